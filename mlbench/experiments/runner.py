@@ -71,7 +71,7 @@ def execute(
     on_candidate: Callable[[], None] = lambda: None,
 ) -> Record:
     """Run a task and store its record in `folder`. A failure becomes a record too."""
-    started = time.perf_counter()
+    started, cpu_started = time.perf_counter(), time.process_time()
     arrays = None
     # Standard output is for results, whatever a user's estimator prints.
     with warnings.catch_warnings(record=True) as caught, redirect_stdout(sys.stderr):
@@ -107,6 +107,7 @@ def execute(
         folds=task.folds,
         warnings=list(dict.fromkeys(_without_paths(str(each.message)) for each in caught)),
         seconds=round(time.perf_counter() - started, 3),
+        cpu_seconds=round(time.process_time() - cpu_started, 3),
         versions=library_versions(),
         **outcome,
     )

@@ -45,6 +45,7 @@ class Record:
     converged: bool | None = None
     sampling: str | None = None
     seconds: float | int
+    cpu_seconds: float | int | None = None
     versions: dict[str, str]
 
     @property
