@@ -1,5 +1,5 @@
 # The datasets that `mlbench fetch` downloads. docs/files.md explains the keys.
-format: 1
+format_version: 1
 suites:
   paper: [corel5k, espgame, iaprtc12, bibtex, delicious]
 datasets:

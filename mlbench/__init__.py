@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mlbench.datasets import Dataset, load_dataset
     from mlbench.errors import InputError
+    from mlbench.experiments.model_file import Model, load_model
     from mlbench.methods import (
         ADML,
         CPLST,
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
         RandomForest,
     )
     from mlbench.metrics import evaluate
+    from mlbench.reports.interface import Comparison, compare
 
 __version__ = "0.1.0.dev0"
 __all__ = [
@@ -34,6 +36,7 @@ __all__ = [
     "MLKNN",
     "BinaryRelevance",
     "ClassifierChain",
+    "Comparison",
     "Dataset",
     "InputError",
     "LabelPowerset",
@@ -42,19 +45,26 @@ __all__ = [
     "MLNone",
     "MLTrace",
     "MaxMargin",
+    "Model",
     "Prior",
     "RandomForest",
+    "compare",
     "evaluate",
     "load_dataset",
+    "load_model",
 ]
 
 # Loaded on first use, so that `mlbench --help` does not wait for NumPy and scikit-learn.
 # The other names are estimators.
 _HOME = {
+    "Comparison": "reports.interface",
+    "compare": "reports.interface",
     "Dataset": "datasets",
     "InputError": "errors",
     "evaluate": "metrics",
     "load_dataset": "datasets",
+    "Model": "experiments.model_file",
+    "load_model": "experiments.model_file",
 }
 
 

@@ -12,6 +12,18 @@ class TooLargeError(InputError):
     """The data is past a method's stated limit. A run that meets this is recorded as skipped."""
 
 
+class NewerFormatError(InputError):
+    """A file was written by a later mlbench."""
+
+
+def require_readable(where: str, version: int, newest: int) -> None:
+    if version > newest:
+        raise NewerFormatError(
+            f"{where}: it has format version {version}, but this mlbench reads up to {newest}. "
+            "Upgrade mlbench."
+        )
+
+
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> InputError:
     """Describe a name that does not exist, with the nearest one that does."""
     by_lower_case = {choice.lower(): choice for choice in valid}

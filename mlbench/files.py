@@ -22,8 +22,17 @@ def write_atomically(path: Path) -> Iterator[BinaryIO]:
             stream.flush()
             os.fsync(stream.fileno())
         partial.replace(path)
+    except OSError as error:
+        if error.filename is None or error.filename == str(partial):
+            error.filename = str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_file(path: Path, content: bytes | str) -> None:
+    with write_atomically(path) as stream:
+        stream.write(content.encode(errors="replace") if isinstance(content, str) else content)
 
 
 def expand_home(text: str) -> Path:

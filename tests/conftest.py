@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -44,6 +45,17 @@ def real_data(isolated, monkeypatch):
     if MIRROR is None or not MIRROR.is_dir():
         pytest.skip("needs the Mulan datasets: set MLBENCH_MIRROR to a folder that holds them")
     monkeypatch.setenv("MLBENCH_MIRROR", str(MIRROR))
+
+
+@pytest.fixture
+def program():
+    """Find a program that the test needs, or skip."""
+
+    def find(*names):
+        found = next(filter(None, map(shutil.which, names)), None)
+        return found or pytest.skip(f"needs {names[0]} on the PATH")
+
+    return find
 
 
 @pytest.fixture

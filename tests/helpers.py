@@ -1,12 +1,15 @@
 """Small problems, files and records for the tests."""
 
 from itertools import count
+from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
 import pandas as pd
 
 from mlbench.results.record import Record
+from mlbench.results.store import save_record
+from mlbench.stats import comparison
 
 _CLOCK = count()
 
@@ -93,6 +96,25 @@ def make_record(dataset="d", method="m", score=0.5, **changes):
         "versions": {},
     }
     return Record(**fields | changes)
+
+
+def store_table(table, folder="results/runs", **changes):
+    for method in table:
+        for dataset, score in table[method].items():
+            save_record(Path(folder), make_record(dataset, method, score, **changes))
+
+
+def compare(scores, metric="auc", higher_is_better=True, **testing):
+    return comparison.compare(
+        scores, metric, comparison.Testing(**testing), higher_is_better=higher_is_better
+    )
+
+
+def noisy_table(datasets, methods, name="m", seed=0):
+    """Later methods tend to score higher."""
+    scores = np.random.default_rng(seed).normal(size=(datasets, methods)) + np.arange(methods) / 3
+    columns = [f"{name}{at}" for at in range(methods)]
+    return pd.DataFrame(0.5 + scores / 40, [f"d{at}" for at in range(datasets)], columns)
 
 
 def agreeing_table(datasets=10, **scores):

@@ -1,17 +1,22 @@
 """The command line. Each command imports its machinery when it runs, so that help is instant."""
 
 import errno
+import re
 from typing import Any
 
 import click
 
 from mlbench import __version__
+from mlbench.cli.check import check
 from mlbench.cli.compare import compare
 from mlbench.cli.datasets import datasets
 from mlbench.cli.demo import demo
+from mlbench.cli.evaluate import evaluate
 from mlbench.cli.features import features
 from mlbench.cli.fetch import fetch
 from mlbench.cli.methods import methods
+from mlbench.cli.predict import predict
+from mlbench.cli.report import report
 from mlbench.cli.run import run
 from mlbench.errors import InputError, unknown_name
 
@@ -27,7 +32,8 @@ class _Group(click.Group):
         try:
             return super().invoke(ctx)
         except InputError as error:
-            raise _BadInput(str(error)) from None
+            # A name from a file must not drive the terminal.
+            raise _BadInput(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", str(error))) from None
         except KeyboardInterrupt:
             click.echo("\nInterrupted. Finished downloads and runs are kept.", err=True)
             ctx.exit(130)
@@ -35,7 +41,9 @@ class _Group(click.Group):
             if error.errno == errno.EPIPE:
                 raise  # click ends quietly when the reader has gone
             place = f"{error.filename}: " if error.filename else ""
-            raise _BadInput(f"{place}{error.strerror or error}.") from None
+            full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+            advice = " Finished work is kept: make room, and repeat the command." * full
+            raise _BadInput(f"{place}{error.strerror or error}.{advice}") from None
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         if (
@@ -49,7 +57,19 @@ class _Group(click.Group):
 
 @click.group(
     cls=_Group,
-    commands=[compare, datasets, demo, features, fetch, methods, run],
+    commands=[
+        check,
+        compare,
+        datasets,
+        demo,
+        evaluate,
+        features,
+        fetch,
+        methods,
+        predict,
+        report,
+        run,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="mlbench")

@@ -1,162 +1,185 @@
 """mlbench compare"""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from mlbench.cli.options import DEFAULT_RUNS, Choice, format_option, protocol_choice
+from mlbench.cli.comparing import TESTS, Request, comparing_arguments
+from mlbench.cli.options import DEFAULT_RUNS, Choice, format_option
 from mlbench.errors import InputError
 
 if TYPE_CHECKING:
-    from mlbench.results.record import Record
+    from mlbench.results.paired import Paired
+    from mlbench.results.sources import Gathered
     from mlbench.stats.comparison import Comparison
 
 
 @click.command()
-@click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[DIR|FILE]...")
-@click.option(
-    "--metric",
-    "metric_texts",
-    metavar="METRIC",
-    multiple=True,
-    help="A metric to compare on. Repeats.  [default: the LRML paper's seven]",
-)
-@click.option("--control", metavar="METHOD", help="What to test against.  [default: lrml]")
+@comparing_arguments
 @click.option(
     "--test",
-    type=Choice(["bonferroni-dunn"]),
-    default="bonferroni-dunn",
-    expose_value=False,
-    help="The test of which methods differ.",
+    type=Choice([*TESTS, "bootstrap"]),
+    help="The test of which methods differ.  [default: bonferroni-dunn]",
 )
 @click.option(
-    "--alpha", type=float, default=0.05, show_default=True, help="The level of significance."
-)
-@click.option(
-    "--missing",
-    type=Choice(["drop-method", "drop-dataset", "rank-last"]),
-    default="drop-method",
+    "--resamples",
+    type=click.IntRange(100, 1_000_000),
+    default=2000,
     show_default=True,
-    help="What the test does about a failed or missing run.",
+    metavar="N",
+    help="Of the bootstrap.",
 )
 @click.option(
-    "--protocol", type=protocol_choice, help="Which runs.  [default: the protocol with the most]"
-)
-@click.option(
-    "--pool",
-    type=Choice(["generated", "protocols", "content"]),
+    "--table",
+    "table_kinds",
+    type=Choice(["scores", "pairs", "ranks"]),
     multiple=True,
-    help="Mix generated with real data, several protocols, or versions of a dataset. Repeats.",
+    help="Which tables to print. Repeats.  [default: scores and pairs; in CSV, scores]",
 )
-@click.option("--cd-diagram", is_flag=True, help="Draw a diagram for each metric.")
+@click.option("--digits", type=click.IntRange(0, 12), metavar="N", help="Decimals of the scores.")
+@click.option(
+    "--cd-diagram", is_flag=True, help="Draw a critical-difference diagram for each metric."
+)
+@click.option("--panel", is_flag=True, help="Draw those diagrams together, in one figure.")
+@click.option("--heat-map", is_flag=True, help="Draw each method's rank on each dataset.")
+@click.option("--time-plot", is_flag=True, help="Draw score against training time.")
 @click.option(
     "--figures",
     type=click.Path(path_type=Path, file_okay=False),
-    help="Draw the diagrams in this folder.  [default: figures/ in the first folder of runs]",
+    help="Draw in this folder.  [default: figures/ in the first folder, or beside the first file]",
 )
 @click.option(
     "--figure-format",
     "figure_formats",
     type=Choice(["svg", "pdf", "png"]),
     multiple=True,
-    help="The diagrams' file type. Repeats.  [default: svg]",
+    help="The figures' file type. Repeats.  [default: svg]",
+)
+@click.option(
+    "--figure-width",
+    type=click.FloatRange(2.5, 30),
+    metavar="INCHES",
+    help="[default: 3.5, which is one column; 7 for the panel]",
 )
 @format_option
 def compare(
-    paths: tuple[Path, ...],
-    metric_texts: tuple[str, ...],
-    control: str | None,
-    alpha: float,
-    missing: str,
-    protocol: str | None,
-    pool: tuple[str, ...],
-    cd_diagram: bool,
+    request: Request,
+    test: str | None,
+    resamples: int,
+    table_kinds: tuple[str, ...],
+    digits: int | None,
     figures: Path | None,
     figure_formats: tuple[str, ...],
+    figure_width: float | None,
     output_format: str,
+    **figure_kinds: bool,
 ) -> None:
     """Rank methods and test their differences.
 
-    Reads the run records in each DIR or FILE; the default is results/runs.
+    Reads folders of run records, and CSV, TSV or JSON score tables; the default is results/runs.
+    The word `reference` stands for the runs that mlbench publishes.
     """
-    from mlbench.cli.output import show, tell
-    from mlbench.metrics.names import PAPER_METRICS, higher_is_better, parse_metrics
-    from mlbench.reports.comparison import comparison_json, comparison_table, stacked
-    from mlbench.results.scores import caveats, score_table
-    from mlbench.results.selection import select_comparable
-    from mlbench.results.store import load_records
-    from mlbench.stats import comparison
-
-    if not 0 < alpha < 1:
-        raise InputError(f"--alpha must lie between 0 and 1, such as 0.05, but it is {alpha:g}.")
-    metrics = parse_metrics(metric_texts or PAPER_METRICS)
-    paths = paths or (DEFAULT_RUNS,)
-    records, unreadable = load_records(paths)
-    if not records:
-        advice = " ".join(unreadable) or "`mlbench run` makes them."
-        raise InputError(f"{', '.join(map(str, paths))}: found no run records. {advice}")
-    records, left_out = select_comparable(records, protocol, pool)
-    _require_stored(records, metrics)
-    results = [
-        comparison.compare(
-            score_table(records, metric),
-            metric,
-            higher_is_better=higher_is_better(metric),
-            control=control,
-            alpha=alpha,
-            missing=missing,
+    if output_format == "csv" and len(set(table_kinds)) > 1:
+        raise InputError("A CSV file holds one table. Give one --table.")
+    gathered, results = request.carry_out(test if test in TESTS else TESTS[0])
+    paired = _bootstrap(gathered, results, request, test, resamples)
+    drawn = []
+    kinds = [kind for kind, wanted in figure_kinds.items() if wanted]
+    if kinds or figures or figure_formats or figure_width:
+        folder = figures or _beside((request.paths or [DEFAULT_RUNS])[0]) / "figures"
+        drawn = draw(
+            gathered, results, kinds or ["cd_diagram"], folder, figure_formats, figure_width
         )
-        for metric in metrics
-    ]
+    print_comparisons(gathered, results, drawn, output_format, table_kinds, digits, paired)
 
-    drawn: list[Path] = []
-    if cd_diagram or figures or figure_formats:
-        folder = figures or (paths[0] if paths[0].is_dir() else paths[0].parent) / "figures"
-        drawn = _draw(results, records, folder, figure_formats or ["svg"])
-    notes = [*unreadable, *left_out, *caveats(records)]
-    tables = [stacked(results)] if output_format == "csv" else list(map(comparison_table, results))
-    tables[-1] = replace(tables[-1], notes=[*tables[-1].notes, "", *notes])
-    as_json = {
-        "metrics": {result.metric: comparison_json(result) for result in results},
-        "notes": notes,
-        "figures": list(map(str, drawn)),
+
+def _beside(path: Path) -> Path:
+    return path if path.is_dir() else path.parent
+
+
+def _bootstrap(
+    gathered: "Gathered",
+    results: Sequence["Comparison"],
+    request: Request,
+    test: str | None,
+    resamples: int,
+) -> dict[str, list["Paired"]]:
+    """It is also the default for two methods on one dataset, if their predictions were kept."""
+    from mlbench.results.paired import bootstrap_pairs, has_predictions
+    from mlbench.stats.comparison import default_control
+
+    one_pair = (len(gathered.datasets), len(gathered.methods)) == (1, 2) and not gathered.imported
+    if test != "bootstrap" and not (
+        test is None and one_pair and has_predictions(gathered.records)
+    ):
+        return {}
+    control = gathered.control(request.control) or default_control(gathered.methods)
+    return {
+        result.metric: bootstrap_pairs(
+            gathered.records, result.metric, control, result.alpha, resamples
+        )
+        for result in results
+        if test or (result.scores.notna().all(axis=None) and not result.metric.startswith("train-"))
     }
+
+
+def draw(
+    gathered: "Gathered",
+    results: Sequence["Comparison"],
+    kinds: Sequence[str],
+    folder: Path,
+    formats: Sequence[str] = (),
+    width: float | None = None,
+) -> list[Path]:
+    from mlbench.cli.output import tell
+    from mlbench.reports.figures import save_figure
+    from mlbench.reports.gallery import drawings
+    from mlbench.results.store import require_writable
+
+    paths = []
+    for name, subject, make in drawings(gathered, results, kinds, width):
+        try:
+            figure = make()
+        except InputError as error:
+            tell(f"No diagram for {subject}. {error}")
+            continue
+        require_writable(folder)
+        for suffix in dict.fromkeys(formats or ["svg"]):
+            paths.append(folder / f"{name}.{suffix}")
+            if warning := save_figure(figure, paths[-1]):
+                tell(f"Warning: {warning}")
+    return paths
+
+
+def print_comparisons(
+    gathered: "Gathered",
+    results: Sequence["Comparison"],
+    drawn: Sequence[Path],
+    output_format: str,
+    kinds: Sequence[str] = (),
+    digits: int | None = None,
+    paired: dict[str, list["Paired"]] | None = None,
+) -> None:
+    from mlbench.cli.output import show, tell
+    from mlbench.reports.comparison import all_tables, comparison_json
+    from mlbench.reports.sentences import paired_conclusion
+
+    paired = paired or {}
+    tables = all_tables(results, paired, kinds, digits, one_rectangle=output_format == "csv")
+    tables[-1] = replace(tables[-1], notes=[*tables[-1].notes, "", *gathered.notes])
+    metrics: dict[str, Any] = {result.metric: comparison_json(result) for result in results}
+    for metric, pairs in paired.items():
+        metrics[metric] |= {
+            "bootstrap": list(map(asdict, pairs)),
+            "conclusion": paired_conclusion(pairs),
+        }
+    as_json = {"metrics": metrics, "notes": gathered.notes, "figures": list(map(str, drawn))}
     show(tables, as_json, output_format)
     if output_format == "json":
-        for note in notes:
+        for note in dict.fromkeys([*(n for each in results for n in each.notes), *gathered.notes]):
             tell(note)
     for path in drawn:
         click.echo(f"Wrote {path}", err=output_format != "table")
-
-
-def _require_stored(records: Sequence["Record"], metrics: Sequence[str]) -> None:
-    stored = {name for record in records for name in record.metrics}
-    if stored and (absent := [name for name in metrics if name not in stored]):
-        raise InputError(f"No run has {absent[0]}. Run the methods with --metric {absent[0]}.")
-
-
-def _draw(
-    results: Sequence["Comparison"],
-    records: Sequence["Record"],
-    folder: Path,
-    formats: Sequence[str],
-) -> list[Path]:
-    from mlbench.cli.output import tell
-    from mlbench.reports.cd_diagram import draw_cd_diagram
-    from mlbench.reports.figures import save_figure
-    from mlbench.results.store import require_writable
-
-    generated = {record.dataset for record in records if record.generated}
-    paths = []
-    if untested := [result.metric for result in results if result.control is None]:
-        tell(f"No diagram for {', '.join(untested)}, since no test could be made.")
-    for result in (each for each in results if each.control is not None):
-        require_writable(folder)
-        figure = draw_cd_diagram(result, len(generated.intersection(result.datasets)))
-        for suffix in dict.fromkeys(formats):
-            paths.append(folder / f"cd-{result.metric}.{suffix}")
-            save_figure(figure, paths[-1])
-    return paths

@@ -1,12 +1,11 @@
 """mlbench datasets"""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
-from mlbench.cli.loading import load_all
-from mlbench.cli.options import format_option, mirror_option, reading_options
+from mlbench.cli.loading import entries_for, load_all
+from mlbench.cli.options import Files, format_option, mirror_option, reading_options
 from mlbench.errors import InputError
 
 
@@ -23,7 +22,7 @@ from mlbench.errors import InputError
 def datasets(
     names: tuple[str, ...],
     plot: Path | None,
-    files: dict[str, Any],
+    files: Files,
     mirror: str | None,
     output_format: str,
 ) -> None:
@@ -41,8 +40,8 @@ def datasets(
         raise InputError("--plot draws one dataset. Name exactly one.")
     if plot and plot.suffix.lower() not in (".svg", ".pdf", ".png"):
         raise InputError(f"{plot}: the name of a plot must end in .svg, .pdf or .png.")
-    loaded, failed = load_all(wanted, mirror, **files)
-    summaries = [summarise(*each) for each in loaded.items()] if names else catalogue()
+    loaded, failed = load_all(entries_for(wanted, files), mirror)
+    summaries = [summarise(entry.name, data) for entry, data in loaded] if names else catalogue()
     show([datasets_table(summaries, cite=bool(names))], summaries, output_format)
     for summary in summaries:
         for warning in summary["warnings"] if names or summary["status"] == "unreadable" else ():
@@ -53,5 +52,6 @@ def datasets(
         from mlbench.reports.figures import save_figure
         from mlbench.reports.label_plot import draw_labels
 
-        save_figure(draw_labels(loaded[wanted[0]]), plot)
+        if warning := save_figure(draw_labels(loaded[0][1]), plot):
+            tell(f"Warning: {warning}")
         click.echo(f"Wrote {plot}", err=output_format != "table")

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ import click
 from mlbench.errors import unknown_name
 
 DEFAULT_RUNS = Path("results/runs")
+
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 
 class Choice(click.Choice):
@@ -34,34 +37,59 @@ mirror_option = click.option(
     metavar="DIR|URL",
     help="Download from here, where files lie as DATASET/FILE.  [default: $MLBENCH_MIRROR]",
 )
+decimal_option = click.option(
+    "--decimal", type=Choice(["point", "comma"]), help="A table's decimal mark."
+)
+header_option = click.option(
+    "--header/--no-header", default=None, help="Whether a table's first row names its columns."
+)
+_drop_option = click.option(
+    "--drop", metavar="COLUMN", multiple=True, help="A column to leave out. Repeats."
+)
 _READING_OPTIONS = [
     click.option(
         "--labels",
         metavar="COLUMNS",
         help="A table's labels: N, first:N, last:N, NAME,NAME, prefix:TEXT or tags:COLUMN.",
     ),
-    click.option(
-        "--drop", metavar="COLUMN", multiple=True, help="A column that is no feature. Repeats."
-    ),
+    _drop_option,
     click.option("--test", metavar="FILE", help="The test file that goes with a training file."),
-    click.option(
-        "--header/--no-header", default=None, help="Whether a table's first row names its columns."
-    ),
-    click.option("--decimal", type=Choice(["point", "comma"]), help="A table's decimal mark."),
+    header_option,
+    decimal_option,
 ]
 
 
-def reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the flags that say how files are read, and pass them on as one `files` argument."""
-
-    @wraps(command)
-    def gathered(**arguments: Any) -> None:
-        names = ("labels", "drop", "test", "header", "decimal")
-        command(files={name: arguments.pop(name) for name in names}, **arguments)
-
-    for option in reversed(_READING_OPTIONS):
-        gathered = option(gathered)
-    return gathered
+def table_options(command: Callable[..., None]) -> Callable[..., None]:
+    return _drop_option(header_option(decimal_option(command)))
 
 
+def passed_as(name: str, kind: Any, options: Sequence[Decorator]) -> Decorator:
+    """Add options, and pass their values on as one argument, a dataclass of that kind."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def gathered(**arguments: Any) -> None:
+            own = {each.name: arguments.pop(each.name) for each in fields(kind)}
+            command(**{name: kind(**own)}, **arguments)
+
+        decorated: Callable[..., None] = gathered
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
+
+
+@dataclass(frozen=True)
+class Files:
+    """The flags that say how the files among some datasets are read."""
+
+    labels: str | None = None
+    drop: tuple[str, ...] = ()
+    test: str | None = None
+    header: bool | None = None
+    decimal: str | None = None
+
+
+reading_options = passed_as("files", Files, _READING_OPTIONS)
 protocol_choice = Choice(["tuned", "paper"])

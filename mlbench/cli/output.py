@@ -11,15 +11,7 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, Progress, ProgressColumn, TextColumn, TimeElapsedColumn
 
-from mlbench.reports.table import (
-    Table,
-    in_blocks,
-    printable,
-    to_csv,
-    to_latex,
-    to_markdown,
-    to_rich,
-)
+from mlbench.reports.table import SPELLINGS, Table, in_blocks, printable, to_text
 from mlbench.results.record import finite_or_null
 
 _UNLIMITED = 100_000
@@ -54,8 +46,7 @@ def show(tables: Sequence[Table], as_json: Any, output_format: str) -> None:
         if output_format == "table":
             _show_in_terminal(table)
             continue
-        spell = {"csv": to_csv, "markdown": to_markdown, "latex": to_latex}[output_format]
-        click.echo(spell(table), nl=False)
+        click.echo(SPELLINGS[output_format](table), nl=False)
         if output_format == "csv":
             for note in filter(None, table.notes):
                 tell(note)
@@ -66,12 +57,9 @@ def _show_in_terminal(table: Table) -> None:
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _UNLIMITED
     if table.title:
         click.secho(printable(table.title), bold=True)
-    console = Console(width=_UNLIMITED)
-    with console.capture() as captured:
-        for block in in_blocks(table, width):
-            console.print(to_rich(block))
-            console.line()
-    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()).rstrip())
+    if table.rows:
+        blocks = (to_text(block) for block in in_blocks(table, width))
+        click.echo("\n\n".join(blocks))
     if table.notes:
         notes = (textwrap.fill(printable(n), width, break_on_hyphens=False) for n in table.notes)
         click.echo("\n" + "\n".join(notes))

@@ -1,38 +1,42 @@
 """mlbench run"""
 
-import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from mlbench.cli.loading import load_all
+from mlbench.cli.executing import Execution, execution_options, fail_if_any_failed
+from mlbench.cli.loading import entries_for, load_all
 from mlbench.cli.options import (
     DEFAULT_RUNS,
     Choice,
+    Files,
     format_option,
     mirror_option,
     protocol_choice,
     reading_options,
 )
-from mlbench.errors import InputError, counted, unknown_name
+from mlbench.errors import InputError, counted
 
 if TYPE_CHECKING:
-    from mlbench.experiments.runner import Task
-    from mlbench.results.record import Record
+    from mlbench.experiments.experiment import Experiment
 
-_RULES = ("auto", "global", "per-label", "native")
+# An experiment file says these itself.
+_IN_A_FILE = ("protocol", "seeds", "folds", "scale", "select", "threshold", *Files.__annotations__)
 
 
 @click.command()
+@click.argument(
+    "file", required=False, type=click.Path(path_type=Path), metavar="[EXPERIMENT.yaml]"
+)
 @click.option(
     "--method",
     "-m",
     "method_texts",
     metavar="METHOD",
     multiple=True,
-    required=True,
     help="A method, suite or module:Class, with any settings: lrml:theta=2,C=0.01. Repeats.",
 )
 @click.option(
@@ -46,9 +50,7 @@ _RULES = ("auto", "global", "per-label", "native")
 @click.option(
     "--out",
     type=click.Path(path_type=Path, file_okay=False),
-    default=DEFAULT_RUNS,
-    show_default=True,
-    help="Where to store the records.",
+    help=f"Where to store the records.  [default: {DEFAULT_RUNS}]",
 )
 @click.option(
     "--protocol",
@@ -59,10 +61,11 @@ _RULES = ("auto", "global", "per-label", "native")
 )
 @click.option(
     "--seed",
+    "seeds",
     type=click.IntRange(0, 2**32 - 1),
     metavar="N",
-    default=0,
-    help="Seeds the folds and the methods.  [default: 0]",
+    multiple=True,
+    help="Seeds the folds and the methods. Repeats.  [default: 0]",
 )
 @click.option(
     "--folds",
@@ -98,58 +101,128 @@ _RULES = ("auto", "global", "per-label", "native")
     help="A metric to show, such as top-10. Repeats. The standard ones are always stored.",
 )
 @click.option("--save-predictions", is_flag=True, help="Keep test scores and predictions.")
+@click.option("--save-models", is_flag=True, help="Keep the fitted models, for `mlbench predict`.")
+@click.option("--dry-run", is_flag=True, help="List what would run and what is done, and stop.")
+@execution_options
 @reading_options
 @mirror_option
 @format_option
 def run(
+    file: Path | None,
     method_texts: tuple[str, ...],
     dataset_texts: tuple[str, ...],
     metric_texts: tuple[str, ...],
-    out: Path,
-    threshold: str,
+    out: Path | None,
     save_predictions: bool,
-    files: dict[str, Any],
+    save_models: bool,
+    dry_run: bool,
+    execution: Execution,
     mirror: str | None,
     output_format: str,
-    **protocol_options: Any,
+    **flags: Any,
 ) -> None:
-    """Tune, train and score methods, and store a record of each run."""
+    """Tune, train and score methods, and store a record of each run.
+
+    Finished runs are skipped, so the same command goes on where it stopped. With an experiment
+    file, --method and --dataset choose among its own.
+    """
     from mlbench.cli.output import show, tell
-    from mlbench.experiments.options import Options
-    from mlbench.experiments.runner import plan
-    from mlbench.methods.spec import parse_methods
-    from mlbench.metrics.names import ALL_METRICS, PAPER_METRICS, parse_metrics
+    from mlbench.experiments.model_file import model_path
+    from mlbench.experiments.tasks import Keeping, distinct
+    from mlbench.metrics.names import PAPER_METRICS, parse_metrics
     from mlbench.reports.runs import runs_table
 
-    methods = parse_methods(method_texts)
-    metrics = parse_metrics(metric_texts or PAPER_METRICS)
-    options = Options(
-        threshold=_parse_threshold(threshold),
-        extra_metrics=tuple(name for name in metrics if name not in ALL_METRICS),
-        **protocol_options,
+    if file is None:
+        experiment = _from_flags(method_texts, dataset_texts, **flags)
+    else:
+        experiment = _from_file(file, method_texts, dataset_texts)
+    kept = experiment.keeping
+    experiment = replace(
+        experiment,
+        metrics=parse_metrics(metric_texts) or experiment.metrics,
+        keeping=Keeping(save_predictions or kept.predictions, save_models or kept.model),
     )
-    loaded, unfetched = load_all(_dataset_names(dataset_texts), mirror, **files)
-    tasks = plan(list(loaded.values()), methods, options)
+    out = out or experiment.out or DEFAULT_RUNS
+    unsaved = [spec.name for spec in experiment.methods if not spec.method.can_be_saved]
+    if experiment.keeping.model and unsaved:
+        tell(
+            "Warning: only mlbench's own methods can be saved without pickle, so not "
+            f"{', '.join(unsaved)}."
+        )
+    if dry_run:
+        _rehearse(experiment, out, execution.force, output_format)
+        return
 
-    records = execute_with_progress(tasks, out, save_predictions)
+    loaded, unfetched = load_all(experiment.entries, mirror)
+    tasks = distinct([task for each in loaded for task in experiment.tasks(*each)])
+    records = execution.complete(tasks, out)
     if records:
-        show([runs_table(records, metrics)], [each.to_json() for each in records], output_format)
-        tell(f"Stored {counted(len(records), 'record')} in {out}")
+        table = runs_table(records, experiment.metrics or PAPER_METRICS)
+        show([table], [each.to_json() for each in records], output_format)
+        tell(f"{out} has the {counted(len(records), 'record')}.")
+        saved = (run for task, run in zip(tasks, records, strict=True) if task.keeps_model)
+        if path := next((run.path for run in saved if run.status == "ok"), None):
+            tell(f"Each model lies beside its record, as in {model_path(path)}")
     if unfetched:
         raise click.ClickException(f"Could not fetch {', '.join(unfetched)}.")
     fail_if_any_failed(records)
 
 
-def _parse_threshold(text: str) -> str | float:
-    if text in _RULES:
-        return text
-    try:
-        number = float(text)
-    except ValueError:
-        raise unknown_name("threshold", text, [*_RULES, "a number"]) from None
-    if not math.isfinite(number):
-        raise InputError(f"--threshold must be finite, but it is {text}.")
-    return number
+def _from_flags(
+    method_texts: Sequence[str],
+    dataset_texts: Sequence[str],
+    files: Files,
+    protocol: str,
+    seeds: Sequence[int],
+    folds: int | None,
+    threshold: str,
+    **choices: Any,
+) -> "Experiment":
+    from mlbench.experiments.experiment import Experiment
+    from mlbench.experiments.options import parse_threshold
+    from mlbench.methods.spec import parse_methods
+
+    if not method_texts:
+        raise InputError(
+            "Give --method, or an experiment file. `mlbench methods` lists the methods."
+        )
+    methods = parse_methods(method_texts)
+    choices["threshold"] = parse_threshold(threshold)
+    entries = entries_for(_dataset_names(dataset_texts), files)
+    entries = [replace(entry, seeds=seeds or (0,), folds=folds) for entry in entries]
+    return Experiment(entries, methods, [protocol], choices=choices)
+
+
+def _from_file(
+    file: Path, method_texts: Sequence[str], dataset_texts: Sequence[str]
+) -> "Experiment":
+    from mlbench.datasets.loading import is_path
+    from mlbench.datasets.paths import name_of
+    from mlbench.experiments.experiment_file import read_experiment
+    from mlbench.results.naming import chosen_names
+
+    context = click.get_current_context()
+    for option in context.command.params:
+        source = context.get_parameter_source(str(option.name))
+        if option.name in _IN_A_FILE and source == click.core.ParameterSource.COMMANDLINE:
+            raise InputError(
+                f"{option.opts[0]} does not go with an experiment file. Set it in {file}."
+            )
+    experiment = read_experiment(file)
+    names = [
+        name_of(Path(each.name)) if is_path(each.name) else each.name for each in experiment.entries
+    ]
+    datasets = chosen_names("dataset", dataset_texts, names)
+    methods = chosen_names("method", method_texts, (spec.name for spec in experiment.methods))
+    if not datasets or not methods:
+        raise InputError(f"{file} has none of those {'methods' if datasets else 'datasets'}.")
+    return replace(
+        experiment,
+        entries=[
+            each for each, name in zip(experiment.entries, names, strict=True) if name in datasets
+        ],
+        methods=[spec for spec in experiment.methods if spec.name in methods],
+    )
 
 
 def _dataset_names(texts: Sequence[str]) -> list[str]:
@@ -165,39 +238,18 @@ def _dataset_names(texts: Sequence[str]) -> list[str]:
     return expand_names(["builtin"])
 
 
-def execute_with_progress(
-    tasks: Sequence["Task"], out: Path, keep_predictions: bool = False
-) -> list["Record"]:
-    from rich.progress import MofNCompleteColumn
+def _rehearse(experiment: "Experiment", out: Path, force: bool, output_format: str) -> None:
+    """Nothing is downloaded, and nothing is written to `out`."""
+    from mlbench.cli.output import show
+    from mlbench.datasets.loading import needs_fetching
+    from mlbench.execution.ledger import Ledger
+    from mlbench.experiments.tasks import distinct
+    from mlbench.reports.runs import plan_json, plan_table
 
-    from mlbench.cli.output import progress_bar, tell
-    from mlbench.experiments.runner import execute
-    from mlbench.results.store import require_writable
-
-    require_writable(out)
-    records = []
-    with progress_bar(MofNCompleteColumn()) as bar:
-        overall = bar.add_task("runs", total=len(tasks))
-        current = bar.add_task("", total=None)
-        for number, task in enumerate(tasks, start=1):
-            bar.reset(current, description=f"candidates for {task.method.name} on {task.data.name}")
-            record = execute(
-                task,
-                out,
-                keep_predictions=keep_predictions,
-                on_candidate=lambda: bar.advance(current),
-            )
-            records.append(record)
-            bar.advance(overall)
-            if record.status != "ok":
-                tell(f"[{number}/{len(tasks)}] {record.label} {record.status}: {record.error}")
-            elif bar.disable:
-                tell(f"[{number}/{len(tasks)}] {record.label}: {record.seconds:.1f} s")
-            for warning in record.warnings:
-                tell(f"Warning: {record.label}: {warning}")
-    return records
-
-
-def fail_if_any_failed(records: Sequence["Record"]) -> None:
-    if failures := sum(record.status == "failed" for record in records):
-        raise click.ClickException(f"{failures} of {counted(len(records), 'run')} failed.")
+    absent = [entry.name for entry in experiment.entries if needs_fetching(entry.name)]
+    loaded, _ = load_all([entry for entry in experiment.entries if entry.name not in absent], None)
+    tasks = distinct([task for each in loaded for task in experiment.tasks(*each)])
+    ledger = Ledger(out, tasks)
+    states = {task: "to run" if force else ledger.state(task) for task in tasks}
+    planned = plan_json(states, absent, [spec.name for spec in experiment.methods])
+    show([plan_table(planned)], planned, output_format)

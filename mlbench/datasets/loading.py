@@ -72,6 +72,11 @@ def entry_to_fetch(name: str) -> Entry | None:
     return entry if entry and entry.files and name not in stored_features() else None
 
 
+def needs_fetching(name: str) -> bool:
+    entry = entry_to_fetch(name)
+    return entry is not None and not is_fetched(entry)
+
+
 def fetched_names() -> list[str]:
     return [name for name, entry in registry().items() if entry.files and is_fetched(entry)]
 

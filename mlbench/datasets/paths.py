@@ -62,9 +62,9 @@ def read_paths(
         return lear.Lear(where, sources).dataset(descriptors)
     if descriptors:
         raise InputError(f"{where}: only a LEAR dataset has descriptors to choose from.")
-    data, xml = _data_and_xml(where, sources, files)
+    data, xml = data_and_xml(where, sources, files)
     if test is not None:
-        data += _data_and_xml(str(test), open_all([test]), [test])[0]
+        data += data_and_xml(str(test), open_all([test]), [test])[0]
         if len(data) > 2:
             raise InputError(f"{where}: with --test, give one training file and one test file.")
     return read_files(data, xml, reading)
@@ -96,7 +96,7 @@ def _members(archive: Source, descriptors: Collection[str]) -> list[Source]:
     return members
 
 
-def _data_and_xml(
+def data_and_xml(
     where: str, sources: Sequence[Source], files: Sequence[Path]
 ) -> tuple[list[Source], list[Source]]:
     xml = [each for each in sources if _is_xml(each.name)]

@@ -1,12 +1,27 @@
 """What a user can choose about how methods are evaluated."""
 
+import math
 from dataclasses import dataclass
 
-from mlbench.errors import InputError
+from mlbench.errors import InputError, unknown_name
 from mlbench.metrics.names import TRAIN_HAMMING_LOSS, check_metric
 
 PROTOCOLS = ("tuned", "paper")
+SCALES = ("auto", "columns+rows", "columns", "rows", "none")
 DEFAULT_FOLDS = 5
+_RULES = ("auto", "global", "per-label", "native")
+
+
+def parse_threshold(text: str) -> str | float:
+    if text in _RULES:
+        return text
+    try:
+        number = float(text)
+    except ValueError:
+        raise unknown_name("threshold", text, [*_RULES, "a number"]) from None
+    if not math.isfinite(number):
+        raise InputError(f"The threshold must be finite, but it is {text}.")
+    return number
 
 
 @dataclass(frozen=True)

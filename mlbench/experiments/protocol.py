@@ -34,6 +34,7 @@ class Tested:
     metrics: dict[str, float]
     counts: dict[str, int]
     output: Output
+    predictions: dict[str, Array]
 
 
 def train(
@@ -46,7 +47,7 @@ def train(
     """Choose scaling, settings and decision rules, and fit. No test row is within reach."""
     Y = Y != 0
     scaling = choose_scaling(options.scale, X)
-    scaler = Scaler(scaling, X)
+    scaler = Scaler.fit(scaling, X)
     scaled = scaler.transform(X)
     trainer = spec.trainer(scaled, Y, options.seed)
     axes = trainer.axes(options.protocol)
@@ -86,7 +87,7 @@ def inner_folds(spec: MethodSpec, X: Matrix, Y: Array, scaling: Scaling, seed: i
     folds = []
     for held_out in (fold_of == fold for fold in range(INNER_FOLDS)):
         X_fit = X[~held_out]
-        scaler = Scaler(scaling, X_fit)
+        scaler = Scaler.fit(scaling, X_fit)
         trainer = spec.trainer(scaler.transform(X_fit), Y[~held_out], seed)
         folds.append(Fold(trainer, scaler.transform(X[held_out]), Y[held_out]))
     return folds
@@ -106,4 +107,4 @@ def score(trained: Trained, X: Matrix, Y: Array, options: Options) -> Tested:
         predictions["macro-f1"],
         metrics=[*SCORE_METRICS, *options.extra_metrics],
     )
-    return Tested(metrics | ranked, ranked.counts, output)
+    return Tested(metrics | ranked, ranked.counts, output, predictions)

@@ -3,8 +3,7 @@
 import hashlib
 import json
 import platform
-from dataclasses import asdict
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import version
 
 from mlbench import __version__
@@ -13,27 +12,33 @@ from mlbench.experiments.options import Options
 from mlbench.files import source_sha256
 from mlbench.methods.spec import MethodSpec
 
+# Taken now, so that it describes the code that is loaded, even if the files change later.
+_CODE_HASH = source_sha256("arrays", "solvers", "methods", "metrics", "experiments")
+_LIBRARIES = ("numpy", "scipy", "scikit-learn")
+
 
 def run_id(
     data: Dataset, method: MethodSpec, options: Options, fold: int | None, folds: int | None
 ) -> str:
-    """Hash the data, the method and its settings, the options, the split and the code."""
+    """Hash the data, the method, its settings, the options, the split, the code and libraries."""
     determinants = {
-        "data": [data.content_hash, data.scale],
+        "data": [data.content_hash, data.scale, _names_hash(data)],
         "method": method.specification,
-        "options": asdict(options) | {"folds": folds},
+        "options": vars(options) | {"folds": folds, "extra_metrics": None},
         "fold": fold,
-        "code": _code_hash() + method.method.code_hash(),
+        "code": _CODE_HASH + method.method.code_hash(),
+        "libraries": [library_versions()[name] for name in _LIBRARIES],
     }
     return hashlib.sha256(json.dumps(determinants, sort_keys=True).encode()).hexdigest()
 
 
-@cache
-def _code_hash() -> str:
-    return source_sha256("arrays", "solvers", "methods", "metrics", "experiments")
+@lru_cache(maxsize=1)
+def _names_hash(data: Dataset) -> str:
+    """A saved model holds the names."""
+    return hashlib.sha256(json.dumps([data.feature_names, data.label_names]).encode()).hexdigest()
 
 
 @cache
 def library_versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("numpy", "scipy", "scikit-learn")}
+    libraries = {name: version(name) for name in _LIBRARIES}
     return {"mlbench": __version__, "python": platform.python_version(), **libraries}

@@ -24,35 +24,46 @@ class Scaling:
         return "+".join(steps) or "none"
 
 
+@dataclass(frozen=True)
 class Scaler:
-    """A Scaling with the column statistics of some training rows."""
+    """A Scaling with the column statistics of some training rows. `means` fill missing values."""
 
-    def __init__(self, scaling: Scaling, X_train: Matrix) -> None:
-        self.scaling = scaling
-        stored = self._stored(X_train)
-        self._means = _known_means(stored)
-        self._columns = None
-        if scaling.columns:
-            # Centring would fill sparse data in, so there the columns are only divided.
-            self._columns = StandardScaler(with_mean=scaling.dense).fit(self._fill(stored))
+    scaling: Scaling
+    means: Array
+    centres: Array | None = None
+    deviations: Array | None = None
+
+    @classmethod
+    def fit(cls, scaling: Scaling, X_train: Matrix) -> "Scaler":
+        stored = _copied(X_train, scaling)
+        scaler = cls(scaling, _known_means(stored))
+        if not scaling.columns:
+            return scaler
+        # Centring would fill sparse data in, so there the columns are only divided.
+        columns = StandardScaler(with_mean=scaling.dense).fit(scaler._fill(stored))
+        return cls(scaling, scaler.means, columns.mean_ if scaling.dense else None, columns.scale_)
 
     def transform(self, X: Matrix) -> Matrix:
-        X = self._fill(self._stored(X))
-        if self._columns is not None:
-            X = self._columns.transform(X)
-        return normalize(X) if self.scaling.rows else X
+        X = self._fill(_copied(X, self.scaling))
+        if self.centres is not None:
+            X -= self.centres
+            X /= self.deviations
+        elif self.deviations is not None:
+            X.data *= (1 / self.deviations)[X.indices]
+        return normalize(X, copy=False) if self.scaling.rows else X
 
     def _fill(self, X: Matrix) -> Matrix:
-        """Impute in place, in a copy that `_stored` made."""
+        """Impute in place."""
         if sparse.issparse(X):
             missing = np.isnan(X.data)
-            X.data[missing] = self._means[X.indices[missing]]
+            X.data[missing] = self.means[X.indices[missing]]
         else:
-            np.copyto(X, self._means, where=np.isnan(X))
+            np.copyto(X, self.means, where=np.isnan(X))
         return X
 
-    def _stored(self, X: Matrix) -> Matrix:
-        return (to_dense(X) if self.scaling.dense else sparse.csr_matrix(X)).astype(float)
+
+def _copied(X: Matrix, scaling: Scaling) -> Matrix:
+    return (to_dense(X) if scaling.dense else sparse.csr_matrix(X)).astype(float)
 
 
 def _known_means(X: Matrix) -> Array:

@@ -9,9 +9,8 @@ import numpy as np
 
 from mlbench.arrays import Array
 from mlbench.metrics.names import higher_is_better
-from mlbench.metrics.sets import SET_METRICS, f1, mistakes
+from mlbench.metrics.sets import PRIMARY_METRIC, SET_METRICS, f1, mistakes
 
-PRIMARY_METRIC = "micro-f1"
 MAX_CANDIDATES = 255
 # A label with fewer out-of-fold positives takes the global threshold.
 MIN_POSITIVES = 5

@@ -54,6 +54,8 @@ class ADML(MultiLabelClassifier):
     history_, objective_ : the objective after each round, and after the last
     """
 
+    _learnt = ("coef_", "intercept_")
+
     def __init__(
         self,
         C: float = 1.0,

@@ -30,6 +30,8 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
 
     random_state: Seed
     _label_dtype: Any = LABEL_DTYPE
+    # The attributes that prediction needs. Without their underscores, they are a model file's keys.
+    _learnt: tuple[str, ...] = ()
 
     def fit(self, X: Matrix, y: Matrix) -> Self:
         """Fit to features X (n × d, dense or sparse) and labels y (n × L, of 0 and 1)."""
@@ -67,6 +69,22 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
     def _optional_grids(self) -> dict[str, Grid]:
         """The settings that are tuned only on request."""
         return {}
+
+    def _export(self) -> dict[str, Any]:
+        """The arrays and sparse matrices that `_restore` needs to make it predict again."""
+        return {
+            name.strip("_"): getattr(self, name) for name in self._learnt if hasattr(self, name)
+        }
+
+    def _restore(self, stored: dict[str, Any]) -> None:
+        for name in self._learnt:
+            if name.strip("_") in stored:
+                setattr(self, name, stored[name.strip("_")])
+
+    def _revive(self, stored: dict[str, Any], features: int, labels: int) -> None:
+        self._check_settings()
+        self._restore(stored)
+        self._mark_fitted(features, labels)
 
     def _check_settings(self) -> None:
         check_settings(self.get_params())
@@ -113,10 +131,13 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
     def _fit(self, rows: TrainingRows, classes: Array | None = None) -> Self:
         self._check_size(rows)
         self._train(rows)
-        self.n_features_in_, self._binary = rows.X.shape[1], classes is not None
-        # scikit-learn takes a single label for a binary problem, with the classes 0 and 1.
-        self.classes_ = np.arange(max(rows.Y.shape[1], 2)) if classes is None else classes
+        self._mark_fitted(rows.X.shape[1], rows.Y.shape[1], classes)
         return self
+
+    def _mark_fitted(self, features: int, labels: int, classes: Array | None = None) -> None:
+        self.n_features_in_, self._binary = features, classes is not None
+        # scikit-learn takes a single label for a binary problem, with the classes 0 and 1.
+        self.classes_ = np.arange(max(labels, 2)) if classes is None else classes
 
     def _checked(self, X: Matrix) -> Matrix:
         check_is_fitted(self, "classes_")

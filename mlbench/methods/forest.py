@@ -1,6 +1,7 @@
 """scikit-learn's multi-output random forest, kept in little memory."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from mlbench.solvers.threads import blocks, thread_count
 # While it grows, a tree holds a value for each node and label: some 20 bytes a row and label.
 MAX_TREE_ENTRIES = 40_000_000
 _BLOCK_ENTRIES = 2**24
+_SPLITS = ("children", "features", "thresholds")
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,26 @@ class RandomForest(ProbabilityClassifier):
             forest.set_params(n_estimators=batch.stop - batch.start)
             forest.fit(X, Y if Y.shape[1] > 1 else Y[:, 0])
             self._trees += [_Tree.of(each.tree_) for each in forest.estimators_]
+
+    def _export(self) -> dict[str, Any]:
+        joined = {
+            name: np.concatenate([getattr(tree, name) for tree in self._trees]) for name in _SPLITS
+        }
+        return joined | {
+            "frequencies": sparse.vstack([tree.frequencies for tree in self._trees], "csr"),
+            "nodes": np.array([len(tree.features) for tree in self._trees]),
+        }
+
+    def _restore(self, stored: dict[str, Any]) -> None:
+        ends = np.cumsum([0, *stored["nodes"]])
+        self._trees = [
+            _Tree(*(stored[name][start:end] for name in (*_SPLITS, "frequencies")))
+            for start, end in pairwise(ends)
+        ]
+        for tree in self._trees:
+            inner = np.flatnonzero(tree.children[:, 0] >= 0)
+            if (tree.children[inner] <= inner[:, None]).any():
+                raise ValueError("a tree has a loop")
 
     def _scores(self, X: Matrix) -> Array:
         scores = np.zeros((X.shape[0], self._trees[0].frequencies.shape[1]))

@@ -60,6 +60,7 @@ class LinearClassifier(MultiLabelClassifier):
 
     # Whether the penalty changes when the features are rotated.
     _needs_its_axes = False
+    _learnt = ("coef_", "intercept_", "dual_coef_", "landmarks_", "gamma_")
 
     @available_if(lambda self: self.loss == "logistic")
     def predict_proba(self, X: Matrix) -> Array:
@@ -102,9 +103,9 @@ class LinearClassifier(MultiLabelClassifier):
     def _train(self, rows: TrainingRows) -> None:
         solution, to_weights = self._solve(self._inputs(rows))
         self._keep_outcome(solution)
-        W, self.intercept_ = to_weights(solution.M)
-        for name in ("coef_", "dual_coef_", "landmarks_", "gamma_"):
+        for name in self._learnt:
             self.__dict__.pop(name, None)
+        W, self.intercept_ = to_weights(solution.M)
         if self.kernel == "linear":
             self.coef_ = W.T
             return

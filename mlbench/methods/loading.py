@@ -1,10 +1,8 @@
 """Finding the user's own estimator from text such as `my_module:MyEstimator`."""
 
-import hashlib
-import inspect
 import sys
 import traceback
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,6 +10,7 @@ from typing import Any
 from sklearn.base import clone
 
 from mlbench.errors import InputError, unknown_name
+from mlbench.methods.own_code import OwnCode
 
 
 class Source:
@@ -61,13 +60,9 @@ class Source:
         )
         return own or getattr(self.create(), "search_space", {})
 
-    def code_hash(self) -> str:
-        """Hash the files that define the module and the estimator's classes."""
-        digest = hashlib.sha256()
-        for defined in (self._module, *type(self.create()).__mro__):
-            with suppress(TypeError, OSError):  # built in, so it has no file
-                digest.update(Path(inspect.getfile(defined)).read_bytes().replace(b"\r\n", b"\n"))
-        return digest.hexdigest()
+    def code(self) -> OwnCode:
+        bases = (each.__module__ for each in type(self.create()).__mro__)
+        return OwnCode.of(self._module.__name__, bases)
 
 
 def _import(name: str) -> Any:
@@ -79,6 +74,8 @@ def _import(name: str) -> Any:
         )
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
+    # Python would take bytecode for current after an edit that kept the file's size and second.
+    wrote, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         with redirect_stdout(sys.stderr):
             return import_module(name)
@@ -88,6 +85,8 @@ def _import(name: str) -> Any:
                 f"There is no module '{name}'. Install it, or run mlbench in its folder."
             ) from None
         raise InputError(f"Importing {name} failed: {_cause(error)}.") from None
+    finally:
+        sys.dont_write_bytecode = wrote
 
 
 def _cause(error: Exception) -> str:

@@ -1,5 +1,7 @@
 """Maximum-margin output coding."""
 
+from typing import Any
+
 import numpy as np
 
 from mlbench.arrays import Array, Matrix
@@ -130,6 +132,20 @@ class MaxMargin(MultiLabelClassifier):
         # A code that was never wrong is taken to be as sure as a hundredth of one mistake.
         variances = np.maximum(np.square((predicted - rows.Y) @ codes).mean(axis=0), 0.01 / n)
         return regressor, solution, codes, (codes / variances @ codes.T).astype(dtype)
+
+    def _export(self) -> dict[str, Any]:
+        parts = {"regressor": self.regressor_, "classifier": self.classifier_}
+        weights = {
+            f"{part}.{key}": v
+            for part, model in parts.items()
+            for key, v in model._export().items()
+        }
+        return {"coupling": self._coupling, **weights}
+
+    def _restore(self, stored: dict[str, Any]) -> None:
+        self._coupling, self.regressor_, self.classifier_ = stored["coupling"], MLFro(), MLFro()
+        for part, model in (("regressor", self.regressor_), ("classifier", self.classifier_)):
+            model._restore({key: stored[f"{part}.{key}"] for key in ("coef", "intercept")})
 
     def _scores(self, X: Matrix) -> Array:
         predicted, log_odds = (

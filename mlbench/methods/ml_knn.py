@@ -1,5 +1,7 @@
 """ML-kNN: Bayes' rule on how many of a row's neighbours have each label."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
@@ -34,6 +36,8 @@ class MLKNN(ProbabilityClassifier):
     posteriors_ : labels × (k + 1), a label's probability when that many neighbours have it
     """
 
+    _learnt = ("posteriors_", "_rows", "_labels")
+
     def __init__(self, n_neighbors: int = 10, smoothing: float = 1.0) -> None:
         self.n_neighbors = n_neighbors
         self.smoothing = smoothing
@@ -47,8 +51,8 @@ class MLKNN(ProbabilityClassifier):
         self._dense = not sparse.issparse(rows.X) or (
             d <= _DENSE_FEATURES and n * d <= _DENSE_ENTRIES
         )
-        stored = rows.shared("stored", None, lambda: self._stored(rows.X))
-        self._index = NearestNeighbors(n_neighbors=k, algorithm="brute").fit(stored) if k else None
+        self._rows = rows.shared("stored", None, lambda: self._stored(rows.X))
+        self._build_index(k)
         self._labels = sparse.csr_matrix(rows.Y, dtype=np.int32)
         # Asked about no rows, the index leaves each training row out of its own neighbours.
         cells = self._counts(None, n) + (k + 1) * np.arange(L)
@@ -58,6 +62,16 @@ class MLKNN(ProbabilityClassifier):
             prior = (s + members.sum(axis=0)) / (2 * s + n)
             likelihoods.append(prior[:, None] * tally / tally.sum(axis=1, keepdims=True))
         self.posteriors_ = likelihoods[0] / (likelihoods[0] + likelihoods[1])
+
+    def _build_index(self, k: int) -> None:
+        self._index = (
+            NearestNeighbors(n_neighbors=k, algorithm="brute").fit(self._rows) if k else None
+        )
+
+    def _restore(self, stored: dict[str, Any]) -> None:
+        super()._restore(stored)
+        self._dense, self._labels = not sparse.issparse(self._rows), self._labels.astype(np.int32)
+        self._build_index(self.posteriors_.shape[1] - 1)
 
     def _scores(self, X: Matrix) -> Array:
         counts = self._counts(self._stored(X), X.shape[0])

@@ -12,6 +12,8 @@ from mlbench.methods.rows import TrainingRows
 class Prior(ProbabilityClassifier):
     """Scores each label by its share of the training rows, kept in `frequencies_`."""
 
+    _learnt = ("frequencies_",)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = True

@@ -1,7 +1,7 @@
 """The methods by name: ours, those that packages register, and the user's own."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -15,8 +15,12 @@ ENTRY_POINT_GROUP = "mlbench.methods"
 
 @dataclass(frozen=True)
 class Method:
+    """`effort` is roughly its tuned run's time, as a multiple of ML-Fro's."""
+
     estimator: type[MultiLabelClassifier]
     summary: str
+    effort: float
+    can_be_saved = True
 
     def build(self, settings: dict[str, Any]) -> MultiLabelClassifier:
         return self.estimator(**settings)
@@ -25,12 +29,23 @@ class Method:
         """Hash whatever code it runs that is not mlbench's."""
         return ""
 
+    def own_files(self) -> dict[str, bytes]:
+        """The files that it needs and that are not installed, by their relative paths."""
+        return {}
+
 
 @dataclass(frozen=True)
 class OwnMethod:
     """An estimator at `module:name`, which is imported when it is first needed."""
 
     reference: str
+    # Nothing is known of its time, and it is safer to start it early.
+    effort = 100
+    can_be_saved = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker imports it afresh."""
+        return _imported_once, (self.reference,)
 
     @property
     def summary(self) -> str:
@@ -43,26 +58,39 @@ class OwnMethod:
     def build(self, settings: dict[str, Any]) -> MultiLabelClassifier:
         return Adapter(self._source, settings)
 
+    @cached_property
+    def _code(self) -> tuple[str, dict[str, bytes]]:
+        code = self._source.code()
+        return code.sha256(), code.local
+
     def code_hash(self) -> str:
-        return self._source.code_hash()
+        return self._code[0]
+
+    def own_files(self) -> dict[str, bytes]:
+        return self._code[1]
+
+
+@cache
+def _imported_once(reference: str) -> OwnMethod:
+    return OwnMethod(reference)
 
 
 METHODS = {
-    "lrml": Method(methods.LRML, "penalises the singular values after the first theta"),
-    "ml-trace": Method(methods.MLTrace, "penalises the trace norm"),
-    "ml-fro": Method(methods.MLFro, "penalises the squared Frobenius norm"),
-    "ml-max": Method(methods.MLMax, "bounds the max-norm"),
-    "ml-none": Method(methods.MLNone, "has no penalty"),
-    "cplst": Method(methods.CPLST, "ridge regression in a reduced label space"),
-    "leml": Method(methods.LEML, "a predictor of low rank, with penalised factors"),
-    "max-margin": Method(methods.MaxMargin, "maximum-margin output coding"),
-    "adml": Method(methods.ADML, "a pair of dictionaries and an SVM for each label"),
-    "binary-relevance": Method(methods.BinaryRelevance, "logistic regression for each label"),
-    "classifier-chain": Method(methods.ClassifierChain, "each label also sees those before it"),
-    "label-powerset": Method(methods.LabelPowerset, "each label set is a class"),
-    "ml-knn": Method(methods.MLKNN, "Bayes' rule on the neighbours' labels"),
-    "random-forest": Method(methods.RandomForest, "one forest for all the labels"),
-    "prior": Method(methods.Prior, "predicts the labels' frequencies"),
+    "lrml": Method(methods.LRML, "penalises the singular values after the first theta", 6),
+    "ml-trace": Method(methods.MLTrace, "penalises the trace norm", 1.5),
+    "ml-fro": Method(methods.MLFro, "penalises the squared Frobenius norm", 1),
+    "ml-max": Method(methods.MLMax, "bounds the max-norm", 4),
+    "ml-none": Method(methods.MLNone, "has no penalty", 0.6),
+    "cplst": Method(methods.CPLST, "ridge regression in a reduced label space", 2.5),
+    "leml": Method(methods.LEML, "a predictor of low rank, with penalised factors", 4),
+    "max-margin": Method(methods.MaxMargin, "maximum-margin output coding", 25),
+    "adml": Method(methods.ADML, "a pair of dictionaries and an SVM for each label", 70),
+    "binary-relevance": Method(methods.BinaryRelevance, "logistic regression for each label", 12),
+    "classifier-chain": Method(methods.ClassifierChain, "each label also sees those before it", 25),
+    "label-powerset": Method(methods.LabelPowerset, "each label set is a class", 40),
+    "ml-knn": Method(methods.MLKNN, "Bayes' rule on the neighbours' labels", 8),
+    "random-forest": Method(methods.RandomForest, "one forest for all the labels", 80),
+    "prior": Method(methods.Prior, "predicts the labels' frequencies", 0.3),
 }
 SUITES = {"norms": list(METHODS)[:5], "all": list(METHODS)}
 

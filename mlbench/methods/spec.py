@@ -1,6 +1,6 @@
 """Reading a method with its settings from text such as `lrml:theta=2,C=0.01`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -13,7 +13,7 @@ from mlbench.errors import InputError, unknown_name
 from mlbench.methods.base import MultiLabelClassifier
 from mlbench.methods.registry import SUITES, Method, OwnMethod, named_methods
 from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import Grid
+from mlbench.methods.space import Grid, listed
 from mlbench.methods.trainer import Trainer
 
 _WORDS = {"true": True, "false": False, "none": None}
@@ -23,7 +23,7 @@ _WORDS = {"true": True, "false": False, "none": None}
 class MethodSpec:
     """A method, its name in results, and the settings that the user fixed or `opened` to tuning.
 
-    `specification` says what was run, whatever it was named.
+    `specification` says what was run, whatever it was named. `candidates` has the user's own grids.
     """
 
     name: str
@@ -31,6 +31,7 @@ class MethodSpec:
     method: Method | OwnMethod = field(compare=False)
     fixed: dict[str, Any]
     opened: frozenset[str] = frozenset()
+    candidates: dict[str, tuple[Any, ...]] = field(default_factory=dict)
 
     def grids(self, protocol: str) -> dict[str, Grid]:
         model = self.method.build(self.fixed)
@@ -40,7 +41,12 @@ class MethodSpec:
             for name, grid in model._optional_grids().items()
             if name in self.opened and name not in usual
         }
-        return {name: grid for name, grid in (extra | usual).items() if name not in self.fixed}
+        own = {name: listed(*values, ordered=False) for name, values in self.candidates.items()}
+        # The user's grid takes the place of the method's, or else goes first.
+        ordered = (
+            {name: grid for name, grid in own.items() if name not in usual} | extra | usual | own
+        )
+        return {name: grid for name, grid in ordered.items() if name not in self.fixed}
 
     def optional_grids(self) -> dict[str, Grid]:
         return self.method.build(self.fixed)._optional_grids()
@@ -55,17 +61,23 @@ class MethodSpec:
         return Trainer(build, self.grids, TrainingRows(X, np.asarray(Y, dtype=bool)))
 
 
-def parse_methods(texts: Iterable[str]) -> list[MethodSpec]:
-    """Read names, suites and comma lists of them, dropping repeats."""
-    specs: dict[str, MethodSpec] = {}
+def parse_methods(texts: Iterable[str], more: Sequence[str] = ()) -> list[MethodSpec]:
+    """Read names, suites and comma lists of them. Each gets `more` settings, as key=value."""
     named = named_methods()
-    for text in texts:
-        for name, settings in _split(text):
-            for method in SUITES.get(name, [name]):
-                spec = _parse_one(method, settings, named)
-                if specs.setdefault(spec.name, spec) != spec:
-                    raise InputError(f"Two methods are named '{spec.name}'. Give each its own.")
-    return list(specs.values())
+    return without_repeats(
+        _parse_one(method, [*settings, *more], named)
+        for text in texts
+        for name, settings in _split(text)
+        for method in SUITES.get(name, [name])
+    )
+
+
+def without_repeats(specs: Iterable[MethodSpec]) -> list[MethodSpec]:
+    by_name: dict[str, MethodSpec] = {}
+    for spec in specs:
+        if by_name.setdefault(spec.name, spec) != spec:
+            raise InputError(f"Two methods are named '{spec.name}'. Give each its own.")
+    return list(by_name.values())
 
 
 def _split(text: str) -> list[tuple[str, list[str]]]:
@@ -112,12 +124,21 @@ def _parse_one(
         given[key] = value
     alias = given.pop("name", None)
 
-    fixed = {key: _parse_value(value) for key, value in given.items() if value != "tune"}
-    opened = frozenset(given.keys() - fixed.keys())
-    specification = _spell(name, fixed | dict.fromkeys(opened, "tune"))
-    spec = MethodSpec(alias or _spell(name, given), specification, method, fixed, opened)
+    opened = frozenset(key for key, value in given.items() if value == "tune")
+    values = {
+        key: tuple(map(_parse_value, given[key].split("|")))
+        for key in sorted(given.keys() - opened)
+    }
+    fixed = {key: each[0] for key, each in values.items() if len(each) == 1}
+    candidates = {key: each for key, each in values.items() if len(each) > 1}
+    spelt = {key: "|".join(map(str, each)) for key, each in values.items()}
+    specification = _spell(name, spelt | dict.fromkeys(opened, "tune"))
+    spec = MethodSpec(
+        alias or _spell(name, given), specification, method, fixed, opened, candidates
+    )
     try:
-        method.build(fixed)._check_settings()
+        for trial in [{key: value} for key, each in candidates.items() for value in each] or [{}]:
+            method.build(fixed | trial)._check_settings()
         for key in sorted(opened - spec.grids("tuned").keys()):
             raise InputError(f"'{key}' has no search space. Give it a value.")
     except InputError as error:
@@ -126,8 +147,8 @@ def _parse_one(
 
 
 def _spell(method: str, settings: dict[str, Any]) -> str:
-    listed = ",".join(f"{key}={value}" for key, value in sorted(settings.items()))
-    return f"{method}:{listed}" if listed else method
+    joined = ",".join(f"{key}={value}" for key, value in sorted(settings.items()))
+    return f"{method}:{joined}" if joined else method
 
 
 def _parse_value(text: str) -> Any:

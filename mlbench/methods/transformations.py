@@ -46,6 +46,8 @@ class BinaryRelevance(_Logistic):
     The scores are log-odds, X·coef_ᵀ + intercept_.
     """
 
+    _learnt: tuple[str, ...] = ("coef_", "intercept_")
+
     def predict_proba(self, X: Matrix) -> Array:
         """Return each label's probability, rows × labels."""
         return self._by_class(expit(self._scores(self._checked(X))))
@@ -76,6 +78,8 @@ class ClassifierChain(BinaryRelevance):
     is from the most frequent label to the rarest. `chain_coef_[l, j]` is label j's weight for l.
     """
 
+    _learnt = ("coef_", "intercept_", "order_", "chain_coef_")
+
     def _train(self, rows: TrainingRows) -> None:
         d, L = rows.X.shape[1], rows.Y.shape[1]
         self.order_ = np.argsort(-rows.Y.sum(axis=0), kind="stable")
@@ -104,6 +108,8 @@ class LabelPowerset(_Logistic, ProbabilityClassifier):
     A label's score is the summed probability of the sets that hold it. `predict` gives the
     likeliest set. The objective and C are those of scikit-learn's `LogisticRegression`.
     """
+
+    _learnt = ("label_sets_", "_weights", "_intercepts")
 
     def _check_size(self, rows: TrainingRows) -> None:
         (n, d), sets = rows.X.shape, len(np.unique(np.packbits(rows.Y, axis=1), axis=0))

@@ -9,7 +9,7 @@ from mlbench.arrays import Array, Matrix, as_labels, to_dense
 from mlbench.errors import InputError
 from mlbench.metrics.annotation import Annotation, annotate
 from mlbench.metrics.names import AT_K, SCORE_METRICS, TRAIN_HAMMING_LOSS, parse_metrics
-from mlbench.metrics.ranking import Ranking
+from mlbench.metrics.ranking import Ranking, mean_where_defined
 from mlbench.metrics.sets import SET_METRICS
 
 
@@ -108,22 +108,26 @@ class ScoreMetrics:
     def _tags(self) -> Annotation:
         return annotate(self._rows)
 
-    def compute(self, name: str) -> float:
+    def by_row(self, name: str) -> Array | None:
+        """Each row's value, if the metric is a mean over the rows."""
         if at_k := AT_K.fullmatch(name):
             k = int(at_k[2])
             return self._rows.precision_at(k) if at_k[1] == "top" else self._rows.ndcg_at(k)
-        truth, scores = self._truth, self._scores
-        formulas: dict[str, Callable[[], float]] = {
+        formulas: dict[str, Callable[[], Array]] = {
             "auc": lambda: self._rows.auc,
-            "macro-auc": lambda: Ranking(truth.T, np.ascontiguousarray(scores.T)).auc,
-            "micro-auc": lambda: Ranking(truth.reshape(1, -1), scores.reshape(1, -1)).auc,
             "average-precision": lambda: self._rows.average_precision(),
             "ranking-loss": lambda: 1 - self._rows.auc,
             "coverage": lambda: self._rows.coverage(),
             "one-error": lambda: self._rows.one_error(),
-            "annotation-precision": lambda: self._tags.precision,
-            "annotation-recall": lambda: self._tags.recall,
-            "annotation-f1": lambda: self._tags.f1,
-            "annotation-n-plus": lambda: self._tags.n_plus,
         }
-        return formulas[name]()
+        return formulas[name]() if name in formulas else None
+
+    def compute(self, name: str) -> float:
+        if (by_row := self.by_row(name)) is not None:
+            return mean_where_defined(by_row)
+        truth, scores = self._truth, self._scores
+        if name == "macro-auc":
+            return mean_where_defined(Ranking(truth.T, np.ascontiguousarray(scores.T)).auc)
+        if name == "micro-auc":
+            return mean_where_defined(Ranking(truth.reshape(1, -1), scores.reshape(1, -1)).auc)
+        return getattr(self._tags, name.removeprefix("annotation-").replace("-", "_"))

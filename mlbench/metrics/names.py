@@ -19,14 +19,44 @@ PAPER_METRICS = ("micro-f1", "macro-f1", "hamming-loss", "auc", "top-1", "top-3"
 AT_K = re.compile(r"(top|ndcg)-([1-9][0-9]{0,8})")
 
 _LOSSES = {"hamming-loss", TRAIN_HAMMING_LOSS, "ranking-loss", "coverage", "one-error"}
+_SPELLINGS = {name.replace("-", ""): name for name in ALL_METRICS} | {
+    "f1micro": "micro-f1",
+    "f1macro": "macro-f1",
+    "f1samples": "example-f1",
+    "hamming": "hamming-loss",
+    "hloss": "hamming-loss",
+    "rankloss": "ranking-loss",
+    "exactmatch": "subset-accuracy",
+    "avgprecision": "average-precision",
+    "averageauc": "auc",
+}
 
 
 def higher_is_better(metric: str) -> bool:
     return metric not in _LOSSES
 
 
+def is_known(name: str) -> bool:
+    return name in ALL_METRICS or AT_K.fullmatch(name) is not None
+
+
+def is_fraction(metric: str) -> bool:
+    """Whether a known metric lies between 0 and 1."""
+    return metric not in ("coverage", "annotation-n-plus")
+
+
+def our_spelling(text: str) -> str:
+    """Turn another tool's name for a metric, such as `P@3` or `Micro F1`, into ours, if any."""
+    squeezed = re.sub(r"[\W_]", "", text.casefold())
+    if at_k := re.fullmatch(
+        r"(p|prec|precision|top|ndcg)(?:at)?([1-9][0-9]{0,8})(acc\w*)?", squeezed
+    ):
+        return f"{'ndcg' if at_k[1] == 'ndcg' else 'top'}-{at_k[2]}"
+    return _SPELLINGS.get(squeezed, text.strip())
+
+
 def check_metric(name: str) -> str:
-    if name not in ALL_METRICS and not AT_K.fullmatch(name):
+    if not is_known(name):
         raise unknown_name("metric", name, ALL_METRICS)
     return name
 

@@ -7,12 +7,18 @@ import numpy as np
 from mlbench.arrays import Array
 
 
+def mean_where_defined(values: Array) -> float:
+    defined = values[~np.isnan(values)]
+    return float(defined.mean()) if len(defined) else float("nan")
+
+
 class Ranking:
     """Where the positives of `truth` stand when each row of `scores` is sorted, highest first.
 
     Both are rows × columns. The positives of a row that share a score form a group, described
     by `above` (the columns with a higher score), `tied` (those with the same score), `hits`
-    (the positives among the tied) and `hits_above`. Each metric is a closed form in these.
+    (the positives among the tied) and `hits_above`. Each metric is a closed form in these,
+    and gives a value for each row: NaN where it is undefined.
     """
 
     def __init__(self, truth: Array, scores: Array) -> None:
@@ -41,38 +47,35 @@ class Ranking:
             span -= half
         return position - start + compare(flat[position], values)
 
-    def _mean_over_rows(self, by_group: Array, divisors: Array) -> float:
-        """Sum each row's groups, divide, and average the rows whose divisor is not 0."""
-        counted = divisors > 0
-        if not counted.any():
-            return float("nan")
+    def _by_row(self, by_group: Array, divisors: Array) -> Array:
+        """Sum each row's groups and divide. A divisor of 0 gives NaN."""
         sums = np.bincount(self.row, by_group, minlength=self.n_rows)
-        return float(np.mean(sums[counted] / divisors[counted]))
+        return sums / np.where(divisors > 0, divisors, np.nan)
 
     def _hits_in_top(self, k: int) -> Array:
         return self.hits * np.clip(k - self.above, 0, self.tied) / self.tied
 
     @cached_property
-    def auc(self) -> float:
+    def auc(self) -> Array:
         negatives = self.width - self.positives
         misordered = self.above - self.hits_above + (self.tied - self.hits) / 2
         ordered = self.hits * (negatives[self.row] - misordered)
-        return self._mean_over_rows(ordered, self.positives * negatives)
+        return self._by_row(ordered, self.positives * negatives)
 
-    def precision_at(self, k: int) -> float:
+    def precision_at(self, k: int) -> Array:
         k = min(k, self.width)
-        return float(self._hits_in_top(k).sum() / (k * self.n_rows))
+        return self._by_row(self._hits_in_top(k), np.full(self.n_rows, k))
 
-    def one_error(self) -> float:
-        return 1 - self._mean_over_rows(self._hits_in_top(1), np.minimum(self.positives, 1))
+    def one_error(self) -> Array:
+        return 1 - self._by_row(self._hits_in_top(1), np.minimum(self.positives, 1))
 
-    def ndcg_at(self, k: int) -> float:
+    def ndcg_at(self, k: int) -> Array:
         places = np.arange(1, self.width + 1)
         gained = np.r_[0, np.cumsum((places <= min(k, self.width)) / np.log2(places + 1))]
         gains = self.hits / self.tied * (gained[self.above + self.tied] - gained[self.above])
-        return self._mean_over_rows(gains, gained[self.positives])
+        return self._by_row(gains, gained[self.positives])
 
-    def average_precision(self) -> float:
+    def average_precision(self) -> Array:
         # A positive in the j-th tied place has rank above + j. On average, the places before it
         # in the tie hold (j − 1)(hits − 1)/(tied − 1) other positives.
         harmonic = np.r_[0, np.cumsum(1 / np.arange(1, self.width + 1))]
@@ -80,9 +83,9 @@ class Ranking:
         crowding = (self.hits - 1) / np.maximum(self.tied - 1, 1)
         precisions = (self.hits_above + 1) * reciprocals
         precisions += crowding * (self.tied - (self.above + 1) * reciprocals)
-        return self._mean_over_rows(self.hits / self.tied * precisions, self.positives)
+        return self._by_row(self.hits / self.tied * precisions, self.positives)
 
-    def coverage(self) -> float:
+    def coverage(self) -> Array:
         is_last = self.hits_above + self.hits == self.positives[self.row]
         last_rank = self.above + self.hits * (self.tied + 1) / (self.hits + 1)
-        return self._mean_over_rows(is_last * (last_rank - 1), np.minimum(self.positives, 1))
+        return self._by_row(is_last * (last_rank - 1), np.minimum(self.positives, 1))

@@ -7,6 +7,9 @@ import numpy as np
 
 from mlbench.arrays import Array
 
+# Its decision rule is the one by which a run's model tags rows.
+PRIMARY_METRIC = "micro-f1"
+
 
 def f1(hits: Array, predicted: Array, actual: Array) -> Array:
     """2·hits/(predicted + actual), where 0/0 counts as 0."""

@@ -1,135 +1,177 @@
-"""The critical-difference diagram against a control (Demšar, 2006)."""
+"""Critical-difference diagrams (Demšar, 2006), alone or as a panel."""
 
 import math
-import textwrap
-from typing import Any
+from collections.abc import Collection, Sequence
+from string import ascii_lowercase
 
-import matplotlib
-from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.transforms import Bbox
 
-from mlbench.reports.figures import ACCENT, STYLE
+from mlbench.errors import InputError
+from mlbench.reports.figures import ACCENT, COLUMN_WIDTH, our_style
+from mlbench.reports.sentences import conclusion, counted_datasets
+from mlbench.reports.sketch import MARGIN, SIZE, SMALL, Sketch, height_of
 from mlbench.reports.table import printable
 from mlbench.stats.comparison import Comparison
+from mlbench.stats.posthoc import ALL_PAIRS, TESTS
 
-# Lengths are in inches. The axis is at height 0, and the page is fitted to the drawing.
-_ROW = 0.19
-_BAR_HEIGHT = -0.11
-_FIRST_ROW = -0.3
-_OVERHANG = 0.12
-_MARGIN = 0.06
-
-
-def draw_cd_diagram(result: Comparison, n_generated: int = 0) -> Figure:
-    """Draw the average ranks, best on the right, and join the control to its equals.
-
-    The caption says how many of the datasets are generated.
-    """
-    if result.control is None or result.critical_difference is None:
-        raise ValueError("There is no diagram without a test.")
-    with matplotlib.rc_context(STYLE):
-        figure = Figure(dpi=300)
-        FigureCanvasAgg(figure)
-        axes = figure.add_axes((0, 0, 1, 1))
-        axes.set_axis_off()
-        drawing = _Drawing(axes, len(result.ranks))
-        drawing.axis()
-        drawing.ruler(result.critical_difference)
-        bottom = drawing.methods(result.ranks, result.control)
-        drawing.bar([r for m, r in result.ranks.items() if m not in result.different_from_control])
-        drawing.text(drawing.length / 2, 0.66, result.metric, weight="bold", size=9.5)
-        caption = _caption(result, n_generated)
-        drawing.text(drawing.length / 2, bottom - 0.17, caption, va="top", size=7, color="0.25")
-        _fit_page(figure, axes)
-    return figure
+_BAR_STEP = 0.07
+# A bar reaches this far past its outer methods, unless another stands near.
+_BAR_REACH = 0.025
+_GAP = 0.04
+_STUB = 0.09
+_BETWEEN_PANELS = 0.2
 
 
-def _caption(result: Comparison, n_generated: int) -> str:
-    datasets = f"{len(result.datasets)} datasets"
-    if n_generated == len(result.datasets):
-        datasets = f"{n_generated} generated datasets"
-    elif n_generated:
-        datasets += f" ({n_generated} generated)"
+def draw_cd_diagram(
+    result: Comparison, generated: Collection[str] = (), width: float = COLUMN_WIDTH
+) -> Figure:
+    """Draw the average ranks, best on the right, with bars over methods that do not differ."""
+    return draw_cd_panel([result], generated, width)
+
+
+def draw_cd_panel(
+    results: Sequence[Comparison], generated: Collection[str] = (), width: float = 2 * COLUMN_WIDTH
+) -> Figure:
+    """Draw several diagrams in as many columns as fit the width."""
+    for result in results:
+        if not result.pairs:
+            raise InputError(f"There is no diagram without a test. {conclusion(result)}")
+    inner = width - 2 * MARGIN
+    columns = min(len(results), max(int(width / 3.2), 1))
+    each = (inner - (columns - 1) * _BETWEEN_PANELS) / columns
+    with our_style(name for result in results for name in (result.metric, *result.ranks)):
+        sketch, top, bottom = Sketch(), 0.0, 0.0
+        for at, result in enumerate(results):
+            if at and not at % columns:
+                top = bottom - _BETWEEN_PANELS
+            sketch.origin = (at % columns) * (each + _BETWEEN_PANELS), top
+            letter = f"({ascii_lowercase[at % 26]}) " * (len(results) > 1)
+            end = _Diagram(sketch, result, each).draw(letter + result.metric, generated)
+            bottom = min(bottom, top + end)
+        return sketch.finish(inner)
+
+
+def _caption(result: Comparison, generated: Collection[str]) -> list[str]:
+    level = f"α = {result.alpha:g}" if result.rope is None else f"rope ±{result.rope:g}"
     if result.too_few_datasets:
         finding = "Too few datasets: no difference could be found."
-    elif not result.any_difference:
+    elif result.test != "bayesian" and not result.omnibus_rejects:
         finding = "The Iman-Davenport test finds no difference."
+    elif result.test in ALL_PAIRS:
+        finding = "Methods on one bar do not differ significantly."
+    elif result.test == "bayesian":
+        finding = f"On the bar: not {1 - result.alpha:.0%} likely to differ from the control."
     else:
-        finding = "Methods on the bar do not differ significantly from the control."
-    return f"Average rank on {datasets}; Bonferroni-Dunn, α = {result.alpha:g}.\n{finding}"
+        finding = "On the bar: no significant difference from the control."
+    groups = list(map(set, result.groups))
+    unjoined = [
+        pair
+        for pair in result.pairs
+        if not pair.different and not any({pair.method, pair.other} <= group for group in groups)
+    ]
+    if unjoined:
+        first = f"{unjoined[0].method[:40]} and {unjoined[0].other[:40]}"
+        more = f", and {len(unjoined) - 1} more pairs" * (len(unjoined) > 1)
+        finding += f" Not told apart either, though no bar can join them: {first}{more}."
+    datasets = counted_datasets(result.datasets, generated)
+    return [f"Average rank on {datasets}; {TESTS[result.test]}, {level}.", finding]
 
 
-class _Drawing:
-    def __init__(self, axes: Axes, n_methods: int) -> None:
-        self.axes, self.n_methods = axes, n_methods
-        self.length = min(max(0.42 * (n_methods - 1), 1.7), 4.2)
+class _Diagram:
+    """Each step takes the height at which it starts, and returns that at which it ends."""
+
+    def __init__(self, sketch: Sketch, result: Comparison, width: float) -> None:
+        self.sketch, self.result, self.width, self.k = sketch, result, width, len(result.ranks)
+        ordered = sorted(result.ranks, key=lambda method: (result.ranks[method], method))
+        half = math.ceil(self.k / 2)
+        self.sides = {1: ordered[:half], -1: ordered[half:][::-1]}
+        self.size = SIZE if self.k <= 12 else SMALL
+        left, right = (self._margin(self.sides[side]) for side in (-1, 1))
+        self.left, self.right = left, width - right
+
+    def _label(self, method: str) -> str:
+        return f"{printable(method)} ({self.result.ranks[method]:.2f})"
+
+    def _weight(self, method: str) -> str:
+        return "bold" if method == self.result.control else "normal"
+
+    def _margin(self, methods: Sequence[str]) -> float:
+        widest = max(
+            self.sketch.width_of(self._label(each), self.size, self._weight(each))
+            for each in methods
+        )
+        return min(widest + _STUB + _GAP, 0.27 * self.width)
 
     def x(self, rank: float) -> float:
-        return self.length * (self.n_methods - rank) / (self.n_methods - 1)
+        return self.left + (self.right - self.left) * (self.k - rank) / (self.k - 1)
 
-    def line(self, xs: list[float], ys: list[float], **style: Any) -> None:
-        style = {"color": "black", "linewidth": 0.7, **style}
-        self.axes.plot(xs, ys, **style)
+    def draw(self, title: str, generated: Collection[str]) -> float:
+        y = self.sketch.paragraph(self.width, 0, title, size=9, weight="bold", color="black")
+        axis = self._axis(self._ruler(y - 0.03))
+        y = self._methods(axis, self._bars(axis)) - 0.06
+        for sentence in _caption(self.result, generated):
+            y = self.sketch.paragraph(self.width, y, sentence)
+        return y
 
-    def text(self, x: float, y: float, text: str, **style: Any) -> None:
-        style = {"ha": "center", "va": "center", **style}
-        self.axes.text(x, y, text, **style)
+    def _ruler(self, y: float) -> float:
+        if (difference := self.result.critical_difference) is None:
+            return y
+        label = f"CD = {difference:.2f}"
+        if difference > self.k - 1:
+            return self.sketch.paragraph(self.width, y, f"{label}, longer than the axis") - 0.03
+        end = self.x(self.k - difference)
+        self.sketch.text((self.left + end) / 2, y - 0.06, label, size=SMALL)
+        style = {"marker": "|", "markersize": 4, "markeredgewidth": 0.7, "gid": "cd"}
+        self.sketch.line([self.left, end], [y - 0.16] * 2, **style)
+        return y - 0.21
 
-    def axis(self) -> None:
-        self.line([0, self.length], [0, 0], linewidth=0.9)
-        label_every = math.ceil(self.n_methods / 18)
-        for rank in range(1, self.n_methods + 1):
-            self.line([self.x(rank)] * 2, [0, 0.06])
-            if (rank - 1) % label_every == 0:
-                self.text(self.x(rank), 0.15, str(rank))
+    def _axis(self, top: float) -> float:
+        y, step = top - 0.2, self.x(1) - self.x(2)
+        every = next((n for n in (1, 2, 5, 10, 20) if n * step >= 0.19), self.k // 5 + 1)
+        self.sketch.line([self.left, self.right], [y, y], linewidth=0.9, gid="axis")
+        for rank in range(1, self.k + 1):
+            named = rank == 1 or (rank % every == 0 and (rank - 1) * step >= 0.14)
+            self.sketch.line([self.x(rank)] * 2, [y, y + (0.055 if named else 0.03)])
+            if named:
+                self.sketch.text(self.x(rank), y + 0.125, str(rank), size=self.size)
+        return y
 
-    def ruler(self, difference: float) -> None:
-        end = self.x(self.n_methods - difference)
-        self.line([0, end], [0.33, 0.33], marker="|", markersize=4.5, markeredgewidth=0.7)
-        self.text(end / 2, 0.44, f"CD = {difference:.2f}", size=8)
+    def _bars(self, axis: float) -> float:
+        """Bars share a level only if there is a clear gap between them."""
+        places = sorted({self.x(rank) for rank in self.result.ranks.values()})
+        ends: list[float] = []
+        for group in self.result.groups:
+            high, low = (self.x(self.result.ranks[group[at]]) for at in (0, -1))
+            before = [low - place for place in places if place < low]
+            after = [place - high for place in places if place > high]
+            low, high = (
+                end + side * min(_BAR_REACH, min(gaps, default=1) / 3)
+                for end, side, gaps in ((low, -1, before), (high, 1, after))
+            )
+            level = next((at for at, end in enumerate(ends) if high < end - 0.12), len(ends))
+            ends[level : level + 1] = [low]
+            style = {"linewidth": 2.6, "solid_capstyle": "butt", "gid": "not-different"}
+            self.sketch.line([low, high], [axis - _BAR_STEP * (level + 1.2)] * 2, zorder=3, **style)
+        return axis - _BAR_STEP * (len(ends) + 1)
 
-    def methods(self, ranks: dict[str, float], control: str) -> float:
-        """Lead each rank to its name, the better half on the right; return the lowest height."""
-        ordered = sorted(ranks, key=lambda method: (ranks[method], method))
-        half = math.ceil(len(ordered) / 2)
-        bottom = 0.0
-        for side, methods in ((1, ordered[:half]), (-1, ordered[half:][::-1])):
-            edge = self.length + _OVERHANG if side > 0 else -_OVERHANG
-            top = _FIRST_ROW + _ROW / 2
+    def _methods(self, axis: float, start: float) -> float:
+        """Lead each rank to its name. A long name starts further in, where no line is left."""
+        bottom = start
+        for side, methods in self.sides.items():
+            page, aligned = (self.width, self.right) if side > 0 else (0, self.left)
+            top = start
             for method in methods:
-                label = textwrap.fill(f"{printable(method)} ({ranks[method]:.2f})", 32)
-                height = _ROW + 0.14 * label.count("\n")
-                x, y = self.x(ranks[method]), top - height / 2
-                colour = ACCENT if method == control else "black"
-                self.line([x, x, edge], [0, y, y], color=colour)
-                self.text(
-                    edge + side * 0.04,
-                    y,
-                    label,
-                    ha="left" if side > 0 else "right",
-                    color=colour,
-                    weight="bold" if method == control else "normal",
+                x, font = self.x(self.result.ranks[method]), (self.size, self._weight(method))
+                label = self.sketch.wrap(self._label(method), abs(page - x) - _STUB - _GAP, *font)
+                room = max(self.sketch.width_of(label, *font), abs(page - aligned) - _STUB - _GAP)
+                height, inside = height_of(label, self.size) + 0.025, page - side * room
+                y, colour = top - height / 2, ACCENT if method == self.result.control else "black"
+                style = {"color": colour, "linewidth": 0.6, "gid": "leader"}
+                self.sketch.line([x, x, inside - side * _GAP], [axis, y, y], **style)
+                align = "left" if side > 0 else "right"
+                self.sketch.text(
+                    inside, y, label, ha=align, color=colour, size=font[0], weight=font[1]
                 )
                 top -= height
-                bottom = min(bottom, top + _ROW / 2)
+            bottom = min(bottom, top)
         return bottom
-
-    def bar(self, ranks: list[float]) -> None:
-        if len(ranks) > 1:
-            ends = [self.x(max(ranks)), self.x(min(ranks))]
-            style = {"linewidth": 3, "solid_capstyle": "round", "marker": "o", "markersize": 2}
-            self.line(ends, [_BAR_HEIGHT] * 2, gid="not-different", zorder=3, **style)
-
-
-def _fit_page(figure: Figure, axes: Axes) -> None:
-    """Make one unit of the axes an inch, on a page that just holds all that is drawn."""
-
-    def frame(left: float, bottom: float, right: float, top: float) -> None:
-        figure.set_size_inches(right - left, top - bottom)
-        axes.set(xlim=(left, right), ylim=(bottom, top))
-
-    frame(0, 0, 1, 1)
-    drawn = Bbox.union([artist.get_window_extent() for artist in (*axes.lines, *axes.texts)])
-    frame(*drawn.transformed(axes.transData.inverted()).padded(_MARGIN).extents)

@@ -1,114 +1,177 @@
-"""A comparison as a table, as sentences and as JSON."""
+"""A comparison as tables and as JSON."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
-from mlbench.errors import counted
+import numpy as np
+
+from mlbench.reports.sentences import conclusion, paired_conclusion, statistics
 from mlbench.reports.table import Cell, Number, Table
+from mlbench.results.paired import Paired
 from mlbench.stats.comparison import Comparison
-from mlbench.stats.friedman import Outcome, rank
-from mlbench.stats.posthoc import datasets_needed
+from mlbench.stats.friedman import rank
 
 
-def comparison_table(result: Comparison) -> Table:
-    """The scores with each dataset's best marked, the average ranks, and the tests in words."""
+def decimals_for(result: Comparison) -> int:
+    return 2 if result.scores.abs().max(axis=None) >= 10 else 4
+
+
+def scores_table(result: Comparison, decimals: int | None = None) -> Table:
+    """The scores with each dataset's best marked, and the average ranks."""
     values = result.scores.to_numpy()
+    spreads = (
+        np.full(values.shape, np.nan) if result.deviations is None else result.deviations.values
+    )
+    digits = decimals_for(result) if decimals is None else decimals
     rows: list[list[Cell]] = []
-    for dataset, scores, ranks in zip(
-        result.scores.index, values, rank(values, result.higher_is_better), strict=True
+    for dataset, scores, deviations, ranks in zip(
+        result.scores.index, values, spreads, rank(values, result.higher_is_better), strict=True
     ):
-        best = (ranks == ranks.min()) & (len(ranks) > 1)
-        cells = [
-            Number(score, 4, is_best and not math.isnan(score))
-            for score, is_best in zip(scores.tolist(), best.tolist(), strict=True)
-        ]
-        rows.append([dataset, *cells])
+        best = (ranks == ranks.min()) & (len(ranks) > 1) & ~np.isnan(scores)
+        cells = zip(scores.tolist(), best.tolist(), deviations.tolist(), strict=True)
+        rows.append([dataset, *(Number(score, digits, *rest) for score, *rest in cells)])
     average = [Number(result.ranks.get(method), 2) for method in result.scores.columns]
     return Table(
         title=f"{result.metric} ({'higher' if result.higher_is_better else 'lower'} is better)",
         header=["dataset", *result.scores.columns],
         rows=rows,
         footer=[["average rank", *average]],
-        notes=[*result.notes, *_statistics(result), conclusion(result)],
+        notes=result.notes,
     )
 
 
-def stacked(results: Sequence[Comparison]) -> Table:
-    """All the metrics in one rectangle, as a CSV file needs."""
-    tables = {result.metric: comparison_table(result) for result in results}
+def pairs_table(result: Comparison) -> Table:
+    bayesian, digits = result.test == "bayesian", decimals_for(result)
+    rows: list[list[Cell]] = []
+    for pair in result.pairs:
+        chances = asdict(pair.posterior).values() if pair.posterior else [pair.p]
+        rows.append(
+            [
+                pair.method,
+                pair.other,
+                *map(Number, (pair.wins, pair.ties, pair.losses)),
+                Number(pair.mean_difference, digits),
+                *(Number(chance, 4, scientific=not bayesian) for chance in chances),
+                pair.verdict,
+            ]
+        )
+    evidence = ["P(better)", "P(equivalent)", "P(worse)"] if bayesian else ["adjusted p"]
+    header = [
+        "method",
+        "against",
+        "wins",
+        "ties",
+        "losses",
+        "mean difference",
+        *evidence,
+        "verdict",
+    ]
+    return Table(header, rows, title=f"{result.metric}: pairs", key_columns=2)
+
+
+def findings(result: Comparison) -> list[str]:
+    return [*statistics(result), conclusion(result)]
+
+
+def bootstrap_table(metric: str, pairs: Sequence[Paired], alpha: float) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            *(pair.dataset, pair.method, pair.other, Number(pair.rows), Number(pair.seed)),
+            *(Number(value, 4) for value in (pair.difference, pair.low, pair.high)),
+            pair.verdict,
+        ]
+        for pair in pairs
+    ]
     return Table(
-        header=["metric", *tables[results[0].metric].header],
+        ["dataset", "method", "against", "rows", "seed", "difference", "low", "high", "verdict"],
+        rows,
+        title=f"{metric}: {100 * (1 - alpha):g}% paired bootstrap interval over test rows",
+        key_columns=3,
+    )
+
+
+def ranks_table(results: Sequence[Comparison]) -> Table:
+    """Each method's average rank on each metric, best first."""
+
+    def cell(result: Comparison, method: str) -> Number:
+        found = result.ranks.get(method)
+        return Number(found, 2, found is not None and found == min(result.ranks.values()))
+
+    def mean_rank(method: str) -> float:
+        ranks = [result.ranks[method] for result in results if method in result.ranks]
+        return float(np.mean(ranks)) if ranks else math.inf
+
+    methods = sorted(results[0].scores.columns, key=mean_rank)
+    rows: list[list[Cell]] = [[name, *(cell(each, name) for each in results)] for name in methods]
+    return Table(
+        ["method", *(result.metric for result in results)], rows, "Average ranks (1 is best)"
+    )
+
+
+def all_tables(
+    results: Sequence[Comparison],
+    paired: Mapping[str, Sequence[Paired]],
+    kinds: Collection[str],
+    decimals: int | None,
+    one_rectangle: bool,
+) -> list[Table]:
+    """The `scores`, `pairs` and `ranks` tables. A metric's findings follow its last table."""
+    kinds = kinds or (["scores"] if one_rectangle else ["scores", "pairs"])
+    by_metric: dict[str, list[Table]] = {}
+    loose_notes = []
+    for result in results:
+        tables = [scores_table(result, decimals)] * ("scores" in kinds)
+        notes = [] if tables else list(result.notes)
+        if pairs := paired.get(result.metric):
+            tables += [bootstrap_table(result.metric, pairs, result.alpha)] * ("pairs" in kinds)
+            notes.append(paired_conclusion(pairs))
+        else:
+            tables += [pairs_table(result)] * (
+                "pairs" in kinds and bool(result.pairs or not tables)
+            )
+            notes += findings(result)
+        if tables:
+            by_metric[result.metric] = [
+                *tables[:-1],
+                replace(tables[-1], notes=[*tables[-1].notes, *notes]),
+            ]
+        else:
+            loose_notes += [f"{result.metric}: {note}" for note in notes]
+    summary = [replace(ranks_table(results), notes=loose_notes)] * ("ranks" in kinds)
+    if one_rectangle and by_metric:
+        return [_stacked({metric: tables[0] for metric, tables in by_metric.items()})]
+    return [*(table for tables in by_metric.values() for table in tables), *summary]
+
+
+def _stacked(tables: dict[str, Table]) -> Table:
+    """The metrics' tables in one rectangle, as a CSV file needs."""
+    return Table(
+        header=["metric", *next(iter(tables.values())).header],
         rows=[[name, *row] for name, each in tables.items() for row in (*each.rows, *each.footer)],
         notes=[f"{name}: {note}" for name, each in tables.items() for note in each.notes],
     )
 
 
-def _statistics(result: Comparison) -> list[str]:
-    if result.friedman is None or result.iman_davenport is None:
-        return []
-    return [
-        f"Friedman {_outcome(result.friedman)}; Iman-Davenport {_outcome(result.iman_davenport)}.",
-        f"Bonferroni-Dunn against {result.control}: critical difference "
-        f"{result.critical_difference:.4f} at alpha = {result.alpha:g}, "
-        f"on {len(result.datasets)} datasets.",
-    ]
-
-
-def _outcome(outcome: Outcome) -> str:
-    statistic = "infinite" if math.isinf(outcome.statistic) else f"{outcome.statistic:.2f}"
-    return f"{statistic}, p = {outcome.p:.3g}"
-
-
-def conclusion(result: Comparison) -> str:
-    """Say in one sentence what the test found, or why it could find nothing."""
-    methods, datasets = len(result.ranks), len(result.datasets)
-    needed = datasets_needed(max(methods, 2), result.alpha)
-    if result.control is None or result.friedman is None:
-        power = f", and can find no difference with fewer than {needed}" if needed > 2 else ""
-        return (
-            f"No test was made, with {counted(methods, 'method')} on "
-            f"{counted(datasets, 'dataset')}: it needs at least 2 methods with scores on the same "
-            f"2 or more datasets{power}."
-        )
-    if result.too_few_datasets:
-        return (
-            f"No difference could be found on {datasets} datasets: the critical difference "
-            f"exceeds the range of the ranks. For {methods} methods it takes {needed} datasets."
-        )
-    if not result.any_difference:
-        return (
-            "The Iman-Davenport test finds no difference between the methods, so none is "
-            f"declared different from {result.control}."
-        )
-    control_rank = result.ranks[result.control]
-    others = sorted(result.ranks.keys() - {result.control}, key=lambda m: (result.ranks[m], m))
-    different = [method for method in others if method in result.different_from_control]
-    findings = {
-        "is significantly better than": [m for m in different if result.ranks[m] > control_rank],
-        "is significantly worse than": [m for m in different if result.ranks[m] < control_rank],
-        "is not significantly different from": [m for m in others if m not in different],
-    }
-    clauses = [f"{verb} {_listed(names)}" for verb, names in findings.items() if names]
-    return f"{result.control} {'; it '.join(clauses)}."
-
-
-def _listed(names: Sequence[str]) -> str:
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
-
-
 def comparison_json(result: Comparison) -> dict[str, Any]:
+    deviations = result.deviations
     return {
         "higher_is_better": result.higher_is_better,
         "scores": result.scores.to_dict(orient="index"),
+        "deviations": None if deviations is None else deviations.to_dict(orient="index"),
+        "datasets": result.datasets,
         "ranks": result.ranks,
         "friedman": asdict(result.friedman) if result.friedman else None,
         "iman_davenport": asdict(result.iman_davenport) if result.iman_davenport else None,
+        "test": result.test,
         "alpha": result.alpha,
+        "rope": result.rope,
         "critical_difference": result.critical_difference,
         "control": result.control,
         "different_from_control": result.different_from_control,
+        "pairs": list(map(asdict, result.pairs)),
+        "groups": result.groups,
         "conclusion": conclusion(result),
         "notes": result.notes,
     }

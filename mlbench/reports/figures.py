@@ -1,26 +1,61 @@
 """The style that all figures share, and their files."""
 
+import io
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import matplotlib
+import matplotlib.style
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
-from mlbench.files import write_atomically
+from mlbench.files import write_file
+from mlbench.reports.fonts import families_for
 
 ACCENT = "#0b5394"
-STYLE: Any = {
+# Of one column of a two-column paper, in inches.
+COLUMN_WIDTH = 3.5
+_STYLE: dict[str, Any] = {
     "font.size": 8.5,
     "text.parse_math": False,
-    "text.usetex": False,
     "svg.hashsalt": "mlbench",
+    "svg.fonttype": "none",  # names stay text, which a reader can search and an author edit
     "pdf.fonttype": 42,  # publishers refuse the default Type 3 fonts
 }
-_WITHOUT_DATE = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
+_WITHOUT_DATE = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
-def save_figure(figure: Figure, path: Path) -> None:
-    """Write SVG, PDF or PNG, by the path's suffix. The same figure gives the same bytes."""
-    with matplotlib.rc_context(STYLE), write_atomically(path) as stream:
-        metadata = _WITHOUT_DATE.get(path.suffix.lower())
-        figure.savefig(stream, format=path.suffix[1:], dpi=300, metadata=metadata)
+@contextmanager
+def our_style(texts: Iterable[str] = ()) -> Iterator[None]:
+    """Set aside the user's matplotlibrc, and take in the fonts that these texts need."""
+    style = _STYLE | {"font.family": families_for("".join(texts))[0]}
+    with matplotlib.style.context(["default", style]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # save_figure says so, once
+        yield
+
+
+def new_figure(**options: Any) -> Figure:
+    figure = Figure(**options)
+    FigureCanvasAgg(figure)
+    return figure
+
+
+def figure_bytes(figure: Figure, kind: str, dpi: int = 300) -> bytes:
+    """Render svg, pdf or png. The same figure gives the same bytes."""
+    stream = io.BytesIO()
+    with our_style():
+        figure.savefig(stream, format=kind, dpi=dpi, metadata=_WITHOUT_DATE.get(kind))
+    return stream.getvalue()
+
+
+def save_figure(figure: Figure, path: Path, dpi: int = 300) -> str | None:
+    """Write it in the format of the path's suffix. Return a warning if a font is lacking."""
+    kind = path.suffix[1:].lower()
+    write_file(path, figure_bytes(figure, kind, dpi))
+    lacking = families_for("".join(text.get_text() for text in figure.findobj(Text)))[1]
+    if not lacking or kind == "svg":
+        return None
+    return f"{path}: no installed font has {lacking[:8]}. Install one, such as Noto, or use SVG."

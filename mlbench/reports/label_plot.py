@@ -5,7 +5,6 @@ import textwrap
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy import sparse
@@ -13,7 +12,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from mlbench.arrays import Array, Matrix
 from mlbench.datasets.dataset import Dataset
-from mlbench.reports.figures import ACCENT, STYLE
+from mlbench.reports.figures import ACCENT, new_figure, our_style
 from mlbench.reports.table import printable
 
 _NAMED_LABELS = 20
@@ -25,9 +24,8 @@ def draw_labels(data: Dataset) -> Figure:
     Y = sparse.csr_matrix(data.Y_train, dtype=float)
     counts = data.Y_train.sum(axis=0)
     order = np.argsort(-counts, kind="stable")
-    with matplotlib.rc_context(STYLE):
-        figure = Figure(figsize=(11, 4), layout="constrained")
-        FigureCanvasAgg(figure)
+    with our_style([data.name, *data.label_names]):
+        figure = new_figure(figsize=(11, 4), layout="constrained")
         left, middle, right = figure.subplots(1, 3, width_ratios=(1, 1.15, 1))
         _frequencies(left, counts[order])
         top = order[:_NAMED_LABELS]

@@ -1,27 +1,86 @@
-"""The table that `mlbench run` prints."""
+"""Runs as tables, and as the commands that repeat them."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from mlbench.experiments.tasks import Task
+from mlbench.metrics.names import ALL_METRICS
 from mlbench.reports.table import Cell, Number, Table
-from mlbench.results.record import Record
-from mlbench.results.scores import caveats, cells, mean_score
+from mlbench.results.record import EXTERNAL, Record
+from mlbench.results.scores import caveats, cells, summarise
+from mlbench.results.selection import named_by_protocol
+
+_PLAN_KEYS = ("dataset", "method", "protocol", "seed", "fold", "state")
 
 
 def runs_table(records: Sequence[Record], metrics: Sequence[str]) -> Table:
     """One row for each dataset and method, with folds averaged."""
     rows: list[list[Cell]] = []
+    records = named_by_protocol(records)
     for (dataset, method), runs in cells(records).items():
-        scores = [Number(mean_score(runs, metric), 4) for metric in metrics]
-        seconds = Number(round(sum(run.seconds for run in runs), 3), 1)
+        scores = [Number(summarise(runs, metric)[0], 4) for metric in metrics]
+        seconds = Number(round(sum(run.seconds or 0 for run in runs), 3), 1)
         rows.append([dataset, method, *scores, seconds, _summary(runs)])
     header = ["dataset", "method", *metrics, "seconds", "chosen"]
     return Table(header, rows, notes=caveats(records), key_columns=2)
+
+
+def evaluation_table(metrics: Mapping[str, float], counts: Mapping[str, int]) -> Table:
+    rows: list[list[Cell]] = [[name, Number(value, 4)] for name, value in metrics.items()]
+    notes = [f"{name.replace('_', ' ').capitalize()}: {n}" for name, n in counts.items() if n]
+    return Table(["metric", "value"], rows, notes=notes)
+
+
+def plan_json(
+    states: Mapping[Task, str], unfetched: Sequence[str], methods: Sequence[str]
+) -> list[dict[str, Any]]:
+    """A dataset that is not fetched has no known splits, so it gets one entry for each method."""
+    rows: list[tuple[Any, ...]] = [
+        (
+            task.data.name,
+            task.method.name,
+            task.options.protocol,
+            task.options.seed,
+            task.fold,
+            state,
+        )
+        for task, state in states.items()
+    ]
+    later = "to run: the dataset will be fetched"
+    rows += [
+        (dataset, method, None, None, None, later) for dataset in unfetched for method in methods
+    ]
+    return [dict(zip(_PLAN_KEYS, row, strict=True)) for row in rows]
+
+
+def plan_table(planned: Sequence[Mapping[str, Any]]) -> Table:
+    rows: list[list[Cell]] = [
+        [Number(each[key]) if key in ("seed", "fold") else each[key] or "" for key in _PLAN_KEYS]
+        for each in planned
+    ]
+    done = sum(each["state"] == "done" for each in planned)
+    return Table(
+        _PLAN_KEYS, rows, notes=[f"{done} done, {len(planned) - done} to run."], key_columns=2
+    )
+
+
+def repeating_command(run: Record) -> str | None:
+    """The command that makes this run again, with its other folds. A file is named, not located."""
+    if run.protocol == EXTERNAL:
+        return None
+    words = ["mlbench", "run", "--method", run.specification]
+    words += run.dataset_arguments or ["--dataset", run.dataset]
+    options = {"protocol": run.protocol, "seed": run.seed, "folds": run.folds} | run.overrides
+    words += [f"--{name}={value}" for name, value in options.items() if value is not None]
+    words += [f"--metric={name}" for name in run.metrics if name not in ALL_METRICS]
+    return shlex.join(words)
 
 
 def _summary(runs: Sequence[Record]) -> str:
     if unfinished := [run.status for run in runs if run.status != "ok"]:
         return unfinished[0]
     if len(runs) > 1:
-        return f"for each of {len(runs)} folds"
+        return f"for each of {len(runs)} {'runs' if runs[0].seed != runs[-1].seed else 'folds'}"
     tuned = (runs[0].search or {}).get("settings", ())
     return ", ".join(f"{name}={runs[0].parameters[name]}" for name in tuned)

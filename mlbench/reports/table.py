@@ -4,29 +4,39 @@ import csv
 import io
 import math
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from rich import box
+import click
 from rich.cells import cell_len
-from rich.table import Table as RichTable
-from rich.text import Text
 
 
 @dataclass(frozen=True)
 class Number:
-    """A number with its display precision; NaN and None are shown as a dash."""
+    """A number with its display precision; NaN and None are shown as a dash.
+
+    If `scientific`, one too small for that precision is shown with an exponent.
+    """
 
     value: float | None
     decimals: int = 0
     best: bool = False
+    deviation: float = math.nan
+    scientific: bool = False
 
     @property
     def missing(self) -> bool:
         return self.value is None or math.isnan(self.value)
 
     def __str__(self) -> str:
-        return "-" if self.missing else f"{self.value:.{self.decimals}f}"
+        if self.missing:
+            return "-"
+        if self.scientific and 0 < abs(self.value or 0) < 10**-self.decimals:
+            return f"{self.value:.1e}"
+        spread = "" if math.isnan(self.deviation) else f" ± {self.deviation:.{self.decimals}f}"
+        return f"{self.value:z.{self.decimals}f}{spread}"
 
 
 Cell = str | Number
@@ -43,7 +53,7 @@ class Table:
     notes: Sequence[str] = ()
     key_columns: int = 1
 
-    @property
+    @cached_property
     def numeric(self) -> list[bool]:
         columns = range(len(self.header))
         return [any(isinstance(row[at], Number) for row in self.rows) for at in columns]
@@ -51,14 +61,14 @@ class Table:
 
 def printable(text: str) -> str:
     """Blank out control characters, so that a name cannot break a line or drive the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", text)
 
 
 def in_blocks(table: Table, width: int) -> list[Table]:
     """Split the columns into tables that fit the width, each repeating the key columns."""
     columns = zip(table.header, *table.rows, *table.footer, strict=True)
-    # Two more, for the gap and the star.
-    widths = [2 + max(cell_len(str(cell)) for cell in column) for column in columns]
+    # Three more, for the gap and the star.
+    widths = [3 + max(cell_len(str(cell)) for cell in column) for column in columns]
     keys = list(range(table.key_columns))
     blocks = [keys]
     for column in range(table.key_columns, len(widths)):
@@ -75,37 +85,62 @@ def in_blocks(table: Table, width: int) -> list[Table]:
     ]
 
 
-def to_rich(table: Table) -> RichTable:
-    """The header and rows. The best of a row or column is starred, since bold is lost in a log."""
-    marked = any(isinstance(cell, Number) and cell.best for row in table.rows for cell in row)
+def to_text(table: Table) -> str:
+    """The header and rows, aligned. The best is starred as well as bold, which is lost in a log."""
+    body = [*table.rows, *table.footer]
+    marked = any(isinstance(cell, Number) and cell.best for row in body for cell in row)
 
-    def styled(cell: Cell) -> Text:
-        if isinstance(cell, str):
-            return Text(printable(cell))
-        return Text(f"*{cell}", style="bold") if cell.best else Text(" " * marked + str(cell))
+    def spelt(cell: Cell) -> str:
+        return (
+            printable(cell)
+            if isinstance(cell, str)
+            else ("*" if cell.best else " " * marked) + str(cell)
+        )
 
-    shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for name, numeric in zip(table.header, table.numeric, strict=True):
-        shown.add_column(Text(printable(name)), justify="right" if numeric else "left")
-    for row in table.rows:
-        shown.add_row(*map(styled, row))
-    for row in table.footer:
-        shown.add_row(*map(styled, row), style="italic")
-    return shown
+    texts = [list(map(spelt, row)) for row in (table.header, *body)]
+    widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
+    lines = []
+    for row, cells in zip(texts, (table.header, *body), strict=True):
+        padded = []
+        for text, cell, width, numeric in zip(row, cells, widths, table.numeric, strict=True):
+            gap = " " * (width - cell_len(text))
+            shown = click.style(text, bold=True) if isinstance(cell, Number) and cell.best else text
+            padded.append(gap + shown if numeric else shown + gap)
+        lines.append("  ".join(padded).rstrip())
+    return "\n".join([lines[0], "─" * (sum(widths) + 2 * len(widths) - 2), *lines[1:]])
 
 
 def to_csv(table: Table) -> str:
-    """The header and rows, with numbers in full."""
+    """The header and rows, with numbers in full. Deviations get columns of their own."""
+    body = [*table.rows, *table.footer]
 
-    def plain(cell: Cell) -> str:
+    def deviation(cell: Cell) -> Number:
+        return Number(cell.deviation if isinstance(cell, Number) else None)
+
+    spread = [
+        at for at in range(len(table.header)) if any(not deviation(r[at]).missing for r in body)
+    ]
+
+    header = [*table.header, *(f"{table.header[at]} std" for at in spread)]
+    rows: list[Sequence[Cell]] = [
+        header,
+        *([*row, *(deviation(row[at]) for at in spread)] for row in body),
+    ]
+    return csv_lines(rows)
+
+
+def csv_lines(rows: Iterable[Sequence[Cell | float]]) -> str:
+    def plain(cell: Cell | float) -> str:
         if isinstance(cell, Number):
             return "" if cell.missing else str(cell.value)
+        if not isinstance(cell, str):
+            return str(cell)
         # A spreadsheet would run such text as a formula.
-        return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+        name = printable(cell)
+        return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
 
     text = io.StringIO()
-    rows = (table.header, *table.rows, *table.footer)
-    csv.writer(text, lineterminator="\n").writerows([plain(cell) for cell in row] for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(map(plain, row) for row in rows)
     return text.getvalue()
 
 
@@ -124,7 +159,12 @@ def to_markdown(table: Table) -> str:
     rule = "|" + "".join("---:|" if numeric else "---|" for numeric in table.numeric)
     body = "\n".join([line(table.header), rule, *map(line, [*table.rows, *table.footer])])
     title = [f"### {escape_markdown(table.title)}"] if table.title else []
-    return "\n\n".join([*title, body, *map(escape_markdown, filter(None, table.notes))]) + "\n"
+    return (
+        "\n\n".join(
+            [*title, *[body] * bool(table.rows), *map(escape_markdown, filter(None, table.notes))]
+        )
+        + "\n"
+    )
 
 
 _LATEX = str.maketrans(
@@ -136,9 +176,16 @@ _LATEX = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        "±": r"$\pm$",
         # At the start of a row, these would be read as arguments of the line break before.
         "[": "{[}",
         "*": "{*}",
+    }
+    # pdfLaTeX knows no Greek letters in text.
+    | {
+        letter: f"$\\{unicodedata.name(letter).split()[-1].lower().replace('lamda', 'lambda')}$"
+        for letter in "αβγδεζηθικλμνξπρστυφχψω"
     }
 )
 
@@ -148,8 +195,10 @@ def to_latex(table: Table) -> str:
 
     def spelt(cell: Cell) -> str:
         if isinstance(cell, str):
-            return printable(cell).translate(_LATEX)
-        return rf"\textbf{{{cell}}}" if cell.best else str(cell)
+            # TeX would join two hyphens into a dash.
+            return re.sub(r"-(?=-)", "-{}", printable(cell).translate(_LATEX))
+        number = "--" if cell.missing else str(cell).translate(_LATEX).replace("-", "$-$")
+        return rf"\textbf{{{number}}}" if cell.best else number
 
     def lines(rows: Sequence[Sequence[Cell]]) -> list[str]:
         return [" & ".join(map(spelt, row)) + r" \\" for row in rows]
@@ -167,4 +216,9 @@ def to_latex(table: Table) -> str:
         r"\end{tabular}",
         *(f"% {printable(note)}" for note in table.notes if note),
     ]
+    if any(max(line) > "\u017f" for line in text if not line.startswith("%")):
+        text.append("% Some names need XeLaTeX or LuaLaTeX, and a font that has their letters.")
     return "\n".join(text) + "\n"
+
+
+SPELLINGS = {"csv": to_csv, "markdown": to_markdown, "latex": to_latex}

@@ -1,18 +1,17 @@
 """The run record: one method on one split of one dataset."""
 
 import math
-from dataclasses import MISSING, asdict, dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields
 from datetime import UTC, datetime
+from pathlib import Path
 from types import GenericAlias
 from typing import Any, get_origin
 
-from mlbench.errors import InputError
+from mlbench.errors import InputError, require_readable
 
 FORMAT_VERSION = 1
-
-
-class NewerFormatError(InputError):
-    """A file was written by a later mlbench."""
+# The protocol of predictions that were made elsewhere, and scored by `mlbench evaluate`.
+EXTERNAL = "external"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +24,7 @@ class Record:
     dataset: str
     dataset_hash: str
     generated: bool
+    dataset_arguments: list[str] = field(default_factory=list)
     method: str
     specification: str
     protocol: str
@@ -44,9 +44,11 @@ class Record:
     iterations: int | None = None
     converged: bool | None = None
     sampling: str | None = None
-    seconds: float | int
+    seconds: float | int | None
     cpu_seconds: float | int | None = None
     versions: dict[str, str]
+    # The file that it was read from, which is not stored.
+    path: Path | None = field(default=None, compare=False, repr=False)
 
     @property
     def label(self) -> str:
@@ -60,33 +62,37 @@ class Record:
         options = self.overrides | ({"folds": self.folds} if self.folds else {})
         return " ".join(f"{name}={value}" for name, value in sorted(options.items()))
 
+    @property
+    def slot(self) -> tuple[Any, ...]:
+        """Of the records in one slot, the newest supersedes the others."""
+        return self.dataset, self.method, self.protocol, self.variant, self.seed, self.fold
+
     def to_json(self) -> dict[str, Any]:
-        return finite_or_null(asdict(self))
+        return finite_or_null({name: getattr(self, name) for name in _STORED})
 
     @classmethod
-    def from_json(cls, stored: Any) -> "Record":
+    def from_json(cls, stored: Any, path: Path) -> "Record":
         """Check and read parsed JSON. Keys that this version does not know are ignored."""
         if not isinstance(stored, dict) or not isinstance(stored.get("format_version"), int):
             raise InputError("it has no format_version, so it is not a run record")
-        if stored["format_version"] > FORMAT_VERSION:
-            raise NewerFormatError(
-                f"it has format version {stored['format_version']}, but this mlbench reads up to "
-                f"{FORMAT_VERSION}. Upgrade mlbench"
-            )
-        for each in fields(cls):
+        require_readable(str(path), stored["format_version"], FORMAT_VERSION)
+        for each in _STORED.values():
             kind: Any = get_origin(each.type) if isinstance(each.type, GenericAlias) else each.type
             if each.name not in stored:
                 if each.default is MISSING and each.default_factory is MISSING:
                     raise InputError(f"'{each.name}' is missing")
             elif not isinstance(stored[each.name], kind):
                 raise InputError(f"'{each.name}' has the wrong type")
-        record = cls(
-            **{each.name: stored[each.name] for each in fields(cls) if each.name in stored}
-        )
+        record = cls(**{name: stored[name] for name in _STORED if name in stored}, path=path)
+        if record.status not in ("ok", "failed", "skipped"):
+            raise InputError("'status' is none of ok, failed and skipped")
         for name, value in record.metrics.items():
             if value is not None and not (isinstance(value, int | float) and math.isfinite(value)):
                 raise InputError(f"the metric '{name}' is not a finite number")
         return record
+
+
+_STORED = {each.name: each for each in fields(Record) if each.name != "path"}
 
 
 def timestamp() -> str:

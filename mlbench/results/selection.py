@@ -1,21 +1,22 @@
 """Choosing the records that can fairly be compared, and saying which were left out."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import replace
 from operator import attrgetter
 from typing import TypeVar
 
 from mlbench.errors import InputError, counted
-from mlbench.results.record import Record
+from mlbench.results.record import EXTERNAL, Record
 
+Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 
-def group_by(records: Iterable[Record], key: Callable[[Record], Key]) -> dict[Key, list[Record]]:
+def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     groups = defaultdict(list)
-    for record in records:
-        groups[key(record)].append(record)
+    for item in items:
+        groups[key(item)].append(item)
     return dict(groups)
 
 
@@ -31,7 +32,7 @@ def select_comparable(
     if protocol is not None:
         if not any(record.protocol == protocol for record in selected):
             raise InputError(f"No run was made under the protocol '{protocol}'.")
-        selected = _keep(selected, lambda record: record.protocol == protocol, notes, _PROTOCOL)
+        selected = _under(protocol, selected, notes)
     if "generated" not in pool and not all(record.generated for record in selected):
         selected = _keep(selected, lambda record: not record.generated, notes, _GENERATED)
     if "content" not in pool:
@@ -40,16 +41,19 @@ def select_comparable(
             selected, lambda record: record.dataset_hash == newest[record.dataset], notes, _CONTENT
         )
     if "protocols" in pool:
-        selected = _named_by_protocol(selected)
-    else:
-        main = _most_complete(selected, lambda record: record.protocol)
-        selected = _keep(selected, lambda record: record.protocol == main, notes, _PROTOCOL)
-        by_dataset = group_by(selected, lambda record: record.dataset)
+        selected = named_by_protocol(selected)
+    elif ours := [record for record in selected if record.protocol != EXTERNAL]:
+        main = _most_complete(ours, lambda record: record.protocol)
+        selected = _under(main, selected, notes)
+        by_dataset = group_by((run for run in ours if run.protocol == main), attrgetter("dataset"))
         usual = {
             name: _most_complete(runs, attrgetter("variant")) for name, runs in by_dataset.items()
         }
         selected = _keep(
-            selected, lambda record: record.variant == usual[record.dataset], notes, _VARIANT
+            selected,
+            lambda run: run.protocol == EXTERNAL or run.variant == usual[run.dataset],
+            notes,
+            _VARIANT,
         )
     current = {(each.dataset, each.method, each.seed, each.fold): each for each in selected}
     return _without_unfinished_seeds(list(current.values()), notes), notes
@@ -77,6 +81,11 @@ _UNFINISHED: _Reason = (
     lambda record: f"{record.method} on {record.dataset}, seed {record.seed}",
     "of seeds that lack some folds ({}); run them again to include them",
 )
+
+
+def _under(protocol: str, records: list[Record], notes: list[str]) -> list[Record]:
+    """Predictions from elsewhere follow none of our protocols, so they stand beside any."""
+    return _keep(records, lambda record: record.protocol in (protocol, EXTERNAL), notes, _PROTOCOL)
 
 
 def _without_unfinished_seeds(records: list[Record], notes: list[str]) -> list[Record]:
@@ -114,7 +123,7 @@ def _most_complete(records: list[Record], key: Callable[[Record], str]) -> str:
     )
 
 
-def _named_by_protocol(records: list[Record]) -> list[Record]:
+def named_by_protocol(records: Sequence[Record]) -> list[Record]:
     """Tell a method's runs apart by whatever differs between the runs of their dataset."""
     several_protocols = len({record.protocol for record in records}) > 1
     varied = {

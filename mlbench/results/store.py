@@ -6,12 +6,9 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
-
-from mlbench.arrays import Array
-from mlbench.errors import InputError
-from mlbench.files import safe_file_name, write_atomically
-from mlbench.results.record import FORMAT_VERSION, NewerFormatError, Record
+from mlbench.errors import InputError, NewerFormatError
+from mlbench.files import safe_file_name, write_file
+from mlbench.results.record import Record
 
 MAX_RECORD_BYTES = 50_000_000
 
@@ -37,18 +34,7 @@ def record_path(folder: Path, record: Record) -> Path:
 
 def save_record(folder: Path, record: Record) -> None:
     lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in record.to_json().items())
-    with write_atomically(record_path(folder, record)) as stream:
-        stream.write(("{\n" + ",\n".join(lines) + "\n}\n").encode())
-
-
-def save_predictions(folder: Path, record: Record, scores: Array, predictions: Array) -> None:
-    with write_atomically(record_path(folder, record).with_suffix(".npz")) as stream:
-        np.savez_compressed(
-            stream,
-            format_version=FORMAT_VERSION,
-            scores=scores,
-            predictions=predictions.astype(np.uint8),
-        )
+    write_file(record_path(folder, record), "{\n" + ",\n".join(lines) + "\n}\n")
 
 
 def load_records(paths: Iterable[Path]) -> tuple[list[Record], list[str]]:
@@ -59,35 +45,36 @@ def load_records(paths: Iterable[Path]) -> tuple[list[Record], list[str]]:
         if not path.exists():
             raise InputError(f"{path}: there is no such file or folder. `mlbench run` makes one.")
         if not path.is_dir():
-            records += _read(path)
+            records += read_records(path)
             continue
         for file in sorted(path.rglob("[!.]*.json")):
             try:
-                records += _read(file)
+                records += read_records(file)
             except NewerFormatError:
                 raise
             except InputError as error:
-                problems.append(f"Left out {error}")
+                problems.append(str(error))
     return records, problems
 
 
-def _read(path: Path) -> list[Record]:
+def read_records(path: Path) -> list[Record]:
     """Read one record, or a list of them as `run --format json` prints it."""
     try:
         if path.stat().st_size > MAX_RECORD_BYTES:
             raise InputError(f"it is over {MAX_RECORD_BYTES // 10**6} MB, too large for a record")
         stored = json.loads(path.read_bytes())
         return [
-            Record.from_json(each) for each in (stored if isinstance(stored, list) else [stored])
+            Record.from_json(each, path)
+            for each in (stored if isinstance(stored, list) else [stored])
         ]
-    except NewerFormatError as error:
-        raise NewerFormatError(f"{path}: {error}.") from None
+    except NewerFormatError:
+        raise
     except json.JSONDecodeError as error:
         cause = f", line {error.lineno}: it is not valid JSON ({error.msg})"
-    except (UnicodeDecodeError, RecursionError):
-        cause = ": it is not JSON text"
     except InputError as error:
         cause = f": {error}"
+    except (ValueError, RecursionError, OverflowError):
+        cause = ": it is not JSON text"
     except OSError as error:
         cause = f": {error.strerror}"
     raise InputError(f"{path}{cause}. If it was a run's record, run that again.")

@@ -15,14 +15,19 @@ class Outcome:
     p: float
 
 
+def rounded(values: Array, digits: int = 12) -> Array:
+    """Keep so many significant digits."""
+    kept = [float(f"{value:.{digits}g}") for value in values.ravel().tolist()]
+    return np.reshape(kept, values.shape)
+
+
 def rank(scores: Array, higher_is_better: bool) -> Array:
     """Rank the methods on each row of scores (datasets × methods): 1 is best, and NaN last.
 
     Ties share their mean rank. Scores that agree to 12 digits tie, since means of the same
     numbers can differ by rounding.
     """
-    rounded = np.array([[float(f"{score:.12g}") for score in row] for row in scores])
-    losses = -rounded if higher_is_better else rounded
+    losses = -rounded(scores) if higher_is_better else rounded(scores)
     return stats.rankdata(np.where(np.isnan(losses), np.inf, losses), axis=1)
 
 

@@ -5,14 +5,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import mlbench as package
 from mlbench.results.store import save_record
 from tests.helpers import agreeing_table, make_record
-
-
-def store(table):
-    for method in table:
-        for dataset, score in table[method].items():
-            save_record(Path("results/runs"), make_record(dataset, method, score))
+from tests.helpers import store_table as store
 
 
 def refuse(constant):
@@ -86,3 +82,103 @@ def test_bad_input_gets_a_message(mlbench, arguments, message):
     store(agreeing_table(2))
     Path("empty").mkdir()
     assert message in mlbench("compare", "--metric=auc", *arguments, status=2).stderr
+
+
+def test_runs_and_a_table_stand_side_by_side_selected_and_renamed(mlbench):
+    store(agreeing_table(3))
+    Path("paper.csv").write_text("AUC (%)\ndataset;A;E\nD0;95,0;10\nD1;95,5;-\nD2;96;10\n")
+    given = ["results/runs", "paper.csv"]
+    assert "duplicate auc for A on d0" in mlbench("compare", *given, status=2).stderr
+    renames = ["--rename=paper.csv:A=A, published", "--rename=B=Ours", "--rename=d1=first"]
+    chosen = ["-m", "A, published,B", "-m", "E", "-d", "d2,d1", "--control=B", "--format=json"]
+    result = mlbench("compare", *given, *renames, *chosen)
+    found = json.loads(result.stdout)["metrics"]["auc"]
+    assert found["scores"] == {
+        "d2": {"A, published": 0.96, "Ours": 0.8, "E": 0.1},
+        "first": {"A, published": 0.955, "Ours": 0.8, "E": None},
+    }
+    assert (list(found["scores"]), found["control"]) == (["d2", "first"], "Ours")
+    assert "E has no score on first" in result.stderr
+    assert "duplicates of A on d0 and B" in mlbench("compare", "--rename=B=A", status=2).stderr
+
+
+def test_percentages_beside_runs_must_be_declared(mlbench):
+    store(agreeing_table(1))
+    Path("paper.csv").write_text("dataset,E\nd0,81.5\n")
+    given = ["results/runs", "paper.csv"]
+    assert "which metric" in mlbench("compare", *given, status=2).stderr
+    assert "--percent paper.csv" in mlbench("compare", *given, "--metric=auc", status=2).stderr
+    assert "0.8150" in mlbench("compare", *given, "--metric=auc", "--percent=paper.csv").stdout
+
+
+def test_the_direction_of_an_unknown_metric_can_be_set(mlbench):
+    agreeing_table().to_csv("t.csv")
+    for flags, best in (([], "A"), (["--lower-is-better"], "D"), (["--metric=one-error"], "D")):
+        printed = mlbench("compare", "t.csv", *flags, "--format=json").stdout
+        (found,) = json.loads(printed)["metrics"].values()
+        assert found["ranks"][best] == 1
+    refused = mlbench("compare", "t.csv", "--metric=auc", "--lower-is-better", status=2)
+    assert "Higher is better for auc" in refused.stderr
+
+
+@pytest.mark.parametrize("kind", ["csv", "json"])
+def test_what_compare_prints_can_be_compared_again(mlbench, kind):
+    for fold, shift in enumerate((0, 0.02)):
+        store(agreeing_table(4, **{"=1+1": 0.5, "B": 0.6}) + shift, fold=fold, folds=2)
+    arguments = ["--metric=auc,hamming-loss", f"--format={kind}"]
+    Path(f"t.{kind}").write_text(first := mlbench("compare", *arguments).stdout)
+    again = mlbench("compare", f"t.{kind}", *arguments).stdout
+    if kind == "json":
+        first, again = (json.loads(each)["metrics"]["auc"]["scores"] for each in (first, again))
+    assert again == first
+
+
+def test_deviations_over_folds_are_shown(mlbench):
+    for fold, shift in enumerate((0, 0.02, 0.04)):
+        store(agreeing_table(2) + shift, fold=fold, folds=3)
+    arguments = ["compare", "--metric=auc", "--digits=3"]
+    assert (
+        "| d0 | **0.920 ± 0.020** | 0.820 ± 0.020 |"
+        in mlbench(*arguments, "--format=markdown").stdout
+    )
+    assert r"\textbf{0.920 $\pm$ 0.020}" in mlbench(*arguments, "--format=latex").stdout
+    table = pd.read_csv(io.StringIO(mlbench(*arguments, "--format=csv").stdout))
+    assert table["A std"][0] == pytest.approx(0.02)
+
+
+def test_every_figure_is_drawn_inside_its_folder_whatever_the_metrics_name(mlbench):
+    rows = [f"d{at},{m},{0.1 * len(m)},{len(m)},2" for at in range(3) for m in ("a", "bb")]
+    Path("t.csv").write_text("\n".join(["dataset,method,../up,/up,seconds", *rows]))
+    mlbench("compare", "t.csv", "--cd-diagram", "--panel", "--heat-map", "--time-plot")
+    names = {f"{kind}-{stem}.svg" for kind in ("cd", "ranks", "time") for stem in ("up", "up-2")}
+    assert {path.name for path in Path("figures").iterdir()} == {*names, "cd-panel.svg"}
+
+
+def test_the_other_tables_can_be_chosen(mlbench):
+    store(agreeing_table())
+    arguments = ["compare", "--metric=auc,hamming-loss", "--format=csv"]
+    ranks = pd.read_csv(io.StringIO(mlbench(*arguments, "--table=ranks").stdout), index_col=0)
+    assert ranks.loc["A"].tolist() == [1, 4]
+    pairs = pd.read_csv(io.StringIO(mlbench(*arguments, "--table=pairs", "--test=holm").stdout))
+    assert pairs.loc[2, ["against", "wins", "verdict"]].tolist() == ["D", 10, "better"]
+
+
+def test_the_same_from_python():
+    table = agreeing_table()
+    long = table.stack().rename_axis(["dataset", "method"]).rename("auc").reset_index()
+    for given in (
+        table,
+        long,
+        table.T.rename_axis("method"),
+        table.rename_axis("dataset").reset_index(),
+    ):
+        result = package.compare(given, "auc", test="nemenyi")
+        assert result.scores.equals(table)
+        assert result.groups == [["A", "B"], ["B", "C"], ["C", "D"]]
+    assert result.pairs.loc[1, ["method", "other", "verdict"]].tolist() == ["A", "C", "better"]
+    assert result.to_dict()["critical_difference"] == pytest.approx(1.4832, abs=1e-4)
+    assert r"\textbf{0.9000}" in result.table("latex")
+    figures = result.cd_diagram(), result.heat_map(), result.time_plot(table * 100)
+    assert [figure.get_figwidth() for figure in figures] == pytest.approx([3.5] * 3)
+    with pytest.raises(package.InputError, match="Did you mean 'holm'"):
+        package.compare(table, test="holms")

@@ -8,7 +8,7 @@ from mlbench import LabelPowerset, MLFro, evaluate, load_dataset
 from mlbench.methods import transformations
 from tests.helpers import random_problem, write_problem
 
-QUICK = ("--method", "ml-fro", "--dataset", "digits-few")
+QUICK = ("--method", "ml-fro", "--dataset", "digits-few", "--in-process")
 
 
 def stored():

@@ -10,9 +10,10 @@ from mlbench import LRML, Dataset, InputError, evaluate
 from mlbench.experiments import provenance, runner
 from mlbench.experiments.options import Options
 from mlbench.experiments.protocol import inner_folds, train
-from mlbench.experiments.runner import execute, plan
+from mlbench.experiments.runner import perform
 from mlbench.experiments.search import output_of
 from mlbench.experiments.splits import stratified_folds
+from mlbench.experiments.tasks import plan
 from mlbench.experiments.thresholds import choose_rules
 from mlbench.methods.registry import METHODS
 from mlbench.methods.spec import parse_methods
@@ -33,9 +34,9 @@ UNSPLIT = replace(DATA, X_train=X, Y_train=Y, X_test=None, Y_test=None)
 
 
 @pytest.fixture
-def run(tmp_path):
+def run():
     def first_record(method="lrml", data=DATA, **options):
-        return execute(plan([data], parse_methods([method]), Options(**options))[0], tmp_path)
+        return perform(plan(data, parse_methods([method]), Options(**options))[0]).record
 
     return first_record
 
@@ -90,7 +91,8 @@ def test_a_held_out_fold_changes_no_choice(run):
 
 def test_the_same_seed_gives_the_same_record(run):
     first, second = run(data=UNSPLIT, seed=3), run(data=UNSPLIT, seed=3)
-    assert replace(second, created=first.created, seconds=first.seconds) == first
+    times = {name: getattr(first, name) for name in ("created", "seconds", "cpu_seconds")}
+    assert replace(second, **times) == first
     assert run(data=UNSPLIT, seed=4).metrics != first.metrics
 
 
@@ -135,7 +137,7 @@ def test_identity_follows_data_settings_options_and_code(run, monkeypatch):
         run("ml-fro", scale="none").id,
         run("ml-fro", folds=3).id,
     ]
-    monkeypatch.setattr(provenance, "_code_hash", lambda: "edited")
+    monkeypatch.setattr(provenance, "_CODE_HASH", "edited")
     assert len({base, run("ml-fro").id, *others}) == 7
 
 
@@ -156,7 +158,7 @@ def test_a_failure_is_recorded_without_the_users_folders(run, monkeypatch):
 
 def test_folds_are_planned_where_there_is_no_split_or_on_request():
     def folds(data, **options):
-        return [task.fold for task in plan([data], parse_methods(["lrml"]), Options(**options))]
+        return [task.fold for task in plan(data, parse_methods(["lrml"]), Options(**options))]
 
     assert (folds(DATA), folds(UNSPLIT), folds(DATA, folds=2)) == ([None], [0, 1, 2, 3, 4], [0, 1])
     with pytest.raises(InputError, match="too few rows"):

@@ -11,7 +11,7 @@ from tests.helpers import random_problem
 @pytest.mark.parametrize(("density", "name"), [(1, "columns+rows"), (0.4, "rows")])
 def test_the_training_values_decide_and_not_their_storage(storage, density, name):
     train, test = np.split(random_problem(60, 30, 2, density=density)[0], 2)
-    scaler = Scaler(choose_scaling("auto", storage(train)), storage(train))
+    scaler = Scaler.fit(choose_scaling("auto", storage(train)), storage(train))
     expected = (test - train.mean(axis=0)) / train.std(axis=0) if density == 1 else test
     expected = expected / np.linalg.norm(expected, axis=1, keepdims=True)
     scaled = scaler.transform(storage(test))
@@ -22,7 +22,7 @@ def test_the_training_values_decide_and_not_their_storage(storage, density, name
 
 def test_standardising_keeps_sparse_data_sparse_and_empty_rows_empty():
     X = sparse.csr_matrix([[2.0, 0, 0], [0, 0, 0], [4, 1, 0]])
-    scaled = Scaler(choose_scaling("columns+rows", X), X).transform(X)
+    scaled = Scaler.fit(choose_scaling("columns+rows", X), X).transform(X)
     assert scaled.nnz == X.nnz
     assert np.linalg.norm(scaled.toarray(), axis=1) == pytest.approx([1, 0, 1])
     assert X.sum() == 7

@@ -1,8 +1,9 @@
 import math
+from statistics import stdev
 
 import pytest
 
-from mlbench.results.scores import caveats, score_table
+from mlbench.results.scores import caveats, scores_of
 from mlbench.results.selection import select_comparable
 from tests.helpers import make_record
 
@@ -49,7 +50,8 @@ def test_folds_and_seeds_make_one_cell():
     records = [
         make_record(score=score, seed=seed, fold=fold, folds=2) for seed, fold, score in runs
     ]
-    assert score_table(records, "auc").to_dict() == {"m": {"d": pytest.approx(0.55)}}
+    (score,) = scores_of(records, "auc")
+    assert (score.mean, score.deviation) == pytest.approx((0.55, stdev([0.2, 0.4, 0.6, 1.0])))
 
 
 @pytest.mark.parametrize(
@@ -61,7 +63,7 @@ def test_folds_and_seeds_make_one_cell():
 )
 def test_a_cell_with_a_fold_missing_has_no_score(second, named):
     records = [make_record(fold=0, folds=2), *second]
-    assert math.isnan(score_table(records, "auc").loc["d", "m"])
+    assert math.isnan(scores_of(records, "auc")[0].mean)
     assert named in caveats(records)[0]
 
 

@@ -8,11 +8,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from mlbench.reports.comparison import conclusion
-from mlbench.stats.comparison import compare
+from mlbench.reports.sentences import conclusion
 from mlbench.stats.friedman import friedman, iman_davenport, rank
-from mlbench.stats.posthoc import bonferroni_dunn_difference, datasets_needed
-from tests.helpers import agreeing_table
+from mlbench.stats.posthoc import critical_difference, datasets_needed
+from tests.helpers import agreeing_table, compare
 
 
 def test_ten_datasets_that_agree():
@@ -52,17 +51,21 @@ def test_ties_are_corrected_for_even_when_rounding_hides_them():
 
 def test_critical_values_match_demsars_table():
     table = [1.960, 2.241, 2.394, 2.498, 2.576, 2.638, 2.690, 2.734, 2.773]
-    found = [bonferroni_dunn_difference(k, k * (k + 1) / 6, 0.05) for k in range(2, 11)]
+    found = [critical_difference("bonferroni-dunn", k, k * (k + 1) / 6, 0.05) for k in range(2, 11)]
     assert found == pytest.approx(table, abs=6e-4)
 
 
 @pytest.mark.parametrize("methods", [2, 3, 4])
-def test_the_number_of_datasets_said_to_be_needed_is_exact(methods):
-    scores, needed = {f"m{at}": -at for at in range(methods)}, datasets_needed(methods, 0.05)
-    assert compare(agreeing_table(needed, **scores), "auc").different_from_control
-    too_few = compare(agreeing_table(needed - 1, **scores), "auc")
+@pytest.mark.parametrize("test", ["bonferroni-dunn", "holm", "nemenyi", "wilcoxon-holm"])
+def test_the_number_of_datasets_said_to_be_needed_is_exact(methods, test):
+    scores, needed = {f"m{at}": -at for at in range(methods)}, datasets_needed(test, methods, 0.05)
+    assert compare(
+        agreeing_table(needed, **scores), "auc", test=test, control="m0"
+    ).different_from_control
+    too_few = compare(agreeing_table(needed - 1, **scores), "auc", test=test, control="m0")
     assert too_few.different_from_control == []
-    assert "exceeds the range of the ranks" in conclusion(too_few)
+    assert f"it takes {needed} datasets" in conclusion(too_few)
+    assert ("exceeds the range of the ranks" in conclusion(too_few)) == ("holm" not in test)
 
 
 def test_equal_scores_show_no_difference():

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from difflib import get_close_matches
 from itertools import takewhile, zip_longest
 
@@ -25,6 +25,12 @@ def find_column(source: Source, names: Sequence[str], wanted: str) -> int:
     raise InputError(
         f"{source}: no column is named '{wanted}'. It has {', '.join(map(repr, nearest))}."
     )
+
+
+def name_finder(names: Sequence[str]) -> Callable[[str], int | None]:
+    """Return a function that gives a name's place: as it is spelt, or else as its `bare` form."""
+    places = {spelt: at for spell in (bare, str) for at, spelt in enumerate(map(spell, names))}
+    return lambda name: places[name] if name in places else places.get(bare(name))
 
 
 def bare(name: str) -> str:

@@ -27,6 +27,7 @@ class Rows:
     delimiter: str
     sample: list[Row]
     all: Iterator[Row]
+    title: str
 
 
 def read_rows(source: Source) -> Rows:
@@ -45,8 +46,9 @@ def read_rows(source: Source) -> Rows:
         titles += 1
     if titles:
         source.note(f"the text above line {sample[titles][0]} was taken for a title.")
+    title = " ".join(cell for _, cells in sample[:titles] for cell in cells)
     sample = list(_of_one_width(source, iter(sample[titles:]), width))
-    return Rows(delimiter, sample, chain(sample, _of_one_width(source, rows, width)))
+    return Rows(delimiter, sample, chain(sample, _of_one_width(source, rows, width)), title)
 
 
 def is_number(cell: str) -> bool:

@@ -55,7 +55,15 @@ def read_libsvm(sources: Sequence[Source]) -> Dataset:
         sparse.csr_matrix((X.data, X.indices - first, X.indptr), shape=(X.shape[0], width))
         for X in (file.X for file in files)
     ]
-    return assemble(sources, list(zip(matrices, all_labels, strict=True)), names)
+    # Named by their index, so that a saved model knows where a new file starts counting.
+    features = [f"x{index}" for index in range(first, first + width)]
+    return assemble(sources, list(zip(matrices, all_labels, strict=True)), names, features)
+
+
+def read_libsvm_features(source: Source) -> tuple[Matrix, bool]:
+    """Return the features with their indices as written, and whether there is a header."""
+    file = _read_file(source)
+    return file.X, file.shape is not None
 
 
 def _read_file(source: Source) -> _File:

@@ -9,10 +9,10 @@ from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats.arff import read_arff, unescape
 from mlbench.datasets.formats.assembly import assemble
 from mlbench.datasets.formats.columns import (
-    bare,
     choose_features,
     choose_labels,
     find_columns,
+    name_finder,
     require_same_columns,
 )
 from mlbench.datasets.formats.encoding import Table, encode_features, encode_labels
@@ -91,15 +91,15 @@ def _named_in_xml(table: Table, xml: Sequence[Source]) -> list[int]:
     wanted = {unescape(label.get("name", "")) for label in root.iterfind(".//{*}label")}
     if not wanted:
         raise InputError(f'{xml[0]}: no label is named. List each as <label name="..."/>.')
-    names = [attribute.name for attribute in table.attributes]
-    position = {spelt: at for spell in (bare, str) for at, spelt in enumerate(map(spell, names))}
+    find, places = name_finder([attribute.name for attribute in table.attributes]), set()
     for name in sorted(wanted):
-        if name not in position and bare(name) not in position:
+        if (place := find(name)) is None:
             raise InputError(
                 f"{xml[0]}: the label '{name}' is not an attribute of {table.source.name}. "
                 "Spell it alike in both files."
             )
-    return sorted({position[name if name in position else bare(name)] for name in wanted})
+        places.add(place)
+    return sorted(places)
 
 
 def _without_declaration(xml: Source) -> str:

@@ -2,21 +2,21 @@
 
 import io
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from tokenize import TokenError
 from typing import IO, Any
-from zipfile import ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
 from numpy.lib import format as npy
 from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
-from mlbench.datasets.formats.archives import walk
+from mlbench.datasets.formats.archives import is_zip, walk
 from mlbench.datasets.formats.limits import MAX_ROWS, require_within
 from mlbench.datasets.formats.named_arrays import is_wanted, role_of
 from mlbench.datasets.formats.sources import Source
-from mlbench.errors import InputError
+from mlbench.errors import InputError, require_readable
 
 # Of the files that `mlbench features` stores. A user's own needs none.
 FORMAT_VERSION = 1
@@ -31,17 +31,26 @@ def read_npz(source: Source) -> dict[str, Matrix]:
         name = member.name.removesuffix(".npy")
         stem, _, part = name.rpartition("_")
         wanted = is_wanted(name) or name == "format_version" or (part in _PARTS and role_of(stem))
-        arrays[name] = _read_array(source, name, member.read()) if wanted else None
+        arrays[name] = read_array(source, name, member.read()) if wanted else None
     version = arrays.get("format_version")
-    if version is not None and version.dtype.kind == "i" and np.any(version > FORMAT_VERSION):
-        raise InputError(f"{source}: a newer mlbench wrote it. Upgrade mlbench to read it.")
+    if version is not None and version.dtype.kind == "i":
+        require_readable(source.label, int(version.max(initial=0)), FORMAT_VERSION)
     for name in [name.removesuffix("_indptr") for name in arrays if name.endswith("_indptr")]:
         if role_of(name):
-            arrays[name] = _csr(source, name, [arrays.pop(f"{name}_{p}", None) for p in _PARTS])
+            arrays[name] = take_csr(source, name, arrays)
     return arrays
 
 
-def write_npz(stream: IO[bytes], matrices: Mapping[str, Matrix]) -> None:
+def read_arrays(source: Source, wanted: Callable[[str], bool] = bool) -> dict[str, Array]:
+    """Read the wanted arrays of any .npz file, as they are stored."""
+    if not is_zip(source):
+        raise InputError(f"{source}: it is not an .npz file, or it is damaged. Save it again.")
+    members = ((member.name.removesuffix(".npy"), member) for member in walk(source))
+    arrays = {name: read_array(source, name, each.read()) for name, each in members if wanted(name)}
+    return {name: values for name, values in arrays.items() if values is not None}
+
+
+def write_npz(stream: IO[bytes], matrices: Mapping[str, Matrix], compressed: bool = False) -> None:
     arrays: dict[str, Any] = {}
     for name, matrix in matrices.items():
         if sparse.issparse(matrix):
@@ -50,13 +59,15 @@ def write_npz(stream: IO[bytes], matrices: Mapping[str, Matrix]) -> None:
         else:
             arrays[name] = matrix
     # Not np.savez, whose own arguments a variable's name can collide with.
-    with ZipFile(stream, "w") as archive:
+    with ZipFile(
+        stream, "w", ZIP_DEFLATED if compressed else ZIP_STORED, compresslevel=1
+    ) as archive:
         for name, values in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 npy.write_array(member, np.asarray(values), allow_pickle=False)
 
 
-def _read_array(source: Source, name: str, content: bytes) -> Array | None:
+def read_array(source: Source, name: str, content: bytes) -> Array | None:
     """The bytes are viewed in place, so that a false header can claim no memory."""
     stream = io.BytesIO(content)
     try:
@@ -79,8 +90,9 @@ def _read_array(source: Source, name: str, content: bytes) -> Array | None:
         raise InputError(f"{source}: {name} is damaged ({error}). Save it again.") from None
 
 
-def _csr(source: Source, name: str, parts: list[Any]) -> Matrix:
-    data, indices, indptr, shape = parts
+def take_csr(source: Source, name: str, arrays: dict[str, Any]) -> Matrix:
+    """Remove a CSR matrix's four parts from the arrays, and join them."""
+    data, indices, indptr, shape = (arrays.pop(f"{name}_{part}", None) for part in _PARTS)
     try:
         require_within(source.label, f"the size of {name}", int(max(shape)), MAX_ROWS)
         matrix = sparse.csr_matrix((data.astype(float), indices, indptr), tuple(shape), copy=True)

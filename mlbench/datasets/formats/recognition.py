@@ -3,8 +3,11 @@
 import re
 from collections.abc import Sequence
 
+from mlbench.arrays import Matrix
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats.archives import is_archive, is_zip
+from mlbench.datasets.formats.named_arrays import read_named_arrays
+from mlbench.datasets.formats.npz import read_npz
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.sources import Source, encoding_of
 from mlbench.errors import InputError
@@ -86,10 +89,13 @@ def read_files(sources: Sequence[Source], xml: Sequence[Source], reading: Readin
         from mlbench.datasets.formats.libsvm import read_libsvm
 
         return read_libsvm(sources)
-    from mlbench.datasets.formats.matlab import read_matlab
-    from mlbench.datasets.formats.named_arrays import read_named_arrays
-    from mlbench.datasets.formats.npz import read_npz
-
-    read = read_matlab if kind == "matlab" else read_npz
-    files = [(source, read(source)) for source in sources]
+    files = [(source, read_variables(source, kind == "matlab")) for source in sources]
     return read_named_arrays(files, may_be_transposed=kind == "matlab")
+
+
+def read_variables(source: Source, is_matlab: bool) -> dict[str, Matrix]:
+    if not is_matlab:
+        return read_npz(source)
+    from mlbench.datasets.formats.matlab import read_matlab
+
+    return read_matlab(source)

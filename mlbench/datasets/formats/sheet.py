@@ -36,6 +36,7 @@ class Sheet:
     delimiter: str
     names: list[str]
     first_line: int
+    has_header: bool
     line_numbers: list[int] = field(default_factory=list)
     numbers: Matrix = None
     texts: Matrix = None
@@ -66,12 +67,13 @@ def could_group_thousands(number: str) -> bool:
 def read_sheet(source: Source, reading: Reading) -> Sheet:
     rows = read_rows(source)
     first_line, first = rows.sample[0]
-    if _has_header(source, rows.sample) if reading.header is None else reading.header:
+    has_header = _has_header(source, rows.sample) if reading.header is None else reading.header
+    if has_header:
         names = list(map(clean_name, next(rows.all)[1]))
         _require_distinct(source, first_line, names)
     else:
         names = [str(at + 1) for at in range(len(first))]
-    sheet = Sheet(source, rows.delimiter, names, first_line)
+    sheet = Sheet(source, rows.delimiter, names, first_line, has_header)
     below = rows.all
     if reading.tag_column is not None:
         below = _taking_tags(below, find_column(source, names, reading.tag_column), sheet.tags)

@@ -1,7 +1,7 @@
 """Datasets in CSV or TSV files, whose columns' types come from their values."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -61,6 +61,26 @@ def read_spreadsheets(sources: Sequence[Source], reading: Reading) -> Dataset:
         source.note(f"these text columns were one-hot encoded: {', '.join(encoded)}.")
     halves = list(zip(matrices, all_labels, strict=True))
     return assemble(sources, halves, label_names, headings[0], len(features))
+
+
+def numeric_table(sheet: Sheet, reading: Reading) -> Table:
+    """Read every column as numbers, but for row names and whichever of the dropped it has."""
+    unused = {at for at, name in enumerate(sheet.names) if bare(name) in map(bare, reading.drop)}
+    unused.update(_unnamed([sheet]))
+    kept = {at: Attribute(name) for at, name in enumerate(sheet.names) if at not in unused}
+    if not kept:
+        raise InputError(f"{sheet.source}: no column is left. Check the separator.")
+    return typed_as(sheet, kept, reading)
+
+
+def typed_as(sheet: Sheet, columns: Mapping[int, Attribute], reading: Reading) -> Table:
+    """Read these columns, whose types are known."""
+    decimal = reading.decimal or decimal_mark(sheet, columns)
+    table = _typed(sheet, list(columns), decimal, list(columns.values()))
+    for attribute in table.attributes:
+        if attribute.problem:
+            raise InputError(attribute.problem)
+    return table
 
 
 def _unnamed(sheets: Sequence[Sheet]) -> list[int]:

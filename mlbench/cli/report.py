@@ -1,0 +1,71 @@
+"""mlbench report"""
+
+import os
+import shlex
+from pathlib import Path
+
+import click
+
+from mlbench.cli.comparing import TESTS, Request, comparing_arguments
+from mlbench.cli.options import Choice
+from mlbench.errors import InputError
+
+
+@click.command()
+@comparing_arguments
+@click.option(
+    "--test",
+    type=Choice(TESTS),
+    default=TESTS[0],
+    show_default=True,
+    help="The test of which methods differ.",
+)
+@click.option("--title", default="Comparison of methods", help="The page's heading.")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path, dir_okay=False),
+    default="report.html",
+    show_default=True,
+    metavar="FILE.html",
+    help="Where to write the page.",
+)
+def report(request: Request, test: str, title: str, out: Path) -> None:
+    """Write a comparison as one HTML page that needs no network.
+
+    It reads what `mlbench compare` does.
+    """
+    from mlbench.cli.output import tell
+    from mlbench.files import write_file
+    from mlbench.reports.html import render_report
+
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out {out}: the report is HTML, so give a name that ends in .html.")
+    gathered, results = request.carry_out(test)
+    write_file(out, render_report(gathered, results, title, _command(click.get_current_context())))
+    for note in dict.fromkeys(
+        [*(note for each in results for note in each.notes), *gathered.notes]
+    ):
+        tell(note)
+    click.echo(f"Wrote {out}")
+
+
+def _command(context: click.Context) -> str:
+    """Spell the call again, without absolute paths, which would name the page's owner."""
+    words = ["mlbench", "report"]
+    for parameter in context.command.params:
+        value = context.params[str(parameter.name)]
+        if (
+            context.get_parameter_source(str(parameter.name))
+            != click.core.ParameterSource.COMMANDLINE
+        ):
+            continue
+        flag = [max(parameter.opts, key=len)] if isinstance(parameter, click.Option) else []
+        for each in value if isinstance(value, tuple) else [value]:
+            words += flag if each is True else [*flag, _shareable(each)]
+    return shlex.join(words)
+
+
+def _shareable(value: object) -> str:
+    if not isinstance(value, Path) or not value.is_absolute():
+        return str(value)
+    return os.path.relpath(value) if value.is_relative_to(Path.cwd()) else value.name

@@ -1,0 +1,1 @@
+"""Getting a grid of tasks done: resuming, isolating, and spreading over cores and machines."""

@@ -1,0 +1,181 @@
+"""The rules of an experiment file. docs/experiments.md describes its keys."""
+
+import math
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from mlbench.datasets.formats.options import Reading
+from mlbench.datasets.formats.yaml_rules import (
+    READING_RULES,
+    flag,
+    mapping,
+    matching,
+    number,
+    one_of,
+    read_yaml,
+    record,
+    some,
+    text,
+)
+from mlbench.datasets.loading import expand_names, is_path
+from mlbench.errors import InputError
+from mlbench.experiments.entry import Entry
+from mlbench.experiments.experiment import Experiment
+from mlbench.experiments.options import PROTOCOLS, SCALES, Options, parse_threshold
+from mlbench.experiments.tasks import Keeping
+from mlbench.files import expand_home
+from mlbench.methods.spec import MethodSpec, parse_methods, without_repeats
+from mlbench.metrics.names import parse_metrics
+
+FORMAT_VERSION = 1
+_MAX_SWEPT = 10_000
+
+
+def read_experiment(path: Path) -> Experiment:
+    """Paths, and the user's own modules, are looked for beside the file."""
+    if not path.is_file():
+        raise InputError(
+            f"{path}: there is no such experiment file. A dataset is given with --dataset."
+        )
+    folder = path.parent
+    if str(folder.resolve()) not in sys.path:
+        sys.path.append(str(folder.resolve()))
+    keys = record(
+        {
+            "format_version": number,
+            "datasets": some(partial(_datasets, folder)),
+            "methods": _all_methods,
+            "protocol": some(one_of("protocol", PROTOCOLS)),
+            **_SPLITS,
+            "metrics": some(lambda node: parse_metrics([text(node)])),
+            "scale": one_of("scale", SCALES),
+            "select": lambda node: Options(select=text(node)).select,
+            "threshold": lambda node: parse_threshold(text(node)),
+            "save_predictions": flag,
+            "save_models": flag,
+            "out": lambda node: folder / expand_home(text(node)),
+        },
+        needed=("datasets", "methods"),
+    )
+    experiment = read_yaml(path, lambda node: _experiment(keys(node)), FORMAT_VERSION)
+    if experiment is None:
+        raise InputError(f"{path}: it is empty. It needs datasets and methods.")
+    return experiment
+
+
+def _experiment(found: dict[str, Any]) -> Experiment:
+    splits = {key: found[key] for key in _SPLITS if key in found}
+    return Experiment(
+        entries=[Entry(**splits | entry) for entry in _joined(found["datasets"])],
+        methods=found["methods"],
+        protocols=list(dict.fromkeys(found.get("protocol", ["tuned"]))),
+        metrics=list(dict.fromkeys(_joined(found.get("metrics", [])))),
+        choices={key: found[key] for key in ("scale", "select", "threshold") if key in found},
+        keeping=Keeping(found.get("save_predictions", False), found.get("save_models", False)),
+        out=found.get("out"),
+    )
+
+
+def _joined(lists: Sequence[Sequence[Any]]) -> list[Any]:
+    return [item for each in lists for item in each]
+
+
+def _seed(node: yaml.Node) -> int:
+    if (seed := number(node)) >= 2**32:
+        raise InputError("a seed must be below 2^32.")
+    return seed
+
+
+def _seeds(node: yaml.Node) -> list[int]:
+    if isinstance(node, yaml.ScalarNode) and _seed(node):
+        raise InputError(
+            f"'{node.value}' could be a seed or a count. List the seeds, as in [{node.value}] or "
+            "[0, 1, 2]."
+        )
+    return list(dict.fromkeys(some(_seed)(node)))
+
+
+def _folds(node: yaml.Node) -> int:
+    if (folds := number(node)) < 2:
+        raise InputError("there must be 2 folds or more. Leave it out to use the published split.")
+    return folds
+
+
+_SPLITS = {"seeds": _seeds, "folds": _folds}
+
+
+def _names(folder: Path, node: yaml.Node) -> list[str]:
+    whole = text(node)
+    items = (
+        [whole]
+        if "," not in whole or (folder / whole).exists()
+        else map(str.strip, whole.split(","))
+    )
+    names = []
+    for item in items:
+        beside = folder / expand_home(item)
+        is_file = is_path(item) and (beside.exists() or beside.suffix or "/" in item)
+        # Spelt so, a file is not taken for the dataset of the same name.
+        names += expand_names([str(beside.absolute()) if is_file else item])
+    return names
+
+
+def _datasets(folder: Path, node: yaml.Node) -> list[dict[str, Any]]:
+    """Return the arguments of an Entry for each dataset."""
+    if not isinstance(node, yaml.MappingNode):
+        return [{"name": name} for name in _names(folder, node)]
+    rules = {"dataset": some(partial(_names, folder)), **_SPLITS, **READING_RULES}
+    rules["test"] = lambda node: expand_names([str((folder / expand_home(text(node))).absolute())])[
+        0
+    ]
+    found = record(rules, needed=["dataset"])(node)
+    names = _joined(found.pop("dataset"))
+    reading = Reading.of(*(found.pop(key, default) for key, default in vars(Reading()).items()))
+    for name in (name for name in names if not is_path(name)):
+        if reading != Reading() or "test" in found:
+            raise InputError(f"{name} is no file, so it takes only seeds and folds.")
+    return [{"name": name, "reading": reading, **found} for name in names]
+
+
+_value = matching(r"[^\0]+", "one value (a list goes under grid or sweep)")
+_METHOD = record(
+    {
+        "method": text,
+        "name": text,
+        "settings": mapping(text, _value),
+        "grid": mapping(text, some(text)),
+        "sweep": mapping(text, some(text)),
+    },
+    needed=["method"],
+)
+
+
+def _all_methods(node: yaml.Node) -> list[MethodSpec]:
+    return without_repeats(_joined(some(_methods)(node)))
+
+
+def _methods(node: yaml.Node) -> list[MethodSpec]:
+    if not isinstance(node, yaml.MappingNode):
+        return parse_methods([text(node)])
+    found = _METHOD(node)
+    settings = [f"{key}={value}" for key, value in found.get("settings", {}).items()]
+    settings += [f"{key}={'|'.join(values)}" for key, values in found.get("grid", {}).items()]
+    swept = [
+        [f"{key}={value}" for value in values] for key, values in found.get("sweep", {}).items()
+    ]
+    if math.prod(map(len, swept)) > _MAX_SWEPT:
+        raise InputError(f"this sweep has over {_MAX_SWEPT:,} settings. Split it up.")
+    specs = []
+    for point in product(*swept):
+        for spec in parse_methods([found["method"]], [*settings, *point]):
+            specs.append(
+                replace(spec, name=" ".join([found["name"], *point])) if "name" in found else spec
+            )
+    return specs

@@ -1,0 +1,86 @@
+"""The code that a user's method runs: its own files, and the packages that they import."""
+
+import ast
+import hashlib
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import packages_distributions, version
+from importlib.util import find_spec
+from pathlib import Path
+
+# A run's identity has these already.
+_COVERED = {"mlbench", "numpy", "scipy", "sklearn", "__main__", *sys.stdlib_module_names}
+
+
+@dataclass
+class OwnCode:
+    """Files are named from where they are imported. `local` ones are not installed."""
+
+    local: dict[str, bytes] = field(default_factory=dict)
+    installed: dict[str, bytes] = field(default_factory=dict)
+    versions: dict[str, list[str]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, module: str, related: Iterable[str]) -> "OwnCode":
+        """Take the module's whole package, and follow the imports of whatever is not installed."""
+        code, top, seen = cls(), _top(module), set(_COVERED)
+        pending = [top, *map(_top, related)]
+        while pending:
+            name = pending.pop()
+            if name in seen or not (roots := _roots(name)):
+                continue
+            seen.add(name)
+            if {"site-packages", "dist-packages"} & set(roots[0].parts):
+                code.versions[name] = sorted(map(version, set(_distributions().get(name, ()))))
+                if name == top or not code.versions[name]:
+                    code.installed |= _files(roots)
+                continue
+            files = _files(roots)
+            code.local |= files
+            pending += [
+                each for path in files if path.endswith(".py") for each in _imports(files[path])
+            ]
+        return code
+
+    def sha256(self) -> str:
+        digest = hashlib.sha256(json.dumps(self.versions, sort_keys=True).encode())
+        for name, content in sorted((self.local | self.installed).items()):
+            digest.update(name.encode() + hashlib.sha256(content.replace(b"\r\n", b"\n")).digest())
+        return digest.hexdigest()
+
+
+_distributions = cache(packages_distributions)
+
+
+def _top(module: str) -> str:
+    return module.partition(".")[0]
+
+
+def _roots(name: str) -> list[Path]:
+    with suppress(ImportError, ValueError):
+        if spec := find_spec(name):
+            places = spec.submodule_search_locations or [str(spec.origin)] * spec.has_location
+            return list(map(Path, places))
+    return []
+
+
+def _files(roots: Iterable[Path]) -> dict[str, bytes]:
+    return {
+        path.relative_to(root.parent).as_posix(): path.read_bytes()
+        for root in roots
+        for path in (root.rglob("*") if root.is_dir() else [root])
+        if path.suffix in (".py", ".so", ".pyd") and path.is_file()
+    }
+
+
+def _imports(source: bytes) -> Iterator[str]:
+    with suppress(SyntaxError, ValueError):  # a broken file beside it, which it does not import
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Import):
+                yield from (_top(alias.name) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                yield _top(node.module)

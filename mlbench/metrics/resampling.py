@@ -1,0 +1,40 @@
+"""Metrics of rows that are drawn with replacement, prepared so that each draw is cheap."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from mlbench.arrays import Array
+from mlbench.metrics.evaluation import ScoreMetrics
+from mlbench.metrics.ranking import mean_where_defined
+from mlbench.metrics.sets import SET_METRICS
+
+
+def of_rows(name: str, truth: Array, output: Array) -> Callable[[Array], float]:
+    """Map row numbers to their metric. `output` holds the predictions or the scores."""
+    if name in SET_METRICS:
+        return _of_counts(name, truth, output != 0)
+    if (by_row := ScoreMetrics(truth, output).by_row(name)) is not None:
+        return lambda rows: mean_where_defined(by_row[rows])
+    return lambda rows: ScoreMetrics(truth[rows], output[rows]).compute(name)
+
+
+def _of_counts(name: str, truth: Array, predictions: Array) -> Callable[[Array], float]:
+    metric, cells = SET_METRICS[name], (truth & predictions, predictions, truth)
+    if metric.axis == 0:
+        by_label = [sparse.csr_matrix(each.T, dtype=float) for each in cells]
+
+        def mean_over_labels(rows: Array) -> float:
+            times = np.bincount(rows, minlength=len(truth))
+            return float(np.mean(metric.formula(*(each @ times for each in by_label))))
+
+        return mean_over_labels
+    by_row = np.array([each.sum(axis=1) for each in cells])
+
+    def from_rows(rows: Array) -> float:
+        counts = by_row[:, rows] if metric.axis == 1 else by_row[:, rows].sum(axis=1)
+        value = float(np.mean(metric.formula(*counts)))
+        return value / (len(rows) * truth.shape[1]) if metric.per_cell else value
+
+    return from_rows

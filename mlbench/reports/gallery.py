@@ -1,0 +1,50 @@
+"""The figures that can be drawn of some comparisons, and their files' names."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
+
+from matplotlib.figure import Figure
+
+from mlbench.files import safe_file_name
+from mlbench.reports.cd_diagram import draw_cd_diagram, draw_cd_panel
+from mlbench.reports.heat_map import draw_heat_map
+from mlbench.reports.time_plot import draw_time_plot
+from mlbench.results.sources import Gathered
+from mlbench.stats.comparison import Comparison
+
+KINDS = {
+    "cd_diagram": "Critical-difference diagram",
+    "heat_map": "Heat map of ranks",
+    "time_plot": "Score against time",
+}
+
+
+def drawings(
+    gathered: Gathered,
+    results: Sequence[Comparison],
+    kinds: Collection[str],
+    width: float | None = None,
+) -> Iterator[tuple[str, str, Callable[[], Figure]]]:
+    """Yield each figure's file name, its subject, and a function that draws it.
+
+    That raises InputError if the scores lack what the figure shows.
+    """
+    shared: dict = {"generated": gathered.generated} | ({"width": width} if width else {})
+    stems: set[str] = set()
+    for at, result in enumerate(results, start=1):
+        stem = safe_file_name(result.metric)
+        stem += f"-{at}" * (stem.casefold() in (*stems, "panel"))
+        stems.add(stem.casefold())
+        if "cd_diagram" in kinds:
+            yield f"cd-{stem}", result.metric, partial(draw_cd_diagram, result, **shared)
+        if "heat_map" in kinds:
+            yield f"ranks-{stem}", result.metric, partial(draw_heat_map, result, **shared)
+        if "time_plot" in kinds:
+            yield (
+                f"time-{stem}",
+                result.metric,
+                partial(draw_time_plot, result, gathered.seconds, **shared),
+            )
+    if "panel" in kinds:
+        tested = [result for result in results if result.pairs] or results
+        yield "cd-panel", "the panel", partial(draw_cd_panel, tested, **shared)

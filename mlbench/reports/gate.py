@@ -1,0 +1,106 @@
+"""The gate's verdict as a table, as JSON and as JUnit XML."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+from xml.etree import ElementTree
+
+from mlbench.errors import counted
+from mlbench.reports.table import Cell, Number, Table, printable
+from mlbench.results.gate import TRIPPING, Finding, Verdict
+from mlbench.results.selection import group_by
+
+_ORDER = ("incomparable", "failed", "missing", "regressed", "improved", "new", "skipped", "same")
+
+
+def summary(verdict: Verdict) -> str:
+    counts = Counter(finding.status for finding in verdict.findings)
+    listed = ", ".join(f"{counts[status]} {status}" for status in _ORDER[:-1] if counts[status])
+    outcome = ("Passed", "Failed", "Not comparable")[verdict.exit_status]
+    if not verdict.compared and not counts["incomparable"] and verdict.exit_status == 2:
+        outcome = "Nothing was compared"
+    moved = listed or "none moved past its tolerance"
+    return f"{outcome}: {counted(verdict.compared, 'score')} checked; {moved}."
+
+
+def verdict_table(verdict: Verdict, everything: bool = False, most: int | None = None) -> Table:
+    """What moved, the worst first. `most` bounds the rows, as a comment on a pull request must."""
+    shown = sorted(
+        (finding for finding in verdict.findings if everything or finding.status != "same"),
+        key=lambda finding: _ORDER.index(finding.status),
+    )
+    rows: list[list[Cell]] = []
+    for each in shown[:most]:
+        change = (
+            None if each.current is None or each.baseline is None else each.current - each.baseline
+        )
+        numbers = (
+            Number(value, 4) for value in (each.baseline, each.current, change, each.tolerance)
+        )
+        rows.append(
+            [each.dataset, each.method, each.metric or "", each.status, *numbers, each.detail]
+        )
+    header = [
+        "dataset",
+        "method",
+        "metric",
+        "status",
+        "baseline",
+        "now",
+        "change",
+        "tolerance",
+        "detail",
+    ]
+    cut = [f"{len(shown) - len(rows)} more rows are not shown."] * (len(shown) > len(rows))
+    return Table(header, rows, summary(verdict), notes=[*cut, *verdict.notes], key_columns=3)
+
+
+def verdict_json(verdict: Verdict) -> dict[str, Any]:
+    return {
+        "passed": verdict.exit_status == 0,
+        "summary": summary(verdict),
+        "compared": verdict.compared,
+        "findings": list(map(asdict, verdict.findings)),
+        "notes": verdict.notes,
+    }
+
+
+def to_junit(verdict: Verdict) -> bytes:
+    """A suite for each dataset, and a case for each method and metric."""
+    findings = verdict.findings
+    if verdict.exit_status == 2 and not verdict.having("incomparable"):
+        findings = [*findings, Finding("mlbench", "check", "incomparable", detail=summary(verdict))]
+    root = ElementTree.Element("testsuites", _totals(findings), name="mlbench check")
+    for dataset, group in group_by(findings, lambda finding: finding.dataset).items():
+        suite = ElementTree.SubElement(root, "testsuite", _totals(group), name=printable(dataset))
+        for each in group:
+            names = {
+                "classname": printable(f"{dataset}.{each.method}"),
+                "name": printable(each.metric or "run"),
+            }
+            case = ElementTree.SubElement(suite, "testcase", names)
+            if kind := _junit_kind(each):
+                moved = each.detail or (
+                    f"from {each.baseline:.6g} to {each.current:.6g}, past the tolerance of "
+                    f"{each.tolerance:.3g}"
+                )
+                ElementTree.SubElement(case, kind, message=printable(f"{each.status}: {moved}"))
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n"
+
+
+def _junit_kind(finding: Finding) -> str | None:
+    if finding.status in TRIPPING:
+        return "failure"
+    return {"incomparable": "error", "new": "skipped", "skipped": "skipped"}.get(finding.status)
+
+
+def _totals(findings: list[Finding]) -> dict[str, str]:
+    kinds = Counter(map(_junit_kind, findings))
+    counts = {
+        "tests": len(findings),
+        "failures": kinds["failure"],
+        "errors": kinds["error"],
+        "skipped": kinds["skipped"],
+    }
+    return {name: str(count) for name, count in counts.items()}

@@ -1,0 +1,78 @@
+"""Each method's rank on each dataset, as a heat map."""
+
+from collections.abc import Collection
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from mlbench.errors import InputError
+from mlbench.reports.figures import COLUMN_WIDTH, our_style
+from mlbench.reports.sentences import counted_datasets
+from mlbench.reports.sketch import MARGIN, SMALL, Sketch, height_of
+from mlbench.stats.comparison import Comparison
+from mlbench.stats.friedman import rank
+
+_MEAN_COLUMN = 0.38
+_LONGEST_HEADING = 1.3
+
+
+def draw_heat_map(
+    result: Comparison, generated: Collection[str] = (), width: float = COLUMN_WIDTH
+) -> Figure:
+    """Methods go down, best first. Narrow cells go without names and numbers."""
+    if not result.ranks:
+        raise InputError(f"No method is ranked on {result.metric}, so there is no heat map.")
+    methods = sorted(result.ranks, key=lambda method: (result.ranks[method], method))
+    ranks = rank(result.scores.loc[result.datasets, methods].to_numpy(), result.higher_is_better).T
+    inner, shades = width - 2 * MARGIN, 1 - (ranks - 1) / max(len(methods) - 1, 1)
+    with our_style([result.metric, *methods, *result.datasets]):
+        sketch = Sketch()
+        names = [sketch.wrap(method, 0.34 * inner, SMALL) for method in methods]
+        left = max(sketch.width_of(name, SMALL) for name in names) + 0.05
+        cell = min((inner - left - _MEAN_COLUMN) / len(result.datasets), 0.45)
+        sketch.origin = (inner - left - cell * len(result.datasets) - _MEAN_COLUMN) / 2, 0
+        xs = left + cell * np.arange(len(result.datasets) + 1)
+        ys = -np.cumsum([0, *(height_of(name, SMALL) + 0.04 for name in names)])
+        colours = matplotlib.colormaps["Blues"](0.05 + 0.85 * shades)
+        edges: dict = {"edgecolors": "white", "linewidth": 0.4 if cell > 0.05 else 0}
+        sketch.axes.pcolormesh(xs + sketch.origin[0], ys, colours, **edges)
+
+        columns, rows = (xs[1:] + xs[:-1]) / 2, (ys[1:] + ys[:-1]) / 2
+        numbered = cell >= sketch.width_of(str(len(methods)), 6) + 0.02
+        for y, method, name, own, darkness in zip(rows, methods, names, ranks, shades, strict=True):
+            sketch.text(left - 0.05, y, name, ha="right", size=SMALL)
+            sketch.text(
+                xs[-1] + _MEAN_COLUMN, y, f"{result.ranks[method]:.2f}", ha="right", size=SMALL
+            )
+            for x, value, shade in zip(columns, own, darkness, strict=True) if numbered else ():
+                fits = sketch.width_of(f"{value:g}", 6) + 0.02 <= cell
+                text = f"{value:g}" if fits else str(int(value))
+                sketch.text(x, y, text, size=6, color="white" if shade > 0.6 else "black")
+        sketch.text(xs[-1] + _MEAN_COLUMN, 0.04, "mean", ha="right", va="bottom", size=SMALL)
+        top = 0.2
+        headings = [_heading(sketch, name, cell) for name in result.datasets]
+        if named := all(height_of(heading, 6) <= cell + 0.015 for heading in headings):
+            for x, heading in zip(columns, headings, strict=True):
+                sketch.text(x, 0.04, heading, rotation=90, va="bottom", size=6)
+            top = max(top, 0.1 + max(sketch.width_of(heading, 6) for heading in headings))
+
+        sketch.origin = 0, 0
+        title = sketch.wrap(result.metric, inner, 9, "bold")
+        sketch.text(inner / 2, top, title, va="bottom", size=9, weight="bold")
+        caption = (
+            f"Rank on each of {counted_datasets(result.datasets, generated)}; darker is better."
+        )
+        caption += " They are in the table's order." * (not named)
+        if numbered and any(sketch.width_of(f"{r:g}", 6) + 0.02 > cell for r in np.unique(ranks)):
+            caption += " Half ranks are rounded down where space is short."
+        sketch.paragraph(inner, ys[-1] - 0.06, caption)
+        return sketch.finish(inner)
+
+
+def _heading(sketch: Sketch, name: str, cell: float) -> str:
+    """Wrap a dataset's name to as many lines as its column has room for, keeping both ends."""
+    lines = sketch.wrap(name, _LONGEST_HEADING, 6).split("\n")
+    if height_of("\n".join(lines), 6) <= cell or len(lines) == 1:
+        return "\n".join(lines)
+    return f"{lines[0][:12]}…{''.join(lines[1:])[-12:]}"

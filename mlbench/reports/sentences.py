@@ -1,0 +1,116 @@
+"""What a comparison found, in words."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+
+from mlbench.errors import counted
+from mlbench.results.paired import Paired
+from mlbench.stats.comparison import Comparison
+from mlbench.stats.friedman import Outcome
+from mlbench.stats.posthoc import ALL_PAIRS, TESTS
+
+_SIGNIFICANT = {
+    "better": "is significantly better than",
+    "worse": "is significantly worse than",
+    "undecided": "is not significantly different from",
+}
+_PROBABLE = {
+    "better": "is better than",
+    "worse": "is worse than",
+    "equivalent": "is practically equivalent to",
+    "undecided": "cannot be placed against",
+}
+
+
+def listed(names: Sequence[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def counted_datasets(datasets: Sequence[str], generated: Collection[str]) -> str:
+    made_up = sum(name in generated for name in datasets)
+    if made_up == len(datasets):
+        return counted(made_up, "generated dataset")
+    return counted(len(datasets), "dataset") + f" ({made_up} generated)" * bool(made_up)
+
+
+def statistics(result: Comparison) -> list[str]:
+    if result.friedman is None or result.iman_davenport is None:
+        return []
+    scope = "of all pairs" if result.test in ALL_PAIRS else f"against {result.control}"
+    level = f"alpha = {result.alpha:g}"
+    if result.critical_difference is not None:
+        level = f"critical difference {result.critical_difference:.4f} at {level}"
+    if result.rope is not None:
+        level = f"differences within {result.rope:g} count as equivalent"
+    return [
+        f"Friedman {_outcome(result.friedman)}; Iman-Davenport {_outcome(result.iman_davenport)}.",
+        f"{TESTS[result.test]} {scope}: {level}, on {len(result.datasets)} datasets.",
+    ]
+
+
+def _outcome(outcome: Outcome) -> str:
+    statistic = "infinite" if math.isinf(outcome.statistic) else f"{outcome.statistic:.2f}"
+    return f"{statistic}, p = {outcome.p:.3g}"
+
+
+def conclusion(result: Comparison) -> str:
+    """Say what the test found, or why it could find nothing."""
+    methods, datasets, needed = len(result.ranks), len(result.datasets), result.datasets_needed
+    if not result.pairs:
+        power = f", and can find no difference with fewer than {needed}" if needed > 2 else ""
+        hint = " On one dataset, use --test bootstrap." * (datasets == 1 < methods)
+        return (
+            f"No test was made, with {counted(methods, 'method')} on "
+            f"{counted(datasets, 'dataset')}: it needs at least 2 methods with scores on the same "
+            f"2 or more datasets{power}.{hint}"
+        )
+    if result.too_few_datasets:
+        cause = "no scores could reach significance"
+        if result.critical_difference is not None:
+            cause = "the critical difference exceeds the range of the ranks"
+        return (
+            f"No difference could be found on {datasets} datasets, which are too few: {cause}. "
+            f"For {methods} methods it takes {needed} datasets."
+        )
+    if result.test != "bayesian" and not result.omnibus_rejects:
+        rival = "another" if result.test in ALL_PAIRS else result.control
+        return (
+            "The Iman-Davenport test finds no difference between the methods, so none is "
+            f"declared different from {rival}."
+        )
+    if result.test in ALL_PAIRS:
+        return _of_all_pairs(result)
+    verdicts = {pair.other: pair.verdict for pair in result.pairs}
+    if result.test == "bayesian":
+        sure = f"With a probability above {max(1 - result.alpha, 0.5):g}, "
+        return sure + _of_control(str(result.control), verdicts, _PROBABLE)
+    return _of_control(str(result.control), verdicts, _SIGNIFICANT)
+
+
+def _of_control(control: str, verdicts: Mapping[str, str], verbs: Mapping[str, str]) -> str:
+    findings = {verb: [m for m in verdicts if verdicts[m] == name] for name, verb in verbs.items()}
+    clauses = [f"{verb} {listed(names)}" for verb, names in findings.items() if names]
+    return f"{control} {'; it '.join(clauses)}."
+
+
+def _of_all_pairs(result: Comparison) -> str:
+    beaten: dict[str, list[str]] = {}
+    for pair in (pair for pair in result.pairs if pair.different):
+        winner, loser = (pair.method, pair.other)[:: 1 if pair.verdict == "better" else -1]
+        beaten.setdefault(winner, []).append(loser)
+    if not beaten:
+        return f"The methods are not all alike, but {TESTS[result.test]} tells no pair apart."
+    sentences = [f"{m} is significantly better than {listed(beaten[m])}." for m in beaten]
+    undecided = any(not pair.different for pair in result.pairs)
+    return " ".join([*sentences, *["No other pair differs significantly."] * undecided])
+
+
+def paired_conclusion(pairs: Sequence[Paired]) -> str:
+    datasets = dict.fromkeys(pair.dataset for pair in pairs)
+    return " ".join(
+        f"On {name}, "
+        + _of_control(
+            pairs[0].method, {p.other: p.verdict for p in pairs if p.dataset == name}, _SIGNIFICANT
+        )
+        for name in datasets
+    )

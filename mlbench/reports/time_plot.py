@@ -1,0 +1,106 @@
+"""Score against training time."""
+
+import math
+from collections.abc import Collection, Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from mlbench.errors import InputError
+from mlbench.reports.figures import ACCENT, COLUMN_WIDTH, our_style
+from mlbench.reports.sentences import counted_datasets
+from mlbench.reports.sketch import MARGIN, SMALL, Sketch, height_of
+from mlbench.stats.comparison import Comparison
+
+# A method's seconds and score.
+Points = Mapping[str, tuple[float, float]]
+_LEAST_HEIGHT = 1.9
+
+
+def draw_time_plot(
+    result: Comparison,
+    seconds: pd.DataFrame,
+    generated: Collection[str] = (),
+    width: float = COLUMN_WIDTH,
+) -> Figure:
+    """Plot the mean score against the geometric mean of the seconds, over the ranked datasets."""
+    scores = result.scores.loc[result.datasets, list(result.ranks)]
+    times = seconds.reindex_like(scores)
+    whole = [name for name in scores if scores[name].notna().all() and (times[name] >= 0).all()]
+    if not whole:
+        raise InputError(f"No method has both {result.metric} and a time on every ranked dataset.")
+    typical = np.exp(np.log(times[whole].clip(lower=1e-3)).mean())
+    points = {name: (typical[name], scores[name].mean()) for name in whole}
+    caption = f"Means over {counted_datasets(result.datasets, generated)}; for time, geometric."
+    if untimed := [name for name in result.scores if name not in points]:
+        more = f" and {len(untimed) - 1} more" * (len(untimed) > 1)
+        caption += f" Lacking a time or a score: {untimed[0][:40]}{more}."
+    with our_style([result.metric, *result.scores]):
+        sketch, inner = Sketch(), width - 2 * MARGIN
+        end = plot_points(sketch, points, result.metric, result.higher_is_better, inner)
+        sketch.paragraph(inner, end, f"{caption} Filled: no method is both quicker and better.")
+        return sketch.finish(inner)
+
+
+def plot_points(
+    sketch: Sketch, points: Points, title: str, higher_is_better: bool, width: float
+) -> float:
+    """Draw below the origin, with the names in a column on the right. Return the lowest height."""
+    top = sketch.paragraph(width, 0, title, size=9, weight="bold", color="black") - 0.08
+    ordered = sorted(points, key=lambda name: (-points[name][1], name))
+    labels = [sketch.wrap(name, 0.36 * width, SMALL) for name in ordered]
+    heights = np.array([height_of(label, SMALL) + 0.02 for label in labels])
+    bottom = top - max(_LEAST_HEIGHT, heights.sum())
+    times, scores = np.transpose([points[name] for name in ordered])
+
+    pad = 0.05 * (np.ptp(scores) or abs(scores[0]) or 1)
+    low, high = scores.min() - pad, scores.max() + pad
+    ticks = [t for t in MaxNLocator(5).tick_values(low, high) if low <= t <= high]
+    left = 0.08 + max(sketch.width_of(f"{tick:.6g}", SMALL) for tick in ticks)
+    names_at = width - max(sketch.width_of(label, SMALL) for label in labels)
+    right = names_at - 0.22
+    first, last = math.floor(np.log10(times.min()) - 0.05), math.ceil(np.log10(times.max()) + 0.05)
+
+    def y_of(score: float) -> float:
+        return bottom + (top - bottom) * (score - low) / (high - low)
+
+    def x_of(exponent: float) -> float:
+        return left + (right - left) * (exponent - first) / (last - first)
+
+    sketch.line([left, left, right], [top, bottom, bottom])
+    for tick in ticks:
+        sketch.line([left - 0.04, left], [y_of(tick)] * 2)
+        sketch.text(left - 0.06, y_of(tick), f"{tick + 0:.6g}", ha="right", size=SMALL)
+    every = math.ceil(0.4 / (x_of(1) - x_of(0)))
+    for exponent in range(first, last + 1):
+        sketch.line([x_of(exponent)] * 2, [bottom, bottom - 0.04])
+        if (exponent - first) % every == 0:
+            sketch.text(x_of(exponent), bottom - 0.13, f"{10.0**exponent:g}", size=SMALL)
+    sketch.text((left + right) / 2, bottom - 0.28, "Seconds", size=SMALL)
+
+    gains = scores if higher_is_better else -scores
+    places = _spread([y_of(score) for score in scores], heights, top, bottom)
+    for label, time, gain, score, place in zip(labels, times, gains, scores, places, strict=True):
+        beaten = ((times <= time) & (gains >= gain) & ((times < time) | (gains > gain))).any()
+        x, y = x_of(math.log10(time)), y_of(score)
+        leader = {"color": "0.7", "linewidth": 0.4, "zorder": 1, "gid": "leader"}
+        sketch.line([x, right, names_at - 0.04], [y, y, place], **leader)
+        face = "white" if beaten else ACCENT
+        dot = {"marker": "o", "markersize": 4, "markerfacecolor": face, "markeredgewidth": 0.8}
+        sketch.line([x], [y], color=ACCENT, gid="beaten" if beaten else "unbeaten", **dot)
+        sketch.text(names_at, place, label, ha="left", size=SMALL)
+    return bottom - 0.4
+
+
+def _spread(wanted: list[float], heights: np.ndarray, top: float, bottom: float) -> list[float]:
+    """Move labels, given from the top down, just far enough apart and within the bounds."""
+    places, ceiling, floor = [], top, bottom
+    for y, height in zip(wanted, heights, strict=True):
+        places.append(min(y, ceiling - height / 2))
+        ceiling = places[-1] - height / 2
+    for at in reversed(range(len(places))):
+        places[at] = max(places[at], floor + heights[at] / 2)
+        floor = places[at] + heights[at] / 2
+    return places

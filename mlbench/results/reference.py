@@ -1,0 +1,20 @@
+"""The published runs, which ship with the package."""
+
+from pathlib import Path
+
+REFERENCE = "reference"
+
+
+def reference_folder() -> Path:
+    # A wheel carries them beside this module; a checkout has them at the top.
+    packaged = Path(__file__).with_name("published")
+    return (
+        packaged
+        if packaged.exists()
+        else Path(__file__).parents[2] / "results/reference/leaderboard"
+    )
+
+
+def resolve_reference(path: Path) -> Path:
+    """The word `reference` stands for them, unless the user has a file or folder of that name."""
+    return reference_folder() if str(path) == REFERENCE and not path.exists() else path

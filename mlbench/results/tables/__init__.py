@@ -1,0 +1,1 @@
+"""Score tables made elsewhere: CSV, TSV or JSON, long or wide."""

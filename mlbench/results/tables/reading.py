@@ -1,0 +1,137 @@
+"""From a score table's cells to scores, as fractions wherever they are said to be percentages."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mlbench.errors import InputError
+from mlbench.metrics.names import is_fraction, is_known
+from mlbench.results.scores import Score, mean_and_deviation
+from mlbench.results.selection import group_by
+from mlbench.results.tables.grid import Grid
+from mlbench.results.tables.layout import Cell, MetricName, cells_of
+from mlbench.results.tables.values import decimal_mark, is_missing, split_score, to_number
+
+UNNAMED = "score"
+_LIKE_A_FRACTION = re.compile(r"score$|acc|f1|auc|precision|recall|map$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """`metric` names the scores of a table that does not. `percent` lists files of percentages."""
+
+    metric: str = UNNAMED
+    decimal: str | None = None
+    transpose: bool = False
+    percent: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True)
+class ScoreTable:
+    """`directions` says, of the metrics that have an arrow, whether higher is better."""
+
+    scores: list[Score]
+    directions: dict[str, bool]
+
+
+def read_scores(grid: Grid, options: TableOptions) -> ScoreTable:
+    cells = cells_of(grid, options.transpose)
+    metrics = {text: MetricName.read(text) for text in {cell.metric for cell in cells}}
+    written = {cell: split_score(cell.text) for cell in cells if not is_missing(cell.text)}
+    if not written:
+        raise InputError(f"{grid.source}: found no scores in it. Is it complete?")
+    numerals = ((cell.place, each.mean) for cell, each in written.items() if each)
+    decimal = options.decimal or decimal_mark(numerals)
+    all_percent = Path(grid.source).resolve() in map(Path.resolve, options.percent)
+
+    def name_of(cell: Cell) -> str:
+        return metrics[cell.metric].name or options.metric
+
+    def number(cell: Cell, text: str | None) -> float:
+        if text is None or (value := to_number(text, decimal)) is None:
+            raise InputError(
+                f"{cell.place}: {cell.text[:40]!r}, for {cell.method} on {cell.dataset}, is not a "
+                "score. Write a number, or a dash if there is none."
+            )
+        return value
+
+    numbers, converted = {}, set()
+    for cell, each in written.items():
+        mean = number(cell, each.mean if each else None)
+        assert each is not None
+        spread = each.deviation or (None if is_missing(cell.deviation) else cell.deviation)
+        deviation = number(cell, spread.strip("% ")) if spread else math.nan
+        countable = is_known(name_of(cell)) and not is_fraction(name_of(cell))
+        if each.percent or metrics[cell.metric].percent or (all_percent and not countable):
+            mean, deviation = mean / 100, deviation / 100
+            converted.add(cell)
+        numbers[cell] = mean, deviation
+    for group in group_by(written, name_of).values():
+        if converted & set(group) and (bare := [cell for cell in group if cell not in converted]):
+            raise InputError(
+                f"{bare[0].place}: {bare[0].text} has no percent sign, but other scores have, so "
+                "percentages may be mixed with fractions. Write them all in one way."
+            )
+    if converted:
+        grid.note("its percentages were divided by 100.")
+    if any(each and each.bracketed for each in written.values()):
+        grid.note("its numbers in brackets were not used. Write a deviation as 0.81 ± 0.02.")
+
+    scores = []
+    repeats = {
+        dataset: {c.repeat for c in own}
+        for dataset, own in group_by(cells, lambda c: c.dataset).items()
+    }
+    for key, group in group_by(cells, lambda c: (c.dataset, c.method, name_of(c))).items():
+        for first, *again in group_by(group, lambda cell: cell.repeat).values():
+            if again:
+                raise duplicate(*key, first.place, again[0].place)
+        means = [numbers.get(cell, (math.nan,))[0] for cell in group]
+        if len(group) < len(repeats[key[0]]):
+            grid.note(
+                f"{key[1]} lacks some of the folds or seeds of {key[0]}, so it has no score there."
+            )
+            means = []
+        mean, deviation = mean_and_deviation(means)
+        if len(means) == 1 and group[0] in numbers:
+            deviation = numbers[group[0]][1]
+        scores.append(Score(*key, mean, deviation, group[0].place, grid.source))
+    arrows = {each.name or options.metric: each.higher_is_better for each in metrics.values()}
+    return ScoreTable(scores, {name: up for name, up in arrows.items() if up is not None})
+
+
+def duplicate(dataset: str, method: str, metric: str, first: str, second: str) -> InputError:
+    return InputError(
+        f"{second}: duplicate {metric} for {method} on {dataset}; the other is in {first}. Remove "
+        "one, add a column 'fold' or 'seed' to tell repeats apart, or --rename FILE:METHOD=NEW."
+    )
+
+
+def check_units(scores: Sequence[Score]) -> list[str]:
+    """Refuse one metric's scores if they mix percentages and fractions, or warn that they may."""
+    metric = scores[0].metric
+    if is_known(metric) and not is_fraction(metric):
+        return []
+    # Of another's metric, only one dataset's scores are sure to be of one size.
+    groups = [scores] if is_known(metric) else group_by(scores, lambda s: s.dataset).values()
+    for group in groups:
+        small = max((s for s in group if 0 < s.mean < 1), key=lambda s: s.mean, default=None)
+        large = min((s for s in group if 1 < s.mean <= 100), key=lambda s: s.mean, default=None)
+        if (
+            small is None
+            or large is None
+            or (large.mean < 20 * small.mean and not is_known(metric))
+        ):
+            continue
+        message = (
+            f"{large.place}: {metric} is {large.mean:g} for {large.method} on {large.dataset}, but "
+            f"{small.mean:g} for {small.method} on {small.dataset}. Percentages seem to be mixed "
+            f"with fractions. Mend them, or give --percent {Path(large.source).name} if all of "
+            "that file's scores are percentages."
+        )
+        if is_known(metric) or _LIKE_A_FRACTION.search(metric):
+            raise InputError(message)
+        return [message]
+    return []

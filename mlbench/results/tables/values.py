@@ -1,0 +1,75 @@
+"""A score as people write it: `0,81`, `81.2 %`, `**0.81 ± 0.02**`, or a dash."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from mlbench.datasets.formats.numerals import parse_numeral
+from mlbench.datasets.formats.sheet import MISSING, could_group_thousands
+from mlbench.errors import InputError
+
+_NO_SCORE = MISSING | {"none", "n.a.", "dnf", "oom", "timeout", "failed", "x", "/", "."}
+_NUMERAL = r"[+-]?(?:[0-9]|[.,][0-9])(?:[0-9.,]|[ '](?=[0-9]{3}))*+(?:[eE][+-]?[0-9]+)?"
+_SCORE = re.compile(
+    rf"({_NUMERAL}) ?(%?) ?(?:\(?(?:±|\+/-|\+-|\\pm) ?({_NUMERAL}) ?(%?)\)?)? ?(\({_NUMERAL}%?\))?"
+)
+_EMPHASIS = re.compile(r"\\(?:textbf|mathbf|underline|bf)|\\(?=%)|[*_${}†‡•●○↑↓]")
+
+
+@dataclass(frozen=True)
+class Written:
+    """`bracketed` says that a number in brackets followed, which may be a rank or a deviation."""
+
+    mean: str
+    deviation: str | None
+    percent: bool
+    bracketed: bool
+
+
+def _plain(cell: str) -> str:
+    return " ".join(re.sub("[‐‑‒–—―−]", "-", _EMPHASIS.sub("", cell)).split())
+
+
+def is_missing(cell: str) -> bool:
+    return _plain(cell).strip("-").casefold() in _NO_SCORE
+
+
+def split_score(cell: str) -> Written | None:
+    found = _SCORE.fullmatch(_plain(cell))
+    if found is None:
+        return None
+    return Written(found[1], found[3], bool(found[2] or found[4]), found[5] is not None)
+
+
+def decimal_mark(numerals: Iterable[tuple[str, str]]) -> str:
+    """Tell the mark from numerals and their places, or say why it cannot be told."""
+    sure: dict[str, tuple[str, str]] = {}
+    doubtful = None
+    for place, text in numerals:
+        readings = [mark for mark in ("point", "comma") if to_number(text, mark) is not None]
+        if len(readings) == 1:
+            sure.setdefault(readings[0], (place, text))
+        elif "," in text and could_group_thousands(text):
+            doubtful = doubtful or (place, text)
+    advice = "Say which is the decimal mark, with --decimal point or --decimal comma."
+    if len(sure) == 2:
+        place, text = sure["comma"]
+        raise InputError(
+            f"{place}: {text} has a decimal comma, but {sure['point'][1]} has a point. Use one."
+        )
+    if doubtful and not sure:
+        raise InputError(
+            f"{doubtful[0]}: the comma in {doubtful[1]} could mark thousands. {advice}"
+        )
+    return next(iter(sure), "point")
+
+
+def to_number(text: str, decimal: str) -> float | None:
+    number = parse_numeral(text, decimal)
+    if number is None and not (decimal == "comma" and "." in text):
+        try:
+            number = float(text)
+        except ValueError:
+            return None
+    return number if number is not None and math.isfinite(number) else None

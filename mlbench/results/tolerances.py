@@ -1,0 +1,61 @@
+"""How far a score may fall before the gate trips."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from mlbench.errors import InputError, unknown_name
+from mlbench.metrics.names import is_fraction
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """An amount, or a share of the baseline's score, for the scores that have all these names."""
+
+    amount: float
+    relative: bool = False
+    names: frozenset[str] = frozenset()
+
+    def around(self, baseline: float) -> float:
+        return self.amount * abs(baseline) if self.relative else self.amount
+
+
+def default_tolerance(metric: str) -> Tolerance:
+    """Rounding can tip a search to the next candidate or threshold, which these absorb."""
+    if metric.endswith("hamming-loss") or not is_fraction(metric):
+        return Tolerance(0.03, relative=True)
+    return Tolerance(0.01)
+
+
+class Tolerances:
+    """Reads `0.01`, `2%`, `auc=0.002` or `yeast/lrml/auc=0.01`. Names must be `known`."""
+
+    def __init__(self, texts: Sequence[str], known: Collection[str]) -> None:
+        self._given = [_parse(text, known) for text in texts]
+
+    def of(self, dataset: str, method: str, metric: str) -> Tolerance:
+        """The one that names the most wins, and of equals, the last."""
+        fitting = [each for each in self._given if each.names <= {dataset, method, metric}]
+        return max(
+            reversed(fitting), key=lambda each: len(each.names), default=default_tolerance(metric)
+        )
+
+
+def _parse(text: str, known: Collection[str]) -> Tolerance:
+    selector, _, value = (part.strip() for part in text.rpartition("="))
+    try:
+        amount = float(value.removesuffix("%"))
+    except ValueError:
+        amount = math.nan
+    if not 0 <= amount < math.inf:
+        raise InputError(
+            f"--tolerance {text}: give a number, 0 or more, as in 0.01, 2%, auc=0.002 or "
+            "yeast/lrml/auc=0.01."
+        )
+    names = [selector] if selector in known else selector.split("/") if selector else []
+    for name in names:
+        if name not in known:
+            cause = unknown_name("dataset, method or metric", name, sorted(known))
+            raise InputError(f"--tolerance {text}: {cause}")
+    relative = value.endswith("%")
+    return Tolerance(amount / 100 if relative else amount, relative, frozenset(names))
