@@ -1,14 +1,17 @@
 """Small problems, files and records for the tests."""
 
+import time
 from itertools import count
 from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
 import pandas as pd
+import psutil
 
+from mlbench.results.gate import current_runs
 from mlbench.results.record import Record
-from mlbench.results.store import save_record
+from mlbench.results.store import load_records, save_record
 from mlbench.stats import comparison
 
 _CLOCK = count()
@@ -121,3 +124,30 @@ def agreeing_table(datasets=10, **scores):
     """Every dataset gives the methods the same scores."""
     scores = scores or {"A": 0.9, "B": 0.8, "C": 0.7, "D": 0.6}
     return pd.DataFrame(scores, index=[f"d{at}" for at in range(datasets)])
+
+
+def stored_scores(folder="results/runs"):
+    """Each finished record's metrics, after checking that none is damaged."""
+    records, damaged = load_records([Path(folder)])
+    assert damaged == []
+    return {run.slot: run.metrics for run in current_runs(records) if run.status == "ok"}
+
+
+def fits_logged():
+    """The tag, process and thread count of each fit by the tests' own method."""
+    lines = Path("log").read_text().splitlines() if Path("log").exists() else []
+    return [tuple(map(int, line.split())) for line in lines]
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

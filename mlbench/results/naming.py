@@ -58,13 +58,15 @@ class Names:
                 replace(run, dataset=self.of(run.dataset), method=self.of(run.method))
                 for run in records
             ]
-        spelt = {run.dataset.casefold(): run.dataset for run in records}
+        spelt = {run.dataset.casefold(): run.dataset for run in (*records, *self._records)}
         scores, merged = [], {}
         for score in self._scores:
             dataset = self.of(score.dataset, score.source)
             if (usual := spelt.setdefault(dataset.casefold(), dataset)) != dataset:
-                merged[dataset] = usual
-            scores.append(replace(score, dataset=usual, method=self.of(score.method, score.source)))
+                merged[dataset], dataset = usual, self.of(usual)
+            scores.append(
+                replace(score, dataset=dataset, method=self.of(score.method, score.source))
+            )
         if merged:
             pairs = ", ".join(f"{other} for {usual}" for other, usual in merged.items())
             self.notes.append(f"Datasets were matched whatever their case: {pairs}.")

@@ -59,7 +59,7 @@ def test_scores_that_are_no_probabilities_are_not_cut_unasked(mlbench):
     [
         (TRUTH, SCORES[:29], "it is 29 × 3, but the truth has 30 rows and 3 labels"),
         (TRUTH, SCORES.rename(columns={"b": "x"}), "no column is named 'b'"),
-        (TRUTH, SCORES.mask(SCORES == SCORES.b[4]), "line 6, column 'b': the value is missing"),
+        (TRUTH, SCORES.replace(SCORES.b[4], np.nan), "line 6, column 'b': the value is missing"),
         (SCORES, TRUTH, "line 2, column 'a': 0.*is not a label"),
     ],
 )

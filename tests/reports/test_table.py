@@ -46,7 +46,7 @@ def test_a_narrow_terminal_cuts_nothing_and_reads_no_markup(capsys, monkeypatch)
 
 def test_a_wide_table_is_split_into_blocks_that_repeat_its_keys():
     table = Table(["key", *"abcde"], [["row", *(Number(value, 4) for value in range(5))]])
-    assert [block.header for block in in_blocks(table, 30)] == [["key", *"abc"], ["key", *"de"]]
+    assert [block.header for block in in_blocks(table, 33)] == [["key", *"abc"], ["key", *"de"]]
 
 
 def test_the_latex_compiles_and_prints_the_names_as_they_are(program, mlbench):

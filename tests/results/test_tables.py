@@ -27,12 +27,17 @@ SAVED = {
     "percent signs": "dataset;A;B\nyeast;81,5 %;70%\nscene;25%;—\n",
     "percent in the title": "Table 2: scores (%),,\n,,\ndataset,A,B\nyeast,81.5,70\nscene,25,-\n",
     "deviations": "dataset,A,B\nyeast,**0.815 ± 0.02**,0.7+/-0.1\nscene,$0.25 \\pm 0.01$,-\n",
-    "ranks and a summary": "dataset,A,B,Mean\nyeast,0.815 (1),0.7 (2),1\nscene,0.25†,-,1\nAvg. rank,1,2,\n",
+    "ranks and a summary": (
+        "dataset,A,B,Mean\nyeast,0.815 (1),0.7 (2),1\nscene,0.25†,-,1\nAvg. rank,1,2,\n"
+    ),
     "methods down": "Method,yeast,scene\nA,0.815,0.25\nB,0.7,-\n",
     "known datasets across": CLEAN.T.to_csv(),
-    "markdown": "| dataset | A | B |\n|---|---:|---:|\n| yeast | 0.815 | 0.7 |\n| scene | 0.25 | - |\n",
-    "long": "classifier_name,dataset_name,score,note\nA,yeast,0.815,ok\nB,yeast,0.7,\nA,scene,0.25,\n",
-    "long, with folds": "dataset,method,fold,value\nyeast,A,0,0.81\nyeast,A,1,0.82\nyeast,B,0,0.7\nyeast,B,1,0.7\nscene,A,0,0.25\n",
+    "markdown": "| data | A | B |\n|-|-:|-:|\n| yeast | 0.815 | 0.7 |\n| scene | 0.25 | - |\n",
+    "long": "classifier_name,dataset_name,score,x\nA,yeast,.815,ok\nB,yeast,.7,\nA,scene,.25,\n",
+    "long, with folds": (
+        "dataset,method,fold,value\nyeast,A,0,0.81\nyeast,A,1,0.82\n"
+        "yeast,B,0,0.7\nyeast,B,1,0.7\nscene,A,0,0.25\n"
+    ),
     "JSON rows": json.dumps(ROWS),
     "JSON by dataset": CLEAN.to_json(orient="index"),
     "JSON by method": CLEAN.to_json(),

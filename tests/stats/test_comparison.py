@@ -78,7 +78,8 @@ def test_no_pair_differs_unless_the_omnibus_test_rejects():
     others = np.array([np.roll(np.arange(1, 17), shift) for shift in range(16)])
     extremes = np.tile([[99, 0], [99, 0], [99, 0], [0, 99]], (4, 1))
     result = compare(
-        pd.DataFrame(np.c_[extremes, others], columns=list("ABCDEFGHIJKLMNOPQR")), "auc"
+        pd.DataFrame(np.c_[extremes, others], columns=list("ABCDEFGHIJKLMNOPQR")).rename(index=str),
+        "auc",
     )
     assert result.ranks["B"] - result.ranks["A"] > result.critical_difference
     assert result.iman_davenport.p > 0.05

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import scikit_posthocs
 from autorank import autorank
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
@@ -61,6 +61,7 @@ def test_ranks_and_the_critical_difference_agree_with_autorank():
     )
 
 
+@settings(max_examples=8)  # statsmodels collects garbage on each call
 @given(arrays(float, st.integers(1, 9), elements=st.floats(0, 1)))
 def test_holm_agrees_with_statsmodels(p):
     assert holm(p) == pytest.approx(multipletests(p, method="holm")[1])

@@ -1,0 +1,154 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+import mlbench as package
+from mlbench.results.store import save_record
+from tests.helpers import make_record
+
+CHECK = ("check", "now", "--baseline=base")
+ROOT = Path(__file__).parents[2]
+
+
+def store(folder, *arguments, **changes):
+    save_record(Path(folder), make_record(*arguments, **changes))
+
+
+def statuses(mlbench, *flags, status):
+    findings = json.loads(mlbench(*CHECK, *flags, "--format=json", status=status).stdout)[
+        "findings"
+    ]
+    return [finding["status"] for finding in findings]
+
+
+@pytest.mark.parametrize(
+    ("score", "expected", "status"),
+    [
+        (0.5, ["same", "same"], 0),
+        (0.49, ["same", "same"], 0),
+        (0.45, ["regressed", "improved"], 1),
+        (0.55, ["improved", "regressed"], 1),
+        (float("nan"), ["missing", "missing"], 1),
+    ],
+)
+def test_each_metric_is_checked_in_its_direction(mlbench, score, expected, status):
+    for folder, value in (("base", 0.5), ("now", score)):
+        store(folder, score=value), store(folder, "e")
+    assert statuses(mlbench, status=status)[:2] == expected
+
+
+@pytest.mark.parametrize(
+    ("tolerances", "expected"),
+    [
+        (["0.1"], "same same same"),
+        (["10%"], "same same same"),
+        (["9%"], "regressed regressed regressed"),
+        (["auc=0.1", "d=0"], "regressed regressed same"),
+        (["d/lrml:C=1/auc=0.1", "d=0", "0"], "same regressed regressed"),
+    ],
+)
+def test_the_most_specific_tolerance_applies(mlbench, tolerances, expected):
+    for cell in (("d", "lrml:C=1"), ("d", "m"), ("e", "m")):
+        store("base", *cell, 0.5), store("now", *cell, 0.45)
+    flags = ["--metric=auc", *(f"--tolerance={each}" for each in tolerances)]
+    assert statuses(mlbench, *flags, status=int("regressed" in expected)) == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected", "status"),
+    [
+        ([{}], [], "missing", 1),
+        ([{}], [{}, {"status": "failed"}], "failed", 1),
+        ([], [{"status": "failed"}], "failed", 1),
+        ([{}], [{"status": "skipped"}], "failed", 1),
+        ([{}, {"seed": 1}], [{}], "missing", 1),
+        ([{"fold": at, "folds": 2} for at in (0, 1)], [{"fold": 0, "folds": 2}], "missing", 1),
+        ([{"status": "skipped"}], [{"status": "skipped"}], "skipped", 0),
+        ([], [{}], "new", 0),
+        ([{}], [{}, {"seed": 1, "score": 0}], "same", 0),
+        ([{}], [{}, {"dataset_hash": "edited"}], "incomparable", 2),
+        ([{}], [{"protocol": "paper"}], "incomparable", 2),
+        ([{}], [{"overrides": {"scale": "none"}}], "incomparable", 2),
+        ([{}], [{"seed": 1}], "incomparable", 2),
+    ],
+)
+def test_runs_that_are_missing_failed_or_unlike(mlbench, before, after, expected, status):
+    for folder, runs in (("base", before), ("now", after)):
+        store(folder, "a")
+        for changes in runs:
+            store(folder, **changes)
+    assert statuses(mlbench, "--metric=auc", status=status)[1] == expected
+
+
+def test_a_check_of_nothing_never_passes(mlbench):
+    store("now")
+    assert "nothing was compared" in mlbench(*CHECK, status=2).stderr
+    store("base", "other")
+    assert "Nothing was compared" in mlbench(*CHECK, "--junit=j.xml", status=2).stdout
+    assert ElementTree.parse("j.xml").getroot().get("errors") == "1"
+    assert "overlap" in mlbench("check", ".", "--baseline=base", status=2).stderr
+    assert "Did you mean 'auc'" in mlbench(*CHECK, "--tolerance=auk=1", status=2).stderr
+    assert "0 or more" in mlbench(*CHECK, "--tolerance=nan", status=2).stderr
+
+
+def test_a_damaged_record_trips_the_gate(mlbench):
+    store("base"), store("now")
+    Path("now/d/newer.json").write_text("{")
+    assert "newer.json" in mlbench(*CHECK, status=1).stdout
+    shutil.move("now/d/newer.json", "base")
+    assert "baseline is damaged" in mlbench(*CHECK, status=2).stderr
+
+
+def test_markdown_and_junit_say_what_moved(mlbench):
+    name = "<b>a_b & \x01"
+    store("base", "d", name, 0.5), store("now", "d", name, 0.4)
+    mlbench(*CHECK, "--markdown=out/gate.md", "--junit=out/gate.xml", status=1)
+    markdown = Path("out/gate.md").read_text()
+    assert markdown.startswith("### Failed: 2 scores checked; 1 regressed, 1 improved.")
+    assert r"| d | \<b\>a\_b \&   | auc | regressed | 0.5000 | 0.4000 | -0.1000 |" in markdown
+    root = ElementTree.parse("out/gate.xml").getroot()
+    assert (root.get("tests"), root.get("failures")) == ("2", "1")
+    assert "from 0.5 to 0.4" in root.find(".//testcase[@name='auc']/failure").get("message")
+
+
+def test_update_accepts_new_scores_but_no_failure(mlbench):
+    store("now"), store("now", "e")
+    mlbench(*CHECK, "--update")
+    store("now", score=0.1, dataset_hash="edited")
+    mlbench(*CHECK, status=2)
+    mlbench(*CHECK, "--update")
+    mlbench(*CHECK, "--tolerance=0")
+    kept = sorted(Path("base").rglob("*.json"))
+    store("now", "e", status="failed")
+    assert "not updated" in mlbench(*CHECK, "--update", status=2).stderr
+    assert (sorted(Path("base").rglob("*.json")), len(kept)) == (kept, 2)
+
+
+def test_a_broken_solver_trips_the_projects_own_gate(mlbench):
+    """The folder of runs is kept between the two versions, as a CI cache would keep it."""
+    chosen = "-d", "rank5-noisy", "-m", "ml-trace"
+    check = "check", f"--baseline={ROOT / 'results/baseline'}", *chosen
+    run = "run", ROOT / "results/gate.yaml", *chosen, "--out=results/runs", "--in-process"
+    mlbench(*run)
+    mlbench(*check)
+
+    shutil.copytree(Path(package.__file__).parent, "broken/mlbench")
+    shutil.copy(ROOT / "datasets.yaml", "broken")
+    solver = Path("broken/mlbench/solvers/tail_norm.py")
+    without_penalty = """
+_solve = solve_tail_norm
+def solve_tail_norm(problem, penalty, *others):
+    return _solve(problem, type(penalty)(1e-9), *others)
+"""
+    solver.write_text(solver.read_text(encoding="utf-8") + without_penalty, encoding="utf-8")
+    environment = os.environ | {"PYTHONPATH": "broken"}
+    subprocess.run(
+        [sys.executable, "-m", "mlbench", *run], env=environment, check=True, capture_output=True
+    )
+    assert "regressed" in mlbench(*check, status=1).stdout
