@@ -6,7 +6,16 @@ import sys
 
 import click
 
-from benchmarks import everyday, images, readers, single_fits, training, whole_runs
+from benchmarks import (
+    comparing,
+    everyday,
+    grids,
+    images,
+    readers,
+    single_fits,
+    training,
+    whole_runs,
+)
 from mlbench.experiments.provenance import library_versions
 
 BENCHMARKS = {
@@ -16,6 +25,11 @@ BENCHMARKS = {
     "metrics": everyday.metrics,
     "loading": everyday.loading,
     "start-up": everyday.start_up,
+    "many-records": comparing.many_records,
+    "diagram": comparing.diagram,
+    "jobs": grids.jobs,
+    "resume": grids.resume,
+    "many-rows": grids.many_rows,
     "libsvm": readers.libsvm,
     "readers": readers.growth,
     "extraction": images.extraction,

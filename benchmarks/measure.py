@@ -63,3 +63,9 @@ def within(work: str, ours: float, peer: str, theirs: float, factor: float) -> R
 
 def _time(value: float) -> str:
     return f"{value:.3g} s" if value < 100 else f"{value:.0f} s"
+
+
+def growth(work: str, large: float, smaller: str, small: float, unit: str) -> Result:
+    """Ten times the input may take twelve times as much."""
+    measured = f"{large:.3g} {unit}", f"{smaller}: {small:.3g} {unit}", f"{large / small:.1f}×"
+    return Result(work, *measured, "12× at most", large <= 12 * small)

@@ -37,7 +37,19 @@ def run(method: str, dataset: str) -> Run:
     """The record is kept too, so that `mlbench compare` can show the scores."""
     with tempfile.TemporaryDirectory() as out:
         started = time.perf_counter()
-        peak = run_python("-m", "mlbench", "run", "-m", method, "-d", dataset, "--out", out)
+        peak = run_python(
+            "-m",
+            "mlbench",
+            "run",
+            "--in-process",
+            "--force",
+            "-m",
+            method,
+            "-d",
+            dataset,
+            "--out",
+            out,
+        )
         spent = time.perf_counter() - started
         (record,), _ = load_records([Path(out)])
     save_record(RECORDS, record)

@@ -1,8 +1,10 @@
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 
+from mlbench.files import write_file
 from mlbench.metrics.names import ALL_METRICS
 from tests.helpers import make_record
 
@@ -24,6 +26,34 @@ def test_the_python_example_runs(capsys):
     (example,) = re.findall(r"```python\n(.*?)```", read("docs/commands.md"), re.DOTALL)
     exec(example)
     assert "'micro-f1': 0." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("page", "made"),
+    [
+        ("comparing", "cd.pdf"),
+        ("experiments", "results/runs"),
+        ("gate", "gate.xml"),
+        ("models", "top.csv"),
+    ],
+)
+def test_a_pages_examples_run_in_order(mlbench, page, made):
+    """Blocks marked `console` or `py` need what a test does not have, such as a cluster."""
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", read(f"docs/{page}.md"), re.DOTALL):
+        if language == "python":
+            exec(block, {})
+        elif language == "yaml":
+            write_file(Path(block.splitlines()[0].removeprefix("# ")), block)
+        for line in block.splitlines() if language == "sh" else ():
+            words = shlex.split(line.partition(" > ")[0], comments=True)
+            mlbench(
+                *(
+                    each
+                    for word in words[1:]
+                    for each in (Path().glob(word) if "*" in word else [word])
+                )
+            )
+    assert Path(made).exists()
 
 
 def test_every_metric_and_record_key_is_defined():

@@ -164,7 +164,7 @@ def print_comparisons(
     paired: dict[str, list["Paired"]] | None = None,
 ) -> None:
     from mlbench.cli.output import show, tell
-    from mlbench.reports.comparison import all_tables, comparison_json
+    from mlbench.reports.comparison import all_notes, all_tables, comparison_json
     from mlbench.reports.sentences import paired_conclusion
 
     paired = paired or {}
@@ -179,7 +179,7 @@ def print_comparisons(
     as_json = {"metrics": metrics, "notes": gathered.notes, "figures": list(map(str, drawn))}
     show(tables, as_json, output_format)
     if output_format == "json":
-        for note in dict.fromkeys([*(n for each in results for n in each.notes), *gathered.notes]):
+        for note in all_notes(gathered, results):
             tell(note)
     for path in drawn:
         click.echo(f"Wrote {path}", err=output_format != "table")

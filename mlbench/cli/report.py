@@ -36,15 +36,14 @@ def report(request: Request, test: str, title: str, out: Path) -> None:
     """
     from mlbench.cli.output import tell
     from mlbench.files import write_file
+    from mlbench.reports.comparison import all_notes
     from mlbench.reports.html import render_report
 
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out {out}: the report is HTML, so give a name that ends in .html.")
     gathered, results = request.carry_out(test)
     write_file(out, render_report(gathered, results, title, _command(click.get_current_context())))
-    for note in dict.fromkeys(
-        [*(note for each in results for note in each.notes), *gathered.notes]
-    ):
+    for note in all_notes(gathered, results):
         tell(note)
     click.echo(f"Wrote {out}")
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ import numpy as np
 from mlbench.reports.sentences import conclusion, paired_conclusion, statistics
 from mlbench.reports.table import Cell, Number, Table
 from mlbench.results.paired import Paired
+from mlbench.results.selection import group_by
+from mlbench.results.sources import Gathered
 from mlbench.stats.comparison import Comparison
 from mlbench.stats.friedman import rank
 
@@ -69,6 +72,20 @@ def pairs_table(result: Comparison) -> Table:
         "verdict",
     ]
     return Table(header, rows, title=f"{result.metric}: pairs", key_columns=2)
+
+
+def all_notes(gathered: Gathered, results: Sequence[Comparison]) -> list[str]:
+    """What was left out or assumed, with what the metrics have in common said once."""
+    by_note = group_by(
+        ((note, each.metric) for each in results for note in each.notes), itemgetter(0)
+    )
+    own = [
+        note
+        if len(found) == len(results)
+        else f"{', '.join(metric for _, metric in found)}: {note}"
+        for note, found in by_note.items()
+    ]
+    return [*own, *gathered.notes]
 
 
 def findings(result: Comparison) -> list[str]:

@@ -43,10 +43,17 @@ def new_figure(**options: Any) -> Figure:
     return figure
 
 
+def _fonts_of(figure: Figure) -> tuple[list[str], str]:
+    return families_for("".join(text.get_text() for text in figure.findobj(Text)))
+
+
 def figure_bytes(figure: Figure, kind: str, dpi: int = 300) -> bytes:
     """Render svg, pdf or png. The same figure gives the same bytes."""
     stream = io.BytesIO()
     with our_style():
+        # Matplotlib embeds OpenType fonts, as most Chinese ones are, correctly only as Type 3.
+        if _fonts_of(figure)[0] != families_for("")[0]:
+            matplotlib.rcParams["pdf.fonttype"] = 3
         figure.savefig(stream, format=kind, dpi=dpi, metadata=_WITHOUT_DATE.get(kind))
     return stream.getvalue()
 
@@ -55,7 +62,7 @@ def save_figure(figure: Figure, path: Path, dpi: int = 300) -> str | None:
     """Write it in the format of the path's suffix. Return a warning if a font is lacking."""
     kind = path.suffix[1:].lower()
     write_file(path, figure_bytes(figure, kind, dpi))
-    lacking = families_for("".join(text.get_text() for text in figure.findobj(Text)))[1]
+    lacking = _fonts_of(figure)[1]
     if not lacking or kind == "svg":
         return None
     return f"{path}: no installed font has {lacking[:8]}. Install one, such as Noto, or use SVG."

@@ -12,7 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from mlbench import __version__
 from mlbench.errors import InputError, counted
-from mlbench.reports.comparison import pairs_table, ranks_table, scores_table
+from mlbench.reports.comparison import all_notes, pairs_table, ranks_table, scores_table
 from mlbench.reports.figures import figure_bytes
 from mlbench.reports.gallery import KINDS, drawings
 from mlbench.reports.runs import repeating_command
@@ -62,7 +62,7 @@ def render_report(
         scope=f"{counted(len(gathered.methods), 'method')} on {datasets}",
         sections=sections,
         ranks=ranks_table(results),
-        notes=gathered.notes,
+        notes=all_notes(gathered, results),
         runs=group_by(gathered.records, lambda run: run.dataset),
         tables=sorted({Path(score.source).name for score in gathered.imported}),
         repeating_command=repeating_command,

@@ -55,10 +55,17 @@ def plot_points(
     bottom = top - max(_LEAST_HEIGHT, heights.sum())
     times, scores = np.transpose([points[name] for name in ordered])
 
-    pad = 0.05 * (np.ptp(scores) or abs(scores[0]) or 1)
+    pad = max(0.05 * np.ptp(scores), 1e-4 * abs(scores[0])) or 1
     low, high = scores.min() - pad, scores.max() + pad
-    ticks = [t for t in MaxNLocator(5).tick_values(low, high) if low <= t <= high]
-    left = 0.08 + max(sketch.width_of(f"{tick:.6g}", SMALL) for tick in ticks)
+    ticks = [
+        t for t in MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high) if low <= t <= high
+    ]
+    decimals = max(math.ceil(-math.log10(ticks[1] - ticks[0]) - 1e-6), 0)
+    spelt = {
+        tick: f"{tick:z.{decimals}f}" if decimals < 7 and high < 1e7 else f"{tick:.6g}"
+        for tick in ticks
+    }
+    left = 0.08 + max(sketch.width_of(text, SMALL) for text in spelt.values())
     names_at = width - max(sketch.width_of(label, SMALL) for label in labels)
     right = names_at - 0.22
     first, last = math.floor(np.log10(times.min()) - 0.05), math.ceil(np.log10(times.max()) + 0.05)
@@ -72,7 +79,7 @@ def plot_points(
     sketch.line([left, left, right], [top, bottom, bottom])
     for tick in ticks:
         sketch.line([left - 0.04, left], [y_of(tick)] * 2)
-        sketch.text(left - 0.06, y_of(tick), f"{tick + 0:.6g}", ha="right", size=SMALL)
+        sketch.text(left - 0.06, y_of(tick), spelt[tick], ha="right", size=SMALL)
     every = math.ceil(0.4 / (x_of(1) - x_of(0)))
     for exponent in range(first, last + 1):
         sketch.line([x_of(exponent)] * 2, [bottom, bottom - 0.04])

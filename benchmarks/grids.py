@@ -1,0 +1,89 @@
+"""Grids of runs: in parallel, repeated, and on many rows."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+import mlbench
+from benchmarks.measure import Result, faster, growth, run_python, seconds
+from mlbench.datasets.formats.npz import write_npz
+
+
+def _grid_seconds(folder: str, seeds: int, jobs: int, threads: int | None = None) -> float:
+    """Time the whole command for the five norms on the eight generated datasets."""
+    command = [
+        sys.executable,
+        "-m",
+        "mlbench",
+        "run",
+        "-m",
+        "norms",
+        "-d",
+        "builtin",
+        "--out",
+        folder,
+    ]
+    command += [f"--jobs={jobs}", *(f"--seed={seed}" for seed in range(seeds))]
+    limit = (
+        dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads)) if threads else {}
+    )
+    run = partial(subprocess.run, command, env=os.environ | limit, capture_output=True, check=True)
+    return seconds(run, repeats=1)
+
+
+def jobs() -> Iterator[Result]:
+    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
+        one, two = _grid_seconds(first, 5, jobs=1, threads=1), _grid_seconds(second, 5, jobs=2)
+    yield faster("200 small runs with --jobs 2", two, "one job, one thread", one, 1.6)
+
+
+def resume() -> Iterator[Result]:
+    with tempfile.TemporaryDirectory() as folder:
+        first, again = (_grid_seconds(folder, 25, jobs=2) for _ in range(2))
+    measured = f"{again:.3g} s", f"its first time, on 2 jobs: {first:.0f} s", f"{again / first:.1%}"
+    yield Result(
+        "Repeating a finished grid of 1,000 runs", *measured, "under 2%", again < 0.02 * first
+    )
+
+
+def many_rows() -> Iterator[Result]:
+    """Each copy of a row loses a tenth of its words, so that the rows are not mere repeats."""
+    data, random, measured = mlbench.load_dataset("delicious"), np.random.default_rng(0), []
+    for copies in (1, 10):
+        arrays = {}
+        for half in ("train", "test"):
+            X = sparse.vstack([getattr(data, f"X_{half}")] * copies, "csr")
+            X.data[X.nnz // copies :] *= random.random(X.nnz - X.nnz // copies) > 0.1
+            Y = sparse.vstack([sparse.csr_matrix(getattr(data, f"Y_{half}"))] * copies, "csr")
+            arrays |= {f"X_{half}": X, f"Y_{half}": Y}
+        with tempfile.TemporaryDirectory() as folder:
+            with (path := Path(folder, "rows.npz")).open("wb") as stream:
+                write_npz(stream, arrays)
+            command = (
+                "-m",
+                "mlbench",
+                "run",
+                "-m",
+                "lrml",
+                "-d",
+                str(path),
+                "--in-process",
+                "--out",
+                folder,
+            )
+            peaks: list[float] = []
+            took = seconds(
+                lambda command=command, peaks=peaks: peaks.append(run_python(*command)), repeats=1
+            )
+            measured.append((took, peaks[0]))
+    for kind, unit, (small, large) in zip(
+        ("Time", "Memory"), ("s", "GiB"), zip(*measured, strict=True), strict=True
+    ):
+        yield growth(f"{kind} of tuned lrml at 10× delicious's rows", large, "at 1×", small, unit)

@@ -1,0 +1,5 @@
+format_version: 1
+datasets:
+  sample: {path: train.csv, test: test.csv, labels: [x, y]}
+suites:
+  samples: [sample]

@@ -1,0 +1,89 @@
+"""Files as each format version wrote them. They are never rewritten, and must always open."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from mlbench import evaluate, load_dataset, load_model
+from mlbench.experiments.experiment_file import read_experiment
+from mlbench.methods.registry import METHODS
+from mlbench.results.predictions import load_output
+from mlbench.results.store import load_records
+
+STORED = Path(__file__).with_name("stored")
+FIRST = STORED / "1"
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*/runs/*/*.json")), ids=lambda path: path.stem)
+def test_a_record_its_predictions_and_its_model_open_whole(path):
+    (record,), _ = load_records([path])
+    stored = json.loads(path.read_text())
+    assert {key: record.to_json()[key] for key in stored} | {"format_version": 0} == stored | {
+        "format_version": 0
+    }
+    (truth, scores), (_, predictions) = (load_output(record, name) for name in ("auc", "micro-f1"))
+    found = evaluate(truth, scores, predictions, metrics=["auc", "micro-f1"])
+    assert found == pytest.approx({name: record.metrics[name] for name in found})
+    data = sample()
+    model = load_model(path)
+    assert (model.feature_names, model.label_names) == (data.feature_names, data.label_names)
+    assert model.decision_function(data.X_test) == pytest.approx(scores, abs=1e-9)
+    assert (model.predict(data.X_test) == predictions).all()
+
+
+def sample():
+    with pytest.warns(UserWarning, match="one-hot"):
+        return load_dataset(FIRST / "train.csv", test=FIRST / "test.csv", labels="x,y")
+
+
+def test_every_method_has_a_sample():
+    headers = (json.loads(np.load(path)["header"].tobytes()) for path in STORED.rglob("*.model"))
+    assert {header["estimator"] for header in headers} == set(METHODS)
+
+
+def test_the_experiment_file_plans_the_stored_runs_and_they_serve_as_a_baseline(mlbench):
+    names = {spec.name for spec in read_experiment(FIRST / "experiment.yaml").methods}
+    assert names == {record.method for record in load_records([FIRST / "runs"])[0]}
+    mlbench("run", FIRST / "experiment.yaml", "-m", "ml-fro", "--out=now", "--in-process")
+    assert "Passed" in mlbench("check", "now", "--baseline", FIRST / "runs", "-m", "ml-fro").stdout
+
+
+def test_stored_features_and_a_registry_open(mlbench, monkeypatch):
+    assert load_dataset(FIRST / "features.npz").X_train.tolist() == [[0, 1], [2, 3], [4, 5]]
+    monkeypatch.setenv("MLBENCH_DATASETS", str(FIRST / "datasets.yaml"))
+    assert json.loads(mlbench("datasets", "samples", "--format=json").stdout)[0]["test"] == 10
+
+
+@pytest.mark.parametrize(
+    ("pattern", "command"),
+    [
+        ("runs/*/prior*.json", "compare runs"),
+        ("runs/*/prior*.json", "check now --baseline runs"),
+        ("runs/*/prior*.json", "run experiment.yaml"),
+        ("runs/*/prior*.npz", "compare runs -m prior,lrml"),
+        ("runs/*/prior*.model", "predict FILE test.csv"),
+        ("experiment.yaml", "run FILE"),
+        ("datasets.yaml", "datasets"),
+        ("features.npz", "datasets FILE"),
+    ],
+)
+def test_a_file_from_a_newer_version_asks_for_an_upgrade(mlbench, pattern, command):
+    shutil.copytree(FIRST, ".", dirs_exist_ok=True)
+    (path,) = Path().glob(pattern)
+    if path.suffix in (".json", ".yaml"):
+        path.write_text(
+            path.read_text()
+            .replace('format_version": 1', 'format_version": 99')
+            .replace("format_version: 1", "novel: 0\nformat_version: 99")
+        )
+    else:
+        with np.load(path) as stored:
+            arrays = dict(stored) | {"format_version": 99}
+        with path.open("wb") as stream:
+            np.savez(stream, **arrays)
+    message = mlbench(*command.replace("FILE", str(path)).split(), status=2).stderr
+    assert path.name in message
+    assert "format version 99, but this mlbench reads up to 1. Upgrade mlbench." in message
