@@ -31,7 +31,7 @@ BENCHMARKS = {
     "resume": grids.resume,
     "many-rows": grids.many_rows,
     "libsvm": readers.libsvm,
-    "readers": readers.growth,
+    "readers": readers.scaling,
     "extraction": images.extraction,
     "logistic": single_fits.logistic,
     "adml": single_fits.adml,

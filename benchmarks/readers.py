@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
-from benchmarks.measure import Result, memory_in_gib, seconds, within
+from benchmarks.measure import Result, growth, memory_in_gib, seconds, within
 from mlbench import Dataset, load_dataset
 from mlbench.datasets.dataset import all_rows
 from mlbench.datasets.formats.options import Reading
@@ -40,7 +40,7 @@ def libsvm() -> Iterator[Result]:
             yield within(f"Reading {name} as LIBSVM", ours, "scikit-learn", theirs, 1.5)
 
 
-def growth() -> Iterator[Result]:
+def scaling() -> Iterator[Result]:
     X, Y = all_rows(load_dataset("delicious"))
     Y = Y.astype(np.int8)
     for kind, writer in WRITERS.items():
@@ -57,8 +57,7 @@ def growth() -> Iterator[Result]:
                 )
         for unit, small, large in zip(("s", "GiB"), *costs, strict=True):
             work = f"{'Time' if unit == 's' else 'Memory'} for {kind} at 10× delicious"
-            measured = f"{large:.3g} {unit}", f"at 1×: {small:.3g} {unit}", f"{large / small:.1f}×"
-            yield Result(work, *measured, "12× at most", large <= 12 * small)
+            yield growth(work, large, "at 1×", small, unit)
 
 
 def _peak() -> float:

@@ -42,7 +42,6 @@ def run(method: str, dataset: str) -> Run:
             "mlbench",
             "run",
             "--in-process",
-            "--force",
             "-m",
             method,
             "-d",

@@ -96,7 +96,7 @@ def search(
         return trials.mean(candidate)
 
     trials = _Trials()
-    if options.protocol != "tuned":
+    if any(axis.exhaustive for axis in axes):
         for candidate in product(*(range(len(axis.values)) for axis in axes)):
             trial(candidate, folds)
     elif len(folds[0].Y) < SCREENING_ROWS:

@@ -106,6 +106,12 @@ class LinearClassifier(MultiLabelClassifier):
         for name in self._learnt:
             self.__dict__.pop(name, None)
         W, self.intercept_ = to_weights(solution.M)
+        # A label that never varies has no weights. Rounding would leave some, by which its rows
+        # would be ranked, and differently with each BLAS.
+        if rows.mask is None and (constant := np.ptp(rows.Y.view(np.uint8), axis=0) == 0).any():
+            W = np.where(constant, 0, W)
+            fixed = rows.Y[0] if self.loss == "squared" else self.intercept_
+            self.intercept_ = np.where(constant, fixed, self.intercept_)
         if self.kernel == "linear":
             self.coef_ = W.T
             return

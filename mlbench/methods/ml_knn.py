@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
+from sklearn.utils.extmath import row_norms
 
 from mlbench.arrays import Array, Matrix, to_dense
 from mlbench.methods.base import ProbabilityClassifier
@@ -14,6 +15,8 @@ from mlbench.methods.space import Grid
 # Up to this width, BLAS finds neighbours sooner than sparse products do.
 _DENSE_FEATURES = 2048
 _DENSE_ENTRIES = 50_000_000
+# Squared distances that agree to this share of a row's squared length may count as tied.
+_TIE_BREAK = 1e-8
 
 _NEIGHBOURS = Grid(
     "160, 80, ..., 5, 3, 1, up to half the rows",
@@ -25,6 +28,8 @@ _NEIGHBOURS = Grid(
 
 class MLKNN(ProbabilityClassifier):
     """Multi-label k nearest neighbours (Zhang and Zhou, 2007), by Euclidean distance.
+
+    Of equally distant rows, the earlier is nearer.
 
     Parameters
     ----------
@@ -54,8 +59,7 @@ class MLKNN(ProbabilityClassifier):
         self._rows = rows.shared("stored", None, lambda: self._stored(rows.X))
         self._build_index(k)
         self._labels = sparse.csr_matrix(rows.Y, dtype=np.int32)
-        # Asked about no rows, the index leaves each training row out of its own neighbours.
-        cells = self._counts(None, n) + (k + 1) * np.arange(L)
+        cells = self._counts(self._rows, leave_own_out=True) + (k + 1) * np.arange(L)
         likelihoods = []
         for members in (rows.Y, ~rows.Y):
             tally = s + np.bincount(cells[members], minlength=L * (k + 1)).reshape(L, k + 1)
@@ -64,8 +68,12 @@ class MLKNN(ProbabilityClassifier):
         self.posteriors_ = likelihoods[0] / (likelihoods[0] + likelihoods[1])
 
     def _build_index(self, k: int) -> None:
-        self._index = (
-            NearestNeighbors(n_neighbors=k, algorithm="brute").fit(self._rows) if k else None
+        """An extra coordinate breaks ties by the rows' order. Else rounding would, by BLAS."""
+        n, scale = self._rows.shape[0], row_norms(self._rows, squared=True).mean() or 1
+        offsets = np.sqrt(_TIE_BREAK * scale * np.arange(n) / n)
+        self._k, self._index = (
+            k,
+            NearestNeighbors(algorithm="brute").fit(_extended(self._rows, offsets)),
         )
 
     def _restore(self, stored: dict[str, Any]) -> None:
@@ -74,13 +82,25 @@ class MLKNN(ProbabilityClassifier):
         self._build_index(self.posteriors_.shape[1] - 1)
 
     def _scores(self, X: Matrix) -> Array:
-        counts = self._counts(self._stored(X), X.shape[0])
+        counts = self._counts(self._stored(X))
         return self.posteriors_[np.arange(counts.shape[1]), counts]
 
     def _stored(self, X: Matrix) -> Matrix:
         return to_dense(X) if self._dense else sparse.csr_matrix(X)
 
-    def _counts(self, X: Matrix | None, n: int) -> Array:
-        if self._index is None:
+    def _counts(self, X: Matrix, leave_own_out: bool = False) -> Array:
+        """How many of each row's neighbours have each label."""
+        n, k = X.shape[0], self._k
+        if not k:
             return np.zeros((n, self._labels.shape[1]), dtype=int)
-        return (self._index.kneighbors_graph(X).astype(np.int32) @ self._labels).toarray()
+        near = self._index.kneighbors(_extended(X, np.zeros(n)), k + leave_own_out, False)
+        if leave_own_out:
+            others = near != np.arange(n)[:, None]
+            others[others.all(axis=1), -1] = False  # its earlier copies crowded the row itself out
+            near = near[others]
+        stored = np.ones(n * k, np.int32), near.ravel(), np.arange(n + 1) * k
+        return (sparse.csr_matrix(stored, (n, self._labels.shape[0])) @ self._labels).toarray()
+
+
+def _extended(X: Matrix, column: Array) -> Matrix:
+    return sparse.hstack([X, column[:, None]], "csr") if sparse.issparse(X) else np.c_[X, column]

@@ -8,7 +8,7 @@ from mlbench.methods.settings import Seed
 from mlbench.methods.space import Grid, listed
 from mlbench.solvers.max_norm import solve_max_norm
 
-_PAPER_RADII = listed(0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, open_ends=(0, -1))
+_PAPER_RADII = listed(0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, open_ends=(0, -1), exhaustive=True)
 
 
 class MLMax(LinearClassifier):

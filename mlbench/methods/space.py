@@ -15,7 +15,8 @@ class Axis:
     """One setting's candidates, from the simplest model to the most flexible.
 
     `edges` holds the end values beyond which a better one could lie. A search sets out from the
-    position `start`. Values that are not `ordered` are all tried.
+    position `start`. Values that are not `ordered` are all tried, and a grid with an `exhaustive`
+    axis is never shortened.
     """
 
     name: str
@@ -23,6 +24,7 @@ class Axis:
     edges: tuple[Any, ...] = ()
     start: int = 0
     ordered: bool = True
+    exhaustive: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,14 @@ class Grid:
     open_ends: tuple[int, ...] = ()
     start: int = 0
     ordered: bool = True
+    exhaustive: bool = False
 
     def axis(self, name: str, estimator: Any, rows: TrainingRows) -> Axis:
         values = tuple(self.values(estimator, rows))
         edges = tuple(values[end] for end in self.open_ends)
-        return Axis(name, values, edges, min(self.start, len(values) - 1), self.ordered)
+        return Axis(
+            name, values, edges, min(self.start, len(values) - 1), self.ordered, self.exhaustive
+        )
 
 
 def listed(*values: Any, **options: Any) -> Grid:
@@ -56,7 +61,9 @@ def mean_square_length(rows: TrainingRows, if_zero: float = 1) -> float:
     return float(row_norms(rows.X, squared=True).mean()) or if_zero
 
 
-PAPER_C = listed(1000.0, 100.0, 10.0, 1.0, 0.1, 0.01, 0.001, open_ends=(-1,))
+PAPER_C = listed(1000.0, 100.0, 10.0, 1.0, 0.1, 0.01, 0.001, open_ends=(-1,), exhaustive=True)
 PAPER_SHARES = Grid(
-    "0.1, 0.2, ..., 0.9 of the rank", lambda *_: [tenths / 10 for tenths in range(1, 10)]
+    "0.1, 0.2, ..., 0.9 of the rank",
+    lambda *_: [tenths / 10 for tenths in range(1, 10)],
+    exhaustive=True,
 )

@@ -2,17 +2,20 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from mlbench.metrics.names import TRAIN_HAMMING_LOSS, higher_is_better
 from mlbench.results.record import Record
 from mlbench.results.scores import in_table_order, summarise
 from mlbench.results.selection import group_by
-from mlbench.results.tolerances import Tolerances
+from mlbench.results.tolerances import Tolerance, Tolerances
 
 TRIPPING = ("regressed", "missing", "failed")
 _ROUNDING = 1e-12
+# Candidates whose validation scores are this close, as a share, can swap places with the BLAS.
+_NEAR_TIE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,14 @@ def check(
             )
         slots = {run.slot for run in old}
         matched = [run for run in runs if run.slot in slots]
-        findings += _scores(name, matched, old, metrics, tolerances)
+        if tipped := _search_tipped(matched, old):
+            notes.append(
+                f"For {name} on {dataset}, the search chose other settings that validate as well, "
+                "so default tolerances are ten times as wide."
+            )
+        findings += _scores(
+            name, matched, old, metrics, partial(tolerances.of, dataset, method, tipped=tipped)
+        )
     return Verdict(findings, list(dict.fromkeys([*notes, *_version_changes(current, baseline)])))
 
 
@@ -132,14 +142,33 @@ def _trouble(
     return None
 
 
+def _search_tipped(runs: Sequence[Record], old: Sequence[Record]) -> bool:
+    """Whether only tuned settings changed, and every validation score stayed where it was."""
+    before, changed = {run.slot: run for run in old}, False
+    for run in runs:
+        then = before[run.slot]
+        scores = [(each.search or {}).get("score") for each in (run, then)]
+        if run.search is None or not all(isinstance(score, int | float) for score in scores):
+            return False
+        names = {
+            name for name, value in run.parameters.items() if then.parameters.get(name) != value
+        }
+        if not math.isclose(*scores, rel_tol=_NEAR_TIE) or not names <= set(
+            run.search.get("settings", ())
+        ):
+            return False
+        changed |= bool(names)
+    return changed
+
+
 def _scores(
     name: str,
     runs: Sequence[Record],
     old: Sequence[Record],
     metrics: Sequence[str],
-    tolerances: Tolerances,
+    tolerance_of: Callable[[str], Tolerance],
 ) -> Iterator[Finding]:
-    dataset, method = old[0].dataset, old[0].method
+    dataset = old[0].dataset
     # A closer fit to the training rows is neither better nor worse.
     for metric in metrics or [each for each in old[0].metrics if each != TRAIN_HAMMING_LOSS]:
         before, now = summarise(old, metric)[0], summarise(runs, metric)[0]
@@ -154,7 +183,7 @@ def _scores(
                 dataset, name, "missing", metric, before, detail="the run has no such score"
             )
             continue
-        allowed = tolerances.of(dataset, method, metric).around(before)
+        allowed = tolerance_of(metric).around(before)
         gain = (now - before) * (1 if higher_is_better(metric) else -1)
         status = (
             "same" if abs(gain) <= allowed + _ROUNDING else "improved" if gain > 0 else "regressed"

@@ -20,11 +20,13 @@ class Tolerance:
         return self.amount * abs(baseline) if self.relative else self.amount
 
 
-def default_tolerance(metric: str) -> Tolerance:
-    """Rounding can tip a search to the next candidate or threshold, which these absorb."""
+def default_tolerance(metric: str, tipped: bool = False) -> Tolerance:
+    """`tipped` says that the search chose other settings, which it found just as good."""
+    # In a mean over labels, one row can decide a rare label's whole share.
+    factor = (2 if metric.startswith(("macro-", "annotation-")) else 1) * (10 if tipped else 1)
     if metric.endswith("hamming-loss") or not is_fraction(metric):
-        return Tolerance(0.03, relative=True)
-    return Tolerance(0.01)
+        return Tolerance(0.03 * factor, relative=True)
+    return Tolerance(0.01 * factor)
 
 
 class Tolerances:
@@ -33,11 +35,13 @@ class Tolerances:
     def __init__(self, texts: Sequence[str], known: Collection[str]) -> None:
         self._given = [_parse(text, known) for text in texts]
 
-    def of(self, dataset: str, method: str, metric: str) -> Tolerance:
+    def of(self, dataset: str, method: str, metric: str, tipped: bool) -> Tolerance:
         """The one that names the most wins, and of equals, the last."""
         fitting = [each for each in self._given if each.names <= {dataset, method, metric}]
         return max(
-            reversed(fitting), key=lambda each: len(each.names), default=default_tolerance(metric)
+            reversed(fitting),
+            key=lambda each: len(each.names),
+            default=default_tolerance(metric, tipped),
         )
 
 

@@ -86,6 +86,29 @@ def test_runs_that_are_missing_failed_or_unlike(mlbench, before, after, expected
     assert statuses(mlbench, "--metric=auc", status=status)[1] == expected
 
 
+@pytest.mark.parametrize(
+    ("settings", "validation", "flags", "status"),
+    [
+        ({"C": 2}, 0.8001, [], 0),
+        ({"C": 2}, 0.8001, ["--tolerance=0.01"], 1),
+        ({"C": 2}, 0.79, [], 1),
+        ({"C": 2, "tol": 1}, 0.8, [], 1),
+        ({}, 0.8, [], 1),
+    ],
+)
+def test_defaults_widen_only_for_a_search_that_tipped(mlbench, settings, validation, flags, status):
+    store("base", score=0.5, parameters={"C": 1}, search={"settings": ["C"], "score": 0.8})
+    store(
+        "now",
+        score=0.46,
+        parameters={"C": 1} | settings,
+        search={"settings": ["C"], "score": validation},
+    )
+    assert statuses(mlbench, "--metric=auc", *flags, status=status) == [
+        ("same", "regressed")[status]
+    ]
+
+
 def test_a_check_of_nothing_never_passes(mlbench):
     store("now")
     assert "nothing was compared" in mlbench(*CHECK, status=2).stderr

@@ -97,3 +97,19 @@ def test_the_prior_predicts_the_frequencies():
     model = Prior().fit(np.eye(4), [[1, 0, 1], [1, 0, 0], [1, 0, 0], [0, 0, 0]])
     assert model.predict_proba(np.ones((1, 4))).tolist() == [[0.75, 0, 0.25]]
     assert model.predict(np.ones((1, 4))).tolist() == [[1, 0, 0]]
+
+
+def test_equally_distant_rows_are_taken_in_order_whatever_the_rounding():
+    random = np.random.default_rng(0)
+    X, Y = (random.random((200, 8)) < 0.3) / 3, random.random((200, 3)) < 0.4
+    rotated = X @ np.linalg.qr(random.normal(size=(8, 8)))[0]
+    first, second, third = (
+        MLKNN(5).fit(each[:150], Y[:150]).decision_function(each[150:])
+        for each in (
+            X,
+            rotated,
+            sparse.hstack([sparse.csr_matrix(X), sparse.csr_matrix((200, 3000))], "csr"),
+        )
+    )
+    assert (first == second).all()
+    assert (first == third).all()

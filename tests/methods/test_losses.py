@@ -231,3 +231,14 @@ def test_lrml_warns_when_its_free_directions_separate_the_rows(loss):
     with pytest.warns(ConvergenceWarning, match="Add ridge=tune"):
         LRML(0.05, 3, loss=loss).fit(X, Y)
     assert LRML(0.05, 3, loss=loss, ridge=0.01).fit(X, Y).converged_
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("loss", ["squared", "squared-hinge", "logistic"])
+@pytest.mark.parametrize("method", [LRML, MLTrace, MLFro, MLMax, LEML])
+def test_a_label_that_never_varies_gets_one_score_for_all_rows(method, loss):
+    X, Y = random_problem(60, 8, 5)
+    Y[:, 1], Y[:, 3] = 0, 1
+    model = method(loss=loss).fit(X, Y)
+    assert np.ptp(model.decision_function(X)[:, [1, 3]], axis=0).tolist() == [0, 0]
+    assert (model.predict(X)[:, [1, 3]] == [0, 1]).all()
