@@ -17,6 +17,7 @@ from mlbench.cli.fetch import fetch
 from mlbench.cli.methods import methods
 from mlbench.cli.predict import predict
 from mlbench.cli.report import report
+from mlbench.cli.reproduce import reproduce
 from mlbench.cli.run import run
 from mlbench.errors import InputError, unknown_name
 
@@ -68,6 +69,7 @@ class _Group(click.Group):
         methods,
         predict,
         report,
+        reproduce,
         run,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

@@ -1,7 +1,6 @@
 """mlbench check"""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,7 @@ from mlbench.cli.options import DEFAULT_RUNS, format_option
 from mlbench.errors import InputError, counted
 
 if TYPE_CHECKING:
+    from mlbench.results.gate import Verdict
     from mlbench.results.record import Record
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
@@ -68,50 +68,85 @@ def check(
     are not comparable, or nothing was compared. DIR defaults to results/runs.
     """
     from mlbench.cli.output import show, tell
-    from mlbench.files import write_file
-    from mlbench.metrics.names import ALL_METRICS, parse_metrics
-    from mlbench.reports.gate import to_junit, verdict_json, verdict_table
-    from mlbench.reports.table import to_markdown
+    from mlbench.experiments.provenance import our_code_hash
+    from mlbench.reports.gate import verdict_json, verdict_table
     from mlbench.results import gate
     from mlbench.results.baseline import update_baseline
     from mlbench.results.store import load_records
-    from mlbench.results.tolerances import Tolerances
 
-    metrics = parse_metrics(metric_texts)
-    stored = _read_baseline(baseline, runs, update)
-    new, damaged = load_records([runs])
-    old = gate.current_runs(stored)
-    names = {name for run in (*new, *old) for name in (run.dataset, run.method, *run.metrics)}
-    tolerances = Tolerances(tolerance_texts, {*names, *ALL_METRICS})
-    current, old = _chosen([gate.current_runs(new), old], methods, datasets)
-    verdict = gate.check(current, old, metrics, tolerances)
-    # An older record in the same slot must not stand in for one that cannot be read.
-    broken = [
-        gate.Finding(runs.name, "a damaged record", "failed", detail=each) for each in damaged
-    ]
-    verdict = replace(verdict, findings=[*broken, *verdict.findings])
-
-    if update:
-        if damaged or not current:
+    try:
+        if update and metric_texts:
             raise InputError(
-                f"The baseline was not updated. {' '.join(damaged) or f'{runs} has no runs.'}"
+                "--update accepts every metric, so it shows them all. Leave out --metric."
             )
-        update_baseline(baseline, stored, current)
+        stored = _read_baseline(baseline, runs, update)
+        new, damaged = load_records([runs])
+        current, old = _chosen(
+            [gate.current_runs(new), gate.current_runs(stored)], methods, datasets
+        )
+        current, stale = gate.split_stale(current, our_code_hash())
+        names = {
+            name for run in (*new, *stored) for name in (run.dataset, run.method, *run.metrics)
+        }
+        verdict = _verdict(current, old, metric_texts, tolerance_texts, names)
+    except InputError as error:
+        # Or else an earlier check's report would go on saying that all is well.
+        refusal = gate.Finding("mlbench", "check", "incomparable", detail=str(error))
+        _write_reports(gate.Verdict([refusal]), markdown, junit, everything)
+        raise
+    # An older record in the same slot must not stand in for one that cannot be read.
+    verdict.findings.extend(
+        gate.Finding(runs.name, "a damaged record", "failed", detail=each) for each in damaged
+    )
+    if stale:
+        verdict.notes.append(
+            f"Left out {counted(len(stale), 'stale run')}, such as {stale[0].label}, whose code or "
+            "libraries have changed since. Run them again."
+        )
+    _write_reports(verdict, markdown, junit, everything)
     if stored or not update:
         show([verdict_table(verdict, everything)], verdict_json(verdict), output_format)
+    if not update:
+        click.get_current_context().exit(verdict.exit_status)
+
+    if damaged or not current:
+        raise InputError(
+            f"The baseline was not updated. {' '.join(damaged) or f'{runs} has no current runs.'}"
+        )
+    update_baseline(baseline, stored, current)
+    tell(f"Accepted {counted(len(current), 'run')} into {baseline}")
+    if kept := {run.slot[:2] for run in old} - {run.slot[:2] for run in current}:
+        dataset, method = min(kept)
+        more = f", and {len(kept) - 1} more" * (len(kept) > 1)
+        tell(f"It still expects {method} on {dataset}{more}. Delete their records to drop them.")
+
+
+def _verdict(
+    current: Sequence["Record"],
+    old: Sequence["Record"],
+    metric_texts: Sequence[str],
+    tolerance_texts: Sequence[str],
+    names: set[str],
+) -> "Verdict":
+    from mlbench.metrics.names import ALL_METRICS, parse_metrics
+    from mlbench.results import gate
+    from mlbench.results.tolerances import Tolerances
+
+    tolerances = Tolerances(tolerance_texts, {*names, *ALL_METRICS})
+    return gate.check(current, old, parse_metrics(metric_texts), tolerances)
+
+
+def _write_reports(
+    verdict: "Verdict", markdown: Path | None, junit: Path | None, everything: bool
+) -> None:
+    from mlbench.files import write_file
+    from mlbench.reports.gate import to_junit, verdict_table
+    from mlbench.reports.table import to_markdown
+
     if markdown:
         write_file(markdown, to_markdown(verdict_table(verdict, everything, _ROWS_IN_A_COMMENT)))
     if junit:
         write_file(junit, to_junit(verdict))
-    if not update:
-        click.get_current_context().exit(verdict.exit_status)
-    tell(f"Accepted {counted(len(current), 'run')} into {baseline}")
-    if kept := {(run.dataset, run.method) for run in old} - {
-        (run.dataset, run.method) for run in current
-    }:
-        dataset, method = min(kept)
-        more = f", and {len(kept) - 1} more" * (len(kept) > 1)
-        tell(f"It still expects {method} on {dataset}{more}. Delete their records to drop them.")
 
 
 def _read_baseline(baseline: Path, runs: Path, update: bool) -> list["Record"]:

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     multiple=True,
     help="Which tables to print. Repeats.  [default: scores and pairs; in CSV, scores]",
 )
+@click.option("--methods-down", is_flag=True, help="Print the scores with a row for each method.")
 @click.option("--digits", type=click.IntRange(0, 12), metavar="N", help="Decimals of the scores.")
 @click.option(
     "--cd-diagram", is_flag=True, help="Draw a critical-difference diagram for each metric."
@@ -70,6 +71,7 @@ def compare(
     test: str | None,
     resamples: int,
     table_kinds: tuple[str, ...],
+    methods_down: bool,
     digits: int | None,
     figures: Path | None,
     figure_formats: tuple[str, ...],
@@ -93,7 +95,9 @@ def compare(
         drawn = draw(
             gathered, results, kinds or ["cd_diagram"], folder, figure_formats, figure_width
         )
-    print_comparisons(gathered, results, drawn, output_format, table_kinds, digits, paired)
+    print_comparisons(
+        gathered, results, drawn, output_format, table_kinds, digits, paired, methods_down
+    )
 
 
 def _beside(path: Path) -> Path:
@@ -116,6 +120,10 @@ def _bootstrap(
         test is None and one_pair and has_predictions(gathered.records)
     ):
         return {}
+    if tabled := sorted({score.method for score in gathered.imported}):
+        gathered.notes.append(
+            f"A table has no predictions, so there is no interval for {', '.join(tabled)}."
+        )
     control = gathered.control(request.control) or default_control(gathered.methods)
     return {
         result.metric: bootstrap_pairs(
@@ -162,13 +170,14 @@ def print_comparisons(
     kinds: Sequence[str] = (),
     digits: int | None = None,
     paired: dict[str, list["Paired"]] | None = None,
+    methods_down: bool = False,
 ) -> None:
     from mlbench.cli.output import show, tell
     from mlbench.reports.comparison import all_notes, all_tables, comparison_json
     from mlbench.reports.sentences import paired_conclusion
 
     paired = paired or {}
-    tables = all_tables(results, paired, kinds, digits, one_rectangle=output_format == "csv")
+    tables = all_tables(results, paired, kinds, digits, output_format == "csv", methods_down)
     tables[-1] = replace(tables[-1], notes=[*tables[-1].notes, "", *gathered.notes])
     metrics: dict[str, Any] = {result.metric: comparison_json(result) for result in results}
     for metric, pairs in paired.items():

@@ -158,4 +158,6 @@ def _truth(
             f"{text}: these are not the test labels of {name}, in mlbench's order of rows and "
             "labels. Give --dataset another name."
         )
-    return replace(ours, label_names=truth.label_names or ours.label_names)
+    return replace(
+        ours, label_names=truth.label_names or ours.label_names, row_names=truth.row_names
+    )

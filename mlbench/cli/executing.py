@@ -2,7 +2,9 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -68,11 +70,11 @@ class Execution:
         from mlbench.results.store import require_writable
 
         require_writable(out)
-        ledger = Ledger(out, tasks)
+        ledger = Ledger(out, tasks, self.force)
         for problem in ledger.damaged:
             tell(f"Warning: damaged record {problem}")
-        with progress_bar(MofNCompleteColumn()) as bar:
-            return complete(tasks, ledger, self._backend, _Narrator(bar), self.force)
+        with _interrupted_by_sigterm(), progress_bar(MofNCompleteColumn()) as bar:
+            return complete(tasks, ledger, self._backend, _Narrator(bar))
 
     def _backend(self, runs: int) -> "Backend":
         from joblib import cpu_count
@@ -88,6 +90,16 @@ class Execution:
         if self.in_process:
             return InProcess()
         return Processes(min(cpu_count() if self.jobs == -1 else self.jobs, runs), limits)
+
+
+@contextmanager
+def _interrupted_by_sigterm() -> Iterator[None]:
+    """CI and Slurm cancel a job so, and its workers must stop as they do on Ctrl-C."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _jobs(context: click.Context, option: click.Parameter, jobs: int) -> int:

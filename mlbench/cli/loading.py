@@ -43,12 +43,11 @@ def load_all(
     from mlbench.datasets.loading import load
 
     unfetched = fetch_missing(dict.fromkeys(entry.name for entry in entries), mirror)
-    loaded = [
-        (each, load(each.name, each.reading, each.test))
-        for each in entries
-        if each.name not in unfetched
-    ]
-    for _, data in loaded:
+    loaded = []
+    for entry in (entry for entry in entries if entry.name not in unfetched):
+        with entry.placing_errors():
+            data = load(entry.name, entry.reading, entry.test)
+        loaded.append((entry, data))
         for note in data.notes:
             tell(f"Note: {data.name}: {note}")
     return loaded, unfetched

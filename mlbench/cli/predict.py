@@ -73,7 +73,11 @@ def predict(
         raise InputError(f"--out {out} would overwrite the input. Give another name.")
     model = load_model(model_file)
     rows = read_new_rows(
-        data, model.feature_names, Reading(header=header, decimal=decimal), id_column
+        data,
+        model.feature_names,
+        len(model.label_names),
+        Reading(header=header, decimal=decimal),
+        id_column,
     )
     for note in rows.notes:
         tell(f"Note: {note}")

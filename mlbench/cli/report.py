@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -60,11 +61,14 @@ def _command(context: click.Context) -> str:
             continue
         flag = [max(parameter.opts, key=len)] if isinstance(parameter, click.Option) else []
         for each in value if isinstance(value, tuple) else [value]:
-            words += flag if each is True else [*flag, _shareable(each)]
+            words += flag if each is True else [*flag, _shareable(each, context.params["paths"])]
     return shlex.join(words)
 
 
-def _shareable(value: object) -> str:
+def _shareable(value: object, paths: Sequence[Path] = ()) -> str:
+    for path in paths:  # as in --rename FILE:OLD=NEW
+        if isinstance(value, str) and value.startswith(f"{path}:"):
+            return _shareable(path) + value.removeprefix(str(path))
     if not isinstance(value, Path) or not value.is_absolute():
         return str(value)
     return os.path.relpath(value) if value.is_relative_to(Path.cwd()) else value.name

@@ -249,7 +249,7 @@ def _rehearse(experiment: "Experiment", out: Path, force: bool, output_format: s
     absent = [entry.name for entry in experiment.entries if needs_fetching(entry.name)]
     loaded, _ = load_all([entry for entry in experiment.entries if entry.name not in absent], None)
     tasks = distinct([task for each in loaded for task in experiment.tasks(*each)])
-    ledger = Ledger(out, tasks)
-    states = {task: "to run" if force else ledger.state(task) for task in tasks}
+    ledger = Ledger(out, tasks, force)
+    states = {task: ledger.state(task) for task in tasks}
     planned = plan_json(states, absent, [spec.name for spec in experiment.methods])
     show([plan_table(planned)], planned, output_format)

@@ -109,7 +109,11 @@ BUILTIN = {
 
 
 def make_builtin(name: str) -> Dataset:
-    (X_train, Y_train), (X_test, Y_test) = BUILTIN[name].make()
+    return generated(name, *BUILTIN[name].make())
+
+
+def generated(name: str, train: Half, test: Half) -> Dataset:
+    (X_train, Y_train), (X_test, Y_test) = train, test
     return Dataset(
         name=name,
         X_train=canonical(X_train),

@@ -35,13 +35,13 @@ class NewRows:
 
 
 def read_new_rows(
-    name: str, features: Sequence[str], reading: Reading, id_column: str | None = None
+    name: str, features: Sequence[str], labels: int, reading: Reading, id_column: str | None = None
 ) -> NewRows:
     """Read a file, or the test half of a dataset that has one."""
     source = _source_of(name) if is_path(name) else None
     kind = source and recognise(source)
     if source and kind == "table":
-        return _from_table(source, features, reading, id_column)
+        return _from_table(source, features, labels, reading, id_column)
     if id_column is not None:
         raise InputError(f"{name}: --id takes a column of a CSV or TSV file.")
     reading.refuse_all_but(name, "this format")
@@ -96,17 +96,24 @@ def _columns_for(
 
 
 def _from_table(
-    source: Source, features: Sequence[str], reading: Reading, id_column: str | None
+    source: Source, features: Sequence[str], labels: int, reading: Reading, id_column: str | None
 ) -> NewRows:
     # Read as a column of tags is, identifiers stay as they were written.
-    labels = None if id_column is None else f"tags:{id_column}"
-    sheet = read_sheet(source, Reading(labels, (), reading.header, reading.decimal))
+    as_tags = None if id_column is None else f"tags:{id_column}"
+    sheet = read_sheet(source, Reading(as_tags, (), reading.header, reading.decimal))
     named = None if id_column is None else find_column(source, sheet.names, id_column)
     others = [at for at in range(len(sheet.names)) if at != named]
     in_order = list(dict.fromkeys(feature.partition("=")[0] for feature in features))
     if not sheet.has_header and len(others) == len(in_order):
         source.note("it has no header, so its columns were taken in the model's order.")
         sheet.names = [*in_order[:named], "", *in_order[named:]] if named is not None else in_order
+    elif not sheet.has_header:
+        if named is not None or len(others) != len(in_order) + labels:
+            raise InputError(
+                f"{source}: it has no header and {len(others)} columns, but the model needs "
+                f"{len(in_order)}. Give just those, in order, or name an identifier with --id."
+            )
+        source.note("it has no header, so its columns were taken to be the training file's.")
     needed = _columns_for(source, sheet.names, features)
     if named in needed:
         raise InputError(
@@ -117,12 +124,20 @@ def _from_table(
         for at, values in needed.items()
     }
     X = _from_attributes(typed_as(sheet, attributes, reading), features)
-    return NewRows(X, None if named is None else sheet.tags, source.notes)
+    if named is not None:
+        return NewRows(X, sheet.tags, source.notes)
+    # A row whose values are all missing must keep its place, or later rows would lose theirs.
+    gaps = [line for line in sheet.empty_lines if sheet.first_line < line < sheet.line_numbers[-1]]
+    if gaps:
+        source.note(f"line {gaps[0]} has no values, so it was tagged as a row of training means.")
+        unknown = sparse.csr_matrix(np.full((len(gaps), X.shape[1]), np.nan))
+        X = sparse.vstack([X, unknown], "csr")[np.argsort([*sheet.line_numbers, *gaps])]
+    return NewRows(X, notes=source.notes)
 
 
 def _from_attributes(table: Table, features: Sequence[str]) -> Matrix:
     needed = _columns_for(table.source, [each.name for each in table.attributes], features)
-    X, names = encode_features(table, list(needed))
+    X, names = encode_features(table, list(needed), [at for at in needed if needed[at]])
     unseen = []
     for at, values in needed.items():
         attribute, cells = table.attributes[at], table.cells[:, at] if values else None
@@ -163,6 +178,14 @@ def _by_name(where: object, X: Matrix, names: Sequence[str], features: Sequence[
                 f"{where}: it lacks the feature '{features[order.index(None)]}', which the model "
                 "needs. Name and type the columns as in the training data."
             )
+        if len(set(order)) < len(order):
+            twice = next(
+                name for name, at in zip(features, order, strict=True) if order.count(at) > 1
+            )
+            raise InputError(
+                f"{where}: the model has features like '{twice}' that differ only in case, and "
+                "there is one column for them. Name each exactly."
+            )
         X = X[:, order]
     return X.tocsr() if sparse.issparse(X) else X
 
@@ -171,15 +194,15 @@ def _from_indices(source: Source, features: Sequence[str]) -> Matrix:
     """A model that was trained on LIBSVM knows the index base, from its first feature's name."""
     X, has_header = read_libsvm_features(source)
     width = len(features)
-    if features[0] in ("x0", "x1") and features[-1] == f"x{int(features[0][1]) + width - 1}":
+    if features[0] in ("#0", "#1") and features[-1] == f"#{int(features[0][1]) + width - 1}":
         first = int(features[0][1])
     elif has_header or 0 in X.indices or X.shape[1] == width + 1:
         first = int(not has_header and 0 not in X.indices)
         source.note(f"its features have no names, so index {first} was taken for '{features[0]}'.")
     else:
         raise InputError(
-            f"{source}: its indices could count from 0 or from 1, and the model's features have "
-            "names. Give the rows in the format that the model was trained on."
+            f"{source}: its indices could count from 0 or from 1, and the model was not trained on "
+            "LIBSVM. Give the rows in the format that it was trained on."
         )
     if unknown := int(np.sum((X.indices < first) | (X.indices >= first + width))):
         source.note(f"{counted(unknown, 'value')} of features that the model lacks were left out.")

@@ -8,7 +8,7 @@ import time
 import warnings
 import zlib
 from collections.abc import Callable, Mapping
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -106,6 +106,10 @@ class Cluster:
 
 def run_packed(job: bytes, data: bytes) -> Performed:
     """Run on a Dask worker. The bytes are our own client's, as all that Dask sends is pickled."""
+    from distributed import get_worker
+
+    worker = get_worker()
+    key = worker.get_current_task()
     task: Task
     files: Mapping[str, bytes]
     task, files, limits = pickle.loads(job)
@@ -115,5 +119,10 @@ def run_packed(job: bytes, data: bytes) -> Performed:
     with tempfile.TemporaryDirectory(prefix="mlbench-") as folder:
         for name, content in files.items():
             write_file(Path(folder, name), content)
-        with closing(Sandbox(limits, 1, folder)) as sandbox:
-            return sandbox.perform(task)
+        with ThreadPoolExecutor(1) as watcher, closing(Sandbox(limits, 1, folder)) as sandbox:
+            running = watcher.submit(sandbox.perform, task)
+            # Dask cannot stop a thread, so a run whose client has gone would keep its place.
+            while not wait([running], _ASK_EVERY).done:
+                if getattr(worker.state.tasks.get(key), "state", "cancelled") == "cancelled":
+                    raise CancelledError
+            return running.result()

@@ -32,20 +32,15 @@ def complete(
     ledger: Ledger,
     open_backend: Callable[[int], Backend],
     observer: Observer,
-    force: bool = False,
 ) -> list[Record]:
     """Return each task's record, in order. `open_backend` is told how many runs there are to do."""
-    records = {
-        task: ledger.reuse(record)
-        for task in tasks
-        if not force and (record := ledger.finished(task))
-    }
+    records = {task: ledger.reuse(record) for task in tasks if (record := ledger.finished(task))}
     pending = [task for task in tasks if task not in records]
     observer.planned(len(records), len(pending))
+    for task in pending:
+        ledger.supersede(task)
     if pending:
         with closing(open_backend(len(pending))) as backend:
-            for task in pending:
-                ledger.supersede(task)
             # A long run that starts last would leave the other workers idle.
             if backend.capacity() > 1:
                 pending.sort(key=ledger.expected_seconds, reverse=True)
@@ -79,7 +74,8 @@ def _work_through(
                     end(task, record, elsewhere=True)
                 else:
                     observer.started(task)
-                    running[backend.submit(task, partial(observer.tried_candidate, task))] = task
+                    tried = partial(observer.tried_candidate, task)
+                    running[backend.submit(ledger.enlarged(task), tried)] = task
             if waiting and not running:
                 time.sleep(_LOOK_EVERY)
             for future in wait(running, _LOOK_EVERY, FIRST_COMPLETED).done:

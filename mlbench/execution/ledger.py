@@ -11,8 +11,9 @@ from filelock import FileLock, Timeout
 from mlbench.errors import InputError, NewerFormatError
 from mlbench.experiments.model_file import model_path
 from mlbench.experiments.runner import Performed
-from mlbench.experiments.tasks import Task
+from mlbench.experiments.tasks import Keeping, Task
 from mlbench.files import write_file
+from mlbench.metrics.names import ALL_METRICS, is_known
 from mlbench.results.predictions import predictions_path
 from mlbench.results.record import Record, timestamp
 from mlbench.results.selection import group_by
@@ -24,8 +25,8 @@ UNFINISHED = "It has not finished since its code, data or settings changed. Run 
 class Ledger:
     """Reads the records of these tasks' datasets. `damaged` names the files that it could not."""
 
-    def __init__(self, folder: Path, tasks: Sequence[Task]) -> None:
-        self.folder, self.opened = folder, timestamp()
+    def __init__(self, folder: Path, tasks: Sequence[Task], force: bool = False) -> None:
+        self.folder, self._force = folder, force
         self._blanks = {task: task.record("failed", error=UNFINISHED) for task in tasks}
         self._paths = {task: record_path(folder, blank) for task, blank in self._blanks.items()}
         self.damaged: list[str] = []
@@ -35,7 +36,9 @@ class Ledger:
                 if record := self._read(path, self.damaged):
                     self._stored[path] = record
         by_age = sorted(self._stored.values(), key=lambda record: record.created)
+        self._latest = by_age[-1].created if by_age else ""
         self._newest = {record.slot: record for record in by_age}
+        self._codes = {name: code for record in by_age for name, code in record.code.items()}
         self._contents = {record.dataset: record.dataset_hash for record in by_age}
         timed = group_by(
             (run for run in by_age if run.seconds), lambda run: (run.dataset, run.method)
@@ -44,7 +47,7 @@ class Ledger:
 
     def finished(self, task: Task) -> Record | None:
         """The task's record, unless the run failed or lacks something that is now asked for."""
-        record = self._stored.get(self._paths[task])
+        record = None if self._force else self._stored.get(self._paths[task])
         return (
             record
             if record and record.status != "failed" and self._suffices(task, record)
@@ -54,13 +57,17 @@ class Ledger:
     def finished_meanwhile(self, task: Task) -> Record | None:
         """What another process has made of the task since this one began."""
         record = self._read(self._paths[task], []) if self._paths[task].exists() else None
-        is_new = record and record.created > self.opened and record.error != UNFINISHED
-        return record if record and is_new and self._suffices(task, record) else None
+        if record is None or record.error == UNFINISHED or not self._suffices(task, record):
+            return None
+        known = self._stored.get(self._paths[task])
+        return None if known and replace(known, created=record.created) == record else record
 
     def state(self, task: Task) -> str:
         stored = self._stored.get(self._paths[task])
         if self.finished(task):
             return "done"
+        if self._force:
+            return "to run"
         if stored is None and self._paths[task].exists():
             return "to run: its record is damaged"
         if stored and stored.error != UNFINISHED:
@@ -72,10 +79,12 @@ class Ledger:
 
     def reuse(self, record: Record) -> Record:
         """Make the record the newest again, if a change that has been undone superseded it."""
-        is_newest = self._newest[record.slot] is record
+        is_newest = (
+            self._newest[record.slot] is record and record.code.items() <= self._codes.items()
+        )
         if is_newest and self._contents[record.dataset] == record.dataset_hash:
             return record
-        renewed = replace(record, created=timestamp())
+        renewed = replace(record, created=self._now())
         save_record(self.folder, renewed)
         return renewed
 
@@ -87,7 +96,7 @@ class Ledger:
             with claim:
                 if not self.finished_meanwhile(task):
                     save_record(
-                        self.folder, replace(self._stored.get(path, blank), created=timestamp())
+                        self.folder, replace(self._stored.get(path, blank), created=self._now())
                     )
 
     def claim(self, task: Task) -> ExitStack | None:
@@ -104,9 +113,31 @@ class Ledger:
         claim.callback(_remove, path)
         return claim
 
+    def enlarged(self, task: Task) -> Task:
+        """Ask also for what an earlier run stored, so that none of it is lost or left stale."""
+        path = self._paths[task]
+        had = (
+            name
+            for name in (self._stored.get(path) or self._blanks[task]).metrics
+            if is_known(name)
+        )
+        extra = dict.fromkeys(
+            [*task.options.extra_metrics, *(n for n in had if n not in ALL_METRICS)]
+        )
+        keeping = Keeping(
+            task.keeping.predictions or predictions_path(path).exists(),
+            task.keeping.model or model_path(path).exists(),
+        )
+        return replace(
+            task, keeping=keeping, options=replace(task.options, extra_metrics=tuple(extra))
+        )
+
     def store(self, task: Task, performed: Performed) -> Record:
         """The record goes last, so that where there is one, its other files are whole."""
         path = self._paths[task]
+        is_top_up = not self._force and path in self._stored and self._stored[path].status == "ok"
+        if is_top_up and performed.record.status == "failed":
+            return performed.record  # the finished run's scores still hold
         beside: dict[Callable[[Path], Path], bytes | None] = {
             predictions_path: performed.predictions,
             model_path: performed.model,
@@ -114,10 +145,13 @@ class Ledger:
         for path_of, content in beside.items():
             if content is not None:
                 write_file(path_of(path), content)
-        # By this machine's clock, which is the one that the older records were stamped with.
-        record = replace(performed.record, created=timestamp(), path=path)
+        record = replace(performed.record, created=self._now(), path=path)
         save_record(self.folder, record)
         return record
+
+    def _now(self) -> str:
+        self._latest = timestamp(after=self._latest)
+        return self._latest
 
     def _suffices(self, task: Task, record: Record) -> bool:
         path = self._paths[task]

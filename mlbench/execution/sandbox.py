@@ -133,10 +133,11 @@ class Sandbox:
     def _stop(self) -> None:
         with self._lock:
             process, self._process = self._process, None
-        if process is not None and process.is_alive():
-            for each in _family(process.pid):
+        if process is not None:
+            for each in _family(process.pid) if process.is_alive() else ():
                 with suppress(psutil.Error):
                     each.kill()
+            worker.kill_group(process.pid)  # the orphans of one that has died
             process.join(5)
 
 

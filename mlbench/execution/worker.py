@@ -29,6 +29,8 @@ _THREAD_VARIABLES = (
 def serve(connection: Connection, threads: int | None, code_folder: str | None) -> None:
     """Perform the tasks that arrive. One that comes without data has that of the one before."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does
+    if sys.platform != "win32":
+        os.setpgid(0, 0)  # so that whatever it starts can be stopped with it
     os.dup2(2, 1)  # standard output is for results, whatever a compiled library prints
     threading.Thread(target=_end_with_parent, daemon=True).start()
     if code_folder:
@@ -67,7 +69,14 @@ def _checked(task: Task, connection: Connection) -> Performed:
 def _end_with_parent() -> None:
     if (parent := parent_process()) is not None:
         parent.join()
+        kill_group(os.getpid())
         os._exit(1)
+
+
+def kill_group(leader: int) -> None:
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.killpg(leader, signal.SIGKILL)
 
 
 def _peak_memory() -> int:

@@ -1,11 +1,13 @@
 """A dataset's part in an experiment."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.loading import is_path
+from mlbench.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,18 @@ class Entry:
     folds: int | None = None
     reading: Reading = field(default_factory=Reading)
     test: str | None = None
+    place: str | None = None
+
+    @contextmanager
+    def placing_errors(self) -> Iterator[None]:
+        """Say where an experiment file names the dataset that is at fault."""
+        try:
+            yield
+        except InputError as error:
+            if self.place is None:
+                raise
+            hint = " (Here, such a flag is a key beside `dataset`.)" * (" --" in str(error))
+            raise InputError(f"{self.place}: {error}{hint}") from None
 
     def arguments(self) -> list[str]:
         """The flags that name a file, without its folders, which could name its owner."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -36,19 +37,10 @@ class Experiment:
 
     def tasks(self, entry: Entry, data: Dataset) -> list[Task]:
         extra = tuple(name for name in self.metrics if name not in ALL_METRICS)
-        shared, arguments = (
-            Options(folds=entry.folds, extra_metrics=extra, **self.choices),
-            entry.arguments(),
-        )
-        return [
-            task
-            for protocol in self.protocols
-            for seed in entry.seeds
-            for task in plan(
-                data,
-                self.methods,
-                replace(shared, protocol=protocol, seed=seed),
-                self.keeping,
-                arguments,
-            )
-        ]
+        shared, tasks = Options(folds=entry.folds, extra_metrics=extra, **self.choices), []
+        with entry.placing_errors():
+            arguments = entry.arguments()
+            for protocol, seed in product(self.protocols, entry.seeds):
+                options = replace(shared, protocol=protocol, seed=seed)
+                tasks += plan(data, self.methods, options, self.keeping, arguments)
+        return tasks

@@ -1,7 +1,6 @@
 """The rules of an experiment file. docs/experiments.md describes its keys."""
 
 import math
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,13 +13,15 @@ import yaml
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.yaml_rules import (
     READING_RULES,
+    each,
     flag,
     mapping,
-    matching,
     number,
     one_of,
+    pairs,
     read_yaml,
     record,
+    scalar,
     some,
     text,
 )
@@ -31,6 +32,7 @@ from mlbench.experiments.experiment import Experiment
 from mlbench.experiments.options import PROTOCOLS, SCALES, Options, parse_threshold
 from mlbench.experiments.tasks import Keeping
 from mlbench.files import expand_home
+from mlbench.methods.loading import look_in
 from mlbench.methods.spec import MethodSpec, parse_methods, without_repeats
 from mlbench.metrics.names import parse_metrics
 
@@ -45,12 +47,11 @@ def read_experiment(path: Path) -> Experiment:
             f"{path}: there is no such experiment file. A dataset is given with --dataset."
         )
     folder = path.parent
-    if str(folder.resolve()) not in sys.path:
-        sys.path.append(str(folder.resolve()))
+    look_in(folder.resolve())
     keys = record(
         {
             "format_version": number,
-            "datasets": some(partial(_datasets, folder)),
+            "datasets": some(partial(_datasets, path)),
             "methods": _all_methods,
             "protocol": some(one_of("protocol", PROTOCOLS)),
             **_SPLITS,
@@ -84,7 +85,7 @@ def _experiment(found: dict[str, Any]) -> Experiment:
 
 
 def _joined(lists: Sequence[Sequence[Any]]) -> list[Any]:
-    return [item for each in lists for item in each]
+    return [item for part in lists for item in part]
 
 
 def _seed(node: yaml.Node) -> int:
@@ -127,10 +128,11 @@ def _names(folder: Path, node: yaml.Node) -> list[str]:
     return names
 
 
-def _datasets(folder: Path, node: yaml.Node) -> list[dict[str, Any]]:
+def _datasets(file: Path, node: yaml.Node) -> list[dict[str, Any]]:
     """Return the arguments of an Entry for each dataset."""
+    folder, place = file.parent, f"{file}, line {node.start_mark.line + 1}"
     if not isinstance(node, yaml.MappingNode):
-        return [{"name": name} for name in _names(folder, node)]
+        return [{"name": name, "place": place} for name in _names(folder, node)]
     rules = {"dataset": some(partial(_names, folder)), **_SPLITS, **READING_RULES}
     rules["test"] = lambda node: expand_names([str((folder / expand_home(text(node))).absolute())])[
         0
@@ -141,17 +143,16 @@ def _datasets(folder: Path, node: yaml.Node) -> list[dict[str, Any]]:
     for name in (name for name in names if not is_path(name)):
         if reading != Reading() or "test" in found:
             raise InputError(f"{name} is no file, so it takes only seeds and folds.")
-    return [{"name": name, "reading": reading, **found} for name in names]
+    return [{"name": name, "reading": reading, "place": place, **found} for name in names]
 
 
-_value = matching(r"[^\0]+", "one value (a list goes under grid or sweep)")
 _METHOD = record(
     {
         "method": text,
         "name": text,
-        "settings": mapping(text, _value),
-        "grid": mapping(text, some(text)),
-        "sweep": mapping(text, some(text)),
+        "settings": mapping(text, scalar),
+        "grid": mapping(text, some(scalar)),
+        "sweep": mapping(text, some(scalar)),
     },
     needed=["method"],
 )
@@ -165,6 +166,15 @@ def _methods(node: yaml.Node) -> list[MethodSpec]:
     if not isinstance(node, yaml.MappingNode):
         return parse_methods([text(node)])
     found = _METHOD(node)
+    parse_methods([found["method"]], alone=True)
+
+    def check(key: str, item: yaml.Node) -> None:
+        parse_methods([found["method"]], [f"{key}={scalar(item)}"], alone=True)
+
+    groups = (value for key, value in pairs(node) if isinstance(value, yaml.MappingNode))
+    each(
+        (some(partial(check, key.value)), value) for group in groups for key, value in pairs(group)
+    )
     settings = [f"{key}={value}" for key, value in found.get("settings", {}).items()]
     settings += [f"{key}={'|'.join(values)}" for key, values in found.get("grid", {}).items()]
     swept = [

@@ -31,6 +31,7 @@ class Truth:
     name: str
     content_hash: str
     generated: bool = False
+    row_names: Sequence[str] | None = None
 
     @classmethod
     def of_dataset(cls, data: Dataset) -> "Truth":
@@ -40,16 +41,24 @@ class Truth:
     @classmethod
     def of_matrix(cls, matrix: LabelMatrix, name: str) -> "Truth":
         labels = matrix.as_labels()
-        return cls(labels, matrix.names, name, _digest(labels))
+        return cls(labels, matrix.names, name, _digest(labels), row_names=matrix.row_names)
 
     def aligned(self, matrix: LabelMatrix, values: Array, notes: list[str]) -> Array:
-        """Put the columns in the truth's order: by name, where both have names."""
+        """Put the rows and columns in the truth's order: by name, where both have names."""
         if values.shape != self.labels.shape:
             turned = " It seems to be transposed." * (values.shape == self.labels.shape[::-1])
             raise InputError(
                 f"{matrix.source}: it is {values.shape[0]} × {values.shape[1]}, but the truth has "
                 f"{len(self.labels)} rows and {self.labels.shape[1]} labels.{turned} Give a row "
                 "for each test row and a column for each label; --drop leaves out an identifier."
+            )
+        places = {name: at for at, name in enumerate(matrix.row_names or ())}
+        if self.row_names and len(places) == len(values) and places.keys() == set(self.row_names):
+            values = values[[places[name] for name in self.row_names]]
+        elif self.row_names and places and list(places) != list(self.row_names):
+            notes.append(
+                f"{matrix.source.name}: its rows' names are not the truth's, so they were taken in "
+                "order."
             )
         if matrix.names is None or self.label_names is None:
             return values

@@ -26,10 +26,19 @@ def run_id(
         "method": method.specification,
         "options": vars(options) | {"folds": folds, "extra_metrics": None},
         "fold": fold,
-        "code": _CODE_HASH + method.method.code_hash(),
-        "libraries": [library_versions()[name] for name in _LIBRARIES],
+        "code": code_hashes(method),
     }
     return hashlib.sha256(json.dumps(determinants, sort_keys=True).encode()).hexdigest()
+
+
+def code_hashes(method: MethodSpec) -> dict[str, str]:
+    return method.method.code_hashes() | {"mlbench": our_code_hash()}
+
+
+def our_code_hash() -> str:
+    """Of mlbench's numerical code, and the versions of its libraries."""
+    ours = json.dumps([_CODE_HASH, *(library_versions()[name] for name in _LIBRARIES)])
+    return hashlib.sha256(ours.encode()).hexdigest()
 
 
 @lru_cache(maxsize=1)

@@ -9,7 +9,7 @@ from mlbench.datasets.dataset import Dataset, all_rows
 from mlbench.errors import InputError
 from mlbench.experiments.options import DEFAULT_FOLDS, Options
 from mlbench.experiments.protocol import INNER_FOLDS
-from mlbench.experiments.provenance import library_versions, run_id
+from mlbench.experiments.provenance import code_hashes, library_versions, run_id
 from mlbench.experiments.splits import stratified_folds
 from mlbench.methods.spec import MethodSpec
 from mlbench.results.record import Record, timestamp
@@ -55,6 +55,7 @@ class Task:
             folds=self.folds,
             status=status,
             versions=library_versions(),
+            code=code_hashes(self.method),
             seconds=seconds,
             **outcome,
         )

@@ -10,7 +10,6 @@ from typing import Any
 from sklearn.base import clone
 
 from mlbench.errors import InputError, unknown_name
-from mlbench.methods.own_code import OwnCode
 
 
 class Source:
@@ -35,7 +34,7 @@ class Source:
             )
         try:
             self.create().get_params()
-        except Exception as error:  # the user's code can raise anything
+        except (Exception, SystemExit) as error:  # the user's code can raise anything
             raise InputError(
                 f"{reference} cannot list its settings ({type(error).__name__}: {error}). Its "
                 "__init__ must store each argument under the argument's own name."
@@ -47,7 +46,7 @@ class Source:
             if hasattr(self._target, "get_params") and not isinstance(self._target, type):
                 return clone(self._target)
             return self._target()
-        except Exception as error:  # the user's code can raise anything
+        except (Exception, SystemExit) as error:  # the user's code can raise anything
             raise InputError(
                 f"{self.reference} could not be made with no arguments ({_cause(error)}). Give "
                 "each a default, or name a function that returns the estimator."
@@ -60,9 +59,11 @@ class Source:
         )
         return own or getattr(self.create(), "search_space", {})
 
-    def code(self) -> OwnCode:
-        bases = (each.__module__ for each in type(self.create()).__mro__)
-        return OwnCode.of(self._module.__name__, bases)
+
+def look_in(folder: Path) -> None:
+    """Let the user's modules be found there, after the installed ones."""
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
 
 
 def _import(name: str) -> Any:
@@ -72,14 +73,13 @@ def _import(name: str) -> Any:
             f"'{name}' is not a module's name. For my_method.py in the current folder, or on "
             "PYTHONPATH, write my_method:MyEstimator."
         )
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    look_in(Path.cwd())
     # Python would take bytecode for current after an edit that kept the file's size and second.
     wrote, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         with redirect_stdout(sys.stderr):
             return import_module(name)
-    except Exception as error:  # the user's code can raise anything
+    except (Exception, SystemExit) as error:  # the user's code can raise anything
         if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
             raise InputError(
                 f"There is no module '{name}'. Install it, or run mlbench in its folder."
@@ -89,7 +89,7 @@ def _import(name: str) -> Any:
         sys.dont_write_bytecode = wrote
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: BaseException) -> str:
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)

@@ -25,22 +25,22 @@ class OwnCode:
     versions: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, module: str, related: Iterable[str]) -> "OwnCode":
-        """Take the module's whole package, and follow the imports of whatever is not installed."""
+    def of(cls, module: str) -> "OwnCode":
+        """Take the module's whole package, and follow its imports. Nothing is imported."""
         code, top, seen = cls(), _top(module), set(_COVERED)
-        pending = [top, *map(_top, related)]
+        pending = [top]
         while pending:
             name = pending.pop()
             if name in seen or not (roots := _roots(name)):
                 continue
             seen.add(name)
-            if {"site-packages", "dist-packages"} & set(roots[0].parts):
+            is_installed = bool({"site-packages", "dist-packages"} & set(roots[0].parts))
+            if is_installed:
                 code.versions[name] = sorted(map(version, set(_distributions().get(name, ()))))
-                if name == top or not code.versions[name]:
-                    code.installed |= _files(roots)
-                continue
+                if name != top and code.versions[name]:
+                    continue
             files = _files(roots)
-            code.local |= files
+            (code.installed if is_installed else code.local).update(files)
             pending += [
                 each for path in files if path.endswith(".py") for each in _imports(files[path])
             ]
@@ -54,6 +54,10 @@ class OwnCode:
 
 
 _distributions = cache(packages_distributions)
+
+
+def is_importable(module: str) -> bool:
+    return bool(_roots(_top(module)))
 
 
 def _top(module: str) -> str:
@@ -72,9 +76,19 @@ def _files(roots: Iterable[Path]) -> dict[str, bytes]:
     return {
         path.relative_to(root.parent).as_posix(): path.read_bytes()
         for root in roots
-        for path in (root.rglob("*") if root.is_dir() else [root])
+        for path in _walk(root, frozenset())
         if path.suffix in (".py", ".so", ".pyd") and path.is_file()
     }
+
+
+def _walk(path: Path, above: frozenset[Path]) -> Iterator[Path]:
+    """Unlike rglob, this follows links to folders, as imports do."""
+    if not path.is_dir():
+        yield path
+    elif path.resolve() not in above:
+        for inner in path.iterdir():
+            if inner.suffix or inner.name.isidentifier():
+                yield from _walk(inner, above | {path.resolve()})
 
 
 def _imports(source: bytes) -> Iterator[str]:

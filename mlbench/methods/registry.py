@@ -9,6 +9,7 @@ from mlbench import methods
 from mlbench.methods.adapter import Adapter
 from mlbench.methods.base import MultiLabelClassifier
 from mlbench.methods.loading import Source
+from mlbench.methods.own_code import OwnCode
 
 ENTRY_POINT_GROUP = "mlbench.methods"
 
@@ -25,9 +26,9 @@ class Method:
     def build(self, settings: dict[str, Any]) -> MultiLabelClassifier:
         return self.estimator(**settings)
 
-    def code_hash(self) -> str:
-        """Hash whatever code it runs that is not mlbench's."""
-        return ""
+    def code_hashes(self) -> dict[str, str]:
+        """Hash whatever code it runs that is not mlbench's, by its module's name."""
+        return {}
 
     def own_files(self) -> dict[str, bytes]:
         """The files that it needs and that are not installed, by their relative paths."""
@@ -59,11 +60,12 @@ class OwnMethod:
         return Adapter(self._source, settings)
 
     @cached_property
-    def _code(self) -> tuple[str, dict[str, bytes]]:
-        code = self._source.code()
-        return code.sha256(), code.local
+    def _code(self) -> tuple[dict[str, str], dict[str, bytes]]:
+        module = self._source.reference.partition(":")[0]
+        code = OwnCode.of(module)
+        return {module: code.sha256()}, code.local
 
-    def code_hash(self) -> str:
+    def code_hashes(self) -> dict[str, str]:
         return self._code[0]
 
     def own_files(self) -> dict[str, bytes]:

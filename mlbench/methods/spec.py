@@ -13,6 +13,7 @@ from mlbench.errors import InputError, unknown_name
 from mlbench.methods.base import MultiLabelClassifier
 from mlbench.methods.registry import SUITES, Method, OwnMethod, named_methods
 from mlbench.methods.rows import TrainingRows
+from mlbench.methods.settings import check_settings
 from mlbench.methods.space import Grid, listed
 from mlbench.methods.trainer import Trainer
 
@@ -61,11 +62,16 @@ class MethodSpec:
         return Trainer(build, self.grids, TrainingRows(X, np.asarray(Y, dtype=bool)))
 
 
-def parse_methods(texts: Iterable[str], more: Sequence[str] = ()) -> list[MethodSpec]:
-    """Read names, suites and comma lists of them. Each gets `more` settings, as key=value."""
+def parse_methods(
+    texts: Iterable[str], more: Sequence[str] = (), alone: bool = False
+) -> list[MethodSpec]:
+    """Read names, suites and comma lists of them. Each gets `more` settings, as key=value.
+
+    With `alone`, each value is checked, but not whether it goes with the others.
+    """
     named = named_methods()
     return without_repeats(
-        _parse_one(method, [*settings, *more], named)
+        _parse_one(method, [*settings, *more], named, alone)
         for text in texts
         for name, settings in _split(text)
         for method in SUITES.get(name, [name])
@@ -110,7 +116,7 @@ def _find(
 
 
 def _parse_one(
-    name: str, settings: list[str], named: Mapping[str, Method | OwnMethod]
+    name: str, settings: list[str], named: Mapping[str, Method | OwnMethod], alone: bool
 ) -> MethodSpec:
     name, method, settings = _find(name, settings, named)
     known = [*method.build({}).get_params(), "name"]
@@ -138,8 +144,11 @@ def _parse_one(
     )
     try:
         for trial in [{key: value} for key, each in candidates.items() for value in each] or [{}]:
-            method.build(fixed | trial)._check_settings()
-        for key in sorted(opened - spec.grids("tuned").keys()):
+            if not alone:
+                method.build(fixed | trial)._check_settings()
+            elif isinstance(method, Method):
+                check_settings(fixed | trial)
+        for key in () if alone else sorted(opened - spec.grids("tuned").keys()):
             raise InputError(f"'{key}' has no search space. Give it a value.")
     except InputError as error:
         raise InputError(f"{name}: {error}") from None

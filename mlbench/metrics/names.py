@@ -23,7 +23,6 @@ _SPELLINGS = {name.replace("-", ""): name for name in ALL_METRICS} | {
     "f1micro": "micro-f1",
     "f1macro": "macro-f1",
     "f1samples": "example-f1",
-    "hamming": "hamming-loss",
     "hloss": "hamming-loss",
     "rankloss": "ranking-loss",
     "exactmatch": "subset-accuracy",

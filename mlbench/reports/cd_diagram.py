@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from mlbench.errors import InputError
 from mlbench.reports.figures import ACCENT, COLUMN_WIDTH, our_style
-from mlbench.reports.sentences import conclusion, counted_datasets
+from mlbench.reports.sentences import conclusion, counted_datasets, left_out
 from mlbench.reports.sketch import MARGIN, SIZE, SMALL, Sketch, height_of
 from mlbench.reports.table import printable
 from mlbench.stats.comparison import Comparison
@@ -55,7 +55,7 @@ def _caption(result: Comparison, generated: Collection[str]) -> list[str]:
     level = f"α = {result.alpha:g}" if result.rope is None else f"rope ±{result.rope:g}"
     if result.too_few_datasets:
         finding = "Too few datasets: no difference could be found."
-    elif result.test != "bayesian" and not result.omnibus_rejects:
+    elif result.vetoed:
         finding = "The Iman-Davenport test finds no difference."
     elif result.test in ALL_PAIRS:
         finding = "Methods on one bar do not differ significantly."
@@ -74,7 +74,10 @@ def _caption(result: Comparison, generated: Collection[str]) -> list[str]:
         more = f", and {len(unjoined) - 1} more pairs" * (len(unjoined) > 1)
         finding += f" Not told apart either, though no bar can join them: {first}{more}."
     datasets = counted_datasets(result.datasets, generated)
-    return [f"Average rank on {datasets}; {TESTS[result.test]}, {level}.", finding]
+    return [
+        f"Average rank on {datasets}; {TESTS[result.test]}, {level}.",
+        finding + left_out(result),
+    ]
 
 
 class _Diagram:

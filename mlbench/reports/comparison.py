@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from mlbench.metrics.names import is_known
 from mlbench.reports.sentences import conclusion, paired_conclusion, statistics
-from mlbench.reports.table import Cell, Number, Table
+from mlbench.reports.table import Cell, Number, Table, transposed
 from mlbench.results.paired import Paired
 from mlbench.results.selection import group_by
 from mlbench.results.sources import Gathered
@@ -18,7 +19,15 @@ from mlbench.stats.friedman import rank
 
 
 def decimals_for(result: Comparison) -> int:
-    return 2 if result.scores.abs().max(axis=None) >= 10 else 4
+    largest = result.scores.abs().max(axis=None)
+    if 0 < largest < 0.01:
+        return min(2 - math.floor(math.log10(largest)), 12)
+    return 2 if largest >= 10 else 4
+
+
+def _shown_ranks(result: Comparison) -> dict[str, float]:
+    """A method that is ranked alone has won nothing."""
+    return result.ranks if len(result.ranks) > 1 else {}
 
 
 def scores_table(result: Comparison, decimals: int | None = None) -> Table:
@@ -35,7 +44,7 @@ def scores_table(result: Comparison, decimals: int | None = None) -> Table:
         best = (ranks == ranks.min()) & (len(ranks) > 1) & ~np.isnan(scores)
         cells = zip(scores.tolist(), best.tolist(), deviations.tolist(), strict=True)
         rows.append([dataset, *(Number(score, digits, *rest) for score, *rest in cells)])
-    average = [Number(result.ranks.get(method), 2) for method in result.scores.columns]
+    average = [Number(_shown_ranks(result).get(method), 2) for method in result.scores.columns]
     return Table(
         title=f"{result.metric} ({'higher' if result.higher_is_better else 'lower'} is better)",
         header=["dataset", *result.scores.columns],
@@ -113,7 +122,7 @@ def ranks_table(results: Sequence[Comparison]) -> Table:
     """Each method's average rank on each metric, best first."""
 
     def cell(result: Comparison, method: str) -> Number:
-        found = result.ranks.get(method)
+        found = _shown_ranks(result).get(method)
         return Number(found, 2, found is not None and found == min(result.ranks.values()))
 
     def mean_rank(method: str) -> float:
@@ -133,13 +142,15 @@ def all_tables(
     kinds: Collection[str],
     decimals: int | None,
     one_rectangle: bool,
+    methods_down: bool = False,
 ) -> list[Table]:
     """The `scores`, `pairs` and `ranks` tables. A metric's findings follow its last table."""
-    kinds = kinds or (["scores"] if one_rectangle else ["scores", "pairs"])
+    kinds = kinds or (["pairs" if paired else "scores"] if one_rectangle else ["scores", "pairs"])
     by_metric: dict[str, list[Table]] = {}
     loose_notes = []
     for result in results:
-        tables = [scores_table(result, decimals)] * ("scores" in kinds)
+        scores = scores_table(result, decimals)
+        tables = [transposed(scores, "method") if methods_down else scores] * ("scores" in kinds)
         notes = [] if tables else list(result.notes)
         if pairs := paired.get(result.metric):
             tables += [bootstrap_table(result.metric, pairs, result.alpha)] * ("pairs" in kinds)
@@ -150,7 +161,9 @@ def all_tables(
             )
             notes += findings(result)
         if tables:
-            by_metric[result.metric] = [
+            # So that the direction survives when a CSV file is read again.
+            arrow = " ↓" * (not result.higher_is_better and not is_known(result.metric))
+            by_metric[result.metric + arrow] = [
                 *tables[:-1],
                 replace(tables[-1], notes=[*tables[-1].notes, *notes]),
             ]

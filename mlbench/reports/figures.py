@@ -21,6 +21,7 @@ COLUMN_WIDTH = 3.5
 _STYLE: dict[str, Any] = {
     "font.size": 8.5,
     "text.parse_math": False,
+    "text.hinting": "none",  # hinted text changes its width with the resolution
     "svg.hashsalt": "mlbench",
     "svg.fonttype": "none",  # names stay text, which a reader can search and an author edit
     "pdf.fonttype": 42,  # publishers refuse the default Type 3 fonts
@@ -37,8 +38,21 @@ def our_style(texts: Iterable[str] = ()) -> Iterator[None]:
         yield
 
 
+class _Figure(Figure):
+    """Keeps our style, and so its layout and its bytes, when the user saves it."""
+
+    def savefig(self, fname: Any, **options: Any) -> None:
+        kind = options.get("format") or Path(str(fname)).suffix[1:].lower()
+        options = {"dpi": 300, "metadata": _WITHOUT_DATE.get(kind), **options}
+        with our_style():
+            # Matplotlib embeds OpenType fonts, as most Chinese ones are, correctly only as Type 3.
+            if _fonts_of(self)[0] != families_for("")[0]:
+                matplotlib.rcParams["pdf.fonttype"] = 3
+            super().savefig(fname, **options)
+
+
 def new_figure(**options: Any) -> Figure:
-    figure = Figure(**options)
+    figure = _Figure(**options)
     FigureCanvasAgg(figure)
     return figure
 
@@ -50,11 +64,7 @@ def _fonts_of(figure: Figure) -> tuple[list[str], str]:
 def figure_bytes(figure: Figure, kind: str, dpi: int = 300) -> bytes:
     """Render svg, pdf or png. The same figure gives the same bytes."""
     stream = io.BytesIO()
-    with our_style():
-        # Matplotlib embeds OpenType fonts, as most Chinese ones are, correctly only as Type 3.
-        if _fonts_of(figure)[0] != families_for("")[0]:
-            matplotlib.rcParams["pdf.fonttype"] = 3
-        figure.savefig(stream, format=kind, dpi=dpi, metadata=_WITHOUT_DATE.get(kind))
+    figure.savefig(stream, format=kind, dpi=dpi)
     return stream.getvalue()
 
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from mlbench.errors import InputError
 from mlbench.reports.figures import COLUMN_WIDTH, our_style
-from mlbench.reports.sentences import counted_datasets
+from mlbench.reports.sentences import counted_datasets, left_out
 from mlbench.reports.sketch import MARGIN, SMALL, Sketch, height_of
 from mlbench.stats.comparison import Comparison
 from mlbench.stats.friedman import rank
@@ -21,8 +21,8 @@ def draw_heat_map(
     result: Comparison, generated: Collection[str] = (), width: float = COLUMN_WIDTH
 ) -> Figure:
     """Methods go down, best first. Narrow cells go without names and numbers."""
-    if not result.ranks:
-        raise InputError(f"No method is ranked on {result.metric}, so there is no heat map.")
+    if len(result.ranks) < 2:
+        raise InputError(f"Fewer than two methods are ranked on {result.metric}.")
     methods = sorted(result.ranks, key=lambda method: (result.ranks[method], method))
     ranks = rank(result.scores.loc[result.datasets, methods].to_numpy(), result.higher_is_better).T
     inner, shades = width - 2 * MARGIN, 1 - (ranks - 1) / max(len(methods) - 1, 1)
@@ -66,7 +66,7 @@ def draw_heat_map(
         caption += " They are in the table's order." * (not named)
         if numbered and any(sketch.width_of(f"{r:g}", 6) + 0.02 > cell for r in np.unique(ranks)):
             caption += " Half ranks are rounded down where space is short."
-        sketch.paragraph(inner, ys[-1] - 0.06, caption)
+        sketch.paragraph(inner, ys[-1] - 0.06, caption + left_out(result))
         return sketch.finish(inner)
 
 

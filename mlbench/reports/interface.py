@@ -92,7 +92,11 @@ def compare(
             "scores must be a pandas DataFrame, with datasets down and methods across."
         )
     testing = comparison.Testing(
-        test=test, control=control, alpha=alpha, missing=missing, rope=rope
+        test=test,
+        control=None if control is None else str(control),
+        alpha=alpha,
+        missing=missing,
+        rope=rope,
     )
     choosing = Choosing(
         metrics=(metric,) if metric else (),

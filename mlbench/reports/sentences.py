@@ -33,6 +33,13 @@ def counted_datasets(datasets: Sequence[str], generated: Collection[str]) -> str
     return counted(len(datasets), "dataset") + f" ({made_up} generated)" * bool(made_up)
 
 
+def left_out(result: Comparison) -> str:
+    """For a figure's caption, which is read without the table's notes."""
+    names = [name for name in result.scores.columns if name not in result.ranks]
+    more = f" and {len(names) - 1} more" * (len(names) > 1)
+    return f" Left out for a missing score: {names[0][:40]}{more}." if names else ""
+
+
 def statistics(result: Comparison) -> list[str]:
     if result.friedman is None or result.iman_davenport is None:
         return []
@@ -72,12 +79,26 @@ def conclusion(result: Comparison) -> str:
             f"No difference could be found on {datasets} datasets, which are too few: {cause}. "
             f"For {methods} methods it takes {needed} datasets."
         )
-    if result.test != "bayesian" and not result.omnibus_rejects:
+    if result.vetoed:
+        overruled = any(pair.p is not None and pair.p < result.alpha for pair in result.pairs)
         rival = "another" if result.test in ALL_PAIRS else result.control
         return (
             "The Iman-Davenport test finds no difference between the methods, so none is "
-            f"declared different from {rival}."
+            f"declared different from {rival}{', whatever its p-value' * overruled}."
         )
+    # Even winning on every dataset is no rare event, with so few.
+    by_chance = 2.0 ** (1 - datasets) >= result.alpha and any(
+        p.verdict != "undecided" for p in result.pairs
+    )
+    basis = "its prior" if result.test == "bayesian" else "an approximation"
+    return (
+        _found(result)
+        + f" With only {datasets} datasets this rests on {basis}: treat it with caution."
+        * by_chance
+    )
+
+
+def _found(result: Comparison) -> str:
     if result.test in ALL_PAIRS:
         return _of_all_pairs(result)
     verdicts = {pair.other: pair.verdict for pair in result.pairs}
@@ -99,7 +120,7 @@ def _of_all_pairs(result: Comparison) -> str:
         winner, loser = (pair.method, pair.other)[:: 1 if pair.verdict == "better" else -1]
         beaten.setdefault(winner, []).append(loser)
     if not beaten:
-        return f"The methods are not all alike, but {TESTS[result.test]} tells no pair apart."
+        return f"{TESTS[result.test]} finds no difference between any two methods."
     sentences = [f"{m} is significantly better than {listed(beaten[m])}." for m in beaten]
     undecided = any(not pair.different for pair in result.pairs)
     return " ".join([*sentences, *["No other pair differs significantly."] * undecided])

@@ -64,6 +64,11 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", text)
 
 
+def transposed(table: Table, corner: str) -> Table:
+    header, *rows = zip(table.header, *table.rows, *table.footer, strict=True)
+    return Table([corner, *map(str, header[1:])], rows, table.title, notes=table.notes)
+
+
 def in_blocks(table: Table, width: int) -> list[Table]:
     """Split the columns into tables that fit the width, each repeating the key columns."""
     columns = zip(table.header, *table.rows, *table.footer, strict=True)
@@ -142,6 +147,17 @@ def csv_lines(rows: Iterable[Sequence[Cell | float]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(plain, row) for row in rows)
     return text.getvalue()
+
+
+def table_json(table: Table) -> dict[str, object]:
+    def plain(cell: Cell) -> object:
+        return cell if isinstance(cell, str) else cell.value
+
+    rows = [
+        dict(zip(table.header, map(plain, row), strict=True))
+        for row in (*table.rows, *table.footer)
+    ]
+    return {"title": table.title, "rows": rows}
 
 
 def escape_markdown(text: str) -> str:

@@ -93,7 +93,7 @@ def plot_points(
         beaten = ((times <= time) & (gains >= gain) & ((times < time) | (gains > gain))).any()
         x, y = x_of(math.log10(time)), y_of(score)
         leader = {"color": "0.7", "linewidth": 0.4, "zorder": 1, "gid": "leader"}
-        sketch.line([x, right, names_at - 0.04], [y, y, place], **leader)
+        sketch.line([x, names_at - 0.12, names_at - 0.04], [y, place, place], **leader)
         face = "white" if beaten else ACCENT
         dot = {"marker": "o", "markersize": 4, "markerfacecolor": face, "markeredgewidth": 0.8}
         sketch.line([x], [y], color=ACCENT, gid="beaten" if beaten else "unbeaten", **dot)

@@ -5,7 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
+from mlbench.methods.loading import look_in
+from mlbench.methods.own_code import OwnCode, is_importable
 from mlbench.metrics.names import TRAIN_HAMMING_LOSS, higher_is_better
 from mlbench.results.record import Record
 from mlbench.results.scores import in_table_order, summarise
@@ -58,6 +61,26 @@ def current_runs(records: Sequence[Record]) -> list[Record]:
     contents = {record.dataset: record.dataset_hash for record in by_age}
     newest = {run.slot: run for run in by_age if run.dataset_hash == contents[run.dataset]}
     return in_table_order(newest.values())
+
+
+def split_stale(runs: Sequence[Record], our_code: str) -> tuple[list[Record], list[Record]]:
+    """Set apart the runs whose code has changed since: in a later run, or in the user's files."""
+    newest = {
+        name: code
+        for run in sorted(runs, key=lambda run: run.created)
+        for name, code in run.code.items()
+    }
+    # Runs that all come from another version of mlbench can still be checked.
+    if any(run.code.get("mlbench") == our_code for run in runs):
+        newest["mlbench"] = our_code
+    look_in(Path.cwd())
+    newest |= {
+        name: OwnCode.of(name).sha256()
+        for name in newest
+        if name != "mlbench" and is_importable(name)
+    }
+    by_state = group_by(runs, lambda run: run.code.items() <= newest.items())
+    return by_state.get(True, []), by_state.get(False, [])
 
 
 def check(
@@ -147,7 +170,7 @@ def _search_tipped(runs: Sequence[Record], old: Sequence[Record]) -> bool:
     before, changed = {run.slot: run for run in old}, False
     for run in runs:
         then = before[run.slot]
-        scores = [(each.search or {}).get("score") for each in (run, then)]
+        scores: list = [(each.search or {}).get("score") for each in (run, then)]
         if run.search is None or not all(isinstance(score, int | float) for score in scores):
             return False
         names = {

@@ -63,10 +63,9 @@ def _pair(
     )
     # Seeds share their rows, so they are no new evidence, and one has to stand for all.
     seeds = {run.seed for run in first} & {run.seed for run in second}
-    if not seeds:
-        raise unpaired
     ours, theirs = (
-        {run.fold: run for run in runs if run.seed == min(seeds)} for runs in (first, second)
+        {run.fold: run for run in runs if run.seed == min(seeds or {each.seed for each in runs})}
+        for runs in (first, second)
     )
     if ours.keys() != theirs.keys():
         raise unpaired
@@ -83,4 +82,6 @@ def _pair(
     if found.low > 0 or found.high < 0:
         verdict = "better" if (found.low > 0) == higher_is_better(metric) else "worse"
     rows = sum(fold[0] for fold in folds)
-    return Paired(dataset, method, other, min(seeds), rows, **vars(found), verdict=verdict)
+    return Paired(
+        dataset, method, other, next(iter(ours.values())).seed, rows, **vars(found), verdict=verdict
+    )

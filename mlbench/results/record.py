@@ -1,8 +1,9 @@
 """The run record: one method on one split of one dataset."""
 
 import math
+from contextlib import suppress
 from dataclasses import MISSING, dataclass, field, fields
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from types import GenericAlias
 from typing import Any, get_origin
@@ -47,6 +48,7 @@ class Record:
     seconds: float | int | None
     cpu_seconds: float | int | None = None
     versions: dict[str, str]
+    code: dict[str, str] = field(default_factory=dict)
     # The file that it was read from, which is not stored.
     path: Path | None = field(default=None, compare=False, repr=False)
 
@@ -95,9 +97,12 @@ class Record:
 _STORED = {each.name: each for each in fields(Record) if each.name != "path"}
 
 
-def timestamp() -> str:
-    """The time now, as text that sorts in order of time."""
-    return datetime.now(UTC).isoformat(timespec="microseconds")
+def timestamp(after: str = "") -> str:
+    """The time now, as text that sorts. It passes `after`, whichever clock gave that."""
+    now = datetime.now(UTC)
+    with suppress(ValueError, OverflowError):
+        now = max(now, datetime.fromisoformat(after).astimezone(UTC) + timedelta(microseconds=1))
+    return now.isoformat(timespec="microseconds")
 
 
 def finite_or_null(value: Any) -> Any:

@@ -8,11 +8,8 @@ REFERENCE = "reference"
 def reference_folder() -> Path:
     # A wheel carries them beside this module; a checkout has them at the top.
     packaged = Path(__file__).with_name("published")
-    return (
-        packaged
-        if packaged.exists()
-        else Path(__file__).parents[2] / "results/reference/leaderboard"
-    )
+    root = packaged if packaged.exists() else Path(__file__).parents[2] / "results" / REFERENCE
+    return root / "leaderboard"
 
 
 def resolve_reference(path: Path) -> Path:

@@ -18,7 +18,9 @@ from mlbench.results.reference import resolve_reference
 from mlbench.results.scores import Score, as_frame, caveats, in_table_order, method_order, scores_of
 from mlbench.results.selection import group_by, select_comparable
 from mlbench.results.store import load_records
-from mlbench.results.tables.grid import Grid, delimited_grid, is_json, json_grid, parse_json
+from mlbench.results.tables.grid import Grid, delimited_grid
+from mlbench.results.tables.headings import is_time, sounds_like_a_cost
+from mlbench.results.tables.json_grid import is_json, json_grid, parse_json
 from mlbench.results.tables.reading import (
     UNNAMED,
     TableOptions,
@@ -27,8 +29,6 @@ from mlbench.results.tables.reading import (
     read_scores,
 )
 from mlbench.stats.comparison import DEFAULT_CONTROL, Comparison, Testing, compare
-
-_TIMES = ("seconds", "time", "time (s)", "training time")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,7 +94,7 @@ class Gathered:
             for run in self.records
         ]
         scores = scores_of(timed, "seconds")
-        scores += [score for score in self.imported if score.metric.casefold() in _TIMES]
+        scores += [score for score in self.imported if is_time(score.metric)]
         return as_frame(scores, "mean", self.datasets, self.methods)
 
 
@@ -103,7 +103,7 @@ def gather(paths: Sequence[Path], choosing: Choosing) -> Gathered:
     records: list[Record] = []
     grids, unreadable = [], []
     for path in dict.fromkeys(map(resolve_reference, paths)):
-        if (grid := _grid_at(path)) is not None:
+        if (grid := _grid_at(path, choosing.tables.transpose)) is not None:
             grids.append(grid)
         else:
             found, problems = load_records([path])
@@ -122,7 +122,7 @@ def gather(paths: Sequence[Path], choosing: Choosing) -> Gathered:
     return replace(gathered, notes=[*unreadable, *gathered.notes])
 
 
-def _grid_at(path: Path) -> Grid | None:
+def _grid_at(path: Path, transpose: bool) -> Grid | None:
     """Read a score table, or return None for whatever holds records."""
     if not path.is_file():
         return None
@@ -134,7 +134,7 @@ def _grid_at(path: Path) -> Grid | None:
     return (
         None
         if isinstance(first, dict) and "format_version" in first
-        else json_grid(str(path), stored)
+        else json_grid(str(path), stored, transpose)
     )
 
 
@@ -142,7 +142,12 @@ def combine(records: list[Record], grids: Sequence[Grid], choosing: Choosing) ->
     asked = list(dict.fromkeys(map(our_spelling, split_list(choosing.metrics))))
     options = replace(choosing.tables, metric=asked[0] if len(asked) == 1 else UNNAMED)
     tables = [read_scores(grid, options) for grid in grids]
-    imported = [score for table in tables for score in table.scores]
+    spelt: dict[str, str] = {}
+    imported = [
+        replace(score, metric=spelt.setdefault(score.metric.casefold(), score.metric))
+        for table in tables
+        for score in table.scores
+    ]
     notes = list(dict.fromkeys(note for grid in grids for note in grid.notes))
 
     names = Names(records, imported, choosing.renames)
@@ -166,7 +171,9 @@ def combine(records: list[Record], grids: Sequence[Grid], choosing: Choosing) ->
             "Scores from tables stand beside runs here. Nothing checks that they were measured on "
             "the same splits and features."
         )
-    arrows = {name: up for table in tables for name, up in table.directions.items()}
+    arrows = {
+        spelt[name.casefold()]: up for table in tables for name, up in table.directions.items()
+    }
     metrics = _metrics(asked, records, imported)
     left = _names_in(records, imported)
     return Gathered(
@@ -211,7 +218,7 @@ def _metrics(
                 f"The runs have none of the tables' metrics ({', '.join(tabled)}). Give the "
                 "tables' columns our names, such as micro-f1."
             )
-        return [name for name in shared if name.casefold() not in _TIMES] or shared
+        return [name for name in shared if not is_time(name)] or shared
     by_case = {name.casefold(): name for name in (*stored, *tabled)}
     for name in asked:
         if name.casefold() in by_case or (is_known(name) and not by_case):
@@ -232,17 +239,22 @@ def _directions(
     metrics: Collection[str], arrows: Mapping[str, bool], lower: bool, notes: list[str]
 ) -> dict[str, bool]:
     others = [name for name in metrics if not is_known(name) and name not in arrows]
+    guessed = {name: not lower and not sounds_like_a_cost(name) for name in others}
+    said = guessed | dict(arrows)
     directions = {
-        name: higher_is_better(name) if is_known(name) else arrows.get(name, not lower)
-        for name in metrics
+        name: higher_is_better(name) if is_known(name) else said[name] for name in metrics
     }
     if lower and all(directions.values()):
         raise InputError(
             f"Higher is better for {', '.join(metrics)}. --lower-is-better is for metrics that "
             "mlbench does not know."
         )
-    if others and not lower:
-        notes.append(f"Higher was taken to be better for {', '.join(others)} (--lower-is-better).")
+    for higher, advice in ((True, "--lower-is-better"), (False, "↑ in its heading says otherwise")):
+        if not lower and (names := [name for name in guessed if guessed[name] == higher]):
+            notes.append(
+                f"{'Higher' if higher else 'Lower'} was taken to be better for {', '.join(names)} "
+                f"({advice})."
+            )
     return directions
 
 

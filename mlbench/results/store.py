@@ -77,4 +77,6 @@ def read_records(path: Path) -> list[Record]:
         cause = ": it is not JSON text"
     except OSError as error:
         cause = f": {error.strerror}"
-    raise InputError(f"{path}{cause}. If it was a run's record, run that again.")
+    raise InputError(
+        f"{path}{cause}. If it was a run's record, run that again; if this stays, delete it."
+    )

@@ -65,8 +65,14 @@ class Comparison:
     pairs: list[Pair] = field(default_factory=list)
 
     @property
-    def omnibus_rejects(self) -> bool:
-        return self.iman_davenport is not None and self.iman_davenport.p < self.alpha
+    def vetoed(self) -> bool:
+        """Whether no pair may differ, because the omnibus test does not reject.
+
+        The Bayesian test needs no such guard, nor does Wilcoxon's of a single pair.
+        """
+        if self.test == "bayesian" or (self.test, len(self.ranks)) == ("wilcoxon-holm", 2):
+            return False
+        return self.iman_davenport is None or self.iman_davenport.p >= self.alpha
 
     @property
     def datasets_needed(self) -> int:
@@ -152,7 +158,15 @@ def compare(
         alpha=testing.alpha,
         rope=testing.rope,
     )
-    if testing.test != "bayesian" and not result.omnibus_rejects:
+    if (
+        testing.test == "bayesian"
+        and tested.abs().max(axis=None) > 1
+        and testing.rope <= Testing.rope
+    ):
+        notes.append(
+            f"The scores pass 1, yet the rope is only {testing.rope:g}. Choose it with --rope."
+        )
+    if result.vetoed:
         pairs = [replace(pair, verdict="undecided") for pair in pairs]
     return replace(result, pairs=pairs)
 

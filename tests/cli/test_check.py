@@ -115,6 +115,9 @@ def test_a_check_of_nothing_never_passes(mlbench):
     store("base", "other")
     assert "Nothing was compared" in mlbench(*CHECK, "--junit=j.xml", status=2).stdout
     assert ElementTree.parse("j.xml").getroot().get("errors") == "1"
+    mlbench("check", "gone", "--baseline=base", "--markdown=g.md", status=2)
+    assert "no such file or folder" in Path("g.md").read_text()
+    assert "Leave out --metric" in mlbench(*CHECK, "--update", "--metric=auc", status=2).stderr
     assert "overlap" in mlbench("check", ".", "--baseline=base", status=2).stderr
     assert "Did you mean 'auc'" in mlbench(*CHECK, "--tolerance=auk=1", status=2).stderr
     assert "0 or more" in mlbench(*CHECK, "--tolerance=nan", status=2).stderr

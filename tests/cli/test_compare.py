@@ -182,3 +182,29 @@ def test_the_same_from_python():
     assert [figure.get_figwidth() for figure in figures] == pytest.approx([3.5] * 3)
     with pytest.raises(package.InputError, match="Did you mean 'holm'"):
         package.compare(table, test="holms")
+
+
+@pytest.mark.parametrize("kind", ["csv", "json"])
+def test_a_direction_survives_being_printed_and_read_again(mlbench, kind):
+    agreeing_table().to_csv("t.csv")
+    Path(f"u.{kind}").write_text(
+        mlbench("compare", "t.csv", "--lower-is-better", f"--format={kind}").stdout
+    )
+    assert "score (lower is better)" in mlbench("compare", f"u.{kind}").stdout
+
+
+def test_methods_can_go_down_and_a_lone_one_has_no_rank(mlbench):
+    table = agreeing_table(2, A=1e-5, B=2e-5)
+    table.iloc[0, 1] = None
+    table.to_csv("t.csv")
+    printed = mlbench("compare", "t.csv", "--methods-down").stdout.splitlines()
+    assert printed[3].split() == ["A", "*0.0000100", "0.0000100", "-"]
+
+
+def test_a_frames_scores_and_numbers_are_not_taken_for_names():
+    texts = package.compare(pd.DataFrame({"A": ["0.9 ± 0.1", "0.8"], "B": [0.1, "-"]}))
+    assert texts.scores["A"].to_dict() == {"0": 0.9, "1": 0.8}
+    numbers = package.compare(
+        pd.DataFrame({"dataset": [31, 37], 0.1: [0.5, 0.6], 2: [0.7, 0.8]}), control=2
+    )
+    assert (numbers.control, numbers.ranks) == ("2", {"0.1": 2, "2": 1})

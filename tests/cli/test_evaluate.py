@@ -20,7 +20,7 @@ TRUTH = (
 SCORES = pd.DataFrame(RANDOM.random((30, 3)), columns=list("abc"))
 WAYS = {
     "csv": lambda frame, path: frame.to_csv(path, index=False),
-    "with row names, reordered": lambda frame, path: frame[list("cab")].to_csv(path),
+    "with row names, reordered": lambda frame, path: frame[list("cab")][::-1].to_csv(path),
     "no header": lambda frame, path: np.savetxt(path, frame),
     "decimal commas": lambda frame, path: frame.to_csv(path, sep=";", decimal=",", index=False),
     "npy": lambda frame, path: np.save(path.open("wb", 0), frame),
@@ -35,7 +35,7 @@ def evaluate(mlbench, *arguments):
 
 @pytest.mark.parametrize("way", WAYS)
 def test_the_metrics_are_scikit_learns_however_the_matrices_were_saved(mlbench, way):
-    WAYS["csv" if "reordered" in way else way](TRUTH, Path("truth"))
+    (pd.DataFrame.to_csv if "reordered" in way else WAYS[way])(TRUTH, Path("truth"))
     WAYS[way](SCORES, Path("scores"))
     found = evaluate(mlbench, "--truth=truth", "--scores=scores")
     assert found["micro-f1"] == pytest.approx(f1_score(TRUTH, SCORES > 0.5, average="micro"))

@@ -162,3 +162,33 @@ def test_mekas_file_with_missing_labels_can_be_tagged(mlbench):
         for name in ("Music.arff", "Music_missing_classes.arff.gz")
     )
     assert np.sort(gapped, axis=0) == pytest.approx(np.sort(whole, axis=0), abs=1e-4)
+
+
+def test_rows_and_columns_never_shift(mlbench):
+    X, Y = random_problem(60, 3, 2)
+    np.savetxt("d.csv", np.c_[X, Y], delimiter=",")
+    mlbench("run", "-m", "ml-none", "-d", "d.csv", "--test=d.csv", "--labels=last:2", *SAVING)
+    model, predict = load_model(saved("model")), ("predict", saved("model"), "new", "--scores")
+    Path("new").write_text("1.5,2,3\n,,\n3,2,1.5\n")
+    expected = model.decision_function(np.array([[1.5, 2, 3], [np.nan] * 3, [3, 2, 1.5]]))
+    assert scores(mlbench(*predict)) == pytest.approx(expected)
+    Path("new").write_text("0 1:1.5 2:2 3:3\n")
+    assert scores(mlbench(*predict)) == pytest.approx(expected[:1])
+    Path("new").write_text("7,1.5,2,3\n8,3,2,1.5\n")
+    assert "no header and 4 columns" in mlbench(*predict, status=2).stderr
+
+
+def test_a_category_is_not_mistaken_for_a_flag_nor_one_column_for_two(mlbench):
+    X, Y = random_problem(60, 2, 2)
+    frame = pd.DataFrame(
+        {"T": X[:, 0], "t": X[:, 1], "c": np.resize(["no", "yes", "maybe"], 60), "y": Y[:, 0]}
+    )
+    frame.to_csv("d.csv", index=False)
+    mlbench("run", "-m", "ml-none", "-d", "d.csv", "--test=d.csv", "--labels=y", *SAVING)
+    predict = "predict", saved("model"), "new", "--scores"
+    header = "@relation r\n@attribute T real\n@attribute t real\n@attribute c {no,yes}\n@data\n"
+    Path("new").write_text(header + frame.iloc[:2, :3].to_csv(header=False, index=False))
+    with np.load(saved("npz")) as run:
+        assert scores(mlbench(*predict)) == pytest.approx(run["scores"][:2])
+    frame.drop(columns="T").to_csv("new")
+    assert "differ only in case" in mlbench(*predict, status=2).stderr

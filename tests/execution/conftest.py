@@ -27,8 +27,10 @@ class Method(BaseEstimator):
                 print(self.tag, os.getpid(), threads, file=log)
         while self.wait and Path(f"{{self.wait}}{{self.tag}}").exists():
             time.sleep(0.02)
+        if self.act in ("hang", "crash"):
+            child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(99)", self.log])
         if self.act == "hang":
-            subprocess.run([sys.executable, "-c", "import time; time.sleep(600)", self.log])
+            child.wait()
         if self.act == "crash":
             os.kill(os.getpid(), signal.SIGABRT)
         if self.act == "exit":

@@ -41,7 +41,7 @@ def test_a_run_that_misbehaves_fails_alone(mlbench, method, tmp_path, act, flags
         for each in psutil.process_iter(["cmdline"])
         if str(tmp_path / "log") in (each.info["cmdline"] or ())
     ]
-    wait_until(lambda: all(is_gone(each.pid) for each in left))
+    wait_until(lambda: all(is_gone(each.pid) for each in left), seconds=10)
 
 
 def test_jobs_share_out_the_cores_and_change_no_score(mlbench, method):
@@ -105,6 +105,12 @@ def test_a_cluster_needs_no_shared_folder_and_survives_a_lost_worker(
     assert (client.returncode, "Traceback" in messages) == (1, False), messages
     assert "m5 on digits-few failed: Its process crashed" in messages
     assert len(fits_logged()) == 7, "the lost worker's run is done again"
+
+    Path("wait6").touch()
+    abandoned = start("mlbench", *ONE_FIT, method(6), f"--scheduler={address}")
+    wait_until(lambda: len(fits_logged()) == 8)
+    abandoned.terminate()
+    wait_until(lambda: is_gone(fits_logged()[-1][1]))
 
     mlbench(*command, "--out=serial")
     assert_same_scores("cluster", "serial")

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from mlbench.experiments import provenance
+from mlbench.files import write_file
+from mlbench.methods.own_code import OwnCode
 from tests.helpers import (
     fits_logged,
     is_gone,
@@ -88,7 +90,7 @@ def test_the_same_command_completes_an_interrupted_grid(mlbench, method, start, 
     wait_until(lambda: len(fits_logged()) == 2)
     (os.killpg if way == "SIGINT" else os.kill)(process.pid, getattr(signal, way))
     assert "Traceback" not in process.communicate(timeout=60)[1]
-    assert process.returncode == (130 if way == "SIGINT" else -getattr(signal, way))
+    assert process.returncode == (-signal.SIGKILL if way == "SIGKILL" else 130)
     wait_until(lambda: is_gone(fits_logged()[-1][1]))
     assert len(stored_scores()) == 1
     Path("wait1").unlink()
@@ -135,3 +137,59 @@ def test_two_processes_share_the_work(method, start):
     assert printed[0] == printed[1]
     assert [tag for tag, *_ in fits_logged()] == [0, 1, 2, 3]
     assert len(list(Path("results/runs").glob("*/*"))) == 4
+
+
+@pytest.mark.parametrize("flags", [["--seed=1"], ["--scale=none"], None])
+def test_a_kept_folder_never_passes_the_gate_for_changed_code(mlbench, method, flags):
+    mlbench(*ONE_FIT, method(0))
+    mlbench("check", "--baseline=baseline", "--update")
+    method.helper.write_text("ALPHA = 1e9\n")
+    if flags:
+        mlbench(*ONE_FIT, method(0), *flags)
+    assert "Left out 1 stale run" in mlbench("check", "--baseline=baseline", status=2).stdout
+
+
+def test_a_record_from_a_clock_that_is_ahead_is_still_superseded(mlbench, method):
+    mlbench(*ONE_FIT, method(0))
+    (path,) = record_files()
+    path.write_text(
+        json.dumps(json.loads(path.read_text()) | {"created": "2999-01-01T00:00:00+00:00"})
+    )
+    mlbench(*ONE_FIT, method(0), "--force")
+    before = stored_scores()
+    method.helper.write_text("ALPHA = 9.0\n")
+    mlbench(*ONE_FIT, method(0))
+    assert (len(fits_logged()), stored_scores() != before) == (3, True)
+
+
+def test_a_repeat_keeps_what_the_run_had_and_a_failed_top_up_loses_nothing(mlbench):
+    command = *ONE_FIT, "-m", "ml-none"
+    mlbench(*command, "--save-predictions", "--metric=top-7")
+    record_files()[0].with_suffix(".npz").write_bytes(b"old")
+    mlbench(*command, "--force", "--metric=top-8")
+    assert record_files()[0].with_suffix(".npz").read_bytes().startswith(b"PK")
+    mlbench(*command, "--save-models", "--max-memory=10M", status=1)
+    (metrics,) = stored_scores().values()
+    assert {"top-7", "top-8"} <= metrics.keys()
+
+
+def test_an_installed_methods_imports_and_linked_folders_count_as_its_code(monkeypatch):
+    for name, text in {
+        "pkg/__init__.py": "import helper",
+        "helper.py": "",
+        "../shared/k.py": "",
+    }.items():
+        write_file(Path("site-packages", name), text)
+    Path("site-packages/pkg/sub").symlink_to(Path("shared").resolve())
+    Path("shared/loop").symlink_to(Path("shared").resolve())
+    monkeypatch.syspath_prepend("site-packages")
+    hashes = {OwnCode.of("pkg").sha256()}
+    for name in ("site-packages/helper.py", "shared/k.py"):
+        Path(name).write_text("changed = True")
+        hashes.add(OwnCode.of("pkg").sha256())
+    assert len(hashes) == 3
+
+
+def test_a_module_that_exits_on_import_is_bad_input(mlbench):
+    Path("leaves_early.py").write_text("raise SystemExit(0)")
+    assert "SystemExit" in mlbench(*ONE_FIT, "-m", "leaves_early:Method", status=2).stderr

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from mlbench.experiments.experiment_file import read_experiment
 from mlbench.reports.runs import repeating_command
 from mlbench.results.store import load_records
 from tests.helpers import random_problem
@@ -80,10 +81,15 @@ def test_every_mistake_is_reported_with_its_line_before_anything_runs(mlbench):
         "  - {method: lrml, grid: {C: [1, -1]}}": "C must be a number, 0 or more",
         "  - {method: lrml, settings: {C: [1, 2]}}": "a list goes under grid or sweep",
         "  - {method: lrml, sweep: {thetta: [1]}}": "Did you mean 'theta'",
-        "seeds: 3": "could be a seed or a count",
+        "  - method: lrml": "",
+        "    settings:": "",
+        "      C: -1": "C must be",
+        "      loss: sqared": "Did you mean 'squared'",
+        "seeds: [0]": "",
         "folds: 1": "2 folds or more",
         "protocol: tunde": "Did you mean 'tuned'",
         "metrics: []": "the list is empty",
+        "seeds: [1]": "given twice",
         "treshold: 0.5": "Did you mean 'threshold'",
     }
     Path("e.yaml").write_text("\n".join(lines))
@@ -99,6 +105,12 @@ def test_every_mistake_is_reported_with_its_line_before_anything_runs(mlbench):
     ("text", "flags", "message"),
     [
         ("", [], "it is empty"),
+        ("seeds: 3", [], "could be a seed or a count"),
+        (
+            "methods: prior\ndatasets: {dataset: digits-few, folds: 999}",
+            [],
+            "e.yaml, line 2: digits",
+        ),
         ("datasets: [digits-few]", [], "'methods' is missing"),
         ("datasets: [a\nmethods: b", [], "line 2: this is not valid YAML"),
         ("datasets: &a [*a]\nmethods: prior", [], "line 1: expected some text"),
@@ -109,3 +121,16 @@ def test_every_mistake_is_reported_with_its_line_before_anything_runs(mlbench):
 def test_a_bad_file_gets_a_message(mlbench, text, flags, message):
     Path("e.yaml").write_text(text)
     assert message in mlbench("run", "e.yaml", *flags, status=2).stderr
+
+
+def test_yamls_own_words_and_merges_mean_what_they_do_in_yaml():
+    Path("e.yaml").write_text("""
+        datasets: digits-few
+        out: ~
+        methods:
+          - &base {method: "sklearn.linear_model:Ridge", settings: {fit_intercept: off, max_iter: null}}
+          - {<<: *base, sweep: {alpha: [2]}}
+    """)
+    experiment = read_experiment(Path("e.yaml"))
+    assert experiment.out is None
+    assert experiment.methods[1].fixed == {"alpha": 2, "fit_intercept": False, "max_iter": None}

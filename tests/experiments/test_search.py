@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -50,7 +52,7 @@ def test_the_choice_equals_a_plain_cross_validation(problem, metric, reference, 
 
 def test_screening_tries_fewer_and_agrees(problem, monkeypatch):
     axes = [Axis("C", (*WEIGHTS, 1e-4, 1e-5, 1e-6))]
-    exhaustive = search(axes, problem[2], Options(protocol="paper"))
+    exhaustive = search([replace(axes[0], exhaustive=True)], problem[2], Options())
     assert exhaustive.tried == 11
     assert search(axes, problem[2], Options()).settings == exhaustive.settings
     monkeypatch.setattr(search_module, "SCREENING_ROWS", 10)

@@ -1,3 +1,4 @@
+import io
 from itertools import combinations
 from xml.etree import ElementTree
 
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from matplotlib.image import imread
 
 from mlbench.reports import fonts
 from mlbench.reports.cd_diagram import draw_cd_diagram, draw_cd_panel
@@ -166,3 +168,20 @@ def test_the_caption_admits_generated_data_and_a_test_that_found_nothing():
     assert "10 generated datasets" in caption
     assert "finds no difference" in caption
     assert "Too few datasets" in words(draw_cd_diagram(compare(agreeing_table(2))))
+
+
+@pytest.mark.parametrize("dpi", [96, 150])
+def test_the_users_own_savefig_keeps_the_margins_and_the_fonts(dpi):
+    figure, stream = (
+        draw_cd_diagram(compare(noisy_table(9, 30, "RandomForest_chain_d"))),
+        io.BytesIO(),
+    )
+    figure.savefig(stream, format="png", dpi=dpi)
+    assert (imread(io.BytesIO(stream.getvalue()))[:, [0, -1]] == 1).all()
+    figure.savefig(stream, format="pdf")
+    assert b"/Type3" not in stream.getvalue()
+
+
+@pytest.mark.parametrize("kind", ["diagram", "heat map"])
+def test_a_caption_names_a_method_that_was_left_out(kind):
+    assert "missing score: C" in words(DRAWINGS[kind](compare(agreeing_table(A=1, B=0, C=np.nan))))

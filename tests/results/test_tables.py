@@ -38,6 +38,22 @@ SAVED = {
         "dataset,method,fold,value\nyeast,A,0,0.81\nyeast,A,1,0.82\n"
         "yeast,B,0,0.7\nyeast,B,1,0.7\nscene,A,0,0.25\n"
     ),
+    "title and footnote": "Scores (mean, CI omitted)\ndata,A,B\nyeast,.815a,.7\nscene,.25,OOT\n* best, in bold",
+    "a share in the title": "With 50% missing labels\ndata,A,B\nyeast,.815,.7 [.1]\nscene,.25,-\n",
+    "from R": '"A" "B"\n"yeast" 0.815 0.7\n"scene" 0.25 NA\n',
+    "margins": "No.,data,labels,A,B\n1,yeast,14,.815,.7\n2,scene,6,.25,-\n,p-value,,-,.01\n,w/t/l,,,1/0/0",
+    "two header rows": ",A,,B,\ndata,mean,std,mean,std\nyeast,.815,.1,.7,.2\nscene,.25,.1,,\n",
+    "merged cells": "task,dataset,method,score\nt,yeast,**A**,.815\nt,,B,.7\nt,scene,A,.25\n",
+    "with training scores": "data,model,split,score\nyeast,A,train,1.0\nyeast,A,test,.815\nyeast,B,test,.7\nscene,A,test,.25",
+    "a run id each": "data,model,run_id,score\nyeast,A,a,.81\nyeast,A,b,.82\nyeast,B,c,.7\nscene,A,d,.25",
+    "JSON Lines": "\n".join(map(json.dumps, ROWS)),
+    "JSON folds": json.dumps(
+        {"yeast": {"A": [0.81, 0.82], "B": {"mean": 0.7}}, "scene": {"A": 0.25}}
+    ),
+    "JSON three deep": json.dumps(
+        {"A": {"yeast": {"score": 0.815}, "scene": {"score": 0.25}}, "B": {"yeast": {"score": 0.7}}}
+    ),
+    "JSON table": pd.DataFrame(ROWS).to_json(orient="table"),
     "JSON rows": json.dumps(ROWS),
     "JSON by dataset": CLEAN.to_json(orient="index"),
     "JSON by method": CLEAN.to_json(),
@@ -64,6 +80,36 @@ def test_deviations_come_from_the_cell_a_column_or_the_repeats():
         for t in (SAVED["deviations"], columns, SAVED["long, with folds"])
     ]
     assert found == pytest.approx([0.02, 0.02, np.std([0.81, 0.82], ddof=1)])
+
+
+@pytest.mark.parametrize("header", ["A mean,B mean,A std,B std", "A,B,std_A,std_B"])
+def test_each_deviation_finds_its_method(header):
+    found = read(f"dataset,{header}\nd,.5,.6,.1,.2\n")["score"]
+    assert found.deviations.loc["d"].to_dict() == {"A": 0.1, "B": 0.2}
+
+
+@pytest.mark.parametrize("name", ["BR+SD", "SD2", "Split", "Benchmark", "Model", "WinSVM"])
+def test_a_method_may_be_named_like_a_heading(name):
+    assert read(f"dataset,BR,{name}\nd,.5,.6\n")["score"].scores.loc["d", name] == 0.6
+
+
+@pytest.mark.parametrize(
+    "title", ["Hamming score", "1 - Hamming loss", "Top-5 error", "Macro-averaged AUC"]
+)
+def test_a_title_that_only_resembles_a_metric_names_none(title):
+    assert list(read(f"{title}\n{SAVED['plain']}", "top10_methods_p2.csv")) == ["score"]
+
+
+def test_losses_and_times_are_lower_is_better_unless_they_say_otherwise():
+    found = read(
+        "dataset,method,test_hamming_loss,Coverage error,x (lower is better),loss ↑\nd,A,.1,2,3,4"
+    )
+    assert {name: result.higher_is_better for name, result in found.items()} == {
+        "hamming-loss": False,
+        "Coverage error": False,
+        "x": False,
+        "loss": True,
+    }
 
 
 def test_a_method_that_lacks_a_fold_has_no_score():
@@ -122,6 +168,9 @@ def test_a_table_with_no_telling_names_can_be_transposed():
         ("d,0.5,0.6\ne,0.5,0.6\n", "Add a header"),
         ("method,auc,top-1\nA,0.5,0.6\n", "its columns are metrics"),
         ("dataset,A\n", "no rows"),
+        ("dataset,method,auc ↓\nd,A,0.5\n", "which is not so for auc"),
+        ("dataset,method,auc\nd,A,812\n", "auc cannot be 812"),
+        ("dataset,method,Accuracy\nd,A,90\ne,A,0.9\n", "Percentages seem to be mixed"),
         ('[{"dataset": "d",', "line 1: it is not valid JSON"),
         (b"PK\x03\x04\x00\x00", "not text"),
     ],

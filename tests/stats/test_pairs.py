@@ -129,3 +129,17 @@ def test_the_interval_is_paired_and_matches_the_normal_one():
     assert (found.low, found.high) == pytest.approx(
         (gaps.mean() - margin, gaps.mean() + margin), abs=0.006
     )
+
+
+def test_wilcoxons_test_of_two_methods_needs_no_omnibus_test():
+    table = agreeing_table(20, A=0.5, B=0.5)
+    table["A"] += np.r_[np.linspace(0.08, 0.2, 13), -np.linspace(0.001, 0.007, 7)]
+    result = compare(table, test="wilcoxon-holm")
+    assert (result.iman_davenport.p > 0.05, result.pairs[0].verdict) == (True, "better")
+
+
+@pytest.mark.parametrize("test", ["holm", "bayesian"])
+def test_a_verdict_that_chance_could_give_comes_with_a_caution(test):
+    for datasets in (5, 6):
+        said = conclusion(compare(agreeing_table(datasets, A=0.9, B=0.5), test=test))
+        assert ("better" in said, "caution" in said) == (True, datasets == 5)

@@ -22,33 +22,41 @@ Row = tuple[int, list[str]]
 
 @dataclass(frozen=True)
 class Rows:
-    """`sample` is the start of `all`. Both begin with the header, if there is one."""
+    """`sample` is the start of `all`. Both begin with the header, if there is one.
+
+    `empty_lines` gathers the lines of nothing but separators, as `all` passes over them.
+    """
 
     delimiter: str
     sample: list[Row]
     all: Iterator[Row]
-    title: str
+    empty_lines: list[int]
 
 
-def read_rows(source: Source) -> Rows:
-    """Find the delimiter, and pass over blank lines and any title. All rows have one width."""
+def parse_rows(source: Source) -> tuple[str, Iterator[Row], list[int]]:
+    """Return the delimiter, the rows that hold something, and the list of `Rows.empty_lines`."""
     lines = source.text().split("\n")
     if declared := re.fullmatch(r'"?sep=(.)"?', lines[0], re.IGNORECASE):
         lines[0] = ""
     delimiter = declared[1] if declared else _find_delimiter(lines)
-    rows = _parse(source, lines, delimiter)
+    empty_lines: list[int] = []
+    return delimiter, _parse(source, lines, delimiter, empty_lines), empty_lines
+
+
+def read_rows(source: Source) -> Rows:
+    """Find the delimiter, and pass over blank lines and any title. All rows have one width."""
+    delimiter, rows, empty_lines = parse_rows(source)
     sample = list(islice(rows, _SAMPLE_ROWS))
     if not sample:
         raise InputError(f"{source}: it has no rows. Is the file complete?")
-    width = _usual_width([cells for _, cells in sample])[0]
+    width = usual_width([cells for _, cells in sample])[0]
     titles = 0
     while titles < len(sample) - 1 and _is_title(sample[titles][1], width):
         titles += 1
     if titles:
         source.note(f"the text above line {sample[titles][0]} was taken for a title.")
-    title = " ".join(cell for _, cells in sample[:titles] for cell in cells)
-    sample = list(_of_one_width(source, iter(sample[titles:]), width))
-    return Rows(delimiter, sample, chain(sample, _of_one_width(source, rows, width)), title)
+    sample = list(of_one_width(source, iter(sample[titles:]), width))
+    return Rows(delimiter, sample, chain(sample, of_one_width(source, rows, width)), empty_lines)
 
 
 def is_number(cell: str) -> bool:
@@ -65,7 +73,9 @@ def _reader(lines: Iterator[str], delimiter: str) -> Iterator[list[str]]:
     return csv.reader(ended, delimiter=delimiter, skipinitialspace=True)
 
 
-def _parse(source: Source, lines: Sequence[str], delimiter: str) -> Iterator[Row]:
+def _parse(
+    source: Source, lines: Sequence[str], delimiter: str, empty_lines: list[int]
+) -> Iterator[Row]:
     consumed, start = 0, 1
 
     def counting() -> Iterator[str]:
@@ -83,6 +93,8 @@ def _parse(source: Source, lines: Sequence[str], delimiter: str) -> Iterator[Row
                 raise csv.Error(f"a quote here takes in the next row, {swallowed[:30]!r}")
             if any(map(str.strip, cells)):
                 yield start, cells
+            elif len(cells) > 1:
+                empty_lines.append(start)
             start = consumed + 1
     except csv.Error as error:
         raise InputError(
@@ -104,7 +116,7 @@ def _find_delimiter(lines: Sequence[str]) -> str:
 
     def fit(delimiter: str) -> int:
         with suppress(csv.Error):
-            width, agreeing = _usual_width(list(_reader(iter(sample), delimiter)))
+            width, agreeing = usual_width(list(_reader(iter(sample), delimiter)))
             return agreeing * (width > 1)
         return 0
 
@@ -112,7 +124,7 @@ def _find_delimiter(lines: Sequence[str]) -> str:
     return " " if not fit(best) and fit(" ") else best
 
 
-def _usual_width(rows: Sequence[list[str]]) -> tuple[int, int]:
+def usual_width(rows: Sequence[list[str]]) -> tuple[int, int]:
     """The commonest width, or the widest of those, and how many rows have it."""
     counts = Counter(map(len, rows))
     return max(counts.items(), key=lambda item: item[::-1], default=(0, 0))
@@ -125,7 +137,7 @@ def _is_title(cells: list[str], width: int) -> bool:
     return len(filled) == 1 < width or (len(cells) < width and 2 * len(filled) <= width)
 
 
-def _of_one_width(source: Source, rows: Iterator[Row], width: int) -> Iterator[Row]:
+def of_one_width(source: Source, rows: Iterator[Row], width: int) -> Iterator[Row]:
     for line, cells in rows:
         if len(cells) != width:
             if len(cells) < width or any(map(str.strip, cells[width:])):

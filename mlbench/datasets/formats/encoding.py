@@ -1,6 +1,6 @@
 """A table of typed attributes, and how they become numeric features and binary labels."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,8 +50,10 @@ class Table:
         return f"{self.source}, line {self.line_numbers[row]}"
 
 
-def encode_features(table: Table, indices: Sequence[int]) -> tuple[Matrix, tuple[str, ...]]:
-    """Keep numbers, read yes-or-no nominals by value, and one-hot encode other nominals."""
+def encode_features(
+    table: Table, indices: Sequence[int], one_hot: Container[int] = ()
+) -> tuple[Matrix, tuple[str, ...]]:
+    """Keep numbers, read yes-or-no nominals by value, and one-hot encode the rest or as told."""
     if not indices:
         raise InputError(f"{table.source}: no column is left as a feature. Check the labels.")
     width = sum(len(table.attributes[index].values or " ") for index in indices)
@@ -63,7 +65,7 @@ def encode_features(table: Table, indices: Sequence[int]) -> tuple[Matrix, tuple
         if attribute.values is None:
             columns.append((attribute.name, rows, cells))
             continue
-        true, missing = _true_value(attribute), rows[np.isnan(cells)]
+        true, missing = None if index in one_hot else _true_value(attribute), rows[np.isnan(cells)]
         filled = len(missing) * len(attribute.values)
         require_within(table.place(0), f"the gaps in '{attribute.name}'", filled, MAX_DENSE_VALUES)
         order = np.argsort(cells, kind="stable")

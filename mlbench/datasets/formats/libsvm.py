@@ -56,7 +56,7 @@ def read_libsvm(sources: Sequence[Source]) -> Dataset:
         for X in (file.X for file in files)
     ]
     # Named by their index, so that a saved model knows where a new file starts counting.
-    features = [f"x{index}" for index in range(first, first + width)]
+    features = [f"#{index}" for index in range(first, first + width)]
     return assemble(sources, list(zip(matrices, all_labels, strict=True)), names, features)
 
 

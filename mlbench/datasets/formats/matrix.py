@@ -23,12 +23,13 @@ _NPY = b"\x93NUMPY"
 
 @dataclass(frozen=True)
 class LabelMatrix:
-    """Rows × labels. `names` and `lines` are None where the file has none."""
+    """Rows × labels. `names`, `lines` and `row_names` are None where the file has none."""
 
     source: Source
     values: Array
     names: tuple[str, ...] | None = None
     lines: Sequence[int] | None = None
+    row_names: Sequence[str] | None = None
 
     def place(self, row: int, column: int) -> str:
         down = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
@@ -85,6 +86,8 @@ def _in_table(source: Source, reading: Reading) -> LabelMatrix:
     table = numeric_table(sheet, reading)
     require_shape(source.label, table.cells.shape[0], 0, table.cells.shape[1])
     matrix = LabelMatrix(source, table.cells.toarray(), lines=table.line_numbers)
+    if sheet.names[0] not in (attribute.name for attribute in table.attributes):
+        matrix = replace(matrix, row_names=sheet.strings(0))
     names = tuple(attribute.name for attribute in table.attributes)
     return replace(matrix, names=names) if sheet.has_header else matrix
 

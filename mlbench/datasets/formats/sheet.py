@@ -37,6 +37,7 @@ class Sheet:
     names: list[str]
     first_line: int
     has_header: bool
+    empty_lines: list[int]
     line_numbers: list[int] = field(default_factory=list)
     numbers: Matrix = None
     texts: Matrix = None
@@ -73,7 +74,7 @@ def read_sheet(source: Source, reading: Reading) -> Sheet:
         _require_distinct(source, first_line, names)
     else:
         names = [str(at + 1) for at in range(len(first))]
-    sheet = Sheet(source, rows.delimiter, names, first_line, has_header)
+    sheet = Sheet(source, rows.delimiter, names, first_line, has_header, rows.empty_lines)
     below = rows.all
     if reading.tag_column is not None:
         below = _taking_tags(below, find_column(source, names, reading.tag_column), sheet.tags)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from mlbench.errors import InputError, require_readable, unknown_name
 
 _MAX_BYTES = 10_000_000
 _SHOWN_AT_MOST = 20
+_TAG = "tag:yaml.org,2002:"
 
 # Reads a node into its value. It may raise InputError, which is then placed at the node.
 Rule = Callable[[yaml.Node], Any]
@@ -56,7 +57,7 @@ def _applied(rule: Rule, node: yaml.Node) -> Any:
         raise Mistakes.at(node, error) from None
 
 
-def _each(steps: Iterable[tuple[Rule, yaml.Node]]) -> list[Any]:
+def each(steps: Iterable[tuple[Rule, yaml.Node]]) -> list[Any]:
     """Go on after a mistake, so that all are reported at once."""
     values = []
     found: list[tuple[int, str]] = []
@@ -74,15 +75,35 @@ def _refuse(cause: object, node: yaml.Node) -> None:
     raise Mistakes.at(node, cause)
 
 
-def pairs(node: yaml.Node) -> Iterator[tuple[yaml.Node, yaml.Node]]:
+@lru_cache(maxsize=4096)  # or merges of merges would take exponential time
+def pairs(node: yaml.Node) -> list[tuple[yaml.Node, yaml.Node]]:
+    """A mapping's keys and values, after those that `<<` brings in and that it does not replace."""
     if not isinstance(node, yaml.MappingNode):
         raise Mistakes.at(node, "expected lines of KEY: VALUE here.")
+    own = [(key, value) for key, value in node.value if key.tag != f"{_TAG}merge"]
+    merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+    for value in (value for key, value in node.value if key.tag == f"{_TAG}merge"):
+        for other in reversed(value.value) if isinstance(value, yaml.SequenceNode) else [value]:
+            merged |= {text(key): (key, item) for key, item in pairs(other)}
+    names = {text(key) for key, _ in own}
+    return [*(pair for name, pair in merged.items() if name not in names), *own]
+
+
+def _repeats(found: Iterable[tuple[yaml.Node, yaml.Node]]) -> Iterator[tuple[Rule, yaml.Node]]:
     seen = set()
-    for key, value in node.value:
-        if text(key) in seen:
-            raise Mistakes.at(key, f"'{key.value}' is given twice. Remove one.")
+    for key, _ in found:
+        if key.value in seen:
+            yield partial(_refuse, f"'{key.value}' is given twice. Remove one."), key
         seen.add(key.value)
-        yield key, value
+
+
+def scalar(node: yaml.Node) -> str:
+    """One value as the command line would spell it: YAML's `off` is false, and its `~` none."""
+    if not isinstance(node, yaml.ScalarNode):
+        raise Mistakes.at(node, "expected one value here; a list goes under grid or sweep.")
+    if node.tag == f"{_TAG}bool":
+        return str(node.value.lower() in ("true", "yes", "on")).lower()
+    return "none" if node.tag == f"{_TAG}null" else node.value
 
 
 def matching(pattern: str, wanted: str, convert: Callable[[str], Any] = str) -> Rule:
@@ -96,7 +117,11 @@ def matching(pattern: str, wanted: str, convert: Callable[[str], Any] = str) -> 
 
 text = matching(r"[^\0]+", "some text")
 number = matching(r"[0-9]{1,18}", "a whole number", int)
-flag = matching("(?i)true|false|yes|no", "true or false", lambda value: value[0] in "tTyY")
+flag = matching(
+    "(?i)true|false|yes|no|on|off",
+    "true or false",
+    lambda value: value.lower() in ("true", "yes", "on"),
+)
 
 
 def one_of(kind: str, choices: Collection[str]) -> Rule:
@@ -115,7 +140,7 @@ def some(rule: Rule) -> Rule:
         items = node.value if isinstance(node, yaml.SequenceNode) else [node]
         if not items:
             raise InputError("the list is empty. Give at least one item.")
-        return _each((rule, item) for item in items)
+        return each((rule, item) for item in items)
 
     return read
 
@@ -126,7 +151,11 @@ def texts(node: yaml.Node) -> Any:
 
 def record(rules: dict[str, Rule], needed: Collection[str] = ()) -> Rule:
     def read(node: yaml.Node) -> dict[str, Any]:
-        given = {key.value: (key, value) for key, value in pairs(node)}
+        found = pairs(node)
+        # A key with no value is as good as absent.
+        given = {
+            k.value: (k, v) for k, v in found if v.tag != f"{_TAG}null" or k.value not in rules
+        }
         steps = [
             (rules[name], value)
             if name in rules
@@ -139,16 +168,15 @@ def record(rules: dict[str, Rule], needed: Collection[str] = ()) -> Rule:
                 for n in needed
                 if n not in given
             ]
-        return dict(zip(given, _each(steps), strict=True))
+        return dict(zip(given, each([*steps, *_repeats(found)]), strict=True))
 
     return read
 
 
 def mapping(key_rule: Rule, rule: Rule) -> Rule:
     def read(node: yaml.Node) -> dict[Any, Any]:
-        values = _each(
-            step for key, value in pairs(node) for step in ((key_rule, key), (rule, value))
-        )
+        steps = [step for key, value in pairs(node) for step in ((key_rule, key), (rule, value))]
+        values = each([*steps, *_repeats(pairs(node))])
         return dict(zip(values[::2], values[1::2], strict=True))
 
     return read

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mlbench.errors import InputError
-from mlbench.metrics.names import is_fraction, is_known
+from mlbench.metrics.names import higher_is_better, is_fraction, is_known
 from mlbench.results.scores import Score, mean_and_deviation
 from mlbench.results.selection import group_by
 from mlbench.results.tables.grid import Grid
-from mlbench.results.tables.layout import Cell, MetricName, cells_of
+from mlbench.results.tables.headings import MetricName, is_time
+from mlbench.results.tables.layout import Cell, cells_of
 from mlbench.results.tables.values import decimal_mark, is_missing, split_score, to_number
 
 UNNAMED = "score"
@@ -37,17 +38,23 @@ class ScoreTable:
 
 
 def read_scores(grid: Grid, options: TableOptions) -> ScoreTable:
-    cells = cells_of(grid, options.transpose)
-    metrics = {text: MetricName.read(text) for text in {cell.metric for cell in cells}}
+    # The user's word for a metric that we do not know beats our guess from a title.
+    cells = cells_of(grid, options.transpose, options.metric == UNNAMED or is_known(options.metric))
     written = {cell: split_score(cell.text) for cell in cells if not is_missing(cell.text)}
     if not written:
         raise InputError(f"{grid.source}: found no scores in it. Is it complete?")
-    numerals = ((cell.place, each.mean) for cell, each in written.items() if each)
+    numerals = (
+        (cell.place, text)
+        for cell, each in written.items()
+        if each
+        for text in (each.mean, each.deviation)
+        if text
+    )
     decimal = options.decimal or decimal_mark(numerals)
     all_percent = Path(grid.source).resolve() in map(Path.resolve, options.percent)
 
     def name_of(cell: Cell) -> str:
-        return metrics[cell.metric].name or options.metric
+        return cell.metric.name or options.metric
 
     def number(cell: Cell, text: str | None) -> float:
         if text is None or (value := to_number(text, decimal)) is None:
@@ -63,8 +70,8 @@ def read_scores(grid: Grid, options: TableOptions) -> ScoreTable:
         assert each is not None
         spread = each.deviation or (None if is_missing(cell.deviation) else cell.deviation)
         deviation = number(cell, spread.strip("% ")) if spread else math.nan
-        countable = is_known(name_of(cell)) and not is_fraction(name_of(cell))
-        if each.percent or metrics[cell.metric].percent or (all_percent and not countable):
+        countable = is_time(name_of(cell)) or not is_fraction(name_of(cell))
+        if each.percent or cell.metric.percent or (all_percent and not countable):
             mean, deviation = mean / 100, deviation / 100
             converted.add(cell)
         numbers[cell] = mean, deviation
@@ -80,26 +87,34 @@ def read_scores(grid: Grid, options: TableOptions) -> ScoreTable:
         grid.note("its numbers in brackets were not used. Write a deviation as 0.81 ± 0.02.")
 
     scores = []
-    repeats = {
-        dataset: {c.repeat for c in own}
-        for dataset, own in group_by(cells, lambda c: c.dataset).items()
-    }
+    by_dataset = group_by(cells, lambda cell: cell.dataset)
+    folds = {dataset: {cell.fold for cell in own} for dataset, own in by_dataset.items()}
     for key, group in group_by(cells, lambda c: (c.dataset, c.method, name_of(c))).items():
-        for first, *again in group_by(group, lambda cell: cell.repeat).values():
+        for first, *again in group_by(group, lambda cell: (cell.fold, cell.seed)).values():
             if again:
                 raise duplicate(*key, first.place, again[0].place)
         means = [numbers.get(cell, (math.nan,))[0] for cell in group]
-        if len(group) < len(repeats[key[0]]):
-            grid.note(
-                f"{key[1]} lacks some of the folds or seeds of {key[0]}, so it has no score there."
-            )
+        if {cell.fold for cell in group} != folds[key[0]]:
+            grid.note(f"{key[1]} lacks some of the folds of {key[0]}, so it has no score there.")
             means = []
         mean, deviation = mean_and_deviation(means)
         if len(means) == 1 and group[0] in numbers:
             deviation = numbers[group[0]][1]
         scores.append(Score(*key, mean, deviation, group[0].place, grid.source))
-    arrows = {each.name or options.metric: each.higher_is_better for each in metrics.values()}
-    return ScoreTable(scores, {name: up for name, up in arrows.items() if up is not None})
+    return ScoreTable(scores, _directions(grid, {cell.metric for cell in cells}, options.metric))
+
+
+def _directions(grid: Grid, metrics: set[MetricName], unnamed: str) -> dict[str, bool]:
+    said = {
+        m.name or unnamed: m.higher_is_better for m in metrics if m.higher_is_better is not None
+    }
+    for name, higher in said.items():
+        if is_known(name) and higher != higher_is_better(name):
+            raise InputError(
+                f"{grid.source}: it says that {'higher' if higher else 'lower'} is better, which "
+                f"is not so for {name}. Mend that, or give the metric another name."
+            )
+    return said
 
 
 def duplicate(dataset: str, method: str, metric: str, first: str, second: str) -> InputError:
@@ -112,11 +127,17 @@ def duplicate(dataset: str, method: str, metric: str, first: str, second: str) -
 def check_units(scores: Sequence[Score]) -> list[str]:
     """Refuse one metric's scores if they mix percentages and fractions, or warn that they may."""
     metric = scores[0].metric
-    if is_known(metric) and not is_fraction(metric):
+    if is_time(metric) or not is_fraction(metric):
         return []
-    # Of another's metric, only one dataset's scores are sure to be of one size.
-    groups = [scores] if is_known(metric) else group_by(scores, lambda s: s.dataset).values()
-    for group in groups:
+    for score in scores if is_known(metric) else ():
+        if score.mean < 0 or score.mean > 100:
+            raise InputError(
+                f"{score.place}: {metric} cannot be {score.mean:g}, as it is for {score.method} on "
+                f"{score.dataset}. Mend it, or write a dash if there is no score."
+            )
+    # Of any other metric, only one dataset's scores are sure to be of one size.
+    bounded = is_known(metric) or _LIKE_A_FRACTION.search(metric)
+    for group in [scores] if bounded else group_by(scores, lambda score: score.dataset).values():
         small = max((s for s in group if 0 < s.mean < 1), key=lambda s: s.mean, default=None)
         large = min((s for s in group if 1 < s.mean <= 100), key=lambda s: s.mean, default=None)
         if (
@@ -131,7 +152,7 @@ def check_units(scores: Sequence[Score]) -> list[str]:
             f"with fractions. Mend them, or give --percent {Path(large.source).name} if all of "
             "that file's scores are percentages."
         )
-        if is_known(metric) or _LIKE_A_FRACTION.search(metric):
+        if bounded:
             raise InputError(message)
         return [message]
     return []

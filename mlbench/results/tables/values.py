@@ -9,12 +9,26 @@ from mlbench.datasets.formats.numerals import parse_numeral
 from mlbench.datasets.formats.sheet import MISSING, could_group_thousands
 from mlbench.errors import InputError
 
-_NO_SCORE = MISSING | {"none", "n.a.", "dnf", "oom", "timeout", "failed", "x", "/", "."}
+_NO_SCORE = MISSING | {
+    "none",
+    "n.a.",
+    "dnf",
+    "oom",
+    "oot",
+    "#div/0!",
+    "#value!",
+    "timeout",
+    "failed",
+    "x",
+    "/",
+    ".",
+}
 _NUMERAL = r"[+-]?(?:[0-9]|[.,][0-9])(?:[0-9.,]|[ '](?=[0-9]{3}))*+(?:[eE][+-]?[0-9]+)?"
 _SCORE = re.compile(
-    rf"({_NUMERAL}) ?(%?) ?(?:\(?(?:±|\+/-|\+-|\\pm) ?({_NUMERAL}) ?(%?)\)?)? ?(\({_NUMERAL}%?\))?"
+    rf"({_NUMERAL}) ?(%?) ?(?:\(?(?:±|\+/-|\+-|\\pm) ?({_NUMERAL}) ?(%?)\)?)?"
+    rf" ?([(\[]{_NUMERAL}%?[)\]])?(?: ?[a-d])?"
 )
-_EMPHASIS = re.compile(r"\\(?:textbf|mathbf|underline|bf)|\\(?=%)|[*_${}†‡•●○↑↓]")
+_EMPHASIS = re.compile(r"\\(?:textbf|textit|emph|mathbf|underline|bf)|\\(?=%)|[*_${}†‡•●○↑↓]")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,110 @@
+"""mlbench reproduce"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from mlbench.cli.executing import Execution, execution_options, fail_if_any_failed
+from mlbench.cli.options import format_option
+from mlbench.errors import InputError, unknown_name
+
+if TYPE_CHECKING:
+    from mlbench.experiments.tasks import Task
+    from mlbench.results.record import Record
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="[ARTEFACT]...")
+@click.option("--quick", is_flag=True, help="A small version on generated data, in about a minute.")
+@click.option("--published", is_flag=True, help="Run nothing: use the runs that mlbench publishes.")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path, file_okay=False),
+    help="Where to write.  [default: results/paper, or results/paper-quick]",
+)
+@click.option(
+    "--images", type=click.Path(path_type=Path), help="Corel's photographs, for Figure 3."
+)
+@click.option(
+    "--tags", type=click.Path(path_type=Path), help="LEAR's corel5k files, if they are not fetched."
+)
+@execution_options
+@format_option
+def reproduce(
+    names: tuple[str, ...],
+    quick: bool,
+    published: bool,
+    out: Path | None,
+    images: Path | None,
+    tags: Path | None,
+    execution: Execution,
+    output_format: str,
+) -> None:
+    """Make the LRML paper's tables and figures, and test the papers' claims.
+
+    ARTEFACT is table-1 to table-5, figure-1 to figure-6, verdicts, known-rank or leaderboard; the
+    default is all. It uses the data at hand, downloads nothing, and goes on where it stopped.
+    """
+    from mlbench.cli.output import show, tell
+    from mlbench.files import write_file
+    from mlbench.paper import data
+    from mlbench.paper.page import ARTEFACTS, make, page
+    from mlbench.paper.study import Study
+    from mlbench.reports.table import Table, escape_markdown, table_json
+
+    for name in names:
+        if name not in ARTEFACTS:
+            raise unknown_name("artefact", name, ARTEFACTS)
+    if quick and published:
+        raise InputError("Give --quick or --published, not both.")
+    folder = out or Path("results/paper" + "-quick" * quick)
+    done: dict[tuple[str, str, bool], Record] = {}
+
+    def complete(tasks: list["Task"]) -> list["Record"]:
+        """Artefacts share runs, which even --force does only once."""
+        keys = [(task.id, task.method.name, task.keeping.predictions) for task in tasks]
+        new = {key: task for key, task in zip(keys, tasks, strict=True) if key not in done}
+        if new:
+            done.update(
+                zip(new, execution.complete(list(new.values()), folder / "runs"), strict=True)
+            )
+        return [done[key] for key in keys]
+
+    if published:
+        study = Study.as_published()
+    else:
+        at_hand = data.QUICK if quick else data.on_this_machine()
+        study = Study(at_hand, folder, complete, execution.force, images, tags)
+    made = {}
+    for name in names or [each for each in ARTEFACTS if published or each != "leaderboard"]:
+        tell(f"Making {name}")
+        made[name] = make(name, study, folder)
+
+    command = "mlbench reproduce" + " --quick" * quick + " --published" * published
+    introduction = [f"`{command}` wrote this page.", *map(escape_markdown, study.at_hand.notes)]
+    pages = {f"{name}.md": {name: made[name]} for name in names} or {"README.md": made}
+    for file, held in pages.items():
+        write_file(folder / file, page(held, introduction))
+    tables = []
+    for name, artefact in made.items():
+        own = [
+            replace(each, title=f"{ARTEFACTS[name][0]}. {each.title}".rstrip(". "))
+            for each in artefact.tables
+        ]
+        *first, last = own or [Table([], [], ARTEFACTS[name][0])]
+        tables += [*first, replace(last, notes=[*last.notes, *artefact.notes])]
+    as_json = {
+        name: {
+            "tables": list(map(table_json, artefact.tables)),
+            "figures": [str(folder / "figures" / file) for file in artefact.figures],
+            "notes": [*study.at_hand.notes, *artefact.notes],
+        }
+        for name, artefact in made.items()
+    }
+    show(tables, as_json, output_format)
+    for note in study.at_hand.notes:
+        tell(note)
+    tell(f"Wrote {', '.join(str(folder / file) for file in pages)}")
+    fail_if_any_failed(list(done.values()))

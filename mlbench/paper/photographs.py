@@ -1,0 +1,116 @@
+"""Figures 3 to 5: test photographs with their true tags and LRML's top five."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from mlbench.arrays import Array
+from mlbench.datasets.download import is_fetched, local_path
+from mlbench.datasets.images.listing import read_listing
+from mlbench.datasets.images.pictures import BrokenImageError, Pictures, decode
+from mlbench.datasets.registry import registry
+from mlbench.errors import InputError
+from mlbench.experiments.tasks import Keeping
+from mlbench.paper.data import IMAGES
+from mlbench.paper.study import Artefact, NotRunError, Study
+from mlbench.reports.figures import ACCENT, new_figure, our_style
+from mlbench.reports.table import printable
+from mlbench.results.predictions import load_output
+
+_SHOWN, _TAGS, _SIDE = 8, 5, 256
+
+
+def annotations(number: int, study: Study) -> Artefact:
+    """The photographs are drawn by chance, and not for how well they were tagged."""
+    wanted = IMAGES[number - 3]
+    at_hand = [name for name in study.at_hand.images if name.partition(":")[0] == wanted]
+    if study.quick and number == 3:
+        at_hand = study.at_hand.images
+    if not at_hand:
+        raise NotRunError(
+            " ".join(study.not_run([wanted])) or "The quick version has only Figure 3."
+        )
+    if study.published:
+        raise NotRunError("The photographs are not ours to publish.")
+    data = study.data(at_hand[0])
+    if data.X_test is None or data.Y_test is None:
+        raise NotRunError(f"{data.name} has no test half.")
+    rows = np.sort(np.random.RandomState(0).permutation(len(data.Y_test))[:_SHOWN])
+    if study.quick:
+        pictures = [np.dstack([1 - data.X_test[row].reshape(8, 8) / 16] * 3) for row in rows]
+    else:
+        pictures = _photographs(wanted, study.images, study.tags, data.Y_test, rows)
+    (run,) = study.runs(at_hand, ["lrml"], "paper", Keeping(predictions=True))
+    truth, scores = load_output(run, "top-5")
+    figure = _draw(pictures, truth[rows], scores[rows], data.label_names)
+    return Artefact(
+        figures={f"figure-{number}.png": figure},
+        notes=[f"Test images of {data.name}, drawn by chance."],
+        private=True,
+    )
+
+
+def _photographs(
+    name: str, images: Path | None, tags: Path | None, Y: Array, rows: Array
+) -> list[Array]:
+    entry = registry()[name]
+    if entry.images and local_path(entry, entry.images).exists():
+        images, tags = local_path(entry, entry.images), None
+    elif name != IMAGES[0]:
+        raise NotRunError(f"It needs the photographs: mlbench features {name}")
+    tags = tags or (local_path(entry, entry.files["archive"]) if is_fetched(entry) else None)
+    if images is None or tags is None:
+        raise NotRunError(
+            f"It needs --images PHOTOGRAPHS, and `mlbench fetch {name}` or --tags FOLDER."
+        )
+    listing = read_listing(tags)[0]
+    if not np.array_equal(listing.labels[-1] != 0, Y != 0):
+        raise InputError(
+            f"{tags}: its test tags are not those of the stored features, so its images would not "
+            "match."
+        )
+    listed, pictures = [listing.images[-1][row] for row in rows], Pictures(images)
+    files = pictures.find(image for half in listing.images for image in half)
+    if lacking := [image for image in listed if image not in files]:
+        raise InputError(f"{images}: it lacks {lacking[0]}. Check --images.")
+    contents = dict(pictures.read({files[image] for image in listed}))
+    try:
+        return [decode(contents[files[image]], _SIDE) for image in listed]
+    except BrokenImageError as error:
+        raise InputError(f"{images}: a photograph cannot be read ({error}).") from None
+
+
+def _draw(pictures: Sequence[Array], truth: Array, scores: Array, labels: Sequence[str]) -> Figure:
+    with our_style(labels):
+        figure = new_figure(figsize=(7, 5.6))
+        grid = figure.add_gridspec(
+            2, _SHOWN // 2, left=0.01, right=0.99, top=0.98, bottom=0.2, hspace=0.75, wspace=0.08
+        )
+        for at, (picture, true, row) in enumerate(zip(pictures, truth, scores, strict=True)):
+            axes = figure.add_subplot(grid[at])
+            axes.imshow(picture)
+            axes.set_axis_off()
+            tagged = [(labels[label], "black") for label in np.flatnonzero(true).tolist()]
+            top = [
+                (f"{'✓' if true[label] else '✗'} {labels[label]}", ACCENT if true[label] else "0.4")
+                for label in np.argsort(-row, kind="stable")[:_TAGS]
+            ]
+            if len(tagged) > _TAGS + 1:
+                tagged[_TAGS:] = [(f"and {len(tagged) - _TAGS} more", "black")]
+            for x, heading, lines in ((0, "True", tagged), (0.48, "LRML", top)):
+                for line, (text, colour) in enumerate([(heading, "black"), *lines]):
+                    style: dict = {
+                        "size": 7,
+                        "color": colour,
+                        "weight": "normal" if line else "bold",
+                    }
+                    axes.text(
+                        x,
+                        -0.1 - 0.085 * line,
+                        printable(text)[:14],
+                        transform=axes.transAxes,
+                        **style,
+                    )
+    return figure

@@ -1,0 +1,166 @@
+"""Where an artefact gets its runs and its other numbers: made now and kept, or as published."""
+
+import json
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from mlbench.datasets.dataset import Dataset
+from mlbench.datasets.loading import load
+from mlbench.errors import require_readable
+from mlbench.experiments.options import Options
+from mlbench.experiments.provenance import run_id
+from mlbench.experiments.tasks import Keeping, Task, plan
+from mlbench.files import safe_file_name, source_sha256, write_file
+from mlbench.methods.spec import parse_methods
+from mlbench.paper.data import QUICK, AtHand, among
+from mlbench.reports.table import Table
+from mlbench.results.gate import current_runs
+from mlbench.results.record import Record, finite_or_null
+from mlbench.results.reference import reference_folder
+from mlbench.results.scores import cells
+from mlbench.results.sources import Choosing, Gathered, combine
+from mlbench.results.store import load_records
+
+FORMAT_VERSION = 1
+NORMS = ("lrml", "ml-trace", "ml-fro", "ml-max", "ml-none")
+RIVALS = ("lrml", "leml", "cplst", "max-margin", "adml")
+
+
+class NotRunError(Exception):
+    """An artefact cannot be made. The message says what it lacks, and how to get that."""
+
+
+@dataclass(frozen=True)
+class Artefact:
+    """`figures` are by file name. `private` ones show what is not ours to publish."""
+
+    tables: Sequence[Table] = ()
+    figures: dict[str, Figure] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    private: bool = False
+
+
+@dataclass
+class Study:
+    """`complete` gets tasks done. Without it, nothing runs, and `folder` has all that there is.
+
+    `force` repeats what is kept. `images` and `tags` are where the user has corel5k's.
+    """
+
+    at_hand: AtHand
+    folder: Path
+    complete: Callable[[list[Task]], list[Record]] | None
+    force: bool = False
+    images: Path | None = None
+    tags: Path | None = None
+    stored: dict[tuple[str, str], list[Record]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.quick, self.published = self.at_hand is QUICK, self.complete is None
+        self.data: Callable[[str], Dataset] = cache(load)
+        self._fresh: set[Path] = set()
+
+    @classmethod
+    def as_published(cls) -> "Study":
+        root = reference_folder().parent
+        runs = current_runs(load_records([root])[0])
+        return cls(
+            among(sorted({run.dataset for run in runs})), root / "paper", None, stored=cells(runs)
+        )
+
+    @property
+    def main(self) -> str:
+        if self.at_hand.main is None:
+            raise NotRunError(f"It needs corel5k: {self.at_hand.missing['corel5k']}")
+        return self.at_hand.main
+
+    def runs(
+        self,
+        datasets: Sequence[str],
+        methods: Sequence[str],
+        protocol: str,
+        keeping: Keeping | None = None,
+    ) -> list[Record]:
+        """The runs of seed 0. Each method's text is its name."""
+        if self.complete is None:
+            found = (
+                run
+                for name in datasets
+                for method in methods
+                for run in self.stored.get((name, method), ())
+            )
+            return [run for run in found if (run.protocol, run.seed) == (protocol, 0)]
+        specs = parse_methods(methods)
+        if self.quick:
+            specs = [
+                replace(parse_methods([spec.name], _quicker(spec.name))[0], name=spec.name)
+                for spec in specs
+            ]
+        options = Options(protocol=protocol)
+        return self.complete(
+            [t for name in datasets for t in plan(self.data(name), specs, options, keeping)]
+        )
+
+    def scores(
+        self, datasets: Sequence[str], methods: Sequence[str], protocol: str, metrics: Sequence[str]
+    ) -> Gathered:
+        """The table of those runs, with a gap for each that there is not."""
+        if not (runs := self.runs(datasets, methods, protocol)):
+            raise NotRunError(f"There are no runs under the protocol {protocol}.")
+        found = combine(runs, [], Choosing(metrics=tuple(metrics), pool=("generated",)))
+        return replace(found, datasets=list(datasets), methods=list(methods))
+
+    def computed(self, name: str, dataset: str | None, compute: Callable[[], Any]) -> Any:
+        """Keep numbers that are no run's, until the data or the code changes."""
+        path = self.folder / "numbers" / (safe_file_name(f"{name} {dataset or ''}") + ".numbers")
+        stored = {}
+        with suppress(OSError, ValueError):
+            stored = dict(json.loads(path.read_bytes()))
+        require_readable(str(path), stored.get("format_version", 0), FORMAT_VERSION)
+        if self.complete is None:
+            if "numbers" not in stored:
+                raise NotRunError("It has not been run.")
+            return stored["numbers"]
+        # A run's identity covers the data, the numerical code and its libraries.
+        data = self.data(dataset or QUICK.paper[0])
+        key = [
+            run_id(data, parse_methods(["lrml"])[0], Options(), None, None),
+            source_sha256("paper"),
+            self.quick,
+        ]
+        if stored.get("key") != key or (self.force and path not in self._fresh):
+            self._fresh.add(path)
+            stored = {
+                "format_version": FORMAT_VERSION,
+                "key": key,
+                "numbers": finite_or_null(compute()),
+            }
+            write_file(path, json.dumps(stored) + "\n")
+        return stored["numbers"]
+
+    def not_run(self, datasets: Sequence[str]) -> list[str]:
+        missing = self.at_hand.missing
+        return [
+            f"{name} was not run. To get it: {missing[name]}"
+            for name in datasets
+            if name in missing
+        ]
+
+
+def _quicker(method: str) -> list[str]:
+    """Settings that shrink a method's search to a few fits."""
+    name, _, given = method.partition(":")
+    small = {
+        "lrml": ["theta=2|4", "C=0.1|0.01"],
+        "leml": ["n_components=2|4", "C=0.01"],
+        "max-margin": ["regression_ridge=0.01", "logistic_ridge=0.001", "balance=1"],
+        "adml": ["C=1", "epsilon=1"],
+    }.get(name, [])
+    small += ["max_iter=50"] * ("loss=" in given)
+    return [setting for setting in small if setting.partition("=")[0] + "=" not in given]

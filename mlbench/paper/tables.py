@@ -1,0 +1,107 @@
+"""Tables I to IV, and Figure 2."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from mlbench.datasets.statistics import describe
+from mlbench.metrics.names import PAPER_METRICS, TRAIN_HAMMING_LOSS, higher_is_better
+from mlbench.paper.data import IMAGES, TEXTS
+from mlbench.paper.study import NORMS, RIVALS, Artefact, NotRunError, Study
+from mlbench.reports.cd_diagram import draw_cd_panel
+from mlbench.reports.comparison import all_notes, ranks_table
+from mlbench.reports.table import Cell, Number, Table
+from mlbench.results.record import Record
+from mlbench.results.scores import caveats, cells, summarise
+from mlbench.solvers.losses import LOSSES
+from mlbench.stats.comparison import Testing
+
+_STATISTICS = {
+    **dict.fromkeys(("train", "test", "features", "labels"), 0),
+    **{"cardinality": 3, "density": 4, "distinct": 0},
+}
+
+
+def statistics(study: Study) -> Artefact:
+    def of(name: str) -> dict:
+        return describe(study.data(name))
+
+    rows: list[list[Cell]] = []
+    for name in study.at_hand.paper:
+        found = study.computed("statistics", name, partial(of, name))
+        rows.append(
+            [name, *(Number(found[key], decimals) for key, decimals in _STATISTICS.items())]
+        )
+    return Artefact(
+        [Table(["dataset", *_STATISTICS], rows)], notes=study.not_run((*IMAGES, *TEXTS))
+    )
+
+
+def losses_and_norms(study: Study) -> Artefact:
+    metrics = ("macro-f1", "micro-f1", "hamming-loss", TRAIN_HAMMING_LOSS)
+    named = {
+        loss: {norm: norm if loss == "squared" else f"{norm}:loss={loss}" for norm in NORMS}
+        for loss in LOSSES
+    }
+    runs = study.runs(
+        [study.main], [text for each in named.values() for text in each.values()], "paper"
+    )
+    rows = [
+        [loss, norm, *scores]
+        for loss, texts in named.items()
+        for norm, scores in zip(
+            texts, score_rows(runs, study.main, list(texts.values()), metrics), strict=True
+        )
+    ]
+    return Artefact(
+        [Table(["loss", "method", *metrics], rows, study.main, key_columns=2)], notes=caveats(runs)
+    )
+
+
+def score_rows(
+    runs: Sequence[Record], dataset: str, methods: Sequence[str], metrics: Sequence[str]
+) -> list[list[Cell]]:
+    """A row for each method, with the best of each metric marked."""
+    if not runs:
+        raise NotRunError("It has not been run.")
+    by_cell = cells(runs)
+    columns = []
+    for metric in metrics:
+        scores = [summarise(by_cell.get((dataset, method), []), metric)[0] for method in methods]
+        numbers = [score for score in scores if not Number(score).missing]
+        best = (max if higher_is_better(metric) else min)(numbers, default=None)
+        columns.append([Number(score, 4, score == best) for score in scores])
+    return list(map(list, zip(*columns, strict=True)))
+
+
+def on_images(study: Study) -> Artefact:
+    return _rivals(study, study.at_hand.images, IMAGES, ("macro-f1", "micro-f1"))
+
+
+def on_texts(study: Study) -> Artefact:
+    return _rivals(study, study.at_hand.texts, TEXTS, PAPER_METRICS)
+
+
+def _rivals(
+    study: Study, datasets: Sequence[str], wanted: Sequence[str], metrics: Sequence[str]
+) -> Artefact:
+    if not datasets:
+        raise NotRunError(" ".join(f"{note}." for note in study.not_run(wanted)))
+    runs = study.runs(datasets, RIVALS, "paper")
+    rows = [
+        [dataset, method, *scores]
+        for dataset in datasets
+        for method, scores in zip(RIVALS, score_rows(runs, dataset, RIVALS, metrics), strict=True)
+    ]
+    table = Table(["dataset", "method", *metrics], rows, key_columns=2)
+    return Artefact([table], notes=[*study.not_run(wanted), *caveats(runs)])
+
+
+def norms_diagrams(study: Study) -> Artefact:
+    lacking = study.not_run((*IMAGES, *TEXTS))
+    if len(study.at_hand.paper) < 2:
+        raise NotRunError(" ".join(["Ranks need two datasets.", *(f"{note}." for note in lacking)]))
+    gathered = study.scores(study.at_hand.paper, NORMS, "paper", PAPER_METRICS)
+    results = [gathered.comparison(metric, Testing(control="lrml")) for metric in PAPER_METRICS]
+    tested = [result for result in results if result.pairs]
+    figures = {"figure-2.svg": draw_cd_panel(tested, gathered.generated)} if tested else {}
+    return Artefact([ranks_table(results)], figures, [*lacking, *all_notes(gathered, results)])

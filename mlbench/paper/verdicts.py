@@ -1,0 +1,138 @@
+"""Each claim of the papers, marked supported, contradicted or undecided at 0.05."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import product
+
+from mlbench.metrics.names import PAPER_METRICS
+from mlbench.paper import theta
+from mlbench.paper.convergence import curves, speed_up
+from mlbench.paper.data import IMAGES, TEXTS
+from mlbench.paper.study import NORMS, RIVALS, Artefact, NotRunError, Study
+from mlbench.reports.table import Cell, Table
+from mlbench.results.sources import Gathered
+from mlbench.stats.comparison import Comparison, Testing
+
+_PROTOCOLS = ("paper", "tuned")
+_WORDS = {"better": "supported", "worse": "contradicted", "undecided": "undecided"}
+_NOT_RUN = "not run"
+
+
+@dataclass(frozen=True)
+class Claim:
+    """That `hero` ranks above each of `rivals`. On the paper's data it is tested among `field`."""
+
+    text: str
+    hero: str
+    rivals: tuple[str, ...]
+    metrics: tuple[str, ...]
+    field: tuple[str, ...] = NORMS
+
+
+CLAIMS = (
+    Claim("LRML has the best rank of the five norms", "lrml", NORMS[1:], PAPER_METRICS),
+    Claim("LRML beats ML-None", "lrml", ("ml-none",), PAPER_METRICS),
+    Claim("LRML beats ML-Fro", "lrml", ("ml-fro",), PAPER_METRICS),
+    Claim("LRML beats ML-Trace", "lrml", ("ml-trace",), ("micro-f1", "top-5")),
+    Claim("LRML beats ML-Max", "lrml", ("ml-max",), ("macro-f1",)),
+    Claim("ADML beats the earlier methods", "adml", RIVALS[:-1], PAPER_METRICS, RIVALS),
+)
+_THETA = Claim("The chosen θ > 0 beats θ = 0", "lrml", ("ml-trace",), theta.METRICS)
+
+
+def judge(claim: Claim, result: Comparison) -> str:
+    """It must beat every rival to be supported; one that beats it contradicts the claim."""
+    pairs = [pair for pair in result.pairs if pair.other in claim.rivals]
+    if result.control != claim.hero or len(pairs) < len(claim.rivals):
+        return _NOT_RUN
+    found = {pair.verdict for pair in pairs}
+    verdict = "worse" if "worse" in found else "better" if found == {"better"} else "undecided"
+    strongest = min(pairs, key=lambda pair: result.ranks[pair.other])
+    lead = result.ranks[strongest.other] - result.ranks[claim.hero]
+    gain = strongest.mean_difference * (1 if result.higher_is_better else -1)
+    return f"{_WORDS[verdict]} ({lead:+z.2f}; {gain:+z.4f})"
+
+
+def verdicts(study: Study) -> Artefact:
+    suites = {"paper's data": study.at_hand.paper, "Mulan": study.at_hand.suite}
+    if study.quick:
+        suites = {"generated": study.at_hand.paper, "generated, named methods": study.at_hand.suite}
+
+    @cache
+    def scores(suite: str, protocol: str) -> Gathered:
+        return study.scores(
+            suites[suite], list(dict.fromkeys(NORMS + RIVALS)), protocol, PAPER_METRICS
+        )
+
+    def by_ranks(claim: Claim, metric: str, suite: str, protocol: str) -> str:
+        methods: Sequence[str] = (
+            claim.field if suite == next(iter(suites)) else (claim.hero, *claim.rivals)
+        )
+        with suppress(NotRunError):
+            among = replace(scores(suite, protocol), methods=list(methods))
+            result = among.comparison(metric, Testing(control=claim.hero))
+            if len(result.datasets) == len(suites[suite]) and len(result.ranks) == len(methods):
+                return judge(claim, result)
+        return _NOT_RUN
+
+    columns = list(product(suites, _PROTOCOLS))
+    rows: list[list[Cell]] = [
+        [claim.text, metric, *(by_ranks(claim, metric, *column) for column in columns)]
+        for claim in CLAIMS
+        for metric in claim.metrics
+    ]
+    for metric in _THETA.metrics:
+        on_main = (_by_bootstrap(study, metric, protocol) for protocol in _PROTOCOLS)
+        rows.append(
+            [
+                _THETA.text,
+                metric,
+                *on_main,
+                *(by_ranks(_THETA, metric, *each) for each in columns[2:]),
+            ]
+        )
+    rows.append(
+        [
+            "Variance control converges faster",
+            "objective",
+            *(_by_seeds(study, each) for each in _PROTOCOLS),
+            "",
+            "",
+        ]
+    )
+    header = ["claim", "metric", *(f"{suite}, {protocol}" for suite, protocol in columns)]
+    notes = [
+        f"The paper's data is here {', '.join(study.at_hand.paper) or 'missing'}, tested among the "
+        "five norms, or the five methods of Tables III and IV. With so few datasets, little can be "
+        f"decided. On the {len(study.at_hand.suite)} of the suite, only the methods that a claim "
+        "names are ranked.",
+        "The test is Bonferroni-Dunn, after Iman-Davenport, at 0.05 for each row. In brackets are "
+        "the lead in average rank and in mean score over the best-ranked rival; + favours the "
+        "claim.",
+        f"The last three rows' first two columns are on {study.at_hand.main or 'corel5k'} alone. θ "
+        "has a paired bootstrap over "
+        "test rows, with its 95% interval. Variance control has Wilcoxon's test over seeds, and "
+        "the share by which it lowers the objective's mean excess over the optimum.",
+        "ADML is a reconstruction, and its paper's baselines are not known: LRML, LEML, CPLST and "
+        "MaxMargin stand for the earlier methods.",
+        *study.not_run((*IMAGES, *TEXTS)),
+    ]
+    return Artefact([Table(header, rows, key_columns=2)], notes=notes)
+
+
+def _by_bootstrap(study: Study, metric: str, protocol: str) -> str:
+    with suppress(NotRunError):
+        found = theta.gain_over_zero(study, protocol)[metric]
+        interval = f"{found['low']:+z.4f} to {found['high']:+z.4f}"
+        return f"{_WORDS[found['verdict']]} ({found['difference']:+z.4f}; {interval})"
+    return _NOT_RUN
+
+
+def _by_seeds(study: Study, protocol: str) -> str:
+    with suppress(NotRunError):
+        share, p, side = speed_up(curves(study, protocol))
+        verdict = "undecided" if p >= 0.05 else "better" if side > 0 else "worse"
+        return f"{_WORDS[verdict]} ({share:+z.1%})"
+    return _NOT_RUN
