@@ -30,6 +30,7 @@ class Task:
     """One method on one split. `fold` and `folds` are None for the published split."""
 
     id: str
+    code: dict[str, str]
     data: Dataset
     method: MethodSpec
     options: Options
@@ -55,7 +56,7 @@ class Task:
             folds=self.folds,
             status=status,
             versions=library_versions(),
-            code=code_hashes(self.method),
+            code=self.code,
             seconds=seconds,
             **outcome,
         )
@@ -92,7 +93,14 @@ def plan(
     shared = keeping or Keeping(), tuple(dataset_arguments)
     return [
         Task(
-            run_id(data, method, options, fold, folds), data, method, options, fold, folds, *shared
+            run_id(data, method, options, fold, folds),
+            code_hashes(method),
+            data,
+            method,
+            options,
+            fold,
+            folds,
+            *shared,
         )
         for method in methods
         for fold in splits

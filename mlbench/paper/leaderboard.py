@@ -22,7 +22,7 @@ def leaderboard(study: Study) -> Artefact:
     if not study.published:
         raise NotRunError("It shows the published runs: give --published.")
     gathered = gather([reference_folder()], Choosing(metrics=PAPER_METRICS))
-    testing = Testing(test="nemenyi", missing="rank-last")
+    testing = Testing(test="nemenyi")
     results = {metric: gathered.comparison(metric, testing) for metric in PAPER_METRICS}
     ranks, seconds = ranks_table(list(results.values())), gathered.seconds
     ranked = seconds.loc[results[_SHOWN[0]].datasets]

@@ -28,7 +28,8 @@ class Method(BaseEstimator):
         while self.wait and Path(f"{{self.wait}}{{self.tag}}").exists():
             time.sleep(0.02)
         if self.act in ("hang", "crash"):
-            child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(99)", self.log])
+            code = "import time; time.sleep(99)"
+            child = subprocess.Popen([sys.executable, "-c", code, self.log])
         if self.act == "hang":
             child.wait()
         if self.act == "crash":

@@ -128,7 +128,9 @@ def test_yamls_own_words_and_merges_mean_what_they_do_in_yaml():
         datasets: digits-few
         out: ~
         methods:
-          - &base {method: "sklearn.linear_model:Ridge", settings: {fit_intercept: off, max_iter: null}}
+          - &base
+            method: sklearn.linear_model:Ridge
+            settings: {fit_intercept: off, max_iter: null}
           - {<<: *base, sweep: {alpha: [2]}}
     """)
     experiment = read_experiment(Path("e.yaml"))

@@ -38,14 +38,23 @@ SAVED = {
         "dataset,method,fold,value\nyeast,A,0,0.81\nyeast,A,1,0.82\n"
         "yeast,B,0,0.7\nyeast,B,1,0.7\nscene,A,0,0.25\n"
     ),
-    "title and footnote": "Scores (mean, CI omitted)\ndata,A,B\nyeast,.815a,.7\nscene,.25,OOT\n* best, in bold",
+    "title and footnote": (
+        "Scores (mean, CI omitted)\ndata,A,B\nyeast,.815a,.7\nscene,.25,OOT\n* best, in bold"
+    ),
     "a share in the title": "With 50% missing labels\ndata,A,B\nyeast,.815,.7 [.1]\nscene,.25,-\n",
     "from R": '"A" "B"\n"yeast" 0.815 0.7\n"scene" 0.25 NA\n',
-    "margins": "No.,data,labels,A,B\n1,yeast,14,.815,.7\n2,scene,6,.25,-\n,p-value,,-,.01\n,w/t/l,,,1/0/0",
+    "margins": (
+        "No.,data,labels,A,B\n1,yeast,14,.815,.7\n2,scene,6,.25,-\n,p-value,,-,.01\n,w/t/l,,,1/0/0"
+    ),
     "two header rows": ",A,,B,\ndata,mean,std,mean,std\nyeast,.815,.1,.7,.2\nscene,.25,.1,,\n",
     "merged cells": "task,dataset,method,score\nt,yeast,**A**,.815\nt,,B,.7\nt,scene,A,.25\n",
-    "with training scores": "data,model,split,score\nyeast,A,train,1.0\nyeast,A,test,.815\nyeast,B,test,.7\nscene,A,test,.25",
-    "a run id each": "data,model,run_id,score\nyeast,A,a,.81\nyeast,A,b,.82\nyeast,B,c,.7\nscene,A,d,.25",
+    "with training scores": (
+        "data,model,split,score\nyeast,A,train,1.0\n"
+        "yeast,A,test,.815\nyeast,B,test,.7\nscene,A,test,.25"
+    ),
+    "a run id each": (
+        "data,model,run_id,score\nyeast,A,a,.81\nyeast,A,b,.82\nyeast,B,c,.7\nscene,A,d,.25"
+    ),
     "JSON Lines": "\n".join(map(json.dumps, ROWS)),
     "JSON folds": json.dumps(
         {"yeast": {"A": [0.81, 0.82], "B": {"mean": 0.7}}, "scene": {"A": 0.25}}

@@ -59,7 +59,7 @@ def without_mean(heading: str) -> str:
 def deviation_owner(heading: str) -> str | None:
     """The rest of a heading such as `lrml std` or `std_lrml`; None if it is no deviation's."""
     rest, found = _DEVIATION.subn("", words(heading))
-    return words(rest) if found else None
+    return words(rest) if found and "+" not in heading[-4:] else None
 
 
 def is_time(metric: str) -> bool:
