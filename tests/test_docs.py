@@ -35,6 +35,7 @@ def test_the_python_example_runs(capsys):
         ("experiments", "results/runs"),
         ("gate", "gate.xml"),
         ("models", "top.csv"),
+        ("reproducing", "results/paper-quick/table-1.md"),
     ],
 )
 def test_a_pages_examples_run_in_order(mlbench, page, made):

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from mlbench.datasets.formats.columns import bare
 from mlbench.datasets.registry import suites
 from mlbench.errors import InputError, unknown_name
 from mlbench.methods.registry import SUITES
@@ -58,11 +59,11 @@ class Names:
                 replace(run, dataset=self.of(run.dataset), method=self.of(run.method))
                 for run in records
             ]
-        spelt = {run.dataset.casefold(): run.dataset for run in (*records, *self._records)}
+        spelt = {bare(run.dataset): run.dataset for run in (*records, *self._records)}
         scores, merged = [], {}
         for score in self._scores:
             dataset = self.of(score.dataset, score.source)
-            if (usual := spelt.setdefault(dataset.casefold(), dataset)) != dataset:
+            if (usual := spelt.setdefault(bare(dataset), dataset)) != dataset:
                 merged[dataset], dataset = usual, self.of(usual)
             scores.append(
                 replace(score, dataset=dataset, method=self.of(score.method, score.source))

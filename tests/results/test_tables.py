@@ -55,6 +55,7 @@ SAVED = {
     "a run id each": (
         "data,model,run_id,score\nyeast,A,a,.81\nyeast,A,b,.82\nyeast,B,c,.7\nscene,A,d,.25"
     ),
+    "other spellings": "data,model,fold,score\nyeast,A,1.0,.815\nYEAST,B,1.0,.7\nscene,A,1.0,.25",
     "JSON Lines": "\n".join(map(json.dumps, ROWS)),
     "JSON folds": json.dumps(
         {"yeast": {"A": [0.81, 0.82], "B": {"mean": 0.7}}, "scene": {"A": 0.25}}
@@ -177,6 +178,7 @@ def test_a_table_with_no_telling_names_can_be_transposed():
         ("d,0.5,0.6\ne,0.5,0.6\n", "Add a header"),
         ("method,auc,top-1\nA,0.5,0.6\n", "its columns are metrics"),
         ("dataset,A\n", "no rows"),
+        ("A,B,C\n.5,.6,.7\n", "its first column holds scores"),
         ("dataset,method,auc ↓\nd,A,0.5\n", "which is not so for auc"),
         ("dataset,method,auc\nd,A,812\n", "auc cannot be 812"),
         ("dataset,method,Accuracy\nd,A,90\ne,A,0.9\n", "Percentages seem to be mixed"),

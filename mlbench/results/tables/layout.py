@@ -4,7 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unicodedata import normalize
 
+from mlbench.datasets.formats.columns import bare
 from mlbench.errors import InputError
 from mlbench.metrics.names import is_known
 from mlbench.results.tables import headings
@@ -58,6 +60,7 @@ def cells_of(grid: Grid, transpose: bool, may_guess_metric: bool) -> list[Cell]:
         grid, "" if down in keys.values() else grid.header[down], may_guess_metric
     )
     metrics: dict[tuple[str, int], MetricName] = {}
+    spelt: dict[str, str] = {}
 
     cells = []
     for place, row in _data_rows(grid, columns):
@@ -73,6 +76,7 @@ def cells_of(grid: Grid, transpose: bool, may_guess_metric: bool) -> list[Cell]:
                 dataset, method = row[down], row[keys["method"]]
             else:
                 dataset, method = (heading, row[down]) if methods_down else (row[down], heading)
+            dataset, method = spelt.setdefault(bare(dataset), dataset), normalize("NFC", method)
             if (named, at) not in metrics:
                 metrics[named, at] = _metric(named, heading * columns.is_long, stated)
             deviation = row[columns.deviations[at]] if at in columns.deviations else ""
@@ -117,8 +121,9 @@ def _sort_columns(grid: Grid, columns: Sequence[int]) -> _Columns:
         columns, key=lambda at: words(grid.header[at]) != headings.role_of(grid.header[at])
     ):
         role = headings.role_of(grid.header[at])
-        is_scores = at != columns[0] and all(
-            _is_measured(cell) or is_missing(cell) for cell in grid.column(at)
+        filled = [cell for cell in grid.column(at) if not is_missing(cell)]
+        is_scores = (
+            at != columns[0] and all(map(split_score, filled)) and any(map(_is_measured, filled))
         )
         if role and not is_scores and keys.setdefault(role, at) != at:
             unused.append(at)
@@ -154,6 +159,10 @@ def _sort_columns(grid: Grid, columns: Sequence[int]) -> _Columns:
         raise InputError(
             f"{grid.source}: its first row holds scores. Add a header: 'dataset', then the methods."
         )
+    if not (keys or grid.datasets_down) and all(map(_is_measured, grid.column(down))):
+        raise InputError(
+            f"{grid.source}: its first column holds scores. Add one of names, headed 'dataset'."
+        )
     if unused:
         names = (grid.header[at] or f"column {at + 1}" for at in sorted(unused))
         grid.note(f"these columns were not used: {', '.join(names)}.")
@@ -162,7 +171,7 @@ def _sort_columns(grid: Grid, columns: Sequence[int]) -> _Columns:
 
 def _is_measured(cell: str) -> bool:
     """Whether it is a number that could not be an identifier."""
-    return split_score(cell) is not None and not cell.isdecimal()
+    return split_score(cell) is not None and not re.fullmatch(r"\d+([.,]0)?", cell)
 
 
 def _deviation_columns(grid: Grid, columns: Sequence[int], is_long: bool) -> dict[int, int]:

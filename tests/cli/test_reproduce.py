@@ -1,0 +1,113 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from PIL import Image
+
+from mlbench.datasets.images.store import path_of, save_features
+from mlbench.methods.spec import parse_methods
+from mlbench.paper import data
+from mlbench.paper.convergence import speed_up
+from mlbench.paper.verdicts import Claim, judge
+from mlbench.results.reference import reference_folder
+from mlbench.results.store import load_records
+from tests.helpers import agreeing_table, compare, random_problem
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_quick_version_makes_everything_and_then_runs_nothing(mlbench):
+    command = "reproduce", "--quick", "--in-process", "--format=json"
+    first = mlbench(*command).stdout
+    made = json.loads(first)
+    assert [name for name, each in made.items() if not each["tables"] + each["figures"]] == [
+        "figure-4",
+        "figure-5",
+    ]
+    assert all(Path(file).stat().st_size for each in made.values() for file in each["figures"])
+    assert "not run" not in str(made["verdicts"]["tables"])
+    assert len(made["table-2"]["tables"][0]["rows"]) == 15
+    trace, tail = (list(row.values())[1:] for row in made["figure-1"]["tables"][0]["rows"])
+    assert trace == pytest.approx([1.8392, 1.4271, 5.1247, 1.0341, 0.2950], abs=1e-4)
+    assert tail == pytest.approx([2, 2, 5.3549, 1.1512, 0], abs=1e-4)
+    again = mlbench(*command)
+    assert (again.stdout, "[1/" in again.stderr) == (first, False)
+
+
+def test_with_no_data_it_says_how_to_get_each_dataset(mlbench):
+    printed = mlbench(
+        "reproduce", *(f"table-{at}" for at in range(1, 6)), "figure-2", "figure-4", "verdicts"
+    ).stdout
+    assert "mlbench fetch bibtex" in printed
+    assert "mlbench features espgame --model vgg16" in printed
+    assert "supported (" not in printed
+    assert not Path("results/paper/runs").exists()
+
+
+def test_other_data_never_stands_under_the_papers_names():
+    found = data.among(
+        ["corel5k-mulan", "corel5k-subset:vgg16", "espgame", "iaprtc12:x", "iaprtc12:vgg16"]
+    )
+    assert (found.images, found.main) == (["espgame", "iaprtc12:vgg16"], None)
+    assert "espgame has LEAR's hand-crafted features" in found.notes[0]
+
+
+def test_figure_3_shows_the_photographs_of_the_rows_that_were_tagged(mlbench):
+    X, Y = random_problem(40, 4, 6)
+    Y[:, 0] = 1
+    save_features(path_of("corel5k:tiny"), [(X[:30], Y[:30]), (X[30:], Y[30:])], list("abcdef"), {})
+    Path("photos").mkdir()
+    lines = ["image,tags,split"]
+    for row, labels in enumerate(Y):
+        Image.new("RGB", (9, 9), "red" if row < 30 else "lime").save(f"photos/{row}.png")
+        tags = ";".join(np.compress(labels, list("abcdef")))
+        lines.append(f"{row}.png,{tags},{'train' if row < 30 else 'test'}")
+    Path("tags.csv").write_text("\n".join(lines))
+    command = "reproduce", "figure-3", "--in-process", "--out=out"
+    assert "It needs --images" in mlbench(*command).stdout
+    mlbench(*command, "--images=photos", "--tags=tags.csv")
+    colours = {colour[:3] for _, colour in Image.open("out/figures/figure-3.png").getcolors(10**6)}
+    assert ((0, 255, 0) in colours, (255, 0, 0) in colours) == (True, False)
+    assert "figure-[345].png" in Path("out/figures/.gitignore").read_text()
+
+
+@pytest.mark.parametrize(
+    ("hero", "rivals", "verdict"),
+    [
+        ("A", "CD", "supported (+2.00; +0.2000)"),
+        ("A", "BCD", "undecided (+1.00; +0.1000)"),
+        ("B", "AD", "undecided (-1.00; -0.1000)"),
+        ("C", "AD", "contradicted (-2.00; -0.2000)"),
+        ("A", "E", "not run"),
+    ],
+)
+def test_a_claim_needs_every_rival_beaten_and_falls_to_one(hero, rivals, verdict):
+    claim = Claim("", hero, tuple(rivals), ())
+    assert judge(claim, compare(agreeing_table(), control=hero)) == verdict
+    assert judge(claim, compare(-agreeing_table(), higher_is_better=False, control=hero)) == verdict
+
+
+def test_faster_convergence_is_a_smaller_area_above_the_optimum():
+    curves = {"best": 1, "with": [[9, 2, 2]] * 8, "without": [[9, 6, 4]] * 8}
+    assert speed_up(curves) == (0.75, 2 / 2**8, 1)
+
+
+def test_the_results_page_is_what_the_published_runs_give(mlbench):
+    mlbench("reproduce", "--published", "--out=page")
+    pages = (
+        Path(folder, "README.md").read_text(encoding="utf-8")
+        for folder in ("page", ROOT / "results")
+    )
+    assert next(pages) == next(pages)
+
+
+def test_the_published_runs_are_all_from_the_experiment_file():
+    experiment = yaml.safe_load((ROOT / "results/leaderboard.yaml").read_text())
+    runs, damaged = load_records([reference_folder()])
+    assert damaged == []
+    assert {run.method for run in runs} <= {
+        spec.name for spec in parse_methods(experiment["methods"])
+    }
+    assert len({run.slot for run in runs}) == len(runs)
