@@ -4,6 +4,7 @@ import io
 import tempfile
 from collections.abc import Iterator
 from contextlib import redirect_stdout
+from itertools import product
 from pathlib import Path
 
 import matplotlib
@@ -38,22 +39,24 @@ def many_records() -> Iterator[Result]:
 
 
 def diagram() -> Iterator[Result]:
-    """From a DataFrame to the Friedman and Nemenyi tests and a PDF of the diagram."""
+    """From a DataFrame to the Friedman and Nemenyi tests and the diagram's file."""
     matplotlib.use("agg")
     import autorank
     from matplotlib import pyplot
 
-    for datasets, methods in ((15, 5), (100, 30)):
+    # Both embed their fonts alike, which is most of a PDF's time.
+    matplotlib.rcParams.update({"pdf.fonttype": 42, "svg.fonttype": "none"})
+    for (datasets, methods), kind in product(((15, 5), (100, 30)), ("svg", "pdf")):
         table = noisy_table(datasets, methods).reset_index(drop=True)
 
-        def ours(table=table) -> None:
-            mlbench.compare(table, test="nemenyi").cd_diagram().savefig(io.BytesIO(), format="pdf")
+        def ours(table=table, kind=kind) -> None:
+            mlbench.compare(table, test="nemenyi").cd_diagram().savefig(io.BytesIO(), format=kind)
 
-        def theirs(table=table) -> None:
+        def theirs(table=table, kind=kind) -> None:
             with redirect_stdout(io.StringIO()):
                 result = autorank.autorank(table, force_mode="nonparametric")
-            autorank.plot_stats(result).figure.savefig(io.BytesIO(), format="pdf")
+            autorank.plot_stats(result).figure.savefig(io.BytesIO(), format=kind)
             pyplot.close("all")
 
-        work = f"Test and diagram, {methods} methods on {datasets} datasets"
+        work = f"Test and {kind.upper()} diagram, {methods} methods on {datasets} datasets"
         yield within(work, seconds(ours, repeats=7), "autorank", seconds(theirs, repeats=7), 1)

@@ -48,7 +48,7 @@ def draw_cd_panel(
             letter = f"({ascii_lowercase[at % 26]}) " * (len(results) > 1)
             end = _Diagram(sketch, result, each).draw(letter + result.metric, generated)
             bottom = min(bottom, top + end)
-        return sketch.finish(inner)
+        return sketch.finish(inner, bottom)
 
 
 def _caption(result: Comparison, generated: Collection[str]) -> list[str]:
@@ -132,11 +132,14 @@ class _Diagram:
         y, step = top - 0.2, self.x(1) - self.x(2)
         every = next((n for n in (1, 2, 5, 10, 20) if n * step >= 0.19), self.k // 5 + 1)
         self.sketch.line([self.left, self.right], [y, y], linewidth=0.9, gid="axis")
+        xs, ys = [], []
         for rank in range(1, self.k + 1):
             named = rank == 1 or (rank % every == 0 and (rank - 1) * step >= 0.14)
-            self.sketch.line([self.x(rank)] * 2, [y, y + (0.055 if named else 0.03)])
+            xs += [self.x(rank)] * 3
+            ys += [y, y + (0.055 if named else 0.03), math.nan]
             if named:
                 self.sketch.text(self.x(rank), y + 0.125, str(rank), size=self.size)
+        self.sketch.line(xs, ys)
         return y
 
     def _bars(self, axis: float) -> float:

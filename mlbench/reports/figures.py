@@ -46,9 +46,13 @@ class _Figure(Figure):
         options = {"dpi": 300, "metadata": _WITHOUT_DATE.get(kind), **options}
         with our_style():
             # Matplotlib embeds OpenType fonts, as most Chinese ones are, correctly only as Type 3.
-            if _fonts_of(self)[0] != families_for("")[0]:
+            if kind in ("pdf", "") and _fonts_of(self)[0] != families_for("")[0]:
                 matplotlib.rcParams["pdf.fonttype"] = 3
             super().savefig(fname, **options)
+
+    def _repr_svg_(self) -> str:
+        """For notebooks, which otherwise show only figures that have axes."""
+        return figure_bytes(self, "svg").decode()
 
 
 def new_figure(**options: Any) -> Figure:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import matplotlib
 import numpy as np
+from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
 
 from mlbench.errors import InputError
@@ -36,7 +37,11 @@ def draw_heat_map(
         ys = -np.cumsum([0, *(height_of(name, SMALL) + 0.04 for name in names)])
         colours = matplotlib.colormaps["Blues"](0.05 + 0.85 * shades)
         edges: dict = {"edgecolors": "white", "linewidth": 0.4 if cell > 0.05 else 0}
-        sketch.axes.pcolormesh(xs + sketch.origin[0], ys, colours, **edges)
+        corners = np.stack(np.meshgrid(xs + sketch.origin[0], ys), axis=-1)
+        mesh = QuadMesh(
+            corners, facecolors=colours.reshape(-1, 4), transform=sketch.transform, **edges
+        )
+        sketch.figure.add_artist(mesh)
 
         columns, rows = (xs[1:] + xs[:-1]) / 2, (ys[1:] + ys[:-1]) / 2
         numbered = cell >= sketch.width_of(str(len(methods)), 6) + 0.02
@@ -66,8 +71,8 @@ def draw_heat_map(
         caption += " They are in the table's order." * (not named)
         if numbered and any(sketch.width_of(f"{r:g}", 6) + 0.02 > cell for r in np.unique(ranks)):
             caption += " Half ranks are rounded down where space is short."
-        sketch.paragraph(inner, ys[-1] - 0.06, caption + left_out(result))
-        return sketch.finish(inner)
+        end = sketch.paragraph(inner, ys[-1] - 0.06, caption + left_out(result))
+        return sketch.finish(inner, end, top + height_of(title, 9))
 
 
 def _heading(sketch: Sketch, name: str, cell: float) -> str:

@@ -1,6 +1,7 @@
 """Comparing methods from Python."""
 
 from dataclasses import asdict, replace
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -40,9 +41,12 @@ class Comparison:
         self.friedman, self.iman_davenport = result.friedman, result.iman_davenport
         self.critical_difference, self.control = result.critical_difference, result.control
         self.different_from_control = result.different_from_control
-        self.pairs = pd.json_normalize(list(map(asdict, result.pairs)), sep="_")
-        self.pairs = self.pairs.drop(columns="posterior", errors="ignore")
         self.conclusion, self.notes = conclusion(result), result.notes
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        found = pd.json_normalize(list(map(asdict, self._result.pairs)), sep="_")
+        return found.drop(columns="posterior", errors="ignore")
 
     def __repr__(self) -> str:
         return f"<Comparison on {self.metric}: {self.conclusion}>"

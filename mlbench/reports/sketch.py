@@ -5,7 +5,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
-from matplotlib.transforms import Bbox
+from matplotlib.lines import Line2D
+from matplotlib.transforms import Affine2D
 
 from mlbench.reports.figures import new_figure
 from mlbench.reports.table import printable
@@ -27,10 +28,10 @@ class Sketch:
 
     def __init__(self) -> None:
         self.figure = new_figure(dpi=_DPI)
-        self.axes = self.figure.add_axes((0, 0, 1, 1))
-        self.axes.set_axis_off()
+        # There are no axes, which would take as long to set up as the drawing takes.
+        self._corner = Affine2D()
+        self.transform = self._corner + self.figure.dpi_scale_trans
         self.origin = 0.0, 0.0
-        self._frame(0, 0, 1, 1)
         canvas: Any = self.figure.canvas
         self._renderer = canvas.get_renderer()
         self._widths: dict[tuple[str, float, str], float] = {}
@@ -54,6 +55,9 @@ class Sketch:
             return text
         lines = [""]
         for piece in _PIECE.findall(text):
+            if fits(lines[-1] + piece):
+                lines[-1] += piece
+                continue
             for part in [piece] if fits(piece) else piece:
                 if fits(lines[-1] + part) or not lines[-1]:
                     lines[-1] += part
@@ -66,13 +70,14 @@ class Sketch:
     def line(self, xs: list[float], ys: list[float], **style: Any) -> None:
         style = {"color": "black", "linewidth": 0.7, **style}
         left, top = self.origin
-        self.axes.plot(
-            [left + x for x in xs], [top + y for y in ys], scalex=False, scaley=False, **style
-        )
+        moved = [left + x for x in xs], [top + y for y in ys]
+        self.figure.add_artist(Line2D(*moved, transform=self.transform, **style))
 
     def text(self, x: float, y: float, text: str, **style: Any) -> None:
         style = {"ha": "center", "va": "center", "size": SIZE, "linespacing": 1.1, **style}
-        self.axes.text(self.origin[0] + x, self.origin[1] + y, text, **style)
+        self.figure.text(
+            self.origin[0] + x, self.origin[1] + y, text, transform=self.transform, **style
+        )
 
     def paragraph(self, width: float, top: float, text: str, **style: Any) -> float:
         """Write centred text below `top`, and return the height at which it ends."""
@@ -82,18 +87,11 @@ class Sketch:
         self.text(width / 2, top - height / 2, wrapped, **style)
         return top - height
 
-    def finish(self, width: float) -> Figure:
-        """Fit the page to the drawing, which spans 0 to `width`, and add the margins."""
-        extents = [
-            each.get_window_extent(self._renderer) for each in (*self.axes.lines, *self.axes.texts)
-        ]
-        drawn = Bbox.union(extents).transformed(self.axes.transData.inverted())
-        self._frame(-MARGIN, drawn.y0 - MARGIN, width + MARGIN, drawn.y1 + MARGIN)
+    def finish(self, width: float, bottom: float, top: float = 0) -> Figure:
+        """Fit the page to the drawing, which starts at x = 0, and add the margins."""
+        self._corner.translate(MARGIN, MARGIN - bottom)
+        self.figure.set_size_inches(width + 2 * MARGIN, top - bottom + 2 * MARGIN)
         return self.figure
-
-    def _frame(self, left: float, bottom: float, right: float, top: float) -> None:
-        self.figure.set_size_inches(right - left, top - bottom)
-        self.axes.set(xlim=(left, right), ylim=(bottom, top))
 
 
 def height_of(text: str, size: float = SIZE) -> float:

@@ -40,8 +40,10 @@ def draw_time_plot(
     with our_style([result.metric, *result.scores]):
         sketch, inner = Sketch(), width - 2 * MARGIN
         end = plot_points(sketch, points, result.metric, result.higher_is_better, inner)
-        sketch.paragraph(inner, end, f"{caption} Filled: no method is both quicker and better.")
-        return sketch.finish(inner)
+        end = sketch.paragraph(
+            inner, end, f"{caption} Filled: no method is both quicker and better."
+        )
+        return sketch.finish(inner, end)
 
 
 def plot_points(

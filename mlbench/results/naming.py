@@ -65,9 +65,9 @@ class Names:
             dataset = self.of(score.dataset, score.source)
             if (usual := spelt.setdefault(bare(dataset), dataset)) != dataset:
                 merged[dataset], dataset = usual, self.of(usual)
-            scores.append(
-                replace(score, dataset=dataset, method=self.of(score.method, score.source))
-            )
+            names = dataset, self.of(score.method, score.source)
+            same = names == (score.dataset, score.method)
+            scores.append(score if same else replace(score, dataset=names[0], method=names[1]))
         if merged:
             pairs = ", ".join(f"{other} for {usual}" for other, usual in merged.items())
             self.notes.append(f"Datasets were matched whatever their case: {pairs}.")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+import numpy as np
 import pandas as pd
 
 from mlbench.methods.registry import METHODS
@@ -39,7 +40,7 @@ def as_frame(
     """Lay out the `mean` or the `deviation` with datasets down and methods across."""
     values = {(score.dataset, score.method): getattr(score, part) for score in scores}
     rows = [[values.get((dataset, method), math.nan) for method in methods] for dataset in datasets]
-    return pd.DataFrame(rows, index=datasets, columns=methods, dtype=float)
+    return pd.DataFrame(np.array(rows, float), index=datasets, columns=methods)
 
 
 def in_table_order(records: Iterable[Record]) -> list[Record]:

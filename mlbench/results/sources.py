@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import pandas as pd
@@ -16,7 +16,7 @@ from mlbench.results.naming import Names, chosen_names, split_list
 from mlbench.results.record import Record
 from mlbench.results.reference import resolve_reference
 from mlbench.results.scores import Score, as_frame, caveats, in_table_order, method_order, scores_of
-from mlbench.results.selection import group_by, select_comparable
+from mlbench.results.selection import select_comparable
 from mlbench.results.store import load_records
 from mlbench.results.tables.grid import Grid, delimited_grid
 from mlbench.results.tables.headings import is_time, sounds_like_a_cost
@@ -73,15 +73,14 @@ class Gathered:
         scores += [score for score in self.imported if score.metric == metric]
         _require_distinct(scores)
         doubts = check_units(scores) if scores else []
-        means, deviations = (
-            as_frame(scores, part, self.datasets, self.methods) for part in ("mean", "deviation")
-        )
+        laid_out = partial(as_frame, scores, datasets=self.datasets, methods=self.methods)
+        has_deviations = not all(math.isnan(score.deviation) for score in scores)
         result = compare(
-            means,
+            laid_out("mean"),
             metric,
             testing,
             higher_is_better=self.directions[metric],
-            deviations=deviations if deviations.count().any() else None,
+            deviations=laid_out("deviation") if has_deviations else None,
             our_datasets={record.dataset for record in self.records},
         )
         return replace(result, notes=[*doubts, *result.notes])
@@ -144,7 +143,9 @@ def combine(records: list[Record], grids: Sequence[Grid], choosing: Choosing) ->
     tables = [read_scores(grid, options) for grid in grids]
     spelt: dict[str, str] = {}
     imported = [
-        replace(score, metric=spelt.setdefault(score.metric.casefold(), score.metric))
+        score
+        if (usual := spelt.setdefault(score.metric.casefold(), score.metric)) == score.metric
+        else replace(score, metric=usual)
         for table in tables
         for score in table.scores
     ]
@@ -259,6 +260,7 @@ def _directions(
 
 
 def _require_distinct(scores: Sequence[Score]) -> None:
-    for first, *again in group_by(scores, lambda score: (score.dataset, score.method)).values():
-        if again:
-            raise duplicate(first.dataset, first.method, first.metric, first.place, again[0].place)
+    seen: dict[tuple[str, str], Score] = {}
+    for score in scores:
+        if (first := seen.setdefault((score.dataset, score.method), score)) is not score:
+            raise duplicate(first.dataset, first.method, first.metric, first.place, score.place)

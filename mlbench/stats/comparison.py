@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pandas as pd
 
 from mlbench.errors import InputError, unknown_name
@@ -180,16 +181,18 @@ def _one_of_each_source(
         before = name.partition(":")[0].casefold()
         source = before if name in ours or before in _IMAGE_DATASETS else name.casefold()
         sources.setdefault(_SAME_EXAMPLES.get(source, source), []).append(name)
-    notes, filled = [], scores.count(axis=1)
+    notes = []
     for names in (names for names in sources.values() if len(names) > 1):
-        kept = max(names, key=filled.get)
+        kept = max(names, key=scores.count(axis=1).get)
         scores = scores.drop(index=[name for name in names if name != kept])
         notes.append(f"{', '.join(names)} have the same examples, so only {kept} is ranked.")
     return scores, notes
 
 
 def _complete_part(scores: pd.DataFrame, missing: str) -> tuple[pd.DataFrame, list[str]]:
-    notes = []
+    notes: list[str] = []
+    if not np.isnan(scores.to_numpy()).any():
+        return scores, notes
     tested = scores.dropna(how="all")
     if empty := scores.index.difference(tested.index).tolist():
         notes.append(f"No method has a score on {', '.join(empty)}: left out of the ranks.")

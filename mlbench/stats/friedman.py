@@ -17,8 +17,9 @@ class Outcome:
 
 def rounded(values: Array, digits: int = 12) -> Array:
     """Keep so many significant digits."""
-    kept = [float(f"{value:.{digits}g}") for value in values.ravel().tolist()]
-    return np.reshape(kept, values.shape)
+    exponents = np.floor(np.log10(np.abs(np.where(np.isfinite(values) & (values != 0), values, 1))))
+    scales = 10.0 ** np.minimum(digits - 1 - exponents, 300)
+    return np.rint(values * scales) / scales
 
 
 def rank(scores: Array, higher_is_better: bool) -> Array:

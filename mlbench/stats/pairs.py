@@ -51,18 +51,13 @@ def judge_pairs(
     if control is not None:
         names = [(control, other) for other in ordered if other != control]
     columns = dict(zip(scores.columns, rounded(scores.to_numpy()).T, strict=True))
-    sign = 1 if higher_is_better else -1
-    gains = [_gains(sign * columns[method], sign * columns[other]) for method, other in names]
+    first, second = (np.array([columns[pair[side]] for pair in names]) for side in (0, 1))
+    gains = _gains(first, second) if higher_is_better else _gains(-first, -second)
+    tallies = np.transpose([(np.sign(gains) == side).sum(axis=1) for side in (1, 0, -1)]).tolist()
+    means = np.ma.masked_invalid(first - second).mean(axis=1).filled(np.nan).tolist()
     pairs = [
-        Pair(
-            method,
-            other,
-            wins=int(np.sum(gain > 0)),
-            ties=int(np.sum(gain == 0)),
-            losses=int(np.sum(gain < 0)),
-            mean_difference=float((scores[method] - scores[other]).mean()),
-        )
-        for (method, other), gain in zip(names, gains, strict=True)
+        Pair(method, other, wins, ties, losses, mean)
+        for (method, other), (wins, ties, losses), mean in zip(names, tallies, means, strict=True)
     ]
     if test == "bayesian":
         posteriors = (bayesian_signed_rank(gain, rope) for gain in gains)

@@ -33,11 +33,11 @@ DRAWINGS = {
 
 
 def lines(figure, gid):
-    return [line for line in figure.axes[0].lines if line.get_gid() == gid]
+    return [line for line in figure.artists if line.get_gid() == gid]
 
 
 def words(figure):
-    return " ".join(" ".join(text.get_text().split()) for text in figure.axes[0].texts)
+    return " ".join(" ".join(text.get_text().split()) for text in figure.texts)
 
 
 def covered(figure, result):
@@ -55,7 +55,7 @@ def covered(figure, result):
 def test_the_bar_covers_the_control_and_its_equals(control, joined):
     result = compare(agreeing_table(), control=control)
     figure = draw_cd_diagram(result)
-    ticks = {text.get_text(): text.get_position()[0] for text in figure.axes[0].texts}
+    ticks = {text.get_text(): text.get_position()[0] for text in figure.texts}
     assert ticks["1"] > ticks["4"]
     assert covered(figure, result) == [set(joined)]
     assert np.ptp(lines(figure, "cd")[0].get_xdata()) == pytest.approx(
@@ -104,7 +104,7 @@ def test_no_bar_covers_two_methods_that_differ(noise, test):
 def test_no_text_is_clipped_overlaps_or_shrinks(kind, name, methods, datasets):
     table = noisy_table(datasets, methods, NAMES[name]).rename(index=(NAMES[name] + "{}").format)
     figure = DRAWINGS[kind](compare(table, test="nemenyi" if methods > 5 else "bonferroni-dunn"))
-    texts = figure.axes[0].texts
+    texts = figure.texts
     with our_style():
         boxes = [text.get_window_extent() for text in texts]
     assert figure.get_figwidth() == pytest.approx(7 if kind == "panel" else 3.5)
@@ -119,7 +119,7 @@ def test_no_text_is_clipped_overlaps_or_shrinks(kind, name, methods, datasets):
 
 def test_the_heat_map_is_darker_for_better_in_greyscale_too():
     figure = draw_heat_map(compare(agreeing_table(3), higher_is_better=False))
-    lightness = figure.axes[0].collections[0].get_array()[:, 0, :3] @ [0.299, 0.587, 0.114]
+    lightness = figure.artists[0].get_facecolor()[::3, :3] @ [0.299, 0.587, 0.114]
     assert (np.diff(lightness) > 0.15).all()
     assert words(figure).startswith("D 1.00 1 1 1 C 2.00 2 2 2")
 

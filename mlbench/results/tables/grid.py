@@ -134,7 +134,7 @@ def frame_grid(frame: pd.DataFrame, source: str = "scores") -> Grid:
         frame = frame.reset_index(
             names=[name or "" for name in frame.index.names], allow_duplicates=True
         )
-    return Grid.numbered(source, frame.columns, frame.itertuples(index=False), datasets_down=True)
+    return Grid.numbered(source, frame.columns, frame.to_numpy(object).tolist(), datasets_down=True)
 
 
 def _names_its_rows(frame: pd.DataFrame) -> bool:

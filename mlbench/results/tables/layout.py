@@ -18,7 +18,7 @@ _VALUE = re.compile(r"|value|score|mean|result")
 _NOT_TEST = re.compile(r"train(ing)?|val(id(ation)?)?|dev")
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Cell:
     place: str
     dataset: str

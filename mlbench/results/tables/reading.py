@@ -70,8 +70,8 @@ def read_scores(grid: Grid, options: TableOptions) -> ScoreTable:
         assert each is not None
         spread = each.deviation or (None if is_missing(cell.deviation) else cell.deviation)
         deviation = number(cell, spread.strip("% ")) if spread else math.nan
-        countable = is_time(name_of(cell)) or not is_fraction(name_of(cell))
-        if each.percent or cell.metric.percent or (all_percent and not countable):
+        declared = all_percent and is_fraction(name_of(cell)) and not is_time(name_of(cell))
+        if each.percent or cell.metric.percent or declared:
             mean, deviation = mean / 100, deviation / 100
             converted.add(cell)
         numbers[cell] = mean, deviation
@@ -90,7 +90,8 @@ def read_scores(grid: Grid, options: TableOptions) -> ScoreTable:
     by_dataset = group_by(cells, lambda cell: cell.dataset)
     folds = {dataset: {cell.fold for cell in own} for dataset, own in by_dataset.items()}
     for key, group in group_by(cells, lambda c: (c.dataset, c.method, name_of(c))).items():
-        for first, *again in group_by(group, lambda cell: (cell.fold, cell.seed)).values():
+        repeats = group_by(group, lambda cell: (cell.fold, cell.seed)).values() if group[1:] else ()
+        for first, *again in repeats:
             if again:
                 raise duplicate(*key, first.place, again[0].place)
         means = [numbers.get(cell, (math.nan,))[0] for cell in group]

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mlbench.datasets.formats.numerals import parse_numeral
 from mlbench.datasets.formats.sheet import MISSING, could_group_thousands
@@ -31,8 +31,7 @@ _SCORE = re.compile(
 _EMPHASIS = re.compile(r"\\(?:textbf|textit|emph|mathbf|underline|bf)|\\(?=%)|[*_${}†‡•●○↑↓]")
 
 
-@dataclass(frozen=True)
-class Written:
+class Written(NamedTuple):
     """`bracketed` says that a number in brackets followed, which may be a rank or a deviation."""
 
     mean: str
@@ -41,15 +40,21 @@ class Written:
     bracketed: bool
 
 
+def _is_simple(cell: str) -> bool:
+    return cell.isascii() and cell.replace(".", "", 1).isdecimal()
+
+
 def _plain(cell: str) -> str:
     return " ".join(re.sub("[‐‑‒–—―−]", "-", _EMPHASIS.sub("", cell)).split())
 
 
 def is_missing(cell: str) -> bool:
-    return _plain(cell).strip("-").casefold() in _NO_SCORE
+    return not _is_simple(cell) and _plain(cell).strip("-").casefold() in _NO_SCORE
 
 
 def split_score(cell: str) -> Written | None:
+    if _is_simple(cell):
+        return Written(cell, None, False, False)
     found = _SCORE.fullmatch(_plain(cell))
     if found is None:
         return None
@@ -61,6 +66,8 @@ def decimal_mark(numerals: Iterable[tuple[str, str]]) -> str:
     sure: dict[str, tuple[str, str]] = {}
     doubtful = None
     for place, text in numerals:
+        if "point" in sure and "," not in text:
+            continue
         readings = [mark for mark in ("point", "comma") if to_number(text, mark) is not None]
         if len(readings) == 1:
             sure.setdefault(readings[0], (place, text))
@@ -80,7 +87,7 @@ def decimal_mark(numerals: Iterable[tuple[str, str]]) -> str:
 
 
 def to_number(text: str, decimal: str) -> float | None:
-    number = parse_numeral(text, decimal)
+    number = None if decimal == "point" and _is_simple(text) else parse_numeral(text, decimal)
     if number is None and not (decimal == "comma" and "." in text):
         try:
             number = float(text)
