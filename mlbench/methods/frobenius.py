@@ -44,7 +44,8 @@ class MLFro(LinearClassifier):
         if not self._is_direct(rows):
             return solve_each_label(self, rows, self.C + self.ridge)
         path = rows.shared("ridge path", None, lambda: RidgePath(rows.X, rows.Y))
-        return path.solve(self.C + self.ridge), path.weights
+        solve = path.solve if rows.searching else path.solve_once
+        return solve(self.C + self.ridge), path.weights
 
 
 class MLNone(LinearClassifier):

@@ -18,6 +18,7 @@ _DENSE_ENTRIES = 50_000_000
 # Squared distances that agree to this share of a row's squared length may count as tied.
 _TIE_BREAK = 1e-8
 
+_MOST_SEARCHED = 160
 _NEIGHBOURS = Grid(
     "160, 80, ..., 5, 3, 1, up to half the rows",
     lambda _, rows: [k for k in (160, 80, 40, 20, 10, 5, 3) if 2 * k <= len(rows.Y)] + [1],
@@ -59,7 +60,10 @@ class MLKNN(ProbabilityClassifier):
         self._rows = rows.shared("stored", None, lambda: self._stored(rows.X))
         self._build_index(k)
         self._labels = sparse.csr_matrix(rows.Y, dtype=np.int32)
-        cells = self._counts(self._rows, leave_own_out=True) + (k + 1) * np.arange(L)
+        # One pass, which takes as long whatever k is, serves every candidate of a search.
+        most = min(max(k, _MOST_SEARCHED), n - 1) if rows.searching else k
+        near = rows.shared("neighbours", most, lambda: self._nearest_others(most))
+        cells = self._counts(near[:, :k]) + (k + 1) * np.arange(L)
         likelihoods = []
         for members in (rows.Y, ~rows.Y):
             tally = s + np.bincount(cells[members], minlength=L * (k + 1)).reshape(L, k + 1)
@@ -82,22 +86,27 @@ class MLKNN(ProbabilityClassifier):
         self._build_index(self.posteriors_.shape[1] - 1)
 
     def _scores(self, X: Matrix) -> Array:
-        counts = self._counts(self._stored(X))
+        counts = self._counts(self._nearest(self._stored(X), self._k))
         return self.posteriors_[np.arange(counts.shape[1]), counts]
 
     def _stored(self, X: Matrix) -> Matrix:
         return to_dense(X) if self._dense else sparse.csr_matrix(X)
 
-    def _counts(self, X: Matrix, leave_own_out: bool = False) -> Array:
-        """How many of each row's neighbours have each label."""
-        n, k = X.shape[0], self._k
+    def _nearest(self, X: Matrix, k: int) -> Array:
+        """The positions of each row's k neighbours, nearest first."""
         if not k:
-            return np.zeros((n, self._labels.shape[1]), dtype=int)
-        near = self._index.kneighbors(_extended(X, np.zeros(n)), k + leave_own_out, False)
-        if leave_own_out:
-            others = near != np.arange(n)[:, None]
-            others[others.all(axis=1), -1] = False  # its earlier copies crowded the row itself out
-            near = near[others]
+            return np.zeros((X.shape[0], 0), dtype=int)
+        return self._index.kneighbors(_extended(X, np.zeros(X.shape[0])), k, False)
+
+    def _nearest_others(self, k: int) -> Array:
+        near = self._nearest(self._rows, k + 1)
+        others = near != np.arange(len(near))[:, None]
+        others[others.all(axis=1), -1] = False  # its earlier copies crowded the row itself out
+        return near[others].reshape(len(near), k)
+
+    def _counts(self, near: Array) -> Array:
+        """How many of each row's neighbours have each label."""
+        n, k = near.shape
         stored = np.ones(n * k, np.int32), near.ravel(), np.arange(n + 1) * k
         return (sparse.csr_matrix(stored, (n, self._labels.shape[0])) @ self._labels).toarray()
 

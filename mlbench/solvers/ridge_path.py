@@ -29,31 +29,45 @@ class RidgePath:
         data = Centred(X, Y)
         self._means = data.feature_means, data.label_means
         self._label_variance = data.label_variance
-        self._reduced = _MIN_FEATURES <= data.d <= data.n and not data.heavy_columns().size
-        if self._reduced:
-            self._Q, self._diagonal, self._beside = _tridiagonalise(data.covariance())
-            # NumPy and SciPy each ship a BLAS, and their threads compete if calls alternate.
-            self._G = blas.dgemm(1, self._Q, data.cross_covariance(), trans_a=True)
+        self._tall = _MIN_FEATURES <= data.d <= data.n and not data.heavy_columns().size
+        self._total_variance = float(data.variances().sum())
 
     @cached_property
     def _spectral(self) -> SpectralProblem:
         return decompose(self._X, self._Y)
 
+    def _moments(self) -> tuple[Array, Array]:
+        """Not kept: the covariance is as large as Q."""
+        data = Centred(self._X, self._Y)
+        return data.covariance(), data.cross_covariance()
+
     @cached_property
-    def largest_eigenvalue(self) -> float:
-        if not self._reduced:
-            return self._spectral.largest_eigenvalue
-        last = (len(self._diagonal) - 1,) * 2
-        return float(eigvalsh_tridiagonal(self._diagonal, self._beside, "i", last)[0])
+    def _reduction(self) -> tuple[Array, Array, Array, Array, float]:
+        """Q, T's diagonal and off-diagonal, QᵀXᵀY/n, and the largest eigenvalue."""
+        covariance, cross = self._moments()
+        Q, diagonal, beside = _tridiagonalise(covariance)
+        largest = eigvalsh_tridiagonal(diagonal, beside, "i", (len(diagonal) - 1,) * 2)[0]
+        # NumPy and SciPy each ship a BLAS, and their threads compete if calls alternate.
+        return Q, diagonal, beside, blas.dgemm(1, Q, cross, trans_a=True), float(largest)
 
     def solve(self, C: float) -> Solution:
         """Return the solution, whose M is W itself (d × L)."""
-        if self._reduced and _MIN_WEIGHT * self.largest_eigenvalue < C:
-            _, _, M, _ = lapack.dptsv(self._diagonal + C, self._beside, self._G)
-            objective = self._label_variance - float(np.sum(self._G * M))
-            return Solution(blas.dgemm(1, self._Q, M), objective)
+        if self._tall:
+            Q, diagonal, beside, G, largest = self._reduction
+            if _MIN_WEIGHT * largest < C:
+                _, _, M, _ = lapack.dptsv(diagonal + C, beside, G)
+                return Solution(blas.dgemm(1, Q, M), self._label_variance - float(np.sum(G * M)))
         solution = solve_ridge(self._spectral, C)
         return Solution(self._spectral.weights(solution.M)[0], solution.objective)
+
+    def solve_once(self, C: float) -> Solution:
+        """As `solve`, by Cholesky's factors, which are quicker if no other C follows."""
+        if not self._tall or _MIN_WEIGHT * self._total_variance >= C:
+            return self.solve(C)
+        covariance, cross = self._moments()
+        covariance[np.diag_indices_from(covariance)] += C
+        _, W, _ = lapack.dposv(covariance.T, cross, overwrite_a=True)
+        return Solution(W, self._label_variance - float(np.sum(cross * W)))
 
     def weights(self, W: Array) -> tuple[Array, Array]:
         """Return W (d × L) and b (L)."""

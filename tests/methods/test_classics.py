@@ -17,6 +17,7 @@ from mlbench import (
     RandomForest,
 )
 from mlbench.methods import forest
+from mlbench.methods.spec import parse_methods
 from tests.helpers import random_problem
 
 ALL_X, ALL_Y = random_problem(160, 8, 4, density=0.45)
@@ -113,3 +114,11 @@ def test_equally_distant_rows_are_taken_in_order_whatever_the_rounding():
     )
     assert (first == second).all()
     assert (first == third).all()
+
+
+def test_candidates_that_share_their_neighbours_equal_separate_fits():
+    repeated, labels = np.r_[X, X[:30]], np.r_[Y, ~Y[:30].astype(bool)]
+    trainer = parse_methods(["ml-knn"])[0].trainer(repeated, labels)
+    for k in (10, 1, 80, 200, 3):
+        shared = trainer.fit_candidate({"n_neighbors": k})
+        assert (shared.posteriors_ == MLKNN(k).fit(repeated, labels).posteriors_).all()

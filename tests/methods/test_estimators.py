@@ -32,6 +32,9 @@ def test_ml_fro_is_ridge(shape):
     np.testing.assert_array_equal(model.predict(X), ridge.predict(X) > 0.5)
     expected = np.sum((Y - ridge.predict(X)) ** 2) / len(X) + 0.3 * np.sum(ridge.coef_**2)
     assert model.objective_ == pytest.approx(expected)
+    candidate = parse_methods(["ml-fro"])[0].trainer(X, Y).fit_candidate({"C": 0.3})
+    np.testing.assert_allclose(candidate.coef_, ridge.coef_, atol=1e-10)
+    assert candidate.objective_ == pytest.approx(expected)
 
 
 def test_ml_fro_without_a_penalty_is_least_norm_on_many_dependent_features():
