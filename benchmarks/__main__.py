@@ -11,6 +11,7 @@ from benchmarks import (
     everyday,
     grids,
     images,
+    peers,
     readers,
     single_fits,
     training,
@@ -37,6 +38,7 @@ BENCHMARKS = {
     "adml": single_fits.adml,
     "wide": single_fits.wide,
     "kernel": whole_runs.kernel,
+    "peers": peers.beside_peers,
     "every-run": whole_runs.every_run,
 }
 

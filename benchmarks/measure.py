@@ -52,16 +52,20 @@ def memory(work: str, ours: float, peer: str, theirs: float, limit: float) -> Re
 def faster(work: str, ours: float, peer: str, theirs: float, factor: float) -> Result:
     ratio = f"{theirs / ours:.1f}× faster"
     met = theirs >= factor * ours
-    return Result(work, _time(ours), f"{peer}: {_time(theirs)}", ratio, f"{factor}× faster", met)
+    return Result(
+        work, duration(ours), f"{peer}: {duration(theirs)}", ratio, f"{factor}× faster", met
+    )
 
 
 def within(work: str, ours: float, peer: str, theirs: float, factor: float) -> Result:
     ratio = f"{ours / theirs:.1f}× its time"
     met = ours <= factor * theirs
-    return Result(work, _time(ours), f"{peer}: {_time(theirs)}", ratio, f"{factor}× at most", met)
+    return Result(
+        work, duration(ours), f"{peer}: {duration(theirs)}", ratio, f"{factor}× at most", met
+    )
 
 
-def _time(value: float) -> str:
+def duration(value: float) -> str:
     return f"{value:.3g} s" if value < 100 else f"{value:.0f} s"
 
 

@@ -1,0 +1,123 @@
+"""Other libraries' classifiers, behind the interface that mlbench's search tunes.
+
+Each is given every core that it can use. None is given a label that never varies, which some of
+them cannot take.
+"""
+
+import tempfile
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
+from sklearn.multiclass import OneVsRestClassifier
+
+from benchmarks.training import ALPHAS
+from mlbench.arrays import Array, Matrix, to_dense
+from mlbench.methods.base import MultiLabelClassifier
+from mlbench.methods.rows import TrainingRows
+from mlbench.methods.space import Grid, geometric, listed
+
+
+class _Peer(MultiLabelClassifier):
+    """C is the inverse weight of the penalty, as in LIBLINEAR."""
+
+    _cut = 0.0
+
+    def __init__(self, C: float = 1.0) -> None:
+        self.C = C
+
+    def _grids(self, protocol: str) -> dict[str, Grid]:
+        """Steps of √10, as in our own grids, setting out from the library's default."""
+        default = type(self)().C
+        return {"C": listed(*geometric(default / 1000, 1e6, 13), open_ends=(0, -1), start=6)}
+
+    def _train(self, rows: TrainingRows) -> None:
+        self._varied = rows.Y.any(axis=0)
+        self._model = self._fitted(rows.X, rows.Y[:, self._varied].astype(int))
+
+    def _scores(self, X: Matrix) -> Array:
+        found = self._apply(X)
+        scores = np.full((len(found), len(self._varied)), min(found.min(), 0) - 1.0)
+        scores[:, self._varied] = found
+        return scores
+
+    def _fitted(self, X: Matrix, Y: Array) -> Any:
+        raise NotImplementedError
+
+    def _apply(self, X: Matrix) -> Array:
+        return self._model.decision_function(X)
+
+
+class Logistic(_Peer):
+    def _fitted(self, X: Matrix, Y: Array) -> Any:
+        return OneVsRestClassifier(LogisticRegression(C=self.C), n_jobs=-1).fit(X, Y)
+
+
+class PlainRidge(_Peer):
+    _cut = 0.5
+
+    def _fitted(self, X: Matrix, Y: Array) -> Any:
+        return Ridge(1 / self.C).fit(X, Y)
+
+    def _apply(self, X: Matrix) -> Array:
+        return self._model.predict(X)
+
+
+class LeaveOneOutRidge(PlainRidge):
+    """It has a search of its own, which is far quicker than refitting `Ridge` would be."""
+
+    def _grids(self, protocol: str) -> dict[str, Grid]:
+        return {}
+
+    def _fitted(self, X: Matrix, Y: Array) -> Any:
+        return RidgeCV(alphas=ALPHAS).fit(X, Y)
+
+
+class Multilearn(_Peer):
+    _cut = 0.5
+
+    def _fitted(self, X: Matrix, Y: Array) -> Any:
+        from skmultilearn.problem_transform import BinaryRelevance
+
+        each = LogisticRegression(C=self.C, solver="liblinear", random_state=0)
+        return BinaryRelevance(each, require_dense=[False, True]).fit(X, Y)
+
+    def _apply(self, X: Matrix) -> Array:
+        return self._model.predict_proba(X).toarray()
+
+
+class LibMultiLabel(_Peer):
+    def _fitted(self, X: Matrix, Y: Array) -> Any:
+        from libmultilabel.linear import train_1vsrest
+
+        return train_1vsrest(sparse.csr_matrix(Y), X, options=f"-c {self.C}", verbose=False)
+
+    def _apply(self, X: Matrix) -> Array:
+        return to_dense(self._model.predict_values(X))
+
+
+class NapkinXC(_Peer):
+    """A label tree is quick only if it is asked for its best labels. The others score 0."""
+
+    _cut = 0.5
+    _BEST = 50
+
+    def __init__(self, C: float = 10.0) -> None:
+        self.C = C
+
+    def _fitted(self, X: Matrix, Y: Array) -> Any:
+        from napkinxc.models import PLT
+
+        self._folder = tempfile.TemporaryDirectory()
+        model = PLT(self._folder.name, liblinear_c=self.C, seed=0)
+        model.fit(X.astype(np.float32), sparse.csr_matrix(Y, dtype=np.float32))
+        return model
+
+    def _apply(self, X: Matrix) -> Array:
+        scores = np.zeros((X.shape[0], self._varied.sum()))
+        found = self._model.predict_proba(X.astype(np.float32), top_k=self._BEST)
+        for row, pairs in zip(scores, found, strict=True):
+            labels, probabilities = zip(*pairs, strict=True)
+            row[list(labels)] = probabilities
+        return scores

@@ -1,0 +1,145 @@
+"""Accuracy and time beside other libraries: one fit against one fit, and search against search."""
+
+import sys
+import time
+import warnings
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from importlib import import_module
+from itertools import product
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+from sklearn.preprocessing import normalize
+
+import mlbench
+from benchmarks import peer_methods
+from benchmarks.measure import Result, duration
+from benchmarks.whole_runs import LARGE
+from mlbench.datasets.dataset import Dataset
+from mlbench.experiments.options import Options
+from mlbench.experiments.protocol import train
+from mlbench.experiments.search import output_of
+from mlbench.files import write_file
+from mlbench.methods.registry import Method
+from mlbench.methods.spec import MethodSpec, parse_methods
+from mlbench.reports.figures import our_style, save_figure
+from mlbench.reports.sketch import Sketch
+from mlbench.reports.time_plot import plot_points
+
+OUT = Path("results/peers")
+METRICS = ("top-3", "micro-f1")
+_EITHER_WAY = {
+    "scikit-learn logistic": peer_methods.Logistic,
+    "scikit-multilearn": peer_methods.Multilearn,
+    "LibMultiLabel": peer_methods.LibMultiLabel,
+    "napkinXC": peer_methods.NapkinXC,
+}
+PEERS = {
+    "fit": {"scikit-learn Ridge": peer_methods.PlainRidge, **_EITHER_WAY},
+    "search": {"scikit-learn RidgeCV": peer_methods.LeaveOneOutRidge, **_EITHER_WAY},
+}
+# Our single fits have the peers' default penalties. These are n·C, for n training rows.
+OUR_FITS = {
+    "ml-fro": 1.0,
+    "ml-fro:loss=squared-hinge": 0.5,
+    "ml-fro:loss=logistic": 0.05,
+    "ml-fro:kernel=rbf": 1.0,
+}
+OUR_SEARCHES = ("ml-fro", "ml-trace", "ml-fro:loss=squared-hinge", "ml-fro:loss=logistic")
+
+
+@dataclass(frozen=True)
+class Measured:
+    """`seconds` run from the training rows to the test rows' scores."""
+
+    dataset: str
+    kind: str
+    name: str
+    seconds: float
+    scores: dict[str, float]
+
+    def __str__(self) -> str:
+        scores = " / ".join(f"{100 * self.scores[metric]:.1f}" for metric in METRICS)
+        return f"{self.name}: {scores}, {duration(self.seconds)}"
+
+    def shortfall(self, peer: "Measured") -> float:
+        return max(0, *(peer.scores[metric] - self.scores[metric] for metric in METRICS))
+
+
+def measure(data: Dataset, kind: str, spec: MethodSpec) -> Measured:
+    """Everyone gets rows of unit length, and everyone's search is the `tuned` protocol's.
+
+    A fit, or a library's own search, keeps its own rule for predicting labels.
+    """
+    X, X_test = normalize(data.X_train), normalize(data.X_test)
+    searched = kind == "search" and spec.grids("tuned")
+    times: list[float] = []
+    while len(times) < 3 and sum(times) < 3:
+        started, rule = time.perf_counter(), None
+        with warnings.catch_warnings(action="ignore"):
+            if searched:
+                trained = train(spec, X, data.Y_train, Options(scale="none", threshold="global"))
+                model, rule = trained.model, trained.rules["micro-f1"]
+            else:
+                model = spec.method.build(spec.fixed).fit(X, data.Y_train)
+            output = output_of(model, X_test, data.Y_test != 0)
+        times.append(time.perf_counter() - started)
+    predicted = rule.predict(output) if rule else output.native
+    scores = mlbench.evaluate(output.truth, output.scores, predicted, metrics=METRICS)
+    found = Measured(data.name, kind, spec.name, min(times), dict(scores))
+    print(f"{data.name}, {kind}, {found}", file=sys.stderr)
+    return found
+
+
+def _ours(data: Dataset, kind: str) -> list[MethodSpec]:
+    if kind == "search":
+        return parse_methods(OUR_SEARCHES)
+    return [
+        MethodSpec(spec.name, spec.name, spec.method, spec.fixed | {"C": C / len(data.Y_train)})
+        for spec, C in zip(parse_methods(OUR_FITS), OUR_FITS.values(), strict=True)
+    ]
+
+
+def verdict(peer: Measured, ours: list[Measured]) -> Result:
+    """Show the quickest of ours that is as accurate; if none is, the one that comes nearest."""
+    best = min(ours, key=lambda each: (each.shortfall(peer), each.seconds))
+    met = best.shortfall(peer) == 0 and best.seconds < peer.seconds
+    work, ratio = f"{peer.dataset}, {peer.kind}", f"{best.seconds / peer.seconds:.2f}× its time"
+    return Result(work, str(best), str(peer), ratio, "as accurate, quicker", met)
+
+
+def beside_peers() -> Iterator[Result]:
+    for slow_to_import in ("libmultilabel.linear", "napkinxc.models", "skmultilearn.base"):
+        import_module(slow_to_import)
+    everything: list[Measured] = []
+    for name, kind in product(LARGE, PEERS):
+        data = mlbench.load_dataset(name)
+        ours = [measure(data, kind, spec) for spec in _ours(data, kind)]
+        theirs = [
+            measure(data, kind, MethodSpec(peer, peer, Method(estimator, peer, 1), {}))
+            for peer, estimator in PEERS[kind].items()
+        ]
+        everything += ours + theirs
+        yield from (verdict(peer, ours) for peer in theirs)
+    table = pd.json_normalize(list(map(asdict, everything)))
+    table.columns = table.columns.str.removeprefix("scores.")
+    write_file(OUT / "measured.csv", table.to_csv(index=False, float_format="%.4f"))
+    for kind, rows in table.groupby("kind"):
+        save_figure(draw(rows), OUT / f"{kind}.svg")
+
+
+def draw(table: pd.DataFrame, width: float = 4.2, gap: float = 0.25) -> Figure:
+    """A row of plots for each dataset, and a column for each metric."""
+    with our_style():
+        sketch, top = Sketch(), 0.0
+        for dataset, rows in table.groupby("dataset"):
+            for column, metric in enumerate(METRICS):
+                sketch.origin = column * (width + gap), top
+                points = {row["name"]: (row["seconds"], row[metric]) for _, row in rows.iterrows()}
+                end = plot_points(sketch, points, f"{metric} on {dataset}", True, width)
+            top += end - gap / 2
+        sketch.origin, whole = (0, top), 2 * width + gap
+        end = sketch.paragraph(whole, 0, "Filled: nothing is both quicker and better.")
+        return sketch.finish(whole, top + end)
