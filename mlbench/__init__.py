@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from mlbench.metrics import evaluate
     from mlbench.reports.interface import Comparison, compare
 
-__version__ = "0.1.0.dev0"
+__version__ = "0.1.0"
 __all__ = [
     "ADML",
     "CPLST",
