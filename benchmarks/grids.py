@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -12,25 +13,15 @@ import numpy as np
 from scipy import sparse
 
 import mlbench
-from benchmarks.measure import Result, faster, growth, run_python, seconds
+from benchmarks.measure import Result, faster, growth, seconds
+from benchmarks.whole_runs import peak_of_run
 from mlbench.datasets.formats.npz import write_npz
 
 
 def _grid_seconds(folder: str, seeds: int, jobs: int, threads: int | None = None) -> float:
     """Time the whole command for the five norms on the eight generated datasets."""
-    command = [
-        sys.executable,
-        "-m",
-        "mlbench",
-        "run",
-        "-m",
-        "norms",
-        "-d",
-        "builtin",
-        "--out",
-        folder,
-    ]
-    command += [f"--jobs={jobs}", *(f"--seed={seed}" for seed in range(seeds))]
+    command = [sys.executable, "-m", "mlbench", "run", "--method=norms", "--dataset=builtin"]
+    command += [f"--out={folder}", f"--jobs={jobs}", *(f"--seed={seed}" for seed in range(seeds))]
     limit = (
         dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads)) if threads else {}
     )
@@ -66,23 +57,9 @@ def many_rows() -> Iterator[Result]:
         with tempfile.TemporaryDirectory() as folder:
             with (path := Path(folder, "rows.npz")).open("wb") as stream:
                 write_npz(stream, arrays)
-            command = (
-                "-m",
-                "mlbench",
-                "run",
-                "-m",
-                "lrml",
-                "-d",
-                str(path),
-                "--in-process",
-                "--out",
-                folder,
-            )
-            peaks: list[float] = []
-            took = seconds(
-                lambda command=command, peaks=peaks: peaks.append(run_python(*command)), repeats=1
-            )
-            measured.append((took, peaks[0]))
+            started = time.perf_counter()
+            peak = peak_of_run("lrml", str(path), folder)
+            measured.append((time.perf_counter() - started, peak))
     for kind, unit, (small, large) in zip(
         ("Time", "Memory"), ("s", "GiB"), zip(*measured, strict=True), strict=True
     ):

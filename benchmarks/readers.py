@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
 
@@ -40,21 +40,23 @@ def libsvm() -> Iterator[Result]:
             yield within(f"Reading {name} as LIBSVM", ours, "scikit-learn", theirs, 1.5)
 
 
-def scaling() -> Iterator[Result]:
+def scaling(kinds: Iterable[str] = WRITERS) -> Iterator[Result]:
     X, Y = all_rows(load_dataset("delicious"))
     Y = Y.astype(np.int8)
-    for kind, writer in WRITERS.items():
+    for kind in kinds:
         costs = []
         for copies in (1, 10):
             with tempfile.TemporaryDirectory() as folder:
-                content = writer(sparse.vstack([X] * copies, "csr"), np.tile(Y, (copies, 1)))
+                content = WRITERS[kind](sparse.vstack([X] * copies, "csr"), np.tile(Y, (copies, 1)))
                 path = writers.write(Path(folder, "data"), content)
                 # A child starts with its parent's peak, so a small process goes in between.
                 launcher = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:]))"
                 child = [sys.executable, "-m", "benchmarks.readers", str(path), kind]
-                costs.append(
-                    json.loads(subprocess.check_output([sys.executable, "-c", launcher, *child]))
-                )
+                tries: list[list[float]] = []
+                while len(tries) < 5 and sum(each[0] for each in tries) < 20:
+                    printed = subprocess.check_output([sys.executable, "-c", launcher, *child])
+                    tries.append(json.loads(printed))
+                costs.append(np.median(tries, axis=0))
         for unit, small, large in zip(("s", "GiB"), *costs, strict=True):
             work = f"{'Time' if unit == 's' else 'Memory'} for {kind} at 10× delicious"
             yield growth(work, large, "at 1×", small, unit)

@@ -32,23 +32,17 @@ class Run:
     peak: float
 
 
+def peak_of_run(method: str, dataset: str, out: str) -> float:
+    choices = f"--method={method}", f"--dataset={dataset}", f"--out={out}"
+    return run_python("-m", "mlbench", "run", "--in-process", *choices)
+
+
 @cache
 def run(method: str, dataset: str) -> Run:
     """The record is kept too, so that `mlbench compare` can show the scores."""
     with tempfile.TemporaryDirectory() as out:
         started = time.perf_counter()
-        peak = run_python(
-            "-m",
-            "mlbench",
-            "run",
-            "--in-process",
-            "-m",
-            method,
-            "-d",
-            dataset,
-            "--out",
-            out,
-        )
+        peak = peak_of_run(method, dataset, out)
         spent = time.perf_counter() - started
         (record,), _ = load_records([Path(out)])
     save_record(RECORDS, record)

@@ -109,7 +109,7 @@ class _Diagram:
         return self.left + (self.right - self.left) * (self.k - rank) / (self.k - 1)
 
     def draw(self, title: str, generated: Collection[str]) -> float:
-        y = self.sketch.paragraph(self.width, 0, title, size=9, weight="bold", color="black")
+        y = self.sketch.paragraph(self.width, 0, title, size=10, color="black")
         axis = self._axis(self._ruler(y - 0.03))
         y = self._methods(axis, self._bars(axis)) - 0.06
         for sentence in _caption(self.result, generated):

@@ -6,6 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 from matplotlib.transforms import Affine2D
 
 from mlbench.reports.figures import new_figure
@@ -16,6 +17,10 @@ SMALL = 7.0
 MARGIN = 0.04
 _DPI = 300
 _MAX_LINES = 6
+# Matplotlib, from 3.11, embeds a second copy of the font for ligatures, which doubles a PDF's time.
+_NO_LIGATURES: dict[str, Any] = (
+    {"fontfeatures": ["-liga"]} if hasattr(Text, "set_fontfeatures") else {}
+)
 _PIECE = re.compile(r"[^ ,:_/-]*[ ,:_/-]+|[^ ,:_/-]+")
 
 
@@ -75,8 +80,9 @@ class Sketch:
 
     def text(self, x: float, y: float, text: str, **style: Any) -> None:
         style = {"ha": "center", "va": "center", "size": SIZE, "linespacing": 1.1, **style}
+        left, top = self.origin
         self.figure.text(
-            self.origin[0] + x, self.origin[1] + y, text, transform=self.transform, **style
+            left + x, top + y, text, transform=self.transform, **_NO_LIGATURES, **style
         )
 
     def paragraph(self, width: float, top: float, text: str, **style: Any) -> float:
