@@ -3,6 +3,7 @@
 import os
 import platform
 import sys
+from functools import partial
 
 import click
 
@@ -38,7 +39,8 @@ BENCHMARKS = {
     "adml": single_fits.adml,
     "wide": single_fits.wide,
     "kernel": whole_runs.kernel,
-    "peers": peers.beside_peers,
+    "peer-fits": partial(peers.beside_peers, "fit"),
+    "peer-searches": partial(peers.beside_peers, "search"),
     "every-run": whole_runs.every_run,
 }
 

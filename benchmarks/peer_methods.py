@@ -14,6 +14,7 @@ from sklearn.multiclass import OneVsRestClassifier
 
 from benchmarks.training import ALPHAS
 from mlbench.arrays import Array, Matrix, to_dense
+from mlbench.experiments.thresholds import Output, Sweep
 from mlbench.methods.base import MultiLabelClassifier
 from mlbench.methods.rows import TrainingRows
 from mlbench.methods.space import Grid, geometric, listed
@@ -28,12 +29,12 @@ class _Peer(MultiLabelClassifier):
         self.C = C
 
     def _grids(self, protocol: str) -> dict[str, Grid]:
-        """Steps of √10, as in our own grids, setting out from the library's default."""
+        """Steps of √10, setting out from the library's default."""
         default = type(self)().C
         return {"C": listed(*geometric(default / 1000, 1e6, 13), open_ends=(0, -1), start=6)}
 
     def _train(self, rows: TrainingRows) -> None:
-        self._varied = rows.Y.any(axis=0)
+        self._varied, self._searching = rows.Y.any(axis=0), rows.searching
         self._model = self._fitted(rows.X, rows.Y[:, self._varied].astype(int))
 
     def _scores(self, X: Matrix) -> Array:
@@ -73,6 +74,12 @@ class LeaveOneOutRidge(PlainRidge):
     def _fitted(self, X: Matrix, Y: Array) -> Any:
         return RidgeCV(alphas=ALPHAS).fit(X, Y)
 
+    def _train(self, rows: TrainingRows) -> None:
+        """Its search gives no threshold, so it gets the best one for its training rows."""
+        super()._train(rows)
+        scores = self._scores(rows.X)
+        self._cut = Sweep([Output(rows.Y, scores, rows.Y)]).fit("global", "micro-f1").threshold
+
 
 class Multilearn(_Peer):
     _cut = 0.5
@@ -80,7 +87,8 @@ class Multilearn(_Peer):
     def _fitted(self, X: Matrix, Y: Array) -> Any:
         from skmultilearn.problem_transform import BinaryRelevance
 
-        each = LogisticRegression(C=self.C, solver="liblinear", random_state=0)
+        tol = 0.01 if self._searching else 1e-4  # as our own binary relevance has it
+        each = LogisticRegression(C=self.C, solver="liblinear", tol=tol, random_state=0)
         return BinaryRelevance(each, require_dense=[False, True]).fit(X, Y)
 
     def _apply(self, X: Matrix) -> Array:
@@ -88,13 +96,22 @@ class Multilearn(_Peer):
 
 
 class LibMultiLabel(_Peer):
+    _options = ""
+
     def _fitted(self, X: Matrix, Y: Array) -> Any:
         from libmultilabel.linear import train_1vsrest
 
-        return train_1vsrest(sparse.csr_matrix(Y), X, options=f"-c {self.C}", verbose=False)
+        options = f"-c {self.C}{self._options}"
+        return train_1vsrest(sparse.csr_matrix(Y), X, options=options, verbose=False)
 
     def _apply(self, X: Matrix) -> Array:
         return to_dense(self._model.predict_values(X))
+
+
+class LibMultiLabelWithIntercept(LibMultiLabel):
+    """Its default has none, and every other method has one."""
+
+    _options = " -B 1"
 
 
 class NapkinXC(_Peer):

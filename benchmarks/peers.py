@@ -4,11 +4,12 @@ import sys
 import time
 import warnings
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib import import_module
-from itertools import product
 from pathlib import Path
+from statistics import median
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.preprocessing import normalize
@@ -33,21 +34,35 @@ METRICS = ("top-3", "micro-f1")
 _EITHER_WAY = {
     "scikit-learn logistic": peer_methods.Logistic,
     "scikit-multilearn": peer_methods.Multilearn,
-    "LibMultiLabel": peer_methods.LibMultiLabel,
     "napkinXC": peer_methods.NapkinXC,
 }
 PEERS = {
-    "fit": {"scikit-learn Ridge": peer_methods.PlainRidge, **_EITHER_WAY},
-    "search": {"scikit-learn RidgeCV": peer_methods.LeaveOneOutRidge, **_EITHER_WAY},
+    "fit": {
+        "scikit-learn Ridge": peer_methods.PlainRidge,
+        "LibMultiLabel": peer_methods.LibMultiLabel,
+        **_EITHER_WAY,
+    },
+    "search": {
+        "scikit-learn RidgeCV": peer_methods.LeaveOneOutRidge,
+        "LibMultiLabel": peer_methods.LibMultiLabelWithIntercept,
+        **_EITHER_WAY,
+    },
 }
-# Our single fits have the peers' default penalties. These are n·C, for n training rows.
+# Each of our single fits has a peer's default penalty, given here as n·C for n training rows.
 OUR_FITS = {
-    "ml-fro": 1.0,
-    "ml-fro:loss=squared-hinge": 0.5,
-    "ml-fro:loss=logistic": 0.05,
-    "ml-fro:kernel=rbf": 1.0,
+    "ml-fro": ("ml-fro", 1.0),
+    "ml-fro rbf": ("ml-fro:kernel=rbf", 1.0),
+    "ml-fro hinge": ("ml-fro:loss=squared-hinge", 0.5),
+    "ml-fro logistic": ("ml-fro:loss=logistic", 0.5),
+    "ml-fro logistic, weak penalty": ("ml-fro:loss=logistic", 0.05),
 }
-OUR_SEARCHES = ("ml-fro", "ml-trace", "ml-fro:loss=squared-hinge", "ml-fro:loss=logistic")
+OUR_SEARCHES = {
+    "ml-fro": "ml-fro",
+    "ml-trace": "ml-trace",
+    "ml-fro rbf": "ml-fro:kernel=rbf",
+    "ml-fro hinge": "ml-fro:loss=squared-hinge",
+    "ml-fro logistic": "ml-fro:loss=logistic",
+}
 
 
 @dataclass(frozen=True)
@@ -76,7 +91,7 @@ def measure(data: Dataset, kind: str, spec: MethodSpec) -> Measured:
     X, X_test = normalize(data.X_train), normalize(data.X_test)
     searched = kind == "search" and spec.grids("tuned")
     times: list[float] = []
-    while len(times) < 3 and sum(times) < 3:
+    while len(times) < 3 and sum(times) < 4:
         started, rule = time.perf_counter(), None
         with warnings.catch_warnings(action="ignore"):
             if searched:
@@ -88,17 +103,17 @@ def measure(data: Dataset, kind: str, spec: MethodSpec) -> Measured:
         times.append(time.perf_counter() - started)
     predicted = rule.predict(output) if rule else output.native
     scores = mlbench.evaluate(output.truth, output.scores, predicted, metrics=METRICS)
-    found = Measured(data.name, kind, spec.name, min(times), dict(scores))
+    found = Measured(data.name, kind, spec.name, median(times), dict(scores))
     print(f"{data.name}, {kind}, {found}", file=sys.stderr)
     return found
 
 
 def _ours(data: Dataset, kind: str) -> list[MethodSpec]:
     if kind == "search":
-        return parse_methods(OUR_SEARCHES)
+        return [replace(parse_methods([text])[0], name=name) for name, text in OUR_SEARCHES.items()]
     return [
-        MethodSpec(spec.name, spec.name, spec.method, spec.fixed | {"C": C / len(data.Y_train)})
-        for spec, C in zip(parse_methods(OUR_FITS), OUR_FITS.values(), strict=True)
+        replace(parse_methods([text], [f"C={weight / len(data.Y_train)}"])[0], name=name)
+        for name, (text, weight) in OUR_FITS.items()
     ]
 
 
@@ -110,11 +125,13 @@ def verdict(peer: Measured, ours: list[Measured]) -> Result:
     return Result(work, str(best), str(peer), ratio, "as accurate, quicker", met)
 
 
-def beside_peers() -> Iterator[Result]:
+def beside_peers(kind: str) -> Iterator[Result]:
     for slow_to_import in ("libmultilabel.linear", "napkinxc.models", "skmultilearn.base"):
         import_module(slow_to_import)
+    # The first parallel fit would otherwise pay for starting the pool.
+    peer_methods.Logistic().fit(np.eye(4), np.eye(4))
     everything: list[Measured] = []
-    for name, kind in product(LARGE, PEERS):
+    for name in LARGE:
         data = mlbench.load_dataset(name)
         ours = [measure(data, kind, spec) for spec in _ours(data, kind)]
         theirs = [
@@ -125,9 +142,8 @@ def beside_peers() -> Iterator[Result]:
         yield from (verdict(peer, ours) for peer in theirs)
     table = pd.json_normalize(list(map(asdict, everything)))
     table.columns = table.columns.str.removeprefix("scores.")
-    write_file(OUT / "measured.csv", table.to_csv(index=False, float_format="%.4f"))
-    for kind, rows in table.groupby("kind"):
-        save_figure(draw(rows), OUT / f"{kind}.svg")
+    write_file(OUT / f"{kind}.csv", table.to_csv(index=False, float_format="%.4f"))
+    save_figure(draw(table), OUT / f"{kind}.svg")
 
 
 def draw(table: pd.DataFrame, width: float = 4.2, gap: float = 0.25) -> Figure:

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 
@@ -40,14 +40,14 @@ def libsvm() -> Iterator[Result]:
             yield within(f"Reading {name} as LIBSVM", ours, "scikit-learn", theirs, 1.5)
 
 
-def scaling(kinds: Iterable[str] = WRITERS) -> Iterator[Result]:
+def scaling() -> Iterator[Result]:
     X, Y = all_rows(load_dataset("delicious"))
     Y = Y.astype(np.int8)
-    for kind in kinds:
+    for kind, writer in WRITERS.items():
         costs = []
         for copies in (1, 10):
             with tempfile.TemporaryDirectory() as folder:
-                content = WRITERS[kind](sparse.vstack([X] * copies, "csr"), np.tile(Y, (copies, 1)))
+                content = writer(sparse.vstack([X] * copies, "csr"), np.tile(Y, (copies, 1)))
                 path = writers.write(Path(folder, "data"), content)
                 # A child starts with its parent's peak, so a small process goes in between.
                 launcher = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:]))"

@@ -4,10 +4,13 @@ import hashlib
 import os
 import re
 import secrets
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+from mlbench.errors import InputError
 
 
 @contextmanager
@@ -58,3 +61,14 @@ def source_sha256(*parts: str) -> str:
 def safe_file_name(text: str) -> str:
     """Turn any text into one short path component that is valid on every platform."""
     return re.sub(r"[^A-Za-z0-9=-]+", "_", text).strip("_-")[:60] or "_"
+
+
+def require_writable(folder: Path) -> None:
+    """Fail now, and not after the first run has been computed."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"{folder}: cannot write there ({error.strerror}). Choose another folder."
+        ) from None

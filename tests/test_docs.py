@@ -1,3 +1,4 @@
+import gzip
 import re
 import shlex
 from pathlib import Path
@@ -6,7 +7,8 @@ import pytest
 
 from mlbench.files import write_file
 from mlbench.metrics.names import ALL_METRICS
-from tests.helpers import make_record
+from tests import writers
+from tests.helpers import make_record, random_problem
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("results/*.md")]
@@ -28,18 +30,31 @@ def test_the_python_example_runs(capsys):
     assert "'micro-f1': 0." in capsys.readouterr().out
 
 
+def write_a_users_files():
+    X, Y = random_problem(40, 4, 3)
+    for name, rows in (("train", slice(30)), ("test", slice(30, 40))):
+        Path(f"{name}.txt.gz").write_bytes(gzip.compress(writers.libsvm(X[rows], Y[rows])))
+    songs = (f"{row},{90 + row},{'pop;rock' if row % 2 else 'jazz'}" for row in range(20))
+    Path("songs.csv").write_text("\n".join(["id,tempo,genres", *songs]))
+
+
 @pytest.mark.parametrize(
     ("page", "made"),
     [
         ("comparing", "cd.pdf"),
+        ("commands", "results/runs/yeast"),
         ("experiments", "results/runs"),
+        ("files", "labels.svg"),
         ("gate", "gate.xml"),
         ("models", "top.csv"),
         ("reproducing", "results/paper-quick/table-1.md"),
     ],
 )
-def test_a_pages_examples_run_in_order(mlbench, page, made):
+def test_a_pages_examples_run_in_order(mlbench, request, page, made):
     """Blocks marked `console` or `py` need what a test does not have, such as a cluster."""
+    if page == "commands":
+        request.getfixturevalue("real_data")
+    write_a_users_files()
     for language, block in re.findall(r"```(\w+)\n(.*?)```", read(f"docs/{page}.md"), re.DOTALL):
         if language == "python":
             exec(block, {})
@@ -55,6 +70,7 @@ def test_a_pages_examples_run_in_order(mlbench, page, made):
                 )
             )
     assert Path(made).exists()
+    mlbench("datasets")  # it reads any datasets.yaml
 
 
 def test_every_metric_and_record_key_is_defined():

@@ -1,13 +1,12 @@
 """mlbench compare"""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from mlbench.cli.comparing import TESTS, Request, comparing_arguments
+from mlbench.cli.comparing import TESTS, Request, comparing_arguments, draw, print_comparisons
 from mlbench.cli.options import DEFAULT_RUNS, Choice, format_option
 from mlbench.errors import InputError
 
@@ -132,63 +131,3 @@ def _bootstrap(
         for result in results
         if test or (result.scores.notna().all(axis=None) and not result.metric.startswith("train-"))
     }
-
-
-def draw(
-    gathered: "Gathered",
-    results: Sequence["Comparison"],
-    kinds: Sequence[str],
-    folder: Path,
-    formats: Sequence[str] = (),
-    width: float | None = None,
-) -> list[Path]:
-    from mlbench.cli.output import tell
-    from mlbench.reports.figures import save_figure
-    from mlbench.reports.gallery import drawings
-    from mlbench.results.store import require_writable
-
-    paths = []
-    for name, subject, make in drawings(gathered, results, kinds, width):
-        try:
-            figure = make()
-        except InputError as error:
-            tell(f"No diagram for {subject}. {error}")
-            continue
-        require_writable(folder)
-        for suffix in dict.fromkeys(formats or ["svg"]):
-            paths.append(folder / f"{name}.{suffix}")
-            if warning := save_figure(figure, paths[-1]):
-                tell(f"Warning: {warning}")
-    return paths
-
-
-def print_comparisons(
-    gathered: "Gathered",
-    results: Sequence["Comparison"],
-    drawn: Sequence[Path],
-    output_format: str,
-    kinds: Sequence[str] = (),
-    digits: int | None = None,
-    paired: dict[str, list["Paired"]] | None = None,
-    methods_down: bool = False,
-) -> None:
-    from mlbench.cli.output import show, tell
-    from mlbench.reports.comparison import all_notes, all_tables, comparison_json
-    from mlbench.reports.sentences import paired_conclusion
-
-    paired = paired or {}
-    tables = all_tables(results, paired, kinds, digits, output_format == "csv", methods_down)
-    tables[-1] = replace(tables[-1], notes=[*tables[-1].notes, "", *gathered.notes])
-    metrics: dict[str, Any] = {result.metric: comparison_json(result) for result in results}
-    for metric, pairs in paired.items():
-        metrics[metric] |= {
-            "bootstrap": list(map(asdict, pairs)),
-            "conclusion": paired_conclusion(pairs),
-        }
-    as_json = {"metrics": metrics, "notes": gathered.notes, "figures": list(map(str, drawn))}
-    show(tables, as_json, output_format)
-    if output_format == "json":
-        for note in all_notes(gathered, results):
-            tell(note)
-    for path in drawn:
-        click.echo(f"Wrote {path}", err=output_format != "table")

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from mlbench.cli.compare import draw, print_comparisons
-from mlbench.cli.comparing import TESTS, Request
+from mlbench.cli.comparing import TESTS, Request, draw, print_comparisons
 from mlbench.cli.executing import Execution, fail_if_any_failed
 from mlbench.cli.options import format_option
 

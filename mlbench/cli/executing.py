@@ -67,7 +67,7 @@ class Execution:
         from mlbench.cli.output import progress_bar, tell
         from mlbench.execution.grid import complete
         from mlbench.execution.ledger import Ledger
-        from mlbench.results.store import require_writable
+        from mlbench.files import require_writable
 
         require_writable(out)
         ledger = Ledger(out, tasks, self.force)

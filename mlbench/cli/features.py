@@ -51,7 +51,7 @@ def features(
     from mlbench.datasets.images.job import Job
     from mlbench.datasets.images.listing import read_listing
     from mlbench.datasets.images.store import path_of
-    from mlbench.results.store import require_writable
+    from mlbench.files import require_writable
 
     networks.require_extra()
     suffix = networks.short_name(model)

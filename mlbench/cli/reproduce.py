@@ -1,6 +1,5 @@
 """mlbench reproduce"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 @click.option(
     "--out",
     type=click.Path(path_type=Path, file_okay=False),
-    help="Where to write.  [default: results/paper, or results/paper-quick]",
+    help="Where to write.  [default: results/paper, with -quick or -published after it]",
 )
 @click.option(
     "--images", type=click.Path(path_type=Path), help="Corel's photographs, for Figure 3."
@@ -50,21 +49,26 @@ def reproduce(
     from mlbench.cli.output import show, tell
     from mlbench.files import write_file
     from mlbench.paper import data
-    from mlbench.paper.page import ARTEFACTS, make, page
+    from mlbench.paper.page import ARTEFACTS, as_json, make, page, printed
     from mlbench.paper.study import Study
-    from mlbench.reports.table import Table, escape_markdown, table_json
+    from mlbench.reports.table import escape_markdown
 
     for name in names:
         if name not in ARTEFACTS:
             raise unknown_name("artefact", name, ARTEFACTS)
     if quick and published:
         raise InputError("Give --quick or --published, not both.")
-    folder = out or Path("results/paper" + "-quick" * quick)
-    done: dict[tuple[str, str, bool], Record] = {}
+    if output_format == "csv" and (len(names) != 1 or "leaderboard" in names):
+        raise InputError("A CSV file holds one table. Name one artefact, such as table-1.")
+    for path in (images, tags):
+        if path and not path.exists():
+            raise InputError(f"{path}: there is no such file or folder. Check its name.")
+    folder = out or Path("results/paper" + "-quick" * quick + "-published" * published)
+    done: dict[tuple[str, str], Record] = {}
 
     def complete(tasks: list["Task"]) -> list["Record"]:
         """Artefacts share runs, which even --force does only once."""
-        keys = [(task.id, task.method.name, task.keeping.predictions) for task in tasks]
+        keys = [(task.id, task.method.name) for task in tasks]
         new = {key: task for key, task in zip(keys, tasks, strict=True) if key not in done}
         if new:
             done.update(
@@ -87,23 +91,7 @@ def reproduce(
     pages = {f"{name}.md": {name: made[name]} for name in names} or {"README.md": made}
     for file, held in pages.items():
         write_file(folder / file, page(held, introduction))
-    tables = []
-    for name, artefact in made.items():
-        own = [
-            replace(each, title=f"{ARTEFACTS[name][0]}. {each.title}".rstrip(". "))
-            for each in artefact.tables
-        ]
-        *first, last = own or [Table([], [], ARTEFACTS[name][0])]
-        tables += [*first, replace(last, notes=[*last.notes, *artefact.notes])]
-    as_json = {
-        name: {
-            "tables": list(map(table_json, artefact.tables)),
-            "figures": [str(folder / "figures" / file) for file in artefact.figures],
-            "notes": [*study.at_hand.notes, *artefact.notes],
-        }
-        for name, artefact in made.items()
-    }
-    show(tables, as_json, output_format)
+    show(printed(made), as_json(made, study, folder), output_format)
     for note in study.at_hand.notes:
         tell(note)
     tell(f"Wrote {', '.join(str(folder / file) for file in pages)}")

@@ -17,10 +17,10 @@ from scipy import sparse
 from mlbench.arrays import Array, Matrix
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats.limits import MAX_ARCHIVE_BYTES, require_within
+from mlbench.datasets.formats.npz import CSR_PARTS, write_npz
 from mlbench.files import expand_home, file_sha256, source_sha256, write_atomically
 
 _MATRICES = ("X_train", "Y_train", "X_test", "Y_test")
-_CSR_PARTS = ("data", "indices", "indptr")
 
 
 def data_folder() -> Path:
@@ -51,27 +51,22 @@ def _save(data: Dataset, path: Path) -> None:
     arrays: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
     for field in _MATRICES:
         matrix = getattr(data, field)
-        if matrix is None:
-            continue
-        if field.startswith("Y") or sparse.issparse(matrix):
-            stored = sparse.csr_matrix(matrix)
-            arrays |= {f"{field}.{part}": getattr(stored, part) for part in _CSR_PARTS}
-        else:
-            arrays[field] = matrix
+        if matrix is not None:
+            arrays[field] = sparse.csr_matrix(matrix) if field.startswith("Y") else matrix
     with write_atomically(path) as stream:
-        np.savez(stream, **arrays)
+        write_npz(stream, arrays)
 
 
 def _load(name: str, path: Path) -> Dataset:
     with path.open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
         arrays = dict(archive)
     label_names, feature_names, n_attributes, scale, notes = json.loads(arrays["header"].tobytes())
-    Y_test = _matrix(arrays, "Y_test", len(label_names))
+    X_train, Y_train, X_test, Y_test = (_matrix(arrays, field) for field in _MATRICES)
     return Dataset(
         name=name,
-        X_train=_matrix(arrays, "X_train", len(feature_names)),
-        Y_train=_matrix(arrays, "Y_train", len(label_names)).toarray(),
-        X_test=_matrix(arrays, "X_test", len(feature_names)),
+        X_train=X_train,
+        Y_train=Y_train.toarray(),
+        X_test=X_test,
         Y_test=None if Y_test is None else Y_test.toarray(),
         label_names=tuple(label_names),
         feature_names=tuple(feature_names),
@@ -81,8 +76,8 @@ def _load(name: str, path: Path) -> Dataset:
     )
 
 
-def _matrix(arrays: dict[str, Array], field: str, width: int) -> Matrix:
-    if f"{field}.data" not in arrays:
+def _matrix(arrays: dict[str, Array], field: str) -> Matrix:
+    if f"{field}_data" not in arrays:
         return arrays.get(field)
-    data, indices, indptr = (arrays[f"{field}.{part}"] for part in _CSR_PARTS)
-    return sparse.csr_matrix((data, indices, indptr), shape=(len(indptr) - 1, width))
+    *parts, shape = (arrays[f"{field}_{part}"] for part in CSR_PARTS)
+    return sparse.csr_matrix(tuple(parts), tuple(shape))

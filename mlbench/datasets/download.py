@@ -122,9 +122,8 @@ def _download(
                 raise FetchError(
                     f"{entry.name}: {damaged}could not get {source}: {failure}. "
                     f"Name a mirror that holds {entry.name}/{file.name} with --mirror DIR|URL or "
-                    "MLBENCH_MIRROR, or put "
-                    f"{', '.join(each.name for each in needed)} in {target.parent} "
-                    "by hand."
+                    f"MLBENCH_MIRROR, or put {', '.join(each.name for each in needed)} in "
+                    f"{target.parent} by hand."
                 ) from None
             time.sleep(pause)
 

@@ -57,9 +57,8 @@ def _checked(task: Task, connection: Connection) -> Performed:
             return failed(
                 task,
                 "The worker has other code, or other versions of NumPy, SciPy or scikit-learn, "
-                "than "
-                "the command that planned the run. Install the same on both, and edit neither "
-                "meanwhile.",
+                "than the command that planned the run. Install the same on both, and edit "
+                "neither meanwhile.",
             )
         return perform(task, lambda: connection.send(CANDIDATE))
     except Exception as error:  # the user's module may not import here

@@ -7,8 +7,7 @@ import numpy as np
 
 from mlbench.experiments.options import PROTOCOLS
 from mlbench.methods.lrml import LRML
-from mlbench.paper.study import Artefact, Study
-from mlbench.paper.theta import scaled_as_in
+from mlbench.paper.study import Artefact, Study, scaled_as_in
 from mlbench.reports.figures import ACCENT, new_figure, our_style
 from mlbench.stats.posthoc import wilcoxon
 
@@ -25,10 +24,8 @@ def curves(study: Study, protocol: str) -> dict[str, Any]:
     def descend() -> dict[str, Any]:
         (run,) = study.runs([study.main], ["lrml"], protocol)
         data, steps = study.data(study.main), 30 if study.quick else 300
-        X, settings = (
-            scaled_as_in(run, data),
-            {name: run.parameters[name] for name in ("C", "theta")},
-        )
+        X = scaled_as_in(run, data)
+        settings = {name: run.parameters[name] for name in ("C", "theta")}
         found: dict[str, Any] = {
             **settings,
             "best": LRML(**settings).fit(X, data.Y_train).objective_,

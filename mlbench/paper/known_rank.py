@@ -2,6 +2,7 @@
 
 from functools import partial
 from itertools import product
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,12 @@ from mlbench.experiments.options import Options
 from mlbench.experiments.runner import perform
 from mlbench.experiments.tasks import plan
 from mlbench.methods.spec import parse_methods
-from mlbench.paper.study import Artefact, Study
+from mlbench.paper.study import Artefact, Study, succeeded
 from mlbench.reports.table import Cell, Number, Table
 from mlbench.stats.posthoc import holm, wilcoxon
 
 _FEATURES, _LABELS, _RANK = 60, 40, 3
-_METHODS = ("lrml", "ml-trace", "ml-fro")
+_METHODS = ("lrml", f"lrml:theta={_RANK}", "ml-trace", "ml-fro")
 
 
 def _measure(noise: float, rows: int, draws: int) -> dict[str, Any]:
@@ -24,7 +25,7 @@ def _measure(noise: float, rows: int, draws: int) -> dict[str, Any]:
     for seed in range(draws):
         data = generated("known rank", *low_rank(rows, _FEATURES, _LABELS, _RANK, noise, seed))
         for task in plan(data, parse_methods(_METHODS), Options()):
-            run = perform(task).record
+            run = succeeded(perform(task).record)
             found[run.method].append(run.metrics["auc"])
             found["theta"] += [run.parameters["theta"]] if run.method == "lrml" else []
     return found
@@ -49,7 +50,7 @@ def known_rank(study: Study) -> Artefact:
             [
                 *(Number(noise, 1), Number(count), *(Number(m, 4, m == max(means)) for m in means)),
                 *(
-                    Number(float(np.median(each["theta"]))),
+                    Number(median_low(each["theta"])),
                     Number(gain.mean(), 4),
                     Number(p, 4),
                     verdict,
@@ -67,9 +68,8 @@ def known_rank(study: Study) -> Artefact:
     ]
     note = (
         f"Test AUC under the tuned protocol, as the mean of {draws} generated problems with "
-        f"{_FEATURES} "
-        f"features, {_LABELS} labels and a true W of rank {_RANK}. Noise is relative to each "
-        "label's "
-        "signal. The test is Wilcoxon's, with Holm's adjustment over the rows."
+        f"{_FEATURES} features, {_LABELS} labels and a true W of rank {_RANK}. Noise is relative "
+        f"to each label's signal. {_METHODS[1]} is told the rank, which lrml's grid lacks. The "
+        "test is Wilcoxon's, with Holm's adjustment over the rows."
     )
     return Artefact([Table(header, rows, key_columns=2)], notes=[note])

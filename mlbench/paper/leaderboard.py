@@ -49,8 +49,7 @@ def leaderboard(study: Study) -> Artefact:
     notes = [
         f"The best three by mean rank over the seven metrics are {listed(order[:3])}.",
         "Seconds are of one thread, for the search, the fit and the scoring; beside the ranks, "
-        "their "
-        "geometric mean over the ranked datasets.",
+        "their geometric mean over the ranked datasets.",
         *all_notes(gathered, list(results.values())),
     ]
     return Artefact(tables, figures, notes)

@@ -1,8 +1,10 @@
-"""The artefacts by name, and the Markdown page that holds them."""
+"""The artefacts by name, and how they are laid out: as a page, for a terminal and as JSON."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from mlbench.files import write_file
 from mlbench.paper import tables
@@ -15,7 +17,7 @@ from mlbench.paper.study import Artefact, NotRunError, Study
 from mlbench.paper.theta import theta_sweep
 from mlbench.paper.verdicts import verdicts
 from mlbench.reports.figures import save_figure
-from mlbench.reports.table import escape_markdown, to_markdown
+from mlbench.reports.table import Table, escape_markdown, table_json, to_markdown
 
 ARTEFACTS: dict[str, tuple[str, Callable[[Study], Artefact]]] = {
     "leaderboard": ("The leaderboard", leaderboard),
@@ -60,3 +62,27 @@ def page(made: dict[str, Artefact], introduction: Sequence[str]) -> str:
             artefact.notes
         )
     return "\n\n".join(parts) + "\n"
+
+
+def printed(made: dict[str, Artefact]) -> list[Table]:
+    """Every table under its artefact's title. An artefact's notes follow its last one."""
+    tables = []
+    for name, artefact in made.items():
+        title = ARTEFACTS[name][0]
+        own = [
+            replace(each, title=f"{title}. {each.title}".rstrip(". ")) for each in artefact.tables
+        ]
+        *first, last = own or [Table([], [], title)]
+        tables += [*first, replace(last, notes=[*last.notes, *artefact.notes])]
+    return tables
+
+
+def as_json(made: dict[str, Artefact], study: Study, out: Path) -> dict[str, Any]:
+    return {
+        name: {
+            "tables": list(map(table_json, artefact.tables)),
+            "figures": [str(out / "figures" / file) for file in artefact.figures],
+            "notes": [*study.at_hand.notes, *artefact.notes],
+        }
+        for name, artefact in made.items()
+    }

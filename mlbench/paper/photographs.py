@@ -12,9 +12,8 @@ from mlbench.datasets.images.listing import read_listing
 from mlbench.datasets.images.pictures import BrokenImageError, Pictures, decode
 from mlbench.datasets.registry import registry
 from mlbench.errors import InputError
-from mlbench.experiments.tasks import Keeping
 from mlbench.paper.data import IMAGES
-from mlbench.paper.study import Artefact, NotRunError, Study
+from mlbench.paper.study import Artefact, NotRunError, Study, succeeded
 from mlbench.reports.figures import ACCENT, new_figure, our_style
 from mlbench.reports.table import printable
 from mlbench.results.predictions import load_output
@@ -42,8 +41,8 @@ def annotations(number: int, study: Study) -> Artefact:
         pictures = [np.dstack([1 - data.X_test[row].reshape(8, 8) / 16] * 3) for row in rows]
     else:
         pictures = _photographs(wanted, study.images, study.tags, data.Y_test, rows)
-    (run,) = study.runs(at_hand, ["lrml"], "paper", Keeping(predictions=True))
-    truth, scores = load_output(run, "top-5")
+    (run,) = study.runs(at_hand, ["lrml"], "paper")
+    truth, scores = load_output(succeeded(run), "top-5")
     figure = _draw(pictures, truth[rows], scores[rows], data.label_names)
     return Artefact(
         figures={f"figure-{number}.png": figure},

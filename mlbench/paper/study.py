@@ -5,18 +5,22 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
+from mlbench.arrays import Matrix
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.loading import load
-from mlbench.errors import require_readable
+from mlbench.errors import counted, require_readable
 from mlbench.experiments.options import Options
 from mlbench.experiments.provenance import run_id
+from mlbench.experiments.scaling import Scaler, choose_scaling
 from mlbench.experiments.tasks import Keeping, Task, plan
 from mlbench.files import safe_file_name, source_sha256, write_file
+from mlbench.methods.registry import SUITES
 from mlbench.methods.spec import parse_methods
 from mlbench.paper.data import QUICK, AtHand, among
 from mlbench.reports.table import Table
@@ -24,11 +28,12 @@ from mlbench.results.gate import current_runs
 from mlbench.results.record import Record, finite_or_null
 from mlbench.results.reference import reference_folder
 from mlbench.results.scores import cells
+from mlbench.results.selection import group_by
 from mlbench.results.sources import Choosing, Gathered, combine
 from mlbench.results.store import load_records
 
 FORMAT_VERSION = 1
-NORMS = ("lrml", "ml-trace", "ml-fro", "ml-max", "ml-none")
+NORMS = tuple(SUITES["norms"])
 RIVALS = ("lrml", "leml", "cplst", "max-margin", "adml")
 
 
@@ -80,13 +85,7 @@ class Study:
             raise NotRunError(f"It needs corel5k: {self.at_hand.missing['corel5k']}")
         return self.at_hand.main
 
-    def runs(
-        self,
-        datasets: Sequence[str],
-        methods: Sequence[str],
-        protocol: str,
-        keeping: Keeping | None = None,
-    ) -> list[Record]:
+    def runs(self, datasets: Sequence[str], methods: Sequence[str], protocol: str) -> list[Record]:
         """The runs of seed 0. Each method's text is its name."""
         if self.complete is None:
             found = (
@@ -102,10 +101,12 @@ class Study:
                 replace(parse_methods([spec.name], _quicker(spec.name))[0], name=spec.name)
                 for spec in specs
             ]
-        options = Options(protocol=protocol)
-        return self.complete(
-            [t for name in datasets for t in plan(self.data(name), specs, options, keeping)]
-        )
+        tasks = []
+        for name in datasets:
+            # For the photographs, and the bootstrap.
+            keeping = Keeping(predictions=name in self.at_hand.images)
+            tasks += plan(self.data(name), specs, Options(protocol=protocol), keeping)
+        return self.complete(tasks)
 
     def scores(
         self, datasets: Sequence[str], methods: Sequence[str], protocol: str, metrics: Sequence[str]
@@ -131,7 +132,7 @@ class Study:
         data = self.data(dataset or QUICK.paper[0])
         key = [
             run_id(data, parse_methods(["lrml"])[0], Options(), None, None),
-            source_sha256("paper"),
+            source_sha256("paper", "stats", "datasets"),
             self.quick,
         ]
         if stored.get("key") != key or (self.force and path not in self._fresh):
@@ -164,3 +165,29 @@ def _quicker(method: str) -> list[str]:
     }.get(name, [])
     small += ["max_iter=50"] * ("loss=" in given)
     return [setting for setting in small if setting.partition("=")[0] + "=" not in given]
+
+
+def succeeded(run: Record) -> Record:
+    if run.status != "ok":
+        raise NotRunError(f"{run.label} {run.status}: {run.error}")
+    return run
+
+
+def scaled_as_in(run: Record, data: Dataset) -> Matrix:
+    """The training rows as that run's model saw them."""
+    scaling = choose_scaling(str(succeeded(run).scale), data.X_train)
+    return Scaler.fit(scaling, data.X_train).transform(data.X_train)
+
+
+def at_edges(runs: Sequence[Record]) -> list[str]:
+    """The paper's grids are fixed, so a method may lose because its best setting is outside."""
+    found = (run for run in runs if any("edge of its grid" in each for each in run.warnings))
+    notes = []
+    for protocol, own in group_by(found, lambda run: run.protocol).items():
+        by_method = group_by(cells(own), itemgetter(1))
+        counts = (f"{name} ({counted(len(each), 'dataset')})" for name, each in by_method.items())
+        notes.append(
+            f"Under the {protocol} protocol, a setting was chosen at the edge of its grid, and a "
+            f"better one may lie beyond, for {', '.join(counts)}."
+        )
+    return notes

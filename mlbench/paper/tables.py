@@ -6,7 +6,7 @@ from functools import partial
 from mlbench.datasets.statistics import describe
 from mlbench.metrics.names import PAPER_METRICS, TRAIN_HAMMING_LOSS, higher_is_better
 from mlbench.paper.data import IMAGES, TEXTS
-from mlbench.paper.study import NORMS, RIVALS, Artefact, NotRunError, Study
+from mlbench.paper.study import NORMS, RIVALS, Artefact, NotRunError, Study, at_edges
 from mlbench.reports.cd_diagram import draw_cd_panel
 from mlbench.reports.comparison import all_notes, ranks_table
 from mlbench.reports.table import Cell, Number, Table
@@ -15,6 +15,10 @@ from mlbench.results.scores import caveats, cells, summarise
 from mlbench.solvers.losses import LOSSES
 from mlbench.stats.comparison import Testing
 
+OWN_GRIDS = (
+    "ADML's and MaxMargin's grids are scaled to the data under both protocols, which may favour "
+    "them under the paper's."
+)
 _STATISTICS = {
     **dict.fromkeys(("train", "test", "features", "labels"), 0),
     **{"cardinality": 3, "density": 4, "distinct": 0},
@@ -52,9 +56,8 @@ def losses_and_norms(study: Study) -> Artefact:
             texts, score_rows(runs, study.main, list(texts.values()), metrics), strict=True
         )
     ]
-    return Artefact(
-        [Table(["loss", "method", *metrics], rows, study.main, key_columns=2)], notes=caveats(runs)
-    )
+    table = Table(["loss", "method", *metrics], rows, study.main, key_columns=2)
+    return Artefact([table], notes=[*caveats(runs), *at_edges(runs)])
 
 
 def score_rows(
@@ -93,7 +96,9 @@ def _rivals(
         for method, scores in zip(RIVALS, score_rows(runs, dataset, RIVALS, metrics), strict=True)
     ]
     table = Table(["dataset", "method", *metrics], rows, key_columns=2)
-    return Artefact([table], notes=[*study.not_run(wanted), *caveats(runs)])
+    return Artefact(
+        [table], notes=[*study.not_run(wanted), OWN_GRIDS, *caveats(runs), *at_edges(runs)]
+    )
 
 
 def norms_diagrams(study: Study) -> Artefact:
@@ -104,4 +109,5 @@ def norms_diagrams(study: Study) -> Artefact:
     results = [gathered.comparison(metric, Testing(control="lrml")) for metric in PAPER_METRICS]
     tested = [result for result in results if result.pairs]
     figures = {"figure-2.svg": draw_cd_panel(tested, gathered.generated)} if tested else {}
-    return Artefact([ranks_table(results)], figures, [*lacking, *all_notes(gathered, results)])
+    notes = [*lacking, *all_notes(gathered, results), *at_edges(gathered.records)]
+    return Artefact([ranks_table(results)], figures, notes)

@@ -2,37 +2,24 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from mlbench.arrays import Matrix
 from mlbench.datasets.dataset import Dataset
-from mlbench.experiments.scaling import Scaler, choose_scaling
-from mlbench.experiments.tasks import Keeping
 from mlbench.methods.lrml import LRML
-from mlbench.paper.study import Artefact, NotRunError, Study
+from mlbench.paper.study import Artefact, Study, at_edges, scaled_as_in
 from mlbench.paper.tables import score_rows
 from mlbench.reports.figures import new_figure, our_style
 from mlbench.reports.table import Number, Table
-from mlbench.results.paired import bootstrap_pairs
 from mlbench.results.record import Record
+from mlbench.results.scores import caveats
 
 METRICS = ("macro-f1", "micro-f1")
 # Small counts, and then the paper's shares of the rank.
 _THETAS = (0, 1, 2, 4, 8, *(tenths / 10 for tenths in range(1, 10)))
-
-
-def scaled_as_in(run: Record, data: Dataset) -> Matrix:
-    """The training rows as that run's model saw them."""
-    if run.status != "ok":
-        raise NotRunError(f"{run.label} {run.status}: {run.error}")
-    return Scaler.fit(choose_scaling(str(run.scale), data.X_train), data.X_train).transform(
-        data.X_train
-    )
 
 
 def theta_sweep(study: Study) -> Artefact:
@@ -53,12 +40,13 @@ def theta_sweep(study: Study) -> Artefact:
     ]
     note = (
         "C is cross-validated for each θ. The bound is Theorem 3's, with r at the model's own "
-        "‖WWᵀ‖. "
-        "The theorem assumes ‖W‖ ≤ 1, and the largest singular value here is "
+        "‖WWᵀ‖. The theorem assumes ‖W‖ ≤ 1, and the largest singular value here is "
         f"{max(max(each['sigma'], default=0) for each in spectra):.3g}."
     )
     table = Table(["θ", "C", *metrics, "rank of W", "tail sum", "bound"], rows, study.main)
-    return Artefact([table], {"table-5.svg": _draw(spectra)}, [note])
+    return Artefact(
+        [table], {"table-5.svg": _draw(spectra)}, [note, *caveats(runs), *at_edges(runs)]
+    )
 
 
 def _spectrum(run: Record, data: Dataset) -> dict[str, Any]:
@@ -81,15 +69,3 @@ def _draw(spectra: Sequence[dict[str, Any]]) -> Figure:
         axes.yaxis.set_minor_formatter("")
         figure.legend(loc="outside right center", frameon=False, fontsize=7)
     return figure
-
-
-def gain_over_zero(study: Study, protocol: str) -> dict[str, dict[str, Any]]:
-    """By metric, the bootstrap interval of LRML, whose θ > 0 is cross-validated, minus ML-Trace."""
-
-    def intervals() -> dict[str, dict[str, Any]]:
-        runs = study.runs([study.main], ["lrml", "ml-trace"], protocol, Keeping(predictions=True))
-        return {
-            name: asdict(bootstrap_pairs(runs, name, "lrml", 0.05, 2000)[0]) for name in METRICS
-        }
-
-    return study.computed(f"theta {protocol}", study.main, intervals)

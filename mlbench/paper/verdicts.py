@@ -2,21 +2,27 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from itertools import product
+from typing import Any
 
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.paper import theta
 from mlbench.paper.convergence import curves, speed_up
 from mlbench.paper.data import IMAGES, TEXTS
-from mlbench.paper.study import NORMS, RIVALS, Artefact, NotRunError, Study
+from mlbench.paper.study import NORMS, RIVALS, Artefact, NotRunError, Study, at_edges, succeeded
+from mlbench.paper.tables import OWN_GRIDS
 from mlbench.reports.table import Cell, Table
+from mlbench.results.paired import bootstrap_pairs
+from mlbench.results.scores import caveats
 from mlbench.results.sources import Gathered
 from mlbench.stats.comparison import Comparison, Testing
 
 _PROTOCOLS = ("paper", "tuned")
+_METHODS = list(dict.fromkeys(NORMS + RIVALS))
 _WORDS = {"better": "supported", "worse": "contradicted", "undecided": "undecided"}
+_TURNED = {"better": "worse", "worse": "better", "undecided": "undecided"}
 _NOT_RUN = "not run"
 
 
@@ -44,14 +50,18 @@ _THETA = Claim("The chosen θ > 0 beats θ = 0", "lrml", ("ml-trace",), theta.ME
 
 def judge(claim: Claim, result: Comparison) -> str:
     """It must beat every rival to be supported; one that beats it contradicts the claim."""
-    pairs = [pair for pair in result.pairs if pair.other in claim.rivals]
-    if result.control != claim.hero or len(pairs) < len(claim.rivals):
+    against = {pair.other: pair.verdict for pair in result.pairs if pair.method == claim.hero}
+    against |= {
+        pair.method: _TURNED[pair.verdict] for pair in result.pairs if pair.other == claim.hero
+    }
+    if not against.keys() >= set(claim.rivals):
         return _NOT_RUN
-    found = {pair.verdict for pair in pairs}
+    found = {against[rival] for rival in claim.rivals}
     verdict = "worse" if "worse" in found else "better" if found == {"better"} else "undecided"
-    strongest = min(pairs, key=lambda pair: result.ranks[pair.other])
-    lead = result.ranks[strongest.other] - result.ranks[claim.hero]
-    gain = strongest.mean_difference * (1 if result.higher_is_better else -1)
+    strongest = min(claim.rivals, key=result.ranks.__getitem__)
+    lead = result.ranks[strongest] - result.ranks[claim.hero]
+    means = result.scores.loc[result.datasets].mean()
+    gain = (means[claim.hero] - means[strongest]) * (1 if result.higher_is_better else -1)
     return f"{_WORDS[verdict]} ({lead:+z.2f}; {gain:+z.4f})"
 
 
@@ -62,9 +72,7 @@ def verdicts(study: Study) -> Artefact:
 
     @cache
     def scores(suite: str, protocol: str) -> Gathered:
-        return study.scores(
-            suites[suite], list(dict.fromkeys(NORMS + RIVALS)), protocol, PAPER_METRICS
-        )
+        return study.scores(suites[suite], _METHODS, protocol, PAPER_METRICS)
 
     def by_ranks(claim: Claim, metric: str, suite: str, protocol: str) -> str:
         methods: Sequence[str] = (
@@ -72,7 +80,9 @@ def verdicts(study: Study) -> Artefact:
         )
         with suppress(NotRunError):
             among = replace(scores(suite, protocol), methods=list(methods))
-            result = among.comparison(metric, Testing(control=claim.hero))
+            # On two methods, a test of ranks is a rough sign test, which rejects too often.
+            test = "wilcoxon-holm" if len(methods) == 2 else "bonferroni-dunn"
+            result = among.comparison(metric, Testing(test=test, control=claim.hero))
             if len(result.datasets) == len(suites[suite]) and len(result.ranks) == len(methods):
                 return judge(claim, result)
         return _NOT_RUN
@@ -103,28 +113,51 @@ def verdicts(study: Study) -> Artefact:
         ]
     )
     header = ["claim", "metric", *(f"{suite}, {protocol}" for suite, protocol in columns)]
+    return Artefact([Table(header, rows, key_columns=2)], notes=_notes(study))
+
+
+def _notes(study: Study) -> list[str]:
+    at_hand = study.at_hand
     notes = [
-        f"The paper's data is here {', '.join(study.at_hand.paper) or 'missing'}, tested among the "
-        "five norms, or the five methods of Tables III and IV. With so few datasets, little can be "
-        f"decided. On the {len(study.at_hand.suite)} of the suite, only the methods that a claim "
-        "names are ranked.",
-        "The test is Bonferroni-Dunn, after Iman-Davenport, at 0.05 for each row. In brackets are "
-        "the lead in average rank and in mean score over the best-ranked rival; + favours the "
-        "claim.",
-        f"The last three rows' first two columns are on {study.at_hand.main or 'corel5k'} alone. θ "
-        "has a paired bootstrap over "
-        "test rows, with its 95% interval. Variance control has Wilcoxon's test over seeds, and "
-        "the share by which it lowers the objective's mean excess over the optimum.",
+        f"The paper's data is here {', '.join(at_hand.paper) or 'missing'}, tested among the five "
+        "norms, or the five methods of Tables III and IV. With so few datasets, little can be "
+        f"decided. On the suite's {len(at_hand.suite)} datasets, only the methods that a claim "
+        "names are ranked. All runs have seed 0.",
+        "Each row is tested at 0.05: by Bonferroni-Dunn after Iman-Davenport, or by Wilcoxon's "
+        "test if there are two methods. A claim is supported if every rival is significantly "
+        "worse, and contradicted if one is significantly better. In brackets are the lead in "
+        "average rank and in mean score over the best-ranked rival; + favours the claim.",
+        f"The last three rows' first two columns are on {at_hand.main or 'corel5k'} alone. θ has a "
+        "paired bootstrap over test rows, with its 95% interval. Variance control has Wilcoxon's "
+        "test over seeds, and the share by which it lowers the objective's excess over the "
+        "default solver's, as a mean over equal numbers of iterations.",
         "ADML is a reconstruction, and its paper's baselines are not known: LRML, LEML, CPLST and "
-        "MaxMargin stand for the earlier methods.",
+        f"MaxMargin stand for the earlier methods. {OWN_GRIDS}",
         *study.not_run((*IMAGES, *TEXTS)),
     ]
-    return Artefact([Table(header, rows, key_columns=2)], notes=notes)
+    datasets = list(dict.fromkeys(at_hand.paper + at_hand.suite))
+    for protocol in _PROTOCOLS:
+        runs = study.runs(datasets, _METHODS, protocol)
+        notes += [*(f"{protocol}: {note}" for note in caveats(runs)), *at_edges(runs)]
+    return notes
+
+
+def gain_over_zero(study: Study, protocol: str) -> dict[str, dict[str, Any]]:
+    """By metric, the bootstrap interval of LRML, whose θ > 0 is cross-validated, minus ML-Trace."""
+
+    def intervals() -> dict[str, dict[str, Any]]:
+        runs = list(map(succeeded, study.runs([study.main], ["lrml", "ml-trace"], protocol)))
+        return {
+            name: asdict(bootstrap_pairs(runs, name, "lrml", 0.05, 2000)[0])
+            for name in _THETA.metrics
+        }
+
+    return study.computed(f"theta {protocol}", study.main, intervals)
 
 
 def _by_bootstrap(study: Study, metric: str, protocol: str) -> str:
     with suppress(NotRunError):
-        found = theta.gain_over_zero(study, protocol)[metric]
+        found = gain_over_zero(study, protocol)[metric]
         interval = f"{found['low']:+z.4f} to {found['high']:+z.4f}"
         return f"{_WORDS[found['verdict']]} ({found['difference']:+z.4f}; {interval})"
     return _NOT_RUN

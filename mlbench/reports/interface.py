@@ -41,6 +41,8 @@ class Comparison:
         self.friedman, self.iman_davenport = result.friedman, result.iman_davenport
         self.critical_difference, self.control = result.critical_difference, result.control
         self.different_from_control = result.different_from_control
+        self.deviations, self.datasets = result.deviations, result.datasets
+        self.test, self.alpha, self.rope = result.test, result.alpha, result.rope
         self.conclusion, self.notes = conclusion(result), result.notes
 
     @cached_property
@@ -55,11 +57,11 @@ class Comparison:
         """Return what `mlbench compare --format json` prints for one metric."""
         return finite_or_null(comparison_json(self._result))
 
-    def table(self, format: str = "markdown", decimals: int | None = None) -> str:
+    def table(self, format: str = "markdown", digits: int | None = None) -> str:
         """Spell the scores and average ranks as markdown, latex or csv."""
         if format not in SPELLINGS:
             raise unknown_name("format", format, SPELLINGS)
-        table = scores_table(self._result, decimals)
+        table = scores_table(self._result, digits)
         return SPELLINGS[format](replace(table, notes=[*table.notes, *findings(self._result)]))
 
     def cd_diagram(self, width: float = COLUMN_WIDTH) -> Figure:

@@ -153,11 +153,8 @@ def table_json(table: Table) -> dict[str, object]:
     def plain(cell: Cell) -> object:
         return cell if isinstance(cell, str) else cell.value
 
-    rows = [
-        dict(zip(table.header, map(plain, row), strict=True))
-        for row in (*table.rows, *table.footer)
-    ]
-    return {"title": table.title, "rows": rows}
+    rows = [list(map(plain, row)) for row in (*table.rows, *table.footer)]
+    return {"title": table.title, "columns": list(table.header), "rows": rows}
 
 
 def escape_markdown(text: str) -> str:

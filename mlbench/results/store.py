@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,17 +10,6 @@ from mlbench.files import safe_file_name, write_file
 from mlbench.results.record import Record
 
 MAX_RECORD_BYTES = 50_000_000
-
-
-def require_writable(folder: Path) -> None:
-    """Fail now, and not after the first run has been computed."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise InputError(
-            f"{folder}: cannot write there ({error.strerror}). Choose another folder."
-        ) from None
 
 
 def record_path(folder: Path, record: Record) -> Path:

@@ -1,4 +1,4 @@
-"""Tests of which methods differ, on scores that are datasets × methods and higher for better."""
+"""Tests of which methods differ: their p-values, adjustments and critical differences."""
 
 import math
 from collections.abc import Sequence

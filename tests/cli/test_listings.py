@@ -2,9 +2,13 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pytest
 
+from mlbench.cli import main
 from mlbench.datasets.download import local_path
 from mlbench.datasets.registry import registry
+from mlbench.experiments.options import PROTOCOLS, SCALES
+from mlbench.stats.posthoc import TESTS
 from tests.helpers import write_problem
 
 
@@ -54,3 +58,13 @@ def test_the_list_marks_a_damaged_dataset(mlbench):
         path.write_text("damaged")
     (row,) = (line for line in mlbench("datasets").stdout.splitlines() if line.startswith("flags"))
     assert row.endswith("damaged")
+
+
+@pytest.mark.parametrize(
+    ("command", "flag", "known"),
+    [("run", "protocol", PROTOCOLS), ("run", "scale", SCALES), ("report", "test", TESTS)],
+)
+def test_a_flags_choices_are_the_librarys(command, flag, known):
+    """The command line has its own copies, so that its help needs no heavy import."""
+    (option,) = (each for each in main.commands[command].params if f"--{flag}" in each.opts)
+    assert set(option.type.choices) == set(known)

@@ -10,10 +10,11 @@ from mlbench.datasets.images.store import path_of, save_features
 from mlbench.methods.spec import parse_methods
 from mlbench.paper import data
 from mlbench.paper.convergence import speed_up
+from mlbench.paper.study import at_edges
 from mlbench.paper.verdicts import Claim, judge
 from mlbench.results.reference import reference_folder
 from mlbench.results.store import load_records
-from tests.helpers import agreeing_table, compare, random_problem
+from tests.helpers import agreeing_table, compare, make_record, random_problem
 
 ROOT = Path(__file__).parents[2]
 
@@ -29,7 +30,7 @@ def test_the_quick_version_makes_everything_and_then_runs_nothing(mlbench):
     assert all(Path(file).stat().st_size for each in made.values() for file in each["figures"])
     assert "not run" not in str(made["verdicts"]["tables"])
     assert len(made["table-2"]["tables"][0]["rows"]) == 15
-    trace, tail = (list(row.values())[1:] for row in made["figure-1"]["tables"][0]["rows"])
+    trace, tail = (row[1:] for row in made["figure-1"]["tables"][0]["rows"])
     assert trace == pytest.approx([1.8392, 1.4271, 5.1247, 1.0341, 0.2950], abs=1e-4)
     assert tail == pytest.approx([2, 2, 5.3549, 1.1512, 0], abs=1e-4)
     again = mlbench(*command)
@@ -111,3 +112,34 @@ def test_the_published_runs_are_all_from_the_experiment_file():
         spec.name for spec in parse_methods(experiment["methods"])
     }
     assert len({run.slot for run in runs}) == len(runs)
+
+
+@pytest.mark.parametrize(
+    ("hero", "verdict"), [("A", "supported (+1.00"), ("B", "contradicted (-1.00")]
+)
+def test_a_claim_on_two_methods_is_read_from_either_side(hero, verdict):
+    result = compare(agreeing_table()[["A", "B"]], test="wilcoxon-holm", control=hero)
+    assert judge(Claim("", hero, tuple({"A", "B"} - {hero}), ()), result).startswith(verdict)
+
+
+def test_a_failed_run_spoils_only_the_artefacts_that_need_it(mlbench, monkeypatch):
+    monkeypatch.setattr("mlbench.methods.lrml.LRML._train", lambda *_: 1 / 0)
+    names = "figure-3", "figure-6", "known-rank", "table-1"
+    mlbench("reproduce", *names, "--quick", "--in-process", "--out=out", status=1)
+    pages = [Path("out", f"{name}.md").read_text(encoding="utf-8") for name in names]
+    assert ["ZeroDivisionError" in page for page in pages] == [True, True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("flag", "cause"), [("--format=csv", "holds one table"), ("--images=no", "no such file")]
+)
+def test_a_mistake_is_refused_before_hours_of_work(mlbench, flag, cause):
+    assert cause in mlbench("reproduce", flag, status=2).stderr
+    assert not Path("results").exists()
+
+
+def test_settings_at_the_edge_of_a_grid_are_counted_by_dataset():
+    edge = ["The best C, 0.001, is on the edge of its grid; a better one may lie beyond."]
+    runs = [make_record("a", "m", warnings=edge, fold=at, folds=2) for at in range(2)]
+    (note,) = at_edges([*runs, make_record("b", "m", warnings=edge), make_record("a", "n")])
+    assert note.endswith("for m (2 datasets).")

@@ -21,7 +21,7 @@ from mlbench.errors import InputError, require_readable
 # Of the files that `mlbench features` stores. A user's own needs none.
 FORMAT_VERSION = 1
 # A CSR matrix X is stored as X_data, X_indices, X_indptr and X_shape.
-_PARTS = ("data", "indices", "indptr", "shape")
+CSR_PARTS = ("data", "indices", "indptr", "shape")
 
 
 def read_npz(source: Source) -> dict[str, Matrix]:
@@ -30,7 +30,9 @@ def read_npz(source: Source) -> dict[str, Matrix]:
     for member in walk(source):
         name = member.name.removesuffix(".npy")
         stem, _, part = name.rpartition("_")
-        wanted = is_wanted(name) or name == "format_version" or (part in _PARTS and role_of(stem))
+        wanted = (
+            is_wanted(name) or name == "format_version" or (part in CSR_PARTS and role_of(stem))
+        )
         arrays[name] = read_array(source, name, member.read()) if wanted else None
     version = arrays.get("format_version")
     if version is not None and version.dtype.kind == "i":
@@ -55,7 +57,7 @@ def write_npz(stream: IO[bytes], matrices: Mapping[str, Matrix], compressed: boo
     for name, matrix in matrices.items():
         if sparse.issparse(matrix):
             stored = sparse.csr_matrix(matrix)
-            arrays |= {f"{name}_{part}": getattr(stored, part) for part in _PARTS}
+            arrays |= {f"{name}_{part}": getattr(stored, part) for part in CSR_PARTS}
         else:
             arrays[name] = matrix
     # Not np.savez, whose own arguments a variable's name can collide with.
@@ -92,7 +94,7 @@ def read_array(source: Source, name: str, content: bytes) -> Array | None:
 
 def take_csr(source: Source, name: str, arrays: dict[str, Any]) -> Matrix:
     """Remove a CSR matrix's four parts from the arrays, and join them."""
-    data, indices, indptr, shape = (arrays.pop(f"{name}_{part}", None) for part in _PARTS)
+    data, indices, indptr, shape = (arrays.pop(f"{name}_{part}", None) for part in CSR_PARTS)
     try:
         require_within(source.label, f"the size of {name}", int(max(shape)), MAX_ROWS)
         matrix = sparse.csr_matrix((data.astype(float), indices, indptr), tuple(shape), copy=True)
