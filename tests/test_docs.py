@@ -61,14 +61,7 @@ def test_a_pages_examples_run_in_order(mlbench, request, page, made):
         elif language == "yaml":
             write_file(Path(block.splitlines()[0].removeprefix("# ")), block)
         for line in block.splitlines() if language == "sh" else ():
-            words = shlex.split(line.partition(" > ")[0], comments=True)
-            mlbench(
-                *(
-                    each
-                    for word in words[1:]
-                    for each in (Path().glob(word) if "*" in word else [word])
-                )
-            )
+            mlbench(*shlex.split(line.partition(" > ")[0], comments=True)[1:])
     assert Path(made).exists()
     mlbench("datasets")  # it reads any datasets.yaml
 

@@ -33,7 +33,7 @@ def datasets(
     """
     from mlbench.cli.output import show, tell
     from mlbench.datasets.loading import expand_names
-    from mlbench.reports.datasets import catalogue, datasets_table, summarise
+    from mlbench.reports.datasets import catalogue, datasets_table, summarise, unread
 
     wanted = expand_names(names)
     if plot and len(wanted) != 1:
@@ -42,6 +42,7 @@ def datasets(
         raise InputError(f"{plot}: the name of a plot must end in .svg, .pdf or .png.")
     loaded, failed = load_all(entries_for(wanted, files), mirror)
     summaries = [summarise(entry.name, data) for entry, data in loaded] if names else catalogue()
+    summaries += [unread(name, "not fetched", []) for name in failed]
     show([datasets_table(summaries, cite=bool(names))], summaries, output_format)
     for summary in summaries:
         for warning in summary["warnings"] if names or summary["status"] == "unreadable" else ():

@@ -158,8 +158,8 @@ class _Narrator:
         self._bar.update(self._overall, total=pending)
         if reused:
             self._tell(
-                f"Skipping {counted(reused, 'finished run')} (--force repeats them); {pending} to "
-                "run."
+                f"Skipping {counted(reused, 'finished run')} (--force repeats them); "
+                f"{pending} to run."
             )
 
     def started(self, task: "Task") -> None:
@@ -178,7 +178,9 @@ class _Narrator:
         self._bar.advance(self._overall)
         if task in self._searches:
             self._bar.remove_task(self._searches.pop(task))
-        start = f"[{self._done}/{self._total}] {record.label}"
+        start = f"[{self._done}/{self._total}] {record.label}" + f", seed {record.seed}" * bool(
+            record.seed
+        )
         if record.status != "ok":
             self._tell(f"{start} {record.status}: {record.error}")
         elif elsewhere:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from mlbench.experiments.experiment import Experiment
 
 # An experiment file says these itself.
-_IN_A_FILE = ("protocol", "seeds", "folds", "scale", "select", "threshold", *Files.__annotations__)
+_IN_A_FILE = ("protocols", "seeds", "folds", "scale", "select", "threshold", *Files.__annotations__)
 
 
 @click.command()
@@ -54,10 +54,11 @@ _IN_A_FILE = ("protocol", "seeds", "folds", "scale", "select", "threshold", *Fil
 )
 @click.option(
     "--protocol",
+    "protocols",
     type=protocol_choice,
-    default="tuned",
-    show_default=True,
-    help="Grids scaled to the data and tuned thresholds, or the LRML paper's fixed ones.",
+    multiple=True,
+    help="Grids scaled to the data and tuned thresholds, or the LRML paper's fixed ones. Repeats.  "
+    "[default: tuned]",
 )
 @click.option(
     "--seed",
@@ -172,7 +173,7 @@ def _from_flags(
     method_texts: Sequence[str],
     dataset_texts: Sequence[str],
     files: Files,
-    protocol: str,
+    protocols: Sequence[str],
     seeds: Sequence[int],
     folds: int | None,
     threshold: str,
@@ -190,7 +191,7 @@ def _from_flags(
     choices["threshold"] = parse_threshold(threshold)
     entries = entries_for(_dataset_names(dataset_texts), files)
     entries = [replace(entry, seeds=seeds or (0,), folds=folds) for entry in entries]
-    return Experiment(entries, methods, [protocol], choices=choices)
+    return Experiment(entries, methods, list(protocols or ["tuned"]), choices=choices)
 
 
 def _from_file(

@@ -57,7 +57,7 @@ def concerns(data: Dataset, repeated_test_rows: int | None) -> list[str]:
     if absent:
         listed = ", ".join(absent[:5]) + ", ..." * (len(absent) > 5)
         found.append(
-            f"no training row has {counted(len(absent), 'label')} ({listed}), which no method "
+            f"the training rows lack {counted(len(absent), 'label')} ({listed}), which no method "
             "can then learn."
         )
     if repeated_test_rows:

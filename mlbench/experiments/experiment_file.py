@@ -44,7 +44,7 @@ def read_experiment(path: Path) -> Experiment:
     """Paths, and the user's own modules, are looked for beside the file."""
     if not path.is_file():
         raise InputError(
-            f"{path}: there is no such experiment file. A dataset is given with --dataset."
+            f"{path}: there is no such experiment file. Or did you mean --method or --dataset?"
         )
     folder = path.parent
     look_in(folder.resolve())

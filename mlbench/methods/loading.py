@@ -18,7 +18,7 @@ class Source:
     def __init__(self, reference: str) -> None:
         self.reference = reference
         module_name, _, attribute = reference.partition(":")
-        self._module = self._target = _import(module_name)
+        self._target = _import(module_name)
         for part in attribute.split("."):
             if not hasattr(self._target, part):
                 public = getattr(self._target, "__all__", None) or [

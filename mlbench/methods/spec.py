@@ -110,6 +110,8 @@ def _find(
         return name, named[name], settings
     attribute, _, setting = (settings[0] if settings else "").partition(":")
     if not attribute or "=" in attribute or ("-" in name and get_close_matches(name, named)):
+        if name.partition(".")[2][-1:].isalpha() and not settings:
+            raise InputError(f"A class is named with a colon: {':'.join(name.rsplit('.', 1))}.")
         raise unknown_name("method", name, [*named, *SUITES])
     reference = f"{name}:{attribute.strip()}"
     return reference, OwnMethod(reference), [*filter(None, [setting]), *settings[1:]]

@@ -42,16 +42,17 @@ def catalogue() -> list[dict[str, Any]]:
         if entry and not is_intact(entry):
             # An archive with no published hash may only have been placed by hand.
             present = "unverified" if "archive" in entry.files else "damaged"
-            listed.append(_unread(name, present if is_fetched(entry) else "not fetched", []))
+            listed.append(unread(name, present if is_fetched(entry) else "not fetched", []))
             continue
         try:
             listed.append(summarise(name, load(name)))
         except InputError as error:
-            listed.append(_unread(name, "unreadable", [str(error)]))
+            listed.append(unread(name, "unreadable", [str(error)]))
     return listed
 
 
-def _unread(name: str, status: str, warnings: list[str]) -> dict[str, Any]:
+def unread(name: str, status: str, warnings: list[str]) -> dict[str, Any]:
+    """What the registry says of a dataset that could not be loaded."""
     entry = registry().get(name)
     shape = entry.shape if entry else {}
     return {

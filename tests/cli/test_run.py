@@ -126,3 +126,14 @@ def test_every_loss_gives_whole_records(mlbench, loss):
     assert len(records) == 12
     assert all(type(record["converged"]) is bool for record in records)
     assert min(record["metrics"]["macro-auc"] for record in records) > 0.6
+
+
+def test_both_protocols_can_be_asked_for_at_once(mlbench):
+    flags = "--protocol=tuned", "--protocol=paper", "--dry-run", "--format=json"
+    planned = json.loads(mlbench("run", "-m", "prior", "-d", "digits-few", *flags).stdout)
+    assert [run["protocol"] for run in planned] == ["tuned", "paper"]
+
+
+def test_a_class_named_with_dots_alone_is_shown_with_its_colon(mlbench):
+    said = mlbench("run", "-m", "sklearn.linear_model.Ridge", status=2).stderr
+    assert "sklearn.linear_model:Ridge" in said

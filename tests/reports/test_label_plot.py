@@ -38,7 +38,7 @@ def test_the_command_draws_and_warns(mlbench):
     X = np.eye(3)
     write(Path("d.npz"), npz_of(X_train=X[:2], Y_train=X[:2], X_test=X[1:], Y_test=X[1:]))
     result = mlbench("datasets", "d.npz", "--plot", "out/d.svg", "--format=json")
-    assert "no training row has 1 label (2)" in result.stderr
+    assert "the training rows lack 1 label (2)" in result.stderr
     assert "features of 1 test row are in the training half" in result.stderr
     assert len(json.loads(result.stdout)[0]["warnings"]) == 2
     assert "<svg" in Path("out/d.svg").read_text()

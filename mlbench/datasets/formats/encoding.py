@@ -130,7 +130,7 @@ def _positive_rows(table: Table, index: int) -> Array:
         raise InputError(
             f"{table.place(others[0] if others.size else 0)}: {label} is not binary: its values "
             f"are {', '.join(attribute.values[:6])}. Labels must be 0/1, -1/1, true/false or "
-            "yes/no."
+            "yes/no. For a column of tags, give --labels tags:COLUMN."
         )
     return _rows_with(table, rows, cells, true)
 
