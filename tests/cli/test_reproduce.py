@@ -13,7 +13,7 @@ from mlbench.paper.convergence import speed_up
 from mlbench.paper.study import at_edges
 from mlbench.paper.verdicts import Claim, judge
 from mlbench.results.reference import reference_folder
-from mlbench.results.store import load_records
+from mlbench.results.store import load_records, save_record
 from tests.helpers import agreeing_table, compare, make_record, random_problem
 
 ROOT = Path(__file__).parents[2]
@@ -143,3 +143,18 @@ def test_settings_at_the_edge_of_a_grid_are_counted_by_dataset():
     runs = [make_record("a", "m", warnings=edge, fold=at, folds=2) for at in range(2)]
     (note,) = at_edges([*runs, make_record("b", "m", warnings=edge), make_record("a", "n")])
     assert note.endswith("for m (2 datasets).")
+
+
+def test_the_published_runs_score_as_the_gates_baseline_does(mlbench):
+    """The gate holds the code to its baseline, so this holds the published runs to the code."""
+    published, baseline = (
+        {run.slot: run for run in load_records([folder])[0]}
+        for folder in (reference_folder(), ROOT / "results/baseline")
+    )
+    shared = published.keys() & baseline.keys()
+    assert len(shared) >= 45
+    for slot in shared:
+        save_record(Path("published"), published[slot])
+        save_record(Path("baseline"), baseline[slot])
+    mlbench("check", "published", "--baseline=baseline")
+    mlbench("check", "baseline", "--baseline=published")
