@@ -21,6 +21,8 @@ from mlbench.datasets.formats.npz import CSR_PARTS, write_npz
 from mlbench.files import expand_home, file_sha256, source_sha256, write_atomically
 
 _MATRICES = ("X_train", "Y_train", "X_test", "Y_test")
+# Taken now, so that an upgrade during a long run cannot file an old copy under the new code.
+_CODE_HASH = source_sha256("datasets", "arrays")
 
 
 def data_folder() -> Path:
@@ -35,7 +37,7 @@ def read_cached(
     for file in files:
         require_within(str(file), "its size", file.stat().st_size, MAX_ARCHIVE_BYTES)
     contents = [(file.name, file_sha256(file)) for file in files]
-    key = json.dumps([contents, options, source_sha256("datasets", "arrays")])
+    key = json.dumps([contents, options, _CODE_HASH])
     path = data_folder() / ".parsed" / f"{hashlib.sha256(key.encode()).hexdigest()}.npz"
     # The copy only saves time, so neither a damaged one nor a read-only folder is an error.
     with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile):
