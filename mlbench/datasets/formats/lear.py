@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
-from mlbench.arrays import Array
+from mlbench.arrays import Array, Matrix
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats.assembly import assemble
 from mlbench.datasets.formats.limits import MAX_DENSE_VALUES, require_shape, require_within
@@ -18,6 +19,8 @@ _HISTOGRAMS = (*_LOCAL, "Rgb", "Lab", "Hsv")
 DESCRIPTORS = (*_HISTOGRAMS, *(f"{name}V3H1" for name in _HISTOGRAMS), "Gist")
 DEFAULT_DESCRIPTORS = (*_LOCAL, "Gist")
 
+# Mostly zero descriptors are scaled so many rows at a time, and never held densely.
+_ROWS = 512
 _HALVES = ("train", "test")
 _FROM_IMAGES = "`mlbench features` makes features from the images."
 _MEMBER = re.compile(
@@ -189,7 +192,16 @@ class Lear:
         return values
 
 
-def _join(blocks: Sequence[Array]) -> Array:
+def _join(blocks: Sequence[Array]) -> Matrix:
+    if 2 * sum(map(np.count_nonzero, blocks)) > sum(block.size for block in blocks):
+        return _scaled(blocks)
+    pieces = (
+        [block[at : at + _ROWS] for block in blocks] for at in range(0, len(blocks[0]), _ROWS)
+    )
+    return sparse.vstack([sparse.csr_matrix(_scaled(piece)) for piece in pieces], "csr")
+
+
+def _scaled(blocks: Sequence[Array]) -> Array:
     """Counts get the square-root map, under which inner products compare histograms well.
 
     The work is done in place, since the result can take gigabytes.
