@@ -49,10 +49,11 @@ PEERS = {
     },
 }
 # Each of our single fits has a peer's default penalty, given here as n·C for n training rows.
+# LIBLINEAR stops early, so the hinge has the tolerance of our searches.
 OUR_FITS = {
     "ml-fro": ("ml-fro", 1.0),
     "ml-fro rbf": ("ml-fro:kernel=rbf", 1.0),
-    "ml-fro hinge": ("ml-fro:loss=squared-hinge", 0.5),
+    "ml-fro hinge": ("ml-fro:loss=squared-hinge,tol=0.0001", 0.5),
     "ml-fro logistic": ("ml-fro:loss=logistic", 0.5),
     "ml-fro logistic, weak penalty": ("ml-fro:loss=logistic", 0.05),
 }

@@ -1,6 +1,8 @@
 """mlbench run"""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -127,11 +129,12 @@ def run(
     Finished runs are skipped, so the same command goes on where it stopped. With an experiment
     file, --method and --dataset choose among its own.
     """
-    from mlbench.cli.output import show, tell
-    from mlbench.experiments.model_file import model_path
-    from mlbench.experiments.tasks import Keeping, distinct
-    from mlbench.metrics.names import PAPER_METRICS, parse_metrics
-    from mlbench.reports.runs import runs_table
+    with _collector_paused():
+        from mlbench.cli.output import show, tell
+        from mlbench.experiments.model_file import model_path
+        from mlbench.experiments.tasks import Keeping, distinct
+        from mlbench.metrics.names import PAPER_METRICS, parse_metrics
+        from mlbench.reports.runs import runs_table
 
     if file is None:
         experiment = _from_flags(method_texts, dataset_texts, **flags)
@@ -159,7 +162,8 @@ def run(
     records = execution.complete(tasks, out)
     if records:
         table = runs_table(records, experiment.metrics or PAPER_METRICS)
-        show([table], [each.to_json() for each in records], output_format)
+        as_json = [each.to_json() for each in records] if output_format == "json" else None
+        show([table], as_json, output_format)
         tell(f"{out} has the {counted(len(records), 'record')}.")
         saved = (run for task, run in zip(tasks, records, strict=True) if task.keeps_model)
         if path := next((run.path for run in saved if run.status == "ok"), None):
@@ -167,6 +171,17 @@ def run(
     if unfetched:
         raise click.ClickException(f"Could not fetch {', '.join(unfetched)}.")
     fail_if_any_failed(records)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Imports make no garbage, yet searching them for it is much of a finished grid's time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _from_flags(
