@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mlbench.errors import counted
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.paper.study import Artefact, NotRunError, Study
 from mlbench.reports.cd_diagram import draw_cd_panel
@@ -32,8 +33,15 @@ def leaderboard(study: Study) -> Artefact:
     times: list[list[Cell]] = [
         [name, *(Number(value, 1) for value in seconds[name])] for name in order
     ]
+    among_all = [gathered.comparison(name, Testing(missing="drop-dataset")) for name in results]
+    shared = counted(len(among_all[0].datasets), "dataset")
     tables = [
-        Table([*ranks.header, "seconds"], rows, ranks.title),
+        Table(
+            [*ranks.header, "seconds"], rows, f"{ranks.title}, on {counted(len(ranked), 'dataset')}"
+        ),
+        replace(
+            ranks_table(among_all), title=f"The same on the {shared} where every method has a score"
+        ),
         *(
             replace(
                 transposed(scores_table(replace(results[metric], deviations=None), 3), "method"),
@@ -44,12 +52,22 @@ def leaderboard(study: Study) -> Artefact:
         Table(["method", *seconds.index], times, "Processor seconds of one tuned run"),
     ]
     shown = [results[metric] for metric in _SHOWN]
-    figures = {"leaderboard.svg": draw_cd_panel(shown)}
+    figures = {"leaderboard.svg": draw_cd_panel(shown, width=6)}
     figures |= {f"time-{each.metric}.svg": draw_time_plot(each, seconds) for each in shown}
     notes = [
         f"The best three by mean rank over the seven metrics are {listed(order[:3])}.",
+        "A dash is a run that was not done, unless a note here says that it was skipped.",
         "Seconds are of one thread, for the search, the fit and the scoring; beside the ranks, "
         "their geometric mean over the ranked datasets.",
-        *all_notes(gathered, list(results.values())),
+        *(
+            note.replace(" (see --missing)", "")
+            for note in all_notes(gathered, [*results.values()])
+        ),
     ]
+    warned = (run for run in gathered.records if any("--scale" in each for each in run.warnings))
+    if lopsided := sorted({run.dataset for run in warned}):
+        notes.append(
+            f"On {listed(lopsided)}, one column dominates the rows under the default scaling, "
+            "which handicaps the methods that depend on scale."
+        )
     return Artefact(tables, figures, notes)

@@ -43,7 +43,7 @@ def make(name: str, study: Study, out: Path) -> Artefact:
     try:
         artefact = ARTEFACTS[name][1](study)
     except NotRunError as cause:
-        return Artefact(notes=[f"Not run. {cause}"])
+        return Artefact(notes=["Not run. " * ("not run" not in str(cause)) + str(cause)])
     for file, figure in artefact.figures.items():
         save_figure(figure, out / "figures" / file, dpi=150)
     if artefact.private:

@@ -126,7 +126,7 @@ class Study:
         require_readable(str(path), stored.get("format_version", 0), FORMAT_VERSION)
         if self.complete is None:
             if "numbers" not in stored:
-                raise NotRunError("It has not been run.")
+                raise NotRunError("It was not run.")
             return stored["numbers"]
         # A run's identity covers the data, the numerical code and its libraries.
         data = self.data(dataset or QUICK.paper[0])
@@ -182,10 +182,13 @@ def scaled_as_in(run: Record, data: Dataset) -> Matrix:
 def at_edges(runs: Sequence[Record]) -> list[str]:
     """The paper's grids are fixed, so a method may lose because its best setting is outside."""
     found = (run for run in runs if any("edge of its grid" in each for each in run.warnings))
-    notes = []
+    notes, several = [], len({run.dataset for run in runs}) > 1
     for protocol, own in group_by(found, lambda run: run.protocol).items():
         by_method = group_by(cells(own), itemgetter(1))
-        counts = (f"{name} ({counted(len(each), 'dataset')})" for name, each in by_method.items())
+        counts = (
+            name + f" ({counted(len(each), 'dataset')})" * several
+            for name, each in by_method.items()
+        )
         notes.append(
             f"Under the {protocol} protocol, a setting was chosen at the edge of its grid, and a "
             f"better one may lie beyond, for {', '.join(counts)}."

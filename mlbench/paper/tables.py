@@ -57,7 +57,13 @@ def losses_and_norms(study: Study) -> Artefact:
         )
     ]
     table = Table(["loss", "method", *metrics], rows, study.main, key_columns=2)
-    return Artefact([table], notes=[*caveats(runs), *at_edges(runs)])
+    return Artefact([table], notes=_notes(runs, len(rows)))
+
+
+def _notes(runs: Sequence[Record], rows: int) -> list[str]:
+    lacking = rows - len(cells(runs))
+    gaps = [f"{lacking} of the {rows} rows were not run, and have dashes."] * bool(lacking)
+    return [*gaps, *caveats(runs), *at_edges(runs)]
 
 
 def score_rows(
@@ -65,7 +71,7 @@ def score_rows(
 ) -> list[list[Cell]]:
     """A row for each method, with the best of each metric marked."""
     if not runs:
-        raise NotRunError("It has not been run.")
+        raise NotRunError("It was not run.")
     by_cell = cells(runs)
     columns = []
     for metric in metrics:
@@ -96,9 +102,7 @@ def _rivals(
         for method, scores in zip(RIVALS, score_rows(runs, dataset, RIVALS, metrics), strict=True)
     ]
     table = Table(["dataset", "method", *metrics], rows, key_columns=2)
-    return Artefact(
-        [table], notes=[*study.not_run(wanted), OWN_GRIDS, *caveats(runs), *at_edges(runs)]
-    )
+    return Artefact([table], notes=[*study.not_run(wanted), OWN_GRIDS, *_notes(runs, len(rows))])
 
 
 def norms_diagrams(study: Study) -> Artefact:
