@@ -46,6 +46,7 @@ def write_a_users_files():
         ("experiments", "results/runs"),
         ("files", "labels.svg"),
         ("gate", "gate.xml"),
+        ("images", "."),
         ("models", "top.csv"),
         ("reproducing", "results/paper-quick/table-1.md"),
     ],

@@ -9,7 +9,6 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 from urllib.request import url2pathname
 
-import requests
 from filelock import FileLock
 
 from mlbench.datasets.cache import data_folder
@@ -168,6 +167,8 @@ def _read_file(path: Path) -> Generator[bytes, None, None]:
 
 
 def _read_url(url: str) -> Generator[bytes, None, None]:
+    import requests  # slow to import, and most commands download nothing
+
     try:
         with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
             status = response.status_code
