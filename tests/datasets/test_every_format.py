@@ -152,7 +152,7 @@ def test_damage_to_matlab_files_gives_a_dataset_or_a_message(tmp_path, kind, edi
         (npz_of(X=X + np.inf, Y=Y), "X has an infinite value, in row 1"),
         (npz_of(X=X.astype(object), Y=Y), "never unpickled"),
         (npz_of(X=X, Y=Y, X_test=X), "it needs X and Y.* It has X, Y, X_test"),
-        (npz_of(X=X, Y=Y, format_version=2), "a newer mlbench wrote it"),
+        (npz_of(X=X, Y=Y, format_version=2), "format version 2, .* Upgrade"),
         (npz_of(X_data=[1], X_indices=[9], X_indptr=[0, 1], X_shape=[1, 2], Y=Y), "not make a CSR"),
         (mat_of(X=X[:3], Y=Y[:3]), "could be rows or columns"),
         (mat_of(file=X), "It has file"),

@@ -1,5 +1,6 @@
 """Real processes, and methods that misbehave in them."""
 
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -76,7 +77,10 @@ def start():
     def popen(*arguments, **options):
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
         command = [sys.executable, "-m", *map(str, arguments)]
+        # A shell's background job ignores Ctrl-C, and its children would too.
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
         started.append(subprocess.Popen(command, start_new_session=True, **streams))
+        signal.signal(signal.SIGINT, before)
         return started[-1]
 
     yield popen
