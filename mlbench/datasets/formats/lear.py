@@ -88,7 +88,7 @@ def read_vectors(source: Source) -> Array:
     if rest or not whole or not length:
         raise InputError(f"{source}, record {whole + 1}: it is cut short. Get the file again.")
     values = records.view(value_type)[:, 1:]
-    if (wrong := np.flatnonzero(~np.isfinite(values).all(axis=1))).size:
+    if kind == "fvec" and (wrong := np.flatnonzero(~np.isfinite(values).all(axis=1))).size:
         raise InputError(f"{source}, record {wrong[0] + 1}: a value is NaN or infinite. Mend it.")
     return values
 
@@ -124,9 +124,10 @@ class Lear:
                     f"{source}: it has {Y.shape[1]} labels, but the dictionary has "
                     f"{len(label_names)} words. Are both of one dataset?"
                 )
-            if (wrong := np.flatnonzero(((Y != 0) & (Y != 1)).any(axis=1))).size:
+            ones = Y == 1
+            if (wrong := np.flatnonzero((ones != Y).any(axis=1))).size:
                 raise InputError(f"{source}, record {wrong[0] + 1}: a label is not 0 or 1.")
-            labels.append(Y == 1)
+            labels.append(ones)
         return Annotations(images, labels, label_names)
 
     def dataset(self, descriptors: Sequence[str] | None) -> Dataset:

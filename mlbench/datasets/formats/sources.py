@@ -76,8 +76,11 @@ class Source:
 
     def read(self) -> bytes:
         limits.require_within(self.label, "its size", self.packed_size, limits.MAX_FILE_BYTES)
+        # It grows in place, where joining the chunks would hold the file twice.
+        content = io.BytesIO()
         with self.open(limits.MAX_FILE_BYTES) as stream:
-            return b"".join(iter(lambda: stream.read(_CHUNK_BYTES), b""))
+            content.writelines(iter(lambda: stream.read(_CHUNK_BYTES), b""))
+        return content.getvalue()
 
     def text(self) -> str:
         """Decode it, with every line ending as a line feed."""
