@@ -212,7 +212,7 @@ def _from_flags(
 def _from_file(
     file: Path, method_texts: Sequence[str], dataset_texts: Sequence[str]
 ) -> "Experiment":
-    from mlbench.datasets.loading import is_path
+    from mlbench.datasets.loading import expand_names, is_path
     from mlbench.datasets.paths import name_of
     from mlbench.experiments.experiment_file import read_experiment
     from mlbench.results.naming import chosen_names
@@ -224,7 +224,7 @@ def _from_file(
             raise InputError(
                 f"{option.opts[0]} does not go with an experiment file. Set it in {file}."
             )
-    experiment = read_experiment(file)
+    experiment = read_experiment(file, needs_all_data=not dataset_texts)
     names = [
         name_of(Path(each.name)) if is_path(each.name) else each.name for each in experiment.entries
     ]
@@ -232,13 +232,14 @@ def _from_file(
     methods = chosen_names("method", method_texts, (spec.name for spec in experiment.methods))
     if not datasets or not methods:
         raise InputError(f"{file} has none of those {'methods' if datasets else 'datasets'}.")
-    return replace(
-        experiment,
-        entries=[
-            each for each, name in zip(experiment.entries, names, strict=True) if name in datasets
-        ],
-        methods=[spec for spec in experiment.methods if spec.name in methods],
-    )
+    entries = [
+        each for each, name in zip(experiment.entries, names, strict=True) if name in datasets
+    ]
+    for entry in entries if dataset_texts else ():
+        with entry.placing_errors():
+            expand_names([entry.name])
+    specs = [spec for spec in experiment.methods if spec.name in methods]
+    return replace(experiment, entries=entries, methods=specs)
 
 
 def _dataset_names(texts: Sequence[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """The rules of an experiment file. docs/experiments.md describes its keys."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -40,18 +40,22 @@ FORMAT_VERSION = 1
 _MAX_SWEPT = 10_000
 
 
-def read_experiment(path: Path) -> Experiment:
-    """Paths, and the user's own modules, are looked for beside the file."""
+def read_experiment(path: Path, needs_all_data: bool = True) -> Experiment:
+    """Paths, and the user's own modules, are looked for beside the file.
+
+    Without `needs_all_data`, the caller checks that the datasets which it uses exist.
+    """
     if not path.is_file():
         raise InputError(
             f"{path}: there is no such experiment file. Or did you mean --method or --dataset?"
         )
     folder = path.parent
     look_in(folder.resolve())
+    expand = partial(_expanded, needs_all_data)
     keys = record(
         {
             "format_version": number,
-            "datasets": some(partial(_datasets, path)),
+            "datasets": some(partial(_datasets, path, expand)),
             "methods": _all_methods,
             "protocol": some(one_of("protocol", PROTOCOLS)),
             **_SPLITS,
@@ -112,7 +116,16 @@ def _folds(node: yaml.Node) -> int:
 _SPLITS = {"seeds": _seeds, "folds": _folds}
 
 
-def _names(folder: Path, node: yaml.Node) -> list[str]:
+def _expanded(must_exist: bool, name: str) -> list[str]:
+    try:
+        return expand_names([name])
+    except InputError:
+        if must_exist or not name:
+            raise
+        return [name]
+
+
+def _names(folder: Path, expand: Callable[[str], list[str]], node: yaml.Node) -> list[str]:
     whole = text(node)
     items = (
         [whole]
@@ -124,19 +137,19 @@ def _names(folder: Path, node: yaml.Node) -> list[str]:
         beside = folder / expand_home(item)
         is_file = is_path(item) and (beside.exists() or beside.suffix or "/" in item)
         # Spelt so, a file is not taken for the dataset of the same name.
-        names += expand_names([str(beside.absolute()) if is_file else item])
+        names += expand(str(beside.absolute()) if is_file else item)
     return names
 
 
-def _datasets(file: Path, node: yaml.Node) -> list[dict[str, Any]]:
+def _datasets(
+    file: Path, expand: Callable[[str], list[str]], node: yaml.Node
+) -> list[dict[str, Any]]:
     """Return the arguments of an Entry for each dataset."""
     folder, place = file.parent, f"{file}, line {node.start_mark.line + 1}"
     if not isinstance(node, yaml.MappingNode):
-        return [{"name": name, "place": place} for name in _names(folder, node)]
-    rules = {"dataset": some(partial(_names, folder)), **_SPLITS, **READING_RULES}
-    rules["test"] = lambda node: expand_names([str((folder / expand_home(text(node))).absolute())])[
-        0
-    ]
+        return [{"name": name, "place": place} for name in _names(folder, expand, node)]
+    rules = {"dataset": some(partial(_names, folder, expand)), **_SPLITS, **READING_RULES}
+    rules["test"] = lambda node: expand(str((folder / expand_home(text(node))).absolute()))[0]
     found = record(rules, needed=["dataset"])(node)
     names = _joined(found.pop("dataset"))
     reading = Reading.of(*(found.pop(key, default) for key, default in vars(Reading()).items()))

@@ -57,6 +57,25 @@ def test_a_file_runs_its_whole_grid_and_a_dry_run_says_what_is_left(mlbench, exp
     assert {run.parameters["C"] for run in ridges} <= {0.5, 0.001}
 
 
+@pytest.mark.parametrize(
+    ("entry", "name", "cause"),
+    [
+        ("corel5k:dinov2-small", "corel5k:dinov2-small", "mlbench features"),
+        ("gone.csv", "gone", "no such file"),
+        ("{dataset: here.csv, test: gone.csv}", "here", "no such file"),
+    ],
+)
+def test_only_the_chosen_datasets_must_be_there(mlbench, entry, name, cause):
+    Path("here.csv").touch()
+    Path("e.yaml").write_text(f"methods: prior\ndatasets:\n  - digits-few\n  - {entry}\n")
+    command = "run", "e.yaml", "--in-process"
+    mlbench(*command, "-d", "digits-few")
+    for choice in ([], ["-d", name]):
+        message = mlbench(*command, *choice, status=2).stderr
+        assert "e.yaml, line 4" in message
+        assert cause in message
+
+
 def test_the_command_in_a_report_repeats_the_run(mlbench, experiment, monkeypatch):
     mlbench(*experiment, "-d", "mine", "-m", "ridge ridge=0.1")
     run = load_records([Path("lab/runs")])[0][0]
