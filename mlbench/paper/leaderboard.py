@@ -56,7 +56,6 @@ def leaderboard(study: Study) -> Artefact:
     figures |= {f"time-{each.metric}.svg": draw_time_plot(each, seconds) for each in shown}
     notes = [
         f"The best three by mean rank over the seven metrics are {listed(order[:3])}.",
-        "A dash is a run that was not done, unless a note here says that it was skipped.",
         "Seconds are of one thread, for the search, the fit and the scoring; beside the ranks, "
         "their geometric mean over the ranked datasets.",
         *(

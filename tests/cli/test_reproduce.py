@@ -1,4 +1,5 @@
 import json
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -104,14 +105,21 @@ def test_the_results_page_is_what_the_published_runs_give(mlbench):
     assert next(pages) == next(pages)
 
 
-def test_the_published_runs_are_all_from_the_experiment_file():
+def test_the_published_runs_are_those_of_the_experiment_file():
     experiment = yaml.safe_load((ROOT / "results/leaderboard.yaml").read_text())
     runs, damaged = load_records([reference_folder()])
     assert damaged == []
-    assert {run.method for run in runs} <= {
-        spec.name for spec in parse_methods(experiment["methods"])
-    }
+    small, *large = experiment["datasets"]
+    trials = [*product(small["dataset"], small["seeds"]), *product(large, [0])]
+    methods = [spec.name for spec in parse_methods(experiment["methods"])]
+    assert {(run.method, (run.dataset, run.seed)) for run in runs} == set(product(methods, trials))
     assert len({run.slot for run in runs}) == len(runs)
+
+
+def test_each_published_dataset_has_one_content():
+    runs, _ = load_records([reference_folder().parent])
+    contents = {(run.dataset, run.dataset_hash) for run in runs}
+    assert sorted(name for name, _ in contents) == sorted({run.dataset for run in runs})
 
 
 @pytest.mark.parametrize(
