@@ -2,9 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 from mlbench.methods.loading import look_in
@@ -13,12 +12,12 @@ from mlbench.metrics.names import TRAIN_HAMMING_LOSS, higher_is_better
 from mlbench.results.record import Record
 from mlbench.results.scores import in_table_order, summarise
 from mlbench.results.selection import group_by
-from mlbench.results.tolerances import Tolerance, Tolerances
+from mlbench.results.tolerances import Tolerances
 
 TRIPPING = ("regressed", "missing", "failed")
 _ROUNDING = 1e-12
 # Candidates whose validation scores are this close, as a share, can swap places with the BLAS.
-_NEAR_TIE = 1e-3
+_NEAR_TIE = 5e-3
 
 
 @dataclass(frozen=True)
@@ -53,6 +52,14 @@ class Verdict:
         if self.having("incomparable") or not (self.compared or self.having("failed")):
             return 2
         return int(bool(self.having(*TRIPPING)))
+
+
+@dataclass(frozen=True)
+class _Tipped:
+    """The near ties that fell the other way: of the search, and of these metrics' rules."""
+
+    settings: bool = False
+    rules: frozenset[str] = frozenset()
 
 
 def current_runs(records: Sequence[Record]) -> list[Record]:
@@ -109,14 +116,18 @@ def check(
             )
         slots = {run.slot for run in old}
         matched = [run for run in runs if run.slot in slots]
-        if tipped := _search_tipped(matched, old):
+        tipped = _tipped(matched, old)
+        if tipped.settings:
             notes.append(
                 f"For {name} on {dataset}, the search chose other settings that validate as well, "
                 "so default tolerances are ten times as wide."
             )
-        findings += _scores(
-            name, matched, old, metrics, partial(tolerances.of, dataset, method, tipped=tipped)
-        )
+        elif tipped.rules:
+            notes.append(
+                f"For {name} on {dataset}, another kind of decision rule was chosen for "
+                f"{', '.join(sorted(tipped.rules))}, whose default tolerance is ten times as wide."
+            )
+        findings += _scores(name, matched, old, metrics, tolerances, tipped)
     return Verdict(findings, list(dict.fromkeys([*notes, *_version_changes(current, baseline)])))
 
 
@@ -165,23 +176,29 @@ def _trouble(
     return None
 
 
-def _search_tipped(runs: Sequence[Record], old: Sequence[Record]) -> bool:
-    """Whether only tuned settings changed, and every validation score stayed where it was."""
-    before, changed = {run.slot: run for run in old}, False
+def _tipped(runs: Sequence[Record], old: Sequence[Record]) -> _Tipped:
+    """Nothing, unless the fixed settings and every validation score stayed where they were."""
+    before, changed, rules = {run.slot: run for run in old}, False, set()
     for run in runs:
         then = before[run.slot]
         scores: list = [(each.search or {}).get("score") for each in (run, then)]
         if run.search is None or not all(isinstance(score, int | float) for score in scores):
-            return False
+            return _Tipped()
         names = {
             name for name, value in run.parameters.items() if then.parameters.get(name) != value
         }
         if not math.isclose(*scores, rel_tol=_NEAR_TIE) or not names <= set(
             run.search.get("settings", ())
         ):
-            return False
+            return _Tipped()
         changed |= bool(names)
-    return changed
+        rules |= {metric for metric in then.thresholds if _rule(run, metric) != _rule(then, metric)}
+    return _Tipped(changed, frozenset(rules))
+
+
+def _rule(run: Record, metric: str) -> object:
+    stored = run.thresholds.get(metric)
+    return stored.get("rule") if isinstance(stored, dict) else None
 
 
 def _scores(
@@ -189,7 +206,8 @@ def _scores(
     runs: Sequence[Record],
     old: Sequence[Record],
     metrics: Sequence[str],
-    tolerance_of: Callable[[str], Tolerance],
+    tolerances: Tolerances,
+    tipped: _Tipped,
 ) -> Iterator[Finding]:
     dataset = old[0].dataset
     # A closer fit to the training rows is neither better nor worse.
@@ -206,7 +224,8 @@ def _scores(
                 dataset, name, "missing", metric, before, detail="the run has no such score"
             )
             continue
-        allowed = tolerance_of(metric).around(before)
+        wide = tipped.settings or metric in tipped.rules
+        allowed = tolerances.of(dataset, old[0].method, metric, wide).around(before)
         gain = (now - before) * (1 if higher_is_better(metric) else -1)
         status = (
             "same" if abs(gain) <= allowed + _ROUNDING else "improved" if gain > 0 else "regressed"

@@ -21,7 +21,7 @@ class Tolerance:
 
 
 def default_tolerance(metric: str, tipped: bool = False) -> Tolerance:
-    """`tipped` says that the search chose other settings, which it found just as good."""
+    """`tipped` says that the run chose other settings, or another rule, that validate as well."""
     # In a mean over labels, one row can decide a rare label's whole share.
     factor = (2 if metric.startswith(("macro-", "annotation-")) else 1) * (10 if tipped else 1)
     if metric.endswith("hamming-loss") or not is_fraction(metric):

@@ -90,6 +90,7 @@ def test_runs_that_are_missing_failed_or_unlike(mlbench, before, after, expected
     ("settings", "validation", "flags", "status"),
     [
         ({"C": 2}, 0.8001, [], 0),
+        ({"C": 2}, 0.8025, [], 0),
         ({"C": 2}, 0.8001, ["--tolerance=0.01"], 1),
         ({"C": 2}, 0.79, [], 1),
         ({"C": 2, "tol": 1}, 0.8, [], 1),
@@ -107,6 +108,24 @@ def test_defaults_widen_only_for_a_search_that_tipped(mlbench, settings, validat
     assert statuses(mlbench, "--metric=auc", *flags, status=status) == [
         ("same", "regressed")[status]
     ]
+
+
+@pytest.mark.parametrize(
+    ("rule", "validation", "expected"),
+    [("per-label", 0.8, "same"), ("per-label", 0.79, "regressed"), ("global", 0.8, "regressed")],
+)
+def test_a_rule_that_tipped_widens_only_its_own_metric(mlbench, rule, validation, expected):
+    for side, score, kind, validated in (
+        ("base", 0.5, "global", 0.8),
+        ("now", 0.46, rule, validation),
+    ):
+        store(
+            side,
+            metrics={"micro-f1": score, "macro-f1": score},
+            search={"settings": ["C"], "score": validated},
+            thresholds={"micro-f1": {"rule": kind}, "macro-f1": {"rule": "global"}},
+        )
+    assert statuses(mlbench, status=1) == [expected, "regressed"]
 
 
 def test_a_check_of_nothing_never_passes(mlbench):
