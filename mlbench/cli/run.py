@@ -235,9 +235,11 @@ def _from_file(
     entries = [
         each for each, name in zip(experiment.entries, names, strict=True) if name in datasets
     ]
-    for entry in entries if dataset_texts else ():
-        with entry.placing_errors():
-            expand_names([entry.name])
+    if dataset_texts:
+        # Loading would find a bad name too, but only after the downloads.
+        for entry in entries:
+            with entry.placing_errors():
+                expand_names([entry.name])
     specs = [spec for spec in experiment.methods if spec.name in methods]
     return replace(experiment, entries=entries, methods=specs)
 

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import yaml
 from PIL import Image
 
 from mlbench.datasets.images.store import path_of, save_features
-from mlbench.methods.spec import parse_methods
+from mlbench.experiments.experiment_file import read_experiment
 from mlbench.paper import data
 from mlbench.paper.convergence import speed_up
 from mlbench.paper.study import at_edges
@@ -106,12 +105,11 @@ def test_the_results_page_is_what_the_published_runs_give(mlbench):
 
 
 def test_the_published_runs_are_those_of_the_experiment_file():
-    experiment = yaml.safe_load((ROOT / "results/leaderboard.yaml").read_text())
+    experiment = read_experiment(ROOT / "results/leaderboard.yaml", needs_all_data=False)
     runs, damaged = load_records([reference_folder()])
     assert damaged == []
-    small, *large = experiment["datasets"]
-    trials = [*product(small["dataset"], small["seeds"]), *product(large, [0])]
-    methods = [spec.name for spec in parse_methods(experiment["methods"])]
+    trials = [(entry.name, seed) for entry in experiment.entries for seed in entry.seeds]
+    methods = [spec.name for spec in experiment.methods]
     assert {(run.method, (run.dataset, run.seed)) for run in runs} == set(product(methods, trials))
     assert len({run.slot for run in runs}) == len(runs)
 
