@@ -18,7 +18,7 @@ from benchmarks import (
     training,
     whole_runs,
 )
-from mlbench.experiments.provenance import library_versions
+from mlbench.runs.identity import library_versions
 
 BENCHMARKS = {
     "trace-path": training.trace_path,

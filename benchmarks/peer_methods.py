@@ -14,10 +14,10 @@ from sklearn.multiclass import OneVsRestClassifier
 
 from benchmarks.training import ALPHAS
 from mlbench.arrays import Array, Matrix, to_dense
-from mlbench.experiments.thresholds import Output, Sweep
 from mlbench.methods.base import MultiLabelClassifier
 from mlbench.methods.rows import TrainingRows
 from mlbench.methods.space import Grid, geometric, listed
+from mlbench.training.thresholds import Output, Sweep
 
 
 class _Peer(MultiLabelClassifier):

@@ -19,15 +19,15 @@ from benchmarks import peer_methods
 from benchmarks.measure import Result, duration
 from benchmarks.whole_runs import LARGE
 from mlbench.datasets.dataset import Dataset
-from mlbench.experiments.options import Options
-from mlbench.experiments.protocol import train
-from mlbench.experiments.search import output_of
-from mlbench.files import write_file
+from mlbench.io.files import write_file
 from mlbench.methods.registry import Method
 from mlbench.methods.spec import MethodSpec, parse_methods
 from mlbench.reports.figures import our_style, save_figure
 from mlbench.reports.sketch import Sketch
 from mlbench.reports.time_plot import plot_points
+from mlbench.training.options import Options
+from mlbench.training.protocol import train
+from mlbench.training.search import output_of
 
 OUT = Path("results/peers")
 METRICS = ("top-3", "micro-f1")

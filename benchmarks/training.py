@@ -12,13 +12,13 @@ from sklearn.preprocessing import normalize
 from benchmarks.measure import Result, faster, seconds
 from mlbench import load_dataset
 from mlbench.arrays import Array, Matrix
-from mlbench.experiments.options import Options
-from mlbench.experiments.protocol import inner_folds
-from mlbench.experiments.scaling import choose_scaling
-from mlbench.experiments.search import search
 from mlbench.methods.space import Axis
 from mlbench.methods.spec import parse_methods
+from mlbench.preprocessing.scaling import choose_scaling
 from mlbench.solvers.spectral import decompose
+from mlbench.training.options import Options
+from mlbench.training.protocol import inner_folds
+from mlbench.training.search import search
 
 ALPHAS = np.logspace(3, -3, 13)
 ACCURACY = 1e-4

@@ -11,8 +11,8 @@ from pathlib import Path
 from benchmarks.measure import Result, memory, run_python, within
 from benchmarks.training import ridge_cv_seconds
 from mlbench.methods.registry import METHODS
-from mlbench.results.record import Record
-from mlbench.results.store import load_records, save_record
+from mlbench.runs.record import Record
+from mlbench.runs.store import load_records, save_record
 
 RECORDS = Path("results/runs")
 # The four Mulan datasets with 5,000 rows or more. The others have under 2,500.

@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mlbench.api.compare import Comparison, compare
     from mlbench.datasets import Dataset, load_dataset
     from mlbench.errors import InputError
-    from mlbench.experiments.model_file import Model, load_model
     from mlbench.methods import (
         ADML,
         CPLST,
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
         RandomForest,
     )
     from mlbench.metrics import evaluate
-    from mlbench.reports.interface import Comparison, compare
+    from mlbench.training.model_file import Model, load_model
 
 __version__ = "0.1.0"
 __all__ = [
@@ -57,14 +57,14 @@ __all__ = [
 # Loaded on first use, so that `mlbench --help` does not wait for NumPy and scikit-learn.
 # The other names are estimators.
 _HOME = {
-    "Comparison": "reports.interface",
-    "compare": "reports.interface",
+    "Comparison": "api.compare",
+    "compare": "api.compare",
     "Dataset": "datasets",
     "InputError": "errors",
     "evaluate": "metrics",
     "load_dataset": "datasets",
-    "Model": "experiments.model_file",
-    "load_model": "experiments.model_file",
+    "Model": "training.model_file",
+    "load_model": "training.model_file",
 }
 
 

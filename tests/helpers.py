@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from mlbench.results.gate import current_runs
-from mlbench.results.record import Record
-from mlbench.results.store import load_records, save_record
-from mlbench.stats import comparison
+from mlbench.analysis.stats import comparison
+from mlbench.runs.current import current_runs
+from mlbench.runs.record import Record
+from mlbench.runs.store import load_records, save_record
 
 _CLOCK = count()
 

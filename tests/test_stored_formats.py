@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from mlbench import evaluate, load_dataset, load_model
-from mlbench.experiments.experiment_file import read_experiment
 from mlbench.methods.registry import METHODS
-from mlbench.results.predictions import load_output
-from mlbench.results.store import load_records
+from mlbench.runs.experiment_file import read_experiment
+from mlbench.runs.predictions import load_output
+from mlbench.runs.store import load_records
 
 STORED = Path(__file__).with_name("stored")
 FIRST = STORED / "1"

@@ -20,6 +20,7 @@ from mlbench.cli.report import report
 from mlbench.cli.reproduce import reproduce
 from mlbench.cli.run import run
 from mlbench.errors import InputError, unknown_name
+from mlbench.wording import speaking
 
 
 class _BadInput(click.ClickException):
@@ -31,7 +32,8 @@ class _Group(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with speaking("flags"):
+                return super().invoke(ctx)
         except InputError as error:
             # A name from a file must not drive the terminal.
             raise _BadInput(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", str(error))) from None

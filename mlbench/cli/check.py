@@ -10,8 +10,8 @@ from mlbench.cli.options import DEFAULT_RUNS, format_option
 from mlbench.errors import InputError, counted
 
 if TYPE_CHECKING:
-    from mlbench.results.gate import Verdict
-    from mlbench.results.record import Record
+    from mlbench.analysis.gate import Verdict
+    from mlbench.runs.record import Record
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 _ROWS_IN_A_COMMENT = 200
@@ -67,12 +67,13 @@ def check(
     Exits with 1 on a regression, or a run that is missing or failed; and with 2 if the two sides
     are not comparable, or nothing was compared. DIR defaults to results/runs.
     """
+    from mlbench.analysis import gate
+    from mlbench.analysis.baseline import update_baseline
+    from mlbench.analysis.scores import in_table_order
     from mlbench.cli.output import show, tell
-    from mlbench.experiments.provenance import our_code_hash
     from mlbench.reports.gate import verdict_json, verdict_table
-    from mlbench.results import gate
-    from mlbench.results.baseline import update_baseline
-    from mlbench.results.store import load_records
+    from mlbench.runs.current import current_runs, split_stale
+    from mlbench.runs.store import load_records
 
     try:
         if update and metric_texts:
@@ -82,9 +83,9 @@ def check(
         stored = _read_baseline(baseline, runs, update)
         new, damaged = load_records([runs])
         current, old = _chosen(
-            [gate.current_runs(new), gate.current_runs(stored)], methods, datasets
+            [in_table_order(current_runs(side)) for side in (new, stored)], methods, datasets
         )
-        current, stale = gate.split_stale(current, our_code_hash())
+        current, stale = split_stale(current)
         names = {
             name for run in (*new, *stored) for name in (run.dataset, run.method, *run.metrics)
         }
@@ -128,9 +129,9 @@ def _verdict(
     tolerance_texts: Sequence[str],
     names: set[str],
 ) -> "Verdict":
+    from mlbench.analysis import gate
+    from mlbench.analysis.tolerances import Tolerances
     from mlbench.metrics.names import ALL_METRICS, parse_metrics
-    from mlbench.results import gate
-    from mlbench.results.tolerances import Tolerances
 
     tolerances = Tolerances(tolerance_texts, {*names, *ALL_METRICS})
     return gate.check(current, old, parse_metrics(metric_texts), tolerances)
@@ -139,7 +140,7 @@ def _verdict(
 def _write_reports(
     verdict: "Verdict", markdown: Path | None, junit: Path | None, everything: bool
 ) -> None:
-    from mlbench.files import write_file
+    from mlbench.io.files import write_file
     from mlbench.reports.gate import to_junit, verdict_table
     from mlbench.reports.table import to_markdown
 
@@ -150,7 +151,7 @@ def _write_reports(
 
 
 def _read_baseline(baseline: Path, runs: Path, update: bool) -> list["Record"]:
-    from mlbench.results.store import load_records
+    from mlbench.runs.store import load_records
 
     here, there = runs.resolve(), baseline.resolve()
     if here.is_relative_to(there) or there.is_relative_to(here):
@@ -173,7 +174,7 @@ def _read_baseline(baseline: Path, runs: Path, update: bool) -> list["Record"]:
 def _chosen(
     sides: Sequence[list["Record"]], methods: Sequence[str], datasets: Sequence[str]
 ) -> list[list["Record"]]:
-    from mlbench.results.naming import chosen_names
+    from mlbench.analysis.naming import chosen_names
 
     runs = [run for side in sides for run in side]
     kept_methods = set(chosen_names("method", methods, (run.method for run in runs)))

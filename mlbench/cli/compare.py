@@ -11,9 +11,9 @@ from mlbench.cli.options import DEFAULT_RUNS, Choice, format_option
 from mlbench.errors import InputError
 
 if TYPE_CHECKING:
-    from mlbench.results.paired import Paired
-    from mlbench.results.sources import Gathered
-    from mlbench.stats.comparison import Comparison
+    from mlbench.analysis.paired import Paired
+    from mlbench.analysis.sources import Gathered
+    from mlbench.analysis.stats.comparison import Comparison
 
 
 @click.command()
@@ -111,8 +111,8 @@ def _bootstrap(
     resamples: int,
 ) -> dict[str, list["Paired"]]:
     """It is also the default for two methods on one dataset, if their predictions were kept."""
-    from mlbench.results.paired import bootstrap_pairs, has_predictions
-    from mlbench.stats.comparison import default_control
+    from mlbench.analysis.paired import bootstrap_pairs, has_predictions
+    from mlbench.analysis.stats.comparison import default_control
 
     one_pair = (len(gathered.datasets), len(gathered.methods)) == (1, 2) and not gathered.imported
     if test != "bootstrap" and not (

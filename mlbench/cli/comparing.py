@@ -11,9 +11,9 @@ from mlbench.cli.options import DEFAULT_RUNS, Choice, decimal_option, passed_as,
 from mlbench.errors import InputError
 
 if TYPE_CHECKING:
-    from mlbench.results.paired import Paired
-    from mlbench.results.sources import Gathered
-    from mlbench.stats.comparison import Comparison
+    from mlbench.analysis.paired import Paired
+    from mlbench.analysis.sources import Gathered
+    from mlbench.analysis.stats.comparison import Comparison
 
 TESTS = ["bonferroni-dunn", "holm", "nemenyi", "wilcoxon-holm", "bayesian"]
 
@@ -39,9 +39,9 @@ class Request:
     decimal: str | None = None
 
     def carry_out(self, test: str) -> tuple["Gathered", list["Comparison"]]:
-        from mlbench.results.sources import Choosing, gather
-        from mlbench.results.tables.reading import TableOptions
-        from mlbench.stats.comparison import Testing
+        from mlbench.analysis.sources import Choosing, gather
+        from mlbench.analysis.stats.comparison import Testing
+        from mlbench.analysis.tables.reading import TableOptions
 
         if self.rope is not None and test != "bayesian":
             raise InputError("--rope belongs to --test bayesian.")
@@ -142,7 +142,7 @@ def draw(
     width: float | None = None,
 ) -> list[Path]:
     from mlbench.cli.output import tell
-    from mlbench.files import require_writable
+    from mlbench.io.files import require_writable
     from mlbench.reports.figures import save_figure
     from mlbench.reports.gallery import drawings
 

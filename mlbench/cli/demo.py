@@ -24,9 +24,9 @@ def demo(out: Path, output_format: str) -> None:
     """Train and compare five methods on generated data, with no download."""
     from mlbench.cli.output import tell
     from mlbench.datasets.builtin import BUILTIN, make_builtin
-    from mlbench.experiments.options import Options
-    from mlbench.experiments.tasks import plan
     from mlbench.methods.spec import parse_methods
+    from mlbench.runs.tasks import plan
+    from mlbench.training.options import Options
 
     tell(f"Tuning {_METHODS.replace(',', ', ')} on {len(BUILTIN)} generated datasets.")
     methods = parse_methods([_METHODS])

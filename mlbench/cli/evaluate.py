@@ -12,7 +12,7 @@ from mlbench.errors import InputError
 
 if TYPE_CHECKING:
     from mlbench.datasets.formats.matrix import LabelMatrix
-    from mlbench.experiments.external import Truth
+    from mlbench.runs.external import Truth
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 _KEYS = {
@@ -81,9 +81,9 @@ def evaluate(
     """Score predictions that were made elsewhere, and perhaps store them as a run."""
     from mlbench.cli.output import show, tell
     from mlbench.datasets.paths import name_of
-    from mlbench.experiments.external import Submission
     from mlbench.metrics.names import parse_metrics
     from mlbench.reports.runs import evaluation_table
+    from mlbench.runs.external import Submission
 
     if (made := scores or predictions) is None:
         raise InputError("There is nothing to evaluate. Give --scores, --predictions or both.")
@@ -137,7 +137,7 @@ def _truth(
     from mlbench.datasets.formats.matrix import holds_a_matrix
     from mlbench.datasets.loading import is_path
     from mlbench.datasets.paths import name_of
-    from mlbench.experiments.external import Truth
+    from mlbench.runs.external import Truth
 
     if (text := text or name) is None:
         raise InputError("Give the true labels with --truth FILE, or name a --dataset.")

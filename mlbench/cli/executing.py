@@ -17,9 +17,9 @@ from mlbench.errors import InputError, counted
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from mlbench.execution.backends import Backend
-    from mlbench.experiments.tasks import Task
-    from mlbench.results.record import Record
+    from mlbench.runs.backends.local import Backend
+    from mlbench.runs.record import Record
+    from mlbench.runs.tasks import Task
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _BYTES = {
@@ -65,9 +65,9 @@ class Execution:
         from rich.progress import MofNCompleteColumn
 
         from mlbench.cli.output import progress_bar, tell
-        from mlbench.execution.grid import complete
-        from mlbench.execution.ledger import Ledger
-        from mlbench.files import require_writable
+        from mlbench.io.files import require_writable
+        from mlbench.runs.grid import complete
+        from mlbench.runs.ledger import Ledger
 
         require_writable(out)
         ledger = Ledger(out, tasks, self.force)
@@ -80,9 +80,9 @@ class Execution:
         from joblib import cpu_count
 
         from mlbench.cli.output import tell
-        from mlbench.execution.backends import InProcess, Processes
-        from mlbench.execution.cluster import Cluster
-        from mlbench.execution.sandbox import Limits
+        from mlbench.runs.backends.cluster import Cluster
+        from mlbench.runs.backends.local import InProcess, Processes
+        from mlbench.runs.backends.sandbox import Limits
 
         limits = Limits(self.timeout, int(self.max_memory) if self.max_memory else None)
         if self.scheduler:

@@ -51,7 +51,7 @@ def features(
     from mlbench.datasets.images.job import Job
     from mlbench.datasets.images.listing import read_listing
     from mlbench.datasets.images.store import path_of
-    from mlbench.files import require_writable
+    from mlbench.io.files import require_writable
 
     networks.require_extra()
     suffix = networks.short_name(model)
@@ -90,7 +90,7 @@ def _locate(dataset: str, images: Path | None, mirror: str | None) -> tuple[str,
     from mlbench.datasets.download import local_path
     from mlbench.datasets.paths import name_of
     from mlbench.datasets.registry import registry
-    from mlbench.files import expand_home
+    from mlbench.io.files import expand_home
 
     lear = {name: entry for name, entry in registry().items() if "archive" in entry.files}
     path = expand_home(dataset)

@@ -11,14 +11,14 @@ from mlbench.errors import InputError
 
 if TYPE_CHECKING:
     from mlbench.datasets import Dataset
-    from mlbench.experiments.entry import Entry
+    from mlbench.runs.entry import Entry
 
 
 def entries_for(names: Sequence[str], files: Files) -> list["Entry"]:
     """The flags apply to every path among the names."""
     from mlbench.datasets.formats.options import Reading
     from mlbench.datasets.loading import is_path
-    from mlbench.experiments.entry import Entry
+    from mlbench.runs.entry import Entry
 
     reading = Reading(files.labels, files.drop, files.header, files.decimal)
     paths = list(filter(is_path, names))

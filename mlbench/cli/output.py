@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, ProgressColumn, TextColumn, TimeElapsedColumn
 
 from mlbench.reports.table import SPELLINGS, Table, in_blocks, printable, to_text
-from mlbench.results.record import finite_or_null
+from mlbench.runs.record import finite_or_null
 
 _UNLIMITED = 100_000
 

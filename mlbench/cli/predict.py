@@ -63,9 +63,9 @@ def predict(
     from mlbench.cli.output import tell
     from mlbench.datasets.formats.options import Reading
     from mlbench.datasets.new_rows import read_new_rows
-    from mlbench.experiments.model_file import load_model, rows_in_a_batch
-    from mlbench.files import write_atomically
+    from mlbench.io.files import write_atomically
     from mlbench.reports.tagging import as_csv, as_json, tagged_batches
+    from mlbench.training.model_file import load_model, rows_in_a_batch
 
     if top_k and scores:
         raise InputError("Give --top-k or --scores, not both.")

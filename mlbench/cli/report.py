@@ -36,7 +36,7 @@ def report(request: Request, test: str, title: str, out: Path) -> None:
     It reads what `mlbench compare` does.
     """
     from mlbench.cli.output import tell
-    from mlbench.files import write_file
+    from mlbench.io.files import write_file
     from mlbench.reports.comparison import all_notes
     from mlbench.reports.html import render_report
 

@@ -10,8 +10,8 @@ from mlbench.cli.options import format_option
 from mlbench.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
-    from mlbench.experiments.tasks import Task
-    from mlbench.results.record import Record
+    from mlbench.runs.record import Record
+    from mlbench.runs.tasks import Task
 
 
 @click.command()
@@ -47,7 +47,7 @@ def reproduce(
     default is all. It uses the data at hand, downloads nothing, and goes on where it stopped.
     """
     from mlbench.cli.output import show, tell
-    from mlbench.files import write_file
+    from mlbench.io.files import write_file
     from mlbench.paper import data
     from mlbench.paper.page import ARTEFACTS, as_json, make, page, printed
     from mlbench.paper.study import Study

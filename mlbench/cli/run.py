@@ -23,7 +23,7 @@ from mlbench.cli.options import (
 from mlbench.errors import InputError, counted
 
 if TYPE_CHECKING:
-    from mlbench.experiments.experiment import Experiment
+    from mlbench.runs.experiment import Experiment
 
 # An experiment file says these itself.
 _IN_A_FILE = ("protocols", "seeds", "folds", "scale", "select", "threshold", *Files.__annotations__)
@@ -131,10 +131,10 @@ def run(
     """
     with _collector_paused():
         from mlbench.cli.output import show, tell
-        from mlbench.experiments.model_file import model_path
-        from mlbench.experiments.tasks import Keeping, distinct
         from mlbench.metrics.names import PAPER_METRICS, parse_metrics
         from mlbench.reports.runs import runs_table
+        from mlbench.runs.tasks import Keeping, distinct
+        from mlbench.training.model_file import model_path
 
     if file is None:
         experiment = _from_flags(method_texts, dataset_texts, **flags)
@@ -194,9 +194,9 @@ def _from_flags(
     threshold: str,
     **choices: Any,
 ) -> "Experiment":
-    from mlbench.experiments.experiment import Experiment
-    from mlbench.experiments.options import parse_threshold
     from mlbench.methods.spec import parse_methods
+    from mlbench.runs.experiment import Experiment
+    from mlbench.training.options import parse_threshold
 
     if not method_texts:
         raise InputError(
@@ -212,10 +212,10 @@ def _from_flags(
 def _from_file(
     file: Path, method_texts: Sequence[str], dataset_texts: Sequence[str]
 ) -> "Experiment":
+    from mlbench.analysis.naming import chosen_names
     from mlbench.datasets.loading import expand_names, is_path
     from mlbench.datasets.paths import name_of
-    from mlbench.experiments.experiment_file import read_experiment
-    from mlbench.results.naming import chosen_names
+    from mlbench.runs.experiment_file import read_experiment
 
     context = click.get_current_context()
     for option in context.command.params:
@@ -261,9 +261,9 @@ def _rehearse(experiment: "Experiment", out: Path, force: bool, output_format: s
     """Nothing is downloaded, and nothing is written to `out`."""
     from mlbench.cli.output import show
     from mlbench.datasets.loading import needs_fetching
-    from mlbench.execution.ledger import Ledger
-    from mlbench.experiments.tasks import distinct
     from mlbench.reports.runs import plan_json, plan_table
+    from mlbench.runs.ledger import Ledger
+    from mlbench.runs.tasks import distinct
 
     absent = [entry.name for entry in experiment.entries if needs_fetching(entry.name)]
     loaded, _ = load_all([entry for entry in experiment.entries if entry.name not in absent], None)

@@ -16,13 +16,13 @@ from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
 from mlbench.datasets.dataset import Dataset
-from mlbench.datasets.formats.limits import MAX_ARCHIVE_BYTES, require_within
 from mlbench.datasets.formats.npz import CSR_PARTS, write_npz
-from mlbench.files import expand_home, file_sha256, source_sha256, write_atomically
+from mlbench.io.files import expand_home, file_sha256, source_sha256, write_atomically
+from mlbench.io.limits import MAX_ARCHIVE_BYTES, require_within
 
 _MATRICES = ("X_train", "Y_train", "X_test", "Y_test")
 # Taken now, so that an upgrade during a long run cannot file an old copy under the new code.
-_CODE_HASH = source_sha256("datasets", "arrays")
+_CODE_HASH = source_sha256("datasets", "io", "arrays")
 
 
 def data_folder() -> Path:

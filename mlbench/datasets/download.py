@@ -15,7 +15,7 @@ from mlbench.datasets.cache import data_folder
 from mlbench.datasets.registry import Entry, RemoteFile
 from mlbench.datasets.verification import content_fault, expected_hash, record_hash, record_of
 from mlbench.errors import InputError
-from mlbench.files import expand_home, file_sha256, write_atomically
+from mlbench.io.files import expand_home, file_sha256, write_atomically
 
 TIMEOUT_SECONDS = 30.0
 RETRY_PAUSES = (1.0, 3.0)

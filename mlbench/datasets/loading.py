@@ -16,7 +16,7 @@ from mlbench.datasets.images.store import stored_features
 from mlbench.datasets.paths import files_at, name_of, read_paths
 from mlbench.datasets.registry import Entry, registry, suites
 from mlbench.errors import InputError, unknown_name
-from mlbench.files import expand_home
+from mlbench.io.files import expand_home
 
 Name = str | os.PathLike[str]
 

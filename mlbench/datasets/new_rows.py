@@ -17,12 +17,12 @@ from mlbench.datasets.formats.named_arrays import role_of
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.recognition import read_variables, recognise
 from mlbench.datasets.formats.sheet import read_sheet
-from mlbench.datasets.formats.sources import Source
 from mlbench.datasets.formats.spreadsheet import typed_as
 from mlbench.datasets.loading import is_path, load
 from mlbench.datasets.paths import data_and_xml, files_at, open_all
 from mlbench.errors import InputError, counted
-from mlbench.files import expand_home
+from mlbench.io.files import expand_home
+from mlbench.io.sources import Source
 
 
 @dataclass

@@ -5,11 +5,12 @@ from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 
 from mlbench.datasets.dataset import Dataset
-from mlbench.datasets.formats import archives, lear, limits
+from mlbench.datasets.formats import lear
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.recognition import read_files, recognise
-from mlbench.datasets.formats.sources import Source, plain_name
 from mlbench.errors import InputError
+from mlbench.io import archives, limits
+from mlbench.io.sources import Source, plain_name
 
 _NOT_DATA = re.compile(
     r"(readme|licen[cs]e|copying|changelog|thumbs\.db|desktop\.ini).*"

@@ -12,7 +12,7 @@ from mlbench.datasets.builtin import BUILTIN
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.registry_file import read_registry_file
 from mlbench.errors import InputError, unknown_name
-from mlbench.files import expand_home
+from mlbench.io.files import expand_home
 
 
 @dataclass(frozen=True)

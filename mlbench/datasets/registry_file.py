@@ -5,7 +5,8 @@ from typing import Any
 
 import yaml
 
-from mlbench.datasets.formats.yaml_rules import (
+from mlbench.errors import InputError
+from mlbench.io.yaml_rules import (
     READING_RULES,
     mapping,
     matching,
@@ -15,7 +16,6 @@ from mlbench.datasets.formats.yaml_rules import (
     text,
     texts,
 )
-from mlbench.errors import InputError
 
 FORMAT_VERSION = 1
 

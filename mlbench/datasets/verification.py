@@ -3,13 +3,13 @@
 import re
 from pathlib import Path
 
-from mlbench.datasets.formats import archives
 from mlbench.datasets.formats.lear import Lear, shape_mismatch
-from mlbench.datasets.formats.sources import Source
 from mlbench.datasets.paths import open_all
 from mlbench.datasets.registry import Entry, RemoteFile
 from mlbench.errors import InputError
-from mlbench.files import write_atomically
+from mlbench.io import archives
+from mlbench.io.files import write_atomically
+from mlbench.io.sources import Source
 
 
 def record_of(path: Path) -> Path:

@@ -11,12 +11,21 @@ from sklearn.base import clone
 from mlbench.arrays import Array, Matrix, to_dense
 from mlbench.errors import InputError, unknown_name
 from mlbench.methods.base import MultiLabelClassifier
-from mlbench.methods.loading import Source
+from mlbench.methods.own.loading import Source
 from mlbench.methods.rows import TrainingRows
 from mlbench.methods.space import Grid, listed
 from mlbench.solvers.losses import log_odds
 
 MAX_DENSE_ENTRIES = 200_000_000
+
+
+def adapt(source: Source, settings: dict[str, Any]) -> MultiLabelClassifier:
+    """Make the user's estimator, with these settings, in the form that a search and a run need."""
+    return Adapter(source, settings)
+
+
+def can_be_saved(estimator: MultiLabelClassifier) -> bool:
+    return not isinstance(estimator, Adapter)
 
 
 class Adapter(MultiLabelClassifier):

@@ -28,6 +28,8 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
     A subclass gives `_train`, `_scores` and `_grids`.
     """
 
+    # It rises when the method's numbers change, which makes its finished runs stale.
+    revision = 1
     random_state: Seed
     _label_dtype: Any = LABEL_DTYPE
     # The attributes that prediction needs. Without their underscores, they are a model file's keys.

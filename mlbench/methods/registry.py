@@ -1,15 +1,12 @@
 """The methods by name: ours, those that packages register, and the user's own."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
 from importlib.metadata import entry_points
 from typing import Any
 
 from mlbench import methods
-from mlbench.methods.adapter import Adapter
 from mlbench.methods.base import MultiLabelClassifier
-from mlbench.methods.loading import Source
-from mlbench.methods.own_code import OwnCode
+from mlbench.methods.own.method import OwnMethod
 
 ENTRY_POINT_GROUP = "mlbench.methods"
 
@@ -33,48 +30,6 @@ class Method:
     def own_files(self) -> dict[str, bytes]:
         """The files that it needs and that are not installed, by their relative paths."""
         return {}
-
-
-@dataclass(frozen=True)
-class OwnMethod:
-    """An estimator at `module:name`, which is imported when it is first needed."""
-
-    reference: str
-    # Nothing is known of its time, and it is safer to start it early.
-    effort = 100
-    can_be_saved = False
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A worker imports it afresh."""
-        return _imported_once, (self.reference,)
-
-    @property
-    def summary(self) -> str:
-        return f"the estimator {self.reference}"
-
-    @cached_property
-    def _source(self) -> Source:
-        return Source(self.reference)
-
-    def build(self, settings: dict[str, Any]) -> MultiLabelClassifier:
-        return Adapter(self._source, settings)
-
-    @cached_property
-    def _code(self) -> tuple[dict[str, str], dict[str, bytes]]:
-        module = self._source.reference.partition(":")[0]
-        code = OwnCode.of(module)
-        return {module: code.sha256()}, code.local
-
-    def code_hashes(self) -> dict[str, str]:
-        return self._code[0]
-
-    def own_files(self) -> dict[str, bytes]:
-        return self._code[1]
-
-
-@cache
-def _imported_once(reference: str) -> OwnMethod:
-    return OwnMethod(reference)
 
 
 METHODS = {

@@ -11,7 +11,8 @@ import numpy as np
 from mlbench.arrays import Array, Matrix
 from mlbench.errors import InputError, unknown_name
 from mlbench.methods.base import MultiLabelClassifier
-from mlbench.methods.registry import SUITES, Method, OwnMethod, named_methods
+from mlbench.methods.own.method import OwnMethod
+from mlbench.methods.registry import SUITES, Method, named_methods
 from mlbench.methods.rows import TrainingRows
 from mlbench.methods.settings import check_settings
 from mlbench.methods.space import Grid, listed

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from mlbench.experiments.options import PROTOCOLS
+from mlbench.analysis.stats.posthoc import wilcoxon
 from mlbench.methods.lrml import LRML
 from mlbench.paper.study import Artefact, Study, scaled_as_in
 from mlbench.reports.figures import ACCENT, new_figure, our_style
-from mlbench.stats.posthoc import wilcoxon
+from mlbench.training.options import PROTOCOLS
 
 _SEEDS = 8
 _STYLES: dict[str, dict] = {

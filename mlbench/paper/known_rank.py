@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from mlbench.analysis.stats.posthoc import holm, wilcoxon
 from mlbench.datasets.builtin import generated, low_rank
-from mlbench.experiments.options import Options
-from mlbench.experiments.runner import perform
-from mlbench.experiments.tasks import plan
 from mlbench.methods.spec import parse_methods
 from mlbench.paper.study import Artefact, Study, succeeded
 from mlbench.reports.table import Cell, Number, Table
-from mlbench.stats.posthoc import holm, wilcoxon
+from mlbench.runs.runner import perform
+from mlbench.runs.tasks import plan
+from mlbench.training.options import Options
 
 _FEATURES, _LABELS, _RANK = 60, 40, 3
 _METHODS = ("lrml", f"lrml:theta={_RANK}", "ml-trace", "ml-fro")

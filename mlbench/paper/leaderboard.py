@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from mlbench.analysis.sources import Choosing, gather
+from mlbench.analysis.stats.comparison import Testing
 from mlbench.errors import counted
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.paper.study import Artefact, NotRunError, Study
@@ -12,9 +14,7 @@ from mlbench.reports.comparison import all_notes, ranks_table, scores_table
 from mlbench.reports.sentences import listed
 from mlbench.reports.table import Cell, Number, Table, transposed
 from mlbench.reports.time_plot import draw_time_plot
-from mlbench.results.reference import reference_folder
-from mlbench.results.sources import Choosing, gather
-from mlbench.stats.comparison import Testing
+from mlbench.runs.reference import reference_folder
 
 _SHOWN = ("micro-f1", "top-3")
 

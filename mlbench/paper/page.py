@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mlbench.files import write_file
+from mlbench.io.files import write_file
 from mlbench.paper import tables
 from mlbench.paper.completion import completion
 from mlbench.paper.convergence import convergence

@@ -16,7 +16,7 @@ from mlbench.paper.data import IMAGES
 from mlbench.paper.study import Artefact, NotRunError, Study, succeeded
 from mlbench.reports.figures import ACCENT, new_figure, our_style
 from mlbench.reports.table import printable
-from mlbench.results.predictions import load_output
+from mlbench.runs.predictions import load_output
 
 _SHOWN, _TAGS, _SIDE = 8, 5, 256
 

@@ -11,26 +11,26 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from mlbench.analysis.scores import cells, in_table_order
+from mlbench.analysis.sources import Choosing, Gathered, combine
 from mlbench.arrays import Matrix
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.loading import load
 from mlbench.errors import counted, require_readable
-from mlbench.experiments.options import Options
-from mlbench.experiments.provenance import run_id
-from mlbench.experiments.scaling import Scaler, choose_scaling
-from mlbench.experiments.tasks import Keeping, Task, plan
-from mlbench.files import safe_file_name, source_sha256, write_file
+from mlbench.grouping import group_by
+from mlbench.io.files import safe_file_name, source_sha256, write_file
 from mlbench.methods.registry import SUITES
 from mlbench.methods.spec import parse_methods
 from mlbench.paper.data import QUICK, AtHand, among
+from mlbench.preprocessing.scaling import Scaler, choose_scaling
 from mlbench.reports.table import Table
-from mlbench.results.gate import current_runs
-from mlbench.results.record import Record, finite_or_null
-from mlbench.results.reference import reference_folder
-from mlbench.results.scores import cells
-from mlbench.results.selection import group_by
-from mlbench.results.sources import Choosing, Gathered, combine
-from mlbench.results.store import load_records
+from mlbench.runs.current import current_runs
+from mlbench.runs.identity import run_id
+from mlbench.runs.record import Record, finite_or_null
+from mlbench.runs.reference import reference_folder
+from mlbench.runs.store import load_records
+from mlbench.runs.tasks import Keeping, Task, plan
+from mlbench.training.options import Options
 
 FORMAT_VERSION = 1
 NORMS = tuple(SUITES["norms"])
@@ -74,7 +74,7 @@ class Study:
     @classmethod
     def as_published(cls) -> "Study":
         root = reference_folder().parent
-        runs = current_runs(load_records([root])[0])
+        runs = in_table_order(current_runs(load_records([root])[0]))
         return cls(
             among(sorted({run.dataset for run in runs})), root / "paper", None, stored=cells(runs)
         )
@@ -132,7 +132,7 @@ class Study:
         data = self.data(dataset or QUICK.paper[0])
         key = [
             run_id(data, parse_methods(["lrml"])[0], Options(), None, None),
-            source_sha256("paper", "stats", "datasets"),
+            source_sha256("paper", "analysis/stats", "datasets"),
             self.quick,
         ]
         if stored.get("key") != key or (self.force and path not in self._fresh):

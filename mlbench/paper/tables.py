@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
+from mlbench.analysis.scores import caveats, cells, summarise
+from mlbench.analysis.stats.comparison import Testing
 from mlbench.datasets.statistics import describe
 from mlbench.metrics.names import PAPER_METRICS, TRAIN_HAMMING_LOSS, higher_is_better
 from mlbench.paper.data import IMAGES, TEXTS
@@ -10,10 +12,8 @@ from mlbench.paper.study import NORMS, RIVALS, Artefact, NotRunError, Study, at_
 from mlbench.reports.cd_diagram import draw_cd_panel
 from mlbench.reports.comparison import all_notes, ranks_table
 from mlbench.reports.table import Cell, Number, Table
-from mlbench.results.record import Record
-from mlbench.results.scores import caveats, cells, summarise
+from mlbench.runs.record import Record
 from mlbench.solvers.losses import LOSSES
-from mlbench.stats.comparison import Testing
 
 OWN_GRIDS = (
     "ADML's and MaxMargin's grids are scaled to the data under both protocols, which may favour "

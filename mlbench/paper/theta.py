@@ -8,14 +8,14 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
+from mlbench.analysis.scores import caveats
 from mlbench.datasets.dataset import Dataset
 from mlbench.methods.lrml import LRML
 from mlbench.paper.study import Artefact, Study, at_edges, scaled_as_in
 from mlbench.paper.tables import score_rows
 from mlbench.reports.figures import new_figure, our_style
 from mlbench.reports.table import Number, Table
-from mlbench.results.record import Record
-from mlbench.results.scores import caveats
+from mlbench.runs.record import Record
 
 METRICS = ("macro-f1", "micro-f1")
 # Small counts, and then the paper's shares of the rank.

@@ -7,6 +7,10 @@ from functools import cache
 from itertools import product
 from typing import Any
 
+from mlbench.analysis.paired import bootstrap_pairs
+from mlbench.analysis.scores import caveats
+from mlbench.analysis.sources import Gathered
+from mlbench.analysis.stats.comparison import Comparison, Testing
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.paper import theta
 from mlbench.paper.convergence import curves, speed_up
@@ -14,10 +18,6 @@ from mlbench.paper.data import IMAGES, TEXTS
 from mlbench.paper.study import NORMS, RIVALS, Artefact, NotRunError, Study, at_edges, succeeded
 from mlbench.paper.tables import OWN_GRIDS
 from mlbench.reports.table import Cell, Table
-from mlbench.results.paired import bootstrap_pairs
-from mlbench.results.scores import caveats
-from mlbench.results.sources import Gathered
-from mlbench.stats.comparison import Comparison, Testing
 
 _PROTOCOLS = ("paper", "tuned")
 _METHODS = list(dict.fromkeys(NORMS + RIVALS))

@@ -6,13 +6,13 @@ from string import ascii_lowercase
 
 from matplotlib.figure import Figure
 
+from mlbench.analysis.stats.comparison import Comparison
+from mlbench.analysis.stats.posthoc import ALL_PAIRS, TESTS
 from mlbench.errors import InputError
 from mlbench.reports.figures import ACCENT, COLUMN_WIDTH, our_style
 from mlbench.reports.sentences import conclusion, counted_datasets, left_out
 from mlbench.reports.sketch import MARGIN, SIZE, SMALL, Sketch, height_of
 from mlbench.reports.table import printable
-from mlbench.stats.comparison import Comparison
-from mlbench.stats.posthoc import ALL_PAIRS, TESTS
 
 _BAR_STEP = 0.07
 # A bar reaches this far past its outer methods, unless another stands near.

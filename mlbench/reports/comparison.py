@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from mlbench.analysis.paired import Paired
+from mlbench.analysis.sources import Gathered
+from mlbench.analysis.stats.comparison import Comparison
+from mlbench.analysis.stats.friedman import rank
+from mlbench.grouping import group_by
 from mlbench.metrics.names import is_known
 from mlbench.reports.sentences import conclusion, paired_conclusion, statistics
 from mlbench.reports.table import Cell, Number, Table, transposed
-from mlbench.results.paired import Paired
-from mlbench.results.selection import group_by
-from mlbench.results.sources import Gathered
-from mlbench.stats.comparison import Comparison
-from mlbench.stats.friedman import rank
 
 
 def decimals_for(result: Comparison) -> int:

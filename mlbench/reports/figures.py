@@ -12,7 +12,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from mlbench.files import write_file
+from mlbench.io.files import write_file
 from mlbench.reports.fonts import families_for
 
 ACCENT = "#0b5394"

@@ -5,12 +5,12 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
-from mlbench.files import safe_file_name
+from mlbench.analysis.sources import Gathered
+from mlbench.analysis.stats.comparison import Comparison
+from mlbench.io.files import safe_file_name
 from mlbench.reports.cd_diagram import draw_cd_diagram, draw_cd_panel
 from mlbench.reports.heat_map import draw_heat_map
 from mlbench.reports.time_plot import draw_time_plot
-from mlbench.results.sources import Gathered
-from mlbench.stats.comparison import Comparison
 
 KINDS = {
     "cd_diagram": "Critical-difference diagram",

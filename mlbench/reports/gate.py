@@ -5,10 +5,10 @@ from dataclasses import asdict
 from typing import Any
 from xml.etree import ElementTree
 
+from mlbench.analysis.gate import TRIPPING, Finding, Verdict
 from mlbench.errors import counted
+from mlbench.grouping import group_by
 from mlbench.reports.table import Cell, Number, Table, printable
-from mlbench.results.gate import TRIPPING, Finding, Verdict
-from mlbench.results.selection import group_by
 
 _ORDER = ("incomparable", "failed", "missing", "regressed", "improved", "new", "skipped", "same")
 

@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
 
+from mlbench.analysis.stats.comparison import Comparison
+from mlbench.analysis.stats.friedman import rank
 from mlbench.errors import InputError
 from mlbench.reports.figures import COLUMN_WIDTH, our_style
 from mlbench.reports.sentences import counted_datasets, left_out
 from mlbench.reports.sketch import MARGIN, SMALL, Sketch, height_of
-from mlbench.stats.comparison import Comparison
-from mlbench.stats.friedman import rank
 
 _MEAN_COLUMN = 0.38
 _LONGEST_HEADING = 1.3

@@ -11,16 +11,16 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from mlbench import __version__
+from mlbench.analysis.sources import Gathered
+from mlbench.analysis.stats.comparison import Comparison
 from mlbench.errors import InputError, counted
+from mlbench.grouping import group_by
 from mlbench.reports.comparison import all_notes, pairs_table, ranks_table, scores_table
 from mlbench.reports.figures import figure_bytes
 from mlbench.reports.gallery import KINDS, drawings
 from mlbench.reports.runs import repeating_command
 from mlbench.reports.sentences import conclusion, counted_datasets, listed, statistics
 from mlbench.reports.table import Number, printable
-from mlbench.results.selection import group_by
-from mlbench.results.sources import Gathered
-from mlbench.stats.comparison import Comparison
 
 _PAGE = Path(__file__).with_name("page")
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from mlbench.errors import InputError
-from mlbench.experiments.options import PROTOCOLS
 from mlbench.methods.registry import SUITES, named_methods
 from mlbench.methods.space import Grid
 from mlbench.methods.spec import parse_methods
 from mlbench.reports.table import Table
+from mlbench.training.options import PROTOCOLS
 
 
 def describe_methods(texts: Sequence[str] = ()) -> list[dict[str, Any]]:

@@ -4,12 +4,12 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mlbench.experiments.tasks import Task
+from mlbench.analysis.scores import caveats, cells, summarise
+from mlbench.analysis.selection import named_by_protocol
 from mlbench.metrics.names import ALL_METRICS
 from mlbench.reports.table import Cell, Number, Table
-from mlbench.results.record import EXTERNAL, Record
-from mlbench.results.scores import caveats, cells, summarise
-from mlbench.results.selection import named_by_protocol
+from mlbench.runs.record import EXTERNAL, Record
+from mlbench.runs.tasks import Task
 
 _PLAN_KEYS = ("dataset", "method", "protocol", "seed", "fold", "state")
 

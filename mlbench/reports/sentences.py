@@ -3,11 +3,11 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 
+from mlbench.analysis.paired import Paired
+from mlbench.analysis.stats.comparison import Comparison
+from mlbench.analysis.stats.friedman import Outcome
+from mlbench.analysis.stats.posthoc import ALL_PAIRS, TESTS
 from mlbench.errors import counted
-from mlbench.results.paired import Paired
-from mlbench.stats.comparison import Comparison
-from mlbench.stats.friedman import Outcome
-from mlbench.stats.posthoc import ALL_PAIRS, TESTS
 
 _SIGNIFICANT = {
     "better": "is significantly better than",

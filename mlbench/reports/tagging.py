@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from mlbench.datasets.new_rows import NewRows
-from mlbench.experiments.model_file import Model
 from mlbench.reports.table import csv_lines
+from mlbench.training.model_file import Model
 
 # Each row has `row`, and `tags` (a list), `top` or `scores` (each by label).
 Batch = list[dict[str, Any]]

@@ -8,11 +8,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from mlbench.analysis.stats.comparison import Comparison
 from mlbench.errors import InputError
 from mlbench.reports.figures import ACCENT, COLUMN_WIDTH, our_style
 from mlbench.reports.sentences import counted_datasets
 from mlbench.reports.sketch import MARGIN, SMALL, Sketch, height_of
-from mlbench.stats.comparison import Comparison
 
 # A method's seconds and score.
 Points = Mapping[str, tuple[float, float]]

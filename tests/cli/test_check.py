@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 import mlbench as package
-from mlbench.results.store import save_record
+from mlbench.runs.store import save_record
 from tests.helpers import make_record
 
 CHECK = ("check", "now", "--baseline=base")

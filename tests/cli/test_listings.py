@@ -4,11 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from mlbench.analysis.stats.posthoc import TESTS
 from mlbench.cli import main
 from mlbench.datasets.download import local_path
 from mlbench.datasets.registry import registry
-from mlbench.experiments.options import PROTOCOLS, SCALES
-from mlbench.stats.posthoc import TESTS
+from mlbench.training.options import PROTOCOLS, SCALES
 from tests.helpers import write_problem
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
-from mlbench.results.store import save_record
+from mlbench.runs.store import save_record
 from tests.helpers import agreeing_table, make_record, store_table
 
 NAMES = ["a_b & 50%", "$x$", "<script>alert(1)</script>", "[red]", "=1+1", "x" * 70]

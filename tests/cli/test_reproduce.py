@@ -7,13 +7,13 @@ import pytest
 from PIL import Image
 
 from mlbench.datasets.images.store import path_of, save_features
-from mlbench.experiments.experiment_file import read_experiment
 from mlbench.paper import data
 from mlbench.paper.convergence import speed_up
 from mlbench.paper.study import at_edges
 from mlbench.paper.verdicts import Claim, judge
-from mlbench.results.reference import reference_folder
-from mlbench.results.store import load_records, save_record
+from mlbench.runs.experiment_file import read_experiment
+from mlbench.runs.reference import reference_folder
+from mlbench.runs.store import load_records, save_record
 from tests.helpers import agreeing_table, compare, make_record, random_problem
 
 ROOT = Path(__file__).parents[2]

@@ -18,7 +18,7 @@ from scipy import sparse
 
 from mlbench import InputError, load_dataset
 from mlbench.arrays import to_dense
-from mlbench.datasets.formats import limits
+from mlbench.io import limits
 from tests.helpers import random_problem
 from tests.writers import FORMATS, labels_for, lear_files, mat_of, npz_of, tar_of, write, zip_of
 

@@ -11,8 +11,8 @@ from mlbench import InputError, load_dataset
 from mlbench.arrays import to_dense
 from mlbench.datasets.dataset import all_rows
 from mlbench.datasets.formats.lear import read_vectors
-from mlbench.datasets.formats.sources import Source
 from mlbench.datasets.images.listing import read_listing
+from mlbench.io.sources import Source
 
 SAMPLES = Path(os.environ.get("MLBENCH_SAMPLES", "none")).resolve()
 pytestmark = [

@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from mlbench.datasets.formats.encoding import Attribute, Table
-from mlbench.datasets.formats.limits import MAX_DENSE_VALUES, require_shape, require_within
-from mlbench.datasets.formats.sources import Source
 from mlbench.errors import InputError
+from mlbench.io.limits import MAX_DENSE_VALUES, require_shape, require_within
+from mlbench.io.sources import Source
 
 _DECLARATION = re.compile(r"@(relation|attribute|data)\b\s*(.*)", re.IGNORECASE)
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""

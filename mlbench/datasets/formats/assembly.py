@@ -6,8 +6,8 @@ import numpy as np
 
 from mlbench.arrays import Array, Matrix, canonical, count_missing
 from mlbench.datasets.dataset import LABEL_DTYPE, Dataset
-from mlbench.datasets.formats.sources import Source
 from mlbench.errors import InputError, counted
+from mlbench.io.sources import Source
 
 
 def assemble(

@@ -7,8 +7,8 @@ from difflib import get_close_matches
 from itertools import takewhile, zip_longest
 
 from mlbench.datasets.formats.encoding import Table, looks_binary
-from mlbench.datasets.formats.sources import Source
 from mlbench.errors import InputError
+from mlbench.io.sources import Source
 
 _COUNT = re.compile(r"(first:|last:|-)?\s*([0-9]{1,9})")
 _IDENTIFIER = re.compile(r"(.*[ _.-])?(id|index|idx|key|nr)", re.IGNORECASE)

@@ -7,14 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
-from mlbench.datasets.formats.limits import (
+from mlbench.errors import InputError
+from mlbench.io.limits import (
     MAX_DENSE_VALUES,
     MAX_FEATURES,
     require_shape,
     require_within,
 )
-from mlbench.datasets.formats.sources import Source
-from mlbench.errors import InputError
+from mlbench.io.sources import Source
 
 TRUE_BY_FALSE = {
     **{"0": "1", "0.0": "1.0", "-1": "1"},

@@ -10,9 +10,9 @@ from scipy import sparse
 from mlbench.arrays import Array, Matrix
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats.assembly import assemble
-from mlbench.datasets.formats.limits import MAX_DENSE_VALUES, require_shape, require_within
-from mlbench.datasets.formats.sources import Source, plain_name
 from mlbench.errors import InputError, unknown_name
+from mlbench.io.limits import MAX_DENSE_VALUES, require_shape, require_within
+from mlbench.io.sources import Source, plain_name
 
 _LOCAL = ("DenseSift", "HarrisSift", "DenseHue", "HarrisHue")
 _HISTOGRAMS = (*_LOCAL, "Rgb", "Lab", "Hsv")

@@ -13,10 +13,10 @@ from sklearn.datasets import load_svmlight_file
 from mlbench.arrays import Array, Matrix
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats.assembly import assemble
-from mlbench.datasets.formats.limits import require_shape
-from mlbench.datasets.formats.sources import Source, encoding_of
 from mlbench.datasets.formats.tags import tag_matrices
 from mlbench.errors import InputError
+from mlbench.io.limits import require_shape
+from mlbench.io.sources import Source, encoding_of
 
 _HEADER = re.compile(r"\s*([0-9]{1,18})\s+([0-9]{1,18})\s+([0-9]{1,18})\s*")
 _LABELS = re.compile(r"\s*((?:[^\s:,]++\s*,\s*)*+[^\s:,]++(?!:),?)?")

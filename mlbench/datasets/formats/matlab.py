@@ -15,11 +15,11 @@ import numpy as np
 from scipy import sparse
 
 from mlbench.arrays import Matrix
-from mlbench.datasets.formats.limits import MAX_DENSE_VALUES, MAX_ROWS, require_within
 from mlbench.datasets.formats.named_arrays import is_wanted
 from mlbench.datasets.formats.npz import read_npz, write_npz
-from mlbench.datasets.formats.sources import Source
 from mlbench.errors import InputError
+from mlbench.io.limits import MAX_DENSE_VALUES, MAX_ROWS, require_within
+from mlbench.io.sources import Source
 
 _REFUSED = 3
 _UNUSABLE = np.zeros(0)

@@ -17,8 +17,8 @@ from mlbench.datasets.formats.columns import (
 )
 from mlbench.datasets.formats.encoding import Table, encode_features, encode_labels
 from mlbench.datasets.formats.options import Reading
-from mlbench.datasets.formats.sources import Source, plain_name
 from mlbench.errors import InputError
+from mlbench.io.sources import Source, plain_name
 
 
 def read_arff_dataset(

@@ -9,9 +9,9 @@ from scipy import sparse
 from mlbench.arrays import Array, Matrix, to_dense
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats.assembly import assemble
-from mlbench.datasets.formats.limits import MAX_DENSE_VALUES, require_shape, require_within
-from mlbench.datasets.formats.sources import Source
 from mlbench.errors import InputError
+from mlbench.io.limits import MAX_DENSE_VALUES, require_shape, require_within
+from mlbench.io.sources import Source
 
 _KINDS = {"X": "x|data|features?|fea", "Y": "y|targets?|labels?"}
 _HALVES = {"train": "train|tr|trn", "test": "test|te|tst|t"}

@@ -12,11 +12,11 @@ from numpy.lib import format as npy
 from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
-from mlbench.datasets.formats.archives import is_zip, walk
-from mlbench.datasets.formats.limits import MAX_ROWS, require_within
 from mlbench.datasets.formats.named_arrays import is_wanted, role_of
-from mlbench.datasets.formats.sources import Source
 from mlbench.errors import InputError, require_readable
+from mlbench.io.archives import is_zip, walk
+from mlbench.io.limits import MAX_ROWS, require_within
+from mlbench.io.sources import Source
 
 # Of the files that `mlbench features` stores. A user's own needs none.
 FORMAT_VERSION = 1

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from mlbench.arrays import Matrix
 from mlbench.datasets.dataset import Dataset
-from mlbench.datasets.formats.archives import is_archive, is_zip
 from mlbench.datasets.formats.named_arrays import read_named_arrays
 from mlbench.datasets.formats.npz import read_npz
 from mlbench.datasets.formats.options import Reading
-from mlbench.datasets.formats.sources import Source, encoding_of
 from mlbench.errors import InputError
+from mlbench.io.archives import is_archive, is_zip
+from mlbench.io.sources import Source, encoding_of
 
 _EXPORT = "Export it as CSV."
 _OTHER_FORMATS = {

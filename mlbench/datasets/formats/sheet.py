@@ -11,12 +11,12 @@ from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
 from mlbench.datasets.formats.columns import find_column
-from mlbench.datasets.formats.delimited import Row, clean_name, is_number, read_rows
 from mlbench.datasets.formats.encoding import TRUE_BY_FALSE
-from mlbench.datasets.formats.limits import require_shape
 from mlbench.datasets.formats.options import Reading
-from mlbench.datasets.formats.sources import Source
 from mlbench.errors import InputError
+from mlbench.io.delimited import Row, clean_name, is_number, read_rows
+from mlbench.io.limits import require_shape
+from mlbench.io.sources import Source
 
 MISSING = frozenset({"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "<na>"})
 TRUTH = dict.fromkeys(TRUE_BY_FALSE, 0.0) | dict.fromkeys(TRUE_BY_FALSE.values(), 1.0)

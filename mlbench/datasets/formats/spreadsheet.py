@@ -20,9 +20,9 @@ from mlbench.datasets.formats.encoding import Attribute, Table, encode_features,
 from mlbench.datasets.formats.numerals import decimal_mark, parse_numeral
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.sheet import MISSING, TRUTH, Sheet, read_sheet
-from mlbench.datasets.formats.sources import Source
 from mlbench.datasets.formats.tags import split_tags, tag_matrices
 from mlbench.errors import InputError
+from mlbench.io.sources import Source
 
 MAX_CATEGORIES = 100
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from mlbench.arrays import Array
 from mlbench.datasets.formats.columns import bare
-from mlbench.datasets.formats.limits import require_shape
-from mlbench.datasets.formats.sources import Source
 from mlbench.errors import InputError
+from mlbench.io.limits import require_shape
+from mlbench.io.sources import Source
 
 _LIST = re.compile(r"\[(.*)\]|\{(.*)\}|\((['\"].*)\)", re.DOTALL)
 

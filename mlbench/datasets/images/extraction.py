@@ -16,7 +16,7 @@ from mlbench.arrays import Array
 from mlbench.datasets.cache import data_folder
 from mlbench.datasets.images.networks import Network
 from mlbench.datasets.images.pictures import BrokenImageError, decode
-from mlbench.files import source_sha256, write_atomically
+from mlbench.io.files import source_sha256, write_atomically
 
 _SAVE_EVERY_SECONDS = 5
 

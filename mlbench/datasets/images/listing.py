@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from mlbench.datasets.formats.delimited import clean_name, read_rows
 from mlbench.datasets.formats.lear import Annotations, Lear, is_dictionary
 from mlbench.datasets.formats.recognition import recognise
-from mlbench.datasets.formats.sources import Source
 from mlbench.datasets.formats.tags import split_tags, tag_matrices
 from mlbench.datasets.images.pictures import is_picture
 from mlbench.datasets.paths import files_at, open_all
 from mlbench.errors import InputError
+from mlbench.io.delimited import clean_name, read_rows
+from mlbench.io.sources import Source
 
 _HEADINGS = {
     "image": {"image", "images", "path", "file", "filename", "image_path", "image_name", "photo"},

@@ -11,7 +11,7 @@ from typing import Any
 
 from mlbench.arrays import Array
 from mlbench.errors import InputError, unknown_name
-from mlbench.files import expand_home, file_sha256
+from mlbench.io.files import expand_home, file_sha256
 
 MODELS = {
     "vgg16": "timm/vgg16.tv_in1k",

@@ -11,10 +11,10 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from mlbench.arrays import Array
-from mlbench.datasets.formats import archives
-from mlbench.datasets.formats.limits import MAX_FILE_BYTES, require_within
-from mlbench.datasets.formats.sources import Source
 from mlbench.errors import InputError
+from mlbench.io import archives
+from mlbench.io.limits import MAX_FILE_BYTES, require_within
+from mlbench.io.sources import Source
 
 MAX_PIXELS = 80_000_000
 # Pillow knows others, but some of those start an outside program.

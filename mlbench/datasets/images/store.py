@@ -11,7 +11,7 @@ from mlbench.arrays import Array
 from mlbench.datasets.cache import data_folder
 from mlbench.datasets.formats.npz import FORMAT_VERSION, write_npz
 from mlbench.errors import InputError
-from mlbench.files import write_atomically
+from mlbench.io.files import write_atomically
 
 _PART = r"\w[\w.-]{0,99}"
 

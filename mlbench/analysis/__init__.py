@@ -1,0 +1,1 @@
+"""Scores in; ranks, tests and the findings of the gate out."""

@@ -1,0 +1,116 @@
+"""Selecting and renaming the methods and datasets of runs and score tables."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from mlbench.analysis.scores import Score
+from mlbench.datasets.formats.columns import bare
+from mlbench.datasets.registry import suites
+from mlbench.errors import InputError, unknown_name
+from mlbench.methods.registry import SUITES
+from mlbench.runs.record import Record
+
+
+def split_list(texts: Iterable[str], whole: Collection[str] = ()) -> list[str]:
+    """Split comma lists, but not within a name that is among `whole`."""
+    names = []
+    for text in texts:
+        items = text.split(",")
+        while items:
+            ends = (n for n in range(len(items), 1, -1) if ",".join(items[:n]).strip() in whole)
+            count = next(ends, 1)
+            names.append(",".join(items[:count]).strip())
+            del items[:count]
+    return names
+
+
+class Names:
+    """Applies `OLD=NEW`, or `FILE:OLD=NEW` within one table. Case tells no datasets apart."""
+
+    def __init__(
+        self, records: Sequence[Record], scores: Sequence[Score], renames: Sequence[str]
+    ) -> None:
+        self._records, self._scores = records, scores
+        self.notes: list[str] = []
+        self.new: dict[str, str] = {}
+        known = {name for run in records for name in (run.dataset, run.method)}
+        for score in scores if renames else ():
+            for name in (score.dataset, score.method):
+                known.update(_spellings(name, score.source))
+        for text in renames:
+            # A method's name may hold = itself.
+            cuts = [at for at, mark in enumerate(text) if mark == "=" and text[:at] in known]
+            if "=" not in text or (cuts and not text[cuts[-1] + 1 :].strip()):
+                raise InputError(f"--rename takes OLD=NEW, but got '{text}'.")
+            if not cuts:
+                raise unknown_name("method or dataset", text.rpartition("=")[0], sorted(known))
+            self.new[text[: cuts[-1]]] = text[cuts[-1] + 1 :].strip()
+
+    def of(self, name: str, source: str | None = None) -> str:
+        spellings = _spellings(name, source) if source and self.new else [name]
+        return next((self.new[each] for each in spellings if each in self.new), name)
+
+    def applied(self) -> tuple[list[Record], list[Score]]:
+        records = list(self._records)
+        if self.new:
+            self._refuse_merged_runs()
+            records = [
+                replace(run, dataset=self.of(run.dataset), method=self.of(run.method))
+                for run in records
+            ]
+        spelt = {bare(run.dataset): run.dataset for run in (*records, *self._records)}
+        scores, merged = [], {}
+        for score in self._scores:
+            dataset = self.of(score.dataset, score.source)
+            if (usual := spelt.setdefault(bare(dataset), dataset)) != dataset:
+                merged[dataset], dataset = usual, self.of(usual)
+            names = dataset, self.of(score.method, score.source)
+            same = names == (score.dataset, score.method)
+            scores.append(score if same else replace(score, dataset=names[0], method=names[1]))
+        if merged:
+            pairs = ", ".join(f"{other} for {usual}" for other, usual in merged.items())
+            self.notes.append(f"Datasets were matched whatever their case: {pairs}.")
+        return records, scores
+
+    def _refuse_merged_runs(self) -> None:
+        """Under one name, the newer of two runs would silently supersede the other."""
+        owners: dict[tuple[str, str], tuple[str, str]] = {}
+        for run in self._records:
+            old, new = (run.dataset, run.method), (self.of(run.dataset), self.of(run.method))
+            if (other := owners.setdefault(new, old)) != old:
+                raise InputError(
+                    f"--rename makes duplicates of {other[1]} on {other[0]} and {old[1]} on "
+                    f"{old[0]}. Give each its own name."
+                )
+
+
+def _spellings(name: str, source: str) -> list[str]:
+    return [f"{source}:{name}", f"{Path(source).name}:{name}", name]
+
+
+def chosen_names(
+    kind: str,
+    texts: Sequence[str],
+    present: Iterable[str],
+    renamed: Mapping[str, str] | None = None,
+) -> list[str]:
+    """List the names that the texts select, in their order; with no text, all of them."""
+    known, renamed = dict.fromkeys(present), renamed or {}
+    if not texts:
+        return list(known)
+    by_case = {name.casefold(): name for name in reversed(known)}
+    chosen = []
+    for name in split_list(texts, {*known, *renamed}):
+        if (new := renamed.get(name, name)) in known:
+            chosen.append(new)
+        elif members := (suites() if kind == "dataset" else SUITES).get(name):
+            members = [renamed.get(member, member) for member in members]
+            # corel5k:dinov2-small is corel5k to a suite of datasets.
+            stems = {each: each.partition(":")[0] if kind == "dataset" else each for each in known}
+            chosen += [each for member in members for each in known if stems[each] == member]
+        elif name.casefold() in by_case:
+            chosen.append(by_case[name.casefold()])
+        else:
+            raise unknown_name(kind, name, known)
+    return list(dict.fromkeys(chosen))

@@ -1,0 +1,87 @@
+"""Bootstrap intervals between two methods on one dataset, from their stored predictions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlbench.analysis.scores import cells, why_incomplete
+from mlbench.analysis.stats.bootstrap import paired_interval
+from mlbench.errors import InputError
+from mlbench.metrics.names import TRAIN_HAMMING_LOSS, higher_is_better, is_known
+from mlbench.metrics.resampling import of_rows
+from mlbench.runs.predictions import load_output, predictions_path
+from mlbench.runs.record import Record
+
+
+@dataclass(frozen=True)
+class Paired:
+    """The interval is of `method`'s score minus `other`'s."""
+
+    dataset: str
+    method: str
+    other: str
+    seed: int
+    rows: int
+    difference: float
+    low: float
+    high: float
+    verdict: str
+
+
+def bootstrap_pairs(
+    records: Sequence[Record], metric: str, control: str, alpha: float, resamples: int
+) -> list[Paired]:
+    """Compare the control with each other method, on each dataset."""
+    if metric == TRAIN_HAMMING_LOSS or not is_known(metric):
+        raise InputError(f"{metric} cannot be computed from test rows, so it has no interval.")
+    by_cell = {cell: runs for cell, runs in cells(records).items() if not why_incomplete(runs)}
+    pairs = [
+        _pair(by_cell[dataset, control], runs, metric, alpha, resamples)
+        for (dataset, method), runs in by_cell.items()
+        if method != control and (dataset, control) in by_cell
+    ]
+    if not pairs:
+        raise InputError(
+            f"The bootstrap needs runs of {control} and of another method on one dataset, made "
+            "with --save-predictions."
+        )
+    return pairs
+
+
+def has_predictions(records: Sequence[Record]) -> bool:
+    return all(run.path and predictions_path(run.path).is_file() for run in records)
+
+
+def _pair(
+    first: Sequence[Record], second: Sequence[Record], metric: str, alpha: float, resamples: int
+) -> Paired:
+    dataset, method, other = first[0].dataset, first[0].method, second[0].method
+    unpaired = InputError(
+        f"{method} and {other} were not tested on the same rows of {dataset}, so they cannot be "
+        "paired. Run both with the same --seed and --folds."
+    )
+    # Seeds share their rows, so they are no new evidence, and one has to stand for all.
+    seeds = {run.seed for run in first} & {run.seed for run in second}
+    ours, theirs = (
+        {run.fold: run for run in runs if run.seed == min(seeds or {each.seed for each in runs})}
+        for runs in (first, second)
+    )
+    if ours.keys() != theirs.keys():
+        raise unpaired
+    folds = []
+    for fold in sorted(ours, key=lambda fold: fold or 0):
+        (truth, one), (same, two) = (load_output(runs[fold], metric) for runs in (ours, theirs))
+        if not np.array_equal(truth, same):
+            raise unpaired
+        if len(truth) < 2:
+            raise InputError(f"{ours[fold].label} has one test row, too few to resample.")
+        folds.append((len(truth), of_rows(metric, truth, one), of_rows(metric, truth, two)))
+    found = paired_interval(folds, alpha, resamples)
+    verdict = "undecided"
+    if found.low > 0 or found.high < 0:
+        verdict = "better" if (found.low > 0) == higher_is_better(metric) else "worse"
+    rows = sum(fold[0] for fold in folds)
+    return Paired(
+        dataset, method, other, next(iter(ours.values())).seed, rows, **vars(found), verdict=verdict
+    )

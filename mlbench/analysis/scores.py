@@ -1,0 +1,128 @@
+"""From run records to scores: one for each dataset, method and metric."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+import pandas as pd
+
+from mlbench.grouping import group_by
+from mlbench.methods.registry import METHODS
+from mlbench.runs.record import EXTERNAL, Record
+
+_PLACES = {name: at for at, name in enumerate(METHODS)}
+_NAMED_AT_MOST = 8
+
+
+@dataclass(frozen=True)
+class Score:
+    """NaN stands for a missing mean or deviation. `place` and `source` are for messages."""
+
+    dataset: str
+    method: str
+    metric: str
+    mean: float
+    deviation: float
+    place: str = "the runs"
+    source: str = "the runs"
+
+
+def scores_of(records: Sequence[Record], metric: str) -> list[Score]:
+    """Average each cell's folds and seeds. A cell that is not whole is NaN."""
+    return [Score(*cell, metric, *summarise(runs, metric)) for cell, runs in cells(records).items()]
+
+
+def as_frame(
+    scores: Iterable[Score], part: str, datasets: Sequence[str], methods: Sequence[str]
+) -> pd.DataFrame:
+    """Lay out the `mean` or the `deviation` with datasets down and methods across."""
+    values = {(score.dataset, score.method): getattr(score, part) for score in scores}
+    rows = [[values.get((dataset, method), math.nan) for method in methods] for dataset in datasets]
+    return pd.DataFrame(np.array(rows, float), index=datasets, columns=methods)
+
+
+def in_table_order(records: Iterable[Record]) -> list[Record]:
+    """Sort by dataset, and then our methods as `mlbench methods` lists them, before any others."""
+
+    def place(run: Record) -> tuple[object, ...]:
+        known = _PLACES.get(run.method, len(_PLACES))
+        return run.dataset, known, run.method, run.seed, run.fold or 0
+
+    return sorted(records, key=place)
+
+
+def method_order(records: Iterable[Record]) -> list[str]:
+    names = {run.method for run in records}
+    return sorted(names, key=lambda name: (_PLACES.get(name, len(_PLACES)), name))
+
+
+def cells(records: Iterable[Record]) -> dict[tuple[str, str], list[Record]]:
+    return group_by(records, lambda record: (record.dataset, record.method))
+
+
+def summarise(runs: Sequence[Record], metric: str) -> tuple[float, float]:
+    """One cell's mean and deviation. A fold with no value has none for any method."""
+    if why_incomplete(runs) or any(metric not in run.metrics for run in runs):
+        return math.nan, math.nan
+    values = [run.metrics[metric] for run in runs]
+    return mean_and_deviation([v for v in values if v is not None and not math.isnan(v)])
+
+
+def mean_and_deviation(values: Sequence[float]) -> tuple[float, float]:
+    """The deviation is the sample's, so one value has none."""
+    mean = fmean(values) if values else math.nan
+    squares = math.fsum((value - mean) ** 2 for value in values)
+    return mean, math.sqrt(squares / (len(values) - 1)) if len(values) > 1 else math.nan
+
+
+def why_incomplete(runs: Sequence[Record]) -> str | None:
+    for run in runs:
+        if run.status != "ok":
+            fate = "was skipped" if run.status == "skipped" else run.status
+            return f"{run.label} {fate}: {run.error}"
+    for seed, folds in group_by(runs, lambda run: run.seed).items():
+        first = folds[0]
+        if len(folds) < (first.folds or 1):
+            return (
+                f"{first.method} on {first.dataset} has only {len(folds)} of its {first.folds} "
+                f"folds for seed {seed}. Run it again."
+            )
+    return None
+
+
+def caveats(records: Sequence[Record]) -> list[str]:
+    """Say what a reader of any table made from these records should know."""
+    notes = [reason for runs in cells(records).values() if (reason := why_incomplete(runs))]
+    for dataset, runs in group_by(records, lambda record: record.dataset).items():
+        ours = (run for run in runs if run.protocol != EXTERNAL)
+        by_method = group_by(ours, lambda run: run.method).values()
+        if len({frozenset(run.seed for run in each) for each in by_method}) > 1:
+            notes.append(f"On {dataset}, the methods' means are over different seeds.")
+    overridden = (record for record in records if record.overrides)
+    for variant, runs in group_by(overridden, lambda record: record.variant).items():
+        datasets = ", ".join(sorted({run.dataset for run in runs}))
+        notes.append(f"Runs on {datasets} depart from the protocol, with {variant}.")
+    for name, runs in group_by(records, lambda record: record.method).items():
+        if len(meanings := sorted({run.specification for run in runs})) > 1:
+            notes.append(f"The name {name} stands for several methods: {' and '.join(meanings)}.")
+    if stalled := list(cells(record for record in records if record.converged is False)):
+        named = [f"{method} on {dataset}" for dataset, method in stalled[:_NAMED_AT_MOST]]
+        more = f"; and {len(stalled) - len(named)} more" * (len(stalled) > len(named))
+        notes.append(f"The solver did not converge for {'; '.join(named)}{more}.")
+    if external := sorted({record.method for record in records if record.protocol == EXTERNAL}):
+        notes.append(f"These were trained and tuned elsewhere: {', '.join(external)}.")
+    for (dataset, method), runs in cells(records).items():
+        if sampled := [run.sampling for run in runs if run.sampling]:
+            notes.append(f"{method} on {dataset} used a sample: {sampled[0]}.")
+    if imputed := sorted({each.dataset for each in records if each.counts.get("imputed_values")}):
+        notes.append(f"On {', '.join(imputed)}, missing features were filled with training means.")
+    if generated := sorted({record.dataset for record in records if record.generated}):
+        notes.append(f"These datasets are generated, not real: {', '.join(generated)}.")
+    if any(len({str(rule) for rule in record.thresholds.values()}) > 1 for record in records):
+        notes.append(
+            "Decision rules differ by metric: each F1, Hamming loss and subset accuracy has its "
+            "own, chosen on the training rows."
+        )
+    return notes

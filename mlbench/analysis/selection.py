@@ -1,0 +1,129 @@
+"""Choosing the records that can fairly be compared, and saying which were left out."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+from operator import attrgetter
+
+from mlbench.errors import InputError, counted
+from mlbench.grouping import group_by
+from mlbench.runs.record import EXTERNAL, Record
+
+
+def select_comparable(
+    records: Iterable[Record], protocol: str | None = None, pool: Collection[str] = ()
+) -> tuple[list[Record], list[str]]:
+    """Return the current, comparable records, oldest first, and a note on each kind left out.
+
+    `pool` lifts a separation: of `generated` from real data, of `protocols`, or of `content`.
+    """
+    selected = sorted(records, key=lambda record: record.created)
+    notes: list[str] = []
+    if protocol is not None:
+        if not any(record.protocol == protocol for record in selected):
+            raise InputError(f"No run was made under the protocol '{protocol}'.")
+        selected = _under(protocol, selected, notes)
+    if "generated" not in pool and not all(record.generated for record in selected):
+        selected = _keep(selected, lambda record: not record.generated, notes, _GENERATED)
+    if "content" not in pool:
+        newest = {record.dataset: record.dataset_hash for record in selected}
+        selected = _keep(
+            selected, lambda record: record.dataset_hash == newest[record.dataset], notes, _CONTENT
+        )
+    if "protocols" in pool:
+        selected = named_by_protocol(selected)
+    elif ours := [record for record in selected if record.protocol != EXTERNAL]:
+        main = _most_complete(ours, lambda record: record.protocol)
+        selected = _under(main, selected, notes)
+        by_dataset = group_by((run for run in ours if run.protocol == main), attrgetter("dataset"))
+        usual = {
+            name: _most_complete(runs, attrgetter("variant")) for name, runs in by_dataset.items()
+        }
+        selected = _keep(
+            selected,
+            lambda run: run.protocol == EXTERNAL or run.variant == usual[run.dataset],
+            notes,
+            _VARIANT,
+        )
+    current = {(each.dataset, each.method, each.seed, each.fold): each for each in selected}
+    return _without_unfinished_seeds(list(current.values()), notes), notes
+
+
+# How to name what was left out, and the sentence that reports it.
+_Reason = tuple[Callable[[Record], str], str]
+_GENERATED: _Reason = (
+    lambda record: record.dataset,
+    "on generated data ({}); --pool generated includes them",
+)
+_CONTENT: _Reason = (
+    lambda record: record.dataset,
+    "on earlier content of {}; run them again, or include them with --pool content",
+)
+_PROTOCOL: _Reason = (
+    lambda record: record.protocol,
+    "under another protocol ({}); choose with --protocol, or include them with --pool protocols",
+)
+_VARIANT: _Reason = (
+    lambda record: f"{record.method} on {record.dataset} with {record.variant or 'the defaults'}",
+    "with other options than the rest of their dataset ({}); --pool protocols includes them",
+)
+_UNFINISHED: _Reason = (
+    lambda record: f"{record.method} on {record.dataset}, seed {record.seed}",
+    "of seeds that lack some folds ({}); run them again to include them",
+)
+
+
+def _under(protocol: str, records: list[Record], notes: list[str]) -> list[Record]:
+    """Predictions from elsewhere follow none of our protocols, so they stand beside any."""
+    return _keep(records, lambda record: record.protocol in (protocol, EXTERNAL), notes, _PROTOCOL)
+
+
+def _without_unfinished_seeds(records: list[Record], notes: list[str]) -> list[Record]:
+    """An interrupted extra seed must not void the seeds that were finished."""
+    by_seed = group_by(records, lambda record: (record.dataset, record.method, record.seed))
+    finished = {key for key, runs in by_seed.items() if len(runs) >= (runs[0].folds or 1)}
+    usable = {key[:2] for key in finished}
+
+    def wanted(record: Record) -> bool:
+        cell = record.dataset, record.method
+        return (*cell, record.seed) in finished or cell not in usable or record.status != "ok"
+
+    return _keep(records, wanted, notes, _UNFINISHED)
+
+
+def _keep(
+    records: list[Record], wanted: Callable[[Record], bool], notes: list[str], reason: _Reason
+) -> list[Record]:
+    if left_out := [record for record in records if not wanted(record)]:
+        describe, sentence = reason
+        names = ", ".join(dict.fromkeys(map(describe, left_out)))
+        notes.append(f"Left out {counted(len(left_out), 'run')} {sentence.format(names)}.")
+    return [record for record in records if wanted(record)]
+
+
+def _most_complete(records: list[Record], key: Callable[[Record], str]) -> str:
+    """Find the group that fills the most cells of the table; of equals, the newest."""
+    groups = group_by(records, key)
+    return max(
+        groups,
+        key=lambda name: (
+            len({(record.dataset, record.method) for record in groups[name]}),
+            groups[name][-1].created,
+        ),
+    )
+
+
+def named_by_protocol(records: Sequence[Record]) -> list[Record]:
+    """Tell a method's runs apart by whatever differs between the runs of their dataset."""
+    several_protocols = len({record.protocol for record in records}) > 1
+    varied = {
+        name
+        for name, runs in group_by(records, lambda record: record.dataset).items()
+        if len({run.variant for run in runs}) > 1
+    }
+
+    def renamed(record: Record) -> Record:
+        marks = [record.protocol * several_protocols, record.variant * (record.dataset in varied)]
+        mark = " ".join(marks).strip()
+        return replace(record, method=f"{record.method} [{mark}]") if mark else record
+
+    return [renamed(record) for record in records]

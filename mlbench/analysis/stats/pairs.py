@@ -1,0 +1,116 @@
+"""Methods compared two at a time, and the groups that a test does not tell apart."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, groupby
+
+import numpy as np
+import pandas as pd
+
+from mlbench.analysis.stats.bayesian import Posterior, bayesian_signed_rank
+from mlbench.analysis.stats.friedman import rounded
+from mlbench.analysis.stats.posthoc import holm, rank_p_values, wilcoxon
+from mlbench.arrays import Array
+
+
+@dataclass(frozen=True)
+class Pair:
+    """`method` against `other`. `p` is adjusted for the number of pairs.
+
+    `verdict` is better, worse, undecided or, from the Bayesian test alone, equivalent.
+    """
+
+    method: str
+    other: str
+    wins: int
+    ties: int
+    losses: int
+    mean_difference: float
+    p: float | None = None
+    posterior: Posterior | None = None
+    verdict: str = "undecided"
+
+    @property
+    def different(self) -> bool:
+        return self.verdict in ("better", "worse")
+
+
+def judge_pairs(
+    scores: pd.DataFrame,
+    ranks: Mapping[str, float],
+    *,
+    higher_is_better: bool,
+    test: str,
+    control: str | None,
+    alpha: float,
+    rope: float,
+) -> list[Pair]:
+    """Test the control against each other method, or else all pairs. NaN loses to any score."""
+    ordered = sorted(ranks, key=lambda method: (ranks[method], method))
+    names = list(combinations(ordered, 2))
+    if control is not None:
+        names = [(control, other) for other in ordered if other != control]
+    columns = dict(zip(scores.columns, rounded(scores.to_numpy()).T, strict=True))
+    first, second = (np.array([columns[pair[side]] for pair in names]) for side in (0, 1))
+    gains = _gains(first, second) if higher_is_better else _gains(-first, -second)
+    tallies = np.transpose([(np.sign(gains) == side).sum(axis=1) for side in (1, 0, -1)]).tolist()
+    means = np.ma.masked_invalid(first - second).mean(axis=1).filled(np.nan).tolist()
+    pairs = [
+        Pair(method, other, wins, ties, losses, mean)
+        for (method, other), (wins, ties, losses), mean in zip(names, tallies, means, strict=True)
+    ]
+    if test == "bayesian":
+        posteriors = (bayesian_signed_rank(gain, rope) for gain in gains)
+        return [
+            replace(pair, posterior=posterior, verdict=_likely(posterior, alpha))
+            for pair, posterior in zip(pairs, posteriors, strict=True)
+        ]
+    if test == "wilcoxon-holm":
+        unadjusted, leads = np.transpose([wilcoxon(gain) for gain in gains])
+        adjusted = holm(unadjusted)
+    else:
+        leads = np.array([ranks[other] - ranks[method] for method, other in names])
+        adjusted = rank_p_values(test, leads, len(ranks), len(scores))
+    verdicts = np.where(adjusted < alpha, np.where(leads > 0, "better", "worse"), "undecided")
+    return [
+        replace(pair, p=p, verdict=verdict)
+        for pair, p, verdict in zip(pairs, adjusted.tolist(), verdicts.tolist(), strict=True)
+    ]
+
+
+def _gains(first: Array, second: Array) -> Array:
+    """Subtract, so that differences that are equal on paper tie, and a missing score loses most."""
+    gains = rounded(first - second, digits=9)
+    beyond_all = np.finfo(np.float32).max
+    return np.where(np.isnan(gains), beyond_all * (1.0 * np.isnan(second) - np.isnan(first)), gains)
+
+
+def _likely(posterior: Posterior, alpha: float) -> str:
+    likely = (name for name, chance in vars(posterior).items() if chance > max(1 - alpha, 0.5))
+    return next(likely, "undecided")
+
+
+def alike_groups(
+    ranks: Mapping[str, float], pairs: Sequence[Pair], control: str | None
+) -> list[list[str]]:
+    """Find the longest stretches of the rank axis, best first, within which no pair differs.
+
+    Methods of equal rank stand at one point, so a stretch holds all of them or none.
+    """
+    ordered = sorted(ranks, key=lambda method: (ranks[method], method))
+    points = [list(methods) for _, methods in groupby(ordered, key=ranks.__getitem__)]
+    apart = {frozenset((pair.method, pair.other)) for pair in pairs if pair.different}
+
+    def alike(methods: list[str]) -> bool:
+        return not any(frozenset(pair) in apart for pair in combinations(methods, 2))
+
+    groups: list[list[str]] = []
+    for start in range(len(points)):
+        group: list[str] = []
+        for point in points[start:]:
+            if not alike(group + point):
+                break
+            group = group + point
+        if len(group) > 1 and not (groups and group[-1] == groups[-1][-1]):
+            groups.append(group)
+    return [group for group in groups if control is None or control in group]

@@ -1,0 +1,1 @@
+"""What a command and a notebook both call."""

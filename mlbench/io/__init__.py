@@ -1,0 +1,1 @@
+"""Bytes to text, tables, archives, YAML and atomic writes. It knows of no other package."""

@@ -1,0 +1,74 @@
+"""Writing, naming and hashing files."""
+
+import hashlib
+import os
+import re
+import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from mlbench.errors import InputError
+
+
+@contextmanager
+def write_atomically(path: Path) -> Iterator[BinaryIO]:
+    """Yield a stream whose bytes replace `path` only if the block finishes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Not tempfile: its files are private to one user, and results are often shared.
+    partial = path.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        with partial.open("xb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    except OSError as error:
+        if error.filename is None or error.filename == str(partial):
+            error.filename = str(path)
+        raise
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_file(path: Path, content: bytes | str) -> None:
+    with write_atomically(path) as stream:
+        stream.write(content.encode(errors="replace") if isinstance(content, str) else content)
+
+
+def expand_home(text: str) -> Path:
+    """Expand a leading ~. Unlike Path's own method, this leaves an unknown user as written."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def source_sha256(*parts: str) -> str:
+    """Hash the code of the named modules and packages of mlbench, whatever its line endings."""
+    root = Path(__file__).parents[1]
+    digest = hashlib.sha256()
+    for part in parts:
+        for path in sorted((root / part).rglob("*.py")) or [root / f"{part}.py"]:
+            digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
+    return digest.hexdigest()
+
+
+def safe_file_name(text: str) -> str:
+    """Turn any text into one short path component that is valid on every platform."""
+    return re.sub(r"[^A-Za-z0-9=-]+", "_", text).strip("_-")[:60] or "_"
+
+
+def require_writable(folder: Path) -> None:
+    """Fail now, and not after the first run has been computed."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"{folder}: cannot write there ({error.strerror}). Choose another folder."
+        ) from None

@@ -1,0 +1,146 @@
+"""A file's bytes, whether it lies on disk or in an archive, packed or not."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import re
+import tarfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+from zipfile import BadZipFile
+
+from mlbench.errors import InputError
+from mlbench.io import limits
+
+_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ\x00": lzma.open,
+}
+_PACKED_SUFFIX = re.compile(r"(\.tar)?\.(gz|bz2|xz|zip|tgz|tbz2?|tar)$", re.IGNORECASE)
+_CHUNK_BYTES = 2**20
+_UTF8_LETTER = re.compile(rb"[\xc2-\xdf][\x80-\x9f\xa1-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
+# The built-in ones come from damaged headers, passwords and unknown methods.
+_DAMAGE = (
+    *(zlib.error, lzma.LZMAError, BadZipFile, tarfile.TarError),
+    *(EOFError, OSError, OverflowError, RuntimeError, ValueError),
+)
+
+
+@dataclass
+class Source:
+    """`label` names it in messages. A reader adds to `notes` what it had to assume."""
+
+    label: str
+    name: str
+    packed_size: int
+    open_packed: Callable[[], IO[bytes]]
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of_file(cls, path: Path) -> "Source":
+        return cls(str(path), path.name, path.stat().st_size, lambda: path.open("rb"))
+
+    @classmethod
+    def of_bytes(cls, label: str, name: str, content: bytes) -> "Source":
+        return cls(label, name, len(content), lambda: io.BytesIO(content))
+
+    def __str__(self) -> str:
+        return self.label
+
+    def note(self, text: str) -> None:
+        self.notes.append(f"{PurePosixPath(self.name).name}: {text}")
+
+    @contextmanager
+    def open(self, limit: int) -> Iterator["Capped"]:
+        """Yield the unpacked stream, which refuses to give more than `limit` bytes."""
+        with explaining_damage(self.label), self.open_packed() as packed:
+            magic = packed.read(6)
+            packed.seek(0)
+            unpack = next((_UNPACKERS[each] for each in _UNPACKERS if magic.startswith(each)), None)
+            stream = unpack(packed) if unpack else packed
+            yield Capped(self.label, stream, packing_limit(self.packed_size, limit))
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first bytes, by which a format is recognised."""
+        with self.open(limits.MAX_FILE_BYTES) as stream:
+            return stream.read(2**18)
+
+    def read(self) -> bytes:
+        limits.require_within(self.label, "its size", self.packed_size, limits.MAX_FILE_BYTES)
+        # It grows in place, where joining the chunks would hold the file twice.
+        content = io.BytesIO()
+        with self.open(limits.MAX_FILE_BYTES) as stream:
+            content.writelines(iter(lambda: stream.read(_CHUNK_BYTES), b""))
+        return content.getvalue()
+
+    def text(self) -> str:
+        """Decode it, with every line ending as a line feed."""
+        raw = self.read()
+        encoding = encoding_of(raw)
+        try:
+            text = raw.decode(encoding)
+        except UnicodeDecodeError as error:
+            if encoding != "utf-8" or _UTF8_LETTER.search(raw):
+                line = raw[: error.start].decode(encoding, "replace").count("\n") + 1
+                raise InputError(
+                    f"{self}, line {line}: the text is cut short, or mixes encodings. "
+                    "Save it again as UTF-8."
+                ) from None
+            self.note("it is not UTF-8, so it was read as Windows-1252.")
+            text = raw.decode("cp1252", "replace")
+        return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+
+
+class Capped:
+    def __init__(self, label: str, stream: IO[bytes], limit: int) -> None:
+        self._label, self._stream, self._limit, self._given = label, stream, limit, 0
+
+    def read(self, size: int) -> bytes:
+        chunk = self._stream.read(size)
+        self._given += len(chunk)
+        limits.require_within(self._label, "its unpacked size", self._given, self._limit)
+        return chunk
+
+
+def packing_limit(packed_size: int, limit: int) -> int:
+    return min(limit, max(limits.MAX_PACKING * packed_size, limits.FREELY_PACKED_BYTES))
+
+
+def encoding_of(raw: bytes) -> str:
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if raw.startswith(codecs.BOM_UTF8):
+        return "utf-8-sig"
+    # With no mark, UTF-16 shows in the zero byte of each ASCII character.
+    if re.match(rb"([^\0]\0){2}", raw):
+        return "utf-16-le"
+    return "utf-16-be" if re.match(rb"(\0[^\0]){2}", raw) else "utf-8"
+
+
+def plain_name(name: str) -> str:
+    """A file's name without its folders, or the suffix of its packing."""
+    return _PACKED_SUFFIX.sub("", PurePosixPath(name).name)
+
+
+@contextmanager
+def explaining_damage(label: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        if isinstance(error, OSError) and error.filename:
+            raise
+        raise InputError(
+            f"{label}: cannot unpack it ({str(error) or 'it ends early'}). "
+            "If it is damaged or cut short, get it again; else unpack it yourself."
+        ) from None

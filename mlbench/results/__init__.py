@@ -1,1 +1,0 @@
-"""Run records, their store, and the score tables made from them."""

@@ -1,0 +1,128 @@
+"""Running tasks on a Dask cluster, whose workers need not share a file system with the user."""
+
+import logging
+import multiprocessing
+import pickle
+import tempfile
+import time
+import warnings
+import zlib
+from collections.abc import Callable, Mapping
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mlbench.errors import InputError
+from mlbench.io.files import write_file
+from mlbench.runs.backends.sandbox import Limits, Sandbox
+from mlbench.runs.runner import Performed, failed
+from mlbench.runs.tasks import Task
+
+# Each task in flight holds a lock, and so an open file.
+_MOST_IN_FLIGHT = 200
+_CONNECT_SECONDS = 10
+_ASK_EVERY = 2
+
+
+class Cluster:
+    """Data and the user's own modules travel with the tasks; results travel back."""
+
+    def __init__(self, address: str, limits: Limits, tell: Callable[[str], None]) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError("--scheduler needs Dask. In a clone: pip install '.[dask]'") from None
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        try:
+            self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"--scheduler {address}: cannot connect ({error}). Give the address that "
+                "`dask scheduler` prints, such as tcp://host:8786."
+            ) from None
+        self._address, self._limits, self._tell = address, limits, tell
+        self._datasets: dict[Any, Any] = {}
+        self._in_flight: dict[Future[Performed], Any] = {}
+        self._threads, self._asked = -1, -float("inf")
+
+    def capacity(self) -> int:
+        if time.monotonic() - self._asked > _ASK_EVERY:
+            try:
+                threads = sum(self._client.nthreads().values())
+            except Exception:  # Dask has many ways to say that the connection is gone
+                raise self._lost() from None
+            if not threads and self._threads:
+                self._tell(f"Waiting for a worker to join {self._address}.")
+            self._threads, self._asked = threads, time.monotonic()
+        # Some to spare keep the workers busy, and ask an adaptive cluster for more.
+        return min(2 * self._threads + 2, _MOST_IN_FLIGHT)
+
+    def submit(self, task: Task, on_candidate: Callable[[], None]) -> Future[Performed]:
+        result: Future[Performed] = Future()
+
+        def finish(done: Any) -> None:
+            try:
+                result.set_result(done.result())
+            except CancelledError:
+                result.set_exception(self._lost())
+            except Exception as error:  # such as the death of each worker that it was tried on
+                result.set_result(failed(task, error))
+            finally:
+                self._in_flight.pop(result, None)
+
+        light = replace(task, data=None)  # type: ignore[arg-type]
+        job = pickle.dumps((light, task.method.method.own_files(), self._limits))
+        try:
+            data = self._packed(task)
+            self._in_flight[result] = remote = self._client.submit(
+                run_packed, job, data, pure=False
+            )
+        except Exception:  # as above
+            raise self._lost() from None
+        remote.add_done_callback(finish)
+        return result
+
+    def close(self) -> None:
+        with suppress(Exception):
+            self._client.close(timeout=5)
+
+    def _packed(self, task: Task) -> Any:
+        """Scattered data is lost with its worker. As a task, the scheduler can make it again."""
+        if task.data not in self._datasets:
+            content = zlib.compress(pickle.dumps(task.data), 1)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                self._datasets[task.data] = self._client.submit(bytes, content, pure=False)
+        return self._datasets[task.data]
+
+    def _lost(self) -> InputError:
+        return InputError(
+            f"Lost the scheduler at {self._address}. Finished runs are kept: start it again, and "
+            "repeat the command."
+        )
+
+
+def run_packed(job: bytes, data: bytes) -> Performed:
+    """Run on a Dask worker. The bytes are our own client's, as all that Dask sends is pickled."""
+    from distributed import get_worker
+
+    worker = get_worker()
+    key = worker.get_current_task()
+    task: Task
+    files: Mapping[str, bytes]
+    task, files, limits = pickle.loads(job)
+    task = replace(task, data=pickle.loads(zlib.decompress(data)))
+    # Dask starts its workers as daemons, which Python forbids to have children.
+    multiprocessing.current_process().daemon = False
+    with tempfile.TemporaryDirectory(prefix="mlbench-") as folder:
+        for name, content in files.items():
+            write_file(Path(folder, name), content)
+        with ThreadPoolExecutor(1) as watcher, closing(Sandbox(limits, 1, folder)) as sandbox:
+            running = watcher.submit(sandbox.perform, task)
+            # Dask cannot stop a thread, so a run whose client has gone would keep its place.
+            while not wait([running], _ASK_EVERY).done:
+                if getattr(worker.state.tasks.get(key), "state", "cancelled") == "cancelled":
+                    raise CancelledError
+            return running.result()

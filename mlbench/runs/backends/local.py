@@ -1,0 +1,67 @@
+"""Where tasks run on this machine: in worker processes, or in this one."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from queue import SimpleQueue
+from typing import Protocol
+
+from joblib import cpu_count
+
+from mlbench.runs.backends.sandbox import Limits, Sandbox
+from mlbench.runs.runner import Performed, perform
+from mlbench.runs.tasks import Task
+
+
+class Backend(Protocol):
+    def capacity(self) -> int:
+        """How many tasks it should hold at once."""
+
+    def submit(self, task: Task, on_candidate: Callable[[], None]) -> Future[Performed]: ...
+
+    def close(self) -> None:
+        """Abandon whatever is running."""
+
+
+class InProcess:
+    """No isolation, so that a debugger or a profiler sees the run."""
+
+    def capacity(self) -> int:
+        return 1
+
+    def submit(self, task: Task, on_candidate: Callable[[], None]) -> Future[Performed]:
+        future: Future[Performed] = Future()
+        future.set_result(perform(task, on_candidate))
+        return future
+
+    def close(self) -> None:
+        pass
+
+
+class Processes:
+    """The cores are shared out among the jobs, so that BLAS does not oversubscribe them."""
+
+    def __init__(self, jobs: int, limits: Limits) -> None:
+        threads = max(cpu_count() // jobs, 1) if jobs > 1 else None
+        self._sandboxes = [Sandbox(limits, threads) for _ in range(jobs)]
+        self._idle: SimpleQueue[Sandbox] = SimpleQueue()
+        for sandbox in self._sandboxes:
+            self._idle.put(sandbox)
+        self._watchers = ThreadPoolExecutor(jobs)
+
+    def capacity(self) -> int:
+        return len(self._sandboxes)
+
+    def submit(self, task: Task, on_candidate: Callable[[], None]) -> Future[Performed]:
+        return self._watchers.submit(self._perform, task, on_candidate)
+
+    def close(self) -> None:
+        for sandbox in self._sandboxes:
+            sandbox.close()
+        self._watchers.shutdown(cancel_futures=True)
+
+    def _perform(self, task: Task, on_candidate: Callable[[], None]) -> Performed:
+        sandbox = self._idle.get()
+        try:
+            return sandbox.perform(task, on_candidate)
+        finally:
+            self._idle.put(sandbox)

@@ -1,0 +1,164 @@
+"""A worker process under watch: it is stopped if a task passes a limit, and replaced if it dies."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import psutil
+
+from mlbench.runs.backends import worker
+from mlbench.runs.runner import Performed, failed
+from mlbench.runs.tasks import Task
+
+_LOOK_EVERY = 0.02
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Of one run: wall-clock seconds, and resident bytes, with its child processes'."""
+
+    seconds: float | None = None
+    memory: int | None = None
+
+
+class _Stopped(Exception):
+    """The task cannot finish; the message says why."""
+
+
+@cache
+def process_context() -> Any:
+    """Fork from a server that has done the imports, or spawn where forking is unsafe."""
+    if sys.platform != "linux":
+        return multiprocessing.get_context("spawn")
+    from multiprocessing import forkserver
+
+    forkserver.set_forkserver_preload([worker.__name__])
+    # The server inherits both: Ctrl-C is ours to handle, and no user's file shadows a module.
+    is_main = threading.current_thread() is threading.main_thread()
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN) if is_main else None
+    was_safe = "PYTHONSAFEPATH" in os.environ
+    os.environ.setdefault("PYTHONSAFEPATH", "1")
+    try:
+        forkserver.ensure_running()
+    finally:
+        if not was_safe:
+            os.environ.pop("PYTHONSAFEPATH", None)
+        if is_main:
+            signal.signal(signal.SIGINT, handler)
+    return multiprocessing.get_context("forkserver")
+
+
+class Sandbox:
+    """`threads` limits BLAS. Modules in `code_folder` come before any others."""
+
+    def __init__(self, limits: Limits, threads: int | None, code_folder: str | None = None) -> None:
+        self._limits, self._arguments = limits, (threads, code_folder)
+        self._context, self._lock, self._closed = process_context(), threading.Lock(), False
+        self._process: Any = None
+        self._connection: Any = None
+        self._data: Any = None
+        self._started: float | None = None
+
+    def perform(self, task: Task, on_candidate: Callable[[], None] = lambda: None) -> Performed:
+        self._started = None
+        try:
+            return self._watch(task, on_candidate)
+        except _Stopped as cause:
+            self._stop()
+            seconds = self._started and round(time.monotonic() - self._started, 3)
+            return failed(task, str(cause), seconds)
+        finally:
+            if self._limits.memory:  # what one run left behind must not count against the next
+                self._stop()
+
+    def close(self) -> None:
+        """Stop the worker, from any thread."""
+        self._closed = True
+        self._stop()
+
+    def _watch(self, task: Task, on_candidate: Callable[[], None]) -> Performed:
+        process, connection = self._running()
+        try:
+            known, self._data = task.data is self._data, task.data
+            connection.send(replace(task, data=None) if known else task)  # type: ignore[arg-type]
+            while True:
+                if connection.poll(_LOOK_EVERY if self._limits != Limits() else 0.5):
+                    message = connection.recv()
+                    if message == worker.STARTED:
+                        self._started = time.monotonic()
+                    elif message == worker.CANDIDATE:
+                        on_candidate()
+                    else:
+                        self._require_within(message[1])
+                        return message[0]
+                # A process that it started can keep the connection open after its death.
+                elif not process.is_alive() and not connection.poll():
+                    raise EOFError
+                self._require_within(_memory_of(process.pid) if self._limits.memory else 0)
+        except (EOFError, OSError):
+            process.join(5)
+            raise _Stopped(_how_it_died(process.exitcode)) from None
+
+    def _require_within(self, memory: int) -> None:
+        limits = self._limits
+        if limits.memory and memory > limits.memory:
+            raise _Stopped(
+                f"It exceeded the memory limit of {limits.memory / 2**20:,.0f} MiB (--max-memory)."
+            )
+        if limits.seconds and self._started and time.monotonic() - self._started > limits.seconds:
+            raise _Stopped(f"It timed out after {limits.seconds:g} s (--timeout).")
+
+    def _running(self) -> tuple[Any, Any]:
+        with self._lock:
+            if self._closed:
+                raise _Stopped("It was interrupted.")
+            if self._process is None or not self._process.is_alive():
+                self._connection, theirs = self._context.Pipe()
+                process = self._context.Process(
+                    target=worker.serve, args=(theirs, *self._arguments)
+                )
+                process.start()
+                theirs.close()
+                self._process, self._data = process, None
+            return self._process, self._connection
+
+    def _stop(self) -> None:
+        with self._lock:
+            process, self._process = self._process, None
+        if process is not None:
+            for each in _family(process.pid) if process.is_alive() else ():
+                with suppress(psutil.Error):
+                    each.kill()
+            worker.kill_group(process.pid)  # the orphans of one that has died
+            process.join(5)
+
+
+def _family(pid: int) -> list[psutil.Process]:
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        return [process, *process.children(recursive=True)]
+    return []
+
+
+def _memory_of(pid: int) -> int:
+    total = 0
+    for process in _family(pid):
+        with suppress(psutil.Error):
+            total += process.memory_info().rss
+    return total
+
+
+def _how_it_died(code: int | None) -> str:
+    if code is None or code >= 0:
+        return f"Its process crashed: it exited with status {code}."
+    name = next((each.name for each in signal.Signals if each == -code), f"signal {-code}")
+    hint = " The system may have run out of memory." * (name == "SIGKILL")
+    return f"Its process crashed: it was killed by {name}.{hint}"

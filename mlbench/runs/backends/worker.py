@@ -1,0 +1,89 @@
+"""The process in which tasks run, so that a hang or a crash costs only one of them."""
+
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import replace
+from multiprocessing import parent_process
+from multiprocessing.connection import Connection
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from mlbench.runs.identity import run_id
+from mlbench.runs.runner import Performed, failed, perform
+from mlbench.runs.tasks import Task
+from mlbench.solvers.threads import thread_count
+
+STARTED, CANDIDATE = "started", "candidate"
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "LOKY_MAX_CPU_COUNT",
+)
+
+
+def serve(connection: Connection, threads: int | None, code_folder: str | None) -> None:
+    """Perform the tasks that arrive. One that comes without data has that of the one before."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does
+    if sys.platform != "win32":
+        os.setpgid(0, 0)  # so that whatever it starts can be stopped with it
+    os.dup2(2, 1)  # standard output is for results, whatever a compiled library prints
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    if code_folder:
+        sys.path.insert(0, code_folder)
+    if threads:
+        threads = min(threads, thread_count())
+        threadpool_limits(threads)
+        os.environ.update(
+            dict.fromkeys(_THREAD_VARIABLES, str(threads))
+        )  # for libraries yet to load
+    data: Any = None
+    with suppress(EOFError, ConnectionError):
+        while True:
+            task = connection.recv()
+            data = task.data or data
+            connection.send(STARTED)
+            performed = _checked(replace(task, data=data), connection)
+            connection.send((performed, _peak_memory()))
+
+
+def _checked(task: Task, connection: Connection) -> Performed:
+    try:
+        if run_id(task.data, task.method, task.options, task.fold, task.folds) != task.id:
+            return failed(
+                task,
+                "The worker has other code, or other versions of NumPy, SciPy or scikit-learn, "
+                "than the command that planned the run. Install the same on both, and edit "
+                "neither meanwhile.",
+            )
+        return perform(task, lambda: connection.send(CANDIDATE))
+    except Exception as error:  # the user's module may not import here
+        return failed(task, error)
+
+
+def _end_with_parent() -> None:
+    if (parent := parent_process()) is not None:
+        parent.join()
+        kill_group(os.getpid())
+        os._exit(1)
+
+
+def kill_group(leader: int) -> None:
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.killpg(leader, signal.SIGKILL)
+
+
+def _peak_memory() -> int:
+    """In bytes. It catches a peak that fell between two of the parent's looks."""
+    if sys.platform == "win32":
+        return 0
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )

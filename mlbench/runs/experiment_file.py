@@ -1,0 +1,204 @@
+"""The rules of an experiment file. docs/experiments.md describes its keys."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from mlbench.datasets.formats.options import Reading
+from mlbench.datasets.loading import expand_names, is_path
+from mlbench.errors import InputError
+from mlbench.io.files import expand_home
+from mlbench.io.yaml_rules import (
+    READING_RULES,
+    each,
+    flag,
+    mapping,
+    number,
+    one_of,
+    pairs,
+    read_yaml,
+    record,
+    scalar,
+    some,
+    text,
+)
+from mlbench.methods.own.loading import look_in
+from mlbench.methods.spec import MethodSpec, parse_methods, without_repeats
+from mlbench.metrics.names import parse_metrics
+from mlbench.runs.entry import Entry
+from mlbench.runs.experiment import Experiment
+from mlbench.runs.tasks import Keeping
+from mlbench.training.options import PROTOCOLS, SCALES, Options, parse_threshold
+
+FORMAT_VERSION = 1
+_MAX_SWEPT = 10_000
+
+
+def read_experiment(path: Path, needs_all_data: bool = True) -> Experiment:
+    """Paths, and the user's own modules, are looked for beside the file.
+
+    Without `needs_all_data`, the caller checks that the datasets which it uses exist.
+    """
+    if not path.is_file():
+        raise InputError(
+            f"{path}: there is no such experiment file. Or did you mean --method or --dataset?"
+        )
+    folder = path.parent
+    look_in(folder.resolve())
+    expand = partial(_expanded, needs_all_data)
+    keys = record(
+        {
+            "format_version": number,
+            "datasets": some(partial(_datasets, path, expand)),
+            "methods": _all_methods,
+            "protocol": some(one_of("protocol", PROTOCOLS)),
+            **_SPLITS,
+            "metrics": some(lambda node: parse_metrics([text(node)])),
+            "scale": one_of("scale", SCALES),
+            "select": lambda node: Options(select=text(node)).select,
+            "threshold": lambda node: parse_threshold(text(node)),
+            "save_predictions": flag,
+            "save_models": flag,
+            "out": lambda node: folder / expand_home(text(node)),
+        },
+        needed=("datasets", "methods"),
+    )
+    experiment = read_yaml(path, lambda node: _experiment(keys(node)), FORMAT_VERSION)
+    if experiment is None:
+        raise InputError(f"{path}: it is empty. It needs datasets and methods.")
+    return experiment
+
+
+def _experiment(found: dict[str, Any]) -> Experiment:
+    splits = {key: found[key] for key in _SPLITS if key in found}
+    return Experiment(
+        entries=[Entry(**splits | entry) for entry in _joined(found["datasets"])],
+        methods=found["methods"],
+        protocols=list(dict.fromkeys(found.get("protocol", ["tuned"]))),
+        metrics=list(dict.fromkeys(_joined(found.get("metrics", [])))),
+        choices={key: found[key] for key in ("scale", "select", "threshold") if key in found},
+        keeping=Keeping(found.get("save_predictions", False), found.get("save_models", False)),
+        out=found.get("out"),
+    )
+
+
+def _joined(lists: Sequence[Sequence[Any]]) -> list[Any]:
+    return [item for part in lists for item in part]
+
+
+def _seed(node: yaml.Node) -> int:
+    if (seed := number(node)) >= 2**32:
+        raise InputError("a seed must be below 2^32.")
+    return seed
+
+
+def _seeds(node: yaml.Node) -> list[int]:
+    if isinstance(node, yaml.ScalarNode) and _seed(node):
+        raise InputError(
+            f"'{node.value}' could be a seed or a count. List the seeds, as in [{node.value}] or "
+            "[0, 1, 2]."
+        )
+    return list(dict.fromkeys(some(_seed)(node)))
+
+
+def _folds(node: yaml.Node) -> int:
+    if (folds := number(node)) < 2:
+        raise InputError("there must be 2 folds or more. Leave it out to use the published split.")
+    return folds
+
+
+_SPLITS = {"seeds": _seeds, "folds": _folds}
+
+
+def _expanded(must_exist: bool, name: str) -> list[str]:
+    try:
+        return expand_names([name])
+    except InputError:
+        if must_exist or not name:
+            raise
+        return [name]
+
+
+def _names(folder: Path, expand: Callable[[str], list[str]], node: yaml.Node) -> list[str]:
+    whole = text(node)
+    items = (
+        [whole]
+        if "," not in whole or (folder / whole).exists()
+        else map(str.strip, whole.split(","))
+    )
+    names = []
+    for item in items:
+        beside = folder / expand_home(item)
+        is_file = is_path(item) and (beside.exists() or beside.suffix or "/" in item)
+        # Spelt so, a file is not taken for the dataset of the same name.
+        names += expand(str(beside.absolute()) if is_file else item)
+    return names
+
+
+def _datasets(
+    file: Path, expand: Callable[[str], list[str]], node: yaml.Node
+) -> list[dict[str, Any]]:
+    """Return the arguments of an Entry for each dataset."""
+    folder, place = file.parent, f"{file}, line {node.start_mark.line + 1}"
+    if not isinstance(node, yaml.MappingNode):
+        return [{"name": name, "place": place} for name in _names(folder, expand, node)]
+    rules = {"dataset": some(partial(_names, folder, expand)), **_SPLITS, **READING_RULES}
+    rules["test"] = lambda node: expand(str((folder / expand_home(text(node))).absolute()))[0]
+    found = record(rules, needed=["dataset"])(node)
+    names = _joined(found.pop("dataset"))
+    reading = Reading.of(*(found.pop(key, default) for key, default in vars(Reading()).items()))
+    for name in (name for name in names if not is_path(name)):
+        if reading != Reading() or "test" in found:
+            raise InputError(f"{name} is no file, so it takes only seeds and folds.")
+    return [{"name": name, "reading": reading, "place": place, **found} for name in names]
+
+
+_METHOD = record(
+    {
+        "method": text,
+        "name": text,
+        "settings": mapping(text, scalar),
+        "grid": mapping(text, some(scalar)),
+        "sweep": mapping(text, some(scalar)),
+    },
+    needed=["method"],
+)
+
+
+def _all_methods(node: yaml.Node) -> list[MethodSpec]:
+    return without_repeats(_joined(some(_methods)(node)))
+
+
+def _methods(node: yaml.Node) -> list[MethodSpec]:
+    if not isinstance(node, yaml.MappingNode):
+        return parse_methods([text(node)])
+    found = _METHOD(node)
+    parse_methods([found["method"]], alone=True)
+
+    def check(key: str, item: yaml.Node) -> None:
+        parse_methods([found["method"]], [f"{key}={scalar(item)}"], alone=True)
+
+    groups = (value for key, value in pairs(node) if isinstance(value, yaml.MappingNode))
+    each(
+        (some(partial(check, key.value)), value) for group in groups for key, value in pairs(group)
+    )
+    settings = [f"{key}={value}" for key, value in found.get("settings", {}).items()]
+    settings += [f"{key}={'|'.join(values)}" for key, values in found.get("grid", {}).items()]
+    swept = [
+        [f"{key}={value}" for value in values] for key, values in found.get("sweep", {}).items()
+    ]
+    if math.prod(map(len, swept)) > _MAX_SWEPT:
+        raise InputError(f"this sweep has over {_MAX_SWEPT:,} settings. Split it up.")
+    specs = []
+    for point in product(*swept):
+        for spec in parse_methods([found["method"]], [*settings, *point]):
+            specs.append(
+                replace(spec, name=" ".join([found["name"], *point])) if "name" in found else spec
+            )
+    return specs

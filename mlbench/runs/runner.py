@@ -1,0 +1,91 @@
+"""Performing one task. It ends in a record, whether it succeeds, fails or is skipped."""
+
+import re
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mlbench.arrays import count_missing
+from mlbench.datasets.statistics import count_repeated_rows
+from mlbench.errors import InputError, TooLargeError
+from mlbench.runs.predictions import pack_predictions
+from mlbench.runs.record import Record
+from mlbench.runs.tasks import Task
+from mlbench.training.model_file import pack_model
+from mlbench.training.protocol import Tested, Trained, score, train
+
+_FOLDERS_OF_A_PATH = re.compile(r"(?<![\w/.])(?:[A-Za-z]:)?(?:[/\\][^\s/\\'\"]+)+[/\\]")
+
+
+@dataclass(frozen=True)
+class Performed:
+    """A record, and the content of the files that go beside it."""
+
+    record: Record
+    predictions: bytes | None = None
+    model: bytes | None = None
+
+
+def perform(task: Task, on_candidate: Callable[[], None] = lambda: None) -> Performed:
+    started, cpu_started = time.perf_counter(), time.process_time()
+    # Standard output is for results, whatever a user's estimator prints.
+    with warnings.catch_warnings(record=True) as caught, redirect_stdout(sys.stderr):
+        warnings.simplefilter("always")
+        try:
+            X_train, Y_train, X_test, Y_test = task.split()
+            options = task.options
+            if options.scale == "auto":
+                options = replace(options, scale=task.data.scale)
+            trained = train(task.method, X_train, Y_train, options, on_candidate)
+            tested = score(trained, X_test, Y_test, task.options)
+            tested.counts["repeated_test_rows"] = count_repeated_rows(X_train, X_test)
+            tested.counts["imputed_values"] = count_missing(X_train) + count_missing(X_test)
+            record = task.record("ok", **_outcome(trained, tested))
+        except TooLargeError as error:
+            record = task.record("skipped", error=str(error))
+        except Exception as error:  # whatever one method does, the others must still run
+            record = failed(task, error).record
+    record = replace(
+        record,
+        warnings=list(dict.fromkeys(_without_paths(str(each.message)) for each in caught)),
+        seconds=round(time.perf_counter() - started, 3),
+        cpu_seconds=round(time.process_time() - cpu_started, 3),
+    )
+    if record.status != "ok":
+        return Performed(record)
+    output = tested.output
+    return Performed(
+        record,
+        pack_predictions(output.truth, output.scores, tested.predictions)
+        if task.keeping.predictions
+        else None,
+        pack_model(trained, task.data, record) if task.keeps_model else None,
+    )
+
+
+def failed(task: Task, cause: BaseException | str, seconds: float | None = None) -> Performed:
+    kind = "" if isinstance(cause, InputError | str) else f"{type(cause).__name__}: "
+    return Performed(task.record("failed", error=_without_paths(f"{kind}{cause}"), seconds=seconds))
+
+
+def _outcome(trained: Trained, tested: Tested) -> dict[str, Any]:
+    return {
+        "scale": trained.scaler.scaling.name,
+        "parameters": trained.model.get_params(),
+        "search": trained.search,
+        "thresholds": {name: rule.to_json() for name, rule in trained.rules.items()},
+        "metrics": tested.metrics,
+        "counts": tested.counts,
+        "iterations": getattr(trained.model, "n_iter_", None),
+        "converged": getattr(trained.model, "converged_", None),
+        "sampling": getattr(trained.model, "sampling_", None),
+    }
+
+
+def _without_paths(message: str) -> str:
+    """Keep only file names, since records are shared and paths name their owners."""
+    return _FOLDERS_OF_A_PATH.sub("", message)

@@ -1,0 +1,70 @@
+"""Run records on disk: one JSON file a run, in a folder for each dataset."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from mlbench.errors import InputError, NewerFormatError
+from mlbench.io.files import safe_file_name, write_file
+from mlbench.runs.record import Record
+
+MAX_RECORD_BYTES = 50_000_000
+
+
+def record_path(folder: Path, record: Record) -> Path:
+    # The names enter the digest because different ones can have the same safe spelling.
+    digest = hashlib.sha256(json.dumps([record.id, record.dataset, record.method]).encode())
+    fold = "" if record.fold is None else f".fold{record.fold}"
+    stem = f"{safe_file_name(record.method)}.{record.protocol}.seed{record.seed}{fold}"
+    return folder / safe_file_name(record.dataset) / f"{stem}.{digest.hexdigest()[:12]}.json"
+
+
+def save_record(folder: Path, record: Record) -> None:
+    lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in record.to_json().items())
+    write_file(record_path(folder, record), "{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def load_records(paths: Iterable[Path]) -> tuple[list[Record], list[str]]:
+    """Read files and folders of records. Also say which files in the folders were unreadable."""
+    records: list[Record] = []
+    problems: list[str] = []
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path}: there is no such file or folder. `mlbench run` makes one.")
+        if not path.is_dir():
+            records += read_records(path)
+            continue
+        for file in sorted(path.rglob("[!.]*.json")):
+            try:
+                records += read_records(file)
+            except NewerFormatError:
+                raise
+            except InputError as error:
+                problems.append(str(error))
+    return records, problems
+
+
+def read_records(path: Path) -> list[Record]:
+    """Read one record, or a list of them as `run --format json` prints it."""
+    try:
+        if path.stat().st_size > MAX_RECORD_BYTES:
+            raise InputError(f"it is over {MAX_RECORD_BYTES // 10**6} MB, too large for a record")
+        stored = json.loads(path.read_bytes())
+        return [
+            Record.from_json(each, path)
+            for each in (stored if isinstance(stored, list) else [stored])
+        ]
+    except NewerFormatError:
+        raise
+    except json.JSONDecodeError as error:
+        cause = f", line {error.lineno}: it is not valid JSON ({error.msg})"
+    except InputError as error:
+        cause = f": {error}"
+    except (ValueError, RecursionError, OverflowError):
+        cause = ": it is not JSON text"
+    except OSError as error:
+        cause = f": {error.strerror}"
+    raise InputError(
+        f"{path}{cause}. If it was a run's record, run that again; if this stays, delete it."
+    )

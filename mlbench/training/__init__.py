@@ -1,0 +1,1 @@
+"""One run: splits, the search, decision rules and the saved model."""

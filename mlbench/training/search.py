@@ -1,0 +1,168 @@
+"""The one search procedure that tunes every method."""
+
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import product, zip_longest
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from mlbench.arrays import Array, Matrix
+from mlbench.errors import InputError
+from mlbench.methods.space import Axis
+from mlbench.methods.trainer import Trainer, own_predictions
+from mlbench.metrics.evaluation import ScoreMetrics
+from mlbench.metrics.names import higher_is_better
+from mlbench.metrics.sets import SET_METRICS
+from mlbench.training.options import Options
+from mlbench.training.thresholds import Output, Sweep, choose_rules, needs_out_of_fold
+from mlbench.training.walk import Candidate, walk
+
+# With this many validation rows, one fold is enough to drop candidates by, on a narrow margin.
+SCREENING_ROWS = 1000
+NARROW_MARGIN = 0.005
+WIDE_MARGIN = 0.02
+FINALISTS = 3
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A method ready to fit some rows, and the scaled rows that were held out."""
+
+    trainer: Trainer
+    X: Matrix
+    Y: Array
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The best settings, their mean validation score, and their model for each fold."""
+
+    settings: dict[str, Any]
+    score: float
+    models: list[Any]
+    tried: int
+
+
+def scores_of(model: Any, X: Matrix) -> Array:
+    scores = model.decision_function(X)
+    if not np.isfinite(scores).all():
+        raise InputError("The model gave NaN or infinite scores. Scale the features.")
+    return scores
+
+
+def output_of(model: Any, X: Matrix, Y: Array) -> Output:
+    scores = scores_of(model, X)
+    return Output(Y, scores, own_predictions(model, X, scores))
+
+
+def validation_score(model: Any, fold: Fold, metric: str, rule: str | float) -> float:
+    """Score a fold. A set metric uses the rule if it is fixed, else its best one threshold."""
+    if metric not in SET_METRICS:
+        return ScoreMetrics(fold.Y, scores_of(model, fold.X)).compute(metric)
+    output = output_of(model, fold.X, fold.Y)
+    if needs_out_of_fold(rule):
+        chosen = Sweep([output]).fit("global", metric)
+    else:
+        chosen = choose_rules(rule, [])[metric]
+    return SET_METRICS[metric](fold.Y, chosen.predict(output))
+
+
+def search(
+    axes: Sequence[Axis],
+    folds: Sequence[Fold],
+    options: Options,
+    on_candidate: Callable[[], None] = lambda: None,
+) -> Choice:
+    """Choose the settings with the best mean score over the folds; of equals, the simplest."""
+    sign = 1 if higher_is_better(options.select) else -1
+
+    def settings_of(candidate: Candidate) -> dict[str, Any]:
+        return {axis.name: axis.values[at] for axis, at in zip(axes, candidate, strict=True)}
+
+    def trial(candidate: Candidate, on: Sequence[Fold]) -> float:
+        for fold in on:
+            model = fold.trainer.fit_candidate(settings_of(candidate))
+            trials.add(
+                candidate,
+                sign * validation_score(model, fold, options.select, options.rule_choice),
+                model,
+            )
+        on_candidate()
+        trials.forget_the_beaten()
+        return trials.mean(candidate)
+
+    trials = _Trials()
+    if any(axis.exhaustive for axis in axes):
+        for candidate in product(*(range(len(axis.values)) for axis in axes)):
+            trial(candidate, folds)
+    elif len(folds[0].Y) < SCREENING_ROWS:
+        walk(axes, lambda candidate: trial(candidate, folds), WIDE_MARGIN)
+    else:
+        walk(axes, lambda candidate: trial(candidate, folds[:1]), NARROW_MARGIN)
+        leaders = trials.leaders()
+        peak = trials.mean(leaders[0])
+        close = [each for each in leaders if trials.mean(each) >= peak - WIDE_MARGIN * abs(peak)]
+        trials.keep_only(close)
+        for candidate in sorted(close):
+            trial(candidate, folds[1:])
+
+    best, tried = trials.leaders()[0], len(trials.scores)
+    best_score, best_models = trials.mean(best), trials.models[best]
+    choice = Choice(settings_of(best), sign * best_score, best_models, tried)
+    if tried > 1 and trials.all_alike():
+        warnings.warn(
+            f"{options.select} does not tell the candidates apart, so the simplest was kept. "
+            "Try another metric, such as --select macro-auc.",
+            stacklevel=2,
+        )
+    else:
+        _warn_of_edges(choice, axes)
+    return choice
+
+
+class _Trials:
+    """Each candidate's score on the folds so far, and the models of those that can still win."""
+
+    def __init__(self) -> None:
+        self.scores: dict[Candidate, list[float]] = {}
+        self.models: dict[Candidate, list[Any]] = {}
+
+    def add(self, candidate: Candidate, score: float, model: Any) -> None:
+        self.scores.setdefault(candidate, []).append(score)
+        self.models.setdefault(candidate, []).append(model)
+
+    def mean(self, candidate: Candidate) -> float:
+        defined = [score for score in self.scores[candidate] if not math.isnan(score)]
+        return round(fmean(defined), 12) if defined else -math.inf
+
+    def leaders(self) -> list[Candidate]:
+        """The best few, best first. Equal scores mean one model, for which the simplest stands."""
+        by_score: dict[float, Candidate] = {}
+        for candidate in sorted(self.models):
+            by_score.setdefault(self.mean(candidate), candidate)
+        return [by_score[score] for score in sorted(by_score, reverse=True)[:FINALISTS]]
+
+    def keep_only(self, candidates: Sequence[Candidate]) -> None:
+        self.models = {candidate: self.models[candidate] for candidate in candidates}
+
+    def forget_the_beaten(self) -> None:
+        if len(self.models) > FINALISTS:
+            self.keep_only(self.leaders())
+
+    def all_alike(self) -> bool:
+        by_fold = zip_longest(*self.scores.values(), fillvalue=math.nan)
+        return all(len({round(s, 12) for s in fold if not math.isnan(s)}) < 2 for fold in by_fold)
+
+
+def _warn_of_edges(choice: Choice, axes: Sequence[Axis]) -> None:
+    for axis in axes:
+        if (value := choice.settings[axis.name]) in axis.edges:
+            warnings.warn(
+                f"The best {axis.name}, {value:g}, is on the edge of its grid; "
+                "a better one may lie beyond.",
+                stacklevel=3,
+            )

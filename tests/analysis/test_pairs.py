@@ -1,0 +1,145 @@
+import baycomp
+import numpy as np
+import pytest
+import scikit_posthocs
+from autorank import autorank
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+
+from mlbench.analysis.stats.bayesian import bayesian_signed_rank
+from mlbench.analysis.stats.bootstrap import paired_interval
+from mlbench.analysis.stats.posthoc import holm, wilcoxon
+from mlbench.metrics.evaluation import evaluate
+from mlbench.metrics.names import ALL_METRICS, TRAIN_HAMMING_LOSS
+from mlbench.metrics.resampling import of_rows
+from mlbench.metrics.sets import SET_METRICS
+from mlbench.reports.sentences import conclusion
+from tests.helpers import agreeing_table, compare, noisy_table
+
+TABLE = noisy_table(16, 5)
+
+
+def test_nemenyi_on_datasets_that_agree():
+    result = compare(agreeing_table(), test="nemenyi")
+    assert result.critical_difference == pytest.approx(1.4832, abs=1e-4)
+    assert conclusion(result) == (
+        "A is significantly better than C and D. B is significantly better than D. "
+        "No other pair differs significantly."
+    )
+
+
+def test_all_pairs_agree_with_scikit_posthocs():
+    long = TABLE.melt(var_name="method")
+    expected = {
+        "nemenyi": scikit_posthocs.posthoc_nemenyi_friedman(TABLE),
+        "wilcoxon-holm": scikit_posthocs.posthoc_wilcoxon(long, "value", "method", p_adjust="holm"),
+    }
+    for test, table in expected.items():
+        pairs = compare(TABLE, test=test).pairs
+        assert len(pairs) == 10
+        assert [p.p for p in pairs] == pytest.approx([table.loc[p.method, p.other] for p in pairs])
+
+
+@pytest.mark.parametrize(
+    ("test", "adjustment"), [("bonferroni-dunn", "bonferroni"), ("holm", "holm")]
+)
+def test_a_controls_p_values_agree_with_scikit_posthocs(test, adjustment):
+    result = compare(TABLE, test=test, control="m4")
+    plain = scikit_posthocs.posthoc_siegel_friedman(TABLE)["m4"][[p.other for p in result.pairs]]
+    assert [p.p for p in result.pairs] == pytest.approx(multipletests(plain, method=adjustment)[1])
+
+
+def test_ranks_and_the_critical_difference_agree_with_autorank():
+    theirs = autorank(TABLE.reset_index(drop=True), force_mode="nonparametric", verbose=False)
+    ours = compare(TABLE, test="nemenyi")
+    assert ours.ranks == pytest.approx(theirs.rankdf["meanrank"].to_dict())
+    assert (ours.friedman.p, ours.critical_difference) == pytest.approx(
+        (theirs.pvalue, theirs.cd), rel=1e-3
+    )
+
+
+@settings(max_examples=8)  # statsmodels collects garbage on each call
+@given(arrays(float, st.integers(1, 9), elements=st.floats(0, 1)))
+def test_holm_agrees_with_statsmodels(p):
+    assert holm(p) == pytest.approx(multipletests(p, method="holm")[1])
+
+
+@given(arrays(int, st.integers(2, 8), elements=st.integers(-3, 3)))
+def test_wilcoxon_with_ties_and_zeros_is_exact(differences):
+    assume(np.count_nonzero(differences) > 1)
+    expected = stats.wilcoxon(differences[differences != 0], method=stats.PermutationMethod())
+    assert wilcoxon(differences)[0] == pytest.approx(expected.pvalue)
+
+
+def test_wilcoxon_on_many_datasets():
+    differences = np.random.default_rng(0).normal(0.3, size=80)
+    assert wilcoxon(-differences) == (pytest.approx(stats.wilcoxon(differences).pvalue), -1)
+
+
+@pytest.mark.parametrize("test", ["holm", "nemenyi", "wilcoxon-holm", "bayesian"])
+def test_a_loss_mirrors_a_gain_and_equal_scores_decide_nothing(test):
+    gain, loss = compare(TABLE, test=test), compare(-TABLE, higher_is_better=False, test=test)
+    assert [(p.wins, p.p, p.verdict) for p in gain.pairs] == [
+        (p.wins, p.p, p.verdict) for p in loss.pairs
+    ]
+    (pair,) = compare(agreeing_table(A=0.3, B=0.1 + 0.2), test=test).pairs
+    assert (pair.wins, pair.ties, pair.losses, pair.different) == (0, 10, 0, False)
+    assert pair.verdict == "equivalent" if test == "bayesian" else pair.p == 1
+
+
+@pytest.mark.parametrize("test", ["wilcoxon-holm", "bayesian"])
+def test_a_run_that_is_ranked_last_loses_by_most(test):
+    table = agreeing_table(A=0.5, B=0.9)
+    table.iloc[:9, 1] = np.nan
+    (pair,) = compare(table, test=test, missing="rank-last").pairs
+    assert (pair.method, pair.wins, pair.losses, pair.verdict) == ("A", 9, 1, "better")
+
+
+@pytest.mark.parametrize("rope", [0.002, 0.02])
+def test_the_bayesian_test_agrees_with_baycomp(rope):
+    first, second = TABLE["m2"].to_numpy(), TABLE["m1"].to_numpy()
+    expected = baycomp.SignedRankTest.probs(first, second, rope, nsamples=20_000, random_state=0)
+    found = bayesian_signed_rank(first - second, rope)
+    assert (found.better, found.equivalent, found.worse) == pytest.approx(expected, abs=0.015)
+
+
+@pytest.mark.parametrize("name", [name for name in ALL_METRICS if name != TRAIN_HAMMING_LOSS])
+def test_a_resampled_metric_is_that_of_the_drawn_rows(name):
+    random = np.random.default_rng(0)
+    truth, scores = random.random((40, 7)) < 0.25, random.random((40, 7)).round(1)
+    rows = random.integers(40, size=40)
+    expected = evaluate(truth[rows], scores[rows], scores[rows] > 0.5)[name]
+    assert of_rows(name, truth, scores > 0.5 if name in SET_METRICS else scores)(
+        rows
+    ) == pytest.approx(expected)
+
+
+def test_the_interval_is_paired_and_matches_the_normal_one():
+    random = np.random.default_rng(0)
+    shared, gaps = 100 * random.normal(size=(2, 500)), random.normal(0.1, size=(2, 500))
+    folds = [
+        (500, lambda rows, a=a: a[rows].mean(), lambda rows, b=b: b[rows].mean())
+        for a, b in zip(shared + gaps, shared, strict=True)
+    ]
+    found, margin = paired_interval(folds, 0.05, 3000), 1.96 * gaps.std() / np.sqrt(1000)
+    assert found.difference == pytest.approx(gaps.mean())
+    assert (found.low, found.high) == pytest.approx(
+        (gaps.mean() - margin, gaps.mean() + margin), abs=0.006
+    )
+
+
+def test_wilcoxons_test_of_two_methods_needs_no_omnibus_test():
+    table = agreeing_table(20, A=0.5, B=0.5)
+    table["A"] += np.r_[np.linspace(0.08, 0.2, 13), -np.linspace(0.001, 0.007, 7)]
+    result = compare(table, test="wilcoxon-holm")
+    assert (result.iman_davenport.p > 0.05, result.pairs[0].verdict) == (True, "better")
+
+
+@pytest.mark.parametrize("test", ["holm", "bayesian"])
+def test_a_verdict_that_chance_could_give_comes_with_a_caution(test):
+    for datasets in (5, 6):
+        said = conclusion(compare(agreeing_table(datasets, A=0.9, B=0.5), test=test))
+        assert ("better" in said, "caution" in said) == (True, datasets == 5)

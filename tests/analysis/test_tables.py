@@ -1,0 +1,227 @@
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mlbench import InputError
+from mlbench.analysis.sources import Choosing, gather
+from mlbench.analysis.stats import comparison
+from mlbench.analysis.tables.reading import TableOptions
+
+SAMPLES = Path(os.environ.get("MLBENCH_SAMPLES", "")).resolve()
+CLEAN = pd.DataFrame({"A": [0.815, 0.25], "B": [0.7, np.nan]}, index=["yeast", "scene"])
+LONG = [["yeast", "A", 0.815], ["yeast", "B", 0.7], ["scene", "A", 0.25], ["scene", "B", None]]
+ROWS = [dict(zip(["dataset", "method", "value"], row, strict=True)) for row in LONG]
+SAVED = {
+    "plain": "dataset,A,B\nyeast,0.815,0.7\nscene,0.25,\n",
+    "from pandas": CLEAN.to_csv(),
+    "with row numbers": pd.DataFrame(ROWS).to_csv(),
+    "tabs and a BOM": "\ufeffdataset\tA\tB\r\nyeast\t.815\t7e-1\r\n\r\nscene\t0.25\tn/a\r\n",
+    "semicolons and commas": "Data set;A;B;\nyeast;0,815;0,7;\nscene;0,25;–;\n",
+    "quoted commas": 'dataset,A,B\nyeast,"0,815","0,7"\nscene,"0,25",--\n',
+    "percent signs": "dataset;A;B\nyeast;81,5 %;70%\nscene;25%;—\n",
+    "percent in the title": "Table 2: scores (%),,\n,,\ndataset,A,B\nyeast,81.5,70\nscene,25,-\n",
+    "deviations": "dataset,A,B\nyeast,**0.815 ± 0.02**,0.7+/-0.1\nscene,$0.25 \\pm 0.01$,-\n",
+    "ranks and a summary": (
+        "dataset,A,B,Mean\nyeast,0.815 (1),0.7 (2),1\nscene,0.25†,-,1\nAvg. rank,1,2,\n"
+    ),
+    "methods down": "Method,yeast,scene\nA,0.815,0.25\nB,0.7,-\n",
+    "known datasets across": CLEAN.T.to_csv(),
+    "markdown": "| data | A | B |\n|-|-:|-:|\n| yeast | 0.815 | 0.7 |\n| scene | 0.25 | - |\n",
+    "long": "classifier_name,dataset_name,score,x\nA,yeast,.815,ok\nB,yeast,.7,\nA,scene,.25,\n",
+    "long, with folds": (
+        "dataset,method,fold,value\nyeast,A,0,0.81\nyeast,A,1,0.82\n"
+        "yeast,B,0,0.7\nyeast,B,1,0.7\nscene,A,0,0.25\n"
+    ),
+    "title and footnote": (
+        "Scores (mean, CI omitted)\ndata,A,B\nyeast,.815a,.7\nscene,.25,OOT\n* best, in bold"
+    ),
+    "a share in the title": "With 50% missing labels\ndata,A,B\nyeast,.815,.7 [.1]\nscene,.25,-\n",
+    "from R": '"A" "B"\n"yeast" 0.815 0.7\n"scene" 0.25 NA\n',
+    "margins": (
+        "No.,data,labels,A,B\n1,yeast,14,.815,.7\n2,scene,6,.25,-\n,p-value,,-,.01\n,w/t/l,,,1/0/0"
+    ),
+    "two header rows": ",A,,B,\ndata,mean,std,mean,std\nyeast,.815,.1,.7,.2\nscene,.25,.1,,\n",
+    "merged cells": "task,dataset,method,score\nt,yeast,**A**,.815\nt,,B,.7\nt,scene,A,.25\n",
+    "with training scores": (
+        "data,model,split,score\nyeast,A,train,1.0\n"
+        "yeast,A,test,.815\nyeast,B,test,.7\nscene,A,test,.25"
+    ),
+    "a run id each": (
+        "data,model,run_id,score\nyeast,A,a,.81\nyeast,A,b,.82\nyeast,B,c,.7\nscene,A,d,.25"
+    ),
+    "other spellings": "data,model,fold,score\nyeast,A,1.0,.815\nYEAST,B,1.0,.7\nscene,A,1.0,.25",
+    "JSON Lines": "\n".join(map(json.dumps, ROWS)),
+    "JSON folds": json.dumps(
+        {"yeast": {"A": [0.81, 0.82], "B": {"mean": 0.7}}, "scene": {"A": 0.25}}
+    ),
+    "JSON three deep": json.dumps(
+        {"A": {"yeast": {"score": 0.815}, "scene": {"score": 0.25}}, "B": {"yeast": {"score": 0.7}}}
+    ),
+    "JSON table": pd.DataFrame(ROWS).to_json(orient="table"),
+    "JSON rows": json.dumps(ROWS),
+    "JSON by dataset": CLEAN.to_json(orient="index"),
+    "JSON by method": CLEAN.to_json(),
+    "JSON split": CLEAN.to_json(orient="split"),
+    "JSON columns": pd.DataFrame(ROWS).to_json(),
+}
+
+
+def read(text, name="t.txt", metrics=(), **options):
+    Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
+    gathered = gather([Path(name)], Choosing(metrics=metrics, tables=TableOptions(**options)))
+    return {m: gathered.comparison(m, comparison.Testing()) for m in gathered.directions}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_table_reads_the_same_however_it_was_saved(way):
+    pd.testing.assert_frame_equal(read(SAVED[way])["score"].scores, CLEAN)
+
+
+def test_deviations_come_from_the_cell_a_column_or_the_repeats():
+    columns = "dataset,method,mean,std\nyeast,A,0.815,0.02\n"
+    found = [
+        read(t)["score"].deviations.loc["yeast", "A"]
+        for t in (SAVED["deviations"], columns, SAVED["long, with folds"])
+    ]
+    assert found == pytest.approx([0.02, 0.02, np.std([0.81, 0.82], ddof=1)])
+
+
+@pytest.mark.parametrize("header", ["A mean,B mean,A std,B std", "A,B,std_A,std_B"])
+def test_each_deviation_finds_its_method(header):
+    found = read(f"dataset,{header}\nd,.5,.6,.1,.2\n")["score"]
+    assert found.deviations.loc["d"].to_dict() == {"A": 0.1, "B": 0.2}
+
+
+@pytest.mark.parametrize("name", ["BR+SD", "SD2", "Split", "Benchmark", "Model", "WinSVM"])
+def test_a_method_may_be_named_like_a_heading(name):
+    assert read(f"dataset,BR,{name}\nd,.5,.6\n")["score"].scores.loc["d", name] == 0.6
+
+
+@pytest.mark.parametrize(
+    "title", ["Hamming score", "1 - Hamming loss", "Top-5 error", "Macro-averaged AUC"]
+)
+def test_a_title_that_only_resembles_a_metric_names_none(title):
+    assert list(read(f"{title}\n{SAVED['plain']}", "top10_methods_p2.csv")) == ["score"]
+
+
+def test_losses_and_times_are_lower_is_better_unless_they_say_otherwise():
+    found = read(
+        "dataset,method,test_hamming_loss,Coverage error,x (lower is better),loss ↑\nd,A,.1,2,3,4"
+    )
+    assert {name: result.higher_is_better for name, result in found.items()} == {
+        "hamming-loss": False,
+        "Coverage error": False,
+        "x": False,
+        "loss": True,
+    }
+
+
+def test_a_method_that_lacks_a_fold_has_no_score():
+    text = SAVED["long, with folds"].replace("yeast,B,1,0.7\n", "")
+    assert np.isnan(read(text)["score"].scores.loc["yeast", "B"])
+
+
+def test_metrics_are_known_by_other_spellings_and_by_their_arrows():
+    found = read("dataset,method,Hamming Loss (%),P@3,Micro_F1,RMSE ↓,gain\nd,A,0.9,0.5,0.5,2,2\n")
+    directions = {name: result.higher_is_better for name, result in found.items()}
+    assert directions == {
+        "hamming-loss": False,
+        "top-3": True,
+        "micro-f1": True,
+        "RMSE": False,
+        "gain": True,
+    }
+    assert found["hamming-loss"].scores.loc["d", "A"] == pytest.approx(0.009)
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "metric"),
+    [
+        (SAVED["plain"], "ranking_loss.csv", "ranking-loss"),
+        (f"Macro AUC on two datasets\n{SAVED['plain']}", "t.csv", "macro-auc"),
+        (SAVED["plain"].replace("dataset", "one-error"), "t.csv", "one-error"),
+    ],
+)
+def test_a_wide_table_can_name_its_metric(text, name, metric):
+    assert list(read(text, name)) == [metric]
+
+
+def test_a_table_with_no_telling_names_can_be_transposed():
+    assert list(read(",x,y\nA,1,2\n", transpose=True)["score"].scores.index) == ["x", "y"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "dataset,A\nd,0.5\nd,0.6\n",
+            "line 3: duplicate score for A on d; the other is in t.txt, line 2",
+        ),
+        ("dataset,A,A\nd,0.5,0.6\n", "duplicate score for A on d"),
+        ("dataset,A\nd,0.5\nD,0.6\n", "duplicate score for A on d"),
+        ('{"d": {"A": 1, "A": 2}}', "'A' is a duplicate"),
+        ("dataset,A,B\nd,81%,0.8\n", "line 2: 0.8 has no percent sign"),
+        ("dataset,A,B\nd,81,0.8\n", "Percentages seem to be mixed with fractions"),
+        ("dataset,method,auc\nd,A,81\ne,A,0.8\n", "Percentages seem to be mixed with fractions"),
+        ("dataset;A;B\nd;0,8;0.7\n", "0,8 has a decimal comma, but 0.7 has a point"),
+        ("dataset;A;B\nd;1,234;2,345\n", "could mark thousands"),
+        ("dataset,A,B\nd,0.5,0.6\ne,0.5,O.7\n", "line 3: 'O.7', for B on e, is not a score"),
+        ("dataset,A\nd,0.5\ne,1e999\n", "is not a score"),
+        ("dataset,A,B\nd,0.5,0.6\n,0.5,0.6\n", "line 3: the name in column 1 is missing"),
+        ("dataset,A,B\nd,0.5,0.6\ne,0.5\nf,1,1\n", "line 3: the row has 2 values"),
+        ("d,0.5,0.6\ne,0.5,0.6\n", "Add a header"),
+        ("method,auc,top-1\nA,0.5,0.6\n", "its columns are metrics"),
+        ("dataset,A\n", "no rows"),
+        ("A,B,C\n.5,.6,.7\n", "its first column holds scores"),
+        ("dataset,method,auc ↓\nd,A,0.5\n", "which is not so for auc"),
+        ("dataset,method,auc\nd,A,812\n", "auc cannot be 812"),
+        ("dataset,method,Accuracy\nd,A,90\ne,A,0.9\n", "Percentages seem to be mixed"),
+        ('[{"dataset": "d",', "line 1: it is not valid JSON"),
+        (b"PK\x03\x04\x00\x00", "not text"),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_gets_a_message(text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+@given(st.sampled_from(list(SAVED.values())), st.data())
+def test_a_damaged_table_never_crashes(text, data):
+    at = data.draw(st.integers(0, len(text)))
+    patch = data.draw(st.text(',;"\n%±-[]{}:0a ', max_size=3))
+    try:
+        results = read(text[:at] + patch + text[at + data.draw(st.integers(0, 12)) :])
+    except InputError as error:
+        message = str(error)
+    else:
+        assert all(not np.isinf(result.scores.to_numpy()).any() for result in results.values())
+        return
+    assert "t.txt" in message
+
+
+@pytest.mark.samples
+def test_the_published_example():
+    if "MLBENCH_SAMPLES" not in os.environ:
+        pytest.skip("needs MLBENCH_SAMPLES")
+    path = SAMPLES / "formats/scores/example.csv"
+    gathered = gather([path], Choosing())
+    control, pairs = (
+        gathered.comparison("accuracy", comparison.Testing(test=t))
+        for t in ("bonferroni-dunn", "nemenyi")
+    )
+    assert [control.ranks[f"clf{at}"] for at in range(1, 6)] == pytest.approx(
+        [4.2, 3.7667, 1.5333, 3.5, 2], abs=1e-4
+    )
+    found = (
+        control.friedman.statistic,
+        control.friedman.p,
+        control.critical_difference,
+        pairs.critical_difference,
+    )
+    assert found == pytest.approx((33.4658, 9.589e-7, 1.4421, 1.5749), rel=1e-4)

@@ -1,0 +1,186 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.metrics import f1_score, hamming_loss
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer, StandardScaler
+
+from mlbench import LRML, Dataset, InputError, evaluate
+from mlbench.methods.registry import METHODS
+from mlbench.methods.spec import parse_methods
+from mlbench.runs import identity as provenance
+from mlbench.runs import runner
+from mlbench.runs.runner import perform
+from mlbench.runs.tasks import plan
+from mlbench.training.options import Options
+from mlbench.training.protocol import inner_folds, train
+from mlbench.training.search import output_of
+from mlbench.training.splits import stratified_folds
+from mlbench.training.thresholds import choose_rules
+from tests.helpers import random_problem
+
+X, Y = random_problem(150, 10, 5)
+DATA = Dataset(
+    name="toy",
+    X_train=X[:100],
+    Y_train=Y[:100],
+    X_test=X[100:],
+    Y_test=Y[100:],
+    label_names=tuple("abcde"),
+    feature_names=tuple("0123456789"),
+    n_attributes=10,
+)
+UNSPLIT = replace(DATA, X_train=X, Y_train=Y, X_test=None, Y_test=None)
+
+
+@pytest.fixture
+def run():
+    def first_record(method="lrml", data=DATA, **options):
+        return perform(plan(data, parse_methods([method]), Options(**options))[0]).record
+
+    return first_record
+
+
+def choices(record):
+    assert record.status == "ok", record.error
+    return record.scale, record.parameters, record.thresholds, record.search
+
+
+@pytest.mark.parametrize(
+    ("method", "protocol"),
+    [
+        *((name, "tuned") for name in METHODS if name not in ("adml", "random-forest")),
+        ("adml:rounds=1", "tuned"),
+        ("random-forest:n_estimators=5", "tuned"),
+        ("ml-fro:kernel=rbf,loss=tune", "tuned"),
+        ("ml-trace:ridge=tune", "tuned"),
+        *((name, "paper") for name in ("lrml", "ml-fro", "ml-max", "cplst")),
+    ],
+)
+def test_the_test_rows_change_no_choice(run, method, protocol):
+    other_X, other_Y = random_problem(900, 10, 5, seed=1, density=0.1)
+    other = replace(DATA, X_test=1e3 * other_X, Y_test=1 - other_Y)
+    first, second = run(method, protocol=protocol), run(method, other, protocol=protocol)
+    assert choices(first) == choices(second)
+    assert first.metrics["train-hamming-loss"] == second.metrics["train-hamming-loss"]
+    assert first.metrics["auc"] != second.metrics["auc"]
+
+
+def test_an_option_is_tuned_only_on_request_and_shows_in_the_name(run):
+    plain, opened = run("ml-trace"), run("ml-trace:ridge=tune,kernel=rbf")
+    assert (plain.search["settings"], plain.parameters["ridge"]) == (["C"], 0)
+    assert opened.search["settings"] == ["ridge", "gamma", "C"]
+    assert opened.method == "ml-trace:kernel=rbf,ridge=tune"
+    assert run("ml-trace:ridge=tune").id != plain.id
+
+
+def test_the_seed_reaches_the_method_unless_it_is_fixed(run):
+    assert run("random-forest:n_estimators=2", seed=7).parameters["random_state"] == 7
+    assert (
+        run("random-forest:n_estimators=2,random_state=1", seed=7).parameters["random_state"] == 1
+    )
+
+
+def test_a_held_out_fold_changes_no_choice(run):
+    changed = X.copy()
+    changed[stratified_folds(Y, 5, 0) == 0] += 50
+    first, second = run(data=UNSPLIT), run(data=replace(UNSPLIT, X_train=changed))
+    assert choices(first) == choices(second)
+    assert first.metrics["auc"] != second.metrics["auc"]
+
+
+def test_the_same_seed_gives_the_same_record(run):
+    first, second = run(data=UNSPLIT, seed=3), run(data=UNSPLIT, seed=3)
+    times = {name: getattr(first, name) for name in ("created", "seconds", "cpu_seconds")}
+    assert replace(second, **times) == first
+    assert run(data=UNSPLIT, seed=4).metrics != first.metrics
+
+
+def test_a_record_is_enough_to_repeat_its_scores(run):
+    record = run()
+    pipeline = make_pipeline(StandardScaler(), Normalizer(), LRML(**record.parameters))
+    scores = pipeline.fit(DATA.X_train, DATA.Y_train).decision_function(DATA.X_test)
+
+    def predicted(metric, values):
+        threshold = record.thresholds[metric]["threshold"]
+        return values > (0.5 if threshold is None else threshold)
+
+    expected = evaluate(DATA.Y_test, scores)
+    for average in ("micro", "macro"):
+        predictions = predicted(f"{average}-f1", scores)
+        expected[f"{average}-f1"] = f1_score(DATA.Y_test, predictions, average=average)
+    fitted = predicted("hamming-loss", pipeline.decision_function(DATA.X_train))
+    expected["train-hamming-loss"] = hamming_loss(DATA.Y_train, fitted)
+    assert {name: record.metrics[name] for name in expected} == pytest.approx(expected)
+
+
+def test_the_paper_protocol_keeps_to_the_paper(run):
+    record = run(protocol="paper")
+    assert record.parameters["C"] in 10.0 ** np.arange(-3, 4)
+    assert 0.1 <= record.parameters["theta"] <= 0.9
+    assert (record.search["candidates"], record.parameters["max_iter"]) == (63, 2000)
+    assert {rule["rule"] for rule in record.thresholds.values()} == {"native"}
+
+
+def test_a_given_setting_is_fixed_and_the_rest_are_tuned(run):
+    record = run("lrml:theta=3", select="macro-f1")
+    assert (record.parameters["theta"], record.search["settings"]) == (3, ["C"])
+
+
+def test_identity_follows_data_settings_options_and_code(run, monkeypatch):
+    base = run("ml-fro").id
+    assert run("ml-fro:name=other").id == base
+    others = [
+        run("ml-fro:C=1").id,
+        run("ml-fro", replace(DATA, Y_test=1 - DATA.Y_test)).id,
+        run("ml-fro", seed=1).id,
+        run("ml-fro", scale="none").id,
+        run("ml-fro", folds=3).id,
+    ]
+    monkeypatch.setattr(provenance, "_CODE_HASH", "edited")
+    assert len({base, run("ml-fro").id, *others}) == 7
+
+
+def test_non_convergence_is_recorded(run):
+    record = run("lrml:C=0.01,theta=1,max_iter=1")
+    assert (record.converged, record.iterations) == (False, 1)
+    assert "did not converge" in record.warnings[0]
+
+
+def test_a_failure_is_recorded_without_the_users_folders(run, monkeypatch):
+    def fail(*_):
+        raise OSError("cannot open '/home/someone/data/x.bin' at 1/2")
+
+    monkeypatch.setattr(runner, "train", fail)
+    record = run()
+    assert (record.status, record.error) == ("failed", "OSError: cannot open 'x.bin' at 1/2")
+
+
+def test_folds_are_planned_where_there_is_no_split_or_on_request():
+    def folds(data, **options):
+        return [task.fold for task in plan(data, parse_methods(["lrml"]), Options(**options))]
+
+    assert (folds(DATA), folds(UNSPLIT), folds(DATA, folds=2)) == ([None], [0, 1, 2, 3, 4], [0, 1])
+    with pytest.raises(InputError, match="too few rows"):
+        folds(DATA, folds=151)
+
+
+def test_a_metric_that_cannot_choose_warns(run):
+    one_label = replace(DATA, Y_train=Y[:100, :1], Y_test=Y[100:, :1])
+    (warning,) = run("ml-fro", one_label).warnings
+    assert "average-precision does not tell the candidates apart" in warning
+
+
+@pytest.mark.filterwarnings("ignore:LRML did not converge")
+@pytest.mark.parametrize("rule", ["exact", "printed"])
+def test_the_papers_optimiser_sets_its_own_thresholds(rule):
+    """Three steps leave its scores far from the other solver's."""
+    X, Y = random_problem(300, 20, 4)
+    (spec,) = parse_methods([f"lrml:solver=sgd,thresholding={rule},C=3,theta=2,max_iter=3"])
+    trained = train(spec, X, Y, Options(threshold="global"))
+    folds = inner_folds(spec, X, Y != 0, trained.scaler.scaling, 0)
+    outputs = [output_of(fold.trainer.fit({}), fold.X, fold.Y) for fold in folds]
+    assert (
+        trained.rules["micro-f1"].to_json() == choose_rules("global", outputs)["micro-f1"].to_json()
+    )

@@ -1,0 +1,50 @@
+import json
+
+import pytest
+
+from mlbench import InputError
+from mlbench.runs.store import load_records, record_path, save_record
+from tests.helpers import make_record
+
+
+def test_records_survive_storage_whatever_their_names(tmp_path):
+    records = [make_record("../up", name, id="same") for name in ("a/b", "a:b", "名")]
+    for record in records:
+        save_record(tmp_path / "runs", record)
+    loaded, problems = load_records([tmp_path / "runs"])
+    assert (sorted(loaded, key=lambda record: record.created), problems) == (records, [])
+
+
+def test_an_undefined_metric_is_stored_as_null(tmp_path):
+    record = make_record(score=float("nan"))
+    save_record(tmp_path, record)
+    assert json.loads(record_path(tmp_path, record).read_text())["metrics"]["auc"] is None
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b'{\n"format_version": 1,', "line 2: it is not valid JSON"),
+        (b"", "not valid JSON"),
+        (b"\x89PNG\xff", "not JSON text"),
+        (b"[3]", "not a run record"),
+        (b'{"format_version": 1}', "'id' is missing"),
+        (json.dumps(make_record(seed="0").to_json()).encode(), "'seed' has the wrong type"),
+        (json.dumps(make_record(score="high").to_json()).encode(), "'auc' is not a finite"),
+    ],
+)
+def test_a_damaged_record_is_named_and_the_rest_are_read(tmp_path, content, cause):
+    save_record(tmp_path, make_record())
+    (tmp_path / "bad.json").write_bytes(content)
+    records, (problem,) = load_records([tmp_path])
+    assert len(records) == 1
+    assert "bad.json" in problem
+    assert cause in problem
+    with pytest.raises(InputError, match=cause):
+        load_records([tmp_path / "bad.json"])
+
+
+def test_a_newer_format_asks_for_an_upgrade(tmp_path):
+    save_record(tmp_path, make_record(format_version=99))
+    with pytest.raises(InputError, match=r"format version 99.*Upgrade"):
+        load_records([tmp_path])

@@ -1,0 +1,94 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import Ridge
+from sklearn.metrics import label_ranking_average_precision_score, label_ranking_loss
+
+from mlbench.methods.space import Axis
+from mlbench.methods.spec import parse_methods
+from mlbench.preprocessing.scaling import choose_scaling
+from mlbench.training import search as search_module
+from mlbench.training.options import Options
+from mlbench.training.protocol import inner_folds
+from mlbench.training.search import search
+from mlbench.training.splits import stratified_folds
+from mlbench.training.walk import walk
+from tests.helpers import random_problem
+
+WEIGHTS = (100, 10, 3, 1, 0.3, 0.1, 0.01, 0.001)
+
+
+@pytest.fixture
+def problem():
+    X, Y = random_problem(240, 60, 10)
+    rankable = Y.any(axis=1) & ~Y.all(axis=1)
+    X, Y = X[rankable], Y[rankable] == 1
+    return X, Y, inner_folds(parse_methods(["ml-fro"])[0], X, Y, choose_scaling("none", X), 0)
+
+
+@pytest.mark.parametrize(
+    ("metric", "reference", "pick"),
+    [
+        ("average-precision", label_ranking_average_precision_score, max),
+        ("ranking-loss", label_ranking_loss, min),
+    ],
+)
+def test_the_choice_equals_a_plain_cross_validation(problem, metric, reference, pick):
+    X, Y, folds = problem
+
+    def cross_validate(C):
+        for held in stratified_folds(Y, 3, 0) == np.arange(3)[:, None]:
+            ridge = Ridge(C * (~held).sum()).fit(X[~held], Y[~held])
+            yield reference(Y[held], ridge.predict(X[held]))
+
+    expected = {C: np.mean(list(cross_validate(C))) for C in WEIGHTS}
+    choice = search([Axis("C", WEIGHTS)], folds, Options(select=metric))
+    assert choice.settings == {"C": pick(expected, key=expected.get)}
+    assert choice.score == pytest.approx(pick(expected.values()))
+
+
+def test_screening_tries_fewer_and_agrees(problem, monkeypatch):
+    axes = [Axis("C", (*WEIGHTS, 1e-4, 1e-5, 1e-6))]
+    exhaustive = search([replace(axes[0], exhaustive=True)], problem[2], Options())
+    assert exhaustive.tried == 11
+    assert search(axes, problem[2], Options()).settings == exhaustive.settings
+    monkeypatch.setattr(search_module, "SCREENING_ROWS", 10)
+    screened = search(axes, problem[2], Options())
+    assert screened.settings == exhaustive.settings
+    assert screened.tried < exhaustive.tried
+    assert screened.score == pytest.approx(exhaustive.score)
+    assert len(screened.models) == 3
+
+
+def test_screening_crosses_plateaus_and_single_dips():
+    curve = [0.5, 0.5, 0.5, 0.4, 0.7, 0.699, 0.698, 0.8, 0.6, 0.5, 0.9]
+    tried = walk([Axis("x", tuple(curve))], lambda candidate: curve[candidate[0]], 0.005)
+    assert list(tried.values()) == curve[:-1]
+
+
+@given(st.lists(st.tuples(st.integers(0, 8), st.integers(0, 8)), min_size=1, max_size=4))
+def test_a_walk_finds_a_lone_peak_from_any_start(starts_and_peaks):
+    axes = [Axis("x", tuple(range(9)), start=start) for start, _ in starts_and_peaks]
+    peak = tuple(at for _, at in starts_and_peaks)
+    tried = walk(axes, lambda at: 1 - 0.02 * np.abs(np.subtract(at, peak)).sum(), 0.005)
+    assert max(tried, key=tried.get) == peak
+
+
+def test_a_walk_follows_a_diagonal_ridge():
+    axes = [Axis("x", tuple(range(9))), Axis("y", tuple(range(20)))]
+    tried = walk(axes, lambda at: 9 - abs(at[1] - 2 * at[0]) - abs(at[0] - 6) / 5, 0.005)
+    assert max(tried, key=tried.get) == (6, 12)
+    assert len(tried) < 9 * 20 / 3
+
+
+def test_values_in_no_order_are_all_tried():
+    curve = [0.9, 0.1, 0.1, 0.1, 1.0]
+    assert len(walk([Axis("x", tuple(curve), ordered=False)], lambda at: curve[at[0]], 0.005)) == 5
+
+
+def test_a_best_value_on_an_edge_warns(problem):
+    with pytest.warns(UserWarning, match="The best C, 30, is on the edge"):
+        search([Axis("C", (1000, 30), edges=(1000, 30))], problem[2], Options())

@@ -1,0 +1,74 @@
+from itertools import product
+
+import numpy as np
+import pytest
+
+from mlbench.metrics.sets import SET_METRICS
+from mlbench.training.thresholds import Output, Sweep, choose_rules
+
+
+def make_folds(rows, labels, offsets=0.0, seed=0, signal=1.5):
+    random = np.random.default_rng(seed)
+    truth = random.uniform(size=(3, rows, labels)) < 0.3
+    scores = (signal * truth + random.normal(size=truth.shape) + offsets).round(1)
+    return [Output(y, s, s > 99) for y, s in zip(truth, scores, strict=True)]
+
+
+def pooled(folds):
+    return np.vstack([fold.truth for fold in folds]), np.vstack([fold.scores for fold in folds])
+
+
+def best(metric, truth, scores, thresholds):
+    values = [SET_METRICS[metric](truth, scores > threshold) for threshold in thresholds]
+    return min(values) if metric == "hamming-loss" else max(values)
+
+
+@pytest.mark.parametrize("metric", SET_METRICS)
+def test_the_global_threshold_equals_brute_force(metric):
+    folds = make_folds(30, 4)
+    truth, scores = pooled(folds)
+    found = best(metric, truth, scores, [Sweep(folds).fit("global", metric).threshold])
+    assert found == pytest.approx(best(metric, truth, scores, np.unique(scores)))
+
+
+@pytest.mark.parametrize("metric", ["micro-f1", "macro-f1", "hamming-loss"])
+def test_per_label_thresholds_equal_brute_force(metric):
+    folds = make_folds(20, 2, offsets=[0, 1])
+    truth, scores = pooled(folds)
+    found = best(metric, truth, scores, [Sweep(folds).fit("per-label", metric).threshold])
+    pairs = product(np.unique(scores), repeat=2)
+    assert found == pytest.approx(best(metric, truth, scores, pairs))
+
+
+def test_a_rare_label_takes_the_global_threshold():
+    folds = make_folds(40, 3, offsets=[0, 1, -2])
+    for fold in folds:
+        fold.truth[1:, 2] = False
+    shared, own = (Sweep(folds).fit(kind, "macro-f1").threshold for kind in ("global", "per-label"))
+    assert own[2] == shared
+    assert own[0] != own[1]
+
+
+def test_per_label_thresholds_are_chosen_only_where_they_generalise():
+    assert choose_rules("auto", make_folds(40, 60))["macro-f1"].kind == "global"
+    shifted = make_folds(40, 60, offsets=np.linspace(-3, 3, 60))
+    assert choose_rules("auto", shifted)["macro-f1"].kind == "per-label"
+
+
+def test_a_better_native_prediction_is_kept():
+    folds = [Output(fold.truth, fold.scores, fold.truth) for fold in make_folds(40, 5)]
+    assert {rule.kind for rule in choose_rules("auto", folds).values()} == {"native"}
+
+
+def test_separable_scores_are_cut_inside_the_gap():
+    random = np.random.default_rng(0)
+    truth = random.uniform(size=(2000, 5)) < 0.2
+    fold = Output(truth, truth + random.uniform(-0.1, 0.1, truth.shape), truth)
+    assert Sweep([fold]).fit("global", "micro-f1").threshold == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize("choice", ["global", "per-label", "native", 0.25])
+def test_a_named_rule_serves_every_metric(choice):
+    rules = [rule.to_json() for rule in choose_rules(choice, make_folds(30, 4)).values()]
+    assert rules == [rules[0]] * len(SET_METRICS)
+    assert rules[0]["rule"] == ("global" if choice == 0.25 else choice)
