@@ -58,6 +58,18 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         tags.target_tags.multi_output = True
         return tags
 
+    def check_params(self) -> None:
+        """Raise InputError if a parameter is not valid."""
+        self._check_settings()
+
+    def get_state(self) -> dict[str, Any]:
+        """Return what prediction needs."""
+        return self._export() | {"shape": [self.n_features_in_, len(self.classes_)]}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """Take what `get_state` returned."""
+        self._revive(state, *state["shape"])
+
     def _train(self, rows: TrainingRows) -> None:
         raise NotImplementedError
 

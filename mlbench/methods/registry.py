@@ -23,6 +23,10 @@ class Method:
     def build(self, settings: dict[str, Any]) -> MultiLabelClassifier:
         return self.estimator(**settings)
 
+    def revisions(self) -> dict[str, int]:
+        """Return its revision, by its name."""
+        return {str(registered_name(self.estimator)): self.estimator.revision}
+
     def code_hashes(self) -> dict[str, str]:
         """Hash whatever code it runs that is not mlbench's, by its module's name."""
         return {}
@@ -50,6 +54,16 @@ METHODS = {
     "prior": Method(methods.Prior, "predicts the labels' frequencies", 0.3),
 }
 SUITES = {"norms": list(METHODS)[:5], "all": list(METHODS)}
+
+
+def class_reference(cls: type) -> str:
+    """Spell a class as "module:Class"."""
+    return f"{cls.__module__}:{cls.__qualname__}"
+
+
+def registered_name(cls: type) -> str | None:
+    """Return the name of the method whose class this is, if there is one."""
+    return next((name for name, method in METHODS.items() if method.estimator is cls), None)
 
 
 def named_methods() -> dict[str, Method | OwnMethod]:

@@ -35,6 +35,10 @@ class MethodSpec:
     opened: frozenset[str] = frozenset()
     candidates: dict[str, tuple[Any, ...]] = field(default_factory=dict)
 
+    def revisions(self) -> dict[str, int]:
+        """Return the revision of each built-in method that its numbers depend on, by name."""
+        return self.method.revisions()
+
     def grids(self, protocol: str) -> dict[str, Grid]:
         model = self.method.build(self.fixed)
         usual = model._grids(protocol)

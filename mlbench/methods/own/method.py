@@ -43,6 +43,9 @@ class OwnMethod:
         code = OwnCode.of(module)
         return {module: code.sha256()}, code.local
 
+    def revisions(self) -> dict[str, int]:
+        return {}
+
     def code_hashes(self) -> dict[str, str]:
         return self._code[0]
 

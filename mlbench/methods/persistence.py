@@ -1,0 +1,226 @@
+"""Turning a fitted estimator into a tree of plain values, and back, without pickle.
+
+A tree holds dictionaries with text keys, lists, JSON scalars, NumPy arrays and CSR matrices. Any
+other value becomes a dictionary whose "type" says what it was.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mlbench.errors import InputError
+from mlbench.methods.base import MultiLabelClassifier
+from mlbench.methods.own.loading import look_in
+from mlbench.methods.registry import METHODS, class_reference, named_methods, registered_name
+from mlbench.wording import option
+
+_SPARSE_CLASSES = {
+    name: getattr(sparse, name)
+    for layout in ("csr", "csc", "coo", "lil", "dok", "dia", "bsr")
+    for name in (f"{layout}_matrix", f"{layout}_array")
+}
+
+
+def export_estimator(estimator: MultiLabelClassifier) -> dict[str, Any]:
+    """Describe an estimator by plain values.
+
+    Parameters
+    ----------
+    estimator : MultiLabelClassifier
+        The estimator. Others among its parameters or in its state are described too.
+
+    Returns
+    -------
+    dict
+        Its "kind" (a method's name, or else "module:Class"), its "parameters", and its "state",
+        which is None if it is not fitted.
+
+    Raises
+    ------
+    InputError
+        If it holds a value that only pickle could save.
+
+    Examples
+    --------
+    >>> from mlbench import Prior
+    >>> export_estimator(Prior().fit([[0], [1]], [[1, 0], [1, 1]]))["kind"]
+    'prior'
+    """
+    cls = type(estimator)
+
+    def encode_each(values: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: _encode(value, f"{cls.__name__}.{name}") for name, value in values.items()}
+
+    fitted = hasattr(estimator, "classes_")
+    return {
+        "kind": registered_name(cls) or class_reference(cls),
+        "parameters": encode_each(estimator.get_params(deep=False)),
+        "state": encode_each(estimator.get_state()) if fitted else None,
+    }
+
+
+def restore_estimator(
+    tree: Mapping[str, Any], trusted: Iterable[type | str] | type | str = ()
+) -> MultiLabelClassifier:
+    """Make the estimator that `export_estimator` described.
+
+    Parameters
+    ----------
+    tree : dict
+        The description. It cannot choose what is imported.
+    trusted : iterable of classes or "module:Class" texts, default=()
+        The classes that may be made, beside the built-in and the registered methods.
+
+    Returns
+    -------
+    MultiLabelClassifier
+        The estimator, ready to predict.
+
+    Raises
+    ------
+    InputError
+        If the tree needs any other class. A damaged tree raises LookupError, TypeError,
+        ValueError or AttributeError.
+
+    Examples
+    --------
+    >>> from mlbench import Prior
+    >>> tree = export_estimator(Prior().fit([[0], [1]], [[1, 0], [1, 1]]))
+    >>> restore_estimator(tree).predict_proba([[5]])
+    array([[1. , 0.5]])
+    """
+    allowed = [trusted] if isinstance(trusted, type | str) else list(trusted)
+
+    def decode_each(values: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: _decode(value, allowed) for name, value in values.items()}
+
+    estimator = _find_class(tree["kind"], allowed)(**decode_each(tree["parameters"]))
+    if tree["state"] is not None:
+        estimator.check_params()
+        estimator.set_state(decode_each(tree["state"]))
+    return estimator
+
+
+def restore_version_1(
+    name: str,
+    parameters: Mapping[str, Any],
+    arrays: Mapping[str, Any],
+    n_features: int,
+    n_labels: int,
+) -> MultiLabelClassifier:
+    """Make the estimator of a model file of format version 1, whose state is flat.
+
+    Parameters
+    ----------
+    name : str
+        The built-in method's name.
+    parameters : dict
+        Its parameters.
+    arrays : dict
+        The file's arrays and sparse matrices, without the prefix "model.".
+    n_features, n_labels : int
+        The numbers of features and of labels that it was fitted to.
+
+    Returns
+    -------
+    MultiLabelClassifier
+        The estimator, ready to predict.
+
+    Examples
+    --------
+    >>> restore_version_1("prior", {}, {"frequencies": np.array([0.9, 0.2])}, 1, 2).predict([[5]])
+    array([[1, 0]]...)
+    """
+    estimator = METHODS[name].build(dict(parameters))
+    estimator._revive(dict(arrays), n_features, n_labels)
+    return estimator
+
+
+def _find_class(kind: str, trusted: list[type | str]) -> type[MultiLabelClassifier]:
+    found: Any
+    if ":" in kind:
+        found = _trusted_class(kind, trusted)
+    elif method := named_methods().get(kind):
+        found = type(method.build({}))
+    else:
+        raise InputError(
+            f"The model needs the method '{kind}', which is not installed. Install the package "
+            "that registers it, or upgrade mlbench."
+        )
+    if not (isinstance(found, type) and issubclass(found, MultiLabelClassifier)):
+        raise InputError(f"{kind} is not a subclass of mlbench.MultiLabelClassifier.")
+    return found
+
+
+def _trusted_class(reference: str, trusted: list[type | str]) -> Any:
+    for each in trusted:
+        if isinstance(each, type) and class_reference(each) == reference:
+            return each
+    if reference not in trusted:
+        remedy = option("trust", reference, keyword="trusted")
+        raise InputError(
+            f"The model needs the class {reference}, and importing a class runs its code. If you "
+            f"trust that code, add {remedy}."
+        )
+    look_in(Path.cwd())
+    try:
+        return resolve_name(reference)
+    except (Exception, SystemExit) as error:  # the user's code can raise anything
+        raise InputError(
+            f"The model's class {reference} cannot be imported ({type(error).__name__}: {error}). "
+            "Install its module, or work in its folder."
+        ) from None
+
+
+def _encode(value: Any, place: str) -> Any:
+    """Turn a value into a tree. `place` names it in a message."""
+    if isinstance(value, np.generic) and value.dtype.kind in "biuf":
+        return {"type": "scalar", "value": np.array([value])}
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"type": "float", "value": str(value)}
+    if isinstance(value, bool | int | float | str | None):
+        return value
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        return value
+    if isinstance(value, np.ndarray) and all(isinstance(each, str) for each in value.flat):
+        return {"type": "texts", "value": value.tolist()}
+    if type(value) is sparse.csr_matrix:
+        return value
+    if type(value) in _SPARSE_CLASSES.values():
+        return {"type": type(value).__name__, "value": sparse.csr_matrix(value)}
+    if type(value) is list:
+        return [_encode(each, place) for each in value]
+    if type(value) is tuple:
+        return {"type": "tuple", "value": _encode(list(value), place)}
+    if type(value) is dict:
+        return {"type": "dict", "value": _encode(list(map(list, value.items())), place)}
+    if isinstance(value, MultiLabelClassifier):
+        return {"type": "estimator", "value": export_estimator(value)}
+    raise InputError(
+        f"{place} cannot be saved without pickle, since it holds a {type(value).__name__}. Keep "
+        "only numbers, text, arrays, sparse matrices, subclasses of mlbench.MultiLabelClassifier, "
+        "and lists, tuples and dictionaries of them."
+    )
+
+
+def _decode(node: Any, trusted: list[type | str]) -> Any:
+    if isinstance(node, list):
+        return [_decode(each, trusted) for each in node]
+    if not isinstance(node, dict):
+        return node
+    if node["type"] == "estimator":
+        return restore_estimator(node["value"], trusted)
+    makers = {
+        "scalar": lambda array: array[0],
+        "float": float,
+        "texts": lambda texts: np.array(texts, dtype=object),
+        "tuple": tuple,
+        "dict": dict,
+        **_SPARSE_CLASSES,
+    }
+    return makers[node["type"]](_decode(node["value"], trusted))
