@@ -1,16 +1,20 @@
 """The methods, as scikit-learn estimators, each with its search space."""
 
-from mlbench.methods.adml import ADML
-from mlbench.methods.cplst import CPLST
-from mlbench.methods.forest import RandomForest
-from mlbench.methods.frobenius import MLFro, MLNone
-from mlbench.methods.leml import LEML
-from mlbench.methods.lrml import LRML, MLTrace
-from mlbench.methods.max_margin import MaxMargin
-from mlbench.methods.ml_knn import MLKNN
-from mlbench.methods.ml_max import MLMax
-from mlbench.methods.prior import Prior
-from mlbench.methods.transformations import BinaryRelevance, ClassifierChain, LabelPowerset
+from mlbench.methods.baselines.prior import Prior
+from mlbench.methods.baselines.transformations import (
+    BinaryRelevance,
+    ClassifierChain,
+    LabelPowerset,
+)
+from mlbench.methods.coding.adml import ADML
+from mlbench.methods.coding.max_margin import MaxMargin
+from mlbench.methods.linear.cplst import CPLST
+from mlbench.methods.linear.frobenius import MLFro, MLNone
+from mlbench.methods.linear.leml import LEML
+from mlbench.methods.linear.lrml import LRML, MLTrace
+from mlbench.methods.linear.ml_max import MLMax
+from mlbench.methods.neighbours.ml_knn import MLKNN
+from mlbench.methods.trees.forest import RandomForest
 
 __all__ = [
     "ADML",

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mlbench.analysis.stats.posthoc import wilcoxon
-from mlbench.methods.lrml import LRML
+from mlbench.methods.linear.lrml import LRML
 from mlbench.paper.study import Artefact, Study, scaled_as_in
 from mlbench.reports.figures import ACCENT, new_figure, our_style
 from mlbench.training.options import PROTOCOLS

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from mlbench.analysis.scores import caveats
 from mlbench.datasets.dataset import Dataset
-from mlbench.methods.lrml import LRML
+from mlbench.methods.linear.lrml import LRML
 from mlbench.paper.study import Artefact, Study, at_edges, scaled_as_in
 from mlbench.paper.tables import score_rows
 from mlbench.reports.figures import new_figure, our_style

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from mlbench import LabelPowerset, MLFro, evaluate, load_dataset
-from mlbench.methods import transformations
+from mlbench.methods.baselines import transformations
 from tests.helpers import random_problem, write_problem
 
 QUICK = ("--method", "ml-fro", "--dataset", "digits-few", "--in-process")

@@ -16,8 +16,8 @@ from mlbench import (
     Prior,
     RandomForest,
 )
-from mlbench.methods import forest
 from mlbench.methods.spec import parse_methods
+from mlbench.methods.trees import forest
 from tests.helpers import random_problem
 
 ALL_X, ALL_Y = random_problem(160, 8, 4, density=0.45)

@@ -8,9 +8,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from mlbench.errors import InputError
 from mlbench.methods import problems
-from mlbench.methods.linear import LinearClassifier, Solved
-from mlbench.methods.linear_grids import RANKS, TRACE_PATH
-from mlbench.methods.low_rank import solve_low_rank
+from mlbench.methods.linear.base import LinearClassifier, Solved
+from mlbench.methods.linear.low_rank import solve_low_rank
+from mlbench.methods.linear.ranges import RANKS, TRACE_PATH
 from mlbench.methods.rows import TrainingRows
 from mlbench.methods.settings import Seed
 from mlbench.methods.space import PAPER_C, PAPER_SHARES, Grid

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from mlbench.methods import problems
-from mlbench.methods.frobenius import solve_each_label
-from mlbench.methods.linear import LinearClassifier, Solved
-from mlbench.methods.linear_grids import RANKS, RIDGE_PATH
+from mlbench.methods.linear.base import LinearClassifier, Solved
+from mlbench.methods.linear.frobenius import solve_each_label
+from mlbench.methods.linear.ranges import RANKS, RIDGE_PATH
 from mlbench.methods.rows import TrainingRows
 from mlbench.methods.settings import Seed
 from mlbench.methods.space import PAPER_C, PAPER_SHARES, Grid

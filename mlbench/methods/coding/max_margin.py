@@ -7,8 +7,8 @@ import numpy as np
 from mlbench.arrays import Array, Matrix
 from mlbench.methods import problems
 from mlbench.methods.base import MultiLabelClassifier
-from mlbench.methods.frobenius import MLFro
-from mlbench.methods.linear_grids import top_curvature
+from mlbench.methods.linear.frobenius import MLFro
+from mlbench.methods.linear.ranges import top_curvature
 from mlbench.methods.rows import TrainingRows
 from mlbench.methods.settings import Seed, require_positive
 from mlbench.methods.space import Grid, geometric, listed

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mlbench.methods import problems
-from mlbench.methods.linear import LinearClassifier, Solved
+from mlbench.methods.linear.base import LinearClassifier, Solved
 from mlbench.methods.rows import TrainingRows
 from mlbench.solvers.factored import solve_factored
 from mlbench.solvers.penalties import TailNorm

@@ -1,8 +1,8 @@
 """ML-Max: a linear predictor of bounded max-norm."""
 
 from mlbench.methods import problems
-from mlbench.methods.linear import LinearClassifier, Solved
-from mlbench.methods.linear_grids import RADII
+from mlbench.methods.linear.base import LinearClassifier, Solved
+from mlbench.methods.linear.ranges import RADII
 from mlbench.methods.rows import TrainingRows
 from mlbench.methods.settings import Seed
 from mlbench.methods.space import Grid, listed

@@ -12,7 +12,7 @@ from mlbench.arrays import Array, Matrix
 from mlbench.errors import InputError
 from mlbench.methods import problems
 from mlbench.methods.base import MultiLabelClassifier
-from mlbench.methods.linear_grids import EXTRA_RIDGE, KERNEL_WIDTHS, LOSS_NAMES
+from mlbench.methods.linear.ranges import EXTRA_RIDGE, KERNEL_WIDTHS, LOSS_NAMES
 from mlbench.methods.rows import TrainingRows
 from mlbench.methods.settings import resolve_rank
 from mlbench.methods.space import Grid

@@ -6,8 +6,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mlbench.errors import counted
 from mlbench.methods import problems
-from mlbench.methods.linear import LinearClassifier, Solved
-from mlbench.methods.linear_grids import RIDGE_PATH
+from mlbench.methods.linear.base import LinearClassifier, Solved
+from mlbench.methods.linear.ranges import RIDGE_PATH
 from mlbench.methods.rows import TrainingRows
 from mlbench.methods.settings import Seed
 from mlbench.methods.space import PAPER_C, Grid

@@ -1,0 +1,1 @@
+"""The simplest methods: the prior, and reductions to logistic regression."""

@@ -1,0 +1,1 @@
+"""Methods that learn codes, of the labels or of the features."""

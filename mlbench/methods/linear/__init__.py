@@ -1,0 +1,1 @@
+"""Methods whose scores are XW + b, on the features or on a kernel's."""
