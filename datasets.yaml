@@ -66,6 +66,7 @@ datasets:
         sha256: cfe6097ba5fd6e8584e54911ab9783dcab34e898446b7c9370c71d477eae56d3
 
   corel5k-mulan:
+    family: corel5k
     suite: mulan
     domain: images
     citation: >-
@@ -304,6 +305,7 @@ datasets:
         sha256: 4aaac102bff9669a765bf0b378602e5cc8c3b181048282e2f003117b496d552a
 
   corel5k:
+    family: corel5k
     suite: lear
     domain: images
     citation: >-
@@ -316,6 +318,7 @@ datasets:
       archive: {name: corel5k.20091111.tar.bz2}
 
   espgame:
+    family: espgame
     suite: lear
     domain: images
     citation: >-
@@ -331,6 +334,7 @@ datasets:
       url: http://hunch.net/~learning/ESP-ImageSet.tar.gz
 
   iaprtc12:
+    family: iaprtc12
     suite: lear
     domain: images
     citation: >-

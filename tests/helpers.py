@@ -109,7 +109,7 @@ def store_table(table, folder="results/runs", **changes):
 
 def compare(scores, metric="auc", higher_is_better=True, **testing):
     return comparison.compare(
-        scores, metric, comparison.Testing(**testing), higher_is_better=higher_is_better
+        scores, metric, comparison.StatsOptions(**testing), higher_is_better=higher_is_better
     )
 
 

@@ -15,7 +15,7 @@ from mlbench.runs.record import Record
 
 
 @dataclass(frozen=True)
-class Paired:
+class PairedDifference:
     """The interval is of `method`'s score minus `other`'s."""
 
     dataset: str
@@ -31,7 +31,7 @@ class Paired:
 
 def bootstrap_pairs(
     records: Sequence[Record], metric: str, control: str, alpha: float, resamples: int
-) -> list[Paired]:
+) -> list[PairedDifference]:
     """Compare the control with each other method, on each dataset."""
     if metric == TRAIN_HAMMING_LOSS or not is_known(metric):
         raise InputError(f"{metric} cannot be computed from test rows, so it has no interval.")
@@ -55,7 +55,7 @@ def has_predictions(records: Sequence[Record]) -> bool:
 
 def _pair(
     first: Sequence[Record], second: Sequence[Record], metric: str, alpha: float, resamples: int
-) -> Paired:
+) -> PairedDifference:
     dataset, method, other = first[0].dataset, first[0].method, second[0].method
     unpaired = InputError(
         f"{method} and {other} were not tested on the same rows of {dataset}, so they cannot be "
@@ -82,6 +82,6 @@ def _pair(
     if found.low > 0 or found.high < 0:
         verdict = "better" if (found.low > 0) == higher_is_better(metric) else "worse"
     rows = sum(fold[0] for fold in folds)
-    return Paired(
+    return PairedDifference(
         dataset, method, other, next(iter(ours.values())).seed, rows, **vars(found), verdict=verdict
     )

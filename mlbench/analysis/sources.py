@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from mlbench.analysis.conventions import DEFAULT_CONTROL, dataset_families, usual_control
 from mlbench.analysis.naming import Names, chosen_names, split_list
 from mlbench.analysis.scores import (
     Score,
@@ -19,8 +20,8 @@ from mlbench.analysis.scores import (
     scores_of,
 )
 from mlbench.analysis.selection import select_comparable
-from mlbench.analysis.stats.comparison import DEFAULT_CONTROL, Comparison, Testing, compare
-from mlbench.analysis.tables.grid import Grid, delimited_grid
+from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions, compare
+from mlbench.analysis.tables.grid import TextGrid, delimited_grid
 from mlbench.analysis.tables.headings import is_time, sounds_like_a_cost
 from mlbench.analysis.tables.json_grid import is_json, json_grid, parse_json
 from mlbench.analysis.tables.reading import (
@@ -39,7 +40,7 @@ from mlbench.runs.store import load_records
 
 
 @dataclass(frozen=True, kw_only=True)
-class Choosing:
+class ScoreQuery:
     """Which scores to take. The texts are those of the command line's flags."""
 
     metrics: tuple[str, ...] = ()
@@ -53,7 +54,7 @@ class Choosing:
 
 
 @dataclass(frozen=True)
-class Gathered:
+class ScoreSet:
     """`directions` has the metrics to compare, and whether higher is better for each."""
 
     records: list[Record]
@@ -75,7 +76,7 @@ class Gathered:
             return usual if usual in self.methods else None
         return asked if asked in self.methods else self.renamed.get(asked, asked)
 
-    def comparison(self, metric: str, testing: Testing) -> Comparison:
+    def comparison(self, metric: str, testing: StatsOptions) -> MetricComparison:
         scores = scores_of(self.records, metric)
         scores += [score for score in self.imported if score.metric == metric]
         _require_distinct(scores)
@@ -88,7 +89,8 @@ class Gathered:
             testing,
             higher_is_better=self.directions[metric],
             deviations=laid_out("deviation") if has_deviations else None,
-            our_datasets={record.dataset for record in self.records},
+            families=dataset_families(self.datasets, {run.dataset for run in self.records}),
+            default_control=usual_control,
         )
         return replace(result, notes=[*doubts, *result.notes])
 
@@ -104,12 +106,12 @@ class Gathered:
         return as_frame(scores, "mean", self.datasets, self.methods)
 
 
-def gather(paths: Sequence[Path], choosing: Choosing) -> Gathered:
+def load_scores(paths: Sequence[Path], query: ScoreQuery) -> ScoreSet:
     """Read folders of records, files of records and score tables."""
     records: list[Record] = []
     grids, unreadable = [], []
     for path in dict.fromkeys(map(resolve_reference, paths)):
-        if (grid := _grid_at(path, choosing.tables.transpose)) is not None:
+        if (grid := _grid_at(path, query.tables.transpose)) is not None:
             grids.append(grid)
         else:
             found, problems = load_records([path])
@@ -121,14 +123,14 @@ def gather(paths: Sequence[Path], choosing: Choosing) -> Gathered:
         )
         raise InputError(f"{', '.join(map(str, paths))}: found no run records. {advice}")
     tables = {Path(grid.source).resolve() for grid in grids}
-    for path in choosing.tables.percent:
+    for path in query.tables.percent:
         if path.resolve() not in tables:
             raise InputError(f"--percent {path}: that is not one of the score tables given.")
-    gathered = combine(records, grids, choosing)
-    return replace(gathered, notes=[*unreadable, *gathered.notes])
+    score_set = combine(records, grids, query)
+    return replace(score_set, notes=[*unreadable, *score_set.notes])
 
 
-def _grid_at(path: Path, transpose: bool) -> Grid | None:
+def _grid_at(path: Path, transpose: bool) -> TextGrid | None:
     """Read a score table, or return None for whatever holds records."""
     if not path.is_file():
         return None
@@ -144,9 +146,9 @@ def _grid_at(path: Path, transpose: bool) -> Grid | None:
     )
 
 
-def combine(records: list[Record], grids: Sequence[Grid], choosing: Choosing) -> Gathered:
-    asked = list(dict.fromkeys(map(our_spelling, split_list(choosing.metrics))))
-    options = replace(choosing.tables, metric=asked[0] if len(asked) == 1 else UNNAMED)
+def combine(records: list[Record], grids: Sequence[TextGrid], query: ScoreQuery) -> ScoreSet:
+    asked = list(dict.fromkeys(map(our_spelling, split_list(query.metrics))))
+    options = replace(query.tables, metric=asked[0] if len(asked) == 1 else UNNAMED)
     tables = [read_scores(grid, options) for grid in grids]
     spelt: dict[str, str] = {}
     imported = [
@@ -158,20 +160,20 @@ def combine(records: list[Record], grids: Sequence[Grid], choosing: Choosing) ->
     ]
     notes = list(dict.fromkeys(note for grid in grids for note in grid.notes))
 
-    names = Names(records, imported, choosing.renames)
+    names = Names(records, imported, query.renames)
     records, imported = names.applied()
     notes += names.notes
     datasets, methods = _names_in(records, imported)
-    methods = chosen_names("method", choosing.methods, methods, names.new)
-    datasets = chosen_names("dataset", choosing.datasets, datasets, names.new)
+    methods = chosen_names("method", query.methods, methods, names.new)
+    datasets = chosen_names("dataset", query.datasets, datasets, names.new)
     kept_methods, kept_datasets = set(methods), set(datasets)
     records = [r for r in records if r.method in kept_methods and r.dataset in kept_datasets]
     imported = [s for s in imported if s.method in kept_methods and s.dataset in kept_datasets]
     if not records and not imported:
         raise InputError("None of those methods has a score on those datasets.")
     if records:
-        pool = (*choosing.pool, *["generated"] * bool(choosing.datasets))
-        records, left_out = select_comparable(records, choosing.protocol, pool)
+        pool = (*query.pool, *["generated"] * bool(query.datasets))
+        records, left_out = select_comparable(records, query.protocol, pool)
         records = in_table_order(records)
         notes += [*left_out, *caveats(records)]
     if records and imported:
@@ -184,12 +186,12 @@ def combine(records: list[Record], grids: Sequence[Grid], choosing: Choosing) ->
     }
     metrics = _metrics(asked, records, imported)
     left = _names_in(records, imported)
-    return Gathered(
+    return ScoreSet(
         records,
         imported,
         _in_order(left[0], datasets),
         _in_order(left[1], methods),
-        _directions(metrics, arrows, choosing.lower_is_better, notes),
+        _directions(metrics, arrows, query.lower_is_better, notes),
         notes,
         names.new,
     )

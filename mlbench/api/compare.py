@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mlbench.analysis.sources import Choosing, combine
+from mlbench.analysis.sources import ScoreQuery, combine
 from mlbench.analysis.stats import comparison
 from mlbench.analysis.tables.grid import frame_grid
 from mlbench.errors import InputError, unknown_name
@@ -34,7 +34,7 @@ class Comparison:
     conclusion, notes : the finding in words, and what was left out or assumed
     """
 
-    def __init__(self, result: comparison.Comparison) -> None:
+    def __init__(self, result: comparison.MetricComparison) -> None:
         self._result = result
         self.metric, self.higher_is_better = result.metric, result.higher_is_better
         self.scores, self.ranks, self.groups = result.scores, result.ranks, result.groups
@@ -97,19 +97,19 @@ def compare(
         raise InputError(
             "scores must be a pandas DataFrame, with datasets down and methods across."
         )
-    testing = comparison.Testing(
+    testing = comparison.StatsOptions(
         test=test,
         control=None if control is None else str(control),
         alpha=alpha,
         missing=missing,
         rope=rope,
     )
-    choosing = Choosing(
+    query = ScoreQuery(
         metrics=(metric,) if metric else (),
         lower_is_better=lower_is_better,
     )
-    gathered = combine([], [frame_grid(scores)], choosing)
-    if len(gathered.directions) > 1:
-        raise InputError(f"scores has {', '.join(gathered.directions)}. Choose one with metric=.")
-    result = gathered.comparison(next(iter(gathered.directions)), testing)
-    return Comparison(replace(result, notes=[*gathered.notes, *result.notes]))
+    score_set = combine([], [frame_grid(scores)], query)
+    if len(score_set.directions) > 1:
+        raise InputError(f"scores has {', '.join(score_set.directions)}. Choose one with metric=.")
+    result = score_set.comparison(next(iter(score_set.directions)), testing)
+    return Comparison(replace(result, notes=[*score_set.notes, *result.notes]))

@@ -11,9 +11,9 @@ from mlbench.cli.options import DEFAULT_RUNS, Choice, format_option
 from mlbench.errors import InputError
 
 if TYPE_CHECKING:
-    from mlbench.analysis.paired import Paired
-    from mlbench.analysis.sources import Gathered
-    from mlbench.analysis.stats.comparison import Comparison
+    from mlbench.analysis.paired import PairedDifference
+    from mlbench.analysis.sources import ScoreSet
+    from mlbench.analysis.stats.comparison import MetricComparison
 
 
 @click.command()
@@ -85,17 +85,17 @@ def compare(
     """
     if output_format == "csv" and len(set(table_kinds)) > 1:
         raise InputError("A CSV file holds one table. Give one --table.")
-    gathered, results = request.carry_out(test if test in TESTS else TESTS[0])
-    paired = _bootstrap(gathered, results, request, test, resamples)
+    score_set, results = request.carry_out(test if test in TESTS else TESTS[0])
+    paired = _bootstrap(score_set, results, request, test, resamples)
     drawn = []
     kinds = [kind for kind, wanted in figure_kinds.items() if wanted]
     if kinds or figures or figure_formats or figure_width:
         folder = figures or _beside((request.paths or [DEFAULT_RUNS])[0]) / "figures"
         drawn = draw(
-            gathered, results, kinds or ["cd_diagram"], folder, figure_formats, figure_width
+            score_set, results, kinds or ["cd_diagram"], folder, figure_formats, figure_width
         )
     print_comparisons(
-        gathered, results, drawn, output_format, table_kinds, digits, paired, methods_down
+        score_set, results, drawn, output_format, table_kinds, digits, paired, methods_down
     )
 
 
@@ -104,29 +104,36 @@ def _beside(path: Path) -> Path:
 
 
 def _bootstrap(
-    gathered: "Gathered",
-    results: Sequence["Comparison"],
+    score_set: "ScoreSet",
+    results: Sequence["MetricComparison"],
     request: Request,
     test: str | None,
     resamples: int,
-) -> dict[str, list["Paired"]]:
+) -> dict[str, list["PairedDifference"]]:
     """It is also the default for two methods on one dataset, if their predictions were kept."""
+    from mlbench.analysis.conventions import usual_control
     from mlbench.analysis.paired import bootstrap_pairs, has_predictions
-    from mlbench.analysis.stats.comparison import default_control
 
-    one_pair = (len(gathered.datasets), len(gathered.methods)) == (1, 2) and not gathered.imported
+    one_pair = (len(score_set.datasets), len(score_set.methods)) == (
+        1,
+        2,
+    ) and not score_set.imported
     if test != "bootstrap" and not (
-        test is None and one_pair and has_predictions(gathered.records)
+        test is None and one_pair and has_predictions(score_set.records)
     ):
         return {}
-    if tabled := sorted({score.method for score in gathered.imported}):
-        gathered.notes.append(
+    if tabled := sorted({score.method for score in score_set.imported}):
+        score_set.notes.append(
             f"A table has no predictions, so there is no interval for {', '.join(tabled)}."
         )
-    control = gathered.control(request.control) or default_control(gathered.methods)
+    control = (
+        score_set.control(request.control)
+        or usual_control(score_set.methods)
+        or score_set.methods[0]
+    )
     return {
         result.metric: bootstrap_pairs(
-            gathered.records, result.metric, control, result.alpha, resamples
+            score_set.records, result.metric, control, result.alpha, resamples
         )
         for result in results
         if test or (result.scores.notna().all(axis=None) and not result.metric.startswith("train-"))

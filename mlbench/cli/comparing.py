@@ -11,9 +11,9 @@ from mlbench.cli.options import DEFAULT_RUNS, Choice, decimal_option, passed_as,
 from mlbench.errors import InputError
 
 if TYPE_CHECKING:
-    from mlbench.analysis.paired import Paired
-    from mlbench.analysis.sources import Gathered
-    from mlbench.analysis.stats.comparison import Comparison
+    from mlbench.analysis.paired import PairedDifference
+    from mlbench.analysis.sources import ScoreSet
+    from mlbench.analysis.stats.comparison import MetricComparison
 
 TESTS = ["bonferroni-dunn", "holm", "nemenyi", "wilcoxon-holm", "bayesian"]
 
@@ -38,14 +38,14 @@ class Request:
     transpose: bool = False
     decimal: str | None = None
 
-    def carry_out(self, test: str) -> tuple["Gathered", list["Comparison"]]:
-        from mlbench.analysis.sources import Choosing, gather
-        from mlbench.analysis.stats.comparison import Testing
+    def carry_out(self, test: str) -> tuple["ScoreSet", list["MetricComparison"]]:
+        from mlbench.analysis.sources import ScoreQuery, load_scores
+        from mlbench.analysis.stats.comparison import StatsOptions
         from mlbench.analysis.tables.reading import TableOptions
 
         if self.rope is not None and test != "bayesian":
             raise InputError("--rope belongs to --test bayesian.")
-        choosing = Choosing(
+        query = ScoreQuery(
             metrics=self.metrics,
             methods=self.methods,
             datasets=self.datasets,
@@ -57,15 +57,15 @@ class Request:
                 decimal=self.decimal, transpose=self.transpose, percent=self.percent
             ),
         )
-        gathered = gather(self.paths or (DEFAULT_RUNS,), choosing)
-        testing = Testing(
+        score_set = load_scores(self.paths or (DEFAULT_RUNS,), query)
+        testing = StatsOptions(
             test=test,
-            control=gathered.control(self.control),
+            control=score_set.control(self.control),
             alpha=self.alpha,
             missing=self.missing,
-            rope=Testing.rope if self.rope is None else self.rope,
+            rope=StatsOptions.rope if self.rope is None else self.rope,
         )
-        return gathered, [gathered.comparison(metric, testing) for metric in gathered.directions]
+        return score_set, [score_set.comparison(metric, testing) for metric in score_set.directions]
 
 
 _ARGUMENTS = [
@@ -134,8 +134,8 @@ comparing_arguments = passed_as("request", Request, _ARGUMENTS)
 
 
 def draw(
-    gathered: "Gathered",
-    results: Sequence["Comparison"],
+    score_set: "ScoreSet",
+    results: Sequence["MetricComparison"],
     kinds: Sequence[str],
     folder: Path,
     formats: Sequence[str] = (),
@@ -147,7 +147,7 @@ def draw(
     from mlbench.reports.gallery import drawings
 
     paths = []
-    for name, subject, make in drawings(gathered, results, kinds, width):
+    for name, subject, make in drawings(score_set, results, kinds, width):
         try:
             figure = make()
         except InputError as error:
@@ -162,13 +162,13 @@ def draw(
 
 
 def print_comparisons(
-    gathered: "Gathered",
-    results: Sequence["Comparison"],
+    score_set: "ScoreSet",
+    results: Sequence["MetricComparison"],
     drawn: Sequence[Path],
     output_format: str,
     kinds: Sequence[str] = (),
     digits: int | None = None,
-    paired: dict[str, list["Paired"]] | None = None,
+    paired: dict[str, list["PairedDifference"]] | None = None,
     methods_down: bool = False,
 ) -> None:
     from mlbench.cli.output import show, tell
@@ -177,17 +177,17 @@ def print_comparisons(
 
     paired = paired or {}
     tables = all_tables(results, paired, kinds, digits, output_format == "csv", methods_down)
-    tables[-1] = replace(tables[-1], notes=[*tables[-1].notes, "", *gathered.notes])
+    tables[-1] = replace(tables[-1], notes=[*tables[-1].notes, "", *score_set.notes])
     metrics: dict[str, Any] = {result.metric: comparison_json(result) for result in results}
     for metric, pairs in paired.items():
         metrics[metric] |= {
             "bootstrap": list(map(asdict, pairs)),
             "conclusion": paired_conclusion(pairs),
         }
-    as_json = {"metrics": metrics, "notes": gathered.notes, "figures": list(map(str, drawn))}
+    as_json = {"metrics": metrics, "notes": score_set.notes, "figures": list(map(str, drawn))}
     show(tables, as_json, output_format)
     if output_format == "json":
-        for note in all_notes(gathered, results):
+        for note in all_notes(score_set, results):
             tell(note)
     for path in drawn:
         click.echo(f"Wrote {path}", err=output_format != "table")

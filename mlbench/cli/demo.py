@@ -33,8 +33,8 @@ def demo(out: Path, output_format: str) -> None:
     tasks = [task for name in BUILTIN for task in plan(make_builtin(name), methods, Options())]
     records = Execution(in_process=True).complete(tasks, out)
     request = Request(paths=(out,), metrics=("micro-f1", "auc", "top-3"), pool=("generated",))
-    gathered, results = request.carry_out(TESTS[0])
-    drawn = draw(gathered, results, ["cd_diagram"], out / "figures", ["svg", "png"])
-    print_comparisons(gathered, results, drawn, output_format, ["scores"])
+    score_set, results = request.carry_out(TESTS[0])
+    drawn = draw(score_set, results, ["cd_diagram"], out / "figures", ["svg", "png"])
+    print_comparisons(score_set, results, drawn, output_format, ["scores"])
     fail_if_any_failed(records)
     tell("For real data: mlbench fetch; mlbench run --method norms; mlbench compare --cd-diagram")

@@ -42,9 +42,9 @@ def report(request: Request, test: str, title: str, out: Path) -> None:
 
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out {out}: the report is HTML, so give a name that ends in .html.")
-    gathered, results = request.carry_out(test)
-    write_file(out, render_report(gathered, results, title, _command(click.get_current_context())))
-    for note in all_notes(gathered, results):
+    score_set, results = request.carry_out(test)
+    write_file(out, render_report(score_set, results, title, _command(click.get_current_context())))
+    for note in all_notes(score_set, results):
         tell(note)
     click.echo(f"Wrote {out}")
 

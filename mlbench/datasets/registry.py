@@ -29,7 +29,8 @@ class RemoteFile:
 class Entry:
     """A dataset to download, with `files` by role; or one at a local `path` and `test`.
 
-    The roles are labels, train and test, or archive alone for a LEAR dataset.
+    The roles are labels, train and test, or archive alone for a LEAR dataset. Datasets of one
+    `family` have the same examples, so a comparison ranks only one of them.
     """
 
     name: str
@@ -42,6 +43,7 @@ class Entry:
     images: RemoteFile | None = None
     path: Path | None = None
     test: Path | None = None
+    family: str | None = None
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,7 @@ def _entry(name: str, listed: dict[str, Any], folder: Path) -> Entry:
         name=name,
         suite=listed.get("suite"),
         domain=listed.get("domain"),
+        family=listed.get("family"),
         citation=listed.get("citation"),
         shape=listed.get("shape", {}),
         files={

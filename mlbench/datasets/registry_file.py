@@ -52,6 +52,7 @@ _DATASET = record(
         **dict.fromkeys(("path", "url", "domain", "citation"), text),
         **READING_RULES,
         "suite": _name,
+        "family": _name,
         "files": record(dict.fromkeys(("train", "test", "labels"), _REMOTE), needed=["train"]),
         "shape": record(dict.fromkeys(("train", "test", "features", "labels"), number)),
     }

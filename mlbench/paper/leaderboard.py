@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlbench.analysis.sources import Choosing, gather
-from mlbench.analysis.stats.comparison import Testing
+from mlbench.analysis.sources import ScoreQuery, load_scores
+from mlbench.analysis.stats.comparison import StatsOptions
 from mlbench.errors import counted
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.paper.study import Artefact, NotRunError, Study
@@ -22,10 +22,10 @@ _SHOWN = ("micro-f1", "top-3")
 def leaderboard(study: Study) -> Artefact:
     if not study.published:
         raise NotRunError("It shows the published runs: give --published.")
-    gathered = gather([reference_folder()], Choosing(metrics=PAPER_METRICS))
-    testing = Testing(test="nemenyi")
-    results = {metric: gathered.comparison(metric, testing) for metric in PAPER_METRICS}
-    ranks, seconds = ranks_table(list(results.values())), gathered.seconds
+    score_set = load_scores([reference_folder()], ScoreQuery(metrics=PAPER_METRICS))
+    testing = StatsOptions(test="nemenyi")
+    results = {metric: score_set.comparison(metric, testing) for metric in PAPER_METRICS}
+    ranks, seconds = ranks_table(list(results.values())), score_set.seconds
     ranked = seconds.loc[results[_SHOWN[0]].datasets]
     typical = np.exp(np.log(ranked).mean(skipna=False))
     rows = [[*row, Number(typical[row[0]], 1)] for row in ranks.rows]
@@ -33,7 +33,9 @@ def leaderboard(study: Study) -> Artefact:
     times: list[list[Cell]] = [
         [name, *(Number(value, 1) for value in seconds[name])] for name in order
     ]
-    among_all = [gathered.comparison(name, Testing(missing="drop-dataset")) for name in results]
+    among_all = [
+        score_set.comparison(name, StatsOptions(missing="drop-dataset")) for name in results
+    ]
     shared = counted(len(among_all[0].datasets), "dataset")
     tables = [
         Table(
@@ -60,10 +62,10 @@ def leaderboard(study: Study) -> Artefact:
         "their geometric mean over the ranked datasets.",
         *(
             note.replace(" (see --missing)", "")
-            for note in all_notes(gathered, [*results.values()])
+            for note in all_notes(score_set, [*results.values()])
         ),
     ]
-    warned = (run for run in gathered.records if any("--scale" in each for each in run.warnings))
+    warned = (run for run in score_set.records if any("--scale" in each for each in run.warnings))
     if lopsided := sorted({run.dataset for run in warned}):
         notes.append(
             f"On {listed(lopsided)}, one column dominates the rows under the default scaling, "

@@ -12,7 +12,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from mlbench.analysis.scores import cells, in_table_order
-from mlbench.analysis.sources import Choosing, Gathered, combine
+from mlbench.analysis.sources import ScoreQuery, ScoreSet, combine
 from mlbench.arrays import Matrix
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.loading import load
@@ -110,11 +110,11 @@ class Study:
 
     def scores(
         self, datasets: Sequence[str], methods: Sequence[str], protocol: str, metrics: Sequence[str]
-    ) -> Gathered:
+    ) -> ScoreSet:
         """The table of those runs, with a gap for each that there is not."""
         if not (runs := self.runs(datasets, methods, protocol)):
             raise NotRunError(f"There are no runs under the protocol {protocol}.")
-        found = combine(runs, [], Choosing(metrics=tuple(metrics), pool=("generated",)))
+        found = combine(runs, [], ScoreQuery(metrics=tuple(metrics), pool=("generated",)))
         return replace(found, datasets=list(datasets), methods=list(methods))
 
     def computed(self, name: str, dataset: str | None, compute: Callable[[], Any]) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from mlbench.analysis.scores import caveats, cells, summarise
-from mlbench.analysis.stats.comparison import Testing
+from mlbench.analysis.stats.comparison import StatsOptions
 from mlbench.datasets.statistics import describe
 from mlbench.metrics.names import PAPER_METRICS, TRAIN_HAMMING_LOSS, higher_is_better
 from mlbench.paper.data import IMAGES, TEXTS
@@ -109,9 +109,11 @@ def norms_diagrams(study: Study) -> Artefact:
     lacking = study.not_run((*IMAGES, *TEXTS))
     if len(study.at_hand.paper) < 2:
         raise NotRunError(" ".join(["Ranks need two datasets.", *(f"{note}." for note in lacking)]))
-    gathered = study.scores(study.at_hand.paper, NORMS, "paper", PAPER_METRICS)
-    results = [gathered.comparison(metric, Testing(control="lrml")) for metric in PAPER_METRICS]
+    score_set = study.scores(study.at_hand.paper, NORMS, "paper", PAPER_METRICS)
+    results = [
+        score_set.comparison(metric, StatsOptions(control="lrml")) for metric in PAPER_METRICS
+    ]
     tested = [result for result in results if result.pairs]
-    figures = {"figure-2.svg": draw_cd_panel(tested, gathered.generated)} if tested else {}
-    notes = [*lacking, *all_notes(gathered, results), *at_edges(gathered.records)]
+    figures = {"figure-2.svg": draw_cd_panel(tested, score_set.generated)} if tested else {}
+    notes = [*lacking, *all_notes(score_set, results), *at_edges(score_set.records)]
     return Artefact([ranks_table(results)], figures, notes)

@@ -9,8 +9,8 @@ from typing import Any
 
 from mlbench.analysis.paired import bootstrap_pairs
 from mlbench.analysis.scores import caveats
-from mlbench.analysis.sources import Gathered
-from mlbench.analysis.stats.comparison import Comparison, Testing
+from mlbench.analysis.sources import ScoreSet
+from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.paper import theta
 from mlbench.paper.convergence import curves, speed_up
@@ -48,7 +48,7 @@ CLAIMS = (
 _THETA = Claim("The chosen θ > 0 beats θ = 0", "lrml", ("ml-trace",), theta.METRICS)
 
 
-def judge(claim: Claim, result: Comparison) -> str:
+def judge(claim: Claim, result: MetricComparison) -> str:
     """It must beat every rival to be supported; one that beats it contradicts the claim."""
     against = {pair.other: pair.verdict for pair in result.pairs if pair.method == claim.hero}
     against |= {
@@ -71,7 +71,7 @@ def verdicts(study: Study) -> Artefact:
         suites = {"generated": study.at_hand.paper, "generated, named methods": study.at_hand.suite}
 
     @cache
-    def scores(suite: str, protocol: str) -> Gathered:
+    def scores(suite: str, protocol: str) -> ScoreSet:
         return study.scores(suites[suite], _METHODS, protocol, PAPER_METRICS)
 
     def by_ranks(claim: Claim, metric: str, suite: str, protocol: str) -> str:
@@ -82,7 +82,7 @@ def verdicts(study: Study) -> Artefact:
             among = replace(scores(suite, protocol), methods=list(methods))
             # On two methods, a test of ranks is a rough sign test, which rejects too often.
             test = "wilcoxon-holm" if len(methods) == 2 else "bonferroni-dunn"
-            result = among.comparison(metric, Testing(test=test, control=claim.hero))
+            result = among.comparison(metric, StatsOptions(test=test, control=claim.hero))
             if len(result.datasets) == len(suites[suite]) and len(result.ranks) == len(methods):
                 return judge(claim, result)
         return _NOT_RUN

@@ -6,7 +6,7 @@ from string import ascii_lowercase
 
 from matplotlib.figure import Figure
 
-from mlbench.analysis.stats.comparison import Comparison
+from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.posthoc import ALL_PAIRS, TESTS
 from mlbench.errors import InputError
 from mlbench.reports.figures import ACCENT, COLUMN_WIDTH, our_style
@@ -23,14 +23,16 @@ _BETWEEN_PANELS = 0.2
 
 
 def draw_cd_diagram(
-    result: Comparison, generated: Collection[str] = (), width: float = COLUMN_WIDTH
+    result: MetricComparison, generated: Collection[str] = (), width: float = COLUMN_WIDTH
 ) -> Figure:
     """Draw the average ranks, best on the right, with bars over methods that do not differ."""
     return draw_cd_panel([result], generated, width)
 
 
 def draw_cd_panel(
-    results: Sequence[Comparison], generated: Collection[str] = (), width: float = 2 * COLUMN_WIDTH
+    results: Sequence[MetricComparison],
+    generated: Collection[str] = (),
+    width: float = 2 * COLUMN_WIDTH,
 ) -> Figure:
     """Draw several diagrams in as many columns as fit the width."""
     for result in results:
@@ -51,7 +53,7 @@ def draw_cd_panel(
         return sketch.finish(inner, bottom)
 
 
-def _caption(result: Comparison, generated: Collection[str]) -> list[str]:
+def _caption(result: MetricComparison, generated: Collection[str]) -> list[str]:
     level = f"α = {result.alpha:g}" if result.rope is None else f"rope ±{result.rope:g}"
     if result.too_few_datasets:
         finding = "Too few datasets: no difference could be found."
@@ -83,7 +85,7 @@ def _caption(result: Comparison, generated: Collection[str]) -> list[str]:
 class _Diagram:
     """Each step takes the height at which it starts, and returns that at which it ends."""
 
-    def __init__(self, sketch: Sketch, result: Comparison, width: float) -> None:
+    def __init__(self, sketch: Sketch, result: MetricComparison, width: float) -> None:
         self.sketch, self.result, self.width, self.k = sketch, result, width, len(result.ranks)
         ordered = sorted(result.ranks, key=lambda method: (result.ranks[method], method))
         half = math.ceil(self.k / 2)

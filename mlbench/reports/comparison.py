@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from mlbench.analysis.paired import Paired
-from mlbench.analysis.sources import Gathered
-from mlbench.analysis.stats.comparison import Comparison
+from mlbench.analysis.paired import PairedDifference
+from mlbench.analysis.sources import ScoreSet
+from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.friedman import rank
 from mlbench.grouping import group_by
 from mlbench.metrics.names import is_known
@@ -18,19 +18,19 @@ from mlbench.reports.sentences import conclusion, paired_conclusion, statistics
 from mlbench.reports.table import Cell, Number, Table, transposed
 
 
-def decimals_for(result: Comparison) -> int:
+def decimals_for(result: MetricComparison) -> int:
     largest = result.scores.abs().max(axis=None)
     if 0 < largest < 0.01:
         return min(2 - math.floor(math.log10(largest)), 12)
     return 2 if largest >= 10 else 4
 
 
-def _shown_ranks(result: Comparison) -> dict[str, float]:
+def _shown_ranks(result: MetricComparison) -> dict[str, float]:
     """A method that is ranked alone has won nothing."""
     return result.ranks if len(result.ranks) > 1 else {}
 
 
-def scores_table(result: Comparison, decimals: int | None = None) -> Table:
+def scores_table(result: MetricComparison, decimals: int | None = None) -> Table:
     """The scores with each dataset's best marked, and the average ranks."""
     values = result.scores.to_numpy()
     spreads = (
@@ -54,7 +54,7 @@ def scores_table(result: Comparison, decimals: int | None = None) -> Table:
     )
 
 
-def pairs_table(result: Comparison) -> Table:
+def pairs_table(result: MetricComparison) -> Table:
     bayesian, digits = result.test == "bayesian", decimals_for(result)
     rows: list[list[Cell]] = []
     for pair in result.pairs:
@@ -83,7 +83,7 @@ def pairs_table(result: Comparison) -> Table:
     return Table(header, rows, title=f"{result.metric}: pairs", key_columns=2)
 
 
-def all_notes(gathered: Gathered, results: Sequence[Comparison]) -> list[str]:
+def all_notes(score_set: ScoreSet, results: Sequence[MetricComparison]) -> list[str]:
     """What was left out or assumed, with what the metrics have in common said once."""
     by_note = group_by(
         ((note, each.metric) for each in results for note in each.notes), itemgetter(0)
@@ -94,14 +94,14 @@ def all_notes(gathered: Gathered, results: Sequence[Comparison]) -> list[str]:
         else f"{', '.join(metric for _, metric in found)}: {note}"
         for note, found in by_note.items()
     ]
-    return [*own, *gathered.notes]
+    return [*own, *score_set.notes]
 
 
-def findings(result: Comparison) -> list[str]:
+def findings(result: MetricComparison) -> list[str]:
     return [*statistics(result), conclusion(result)]
 
 
-def bootstrap_table(metric: str, pairs: Sequence[Paired], alpha: float) -> Table:
+def bootstrap_table(metric: str, pairs: Sequence[PairedDifference], alpha: float) -> Table:
     rows: list[list[Cell]] = [
         [
             *(pair.dataset, pair.method, pair.other, Number(pair.rows), Number(pair.seed)),
@@ -118,10 +118,10 @@ def bootstrap_table(metric: str, pairs: Sequence[Paired], alpha: float) -> Table
     )
 
 
-def ranks_table(results: Sequence[Comparison]) -> Table:
+def ranks_table(results: Sequence[MetricComparison]) -> Table:
     """Each method's average rank on each metric, best first."""
 
-    def cell(result: Comparison, method: str) -> Number:
+    def cell(result: MetricComparison, method: str) -> Number:
         found = _shown_ranks(result).get(method)
         return Number(found, 2, found is not None and found == min(result.ranks.values()))
 
@@ -137,8 +137,8 @@ def ranks_table(results: Sequence[Comparison]) -> Table:
 
 
 def all_tables(
-    results: Sequence[Comparison],
-    paired: Mapping[str, Sequence[Paired]],
+    results: Sequence[MetricComparison],
+    paired: Mapping[str, Sequence[PairedDifference]],
     kinds: Collection[str],
     decimals: int | None,
     one_rectangle: bool,
@@ -184,7 +184,7 @@ def _stacked(tables: dict[str, Table]) -> Table:
     )
 
 
-def comparison_json(result: Comparison) -> dict[str, Any]:
+def comparison_json(result: MetricComparison) -> dict[str, Any]:
     deviations = result.deviations
     return {
         "higher_is_better": result.higher_is_better,

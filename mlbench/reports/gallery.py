@@ -5,8 +5,8 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
-from mlbench.analysis.sources import Gathered
-from mlbench.analysis.stats.comparison import Comparison
+from mlbench.analysis.sources import ScoreSet
+from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.io.files import safe_file_name
 from mlbench.reports.cd_diagram import draw_cd_diagram, draw_cd_panel
 from mlbench.reports.heat_map import draw_heat_map
@@ -20,8 +20,8 @@ KINDS = {
 
 
 def drawings(
-    gathered: Gathered,
-    results: Sequence[Comparison],
+    score_set: ScoreSet,
+    results: Sequence[MetricComparison],
     kinds: Collection[str],
     width: float | None = None,
 ) -> Iterator[tuple[str, str, Callable[[], Figure]]]:
@@ -29,7 +29,7 @@ def drawings(
 
     That raises InputError if the scores lack what the figure shows.
     """
-    shared: dict = {"generated": gathered.generated} | ({"width": width} if width else {})
+    shared: dict = {"generated": score_set.generated} | ({"width": width} if width else {})
     stems: set[str] = set()
     for at, result in enumerate(results, start=1):
         stem = safe_file_name(result.metric)
@@ -43,7 +43,7 @@ def drawings(
             yield (
                 f"time-{stem}",
                 result.metric,
-                partial(draw_time_plot, result, gathered.seconds, **shared),
+                partial(draw_time_plot, result, score_set.seconds, **shared),
             )
     if "panel" in kinds:
         tested = [result for result in results if result.pairs] or results

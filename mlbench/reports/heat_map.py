@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
 
-from mlbench.analysis.stats.comparison import Comparison
+from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.friedman import rank
 from mlbench.errors import InputError
 from mlbench.reports.figures import COLUMN_WIDTH, our_style
@@ -19,7 +19,7 @@ _LONGEST_HEADING = 1.3
 
 
 def draw_heat_map(
-    result: Comparison, generated: Collection[str] = (), width: float = COLUMN_WIDTH
+    result: MetricComparison, generated: Collection[str] = (), width: float = COLUMN_WIDTH
 ) -> Figure:
     """Methods go down, best first. Narrow cells go without names and numbers."""
     if len(result.ranks) < 2:

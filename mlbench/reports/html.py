@@ -11,8 +11,8 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from mlbench import __version__
-from mlbench.analysis.sources import Gathered
-from mlbench.analysis.stats.comparison import Comparison
+from mlbench.analysis.sources import ScoreSet
+from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.errors import InputError, counted
 from mlbench.grouping import group_by
 from mlbench.reports.comparison import all_notes, pairs_table, ranks_table, scores_table
@@ -32,7 +32,7 @@ class _Picture:
 
 
 def render_report(
-    gathered: Gathered, results: Sequence[Comparison], title: str, command: str
+    score_set: ScoreSet, results: Sequence[MetricComparison], title: str, command: str
 ) -> str:
     environment = Environment(
         loader=FileSystemLoader(_PAGE),
@@ -52,19 +52,19 @@ def render_report(
             "statistics": statistics(result),
             "scores": scores_table(result),
             "pairs": pairs_table(result),
-            "pictures": _pictures(gathered, result),
+            "pictures": _pictures(score_set, result),
         }
         for result in results
     ]
-    datasets = counted_datasets(gathered.datasets, gathered.generated)
+    datasets = counted_datasets(score_set.datasets, score_set.generated)
     return environment.get_template("report.html").render(
         title=title,
-        scope=f"{counted(len(gathered.methods), 'method')} on {datasets}",
+        scope=f"{counted(len(score_set.methods), 'method')} on {datasets}",
         sections=sections,
         ranks=ranks_table(results),
-        notes=all_notes(gathered, results),
-        runs=group_by(gathered.records, lambda run: run.dataset),
-        tables=sorted({Path(score.source).name for score in gathered.imported}),
+        notes=all_notes(score_set, results),
+        runs=group_by(score_set.records, lambda run: run.dataset),
+        tables=sorted({Path(score.source).name for score in score_set.imported}),
         repeating_command=repeating_command,
         command=command,
         version=__version__,
@@ -74,7 +74,7 @@ def render_report(
     )
 
 
-def _leader(result: Comparison) -> str:
+def _leader(result: MetricComparison) -> str:
     if len(result.ranks) < 2:
         return ""
     best = min(result.ranks.values())
@@ -83,10 +83,10 @@ def _leader(result: Comparison) -> str:
     return f"{listed(names)} {verb} the best average rank, {best:.2f}."
 
 
-def _pictures(gathered: Gathered, result: Comparison) -> list[_Picture]:
+def _pictures(score_set: ScoreSet, result: MetricComparison) -> list[_Picture]:
     pictures = []
     for description, (*_, draw) in zip(
-        KINDS.values(), drawings(gathered, [result], KINDS), strict=True
+        KINDS.values(), drawings(score_set, [result], KINDS), strict=True
     ):
         with suppress(InputError):  # the scores lack what this figure shows
             content = base64.b64encode(figure_bytes(draw(), "svg")).decode()

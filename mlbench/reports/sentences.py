@@ -3,8 +3,8 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 
-from mlbench.analysis.paired import Paired
-from mlbench.analysis.stats.comparison import Comparison
+from mlbench.analysis.paired import PairedDifference
+from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.friedman import Outcome
 from mlbench.analysis.stats.posthoc import ALL_PAIRS, TESTS
 from mlbench.errors import counted
@@ -33,14 +33,14 @@ def counted_datasets(datasets: Sequence[str], generated: Collection[str]) -> str
     return counted(len(datasets), "dataset") + f" ({made_up} generated)" * bool(made_up)
 
 
-def left_out(result: Comparison) -> str:
+def left_out(result: MetricComparison) -> str:
     """For a figure's caption, which is read without the table's notes."""
     names = [name for name in result.scores.columns if name not in result.ranks]
     more = f" and {len(names) - 1} more" * (len(names) > 1)
     return f" Left out for a missing score: {names[0][:40]}{more}." if names else ""
 
 
-def statistics(result: Comparison) -> list[str]:
+def statistics(result: MetricComparison) -> list[str]:
     if result.friedman is None or result.iman_davenport is None:
         return []
     scope = "of all pairs" if result.test in ALL_PAIRS else f"against {result.control}"
@@ -60,7 +60,7 @@ def _outcome(outcome: Outcome) -> str:
     return f"{statistic}, p = {outcome.p:.3g}"
 
 
-def conclusion(result: Comparison) -> str:
+def conclusion(result: MetricComparison) -> str:
     """Say what the test found, or why it could find nothing."""
     methods, datasets, needed = len(result.ranks), len(result.datasets), result.datasets_needed
     if not result.pairs:
@@ -98,7 +98,7 @@ def conclusion(result: Comparison) -> str:
     )
 
 
-def _found(result: Comparison) -> str:
+def _found(result: MetricComparison) -> str:
     if result.test in ALL_PAIRS:
         return _of_all_pairs(result)
     verdicts = {pair.other: pair.verdict for pair in result.pairs}
@@ -114,7 +114,7 @@ def _of_control(control: str, verdicts: Mapping[str, str], verbs: Mapping[str, s
     return f"{control} {'; it '.join(clauses)}."
 
 
-def _of_all_pairs(result: Comparison) -> str:
+def _of_all_pairs(result: MetricComparison) -> str:
     beaten: dict[str, list[str]] = {}
     for pair in (pair for pair in result.pairs if pair.different):
         winner, loser = (pair.method, pair.other)[:: 1 if pair.verdict == "better" else -1]
@@ -126,7 +126,7 @@ def _of_all_pairs(result: Comparison) -> str:
     return " ".join([*sentences, *["No other pair differs significantly."] * undecided])
 
 
-def paired_conclusion(pairs: Sequence[Paired]) -> str:
+def paired_conclusion(pairs: Sequence[PairedDifference]) -> str:
     datasets = dict.fromkeys(pair.dataset for pair in pairs)
     return " ".join(
         f"On {name}, "

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from mlbench.analysis.stats.comparison import Comparison
+from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.errors import InputError
 from mlbench.reports.figures import ACCENT, COLUMN_WIDTH, our_style
 from mlbench.reports.sentences import counted_datasets
@@ -20,7 +20,7 @@ _LEAST_HEIGHT = 1.9
 
 
 def draw_time_plot(
-    result: Comparison,
+    result: MetricComparison,
     seconds: pd.DataFrame,
     generated: Collection[str] = (),
     width: float = COLUMN_WIDTH,

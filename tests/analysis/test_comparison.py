@@ -1,4 +1,5 @@
 import math
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
+import mlbench
 from mlbench.analysis.stats.friedman import friedman, iman_davenport, rank
 from mlbench.analysis.stats.posthoc import critical_difference, datasets_needed
 from mlbench.reports.sentences import conclusion
@@ -100,14 +102,22 @@ def test_a_missing_cell_is_named(missing, statistic, rank_of_b):
 
 
 def test_the_control_is_lrml_or_else_not_picked_by_its_results():
-    assert compare(agreeing_table(A=0.9, lrml=0.1), "auc").control == "lrml"
-    assert compare(agreeing_table(**{"A": 0.9, "lrml:C=1": 0.1}), "auc").control == "lrml:C=1"
-    assert compare(agreeing_table(A=0.1, B=0.9), "auc").control == "A"
+    assert mlbench.compare(agreeing_table(A=0.9, lrml=0.1), "auc").control == "lrml"
+    assert (
+        mlbench.compare(agreeing_table(**{"A": 0.9, "lrml:C=1": 0.1}), "auc").control == "lrml:C=1"
+    )
+    assert mlbench.compare(agreeing_table(A=0.1, B=0.9), "auc").control == "A"
 
 
 def test_other_features_of_the_same_examples_count_once():
     table = agreeing_table(5).set_axis(["corel5k", "corel5k-mulan", "corel5k:Gist", "a:b", "c"])
     table.loc["corel5k", "A"] = float("nan")
-    result = compare(table, "auc")
+    result = mlbench.compare(table, "auc")
     assert (result.datasets, len(result.ranks)) == (["corel5k-mulan", "a:b", "c"], 4)
     assert "same examples, so only corel5k-mulan is ranked" in result.notes[0]
+
+
+def test_a_users_catalogue_can_name_a_family():
+    entries = "".join(f"  {name}: {{path: {name}.csv, family: mail}}\n" for name in ("d0", "d2"))
+    Path("datasets.yaml").write_text(f"format_version: 1\ndatasets:\n{entries}")
+    assert mlbench.compare(agreeing_table(4), "auc").datasets == ["d0", "d1", "d3"]

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlbench import InputError
-from mlbench.analysis.sources import Choosing, gather
+from mlbench.analysis.sources import ScoreQuery, load_scores
 from mlbench.analysis.stats import comparison
 from mlbench.analysis.tables.reading import TableOptions
 
@@ -74,8 +74,10 @@ SAVED = {
 
 def read(text, name="t.txt", metrics=(), **options):
     Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
-    gathered = gather([Path(name)], Choosing(metrics=metrics, tables=TableOptions(**options)))
-    return {m: gathered.comparison(m, comparison.Testing()) for m in gathered.directions}
+    score_set = load_scores(
+        [Path(name)], ScoreQuery(metrics=metrics, tables=TableOptions(**options))
+    )
+    return {m: score_set.comparison(m, comparison.StatsOptions()) for m in score_set.directions}
 
 
 @pytest.mark.parametrize("way", SAVED)
@@ -210,9 +212,9 @@ def test_the_published_example():
     if "MLBENCH_SAMPLES" not in os.environ:
         pytest.skip("needs MLBENCH_SAMPLES")
     path = SAMPLES / "formats/scores/example.csv"
-    gathered = gather([path], Choosing())
+    score_set = load_scores([path], ScoreQuery())
     control, pairs = (
-        gathered.comparison("accuracy", comparison.Testing(test=t))
+        score_set.comparison("accuracy", comparison.StatsOptions(test=t))
         for t in ("bonferroni-dunn", "nemenyi")
     )
     assert [control.ranks[f"clf{at}"] for at in range(1, 6)] == pytest.approx(

@@ -1,7 +1,7 @@
 """Comparing methods on one metric over several datasets."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,19 +11,18 @@ from mlbench.analysis.stats.friedman import Outcome, friedman, iman_davenport, r
 from mlbench.analysis.stats.pairs import Pair, alike_groups, judge_pairs
 from mlbench.analysis.stats.posthoc import ALL_PAIRS, TESTS, critical_difference, datasets_needed
 from mlbench.errors import InputError, unknown_name
+from mlbench.grouping import group_by
+from mlbench.wording import option
 
-DEFAULT_CONTROL = "lrml"
-_IMAGE_DATASETS = ("corel5k", "espgame", "iaprtc12")
-_SAME_EXAMPLES = {"corel5k-mulan": "corel5k", "corel5k-subset": "corel5k"}
 _REMEDIES = {
-    "drop-method": "it is left out of the ranks and the test (see --missing)",
+    "drop-method": "it is left out of the ranks and the test (see {option})",
     "drop-dataset": "no method is ranked there",
     "rank-last": "it is ranked last there",
 }
 
 
 @dataclass(frozen=True, kw_only=True)
-class Testing:
+class StatsOptions:
     """How methods are tested. `missing` says what a NaN does; `rope` is for the Bayesian test."""
 
     test: str = "bonferroni-dunn"
@@ -46,7 +45,7 @@ class Testing:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Comparison:
+class MetricComparison:
     """The whole table, the part of it that was ranked, and the tests if there could be any."""
 
     metric: str
@@ -103,23 +102,25 @@ class Comparison:
 def compare(
     scores: pd.DataFrame,
     metric: str,
-    testing: Testing | None = None,
+    testing: StatsOptions | None = None,
     *,
     higher_is_better: bool = True,
     deviations: pd.DataFrame | None = None,
-    our_datasets: Collection[str] = (),
-) -> Comparison:
+    families: Mapping[str, str] | None = None,
+    default_control: Callable[[Sequence[str]], str | None] = lambda methods: None,
+) -> MetricComparison:
     """Rank the columns of `scores` (datasets × methods), and test their differences.
 
-    In the names of `our_datasets`, a colon stands before the name of the features.
+    Of the datasets that `families` maps to one name, only one is ranked. If no control is asked
+    for, `default_control` may pick one of the ranked methods; otherwise it is the first.
     """
-    testing = testing or Testing()
+    testing = testing or StatsOptions()
     if testing.control is not None and testing.control not in scores.columns:
         raise unknown_name("control method", testing.control, scores.columns)
-    independent, repeats = _one_of_each_source(scores, our_datasets)
+    independent, repeats = _one_of_each_family(scores, families or {})
     tested, notes = _complete_part(independent, testing.missing)
     notes = [*repeats, *notes]
-    result = Comparison(
+    result = MetricComparison(
         metric=metric,
         higher_is_better=higher_is_better,
         test=testing.test,
@@ -140,7 +141,9 @@ def compare(
         return result
 
     all_pairs = testing.test in ALL_PAIRS
-    control = _choose_control(testing.control, average, notes, needed=not all_pairs)
+    methods = list(average)
+    usual = default_control(methods)
+    control = _choose_control(testing.control, usual, methods, notes, needed=not all_pairs)
     result = replace(
         result,
         control=control,
@@ -162,27 +165,24 @@ def compare(
     if (
         testing.test == "bayesian"
         and tested.abs().max(axis=None) > 1
-        and testing.rope <= Testing.rope
+        and testing.rope <= StatsOptions.rope
     ):
         notes.append(
-            f"The scores pass 1, yet the rope is only {testing.rope:g}. Choose it with --rope."
+            f"The scores pass 1, yet the rope is only {testing.rope:g}. "
+            f"Choose it with {option('rope')}."
         )
     if result.vetoed:
         pairs = [replace(pair, verdict="undecided") for pair in pairs]
     return replace(result, pairs=pairs)
 
 
-def _one_of_each_source(
-    scores: pd.DataFrame, ours: Collection[str]
+def _one_of_each_family(
+    scores: pd.DataFrame, families: Mapping[str, str]
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Other features of the same examples are no new evidence. Keep the fullest, then the first."""
-    sources: dict[str, list[str]] = {}
-    for name in scores.index:
-        before = name.partition(":")[0].casefold()
-        source = before if name in ours or before in _IMAGE_DATASETS else name.casefold()
-        sources.setdefault(_SAME_EXAMPLES.get(source, source), []).append(name)
+    """Keep each family's fullest dataset, since other features of its examples add no evidence."""
+    members = group_by(scores.index, lambda name: families.get(name, name))
     notes = []
-    for names in (names for names in sources.values() if len(names) > 1):
+    for names in (names for names in members.values() if len(names) > 1):
         kept = max(names, key=scores.count(axis=1).get)
         scores = scores.drop(index=[name for name in names if name != kept])
         notes.append(f"{', '.join(names)} have the same examples, so only {kept} is ranked.")
@@ -198,34 +198,26 @@ def _complete_part(scores: pd.DataFrame, missing: str) -> tuple[pd.DataFrame, li
         notes.append(f"No method has a score on {', '.join(empty)}: left out of the ranks.")
     for method in tested.columns:
         if lacking := tested.index[tested[method].isna()].tolist():
-            notes.append(f"{method} has no score on {', '.join(lacking)}, so {_REMEDIES[missing]}.")
+            remedy = _REMEDIES[missing].format(option=option("missing"))
+            notes.append(f"{method} has no score on {', '.join(lacking)}, so {remedy}.")
     if missing != "rank-last":
         tested = tested.dropna(axis="columns" if missing == "drop-method" else "index")
     return tested, notes
 
 
 def _choose_control(
-    asked: str | None, ranks: dict[str, float], notes: list[str], needed: bool
+    asked: str | None, usual: str | None, methods: Sequence[str], notes: list[str], needed: bool
 ) -> str | None:
-    if asked in ranks:
-        return str(asked)
+    """Never default to the best-ranked: a control picked by its results inflates the error rate."""
+    if asked in methods:
+        return asked
     if asked is not None:
         notes.append(f"{asked} is not in the test, so it cannot be the control.")
     if not needed:
         return None
-    control = default_control(list(ranks))
-    if not _is_lrml(control):
-        notes.append(f"The control is the first method, {control}; --control names another.")
-    return control
-
-
-def default_control(methods: Sequence[str]) -> str:
-    """Not the best-ranked method: a control picked by its results inflates the error rate."""
-    if DEFAULT_CONTROL in methods:
-        return DEFAULT_CONTROL
-    variants = list(filter(_is_lrml, methods))
-    return variants[0] if len(variants) == 1 else methods[0]
-
-
-def _is_lrml(method: str) -> bool:
-    return method.partition(":")[0].lower() == DEFAULT_CONTROL
+    if usual is not None:
+        return usual
+    notes.append(
+        f"The control is the first method, {methods[0]}; {option('control')} names another."
+    )
+    return methods[0]

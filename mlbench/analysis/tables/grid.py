@@ -25,7 +25,7 @@ MAX_TABLE_BYTES = 50_000_000
 
 
 @dataclass
-class Grid:
+class TextGrid:
     """Each row comes with its place, such as `line 3`. `title` may name the metric."""
 
     source: str
@@ -36,7 +36,7 @@ class Grid:
     datasets_down: bool = False
 
     @classmethod
-    def numbered(cls, source: str, header: Sequence[Any], rows: Any, **known: Any) -> "Grid":
+    def numbered(cls, source: str, header: Sequence[Any], rows: Any, **known: Any) -> "TextGrid":
         placed = [(f"row {at}", list(map(as_text, row))) for at, row in enumerate(rows, start=1)]
         return cls(source, list(map(as_text, header)), placed, **known)
 
@@ -51,7 +51,7 @@ def as_text(value: Any) -> str:
     return "" if value is None else str(value).strip()
 
 
-def delimited_grid(source: Source) -> Grid:
+def delimited_grid(source: Source) -> TextGrid:
     """The header is the last row of names above the first row of scores."""
     require_within(source.label, "its size", source.packed_size, MAX_TABLE_BYTES)
     if "\0" in source.head.decode(encoding_of(source.head), "replace"):
@@ -76,7 +76,7 @@ def delimited_grid(source: Source) -> Grid:
     )
     title = " ".join(cell for _, cells in rows[:start] for cell in cells).strip()
     (_, header), *placed = ((f"line {line}", cells) for line, cells in body)
-    return Grid(source.label, header, placed, title, source.notes)
+    return TextGrid(source.label, header, placed, title, source.notes)
 
 
 def _has_scores(cells: list[str]) -> bool:
@@ -119,7 +119,7 @@ def _bare(cell: str) -> str:
     return re.sub(r"^'(?=\s*[=+@-])", "", re.sub(r"^\*\*(.+)\*\*$", r"\1", clean_name(cell)))
 
 
-def frame_grid(frame: pd.DataFrame, source: str = "scores") -> Grid:
+def frame_grid(frame: pd.DataFrame, source: str = "scores") -> TextGrid:
     if isinstance(frame.columns, pd.MultiIndex):
         raise InputError(
             f"{source} has several levels of columns. Choose one metric, or stack them."
@@ -134,7 +134,9 @@ def frame_grid(frame: pd.DataFrame, source: str = "scores") -> Grid:
         frame = frame.reset_index(
             names=[name or "" for name in frame.index.names], allow_duplicates=True
         )
-    return Grid.numbered(source, frame.columns, frame.to_numpy(object).tolist(), datasets_down=True)
+    return TextGrid.numbered(
+        source, frame.columns, frame.to_numpy(object).tolist(), datasets_down=True
+    )
 
 
 def _names_its_rows(frame: pd.DataFrame) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from mlbench.analysis.tables.grid import MAX_TABLE_BYTES, Grid, as_text, frame_grid
+from mlbench.analysis.tables.grid import MAX_TABLE_BYTES, TextGrid, as_text, frame_grid
 from mlbench.analysis.tables.headings import MetricName, leaning_to_methods
 from mlbench.errors import InputError
 from mlbench.io.limits import require_within
@@ -50,7 +50,7 @@ def parse_json(source: Source) -> Any:
     raise InputError(f"{source}{cause}. Mend it, or save it again.")
 
 
-def json_grid(source: str, stored: Any, transpose: bool) -> Grid:
+def json_grid(source: str, stored: Any, transpose: bool) -> TextGrid:
     """Read a list of rows, one of pandas's layouts, `compare`'s own output or nested objects."""
     if isinstance(stored, dict):
         if _holds_only(stored.get("metrics"), dict) and all(
@@ -76,13 +76,13 @@ def json_grid(source: str, stored: Any, transpose: bool) -> Grid:
         header = list(
             dict.fromkeys(key for row in rows for key in row if key != "metrics" or row[key])
         )
-        return Grid.numbered(
+        return TextGrid.numbered(
             source, header, ([_score(row.get(key)) for key in header] for row in rows)
         )
     if _holds_only(stored, list, list) and len(set(map(len, stored))) == 1:
-        return Grid.numbered(source, stored[0], stored[1:])
+        return TextGrid.numbered(source, stored[0], stored[1:])
     if _holds_only(stored, list) and len(set(map(len, stored.values()))) == 1:
-        return Grid.numbered(source, list(stored), zip(*stored.values(), strict=True))
+        return TextGrid.numbered(source, list(stored), zip(*stored.values(), strict=True))
     if _holds_only(stored, dict):
         return _nested(source, stored, transpose)
     raise InputError(
@@ -91,7 +91,7 @@ def json_grid(source: str, stored: Any, transpose: bool) -> Grid:
     )
 
 
-def _of_comparisons(source: str, metrics: dict[str, dict[str, Any]]) -> Grid:
+def _of_comparisons(source: str, metrics: dict[str, dict[str, Any]]) -> TextGrid:
     rows = []
     for name, each in metrics.items():
         metric = name + (" ↓" if each.get("higher_is_better") is False else " ↑")
@@ -102,10 +102,10 @@ def _of_comparisons(source: str, metrics: dict[str, dict[str, Any]]) -> Grid:
             [metric, d, m, f"{v} ± {s}" if (s := spreads.get((d, m))) else v]
             for d, m, v in _leaves(source, each["scores"], 2)
         ]
-    return Grid.numbered(source, ["metric", "dataset", "method", "value"], rows)
+    return TextGrid.numbered(source, ["metric", "dataset", "method", "value"], rows)
 
 
-def _nested(source: str, stored: dict[str, dict[str, Any]], transpose: bool) -> Grid:
+def _nested(source: str, stored: dict[str, dict[str, Any]], transpose: bool) -> TextGrid:
     if any(isinstance(_score(each), dict) for row in stored.values() for each in row.values()):
         leaves = list(_leaves(source, stored, 3))
         levels = [{leaf[at] for leaf in leaves} for at in range(3)]
@@ -117,19 +117,19 @@ def _nested(source: str, stored: dict[str, dict[str, Any]], transpose: bool) -> 
         turned = transpose or leaning_to_methods(outer) > leaning_to_methods(inner)
         keys = ["dataset", "method"][:: -1 if turned else 1]
         keys.insert(metric, "metric")
-        grid = Grid.numbered(source, [*keys, "value"], leaves)
+        grid = TextGrid.numbered(source, [*keys, "value"], leaves)
         grid.note(f"its keys were read as {', then '.join(keys)} (--transpose).")
         return grid
     names = list(dict.fromkeys(key for row in stored.values() for key in row))
     if all(map(str.isdecimal, names)):  # pandas's default layout, of a frame with no index
-        return Grid.numbered(
+        return TextGrid.numbered(
             source, list(stored), ([each.get(key) for each in stored.values()] for key in names)
         )
     rows = [
         (f"under '{name}'", [name, *(as_text(_score(row.get(key))) for key in names)])
         for name, row in stored.items()
     ]
-    return Grid(source, ["", *names], rows)
+    return TextGrid(source, ["", *names], rows)
 
 
 def _score(value: Any) -> Any:

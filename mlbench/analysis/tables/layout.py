@@ -7,7 +7,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from mlbench.analysis.tables import headings
-from mlbench.analysis.tables.grid import Grid
+from mlbench.analysis.tables.grid import TextGrid
 from mlbench.analysis.tables.headings import MetricName, words
 from mlbench.analysis.tables.values import is_missing, split_score
 from mlbench.datasets.formats.columns import bare
@@ -44,7 +44,7 @@ class _Columns:
         return {"dataset", "method"} <= self.keys.keys()
 
 
-def cells_of(grid: Grid, transpose: bool, may_guess_metric: bool) -> list[Cell]:
+def cells_of(grid: TextGrid, transpose: bool, may_guess_metric: bool) -> list[Cell]:
     columns = _sort_columns(grid, _used_columns(grid))
     keys, down = columns.keys, columns.down
     across = {at: headings.without_mean(grid.header[at]) for at in columns.values}
@@ -94,7 +94,7 @@ def _metric(in_row: str, heading: str, stated: MetricName) -> MetricName:
     return MetricName.read(f"{in_row} {heading}".strip())
 
 
-def _used_columns(grid: Grid) -> list[int]:
+def _used_columns(grid: TextGrid) -> list[int]:
     """Leave out empty columns, and those that only count the rows."""
     grid.rows = [
         (place, row)
@@ -113,7 +113,7 @@ def _used_columns(grid: Grid) -> list[int]:
     return columns
 
 
-def _sort_columns(grid: Grid, columns: Sequence[int]) -> _Columns:
+def _sort_columns(grid: TextGrid, columns: Sequence[int]) -> _Columns:
     keys: dict[str, int] = {}
     unused = []
     # The plain word wins: beside `dataset`, a column `task` is something else.
@@ -174,7 +174,7 @@ def _is_measured(cell: str) -> bool:
     return split_score(cell) is not None and not re.fullmatch(r"\d+([.,]0)?", cell)
 
 
-def _deviation_columns(grid: Grid, columns: Sequence[int], is_long: bool) -> dict[int, int]:
+def _deviation_columns(grid: TextGrid, columns: Sequence[int], is_long: bool) -> dict[int, int]:
     owners = {at: headings.deviation_owner(grid.header[at]) for at in columns}
     scores = {
         words(headings.without_mean(grid.header[at])): at for at in columns if owners[at] is None
@@ -194,7 +194,7 @@ def _deviation_columns(grid: Grid, columns: Sequence[int], is_long: bool) -> dic
     return found
 
 
-def _methods_go_down(grid: Grid, columns: _Columns, transpose: bool) -> bool:
+def _methods_go_down(grid: TextGrid, columns: _Columns, transpose: bool) -> bool:
     if columns.down in columns.keys.values():
         if transpose and "dataset" in columns.keys:
             grid.note("it was not transposed, since its header says that the rows are datasets.")
@@ -212,7 +212,7 @@ def _methods_go_down(grid: Grid, columns: _Columns, transpose: bool) -> bool:
     return evidence > 0
 
 
-def _stated_metric(grid: Grid, corner: str, may_guess: bool) -> MetricName:
+def _stated_metric(grid: TextGrid, corner: str, may_guess: bool) -> MetricName:
     """Read what the corner, the title or the file's name says of the scores."""
     marks = [MetricName.read(text) for text in (corner, grid.title)]
     direction = next((m.higher_is_better for m in marks if m.higher_is_better is not None), None)
@@ -232,7 +232,7 @@ def _stated_metric(grid: Grid, corner: str, may_guess: bool) -> MetricName:
     return MetricName(name, any(mark.percent for mark in marks), direction)
 
 
-def _data_rows(grid: Grid, columns: _Columns) -> list[tuple[str, list[str]]]:
+def _data_rows(grid: TextGrid, columns: _Columns) -> list[tuple[str, list[str]]]:
     repeats = [columns.keys[role] for role in ("fold", "seed") if role in columns.keys]
     rows, left_out, above = [], set(), ""
     for place, row in grid.rows:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mlbench.analysis.scores import Score, mean_and_deviation
-from mlbench.analysis.tables.grid import Grid
+from mlbench.analysis.tables.grid import TextGrid
 from mlbench.analysis.tables.headings import MetricName, is_time
 from mlbench.analysis.tables.layout import Cell, cells_of
 from mlbench.analysis.tables.values import decimal_mark, is_missing, split_score, to_number
@@ -37,7 +37,7 @@ class ScoreTable:
     directions: dict[str, bool]
 
 
-def read_scores(grid: Grid, options: TableOptions) -> ScoreTable:
+def read_scores(grid: TextGrid, options: TableOptions) -> ScoreTable:
     # The user's word for a metric that we do not know beats our guess from a title.
     cells = cells_of(grid, options.transpose, options.metric == UNNAMED or is_known(options.metric))
     written = {cell: split_score(cell.text) for cell in cells if not is_missing(cell.text)}
@@ -105,7 +105,7 @@ def read_scores(grid: Grid, options: TableOptions) -> ScoreTable:
     return ScoreTable(scores, _directions(grid, {cell.metric for cell in cells}, options.metric))
 
 
-def _directions(grid: Grid, metrics: set[MetricName], unnamed: str) -> dict[str, bool]:
+def _directions(grid: TextGrid, metrics: set[MetricName], unnamed: str) -> dict[str, bool]:
     said = {
         m.name or unnamed: m.higher_is_better for m in metrics if m.higher_is_better is not None
     }
