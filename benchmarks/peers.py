@@ -28,6 +28,7 @@ from mlbench.reports.time_plot import plot_points
 from mlbench.training.options import Options
 from mlbench.training.protocol import train
 from mlbench.training.search import output_of
+from mlbench.training.splits import training_part
 
 OUT = Path("results/peers")
 METRICS = ("top-3", "micro-f1")
@@ -90,13 +91,14 @@ def measure(data: Dataset, kind: str, spec: MethodSpec) -> Measured:
     A fit, or a library's own search, keeps its own rule for predicting labels.
     """
     X, X_test = normalize(data.X_train), normalize(data.X_test)
+    training = training_part(Dataset.from_arrays(X, data.Y_train))
     searched = kind == "search" and spec.grids("tuned")
     times: list[float] = []
     while len(times) < 3 and sum(times) < 4:
         started, rule = time.perf_counter(), None
         with warnings.catch_warnings(action="ignore"):
             if searched:
-                trained = train(spec, X, data.Y_train, Options(scale="none", threshold="global"))
+                trained = train(spec, training, Options(scale="none", threshold="global"))
                 model, rule = trained.model, trained.rules["micro-f1"]
             else:
                 model = spec.method.build(spec.fixed).fit(X, data.Y_train)

@@ -34,15 +34,16 @@ def read(path: Path, kind: str) -> Dataset:
 def libsvm() -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as folder:
         for name in ("delicious", "scene"):
-            path = writers.write(Path(folder, name), writers.libsvm(*all_rows(load_dataset(name))))
+            table, Y = all_rows(load_dataset(name))
+            path = writers.write(Path(folder, name), writers.libsvm(table.matrix, Y))
             ours = seconds(lambda path=path: read(path, "libsvm"), 9)
             theirs = seconds(lambda path=path: load_svmlight_file(path, multilabel=True), 9)
             yield within(f"Reading {name} as LIBSVM", ours, "scikit-learn", theirs, 1.5)
 
 
 def scaling() -> Iterator[Result]:
-    X, Y = all_rows(load_dataset("delicious"))
-    Y = Y.astype(np.int8)
+    table, Y = all_rows(load_dataset("delicious"))
+    X, Y = table.matrix, Y.astype(np.int8)
     for kind, writer in WRITERS.items():
         costs = []
         for copies in (1, 10):

@@ -10,7 +10,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.preprocessing import normalize
 
 from benchmarks.measure import Result, faster, seconds
-from mlbench import load_dataset
+from mlbench import Dataset, load_dataset
 from mlbench.arrays import Array, Matrix
 from mlbench.methods.space import Axis
 from mlbench.methods.spec import parse_methods
@@ -19,6 +19,7 @@ from mlbench.solvers.spectral import decompose
 from mlbench.training.options import Options
 from mlbench.training.protocol import inner_folds
 from mlbench.training.search import search
+from mlbench.training.splits import training_part
 
 ALPHAS = np.logspace(3, -3, 13)
 ACCURACY = 1e-4
@@ -82,9 +83,10 @@ def accelerated_proximal_gradient(X: Matrix, Y: Array, weights: Array, goals: li
 def ridge_search() -> Iterator[Result]:
     X, Y = training_rows("bibtex")
     (method,) = parse_methods(["ml-fro"])
+    training = training_part(Dataset.from_arrays(X, Y))
 
     def choose_and_refit() -> None:
-        folds = inner_folds(method, X, Y != 0, choose_scaling("none", X), seed=0)
+        folds = inner_folds(method, training, choose_scaling("none", X), Options())
         choice = search([Axis("C", tuple(ALPHAS / len(Y)))], folds, Options())
         method.trainer(X, Y).fit(choice.settings)
 

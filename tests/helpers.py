@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 import psutil
 
+from mlbench import Dataset
 from mlbench.analysis.stats import comparison
 from mlbench.runs.current import current_runs
 from mlbench.runs.record import Record
 from mlbench.runs.store import load_records, save_record
+from mlbench.training.splits import training_part
 
 _CLOCK = count()
 
@@ -151,3 +153,8 @@ def is_gone(pid):
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def part_of(X, Y):
+    """Return the matrices as the rows that training takes."""
+    return training_part(Dataset.from_arrays(X, Y))

@@ -16,9 +16,9 @@ from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
 from mlbench.datasets.dataset import Dataset
-from mlbench.datasets.formats.npz import CSR_PARTS, write_npz
 from mlbench.io.files import expand_home, file_sha256, source_sha256, write_atomically
 from mlbench.io.limits import MAX_ARCHIVE_BYTES, require_within
+from mlbench.io.npz import CSR_PARTS, write_npz
 
 _MATRICES = ("X_train", "Y_train", "X_test", "Y_test")
 # Taken now, so that an upgrade during a long run cannot file an old copy under the new code.

@@ -1,14 +1,16 @@
 """A multi-label dataset in memory."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
+from mlbench.datasets.schema import FeatureTable, Schema
 
 # Wide enough for Y.T @ Y to count co-occurrences without overflow.
 LABEL_DTYPE = np.int32
@@ -16,12 +18,55 @@ LABEL_DTYPE = np.int32
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Dataset:
-    """Features (rows × columns, dense or CSR) and labels (rows × labels, 0 or 1).
+    """Typed feature columns and binary labels, with the published split if there is one.
 
-    A dataset with no published split has all its rows in `X_train`, and `X_test` is None.
-    `n_attributes` counts features before one-hot encoding; `feature_names` names the columns.
-    A missing feature value is NaN. `scale` is the scaling that `--scale auto` stands for, if the
-    dataset fixes one, and `notes` say what its reader had to assume.
+    Make one with `load_dataset` or `Dataset.from_arrays`, which check their input. The
+    constructor takes its arguments as they are.
+
+    Parameters
+    ----------
+    name : str
+        The name under which its runs are recorded.
+    X_train : ndarray or CSR matrix of shape (n_samples, n_features)
+        The training rows as numbers, with categories one-hot encoded and NaN for a missing
+        value. A dataset with no published split has all its rows here.
+    Y_train : ndarray of shape (n_samples, n_labels)
+        The training labels, 0 or 1.
+    X_test : ndarray, CSR matrix or None
+        The test rows, or None if there is no published split.
+    Y_test : ndarray or None
+        The test labels, or None if there is no published split.
+    label_names : tuple of str
+        The name of each label.
+    feature_names : tuple of str
+        The name of each column of `X_train`, such as `size` or `colour=red`.
+    n_attributes : int
+        The number of feature columns before one-hot encoding.
+    generated : bool, default=False
+        Whether the data is synthetic.
+    scale : str, default="auto"
+        The scaling that a run's `scale="auto"` stands for, if the dataset fixes one.
+    notes : tuple of str, default=()
+        What its reader had to assume.
+    tables : tuple of FeatureTable, default=()
+        The typed columns of the training rows, then of any test rows. Runs start from these.
+        Unless `X_train` and `X_test` are their matrices, every feature is a numeric column.
+
+    Attributes
+    ----------
+    schema : Schema
+        The columns' `names`, and the declared values of those that are `categories`.
+    content_hash : str
+        The SHA-256 of the values and the split.
+
+    Examples
+    --------
+    >>> import mlbench
+    >>> data = mlbench.load_dataset("digits-few")
+    >>> data
+    <generated Dataset 'digits-few': 150 + 600 rows, 64 features, 10 labels>
+    >>> data.X_train.shape, data.Y_train.shape
+    ((150, 64), (150, 10))
     """
 
     name: str
@@ -35,6 +80,68 @@ class Dataset:
     generated: bool = False
     scale: str = "auto"
     notes: tuple[str, ...] = ()
+    tables: tuple[FeatureTable, ...] = ()
+
+    def __post_init__(self) -> None:
+        # `dataclasses.replace` passes on the old tables beside a new matrix, which must win.
+        matrices = [X for X, _ in parts(self)]
+        if [id(table.matrix) for table in self.tables] != list(
+            map(id, matrices)
+        ) or self.schema.feature_names != self.feature_names:
+            schema = Schema(tuple(self.feature_names))
+            object.__setattr__(self, "tables", tuple(FeatureTable(schema, X) for X in matrices))
+
+    @classmethod
+    def from_arrays(
+        cls,
+        X: Any,
+        Y: Any,
+        X_test: Any = None,
+        Y_test: Any = None,
+        name: str = "data",
+        *,
+        feature_names: Sequence[str] | None = None,
+        label_names: Sequence[str] | None = None,
+    ) -> "Dataset":
+        """Check features and labels that are in memory, and make a dataset of them.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or DataFrame of shape (n_samples, n_columns)
+            The features, with NaN for a missing value. Only a DataFrame can hold categories.
+        Y : array-like, sparse matrix or DataFrame of shape (n_samples, n_labels)
+            The labels, 0 or 1.
+        X_test : array-like, sparse matrix or DataFrame, default=None
+            The features of a fixed test set. Without one, runs cross-validate. If this and `X`
+            are DataFrames, their columns are matched by name.
+        Y_test : array-like, sparse matrix or DataFrame, default=None
+            The labels of the test set.
+        name : str, default="data"
+            The name under which its runs are recorded.
+        feature_names : sequence of str, default=None
+            The name of each column of `X`. The default is a DataFrame's own, or x0, x1, ...
+        label_names : sequence of str, default=None
+            The name of each label. The default is a DataFrame's own, or 0, 1, ...
+
+        Returns
+        -------
+        Dataset
+            It has its own copy of the values.
+
+        Raises
+        ------
+        InputError
+            If the shapes disagree, a feature is infinite or no number, or a label is not binary.
+
+        Examples
+        --------
+        >>> from mlbench import Dataset
+        >>> Dataset.from_arrays([[0.5, 1], [2, 0], [1, 3]], [[1, 0], [0, 1], [1, 1]], name="mine")
+        <Dataset 'mine': 3 rows, 2 features, 2 labels>
+        """
+        from mlbench.datasets.formats.in_memory import read_in_memory  # it imports this module
+
+        return read_in_memory(X, Y, X_test, Y_test, name, feature_names, label_names)
 
     def __repr__(self) -> str:
         rows = " + ".join(str(len(Y)) for _, Y in parts(self))
@@ -43,9 +150,14 @@ class Dataset:
             f"{self.n_attributes} features, {len(self.label_names)} labels>"
         )
 
+    @property
+    def schema(self) -> Schema:
+        """The names and types of the feature columns, before any encoding."""
+        return self.tables[0].schema
+
     @cached_property
     def content_hash(self) -> str:
-        """SHA-256 of the values and the split; names and storage do not enter it."""
+        """The SHA-256 of the values and the split. Names and storage do not enter it."""
         digest = hashlib.sha256()
         for X, Y in parts(self):
             for matrix in (X, Y):
@@ -56,6 +168,21 @@ class Dataset:
         return digest.hexdigest()
 
 
+def of_tables(tables: Sequence[FeatureTable], labels: Sequence[Array], **fields: Any) -> Dataset:
+    """Make a dataset of the training half's table and labels, and then any test half's."""
+    has_test = len(tables) > 1
+    return Dataset(
+        X_train=tables[0].matrix,
+        Y_train=labels[0],
+        X_test=tables[1].matrix if has_test else None,
+        Y_test=labels[1] if has_test else None,
+        feature_names=tables[0].schema.feature_names,
+        n_attributes=len(tables[0].schema.names),
+        tables=tuple(tables),
+        **fields,
+    )
+
+
 def parts(data: Dataset) -> Iterator[tuple[Matrix, Array]]:
     """Yield the training features and labels, then the test ones if there are any."""
     yield data.X_train, data.Y_train
@@ -63,9 +190,11 @@ def parts(data: Dataset) -> Iterator[tuple[Matrix, Array]]:
         yield data.X_test, data.Y_test
 
 
-def all_rows(data: Dataset) -> tuple[Matrix, Array]:
+def all_rows(data: Dataset) -> tuple[FeatureTable, Array]:
     """Stack the training rows on the test rows."""
-    features, labels = zip(*parts(data), strict=True)
-    if any(sparse.issparse(X) for X in features):
-        return sparse.vstack([sparse.csr_matrix(X) for X in features], "csr"), np.vstack(labels)
-    return np.vstack(features), np.vstack(labels)
+    halves = [table.values for table in data.tables]
+    if any(map(sparse.issparse, halves)):
+        values = sparse.vstack([sparse.csr_matrix(half) for half in halves], "csr")
+    else:
+        values = np.vstack(halves)
+    return FeatureTable(data.schema, values), np.vstack([Y for _, Y in parts(data)])

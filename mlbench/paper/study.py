@@ -22,7 +22,6 @@ from mlbench.io.files import safe_file_name, source_sha256, write_file
 from mlbench.methods.registry import SUITES
 from mlbench.methods.spec import parse_methods
 from mlbench.paper.data import QUICK, AtHand, among
-from mlbench.preprocessing.scaling import Scaler, choose_scaling
 from mlbench.reports.table import Table
 from mlbench.runs.current import current_runs
 from mlbench.runs.identity import run_id
@@ -31,6 +30,8 @@ from mlbench.runs.reference import reference_folder
 from mlbench.runs.store import load_records
 from mlbench.runs.tasks import Keeping, Task, plan
 from mlbench.training.options import Options
+from mlbench.training.protocol import preprocessed
+from mlbench.training.splits import training_part
 
 FORMAT_VERSION = 1
 NORMS = tuple(SUITES["norms"])
@@ -175,8 +176,7 @@ def succeeded(run: Record) -> Record:
 
 def scaled_as_in(run: Record, data: Dataset) -> Matrix:
     """The training rows as that run's model saw them."""
-    scaling = choose_scaling(str(succeeded(run).scale), data.X_train)
-    return Scaler.fit(scaling, data.X_train).transform(data.X_train)
+    return preprocessed(training_part(data), str(succeeded(run).scale))
 
 
 def at_edges(runs: Sequence[Record]) -> list[str]:

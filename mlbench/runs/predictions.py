@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from mlbench.arrays import Array
-from mlbench.datasets.formats.npz import read_arrays
 from mlbench.errors import InputError, require_readable
+from mlbench.io.npz import read_arrays
 from mlbench.io.sources import Source
 from mlbench.metrics.sets import PRIMARY_METRIC, SET_METRICS
 from mlbench.runs.record import Record

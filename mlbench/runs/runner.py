@@ -9,8 +9,6 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mlbench.arrays import count_missing
-from mlbench.datasets.statistics import count_repeated_rows
 from mlbench.errors import InputError, TooLargeError
 from mlbench.runs.predictions import pack_predictions
 from mlbench.runs.record import Record
@@ -36,14 +34,9 @@ def perform(task: Task, on_candidate: Callable[[], None] = lambda: None) -> Perf
     with warnings.catch_warnings(record=True) as caught, redirect_stdout(sys.stderr):
         warnings.simplefilter("always")
         try:
-            X_train, Y_train, X_test, Y_test = task.split()
-            options = task.options
-            if options.scale == "auto":
-                options = replace(options, scale=task.data.scale)
-            trained = train(task.method, X_train, Y_train, options, on_candidate)
-            tested = score(trained, X_test, Y_test, task.options)
-            tested.counts["repeated_test_rows"] = count_repeated_rows(X_train, X_test)
-            tested.counts["imputed_values"] = count_missing(X_train) + count_missing(X_test)
+            training, test = task.split()
+            trained = train(task.method, training, task.options, on_candidate)
+            tested = score(trained, test, task.options)
             record = task.record("ok", **_outcome(trained, tested))
         except TooLargeError as error:
             record = task.record("skipped", error=str(error))
@@ -58,12 +51,18 @@ def perform(task: Task, on_candidate: Callable[[], None] = lambda: None) -> Perf
     if record.status != "ok":
         return Performed(record)
     output = tested.output
+    provenance = {
+        "run": record.id,
+        "dataset": record.dataset,
+        "method": record.method,
+        "versions": record.versions,
+    }
     return Performed(
         record,
         pack_predictions(output.truth, output.scores, tested.predictions)
         if task.keeping.predictions
         else None,
-        pack_model(trained, task.data, record) if task.keeps_model else None,
+        pack_model(trained, task.data, provenance) if task.keeps_model else None,
     )
 
 
@@ -74,7 +73,7 @@ def failed(task: Task, cause: BaseException | str, seconds: float | None = None)
 
 def _outcome(trained: Trained, tested: Tested) -> dict[str, Any]:
     return {
-        "scale": trained.scaler.scaling.name,
+        "scale": trained.scale,
         "parameters": trained.model.get_params(),
         "search": trained.search,
         "thresholds": {name: rule.to_json() for name, rule in trained.rules.items()},

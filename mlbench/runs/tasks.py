@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from mlbench.arrays import Array, Matrix
-from mlbench.datasets.dataset import Dataset, all_rows
+from mlbench.datasets.dataset import Dataset
 from mlbench.errors import InputError
 from mlbench.methods.spec import MethodSpec
 from mlbench.runs.identity import code_hashes, library_versions, run_id
 from mlbench.runs.record import Record, timestamp
 from mlbench.training.options import DEFAULT_FOLDS, Options
 from mlbench.training.protocol import INNER_FOLDS
-from mlbench.training.splits import stratified_folds
+from mlbench.training.splits import Part, outer_split
 
 MAX_TASKS = 1_000_000
 
@@ -71,13 +70,9 @@ class Task:
         (rows, features), labels = self.data.X_train.shape, len(self.data.label_names)
         return self.method.method.effort * rows * labels * features**0.5 / 3e7
 
-    def split(self) -> tuple[Matrix, Array, Matrix, Any]:
-        data = self.data
-        if self.folds is None:
-            return data.X_train, data.Y_train, data.X_test, data.Y_test
-        X, Y = all_rows(data)
-        held_out = stratified_folds(Y, self.folds, self.options.seed) == self.fold
-        return X[~held_out], Y[~held_out], X[held_out], Y[held_out]
+    def split(self) -> tuple[Part, Part]:
+        options = self.options
+        return outer_split(self.data, self.folds, self.fold, options.seed, options.stratify)
 
 
 def plan(

@@ -5,15 +5,15 @@ import json
 import os
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
 from mlbench.datasets.dataset import Dataset
-from mlbench.datasets.formats.npz import read_arrays, take_csr, write_npz
 from mlbench.errors import InputError, require_readable
+from mlbench.io.npz import read_arrays, take_csr, write_npz
 from mlbench.io.sources import Source
 from mlbench.methods.registry import METHODS
 from mlbench.metrics.sets import PRIMARY_METRIC
@@ -21,9 +21,6 @@ from mlbench.preprocessing.scaling import Scaler, Scaling
 from mlbench.training.protocol import Trained
 from mlbench.training.search import output_of, scores_of
 from mlbench.training.thresholds import Rule
-
-if TYPE_CHECKING:
-    from mlbench.runs.record import Record
 
 FORMAT_VERSION = 1
 # Rows × (labels + dense features) in one batch.
@@ -75,19 +72,17 @@ def rows_in_a_batch(model: Model) -> int:
     return max(_BATCH_ENTRIES // width, 1)
 
 
-def pack_model(trained: Trained, data: Dataset, record: "Record") -> bytes:
+def pack_model(trained: Trained, data: Dataset, provenance: dict[str, Any]) -> bytes:
+    """Return a model file's content. `provenance` is JSON, with `method` and `dataset`."""
     kinds = {method.estimator: name for name, method in METHODS.items()}
     header = {
-        "run": record.id,
-        "dataset": record.dataset,
-        "method": record.method,
+        **provenance,
         "estimator": kinds[type(trained.model)],
-        "parameters": record.parameters,
+        "parameters": trained.model.get_params(),
         "scaling": asdict(trained.scaler.scaling),
         **trained.rules[PRIMARY_METRIC].to_json(),
         "feature_names": data.feature_names,
         "label_names": data.label_names,
-        "versions": record.versions,
     }
     statistics = {
         name: value for name, value in vars(trained.scaler).items() if isinstance(value, np.ndarray)

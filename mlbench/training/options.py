@@ -35,6 +35,7 @@ class Options:
     select: str = "average-precision"
     threshold: str | float = "auto"
     extra_metrics: tuple[str, ...] = ()
+    stratify: str = "labels"
 
     def __post_init__(self) -> None:
         if check_metric(self.select) == TRAIN_HAMMING_LOSS:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from mlbench.arrays import Array, Matrix
+from mlbench.arrays import Array, Matrix, count_missing
+from mlbench.datasets.statistics import count_repeated_rows
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.evaluation import evaluate
 from mlbench.metrics.names import SCORE_METRICS, TRAIN_HAMMING_LOSS
@@ -12,7 +13,7 @@ from mlbench.metrics.sets import SET_METRICS
 from mlbench.preprocessing.scaling import Scaler, Scaling, choose_scaling
 from mlbench.training.options import Options
 from mlbench.training.search import Fold, output_of, search
-from mlbench.training.splits import stratified_folds
+from mlbench.training.splits import Part, split_rows
 from mlbench.training.thresholds import Output, Rule, choose_rules, needs_out_of_fold
 
 # It rises when a change to the splits, the preprocessing, the search, the decision rules or a
@@ -23,8 +24,10 @@ INNER_FOLDS = 3
 
 @dataclass(frozen=True)
 class Trained:
-    """A fitted model, with every choice that was made for it."""
+    """A fitted model, with its training rows and every choice that was made for it."""
 
+    training: Part
+    scale: str
     scaler: Scaler
     model: Any
     rules: dict[str, Rule]
@@ -42,14 +45,13 @@ class Tested:
 
 def train(
     spec: MethodSpec,
-    X: Matrix,
-    Y: Array,
+    training: Part,
     options: Options,
     on_candidate: Callable[[], None] = lambda: None,
 ) -> Trained:
     """Choose scaling, settings and decision rules, and fit. No test row is within reach."""
-    Y = Y != 0
-    scaling = choose_scaling(options.scale, X)
+    X, Y = training.features.matrix, training.Y != 0
+    scaling = choose_scaling(training.scale if options.scale == "auto" else options.scale, X)
     scaler = Scaler.fit(scaling, X)
     scaled = scaler.transform(X)
     trainer = spec.trainer(scaled, Y, options.seed)
@@ -58,7 +60,7 @@ def train(
     settings: dict[str, Any] = {}
     summary, out_of_fold = None, []
     if axes or needs_out_of_fold(options.rule_choice):
-        folds = inner_folds(spec, X, Y, scaling, options.seed)
+        folds = inner_folds(spec, training, scaling, options)
         choice = search(axes, folds, options, on_candidate)
         settings = choice.settings
         summary = {
@@ -81,24 +83,24 @@ def train(
 
     model = trainer.fit(settings)
     fitted = rules["hamming-loss"].predict(output_of(model, scaled, Y))
-    return Trained(scaler, model, rules, summary, SET_METRICS["hamming-loss"](Y, fitted))
+    loss = SET_METRICS["hamming-loss"](Y, fitted)
+    return Trained(training, scaling.name, scaler, model, rules, summary, loss)
 
 
-def inner_folds(spec: MethodSpec, X: Matrix, Y: Array, scaling: Scaling, seed: int) -> list[Fold]:
+def inner_folds(spec: MethodSpec, training: Part, scaling: Scaling, options: Options) -> list[Fold]:
     """Split the training rows, and scale each part as if its held-out rows were test rows."""
-    fold_of = stratified_folds(Y, INNER_FOLDS, seed)
     folds = []
-    for held_out in (fold_of == fold for fold in range(INNER_FOLDS)):
-        X_fit = X[~held_out]
-        scaler = Scaler.fit(scaling, X_fit)
-        trainer = spec.trainer(scaler.transform(X_fit), Y[~held_out], seed)
-        folds.append(Fold(trainer, scaler.transform(X[held_out]), Y[held_out]))
+    for split in split_rows(training, INNER_FOLDS, options.seed, options.stratify):
+        fit, held_out = map(training.take, split)
+        scaler = Scaler.fit(scaling, fit.features.matrix)
+        trainer = spec.trainer(scaler.transform(fit.features.matrix), fit.Y != 0, options.seed)
+        folds.append(Fold(trainer, scaler.transform(held_out.features.matrix), held_out.Y != 0))
     return folds
 
 
-def score(trained: Trained, X: Matrix, Y: Array, options: Options) -> Tested:
+def score(trained: Trained, test: Part, options: Options) -> Tested:
     """Compute every metric on the test rows, each set metric with its own rule."""
-    output = output_of(trained.model, trained.scaler.transform(X), Y != 0)
+    output = output_of(trained.model, trained.scaler.transform(test.features.matrix), test.Y != 0)
     predictions = {name: rule.predict(output) for name, rule in trained.rules.items()}
     metrics = {
         name: metric(output.truth, predictions[name]) for name, metric in SET_METRICS.items()
@@ -110,4 +112,15 @@ def score(trained: Trained, X: Matrix, Y: Array, options: Options) -> Tested:
         predictions["macro-f1"],
         metrics=[*SCORE_METRICS, *options.extra_metrics],
     )
-    return Tested(metrics | ranked, ranked.counts, output, predictions)
+    X_train, X_test = trained.training.features.matrix, test.features.matrix
+    counts = ranked.counts | {
+        "repeated_test_rows": count_repeated_rows(X_train, X_test),
+        "imputed_values": count_missing(X_train) + count_missing(X_test),
+    }
+    return Tested(metrics | ranked, counts, output, predictions)
+
+
+def preprocessed(training: Part, scale: str) -> Matrix:
+    """Return the training rows as a model that is trained with this scaling sees them."""
+    X = training.features.matrix
+    return Scaler.fit(choose_scaling(scale, X), X).transform(X)

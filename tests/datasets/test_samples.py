@@ -42,7 +42,8 @@ pytestmark = [
 )
 def test_a_sample_has_its_known_contents(path, labels, train, shape, positives):
     data = load_dataset(f"{SAMPLES}/{path}", labels=labels)
-    X, Y = all_rows(data)
+    table, Y = all_rows(data)
+    X = table.matrix
     assert (len(data.Y_train), (*X.shape, Y.shape[1]), X.dtype) == (train, shape, np.float64)
     assert Y.sum() == positives or (positives is None and Y.any(axis=1).all())
 
@@ -59,7 +60,7 @@ def test_a_sample_without_binary_labels_is_refused(name, message):
 @pytest.mark.parametrize(("path", "name"), [("mat/genbase.mat", "genbase"), ("libsvm", "yeast")])
 def test_another_tools_copy_of_a_mulan_dataset_has_its_values(real_data, path, name):
     theirs, ours = all_rows(load_dataset(SAMPLES / "formats" / path)), all_rows(load_dataset(name))
-    for first, second in zip(theirs, ours, strict=True):
+    for first, second in ((theirs[0].matrix, ours[0].matrix), (theirs[1], ours[1])):
         totals = (np.sort(to_dense(each).sum(axis=1)) for each in (first, second))
         np.testing.assert_allclose(*totals, atol=1e-3)
 

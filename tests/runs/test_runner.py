@@ -18,7 +18,7 @@ from mlbench.training.protocol import inner_folds, train
 from mlbench.training.search import output_of
 from mlbench.training.splits import stratified_folds
 from mlbench.training.thresholds import choose_rules
-from tests.helpers import random_problem
+from tests.helpers import part_of, random_problem
 
 X, Y = random_problem(150, 10, 5)
 DATA = Dataset(
@@ -178,8 +178,8 @@ def test_the_papers_optimiser_sets_its_own_thresholds(rule):
     """Three steps leave its scores far from the other solver's."""
     X, Y = random_problem(300, 20, 4)
     (spec,) = parse_methods([f"lrml:solver=sgd,thresholding={rule},C=3,theta=2,max_iter=3"])
-    trained = train(spec, X, Y, Options(threshold="global"))
-    folds = inner_folds(spec, X, Y != 0, trained.scaler.scaling, 0)
+    trained = train(spec, part_of(X, Y), Options(threshold="global"))
+    folds = inner_folds(spec, trained.training, trained.scaler.scaling, Options())
     outputs = [output_of(fold.trainer.fit({}), fold.X, fold.Y) for fold in folds]
     assert (
         trained.rules["micro-f1"].to_json() == choose_rules("global", outputs)["micro-f1"].to_json()

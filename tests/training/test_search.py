@@ -16,7 +16,7 @@ from mlbench.training.protocol import inner_folds
 from mlbench.training.search import search
 from mlbench.training.splits import stratified_folds
 from mlbench.training.walk import walk
-from tests.helpers import random_problem
+from tests.helpers import part_of, random_problem
 
 WEIGHTS = (100, 10, 3, 1, 0.3, 0.1, 0.01, 0.001)
 
@@ -26,7 +26,13 @@ def problem():
     X, Y = random_problem(240, 60, 10)
     rankable = Y.any(axis=1) & ~Y.all(axis=1)
     X, Y = X[rankable], Y[rankable] == 1
-    return X, Y, inner_folds(parse_methods(["ml-fro"])[0], X, Y, choose_scaling("none", X), 0)
+    return (
+        X,
+        Y,
+        inner_folds(
+            parse_methods(["ml-fro"])[0], part_of(X, Y), choose_scaling("none", X), Options()
+        ),
+    )
 
 
 @pytest.mark.parametrize(

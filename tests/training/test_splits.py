@@ -1,9 +1,15 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from sklearn.model_selection import TimeSeriesSplit
 
-from mlbench.training.splits import stratified_folds
+from mlbench import Dataset, InputError
+from mlbench.methods.spec import parse_methods
+from mlbench.training.options import Options
+from mlbench.training.protocol import train
+from mlbench.training.splits import SPLITTERS, outer_split, stratified_folds
 
 
 @given(arrays(bool, st.tuples(st.integers(5, 30), st.integers(1, 5))), st.integers(2, 5))
@@ -22,3 +28,35 @@ def test_the_seed_alone_fixes_the_folds():
     Y = np.arange(36).reshape(12, 3) % 5 < 2
     assert stratified_folds(Y, 3, 0).tolist() == [2, 0, 2, 2, 2, 0, 0, 0, 1, 1, 1, 1]
     assert stratified_folds(Y, 3, 1).tolist() != stratified_folds(Y, 3, 0).tolist()
+
+
+def numbered(rows):
+    return Dataset.from_arrays(np.arange(1.0, rows + 1)[:, None], np.eye(2)[np.arange(rows) % 2])
+
+
+def test_a_registered_splitter_governs_the_outer_and_the_inner_splits(monkeypatch):
+    seen = []
+
+    def past_and_future(rows, n_folds, seed):
+        seen.append(rows.features.values.ravel().tolist())
+        return TimeSeriesSplit(n_folds).split(rows.Y)
+
+    monkeypatch.setitem(SPLITTERS, "past", past_and_future)
+    training, test = outer_split(numbered(60), 2, 0, 0, "past")
+    assert test.features.values.ravel().tolist() == list(range(21, 41))
+    train(parse_methods(["prior"])[0], training, Options(stratify="past", threshold="global"))
+    assert seen == [list(range(1, 61)), list(range(1, 21))]
+
+
+@pytest.mark.parametrize(
+    ("splits", "message"),
+    [
+        ([([0], [1])], "gave 1 folds, not 2"),
+        ([([0], [1]), ([0, 1], [1])], "none in both"),
+        ([([0], [1]), ([0], [])], "some test rows"),
+    ],
+)
+def test_a_faulty_splitter_is_refused(monkeypatch, splits, message):
+    monkeypatch.setitem(SPLITTERS, "faulty", lambda *_: splits)
+    with pytest.raises(InputError, match=message):
+        outer_split(numbered(6), 2, 0, 0, "faulty")

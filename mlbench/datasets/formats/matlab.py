@@ -16,9 +16,10 @@ from scipy import sparse
 
 from mlbench.arrays import Matrix
 from mlbench.datasets.formats.named_arrays import is_wanted
-from mlbench.datasets.formats.npz import read_npz, write_npz
+from mlbench.datasets.formats.npz import read_npz
 from mlbench.errors import InputError
 from mlbench.io.limits import MAX_DENSE_VALUES, MAX_ROWS, require_within
+from mlbench.io.npz import write_npz
 from mlbench.io.sources import Source
 
 _REFUSED = 3

@@ -8,7 +8,6 @@ import numpy as np
 
 from mlbench.arrays import Array, Matrix, to_dense
 from mlbench.datasets.formats.named_arrays import role_of
-from mlbench.datasets.formats.npz import read_array, read_arrays, take_csr
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.recognition import recognise
 from mlbench.datasets.formats.sheet import read_sheet
@@ -16,6 +15,7 @@ from mlbench.datasets.formats.spreadsheet import numeric_table
 from mlbench.errors import InputError
 from mlbench.io.archives import is_zip, walk
 from mlbench.io.limits import require_shape
+from mlbench.io.npz import read_array, read_arrays, take_csr
 from mlbench.io.sources import Source
 
 _NPY = b"\x93NUMPY"

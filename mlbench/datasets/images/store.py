@@ -9,9 +9,10 @@ import numpy as np
 
 from mlbench.arrays import Array
 from mlbench.datasets.cache import data_folder
-from mlbench.datasets.formats.npz import FORMAT_VERSION, write_npz
+from mlbench.datasets.formats.npz import FORMAT_VERSION
 from mlbench.errors import InputError
 from mlbench.io.files import write_atomically
+from mlbench.io.npz import write_npz
 
 _PART = r"\w[\w.-]{0,99}"
 

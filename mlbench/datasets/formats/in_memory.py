@@ -1,0 +1,149 @@
+"""Features and labels that the caller holds as arrays, sparse matrices, lists or DataFrames."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from mlbench.arrays import Matrix, as_labels
+from mlbench.datasets.dataset import Dataset
+from mlbench.datasets.formats.assembly import assemble
+from mlbench.errors import InputError, counted
+
+
+def read_in_memory(
+    X: Any,
+    Y: Any,
+    X_test: Any,
+    Y_test: Any,
+    name: str,
+    feature_names: Sequence[str] | None,
+    label_names: Sequence[str] | None,
+) -> Dataset:
+    """Do the work of `Dataset.from_arrays`, which documents the arguments."""
+    require_name(name)
+    if (X_test is None) != (Y_test is None):
+        raise InputError("Give both X_test and Y_test, or neither.")
+    features, labels = {"X": X}, {"Y": Y}
+    if X_test is not None:
+        features["X_test"], labels["Y_test"] = in_order_of(X, X_test), in_order_of(Y, Y_test)
+    matrices = {key: as_numbers(values, key) for key, values in (features | labels).items()}
+
+    halves = []
+    for X_key, Y_key in zip(features, labels, strict=True):
+        _require_same_size(matrices, X_key, Y_key, axis=0)
+        _require_same_order(features[X_key], labels[Y_key], f"{X_key} and {Y_key}")
+        halves.append((matrices[X_key].copy(), as_labels(matrices[Y_key], Y_key)))
+    if X_test is not None:
+        _require_same_size(matrices, "X", "X_test", axis=1)
+        _require_same_size(matrices, "Y", "Y_test", axis=1)
+    data = assemble(
+        [],
+        halves,
+        _names(label_names, Y, matrices["Y"].shape[1], "label_names"),
+        _names(feature_names, X, matrices["X"].shape[1], "feature_names"),
+    )
+    return replace(data, name=name)
+
+
+def require_name(name: object) -> None:
+    """Refuse what cannot be a dataset's name."""
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(f'A dataset\'s name is some text, as in name="mine", and not {name!r}.')
+
+
+def as_numbers(values: Any, what: str) -> Matrix:
+    """Check a matrix of numbers, which may hold NaN. A sparse one stays sparse, as CSR."""
+    try:
+        matrix = _converted(values)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{what} must be a matrix of numbers, with rows of one length ({error})."
+        ) from None
+    if matrix.ndim != 2 or 0 in matrix.shape:
+        raise InputError(
+            f"{what} must be a matrix with a row for each example and at least one column, but "
+            f"its shape is {matrix.shape}."
+        )
+    if np.isinf(matrix.data if sparse.issparse(matrix) else matrix).any():
+        rows, columns, _ = sparse.find(abs(matrix) == np.inf)
+        raise InputError(
+            f"{what}[{rows[0]}, {columns[0]}] is infinite. Give a number, or NaN if it is missing."
+        )
+    return matrix
+
+
+def in_order_of(train: Any, test: Any) -> Any:
+    """Put a test DataFrame's columns in the order of the training DataFrame's."""
+    if not (isinstance(train, pd.DataFrame) and isinstance(test, pd.DataFrame)):
+        return test
+    if train.columns.equals(test.columns):
+        return test
+    if differing := set(train.columns) ^ set(test.columns):
+        raise InputError(
+            f"Only one of the training and test DataFrames has the column "
+            f"{min(differing, key=str)!r}. Give both the same columns."
+        )
+    return test[train.columns]
+
+
+def _converted(values: Any) -> Matrix:
+    if isinstance(values, pd.DataFrame):
+        if any(each.kind in "cmM" for each in values.dtypes) or values.empty:
+            values = values.to_numpy()
+        elif all(
+            isinstance(each, pd.SparseDtype) and each.fill_value == 0 for each in values.dtypes
+        ):
+            values = values.sparse.to_coo()
+        else:
+            values = values.to_numpy(float, na_value=np.nan)
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.ma.filled(values.astype(float), np.nan)
+    matrix = values.tocsr() if sparse.issparse(values) else np.asarray(values)
+    if matrix.dtype.kind == "O":
+        matrix = np.where(pd.isna(matrix), np.nan, matrix).astype(float)
+    if matrix.dtype.kind not in "biuf":
+        kind = "text" if matrix.dtype.kind in "US" else f"values of type {matrix.dtype}"
+        raise TypeError(f"it holds {kind}")
+    return matrix
+
+
+def _require_same_size(matrices: dict[str, Matrix], first: str, second: str, axis: int) -> None:
+    sizes = matrices[first].shape[axis], matrices[second].shape[axis]
+    if sizes[0] != sizes[1]:
+        noun = "column" if axis else "row"
+        raise InputError(
+            f"{first} has {counted(sizes[0], noun)}, but {second} has {sizes[1]}. Give both the "
+            f"same {noun}s."
+        )
+
+
+def _require_same_order(X: Any, Y: Any, what: str) -> None:
+    """Rows are paired by position, which is surely wrong if only one side was shuffled."""
+    both_frames = isinstance(X, pd.DataFrame) and isinstance(Y, pd.DataFrame)
+    if both_frames and not X.index.equals(Y.index) and set(X.index) == set(Y.index):
+        raise InputError(
+            f"{what} have the same index in different orders. Align them with .loc, or pair them "
+            "by position with .reset_index(drop=True)."
+        )
+
+
+def _names(given: Any, values: Any, count: int, keyword: str) -> list[str] | None:
+    if given is None and not isinstance(values, pd.DataFrame):
+        return None
+    listed = values.columns if given is None else given
+    if isinstance(listed, str) or not np.iterable(listed):
+        raise InputError(f"{keyword} must be a list of names, but it is {listed!r}.")
+    names = list(map(str, listed))
+    if len(names) != count:
+        raise InputError(
+            f"{keyword} has {counted(len(names), 'name')} for {counted(count, 'column')}. Give "
+            "one for each."
+        )
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        raise InputError(f"Two columns are named '{repeated[0]}'. Give distinct {keyword}.")
+    return names
