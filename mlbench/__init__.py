@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mlbench.api.compare import Comparison, compare
+    from mlbench.api.results import Results, load_results
+    from mlbench.api.run import run
     from mlbench.datasets import Dataset, load_dataset
     from mlbench.errors import InputError
     from mlbench.methods import (
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
     from mlbench.metrics import evaluate
     from mlbench.training.model_file import Model, load_model
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 __all__ = [
     "ADML",
     "CPLST",
@@ -48,15 +50,21 @@ __all__ = [
     "Model",
     "Prior",
     "RandomForest",
+    "Results",
     "compare",
     "evaluate",
     "load_dataset",
     "load_model",
+    "load_results",
+    "run",
 ]
 
 # Loaded on first use, so that `mlbench --help` does not wait for NumPy and scikit-learn.
 # The other names are estimators.
 _HOME = {
+    "run": "api.run",
+    "Results": "api.results",
+    "load_results": "api.results",
     "Comparison": "api.compare",
     "compare": "api.compare",
     "Dataset": "datasets",

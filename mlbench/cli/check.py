@@ -70,7 +70,8 @@ def check(
     from mlbench.analysis import gate
     from mlbench.analysis.baseline import update_baseline
     from mlbench.analysis.scores import in_table_order
-    from mlbench.cli.output import show, tell
+    from mlbench.api.progress import tell
+    from mlbench.cli.output import show
     from mlbench.reports.gate import verdict_json, verdict_table
     from mlbench.runs.current import current_runs, split_stale
     from mlbench.runs.store import load_records

@@ -141,7 +141,7 @@ def draw(
     formats: Sequence[str] = (),
     width: float | None = None,
 ) -> list[Path]:
-    from mlbench.cli.output import tell
+    from mlbench.api.progress import tell
     from mlbench.io.files import require_writable
     from mlbench.reports.figures import save_figure
     from mlbench.reports.gallery import drawings
@@ -171,7 +171,8 @@ def print_comparisons(
     paired: dict[str, list["PairedDifference"]] | None = None,
     methods_down: bool = False,
 ) -> None:
-    from mlbench.cli.output import show, tell
+    from mlbench.api.progress import tell
+    from mlbench.cli.output import show
     from mlbench.reports.comparison import all_notes, all_tables, comparison_json
     from mlbench.reports.sentences import paired_conclusion
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from mlbench.cli.loading import entries_for, load_all
+from mlbench.cli.loading import entry_arguments
 from mlbench.cli.options import Files, format_option, mirror_option, reading_options
 from mlbench.errors import InputError
 
@@ -31,17 +31,25 @@ def datasets(
     A named dataset that is missing is fetched. The list downloads nothing, and so has no label
     statistics for a dataset that is not here yet.
     """
-    from mlbench.cli.output import show, tell
+    from mlbench.api.datasets import fetch_missing, load_telling
+    from mlbench.api.progress import tell
+    from mlbench.cli.output import show
     from mlbench.datasets.loading import expand_names
     from mlbench.reports.datasets import catalogue, datasets_table, summarise, unread
+    from mlbench.runs.entry import DatasetEntry
 
     wanted = expand_names(names)
     if plot and len(wanted) != 1:
         raise InputError("--plot draws one dataset. Name exactly one.")
     if plot and plot.suffix.lower() not in (".svg", ".pdf", ".png"):
         raise InputError(f"{plot}: the name of a plot must end in .svg, .pdf or .png.")
-    loaded, failed = load_all(entries_for(wanted, files), mirror)
-    summaries = [summarise(entry.name, data) for entry, data in loaded] if names else catalogue()
+    entries = [DatasetEntry(**each) for each in entry_arguments(wanted, files)]
+    failed = fetch_missing(wanted, mirror)
+    summaries = [] if names else catalogue()
+    for name, entry in zip(wanted, entries, strict=True):
+        if name not in failed:
+            data = load_telling(entry)
+            summaries.append(summarise(name, data))
     summaries += [unread(name, "not fetched", []) for name in failed]
     show([datasets_table(summaries, cite=bool(names))], summaries, output_format)
     for summary in summaries:
@@ -53,6 +61,6 @@ def datasets(
         from mlbench.reports.figures import save_figure
         from mlbench.reports.label_plot import draw_labels
 
-        if warning := save_figure(draw_labels(loaded[0][1]), plot):
+        if warning := save_figure(draw_labels(data), plot):
             tell(f"Warning: {warning}")
         click.echo(f"Wrote {plot}", err=output_format != "table")

@@ -79,7 +79,8 @@ def evaluate(
     **flags: Any,
 ) -> None:
     """Score predictions that were made elsewhere, and perhaps store them as a run."""
-    from mlbench.cli.output import show, tell
+    from mlbench.api.progress import tell
+    from mlbench.cli.output import show
     from mlbench.datasets.paths import name_of
     from mlbench.metrics.names import parse_metrics
     from mlbench.reports.runs import evaluation_table
@@ -111,7 +112,7 @@ def evaluate(
 
 
 def _matrix(path: Path | None, kind: str, flags: dict[str, Any]) -> "LabelMatrix | None":
-    from mlbench.cli.output import tell
+    from mlbench.api.progress import tell
     from mlbench.datasets.formats.matrix import read_matrix
     from mlbench.datasets.formats.options import Reading
 

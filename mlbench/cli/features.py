@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 
-from mlbench.cli.fetch import fetch_with_bar
 from mlbench.cli.options import mirror_option
 from mlbench.errors import InputError, unknown_name
 
@@ -46,7 +45,7 @@ def features(
     """
     from rich.progress import MofNCompleteColumn
 
-    from mlbench.cli.output import progress_bar, tell
+    from mlbench.api.progress import progress_bar, tell
     from mlbench.datasets.images import networks
     from mlbench.datasets.images.job import Job
     from mlbench.datasets.images.listing import read_listing
@@ -87,6 +86,7 @@ def features(
 
 def _locate(dataset: str, images: Path | None, mirror: str | None) -> tuple[str, Path, Path]:
     """Return the dataset's name, the path of its tags and that of its images."""
+    from mlbench.api.datasets import fetch_with_bar
     from mlbench.datasets.download import local_path
     from mlbench.datasets.paths import name_of
     from mlbench.datasets.registry import registry

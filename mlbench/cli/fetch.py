@@ -1,15 +1,9 @@
 """mlbench fetch"""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
-
 import click
 
 from mlbench.cli.options import mirror_option
 from mlbench.errors import unknown_name
-
-if TYPE_CHECKING:
-    from mlbench.datasets.registry import Entry
 
 
 @click.command()
@@ -21,7 +15,8 @@ def fetch(names: tuple[str, ...], mirror: str | None) -> None:
     NAME is a dataset or a suite; the default is the suite `mulan`. Files go to $MLBENCH_DATA,
     or to the platform's cache folder.
     """
-    from mlbench.cli.output import tell
+    from mlbench.api.datasets import fetch_missing
+    from mlbench.api.progress import tell
     from mlbench.datasets.builtin import BUILTIN
     from mlbench.datasets.cache import data_folder
     from mlbench.datasets.loading import entry_to_fetch, expand_names, is_path
@@ -41,39 +36,3 @@ def fetch(names: tuple[str, ...], mirror: str | None) -> None:
     )
     if failed:
         raise click.ClickException(f"Could not fetch {', '.join(failed)}.")
-
-
-def fetch_missing(
-    names: Iterable[str], mirror: str | None, *, tell_present: bool = False
-) -> list[str]:
-    """Fetch those of the names that are registered, going on after a failure; list the failed."""
-    from mlbench.cli.output import tell
-    from mlbench.datasets.download import FetchError
-    from mlbench.datasets.loading import entry_to_fetch
-
-    failed = []
-    for name in names:
-        if (entry := entry_to_fetch(name)) is None:
-            continue
-        try:
-            if fetch_with_bar(entry, mirror):
-                tell(f"{entry.name}: downloaded and verified")
-            elif tell_present:
-                tell(f"{entry.name}: already here, verified")
-        except FetchError as error:
-            tell(str(error))
-            failed.append(name)
-    return failed
-
-
-def fetch_with_bar(entry: "Entry", mirror: str | None, images: bool = False) -> bool:
-    from rich.progress import DownloadColumn
-
-    from mlbench.cli.output import progress_bar
-    from mlbench.datasets import download
-
-    with progress_bar(DownloadColumn()) as bar:
-        task = bar.add_task(entry.name, total=None)
-        return download.fetch(
-            entry, mirror, lambda done, total: bar.update(task, completed=done, total=total), images
-        )

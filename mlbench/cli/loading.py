@@ -1,24 +1,21 @@
-"""Loading the datasets that a command names."""
+"""From a command's names and flags to its datasets."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from mlbench.cli.fetch import fetch_missing
 from mlbench.cli.options import Files
 from mlbench.errors import InputError
 
 if TYPE_CHECKING:
     from mlbench.datasets import Dataset
-    from mlbench.runs.entry import Entry
 
 
-def entries_for(names: Sequence[str], files: Files) -> list["Entry"]:
-    """The flags apply to every path among the names."""
+def entry_arguments(names: Sequence[str], files: Files) -> list[dict[str, Any]]:
+    """Give the arguments of each name's DatasetEntry. The flags apply to every path."""
     from mlbench.datasets.formats.options import Reading
     from mlbench.datasets.loading import is_path
-    from mlbench.runs.entry import Entry
 
     reading = Reading(files.labels, files.drop, files.header, files.decimal)
     paths = list(filter(is_path, names))
@@ -29,32 +26,15 @@ def entries_for(names: Sequence[str], files: Files) -> list["Entry"]:
             "--test goes with the path of one training file. For several pairs, put each in a "
             "folder, or name them in datasets.yaml."
         )
-    return [
-        Entry(name, reading=reading, test=files.test) if name in paths else Entry(name)
-        for name in names
-    ]
-
-
-def load_all(
-    entries: Sequence["Entry"], mirror: str | None
-) -> tuple[list[tuple["Entry", "Dataset"]], list[str]]:
-    """Return the entries with their data, and the names of those that could not be fetched."""
-    from mlbench.cli.output import tell
-    from mlbench.datasets.loading import load
-
-    unfetched = fetch_missing(dict.fromkeys(entry.name for entry in entries), mirror)
-    loaded = []
-    for entry in (entry for entry in entries if entry.name not in unfetched):
-        with entry.placing_errors():
-            data = load(entry.name, entry.reading, entry.test)
-        loaded.append((entry, data))
-        for note in data.notes:
-            tell(f"Note: {data.name}: {note}")
-    return loaded, unfetched
+    for_paths = {"reading": reading, "test": files.test}
+    return [{"source": name} | (for_paths if name in paths else {}) for name in names]
 
 
 def load_one(name: str, mirror: str | None, files: Files | None = None) -> "Dataset":
-    loaded, unfetched = load_all(entries_for([name], files or Files()), mirror)
-    if unfetched:
+    from mlbench.api.datasets import fetch_missing, load_telling
+    from mlbench.runs.entry import DatasetEntry
+
+    (arguments,) = entry_arguments([name], files or Files())
+    if fetch_missing([name], mirror):
         raise click.ClickException(f"Could not fetch {name}.")
-    return loaded[0][1]
+    return load_telling(DatasetEntry(**arguments))

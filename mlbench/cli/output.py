@@ -8,31 +8,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import click
-from rich.console import Console
-from rich.progress import BarColumn, Progress, ProgressColumn, TextColumn, TimeElapsedColumn
 
+from mlbench.api.progress import tell
 from mlbench.reports.table import SPELLINGS, Table, in_blocks, printable, to_text
 from mlbench.runs.record import finite_or_null
 
 _UNLIMITED = 100_000
-
-
-def tell(message: str) -> None:
-    # Looked up on each call, since a live progress bar swaps the stream to print above itself.
-    print(printable(message), file=sys.stderr, flush=True)
-
-
-def progress_bar(amount: ProgressColumn) -> Progress:
-    """A bar that shows only on a terminal, and goes when it is done."""
-    console = Console(stderr=True, soft_wrap=True)
-    description = TextColumn("{task.description}", markup=False)
-    return Progress(
-        *(BarColumn(), amount, TimeElapsedColumn(), description),
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        disable=not console.is_terminal,
-    )
 
 
 def show(tables: Sequence[Table], as_json: Any, output_format: str) -> None:

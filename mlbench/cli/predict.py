@@ -60,7 +60,7 @@ def predict(
     DATA is a file in any format that `run` reads, or a dataset, whose test rows are meant. Columns
     are matched by name; labels and other columns are ignored.
     """
-    from mlbench.cli.output import tell
+    from mlbench.api.progress import tell
     from mlbench.datasets.formats.options import Reading
     from mlbench.datasets.new_rows import read_new_rows
     from mlbench.io.files import write_atomically

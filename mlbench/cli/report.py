@@ -35,7 +35,7 @@ def report(request: Request, test: str, title: str, out: Path) -> None:
 
     It reads what `mlbench compare` does.
     """
-    from mlbench.cli.output import tell
+    from mlbench.api.progress import tell
     from mlbench.io.files import write_file
     from mlbench.reports.comparison import all_notes
     from mlbench.reports.html import render_report

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from mlbench.cli.executing import Execution, execution_options, fail_if_any_failed
+from mlbench.cli.executing import execution_options, fail_if_any_failed, interrupted_by_sigterm
 from mlbench.cli.options import format_option
 from mlbench.errors import InputError, unknown_name
+from mlbench.runs.execution import Execution
 
 if TYPE_CHECKING:
     from mlbench.runs.record import Record
@@ -46,7 +47,9 @@ def reproduce(
     ARTEFACT is table-1 to table-5, figure-1 to figure-6, verdicts, known-rank or leaderboard; the
     default is all. It uses the data at hand, downloads nothing, and goes on where it stopped.
     """
-    from mlbench.cli.output import show, tell
+    from mlbench.api.progress import tell
+    from mlbench.api.run import run_tasks
+    from mlbench.cli.output import show
     from mlbench.io.files import write_file
     from mlbench.paper import data
     from mlbench.paper.page import ARTEFACTS, as_json, make, page, printed
@@ -63,7 +66,8 @@ def reproduce(
     for path in (images, tags):
         if path and not path.exists():
             raise InputError(f"{path}: there is no such file or folder. Check its name.")
-    folder = out or Path("results/paper" + "-quick" * quick + "-published" * published)
+    mode = "quick" if quick else "published" if published else None
+    folder = out or Path(f"results/paper-{mode}" if mode else "results/paper")
     done: dict[tuple[str, str], Record] = {}
 
     def complete(tasks: list["Task"]) -> list["Record"]:
@@ -71,9 +75,9 @@ def reproduce(
         keys = [(task.id, task.method.name) for task in tasks]
         new = {key: task for key, task in zip(keys, tasks, strict=True) if key not in done}
         if new:
-            done.update(
-                zip(new, execution.complete(list(new.values()), folder / "runs"), strict=True)
-            )
+            with interrupted_by_sigterm():
+                records = run_tasks(list(new.values()), folder / "runs", execution)
+            done.update(zip(new, records, strict=True))
         return [done[key] for key in keys]
 
     if published:
@@ -86,7 +90,7 @@ def reproduce(
         tell(f"Making {name}")
         made[name] = make(name, study, folder)
 
-    command = "mlbench reproduce" + " --quick" * quick + " --published" * published
+    command = f"mlbench reproduce --{mode}" if mode else "mlbench reproduce"
     introduction = [f"`{command}` wrote this page.", *map(escape_markdown, study.at_hand.notes)]
     pages = {f"{name}.md": {name: made[name]} for name in names} or {"README.md": made}
     for file, held in pages.items():

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mlbench.cli.executing import Execution, execution_options, fail_if_any_failed
-from mlbench.cli.loading import entries_for, load_all
+from mlbench.cli.executing import execution_options, fail_if_any_failed, interrupted_by_sigterm
+from mlbench.cli.loading import entry_arguments
 from mlbench.cli.options import (
     DEFAULT_RUNS,
     Choice,
@@ -21,12 +21,16 @@ from mlbench.cli.options import (
     reading_options,
 )
 from mlbench.errors import InputError, counted
+from mlbench.runs.execution import Execution
 
 if TYPE_CHECKING:
     from mlbench.runs.experiment import Experiment
 
 # An experiment file says these itself.
-_IN_A_FILE = ("protocols", "seeds", "folds", "scale", "select", "threshold", *Files.__annotations__)
+_IN_A_FILE = (
+    *("protocol", "seeds", "folds", "stratify", "scale", "select", "threshold"),
+    *Files.__annotations__,
+)
 
 
 @click.command()
@@ -56,7 +60,6 @@ _IN_A_FILE = ("protocols", "seeds", "folds", "scale", "select", "threshold", *Fi
 )
 @click.option(
     "--protocol",
-    "protocols",
     type=protocol_choice,
     multiple=True,
     help="Grids scaled to the data and tuned thresholds, or the LRML paper's fixed ones. Repeats.  "
@@ -75,6 +78,11 @@ _IN_A_FILE = ("protocols", "seeds", "folds", "scale", "select", "threshold", *Fi
     type=click.IntRange(min=2),
     metavar="K",
     help="Cross-validate in K folds.  [default: the published split, else 5 folds]",
+)
+@click.option(
+    "--stratify",
+    metavar="NAME",
+    help="The way of splitting rows into folds, the search's included.  [default: labels]",
 )
 @click.option(
     "--scale",
@@ -98,7 +106,7 @@ _IN_A_FILE = ("protocols", "seeds", "folds", "scale", "select", "threshold", *Fi
 )
 @click.option(
     "--metric",
-    "metric_texts",
+    "metrics",
     metavar="METRIC",
     multiple=True,
     help="A metric to show, such as top-10. Repeats. The standard ones are always stored.",
@@ -114,10 +122,7 @@ def run(
     file: Path | None,
     method_texts: tuple[str, ...],
     dataset_texts: tuple[str, ...],
-    metric_texts: tuple[str, ...],
-    out: Path | None,
-    save_predictions: bool,
-    save_models: bool,
+    files: Files,
     dry_run: bool,
     execution: Execution,
     mirror: str | None,
@@ -130,47 +135,46 @@ def run(
     file, --method and --dataset choose among its own.
     """
     with _collector_paused():
-        from mlbench.cli.output import show, tell
-        from mlbench.metrics.names import PAPER_METRICS, parse_metrics
-        from mlbench.reports.runs import runs_table
-        from mlbench.runs.tasks import Keeping, distinct
+        from mlbench.api import run as api
+        from mlbench.api.progress import tell
+        from mlbench.cli.output import show
+        from mlbench.metrics.names import PAPER_METRICS
+        from mlbench.reports.runs import plan_table, runs_table
+        from mlbench.runs.schema import read_options
         from mlbench.training.model_file import model_path
 
+    context = click.get_current_context()
+    given = [each for each in context.command.params if _is_given(context, str(each.name))]
+    options = read_options({name: flags[name] for name in flags if _is_given(context, name)})
     if file is None:
-        experiment = _from_flags(method_texts, dataset_texts, **flags)
+        experiment = _from_flags(method_texts, dataset_texts, files, options)
+    elif misplaced := [each.opts[0] for each in given if each.name in _IN_A_FILE]:
+        raise InputError(f"{misplaced[0]} does not go with an experiment file. Set it in {file}.")
     else:
-        experiment = _from_file(file, method_texts, dataset_texts)
-    kept = experiment.keeping
-    experiment = replace(
-        experiment,
-        metrics=parse_metrics(metric_texts) or experiment.metrics,
-        keeping=Keeping(save_predictions or kept.predictions, save_models or kept.model),
-    )
-    out = out or experiment.out or DEFAULT_RUNS
-    unsaved = [spec.name for spec in experiment.methods if not spec.method.can_be_saved]
-    if experiment.keeping.model and unsaved:
-        tell(
-            "Warning: only mlbench's own methods can be saved without pickle, so not "
-            f"{', '.join(unsaved)}."
-        )
+        experiment = api.experiment_from_file(file, method_texts, dataset_texts)
+    out = options.get("out") or experiment.out or DEFAULT_RUNS
+    experiment = replace(experiment, options={**experiment.options, **options, "out": out})
     if dry_run:
-        _rehearse(experiment, out, execution.force, output_format)
+        planned = api.dry_run(experiment, out, execution.force)
+        show([plan_table(planned)], planned, output_format)
         return
 
-    loaded, unfetched = load_all(experiment.entries, mirror)
-    tasks = distinct([task for each in loaded for task in experiment.tasks(*each)])
-    records = execution.complete(tasks, out)
-    if records:
-        table = runs_table(records, experiment.metrics or PAPER_METRICS)
-        as_json = [each.to_json() for each in records] if output_format == "json" else None
-        show([table], as_json, output_format)
+    with interrupted_by_sigterm():
+        results, unfetched = api.run_experiment(experiment, execution, mirror)
+    if records := results.records:
+        table = runs_table(records, experiment.outputs.metrics or PAPER_METRICS)
+        show([table], results.to_dicts() if output_format == "json" else None, output_format)
         tell(f"{out} has the {counted(len(records), 'record')}.")
-        saved = (run for task, run in zip(tasks, records, strict=True) if task.keeps_model)
-        if path := next((run.path for run in saved if run.status == "ok"), None):
-            tell(f"Each model lies beside its record, as in {model_path(path)}")
+        models = (model_path(run.path) for run in records if run.path and run.status == "ok")
+        if experiment.outputs.model and (path := next(filter(Path.exists, models), None)):
+            tell(f"Each model lies beside its record, as in {path}")
     if unfetched:
         raise click.ClickException(f"Could not fetch {', '.join(unfetched)}.")
     fail_if_any_failed(records)
+
+
+def _is_given(context: click.Context, name: str) -> bool:
+    return context.get_parameter_source(name) == click.core.ParameterSource.COMMANDLINE
 
 
 @contextmanager
@@ -185,67 +189,21 @@ def _collector_paused() -> Iterator[None]:
 
 
 def _from_flags(
-    method_texts: Sequence[str],
-    dataset_texts: Sequence[str],
-    files: Files,
-    protocols: Sequence[str],
-    seeds: Sequence[int],
-    folds: int | None,
-    threshold: str,
-    **choices: Any,
+    method_texts: Sequence[str], dataset_texts: Sequence[str], files: Files, options: dict[str, Any]
 ) -> "Experiment":
     from mlbench.methods.spec import parse_methods
     from mlbench.runs.experiment import Experiment
-    from mlbench.training.options import parse_threshold
 
     if not method_texts:
         raise InputError(
             "Give --method, or an experiment file. `mlbench methods` lists the methods."
         )
     methods = parse_methods(method_texts)
-    choices["threshold"] = parse_threshold(threshold)
-    entries = entries_for(_dataset_names(dataset_texts), files)
-    entries = [replace(entry, seeds=seeds or (0,), folds=folds) for entry in entries]
-    return Experiment(entries, methods, list(protocols or ["tuned"]), choices=choices)
-
-
-def _from_file(
-    file: Path, method_texts: Sequence[str], dataset_texts: Sequence[str]
-) -> "Experiment":
-    from mlbench.analysis.naming import chosen_names
-    from mlbench.datasets.loading import expand_names, is_path
-    from mlbench.datasets.paths import name_of
-    from mlbench.runs.experiment_file import read_experiment
-
-    context = click.get_current_context()
-    for option in context.command.params:
-        source = context.get_parameter_source(str(option.name))
-        if option.name in _IN_A_FILE and source == click.core.ParameterSource.COMMANDLINE:
-            raise InputError(
-                f"{option.opts[0]} does not go with an experiment file. Set it in {file}."
-            )
-    experiment = read_experiment(file, needs_all_data=not dataset_texts)
-    names = [
-        name_of(Path(each.name)) if is_path(each.name) else each.name for each in experiment.entries
-    ]
-    datasets = chosen_names("dataset", dataset_texts, names)
-    methods = chosen_names("method", method_texts, (spec.name for spec in experiment.methods))
-    if not datasets or not methods:
-        raise InputError(f"{file} has none of those {'methods' if datasets else 'datasets'}.")
-    entries = [
-        each for each, name in zip(experiment.entries, names, strict=True) if name in datasets
-    ]
-    if dataset_texts:
-        # Loading would find a bad name too, but only after the downloads.
-        for entry in entries:
-            with entry.placing_errors():
-                expand_names([entry.name])
-    specs = [spec for spec in experiment.methods if spec.name in methods]
-    return replace(experiment, entries=entries, methods=specs)
+    return Experiment.of(entry_arguments(_dataset_names(dataset_texts), files), methods, options)
 
 
 def _dataset_names(texts: Sequence[str]) -> list[str]:
-    from mlbench.cli.output import tell
+    from mlbench.api.progress import tell
     from mlbench.datasets.loading import expand_names, fetched_names
 
     if texts:
@@ -255,20 +213,3 @@ def _dataset_names(texts: Sequence[str]) -> list[str]:
         return fetched
     tell("No dataset is fetched, so using the generated suite `builtin`. See `mlbench fetch`.")
     return expand_names(["builtin"])
-
-
-def _rehearse(experiment: "Experiment", out: Path, force: bool, output_format: str) -> None:
-    """Nothing is downloaded, and nothing is written to `out`."""
-    from mlbench.cli.output import show
-    from mlbench.datasets.loading import needs_fetching
-    from mlbench.reports.runs import plan_json, plan_table
-    from mlbench.runs.ledger import Ledger
-    from mlbench.runs.tasks import distinct
-
-    absent = [entry.name for entry in experiment.entries if needs_fetching(entry.name)]
-    loaded, _ = load_all([entry for entry in experiment.entries if entry.name not in absent], None)
-    tasks = distinct([task for each in loaded for task in experiment.tasks(*each)])
-    ledger = Ledger(out, tasks, force)
-    states = {task: ledger.state(task) for task in tasks}
-    planned = plan_json(states, absent, [spec.name for spec in experiment.methods])
-    show([plan_table(planned)], planned, output_format)

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from mlbench.arrays import Array, Matrix, to_dense
 from mlbench.errors import InputError, unknown_name
 from mlbench.methods.base import MultiLabelClassifier
-from mlbench.methods.own.loading import Source
+from mlbench.methods.own.loading import EstimatorSource
 from mlbench.methods.rows import TrainingRows
 from mlbench.methods.space import Grid, listed
 from mlbench.solvers.losses import log_odds
@@ -19,7 +19,7 @@ from mlbench.solvers.losses import log_odds
 MAX_DENSE_ENTRIES = 200_000_000
 
 
-def adapt(source: Source, settings: dict[str, Any]) -> MultiLabelClassifier:
+def adapt(source: EstimatorSource, settings: dict[str, Any]) -> MultiLabelClassifier:
     """Make the user's estimator, with these settings, in the form that a search and a run need."""
     return Adapter(source, settings)
 
@@ -32,7 +32,7 @@ class Adapter(MultiLabelClassifier):
     """Scores come from the estimator's `decision_function`, `predict_proba` or `predict`: the first
     that it has. Its own predictions are those of `predict` that exceed 0.5."""
 
-    def __init__(self, source: Source, settings: dict[str, Any]) -> None:
+    def __init__(self, source: EstimatorSource, settings: dict[str, Any]) -> None:
         self.source, self.settings = source, settings
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from mlbench.datasets.builtin import generated, low_rank
 from mlbench.methods.spec import parse_methods
 from mlbench.paper.study import Artefact, Study, succeeded
 from mlbench.reports.table import Cell, Number, Table
+from mlbench.runs.entry import PlannedDataset
 from mlbench.runs.runner import perform
 from mlbench.runs.tasks import plan
 from mlbench.training.options import Options
@@ -24,8 +25,8 @@ def _measure(noise: float, rows: int, draws: int) -> dict[str, Any]:
     found: dict[str, Any] = {name: [] for name in (*_METHODS, "theta")}
     for seed in range(draws):
         data = generated("known rank", *low_rank(rows, _FEATURES, _LABELS, _RANK, noise, seed))
-        for task in plan(data, parse_methods(_METHODS), Options()):
-            run = succeeded(perform(task).record)
+        for task in plan(PlannedDataset.of(data), parse_methods(_METHODS), Options()):
+            run = succeeded(perform(task, data).record)
             found[run.method].append(run.metrics["auc"])
             found["theta"] += [run.parameters["theta"]] if run.method == "lrml" else []
     return found

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import lru_cache
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -24,11 +24,12 @@ from mlbench.methods.spec import parse_methods
 from mlbench.paper.data import QUICK, AtHand, among
 from mlbench.reports.table import Table
 from mlbench.runs.current import current_runs
-from mlbench.runs.identity import run_id
+from mlbench.runs.entry import DatasetEntry, PlannedDataset, data_key
+from mlbench.runs.identity import our_code_hash
 from mlbench.runs.record import Record, finite_or_null
 from mlbench.runs.reference import reference_folder
 from mlbench.runs.store import load_records
-from mlbench.runs.tasks import Keeping, Task, plan
+from mlbench.runs.tasks import Outputs, Task, plan
 from mlbench.training.options import Options
 from mlbench.training.protocol import preprocessed
 from mlbench.training.splits import training_part
@@ -69,7 +70,7 @@ class Study:
 
     def __post_init__(self) -> None:
         self.quick, self.published = self.at_hand is QUICK, self.complete is None
-        self.data: Callable[[str], Dataset] = cache(load)
+        self.data: Callable[[str], Dataset] = lru_cache(maxsize=1)(load)
         self._fresh: set[Path] = set()
 
     @classmethod
@@ -105,8 +106,9 @@ class Study:
         tasks = []
         for name in datasets:
             # For the photographs, and the bootstrap.
-            keeping = Keeping(predictions=name in self.at_hand.images)
-            tasks += plan(self.data(name), specs, Options(protocol=protocol), keeping)
+            outputs = Outputs(predictions=name in self.at_hand.images)
+            data = PlannedDataset.of(self.data(name), DatasetEntry(name))
+            tasks += plan(data, specs, Options(protocol=protocol), outputs)
         return self.complete(tasks)
 
     def scores(
@@ -129,10 +131,9 @@ class Study:
             if "numbers" not in stored:
                 raise NotRunError("It was not run.")
             return stored["numbers"]
-        # A run's identity covers the data, the numerical code and its libraries.
-        data = self.data(dataset or QUICK.paper[0])
         key = [
-            run_id(data, parse_methods(["lrml"])[0], Options(), None, None),
+            data_key(self.data(dataset or QUICK.paper[0])),
+            our_code_hash(),
             source_sha256("paper", "analysis/stats", "datasets"),
             self.quick,
         ]

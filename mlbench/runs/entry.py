@@ -1,45 +1,119 @@
-"""A dataset's part in an experiment."""
+"""A dataset's part in an experiment, and the little that a plan needs to know of it."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats.options import Reading
-from mlbench.datasets.loading import is_path
+from mlbench.datasets.loading import is_path, load
 from mlbench.errors import InputError
+from mlbench.runs.identity import json_sha256
+from mlbench.wording import Dialect, dialect, speaking
 
 
 @dataclass(frozen=True)
-class Entry:
-    """A dataset's name or path, how it is read, and the seeds and folds that it is run with."""
+class DatasetEntry:
+    """A dataset, how it is read, and the seeds and folds that it is run with.
 
-    name: str
+    `source` is a name, a path or the data itself. `place` is the line of an experiment file that
+    names it.
+    """
+
+    source: str | Dataset
     seeds: Sequence[int] = (0,)
     folds: int | None = None
     reading: Reading = field(default_factory=Reading)
     test: str | None = None
     place: str | None = None
+    words: Dialect = field(default_factory=dialect)
+
+    @property
+    def path(self) -> str | None:
+        return self.source if isinstance(self.source, str) and is_path(self.source) else None
+
+    def load(self) -> Dataset:
+        if isinstance(self.source, Dataset):
+            return self.source
+        with self.placing_errors():
+            return load(self.source, self.reading, self.test)
 
     @contextmanager
     def placing_errors(self) -> Iterator[None]:
-        """Say where an experiment file names the dataset that is at fault."""
+        """Word any error for whoever named the dataset, and say where a file names it."""
         try:
-            yield
+            with speaking(self.words):
+                yield
         except InputError as error:
             if self.place is None:
                 raise
-            hint = " (Here, such a flag is a key beside `dataset`.)" * (" --" in str(error))
-            raise InputError(f"{self.place}: {error}{hint}") from None
+            raise InputError(f"{self.place}: {error}") from None
 
     def arguments(self) -> list[str]:
-        """The flags that name a file, without its folders, which could name its owner."""
-        if not is_path(self.name):
+        """Spell the flags that read a file, without its folders, which could name its owner."""
+        if self.path is None:
             return []
         reading = self.reading
         labels = ",".join(reading.labels) if isinstance(reading.labels, tuple) else reading.labels
         flags = [("test", self.test and Path(self.test).name), ("labels", labels)]
         flags += [("decimal", reading.decimal), *(("drop", name) for name in reading.drop)]
-        words = ["--dataset", Path(self.name).resolve().name]
+        words = ["--dataset", Path(self.path).resolve().name]
         words += [f"--{name}={value}" for name, value in flags if value is not None]
-        return words + {True: ["--header"], False: ["--no-header"], None: []}[reading.header]
+        if reading.header is not None:
+            words.append("--header" if reading.header else "--no-header")
+        return words
+
+
+@dataclass(frozen=True, eq=False)
+class PlannedDataset:
+    """A dataset as it was when its runs were planned. It holds no rows that a file could give."""
+
+    entry: DatasetEntry
+    name: str
+    content_hash: str
+    key: str
+    generated: bool
+    arguments: tuple[str, ...]
+    n_train: int
+    n_test: int | None
+    n_features: int
+    n_labels: int
+
+    @classmethod
+    def of(cls, data: Dataset, entry: DatasetEntry | None = None) -> "PlannedDataset":
+        entry = entry or DatasetEntry(data)
+        return cls(
+            entry=entry,
+            name=data.name,
+            content_hash=data.content_hash,
+            key=data_key(data),
+            generated=data.generated,
+            arguments=tuple(entry.arguments()),
+            n_train=len(data.Y_train),
+            n_test=None if data.Y_test is None else len(data.Y_test),
+            n_features=len(data.feature_names),
+            n_labels=len(data.label_names),
+        )
+
+
+def data_key(data: Dataset) -> str:
+    """Hash all that a run takes from a dataset. A saved model holds the columns' names."""
+    return json_sha256([data.content_hash, data.scale, data.feature_names, data.label_names])
+
+
+class DatasetLoader:
+    """Loads the dataset of each run in turn, and holds only the last."""
+
+    def __init__(self) -> None:
+        self._loaded: dict[tuple[str, str], Dataset] = {}
+
+    def load(self, planned: PlannedDataset) -> Dataset:
+        key = planned.name, planned.key
+        if key not in self._loaded:
+            self._loaded.clear()
+            data = planned.entry.load()
+            if data_key(data) != planned.key:
+                raise InputError("The data has changed since the run was planned. Run it again.")
+            self._loaded[key] = data
+        return self._loaded[key]

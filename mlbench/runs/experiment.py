@@ -1,7 +1,7 @@
-"""A whole experiment, whether flags or a file describe it."""
+"""A whole experiment, whether flags, a file or Python describe it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -9,38 +9,63 @@ from typing import Any
 from mlbench.datasets.dataset import Dataset
 from mlbench.errors import InputError
 from mlbench.methods.spec import MethodSpec
-from mlbench.metrics.names import ALL_METRICS
-from mlbench.runs.entry import Entry
-from mlbench.runs.tasks import MAX_TASKS, Keeping, Task, plan
-from mlbench.training.options import Options
+from mlbench.runs.entry import DatasetEntry, PlannedDataset
+from mlbench.runs.tasks import MAX_TASKS, Outputs, Task, plan
+from mlbench.training.options import OVERRIDABLE, Options
+
+# The options that each dataset can have its own of.
+SPLIT_KEYS = ("seeds", "folds")
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """Every method on every entry under every protocol. `choices` are the other `Options`."""
+    """Every method on every dataset. `options` has those of the schema that were given."""
 
-    entries: Sequence[Entry]
+    entries: Sequence[DatasetEntry]
     methods: Sequence[MethodSpec]
-    protocols: Sequence[str] = ("tuned",)
-    metrics: Sequence[str] = ()
-    choices: dict[str, Any] = field(default_factory=dict)
-    keeping: Keeping = field(default_factory=Keeping)
-    out: Path | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        datasets: Iterable[Mapping[str, Any]],
+        methods: Sequence[MethodSpec],
+        options: Mapping[str, Any],
+    ) -> "Experiment":
+        """Each dataset is the arguments of its entry, which default to the shared options."""
+        shared = {key: options[key] for key in SPLIT_KEYS if key in options}
+        return cls([DatasetEntry(**{**shared, **each}) for each in datasets], methods, options)
 
     def __post_init__(self) -> None:
-        Options(**self.choices)
         splits = sum(len(entry.seeds) * (entry.folds or 1) for entry in self.entries)
         if (runs := splits * len(self.methods) * len(self.protocols)) > MAX_TASKS:
             raise InputError(
                 f"That is {runs:,} runs, past the limit of {MAX_TASKS:,}. Split it up."
             )
 
-    def tasks(self, entry: Entry, data: Dataset) -> list[Task]:
-        extra = tuple(name for name in self.metrics if name not in ALL_METRICS)
-        shared, tasks = Options(folds=entry.folds, extra_metrics=extra, **self.choices), []
+    @property
+    def protocols(self) -> Sequence[str]:
+        return self.options.get("protocol", [Options.protocol])
+
+    @property
+    def out(self) -> Path | None:
+        return self.options.get("out")
+
+    @property
+    def outputs(self) -> Outputs:
+        return Outputs(
+            metrics=tuple(self.options.get("metrics", ())),
+            predictions=self.options.get("save_predictions", False),
+            model=self.options.get("save_models", False),
+        )
+
+    def tasks(self, entry: DatasetEntry, data: Dataset) -> list[Task]:
+        """Plan one dataset's runs. They do not keep `data` in memory, unless the entry does."""
+        planned = PlannedDataset.of(data, entry)
+        choices = {key: self.options[key] for key in OVERRIDABLE if key in self.options}
+        tasks = []
         with entry.placing_errors():
-            arguments = entry.arguments()
             for protocol, seed in product(self.protocols, entry.seeds):
-                options = replace(shared, protocol=protocol, seed=seed)
-                tasks += plan(data, self.methods, options, self.keeping, arguments)
+                options = Options(protocol=protocol, seed=seed, folds=entry.folds, **choices)
+                tasks += plan(planned, self.methods, options, self.outputs)
         return tasks

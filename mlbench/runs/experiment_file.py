@@ -17,10 +17,8 @@ from mlbench.io.files import expand_home
 from mlbench.io.yaml_rules import (
     READING_RULES,
     each,
-    flag,
     mapping,
     number,
-    one_of,
     pairs,
     read_yaml,
     record,
@@ -30,24 +28,23 @@ from mlbench.io.yaml_rules import (
 )
 from mlbench.methods.own.loading import look_in
 from mlbench.methods.spec import MethodSpec, parse_methods, without_repeats
-from mlbench.metrics.names import parse_metrics
-from mlbench.runs.entry import Entry
-from mlbench.runs.experiment import Experiment
-from mlbench.runs.tasks import Keeping
-from mlbench.training.options import PROTOCOLS, SCALES, Options, parse_threshold
+from mlbench.runs.experiment import SPLIT_KEYS, Experiment
+from mlbench.runs.schema import FIELDS, read_field
+from mlbench.wording import option, speaking
 
 FORMAT_VERSION = 1
 _MAX_SWEPT = 10_000
 
 
 def read_experiment(path: Path, needs_all_data: bool = True) -> Experiment:
-    """Paths, and the user's own modules, are looked for beside the file.
+    """Read the file. Paths, and the user's own modules, are looked for beside it.
 
     Without `needs_all_data`, the caller checks that the datasets which it uses exist.
     """
     if not path.is_file():
         raise InputError(
-            f"{path}: there is no such experiment file. Or did you mean --method or --dataset?"
+            f"{path}: there is no such experiment file. Or did you mean {option('method')} or "
+            f"{option('dataset')}?"
         )
     folder = path.parent
     look_in(folder.resolve())
@@ -57,63 +54,35 @@ def read_experiment(path: Path, needs_all_data: bool = True) -> Experiment:
             "format_version": number,
             "datasets": some(partial(_datasets, path, expand)),
             "methods": _all_methods,
-            "protocol": some(one_of("protocol", PROTOCOLS)),
-            **_SPLITS,
-            "metrics": some(lambda node: parse_metrics([text(node)])),
-            "scale": one_of("scale", SCALES),
-            "select": lambda node: Options(select=text(node)).select,
-            "threshold": lambda node: parse_threshold(text(node)),
-            "save_predictions": flag,
-            "save_models": flag,
-            "out": lambda node: folder / expand_home(text(node)),
+            **{key: partial(_option, key) for key in FIELDS},
         },
         needed=("datasets", "methods"),
     )
-    experiment = read_yaml(path, lambda node: _experiment(keys(node)), FORMAT_VERSION)
+
+    def read(node: yaml.Node) -> Experiment:
+        found = keys(node)
+        options = {key: found[key] for key in FIELDS if key in found}
+        if "out" in options:
+            options["out"] = folder / options["out"]
+        return Experiment.of(_joined(found["datasets"]), found["methods"], options)
+
+    with speaking("yaml"):
+        experiment = read_yaml(path, read, FORMAT_VERSION)
     if experiment is None:
         raise InputError(f"{path}: it is empty. It needs datasets and methods.")
     return experiment
 
 
-def _experiment(found: dict[str, Any]) -> Experiment:
-    splits = {key: found[key] for key in _SPLITS if key in found}
-    return Experiment(
-        entries=[Entry(**splits | entry) for entry in _joined(found["datasets"])],
-        methods=found["methods"],
-        protocols=list(dict.fromkeys(found.get("protocol", ["tuned"]))),
-        metrics=list(dict.fromkeys(_joined(found.get("metrics", [])))),
-        choices={key: found[key] for key in ("scale", "select", "threshold") if key in found},
-        keeping=Keeping(found.get("save_predictions", False), found.get("save_models", False)),
-        out=found.get("out"),
-    )
+def _option(key: str, node: yaml.Node) -> Any:
+    if FIELDS[key].repeats and isinstance(node, yaml.SequenceNode):
+        # Each item is tried alone first, so that a mistake is placed on its own line.
+        some(lambda item: FIELDS[key].rule(text(item)))(node)
+        return read_field(key, list(map(text, node.value)))
+    return read_field(key, text(node))
 
 
 def _joined(lists: Sequence[Sequence[Any]]) -> list[Any]:
     return [item for part in lists for item in part]
-
-
-def _seed(node: yaml.Node) -> int:
-    if (seed := number(node)) >= 2**32:
-        raise InputError("a seed must be below 2^32.")
-    return seed
-
-
-def _seeds(node: yaml.Node) -> list[int]:
-    if isinstance(node, yaml.ScalarNode) and _seed(node):
-        raise InputError(
-            f"'{node.value}' could be a seed or a count. List the seeds, as in [{node.value}] or "
-            "[0, 1, 2]."
-        )
-    return list(dict.fromkeys(some(_seed)(node)))
-
-
-def _folds(node: yaml.Node) -> int:
-    if (folds := number(node)) < 2:
-        raise InputError("there must be 2 folds or more. Leave it out to use the published split.")
-    return folds
-
-
-_SPLITS = {"seeds": _seeds, "folds": _folds}
 
 
 def _expanded(must_exist: bool, name: str) -> list[str]:
@@ -144,11 +113,13 @@ def _names(folder: Path, expand: Callable[[str], list[str]], node: yaml.Node) ->
 def _datasets(
     file: Path, expand: Callable[[str], list[str]], node: yaml.Node
 ) -> list[dict[str, Any]]:
-    """Return the arguments of an Entry for each dataset."""
-    folder, place = file.parent, f"{file}, line {node.start_mark.line + 1}"
+    """Return the arguments of a DatasetEntry for each dataset."""
+    folder = file.parent
+    placed = {"place": f"{file}, line {node.start_mark.line + 1}", "words": "yaml"}
     if not isinstance(node, yaml.MappingNode):
-        return [{"name": name, "place": place} for name in _names(folder, expand, node)]
-    rules = {"dataset": some(partial(_names, folder, expand)), **_SPLITS, **READING_RULES}
+        return [{"source": name, **placed} for name in _names(folder, expand, node)]
+    rules = {"dataset": some(partial(_names, folder, expand)), **READING_RULES}
+    rules |= {key: partial(_option, key) for key in SPLIT_KEYS}
     rules["test"] = lambda node: expand(str((folder / expand_home(text(node))).absolute()))[0]
     found = record(rules, needed=["dataset"])(node)
     names = _joined(found.pop("dataset"))
@@ -156,7 +127,7 @@ def _datasets(
     for name in (name for name in names if not is_path(name)):
         if reading != Reading() or "test" in found:
             raise InputError(f"{name} is no file, so it takes only seeds and folds.")
-    return [{"name": name, "reading": reading, "place": place, **found} for name in names]
+    return [{"source": name, "reading": reading, **placed, **found} for name in names]
 
 
 _METHOD = record(

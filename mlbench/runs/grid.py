@@ -11,7 +11,7 @@ from typing import Protocol
 from mlbench.runs.backends.local import Backend
 from mlbench.runs.ledger import Ledger
 from mlbench.runs.record import Record
-from mlbench.runs.runner import Performed
+from mlbench.runs.runner import RunResult
 from mlbench.runs.tasks import Task
 
 _LOOK_EVERY = 0.25
@@ -52,7 +52,7 @@ def _work_through(
     waiting: deque[Task], ledger: Ledger, backend: Backend, observer: Observer
 ) -> dict[Task, Record]:
     records: dict[Task, Record] = {}
-    running: dict[Future[Performed], Task] = {}
+    running: dict[Future[RunResult], Task] = {}
     claims: dict[Task, ExitStack] = {}
 
     def end(task: Task, record: Record, elsewhere: bool) -> None:
@@ -75,7 +75,7 @@ def _work_through(
                 else:
                     observer.started(task)
                     tried = partial(observer.tried_candidate, task)
-                    running[backend.submit(ledger.enlarged(task), tried)] = task
+                    running[backend.submit(ledger.with_stored_outputs(task), tried)] = task
             if waiting and not running:
                 time.sleep(_LOOK_EVERY)
             for future in wait(running, _LOOK_EVERY, FIRST_COMPLETED).done:

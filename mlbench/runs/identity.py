@@ -3,51 +3,57 @@
 import hashlib
 import json
 import platform
-from functools import cache, lru_cache
+from functools import cache
 from importlib.metadata import version
+from typing import Any
 
 from mlbench import __version__
-from mlbench.datasets.dataset import Dataset
 from mlbench.io.files import source_sha256
 from mlbench.methods.spec import MethodSpec
+from mlbench.training import protocol
 from mlbench.training.options import Options
 
+LIBRARIES = ("numpy", "scipy", "scikit-learn")
 # Taken now, so that it describes the code that is loaded, even if the files change later.
-_CODE_HASH = source_sha256("arrays", "solvers", "methods", "metrics", "preprocessing", "training")
-_LIBRARIES = ("numpy", "scipy", "scikit-learn")
+_SOURCE_HASH = source_sha256("arrays", "solvers", "methods", "metrics", "preprocessing", "training")
 
 
 def run_id(
-    data: Dataset, method: MethodSpec, options: Options, fold: int | None, folds: int | None
+    data_key: str, method: MethodSpec, options: Options, fold: int | None, folds: int | None
 ) -> str:
-    """Hash the data, the method, its settings, the options, the split, the code and libraries."""
-    determinants = {
-        "data": [data.content_hash, data.scale, _names_hash(data)],
-        "method": method.specification,
-        "options": vars(options) | {"folds": folds, "extra_metrics": None},
-        "fold": fold,
-        "code": code_hashes(method),
-    }
-    return hashlib.sha256(json.dumps(determinants, sort_keys=True).encode()).hexdigest()
+    """Hash the data, the method, the options, the split, the revisions and the libraries.
+
+    mlbench's own source is left out, so that an edit which moves no score keeps finished runs.
+    So are options at their defaults, so that a new option keeps them too.
+    """
+    return json_sha256(
+        {
+            "data": data_key,
+            "method": method.specification,
+            "options": [options.protocol, options.seed, options.overrides()],
+            "split": [fold, folds],
+            "revisions": revisions(method),
+            "own code": method.method.code_hashes(),
+            "libraries": [library_versions()[name] for name in LIBRARIES],
+        }
+    )
 
 
-def code_hashes(method: MethodSpec) -> dict[str, str]:
-    return method.method.code_hashes() | {"mlbench": our_code_hash()}
+def revisions(method: MethodSpec) -> dict[str, int]:
+    """Return the protocol's revision, and that of each built-in method that a run would use."""
+    return {"protocol": protocol.REVISION, **method.revisions()}
 
 
 def our_code_hash() -> str:
-    """Of mlbench's numerical code, and the versions of its libraries."""
-    ours = json.dumps([_CODE_HASH, *(library_versions()[name] for name in _LIBRARIES)])
-    return hashlib.sha256(ours.encode()).hexdigest()
-
-
-@lru_cache(maxsize=1)
-def _names_hash(data: Dataset) -> str:
-    """A saved model holds the names."""
-    return hashlib.sha256(json.dumps([data.feature_names, data.label_names]).encode()).hexdigest()
+    """Hash mlbench's numerical source with its libraries' versions, for a record's provenance."""
+    return json_sha256([_SOURCE_HASH, *(library_versions()[name] for name in LIBRARIES)])
 
 
 @cache
 def library_versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in _LIBRARIES}
+    libraries = {name: version(name) for name in LIBRARIES}
     return {"mlbench": __version__, "python": platform.python_version(), **libraries}
+
+
+def json_sha256(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -9,18 +9,20 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from typing import Any
 
+from mlbench.datasets.dataset import Dataset
 from mlbench.errors import InputError, TooLargeError
 from mlbench.runs.predictions import pack_predictions
 from mlbench.runs.record import Record
 from mlbench.runs.tasks import Task
 from mlbench.training.model_file import pack_model
 from mlbench.training.protocol import Tested, Trained, score, train
+from mlbench.training.splits import outer_split
 
 _FOLDERS_OF_A_PATH = re.compile(r"(?<![\w/.])(?:[A-Za-z]:)?(?:[/\\][^\s/\\'\"]+)+[/\\]")
 
 
 @dataclass(frozen=True)
-class Performed:
+class RunResult:
     """A record, and the content of the files that go beside it."""
 
     record: Record
@@ -28,19 +30,25 @@ class Performed:
     model: bytes | None = None
 
 
-def perform(task: Task, on_candidate: Callable[[], None] = lambda: None) -> Performed:
+def perform(
+    task: Task, data: Dataset, on_candidate: Callable[[], None] = lambda: None
+) -> RunResult:
     started, cpu_started = time.perf_counter(), time.process_time()
+    options = replace(task.options, extra_metrics=task.outputs.extra_metrics)
     # Standard output is for results, whatever a user's estimator prints.
     with warnings.catch_warnings(record=True) as caught, redirect_stdout(sys.stderr):
         warnings.simplefilter("always")
         try:
-            training, test = task.split()
-            trained = train(task.method, training, task.options, on_candidate)
-            tested = score(trained, test, task.options)
+            training, test = outer_split(
+                data, task.folds, task.fold, options.seed, options.stratify
+            )
+            trained = train(task.method, training, options, on_candidate)
+            tested = score(trained, test, options)
             record = task.record("ok", **_outcome(trained, tested))
         except TooLargeError as error:
             record = task.record("skipped", error=str(error))
-        except Exception as error:  # whatever one method does, the others must still run
+        # Whatever one method does, the others must still run.
+        except (Exception, SystemExit) as error:
             record = failed(task, error).record
     record = replace(
         record,
@@ -49,7 +57,7 @@ def perform(task: Task, on_candidate: Callable[[], None] = lambda: None) -> Perf
         cpu_seconds=round(time.process_time() - cpu_started, 3),
     )
     if record.status != "ok":
-        return Performed(record)
+        return RunResult(record)
     output = tested.output
     provenance = {
         "run": record.id,
@@ -57,18 +65,20 @@ def perform(task: Task, on_candidate: Callable[[], None] = lambda: None) -> Perf
         "method": record.method,
         "versions": record.versions,
     }
-    return Performed(
+    return RunResult(
         record,
         pack_predictions(output.truth, output.scores, tested.predictions)
-        if task.keeping.predictions
+        if task.outputs.predictions
         else None,
-        pack_model(trained, task.data, provenance) if task.keeps_model else None,
+        pack_model(trained, data, provenance) if task.saves_model else None,
     )
 
 
-def failed(task: Task, cause: BaseException | str, seconds: float | None = None) -> Performed:
+def failed(task: Task, cause: BaseException | str, seconds: float | None = None) -> RunResult:
+    if isinstance(cause, SystemExit):
+        cause = f"The method exited with status {cause.code!r}, by calling sys.exit."
     kind = "" if isinstance(cause, InputError | str) else f"{type(cause).__name__}: "
-    return Performed(task.record("failed", error=_without_paths(f"{kind}{cause}"), seconds=seconds))
+    return RunResult(task.record("failed", error=_without_paths(f"{kind}{cause}"), seconds=seconds))
 
 
 def _outcome(trained: Trained, tested: Tested) -> dict[str, Any]:

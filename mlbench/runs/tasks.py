@@ -1,27 +1,34 @@
 """Planning runs: one task for each dataset, method and split."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from mlbench.datasets.dataset import Dataset
 from mlbench.errors import InputError
 from mlbench.methods.spec import MethodSpec
-from mlbench.runs.identity import code_hashes, library_versions, run_id
+from mlbench.metrics.names import ALL_METRICS
+from mlbench.runs.entry import DatasetEntry, PlannedDataset
+from mlbench.runs.identity import library_versions, our_code_hash, revisions, run_id
 from mlbench.runs.record import Record, timestamp
 from mlbench.training.options import DEFAULT_FOLDS, Options
 from mlbench.training.protocol import INNER_FOLDS
-from mlbench.training.splits import Part, outer_split
+from mlbench.wording import option
 
 MAX_TASKS = 1_000_000
 
 
 @dataclass(frozen=True)
-class Keeping:
-    """What a run stores beside its record."""
+class Outputs:
+    """What is asked of a run: metrics besides the standard ones, and files beside its record."""
 
+    metrics: tuple[str, ...] = ()
     predictions: bool = False
     model: bool = False
+
+    @property
+    def extra_metrics(self) -> tuple[str, ...]:
+        return tuple(name for name in self.metrics if name not in ALL_METRICS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +36,14 @@ class Task:
     """One method on one split. `fold` and `folds` are None for the published split."""
 
     id: str
-    code: dict[str, str]
-    data: Dataset
+    own_code: dict[str, str]
+    revisions: dict[str, int]
+    data: PlannedDataset
     method: MethodSpec
     options: Options
     fold: int | None
     folds: int | None
-    keeping: Keeping
-    dataset_arguments: tuple[str, ...]
+    outputs: Outputs
 
     def record(self, status: str, seconds: float | None = None, **outcome: Any) -> Record:
         return Record(
@@ -45,7 +52,7 @@ class Task:
             dataset=self.data.name,
             dataset_hash=self.data.content_hash,
             generated=self.data.generated,
-            dataset_arguments=list(self.dataset_arguments),
+            dataset_arguments=list(self.data.arguments),
             method=self.method.name,
             specification=self.method.specification,
             protocol=self.options.protocol,
@@ -55,50 +62,50 @@ class Task:
             folds=self.folds,
             status=status,
             versions=library_versions(),
-            code=self.code,
+            code=self.own_code | {"mlbench": our_code_hash()},
+            revisions=self.revisions,
             seconds=seconds,
             **outcome,
         )
 
     @property
-    def keeps_model(self) -> bool:
-        return self.keeping.model and self.method.method.can_be_saved
+    def saves_model(self) -> bool:
+        return self.outputs.model and self.method.method.can_be_saved
 
     @property
     def rough_cost(self) -> float:
         """Seconds, to within a factor of several, which is enough to start the longest first."""
-        (rows, features), labels = self.data.X_train.shape, len(self.data.label_names)
-        return self.method.method.effort * rows * labels * features**0.5 / 3e7
+        data = self.data
+        return self.method.method.effort * data.n_train * data.n_labels * data.n_features**0.5 / 3e7
 
-    def split(self) -> tuple[Part, Part]:
-        options = self.options
-        return outer_split(self.data, self.folds, self.fold, options.seed, options.stratify)
+    def reading_from(self, source: str | Dataset) -> "Task":
+        """Return the same task, with its rows to come from elsewhere."""
+        return replace(self, data=replace(self.data, entry=DatasetEntry(source)))
 
 
 def plan(
-    data: Dataset,
+    data: PlannedDataset,
     methods: Sequence[MethodSpec],
     options: Options,
-    keeping: Keeping | None = None,
-    dataset_arguments: Sequence[str] = (),
+    outputs: Outputs | None = None,
 ) -> list[Task]:
-    folds = options.folds or (DEFAULT_FOLDS if data.Y_test is None else None)
+    """Make a task for each method and fold. Data with no published split is cross-validated."""
+    folds = options.folds or (DEFAULT_FOLDS if data.n_test is None else None)
     _require_enough_rows(data, folds)
-    splits = [None] if folds is None else range(folds)
-    shared = keeping or Keeping(), tuple(dataset_arguments)
     return [
         Task(
-            run_id(data, method, options, fold, folds),
-            code_hashes(method),
-            data,
-            method,
-            options,
-            fold,
-            folds,
-            *shared,
+            id=run_id(data.key, method, options, fold, folds),
+            own_code=method.method.code_hashes(),
+            revisions=revisions(method),
+            data=data,
+            method=method,
+            options=options,
+            fold=fold,
+            folds=folds,
+            outputs=outputs or Outputs(),
         )
         for method in methods
-        for fold in splits
+        for fold in ([None] if folds is None else range(folds))
     ]
 
 
@@ -107,17 +114,17 @@ def distinct(tasks: Sequence[Task]) -> list[Task]:
     contents: dict[str, str] = {}
     for data in (task.data for task in tasks):
         if contents.setdefault(data.name, data.content_hash) != data.content_hash:
-            raise InputError(f"Two datasets are named '{data.name}'. Rename one file or folder.")
+            raise InputError(f"Two datasets are named '{data.name}'. Rename one of them.")
     return list({(task.id, task.data.name, task.method.name): task for task in tasks}.values())
 
 
-def _require_enough_rows(data: Dataset, folds: int | None) -> None:
-    rows = training = len(data.Y_train)
+def _require_enough_rows(data: PlannedDataset, folds: int | None) -> None:
+    rows = training = data.n_train
     if folds is not None:
-        rows += 0 if data.Y_test is None else len(data.Y_test)
+        rows += data.n_test or 0
         training = rows * (folds - 1) // folds
     if training < INNER_FOLDS or rows < (folds or 0):
         raise InputError(
             f"{data.name} has too few rows ({rows}): each fold needs a test row, and tuning "
-            f"needs {INNER_FOLDS} training rows. Give more rows, or change --folds."
+            f"needs {INNER_FOLDS} training rows. Give more rows, or change {option('folds')}."
         )

@@ -1,27 +1,13 @@
 """What a user can choose about how methods are evaluated."""
 
-import math
 from dataclasses import dataclass
-
-from mlbench.errors import InputError, unknown_name
-from mlbench.metrics.names import TRAIN_HAMMING_LOSS, check_metric
 
 PROTOCOLS = ("tuned", "paper")
 SCALES = ("auto", "columns+rows", "columns", "rows", "none")
+THRESHOLD_RULES = ("auto", "global", "per-label", "native")
 DEFAULT_FOLDS = 5
-_RULES = ("auto", "global", "per-label", "native")
-
-
-def parse_threshold(text: str) -> str | float:
-    if text in _RULES:
-        return text
-    try:
-        number = float(text)
-    except ValueError:
-        raise unknown_name("threshold", text, [*_RULES, "a number"]) from None
-    if not math.isfinite(number):
-        raise InputError(f"The threshold must be finite, but it is {text}.")
-    return number
+# The options by which a run can depart from its protocol. A record lists those that do.
+OVERRIDABLE = ("scale", "select", "threshold", "stratify")
 
 
 @dataclass(frozen=True)
@@ -34,12 +20,8 @@ class Options:
     scale: str = "auto"
     select: str = "average-precision"
     threshold: str | float = "auto"
-    extra_metrics: tuple[str, ...] = ()
     stratify: str = "labels"
-
-    def __post_init__(self) -> None:
-        if check_metric(self.select) == TRAIN_HAMMING_LOSS:
-            raise InputError("Settings are chosen on held-out rows: use --select hamming-loss.")
+    extra_metrics: tuple[str, ...] = ()
 
     @property
     def rule_choice(self) -> str | float:
@@ -47,10 +29,9 @@ class Options:
         return "native" if (self.protocol, self.threshold) == ("paper", "auto") else self.threshold
 
     def overrides(self) -> dict[str, str | float]:
-        """The options that differ from the protocol as it is documented."""
-        names = ("scale", "select", "threshold")
+        """Return the options that differ from the protocol as it is documented."""
         return {
             name: getattr(self, name)
-            for name in names
+            for name in OVERRIDABLE
             if getattr(self, name) != getattr(Options, name)
         }

@@ -194,6 +194,9 @@ def solve_tail_norm(problem, penalty, *others):
     solver.write_text(solver.read_text(encoding="utf-8") + without_penalty, encoding="utf-8")
     environment = os.environ | {"PYTHONPATH": "broken"}
     subprocess.run(
-        [sys.executable, "-m", "mlbench", *run], env=environment, check=True, capture_output=True
+        [sys.executable, "-m", "mlbench", *run, "--force"],
+        env=environment,
+        check=True,
+        capture_output=True,
     )
     assert "regressed" in mlbench(*check, status=1).stdout

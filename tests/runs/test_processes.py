@@ -56,7 +56,7 @@ def test_the_longest_runs_start_first(mlbench, monkeypatch):
     monkeypatch.setattr(InProcess, "capacity", lambda _: 2)
     order = []
     monkeypatch.setattr(
-        "mlbench.cli.executing._Narrator.started",
+        "mlbench.api.progress.TerminalReporter.started",
         lambda _, task: order.append((task.data.name, task.method.name)),
     )
     command = (
@@ -122,7 +122,7 @@ def test_a_cluster_needs_no_shared_folder_and_survives_a_lost_worker(
 
 
 def test_a_worker_with_other_code_is_refused(mlbench, monkeypatch):
-    monkeypatch.setattr("mlbench.runs.identity._CODE_HASH", "edited")
+    monkeypatch.setattr("mlbench.training.protocol.REVISION", 99)
     assert "The worker has other code" in mlbench(*ONE_FIT, "-m", "prior", status=1).stderr
 
 

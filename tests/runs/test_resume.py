@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from mlbench import MLNone
 from mlbench.io.files import write_file
 from mlbench.methods.own.code import OwnCode
-from mlbench.runs import identity as provenance
+from mlbench.runs import identity
+from mlbench.training import protocol
 from tests.helpers import (
     fits_logged,
     is_gone,
@@ -61,8 +63,9 @@ def test_other_data_code_or_libraries_make_a_new_run(mlbench, monkeypatch):
     assert (state(), Path("results").exists()) == ({"to run"}, False)
     for change in (
         lambda: write_problem(Path("mine"), *random_problem(40, 3, 3, seed=1)),
-        lambda: monkeypatch.setattr(provenance, "_CODE_HASH", "edited"),
-        lambda: monkeypatch.setitem(provenance.library_versions(), "numpy", "0"),
+        lambda: monkeypatch.setattr(protocol, "REVISION", protocol.REVISION + 1),
+        lambda: monkeypatch.setattr(MLNone, "revision", MLNone.revision + 1),
+        lambda: monkeypatch.setitem(identity.library_versions(), "numpy", "0"),
     ):
         mlbench(*command)
         assert state() == {"done"}

@@ -9,8 +9,8 @@ from sklearn.preprocessing import Normalizer, StandardScaler
 from mlbench import LRML, Dataset, InputError, evaluate
 from mlbench.methods.registry import METHODS
 from mlbench.methods.spec import parse_methods
-from mlbench.runs import identity as provenance
-from mlbench.runs import runner
+from mlbench.runs import identity, runner
+from mlbench.runs.entry import PlannedDataset
 from mlbench.runs.runner import perform
 from mlbench.runs.tasks import plan
 from mlbench.training.options import Options
@@ -37,7 +37,9 @@ UNSPLIT = replace(DATA, X_train=X, Y_train=Y, X_test=None, Y_test=None)
 @pytest.fixture
 def run():
     def first_record(method="lrml", data=DATA, **options):
-        return perform(plan(data, parse_methods([method]), Options(**options))[0]).record
+        return perform(
+            plan(PlannedDataset.of(data), parse_methods([method]), Options(**options))[0], data
+        ).record
 
     return first_record
 
@@ -128,7 +130,7 @@ def test_a_given_setting_is_fixed_and_the_rest_are_tuned(run):
     assert (record.parameters["theta"], record.search["settings"]) == (3, ["C"])
 
 
-def test_identity_follows_data_settings_options_and_code(run, monkeypatch):
+def test_identity_follows_data_settings_options_and_revision(run, monkeypatch):
     base = run("ml-fro").id
     assert run("ml-fro:name=other").id == base
     others = [
@@ -138,7 +140,9 @@ def test_identity_follows_data_settings_options_and_code(run, monkeypatch):
         run("ml-fro", scale="none").id,
         run("ml-fro", folds=3).id,
     ]
-    monkeypatch.setattr(provenance, "_CODE_HASH", "edited")
+    monkeypatch.setattr(identity, "_SOURCE_HASH", "edited")
+    assert run("ml-fro").id == base
+    monkeypatch.setattr("mlbench.MLFro.revision", 99)
     assert len({base, run("ml-fro").id, *others}) == 7
 
 
@@ -159,7 +163,10 @@ def test_a_failure_is_recorded_without_the_users_folders(run, monkeypatch):
 
 def test_folds_are_planned_where_there_is_no_split_or_on_request():
     def folds(data, **options):
-        return [task.fold for task in plan(data, parse_methods(["lrml"]), Options(**options))]
+        return [
+            task.fold
+            for task in plan(PlannedDataset.of(data), parse_methods(["lrml"]), Options(**options))
+        ]
 
     assert (folds(DATA), folds(UNSPLIT), folds(DATA, folds=2)) == ([None], [0, 1, 2, 3, 4], [0, 1])
     with pytest.raises(InputError, match="too few rows"):

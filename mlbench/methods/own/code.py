@@ -23,6 +23,7 @@ class OwnCode:
     local: dict[str, bytes] = field(default_factory=dict)
     installed: dict[str, bytes] = field(default_factory=dict)
     versions: dict[str, list[str]] = field(default_factory=dict)
+    imports_mlbench: bool = False
 
     @classmethod
     def of(cls, module: str) -> "OwnCode":
@@ -31,16 +32,16 @@ class OwnCode:
         pending = [top]
         while pending:
             name = pending.pop()
+            code.imports_mlbench |= name == "mlbench"
             if name in seen or not (roots := _roots(name)):
                 continue
             seen.add(name)
-            is_installed = bool({"site-packages", "dist-packages"} & set(roots[0].parts))
-            if is_installed:
-                code.versions[name] = sorted(map(version, set(_distributions().get(name, ()))))
+            if is_installed(name):
+                code.versions[name] = installed_versions(name)
                 if name != top and code.versions[name]:
                     continue
             files = _files(roots)
-            (code.installed if is_installed else code.local).update(files)
+            (code.installed if is_installed(name) else code.local).update(files)
             pending += [
                 each for path in files if path.endswith(".py") for each in _imports(files[path])
             ]
@@ -60,6 +61,20 @@ def is_importable(module: str) -> bool:
     return bool(_roots(_top(module)))
 
 
+def is_covered(module: str) -> bool:
+    """Whether every run's identity has the module's version already."""
+    return _top(module) in _COVERED
+
+
+def is_installed(module: str) -> bool:
+    roots = _roots(_top(module))
+    return bool(roots and {"site-packages", "dist-packages"} & set(roots[0].parts))
+
+
+def installed_versions(module: str) -> list[str]:
+    return sorted(map(version, set(_distributions().get(_top(module), ()))))
+
+
 def _top(module: str) -> str:
     return module.partition(".")[0]
 
@@ -67,8 +82,9 @@ def _top(module: str) -> str:
 def _roots(name: str) -> list[Path]:
     with suppress(ImportError, ValueError):
         if spec := find_spec(name):
-            places = spec.submodule_search_locations or [str(spec.origin)] * spec.has_location
-            return list(map(Path, places))
+            if spec.submodule_search_locations:
+                return list(map(Path, spec.submodule_search_locations))
+            return [Path(str(spec.origin))] if spec.has_location else []
     return []
 
 

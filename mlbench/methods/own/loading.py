@@ -2,6 +2,7 @@
 
 import sys
 import traceback
+from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from importlib import import_module
 from pathlib import Path
@@ -12,20 +13,14 @@ from sklearn.base import clone
 from mlbench.errors import InputError, unknown_name
 
 
-class Source:
-    """An estimator's class, a function that returns one, or a configured instance."""
+class EstimatorSource:
+    """An estimator's class, a function that returns one, or a configured instance.
 
-    def __init__(self, reference: str) -> None:
-        self.reference = reference
-        module_name, _, attribute = reference.partition(":")
-        self._target = _import(module_name)
-        for part in attribute.split("."):
-            if not hasattr(self._target, part):
-                public = getattr(self._target, "__all__", None) or [
-                    name for name, value in vars(self._target).items() if callable(value)
-                ]
-                raise unknown_name(f"name in {module_name}", part, public)
-            self._target = getattr(self._target, part)
+    `reference` names it in messages. The settings in `held` are never searched.
+    """
+
+    def __init__(self, reference: str, target: Any, held: Sequence[str] = ()) -> None:
+        self.reference, self.target, self.held = reference, target, held
         needed = ("fit", "predict", "get_params", "set_params")
         if lacking := [name for name in needed if not hasattr(self.create(), name)]:
             raise InputError(
@@ -43,9 +38,9 @@ class Source:
     def create(self) -> Any:
         """Make a new estimator with its default settings."""
         try:
-            if hasattr(self._target, "get_params") and not isinstance(self._target, type):
-                return clone(self._target)
-            return self._target()
+            if hasattr(self.target, "get_params") and not isinstance(self.target, type):
+                return clone(self.target)
+            return self.target()
         except (Exception, SystemExit) as error:  # the user's code can raise anything
             raise InputError(
                 f"{self.reference} could not be made with no arguments ({_cause(error)}). Give "
@@ -53,11 +48,26 @@ class Source:
             ) from None
 
     def search_space(self) -> Any:
-        """The `search_space` of the named object, or else of the estimator that it gives."""
-        own = (
-            None if isinstance(self._target, type) else getattr(self._target, "search_space", None)
-        )
-        return own or getattr(self.create(), "search_space", {})
+        """Return the `search_space` of the named object, or else of the estimator that it gives."""
+        own = None if isinstance(self.target, type) else getattr(self.target, "search_space", None)
+        space = own or getattr(self.create(), "search_space", {})
+        if self.held and isinstance(space, Mapping):
+            return {name: values for name, values in space.items() if name not in self.held}
+        return space
+
+
+def import_source(reference: str) -> EstimatorSource:
+    """Find the object that `module:name` stands for."""
+    module_name, _, attribute = reference.partition(":")
+    target = _import(module_name)
+    for part in attribute.split("."):
+        if not hasattr(target, part):
+            public = getattr(target, "__all__", None) or [
+                name for name, value in vars(target).items() if callable(value)
+            ]
+            raise unknown_name(f"name in {module_name}", part, public)
+        target = getattr(target, part)
+    return EstimatorSource(reference, target)
 
 
 def look_in(folder: Path) -> None:

@@ -1,22 +1,22 @@
 """A method that is the user's own estimator."""
 
-from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
 from mlbench.methods.adapter import adapt, can_be_saved
 from mlbench.methods.base import MultiLabelClassifier
 from mlbench.methods.own.code import OwnCode
-from mlbench.methods.own.loading import Source
+from mlbench.methods.own.loading import EstimatorSource, import_source
 
 
-@dataclass(frozen=True)
 class OwnMethod:
     """An estimator at `module:name`, which is imported when it is first needed."""
 
-    reference: str
     # Nothing is known of its time, and it is safer to start it early.
     effort = 100
+
+    def __init__(self, reference: str) -> None:
+        self.reference = reference
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker imports it afresh."""
@@ -31,26 +31,46 @@ class OwnMethod:
         return can_be_saved(self.build({}))
 
     @cached_property
-    def _source(self) -> Source:
-        return Source(self.reference)
+    def source(self) -> EstimatorSource:
+        return import_source(self.reference)
 
     def build(self, settings: dict[str, Any]) -> MultiLabelClassifier:
-        return adapt(self._source, settings)
+        return adapt(self.source, settings)
 
     @cached_property
-    def _code(self) -> tuple[dict[str, str], dict[str, bytes]]:
-        module = self._source.reference.partition(":")[0]
-        code = OwnCode.of(module)
-        return {module: code.sha256()}, code.local
+    def modules(self) -> list[str]:
+        """The modules whose files are part of a run's identity."""
+        return [self.source.reference.partition(":")[0]]
+
+    @cached_property
+    def _codes(self) -> dict[str, OwnCode]:
+        return {module: OwnCode.of(module) for module in self.modules}
+
+    @property
+    def uses_mlbench(self) -> bool:
+        return any(code.imports_mlbench for code in self._codes.values())
 
     def revisions(self) -> dict[str, int]:
-        return {}
+        """Code that imports mlbench can use any method, so all their revisions count.
+
+        Those at 1 are left out, so that a new method in mlbench keeps the user's runs.
+        """
+        from mlbench.methods.registry import METHODS  # the registry imports this module
+
+        if not self.uses_mlbench:
+            return {}
+        revisions = {name: method.estimator.revision for name, method in METHODS.items()}
+        return {name: revision for name, revision in revisions.items() if revision > 1}
+
+    @cached_property
+    def _hashes(self) -> dict[str, str]:
+        return {module: code.sha256() for module, code in self._codes.items()}
 
     def code_hashes(self) -> dict[str, str]:
-        return self._code[0]
+        return self._hashes
 
     def own_files(self) -> dict[str, bytes]:
-        return self._code[1]
+        return {path: text for code in self._codes.values() for path, text in code.local.items()}
 
 
 @cache

@@ -10,15 +10,17 @@ import zlib
 from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from mlbench.datasets.dataset import Dataset
 from mlbench.errors import InputError
 from mlbench.io.files import write_file
 from mlbench.runs.backends.sandbox import Limits, Sandbox
-from mlbench.runs.runner import Performed, failed
+from mlbench.runs.entry import DatasetLoader, PlannedDataset
+from mlbench.runs.runner import RunResult, failed
 from mlbench.runs.tasks import Task
+from mlbench.wording import option
 
 # Each task in flight holds a lock, and so an open file.
 _MOST_IN_FLIGHT = 200
@@ -33,18 +35,20 @@ class Cluster:
         try:
             from distributed import Client
         except ImportError:
-            raise InputError("--scheduler needs Dask. In a clone: pip install '.[dask]'") from None
+            raise InputError(
+                f"{option('scheduler')} needs Dask. In a clone: pip install '.[dask]'"
+            ) from None
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
         try:
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(
-                f"--scheduler {address}: cannot connect ({error}). Give the address that "
+                f"{option('scheduler', address)}: cannot connect ({error}). Give the address that "
                 "`dask scheduler` prints, such as tcp://host:8786."
             ) from None
         self._address, self._limits, self._tell = address, limits, tell
-        self._datasets: dict[Any, Any] = {}
-        self._in_flight: dict[Future[Performed], Any] = {}
+        # For each task in flight, its dataset, and Dask's futures of that and of the task.
+        self._in_flight: dict[Future[RunResult], tuple[PlannedDataset, Any, Any]] = {}
         self._threads, self._asked = -1, -float("inf")
 
     def capacity(self) -> int:
@@ -59,8 +63,8 @@ class Cluster:
         # Some to spare keep the workers busy, and ask an adaptive cluster for more.
         return min(2 * self._threads + 2, _MOST_IN_FLIGHT)
 
-    def submit(self, task: Task, on_candidate: Callable[[], None]) -> Future[Performed]:
-        result: Future[Performed] = Future()
+    def submit(self, task: Task, on_candidate: Callable[[], None]) -> Future[RunResult]:
+        result: Future[RunResult] = Future()
 
         def finish(done: Any) -> None:
             try:
@@ -72,13 +76,19 @@ class Cluster:
             finally:
                 self._in_flight.pop(result, None)
 
-        light = replace(task, data=None)  # type: ignore[arg-type]
+        light = task.reading_from(task.data.name)
         job = pickle.dumps((light, task.method.method.own_files(), self._limits))
+        # The cluster holds a dataset only while a task in flight needs it.
+        sent = {planned: data for planned, data, _ in self._in_flight.copy().values()}
         try:
-            data = self._packed(task)
-            self._in_flight[result] = remote = self._client.submit(
-                run_packed, job, data, pure=False
-            )
+            rows = None if task.data in sent else DatasetLoader().load(task.data)
+        except InputError as error:
+            result.set_result(failed(task, error))
+            return result
+        try:
+            data = sent[task.data] if rows is None else self._send(rows)
+            remote = self._client.submit(run_packed, job, data, pure=False)
+            self._in_flight[result] = task.data, data, remote
         except Exception:  # as above
             raise self._lost() from None
         remote.add_done_callback(finish)
@@ -88,23 +98,20 @@ class Cluster:
         with suppress(Exception):
             self._client.close(timeout=5)
 
-    def _packed(self, task: Task) -> Any:
+    def _send(self, data: Dataset) -> Any:
         """Scattered data is lost with its worker. As a task, the scheduler can make it again."""
-        if task.data not in self._datasets:
-            content = zlib.compress(pickle.dumps(task.data), 1)
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Sending large graph")
-                self._datasets[task.data] = self._client.submit(bytes, content, pure=False)
-        return self._datasets[task.data]
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._client.submit(bytes, zlib.compress(pickle.dumps(data), 1), pure=False)
 
     def _lost(self) -> InputError:
         return InputError(
             f"Lost the scheduler at {self._address}. Finished runs are kept: start it again, and "
-            "repeat the command."
+            "repeat the benchmark."
         )
 
 
-def run_packed(job: bytes, data: bytes) -> Performed:
+def run_packed(job: bytes, data: bytes) -> RunResult:
     """Run on a Dask worker. The bytes are our own client's, as all that Dask sends is pickled."""
     from distributed import get_worker
 
@@ -113,7 +120,7 @@ def run_packed(job: bytes, data: bytes) -> Performed:
     task: Task
     files: Mapping[str, bytes]
     task, files, limits = pickle.loads(job)
-    task = replace(task, data=pickle.loads(zlib.decompress(data)))
+    task = task.reading_from(pickle.loads(zlib.decompress(data)))
     # Dask starts its workers as daemons, which Python forbids to have children.
     multiprocessing.current_process().daemon = False
     with tempfile.TemporaryDirectory(prefix="mlbench-") as folder:

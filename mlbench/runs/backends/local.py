@@ -7,8 +7,10 @@ from typing import Protocol
 
 from joblib import cpu_count
 
+from mlbench.errors import InputError
 from mlbench.runs.backends.sandbox import Limits, Sandbox
-from mlbench.runs.runner import Performed, perform
+from mlbench.runs.entry import DatasetLoader
+from mlbench.runs.runner import RunResult, failed, perform
 from mlbench.runs.tasks import Task
 
 
@@ -16,7 +18,7 @@ class Backend(Protocol):
     def capacity(self) -> int:
         """How many tasks it should hold at once."""
 
-    def submit(self, task: Task, on_candidate: Callable[[], None]) -> Future[Performed]: ...
+    def submit(self, task: Task, on_candidate: Callable[[], None]) -> Future[RunResult]: ...
 
     def close(self) -> None:
         """Abandon whatever is running."""
@@ -25,12 +27,20 @@ class Backend(Protocol):
 class InProcess:
     """No isolation, so that a debugger or a profiler sees the run."""
 
+    def __init__(self) -> None:
+        self._datasets = DatasetLoader()
+
     def capacity(self) -> int:
         return 1
 
-    def submit(self, task: Task, on_candidate: Callable[[], None]) -> Future[Performed]:
-        future: Future[Performed] = Future()
-        future.set_result(perform(task, on_candidate))
+    def submit(self, task: Task, on_candidate: Callable[[], None]) -> Future[RunResult]:
+        future: Future[RunResult] = Future()
+        try:
+            data = self._datasets.load(task.data)
+        except InputError as error:
+            future.set_result(failed(task, error))
+        else:
+            future.set_result(perform(task, data, on_candidate))
         return future
 
     def close(self) -> None:
@@ -51,7 +61,7 @@ class Processes:
     def capacity(self) -> int:
         return len(self._sandboxes)
 
-    def submit(self, task: Task, on_candidate: Callable[[], None]) -> Future[Performed]:
+    def submit(self, task: Task, on_candidate: Callable[[], None]) -> Future[RunResult]:
         return self._watchers.submit(self._perform, task, on_candidate)
 
     def close(self) -> None:
@@ -59,7 +69,7 @@ class Processes:
             sandbox.close()
         self._watchers.shutdown(cancel_futures=True)
 
-    def _perform(self, task: Task, on_candidate: Callable[[], None]) -> Performed:
+    def _perform(self, task: Task, on_candidate: Callable[[], None]) -> RunResult:
         sandbox = self._idle.get()
         try:
             return sandbox.perform(task, on_candidate)

@@ -6,19 +6,21 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cache
+from types import ModuleType
 from typing import Any
 
 import psutil
 
 from mlbench.runs.backends import worker
-from mlbench.runs.runner import Performed, failed
+from mlbench.runs.runner import RunResult, failed
 from mlbench.runs.tasks import Task
 
 _LOOK_EVERY = 0.02
+_STARTING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,17 @@ def process_context() -> Any:
     return multiprocessing.get_context("forkserver")
 
 
+@contextmanager
+def _main_module_hidden() -> Iterator[None]:
+    """Keep a new process from running the user's script again, which multiprocessing would do."""
+    with _STARTING:
+        main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+        try:
+            yield
+        finally:
+            sys.modules["__main__"] = main
+
+
 class Sandbox:
     """`threads` limits BLAS. Modules in `code_folder` come before any others."""
 
@@ -64,10 +77,9 @@ class Sandbox:
         self._context, self._lock, self._closed = process_context(), threading.Lock(), False
         self._process: Any = None
         self._connection: Any = None
-        self._data: Any = None
         self._started: float | None = None
 
-    def perform(self, task: Task, on_candidate: Callable[[], None] = lambda: None) -> Performed:
+    def perform(self, task: Task, on_candidate: Callable[[], None] = lambda: None) -> RunResult:
         self._started = None
         try:
             return self._watch(task, on_candidate)
@@ -84,11 +96,10 @@ class Sandbox:
         self._closed = True
         self._stop()
 
-    def _watch(self, task: Task, on_candidate: Callable[[], None]) -> Performed:
+    def _watch(self, task: Task, on_candidate: Callable[[], None]) -> RunResult:
         process, connection = self._running()
         try:
-            known, self._data = task.data is self._data, task.data
-            connection.send(replace(task, data=None) if known else task)  # type: ignore[arg-type]
+            connection.send(task)
             while True:
                 if connection.poll(_LOOK_EVERY if self._limits != Limits() else 0.5):
                     message = connection.recv()
@@ -110,11 +121,9 @@ class Sandbox:
     def _require_within(self, memory: int) -> None:
         limits = self._limits
         if limits.memory and memory > limits.memory:
-            raise _Stopped(
-                f"It exceeded the memory limit of {limits.memory / 2**20:,.0f} MiB (--max-memory)."
-            )
+            raise _Stopped(f"It exceeded the memory limit of {limits.memory / 2**20:,.0f} MiB.")
         if limits.seconds and self._started and time.monotonic() - self._started > limits.seconds:
-            raise _Stopped(f"It timed out after {limits.seconds:g} s (--timeout).")
+            raise _Stopped(f"It timed out after {limits.seconds:g} s.")
 
     def _running(self) -> tuple[Any, Any]:
         with self._lock:
@@ -123,11 +132,12 @@ class Sandbox:
             if self._process is None or not self._process.is_alive():
                 self._connection, theirs = self._context.Pipe()
                 process = self._context.Process(
-                    target=worker.serve, args=(theirs, *self._arguments)
+                    target=worker.serve, args=(theirs, dict(os.environ), *self._arguments)
                 )
-                process.start()
+                with _main_module_hidden():
+                    process.start()
                 theirs.close()
-                self._process, self._data = process, None
+                self._process = process
             return self._process, self._connection
 
     def _stop(self) -> None:
@@ -160,5 +170,5 @@ def _how_it_died(code: int | None) -> str:
     if code is None or code >= 0:
         return f"Its process crashed: it exited with status {code}."
     name = next((each.name for each in signal.Signals if each == -code), f"signal {-code}")
-    hint = " The system may have run out of memory." * (name == "SIGKILL")
+    hint = " The system may have run out of memory." if name == "SIGKILL" else ""
     return f"Its process crashed: it was killed by {name}.{hint}"

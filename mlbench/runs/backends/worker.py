@@ -5,15 +5,14 @@ import signal
 import sys
 import threading
 from contextlib import suppress
-from dataclasses import replace
 from multiprocessing import parent_process
 from multiprocessing.connection import Connection
-from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from mlbench.runs.entry import DatasetLoader
 from mlbench.runs.identity import run_id
-from mlbench.runs.runner import Performed, failed, perform
+from mlbench.runs.runner import RunResult, failed, perform
 from mlbench.runs.tasks import Task
 from mlbench.solvers.threads import thread_count
 
@@ -26,8 +25,16 @@ _THREAD_VARIABLES = (
 )
 
 
-def serve(connection: Connection, threads: int | None, code_folder: str | None) -> None:
-    """Perform the tasks that arrive. One that comes without data has that of the one before."""
+def serve(
+    connection: Connection,
+    environment: dict[str, str],
+    threads: int | None,
+    code_folder: str | None,
+) -> None:
+    """Perform the tasks that arrive, loading each one's dataset."""
+    # The server that forked this process has the environment of the time when it started.
+    os.environ.clear()
+    os.environ.update(environment)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does
     if sys.platform != "win32":
         os.setpgid(0, 0)  # so that whatever it starts can be stopped with it
@@ -38,29 +45,27 @@ def serve(connection: Connection, threads: int | None, code_folder: str | None) 
     if threads:
         threads = min(threads, thread_count())
         threadpool_limits(threads)
-        os.environ.update(
-            dict.fromkeys(_THREAD_VARIABLES, str(threads))
-        )  # for libraries yet to load
-    data: Any = None
+        # The variables reach the libraries that have yet to load.
+        os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
+    datasets = DatasetLoader()
     with suppress(EOFError, ConnectionError):
         while True:
-            task = connection.recv()
-            data = task.data or data
-            connection.send(STARTED)
-            performed = _checked(replace(task, data=data), connection)
-            connection.send((performed, _peak_memory()))
+            result = _perform(connection.recv(), datasets, connection)
+            connection.send((result, _peak_memory()))
 
 
-def _checked(task: Task, connection: Connection) -> Performed:
+def _perform(task: Task, datasets: DatasetLoader, connection: Connection) -> RunResult:
     try:
-        if run_id(task.data, task.method, task.options, task.fold, task.folds) != task.id:
+        data = datasets.load(task.data)
+        connection.send(STARTED)
+        if run_id(task.data.key, task.method, task.options, task.fold, task.folds) != task.id:
             return failed(
                 task,
                 "The worker has other code, or other versions of NumPy, SciPy or scikit-learn, "
-                "than the command that planned the run. Install the same on both, and edit "
+                "than the process that planned the run. Install the same on both, and edit "
                 "neither meanwhile.",
             )
-        return perform(task, lambda: connection.send(CANDIDATE))
+        return perform(task, data, lambda: connection.send(CANDIDATE))
     except Exception as error:  # the user's module may not import here
         return failed(task, error)
 
@@ -84,6 +89,5 @@ def _peak_memory() -> int:
         return 0
     import resource
 
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit

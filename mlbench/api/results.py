@@ -1,0 +1,154 @@
+"""The records of a benchmark, as Python sees them."""
+
+import math
+import os
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mlbench.analysis.scores import in_table_order
+from mlbench.analysis.selection import named_by_protocol
+from mlbench.errors import InputError, counted
+from mlbench.io.files import expand_home
+from mlbench.metrics.names import PAPER_METRICS
+from mlbench.reports.notebook import as_html, as_text
+from mlbench.reports.runs import runs_table
+from mlbench.reports.table import Table
+from mlbench.runs.current import current_runs
+from mlbench.runs.entry import PlannedDataset
+from mlbench.runs.locations import data_changes
+from mlbench.runs.record import Record
+from mlbench.runs.reference import resolve_reference
+from mlbench.runs.store import load_records
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Results:
+    """The records of some runs, as `run` and `load_results` return them.
+
+    It displays as a table, with the folds and seeds averaged. `compare` and `check` take it.
+
+    Attributes
+    ----------
+    records : list of Record
+        One for each run. A record's attributes are the keys of its JSON file, and `path` is that
+        file, beside which any model and predictions lie.
+    folder : Path or None
+        Where the records are stored, if they are.
+    damaged : list of str
+        A message for each file in the folder that could not be read.
+
+    Examples
+    --------
+    >>> import mlbench
+    >>> results = mlbench.run(["prior", "ml-fro"], "digits-few", folds=2, progress=False)
+    >>> len(results)
+    4
+    >>> results.to_frame().groupby("method")["auc"].mean().idxmax()
+    'ml-fro'
+    """
+
+    def __init__(
+        self,
+        records: Sequence[Record],
+        folder: Path | None = None,
+        *,
+        damaged: Sequence[str] = (),
+        metrics: Sequence[str] = (),
+        datasets: Sequence[PlannedDataset] = (),
+    ) -> None:
+        self.records, self.folder, self.damaged = list(records), folder, list(damaged)
+        self._shown_metrics, self._datasets = metrics or PAPER_METRICS, datasets
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return a table with a row for each run.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Its columns are `dataset`, `method`, `seed`, `fold`, `status`, `seconds` and each
+            metric. `fold` is missing for a published split, and a metric is NaN where the run
+            has none. If the runs differ in protocol or options, the methods' names say so.
+        """
+        import pandas as pd
+
+        keys = ["dataset", "method", "seed", "fold", "status", "seconds"]
+        metrics = list(dict.fromkeys(name for run in self.records for name in run.metrics))
+        rows = [
+            [*(getattr(run, key) for key in keys), *(run.metrics.get(n, math.nan) for n in metrics)]
+            for run in named_by_protocol(self.records)
+        ]
+        types = {"fold": "Int64", **dict.fromkeys(["seconds", *metrics], float)}
+        return pd.DataFrame(rows, columns=[*keys, *metrics]).astype(types)
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        """Return the records as `mlbench run --format json` prints them.
+
+        Returns
+        -------
+        list of dict
+        """
+        return [record.to_json() for record in self.records]
+
+    def data_changes(self) -> dict[str, str]:
+        """Read the datasets again, to see whether the runs still describe them.
+
+        Returns
+        -------
+        dict
+            `"changed"` for each dataset whose content is no longer what it was, and `"absent"`
+            for each that cannot be found. Nothing is downloaded.
+        """
+        return data_changes(self.folder, self.records, self._datasets)
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __repr__(self) -> str:
+        return as_text([self._table()])
+
+    def _repr_html_(self) -> str:
+        return as_html([self._table()])
+
+    def _table(self) -> Table:
+        return runs_table(self.records, self._shown_metrics)
+
+
+def load_results(path: str | os.PathLike[str] = "results/runs") -> Results:
+    """Read stored runs, without those that a newer run has superseded.
+
+    Parameters
+    ----------
+    path : str or path, default="results/runs"
+        A folder of records, a file of them, or `"reference"` for the runs that mlbench publishes.
+
+    Returns
+    -------
+    Results
+
+    Raises
+    ------
+    InputError
+        If there is no record there. A damaged file among others gives a warning.
+
+    Examples
+    --------
+    >>> import mlbench
+    >>> published = mlbench.load_results("reference").to_frame()
+    >>> published.query("dataset == 'yeast' and method == 'lrml'")["status"].tolist()
+    ['ok']
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"path must be a folder of records, but it is a {type(path).__name__}.")
+    place = resolve_reference(expand_home(os.fspath(path)))
+    records, damaged = load_records([place])
+    if not records:
+        advice = " ".join(damaged) or "Name the folder that a run was given as `out`."
+        raise InputError(f"{place}: found no run records. {advice}")
+    if damaged:
+        warnings.warn(f"Left out {counted(len(damaged), 'file')}: {damaged[0]}", stacklevel=2)
+    folder = place.absolute() if place.is_dir() else None
+    return Results(in_table_order(current_runs(records)), folder, damaged=damaged)

@@ -1,0 +1,266 @@
+"""Running a benchmark."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mlbench.analysis.naming import chosen_names
+from mlbench.api.datasets import fetch_missing, load_telling
+from mlbench.api.progress import reporting, tell
+from mlbench.api.results import Results
+from mlbench.datasets.dataset import Dataset
+from mlbench.datasets.download import fetch
+from mlbench.datasets.loading import entry_to_fetch, expand_names, is_path, needs_fetching
+from mlbench.datasets.paths import name_of
+from mlbench.errors import InputError
+from mlbench.io.files import require_writable
+from mlbench.methods.own.objects import specs_of
+from mlbench.reports.runs import plan_json
+from mlbench.runs.entry import DatasetEntry
+from mlbench.runs.execution import Execution
+from mlbench.runs.experiment import Experiment
+from mlbench.runs.experiment_file import read_experiment
+from mlbench.runs.grid import complete
+from mlbench.runs.ledger import FolderLedger, Ledger
+from mlbench.runs.locations import remember_locations
+from mlbench.runs.record import Record
+from mlbench.runs.schema import read_options
+from mlbench.runs.tasks import Task, distinct
+from mlbench.wording import option
+
+Data = str | os.PathLike[str] | Dataset
+
+
+def run(
+    methods: Any,
+    datasets: Data | Iterable[Data],
+    *,
+    protocol: str | Sequence[str] = "tuned",
+    seeds: Iterable[int] = (0,),
+    folds: int | None = None,
+    stratify: str = "labels",
+    scale: str = "auto",
+    select: str = "average-precision",
+    threshold: str | float = "auto",
+    metrics: str | Sequence[str] = (),
+    out: str | os.PathLike[str] | None = None,
+    save_predictions: bool = False,
+    save_models: bool = False,
+    force: bool = False,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    timeout: float | str | None = None,
+    max_memory: float | str | None = None,
+    in_process: bool = False,
+    progress: bool = True,
+) -> Results:
+    """Tune, train and score every method on every dataset, as `mlbench run` does.
+
+    A run that fails is recorded with its cause, and the others go on.
+
+    Parameters
+    ----------
+    methods : str, class, estimator, or a list or dict of them
+        Text is what `--method` takes, such as `"norms"` or `"lrml:theta=2"`. An estimator may be
+        defined anywhere, in a notebook too. Its settings that differ from their defaults are
+        fixed, and the rest of its search space is tuned. A dict's keys name the methods.
+    datasets : str, path, Dataset, or a list of them
+        Text is a dataset's name, a suite or a path. One that is missing is fetched. Give a
+        DataFrame, or a file whose labels have to be named, to `load_dataset` first.
+    protocol : {"tuned", "paper"} or a list of both, default="tuned"
+        Grids scaled to the data and tuned thresholds, or the LRML paper's fixed ones.
+    seeds : list of int, default=(0,)
+        Each seeds the folds and the methods of one repeat.
+    folds : int, optional
+        Cross-validate in this many folds. The default is the published split, or else 5 folds.
+    stratify : str, default="labels"
+        The way of splitting rows into folds, the search's included.
+    scale : {"auto", "columns+rows", "columns", "rows", "none"}, default="auto"
+        Standardise columns, scale rows to unit length, both or neither.
+    select : str, default="average-precision"
+        The metric by which settings are chosen, on the training rows.
+    threshold : {"auto", "global", "per-label", "native"} or float, default="auto"
+        One decision rule for all metrics. By default each metric has its own.
+    metrics : str or list of str, optional
+        The metrics to display, such as `"top-10"`. The standard ones are always computed.
+    out : str or path, optional
+        A folder to store the records in, whose finished runs are not repeated. Without it, no
+        result is written.
+    save_predictions : bool, default=False
+        Keep each run's test scores and predictions in `out`.
+    save_models : bool, default=False
+        Keep each run's model in `out`, for `load_model`.
+    force : bool, default=False
+        Repeat the runs that are finished.
+    jobs : int, default=1
+        How many runs to do at once; -1 is one a core.
+    scheduler : str, optional
+        The address of a Dask cluster to run on, which you must trust.
+    timeout : float or str, optional
+        Fail a run that takes longer: seconds, or text such as `"10m"`.
+    max_memory : int or str, optional
+        Fail a run that takes more: bytes, or text such as `"4G"`.
+    in_process : bool, default=False
+        Start no worker process, so that a debugger sees the run.
+    progress : bool, default=True
+        Show how the runs are going. Failures and warnings are shown in any case.
+
+    Returns
+    -------
+    Results
+
+    Raises
+    ------
+    InputError
+        If an argument or a dataset is at fault. Nothing has run by then.
+
+    Examples
+    --------
+    >>> import mlbench
+    >>> from sklearn.linear_model import Ridge
+    >>> methods = {"baseline": "prior", "ridge": Ridge(alpha=0.5)}
+    >>> results = mlbench.run(methods, "digits-few", progress=False)
+    >>> results.to_frame()[["method", "status", "auc"]].round(1)
+         method status  auc
+    0  baseline     ok  0.5
+    1     ridge     ok  0.9
+    """
+    execution = Execution(jobs, scheduler, timeout, max_memory, force, in_process)
+    options = read_options(
+        {
+            "protocol": protocol,
+            "seeds": seeds,
+            "folds": folds,
+            "stratify": stratify,
+            "scale": scale,
+            "select": select,
+            "threshold": threshold,
+            "metrics": metrics,
+            "out": out,
+            "save_predictions": save_predictions,
+            "save_models": save_models,
+        }
+    )
+    sources = _sources(datasets)
+    experiment = Experiment.of(
+        [{"source": source} for source in sources], specs_of(methods, in_process), options
+    )
+    if out is None and (experiment.outputs.predictions or experiment.outputs.model):
+        raise InputError(
+            f"Saved models and predictions need a folder. Give {option('out', 'runs')}."
+        )
+    for source in sources:
+        if isinstance(source, str) and (entry := entry_to_fetch(source)):
+            fetch(entry)
+    return run_experiment(experiment, execution, progress=progress)[0]
+
+
+def _sources(datasets: object) -> list[str | Dataset]:
+    is_list = isinstance(datasets, Iterable) and not isinstance(datasets, str | Mapping)
+    listed: Any = datasets if is_list and not hasattr(datasets, "shape") else [datasets]
+    sources: list[str | Dataset] = []
+    for each in listed:
+        if isinstance(each, Dataset):
+            sources.append(each)
+        elif isinstance(each, str):
+            sources += expand_names([each])
+        elif isinstance(each, os.PathLike):
+            # Spelt so, a folder is not taken for the dataset of the same name.
+            text = os.fspath(each)
+            sources += expand_names([text if is_path(text) else str(Path(text).absolute())])
+        else:
+            raise InputError(
+                f"datasets takes names, paths and Datasets, but got a {type(each).__name__}. "
+                "Give a DataFrame to mlbench.load_dataset, or arrays to Dataset.from_arrays."
+            )
+    if not sources:
+        raise InputError('datasets is empty. Give at least one, such as "yeast" or "builtin".')
+    return sources
+
+
+def experiment_from_file(
+    file: Path, method_texts: Sequence[str] = (), dataset_texts: Sequence[str] = ()
+) -> Experiment:
+    """Read an experiment file. Any texts choose among its methods and datasets, by name."""
+    experiment = read_experiment(file, needs_all_data=not dataset_texts)
+    names = [
+        str(each.source) if each.path is None else name_of(Path(each.path))
+        for each in experiment.entries
+    ]
+    datasets = chosen_names("dataset", dataset_texts, names)
+    methods = chosen_names("method", method_texts, (spec.name for spec in experiment.methods))
+    if not datasets or not methods:
+        raise InputError(f"{file} has none of those {'methods' if datasets else 'datasets'}.")
+    entries = [
+        each for each, name in zip(experiment.entries, names, strict=True) if name in datasets
+    ]
+    if dataset_texts:
+        # Loading would find a bad name too, but only after the downloads.
+        for entry in entries:
+            with entry.placing_errors():
+                expand_names([str(entry.source)])
+    specs = [spec for spec in experiment.methods if spec.name in methods]
+    return replace(experiment, entries=entries, methods=specs)
+
+
+def run_experiment(
+    experiment: Experiment, execution: Execution, mirror: str | None = None, progress: bool = True
+) -> tuple[Results, list[str]]:
+    """Return the experiment's results, and the datasets that were left out as unfetchable."""
+    _warn_of_unsaved(experiment)
+    names = (entry.source for entry in experiment.entries if isinstance(entry.source, str))
+    unfetched = fetch_missing(names, mirror)
+    tasks = _plan(experiment, [each for each in experiment.entries if each.source not in unfetched])
+    records = run_tasks(tasks, experiment.out, execution, progress)
+    results = Results(
+        records,
+        experiment.out and experiment.out.absolute(),
+        metrics=experiment.outputs.metrics,
+        datasets=list(dict.fromkeys(task.data for task in tasks)),
+    )
+    return results, unfetched
+
+
+def run_tasks(
+    tasks: Sequence[Task], out: Path | None, execution: Execution, progress: bool = True
+) -> list[Record]:
+    """Return a record for each task, running those that have none in `out`."""
+    ledger = Ledger()
+    if out is not None:
+        require_writable(out)
+        remember_locations(out, dict.fromkeys(task.data for task in tasks))
+        ledger = FolderLedger(out, tasks, execution.force)
+        for problem in ledger.damaged:
+            tell(f"Warning: damaged record {problem}")
+    with reporting(progress) as reporter:
+        return complete(tasks, ledger, lambda runs: execution.open_backend(runs, tell), reporter)
+
+
+def dry_run(experiment: Experiment, out: Path, force: bool) -> list[dict[str, Any]]:
+    """List each run and its state. Nothing is downloaded, and nothing is written to `out`."""
+    _warn_of_unsaved(experiment)
+    names = (entry.source for entry in experiment.entries if isinstance(entry.source, str))
+    absent = list(filter(needs_fetching, names))
+    tasks = _plan(experiment, [each for each in experiment.entries if each.source not in absent])
+    ledger = FolderLedger(out, tasks, force)
+    states = {task: ledger.state(task) for task in tasks}
+    return plan_json(states, absent, [spec.name for spec in experiment.methods])
+
+
+def _plan(experiment: Experiment, entries: Sequence[DatasetEntry]) -> list[Task]:
+    """Read each dataset in turn, so that a fault shows before any run, and let go of it."""
+    return distinct(
+        [task for each in entries for task in experiment.tasks(each, load_telling(each))]
+    )
+
+
+def _warn_of_unsaved(experiment: Experiment) -> None:
+    if not experiment.outputs.model:
+        return
+    if unsaved := [spec.name for spec in experiment.methods if not spec.method.can_be_saved]:
+        tell(
+            "Warning: only methods that follow mlbench's estimator contract can be saved without "
+            f"pickle, so not {', '.join(unsaved)}."
+        )

@@ -1,0 +1,165 @@
+"""Methods that Python gives as classes and instances, and not as text."""
+
+import inspect
+import pickle
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from sklearn.base import clone
+
+from mlbench.errors import InputError
+from mlbench.methods.own.code import installed_versions, is_covered, is_installed
+from mlbench.methods.own.fingerprint import Fingerprint, import_home, is_users
+from mlbench.methods.own.loading import EstimatorSource
+from mlbench.methods.own.method import OwnMethod
+from mlbench.methods.registry import METHODS
+from mlbench.methods.spec import MethodSpec, parse_methods, without_repeats
+from mlbench.wording import option
+
+_PLAIN = bool | int | float | str | None
+
+
+class EstimatorObject(OwnMethod):
+    """An estimator in this process's memory. It travels to a worker by value, if it must."""
+
+    def __init__(self, source: EstimatorSource, key: str | None, in_process: bool) -> None:
+        """Its fingerprint is filed under `key`, which is None if its module's files say it all."""
+        super().__init__(source.reference)
+        self.source = source
+        self._pickled = b"" if in_process else _pickled(source)
+        found = Fingerprint([source.target, source.held], as_loaded=in_process)
+        self._refers_to_mlbench = any(name.partition(".")[0] == "mlbench" for name in found.modules)
+        self._fingerprints = {}
+        if key is None:
+            self.modules = [source.reference.partition(":")[0]]
+        else:
+            self.modules = sorted(filter(is_users, found.modules))
+            libraries = sorted(name for name in found.modules if not is_covered(name))
+            versions = [installed_versions(name) for name in libraries if is_installed(name)]
+            self._fingerprints[key] = Fingerprint([found.sha256, versions]).sha256
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A Dask worker passes it on unopened, since only its child has the user's modules."""
+        read_again = ("source", "_codes", "_hashes")
+        state = {name: value for name, value in vars(self).items() if name not in read_again}
+        return object.__new__, (EstimatorObject,), state
+
+    @cached_property
+    def source(self) -> EstimatorSource:
+        return pickle.loads(self._pickled)
+
+    @property
+    def uses_mlbench(self) -> bool:
+        return self._refers_to_mlbench or super().uses_mlbench
+
+    def code_hashes(self) -> dict[str, str]:
+        return super().code_hashes() | self._fingerprints
+
+
+def _pickled(source: EstimatorSource) -> bytes:
+    try:
+        return cloudpickle.dumps(source)
+    except Exception as error:  # a user's object can raise anything
+        raise InputError(
+            f"{source.reference} cannot be sent to a worker process ({type(error).__name__}: "
+            f"{error}). Run it with {option('in-process', True)}."
+        ) from None
+
+
+def specs_of(methods: object, in_process: bool = False) -> list[MethodSpec]:
+    """Read a name, class or instance, a list of them, or a dict of them by their names."""
+    if isinstance(methods, Mapping):
+        named = [(_checked_name(name), method) for name, method in methods.items()]
+    elif isinstance(methods, Iterable) and not isinstance(methods, str) and not _fits(methods):
+        named = [(None, method) for method in methods]
+    else:
+        named = [(None, methods)]
+    if not named:
+        raise InputError('methods is empty. Give at least one, such as "ml-fro".')
+    specs = [spec for name, method in named for spec in _specs(method, name, in_process)]
+    hashes: dict[str, dict[str, str]] = {}
+    for spec in specs:
+        if hashes.setdefault(spec.name, spec.method.code_hashes()) != spec.method.code_hashes():
+            raise InputError(f"Two methods are named '{spec.name}'. Name each, in a dict.")
+    return without_repeats(specs)
+
+
+def _checked_name(name: object) -> str | None:
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(f"A method's name must be some text, but it is {name!r}.")
+    return name
+
+
+def _fits(value: object) -> bool:
+    return hasattr(value, "fit")
+
+
+def _specs(method: Any, name: str | None, in_process: bool) -> list[MethodSpec]:
+    if isinstance(method, str):
+        specs = parse_methods([method])
+    elif _fits(method) or callable(method):
+        specs = [_spec_of_object(method, name, in_process)]
+    else:
+        raise InputError(
+            f"methods takes names, and estimators or their classes, but got {method!r:.80}."
+        )
+    if name is not None and len(specs) > 1:
+        raise InputError(f"'{method}' is several methods, so they cannot all be named '{name}'.")
+    return [replace(spec, name=name or spec.name) for spec in specs]
+
+
+def _spec_of_object(target: Any, name: str | None, in_process: bool) -> MethodSpec:
+    is_instance = _fits(target) and not isinstance(target, type)
+    kind = type(target) if is_instance or not hasattr(target, "__qualname__") else target
+    home = import_home(kind)
+    source = EstimatorSource(f"{home}:{kind.__qualname__}" if home else kind.__name__, target)
+    changed = _changed_settings(source.create()) if is_instance else {}
+    # A space that was put on the instance is meant to be searched, whatever its settings are.
+    own_space = getattr(target, "__dict__", {}).get("search_space") if is_instance else None
+    changed = {key: value for key, value in changed.items() if key not in (own_space or ())}
+    fixed = {key: value for key, value in sorted(changed.items()) if isinstance(value, _PLAIN)}
+    settings = [f"{key}={value}" for key, value in fixed.items()]
+    is_plain = len(fixed) == len(changed) and own_space is None
+
+    ours = {method.estimator: known for known, method in METHODS.items()}
+    if kind in ours and is_plain:
+        return parse_methods([ours[kind]], settings)[0]
+    if is_instance:
+        target = clone(target)  # what it has learnt is no part of the method
+        if own_space is not None:
+            target.search_space = own_space
+        source = EstimatorSource(source.reference, target, held=sorted(changed.keys() - fixed))
+    suffix = f":{','.join(settings)}" if settings else ""
+    name = name or f"{kind.__name__}{suffix}"
+    in_files = home is not None and is_plain and not (in_process and is_users(home))
+    method = EstimatorObject(source, None if in_files else f"<{name}>", in_process)
+    spec = MethodSpec(name, f"{source.reference}{suffix}", method, fixed)
+    try:
+        spec.grids("tuned")
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    return spec
+
+
+def _changed_settings(estimator: Any) -> dict[str, Any]:
+    """Find the settings, nested ones too, that differ from the defaults of their classes."""
+    settings = estimator.get_params()
+    changed = {}
+    for key, value in settings.items():
+        parent, _, own_name = key.rpartition("__")
+        owner = settings.get(parent) if parent else estimator
+        parameter = inspect.signature(type(owner).__init__).parameters.get(own_name)
+        value = value.item() if isinstance(value, np.generic) else value
+        # Without a parameter of its name, it is a pipeline's step, which `steps` covers.
+        if parameter is not None and not _same(value, parameter.default):
+            changed[key] = value
+    return changed
+
+
+def _same(value: Any, default: Any) -> bool:
+    """Unlike `==`, this tells 1 from 1.0, which are a count and a share to some settings."""
+    return Fingerprint(value).sha256 == Fingerprint(default).sha256

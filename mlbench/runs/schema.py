@@ -1,0 +1,147 @@
+"""An experiment's options and their rules, whether flags, a YAML file or Python give them.
+
+Each rule takes a Python value or its text, and returns the value or raises InputError.
+"""
+
+import math
+import os
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+from mlbench.errors import InputError, unknown_name
+from mlbench.io.files import expand_home
+from mlbench.metrics.names import TRAIN_HAMMING_LOSS, check_metric, parse_metrics
+from mlbench.training.options import PROTOCOLS, SCALES, THRESHOLD_RULES
+from mlbench.training.splits import SPLITTERS
+from mlbench.wording import option
+
+
+@dataclass(frozen=True)
+class Field:
+    """`rule` reads one value. A field that `repeats` takes a list, and `flag` is its singular."""
+
+    rule: Callable[[Any], Any]
+    repeats: bool = False
+    flag: str | None = None
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"expected some text here, not {value!r}.")
+    return value
+
+
+def _whole_number(value: object) -> int:
+    if isinstance(value, str) and re.fullmatch("[0-9]{1,18}", value):
+        return int(value)
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 0:
+        raise InputError(f"expected a whole number here, not {value!r}.")
+    return int(value)
+
+
+def _one_of(kind: str, choices: Collection[str]) -> Callable[[object], str]:
+    def read(value: object) -> str:
+        if not isinstance(value, str) or value not in choices:
+            raise unknown_name(kind, str(value), choices)
+        return value
+
+    return read
+
+
+def _switch(value: object) -> bool:
+    word = str(value).lower()
+    if word not in ("true", "yes", "on", "false", "no", "off"):
+        raise InputError(f"expected true or false here, not {value!r}.")
+    return word in ("true", "yes", "on")
+
+
+def _seed(value: object) -> int:
+    if (seed := _whole_number(value)) >= 2**32:
+        raise InputError("a seed must be below 2^32.")
+    return seed
+
+
+def _folds(value: object) -> int:
+    if (folds := _whole_number(value)) < 2:
+        raise InputError("there must be 2 folds or more. Leave it out to use the published split.")
+    return folds
+
+
+def _select(value: object) -> str:
+    if check_metric(_text(value)) == TRAIN_HAMMING_LOSS:
+        choice = option("select", "hamming-loss")
+        raise InputError(f"Settings are chosen on held-out rows: use {choice}.")
+    return _text(value)
+
+
+def _threshold(value: Any) -> str | float:
+    if isinstance(value, str) and value in THRESHOLD_RULES:
+        return value
+    try:
+        number = float(value if isinstance(value, Real) and value is not True else str(value))
+    except ValueError:
+        raise unknown_name("threshold", str(value), [*THRESHOLD_RULES, "a number"]) from None
+    if not math.isfinite(number):
+        raise InputError(f"The threshold must be finite, but it is {value}.")
+    return number
+
+
+def _folder(value: object) -> Path:
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value):
+        raise InputError(f"expected a folder's path here, not {value!r}.")
+    return expand_home(os.fspath(value))
+
+
+FIELDS = {
+    "protocol": Field(_one_of("protocol", PROTOCOLS), repeats=True),
+    "seeds": Field(_seed, repeats=True, flag="seed"),
+    "folds": Field(_folds),
+    "metrics": Field(lambda value: parse_metrics([_text(value)]), repeats=True, flag="metric"),
+    "stratify": Field(_one_of("way of splitting", SPLITTERS)),
+    "scale": Field(_one_of("scale", SCALES)),
+    "select": Field(_select),
+    "threshold": Field(_threshold),
+    "save_predictions": Field(_switch),
+    "save_models": Field(_switch),
+    "out": Field(_folder),
+}
+
+
+def read_field(key: str, value: Any) -> Any:
+    """Apply a field's rule. A field that repeats gives a list, without repeats."""
+    field = FIELDS[key]
+    if not field.repeats:
+        return field.rule(value)
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        values = list(map(field.rule, value))
+        if not values and key != "metrics":
+            raise InputError("the list is empty. Give at least one item.")
+    else:
+        values = [field.rule(value)]
+        if key == "seeds" and values != [0]:
+            raise InputError(
+                f"'{value}' could be a seed or a count. List the seeds, as in [{value}] or "
+                "[0, 1, 2]."
+            )
+    # One text can list several metrics.
+    items = (item for each in values for item in (each if isinstance(each, list) else [each]))
+    return list(dict.fromkeys(items))
+
+
+def read_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Check flags or keywords, by their keys in FIELDS. None stands for one that is not given."""
+    options = {}
+    for key, value in given.items():
+        if key not in FIELDS:
+            raise unknown_name("option", key, FIELDS)
+        try:
+            if value is not None:
+                options[key] = read_field(key, value)
+        except InputError as error:
+            name = option(FIELDS[key].flag or key.replace("_", "-"), keyword=key)
+            raise InputError(f"{name.removesuffix('=')}: {error}") from None
+    return options
