@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from mlbench.analysis.scores import summarise
 from mlbench.analysis.tolerances import Tolerances
 from mlbench.grouping import group_by
-from mlbench.metrics.names import TRAIN_HAMMING_LOSS, higher_is_better
+from mlbench.metrics.names import higher_is_better
+from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
 from mlbench.runs.record import Record
 
 TRIPPING = ("regressed", "missing", "failed")

@@ -8,7 +8,8 @@ import numpy as np
 from mlbench.analysis.scores import cells, why_incomplete
 from mlbench.analysis.stats.bootstrap import paired_interval
 from mlbench.errors import InputError
-from mlbench.metrics.names import TRAIN_HAMMING_LOSS, higher_is_better, is_known
+from mlbench.metrics.names import higher_is_better, is_known
+from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
 from mlbench.metrics.resampling import of_rows
 from mlbench.runs.predictions import load_output, predictions_path
 from mlbench.runs.record import Record

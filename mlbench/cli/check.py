@@ -132,7 +132,8 @@ def _verdict(
 ) -> "Verdict":
     from mlbench.analysis import gate
     from mlbench.analysis.tolerances import Tolerances
-    from mlbench.metrics.names import ALL_METRICS, parse_metrics
+    from mlbench.metrics.names import parse_metrics
+    from mlbench.metrics.registry import ALL_METRICS
 
     tolerances = Tolerances(tolerance_texts, {*names, *ALL_METRICS})
     return gate.check(current, old, parse_metrics(metric_texts), tolerances)

@@ -1,16 +1,14 @@
 """Checking labels, scores and predictions, and computing the metrics asked for."""
 
-from collections.abc import Callable, Iterable
-from functools import cached_property
+from collections.abc import Iterable
 
 import numpy as np
 
 from mlbench.arrays import Array, Matrix, as_labels, to_dense
 from mlbench.errors import InputError
-from mlbench.metrics.annotation import Annotation, annotate
-from mlbench.metrics.names import AT_K, SCORE_METRICS, TRAIN_HAMMING_LOSS, parse_metrics
-from mlbench.metrics.ranking import Ranking, mean_where_defined
-from mlbench.metrics.sets import SET_METRICS
+from mlbench.metrics.names import parse_metrics
+from mlbench.metrics.registry import SCORE_METRICS, SET_METRICS, TRAIN_HAMMING_LOSS, score_metric
+from mlbench.metrics.scores import ScoredRows
 
 
 class Evaluation(dict[str, float]):
@@ -26,10 +24,39 @@ def evaluate(
     *,
     metrics: Iterable[str] | None = None,
 ) -> Evaluation:
-    """Score real-valued `scores` and 0/1 `predictions` against the labels Y, all rows × labels.
+    """Score a classifier's output against the true labels.
 
-    By default every metric that the given matrices allow is computed. A metric that no row or
-    label qualifies for, such as AUC when there are no positives, is NaN.
+    Tied scores count as the mean over all their orders, so the order of labels never matters.
+
+    Parameters
+    ----------
+    Y : array or sparse matrix of shape (n_samples, n_labels)
+        The true labels, as 0 and 1.
+    scores : array or sparse matrix of shape (n_samples, n_labels), optional
+        Real numbers, which are higher for likelier labels. The ranking metrics need them.
+    predictions : array or sparse matrix of shape (n_samples, n_labels), optional
+        The predicted labels, as 0 and 1. The metrics of label sets, such as F1, need them.
+    metrics : str or list of str, optional
+        The metrics to compute. The default is every standard one that the matrices allow.
+
+    Returns
+    -------
+    dict
+        Each metric's value. One that no row or label qualifies for, such as AUC when there are no
+        positives, is NaN. The attribute `counts` says how many rows and labels were left out.
+
+    Raises
+    ------
+    InputError
+        If the shapes differ, a score is NaN, or a metric needs a matrix that was not given.
+
+    Examples
+    --------
+    >>> import mlbench
+    >>> Y = [[1, 0, 0], [0, 1, 1]]
+    >>> scores = [[0.9, 0.2, 0.1], [0.5, 0.8, 0.3]]
+    >>> mlbench.evaluate(Y, scores, metrics=["auc", "top-1"])
+    {'auc': 0.75, 'top-1': 1.0}
     """
     truth = as_labels(Y, "Y")
     if scores is None and predictions is None:
@@ -44,7 +71,7 @@ def evaluate(
     if metrics is not None:
         available = parse_metrics([metrics] if isinstance(metrics, str) else metrics)
 
-    ranked = None if scores is None else ScoreMetrics(truth, scores)
+    ranked = None if scores is None else ScoredRows(truth, scores)
     result = Evaluation()
     for name in available:
         if name == TRAIN_HAMMING_LOSS:
@@ -52,7 +79,7 @@ def evaluate(
         if name in SET_METRICS and predictions is not None:
             result[name] = SET_METRICS[name](truth, predictions)
         elif name not in SET_METRICS and ranked is not None:
-            result[name] = ranked.compute(name)
+            result[name] = score_metric(name)(ranked)
         else:
             raise InputError(f"{name} needs {'predictions' if name in SET_METRICS else 'scores'}.")
     result.counts = _count_degenerate(truth, predictions)
@@ -92,42 +119,3 @@ def _count_degenerate(truth: Array, predictions: Array | None) -> dict[str, int]
     if predictions is not None:
         counts["labels_never_true_or_predicted"] = never_true & ~predictions.any(axis=0)
     return {name: int(np.count_nonzero(found)) for name, found in counts.items()}
-
-
-class ScoreMetrics:
-    """The metrics of checked scores, sharing the sorting that several of them need."""
-
-    def __init__(self, truth: Array, scores: Array) -> None:
-        self._truth, self._scores = truth, scores
-
-    @cached_property
-    def _rows(self) -> Ranking:
-        return Ranking(self._truth, self._scores)
-
-    @cached_property
-    def _tags(self) -> Annotation:
-        return annotate(self._rows)
-
-    def by_row(self, name: str) -> Array | None:
-        """Each row's value, if the metric is a mean over the rows."""
-        if at_k := AT_K.fullmatch(name):
-            k = int(at_k[2])
-            return self._rows.precision_at(k) if at_k[1] == "top" else self._rows.ndcg_at(k)
-        formulas: dict[str, Callable[[], Array]] = {
-            "auc": lambda: self._rows.auc,
-            "average-precision": lambda: self._rows.average_precision(),
-            "ranking-loss": lambda: 1 - self._rows.auc,
-            "coverage": lambda: self._rows.coverage(),
-            "one-error": lambda: self._rows.one_error(),
-        }
-        return formulas[name]() if name in formulas else None
-
-    def compute(self, name: str) -> float:
-        if (by_row := self.by_row(name)) is not None:
-            return mean_where_defined(by_row)
-        truth, scores = self._truth, self._scores
-        if name == "macro-auc":
-            return mean_where_defined(Ranking(truth.T, np.ascontiguousarray(scores.T)).auc)
-        if name == "micro-auc":
-            return mean_where_defined(Ranking(truth.reshape(1, -1), scores.reshape(1, -1)).auc)
-        return getattr(self._tags, name.removeprefix("annotation-").replace("-", "_"))

@@ -1,24 +1,14 @@
-"""The metrics' names and directions."""
+"""The metrics' names: ours, and other tools' spellings of them."""
 
 import re
 from collections.abc import Iterable
 
 from mlbench.errors import unknown_name
-from mlbench.metrics.sets import SET_METRICS
+from mlbench.metrics.registry import ALL_METRICS, find_metric
 
-# Measured on the training rows, so only a run can give it.
-TRAIN_HAMMING_LOSS = "train-hamming-loss"
-SCORE_METRICS = (
-    *("auc", "macro-auc", "micro-auc", "top-1", "top-3", "top-5", "ndcg-1", "ndcg-3", "ndcg-5"),
-    *("average-precision", "ranking-loss", "coverage", "one-error"),
-    *("annotation-precision", "annotation-recall", "annotation-f1", "annotation-n-plus"),
-)
-ALL_METRICS = (*SET_METRICS, TRAIN_HAMMING_LOSS, *SCORE_METRICS)
 # Those on which the LRML paper compares methods.
 PAPER_METRICS = ("micro-f1", "macro-f1", "hamming-loss", "auc", "top-1", "top-3", "top-5")
-AT_K = re.compile(r"(top|ndcg)-([1-9][0-9]{0,8})")
 
-_LOSSES = {"hamming-loss", TRAIN_HAMMING_LOSS, "ranking-loss", "coverage", "one-error"}
 _SPELLINGS = {name.replace("-", ""): name for name in ALL_METRICS} | {
     "f1micro": "micro-f1",
     "f1macro": "macro-f1",
@@ -31,17 +21,19 @@ _SPELLINGS = {name.replace("-", ""): name for name in ALL_METRICS} | {
 }
 
 
-def higher_is_better(metric: str) -> bool:
-    return metric not in _LOSSES
+def higher_is_better(name: str) -> bool:
+    metric = find_metric(name)
+    return metric is None or metric.higher_is_better
 
 
 def is_known(name: str) -> bool:
-    return name in ALL_METRICS or AT_K.fullmatch(name) is not None
+    return find_metric(name) is not None
 
 
-def is_fraction(metric: str) -> bool:
-    """Whether a known metric lies between 0 and 1."""
-    return metric not in ("coverage", "annotation-n-plus")
+def is_fraction(name: str) -> bool:
+    """Whether a metric lies between 0 and 1, as an unknown one is taken to."""
+    metric = find_metric(name)
+    return metric is None or metric.is_fraction
 
 
 def our_spelling(text: str) -> str:

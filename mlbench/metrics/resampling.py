@@ -6,18 +6,20 @@ import numpy as np
 from scipy import sparse
 
 from mlbench.arrays import Array
-from mlbench.metrics.evaluation import ScoreMetrics
 from mlbench.metrics.ranking import mean_where_defined
-from mlbench.metrics.sets import SET_METRICS
+from mlbench.metrics.registry import SET_METRICS, score_metric
+from mlbench.metrics.scores import ScoredRows
 
 
 def of_rows(name: str, truth: Array, output: Array) -> Callable[[Array], float]:
     """Map row numbers to their metric. `output` holds the predictions or the scores."""
     if name in SET_METRICS:
         return _of_counts(name, truth, output != 0)
-    if (by_row := ScoreMetrics(truth, output).by_row(name)) is not None:
+    metric = score_metric(name)
+    if np.ndim(values := metric.function(ScoredRows(truth, output))):
+        by_row = np.asarray(values)
         return lambda rows: mean_where_defined(by_row[rows])
-    return lambda rows: ScoreMetrics(truth[rows], output[rows]).compute(name)
+    return lambda rows: metric(ScoredRows(truth[rows], output[rows]))
 
 
 def _of_counts(name: str, truth: Array, predictions: Array) -> Callable[[Array], float]:

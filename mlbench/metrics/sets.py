@@ -7,8 +7,8 @@ import numpy as np
 
 from mlbench.arrays import Array
 
-# Its decision rule is the one by which a run's model tags rows.
-PRIMARY_METRIC = "micro-f1"
+# It takes the counts of hits, of predicted cells and of true cells, as arrays that broadcast.
+Formula = Callable[[Array, Array, Array], Array]
 
 
 def f1(hits: Array, predicted: Array, actual: Array) -> Array:
@@ -20,16 +20,31 @@ def mistakes(hits: Array, predicted: Array, actual: Array) -> Array:
     return predicted + actual - 2 * hits
 
 
+def right_cells(hits: Array, predicted: Array, actual: Array) -> Array:
+    """Count the cells that are right, less the number of cells, which no threshold changes."""
+    return -mistakes(hits, predicted, actual)
+
+
+def all_right(hits: Array, predicted: Array, actual: Array) -> Array:
+    return mistakes(hits, predicted, actual) == 0
+
+
 @dataclass(frozen=True)
 class SetMetric:
     """The mean of `formula` over the rows, or the labels, or of the whole matrix at once.
 
-    `axis` is what the counts are summed over: 1 for a count a row, 0 for one a label.
+    `axis` is what the counts are summed over: 1 for a count a row, 0 for one a label, None for
+    one in all. A metric that is `per_cell` is then divided by the number of cells. Where each
+    label gets its own threshold, that maximises `label_gain` of the label's counts, or else
+    micro-F1. A metric that `is_fraction` lies between 0 and 1.
     """
 
-    formula: Callable[[Array, Array, Array], Array]
+    formula: Formula
     axis: int | None
+    higher_is_better: bool = True
+    is_fraction: bool = True
     per_cell: bool = False
+    label_gain: Formula | None = None
 
     def __call__(self, truth: Array, predictions: Array) -> float:
         cells = (truth & predictions, predictions, truth)
@@ -41,12 +56,3 @@ def _count(cells: Array, axis: int | None) -> Array:
     if axis is None:
         return np.asarray(np.count_nonzero(cells))
     return cells.view(np.uint8).sum(axis=axis, dtype=np.int32)
-
-
-SET_METRICS = {
-    "micro-f1": SetMetric(f1, axis=None),
-    "macro-f1": SetMetric(f1, axis=0),
-    "example-f1": SetMetric(f1, axis=1),
-    "hamming-loss": SetMetric(mistakes, axis=None, per_cell=True),
-    "subset-accuracy": SetMetric(lambda *counts: mistakes(*counts) == 0, axis=1),
-}

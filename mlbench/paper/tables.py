@@ -6,7 +6,8 @@ from functools import partial
 from mlbench.analysis.scores import caveats, cells, summarise
 from mlbench.analysis.stats.comparison import StatsOptions
 from mlbench.datasets.statistics import describe
-from mlbench.metrics.names import PAPER_METRICS, TRAIN_HAMMING_LOSS, higher_is_better
+from mlbench.metrics.names import PAPER_METRICS, higher_is_better
+from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
 from mlbench.paper.data import IMAGES, TEXTS
 from mlbench.paper.study import NORMS, RIVALS, Artefact, NotRunError, Study, at_edges
 from mlbench.reports.cd_diagram import draw_cd_panel

@@ -6,7 +6,7 @@ from typing import Any
 
 from mlbench.analysis.scores import caveats, cells, summarise
 from mlbench.analysis.selection import named_by_protocol
-from mlbench.metrics.names import ALL_METRICS
+from mlbench.metrics.registry import ALL_METRICS
 from mlbench.reports.table import Cell, Number, Table
 from mlbench.runs.record import EXTERNAL, Record
 from mlbench.runs.tasks import Task

@@ -15,7 +15,7 @@ from mlbench.datasets.formats.matrix import LabelMatrix
 from mlbench.errors import InputError
 from mlbench.io.files import write_file
 from mlbench.metrics.evaluation import Evaluation, evaluate
-from mlbench.metrics.sets import SET_METRICS
+from mlbench.metrics.registry import SET_METRICS
 from mlbench.runs.identity import library_versions
 from mlbench.runs.predictions import pack_predictions, predictions_path
 from mlbench.runs.record import EXTERNAL, Record, timestamp

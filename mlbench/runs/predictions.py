@@ -11,7 +11,7 @@ from mlbench.arrays import Array
 from mlbench.errors import InputError, require_readable
 from mlbench.io.npz import read_arrays
 from mlbench.io.sources import Source
-from mlbench.metrics.sets import PRIMARY_METRIC, SET_METRICS
+from mlbench.metrics.registry import PRIMARY_METRIC, SET_METRICS
 from mlbench.runs.record import Record
 
 FORMAT_VERSION = 1

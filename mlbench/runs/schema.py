@@ -14,7 +14,8 @@ from typing import Any
 
 from mlbench.errors import InputError, unknown_name
 from mlbench.io.files import expand_home
-from mlbench.metrics.names import TRAIN_HAMMING_LOSS, check_metric, parse_metrics
+from mlbench.metrics.names import check_metric, parse_metrics
+from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
 from mlbench.training.options import PROTOCOLS, SCALES, THRESHOLD_RULES
 from mlbench.training.splits import SPLITTERS
 from mlbench.wording import option

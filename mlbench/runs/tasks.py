@@ -7,7 +7,7 @@ from typing import Any
 from mlbench.datasets.dataset import Dataset
 from mlbench.errors import InputError
 from mlbench.methods.spec import MethodSpec
-from mlbench.metrics.names import ALL_METRICS
+from mlbench.metrics.registry import ALL_METRICS
 from mlbench.runs.entry import DatasetEntry, PlannedDataset
 from mlbench.runs.identity import library_versions, our_code_hash, revisions, run_id
 from mlbench.runs.record import Record, timestamp

@@ -16,7 +16,7 @@ from mlbench.errors import InputError, require_readable
 from mlbench.io.npz import read_arrays, take_csr, write_npz
 from mlbench.io.sources import Source
 from mlbench.methods.registry import METHODS
-from mlbench.metrics.sets import PRIMARY_METRIC
+from mlbench.metrics.registry import PRIMARY_METRIC
 from mlbench.preprocessing.scaling import Scaler, Scaling
 from mlbench.training.protocol import Trained
 from mlbench.training.search import output_of, scores_of

@@ -8,8 +8,7 @@ from mlbench.arrays import Array, Matrix, count_missing
 from mlbench.datasets.statistics import count_repeated_rows
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.evaluation import evaluate
-from mlbench.metrics.names import SCORE_METRICS, TRAIN_HAMMING_LOSS
-from mlbench.metrics.sets import SET_METRICS
+from mlbench.metrics.registry import SCORE_METRICS, SET_METRICS, TRAIN_HAMMING_LOSS
 from mlbench.preprocessing.scaling import Scaler, Scaling, choose_scaling
 from mlbench.training.options import Options
 from mlbench.training.search import Fold, output_of, search

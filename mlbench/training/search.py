@@ -14,9 +14,9 @@ from mlbench.arrays import Array, Matrix
 from mlbench.errors import InputError
 from mlbench.methods.space import Axis
 from mlbench.methods.trainer import Trainer, own_predictions
-from mlbench.metrics.evaluation import ScoreMetrics
 from mlbench.metrics.names import higher_is_better
-from mlbench.metrics.sets import SET_METRICS
+from mlbench.metrics.registry import SET_METRICS, score_metric
+from mlbench.metrics.scores import ScoredRows
 from mlbench.training.options import Options
 from mlbench.training.thresholds import Output, Sweep, choose_rules, needs_out_of_fold
 from mlbench.training.walk import Candidate, walk
@@ -62,7 +62,7 @@ def output_of(model: Any, X: Matrix, Y: Array) -> Output:
 def validation_score(model: Any, fold: Fold, metric: str, rule: str | float) -> float:
     """Score a fold. A set metric uses the rule if it is fixed, else its best one threshold."""
     if metric not in SET_METRICS:
-        return ScoreMetrics(fold.Y, scores_of(model, fold.X)).compute(metric)
+        return score_metric(metric)(ScoredRows(fold.Y, scores_of(model, fold.X)))
     output = output_of(model, fold.X, fold.Y)
     if needs_out_of_fold(rule):
         chosen = Sweep([output]).fit("global", metric)

@@ -9,7 +9,8 @@ import numpy as np
 
 from mlbench.arrays import Array
 from mlbench.metrics.names import higher_is_better
-from mlbench.metrics.sets import PRIMARY_METRIC, SET_METRICS, f1, mistakes
+from mlbench.metrics.registry import PRIMARY_METRIC, SET_METRICS
+from mlbench.metrics.sets import f1
 
 MAX_CANDIDATES = 255
 # A label with fewer out-of-fold positives takes the global threshold.
@@ -158,12 +159,10 @@ def _per_label(metric: str, hits: Array, predicted: Array, actual: Array, shared
     def choose(curves: Array) -> Array:
         return np.where(actual[:, 0] >= MIN_POSITIVES, _middle_of_best(curves), shared)
 
-    if metric == "macro-f1":
-        return choose(f1(hits, predicted, actual))
-    if metric in ("hamming-loss", "subset-accuracy"):
-        return choose(-mistakes(hits, predicted, actual))
+    if gain := SET_METRICS[metric].label_gain:
+        return choose(gain(hits, predicted, actual))
     # Micro-F1 is a ratio of sums over the labels, so Dinkelbach's iteration maximises it: given
-    # the ratio so far, the labels are independent. Example-F1 borrows the result.
+    # the ratio so far, the labels are independent. Other metrics borrow the result.
     labels, chosen, best = np.arange(len(hits)), np.full(len(hits), shared), -1.0
     while True:
         ratio = f1(hits[labels, chosen].sum(), predicted[labels, chosen].sum(), actual.sum())

@@ -13,9 +13,8 @@ from mlbench.analysis.stats.bayesian import bayesian_signed_rank
 from mlbench.analysis.stats.bootstrap import paired_interval
 from mlbench.analysis.stats.posthoc import holm, wilcoxon
 from mlbench.metrics.evaluation import evaluate
-from mlbench.metrics.names import ALL_METRICS, TRAIN_HAMMING_LOSS
+from mlbench.metrics.registry import ALL_METRICS, SET_METRICS, TRAIN_HAMMING_LOSS
 from mlbench.metrics.resampling import of_rows
-from mlbench.metrics.sets import SET_METRICS
 from mlbench.reports.sentences import conclusion
 from tests.helpers import agreeing_table, compare, noisy_table
 

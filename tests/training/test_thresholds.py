@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from mlbench.metrics.sets import SET_METRICS
+from mlbench.metrics.registry import SET_METRICS
 from mlbench.training.thresholds import Output, Sweep, choose_rules
 
 
