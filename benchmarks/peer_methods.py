@@ -16,28 +16,30 @@ from benchmarks.training import ALPHAS
 from mlbench.arrays import Array, Matrix, to_dense
 from mlbench.methods.base import MultiLabelClassifier
 from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import Grid, geometric, listed
+from mlbench.methods.space import SearchRange, geometric
 from mlbench.training.thresholds import Output, Sweep
 
 
 class _Peer(MultiLabelClassifier):
     """C is the inverse weight of the penalty, as in LIBLINEAR."""
 
-    _cut = 0.0
+    decision_threshold = 0.0
 
     def __init__(self, C: float = 1.0) -> None:
         self.C = C
 
-    def _grids(self, protocol: str) -> dict[str, Grid]:
+    def get_search_space(self) -> dict[str, SearchRange]:
         """Steps of √10, setting out from the library's default."""
         default = type(self)().C
-        return {"C": listed(*geometric(default / 1000, 1e6, 13), open_ends=(0, -1), start=6)}
+        return {
+            "C": SearchRange.of(*geometric(default / 1000, 1e6, 13), open_ends=(0, -1), start=6)
+        }
 
-    def _train(self, rows: TrainingRows) -> None:
-        self._varied, self._searching = rows.Y.any(axis=0), rows.searching
+    def train(self, rows: TrainingRows, draft: bool) -> None:
+        self._varied, self._draft = rows.Y.any(axis=0), draft
         self._model = self._fitted(rows.X, rows.Y[:, self._varied].astype(int))
 
-    def _scores(self, X: Matrix) -> Array:
+    def compute_scores(self, X: Matrix) -> Array:
         found = self._apply(X)
         scores = np.full((len(found), len(self._varied)), min(found.min(), 0) - 1.0)
         scores[:, self._varied] = found
@@ -56,7 +58,7 @@ class Logistic(_Peer):
 
 
 class PlainRidge(_Peer):
-    _cut = 0.5
+    decision_threshold = 0.5
 
     def _fitted(self, X: Matrix, Y: Array) -> Any:
         return Ridge(1 / self.C).fit(X, Y)
@@ -68,26 +70,28 @@ class PlainRidge(_Peer):
 class LeaveOneOutRidge(PlainRidge):
     """It has a search of its own, which is far quicker than refitting `Ridge` would be."""
 
-    def _grids(self, protocol: str) -> dict[str, Grid]:
+    def get_search_space(self) -> dict[str, SearchRange]:
         return {}
 
     def _fitted(self, X: Matrix, Y: Array) -> Any:
         return RidgeCV(alphas=ALPHAS).fit(X, Y)
 
-    def _train(self, rows: TrainingRows) -> None:
+    def train(self, rows: TrainingRows, draft: bool) -> None:
         """Its search gives no threshold, so it gets the best one for its training rows."""
-        super()._train(rows)
-        scores = self._scores(rows.X)
-        self._cut = Sweep([Output(rows.Y, scores, rows.Y)]).fit("global", "micro-f1").threshold
+        super().train(rows, draft)
+        scores = self.compute_scores(rows.X)
+        self.decision_threshold = (
+            Sweep([Output(rows.Y, scores, rows.Y)]).fit("global", "micro-f1").threshold
+        )
 
 
 class Multilearn(_Peer):
-    _cut = 0.5
+    decision_threshold = 0.5
 
     def _fitted(self, X: Matrix, Y: Array) -> Any:
         from skmultilearn.problem_transform import BinaryRelevance
 
-        tol = 0.01 if self._searching else 1e-4  # as our own binary relevance has it
+        tol = 0.01 if self._draft else 1e-4  # as our own binary relevance has it
         each = LogisticRegression(C=self.C, solver="liblinear", tol=tol, random_state=0)
         return BinaryRelevance(each, require_dense=[False, True]).fit(X, Y)
 
@@ -117,7 +121,7 @@ class LibMultiLabelWithIntercept(LibMultiLabel):
 class NapkinXC(_Peer):
     """A label tree is quick only if it is asked for its best labels. The others score 0."""
 
-    _cut = 0.5
+    decision_threshold = 0.5
     _BEST = 50
 
     def __init__(self, C: float = 10.0) -> None:

@@ -92,7 +92,7 @@ def measure(data: Dataset, kind: str, spec: MethodSpec) -> Measured:
     """
     X, X_test = normalize(data.X_train), normalize(data.X_test)
     training = training_part(Dataset.from_arrays(X, data.Y_train))
-    searched = kind == "search" and spec.grids("tuned")
+    searched = kind == "search" and spec.search_space()
     times: list[float] = []
     while len(times) < 3 and sum(times) < 4:
         started, rule = time.perf_counter(), None

@@ -9,23 +9,24 @@ if TYPE_CHECKING:
     from mlbench.api.run import run
     from mlbench.datasets import Dataset, load_dataset
     from mlbench.errors import InputError
-    from mlbench.methods import (
-        ADML,
-        CPLST,
-        LEML,
-        LRML,
-        MLKNN,
-        BinaryRelevance,
-        ClassifierChain,
-        LabelPowerset,
-        MaxMargin,
-        MLFro,
-        MLMax,
-        MLNone,
-        MLTrace,
-        Prior,
-        RandomForest,
-    )
+    from mlbench.methods.base import MultiLabelClassifier, ProbabilityClassifier
+    from mlbench.methods.baselines.binary_relevance import BinaryRelevance, ClassifierChain
+    from mlbench.methods.baselines.label_powerset import LabelPowerset
+    from mlbench.methods.baselines.prior import Prior
+    from mlbench.methods.coding.adml import ADML
+    from mlbench.methods.coding.max_margin import MaxMargin
+    from mlbench.methods.constraints import Constraint
+    from mlbench.methods.linear.cplst import CPLST
+    from mlbench.methods.linear.leml import LEML
+    from mlbench.methods.linear.lrml import LRML
+    from mlbench.methods.linear.ml_fro import MLFro
+    from mlbench.methods.linear.ml_max import MLMax
+    from mlbench.methods.linear.ml_none import MLNone
+    from mlbench.methods.linear.ml_trace import MLTrace
+    from mlbench.methods.neighbours.ml_knn import MLKNN
+    from mlbench.methods.rows import TrainingRows
+    from mlbench.methods.space import SearchRange
+    from mlbench.methods.trees.forest import RandomForest
     from mlbench.metrics import evaluate
     from mlbench.training.model_file import Model, load_model
 
@@ -39,6 +40,7 @@ __all__ = [
     "BinaryRelevance",
     "ClassifierChain",
     "Comparison",
+    "Constraint",
     "Dataset",
     "InputError",
     "LabelPowerset",
@@ -48,9 +50,13 @@ __all__ = [
     "MLTrace",
     "MaxMargin",
     "Model",
+    "MultiLabelClassifier",
     "Prior",
+    "ProbabilityClassifier",
     "RandomForest",
     "Results",
+    "SearchRange",
+    "TrainingRows",
     "compare",
     "evaluate",
     "load_dataset",
@@ -65,6 +71,11 @@ _HOME = {
     "run": "api.run",
     "Results": "api.results",
     "load_results": "api.results",
+    "Constraint": "methods.constraints",
+    "MultiLabelClassifier": "methods.base",
+    "ProbabilityClassifier": "methods.base",
+    "SearchRange": "methods.space",
+    "TrainingRows": "methods.rows",
     "Comparison": "api.compare",
     "compare": "api.compare",
     "Dataset": "datasets",

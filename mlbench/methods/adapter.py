@@ -1,69 +1,136 @@
-"""Any scikit-learn-style estimator, made to behave as ours do in a search and a run."""
+"""Making the user's estimator ready for a search and a run, whatever its class."""
 
+import inspect
 import warnings
-from collections.abc import Collection, Mapping
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Any, Protocol, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from mlbench.arrays import Array, Matrix, to_dense
-from mlbench.errors import InputError, unknown_name
-from mlbench.methods.base import MultiLabelClassifier
-from mlbench.methods.own.loading import EstimatorSource
+from mlbench.arrays import Array, Matrix
+from mlbench.errors import InputError
+from mlbench.methods.base import MultiLabelClassifier, is_users_own
+from mlbench.methods.outputs import as_label_matrix, as_numbers, require_finite
+from mlbench.methods.params import plain_params, with_params
 from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import Grid, listed
+from mlbench.methods.state import is_savable
 from mlbench.solvers.losses import log_odds
 
 MAX_DENSE_ENTRIES = 200_000_000
 
 
-def adapt(source: EstimatorSource, settings: dict[str, Any]) -> MultiLabelClassifier:
-    """Make the user's estimator, with these settings, in the form that a search and a run need."""
-    return Adapter(source, settings)
+class EstimatorFactory(Protocol):
+    """Whatever gives the user's estimator, and the search space that the user gave it."""
+
+    def create(self) -> Any: ...
+
+    def search_space(self) -> Any: ...
+
+
+def adapt(source: EstimatorFactory, settings: dict[str, Any]) -> MultiLabelClassifier:
+    """Make the user's estimator with these settings. If it is outside the contract, wrap it."""
+    original = source.create()
+    if not isinstance(original, MultiLabelClassifier):
+        return Adapter(source, settings)
+    estimator = with_params(original, settings)
+    if not isinstance(getattr(type(original), "search_space", None), property):
+        estimator.__dict__["search_space"] = _left_to_tune(original, source.search_space())
+    return estimator
 
 
 def can_be_saved(estimator: MultiLabelClassifier) -> bool:
-    return not isinstance(estimator, Adapter)
+    """Tell whether a model file can hold this estimator, as far as is known before it is fitted."""
+    return not isinstance(estimator, Adapter) and is_savable(estimator.get_params(deep=False))
+
+
+def _left_to_tune(estimator: MultiLabelClassifier, space: Any) -> Any:
+    """Leave out of its class's search space what an object has set, as in `MLFro(C=0.1)`."""
+    declared = type(estimator).search_space
+    if not isinstance(space, Mapping) or not isinstance(declared, Mapping):
+        return space
+    arguments = inspect.signature(type(estimator)).parameters
+    params = estimator.get_params()
+
+    def is_open(name: str) -> bool:
+        if space[name] is not declared.get(name):
+            return True
+        if name not in params:
+            # A subclass may hide one of our parameters. The user's own names are checked later.
+            return is_users_own(estimator, "search_space")
+        return name not in arguments or repr(params[name]) == repr(arguments[name].default)
+
+    return {name: values for name, values in space.items() if is_open(name)}
 
 
 class Adapter(MultiLabelClassifier):
-    """Scores come from the estimator's `decision_function`, `predict_proba` or `predict`: the first
-    that it has. Its own predictions are those of `predict` that exceed 0.5."""
+    """Any scikit-learn-style estimator, made to follow the contract. It cannot be saved.
 
-    def __init__(self, source: EstimatorSource, settings: dict[str, Any]) -> None:
-        self.source, self.settings = source, settings
+    Scores come from the first that it has of `decision_function`, `predict_proba` and `predict`.
+    Its own decisions are the values of `predict` that exceed 0.5.
+
+    Parameters
+    ----------
+    source : EstimatorFactory
+        It gives the estimator and its search space.
+    settings : dict
+        The parameters to set on the estimator.
+    """
+
+    def __init__(self, source: EstimatorFactory, settings: dict[str, Any]) -> None:
+        self.source = source
+        self.settings = settings
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The estimator's settings, nested ones too, in forms that JSON can hold."""
-        return {name: _plain(value) for name, value in self._estimator().get_params().items()}
+        """Return the estimator's parameters, nested ones too, in forms that JSON can hold."""
+        return plain_params(self._estimator())
 
-    def _estimator(self) -> Any:
-        # A setting may be an estimator, which each fit must have to itself.
-        copies = {name: clone(value, safe=False) for name, value in self.settings.items()}
-        return self.source.create().set_params(**copies)
-
-    def _seeded(self, seed: int, fixed: Collection[str]) -> Self:
-        names = [name for name in self.get_params() if name.rpartition("__")[2] == "random_state"]
-        self.settings = self.settings | {name: seed for name in names if name not in fixed}
+    def set_params(self, **params: Any) -> Self:
+        """Set the estimator's parameters."""
+        self.settings = self.settings | params
         return self
 
-    def _check_settings(self) -> None:
-        known = self.get_params()
-        for name in self._grids("tuned").keys() - known.keys():
-            raise unknown_name("setting in search_space", name, known)
+    def get_search_space(self) -> Mapping[str, Any]:
+        return self.source.search_space()
 
-    def _grids(self, protocol: str) -> dict[str, Grid]:
-        space = self.source.search_space()
-        if not isinstance(space, Mapping) or not all(isinstance(name, str) for name in space):
-            raise InputError("search_space must be a dictionary from settings' names to values.")
-        return {name: _grid(name, values) for name, values in space.items()}
+    def check_params(self) -> None:
+        """Leave the checks to the estimator's own `fit`."""
 
-    def _check_size(self, rows: TrainingRows) -> None:
+    def check_size(self, rows: TrainingRows) -> None:
         if self._needs_dense(rows.X):
             entries = rows.X.shape[0] * rows.X.shape[1]
-            self._limit(entries, MAX_DENSE_ENTRIES, "It needs dense features, and rows × features")
+            what = "It needs dense features, and rows × features"
+            self.check_limit(entries, MAX_DENSE_ENTRIES, what)
+
+    def train(self, rows: TrainingRows, draft: bool) -> None:
+        X, Y = self._own_copy(rows.X), rows.Y.astype(int)
+        self._frequencies, self._per_label = Y.mean(axis=0), False
+        try:
+            self._models = [_fitted(self._estimator(), X, Y)]
+        except ValueError as error:
+            if "1d array" not in str(error):
+                raise
+            warnings.warn(
+                "It takes one label at a time, so a copy was fitted to each.", stacklevel=2
+            )
+            self._per_label, estimator = True, self._estimator()
+            self._models = [_fitted(clone(estimator), X, y) if np.ptp(y) else None for y in Y.T]
+            return
+        for name in ("n_iter_", "converged_"):
+            if isinstance(value := getattr(self._models[0], name, None), int):
+                setattr(self, name, value)
+
+    def compute_scores(self, X: Matrix) -> Array:
+        first = next((model for model in self._models if model is not None), None)
+        offered = [name for name in ("decision_function", "predict_proba") if hasattr(first, name)]
+        return self._apply([*offered, "predict"][0], X)
+
+    def decide(self, X: Matrix, scores: Array) -> Array:
+        return self._apply("predict", X) > 0.5
+
+    def _estimator(self) -> Any:
+        return with_params(self.source.create(), self.settings)
 
     def _needs_dense(self, X: Matrix) -> bool:
         estimator = self._estimator()
@@ -73,91 +140,52 @@ class Adapter(MultiLabelClassifier):
             return sparse.issparse(X)
 
     def _own_copy(self, X: Matrix) -> Matrix:
-        """The rows are shared with other fits, and an estimator may write to its input."""
+        """Copy the rows, since other fits share them and an estimator may write to its input."""
         return X.toarray() if self._needs_dense(X) else X.copy()
 
-    def _train(self, rows: TrainingRows) -> None:
-        X, Y = self._own_copy(rows.X), rows.Y.astype(int)
-        self._frequencies, self._one_each = Y.mean(axis=0), False
-        try:
-            self._models = [_fitted(self._estimator(), X, Y)]
-        except ValueError as error:
-            if "1d array" not in str(error):
-                raise
-            warnings.warn(
-                "It takes one label at a time, so a copy was fitted to each.", stacklevel=2
-            )
-            self._one_each, estimator = True, self._estimator()
-            self._models = [_fitted(clone(estimator), X, y) if np.ptp(y) else None for y in Y.T]
-        for name in ("n_iter_", "converged_"):
-            if (
-                isinstance(value := getattr(self._models[0], name, None), int)
-                and not self._one_each
-            ):
-                setattr(self, name, value)
-
-    def _scores(self, X: Matrix) -> Array:
-        first = next((model for model in self._models if model is not None), None)
-        offered = [name for name in ("decision_function", "predict_proba") if hasattr(first, name)]
-        return self._apply([*offered, "predict"][0], X)
-
-    def _decide(self, X: Matrix, scores: Array) -> Array:
-        return self._apply("predict", X) > 0.5
-
     def _apply(self, method: str, X: Matrix) -> Array:
+        """Call one of the estimator's methods, and return finite numbers, rows × labels."""
         X, frequencies = self._own_copy(X), self._frequencies
-        shape = X.shape[0], len(frequencies)
-        if self._one_each:
+        n, L = X.shape[0], len(frequencies)
+        if self._per_label:
             constants = log_odds(frequencies) if method == "decision_function" else frequencies
             columns = [
-                np.full(shape[0], constant) if model is None else getattr(model, method)(X)
+                np.full(n, constant)
+                if model is None
+                else _positive_class(getattr(model, method)(X), n, method)
                 for model, constant in zip(self._models, constants, strict=True)
             ]
-            return np.column_stack([each.reshape(shape[0], -1)[:, -1] for each in columns])
+            return np.column_stack(columns)
         output = getattr(self._models[0], method)(X)
-        if method == "predict_proba" and shape[1] == 1 and not isinstance(output, list):
+        if method == "predict_proba" and L == 1 and not isinstance(output, list):
             output = [output]
-        if method == "predict_proba" and isinstance(output, list) and np.ndim(output[0]) == 2:
-            # A matrix for each label and a column for each class, of which some labels have one.
-            pairs = zip(output, frequencies, strict=True)
-            output = np.column_stack([each[:, -1] * (frequency > 0) for each, frequency in pairs])
-        values = to_dense(output).astype(np.float64)
-        if values.shape != shape and (values.shape, shape[1]) != (shape[:1], 1):
-            raise InputError(
-                f"Its {method} gave the shape {values.shape}, not rows × labels, {shape}."
-            )
-        return values.reshape(shape)
+        if method == "predict_proba" and _is_list_of_matrices(output):
+            if len(output) != L:
+                raise InputError(
+                    f"The estimator's predict_proba gave {len(output)} matrices for {L} labels."
+                )
+            # The only class of a label that never occurs is the negative one.
+            output = np.column_stack([_positive_class(each, n, method) for each in output])
+            output[:, frequencies == 0] = 0
+        # A copy, since the estimator may return one buffer each time.
+        return require_finite(as_label_matrix(output, (n, L), method), method).copy(order="K")
 
 
 def _fitted(estimator: Any, X: Matrix, y: Array) -> Any:
     returned = estimator.fit(X, y)
-    return estimator if returned is None else returned
+    return returned if hasattr(returned, "predict") else estimator
 
 
-def _grid(name: str, values: Any) -> Grid:
-    """Numbers are taken to be in order, so that a search may stop once it is past their peak."""
-    if callable(values):
-        return Grid("depends on the data", lambda _, rows: _listed(name, values(rows.X, rows.Y)))
-    values = _listed(name, values)
-    numbers = all(isinstance(each, int | float) and not isinstance(each, bool) for each in values)
-    ordered = numbers and len(values) > 2 and values in (sorted(values), sorted(values)[::-1])
-    return listed(*values, ordered=ordered, open_ends=(0, -1) if ordered else ())
+def _is_list_of_matrices(output: Any) -> bool:
+    return isinstance(output, list) and bool(output) and np.ndim(output[0]) == 2
 
 
-def _listed(name: str, values: Any) -> list[Any]:
-    if not isinstance(values, list | tuple | range | np.ndarray) or not len(values):
-        raise InputError(f"search_space['{name}'] must be a list of values, but it is {values!r}.")
-    return [each.item() if isinstance(each, np.generic) else each for each in values]
-
-
-def _plain(value: Any) -> Any:
-    """Keep numbers and text. Other objects are named, since their repr can hold an address."""
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, bool | int | float | str | None):
-        return value
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    return getattr(value, "__name__", type(value).__name__)
+def _positive_class(output: Any, n_samples: int, method: str) -> Array:
+    """Take one label's values from a vector, or from the last of a column for each class."""
+    values = require_finite(as_numbers(output, method), method)
+    if values.shape not in ((n_samples,), (n_samples, 1), (n_samples, 2)):
+        raise InputError(
+            f"The estimator's {method} gave the shape {values.shape} for one label of "
+            f"{n_samples} rows."
+        )
+    return values.reshape(n_samples, -1)[:, -1]

@@ -1,13 +1,13 @@
-"""What all the estimators share: validation, prediction, and their part in a search."""
+"""The contract that every method follows, ours and the user's. See docs/estimators.md."""
 
-import warnings
-from collections.abc import Collection
-from typing import Any, Self
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import assert_all_finite, check_random_state
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
@@ -15,40 +15,313 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from mlbench.arrays import Array, Matrix, as_labels, to_dense
 from mlbench.datasets.dataset import LABEL_DTYPE
 from mlbench.errors import InputError, TooLargeError
+from mlbench.methods.constraints import SEED, Constraint, check_each_param
+from mlbench.methods.outputs import as_decisions, as_label_matrix
 from mlbench.methods.rows import TrainingRows
-from mlbench.methods.settings import Seed, check_settings
-from mlbench.methods.space import Grid
-from mlbench.solvers.solution import Solution
 
 
-class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
-    """Fits a rows × labels matrix of 0 and 1.
+class MultiLabelClassifier(ClassifierMixin, BaseEstimator, ABC):
+    """The base class of methods that mlbench can tune, run and save.
 
-    Given a vector of two classes instead, it acts as scikit-learn's binary classifiers do.
-    A subclass gives `_train`, `_scores` and `_grids`.
+    A subclass stores its parameters in `__init__`, as in scikit-learn, and defines `train` and
+    `compute_scores`. All else has a default. It inherits `fit`, `decision_function` and `predict`,
+    which check their input. Given a vector of two classes in place of a matrix of labels, it acts
+    as scikit-learn's binary classifiers do.
+
+    Attributes
+    ----------
+    revision : int, default=1
+        Raise it when the method's numbers change. That makes its finished runs stale.
+    param_constraints : dict of Constraint
+        The values that each parameter may take. Those of the base classes apply too.
+    search_space : dict
+        The parameters to tune. Each has a list of values, a function of X and Y that returns one,
+        or a `SearchRange`. The last varies fastest, so it should be the cheapest to change.
+    optional_search_space : dict
+        The same, for the parameters that are tuned only on request, as in `ridge=tune`.
+    unsaved_attributes : tuple of str
+        The fitted attributes that a model file leaves out. It holds all the others.
+    classes_ : ndarray
+        After a fit, the labels' positions, or else the two classes of a vector y.
+    n_features_in_, n_labels_ : int
+        After a fit, the numbers of features and of labels.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mlbench import Constraint, MultiLabelClassifier
+    >>> class Centroids(MultiLabelClassifier):
+    ...     param_constraints = {"shrinkage": Constraint.number(above=0)}
+    ...     search_space = {"shrinkage": [100, 10, 1, 0.1]}
+    ...
+    ...     def __init__(self, shrinkage=1.0):
+    ...         self.shrinkage = shrinkage
+    ...
+    ...     def train(self, rows, draft):
+    ...         signs = np.where(rows.Y, 1.0, -1.0)
+    ...         self.weights_ = rows.X.T @ signs / (rows.Y.sum(axis=0) + self.shrinkage)
+    ...
+    ...     def compute_scores(self, X):
+    ...         return X @ self.weights_
+    >>> Centroids().fit([[1, 0], [0, 1]], [[1, 0], [0, 1]]).predict([[3, 1]])
+    array([[1, 0]])
     """
 
-    # It rises when the method's numbers change, which makes its finished runs stale.
-    revision = 1
-    random_state: Seed
-    _label_dtype: Any = LABEL_DTYPE
-    # The attributes that prediction needs. Without their underscores, they are a model file's keys.
-    _learnt: tuple[str, ...] = ()
+    revision: ClassVar[int] = 1
+    param_constraints: ClassVar[Mapping[str, Constraint]] = {"random_state": SEED}
+    search_space: ClassVar[Mapping[str, Any]] = {}
+    optional_search_space: ClassVar[Mapping[str, Any]] = {}
+    unsaved_attributes: ClassVar[tuple[str, ...]] = ()
+
+    # These hold for an estimator that was fitted by `fit_rows`.
+    _label_dtype = np.dtype(LABEL_DTYPE).name
+    _binary = False
+
+    # What a subclass must define.
+
+    @abstractmethod
+    def train(self, rows: TrainingRows, draft: bool) -> None:
+        """Learn from checked data, and keep the result in attributes.
+
+        Parameters
+        ----------
+        rows : TrainingRows
+            The features and the labels. Other fits share them, so they must not be changed.
+        draft : bool
+            True if the fit only serves to rank a search's candidates. It may then stop sooner, or
+            start from the fit before. Most methods can ignore this.
+        """
+
+    @abstractmethod
+    def compute_scores(self, X: Matrix) -> Array:
+        """Score checked rows.
+
+        Parameters
+        ----------
+        X : ndarray or CSR matrix of shape (n_samples, n_features)
+            The features, as float64. They must not be changed.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_labels)
+            Finite scores. The higher, the likelier the label.
+        """
+
+    # What a subclass may override.
+
+    @property
+    def decision_threshold(self) -> float:
+        """The score above which `decide` gives a label."""
+        return 0.0
+
+    @property
+    def drafts_by_proxy(self) -> bool:
+        """Whether a draft's scores have another scale, so that they cannot set thresholds."""
+        return any(member.drafts_by_proxy for member in self.get_members())
+
+    def decide(self, X: Matrix, scores: Array) -> Array:
+        """Apply the method's own decision rule, which by default is `decision_threshold`.
+
+        Parameters
+        ----------
+        X : ndarray or CSR matrix of shape (n_samples, n_features)
+            The features.
+        scores : ndarray of shape (n_samples, n_labels)
+            Their scores.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_labels)
+            True for each label that a row is given.
+        """
+        return scores > self.decision_threshold
+
+    def get_search_space(self) -> Mapping[str, Any]:
+        """Return the parameters to tune. Override it if they depend on the other parameters.
+
+        Returns
+        -------
+        dict
+            By default, `search_space`.
+        """
+        return self.search_space
+
+    def get_members(self) -> list["MultiLabelClassifier"]:
+        """Return the estimators that this one is made of, unfitted.
+
+        Their parameters and size limits are checked with its own, and their revisions count as
+        part of its identity.
+
+        Returns
+        -------
+        list of MultiLabelClassifier
+            By default, those among its parameters, alone or in lists, tuples or dictionaries.
+        """
+        return list(_estimators_in(self.get_params(deep=False)))
+
+    def check_params(self) -> None:
+        """Check the parameters. Extend it to refuse values that do not go together.
+
+        Raises
+        ------
+        InputError
+            If a value breaks `param_constraints`, here or in a member.
+        """
+        check_each_param(self)
+        for member in self.get_members():
+            member.check_params()
+
+    def check_size(self, rows: TrainingRows) -> None:
+        """Refuse data that is too large, before any memory is spent. Use `check_limit` for it.
+
+        Parameters
+        ----------
+        rows : TrainingRows
+            The data. By default, only the members check it.
+        """
+        for member in self.get_members():
+            member.check_size(rows)
+
+    def get_state(self) -> dict[str, Any]:
+        """Return what a model file must hold, beside the parameters.
+
+        Returns
+        -------
+        dict
+            By default, all the attributes but the parameters and `unsaved_attributes`. A value
+            may be a number, text, None, an array, a sparse matrix, another `MultiLabelClassifier`,
+            or a list, tuple or dictionary of them.
+        """
+        left_out = {*self.get_params(deep=False), *self.unsaved_attributes, "search_space"}
+        return {name: value for name, value in vars(self).items() if name not in left_out}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        """Become the fitted estimator that gave this state. Extend it to rebuild what is unsaved.
+
+        Parameters
+        ----------
+        state : dict
+            What `get_state` returned.
+        """
+        params = self.get_params(deep=False)
+        for name, value in state.items():
+            if name in params or callable(getattr(type(self), name, None)):
+                raise ValueError(f"'{name}' is not a fitted attribute")
+            self.__dict__[name] = value
+
+    # What a subclass can call.
+
+    def check_limit(self, amount: float, limit: float, what: str) -> None:
+        """Refuse an amount that is past a limit. A run that meets this is recorded as skipped.
+
+        Parameters
+        ----------
+        amount, limit : float
+            The amount, and the most that it may be.
+        what : str
+            What is counted, as the start of a sentence, such as "Rows × labels".
+
+        Raises
+        ------
+        InputError
+            If the amount is past the limit.
+        """
+        if amount > limit:
+            raise TooLargeError(
+                f"{what} is {amount:,.0f}, past {type(self).__name__}'s limit of {limit:,.0f}."
+            )
+
+    def draw_seed(self) -> int:
+        """Draw a seed from the parameter `random_state`, for a member or for cached work.
+
+        Returns
+        -------
+        int
+            The same number each time, if `random_state` is an integer.
+        """
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def fit_rows(self, rows: TrainingRows, draft: bool = False) -> Self:
+        """Fit to data that is already checked, and share its cache. An ensemble fits members so.
+
+        Parameters
+        ----------
+        rows : TrainingRows
+            The data.
+        draft : bool, default=False
+            As for `train`.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        check_each_param(self)
+        self.check_size(rows)
+        if is_users_own(self, "fit"):
+            # It may do anything, even write to its input.
+            self.fit(rows.X.copy(), rows.Y.astype(int))
+        else:
+            self.train(rows, draft)
+        _mark_fitted(self, rows)
+        return self
+
+    # scikit-learn's interface.
 
     def fit(self, X: Matrix, y: Matrix) -> Self:
-        """Fit to features X (n × d, dense or sparse) and labels y (n × L, of 0 and 1)."""
-        return self._fit(*self._read(X, y))
+        """Fit to features and labels.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The features.
+        y : array-like or sparse matrix of shape (n_samples, n_labels)
+            The labels, as 0 and 1. A vector of two classes is taken as one label.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        fit_arrays(self, X, y)
+        return self
 
     def decision_function(self, X: Matrix) -> Array:
-        """Return the scores, rows × labels. The higher, the likelier the label."""
-        scores = self._scores(self._checked(X))
-        return scores[:, 0] - self._cut if self._binary else scores
+        """Score each label for each row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_labels)
+            The higher, the likelier the label. After a fit to a vector y, this is a vector too,
+            which is positive for the second class.
+        """
+        scores = _checked_scores(self, X)[1]
+        return scores[:, 0] - self.decision_threshold if self._binary else scores
 
     def predict(self, X: Matrix) -> Array:
-        """Return 1 for each label that the method's own rule gives a row, and 0 for the rest."""
-        X = self._checked(X)
-        chosen = self._decide(X, self._scores(X)).astype(self._label_dtype)
-        return self.classes_[chosen[:, 0]] if self._binary else chosen
+        """Give each row its labels, by the method's own decision rule.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_labels)
+            1 for each label that a row is given, and 0 for the rest. After a fit to a vector y,
+            this is a vector of its classes.
+        """
+        X, scores = _checked_scores(self, X)
+        chosen = as_decisions(self.decide(X, scores), scores.shape, "decide")
+        if self._binary:
+            return self.classes_[chosen[:, 0].astype(int)]
+        return chosen.astype(self._label_dtype)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -58,141 +331,110 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         tags.target_tags.multi_output = True
         return tags
 
-    def check_params(self) -> None:
-        """Raise InputError if a parameter is not valid."""
-        self._check_settings()
-
-    def get_state(self) -> dict[str, Any]:
-        """Return what prediction needs."""
-        return self._export() | {"shape": [self.n_features_in_, len(self.classes_)]}
-
-    def set_state(self, state: dict[str, Any]) -> None:
-        """Take what `get_state` returned."""
-        self._revive(state, *state["shape"])
-
-    def _train(self, rows: TrainingRows) -> None:
-        raise NotImplementedError
-
-    def _scores(self, X: Matrix) -> Array:
-        raise NotImplementedError
-
-    def _grids(self, protocol: str) -> dict[str, Grid]:
-        """The settings to tune. The last varies fastest, so it should be the cheapest to change."""
-        return {}
-
-    def _optional_grids(self) -> dict[str, Grid]:
-        """The settings that are tuned only on request."""
-        return {}
-
-    def _export(self) -> dict[str, Any]:
-        """The arrays and sparse matrices that `_restore` needs to make it predict again."""
-        return {
-            name.strip("_"): getattr(self, name) for name in self._learnt if hasattr(self, name)
-        }
-
-    def _restore(self, stored: dict[str, Any]) -> None:
-        for name in self._learnt:
-            if name.strip("_") in stored:
-                setattr(self, name, stored[name.strip("_")])
-
-    def _revive(self, stored: dict[str, Any], features: int, labels: int) -> None:
-        self._check_settings()
-        self._restore(stored)
-        self._mark_fitted(features, labels)
-
-    def _check_settings(self) -> None:
-        check_settings(self.get_params())
-
-    def _check_size(self, rows: TrainingRows) -> None:
-        """Raise TooLargeError, before any memory is spent, if the data is past a limit."""
-
-    def _seeded(self, seed: int, fixed: Collection[str]) -> Self:
-        """Give the seed to every `random_state` that is not among the fixed settings."""
-        if "random_state" in self.get_params() and "random_state" not in fixed:
-            self.random_state = seed
-        return self
-
-    @property
-    def _searches_by_proxy(self) -> bool:
-        """Whether a search fits it in another way, whose scores can have another scale."""
-        return False
-
-    @property
-    def _cut(self) -> float:
-        """The score above which a label is predicted."""
-        return 0.0
-
-    def _decide(self, X: Matrix, scores: Array) -> Array:
-        return scores > self._cut
-
-    def _read(self, X: Matrix, y: Matrix) -> tuple[TrainingRows, Array | None]:
-        """Check the settings and the data. Also return the classes, if y is a vector."""
-        self._check_settings()
-        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64)
-        if y is None:
-            raise InputError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
-        Y, classes = to_dense(y), None
-        if Y.ndim == 1:
-            Y, classes = _as_one_label(Y)
-        check_consistent_length(X, Y)
-        self._label_dtype = Y.dtype
-        return TrainingRows(
-            sparse.csr_matrix(X) if sparse.issparse(X) else X, as_labels(Y, "y")
-        ), classes
-
-    def _fit(self, rows: TrainingRows, classes: Array | None = None) -> Self:
-        self._check_size(rows)
-        self._train(rows)
-        self._mark_fitted(rows.X.shape[1], rows.Y.shape[1], classes)
-        return self
-
-    def _mark_fitted(self, features: int, labels: int, classes: Array | None = None) -> None:
-        self.n_features_in_, self._binary = features, classes is not None
-        # scikit-learn takes a single label for a binary problem, with the classes 0 and 1.
-        self.classes_ = np.arange(max(labels, 2)) if classes is None else classes
-
-    def _checked(self, X: Matrix) -> Matrix:
-        check_is_fitted(self, "classes_")
-        return validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
-
-    def _by_class(self, probabilities: Array) -> Array:
-        return np.c_[1 - probabilities, probabilities] if self._binary else probabilities
-
-    def _seed(self) -> int:
-        return int(check_random_state(self.random_state).randint(2**31 - 1))
-
-    def _limit(self, amount: float, limit: float, what: str) -> None:
-        if amount > limit:
-            raise TooLargeError(
-                f"{what} is {amount:,.0f}, past {type(self).__name__}'s limit of {limit:,.0f}."
-            )
-
-    def _keep_outcome(self, solution: Solution) -> None:
-        self.objective_ = float(solution.objective)
-        # As in scikit-learn, a closed form counts as one iteration.
-        self.n_iter_ = max(int(solution.iterations), 1)
-        self.converged_ = bool(solution.converged)
-        if not solution.converged:
-            warnings.warn(
-                f"{type(self).__name__} did not converge in {solution.iterations} iterations. "
-                "Raise max_iter or tol, or scale the features.",
-                ConvergenceWarning,
-                stacklevel=5,
-            )
-
 
 class ProbabilityClassifier(MultiLabelClassifier):
-    """A method whose scores are the labels' probabilities."""
+    """The base class of methods whose scores are the labels' probabilities.
 
-    def predict_proba(self, X: Matrix) -> Array:
-        """Return each label's probability, rows × labels."""
-        return self._by_class(self._scores(self._checked(X)))
+    It adds `predict_proba` to `MultiLabelClassifier`, and predicts the labels above 0.5.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mlbench import ProbabilityClassifier
+    >>> class Frequencies(ProbabilityClassifier):
+    ...     def train(self, rows, draft):
+    ...         self.shares_ = rows.Y.mean(axis=0)
+    ...
+    ...     def compute_scores(self, X):
+    ...         return np.tile(self.shares_, (X.shape[0], 1))
+    >>> Frequencies().fit([[0], [1]], [[1, 0], [1, 1]]).predict_proba([[2]])
+    array([[1. , 0.5]])
+    """
 
     @property
-    def _cut(self) -> float:
+    def decision_threshold(self) -> float:
+        """The probability above which `decide` gives a label."""
         return 0.5
+
+    def predict_proba(self, X: Matrix) -> Array:
+        """Estimate each label's probability for each row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_labels)
+            The probabilities. After a fit to a vector y, there is a column for each class.
+        """
+        return _by_class(self, _checked_scores(self, X)[1])
+
+
+def logistic_probabilities(estimator: MultiLabelClassifier, X: Matrix) -> Array:
+    """Compute `predict_proba` for an estimator whose scores are log-odds."""
+    return _by_class(estimator, expit(_checked_scores(estimator, X)[1]))
+
+
+def is_users_own(estimator: MultiLabelClassifier, attribute: str) -> bool:
+    """Tell whether the class that defines this attribute is from outside mlbench."""
+    owner = next(cls for cls in type(estimator).__mro__ if attribute in vars(cls))
+    return not owner.__module__.startswith("mlbench.")
+
+
+def shape_state(n_features: int, n_labels: int) -> dict[str, Any]:
+    """Return the attributes that every estimator has after a fit to a matrix of labels."""
+    # scikit-learn takes a single label for a binary problem, with the classes 0 and 1.
+    classes = np.arange(max(n_labels, 2))
+    return {"n_features_in_": n_features, "n_labels_": n_labels, "classes_": classes}
+
+
+def fit_arrays(
+    estimator: MultiLabelClassifier, X: Matrix, y: Matrix, mask: Array | None = None
+) -> None:
+    """Check the parameters and the arguments of `fit`, and train. `mask` marks the known labels."""
+    estimator.check_params()
+    X = validate_data(estimator, X, accept_sparse="csr", dtype=np.float64)
+    if y is None:
+        raise InputError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None."
+        )
+    Y, classes = to_dense(y), None
+    if Y.ndim == 1:
+        Y, classes = _as_one_label(Y)
+    check_consistent_length(X, Y)
+    rows = TrainingRows(sparse.csr_matrix(X) if sparse.issparse(X) else X, as_labels(Y, "y"), mask)
+    estimator.check_size(rows)
+    estimator.train(rows, False)
+    _mark_fitted(estimator, rows)
+    estimator._label_dtype = Y.dtype.name
+    if classes is not None:
+        estimator.classes_, estimator._binary = classes, True
+
+
+def _mark_fitted(estimator: MultiLabelClassifier, rows: TrainingRows) -> None:
+    estimator.__dict__.update(shape_state(rows.X.shape[1], rows.Y.shape[1]), _binary=False)
+
+
+def _checked_scores(estimator: MultiLabelClassifier, X: Matrix) -> tuple[Matrix, Array]:
+    """Return the checked features, and their scores."""
+    check_is_fitted(estimator, "classes_")
+    X = validate_data(estimator, X, accept_sparse="csr", dtype=np.float64, reset=False)
+    shape = X.shape[0], estimator.n_labels_
+    return X, as_label_matrix(estimator.compute_scores(X), shape, "compute_scores")
+
+
+def _by_class(estimator: MultiLabelClassifier, probabilities: Array) -> Array:
+    return np.c_[1 - probabilities, probabilities] if estimator._binary else probabilities
+
+
+def _estimators_in(value: Any) -> Iterator[MultiLabelClassifier]:
+    if isinstance(value, MultiLabelClassifier):
+        yield value
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _estimators_in(item)
 
 
 def _as_one_label(y: Array) -> tuple[Array, Array]:

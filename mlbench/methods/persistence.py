@@ -1,29 +1,19 @@
-"""Turning a fitted estimator into a tree of plain values, and back, without pickle.
+"""Turning a fitted estimator into a tree of plain values, and back, without pickle."""
 
-A tree holds dictionaries with text keys, lists, JSON scalars, NumPy arrays and CSR matrices. Any
-other value becomes a dictionary whose "type" says what it was.
-"""
-
-import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-import numpy as np
-from scipy import sparse
-
 from mlbench.errors import InputError
-from mlbench.methods.base import MultiLabelClassifier
+from mlbench.methods.base import MultiLabelClassifier, shape_state
 from mlbench.methods.own.loading import look_in
 from mlbench.methods.registry import METHODS, class_reference, named_methods, registered_name
+from mlbench.methods.state import decode, encode
 from mlbench.wording import option
 
-_SPARSE_CLASSES = {
-    name: getattr(sparse, name)
-    for layout in ("csr", "csc", "coo", "lil", "dok", "dia", "bsr")
-    for name in (f"{layout}_matrix", f"{layout}_array")
-}
+# Format version 1 stored each attribute without its underscores. These had a leading one.
+_PRIVATE_IN_VERSION_1 = ("rows", "labels", "weights", "intercepts", "coupling")
 
 
 def export_estimator(estimator: MultiLabelClassifier) -> dict[str, Any]:
@@ -54,7 +44,10 @@ def export_estimator(estimator: MultiLabelClassifier) -> dict[str, Any]:
     cls = type(estimator)
 
     def encode_each(values: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: _encode(value, f"{cls.__name__}.{name}") for name, value in values.items()}
+        return {
+            name: encode(value, f"{cls.__name__}.{name}", export_estimator)
+            for name, value in values.items()
+        }
 
     fitted = hasattr(estimator, "classes_")
     return {
@@ -96,8 +89,11 @@ def restore_estimator(
     """
     allowed = [trusted] if isinstance(trusted, type | str) else list(trusted)
 
+    def restore(member: Mapping[str, Any]) -> MultiLabelClassifier:
+        return restore_estimator(member, allowed)
+
     def decode_each(values: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: _decode(value, allowed) for name, value in values.items()}
+        return {name: decode(value, restore) for name, value in values.items()}
 
     estimator = _find_class(tree["kind"], allowed)(**decode_each(tree["parameters"]))
     if tree["state"] is not None:
@@ -133,11 +129,24 @@ def restore_version_1(
 
     Examples
     --------
+    >>> import numpy as np
     >>> restore_version_1("prior", {}, {"frequencies": np.array([0.9, 0.2])}, 1, 2).predict([[5]])
     array([[1, 0]]...)
     """
     estimator = METHODS[name].build(dict(parameters))
-    estimator._revive(dict(arrays), n_features, n_labels)
+    estimator.check_params()
+    state = shape_state(n_features, n_labels)
+    if name == "random-forest":
+        state["trees"] = arrays
+    else:
+        for key, value in arrays.items():
+            if "." not in key:
+                state[f"_{key}" if key in _PRIVATE_IN_VERSION_1 else f"{key}_"] = value
+    if name == "max-margin":
+        for member in ("regressor", "classifier"):
+            weights = {key: arrays[f"{member}.{key}"] for key in ("coef", "intercept")}
+            state[f"{member}_"] = restore_version_1("ml-fro", {}, weights, n_features, n_labels)
+    estimator.set_state(state)
     return estimator
 
 
@@ -175,52 +184,3 @@ def _trusted_class(reference: str, trusted: list[type | str]) -> Any:
             f"The model's class {reference} cannot be imported ({type(error).__name__}: {error}). "
             "Install its module, or work in its folder."
         ) from None
-
-
-def _encode(value: Any, place: str) -> Any:
-    """Turn a value into a tree. `place` names it in a message."""
-    if isinstance(value, np.generic) and value.dtype.kind in "biuf":
-        return {"type": "scalar", "value": np.array([value])}
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"type": "float", "value": str(value)}
-    if isinstance(value, bool | int | float | str | None):
-        return value
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        return value
-    if isinstance(value, np.ndarray) and all(isinstance(each, str) for each in value.flat):
-        return {"type": "texts", "value": value.tolist()}
-    if type(value) is sparse.csr_matrix:
-        return value
-    if type(value) in _SPARSE_CLASSES.values():
-        return {"type": type(value).__name__, "value": sparse.csr_matrix(value)}
-    if type(value) is list:
-        return [_encode(each, place) for each in value]
-    if type(value) is tuple:
-        return {"type": "tuple", "value": _encode(list(value), place)}
-    if type(value) is dict:
-        return {"type": "dict", "value": _encode(list(map(list, value.items())), place)}
-    if isinstance(value, MultiLabelClassifier):
-        return {"type": "estimator", "value": export_estimator(value)}
-    raise InputError(
-        f"{place} cannot be saved without pickle, since it holds a {type(value).__name__}. Keep "
-        "only numbers, text, arrays, sparse matrices, subclasses of mlbench.MultiLabelClassifier, "
-        "and lists, tuples and dictionaries of them."
-    )
-
-
-def _decode(node: Any, trusted: list[type | str]) -> Any:
-    if isinstance(node, list):
-        return [_decode(each, trusted) for each in node]
-    if not isinstance(node, dict):
-        return node
-    if node["type"] == "estimator":
-        return restore_estimator(node["value"], trusted)
-    makers = {
-        "scalar": lambda array: array[0],
-        "float": float,
-        "texts": lambda texts: np.array(texts, dtype=object),
-        "tuple": tuple,
-        "dict": dict,
-        **_SPARSE_CLASSES,
-    }
-    return makers[node["type"]](_decode(node["value"], trusted))

@@ -17,16 +17,18 @@ _SINGLE_PRECISION_TOL = 1e-7
 
 
 def gram_fits(rows: TrainingRows) -> bool:
+    """Tell whether the smaller of XᵀX and XXᵀ is small enough to form."""
     return min(rows.X.shape) <= MAX_GRAM_SIZE
 
 
 def centred(rows: TrainingRows) -> Centred:
-    """Not kept, since it holds a copy of the features."""
+    """Centre the rows. The result is not cached, since it holds a copy of the features."""
     return Centred(rows.X, rows.Y)
 
 
 def spectral(rows: TrainingRows) -> SpectralProblem:
-    return rows.shared("spectral", None, lambda: decompose(rows.X, rows.Y))
+    """Return the squared loss in the eigenbasis of the features."""
+    return rows.cached(_decompose)
 
 
 def precision(rows: TrainingRows, tol: float) -> type:
@@ -38,22 +40,34 @@ def precision(rows: TrainingRows, tol: float) -> type:
 
 def features(rows: TrainingRows, tol: float, rotate: bool | None = None) -> Features:
     """Prepare the features for the iterative solvers. By default, they are rotated if it pays."""
-    (n, d), dtype = rows.X.shape, precision(rows, tol)
-    if rotate is None:
-        rotate = not sparse.issparse(rows.X) or min(n, d) <= _SMALL
-    rotate = rotate and gram_fits(rows) and d * min(n, d) <= MAX_GRAM_SIZE**2
-    return rows.shared("features", (dtype, rotate), lambda: Features(centred(rows), dtype, rotate))
+    return rows.cached(_features, precision(rows, tol), _rotates(rows, rotate))
 
 
 def risk(rows: TrainingRows, loss: str, tol: float, rotate: bool | None = None) -> Risk:
-    prepared = features(rows, tol, rotate)
+    """Return the mean loss on those features, as a function of the weights."""
+    return rows.cached(_risk, loss, precision(rows, tol), _rotates(rows, rotate))
 
-    def prepare() -> Risk:
-        # BLAS multiplies dense matrices about twenty times as fast as SciPy does sparse ones.
-        product_cost = 2 * rows.X.size * (20 if prepared.is_sparse else 1)
-        gram_pays = gram_fits(rows) and prepared.d**2 < min(product_cost, MAX_GRAM_SIZE**2)
-        if loss == "squared" and rows.mask is None and gram_pays:
-            return QuadraticRisk(prepared, rows.Y, LOSSES[loss])
-        return Risk(prepared, rows.Y, LOSSES[loss], rows.mask)
 
-    return rows.shared("risk", (loss, prepared), prepare)
+def _rotates(rows: TrainingRows, wanted: bool | None) -> bool:
+    n, d = rows.X.shape
+    if wanted is None:
+        wanted = not sparse.issparse(rows.X) or min(n, d) <= _SMALL
+    return wanted and gram_fits(rows) and d * min(n, d) <= MAX_GRAM_SIZE**2
+
+
+def _decompose(rows: TrainingRows) -> SpectralProblem:
+    return decompose(rows.X, rows.Y)
+
+
+def _features(rows: TrainingRows, dtype: type, rotate: bool) -> Features:
+    return Features(centred(rows), dtype, rotate)
+
+
+def _risk(rows: TrainingRows, loss: str, dtype: type, rotate: bool) -> Risk:
+    prepared = rows.cached(_features, dtype, rotate)
+    # BLAS multiplies dense matrices about twenty times as fast as SciPy does sparse ones.
+    product_cost = 2 * rows.X.size * (20 if prepared.is_sparse else 1)
+    gram_pays = gram_fits(rows) and prepared.d**2 < min(product_cost, MAX_GRAM_SIZE**2)
+    if loss == "squared" and rows.mask is None and gram_pays:
+        return QuadraticRisk(prepared, rows.Y, LOSSES[loss])
+    return Risk(prepared, rows.Y, LOSSES[loss], rows.mask)

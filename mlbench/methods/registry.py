@@ -1,59 +1,96 @@
-"""The methods by name: ours, those that packages register, and the user's own."""
+"""The methods by name: ours, and those that packages register."""
 
+import sys
 from dataclasses import dataclass
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
+from pkgutil import resolve_name
 from typing import Any
 
-from mlbench import methods
+from mlbench.errors import InputError
 from mlbench.methods.base import MultiLabelClassifier
 from mlbench.methods.own.method import OwnMethod
+from mlbench.methods.params import with_params
 
 ENTRY_POINT_GROUP = "mlbench.methods"
 
 
 @dataclass(frozen=True)
 class Method:
-    """`effort` is roughly its tuned run's time, as a multiple of ML-Fro's."""
+    """A built-in method.
 
-    estimator: type[MultiLabelClassifier]
+    Parameters
+    ----------
+    location : str or class
+        Its class as "module:Class", below `mlbench.methods`, or else the class itself. The module
+        is imported when it is first needed.
+    summary : str
+        What it is, in a few words.
+    effort : float
+        Roughly its tuned run's time, as a multiple of ML-Fro's. The longest runs start first.
+    """
+
+    location: str | type[MultiLabelClassifier]
     summary: str
     effort: float
     can_be_saved = True
 
-    def build(self, settings: dict[str, Any]) -> MultiLabelClassifier:
-        return self.estimator(**settings)
+    @property
+    def class_reference(self) -> str:
+        """Its class, spelt as "module:Class"."""
+        if isinstance(self.location, str):
+            return f"mlbench.methods.{self.location}"
+        return class_reference(self.location)
 
-    def revisions(self) -> dict[str, int]:
-        """Return its revision, by its name."""
-        return {str(registered_name(self.estimator)): self.estimator.revision}
+    @property
+    def estimator(self) -> type[MultiLabelClassifier]:
+        """Its class."""
+        if isinstance(self.location, str):
+            return resolve_name(self.class_reference)
+        return self.location
+
+    def build(self, settings: dict[str, Any]) -> MultiLabelClassifier:
+        """Make its estimator, with these settings."""
+        return with_params(self.estimator(), settings)
 
     def code_hashes(self) -> dict[str, str]:
         """Hash whatever code it runs that is not mlbench's, by its module's name."""
         return {}
 
     def own_files(self) -> dict[str, bytes]:
-        """The files that it needs and that are not installed, by their relative paths."""
+        """Return the files that it needs and that are not installed, by their relative paths."""
         return {}
 
 
 METHODS = {
-    "lrml": Method(methods.LRML, "penalises the singular values after the first theta", 6),
-    "ml-trace": Method(methods.MLTrace, "penalises the trace norm", 1.5),
-    "ml-fro": Method(methods.MLFro, "penalises the squared Frobenius norm", 1),
-    "ml-max": Method(methods.MLMax, "bounds the max-norm", 4),
-    "ml-none": Method(methods.MLNone, "has no penalty", 0.6),
-    "cplst": Method(methods.CPLST, "ridge regression in a reduced label space", 2.5),
-    "leml": Method(methods.LEML, "a predictor of low rank, with penalised factors", 4),
-    "max-margin": Method(methods.MaxMargin, "maximum-margin output coding", 25),
-    "adml": Method(methods.ADML, "a pair of dictionaries and an SVM for each label", 70),
-    "binary-relevance": Method(methods.BinaryRelevance, "logistic regression for each label", 12),
-    "classifier-chain": Method(methods.ClassifierChain, "each label also sees those before it", 25),
-    "label-powerset": Method(methods.LabelPowerset, "each label set is a class", 40),
-    "ml-knn": Method(methods.MLKNN, "Bayes' rule on the neighbours' labels", 8),
-    "random-forest": Method(methods.RandomForest, "one forest for all the labels", 80),
-    "prior": Method(methods.Prior, "predicts the labels' frequencies", 0.3),
+    "lrml": Method("linear.lrml:LRML", "penalises the singular values after the first theta", 6),
+    "ml-trace": Method("linear.ml_trace:MLTrace", "penalises the trace norm", 1.5),
+    "ml-fro": Method("linear.ml_fro:MLFro", "penalises the squared Frobenius norm", 1),
+    "ml-max": Method("linear.ml_max:MLMax", "bounds the max-norm", 4),
+    "ml-none": Method("linear.ml_none:MLNone", "has no penalty", 0.6),
+    "cplst": Method("linear.cplst:CPLST", "ridge regression in a reduced label space", 2.5),
+    "leml": Method("linear.leml:LEML", "a predictor of low rank, with penalised factors", 4),
+    "max-margin": Method("coding.max_margin:MaxMargin", "maximum-margin output coding", 25),
+    "adml": Method("coding.adml:ADML", "a pair of dictionaries and an SVM for each label", 70),
+    "binary-relevance": Method(
+        "baselines.binary_relevance:BinaryRelevance", "logistic regression for each label", 12
+    ),
+    "classifier-chain": Method(
+        "baselines.binary_relevance:ClassifierChain", "each label also sees those before it", 25
+    ),
+    "label-powerset": Method(
+        "baselines.label_powerset:LabelPowerset", "each label set is a class", 40
+    ),
+    "ml-knn": Method("neighbours.ml_knn:MLKNN", "Bayes' rule on the neighbours' labels", 8),
+    "random-forest": Method("trees.forest:RandomForest", "one forest for all the labels", 80),
+    "prior": Method("baselines.prior:Prior", "predicts the labels' frequencies", 0.3),
 }
-SUITES = {"norms": list(METHODS)[:5], "all": list(METHODS)}
+SUITES = {"norms": ["lrml", "ml-trace", "ml-fro", "ml-max", "ml-none"], "all": list(METHODS)}
+
+
+def named_methods() -> dict[str, Method | OwnMethod]:
+    """Return our methods, then the registered ones."""
+    registered = {entry.name: OwnMethod(f"{entry.module}:{entry.attr}") for entry in _entries()}
+    return {**METHODS, **registered}
 
 
 def class_reference(cls: type) -> str:
@@ -61,16 +98,40 @@ def class_reference(cls: type) -> str:
     return f"{cls.__module__}:{cls.__qualname__}"
 
 
+def built_in_name(cls: type) -> str | None:
+    """Return the name of the built-in method whose class this is, if there is one."""
+    reference = class_reference(cls)
+    return next((name for name, each in METHODS.items() if each.class_reference == reference), None)
+
+
 def registered_name(cls: type) -> str | None:
-    """Return the name of the method whose class this is, if there is one."""
-    return next((name for name, method in METHODS.items() if method.estimator is cls), None)
+    """Return the name of the built-in or registered method whose class this is, if there is one."""
+    if name := built_in_name(cls):
+        return name
+    for entry in _entries():
+        # A package that was never imported did not make this class, and is left unimported.
+        if entry.module in sys.modules:
+            try:
+                if type(named_methods()[entry.name].build({})) is cls:
+                    return entry.name
+            except InputError:
+                continue
+    return None
 
 
-def named_methods() -> dict[str, Method | OwnMethod]:
-    """Ours, then the registered ones. A package cannot take one of our names."""
-    registered = {
-        entry.name: OwnMethod(f"{entry.module}:{entry.attr}")
-        for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name)
-        if entry.name not in METHODS and entry.name not in SUITES
+def revisions_of(estimator: MultiLabelClassifier) -> dict[str, int]:
+    """Return the revisions of the built-in methods that an estimator is, extends or is made of."""
+    revisions = {
+        name: cls.revision
+        for cls in type(estimator).__mro__
+        if issubclass(cls, MultiLabelClassifier) and (name := built_in_name(cls))
     }
-    return {**METHODS, **registered}
+    for member in estimator.get_members():
+        revisions |= revisions_of(member)
+    return revisions
+
+
+def _entries() -> list[EntryPoint]:
+    """List the registered methods. A package cannot take one of our names."""
+    entries = sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name)
+    return [entry for entry in entries if entry.name not in METHODS and entry.name not in SUITES]

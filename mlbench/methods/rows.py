@@ -2,37 +2,134 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from numbers import Number
+from types import FunctionType
 from typing import Any, TypeVar
+
+import numpy as np
 
 from mlbench.arrays import Array, Matrix
 
-Shared = TypeVar("Shared")
+Result = TypeVar("Result")
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class TrainingRows:
-    """X (n × d, float64, dense or CSR), Y (n × L, boolean) and which labels are known, if not all.
+    """The data that an estimator is trained on, with a cache of work that depends on it.
 
-    While `searching`, a fit may start from the one before and stop sooner.
+    All the candidates of a search get the same object, so nothing may write to its arrays.
+
+    Parameters
+    ----------
+    X : ndarray or CSR matrix of shape (n_samples, n_features)
+        The features, as float64.
+    Y : ndarray of shape (n_samples, n_labels)
+        The labels, as booleans.
+    mask : ndarray of shape (n_samples, n_labels) or None, default=None
+        Which labels are known, if not all are.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mlbench import TrainingRows
+    >>> def column_norms(rows, order):
+    ...     print("computing")
+    ...     return np.linalg.norm(rows.X, order, axis=0)
+    >>> rows = TrainingRows(np.array([[3.0], [4.0]]), np.array([[True], [False]]))
+    >>> rows.cached(column_norms, 2)
+    computing
+    array([5.])
+    >>> rows.cached(column_norms, 2)
+    array([5.])
     """
 
     X: Matrix
     Y: Array
     mask: Array | None = None
-    searching: bool = False
-    _shared: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
-    _start: tuple[Hashable, Any] | None = None
+    _cache: dict[Callable[..., Any], tuple[Hashable, Any]] = field(
+        default_factory=dict, init=False, repr=False
+    )
+    _starts: dict[Callable[..., Any], tuple[Hashable, Any]] = field(
+        default_factory=dict, init=False, repr=False
+    )
 
-    def shared(self, name: str, key: Hashable, compute: Callable[[], Shared]) -> Shared:
-        """Compute something that depends on `key` alone. Only the last of each name is kept."""
-        if name not in self._shared or self._shared[name][0] != key:
-            self._shared.pop(name, None)
-            self._shared[name] = key, compute()
-        return self._shared[name][1]
+    def cached(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """Call `function(rows, *arguments)`, unless its last call had the same arguments.
 
-    def warm_start(self, key: Hashable) -> Any:
-        """Return what the last fit of a search left under this key, or None."""
-        return self._start[1] if self.searching and self._start and self._start[0] == key else None
+        Only each function's last result is kept. The function can see nothing but the rows and
+        the arguments, so a result is never reused for another setting.
 
-    def leave_start(self, key: Hashable, start: Any) -> None:
-        self._start = key, start
+        Parameters
+        ----------
+        function : function
+            A function at the top level of a module; not a method, a lambda or a closure.
+        *arguments : numbers, text, None, classes, or tuples of them
+            All that the result depends on, beside the rows.
+
+        Returns
+        -------
+        object
+            The function's result. It is shared, so it must not be changed.
+
+        Raises
+        ------
+        TypeError
+            If the function or an argument could hide a setting.
+        """
+        is_plain = isinstance(function, FunctionType) and not function.__closure__
+        if not is_plain or function.__name__ == "<lambda>":
+            raise TypeError(
+                "cached takes a function from the top level of a module, and not a method, a "
+                "lambda or a closure. Pass all that it needs as arguments."
+            )
+        key = _key(arguments)
+        if function not in self._cache or self._cache[function][0] != key:
+            # The old result goes first, so that two are never in memory at once.
+            self._cache.pop(function, None)
+            self._cache[function] = key, function(self, *arguments)
+        return self._cache[function][1]
+
+    def get_warm_start(self, solver: Callable[..., Any], problem: Hashable) -> Any:
+        """Return the point that a solver last reached. Only a draft may start from it.
+
+        Parameters
+        ----------
+        solver : function
+            The solver.
+        problem : hashable
+            Whatever must be unchanged for that point to be a good start.
+
+        Returns
+        -------
+        object or None
+            The point, or None if the solver's last problem was another.
+        """
+        last_problem, point = self._starts.get(solver, (None, None))
+        return point if last_problem == problem else None
+
+    def set_warm_start(self, solver: Callable[..., Any], problem: Hashable, point: Any) -> None:
+        """Keep the point that a solver reached, in place of its last.
+
+        Parameters
+        ----------
+        solver : function
+            The solver.
+        problem : hashable
+            As for `get_warm_start`.
+        point : object
+            The point.
+        """
+        self._starts[solver] = problem, point
+
+
+def _key(argument: Any) -> Hashable:
+    """Pair each value with its type, since 1 and 1.0 can be different settings."""
+    if isinstance(argument, tuple):
+        return tuple(map(_key, argument))
+    if not isinstance(argument, Number | np.bool_ | str | type | None):
+        raise TypeError(
+            "cached takes numbers, text, None, classes and tuples of them as arguments, but it "
+            f"got a {type(argument).__name__}, which could change unseen. Let the function "
+            "compute it."
+        )
+    return type(argument), argument

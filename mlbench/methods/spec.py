@@ -11,11 +11,12 @@ import numpy as np
 from mlbench.arrays import Array, Matrix
 from mlbench.errors import InputError, unknown_name
 from mlbench.methods.base import MultiLabelClassifier
+from mlbench.methods.constraints import Constraint, check_each_param, constraints_of
 from mlbench.methods.own.method import OwnMethod
-from mlbench.methods.registry import SUITES, Method, named_methods
+from mlbench.methods.params import set_seed
+from mlbench.methods.registry import SUITES, Method, built_in_name, named_methods, revisions_of
 from mlbench.methods.rows import TrainingRows
-from mlbench.methods.settings import check_settings
-from mlbench.methods.space import Grid, listed
+from mlbench.methods.space import SearchRange, as_ranges
 from mlbench.methods.trainer import Trainer
 
 _WORDS = {"true": True, "false": False, "none": None}
@@ -23,9 +24,22 @@ _WORDS = {"true": True, "false": False, "none": None}
 
 @dataclass(frozen=True)
 class MethodSpec:
-    """A method, its name in results, and the settings that the user fixed or `opened` to tuning.
+    """A method as the user asked for it.
 
-    `specification` says what was run, whatever it was named. `candidates` has the user's own grids.
+    Attributes
+    ----------
+    name : str
+        Its name in results.
+    specification : str
+        What was asked for, in one spelling, whatever it was named.
+    method : Method or OwnMethod
+        What makes its estimators.
+    fixed : dict
+        The settings that were given one value.
+    opened : frozenset of str
+        The settings that were given as `tune`.
+    candidates : dict of tuple
+        The settings that were given several values to choose among.
     """
 
     name: str
@@ -35,36 +49,59 @@ class MethodSpec:
     opened: frozenset[str] = frozenset()
     candidates: dict[str, tuple[Any, ...]] = field(default_factory=dict)
 
+    @property
+    def built_in_name(self) -> str | None:
+        """The name of its built-in method, or None if it is the user's own."""
+        return built_in_name(self.method.estimator) if isinstance(self.method, Method) else None
+
     def revisions(self) -> dict[str, int]:
         """Return the revision of each built-in method that its numbers depend on, by name."""
-        return self.method.revisions()
+        if not isinstance(self.method, Method):
+            return self.method.revisions()
+        revisions: dict[str, int] = {}
+        for estimator in self.variants():
+            revisions |= revisions_of(estimator)
+        return revisions
 
-    def grids(self, protocol: str) -> dict[str, Grid]:
-        model = self.method.build(self.fixed)
-        usual = model._grids(protocol)
-        extra = {
-            name: grid
-            for name, grid in model._optional_grids().items()
+    def variants(self) -> list[MultiLabelClassifier]:
+        """Build an estimator for each of the user's candidates, or one if there are none."""
+        trials = [{key: value} for key, values in self.candidates.items() for value in values]
+        return [self.method.build(self.fixed | trial) for trial in trials or [{}]]
+
+    def search_space(
+        self, replacements: Mapping[str, SearchRange | None] | None = None
+    ) -> dict[str, SearchRange]:
+        """Return the ranges to search. A protocol may replace the method's, or drop one by None."""
+        declared = as_ranges(self.method.build(self.fixed).get_search_space())
+        replaced = {**declared, **(replacements or {})}
+        usual = {name: values for name, values in replaced.items() if values is not None}
+        requested = {
+            name: values
+            for name, values in self.optional_search_space().items()
             if name in self.opened and name not in usual
         }
-        own = {name: listed(*values, ordered=False) for name, values in self.candidates.items()}
-        # The user's grid takes the place of the method's, or else goes first.
-        ordered = (
-            {name: grid for name, grid in own.items() if name not in usual} | extra | usual | own
-        )
-        return {name: grid for name, grid in ordered.items() if name not in self.fixed}
+        own = {name: SearchRange.of(*each, ordered=False) for name, each in self.candidates.items()}
+        # The user's candidates take the place of the method's range, or else go first.
+        first = {name: values for name, values in own.items() if name not in usual}
+        space = first | requested | usual | own
+        return {name: values for name, values in space.items() if name not in self.fixed}
 
-    def optional_grids(self) -> dict[str, Grid]:
-        return self.method.build(self.fixed)._optional_grids()
+    def optional_search_space(self) -> dict[str, SearchRange]:
+        """Return the ranges that are searched only on request."""
+        model = self.method.build(self.fixed)
+        ranges, params = as_ranges(model.optional_search_space), model.get_params()
+        return {name: values for name, values in ranges.items() if name in params}
 
     def trainer(self, X: Matrix, Y: Array, seed: int = 0) -> Trainer:
-        """Every `random_state` that the user has not fixed takes the seed."""
+        """Prepare to fit these rows. Every `random_state` that is not fixed takes the seed."""
 
         def build(settings: Mapping[str, Any]) -> MultiLabelClassifier:
             given = {**self.fixed, **settings}
-            return self.method.build(given)._seeded(seed, given)
+            estimator = self.method.build(given)
+            set_seed(estimator, seed, given)
+            return estimator
 
-        return Trainer(build, self.grids, TrainingRows(X, np.asarray(Y, dtype=bool)))
+        return Trainer(build, TrainingRows(X, np.asarray(Y, dtype=bool)))
 
 
 def parse_methods(
@@ -84,6 +121,7 @@ def parse_methods(
 
 
 def without_repeats(specs: Iterable[MethodSpec]) -> list[MethodSpec]:
+    """Keep one of each method, and refuse two different ones with the same name."""
     by_name: dict[str, MethodSpec] = {}
     for spec in specs:
         if by_name.setdefault(spec.name, spec) != spec:
@@ -126,7 +164,8 @@ def _parse_one(
     name: str, settings: list[str], named: Mapping[str, Method | OwnMethod], alone: bool
 ) -> MethodSpec:
     name, method, settings = _find(name, settings, named)
-    known = [*method.build({}).get_params(), "name"]
+    default = method.build({})
+    known, constraints = [*default.get_params(), "name"], constraints_of(default)
     given: dict[str, str] = {}
     for setting in settings:
         key, _, value = (part.strip() for part in setting.partition("="))
@@ -139,7 +178,7 @@ def _parse_one(
 
     opened = frozenset(key for key, value in given.items() if value == "tune")
     values = {
-        key: tuple(map(_parse_value, given[key].split("|")))
+        key: tuple(_parse_value(text, constraints.get(key)) for text in given[key].split("|"))
         for key in sorted(given.keys() - opened)
     }
     fixed = {key: each[0] for key, each in values.items() if len(each) == 1}
@@ -150,16 +189,24 @@ def _parse_one(
         alias or _spell(name, given), specification, method, fixed, opened, candidates
     )
     try:
-        for trial in [{key: value} for key, each in candidates.items() for value in each] or [{}]:
-            if not alone:
-                method.build(fixed | trial)._check_settings()
-            elif isinstance(method, Method):
-                check_settings(fixed | trial)
-        for key in () if alone else sorted(opened - spec.grids("tuned").keys()):
-            raise InputError(f"'{key}' has no search space. Give it a value.")
+        _check(spec, alone)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     return spec
+
+
+def _check(spec: MethodSpec, alone: bool) -> None:
+    for estimator in spec.variants():
+        if alone:
+            check_each_param(estimator)
+            continue
+        estimator.check_params()
+        known = estimator.get_params()
+        for name in as_ranges(estimator.get_search_space()):
+            if name not in known:
+                raise unknown_name("setting in search_space", name, known)
+    if not alone and (lacking := sorted(spec.opened - spec.search_space().keys())):
+        raise InputError(f"'{lacking[0]}' has no search space. Give it a value.")
 
 
 def _spell(method: str, settings: dict[str, Any]) -> str:
@@ -167,8 +214,15 @@ def _spell(method: str, settings: dict[str, Any]) -> str:
     return f"{method}:{joined}" if joined else method
 
 
-def _parse_value(text: str) -> Any:
-    for number in (int, float):
-        with suppress(ValueError):
-            return number(text)
-    return _WORDS.get(text.lower(), text)
+def _parse_value(text: str, constraint: Constraint | None) -> Any:
+    with suppress(ValueError):
+        return int(text)
+    try:
+        number = float(text)
+    except ValueError:
+        return _WORDS.get(text.lower(), text)
+    # 1e4 is a usual way to write a count. 1.0 is not converted, since it could mean a share.
+    could_be_count = number.is_integer() and 1 < number < 1e15
+    if could_be_count and constraint and not constraint.accepts(number):
+        return int(number)
+    return number

@@ -5,42 +5,51 @@ from dataclasses import dataclass
 from typing import Any
 
 from mlbench.arrays import Array, Matrix
-from mlbench.methods.base import MultiLabelClassifier
+from mlbench.methods.base import MultiLabelClassifier, is_users_own
+from mlbench.methods.outputs import as_decisions, as_label_matrix, require_finite
 from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import Axis, Grid
+from mlbench.methods.space import Axis, SearchRange, make_axis
 
 
 @dataclass(frozen=True)
 class Trainer:
-    """`build` makes an estimator from the tuned settings, and `grids` gives those of a protocol."""
+    """Fits one method to the same rows with many settings, and shares what work it can.
+
+    Parameters
+    ----------
+    build : callable
+        Takes the tuned settings, and returns an unfitted estimator.
+    rows : TrainingRows
+        The data. If it is past the method's size limit, making the trainer raises TooLargeError.
+    """
 
     build: Callable[[Mapping[str, Any]], MultiLabelClassifier]
-    grids: Callable[[str], dict[str, Grid]]
     rows: TrainingRows
 
     def __post_init__(self) -> None:
-        self.build({})._check_size(self.rows)
+        self.build({}).check_size(self.rows)
 
-    def axes(self, protocol: str) -> list[Axis]:
-        """Offer candidates that suit these rows. The last axis will vary fastest."""
+    def axes(self, space: Mapping[str, SearchRange]) -> list[Axis]:
+        """Work out a search space's candidates for these rows. The last axis will vary fastest."""
         model = self.build({})
-        return [grid.axis(name, model, self.rows) for name, grid in self.grids(protocol).items()]
+        return [make_axis(name, values, model, self.rows) for name, values in space.items()]
 
     def fit_candidate(self, settings: Mapping[str, Any]) -> MultiLabelClassifier:
-        """Fit for the search, which allows warm starts and a looser tolerance."""
-        self.rows.searching = True
-        return self.build(settings)._fit(self.rows)
+        """Fit a draft, which may use a warm start and a looser tolerance."""
+        return self.build(settings).fit_rows(self.rows, draft=True)
 
     def like_final(self, model: MultiLabelClassifier, settings: Mapping[str, Any]) -> Any:
-        """Turn a candidate into a model whose scores can set the final model's thresholds."""
-        return self.fit(settings) if model._searches_by_proxy else model
+        """Turn a draft into a model whose scores can set the final model's thresholds."""
+        return self.fit(settings) if model.drafts_by_proxy else model
 
     def fit(self, settings: Mapping[str, Any]) -> MultiLabelClassifier:
         """Fit exactly as the estimator's own `fit` would."""
-        self.rows.searching = False
-        return self.build(settings)._fit(self.rows)
+        return self.build(settings).fit_rows(self.rows)
 
 
 def own_predictions(model: MultiLabelClassifier, X: Matrix, scores: Array) -> Array:
-    """What `predict` would give, without computing the scores again."""
-    return model._decide(X, scores)
+    """Return what `predict` would, as booleans, without computing the scores again."""
+    if is_users_own(model, "predict") or is_users_own(model, "decision_function"):
+        values = as_label_matrix(model.predict(X), scores.shape, "predict")
+        return require_finite(values, "predict") > 0.5
+    return as_decisions(model.decide(X, scores), scores.shape, "decide")

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from mlbench.errors import InputError
+from mlbench.methods.params import plain_params
 from mlbench.methods.registry import SUITES, named_methods
-from mlbench.methods.space import Grid
+from mlbench.methods.space import SearchRange
 from mlbench.methods.spec import parse_methods
 from mlbench.reports.table import Table
+from mlbench.training.grids import search_space
 from mlbench.training.options import PROTOCOLS
 
 
@@ -35,23 +37,23 @@ def describe_methods(texts: Sequence[str] = ()) -> list[dict[str, Any]]:
 
 
 def _describe(texts: Sequence[str]) -> list[dict[str, Any]]:
-    def in_words(grids: dict[str, Grid]) -> dict[str, str]:
-        return {name: grid.description for name, grid in grids.items()}
+    def in_words(space: dict[str, SearchRange]) -> dict[str, str]:
+        return {name: values.description for name, values in space.items()}
 
     return [
         {
             "name": spec.name,
             "summary": spec.method.summary,
-            "settings": spec.method.build(spec.fixed).get_params(),
-            "search": {protocol: in_words(spec.grids(protocol)) for protocol in PROTOCOLS},
-            "on_request": in_words(spec.optional_grids()),
+            "settings": plain_params(spec.method.build(spec.fixed)),
+            "search": {protocol: in_words(search_space(spec, protocol)) for protocol in PROTOCOLS},
+            "on_request": in_words(spec.optional_search_space()),
         }
         for spec in parse_methods(texts)
     ]
 
 
 def methods_table(methods: Sequence[dict[str, Any]]) -> Table:
-    """One row a method."""
+    """Make a table with a row for each method."""
     rows = [[each["name"], ", ".join(each["search"]["tuned"]), each["summary"]] for each in methods]
     notes = [f"Suite norms: {', '.join(SUITES['norms'])}. Suite all: every built-in method."]
     notes.append("`mlbench methods NAME` lists a method's settings and search spaces.")
@@ -59,7 +61,7 @@ def methods_table(methods: Sequence[dict[str, Any]]) -> Table:
 
 
 def settings_table(method: dict[str, Any]) -> Table:
-    """One row a setting, with what each protocol gives it unless the user fixes it."""
+    """Make a table of what each protocol gives each setting, unless the user fixes it."""
     rows = [
         [setting, *(method["search"][each].get(setting, str(default)) for each in PROTOCOLS)]
         for setting, default in method["settings"].items()

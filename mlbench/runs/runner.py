@@ -11,6 +11,7 @@ from typing import Any
 
 from mlbench.datasets.dataset import Dataset
 from mlbench.errors import InputError, TooLargeError
+from mlbench.methods.params import plain_params
 from mlbench.runs.predictions import pack_predictions
 from mlbench.runs.record import Record
 from mlbench.runs.tasks import Task
@@ -84,7 +85,7 @@ def failed(task: Task, cause: BaseException | str, seconds: float | None = None)
 def _outcome(trained: Trained, tested: Tested) -> dict[str, Any]:
     return {
         "scale": trained.scale,
-        "parameters": trained.model.get_params(),
+        "parameters": plain_params(trained.model),
         "search": trained.search,
         "thresholds": {name: rule.to_json() for name, rule in trained.rules.items()},
         "metrics": tested.metrics,

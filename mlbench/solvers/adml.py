@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.utils.extmath import row_norms
 
-from mlbench.arrays import Array
-from mlbench.solvers.analysis import Analysis, Rows
+from mlbench.arrays import Array, Matrix
+from mlbench.solvers.analysis import Analysis, RidgeSystem
 from mlbench.solvers.dictionaries import (
     DICTIONARY_RIDGE,
     clip_atoms,
@@ -42,13 +42,16 @@ class Fit:
     history: list[float]
 
 
-def first_atoms(rows: Rows, Y: Array, k: int, seed: int) -> Array:
+def first_atoms(X: Matrix, Y: Array, k: int, seed: int) -> Array:
+    """Return k atoms for each label (L × k × d): the principal axes of its positive rows."""
     random = np.random.RandomState(seed)
-    atoms = [principal_atoms(rows.X[np.flatnonzero(label)], k, random) for label in Y.T]
-    return np.array(atoms, dtype=rows.X.dtype)
+    atoms = [principal_atoms(X[np.flatnonzero(label)], k, random) for label in Y.T]
+    return np.array(atoms, dtype=X.dtype)
 
 
-def solve_adml(rows: Rows, Y: Array, D: Array, weights: Weights, rounds: int, tol: float) -> Fit:
+def solve_adml(
+    rows: RidgeSystem, Y: Array, D: Array, weights: Weights, rounds: int, tol: float
+) -> Fit:
     """Lower the sum over the labels (columns of Y, n × L, each with both classes) of
 
         ‖Xₗ − SₗDₗ‖² + α‖S̄ₗDₗ‖²/(L − 1) + 0.001‖Dₗ‖² + λ‖Sₗ‖₂,₁

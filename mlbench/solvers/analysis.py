@@ -11,14 +11,14 @@ from mlbench.solvers.svm import solve_svms
 
 
 @dataclass(frozen=True)
-class Rows:
+class RidgeSystem:
     """X (n × d) and (XᵀX + εI)⁻¹, which is the same for every label."""
 
     X: Matrix
     inverse: Array
 
     @classmethod
-    def of(cls, X: Matrix, gram: Array, epsilon: float) -> "Rows":
+    def of(cls, X: Matrix, gram: Array, epsilon: float) -> "RidgeSystem":
         ridge = max(epsilon, 1e-13 * gram.trace())
         half = lapack.dpotri(lapack.dpotrf(gram + ridge * np.eye(len(gram)))[0])[0]
         inverse = (half + np.triu(half, 1).T).astype(X.dtype)
@@ -40,7 +40,7 @@ class Analysis:
     hinge loss, of each label.
     """
 
-    def __init__(self, rows: Rows, signs: Array, P: Array, tol: float) -> None:
+    def __init__(self, rows: RidgeSystem, signs: Array, P: Array, tol: float) -> None:
         self.rows, self.signs, self.P, self.tol = rows, signs, P, tol
         self.M, self.delta = np.zeros(P.shape[:2]), np.zeros(len(P))
         self.energy, self.hinge = np.full(len(P), np.inf), np.zeros(len(P))

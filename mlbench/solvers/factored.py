@@ -8,7 +8,7 @@ import numpy as np
 from mlbench.arrays import Array
 from mlbench.solvers.lbfgs import minimise
 from mlbench.solvers.penalties import TailNorm
-from mlbench.solvers.risk import Evaluation, Risk
+from mlbench.solvers.risk import Risk, RiskValue
 from mlbench.solvers.singular import thin_svd
 from mlbench.solvers.solution import Solution
 
@@ -26,7 +26,7 @@ class _Point:
     sigma: Array
     V: Array
     M: Array
-    at: Evaluation
+    at: RiskValue
     objective: float
 
 
@@ -57,7 +57,7 @@ class _Problem:
     penalty: TailNorm
     ridge: float
 
-    def evaluate(self, M: Array) -> tuple[float, Evaluation]:
+    def evaluate(self, M: Array) -> tuple[float, RiskValue]:
         at = self.risk(M)
         if not self.ridge:
             return at.values.sum(), at
@@ -76,7 +76,7 @@ class _Problem:
         value, at = self.evaluate(M)
         return _Point(U, sigma, V, M, at, value + self.penalty.value(sigma))
 
-    def curvatures(self, U: Array, V: Array, at: Evaluation) -> Array:
+    def curvatures(self, U: Array, V: Array, at: RiskValue) -> Array:
         """Estimate the second derivative along each uⱼvⱼᵀ."""
         along_labels = at.curvatures @ np.square(V)
         return self.risk.features.variances_along(U) * along_labels + 2 * self.ridge + 1e-30

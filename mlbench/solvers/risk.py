@@ -16,7 +16,7 @@ _BLOCK_SCORES = 2**17
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class RiskValue:
     """Each label's mean loss and mean curvature (m), and the gradient ((d + 1) × m)."""
 
     values: Array
@@ -38,10 +38,10 @@ class Risk:
         self.constant = np.zeros((features.d + 1, Y.shape[1]), dtype=features.dtype)
         self.constant[-1] = loss.best_constant(known.sum(axis=0) / observed)
 
-    def __call__(self, M: Array, labels: Array | None = None) -> Evaluation:
+    def __call__(self, M: Array, labels: Array | None = None) -> RiskValue:
         """Evaluate M, whose columns stand for `labels`; by default, for all."""
         chosen = np.arange(M.shape[1]) if labels is None else labels
-        result = Evaluation(np.empty(len(chosen)), np.empty(len(chosen)), np.empty_like(M))
+        result = RiskValue(np.empty(len(chosen)), np.empty(len(chosen)), np.empty_like(M))
         n = self.features.n
 
         def evaluate(block: slice) -> None:
@@ -110,7 +110,7 @@ class Risk:
         ]
 
     @cached_property
-    def at_constant(self) -> Evaluation:
+    def at_constant(self) -> RiskValue:
         """The evaluation of the best predictor with W = 0."""
         return self(self.constant)
 
@@ -123,10 +123,10 @@ class QuadraticRisk(Risk):
         self._origin = super().__call__(self.constant)
         self._hessian = (2 * features.second_moments()).astype(features.dtype)
 
-    def __call__(self, M: Array, labels: Array | None = None) -> Evaluation:
+    def __call__(self, M: Array, labels: Array | None = None) -> RiskValue:
         chosen = slice(None) if labels is None else labels
         step, first = M - self.constant[:, chosen], self._origin.gradient[:, chosen]
         gradient = first + self._hessian @ step
         change = (step * (first + gradient)).sum(axis=0, dtype=np.float64) / 2
         values = np.maximum(self._origin.values[chosen] + change, 0)
-        return Evaluation(values, self._origin.curvatures[chosen], gradient)
+        return RiskValue(values, self._origin.curvatures[chosen], gradient)

@@ -15,7 +15,7 @@ from mlbench.datasets.dataset import Dataset
 from mlbench.errors import InputError, require_readable
 from mlbench.io.npz import read_arrays, take_csr, write_npz
 from mlbench.io.sources import Source
-from mlbench.methods.registry import METHODS
+from mlbench.methods.persistence import export_estimator, restore_estimator, restore_version_1
 from mlbench.metrics.registry import PRIMARY_METRIC
 from mlbench.preprocessing.scaling import Scaler, Scaling
 from mlbench.training.protocol import Trained
@@ -46,8 +46,15 @@ class Model:
         self.feature_names = tuple(map(str, header["feature_names"]))
         self.label_names = tuple(map(str, header["label_names"]))
         self._scaler = Scaler(Scaling(**header["scaling"]), **part("scaling."))
-        self._estimator = METHODS[header["estimator"]].build(header["parameters"])
-        self._estimator._revive(part("model."), len(self.feature_names), len(self.label_names))
+        if "tree" in header:
+            self._estimator = restore_estimator(
+                json.loads(header["tree"], object_hook=lambda node: _array_or(node, arrays))
+            )
+        else:
+            shape = len(self.feature_names), len(self.label_names)
+            self._estimator = restore_version_1(
+                header["estimator"], header["parameters"], part("model."), *shape
+            )
         self._rule = Rule(header["rule"], np.array(header["threshold"]))
 
     def decision_function(self, X: Matrix) -> Array:
@@ -67,6 +74,10 @@ class Model:
         return self._scaler.transform(X)
 
 
+def _array_or(node: dict[str, Any], arrays: dict[str, Any]) -> Any:
+    return arrays[node["@array"]] if "@array" in node else node
+
+
 def rows_in_a_batch(model: Model) -> int:
     width = len(model.label_names) + len(model.feature_names) * model._scaler.scaling.dense
     return max(_BATCH_ENTRIES // width, 1)
@@ -74,10 +85,18 @@ def rows_in_a_batch(model: Model) -> int:
 
 def pack_model(trained: Trained, data: Dataset, provenance: dict[str, Any]) -> bytes:
     """Return a model file's content. `provenance` is JSON, with `method` and `dataset`."""
-    kinds = {method.estimator: name for name, method in METHODS.items()}
+    tree = export_estimator(trained.model)
+    weights: dict[str, Any] = {}
+
+    def set_aside(array: Any) -> dict[str, str]:
+        name = f"model.{len(weights)}"
+        weights[name] = array
+        return {"@array": name}
+
     header = {
         **provenance,
-        "estimator": kinds[type(trained.model)],
+        "estimator": tree["kind"],
+        "tree": json.dumps(tree, default=set_aside),
         "parameters": trained.model.get_params(),
         "scaling": asdict(trained.scaler.scaling),
         **trained.rules[PRIMARY_METRIC].to_json(),
@@ -91,7 +110,7 @@ def pack_model(trained: Trained, data: Dataset, provenance: dict[str, Any]) -> b
         "format_version": FORMAT_VERSION,
         "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
         **{f"scaling.{name}": values for name, values in statistics.items()},
-        **{f"model.{name}": values for name, values in trained.model._export().items()},
+        **weights,
     }
     stream = io.BytesIO()
     write_npz(stream, arrays, compressed=True)

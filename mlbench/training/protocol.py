@@ -10,6 +10,7 @@ from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.evaluation import evaluate
 from mlbench.metrics.registry import SCORE_METRICS, SET_METRICS, TRAIN_HAMMING_LOSS
 from mlbench.preprocessing.scaling import Scaler, Scaling, choose_scaling
+from mlbench.training.grids import search_space
 from mlbench.training.options import Options
 from mlbench.training.search import Fold, output_of, search
 from mlbench.training.splits import Part, split_rows
@@ -54,7 +55,7 @@ def train(
     scaler = Scaler.fit(scaling, X)
     scaled = scaler.transform(X)
     trainer = spec.trainer(scaled, Y, options.seed)
-    axes = trainer.axes(options.protocol)
+    axes = trainer.axes(search_space(spec, options.protocol))
 
     settings: dict[str, Any] = {}
     summary, out_of_fold = None, []

@@ -12,7 +12,8 @@ import numpy as np
 
 from mlbench.arrays import Array, Matrix
 from mlbench.errors import InputError
-from mlbench.methods.space import Axis
+from mlbench.methods.outputs import as_label_matrix
+from mlbench.methods.space import Axis, spell_value
 from mlbench.methods.trainer import Trainer, own_predictions
 from mlbench.metrics.names import higher_is_better
 from mlbench.metrics.registry import SET_METRICS, score_metric
@@ -38,7 +39,7 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class Choice:
+class SearchResult:
     """The best settings, their mean validation score, and their model for each fold."""
 
     settings: dict[str, Any]
@@ -48,13 +49,19 @@ class Choice:
 
 
 def scores_of(model: Any, X: Matrix) -> Array:
-    scores = model.decision_function(X)
+    """Score rows, and refuse anything but finite numbers, rows × labels."""
+    shape = X.shape[0], model.n_labels_
+    scores = as_label_matrix(model.decision_function(X), shape, "decision_function")
     if not np.isfinite(scores).all():
-        raise InputError("The model gave NaN or infinite scores. Scale the features.")
+        raise InputError(
+            f"The model gave NaN or infinite scores: {np.count_nonzero(~np.isfinite(scores)):,} "
+            f"of {scores.size:,}. If the features are very large or small, scale them."
+        )
     return scores
 
 
 def output_of(model: Any, X: Matrix, Y: Array) -> Output:
+    """Score rows and apply the model's own rule. Y, their true labels, is only passed on."""
     scores = scores_of(model, X)
     return Output(Y, scores, own_predictions(model, X, scores))
 
@@ -76,7 +83,7 @@ def search(
     folds: Sequence[Fold],
     options: Options,
     on_candidate: Callable[[], None] = lambda: None,
-) -> Choice:
+) -> SearchResult:
     """Choose the settings with the best mean score over the folds; of equals, the simplest."""
     sign = 1 if higher_is_better(options.select) else -1
 
@@ -112,11 +119,11 @@ def search(
 
     best, tried = trials.leaders()[0], len(trials.scores)
     best_score, best_models = trials.mean(best), trials.models[best]
-    choice = Choice(settings_of(best), sign * best_score, best_models, tried)
+    choice = SearchResult(settings_of(best), sign * best_score, best_models, tried)
     if tried > 1 and trials.all_alike():
         warnings.warn(
             f"{options.select} does not tell the candidates apart, so the simplest was kept. "
-            "Try another metric, such as --select macro-auc.",
+            "Selecting by another metric, such as macro-auc, may help.",
             stacklevel=2,
         )
     else:
@@ -140,7 +147,7 @@ class _Trials:
         return round(fmean(defined), 12) if defined else -math.inf
 
     def leaders(self) -> list[Candidate]:
-        """The best few, best first. Equal scores mean one model, for which the simplest stands."""
+        """List the best few, best first. Of those with equal scores, the simplest stands."""
         by_score: dict[float, Candidate] = {}
         for candidate in sorted(self.models):
             by_score.setdefault(self.mean(candidate), candidate)
@@ -158,11 +165,11 @@ class _Trials:
         return all(len({round(s, 12) for s in fold if not math.isnan(s)}) < 2 for fold in by_fold)
 
 
-def _warn_of_edges(choice: Choice, axes: Sequence[Axis]) -> None:
+def _warn_of_edges(choice: SearchResult, axes: Sequence[Axis]) -> None:
     for axis in axes:
         if (value := choice.settings[axis.name]) in axis.edges:
             warnings.warn(
-                f"The best {axis.name}, {value:g}, is on the edge of its grid; "
+                f"The best {axis.name}, {spell_value(value)}, is on the edge of its grid; "
                 "a better one may lie beyond.",
                 stacklevel=3,
             )

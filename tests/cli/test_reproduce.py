@@ -129,7 +129,7 @@ def test_a_claim_on_two_methods_is_read_from_either_side(hero, verdict):
 
 
 def test_a_failed_run_spoils_only_the_artefacts_that_need_it(mlbench, monkeypatch):
-    monkeypatch.setattr("mlbench.methods.linear.lrml.LRML._train", lambda *_: 1 / 0)
+    monkeypatch.setattr("mlbench.methods.linear.lrml.LRML.train", lambda *_: 1 / 0)
     names = "figure-3", "figure-6", "known-rank", "table-1"
     mlbench("reproduce", *names, "--quick", "--in-process", "--out=out", status=1)
     pages = [Path("out", f"{name}.md").read_text(encoding="utf-8") for name in names]

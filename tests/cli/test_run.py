@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from mlbench import LabelPowerset, MLFro, evaluate, load_dataset
-from mlbench.methods.baselines import transformations
+from mlbench.methods.baselines import label_powerset
 from tests.helpers import random_problem, write_problem
 
 QUICK = ("--method", "ml-fro", "--dataset", "digits-few", "--in-process")
@@ -50,8 +50,8 @@ def test_a_failed_run_is_recorded_and_the_others_go_on(mlbench, monkeypatch):
 
 
 def test_a_run_past_a_limit_is_skipped_with_its_reason(mlbench, monkeypatch):
-    monkeypatch.setattr(transformations, "MAX_POWERSET_SCORES", 100)
-    monkeypatch.setattr(LabelPowerset, "_train", None)
+    monkeypatch.setattr(label_powerset, "MAX_POWERSET_SCORES", 100)
+    monkeypatch.setattr(LabelPowerset, "train", None)
     printed = mlbench("run", *QUICK, "--method", "label-powerset").stdout
     (record,) = (record for record in stored() if record["status"] != "ok")
     assert (record["method"], record["status"]) == ("label-powerset", "skipped")

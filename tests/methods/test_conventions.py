@@ -32,7 +32,7 @@ def exceptions(estimator):
     """docs/methods.md explains these."""
     expected = set()
     # The prior's scores happen to fall on the right side in that check.
-    if estimator._cut and not isinstance(estimator, Prior):
+    if estimator.decision_threshold and not isinstance(estimator, Prior):
         expected.add("check_classifier_multioutput")
     if isinstance(estimator, RandomForest):
         expected.add("check_classifiers_multilabel_output_format_predict_proba")

@@ -194,7 +194,7 @@ def test_estimators_work_in_scikit_learn(scoring, labels):
 def test_a_final_fit_owes_nothing_to_the_search(method):
     X, Y = random_problem(50, 10, 6)
     trainer = method.trainer(X, Y)
-    axes = trainer.axes("tuned")
+    axes = trainer.axes(method.search_space())
     trainer.fit_candidate(
         {axis.name: axis.values[len(axis.values) // 2] for axis in axes}
         | {axis.name: axis.values[1] for axis in axes[-1:]}

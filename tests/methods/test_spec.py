@@ -2,6 +2,7 @@ import pytest
 
 from mlbench import InputError
 from mlbench.methods.spec import parse_methods
+from mlbench.training.grids import search_space
 from tests.helpers import random_problem
 
 
@@ -58,8 +59,9 @@ def test_tuned_grids_follow_the_scale_of_the_data_and_the_papers_do_not():
     X, Y = random_problem(50, 12, 10)
 
     def axes(method, features, protocol):
-        trainer = parse_methods([method])[0].trainer(features, Y)
-        return {axis.name: axis.values for axis in trainer.axes(protocol)}
+        (spec,) = parse_methods([method])
+        trainer = spec.trainer(features, Y)
+        return {axis.name: axis.values for axis in trainer.axes(search_space(spec, protocol))}
 
     assert axes("lrml", X, "tuned")["theta"] == (1, 2, 4, 7, 8, 9)
     for method, factor in (("lrml", 10), ("ml-trace", 10), ("ml-fro", 100), ("cplst", 100)):

@@ -87,7 +87,9 @@ def examples():
         "Model": mlbench.load_model(next(STORED.glob("1/runs/*/prior*.model"))),
     }
     for name in mlbench.__all__:
-        if hasattr(public := getattr(mlbench, name), "get_params"):
+        if hasattr(public := getattr(mlbench, name), "get_params") and not inspect.isabstract(
+            public
+        ):
             with warnings.catch_warnings(action="ignore"):
                 found[name] = public().fit(data.X_train[:40] / 16, data.Y_train[:40, :3])
     return found

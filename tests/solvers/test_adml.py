@@ -9,7 +9,7 @@ from scipy import sparse
 
 from mlbench import ADML, evaluate
 from mlbench.solvers import adml
-from mlbench.solvers.analysis import Analysis, Rows
+from mlbench.solvers.analysis import Analysis, RidgeSystem
 from mlbench.solvers.box_qp import solve_box_qp
 from mlbench.solvers.dictionaries import clip_atoms, unconstrained_atoms, update_codes
 from mlbench.solvers.svm import solve_svms
@@ -60,7 +60,7 @@ def test_the_atoms_minimise_their_subproblem_before_clipping():
 @pytest.mark.parametrize("tau", [0.01, 1, 100])
 def test_the_analysis_dictionaries_minimise_their_subproblem(tau):
     codes = normal(3, 60, K) * Y.T[:, :, None]
-    state = Analysis(Rows.of(X, X.T @ X, EPSILON), SIGNS, np.zeros((3, K, 7)), tol=1e-10)
+    state = Analysis(RidgeSystem.of(X, X.T @ X, EPSILON), SIGNS, np.zeros((3, K, 7)), tol=1e-10)
     state.M, state.delta = normal(3, K, seed=1) * [[1], [3], [0]], np.array([0.3, -1, -1])
     state.update_dictionaries(codes.transpose(0, 2, 1) @ X, tau, 2, max_iter=50_000)
     for label in range(3):
@@ -76,7 +76,7 @@ def test_the_analysis_dictionaries_minimise_their_subproblem(tau):
 def test_the_svms_are_exact_though_solved_on_some_of_the_rows(C):
     X, _ = random_problem(900, 7, 1)
     signs = np.where(X[:, :3] + normal(900, 3) / 3 > np.quantile(X[:, :3], 0.98, axis=0), 1.0, -1).T
-    state = Analysis(Rows.of(X, X.T @ X, EPSILON), signs, normal(3, K, 7), tol=1e-7)
+    state = Analysis(RidgeSystem.of(X, X.T @ X, EPSILON), signs, normal(3, K, 7), tol=1e-7)
     state.update_classifiers(C)
     for label in range(3):
         problem = X @ state.P[label].T, signs[label], C
@@ -104,8 +104,8 @@ def test_the_box_programmes_meet_their_optimality_conditions(seed, rank):
 
 
 def test_the_reported_objective_is_the_documented_one_and_falls():
-    rows, weights = Rows.of(X, X.T @ X, EPSILON), adml.Weights(0.4, 0.5, 0.1, 2)
-    fit = adml.solve_adml(rows, Y == 1, adml.first_atoms(rows, Y, K, 0), weights, 6, 1e-4)
+    rows, weights = RidgeSystem.of(X, X.T @ X, EPSILON), adml.Weights(0.4, 0.5, 0.1, 2)
+    fit = adml.solve_adml(rows, Y == 1, adml.first_atoms(X, Y, K, 0), weights, 6, 1e-4)
     expected = 0
     for label, (D, P, S, M) in enumerate(zip(fit.D, fit.P, fit.codes, fit.M, strict=True)):
         own, rest = X[Y[:, label] == 1], X[Y[:, label] == 0]

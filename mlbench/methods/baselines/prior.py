@@ -10,17 +10,36 @@ from mlbench.methods.rows import TrainingRows
 
 
 class Prior(ProbabilityClassifier):
-    """Scores each label by its share of the training rows, kept in `frequencies_`."""
+    """Scores each label by its share of the training rows, whatever the features are.
 
-    _learnt = ("frequencies_",)
+    Attributes
+    ----------
+    frequencies_ : ndarray of shape (n_labels,)
+        Those shares.
+    n_features_in_, n_labels_ : int
+        The numbers of features and of labels.
+    classes_ : ndarray
+        The labels' positions, or else the two classes of a vector y.
+
+    Examples
+    --------
+    >>> from mlbench import Prior
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]] * 5
+    >>> Y = [[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 1]] * 5
+    >>> model = Prior().fit(X, Y)
+    >>> model.predict_proba([[1, 0]])
+    array([[0.5 , 0.5 , 0.75]])
+    """
+
+    revision = 1
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = True
         return tags
 
-    def _train(self, rows: TrainingRows) -> None:
+    def train(self, rows: TrainingRows, draft: bool) -> None:
         self.frequencies_ = rows.Y.mean(axis=0)
 
-    def _scores(self, X: Matrix) -> Array:
+    def compute_scores(self, X: Matrix) -> Array:
         return np.tile(self.frequencies_, (X.shape[0], 1))

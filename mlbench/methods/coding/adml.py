@@ -1,27 +1,29 @@
 """ADML: a pair of dictionaries and an SVM for each label."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from mlbench.arrays import Array, Matrix
 from mlbench.methods import problems
 from mlbench.methods.base import MultiLabelClassifier
+from mlbench.methods.constraints import COUNT, NON_NEGATIVE, POSITIVE, Seed
 from mlbench.methods.rows import TrainingRows
-from mlbench.methods.settings import Seed, require_positive
-from mlbench.methods.space import Grid, geometric, listed, mean_square_length
+from mlbench.methods.space import SearchRange, geometric, mean_square_length
 from mlbench.solvers.adml import Weights, first_atoms, solve_adml
-from mlbench.solvers.analysis import Rows
+from mlbench.solvers.analysis import RidgeSystem
 from mlbench.solvers.centred import MAX_GRAM_SIZE, gram
 from mlbench.solvers.losses import CERTAIN
 
 MAX_DICTIONARY_ENTRIES = 50_000_000
 
-_EPSILONS = Grid(
+_EPSILONS = SearchRange(
     "15 values, 10000 to 0.001 times a row's squared length",
     lambda _, rows: geometric(1e4 * mean_square_length(rows), 1e-7, 15),
     open_ends=(0, -1),
     start=6,
 )
-_HINGE_WEIGHTS = Grid(
+_HINGE_WEIGHTS = SearchRange(
     "11 values, 0.001 to 100", lambda *_: geometric(0.001, 1e5, 11), open_ends=(0, -1), start=6
 )
 
@@ -36,25 +38,77 @@ class ADML(MultiLabelClassifier):
 
     Parameters
     ----------
-    C : the weight of the hinge loss
-    epsilon : the ridge on P
-    tau : the weight of P's errors in the codes
-    alpha : the weight of the incoherence with the other labels' codes
-    sparsity : the weight λ of the codes' 2,1-norm
-    n_atoms : the size k of each dictionary
-    rounds : how often S, D, P and the SVM are updated in turn
-    tol : the relative duality gap at which P's subproblem stops
-    random_state : seeds the search for the first atoms
+    C : float, default=1.0
+        The weight of the hinge loss.
+    epsilon : float, default=1.0
+        The ridge on P.
+    tau : float, default=1.0
+        The weight of P's errors in the codes.
+    alpha : float, default=0.1
+        The weight of the incoherence with the other labels' codes.
+    sparsity : float, default=0.01
+        The weight λ of the codes' 2,1-norm.
+    n_atoms : int, default=8
+        The size of each dictionary.
+    rounds : int, default=4
+        How often S, D, P and the SVM are updated in turn.
+    tol : float, default=0.01
+        The relative duality gap at which P's subproblem stops.
+    random_state : int, RandomState or None, default=0
+        Seeds the search for the first atoms.
 
     Attributes
     ----------
-    coef_, intercept_ : MP (labels × features) and δ
-    dictionaries_, analysis_dictionaries_ : D and P, each labels × atoms × features
-    svm_coef_ : M, labels × atoms
-    history_, objective_ : the objective after each round, and after the last
+    coef_ : ndarray of shape (n_labels, n_features)
+        MP.
+    intercept_ : ndarray of shape (n_labels,)
+        δ.
+    dictionaries_, analysis_dictionaries_ : ndarray of shape (n_labels, n_atoms, n_features)
+        D and P. A model file leaves them out.
+    svm_coef_ : ndarray of shape (n_labels, n_atoms)
+        M.
+    history_ : list of float
+        The objective after each round.
+    objective_ : float
+        The objective after the last round.
+    n_iter_ : int
+        The number of rounds.
+    n_features_in_, n_labels_ : int
+        The numbers of features and of labels.
+    classes_ : ndarray
+        The labels' positions, or else the two classes of a vector y.
+
+    Examples
+    --------
+    >>> from mlbench import ADML
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]] * 5
+    >>> Y = [[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 1]] * 5
+    >>> model = ADML(C=10.0, n_atoms=2).fit(X, Y)
+    >>> model.predict([[1, 0], [0, 1]])
+    array([[1, 0, 1],
+           [0, 1, 1]])
     """
 
-    _learnt = ("coef_", "intercept_")
+    revision = 1
+    param_constraints: ClassVar = {
+        "C": POSITIVE,
+        "epsilon": POSITIVE,
+        "tau": POSITIVE,
+        "alpha": NON_NEGATIVE,
+        "sparsity": NON_NEGATIVE,
+        "n_atoms": COUNT,
+        "rounds": COUNT,
+        "tol": POSITIVE,
+    }
+    # τ acts mostly through C/τ, so tuning C covers it.
+    search_space: ClassVar = {"epsilon": _EPSILONS, "C": _HINGE_WEIGHTS}
+    optional_search_space: ClassVar = {
+        "tau": SearchRange.of(100.0, 10.0, 1.0, 0.1, 0.01, start=2),
+        "n_atoms": SearchRange.of(1, 2, 4, 8, 16, 32, open_ends=(-1,), start=3),
+        "alpha": SearchRange.of(10.0, 1.0, 0.1, 0.01, 0.0, start=2),
+        "sparsity": SearchRange.of(1.0, 0.1, 0.01, 0.0, start=2),
+    }
+    unsaved_attributes = ("dictionaries_", "analysis_dictionaries_")
 
     def __init__(
         self,
@@ -79,65 +133,61 @@ class ADML(MultiLabelClassifier):
         self.tol = tol
         self.random_state = random_state
 
-    def _grids(self, protocol: str) -> dict[str, Grid]:
-        # τ acts mostly through C/τ, so tuning C covers it.
-        return {"epsilon": _EPSILONS, "C": _HINGE_WEIGHTS}
-
-    def _optional_grids(self) -> dict[str, Grid]:
-        return {
-            "tau": listed(100.0, 10.0, 1.0, 0.1, 0.01, start=2),
-            "n_atoms": listed(1, 2, 4, 8, 16, 32, open_ends=(-1,), start=3),
-            "alpha": listed(10.0, 1.0, 0.1, 0.01, 0.0, start=2),
-            "sparsity": listed(1.0, 0.1, 0.01, 0.0, start=2),
-        }
-
-    def _check_settings(self) -> None:
-        super()._check_settings()
-        require_positive("C", self.C)
-        require_positive("tol", self.tol)
-
-    def _check_size(self, rows: TrainingRows) -> None:
-        self._limit(min(rows.X.shape), MAX_GRAM_SIZE, "The lesser of the rows and the features")
+    def check_size(self, rows: TrainingRows) -> None:
+        self.check_limit(
+            min(rows.X.shape), MAX_GRAM_SIZE, "The lesser of the rows and the features"
+        )
         entries = rows.Y.shape[1] * self.n_atoms * rows.X.shape[1]
-        self._limit(entries, MAX_DICTIONARY_ENTRIES, "Labels × atoms × features")
+        self.check_limit(entries, MAX_DICTIONARY_ENTRIES, "Labels × atoms × features")
 
-    def _train(self, rows: TrainingRows) -> None:
+    def train(self, rows: TrainingRows, draft: bool) -> None:
         (n, d), L = rows.X.shape, rows.Y.shape[1]
-        positives = rows.Y.sum(axis=0)
-        varied = (positives > 0) & (positives < n) & (mean_square_length(rows, 0) > 0)
-        self.intercept_ = np.where(2 * positives > n, CERTAIN, -CERTAIN)
+        varied = _varied_labels(rows)
+        self.intercept_ = np.where(2 * rows.Y.sum(axis=0) > n, CERTAIN, -CERTAIN)
         self.svm_coef_, self.history_ = np.zeros((L, self.n_atoms)), [0.0]
         D, P = np.zeros((2, L, self.n_atoms, d), dtype=problems.precision(rows, self.tol / 1e4))
         if varied.any():
-            X, moments, mixing = rows.shared(
-                "row space", None, lambda: _in_row_space(rows.X, D.dtype)
-            )
-            solver_rows = rows.shared(
-                "inverse", self.epsilon, lambda: Rows.of(X, moments, self.epsilon)
-            )
+            dtype = D.dtype.type
+            mixing = rows.cached(_in_row_space, dtype)[2]
+            system = rows.cached(_ridge_system, dtype, self.epsilon)
+            atoms = rows.cached(_first_atoms, dtype, self.n_atoms, self.draw_seed())
             Y = rows.Y[:, varied]
-            atoms = rows.shared(
-                "atoms",
-                self.n_atoms,
-                lambda: first_atoms(solver_rows, Y, self.n_atoms, self._seed()),
-            )
             weights = Weights(self.alpha, self.tau, self.sparsity, self.C)
-            fit = solve_adml(solver_rows, Y, atoms, weights, self.rounds, self.tol)
+            fit = solve_adml(system, Y, atoms, weights, self.rounds, self.tol)
             D[varied], P[varied] = (_on_features(each, rows.X, mixing) for each in (fit.D, fit.P))
             self.svm_coef_[varied], self.intercept_[varied] = fit.M, fit.delta
             self.history_ = fit.history
         self.coef_ = np.einsum("lk,lkd->ld", self.svm_coef_, P)
         self.objective_, self.n_iter_ = self.history_[-1], self.rounds
-        if not rows.searching:
+        if not draft:
             self.dictionaries_, self.analysis_dictionaries_ = D, P
 
-    def _scores(self, X: Matrix) -> Array:
+    def compute_scores(self, X: Matrix) -> Array:
         return X @ self.coef_.T + self.intercept_
 
 
-def _in_row_space(X: Matrix, dtype: np.dtype) -> tuple[Matrix, Array, Array | None]:
-    """Return X in no more coordinates than it has rows, their Gram matrix, and the combinations
-    of the rows that are the new axes, if they are new. Every atom lies in the span of the rows."""
+def _varied_labels(rows: TrainingRows) -> Array:
+    """Mark the labels that can be learnt: those with both classes, unless X is all zero."""
+    positives = rows.Y.sum(axis=0)
+    return (positives > 0) & (positives < len(rows.Y)) & (mean_square_length(rows, 0) > 0)
+
+
+def _ridge_system(rows: TrainingRows, dtype: type, epsilon: float) -> RidgeSystem:
+    X, moments, _ = rows.cached(_in_row_space, dtype)
+    return RidgeSystem.of(X, moments, epsilon)
+
+
+def _first_atoms(rows: TrainingRows, dtype: type, n_atoms: int, seed: int) -> Array:
+    X = rows.cached(_in_row_space, dtype)[0]
+    return first_atoms(X, rows.Y[:, _varied_labels(rows)], n_atoms, seed)
+
+
+def _in_row_space(rows: TrainingRows, dtype: type) -> tuple[Matrix, Array, Array | None]:
+    """Write X in no more coordinates than it has rows, since every atom lies in their span.
+
+    Also return its Gram matrix, and the combinations of the rows that are the new axes, if any.
+    """
+    X = rows.X
     if X.shape[1] <= X.shape[0]:
         return X.astype(dtype), gram(X), None
     values, vectors = np.linalg.eigh(gram(X.T))

@@ -1,17 +1,18 @@
 """Maximum-margin output coding."""
 
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
 from mlbench.arrays import Array, Matrix
 from mlbench.methods import problems
 from mlbench.methods.base import MultiLabelClassifier
-from mlbench.methods.linear.frobenius import MLFro
+from mlbench.methods.constraints import COUNT, NON_NEGATIVE, NONE, POSITIVE, Seed
+from mlbench.methods.convergence import record_convergence
+from mlbench.methods.linear.ml_fro import MLFro
 from mlbench.methods.linear.ranges import top_curvature
 from mlbench.methods.rows import TrainingRows
-from mlbench.methods.settings import Seed, require_positive
-from mlbench.methods.space import Grid, geometric, listed
+from mlbench.methods.space import SearchRange, geometric
 from mlbench.solvers.output_codes import learn_metric, mean_field
 from mlbench.solvers.solution import Solution
 
@@ -20,8 +21,8 @@ MAX_LABELS = 2000
 _METRIC_WORK = 3e9
 
 
-def _ridges(loss: str) -> Grid:
-    return Grid(
+def _ridges(loss: str) -> SearchRange:
+    return SearchRange(
         "13 values, 10 to 1e-5 times the top eigenvalue",
         lambda _, rows: geometric(10 * top_curvature(rows, loss), 1e-6, 13),
         open_ends=(-1,),
@@ -29,7 +30,9 @@ def _ridges(loss: str) -> Grid:
     )
 
 
-_BALANCES = listed(0.25, 1.0, 4.0, 16.0, 64.0, 256.0, 1024.0, 4096.0, open_ends=(0,), start=2)
+_BALANCES = SearchRange.of(
+    0.25, 1.0, 4.0, 16.0, 64.0, 256.0, 1024.0, 4096.0, open_ends=(0,), start=2
+)
 
 
 class MaxMargin(MultiLabelClassifier):
@@ -46,20 +49,77 @@ class MaxMargin(MultiLabelClassifier):
 
     Parameters
     ----------
-    C : the weight of the mean slack, against ½ tr Q
-    balance : the weight λ of the classifiers in decoding
-    regression_ridge, logistic_ridge : the `MLFro` weights of p and of the classifiers
-    max_rows : learn Q from a sample of this many rows; by default, of 3e9/L², and at least 2L
-    tol, max_iter : stop when Q's objective changes by this share, or warn after so many steps
-    random_state : seeds the sample
+    C : float, default=1e6
+        The weight of the mean slack, against ½ tr Q.
+    balance : float, default=1.0
+        The weight of the classifiers in decoding.
+    regression_ridge : float, default=0.001
+        The C of the `MLFro` that gives p.
+    logistic_ridge : float, default=0.0001
+        The C of the logistic `MLFro` that gives the classifiers.
+    max_rows : int or None, default=None
+        Q is learnt from a sample of this many rows. None means 3e9/n_labels², and at least twice
+        n_labels.
+    tol : float, default=1e-3
+        The solver stops when Q's objective changes by less than this share of it.
+    max_iter : int, default=200
+        The solver stops, and warns, after this many iterations.
+    random_state : int, RandomState or None, default=0
+        Seeds the sample.
 
     Attributes
     ----------
-    metric_ : Q, labels × labels
-    codes_ : Q's eigenvectors, as columns, leading first and without those of its null space
-    regressor_, classifier_ : the fitted `MLFro` models
-    sampling_ : says how many rows Q was learnt from, if not from all; else None
+    metric_ : ndarray of shape (n_labels, n_labels)
+        Q. A model file leaves it out.
+    codes_ : ndarray of shape (n_labels, n_codes)
+        Q's eigenvectors, leading first and without those of its null space. A model file leaves
+        them out.
+    regressor_, classifier_ : MLFro
+        The fitted members.
+    sampling_ : str or None
+        How many rows Q was learnt from, in words, unless it was from all.
+    objective_ : float
+        The objective that the solver reached.
+    n_iter_ : int
+        Its number of iterations.
+    converged_ : bool
+        Whether it met its tolerance.
+    n_features_in_, n_labels_ : int
+        The numbers of features and of labels.
+    classes_ : ndarray
+        The labels' positions, or else the two classes of a vector y.
+
+    Examples
+    --------
+    >>> from mlbench import MaxMargin
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]] * 5
+    >>> Y = [[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 1]] * 5
+    >>> model = MaxMargin().fit(X, Y)
+    >>> model.predict([[1, 0], [0, 1]])
+    array([[1, 0, 1],
+           [0, 1, 1]])
     """
+
+    revision = 1
+    param_constraints: ClassVar = {
+        "C": POSITIVE,
+        "balance": NON_NEGATIVE,
+        "regression_ridge": NON_NEGATIVE,
+        "logistic_ridge": NON_NEGATIVE,
+        "max_rows": COUNT | NONE,
+        "tol": POSITIVE,
+        "max_iter": COUNT,
+    }
+    search_space: ClassVar = {
+        "regression_ridge": _ridges("squared"),
+        "logistic_ridge": _ridges("logistic"),
+        "balance": _BALANCES,
+    }
+    optional_search_space: ClassVar = {
+        "C": SearchRange.of(1.0, 10.0, 100.0, 1e4, 1e6, start=4),
+        "balance": _BALANCES,
+    }
+    unsaved_attributes = ("metric_", "codes_")
 
     def __init__(
         self,
@@ -82,74 +142,56 @@ class MaxMargin(MultiLabelClassifier):
         self.max_iter = max_iter
         self.random_state = random_state
 
-    def _grids(self, protocol: str) -> dict[str, Grid]:
-        if protocol == "paper":
-            return {"regression_ridge": _ridges("squared"), "logistic_ridge": _ridges("logistic")}
-        return {
-            "regression_ridge": _ridges("squared"),
-            "logistic_ridge": _ridges("logistic"),
-            "balance": _BALANCES,
-        }
+    def get_members(self) -> list[MultiLabelClassifier]:
+        return [MLFro(self.regression_ridge), MLFro(self.logistic_ridge, loss="logistic")]
 
-    def _optional_grids(self) -> dict[str, Grid]:
-        return {"C": listed(1.0, 10.0, 100.0, 1e4, 1e6, start=4), "balance": _BALANCES}
+    def check_size(self, rows: TrainingRows) -> None:
+        self.check_limit(rows.Y.shape[1], MAX_LABELS, "The number of labels")
+        super().check_size(rows)
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
-        require_positive("C", self.C)
-        require_positive("tol", self.tol)
-
-    def _check_size(self, rows: TrainingRows) -> None:
-        self._limit(rows.Y.shape[1], MAX_LABELS, "The number of labels")
-        MLFro(loss="logistic")._check_size(rows)
-
-    def _train(self, rows: TrainingRows) -> None:
-        classifier = MLFro(self.logistic_ridge, loss="logistic")
-        key = self.logistic_ridge, rows.searching
-        self.classifier_ = rows.shared("classifier", key, lambda: classifier._fit(rows))
+    def train(self, rows: TrainingRows, draft: bool) -> None:
+        self.classifier_ = rows.cached(_fit_classifier, self.logistic_ridge, draft)
         n, L = rows.Y.shape
         used = min(n, self.max_rows or max(int(_METRIC_WORK / L**2), 2 * L))
         self.sampling_ = f"its codes were learnt from {used} of the {n} rows" if used < n else None
-        self.regressor_, solution, self.codes_, self._coupling = rows.shared(
-            "codes",
-            (self.regression_ridge, self.C, rows.searching),
-            lambda: self._learn_codes(rows, used),
+        # The seed only picks the sample.
+        seed = self.draw_seed() if used < n else 0
+        self.regressor_, solution, self.codes_, self._coupling = rows.cached(
+            _learn_codes, self.regression_ridge, self.C, used, seed, self.tol, self.max_iter, draft
         )
         self.metric_ = solution.M
-        self._keep_outcome(solution)
+        record_convergence(self, solution)
 
-    def _learn_codes(self, rows: TrainingRows, used: int) -> tuple[MLFro, Solution, Array, Array]:
-        """Also return J = Σₖ vₖvₖᵀ/σₖ², which is all that decoding needs of the codes."""
-        regressor = MLFro(self.regression_ridge)._fit(rows)
-        predicted, n = regressor._scores(rows.X), len(rows.Y)
-        sample = np.sort(np.random.RandomState(self._seed()).permutation(n)[:used])
-        dtype = problems.precision(rows, self.tol / 1e4)
-        solution = learn_metric(
-            predicted[sample].astype(dtype), rows.Y[sample], self.C, self.tol, self.max_iter
-        )
-        values, vectors = np.linalg.eigh(solution.M)
-        codes = vectors[:, values > 1e-6 * max(values[-1], 1)][:, ::-1].copy()
-        # A code that was never wrong is taken to be as sure as a hundredth of one mistake.
-        variances = np.maximum(np.square((predicted - rows.Y) @ codes).mean(axis=0), 0.01 / n)
-        return regressor, solution, codes, (codes / variances @ codes.T).astype(dtype)
-
-    def _export(self) -> dict[str, Any]:
-        parts = {"regressor": self.regressor_, "classifier": self.classifier_}
-        weights = {
-            f"{part}.{key}": v
-            for part, model in parts.items()
-            for key, v in model._export().items()
-        }
-        return {"coupling": self._coupling, **weights}
-
-    def _restore(self, stored: dict[str, Any]) -> None:
-        self._coupling, self.regressor_, self.classifier_ = stored["coupling"], MLFro(), MLFro()
-        for part, model in (("regressor", self.regressor_), ("classifier", self.classifier_)):
-            model._restore({key: stored[f"{part}.{key}"] for key in ("coef", "intercept")})
-
-    def _scores(self, X: Matrix) -> Array:
+    def compute_scores(self, X: Matrix) -> Array:
         predicted, log_odds = (
-            model._scores(X).astype(self._coupling.dtype)
+            model.compute_scores(X).astype(self._coupling.dtype)
             for model in (self.regressor_, self.classifier_)
         )
         return mean_field(self._coupling, predicted, self.balance * log_odds).astype(np.float64)
+
+
+def _fit_classifier(rows: TrainingRows, ridge: float, draft: bool) -> MLFro:
+    return MLFro(ridge, loss="logistic").fit_rows(rows, draft)
+
+
+def _learn_codes(
+    rows: TrainingRows,
+    ridge: float,
+    C: float,
+    used: int,
+    seed: int,
+    tol: float,
+    max_iter: int,
+    draft: bool,
+) -> tuple[MLFro, Solution, Array, Array]:
+    """Return the regressor, Q, the codes, and J = Σₖ vₖvₖᵀ/σₖ², which decoding needs of them."""
+    regressor = MLFro(ridge).fit_rows(rows, draft)
+    predicted, n = regressor.compute_scores(rows.X), len(rows.Y)
+    sample = np.sort(np.random.RandomState(seed).permutation(n)[:used])
+    dtype = problems.precision(rows, tol / 1e4)
+    solution = learn_metric(predicted[sample].astype(dtype), rows.Y[sample], C, tol, max_iter)
+    values, vectors = np.linalg.eigh(solution.M)
+    codes = vectors[:, values > 1e-6 * max(values[-1], 1)][:, ::-1].copy()
+    # A code that was never wrong is taken to be as sure as a hundredth of one mistake.
+    variances = np.maximum(np.square((predicted - rows.Y) @ codes).mean(axis=0), 0.01 / n)
+    return regressor, solution, codes, (codes / variances @ codes.T).astype(dtype)

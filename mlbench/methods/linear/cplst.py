@@ -1,16 +1,17 @@
 """CPLST: regression in a reduced label space."""
 
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 
+from mlbench.arrays import Array
 from mlbench.methods import problems
-from mlbench.methods.linear.base import LinearClassifier, Solved
-from mlbench.methods.linear.frobenius import solve_each_label
+from mlbench.methods.constraints import COUNT, NON_NEGATIVE, NONE, SHARE, Seed
+from mlbench.methods.linear.base import LinearClassifier
 from mlbench.methods.linear.ranges import RANKS, RIDGE_PATH
+from mlbench.methods.linear.solving import Solved, is_direct, resolve_rank, solve_each_label
 from mlbench.methods.rows import TrainingRows
-from mlbench.methods.settings import Seed
-from mlbench.methods.space import PAPER_C, PAPER_SHARES, Grid
 from mlbench.solvers.ridge import label_directions, solve_ridge
 
 
@@ -23,19 +24,73 @@ class CPLST(LinearClassifier):
 
     Parameters
     ----------
-    C : the weight of the ridge penalty
-    n_components : the size of the reduced label space; or, as a float below 1, that share of
-        min(rank X, L). The count is kept in `n_components_`.
+    C : float, default=0.001
+        The weight of the ridge penalty.
+    n_components : int, float or None, default=0.5
+        The size of the reduced label space. A float below 1 is that share of min(rank X, n_labels),
+        and None is all of it.
+    ridge : float, default=0.0
+        The weight of an added penalty ‖W‖²_F.
+    kernel : {"linear", "rbf"}, default="linear"
+        "rbf" replaces X by features of the kernel exp(−γ‖x − x′‖²).
+    gamma : float or None, default=None
+        The kernel's γ. None means one over the mean squared distance between rows.
+    landmarks : int or None, default=None
+        How many rows the kernel is expanded on, at most 6000. None means all of up to 5000 rows,
+        and 3000 of more.
+    tol : float or None, default=None
+        The solver stops when an iteration lowers the objective by less than this share of it. None
+        means 1e-6.
+    max_iter : int, default=2000
+        The solver stops, and warns, after this many iterations.
+    random_state : int, RandomState or None, default=0
+        Seeds the choice of landmarks.
 
-    `LinearClassifier` describes the others.
+    Attributes
+    ----------
+    n_components_ : int
+        The rank that was allowed, as a count.
+    coef_ : ndarray of shape (n_labels, n_features)
+        Wᵀ. It is absent with a kernel.
+    intercept_ : ndarray of shape (n_labels,)
+        b, which is never penalised.
+    dual_coef_ : ndarray of shape (n_labels, n_landmarks)
+        With a kernel, the scores are K(X, landmarks_)·dual_coef_ᵀ + b.
+    landmarks_ : ndarray or sparse matrix of shape (n_landmarks, n_features)
+        With a kernel, the rows that it is expanded on.
+    gamma_ : float
+        With a kernel, the γ that was used.
+    objective_ : float
+        The objective that the solver reached.
+    n_iter_ : int
+        Its number of iterations.
+    converged_ : bool
+        Whether it met its tolerance.
+    n_features_in_, n_labels_ : int
+        The numbers of features and of labels.
+    classes_ : ndarray
+        The labels' positions, or else the two classes of a vector y.
+
+    Examples
+    --------
+    >>> from mlbench import CPLST
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]] * 5
+    >>> Y = [[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 1]] * 5
+    >>> model = CPLST(C=0.01, n_components=2).fit(X, Y)
+    >>> model.predict([[1, 0], [0, 1]])
+    array([[1, 0, 1],
+           [0, 1, 1]])
     """
 
+    revision = 1
+    param_constraints: ClassVar = {"C": NON_NEGATIVE, "n_components": COUNT | SHARE | NONE}
+    search_space: ClassVar = {"C": RIDGE_PATH, "n_components": RANKS}
     loss = "squared"
 
     def __init__(
         self,
         C: float = 0.001,
-        n_components: float = 0.5,
+        n_components: float | None = 0.5,
         *,
         ridge: float = 0.0,
         kernel: str = "linear",
@@ -45,25 +100,30 @@ class CPLST(LinearClassifier):
         max_iter: int = 2000,
         random_state: Seed = 0,
     ) -> None:
-        self._keep_settings(locals())
+        self.C = C
+        self.n_components = n_components
+        self.ridge = ridge
+        self.kernel = kernel
+        self.gamma = gamma
+        self.landmarks = landmarks
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
 
-    def _penalty_grids(self, protocol: str) -> dict[str, Grid]:
-        if protocol == "paper":
-            return {"C": PAPER_C, "n_components": PAPER_SHARES}
-        return {"C": RIDGE_PATH, "n_components": RANKS}
-
-    def _solve(self, rows: TrainingRows) -> Solved:
-        self.n_components_, C = self._count("n_components", rows), self.C + self.ridge
-        if not self._is_direct(rows):
-            return self._project_ridge(rows, C)
+    def solve(self, rows: TrainingRows, draft: bool) -> Solved:
+        self.n_components_ = resolve_rank(self, "n_components", rows)
+        C = self.C + self.ridge
+        if not is_direct(self, rows):
+            return self._project_ridge(rows, C, draft)
         problem = problems.spectral(rows)
-        directions = rows.shared("directions", C, lambda: label_directions(problem, C))
+        directions = rows.cached(_directions, C)
         return solve_ridge(problem, C, directions[:, : self.n_components_]), problem.weights
 
-    def _project_ridge(self, rows: TrainingRows, C: float) -> Solved:
+    def _project_ridge(self, rows: TrainingRows, C: float, draft: bool) -> Solved:
         """Find the directions from an iterative ridge solution W, as ZᵀHZ = ZᵀXW."""
-        key = C, rows.searching
-        ridge, to_weights = rows.shared("ridge", key, lambda: solve_each_label(self, rows, C))
+        ridge, to_weights = rows.cached(
+            solve_each_label, self.loss, C, self.tol, self.max_iter, draft
+        )
         data, M = problems.centred(rows), ridge.M.astype(np.float64)
         explained = data.cross_covariance().T @ to_weights(M)[0]
         values, vectors = np.linalg.eigh((explained + explained.T) / 2)
@@ -71,3 +131,7 @@ class CPLST(LinearClassifier):
         M[:-1] = M[:-1] @ vectors[:, dropped:] @ vectors[:, dropped:].T
         objective = ridge.objective + float(values[:dropped].sum())
         return replace(ridge, M=M, objective=objective), to_weights
+
+
+def _directions(rows: TrainingRows, C: float) -> Array:
+    return label_directions(problems.spectral(rows), C)

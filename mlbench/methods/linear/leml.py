@@ -1,17 +1,17 @@
 """LEML: a low-rank predictor that can learn from partly known labels."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from mlbench.arrays import Matrix, as_labels, to_dense
 from mlbench.errors import InputError
-from mlbench.methods.linear.base import LinearClassifier, Solved
-from mlbench.methods.linear.low_rank import solve_low_rank
+from mlbench.methods.base import fit_arrays
+from mlbench.methods.constraints import COUNT, NON_NEGATIVE, NONE, SHARE, Seed
+from mlbench.methods.linear.base import LinearClassifier
 from mlbench.methods.linear.ranges import RANKS, TRACE_PATH
+from mlbench.methods.linear.solving import Solved, resolve_rank, solve_low_rank
 from mlbench.methods.rows import TrainingRows
-from mlbench.methods.settings import Seed
-from mlbench.methods.space import PAPER_C, PAPER_SHARES, Grid
 from mlbench.solvers.penalties import TailNorm
 
 
@@ -23,17 +23,73 @@ class LEML(LinearClassifier):
 
     Parameters
     ----------
-    C : the weight of the penalty
-    n_components : the rank; or, as a float below 1, that share of min(rank X, L). The count is
-        kept in `n_components_`.
+    C : float, default=0.01
+        The weight of the penalty.
+    n_components : int, float or None, default=0.5
+        The rank. A float below 1 is that share of min(rank X, n_labels), and None is all of it.
+    loss : {"squared", "squared-hinge", "logistic"}, default="squared"
+        The loss. `predict` cuts the scores at 0.5 with the squared loss, and at 0 with the others.
+    ridge : float, default=0.0
+        The weight of an added penalty ‖W‖²_F.
+    kernel : {"linear", "rbf"}, default="linear"
+        "rbf" replaces X by features of the kernel exp(−γ‖x − x′‖²).
+    gamma : float or None, default=None
+        The kernel's γ. None means one over the mean squared distance between rows.
+    landmarks : int or None, default=None
+        How many rows the kernel is expanded on, at most 6000. None means all of up to 5000 rows,
+        and 3000 of more.
+    tol : float or None, default=None
+        The solver stops when an iteration lowers the objective by less than this share of it. None
+        means 1e-9 where the squared loss is solved directly, and 1e-6 elsewhere.
+    max_iter : int, default=2000
+        The solver stops, and warns, after this many iterations.
+    random_state : int, RandomState or None, default=0
+        Seeds the choice of landmarks.
 
-    `LinearClassifier` describes the others.
+    Attributes
+    ----------
+    n_components_ : int
+        The rank that was allowed, as a count.
+    coef_ : ndarray of shape (n_labels, n_features)
+        Wᵀ. It is absent with a kernel.
+    intercept_ : ndarray of shape (n_labels,)
+        b, which is never penalised.
+    dual_coef_ : ndarray of shape (n_labels, n_landmarks)
+        With a kernel, the scores are K(X, landmarks_)·dual_coef_ᵀ + b.
+    landmarks_ : ndarray or sparse matrix of shape (n_landmarks, n_features)
+        With a kernel, the rows that it is expanded on.
+    gamma_ : float
+        With a kernel, the γ that was used.
+    objective_ : float
+        The objective that the solver reached.
+    n_iter_ : int
+        Its number of iterations.
+    converged_ : bool
+        Whether it met its tolerance.
+    n_features_in_, n_labels_ : int
+        The numbers of features and of labels.
+    classes_ : ndarray
+        The labels' positions, or else the two classes of a vector y.
+
+    Examples
+    --------
+    >>> from mlbench import LEML
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]] * 5
+    >>> Y = [[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 1]] * 5
+    >>> model = LEML(C=0.01, n_components=2).fit(X, Y)
+    >>> model.predict([[1, 0], [0, 1]])
+    array([[1, 0, 1],
+           [0, 1, 1]])
     """
+
+    revision = 1
+    param_constraints: ClassVar = {"C": NON_NEGATIVE, "n_components": COUNT | SHARE | NONE}
+    search_space: ClassVar = {"n_components": RANKS, "C": TRACE_PATH}
 
     def __init__(
         self,
         C: float = 0.01,
-        n_components: float = 0.5,
+        n_components: float | None = 0.5,
         *,
         loss: str = "squared",
         ridge: float = 0.0,
@@ -44,27 +100,42 @@ class LEML(LinearClassifier):
         max_iter: int = 2000,
         random_state: Seed = 0,
     ) -> None:
-        self._keep_settings(locals())
+        self.C = C
+        self.n_components = n_components
+        self.loss = loss
+        self.ridge = ridge
+        self.kernel = kernel
+        self.gamma = gamma
+        self.landmarks = landmarks
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
 
     def fit(self, X: Matrix, y: Matrix, mask: Matrix | None = None) -> Self:
-        """Fit to X (n × d) and y (n × L). The loss runs over the labels where `mask` is true.
+        """Fit to features and labels, of which only some need be known.
 
-        Elsewhere y may hold anything, such as NaN.
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The features.
+        y : array-like or sparse matrix of shape (n_samples, n_labels)
+            The labels, as 0 and 1. Where they are not known, they may be anything, such as NaN.
+        mask : array-like of shape (n_samples, n_labels) or None, default=None
+            True where a label is known. The loss runs over those alone. None means that all are.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
-        if mask is None:
-            return super().fit(X, y)
-        known, y = as_labels(mask, "mask"), to_dense(y)
-        if known.shape != y.shape:
-            raise InputError(f"mask must have y's shape, {y.shape}, but it has {known.shape}.")
-        rows, _ = self._read(X, np.where(known, y, 0))
-        rows.mask = known
-        return self._fit(rows)
+        if mask is not None:
+            mask, y = as_labels(mask, "mask"), to_dense(y)
+            if mask.shape != y.shape:
+                raise InputError(f"mask must have y's shape, {y.shape}, but it has {mask.shape}.")
+            y = np.where(mask, y, 0)
+        fit_arrays(self, X, y, mask)
+        return self
 
-    def _penalty_grids(self, protocol: str) -> dict[str, Grid]:
-        if protocol == "paper":
-            return {"n_components": PAPER_SHARES, "C": PAPER_C}
-        return {"n_components": RANKS, "C": TRACE_PATH}
-
-    def _solve(self, rows: TrainingRows) -> Solved:
-        self.n_components_ = self._count("n_components", rows)
-        return solve_low_rank(self, rows, TailNorm(self.C, rank=self.n_components_))
+    def solve(self, rows: TrainingRows, draft: bool) -> Solved:
+        self.n_components_ = resolve_rank(self, "n_components", rows)
+        return solve_low_rank(self, rows, TailNorm(self.C, rank=self.n_components_), draft)

@@ -1,6 +1,7 @@
-"""LRML, and ML-Trace, which is its convex special case."""
+"""LRML: a linear predictor whose leading singular values go unpenalised."""
 
 import warnings
+from typing import ClassVar
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -8,12 +9,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from mlbench.errors import InputError
 from mlbench.methods import problems
-from mlbench.methods.linear.base import LinearClassifier, Solved
-from mlbench.methods.linear.low_rank import solve_low_rank
+from mlbench.methods.constraints import COUNT, NON_NEGATIVE, SHARE, Constraint, Seed
+from mlbench.methods.linear.base import LinearClassifier
 from mlbench.methods.linear.ranges import RANKS, TRACE_PATH
+from mlbench.methods.linear.solving import (
+    Solved,
+    resolve_rank,
+    solve_low_rank,
+)
 from mlbench.methods.rows import TrainingRows
-from mlbench.methods.settings import Seed
-from mlbench.methods.space import PAPER_C, PAPER_SHARES, Grid
 from mlbench.solvers.centred import MAX_GRAM_SIZE
 from mlbench.solvers.losses import LOSSES
 from mlbench.solvers.penalties import TailNorm
@@ -31,19 +35,93 @@ class LRML(LinearClassifier):
 
     Parameters
     ----------
-    C : the weight of the penalty
-    theta : how many singular values go unpenalised; or, as a float below 1, that share of
-        min(rank X, L). The count is kept in `theta_`.
-    solver : "auto", or "sgd" for the paper's own optimiser. That stops when W changes by less
-        than `tol` (1e-5 by default), and keeps rows of (iteration, objective) in `history_`.
-    batch_size : the rows in each of its steps
-    variance_control : whether it uses the control variate; by default it does for the squared
-        loss, the only one that has one
-    thresholding : "exact", or "printed" for the rule as the paper's Theorem 4 gives it
-    restarts : how many more times it runs, from random points; the lowest objective is kept
+    C : float, default=0.01
+        The weight of the penalty.
+    theta : int or float, default=1
+        How many singular values go unpenalised. A float below 1 is that share of min(rank X,
+        n_labels).
+    loss : {"squared", "squared-hinge", "logistic"}, default="squared"
+        The loss. `predict` cuts the scores at 0.5 with the squared loss, and at 0 with the others.
+    ridge : float, default=0.0
+        The weight of an added penalty ‖W‖²_F.
+    kernel : {"linear", "rbf"}, default="linear"
+        "rbf" replaces X by features of the kernel exp(−γ‖x − x′‖²).
+    gamma : float or None, default=None
+        The kernel's γ. None means one over the mean squared distance between rows.
+    landmarks : int or None, default=None
+        How many rows the kernel is expanded on, at most 6000. None means all of up to 5000 rows,
+        and 3000 of more.
+    solver : {"auto", "sgd"}, default="auto"
+        "auto" is deterministic. "sgd" is the paper's own optimiser, which stops when W changes by
+        less than `tol`, 1e-5 by default.
+    batch_size : int, default=100
+        With "sgd", the number of rows in each step.
+    variance_control : bool or None, default=None
+        With "sgd", whether to use the control variate. None uses it for the squared loss, the only
+        one that has one.
+    thresholding : {"exact", "printed"}, default="exact"
+        With "sgd", the exact proximal map, or the rule as the paper's Theorem 4 prints it.
+    restarts : int, default=0
+        With "sgd", how many more times it runs, from random points. The lowest objective is kept.
+    tol : float or None, default=None
+        The solver stops when an iteration lowers the objective by less than this share of it. None
+        means 1e-9 where the squared loss is solved directly, and 1e-6 elsewhere.
+    max_iter : int, default=2000
+        The solver stops, and warns, after this many iterations.
+    random_state : int, RandomState or None, default=0
+        Seeds the choice of landmarks, and the batches and restarts of "sgd".
 
-    `LinearClassifier` describes the others.
+    Attributes
+    ----------
+    theta_ : int
+        `theta`, as a count.
+    history_ : ndarray of shape (n_checks, 2)
+        With "sgd", rows of an iteration and the objective there.
+    coef_ : ndarray of shape (n_labels, n_features)
+        Wᵀ. It is absent with a kernel.
+    intercept_ : ndarray of shape (n_labels,)
+        b, which is never penalised.
+    dual_coef_ : ndarray of shape (n_labels, n_landmarks)
+        With a kernel, the scores are K(X, landmarks_)·dual_coef_ᵀ + b.
+    landmarks_ : ndarray or sparse matrix of shape (n_landmarks, n_features)
+        With a kernel, the rows that it is expanded on.
+    gamma_ : float
+        With a kernel, the γ that was used.
+    objective_ : float
+        The objective that the solver reached.
+    n_iter_ : int
+        Its number of iterations.
+    converged_ : bool
+        Whether it met its tolerance.
+    n_features_in_, n_labels_ : int
+        The numbers of features and of labels.
+    classes_ : ndarray
+        The labels' positions, or else the two classes of a vector y.
+
+    Examples
+    --------
+    >>> from mlbench import LRML
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]] * 5
+    >>> Y = [[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 1]] * 5
+    >>> model = LRML(C=0.01, theta=1).fit(X, Y)
+    >>> model.predict([[1, 0], [0, 1]])
+    array([[1, 0, 1],
+           [0, 1, 1]])
+    >>> model.theta_
+    1
     """
+
+    revision = 1
+    param_constraints: ClassVar = {
+        "C": NON_NEGATIVE,
+        "theta": Constraint.integer(0) | SHARE,
+        "solver": Constraint.one_of("auto", "sgd"),
+        "batch_size": COUNT,
+        "variance_control": Constraint.one_of(True, False, None),
+        "thresholding": Constraint.one_of("exact", "printed"),
+        "restarts": Constraint.integer(0),
+    }
+    search_space: ClassVar = {"theta": RANKS, "C": TRACE_PATH}
 
     def __init__(
         self,
@@ -64,13 +142,36 @@ class LRML(LinearClassifier):
         max_iter: int = 2000,
         random_state: Seed = 0,
     ) -> None:
-        self._keep_settings(locals())
+        self.C = C
+        self.theta = theta
+        self.loss = loss
+        self.ridge = ridge
+        self.kernel = kernel
+        self.gamma = gamma
+        self.landmarks = landmarks
+        self.solver = solver
+        self.batch_size = batch_size
+        self.variance_control = variance_control
+        self.thresholding = thresholding
+        self.restarts = restarts
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
 
     def rademacher_bound(self, r: float | None = None) -> float:
         """Return Theorem 3's bound on the local Rademacher complexity, r√(θ/n) + Σ_{j>θ} σⱼ/√n.
 
-        `r` bounds ‖WWᵀ‖_F over the models considered; by default it is this model's own value.
         The theorem assumes rows of at most unit length, and ‖W‖ ≤ 1.
+
+        Parameters
+        ----------
+        r : float or None, default=None
+            A bound on ‖WWᵀ‖_F over the models considered. None means this model's own value.
+
+        Returns
+        -------
+        float
+            The bound.
         """
         check_is_fitted(self, "classes_")
         sigma = self._singular_values
@@ -79,13 +180,8 @@ class LRML(LinearClassifier):
             (r * np.sqrt(self.theta_) + sigma[self.theta_ :].sum()) / np.sqrt(self._n_rows)
         )
 
-    def _penalty_grids(self, protocol: str) -> dict[str, Grid]:
-        if protocol == "paper":
-            return {"theta": PAPER_SHARES, "C": PAPER_C}
-        return {"theta": RANKS, "C": TRACE_PATH}
-
-    def _check_settings(self) -> None:
-        super()._check_settings()
+    def check_params(self) -> None:
+        super().check_params()
         for name in _SGD_SETTINGS:
             if self.solver != "sgd" and getattr(self, name) != getattr(LRML(), name):
                 raise InputError(f"{name} belongs to the paper's optimiser. Add solver=sgd.")
@@ -93,20 +189,19 @@ class LRML(LinearClassifier):
             raise InputError(f"Only the squared loss has variance control, not the {self.loss}.")
 
     @property
-    def _searches_by_proxy(self) -> bool:
+    def drafts_by_proxy(self) -> bool:
         # Only here do both solvers head for one point, so that the quick one can stand in.
         return (self.solver, self.loss, self.thresholding) == ("sgd", "squared", "exact")
 
-    def _train(self, rows: TrainingRows) -> None:
-        super()._train(rows)
-        if self.loss == "squared" or self.ridge or self.solver == "sgd" or rows.searching:
+    def train(self, rows: TrainingRows, draft: bool) -> None:
+        super().train(rows, draft)
+        if self.loss == "squared" or self.ridge or self.solver == "sgd" or draft:
             return
-        errors = np.where(rows.Y, -1, 1) * self._scores(rows.X)
+        errors = np.where(rows.Y, -1, 1) * self.compute_scores(rows.X)
         losses = LOSSES[self.loss].terms(errors)[0]
         # A penalty would hold a label's loss well above a tenth of one mistake.
-        separated = (losses < 0.1 * LOSSES[self.loss].at_threshold) & (
-            np.ptp(rows.Y * 1, axis=0) > 0
-        )
+        varied = rows.Y.any(axis=0) & ~rows.Y.all(axis=0)
+        separated = varied & (losses < 0.1 * LOSSES[self.loss].at_threshold)
         if self.theta_ and (separated.any() or not self.converged_):
             warnings.warn(
                 f"With the {self.loss} loss, nothing bounds the first theta directions, and they "
@@ -116,15 +211,15 @@ class LRML(LinearClassifier):
                 stacklevel=4,
             )
 
-    def _solve(self, rows: TrainingRows) -> Solved:
-        self.theta_ = self._count("theta", rows)
+    def solve(self, rows: TrainingRows, draft: bool) -> Solved:
+        self.theta_ = resolve_rank(self, "theta", rows)
         penalty = TailNorm(self.C, self.theta_)
         self.__dict__.pop("history_", None)
-        if self.solver == "sgd" and not (rows.searching and self._searches_by_proxy):
+        if self.solver == "sgd" and not (draft and self.drafts_by_proxy):
             solution, to_weights = self._descend(rows, penalty)
         else:
-            solution, to_weights = solve_low_rank(self, rows, penalty)
-        if not rows.searching:
+            solution, to_weights = solve_low_rank(self, rows, penalty, draft)
+        if not draft:
             self._singular_values = np.linalg.svd(to_weights(solution.M)[0], compute_uv=False)
             self._n_rows = len(rows.Y)
         return solution, to_weights
@@ -132,8 +227,10 @@ class LRML(LinearClassifier):
     def _descend(self, rows: TrainingRows, penalty: TailNorm) -> Solved:
         controlled = self.loss == "squared" and self.variance_control is not False
         if controlled:
-            self._limit(rows.X.shape[1], MAX_GRAM_SIZE, "With variance control, the feature count")
-        data, random = problems.centred(rows), np.random.RandomState(self._seed())
+            self.check_limit(
+                rows.X.shape[1], MAX_GRAM_SIZE, "With variance control, the feature count"
+            )
+        data, random = problems.centred(rows), np.random.RandomState(self.draw_seed())
         printed = self.thresholding == "printed"
         problem = StochasticProblem(data, LOSSES[self.loss], penalty, self.ridge, printed)
         tol = _PAPER_TOLERANCE if self.tol is None else self.tol
@@ -149,28 +246,3 @@ class LRML(LinearClassifier):
             last.U * last.sigma @ last.V.T, objective, int(iterations), best.converged
         )
         return solution, lambda W: (W, last.intercept - data.feature_means @ W)
-
-
-class MLTrace(LinearClassifier):
-    """Minimises the mean loss plus C·Σⱼ σⱼ(W). `LinearClassifier` describes the rest."""
-
-    def __init__(
-        self,
-        C: float = 0.01,
-        *,
-        loss: str = "squared",
-        ridge: float = 0.0,
-        kernel: str = "linear",
-        gamma: float | None = None,
-        landmarks: int | None = None,
-        tol: float | None = None,
-        max_iter: int = 2000,
-        random_state: Seed = 0,
-    ) -> None:
-        self._keep_settings(locals())
-
-    def _penalty_grids(self, protocol: str) -> dict[str, Grid]:
-        return {"C": PAPER_C if protocol == "paper" else TRACE_PATH}
-
-    def _solve(self, rows: TrainingRows) -> Solved:
-        return solve_low_rank(self, rows, TailNorm(self.C))

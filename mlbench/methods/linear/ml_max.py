@@ -1,24 +1,83 @@
 """ML-Max: a linear predictor of bounded max-norm."""
 
-from mlbench.methods import problems
-from mlbench.methods.linear.base import LinearClassifier, Solved
-from mlbench.methods.linear.ranges import RADII
-from mlbench.methods.rows import TrainingRows
-from mlbench.methods.settings import Seed
-from mlbench.methods.space import Grid, listed
-from mlbench.solvers.max_norm import solve_max_norm
+from typing import ClassVar
 
-_PAPER_RADII = listed(0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, open_ends=(0, -1), exhaustive=True)
+from mlbench.methods import problems
+from mlbench.methods.constraints import POSITIVE, Seed
+from mlbench.methods.linear.base import LinearClassifier
+from mlbench.methods.linear.ranges import RADII
+from mlbench.methods.linear.solving import Solved, tolerance
+from mlbench.methods.rows import TrainingRows
+from mlbench.solvers.max_norm import solve_max_norm
 
 
 class MLMax(LinearClassifier):
-    """Minimises the mean loss subject to ‖W‖_max ≤ radius.
+    """A linear predictor that minimises the mean loss subject to ‖W‖_max ≤ radius.
 
     The max-norm is the least ‖A‖₂,∞‖B‖₂,∞ over W = ABᵀ: the product of the factors' longest rows.
-    It is not the largest entry. `LinearClassifier` describes the other parameters.
+    It is not the largest entry.
+
+    Parameters
+    ----------
+    radius : float, default=1.0
+        The bound on the max-norm.
+    loss : {"squared", "squared-hinge", "logistic"}, default="squared"
+        The loss. `predict` cuts the scores at 0.5 with the squared loss, and at 0 with the others.
+    ridge : float, default=0.0
+        The weight of an added penalty ‖W‖²_F.
+    kernel : {"linear", "rbf"}, default="linear"
+        "rbf" replaces X by features of the kernel exp(−γ‖x − x′‖²).
+    gamma : float or None, default=None
+        The kernel's γ. None means one over the mean squared distance between rows.
+    landmarks : int or None, default=None
+        How many rows the kernel is expanded on, at most 6000. None means all of up to 5000 rows,
+        and 3000 of more.
+    tol : float or None, default=None
+        The solver stops when an iteration lowers the objective by less than this share of it. None
+        means 1e-6.
+    max_iter : int, default=2000
+        The solver stops, and warns, after this many iterations.
+    random_state : int, RandomState or None, default=0
+        Seeds the choice of landmarks.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_labels, n_features)
+        Wᵀ. It is absent with a kernel.
+    intercept_ : ndarray of shape (n_labels,)
+        b, which is never penalised.
+    dual_coef_ : ndarray of shape (n_labels, n_landmarks)
+        With a kernel, the scores are K(X, landmarks_)·dual_coef_ᵀ + b.
+    landmarks_ : ndarray or sparse matrix of shape (n_landmarks, n_features)
+        With a kernel, the rows that it is expanded on.
+    gamma_ : float
+        With a kernel, the γ that was used.
+    objective_ : float
+        The objective that the solver reached.
+    n_iter_ : int
+        Its number of iterations.
+    converged_ : bool
+        Whether it met its tolerance.
+    n_features_in_, n_labels_ : int
+        The numbers of features and of labels.
+    classes_ : ndarray
+        The labels' positions, or else the two classes of a vector y.
+
+    Examples
+    --------
+    >>> from mlbench import MLMax
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]] * 5
+    >>> Y = [[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 1]] * 5
+    >>> model = MLMax(radius=2.0).fit(X, Y)
+    >>> model.predict([[1, 0], [0, 1]])
+    array([[1, 0, 1],
+           [0, 1, 1]])
     """
 
-    _needs_its_axes = True
+    revision = 1
+    param_constraints: ClassVar = {"radius": POSITIVE}
+    search_space: ClassVar = {"radius": RADII}
+    rotation_invariant = False
 
     def __init__(
         self,
@@ -33,18 +92,20 @@ class MLMax(LinearClassifier):
         max_iter: int = 2000,
         random_state: Seed = 0,
     ) -> None:
-        self._keep_settings(locals())
+        self.radius = radius
+        self.loss = loss
+        self.ridge = ridge
+        self.kernel = kernel
+        self.gamma = gamma
+        self.landmarks = landmarks
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
 
-    def _penalty_grids(self, protocol: str) -> dict[str, Grid]:
-        return {"radius": _PAPER_RADII if protocol == "paper" else RADII}
-
-    def _is_direct(self, rows: TrainingRows) -> bool:
-        return False
-
-    def _solve(self, rows: TrainingRows) -> Solved:
-        tol = self._tolerance(rows)
+    def solve(self, rows: TrainingRows, draft: bool) -> Solved:
+        tol = tolerance(self.tol, draft)
         risk = problems.risk(rows, self.loss, tol, rotate=False)
-        start = rows.warm_start(risk)
+        start = rows.get_warm_start(solve_max_norm, risk) if draft else None
         solution, factors = solve_max_norm(risk, self.radius, self.ridge, start, tol, self.max_iter)
-        rows.leave_start(risk, (factors, solution.M[-1]))
+        rows.set_warm_start(solve_max_norm, risk, (factors, solution.M[-1]))
         return solution, risk.features.weights

@@ -1,12 +1,13 @@
-"""The linear methods' search spaces, scaled to the data and the loss."""
+"""The linear methods' search ranges, scaled to the data and the loss."""
 
 from typing import Any
 
 import numpy as np
 
+from mlbench.methods.linear.solving import map_rows, max_rank
 from mlbench.methods.problems import centred
 from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import Grid, geometric, listed
+from mlbench.methods.space import SearchRange, geometric
 from mlbench.solvers.kernels import default_gamma
 from mlbench.solvers.losses import LOSSES
 from mlbench.solvers.singular import thin_svd
@@ -16,53 +17,61 @@ _FIRST_SLOPE = {"squared": 2, "squared-hinge": 4, "logistic": 1}
 
 
 def c_max(rows: TrainingRows, loss: str) -> float:
-    """The smallest trace-norm weight whose solution is W = 0."""
+    """Return the smallest trace-norm weight whose solution is W = 0."""
     return _FIRST_SLOPE[loss] * float(thin_svd(centred(rows).cross_covariance())[1].max(initial=0))
 
 
 def top_curvature(rows: TrainingRows, loss: str) -> float:
-    """The ridge weight that halves the leading principal component's coefficients."""
-    largest = rows.shared("top eigenvalue", None, lambda: centred(rows).largest_eigenvalue())
+    """Return the ridge weight that halves the leading principal component's coefficients."""
+    largest = rows.cached(_top_eigenvalue)
     if loss != "logistic" or not rows.Y.any():
         return largest
     shares = rows.Y.mean(axis=0)
     return largest * float(np.average(shares * (1 - shares), weights=shares)) / 2
 
 
+def _top_eigenvalue(rows: TrainingRows) -> float:
+    return centred(rows).largest_eigenvalue()
+
+
+def _inputs(model: Any, rows: TrainingRows) -> TrainingRows:
+    return map_rows(model, rows)[0]
+
+
 def _ranks(model: Any, rows: TrainingRows) -> list[int]:
     # The full rank is left out: there, LRML is ML-None, CPLST is ML-Fro and LEML is ML-Trace.
-    full = model._max_rank(model._inputs(rows))
+    full = max_rank(model, _inputs(model, rows))
     ranks = {2**power for power in range(full.bit_length())} | {3 * full // 4, 9 * full // 10}
     return sorted(rank for rank in ranks if 0 < rank < full) or [1]
 
 
 def _radii(model: Any, rows: TrainingRows) -> list[float]:
-    length = np.sqrt(centred(model._inputs(rows)).variances().sum()) or 1.0
+    length = np.sqrt(centred(_inputs(model, rows)).variances().sum()) or 1.0
     return geometric(0.02 / (_FIRST_SLOPE[model.loss] ** 2 * length), 1e4, 17)
 
 
-TRACE_PATH = Grid(
+TRACE_PATH = SearchRange(
     "17 values, from C_max down to 1e-4 C_max",
-    lambda model, rows: geometric(c_max(model._inputs(rows), model.loss), 1e-4, 17),
+    lambda model, rows: geometric(c_max(_inputs(model, rows), model.loss), 1e-4, 17),
     open_ends=(-1,),
 )
-RIDGE_PATH = Grid(
+RIDGE_PATH = SearchRange(
     "29 values, 10 to 1e-6 times the top eigenvalue",
-    lambda model, rows: geometric(10 * top_curvature(model._inputs(rows), model.loss), 1e-7, 29),
+    lambda model, rows: geometric(10 * top_curvature(_inputs(model, rows), model.loss), 1e-7, 29),
     open_ends=(0, -1),
 )
-EXTRA_RIDGE = Grid(
+EXTRA_RIDGE = SearchRange(
     "9 values, 1 to 1e-4 times the top eigenvalue, and 0",
-    lambda model, rows: [*geometric(top_curvature(model._inputs(rows), model.loss), 1e-4, 9), 0.0],
+    lambda model, rows: [*geometric(top_curvature(_inputs(model, rows), model.loss), 1e-4, 9), 0.0],
     open_ends=(0,),
     start=3,
 )
-RANKS = Grid("1, 2, 4, ... below the rank, and 0.75 and 0.9 of it", _ranks)
-RADII = Grid("17 values over four decades, scaled to the rows", _radii, (0, -1), start=4)
-KERNEL_WIDTHS = Grid(
+RANKS = SearchRange("1, 2, 4, ... below the rank, and 0.75 and 0.9 of it", _ranks)
+RADII = SearchRange("17 values over four decades, scaled to the rows", _radii, (0, -1), start=4)
+KERNEL_WIDTHS = SearchRange(
     "1/16, 1/8, ..., 16 over the mean squared distance",
     lambda _, rows: geometric(default_gamma(rows.X) / 16, 256, 9),
     open_ends=(0, -1),
     start=4,
 )
-LOSS_NAMES = listed(*LOSSES, ordered=False)
+LOSS_NAMES = SearchRange.of(*LOSSES, ordered=False)

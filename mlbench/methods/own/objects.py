@@ -139,7 +139,7 @@ def _spec_of_object(target: Any, name: str | None, in_process: bool) -> MethodSp
     method = EstimatorObject(source, None if in_files else f"<{name}>", in_process)
     spec = MethodSpec(name, f"{source.reference}{suffix}", method, fixed)
     try:
-        spec.grids("tuned")
+        spec.search_space()
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     return spec

@@ -1,8 +1,9 @@
 """scikit-learn's multi-output random forest, kept in little memory."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -11,9 +12,9 @@ from sklearn.utils import check_random_state
 
 from mlbench.arrays import Array, Matrix, to_dense
 from mlbench.methods.base import ProbabilityClassifier
+from mlbench.methods.constraints import COUNT, SHARE, Constraint, Seed
 from mlbench.methods.rows import TrainingRows
-from mlbench.methods.settings import Seed
-from mlbench.methods.space import Grid, listed
+from mlbench.methods.space import SearchRange
 from mlbench.solvers.threads import blocks, thread_count
 
 # While it grows, a tree holds a value for each node and label: some 20 bytes a row and label.
@@ -54,15 +55,58 @@ class RandomForest(ProbabilityClassifier):
 
     The trees are `RandomForestRegressor`'s on labels of 0 and 1, for which its criterion is the
     Gini index. They are grown a few at a time and stored sparsely: on a thousand labels,
-    scikit-learn's own would fill tens of gigabytes. The parameters are scikit-learn's.
+    scikit-learn's own would fill tens of gigabytes.
+
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The number of trees.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf. A float below 1 is that share of the rows.
+    max_features : int, float, {"sqrt", "log2"} or None, default="sqrt"
+        How many features each split chooses among. A float up to 1.0 is that share of them, and
+        None is all of them.
+    random_state : int, RandomState or None, default=0
+        Seeds the samples of rows and of features.
+
+    Attributes
+    ----------
+    n_features_in_, n_labels_ : int
+        The numbers of features and of labels.
+    classes_ : ndarray
+        The labels' positions, or else the two classes of a vector y.
+
+    Examples
+    --------
+    >>> from mlbench import RandomForest
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]] * 5
+    >>> Y = [[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 1]] * 5
+    >>> model = RandomForest(n_estimators=20, max_features=1.0).fit(X, Y)
+    >>> model.predict([[1, 0], [0, 1]])
+    array([[1, 0, 1],
+           [0, 1, 1]])
     """
+
+    revision = 1
+    param_constraints: ClassVar = {
+        "n_estimators": COUNT,
+        "min_samples_leaf": COUNT | SHARE,
+        "max_features": COUNT
+        | Constraint.number(above=0, at_most=1)
+        | Constraint.one_of("sqrt", "log2", None),
+    }
+    search_space: ClassVar = {"min_samples_leaf": SearchRange.of(27, 9, 3, 1, open_ends=(0,))}
+    optional_search_space: ClassVar = {
+        "max_features": SearchRange.of("sqrt", 0.1, 0.3, ordered=False)
+    }
+    unsaved_attributes = ("_trees",)
 
     def __init__(
         self,
         n_estimators: int = 100,
         *,
-        min_samples_leaf: int = 1,
-        max_features: float | str = "sqrt",
+        min_samples_leaf: float = 1,
+        max_features: float | str | None = "sqrt",
         random_state: Seed = 0,
     ) -> None:
         self.n_estimators = n_estimators
@@ -70,18 +114,12 @@ class RandomForest(ProbabilityClassifier):
         self.max_features = max_features
         self.random_state = random_state
 
-    def _grids(self, protocol: str) -> dict[str, Grid]:
-        return {"min_samples_leaf": listed(27, 9, 3, 1, open_ends=(0,))}
+    def check_size(self, rows: TrainingRows) -> None:
+        self.check_limit(rows.Y.size, MAX_TREE_ENTRIES, "Rows × labels")
 
-    def _optional_grids(self) -> dict[str, Grid]:
-        return {"max_features": listed("sqrt", 0.1, 0.3, ordered=False)}
-
-    def _check_size(self, rows: TrainingRows) -> None:
-        self._limit(rows.Y.size, MAX_TREE_ENTRIES, "Rows × labels")
-
-    def _train(self, rows: TrainingRows) -> None:
+    def train(self, rows: TrainingRows, draft: bool) -> None:
         # The forests draw their seeds from one stream, so together they are one forest.
-        settings = self.get_params() | {"random_state": check_random_state(self.random_state)}
+        random = check_random_state(self.random_state)
         Y = rows.Y.astype(np.float64, order="C")
         X = rows.X.astype(np.float32)
         if sparse.issparse(X):
@@ -89,21 +127,27 @@ class RandomForest(ProbabilityClassifier):
             X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
         self._trees: list[_Tree] = []
         for batch in blocks(self.n_estimators, max(2 * MAX_TREE_ENTRIES // Y.size, 1)):
-            forest = RandomForestRegressor(**settings, n_jobs=thread_count() if Y.size > 1e4 else 1)
-            forest.set_params(n_estimators=batch.stop - batch.start)
+            forest = RandomForestRegressor(
+                n_estimators=batch.stop - batch.start,
+                min_samples_leaf=self.min_samples_leaf,
+                max_features=self.max_features,
+                random_state=random,
+                n_jobs=thread_count() if Y.size > 1e4 else 1,
+            )
             forest.fit(X, Y if Y.shape[1] > 1 else Y[:, 0])
             self._trees += [_Tree.of(each.tree_) for each in forest.estimators_]
 
-    def _export(self) -> dict[str, Any]:
-        joined = {
-            name: np.concatenate([getattr(tree, name) for tree in self._trees]) for name in _SPLITS
-        }
-        return joined | {
-            "frequencies": sparse.vstack([tree.frequencies for tree in self._trees], "csr"),
-            "nodes": np.array([len(tree.features) for tree in self._trees]),
-        }
+    def get_state(self) -> dict[str, Any]:
+        # A few long arrays make a smaller file than hundreds of short ones.
+        trees = self._trees
+        joined = {name: np.concatenate([getattr(tree, name) for tree in trees]) for name in _SPLITS}
+        joined["frequencies"] = sparse.vstack([tree.frequencies for tree in trees], "csr")
+        joined["nodes"] = np.array([len(tree.features) for tree in trees])
+        return super().get_state() | {"trees": joined}
 
-    def _restore(self, stored: dict[str, Any]) -> None:
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        super().set_state({name: value for name, value in state.items() if name != "trees"})
+        stored = state["trees"]
         ends = np.cumsum([0, *stored["nodes"]])
         self._trees = [
             _Tree(*(stored[name][start:end] for name in (*_SPLITS, "frequencies")))
@@ -114,7 +158,7 @@ class RandomForest(ProbabilityClassifier):
             if (tree.children[inner] <= inner[:, None]).any():
                 raise ValueError("a tree has a loop")
 
-    def _scores(self, X: Matrix) -> Array:
+    def compute_scores(self, X: Matrix) -> Array:
         scores = np.zeros((X.shape[0], self._trees[0].frequencies.shape[1]))
         for rows in blocks(X.shape[0], _BLOCK_ENTRIES // X.shape[1]):
             dense = to_dense(X[rows].astype(np.float32))

@@ -1,0 +1,23 @@
+"""Reporting how far an estimator's solver got."""
+
+import warnings
+from typing import Any
+
+from sklearn.exceptions import ConvergenceWarning
+
+from mlbench.solvers.solution import Solution
+
+
+def record_convergence(estimator: Any, solution: Solution) -> None:
+    """Set `objective_`, `n_iter_` and `converged_`, and warn if the solver did not converge."""
+    estimator.objective_ = float(solution.objective)
+    # As in scikit-learn, a closed form counts as one iteration.
+    estimator.n_iter_ = max(int(solution.iterations), 1)
+    estimator.converged_ = bool(solution.converged)
+    if not solution.converged:
+        warnings.warn(
+            f"{type(estimator).__name__} did not converge in {solution.iterations} iterations. "
+            "Raise max_iter or tol, or scale the features.",
+            ConvergenceWarning,
+            stacklevel=5,
+        )

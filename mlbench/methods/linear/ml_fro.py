@@ -1,0 +1,112 @@
+"""ML-Fro: a linear predictor with a Frobenius penalty."""
+
+from typing import ClassVar
+
+from mlbench.methods.constraints import NON_NEGATIVE, Seed
+from mlbench.methods.linear.base import LinearClassifier
+from mlbench.methods.linear.ranges import RIDGE_PATH
+from mlbench.methods.linear.solving import Solved, is_direct, solve_each_label
+from mlbench.methods.rows import TrainingRows
+from mlbench.solvers.ridge_path import RidgePath
+
+
+class MLFro(LinearClassifier):
+    """A linear predictor that minimises the mean loss plus C‖W‖²_F.
+
+    With the squared loss, it is scikit-learn's `Ridge(alpha=n_samples * C)`.
+
+    Parameters
+    ----------
+    C : float, default=0.001
+        The weight of the penalty.
+    loss : {"squared", "squared-hinge", "logistic"}, default="squared"
+        The loss. `predict` cuts the scores at 0.5 with the squared loss, and at 0 with the others.
+    ridge : float, default=0.0
+        The weight of an added penalty ‖W‖²_F.
+    kernel : {"linear", "rbf"}, default="linear"
+        "rbf" replaces X by features of the kernel exp(−γ‖x − x′‖²).
+    gamma : float or None, default=None
+        The kernel's γ. None means one over the mean squared distance between rows.
+    landmarks : int or None, default=None
+        How many rows the kernel is expanded on, at most 6000. None means all of up to 5000 rows,
+        and 3000 of more.
+    tol : float or None, default=None
+        The solver stops when an iteration lowers the objective by less than this share of it. None
+        means 1e-9 where the squared loss is solved directly, and 1e-6 elsewhere.
+    max_iter : int, default=2000
+        The solver stops, and warns, after this many iterations.
+    random_state : int, RandomState or None, default=0
+        Seeds the choice of landmarks.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_labels, n_features)
+        Wᵀ. It is absent with a kernel.
+    intercept_ : ndarray of shape (n_labels,)
+        b, which is never penalised.
+    dual_coef_ : ndarray of shape (n_labels, n_landmarks)
+        With a kernel, the scores are K(X, landmarks_)·dual_coef_ᵀ + b.
+    landmarks_ : ndarray or sparse matrix of shape (n_landmarks, n_features)
+        With a kernel, the rows that it is expanded on.
+    gamma_ : float
+        With a kernel, the γ that was used.
+    objective_ : float
+        The objective that the solver reached.
+    n_iter_ : int
+        Its number of iterations.
+    converged_ : bool
+        Whether it met its tolerance.
+    n_features_in_, n_labels_ : int
+        The numbers of features and of labels.
+    classes_ : ndarray
+        The labels' positions, or else the two classes of a vector y.
+
+    Examples
+    --------
+    >>> from mlbench import MLFro
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]] * 5
+    >>> Y = [[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 1]] * 5
+    >>> model = MLFro(C=0.01).fit(X, Y)
+    >>> model.predict([[1, 0], [0, 1]])
+    array([[1, 0, 1],
+           [0, 1, 1]])
+    """
+
+    revision = 1
+    param_constraints: ClassVar = {"C": NON_NEGATIVE}
+    search_space: ClassVar = {"C": RIDGE_PATH}
+
+    def __init__(
+        self,
+        C: float = 0.001,
+        *,
+        loss: str = "squared",
+        ridge: float = 0.0,
+        kernel: str = "linear",
+        gamma: float | None = None,
+        landmarks: int | None = None,
+        tol: float | None = None,
+        max_iter: int = 2000,
+        random_state: Seed = 0,
+    ) -> None:
+        self.C = C
+        self.loss = loss
+        self.ridge = ridge
+        self.kernel = kernel
+        self.gamma = gamma
+        self.landmarks = landmarks
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def solve(self, rows: TrainingRows, draft: bool) -> Solved:
+        C = self.C + self.ridge
+        if not is_direct(self, rows):
+            return solve_each_label(rows, self.loss, C, self.tol, self.max_iter, draft)
+        path = rows.cached(_ridge_path)
+        solution = path.solve(C) if draft else path.solve_once(C)
+        return solution, path.weights
+
+
+def _ridge_path(rows: TrainingRows) -> RidgePath:
+    return RidgePath(rows.X, rows.Y)
