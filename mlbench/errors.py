@@ -5,11 +5,27 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """Input that the user can correct. The message names the cause and the remedy."""
+    """Input that the user can correct. The message names the cause and the remedy.
+
+    It is a ValueError. On the command line, it is the message that comes with exit status 2.
+
+    Examples
+    --------
+    >>> import mlbench
+    >>> try:
+    ...     mlbench.run("prior", "digits-few", folds=1)
+    ... except mlbench.InputError as error:
+    ...     print(error)
+    folds: there must be 2 folds or more. Leave it out to use the published split.
+    """
 
 
 class TooLargeError(InputError):
     """The data is past a method's stated limit. A run that meets this is recorded as skipped."""
+
+
+class IncompleteError(Exception):
+    """Work that was rightly asked for failed, as a download can. A command exits with 1."""
 
 
 class NewerFormatError(InputError):

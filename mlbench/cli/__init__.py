@@ -19,7 +19,7 @@ from mlbench.cli.predict import predict
 from mlbench.cli.report import report
 from mlbench.cli.reproduce import reproduce
 from mlbench.cli.run import run
-from mlbench.errors import InputError, unknown_name
+from mlbench.errors import IncompleteError, InputError, unknown_name
 from mlbench.wording import speaking
 
 
@@ -37,6 +37,8 @@ class _Group(click.Group):
         except InputError as error:
             # A name from a file must not drive the terminal.
             raise _BadInput(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", str(error))) from None
+        except IncompleteError as error:
+            raise click.ClickException(str(error)) from None
         except KeyboardInterrupt:
             click.echo("\nInterrupted. Finished downloads and runs are kept.", err=True)
             ctx.exit(130)
@@ -45,7 +47,7 @@ class _Group(click.Group):
                 raise  # click ends quietly when the reader has gone
             place = f"{error.filename}: " if error.filename else ""
             full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-            advice = " Finished work is kept: make room, and repeat the command." * full
+            advice = " Finished work is kept: make room, and repeat the command." if full else ""
             raise _BadInput(f"{place}{error.strerror or error}.{advice}") from None
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:

@@ -1,15 +1,10 @@
 """From a command's names and flags to its datasets."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
-
-import click
+from typing import Any
 
 from mlbench.cli.options import Files
 from mlbench.errors import InputError
-
-if TYPE_CHECKING:
-    from mlbench.datasets import Dataset
 
 
 def entry_arguments(names: Sequence[str], files: Files) -> list[dict[str, Any]]:
@@ -28,13 +23,3 @@ def entry_arguments(names: Sequence[str], files: Files) -> list[dict[str, Any]]:
         )
     for_paths = {"reading": reading, "test": files.test}
     return [{"source": name} | (for_paths if name in paths else {}) for name in names]
-
-
-def load_one(name: str, mirror: str | None, files: Files | None = None) -> "Dataset":
-    from mlbench.api.datasets import fetch_missing, load_telling
-    from mlbench.runs.entry import DatasetEntry
-
-    (arguments,) = entry_arguments([name], files or Files())
-    if fetch_missing([name], mirror):
-        raise click.ClickException(f"Could not fetch {name}.")
-    return load_telling(DatasetEntry(**arguments))

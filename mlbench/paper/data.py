@@ -55,7 +55,7 @@ def among(names: list[str]) -> AtHand:
         others = sorted(name for name in names if name.startswith(f"{dataset}:"))
         found = next((name for name in (*preferred, *others, dataset) if name in names), None)
         if found is None:
-            photographs = " --images PHOTOGRAPHS" * (dataset == "corel5k")
+            photographs = " --images PHOTOGRAPHS" if dataset == "corel5k" else ""
             missing[dataset] = f"mlbench features {dataset}{photographs} --model vgg16"
             continue
         images.append(found)

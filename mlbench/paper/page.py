@@ -43,7 +43,7 @@ def make(name: str, study: Study, out: Path) -> Artefact:
     try:
         artefact = ARTEFACTS[name][1](study)
     except NotRunError as cause:
-        return Artefact(notes=["Not run. " * ("not run" not in str(cause)) + str(cause)])
+        return Artefact(notes=[str(cause) if "not run" in str(cause) else f"Not run. {cause}"])
     for file, figure in artefact.figures.items():
         save_figure(figure, out / "figures" / file, dpi=150)
     if artefact.private:
@@ -58,9 +58,8 @@ def page(made: dict[str, Artefact], introduction: Sequence[str]) -> str:
         parts.append(f"## {title}")
         parts += [f"![{title}](figures/{file})" for file in artefact.figures]
         parts += [to_markdown(table).rstrip() for table in artefact.tables]
-        parts += ["\n".join(f"- {escape_markdown(note)}" for note in artefact.notes)] * bool(
-            artefact.notes
-        )
+        if artefact.notes:
+            parts.append("\n".join(f"- {escape_markdown(note)}" for note in artefact.notes))
     return "\n\n".join(parts) + "\n"
 
 

@@ -165,7 +165,8 @@ def _quicker(method: str) -> list[str]:
         "max-margin": ["regression_ridge=0.01", "logistic_ridge=0.001", "balance=1"],
         "adml": ["C=1", "epsilon=1"],
     }.get(name, [])
-    small += ["max_iter=50"] * ("loss=" in given)
+    if "loss=" in given:
+        small.append("max_iter=50")
     return [setting for setting in small if setting.partition("=")[0] + "=" not in given]
 
 
@@ -187,7 +188,7 @@ def at_edges(runs: Sequence[Record]) -> list[str]:
     for protocol, own in group_by(found, lambda run: run.protocol).items():
         by_method = group_by(cells(own), itemgetter(1))
         counts = (
-            name + f" ({counted(len(each), 'dataset')})" * several
+            f"{name} ({counted(len(each), 'dataset')})" if several else name
             for name, each in by_method.items()
         )
         notes.append(

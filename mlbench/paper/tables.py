@@ -63,7 +63,7 @@ def losses_and_norms(study: Study) -> Artefact:
 
 def _notes(runs: Sequence[Record], rows: int) -> list[str]:
     lacking = rows - len(cells(runs))
-    gaps = [f"{lacking} of the {rows} rows were not run, and have dashes."] * bool(lacking)
+    gaps = [f"{lacking} of the {rows} rows were not run, and have dashes."] if lacking else []
     return [*gaps, *caveats(runs), *at_edges(runs)]
 
 

@@ -20,6 +20,7 @@ from mlbench.runs.identity import library_versions
 from mlbench.runs.predictions import pack_predictions, predictions_path
 from mlbench.runs.record import EXTERNAL, Record, timestamp
 from mlbench.runs.store import record_path, save_record
+from mlbench.wording import option
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,14 @@ class Truth:
     def aligned(self, matrix: LabelMatrix, values: Array, notes: list[str]) -> Array:
         """Put the rows and columns in the truth's order: by name, where both have names."""
         if values.shape != self.labels.shape:
-            turned = " It seems to be transposed." * (values.shape == self.labels.shape[::-1])
+            turned = (
+                " It seems to be transposed." if values.shape == self.labels.shape[::-1] else ""
+            )
             raise InputError(
                 f"{matrix.source}: it is {values.shape[0]} × {values.shape[1]}, but the truth has "
                 f"{len(self.labels)} rows and {self.labels.shape[1]} labels.{turned} Give a row "
-                "for each test row and a column for each label; --drop leaves out an identifier."
+                f"for each test row and a column for each label; {option('drop')} leaves out an "
+                "identifier."
             )
         places = {name: at for at, name in enumerate(matrix.row_names or ())}
         if self.row_names and len(places) == len(values) and places.keys() == set(self.row_names):
@@ -105,11 +109,13 @@ class Submission:
         if threshold is None and scores.min() >= 0 and scores.max() <= 1:
             threshold = 0.5
             self.notes.append(
-                "The scores lie in [0, 1], so those above 0.5 are the predictions (--threshold)."
+                "The scores lie in [0, 1], so those above 0.5 are the predictions "
+                f"({option('threshold')})."
             )
         if threshold is None:
             self.notes.append(
-                "For the F1 metrics and Hamming loss, give --threshold or --predictions."
+                f"For the F1 metrics and Hamming loss, give {option('threshold')} or "
+                f"{option('predictions')}."
             )
         else:
             self.predictions, self.threshold = scores > threshold, threshold

@@ -13,6 +13,7 @@ from mlbench.io.npz import read_arrays
 from mlbench.io.sources import Source
 from mlbench.metrics.registry import PRIMARY_METRIC, SET_METRICS
 from mlbench.runs.record import Record
+from mlbench.wording import option
 
 FORMAT_VERSION = 1
 
@@ -41,7 +42,8 @@ def load_output(record: Record, metric: str) -> tuple[Array, Array]:
     path = record.path and predictions_path(record.path)
     if path is None or not path.is_file():
         raise InputError(
-            f"{record.label} has no stored predictions. Run it with --save-predictions."
+            f"{record.label} has no stored predictions. Run it with "
+            f"{option('save-predictions', True)}."
         )
     wanted = [f"predictions.{metric}", "predictions"] if metric in SET_METRICS else ["scores"]
     arrays = read_arrays(Source.of_file(path), {"format_version", "truth", *wanted}.__contains__)
