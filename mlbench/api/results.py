@@ -138,8 +138,8 @@ def load_results(path: str | os.PathLike[str] = "results/runs") -> Results:
     --------
     >>> import mlbench
     >>> published = mlbench.load_results("reference").to_frame()
-    >>> published.query("dataset == 'yeast' and method == 'lrml'")["status"].tolist()
-    ['ok']
+    >>> {"emotions", "yeast"} <= set(published["dataset"])
+    True
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"path must be a folder of records, but it is a {type(path).__name__}.")

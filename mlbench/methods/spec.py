@@ -189,13 +189,14 @@ def _parse_one(
         alias or _spell(name, given), specification, method, fixed, opened, candidates
     )
     try:
-        _check(spec, alone)
+        check_spec(spec, alone)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     return spec
 
 
-def _check(spec: MethodSpec, alone: bool) -> None:
+def check_spec(spec: MethodSpec, alone: bool = False) -> None:
+    """Check the settings and the search space; with `alone`, only each value by itself."""
     for estimator in spec.variants():
         if alone:
             check_each_param(estimator)

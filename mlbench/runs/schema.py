@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -83,7 +83,7 @@ def _threshold(value: Any) -> str | float:
     if isinstance(value, str) and value in THRESHOLD_RULES:
         return value
     try:
-        number = float(value if isinstance(value, Real) and value is not True else str(value))
+        number = float(str(value))
     except ValueError:
         raise unknown_name("threshold", str(value), [*THRESHOLD_RULES, "a number"]) from None
     if not math.isfinite(number):

@@ -1,10 +1,11 @@
 """Methods that Python gives as classes and instances, and not as text."""
 
 import inspect
+import io
 import pickle
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import cloudpickle
@@ -16,11 +17,12 @@ from mlbench.methods.own.code import installed_versions, is_covered, is_installe
 from mlbench.methods.own.fingerprint import Fingerprint, import_home, is_users
 from mlbench.methods.own.loading import EstimatorSource
 from mlbench.methods.own.method import OwnMethod
-from mlbench.methods.registry import METHODS
-from mlbench.methods.spec import MethodSpec, parse_methods, without_repeats
+from mlbench.methods.registry import built_in_name
+from mlbench.methods.spec import MethodSpec, check_spec, parse_methods, without_repeats
 from mlbench.wording import option
 
 _PLAIN = bool | int | float | str | None
+_CACHED_FUNCTION = type(lru_cache(print))
 
 
 class EstimatorObject(OwnMethod):
@@ -50,7 +52,13 @@ class EstimatorObject(OwnMethod):
 
     @cached_property
     def source(self) -> EstimatorSource:
-        return pickle.loads(self._pickled)
+        try:
+            return pickle.loads(self._pickled)
+        except Exception as error:  # a user's object can raise anything
+            raise InputError(
+                f"It cannot be rebuilt in a worker process ({type(error).__name__}: {error}). "
+                "Define it in a module, or run it in-process."
+            ) from None
 
     @property
     def uses_mlbench(self) -> bool:
@@ -60,9 +68,24 @@ class EstimatorObject(OwnMethod):
         return super().code_hashes() | self._fingerprints
 
 
+class _Pickler(cloudpickle.Pickler):
+    """cloudpickle sends a cached function by name, which a worker cannot find in a notebook."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, _CACHED_FUNCTION) and import_home(value) is None:
+            return _cached, (value.__wrapped__, value.cache_parameters())
+        return super().reducer_override(value)
+
+
+def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    return lru_cache(**parameters)(function)
+
+
 def _pickled(source: EstimatorSource) -> bytes:
+    stream = io.BytesIO()
     try:
-        return cloudpickle.dumps(source)
+        _Pickler(stream).dump(source)
+        return stream.getvalue()
     except Exception as error:  # a user's object can raise anything
         raise InputError(
             f"{source.reference} cannot be sent to a worker process ({type(error).__name__}: "
@@ -125,9 +148,8 @@ def _spec_of_object(target: Any, name: str | None, in_process: bool) -> MethodSp
     settings = [f"{key}={value}" for key, value in fixed.items()]
     is_plain = len(fixed) == len(changed) and own_space is None
 
-    ours = {method.estimator: known for known, method in METHODS.items()}
-    if kind in ours and is_plain:
-        return parse_methods([ours[kind]], settings)[0]
+    if is_plain and (ours := built_in_name(kind)):
+        return parse_methods([ours], settings)[0]
     if is_instance:
         target = clone(target)  # what it has learnt is no part of the method
         if own_space is not None:
@@ -139,7 +161,7 @@ def _spec_of_object(target: Any, name: str | None, in_process: bool) -> MethodSp
     method = EstimatorObject(source, None if in_files else f"<{name}>", in_process)
     spec = MethodSpec(name, f"{source.reference}{suffix}", method, fixed)
     try:
-        spec.search_space()
+        check_spec(spec)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     return spec
