@@ -41,7 +41,8 @@ def sample():
 
 def test_every_method_has_a_sample():
     headers = (json.loads(np.load(path)["header"].tobytes()) for path in STORED.rglob("*.model"))
-    assert {header["estimator"] for header in headers} == set(METHODS)
+    estimators = [header["estimator"] for header in headers]
+    assert {each if isinstance(each, str) else each["kind"] for each in estimators} == set(METHODS)
 
 
 def test_the_experiment_file_plans_the_stored_runs_and_they_serve_as_a_baseline(mlbench):
@@ -86,4 +87,5 @@ def test_a_file_from_a_newer_version_asks_for_an_upgrade(mlbench, pattern, comma
             np.savez(stream, **arrays)
     message = mlbench(*command.replace("FILE", str(path)).split(), status=2).stderr
     assert path.name in message
-    assert "format version 99, but this mlbench reads up to 1. Upgrade mlbench." in message
+    newest = 2 if path.suffix == ".model" else 1
+    assert f"format version 99, but this mlbench reads up to {newest}. Upgrade mlbench." in message

@@ -8,7 +8,7 @@ from mlbench.api.progress import progress_bar, tell
 from mlbench.datasets import download
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.loading import entry_to_fetch
-from mlbench.datasets.registry import Entry
+from mlbench.datasets.registry import CatalogueEntry
 from mlbench.runs.entry import DatasetEntry
 
 
@@ -31,7 +31,7 @@ def fetch_missing(
     return failed
 
 
-def fetch_with_bar(entry: Entry, mirror: str | None, images: bool = False) -> bool:
+def fetch_with_bar(entry: CatalogueEntry, mirror: str | None, images: bool = False) -> bool:
     with progress_bar(DownloadColumn()) as bar:
         task = bar.add_task(entry.name, total=None)
         return download.fetch(

@@ -35,6 +35,13 @@ from mlbench.errors import InputError
 @click.option(
     "--out", type=click.Path(path_type=Path, dir_okay=False), help="Write here.  [default: print]"
 )
+@click.option(
+    "--trust",
+    "trusted",
+    metavar="MODULE:CLASS",
+    multiple=True,
+    help="An estimator class of your own that the model may import. Repeats.",
+)
 @header_option
 @decimal_option
 @click.option(
@@ -51,6 +58,7 @@ def predict(
     id_column: str | None,
     batch_size: int | None,
     out: Path | None,
+    trusted: tuple[str, ...],
     header: bool | None,
     decimal: str | None,
     output_format: str | None,
@@ -71,10 +79,10 @@ def predict(
         raise InputError("Give --top-k or --scores, not both.")
     if out and out.resolve() in (Path(data).resolve(), model_file.resolve()):
         raise InputError(f"--out {out} would overwrite the input. Give another name.")
-    model = load_model(model_file)
+    model = load_model(model_file, trusted=trusted)
     rows = read_new_rows(
         data,
-        model.feature_names,
+        model.schema,
         len(model.label_names),
         Reading(header=header, decimal=decimal),
         id_column,

@@ -5,13 +5,14 @@ content is the same on every machine.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from mlbench.arrays import Array, canonical
-from mlbench.datasets.dataset import LABEL_DTYPE, Dataset
+from mlbench.arrays import Array
+from mlbench.datasets.dataset import Dataset
+from mlbench.datasets.formats.assembly import assemble
 
 Half = tuple[Array, Array]
 TEST_ROWS = 600
@@ -109,19 +110,10 @@ BUILTIN = {
 
 
 def make_builtin(name: str) -> Dataset:
+    """Generate the built-in dataset of this name."""
     return generated(name, *BUILTIN[name].make())
 
 
 def generated(name: str, train: Half, test: Half) -> Dataset:
-    (X_train, Y_train), (X_test, Y_test) = train, test
-    return Dataset(
-        name=name,
-        X_train=canonical(X_train),
-        Y_train=Y_train.astype(LABEL_DTYPE),
-        X_test=canonical(X_test),
-        Y_test=Y_test.astype(LABEL_DTYPE),
-        label_names=tuple(str(label) for label in range(Y_train.shape[1])),
-        feature_names=tuple(f"x{feature}" for feature in range(X_train.shape[1])),
-        n_attributes=X_train.shape[1],
-        generated=True,
-    )
+    """Make a dataset of synthetic training and test rows."""
+    return replace(assemble([], [train, test]), name=name, generated=True)

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
 from mlbench.datasets.schema import FeatureTable, Schema
+from mlbench.errors import InputError
 
 # Wide enough for Y.T @ Y to count co-occurrences without overflow.
 LABEL_DTYPE = np.int32
@@ -166,6 +167,13 @@ class Dataset:
                     digest.update(np.asarray(integers, dtype="<i8").tobytes())
                 digest.update(stored.data.astype("<f8").tobytes())
         return digest.hexdigest()
+
+
+def checked_name(name: object) -> str:
+    """Return a name that the user gave a dataset, or refuse what cannot be one."""
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(f'A dataset\'s name is some text, as in name="mine", and not {name!r}.')
+    return name
 
 
 def of_tables(tables: Sequence[FeatureTable], labels: Sequence[Array], **fields: Any) -> Dataset:

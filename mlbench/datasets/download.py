@@ -12,10 +12,11 @@ from urllib.request import url2pathname
 from filelock import FileLock
 
 from mlbench.datasets.cache import data_folder
-from mlbench.datasets.registry import Entry, RemoteFile
+from mlbench.datasets.registry import CatalogueEntry, RemoteFile
 from mlbench.datasets.verification import content_fault, expected_hash, record_hash, record_of
 from mlbench.errors import InputError
 from mlbench.io.files import expand_home, file_sha256, write_atomically
+from mlbench.wording import dialect, option
 
 TIMEOUT_SECONDS = 30.0
 RETRY_PAUSES = (1.0, 3.0)
@@ -36,21 +37,24 @@ class _Failure(Exception):
         self.retry = retry
 
 
-def local_path(entry: Entry, file: RemoteFile) -> Path:
+def local_path(entry: CatalogueEntry, file: RemoteFile) -> Path:
     return data_folder() / entry.name / file.name
 
 
-def is_fetched(entry: Entry) -> bool:
+def is_fetched(entry: CatalogueEntry) -> bool:
     """Whether all the files are there, intact or not."""
     return all(local_path(entry, file).is_file() for file in entry.files.values())
 
 
-def is_intact(entry: Entry) -> bool:
+def is_intact(entry: CatalogueEntry) -> bool:
     return all(_is_verified(entry, file) for file in entry.files.values())
 
 
 def fetch(
-    entry: Entry, mirror: str | None = None, progress: Progress | None = None, images: bool = False
+    entry: CatalogueEntry,
+    mirror: str | None = None,
+    progress: Progress | None = None,
+    images: bool = False,
 ) -> bool:
     """Make sure that the dataset's files, or its images, are there and verified.
 
@@ -81,12 +85,12 @@ def fetch(
     return downloaded
 
 
-def _is_verified(entry: Entry, file: RemoteFile) -> bool:
+def _is_verified(entry: CatalogueEntry, file: RemoteFile) -> bool:
     path = local_path(entry, file)
     return path.is_file() and file_sha256(path) == expected_hash(file, path)
 
 
-def _adopt(entry: Entry, file: RemoteFile) -> bool:
+def _adopt(entry: CatalogueEntry, file: RemoteFile) -> bool:
     """Verify a file that was placed by hand and has no known hash."""
     path = local_path(entry, file)
     if not path.is_file() or expected_hash(file, path):
@@ -97,7 +101,7 @@ def _adopt(entry: Entry, file: RemoteFile) -> bool:
     return True
 
 
-def _source(entry: Entry, file: RemoteFile, mirror: str | None) -> str | Path:
+def _source(entry: CatalogueEntry, file: RemoteFile, mirror: str | None) -> str | Path:
     if not mirror:
         return file.url
     if mirror.lower().startswith(("http://", "https://")):
@@ -107,7 +111,7 @@ def _source(entry: Entry, file: RemoteFile, mirror: str | None) -> str | Path:
 
 
 def _download(
-    entry: Entry, file: RemoteFile, source: str | Path, report: Callable[[int], None]
+    entry: CatalogueEntry, file: RemoteFile, source: str | Path, report: Callable[[int], None]
 ) -> None:
     target = local_path(entry, file)
     for pause in (*RETRY_PAUSES, None):
@@ -118,9 +122,11 @@ def _download(
             if pause is None or not failure.retry or isinstance(source, Path):
                 damaged = f"{target} fails its checksum, and " if target.exists() else ""
                 needed = [file] if file is entry.images else entry.files.values()
+                # Only the commands have an option for a mirror.
+                flag = f"{option('mirror', 'DIR|URL')} or " if dialect() == "flags" else ""
                 raise FetchError(
                     f"{entry.name}: {damaged}could not get {source}: {failure}. "
-                    f"Name a mirror that holds {entry.name}/{file.name} with --mirror DIR|URL or "
+                    f"Name a mirror that holds {entry.name}/{file.name} with {flag}"
                     f"MLBENCH_MIRROR, or put {', '.join(each.name for each in needed)} in "
                     f"{target.parent} by hand."
                 ) from None
@@ -128,7 +134,7 @@ def _download(
 
 
 def _copy_verified(
-    entry: Entry, file: RemoteFile, source: str | Path, report: Callable[[int], None]
+    entry: CatalogueEntry, file: RemoteFile, source: str | Path, report: Callable[[int], None]
 ) -> None:
     target = local_path(entry, file)
     digest, received, expected = hashlib.sha256(), 0, expected_hash(file, target)

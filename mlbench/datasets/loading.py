@@ -3,46 +3,116 @@
 import os
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mlbench.datasets.builtin import BUILTIN, make_builtin
 from mlbench.datasets.cache import read_cached
-from mlbench.datasets.dataset import Dataset
+from mlbench.datasets.dataset import Dataset, checked_name
 from mlbench.datasets.download import fetch, is_fetched, local_path
 from mlbench.datasets.formats.lear import DESCRIPTORS, parse_descriptors
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.images.store import stored_features
 from mlbench.datasets.paths import files_at, name_of, read_paths
-from mlbench.datasets.registry import Entry, registry, suites
+from mlbench.datasets.registry import CatalogueEntry, registry, suites
 from mlbench.errors import InputError, unknown_name
 from mlbench.io.files import expand_home
+from mlbench.wording import option
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Name = str | os.PathLike[str]
 
 
 def load_dataset(
-    name: Name,
+    source: "Name | pd.DataFrame | None" = None,
+    /,
     *,
-    test: Name | None = None,
+    name: Name | None = None,
+    test: "Name | pd.DataFrame | None" = None,
     labels: int | str | Sequence[str] | None = None,
     drop: str | Sequence[str] = (),
     header: bool | None = None,
     decimal: str | None = None,
 ) -> Dataset:
-    """Load a dataset by name, fetching it if need be, or from a file, a folder or an archive.
+    """Load a dataset by its name, from a file, a folder or an archive, or from a DataFrame.
 
-    A known name wins over a folder of the same name; write `./name` for the folder. The other
-    arguments say how a file is read, as the command line's flags of the same names do. Whatever a
-    reader had to assume is in the dataset's `notes`, and is given as a warning.
+    A named dataset is fetched if need be. Whatever a reader had to assume is in the dataset's
+    `notes`, and is given as a warning.
+
+    Parameters
+    ----------
+    source : str, path or DataFrame
+        What to load. A known name wins over a folder of the same name; write `./name` for the
+        folder. A DataFrame holds the features and the labels together.
+    name : str, default=None
+        The name under which the dataset's runs are recorded. The default is the source's own, or
+        "data" for a DataFrame. If there is no `source`, this is what is loaded.
+    test : str, path or DataFrame, default=None
+        The test rows that go with a training file, or with a training DataFrame.
+    labels : int, str or sequence of str, default=None
+        A table's labels: their names, a count, "first:N", "last:N", "prefix:TEXT", or
+        "tags:COLUMN" for one column of tags. A DataFrame's tags may be text or lists.
+    drop : str or sequence of str, default=()
+        The columns to leave out.
+    header : bool, default=None
+        Whether a file's first row names its columns. The default is to tell from its values.
+    decimal : {"point", "comma"}, default=None
+        The decimal mark of numbers that are text. The default is to tell from the values.
+
+    Returns
+    -------
+    Dataset
+        The features, with their types, and the labels.
+
+    Raises
+    ------
+    InputError
+        If the source cannot be found or read, or is ambiguous.
+
+    Examples
+    --------
+    >>> import mlbench
+    >>> import pandas as pd
+    >>> mlbench.load_dataset("digits-few")
+    <generated Dataset 'digits-few': 150 + 600 rows, 64 features, 10 labels>
+    >>> frame = pd.DataFrame({"hours": [1.5, 4, 2], "tags": [["bug"], ["bug", "ui"], []]})
+    >>> mlbench.load_dataset(frame, labels="tags:tags", name="tickets").label_names
+    ('bug', 'ui')
     """
-    data = load(name, Reading.of(labels, drop, header, decimal), test)
+    if source is None:
+        source, name = name, None
+    reading = Reading.of(labels, drop, header, decimal)
+    if isinstance(source, str | os.PathLike) and isinstance(test, str | os.PathLike | None):
+        data = load(source, reading, test)
+    else:
+        data = replace(_read_frames(source, test, reading), name="data")
+    if name is not None:
+        data = replace(data, name=checked_name(name))
     for note in data.notes:
         warnings.warn(note, stacklevel=2)
     return data
 
 
+def _read_frames(train: object, test: object, reading: Reading) -> Dataset:
+    import pandas as pd  # slow to import, and a named dataset does not need it
+
+    from mlbench.datasets.formats.frames import read_frames
+
+    if not isinstance(train, str | os.PathLike | pd.DataFrame):
+        raise InputError(
+            f"load_dataset takes a name, a path or a DataFrame, and not {type(train).__name__}. "
+            "For matrices, use Dataset.from_arrays."
+        )
+    if not isinstance(train, pd.DataFrame) or not isinstance(test, pd.DataFrame | None):
+        raise InputError("The training rows and test= must both be paths, or both DataFrames.")
+    return read_frames(train, test, reading)
+
+
 def load(name: Name, reading: Reading | None = None, test: Name | None = None) -> Dataset:
+    """Load a dataset by its name or its path, and leave it to the caller to show its notes."""
     reading = reading or Reading()
     if not isinstance(name, str) or is_path(name):
         path, descriptors = _locate(os.fspath(name))
@@ -50,7 +120,9 @@ def load(name: Name, reading: Reading | None = None, test: Name | None = None) -
         return _read(name_of(path), path, test_path, reading, descriptors)
     reading.refuse_all_but(name, "a dataset that has a name")
     if test is not None:
-        raise InputError(f"{name}: --test goes with the path of a training file. Leave it out.")
+        raise InputError(
+            f"{name}: {option('test')} goes with the path of a training file. Leave it out."
+        )
     if name in BUILTIN:
         return make_builtin(name)
     if name in stored_features():
@@ -62,22 +134,25 @@ def load(name: Name, reading: Reading | None = None, test: Name | None = None) -
 
 
 def is_path(text: str) -> bool:
-    """Whether the text is none of the names that mlbench knows."""
+    """Return whether the text is none of the names that mlbench knows."""
     known = text in BUILTIN or text.partition(":")[0] in registry() or text in suites()
     return not known and text not in stored_features()
 
 
-def entry_to_fetch(name: str) -> Entry | None:
+def entry_to_fetch(name: str) -> CatalogueEntry | None:
+    """Return the catalogue's entry for this name, if it is a dataset to download."""
     entry = registry().get(name.partition(":")[0])
     return entry if entry and entry.files and name not in stored_features() else None
 
 
 def needs_fetching(name: str) -> bool:
+    """Return whether the name is that of a dataset which has yet to be downloaded."""
     entry = entry_to_fetch(name)
     return entry is not None and not is_fetched(entry)
 
 
 def fetched_names() -> list[str]:
+    """Return the names of the datasets that have been downloaded."""
     return [name for name, entry in registry().items() if entry.files and is_fetched(entry)]
 
 
@@ -98,7 +173,7 @@ def expand_names(texts: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _read_entry(entry: Entry, descriptors: tuple[str, ...] | None) -> Dataset:
+def _read_entry(entry: CatalogueEntry, descriptors: tuple[str, ...] | None) -> Dataset:
     if entry.path is not None:
         test = entry.test and _existing(str(entry.test))
         return _read(entry.name, _existing(str(entry.path)), test, entry.reading, descriptors)
@@ -118,7 +193,9 @@ def _read(
 ) -> Dataset:
     files = files or files_at(path)
     if test is not None and not test.is_file():
-        raise InputError(f"{test}: --test takes a file. A folder with both halves is given alone.")
+        raise InputError(
+            f"{test}: {option('test')} takes a file. Give a folder with both halves alone."
+        )
     if descriptors:
         name += f":{'all' if descriptors == DESCRIPTORS else '+'.join(descriptors)}"
     return read_cached(

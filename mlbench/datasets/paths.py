@@ -6,11 +6,13 @@ from pathlib import Path, PurePosixPath
 
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats import lear
+from mlbench.datasets.formats.columns import first_few
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.recognition import read_files, recognise
 from mlbench.errors import InputError
 from mlbench.io import archives, limits
 from mlbench.io.sources import Source, plain_name
+from mlbench.wording import option
 
 _NOT_DATA = re.compile(
     r"(readme|licen[cs]e|copying|changelog|thumbs\.db|desktop\.ini).*"
@@ -21,6 +23,7 @@ _VALIDATION = re.compile(r"(?<![a-z])(val|valid|validation|dev)(?![a-z])", re.IG
 
 
 def name_of(path: Path) -> str:
+    """Return the name that the dataset at this path is given."""
     if path.is_dir():
         return path.resolve().name
     return PurePosixPath(plain_name(path.name)).stem or path.name
@@ -59,7 +62,9 @@ def read_paths(
     if any(lear.is_dictionary(each.name) for each in sources):
         reading.refuse_all_but(where, "a LEAR dataset")
         if test is not None:
-            raise InputError(f"{where}: a LEAR dataset has its own test half. Leave out --test.")
+            raise InputError(
+                f"{where}: a LEAR dataset has its own test half. Leave out {option('test')}."
+            )
         return lear.Lear(where, sources).dataset(descriptors)
     if descriptors:
         raise InputError(f"{where}: only a LEAR dataset has descriptors to choose from.")
@@ -67,7 +72,9 @@ def read_paths(
     if test is not None:
         data += data_and_xml(str(test), open_all([test]), [test])[0]
         if len(data) > 2:
-            raise InputError(f"{where}: with --test, give one training file and one test file.")
+            raise InputError(
+                f"{where}: with {option('test')}, give one training file and one test file."
+            )
     return read_files(data, xml, reading)
 
 
@@ -100,6 +107,7 @@ def _members(archive: Source, descriptors: Collection[str]) -> list[Source]:
 def data_and_xml(
     where: str, sources: Sequence[Source], files: Sequence[Path]
 ) -> tuple[list[Source], list[Source]]:
+    """Return the training source and any test source, and then the XML files beside them."""
     xml = [each for each in sources if _is_xml(each.name)]
     if len(sources) - len(xml) == 1 and sources[0].label == str(files[0]):
         return [sources[0]], xml
@@ -132,8 +140,8 @@ def _data_names(where: str, names: Collection[str]) -> list[str]:
         return [*train, *test]
     if len(data) == 1:
         return data
-    listed = f" ({', '.join(data[:5])}{', ...' * (len(data) > 5)})" if data else ""
+    listed = f" ({first_few(data)})" if data else ""
     raise InputError(
         f"{where}: found {len(data)} data files{listed}. Keep one, or a pair with train and test "
-        "in their names; or give one file's path, and any other's with --test."
+        f"in their names; or give one file's path, and any other's with {option('test')}."
     )

@@ -26,7 +26,7 @@ class RemoteFile:
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogueEntry:
     """A dataset to download, with `files` by role; or one at a local `path` and `test`.
 
     The roles are labels, train and test, or archive alone for a LEAR dataset. Datasets of one
@@ -48,11 +48,11 @@ class Entry:
 
 @dataclass(frozen=True)
 class _Registry:
-    entries: dict[str, Entry]
+    entries: dict[str, CatalogueEntry]
     suites: dict[str, list[str]]
 
 
-def registry() -> dict[str, Entry]:
+def registry() -> dict[str, CatalogueEntry]:
     return _current().entries
 
 
@@ -110,9 +110,9 @@ def _with_users(path: Path, _content: bytes) -> _Registry:
     return _Registry(ours.entries | entries, ours.suites | listed["suites"])
 
 
-def _entry(name: str, listed: dict[str, Any], folder: Path) -> Entry:
+def _entry(name: str, listed: dict[str, Any], folder: Path) -> CatalogueEntry:
     labels = listed.get("labels")
-    return Entry(
+    return CatalogueEntry(
         name=name,
         suite=listed.get("suite"),
         domain=listed.get("domain"),

@@ -1,8 +1,9 @@
 """Feature columns and their types, as the user has them."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -33,6 +34,17 @@ class Schema:
     names: tuple[str, ...]
     categories: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
 
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Schema":
+        """Rebuild a schema from what `to_json` gave."""
+        categories = {int(at): tuple(map(str, each)) for at, each in stored["categories"].items()}
+        return cls(tuple(map(str, stored["names"])), categories)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the schema in the types that JSON has."""
+        categories = {str(at): list(values) for at, values in self.categories.items()}
+        return {"names": list(self.names), "categories": categories}
+
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
         """The names of the columns after one-hot encoding."""
@@ -53,6 +65,16 @@ class Schema:
         if position not in self.categories:
             return [name]
         return [f"{name}={value}" for value in self.categories[position]]
+
+    def with_encoded(self, positions: Container[int]) -> "Schema":
+        """Return the schema of a table in which these columns are already one-hot encoded."""
+        names: list[str] = []
+        categories = {}
+        for at, name in enumerate(self.names):
+            if at in self.categories and at not in positions:
+                categories[len(names)] = self.categories[at]
+            names += self.encoded_names(at) if at in positions else [name]
+        return Schema(tuple(names), categories)
 
 
 @dataclass(frozen=True, eq=False)

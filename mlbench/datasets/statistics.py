@@ -8,6 +8,7 @@ from scipy import sparse
 
 from mlbench.arrays import Matrix
 from mlbench.datasets.dataset import Dataset, parts
+from mlbench.datasets.formats.columns import first_few
 from mlbench.errors import counted
 
 
@@ -55,7 +56,7 @@ def concerns(data: Dataset, repeated_test_rows: int | None) -> list[str]:
     found = []
     absent = [data.label_names[at] for at in np.flatnonzero(~data.Y_train.any(axis=0))]
     if absent:
-        listed = ", ".join(absent[:5]) + ", ..." * (len(absent) > 5)
+        listed = first_few(absent)
         found.append(
             f"the training rows lack {counted(len(absent), 'label')} ({listed}), which no method "
             "can then learn."

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mlbench.datasets.formats.lear import Lear, shape_mismatch
 from mlbench.datasets.paths import open_all
-from mlbench.datasets.registry import Entry, RemoteFile
+from mlbench.datasets.registry import CatalogueEntry, RemoteFile
 from mlbench.errors import InputError
 from mlbench.io import archives
 from mlbench.io.files import write_atomically
@@ -29,7 +29,7 @@ def record_hash(path: Path, sha256: str) -> None:
         stream.write(f"{sha256}  {path.name}\n".encode())
 
 
-def content_fault(entry: Entry, file: RemoteFile, path: Path) -> str | None:
+def content_fault(entry: CatalogueEntry, file: RemoteFile, path: Path) -> str | None:
     """Check an archive that has no known hash: it must be whole, and have the dataset's shape."""
     try:
         if not archives.is_archive(source := Source.of_file(path)):

@@ -21,7 +21,7 @@ Row = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
-class Rows:
+class DelimitedRows:
     """`sample` is the start of `all`. Both begin with the header, if there is one.
 
     `empty_lines` gathers the lines of nothing but separators, as `all` passes over them.
@@ -34,7 +34,7 @@ class Rows:
 
 
 def parse_rows(source: Source) -> tuple[str, Iterator[Row], list[int]]:
-    """Return the delimiter, the rows that hold something, and the list of `Rows.empty_lines`."""
+    """Return the delimiter, the rows that hold something, and the list of empty lines."""
     lines = source.text().split("\n")
     if declared := re.fullmatch(r'"?sep=(.)"?', lines[0], re.IGNORECASE):
         lines[0] = ""
@@ -43,7 +43,7 @@ def parse_rows(source: Source) -> tuple[str, Iterator[Row], list[int]]:
     return delimiter, _parse(source, lines, delimiter, empty_lines), empty_lines
 
 
-def read_rows(source: Source) -> Rows:
+def read_rows(source: Source) -> DelimitedRows:
     """Find the delimiter, and pass over blank lines and any title. All rows have one width."""
     delimiter, rows, empty_lines = parse_rows(source)
     sample = list(islice(rows, _SAMPLE_ROWS))
@@ -56,7 +56,9 @@ def read_rows(source: Source) -> Rows:
     if titles:
         source.note(f"the text above line {sample[titles][0]} was taken for a title.")
     sample = list(of_one_width(source, iter(sample[titles:]), width))
-    return Rows(delimiter, sample, chain(sample, of_one_width(source, rows, width)), empty_lines)
+    return DelimitedRows(
+        delimiter, sample, chain(sample, of_one_width(source, rows, width)), empty_lines
+    )
 
 
 def is_number(cell: str) -> bool:

@@ -78,12 +78,13 @@ def read_array(source: Source, name: str, content: bytes) -> Array | None:
         raise InputError(f"{source}: {name} is damaged ({error}). Save it again.") from None
 
 
-def take_csr(source: Source, name: str, arrays: dict[str, Any]) -> Matrix:
-    """Remove a CSR matrix's four parts from the arrays, and join them."""
+def take_csr(source: Source, name: str, arrays: dict[str, Any], dtype: Any = float) -> Matrix:
+    """Remove a CSR matrix's four parts from the arrays, and join them. None keeps its dtype."""
     data, indices, indptr, shape = (arrays.pop(f"{name}_{part}", None) for part in CSR_PARTS)
     try:
         require_within(source.label, f"the size of {name}", int(max(shape)), MAX_ROWS)
-        matrix = sparse.csr_matrix((data.astype(float), indices, indptr), tuple(shape), copy=True)
+        data = data.astype(dtype or data.dtype)
+        matrix = sparse.csr_matrix((data, indices, indptr), tuple(shape), copy=True)
         matrix.check_format()
     except InputError:
         raise

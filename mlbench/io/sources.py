@@ -55,7 +55,12 @@ class Source:
     def __str__(self) -> str:
         return self.label
 
+    def line(self, number: int) -> str:
+        """Name a line of the content, for a message."""
+        return f"line {number}"
+
     def note(self, text: str) -> None:
+        """Keep something that a reader had to assume, for the user to see."""
         self.notes.append(f"{PurePosixPath(self.name).name}: {text}")
 
     @contextmanager

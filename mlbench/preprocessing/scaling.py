@@ -1,80 +1,73 @@
-"""Imputation and feature scaling, learnt from training rows alone."""
+"""Standardising columns and normalising rows, and the choice between them."""
 
 import warnings
-from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler, normalize
 
-from mlbench.arrays import Array, Matrix, mostly_nonzero, to_dense
+from mlbench.arrays import Matrix, mostly_nonzero
+from mlbench.datasets.schema import Schema
+from mlbench.preprocessing.step import Scaling, Step
 
 
-@dataclass(frozen=True)
-class Scaling:
-    """Which steps to apply. `dense` says that most training values are not zero."""
+class ColumnScaler(Step):
+    """Give each column unit variance, in place, and zero mean too if the rows are dense.
 
-    columns: bool
-    rows: bool
-    dense: bool
+    Attributes
+    ----------
+    centres_ : ndarray of shape (n_features,) or None
+        The training means. It is None for sparse rows, which centring would fill in.
+    deviations_ : ndarray of shape (n_features,)
+        The training standard deviations, with 1 for a constant column.
 
-    @property
-    def name(self) -> str:
-        steps = ["columns"] * self.columns + ["rows"] * self.rows
-        return "+".join(steps) or "none"
-
-
-@dataclass(frozen=True)
-class Scaler:
-    """A Scaling with the column statistics of some training rows. `means` fill missing values."""
-
-    scaling: Scaling
-    means: Array
-    centres: Array | None = None
-    deviations: Array | None = None
+    Examples
+    --------
+    >>> ColumnScaler().fit_transform(np.array([[1.0], [5.0]])).ravel()
+    array([-1.,  1.])
+    """
 
     @classmethod
-    def fit(cls, scaling: Scaling, X_train: Matrix) -> "Scaler":
-        stored = _copied(X_train, scaling)
-        scaler = cls(scaling, _known_means(stored))
-        if not scaling.columns:
-            return scaler
-        # Centring would fill sparse data in, so there the columns are only divided.
-        columns = StandardScaler(with_mean=scaling.dense).fit(scaler._fill(stored))
-        return cls(scaling, scaler.means, columns.mean_ if scaling.dense else None, columns.scale_)
+    def for_run(cls, schema: Schema, scaling: Scaling) -> Self | None:
+        """Return the step if the scaling standardises columns."""
+        return cls() if scaling.columns else None
+
+    def fit(self, X: Matrix, y: None = None) -> Self:
+        """Learn the statistics of the training rows, and return the step."""
+        dense = not sparse.issparse(X)
+        fitted = StandardScaler(with_mean=dense).fit(X)
+        self.centres_ = fitted.mean_ if dense else None
+        self.deviations_ = fitted.scale_
+        return self
 
     def transform(self, X: Matrix) -> Matrix:
-        X = self._fill(_copied(X, self.scaling))
-        if self.centres is not None:
-            X -= self.centres
-            X /= self.deviations
-        elif self.deviations is not None:
-            X.data *= (1 / self.deviations)[X.indices]
-        return normalize(X, copy=False) if self.scaling.rows else X
-
-    def _fill(self, X: Matrix) -> Matrix:
-        """Impute in place."""
-        if sparse.issparse(X):
-            missing = np.isnan(X.data)
-            X.data[missing] = self.means[X.indices[missing]]
+        """Scale the rows, which are stored as the training rows were, and return them."""
+        if self.centres_ is None:
+            X.data *= (1 / self.deviations_)[X.indices]
         else:
-            np.copyto(X, self.means, where=np.isnan(X))
+            X -= self.centres_
+            X /= self.deviations_
         return X
 
 
-def _copied(X: Matrix, scaling: Scaling) -> Matrix:
-    return (to_dense(X) if scaling.dense else sparse.csr_matrix(X)).astype(float)
+class RowNormaliser(Step):
+    """Give each row unit length, in place. A row of zeros stays as it is.
 
+    Examples
+    --------
+    >>> RowNormaliser().fit_transform(np.array([[3.0, 4.0]]))
+    array([[0.6, 0.8]])
+    """
 
-def _known_means(X: Matrix) -> Array:
-    """Each column's mean over the values that are not missing; 0 if it has none."""
-    if sparse.issparse(X):
-        missing, width = np.isnan(X.data), X.shape[1]
-        totals = np.bincount(X.indices[~missing], X.data[~missing], width)
-        lacking = np.bincount(X.indices[missing], minlength=width)
-    else:
-        totals, lacking = np.nansum(X, axis=0), np.isnan(X).sum(axis=0)
-    return totals / np.maximum(X.shape[0] - lacking, 1)
+    @classmethod
+    def for_run(cls, schema: Schema, scaling: Scaling) -> Self | None:
+        """Return the step if the scaling normalises rows."""
+        return cls() if scaling.rows else None
+
+    def transform(self, X: Matrix) -> Matrix:
+        """Normalise the rows, and return them."""
+        return normalize(X, copy=False)
 
 
 def choose_scaling(name: str, X_train: Matrix) -> Scaling:
@@ -96,6 +89,6 @@ def _warn_if_one_column_dominates(X: Matrix) -> None:
         warnings.warn(
             f"Column {shares.argmax()} makes up {shares.max():.0%} of a row's squared length, but "
             "most values are zero, so the columns were not standardised. "
-            "Consider --scale columns+rows.",
+            "Consider setting the scale to columns+rows.",
             stacklevel=3,
         )

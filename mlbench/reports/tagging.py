@@ -17,10 +17,11 @@ Batch = list[dict[str, Any]]
 def tagged_batches(
     model: Model, rows: NewRows, size: int, top_k: int | None, all_scores: bool
 ) -> Iterator[Batch]:
-    labels, count = np.array(model.label_names, dtype=object), rows.X.shape[0]
+    """Yield the rows' tags, their `top_k` labels or all their scores, `size` rows at a time."""
+    labels, count = np.array(model.label_names, dtype=object), len(rows.table)
     names = rows.names or range(1, count + 1)
     for start in range(0, count, size):
-        X = rows.X[start : start + size]
+        X = rows.table.take(slice(start, start + size))
         found: Iterable[dict[str, Any]]
         if all_scores:
             found = (
@@ -40,15 +41,17 @@ def tagged_batches(
 
 
 def as_json(batches: Iterable[Batch]) -> Iterator[str]:
+    """Yield the pieces of a JSON list that has a line for each row."""
     yield "["
     for at, batch in enumerate(batches):
-        yield "," * bool(at) + ",".join(
-            f"\n  {json.dumps(row, ensure_ascii=False)}" for row in batch
-        )
+        if at > 0:
+            yield ","
+        yield ",".join(f"\n  {json.dumps(row, ensure_ascii=False)}" for row in batch)
     yield "\n]\n"
 
 
 def as_csv(batches: Iterable[Batch]) -> Iterator[str]:
+    """Yield the pieces of a CSV file, the first of which is its header."""
     for at, batch in enumerate(batches):
         header: list[str]
         lines: Iterable[list[Any]]
@@ -65,4 +68,6 @@ def as_csv(batches: Iterable[Batch]) -> Iterator[str]:
             # A first column with no name is taken for the rows' names when the file is read.
             header = ["", *batch[0]["scores"]]
             lines = ([row["row"], *row["scores"].values()] for row in batch)
-        yield csv_lines([header] * (at == 0)) + csv_lines(lines)
+        if at == 0:
+            yield csv_lines([header])
+        yield csv_lines(lines)

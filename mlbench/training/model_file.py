@@ -1,147 +1,324 @@
-"""A fitted model with its preprocessing, threshold and names, stored as arrays and JSON."""
+"""A fitted model with its columns, preprocessing and decision rule, stored as arrays and JSON."""
 
 import io
-import json
 import os
-from dataclasses import asdict
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
+from sklearn.pipeline import Pipeline
 
 from mlbench.arrays import Array, Matrix
 from mlbench.datasets.dataset import Dataset
+from mlbench.datasets.formats.in_memory import as_numbers
+from mlbench.datasets.matching import match_frame
+from mlbench.datasets.schema import FeatureTable, Schema
 from mlbench.errors import InputError, require_readable
-from mlbench.io.npz import read_arrays, take_csr, write_npz
+from mlbench.io.files import expand_home, write_file
+from mlbench.io.npz import read_arrays, write_npz
 from mlbench.io.sources import Source
-from mlbench.methods.persistence import export_estimator, restore_estimator, restore_version_1
+from mlbench.io.trees import flatten_tree, rebuild_tree
+from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.metrics.registry import PRIMARY_METRIC
-from mlbench.preprocessing.scaling import Scaler, Scaling
+from mlbench.preprocessing.pipeline import export_pipeline, restore_pipeline, transform_encoded
+from mlbench.training.model_version_1 import migrate
 from mlbench.training.protocol import Trained
 from mlbench.training.search import output_of, scores_of
 from mlbench.training.thresholds import Rule
+from mlbench.wording import option
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # Rows × (labels + dense features) in one batch.
 _BATCH_ENTRIES = 2**22
 
 
 def model_path(record_file: Path) -> Path:
+    """Return the path of the model that goes with a run's record."""
     return record_file.with_suffix(".model")
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A model that `mlbench run --save-models` stored. It scales its input as the run did.
+    """A fitted method that preprocesses new rows as its run did, and tags them.
 
-    X has a column for each of `feature_names`, in that order, and may hold NaN. The output has
-    one for each of `label_names`.
+    Get one from `load_model`.
+
+    Parameters
+    ----------
+    schema : Schema
+        The `names` of the columns that it needs, and the values of those that are `categories`.
+    label_names : tuple of str
+        The name of each column of its output.
+    preprocessing : sklearn.pipeline.Pipeline
+        The fitted steps that lead from those columns to the estimator's input.
+    estimator : MultiLabelClassifier
+        The fitted method.
+    rule : Rule
+        How scores become labels.
+    provenance : dict
+        The `method`, the `dataset`, the `run` and the libraries' `versions` that made it.
+
+    Attributes
+    ----------
+    feature_names : tuple of str
+        The columns' names after one-hot encoding, such as `size` and `colour=red`.
+    method, dataset : str
+        The names of the method and of the dataset that it was trained on.
+
+    Examples
+    --------
+    >>> import mlbench
+    >>> import pandas as pd
+    >>> frame = pd.DataFrame({"size": [1, 1, 9, 9] * 10, "colour": ["red", "blue"] * 20})
+    >>> labels = pd.DataFrame({"big": frame["size"] > 5, "red": frame["colour"] == "red"})
+    >>> data = mlbench.Dataset.from_arrays(frame, labels, frame, labels)
+    >>> _ = mlbench.run("ml-none", data, out="runs", save_models=True)
+    >>> model = mlbench.load_model("runs")
+    >>> model.schema.names
+    ('size', 'colour')
+    >>> model.predict(pd.DataFrame({"colour": ["red", "blue"], "size": [1, 1]}))
+    array([[0, 1],
+           [0, 0]])
     """
 
-    def __init__(self, header: dict[str, Any], arrays: dict[str, Any]) -> None:
-        def part(prefix: str) -> dict[str, Any]:
-            return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+    schema: Schema
+    label_names: tuple[str, ...]
+    preprocessing: Pipeline
+    estimator: Any
+    rule: Rule
+    provenance: Mapping[str, Any]
 
-        self.method, self.dataset = str(header["method"]), str(header["dataset"])
-        self.feature_names = tuple(map(str, header["feature_names"]))
-        self.label_names = tuple(map(str, header["label_names"]))
-        self._scaler = Scaler(Scaling(**header["scaling"]), **part("scaling."))
-        if "tree" in header:
-            self._estimator = restore_estimator(
-                json.loads(header["tree"], object_hook=lambda node: _array_or(node, arrays))
-            )
-        else:
-            shape = len(self.feature_names), len(self.label_names)
-            self._estimator = restore_version_1(
-                header["estimator"], header["parameters"], part("model."), *shape
-            )
-        self._rule = Rule(header["rule"], np.array(header["threshold"]))
+    def __repr__(self) -> str:
+        return (
+            f"<Model {self.method!r} of {self.dataset!r}: {len(self.schema.names)} features, "
+            f"{len(self.label_names)} labels>"
+        )
 
-    def decision_function(self, X: Matrix) -> Array:
-        """Return the scores, rows × labels."""
-        return scores_of(self._estimator, self._scaled(X))
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """The columns' names after one-hot encoding."""
+        return self.schema.feature_names
 
-    def predict(self, X: Matrix) -> Array:
-        """Return 0 or 1 for each row and label, by the rule that the run chose for micro-F1."""
-        unknown = np.empty((0, 0))
-        return self._rule.predict(output_of(self._estimator, self._scaled(X), unknown)).astype(int)
+    @property
+    def method(self) -> str:
+        """The name of the method."""
+        return str(self.provenance["method"])
 
-    def _scaled(self, X: Matrix) -> Matrix:
-        if np.ndim(X) != 2 or np.shape(X)[1] != len(self.feature_names):
+    @property
+    def dataset(self) -> str:
+        """The name of the dataset that the model was trained on."""
+        return str(self.provenance["dataset"])
+
+    def decision_function(self, X: Any) -> Array:
+        """Score every label of every row.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix
+            A DataFrame has the columns of the training table, or those of `feature_names`. They
+            are matched by name, and others are ignored. A matrix has a column for each of
+            `feature_names`, in that order. Values may be missing.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_labels)
+            The scores, in the order of `label_names`. Higher means more likely.
+
+        Raises
+        ------
+        InputError
+            If a column is absent, or has text where the model needs a number.
+
+        Warns
+        -----
+        UserWarning
+            If a category has a value that the model never saw, which counts as no category.
+        """
+        return scores_of(self.estimator, self._preprocessed(X))
+
+    def predict(self, X: Any) -> Array:
+        """Tag the rows, by the rule that the run chose for micro-F1.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix
+            The rows, as `decision_function` takes them.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_labels)
+            1 where a row has a label and 0 elsewhere, in the order of `label_names`.
+        """
+        no_truth = np.empty((0, 0))
+        output = output_of(self.estimator, self._preprocessed(X), no_truth)
+        return self.rule.predict(output).astype(int)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file that `load_model` and `mlbench predict` read.
+
+        Parameters
+        ----------
+        path : str or path
+            The file, whose name usually ends in .model. One that exists is replaced.
+
+        Raises
+        ------
+        InputError
+            If the file cannot be written.
+        """
+        file = expand_home(os.fspath(path))
+        if file.suffix == ".json":
+            raise InputError(f"{file}: .json is for a run's record. End the name in .model.")
+        try:
+            write_file(file, _packed(self))
+        except OSError as error:
             raise InputError(
-                f"X must have {len(self.feature_names)} columns, but its shape is {np.shape(X)}."
+                f"{file}: cannot write it ({error.strerror}). Choose another path."
+            ) from None
+
+    def _preprocessed(self, X: Any) -> Matrix:
+        if isinstance(X, pd.DataFrame):
+            X, notes = match_frame(X, self.schema)
+            for note in notes:
+                warnings.warn(note, stacklevel=3)
+        if isinstance(X, FeatureTable) and X.schema == self.schema:
+            return self.preprocessing.transform(X.values)
+        matrix = X.matrix if isinstance(X, FeatureTable) else as_numbers(X, "X")
+        if matrix.shape[1] != len(self.feature_names):
+            raise InputError(
+                f"X must have {len(self.feature_names)} columns, but its shape is {matrix.shape}. "
+                "Give one for each of the model's feature_names, or a DataFrame."
             )
-        return self._scaler.transform(X)
-
-
-def _array_or(node: dict[str, Any], arrays: dict[str, Any]) -> Any:
-    return arrays[node["@array"]] if "@array" in node else node
+        return transform_encoded(self.preprocessing, matrix)
 
 
 def rows_in_a_batch(model: Model) -> int:
-    width = len(model.label_names) + len(model.feature_names) * model._scaler.scaling.dense
+    """Return how many rows the model can score at once in little memory."""
+    width = len(model.label_names)
+    if model.preprocessing["imputation"].dense:
+        width += len(model.feature_names)
     return max(_BATCH_ENTRIES // width, 1)
 
 
-def pack_model(trained: Trained, data: Dataset, provenance: dict[str, Any]) -> bytes:
-    """Return a model file's content. `provenance` is JSON, with `method` and `dataset`."""
-    tree = export_estimator(trained.model)
-    weights: dict[str, Any] = {}
+def model_of(trained: Trained, data: Dataset, provenance: Mapping[str, Any]) -> Model:
+    """Return the model that a run trained. `provenance` is JSON, with `method` and `dataset`."""
+    rule = trained.rules[PRIMARY_METRIC]
+    return Model(
+        data.schema, data.label_names, trained.preprocessing, trained.model, rule, provenance
+    )
 
-    def set_aside(array: Any) -> dict[str, str]:
-        name = f"model.{len(weights)}"
-        weights[name] = array
-        return {"@array": name}
 
-    header = {
-        **provenance,
-        "estimator": tree["kind"],
-        "tree": json.dumps(tree, default=set_aside),
-        "parameters": trained.model.get_params(),
-        "scaling": asdict(trained.scaler.scaling),
-        **trained.rules[PRIMARY_METRIC].to_json(),
-        "feature_names": data.feature_names,
-        "label_names": data.label_names,
-    }
-    statistics = {
-        name: value for name, value in vars(trained.scaler).items() if isinstance(value, np.ndarray)
-    }
-    arrays = {
-        "format_version": FORMAT_VERSION,
-        "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
-        **{f"scaling.{name}": values for name, values in statistics.items()},
-        **weights,
+def pack_model(trained: Trained, data: Dataset, provenance: Mapping[str, Any]) -> bytes:
+    """Return the content of the file of the model that `model_of` gives."""
+    return _packed(model_of(trained, data, provenance))
+
+
+def load_model(
+    path: str | os.PathLike[str], *, trusted: Iterable[type | str] | type | str = ()
+) -> Model:
+    """Read a saved model. Nothing in the file is run or unpickled.
+
+    Parameters
+    ----------
+    path : str or path
+        A .model file, the record that it lies beside, or a folder that holds just one.
+    trusted : iterable of classes or "module:Class" texts, default=()
+        The estimator classes of your own that the model may use. A file alone can never cause an
+        import.
+
+    Returns
+    -------
+    Model
+        The model, ready to predict.
+
+    Raises
+    ------
+    InputError
+        If there is no such model, it is damaged, or it needs a class that is not trusted.
+
+    Examples
+    --------
+    >>> import mlbench
+    >>> import pandas as pd
+    >>> frame = pd.DataFrame({"size": [1, 1, 9, 9] * 10, "colour": ["red", "blue"] * 20})
+    >>> labels = pd.DataFrame({"big": frame["size"] > 5, "red": frame["colour"] == "red"})
+    >>> data = mlbench.Dataset.from_arrays(frame, labels, frame, labels)
+    >>> _ = mlbench.run("ml-none", data, out="runs", save_models=True)
+    >>> model = mlbench.load_model("runs")
+    >>> model.save("tagger.model")
+    >>> mlbench.load_model("tagger.model").label_names
+    ('big', 'red')
+    """
+    source = Source.of_file(_model_file(expand_home(os.fspath(path))))
+    with _as_damage(source):
+        arrays = read_arrays(source)
+        version = int(arrays["format_version"])
+    require_readable(source.label, version, FORMAT_VERSION)
+    with _as_damage(source):
+        tree = migrate(source, arrays) if version == 1 else rebuild_tree(source, arrays)
+    # What this refuses, such as a class that is not trusted, is no damage.
+    with _as_damage(source, unless=InputError):
+        estimator = restore_estimator(tree["estimator"], trusted)
+    with _as_damage(source):
+        model = Model(
+            Schema.from_json(tree["columns"]),
+            tuple(map(str, tree["label_names"])),
+            restore_pipeline(tree["preprocessing"]),
+            estimator,
+            Rule(tree["rule"], np.array(tree["threshold"])),
+            {key: tree["provenance"][key] for key in ("method", "dataset", *tree["provenance"])},
+        )
+        zeros = FeatureTable(model.schema, sparse.csr_matrix((1, len(model.schema.names))))
+        if model.predict(zeros).shape[1] != len(model.label_names):
+            raise ValueError("its labels do not match its weights")
+    return model
+
+
+def _packed(model: Model) -> bytes:
+    tree = {
+        "provenance": dict(model.provenance),
+        "columns": model.schema.to_json(),
+        "label_names": model.label_names,
+        "preprocessing": export_pipeline(model.preprocessing),
+        "estimator": export_estimator(model.estimator),
+        **model.rule.to_json(),
     }
     stream = io.BytesIO()
-    write_npz(stream, arrays, compressed=True)
+    write_npz(stream, {"format_version": FORMAT_VERSION, **flatten_tree(tree)}, compressed=True)
     return stream.getvalue()
 
 
-def load_model(path: str | os.PathLike[str]) -> Model:
-    """Read a `.model` file, or the one beside a run's record. Nothing in it is run or unpickled."""
-    file = model_path(Path(path)) if Path(path).suffix == ".json" else Path(path)
+def _model_file(path: Path) -> Path:
+    file = model_path(path) if path.suffix == ".json" else path
     if file.is_dir():
         if len(found := sorted(file.rglob("*.model"))) != 1:
             raise InputError(f"{file}: it holds {len(found)} models. Name one .model file.")
         file = found[0]
     if not file.is_file():
-        raise InputError(f"{file}: there is no such model. `mlbench run --save-models` makes one.")
-    source = Source.of_file(file)
-    arrays = read_arrays(source)
+        raise InputError(f"{file}: there is no such model. {_how_to_make_one()}")
+    return file
+
+
+def _how_to_make_one() -> str:
+    return f"A run with {option('save-models', True)} makes one."
+
+
+@contextmanager
+def _as_damage(source: Source, unless: type[Exception] | tuple[()] = ()) -> Iterator[None]:
+    """Give one message for whatever a file's content makes go wrong within the block."""
     try:
-        require_readable(source.label, int(arrays["format_version"]), FORMAT_VERSION)
-        for name in [name.removesuffix("_indptr") for name in arrays if name.endswith("_indptr")]:
-            arrays[name] = take_csr(source, name, arrays)
-        model = Model(json.loads(arrays["header"].tobytes()), arrays)
-        if model.predict(sparse.csr_matrix((1, len(model.feature_names)))).shape[1] != len(
-            model.label_names
-        ):
-            raise ValueError("its labels do not match its weights")
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
-        if isinstance(error, InputError) and source.label in str(error):
-            raise
+        yield
+    except unless as error:
+        raise InputError(f"{source}: {error}") from None
+    except (OSError, MemoryError):
+        raise
+    except Exception as error:  # wrong values can fail in any way, in any library
         raise InputError(
-            f"{file}: it is not a model, or it is damaged ({type(error).__name__}: {error}). "
-            "`mlbench run --save-models` makes one."
-        ) from None
-    return model
+            f"{source}: it is not a model, or it is damaged. {_how_to_make_one()}"
+        ) from error

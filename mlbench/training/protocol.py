@@ -4,12 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from sklearn.pipeline import Pipeline
+
 from mlbench.arrays import Array, Matrix, count_missing
 from mlbench.datasets.statistics import count_repeated_rows
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.evaluation import evaluate
 from mlbench.metrics.registry import SCORE_METRICS, SET_METRICS, TRAIN_HAMMING_LOSS
-from mlbench.preprocessing.scaling import Scaler, Scaling, choose_scaling
+from mlbench.preprocessing.pipeline import build_pipeline
+from mlbench.preprocessing.scaling import choose_scaling
+from mlbench.preprocessing.step import Scaling
 from mlbench.training.grids import search_space
 from mlbench.training.options import Options
 from mlbench.training.search import Fold, output_of, search
@@ -28,7 +32,7 @@ class Trained:
 
     training: Part
     scale: str
-    scaler: Scaler
+    preprocessing: Pipeline
     model: Any
     rules: dict[str, Rule]
     search: dict[str, Any] | None
@@ -37,6 +41,8 @@ class Trained:
 
 @dataclass(frozen=True)
 class Tested:
+    """The metrics and counts of the test rows, with the output that they were computed from."""
+
     metrics: dict[str, float]
     counts: dict[str, int]
     output: Output
@@ -50,10 +56,10 @@ def train(
     on_candidate: Callable[[], None] = lambda: None,
 ) -> Trained:
     """Choose scaling, settings and decision rules, and fit. No test row is within reach."""
-    X, Y = training.features.matrix, training.Y != 0
-    scaling = choose_scaling(training.scale if options.scale == "auto" else options.scale, X)
-    scaler = Scaler.fit(scaling, X)
-    scaled = scaler.transform(X)
+    Y = training.Y != 0
+    scale = training.scale if options.scale == "auto" else options.scale
+    scaling = choose_scaling(scale, training.features.matrix)
+    preprocessing, scaled = fit_preprocessing(training, scaling)
     trainer = spec.trainer(scaled, Y, options.seed)
     axes = trainer.axes(search_space(spec, options.protocol))
 
@@ -84,23 +90,32 @@ def train(
     model = trainer.fit(settings)
     fitted = rules["hamming-loss"].predict(output_of(model, scaled, Y))
     loss = SET_METRICS["hamming-loss"](Y, fitted)
-    return Trained(training, scaling.name, scaler, model, rules, summary, loss)
+    return Trained(training, scaling.name, preprocessing, model, rules, summary, loss)
+
+
+def fit_preprocessing(training: Part, scaling: Scaling) -> tuple[Pipeline, Matrix]:
+    """Fit the preprocessing steps on these rows alone, and return them with the rows' matrix."""
+    pipeline = build_pipeline(training.features.schema, scaling)
+    return pipeline, pipeline.fit_transform(training.features.values)
 
 
 def inner_folds(spec: MethodSpec, training: Part, scaling: Scaling, options: Options) -> list[Fold]:
-    """Split the training rows, and scale each part as if its held-out rows were test rows."""
+    """Split the training rows, and preprocess each fold as if its held-out rows were test rows."""
     folds = []
     for split in split_rows(training, INNER_FOLDS, options.seed, options.stratify):
         fit, held_out = map(training.take, split)
-        scaler = Scaler.fit(scaling, fit.features.matrix)
-        trainer = spec.trainer(scaler.transform(fit.features.matrix), fit.Y != 0, options.seed)
-        folds.append(Fold(trainer, scaler.transform(held_out.features.matrix), held_out.Y != 0))
+        preprocessing, X = fit_preprocessing(fit, scaling)
+        trainer = spec.trainer(X, fit.Y != 0, options.seed)
+        X_held_out = preprocessing.transform(held_out.features.values)
+        folds.append(Fold(trainer, X_held_out, held_out.Y != 0))
     return folds
 
 
 def score(trained: Trained, test: Part, options: Options) -> Tested:
     """Compute every metric on the test rows, each set metric with its own rule."""
-    output = output_of(trained.model, trained.scaler.transform(test.features.matrix), test.Y != 0)
+    output = output_of(
+        trained.model, trained.preprocessing.transform(test.features.values), test.Y != 0
+    )
     predictions = {name: rule.predict(output) for name, rule in trained.rules.items()}
     metrics = {
         name: metric(output.truth, predictions[name]) for name, metric in SET_METRICS.items()
@@ -122,5 +137,4 @@ def score(trained: Trained, test: Part, options: Options) -> Tested:
 
 def preprocessed(training: Part, scale: str) -> Matrix:
     """Return the training rows as a model that is trained with this scaling sees them."""
-    X = training.features.matrix
-    return Scaler.fit(choose_scaling(scale, X), X).transform(X)
+    return fit_preprocessing(training, choose_scaling(scale, training.features.matrix))[1]

@@ -1,9 +1,12 @@
 import os
+from pathlib import Path
 
 import pytest
 
 from mlbench import load_dataset
 from mlbench.datasets import cache, loading
+from mlbench.datasets.formats.options import Reading
+from mlbench.wording import speaking
 from tests.helpers import write_mulan
 
 TEXT = "@relation r\n@attribute x real\n@attribute a {0,1}\n@attribute b {0,1}\n@data\n1,1,0\n"
@@ -39,3 +42,19 @@ def test_a_damaged_copy_is_parsed_again(folder, kept):
     content = copy.read_bytes()
     copy.write_bytes(content[: int(len(content) * kept) if kept < 1 else kept])
     assert load_dataset(folder).content_hash == expected
+
+
+def test_a_cached_copy_keeps_types_and_gives_notes_in_the_callers_words(monkeypatch):
+    Path("t.csv").write_text("id,colour,y\n1,red,0\n2,blue,1\n3,red,1\n")
+
+    def load(words):
+        with speaking(words):
+            return loading.load("t.csv", Reading("y"))
+
+    remedies = {"flags": "--drop 'id'", "python": 'drop="id"', "yaml": "`drop: id`"}
+    parsed = {words: load(words) for words in remedies}
+    monkeypatch.delattr(loading, "read_paths")
+    for words, remedy in remedies.items():
+        assert remedy in parsed[words].notes[0]
+        assert load(words).notes == parsed[words].notes
+        assert load(words).schema.categories == {1: ("blue", "red")}

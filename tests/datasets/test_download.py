@@ -7,7 +7,7 @@ import pytest
 from mlbench import load_dataset
 from mlbench.datasets.cache import data_folder
 from mlbench.datasets.download import FetchError, fetch
-from mlbench.datasets.registry import Entry, RemoteFile, registry
+from mlbench.datasets.registry import CatalogueEntry, RemoteFile, registry
 
 FILES = {
     "toy.arff": b"@relation r\n@attribute x real\n@attribute a {0,1}\n@data\n" + b"2,1\n" * 500,
@@ -23,7 +23,7 @@ def entry(server, monkeypatch):
         for role, (name, body) in zip(("train", "labels"), FILES.items(), strict=True)
     }
     for name in ("other", "toy"):
-        monkeypatch.setitem(registry(), name, Entry(name, "test", "", "", {}, files))
+        monkeypatch.setitem(registry(), name, CatalogueEntry(name, "test", "", "", {}, files))
     return registry()["toy"]
 
 
@@ -55,7 +55,7 @@ def test_a_passing_fault_is_retried(server, entry, fault):
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_lasting_fault_is_explained_and_leaves_nothing(server, entry, fault):
     server.faults = [fault] * 3
-    with pytest.raises(FetchError, match=f"{FAULTS[fault]}.*--mirror.*by hand"):
+    with pytest.raises(FetchError, match=f"{FAULTS[fault]}.*with MLBENCH_MIRROR.*by hand"):
         fetch(entry)
     assert len(server.requests) == 3
     assert stored() == {}

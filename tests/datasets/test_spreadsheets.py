@@ -106,7 +106,7 @@ def test_text_is_one_hot_encoded_by_the_training_values(load):
 
 
 def test_a_numeric_identifier_gets_a_notice(load):
-    assert "--drop 'row_id'" in load(CLEAN.replace("mass", "row_id")).notes[0]
+    assert 'drop="row_id"' in load(CLEAN.replace("mass", "row_id")).notes[0]
 
 
 @pytest.mark.parametrize(
@@ -115,7 +115,7 @@ def test_a_numeric_identifier_gets_a_notice(load):
 )
 def test_a_mark_before_three_digits_must_be_named(load, text, decimal, expected):
     content = f"x;a;b\n3;1;0\n{text};0;1\n"
-    with pytest.raises(InputError, match=f"line 3: .*{text} could mark thousands.*--decimal"):
+    with pytest.raises(InputError, match=f"line 3: .*{text} could mark thousands.*decimal="):
         load(content)
     assert load(content, decimal=decimal).X_train[1, 0] == expected
 
@@ -123,7 +123,7 @@ def test_a_mark_before_three_digits_must_be_named(load, text, decimal, expected)
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        (CLEAN, {"labels": None}, "The last 2 look binary: --labels last:2"),
+        (CLEAN, {"labels": None}, 'The last 2 look binary: labels="last:2"'),
         (CLEAN, {"labels": "skye"}, "no column is named 'skye'. It has 'sky'"),
         (CLEAN, {"labels": "prefix:z"}, "no column's name starts with 'z'"),
         (CLEAN, {"labels": "last:4"}, "line 2: the label 'size' is 0.5, which is not binary"),
@@ -144,9 +144,9 @@ def test_a_mark_before_three_digits_must_be_named(load, text, decimal, expected)
         (CLEAN + "1,2,maybe,1", {}, "line 5: 'maybe', in the column 'sky'"),
         (EUROPEAN + "1.5;2;0;1", {}, "line 5: 1.5 has a point, but .* a comma"),
         ("x,a,b\n5%,0,1\n7%,1,0\n", {}, "line 2: '5%', in the column 'x', has a unit"),
-        ("x,a,b\np,0,1\nq,1,0\nr,1,0\ns,1,0", {}, "'x', is one of 4 different texts.*--drop 'x'"),
+        ("x,a,b\np,0,1\nq,1,0\nr,1,0\ns,1,0", {}, "'x', is one of 4 different texts.*drop=.x."),
         (CLEAN.replace("mass", "size"), {}, "line 1: two columns are named 'size'"),
-        (CLEAN.replace("size,mass,sky,sea", "O.5,2,1,1"), {}, "line 1: .*--header"),
+        (CLEAN.replace("size,mass,sky,sea", "O.5,2,1,1"), {}, "line 1: .*header=True"),
         ("size,mass,sky,sea\n", {}, "no rows"),
         ("x\tt\n1\ta;b\n2\ta|b", {"labels": "tags:t"}, "line 3: tags are separated by '|'"),
         (CLEAN, {"test": CLEAN.replace("mass", "m")}, "line 1: .*column 2: 'm' in place of 'mass'"),

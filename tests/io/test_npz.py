@@ -2,8 +2,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import sparse
 
-from mlbench.io.npz import is_intact_npz, write_npz
+from mlbench.io.npz import is_intact_npz, read_arrays, write_npz
+from mlbench.io.sources import Source
+from mlbench.io.trees import flatten_tree, rebuild_tree
 
 
 @pytest.mark.parametrize("compressed", [False, True])
@@ -18,3 +21,14 @@ def test_a_changed_byte_in_any_member_is_found(compressed):
         path.write_bytes(content)
         assert not is_intact_npz(path)
     assert not is_intact_npz(Path("absent.npz"))
+
+
+def test_a_tree_comes_back_with_its_types():
+    counts = sparse.csr_matrix(np.eye(2, dtype=np.int8))
+    tree = {"0": [None, {"header": np.float32([[1, 2]])}], "sparse": counts, "n": np.int64(3)}
+    with Path("a.npz").open("wb") as stream:
+        write_npz(stream, flatten_tree(tree))
+    source = Source.of_file(Path("a.npz"))
+    rebuilt = rebuild_tree(source, read_arrays(source))
+    assert repr(rebuilt) == repr(tree | {"n": 3})
+    assert (rebuilt["sparse"] != counts).nnz == 0

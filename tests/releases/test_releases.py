@@ -31,8 +31,12 @@ def test_commands_keep_their_flags_defaults_and_choices(release):
 def test_every_call_that_worked_still_binds_alike(release):
     now = surface.signatures()
     for name, then in release["signatures"].items():
-        positional = [each[:2] for each in then if each[1] == "POSITIONAL_OR_KEYWORD"]
-        assert [each[:2] for each in now[name][: len(positional)]] == positional, name
+        positional = [each[0] for each in then if each[1] == "POSITIONAL_OR_KEYWORD"]
+        kinds = {parameter: kind for parameter, kind, _ in now[name]}
+        for old, (new, kind, _) in zip(positional, now[name][: len(positional)], strict=True):
+            # A parameter may become two: one that has its position, and one that has its name.
+            is_split = (kind, kinds.get(old)) == ("POSITIONAL_ONLY", "KEYWORD_ONLY")
+            assert is_split or (new, kind) == (old, "POSITIONAL_OR_KEYWORD"), name
         defaults = {parameter: default for parameter, _, default in now[name]}
         for parameter, _, default in then:
             current = defaults.pop(parameter)

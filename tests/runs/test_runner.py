@@ -9,6 +9,7 @@ from sklearn.preprocessing import Normalizer, StandardScaler
 from mlbench import LRML, Dataset, InputError, evaluate
 from mlbench.methods.registry import METHODS
 from mlbench.methods.spec import parse_methods
+from mlbench.preprocessing.scaling import choose_scaling
 from mlbench.runs import identity, runner
 from mlbench.runs.entry import PlannedDataset
 from mlbench.runs.runner import perform
@@ -186,7 +187,7 @@ def test_the_papers_optimiser_sets_its_own_thresholds(rule):
     X, Y = random_problem(300, 20, 4)
     (spec,) = parse_methods([f"lrml:solver=sgd,thresholding={rule},C=3,theta=2,max_iter=3"])
     trained = train(spec, part_of(X, Y), Options(threshold="global"))
-    folds = inner_folds(spec, trained.training, trained.scaler.scaling, Options())
+    folds = inner_folds(spec, trained.training, choose_scaling("auto", X), Options())
     outputs = [output_of(fold.trainer.fit({}), fold.X, fold.Y) for fold in folds]
     assert (
         trained.rules["micro-f1"].to_json() == choose_rules("global", outputs)["micro-f1"].to_json()

@@ -9,10 +9,11 @@ import arff
 import numpy as np
 from scipy import sparse
 
-from mlbench.datasets.formats.encoding import Attribute, Table
+from mlbench.datasets.formats.encoding import Attribute, AttributeTable
 from mlbench.errors import InputError
 from mlbench.io.limits import MAX_DENSE_VALUES, require_shape, require_within
 from mlbench.io.sources import Source
+from mlbench.wording import option
 
 _DECLARATION = re.compile(r"@(relation|attribute|data)\b\s*(.*)", re.IGNORECASE)
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -25,7 +26,7 @@ def unescape(name: str) -> str:
     return re.sub(r"""\\(['"\\%])""", r"\1", name)
 
 
-def read_arff(source: Source) -> tuple[str, Table]:
+def read_arff(source: Source) -> tuple[str, AttributeTable]:
     """Return the relation's name, and the table."""
     lines = _content_lines(source)
     relation, attributes = _read_header(source, lines)
@@ -34,7 +35,7 @@ def read_arff(source: Source) -> tuple[str, Table]:
         raise InputError(f"{source}: there are no rows after @data. Is the file complete?")
     require_shape(source.label, len(rows), len(attributes), 0)
     cells = _read_cells(source, attributes, rows)
-    return relation, Table(source, attributes, cells, [line for line, _ in rows])
+    return relation, AttributeTable(source, attributes, cells, [line for line, _ in rows])
 
 
 def _content_lines(source: Source) -> Iterator[tuple[int, str]]:
@@ -90,7 +91,7 @@ def _read_attribute(where: str, declaration: str) -> Attribute:
     if re.match(r"(string|date)\b", kind, re.IGNORECASE):
         problem = (
             f"{where}: '{name}' has the type {kind[:40]!r}. Declare its values as {{a,b,c}} to "
-            f"have it one-hot encoded, or leave it out with --drop '{name}'."
+            f"have it one-hot encoded, or leave it out with {option('drop', name, quote=True)}."
         )
         return Attribute(name, None, problem)
     if not (kind.startswith("{") and kind.endswith("}")):

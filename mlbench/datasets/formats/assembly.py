@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from mlbench.arrays import Array, Matrix, canonical, count_missing
-from mlbench.datasets.dataset import LABEL_DTYPE, Dataset
+from mlbench.datasets.dataset import LABEL_DTYPE, Dataset, of_tables
+from mlbench.datasets.schema import FeatureTable, Schema
 from mlbench.errors import InputError, counted
 from mlbench.io.sources import Source
 
@@ -14,30 +15,30 @@ def assemble(
     sources: Sequence[Source],
     halves: Sequence[tuple[Matrix, Array]],
     label_names: Sequence[str] | None = None,
-    feature_names: Sequence[str] | None = None,
-    n_attributes: int | None = None,
+    columns: Schema | Sequence[str] | None = None,
 ) -> Dataset:
-    """`halves` holds the training features and labels, then any test ones. It has no name yet."""
+    """Make a dataset, as yet unnamed, of the training features and labels and any test ones.
+
+    `columns` is the features' schema, or just their names if all are numeric.
+    """
     for X, Y in halves:
         for kind, count in (("rows", len(Y)), ("features", X.shape[1]), ("labels", Y.shape[1])):
             if not count:
                 raise InputError(f"{sources[0]}: it has no {kind}. Is the file complete?")
-    stored = [(canonical(X), np.ascontiguousarray(Y, LABEL_DTYPE)) for X, Y in halves]
-    (X, Y), (X_test, Y_test) = stored[0], stored[1] if len(stored) > 1 else (None, None)
+    if not isinstance(columns, Schema):
+        columns = Schema(tuple(columns or (f"x{at}" for at in range(halves[0][0].shape[1]))))
+    tables = [FeatureTable(columns, canonical(X)) for X, _ in halves]
+    labels = [np.ascontiguousarray(Y, LABEL_DTYPE) for _, Y in halves]
     notes = [note for source in sources for note in source.notes]
-    if missing := sum(count_missing(X) for X, _ in stored):
+    if missing := sum(count_missing(table.matrix) for table in tables):
         notes.append(
             f"Features lack {counted(missing, 'value')}, held as NaN. A run fills each with its "
             "column's mean over the training rows."
         )
-    return Dataset(
+    return of_tables(
+        tables,
+        labels,
         name="",
-        X_train=X,
-        Y_train=Y,
-        X_test=X_test,
-        Y_test=Y_test,
-        label_names=tuple(label_names or map(str, range(Y.shape[1]))),
-        feature_names=tuple(feature_names or (f"x{at}" for at in range(X.shape[1]))),
-        n_attributes=n_attributes or X.shape[1],
+        label_names=tuple(label_names or map(str, range(labels[0].shape[1]))),
         notes=tuple(dict.fromkeys(notes)),
     )

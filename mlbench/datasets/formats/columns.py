@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from difflib import get_close_matches
 from itertools import takewhile, zip_longest
 
-from mlbench.datasets.formats.encoding import Table, looks_binary
+from mlbench.datasets.formats.encoding import AttributeTable, looks_binary
 from mlbench.errors import InputError
 from mlbench.io.sources import Source
+from mlbench.wording import option
 
 _COUNT = re.compile(r"(first:|last:|-)?\s*([0-9]{1,9})")
 _IDENTIFIER = re.compile(r"(.*[ _.-])?(id|index|idx|key|nr)", re.IGNORECASE)
@@ -34,19 +36,30 @@ def name_finder(names: Sequence[str]) -> Callable[[str], int | None]:
 
 
 def bare(name: str) -> str:
-    """One spelling for a name, whatever its case, its quotes and its form in Unicode."""
+    """Return one spelling for a name, whatever its case, its quotes and its form in Unicode."""
     return unicodedata.normalize("NFKC", name).strip().strip("'\"").casefold()
 
 
-def find_columns(table: Table, wanted: Collection[str]) -> set[int]:
+def first_repeated(names: Sequence[str]) -> str | None:
+    """Return the first name that occurs twice, if any does. Blank names do not count."""
+    return next((name for name, times in Counter(names).items() if name and times > 1), None)
+
+
+def first_few(names: Sequence[str]) -> str:
+    """List up to five names for a message, with dots if there are more."""
+    return ", ".join([*names[:5], "..."] if len(names) > 5 else names)
+
+
+def find_columns(table: AttributeTable, wanted: Collection[str]) -> set[int]:
+    """Return the positions of the columns that have these names."""
     names = [attribute.name for attribute in table.attributes]
     return {find_column(table.source, names, name) for name in wanted}
 
 
 def choose_labels(
-    table: Table, labels: str | Sequence[str] | None, dropped: Collection[int] = ()
+    table: AttributeTable, labels: str | Sequence[str] | None, dropped: Collection[int] = ()
 ) -> list[int]:
-    """Read the text of --labels, or a list of names. Dropped columns do not count."""
+    """Read the text of the `labels` option, or a list of names. Dropped columns do not count."""
     source, names = table.source, [attribute.name for attribute in table.attributes]
     if labels is None:
         raise InputError(f"{source}: say which columns are the labels. {_advice(table)}")
@@ -63,14 +76,15 @@ def choose_labels(
     return sorted(find_columns(table, labels))
 
 
-def choose_features(table: Table, taken: Collection[int]) -> list[int]:
+def choose_features(table: AttributeTable, taken: Collection[int]) -> list[int]:
+    """Return the columns that are not taken, and note any that looks like an identifier."""
     names = [attribute.name for attribute in table.attributes]
     features = [at for at in range(len(names)) if at not in taken]
     for at in features:
         if _IDENTIFIER.fullmatch(names[at]) and _all_differ(table, at):
             table.source.note(
                 f"'{names[at]}' looks like an identifier, but is used as a feature. "
-                f"--drop '{names[at]}' leaves it out."
+                f"{option('drop', names[at], quote=True)} leaves it out."
             )
     return features
 
@@ -78,21 +92,24 @@ def choose_features(table: Table, taken: Collection[int]) -> list[int]:
 def require_same_columns(
     train: Source, test: Source, line: int, in_train: Sequence[str], in_test: Sequence[str]
 ) -> None:
+    """Refuse a test file whose columns are not the training file's, in the same order."""
     for at, (first, second) in enumerate(zip_longest(in_train, in_test), start=1):
         if first is None or second is None or bare(first) != bare(second):
             raise InputError(
-                f"{test}, line {line}: its columns differ from those of {train.name}, first at "
-                f"column {at}: {second or 'nothing'} in place of {first or 'nothing'}. "
+                f"{test}, {test.line(line)}: its columns differ from those of {train.name}, "
+                f"first at column {at}: {second or 'nothing'} in place of {first or 'nothing'}. "
                 "Give both files the same header."
             )
 
 
-def _all_differ(table: Table, index: int) -> bool:
+def _all_differ(table: AttributeTable, index: int) -> bool:
     cells = table.cells[:, index].toarray().ravel()
     return len(set(cells.tolist())) == len(cells) > 2
 
 
-def _by_count(table: Table, end: str | None, count: int, dropped: Collection[int]) -> list[int]:
+def _by_count(
+    table: AttributeTable, end: str | None, count: int, dropped: Collection[int]
+) -> list[int]:
     columns = [at for at in range(len(table.attributes)) if at not in dropped]
     width = len(columns)
     if not 0 < count <= width:
@@ -107,16 +124,18 @@ def _by_count(table: Table, end: str | None, count: int, dropped: Collection[int
         raise InputError(
             f"{table.source}: of its first {count} and its last {count} columns, "
             f"{'both' if fitting else 'neither'} look binary. "
-            f"Say --labels first:{count} or --labels last:{count}."
+            f"Say {option('labels', f'first:{count}')} or {option('labels', f'last:{count}')}."
         )
     return fitting[0]
 
 
-def _advice(table: Table) -> str:
+def _advice(table: AttributeTable) -> str:
     columns = range(len(table.attributes))
-    advice = "--labels takes first:N, last:N, names with commas, prefix:TEXT or tags:COLUMN."
+    advice = (
+        f"{option('labels')} takes first:N, last:N, names with commas, prefix:TEXT or tags:COLUMN."
+    )
     for end, order in (("last", columns[::-1]), ("first", columns)):
         count = len(list(takewhile(lambda at: looks_binary(table, at), order)))
         if 0 < count < len(columns):
-            return f"{advice} The {end} {count} look binary: --labels {end}:{count}."
+            return f"{advice} The {end} {count} look binary: {option('labels', f'{end}:{count}')}."
     return advice

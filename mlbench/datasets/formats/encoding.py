@@ -1,12 +1,13 @@
-"""A table of typed attributes, and how they become numeric features and binary labels."""
+"""A table of typed attributes, and how they become feature columns and binary labels."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
+from mlbench.datasets.schema import FeatureTable, Schema
 from mlbench.errors import InputError
 from mlbench.io.limits import (
     MAX_DENSE_VALUES,
@@ -15,6 +16,7 @@ from mlbench.io.limits import (
     require_within,
 )
 from mlbench.io.sources import Source
+from mlbench.wording import option
 
 TRUE_BY_FALSE = {
     **{"0": "1", "0.0": "1.0", "-1": "1"},
@@ -35,7 +37,7 @@ class Attribute:
 
 
 @dataclass(frozen=True)
-class Table:
+class AttributeTable:
     """Rows × attributes cells, as CSC: a number, the index of a nominal's value, or NaN.
 
     Zero therefore stands for a nominal's first value, as an omitted sparse entry does.
@@ -47,45 +49,61 @@ class Table:
     line_numbers: Sequence[int]
 
     def place(self, row: int) -> str:
-        return f"{self.source}, line {self.line_numbers[row]}"
+        """Name the file and the line of a row, for a message."""
+        return f"{self.source}, {self.source.line(self.line_numbers[row])}"
 
 
-def encode_features(
-    table: Table, indices: Sequence[int], one_hot: Container[int] = ()
-) -> tuple[Matrix, tuple[str, ...]]:
-    """Keep numbers, read yes-or-no nominals by value, and one-hot encode the rest or as told."""
+def typed_features(
+    table: AttributeTable, indices: Sequence[int], categorical: Container[int] = ()
+) -> FeatureTable:
+    """Take these columns as features, with their values as CSC.
+
+    A nominal of yes and no becomes a number, 1 or 0, unless it is listed in `categorical`.
+    """
     if not indices:
         raise InputError(f"{table.source}: no column is left as a feature. Check the labels.")
     width = sum(len(table.attributes[index].values or " ") for index in indices)
     require_within(table.source.label, "the number of features", width, 2 * MAX_FEATURES)
-    columns: list[tuple[str, Array, Array]] = []
-    for index in indices:
+    categories, flags = {}, {}
+    for position, index in enumerate(indices):
         attribute = table.attributes[index]
         rows, cells = _stored_cells(table, index)
         if attribute.values is None:
-            columns.append((attribute.name, rows, cells))
             continue
-        true, missing = None if index in one_hot else _true_value(attribute), rows[np.isnan(cells)]
+        missing = rows[np.isnan(cells)]
         filled = len(missing) * len(attribute.values)
         require_within(table.place(0), f"the gaps in '{attribute.name}'", filled, MAX_DENSE_VALUES)
-        order = np.argsort(cells, kind="stable")
-        edges = np.searchsorted(cells[order], np.arange(len(attribute.values) + 1))
-        for value in range(len(attribute.values)) if true is None else [true]:
-            suffix = f"={attribute.values[value]}" if true is None else ""
-            span = order[edges[value] : edges[value + 1]]
-            matching = rows[span] if value else _rows_with(table, rows, cells, 0)
-            ones = np.concatenate([np.ones(len(matching)), np.full(len(missing), np.nan)])
-            columns.append((attribute.name + suffix, np.concatenate([matching, missing]), ones))
-    names, row_lists, value_lists = zip(*columns, strict=True)
-    column_ends = np.cumsum([0, *map(len, row_lists)])
-    X = sparse.csc_matrix(
-        (np.concatenate(value_lists), np.concatenate(row_lists), column_ends),
-        shape=(table.cells.shape[0], len(names)),
-    )
-    return X, names
+        true = None if index in categorical else _true_value(attribute)
+        if true is None:
+            categories[position] = attribute.values
+        elif true == 0 or (cells > 1).any():
+            flag = np.zeros(table.cells.shape[0])
+            flag[_rows_with(table, rows, cells, true)] = 1
+            flag[missing] = np.nan
+            flags[position] = sparse_column(flag)
+    names = tuple(table.attributes[index].name for index in indices)
+    values = with_columns(table.cells[:, list(indices)], flags)
+    return FeatureTable(Schema(names, categories), values)
 
 
-def encode_labels(table: Table, indices: Sequence[int]) -> Array:
+def with_columns(matrix: Matrix, columns: Mapping[int, Matrix]) -> Matrix:
+    """Return a CSC matrix with some columns replaced, by position, with `sparse_column`s."""
+    if not columns:
+        return matrix
+    width = matrix.shape[1]
+    order = np.arange(width)
+    order[list(columns)] = width + np.arange(len(columns))
+    return sparse.hstack([matrix, *columns.values()], "csc")[:, order]
+
+
+def sparse_column(values: Array) -> Matrix:
+    """Return a vector as a CSC matrix of one column."""
+    rows = np.flatnonzero(values)
+    return sparse.csc_matrix((values[rows], rows, [0, len(rows)]), shape=(len(values), 1))
+
+
+def encode_labels(table: AttributeTable, indices: Sequence[int]) -> Array:
+    """Return these columns as a rows × labels matrix of booleans."""
     require_shape(table.source.label, table.cells.shape[0], 0, len(indices))
     Y = np.zeros((len(indices), table.cells.shape[0]), dtype=bool)
     for label, index in zip(Y, indices, strict=True):
@@ -93,8 +111,8 @@ def encode_labels(table: Table, indices: Sequence[int]) -> Array:
     return Y.T
 
 
-def looks_binary(table: Table, index: int) -> bool:
-    """Whether most of a column could be labels, so that one slip does not hide it."""
+def looks_binary(table: AttributeTable, index: int) -> bool:
+    """Return whether most of a column could be labels, so that one slip does not hide it."""
     attribute = table.attributes[index]
     if attribute.values is not None:
         return _true_value(attribute) is not None
@@ -102,7 +120,7 @@ def looks_binary(table: Table, index: int) -> bool:
     return bool(np.count_nonzero(np.abs(cells) != 1) <= max(1, table.cells.shape[0] // 100))
 
 
-def _positive_rows(table: Table, index: int) -> Array:
+def _positive_rows(table: AttributeTable, index: int) -> Array:
     attribute = table.attributes[index]
     rows, cells = _stored_cells(table, index)
     label, true = f"the label '{attribute.name}'", _true_value(attribute)
@@ -130,12 +148,12 @@ def _positive_rows(table: Table, index: int) -> Array:
         raise InputError(
             f"{table.place(others[0] if others.size else 0)}: {label} is not binary: its values "
             f"are {', '.join(attribute.values[:6])}. Labels must be 0/1, -1/1, true/false or "
-            "yes/no. For a column of tags, give --labels tags:COLUMN."
+            f"yes/no. For a column of tags, give {option('labels', 'tags:COLUMN')}."
         )
     return _rows_with(table, rows, cells, true)
 
 
-def _stored_cells(table: Table, index: int) -> tuple[Array, Array]:
+def _stored_cells(table: AttributeTable, index: int) -> tuple[Array, Array]:
     """Return the rows and values of a column's non-zero cells."""
     attribute = table.attributes[index]
     if attribute.problem:
@@ -150,7 +168,7 @@ def _stored_cells(table: Table, index: int) -> tuple[Array, Array]:
     return rows, cells
 
 
-def _rows_with(table: Table, rows: Array, cells: Array, value: int) -> Array:
+def _rows_with(table: AttributeTable, rows: Array, cells: Array, value: int) -> Array:
     if value == 0:
         return np.setdiff1d(np.arange(table.cells.shape[0]), rows, assume_unique=True)
     return rows[cells == value]

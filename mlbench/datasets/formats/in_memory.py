@@ -1,6 +1,5 @@
 """Features and labels that the caller holds as arrays, sparse matrices, lists or DataFrames."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,8 +9,14 @@ import pandas as pd
 from scipy import sparse
 
 from mlbench.arrays import Matrix, as_labels
-from mlbench.datasets.dataset import Dataset
+from mlbench.datasets.dataset import Dataset, checked_name
 from mlbench.datasets.formats.assembly import assemble
+from mlbench.datasets.formats.columns import first_repeated
+from mlbench.datasets.formats.encoding import typed_features
+from mlbench.datasets.formats.frames import in_order_of, is_sparse_dtype, sheet_of_frame
+from mlbench.datasets.formats.options import Reading
+from mlbench.datasets.formats.spreadsheet import typed_tables
+from mlbench.datasets.schema import FeatureTable, Schema
 from mlbench.errors import InputError, counted
 
 
@@ -25,13 +30,16 @@ def read_in_memory(
     label_names: Sequence[str] | None,
 ) -> Dataset:
     """Do the work of `Dataset.from_arrays`, which documents the arguments."""
-    require_name(name)
     if (X_test is None) != (Y_test is None):
         raise InputError("Give both X_test and Y_test, or neither.")
     features, labels = {"X": X}, {"Y": Y}
     if X_test is not None:
         features["X_test"], labels["Y_test"] = in_order_of(X, X_test), in_order_of(Y, Y_test)
-    matrices = {key: as_numbers(values, key) for key, values in (features | labels).items()}
+    given, typed = features | labels, []
+    if all(isinstance(values, pd.DataFrame) for values in features.values()):
+        typed = _typed_columns(features)
+        given |= {key: table.values for key, table in zip(features, typed, strict=True)}
+    matrices = {key: as_numbers(values, key) for key, values in given.items()}
 
     halves = []
     for X_key, Y_key in zip(features, labels, strict=True):
@@ -41,19 +49,11 @@ def read_in_memory(
     if X_test is not None:
         _require_same_size(matrices, "X", "X_test", axis=1)
         _require_same_size(matrices, "Y", "Y_test", axis=1)
-    data = assemble(
-        [],
-        halves,
-        _names(label_names, Y, matrices["Y"].shape[1], "label_names"),
-        _names(feature_names, X, matrices["X"].shape[1], "feature_names"),
-    )
-    return replace(data, name=name)
-
-
-def require_name(name: object) -> None:
-    """Refuse what cannot be a dataset's name."""
-    if not isinstance(name, str) or not name.strip():
-        raise InputError(f'A dataset\'s name is some text, as in name="mine", and not {name!r}.')
+    label_names = _names(label_names, Y, matrices["Y"].shape[1], "label_names")
+    names = _names(feature_names, X, matrices["X"].shape[1], "feature_names")
+    columns = Schema(tuple(names), typed[0].schema.categories) if names and typed else names
+    data = assemble([], halves, label_names, columns)
+    return replace(data, name=checked_name(name))
 
 
 def as_numbers(values: Any, what: str) -> Matrix:
@@ -77,27 +77,19 @@ def as_numbers(values: Any, what: str) -> Matrix:
     return matrix
 
 
-def in_order_of(train: Any, test: Any) -> Any:
-    """Put a test DataFrame's columns in the order of the training DataFrame's."""
-    if not (isinstance(train, pd.DataFrame) and isinstance(test, pd.DataFrame)):
-        return test
-    if train.columns.equals(test.columns):
-        return test
-    if differing := set(train.columns) ^ set(test.columns):
-        raise InputError(
-            f"Only one of the training and test DataFrames has the column "
-            f"{min(differing, key=str)!r}. Give both the same columns."
-        )
-    return test[train.columns]
+def _typed_columns(frames: dict[str, pd.DataFrame]) -> list[FeatureTable]:
+    sheets = [sheet_of_frame(frame, key, Reading()) for key, frame in frames.items()]
+    for sheet in sheets:
+        sheet.options = ()
+    columns = range(len(sheets[0].names))
+    return [typed_features(table, columns) for table in typed_tables(sheets, columns, Reading())]
 
 
 def _converted(values: Any) -> Matrix:
     if isinstance(values, pd.DataFrame):
         if any(each.kind in "cmM" for each in values.dtypes) or values.empty:
             values = values.to_numpy()
-        elif all(
-            isinstance(each, pd.SparseDtype) and each.fill_value == 0 for each in values.dtypes
-        ):
+        elif all(map(is_sparse_dtype, values.dtypes)):
             values = values.sparse.to_coo()
         else:
             values = values.to_numpy(float, na_value=np.nan)
@@ -144,6 +136,6 @@ def _names(given: Any, values: Any, count: int, keyword: str) -> list[str] | Non
             f"{keyword} has {counted(len(names), 'name')} for {counted(count, 'column')}. Give "
             "one for each."
         )
-    if repeated := [name for name, times in Counter(names).items() if times > 1]:
-        raise InputError(f"Two columns are named '{repeated[0]}'. Give distinct {keyword}.")
+    if repeated := first_repeated(names):
+        raise InputError(f"Two columns are named '{repeated}'. Give distinct {keyword}.")
     return names

@@ -15,17 +15,17 @@ from mlbench.datasets.formats.columns import (
     name_finder,
     require_same_columns,
 )
-from mlbench.datasets.formats.encoding import Table, encode_features, encode_labels
+from mlbench.datasets.formats.encoding import AttributeTable, encode_labels, typed_features
 from mlbench.datasets.formats.options import Reading
 from mlbench.errors import InputError
 from mlbench.io.sources import Source, plain_name
+from mlbench.wording import option
 
 
 def read_arff_dataset(
     sources: Sequence[Source], xml: Sequence[Source], reading: Reading
 ) -> Dataset:
     """Labels come from `reading`, else the XML, else MEKA's -C. They keep the ARFF's order."""
-    reading.refuse_all_but(sources[0], "an ARFF file", "labels", "drop")
     relations, tables = zip(*map(read_arff, sources), strict=True)
     train, options = tables[0], relations[0].partition(":")[2]
     for test in tables[1:]:
@@ -41,17 +41,17 @@ def read_arff_dataset(
         labels, options = _named_in_xml(train, xml), ""
     features = choose_features(train, {*labels, *dropped})
     all_labels = [encode_labels(table, labels) for table in tables]
-    all_features, names = zip(*(encode_features(table, features) for table in tables), strict=True)
-    halves = list(zip(all_features, all_labels, strict=True))
+    typed = [typed_features(table, features) for table in tables]
+    halves = [(half.values, Y) for half, Y in zip(typed, all_labels, strict=True)]
     if len(halves) == 1 and (split := _split(train, options)):
         X, Y = halves[0][0].tocsr(), halves[0][1]
         halves = [(X[:split], Y[:split]), (X[split:], Y[split:])]
     label_names = [train.attributes[at].name for at in labels]
-    return assemble(sources, halves, label_names, names[0], len(features))
+    return assemble(sources, halves, label_names, typed[0].schema)
 
 
-def _split(table: Table, options: str) -> int | None:
-    """The number of training rows, if MEKA's options give one."""
+def _split(table: AttributeTable, options: str) -> int | None:
+    """Return the number of training rows, if MEKA's options give one."""
     found = re.search(r"-split-(number|percentage)\s+(\d{1,12}(?:\.\d*)?)", options)
     if found is None:
         return None
@@ -65,8 +65,8 @@ def _split(table: Table, options: str) -> int | None:
     return split
 
 
-def _describes(xml: Sequence[Source], table: Table) -> bool:
-    """Whether the XML file is this table's, and not just in its folder."""
+def _describes(xml: Sequence[Source], table: AttributeTable) -> bool:
+    """Return whether the XML file is this table's, and not just in its folder."""
     if len(xml) != 1:
         return False
     if plain_name(table.source.name).startswith(plain_name(xml[0].name).rpartition(".")[0]):
@@ -77,11 +77,11 @@ def _describes(xml: Sequence[Source], table: Table) -> bool:
         return False
 
 
-def _named_in_xml(table: Table, xml: Sequence[Source]) -> list[int]:
+def _named_in_xml(table: AttributeTable, xml: Sequence[Source]) -> list[int]:
     if len(xml) != 1:
         raise InputError(
             f"{table.source}: found {len(xml)} XML files beside it, and no -C in its @relation. "
-            'Add one that names each label as <label name="..."/>, or give --labels.'
+            f'Add one that names each label as <label name="..."/>, or give {option("labels")}.'
         )
     try:
         root = ElementTree.fromstring(_without_declaration(xml[0]))
@@ -107,8 +107,8 @@ def _without_declaration(xml: Source) -> str:
     return re.sub(r"^\s*<\?xml[^>]*>", "", xml.text())
 
 
-def _require_same_attributes(train: Table, test: Table) -> None:
-    def declared(table: Table) -> list[str]:
+def _require_same_attributes(train: AttributeTable, test: AttributeTable) -> None:
+    def declared(table: AttributeTable) -> list[str]:
         return [
             f"'{each.name}' "
             + ("numeric" if each.values is None else f"{{{','.join(each.values)}}}")

@@ -7,6 +7,7 @@ import numpy as np
 
 from mlbench.datasets.formats.sheet import Sheet, could_group_thousands
 from mlbench.errors import InputError
+from mlbench.wording import option
 
 _EXPONENT = r"([eE][+-]?[0-9]+)?"
 _SPELLINGS = {
@@ -18,6 +19,7 @@ _SPELLINGS = {
 
 
 def parse_numeral(text: str, decimal: str) -> float | None:
+    """Read a number that is written with this decimal mark, or return None if it is not one."""
     if not _SPELLINGS[decimal].fullmatch(text):
         return None
     mark = "." if decimal == "point" else ","
@@ -35,10 +37,11 @@ def decimal_mark(sheet: Sheet, columns: Collection[int]) -> str:
     }
 
     def ambiguous(line: int, cause: str) -> InputError:
-        return InputError(
-            f"{sheet.source}, line {line}: {cause}. Say which is the decimal mark, with "
-            "--decimal point or --decimal comma."
-        )
+        remedy = "Convert the column to numbers."
+        if "decimal" in sheet.options:
+            marks = " or ".join(option("decimal", mark) for mark in _SPELLINGS)
+            remedy = f"Say which is the decimal mark, with {marks}."
+        return InputError(f"{sheet.source}, {sheet.source.line(line)}: {cause}. {remedy}")
 
     def line_of(place: int) -> int:
         return sheet.line_numbers[stored.indices[stored.data == place].min()]
@@ -46,7 +49,8 @@ def decimal_mark(sheet: Sheet, columns: Collection[int]) -> str:
     sure = [place for place, text in commas.items() if not _SPELLINGS["point"].fullmatch(text)]
     if sure and sheet.first_point:
         line, number = sheet.first_point
-        cause = f"{number} has a point, but {commas[sure[0]]} on line {line_of(sure[0])} a comma"
+        other = sheet.source.line(line_of(sure[0]))
+        cause = f"{number} has a point, but {commas[sure[0]]} on {other} a comma"
         raise ambiguous(line, cause)
     if sure:
         return "comma"

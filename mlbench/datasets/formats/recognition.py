@@ -1,7 +1,8 @@
-"""Telling a file's format from its content, and handing it to that format's reader."""
+"""The registry of file formats: telling one from a file's content, and calling its reader."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from mlbench.arrays import Matrix
 from mlbench.datasets.dataset import Dataset
@@ -22,49 +23,122 @@ _OTHER_FORMATS = {
     rb"PAR1\x15": f"Parquet. {_EXPORT}",
     rb"Rar!|7z\xbc\xaf|\x28\xb5\x2f\xfd": "a RAR, 7z or zstd archive. Unpack it first.",
 }
+_MARKUP = re.compile(r"\s*(<[?!a-zA-Z]|[{\[]\s*([{\[\"]|$))")
 _LIBSVM_ROW = re.compile(
     r"\s*([^\s:;]+(,\s+[^\s:;]+)*\s+)?\d+:[^\s:;,]+(\s+\d+:[^\s:,]*)*\s*(#.*)?"
 )
 
 
-def recognise(source: Source) -> str:
-    """Return arff, libsvm, matlab, npz, archive or table, or say what else the file is."""
-    head = source.head
-    for magic, what in _OTHER_FORMATS.items():
-        if re.match(magic, head[:4096]):
-            raise InputError(f"{source}: this is {what}")
-    if is_zip(source):
-        first_name = head[30 : 30 + int.from_bytes(head[26:28], "little")]
-        return "npz" if first_name.endswith(b".npy") else "archive"
-    if is_archive(source):
-        return "archive"
-    if re.match(rb"MATLAB \d", head):
-        return "matlab"
-    text = head.decode(encoding_of(head), "replace")
-    if "\0" in text:
-        raise InputError(f"{source}: it is neither text nor a format that mlbench reads. {_EXPORT}")
-    lines = list(filter(None, map(str.strip, text.splitlines())))
-    if not lines:
-        raise InputError(f"{source}: the file is empty.")
-    if any(re.match(r"\s*@(relation|attribute)\b", line, re.IGNORECASE) for line in lines[:1000]):
-        return "arff"
-    if re.match(r"\s*(<[?!a-zA-Z]|[{\[]\s*([{\[\"]|$))", lines[0]):
-        raise InputError(
-            f"{source}, line 1: this is HTML, XML or JSON, and not data that mlbench reads. "
-            "Give the data file itself, or export it as CSV."
-        )
-    if all(line.startswith("%") for line in lines[:1000]):
-        return "arff"
+@dataclass(frozen=True)
+class FileFormat:
+    """A format that datasets are read from.
+
+    Parameters
+    ----------
+    recognises : callable
+        It tells from a source, usually from its `head`, whether it is in this format.
+    read : callable
+        It takes the training source and any test source, the XML files beside them, and the
+        user's options, and returns the result of `assembly.assemble`.
+    options : tuple of str, default=()
+        The fields of `Reading` that the reader follows. The others are refused.
+    """
+
+    recognises: Callable[[Source], bool]
+    read: Callable[[Sequence[Source], Sequence[Source], Reading], Dataset]
+    options: tuple[str, ...] = ()
+
+
+def _is_npz(source: Source) -> bool:
+    first_name = source.head[30 : 30 + int.from_bytes(source.head[26:28], "little")]
+    return is_zip(source) and first_name.endswith(b".npy")
+
+
+def _is_matlab(source: Source) -> bool:
+    return re.match(rb"MATLAB \d", source.head) is not None and not is_archive(source)
+
+
+def _is_arff(source: Source) -> bool:
+    lines = _first_lines(source)[:1000]
+    if any(re.match(r"\s*@(relation|attribute)\b", line, re.IGNORECASE) for line in lines):
+        return True
+    return bool(lines) and all(line.startswith("%") for line in lines)
+
+
+def _is_libsvm(source: Source) -> bool:
+    lines = _first_lines(source)[:200]
     # The end of a long row is left out, and with it any pair that the head cuts in two.
-    starts = (line[:200].rsplit(None, 1)[0] if len(line) > 200 else line for line in lines[:200])
-    return "libsvm" if any(map(_is_libsvm_row, starts)) else "table"
+    starts = (line[:200].rsplit(None, 1)[0] if len(line) > 200 else line for line in lines)
+    return any(map(_is_libsvm_row, starts)) and not _MARKUP.match(lines[0])
 
 
 def _is_libsvm_row(line: str) -> bool:
-    """A lone pair such as 12:30, after a date or a row of values, is more likely a time."""
+    """Take a lone pair such as 12:30, after a date or a row of values, for a time."""
     if not _LIBSVM_ROW.fullmatch(line):
         return False
     return line.count(":") > 1 or re.fullmatch(r"\s*([\d,]+\s+)?\d+:[^\s,]+\s*", line) is not None
+
+
+def _is_table(source: Source) -> bool:
+    lines = _first_lines(source)
+    return bool(lines) and not _MARKUP.match(lines[0])
+
+
+def _read_npz(sources: Sequence[Source], _xml: Sequence[Source], _reading: Reading) -> Dataset:
+    return read_named_arrays([(each, read_npz(each)) for each in sources], may_be_transposed=False)
+
+
+def _read_matlab(sources: Sequence[Source], _xml: Sequence[Source], _reading: Reading) -> Dataset:
+    files = [(each, read_variables(each, is_matlab=True)) for each in sources]
+    return read_named_arrays(files, may_be_transposed=True)
+
+
+# These readers are imported when they are needed, since their libraries are slow to import.
+def _read_arff(sources: Sequence[Source], xml: Sequence[Source], reading: Reading) -> Dataset:
+    from mlbench.datasets.formats.mulan import read_arff_dataset
+
+    return read_arff_dataset(sources, xml, reading)
+
+
+def _read_libsvm(sources: Sequence[Source], _xml: Sequence[Source], _reading: Reading) -> Dataset:
+    from mlbench.datasets.formats.libsvm import read_libsvm
+
+    return read_libsvm(sources)
+
+
+def _read_table(sources: Sequence[Source], _xml: Sequence[Source], reading: Reading) -> Dataset:
+    from mlbench.datasets.formats.spreadsheet import read_spreadsheets
+
+    return read_spreadsheets(sources, reading)
+
+
+# The first that recognises a file reads it. Nearly any text is a table, so that comes last.
+FORMATS = {
+    "npz": FileFormat(_is_npz, _read_npz),
+    "matlab": FileFormat(_is_matlab, _read_matlab),
+    "arff": FileFormat(_is_arff, _read_arff, ("labels", "drop")),
+    "libsvm": FileFormat(_is_libsvm, _read_libsvm),
+    "table": FileFormat(_is_table, _read_table, ("labels", "drop", "header", "decimal")),
+}
+
+
+def recognise(source: Source) -> str:
+    """Return the name of the file's format, or `archive`, or say what else the file is."""
+    for name, candidate in FORMATS.items():
+        if candidate.recognises(source):
+            return name
+    if what := _other_format(source):
+        raise InputError(f"{source}: this is {what}")
+    if is_archive(source):
+        return "archive"
+    if "\0" in _head_text(source):
+        raise InputError(f"{source}: it is neither text nor a format that mlbench reads. {_EXPORT}")
+    if not _first_lines(source):
+        raise InputError(f"{source}: the file is empty.")
+    raise InputError(
+        f"{source}, line 1: this is HTML, XML or JSON, and not data that mlbench reads. "
+        "Give the data file itself, or export it as CSV."
+    )
 
 
 def read_files(sources: Sequence[Source], xml: Sequence[Source], reading: Reading) -> Dataset:
@@ -75,27 +149,31 @@ def read_files(sources: Sequence[Source], xml: Sequence[Source], reading: Readin
             "it is an archive within an archive" if kind == last else f"it is {last}, not {kind}"
         )
         raise InputError(f"{sources[-1]}: {cause}. Give plain files of one format.")
-    # Some readers need libraries that are slow to import.
-    if kind == "arff":
-        from mlbench.datasets.formats.mulan import read_arff_dataset
-
-        return read_arff_dataset(sources, xml, reading)
-    if kind == "table":
-        from mlbench.datasets.formats.spreadsheet import read_spreadsheets
-
-        return read_spreadsheets(sources, reading)
-    reading.refuse_all_but(sources[0], "this format, which says what the labels are")
-    if kind == "libsvm":
-        from mlbench.datasets.formats.libsvm import read_libsvm
-
-        return read_libsvm(sources)
-    files = [(source, read_variables(source, kind == "matlab")) for source in sources]
-    return read_named_arrays(files, may_be_transposed=kind == "matlab")
+    reading.refuse_all_but(sources[0], f"this format ({kind})", *FORMATS[kind].options)
+    return FORMATS[kind].read(sources, xml, reading)
 
 
 def read_variables(source: Source, is_matlab: bool) -> dict[str, Matrix]:
+    """Return the variables of a MATLAB or .npz file by name."""
     if not is_matlab:
         return read_npz(source)
     from mlbench.datasets.formats.matlab import read_matlab
 
     return read_matlab(source)
+
+
+def _other_format(source: Source) -> str | None:
+    head = source.head[:4096]
+    return next((what for magic, what in _OTHER_FORMATS.items() if re.match(magic, head)), None)
+
+
+def _head_text(source: Source) -> str:
+    return source.head.decode(encoding_of(source.head), "replace")
+
+
+def _first_lines(source: Source) -> list[str]:
+    """Return the lines of the head that are not blank, or none if the file is not text."""
+    text = _head_text(source)
+    if "\0" in text or is_archive(source) or _other_format(source):
+        return []
+    return list(filter(None, map(str.strip, text.splitlines())))

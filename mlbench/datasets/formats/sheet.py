@@ -4,19 +4,21 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice, pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
-from mlbench.datasets.formats.columns import find_column
+from mlbench.datasets.formats.columns import find_column, first_repeated
 from mlbench.datasets.formats.encoding import TRUE_BY_FALSE
 from mlbench.datasets.formats.options import Reading
 from mlbench.errors import InputError
 from mlbench.io.delimited import Row, clean_name, is_number, read_rows
 from mlbench.io.limits import require_shape
 from mlbench.io.sources import Source
+from mlbench.wording import option
 
 MISSING = frozenset({"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "<na>"})
 TRUTH = dict.fromkeys(TRUE_BY_FALSE, 0.0) | dict.fromkeys(TRUE_BY_FALSE.values(), 1.0)
@@ -29,8 +31,11 @@ _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 @dataclass
 class Sheet:
-    """`numbers` and `texts` are rows × columns, as CSC. The latter holds places in `vocabulary`,
-    whose place 0 stands for a number."""
+    """A table's cells, before its columns are typed.
+
+    `numbers` and `texts` are rows × columns, as CSC. The latter holds places in `vocabulary`,
+    whose place 0 stands for a number.
+    """
 
     source: Source
     delimiter: str
@@ -42,12 +47,19 @@ class Sheet:
     numbers: Matrix = None
     texts: Matrix = None
     vocabulary: list[str] = field(default_factory=list)
-    tags: list[str] = field(default_factory=list)
+    tags: list[Any] = field(default_factory=list)
+    # The columns that a DataFrame declares as categories.
+    categorical: set[int] = field(default_factory=set)
+    # Why a DataFrame's column can be neither numbers nor categories, by its position.
+    problems: dict[int, str] = field(default_factory=dict)
+    # The options that the caller takes, and so that a message may suggest.
+    options: tuple[str, ...] = ("drop", "decimal")
     # The first number that was read with a point, and whether any point cannot group thousands.
     first_point: tuple[int, str] | None = None
     sure_of_point: bool = False
 
     def column(self, index: int) -> tuple[Array, Array]:
+        """Return a column's numbers and its places in the vocabulary, both dense."""
         numbers, texts = np.zeros(len(self.line_numbers)), np.zeros(len(self.line_numbers), int)
         for dense, stored in ((numbers, self.numbers), (texts, self.texts)):
             span = slice(*stored.indptr[index : index + 2])
@@ -55,6 +67,7 @@ class Sheet:
         return numbers, texts
 
     def strings(self, index: int) -> list[str]:
+        """Return a column's cells as text."""
         return [
             self.vocabulary[text] if text else f"{number:.15g}"
             for number, text in zip(*self.column(index), strict=True)
@@ -62,10 +75,12 @@ class Sheet:
 
 
 def could_group_thousands(number: str) -> bool:
+    """Return whether the number's one mark could be a decimal mark or group thousands."""
     return _THOUSANDS.fullmatch(number) is not None
 
 
 def read_sheet(source: Source, reading: Reading) -> Sheet:
+    """Read a CSV or TSV file's header, if it has one, and its cells."""
     rows = read_rows(source)
     first_line, first = rows.sample[0]
     has_header = _has_header(source, rows.sample) if reading.header is None else reading.header
@@ -78,7 +93,7 @@ def read_sheet(source: Source, reading: Reading) -> Sheet:
     below = rows.all
     if reading.tag_column is not None:
         below = _taking_tags(below, find_column(source, names, reading.tag_column), sheet.tags)
-    _fill(sheet, below, _WHOLE if reading.decimal == "comma" else _WITH_POINT)
+    fill_sheet(sheet, below, len(names), reading.decimal)
     return sheet
 
 
@@ -90,10 +105,11 @@ def _taking_tags(rows: Iterator[Row], column: int, tags: list[str]) -> Iterator[
         yield line, cells
 
 
-def _fill(sheet: Sheet, rows: Iterator[Row], plain: re.Pattern[str]) -> None:
-    """Each distinct spelling in a block of rows is parsed once."""
-    width, places, numbers, texts = len(sheet.names), {"\n": 0}, [], []
-    while block := list(islice(rows, max(_BLOCK_CELLS // width, 1))):
+def fill_sheet(sheet: Sheet, rows: Iterator[Row], width: int, decimal: str | None) -> None:
+    """Sort the rows' cells into numbers and text. A spelling is parsed once in a block of rows."""
+    plain = _WHOLE if decimal == "comma" else _WITH_POINT
+    places, numbers, texts = {"\n": 0}, [], []
+    while block := list(islice(rows, max(_BLOCK_CELLS // max(width, 1), 1))):
         sheet.line_numbers += [line for line, _ in block]
         require_shape(sheet.source.label, len(sheet.line_numbers), width, 0)
         cells = chain.from_iterable(cells for _, cells in block)
@@ -109,8 +125,8 @@ def _fill(sheet: Sheet, rows: Iterator[Row], plain: re.Pattern[str]) -> None:
                 sheet.sure_of_point = not could_group_thousands(cell)
                 if sheet.first_point is None:
                     sheet.first_point = block[np.argmax(codes == at) // width][0], cell
-        numbers.append(sparse.csr_matrix(values[codes].reshape(-1, width)))
-        texts.append(sparse.csr_matrix(ids[codes].reshape(-1, width)))
+        numbers.append(sparse.csr_matrix(values[codes].reshape(len(block), width)))
+        texts.append(sparse.csr_matrix(ids[codes].reshape(len(block), width)))
     if not numbers:
         raise InputError(f"{sheet.source}: it has no rows under its header. Is it complete?")
     sheet.numbers, sheet.texts = (sparse.vstack(each, "csr").tocsc() for each in (numbers, texts))
@@ -141,16 +157,13 @@ def _has_header(source: Source, sample: Sequence[Row]) -> bool:
         return False
     raise InputError(
         f"{source}, line {line}: it has both '{words[0]}' and {numbers[0]} above columns of "
-        "numbers. If it names the columns, give --header; else mend the value."
+        f"numbers. If it names the columns, give {option('header', True)}; else mend the value."
     )
 
 
 def _require_distinct(source: Source, line: int, names: Sequence[str]) -> None:
-    seen = set()
-    for name in filter(None, names):
-        if name in seen:
-            raise InputError(
-                f"{source}, line {line}: two columns are named '{name}'. Rename one, or give "
-                "--no-header if this line is data."
-            )
-        seen.add(name)
+    if name := first_repeated(names):
+        raise InputError(
+            f"{source}, line {line}: two columns are named '{name}'. Rename one, or give "
+            f"{option('header', False)} if this line is data."
+        )

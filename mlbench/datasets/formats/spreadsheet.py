@@ -1,10 +1,9 @@
-"""Datasets in CSV or TSV files, whose columns' types come from their values."""
+"""Datasets in CSV files, TSV files or DataFrames, whose columns' types come from their values."""
 
 import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy import sparse
 
 from mlbench.arrays import Array
 from mlbench.datasets.dataset import Dataset
@@ -14,15 +13,24 @@ from mlbench.datasets.formats.columns import (
     choose_features,
     choose_labels,
     find_column,
+    name_finder,
     require_same_columns,
 )
-from mlbench.datasets.formats.encoding import Attribute, Table, encode_features, encode_labels
+from mlbench.datasets.formats.encoding import (
+    Attribute,
+    AttributeTable,
+    encode_labels,
+    sparse_column,
+    typed_features,
+    with_columns,
+)
 from mlbench.datasets.formats.numerals import decimal_mark, parse_numeral
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.sheet import MISSING, TRUTH, Sheet, read_sheet
 from mlbench.datasets.formats.tags import split_tags, tag_matrices
 from mlbench.errors import InputError
 from mlbench.io.sources import Source
+from mlbench.wording import option
 
 MAX_CATEGORIES = 100
 
@@ -31,8 +39,13 @@ _QUANTITY = re.compile(r"[(+-]?[$€£¥]?\s?[+-]?\d[\d.,\s]*[%$€£¥)]?|\d+([
 
 
 def read_spreadsheets(sources: Sequence[Source], reading: Reading) -> Dataset:
-    sheets = [read_sheet(source, reading) for source in sources]
-    train, source = sheets[0], sources[0]
+    """Read a CSV or TSV file, and perhaps another of test rows."""
+    return dataset_of_sheets([read_sheet(source, reading) for source in sources], reading)
+
+
+def dataset_of_sheets(sheets: Sequence[Sheet], reading: Reading) -> Dataset:
+    """Choose the labels and the features of a training sheet and any test sheet."""
+    train, source = sheets[0], sheets[0].source
     for test in sheets[1:]:
         names = ([f"'{name}'" for name in sheet.names] for sheet in (train, test))
         require_same_columns(source, test.source, test.first_line, *names)
@@ -44,10 +57,7 @@ def read_spreadsheets(sources: Sequence[Source], reading: Reading) -> Dataset:
     if not kept:
         raise InputError(f"{source}: no column is left as a feature. Check the separator.")
 
-    tables: list[Table] = []
-    for sheet in sheets:
-        known = tables[0].attributes if tables else [None] * len(kept)
-        tables.append(_typed(sheet, kept, reading.decimal or decimal_mark(sheet, kept), known))
+    tables = typed_tables(sheets, kept, reading)
     if reading.tag_column is None:
         labels = choose_labels(tables[0], reading.labels)
         all_labels = [encode_labels(table, labels) for table in tables]
@@ -56,14 +66,26 @@ def read_spreadsheets(sources: Sequence[Source], reading: Reading) -> Dataset:
         tags = [split_tags(s.source, s.tags, s.line_numbers) for s in sheets]
         labels, (all_labels, label_names) = [], tag_matrices(source, tags)
     features = choose_features(tables[0], set(labels))
-    matrices, headings = zip(*(encode_features(table, features) for table in tables), strict=True)
+    typed = [typed_features(table, features) for table in tables]
     if encoded := [each.name for each in tables[0].attributes if each.values is not None]:
         source.note(f"these text columns were one-hot encoded: {', '.join(encoded)}.")
-    halves = list(zip(matrices, all_labels, strict=True))
-    return assemble(sources, halves, label_names, headings[0], len(features))
+    halves = [(half.values, Y) for half, Y in zip(typed, all_labels, strict=True)]
+    return assemble([sheet.source for sheet in sheets], halves, label_names, typed[0].schema)
 
 
-def numeric_table(sheet: Sheet, reading: Reading) -> Table:
+def typed_tables(
+    sheets: Sequence[Sheet], columns: Sequence[int], reading: Reading
+) -> list[AttributeTable]:
+    """Type these columns by the training sheet's values, and read any test sheet's alike."""
+    tables: list[AttributeTable] = []
+    for sheet in sheets:
+        known = tables[0].attributes if tables else [None] * len(columns)
+        decimal = reading.decimal or decimal_mark(sheet, columns)
+        tables.append(_typed(sheet, columns, decimal, known))
+    return tables
+
+
+def numeric_table(sheet: Sheet, reading: Reading) -> AttributeTable:
     """Read every column as numbers, but for row names and whichever of the dropped it has."""
     unused = {at for at, name in enumerate(sheet.names) if bare(name) in map(bare, reading.drop)}
     unused.update(_unnamed([sheet]))
@@ -73,7 +95,7 @@ def numeric_table(sheet: Sheet, reading: Reading) -> Table:
     return typed_as(sheet, kept, reading)
 
 
-def typed_as(sheet: Sheet, columns: Mapping[int, Attribute], reading: Reading) -> Table:
+def typed_as(sheet: Sheet, columns: Mapping[int, Attribute], reading: Reading) -> AttributeTable:
     """Read these columns, whose types are known."""
     decimal = reading.decimal or decimal_mark(sheet, columns)
     table = _typed(sheet, list(columns), decimal, list(columns.values()))
@@ -98,7 +120,7 @@ def _unnamed(sheets: Sequence[Sheet]) -> list[int]:
 
 def _typed(
     sheet: Sheet, columns: Sequence[int], decimal: str, known: Sequence[Attribute | None]
-) -> Table:
+) -> AttributeTable:
     """Give the columns types: those that are `known` from the training file, or their own."""
     lowered = [text.lower() for text in sheet.vocabulary]
     numerals = [parse_numeral(text, decimal) for text in sheet.vocabulary]
@@ -109,39 +131,46 @@ def _typed(
     is_word[0] = False
     is_truth = np.array([text in TRUTH and text.isalpha() for text in lowered])
 
-    attributes, stored = [], []
-    for index, in_training in zip(columns, known, strict=True):
-        cells, texts = sheet.column(index)
-        attribute, words = Attribute(sheet.names[index]), is_word[texts]
-        cells = np.where(texts > 0, values[texts], cells)
-        is_numeral = ~np.isnan(cells) & ~is_truth[texts]
-        if (is_numeral & (cells != 0) & (np.abs(cells) != 1)).any():
-            words = words | is_truth[texts]
-        if in_training is not None and in_training.values is not None:
-            attribute, cells = in_training, _places(sheet, index, in_training.values)
-        elif words.any():
-            mostly_words = words.sum() > (is_numeral.sum() if is_numeral.any() else 0)
-            if in_training is None and mostly_words:
+    has_text = np.diff(sheet.texts.indptr) > 0
+    attributes, converted = [], {}
+    for position, (index, in_training) in enumerate(zip(columns, known, strict=True)):
+        attribute = Attribute(sheet.names[index])
+        declared = in_training is None and index in sheet.categorical
+        if index in sheet.problems:
+            problem = f"{sheet.source}: '{attribute.name}' {sheet.problems[index]}."
+            remedy = _remedy(sheet, attribute.name, "Convert it to numbers")
+            attribute = Attribute(attribute.name, None, f"{problem} {remedy}")
+        elif in_training is not None and in_training.values is not None:
+            attribute = in_training
+            converted[position] = sparse_column(_places(sheet, index, in_training.values))
+        elif has_text[index] or declared:
+            cells, texts = sheet.column(index)
+            cells, words = np.where(texts > 0, values[texts], cells), is_word[texts]
+            is_numeral = ~np.isnan(cells) & ~is_truth[texts]
+            past_binary = (is_numeral & (cells != 0) & (np.abs(cells) != 1)).any()
+            if past_binary:
+                words = words | is_truth[texts]
+            if declared and (past_binary or words.any()):
+                categories = _categories(sheet.strings(index))
+                attribute = Attribute(attribute.name, categories)
+                cells = _places(sheet, index, categories)
+            elif in_training is None and words.sum() > is_numeral.sum():
                 attribute, cells = _as_category(sheet, index, int(words.argmax()))
-            else:
+            elif words.any():
                 attribute = _unusable(sheet, index, int(words.argmax()), "is not a number")
+            converted[position] = sparse_column(cells)
         attributes.append(attribute)
-        stored.append((rows := np.flatnonzero(cells), cells[rows]))
-    row_lists, value_lists = zip(*stored, strict=True)
-    matrix = sparse.csc_matrix(
-        (
-            np.concatenate(value_lists),
-            np.concatenate(row_lists),
-            np.cumsum([0, *map(len, row_lists)]),
-        ),
-        shape=(len(sheet.line_numbers), len(columns)),
-    )
-    return Table(sheet.source, tuple(attributes), matrix, sheet.line_numbers)
+    matrix = with_columns(sheet.numbers[:, list(columns)], converted)
+    return AttributeTable(sheet.source, tuple(attributes), matrix, sheet.line_numbers)
+
+
+def _categories(strings: Sequence[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(map(bare, set(strings))) - MISSING))
 
 
 def _as_category(sheet: Sheet, index: int, first_word: int) -> tuple[Attribute, Array]:
     strings = sheet.strings(index)
-    values = tuple(sorted(set(map(bare, set(strings))) - MISSING))
+    values = _categories(strings)
     if all(map(_QUANTITY.fullmatch, values)):
         cause = "has a unit or is a date"
     elif len(values) > MAX_CATEGORIES or len(values) == len(strings) > 3:
@@ -152,16 +181,26 @@ def _as_category(sheet: Sheet, index: int, first_word: int) -> tuple[Attribute, 
 
 
 def _places(sheet: Sheet, index: int, values: Sequence[str]) -> Array:
-    """A value that the training rows lack gets a place past the last, and so no column."""
-    place = dict.fromkeys(MISSING, np.nan) | {value: at for at, value in enumerate(values)}
-    return np.array([place.get(bare(text), len(values)) for text in sheet.strings(index)], float)
+    """Return each cell's place among the values. Any other value gets the place past the last."""
+    find, strings = name_finder(values), sheet.strings(index)
+
+    def place(text: str) -> float:
+        if (found := find(text)) is not None:
+            return found
+        return np.nan if bare(text) in MISSING else len(values)
+
+    places = {text: place(text) for text in set(strings)}
+    return np.array([places[text] for text in strings], float)
 
 
 def _unusable(sheet: Sheet, index: int, row: int, cause: str) -> Attribute:
-    name = sheet.names[index]
-    problem = (
-        f"{sheet.source}, line {sheet.line_numbers[row]}: {sheet.strings(index)[row][:40]!r}, in "
-        f"the column '{name}', {cause}. Write a plain number, or leave the column out with "
-        f"--drop '{name}'."
-    )
+    name, line = sheet.names[index], sheet.source.line(sheet.line_numbers[row])
+    cell, remedy = sheet.strings(index)[row][:40], _remedy(sheet, name, "Write a plain number")
+    problem = f"{sheet.source}, {line}: {cell!r}, in the column '{name}', {cause}. {remedy}"
     return Attribute(name, None, problem)
+
+
+def _remedy(sheet: Sheet, name: str, mend: str) -> str:
+    if "drop" not in sheet.options:
+        return f"{mend}."
+    return f"{mend}, or leave the column out with {option('drop', name, quote=True)}."

@@ -15,21 +15,32 @@ from mlbench.io.sources import Source
 _LIST = re.compile(r"\[(.*)\]|\{(.*)\}|\((['\"].*)\)", re.DOTALL)
 
 
-def split_tags(source: Source, cells: Sequence[str], lines: Sequence[int]) -> list[list[str]]:
+def split_tags(
+    source: Source, cells: Sequence[str | Sequence[str]], lines: Sequence[int]
+) -> list[list[str]]:
+    """Return each row's tags. A cell of text is split, and one that is a list is taken whole."""
+    texts = [cell if isinstance(cell, str) else "" for cell in cells]
+    return [
+        split if isinstance(cell, str) else list(filter(None, map(str.strip, cell)))
+        for cell, split in zip(cells, _split_texts(source, texts, lines), strict=True)
+    ]
+
+
+def _split_texts(source: Source, cells: Sequence[str], lines: Sequence[int]) -> list[list[str]]:
     """Split at the one of , ; | that the column uses; if it uses none, at spaces."""
     inner = [each[each.lastindex or 0] if (each := _LIST.fullmatch(c)) else c for c in cells]
     for line, cell in zip(lines, cells, strict=True):
         if cell in ("NA", "N/A", "#N/A", "NaN", "nan", "NULL", "?"):
             raise InputError(
-                f"{source}, line {line}: the tags are missing ({cell}). Leave the cell empty if "
-                "there are none, or else remove the row."
+                f"{source}, {source.line(line)}: the tags are missing ({cell}). Leave the cell "
+                "empty if there are none, or else remove the row."
             )
     used = {mark: at for mark in ",;|" for at, cell in enumerate(inner) if mark in cell}
     if len(used) > 1:
         first, second = list(used)[:2]
         raise InputError(
-            f"{source}, line {lines[used[second]]}: tags are separated by '{second}' here, and by "
-            f"'{first}' on line {lines[used[first]]}. Use one of them."
+            f"{source}, {source.line(lines[used[second]])}: tags are separated by '{second}' "
+            f"here, and by '{first}' on {source.line(lines[used[first]])}. Use one of them."
         )
     mark = next(iter(used), None)
     if mark is None and any(len(cell.split()) > 1 for cell in inner):
