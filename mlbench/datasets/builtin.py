@@ -20,6 +20,8 @@ TEST_ROWS = 600
 
 @dataclass(frozen=True)
 class Builtin:
+    """A generated dataset: what it is, and the function that makes its two halves."""
+
     description: str
     make: Callable[[], tuple[Half, Half]]
 

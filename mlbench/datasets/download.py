@@ -38,15 +38,17 @@ class _Failure(Exception):
 
 
 def local_path(entry: CatalogueEntry, file: RemoteFile) -> Path:
+    """Return where a dataset's file lies in the data folder."""
     return data_folder() / entry.name / file.name
 
 
 def is_fetched(entry: CatalogueEntry) -> bool:
-    """Whether all the files are there, intact or not."""
+    """Return whether all the files are there, intact or not."""
     return all(local_path(entry, file).is_file() for file in entry.files.values())
 
 
 def is_intact(entry: CatalogueEntry) -> bool:
+    """Return whether all the files are there and match their checksums."""
     return all(_is_verified(entry, file) for file in entry.files.values())
 
 
@@ -154,7 +156,7 @@ def _copy_verified(
             if fault := content_fault(entry, file, Path(stream.name)):
                 raise _Failure(fault, retry=False)
         elif digest.hexdigest() != expected:
-            first = f", which {record_of(target).name} recorded" * (file.sha256 is None)
+            first = f", which {record_of(target).name} recorded" if file.sha256 is None else ""
             raise _Failure(
                 f"wrong checksum ({received} bytes arrived, with SHA-256 "
                 f"{digest.hexdigest()[:12]}... in place of {expected[:12]}...{first})"

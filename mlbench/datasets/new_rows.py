@@ -114,7 +114,7 @@ def _from_table(
 
 
 def _from_indices(source: Source, features: Sequence[str]) -> Matrix:
-    """A model that was trained on LIBSVM knows the index base, from its first feature's name."""
+    """Read LIBSVM rows. A model that was trained on them has the index base in its names."""
     X, has_header = read_libsvm_features(source)
     width = len(features)
     if features[0] in ("#0", "#1") and features[-1] == f"#{int(features[0][1]) + width - 1}":

@@ -53,10 +53,12 @@ class _Registry:
 
 
 def registry() -> dict[str, CatalogueEntry]:
+    """Return the entry of each named dataset, ours and the user's."""
     return _current().entries
 
 
 def suites() -> dict[str, list[str]]:
+    """Return the names of each suite's datasets."""
     members = {"builtin": list(BUILTIN)}
     for entry in registry().values():
         if entry.suite:
@@ -65,7 +67,7 @@ def suites() -> dict[str, list[str]]:
 
 
 def _current() -> _Registry:
-    """The user's file is $MLBENCH_DATASETS, or else datasets.yaml in the current folder."""
+    """Add the user's file to ours: $MLBENCH_DATASETS, or else datasets.yaml in this folder."""
     chosen = os.environ.get("MLBENCH_DATASETS")
     path = expand_home(chosen or "datasets.yaml")
     if not path.is_file():

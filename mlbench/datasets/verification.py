@@ -13,11 +13,12 @@ from mlbench.io.sources import Source
 
 
 def record_of(path: Path) -> Path:
+    """Return the file beside a download in which its hash is recorded."""
     return path.with_name(f"{path.name}.sha256")
 
 
 def expected_hash(file: RemoteFile, path: Path) -> str | None:
-    """The published hash, or else the one that was recorded when the file first arrived."""
+    """Return the published hash, or else the one that was recorded when the file arrived."""
     if file.sha256 or not record_of(path).is_file():
         return file.sha256
     found = re.match(rb"[0-9a-f]{64}", record_of(path).read_bytes())
@@ -25,6 +26,7 @@ def expected_hash(file: RemoteFile, path: Path) -> str | None:
 
 
 def record_hash(path: Path, sha256: str) -> None:
+    """Record the hash of a download that has no published one."""
     with write_atomically(record_of(path)) as stream:
         stream.write(f"{sha256}  {path.name}\n".encode())
 

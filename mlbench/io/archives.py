@@ -24,14 +24,17 @@ class Member:
 
 
 def is_zip(source: Source) -> bool:
+    """Return whether the source is a zip archive."""
     return source.head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
 
 
 def is_archive(source: Source) -> bool:
+    """Return whether the source is a zip or tar archive."""
     return is_zip(source) or source.head[257:262] == b"ustar"
 
 
 def is_hidden(name: str) -> bool:
+    """Return whether a path has a part that is hidden, or that macOS added."""
     parts = PurePosixPath(name).parts
     return any(part == "__MACOSX" or (part[0] == "." and part != "..") for part in parts)
 
@@ -48,6 +51,7 @@ def walk(archive: Source) -> Iterator[Member]:
 
 
 def as_source(archive: Source, member: Member) -> Source:
+    """Read a member, and return it as a source of its own."""
     return Source.of_bytes(f"{archive} ({member.name})", member.name, member.read())
 
 

@@ -22,7 +22,7 @@ Row = tuple[int, list[str]]
 
 @dataclass(frozen=True)
 class DelimitedRows:
-    """`sample` is the start of `all`. Both begin with the header, if there is one.
+    """The rows of a file, which begin with any header. `sample` is the start of `all`.
 
     `empty_lines` gathers the lines of nothing but separators, as `all` passes over them.
     """
@@ -62,10 +62,12 @@ def read_rows(source: Source) -> DelimitedRows:
 
 
 def is_number(cell: str) -> bool:
+    """Return whether a cell is a plain number, with either decimal mark."""
     return _NUMBER.fullmatch(cell) is not None
 
 
 def clean_name(cell: str) -> str:
+    """Return a cell without the spaces and the quotes around it."""
     name = cell.strip()
     return name[1:-1].strip() if len(name) > 1 and name[0] == name[-1] in "'\"" else name
 
@@ -119,7 +121,7 @@ def _find_delimiter(lines: Sequence[str]) -> str:
     def fit(delimiter: str) -> int:
         with suppress(csv.Error):
             width, agreeing = usual_width(list(_reader(iter(sample), delimiter)))
-            return agreeing * (width > 1)
+            return agreeing if width > 1 else 0
         return 0
 
     best = max(_DELIMITERS, key=fit)
@@ -127,7 +129,7 @@ def _find_delimiter(lines: Sequence[str]) -> str:
 
 
 def usual_width(rows: Sequence[list[str]]) -> tuple[int, int]:
-    """The commonest width, or the widest of those, and how many rows have it."""
+    """Return the commonest width, or the widest of those, and how many rows have it."""
     counts = Counter(map(len, rows))
     return max(counts.items(), key=lambda item: item[::-1], default=(0, 0))
 
@@ -140,6 +142,7 @@ def _is_title(cells: list[str], width: int) -> bool:
 
 
 def of_one_width(source: Source, rows: Iterator[Row], width: int) -> Iterator[Row]:
+    """Yield the rows without any empty cells past the width, and refuse any other width."""
     for line, cells in rows:
         if len(cells) != width:
             if len(cells) < width or any(map(str.strip, cells[width:])):

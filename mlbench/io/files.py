@@ -34,6 +34,7 @@ def write_atomically(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_file(path: Path, content: bytes | str) -> None:
+    """Write a whole file atomically. Text is written as UTF-8."""
     with write_atomically(path) as stream:
         stream.write(content.encode(errors="replace") if isinstance(content, str) else content)
 
@@ -44,6 +45,7 @@ def expand_home(text: str) -> Path:
 
 
 def file_sha256(path: Path) -> str:
+    """Return the SHA-256 of a file's content, in hexadecimal."""
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 

@@ -16,6 +16,7 @@ MAX_DENSE_VALUES = 500_000_000
 
 
 def require_within(where: str, what: str, amount: int, limit: int) -> None:
+    """Refuse an amount that is past its limit."""
     if amount > limit:
         raise InputError(
             f"{where}: {what}, {amount:,}, is past the limit of {limit:,}. Give a smaller part."
@@ -23,6 +24,7 @@ def require_within(where: str, what: str, amount: int, limit: int) -> None:
 
 
 def require_shape(where: str, rows: int, features: int, labels: int) -> None:
+    """Refuse a dataset that has too many rows, features or labels."""
     require_within(where, "the number of rows", rows, MAX_ROWS)
     require_within(where, "the number of features", features, MAX_FEATURES)
     require_within(where, "the number of labels", labels, MAX_LABELS)

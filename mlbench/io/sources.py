@@ -36,7 +36,7 @@ _DAMAGE = (
 
 @dataclass
 class Source:
-    """`label` names it in messages. A reader adds to `notes` what it had to assume."""
+    """A file to read. `label` names it in messages, and `notes` are what a reader assumed."""
 
     label: str
     name: str
@@ -46,10 +46,12 @@ class Source:
 
     @classmethod
     def of_file(cls, path: Path) -> "Source":
+        """Return the source of a file on disk."""
         return cls(str(path), path.name, path.stat().st_size, lambda: path.open("rb"))
 
     @classmethod
     def of_bytes(cls, label: str, name: str, content: bytes) -> "Source":
+        """Return the source of some content in memory."""
         return cls(label, name, len(content), lambda: io.BytesIO(content))
 
     def __str__(self) -> str:
@@ -80,6 +82,7 @@ class Source:
             return stream.read(2**18)
 
     def read(self) -> bytes:
+        """Return the whole content, unpacked."""
         limits.require_within(self.label, "its size", self.packed_size, limits.MAX_FILE_BYTES)
         # It grows in place, where joining the chunks would hold the file twice.
         content = io.BytesIO()
@@ -106,10 +109,13 @@ class Source:
 
 
 class Capped:
+    """A stream that refuses to give more than a limit of bytes."""
+
     def __init__(self, label: str, stream: IO[bytes], limit: int) -> None:
         self._label, self._stream, self._limit, self._given = label, stream, limit, 0
 
     def read(self, size: int) -> bytes:
+        """Return up to `size` bytes."""
         chunk = self._stream.read(size)
         self._given += len(chunk)
         limits.require_within(self._label, "its unpacked size", self._given, self._limit)
@@ -117,10 +123,12 @@ class Capped:
 
 
 def packing_limit(packed_size: int, limit: int) -> int:
+    """Return the most bytes that a file of this size may unpack to."""
     return min(limit, max(limits.MAX_PACKING * packed_size, limits.FREELY_PACKED_BYTES))
 
 
 def encoding_of(raw: bytes) -> str:
+    """Tell from its first bytes whether text is UTF-8 or UTF-16."""
     if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
     if raw.startswith(codecs.BOM_UTF8):
@@ -132,12 +140,13 @@ def encoding_of(raw: bytes) -> str:
 
 
 def plain_name(name: str) -> str:
-    """A file's name without its folders, or the suffix of its packing."""
+    """Return a file's name without its folders, or the suffix of its packing."""
     return _PACKED_SUFFIX.sub("", PurePosixPath(name).name)
 
 
 @contextmanager
 def explaining_damage(label: str) -> Iterator[None]:
+    """Turn a failure to unpack, within the block, into an InputError."""
     try:
         yield
     except InputError:

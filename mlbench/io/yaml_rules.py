@@ -25,6 +25,7 @@ class Mistakes(Exception):
 
     @classmethod
     def at(cls, node: yaml.Node, cause: object) -> "Mistakes":
+        """Note a mistake at a place in the file."""
         return cls((node.start_mark.line + 1, str(cause)))
 
 
@@ -41,7 +42,7 @@ def read_yaml(path: Path, rule: Rule, newest_version: int) -> Any:
         return root and _applied(rule, root)
     except Mistakes as mistakes:
         found = [f"{path}, line {line}: {cause}" for line, cause in sorted(set(mistakes.args))]
-        more = [f"And {len(found) - _SHOWN_AT_MOST} more."] * (len(found) > _SHOWN_AT_MOST)
+        more = [f"And {len(found) - _SHOWN_AT_MOST} more."] if len(found) > _SHOWN_AT_MOST else []
         raise InputError("\n".join([*found[:_SHOWN_AT_MOST], *more])) from None
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
@@ -77,7 +78,7 @@ def _refuse(cause: object, node: yaml.Node) -> None:
 
 @lru_cache(maxsize=4096)  # or merges of merges would take exponential time
 def pairs(node: yaml.Node) -> list[tuple[yaml.Node, yaml.Node]]:
-    """A mapping's keys and values, after those that `<<` brings in and that it does not replace."""
+    """Return a mapping's keys and values, after those that `<<` brings in and it keeps."""
     if not isinstance(node, yaml.MappingNode):
         raise Mistakes.at(node, "expected lines of KEY: VALUE here.")
     own = [(key, value) for key, value in node.value if key.tag != f"{_TAG}merge"]
@@ -98,7 +99,7 @@ def _repeats(found: Iterable[tuple[yaml.Node, yaml.Node]]) -> Iterator[tuple[Rul
 
 
 def scalar(node: yaml.Node) -> str:
-    """One value as the command line would spell it: YAML's `off` is false, and its `~` none."""
+    """Return one value as the command line spells it: YAML's `off` is false, and `~` none."""
     if not isinstance(node, yaml.ScalarNode):
         raise Mistakes.at(node, "expected one value here; a list goes under grid or sweep.")
     if node.tag == f"{_TAG}bool":
@@ -107,6 +108,8 @@ def scalar(node: yaml.Node) -> str:
 
 
 def matching(pattern: str, wanted: str, convert: Callable[[str], Any] = str) -> Rule:
+    """Make a rule for text that matches a pattern."""
+
     def read(node: yaml.Node) -> Any:
         if not isinstance(node, yaml.ScalarNode) or not re.fullmatch(pattern, node.value):
             raise Mistakes.at(node, f"expected {wanted} here.")
@@ -125,6 +128,8 @@ flag = matching(
 
 
 def one_of(kind: str, choices: Collection[str]) -> Rule:
+    """Make a rule for text that is one of some choices."""
+
     def read(node: yaml.Node) -> str:
         if text(node) not in choices:
             raise unknown_name(kind, node.value, choices)
@@ -146,10 +151,13 @@ def some(rule: Rule) -> Rule:
 
 
 def texts(node: yaml.Node) -> Any:
+    """Read one text, or a list of them."""
     return list(map(text, node.value)) if isinstance(node, yaml.SequenceNode) else text(node)
 
 
 def record(rules: dict[str, Rule], needed: Collection[str] = ()) -> Rule:
+    """Make a rule for a mapping whose keys are known, each with a rule of its own."""
+
     def read(node: yaml.Node) -> dict[str, Any]:
         found = pairs(node)
         # A key with no value is as good as absent.
@@ -174,6 +182,8 @@ def record(rules: dict[str, Rule], needed: Collection[str] = ()) -> Rule:
 
 
 def mapping(key_rule: Rule, rule: Rule) -> Rule:
+    """Make a rule for a mapping of any names, whose values follow one rule."""
+
     def read(node: yaml.Node) -> dict[Any, Any]:
         steps = [step for key, value in pairs(node) for step in ((key_rule, key), (rule, value))]
         values = each([*steps, *_repeats(pairs(node))])

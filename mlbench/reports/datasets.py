@@ -52,7 +52,7 @@ def catalogue() -> list[dict[str, Any]]:
 
 
 def unread(name: str, status: str, warnings: list[str]) -> dict[str, Any]:
-    """What the registry says of a dataset that could not be loaded."""
+    """Return what the catalogue says of a dataset that could not be loaded."""
     entry = registry().get(name)
     shape = entry.shape if entry else {}
     return {
@@ -70,6 +70,7 @@ def unread(name: str, status: str, warnings: list[str]) -> dict[str, Any]:
 
 
 def datasets_table(summaries: Sequence[dict[str, Any]], *, cite: bool) -> Table:
+    """Lay out the datasets' summaries, and with `cite` the works that they come from."""
     headings = ["repeated" if key == "repeated_test_rows" else key for key in _DECIMALS]
     rows = [
         [

@@ -23,6 +23,7 @@ _FIELD = re.compile(rf"(?:{_QUOTED}|[^,])*+")
 
 
 def unescape(name: str) -> str:
+    """Remove the backslashes that ARFF puts before quotes and percent signs."""
     return re.sub(r"""\\(['"\\%])""", r"\1", name)
 
 

@@ -27,6 +27,7 @@ class FrameSource(Source):
     index: Any = None
 
     def line(self, number: int) -> str:
+        """Name a row by its label in the index."""
         return f"row {self.index[number]}" if number >= 0 else "header"
 
 

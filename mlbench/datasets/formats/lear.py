@@ -41,6 +41,7 @@ class Annotations:
 
 
 def shape_mismatch(found: Annotations, shape: Mapping[str, int]) -> str | None:
+    """Say how the annotations differ from a dataset's known shape, if they do."""
     sizes = [*[*map(len, found.images), 0][:2], len(found.label_names)]
     wanted = [shape[key] for key in (*_HALVES, "labels")]
     if sizes == wanted:
@@ -51,11 +52,12 @@ def shape_mismatch(found: Annotations, shape: Mapping[str, int]) -> str | None:
 
 
 def is_dictionary(name: str) -> bool:
+    """Return whether a file is the word list by which a LEAR dataset is recognised."""
     return plain_name(name).lower().endswith("_dictionary.txt")
 
 
 def is_unwanted(name: str, descriptors: Collection[str]) -> bool:
-    """Whether a file holds a descriptor that is not among these, and so need not be read."""
+    """Return whether a file holds a descriptor other than these, and so need not be read."""
     found = _MEMBER.fullmatch(plain_name(name))
     skipped = {each.lower() for each in DESCRIPTORS if each not in descriptors}
     return found is not None and found["part"].lower() in skipped
@@ -113,6 +115,7 @@ class Lear:
                 )
 
     def annotations(self) -> Annotations:
+        """Read the images' names and their labels."""
         label_names = self._lines("", "dictionary")
         images = [self._lines(half, "list") for half in _HALVES]
         require_shape(self.where, sum(map(len, images)), 0, len(label_names))
@@ -157,6 +160,7 @@ class Lear:
         return replace(assemble([dictionary], halves, tags.label_names, names), scale="rows")
 
     def present(self) -> list[str]:
+        """Return the descriptors that both halves have."""
         return [n for n in DESCRIPTORS if all((half, n.lower()) in self._files for half in _HALVES)]
 
     def _defaults(self, noted: Source) -> list[str]:

@@ -24,7 +24,7 @@ _LABELS = re.compile(r"\s*((?:[^\s:,]++\s*,\s*)*+[^\s:,]++(?!:),?)?")
 
 @dataclass(frozen=True)
 class _File:
-    """`shape` is the header's rows, features and labels, if there is one."""
+    """A parsed file. `shape` is the header's rows, features and labels, if there is one."""
 
     source: Source
     shape: tuple[int, ...] | None
@@ -34,7 +34,7 @@ class _File:
 
 
 def read_libsvm(sources: Sequence[Source]) -> Dataset:
-    """A pair of files gets one index base, one width and one list of labels."""
+    """Read one file, or a pair, which gets one index base, one width and one list of labels."""
     files = list(map(_read_file, sources))
     train, last = files[0], files[-1]
     if (train.shape or ())[1:] != (last.shape or ())[1:]:
@@ -106,7 +106,7 @@ def _read_file(source: Source) -> _File:
 
 
 def _is_title(rows: list[tuple[int, str]]) -> bool:
-    """Whether the first row has no features, and a word that no other row has."""
+    """Return whether the first row has no features, and a word that no other row has."""
     words = re.findall(r"[^\W\d]+", rows[0][1]) if not re.search(r"\d:", rows[0][1]) else []
     return any(all(word not in text for _, text in rows[1:]) for word in words[:1])
 

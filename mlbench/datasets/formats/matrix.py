@@ -32,6 +32,7 @@ class LabelMatrix:
     row_names: Sequence[str] | None = None
 
     def place(self, row: int, column: int) -> str:
+        """Name the file, the row and the column of a value, for a message."""
         down = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
         across = column + 1 if self.names is None else f"'{self.names[column]}'"
         return f"{self.source}, {down}, column {across}"
@@ -49,7 +50,7 @@ class LabelMatrix:
 
 
 def holds_a_matrix(path: Path) -> bool:
-    """Whether the path is no dataset, with features too."""
+    """Return whether the path is a lone matrix, and not a dataset with features too."""
     if not path.is_file():
         return False
     source = Source.of_file(path)
@@ -61,7 +62,7 @@ def holds_a_matrix(path: Path) -> bool:
 
 
 def read_matrix(path: Path, keys: Sequence[str], reading: Reading) -> LabelMatrix:
-    """`keys` are the names that the matrix may have in an .npz file of several."""
+    """Read a file's one matrix. `keys` are the names that it may have in an .npz of several."""
     if not path.is_file():
         raise InputError(f"{path}: there is no such file.")
     source = Source.of_file(path)

@@ -103,7 +103,7 @@ def _named_in_xml(table: AttributeTable, xml: Sequence[Source]) -> list[int]:
 
 
 def _without_declaration(xml: Source) -> str:
-    """An editor changes a file's encoding without changing what the file says of it."""
+    """Drop the declared encoding, which an editor does not update when it changes the real one."""
     return re.sub(r"^\s*<\?xml[^>]*>", "", xml.text())
 
 

@@ -22,7 +22,7 @@ _Pair = tuple[Source, Mapping[str, Matrix], str, str]
 
 
 def role_of(name: str) -> tuple[str, str] | None:
-    """Whether a variable is X or Y, and of the train half, the test half or neither."""
+    """Tell whether a variable is X or Y, and of the train half, the test half or neither."""
     squeezed = name.lower().replace("_", "")
     for kind, words in _KINDS.items():
         if re.fullmatch(words, squeezed):
@@ -34,13 +34,14 @@ def role_of(name: str) -> tuple[str, str] | None:
 
 
 def is_wanted(name: str) -> bool:
+    """Return whether a variable of this name can be part of a dataset."""
     return name in _NAME_LISTS or role_of(name) is not None
 
 
 def read_named_arrays(
     files: Sequence[tuple[Source, Mapping[str, Matrix]]], *, may_be_transposed: bool
 ) -> Dataset:
-    """Each file's variables come by name; one that is not wanted may be None."""
+    """Make a dataset of each file's variables by name. One that is not wanted may be None."""
     pairs = [pair for source, arrays in files for pair in _pairs(source, arrays)]
     if len(pairs) > 2:
         raise InputError(f"{files[0][0]}: it has a test half of its own. Give it alone.")

@@ -134,7 +134,7 @@ def fill_sheet(sheet: Sheet, rows: Iterator[Row], width: int, decimal: str | Non
 
 
 def _has_header(source: Source, sample: Sequence[Row]) -> bool:
-    """A header has words above columns of numbers; or it counts them, as pandas does."""
+    """Tell a header by its words above numbers, or by its counting the columns as pandas does."""
     (line, first), below = sample[0], [cells for _, cells in sample[1:]]
 
     def is_value(cell: str) -> bool:

@@ -36,18 +36,21 @@ class Checkpoints:
                 self.features.update(zip(stored["hashes"].tolist(), stored["X"], strict=True))
 
     def add(self, hashes: list[str], features: Array) -> None:
+        """Keep the features of a batch, and save them every few seconds."""
         self.features.update(zip(hashes, features, strict=True))
         self._unsaved += hashes
         if time.monotonic() - self._saved_at > _SAVE_EVERY_SECONDS:
             self.save()
 
     def save(self) -> None:
+        """Write the features that are not yet on disk."""
         if self._unsaved:
             with write_atomically(self._folder / f"{secrets.token_hex(8)}.npz") as stream:
                 np.savez(stream, hashes=self._unsaved, X=[self.features[h] for h in self._unsaved])
         self._unsaved, self._saved_at = [], time.monotonic()
 
     def discard(self) -> None:
+        """Remove the saved features, once the dataset is stored."""
         shutil.rmtree(self._folder, ignore_errors=True)
 
 

@@ -19,7 +19,7 @@ _NAMED_AT_MOST = 20
 
 @dataclass(frozen=True)
 class Job:
-    """`files` maps the listed images that were found to their files. Make one with `plan`."""
+    """An extraction, made by `plan`. `files` maps each image that was found to its file."""
 
     name: str
     listing: Annotations
@@ -66,10 +66,12 @@ class Job:
         if faults and (hopeless or not self.skip_broken):
             named = [f"{image} ({cause})" for image, cause in faults.items()][:_NAMED_AT_MOST]
             remedy = "Check --images." if hopeless else "Mend them, or give --skip-broken."
+            if len(faults) > len(named):
+                named.append("...")
+            if broken:
+                remedy += " The work on the others is kept."
             raise InputError(
                 f"{self.pictures.path}: cannot use {counted(len(faults), 'image')}: "
-                f"{'; '.join(named)}{'; ...' * (len(faults) > len(named))}. {remedy}"
-                + " The work on the others is kept."
-                * bool(broken)
+                f"{'; '.join(named)}. {remedy}"
             )
         return faults

@@ -27,7 +27,7 @@ _SIDE = 224
 
 @dataclass(frozen=True)
 class Network:
-    """`encode` maps pictures (n × side × side × 3 bytes) to features (n × d, float32).
+    """A model whose `encode` maps pictures (n × side × side × 3 bytes) to n × d features.
 
     `fingerprint` is a hash of the weights and the configuration.
     """
@@ -39,6 +39,7 @@ class Network:
 
 
 def require_extra() -> None:
+    """Refuse to go on unless the libraries for image features are installed."""
     if lacking := [name for name in ("torch", "timm", "transformers") if not find_spec(name)]:
         raise InputError(
             f"Image features need {', '.join(lacking)}. Install mlbench with its images extra: "
@@ -47,6 +48,7 @@ def require_extra() -> None:
 
 
 def short_name(model: str) -> str:
+    """Return the part of a model's name by which its features are known."""
     aliases = {repository: name for name, repository in MODELS.items()}
     if model not in MODELS and expand_home(model).is_dir():
         return expand_home(model).resolve().name
@@ -126,6 +128,7 @@ def load_module(folder: Path) -> tuple[Any, Callable[[Any], Any], int, Any, Any]
 
 
 def folder_of(model: str) -> Path:
+    """Return the folder that holds a model's files, downloading them if need be."""
     folder = expand_home(model)
     if model in MODELS or not folder.is_dir():
         from huggingface_hub import snapshot_download

@@ -23,10 +23,11 @@ _SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", 
 
 
 class BrokenImageError(Exception):
-    pass
+    """An image cannot be decoded. The message says why."""
 
 
 def is_picture(name: str) -> bool:
+    """Return whether a file's name ends as an image's does."""
     return name.lower().endswith(_SUFFIXES)
 
 
@@ -100,7 +101,7 @@ def _key(name: str) -> str:
 
 
 def _endings(file: str) -> list[str]:
-    """The path with ever fewer leading folders; each with its suffix, and then without."""
+    """List the path with ever fewer leading folders, each with its suffix and then without."""
     parts = _key(file).split("/")
     endings = ["/".join(parts[at:]) for at in range(len(parts))]
     return [

@@ -18,11 +18,13 @@ _PART = r"\w[\w.-]{0,99}"
 
 
 def stored_features() -> dict[str, Path]:
+    """Return the file of each set of extracted features, by its name."""
     paths = sorted((data_folder() / ".features").glob("*/*.npz"))
     return {f"{path.parent.name}:{path.stem}": path for path in paths}
 
 
 def path_of(name: str) -> Path:
+    """Return the file in which the features of this name are stored."""
     if not re.fullmatch(f"{_PART}:{_PART}", name):
         raise InputError(
             f"'{name}' cannot name the result. Give --name DATASET:FEATURES, each of letters, "
