@@ -48,7 +48,7 @@ def require_finite(values: Array, source: str) -> Array:
 
 def as_decisions(output: Any, shape: tuple[int, int], source: str) -> Array:
     """Turn an output of 0 and 1 into booleans of this shape, rows × labels."""
-    if isinstance(output, np.ndarray) and (output.dtype, output.shape) == (bool, shape):
+    if type(output) is np.ndarray and (output.dtype, output.shape) == (bool, shape):
         return output
     values = require_finite(as_label_matrix(output, shape, source), source)
     if not np.isin(values, (0, 1)).all():

@@ -122,3 +122,20 @@ def test_candidates_that_share_their_neighbours_equal_separate_fits():
     for k in (10, 1, 80, 200, 3):
         shared = trainer.fit_candidate({"n_neighbors": k})
         assert (shared.posteriors_ == MLKNN(k).fit(repeated, labels).posteriors_).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "settings"),
+    [
+        ("max_features=1.0", {"max_features": 1.0}),
+        ("max_features=1", {"max_features": 1}),
+        ("max_features=log2", {"max_features": "log2"}),
+        ("max_features=none", {"max_features": None}),
+        ("min_samples_leaf=0.1", {"max_features": "sqrt", "min_samples_leaf": 0.1}),
+    ],
+)
+def test_the_forests_settings_mean_what_scikit_learns_do(text, settings):
+    peer = RandomForestRegressor(4, random_state=0, **settings).fit(X, Y).predict(NEW)
+    np.testing.assert_allclose(RandomForest(4, **settings).fit(X, Y).predict_proba(NEW), peer)
+    (spec,) = parse_methods([f"random-forest:n_estimators=4,{text}"])
+    np.testing.assert_allclose(spec.trainer(X, Y).fit({}).predict_proba(NEW), peer)

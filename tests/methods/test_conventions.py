@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
-from mlbench import ADML, LEML, LRML, MLFro, MLMax, MLNone, MLTrace, Prior, RandomForest
+from mlbench import ADML, LEML, LRML, MaxMargin, MLFro, MLMax, MLNone, MLTrace, Prior, RandomForest
 from mlbench.methods.registry import METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -24,6 +24,7 @@ ESTIMATORS = [
     MLMax(loss="logistic"),
     MLNone(loss="logistic"),
     LEML(loss="logistic"),
+    MaxMargin(balance=0, regression_ridge=0, logistic_ridge=0),
 ]
 every_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 

@@ -203,3 +203,8 @@ def test_a_final_fit_owes_nothing_to_the_search(method):
     np.testing.assert_array_equal(
         model.decision_function(X), clone(model).fit(X, Y).decision_function(X)
     )
+
+
+@pytest.mark.parametrize("kind", [CPLST, LEML])
+def test_no_n_components_means_all(kind):
+    assert kind(n_components=None).fit(*random_problem(40, 6, 4)).n_components_ == 4

@@ -71,3 +71,16 @@ def test_tuned_grids_follow_the_scale_of_the_data_and_the_papers_do_not():
         "theta": (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9),
         "C": (1000, 100, 10, 1, 0.1, 0.01, 0.001),
     }
+
+
+def test_a_count_may_be_written_with_an_exponent():
+    (spec,) = parse_methods(["lrml:max_iter=1e4,C=1e2"])
+    assert repr(spec.fixed) == "{'C': 100.0, 'max_iter': 10000}"
+    with pytest.raises(InputError, match="theta must be"):
+        parse_methods(["lrml:theta=1.0"])
+
+
+def test_the_paper_leaves_max_margins_balance_alone_unless_it_is_asked_for():
+    plain, asked = parse_methods(["max-margin", "max-margin:balance=tune"])
+    assert list(search_space(plain, "paper")) == ["regression_ridge", "logistic_ridge"]
+    assert list(search_space(asked, "paper")) == ["balance", "regression_ridge", "logistic_ridge"]

@@ -1,0 +1,217 @@
+"""The estimator contract, as a user follows it."""
+
+import json
+import re
+import sys
+from pathlib import Path
+from typing import ClassVar
+
+import cloudpickle
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.base import clone
+from sklearn.linear_model import Ridge
+
+import mlbench as library
+from mlbench import Constraint, InputError, MLFro, MultiLabelClassifier, RandomForest
+from mlbench.methods import registry
+from mlbench.methods.adapter import Adapter, adapt, can_be_saved
+from mlbench.methods.constraints import constraints_of
+from mlbench.methods.own.loading import EstimatorSource
+from mlbench.methods.params import plain_params
+from mlbench.methods.persistence import export_estimator, restore_estimator
+from mlbench.methods.registry import METHODS, Method
+from mlbench.methods.spec import parse_methods
+from mlbench.training.grids import PAPER_GRIDS
+from mlbench.training.search import output_of
+from tests.helpers import random_problem
+
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs/estimators.md").read_text(encoding="utf-8")
+X, Y = random_problem(60, 5, 4)
+every_method = pytest.mark.parametrize("name", METHODS)
+
+
+class Average(MultiLabelClassifier):
+    """An ensemble whose members are its parameters."""
+
+    search_space: ClassVar = {"linear__C": [10.0, 0.01]}
+    decision_threshold = 0.5
+
+    def __init__(self, linear=MLFro(), trees=RandomForest(5)):  # noqa: B008
+        self.linear = linear
+        self.trees = trees
+
+    def train(self, rows, draft):
+        self.members_ = [clone(member).fit_rows(rows, draft) for member in self.get_members()]
+
+    def compute_scores(self, X):
+        return np.mean([member.compute_scores(X) for member in self.members_], axis=0)
+
+
+def adapted(target, **settings):
+    return adapt(EstimatorSource("mine", target), settings)
+
+
+@pytest.fixture
+def recipes(monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("recipes.py").write_text("\n\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)))
+    yield
+    sys.modules.pop("recipes", None)
+
+
+def test_the_documented_methods_are_tuned_run_saved_and_loaded(mlbench, recipes):
+    (command,) = re.findall(r"^mlbench (.*)$", PAGE, re.MULTILINE)
+    printed = mlbench(*command.split(), "--in-process", "--format=json").stdout
+    records = {record["method"]: record for record in json.loads(printed)}
+    assert records["recipes:Blend"]["search"]["settings"] == ["C", "weight"]
+    data = library.load_dataset("digits-few")
+    for reference, record in records.items():
+        (path,) = Path("own").rglob(f"*{reference.partition(':')[2]}*.model")
+        with np.load(path, allow_pickle=False) as arrays:
+            assert all(array.dtype != object for array in arrays.values())
+        sys.modules.pop("recipes", None)
+        with pytest.raises(InputError, match=f"needs the class {reference}"):
+            library.load_model(path)
+        assert "recipes" not in sys.modules
+        scores = library.load_model(path, trusted=[reference]).decision_function(data.X_test)
+        found = library.evaluate(data.Y_test, scores, metrics=["auc"])["auc"]
+        assert found == record["metrics"]["auc"] > 0.8
+
+
+def test_the_page_names_every_hook():
+    hooks = {name for name in vars(MultiLabelClassifier) if not re.match(r"_|.*_request", name)}
+    assert [name for name in hooks if not re.search(rf"[`.]{name}\b", PAGE)] == []
+
+
+def test_members_that_are_parameters_are_tuned_seeded_and_recorded():
+    (record,) = library.run([Average], ["digits-few"], seeds=[3], in_process=True).records
+    assert record.search["settings"] == ["linear__C"]
+    assert record.parameters["linear__C"] == 0.01
+    assert record.parameters["trees__random_state"] == 3
+    assert json.loads(json.dumps(record.parameters))["trees"] == "RandomForest"
+    assert (Average().linear.C, Average().trees.random_state) == (0.001, 0)
+
+
+def test_members_are_checked_with_their_ensemble(monkeypatch):
+    with pytest.raises(InputError, match="n_estimators must be"):
+        Average(trees=RandomForest(0)).check_params()
+    monkeypatch.setattr("mlbench.methods.trees.forest.MAX_TREE_ENTRIES", 10)
+    with pytest.raises(InputError, match="past RandomForest's limit"):
+        Average().check_size(library.TrainingRows(X, Y == 1))
+
+
+def test_a_new_method_is_one_class_and_one_line(mlbench, monkeypatch):
+    monkeypatch.setitem(METHODS, "average", Method(Average, "averages two methods", 5))
+    assert "averages two methods" in mlbench("methods").stdout
+    assert "linear__C" in mlbench("methods", "average", "--format=json").stdout
+    mlbench("run", "-m", "average", "-d", "digits-few", "--save-models", "--in-process")
+    model = library.load_model(next(Path().rglob("*.model")))
+    assert model.predict(library.load_dataset("digits-few").X_test).any()
+
+
+def test_revisions_follow_the_members(monkeypatch):
+    monkeypatch.setitem(METHODS, "average", Method(Average, "", 5))
+    monkeypatch.setattr(MLFro, "revision", 7)
+    specs = parse_methods(["average", "max-margin", "ml-fro", "prior"])
+    assert [spec.revisions().get("ml-fro") for spec in specs] == [7, 7, 7, None]
+    assert specs[0].revisions().keys() == {"average", "ml-fro", "random-forest"}
+
+
+@every_method
+def test_a_built_in_method_declares_its_revision_constraints_and_docs(name):
+    cls = METHODS[name].estimator
+    assert "revision" in vars(cls), f"Give {cls.__name__} its own line, revision = 1."
+    assert registry.class_reference(cls) == METHODS[name].class_reference
+    params, constraints = cls().get_params(deep=False), constraints_of(cls())
+    assert params.keys() <= constraints.keys(), "Put each parameter in param_constraints."
+    assert PAPER_GRIDS.get(name, {}).keys() <= params.keys()
+    undocumented = [key for key in params if not re.search(rf"\b{key} : .*default=", cls.__doc__)]
+    assert undocumented == [], "Give each a line in the docstring, as in `C : float, default=1.0`."
+    page = (ROOT / "docs/methods.md").read_text(encoding="utf-8")
+    assert f"| `{name}` |" in page, "Add a row to the first table of docs/methods.md."
+
+
+def test_constraints_belong_to_their_own_class():
+    class Network(Average):
+        param_constraints: ClassVar = {"solver": Constraint.one_of("adam", "lbfgs")}
+
+        def __init__(self, solver="adam", C=-1, alpha="auto"):
+            self.solver, self.C, self.alpha = solver, C, alpha
+
+    Network().check_params()
+    with pytest.raises(InputError, match="Unknown solver 'adamw'. Did you mean 'adam'"):
+        Network("adamw").check_params()
+    with pytest.raises(InputError, match="Unknown solver 'adam'"):
+        library.LRML(solver="adam").check_params()
+
+
+@given(st.one_of(st.floats(), st.integers(), st.booleans(), st.text(), st.none(), st.just(X)))
+def test_a_constraint_judges_any_value(value):
+    is_share = type(value) in (int, float) and 0 < value <= 1
+    assert Constraint.number(above=0, at_most=1).accepts(value) == is_share
+    assert Constraint.integer(2, 9).accepts(value) == (type(value) is int and 2 <= value <= 9)
+    assert Constraint.one_of(True, None).accepts(value) == (value is True or value is None)
+
+
+def test_a_subclass_needs_no_adapter_and_can_be_saved():
+    class Mine(MLFro):
+        pass
+
+    assert type(adapted(Mine)) is Mine
+    assert can_be_saved(adapted(Mine))
+    assert not can_be_saved(adapted(Ridge))
+    assert not can_be_saved(adapted(Average(linear=Ridge())))
+
+
+def test_what_an_object_sets_or_a_subclass_hides_is_not_tuned():
+    class Hidden(MLFro):
+        def __init__(self):
+            super().__init__(C=0.5, kernel="rbf")
+
+    def with_space():
+        return MLFro(C=0.5)
+
+    with_space.search_space = {"C": [1, 2]}
+    assert list(adapted(library.CPLST(kernel="rbf")).get_search_space()) == [
+        "gamma",
+        "C",
+        "n_components",
+    ]
+    assert list(adapted(library.CPLST(C=0.5)).get_search_space()) == ["n_components"]
+    assert adapted(Hidden).get_search_space() == {}
+    assert adapted(with_space).get_search_space() == {"C": [1, 2]}
+
+
+def test_a_subclass_that_overrides_scikit_learns_methods_is_run_through_them():
+    class Contrary(MLFro):
+        def fit(self, X, y):
+            X *= 2
+            self.marker_ = 5
+            return super().fit(X, 1 - y)
+
+        def predict(self, X):
+            return np.ones((len(X), 4))
+
+    rows = library.TrainingRows(X.copy(), Y == 1)
+    model = adapted(Contrary).fit_rows(rows)
+    restored = restore_estimator(export_estimator(model), [Contrary])
+    output = output_of(restored, X, Y)
+    np.testing.assert_allclose(output.scores, MLFro().fit(2 * X, 1 - Y).decision_function(X))
+    assert output.native.all()
+    assert restored.marker_ == 5
+    assert (rows.X == X).all()
+
+
+def test_an_adapter_of_a_local_class_survives_cloudpickle():
+    class Local(Ridge):
+        pass
+
+    model = adapted(Local, alpha=np.float32(2)).fit(X, Y)
+    copy = cloudpickle.loads(cloudpickle.dumps(model))
+    assert isinstance(copy, Adapter)
+    assert json.loads(json.dumps(plain_params(copy)))["alpha"] == 2
+    np.testing.assert_array_equal(copy.decision_function(X), model.decision_function(X))
