@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mlbench.api.check import CheckResult, check
     from mlbench.api.compare import Comparison, compare
     from mlbench.api.results import Results, load_results
     from mlbench.api.run import run
@@ -38,6 +39,7 @@ __all__ = [
     "LRML",
     "MLKNN",
     "BinaryRelevance",
+    "CheckResult",
     "ClassifierChain",
     "Comparison",
     "Constraint",
@@ -57,6 +59,7 @@ __all__ = [
     "Results",
     "SearchRange",
     "TrainingRows",
+    "check",
     "compare",
     "evaluate",
     "load_dataset",
@@ -76,6 +79,8 @@ _HOME = {
     "ProbabilityClassifier": "methods.base",
     "SearchRange": "methods.space",
     "TrainingRows": "methods.rows",
+    "check": "api.check",
+    "CheckResult": "api.check",
     "Comparison": "api.compare",
     "compare": "api.compare",
     "Dataset": "datasets",

@@ -1,4 +1,4 @@
-# The project's own gate: .ci/run checks these runs against results/baseline.
+# The project's own gate: .ci/revisions.py holds these runs' scores to their revisions.
 format_version: 1
 methods:
   - all

@@ -11,12 +11,14 @@ permissions:
 jobs:
   ci:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 45
     strategy:
       matrix:
         python: ["3.11", "3.13"]
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0  # .ci/revisions.py runs the code of earlier commits
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}

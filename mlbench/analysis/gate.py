@@ -1,12 +1,14 @@
 """The regression gate: new runs against a baseline's."""
 
-import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean
 
-from mlbench.analysis.scores import summarise
-from mlbench.analysis.tolerances import Tolerances
+from mlbench.analysis.revisions import revision_changes, revision_notes
+from mlbench.analysis.scores import has_score, why_incomplete
+from mlbench.analysis.ties import ChangedChoices, RunPair, changed_choices, same_code
+from mlbench.analysis.tolerances import Tolerance, Tolerances
 from mlbench.grouping import group_by
 from mlbench.metrics.names import higher_is_better
 from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
@@ -14,14 +16,17 @@ from mlbench.runs.record import Record
 
 TRIPPING = ("regressed", "missing", "failed")
 _ROUNDING = 1e-12
-# Candidates whose validation scores are this close, as a share, can swap places with the BLAS.
-_NEAR_TIE = 5e-3
+# One fold or seed is noisier than the mean of several, so it may fall this many times as far.
+_ONE_RUN_FACTOR = 3
 
 
 @dataclass(frozen=True)
 class Finding:
-    """`status` is of a score (same, improved, regressed, missing) or, with no metric, of whole runs
-    (missing, failed, skipped, new, incomparable)."""
+    """What became of one score or, where there is no `metric`, of a method's runs on a dataset.
+
+    A score's `status` is same, improved, regressed, missing or incomparable. That of runs is
+    missing, failed, skipped, new or incomparable.
+    """
 
     dataset: str
     method: str
@@ -33,10 +38,15 @@ class Finding:
     detail: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Verdict:
-    findings: list[Finding]
+    """The findings of one check. `accepted` counts the runs that then entered the baseline."""
+
+    findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    has_baseline: bool = True
+    accepted: int = 0
+    update_notes: list[str] = field(default_factory=list)
 
     def having(self, *statuses: str) -> list[Finding]:
         return [finding for finding in self.findings if finding.status in statuses]
@@ -49,70 +59,85 @@ class Verdict:
     def exit_status(self) -> int:
         if self.having("incomparable") or not (self.compared or self.having("failed")):
             return 2
-        return int(bool(self.having(*TRIPPING)))
+        return 1 if self.having(*TRIPPING) else 0
 
 
-@dataclass(frozen=True)
-class _Tipped:
-    """The near ties that fell the other way: of the search, and of these metrics' rules."""
-
-    settings: bool = False
-    rules: frozenset[str] = frozenset()
-
-
-def check(
+def judge_runs(
     current: Sequence[Record],
     baseline: Sequence[Record],
     metrics: Sequence[str],
     tolerances: Tolerances,
 ) -> Verdict:
-    """Compare means over the baseline's folds and seeds; by default, of all its metrics."""
-    now, before = (group_by(side, _setting) for side in (current, baseline))
-    settings = group_by(current, lambda run: (run.dataset, run.method))
+    """Compare the runs over the baseline's folds and seeds; by default, on all of its metrics."""
+    now, before = (group_by(side, _conditions) for side in (current, baseline))
+    unmatched = group_by(
+        (run for run in current if _conditions(run) not in before),
+        lambda run: (run.dataset, run.method),
+    )
     keys = list(dict.fromkeys([*before, *now]))
-    ways = Counter(key[:2] for key in keys)
-    findings, notes = [], []
+    variants = Counter(key[:2] for key in keys)
+    verdict = Verdict()
+    doubtful = []
     for key in keys:
         dataset, method = key[:2]
-        name = method if ways[key[:2]] == 1 else f"{method} [{' '.join(key[2:]).strip()}]"
+        name = method if variants[key[:2]] == 1 else f"{method} [{' '.join(key[2:]).strip()}]"
         runs, old = now.get(key, []), before.get(key, [])
-        unmatched = [run for run in settings.get(key[:2], ()) if _setting(run) not in before]
-        if trouble := _trouble(runs, old, unmatched):
-            findings.append(Finding(dataset, name, trouble[0], detail=trouble[1]))
+        if obstacle := _obstacle(runs, old, unmatched.get(key[:2], [])):
+            verdict.findings.append(Finding(dataset, name, obstacle[0], detail=obstacle[1]))
             continue
-        if runs[0].specification != old[0].specification:
-            notes.append(
-                f"{method} was {old[0].specification}, and is now {runs[0].specification}."
-            )
-        slots = {run.slot for run in old}
-        matched = [run for run in runs if run.slot in slots]
-        tipped = _tipped(matched, old)
-        if tipped.settings:
-            notes.append(
-                f"For {name} on {dataset}, the search chose other settings that validate as well, "
-                "so default tolerances are ten times as wide."
-            )
-        elif tipped.rules:
-            notes.append(
-                f"For {name} on {dataset}, another kind of decision rule was chosen for "
-                f"{', '.join(sorted(tipped.rules))}, whose default tolerance is ten times as wide."
-            )
-        findings += _scores(name, matched, old, metrics, tolerances, tipped)
-    return Verdict(findings, list(dict.fromkeys([*notes, *_version_changes(current, baseline)])))
+        by_slot = {run.slot: run for run in runs}
+        pairs = [(by_slot[run.slot], run) for run in old if run.status == "ok"]
+        verdict.notes += [
+            f"{method} was {then.specification}, and is now {run.specification}."
+            for run, then in pairs
+            if run.specification != then.specification
+        ]
+        changed = changed_choices(pairs)
+        ties = changed if all(same_code(*pair) for pair in pairs) else ChangedChoices()
+        verdict.notes += _widening_notes(f"{name} on {dataset}", ties)
+        for metric in metrics or _metrics_of(old):
+            tolerance = tolerances.of(dataset, method, metric, widened=ties.affect(metric))
+            if finding := _judge_score(name, pairs, metric, tolerance):
+                verdict.findings.append(finding)
+                if finding.status == "regressed" and changed != ties and changed.affect(metric):
+                    doubtful.append(f"{name} on {dataset}")
+    if doubtful:
+        verdict.notes.append(
+            f"For {', '.join(dict.fromkeys(doubtful))}, other settings or another kind of decision "
+            "rule were chosen. Another BLAS can cause that, but so can a bug, and the code is not "
+            "provably the baseline's, so the tolerances stay strict. To tell which it is, run the "
+            "baseline's code on this machine, and check against those runs."
+        )
+    verdict.notes += [
+        *revision_changes(current, baseline),
+        *revision_notes(current),
+        *_version_changes(current, baseline),
+    ]
+    return replace(verdict, notes=list(dict.fromkeys(verdict.notes)))
 
 
-def _setting(run: Record) -> tuple[str, str, str, str]:
+def _conditions(run: Record) -> tuple[str, str, str, str]:
     return run.dataset, run.method, run.protocol, run.variant
 
 
-def _trouble(
+def _metrics_of(runs: Sequence[Record]) -> list[str]:
+    names = dict.fromkeys(name for run in runs for name in run.metrics)
+    # A closer fit to the training rows is neither better nor worse.
+    return [name for name in names if name != TRAIN_HAMMING_LOSS]
+
+
+def _split_of(run: Record) -> str:
+    return f"seed {run.seed}" if run.fold is None else f"seed {run.seed}, fold {run.fold}"
+
+
+def _obstacle(
     runs: Sequence[Record], old: Sequence[Record], unmatched: Sequence[Record]
 ) -> tuple[str, str] | None:
-    """Say why there are no scores to compare."""
+    """Return a status and its cause, if there are no scores to compare."""
     if runs and old and runs[0].dataset_hash != old[0].dataset_hash:
         return "incomparable", "the dataset's content differs from the baseline's"
     if not runs and unmatched:
-        then, now = (" ".join(_setting(run)[2:]).strip() for run in (old[0], unmatched[0]))
+        then, now = (" ".join(_conditions(run)[2:]).strip() for run in (old[0], unmatched[0]))
         return "incomparable", f"the baseline ran it as '{then}', and it is now '{now}'"
     if not runs:
         return "missing", "there is no run"
@@ -129,78 +154,67 @@ def _trouble(
     by_slot = {run.slot: run for run in runs}
     for run in old:
         if run.slot not in by_slot:
-            return "missing", f"there is no run for seed {run.seed}" + f", fold {run.fold}" * (
-                run.fold is not None
-            )
+            return "missing", f"there is no run for {_split_of(run)}"
         if run.status == "ok" and by_slot[run.slot].status == "skipped":
             return "failed", f"it is now skipped: {by_slot[run.slot].error}"
-    if unscored := [run for run in old if run.status != "ok"]:
-        both = by_slot[unscored[0].slot].status == "skipped"
-        return (
-            ("skipped", str(unscored[0].error))
-            if both
-            else ("new", "the baseline has no score for it")
-        )
-    if len(old) % (old[0].folds or 1):
+    scored = [run for run in old if run.status == "ok"]
+    if not scored and by_slot[old[0].slot].status == "skipped":
+        return "skipped", str(old[0].error)
+    if not scored:
+        return "new", "the baseline has no score for it"
+    # A fold that the baseline holds without a score must not excuse the others from the check.
+    if why_incomplete([replace(run, status="ok") for run in old]):
         return "incomparable", "the baseline lacks some of its folds"
     return None
 
 
-def _tipped(runs: Sequence[Record], old: Sequence[Record]) -> _Tipped:
-    """Nothing, unless the fixed settings and every validation score stayed where they were."""
-    before, changed, rules = {run.slot: run for run in old}, False, set()
-    for run in runs:
-        then = before[run.slot]
-        scores: list = [(each.search or {}).get("score") for each in (run, then)]
-        if run.search is None or not all(isinstance(score, int | float) for score in scores):
-            return _Tipped()
-        names = {
-            name for name, value in run.parameters.items() if then.parameters.get(name) != value
-        }
-        if not math.isclose(*scores, rel_tol=_NEAR_TIE) or not names <= set(
-            run.search.get("settings", ())
-        ):
-            return _Tipped()
-        changed |= bool(names)
-        rules |= {metric for metric in then.thresholds if _rule(run, metric) != _rule(then, metric)}
-    return _Tipped(changed, frozenset(rules))
+def _widening_notes(subject: str, ties: ChangedChoices) -> list[str]:
+    if ties.settings:
+        return [
+            f"For {subject}, the same code chose other settings that validate as well, so default "
+            "tolerances are ten times as wide."
+        ]
+    if ties.rules:
+        return [
+            f"For {subject}, the same code chose another kind of decision rule for "
+            f"{', '.join(sorted(ties.rules))}, whose default tolerance is ten times as wide."
+        ]
+    return []
 
 
-def _rule(run: Record, metric: str) -> object:
-    stored = run.thresholds.get(metric)
-    return stored.get("rule") if isinstance(stored, dict) else None
+def _judge_score(
+    name: str, pairs: Sequence[RunPair], metric: str, tolerance: Tolerance
+) -> Finding | None:
+    """Compare the means over the runs where the baseline has a score, and then each such run."""
+    finding = Finding(pairs[0][1].dataset, name, "same", metric)
+    scored = [(run, old) for run, old in pairs if has_score(old, metric)]
+    if not scored:
+        if any(metric not in old.metrics for _, old in pairs):
+            return replace(finding, status="incomparable", detail="the baseline lacks this metric")
+        return None
+    before = fmean(old.metrics[metric] for _, old in scored)
+    for run, _ in scored:
+        if not has_score(run, metric):
+            detail = f"the run of {_split_of(run)} has no such score"
+            return replace(finding, status="missing", baseline=before, detail=detail)
+    now = fmean(run.metrics[metric] for run, _ in scored)
+    allowed = tolerance.around(before)
+    finding = replace(finding, baseline=before, current=now, tolerance=allowed)
 
-
-def _scores(
-    name: str,
-    runs: Sequence[Record],
-    old: Sequence[Record],
-    metrics: Sequence[str],
-    tolerances: Tolerances,
-    tipped: _Tipped,
-) -> Iterator[Finding]:
-    dataset = old[0].dataset
-    # A closer fit to the training rows is neither better nor worse.
-    for metric in metrics or [each for each in old[0].metrics if each != TRAIN_HAMMING_LOSS]:
-        before, now = summarise(old, metric)[0], summarise(runs, metric)[0]
-        if math.isnan(before):
-            if any(metric not in run.metrics for run in old):
-                yield Finding(
-                    dataset, name, "incomparable", metric, detail="the baseline lacks this metric"
-                )
-            continue
-        if math.isnan(now):
-            yield Finding(
-                dataset, name, "missing", metric, before, detail="the run has no such score"
+    sign = 1 if higher_is_better(metric) else -1
+    if sign * (before - now) > allowed + _ROUNDING:
+        return replace(finding, status="regressed")
+    for run, old in scored:
+        loss = sign * (old.metrics[metric] - run.metrics[metric])
+        if loss > _ONE_RUN_FACTOR * allowed + _ROUNDING:
+            detail = (
+                f"{_split_of(run)} went from {old.metrics[metric]:.4g} to "
+                f"{run.metrics[metric]:.4g}, which the mean hides"
             )
-            continue
-        wide = tipped.settings or metric in tipped.rules
-        allowed = tolerances.of(dataset, old[0].method, metric, wide).around(before)
-        gain = (now - before) * (1 if higher_is_better(metric) else -1)
-        status = (
-            "same" if abs(gain) <= allowed + _ROUNDING else "improved" if gain > 0 else "regressed"
-        )
-        yield Finding(dataset, name, status, metric, before, now, allowed)
+            return replace(finding, status="regressed", detail=detail)
+    if sign * (now - before) > allowed + _ROUNDING:
+        return replace(finding, status="improved")
+    return finding
 
 
 def _version_changes(current: Sequence[Record], baseline: Sequence[Record]) -> list[str]:
@@ -212,4 +226,4 @@ def _version_changes(current: Sequence[Record], baseline: Sequence[Record]) -> l
         for name in then
         if now.get(name, then[name]) != then[name]
     ]
-    return [f"Versions changed: {', '.join(changes)}."] * bool(changes)
+    return [f"Versions changed: {', '.join(changes)}."] if changes else []

@@ -10,6 +10,7 @@ from mlbench.datasets.registry import suites
 from mlbench.errors import InputError, unknown_name
 from mlbench.methods.registry import SUITES
 from mlbench.runs.record import Record
+from mlbench.wording import option
 
 
 def split_list(texts: Iterable[str], whole: Collection[str] = ()) -> list[str]:
@@ -25,7 +26,7 @@ def split_list(texts: Iterable[str], whole: Collection[str] = ()) -> list[str]:
     return names
 
 
-class Names:
+class Renaming:
     """Applies `OLD=NEW`, or `FILE:OLD=NEW` within one table. Case tells no datasets apart."""
 
     def __init__(
@@ -42,7 +43,7 @@ class Names:
             # A method's name may hold = itself.
             cuts = [at for at, mark in enumerate(text) if mark == "=" and text[:at] in known]
             if "=" not in text or (cuts and not text[cuts[-1] + 1 :].strip()):
-                raise InputError(f"--rename takes OLD=NEW, but got '{text}'.")
+                raise InputError(f"{option('rename')} takes OLD=NEW, but got '{text}'.")
             if not cuts:
                 raise unknown_name("method or dataset", text.rpartition("=")[0], sorted(known))
             self.new[text[: cuts[-1]]] = text[cuts[-1] + 1 :].strip()
@@ -61,9 +62,12 @@ class Names:
             ]
         spelt = {bare(run.dataset): run.dataset for run in (*records, *self._records)}
         scores, merged = [], {}
+        cells = {(each.source, each.dataset, each.method) for each in self._scores}
         for score in self._scores:
             dataset = self.of(score.dataset, score.source)
-            if (usual := spelt.setdefault(bare(dataset), dataset)) != dataset:
+            usual = spelt.setdefault(bare(dataset), dataset)
+            # A frame that has a method's scores under both spellings means two datasets.
+            if usual != dataset and (score.source, usual, score.method) not in cells:
                 merged[dataset], dataset = usual, self.of(usual)
             names = dataset, self.of(score.method, score.source)
             same = names == (score.dataset, score.method)
@@ -80,8 +84,8 @@ class Names:
             old, new = (run.dataset, run.method), (self.of(run.dataset), self.of(run.method))
             if (other := owners.setdefault(new, old)) != old:
                 raise InputError(
-                    f"--rename makes duplicates of {other[1]} on {other[0]} and {old[1]} on "
-                    f"{old[0]}. Give each its own name."
+                    f"{option('rename')} makes duplicates of {other[1]} on {other[0]} and "
+                    f"{old[1]} on {old[0]}. Give each its own name."
                 )
 
 

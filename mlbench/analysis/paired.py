@@ -13,6 +13,7 @@ from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
 from mlbench.metrics.resampling import of_rows
 from mlbench.runs.predictions import load_output, predictions_path
 from mlbench.runs.record import Record
+from mlbench.wording import option
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def bootstrap_pairs(
     if not pairs:
         raise InputError(
             f"The bootstrap needs runs of {control} and of another method on one dataset, made "
-            "with --save-predictions."
+            f"with {option('save-predictions', True)}."
         )
     return pairs
 
@@ -60,7 +61,7 @@ def _pair(
     dataset, method, other = first[0].dataset, first[0].method, second[0].method
     unpaired = InputError(
         f"{method} and {other} were not tested on the same rows of {dataset}, so they cannot be "
-        "paired. Run both with the same --seed and --folds."
+        "paired. Run both with the same seed and folds."
     )
     # Seeds share their rows, so they are no new evidence, and one has to stand for all.
     seeds = {run.seed for run in first} & {run.seed for run in second}

@@ -18,7 +18,7 @@ _NAMED_AT_MOST = 8
 
 @dataclass(frozen=True)
 class Score:
-    """NaN stands for a missing mean or deviation. `place` and `source` are for messages."""
+    """NaN stands for a missing mean or deviation. The fields after those are for messages."""
 
     dataset: str
     method: str
@@ -27,6 +27,7 @@ class Score:
     deviation: float
     place: str = "the runs"
     source: str = "the runs"
+    from_file: bool = False
 
 
 def scores_of(records: Sequence[Record], metric: str) -> list[Score]:
@@ -63,11 +64,15 @@ def cells(records: Iterable[Record]) -> dict[tuple[str, str], list[Record]]:
 
 
 def summarise(runs: Sequence[Record], metric: str) -> tuple[float, float]:
-    """One cell's mean and deviation. A fold with no value has none for any method."""
+    """Return one cell's mean and deviation. A fold with no value has none for any method."""
     if why_incomplete(runs) or any(metric not in run.metrics for run in runs):
         return math.nan, math.nan
-    values = [run.metrics[metric] for run in runs]
-    return mean_and_deviation([v for v in values if v is not None and not math.isnan(v)])
+    return mean_and_deviation([run.metrics[metric] for run in runs if has_score(run, metric)])
+
+
+def has_score(run: Record, metric: str) -> bool:
+    value = run.metrics.get(metric)
+    return value is not None and math.isfinite(value)
 
 
 def mean_and_deviation(values: Sequence[float]) -> tuple[float, float]:
@@ -109,7 +114,7 @@ def caveats(records: Sequence[Record]) -> list[str]:
             notes.append(f"The name {name} stands for several methods: {' and '.join(meanings)}.")
     if stalled := list(cells(record for record in records if record.converged is False)):
         named = [f"{method} on {dataset}" for dataset, method in stalled[:_NAMED_AT_MOST]]
-        more = f"; and {len(stalled) - len(named)} more" * (len(stalled) > len(named))
+        more = f"; and {len(stalled) - len(named)} more" if len(stalled) > len(named) else ""
         notes.append(f"The solver did not converge for {'; '.join(named)}{more}.")
     if external := sorted({record.method for record in records if record.protocol == EXTERNAL}):
         notes.append(f"These were trained and tuned elsewhere: {', '.join(external)}.")

@@ -6,7 +6,11 @@ from operator import attrgetter
 
 from mlbench.errors import InputError, counted
 from mlbench.grouping import group_by
+from mlbench.runs.current import newest_by_slot, newest_contents, oldest_first
 from mlbench.runs.record import EXTERNAL, Record
+from mlbench.wording import option
+
+POOLS = ("generated", "protocols", "content")
 
 
 def select_comparable(
@@ -16,7 +20,7 @@ def select_comparable(
 
     `pool` lifts a separation: of `generated` from real data, of `protocols`, or of `content`.
     """
-    selected = sorted(records, key=lambda record: record.created)
+    selected = oldest_first(records)
     notes: list[str] = []
     if protocol is not None:
         if not any(record.protocol == protocol for record in selected):
@@ -25,7 +29,7 @@ def select_comparable(
     if "generated" not in pool and not all(record.generated for record in selected):
         selected = _keep(selected, lambda record: not record.generated, notes, _GENERATED)
     if "content" not in pool:
-        newest = {record.dataset: record.dataset_hash for record in selected}
+        newest = newest_contents(selected)
         selected = _keep(
             selected, lambda record: record.dataset_hash == newest[record.dataset], notes, _CONTENT
         )
@@ -44,27 +48,36 @@ def select_comparable(
             notes,
             _VARIANT,
         )
-    current = {(each.dataset, each.method, each.seed, each.fold): each for each in selected}
-    return _without_unfinished_seeds(list(current.values()), notes), notes
+    selected = oldest_first(newest_by_slot(selected).values())
+    # Predictions from elsewhere must not be averaged with our runs of the same name.
+    latest = {(run.dataset, run.method): run.protocol for run in selected}
+    selected = _keep(
+        selected, lambda run: run.protocol == latest[run.dataset, run.method], notes, _SAME_NAME
+    )
+    return _without_unfinished_seeds(selected, notes), notes
 
 
 # How to name what was left out, and the sentence that reports it.
 _Reason = tuple[Callable[[Record], str], str]
 _GENERATED: _Reason = (
     lambda record: record.dataset,
-    "on generated data ({}); --pool generated includes them",
+    "on generated data ({}); {generated} includes them",
 )
 _CONTENT: _Reason = (
     lambda record: record.dataset,
-    "on earlier content of {}; run them again, or include them with --pool content",
+    "on earlier content of {}; run them again, or include them with {content}",
 )
 _PROTOCOL: _Reason = (
     lambda record: record.protocol,
-    "under another protocol ({}); choose with --protocol, or include them with --pool protocols",
+    "under another protocol ({}); choose with {protocol}, or include them with {protocols}",
 )
 _VARIANT: _Reason = (
     lambda record: f"{record.method} on {record.dataset} with {record.variant or 'the defaults'}",
-    "with other options than the rest of their dataset ({}); --pool protocols includes them",
+    "with other options than the rest of their dataset ({}); {protocols} includes them",
+)
+_SAME_NAME: _Reason = (
+    lambda record: f"{record.method} on {record.dataset}",
+    "whose name a newer run of another kind has taken ({}); {protocols} includes them",
 )
 _UNFINISHED: _Reason = (
     lambda record: f"{record.method} on {record.dataset}, seed {record.seed}",
@@ -96,7 +109,9 @@ def _keep(
     if left_out := [record for record in records if not wanted(record)]:
         describe, sentence = reason
         names = ", ".join(dict.fromkeys(map(describe, left_out)))
-        notes.append(f"Left out {counted(len(left_out), 'run')} {sentence.format(names)}.")
+        pools = {pool: option("pool", pool) for pool in POOLS}
+        cause = sentence.format(names, protocol=option("protocol"), **pools)
+        notes.append(f"Left out {counted(len(left_out), 'run')} {cause}.")
     return [record for record in records if wanted(record)]
 
 
@@ -122,8 +137,9 @@ def named_by_protocol(records: Sequence[Record]) -> list[Record]:
     }
 
     def renamed(record: Record) -> Record:
-        marks = [record.protocol * several_protocols, record.variant * (record.dataset in varied)]
-        mark = " ".join(marks).strip()
+        protocol = record.protocol if several_protocols else ""
+        variant = record.variant if record.dataset in varied else ""
+        mark = f"{protocol} {variant}".strip()
         return replace(record, method=f"{record.method} [{mark}]") if mark else record
 
     return [renamed(record) for record in records]

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property, partial
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
 from mlbench.analysis.conventions import DEFAULT_CONTROL, dataset_families, usual_control
-from mlbench.analysis.naming import Names, chosen_names, split_list
+from mlbench.analysis.naming import Renaming, chosen_names, split_list
+from mlbench.analysis.revisions import own_code_notes, revision_notes
 from mlbench.analysis.scores import (
     Score,
     as_frame,
@@ -21,27 +23,25 @@ from mlbench.analysis.scores import (
 )
 from mlbench.analysis.selection import select_comparable
 from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions, compare
-from mlbench.analysis.tables.grid import TextGrid, delimited_grid
+from mlbench.analysis.tables.files import from_file
+from mlbench.analysis.tables.frames import from_frame
 from mlbench.analysis.tables.headings import is_time, sounds_like_a_cost
-from mlbench.analysis.tables.json_grid import is_json, json_grid, parse_json
-from mlbench.analysis.tables.reading import (
-    UNNAMED,
-    TableOptions,
-    check_units,
-    duplicate,
-    read_scores,
-)
+from mlbench.analysis.tables.reading import check_units, duplicate, read_scores
+from mlbench.analysis.tables.tidy import UNNAMED, ScoreTable, TableOptions
 from mlbench.errors import InputError
-from mlbench.io.sources import Source
 from mlbench.metrics.names import PAPER_METRICS, higher_is_better, is_known, our_spelling
 from mlbench.runs.record import Record
 from mlbench.runs.reference import resolve_reference
 from mlbench.runs.store import load_records
+from mlbench.wording import dialect, option
+
+# A file or folder, a user's table, or one run.
+ScoreSource: TypeAlias = Path | pd.DataFrame | Record
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreQuery:
-    """Which scores to take. The texts are those of the command line's flags."""
+    """Which scores to take, and how to read them. A text may be a comma list of names."""
 
     metrics: tuple[str, ...] = ()
     methods: tuple[str, ...] = ()
@@ -50,12 +50,32 @@ class ScoreQuery:
     protocol: str | None = None
     pool: tuple[str, ...] = ()
     lower_is_better: bool = False
-    tables: TableOptions = field(default_factory=TableOptions)
+    percent: tuple[Path, ...] = ()
+    transpose: bool = False
+    decimal: str | None = None
+
+    @cached_property
+    def asked_metrics(self) -> list[str]:
+        return list(dict.fromkeys(map(our_spelling, split_list(self.metrics))))
+
+    @cached_property
+    def table_options(self) -> TableOptions:
+        names = (*self.methods, *self.datasets)
+        return TableOptions(
+            metric=self.asked_metrics[0] if len(self.asked_metrics) == 1 else UNNAMED,
+            decimal=self.decimal,
+            transpose=self.transpose,
+            percent=self.percent,
+            named={*names, *split_list(names)},
+        )
 
 
 @dataclass(frozen=True)
 class ScoreSet:
-    """`directions` has the metrics to compare, and whether higher is better for each."""
+    """The chosen runs, and the scores that were `imported` from tables.
+
+    `directions` has the metrics to compare, and whether higher is better for each.
+    """
 
     records: list[Record]
     imported: list[Score]
@@ -70,13 +90,14 @@ class ScoreSet:
         return {record.dataset for record in self.records if record.generated}
 
     def control(self, asked: str | None) -> str | None:
-        """A control may go by its old name, and lrml stays the default under a new one."""
+        """Find the control, which may go by its old name. The default survives renaming."""
         if asked is None:
             usual = self.renamed.get(DEFAULT_CONTROL)
             return usual if usual in self.methods else None
         return asked if asked in self.methods else self.renamed.get(asked, asked)
 
-    def comparison(self, metric: str, testing: StatsOptions) -> MetricComparison:
+    def comparison(self, metric: str, options: StatsOptions) -> MetricComparison:
+        """Rank and test the methods on one metric."""
         scores = scores_of(self.records, metric)
         scores += [score for score in self.imported if score.metric == metric]
         _require_distinct(scores)
@@ -86,7 +107,7 @@ class ScoreSet:
         result = compare(
             laid_out("mean"),
             metric,
-            testing,
+            options,
             higher_is_better=self.directions[metric],
             deviations=laid_out("deviation") if has_deviations else None,
             families=dataset_families(self.datasets, {run.dataset for run in self.records}),
@@ -106,61 +127,55 @@ class ScoreSet:
         return as_frame(scores, "mean", self.datasets, self.methods)
 
 
-def load_scores(paths: Sequence[Path], query: ScoreQuery) -> ScoreSet:
-    """Read folders of records, files of records and score tables."""
-    records: list[Record] = []
-    grids, unreadable = [], []
-    for path in dict.fromkeys(map(resolve_reference, paths)):
-        if (grid := _grid_at(path, query.tables.transpose)) is not None:
-            grids.append(grid)
-        else:
-            found, problems = load_records([path])
-            records += found
-            unreadable += [f"Left out {problem}" for problem in problems]
-    if not records and not grids:
-        advice = (
-            " ".join(unreadable) or "`mlbench run` makes them; a score table is named as a file."
-        )
+def load_scores(sources: Sequence[ScoreSource], query: ScoreQuery) -> ScoreSet:
+    """Read runs, folders and files of records, score files and DataFrames."""
+    records = [each for each in sources if isinstance(each, Record)]
+    tables: list[ScoreTable] = []
+    unreadable = []
+    frames = [each for each in sources if isinstance(each, pd.DataFrame)]
+    paths = [each for each in sources if isinstance(each, Path)]
+    read = set()
+    for source in sources:
+        if isinstance(source, pd.DataFrame):
+            number = 1 + sum(not table.is_file for table in tables)
+            name = "scores" if len(frames) == 1 else f"frame {number}"
+            tables.append(from_frame(source, name, query.table_options))
+        elif isinstance(source, Path) and (path := resolve_reference(source)) not in read:
+            read.add(path)
+            if table := from_file(path, query.table_options):
+                tables.append(table)
+            else:
+                found, problems = load_records([path])
+                records += found
+                unreadable += [f"Left out {problem}" for problem in problems]
+    if not records and not tables:
+        maker = "mlbench.run" if dialect() == "python" else "mlbench run"
+        advice = " ".join(unreadable) or f"`{maker}` makes them; a score table is named as a file."
         raise InputError(f"{', '.join(map(str, paths))}: found no run records. {advice}")
-    tables = {Path(grid.source).resolve() for grid in grids}
-    for path in query.tables.percent:
-        if path.resolve() not in tables:
-            raise InputError(f"--percent {path}: that is not one of the score tables given.")
-    score_set = combine(records, grids, query)
+    files = {Path(table.source).resolve() for table in tables if table.is_file}
+    for path in query.percent:
+        if path.resolve() not in files:
+            raise InputError(
+                f"{option('percent', str(path))}: that is not one of the score tables given."
+            )
+    score_set = combine(records, tables, query)
     return replace(score_set, notes=[*unreadable, *score_set.notes])
 
 
-def _grid_at(path: Path, transpose: bool) -> TextGrid | None:
-    """Read a score table, or return None for whatever holds records."""
-    if not path.is_file():
-        return None
-    source = Source.of_file(path)
-    if not is_json(source):
-        return delimited_grid(source)
-    stored = parse_json(source)
-    first = stored[0] if isinstance(stored, list) and stored else stored
-    return (
-        None
-        if isinstance(first, dict) and "format_version" in first
-        else json_grid(str(path), stored, transpose)
-    )
-
-
-def combine(records: list[Record], grids: Sequence[TextGrid], query: ScoreQuery) -> ScoreSet:
-    asked = list(dict.fromkeys(map(our_spelling, split_list(query.metrics))))
-    options = replace(query.tables, metric=asked[0] if len(asked) == 1 else UNNAMED)
-    tables = [read_scores(grid, options) for grid in grids]
+def combine(records: list[Record], tables: Sequence[ScoreTable], query: ScoreQuery) -> ScoreSet:
+    """Rename and select among runs and tidy tables, and settle the metrics and their directions."""
+    read = [read_scores(table, query.table_options) for table in tables]
     spelt: dict[str, str] = {}
     imported = [
         score
         if (usual := spelt.setdefault(score.metric.casefold(), score.metric)) == score.metric
         else replace(score, metric=usual)
-        for table in tables
+        for table in read
         for score in table.scores
     ]
-    notes = list(dict.fromkeys(note for grid in grids for note in grid.notes))
+    notes = list(dict.fromkeys(note for table in tables for note in table.notes))
 
-    names = Names(records, imported, query.renames)
+    names = Renaming(records, imported, query.renames)
     records, imported = names.applied()
     notes += names.notes
     datasets, methods = _names_in(records, imported)
@@ -172,19 +187,18 @@ def combine(records: list[Record], grids: Sequence[TextGrid], query: ScoreQuery)
     if not records and not imported:
         raise InputError("None of those methods has a score on those datasets.")
     if records:
-        pool = (*query.pool, *["generated"] * bool(query.datasets))
+        # Naming the datasets is a way of asking for generated ones.
+        pool = (*query.pool, "generated") if query.datasets else query.pool
         records, left_out = select_comparable(records, query.protocol, pool)
         records = in_table_order(records)
-        notes += [*left_out, *caveats(records)]
+        notes += [*left_out, *caveats(records), *revision_notes(records), *own_code_notes(records)]
     if records and imported:
         notes.append(
             "Scores from tables stand beside runs here. Nothing checks that they were measured on "
             "the same splits and features."
         )
-    arrows = {
-        spelt[name.casefold()]: up for table in tables for name, up in table.directions.items()
-    }
-    metrics = _metrics(asked, records, imported)
+    arrows = {spelt[name.casefold()]: up for table in read for name, up in table.directions.items()}
+    metrics = _metrics(query.asked_metrics, records, imported)
     left = _names_in(records, imported)
     return ScoreSet(
         records,
@@ -214,8 +228,9 @@ def _metrics(
     tabled = {score.metric: score for score in imported}
     if UNNAMED in tabled and UNNAMED not in asked and (records or len(tabled) > 1):
         raise InputError(
-            f"{tabled[UNNAMED].source}: it does not say which metric it holds. Give one --metric, "
-            "or name the metric in the table's corner, its title or the file's name."
+            f"{tabled[UNNAMED].source}: it does not say which metric it holds. Give one "
+            f"{option('metric')}, or name the metric in the table's corner, its title or the "
+            "file's name."
         )
     if not asked:
         if not tabled:
@@ -234,7 +249,8 @@ def _metrics(
         if name.casefold() in by_case or (is_known(name) and not by_case):
             continue
         if is_known(name) and not tabled:
-            raise InputError(f"No run has {name}. Run the methods with --metric {name}.")
+            asking = option("metric", name, keyword="metrics")
+            raise InputError(f"No run has {name}. Run the methods with {asking}.")
         nearest = get_close_matches(name, sorted(by_case.values()), n=1, cutoff=0.5)
         hint = (
             f"Did you mean '{nearest[0]}'?"
@@ -254,12 +270,13 @@ def _directions(
     directions = {
         name: higher_is_better(name) if is_known(name) else said[name] for name in metrics
     }
+    lower_option = option("lower-is-better", True)
     if lower and all(directions.values()):
         raise InputError(
-            f"Higher is better for {', '.join(metrics)}. --lower-is-better is for metrics that "
+            f"Higher is better for {', '.join(metrics)}. {lower_option} is for metrics that "
             "mlbench does not know."
         )
-    for higher, advice in ((True, "--lower-is-better"), (False, "↑ in its heading says otherwise")):
+    for higher, advice in ((True, lower_option), (False, "↑ in its heading says otherwise")):
         if not lower and (names := [name for name in guessed if guessed[name] == higher]):
             notes.append(
                 f"{'Higher' if higher else 'Lower'} was taken to be better for {', '.join(names)} "

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from mlbench.errors import InputError, unknown_name
 from mlbench.metrics.names import is_fraction
+from mlbench.wording import option
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,12 @@ class Tolerance:
         return self.amount * abs(baseline) if self.relative else self.amount
 
 
-def default_tolerance(metric: str, tipped: bool = False) -> Tolerance:
-    """`tipped` says that the run chose other settings, or another rule, that validate as well."""
+def default_tolerance(metric: str, widened: bool = False) -> Tolerance:
+    """Return a metric's tolerance, which is `widened` where the same code broke a tie otherwise."""
     # In a mean over labels, one row can decide a rare label's whole share.
-    factor = (2 if metric.startswith(("macro-", "annotation-")) else 1) * (10 if tipped else 1)
+    factor = 2 if metric.startswith(("macro-", "annotation-")) else 1
+    if widened:
+        factor *= 10
     if metric.endswith("hamming-loss") or not is_fraction(metric):
         return Tolerance(0.03 * factor, relative=True)
     return Tolerance(0.01 * factor)
@@ -35,13 +38,13 @@ class Tolerances:
     def __init__(self, texts: Sequence[str], known: Collection[str]) -> None:
         self._given = [_parse(text, known) for text in texts]
 
-    def of(self, dataset: str, method: str, metric: str, tipped: bool) -> Tolerance:
-        """The one that names the most wins, and of equals, the last."""
+    def of(self, dataset: str, method: str, metric: str, widened: bool) -> Tolerance:
+        """Return the given tolerance with the most names, of equals the last; or the default."""
         fitting = [each for each in self._given if each.names <= {dataset, method, metric}]
         return max(
             reversed(fitting),
             key=lambda each: len(each.names),
-            default=default_tolerance(metric, tipped),
+            default=default_tolerance(metric, widened),
         )
 
 
@@ -53,13 +56,13 @@ def _parse(text: str, known: Collection[str]) -> Tolerance:
         amount = math.nan
     if not 0 <= amount < math.inf:
         raise InputError(
-            f"--tolerance {text}: give a number, 0 or more, as in 0.01, 2%, auc=0.002 or "
+            f"{option('tolerance', text)}: give a number, 0 or more, as in 0.01, 2%, auc=0.002 or "
             "yeast/lrml/auc=0.01."
         )
     names = [selector] if selector in known else selector.split("/") if selector else []
     for name in names:
         if name not in known:
             cause = unknown_name("dataset, method or metric", name, sorted(known))
-            raise InputError(f"--tolerance {text}: {cause}")
+            raise InputError(f"{option('tolerance', text)}: {cause}")
     relative = value.endswith("%")
     return Tolerance(amount / 100 if relative else amount, relative, frozenset(names))

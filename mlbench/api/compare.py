@@ -1,84 +1,229 @@
-"""Comparing methods from Python."""
+"""Ranking methods and testing their differences."""
 
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mlbench.analysis.sources import ScoreQuery, combine
-from mlbench.analysis.stats import comparison
-from mlbench.analysis.tables.grid import frame_grid
+from mlbench.analysis.comparisons import BOOTSTRAP, ComparisonSet, compare_metrics
+from mlbench.analysis.selection import POOLS
+from mlbench.analysis.sources import ScoreQuery, ScoreSource, load_scores
+from mlbench.analysis.stats.comparison import REMEDIES, StatsOptions
+from mlbench.analysis.stats.posthoc import TESTS
+from mlbench.api.arguments import (
+    as_choice,
+    as_flag,
+    as_integer,
+    as_list,
+    as_name,
+    as_names,
+    as_number,
+    as_path,
+    wrong_type,
+)
+from mlbench.api.results import Results
 from mlbench.errors import InputError, unknown_name
 from mlbench.reports.cd_diagram import draw_cd_diagram
-from mlbench.reports.comparison import comparison_json, findings, scores_table
+from mlbench.reports.comparison import all_tables, findings, metric_json, scores_table
 from mlbench.reports.figures import COLUMN_WIDTH
 from mlbench.reports.heat_map import draw_heat_map
-from mlbench.reports.sentences import conclusion
+from mlbench.reports.notebook import as_html, as_text
+from mlbench.reports.sentences import conclusion, paired_conclusion
 from mlbench.reports.table import SPELLINGS
 from mlbench.reports.time_plot import draw_time_plot
 from mlbench.runs.record import finite_or_null
 
+Scores: TypeAlias = Results | pd.DataFrame | str | os.PathLike[str]
+_SCORES = "Results, a folder of runs, a score file, a DataFrame, or a list of these"
+
 
 class Comparison:
-    """What `compare` found. Its attributes are the keys of `to_dict`, in handier types.
+    """What `compare` found on one metric. It displays as tables of the scores and the pairs.
 
     Attributes
     ----------
-    scores : datasets × methods
-    ranks : each ranked method's average rank; 1 is best
-    friedman, iman_davenport : each has `statistic` and `p`; None if there was no test
-    pairs : a DataFrame with a row for each pair that was tested
-    groups : the methods that each bar of the diagram joins
-    conclusion, notes : the finding in words, and what was left out or assumed
+    metric : str
+        The metric's name.
+    higher_is_better : bool
+        Its direction.
+    scores : pandas.DataFrame
+        The mean scores, with datasets down and methods across. A missing score is NaN.
+    deviations : pandas.DataFrame or None
+        The standard deviations over folds and seeds, if there are any.
+    datasets : list of str
+        The datasets on which the methods were ranked.
+    ranks : dict
+        Each ranked method's average rank. 1 is best.
+    friedman, iman_davenport : object or None
+        The tests of whether any methods differ, each with `statistic` and `p`. They are None if
+        there were too few methods or datasets for a test.
+    test : str
+        The test of which methods differ over several datasets.
+    alpha : float
+        The level of significance.
+    rope : float or None
+        The largest difference that the Bayesian test took for none.
+    critical_difference : float or None
+        The gap in average rank beyond which two methods differ, if the test has one.
+    control : str or None
+        The method that the others were tested against.
+    different_from_control : list of str
+        The methods that differ from it.
+    pairs : pandas.DataFrame
+        A row for each pair that was tested, with its wins, ties, losses, `p` and `verdict`.
+    bootstrap : pandas.DataFrame or None
+        If the test rows were resampled, a row for each dataset and pair, with the `difference`,
+        its interval from `low` to `high`, and the `verdict`.
+    groups : list of list of str
+        The methods that each bar of the diagram joins.
+    conclusion : str
+        The finding in words.
+    notes : list of str
+        What was left out or assumed, and which revisions differ.
+
+    Examples
+    --------
+    >>> import mlbench
+    >>> import pandas as pd
+    >>> scores = pd.DataFrame({"A": [0.9] * 10, "B": [0.8] * 10, "C": [0.7] * 10})
+    >>> result = mlbench.compare(scores, "auc", control="A")
+    >>> result.ranks
+    {'A': 1.0, 'B': 2.0, 'C': 3.0}
+    >>> result.different_from_control
+    ['C']
+    >>> result.cd_diagram().savefig("cd.pdf")
     """
 
-    def __init__(self, result: comparison.MetricComparison) -> None:
+    def __init__(self, comparisons: ComparisonSet) -> None:
+        (result,) = comparisons.results
+        result = replace(result, notes=[*comparisons.score_set.notes, *result.notes])
         self._result = result
-        self.metric, self.higher_is_better = result.metric, result.higher_is_better
-        self.scores, self.ranks, self.groups = result.scores, result.ranks, result.groups
-        self.friedman, self.iman_davenport = result.friedman, result.iman_davenport
-        self.critical_difference, self.control = result.critical_difference, result.control
+        self._score_set = comparisons.score_set
+        self._paired = comparisons.paired.get(result.metric, [])
+        self.metric = result.metric
+        self.higher_is_better = result.higher_is_better
+        self.scores = result.scores
+        self.deviations = result.deviations
+        self.datasets = result.datasets
+        self.ranks = result.ranks
+        self.friedman = result.friedman
+        self.iman_davenport = result.iman_davenport
+        self.test = result.test
+        self.alpha = result.alpha
+        self.rope = result.rope
+        self.critical_difference = result.critical_difference
+        self.control = result.control
         self.different_from_control = result.different_from_control
-        self.deviations, self.datasets = result.deviations, result.datasets
-        self.test, self.alpha, self.rope = result.test, result.alpha, result.rope
-        self.conclusion, self.notes = conclusion(result), result.notes
+        self.groups = result.groups
+        self.notes = result.notes
+        self.bootstrap = pd.DataFrame(map(asdict, self._paired)) if self._paired else None
+        self.conclusion = paired_conclusion(self._paired) if self._paired else conclusion(result)
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
+        """A row for each pair of methods that was tested."""
         found = pd.json_normalize(list(map(asdict, self._result.pairs)), sep="_")
         return found.drop(columns="posterior", errors="ignore")
 
     def __repr__(self) -> str:
-        return f"<Comparison on {self.metric}: {self.conclusion}>"
+        return as_text(all_tables([self._result], {self.metric: self._paired}))
+
+    def _repr_html_(self) -> str:
+        return as_html(all_tables([self._result], {self.metric: self._paired}))
 
     def to_dict(self) -> dict[str, Any]:
-        """Return what `mlbench compare --format json` prints for one metric."""
-        return finite_or_null(comparison_json(self._result))
+        """Return what `mlbench compare --format json` prints for one metric.
+
+        Returns
+        -------
+        dict
+            It has the attributes as plain values, with None for NaN.
+        """
+        return finite_or_null(metric_json(self._result, self._paired))
 
     def table(self, format: str = "markdown", digits: int | None = None) -> str:
-        """Spell the scores and average ranks as markdown, latex or csv."""
-        if format not in SPELLINGS:
-            raise unknown_name("format", format, SPELLINGS)
-        table = scores_table(self._result, digits)
-        return SPELLINGS[format](replace(table, notes=[*table.notes, *findings(self._result)]))
+        """Write the scores and the average ranks as a table.
+
+        Parameters
+        ----------
+        format : {"markdown", "latex", "csv"}, default="markdown"
+            The table's syntax. CSV has its numbers in full, and no notes.
+        digits : int, default=None
+            The scores' decimals. By default they suit the scores' size.
+
+        Returns
+        -------
+        str
+        """
+        spell = SPELLINGS[as_choice("format", format, SPELLINGS)]
+        decimals = None if digits is None else as_integer("digits", digits, 0, 17)
+        table = scores_table(self._result, decimals)
+        return spell(replace(table, notes=[*table.notes, *findings(self._result, self._paired)]))
 
     def cd_diagram(self, width: float = COLUMN_WIDTH) -> Figure:
-        """Draw the critical-difference diagram, `width` inches wide."""
-        return draw_cd_diagram(self._result, width=width)
+        """Draw the critical-difference diagram.
+
+        Parameters
+        ----------
+        width : float, default=3.5
+            The figure's width in inches.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        return draw_cd_diagram(self._result, self._score_set.generated, _inches(width))
 
     def heat_map(self, width: float = COLUMN_WIDTH) -> Figure:
-        """Draw each method's rank on each dataset."""
-        return draw_heat_map(self._result, width=width)
+        """Draw each method's rank on each dataset.
 
-    def time_plot(self, seconds: pd.DataFrame, width: float = COLUMN_WIDTH) -> Figure:
-        """Draw the mean score against time. `seconds` is datasets × methods, as `scores` is."""
-        return draw_time_plot(self._result, seconds.rename(index=str, columns=str), width=width)
+        Parameters
+        ----------
+        width : float, default=3.5
+            The figure's width in inches.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        return draw_heat_map(self._result, self._score_set.generated, _inches(width))
+
+    def time_plot(self, seconds: pd.DataFrame | None = None, width: float = COLUMN_WIDTH) -> Figure:
+        """Draw each method's mean score against its time.
+
+        Parameters
+        ----------
+        seconds : pandas.DataFrame, default=None
+            The times, with datasets down and methods across. By default they are the runs'
+            processor times, or a long table's column `seconds`.
+        width : float, default=3.5
+            The figure's width in inches.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        if seconds is None:
+            seconds = self._score_set.seconds
+            if seconds.isna().all(axis=None):
+                raise InputError("These scores come without times. Give them as seconds=.")
+        try:
+            times = seconds.rename(index=str, columns=str).astype(float)
+            times = times.reindex_like(self.scores)
+        except (AttributeError, TypeError, ValueError):
+            raise InputError(
+                "seconds must be a DataFrame of numbers, with a row for each dataset and a column "
+                "for each method."
+            ) from None
+        return draw_time_plot(self._result, times, self._score_set.generated, _inches(width))
 
 
 def compare(
-    scores: pd.DataFrame,
+    scores: Scores | Sequence[Scores],
     metric: str | None = None,
     *,
     lower_is_better: bool = False,
@@ -87,29 +232,138 @@ def compare(
     alpha: float = 0.05,
     missing: str = "drop-method",
     rope: float = 0.01,
+    resamples: int = 2000,
+    methods: str | Sequence[str] | None = None,
+    datasets: str | Sequence[str] | None = None,
+    rename: Mapping[str, str] | str | Sequence[str] | None = None,
+    protocol: str | None = None,
+    pool: str | Sequence[str] = (),
+    percent: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
+    transpose: bool = False,
+    decimal: str | None = None,
 ) -> Comparison:
-    """Rank methods and test their differences. The keywords are `mlbench compare`'s flags.
+    """Rank methods on one metric and test their differences, as `mlbench compare` does.
 
-    `scores` has datasets down and methods across, or else the columns `dataset` and `method` and
-    one for each metric. `metric` names the scores, or chooses among those columns.
+    Parameters
+    ----------
+    scores : Results, pandas.DataFrame, str, path, or a list of these
+        A path names a folder of runs or a score file, and `"reference"` the published runs. A
+        DataFrame has datasets down and methods across; or else the columns `dataset` and `method`
+        and one for each metric, as `Results.to_frame` has.
+    metric : str, default=None
+        Chooses among several metrics, or names the scores of a table that has only one.
+    lower_is_better : bool, default=False
+        The direction of a metric that mlbench does not know.
+    test : str, default="bonferroni-dunn"
+        The test of which methods differ: that, `"holm"`, `"nemenyi"`, `"wilcoxon-holm"`,
+        `"bayesian"` or `"bootstrap"`. The last resamples the test rows of runs that stored their
+        predictions. It takes the default's place for two such methods on one dataset.
+    control : str, default=None
+        The method to test the others against. By default it is lrml, or else the first.
+    alpha : float, default=0.05
+        The level of significance.
+    missing : {"drop-method", "drop-dataset", "rank-last"}, default="drop-method"
+        What the test does about a failed run or a missing score.
+    rope : float, default=0.01
+        The Bayesian test takes differences up to this for none.
+    resamples : int, default=2000
+        How often the bootstrap resamples.
+    methods : str or list of str, default=None
+        The methods or suites to compare, in order. By default, all.
+    datasets : str or list of str, default=None
+        The datasets or suites to compare on, in order. By default, all.
+    rename : dict, str or list of str, default=None
+        New names for methods or datasets, as `{"old": "new"}` or `"old=new"`. An old name of the
+        form `"FILE:old"` is renamed in that file only.
+    protocol : str, default=None
+        The protocol whose runs are compared. By default, the one with the most.
+    pool : str or list of str, default=()
+        What may be mixed: `"generated"` with real data, several `"protocols"`, or the versions of
+        a dataset's `"content"`.
+    percent : str, path or list of these, default=()
+        The score files that hold percentages without saying so.
+    transpose : bool, default=False
+        Whether wide tables have methods down, and not datasets.
+    decimal : {"point", "comma"}, default=None
+        The decimal mark of scores that are text. By default it is told from them.
+
+    Returns
+    -------
+    Comparison
+
+    Raises
+    ------
+    InputError
+        If the scores cannot be read, or an option is wrong.
+
+    Examples
+    --------
+    >>> import mlbench
+    >>> result = mlbench.compare("reference", "micro-f1", methods=["ml-fro", "prior"])
+    >>> result.ranks["ml-fro"] < result.ranks["prior"]
+    True
+    >>> result.time_plot().savefig("time.pdf")
     """
-    if not isinstance(scores, pd.DataFrame):
-        raise InputError(
-            "scores must be a pandas DataFrame, with datasets down and methods across."
-        )
-    testing = comparison.StatsOptions(
-        test=test,
-        control=None if control is None else str(control),
-        alpha=alpha,
-        missing=missing,
-        rope=rope,
+    if metric is not None and not isinstance(metric, str):
+        raise wrong_type("metric", "the name of one metric", metric)
+    if isinstance(test, str) and test not in (*TESTS, BOOTSTRAP):
+        raise unknown_name("test", test, [*TESTS, BOOTSTRAP])
+    test = as_choice("test", test, [*TESTS, BOOTSTRAP])
+    options = StatsOptions(
+        test=StatsOptions.test if test == BOOTSTRAP else test,
+        control=None if control is None else as_name("control", control),
+        alpha=as_number("alpha", alpha),
+        missing=as_choice("missing", missing, REMEDIES),
+        rope=as_number("rope", rope),
     )
     query = ScoreQuery(
         metrics=(metric,) if metric else (),
-        lower_is_better=lower_is_better,
+        methods=as_names("methods", methods),
+        datasets=as_names("datasets", datasets),
+        renames=_rename_texts(rename),
+        protocol=None if protocol is None else as_name("protocol", protocol),
+        pool=tuple(as_choice("pool", each, POOLS) for each in as_list(pool)),
+        lower_is_better=as_flag("lower_is_better", lower_is_better),
+        percent=tuple(as_path("percent", each, "a score file's path") for each in as_list(percent)),
+        transpose=as_flag("transpose", transpose),
+        decimal=None if decimal is None else as_choice("decimal", decimal, ["point", "comma"]),
     )
-    score_set = combine([], [frame_grid(scores)], query)
+    resamples = as_integer("resamples", resamples, 100, 1_000_000)
+    given = list(scores) if isinstance(scores, list | tuple) else [scores]
+    score_set = load_scores(_sources(given), query)
     if len(score_set.directions) > 1:
         raise InputError(f"scores has {', '.join(score_set.directions)}. Choose one with metric=.")
-    result = score_set.comparison(next(iter(score_set.directions)), testing)
-    return Comparison(replace(result, notes=[*score_set.notes, *result.notes]))
+    damaged = (each.damaged for each in given if isinstance(each, Results))
+    score_set.notes[:0] = [f"Left out {problem}" for each in damaged for problem in each]
+    bootstrap = {BOOTSTRAP: True, StatsOptions.test: None}.get(test, False)
+    return Comparison(compare_metrics(score_set, options, bootstrap, resamples))
+
+
+def _sources(given: Iterable[object]) -> list[ScoreSource]:
+    sources: list[ScoreSource] = []
+    for each in given:
+        if isinstance(each, Results):
+            sources += each.records
+        elif isinstance(each, pd.DataFrame):
+            sources.append(each)
+        else:
+            sources.append(as_path("scores", each, _SCORES))
+    if not sources:
+        raise InputError(f"scores is empty. Give {_SCORES}.")
+    return sources
+
+
+def _rename_texts(rename: object) -> tuple[str, ...]:
+    if isinstance(rename, Mapping):
+        return tuple(
+            f"{as_name('Each key of rename', old)}={as_name('Each value of rename', new)}"
+            for old, new in rename.items()
+        )
+    return tuple(as_name("Each of rename", each) for each in as_list(rename))
+
+
+def _inches(width: object) -> float:
+    inches = as_number("width", width)
+    if not 1.5 <= inches <= 100:
+        raise wrong_type("width", "from 1.5 to 100 inches", width)
+    return inches

@@ -1,19 +1,12 @@
 """mlbench compare"""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from mlbench.cli.comparing import TESTS, Request, comparing_arguments, draw, print_comparisons
 from mlbench.cli.options import DEFAULT_RUNS, Choice, format_option
 from mlbench.errors import InputError
-
-if TYPE_CHECKING:
-    from mlbench.analysis.paired import PairedDifference
-    from mlbench.analysis.sources import ScoreSet
-    from mlbench.analysis.stats.comparison import MetricComparison
 
 
 @click.command()
@@ -85,56 +78,14 @@ def compare(
     """
     if output_format == "csv" and len(set(table_kinds)) > 1:
         raise InputError("A CSV file holds one table. Give one --table.")
-    score_set, results = request.carry_out(test if test in TESTS else TESTS[0])
-    paired = _bootstrap(score_set, results, request, test, resamples)
+    comparisons = request.compare(test, resamples)
     drawn = []
     kinds = [kind for kind, wanted in figure_kinds.items() if wanted]
     if kinds or figures or figure_formats or figure_width:
         folder = figures or _beside((request.paths or [DEFAULT_RUNS])[0]) / "figures"
-        drawn = draw(
-            score_set, results, kinds or ["cd_diagram"], folder, figure_formats, figure_width
-        )
-    print_comparisons(
-        score_set, results, drawn, output_format, table_kinds, digits, paired, methods_down
-    )
+        drawn = draw(comparisons, kinds or ["cd_diagram"], folder, figure_formats, figure_width)
+    print_comparisons(comparisons, drawn, output_format, table_kinds, digits, methods_down)
 
 
 def _beside(path: Path) -> Path:
     return path if path.is_dir() else path.parent
-
-
-def _bootstrap(
-    score_set: "ScoreSet",
-    results: Sequence["MetricComparison"],
-    request: Request,
-    test: str | None,
-    resamples: int,
-) -> dict[str, list["PairedDifference"]]:
-    """It is also the default for two methods on one dataset, if their predictions were kept."""
-    from mlbench.analysis.conventions import usual_control
-    from mlbench.analysis.paired import bootstrap_pairs, has_predictions
-
-    one_pair = (len(score_set.datasets), len(score_set.methods)) == (
-        1,
-        2,
-    ) and not score_set.imported
-    if test != "bootstrap" and not (
-        test is None and one_pair and has_predictions(score_set.records)
-    ):
-        return {}
-    if tabled := sorted({score.method for score in score_set.imported}):
-        score_set.notes.append(
-            f"A table has no predictions, so there is no interval for {', '.join(tabled)}."
-        )
-    control = (
-        score_set.control(request.control)
-        or usual_control(score_set.methods)
-        or score_set.methods[0]
-    )
-    return {
-        result.metric: bootstrap_pairs(
-            score_set.records, result.metric, control, result.alpha, resamples
-        )
-        for result in results
-        if test or (result.scores.notna().all(axis=None) and not result.metric.startswith("train-"))
-    }

@@ -1,9 +1,9 @@
 """What `compare`, `report` and `demo` share: their arguments, figures and tables."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,9 +11,7 @@ from mlbench.cli.options import DEFAULT_RUNS, Choice, decimal_option, passed_as,
 from mlbench.errors import InputError
 
 if TYPE_CHECKING:
-    from mlbench.analysis.paired import PairedDifference
-    from mlbench.analysis.sources import ScoreSet
-    from mlbench.analysis.stats.comparison import MetricComparison
+    from mlbench.analysis.comparisons import ComparisonSet
 
 TESTS = ["bonferroni-dunn", "holm", "nemenyi", "wilcoxon-holm", "bayesian"]
 
@@ -38,34 +36,25 @@ class Request:
     transpose: bool = False
     decimal: str | None = None
 
-    def carry_out(self, test: str) -> tuple["ScoreSet", list["MetricComparison"]]:
+    def compare(self, test: str | None = TESTS[0], resamples: int = 2000) -> "ComparisonSet":
+        """Read the scores and test them. With no `test`, the one that suits them is chosen."""
+        from mlbench.analysis.comparisons import BOOTSTRAP, compare_metrics
         from mlbench.analysis.sources import ScoreQuery, load_scores
         from mlbench.analysis.stats.comparison import StatsOptions
-        from mlbench.analysis.tables.reading import TableOptions
 
         if self.rope is not None and test != "bayesian":
             raise InputError("--rope belongs to --test bayesian.")
-        query = ScoreQuery(
-            metrics=self.metrics,
-            methods=self.methods,
-            datasets=self.datasets,
-            renames=self.renames,
-            protocol=self.protocol,
-            pool=self.pool,
-            lower_is_better=self.lower_is_better,
-            tables=TableOptions(
-                decimal=self.decimal, transpose=self.transpose, percent=self.percent
-            ),
-        )
+        query = ScoreQuery(**{each.name: getattr(self, each.name) for each in fields(ScoreQuery)})
         score_set = load_scores(self.paths or (DEFAULT_RUNS,), query)
-        testing = StatsOptions(
-            test=test,
-            control=score_set.control(self.control),
+        options = StatsOptions(
+            test=test if test in TESTS else TESTS[0],
+            control=self.control,
             alpha=self.alpha,
             missing=self.missing,
             rope=StatsOptions.rope if self.rope is None else self.rope,
         )
-        return score_set, [score_set.comparison(metric, testing) for metric in score_set.directions]
+        bootstrap = None if test is None else test == BOOTSTRAP
+        return compare_metrics(score_set, options, bootstrap, resamples)
 
 
 _ARGUMENTS = [
@@ -134,8 +123,7 @@ comparing_arguments = passed_as("request", Request, _ARGUMENTS)
 
 
 def draw(
-    score_set: "ScoreSet",
-    results: Sequence["MetricComparison"],
+    comparisons: "ComparisonSet",
     kinds: Sequence[str],
     folder: Path,
     formats: Sequence[str] = (),
@@ -147,7 +135,7 @@ def draw(
     from mlbench.reports.gallery import drawings
 
     paths = []
-    for name, subject, make in drawings(score_set, results, kinds, width):
+    for name, subject, make in drawings(comparisons.score_set, comparisons.results, kinds, width):
         try:
             figure = make()
         except InputError as error:
@@ -162,29 +150,21 @@ def draw(
 
 
 def print_comparisons(
-    score_set: "ScoreSet",
-    results: Sequence["MetricComparison"],
+    comparisons: "ComparisonSet",
     drawn: Sequence[Path],
     output_format: str,
     kinds: Sequence[str] = (),
     digits: int | None = None,
-    paired: dict[str, list["PairedDifference"]] | None = None,
     methods_down: bool = False,
 ) -> None:
     from mlbench.api.progress import tell
     from mlbench.cli.output import show
-    from mlbench.reports.comparison import all_notes, all_tables, comparison_json
-    from mlbench.reports.sentences import paired_conclusion
+    from mlbench.reports.comparison import all_notes, all_tables, metric_json
 
-    paired = paired or {}
+    score_set, results, paired = comparisons.score_set, comparisons.results, comparisons.paired
     tables = all_tables(results, paired, kinds, digits, output_format == "csv", methods_down)
     tables[-1] = replace(tables[-1], notes=[*tables[-1].notes, "", *score_set.notes])
-    metrics: dict[str, Any] = {result.metric: comparison_json(result) for result in results}
-    for metric, pairs in paired.items():
-        metrics[metric] |= {
-            "bootstrap": list(map(asdict, pairs)),
-            "conclusion": paired_conclusion(pairs),
-        }
+    metrics = {each.metric: metric_json(each, paired.get(each.metric, ())) for each in results}
     as_json = {"metrics": metrics, "notes": score_set.notes, "figures": list(map(str, drawn))}
     show(tables, as_json, output_format)
     if output_format == "json":

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from mlbench.cli.comparing import TESTS, Request, draw, print_comparisons
+from mlbench.cli.comparing import Request, draw, print_comparisons
 from mlbench.cli.executing import fail_if_any_failed, interrupted_by_sigterm
 from mlbench.cli.options import format_option
 
@@ -30,8 +30,8 @@ def demo(out: Path, output_format: str) -> None:
     with interrupted_by_sigterm():
         records = run(_METHODS, list(BUILTIN), out=out, in_process=True).records
     request = Request(paths=(out,), metrics=("micro-f1", "auc", "top-3"), pool=("generated",))
-    score_set, results = request.carry_out(TESTS[0])
-    drawn = draw(score_set, results, ["cd_diagram"], out / "figures", ["svg", "png"])
-    print_comparisons(score_set, results, drawn, output_format, ["scores"])
+    comparisons = request.compare()
+    drawn = draw(comparisons, ["cd_diagram"], out / "figures", ["svg", "png"])
+    print_comparisons(comparisons, drawn, output_format, ["scores"])
     fail_if_any_failed(records)
     tell("For real data: mlbench fetch; mlbench run --method norms; mlbench compare --cd-diagram")

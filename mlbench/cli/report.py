@@ -42,7 +42,8 @@ def report(request: Request, test: str, title: str, out: Path) -> None:
 
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out {out}: the report is HTML, so give a name that ends in .html.")
-    score_set, results = request.carry_out(test)
+    comparisons = request.compare(test)
+    score_set, results = comparisons.score_set, comparisons.results
     write_file(out, render_report(score_set, results, title, _command(click.get_current_context())))
     for note in all_notes(score_set, results):
         tell(note)

@@ -47,7 +47,7 @@ def draw_cd_panel(
             if at and not at % columns:
                 top = bottom - _BETWEEN_PANELS
             sketch.origin = (at % columns) * (each + _BETWEEN_PANELS), top
-            letter = f"({ascii_lowercase[at % 26]}) " * (len(results) > 1)
+            letter = f"({ascii_lowercase[at % 26]}) " if len(results) > 1 else ""
             end = _Diagram(sketch, result, each).draw(letter + result.metric, generated)
             bottom = min(bottom, top + end)
         return sketch.finish(inner, bottom)
@@ -73,7 +73,7 @@ def _caption(result: MetricComparison, generated: Collection[str]) -> list[str]:
     ]
     if unjoined:
         first = f"{unjoined[0].method[:40]} and {unjoined[0].other[:40]}"
-        more = f", and {len(unjoined) - 1} more pairs" * (len(unjoined) > 1)
+        more = f", and {len(unjoined) - 1} more pairs" if len(unjoined) > 1 else ""
         finding += f" Not told apart either, though no bar can join them: {first}{more}."
     datasets = counted_datasets(result.datasets, generated)
     return [

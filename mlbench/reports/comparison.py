@@ -12,6 +12,7 @@ from mlbench.analysis.paired import PairedDifference
 from mlbench.analysis.sources import ScoreSet
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.friedman import rank
+from mlbench.analysis.tables.own_output import AVERAGE_RANK
 from mlbench.grouping import group_by
 from mlbench.metrics.names import is_known
 from mlbench.reports.sentences import conclusion, paired_conclusion, statistics
@@ -31,7 +32,7 @@ def _shown_ranks(result: MetricComparison) -> dict[str, float]:
 
 
 def scores_table(result: MetricComparison, decimals: int | None = None) -> Table:
-    """The scores with each dataset's best marked, and the average ranks."""
+    """Tabulate the scores with each dataset's best marked, and the average ranks."""
     values = result.scores.to_numpy()
     spreads = (
         np.full(values.shape, np.nan) if result.deviations is None else result.deviations.values
@@ -49,7 +50,7 @@ def scores_table(result: MetricComparison, decimals: int | None = None) -> Table
         title=f"{result.metric} ({'higher' if result.higher_is_better else 'lower'} is better)",
         header=["dataset", *result.scores.columns],
         rows=rows,
-        footer=[["average rank", *average]],
+        footer=[[AVERAGE_RANK, *average]],
         notes=result.notes,
     )
 
@@ -84,7 +85,7 @@ def pairs_table(result: MetricComparison) -> Table:
 
 
 def all_notes(score_set: ScoreSet, results: Sequence[MetricComparison]) -> list[str]:
-    """What was left out or assumed, with what the metrics have in common said once."""
+    """List what was left out or assumed. What the metrics have in common is said once."""
     by_note = group_by(
         ((note, each.metric) for each in results for note in each.notes), itemgetter(0)
     )
@@ -97,7 +98,10 @@ def all_notes(score_set: ScoreSet, results: Sequence[MetricComparison]) -> list[
     return [*own, *score_set.notes]
 
 
-def findings(result: MetricComparison) -> list[str]:
+def findings(result: MetricComparison, pairs: Sequence[PairedDifference] = ()) -> list[str]:
+    """Say what the bootstrap found if there was one, and else what the tests on ranks did."""
+    if pairs:
+        return [paired_conclusion(pairs)]
     return [*statistics(result), conclusion(result)]
 
 
@@ -119,7 +123,7 @@ def bootstrap_table(metric: str, pairs: Sequence[PairedDifference], alpha: float
 
 
 def ranks_table(results: Sequence[MetricComparison]) -> Table:
-    """Each method's average rank on each metric, best first."""
+    """Tabulate each method's average rank on each metric, best first."""
 
     def cell(result: MetricComparison, method: str) -> Number:
         found = _shown_ranks(result).get(method)
@@ -139,44 +143,47 @@ def ranks_table(results: Sequence[MetricComparison]) -> Table:
 def all_tables(
     results: Sequence[MetricComparison],
     paired: Mapping[str, Sequence[PairedDifference]],
-    kinds: Collection[str],
-    decimals: int | None,
-    one_rectangle: bool,
+    kinds: Collection[str] = (),
+    decimals: int | None = None,
+    one_rectangle: bool = False,
     methods_down: bool = False,
 ) -> list[Table]:
-    """The `scores`, `pairs` and `ranks` tables. A metric's findings follow its last table."""
-    kinds = kinds or (["pairs" if paired else "scores"] if one_rectangle else ["scores", "pairs"])
+    """Make the `scores`, `pairs` and `ranks` tables. A metric's findings follow its last table."""
+    if not kinds and one_rectangle:
+        kinds = ["pairs" if paired else "scores"]
+    kinds = kinds or ["scores", "pairs"]
     by_metric: dict[str, list[Table]] = {}
     loose_notes = []
     for result in results:
-        scores = scores_table(result, decimals)
-        tables = [transposed(scores, "method") if methods_down else scores] * ("scores" in kinds)
-        notes = [] if tables else list(result.notes)
-        if pairs := paired.get(result.metric):
-            tables += [bootstrap_table(result.metric, pairs, result.alpha)] * ("pairs" in kinds)
-            notes.append(paired_conclusion(pairs))
+        pairs = paired.get(result.metric, ())
+        tables, notes = [], findings(result, pairs)
+        if "scores" in kinds:
+            scores = scores_table(result, decimals)
+            tables.append(transposed(scores, "method") if methods_down else scores)
         else:
-            tables += [pairs_table(result)] * (
-                "pairs" in kinds and bool(result.pairs or not tables)
-            )
-            notes += findings(result)
-        if tables:
-            # So that the direction survives when a CSV file is read again.
-            arrow = " ↓" * (not result.higher_is_better and not is_known(result.metric))
-            by_metric[result.metric + arrow] = [
-                *tables[:-1],
-                replace(tables[-1], notes=[*tables[-1].notes, *notes]),
-            ]
-        else:
+            notes = [*result.notes, *notes]
+        if "pairs" in kinds and pairs:
+            tables.append(bootstrap_table(result.metric, pairs, result.alpha))
+        elif "pairs" in kinds and (result.pairs or not tables):
+            tables.append(pairs_table(result))
+        if not tables:
             loose_notes += [f"{result.metric}: {note}" for note in notes]
-    summary = [replace(ranks_table(results), notes=loose_notes)] * ("ranks" in kinds)
+            continue
+        tables[-1] = replace(tables[-1], notes=[*tables[-1].notes, *notes])
+        name = result.metric
+        if not result.higher_is_better and not is_known(name):
+            name += " ↓"  # so that the direction survives when a CSV file is read again
+        by_metric[name] = tables
     if one_rectangle and by_metric:
         return [_stacked({metric: tables[0] for metric, tables in by_metric.items()})]
-    return [*(table for tables in by_metric.values() for table in tables), *summary]
+    shown = [table for tables in by_metric.values() for table in tables]
+    if "ranks" in kinds:
+        shown.append(replace(ranks_table(results), notes=loose_notes))
+    return shown
 
 
 def _stacked(tables: dict[str, Table]) -> Table:
-    """The metrics' tables in one rectangle, as a CSV file needs."""
+    """Stack the metrics' tables into one rectangle, as a CSV file needs."""
     return Table(
         header=["metric", *next(iter(tables.values())).header],
         rows=[[name, *row] for name, each in tables.items() for row in (*each.rows, *each.footer)],
@@ -184,9 +191,10 @@ def _stacked(tables: dict[str, Table]) -> Table:
     )
 
 
-def comparison_json(result: MetricComparison) -> dict[str, Any]:
+def metric_json(result: MetricComparison, pairs: Sequence[PairedDifference] = ()) -> dict[str, Any]:
+    """Return one metric's part of the JSON output, with any bootstrap intervals."""
     deviations = result.deviations
-    return {
+    found = {
         "higher_is_better": result.higher_is_better,
         "scores": result.scores.to_dict(orient="index"),
         "deviations": None if deviations is None else deviations.to_dict(orient="index"),
@@ -205,3 +213,6 @@ def comparison_json(result: MetricComparison) -> dict[str, Any]:
         "conclusion": conclusion(result),
         "notes": result.notes,
     }
+    if pairs:
+        found |= {"bootstrap": list(map(asdict, pairs)), "conclusion": paired_conclusion(pairs)}
+    return found

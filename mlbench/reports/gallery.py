@@ -33,7 +33,8 @@ def drawings(
     stems: set[str] = set()
     for at, result in enumerate(results, start=1):
         stem = safe_file_name(result.metric)
-        stem += f"-{at}" * (stem.casefold() in (*stems, "panel"))
+        if stem.casefold() in (*stems, "panel"):
+            stem += f"-{at}"
         stems.add(stem.casefold())
         if "cd_diagram" in kinds:
             yield f"cd-{stem}", result.metric, partial(draw_cd_diagram, result, **shared)

@@ -24,7 +24,7 @@ def summary(verdict: Verdict) -> str:
 
 
 def verdict_table(verdict: Verdict, everything: bool = False, most: int | None = None) -> Table:
-    """What moved, the worst first. `most` bounds the rows, as a comment on a pull request must."""
+    """Tabulate what moved, the worst first. `most` bounds the rows, for a pull request's sake."""
     shown = sorted(
         (finding for finding in verdict.findings if everything or finding.status != "same"),
         key=lambda finding: _ORDER.index(finding.status),
@@ -51,7 +51,7 @@ def verdict_table(verdict: Verdict, everything: bool = False, most: int | None =
         "tolerance",
         "detail",
     ]
-    cut = [f"{len(shown) - len(rows)} more rows are not shown."] * (len(shown) > len(rows))
+    cut = [f"{len(shown) - len(rows)} more rows are not shown."] if len(shown) > len(rows) else []
     return Table(header, rows, summary(verdict), notes=[*cut, *verdict.notes], key_columns=3)
 
 
@@ -61,12 +61,12 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
         "summary": summary(verdict),
         "compared": verdict.compared,
         "findings": list(map(asdict, verdict.findings)),
-        "notes": verdict.notes,
+        "notes": list(verdict.notes),
     }
 
 
 def to_junit(verdict: Verdict) -> bytes:
-    """A suite for each dataset, and a case for each method and metric."""
+    """Write JUnit XML, with a suite for each dataset, and a case for each method and metric."""
     findings = verdict.findings
     if verdict.exit_status == 2 and not verdict.having("incomparable"):
         findings = [*findings, Finding("mlbench", "check", "incomparable", detail=summary(verdict))]

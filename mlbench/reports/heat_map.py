@@ -68,7 +68,8 @@ def draw_heat_map(
         caption = (
             f"Rank on each of {counted_datasets(result.datasets, generated)}; darker is better."
         )
-        caption += " They are in the table's order." * (not named)
+        if not named:
+            caption += " They are in the table's order."
         if numbered and any(sketch.width_of(f"{r:g}", 6) + 0.02 > cell for r in np.unique(ranks)):
             caption += " Half ranks are rounded down where space is short."
         end = sketch.paragraph(inner, ys[-1] - 0.06, caption + left_out(result))

@@ -34,7 +34,9 @@ def draw_labels(data: Dataset) -> Figure:
         for axes in (left, right):
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
             axes.spines[["top", "right"]].set_visible(False)
-        name = _shortened(data.name, 60) + " (generated)" * data.generated
+        name = _shortened(data.name, 60)
+        if data.generated:
+            name += " (generated)"
         figure.suptitle(
             f"{name}: {len(counts)} labels on {Y.shape[0]} training rows", weight="bold"
         )

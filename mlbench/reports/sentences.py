@@ -8,6 +8,7 @@ from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.friedman import Outcome
 from mlbench.analysis.stats.posthoc import ALL_PAIRS, TESTS
 from mlbench.errors import counted
+from mlbench.wording import option
 
 _SIGNIFICANT = {
     "better": "is significantly better than",
@@ -30,13 +31,14 @@ def counted_datasets(datasets: Sequence[str], generated: Collection[str]) -> str
     made_up = sum(name in generated for name in datasets)
     if made_up == len(datasets):
         return counted(made_up, "generated dataset")
-    return counted(len(datasets), "dataset") + f" ({made_up} generated)" * bool(made_up)
+    total = counted(len(datasets), "dataset")
+    return f"{total} ({made_up} generated)" if made_up else total
 
 
 def left_out(result: MetricComparison) -> str:
-    """For a figure's caption, which is read without the table's notes."""
+    """Name the unranked methods for a figure's caption, which is read without the notes."""
     names = [name for name in result.scores.columns if name not in result.ranks]
-    more = f" and {len(names) - 1} more" * (len(names) > 1)
+    more = f" and {len(names) - 1} more" if len(names) > 1 else ""
     return f" Left out for a missing score: {names[0][:40]}{more}." if names else ""
 
 
@@ -65,7 +67,9 @@ def conclusion(result: MetricComparison) -> str:
     methods, datasets, needed = len(result.ranks), len(result.datasets), result.datasets_needed
     if not result.pairs:
         power = f", and can find no difference with fewer than {needed}" if needed > 2 else ""
-        hint = " On one dataset, use --test bootstrap." * (datasets == 1 < methods)
+        hint = ""
+        if datasets == 1 and methods > 1:
+            hint = f" On one dataset, use {option('test', 'bootstrap')}."
         return (
             f"No test was made, with {counted(methods, 'method')} on "
             f"{counted(datasets, 'dataset')}: it needs at least 2 methods with scores on the same "
@@ -84,17 +88,18 @@ def conclusion(result: MetricComparison) -> str:
         rival = "another" if result.test in ALL_PAIRS else result.control
         return (
             "The Iman-Davenport test finds no difference between the methods, so none is "
-            f"declared different from {rival}{', whatever its p-value' * overruled}."
+            f"declared different from {rival}{', whatever its p-value' if overruled else ''}."
         )
     # Even winning on every dataset is no rare event, with so few.
     by_chance = 2.0 ** (1 - datasets) >= result.alpha and any(
         p.verdict != "undecided" for p in result.pairs
     )
+    if not by_chance:
+        return _found(result)
     basis = "its prior" if result.test == "bayesian" else "an approximation"
     return (
-        _found(result)
-        + f" With only {datasets} datasets this rests on {basis}: treat it with caution."
-        * by_chance
+        f"{_found(result)} With only {datasets} datasets this rests on {basis}: treat it with "
+        "caution."
     )
 
 
@@ -122,8 +127,9 @@ def _of_all_pairs(result: MetricComparison) -> str:
     if not beaten:
         return f"{TESTS[result.test]} finds no difference between any two methods."
     sentences = [f"{m} is significantly better than {listed(beaten[m])}." for m in beaten]
-    undecided = any(not pair.different for pair in result.pairs)
-    return " ".join([*sentences, *["No other pair differs significantly."] * undecided])
+    if not all(pair.different for pair in result.pairs):
+        sentences.append("No other pair differs significantly.")
+    return " ".join(sentences)
 
 
 def paired_conclusion(pairs: Sequence[PairedDifference]) -> str:

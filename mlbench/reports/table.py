@@ -96,11 +96,11 @@ def to_text(table: Table) -> str:
     marked = any(isinstance(cell, Number) and cell.best for row in body for cell in row)
 
     def spelt(cell: Cell) -> str:
-        return (
-            printable(cell)
-            if isinstance(cell, str)
-            else ("*" if cell.best else " " * marked) + str(cell)
-        )
+        if isinstance(cell, str):
+            return printable(cell)
+        if cell.best:
+            return f"*{cell}"
+        return f" {cell}" if marked else str(cell)
 
     texts = [list(map(spelt, row)) for row in (table.header, *body)]
     widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
@@ -171,13 +171,11 @@ def to_markdown(table: Table) -> str:
 
     rule = "|" + "".join("---:|" if numeric else "---|" for numeric in table.numeric)
     body = "\n".join([line(table.header), rule, *map(line, [*table.rows, *table.footer])])
-    title = [f"### {escape_markdown(table.title)}"] if table.title else []
-    return (
-        "\n\n".join(
-            [*title, *[body] * bool(table.rows), *map(escape_markdown, filter(None, table.notes))]
-        )
-        + "\n"
-    )
+    parts = [f"### {escape_markdown(table.title)}"] if table.title else []
+    if table.rows:
+        parts.append(body)
+    parts += [escape_markdown(note) for note in table.notes if note]
+    return "\n\n".join(parts) + "\n"
 
 
 _LATEX = str.maketrans(

@@ -35,7 +35,7 @@ def draw_time_plot(
     points = {name: (typical[name], scores[name].mean()) for name in whole}
     caption = f"Means over {counted_datasets(result.datasets, generated)}; for time, geometric."
     if untimed := [name for name in result.scores if name not in points]:
-        more = f" and {len(untimed) - 1} more" * (len(untimed) > 1)
+        more = f" and {len(untimed) - 1} more" if len(untimed) > 1 else ""
         caption += f" Lacking a time or a score: {untimed[0][:40]}{more}."
     with our_style([result.metric, *result.scores]):
         sketch, inner = Sketch(), width - 2 * MARGIN

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from mlbench import InputError
 from mlbench.analysis.sources import ScoreQuery, load_scores
 from mlbench.analysis.stats import comparison
-from mlbench.analysis.tables.reading import TableOptions
 
 SAMPLES = Path(os.environ.get("MLBENCH_SAMPLES", "")).resolve()
 CLEAN = pd.DataFrame({"A": [0.815, 0.25], "B": [0.7, np.nan]}, index=["yeast", "scene"])
@@ -74,9 +73,7 @@ SAVED = {
 
 def read(text, name="t.txt", metrics=(), **options):
     Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
-    score_set = load_scores(
-        [Path(name)], ScoreQuery(metrics=metrics, tables=TableOptions(**options))
-    )
+    score_set = load_scores([Path(name)], ScoreQuery(metrics=metrics, **options))
     return {m: score_set.comparison(m, comparison.StatsOptions()) for m in score_set.directions}
 
 

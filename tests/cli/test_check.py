@@ -13,6 +13,7 @@ from mlbench.runs.store import save_record
 from tests.helpers import make_record
 
 CHECK = ("check", "now", "--baseline=base")
+CODE = {"mlbench": "one hash"}
 ROOT = Path(__file__).parents[2]
 
 
@@ -98,9 +99,11 @@ def test_runs_that_are_missing_failed_or_unlike(mlbench, before, after, expected
     ],
 )
 def test_defaults_widen_only_for_a_search_that_tipped(mlbench, settings, validation, flags, status):
-    store("base", score=0.5, parameters={"C": 1}, search={"settings": ["C"], "score": 0.8})
+    search = {"settings": ["C"], "score": 0.8}
+    store("base", score=0.5, parameters={"C": 1}, search=search, code=CODE)
     store(
         "now",
+        code=CODE,
         score=0.46,
         parameters={"C": 1} | settings,
         search={"settings": ["C"], "score": validation},
@@ -121,11 +124,29 @@ def test_a_rule_that_tipped_widens_only_its_own_metric(mlbench, rule, validation
     ):
         store(
             side,
+            code=CODE,
             metrics={"micro-f1": score, "macro-f1": score},
             search={"settings": ["C"], "score": validated},
             thresholds={"micro-f1": {"rule": kind}, "macro-f1": {"rule": "global"}},
         )
     assert statuses(mlbench, status=1) == [expected, "regressed"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({}, {}),
+        ({"code": CODE}, {"code": {"mlbench": "another hash"}}),
+        ({"code": CODE}, {"code": CODE | {"mine": "a hash"}}),
+        ({"code": CODE}, {"code": CODE, "specification": "m:C=1|2"}),
+        ({"code": CODE}, {"code": CODE, "revisions": {"protocol": 2}}),
+    ],
+)
+def test_a_tie_widens_nothing_unless_the_code_is_provably_the_same(mlbench, before, after):
+    search = {"settings": ["C"], "score": 0.8}
+    store("base", score=0.5, parameters={"C": 1}, search=search, **before)
+    store("now", score=0.46, parameters={"C": 2}, search=search, **after)
+    assert "the tolerances stay strict" in mlbench(*CHECK, "--metric=auc", status=1).stdout
 
 
 def test_a_check_of_nothing_never_passes(mlbench):
@@ -175,13 +196,9 @@ def test_update_accepts_new_scores_but_no_failure(mlbench):
     assert (sorted(Path("base").rglob("*.json")), len(kept)) == (kept, 2)
 
 
-def test_a_broken_solver_trips_the_projects_own_gate(mlbench):
-    """The folder of runs is kept between the two versions, as a CI cache would keep it."""
-    chosen = "-d", "rank5-noisy", "-m", "ml-trace"
-    check = "check", f"--baseline={ROOT / 'results/baseline'}", *chosen
-    run = "run", ROOT / "results/gate.yaml", *chosen, "--out=results/runs", "--in-process"
-    mlbench(*run)
-    mlbench(*check)
+def test_a_broken_solver_trips_the_gate(mlbench):
+    run = "run", "-d", "rank5-noisy", "-m", "ml-trace", "--in-process"
+    mlbench(*run, "--out=base")
 
     shutil.copytree(Path(package.__file__).parent, "broken/mlbench")
     shutil.copy(ROOT / "datasets.yaml", "broken")
@@ -194,9 +211,11 @@ def solve_tail_norm(problem, penalty, *others):
     solver.write_text(solver.read_text(encoding="utf-8") + without_penalty, encoding="utf-8")
     environment = os.environ | {"PYTHONPATH": "broken"}
     subprocess.run(
-        [sys.executable, "-m", "mlbench", *run, "--force"],
+        [sys.executable, "-m", "mlbench", *run, "--out=now"],
         env=environment,
         check=True,
         capture_output=True,
     )
-    assert "regressed" in mlbench(*check, status=1).stdout
+    printed = mlbench(*CHECK, status=1).stdout
+    assert "regressed" in printed
+    assert "Another copy of mlbench's source" in printed

@@ -14,7 +14,7 @@ from mlbench.errors import InputError, unknown_name
 from mlbench.grouping import group_by
 from mlbench.wording import option
 
-_REMEDIES = {
+REMEDIES = {
     "drop-method": "it is left out of the ranks and the test (see {option})",
     "drop-dataset": "no method is ranked there",
     "rank-last": "it is ranked last there",
@@ -34,8 +34,8 @@ class StatsOptions:
     def __post_init__(self) -> None:
         if self.test not in TESTS:
             raise unknown_name("test", self.test, TESTS)
-        if self.missing not in _REMEDIES:
-            raise unknown_name("remedy for a missing score", self.missing, _REMEDIES)
+        if self.missing not in REMEDIES:
+            raise unknown_name("remedy for a missing score", self.missing, REMEDIES)
         if not 1e-9 < self.alpha < 1:
             raise InputError(
                 f"alpha must lie between 0 and 1, such as 0.05, but is {self.alpha:g}."
@@ -102,7 +102,7 @@ class MetricComparison:
 def compare(
     scores: pd.DataFrame,
     metric: str,
-    testing: StatsOptions | None = None,
+    options: StatsOptions | None = None,
     *,
     higher_is_better: bool = True,
     deviations: pd.DataFrame | None = None,
@@ -114,18 +114,18 @@ def compare(
     Of the datasets that `families` maps to one name, only one is ranked. If no control is asked
     for, `default_control` may pick one of the ranked methods; otherwise it is the first.
     """
-    testing = testing or StatsOptions()
-    if testing.control is not None and testing.control not in scores.columns:
-        raise unknown_name("control method", testing.control, scores.columns)
+    options = options or StatsOptions()
+    if options.control is not None and options.control not in scores.columns:
+        raise unknown_name("control method", options.control, scores.columns)
     independent, repeats = _one_of_each_family(scores, families or {})
-    tested, notes = _complete_part(independent, testing.missing)
+    tested, notes = _complete_part(independent, options.missing)
     notes = [*repeats, *notes]
     result = MetricComparison(
         metric=metric,
         higher_is_better=higher_is_better,
-        test=testing.test,
-        alpha=testing.alpha,
-        rope=testing.rope if testing.test == "bayesian" else None,
+        test=options.test,
+        alpha=options.alpha,
+        rope=options.rope if options.test == "bayesian" else None,
         scores=scores,
         deviations=deviations,
         datasets=list(tested.index),
@@ -140,35 +140,35 @@ def compare(
     if min(tested.shape) < 2:
         return result
 
-    all_pairs = testing.test in ALL_PAIRS
+    all_pairs = options.test in ALL_PAIRS
     methods = list(average)
     usual = default_control(methods)
-    control = _choose_control(testing.control, usual, methods, notes, needed=not all_pairs)
+    control = _choose_control(options.control, usual, methods, notes, needed=not all_pairs)
     result = replace(
         result,
         control=control,
         friedman=friedman(ranks),
         iman_davenport=iman_davenport(ranks),
         critical_difference=critical_difference(
-            testing.test, len(average), len(tested), testing.alpha
+            options.test, len(average), len(tested), options.alpha
         ),
     )
     pairs = judge_pairs(
         tested,
         average,
         higher_is_better=higher_is_better,
-        test=testing.test,
+        test=options.test,
         control=None if all_pairs else control,
-        alpha=testing.alpha,
-        rope=testing.rope,
+        alpha=options.alpha,
+        rope=options.rope,
     )
     if (
-        testing.test == "bayesian"
+        options.test == "bayesian"
         and tested.abs().max(axis=None) > 1
-        and testing.rope <= StatsOptions.rope
+        and options.rope <= StatsOptions.rope
     ):
         notes.append(
-            f"The scores pass 1, yet the rope is only {testing.rope:g}. "
+            f"The scores pass 1, yet the rope is only {options.rope:g}. "
             f"Choose it with {option('rope')}."
         )
     if result.vetoed:
@@ -198,7 +198,7 @@ def _complete_part(scores: pd.DataFrame, missing: str) -> tuple[pd.DataFrame, li
         notes.append(f"No method has a score on {', '.join(empty)}: left out of the ranks.")
     for method in tested.columns:
         if lacking := tested.index[tested[method].isna()].tolist():
-            remedy = _REMEDIES[missing].format(option=option("missing"))
+            remedy = REMEDIES[missing].format(option=option("missing"))
             notes.append(f"{method} has no score on {', '.join(lacking)}, so {remedy}.")
     if missing != "rank-last":
         tested = tested.dropna(axis="columns" if missing == "drop-method" else "index")

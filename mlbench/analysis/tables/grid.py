@@ -1,12 +1,9 @@
-"""A score table's cells as text, from a delimited file or a DataFrame."""
+"""A score table's cells as text, as a file has them."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
-
-import pandas as pd
 
 from mlbench.analysis.tables.headings import deviation_owner, role_of, words
 from mlbench.analysis.tables.values import is_missing, split_score
@@ -26,37 +23,40 @@ MAX_TABLE_BYTES = 50_000_000
 
 @dataclass
 class TextGrid:
-    """Each row comes with its place, such as `line 3`. `title` may name the metric."""
+    """Each row comes with its place, such as `line 3`. `title` may name the metric.
+
+    `notes` say what was assumed, without naming the file.
+    """
 
     source: str
     header: list[str]
     rows: list[tuple[str, list[str]]]
     title: str = ""
     notes: list[str] = field(default_factory=list)
-    datasets_down: bool = False
 
     @classmethod
-    def numbered(cls, source: str, header: Sequence[Any], rows: Any, **known: Any) -> "TextGrid":
+    def numbered(cls, source: str, header: Sequence[Any], rows: Any) -> "TextGrid":
         placed = [(f"row {at}", list(map(as_text, row))) for at, row in enumerate(rows, start=1)]
-        return cls(source, list(map(as_text, header)), placed, **known)
+        return cls(source, list(map(as_text, header)), placed)
 
     def column(self, at: int) -> list[str]:
         return [row[at] for _, row in self.rows]
-
-    def note(self, text: str) -> None:
-        self.notes.append(f"{Path(self.source).name}: {text}")
 
 
 def as_text(value: Any) -> str:
     return "" if value is None else str(value).strip()
 
 
-def delimited_grid(source: Source) -> TextGrid:
-    """The header is the last row of names above the first row of scores."""
+def delimited_rows(source: Source) -> list[Row]:
+    """Read the cells of a CSV, TSV or Markdown file, without their quotes and bold marks."""
     require_within(source.label, "its size", source.packed_size, MAX_TABLE_BYTES)
     if "\0" in source.head.decode(encoding_of(source.head), "replace"):
         raise InputError(f"{source}: it is not text. Export the table as CSV.")
-    rows = [(line, list(map(_bare, cells))) for line, cells in parse_rows(source)[1]]
+    return [(line, list(map(_bare, cells))) for line, cells in parse_rows(source)[1]]
+
+
+def delimited_grid(source: Source, rows: list[Row]) -> TextGrid:
+    """Find the table. Its header is the last row of names above the first row of scores."""
     rows = [row for row in rows if not all(re.fullmatch(r"[-: ]*", cell) for cell in row[1])]
     scored = [at for at, (_, cells) in enumerate(rows) if _has_scores(cells)]
     if not scored:
@@ -64,6 +64,8 @@ def delimited_grid(source: Source) -> TextGrid:
     width = usual_width([rows[at][1] for at in scored])[0]
     first = next(at for at in scored if len(rows[at][1]) >= width)
     named = [at for at in range(first) if _names_columns(rows[at][1], width)] or [first]
+    if rows[0][1][:2] == ["dataset", "method"] and len(rows[0][1]) == width:
+        named = [0]  # even if the next row looks like a header, as with a dataset called `data`
     start, header = _header(rows, named, width)
     end = len(rows)
     while end > named[-1] + 1 and _is_footnote(rows[end - 1][1], width):
@@ -76,7 +78,7 @@ def delimited_grid(source: Source) -> TextGrid:
     )
     title = " ".join(cell for _, cells in rows[:start] for cell in cells).strip()
     (_, header), *placed = ((f"line {line}", cells) for line, cells in body)
-    return TextGrid(source.label, header, placed, title, source.notes)
+    return TextGrid(source.label, header, placed, title)
 
 
 def _has_scores(cells: list[str]) -> bool:
@@ -106,7 +108,9 @@ def _header(rows: Sequence[Row], named: Sequence[int], width: int) -> tuple[int,
                 " ".join(filter(None, each)) for each in zip(spanning, *lower, strict=False)
             ]
     cells = rows[named[-1]][1]
-    return named[-1], [""] * (len(cells) < width and not role_of(cells[0])) + cells
+    if len(cells) < width and not role_of(cells[0]):
+        return named[-1], ["", *cells]
+    return named[-1], cells
 
 
 def _is_footnote(cells: list[str], width: int) -> bool:
@@ -117,30 +121,3 @@ def _is_footnote(cells: list[str], width: int) -> bool:
 def _bare(cell: str) -> str:
     """Drop quotes, bold marks, and the apostrophe that keeps a spreadsheet from running a name."""
     return re.sub(r"^'(?=\s*[=+@-])", "", re.sub(r"^\*\*(.+)\*\*$", r"\1", clean_name(cell)))
-
-
-def frame_grid(frame: pd.DataFrame, source: str = "scores") -> TextGrid:
-    if isinstance(frame.columns, pd.MultiIndex):
-        raise InputError(
-            f"{source} has several levels of columns. Choose one metric, or stack them."
-        )
-    if frame.empty:
-        raise InputError(f"{source} is empty.")
-    if (
-        frame.index.name
-        or not pd.api.types.is_integer_dtype(frame.index)
-        or not _names_its_rows(frame)
-    ):
-        frame = frame.reset_index(
-            names=[name or "" for name in frame.index.names], allow_duplicates=True
-        )
-    return TextGrid.numbered(
-        source, frame.columns, frame.to_numpy(object).tolist(), datasets_down=True
-    )
-
-
-def _names_its_rows(frame: pd.DataFrame) -> bool:
-    """Whether the names are in a column, so that the index only counts."""
-    first = list(map(as_text, frame.iloc[:, 0]))
-    is_text = not any(map(split_score, first)) and not all(map(is_missing, first))
-    return is_text or any(words(str(name)) == "dataset" for name in frame.columns)

@@ -1,8 +1,8 @@
 """What the words in a score table's header, title and margins mean."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from mlbench.datasets.registry import registry
 from mlbench.methods.registry import METHODS
@@ -32,6 +32,18 @@ _TIME = re.compile(r"((fit|train|training|run|cpu|wall) ?)?(time|seconds)( s| se
 _COST = re.compile(r".*\b(loss|error|err|time|runtime|seconds|cost|memory|hl|rmse|mse|mae)\b.*")
 # Beside one of our metrics' names, these make it another metric.
 _QUALIFIERS = {"accuracy", "error", "macro", "micro", "averaged", "weighted", "train", "training"}
+_VALUE = re.compile(r"|value|score|mean|result")
+_NOT_TEST = re.compile(r"train(ing)?|val(id(ation)?)?|dev")
+
+NO_SCORES = (
+    "found no scores. Give a row for each dataset and a column for each method, or the columns "
+    "dataset, method, metric and value."
+)
+METRICS_ACROSS = (
+    "its columns are metrics, so it needs one headed 'dataset' and one headed 'method'. Add what "
+    "it lacks."
+)
+LEFT_OUT_ROWS = "these rows were left out, as no test scores of a dataset"
 
 
 def words(text: str) -> str:
@@ -46,6 +58,16 @@ def role_of(heading: str) -> str | None:
 
 def is_summary(name: str) -> bool:
     return _SUMMARY.fullmatch(words(name)) is not None
+
+
+def is_no_test(repeat: str) -> bool:
+    """Whether the name of a fold or seed marks a summary, or a score on other than test rows."""
+    return is_summary(repeat) or _NOT_TEST.fullmatch(words(repeat)) is not None
+
+
+def holds_statuses(heading: str, cells: Iterable[str]) -> bool:
+    """Whether a column says how each run ended, as that of `Results.to_frame` does."""
+    return heading == "status" and set(cells) <= {"ok", "failed", "skipped"}
 
 
 def describes_datasets(heading: str) -> bool:
@@ -108,3 +130,45 @@ def mentioned_metric(text: str) -> str | None:
         at += length
     names = list(filter(None, found))
     return names[0] if len(names) == 1 else None
+
+
+def metric_of(in_row: str, heading: str, stated: MetricName) -> MetricName:
+    """Combine what a score's row, its column and the table as a whole say of its metric."""
+    of_column = MetricName.read(heading)
+    if _VALUE.fullmatch(words(of_column.name)):
+        found = MetricName.read(in_row) if in_row else stated
+        return replace(found, percent=found.percent or of_column.percent or stated.percent)
+    return MetricName.read(f"{in_row} {heading}".strip())
+
+
+def stated_metric(
+    titles: Sequence[str], stem: str, may_guess: bool, notes: list[str]
+) -> MetricName:
+    """Read what a table's corner or title, or else the stem of its file's name, says of it."""
+    marks = [MetricName.read(text) for text in titles]
+    direction = next((m.higher_is_better for m in marks if m.higher_is_better is not None), None)
+    guesses = [(text, mentioned_metric(text)) for text in titles]
+    of_file = MetricName.read(re.sub(r"(?i)[\W_]*(results?|table)[\W_]*", "", stem)).name
+    if is_known(of_file) and len(words(stem)) > 2 and not re.search(r"\bp\d", words(stem)):
+        guesses.append((stem, of_file))
+    text, name = next(((text, name) for text, name in guesses if name and may_guess), ("", ""))
+    if name:
+        notes.append(f"its scores were taken for {name}, from '{text.strip()}'.")
+    return MetricName(name, any(mark.percent for mark in marks), direction)
+
+
+def deviation_columns(header: Mapping[int, str], is_long: bool, notes: list[str]) -> dict[int, int]:
+    """Map each column of scores that has a column of deviations to it."""
+    owners = {at: deviation_owner(heading) for at, heading in header.items()}
+    scores = {words(without_mean(header[at])): at for at in header if owners[at] is None}
+    plain = [at for name, at in scores.items() if _VALUE.fullmatch(name)]
+    found = {}
+    for at, owner in owners.items():
+        if owner and owner in scores:
+            found[scores[owner]] = at
+        elif owner == "" and is_long and (plain or at - 1 in scores.values()):
+            found[plain[0] if plain else at - 1] = at
+    if found:
+        names = ", ".join(header[at] for at in found.values())
+        notes.append(f"these columns were taken for deviations: {names}.")
+    return found

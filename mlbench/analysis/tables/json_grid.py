@@ -8,12 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from mlbench.analysis.tables.grid import MAX_TABLE_BYTES, TextGrid, as_text, frame_grid
+from mlbench.analysis.tables.grid import MAX_TABLE_BYTES, TextGrid, as_text
 from mlbench.analysis.tables.headings import MetricName, leaning_to_methods
 from mlbench.errors import InputError
 from mlbench.io.limits import require_within
 from mlbench.io.sources import Source, encoding_of, plain_name
 from mlbench.metrics.names import is_known
+from mlbench.wording import option
 
 
 def is_json(source: Source) -> bool:
@@ -51,20 +52,10 @@ def parse_json(source: Source) -> Any:
 
 
 def json_grid(source: str, stored: Any, transpose: bool) -> TextGrid:
-    """Read a list of rows, one of pandas's layouts, `compare`'s own output or nested objects."""
+    """Read a list of rows, one of pandas's layouts, or nested objects."""
     if isinstance(stored, dict):
-        if _holds_only(stored.get("metrics"), dict) and all(
-            "scores" in m for m in stored["metrics"].values()
-        ):
-            return _of_comparisons(source, stored["metrics"])
         if {"columns", "data"} <= stored.keys():
-            try:
-                frame = pd.DataFrame(stored["data"], stored.get("index"), stored["columns"])
-            except (ValueError, TypeError):
-                raise InputError(f"{source}: its columns and data do not make a table.") from None
-            grid = frame_grid(frame, source)
-            grid.datasets_down = False
-            return grid
+            return _of_split_layout(source, stored)
         stored = stored["data"] if {"schema", "data"} <= stored.keys() else stored
     if _holds_only(stored, dict, list):
         rows = [
@@ -91,18 +82,13 @@ def json_grid(source: str, stored: Any, transpose: bool) -> TextGrid:
     )
 
 
-def _of_comparisons(source: str, metrics: dict[str, dict[str, Any]]) -> TextGrid:
-    rows = []
-    for name, each in metrics.items():
-        metric = name + (" ↓" if each.get("higher_is_better") is False else " ↑")
-        spreads = {
-            (d, m): value for d, m, value in _leaves(source, each.get("deviations") or {}, 2)
-        }
-        rows += [
-            [metric, d, m, f"{v} ± {s}" if (s := spreads.get((d, m))) else v]
-            for d, m, v in _leaves(source, each["scores"], 2)
-        ]
-    return TextGrid.numbered(source, ["metric", "dataset", "method", "value"], rows)
+def _of_split_layout(source: str, stored: dict[str, Any]) -> TextGrid:
+    try:
+        frame = pd.DataFrame(stored["data"], stored.get("index"), stored["columns"], dtype=object)
+    except (ValueError, TypeError):
+        raise InputError(f"{source}: its columns and data do not make a table.") from None
+    rows = ([name, *values] for name, *values in frame.itertuples())
+    return TextGrid.numbered(source, ["", *frame.columns], rows)
 
 
 def _nested(source: str, stored: dict[str, dict[str, Any]], transpose: bool) -> TextGrid:
@@ -118,7 +104,8 @@ def _nested(source: str, stored: dict[str, dict[str, Any]], transpose: bool) -> 
         keys = ["dataset", "method"][:: -1 if turned else 1]
         keys.insert(metric, "metric")
         grid = TextGrid.numbered(source, [*keys, "value"], leaves)
-        grid.note(f"its keys were read as {', then '.join(keys)} (--transpose).")
+        order = ", then ".join(keys)
+        grid.notes.append(f"its keys were read as {order} ({option('transpose', True)}).")
         return grid
     names = list(dict.fromkeys(key for row in stored.values() for key in row))
     if all(map(str.isdecimal, names)):  # pandas's default layout, of a frame with no index

@@ -1,4 +1,4 @@
-"""From a score table's cells to scores, as fractions wherever they are said to be percentages."""
+"""From a tidy table to one score for each dataset, method and metric."""
 
 import math
 import re
@@ -6,122 +6,151 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
 from mlbench.analysis.scores import Score, mean_and_deviation
-from mlbench.analysis.tables.grid import TextGrid
-from mlbench.analysis.tables.headings import MetricName, is_time
-from mlbench.analysis.tables.layout import Cell, cells_of
+from mlbench.analysis.tables.headings import is_time
+from mlbench.analysis.tables.tidy import Observation, ScoreTable, TableOptions
 from mlbench.analysis.tables.values import decimal_mark, is_missing, split_score, to_number
 from mlbench.errors import InputError
 from mlbench.grouping import group_by
 from mlbench.metrics.names import higher_is_better, is_fraction, is_known
+from mlbench.wording import option
 
-UNNAMED = "score"
 _LIKE_A_FRACTION = re.compile(r"score$|acc|f1|auc|precision|recall|map$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class TableOptions:
-    """`metric` names the scores of a table that does not. `percent` lists files of percentages."""
-
-    metric: str = UNNAMED
-    decimal: str | None = None
-    transpose: bool = False
-    percent: tuple[Path, ...] = ()
-
-
-@dataclass(frozen=True)
-class ScoreTable:
+class TableScores:
     """`directions` says, of the metrics that have an arrow, whether higher is better."""
 
     scores: list[Score]
     directions: dict[str, bool]
 
 
-def read_scores(grid: TextGrid, options: TableOptions) -> ScoreTable:
-    # The user's word for a metric that we do not know beats our guess from a title.
-    cells = cells_of(grid, options.transpose, options.metric == UNNAMED or is_known(options.metric))
-    written = {cell: split_score(cell.text) for cell in cells if not is_missing(cell.text)}
-    if not written:
-        raise InputError(f"{grid.source}: found no scores in it. Is it complete?")
-    numerals = (
-        (cell.place, text)
-        for cell, each in written.items()
-        if each
-        for text in (each.mean, each.deviation)
+def read_scores(table: ScoreTable, options: TableOptions) -> TableScores:
+    """Read the values that are text, turn percentages into fractions, and average the repeats."""
+    frame = table.frame.assign(name=[m.name or options.metric for m in table.frame["metric"]])
+    if all(map(is_missing, frame["value"])):
+        raise InputError(f"{table.source}: found no scores in it. Is it complete?")
+    frame = _as_fractions(_as_numbers(frame, table, options.decimal), table, options.percent)
+    return TableScores(_averaged(frame, table), _directions(table, options.metric))
+
+
+def _as_numbers(frame: pd.DataFrame, table: ScoreTable, decimal: str | None) -> pd.DataFrame:
+    """Add the columns `number` and `spread`, and `percent` for whether the value said so."""
+    rows = list(frame.itertuples())
+    written = [split_score(row.value) if isinstance(row.value, str) else None for row in rows]
+    mark = decimal or decimal_mark(
+        (row.place, text)
+        for row, parts in zip(rows, written, strict=True)
+        if parts
+        for text in (parts.mean, parts.deviation)
         if text
     )
-    decimal = options.decimal or decimal_mark(numerals)
-    all_percent = Path(grid.source).resolve() in map(Path.resolve, options.percent)
 
-    def name_of(cell: Cell) -> str:
-        return cell.metric.name or options.metric
-
-    def number(cell: Cell, text: str | None) -> float:
-        if text is None or (value := to_number(text, decimal)) is None:
+    def number(row: Observation, value: float | str | None) -> float:
+        found = to_number(value.strip("% "), mark) if isinstance(value, str) else value
+        if found is None or math.isinf(found):
             raise InputError(
-                f"{cell.place}: {cell.text[:40]!r}, for {cell.method} on {cell.dataset}, is not a "
-                "score. Write a number, or a dash if there is none."
+                f"{row.place}: {str(row.value)[:40]!r}, for {row.method} on {row.dataset}, is not "
+                "a score. Write a number, or a dash if there is none."
             )
-        return value
+        return found
 
-    numbers, converted = {}, set()
-    for cell, each in written.items():
-        mean = number(cell, each.mean if each else None)
-        assert each is not None
-        spread = each.deviation or (None if is_missing(cell.deviation) else cell.deviation)
-        deviation = number(cell, spread.strip("% ")) if spread else math.nan
-        declared = all_percent and is_fraction(name_of(cell)) and not is_time(name_of(cell))
-        if each.percent or cell.metric.percent or declared:
-            mean, deviation = mean / 100, deviation / 100
-            converted.add(cell)
-        numbers[cell] = mean, deviation
-    for group in group_by(written, name_of).values():
-        if converted & set(group) and (bare := [cell for cell in group if cell not in converted]):
-            raise InputError(
-                f"{bare[0].place}: {bare[0].text} has no percent sign, but other scores have, so "
-                "percentages may be mixed with fractions. Write them all in one way."
-            )
-    if converted:
-        grid.note("its percentages were divided by 100.")
-    if any(each and each.bracketed for each in written.values()):
-        grid.note("its numbers in brackets were not used. Write a deviation as 0.81 ± 0.02.")
+    numbers = []
+    for row, parts in zip(rows, written, strict=True):
+        if is_missing(row.value):
+            numbers.append((math.nan, math.nan, False))
+            continue
+        value, spread = row.value, math.nan if is_missing(row.deviation) else row.deviation
+        if isinstance(value, str):
+            value = parts.mean if parts else None
+            spread = parts.deviation if parts and parts.deviation else spread
+        numbers.append((number(row, value), number(row, spread), bool(parts and parts.percent)))
+    if any(parts and parts.bracketed for parts in written):
+        table.note("its numbers in brackets were not used. Write a deviation as 0.81 ± 0.02.")
+    return frame.join(pd.DataFrame(numbers, columns=["number", "spread", "percent"]))
 
+
+def _as_fractions(frame: pd.DataFrame, table: ScoreTable, declared: Sequence[Path]) -> pd.DataFrame:
+    percent = frame["percent"] | frame["metric"].map(lambda metric: metric.percent)
+    if table.is_file and Path(table.source).resolve() in map(Path.resolve, declared):
+        percent |= frame["name"].map(lambda name: is_fraction(name) and not is_time(name))
+    present = frame["number"].notna()
+    percent &= present
+    if not percent.any():
+        return frame
+    unmarked = frame[present & ~percent & frame["name"].isin(frame["name"][percent])]
+    if not unmarked.empty:
+        first = unmarked.iloc[0]
+        raise InputError(
+            f"{first['place']}: {first['value']} has no percent sign, but other scores have, so "
+            "percentages may be mixed with fractions. Write them all in one way."
+        )
+    table.note("its percentages were divided by 100.")
+    divisors = percent.map({True: 100, False: 1})
+    return frame.assign(number=frame["number"] / divisors, spread=frame["spread"] / divisors)
+
+
+def _averaged(frame: pd.DataFrame, table: ScoreTable) -> list[Score]:
+    folds = frame.groupby("dataset")["fold"].agg(set).to_dict()
     scores = []
-    by_dataset = group_by(cells, lambda cell: cell.dataset)
-    folds = {dataset: {cell.fold for cell in own} for dataset, own in by_dataset.items()}
-    for key, group in group_by(cells, lambda c: (c.dataset, c.method, name_of(c))).items():
-        repeats = group_by(group, lambda cell: (cell.fold, cell.seed)).values() if group[1:] else ()
-        for first, *again in repeats:
+    by_cell = group_by(frame.itertuples(), lambda row: (row.dataset, row.method, row.name))
+    for (dataset, method, metric), rows in by_cell.items():
+        for first, *again in group_by(rows, lambda row: (row.fold, row.seed)).values():
             if again:
-                raise duplicate(*key, first.place, again[0].place)
-        means = [numbers.get(cell, (math.nan,))[0] for cell in group]
-        if {cell.fold for cell in group} != folds[key[0]]:
-            grid.note(f"{key[1]} lacks some of the folds of {key[0]}, so it has no score there.")
-            means = []
-        mean, deviation = mean_and_deviation(means)
-        if len(means) == 1 and group[0] in numbers:
-            deviation = numbers[group[0]][1]
-        scores.append(Score(*key, mean, deviation, group[0].place, grid.source))
-    return ScoreTable(scores, _directions(grid, {cell.metric for cell in cells}, options.metric))
+                raise duplicate(dataset, method, metric, first.place, again[0].place)
+        place = rows[0].place
+        if rows[0].status:
+            rows = _of_finished_seeds(rows, folds[dataset])
+        if any(row.status not in ("", "ok") for row in rows):
+            mean = deviation = math.nan
+        elif {row.fold for row in rows} != folds[dataset]:
+            table.note(f"{method} lacks some of the folds of {dataset}, so it has no score there.")
+            mean = deviation = math.nan
+        elif len(rows) == 1:
+            mean, deviation = rows[0].number, rows[0].spread
+        else:
+            # A finished run has no value only where the metric is undefined on its test rows.
+            defined = [row.number for row in rows if not (row.status and math.isnan(row.number))]
+            mean, deviation = mean_and_deviation(defined)
+        scores.append(
+            Score(dataset, method, metric, mean, deviation, place, table.source, table.is_file)
+        )
+    return scores
 
 
-def _directions(grid: TextGrid, metrics: set[MetricName], unnamed: str) -> dict[str, bool]:
+def _of_finished_seeds(runs: list[Observation], folds: set[str]) -> list[Observation]:
+    """Treat listed runs as records are treated: an interrupted seed does not void the others."""
+    by_seed = group_by(runs, lambda run: run.seed)
+    finished = {seed for seed, own in by_seed.items() if {run.fold for run in own} == folds}
+    if not finished:
+        return next(iter(by_seed.values()))
+    return [run for run in runs if run.seed in finished or run.status != "ok"]
+
+
+def _directions(table: ScoreTable, unnamed: str) -> dict[str, bool]:
     said = {
-        m.name or unnamed: m.higher_is_better for m in metrics if m.higher_is_better is not None
+        metric.name or unnamed: metric.higher_is_better
+        for metric in dict.fromkeys(table.frame["metric"])
+        if metric.higher_is_better is not None
     }
     for name, higher in said.items():
         if is_known(name) and higher != higher_is_better(name):
             raise InputError(
-                f"{grid.source}: it says that {'higher' if higher else 'lower'} is better, which "
+                f"{table.source}: it says that {'higher' if higher else 'lower'} is better, which "
                 f"is not so for {name}. Mend that, or give the metric another name."
             )
     return said
 
 
 def duplicate(dataset: str, method: str, metric: str, first: str, second: str) -> InputError:
+    """Describe two scores for one cell, at the places `first` and `second`."""
     return InputError(
         f"{second}: duplicate {metric} for {method} on {dataset}; the other is in {first}. Remove "
-        "one, add a column 'fold' or 'seed' to tell repeats apart, or --rename FILE:METHOD=NEW."
+        "one, add a column 'fold' or 'seed' to tell repeats apart, or "
+        f"{option('rename', 'FILE:METHOD=NEW')}."
     )
 
 
@@ -147,11 +176,16 @@ def check_units(scores: Sequence[Score]) -> list[str]:
             or (large.mean < 20 * small.mean and not is_known(metric))
         ):
             continue
+        remedy = "Mend them."
+        if large.from_file:
+            remedy = (
+                f"Mend them, or give {option('percent', Path(large.source).name)} if all of that "
+                "file's scores are percentages."
+            )
         message = (
             f"{large.place}: {metric} is {large.mean:g} for {large.method} on {large.dataset}, but "
             f"{small.mean:g} for {small.method} on {small.dataset}. Percentages seem to be mixed "
-            f"with fractions. Mend them, or give --percent {Path(large.source).name} if all of "
-            "that file's scores are percentages."
+            f"with fractions. {remedy}"
         )
         if bounded:
             raise InputError(message)

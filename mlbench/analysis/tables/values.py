@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mlbench.datasets.formats.numerals import parse_numeral
 from mlbench.datasets.formats.sheet import MISSING, could_group_thousands
 from mlbench.errors import InputError
+from mlbench.wording import option
 
 _NO_SCORE = MISSING | {
     "none",
@@ -48,7 +49,9 @@ def _plain(cell: str) -> str:
     return " ".join(re.sub("[‐‑‒–—―−]", "-", _EMPHASIS.sub("", cell)).split())
 
 
-def is_missing(cell: str) -> bool:
+def is_missing(cell: float | str) -> bool:
+    if not isinstance(cell, str):
+        return math.isnan(cell)
     return not _is_simple(cell) and _plain(cell).strip("-").casefold() in _NO_SCORE
 
 
@@ -73,7 +76,6 @@ def decimal_mark(numerals: Iterable[tuple[str, str]]) -> str:
             sure.setdefault(readings[0], (place, text))
         elif "," in text and could_group_thousands(text):
             doubtful = doubtful or (place, text)
-    advice = "Say which is the decimal mark, with --decimal point or --decimal comma."
     if len(sure) == 2:
         place, text = sure["comma"]
         raise InputError(
@@ -81,7 +83,8 @@ def decimal_mark(numerals: Iterable[tuple[str, str]]) -> str:
         )
     if doubtful and not sure:
         raise InputError(
-            f"{doubtful[0]}: the comma in {doubtful[1]} could mark thousands. {advice}"
+            f"{doubtful[0]}: the comma in {doubtful[1]} could mark thousands. Say which is the "
+            f"decimal mark, with {option('decimal', 'point')} or {option('decimal', 'comma')}."
         )
     return next(iter(sure), "point")
 

@@ -1,0 +1,59 @@
+"""Testing a set of scores on each of its metrics."""
+
+from dataclasses import dataclass, replace
+
+from mlbench.analysis.conventions import usual_control
+from mlbench.analysis.paired import PairedDifference, bootstrap_pairs, has_predictions
+from mlbench.analysis.sources import ScoreSet
+from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions
+from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
+
+BOOTSTRAP = "bootstrap"
+
+
+@dataclass(frozen=True)
+class ComparisonSet:
+    """A comparison for each metric, and by metric, any bootstrap intervals."""
+
+    score_set: ScoreSet
+    results: list[MetricComparison]
+    paired: dict[str, list[PairedDifference]]
+
+
+def compare_metrics(
+    score_set: ScoreSet,
+    options: StatsOptions,
+    bootstrap: bool | None = False,
+    resamples: int = 2000,
+) -> ComparisonSet:
+    """Rank and test the methods on each metric.
+
+    If `bootstrap` is None, the test rows are resampled only for two methods on one dataset whose
+    predictions were kept, since ranks can say nothing there.
+    """
+    options = replace(options, control=score_set.control(options.control))
+    results = [score_set.comparison(metric, options) for metric in score_set.directions]
+    resampled = []
+    if bootstrap:
+        resampled = results
+        if tabled := sorted({score.method for score in score_set.imported}):
+            score_set.notes.append(
+                f"A table has no predictions, so there is no interval for {', '.join(tabled)}."
+            )
+    elif bootstrap is None and _is_one_pair(score_set):
+        resampled = [
+            result
+            for result in results
+            if result.scores.notna().all(axis=None) and result.metric != TRAIN_HAMMING_LOSS
+        ]
+    control = options.control or usual_control(score_set.methods) or score_set.methods[0]
+    paired = {
+        each.metric: bootstrap_pairs(score_set.records, each.metric, control, each.alpha, resamples)
+        for each in resampled
+    }
+    return ComparisonSet(score_set, results, paired)
+
+
+def _is_one_pair(score_set: ScoreSet) -> bool:
+    shape = len(score_set.datasets), len(score_set.methods)
+    return shape == (1, 2) and not score_set.imported and has_predictions(score_set.records)

@@ -1,0 +1,74 @@
+"""Saying when runs were made by different revisions of a method or of the protocol."""
+
+from collections.abc import Iterable, Sequence
+
+from mlbench.grouping import group_by
+from mlbench.methods.registry import METHODS
+from mlbench.runs.current import installed_revisions
+from mlbench.runs.record import EXTERNAL, Record
+
+
+def revisions_of(run: Record) -> dict[str, int]:
+    """Return the revisions that a run depends on, also for a record of 0.1.0, which stores none."""
+    if run.revisions or run.protocol == EXTERNAL:
+        return run.revisions
+    method = run.specification.partition(":")[0]
+    names = ["protocol", method] if method in METHODS else ["protocol"]
+    return {name: run.revision(name) for name in names}
+
+
+def revision_notes(runs: Sequence[Record], whose: str = "The runs") -> list[str]:
+    """Say which revisions differ among the runs, and which differ from the installed ones."""
+    installed = installed_revisions()
+    notes = []
+    for name, seen in _revisions_seen(runs).items():
+        if len(seen) == 1 and seen[0] == installed.get(name, seen[0]):
+            continue
+        if len(seen) > 1:
+            found = f"{whose} mix revisions {_numbers(seen)} of {_subject(name)}"
+        else:
+            found = f"{whose} are of revision {seen[0]} of {_subject(name)}"
+        if name in installed:
+            found += f", and this mlbench has revision {installed[name]}"
+        notes.append(f"{found}. Scores differ between revisions, so run them again.")
+    return notes
+
+
+def revision_changes(runs: Sequence[Record], baseline: Sequence[Record]) -> list[str]:
+    """Say which revisions differ between some runs and their baseline."""
+    now, then = _revisions_seen(runs), _revisions_seen(baseline)
+    return [
+        f"The baseline has revision {_numbers(then[name])} of {_subject(name)}, and the runs "
+        f"revision {_numbers(now[name])}, so its scores were meant to change."
+        for name in now
+        if then.get(name, now[name]) != now[name]
+    ]
+
+
+def own_code_notes(runs: Sequence[Record]) -> list[str]:
+    """Name the user's methods whose runs were not all made by one version of their code."""
+
+    def own_code(run: Record) -> frozenset[tuple[str, str]]:
+        return frozenset(item for item in run.code.items() if item[0] != "mlbench")
+
+    return [
+        f"The code of {method} changed between its runs. Run the older ones again."
+        for method, own in group_by(runs, lambda run: run.method).items()
+        if len(set(map(own_code, own))) > 1
+    ]
+
+
+def _revisions_seen(runs: Iterable[Record]) -> dict[str, list[int]]:
+    seen: dict[str, set[int]] = {}
+    for run in runs:
+        for name, revision in revisions_of(run).items():
+            seen.setdefault(name, set()).add(revision)
+    return {name: sorted(numbers) for name, numbers in seen.items()}
+
+
+def _subject(name: str) -> str:
+    return "the protocol" if name == "protocol" else name
+
+
+def _numbers(revisions: Iterable[int]) -> str:
+    return " and ".join(map(str, revisions))

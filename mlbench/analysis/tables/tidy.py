@@ -1,0 +1,66 @@
+"""The tidy table that every score file and DataFrame becomes: a row for each score."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from mlbench.analysis.tables.headings import MetricName
+from mlbench.metrics.names import is_known
+
+UNNAMED = "score"
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """How score tables are read.
+
+    `metric` names the scores of a table that does not. `percent` lists files of percentages.
+    `named` holds the methods and datasets that were asked for, which are never taken for summaries.
+    """
+
+    metric: str = UNNAMED
+    decimal: str | None = None
+    transpose: bool = False
+    percent: tuple[Path, ...] = ()
+    named: Collection[str] = ()
+
+    @property
+    def may_guess_metric(self) -> bool:
+        """The user's word for a metric that we do not know beats our guess from a title."""
+        return self.metric == UNNAMED or is_known(self.metric)
+
+
+class Observation(NamedTuple):
+    """One row of a tidy table. `place` is for messages.
+
+    `value` and `deviation` are numbers, or text that is still to be read, such as `0.5 ± 0.1`.
+    `status` is empty unless the table lists runs.
+    """
+
+    place: str
+    dataset: str
+    method: str
+    metric: MetricName
+    value: float | str
+    deviation: float | str = ""
+    fold: str = ""
+    seed: str = ""
+    status: str = ""
+
+
+class ScoreTable:
+    """A tidy `frame` with the columns of `Observation`, and notes on what was assumed."""
+
+    def __init__(
+        self, source: str, rows: Iterable[Observation], notes: list[str], is_file: bool = True
+    ) -> None:
+        self.source = source
+        self.frame = pd.DataFrame(list(rows), columns=Observation._fields, dtype=object)
+        self.notes = notes
+        self.is_file = is_file
+
+    def note(self, text: str) -> None:
+        self.notes.append(f"{Path(self.source).name}: {text}")

@@ -1,0 +1,338 @@
+"""Checking runs against a baseline."""
+
+import os
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import asdict, fields
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mlbench.analysis.baseline import update_baseline
+from mlbench.analysis.gate import Finding, Verdict, judge_runs
+from mlbench.analysis.naming import chosen_names
+from mlbench.analysis.revisions import revision_notes
+from mlbench.analysis.scores import cells, in_table_order
+from mlbench.analysis.tolerances import Tolerances
+from mlbench.api.arguments import as_flag, as_list, as_names, as_path, wrong_type
+from mlbench.api.results import Results
+from mlbench.errors import InputError, counted
+from mlbench.metrics.names import parse_metrics
+from mlbench.metrics.registry import ALL_METRICS
+from mlbench.reports.gate import summary, verdict_json, verdict_table
+from mlbench.reports.notebook import as_html, as_text
+from mlbench.reports.table import Table
+from mlbench.runs.current import current_runs, split_stale
+from mlbench.runs.identity import our_code_hash
+from mlbench.runs.record import Record
+from mlbench.runs.store import load_records
+from mlbench.wording import option
+
+_RUNS = "Results, or a folder of run records"
+
+
+class CheckResult:
+    """What `check` found. It is true only if the check passed, and it displays as a table.
+
+    Attributes
+    ----------
+    passed : bool
+        Whether scores were compared, none fell past its tolerance, and no run was missing, failed
+        or incomparable. After an update, it still refers to the baseline as it was before.
+    summary : str
+        The outcome in one sentence.
+    compared : int
+        How many scores were compared.
+    accepted : int
+        How many runs an update wrote into the baseline.
+    notes : list of str
+        What was left out, what was widened, and which revisions and versions differ.
+
+    Examples
+    --------
+    >>> import mlbench
+    >>> runs = mlbench.run("prior", "digits-few", progress=False)
+    >>> again = mlbench.run("prior", "digits-few", progress=False)
+    >>> result = mlbench.check(again, baseline=runs, metrics="auc")
+    >>> result.summary
+    'Passed: 1 score checked; none moved past its tolerance.'
+    >>> result.to_frame()[["method", "metric", "status"]]
+      method metric status
+    0  prior    auc   same
+    """
+
+    def __init__(self, verdict: Verdict) -> None:
+        self._verdict = verdict
+        self.passed = verdict.exit_status == 0
+        self.summary = summary(verdict)
+        self.compared = verdict.compared
+        self.accepted = verdict.accepted
+        self.notes = [*verdict.notes, *verdict.update_notes]
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return the findings, with those of the scores that did not move.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Its columns are `dataset`, `method`, `status`, `metric`, `baseline`, `current`,
+            `tolerance` and `detail`. A finding about whole runs has no metric.
+        """
+        columns = [each.name for each in fields(Finding)]
+        frame = pd.DataFrame(list(map(asdict, self._verdict.findings)), columns=columns)
+        return frame.astype(dict.fromkeys(["baseline", "current", "tolerance"], float))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `mlbench check --format json` prints.
+
+        Returns
+        -------
+        dict
+            Its keys are `passed`, `summary`, `compared`, `findings` and `notes`.
+        """
+        return verdict_json(self._verdict)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        return as_text(self._tables())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._tables())
+
+    def _tables(self) -> list[Table]:
+        update = Table([], [], notes=self._verdict.update_notes)
+        return [verdict_table(self._verdict), update] if self._verdict.has_baseline else [update]
+
+
+def check(
+    results: Results | str | os.PathLike[str],
+    baseline: Results | str | os.PathLike[str],
+    *,
+    tolerance: float | str | Sequence[float | str] | Mapping[str, float | str] | None = None,
+    metrics: str | Sequence[str] | None = None,
+    methods: str | Sequence[str] | None = None,
+    datasets: str | Sequence[str] | None = None,
+    update: bool = False,
+) -> CheckResult:
+    """Check that no score has dropped below its baseline, as `mlbench check` does.
+
+    Parameters
+    ----------
+    results : Results, str or path
+        The new runs, or their folder.
+    baseline : Results, str or path
+        The runs whose scores must be kept, or their folder.
+    tolerance : float, str, list or dict, default=None
+        How far a score may fall: an amount such as `0.01`, a share of the baseline such as
+        `"2%"`, or a dict of them by dataset, method or metric, such as
+        `{"auc": 0.002, "yeast/lrml": "2%"}`. A list may mix these. The default is 0.01, or 3% for
+        Hamming loss and coverage, and twice that for means over labels.
+    metrics : str or list of str, default=None
+        The metrics to check. By default, all that the baseline has of the test rows.
+    methods : str or list of str, default=None
+        The methods or suites to check. By default, all.
+    datasets : str or list of str, default=None
+        The datasets or suites to check. By default, all.
+    update : bool, default=False
+        Whether to accept the new runs into the baseline afterwards, or to start one. The baseline
+        must then be a folder.
+
+    Returns
+    -------
+    CheckResult
+        A score that fell raises nothing, so test `passed`, or write `assert mlbench.check(...)`.
+
+    Raises
+    ------
+    InputError
+        If there is no baseline, if it is damaged or holds the new runs themselves, or if an
+        update would accept runs that failed, are unfinished or have lost a score.
+
+    Examples
+    --------
+    >>> import mlbench
+    >>> good = mlbench.run({"mine": "ml-fro"}, "digits-few", progress=False)
+    >>> mlbench.check(good, baseline="accepted", update=True).accepted
+    1
+    >>> worse = mlbench.run({"mine": "prior"}, "digits-few", progress=False)
+    >>> mlbench.check(worse, baseline="accepted", tolerance={"auc": 0.002}).passed
+    False
+    """
+    verdict = check_runs(
+        results if isinstance(results, Results) else as_path("results", results, _RUNS),
+        baseline if isinstance(baseline, Results) else as_path("baseline", baseline, _RUNS),
+        tolerances=_tolerance_texts(tolerance),
+        metrics=as_names("metrics", metrics),
+        methods=as_names("methods", methods),
+        datasets=as_names("datasets", datasets),
+        update=as_flag("update", update),
+    )
+    return CheckResult(verdict)
+
+
+def check_runs(
+    runs: Results | Path,
+    baseline: Results | Path,
+    *,
+    tolerances: Sequence[str],
+    metrics: Sequence[str],
+    methods: Sequence[str],
+    datasets: Sequence[str],
+    update: bool,
+) -> Verdict:
+    """Do the work of `check` and of the command, with the options as text."""
+    if update and metrics:
+        raise InputError(
+            f"{option('update', True)} accepts every metric, so it shows them all. Leave out "
+            f"{option('metric', keyword='metrics')}."
+        )
+    _require_apart(runs, baseline)
+    stored = _read_baseline(baseline, update)
+    new = runs if isinstance(runs, Results) else _read_runs(runs)
+    current, old = _chosen([new.records, stored], methods, datasets)
+    current, stale = split_stale(current)
+    names = {name for r in (*new.records, *stored) for name in (r.dataset, r.method, *r.metrics)}
+    allowed = Tolerances(tolerances, {*names, *ALL_METRICS})
+
+    verdict = judge_runs(current, old, parse_metrics(metrics), allowed)
+    verdict.has_baseline = bool(stored)
+    verdict.notes += _staleness_notes(current, stale)
+    # An older record in the same slot must not stand in for one that cannot be read.
+    place = new.folder.name if new.folder else "the runs"
+    verdict.findings += [
+        Finding(place, "a damaged record", "failed", detail=d) for d in new.damaged
+    ]
+    if current and current == old and current[0].path and current[0].path == old[0].path:
+        verdict.notes.append("The runs are the baseline's own records: none was made again.")
+    chosen = copy(new)  # so that only the chosen datasets are read again
+    chosen.records = current
+    changed = _note_data_changes(verdict, chosen)
+
+    if update:
+        assert isinstance(baseline, Path)
+        obstacles = [*new.damaged, *(f"{name} has changed since its runs." for name in changed)]
+        if obstacles or not current:
+            cause = " ".join(obstacles) or "There are no current runs."
+            raise InputError(f"The baseline was not updated. {cause}")
+        verdict.update_notes = update_baseline(baseline, stored, current)
+        verdict.accepted = len(current)
+        if kept := sorted(cells(old).keys() - cells(current).keys()):
+            more = f", and {len(kept) - 1} more" if len(kept) > 1 else ""
+            verdict.update_notes.append(
+                f"It still expects {kept[0][1]} on {kept[0][0]}{more}. Delete their records to "
+                "drop them."
+            )
+    return verdict
+
+
+def _tolerance_texts(tolerance: object) -> list[str]:
+    """Spell each tolerance as the command takes it, so that one parser reads both."""
+
+    def spelt(value: object) -> str:
+        if isinstance(value, bool) or not isinstance(value, str | Real):
+            raise wrong_type(
+                "tolerance", 'a number, a share such as "2%", or a dict of them', value
+            )
+        return str(value)
+
+    texts = []
+    for each in as_list(tolerance):
+        if isinstance(each, Mapping):
+            texts += [f"{name}={spelt(value)}" for name, value in each.items()]
+        else:
+            texts.append(spelt(each))
+    return texts
+
+
+def _require_apart(runs: Results | Path, baseline: Results | Path) -> None:
+    if runs is baseline:
+        raise InputError(
+            "results and baseline are the same runs, so they would be checked against themselves. "
+            "Give the earlier runs as the baseline."
+        )
+    here = runs.folder if isinstance(runs, Results) else runs
+    if here is None or isinstance(baseline, Results):
+        return
+    first, second = here.resolve(), baseline.resolve()
+    if first.is_relative_to(second) or second.is_relative_to(first):
+        raise InputError(
+            f"{here} and {baseline} overlap, so runs would be checked against themselves. Keep the "
+            "baseline in a folder of its own."
+        )
+
+
+def _read_runs(path: Path) -> Results:
+    records, damaged = load_records([path])
+    return Results(records, path if path.is_dir() else None, damaged=damaged)
+
+
+def _read_baseline(baseline: Results | Path, update: bool) -> list[Record]:
+    if update and (isinstance(baseline, Results) or baseline.is_file()):
+        raise InputError(f"{option('update', True)} needs the baseline to be a folder.")
+    if isinstance(baseline, Results):
+        stored, place = baseline, "baseline"
+    else:
+        stored, place = _read_runs(baseline) if baseline.exists() else Results([]), str(baseline)
+    if stored.damaged:
+        raise InputError(
+            f"The baseline is damaged: {stored.damaged[0]} Restore or delete that file."
+        )
+    if not stored.records and not update:
+        raise InputError(
+            f"{place}: there is no baseline, so nothing was compared. {option('update', True)} "
+            "starts one."
+        )
+    return stored.records
+
+
+def _chosen(
+    sides: Sequence[Sequence[Record]], methods: Sequence[str], datasets: Sequence[str]
+) -> list[list[Record]]:
+    """Keep each side's current runs of the chosen methods and datasets."""
+    newest = [in_table_order(current_runs(side)) for side in sides]
+    runs = [run for side in newest for run in side]
+    kept_methods = set(chosen_names("method", methods, (run.method for run in runs)))
+    kept_datasets = set(chosen_names("dataset", datasets, (run.dataset for run in runs)))
+    return [
+        [run for run in side if run.method in kept_methods and run.dataset in kept_datasets]
+        for side in newest
+    ]
+
+
+def _staleness_notes(current: Sequence[Record], stale: Sequence[Record]) -> list[str]:
+    notes = []
+    if stale:
+        notes.append(
+            f"Left out {counted(len(stale), 'stale run')}, such as {stale[0].label}, whose code, "
+            "revision or libraries have changed since. Run them again."
+        )
+        notes += revision_notes(stale, "The stale runs")
+    ours = our_code_hash()
+    if other := [run for run in current if run.revisions and run.code.get("mlbench", ours) != ours]:
+        notes.append(
+            f"Another copy of mlbench's source or libraries made {counted(len(other), 'run')}. To "
+            "check an edit to mlbench itself, run into an empty folder."
+        )
+    return notes
+
+
+def _note_data_changes(verdict: Verdict, runs: Results) -> list[str]:
+    """Add a finding for each dataset that has changed since its runs, and return their names."""
+    changes = runs.data_changes()
+    changed = [name for name, change in changes.items() if change == "changed"]
+    detail = "the dataset has changed since these runs, so run them again"
+    verdict.findings += [
+        Finding(dataset, method, "incomparable", detail=detail)
+        for dataset, method in cells(runs.records)
+        if dataset in changed
+    ]
+    if absent := [name for name in changes if name not in changed]:
+        verdict.notes.append(
+            f"The data of {', '.join(absent)} is not here, so a change in it since the runs would "
+            "go unnoticed."
+        )
+    return changed
