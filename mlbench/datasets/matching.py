@@ -1,5 +1,6 @@
 """Finding a model's columns, by name, among those of a table of new rows."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from mlbench.arrays import Matrix
-from mlbench.datasets.formats.columns import first_repeated, name_finder
+from mlbench.datasets.formats.columns import name_finder
 from mlbench.datasets.formats.encoding import (
     Attribute,
     AttributeTable,
@@ -41,7 +42,8 @@ def match_names(where: object, names: Sequence[str], schema: Schema) -> tuple[li
             f"{where}: it lacks {counted(len(lacking), 'column')} that the model needs: "
             f"{', '.join(lacking[:5])}{more}. Name them as in the training data."
         )
-    if twice := first_repeated([names[at] for at in positions]):
+    if len(set(positions)) < len(positions):
+        twice = names[Counter(positions).most_common(1)[0][0]]
         raise InputError(
             f"{where}: the model has features like '{twice}' that differ only in case, and "
             "there is one column for them. Name each exactly."
@@ -79,6 +81,11 @@ def match_attributes(table: AttributeTable, schema: Schema) -> FeatureTable:
     """Return the model's columns of a table that declares types and categories of its own."""
     positions, schema = match_names(table.source, [each.name for each in table.attributes], schema)
     attributes, recoded = list(table.attributes), {}
+    if unusable := [attributes[at].name for at in positions if attributes[at].problem]:
+        raise InputError(
+            f"{table.source}: the model needs '{unusable[0]}', which is a string or a date. "
+            "Declare it as in the training data."
+        )
     for at, known in schema.categories.items():
         position = positions[at]
         attribute = attributes[position]

@@ -192,3 +192,18 @@ def test_a_category_is_not_mistaken_for_a_flag_nor_one_column_for_two(mlbench):
         assert scores(mlbench(*predict)) == pytest.approx(run["scores"][:2])
     frame.drop(columns="T").to_csv("new")
     assert "differ only in case" in mlbench(*predict, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("declared", "message"),
+    [
+        (("real", "real"), "'colour' is not nominal, but the model knows it as a category"),
+        (("{1,2}", "{1,2}"), "'size' is nominal, but the model knows it as a number"),
+        (("string", "{1,2}"), "needs 'size', which is a string or a date"),
+    ],
+)
+def test_an_arff_attribute_of_another_type_is_refused(mlbench, table, declared, message):
+    types = zip(("size", "colour", "tame", "a=b"), (*declared, "real", "real"), strict=True)
+    header = "".join(f"@attribute {name} {kind}\n" for name, kind in types)
+    Path("new.arff").write_text(f"@relation r\n{header}@data\n1,1,1,1\n")
+    assert message in mlbench("predict", saved("model"), "new.arff", status=2).stderr

@@ -79,3 +79,10 @@ def test_a_replaced_matrix_is_the_one_that_runs_start_from():
 def test_bad_arrays_are_refused(changed, message):
     with pytest.raises(InputError, match=message):
         Dataset.from_arrays(**{"X": X, "Y": Y} | changed)
+
+
+def test_wide_numeric_data_is_held_once_and_sparse():
+    data = Dataset.from_arrays(sparse.eye(30, 200_000), Y)
+    assert data.tables[0].values is data.X_train
+    assert data.schema.names is data.feature_names
+    assert data.X_train.nnz == 30
