@@ -24,9 +24,11 @@ MAX_DENSE_ENTRIES = 200_000_000
 class EstimatorFactory(Protocol):
     """Whatever gives the user's estimator, and the search space that the user gave it."""
 
-    def create(self) -> Any: ...
+    def create(self) -> Any:
+        """Make a new estimator, with its default parameters."""
 
-    def search_space(self) -> Any: ...
+    def search_space(self) -> Any:
+        """Return its search space, as the user wrote it."""
 
 
 def adapt(source: EstimatorFactory, settings: dict[str, Any]) -> MultiLabelClassifier:
@@ -92,18 +94,21 @@ class Adapter(MultiLabelClassifier):
         return self
 
     def get_search_space(self) -> Mapping[str, Any]:
+        """Return the search space that the user gave."""
         return self.source.search_space()
 
     def check_params(self) -> None:
         """Leave the checks to the estimator's own `fit`."""
 
     def check_size(self, rows: TrainingRows) -> None:
+        """Refuse sparse features that the estimator needs dense, if they would be too large."""
         if self._needs_dense(rows.X):
             entries = rows.X.shape[0] * rows.X.shape[1]
             what = "It needs dense features, and rows × features"
             self.check_limit(entries, MAX_DENSE_ENTRIES, what)
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
+        """Fit the estimator, or a copy for each label if it takes only one at a time."""
         X, Y = self._own_copy(rows.X), rows.Y.astype(int)
         self._frequencies, self._per_label = Y.mean(axis=0), False
         try:
@@ -122,11 +127,13 @@ class Adapter(MultiLabelClassifier):
                 setattr(self, name, value)
 
     def compute_scores(self, X: Matrix) -> Array:
+        """Return the scores of the first method that the estimator offers."""
         first = next((model for model in self._models if model is not None), None)
         offered = [name for name in ("decision_function", "predict_proba") if hasattr(first, name)]
         return self._apply([*offered, "predict"][0], X)
 
     def decide(self, X: Matrix, scores: Array) -> Array:
+        """Return where the estimator's `predict` exceeds 0.5."""
         return self._apply("predict", X) > 0.5
 
     def _estimator(self) -> Any:

@@ -3,6 +3,7 @@
 import warnings
 from typing import Any
 
+import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from mlbench.solvers.solution import Solution
@@ -21,3 +22,18 @@ def record_convergence(estimator: Any, solution: Solution) -> None:
             ConvergenceWarning,
             stacklevel=5,
         )
+
+
+def fit_summary(estimator: Any) -> dict[str, Any]:
+    """Return what a record says of a fit. An attribute of any other type counts as absent."""
+
+    def read(attribute: str, kind: type) -> Any:
+        value = getattr(estimator, attribute, None)
+        value = value.item() if isinstance(value, np.generic) else value
+        return value if isinstance(value, kind) else None
+
+    return {
+        "iterations": read("n_iter_", int),
+        "converged": read("converged_", bool),
+        "sampling": read("sampling_", str),
+    }

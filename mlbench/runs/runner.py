@@ -11,6 +11,7 @@ from typing import Any
 
 from mlbench.datasets.dataset import Dataset
 from mlbench.errors import InputError, TooLargeError
+from mlbench.methods.convergence import fit_summary
 from mlbench.methods.params import plain_params
 from mlbench.runs.predictions import pack_predictions
 from mlbench.runs.record import Record
@@ -46,6 +47,8 @@ def perform(
             trained = train(task.method, training, options, on_candidate)
             tested = score(trained, test, options)
             record = task.record("ok", **_outcome(trained, tested))
+            # The user's estimator may hold something that cannot be saved.
+            model = pack_model(trained, data, _provenance(record)) if task.saves_model else None
         except TooLargeError as error:
             record = task.record("skipped", error=str(error))
         # Whatever one method does, the others must still run.
@@ -60,18 +63,12 @@ def perform(
     if record.status != "ok":
         return RunResult(record)
     output = tested.output
-    provenance = {
-        "run": record.id,
-        "dataset": record.dataset,
-        "method": record.method,
-        "versions": record.versions,
-    }
     return RunResult(
         record,
         pack_predictions(output.truth, output.scores, tested.predictions)
         if task.outputs.predictions
         else None,
-        pack_model(trained, data, provenance) if task.saves_model else None,
+        model,
     )
 
 
@@ -82,6 +79,15 @@ def failed(task: Task, cause: BaseException | str, seconds: float | None = None)
     return RunResult(task.record("failed", error=_without_paths(f"{kind}{cause}"), seconds=seconds))
 
 
+def _provenance(record: Record) -> dict[str, Any]:
+    return {
+        "run": record.id,
+        "dataset": record.dataset,
+        "method": record.method,
+        "versions": record.versions,
+    }
+
+
 def _outcome(trained: Trained, tested: Tested) -> dict[str, Any]:
     return {
         "scale": trained.scale,
@@ -90,9 +96,7 @@ def _outcome(trained: Trained, tested: Tested) -> dict[str, Any]:
         "thresholds": {name: rule.to_json() for name, rule in trained.rules.items()},
         "metrics": tested.metrics,
         "counts": tested.counts,
-        "iterations": getattr(trained.model, "n_iter_", None),
-        "converged": getattr(trained.model, "converged_", None),
-        "sampling": getattr(trained.model, "sampling_", None),
+        **fit_summary(trained.model),
     }
 
 

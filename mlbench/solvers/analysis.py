@@ -19,6 +19,7 @@ class RidgeSystem:
 
     @classmethod
     def of(cls, X: Matrix, gram: Array, epsilon: float) -> "RidgeSystem":
+        """Invert XᵀX + εI, given `gram`, which is XᵀX."""
         ridge = max(epsilon, 1e-13 * gram.trace())
         half = lapack.dpotri(lapack.dpotrf(gram + ridge * np.eye(len(gram)))[0])[0]
         inverse = (half + np.triu(half, 1).T).astype(X.dtype)

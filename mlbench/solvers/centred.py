@@ -31,28 +31,29 @@ class Centred:
         self.label_variance = float(self.label_means @ (1 - self.label_means))
 
     def covariance(self) -> Array:
-        """XᵀX/n, d × d."""
+        """Return XᵀX/n, d × d."""
         return gram(self.X) / self.n - np.outer(self.offset, self.offset)
 
     def kernel(self, columns: Array) -> Array:
-        """XXᵀ/n, n × n, over the columns that the mask selects."""
+        """Return XXᵀ/n, n × n, over the columns that the mask selects."""
         X, offset = self.X if columns.all() else self.X[:, columns], self.offset[columns]
         projected = X @ offset
         return (gram(X.T) - projected - projected[:, None] + offset @ offset) / self.n
 
     def cross_covariance(self) -> Array:
-        """XᵀY/n, d × L."""
+        """Return XᵀY/n, d × L."""
         Y = sparse.csr_matrix(self.Y) if sparse.issparse(self.X) else self.Y
         product = to_dense(self.X.T @ Y.astype(float))
         return product / self.n - np.outer(self.offset, self.label_means)
 
     def variances(self) -> Array:
+        """Return each feature's variance."""
         if sparse.issparse(self.X):
             return np.asarray(self.X.power(2).mean(axis=0)).ravel() - self.offset**2
         return np.einsum("id,id->d", self.X, self.X) / self.n - self.offset**2
 
     def largest_eigenvalue(self) -> float:
-        """Of XᵀX/n, by the Lanczos method."""
+        """Return the largest eigenvalue of XᵀX/n, by the Lanczos method."""
         variances = self.variances()
         if np.count_nonzero(variances > 0) < 2:
             return float(variances.max())

@@ -48,4 +48,5 @@ def unconstrained_atoms(targets: Array, own: Array, others: Array) -> Array:
 
 
 def clip_atoms(D: Array) -> Array:
+    """Scale down each atom that is longer than 1."""
     return D / np.maximum(np.linalg.norm(D, axis=-1, keepdims=True), 1)

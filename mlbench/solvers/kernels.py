@@ -35,7 +35,7 @@ class KernelMap:
 
 
 def default_gamma(X: Matrix) -> float:
-    """One over the mean squared distance between rows."""
+    """Return one over the mean squared distance between rows."""
     return 1 / (2 * float(Centred(X, np.zeros((X.shape[0], 1))).variances().sum()) or 1)
 
 

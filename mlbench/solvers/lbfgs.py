@@ -20,6 +20,8 @@ _CALM_STEPS = 2
 
 @dataclass(frozen=True)
 class Minimum:
+    """The points (m × p) and values (m) that `minimise` reached, and how it ended."""
+
     x: Array
     values: Array
     iterations: int

@@ -66,6 +66,7 @@ def _logistic(errors: Array) -> tuple[Array, Array, Array]:
 
 
 def log_odds(shares: Array) -> Array:
+    """Return the log-odds of the shares, kept finite at 0 and 1."""
     return np.clip(logit(shares), -CERTAIN, CERTAIN)
 
 

@@ -16,10 +16,11 @@ class TailNorm:
     rank: int | None = None
 
     def weights(self, count: int) -> Array:
-        """What each of the leading `count` singular values costs."""
+        """Return what each of the leading `count` singular values costs."""
         return np.where(np.arange(count) < self.theta, 0.0, self.C)
 
     def value(self, sigma: Array) -> float:
+        """Return the penalty on falling singular values."""
         return self.C * float(sigma[self.theta :].sum())
 
     def shrink(self, sigma: Array, step: float, as_printed: bool = False) -> Array:

@@ -61,7 +61,7 @@ class RidgePath:
         return Solution(self._spectral.weights(solution.M)[0], solution.objective)
 
     def solve_once(self, C: float) -> Solution:
-        """As `solve`, by Cholesky's factors, which are quicker if no other C follows."""
+        """Do as `solve` does, by Cholesky's factors, which are quicker if no other C follows."""
         if not self._tall or _MIN_WEIGHT * self._total_variance >= C:
             return self.solve(C)
         covariance, cross = self._moments()

@@ -41,6 +41,7 @@ class SpectralProblem:
 
     @property
     def largest_eigenvalue(self) -> float:
+        """The largest eigenvalue of XᵀX/n, or 0 if X is constant."""
         return float(self.eigenvalues.max(initial=0))
 
     @cached_property

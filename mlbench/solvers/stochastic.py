@@ -81,6 +81,7 @@ class StochasticProblem:
         return totals.sum() / len(scores), np.where(positive, -slopes, slopes)
 
     def objective(self, at: Iterate) -> float:
+        """Return the mean loss over all the rows, plus the penalties."""
         penalties = self.penalty.value(at.sigma) + self.ridge * at.sigma @ at.sigma
         return float(self.mean_loss(at, slice(None))[0] + penalties)
 

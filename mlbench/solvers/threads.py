@@ -15,7 +15,7 @@ def _blas() -> ThreadpoolController:
 
 
 def thread_count() -> int:
-    """As many threads as BLAS may use, so that one setting limits both."""
+    """Return how many threads BLAS may use, so that one setting limits both."""
     return min((pool["num_threads"] for pool in _blas().info()), default=1)
 
 

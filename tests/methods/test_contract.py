@@ -143,7 +143,7 @@ def test_constraints_belong_to_their_own_class():
             self.solver, self.C, self.alpha = solver, C, alpha
 
     Network().check_params()
-    with pytest.raises(InputError, match="Unknown solver 'adamw'. Did you mean 'adam'"):
+    with pytest.raises(InputError, match=r"Unknown solver 'adamw'\. Did you mean 'adam'"):
         Network("adamw").check_params()
     with pytest.raises(InputError, match="Unknown solver 'adam'"):
         library.LRML(solver="adam").check_params()
@@ -215,3 +215,29 @@ def test_an_adapter_of_a_local_class_survives_cloudpickle():
     assert isinstance(copy, Adapter)
     assert json.loads(json.dumps(plain_params(copy)))["alpha"] == 2
     np.testing.assert_array_equal(copy.decision_function(X), model.decision_function(X))
+
+
+def test_a_state_that_cannot_be_saved_fails_only_its_own_run():
+    class Wrapper(library.Prior):
+        def train(self, rows, draft):
+            super().train(rows, draft)
+            self.inner_ = Ridge()
+
+    results = library.run(
+        [Wrapper, "prior"], ["digits-few"], out="runs", save_models=True, in_process=True
+    )
+    failed, finished = results.records
+    assert (failed.status, finished.status) == ("failed", "ok")
+    assert "Wrapper.inner_ cannot be saved" in failed.error
+
+
+@pytest.mark.parametrize(("n_iter", "recorded"), [(np.int64(3), 3), (np.arange(2), None)])
+def test_numpy_values_reach_a_record_as_json(n_iter, recorded):
+    class Counting(library.Prior):
+        def train(self, rows, draft):
+            super().train(rows, draft)
+            self.n_iter_, self.converged_ = n_iter, np.True_
+
+    library.run([Counting], ["digits-few"], out="runs", in_process=True)
+    (record,) = library.load_results("runs").records
+    assert (record.iterations, record.converged) == (recorded, True)
