@@ -161,6 +161,8 @@ def run_gate(
         command += [f"--method={name}" for name in methods]
         command += [f"--dataset={name}" for name in datasets]
         environment = os.environ | ONE_THREAD | {"PYTHONPATH": str(tree)}
+        if data := environment.get("MLBENCH_DATA"):
+            environment["MLBENCH_DATA"] = str(Path(data).expanduser().absolute())
         done = subprocess.run(command, cwd=tree, env=environment, capture_output=True, text=True)
         if done.returncode:
             raise click.ClickException(f"The runs in {tree} failed:\n{done.stderr[-4000:]}")

@@ -42,7 +42,7 @@ def update_baseline(folder: Path, stored: Sequence[Record], runs: Sequence[Recor
 
 
 def _refusal(old: Sequence[Record], runs: Sequence[Record]) -> str | None:
-    """A score that vanished from the baseline would never be checked again."""
+    """Say why the runs cannot be accepted. A score that vanished would never be checked again."""
     for group in group_by(runs, lambda run: run.slot[:4]).values():
         all_skipped = all(run.status == "skipped" for run in group)
         if not all_skipped and (reason := why_incomplete(group)):

@@ -52,6 +52,7 @@ def bootstrap_pairs(
 
 
 def has_predictions(records: Sequence[Record]) -> bool:
+    """Tell whether every run stored its predictions."""
     return all(run.path and predictions_path(run.path).is_file() for run in records)
 
 

@@ -55,11 +55,13 @@ def in_table_order(records: Iterable[Record]) -> list[Record]:
 
 
 def method_order(records: Iterable[Record]) -> list[str]:
+    """List the runs' methods as `mlbench methods` does, and then any others by name."""
     names = {run.method for run in records}
     return sorted(names, key=lambda name: (_PLACES.get(name, len(_PLACES)), name))
 
 
 def cells(records: Iterable[Record]) -> dict[tuple[str, str], list[Record]]:
+    """Group the runs by dataset and method."""
     return group_by(records, lambda record: (record.dataset, record.method))
 
 
@@ -71,18 +73,20 @@ def summarise(runs: Sequence[Record], metric: str) -> tuple[float, float]:
 
 
 def has_score(run: Record, metric: str) -> bool:
+    """Tell whether a run has a finite value of the metric."""
     value = run.metrics.get(metric)
     return value is not None and math.isfinite(value)
 
 
 def mean_and_deviation(values: Sequence[float]) -> tuple[float, float]:
-    """The deviation is the sample's, so one value has none."""
+    """Return the mean and the sample's standard deviation, which is NaN for one value."""
     mean = fmean(values) if values else math.nan
     squares = math.fsum((value - mean) ** 2 for value in values)
     return mean, math.sqrt(squares / (len(values) - 1)) if len(values) > 1 else math.nan
 
 
 def why_incomplete(runs: Sequence[Record]) -> str | None:
+    """Say which run or fold one method's runs on a dataset lack, or return None."""
     for run in runs:
         if run.status != "ok":
             fate = "was skipped" if run.status == "skipped" else run.status

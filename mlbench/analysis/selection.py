@@ -91,7 +91,7 @@ def _under(protocol: str, records: list[Record], notes: list[str]) -> list[Recor
 
 
 def _without_unfinished_seeds(records: list[Record], notes: list[str]) -> list[Record]:
-    """An interrupted extra seed must not void the seeds that were finished."""
+    """Leave out an interrupted seed, so that it does not void the finished ones."""
     by_seed = group_by(records, lambda record: (record.dataset, record.method, record.seed))
     finished = {key for key, runs in by_seed.items() if len(runs) >= (runs[0].folds or 1)}
     usable = {key[:2] for key in finished}

@@ -117,7 +117,7 @@ class ScoreSet:
 
     @cached_property
     def seconds(self) -> pd.DataFrame:
-        """A run's processor time, else its wall time, else a table's `seconds`; NaN if unknown."""
+        """Tabulate each run's processor time, or else its wall time, and tables' `seconds`."""
         timed = [
             replace(run, metrics={"seconds": run.cpu_seconds or run.seconds})
             for run in self.records

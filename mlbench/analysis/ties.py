@@ -20,7 +20,7 @@ RunPair = tuple[Record, Record]
 
 @dataclass(frozen=True)
 class ChangedChoices:
-    """Whether the search chose other settings, and the metrics with another kind of rule."""
+    """`settings` says that the search chose others. `rules` lists metrics whose rule changed."""
 
     settings: bool = False
     rules: frozenset[str] = frozenset()
@@ -30,7 +30,7 @@ class ChangedChoices:
 
 
 def same_code(run: Record, old: Record) -> bool:
-    """Whether both runs come from the same source, libraries and specification of the method."""
+    """Tell whether both runs come from the same source, libraries and specification."""
     return (
         bool(run.code)
         and run.code == old.code

@@ -129,6 +129,7 @@ def draw(
     formats: Sequence[str] = (),
     width: float | None = None,
 ) -> list[Path]:
+    """Save the figures of these kinds, and return their paths."""
     from mlbench.api.progress import tell
     from mlbench.io.files import require_writable
     from mlbench.reports.figures import save_figure
@@ -157,6 +158,7 @@ def print_comparisons(
     digits: int | None = None,
     methods_down: bool = False,
 ) -> None:
+    """Print the tables of these kinds or the JSON, with the notes and the figures' paths."""
     from mlbench.api.progress import tell
     from mlbench.cli.output import show
     from mlbench.reports.comparison import all_notes, all_tables, metric_json

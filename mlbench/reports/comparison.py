@@ -20,6 +20,7 @@ from mlbench.reports.table import Cell, Number, Table, transposed
 
 
 def decimals_for(result: MetricComparison) -> int:
+    """Choose the decimals that suit the size of the scores."""
     largest = result.scores.abs().max(axis=None)
     if 0 < largest < 0.01:
         return min(2 - math.floor(math.log10(largest)), 12)
@@ -27,7 +28,7 @@ def decimals_for(result: MetricComparison) -> int:
 
 
 def _shown_ranks(result: MetricComparison) -> dict[str, float]:
-    """A method that is ranked alone has won nothing."""
+    """Return the average ranks, unless a method is ranked alone and so has won nothing."""
     return result.ranks if len(result.ranks) > 1 else {}
 
 
@@ -56,6 +57,7 @@ def scores_table(result: MetricComparison, decimals: int | None = None) -> Table
 
 
 def pairs_table(result: MetricComparison) -> Table:
+    """Tabulate each tested pair's wins, losses, evidence and verdict."""
     bayesian, digits = result.test == "bayesian", decimals_for(result)
     rows: list[list[Cell]] = []
     for pair in result.pairs:
@@ -106,6 +108,7 @@ def findings(result: MetricComparison, pairs: Sequence[PairedDifference] = ()) -
 
 
 def bootstrap_table(metric: str, pairs: Sequence[PairedDifference], alpha: float) -> Table:
+    """Tabulate the bootstrap's intervals."""
     rows: list[list[Cell]] = [
         [
             *(pair.dataset, pair.method, pair.other, Number(pair.rows), Number(pair.seed)),

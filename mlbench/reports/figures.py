@@ -51,11 +51,12 @@ class _Figure(Figure):
             super().savefig(fname, **options)
 
     def _repr_svg_(self) -> str:
-        """For notebooks, which otherwise show only figures that have axes."""
+        """Display in a notebook, which otherwise shows only figures that have axes."""
         return figure_bytes(self, "svg").decode()
 
 
 def new_figure(**options: Any) -> Figure:
+    """Make a figure that pyplot does not track, and that a notebook can display."""
     figure = _Figure(**options)
     FigureCanvasAgg(figure)
     return figure

@@ -14,6 +14,7 @@ _ORDER = ("incomparable", "failed", "missing", "regressed", "improved", "new", "
 
 
 def summary(verdict: Verdict) -> str:
+    """Give the verdict in one sentence."""
     counts = Counter(finding.status for finding in verdict.findings)
     listed = ", ".join(f"{counts[status]} {status}" for status in _ORDER[:-1] if counts[status])
     outcome = ("Passed", "Failed", "Not comparable")[verdict.exit_status]
@@ -56,6 +57,7 @@ def verdict_table(verdict: Verdict, everything: bool = False, most: int | None =
 
 
 def verdict_json(verdict: Verdict) -> dict[str, Any]:
+    """Return the verdict as the JSON output has it."""
     return {
         "passed": verdict.exit_status == 0,
         "summary": summary(verdict),

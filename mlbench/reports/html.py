@@ -34,6 +34,7 @@ class _Picture:
 def render_report(
     score_set: ScoreSet, results: Sequence[MetricComparison], title: str, command: str
 ) -> str:
+    """Write the page. `command` is shown as the one that made it."""
     environment = Environment(
         loader=FileSystemLoader(_PAGE),
         autoescape=True,

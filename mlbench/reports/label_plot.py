@@ -44,7 +44,7 @@ def draw_labels(data: Dataset) -> Figure:
 
 
 def singular_values(Y: Matrix) -> Array:
-    """Of the sparse rows × labels matrix, falling; of a very large one, only the leading ones."""
+    """Return a sparse label matrix's singular values, or a very large one's leading ones."""
     if min(Y.shape) > _EXACT_SPECTRUM:
         return randomized_svd(Y, _LEADING_VALUES, random_state=0)[1]
     gram = Y.T @ Y if Y.shape[1] <= Y.shape[0] else Y @ Y.T

@@ -24,10 +24,12 @@ _PROBABLE = {
 
 
 def listed(names: Sequence[str]) -> str:
+    """Write 'a, b and c'."""
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 def counted_datasets(datasets: Sequence[str], generated: Collection[str]) -> str:
+    """Write '5 datasets (2 generated)'."""
     made_up = sum(name in generated for name in datasets)
     if made_up == len(datasets):
         return counted(made_up, "generated dataset")
@@ -43,6 +45,7 @@ def left_out(result: MetricComparison) -> str:
 
 
 def statistics(result: MetricComparison) -> list[str]:
+    """State the tests' statistics, or nothing if there was no test."""
     if result.friedman is None or result.iman_davenport is None:
         return []
     scope = "of all pairs" if result.test in ALL_PAIRS else f"against {result.control}"
@@ -133,6 +136,7 @@ def _of_all_pairs(result: MetricComparison) -> str:
 
 
 def paired_conclusion(pairs: Sequence[PairedDifference]) -> str:
+    """Say what the bootstrap found on each dataset."""
     datasets = dict.fromkeys(pair.dataset for pair in pairs)
     return " ".join(
         f"On {name}, "

@@ -65,6 +65,7 @@ def printable(text: str) -> str:
 
 
 def transposed(table: Table, corner: str) -> Table:
+    """Swap the rows and columns, and head the first column with `corner`."""
     header, *rows = zip(table.header, *table.rows, *table.footer, strict=True)
     return Table([corner, *map(str, header[1:])], rows, table.title, notes=table.notes)
 
@@ -91,7 +92,7 @@ def in_blocks(table: Table, width: int) -> list[Table]:
 
 
 def to_text(table: Table) -> str:
-    """The header and rows, aligned. The best is starred as well as bold, which is lost in a log."""
+    """Align the header and rows. The best is starred as well as bold, which a log loses."""
     body = [*table.rows, *table.footer]
     marked = any(isinstance(cell, Number) and cell.best for row in body for cell in row)
 
@@ -116,7 +117,7 @@ def to_text(table: Table) -> str:
 
 
 def to_csv(table: Table) -> str:
-    """The header and rows, with numbers in full. Deviations get columns of their own."""
+    """Write the header and rows, with numbers in full. Deviations get columns of their own."""
     body = [*table.rows, *table.footer]
 
     def deviation(cell: Cell) -> Number:
@@ -135,6 +136,8 @@ def to_csv(table: Table) -> str:
 
 
 def csv_lines(rows: Iterable[Sequence[Cell | float]]) -> str:
+    """Write rows as CSV that is safe to open in a spreadsheet."""
+
     def plain(cell: Cell | float) -> str:
         if isinstance(cell, Number):
             return "" if cell.missing else str(cell.value)
@@ -150,6 +153,8 @@ def csv_lines(rows: Iterable[Sequence[Cell | float]]) -> str:
 
 
 def table_json(table: Table) -> dict[str, object]:
+    """Return the title, the columns and the rows as plain values."""
+
     def plain(cell: Cell) -> object:
         return cell if isinstance(cell, str) else cell.value
 
@@ -158,10 +163,13 @@ def table_json(table: Table) -> dict[str, object]:
 
 
 def escape_markdown(text: str) -> str:
+    """Keep Markdown from reading anything in the text as markup."""
     return re.sub(r"([\\`*_\[\]<>|&$~#])", r"\\\1", printable(text))
 
 
 def to_markdown(table: Table) -> str:
+    """Write the title, the table and the notes as Markdown."""
+
     def line(cells: Sequence[Cell]) -> str:
         texts = (
             escape_markdown(cell) if isinstance(cell, str) else f"**{cell}**" if cell.best else cell
@@ -202,7 +210,7 @@ _LATEX = str.maketrans(
 
 
 def to_latex(table: Table) -> str:
-    """A booktabs tabular; the title and notes become comments."""
+    """Write a booktabs tabular. The title and notes become comments."""
 
     def spelt(cell: Cell) -> str:
         if isinstance(cell, str):

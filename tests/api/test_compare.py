@@ -61,6 +61,8 @@ LONG = CLEAN.stack().rename_axis(["dataset", "method"]).rename("value").reset_in
 FRAMES = {
     "text cells": CLEAN.assign(A=["0.5 ± 0.1", "**0.25**"], B=["0.75", "-"]),
     "percent signs": CLEAN.assign(A=["50%", "25 %"], B=["75%", None]),
+    "scores in the index": CLEAN.set_index("A", append=True),
+    "all text": LONG.assign(fold=1.0).astype(str),
     "nullable": CLEAN.astype("Float64"),
     "decimals": CLEAN.assign(A=[Decimal("0.5"), Decimal("0.25")]),
     "names in a column": CLEAN.rename_axis("name").reset_index(),

@@ -15,6 +15,8 @@ OfRows = Callable[[Array], float]
 
 @dataclass(frozen=True)
 class Interval:
+    """A difference, and the ends of its confidence interval."""
+
     difference: float
     low: float
     high: float
@@ -23,7 +25,7 @@ class Interval:
 def paired_interval(
     folds: Sequence[tuple[int, OfRows, OfRows]], alpha: float, resamples: int
 ) -> Interval:
-    """The percentile interval of the first method's score minus the second's, averaged over folds.
+    """Estimate the first method's score minus the second's, with its percentile interval.
 
     Each fold gives its number of rows and both metrics, which are shown the same draw.
     """

@@ -66,7 +66,7 @@ class MetricComparison:
 
     @property
     def vetoed(self) -> bool:
-        """Whether no pair may differ, because the omnibus test does not reject.
+        """Tell whether no pair may differ, because the omnibus test does not reject.
 
         The Bayesian test needs no such guard, nor does Wilcoxon's of a single pair.
         """
@@ -80,7 +80,7 @@ class MetricComparison:
 
     @property
     def too_few_datasets(self) -> bool:
-        """Whether the test would find nothing, whatever the scores."""
+        """Tell whether the test would find nothing, whatever the scores."""
         return len(self.datasets) < self.datasets_needed
 
     @property
@@ -94,7 +94,7 @@ class MetricComparison:
 
     @property
     def groups(self) -> list[list[str]]:
-        """What the diagram's bars join."""
+        """List the methods that each of the diagram's bars joins."""
         control = None if self.test in ALL_PAIRS else self.control
         return alike_groups(self.ranks, self.pairs, control) if self.pairs else []
 

@@ -11,6 +11,8 @@ from mlbench.arrays import Array
 
 @dataclass(frozen=True)
 class Outcome:
+    """A test's statistic and its p-value."""
+
     statistic: float
     p: float
 

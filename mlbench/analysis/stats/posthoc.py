@@ -20,7 +20,7 @@ ALL_PAIRS = ("nemenyi", "wilcoxon-holm")
 
 
 def _standard_error(methods: int, datasets: int) -> float:
-    """Of the difference between two average ranks, if no method is better."""
+    """Return the standard error of a gap between average ranks, if no method is better."""
     return math.sqrt(methods * (methods + 1) / (6 * datasets))
 
 
@@ -32,14 +32,14 @@ def _critical_value(all_pairs: bool, methods: int, alpha: float) -> float:
 
 
 def critical_difference(test: str, methods: int, datasets: int, alpha: float) -> float | None:
-    """The gap in average rank beyond which two methods differ, if the test has one such gap."""
+    """Return the gap in average rank beyond which two methods differ, if the test has one."""
     if test not in ("bonferroni-dunn", "nemenyi"):
         return None
     return _critical_value(test == "nemenyi", methods, alpha) * _standard_error(methods, datasets)
 
 
 def datasets_needed(test: str, methods: int, alpha: float) -> int:
-    """The fewest datasets on which the test would tell apart methods that always keep one order."""
+    """Count the datasets that the test needs to tell apart methods that always keep one order."""
     if test == "wilcoxon-holm":
         # The least two-sided p is 2/2ᴺ, and Holm multiplies it by the k(k − 1)/2 pairs.
         return math.floor(math.log2(methods * (methods - 1) / alpha)) + 1
@@ -60,7 +60,7 @@ def rank_p_values(test: str, gaps: Array, methods: int, datasets: int) -> Array:
 
 
 def wilcoxon(differences: Array) -> tuple[float, int]:
-    """The signed-rank test's two-sided p, without the zeros, and the sign of the heavier side."""
+    """Return the signed-rank test's two-sided p, without zeros, and the heavier side's sign."""
     nonzero = differences[differences != 0]
     if not len(nonzero):
         return 1.0, 0

@@ -46,7 +46,7 @@ class _FrameColumn:
 
     @property
     def is_text(self) -> bool:
-        """Whether it holds something, but nothing like a score."""
+        """Tell whether it holds something, but nothing like a score."""
         return bool(self.filled) and not any(map(_is_score, self.filled))
 
     @property
@@ -55,7 +55,7 @@ class _FrameColumn:
 
     @property
     def is_measured(self) -> bool:
-        """Whether it holds scores that could not be identifiers."""
+        """Tell whether it holds scores that could not be identifiers."""
         return all(map(_is_score, self.filled)) and not all(map(_is_whole, self.filled))
 
 
@@ -76,7 +76,9 @@ def _is_score(value: float | str) -> bool:
 
 
 def _is_whole(value: float | str) -> bool:
-    return value.is_integer() if isinstance(value, float) else value.isdecimal()
+    if isinstance(value, float):
+        return value.is_integer()
+    return value.removesuffix(".0").isdecimal()
 
 
 def from_frame(frame: pd.DataFrame, source: str, options: TableOptions) -> ScoreTable:
@@ -121,7 +123,8 @@ class _FrameLayout:
             )
         corner = "" if named else self.down.name
         self.stated = headings.stated_metric([corner], "", options.may_guess_metric, self.notes)
-        self._sort([each for each in others if each is not self.down and not each.in_index])
+        others = [each for each in others if each is not self.down]
+        self._sort([each for each in others if not each.in_index or each.is_measured])
         self.rows = self._scored_rows()
 
     def _sort(self, columns: Sequence[_FrameColumn]) -> None:

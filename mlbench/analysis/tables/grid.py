@@ -44,6 +44,7 @@ class TextGrid:
 
 
 def as_text(value: Any) -> str:
+    """Spell a JSON value as a cell of text."""
     return "" if value is None else str(value).strip()
 
 

@@ -47,53 +47,60 @@ LEFT_OUT_ROWS = "these rows were left out, as no test scores of a dataset"
 
 
 def words(text: str) -> str:
+    """Reduce a heading to its words, in lower case."""
     return " ".join(re.findall(r"[^\W_]+", text.casefold()))
 
 
 def role_of(heading: str) -> str | None:
+    """Tell whether a heading names the dataset, method, metric, fold or seed."""
     # A corner such as "dataset \ method" names the rows first.
     plain = words(re.split(r"[\\/]", heading)[0])
     return next((role for role, names in _ROLES.items() if re.fullmatch(names, plain)), None)
 
 
 def is_summary(name: str) -> bool:
+    """Tell whether a name is like `mean`, `total` or `average rank`."""
     return _SUMMARY.fullmatch(words(name)) is not None
 
 
 def is_no_test(repeat: str) -> bool:
-    """Whether the name of a fold or seed marks a summary, or a score on other than test rows."""
+    """Tell whether a fold's or seed's name marks a summary, or a score on other rows."""
     return is_summary(repeat) or _NOT_TEST.fullmatch(words(repeat)) is not None
 
 
 def holds_statuses(heading: str, cells: Iterable[str]) -> bool:
-    """Whether a column says how each run ended, as that of `Results.to_frame` does."""
+    """Tell whether a column says how each run ended, as that of `Results.to_frame` does."""
     return heading == "status" and set(cells) <= {"ok", "failed", "skipped"}
 
 
 def describes_datasets(heading: str) -> bool:
+    """Tell whether a heading is like `labels` or `density`, which are no scores."""
     return _DESCRIPTIVE.fullmatch(words(heading)) is not None
 
 
 def without_mean(heading: str) -> str:
+    """Drop the word from a heading such as `lrml mean` or `mean_lrml`."""
     return re.sub(r"(?i)^mean[\W_]+(?=\w)|(?<=[\w)])[ _.-]+\(?mean\)?$", "", heading)
 
 
 def deviation_owner(heading: str) -> str | None:
-    """The rest of a heading such as `lrml std` or `std_lrml`; None if it is no deviation's."""
+    """Return the rest of a heading such as `lrml std`, or None if it is no deviation's."""
     rest, found = _DEVIATION.subn("", words(heading))
     return words(rest) if found and "+" not in heading[-4:] else None
 
 
 def is_time(metric: str) -> bool:
+    """Tell whether a metric's name is that of a running time."""
     return _TIME.fullmatch(words(metric)) is not None
 
 
 def sounds_like_a_cost(metric: str) -> bool:
+    """Tell whether a metric's name suggests that lower is better."""
     return _COST.fullmatch(words(metric)) is not None
 
 
 def leaning_to_methods(names: Iterable[str]) -> int:
-    """How many more of the names are our methods' than our datasets'."""
+    """Count how many more of the names are our methods' than our datasets'."""
     known = registry()
     return sum((name in METHODS) - (name in known) for name in map(str.casefold, names))
 

@@ -18,6 +18,7 @@ from mlbench.wording import option
 
 
 def is_json(source: Source) -> bool:
+    """Tell whether a file is JSON, from its name or its first bytes."""
     start = source.head.decode(encoding_of(source.head), "replace")
     named = plain_name(source.name).lower().endswith((".json", ".jsonl"))
     return named or re.match(r'\s*(\[\s*[\[{\]]|\{\s*["}])', start) is not None

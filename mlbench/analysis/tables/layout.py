@@ -166,7 +166,7 @@ def _sort_columns(grid: TextGrid, columns: Sequence[int], named: Collection[str]
 
 
 def _is_measured(cell: str) -> bool:
-    """Whether it is a number that could not be an identifier."""
+    """Tell whether it is a number that could not be an identifier."""
     return split_score(cell) is not None and not re.fullmatch(r"\d+([.,]0)?", cell)
 
 

@@ -29,7 +29,7 @@ class TableOptions:
 
     @property
     def may_guess_metric(self) -> bool:
-        """The user's word for a metric that we do not know beats our guess from a title."""
+        """Tell whether a title may name the metric. A name of the user's own beats our guess."""
         return self.metric == UNNAMED or is_known(self.metric)
 
 

@@ -50,12 +50,14 @@ def _plain(cell: str) -> str:
 
 
 def is_missing(cell: float | str) -> bool:
+    """Tell whether a cell is NaN, empty, a dash, or a word such as `n/a`."""
     if not isinstance(cell, str):
         return math.isnan(cell)
     return not _is_simple(cell) and _plain(cell).strip("-").casefold() in _NO_SCORE
 
 
 def split_score(cell: str) -> Written | None:
+    """Split a cell into its numerals, or return None if it is no score."""
     if _is_simple(cell):
         return Written(cell, None, False, False)
     found = _SCORE.fullmatch(_plain(cell))
@@ -90,6 +92,7 @@ def decimal_mark(numerals: Iterable[tuple[str, str]]) -> str:
 
 
 def to_number(text: str, decimal: str) -> float | None:
+    """Read a numeral with this decimal mark, or return None if it is no finite number."""
     number = None if decimal == "point" and _is_simple(text) else parse_numeral(text, decimal)
     if number is None and not (decimal == "comma" and "." in text):
         try:
