@@ -23,7 +23,7 @@ from pathlib import Path
 import click
 
 from mlbench.analysis.gate import judge_runs
-from mlbench.analysis.revisions import revisions_of
+from mlbench.analysis.revisions import raised_revisions
 from mlbench.analysis.tolerances import Tolerances
 from mlbench.grouping import group_by
 from mlbench.reports.gate import verdict_table
@@ -134,7 +134,7 @@ def require_no_drop(runs: Sequence[Record], baseline: Sequence[Record]) -> None:
 def scores_by_key(runs: Iterable[Record]) -> dict[ScoreKey, Record]:
     """A run's status counts as a score, so that a run cannot escape by being skipped."""
     return {
-        (run.slot, run.dataset_hash, tuple(sorted(revisions_of(run).items())), name): run
+        (run.slot, run.dataset_hash, tuple(sorted(raised_revisions(run).items())), name): run
         for run in runs
         for name in ("status", *run.metrics)
     }

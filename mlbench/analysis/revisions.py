@@ -8,15 +8,6 @@ from mlbench.runs.current import installed_revisions
 from mlbench.runs.record import EXTERNAL, Record
 
 
-def revisions_of(run: Record) -> dict[str, int]:
-    """Return the revisions that a run depends on, also for a record of 0.1.0, which stores none."""
-    if run.revisions or run.protocol == EXTERNAL:
-        return run.revisions
-    method = run.specification.partition(":")[0]
-    names = ["protocol", method] if method in METHODS else ["protocol"]
-    return {name: run.revision(name) for name in names}
-
-
 def revision_notes(runs: Sequence[Record], whose: str = "The runs") -> list[str]:
     """Say which revisions differ among the runs, and which differ from the installed ones."""
     installed = installed_revisions()
@@ -34,14 +25,25 @@ def revision_notes(runs: Sequence[Record], whose: str = "The runs") -> list[str]
     return notes
 
 
+def raised_revisions(run: Record) -> dict[str, int]:
+    """Return the revisions that are not 1, so that a record which omits one compares equal."""
+    return {name: revision for name, revision in run.revisions.items() if revision != 1}
+
+
 def revision_changes(runs: Sequence[Record], baseline: Sequence[Record]) -> list[str]:
-    """Say which revisions differ between some runs and their baseline."""
-    now, then = _revisions_seen(runs), _revisions_seen(baseline)
+    """Say which revisions differ between some runs and the baseline's runs in the same slots."""
+    by_slot = {old.slot: old for old in baseline}
+    changes = dict.fromkeys(
+        (name, old.revision(name), run.revision(name))
+        for run in runs
+        if (old := by_slot.get(run.slot))
+        for name in run.revisions | old.revisions
+        if old.revision(name) != run.revision(name)
+    )
     return [
-        f"The baseline has revision {_numbers(then[name])} of {_subject(name)}, and the runs "
-        f"revision {_numbers(now[name])}, so its scores were meant to change."
-        for name in now
-        if then.get(name, now[name]) != now[name]
+        f"The baseline has revision {then} of {_subject(name)}, and the runs revision {now}. "
+        "Scores differ between revisions."
+        for name, then, now in changes
     ]
 
 
@@ -58,10 +60,19 @@ def own_code_notes(runs: Sequence[Record]) -> list[str]:
     ]
 
 
+def _revisions_of(run: Record) -> dict[str, int]:
+    """Return the revisions that a run depends on, also for a record of 0.1.0, which stores none."""
+    if run.revisions or run.protocol == EXTERNAL:
+        return run.revisions
+    method = run.specification.partition(":")[0]
+    names = ["protocol", method] if method in METHODS else ["protocol"]
+    return {name: run.revision(name) for name in names}
+
+
 def _revisions_seen(runs: Iterable[Record]) -> dict[str, list[int]]:
     seen: dict[str, set[int]] = {}
     for run in runs:
-        for name, revision in revisions_of(run).items():
+        for name, revision in _revisions_of(run).items():
             seen.setdefault(name, set()).add(revision)
     return {name: sorted(numbers) for name, numbers in seen.items()}
 

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mlbench.analysis.revisions import revisions_of
+from mlbench.analysis.revisions import raised_revisions
 from mlbench.runs.record import Record
 
 # Candidates whose validation scores are this close, as a share, can swap places with the BLAS.
@@ -36,7 +36,7 @@ def same_code(run: Record, old: Record) -> bool:
         and run.code == old.code
         and run.specification == old.specification
         and run.scale == old.scale
-        and revisions_of(run) == revisions_of(old)
+        and raised_revisions(run) == raised_revisions(old)
     )
 
 

@@ -104,6 +104,7 @@ def test_defaults_widen_only_for_a_search_that_tipped(mlbench, settings, validat
     store(
         "now",
         code=CODE,
+        revisions={"protocol": 1, "ml-fro": 1},
         score=0.46,
         parameters={"C": 1} | settings,
         search={"settings": ["C"], "score": validation},
