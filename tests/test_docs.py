@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import mlbench as package
 from mlbench.io.files import write_file
 from mlbench.metrics.registry import ALL_METRICS
 from tests import writers
@@ -22,12 +23,6 @@ def read(page):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https:)([^)#]+)", read(page))
     assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-def test_the_python_example_runs(capsys):
-    (example,) = re.findall(r"```python\n(.*?)```", read("docs/commands.md"), re.DOTALL)
-    exec(example)
-    assert "'micro-f1': 0." in capsys.readouterr().out
 
 
 def write_a_users_files():
@@ -48,6 +43,7 @@ def write_a_users_files():
         ("gate", "gate.xml"),
         ("images", "."),
         ("models", "top.csv"),
+        ("python", "baseline"),
         ("reproducing", "results/paper-quick/table-1.md"),
     ],
 )
@@ -56,9 +52,10 @@ def test_a_pages_examples_run_in_order(mlbench, request, page, made):
     if page == "commands":
         request.getfixturevalue("real_data")
     write_a_users_files()
+    namespace = {"__name__": "__main__"}
     for language, block in re.findall(r"```(\w+)\n(.*?)```", read(f"docs/{page}.md"), re.DOTALL):
         if language == "python":
-            exec(block, {})
+            exec(block, namespace)
         elif language == "yaml":
             write_file(Path(block.splitlines()[0].removeprefix("# ")), block)
         for line in block.splitlines() if language == "sh" else ():
@@ -73,3 +70,8 @@ def test_every_metric_and_record_key_is_defined():
     assert [
         key for key in make_record().to_json() if f"`{key}`" not in read("docs/results.md")
     ] == []
+
+
+def test_the_python_page_lists_every_public_name():
+    listed = read("docs/python.md") + read("docs/methods.md")
+    assert [name for name in package.__all__ if f"`{name}" not in listed] == []
