@@ -12,8 +12,8 @@ from mlbench.methods.registry import METHODS
 from mlbench.runs.experiment_file import read_experiment
 from mlbench.runs.predictions import load_output
 from mlbench.runs.store import load_records
+from tests.stored_samples import STORED, sample_dataset
 
-STORED = Path(__file__).with_name("stored")
 FIRST = STORED / "1"
 
 
@@ -27,22 +27,18 @@ def test_a_record_its_predictions_and_its_model_open_whole(path):
     (truth, scores), (_, predictions) = (load_output(record, name) for name in ("auc", "micro-f1"))
     found = evaluate(truth, scores, predictions, metrics=["auc", "micro-f1"])
     assert found == pytest.approx({name: record.metrics[name] for name in found})
-    data = sample()
+    data = sample_dataset()
     model = load_model(path)
     assert (model.feature_names, model.label_names) == (data.feature_names, data.label_names)
     assert model.decision_function(data.X_test) == pytest.approx(scores, abs=1e-9)
     assert (model.predict(data.X_test) == predictions).all()
 
 
-def sample():
-    with pytest.warns(UserWarning, match="one-hot"):
-        return load_dataset(FIRST / "train.csv", test=FIRST / "test.csv", labels="x,y")
-
-
 def test_every_method_has_a_sample():
     headers = (json.loads(np.load(path)["header"].tobytes()) for path in STORED.rglob("*.model"))
     estimators = [header["estimator"] for header in headers]
-    assert {each if isinstance(each, str) else each["kind"] for each in estimators} == set(METHODS)
+    sampled = {each if isinstance(each, str) else each["kind"] for each in estimators}
+    assert sampled == set(METHODS), "Add one with: python -m tests.stored_samples METHOD"
 
 
 def test_the_experiment_file_plans_the_stored_runs_and_they_serve_as_a_baseline(mlbench):

@@ -1,6 +1,5 @@
 """Making the user's estimator ready for a search and a run, whatever its class."""
 
-import inspect
 import warnings
 from collections.abc import Mapping
 from typing import Any, Protocol, Self
@@ -11,7 +10,7 @@ from sklearn.base import clone
 
 from mlbench.arrays import Array, Matrix
 from mlbench.errors import InputError
-from mlbench.methods.base import MultiLabelClassifier, is_users_own
+from mlbench.methods.base import MultiLabelClassifier
 from mlbench.methods.outputs import as_label_matrix, as_numbers, require_finite
 from mlbench.methods.params import plain_params, with_params
 from mlbench.methods.rows import TrainingRows
@@ -38,32 +37,13 @@ def adapt(source: EstimatorFactory, settings: dict[str, Any]) -> MultiLabelClass
         return Adapter(source, settings)
     estimator = with_params(original, settings)
     if not isinstance(getattr(type(original), "search_space", None), property):
-        estimator.__dict__["search_space"] = _left_to_tune(original, source.search_space())
+        estimator.__dict__["search_space"] = source.search_space()
     return estimator
 
 
 def can_be_saved(estimator: MultiLabelClassifier) -> bool:
     """Tell whether a model file can hold this estimator, as far as is known before it is fitted."""
     return not isinstance(estimator, Adapter) and is_savable(estimator.get_params(deep=False))
-
-
-def _left_to_tune(estimator: MultiLabelClassifier, space: Any) -> Any:
-    """Leave out of its class's search space what an object has set, as in `MLFro(C=0.1)`."""
-    declared = type(estimator).search_space
-    if not isinstance(space, Mapping) or not isinstance(declared, Mapping):
-        return space
-    arguments = inspect.signature(type(estimator)).parameters
-    params = estimator.get_params()
-
-    def is_open(name: str) -> bool:
-        if space[name] is not declared.get(name):
-            return True
-        if name not in params:
-            # A subclass may hide one of our parameters. The user's own names are checked later.
-            return is_users_own(estimator, "search_space")
-        return name not in arguments or repr(params[name]) == repr(arguments[name].default)
-
-    return {name: values for name, values in space.items() if is_open(name)}
 
 
 class Adapter(MultiLabelClassifier):

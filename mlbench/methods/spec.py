@@ -10,7 +10,7 @@ import numpy as np
 
 from mlbench.arrays import Array, Matrix
 from mlbench.errors import InputError, unknown_name
-from mlbench.methods.base import MultiLabelClassifier
+from mlbench.methods.base import MultiLabelClassifier, is_users_own
 from mlbench.methods.constraints import Constraint, check_each_param, constraints_of
 from mlbench.methods.own.method import OwnMethod
 from mlbench.methods.params import set_seed
@@ -72,7 +72,7 @@ class MethodSpec:
         self, replacements: Mapping[str, SearchRange | None] | None = None
     ) -> dict[str, SearchRange]:
         """Return the ranges to search. A protocol may replace the method's, or drop one by None."""
-        declared = as_ranges(self.method.build(self.fixed).get_search_space())
+        declared = self.declared_space(self.method.build(self.fixed))
         replaced = {**declared, **(replacements or {})}
         usual = {name: values for name, values in replaced.items() if values is not None}
         requested = {
@@ -85,6 +85,13 @@ class MethodSpec:
         first = {name: values for name, values in own.items() if name not in usual}
         space = first | requested | usual | own
         return {name: values for name, values in space.items() if name not in self.fixed}
+
+    def declared_space(self, estimator: MultiLabelClassifier) -> dict[str, SearchRange]:
+        """Return an estimator's ranges. A built-in method adds none to the user's own estimator."""
+        is_users = self.built_in_name is None and "search_space" in vars(estimator)
+        if is_users and not is_users_own(estimator, "get_search_space"):
+            return as_ranges(estimator.search_space)
+        return as_ranges(estimator.get_search_space())
 
     def optional_search_space(self) -> dict[str, SearchRange]:
         """Return the ranges that are searched only on request."""
@@ -203,7 +210,7 @@ def check_spec(spec: MethodSpec, alone: bool = False) -> None:
             continue
         estimator.check_params()
         known = estimator.get_params()
-        for name in as_ranges(estimator.get_search_space()):
+        for name in spec.declared_space(estimator):
             if name not in known:
                 raise unknown_name("setting in search_space", name, known)
     if not alone and (lacking := sorted(spec.opened - spec.search_space().keys())):

@@ -9,6 +9,7 @@ from mlbench.analysis.stats.comparison import StatsOptions
 from mlbench.errors import counted
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.paper.study import Artefact, NotRunError, Study
+from mlbench.preprocessing.scaling import LOPSIDED
 from mlbench.reports.cd_diagram import draw_cd_panel
 from mlbench.reports.comparison import all_notes, ranks_table, scores_table
 from mlbench.reports.sentences import listed
@@ -65,7 +66,7 @@ def leaderboard(study: Study) -> Artefact:
             for note in all_notes(score_set, [*results.values()])
         ),
     ]
-    warned = (run for run in score_set.records if any("--scale" in each for each in run.warnings))
+    warned = (run for run in score_set.records if any(LOPSIDED in each for each in run.warnings))
     if lopsided := sorted({run.dataset for run in warned}):
         notes.append(
             f"On {listed(lopsided)}, one column dominates the rows under the default scaling, "

@@ -11,6 +11,9 @@ from mlbench.arrays import Matrix, mostly_nonzero
 from mlbench.datasets.schema import Schema
 from mlbench.preprocessing.step import Scaling, Step
 
+# The leaderboard finds this warning in records by these words.
+LOPSIDED = "of a row's squared length"
+
 
 class ColumnScaler(Step):
     """Give each column unit variance, in place, and zero mean too if the rows are dense.
@@ -87,7 +90,7 @@ def _warn_if_one_column_dominates(X: Matrix) -> None:
     shares = np.asarray(normalize(stored).power(2).mean(axis=0)).ravel()
     if shares.max() > 0.5 and not np.isin(stored.data, (0, 1)).all():
         warnings.warn(
-            f"Column {shares.argmax()} makes up {shares.max():.0%} of a row's squared length, but "
+            f"Column {shares.argmax()} makes up {shares.max():.0%} {LOPSIDED}, but "
             "most values are zero, so the columns were not standardised. "
             "Consider setting the scale to columns+rows.",
             stacklevel=3,

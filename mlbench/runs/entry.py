@@ -98,8 +98,8 @@ class PlannedDataset:
 
 
 def data_key(data: Dataset) -> str:
-    """Hash all that a run takes from a dataset. A saved model holds the columns' names."""
-    return json_sha256([data.content_hash, data.scale, data.feature_names, data.label_names])
+    """Hash all that a run, or its saved model, takes from a dataset."""
+    return json_sha256([data.content_hash, data.scale, data.schema.to_json(), data.label_names])
 
 
 class DatasetLoader:

@@ -20,6 +20,7 @@ from mlbench.methods import registry
 from mlbench.methods.adapter import Adapter, adapt, can_be_saved
 from mlbench.methods.constraints import constraints_of
 from mlbench.methods.own.loading import EstimatorSource
+from mlbench.methods.own.objects import specs_of
 from mlbench.methods.params import plain_params
 from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.methods.registry import METHODS, Method
@@ -167,23 +168,27 @@ def test_a_subclass_needs_no_adapter_and_can_be_saved():
     assert not can_be_saved(adapted(Average(linear=Ridge())))
 
 
-def test_what_an_object_sets_or_a_subclass_hides_is_not_tuned():
-    class Hidden(MLFro):
-        def __init__(self):
-            super().__init__(C=0.5, kernel="rbf")
+def test_the_users_own_estimator_is_tuned_only_on_what_the_user_lists():
+    """So it was in 0.1.0, whose scores for such a method must stay as they are."""
+
+    class Plain(MLFro):
+        pass
+
+    class Borrowing(MLFro):
+        search_space = MLFro.search_space
+
+    class Widened(MLFro):
+        def get_search_space(self):
+            return {"ridge": [0, 1]}
 
     def with_space():
-        return MLFro(C=0.5)
+        return MLFro(C=0.5, kernel="rbf")
 
     with_space.search_space = {"C": [1, 2]}
-    assert list(adapted(library.CPLST(kernel="rbf")).get_search_space()) == [
-        "gamma",
-        "C",
-        "n_components",
-    ]
-    assert list(adapted(library.CPLST(C=0.5)).get_search_space()) == ["n_components"]
-    assert adapted(Hidden).get_search_space() == {}
-    assert adapted(with_space).get_search_space() == {"C": [1, 2]}
+    seeded = MLFro(kernel="rbf", random_state=np.random.RandomState(0))
+    specs = specs_of([Plain, Plain(kernel="rbf"), Borrowing, Widened, with_space, seeded])
+    tuned = [list(spec.search_space()) for spec in specs]
+    assert tuned == [[], [], ["C"], ["ridge"], ["C"], ["gamma", "C"]]
 
 
 def test_a_subclass_that_overrides_scikit_learns_methods_is_run_through_them():

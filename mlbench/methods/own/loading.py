@@ -11,6 +11,7 @@ from typing import Any
 from sklearn.base import clone
 
 from mlbench.errors import InputError, unknown_name
+from mlbench.methods.base import MultiLabelClassifier, is_users_own
 
 
 class EstimatorSource:
@@ -49,11 +50,21 @@ class EstimatorSource:
 
     def search_space(self) -> Any:
         """Return the `search_space` of the named object, or else of the estimator that it gives."""
-        own = None if isinstance(self.target, type) else getattr(self.target, "search_space", None)
-        space = own or getattr(self.create(), "search_space", {})
+        own = None if isinstance(self.target, type) else _users_space(self.target)
+        space = own or _users_space(self.create())
         if self.held and isinstance(space, Mapping):
             return {name: values for name, values in space.items() if name not in self.held}
         return space
+
+
+def _users_space(holder: Any) -> Any:
+    """Ignore a space that comes from a built-in method, since only what the user lists is tuned."""
+    is_inherited = (
+        isinstance(holder, MultiLabelClassifier)
+        and "search_space" not in vars(holder)
+        and not is_users_own(holder, "search_space")
+    )
+    return {} if is_inherited else getattr(holder, "search_space", {})
 
 
 def import_source(reference: str) -> EstimatorSource:

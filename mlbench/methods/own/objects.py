@@ -148,8 +148,10 @@ def _spec_of_object(target: Any, name: str | None, in_process: bool) -> MethodSp
     settings = [f"{key}={value}" for key, value in fixed.items()]
     is_plain = len(fixed) == len(changed) and own_space is None
 
-    if is_plain and (ours := built_in_name(kind)):
-        return parse_methods([ours], settings)[0]
+    if ours := built_in_name(kind):
+        if is_plain:
+            return parse_methods([ours], settings)[0]
+        own_space = target.get_search_space()
     if is_instance:
         target = clone(target)  # what it has learnt is no part of the method
         if own_space is not None:
