@@ -32,6 +32,7 @@ BENCHMARKS = {
     "jobs": grids.jobs,
     "resume": grids.resume,
     "many-rows": grids.many_rows,
+    "many-datasets": grids.many_datasets,
     "libsvm": readers.libsvm,
     "readers": readers.scaling,
     "extraction": images.extraction,

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from scipy import sparse
@@ -64,3 +65,21 @@ def many_rows() -> Iterator[Result]:
         ("Time", "Memory"), ("s", "GiB"), zip(*measured, strict=True), strict=True
     ):
         yield growth(f"{kind} of tuned lrml at 10× delicious's rows", large, "at 1×", small, unit)
+
+
+def many_datasets() -> Iterator[Result]:
+    """Each dataset takes 32 MB, so holding twenty would double the peak."""
+    random = np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, f"data{number}.npz") for number in range(20)]
+        for path in paths:
+            X, Y = random.normal(size=(4000, 1000)), random.random((4000, 5)) < 0.3
+            np.savez(path, X_train=X[:3000], Y_train=Y[:3000], X_test=X[3000:], Y_test=Y[3000:])
+        # The parsed copies go with the folder.
+        with patch.dict(os.environ, MLBENCH_DATA=folder):
+            few, many = (
+                peak_of_run("prior", ",".join(map(str, paths[:count])), f"{folder}/runs{count}")
+                for count in (2, 20)
+            )
+    measured = f"{many:.2f} GiB", f"2 datasets: {few:.2f} GiB", f"{many / few:.2f}×"
+    yield Result("Memory of a grid of 20 datasets", *measured, "1.1× at most", many <= 1.1 * few)
