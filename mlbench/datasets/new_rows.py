@@ -14,12 +14,13 @@ from mlbench.datasets.formats.libsvm import read_libsvm_features
 from mlbench.datasets.formats.named_arrays import role_of
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.recognition import read_variables, recognise
-from mlbench.datasets.formats.sheet import read_sheet
+from mlbench.datasets.formats.sheet import keep_spellings, read_sheet
 from mlbench.datasets.loading import is_path, load
 from mlbench.datasets.matching import match_attributes, match_matrix, match_names, match_sheet
 from mlbench.datasets.paths import data_and_xml, files_at, open_all
 from mlbench.datasets.schema import FeatureTable, Schema
 from mlbench.errors import InputError, counted
+from mlbench.io.delimited import is_number
 from mlbench.io.files import expand_home
 from mlbench.io.sources import Source
 from mlbench.wording import option
@@ -100,6 +101,8 @@ def _from_table(
         raise InputError(
             f"{source}: '{id_column}' is a feature of the model, so it cannot be {option('id')}."
         )
+    if any(is_number(value) for values in needed.categories.values() for value in values):
+        keep_spellings(sheet, [positions[at] for at in needed.categories])
     table = match_sheet(sheet, positions, needed, reading)
     if named is not None:
         return NewRows(table, sheet.tags, source.notes)

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO, Any, ClassVar
 from zipfile import BadZipFile
 
 from mlbench.errors import InputError
@@ -43,6 +43,8 @@ class Source:
     packed_size: int
     open_packed: Callable[[], IO[bytes]]
     notes: list[str] = field(default_factory=list)
+    # How a missing value is written, for a message.
+    missing_mark: ClassVar[str] = "?"
 
     @classmethod
     def of_file(cls, path: Path) -> "Source":
@@ -80,6 +82,11 @@ class Source:
         """The first bytes, by which a format is recognised."""
         with self.open(limits.MAX_FILE_BYTES) as stream:
             return stream.read(2**18)
+
+    @property
+    def head_text(self) -> str:
+        """The `head` as text, whatever its encoding, and without any byte-order mark."""
+        return self.head.decode(encoding_of(self.head), "replace")
 
     def read(self) -> bytes:
         """Return the whole content, unpacked."""

@@ -24,7 +24,7 @@ COLUMNS = [
     (st.none() | st.booleans(), "boolean"),
     (st.sampled_from(["yes", "no", None]), "category"),
     (st.sampled_from(["1", "2.5", ""]), object),
-    *((WORDS, dtype) for dtype in (object, "string", "category")),
+    *((WORDS, dtype) for dtype in (object, "string")),
 ]
 FRAME = pd.DataFrame(
     {"size": [1.5, 0, 3], "colour": ["red", "blue", "red"], "a": [1, 0, 1], "b": [0, 1, 1]},
@@ -82,6 +82,36 @@ def test_a_declared_category_is_one_though_its_values_are_numbers_or_many():
     assert len(load(frame, labels="y").schema.categories[0]) == 150
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["01.1", "1.1", "1.10"],
+        [2**60, 2**60 + 1, 2**60 + 2],
+        ["", "-", "NA"],
+        [" m", "M", "m"],
+        ["Yes", "no", "yes"],
+        ["1,250", "1.250", "inf"],
+        [-1, 0, 1],
+    ],
+    ids=str,
+)
+def test_a_declared_category_is_taken_as_it_is(values):
+    X = pd.DataFrame({"c": pd.Categorical.from_codes([0, 1, 2, -1], values)})
+    frame, Y = X.assign(y=[0, 1, 0, 1]), [[0], [1], [0], [1]]
+    assert load_dataset(frame[:3], labels="y").notes == ()
+    for data in (load(frame, test=frame, labels="y"), Dataset.from_arrays(X, Y, X, Y)):
+        assert data.schema.categories == {0: tuple(map(str, values))}
+        for half in (data.X_train, data.X_test):
+            np.testing.assert_array_equal(to_dense(half), [*np.eye(3), [np.nan] * 3])
+
+
+@pytest.mark.parametrize("cells", [[1, 2, None], [[1.0], np.array([2, np.nan]), []]])
+def test_whole_numbers_are_tags_with_no_point(cells):
+    data = load(pd.DataFrame({"x": [1, 2, 3], "t": cells}), labels="tags:t")
+    assert (data.label_names, data.Y_train.tolist()) == (("1", "2"), [[1, 0], [0, 1], [0, 0]])
+
+
 @pytest.mark.parametrize(
     "cells",
     [
@@ -135,7 +165,10 @@ def test_name_alone_says_what_to_load_and_otherwise_renames():
         (FRAME, {"name": 3}, "name is some text"),
         (FRAME[:0], {}, "it is empty"),
         (FRAME.assign(b=[0, None, 1]), {}, "row 20: the label 'b' is missing"),
-        (FRAME.assign(size=[0, 1, np.inf]), {}, "row 30: the value of 'size' is infinite"),
+        (FRAME.assign(size=[0, 1, np.inf]), {}, "row 30: .*'size' is infinite.*with NaN"),
+        (FRAME.assign(size=pd.Categorical([1, "1", 2])), {}, "two categories .* written 1"),
+        (FRAME.assign(a=[[], {"p": 1, "q": 0}, []]), {"labels": "tags:a"}, "row 20: .*dictionary"),
+        (FRAME[["colour"]], {"labels": "tags:colour"}, "left as a feature. Add one"),
         (FRAME.assign(size=[0, 1, "big"]), {}, "row 30: 'big'.*drop=\"size\""),
         (FRAME.assign(size=pd.date_range("2020", periods=3)), {}, "'size', .* is a date"),
         (FRAME.assign(size=pd.to_timedelta([1, 2, 2], "D")), {}, "'size' has the type timedelta"),

@@ -16,7 +16,7 @@ from mlbench.io.delimited import (
     usual_width,
 )
 from mlbench.io.limits import require_within
-from mlbench.io.sources import Source, encoding_of
+from mlbench.io.sources import Source
 
 MAX_TABLE_BYTES = 50_000_000
 
@@ -51,7 +51,7 @@ def as_text(value: Any) -> str:
 def delimited_rows(source: Source) -> list[Row]:
     """Read the cells of a CSV, TSV or Markdown file, without their quotes and bold marks."""
     require_within(source.label, "its size", source.packed_size, MAX_TABLE_BYTES)
-    if "\0" in source.head.decode(encoding_of(source.head), "replace"):
+    if "\0" in source.head_text:
         raise InputError(f"{source}: it is not text. Export the table as CSV.")
     return [(line, list(map(_bare, cells))) for line, cells in parse_rows(source)[1]]
 

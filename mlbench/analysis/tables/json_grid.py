@@ -12,14 +12,14 @@ from mlbench.analysis.tables.grid import MAX_TABLE_BYTES, TextGrid, as_text
 from mlbench.analysis.tables.headings import MetricName, leaning_to_methods
 from mlbench.errors import InputError
 from mlbench.io.limits import require_within
-from mlbench.io.sources import Source, encoding_of, plain_name
+from mlbench.io.sources import Source, plain_name
 from mlbench.metrics.names import is_known
 from mlbench.wording import option
 
 
 def is_json(source: Source) -> bool:
     """Tell whether a file is JSON, from its name or its first bytes."""
-    start = source.head.decode(encoding_of(source.head), "replace")
+    start = source.head_text
     named = plain_name(source.name).lower().endswith((".json", ".jsonl"))
     return named or re.match(r'\s*(\[\s*[\[{\]]|\{\s*["}])', start) is not None
 

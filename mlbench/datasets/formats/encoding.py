@@ -163,7 +163,7 @@ def _stored_cells(table: AttributeTable, index: int) -> tuple[Array, Array]:
     if (wrong := rows[np.isinf(cells)]).size:
         raise InputError(
             f"{table.place(wrong[0])}: the value of '{attribute.name}' is infinite. "
-            "Give a number, or mark it as missing with ?."
+            f"Give a number, or mark it as missing with {table.source.missing_mark}."
         )
     return rows, cells
 

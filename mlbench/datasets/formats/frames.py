@@ -1,8 +1,8 @@
 """A pandas DataFrame as a sheet, so that its columns are typed by the rules of a CSV file's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ class FrameSource(Source):
     """A DataFrame in a file's place. Its lines are its rows, which its index names."""
 
     index: Any = None
+    missing_mark: ClassVar[str] = "NaN"
 
     def line(self, number: int) -> str:
         """Name a row by its label in the index."""
@@ -47,9 +48,10 @@ def sheet_of_frame(frame: pd.DataFrame, label: str, reading: Reading) -> Sheet:
         raise InputError(f"{label}: it is empty, with the shape {frame.shape}. Give some rows.")
     require_shape(label, len(frame), len(names), 0)
     source = FrameSource(label, label, 0, open_packed=_no_bytes, index=frame.index)
-    sheet = Sheet(source, ",", names, first_line=-1, has_header=True, empty_lines=[])
+    sheet = Sheet(source, "", names, first_line=-1, has_header=True, empty_lines=[])
     dtypes = list(frame.dtypes)
     sheet.categorical = {at for at, each in enumerate(dtypes) if each.name == "category"}
+    sheet.spellings = lambda at: _spellings(frame.iloc[:, at])
     groups: dict[str, list[int]] = {"text": [], "sparse": [], "dense": []}
     for at, dtype in enumerate(dtypes):
         groups[_storage(dtype)].append(at)
@@ -59,11 +61,15 @@ def sheet_of_frame(frame: pd.DataFrame, label: str, reading: Reading) -> Sheet:
             sheet.problems[at] = f"has the type {dtypes[at]}"
         elif dtypes[at].name == "object" and any(map(is_list_like, frame.iloc[:, at])):
             sheet.problems[at] = "holds lists, which only a column of tags may"
+        elif at in sheet.categorical and (
+            twice := first_repeated(list(map(_spelt, dtypes[at].categories)))
+        ):
+            sheet.problems[at] = f"has two categories that are both written {twice}"
 
     spelt = [_as_text(frame.iloc[:, at]) for at in groups["text"]]
     if reading.tag_column is not None:
         at = find_column(source, names, reading.tag_column)
-        sheet.tags = list(map(_as_tags, frame.iloc[:, at]))
+        sheet.tags = [_as_tags(source, *each) for each in enumerate(frame.iloc[:, at])]
         if at in groups["text"]:
             spelt[groups["text"].index(at)] = ["0"] * len(frame)
     rows = ((row, [cells[row] for cells in spelt]) for row in range(len(frame)))
@@ -121,10 +127,27 @@ def _as_text(column: pd.Series) -> list[str]:
     return ["" if missing else str(value) for value, missing in cells]
 
 
-def _as_tags(cell: Any) -> str | Sequence[str]:
+def _spellings(column: pd.Series) -> list[str | None]:
+    cells = zip(column.astype(object), column.isna(), strict=True)
+    return [None if missing else _spelt(value) for value, missing in cells]
+
+
+def _spelt(value: Any) -> str:
+    """Write a whole number with no point, since pandas makes floats of integers beside a NaN."""
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def _as_tags(source: Source, row: int, cell: Any) -> str | Sequence[str]:
+    if isinstance(cell, Mapping):
+        raise InputError(
+            f"{source}, {source.line(row)}: the tags are a dictionary. Give a list of just the "
+            "tags that the row has, or a 0/1 column for each label."
+        )
     if is_list_like(cell):
-        return [str(tag) for tag in cell if pd.isna(tag) is not True]
-    return "" if pd.isna(cell) else str(cell).strip()
+        return [_spelt(tag) for tag in cell if pd.isna(tag) is not True]
+    return "" if pd.isna(cell) else _spelt(cell).strip()
 
 
 def _no_bytes() -> Any:

@@ -16,7 +16,7 @@ from mlbench.datasets.formats.assembly import assemble
 from mlbench.datasets.formats.tags import tag_matrices
 from mlbench.errors import InputError
 from mlbench.io.limits import require_shape
-from mlbench.io.sources import Source, encoding_of
+from mlbench.io.sources import Source
 
 _HEADER = re.compile(r"\s*([0-9]{1,18})\s+([0-9]{1,18})\s+([0-9]{1,18})\s*")
 _LABELS = re.compile(r"\s*((?:[^\s:,]++\s*,\s*)*+[^\s:,]++(?!:),?)?")
@@ -67,7 +67,7 @@ def read_libsvm_features(source: Source) -> tuple[Matrix, bool]:
 
 
 def _read_file(source: Source) -> _File:
-    opening = source.head.decode(encoding_of(source.head), "replace").splitlines()[:1]
+    opening = source.head_text.splitlines()[:1]
     if opening and (claimed := _HEADER.fullmatch(opening[0])):
         require_shape(f"{source}, line 1", *map(int, claimed.groups()))
     lines = source.text().removesuffix("\n").split("\n")

@@ -11,7 +11,7 @@ from mlbench.datasets.formats.npz import read_npz
 from mlbench.datasets.formats.options import Reading
 from mlbench.errors import InputError
 from mlbench.io.archives import is_archive, is_zip
-from mlbench.io.sources import Source, encoding_of
+from mlbench.io.sources import Source
 
 _EXPORT = "Export it as CSV."
 _OTHER_FORMATS = {
@@ -36,7 +36,7 @@ class FileFormat:
     Parameters
     ----------
     recognises : callable
-        It tells from a source, usually from its `head`, whether it is in this format.
+        It tells whether a source is in this format, from its `head_text`, or its `head` if binary.
     read : callable
         It takes the training source and any test source, the XML files beside them, and the
         user's options, and returns the result of `assembly.assemble`.
@@ -131,7 +131,7 @@ def recognise(source: Source) -> str:
         raise InputError(f"{source}: this is {what}")
     if is_archive(source):
         return "archive"
-    if "\0" in _head_text(source):
+    if "\0" in source.head_text:
         raise InputError(f"{source}: it is neither text nor a format that mlbench reads. {_EXPORT}")
     if not _first_lines(source):
         raise InputError(f"{source}: the file is empty.")
@@ -167,13 +167,9 @@ def _other_format(source: Source) -> str | None:
     return next((what for magic, what in _OTHER_FORMATS.items() if re.match(magic, head)), None)
 
 
-def _head_text(source: Source) -> str:
-    return source.head.decode(encoding_of(source.head), "replace")
-
-
 def _first_lines(source: Source) -> list[str]:
     """Return the lines of the head that are not blank, or none if the file is not text."""
-    text = _head_text(source)
+    text = source.head_text
     if "\0" in text or is_archive(source) or _other_format(source):
         return []
     return list(filter(None, map(str.strip, text.splitlines())))

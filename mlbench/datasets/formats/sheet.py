@@ -1,8 +1,8 @@
 """A CSV or TSV file's cells, sorted into plain numbers and text."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice, pairwise
 from typing import Any
 
@@ -34,7 +34,7 @@ class Sheet:
     """A table's cells, before its columns are typed.
 
     `numbers` and `texts` are rows × columns, as CSC. The latter holds places in `vocabulary`,
-    whose place 0 stands for a number.
+    whose place 0 stands for a number. A DataFrame's `delimiter` is empty.
     """
 
     source: Source
@@ -50,6 +50,8 @@ class Sheet:
     tags: list[Any] = field(default_factory=list)
     # The columns that a DataFrame declares as categories.
     categorical: set[int] = field(default_factory=set)
+    # It gives a column's cells exactly as they were written, with None for a missing one.
+    spellings: Callable[[int], Sequence[str | None]] | None = None
     # Why a DataFrame's column can be neither numbers nor categories, by its position.
     problems: dict[int, str] = field(default_factory=dict)
     # The options that the caller takes, and so that a message may suggest.
@@ -95,6 +97,16 @@ def read_sheet(source: Source, reading: Reading) -> Sheet:
         below = _taking_tags(below, find_column(source, names, reading.tag_column), sheet.tags)
     fill_sheet(sheet, below, len(names), reading.decimal)
     return sheet
+
+
+def keep_spellings(sheet: Sheet, columns: Sequence[int]) -> None:
+    """Read these columns of the file again as text, since as numbers 1.1 and 1.10 are one."""
+    spelt: dict[int, list[str | None]] = {at: [] for at in columns}
+    rows = read_rows(replace(sheet.source, notes=[])).all
+    for _, cells in islice(rows, int(sheet.has_header), None):
+        for at, column in spelt.items():
+            column.append(cells[at].strip() or None)
+    sheet.spellings = spelt.__getitem__
 
 
 def _taking_tags(rows: Iterator[Row], column: int, tags: list[str]) -> Iterator[Row]:

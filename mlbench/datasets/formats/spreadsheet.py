@@ -1,6 +1,7 @@
 """Datasets in CSV files, TSV files or DataFrames, whose columns' types come from their values."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -13,7 +14,6 @@ from mlbench.datasets.formats.columns import (
     choose_features,
     choose_labels,
     find_column,
-    name_finder,
     require_same_columns,
 )
 from mlbench.datasets.formats.encoding import (
@@ -55,7 +55,8 @@ def dataset_of_sheets(sheets: Sequence[Sheet], reading: Reading) -> Dataset:
         unused.add(find_column(source, train.names, reading.tag_column))
     kept = [at for at in range(len(train.names)) if at not in unused]
     if not kept:
-        raise InputError(f"{source}: no column is left as a feature. Check the separator.")
+        remedy = "Check the separator" if train.delimiter else "Add one, or drop fewer"
+        raise InputError(f"{source}: no column is left as a feature. {remedy}.")
 
     tables = typed_tables(sheets, kept, reading)
     if reading.tag_column is None:
@@ -67,7 +68,12 @@ def dataset_of_sheets(sheets: Sequence[Sheet], reading: Reading) -> Dataset:
         labels, (all_labels, label_names) = [], tag_matrices(source, tags)
     features = choose_features(tables[0], set(labels))
     typed = [typed_features(table, features) for table in tables]
-    if encoded := [each.name for each in tables[0].attributes if each.values is not None]:
+    encoded = [
+        each.name
+        for at, each in zip(kept, tables[0].attributes, strict=True)
+        if each.values is not None and at not in train.categorical
+    ]
+    if encoded:
         source.note(f"these text columns were one-hot encoded: {', '.join(encoded)}.")
     halves = [(half.values, Y) for half, Y in zip(typed, all_labels, strict=True)]
     return assemble([sheet.source for sheet in sheets], halves, label_names, typed[0].schema)
@@ -80,8 +86,7 @@ def typed_tables(
     tables: list[AttributeTable] = []
     for sheet in sheets:
         known = tables[0].attributes if tables else [None] * len(columns)
-        decimal = reading.decimal or decimal_mark(sheet, columns)
-        tables.append(_typed(sheet, columns, decimal, known))
+        tables.append(_typed(sheet, columns, reading, known))
     return tables
 
 
@@ -97,8 +102,7 @@ def numeric_table(sheet: Sheet, reading: Reading) -> AttributeTable:
 
 def typed_as(sheet: Sheet, columns: Mapping[int, Attribute], reading: Reading) -> AttributeTable:
     """Read these columns, whose types are known."""
-    decimal = reading.decimal or decimal_mark(sheet, columns)
-    table = _typed(sheet, list(columns), decimal, list(columns.values()))
+    table = _typed(sheet, list(columns), reading, list(columns.values()))
     for attribute in table.attributes:
         if attribute.problem:
             raise InputError(attribute.problem)
@@ -119,9 +123,16 @@ def _unnamed(sheets: Sequence[Sheet]) -> list[int]:
 
 
 def _typed(
-    sheet: Sheet, columns: Sequence[int], decimal: str, known: Sequence[Attribute | None]
+    sheet: Sheet, columns: Sequence[int], reading: Reading, known: Sequence[Attribute | None]
 ) -> AttributeTable:
     """Give the columns types: those that are `known` from the training file, or their own."""
+    categories = {
+        index: _declared_values(sheet, index) if in_training is None else in_training.values
+        for index, in_training in zip(columns, known, strict=True)
+    }
+    # A category that is taken as it is written says nothing of the decimal mark.
+    parsed = [index for index in columns if not (sheet.spellings and categories[index])]
+    decimal = reading.decimal or decimal_mark(sheet, parsed)
     lowered = [text.lower() for text in sheet.vocabulary]
     numerals = [parse_numeral(text, decimal) for text in sheet.vocabulary]
     values = np.array(
@@ -135,26 +146,21 @@ def _typed(
     attributes, converted = [], {}
     for position, (index, in_training) in enumerate(zip(columns, known, strict=True)):
         attribute = Attribute(sheet.names[index])
-        declared = in_training is None and index in sheet.categorical
         if index in sheet.problems:
             problem = f"{sheet.source}: '{attribute.name}' {sheet.problems[index]}."
             remedy = _remedy(sheet, attribute.name, "Convert it to numbers")
             attribute = Attribute(attribute.name, None, f"{problem} {remedy}")
-        elif in_training is not None and in_training.values is not None:
-            attribute = in_training
-            converted[position] = sparse_column(_places(sheet, index, in_training.values))
-        elif has_text[index] or declared:
+        elif (allowed := categories[index]) is not None:
+            attribute = in_training or Attribute(attribute.name, allowed)
+            converted[position] = sparse_column(_places(sheet, index, allowed))
+        elif has_text[index]:
             cells, texts = sheet.column(index)
             cells, words = np.where(texts > 0, values[texts], cells), is_word[texts]
             is_numeral = ~np.isnan(cells) & ~is_truth[texts]
             past_binary = (is_numeral & (cells != 0) & (np.abs(cells) != 1)).any()
             if past_binary:
                 words = words | is_truth[texts]
-            if declared and (past_binary or words.any()):
-                categories = _categories(sheet.strings(index))
-                attribute = Attribute(attribute.name, categories)
-                cells = _places(sheet, index, categories)
-            elif in_training is None and words.sum() > is_numeral.sum():
+            if in_training is None and words.sum() > is_numeral.sum():
                 attribute, cells = _as_category(sheet, index, int(words.argmax()))
             elif words.any():
                 attribute = _unusable(sheet, index, int(words.argmax()), "is not a number")
@@ -164,13 +170,19 @@ def _typed(
     return AttributeTable(sheet.source, tuple(attributes), matrix, sheet.line_numbers)
 
 
-def _categories(strings: Sequence[str]) -> tuple[str, ...]:
-    return tuple(sorted(set(map(bare, set(strings))) - MISSING))
+def _declared_values(sheet: Sheet, index: int) -> tuple[str, ...] | None:
+    """Return the values that occur in a declared category, unless they are just a yes and a no."""
+    if sheet.spellings is None or index not in sheet.categorical:
+        return None
+    values = sorted(value for value in set(sheet.spellings(index)) if value is not None)
+    meanings = {TRUTH.get(value.lower()) for value in values}
+    is_flag = None not in meanings and len(meanings) == len(values)
+    return None if is_flag else tuple(values)
 
 
 def _as_category(sheet: Sheet, index: int, first_word: int) -> tuple[Attribute, Array]:
     strings = sheet.strings(index)
-    values = _categories(strings)
+    values = tuple(sorted(set(map(bare, set(strings))) - MISSING))
     if all(map(_QUANTITY.fullmatch, values)):
         cause = "has a unit or is a date"
     elif len(values) > MAX_CATEGORIES or len(values) == len(strings) > 3:
@@ -182,15 +194,24 @@ def _as_category(sheet: Sheet, index: int, first_word: int) -> tuple[Attribute, 
 
 def _places(sheet: Sheet, index: int, values: Sequence[str]) -> Array:
     """Return each cell's place among the values. Any other value gets the place past the last."""
-    find, strings = name_finder(values), sheet.strings(index)
+    exact = {value: at for at, value in enumerate(values)}
+    alike = Counter(map(bare, values))
+    loose = {bare(value): at for value, at in exact.items() if alike[bare(value)] == 1}
 
-    def place(text: str) -> float:
-        if (found := find(text)) is not None:
-            return found
-        return np.nan if bare(text) in MISSING else len(values)
+    def place(written: str | None, text: str) -> float:
+        if written is None:
+            return np.nan
+        if written in exact:
+            return exact[written]
+        if index in sheet.categorical:
+            return loose.get(bare(written), len(values))
+        other = np.nan if bare(text) in MISSING else len(values)
+        return exact.get(text, loose.get(bare(text), other))
 
-    places = {text: place(text) for text in set(strings)}
-    return np.array([places[text] for text in strings], float)
+    strings = sheet.strings(index)
+    cells = list(zip(sheet.spellings(index) if sheet.spellings else strings, strings, strict=True))
+    places = {cell: place(*cell) for cell in set(cells)}
+    return np.array([places[cell] for cell in cells], float)
 
 
 def _unusable(sheet: Sheet, index: int, row: int, cause: str) -> Attribute:
