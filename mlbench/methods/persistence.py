@@ -1,9 +1,11 @@
 """Turning a fitted estimator into a tree of plain values, and back, without pickle."""
 
+import inspect
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, cast
 
 from mlbench.errors import InputError
 from mlbench.methods.base import MultiLabelClassifier, shape_state
@@ -87,7 +89,10 @@ def restore_estimator(
     >>> restore_estimator(tree).predict_proba([[5]])
     array([[1. , 0.5]])
     """
-    allowed = [trusted] if isinstance(trusted, type | str) else list(trusted)
+    is_several = isinstance(trusted, Iterable) and not isinstance(trusted, type | str)
+    allowed: list[Any] = list(cast(Iterable[Any], trusted)) if is_several else [trusted]
+    if not all(isinstance(each, type | str) for each in allowed):
+        raise InputError(f'trusted takes classes or "module:Class" texts, and not {trusted!r}.')
 
     def restore(member: Mapping[str, Any]) -> MultiLabelClassifier:
         return restore_estimator(member, allowed)
@@ -95,11 +100,25 @@ def restore_estimator(
     def decode_each(values: Mapping[str, Any]) -> dict[str, Any]:
         return {name: decode(value, restore) for name, value in values.items()}
 
-    estimator = _find_class(tree["kind"], allowed)(**decode_each(tree["parameters"]))
+    cls = _find_class(tree["kind"], allowed)
+    estimator = with_parameters(cls, decode_each(tree["parameters"]))
     if tree["state"] is not None:
         estimator.check_params()
         estimator.set_state(decode_each(tree["state"]))
     return estimator
+
+
+def with_parameters(cls: type, parameters: Mapping[str, Any]) -> Any:
+    """Make a saved estimator or step, whose class may have gained parameters since this version."""
+    known = inspect.signature(cls).parameters
+    if not any(each.kind is each.VAR_KEYWORD for each in known.values()):
+        for name in parameters:
+            if name not in known:
+                raise InputError(
+                    f"The model needs a {cls.__name__} with the parameter '{name}', which this one "
+                    "lacks. Upgrade mlbench, or the package that has the class."
+                )
+    return cls(**parameters)
 
 
 def restore_version_1(
@@ -170,6 +189,16 @@ def _trusted_class(reference: str, trusted: list[type | str]) -> Any:
     for each in trusted:
         if isinstance(each, type) and class_reference(each) == reference:
             return each
+    module, _, name = reference.partition(":")
+    if module == "__main__" or "<locals>" in name:
+        if reference in trusted and hasattr(sys.modules.get(module), name):
+            return resolve_name(reference)
+        raise InputError(
+            f"The model needs the class {reference}, which a script, a notebook or a function "
+            "defined, so it cannot be imported. Load the model there, with "
+            f"load_model(path, trusted=[{name.rpartition('.')[2]}]), or move the class to the top "
+            "level of a module and train again."
+        )
     if reference not in trusted:
         remedy = option("trust", reference, keyword="trusted")
         raise InputError(

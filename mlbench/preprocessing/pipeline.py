@@ -7,6 +7,8 @@ from sklearn.pipeline import Pipeline
 
 from mlbench.arrays import Matrix
 from mlbench.datasets.schema import Schema
+from mlbench.errors import InputError
+from mlbench.methods.persistence import with_parameters
 from mlbench.preprocessing.categories import CategoryEncoder
 from mlbench.preprocessing.imputation import MeanImputer
 from mlbench.preprocessing.scaling import ColumnScaler, RowNormaliser
@@ -50,7 +52,12 @@ def restore_pipeline(exported: Iterable[Mapping[str, Any]]) -> Pipeline:
     """Make the pipeline that `export_pipeline` described."""
     steps = []
     for each in exported:
-        step = STEPS[each["name"]](**each["parameters"])
+        if each["name"] not in STEPS:
+            raise InputError(
+                f"The model needs the preprocessing step '{each['name']}', which this mlbench "
+                "lacks. Upgrade mlbench."
+            )
+        step = with_parameters(STEPS[each["name"]], each["parameters"])
         for key, value in each["state"].items():
             if _is_learnt(key):
                 setattr(step, key, value)

@@ -172,7 +172,7 @@ class Model:
         InputError
             If the file cannot be written.
         """
-        file = expand_home(os.fspath(path))
+        file = _checked_path(path)
         if file.suffix == ".json":
             raise InputError(f"{file}: .json is for a run's record. End the name in .model.")
         try:
@@ -240,7 +240,8 @@ def load_model(
     Raises
     ------
     InputError
-        If there is no such model, it is damaged, or it needs a class that is not trusted.
+        If there is no such model, it is damaged, or it needs a class that is not trusted, or a
+        later mlbench.
 
     Examples
     --------
@@ -255,7 +256,7 @@ def load_model(
     >>> mlbench.load_model("tagger.model").label_names
     ('big', 'red')
     """
-    source = Source.of_file(_model_file(expand_home(os.fspath(path))))
+    source = Source.of_file(_model_file(_checked_path(path)))
     with _as_damage(source):
         arrays = read_arrays(source)
         version = int(arrays["format_version"])
@@ -265,11 +266,12 @@ def load_model(
     # What this refuses, such as a class that is not trusted, is no damage.
     with _as_damage(source, unless=InputError):
         estimator = restore_estimator(tree["estimator"], trusted)
+        preprocessing = restore_pipeline(tree["preprocessing"])
     with _as_damage(source):
         model = Model(
             Schema.from_json(tree["columns"]),
             tuple(map(str, tree["label_names"])),
-            restore_pipeline(tree["preprocessing"]),
+            preprocessing,
             estimator,
             Rule(tree["rule"], np.array(tree["threshold"])),
             {key: tree["provenance"][key] for key in ("method", "dataset", *tree["provenance"])},
@@ -292,6 +294,12 @@ def _packed(model: Model) -> bytes:
     stream = io.BytesIO()
     write_npz(stream, {"format_version": FORMAT_VERSION, **flatten_tree(tree)}, compressed=True)
     return stream.getvalue()
+
+
+def _checked_path(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike) or path == "":
+        raise InputError(f'A model\'s path is some text, such as "tagger.model", and not {path!r}.')
+    return expand_home(os.fspath(path))
 
 
 def _model_file(path: Path) -> Path:

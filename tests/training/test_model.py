@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlbench import InputError, Prior, load_dataset, load_model
+from mlbench import Dataset, InputError, Prior, load_dataset, load_model
 from mlbench.arrays import to_dense
 from mlbench.datasets.schema import Schema
 from mlbench.io.trees import json_array
@@ -67,6 +67,27 @@ def test_every_form_of_the_rows_gets_the_runs_scores(mlbench):
     NEW.to_csv("new.csv")
     rows = json.loads(mlbench("predict", "m.model", "new.csv", "--scores", "--format=json").stdout)
     assert [list(row["scores"].values()) for row in rows] == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    "values", [["01.1", "1.1", "1.10"], [2**60, 2**60 + 1, 2**60 + 2], ["-", "NA", "na"]], ids=str
+)
+def test_declared_categories_stay_apart_in_new_rows(mlbench, values):
+    rows = pd.DataFrame({"c": pd.Categorical(values * 10), "x": 1})
+    labels = np.tile(np.eye(3), (10, 1))
+    data = Dataset.from_arrays(rows, labels, rows, labels)
+    trained = train(parse_methods(["ml-none"])[0], outer_split(data)[0], Options())
+    model_of(trained, data, {"method": "ml-none", "dataset": "ids"}).save("m.model")
+    model = load_model("m.model")
+    for form in (rows, rows.astype(object), rows.astype(str)):
+        assert (model.predict(form) == labels).all()
+    rows.to_csv("new.csv", index=False)
+    tagged = json.loads(
+        mlbench("predict", "m.model", "new.csv", "--scores", "--format=json").stdout
+    )
+    assert [np.argmax(list(row["scores"].values())) for row in tagged] == [0, 1, 2] * 10
+    with pytest.warns(UserWarning, match="never saw"):
+        model.predict(pd.DataFrame({"c": pd.Categorical(["1.100", "Na"]), "x": 1}))
 
 
 def test_an_unseen_category_warns_and_counts_as_none():
@@ -129,6 +150,46 @@ def test_a_users_class_is_imported_only_if_it_is_trusted(mlbench):
     NEW.to_csv("new.csv")
     assert f"--trust {reference}" in mlbench("predict", "m.model", "new.csv", status=2).stderr
     assert len(mlbench("predict", "m.model", "new.csv", "--trust", reference).stdout.split()) == 31
+
+
+@pytest.mark.parametrize("flags", [[], ["--trust=__main__:Geo"]])
+def test_a_scripts_class_is_loaded_only_by_that_script(mlbench, flags):
+    model = fitted("prior")[1]
+    model.estimator.__class__ = cls = type("Geo", (Prior,), {"__module__": "__main__"})
+    model.save("m.model")
+    assert type(load_model("m.model", trusted=[cls]).estimator) is cls
+    printed = mlbench("predict", "m.model", "new.csv", *flags, status=2).stderr
+    assert ("trusted=[Geo]" in printed, "--trust" in printed) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "lacking"),
+    [
+        ('"imputation"', '"clip"', "preprocessing step 'clip'"),
+        ('"ml-fro"', '"novel"', "method 'novel'"),
+        ('"C"', '"gamma2"', "MLFro with the parameter 'gamma2'"),
+        ('"dense"', '"median"', "MeanImputer with the parameter 'median'"),
+    ],
+)
+def test_a_model_of_a_later_mlbench_is_not_called_damaged(old, new, lacking):
+    fitted()
+    with np.load("m.model") as stored:
+        arrays = dict(stored)
+    header = json.loads(arrays["header"].tobytes().decode().replace(old, new))
+    np.savez("later.npz", **arrays | {"header": json_array(header)})
+    with pytest.raises(
+        InputError, match=f"^later.npz: The model needs .*{lacking}.*pgrade mlbench"
+    ):
+        load_model("later.npz")
+
+
+@pytest.mark.parametrize("wrong", [3, None, [b"m.model"]])
+def test_an_argument_of_the_wrong_type_is_refused(wrong):
+    for call in (load_model, fitted("prior")[1].save):
+        with pytest.raises(InputError, match="path is some text"):
+            call(wrong)
+    with pytest.raises(InputError, match="trusted takes classes"):
+        load_model("m.model", trusted=wrong)
 
 
 def test_any_damage_gets_one_message():
