@@ -13,6 +13,7 @@ from mlbench.grouping import group_by
 from mlbench.metrics.names import higher_is_better
 from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
 from mlbench.runs.record import Record
+from mlbench.wording import option
 
 TRIPPING = ("regressed", "missing", "failed")
 _ROUNDING = 1e-12
@@ -190,12 +191,17 @@ def _judge_score(
     scored = [(run, old) for run, old in pairs if has_score(old, metric)]
     if not scored:
         if any(metric not in old.metrics for _, old in pairs):
-            return replace(finding, status="incomparable", detail="the baseline lacks this metric")
+            remedy = f"accept runs that have it with {option('update', True)}"
+            detail = f"the baseline lacks this metric; {remedy}"
+            return replace(finding, status="incomparable", detail=detail)
         return None
     before = fmean(old.metrics[metric] for _, old in scored)
     for run, _ in scored:
         if not has_score(run, metric):
-            detail = f"the run of {_split_of(run)} has no such score"
+            remedy = f"run it again with {option('metric', metric, keyword='metrics')}"
+            if metric in run.metrics:
+                remedy = "it has become undefined, so check the run's labels and scores"
+            detail = f"the run of {_split_of(run)} has no such score; {remedy}"
             return replace(finding, status="missing", baseline=before, detail=detail)
     now = fmean(run.metrics[metric] for run, _ in scored)
     allowed = tolerance.around(before)

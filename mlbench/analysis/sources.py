@@ -289,4 +289,9 @@ def _require_distinct(scores: Sequence[Score]) -> None:
     seen: dict[tuple[str, str], Score] = {}
     for score in scores:
         if (first := seen.setdefault((score.dataset, score.method), score)) is not score:
-            raise duplicate(first.dataset, first.method, first.metric, first.place, score.place)
+            remedy = "give the method another name in the DataFrame"
+            if first.from_file or score.from_file:
+                remedy = f"give {option('rename', 'FILE:METHOD=NEW')}"
+            raise duplicate(
+                first.dataset, first.method, first.metric, first.place, score.place, remedy
+            )

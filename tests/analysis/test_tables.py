@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlbench import InputError
+from mlbench import InputError, compare
 from mlbench.analysis.sources import ScoreQuery, load_scores
 from mlbench.analysis.stats import comparison
 
@@ -224,3 +224,15 @@ def test_the_published_example():
         pairs.critical_difference,
     )
     assert found == pytest.approx((33.4658, 9.589e-7, 1.4421, 1.5749), rel=1e-4)
+
+
+def test_a_duplicate_gets_the_remedy_that_suits_its_source():
+    frame = pd.DataFrame({"A": [0.5, 0.6], "B": [0.7, 0.8]}, index=["x", "y"])
+    frame.to_csv("t.csv")
+    for scores, remedy in (
+        (frame.set_axis(["x", "x"]), "to tell repeats apart"),
+        ([frame, frame + 0.1], "another name in the DataFrame"),
+        ([frame, "t.csv"], 'rename="FILE:METHOD=NEW"'),
+    ):
+        with pytest.raises(InputError, match=f"duplicate auc .*{remedy}.$"):
+            compare(scores, "auc")

@@ -220,3 +220,13 @@ def solve_tail_norm(problem, penalty, *others):
     printed = mlbench(*CHECK, status=1).stdout
     assert "regressed" in printed
     assert "Another copy of mlbench's source" in printed
+
+
+def test_a_score_that_one_side_lacks_gets_a_remedy(mlbench):
+    store("base", metrics={"auc": 0.5, "top-7": 0.5})
+    store("now", metrics={"auc": 0.5, "top-9": 0.5})
+    for flag, status, remedy in (
+        ("top-7", 1, "with --metric top-7"),
+        ("top-9", 2, "with --update"),
+    ):
+        assert remedy in mlbench(*CHECK, f"--metric=auc,{flag}", status=status).stdout

@@ -100,7 +100,8 @@ def _averaged(frame: pd.DataFrame, table: ScoreTable) -> list[Score]:
     for (dataset, method, metric), rows in by_cell.items():
         for first, *again in group_by(rows, lambda row: (row.fold, row.seed)).values():
             if again:
-                raise duplicate(dataset, method, metric, first.place, again[0].place)
+                remedy = "add a column 'fold' or 'seed' to tell repeats apart"
+                raise duplicate(dataset, method, metric, first.place, again[0].place, remedy)
         place = rows[0].place
         if rows[0].status:
             rows = _of_finished_seeds(rows, folds[dataset])
@@ -145,12 +146,13 @@ def _directions(table: ScoreTable, unnamed: str) -> dict[str, bool]:
     return said
 
 
-def duplicate(dataset: str, method: str, metric: str, first: str, second: str) -> InputError:
+def duplicate(
+    dataset: str, method: str, metric: str, first: str, second: str, remedy: str
+) -> InputError:
     """Describe two scores for one cell, at the places `first` and `second`."""
     return InputError(
         f"{second}: duplicate {metric} for {method} on {dataset}; the other is in {first}. Remove "
-        "one, add a column 'fold' or 'seed' to tell repeats apart, or "
-        f"{option('rename', 'FILE:METHOD=NEW')}."
+        f"one, or {remedy}."
     )
 
 
