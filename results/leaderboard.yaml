@@ -3,7 +3,21 @@
 format_version: 1
 protocol: tuned
 methods:
-  - all
+  - lrml
+  - ml-trace
+  - ml-fro
+  - ml-max
+  - ml-none
+  - cplst
+  - leml
+  - max-margin
+  - adml
+  - binary-relevance
+  - classifier-chain
+  - label-powerset
+  - ml-knn
+  - random-forest
+  - prior
   - ml-fro:kernel=rbf
   - ml-fro:loss=squared-hinge
   - lrml:ridge=tune

@@ -37,5 +37,5 @@ def test_the_example_runs(name):
     text = (PUBLIC | METHODS)[name].__doc__
     example = doctest.DocTestParser().get_doctest(text, {"__name__": "__main__"}, name, None, 0)
     runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
-    failed, attempted = runner.run(example)
-    assert (failed, attempted > 0) == (0, True)
+    assert example.examples, "Give its docstring an Examples section."
+    assert runner.run(example).failed == 0

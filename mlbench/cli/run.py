@@ -82,7 +82,8 @@ _IN_A_FILE = (
 @click.option(
     "--stratify",
     metavar="NAME",
-    help="The way of splitting rows into folds, the search's included.  [default: labels]",
+    help="The way of splitting rows into folds, the search's included. docs/protocols.md lists the "
+    "ways, under Splits.  [default: labels]",
 )
 @click.option(
     "--scale",

@@ -8,6 +8,7 @@ from mlbench.analysis.stats.posthoc import TESTS
 from mlbench.cli import main
 from mlbench.datasets.download import local_path
 from mlbench.datasets.registry import registry
+from mlbench.methods.registry import METHODS
 from mlbench.training.options import PROTOCOLS, SCALES
 from tests.helpers import write_problem
 
@@ -32,7 +33,7 @@ def test_statistics_of_a_file(mlbench):
 def test_methods_are_listed_with_their_search_spaces(mlbench):
     listed = {each["name"]: each for each in json.loads(mlbench("methods", "--format=json").stdout)}
     assert list(listed["lrml"]["search"]["tuned"]) == ["theta", "C"]
-    assert len(listed) == 15
+    assert list(listed) == list(METHODS)
     assert all(name in mlbench("methods").stdout for name in listed)
     assert "C_max" in mlbench("methods", "lrml").stdout
     assert "ridge=tune searches" in mlbench("methods", "leml").stdout

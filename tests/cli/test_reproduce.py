@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from mlbench.analysis.revisions import revision_changes
 from mlbench.datasets.images.store import path_of, save_features
 from mlbench.paper import data
 from mlbench.paper.convergence import speed_up
@@ -108,7 +110,7 @@ def test_the_published_runs_are_those_of_the_experiment_file():
     experiment = read_experiment(ROOT / "results/leaderboard.yaml", needs_all_data=False)
     runs, damaged = load_records([reference_folder()])
     assert damaged == []
-    trials = [(entry.name, seed) for entry in experiment.entries for seed in entry.seeds]
+    trials = [(entry.source, seed) for entry in experiment.entries for seed in entry.seeds]
     methods = [spec.name for spec in experiment.methods]
     assert {(run.method, (run.dataset, run.seed)) for run in runs} == set(product(methods, trials))
     assert len({run.slot for run in runs}) == len(runs)
@@ -159,8 +161,17 @@ def test_the_published_runs_score_as_the_gates_baseline_does(mlbench):
     )
     shared = published.keys() & baseline.keys()
     assert len(shared) >= 45
+    assert not revision_changes(list(published.values()), list(baseline.values())), (
+        "A revision rose since these runs. Publish them again, as docs/reproducing.md says."
+    )
+    # Release 0.1.0 made these runs, and was asked for top-2 beside its usual metrics.
+    of_first_release = load_records([ROOT / "tests/stored/1/runs"])[0][0].metrics.keys() - {"top-2"}
     for slot in shared:
-        save_record(Path("published"), published[slot])
-        save_record(Path("baseline"), baseline[slot])
+        # A metric that was added since the runs were published is only in the baseline.
+        metrics = published[slot].metrics.keys() & baseline[slot].metrics.keys()
+        assert metrics >= of_first_release
+        for folder, run in (("published", published[slot]), ("baseline", baseline[slot])):
+            scores = {name: run.metrics[name] for name in sorted(metrics)}
+            save_record(Path(folder), replace(run, metrics=scores))
     mlbench("check", "published", "--baseline=baseline")
     mlbench("check", "baseline", "--baseline=published")
