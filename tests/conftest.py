@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,7 @@ def isolated(tmp_path, monkeypatch):
     for name in ("FORCE_COLOR", "MLBENCH_DATASETS"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))  # an experiment file adds its folder
 
 
 @pytest.fixture

@@ -19,14 +19,16 @@ from mlbench.analysis.tolerances import Tolerances
 from mlbench.api.arguments import as_flag, as_list, as_names, as_path, wrong_type
 from mlbench.api.results import Results
 from mlbench.errors import InputError, counted
+from mlbench.io.files import require_writable
 from mlbench.metrics.names import parse_metrics
 from mlbench.metrics.registry import ALL_METRICS
 from mlbench.reports.gate import summary, verdict_json, verdict_table
 from mlbench.reports.notebook import as_html, as_text
 from mlbench.reports.table import Table
-from mlbench.runs.current import current_runs, split_stale
+from mlbench.runs.current import current_runs, split_stale, unfindable_modules
 from mlbench.runs.identity import our_code_hash
 from mlbench.runs.record import Record
+from mlbench.runs.reference import resolve_reference
 from mlbench.runs.store import load_records
 from mlbench.wording import option
 
@@ -218,6 +220,7 @@ def check_runs(
         if obstacles or not current:
             cause = " ".join(obstacles) or "There are no current runs."
             raise InputError(f"The baseline was not updated. {cause}")
+        require_writable(baseline)
         verdict.update_notes = update_baseline(baseline, stored, current)
         verdict.accepted = len(current)
         if kept := sorted(cells(old).keys() - cells(current).keys()):
@@ -276,6 +279,7 @@ def _read_baseline(baseline: Results | Path, update: bool) -> list[Record]:
     if isinstance(baseline, Results):
         stored, place = baseline, "baseline"
     else:
+        baseline = baseline if update else resolve_reference(baseline)
         stored, place = _read_runs(baseline) if baseline.exists() else Results([]), str(baseline)
     if stored.damaged:
         raise InputError(
@@ -311,6 +315,11 @@ def _staleness_notes(current: Sequence[Record], stale: Sequence[Record]) -> list
             "revision or libraries have changed since. Run them again."
         )
         notes += revision_notes(stale, "The stale runs")
+    if modules := unfindable_modules(current):
+        notes.append(
+            f"The code of {', '.join(modules)} cannot be found from this folder, so a change in it "
+            "since the runs would go unnoticed."
+        )
     ours = our_code_hash()
     if other := [run for run in current if run.revisions and run.code.get("mlbench", ours) != ours]:
         notes.append(

@@ -144,7 +144,7 @@ def load_results(path: str | os.PathLike[str] = "results/runs") -> Results:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"path must be a folder of records, but it is a {type(path).__name__}.")
     place = resolve_reference(expand_home(os.fspath(path)))
-    records, damaged = load_records([place])
+    records, damaged = load_records([place.absolute()])
     if not records:
         advice = " ".join(damaged) or "Name the folder that a run was given as `out`."
         raise InputError(f"{place}: found no run records. {advice}")

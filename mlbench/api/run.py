@@ -7,12 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from mlbench.analysis.naming import chosen_names
+from mlbench.api.arguments import as_flag, wrong_type
 from mlbench.api.datasets import fetch_missing, load_telling
 from mlbench.api.progress import reporting, tell
 from mlbench.api.results import Results
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.download import fetch
-from mlbench.datasets.loading import entry_to_fetch, expand_names, is_path, needs_fetching
+from mlbench.datasets.loading import (
+    absolute_source,
+    entry_to_fetch,
+    expand_names,
+    needs_fetching,
+)
 from mlbench.datasets.paths import name_of
 from mlbench.errors import InputError
 from mlbench.io.files import require_writable
@@ -127,6 +133,9 @@ def run(
     0  baseline     ok  0.5
     1     ridge     ok  0.9
     """
+    force, in_process = as_flag("force", force), as_flag("in_process", in_process)
+    if not isinstance(scheduler, str | None):
+        raise wrong_type("scheduler", "an address", scheduler)
     execution = Execution(jobs, scheduler, timeout, max_memory, force, in_process)
     options = read_options(
         {
@@ -143,6 +152,9 @@ def run(
             "save_models": save_models,
         }
     )
+    if "out" in options:
+        # The results must still find their files after a change of folder.
+        options["out"] = options["out"].absolute()
     sources = _sources(datasets)
     experiment = Experiment.of(
         [{"source": source} for source in sources], specs_of(methods, in_process), options
@@ -154,7 +166,7 @@ def run(
     for source in sources:
         if isinstance(source, str) and (entry := entry_to_fetch(source)):
             fetch(entry)
-    return run_experiment(experiment, execution, progress=progress)[0]
+    return run_experiment(experiment, execution, progress=as_flag("progress", progress))[0]
 
 
 def _sources(datasets: object) -> list[str | Dataset]:
@@ -164,12 +176,9 @@ def _sources(datasets: object) -> list[str | Dataset]:
     for each in listed:
         if isinstance(each, Dataset):
             sources.append(each)
-        elif isinstance(each, str):
-            sources += expand_names([each])
-        elif isinstance(each, os.PathLike):
-            # Spelt so, a folder is not taken for the dataset of the same name.
-            text = os.fspath(each)
-            sources += expand_names([text if is_path(text) else str(Path(text).absolute())])
+        elif isinstance(each, str | os.PathLike):
+            names = expand_names([each if isinstance(each, str) else absolute_source(each)])
+            sources += map(absolute_source, names)
         else:
             raise InputError(
                 f"datasets takes names, paths and Datasets, but got a {type(each).__name__}. "

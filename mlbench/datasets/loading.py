@@ -3,9 +3,10 @@
 import os
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from mlbench.datasets.builtin import BUILTIN, make_builtin
 from mlbench.datasets.cache import read_cached
@@ -24,6 +25,27 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Name = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where `load_dataset` read a dataset, and the content that it found."""
+
+    source: str
+    reading: Reading
+    test: str | None
+    content_hash: str
+
+
+# A copy of a dataset has no origin, since it may hold other rows.
+ORIGINS: WeakKeyDictionary[Dataset, Origin] = WeakKeyDictionary()
+
+
+def absolute_source(name: Name) -> str:
+    """Spell a dataset's name or path so that it means the same from any folder."""
+    if isinstance(name, str) and not is_path(name):
+        return name
+    return str(expand_home(os.fspath(name)).absolute())
 
 
 def load_dataset(
@@ -91,6 +113,9 @@ def load_dataset(
         data = replace(_read_frames(source, test, reading), name="data")
     if name is not None:
         data = replace(data, name=checked_name(name))
+    elif isinstance(source, str | os.PathLike):
+        test_file = absolute_source(Path(test)) if isinstance(test, str | os.PathLike) else None
+        ORIGINS[data] = Origin(absolute_source(source), reading, test_file, data.content_hash)
     for note in data.notes:
         warnings.warn(note, stacklevel=2)
     return data

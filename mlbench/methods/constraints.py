@@ -101,6 +101,8 @@ class Constraint:
 
         bounds = {"at least": at_least, "above": above, "at most": at_most, "below": below}
         words = [f"{word} {bound:g}" for word, bound in bounds.items() if bound is not None]
+        if at_least is not None and len(words) == 1:
+            return cls(accepts, f"a number, {at_least:g} or more")
         return cls(accepts, f"a number {' and '.join(words)}".strip())
 
     @classmethod

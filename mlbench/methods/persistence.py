@@ -3,13 +3,12 @@
 import inspect
 import sys
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, cast
 
 from mlbench.errors import InputError
 from mlbench.methods.base import MultiLabelClassifier, shape_state
-from mlbench.methods.own.loading import look_in
+from mlbench.methods.own.importing import look_in_current_folder
 from mlbench.methods.registry import METHODS, class_reference, named_methods, registered_name
 from mlbench.methods.state import decode, encode
 from mlbench.wording import option
@@ -205,7 +204,7 @@ def _trusted_class(reference: str, trusted: list[type | str]) -> Any:
             f"The model needs the class {reference}, and importing a class runs its code. If you "
             f"trust that code, add {remedy}."
         )
-    look_in(Path.cwd())
+    look_in_current_folder()
     try:
         return resolve_name(reference)
     except (Exception, SystemExit) as error:  # the user's code can raise anything

@@ -67,7 +67,8 @@ def plan_table(planned: Sequence[Mapping[str, Any]]) -> Table:
 
 def repeating_command(run: Record) -> str | None:
     """The command that makes this run again, with its other folds. A file is named, not located."""
-    if run.protocol == EXTERNAL:
+    # No command can name an estimator that was given as an object.
+    if run.protocol == EXTERNAL or f"<{run.method}>" in run.code:
         return None
     words = ["mlbench", "run", "--method", run.specification]
     words += run.dataset_arguments or ["--dataset", run.dataset]

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
-from pathlib import Path
 
 from mlbench import __version__
 from mlbench.grouping import group_by
 from mlbench.methods.own.code import OwnCode, is_importable
-from mlbench.methods.own.loading import look_in
+from mlbench.methods.own.importing import look_in_current_folder
 from mlbench.methods.registry import METHODS
 from mlbench.runs.identity import LIBRARIES, library_versions
 from mlbench.runs.record import EXTERNAL, Record
@@ -75,9 +74,16 @@ def split_stale(runs: Sequence[Record]) -> tuple[list[Record], list[Record]]:
     for name in LIBRARIES:
         if (("library", name), library_versions()[name]) in seen:
             newest["library", name] = library_versions()[name]
-    look_in(Path.cwd())
+    look_in_current_folder()
     for kind, name in newest:
         if kind == "code" and name != "mlbench" and is_importable(name):
             newest[kind, name] = OwnCode.of(name).sha256()
     by_state = group_by(runs, lambda run: dependencies(run).items() <= newest.items())
     return by_state.get(True, []), by_state.get(False, [])
+
+
+def unfindable_modules(runs: Iterable[Record]) -> list[str]:
+    """List the runs' own modules that cannot be found from here, whose changes cannot show."""
+    look_in_current_folder()
+    names = {name for run in runs for name in run.code if name != "mlbench"}
+    return sorted(name for name in names if not name.startswith("<") and not is_importable(name))

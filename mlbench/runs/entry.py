@@ -2,12 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+from scipy import sparse
+
+from mlbench.arrays import Matrix
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats.options import Reading
-from mlbench.datasets.loading import is_path, load
+from mlbench.datasets.loading import ORIGINS, is_path, load
+from mlbench.datasets.schema import FeatureTable
 from mlbench.errors import InputError
 from mlbench.runs.identity import json_sha256
 from mlbench.wording import Dialect, dialect, speaking
@@ -35,9 +40,16 @@ class DatasetEntry:
 
     def load(self) -> Dataset:
         if isinstance(self.source, Dataset):
-            return self.source
+            return _as_it_is_now(self.source)
         with self.placing_errors():
             return load(self.source, self.reading, self.test)
+
+    def origin(self, data: Dataset) -> "DatasetEntry":
+        """Return the entry by which `data`, which this one gave, can be read again, if any can."""
+        origin = ORIGINS.get(self.source) if isinstance(self.source, Dataset) else None
+        if origin is None or origin.content_hash != data.content_hash:
+            return self
+        return DatasetEntry(origin.source, reading=origin.reading, test=origin.test)
 
     @contextmanager
     def placing_errors(self) -> Iterator[None]:
@@ -67,9 +79,13 @@ class DatasetEntry:
 
 @dataclass(frozen=True, eq=False)
 class PlannedDataset:
-    """A dataset as it was when its runs were planned. It holds no rows that a file could give."""
+    """A dataset as it was when its runs were planned. It holds no rows that a file could give.
+
+    Runs load it by `entry`. A later check that it has not changed reads it by `origin`.
+    """
 
     entry: DatasetEntry
+    origin: DatasetEntry
     name: str
     content_hash: str
     key: str
@@ -85,16 +101,37 @@ class PlannedDataset:
         entry = entry or DatasetEntry(data)
         return cls(
             entry=entry,
+            origin=entry.origin(data),
             name=data.name,
             content_hash=data.content_hash,
             key=data_key(data),
             generated=data.generated,
-            arguments=tuple(entry.arguments()),
+            arguments=tuple(entry.origin(data).arguments()),
             n_train=len(data.Y_train),
             n_test=None if data.Y_test is None else len(data.Y_test),
             n_features=len(data.feature_names),
             n_labels=len(data.label_names),
         )
+
+
+def _as_it_is_now(data: Dataset) -> Dataset:
+    """Forget what a dataset has cached, since its arrays can have been changed in place."""
+    fresh = replace(data)
+    if data.schema.categories:
+        typed = [FeatureTable(table.schema, table.values) for table in data.tables]
+        pairs = zip(typed, data.tables, strict=True)
+        if any(_differ(new.matrix, old.matrix) for new, old in pairs):
+            raise InputError(
+                f"{data.name}: its one-hot encoded rows were changed in place. Change the table, "
+                "and load that."
+            )
+    return fresh
+
+
+def _differ(first: Matrix, second: Matrix) -> bool:
+    one, other = sparse.csr_matrix(first), sparse.csr_matrix(second)
+    parts = ((one.indptr, other.indptr), (one.indices, other.indices), (one.data, other.data))
+    return not all(np.array_equal(*pair, equal_nan=True) for pair in parts)
 
 
 def data_key(data: Dataset) -> str:

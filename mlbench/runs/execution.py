@@ -80,7 +80,7 @@ def _amount(
     """Read a number above `least`, or text with one of the units."""
     if value is None:
         return None
-    if isinstance(value, Real) and least < float(value) < math.inf:
+    if isinstance(value, Real) and value is not True and least < float(value) < math.inf:
         return float(value)
     found = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*([a-z]*)", str(value).strip().lower())
     if not found or found[2] not in units or not 0 < float(found[1]) < math.inf:

@@ -26,7 +26,7 @@ from mlbench.io.yaml_rules import (
     some,
     text,
 )
-from mlbench.methods.own.loading import look_in
+from mlbench.methods.own.importing import look_in
 from mlbench.methods.spec import MethodSpec, parse_methods, without_repeats
 from mlbench.runs.experiment import SPLIT_KEYS, Experiment
 from mlbench.runs.schema import FIELDS, read_field

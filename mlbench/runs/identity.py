@@ -7,6 +7,8 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
+from threadpoolctl import threadpool_info
+
 from mlbench import __version__
 from mlbench.io.files import source_sha256
 from mlbench.methods.spec import MethodSpec
@@ -52,7 +54,19 @@ def our_code_hash() -> str:
 @cache
 def library_versions() -> dict[str, str]:
     libraries = {name: version(name) for name in LIBRARIES}
-    return {"mlbench": __version__, "python": platform.python_version(), **libraries}
+    return {
+        "mlbench": __version__,
+        "python": platform.python_version(),
+        **libraries,
+        "blas": _blas(),
+    }
+
+
+def _blas() -> str:
+    """Name the BLAS and its kernel for this processor, on which a fit's last digits depend."""
+    pools = (pool for pool in threadpool_info() if pool["user_api"] == "blas")
+    names = (f"{pool['internal_api']} {pool.get('architecture') or ''}".strip() for pool in pools)
+    return min(names, default="unknown")
 
 
 def json_sha256(value: Any) -> str:

@@ -28,14 +28,14 @@ def remember_locations(folder: Path, datasets: Iterable[PlannedDataset]) -> None
         return str(expand_home(path).absolute())
 
     for data in datasets:
-        entry, file = data.entry, _location_file(folder, data.name, data.content_hash)
+        entry, file = data.origin, _location_file(folder, data.name, data.content_hash)
         if entry.path is not None:
             test = entry.test and relative(entry.test)
             location = {"path": relative(entry.path), "test": test, **asdict(entry.reading)}
             write_file(file, json.dumps(location) + "\n")
         elif isinstance(entry.source, str):
             file.unlink(missing_ok=True)
-        else:
+        elif not file.exists():
             write_file(file, "null\n")
 
 
@@ -46,7 +46,7 @@ def data_changes(
 
     `planned` has the datasets of runs that this process made. Nothing is downloaded.
     """
-    known = {(data.name, data.content_hash): data.entry for data in planned}
+    known = {(data.name, data.content_hash): data.origin for data in planned}
     runs = {(run.dataset, run.dataset_hash): run for run in records if run.protocol != EXTERNAL}
     changes: dict[str, str] = {}
     for key, run in runs.items():

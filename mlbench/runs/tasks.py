@@ -80,7 +80,8 @@ class Task:
 
     def reading_from(self, source: str | Dataset) -> "Task":
         """Return the same task, with its rows to come from elsewhere."""
-        return replace(self, data=replace(self.data, entry=DatasetEntry(source)))
+        entry = DatasetEntry(source)
+        return replace(self, data=replace(self.data, entry=entry, origin=entry))
 
 
 def plan(

@@ -4,17 +4,21 @@ import os
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
+from sklearn.base import BaseEstimator
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from mlbench import InputError, RandomForest, run
+from mlbench.io.files import write_file
 from mlbench.methods.own.objects import specs_of
 
 CELL = """
@@ -46,7 +50,7 @@ class Mine(Base):
         self.alpha, self.transform = alpha, transform
 
     def fit(self, X, Y):
-        self.ridge_ = Ridge(self.alpha).fit(helper(X), Y)
+        self.ridge_ = Ridge(alpha=self.alpha).fit(helper(X), Y)
         return self
 
     def predict(self, X):
@@ -65,7 +69,7 @@ def hashes(cell):
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        ("Ridge(self.alpha)", "Ridge(2 * self.alpha)"),
+        ("Ridge(alpha=self.alpha)", "Ridge(alpha=2 * self.alpha)"),
         ("(1 + WEIGHTS", "(2 + WEIGHTS"),
         ("np.arange(3)", "np.arange(1, 4)"),
         ('{"a", "b"', '{"d", "b"'),
@@ -74,6 +78,7 @@ def hashes(cell):
         ("return 1.0", "return 1"),
         ("[10.0, 1.0]", "[10.0, 2.0]"),
         ("alpha=1.0", "alpha=2.0"),
+        ("Ridge(alpha=self.alpha)", "Ridge(tol=self.alpha)"),
         ("X + 1", "X + 2"),
         ("import Ridge", "import Lasso as Ridge"),
     ],
@@ -165,13 +170,75 @@ def test_an_estimator_that_cannot_travel_runs_in_process_and_is_never_reused():
     assert (first.status, first.id != second.id) == ("ok", True)
 
 
-def test_in_process_a_module_counts_as_it_was_loaded(monkeypatch):
-    """The file can be newer than the class that runs, whose scores must not pass for the file's."""
-    text = "from sklearn.linear_model import Ridge\nclass Edited(Ridge):\n    level = {}\n"
-    Path("edited_later.py").write_text(text.format(1))
-    monkeypatch.syspath_prepend(".")
-    loaded = __import__("edited_later").Edited
-    Path("edited_later.py").write_text(text.format(22))
-    old = specs_of(loaded, in_process=True)[0].method.code_hashes()
-    monkeypatch.delitem(sys.modules, "edited_later")
-    assert specs_of(__import__("edited_later").Edited, True)[0].method.code_hashes() != old
+def test_partials_and_keyword_settings_are_part_of_the_identity():
+    class Loose(BaseEstimator):
+        def __init__(self, **settings):
+            self.settings = settings
+
+        def get_params(self, deep=True):
+            return self.settings
+
+        fit = predict = print
+
+    weak, strong = (specs_of(partial(Ridge, alpha=alpha))[0].method for alpha in (1, 1e4))
+    assert weak.code_hashes() != strong.code_hashes()
+    assert [spec.name for spec in specs_of([Loose(a=1), Loose(a=2)])] == ["Loose:a=1", "Loose:a=2"]
+
+
+@pytest.fixture
+def module(monkeypatch, tmp_path):
+    """Write a ridge whose penalty is in a second module, and return the first one's name."""
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    name = f"edited_{tmp_path.name}"
+
+    def write(alpha, folder="."):
+        write_file(Path(folder, f"{name}_config.py"), f"ALPHA = {alpha}\n")
+        write_file(
+            Path(folder, f"{name}.py"),
+            f"import {name}_config as config\nfrom sklearn.linear_model import Ridge\n"
+            "class M(Ridge):\n    def fit(self, X, Y):\n        self.alpha = config.ALPHA\n"
+            "        return super().fit(X, Y)\n",
+        )
+        return name
+
+    return write
+
+
+def one_run(method, **options):
+    (record,) = run({"m": method}, "digits-few", threshold="native", **options).records
+    assert record.status == "ok", record.error
+    return record
+
+
+def test_text_runs_the_module_that_is_on_disk_in_the_current_folder(module, monkeypatch):
+    expected = [one_run(Ridge(alpha), in_process=True).metrics for alpha in (1, 50, 900)]
+    name = module(1, "first")
+    monkeypatch.chdir("first")
+    found = [one_run(f"{name}:M", in_process=True).metrics]
+    module(50)
+    found.append(one_run(f"{name}:M", in_process=True).metrics)
+    module(900, "../second")
+    monkeypatch.chdir("../second")
+    found.append(one_run(f"{name}:M").metrics)
+    assert found == [pytest.approx(each) for each in expected]
+
+
+def test_a_module_that_differs_in_memory_never_passes_for_its_file(module, monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+    loaded = __import__(module(1))
+    on_disk = one_run(loaded.M, out="runs")
+    assert on_disk.warnings == []
+    loaded.config.ALPHA = 900
+    assert "afresh" in one_run(loaded.M).warnings[0]
+    in_memory = one_run(loaded.M, out="runs", in_process=True)
+    assert in_memory.metrics == one_run(Ridge(900), in_process=True).metrics
+    as_text = one_run(f"{loaded.__name__}:M", in_process=True)
+    assert as_text.metrics == pytest.approx(on_disk.metrics)
+    assert sys.modules[loaded.__name__] is loaded
+
+
+def test_threads_leave_the_process_as_it_was():
+    stdout = sys.stdout
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(lambda _: run("ml-fro", "digits-few", in_process=True), range(4)))
+    assert sys.stdout is stdout

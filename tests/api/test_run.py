@@ -13,9 +13,9 @@ from sklearn.base import BaseEstimator
 from sklearn.linear_model import Ridge
 
 import mlbench as package
-from mlbench import LRML, Dataset, InputError, MLFro, Prior, load_results, run
+from mlbench import LRML, Dataset, InputError, MLFro, Prior, Results, load_results, run
 from mlbench.runs import entry
-from tests.helpers import random_problem, write_problem
+from tests.helpers import make_record, random_problem, write_problem
 
 QUICK = {"in_process": True, "progress": False}
 TIMES = ("created", "seconds", "cpu_seconds")
@@ -118,6 +118,9 @@ def test_results_display_as_tables_in_which_names_stay_text(toy):
         ({"metrics": ["f1"]}, "Unknown metric"),
         ({"out": 3}, "a folder's path"),
         ({"save_models": True}, 'Give out="runs"'),
+        ({"force": "no"}, "True or False"),
+        ({"scheduler": 3}, "must be an address"),
+        ({"timeout": True}, "not an amount"),
         ({"jobs": 0}, "jobs=0: give 1 or more"),
         ({"timeout": "soon"}, 'timeout="soon"'),
         ({"max_memory": 4}, "such as 500M or 4G"),
@@ -216,3 +219,46 @@ def test_a_revision_makes_only_its_own_methods_runs_again(toy, monkeypatch):
     assert (created() == first).all()
     monkeypatch.setattr(package.MLNone, "revision", package.MLNone.revision + 1)
     assert (created() == first).tolist() == [True, False, False]
+
+
+def test_a_dataset_that_is_changed_in_place_makes_new_runs(toy):
+    first = run("ml-none", toy, folds=2, out="runs", **QUICK)
+    toy.X_train[:, :3] = 0
+    assert first.data_changes() == {"toy": "changed"}
+    second = run("ml-none", toy, folds=2, out="runs", **QUICK)
+    fresh = run("ml-none", Dataset.from_arrays(toy.X_train, toy.Y_train), folds=2, **QUICK)
+    assert second.records[0].metrics == fresh.records[0].metrics != first.records[0].metrics
+
+    frame = pd.DataFrame({"size": range(1, 21), "kind": pd.Categorical(["a", "b"] * 10)})
+    typed = Dataset.from_arrays(frame, np.eye(2)[[0, 1] * 10])
+    typed.X_train[:, 0] *= 2
+    with pytest.raises(InputError, match="changed in place"):
+        run("prior", typed, **QUICK)
+
+
+def test_a_loaded_file_is_recorded_and_watched_as_the_command_would(mlbench, monkeypatch):
+    np.savetxt("t.csv", np.hstack(random_problem(40, 3, 2)), delimiter=",")
+    flags = "run -m prior -d t.csv --labels last:2 --in-process --format=json"
+    printed = json.loads(mlbench(*flags.split()).stdout)
+    results = run("prior", package.load_dataset("t.csv", labels="last:2"), out="runs", **QUICK)
+    assert untimed(results.to_dicts()) == untimed(printed)
+    np.savetxt("t.csv", np.hstack(random_problem(30, 3, 2)), delimiter=",")
+    loaded = load_results("runs")
+    monkeypatch.chdir("results")
+    assert results.data_changes() == loaded.data_changes() == {"t": "changed"}
+    assert results.records[0].path.is_file()
+
+
+def test_a_setting_that_no_hash_covers_cannot_widen_the_gate_on_one_blas():
+    def side(alpha, score, blas):
+        search = {"settings": ["alpha"], "score": 0.8}
+        own = {"code": {"mlbench": "a", "mine": "b"}, "versions": {"blas": blas}}
+        return Results(
+            [make_record(score=score, parameters={"alpha": alpha}, search=search, **own)]
+        )
+
+    baseline = side(1, 0.5, "one")
+    assert not package.check(side(2, 0.45, "one"), baseline, metrics="auc").passed
+    elsewhere = package.check(side(2, 0.45, "other"), baseline, metrics="auc")
+    assert elsewhere.passed
+    assert any("The code of mine cannot be found" in note for note in elsewhere.notes)

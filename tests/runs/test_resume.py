@@ -179,7 +179,8 @@ def test_a_repeat_keeps_what_the_run_had_and_a_failed_top_up_loses_nothing(mlben
 def test_an_installed_methods_imports_and_linked_folders_count_as_its_code(monkeypatch):
     for name, text in {
         "pkg/__init__.py": "import helper",
-        "helper.py": "",
+        "helper.py": "import importlib; importlib.import_module('late')",
+        "late.py": "",
         "../shared/k.py": "",
     }.items():
         write_file(Path("site-packages", name), text)
@@ -187,10 +188,10 @@ def test_an_installed_methods_imports_and_linked_folders_count_as_its_code(monke
     Path("shared/loop").symlink_to(Path("shared").resolve())
     monkeypatch.syspath_prepend("site-packages")
     hashes = {OwnCode.of("pkg").sha256()}
-    for name in ("site-packages/helper.py", "shared/k.py"):
+    for name in ("site-packages/late.py", "site-packages/helper.py", "shared/k.py"):
         Path(name).write_text("changed = True")
         hashes.add(OwnCode.of("pkg").sha256())
-    assert len(hashes) == 3
+    assert len(hashes) == 4
 
 
 def test_a_module_that_exits_on_import_is_bad_input(mlbench):

@@ -9,11 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import packages_distributions, version
-from importlib.util import find_spec
 from pathlib import Path
 
 # A run's identity has these already.
 _COVERED = {"mlbench", "numpy", "scipy", "sklearn", "__main__", *sys.stdlib_module_names}
+_IMPORTERS = ("import_module", "__import__")
 
 
 @dataclass
@@ -71,6 +71,11 @@ def is_installed(module: str) -> bool:
     return bool(roots and {"site-packages", "dist-packages"} & set(roots[0].parts))
 
 
+def is_users(module: str) -> bool:
+    """Whether the module is a file of the user's own, and no installed library."""
+    return not is_covered(module) and is_importable(module) and not is_installed(module)
+
+
 def installed_versions(module: str) -> list[str]:
     return sorted(map(version, set(_distributions().get(_top(module), ()))))
 
@@ -80,11 +85,13 @@ def _top(module: str) -> str:
 
 
 def _roots(name: str) -> list[Path]:
-    with suppress(ImportError, ValueError):
-        if spec := find_spec(name):
-            if spec.submodule_search_locations:
-                return list(map(Path, spec.submodule_search_locations))
-            return [Path(str(spec.origin))] if spec.has_location else []
+    """Find a top-level module as a new process would, whatever this one has loaded."""
+    for finder in sys.meta_path:
+        with suppress(ImportError, ValueError):
+            if spec := finder.find_spec(name, None):
+                if spec.submodule_search_locations:
+                    return list(map(Path, spec.submodule_search_locations))
+                return [Path(str(spec.origin))] if spec.has_location else []
     return []
 
 
@@ -114,3 +121,6 @@ def _imports(source: bytes) -> Iterator[str]:
                 yield from (_top(alias.name) for alias in node.names)
             elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
                 yield _top(node.module)
+            elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(_IMPORTERS):
+                named = (each.value for each in node.args[:1] if isinstance(each, ast.Constant))
+                yield from (_top(name) for name in named if isinstance(name, str))

@@ -12,27 +12,26 @@ from typing import Any
 
 import numpy as np
 
-from mlbench.methods.own.code import is_covered, is_importable, is_installed
+from mlbench.methods.own.code import is_covered, is_importable, is_users
 
 # Python and scikit-learn put these in a class, and they say nothing of what it computes.
 _BOOKKEEPING = {
     *("__dict__", "__weakref__", "__doc__", "__slotnames__", "__firstlineno__"),
     *("__annotations__", "__annotate_func__", "__dataclass_fields__", "_abc_impl"),
 }
+_GLOBAL_LOADS = ("LOAD_GLOBAL", "LOAD_NAME")
 
 
 class Fingerprint:
     """A hash of an object's values and code, which is the same in any process.
 
-    A class or function that can be imported enters by its name, and its module joins `modules`,
-    whose files the caller hashes. Any other enters by its bytecode and the globals that it uses,
-    so a cell's comments and place do not count. With `as_loaded`, so do those of the user's
-    uninstalled modules, whose files can be newer than what is in memory.
+    A library's class or function enters by its name. The user's own enters by its bytecode and
+    the globals that it uses, as they are in memory, so comments and a cell's place do not count.
+    `modules` lists the modules that were met.
     """
 
-    def __init__(self, value: object, as_loaded: bool = False) -> None:
+    def __init__(self, value: object) -> None:
         self.modules: set[str] = set()
-        self._as_loaded = as_loaded
         self._open: list[int] = []
         self._done: dict[int, tuple[object, str]] = {}
         self.sha256 = self._hash(value)
@@ -77,9 +76,16 @@ class Fingerprint:
         if isinstance(value, FunctionType):
             return self._function_contents(value)
         if isinstance(value, CodeType):
-            steps = dis.get_instructions(value)
+            # `dis` does not resolve every constant, such as the names of a call's keywords.
+            steps = [
+                (
+                    step.opname,
+                    value.co_consts[step.arg or 0] if step.opcode in dis.hasconst else step.argval,
+                )
+                for step in dis.get_instructions(value)
+            ]
             arguments = value.co_varnames, value.co_argcount, value.co_kwonlyargcount
-            return [[(step.opname, step.argval) for step in steps], arguments]
+            return [steps, arguments, value.co_flags, value.co_exceptiontable]
         if isinstance(value, property):
             return [value.fget, value.fset]
         if isinstance(value, cached_property):
@@ -89,25 +95,25 @@ class Fingerprint:
         return _as_pickle_sees(value)
 
     def _function_contents(self, function: FunctionType) -> list[Any]:
+        steps = list(_instructions(function.__code__))
+        names = sorted({step.argval for step in steps if step.opcode in dis.hasname})
         used = {}
-        for step in _instructions(function.__code__):
+        for step in steps:
             if step.opname == "IMPORT_NAME":
                 self.modules.add(step.argval)
-            elif (
-                step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in function.__globals__
-            ):
-                used[step.argval] = function.__globals__[step.argval]
+            elif step.opname in _GLOBAL_LOADS and step.argval in function.__globals__:
+                used[step.argval] = _with_attributes(function.__globals__[step.argval], names)
         cells = [_content_of(cell) for cell in function.__closure__ or ()]
         defaults = function.__defaults__, function.__kwdefaults__
         return [function.__code__, defaults, cells, used, vars(function)]
 
     def _is_named(self, value: Any) -> bool:
-        """Whether its name is enough, since the hash of its module's files covers its code."""
+        """Whether its name is enough, since its library's version covers its code."""
         module = import_home(value)
         if module is None:
             return False
         self.modules.add(module)
-        return not self._as_loaded or not is_users(module)
+        return not is_users(module)
 
 
 def import_home(value: Any) -> str | None:
@@ -121,9 +127,12 @@ def import_home(value: Any) -> str | None:
     return module if found is value and (is_covered(module) or is_importable(module)) else None
 
 
-def is_users(module: str) -> bool:
-    """Whether the module is a file of the user's own, and no installed library."""
-    return not is_covered(module) and is_importable(module) and not is_installed(module)
+def _with_attributes(value: Any, names: list[str], above: tuple[ModuleType, ...] = ()) -> Any:
+    """Pair one of the user's modules with what a function can read of it, as in `config.ALPHA`."""
+    if not isinstance(value, ModuleType) or value in above or not is_users(value.__name__):
+        return value
+    found = {name: vars(value)[name] for name in names if name in vars(value)}
+    return value, {name: _with_attributes(found[name], names, (*above, value)) for name in found}
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

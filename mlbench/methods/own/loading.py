@@ -1,17 +1,13 @@
 """Finding the user's own estimator from text such as `my_module:MyEstimator`."""
 
-import sys
-import traceback
 from collections.abc import Mapping, Sequence
-from contextlib import redirect_stdout
-from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 from sklearn.base import clone
 
 from mlbench.errors import InputError, unknown_name
 from mlbench.methods.base import MultiLabelClassifier, is_users_own
+from mlbench.methods.own.importing import describe_error, import_users_module
 
 
 class EstimatorSource:
@@ -44,8 +40,8 @@ class EstimatorSource:
             return self.target()
         except (Exception, SystemExit) as error:  # the user's code can raise anything
             raise InputError(
-                f"{self.reference} could not be made with no arguments ({_cause(error)}). Give "
-                "each a default, or name a function that returns the estimator."
+                f"{self.reference} could not be made with no arguments ({describe_error(error)}). "
+                "Give each a default, or name a function that returns the estimator."
             ) from None
 
     def search_space(self) -> Any:
@@ -70,7 +66,7 @@ def _users_space(holder: Any) -> Any:
 def import_source(reference: str) -> EstimatorSource:
     """Find the object that `module:name` stands for."""
     module_name, _, attribute = reference.partition(":")
-    target = _import(module_name)
+    target = import_users_module(module_name)
     for part in attribute.split("."):
         if not hasattr(target, part):
             public = getattr(target, "__all__", None) or [
@@ -79,42 +75,3 @@ def import_source(reference: str) -> EstimatorSource:
             raise unknown_name(f"name in {module_name}", part, public)
         target = getattr(target, part)
     return EstimatorSource(reference, target)
-
-
-def look_in(folder: Path) -> None:
-    """Let the user's modules be found there, after the installed ones."""
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
-
-
-def _import(name: str) -> Any:
-    """Import an installed module, or else one in the current folder."""
-    if not all(part.isidentifier() for part in name.split(".")) or name.endswith(".py"):
-        raise InputError(
-            f"'{name}' is not a module's name. For my_method.py in the current folder, or on "
-            "PYTHONPATH, write my_method:MyEstimator."
-        )
-    look_in(Path.cwd())
-    # Python would take bytecode for current after an edit that kept the file's size and second.
-    wrote, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    try:
-        with redirect_stdout(sys.stderr):
-            return import_module(name)
-    except (Exception, SystemExit) as error:  # the user's code can raise anything
-        if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
-            raise InputError(
-                f"There is no module '{name}'. Install it, or run mlbench in its folder."
-            ) from None
-        raise InputError(f"Importing {name} failed: {_cause(error)}.") from None
-    finally:
-        sys.dont_write_bytecode = wrote
-
-
-def _cause(error: BaseException) -> str:
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if frame.filename != __file__ and "importlib" not in frame.filename
-    ]
-    place = f"{Path(frames[0].filename).name}, line {frames[0].lineno}: " if frames else ""
-    return f"{place}{type(error).__name__}: {error}"

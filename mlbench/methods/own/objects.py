@@ -3,6 +3,7 @@
 import inspect
 import io
 import pickle
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -13,8 +14,8 @@ import numpy as np
 from sklearn.base import clone
 
 from mlbench.errors import InputError
-from mlbench.methods.own.code import installed_versions, is_covered, is_installed
-from mlbench.methods.own.fingerprint import Fingerprint, import_home, is_users
+from mlbench.methods.own.code import installed_versions, is_covered, is_installed, is_users
+from mlbench.methods.own.fingerprint import Fingerprint, import_home
 from mlbench.methods.own.loading import EstimatorSource
 from mlbench.methods.own.method import OwnMethod
 from mlbench.methods.registry import built_in_name
@@ -28,21 +29,17 @@ _CACHED_FUNCTION = type(lru_cache(print))
 class EstimatorObject(OwnMethod):
     """An estimator in this process's memory. It travels to a worker by value, if it must."""
 
-    def __init__(self, source: EstimatorSource, key: str | None, in_process: bool) -> None:
-        """Its fingerprint is filed under `key`, which is None if its module's files say it all."""
+    def __init__(self, source: EstimatorSource, name: str, in_process: bool) -> None:
         super().__init__(source.reference)
         self.source = source
         self._pickled = b"" if in_process else _pickled(source)
-        found = Fingerprint([source.target, source.held], as_loaded=in_process)
-        self._refers_to_mlbench = any(name.partition(".")[0] == "mlbench" for name in found.modules)
-        self._fingerprints = {}
-        if key is None:
-            self.modules = [source.reference.partition(":")[0]]
-        else:
-            self.modules = sorted(filter(is_users, found.modules))
-            libraries = sorted(name for name in found.modules if not is_covered(name))
-            versions = [installed_versions(name) for name in libraries if is_installed(name)]
-            self._fingerprints[key] = Fingerprint([found.sha256, versions]).sha256
+        found = Fingerprint(vars(source))
+        self.modules = sorted(filter(is_users, found.modules))
+        self._as_given = found.sha256
+        self._refers_to_mlbench = any(each.partition(".")[0] == "mlbench" for each in found.modules)
+        libraries = sorted(each for each in found.modules if not is_covered(each))
+        versions = [installed_versions(each) for each in libraries if is_installed(each)]
+        self._fingerprints = {f"<{name}>": Fingerprint([found.sha256, versions]).sha256}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A Dask worker passes it on unopened, since only its child has the user's modules."""
@@ -53,12 +50,19 @@ class EstimatorObject(OwnMethod):
     @cached_property
     def source(self) -> EstimatorSource:
         try:
-            return pickle.loads(self._pickled)
+            source = pickle.loads(self._pickled)
         except Exception as error:  # a user's object can raise anything
             raise InputError(
                 f"It cannot be rebuilt in a worker process ({type(error).__name__}: {error}). "
                 "Define it in a module, or run it in-process."
             ) from None
+        if self.modules and Fingerprint(vars(source)).sha256 != self._as_given:
+            warnings.warn(
+                f"The worker imported {', '.join(self.modules)} afresh, and got other code than "
+                "is in memory. Reload the modules, or run in-process to use those in memory.",
+                stacklevel=2,
+            )
+        return source
 
     @property
     def uses_mlbench(self) -> bool:
@@ -159,8 +163,7 @@ def _spec_of_object(target: Any, name: str | None, in_process: bool) -> MethodSp
         source = EstimatorSource(source.reference, target, held=sorted(changed.keys() - fixed))
     suffix = f":{','.join(settings)}" if settings else ""
     name = name or f"{kind.__name__}{suffix}"
-    in_files = home is not None and is_plain and not (in_process and is_users(home))
-    method = EstimatorObject(source, None if in_files else f"<{name}>", in_process)
+    method = EstimatorObject(source, name, in_process)
     spec = MethodSpec(name, f"{source.reference}{suffix}", method, fixed)
     try:
         check_spec(spec)
@@ -176,12 +179,24 @@ def _changed_settings(estimator: Any) -> dict[str, Any]:
     for key, value in settings.items():
         parent, _, own_name = key.rpartition("__")
         owner = settings.get(parent) if parent else estimator
-        parameter = inspect.signature(type(owner).__init__).parameters.get(own_name)
         value = value.item() if isinstance(value, np.generic) else value
-        # Without a parameter of its name, it is a pipeline's step, which `steps` covers.
-        if parameter is not None and not _same(value, parameter.default):
+        defaults = _defaults(type(owner))
+        if own_name in defaults:
+            is_changed = not _same(value, defaults[own_name])
+        else:
+            # It is one of **kwargs, or else a pipeline's step, which `steps` covers.
+            is_changed = isinstance(value, _PLAIN)
+        if is_changed:
             changed[key] = value
     return changed
+
+
+def _defaults(kind: type) -> dict[str, Any]:
+    """Return a class's default settings. Its signature lacks those that go to a parent."""
+    try:
+        return dict(kind().get_params(deep=False))
+    except Exception:  # it may need arguments, and the user's code can raise anything
+        return {name: each.default for name, each in inspect.signature(kind).parameters.items()}
 
 
 def _same(value: Any, default: Any) -> bool:

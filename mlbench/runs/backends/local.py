@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import SimpleQueue
+from threading import RLock
 from typing import Protocol
 
 from joblib import cpu_count
@@ -12,6 +13,9 @@ from mlbench.runs.backends.sandbox import Limits, Sandbox
 from mlbench.runs.entry import DatasetLoader
 from mlbench.runs.runner import RunResult, failed, perform
 from mlbench.runs.tasks import Task
+
+# A run redirects the whole process's output and warnings, so two threads must take turns.
+_ONE_AT_A_TIME = RLock()
 
 
 class Backend(Protocol):
@@ -40,7 +44,8 @@ class InProcess:
         except InputError as error:
             future.set_result(failed(task, error))
         else:
-            future.set_result(perform(task, data, on_candidate))
+            with _ONE_AT_A_TIME:
+                future.set_result(perform(task, data, on_candidate))
         return future
 
     def close(self) -> None:
