@@ -1,4 +1,4 @@
-"""Checking the arguments that `compare` and `check` get from Python."""
+"""Checking the arguments that `run`, `compare` and `check` get from Python."""
 
 import os
 from collections.abc import Collection, Iterable, Mapping

@@ -134,6 +134,7 @@ def run(
     1     ridge     ok  0.9
     """
     force, in_process = as_flag("force", force), as_flag("in_process", in_process)
+    progress = as_flag("progress", progress)
     if not isinstance(scheduler, str | None):
         raise wrong_type("scheduler", "an address", scheduler)
     execution = Execution(jobs, scheduler, timeout, max_memory, force, in_process)
@@ -166,7 +167,7 @@ def run(
     for source in sources:
         if isinstance(source, str) and (entry := entry_to_fetch(source)):
             fetch(entry)
-    return run_experiment(experiment, execution, progress=as_flag("progress", progress))[0]
+    return run_experiment(experiment, execution, progress=progress)[0]
 
 
 def _sources(datasets: object) -> list[str | Dataset]:

@@ -99,14 +99,15 @@ class PlannedDataset:
     @classmethod
     def of(cls, data: Dataset, entry: DatasetEntry | None = None) -> "PlannedDataset":
         entry = entry or DatasetEntry(data)
+        origin = entry.origin(data)
         return cls(
             entry=entry,
-            origin=entry.origin(data),
+            origin=origin,
             name=data.name,
             content_hash=data.content_hash,
             key=data_key(data),
             generated=data.generated,
-            arguments=tuple(entry.origin(data).arguments()),
+            arguments=tuple(origin.arguments()),
             n_train=len(data.Y_train),
             n_test=None if data.Y_test is None else len(data.Y_test),
             n_features=len(data.feature_names),
@@ -116,7 +117,6 @@ class PlannedDataset:
 
 def _as_it_is_now(data: Dataset) -> Dataset:
     """Forget what a dataset has cached, since its arrays can have been changed in place."""
-    fresh = replace(data)
     if data.schema.categories:
         typed = [FeatureTable(table.schema, table.values) for table in data.tables]
         pairs = zip(typed, data.tables, strict=True)
@@ -125,7 +125,7 @@ def _as_it_is_now(data: Dataset) -> Dataset:
                 f"{data.name}: its one-hot encoded rows were changed in place. Change the table, "
                 "and load that."
             )
-    return fresh
+    return replace(data)
 
 
 def _differ(first: Matrix, second: Matrix) -> bool:

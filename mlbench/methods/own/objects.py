@@ -6,7 +6,7 @@ import pickle
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import cloudpickle
@@ -175,12 +175,14 @@ def _spec_of_object(target: Any, name: str | None, in_process: bool) -> MethodSp
 def _changed_settings(estimator: Any) -> dict[str, Any]:
     """Find the settings, nested ones too, that differ from the defaults of their classes."""
     settings = estimator.get_params()
+    # Cached for this call alone, since a class can be edited in place.
+    defaults_of: Callable[[type], dict[str, Any]] = cache(_defaults)
     changed = {}
     for key, value in settings.items():
         parent, _, own_name = key.rpartition("__")
         owner = settings.get(parent) if parent else estimator
         value = value.item() if isinstance(value, np.generic) else value
-        defaults = _defaults(type(owner))
+        defaults = defaults_of(type(owner))
         if own_name in defaults:
             is_changed = not _same(value, defaults[own_name])
         else:
