@@ -12,7 +12,7 @@ def entry_arguments(names: Sequence[str], files: Files) -> list[dict[str, Any]]:
     from mlbench.datasets.formats.options import Reading
     from mlbench.datasets.loading import is_path
 
-    reading = Reading(files.labels, files.drop, files.header, files.decimal)
+    reading = Reading.among(vars(files))
     paths = list(filter(is_path, names))
     if not paths:
         reading.refuse_all_but(", ".join(names) or "The list", "a dataset that has a name")

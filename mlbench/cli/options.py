@@ -43,6 +43,12 @@ decimal_option = click.option(
 header_option = click.option(
     "--header/--no-header", default=None, help="Whether a table's first row names its columns."
 )
+tag_separator_option = click.option(
+    "--tag-separator", metavar="TEXT", help="What parts the tags in a cell."
+)
+dates_option = click.option(
+    "--dates", type=Choice(["day-first", "month-first"]), help="How 01/02/2025 is read."
+)
 _drop_option = click.option(
     "--drop", metavar="COLUMN", multiple=True, help="A column to leave out. Repeats."
 )
@@ -52,10 +58,19 @@ _READING_OPTIONS = [
         metavar="COLUMNS",
         help="A table's labels: N, first:N, last:N, NAME,NAME, prefix:TEXT or tags:COLUMN.",
     ),
+    tag_separator_option,
+    click.option("--text", metavar="COLUMN", multiple=True, help="A column of free text. Repeats."),
+    click.option(
+        "--group", metavar="COLUMN", help="Keep rows with one value on one side of every split."
+    ),
+    click.option(
+        "--time", metavar="COLUMN", help="In every split, train on the past and test on the rest."
+    ),
     _drop_option,
     click.option("--test", metavar="FILE", help="The test file that goes with a training file."),
     header_option,
     decimal_option,
+    dates_option,
 ]
 
 
@@ -89,6 +104,11 @@ class Files:
     test: str | None = None
     header: bool | None = None
     decimal: str | None = None
+    text: tuple[str, ...] = ()
+    group: str | None = None
+    time: str | None = None
+    tag_separator: str | None = None
+    dates: str | None = None
 
 
 reading_options = passed_as("files", Files, _READING_OPTIONS)

@@ -60,6 +60,8 @@ def _save(data: Dataset, path: Path) -> None:
     arrays: dict[str, Any] = {"header": json_array(header)}
     for half, (table, (_, Y)) in enumerate(zip(data.tables, parts(data), strict=True)):
         arrays |= {f"X{half}": table.values, f"Y{half}": sparse.csr_matrix(Y)}
+        for name, cells in table.beside.items():
+            arrays[f"{name}{half}"] = json_array(cells.tolist()) if name == "texts" else cells
     with write_atomically(path) as stream:
         write_npz(stream, arrays)
 
@@ -70,13 +72,20 @@ def _load(name: str, path: Path) -> Dataset:
     columns, halves, label_names, scale, notes = json.loads(arrays["header"].tobytes())
     schema = Schema.from_json(columns)
     return of_tables(
-        [FeatureTable(schema, _matrix(arrays, f"X{half}")) for half in range(halves)],
+        [_table(schema, arrays, half) for half in range(halves)],
         [_matrix(arrays, f"Y{half}").toarray() for half in range(halves)],
         name=name,
         label_names=tuple(label_names),
         scale=scale,
         notes=tuple(notes),
     )
+
+
+def _table(schema: Schema, arrays: dict[str, Array], half: int) -> FeatureTable:
+    texts, groups, times = (arrays.get(f"{name}{half}") for name in ("texts", "groups", "times"))
+    if texts is not None:
+        texts = np.array(json.loads(texts.tobytes()), dtype=object)
+    return FeatureTable(schema, _matrix(arrays, f"X{half}"), texts, groups, times)
 
 
 def _matrix(arrays: dict[str, Array], name: str) -> Matrix:

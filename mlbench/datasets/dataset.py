@@ -1,8 +1,9 @@
 """A multi-label dataset in memory."""
 
 import hashlib
+import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
-from mlbench.datasets.schema import FeatureTable, Schema
+from mlbench.datasets.schema import FeatureTable, Schema, stacked
 from mlbench.errors import InputError
 
 # Wide enough for Y.T @ Y to count co-occurrences without overflow.
@@ -30,7 +31,8 @@ class Dataset:
         The name under which its runs are recorded.
     X_train : ndarray or CSR matrix of shape (n_samples, n_features)
         The training rows as numbers, with categories one-hot encoded and NaN for a missing
-        value. A dataset with no published split has all its rows here.
+        value. A dataset with no published split has all its rows here. Columns of free text
+        are not in it, since each fold learns its own vocabulary.
     Y_train : ndarray of shape (n_samples, n_labels)
         The training labels, 0 or 1.
     X_test : ndarray, CSR matrix or None
@@ -42,7 +44,7 @@ class Dataset:
     feature_names : tuple of str
         The name of each column of `X_train`, such as `size` or `colour=red`.
     n_attributes : int
-        The number of feature columns before one-hot encoding.
+        The number of feature columns before any encoding, those of text included.
     generated : bool, default=False
         Whether the data is synthetic.
     scale : str, default="auto"
@@ -56,9 +58,10 @@ class Dataset:
     Attributes
     ----------
     schema : Schema
-        The columns' `names`, and the declared values of those that are `categories`.
+        The columns' `names`, the declared values of those that are `categories`, and the names of
+        any `texts`.
     content_hash : str
-        The SHA-256 of the values and the split.
+        The SHA-256 of the values and the split, and of any text, groups and times.
 
     Examples
     --------
@@ -89,8 +92,21 @@ class Dataset:
         if [id(table.matrix) for table in self.tables] != list(
             map(id, matrices)
         ) or self.schema.feature_names != self.feature_names:
-            schema = Schema(tuple(self.feature_names))
-            object.__setattr__(self, "tables", tuple(FeatureTable(schema, X) for X in matrices))
+            object.__setattr__(self, "tables", self._tables_of(matrices))
+
+    def _tables_of(self, matrices: Sequence[Matrix]) -> tuple[FeatureTable, ...]:
+        """Make every column numeric, but keep any text, groups and times."""
+        schema = Schema(tuple(self.feature_names))
+        if not any(table.beside for table in self.tables):
+            return tuple(FeatureTable(schema, X) for X in matrices)
+        if list(map(len, self.tables)) != [X.shape[0] for X in matrices]:
+            raise InputError(
+                f"{self.name}: its text, groups or times do not fit the new rows. Choose the rows "
+                "in the table, and load that."
+            )
+        schema = replace(schema, texts=self.schema.texts)
+        pairs = zip(self.tables, matrices, strict=True)
+        return tuple(replace(table, schema=schema, values=X) for table, X in pairs)
 
     @classmethod
     def from_arrays(
@@ -166,6 +182,9 @@ class Dataset:
                 for integers in (stored.shape, stored.indptr, stored.indices):
                     digest.update(np.asarray(integers, dtype="<i8").tobytes())
                 digest.update(stored.data.astype("<f8").tobytes())
+        for table in self.tables:
+            for name, cells in table.beside.items():
+                digest.update(json.dumps([name, cells.tolist()]).encode())
         return digest.hexdigest()
 
 
@@ -185,7 +204,7 @@ def of_tables(tables: Sequence[FeatureTable], labels: Sequence[Array], **fields:
         X_test=tables[1].matrix if has_test else None,
         Y_test=labels[1] if has_test else None,
         feature_names=tables[0].schema.feature_names,
-        n_attributes=len(tables[0].schema.names),
+        n_attributes=len(tables[0].schema.names) + len(tables[0].schema.texts),
         tables=tuple(tables),
         **fields,
     )
@@ -200,9 +219,4 @@ def parts(data: Dataset) -> Iterator[tuple[Matrix, Array]]:
 
 def all_rows(data: Dataset) -> tuple[FeatureTable, Array]:
     """Stack the training rows on the test rows."""
-    halves = [table.values for table in data.tables]
-    if any(map(sparse.issparse, halves)):
-        values = sparse.vstack([sparse.csr_matrix(half) for half in halves], "csr")
-    else:
-        values = np.vstack(halves)
-    return FeatureTable(data.schema, values), np.vstack([Y for _, Y in parts(data)])
+    return stacked(data.tables), np.vstack([Y for _, Y in parts(data)])

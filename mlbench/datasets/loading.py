@@ -58,6 +58,11 @@ def load_dataset(
     drop: str | Sequence[str] = (),
     header: bool | None = None,
     decimal: str | None = None,
+    text: str | Sequence[str] = (),
+    group: str | None = None,
+    time: str | None = None,
+    tag_separator: str | None = None,
+    dates: str | None = None,
 ) -> Dataset:
     """Load a dataset by its name, from a file, a folder or an archive, or from a DataFrame.
 
@@ -83,6 +88,17 @@ def load_dataset(
         Whether a file's first row names its columns. The default is to tell from its values.
     decimal : {"point", "comma"}, default=None
         The decimal mark of numbers that are text. The default is to tell from the values.
+    text : str or sequence of str, default=()
+        The columns of free text. A run turns each into TF-IDF of words and characters.
+    group : str, default=None
+        A column whose values never lie on both sides of a split. It is not a feature.
+    time : str, default=None
+        A column of dates or numbers. Every split then trains on the past, and tests on what
+        follows. It is not a feature.
+    tag_separator : str, default=None
+        What parts the tags in a cell. The default is a comma, a semicolon, a bar or else spaces.
+    dates : {"day-first", "month-first"}, default=None
+        How a date such as 01/02/2025 is read. The default is to tell from the other dates.
 
     Returns
     -------
@@ -106,7 +122,17 @@ def load_dataset(
     """
     if source is None:
         source, name = name, None
-    reading = Reading.of(labels, drop, header, decimal)
+    reading = Reading.of(
+        labels=labels,
+        drop=drop,
+        header=header,
+        decimal=decimal,
+        text=text,
+        group=group,
+        time=time,
+        tag_separator=tag_separator,
+        dates=dates,
+    )
     if isinstance(source, str | os.PathLike) and isinstance(test, str | os.PathLike | None):
         data = load(source, reading, test)
     else:

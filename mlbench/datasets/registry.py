@@ -113,7 +113,6 @@ def _with_users(path: Path, _content: bytes) -> _Registry:
 
 
 def _entry(name: str, listed: dict[str, Any], folder: Path) -> CatalogueEntry:
-    labels = listed.get("labels")
     return CatalogueEntry(
         name=name,
         suite=listed.get("suite"),
@@ -125,9 +124,7 @@ def _entry(name: str, listed: dict[str, Any], folder: Path) -> CatalogueEntry:
             role: RemoteFile(url=f"{listed['url'].rstrip('/')}/{file['name']}", **file)
             for role, file in listed.get("files", {}).items()
         },
-        reading=Reading.of(
-            labels, listed.get("drop", ()), listed.get("header"), listed.get("decimal")
-        ),
+        reading=Reading.among(listed),
         images=RemoteFile(**listed["images"]) if "images" in listed else None,
         path=folder / expand_home(listed["path"]) if "path" in listed else None,
         test=folder / expand_home(listed["test"]) if "test" in listed else None,

@@ -1,7 +1,7 @@
 """Feature columns and their types, as the user has them."""
 
-from collections.abc import Container, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -21,9 +21,14 @@ class Schema:
     Parameters
     ----------
     names : tuple of str
-        The name of each column, in order.
+        The name of each column that is not free text, in order.
     categories : mapping of int to tuple of str, default={}
         The declared values of each categorical column, by the column's position.
+    dates : mapping of int to str or None, default={}
+        The columns that were dates, and are days since 1970, by position. Each has the order in
+        which it was read, "day-first" or "month-first", or None if its spelling needs none.
+    texts : tuple of str, default=()
+        The names of the columns of free text, which have no numbers until a run is trained.
 
     Examples
     --------
@@ -33,17 +38,27 @@ class Schema:
 
     names: tuple[str, ...]
     categories: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+    dates: Mapping[int, str | None] = field(default_factory=dict)
+    texts: tuple[str, ...] = ()
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Schema":
         """Rebuild a schema from what `to_json` gave."""
         categories = {int(at): tuple(map(str, each)) for at, each in stored["categories"].items()}
-        return cls(tuple(map(str, stored["names"])), categories)
+        dates = {int(at): order for at, order in stored.get("dates", {}).items()}
+        texts = tuple(map(str, stored.get("texts", ())))
+        return cls(tuple(map(str, stored["names"])), categories, dates, texts)
 
     def to_json(self) -> dict[str, Any]:
         """Return the schema in the types that JSON has."""
         categories = {str(at): list(values) for at, values in self.categories.items()}
-        return {"names": list(self.names), "categories": categories}
+        # A type that is not used is left out, so that a new type changes no run's identity.
+        rarer = {
+            "dates": {str(at): order for at, order in self.dates.items()},
+            "texts": list(self.texts),
+        }
+        used = {kind: columns for kind, columns in rarer.items() if columns}
+        return {"names": list(self.names), "categories": categories, **used}
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
@@ -69,17 +84,19 @@ class Schema:
     def with_encoded(self, positions: Container[int]) -> "Schema":
         """Return the schema of a table in which these columns are already one-hot encoded."""
         names: list[str] = []
-        categories = {}
+        categories, dates = {}, {}
         for at, name in enumerate(self.names):
             if at in self.categories and at not in positions:
                 categories[len(names)] = self.categories[at]
+            if at in self.dates:
+                dates[len(names)] = self.dates[at]
             names += self.encoded_names(at) if at in positions else [name]
-        return Schema(tuple(names), categories)
+        return Schema(tuple(names), categories, dates, self.texts)
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureTable:
-    """Rows of typed feature columns.
+    """Rows of typed feature columns, with what says how the rows may be split.
 
     Parameters
     ----------
@@ -88,17 +105,27 @@ class FeatureTable:
     values : ndarray or sparse matrix of shape (n_samples, n_columns)
         A numeric column holds its numbers. A categorical one holds each value's position among
         the declared ones, or a position past the last for any other value. NaN is missing.
+        It has no columns if all the features are text.
+    texts : ndarray of str objects of shape (n_samples, n_texts), default=None
+        The cells of the schema's `texts`, if it has any.
+    groups : ndarray of int of shape (n_samples,), default=None
+        Each row's group. The halves of a dataset number their groups alike.
+    times : ndarray of float of shape (n_samples,), default=None
+        Each row's time. Only the order matters.
     """
 
     schema: Schema
     values: Matrix
+    texts: Array | None = None
+    groups: Array | None = None
+    times: Array | None = None
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
 
     @cached_property
     def matrix(self) -> Matrix:
-        """The rows as numbers, with a column for each of the schema's `feature_names`."""
+        """The rows without their text, as a column for each of the schema's `feature_names`."""
         if not self.schema.categories:
             return self.values
         return canonical(one_hot(self.values, self.schema.n_categories))
@@ -106,7 +133,32 @@ class FeatureTable:
     def take(self, rows: Array | slice) -> "FeatureTable":
         """Return a table of these rows."""
         values = self.values.tocsr() if sparse.issparse(self.values) else self.values
-        return FeatureTable(self.schema, values[rows])
+        taken = {name: cells[rows] for name, cells in self.beside.items()}
+        return replace(self, values=values[rows], **taken)
+
+    @property
+    def beside(self) -> dict[str, Any]:
+        """Whichever of `texts`, `groups` and `times` the table has, by name."""
+        named = {"texts": self.texts, "groups": self.groups, "times": self.times}
+        return {name: cells for name, cells in named.items() if cells is not None}
+
+
+def stacked(tables: Sequence[FeatureTable]) -> FeatureTable:
+    """Return the rows of tables that have one schema, each below the last."""
+    blocks = [table.values for table in tables]
+    if any(map(sparse.issparse, blocks)):
+        values = sparse.vstack([sparse.csr_matrix(block) for block in blocks], "csr")
+    else:
+        values = np.vstack(blocks)
+    beside = {
+        name: np.concatenate([table.beside[name] for table in tables]) for name in tables[0].beside
+    }
+    return FeatureTable(tables[0].schema, values, **beside)
+
+
+def text_cells(columns: Sequence[Sequence[str]]) -> Array | None:
+    """Return columns of text as a table's `texts`. As objects, no cell is padded to the longest."""
+    return np.array([list(column) for column in columns], dtype=object).T if columns else None
 
 
 def one_hot(values: Matrix, n_categories: Array) -> Matrix:

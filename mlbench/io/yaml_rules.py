@@ -194,8 +194,9 @@ def mapping(key_rule: Rule, rule: Rule) -> Rule:
 
 # How a dataset's file is read, wherever a YAML file names one.
 READING_RULES = {
-    **dict.fromkeys(("labels", "drop"), texts),
-    "test": text,
+    **dict.fromkeys(("labels", "drop", "text"), texts),
+    **dict.fromkeys(("test", "group", "time", "tag_separator"), text),
+    "dates": matching("(day|month)-first", "day-first or month-first"),
     "header": flag,
     "decimal": matching("point|comma", "point or comma"),
 }

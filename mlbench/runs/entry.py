@@ -12,7 +12,6 @@ from mlbench.arrays import Matrix
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.loading import ORIGINS, is_path, load
-from mlbench.datasets.schema import FeatureTable
 from mlbench.errors import InputError
 from mlbench.runs.identity import json_sha256
 from mlbench.wording import Dialect, dialect, speaking
@@ -70,6 +69,9 @@ class DatasetEntry:
         labels = ",".join(reading.labels) if isinstance(reading.labels, tuple) else reading.labels
         flags = [("test", self.test and Path(self.test).name), ("labels", labels)]
         flags += [("decimal", reading.decimal), *(("drop", name) for name in reading.drop)]
+        flags += [("text", name) for name in reading.text]
+        flags += [("group", reading.group), ("time", reading.time), ("dates", reading.dates)]
+        flags += [("tag-separator", reading.tag_separator)]
         words = ["--dataset", Path(self.path).resolve().name]
         words += [f"--{name}={value}" for name, value in flags if value is not None]
         if reading.header is not None:
@@ -118,7 +120,7 @@ class PlannedDataset:
 def _as_it_is_now(data: Dataset) -> Dataset:
     """Forget what a dataset has cached, since its arrays can have been changed in place."""
     if data.schema.categories:
-        typed = [FeatureTable(table.schema, table.values) for table in data.tables]
+        typed = [replace(table) for table in data.tables]
         pairs = zip(typed, data.tables, strict=True)
         if any(_differ(new.matrix, old.matrix) for new, old in pairs):
             raise InputError(

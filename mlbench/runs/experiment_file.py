@@ -123,7 +123,7 @@ def _datasets(
     rules["test"] = lambda node: expand(str((folder / expand_home(text(node))).absolute()))[0]
     found = record(rules, needed=["dataset"])(node)
     names = _joined(found.pop("dataset"))
-    reading = Reading.of(*(found.pop(key, default) for key, default in vars(Reading()).items()))
+    reading = Reading.of(**{key: found.pop(key, None) for key in vars(Reading())})
     for name in (name for name in names if not is_path(name)):
         if reading != Reading() or "test" in found:
             raise InputError(f"{name} is no file, so it takes only seeds and folds.")

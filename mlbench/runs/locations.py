@@ -7,7 +7,6 @@ import json
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 
 from mlbench.datasets.formats.options import Reading
@@ -31,7 +30,7 @@ def remember_locations(folder: Path, datasets: Iterable[PlannedDataset]) -> None
         entry, file = data.origin, _location_file(folder, data.name, data.content_hash)
         if entry.path is not None:
             test = entry.test and relative(entry.test)
-            location = {"path": relative(entry.path), "test": test, **asdict(entry.reading)}
+            location = {"path": relative(entry.path), "test": test, **entry.reading.given()}
             write_file(file, json.dumps(location) + "\n")
         elif isinstance(entry.source, str):
             file.unlink(missing_ok=True)

@@ -1,12 +1,13 @@
 """The last step of every reader: from matrices to a Dataset."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from mlbench.arrays import Array, Matrix, canonical, count_missing
 from mlbench.datasets.dataset import LABEL_DTYPE, Dataset, of_tables
-from mlbench.datasets.schema import FeatureTable, Schema
+from mlbench.datasets.schema import FeatureTable, Schema, text_cells
 from mlbench.errors import InputError, counted
 from mlbench.io.sources import Source
 
@@ -16,18 +17,38 @@ def assemble(
     halves: Sequence[tuple[Matrix, Array]],
     label_names: Sequence[str] | None = None,
     columns: Schema | Sequence[str] | None = None,
+    *,
+    texts: Mapping[str, Sequence[Sequence[str]]] | None = None,
+    groups: Sequence[Sequence[str]] | None = None,
+    times: Sequence[Array] | None = None,
 ) -> Dataset:
     """Make a dataset, as yet unnamed, of the training features and labels and any test ones.
 
-    `columns` is the features' schema, or just their names if all are numeric.
+    `columns` is the features' schema, or just their names if all are numeric. `groups`,
+    `times` and each named column of `texts` have the cells of each half. Where all the features
+    are text, a half's matrix has no columns.
     """
+    texts = texts or {}
     for X, Y in halves:
-        for kind, count in (("rows", len(Y)), ("features", X.shape[1]), ("labels", Y.shape[1])):
+        width = X.shape[1] + len(texts)
+        for kind, count in (("rows", len(Y)), ("features", width), ("labels", Y.shape[1])):
             if not count:
                 raise InputError(f"{sources[0]}: it has no {kind}. Is the file complete?")
     if not isinstance(columns, Schema):
         columns = Schema(tuple(columns or (f"x{at}" for at in range(halves[0][0].shape[1]))))
-    tables = [FeatureTable(columns, canonical(X)) for X, _ in halves]
+    columns = replace(columns, texts=tuple(texts))
+    # Numbered as they come, so that renaming the groups changes no split.
+    numbers: dict[str, int] = {}
+    tables = [
+        FeatureTable(
+            columns,
+            canonical(X),
+            text_cells([cells[at] for cells in texts.values()]),
+            np.array([numbers.setdefault(g, len(numbers)) for g in groups[at]]) if groups else None,
+            np.asarray(times[at], float) if times else None,
+        )
+        for at, (X, _) in enumerate(halves)
+    ]
     labels = [np.ascontiguousarray(Y, LABEL_DTYPE) for _, Y in halves]
     notes = [note for source in sources for note in source.notes]
     if missing := sum(count_missing(table.matrix) for table in tables):

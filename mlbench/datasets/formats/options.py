@@ -1,10 +1,13 @@
 """What a user can say about how a file is read."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
+from typing import Any
 
 from mlbench.errors import InputError, unknown_name
 from mlbench.wording import option
+
+DATE_ORDERS = ("day-first", "month-first")
 
 
 @dataclass(frozen=True)
@@ -15,27 +18,40 @@ class Reading:
     drop: tuple[str, ...] = ()
     header: bool | None = None
     decimal: str | None = None
+    text: tuple[str, ...] = ()
+    group: str | None = None
+    time: str | None = None
+    tag_separator: str | None = None
+    dates: str | None = None
 
     @classmethod
-    def of(
-        cls,
-        labels: int | str | Sequence[str] | None,
-        drop: str | Sequence[str],
-        header: bool | None,
-        decimal: str | None,
-    ) -> "Reading":
-        """Take the forms that Python and YAML allow."""
-        dropped = _listed(() if drop is None else drop)
-        return cls(
-            None if labels is None else _listed(labels) or str(labels),
-            (str(drop),) if dropped is None else dropped,
-            header,
-            decimal,
-        )
+    def of(cls, **given: Any) -> "Reading":
+        """Take the forms that Python and YAML allow. None stands for an option not given."""
+        options = {name: value for name, value in given.items() if value is not None}
+        if "labels" in options:
+            options["labels"] = _listed(options["labels"]) or str(options["labels"])
+        for name in options.keys() & {"drop", "text"}:
+            listed = _listed(options[name])
+            options[name] = (str(options[name]),) if listed is None else listed
+        for name in options.keys() & {"group", "time"}:
+            options[name] = str(options[name])
+        return cls(**options)
+
+    @classmethod
+    def among(cls, settings: Mapping[str, Any]) -> "Reading":
+        """Take the options of reading from settings that have others too."""
+        return cls.of(**{each.name: settings.get(each.name) for each in fields(cls)})
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, "point", "comma"):
             raise unknown_name("decimal mark", str(self.decimal), ["point", "comma"])
+        if self.dates not in (None, *DATE_ORDERS):
+            raise unknown_name("order of dates", str(self.dates), DATE_ORDERS)
+
+    def given(self) -> dict[str, Any]:
+        """Return the options that are not at their defaults, by name."""
+        values = ((each, getattr(self, each.name)) for each in fields(self))
+        return {each.name: value for each, value in values if value != each.default}
 
     @property
     def tag_column(self) -> str | None:
@@ -45,11 +61,10 @@ class Reading:
 
     def refuse_all_but(self, where: object, kind: str, *allowed: str) -> None:
         """Refuse any other option that was given, since it would do nothing."""
-        for each in fields(self):
-            if each.name not in allowed and getattr(self, each.name) != each.default:
-                raise InputError(
-                    f"{where}: {option(each.name)} does not apply to {kind}. Leave it out."
-                )
+        for name in self.given():
+            if name not in allowed:
+                spelt = option(name.replace("_", "-"), keyword=name)
+                raise InputError(f"{where}: {spelt} does not apply to {kind}. Leave it out.")
 
 
 def _listed(value: object) -> tuple[str, ...] | None:
