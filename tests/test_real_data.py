@@ -8,8 +8,8 @@ from sklearn.preprocessing import scale
 
 from mlbench import LRML, MLTrace, load_dataset
 from mlbench.datasets.registry import registry, suites
+from mlbench.datasets.stratification import stratified_folds
 from mlbench.solvers.spectral import decompose
-from mlbench.training.splits import stratified_folds
 from tests.helpers import objective
 
 pytestmark = pytest.mark.usefixtures("real_data")

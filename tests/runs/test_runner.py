@@ -7,6 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 
 from mlbench import LRML, Dataset, InputError, evaluate
+from mlbench.datasets.stratification import stratified_folds
 from mlbench.methods.registry import METHODS
 from mlbench.methods.spec import parse_methods
 from mlbench.preprocessing.scaling import choose_scaling
@@ -17,7 +18,6 @@ from mlbench.runs.tasks import plan
 from mlbench.training.options import Options
 from mlbench.training.protocol import inner_folds, train
 from mlbench.training.search import output_of
-from mlbench.training.splits import stratified_folds
 from mlbench.training.thresholds import choose_rules
 from tests.helpers import part_of, random_problem
 

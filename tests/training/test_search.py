@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 from sklearn.metrics import label_ranking_average_precision_score, label_ranking_loss
 
+from mlbench.datasets.stratification import stratified_folds
 from mlbench.methods.space import Axis
 from mlbench.methods.spec import parse_methods
 from mlbench.preprocessing.scaling import choose_scaling
@@ -14,7 +15,6 @@ from mlbench.training import search as search_module
 from mlbench.training.options import Options
 from mlbench.training.protocol import inner_folds
 from mlbench.training.search import search
-from mlbench.training.splits import stratified_folds
 from mlbench.training.walk import walk
 from tests.helpers import part_of, random_problem
 

@@ -6,10 +6,11 @@ from hypothesis.extra.numpy import arrays
 from sklearn.model_selection import TimeSeriesSplit
 
 from mlbench import Dataset, InputError
+from mlbench.datasets.stratification import stratified_folds
 from mlbench.methods.spec import parse_methods
 from mlbench.training.options import Options
 from mlbench.training.protocol import train
-from mlbench.training.splits import SPLITTERS, outer_split, stratified_folds
+from mlbench.training.splits import SPLITTERS, outer_split
 
 
 @given(arrays(bool, st.tuples(st.integers(5, 30), st.integers(1, 5))), st.integers(2, 5))
