@@ -12,19 +12,24 @@ from mlbench.datasets.builtin import BUILTIN, make_builtin
 from mlbench.datasets.cache import read_cached
 from mlbench.datasets.dataset import Dataset, checked_name
 from mlbench.datasets.download import fetch, is_fetched, local_path
+from mlbench.datasets.formats.goemotions import read_goemotions
 from mlbench.datasets.formats.lear import DESCRIPTORS, parse_descriptors
 from mlbench.datasets.formats.options import Reading
+from mlbench.datasets.formats.reuters import read_reuters
 from mlbench.datasets.images.store import stored_features
 from mlbench.datasets.paths import files_at, name_of, read_paths
 from mlbench.datasets.registry import CatalogueEntry, registry, suites
 from mlbench.errors import InputError, unknown_name
 from mlbench.io.files import expand_home
+from mlbench.io.sources import Source
 from mlbench.wording import option
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Name = str | os.PathLike[str]
+# For datasets in a format of their own. An entry's `reader` chooses one.
+READERS = {"goemotions": read_goemotions, "reuters": read_reuters}
 
 
 @dataclass(frozen=True)
@@ -230,6 +235,9 @@ def _read_entry(entry: CatalogueEntry, descriptors: tuple[str, ...] | None) -> D
         return _read(entry.name, _existing(str(entry.path)), test, entry.reading, descriptors)
     fetch(entry)
     paths = {role: local_path(entry, file) for role, file in entry.files.items()}
+    if entry.reader:
+        read, sources = READERS[entry.reader], {r: Source.of_file(p) for r, p in paths.items()}
+        return read_cached(entry.name, list(paths.values()), entry.reader, lambda: read(sources))
     files = [paths[role] for role in ("archive", "train", "labels") if role in paths]
     return _read(entry.name, files[0], paths.get("test"), entry.reading, descriptors, files)
 

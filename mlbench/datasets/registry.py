@@ -44,6 +44,7 @@ class CatalogueEntry:
     path: Path | None = None
     test: Path | None = None
     family: str | None = None
+    reader: str | None = None
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,7 @@ def _entry(name: str, listed: dict[str, Any], folder: Path) -> CatalogueEntry:
         suite=listed.get("suite"),
         domain=listed.get("domain"),
         family=listed.get("family"),
+        reader=listed.get("reader"),
         citation=listed.get("citation"),
         shape=listed.get("shape", {}),
         files={
