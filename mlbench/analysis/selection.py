@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
+from mlbench.analysis.conventions import dataset_families
 from mlbench.errors import InputError, counted
 from mlbench.grouping import group_by
 from mlbench.runs.current import newest_by_slot, newest_contents, oldest_first
@@ -55,6 +56,23 @@ def select_comparable(
         selected, lambda run: run.protocol == latest[run.dataset, run.method], notes, _SAME_NAME
     )
     return _without_unfinished_seeds(selected, notes), notes
+
+
+def shared_label_notes(records: Sequence[Record]) -> list[str]:
+    """Warn of datasets with the same test labels. A family counts once, as it is ranked once."""
+    names = {run.dataset for run in records}
+    families = dataset_families(names, names)
+    notes = []
+    for digest, runs in group_by(records, attrgetter("test_labels_hash")).items():
+        by_family = group_by(runs, lambda run: families[run.dataset])
+        *others, last = (each[0].dataset for each in by_family.values())
+        if digest and others:
+            notes.append(
+                f"{', '.join(others)} and {last} have the same test labels, so they are not "
+                "independent, and a test over datasets overstates its evidence. Keep one of them "
+                f"with {option('dataset', keyword='datasets')}."
+            )
+    return notes
 
 
 # How to name what was left out, and the sentence that reports it.

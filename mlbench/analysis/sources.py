@@ -21,7 +21,7 @@ from mlbench.analysis.scores import (
     method_order,
     scores_of,
 )
-from mlbench.analysis.selection import select_comparable
+from mlbench.analysis.selection import select_comparable, shared_label_notes
 from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions, compare
 from mlbench.analysis.tables.files import from_file
 from mlbench.analysis.tables.frames import from_frame
@@ -192,6 +192,7 @@ def combine(records: list[Record], tables: Sequence[ScoreTable], query: ScoreQue
         records, left_out = select_comparable(records, query.protocol, pool)
         records = in_table_order(records)
         notes += [*left_out, *caveats(records), *revision_notes(records), *own_code_notes(records)]
+        notes += shared_label_notes(records)
     if records and imported:
         notes.append(
             "Scores from tables stand beside runs here. Nothing checks that they were measured on "

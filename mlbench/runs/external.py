@@ -17,6 +17,7 @@ from mlbench.io.files import write_file
 from mlbench.metrics.evaluation import Evaluation, evaluate
 from mlbench.metrics.registry import SET_METRICS
 from mlbench.runs.identity import library_versions
+from mlbench.runs.label_hashes import hash_labels
 from mlbench.runs.predictions import pack_predictions, predictions_path
 from mlbench.runs.record import EXTERNAL, Record, timestamp
 from mlbench.runs.store import record_path, save_record
@@ -142,6 +143,7 @@ class Submission:
             created=timestamp(),
             dataset=self.truth.name,
             dataset_hash=self.truth.content_hash,
+            test_labels_hash=hash_labels(self.truth.labels),
             generated=self.truth.generated,
             method=method,
             specification=method,

@@ -24,6 +24,7 @@ class Record:
     created: str
     dataset: str
     dataset_hash: str
+    test_labels_hash: str | None = None
     generated: bool
     dataset_arguments: list[str] = field(default_factory=list)
     method: str

@@ -13,6 +13,7 @@ from mlbench.datasets.dataset import Dataset
 from mlbench.errors import InputError, TooLargeError
 from mlbench.methods.convergence import fit_summary
 from mlbench.methods.params import plain_params
+from mlbench.runs.label_hashes import hash_test_labels
 from mlbench.runs.predictions import pack_predictions
 from mlbench.runs.record import Record
 from mlbench.runs.tasks import Task
@@ -46,7 +47,8 @@ def perform(
             )
             trained = train(task.method, training, options, on_candidate)
             tested = score(trained, test, options)
-            record = task.record("ok", **_outcome(trained, tested))
+            labels_hash = hash_test_labels(data, task.folds)
+            record = task.record("ok", test_labels_hash=labels_hash, **_outcome(trained, tested))
             # The user's estimator may hold something that cannot be saved.
             model = pack_model(trained, data, _provenance(record)) if task.saves_model else None
         except TooLargeError as error:
