@@ -21,22 +21,24 @@ from mlbench.datasets.formats.frames import column_names, sheet_of_frame
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.sheet import Sheet
 from mlbench.datasets.formats.spreadsheet import typed_as
-from mlbench.datasets.schema import FeatureTable, Schema
+from mlbench.datasets.schema import FeatureTable, Schema, text_cells
 from mlbench.errors import InputError, counted
 
 
 def match_names(where: object, names: Sequence[str], schema: Schema) -> tuple[list[int], Schema]:
     """Return the position among `names` of each column that is needed, and those columns' types.
 
-    The types are the schema's, but for a category that the table holds already one-hot encoded.
+    Those of free text come last. The types are the schema's, but for a category that the table
+    holds already one-hot encoded.
     """
     find = name_finder(names)
     encoded = {at for at in schema.categories if None not in map(find, schema.encoded_names(at))}
     if encoded:
         schema = schema.with_encoded(encoded)
-    positions = [at for at in map(find, schema.names) if at is not None]
-    if len(positions) < len(schema.names):
-        lacking = [repr(name) for name in schema.names if find(name) is None]
+    needed = (*schema.names, *schema.texts)
+    positions = [at for at in map(find, needed) if at is not None]
+    if len(positions) < len(needed):
+        lacking = [repr(name) for name in needed if find(name) is None]
         more = f", and {len(lacking) - 5} more" if len(lacking) > 5 else ""
         raise InputError(
             f"{where}: it lacks {counted(len(lacking), 'column')} that the model needs: "
@@ -56,12 +58,16 @@ def match_frame(frame: pd.DataFrame, schema: Schema) -> tuple[FeatureTable, list
     label = "The DataFrame"
     names = column_names(frame, label)
     # Columns that pandas has only numbered are taken in order, as those of a matrix are.
-    if frame.columns.equals(pd.RangeIndex(len(names))) and set(names) != set(schema.names):
+    if (
+        frame.columns.equals(pd.RangeIndex(len(names)))
+        and set(names) != set(schema.names)
+        and not schema.texts
+    ):
         for in_order in (schema.names, schema.feature_names):
             if len(in_order) == len(names):
                 names = list(in_order)
     positions, needed = match_names(label, names, schema)
-    sheet = sheet_of_frame(frame.iloc[:, positions], label, Reading())
+    sheet = sheet_of_frame(frame.iloc[:, positions], label, Reading(text=needed.texts))
     sheet.options = ()
     return match_sheet(sheet, range(len(positions)), needed, Reading()), sheet.source.notes
 
@@ -70,11 +76,13 @@ def match_sheet(
     sheet: Sheet, positions: Sequence[int], schema: Schema, reading: Reading
 ) -> FeatureTable:
     """Read these columns of a sheet as the schema's, which `match_names` has paired them with."""
+    typed, texts = positions[: len(schema.names)], positions[len(schema.names) :]
     attributes = {
         position: Attribute(sheet.names[position], schema.categories.get(at))
-        for at, position in enumerate(positions)
+        for at, position in enumerate(typed)
     }
-    return _finished(typed_as(sheet, attributes, reading), range(len(positions)), schema)
+    table = _finished(typed_as(sheet, attributes, reading), range(len(typed)), schema)
+    return replace(table, texts=text_cells([sheet.written(at) for at in texts]))
 
 
 def match_attributes(table: AttributeTable, schema: Schema) -> FeatureTable:
@@ -105,6 +113,11 @@ def match_attributes(table: AttributeTable, schema: Schema) -> FeatureTable:
 
 def match_matrix(where: object, X: Matrix, names: Sequence[str], schema: Schema) -> FeatureTable:
     """Return the model's features of a matrix whose columns have these names."""
+    if schema.texts:
+        raise InputError(
+            f"{where}: the model needs the text of '{schema.texts[0]}', and these rows have only "
+            "numbers. Give a table with that column."
+        )
     encoded = Schema(schema.feature_names)
     if tuple(names) != encoded.names:
         X = X[:, match_names(where, names, encoded)[0]]
@@ -113,6 +126,8 @@ def match_matrix(where: object, X: Matrix, names: Sequence[str], schema: Schema)
 
 def _finished(table: AttributeTable, positions: Sequence[int], schema: Schema) -> FeatureTable:
     """Take the columns, whose categories are the schema's by now, and note any other values."""
+    if not positions:
+        return FeatureTable(schema, sparse.csr_matrix((table.cells.shape[0], 0)))
     found = typed_features(table, positions, {positions[at] for at in schema.categories})
     if unexpected := found.schema.categories.keys() - schema.categories.keys():
         raise InputError(

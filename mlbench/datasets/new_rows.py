@@ -1,7 +1,7 @@
 """Reading the rows that a model is to tag from a file. Any labels in it are ignored."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +18,7 @@ from mlbench.datasets.formats.sheet import keep_spellings, read_sheet
 from mlbench.datasets.loading import is_path, load
 from mlbench.datasets.matching import match_attributes, match_matrix, match_names, match_sheet
 from mlbench.datasets.paths import data_and_xml, files_at, open_all
-from mlbench.datasets.schema import FeatureTable, Schema
+from mlbench.datasets.schema import FeatureTable, Schema, stacked, text_cells
 from mlbench.errors import InputError, counted
 from mlbench.io.delimited import is_number
 from mlbench.io.files import expand_home
@@ -79,16 +79,19 @@ def _from_table(
 ) -> NewRows:
     # Read as a column of tags is, identifiers stay as they were written.
     as_tags = None if id_column is None else f"tags:{id_column}"
-    sheet = read_sheet(source, Reading(as_tags, (), reading.header, reading.decimal))
+    reading = replace(reading, labels=as_tags, text=schema.texts)
+    sheet = read_sheet(source, reading)
     sheet.options = ("decimal",)
     named = None if id_column is None else find_column(source, sheet.names, id_column)
     width = len(sheet.names) - (named is not None)
-    if not sheet.has_header and width == len(schema.names):
+    needs = [*schema.names, *schema.texts]
+    # A model does not keep the order of its text among its other columns.
+    if not sheet.has_header and width == len(needs) and not (schema.names and schema.texts):
         source.note("it has no header, so its columns were taken in the model's order.")
-        sheet.names = list(schema.names)
+        sheet.names = needs
         if named is not None:
             sheet.names.insert(named, "")
-    elif not sheet.has_header:
+    elif not sheet.has_header and not schema.texts:
         if named is not None or width != len(schema.names) + n_labels:
             raise InputError(
                 f"{source}: it has no header and {width} columns, but the model needs "
@@ -102,7 +105,7 @@ def _from_table(
             f"{source}: '{id_column}' is a feature of the model, so it cannot be {option('id')}."
         )
     if any(is_number(value) for values in needed.categories.values() for value in values):
-        keep_spellings(sheet, [positions[at] for at in needed.categories])
+        keep_spellings(sheet, [positions[at] for at in needed.categories], reading)
     table = match_sheet(sheet, positions, needed, reading)
     if named is not None:
         return NewRows(table, sheet.tags, source.notes)
@@ -110,8 +113,9 @@ def _from_table(
     gaps = [line for line in sheet.empty_lines if sheet.first_line < line < sheet.line_numbers[-1]]
     if gaps:
         source.note(f"line {gaps[0]} has no values, so it was tagged as a row of training means.")
-        unknown = sparse.csr_matrix(np.full((len(gaps), len(positions)), np.nan))
-        table = FeatureTable(needed, sparse.vstack([table.values, unknown], "csr"))
+        unknown = sparse.csr_matrix(np.full((len(gaps), len(needed.names)), np.nan))
+        no_text = text_cells([[""] * len(gaps)] * len(needed.texts))
+        table = stacked([table, FeatureTable(needed, unknown, no_text)])
         table = table.take(np.argsort([*sheet.line_numbers, *gaps]))
     return NewRows(table, notes=source.notes)
 

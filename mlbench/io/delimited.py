@@ -3,17 +3,22 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
+from typing import Any
 
 from mlbench.errors import InputError
+from mlbench.io.limits import MAX_FILE_BYTES
 from mlbench.io.sources import Source
 
 # Of those that fit equally well, the first wins: a comma may be a decimal mark.
 _DELIMITERS = "\t;|,"
+# A file of one column has no separator, and this stands in for it.
+_NO_DELIMITER = "\x1f"
 _SAMPLE_ROWS = 60
+_QUOTED = re.compile(r'"[^"]*(""[^"]*)*"')
 _NUMBER = re.compile(r"\s*[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?\s*")
 
 # A line number, and the cells that start there.
@@ -35,20 +40,45 @@ class DelimitedRows:
 
 def parse_rows(source: Source) -> tuple[str, Iterator[Row], list[int]]:
     """Return the delimiter, the rows that hold something, and the list of empty lines."""
-    lines = source.text().split("\n")
-    if declared := re.fullmatch(r'"?sep=(.)"?', lines[0], re.IGNORECASE):
-        lines[0] = ""
-    delimiter = declared[1] if declared else _find_delimiter(lines)
+    lines, declared = _lines(source)
+    delimiter = declared or _find_delimiter(lines)
     empty_lines: list[int] = []
     return delimiter, _parse(source, lines, delimiter, empty_lines), empty_lines
+
+
+def read_prose_rows(source: Source, names: Collection[str]) -> DelimitedRows:
+    """Read a table with free text, whose separators and quotes say little of its layout.
+
+    The header is the first line that has all these names, if any has.
+    """
+    lines, declared = _lines(source)
+    delimiter, header = _find_header(lines, names, declared or _DELIMITERS)
+    if any(map(str.strip, lines[:header])):
+        source.note(f"the text above line {header + 1} was taken for a title.")
+    lines[:header] = [""] * header
+    delimiter = delimiter or declared or ("\t" if _is_tabbed(lines) else _find_delimiter(lines))
+    first = next(filter(str.strip, lines), "")
+    dialect = {
+        "skipinitialspace": delimiter == " "
+        or first.count(f"{delimiter} ") == first.count(delimiter) > 0,
+        "quoting": csv.QUOTE_NONE if delimiter == "\t" and _has_bare_quotes(lines) else 0,
+        "strict": True,
+    }
+    csv.field_size_limit(MAX_FILE_BYTES - 1)
+    empty_lines: list[int] = []
+    rows = _parse(source, lines, delimiter, empty_lines, **dialect)
+    sample = _sample(source, rows)
+    width = len(sample[0][1])
+    sample = list(of_one_width(source, iter(sample), width))
+    return DelimitedRows(
+        delimiter, sample, chain(sample, of_one_width(source, rows, width)), empty_lines
+    )
 
 
 def read_rows(source: Source) -> DelimitedRows:
     """Find the delimiter, and pass over blank lines and any title. All rows have one width."""
     delimiter, rows, empty_lines = parse_rows(source)
-    sample = list(islice(rows, _SAMPLE_ROWS))
-    if not sample:
-        raise InputError(f"{source}: it has no rows. Is the file complete?")
+    sample = _sample(source, rows)
     width = usual_width([cells for _, cells in sample])[0]
     titles = 0
     while titles < len(sample) - 1 and _is_title(sample[titles][1], width):
@@ -72,13 +102,51 @@ def clean_name(cell: str) -> str:
     return name[1:-1].strip() if len(name) > 1 and name[0] == name[-1] in "'\"" else name
 
 
-def _reader(lines: Iterator[str], delimiter: str) -> Iterator[list[str]]:
+def _lines(source: Source) -> tuple[list[str], str]:
+    """Return the lines, and the delimiter if the first declares it, as Excel's may."""
+    lines = source.text().split("\n")
+    if declared := re.fullmatch(r'"?sep=(.)"?', lines[0], re.IGNORECASE):
+        lines[0] = ""
+    return lines, declared[1] if declared else ""
+
+
+def _sample(source: Source, rows: Iterator[Row]) -> list[Row]:
+    if sample := list(islice(rows, _SAMPLE_ROWS)):
+        return sample
+    raise InputError(f"{source}: it has no rows. Is the file complete?")
+
+
+def _find_header(lines: Sequence[str], names: Collection[str], delimiters: str) -> tuple[str, int]:
+    """Return the delimiter and the place of the line that has these names, or else "" and 0."""
+    wanted = {clean_name(name).casefold() for name in names}
+    for at, line in enumerate(lines[:_SAMPLE_ROWS] if wanted else ()):
+        for delimiter in (_NO_DELIMITER, *delimiters):
+            with suppress(csv.Error):
+                cells = next(_reader(iter([line]), delimiter))
+                if wanted <= {clean_name(cell).casefold() for cell in cells}:
+                    return delimiter, at
+    return "", 0
+
+
+def _is_tabbed(lines: Sequence[str]) -> bool:
+    """Return whether every line is a whole row of a TSV file."""
+    tabs = {line.count("\t") for line in lines if line.strip()}
+    return len(tabs) == 1 and tabs != {0}
+
+
+def _has_bare_quotes(lines: Sequence[str]) -> bool:
+    """Many TSV files quote nothing, and then a quote is part of the text."""
+    cells = (cell for line in lines if '"' in line for cell in line.split("\t") if '"' in cell)
+    return _is_tabbed(lines) and not all(map(_QUOTED.fullmatch, cells))
+
+
+def _reader(lines: Iterator[str], delimiter: str, **dialect: Any) -> Iterator[list[str]]:
     ended = (f"{line.strip() if delimiter == ' ' else line}\n" for line in lines)
-    return csv.reader(ended, delimiter=delimiter, skipinitialspace=True)
+    return csv.reader(ended, delimiter=delimiter, **{"skipinitialspace": True, **dialect})
 
 
 def _parse(
-    source: Source, lines: Sequence[str], delimiter: str, empty_lines: list[int]
+    source: Source, lines: Sequence[str], delimiter: str, empty_lines: list[int], **dialect: Any
 ) -> Iterator[Row]:
     consumed, start = 0, 1
 
@@ -92,12 +160,13 @@ def _parse(
             raise csv.Error("a quote is never closed")
 
     try:
-        for cells in _reader(counting(), delimiter):
-            if consumed > start and (swallowed := _swallowed_row(cells, delimiter)):
+        for cells in _reader(counting(), delimiter, **dialect):
+            # Prose has separators in any number, so strict quoting guards it instead.
+            if consumed > start and not dialect and (swallowed := _swallowed_row(cells, delimiter)):
                 raise csv.Error(f"a quote here takes in the next row, {swallowed[:30]!r}")
             if any(map(str.strip, cells)):
                 yield start, cells
-            elif len(cells) > 1:
+            elif len(cells) > 1 or lines[start - 1] == '""':
                 empty_lines.append(start)
             start = consumed + 1
     except csv.Error as error:

@@ -12,12 +12,14 @@ from scipy import sparse
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats.columns import find_column, first_repeated
 from mlbench.datasets.formats.options import Reading
-from mlbench.datasets.formats.sheet import Sheet, fill_sheet
+from mlbench.datasets.formats.sheet import Sheet, fill_sheet, written_columns
 from mlbench.datasets.formats.spreadsheet import dataset_of_sheets
 from mlbench.errors import InputError
 from mlbench.io.delimited import clean_name
 from mlbench.io.limits import require_shape
 from mlbench.io.sources import Source
+
+FRAME_OPTIONS = ("labels", "drop", "decimal", "text", "group", "time", "tag_separator", "dates")
 
 
 @dataclass
@@ -34,7 +36,7 @@ class FrameSource(Source):
 
 def read_frames(train: pd.DataFrame, test: pd.DataFrame | None, reading: Reading) -> Dataset:
     """Read a DataFrame of features and labels, and perhaps another of test rows."""
-    reading.refuse_all_but("The DataFrame", "a DataFrame", "labels", "drop", "decimal")
+    reading.refuse_all_but("The DataFrame", "a DataFrame", *FRAME_OPTIONS)
     sheets = [sheet_of_frame(train, "The DataFrame", reading)]
     if test is not None:
         sheets.append(sheet_of_frame(in_order_of(train, test), "The test DataFrame", reading))
@@ -52,6 +54,7 @@ def sheet_of_frame(frame: pd.DataFrame, label: str, reading: Reading) -> Sheet:
     dtypes = list(frame.dtypes)
     sheet.categorical = {at for at, each in enumerate(dtypes) if each.name == "category"}
     sheet.spellings = lambda at: _spellings(frame.iloc[:, at])
+    sheet.written = lambda at: _written(source, names[at], frame.iloc[:, at])
     groups: dict[str, list[int]] = {"text": [], "sparse": [], "dense": []}
     for at, dtype in enumerate(dtypes):
         groups[_storage(dtype)].append(at)
@@ -66,12 +69,13 @@ def sheet_of_frame(frame: pd.DataFrame, label: str, reading: Reading) -> Sheet:
         ):
             sheet.problems[at] = f"has two categories that are both written {twice}"
 
-    spelt = [_as_text(frame.iloc[:, at]) for at in groups["text"]]
+    taken = written_columns(source, names, reading)
+    spelt = [
+        ["0"] * len(frame) if at in taken else _as_text(frame.iloc[:, at]) for at in groups["text"]
+    ]
     if reading.tag_column is not None:
         at = find_column(source, names, reading.tag_column)
         sheet.tags = [_as_tags(source, *each) for each in enumerate(frame.iloc[:, at])]
-        if at in groups["text"]:
-            spelt[groups["text"].index(at)] = ["0"] * len(frame)
     rows = ((row, [cells[row] for cells in spelt]) for row in range(len(frame)))
     fill_sheet(sheet, rows, len(spelt), reading.decimal)
 
@@ -130,6 +134,16 @@ def _as_text(column: pd.Series) -> list[str]:
 def _spellings(column: pd.Series) -> list[str | None]:
     cells = zip(column.astype(object), column.isna(), strict=True)
     return [None if missing else _spelt(value) for value, missing in cells]
+
+
+def _written(source: Source, name: str, column: pd.Series) -> list[str]:
+    for row, cell in enumerate(column if column.dtype.kind == "O" else ()):
+        if not isinstance(cell, str) and is_list_like(cell):
+            raise InputError(
+                f"{source}, {source.line(row)}: '{name}' holds a list, which only a column of "
+                "tags may. Join it into one text."
+            )
+    return [cell or "" for cell in _spellings(column)]
 
 
 def _spelt(value: Any) -> str:

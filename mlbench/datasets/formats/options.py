@@ -47,6 +47,8 @@ class Reading:
             raise unknown_name("decimal mark", str(self.decimal), ["point", "comma"])
         if self.dates not in (None, *DATE_ORDERS):
             raise unknown_name("order of dates", str(self.dates), DATE_ORDERS)
+        if self.tag_separator == "":
+            raise InputError(f"{option('tag-separator')} is empty. Give what parts the tags.")
 
     def given(self) -> dict[str, Any]:
         """Return the options that are not at their defaults, by name."""

@@ -118,7 +118,11 @@ FORMATS = {
     "matlab": FileFormat(_is_matlab, _read_matlab),
     "arff": FileFormat(_is_arff, _read_arff, ("labels", "drop")),
     "libsvm": FileFormat(_is_libsvm, _read_libsvm),
-    "table": FileFormat(_is_table, _read_table, ("labels", "drop", "header", "decimal")),
+    "table": FileFormat(
+        _is_table,
+        _read_table,
+        ("labels", "drop", "header", "decimal", "text", "group", "time", "tag_separator", "dates"),
+    ),
 }
 
 

@@ -11,11 +11,18 @@ import pandas as pd
 from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
-from mlbench.datasets.formats.columns import find_column, first_repeated
+from mlbench.datasets.formats.columns import find_column, first_repeated, name_finder
 from mlbench.datasets.formats.encoding import TRUE_BY_FALSE
 from mlbench.datasets.formats.options import Reading
 from mlbench.errors import InputError
-from mlbench.io.delimited import Row, clean_name, is_number, read_rows
+from mlbench.io.delimited import (
+    DelimitedRows,
+    Row,
+    clean_name,
+    is_number,
+    read_prose_rows,
+    read_rows,
+)
 from mlbench.io.limits import require_shape
 from mlbench.io.sources import Source
 from mlbench.wording import option
@@ -52,6 +59,8 @@ class Sheet:
     categorical: set[int] = field(default_factory=set)
     # It gives a column's cells exactly as they were written, with None for a missing one.
     spellings: Callable[[int], Sequence[str | None]] | None = None
+    # It gives a column of free text, or of groups, in which a missing cell is empty.
+    written: Callable[[int], Sequence[str]] = field(init=False)
     # Why a DataFrame's column can be neither numbers nor categories, by its position.
     problems: dict[int, str] = field(default_factory=dict)
     # The options that the caller takes, and so that a message may suggest.
@@ -59,6 +68,10 @@ class Sheet:
     # The first number that was read with a point, and whether any point cannot group thousands.
     first_point: tuple[int, str] | None = None
     sure_of_point: bool = False
+
+    def place(self, row: int) -> str:
+        """Name the file and the line of a row, for a message."""
+        return f"{self.source}, {self.source.line(self.line_numbers[row])}"
 
     def column(self, index: int) -> tuple[Array, Array]:
         """Return a column's numbers and its places in the vocabulary, both dense."""
@@ -83,37 +96,68 @@ def could_group_thousands(number: str) -> bool:
 
 def read_sheet(source: Source, reading: Reading) -> Sheet:
     """Read a CSV or TSV file's header, if it has one, and its cells."""
-    rows = read_rows(source)
+    rows = _rows(source, reading)
     first_line, first = rows.sample[0]
-    has_header = _has_header(source, rows.sample) if reading.header is None else reading.header
+    has_header = reading.header
+    if has_header is None and reading.text:
+        # Prose looks like a header, so the names that the user gave decide.
+        if not all(map(str.isdecimal, reading.text)):
+            has_header = True
+        elif not set(reading.text) <= set(first):
+            has_header = False
+    if has_header is None:
+        has_header = _has_header(source, rows.sample)
     if has_header:
         names = list(map(clean_name, next(rows.all)[1]))
         _require_distinct(source, first_line, names)
     else:
         names = [str(at + 1) for at in range(len(first))]
     sheet = Sheet(source, rows.delimiter, names, first_line, has_header, rows.empty_lines)
-    below = rows.all
+    taken: dict[int, list[str]] = {at: [] for at in written_columns(source, names, reading)}
+    fill_sheet(sheet, _taking(rows.all, taken), len(names), reading.decimal)
     if reading.tag_column is not None:
-        below = _taking_tags(below, find_column(source, names, reading.tag_column), sheet.tags)
-    fill_sheet(sheet, below, len(names), reading.decimal)
+        sheet.tags = list(map(str.strip, taken[find_column(source, names, reading.tag_column)]))
+    sheet.written = lambda at: taken.get(at) or _read_again(sheet, [at], reading)[at]
     return sheet
 
 
-def keep_spellings(sheet: Sheet, columns: Sequence[int]) -> None:
+def written_columns(source: Source, names: Sequence[str], reading: Reading) -> set[int]:
+    """Find the text, the groups and the tags, which stay as written even if they look numeric."""
+    wanted = [*reading.text, *([] if reading.group is None else [reading.group])]
+    found = {at for at in map(name_finder(names), wanted) if at is not None}
+    if reading.tag_column is not None:
+        found.add(find_column(source, names, reading.tag_column))
+    return found
+
+
+def keep_spellings(sheet: Sheet, columns: Sequence[int], reading: Reading | None = None) -> None:
     """Read these columns of the file again as text, since as numbers 1.1 and 1.10 are one."""
-    spelt: dict[int, list[str | None]] = {at: [] for at in columns}
-    rows = read_rows(replace(sheet.source, notes=[])).all
+    again = _read_again(sheet, columns, reading or Reading())
+    sheet.spellings = lambda at: [cell.strip() or None for cell in again[at]]
+
+
+def _rows(source: Source, reading: Reading) -> DelimitedRows:
+    if not reading.text:
+        return read_rows(source)
+    names = [*reading.text, reading.group, reading.time, reading.tag_column]
+    # A number may be a column's place, and so in no header.
+    return read_prose_rows(source, [name for name in names if name and not name.isdecimal()])
+
+
+def _read_again(sheet: Sheet, columns: Sequence[int], reading: Reading) -> dict[int, list[str]]:
+    taken: dict[int, list[str]] = {at: [] for at in columns}
+    rows = _rows(replace(sheet.source, notes=[]), reading).all
     for _, cells in islice(rows, int(sheet.has_header), None):
-        for at, column in spelt.items():
-            column.append(cells[at].strip() or None)
-    sheet.spellings = spelt.__getitem__
+        for at, column in taken.items():
+            column.append(cells[at])
+    return taken
 
 
-def _taking_tags(rows: Iterator[Row], column: int, tags: list[str]) -> Iterator[Row]:
-    """Tags stay as they were written, even if they look like numbers."""
+def _taking(rows: Iterator[Row], taken: dict[int, list[str]]) -> Iterator[Row]:
     for line, cells in rows:
-        tags.append(cells[column].strip())
-        cells[column] = "0"
+        for at, column in taken.items():
+            column.append(cells[at])
+            cells[at] = "0"
         yield line, cells
 
 

@@ -13,7 +13,6 @@ from mlbench.datasets.formats.columns import (
     bare,
     choose_features,
     choose_labels,
-    find_column,
     require_same_columns,
 )
 from mlbench.datasets.formats.encoding import (
@@ -26,8 +25,10 @@ from mlbench.datasets.formats.encoding import (
 )
 from mlbench.datasets.formats.numerals import decimal_mark, parse_numeral
 from mlbench.datasets.formats.options import Reading
+from mlbench.datasets.formats.roles import find_roles, read_groups, read_times
 from mlbench.datasets.formats.sheet import MISSING, TRUTH, Sheet, read_sheet
 from mlbench.datasets.formats.tags import split_tags, tag_matrices
+from mlbench.datasets.schema import FeatureTable, Schema
 from mlbench.errors import InputError
 from mlbench.io.sources import Source
 from mlbench.wording import option
@@ -49,12 +50,15 @@ def dataset_of_sheets(sheets: Sequence[Sheet], reading: Reading) -> Dataset:
     for test in sheets[1:]:
         names = ([f"'{name}'" for name in sheet.names] for sheet in (train, test))
         require_same_columns(source, test.source, test.first_line, *names)
-    unused = {find_column(source, train.names, name) for name in reading.drop}
-    unused.update(_unnamed(sheets))
-    if reading.tag_column is not None:
-        unused.add(find_column(source, train.names, reading.tag_column))
+    if reading.tag_separator is not None and reading.tag_column is None:
+        raise InputError(
+            f"{source}: {option('tag-separator')} needs a column of tags. Name it with "
+            f"{option('labels', 'tags:COLUMN')}."
+        )
+    roles = find_roles(train, reading)
+    unused = {*roles, *_unnamed(sheets, roles)}
     kept = [at for at in range(len(train.names)) if at not in unused]
-    if not kept:
+    if not kept and not reading.text:
         remedy = "Check the separator" if train.delimiter else "Add one, or drop fewer"
         raise InputError(f"{source}: no column is left as a feature. {remedy}.")
 
@@ -64,10 +68,13 @@ def dataset_of_sheets(sheets: Sequence[Sheet], reading: Reading) -> Dataset:
         all_labels = [encode_labels(table, labels) for table in tables]
         label_names = [tables[0].attributes[at].name for at in labels]
     else:
-        tags = [split_tags(s.source, s.tags, s.line_numbers) for s in sheets]
+        tags = [split_tags(s.source, s.tags, s.line_numbers, reading.tag_separator) for s in sheets]
         labels, (all_labels, label_names) = [], tag_matrices(source, tags)
     features = choose_features(tables[0], set(labels))
-    typed = [typed_features(table, features) for table in tables]
+    if features or not reading.text:
+        typed = [typed_features(table, features) for table in tables]
+    else:
+        typed = [FeatureTable(Schema(()), np.zeros((len(Y), 0))) for Y in all_labels]
     encoded = [
         each.name
         for at, each in zip(kept, tables[0].attributes, strict=True)
@@ -76,7 +83,20 @@ def dataset_of_sheets(sheets: Sequence[Sheet], reading: Reading) -> Dataset:
     if encoded:
         source.note(f"these text columns were one-hot encoded: {', '.join(encoded)}.")
     halves = [(half.values, Y) for half, Y in zip(typed, all_labels, strict=True)]
-    return assemble([sheet.source for sheet in sheets], halves, label_names, typed[0].schema)
+    column = {role: at for at, role in roles.items()}
+    return assemble(
+        [sheet.source for sheet in sheets],
+        halves,
+        label_names,
+        typed[0].schema,
+        texts={
+            train.names[at]: [sheet.written(at) for sheet in sheets]
+            for at, role in roles.items()
+            if role == "text"
+        },
+        groups=[read_groups(s, column["group"]) for s in sheets] if "group" in column else None,
+        times=[read_times(s, column["time"]) for s in sheets] if "time" in column else None,
+    )
 
 
 def typed_tables(
@@ -93,7 +113,7 @@ def typed_tables(
 def numeric_table(sheet: Sheet, reading: Reading) -> AttributeTable:
     """Read every column as numbers, but for row names and whichever of the dropped it has."""
     unused = {at for at, name in enumerate(sheet.names) if bare(name) in map(bare, reading.drop)}
-    unused.update(_unnamed([sheet]))
+    unused.update(_unnamed([sheet], {}))
     kept = {at: Attribute(name) for at, name in enumerate(sheet.names) if at not in unused}
     if not kept:
         raise InputError(f"{sheet.source}: no column is left. Check the separator.")
@@ -109,10 +129,10 @@ def typed_as(sheet: Sheet, columns: Mapping[int, Attribute], reading: Reading) -
     return table
 
 
-def _unnamed(sheets: Sequence[Sheet]) -> list[int]:
+def _unnamed(sheets: Sequence[Sheet], roles: Mapping[int, str]) -> list[int]:
     """Find the row names that pandas and R write first, and the gap after a last separator."""
     names, unused = sheets[0].names, []
-    if names[0] in ("", "Unnamed: 0"):
+    if names[0] in ("", "Unnamed: 0") and roles.get(0, "drop") == "drop":
         sheets[0].source.note("its first column has no name, and was taken for row names.")
         unused.append(0)
     for at in reversed(range(len(names))):

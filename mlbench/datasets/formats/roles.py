@@ -1,0 +1,64 @@
+"""The columns that are neither labels nor typed features: free text, groups and times."""
+
+import numpy as np
+import pandas as pd
+
+from mlbench.arrays import Array
+from mlbench.datasets.formats.columns import find_column
+from mlbench.datasets.formats.options import Reading
+from mlbench.datasets.formats.sheet import MISSING, Sheet
+from mlbench.errors import InputError
+from mlbench.wording import option
+
+
+def find_roles(sheet: Sheet, reading: Reading) -> dict[int, str]:
+    """Return the option that names each column, by position, and refuse two for one column."""
+    named = [("drop", name) for name in reading.drop] + [("text", name) for name in reading.text]
+    single = {"group": reading.group, "time": reading.time, "labels": reading.tag_column}
+    named += [(role, name) for role, name in single.items() if name is not None]
+    if reading.tag_column is None and reading.labels is not None:
+        labels = reading.labels.split(",") if isinstance(reading.labels, str) else reading.labels
+        # A lone number counts the labels.
+        if not str(reading.labels).isdecimal():
+            taken = {name for role, name in named if role != "drop"}
+            named += [("labels", name) for name in labels if name in taken]
+    roles: dict[int, str] = {}
+    for role, name in named:
+        at = find_column(sheet.source, sheet.names, name)
+        if roles.setdefault(at, role) != role and {roles[at], role} != {"drop", "labels"}:
+            raise InputError(
+                f"{sheet.source}: both {option(roles[at])} and {option(role)} name the column "
+                f"'{sheet.names[at]}'. Give it one role."
+            )
+    return dict(sorted(roles.items()))
+
+
+def read_groups(sheet: Sheet, index: int) -> list[str]:
+    """Return each row's group, as it was written."""
+    groups = [cell.strip() for cell in sheet.written(index)]
+    missing = {""} if index in sheet.categorical else MISSING
+    require_filled(sheet, index, "group", np.array([each.lower() in missing for each in groups]))
+    return groups
+
+
+def read_times(sheet: Sheet, index: int) -> Array:
+    """Return each row's time."""
+    cells = pd.Series(sheet.written(index), dtype=object).str.strip()
+    require_filled(sheet, index, "time", cells.str.lower().isin(MISSING).to_numpy())
+    times = pd.to_numeric(cells, errors="coerce")
+    if pd.isna(times[0]):
+        dates = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
+        times = (dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+    if times.isna().any():
+        row = int(times.isna().argmax())
+        raise InputError(f"{sheet.place(row)}: {cells[row]!r} is no time. Write it as 2024-01-31.")
+    return times.to_numpy(float)
+
+
+def require_filled(sheet: Sheet, index: int, role: str, is_missing: Array) -> None:
+    """Refuse a row that has no group or no time."""
+    if is_missing.any():
+        raise InputError(
+            f"{sheet.place(int(is_missing.argmax()))}: the {role}, '{sheet.names[index]}', is "
+            f"missing, and {option(role)} needs one for every row. Fill it in or remove the row."
+        )
