@@ -14,7 +14,7 @@ from mlbench import Dataset, load_dataset
 from mlbench.arrays import Array, Matrix
 from mlbench.methods.space import Axis
 from mlbench.methods.spec import parse_methods
-from mlbench.preprocessing.scaling import choose_scaling
+from mlbench.preprocessing.choice import choose_scaling
 from mlbench.solvers.spectral import decompose
 from mlbench.training.options import Options
 from mlbench.training.protocol import inner_folds
@@ -86,7 +86,7 @@ def ridge_search() -> Iterator[Result]:
     training = training_part(Dataset.from_arrays(X, Y))
 
     def choose_and_refit() -> None:
-        folds = inner_folds(method, training, choose_scaling("none", X), Options())
+        folds = inner_folds(method, training, choose_scaling("none", training.features), Options())
         choice = search([Axis("C", tuple(ALPHAS / len(Y)))], folds, Options())
         method.trainer(X, Y).fit(choice.settings)
 

@@ -69,16 +69,21 @@ def _revisions_of(run: Record) -> dict[str, int]:
     return {name: run.revision(name) for name in names}
 
 
-def _revisions_seen(runs: Iterable[Record]) -> dict[str, list[int]]:
+def _revisions_seen(runs: Sequence[Record]) -> dict[str, list[int]]:
     seen: dict[str, set[int]] = {}
+    # A record of 0.1.0 cannot say that today's scaling of its data differs, but a later one can.
+    rescaled = {(run.dataset, run.variant) for run in runs if "scaling" in run.revisions}
     for run in runs:
+        is_first_release = not run.revisions and run.protocol != EXTERNAL
+        if is_first_release and (run.dataset, run.variant) in rescaled:
+            seen.setdefault("scaling", set()).add(1)
         for name, revision in _revisions_of(run).items():
             seen.setdefault(name, set()).add(revision)
     return {name: sorted(numbers) for name, numbers in seen.items()}
 
 
 def _subject(name: str) -> str:
-    return "the protocol" if name == "protocol" else name
+    return f"the {name}" if name in ("protocol", "scaling") else name
 
 
 def _numbers(revisions: Iterable[int]) -> str:

@@ -81,10 +81,11 @@ def run(
         Each seeds the folds and the methods of one repeat.
     folds : int, optional
         Cross-validate in this many folds. The default is the published split, or else 5 folds.
-    stratify : str, default="labels"
-        The way of splitting rows into folds, the search's included.
-    scale : {"auto", "columns+rows", "columns", "rows", "none"}, default="auto"
-        Standardise columns, scale rows to unit length, both or neither.
+    stratify : {"labels", "pairs"}, default="labels"
+        What is spread evenly over the folds, the search's included: labels, or pairs of them too.
+    scale : {"auto", "by-type", "columns+rows", "columns", "rows", "none"}, default="auto"
+        Scale each column by its type; or standardise columns, give rows unit length, do both or
+        do neither. The default chooses from the training rows.
     select : str, default="average-precision"
         The metric by which settings are chosen, on the training rows.
     threshold : {"auto", "global", "per-label", "native"} or float, default="auto"

@@ -87,10 +87,11 @@ _IN_A_FILE = (
 )
 @click.option(
     "--scale",
-    type=Choice(["auto", "columns+rows", "columns", "rows", "none"]),
+    type=Choice(["auto", "by-type", "columns+rows", "columns", "rows", "none"]),
     default="auto",
     show_default=True,
-    help="Standardise columns, scale rows to unit length, both or neither.",
+    help="Scale each column by its type; or standardise columns, give rows unit length, do both or "
+    "do neither.",
 )
 @click.option(
     "--select",

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Matrix
 from mlbench.datasets.dataset import Dataset, parts
 from mlbench.datasets.formats.columns import first_few
+from mlbench.datasets.schema import FeatureTable
 from mlbench.errors import counted
 
 
@@ -33,21 +33,22 @@ def describe(data: Dataset) -> dict[str, Any]:
     if data.Y_test is not None:
         description["train"] = len(data.Y_train)
         description["test"] = len(data.Y_test)
-        description["repeated_test_rows"] = count_repeated_rows(data.X_train, data.X_test)
+        description["repeated_test_rows"] = count_repeated_rows(*data.tables)
     return description
 
 
-def count_repeated_rows(X_train: Matrix, X_test: Matrix) -> int:
+def count_repeated_rows(training: FeatureTable, test: FeatureTable) -> int:
     """Count the test rows whose features equal those of some training row."""
-    seen = set(_row_keys(X_train))
-    return sum(key in seen for key in _row_keys(X_test))
+    seen = set(_row_keys(training))
+    return sum(key in seen for key in _row_keys(test))
 
 
-def _row_keys(X: Matrix) -> list[bytes]:
-    stored = sparse.csr_matrix(X)
+def _row_keys(table: FeatureTable) -> list[tuple[bytes | str, ...]]:
+    stored = sparse.csr_matrix(table.matrix)
+    texts = [()] * len(table) if table.texts is None else table.texts.tolist()
     return [
-        stored.indices[start:end].tobytes() + stored.data[start:end].tobytes()
-        for start, end in pairwise(stored.indptr)
+        (stored.indices[start:end].tobytes() + stored.data[start:end].tobytes(), *cells)
+        for (start, end), cells in zip(pairwise(stored.indptr), texts, strict=True)
     ]
 
 

@@ -9,7 +9,6 @@ from mlbench.analysis.stats.comparison import StatsOptions
 from mlbench.errors import counted
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.paper.study import Artefact, NotRunError, Study
-from mlbench.preprocessing.scaling import LOPSIDED
 from mlbench.reports.cd_diagram import draw_cd_panel
 from mlbench.reports.comparison import all_notes, ranks_table, scores_table
 from mlbench.reports.sentences import listed
@@ -66,10 +65,4 @@ def leaderboard(study: Study) -> Artefact:
             for note in all_notes(score_set, [*results.values()])
         ),
     ]
-    warned = (run for run in score_set.records if any(LOPSIDED in each for each in run.warnings))
-    if lopsided := sorted({run.dataset for run in warned}):
-        notes.append(
-            f"On {listed(lopsided)}, one column dominates the rows under the default scaling, "
-            "which handicaps the methods that depend on scale."
-        )
     return Artefact(tables, figures, notes)

@@ -1,18 +1,17 @@
-"""Standardising columns and normalising rows, and the choice between them."""
+"""Standardising columns and normalising rows."""
 
-import warnings
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler, normalize
 
-from mlbench.arrays import Matrix, mostly_nonzero
+from mlbench.arrays import Array, Matrix, to_dense
 from mlbench.datasets.schema import Schema
 from mlbench.preprocessing.step import Scaling, Step
 
-# The leaderboard finds this warning in records by these words.
-LOPSIDED = "of a row's squared length"
+# Beyond two to this power, or below its inverse, squares come near to overflow or count as zero.
+_EXTREME_EXPONENT = 40
 
 
 class ColumnScaler(Step):
@@ -38,10 +37,8 @@ class ColumnScaler(Step):
 
     def fit(self, X: Matrix, y: None = None) -> Self:
         """Learn the statistics of the training rows, and return the step."""
-        dense = not sparse.issparse(X)
-        fitted = StandardScaler(with_mean=dense).fit(X)
-        self.centres_ = fitted.mean_ if dense else None
-        self.deviations_ = fitted.scale_
+        means, self.deviations_ = moments(X)
+        self.centres_ = None if sparse.issparse(X) else means
         return self
 
     def transform(self, X: Matrix) -> Matrix:
@@ -70,28 +67,37 @@ class RowNormaliser(Step):
 
     def transform(self, X: Matrix) -> Matrix:
         """Normalise the rows, and return them."""
-        return normalize(X, copy=False)
+        return unit_rows(X)
 
 
-def choose_scaling(name: str, X_train: Matrix) -> Scaling:
-    """Resolve `auto`, `columns+rows`, `columns`, `rows` or `none` for these training values."""
-    dense = mostly_nonzero(X_train)
-    if name == "auto":
-        if not dense:
-            _warn_if_one_column_dominates(X_train)
-        return Scaling(columns=dense, rows=True, dense=dense)
-    steps = name.split("+")
-    return Scaling(columns="columns" in steps, rows="rows" in steps, dense=dense)
+def moments(X: Matrix) -> tuple[Array, Array]:
+    """Return each column's mean and standard deviation, which is 1 for a constant column."""
+    unit = units(X, axis=0)
+    if (unit != 1).any():
+        X = X @ sparse.diags(1 / unit) if sparse.issparse(X) else X / unit
+    fitted = StandardScaler(with_mean=not sparse.issparse(X)).fit(X)
+    return fitted.mean_ * unit, fitted.scale_ * unit
 
 
-def _warn_if_one_column_dominates(X: Matrix) -> None:
-    stored = sparse.csr_matrix(X, dtype=float, copy=True)
-    np.nan_to_num(stored.data, copy=False)
-    shares = np.asarray(normalize(stored).power(2).mean(axis=0)).ravel()
-    if shares.max() > 0.5 and not np.isin(stored.data, (0, 1)).all():
-        warnings.warn(
-            f"Column {shares.argmax()} makes up {shares.max():.0%} {LOPSIDED}, but "
-            "most values are zero, so the columns were not standardised. "
-            "Consider setting the scale to columns+rows.",
-            stacklevel=3,
-        )
+def unit_rows(X: Matrix) -> Matrix:
+    """Give each row of a dense or CSR matrix unit length, in place, and return it."""
+    if 0 in X.shape:
+        return X
+    unit = units(X, axis=1)
+    if sparse.issparse(X):
+        X.data /= np.repeat(unit, np.diff(X.indptr))
+    else:
+        X /= unit[:, None]
+    return normalize(X, copy=False)
+
+
+def units(X: Matrix, axis: int) -> Array:
+    """Return what to divide each column (axis 0) or row by, before its values are squared.
+
+    It is 1, unless the values are extreme. Then it is a power of two, so that no digit is lost.
+    """
+    if 0 in X.shape:
+        return np.ones(X.shape[1 - axis])
+    largest = np.maximum(to_dense(X.max(axis=axis)), -to_dense(X.min(axis=axis))).ravel()
+    exponents = np.frexp(largest)[1]
+    return np.where(abs(exponents) > _EXTREME_EXPONENT, 2.0 ** exponents.clip(-1000, 1000), 1)

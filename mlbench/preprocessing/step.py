@@ -5,8 +5,18 @@ from typing import Self
 
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from mlbench.arrays import Matrix
+from mlbench.arrays import Array, Matrix
 from mlbench.datasets.schema import Schema
+
+BY_TYPE = "by-type"
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnTypes:
+    """The positions, after one-hot encoding, of the columns that are not scaled as 0/1 ones are."""
+
+    measurements: Array
+    counts: Array
 
 
 @dataclass(frozen=True)
@@ -21,15 +31,20 @@ class Scaling:
         Whether rows are given unit length.
     dense : bool
         Whether most training values are not zero, so that the matrix is held densely.
+    types : ColumnTypes, default=None
+        The columns' types, if each is scaled by its type.
     """
 
     columns: bool
     rows: bool
     dense: bool
+    types: ColumnTypes | None = None
 
     @property
     def name(self) -> str:
         """The value of the `scale` option that stands for this scaling."""
+        if self.types:
+            return BY_TYPE
         if self.columns:
             return "columns+rows" if self.rows else "columns"
         return "rows" if self.rows else "none"

@@ -8,7 +8,7 @@ from mlbench.grouping import group_by
 from mlbench.methods.own.code import OwnCode, is_importable
 from mlbench.methods.own.importing import look_in_current_folder
 from mlbench.methods.registry import METHODS
-from mlbench.runs.identity import LIBRARIES, library_versions
+from mlbench.runs.identity import LIBRARIES, library_versions, scaling_revisions
 from mlbench.runs.record import EXTERNAL, Record
 from mlbench.training import protocol
 
@@ -37,9 +37,9 @@ def current_runs(records: Sequence[Record]) -> list[Record]:
 
 
 def installed_revisions() -> dict[str, int]:
-    """Return the revision that this mlbench has of the protocol, and of each built-in method."""
+    """Return this mlbench's revisions: of the protocol, the scaling and each built-in method."""
     methods = {name: method.estimator.revision for name, method in METHODS.items()}
-    return {"protocol": protocol.REVISION, **methods}
+    return {"protocol": protocol.REVISION, **scaling_revisions(), **methods}
 
 
 def dependencies(run: Record) -> dict[Dependency, object]:

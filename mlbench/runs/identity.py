@@ -12,6 +12,8 @@ from threadpoolctl import threadpool_info
 from mlbench import __version__
 from mlbench.io.files import source_sha256
 from mlbench.methods.spec import MethodSpec
+from mlbench.preprocessing import choice
+from mlbench.preprocessing.step import BY_TYPE
 from mlbench.training import protocol
 from mlbench.training.options import Options
 
@@ -34,7 +36,7 @@ def run_id(
             "method": method.specification,
             "options": [options.protocol, options.seed, options.overrides()],
             "split": [fold, folds],
-            "revisions": revisions(method),
+            "revisions": revisions(method) | scaling_revisions(),
             "own code": method.method.code_hashes(),
             "libraries": [library_versions()[name] for name in LIBRARIES],
         }
@@ -44,6 +46,11 @@ def run_id(
 def revisions(method: MethodSpec) -> dict[str, int]:
     """Return the protocol's revision, and that of each built-in method that a run would use."""
     return {"protocol": protocol.REVISION, **method.revisions()}
+
+
+def scaling_revisions(scale: str = BY_TYPE) -> dict[str, int]:
+    """Return the further revision that a run depends on, once it has chosen this scaling."""
+    return {"scaling": choice.REVISION} if scale == BY_TYPE else {}
 
 
 def our_code_hash() -> str:

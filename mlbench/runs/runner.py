@@ -13,6 +13,7 @@ from mlbench.datasets.dataset import Dataset
 from mlbench.errors import InputError, TooLargeError
 from mlbench.methods.convergence import fit_summary
 from mlbench.methods.params import plain_params
+from mlbench.runs.identity import scaling_revisions
 from mlbench.runs.label_hashes import hash_test_labels
 from mlbench.runs.predictions import pack_predictions
 from mlbench.runs.record import Record
@@ -49,6 +50,7 @@ def perform(
             tested = score(trained, test, options)
             labels_hash = hash_test_labels(data, task.folds)
             record = task.record("ok", test_labels_hash=labels_hash, **_outcome(trained, tested))
+            record = replace(record, revisions=record.revisions | scaling_revisions(trained.scale))
             # The user's estimator may hold something that cannot be saved.
             model = pack_model(trained, data, _provenance(record)) if task.saves_model else None
         except TooLargeError as error:

@@ -11,8 +11,7 @@ from mlbench.metrics.registry import ALL_METRICS
 from mlbench.runs.entry import DatasetEntry, PlannedDataset
 from mlbench.runs.identity import library_versions, our_code_hash, revisions, run_id
 from mlbench.runs.record import Record, timestamp
-from mlbench.training.options import DEFAULT_FOLDS, Options
-from mlbench.training.protocol import INNER_FOLDS
+from mlbench.training.options import DEFAULT_FOLDS, INNER_FOLDS, Options
 from mlbench.wording import option
 
 MAX_TASKS = 1_000_000

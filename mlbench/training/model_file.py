@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.pipeline import Pipeline
 
 from mlbench.arrays import Array, Matrix
 from mlbench.datasets.dataset import Dataset
+from mlbench.datasets.formats.columns import first_few
 from mlbench.datasets.formats.in_memory import as_numbers
 from mlbench.datasets.matching import match_frame
-from mlbench.datasets.schema import FeatureTable, Schema
+from mlbench.datasets.schema import FeatureTable, Schema, text_cells
 from mlbench.errors import InputError, require_readable
 from mlbench.io.files import expand_home, write_file
 from mlbench.io.npz import read_arrays, write_npz
@@ -26,7 +26,7 @@ from mlbench.io.sources import Source
 from mlbench.io.trees import flatten_tree, rebuild_tree
 from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.metrics.registry import PRIMARY_METRIC
-from mlbench.preprocessing.pipeline import export_pipeline, restore_pipeline, transform_encoded
+from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.training.model_version_1 import migrate
 from mlbench.training.protocol import Trained
 from mlbench.training.search import output_of, scores_of
@@ -36,6 +36,7 @@ from mlbench.wording import option
 FORMAT_VERSION = 2
 # Rows × (labels + dense features) in one batch.
 _BATCH_ENTRIES = 2**22
+_TERMS_OF_A_TEXT = 500
 
 
 def model_path(record_file: Path) -> Path:
@@ -52,11 +53,13 @@ class Model:
     Parameters
     ----------
     schema : Schema
-        The `names` of the columns that it needs, and the values of those that are `categories`.
+        The `names` of the columns that it needs, the values of those that are `categories`, and
+        the names of any `texts`.
     label_names : tuple of str
         The name of each column of its output.
-    preprocessing : sklearn.pipeline.Pipeline
-        The fitted steps that lead from those columns to the estimator's input.
+    preprocessing : Preprocessing
+        The fitted steps that lead from those columns to the estimator's input: a scikit-learn
+        pipeline for the `columns`, and a transformer for the `text`.
     estimator : MultiLabelClassifier
         The fitted method.
     rule : Rule
@@ -89,14 +92,15 @@ class Model:
 
     schema: Schema
     label_names: tuple[str, ...]
-    preprocessing: Pipeline
+    preprocessing: Preprocessing
     estimator: Any
     rule: Rule
     provenance: Mapping[str, Any]
 
     def __repr__(self) -> str:
+        width = len(self.schema.names) + len(self.schema.texts)
         return (
-            f"<Model {self.method!r} of {self.dataset!r}: {len(self.schema.names)} features, "
+            f"<Model {self.method!r} of {self.dataset!r}: {width} features, "
             f"{len(self.label_names)} labels>"
         )
 
@@ -123,7 +127,8 @@ class Model:
         X : DataFrame, array-like or sparse matrix
             A DataFrame has the columns of the training table, or those of `feature_names`. They
             are matched by name, and others are ignored. A matrix has a column for each of
-            `feature_names`, in that order. Values may be missing.
+            `feature_names`, in that order. Values may be missing. A model whose one feature is
+            text also takes a list of strings.
 
         Returns
         -------
@@ -183,26 +188,42 @@ class Model:
             ) from None
 
     def _preprocessed(self, X: Any) -> Matrix:
+        schema = self.schema
+        if schema.texts and not isinstance(X, pd.DataFrame | FeatureTable):
+            X = _frame_of_texts(X, schema)
         if isinstance(X, pd.DataFrame):
-            X, notes = match_frame(X, self.schema)
+            X, notes = match_frame(X, schema)
             for note in notes:
                 warnings.warn(note, stacklevel=3)
-        if isinstance(X, FeatureTable) and X.schema == self.schema:
-            return self.preprocessing.transform(X.values)
+        if isinstance(X, FeatureTable) and X.schema == schema:
+            return self.preprocessing.transform(X)
         matrix = X.matrix if isinstance(X, FeatureTable) else as_numbers(X, "X")
+        texts = X.texts if isinstance(X, FeatureTable) else None
+        if schema.texts and texts is None:
+            raise InputError(f"The model needs the text of '{schema.texts[0]}'. Give a table.")
         if matrix.shape[1] != len(self.feature_names):
             raise InputError(
                 f"X must have {len(self.feature_names)} columns, but its shape is {matrix.shape}. "
                 "Give one for each of the model's feature_names, or a DataFrame."
             )
-        return transform_encoded(self.preprocessing, matrix)
+        encoded = Schema(self.feature_names, texts=schema.texts)
+        return self.preprocessing.transform(FeatureTable(encoded, matrix, texts))
+
+
+def _frame_of_texts(rows: Any, schema: Schema) -> pd.DataFrame:
+    needed = [*schema.texts, *schema.names]
+    if len(needed) > 1 or np.ndim(cells := np.array(rows, dtype=object)) != 1:
+        forms = "a DataFrame" if len(needed) > 1 else "a list of strings, or a DataFrame"
+        raise InputError(f"The model reads text. Give {forms} with {first_few(needed)}.")
+    return pd.DataFrame({needed[0]: cells})
 
 
 def rows_in_a_batch(model: Model) -> int:
     """Return how many rows the model can score at once in little memory."""
     width = len(model.label_names)
-    if model.preprocessing["imputation"].dense:
+    if model.preprocessing.dense:
         width += len(model.feature_names)
+    width += _TERMS_OF_A_TEXT * len(model.schema.texts)
     return max(_BATCH_ENTRIES // width, 1)
 
 
@@ -266,7 +287,7 @@ def load_model(
     # What this refuses, such as a class that is not trusted, is no damage.
     with _as_damage(source, unless=InputError):
         estimator = restore_estimator(tree["estimator"], trusted)
-        preprocessing = restore_pipeline(tree["preprocessing"])
+        preprocessing = Preprocessing.restore(tree["preprocessing"])
     with _as_damage(source):
         model = Model(
             Schema.from_json(tree["columns"]),
@@ -276,7 +297,8 @@ def load_model(
             Rule(tree["rule"], np.array(tree["threshold"])),
             {key: tree["provenance"][key] for key in ("method", "dataset", *tree["provenance"])},
         )
-        zeros = FeatureTable(model.schema, sparse.csr_matrix((1, len(model.schema.names))))
+        blank = text_cells([[""] for _ in model.schema.texts])
+        zeros = FeatureTable(model.schema, sparse.csr_matrix((1, len(model.schema.names))), blank)
         if model.predict(zeros).shape[1] != len(model.label_names):
             raise ValueError("its labels do not match its weights")
     return model
@@ -287,7 +309,7 @@ def _packed(model: Model) -> bytes:
         "provenance": dict(model.provenance),
         "columns": model.schema.to_json(),
         "label_names": model.label_names,
-        "preprocessing": export_pipeline(model.preprocessing),
+        "preprocessing": model.preprocessing.export(),
         "estimator": export_estimator(model.estimator),
         **model.rule.to_json(),
     }

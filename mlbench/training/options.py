@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 PROTOCOLS = ("tuned", "paper")
-SCALES = ("auto", "columns+rows", "columns", "rows", "none")
+SCALES = ("auto", "by-type", "columns+rows", "columns", "rows", "none")
 THRESHOLD_RULES = ("auto", "global", "per-label", "native")
 DEFAULT_FOLDS = 5
+INNER_FOLDS = 3
 # The options by which a run can depart from its protocol. A record lists those that do.
 OVERRIDABLE = ("scale", "select", "threshold", "stratify")
 

@@ -4,26 +4,28 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from sklearn.pipeline import Pipeline
+from scipy import sparse
 
 from mlbench.arrays import Array, Matrix, count_missing
 from mlbench.datasets.statistics import count_repeated_rows
+from mlbench.errors import InputError
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.evaluation import evaluate
 from mlbench.metrics.registry import SCORE_METRICS, SET_METRICS, TRAIN_HAMMING_LOSS
-from mlbench.preprocessing.pipeline import build_pipeline
-from mlbench.preprocessing.scaling import choose_scaling
+from mlbench.preprocessing.choice import choose_scaling
+from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.preprocessing.step import Scaling
 from mlbench.training.grids import search_space
 from mlbench.training.options import Options
 from mlbench.training.search import Fold, output_of, search
-from mlbench.training.splits import Part, split_rows
+from mlbench.training.splits import Part, inner_splits
 from mlbench.training.thresholds import Output, Rule, choose_rules, needs_out_of_fold
 
 # It rises when a change to the splits, the preprocessing, the search, the decision rules or a
 # metric moves scores. That makes every finished run stale.
 REVISION = 1
-INNER_FOLDS = 3
+# Methods square their features, some in single precision.
+_LARGEST_VALUE = 1e18
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Trained:
 
     training: Part
     scale: str
-    preprocessing: Pipeline
+    preprocessing: Preprocessing
     model: Any
     rules: dict[str, Rule]
     search: dict[str, Any] | None
@@ -58,7 +60,7 @@ def train(
     """Choose scaling, settings and decision rules, and fit. No test row is within reach."""
     Y = training.Y != 0
     scale = training.scale if options.scale == "auto" else options.scale
-    scaling = choose_scaling(scale, training.features.matrix)
+    scaling = choose_scaling(scale, training.features)
     preprocessing, scaled = fit_preprocessing(training, scaling)
     trainer = spec.trainer(scaled, Y, options.seed)
     axes = trainer.axes(search_space(spec, options.protocol))
@@ -93,29 +95,37 @@ def train(
     return Trained(training, scaling.name, preprocessing, model, rules, summary, loss)
 
 
-def fit_preprocessing(training: Part, scaling: Scaling) -> tuple[Pipeline, Matrix]:
+def fit_preprocessing(training: Part, scaling: Scaling) -> tuple[Preprocessing, Matrix]:
     """Fit the preprocessing steps on these rows alone, and return them with the rows' matrix."""
-    pipeline = build_pipeline(training.features.schema, scaling)
-    return pipeline, pipeline.fit_transform(training.features.values)
+    preprocessing = Preprocessing.for_run(training.features.schema, scaling)
+    X = preprocessing.fit_transform(training.features)
+    if not X.shape[1]:
+        raise InputError("The texts of some fold's training rows are all empty. Give more text.")
+    values = X.data if sparse.issparse(X) else X
+    largest = max(values.max(initial=0), -values.min(initial=0))
+    if largest and not 1 / _LARGEST_VALUE < largest < _LARGEST_VALUE:
+        raise InputError(
+            f"The largest feature value has the size {largest:.0e}, too "
+            f"{'large' if largest > 1 else 'small'} to be squared. Leave the scale at auto."
+        )
+    return preprocessing, X
 
 
 def inner_folds(spec: MethodSpec, training: Part, scaling: Scaling, options: Options) -> list[Fold]:
     """Split the training rows, and preprocess each fold as if its held-out rows were test rows."""
     folds = []
-    for split in split_rows(training, INNER_FOLDS, options.seed, options.stratify):
+    for split in inner_splits(training, options.seed, options.stratify):
         fit, held_out = map(training.take, split)
         preprocessing, X = fit_preprocessing(fit, scaling)
         trainer = spec.trainer(X, fit.Y != 0, options.seed)
-        X_held_out = preprocessing.transform(held_out.features.values)
+        X_held_out = preprocessing.transform(held_out.features)
         folds.append(Fold(trainer, X_held_out, held_out.Y != 0))
     return folds
 
 
 def score(trained: Trained, test: Part, options: Options) -> Tested:
     """Compute every metric on the test rows, each set metric with its own rule."""
-    output = output_of(
-        trained.model, trained.preprocessing.transform(test.features.values), test.Y != 0
-    )
+    output = output_of(trained.model, trained.preprocessing.transform(test.features), test.Y != 0)
     predictions = {name: rule.predict(output) for name, rule in trained.rules.items()}
     metrics = {
         name: metric(output.truth, predictions[name]) for name, metric in SET_METRICS.items()
@@ -129,7 +139,7 @@ def score(trained: Trained, test: Part, options: Options) -> Tested:
     )
     X_train, X_test = trained.training.features.matrix, test.features.matrix
     counts = ranked.counts | {
-        "repeated_test_rows": count_repeated_rows(X_train, X_test),
+        "repeated_test_rows": count_repeated_rows(trained.training.features, test.features),
         "imputed_values": count_missing(X_train) + count_missing(X_test),
     }
     return Tested(metrics | ranked, counts, output, predictions)
@@ -137,4 +147,4 @@ def score(trained: Trained, test: Part, options: Options) -> Tested:
 
 def preprocessed(training: Part, scale: str) -> Matrix:
     """Return the training rows as a model that is trained with this scaling sees them."""
-    return fit_preprocessing(training, choose_scaling(scale, training.features.matrix))[1]
+    return fit_preprocessing(training, choose_scaling(scale, training.features))[1]

@@ -4,12 +4,19 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
-from mlbench.arrays import Array
+from mlbench.arrays import Array, Matrix
 from mlbench.datasets.dataset import Dataset, all_rows
 from mlbench.datasets.schema import FeatureTable
 from mlbench.datasets.stratification import stratified_folds
-from mlbench.errors import InputError, unknown_name
+from mlbench.errors import InputError, counted, unknown_name
+from mlbench.training.groups import Split, group_folds, time_splits, with_groups_apart
+from mlbench.training.options import INNER_FOLDS
+from mlbench.wording import option
+
+# scikit-multilearn's time follows the sum of each pair's count squared. This takes about a minute.
+MAX_PAIR_WORK = 10**10
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +26,7 @@ class Part:
     Parameters
     ----------
     features : FeatureTable
-        The typed columns, before any preprocessing.
+        The typed columns, before any preprocessing, with any `groups` and `times`.
     Y : ndarray of shape (n_samples, n_labels)
         The labels, 0 or 1.
     scale : str, default="auto"
@@ -38,20 +45,55 @@ class Part:
         return replace(self, features=self.features.take(rows), Y=self.Y[rows])
 
 
-# The positions of a fold's training rows, and of its test rows.
-Split = tuple[Array, Array]
 # It takes the rows, the number of folds and a seed, and gives a split for each fold.
 Splitter = Callable[[Part, int, int], Iterable[Split]]
 
 
 def stratify_by_labels(rows: Part, n_folds: int, seed: int) -> list[Split]:
     """Split so that every label is spread evenly over the folds."""
-    fold_of = stratified_folds(rows.Y, n_folds, seed)
+    if rows.features.groups is not None:
+        return _splits_of(group_folds(rows.Y != 0, rows.features.groups, n_folds, seed), n_folds)
+    return _splits_of(stratified_folds(rows.Y, n_folds, seed), n_folds)
+
+
+def stratify_by_pairs(rows: Part, n_folds: int, seed: int) -> list[Split]:
+    """Split so that every pair of labels is spread evenly (Szymański and Kajdanowicz, 2017)."""
+    from skmultilearn.model_selection import IterativeStratification
+
+    Y = sparse.csr_matrix(rows.Y != 0, dtype=float)
+    together = sparse.triu(Y.T @ Y)
+    if (together.data**2).sum() + together.nnz * min(together.nnz, len(rows)) > MAX_PAIR_WORK:
+        raise InputError(
+            f"{counted(int(together.sum()), 'pair')} of labels are too many to stratify. "
+            f"Leave out {option('stratify', 'pairs')}."
+        )
+    if rows.features.groups is not None:
+        return _splits_of(group_folds(_pairs(Y), rows.features.groups, n_folds, seed), n_folds)
+    # The library takes rows in their order, and breaks ties with NumPy's global generator.
+    order, fold_of = np.random.RandomState(seed).permutation(len(rows)), np.zeros(len(rows), int)
+    state = np.random.get_state()  # noqa: NPY002
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        for fold, (_, test) in enumerate(IterativeStratification(n_folds, 2).split(Y, Y[order])):
+            fold_of[order[test]] = fold
+    finally:
+        np.random.set_state(state)  # noqa: NPY002
+    return _splits_of(fold_of, n_folds)
+
+
+def _pairs(Y: Matrix) -> Matrix:
+    """Return a column for each pair of labels that occurs, and for each label with itself."""
+    together, by_label = sparse.triu(Y.T @ Y), Y.tocsc()
+    return by_label[:, together.row].multiply(by_label[:, together.col])
+
+
+def _splits_of(fold_of: Array, n_folds: int) -> list[Split]:
     return [(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in range(n_folds)]
 
 
 SPLITTERS: dict[str, Splitter] = {
     "labels": stratify_by_labels,
+    "pairs": stratify_by_pairs,
 }
 
 
@@ -66,9 +108,10 @@ def outer_split(
     if folds is None:
         if data.Y_test is None:
             raise InputError(f"{data.name} has no published split. Give a number of folds.")
+        require_sound_split(data)
         return training_part(data), Part(data.tables[1], data.Y_test, data.scale)
     rows = Part(*all_rows(data), data.scale)
-    train, test = split_rows(rows, folds, seed, splitter)[fold or 0]
+    train, test = outer_splits(rows, folds, seed, splitter)[fold or 0]
     return rows.take(train), rows.take(test)
 
 
@@ -77,10 +120,35 @@ def training_part(data: Dataset) -> Part:
     return Part(data.tables[0], data.Y_train, data.scale)
 
 
-def split_rows(rows: Part, n_folds: int, seed: int, splitter: str) -> list[Split]:
-    """Call the splitter of this name, and check that no test row is among its training rows."""
+def outer_splits(rows: Part, n_folds: int, seed: int, splitter: str) -> list[Split]:
+    """Return a run's folds, each with enough of the past for a search."""
+    return split_rows(rows, n_folds, seed, splitter, least_past=INNER_FOLDS + 1)
+
+
+def inner_splits(training: Part, seed: int, splitter: str) -> list[Split]:
+    """Return a search's folds. It drops candidates by the first, which has the longest past."""
+    features = training.features
+    for kind, cells, needed in (
+        ("group", features.groups, INNER_FOLDS),
+        ("different time", features.times, INNER_FOLDS + 1),
+    ):
+        if cells is not None and (found := len(np.unique(cells))) < needed:
+            raise InputError(
+                f"Tuning needs {counted(needed, kind)} among the training rows, and there are "
+                f"just {found}. Give more."
+            )
+    splits = split_rows(training, INNER_FOLDS, seed, splitter)
+    return splits if features.times is None else splits[::-1]
+
+
+def split_rows(
+    rows: Part, n_folds: int, seed: int, splitter: str, least_past: int = 1
+) -> list[Split]:
+    """Split by time, or else by the splitter of this name, and check that nothing leaks."""
     if splitter not in SPLITTERS:
         raise unknown_name("way of splitting", splitter, SPLITTERS)
+    if rows.features.times is not None:
+        return _split_by_time(rows.features, n_folds, seed, splitter, least_past)
     positions = np.arange(len(rows))
     splits = [
         (positions[train], positions[test])
@@ -88,10 +156,43 @@ def split_rows(rows: Part, n_folds: int, seed: int, splitter: str) -> list[Split
     ]
     if len(splits) != n_folds:
         raise InputError(f"The splitter '{splitter}' gave {len(splits)} folds, not {n_folds}.")
+    groups = rows.features.groups
+    unit, owners = ("none", positions) if groups is None else ("no group", groups)
     for train, test in splits:
-        if not train.size or not test.size or np.isin(test, train).any():
+        if not train.size or not test.size or np.isin(owners[test], owners[train]).any():
             raise InputError(
                 f"The splitter '{splitter}' must give each fold some training rows and some test "
-                "rows, with none in both."
+                f"rows, with {unit} in both."
             )
     return splits
+
+
+def _split_by_time(
+    table: FeatureTable, n_folds: int, seed: int, splitter: str, least_past: int
+) -> list[Split]:
+    if splitter != "labels":
+        raise InputError(
+            f"Folds that follow {option('time')} cannot be stratified. "
+            f"Leave out {option('stratify', splitter)}."
+        )
+    splits = time_splits(table.beside["times"], n_folds, least_past)
+    if table.groups is not None:
+        splits = [with_groups_apart(split, table.groups, seed) for split in splits]
+    if not all(train.size for train, _ in splits):
+        raise InputError(
+            "The earliest rows are all of one group, which the next ones share, so none is left "
+            f"to train on. Give more groups, or leave out {option('group')} or {option('time')}."
+        )
+    return splits
+
+
+def require_sound_split(data: Dataset) -> None:
+    """Refuse a given test half that shares a group with the training half, or precedes its end."""
+    train, test = (table.beside for table in data.tables)
+    if "groups" in train and (shared := np.isin(test["groups"], train["groups"]).sum()):
+        cause = f"A training row's group has {counted(int(shared), 'test row')} too"
+    elif "times" in train and (early := (test["times"] < train["times"].max()).sum()):
+        cause = f"The last training row is later than {counted(int(early), 'test row')}"
+    else:
+        return
+    raise InputError(f"{cause}. Move the rows, or split afresh with {option('folds', 5)}.")

@@ -10,7 +10,7 @@ from mlbench import LRML, Dataset, InputError, evaluate
 from mlbench.datasets.stratification import stratified_folds
 from mlbench.methods.registry import METHODS
 from mlbench.methods.spec import parse_methods
-from mlbench.preprocessing.scaling import choose_scaling
+from mlbench.preprocessing.choice import choose_scaling
 from mlbench.runs import identity, runner
 from mlbench.runs.entry import PlannedDataset
 from mlbench.runs.runner import perform
@@ -101,7 +101,7 @@ def test_the_same_seed_gives_the_same_record(run):
 
 
 def test_a_record_is_enough_to_repeat_its_scores(run):
-    record = run()
+    record = run(scale="columns+rows")
     pipeline = make_pipeline(StandardScaler(), Normalizer(), LRML(**record.parameters))
     scores = pipeline.fit(DATA.X_train, DATA.Y_train).decision_function(DATA.X_test)
 
@@ -187,7 +187,8 @@ def test_the_papers_optimiser_sets_its_own_thresholds(rule):
     X, Y = random_problem(300, 20, 4)
     (spec,) = parse_methods([f"lrml:solver=sgd,thresholding={rule},C=3,theta=2,max_iter=3"])
     trained = train(spec, part_of(X, Y), Options(threshold="global"))
-    folds = inner_folds(spec, trained.training, choose_scaling("auto", X), Options())
+    scaling = choose_scaling("auto", trained.training.features)
+    folds = inner_folds(spec, trained.training, scaling, Options())
     outputs = [output_of(fold.trainer.fit({}), fold.X, fold.Y) for fold in folds]
     assert (
         trained.rules["micro-f1"].to_json() == choose_rules("global", outputs)["micro-f1"].to_json()

@@ -10,7 +10,7 @@ from sklearn.metrics import label_ranking_average_precision_score, label_ranking
 from mlbench.datasets.stratification import stratified_folds
 from mlbench.methods.space import Axis
 from mlbench.methods.spec import parse_methods
-from mlbench.preprocessing.scaling import choose_scaling
+from mlbench.preprocessing.choice import choose_scaling
 from mlbench.training import search as search_module
 from mlbench.training.options import Options
 from mlbench.training.protocol import inner_folds
@@ -26,13 +26,9 @@ def problem():
     X, Y = random_problem(240, 60, 10)
     rankable = Y.any(axis=1) & ~Y.all(axis=1)
     X, Y = X[rankable], Y[rankable] == 1
-    return (
-        X,
-        Y,
-        inner_folds(
-            parse_methods(["ml-fro"])[0], part_of(X, Y), choose_scaling("none", X), Options()
-        ),
-    )
+    rows = part_of(X, Y)
+    scaling = choose_scaling("none", rows.features)
+    return X, Y, inner_folds(parse_methods(["ml-fro"])[0], rows, scaling, Options())
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,136 @@
+"""Free text as TF-IDF of its words and characters."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.preprocessing import normalize
+
+from mlbench.arrays import Array, Matrix
+from mlbench.preprocessing.step import Step
+
+# Kana and Han are written without spaces, so each of their characters is a word.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
+
+
+class TextVectoriser(Step):
+    """Turn each column of text into two blocks of TF-IDF, with rows of unit length in all.
+
+    One block has word 1–2-grams, and the other character 2–4-grams within words. A term that
+    occurs c > 0 times in a row has the weight (1 + ln c)(1 + ln((1 + n)/(1 + d))), where d of the
+    n training rows have it. Every block's row has the same length, unless it has no known term.
+
+    Parameters
+    ----------
+    max_terms : int, default=30000
+        Each block keeps this many of the training rows' most frequent terms. Of equally frequent
+        ones, those that sort first are kept, so that every machine keeps the same.
+
+    Attributes
+    ----------
+    terms_ : list of list of str
+        The terms of each block: the first column's words, its characters, and so on.
+    weights_ : list of ndarray
+        The inverse document frequencies of each block's terms.
+
+    Examples
+    --------
+    >>> step = TextVectoriser(max_terms=2).fit(np.array([["Red sky"], ["red sea"]], dtype=object))
+    >>> step.terms_
+    [['red', 'red sea'], [' r', ' re']]
+    """
+
+    def __init__(self, max_terms: int = 30_000) -> None:
+        self.max_terms = max_terms
+
+    def fit(self, X: Array, y: None = None) -> Self:
+        """Learn the terms of the training rows' texts, rows × columns, and return the step."""
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: Array, y: None = None) -> Matrix:
+        """Learn the terms of the training rows' texts, and return those rows as CSR."""
+        blocks = [
+            count(column, self.max_terms, None)
+            for column in _plain_columns(X)
+            for count in _COUNTERS
+        ]
+        self.terms_ = [terms for _, terms in blocks]
+        self.weights_ = [
+            1 + np.log((1 + len(X)) / (1 + counts.getnnz(axis=0))) for counts, _ in blocks
+        ]
+        return self._weighted([counts for counts, _ in blocks])
+
+    def transform(self, X: Array) -> Matrix:
+        """Return the texts, rows × columns, as CSR. Terms that training did not keep are lost."""
+        known = iter(self.terms_)
+        return self._weighted(
+            [
+                count(column, self.max_terms, next(known))[0]
+                for column in _plain_columns(X)
+                for count in _COUNTERS
+            ]
+        )
+
+    def _weighted(self, blocks: Sequence[Matrix]) -> Matrix:
+        for block, weights in zip(blocks, self.weights_, strict=True):
+            block.sort_indices()
+            block.data = (1 + np.log(block.data)) * weights[block.indices]
+            if block.nnz:
+                normalize(block, copy=False)
+            block.data /= len(blocks) ** 0.5
+        return sparse.hstack(blocks, "csr")
+
+
+Counted = tuple[Matrix, list[str]]
+
+
+def _count_words(texts: Sequence[str], most: int, known: list[str] | None) -> Counted:
+    counts, terms = _count(texts, known, token_pattern=_word_pattern(), ngram_range=(1, 2))
+    return _most_frequent(counts, terms, counts.sum(axis=0), most)
+
+
+def _count_characters(texts: Sequence[str], most: int, known: list[str] | None) -> Counted:
+    """No n-gram spans a space, so each distinct word is cut up once, however often it occurs."""
+    occurrences, words = _count(texts, None, analyzer=str.split)
+    in_words, terms = _count(words, known, analyzer="char_wb", ngram_range=(2, 4))
+    totals = in_words.T @ np.asarray(occurrences.sum(axis=0)).ravel()
+    in_words, terms = _most_frequent(in_words, terms, totals, most)
+    return occurrences @ in_words, terms
+
+
+_COUNTERS = (_count_words, _count_characters)
+
+
+def _count(texts: Sequence[str], known: list[str] | None, **analysis: Any) -> Counted:
+    """Return rows × terms counts, of the known terms or else of all, which are then sorted."""
+    counter = CountVectorizer(lowercase=False, vocabulary=known, dtype=float, **analysis)
+    # scikit-learn refuses to count no terms, but a fold's texts can all be empty.
+    if known == [] or not any(map(counter.build_analyzer(), texts)):
+        return sparse.csr_matrix((len(texts), len(known or ()))), known or []
+    counts = sparse.csr_matrix(counter.fit_transform(texts))
+    return counts, known or counter.get_feature_names_out().tolist()
+
+
+def _most_frequent(counts: Matrix, terms: list[str], totals: Array, most: int) -> Counted:
+    if len(terms) <= most:
+        return counts, terms
+    kept = np.sort(np.argsort(-np.asarray(totals).ravel(), kind="stable")[:most])
+    return counts[:, kept], [terms[at] for at in kept]
+
+
+def _plain_columns(texts: Array) -> list[list[str]]:
+    return [[unicodedata.normalize("NFKC", text).casefold() for text in each] for each in texts.T]
+
+
+@cache
+def _word_pattern() -> str:
+    r"""`\w` leaves out combining marks, and so would cut up the words of Hindi, Thai and others."""
+    marks = "".join(c for c in map(chr, range(0x10000)) if unicodedata.category(c)[0] == "M")
+    letter = rf"[^\W{_UNSPACED}]"
+    return rf"{letter}+(?:[{re.escape(marks)}]+{letter}*)*|[{_UNSPACED}]"

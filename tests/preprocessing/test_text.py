@@ -1,0 +1,69 @@
+import unicodedata
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from mlbench.preprocessing.text import TextVectoriser
+
+TEXTS = st.lists(st.text("abcAB1 ,\n", max_size=25), min_size=1, max_size=8)
+
+
+def cells(*columns):
+    return np.array(columns, dtype=object).T
+
+
+@given(TEXTS, TEXTS)
+def test_it_equals_scikit_learns_two_vectorisers(train, test):
+    train = [*train, "a cab"]
+    peers = [
+        TfidfVectorizer(sublinear_tf=True, token_pattern=r"\w+", ngram_range=(1, 2)),
+        TfidfVectorizer(sublinear_tf=True, analyzer="char_wb", ngram_range=(2, 4)),
+    ]
+    step = TextVectoriser()
+    ours = step.fit_transform(cells(train)), step.transform(cells(test))
+    for found, texts in zip(ours, (train, test), strict=True):
+        expected = sparse.hstack([peer.fit(train).transform(texts) for peer in peers]) / 2**0.5
+        np.testing.assert_allclose(found.toarray(), expected.toarray())
+
+
+def test_only_the_most_frequent_terms_are_kept():
+    step = TextVectoriser(max_terms=2).fit(cells(["b c c", "c d", "b a"]))
+    assert step.terms_[0] == ["b", "c"]
+    assert step.terms_[1] == [" c", " c "]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("हिन्दी भाषा", {"हिन्दी", "भाषा"}),
+        ("退款失败", {"退", "款", "退 款"}),
+        ("ΟΔΟΣ Straße", {"οδοσ", "strasse"}),
+        ("مرحبا بالعالم", {"مرحبا", "بالعالم"}),
+        ("환불 요청", {"환불", "요청"}),
+    ],
+)
+def test_words_are_found_in_any_script(text, words):
+    assert words <= set(TextVectoriser().fit(cells([text])).terms_[0])
+
+
+def test_the_way_an_accent_is_stored_makes_no_difference():
+    spellings = [unicodedata.normalize(form, "café déjà") for form in ("NFC", "NFD")]
+    X = TextVectoriser().fit_transform(cells(spellings)).toarray()
+    np.testing.assert_array_equal(X[0], X[1])
+
+
+def test_each_column_has_its_own_terms_and_an_equal_share_of_the_length():
+    step = TextVectoriser()
+    X = step.fit_transform(cells(["red", "red", ""], ["sky above", "", ""]))
+    assert step.terms_[0::2] == [["red"], ["above", "sky", "sky above"]]
+    assert X.power(2).sum(axis=1).A1 == pytest.approx([1, 0.5, 0])
+
+
+def test_a_text_of_no_words_still_has_characters():
+    step = TextVectoriser().fit(cells(["🙂🙂", "!!"]))
+    assert step.terms_[0] == []
+    assert step.transform(cells(["🙂🙂 new"])).nnz
