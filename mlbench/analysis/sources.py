@@ -1,7 +1,7 @@
 """Gathering run records and score tables into one set of scores, selected and renamed."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property, partial
@@ -11,6 +11,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from mlbench.analysis.conventions import DEFAULT_CONTROL, dataset_families, usual_control
+from mlbench.analysis.directions import directions, stated_directions
 from mlbench.analysis.naming import Renaming, chosen_names, split_list
 from mlbench.analysis.revisions import own_code_notes, revision_notes
 from mlbench.analysis.scores import (
@@ -25,11 +26,12 @@ from mlbench.analysis.selection import select_comparable, shared_label_notes
 from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions, compare
 from mlbench.analysis.tables.files import from_file
 from mlbench.analysis.tables.frames import from_frame
-from mlbench.analysis.tables.headings import is_time, sounds_like_a_cost
-from mlbench.analysis.tables.reading import check_units, duplicate, read_scores
+from mlbench.analysis.tables.headings import is_time
+from mlbench.analysis.tables.reading import TableScores, check_units, duplicate, read_scores
+from mlbench.analysis.tables.roles import Roles, name_pattern, role_option
 from mlbench.analysis.tables.tidy import UNNAMED, ScoreTable, TableOptions
 from mlbench.errors import InputError
-from mlbench.metrics.names import PAPER_METRICS, higher_is_better, is_known, our_spelling
+from mlbench.metrics.names import PAPER_METRICS, is_known, our_spelling
 from mlbench.runs.record import Record
 from mlbench.runs.reference import resolve_reference
 from mlbench.runs.store import load_records
@@ -50,6 +52,8 @@ class ScoreQuery:
     protocol: str | None = None
     pool: tuple[str, ...] = ()
     lower_is_better: bool = False
+    better: tuple[str, ...] = ()
+    roles: tuple[str, ...] = ()
     percent: tuple[Path, ...] = ()
     transpose: bool = False
     decimal: str | None = None
@@ -67,6 +71,7 @@ class ScoreQuery:
             transpose=self.transpose,
             percent=self.percent,
             named={*names, *split_list(names)},
+            roles=Roles(self.roles),
         )
 
 
@@ -150,8 +155,11 @@ def load_scores(sources: Sequence[ScoreSource], query: ScoreQuery) -> ScoreSet:
                 unreadable += [f"Left out {problem}" for problem in problems]
     if not records and not tables:
         maker = "mlbench.run" if dialect() == "python" else "mlbench run"
-        advice = " ".join(unreadable) or f"`{maker}` makes them; a score table is named as a file."
+        advice = " ".join(unreadable) or (
+            f"`{maker}` makes them; a score table is named as a file, as in FOLDER/*.csv."
+        )
         raise InputError(f"{', '.join(map(str, paths))}: found no run records. {advice}")
+    query.table_options.roles.require_all_used()
     files = {Path(table.source).resolve() for table in tables if table.is_file}
     for path in query.percent:
         if path.resolve() not in files:
@@ -198,15 +206,15 @@ def combine(records: list[Record], tables: Sequence[ScoreTable], query: ScoreQue
             "Scores from tables stand beside runs here. Nothing checks that they were measured on "
             "the same splits and features."
         )
-    arrows = {spelt[name.casefold()]: up for table in read for name, up in table.directions.items()}
     metrics = _metrics(query.asked_metrics, records, imported)
+    stated = _arrows(read, spelt) | stated_directions(query.better, [*metrics, *spelt.values()])
     left = _names_in(records, imported)
     return ScoreSet(
         records,
         imported,
         _in_order(left[0], datasets),
         _in_order(left[1], methods),
-        _directions(metrics, arrows, query.lower_is_better, notes),
+        directions(metrics, stated, query.lower_is_better, notes),
         notes,
         names.new,
     )
@@ -230,8 +238,8 @@ def _metrics(
     if UNNAMED in tabled and UNNAMED not in asked and (records or len(tabled) > 1):
         raise InputError(
             f"{tabled[UNNAMED].source}: it does not say which metric it holds. Give one "
-            f"{option('metric')}, or name the metric in the table's corner, its title or the "
-            "file's name."
+            f"{option('metric')}, or say it with "
+            f"{role_option(f'{Path(tabled[UNNAMED].source).name}:metric=NAME')}."
         )
     if not asked:
         if not tabled:
@@ -262,28 +270,17 @@ def _metrics(
     return [by_case.get(name.casefold(), name) for name in asked]
 
 
-def _directions(
-    metrics: Collection[str], arrows: Mapping[str, bool], lower: bool, notes: list[str]
-) -> dict[str, bool]:
-    others = [name for name in metrics if not is_known(name) and name not in arrows]
-    guessed = {name: not lower and not sounds_like_a_cost(name) for name in others}
-    said = guessed | dict(arrows)
-    directions = {
-        name: higher_is_better(name) if is_known(name) else said[name] for name in metrics
-    }
-    lower_option = option("lower-is-better", True)
-    if lower and all(directions.values()):
-        raise InputError(
-            f"Higher is better for {', '.join(metrics)}. {lower_option} is for metrics that "
-            "mlbench does not know."
-        )
-    for higher, advice in ((True, lower_option), (False, "↑ in its heading says otherwise")):
-        if not lower and (names := [name for name in guessed if guessed[name] == higher]):
-            notes.append(
-                f"{'Higher' if higher else 'Lower'} was taken to be better for {', '.join(names)} "
-                f"({advice})."
-            )
-    return directions
+def _arrows(tables: Sequence[TableScores], spelt: Mapping[str, str]) -> dict[str, bool]:
+    """Gather the directions that the tables state."""
+    arrows: dict[str, bool] = {}
+    for table in tables:
+        for name, higher in table.directions.items():
+            if arrows.setdefault(spelt[name.casefold()], higher) != higher:
+                raise InputError(
+                    f"{table.scores[0].source}: it says that {'higher' if higher else 'lower'} is "
+                    f"better for {name}, and another table says the opposite. Mend one of them."
+                )
+    return arrows
 
 
 def _require_distinct(scores: Sequence[Score]) -> None:
@@ -293,6 +290,13 @@ def _require_distinct(scores: Sequence[Score]) -> None:
             remedy = "give the method another name in the DataFrame"
             if first.from_file or score.from_file:
                 remedy = f"give {option('rename', 'FILE:METHOD=NEW')}"
+            if first.from_file and score.from_file and first.source != score.source:
+                files = list(dict.fromkeys(each.source for each in scores if each.from_file))
+                by_method, by_metric = (name_pattern(files, role) for role in ("method", "metric"))
+                remedy += (
+                    f". If each file holds one method, give {role_option(by_method)}; if one "
+                    f"metric, {role_option(by_metric)}"
+                )
             raise duplicate(
                 first.dataset, first.method, first.metric, first.place, score.place, remedy
             )

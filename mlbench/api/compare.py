@@ -227,6 +227,7 @@ def compare(
     metric: str | None = None,
     *,
     lower_is_better: bool = False,
+    better: Mapping[str, str] | str | Sequence[str] | None = None,
     test: str = "bonferroni-dunn",
     control: str | None = None,
     alpha: float = 0.05,
@@ -239,6 +240,7 @@ def compare(
     protocol: str | None = None,
     pool: str | Sequence[str] = (),
     percent: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
+    roles: Mapping[str, str | Sequence[str]] | str | Sequence[str] | None = None,
     transpose: bool = False,
     decimal: str | None = None,
 ) -> Comparison:
@@ -254,6 +256,8 @@ def compare(
         Chooses among several metrics, or names the scores of a table that has only one.
     lower_is_better : bool, default=False
         The direction of a metric that mlbench does not know.
+    better : dict, str or list of str, default=None
+        Such a direction by the metric's name, as `{"size": "lower"}` or `"size=lower"`.
     test : str, default="bonferroni-dunn"
         The test of which methods differ: that, `"holm"`, `"nemenyi"`, `"wilcoxon-holm"`,
         `"bayesian"` or `"bootstrap"`. The last resamples the test rows of runs that stored their
@@ -282,6 +286,10 @@ def compare(
         a dataset's `"content"`.
     percent : str, path or list of these, default=()
         The score files that hold percentages without saying so.
+    roles : dict, str or list of str, default=None
+        The tables' columns of the `dataset`, `method`, `metric`, `score` or `repeat`, as
+        `{"repeat": "iteration"}` or `"repeat=iteration"`. `"FILE:method=NAME"`, or a name such as
+        `"{method}.csv"`, says what a whole file holds.
     transpose : bool, default=False
         Whether wide tables have methods down, and not datasets.
     decimal : {"point", "comma"}, default=None
@@ -320,10 +328,12 @@ def compare(
         metrics=(metric,) if metric else (),
         methods=as_names("methods", methods),
         datasets=as_names("datasets", datasets),
-        renames=_rename_texts(rename),
+        renames=_assignments("rename", rename),
         protocol=None if protocol is None else as_name("protocol", protocol),
         pool=tuple(as_choice("pool", each, POOLS) for each in as_list(pool)),
         lower_is_better=as_flag("lower_is_better", lower_is_better),
+        better=_assignments("better", better),
+        roles=_assignments("roles", roles, several=True),
         percent=tuple(as_path("percent", each, "a score file's path") for each in as_list(percent)),
         transpose=as_flag("transpose", transpose),
         decimal=None if decimal is None else as_choice("decimal", decimal, ["point", "comma"]),
@@ -353,13 +363,15 @@ def _sources(given: Iterable[object]) -> list[ScoreSource]:
     return sources
 
 
-def _rename_texts(rename: object) -> tuple[str, ...]:
-    if isinstance(rename, Mapping):
+def _assignments(name: str, given: object, several: bool = False) -> tuple[str, ...]:
+    """Spell a dict as `KEY=VALUE` texts. If `several`, a key may have a list of values."""
+    if isinstance(given, Mapping):
         return tuple(
-            f"{as_name('Each key of rename', old)}={as_name('Each value of rename', new)}"
-            for old, new in rename.items()
+            f"{as_name(f'Each key of {name}', key)}={as_name(f'Each value of {name}', value)}"
+            for key, values in given.items()
+            for value in (as_list(values) if several else [values])
         )
-    return tuple(as_name("Each of rename", each) for each in as_list(rename))
+    return tuple(as_name(f"Each of {name}", each) for each in as_list(given))
 
 
 def _inches(width: object) -> float:

@@ -26,6 +26,8 @@ class Request:
     datasets: tuple[str, ...] = ()
     renames: tuple[str, ...] = ()
     lower_is_better: bool = False
+    better: tuple[str, ...] = ()
+    roles: tuple[str, ...] = ()
     control: str | None = None
     alpha: float = 0.05
     rope: float | None = None
@@ -80,6 +82,20 @@ _ARGUMENTS = [
         help="Rename a method or a dataset, everywhere or in one table. Repeats.",
     ),
     click.option("--lower-is-better", is_flag=True, help="For metrics that mlbench does not know."),
+    click.option(
+        "--better",
+        metavar="METRIC=higher|lower",
+        multiple=True,
+        help="The direction of one such metric. Repeats.",
+    ),
+    click.option(
+        "--role",
+        "roles",
+        metavar="ROLE=COLUMN",
+        multiple=True,
+        help="A table's column of the dataset, method, metric, score or repeat. FILE:ROLE=NAME, or "
+        "a name such as '{method}.csv', says what a whole file holds. Repeats.",
+    ),
     click.option("--control", metavar="METHOD", help="What to test against.  [default: lrml]"),
     click.option(
         "--alpha", type=float, default=0.05, show_default=True, help="The level of significance."

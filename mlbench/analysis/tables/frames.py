@@ -16,7 +16,9 @@ from typing import Any
 import pandas as pd
 
 from mlbench.analysis.tables import headings
+from mlbench.analysis.tables.arranging import Column, arrange
 from mlbench.analysis.tables.headings import MetricName, role_of, words
+from mlbench.analysis.tables.roles import TableRoles, metrics_across
 from mlbench.analysis.tables.tidy import Observation, ScoreTable, TableOptions
 from mlbench.analysis.tables.values import is_missing, split_score
 from mlbench.errors import InputError
@@ -26,11 +28,12 @@ from mlbench.wording import option
 
 @dataclass(eq=False)
 class _FrameColumn:
-    """A column, or a level of the index."""
+    """A column, or a level of the index. It has a `role` if the user has settled that."""
 
     name: str
     items: list[Any]
     in_index: bool = False
+    role: str | None = None
 
     @cached_property
     def values(self) -> list[float | str]:
@@ -38,7 +41,7 @@ class _FrameColumn:
 
     @cached_property
     def labels(self) -> list[str]:
-        return ["" if _is_null(item) else str(item).strip() for item in self.items]
+        return list(map(_label, self.items))
 
     @cached_property
     def filled(self) -> list[float | str]:
@@ -61,6 +64,10 @@ class _FrameColumn:
 
 def _is_null(item: Any) -> bool:
     return pd.api.types.is_scalar(item) and bool(pd.isna(item))
+
+
+def _label(item: Any) -> str:
+    return "" if _is_null(item) else str(item).strip()
 
 
 def _value(item: Any) -> float | str:
@@ -91,7 +98,7 @@ def from_frame(frame: pd.DataFrame, source: str, options: TableOptions) -> Score
         raise InputError(f"{source} is empty.")
     layout = _FrameLayout(frame, source, options)
     notes = [f"{source}: {note}" for note in layout.notes]
-    return ScoreTable(source, layout.observations(), notes, is_file=False)
+    return ScoreTable(source, layout.observations(), notes, False, layout.labels_at)
 
 
 class _FrameLayout:
@@ -106,7 +113,14 @@ class _FrameLayout:
         ]
         columns = [_FrameColumn(_heading(name), each.tolist()) for name, each in frame.items()]
         index_only_counts = frame.index.name is None and pd.api.types.is_integer_dtype(frame.index)
-        self.keys = _find_keys([*levels, *columns], index_only_counts)
+        self.places = [f"{source}, row {row + 1}" for row in range(len(frame))]
+        in_use = columns if index_only_counts else [*levels, *columns]
+        if roles := options.roles.of(source, [each.name for each in in_use]):
+            columns, index_only_counts = self._arranged(in_use, roles), True
+            levels = [_FrameColumn("", list(range(len(self.places))), in_index=True)]
+        self.columns = [*levels, *columns]
+        self.keys = _find_keys([each for each in self.columns if not each.role], index_only_counts)
+        self.keys |= {each.role: each for each in columns if each.role and each.role != "score"}
         self.is_long = {"dataset", "method"} <= self.keys.keys()
         others = [each for each in (*levels, *columns) if each not in self.keys.values()]
 
@@ -127,6 +141,16 @@ class _FrameLayout:
         self._sort([each for each in others if not each.in_index or each.is_measured])
         self.rows = self._scored_rows()
 
+    def _arranged(self, columns: Sequence[_FrameColumn], roles: TableRoles) -> list[_FrameColumn]:
+        plain = [Column(each.name, each.items) for each in columns]
+        arranged, rows = arrange(self.source, plain, roles, _label, self.notes)
+        self.places = [self.places[row] for row in rows]
+        return [_FrameColumn(each.name, each.cells, role=each.role) for each in arranged]
+
+    def labels_at(self, place: str) -> dict[str, str]:
+        row = self.places.index(place)
+        return {each.name: each.labels[row] for each in self.columns if not each.is_measured}
+
     def _sort(self, columns: Sequence[_FrameColumn]) -> None:
         """Tell the scores from their deviations, and from the columns that hold neither."""
         names = [each.name for each in columns]
@@ -146,7 +170,7 @@ class _FrameLayout:
             else:  # a method may have such a name, but then it does not hold counts
                 describes &= any_measured and bool(column.filled) and not column.is_measured
             is_row_number = re.fullmatch(r"Unnamed: \d+", column.name) and not column.is_measured
-            return not (column.is_text or describes or is_row_number)
+            return column.role == "score" or not (column.is_text or describes or is_row_number)
 
         self.scores = list(filter(holds_scores, rest))
         if not self.scores:
@@ -154,7 +178,7 @@ class _FrameLayout:
         if not all(each.name for each in self.scores):
             raise InputError(f"{self.source}: a column has no name. Give it one.")
         if not self.is_long and self._has_metrics_across():
-            raise InputError(f"{self.source}: {headings.METRICS_ACROSS}")
+            raise metrics_across(self.source, "dataset" in self.keys)
         unused = [each.name for each in rest if each not in self.scores]
         if unused and self.statuses is None:
             self.notes.append(f"these columns were not used: {', '.join(unused)}.")
@@ -191,7 +215,7 @@ class _FrameLayout:
             for each in self.scores
         }
         for row in self.rows:
-            place = f"{self.source}, row {row + 1}"
+            place = self.places[row]
             key = {role: column.labels[row] for role, column in self.keys.items()}
             for column, heading in across.items():
                 dataset, method = self.down.labels[row], heading

@@ -29,7 +29,10 @@ _PERCENT = re.compile(
 )
 _DIRECTION = re.compile(r"\(?(?:([↑↓])|(lower|smaller|higher|larger) is better)\)?", re.IGNORECASE)
 _TIME = re.compile(r"((fit|train|training|run|cpu|wall) ?)?(time|seconds)( s| sec| seconds)?")
-_COST = re.compile(r".*\b(loss|error|err|time|runtime|seconds|cost|memory|hl|rmse|mse|mae)\b.*")
+_DURATION = re.compile(r"\b((run|wall)?time|duration|elapsed|latency|(milli)?seconds|minutes)\b")
+_COST = re.compile(r"\b((log)?loss|errors?|err|cost|memory|hl|rmse|mse|mae)\b")
+_GAIN = re.compile(r"\b(acc|accuracy|f1|auc|precision|recall)\b")
+_NUMBERED = re.compile(r"((fold|split|seed|run|repeat|repetition|trial|resample) ?)?\d+")
 # Beside one of our metrics' names, these make it another metric.
 _QUALIFIERS = {"accuracy", "error", "macro", "micro", "averaged", "weighted", "train", "training"}
 _VALUE = re.compile(r"|value|score|mean|result")
@@ -38,10 +41,6 @@ _NOT_TEST = re.compile(r"train(ing)?|val(id(ation)?)?|dev")
 NO_SCORES = (
     "found no scores. Give a row for each dataset and a column for each method, or the columns "
     "dataset, method, metric and value."
-)
-METRICS_ACROSS = (
-    "its columns are metrics, so it needs one headed 'dataset' and one headed 'method'. Add what "
-    "it lacks."
 )
 LEFT_OUT_ROWS = "these rows were left out, as no test scores of a dataset"
 
@@ -94,9 +93,24 @@ def is_time(metric: str) -> bool:
     return _TIME.fullmatch(words(metric)) is not None
 
 
+def sounds_like_a_duration(metric: str) -> bool:
+    """Tell whether a metric's name suggests a length of time, of training or anything else."""
+    return _DURATION.search(words(metric)) is not None
+
+
 def sounds_like_a_cost(metric: str) -> bool:
     """Tell whether a metric's name suggests that lower is better."""
-    return _COST.fullmatch(words(metric)) is not None
+    return sounds_like_a_duration(metric) or _COST.search(words(metric)) is not None
+
+
+def sounds_like_a_gain(metric: str) -> bool:
+    """Tell whether a metric's name suggests that higher is better."""
+    return _GAIN.search(words(metric)) is not None and not sounds_like_a_cost(metric)
+
+
+def numbers_a_repeat(heading: str) -> bool:
+    """Tell whether a heading is like `3` or `fold 3`."""
+    return _NUMBERED.fullmatch(words(heading)) is not None and "." not in heading.strip(".")
 
 
 def leaning_to_methods(names: Iterable[str]) -> int:

@@ -1,16 +1,19 @@
 """Finding which dataset, method and metric each cell of a score table belongs to."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from unicodedata import normalize
 
 from mlbench.analysis.tables import headings
+from mlbench.analysis.tables.arranging import Column, arrange
 from mlbench.analysis.tables.grid import TextGrid
 from mlbench.analysis.tables.headings import MetricName, words
+from mlbench.analysis.tables.roles import Roles, metrics_across, role_option
 from mlbench.analysis.tables.tidy import Observation, ScoreTable, TableOptions
-from mlbench.analysis.tables.values import is_missing, split_score
+from mlbench.analysis.tables.values import is_measured, is_missing, split_score
 from mlbench.datasets.formats.columns import bare
 from mlbench.errors import InputError
 from mlbench.metrics.names import is_known
@@ -33,18 +36,27 @@ class _Columns:
 
 def from_grid(grid: TextGrid, options: TableOptions) -> ScoreTable:
     """Make a tidy table of a file's cells, without its margins and summaries."""
-    columns = _sort_columns(grid, _used_columns(grid), options.named)
+    _drop_fillers(grid)
+    given = _arrange(grid, options.roles)
+    columns = _sort_columns(grid, _used_columns(grid, given), options.named, given)
     keys, down = columns.keys, columns.down
     across = _headings_across(grid, columns)
     if not columns.is_long and any(
         is_known(MetricName.read(name).name) for name in across.values()
     ):
-        raise InputError(f"{grid.source}: {headings.METRICS_ACROSS}")
+        raise metrics_across(grid.source, "dataset" in keys)
     methods_down = not columns.is_long and _methods_go_down(grid, columns, options.transpose)
     corner = "" if down in keys.values() else grid.header[down]
-    stated = headings.stated_metric(
-        [corner, grid.title], Path(grid.source).stem, options.may_guess_metric, grid.notes
-    )
+    may_guess = options.may_guess_metric and "metric" not in given.values()
+    titles, stem = [corner, grid.title], Path(grid.source).stem
+    stated = headings.stated_metric(titles, stem, may_guess, grid.notes)
+    if not (columns.is_long or methods_down) and all(
+        map(headings.numbers_a_repeat, across.values())
+    ):
+        grid.notes.append(
+            "its numbered columns were taken for methods. If they are repeats of one method, give "
+            f"{role_option(f'{Path(grid.source).name}:method=NAME')}."
+        )
     metrics: dict[tuple[str, int], MetricName] = {}
     spelt: dict[str, str] = {}
 
@@ -72,7 +84,29 @@ def from_grid(grid: TextGrid, options: TableOptions) -> ScoreTable:
                 Observation(where, dataset, method, metric, row[at], deviation, fold, seed, status)
             )
     notes = [f"{Path(grid.source).name}: {note}" for note in grid.notes]
-    return ScoreTable(grid.source, observations, notes)
+    return ScoreTable(grid.source, observations, notes, labels_at=partial(_labels_at, grid))
+
+
+def _labels_at(grid: TextGrid, where: str) -> dict[str, str]:
+    row = next(row for place, row in grid.rows if where == f"{grid.source}, {place}")
+    return {
+        name: row[at]
+        for at, name in enumerate(grid.header)
+        if not any(map(is_measured, grid.column(at)))
+    }
+
+
+def _arrange(grid: TextGrid, roles: Roles) -> dict[int, str]:
+    """Follow what the user said of the table, and return the roles that it settles, by column."""
+    if not (own := roles.of(grid.source, grid.header)):
+        return {}
+    columns = [Column(name, grid.column(at)) for at, name in enumerate(grid.header)]
+    columns, rows = arrange(grid.source, columns, own, str, grid.notes)
+    grid.header = [each.name for each in columns]
+    grid.rows = [
+        (grid.rows[row][0], [each.cells[at] for each in columns]) for at, row in enumerate(rows)
+    ]
+    return {at: each.role for at, each in enumerate(columns) if each.role}
 
 
 def _headings_across(grid: TextGrid, columns: _Columns) -> dict[int, str]:
@@ -85,8 +119,8 @@ def _headings_across(grid: TextGrid, columns: _Columns) -> dict[int, str]:
     }
 
 
-def _used_columns(grid: TextGrid) -> list[int]:
-    """Leave out empty columns, and those that only count the rows."""
+def _drop_fillers(grid: TextGrid) -> None:
+    """Drop rules, repeats of the header, and the names that pandas gives unnamed columns."""
     grid.rows = [
         (place, row)
         for place, row in grid.rows
@@ -95,8 +129,14 @@ def _used_columns(grid: TextGrid) -> list[int]:
     if not grid.rows:
         raise InputError(f"{grid.source}: it has no rows under its header. Is it complete?")
     grid.header = [re.sub(r"^Unnamed: \d+$", "", name) for name in grid.header]
+
+
+def _used_columns(grid: TextGrid, given: Collection[int]) -> list[int]:
+    """Leave out empty columns, and those that only count the rows."""
     columns = [at for at, name in enumerate(grid.header) if name or any(grid.column(at))]
-    counts_rows = all(map(str.isdecimal, filter(None, grid.column(columns[0]))))
+    if given:
+        return [at for at in columns if grid.header[at] or at in given or not _counts(grid, at)]
+    counts_rows = _counts(grid, columns[0])
     if len(columns) > 2 and counts_rows and not headings.role_of(grid.header[columns[0]]):
         second = columns[1]
         if headings.role_of(grid.header[second]) or not any(map(split_score, grid.column(second))):
@@ -104,8 +144,15 @@ def _used_columns(grid: TextGrid) -> list[int]:
     return columns
 
 
-def _sort_columns(grid: TextGrid, columns: Sequence[int], named: Collection[str]) -> _Columns:
-    keys: dict[str, int] = {}
+def _counts(grid: TextGrid, column: int) -> bool:
+    return all(map(str.isdecimal, filter(None, grid.column(column))))
+
+
+def _sort_columns(
+    grid: TextGrid, columns: Sequence[int], named: Collection[str], given: Mapping[int, str]
+) -> _Columns:
+    keys = {role: at for at, role in given.items() if role != "score"}
+    named = {*named, *(grid.header[at] for at in given)}
     unused = []
     # The plain word wins: beside `dataset`, a column `task` is something else.
     for at in sorted(
@@ -114,9 +161,9 @@ def _sort_columns(grid: TextGrid, columns: Sequence[int], named: Collection[str]
         role = headings.role_of(grid.header[at])
         filled = [cell for cell in grid.column(at) if not is_missing(cell)]
         is_scores = (
-            at != columns[0] and all(map(split_score, filled)) and any(map(_is_measured, filled))
+            at != columns[0] and all(map(split_score, filled)) and any(map(is_measured, filled))
         )
-        if role and not is_scores and keys.setdefault(role, at) != at:
+        if role and at not in given and not is_scores and keys.setdefault(role, at) != at:
             unused.append(at)
     others = [at for at in columns if at not in (*keys.values(), *unused)]
     down = keys.get("dataset", keys.get("method"))
@@ -151,11 +198,11 @@ def _sort_columns(grid: TextGrid, columns: Sequence[int], named: Collection[str]
         passed_over = f" {', '.join(summaries)} looked like summaries." if summaries else ""
         raise InputError(f"{grid.source}: {headings.NO_SCORES}{passed_over}")
     _note_summaries(grid, "columns", summaries)
-    if not keys and all(_is_measured(grid.header[at]) for at in values):
+    if not keys and all(is_measured(grid.header[at]) for at in values):
         raise InputError(
             f"{grid.source}: its first row holds scores. Add a header: 'dataset', then the methods."
         )
-    if not keys and all(map(_is_measured, grid.column(down))):
+    if not keys and all(map(is_measured, grid.column(down))):
         raise InputError(
             f"{grid.source}: its first column holds scores. Add one of names, headed 'dataset'."
         )
@@ -163,11 +210,6 @@ def _sort_columns(grid: TextGrid, columns: Sequence[int], named: Collection[str]
         names = (grid.header[at] or f"column {at + 1}" for at in sorted(unused))
         grid.notes.append(f"these columns were not used: {', '.join(names)}.")
     return _Columns(keys, down, values, deviations)
-
-
-def _is_measured(cell: str) -> bool:
-    """Tell whether it is a number that could not be an identifier."""
-    return split_score(cell) is not None and not re.fullmatch(r"\d+([.,]0)?", cell)
 
 
 def _methods_go_down(grid: TextGrid, columns: _Columns, transpose: bool) -> bool:

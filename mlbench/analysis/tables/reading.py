@@ -9,7 +9,8 @@ from pathlib import Path
 import pandas as pd
 
 from mlbench.analysis.scores import Score, mean_and_deviation
-from mlbench.analysis.tables.headings import is_time
+from mlbench.analysis.tables.headings import is_time, sounds_like_a_duration
+from mlbench.analysis.tables.roles import role_option
 from mlbench.analysis.tables.tidy import Observation, ScoreTable, TableOptions
 from mlbench.analysis.tables.values import decimal_mark, is_missing, split_score, to_number
 from mlbench.errors import InputError
@@ -100,8 +101,7 @@ def _averaged(frame: pd.DataFrame, table: ScoreTable) -> list[Score]:
     for (dataset, method, metric), rows in by_cell.items():
         for first, *again in group_by(rows, lambda row: (row.fold, row.seed)).values():
             if again:
-                remedy = "add a column 'fold' or 'seed' to tell repeats apart"
-                raise duplicate(dataset, method, metric, first.place, again[0].place, remedy)
+                raise _repeated(table, first, again[0].place, metric)
         place = rows[0].place
         if rows[0].status:
             rows = _of_finished_seeds(rows, folds[dataset])
@@ -120,6 +120,20 @@ def _averaged(frame: pd.DataFrame, table: ScoreTable) -> list[Score]:
             Score(dataset, method, metric, mean, deviation, place, table.source, table.is_file)
         )
     return scores
+
+
+def _repeated(table: ScoreTable, first: Observation, second: str, metric: str) -> InputError:
+    """Describe two rows for one cell, and advise by the columns in which they differ."""
+    one, other = table.labels_at(first.place), table.labels_at(second)
+    names = [name for name in one if name and one[name] != other.get(name, one[name])]
+    remedy = "add a column 'fold' or 'seed' to tell repeats apart"
+    if names:
+        remedy = (
+            f"give a role to what tells them apart ({', '.join(names)}): "
+            f"{role_option(f'repeat={names[0]}')} averages them"
+        )
+    what = "row" if metric in names else metric
+    return duplicate(first.dataset, first.method, what, first.place, second, remedy)
 
 
 def _of_finished_seeds(runs: list[Observation], folds: set[str]) -> list[Observation]:
@@ -159,7 +173,7 @@ def duplicate(
 def check_units(scores: Sequence[Score]) -> list[str]:
     """Refuse one metric's scores if they mix percentages and fractions, or warn that they may."""
     metric = scores[0].metric
-    if is_time(metric) or not is_fraction(metric):
+    if sounds_like_a_duration(metric) or not is_fraction(metric):
         return []
     for score in scores if is_known(metric) else ():
         if score.mean < 0 or score.mean > 100:

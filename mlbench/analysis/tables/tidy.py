@@ -1,13 +1,14 @@
 """The tidy table that every score file and DataFrame becomes: a row for each score."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
 from mlbench.analysis.tables.headings import MetricName
+from mlbench.analysis.tables.roles import Roles
 from mlbench.metrics.names import is_known
 
 UNNAMED = "score"
@@ -26,6 +27,7 @@ class TableOptions:
     transpose: bool = False
     percent: tuple[Path, ...] = ()
     named: Collection[str] = ()
+    roles: Roles = field(default_factory=Roles)
 
     @property
     def may_guess_metric(self) -> bool:
@@ -52,11 +54,20 @@ class Observation(NamedTuple):
 
 
 class ScoreTable:
-    """A tidy `frame` with the columns of `Observation`, and notes on what was assumed."""
+    """A tidy `frame` with the columns of `Observation`, and notes on what was assumed.
+
+    `labels_at` gives, by heading, the cells of a place's row that could name something.
+    """
 
     def __init__(
-        self, source: str, rows: Iterable[Observation], notes: list[str], is_file: bool = True
+        self,
+        source: str,
+        rows: Iterable[Observation],
+        notes: list[str],
+        is_file: bool = True,
+        labels_at: Callable[[str], dict[str, str]] = lambda place: {},
     ) -> None:
+        self.labels_at = labels_at
         self.source = source
         self.frame = pd.DataFrame(list(rows), columns=Observation._fields, dtype=object)
         self.notes = notes

@@ -66,6 +66,11 @@ def split_score(cell: str) -> Written | None:
     return Written(found[1], found[3], bool(found[2] or found[4]), found[5] is not None)
 
 
+def is_measured(cell: str) -> bool:
+    """Tell whether it is a number that could not be an identifier."""
+    return split_score(cell) is not None and not re.fullmatch(r"\d+([.,]0)?", cell)
+
+
 def decimal_mark(numerals: Iterable[tuple[str, str]]) -> str:
     """Tell the mark from numerals and their places, or say why it cannot be told."""
     sure: dict[str, tuple[str, str]] = {}
