@@ -1,9 +1,10 @@
 """Telling the user how work is going: in a terminal, a log or a notebook."""
 
 import html
+import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from rich.console import Console
 from rich.progress import (
@@ -16,6 +17,7 @@ from rich.progress import (
     TimeElapsedColumn,
 )
 
+from mlbench.datasets.formats.columns import first_few
 from mlbench.errors import counted
 from mlbench.reports.table import printable
 from mlbench.runs.record import Record
@@ -23,6 +25,7 @@ from mlbench.runs.tasks import Task
 from mlbench.wording import option
 
 _MOST_SEARCH_BARS = 8
+_NUMBER = re.compile(r"(?<![\w'])\d+(?:[.,]\d+)*(?:e[-+]?\d+)?")
 
 
 def tell(message: str) -> None:
@@ -48,6 +51,7 @@ class Reporter:
 
     def __init__(self) -> None:
         self.done, self.total = 0, 0
+        self._warnings: dict[tuple[str, str], list[tuple[Record, str]]] = {}
 
     def planned(self, reused: int, pending: int) -> None:
         self.total = pending
@@ -65,7 +69,17 @@ class Reporter:
         else:
             self._succeeded(record, elsewhere)
         for warning in record.warnings:
-            tell(f"Warning: {record.label}: {warning}")
+            kind = record.dataset, _NUMBER.sub("0", warning)
+            self._warnings.setdefault(kind, []).append((record, warning))
+
+    def tell_warnings(self) -> None:
+        """Show each warning once a dataset. Those that differ only in their numbers are one."""
+        for (dataset, _), given in self._warnings.items():
+            (first, text), runs = given[0], len({record.id for record, _ in given})
+            methods = first_few(list(dict.fromkeys(record.method for record, _ in given)))
+            heading = first.label if runs == 1 else f"{methods} on {dataset}, {runs} runs"
+            varies = any(other != text for _, other in given)
+            tell(f"Warning: {heading}{', such as' if varies else ''}: {text}")
 
     def _succeeded(self, record: Record, elsewhere: bool) -> None:
         pass
@@ -153,10 +167,12 @@ def _skipping(reused: int, pending: int) -> str:
 @contextmanager
 def reporting(progress: bool = True) -> Iterator[Reporter]:
     """Yield the reporter that suits where the output goes."""
-    if not progress:
-        yield Reporter()
-    elif Console().is_jupyter:
-        yield NotebookReporter()
-    else:
-        with progress_bar(MofNCompleteColumn()) as bar:
-            yield TerminalReporter(bar)
+    with ExitStack() as shown:
+        if not progress:
+            reporter = Reporter()
+        elif Console().is_jupyter:
+            reporter = NotebookReporter()
+        else:
+            reporter = TerminalReporter(shown.enter_context(progress_bar(MofNCompleteColumn())))
+        shown.callback(reporter.tell_warnings)
+        yield reporter

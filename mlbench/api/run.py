@@ -20,6 +20,7 @@ from mlbench.datasets.loading import (
     needs_fetching,
 )
 from mlbench.datasets.paths import name_of
+from mlbench.datasets.statistics import lack_of_labels
 from mlbench.errors import InputError
 from mlbench.io.files import require_writable
 from mlbench.methods.own.objects import specs_of
@@ -34,6 +35,7 @@ from mlbench.runs.locations import remember_locations
 from mlbench.runs.record import Record
 from mlbench.runs.schema import read_options
 from mlbench.runs.tasks import Task, distinct
+from mlbench.training.trial import try_splits
 from mlbench.wording import option
 
 Data = str | os.PathLike[str] | Dataset
@@ -262,9 +264,18 @@ def dry_run(experiment: Experiment, out: Path, force: bool) -> list[dict[str, An
 
 def _plan(experiment: Experiment, entries: Sequence[DatasetEntry]) -> list[Task]:
     """Read each dataset in turn, so that a fault shows before any run, and let go of it."""
-    return distinct(
-        [task for each in entries for task in experiment.tasks(each, load_telling(each))]
-    )
+    return distinct([task for each in entries for task in _plan_dataset(experiment, each)])
+
+
+def _plan_dataset(experiment: Experiment, entry: DatasetEntry) -> list[Task]:
+    data = load_telling(entry)
+    tasks = experiment.tasks(entry, data)
+    with entry.placing_errors():
+        untrained = try_splits(data, tasks[0].folds, entry.seeds, tasks[0].options.stratify)
+    if untrained.any():
+        rows = "the training rows" if tasks[0].folds is None else "some fold's training rows"
+        tell(f"Note: {data.name}: {lack_of_labels(data, untrained, rows)}")
+    return tasks
 
 
 def _warn_of_unsaved(experiment: Experiment) -> None:

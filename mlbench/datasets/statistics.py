@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from mlbench.arrays import Array
 from mlbench.datasets.dataset import Dataset, parts
 from mlbench.datasets.formats.columns import first_few
 from mlbench.datasets.schema import FeatureTable
@@ -55,16 +56,21 @@ def _row_keys(table: FeatureTable) -> list[tuple[bytes | str, ...]]:
 def concerns(data: Dataset, repeated_test_rows: int | None) -> list[str]:
     """Say what in the data will distort scores."""
     found = []
-    absent = [data.label_names[at] for at in np.flatnonzero(~data.Y_train.any(axis=0))]
-    if absent:
-        listed = first_few(absent)
-        found.append(
-            f"the training rows lack {counted(len(absent), 'label')} ({listed}), which no method "
-            "can then learn."
-        )
+    if (absent := ~data.Y_train.any(axis=0)).any():
+        found.append(lack_of_labels(data, absent, "the training rows"))
     if repeated_test_rows:
         found.append(
             f"the features of {counted(repeated_test_rows, 'test row')} are in the training half "
             "too, which flatters a method that memorises."
         )
     return found
+
+
+def lack_of_labels(data: Dataset, absent: Array, rows: str) -> str:
+    """Name the labels that the mask `absent` marks, and say what their absence does to scores."""
+    names = [data.label_names[at] for at in np.flatnonzero(absent)]
+    return (
+        f"{rows} lack {counted(len(names), 'label')} ({first_few(names)}), which no method can "
+        "then learn. Such a label lowers macro-f1, and flatters auc, ranking-loss and "
+        "hamming-loss, since it is easily ranked last."
+    )

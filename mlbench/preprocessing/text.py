@@ -14,6 +14,7 @@ from sklearn.preprocessing import normalize
 from mlbench.arrays import Array, Matrix
 from mlbench.preprocessing.step import Step
 
+MAX_TERMS = 30_000
 # Kana and Han are written without spaces, so each of their characters is a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
 
@@ -45,7 +46,7 @@ class TextVectoriser(Step):
     [['red', 'red sea'], [' r', ' re']]
     """
 
-    def __init__(self, max_terms: int = 30_000) -> None:
+    def __init__(self, max_terms: int = MAX_TERMS) -> None:
         self.max_terms = max_terms
 
     def fit(self, X: Array, y: None = None) -> Self:

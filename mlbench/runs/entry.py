@@ -13,6 +13,7 @@ from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.loading import ORIGINS, is_path, load
 from mlbench.errors import InputError
+from mlbench.preprocessing.text import MAX_TERMS
 from mlbench.runs.identity import json_sha256
 from mlbench.wording import Dialect, dialect, speaking
 
@@ -112,7 +113,7 @@ class PlannedDataset:
             arguments=tuple(origin.arguments()),
             n_train=len(data.Y_train),
             n_test=None if data.Y_test is None else len(data.Y_test),
-            n_features=len(data.feature_names),
+            n_features=len(data.feature_names) + len(data.schema.texts) * 2 * MAX_TERMS,
             n_labels=len(data.label_names),
         )
 

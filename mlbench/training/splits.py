@@ -61,12 +61,7 @@ def stratify_by_pairs(rows: Part, n_folds: int, seed: int) -> list[Split]:
     from skmultilearn.model_selection import IterativeStratification
 
     Y = sparse.csr_matrix(rows.Y != 0, dtype=float)
-    together = sparse.triu(Y.T @ Y)
-    if (together.data**2).sum() + together.nnz * min(together.nnz, len(rows)) > MAX_PAIR_WORK:
-        raise InputError(
-            f"{counted(int(together.sum()), 'pair')} of labels are too many to stratify. "
-            f"Leave out {option('stratify', 'pairs')}."
-        )
+    require_few_pairs(Y)
     if rows.features.groups is not None:
         return _splits_of(group_folds(_pairs(Y), rows.features.groups, n_folds, seed), n_folds)
     # The library takes rows in their order, and breaks ties with NumPy's global generator.
@@ -79,6 +74,16 @@ def stratify_by_pairs(rows: Part, n_folds: int, seed: int) -> list[Split]:
     finally:
         np.random.set_state(state)  # noqa: NPY002
     return _splits_of(fold_of, n_folds)
+
+
+def require_few_pairs(Y: Matrix) -> None:
+    """Refuse sparse labels whose pairs would take too long to spread."""
+    together = sparse.triu(Y.T @ Y)
+    if (together.data**2).sum() + together.nnz * min(together.nnz, Y.shape[0]) > MAX_PAIR_WORK:
+        raise InputError(
+            f"{counted(int(together.sum()), 'pair')} of labels are too many to stratify. "
+            f"Leave out {option('stratify', 'pairs')}."
+        )
 
 
 def _pairs(Y: Matrix) -> Matrix:

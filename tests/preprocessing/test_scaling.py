@@ -107,6 +107,9 @@ def test_extreme_values_that_are_left_unscaled_are_refused(unit, cause):
 def test_a_forest_finds_two_thresholds_of_one_feature_and_the_record_has_the_revision():
     age = np.random.default_rng(0).uniform(1, 90, (300, 1))
     data = Dataset.from_arrays(age, np.c_[age > 65, age < 16])
-    results = mlbench.run("random-forest:n_estimators=10", data, folds=2, in_process=True)
+    forest = "random-forest:n_estimators=10,min_samples_leaf=1"
+    results = mlbench.run(forest, data, folds=2, in_process=True)
     assert results.to_frame()["micro-f1"].min() > 0.95
-    assert {(each.scale, each.revisions["scaling"]) for each in results.records} == {("by-type", REVISION)}
+    assert {(each.scale, each.revisions["scaling"]) for each in results.records} == {
+        ("by-type", REVISION)
+    }

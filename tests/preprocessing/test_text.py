@@ -60,7 +60,7 @@ def test_each_column_has_its_own_terms_and_an_equal_share_of_the_length():
     step = TextVectoriser()
     X = step.fit_transform(cells(["red", "red", ""], ["sky above", "", ""]))
     assert step.terms_[0::2] == [["red"], ["above", "sky", "sky above"]]
-    assert X.power(2).sum(axis=1).A1 == pytest.approx([1, 0.5, 0])
+    assert pytest.approx([1, 0.5, 0]) == X.power(2).sum(axis=1).A1
 
 
 def test_a_text_of_no_words_still_has_characters():

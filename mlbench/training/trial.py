@@ -1,0 +1,47 @@
+"""Trying a dataset's splits before any run, so that a fault is told once, and at once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from mlbench.arrays import Array
+from mlbench.datasets.dataset import Dataset, all_rows, parts
+from mlbench.errors import InputError
+from mlbench.training.splits import (
+    Part,
+    inner_splits,
+    outer_splits,
+    require_few_pairs,
+    require_sound_split,
+    training_part,
+)
+
+
+def try_splits(data: Dataset, folds: int | None, seeds: Sequence[int], splitter: str) -> Array:
+    """Refuse what cannot be split as asked; mark the labels that some training part lacks."""
+    try:
+        return _untrained_labels(data, folds, seeds, splitter)
+    except InputError as error:
+        raise InputError(f"{data.name}: {error}") from None
+
+
+def _untrained_labels(
+    data: Dataset, folds: int | None, seeds: Sequence[int], splitter: str
+) -> Array:
+    halves = [data.Y_train] if folds is None else [Y for _, Y in parts(data)]
+    if splitter == "pairs":
+        require_few_pairs(sparse.vstack([sparse.csr_matrix(Y, dtype=float) for Y in halves]))
+    # Stratifying gives a label's second row to another fold than its first.
+    untrained = sum(Y.sum(axis=0) for Y in halves) < (1 if folds is None else 2)
+    if data.tables[0].groups is None and data.tables[0].times is None:
+        return untrained
+    if folds is None:
+        require_sound_split(data)
+    rows = training_part(data) if folds is None else Part(*all_rows(data))
+    for seed in seeds:
+        splits = [] if folds is None else outer_splits(rows, folds, seed, splitter)
+        for training in (rows.take(train) for train, _ in splits) if splits else [rows]:
+            inner_splits(training, seed, splitter)
+            untrained |= ~np.any(training.Y, axis=0)
+    return untrained

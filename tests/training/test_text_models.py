@@ -1,0 +1,60 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import mlbench
+from mlbench.preprocessing.text import TextVectoriser
+
+WORDS = {"billing": ["invoice", "退款", "счёт"], "login": ["password", "密码", "пароль"]}
+
+
+def tickets(n=90):
+    random = np.random.default_rng(0)
+    tags = [[("billing",), ("login",), ("billing", "login")][at % 3] for at in range(n)]
+    body = [
+        " ".join([f"case{at}x", *(random.choice(WORDS[t]) for t in each)])
+        for at, each in enumerate(tags)
+    ]
+    amount = random.uniform(1, 1000, n).round()
+    tags = [[*each, *["large"] * int(size > 500)] for each, size in zip(tags, amount, strict=True)]
+    return pd.DataFrame({"body": body, "amount": amount, "tags": list(map(";".join, tags))})
+
+
+def test_terms_come_from_each_folds_training_rows_once_whatever_the_candidates(monkeypatch):
+    sizes, fit = [], TextVectoriser.fit_transform
+
+    def counted_fit(self, X, y=None):
+        matrix = fit(self, X)
+        sizes.append(sum(term.endswith("x") for term in self.terms_[0]))
+        return matrix
+
+    monkeypatch.setattr(TextVectoriser, "fit_transform", counted_fit)
+    data = mlbench.load_dataset(tickets(), labels="tags:tags", text=["body"])
+    records = mlbench.run("ml-fro", data, folds=2, in_process=True).records
+    assert records[0].search["candidates"] > 3
+    assert sizes == [45, 30, 30, 30] * 2
+
+
+@pytest.mark.parametrize("drop", [[], ["amount"]])
+def test_a_saved_model_tags_new_text_as_its_run_did(tmp_path, drop):
+    frame = tickets(300)
+    train, test = frame[:200], frame[200:]
+    data = mlbench.load_dataset(train, test=test, labels="tags:tags", text=["body"], drop=drop)
+    mlbench.run("ml-fro", data, out="runs", save_models=True, save_predictions=True)
+    (file,) = tmp_path.glob("runs/*/*.model")
+    model = mlbench.load_model(file)
+    scores = model.decision_function(test[test.columns[::-1]])
+    np.testing.assert_allclose(scores, np.load(file.with_suffix(".npz"))["scores"], atol=1e-6)
+    right = dict(zip(model.label_names, (model.predict(test) == data.Y_test).mean(0), strict=True))
+    assert min(right["billing"], right["login"]) > 0.9
+    if drop:
+        np.testing.assert_array_equal(model.decision_function(list(test.body)), scores)
+    else:
+        assert right["large"] > 0.9
+
+
+def test_rows_with_no_text_at_all_fail_with_the_cause():
+    frame = tickets().drop(columns="amount").assign(body=["one word", *[""] * 89])
+    data = mlbench.load_dataset(frame, labels="tags:tags", text=["body"])
+    records = mlbench.run("ml-fro", data, folds=2, in_process=True).records
+    assert all("are all empty" in each.error for each in records)
