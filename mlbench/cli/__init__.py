@@ -1,7 +1,9 @@
 """The command line. Each command imports its machinery when it runs, so that help is instant."""
 
 import errno
+import io
 import re
+import sys
 from typing import Any
 
 import click
@@ -29,6 +31,12 @@ class _BadInput(click.ClickException):
 
 class _Group(click.Group):
     """Reports bad input as one message, without a traceback."""
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        # As on standard error, a character that the encoding lacks is escaped, and is no error.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        return super().main(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

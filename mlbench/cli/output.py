@@ -1,5 +1,6 @@
 """Results go to standard output; progress and notes go to standard error."""
 
+import io
 import json
 import shutil
 import sys
@@ -10,7 +11,7 @@ from typing import Any
 import click
 
 from mlbench.api.progress import tell
-from mlbench.reports.table import SPELLINGS, Table, in_blocks, printable, to_text
+from mlbench.reports.table import SPELLINGS, Table, encodable, in_blocks, to_text
 from mlbench.runs.record import finite_or_null
 
 _UNLIMITED = 100_000
@@ -21,6 +22,9 @@ def show(tables: Sequence[Table], as_json: Any, output_format: str) -> None:
     if output_format == "json":
         click.echo(json.dumps(finite_or_null(as_json), indent=2))
         return
+    # These are file formats, which must hold every name exactly.
+    if output_format in SPELLINGS and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     for index, table in enumerate(tables):
         if index:
             click.echo()
@@ -36,11 +40,12 @@ def show(tables: Sequence[Table], as_json: Any, output_format: str) -> None:
 def _show_in_terminal(table: Table) -> None:
     # In a pipe or a log, a row stays one line however long it is.
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _UNLIMITED
+    encoding = sys.stdout.encoding or "utf-8"
     if table.title:
-        click.secho(printable(table.title), bold=True)
+        click.secho(encodable(table.title, encoding), bold=True)
     if table.rows:
-        blocks = (to_text(block) for block in in_blocks(table, width))
+        blocks = (to_text(block, encoding) for block in in_blocks(table, width))
         click.echo("\n\n".join(blocks))
     if table.notes:
-        notes = (textwrap.fill(printable(n), width, break_on_hyphens=False) for n in table.notes)
-        click.echo("\n" + "\n".join(notes))
+        notes = (encodable(note, encoding) for note in table.notes)
+        click.echo("\n" + "\n".join(textwrap.fill(n, width, break_on_hyphens=False) for n in notes))

@@ -64,6 +64,17 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", text)
 
 
+_STAND_INS = {"─": "-", "±": "+/-", "×": "x", "−": "-", "≤": "<=", "↓": "v", "θ": "theta"}
+
+
+def encodable(text: str, encoding: str) -> str:
+    """Make text printable, with stand-ins or escapes for the characters that an encoding lacks."""
+    for symbol, stand_in in _STAND_INS.items():
+        if symbol in text and not symbol.encode(encoding, "ignore"):
+            text = text.replace(symbol, stand_in)
+    return printable(text).encode(encoding, "backslashreplace").decode(encoding)
+
+
 def transposed(table: Table, corner: str) -> Table:
     """Swap the rows and columns, and head the first column with `corner`."""
     header, *rows = zip(table.header, *table.rows, *table.footer, strict=True)
@@ -91,19 +102,19 @@ def in_blocks(table: Table, width: int) -> list[Table]:
     ]
 
 
-def to_text(table: Table) -> str:
+def to_text(table: Table, encoding: str = "utf-8") -> str:
     """Align the header and rows. The best is starred as well as bold, which a log loses."""
     body = [*table.rows, *table.footer]
     marked = any(isinstance(cell, Number) and cell.best for row in body for cell in row)
 
     def spelt(cell: Cell) -> str:
         if isinstance(cell, str):
-            return printable(cell)
+            return cell
         if cell.best:
             return f"*{cell}"
         return f" {cell}" if marked else str(cell)
 
-    texts = [list(map(spelt, row)) for row in (table.header, *body)]
+    texts = [[encodable(spelt(cell), encoding) for cell in row] for row in (table.header, *body)]
     widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
     lines = []
     for row, cells in zip(texts, (table.header, *body), strict=True):
@@ -113,7 +124,8 @@ def to_text(table: Table) -> str:
             shown = click.style(text, bold=True) if isinstance(cell, Number) and cell.best else text
             padded.append(gap + shown if numeric else shown + gap)
         lines.append("  ".join(padded).rstrip())
-    return "\n".join([lines[0], "─" * (sum(widths) + 2 * len(widths) - 2), *lines[1:]])
+    rule = encodable("─", encoding) * (sum(widths) + 2 * len(widths) - 2)
+    return "\n".join([lines[0], rule, *lines[1:]])
 
 
 def to_csv(table: Table) -> str:
