@@ -1,12 +1,17 @@
 """Spreading blocks of work over the cores. Results do not depend on how many there are."""
 
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
 import numpy as np
+from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
+
+# threadpoolctl can neither see nor limit Apple's Accelerate, which reads this as it loads.
+ACCELERATE_THREADS = "VECLIB_MAXIMUM_THREADS"
 
 
 @cache
@@ -16,7 +21,11 @@ def _blas() -> ThreadpoolController:
 
 def thread_count() -> int:
     """Return how many threads BLAS may use, so that one setting limits both."""
-    return min((pool["num_threads"] for pool in _blas().info()), default=1)
+    if pools := _blas().info():
+        return min(pool["num_threads"] for pool in pools)
+    settings = (os.environ.get(name, "") for name in (ACCELERATE_THREADS, "OMP_NUM_THREADS"))
+    asked = [int(each) for each in settings if each.isdecimal()]
+    return min([cpu_count(), *filter(None, asked)])
 
 
 def blocks(size: int, width: int) -> list[slice]:

@@ -18,6 +18,7 @@ import psutil
 from mlbench.runs.backends import worker
 from mlbench.runs.runner import RunResult, failed
 from mlbench.runs.tasks import Task
+from mlbench.solvers.threads import ACCELERATE_THREADS, thread_count
 
 _LOOK_EVERY = 0.02
 _STARTING = threading.Lock()
@@ -46,27 +47,36 @@ def process_context() -> Any:
     # The server inherits both: Ctrl-C is ours to handle, and no user's file shadows a module.
     is_main = threading.current_thread() is threading.main_thread()
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN) if is_main else None
-    was_safe = "PYTHONSAFEPATH" in os.environ
-    os.environ.setdefault("PYTHONSAFEPATH", "1")
     try:
-        forkserver.ensure_running()
+        with _environment(PYTHONSAFEPATH="1"):
+            forkserver.ensure_running()
     finally:
-        if not was_safe:
-            os.environ.pop("PYTHONSAFEPATH", None)
         if is_main:
             signal.signal(signal.SIGINT, handler)
     return multiprocessing.get_context("forkserver")
 
 
 @contextmanager
+def _environment(**variables: str) -> Iterator[None]:
+    """Set variables for the processes that start meanwhile."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
+@contextmanager
 def _main_module_hidden() -> Iterator[None]:
     """Keep a new process from running the user's script again, which multiprocessing would do."""
-    with _STARTING:
-        main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
-        try:
-            yield
-        finally:
-            sys.modules["__main__"] = main
+    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
 
 
 class Sandbox:
@@ -74,6 +84,8 @@ class Sandbox:
 
     def __init__(self, limits: Limits, threads: int | None, code_folder: str | None = None) -> None:
         self._limits, self._arguments = limits, (threads, code_folder)
+        # A spawned worker loads BLAS before it runs any code of ours.
+        self._variables = {ACCELERATE_THREADS: str(min(threads, thread_count()))} if threads else {}
         self._context, self._lock, self._closed = process_context(), threading.Lock(), False
         self._process: Any = None
         self._connection: Any = None
@@ -131,10 +143,10 @@ class Sandbox:
                 raise _Stopped("It was interrupted.")
             if self._process is None or not self._process.is_alive():
                 self._connection, theirs = self._context.Pipe()
-                process = self._context.Process(
-                    target=worker.serve, args=(theirs, dict(os.environ), *self._arguments)
-                )
-                with _main_module_hidden():
+                with _STARTING, _main_module_hidden(), _environment(**self._variables):
+                    process = self._context.Process(
+                        target=worker.serve, args=(theirs, dict(os.environ), *self._arguments)
+                    )
                     process.start()
                 theirs.close()
                 self._process = process

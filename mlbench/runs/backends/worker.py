@@ -14,13 +14,14 @@ from mlbench.runs.entry import DatasetLoader
 from mlbench.runs.identity import run_id
 from mlbench.runs.runner import RunResult, failed, perform
 from mlbench.runs.tasks import Task
-from mlbench.solvers.threads import thread_count
+from mlbench.solvers.threads import ACCELERATE_THREADS, thread_count
 
 STARTED, CANDIDATE = "started", "candidate"
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
     "MKL_NUM_THREADS",
+    ACCELERATE_THREADS,
     "LOKY_MAX_CPU_COUNT",
 )
 
