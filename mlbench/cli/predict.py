@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from mlbench.cli.options import Choice, decimal_option, header_option
+from mlbench.cli.options import Choice, dates_option, decimal_option, header_option
 from mlbench.errors import InputError
 
 
@@ -44,6 +44,7 @@ from mlbench.errors import InputError
 )
 @header_option
 @decimal_option
+@dates_option
 @click.option(
     "--format",
     "output_format",
@@ -61,6 +62,7 @@ def predict(
     trusted: tuple[str, ...],
     header: bool | None,
     decimal: str | None,
+    dates: str | None,
     output_format: str | None,
 ) -> None:
     """Tag new rows with a model from `run --save-models`.
@@ -84,7 +86,7 @@ def predict(
         data,
         model.schema,
         len(model.label_names),
-        Reading(header=header, decimal=decimal),
+        Reading(header=header, decimal=decimal, dates=dates),
         id_column,
     )
     for note in rows.notes:

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from mlbench.arrays import Matrix
+from mlbench.datasets.formats.column_types import typed_as
 from mlbench.datasets.formats.columns import name_finder
 from mlbench.datasets.formats.encoding import (
     Attribute,
@@ -20,7 +21,6 @@ from mlbench.datasets.formats.encoding import (
 from mlbench.datasets.formats.frames import column_names, sheet_of_frame
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.sheet import Sheet
-from mlbench.datasets.formats.spreadsheet import typed_as
 from mlbench.datasets.schema import FeatureTable, Schema, text_cells
 from mlbench.errors import InputError, counted
 
@@ -78,7 +78,12 @@ def match_sheet(
     """Read these columns of a sheet as the schema's, which `match_names` has paired them with."""
     typed, texts = positions[: len(schema.names)], positions[len(schema.names) :]
     attributes = {
-        position: Attribute(sheet.names[position], schema.categories.get(at))
+        position: Attribute(
+            sheet.names[position],
+            schema.categories.get(at),
+            is_date=at in schema.dates,
+            date_order=schema.dates.get(at),
+        )
         for at, position in enumerate(typed)
     }
     table = _finished(typed_as(sheet, attributes, reading), range(len(typed)), schema)

@@ -81,7 +81,7 @@ def _from_table(
     as_tags = None if id_column is None else f"tags:{id_column}"
     reading = replace(reading, labels=as_tags, text=schema.texts)
     sheet = read_sheet(source, reading)
-    sheet.options = ("decimal",)
+    sheet.options = ("decimal", "dates")
     named = None if id_column is None else find_column(source, sheet.names, id_column)
     width = len(sheet.names) - (named is not None)
     needs = [*schema.names, *schema.texts]

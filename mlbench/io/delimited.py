@@ -68,6 +68,7 @@ def read_prose_rows(source: Source, names: Collection[str]) -> DelimitedRows:
     empty_lines: list[int] = []
     rows = _parse(source, lines, delimiter, empty_lines, **dialect)
     sample = _sample(source, rows)
+    _name_row_names(sample, lines, delimiter)
     width = len(sample[0][1])
     sample = list(of_one_width(source, iter(sample), width))
     return DelimitedRows(
@@ -77,7 +78,9 @@ def read_prose_rows(source: Source, names: Collection[str]) -> DelimitedRows:
 
 def read_rows(source: Source) -> DelimitedRows:
     """Find the delimiter, and pass over blank lines and any title. All rows have one width."""
-    delimiter, rows, empty_lines = parse_rows(source)
+    lines, declared = _lines(source)
+    delimiter, empty_lines = declared or _find_delimiter(lines), list[int]()
+    rows = _parse(source, lines, delimiter, empty_lines)
     sample = _sample(source, rows)
     width = usual_width([cells for _, cells in sample])[0]
     titles = 0
@@ -85,7 +88,13 @@ def read_rows(source: Source) -> DelimitedRows:
         titles += 1
     if titles:
         source.note(f"the text above line {sample[titles][0]} was taken for a title.")
-    sample = list(of_one_width(source, iter(sample[titles:]), width))
+    sample = sample[titles:]
+    _name_row_names(sample, lines, delimiter)
+    if len(sample[0][1]) == width - 1 and not any(
+        "".join(c[width - 1 :]).strip() for _, c in sample
+    ):
+        width -= 1  # Each row but the header ends with a separator.
+    sample = list(of_one_width(source, iter(sample), width))
     return DelimitedRows(
         delimiter, sample, chain(sample, of_one_width(source, rows, width)), empty_lines
     )
@@ -114,6 +123,18 @@ def _sample(source: Source, rows: Iterator[Row]) -> list[Row]:
     if sample := list(islice(rows, _SAMPLE_ROWS)):
         return sample
     raise InputError(f"{source}: it has no rows. Is the file complete?")
+
+
+def _name_row_names(sample: Sequence[Row], lines: Sequence[str], delimiter: str) -> None:
+    """Add the blank name that R's `write.table` leaves out of the header, above the row names."""
+    (_, header), *below = sample
+    names = [cells[0] for _, cells in below]
+    is_short = {len(cells) for _, cells in below} == {len(header) + 1}
+    if not is_short or len(set(names)) < len(names) or not any(cells[-1] for _, cells in below):
+        return
+    counting = delimiter in " \t" and names == [str(at + 1) for at in range(len(names))]
+    if counting or all(lines[line - 1].startswith('"') for line, _ in sample):
+        header.insert(0, "")
 
 
 def _find_header(lines: Sequence[str], names: Collection[str], delimiters: str) -> tuple[str, int]:

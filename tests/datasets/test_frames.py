@@ -170,7 +170,6 @@ def test_name_alone_says_what_to_load_and_otherwise_renames():
         (FRAME.assign(a=[[], {"p": 1, "q": 0}, []]), {"labels": "tags:a"}, "row 20: .*dictionary"),
         (FRAME[["colour"]], {"labels": "tags:colour"}, "left as a feature. Add one"),
         (FRAME.assign(size=[0, 1, "big"]), {}, "row 30: 'big'.*drop=\"size\""),
-        (FRAME.assign(size=pd.date_range("2020", periods=3)), {}, "'size', .* is a date"),
         (FRAME.assign(size=pd.to_timedelta([1, 2, 2], "D")), {}, "'size' has the type timedelta"),
         (FRAME.assign(size=[1j, 2, 2]), {}, "'size' has the type complex"),
         (FRAME.assign(size=[[1], [2], [2]]), {}, "'size' holds lists"),

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from itertools import takewhile, zip_longest
 
@@ -13,7 +14,9 @@ from mlbench.io.sources import Source
 from mlbench.wording import option
 
 _COUNT = re.compile(r"(first:|last:|-)?\s*([0-9]{1,9})")
-_IDENTIFIER = re.compile(r"(.*[ _.-])?(id|index|idx|key|nr)", re.IGNORECASE)
+_IDENTIFIER = re.compile(r"(.*[ _.-])?(id|index|idx|key|nr)|level_0", re.IGNORECASE)
+# What pandas calls an index that it wrote and then read back.
+_OLD_INDEX = re.compile(r"Unnamed: 0(\.\d+)*")
 
 
 def find_column(source: Source, names: Sequence[str], wanted: str) -> int:
@@ -81,12 +84,32 @@ def choose_features(table: AttributeTable, taken: Collection[int]) -> list[int]:
     names = [attribute.name for attribute in table.attributes]
     features = [at for at in range(len(names)) if at not in taken]
     for at in features:
-        if _IDENTIFIER.fullmatch(names[at]) and _all_differ(table, at):
+        is_key = _IDENTIFIER.fullmatch(names[at]) and _all_differ(table, at)
+        if is_key or _OLD_INDEX.fullmatch(names[at]):
             table.source.note(
                 f"'{names[at]}' looks like an identifier, but is used as a feature. "
                 f"{option('drop', names[at], quote=True)} leaves it out."
             )
     return features
+
+
+def matching_order(in_train: Sequence[str], in_test: Sequence[str]) -> list[int]:
+    """Return where a test file has each training column, if it has just those, in any order.
+
+    Otherwise its columns stay as they are, for `require_same_columns` to name the difference.
+    """
+    find, unchanged = name_finder(in_test), list(range(len(in_test)))
+    blanks = (at for at, name in enumerate(in_test) if not name)
+    found = [find(name) if name else next(blanks, None) for name in in_train]
+    order = [at for at in found if at is not None]
+    return order if len(order) == len(in_train) and sorted(order) == unchanged else unchanged
+
+
+def in_training_order(train: AttributeTable, test: AttributeTable) -> AttributeTable:
+    """Return a test table with its columns in the order of the training table's."""
+    order = matching_order(*([each.name for each in table.attributes] for table in (train, test)))
+    attributes = tuple(test.attributes[at] for at in order)
+    return replace(test, attributes=attributes, cells=test.cells[:, order])
 
 
 def require_same_columns(
@@ -98,7 +121,7 @@ def require_same_columns(
             raise InputError(
                 f"{test}, {test.line(line)}: its columns differ from those of {train.name}, "
                 f"first at column {at}: {second or 'nothing'} in place of {first or 'nothing'}. "
-                "Give both files the same header."
+                "Give both files the same columns."
             )
 
 

@@ -28,12 +28,15 @@ TRUE_BY_FALSE = {
 class Attribute:
     """A column; `values` lists a nominal's values, and is None for a number.
 
-    `problem` is the message to give if the column is used.
+    `problem` is the message to give if the column is used. A date is a number of days since
+    1970, and `date_order` is as in `Schema.dates`.
     """
 
     name: str
     values: tuple[str, ...] | None = None
     problem: str | None = None
+    is_date: bool = False
+    date_order: str | None = None
 
 
 @dataclass(frozen=True)
@@ -81,9 +84,10 @@ def typed_features(
             flag[_rows_with(table, rows, cells, true)] = 1
             flag[missing] = np.nan
             flags[position] = sparse_column(flag)
-    names = tuple(table.attributes[index].name for index in indices)
+    taken = [table.attributes[index] for index in indices]
+    dates = {at: each.date_order for at, each in enumerate(taken) if each.is_date}
     values = with_columns(table.cells[:, list(indices)], flags)
-    return FeatureTable(Schema(names, categories), values)
+    return FeatureTable(Schema(tuple(each.name for each in taken), categories, dates), values)
 
 
 def with_columns(matrix: Matrix, columns: Mapping[int, Matrix]) -> Matrix:

@@ -11,12 +11,12 @@ from scipy import sparse
 from mlbench.arrays import Matrix, as_labels
 from mlbench.datasets.dataset import Dataset, checked_name
 from mlbench.datasets.formats.assembly import assemble
+from mlbench.datasets.formats.column_types import typed_tables
 from mlbench.datasets.formats.columns import first_repeated
 from mlbench.datasets.formats.encoding import typed_features
 from mlbench.datasets.formats.frames import in_order_of, is_sparse_dtype, sheet_of_frame
 from mlbench.datasets.formats.options import Reading
-from mlbench.datasets.formats.spreadsheet import typed_tables
-from mlbench.datasets.schema import FeatureTable, Schema
+from mlbench.datasets.schema import FeatureTable
 from mlbench.errors import InputError, counted
 
 
@@ -51,7 +51,7 @@ def read_in_memory(
         _require_same_size(matrices, "Y", "Y_test", axis=1)
     label_names = _names(label_names, Y, matrices["Y"].shape[1], "label_names")
     names = _names(feature_names, X, matrices["X"].shape[1], "feature_names")
-    columns = Schema(tuple(names), typed[0].schema.categories) if names and typed else names
+    columns = replace(typed[0].schema, names=tuple(names)) if names and typed else names
     data = assemble([], halves, label_names, columns)
     return replace(data, name=checked_name(name))
 

@@ -1,10 +1,16 @@
 """The columns that are neither labels nor typed features: free text, groups and times."""
 
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
-import pandas as pd
 
 from mlbench.arrays import Array
+from mlbench.datasets.formats.column_types import typed_as
 from mlbench.datasets.formats.columns import find_column
+from mlbench.datasets.formats.dates import are_dates
+from mlbench.datasets.formats.encoding import Attribute
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.sheet import MISSING, Sheet
 from mlbench.errors import InputError
@@ -41,18 +47,19 @@ def read_groups(sheet: Sheet, index: int) -> list[str]:
     return groups
 
 
-def read_times(sheet: Sheet, index: int) -> Array:
-    """Return each row's time."""
-    cells = pd.Series(sheet.written(index), dtype=object).str.strip()
-    require_filled(sheet, index, "time", cells.str.lower().isin(MISSING).to_numpy())
-    times = pd.to_numeric(cells, errors="coerce")
-    if pd.isna(times[0]):
-        dates = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
-        times = (dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
-    if times.isna().any():
-        row = int(times.isna().argmax())
-        raise InputError(f"{sheet.place(row)}: {cells[row]!r} is no time. Write it as 2024-01-31.")
-    return times.to_numpy(float)
+def read_times(sheets: Sequence[Sheet], index: int, reading: Reading) -> list[Array]:
+    """Return each sheet's times, which are all numbers or all dates, as the first row's is."""
+    first = sheets[0].strings(index)[0]
+    is_date = are_dates([first]) or not re.fullmatch(r"[+-]?[\d.,' ]+([eE][+-]?\d+)?", first)
+    kind, times = Attribute(sheets[0].names[index], is_date=is_date), []
+    for sheet in sheets:
+        is_missing = np.array([cell.lower() in MISSING for cell in sheet.strings(index)])
+        require_filled(sheet, index, "time", is_missing)
+        table = typed_as(replace(sheet, options=("decimal", "dates")), {index: kind}, reading)
+        kind = table.attributes[0]
+        times.append(table.cells.toarray().ravel())
+        require_filled(sheet, index, "time", ~np.isfinite(times[-1]))
+    return times
 
 
 def require_filled(sheet: Sheet, index: int, role: str, is_missing: Array) -> None:

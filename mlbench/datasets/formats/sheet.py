@@ -60,11 +60,11 @@ class Sheet:
     # It gives a column's cells exactly as they were written, with None for a missing one.
     spellings: Callable[[int], Sequence[str | None]] | None = None
     # It gives a column of free text, or of groups, in which a missing cell is empty.
-    written: Callable[[int], Sequence[str]] = field(init=False)
+    written: Callable[[int], Sequence[str]] = field(default=lambda _: ())
     # Why a DataFrame's column can be neither numbers nor categories, by its position.
     problems: dict[int, str] = field(default_factory=dict)
     # The options that the caller takes, and so that a message may suggest.
-    options: tuple[str, ...] = ("drop", "decimal")
+    options: tuple[str, ...] = ("drop", "decimal", "dates", "text", "time")
     # The first number that was read with a point, and whether any point cannot group thousands.
     first_point: tuple[int, str] | None = None
     sure_of_point: bool = False
@@ -72,6 +72,20 @@ class Sheet:
     def place(self, row: int) -> str:
         """Name the file and the line of a row, for a message."""
         return f"{self.source}, {self.source.line(self.line_numbers[row])}"
+
+    def take(self, order: Sequence[int]) -> "Sheet":
+        """Return a sheet of these columns, in this order."""
+        new, spellings = {old: at for at, old in enumerate(order)}, self.spellings
+        return replace(
+            self,
+            names=[self.names[at] for at in order],
+            numbers=self.numbers[:, order],
+            texts=self.texts[:, order],
+            categorical={new[at] for at in self.categorical & new.keys()},
+            spellings=None if spellings is None else lambda at: spellings(order[at]),
+            written=lambda at: self.written(order[at]),
+            problems={new[at]: problem for at, problem in self.problems.items() if at in new},
+        )
 
     def column(self, index: int) -> tuple[Array, Array]:
         """Return a column's numbers and its places in the vocabulary, both dense."""
