@@ -17,6 +17,19 @@ def to_dense(matrix: Matrix) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
 
 
+def dense_scores(matrix: Matrix) -> Array:
+    """Fill a sparse matrix so that its absent entries rank below all those that it stores."""
+    if not sparse.issparse(matrix):
+        return np.asarray(matrix)
+    stored = matrix.tocoo(copy=True)
+    stored.sum_duplicates()
+    if (stored.data > 0).all() or stored.dtype.kind not in "if":
+        return to_dense(stored)
+    dense = np.full(stored.shape, -np.inf)
+    dense[stored.row, stored.col] = stored.data
+    return dense
+
+
 def mostly_nonzero(matrix: Matrix) -> bool:
     nonzero = matrix.count_nonzero() if sparse.issparse(matrix) else np.count_nonzero(matrix)
     return bool(2 * nonzero > matrix.shape[0] * matrix.shape[1])

@@ -1,5 +1,6 @@
 """Reading the true labels, and the scores or predictions that another tool wrote."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,13 +8,23 @@ import numpy as np
 
 from mlbench.api.datasets import fetch_missing, load_telling
 from mlbench.api.progress import tell
-from mlbench.datasets.formats.matrix import LabelMatrix, holds_a_matrix, read_matrix
+from mlbench.datasets.formats.columns import name_finder
+from mlbench.datasets.formats.matrix import (
+    LabelMatrix,
+    has_features,
+    holds_a_matrix,
+    in_sheet,
+    read_matrix,
+    row_keys,
+    sheet_at,
+)
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.loading import is_path
 from mlbench.datasets.paths import name_of
 from mlbench.errors import IncompleteError, InputError
+from mlbench.metrics.truth import Truth
 from mlbench.runs.entry import DatasetEntry
-from mlbench.runs.external import Submission, Truth
+from mlbench.runs.external import Submission
 from mlbench.wording import option
 
 # The names that each matrix may have in an .npz file.
@@ -24,19 +35,15 @@ _KEYS = {
 }
 
 
-def read_truth(source: str | None, name: str | None, reading: Reading, mirror: str | None) -> Truth:
+def read_truth(
+    source: str | None, name: str | None, reading: Reading, test: str | None, mirror: str | None
+) -> Truth:
     """Read a matrix of labels, or a dataset's test labels. `name` is the dataset of the run."""
     if (source := source or name) is None:
         raise InputError(
             f"Give the true labels with {option('truth', 'FILE')}, or name a {option('dataset')}."
         )
-    if is_path(source) and reading.labels is None and holds_a_matrix(Path(source)):
-        truth = Truth.of_matrix(_read_matrix(Path(source), "truth", reading), name_of(Path(source)))
-    else:
-        # Without labels, the other options are meant for the matrices.
-        truth = _test_labels(
-            DatasetEntry(source, reading=reading if reading.labels else Reading()), mirror
-        )
+    truth = _truth_at(source, reading, test, mirror)
     name = name if name and name != source else truth.name
     if is_path(name) or not is_path(source):
         return replace(truth, name=name)
@@ -48,7 +55,10 @@ def read_truth(source: str | None, name: str | None, reading: Reading, mirror: s
             f"labels. Give {option('dataset')} another name."
         )
     return replace(
-        ours, label_names=truth.label_names or ours.label_names, row_names=truth.row_names
+        ours,
+        label_names=truth.label_names or ours.label_names,
+        keys=truth.keys,
+        scored=truth.scored,
     )
 
 
@@ -58,24 +68,63 @@ def read_submission(
     predictions: Path | None,
     threshold: float | None,
     reading: Reading,
+    by_order: Collection[str] = (),
 ) -> Submission:
     """Read the matrices, align them with the truth, and tell what had to be assumed."""
     submission = Submission.of(
         truth,
-        _read_matrix(scores, "scores", reading) if scores else None,
-        _read_matrix(predictions, "predictions", reading) if predictions else None,
+        _read_matrix(scores, "scores", _plain(reading)) if scores else None,
+        _read_matrix(predictions, "predictions", _with_tags(reading)) if predictions else None,
         threshold,
+        by_order,
     )
-    for note in submission.notes:
-        tell(f"Note: {note}")
+    _tell_notes(submission.notes)
     return submission
 
 
+def _truth_at(source: str, reading: Reading, test: str | None, mirror: str | None) -> Truth:
+    path = Path(source)
+    if reading.labels is None and is_path(source) and test is None and holds_a_matrix(path):
+        return _of_matrix(read_matrix(path, _KEYS["truth"], reading), path)
+    if reading.labels is None or (reading.tag_column and not is_path(source)):
+        # The options are meant for the other matrices.
+        return _test_labels(DatasetEntry(source, test=test), mirror)
+    if not is_path(source) or (sheet := sheet_at(Path(test or source), reading)) is None:
+        return _test_labels(DatasetEntry(source, reading=reading, test=test), mirror)
+    if test is None and not has_features(sheet, reading):
+        return _of_matrix(in_sheet(sheet, reading), path)
+    # Only the other matrices may have some of the dropped columns.
+    find = name_finder(sheet.names)
+    own = replace(reading, drop=tuple(name for name in reading.drop if find(name) is not None))
+    truth = _test_labels(DatasetEntry(source, reading=own, test=test), mirror)
+    is_whole = len(truth.labels) == len(sheet.line_numbers)
+    return replace(truth, keys=row_keys(sheet, own)) if is_whole else truth
+
+
+def _of_matrix(matrix: LabelMatrix, path: Path) -> Truth:
+    truth = Truth.of_matrix(matrix, name_of(path))
+    _tell_notes(matrix.source.notes)
+    return truth
+
+
+def _plain(reading: Reading) -> Reading:
+    """Keep the options that apply to a table of numbers."""
+    return Reading(drop=reading.drop, header=reading.header, decimal=reading.decimal)
+
+
+def _with_tags(reading: Reading) -> Reading:
+    return replace(_plain(reading), labels=reading.labels, tag_separator=reading.tag_separator)
+
+
 def _read_matrix(path: Path, kind: str, reading: Reading) -> LabelMatrix:
-    matrix = read_matrix(path, _KEYS[kind], replace(reading, labels=None))
-    for note in matrix.source.notes:
-        tell(f"Note: {note}")
+    matrix = read_matrix(path, _KEYS[kind], reading)
+    _tell_notes(matrix.source.notes)
     return matrix
+
+
+def _tell_notes(notes: Collection[str]) -> None:
+    for note in notes:
+        tell(f"Note: {note}")
 
 
 def _test_labels(entry: DatasetEntry, mirror: str | None) -> Truth:

@@ -2,11 +2,17 @@
 
 import math
 from pathlib import Path
-from typing import Any
 
 import click
 
-from mlbench.cli.options import DEFAULT_RUNS, format_option, mirror_option, table_options
+from mlbench.cli.options import (
+    DEFAULT_RUNS,
+    Choice,
+    Files,
+    format_option,
+    mirror_option,
+    reading_options,
+)
 from mlbench.errors import InputError
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
@@ -16,10 +22,10 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
 @click.option(
     "--truth",
     metavar="FILE|DATASET",
-    help="The true labels: a matrix of 0 and 1, or a dataset, whose test rows are meant.",
+    help="The true labels: a matrix of 0 and 1, a table of tags, or a dataset's test rows.",
 )
 @click.option("--scores", type=_FILE, help="Real scores, rows × labels, as CSV, .npy or .npz.")
-@click.option("--predictions", type=_FILE, help="Predictions of 0 and 1, likewise.")
+@click.option("--predictions", type=_FILE, help="Predictions of 0 and 1, likewise, or tags.")
 @click.option(
     "--threshold",
     type=float,
@@ -47,9 +53,12 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Tells repeats apart.")
 @click.option("--seconds", type=click.FloatRange(0), help="The training time to record.")
 @click.option(
-    "--labels", metavar="COLUMNS", help="The labels, if the truth is a dataset in a table."
+    "--by-order",
+    type=Choice(["rows", "columns"]),
+    multiple=True,
+    help="Take these in the order that they have, whatever their names. Repeats.",
 )
-@table_options
+@reading_options
 @mirror_option
 @format_option
 def evaluate(
@@ -63,10 +72,10 @@ def evaluate(
     out: Path | None,
     seed: int,
     seconds: float | None,
-    labels: str | None,
+    by_order: tuple[str, ...],
+    files: Files,
     mirror: str | None,
     output_format: str,
-    **flags: Any,
 ) -> None:
     """Score predictions that were made elsewhere, and perhaps store them as a run."""
     from mlbench.api.external import read_submission, read_truth
@@ -84,9 +93,9 @@ def evaluate(
     if any(name is not None and not name.strip() for name in (method, dataset)):
         raise InputError("--method and --dataset need a name.")
     metrics = parse_metrics(metric_texts)
-    reading = Reading(labels, **flags)
-    known = read_truth(truth, dataset, reading, mirror)
-    submission = read_submission(known, scores, predictions, threshold, reading)
+    reading = Reading.among(vars(files))
+    known = read_truth(truth, dataset, reading, files.test, mirror)
+    submission = read_submission(known, scores, predictions, threshold, reading, by_order)
     found = submission.evaluate(metrics)
     shown = {name: found[name] for name in metrics or found}
     stored = None

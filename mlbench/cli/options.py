@@ -74,10 +74,6 @@ _READING_OPTIONS = [
 ]
 
 
-def table_options(command: Callable[..., None]) -> Callable[..., None]:
-    return _drop_option(header_option(decimal_option(command)))
-
-
 def passed_as(name: str, kind: Any, options: Sequence[Decorator]) -> Decorator:
     """Add options, and pass their values on as one argument, a dataclass of that kind."""
 

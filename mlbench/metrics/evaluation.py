@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from mlbench.arrays import Array, Matrix, as_labels, to_dense
+from mlbench.arrays import Array, Matrix, as_labels, dense_scores
 from mlbench.errors import InputError
 from mlbench.metrics.names import parse_metrics
 from mlbench.metrics.registry import SCORE_METRICS, SET_METRICS, TRAIN_HAMMING_LOSS, score_metric
@@ -33,7 +33,8 @@ def evaluate(
     Y : array or sparse matrix of shape (n_samples, n_labels)
         The true labels, as 0 and 1.
     scores : array or sparse matrix of shape (n_samples, n_labels), optional
-        Real numbers, which are higher for likelier labels. The ranking metrics need them.
+        Real numbers, which are higher for likelier labels. The ranking metrics need them. The
+        entries that a sparse matrix lacks rank last.
     predictions : array or sparse matrix of shape (n_samples, n_labels), optional
         The predicted labels, as 0 and 1. The metrics of label sets, such as F1, need them.
     metrics : str or list of str, optional
@@ -87,7 +88,7 @@ def evaluate(
 
 
 def as_scores(values: Matrix) -> Array:
-    scores = to_dense(values)
+    scores = dense_scores(values)
     try:
         if scores.dtype.kind not in "fiub":
             scores = scores.astype(np.float64, casting="unsafe" if scores.dtype == "O" else "safe")

@@ -2,83 +2,22 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from mlbench.arrays import Array
-from mlbench.datasets.dataset import Dataset
-from mlbench.datasets.formats.columns import name_finder
 from mlbench.datasets.formats.matrix import LabelMatrix
-from mlbench.errors import InputError
 from mlbench.io.files import write_file
 from mlbench.metrics.evaluation import Evaluation, evaluate
 from mlbench.metrics.registry import SET_METRICS
+from mlbench.metrics.truth import Aligner, Truth, digest
 from mlbench.runs.identity import library_versions
 from mlbench.runs.label_hashes import hash_labels
 from mlbench.runs.predictions import pack_predictions, predictions_path
 from mlbench.runs.record import EXTERNAL, Record, timestamp
 from mlbench.runs.store import record_path, save_record
 from mlbench.wording import option
-
-
-@dataclass(frozen=True)
-class Truth:
-    """Test labels, with the name and hash under which their runs are stored."""
-
-    labels: Array
-    label_names: tuple[str, ...] | None
-    name: str
-    content_hash: str
-    generated: bool = False
-    row_names: Sequence[str] | None = None
-
-    @classmethod
-    def of_dataset(cls, data: Dataset) -> "Truth":
-        labels = data.Y_train if data.Y_test is None else data.Y_test
-        return cls(labels != 0, data.label_names, data.name, data.content_hash, data.generated)
-
-    @classmethod
-    def of_matrix(cls, matrix: LabelMatrix, name: str) -> "Truth":
-        labels = matrix.as_labels()
-        return cls(labels, matrix.names, name, _digest(labels), row_names=matrix.row_names)
-
-    def aligned(self, matrix: LabelMatrix, values: Array, notes: list[str]) -> Array:
-        """Put the rows and columns in the truth's order: by name, where both have names."""
-        if values.shape != self.labels.shape:
-            turned = (
-                " It seems to be transposed." if values.shape == self.labels.shape[::-1] else ""
-            )
-            raise InputError(
-                f"{matrix.source}: it is {values.shape[0]} × {values.shape[1]}, but the truth has "
-                f"{len(self.labels)} rows and {self.labels.shape[1]} labels.{turned} Give a row "
-                f"for each test row and a column for each label; {option('drop')} leaves out an "
-                "identifier."
-            )
-        places = {name: at for at, name in enumerate(matrix.row_names or ())}
-        if self.row_names and len(places) == len(values) and places.keys() == set(self.row_names):
-            values = values[[places[name] for name in self.row_names]]
-        elif self.row_names and places and list(places) != list(self.row_names):
-            notes.append(
-                f"{matrix.source.name}: its rows' names are not the truth's, so they were taken in "
-                "order."
-            )
-        if matrix.names is None or self.label_names is None:
-            return values
-        order: list = list(map(name_finder(matrix.names), self.label_names))
-        if all(at is None for at in order):
-            notes.append(
-                f"{matrix.source.name}: no column has a label's name, so they were taken in order."
-            )
-            return values
-        if None in order:
-            raise InputError(
-                f"{matrix.source}: no column is named '{self.label_names[order.index(None)]}', as "
-                "a label of the truth is. Spell it alike in both."
-            )
-        return values[:, order]
 
 
 @dataclass
@@ -96,18 +35,24 @@ class Submission:
         scores: LabelMatrix | None,
         predictions: LabelMatrix | None,
         threshold: float | None,
+        by_order: Collection[str] = (),
     ) -> "Submission":
-        made = cls(truth)
+        aligner = Aligner(truth, by_order, [])
+        for matrix in filter(None, (scores, predictions)):
+            aligner.add_unused_labels(matrix)
+        made = cls(aligner.truth, notes=aligner.notes)
         if predictions is not None:
-            made.predictions = truth.aligned(predictions, predictions.as_labels(), made.notes)
+            made.predictions = aligner.aligned(predictions, predictions.as_labels())
         if scores is not None:
-            made.scores = truth.aligned(scores, scores.values, made.notes)
+            made.scores = aligner.aligned(scores, scores.as_scores())
             if predictions is None:
-                made._cut(made.scores, threshold)
+                made._cut(made.scores, threshold, scores.lies_in_unit_interval())
+            else:
+                aligner.require_alike(scores, predictions)
         return made
 
-    def _cut(self, scores: Array, threshold: float | None) -> None:
-        if threshold is None and scores.min() >= 0 and scores.max() <= 1:
+    def _cut(self, scores: Array, threshold: float | None, in_unit_interval: bool) -> None:
+        if threshold is None and in_unit_interval:
             threshold = 0.5
             self.notes.append(
                 "The scores lie in [0, 1], so those above 0.5 are the predictions "
@@ -136,7 +81,7 @@ class Submission:
             "threshold": self.threshold,
         }
         matrices = [each for each in (self.scores, self.predictions) if each is not None]
-        identity = json.dumps([self.truth.content_hash, *map(_digest, matrices)])
+        identity = json.dumps([self.truth.content_hash, *map(digest, matrices)])
         decided = {} if self.predictions is None else dict.fromkeys(SET_METRICS, self.predictions)
         record = Record(
             id=hashlib.sha256(identity.encode()).hexdigest(),
@@ -165,8 +110,3 @@ class Submission:
         )
         save_record(folder, record)
         return path
-
-
-def _digest(matrix: Array) -> str:
-    values = np.ascontiguousarray(matrix, dtype="<f8" if matrix.dtype != bool else bool)
-    return hashlib.sha256(str(values.shape).encode() + values.tobytes()).hexdigest()

@@ -1,35 +1,47 @@
 """One matrix of labels, scores or predictions, in a table or a NumPy file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 
-from mlbench.arrays import Array, Matrix, to_dense
+from mlbench.arrays import Array, Matrix, count_missing, dense_scores, to_dense
+from mlbench.datasets.formats.columns import bare, choose_labels, name_finder
 from mlbench.datasets.formats.named_arrays import role_of
 from mlbench.datasets.formats.options import Reading
+from mlbench.datasets.formats.pairing import Keys
 from mlbench.datasets.formats.recognition import recognise
-from mlbench.datasets.formats.sheet import read_sheet
-from mlbench.datasets.formats.spreadsheet import numeric_table
-from mlbench.errors import InputError
+from mlbench.datasets.formats.sheet import Sheet, read_sheet
+from mlbench.datasets.formats.spreadsheet import numeric_table, typed_tables
+from mlbench.datasets.formats.tags import split_tags, tag_matrices
+from mlbench.errors import InputError, counted
 from mlbench.io.archives import is_zip, walk
+from mlbench.io.delimited import clean_name
 from mlbench.io.limits import require_shape
 from mlbench.io.npz import read_array, read_arrays, take_csr
 from mlbench.io.sources import Source
+from mlbench.wording import option
 
 _NPY = b"\x93NUMPY"
 
 
 @dataclass(frozen=True)
 class LabelMatrix:
-    """Rows × labels. `names`, `lines` and `row_names` are None where the file has none."""
+    """Rows × labels. `names` and `lines` are None where the file has none.
+
+    One that came `as_tags` has only the labels that some row has. One that `is_stacked` may be
+    labels × rows.
+    """
 
     source: Source
-    values: Array
+    values: Matrix
     names: tuple[str, ...] | None = None
     lines: Sequence[int] | None = None
-    row_names: Sequence[str] | None = None
+    keys: Keys = field(default_factory=dict)
+    as_tags: bool = False
+    is_stacked: bool = False
 
     def place(self, row: int, column: int) -> str:
         """Name the file, the row and the column of a value, for a message."""
@@ -37,16 +49,58 @@ class LabelMatrix:
         across = column + 1 if self.names is None else f"'{self.names[column]}'"
         return f"{self.source}, {down}, column {across}"
 
-    def as_labels(self) -> Array:
-        """Read 0/1 or -1/1."""
-        no = -1 if self.values.dtype.kind in "if" and (self.values == -1).any() else 0
-        if (wrong := (self.values != 1) & (self.values != no)).any():
+    def scored_rows(self) -> Array | None:
+        """Among labels of 0 and 1, mark the rows that are not all -1, if any is."""
+        values = to_dense(self.values)
+        scored = ~(values == -1).all(axis=1)
+        if scored.all() or not (values == 0).any():
+            return None
+        self.source.note(
+            "among labels of 0 and 1, -1 throughout a row was taken to mean unlabelled, which left "
+            f"out {counted(int((~scored).sum()), 'row')}."
+        )
+        return scored
+
+    def as_labels(self, rows: Array | None = None) -> Array:
+        """Read 0/1 or -1/1, in all the rows or in those that are marked."""
+        values = to_dense(self.values)
+        if rows is not None:
+            values = np.where(rows[:, None], values, 0)
+        zero, minus = values == 0, values == -1
+        if (wrong := (values != 1) & ~zero & ~minus).any():
             row, column = np.argwhere(wrong)[0]
             raise InputError(
-                f"{self.place(row, column)}: {self.values[row, column]:g} is not a label. Labels "
+                f"{self.place(row, column)}: {values[row, column]:g} is not a label. Labels "
                 "must be all 0/1 or all -1/1. Are these scores, or is that column an identifier?"
             )
-        return self.values == 1
+        if zero.any() and minus.any():
+            raise InputError(
+                f"{self.place(*np.argwhere(minus)[0])}: -1 stands among labels of 0 and 1. Write 0 "
+                "if it means no. If it means unknown, only whole rows of the truth can be left "
+                "out, by -1 for every label."
+            )
+        return (values if rows is None else values[rows]) == 1
+
+    def as_scores(self) -> Array:
+        """Return the values, dense. Those that a sparse matrix lacks rank last."""
+        return dense_scores(self.values)
+
+    def lies_in_unit_interval(self) -> bool:
+        return bool(self.values.min() >= 0 and self.values.max() <= 1)
+
+    def refuse_identifier(self, column: int) -> None:
+        """Refuse a named column of whole numbers that all differ, which is no label's."""
+        cells = self.values[:, column]
+        if (
+            self.names
+            and len(np.unique(cells)) == len(cells) > 2
+            and (cells == cells.round()).all()
+        ):
+            name = self.names[column]
+            raise InputError(
+                f"{self.source}: '{name}' is no tag of the truth, and looks like an identifier. "
+                f"Leave it out with {option('drop', name, quote=True)}."
+            )
 
 
 def holds_a_matrix(path: Path) -> bool:
@@ -61,36 +115,71 @@ def holds_a_matrix(path: Path) -> bool:
     return not any(role and role[0] == "X" for role in roles)
 
 
+def sheet_at(path: Path, reading: Reading) -> Sheet | None:
+    """Read a file's cells, if it is a table."""
+    if not path.is_file():
+        return None
+    source = Source.of_file(path)
+    is_table = not source.head.startswith(_NPY) and recognise(source) == "table"
+    return read_sheet(source, reading) if is_table else None
+
+
 def read_matrix(path: Path, keys: Sequence[str], reading: Reading) -> LabelMatrix:
-    """Read a file's one matrix. `keys` are the names that it may have in an .npz of several."""
+    """Read a file's one matrix. `keys` are the names that it may have in an .npz of several.
+
+    A table that has the column of tags that `reading` names is read as tags.
+    """
     if not path.is_file():
         raise InputError(f"{path}: there is no such file.")
-    source = Source.of_file(path)
+    source, plain = Source.of_file(path), replace(reading, labels=None)
     if source.head.startswith(_NPY):
-        matrix = LabelMatrix(source, _checked(source, read_array(source, "it", source.read())))
-    elif is_zip(source) and recognise(source) == "npz":
-        matrix = LabelMatrix(source, _checked(source, _in_npz(source, keys)))
-    elif recognise(source) == "table":
-        matrix = _in_table(source, reading)
-    else:
+        return _of_array(source, read_array(source, "it", source.read()))
+    if is_zip(source) and recognise(source) == "npz":
+        return _of_array(source, _in_npz(source, keys))
+    if (sheet := sheet_at(path, plain)) is None:
         raise InputError(f"{path}: this is no plain matrix. Save it as CSV, .npy or .npz.")
-    if (missing := np.isnan(matrix.values)).any():
-        raise InputError(
-            f"{matrix.place(*np.argwhere(missing)[0])}: the value is missing or NaN. Every row "
-            "needs one for every label."
-        )
-    return matrix
+    tags = reading.tag_column
+    if tags and sheet.has_header and name_finder(sheet.names)(tags) is not None:
+        return in_sheet(read_sheet(source, reading), reading)
+    return in_sheet(sheet, plain)
 
 
-def _in_table(source: Source, reading: Reading) -> LabelMatrix:
-    sheet = read_sheet(source, reading)
+def in_sheet(sheet: Sheet, reading: Reading) -> LabelMatrix:
+    """Read a table's column of tags, or else all its columns but those that name the rows."""
+    source, keys = sheet.source, row_keys(sheet, reading)
+    if reading.tag_column is not None:
+        tags = split_tags(source, sheet.tags, sheet.line_numbers, reading.tag_separator)
+        (values,), names = tag_matrices(source, [tags])
+        return LabelMatrix(source, values, tuple(names), sheet.line_numbers, keys, as_tags=True)
     table = numeric_table(sheet, reading)
     require_shape(source.label, table.cells.shape[0], 0, table.cells.shape[1])
-    matrix = LabelMatrix(source, table.cells.toarray(), lines=table.line_numbers)
-    if sheet.names[0] not in (attribute.name for attribute in table.attributes):
-        matrix = replace(matrix, row_names=sheet.strings(0))
-    names = tuple(attribute.name for attribute in table.attributes)
-    return replace(matrix, names=names) if sheet.has_header else matrix
+    header = tuple(each.name for each in table.attributes) if sheet.has_header else None
+    return _complete(LabelMatrix(source, table.cells.toarray(), header, table.line_numbers, keys))
+
+
+def has_features(sheet: Sheet, reading: Reading) -> bool:
+    """Tell whether a table has more than its labels and the names of its rows."""
+    if reading.text or reading.group or reading.time:
+        return True
+    naming = _naming_rows(sheet, reading)
+    others = [at for at, name in enumerate(sheet.names) if name and at not in naming]
+    if reading.tag_column is not None or not others:
+        return len(others) > 1
+    (table,) = typed_tables([sheet], others, reading)
+    return len(choose_labels(table, reading.labels)) < len(others)
+
+
+def row_keys(sheet: Sheet, reading: Reading) -> Keys:
+    """Return the dropped columns and an unnamed first one, unless their cells are all alike."""
+    columns = _naming_rows(sheet, reading).items()
+    keys = {name: list(map(clean_name, sheet.written(at))) for at, name in columns}
+    return {name: cells for name, cells in keys.items() if len(set(cells)) > 1}
+
+
+def _naming_rows(sheet: Sheet, reading: Reading) -> dict[int, str]:
+    dropped = set(map(bare, reading.drop))
+    found = {at: bare(name) for at, name in enumerate(sheet.names) if bare(name) in dropped}
+    return found | ({0: ""} if sheet.names[0] in ("", "Unnamed: 0") else {})
 
 
 def _in_npz(source: Source, keys: Sequence[str]) -> Matrix:
@@ -102,6 +191,8 @@ def _in_npz(source: Source, keys: Sequence[str]) -> Matrix:
             parts["matrix_shape"] = np.flip(arrays["shape"])
         matrix = take_csr(source, "matrix", parts)
         return matrix.T if by_column else matrix
+    if "format" in arrays and "shape" in arrays and "data" in arrays:
+        raise InputError(f"{source}: its sparse matrix is not CSR or CSC. Save matrix.tocsr().")
     named = [name for name in arrays if name.replace("_", "").lower() in keys]
     if len(candidates := named or list(arrays)) != 1:
         raise InputError(
@@ -110,10 +201,40 @@ def _in_npz(source: Source, keys: Sequence[str]) -> Matrix:
     return arrays[candidates[0]]
 
 
-def _checked(source: Source, matrix: Matrix) -> Array:
-    if matrix is None:
+def _of_array(source: Source, values: Matrix) -> LabelMatrix:
+    if values is None:
         raise InputError(f"{source}: it holds Python objects, which are never unpickled.")
-    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or 0 in matrix.shape:
+    if values.dtype.kind not in "biuf":
         raise InputError(f"{source}: it is not a matrix of numbers, with rows and labels.")
-    require_shape(source.label, matrix.shape[0], 0, matrix.shape[1])
-    return to_dense(matrix)
+    shape = " × ".join(map(str, values.shape)) or "that of one number"
+    if is_stacked := _is_stacked(values):
+        source.note(
+            f"its shape is {shape}, so it was taken for each label's probabilities of no and yes, "
+            "and the latter were used."
+        )
+        values = values[:, :, 1].T
+    if values.ndim != 2 or 0 in values.shape:
+        remedy = "Save a matrix of rows × labels"
+        if values.ndim == 3:
+            remedy += ": of a stacked predict_proba, that is array[:, :, 1].T"
+        raise InputError(f"{source}: its shape is {shape}. {remedy}.")
+    require_shape(source.label, values.shape[0], 0, values.shape[1])
+    if sparse.issparse(values) and (values.data < 0).any():
+        source.note("it is sparse, so the entries that it lacks rank below its negative ones.")
+    return _complete(LabelMatrix(source, values, is_stacked=is_stacked))
+
+
+def _is_stacked(values: Matrix) -> bool:
+    """Tell pairs of probabilities, unless the labels could not be told from the rows."""
+    if values.ndim != 3 or values.shape[2] != 2 or values.shape[0] == values.shape[1]:
+        return False
+    return bool((values >= 0).all() and np.allclose(values.sum(axis=2), 1, atol=0.01))
+
+
+def _complete(matrix: LabelMatrix) -> LabelMatrix:
+    if count_missing(matrix.values):
+        raise InputError(
+            f"{matrix.place(*np.argwhere(np.isnan(to_dense(matrix.values)))[0])}: the value is "
+            "missing or NaN. Every row needs one for every label."
+        )
+    return matrix

@@ -1,0 +1,151 @@
+"""Matrices whose names, shapes or marks could give a wrong score in silence."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.metrics import f1_score, roc_auc_score
+
+from tests.matrices import SCORES, TAGS, TRUTH, stacked, top_two
+
+AUC = roc_auc_score(TRUTH, SCORES)
+
+
+@pytest.fixture
+def evaluate(mlbench):
+    """Save the matrices, and return the metrics and the notes, or else the refusal."""
+
+    def save(name, matrix):
+        with Path(name).open("wb") as file:
+            if sparse.issparse(matrix):
+                sparse.save_npz(file, matrix)
+            elif isinstance(matrix, np.ndarray):
+                np.save(file, matrix)
+            else:
+                matrix.to_csv(file)
+        return f"--{name}={name}"
+
+    def run(truth, scores, *flags, predictions=None, status=0):
+        given = {"truth": truth, "scores": scores, "predictions": predictions}
+        files = [save(name, matrix) for name, matrix in given.items() if matrix is not None]
+        result = mlbench("evaluate", *files, "--drop=id", *flags, "--format=json", status=status)
+        told = " ".join(result.stderr.split())
+        return told if status else json.loads(result.stdout)["metrics"] | {"notes": told}
+
+    return run
+
+
+@settings(max_examples=15)
+@given(
+    st.permutations(range(len(SCORES))),
+    st.permutations(list(SCORES)),
+    st.sampled_from(["{}", "prob_{}", "{} score", "P({})"]),
+    st.sampled_from(["id", None]),
+)
+def test_names_pair_the_rows_and_columns_in_any_order(evaluate, rows, columns, spelling, heading):
+    scores = SCORES.iloc[rows][columns].rename(columns=spelling.format).rename_axis(heading)
+    assert evaluate(TRUTH, scores)["macro-auc"] == pytest.approx(AUC)
+
+
+@pytest.mark.parametrize(
+    ("scores", "axis", "message"),
+    [
+        (SCORES.set_axis(["cost", "post", "back"], axis=1), "columns", "named 'billing'"),
+        (SCORES.rename(index=lambda name: name + "x"), "rows", "no row is named 'r0'"),
+        (SCORES.rename(index={"r1": "r0"}), "rows", "'r0' names several rows"),
+    ],
+)
+def test_names_that_disagree_are_refused_unless_the_order_is_asked_for(
+    evaluate, scores, axis, message
+):
+    refusal = evaluate(TRUTH, scores, status=2)
+    assert message in refusal
+    assert f"--by-order {axis}" in refusal
+    assert evaluate(TRUTH, scores, f"--by-order={axis}")["macro-auc"] == pytest.approx(AUC)
+
+
+def test_names_that_only_count_leave_the_order_with_a_note(evaluate):
+    scores = SCORES.reset_index(drop=True).set_axis(["V1", "V2", "V3"], axis=1)
+    found = evaluate(TRUTH, scores)
+    assert found["macro-auc"] == pytest.approx(AUC)
+    assert found["notes"].count("taken in order") == 2
+
+
+def test_long_identifiers_are_told_apart(evaluate):
+    ids = pd.Index(10**18 + np.arange(len(TRUTH)), name="id")
+    found = evaluate(TRUTH.set_axis(ids), SCORES.set_axis(ids)[::-1])
+    assert found["macro-auc"] == pytest.approx(AUC)
+
+
+@pytest.mark.parametrize("axis", ["rows", "columns"])
+def test_scores_and_predictions_must_agree_where_the_truth_has_no_names(evaluate, axis):
+    cut = (SCORES > 0.5) * 1
+    cut = cut[::-1] if axis == "rows" else cut.iloc[:, ::-1]
+    assert f"its {axis} are not named" in evaluate(TRUTH.values, SCORES, predictions=cut, status=2)
+
+
+@pytest.mark.parametrize("mark", [" ", ",", "#"])
+def test_the_truth_may_be_tags(evaluate, mark):
+    flags = "--labels=tags:tags", *(["--tag-separator=#"] if mark == "#" else [])
+    found = evaluate(TAGS.str.join(mark), SCORES.iloc[::-1, ::-1], *flags)
+    assert found["macro-auc"] == pytest.approx(AUC)
+
+
+def test_a_scored_label_that_no_row_is_tagged_with_counts_as_false(evaluate):
+    scores = SCORES.assign(spam=0.9)
+    found = evaluate(TAGS.str.join(","), scores, "--labels=tags:tags")
+    expected = f1_score(TRUTH.assign(spam=0), scores > 0.5, average="micro")
+    assert found["micro-f1"] == pytest.approx(expected)
+
+
+def test_predictions_may_be_tags_too(evaluate):
+    cut = (SCORES > 0.5).assign(refund=False)
+    tags = cut.apply(lambda row: ",".join(row.index[row]), axis=1).rename("tags")
+    found = evaluate(TAGS.str.join(","), None, "--labels=tags:tags", predictions=tags[::-1])
+    assert found["macro-f1"] == pytest.approx(f1_score(TRUTH, cut, average="macro"))
+
+
+def test_the_truth_may_be_a_table_with_features(evaluate):
+    table = TRUTH.assign(age=np.arange(len(TRUTH)) / 2)
+    found = evaluate(table, SCORES[::-1], "--labels=first:3")
+    assert found["macro-auc"] == pytest.approx(AUC)
+
+
+@pytest.mark.parametrize("scores", [SCORES, SCORES[::-1], SCORES[5:], SCORES.values])
+def test_rows_of_minus_one_are_left_out(evaluate, scores):
+    truth = TRUTH.copy()
+    truth[:5] = -1
+    found = evaluate(truth, scores)
+    assert found["macro-auc"] == pytest.approx(roc_auc_score(TRUTH[5:], SCORES[5:]))
+    assert "left out 5 rows" in found["notes"]
+
+
+def test_minus_one_means_no_only_where_there_is_no_zero(evaluate):
+    assert evaluate(2 * TRUTH - 1, SCORES)["macro-auc"] == pytest.approx(AUC)
+    truth = TRUTH.copy()
+    truth.iloc[2, 1] = -1
+    assert "line 4, column 'delivery': -1 stands among" in evaluate(truth, SCORES, status=2)
+
+
+@pytest.mark.parametrize("form", ["csr", "csc"])
+def test_what_sparse_scores_lack_ranks_last(evaluate, form):
+    scores, filled = top_two()
+    found = evaluate(TRUTH.values, scores.asformat(form), "--threshold=-0.7", "--method=top")
+    assert found["macro-auc"] == pytest.approx(roc_auc_score(TRUTH, filled))
+    assert found["top-1"] == pytest.approx(TRUTH.values[range(40), filled.argmax(axis=1)].mean())
+    assert found["micro-f1"] == pytest.approx(f1_score(TRUTH, filled > -0.7, average="micro"))
+
+
+@pytest.mark.parametrize("axes", [(0, 1, 2), (1, 0, 2)])
+def test_a_stacked_predict_proba_gives_its_probabilities_of_yes(evaluate, axes):
+    found = evaluate(TRUTH.values, np.transpose(stacked(), axes))
+    assert found["macro-auc"] == pytest.approx(AUC)
+
+
+def test_any_other_three_dimensions_are_named(evaluate):
+    assert "its shape is 3 × 40 × 2" in evaluate(TRUTH.values, np.array(stacked()) * 3, status=2)
