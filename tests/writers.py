@@ -51,11 +51,11 @@ def sparse_arff(X, Y):
     return _text([*_meka_header(X, Y), *(f"{{{row}}}" for row in rows)])
 
 
-def libsvm(X, Y, base=1):
+def libsvm(X, Y, base=1, step=1):
     return _text(
         ",".join(str(at) for at, _ in labels)
         + " "
-        + " ".join(f"{at + base}:{value}" for at, value in features)
+        + " ".join(f"{at + base}:{value}" for at, value in features[::step])
         for labels, features in zip(_rows(Y), _rows(X), strict=True)
     )
 
@@ -89,7 +89,12 @@ def mat(X, Y):
     return mat_of(data=X, target=2 * Y.T.astype(np.int8) - 1)
 
 
-def mat73(X, Y):
+def mat4(X, Y):
+    savemat(stream := io.BytesIO(), {"X": X, "Y": Y.astype(np.uint8)}, format="4")
+    return stream.getvalue()
+
+
+def mat73(X, Y, version="7.3"):
     with h5py.File(stream := io.BytesIO(), "w", userblock_size=512) as file:
         file["Y"] = Y.T.astype(np.uint8)
         if sparse.issparse(X):
@@ -99,18 +104,21 @@ def mat73(X, Y):
             group["ir"], group["jc"] = stored.indices.astype("u8"), stored.indptr.astype("u8")
         else:
             file["X"] = X.T
-    return b"MATLAB 7.3 MAT-file".ljust(512) + stream.getvalue()[512:]
+    return f"MATLAB {version} MAT-file".encode().ljust(512) + stream.getvalue()[512:]
 
 
 FORMATS = {
     "dense-arff": dense_arff,
     "sparse-arff": sparse_arff,
     "libsvm": libsvm,
+    "unsorted-libsvm": lambda X, Y: libsvm(X, Y, step=-1),
     "extreme": extreme,
     "csv": table,
     "tsv": lambda X, Y: table(X, Y, "\t"),
     "npz": npz,
+    "mat4": mat4,
     "mat": mat,
+    "mat70": lambda X, Y: mat73(X, Y, "7.0"),
     "mat73": mat73,
 }
 

@@ -10,6 +10,7 @@ from mlbench.arrays import Matrix
 from mlbench.datasets.formats import lear
 from mlbench.datasets.formats.arff import read_arff
 from mlbench.datasets.formats.columns import find_column
+from mlbench.datasets.formats.encoding import stored_cells
 from mlbench.datasets.formats.libsvm import read_libsvm_features
 from mlbench.datasets.formats.named_arrays import role_of
 from mlbench.datasets.formats.options import Reading
@@ -52,7 +53,7 @@ def read_new_rows(
         table = match_matrix(name, data.tables[-1].matrix, data.feature_names, schema)
         return NewRows(table, notes=notes)
     if kind == "arff":
-        return NewRows(match_attributes(read_arff(source)[1], schema), notes=source.notes)
+        return NewRows(_from_arff(source, schema), notes=source.notes)
     names: Sequence[str] = schema.feature_names
     if kind == "libsvm":
         X = _from_indices(source, names)
@@ -118,6 +119,28 @@ def _from_table(
         table = stacked([table, FeatureTable(needed, unknown, no_text)])
         table = table.take(np.argsort([*sheet.line_numbers, *gaps]))
     return NewRows(table, notes=source.notes)
+
+
+def _from_arff(source: Source, schema: Schema) -> FeatureTable:
+    file = read_arff(source)
+    positions, needed = match_names(source, file.names, schema)
+    typed, texts = positions[: len(needed.names)], positions[len(needed.names) :]
+    for at, position in enumerate(typed):
+        name, is_date = (
+            file.table.attributes[position].name,
+            file.table.attributes[position].is_date,
+        )
+        if is_date and at not in needed.dates:
+            raise InputError(
+                f"{source}: '{name}' is a date, but the model does not know it as one. Declare it "
+                "as in the training data."
+            )
+        if at in needed.dates and not is_date:
+            raise InputError(f"{source}: the model knows '{name}' as a date. Declare it as one.")
+        if is_date:
+            stored_cells(file.table, position)  # it refuses a date that cannot be read
+    table = match_attributes(file.table, replace(schema, texts=()))
+    return replace(table, schema=needed, texts=text_cells([file.texts(at) for at in texts]))
 
 
 def _from_indices(source: Source, features: Sequence[str]) -> Matrix:

@@ -1,3 +1,4 @@
+import arff as liac
 import numpy as np
 import pytest
 from hypothesis import given
@@ -35,6 +36,12 @@ def load(tmp_path, arff, **options):
         CLEAN.replace(" {", "{").rstrip(),
         HEADER + "{0 0.5,1 1}\n{2 1, 0 2}\n{}\n",
         HEADER + "{0 0.5,1 1}\n2,0,1\n{ }\n",
+        HEADER + "0.5,1,0,\n2,0,1,,\n,0,0,0\n,,,,\n",
+        HEADER + "0.5 1 0\n2\t0\t1\n'0', \"0\" 0\n",
+        HEADER + "{0 0.5 1 1,}\n{0,2\t2,1}\n{}\n",
+        CLEAN.replace("{0,1}", "{0 1}").replace("@data\n", "@data "),
+        CLEAN.replace("numeric", "integer [0,9]"),
+        CLEAN.replace("numeric", "REAL(-inf, 2.5]"),
     ],
 )
 def test_spellings_of_one_file_read_alike(tmp_path, text):
@@ -165,3 +172,124 @@ def test_windows_1252_names_match_the_xml(tmp_path):
 def test_the_xml_wins_over_options_left_in_the_relation(tmp_path):
     data = load(tmp_path, CLEAN.replace("toy", "'toy: -C 2 -split-number 1'"))
     assert (data.label_names, data.X_test) == (("a", "b"), None)
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        (HEADER + "0.5,1,0\n2,0,1,{0.5}\n0,0,0 {2}", 7),
+        (HEADER + "{0 0.5,1 1}, {3}\n{0 2,2 1}\n{},{1}", 6),
+        (CLEAN.replace("numeric", "numeric {0.5}"), 2),
+    ],
+)
+def test_weights_get_a_note(tmp_path, text, line):
+    with pytest.warns(UserWarning, match=f"weights, such as that on line {line}, are not used"):
+        data = load(tmp_path, text)
+    assert data.content_hash == load(tmp_path, CLEAN).content_hash
+
+
+@pytest.mark.filterwarnings("ignore:Features lack")
+@pytest.mark.parametrize("row", ["{},0,0", "{{0 {}}}"])
+def test_a_quoted_nominal_value_can_be_anything(tmp_path, row):
+    values = ["'{x}'", "'?'", "''", r"'a\tb\''", '"%"']
+    header = HEADER.replace("numeric", f"{{{','.join(values)}}}")
+    data = load(tmp_path, header + "\n".join(map(row.format, [*values, "?"])))
+    assert data.schema.categories == {0: ("{x}", "?", "", "a\tb'", "%")}
+    np.testing.assert_array_equal(to_dense(data.X_train), [*np.eye(5), [np.nan] * 5])
+
+
+TICKETS = """@relation 't: -C -2'
+@attribute body string
+@attribute who {ann,NA}
+@attribute sent date "dd/MM/yyyy HH:mm"
+@attribute a {0,1}
+@attribute b {0,1}
+@data
+'late, 100%\\nlate',NA,"02/01/1970 12:00",1,0
+?,ann,"01/02/1970 00:00",0,1
+{0 ünï,1 NA,2 '01/01/1970 06:00'}
+"""
+
+
+@pytest.mark.filterwarnings("ignore:.*holds dates")
+def test_strings_are_text_and_dates_are_days(tmp_path):
+    data = load_dataset(write(tmp_path / "t", TICKETS), text="body", group="who")
+    assert data.tables[0].texts.tolist() == [["late, 100%\nlate"], [""], ["ünï"]]
+    assert (data.X_train.tolist(), data.schema.dates) == ([[1.5], [31], [0.25]], {0: "day-first"})
+    assert data.tables[0].groups.tolist() == [0, 1, 0]
+
+
+def test_text_and_times_follow_mekas_split(tmp_path):
+    path = write(tmp_path / "t", TICKETS.replace("-C -2", "-C -2 -split-number 2"))
+    train, test = load_dataset(path, text="body", time="sent", drop="who").tables
+    assert (train.times.tolist(), test.times.tolist()) == ([1.5, 31], [0.25])
+    assert (test.texts.tolist(), test.values.shape) == ([["ünï"]], (1, 0))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "written", "days"),
+    [
+        ("", "1970-01-03T12:00:00", 2.5),
+        ("yyyyMMdd", "19710101", 365),
+        ("\"MMM d, yy 'at' h a\"", "'Jan 2, 70 at 6 PM'", 1.75),
+        ("'yyyy-MM-dd HH:mm:ss.SSS Z'", "'1970-01-02 06:00:00.000 +0600'", 1),
+    ],
+)
+def test_dates_follow_javas_patterns(tmp_path, pattern, written, days):
+    with pytest.warns(UserWarning, match="holds dates, and is used as a feature"):
+        data = load(tmp_path, HEADER.replace("numeric", f"date {pattern}") + f"{written},1,0")
+    assert data.X_train.tolist() == [[days]]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "options", "message"),
+    [
+        ("01/02/1970", "31/02/1970", {}, "line 9: '31/02/1970 00:00', in 'sent', is no date"),
+        ("01/02/1970", "31/02/1970", {"time": "sent"}, "line 9: .* is no date"),
+        ('"01/02/1970 00:00"', "?", {"time": "sent"}, "line 9: the time, 'sent', is missing"),
+        ("?,ann", "?,?", {"group": "who"}, "line 9: the group, 'who', is missing"),
+        ("dd/MM", "ww/MM", {}, "date format .* cannot be followed"),
+        ("body string", "body relational", {}, "line 2: 'body' is a relational attribute"),
+        ("late',", "late,", {}, "line 8: a quote is never closed"),
+        ("", "", {"time": "who"}, "line 8: the time, 'who', is missing"),
+        ("", "", {"group": "a"}, "'a' is a label, so it cannot be group="),
+        ("", "", {"tag_separator": "#"}, "does not apply to labels that are not tags"),
+        ("", "", {"text": (), "labels": "tags:body"}, "line 9: the tags are missing"),
+    ],
+)
+def test_bad_strings_dates_and_roles_get_a_message(tmp_path, old, new, options, message):
+    with pytest.raises(InputError, match=message):
+        load_dataset(write(tmp_path / "t", TICKETS.replace(old, new)), **{"text": "body"} | options)
+
+
+@pytest.mark.parametrize(
+    ("kind", "cells", "times"),
+    [("string", ("02/01/1970", "01/02/1970"), [1, 31]), ("real", ("1.125", "-3"), [1.125, -3])],
+)
+def test_times_may_be_strings_or_numbers(tmp_path, kind, cells, times):
+    header = HEADER.replace("@data", f"@attribute t {kind}\n@data")
+    path = write(tmp_path / "t", header + "1,1,0,{}\n2,0,1,{}".format(*cells))
+    data = load_dataset(path, labels="a,b", time="t", dates="day-first")
+    assert data.tables[0].times.tolist() == times
+
+
+def test_a_string_attribute_can_hold_the_tags(tmp_path):
+    text = "@relation r\n@attribute x real\n@attribute t string\n@data\n1,'b,a'\n2,''\n3,b"
+    data = load_dataset(write(tmp_path / "t", text), labels="tags:t")
+    assert (data.label_names, data.Y_train.tolist()) == (("a", "b"), [[1, 1], [0, 0], [0, 1]])
+
+
+@given(st.lists(st.text(st.characters(codec="utf-8"), min_size=1), min_size=1, max_size=4))
+def test_any_text_that_liac_arff_writes_comes_back(tmp_path, texts):
+    # It leaves a question mark, and a brace, without the quotes that they need.
+    texts = [f"{text} " for text in texts]
+    attributes = [("body", "STRING"), ("a", ["0", "1"])]
+    text = liac.dumps({"relation": "r", "attributes": attributes, "data": [[t, 1] for t in texts]})
+    data = load_dataset(write(tmp_path / "t", text), labels="a", text="body")
+    assert data.tables[0].texts[:, 0].tolist() == texts
+
+
+def test_the_test_half_may_have_its_attributes_in_another_order(tmp_path):
+    test = "@relation r\n@attribute b {0,1}\n@attribute X real\n@attribute a {0,1}\n@data\n0,7,1"
+    data = load(tmp_path, CLEAN, test=test)
+    assert (data.X_test.tolist(), data.Y_test.tolist()) == ([[7]], [[1, 0]])

@@ -5,6 +5,7 @@ import gzip
 import json
 import lzma
 import pickle
+import struct
 import tracemalloc
 import warnings
 from contextlib import suppress
@@ -23,7 +24,8 @@ from tests.helpers import random_problem
 from tests.writers import FORMATS, labels_for, lear_files, mat_of, npz_of, tar_of, write, zip_of
 
 X, Y = random_problem(30, 4, 3, density=0.7)
-QUICK = [kind for kind in FORMATS if not kind.startswith("mat")]
+MATLAB = [kind for kind in FORMATS if kind.startswith("mat")]
+QUICK = [kind for kind in FORMATS if kind not in MATLAB]
 TEXT = [kind for kind in QUICK if kind != "npz"]
 PACKINGS = {
     "gzip": gzip.compress,
@@ -55,7 +57,7 @@ def test_any_data_comes_back(tmp_path, kind, X, Y, storage):
     assert_holds(load_dataset(path, labels=labels_for(kind)), X, Y)
 
 
-@pytest.mark.parametrize("kind", ["mat", "mat73"])
+@pytest.mark.parametrize("kind", MATLAB)
 @settings(max_examples=4)
 @given(seed=st.integers(0, 99), is_sparse=st.booleans())
 def test_matlab_data_comes_back(tmp_path, kind, seed, is_sparse):
@@ -125,7 +127,7 @@ def test_damage_gives_a_dataset_or_a_message(tmp_path, kind, edits):
     mutate_and_load(tmp_path, SAMPLES[kind], edits, labels_for(kind))
 
 
-@pytest.mark.parametrize("kind", ["mat", "mat73"])
+@pytest.mark.parametrize("kind", ["mat4", "mat", "mat73"])
 @settings(max_examples=8)
 @given(edits=EDITS)
 def test_damage_to_matlab_files_gives_a_dataset_or_a_message(tmp_path, kind, edits):
@@ -142,7 +144,8 @@ def test_damage_to_matlab_files_gives_a_dataset_or_a_message(tmp_path, kind, edi
         ("9000000 3 9000\n0 0:1\n", "rows × labels"),
         ("0 1999999999:1\n", "the number of features"),
         ("0 1:1\n\n1 1:1 2:", "line 3: '2:' is not an index and a value"),
-        ("0 1:1\n1 2:1 1:1", "line 2: the index 1 is negative, repeated or out of order"),
+        ("0 1:1\n1 1:1 2:1 1:1", "line 2: the index 1 appears twice"),
+        ("0 1:1\n1 2:1 -1:1", "line 2: the index -1 is negative"),
         ("0 1:1\n1 1:-inf", "line 2: the value of feature 1 is infinite"),
         ("1,0,1 1:1", "line 1: a label is repeated"),
         ("0 1:1\n0.7 1:1", "line 2: the target 0.7 is not a label"),
@@ -172,6 +175,23 @@ def test_a_bad_file_gets_its_cause_and_place(tmp_path, content, message):
 def test_a_row_that_starts_with_a_space_has_no_labels(tmp_path):
     data = load_dataset(write(tmp_path / "d", "3 2 2\n 0:5 1:6\n\n0,1 1:7\n"))
     assert_holds(data, [[5, 6], [0, 0], [0, 7]], [[0, 0], [0, 0], [1, 1]])
+
+
+@given(st.permutations(["1:5", "2:-6", "10:7", "11:8"]))
+def test_libsvm_features_may_come_in_any_order(tmp_path, pairs):
+    data = load_dataset(write(tmp_path / "d", f"0,1 1:1 3:2\n1 {' '.join(pairs)}\n"))
+    assert_holds(data, [[1, 0, 2, *[0] * 8], [5, -6, *[0] * 7, 7, 8]], [[1, 1], [0, 1]])
+
+
+@pytest.mark.parametrize(("order", "kind"), [("<", 0), (">", 1000)])
+def test_matlab_4_is_read_in_either_byte_order(tmp_path, order, kind):
+    content = b"".join(
+        struct.pack(f"{order}5i", kind, *values.shape, 0, 2)
+        + name
+        + values.astype(f"{order}f8").tobytes("F")
+        for name, values in ((b"X\0", X), (b"Y\0", Y))
+    )
+    assert_holds(load_dataset(write(tmp_path / "d", content)), X, Y)
 
 
 def test_a_libsvm_pair_has_one_base_one_width_and_one_list_of_labels(tmp_path):

@@ -70,7 +70,7 @@ def typed_features(
     categories, flags = {}, {}
     for position, index in enumerate(indices):
         attribute = table.attributes[index]
-        rows, cells = _stored_cells(table, index)
+        rows, cells = stored_cells(table, index)
         if attribute.values is None:
             continue
         missing = rows[np.isnan(cells)]
@@ -126,7 +126,7 @@ def looks_binary(table: AttributeTable, index: int) -> bool:
 
 def _positive_rows(table: AttributeTable, index: int) -> Array:
     attribute = table.attributes[index]
-    rows, cells = _stored_cells(table, index)
+    rows, cells = stored_cells(table, index)
     label, true = f"the label '{attribute.name}'", _true_value(attribute)
     if (missing := rows[np.isnan(cells)]).size:
         raise InputError(
@@ -157,7 +157,7 @@ def _positive_rows(table: AttributeTable, index: int) -> Array:
     return _rows_with(table, rows, cells, true)
 
 
-def _stored_cells(table: AttributeTable, index: int) -> tuple[Array, Array]:
+def stored_cells(table: AttributeTable, index: int) -> tuple[Array, Array]:
     """Return the rows and values of a column's non-zero cells."""
     attribute = table.attributes[index]
     if attribute.problem:

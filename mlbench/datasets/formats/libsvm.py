@@ -4,6 +4,7 @@ import io
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -112,34 +113,40 @@ def _is_title(rows: list[tuple[int, str]]) -> bool:
 
 
 def _parse_features(source: Source, rows: list[str], lines: list[int], width: int) -> Matrix:
-    try:
-        # Labels may be words, which scikit-learn refuses, so it is given a 0 for them.
-        stream = io.BytesIO(("0 " + "\n0 ".join(rows)).encode())
-        X = load_svmlight_file(stream, zero_based=True)[0]
-        if X.indices.max(initial=-1) < width and not np.isinf(X.data).any():
-            return X
-    except (ValueError, OverflowError):
-        pass
+    # scikit-learn needs rising indices. Most files have them, and sorting is slow.
+    for ordered in (rows, map(_sorted_pairs, rows)):
+        with suppress(ValueError, OverflowError):
+            # Labels may be words, which scikit-learn refuses, so it is given a 0 for them.
+            stream = io.BytesIO(("0 " + "\n0 ".join(ordered)).encode())
+            X = load_svmlight_file(stream, zero_based=True)[0]
+            if X.indices.max(initial=-1) < width and not np.isinf(X.data).any():
+                return X
     for line, row in zip(lines, rows, strict=True):
         if cause := _diagnose(row, width):
             raise InputError(f"{source}, line {line}: {cause}")
     raise InputError(f"{source}: it has a character that is not ASCII among its features.")
 
 
+def _sorted_pairs(row: str) -> str:
+    return " ".join(sorted(row.split(), key=lambda pair: int(pair.partition(":")[0])))
+
+
 def _diagnose(row: str, width: int) -> str | None:
-    last = -1
+    seen = set()
     for pair in row.split():
         try:
             index, value = int(pair.partition(":")[0]), float(pair.partition(":")[2])
         except ValueError:
             return f"{pair[:40]!r} is not an index and a value, as in 3:0.5. Is the file complete?"
-        if index <= last:
-            return f"the index {index} is negative, repeated or out of order. Sort the indices."
+        if index < 0:
+            return f"the index {index} is negative. Count the features from 0 or from 1."
+        if index in seen:
+            return f"the index {index} appears twice. Remove one of them."
         if index >= width:
             return f"the index {index} is past the last feature, which is {width - 1}."
         if math.isinf(value):
             return f"the value of feature {index} is infinite. Give a number, or nan if missing."
-        last = index
+        seen.add(index)
     return None
 
 

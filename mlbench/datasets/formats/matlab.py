@@ -1,4 +1,4 @@
-"""MATLAB's .mat files, up to version 7.3.
+"""MATLAB's .mat files, from version 4 to 7.3.
 
 The libraries that parse them can crash on a damaged file, so a process of its own turns the file
 into an .npz. Run as a program, this module is that process.
@@ -51,9 +51,11 @@ def read_matlab(source: Source) -> dict[str, Matrix]:
 
 def convert() -> None:
     """Read a .mat file from standard input, and write an .npz to standard output."""
-    stream = io.BytesIO(sys.stdin.buffer.read())
+    content = sys.stdin.buffer.read()
+    # Not by the version in the header, since the first such files say 7.0.
+    read = _read_hdf5 if content[512:520] == b"\x89HDF\r\n\x1a\n" else _read_classic
     try:
-        arrays = (_read_hdf5 if stream.getvalue()[:10] == b"MATLAB 7.3" else _read_classic)(stream)
+        arrays = read(io.BytesIO(content))
     except InputError as error:
         sys.stdout.buffer.write(str(error).encode())
         sys.exit(_REFUSED)
@@ -70,6 +72,7 @@ def _require_size(name: str, shape: tuple[int, ...], is_sparse: bool) -> None:
 
 def _checked(matrix: Matrix) -> Matrix:
     if sparse.issparse(matrix):
+        matrix = matrix.tocsc()
         matrix.check_format()
     return _UNUSABLE if matrix.dtype.kind not in "biufU" else matrix
 

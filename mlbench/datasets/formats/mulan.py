@@ -3,10 +3,16 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 from xml.etree import ElementTree
 
-from mlbench.datasets.dataset import Dataset
-from mlbench.datasets.formats.arff import read_arff, unescape
+import numpy as np
+
+from mlbench.arrays import Matrix, canonical
+from mlbench.datasets.dataset import Dataset, of_tables
+from mlbench.datasets.formats.arff import Arff, read_arff
+from mlbench.datasets.formats.arff_syntax import unescape
 from mlbench.datasets.formats.assembly import assemble
 from mlbench.datasets.formats.columns import (
     choose_features,
@@ -15,8 +21,15 @@ from mlbench.datasets.formats.columns import (
     name_finder,
     require_same_columns,
 )
-from mlbench.datasets.formats.encoding import AttributeTable, encode_labels, typed_features
+from mlbench.datasets.formats.encoding import (
+    Attribute,
+    AttributeTable,
+    encode_labels,
+    typed_features,
+)
 from mlbench.datasets.formats.options import Reading
+from mlbench.datasets.formats.tags import tag_matrices
+from mlbench.datasets.schema import Schema
 from mlbench.errors import InputError
 from mlbench.io.sources import Source, plain_name
 from mlbench.wording import option
@@ -26,28 +39,74 @@ def read_arff_dataset(
     sources: Sequence[Source], xml: Sequence[Source], reading: Reading
 ) -> Dataset:
     """Labels come from `reading`, else the XML, else MEKA's -C. They keep the ARFF's order."""
-    relations, tables = zip(*map(read_arff, sources), strict=True)
-    train, options = tables[0], relations[0].partition(":")[2]
-    for test in tables[1:]:
-        _require_same_attributes(train, test)
-    count = re.search(r"(?:^|\s)-[Cc]\s*(-?)(\d+)", options)
-    dropped = find_columns(train, reading.drop)
-    if reading.labels is not None:
-        labels = choose_labels(train, reading.labels, dropped)
+    first, *others = map(read_arff, sources)
+    files = [first, *(test.in_order_of(first) for test in others)]
+    for test in files[1:]:
+        _require_same_attributes(first, test)
+    tables, options = [file.table for file in files], first.relation.partition(":")[2]
+    roles, beside = _roles(files, reading)
+    train, count = tables[0], re.search(r"(?:^|\s)-[Cc]\s*(-?)(\d+)", options)
+    if reading.tag_column is not None:
+        labels = []
+    elif reading.labels is not None:
+        labels = choose_labels(train, reading.labels, roles)
     elif count and not _describes(xml, train):
         labels = choose_labels(train, f"{'last' if count[1] else 'first'}:{count[2]}")
     else:
         # Some of Mulan's files keep MEKA's options from before their columns were moved.
         labels, options = _named_in_xml(train, xml), ""
-    features = choose_features(train, {*labels, *dropped})
-    all_labels = [encode_labels(table, labels) for table in tables]
-    typed = [typed_features(table, features) for table in tables]
-    halves = [(half.values, Y) for half, Y in zip(typed, all_labels, strict=True)]
-    if len(halves) == 1 and (split := _split(train, options)):
-        X, Y = halves[0][0].tocsr(), halves[0][1]
-        halves = [(X[:split], Y[:split]), (X[split:], Y[split:])]
-    label_names = [train.attributes[at].name for at in labels]
-    return assemble(sources, halves, label_names, typed[0].schema)
+    if taken := [at for at in labels if roles.get(at, "drop") != "drop"]:
+        raise InputError(
+            f"{train.source}: '{first.names[taken[0]]}' is a label, so it cannot be "
+            f"{option(roles[taken[0]])} too. Give it one role."
+        )
+    if reading.tag_column is None:
+        all_labels = [encode_labels(table, labels) for table in tables]
+        label_names = [train.attributes[at].name for at in labels]
+    else:
+        all_labels, label_names = tag_matrices(train.source, beside.pop("tags"))
+    schema, values = _features(files, choose_features(train, {*labels, *roles}), reading)
+    halves = list(zip(values, all_labels, strict=True))
+    data = assemble(sources, halves, label_names, schema, **beside)
+    return _cut(data, split) if not others and (split := _split(train, options)) else data
+
+
+def _roles(files: Sequence[Arff], reading: Reading) -> tuple[dict[int, str], dict[str, Any]]:
+    if reading.tag_column is None:
+        allowed = "labels", "drop", "text", "group", "time", "dates"
+        reading.refuse_all_but(files[0].table.source, "labels that are not tags", *allowed)
+        if reading.given().keys() <= {"labels", "drop"}:
+            return dict.fromkeys(find_columns(files[0].table, reading.drop), "drop"), {}
+    from mlbench.datasets.formats.arff_roles import read_roles  # it is slow to import
+
+    return read_roles(files, reading)
+
+
+def _features(
+    files: Sequence[Arff], columns: Sequence[int], reading: Reading
+) -> tuple[Schema, list[Matrix]]:
+    if reading.text and not columns:
+        return Schema(()), [np.zeros((file.table.cells.shape[0], 0)) for file in files]
+    typed = [typed_features(file.table, columns) for file in files]
+    schema = typed[0].schema
+    for at in schema.dates:
+        files[0].table.source.note(
+            f"'{schema.names[at]}' holds dates, and is used as a feature, in days since 1970."
+        )
+    return schema, [half.values for half in typed]
+
+
+def _cut(data: Dataset, split: int) -> Dataset:
+    """Make the rows from this one on the test half."""
+    halves = slice(split), slice(split, None)
+    tables = [data.tables[0].take(rows) for rows in halves]
+    return of_tables(
+        [replace(table, values=canonical(table.values)) for table in tables],
+        [data.Y_train[rows] for rows in halves],
+        name=data.name,
+        label_names=data.label_names,
+        notes=data.notes,
+    )
 
 
 def _split(table: AttributeTable, options: str) -> int | None:
@@ -107,13 +166,16 @@ def _without_declaration(xml: Source) -> str:
     return re.sub(r"^\s*<\?xml[^>]*>", "", xml.text())
 
 
-def _require_same_attributes(train: AttributeTable, test: AttributeTable) -> None:
-    def declared(table: AttributeTable) -> list[str]:
-        return [
-            f"'{each.name}' "
-            + ("numeric" if each.values is None else f"{{{','.join(each.values)}}}")
-            for each in table.attributes
-        ]
+def _require_same_attributes(train: Arff, test: Arff) -> None:
+    def kind(file: Arff, attribute: Attribute) -> str:
+        if attribute.values:
+            return f"{{{','.join(attribute.values)}}}"
+        if attribute.name not in file.written:
+            return "numeric"
+        return "date" if attribute.is_date else "string"
 
-    line = test.line_numbers[0]
-    require_same_columns(train.source, test.source, line, declared(train), declared(test))
+    def declared(file: Arff) -> list[str]:
+        return [f"'{each.name}' {kind(file, each)}" for each in file.table.attributes]
+
+    sources, line = (train.table.source, test.table.source), test.table.line_numbers[0]
+    require_same_columns(*sources, line, declared(train), declared(test))

@@ -1,6 +1,7 @@
 """The registry of file formats: telling one from a file's content, and calling its reader."""
 
 import re
+import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -55,7 +56,15 @@ def _is_npz(source: Source) -> bool:
 
 
 def _is_matlab(source: Source) -> bool:
-    return re.match(rb"MATLAB \d", source.head) is not None and not is_archive(source)
+    if re.match(rb"MATLAB \d", source.head):
+        return not is_archive(source)
+    # Version 4 has no header. Its first variable starts with five integers, and then its name.
+    if name := re.match(rb"[A-Za-z]\w{0,62}\0", source.head[20:]):
+        for order, machine in (("<", 0), (">", 1000)):
+            kind, _, _, is_complex, length = struct.unpack_from(f"{order}5I", source.head)
+            if 0 <= kind - machine <= 52 and is_complex <= 1 and length == name.end():
+                return True
+    return False
 
 
 def _is_arff(source: Source) -> bool:
@@ -116,7 +125,9 @@ def _read_table(sources: Sequence[Source], _xml: Sequence[Source], reading: Read
 FORMATS = {
     "npz": FileFormat(_is_npz, _read_npz),
     "matlab": FileFormat(_is_matlab, _read_matlab),
-    "arff": FileFormat(_is_arff, _read_arff, ("labels", "drop")),
+    "arff": FileFormat(
+        _is_arff, _read_arff, ("labels", "drop", "text", "group", "time", "tag_separator", "dates")
+    ),
     "libsvm": FileFormat(_is_libsvm, _read_libsvm),
     "table": FileFormat(
         _is_table,
