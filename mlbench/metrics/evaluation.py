@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 import numpy as np
+from scipy import sparse
 
 from mlbench.arrays import Array, Matrix, as_labels, dense_scores
-from mlbench.errors import InputError
+from mlbench.errors import InputError, unknown_name
 from mlbench.metrics.names import parse_metrics
 from mlbench.metrics.registry import SCORE_METRICS, SET_METRICS, TRAIN_HAMMING_LOSS, score_metric
 from mlbench.metrics.scores import ScoredRows
@@ -23,22 +24,29 @@ def evaluate(
     predictions: Matrix | None = None,
     *,
     metrics: Iterable[str] | None = None,
+    by_order: str | Iterable[str] = (),
 ) -> Evaluation:
     """Score a classifier's output against the true labels.
 
     Tied scores count as the mean over all their orders, so the order of labels never matters.
+    DataFrames are paired by their index and their columns' names, and a warning says whatever had
+    to be assumed.
 
     Parameters
     ----------
-    Y : array or sparse matrix of shape (n_samples, n_labels)
-        The true labels, as 0 and 1.
-    scores : array or sparse matrix of shape (n_samples, n_labels), optional
+    Y : array, sparse matrix or DataFrame of shape (n_samples, n_labels), or list of tags
+        The true labels, as 0 and 1, or as -1 and 1. Among 0 and 1, a row that is all -1 is
+        unlabelled, and is left out. Tags are a list or a Series, with each row's list of strings.
+    scores : array, sparse matrix or DataFrame of shape (n_samples, n_labels), optional
         Real numbers, which are higher for likelier labels. The ranking metrics need them. The
-        entries that a sparse matrix lacks rank last.
-    predictions : array or sparse matrix of shape (n_samples, n_labels), optional
-        The predicted labels, as 0 and 1. The metrics of label sets, such as F1, need them.
+        entries that a sparse matrix lacks rank last. The list that `predict_proba` returns for
+        several outputs is taken too.
+    predictions : array, sparse matrix or DataFrame, or list of tags, optional
+        The predicted labels, in any form of `Y`. The metrics of label sets, such as F1, need them.
     metrics : str or list of str, optional
         The metrics to compute. The default is every standard one that the matrices allow.
+    by_order : {"rows", "columns"} or list of these, optional
+        What to take in the order that it has, whatever its names.
 
     Returns
     -------
@@ -49,7 +57,8 @@ def evaluate(
     Raises
     ------
     InputError
-        If the shapes differ, a score is NaN, or a metric needs a matrix that was not given.
+        If the shapes or the names differ, a score is NaN, or a metric needs a matrix that was
+        not given.
 
     Examples
     --------
@@ -59,9 +68,19 @@ def evaluate(
     >>> mlbench.evaluate(Y, scores, metrics=["auc", "top-1"])
     {'auc': 0.75, 'top-1': 1.0}
     """
-    truth = as_labels(Y, "Y")
     if scores is None and predictions is None:
         raise InputError("There is nothing to evaluate. Give scores, predictions or both.")
+    axes = [by_order] if isinstance(by_order, str) else list(by_order)
+    for axis in set(axes) - {"rows", "columns"}:
+        raise unknown_name("axis", str(axis), ["rows", "columns"])
+    least_score = 0 if sparse.issparse(scores) else None
+    if not (_is_plain(Y, 0) and _is_plain(scores, least_score) and _is_plain(predictions, 0)):
+        # It brings in pandas and the readers, which a worker's arrays have no need of.
+        from mlbench.metrics.objects import paired
+
+        given = {"Y": Y, "scores": scores, "predictions": predictions}
+        Y, scores, predictions = paired(given, axes)
+    truth = as_labels(Y, "Y")
     available: list[str] = []
     if predictions is not None:
         predictions = _shaped_like(truth, as_labels(predictions, "predictions"), "predictions")
@@ -85,6 +104,21 @@ def evaluate(
             raise InputError(f"{name} needs {'predictions' if name in SET_METRICS else 'scores'}.")
     result.counts = _count_degenerate(truth, predictions)
     return result
+
+
+def _is_plain(values: Matrix | None, least: float | None = None) -> bool:
+    """Tell a matrix of numbers that has no names, and perhaps none below `least`."""
+    if values is None:
+        return True
+    if hasattr(values, "columns") or hasattr(values, "iloc"):
+        return False
+    try:
+        matrix = values.tocsr() if sparse.issparse(values) else np.asarray(values)
+    except ValueError:  # rows of unequal lengths
+        return False
+    if matrix.ndim > 2 or matrix.dtype.kind not in "biuf":
+        return False
+    return least is None or 0 in matrix.shape or not matrix.min() < least
 
 
 def as_scores(values: Matrix) -> Array:

@@ -5,14 +5,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy import sparse
 
-from mlbench.arrays import Array
+from mlbench.arrays import Array, dense_scores
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats.columns import first_few, first_repeated
 from mlbench.datasets.formats.matrix import LabelMatrix
 from mlbench.datasets.formats.pairing import Keys, find_columns, find_rows, key_pairs, only_counts
 from mlbench.errors import InputError, counted
-from mlbench.wording import option
+from mlbench.wording import dialect, option
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,24 @@ class Aligner:
     by_order: Collection[str]
     notes: list[str]
 
-    def add_unused_labels(self, matrix: LabelMatrix) -> None:
+    def pair(
+        self, scores: LabelMatrix | None, predictions: LabelMatrix | None
+    ) -> tuple[Array | None, Array | None]:
+        """Return the values of both in the truth's order. The truth may gain labels."""
+        for matrix in filter(None, (scores, predictions)):
+            self._add_unused_labels(matrix)
+        if scores and sparse.issparse(scores.values) and scores.values.min() < 0:
+            self.notes.append(
+                f"{scores.source.name}: it is sparse, so the entries that it lacks rank below its "
+                "negative ones. If they stand for 0, give it dense."
+            )
+        ranked = self._aligned(scores, dense_scores(scores.values)) if scores else None
+        chosen = self._aligned(predictions, predictions.as_labels()) if predictions else None
+        if scores and predictions:
+            self._require_alike(scores, predictions)
+        return ranked, chosen
+
+    def _add_unused_labels(self, matrix: LabelMatrix) -> None:
         """Give a truth of tags the labels that only the matrix has, as true of no row."""
         truth = self.truth
         if not (truth.as_tags and truth.label_names and matrix.names) or "columns" in self.by_order:
@@ -82,7 +100,7 @@ class Aligner:
         labels = np.pad(truth.labels, [(0, 0), (0, len(unused))])
         self.truth = replace(truth, labels=labels, label_names=(*truth.label_names, *unused))
 
-    def aligned(self, matrix: LabelMatrix, values: Array) -> Array:
+    def _aligned(self, matrix: LabelMatrix, values: Array) -> Array:
         """Return the matrix's values, with the truth's rows and columns."""
         truth = self.truth
         n_rows, n_labels = truth.labels.shape
@@ -91,10 +109,11 @@ class Aligner:
             values = values.T
         if len(values) not in heights or (values.shape[1] != n_labels and not matrix.as_tags):
             turned = " It seems to be transposed." if values.shape == (n_labels, n_rows) else ""
+            drop = "" if dialect() == "python" else f"; {option('drop')} leaves out an identifier"
             raise InputError(
                 f"{matrix.source}: it is {values.shape[0]} × {values.shape[1]}, but the truth has "
                 f"{max(heights)} rows and {n_labels} labels.{turned} Give a row for each test row "
-                f"and a column for each label; {option('drop')} leaves out an identifier."
+                f"and a column for each label{drop}."
             )
         keys = truth.keys
         if truth.scored is not None and len(values) == n_rows:
@@ -110,7 +129,7 @@ class Aligner:
             values = values[:, np.array(columns)]
         return values
 
-    def require_alike(self, first: LabelMatrix, second: LabelMatrix) -> None:
+    def _require_alike(self, first: LabelMatrix, second: LabelMatrix) -> None:
         """Where the truth has no names to go by, refuse two matrices whose own names disagree."""
         ours, theirs = first.names, second.names
         disagree = {}
@@ -135,8 +154,11 @@ class Aligner:
                 self.notes.append(f"{file}: the truth names no rows, so they were taken in order.")
             return None
         found = [find_rows(*pair) for pair in pairs]
-        for places in (places for places in found if None not in places):
-            if places != list(range(len(places))):
+        for pair, places in zip(pairs, found, strict=True):
+            if None in places:
+                continue
+            # A count may have been added afresh, to rows that were shuffled.
+            if places != list(range(len(places))) and any(only_counts(each, ()) for each in pair):
                 self.notes.append(
                     f"{file}: its rows were put in the truth's order, by their names. If they "
                     f"were in it already, give {option('by-order', 'rows')}."

@@ -38,17 +38,10 @@ class Submission:
         by_order: Collection[str] = (),
     ) -> "Submission":
         aligner = Aligner(truth, by_order, [])
-        for matrix in filter(None, (scores, predictions)):
-            aligner.add_unused_labels(matrix)
-        made = cls(aligner.truth, notes=aligner.notes)
-        if predictions is not None:
-            made.predictions = aligner.aligned(predictions, predictions.as_labels())
-        if scores is not None:
-            made.scores = aligner.aligned(scores, scores.as_scores())
-            if predictions is None:
-                made._cut(made.scores, threshold, scores.lies_in_unit_interval())
-            else:
-                aligner.require_alike(scores, predictions)
+        ranked, chosen = aligner.pair(scores, predictions)
+        made = cls(aligner.truth, ranked, chosen, notes=aligner.notes)
+        if scores and ranked is not None and chosen is None:
+            made._cut(ranked, threshold, scores.lies_in_unit_interval())
         return made
 
     def _cut(self, scores: Array, threshold: float | None, in_unit_interval: bool) -> None:

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-from scipy import sparse
 
-from mlbench.arrays import Array, Matrix, count_missing, dense_scores, to_dense
+from mlbench.arrays import Array, Matrix, count_missing, to_dense
 from mlbench.datasets.formats.columns import bare, choose_labels, name_finder
 from mlbench.datasets.formats.named_arrays import role_of
 from mlbench.datasets.formats.options import Reading
@@ -81,10 +80,6 @@ class LabelMatrix:
             )
         return (values if rows is None else values[rows]) == 1
 
-    def as_scores(self) -> Array:
-        """Return the values, dense. Those that a sparse matrix lacks rank last."""
-        return dense_scores(self.values)
-
     def lies_in_unit_interval(self) -> bool:
         return bool(self.values.min() >= 0 and self.values.max() <= 1)
 
@@ -133,9 +128,9 @@ def read_matrix(path: Path, keys: Sequence[str], reading: Reading) -> LabelMatri
         raise InputError(f"{path}: there is no such file.")
     source, plain = Source.of_file(path), replace(reading, labels=None)
     if source.head.startswith(_NPY):
-        return _of_array(source, read_array(source, "it", source.read()))
+        return of_array(source, read_array(source, "it", source.read()))
     if is_zip(source) and recognise(source) == "npz":
-        return _of_array(source, _in_npz(source, keys))
+        return of_array(source, _in_npz(source, keys))
     if (sheet := sheet_at(path, plain)) is None:
         raise InputError(f"{path}: this is no plain matrix. Save it as CSV, .npy or .npz.")
     tags = reading.tag_column
@@ -148,13 +143,23 @@ def in_sheet(sheet: Sheet, reading: Reading) -> LabelMatrix:
     """Read a table's column of tags, or else all its columns but those that name the rows."""
     source, keys = sheet.source, row_keys(sheet, reading)
     if reading.tag_column is not None:
-        tags = split_tags(source, sheet.tags, sheet.line_numbers, reading.tag_separator)
-        (values,), names = tag_matrices(source, [tags])
-        return LabelMatrix(source, values, tuple(names), sheet.line_numbers, keys, as_tags=True)
+        tags = of_tags(source, sheet.tags, sheet.line_numbers, reading.tag_separator)
+        return replace(tags, keys=keys)
     table = numeric_table(sheet, reading)
     require_shape(source.label, table.cells.shape[0], 0, table.cells.shape[1])
     header = tuple(each.name for each in table.attributes) if sheet.has_header else None
     return _complete(LabelMatrix(source, table.cells.toarray(), header, table.line_numbers, keys))
+
+
+def of_tags(
+    source: Source,
+    cells: Sequence[str | Sequence[str]],
+    lines: Sequence[int],
+    separator: str | None = None,
+) -> LabelMatrix:
+    """Make a column for each tag that some cell has."""
+    (values,), names = tag_matrices(source, [split_tags(source, cells, lines, separator)])
+    return LabelMatrix(source, values, tuple(names), lines, as_tags=True)
 
 
 def has_features(sheet: Sheet, reading: Reading) -> bool:
@@ -201,11 +206,12 @@ def _in_npz(source: Source, keys: Sequence[str]) -> Matrix:
     return arrays[candidates[0]]
 
 
-def _of_array(source: Source, values: Matrix) -> LabelMatrix:
+def of_array(source: Source, values: Matrix) -> LabelMatrix:
+    """Check a matrix of numbers, or take one from a stacked `predict_proba`."""
     if values is None:
         raise InputError(f"{source}: it holds Python objects, which are never unpickled.")
     if values.dtype.kind not in "biuf":
-        raise InputError(f"{source}: it is not a matrix of numbers, with rows and labels.")
+        raise InputError(f"{source}: it is not a matrix of real numbers, with rows and labels.")
     shape = " × ".join(map(str, values.shape)) or "that of one number"
     if is_stacked := _is_stacked(values):
         source.note(
@@ -219,8 +225,6 @@ def _of_array(source: Source, values: Matrix) -> LabelMatrix:
             remedy += ": of a stacked predict_proba, that is array[:, :, 1].T"
         raise InputError(f"{source}: its shape is {shape}. {remedy}.")
     require_shape(source.label, values.shape[0], 0, values.shape[1])
-    if sparse.issparse(values) and (values.data < 0).any():
-        source.note("it is sparse, so the entries that it lacks rank below its negative ones.")
     return _complete(LabelMatrix(source, values, is_stacked=is_stacked))
 
 
