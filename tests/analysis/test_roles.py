@@ -1,7 +1,7 @@
 import json
 import re
 import shlex
-from itertools import product
+from itertools import permutations, product
 from pathlib import Path
 
 import numpy as np
@@ -150,3 +150,20 @@ def test_tables_that_disagree_on_a_direction_are_refused():
     ]
     with pytest.raises(InputError, match="another table says the opposite"):
         compare(tables)
+
+
+@pytest.mark.parametrize("order", list(permutations(["dataset", "method", "auc"])))
+@pytest.mark.parametrize("first", [0.5, np.nan])
+def test_a_long_table_keeps_its_header_and_loses_its_total_in_any_order_of_columns(order, first):
+    table = RUNS.groupby(["dataset", "method"], as_index=False)["auc"].mean()
+    table.loc[0, "auc"] = first
+    total = {next(name for name in order if name != "auc"): "Total", "auc": 4.5}
+    pd.concat([table, pd.DataFrame([total])])[list(order)].to_csv("t.csv", index=False)
+    expected = table.pivot(index="dataset", columns="method", values="auc")
+    pd.testing.assert_frame_equal(compare("t.csv").scores, expected, check_names=False)
+
+
+def test_repeats_may_be_headed_by_numbers_with_a_point():
+    for method, own in RUNS.astype({"iteration": float}).groupby("method"):
+        own.pivot(index="dataset", columns="iteration", values="auc").to_csv(f"{method}.csv")
+    assert_means(compare(["A.csv", "B.csv", "C.csv"], roles="{method}.csv").scores.T.to_dict())

@@ -60,13 +60,21 @@ def delimited_grid(source: Source, rows: list[Row]) -> TextGrid:
     """Find the table. Its header is the last row of names above the first row of scores."""
     rows = [row for row in rows if not all(re.fullmatch(r"[-: ]*", cell) for cell in row[1])]
     scored = [at for at, (_, cells) in enumerate(rows) if _has_scores(cells)]
+    long = next((at for at, (_, cells) in enumerate(rows) if _key_columns(cells)), len(rows))
+    if long < min(scored, default=len(rows)):
+        # Under such a header, a row that has both names is data, whatever else it holds.
+        keys = _key_columns(rows[long][1])
+        filled = (
+            at
+            for at, (_, cells) in enumerate(rows)
+            if at > long and len(cells) == len(rows[long][1]) and all(cells[key] for key in keys)
+        )
+        scored = sorted({*scored, *filled})
     if not scored:
         raise InputError(f"{source}: it has no rows of scores. Is it complete?")
     width = usual_width([rows[at][1] for at in scored])[0]
     first = next(at for at in scored if len(rows[at][1]) >= width)
     named = [at for at in range(first) if _names_columns(rows[at][1], width)] or [first]
-    if rows[0][1][:2] == ["dataset", "method"] and len(rows[0][1]) == width:
-        named = [0]  # even if the next row looks like a header, as with a dataset called `data`
     start, header = _header(rows, named, width)
     end = len(rows)
     while end > named[-1] + 1 and _is_footnote(rows[end - 1][1], width):
@@ -80,6 +88,13 @@ def delimited_grid(source: Source, rows: list[Row]) -> TextGrid:
     title = " ".join(cell for _, cells in rows[:start] for cell in cells).strip()
     (_, header), *placed = ((f"line {line}", cells) for line, cells in body)
     return TextGrid(source.label, header, placed, title)
+
+
+def _key_columns(cells: list[str]) -> list[int]:
+    """Return the places of the dataset and the method, if this is a long table's header."""
+    roles = list(map(role_of, cells))
+    keys = [roles.index(role) for role in ("dataset", "method") if role in roles]
+    return keys if len(keys) == 2 else []
 
 
 def _has_scores(cells: list[str]) -> bool:

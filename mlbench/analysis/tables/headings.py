@@ -109,7 +109,8 @@ def sounds_like_a_gain(metric: str) -> bool:
 
 
 def numbers_a_repeat(heading: str) -> bool:
-    """Tell whether a heading is like `3` or `fold 3`."""
+    """Tell whether a heading is like `3`, `3.0` or `fold 3`."""
+    heading = heading.removesuffix(".0")
     return _NUMBERED.fullmatch(words(heading)) is not None and "." not in heading.strip(".")
 
 

@@ -1,6 +1,7 @@
 """Finding which dataset, method and metric each cell of a score table belongs to."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -240,10 +241,14 @@ def _data_rows(
     # Our own lists of runs have no summaries, whatever their datasets are called.
     lists_runs = "status" in columns.keys or (columns.is_long and "chosen" in grid.header)
     rows, left_out, summaries, above = [], set(), set(), ""
+    methods = Counter(grid.column(columns.keys["method"]) if columns.is_long else ())
     for place, row in grid.rows:
-        if columns.is_long:  # a spreadsheet saves merged cells as one name and blanks below it
-            above = row[columns.down] = row[columns.down] or above
         name = row[columns.down]
+        if columns.is_long:  # a spreadsheet saves merged cells as one name and blanks below it
+            above = row[columns.down] = name or above
+            method = row[columns.keys["method"]]
+            is_margin = not name and methods[method] == 1 and headings.is_summary(method)
+            name = method if is_margin else above
         if headings.is_summary(name) and name not in named and not lists_runs:
             summaries.add(name)
         elif others := [row[at] for at in repeats if headings.is_no_test(row[at])]:
