@@ -42,6 +42,8 @@ class Truth:
     def of_matrix(cls, matrix: LabelMatrix, name: str) -> "Truth":
         scored = matrix.scored_rows()
         labels = matrix.as_labels(scored)
+        if not labels.size:
+            raise InputError(f"{matrix.source}: no row has a tag. Is this the right column?")
         return cls(
             labels, matrix.names, name, digest(labels), False, matrix.keys, scored, matrix.as_tags
         )
@@ -182,6 +184,11 @@ class Aligner:
 
     def _columns(self, matrix: LabelMatrix) -> list[int | None] | None:
         ours, theirs, file = self.truth.label_names, matrix.names, matrix.source.name
+        if ours is None and theirs and not only_counts(theirs, ()):
+            self.notes.append(
+                f"{file}: the truth names no labels, so they were taken to be {first_few(theirs)}, "
+                "in that order."
+            )
         if ours is None or (theirs is None and not self.truth.as_tags):
             return None
         if theirs is not None:

@@ -149,3 +149,17 @@ def test_a_stacked_predict_proba_gives_its_probabilities_of_yes(evaluate, axes):
 
 def test_any_other_three_dimensions_are_named(evaluate):
     assert "its shape is 3 × 40 × 2" in evaluate(TRUTH.values, np.array(stacked()) * 3, status=2)
+
+
+def test_a_truth_with_no_names_says_which_order_it_was_taken_to_have(evaluate):
+    notes = evaluate(TRUTH.values, SCORES.iloc[:, ::-1])["notes"]
+    assert "taken to be refund, delivery, billing, in that order" in notes
+
+
+def test_a_column_with_no_tags_is_no_truth(evaluate):
+    empty = TAGS.str.join("").str[:0]
+    assert "no row has a tag" in evaluate(empty, SCORES, "--labels=tags:tags", status=2)
+
+
+def test_a_lone_column_of_words_is_suggested_as_tags(evaluate):
+    assert "give --labels 'tags:tags'" in evaluate(TAGS.str.join(" "), SCORES, status=2)

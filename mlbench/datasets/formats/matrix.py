@@ -145,7 +145,13 @@ def in_sheet(sheet: Sheet, reading: Reading) -> LabelMatrix:
     if reading.tag_column is not None:
         tags = of_tags(source, sheet.tags, sheet.line_numbers, reading.tag_separator)
         return replace(tags, keys=keys)
-    table = numeric_table(sheet, reading)
+    try:
+        table = numeric_table(sheet, reading)
+    except InputError as error:
+        if len(others := _other_columns(sheet, reading)) != 1:
+            raise
+        as_tags = option("labels", f"tags:{sheet.names[others[0]]}", quote=True)
+        raise InputError(f"{error} If it holds tags, give {as_tags}.") from None
     require_shape(source.label, table.cells.shape[0], 0, table.cells.shape[1])
     header = tuple(each.name for each in table.attributes) if sheet.has_header else None
     return _complete(LabelMatrix(source, table.cells.toarray(), header, table.line_numbers, keys))
@@ -166,8 +172,7 @@ def has_features(sheet: Sheet, reading: Reading) -> bool:
     """Tell whether a table has more than its labels and the names of its rows."""
     if reading.text or reading.group or reading.time:
         return True
-    naming = _naming_rows(sheet, reading)
-    others = [at for at, name in enumerate(sheet.names) if name and at not in naming]
+    others = _other_columns(sheet, reading)
     if reading.tag_column is not None or not others:
         return len(others) > 1
     (table,) = typed_tables([sheet], others, reading)
@@ -185,6 +190,11 @@ def _naming_rows(sheet: Sheet, reading: Reading) -> dict[int, str]:
     dropped = set(map(bare, reading.drop))
     found = {at: bare(name) for at, name in enumerate(sheet.names) if bare(name) in dropped}
     return found | ({0: ""} if sheet.names[0] in ("", "Unnamed: 0") else {})
+
+
+def _other_columns(sheet: Sheet, reading: Reading) -> list[int]:
+    naming = _naming_rows(sheet, reading)
+    return [at for at, name in enumerate(sheet.names) if name and at not in naming]
 
 
 def _in_npz(source: Source, keys: Sequence[str]) -> Matrix:
