@@ -45,7 +45,7 @@ def isolated(tmp_path, monkeypatch):
 @pytest.fixture
 def real_data(isolated, monkeypatch):
     if MIRROR is None or not MIRROR.is_dir():
-        pytest.skip("needs the Mulan datasets: set MLBENCH_MIRROR to a folder that holds them")
+        pytest.skip("needs the suite `full`: set MLBENCH_MIRROR to a folder that holds them")
     monkeypatch.setenv("MLBENCH_MIRROR", str(MIRROR))
 
 

@@ -54,6 +54,13 @@ def test_stored_features_and_a_registry_open(mlbench, monkeypatch):
     assert json.loads(mlbench("datasets", "samples", "--format=json").stdout)[0]["test"] == 10
 
 
+def test_a_registry_of_the_second_version_opens(mlbench, monkeypatch):
+    monkeypatch.setenv("MLBENCH_DATASETS", str(STORED / "2/datasets.yaml"))
+    rows = {row["name"]: row for row in json.loads(mlbench("datasets", "--format=json").stdout)}
+    assert (rows["sample"]["test"], rows["sample"]["terms"]) == (10, "Free to use.")
+    assert (rows["remote"]["status"], rows["remote"]["note"]) == ("not fetched", "It is made up.")
+
+
 @pytest.mark.parametrize(
     ("pattern", "command"),
     [
@@ -83,5 +90,5 @@ def test_a_file_from_a_newer_version_asks_for_an_upgrade(mlbench, pattern, comma
             np.savez(stream, **arrays)
     message = mlbench(*command.replace("FILE", str(path)).split(), status=2).stderr
     assert path.name in message
-    newest = 2 if path.suffix == ".model" else 1
+    newest = 2 if path.suffix == ".model" or path.name == "datasets.yaml" else 1
     assert f"format version 99, but this mlbench reads up to {newest}. Upgrade mlbench." in message

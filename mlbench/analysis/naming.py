@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mlbench.analysis.scores import Score
 from mlbench.datasets.formats.columns import bare
-from mlbench.datasets.registry import suites
+from mlbench.datasets.registry import gives_way, suites
 from mlbench.errors import InputError, unknown_name
 from mlbench.methods.registry import SUITES
 from mlbench.runs.record import Record
@@ -108,6 +108,8 @@ def chosen_names(
     for name in split_list(texts, {*known, *renamed}):
         if (new := renamed.get(name, name)) in known:
             chosen.append(new)
+        elif name.casefold() in by_case and gives_way(name):
+            chosen.append(by_case[name.casefold()])
         elif members := (suites() if kind == "dataset" else SUITES).get(name):
             members = [renamed.get(member, member) for member in members]
             # corel5k:dinov2-small is corel5k to a suite of datasets.

@@ -19,8 +19,9 @@ from mlbench.datasets.formats.matrix import (
     sheet_at,
 )
 from mlbench.datasets.formats.options import Reading
-from mlbench.datasets.loading import is_path
+from mlbench.datasets.loading import is_path, needs_fetching, own_path_first
 from mlbench.datasets.paths import name_of
+from mlbench.datasets.registry import gives_way, suites
 from mlbench.errors import IncompleteError, InputError
 from mlbench.metrics.truth import Truth
 from mlbench.runs.entry import DatasetEntry
@@ -43,13 +44,19 @@ def read_truth(
         raise InputError(
             f"Give the true labels with {option('truth', 'FILE')}, or name a {option('dataset')}."
         )
+    name, source = None if name == source else name, own_path_first(source)
     truth = _truth_at(source, reading, test, mirror)
-    name = name if name and name != source else truth.name
-    if is_path(name) or not is_path(source):
+    name = name or truth.name
+    # The user may have had this name first. It is ours only for our labels, once they are here.
+    is_shared = gives_way(name.partition(":")[0])
+    is_theirs = is_shared and (":" in name or name in suites() or needs_fetching(name))
+    if is_path(name) or not is_path(source) or is_theirs:
         return replace(truth, name=name)
     # Under a known name, the run will stand beside ours, so it must have the same test rows.
     ours = _test_labels(DatasetEntry(name), mirror)
     if not np.array_equal(ours.labels, truth.labels):
+        if is_shared:
+            return replace(truth, name=name)
         raise InputError(
             f"{source}: these are not the test labels of {name}, in mlbench's order of rows and "
             f"labels. Give {option('dataset')} another name."

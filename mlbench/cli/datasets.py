@@ -51,7 +51,9 @@ def datasets(
             data = load_telling(entry)
             summaries.append(summarise(name, data))
     summaries += [unread(name, "not fetched", []) for name in failed]
-    show([datasets_table(summaries, cite=bool(names))], summaries, output_format)
+    # A program reads the names in a CSV file.
+    table = datasets_table(summaries, cite=bool(names), mark=output_format != "csv")
+    show([table], summaries, output_format)
     for summary in summaries:
         for warning in summary["warnings"] if names or summary["status"] == "unreadable" else ():
             tell(f"Warning: {summary['name']}: {warning}")

@@ -12,8 +12,8 @@ from mlbench.errors import unknown_name
 def fetch(names: tuple[str, ...], mirror: str | None) -> None:
     """Download and verify datasets.
 
-    NAME is a dataset or a suite; the default is the suite `mulan`. Files go to $MLBENCH_DATA,
-    or to the platform's cache folder.
+    NAME is a dataset or a suite; the default is the suite `mulan`, and `full` has 50 datasets.
+    Files go to $MLBENCH_DATA, or to the platform's cache folder.
     """
     from mlbench.api.datasets import fetch_missing
     from mlbench.api.progress import tell
@@ -22,7 +22,7 @@ def fetch(names: tuple[str, ...], mirror: str | None) -> None:
     from mlbench.datasets.loading import entry_to_fetch, expand_names, is_path
     from mlbench.datasets.registry import registry
 
-    wanted = expand_names(names or ["mulan"])
+    wanted = expand_names(names or ["mulan"], paths_first=False)
     for name in wanted:
         if name in BUILTIN:
             tell(f"{name}: generated, so there is nothing to fetch")

@@ -4,21 +4,23 @@ import os
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from mlbench.datasets.builtin import BUILTIN, make_builtin
-from mlbench.datasets.cache import read_cached
+from mlbench.datasets.cache import data_folder, read_cached
 from mlbench.datasets.dataset import Dataset, checked_name
 from mlbench.datasets.download import fetch, is_fetched, local_path
 from mlbench.datasets.formats.goemotions import read_goemotions
 from mlbench.datasets.formats.lear import DESCRIPTORS, parse_descriptors
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.reuters import read_reuters
+from mlbench.datasets.holding_out import with_third_held_out
 from mlbench.datasets.images.store import stored_features
-from mlbench.datasets.paths import files_at, name_of, read_paths
-from mlbench.datasets.registry import CatalogueEntry, registry, suites
+from mlbench.datasets.paths import files_at, holds_data, name_of, read_paths
+from mlbench.datasets.registry import CatalogueEntry, gives_way, registry, suites
 from mlbench.errors import InputError, unknown_name
 from mlbench.io.files import expand_home
 from mlbench.io.sources import Source
@@ -77,8 +79,9 @@ def load_dataset(
     Parameters
     ----------
     source : str, path or DataFrame
-        What to load. A known name wins over a folder of the same name; write `./name` for the
-        folder. A DataFrame holds the features and the labels together.
+        What to load. A folder of data wins over a dataset of the same name, unless that is in the
+        suite `mulan`, `lear` or `builtin`; write `./name` for the folder then. A DataFrame holds
+        the features and the labels together.
     name : str, default=None
         The name under which the dataset's runs are recorded. The default is the source's own, or
         "data" for a DataFrame. If there is no `source`, this is what is loaded.
@@ -127,6 +130,8 @@ def load_dataset(
     """
     if source is None:
         source, name = name, None
+    if isinstance(source, str):
+        source = own_path_first(source)
     reading = Reading.of(
         labels=labels,
         drop=drop,
@@ -173,7 +178,15 @@ def load(name: Name, reading: Reading | None = None, test: Name | None = None) -
     if not isinstance(name, str) or is_path(name):
         path, descriptors = _locate(os.fspath(name))
         test_path = None if test is None else _existing(os.fspath(test))
-        return _read(name_of(path), path, test_path, reading, descriptors)
+        try:
+            return _read(name_of(path), path, test_path, reading, descriptors)
+        except InputError as error:
+            if name != f"./{path}" or not gives_way(str(path)):
+                raise
+            raise InputError(
+                f"{error} If you meant mlbench's '{path}', which this hides, work in another "
+                "folder."
+            ) from None
     reading.refuse_all_but(name, "a dataset that has a name")
     if test is not None:
         raise InputError(
@@ -195,6 +208,20 @@ def is_path(text: str) -> bool:
     return not known and text not in stored_features()
 
 
+def own_path_first(text: str, folder: Path = Path()) -> str:
+    """Spell a name that the user gave as a path, if a file or folder of theirs hides ours.
+
+    This is for text that the user typed. From then on a name is ours, whatever folders appear.
+    """
+    stem = text.partition(":")[0]
+    if not gives_way(stem) or text in stored_features():
+        return text
+    # In the data folder itself, what has the name is our own download.
+    is_ours = folder.resolve() == data_folder().resolve() and stem in fetched_names()
+    is_hidden = not is_ours and any(holds_data(folder / each) for each in {stem, text})
+    return f"./{text}" if is_hidden else text
+
+
 def entry_to_fetch(name: str) -> CatalogueEntry | None:
     """Return the catalogue's entry for this name, if it is a dataset to download."""
     entry = registry().get(name.partition(":")[0])
@@ -212,7 +239,7 @@ def fetched_names() -> list[str]:
     return [name for name, entry in registry().items() if entry.files and is_fetched(entry)]
 
 
-def expand_names(texts: Iterable[str]) -> list[str]:
+def expand_names(texts: Iterable[str], *, paths_first: bool = True) -> list[str]:
     """Turn names, suites, paths and comma lists of them into distinct names and paths."""
     names: list[str] = []
     for text in texts:
@@ -220,7 +247,7 @@ def expand_names(texts: Iterable[str]) -> list[str]:
         items = [text] if exists else [item.strip() for item in text.split(",") if item.strip()]
         if not items:
             raise InputError("A dataset's name is empty. `mlbench datasets` lists the names.")
-        for item in items:
+        for item in map(own_path_first, items) if paths_first else items:
             if is_path(item):
                 _locate(item)
             elif item not in stored_features():
@@ -233,13 +260,21 @@ def _read_entry(entry: CatalogueEntry, descriptors: tuple[str, ...] | None) -> D
     if entry.path is not None:
         test = entry.test and _existing(str(entry.test))
         return _read(entry.name, _existing(str(entry.path)), test, entry.reading, descriptors)
+    if descriptors and (entry.reader or entry.hold_out):
+        raise InputError(f"{entry.name}: only a LEAR dataset has descriptors to choose from.")
     fetch(entry)
     paths = {role: local_path(entry, file) for role, file in entry.files.items()}
+    files = [paths[role] for role in ("archive", "train", "labels") if role in paths]
     if entry.reader:
         read, sources = READERS[entry.reader], {r: Source.of_file(p) for r, p in paths.items()}
-        return read_cached(entry.name, list(paths.values()), entry.reader, lambda: read(sources))
-    files = [paths[role] for role in ("archive", "train", "labels") if role in paths]
-    return _read(entry.name, files[0], paths.get("test"), entry.reading, descriptors, files)
+        data = read_cached(entry.name, list(paths.values()), entry.reader, lambda: read(sources))
+    elif entry.hold_out:
+        whole = partial(read_paths, str(files[0]), files, None, entry.reading, None)
+        options = [asdict(entry.reading), "hold out"]
+        data = read_cached(entry.name, files, options, lambda: with_third_held_out(whole()))
+    else:
+        data = _read(entry.name, files[0], paths.get("test"), entry.reading, descriptors, files)
+    return replace(data, notes=(*data.notes, *entry.caveats()))
 
 
 def _read(

@@ -16,7 +16,7 @@ from mlbench.datasets.formats.named_arrays import role_of
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.recognition import read_variables, recognise
 from mlbench.datasets.formats.sheet import keep_spellings, read_sheet
-from mlbench.datasets.loading import is_path, load
+from mlbench.datasets.loading import is_path, load, own_path_first
 from mlbench.datasets.matching import match_attributes, match_matrix, match_names, match_sheet
 from mlbench.datasets.paths import data_and_xml, files_at, open_all
 from mlbench.datasets.schema import FeatureTable, Schema, stacked, text_cells
@@ -40,6 +40,7 @@ def read_new_rows(
     name: str, schema: Schema, n_labels: int, reading: Reading, id_column: str | None = None
 ) -> NewRows:
     """Read the schema's columns from a file, or from the test half of a dataset that has one."""
+    name = own_path_first(name)
     source = _source_of(name) if is_path(name) else None
     kind = source and recognise(source)
     if source and kind == "table":

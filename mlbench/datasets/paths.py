@@ -29,6 +29,14 @@ def name_of(path: Path) -> str:
     return PurePosixPath(plain_name(path.name)).stem or path.name
 
 
+def holds_data(path: Path) -> bool:
+    """Return whether anything there could be a dataset's file, as records and pictures cannot."""
+    names = (each.name for each in path.rglob("*") if each.is_file())
+    return path.is_file() or any(
+        not (archives.is_hidden(n) or _NOT_DATA.fullmatch(n)) for n in names
+    )
+
+
 def files_at(path: Path) -> list[Path]:
     """List the files on disk that the dataset at `path` is read from."""
     if not path.is_dir():

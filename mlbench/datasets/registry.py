@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import yaml
 
@@ -17,20 +18,26 @@ from mlbench.io.files import expand_home
 
 @dataclass(frozen=True)
 class RemoteFile:
-    """A file with no `sha256` is verified by its content, and its hash is then recorded."""
+    """A file with no `sha256` is verified by its content, and its hash is then recorded.
+
+    If its `url` fails, its `other_urls` are tried in turn.
+    """
 
     name: str
     url: str
     sha256: str | None = None
     size: int | None = None
+    other_urls: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class CatalogueEntry:
     """A dataset to download, with `files` by role; or one at a local `path` and `test`.
 
-    The roles are labels, train and test, or archive alone for a LEAR dataset. Datasets of one
-    `family` have the same examples, so a comparison ranks only one of them.
+    The roles are labels, train and test, or archive alone for a LEAR dataset, or those that its
+    own `reader` knows. Datasets of one `family` have the same examples, so a comparison ranks only
+    one of them. `reduced` says how it differs from a larger dataset that has the same name in
+    papers. With `hold_out`, the test rows are a third that mlbench sets aside.
     """
 
     name: str
@@ -45,12 +52,29 @@ class CatalogueEntry:
     test: Path | None = None
     family: str | None = None
     reader: str | None = None
+    terms: str | None = None
+    note: str | None = None
+    reduced: str | None = None
+    hold_out: bool = False
+
+    def caveats(self) -> list[str]:
+        """Say why scores on it do not compare with those that papers give under its name."""
+        found = [f"This is a reduced version. {self.reduced}"] if self.reduced else []
+        if self.hold_out:
+            found.append(
+                "It comes with no split. Its test rows are a fixed, stratified third that mlbench "
+                "chose."
+            )
+        return found
 
 
 @dataclass(frozen=True)
 class _Registry:
+    """A user's folder cannot hide the `firm` names: our reserved ones, and the user's own."""
+
     entries: dict[str, CatalogueEntry]
     suites: dict[str, list[str]]
+    firm: set[str]
 
 
 def registry() -> dict[str, CatalogueEntry]:
@@ -60,11 +84,13 @@ def registry() -> dict[str, CatalogueEntry]:
 
 def suites() -> dict[str, list[str]]:
     """Return the names of each suite's datasets."""
-    members = {"builtin": list(BUILTIN)}
-    for entry in registry().values():
-        if entry.suite:
-            members.setdefault(entry.suite, []).append(entry.name)
-    return members | _current().suites
+    return _current().suites
+
+
+def gives_way(name: str) -> bool:
+    """Return whether this is a name of ours that the user may also have given to something."""
+    known = _current()
+    return (name in known.entries or name in known.suites) and name not in known.firm
 
 
 def _current() -> _Registry:
@@ -92,42 +118,64 @@ def _ours() -> _Registry:
     loader = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
     listed = yaml.load(_our_content(), loader)
     entries = {name: _entry(name, each, Path()) for name, each in listed["datasets"].items()}
-    return _Registry(entries, listed["suites"])
+    # LEAR's archives are huge, and have no known checksums.
+    full = sorted(name for name, entry in entries.items() if "archive" not in entry.files)
+    members = {"builtin": list(BUILTIN), **_suites_of(entries), **listed["suites"], "full": full}
+    reserved = ["builtin", *listed["reserved"]]
+    return _Registry(entries, members, {n for suite in reserved for n in (suite, *members[suite])})
 
 
 @cache
 def _with_users(path: Path, _content: bytes) -> _Registry:
     listed, ours = read_registry_file(path), _ours()
     entries = {name: _entry(name, each, path.parent) for name, each in listed["datasets"].items()}
-    our_suites = {"builtin", *ours.suites, *(each.suite for each in ours.entries.values())}
-    names = [*ours.entries, *BUILTIN]
-    own_suites = {*listed["suites"], *(each.suite for each in entries.values() if each.suite)}
-    taken = {*names, *our_suites}
-    if clashes := (taken & {*entries, *own_suites}) | (own_suites & entries.keys()):
+    own_suites = _suites_of(entries) | listed["suites"]
+    own = {*entries, *own_suites}
+    if clashes := (ours.firm & own) | (own_suites.keys() & entries.keys()):
         raise InputError(f"{path}: the name '{min(map(str, clashes))}' is taken. Choose another.")
+    entries = {name: entry for name, entry in ours.entries.items() if name not in own} | entries
     for suite, members in listed["suites"].items():
         for member in members:
-            if ":" not in member and member not in (*names, *entries):
-                cause = unknown_name("dataset", member, [*entries, *names])
+            if ":" not in member and member not in entries and member not in BUILTIN:
+                cause = unknown_name("dataset", member, [*entries, *BUILTIN])
                 raise InputError(f"{path}, suite {suite}: {cause}")
-    return _Registry(ours.entries | entries, ours.suites | listed["suites"])
+    # A suite of ours must not take in the user's dataset in place of the one that it hides.
+    left = {
+        suite: [name for name in members if name not in own]
+        for suite, members in ours.suites.items()
+        if suite not in own
+    }
+    kept = {suite: members for suite, members in left.items() if members}
+    return _Registry(entries, kept | own_suites, ours.firm | own)
+
+
+def _suites_of(entries: dict[str, CatalogueEntry]) -> dict[str, list[str]]:
+    members: dict[str, list[str]] = {}
+    for entry in entries.values():
+        if entry.suite:
+            members.setdefault(entry.suite, []).append(entry.name)
+    return members
 
 
 def _entry(name: str, listed: dict[str, Any], folder: Path) -> CatalogueEntry:
+    described = ("suite", "domain", "family", "citation", "terms", "note", "reduced", "reader")
+    texts: dict[str, Any] = {key: listed.get(key) for key in described}
     return CatalogueEntry(
         name=name,
-        suite=listed.get("suite"),
-        domain=listed.get("domain"),
-        family=listed.get("family"),
-        reader=listed.get("reader"),
-        citation=listed.get("citation"),
+        **texts,
         shape=listed.get("shape", {}),
-        files={
-            role: RemoteFile(url=f"{listed['url'].rstrip('/')}/{file['name']}", **file)
-            for role, file in listed.get("files", {}).items()
-        },
+        hold_out=listed.get("hold_out", False),
+        files={role: _file(listed["url"], each) for role, each in listed.get("files", {}).items()},
         reading=Reading.among(listed),
         images=RemoteFile(**listed["images"]) if "images" in listed else None,
         path=folder / expand_home(listed["path"]) if "path" in listed else None,
         test=folder / expand_home(listed["test"]) if "test" in listed else None,
     )
+
+
+def _file(folders: str | list[str], listed: dict[str, Any]) -> RemoteFile:
+    first, *others = (
+        f"{folder.rstrip('/')}/{quote(listed['name'])}"
+        for folder in ([folders] if isinstance(folders, str) else folders)
+    )
+    return RemoteFile(url=first, other_urls=tuple(others), **listed)

@@ -13,11 +13,12 @@ from mlbench.io.yaml_rules import (
     number,
     read_yaml,
     record,
+    some,
     text,
     texts,
 )
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def read_registry_file(path: Path) -> dict[str, Any]:
@@ -49,7 +50,8 @@ _REMOTE = record(
 )
 _DATASET = record(
     {
-        **dict.fromkeys(("path", "url", "domain", "citation"), text),
+        **dict.fromkeys(("path", "domain", "citation", "terms", "note"), text),
+        "url": some(text),
         **READING_RULES,
         "suite": _name,
         "family": _name,

@@ -8,7 +8,7 @@ from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.download import is_fetched, is_intact
 from mlbench.datasets.images.store import stored_features
 from mlbench.datasets.loading import entry_to_fetch, load
-from mlbench.datasets.registry import registry
+from mlbench.datasets.registry import CatalogueEntry, gives_way, registry, suites
 from mlbench.datasets.statistics import concerns, describe
 from mlbench.errors import InputError
 from mlbench.reports.table import Number, Table
@@ -17,21 +17,37 @@ _DECIMALS = {
     **dict.fromkeys(("rows", "train", "test", "features", "labels"), 0),
     **{"cardinality": 3, "density": 3, "distinct": 0, "repeated_test_rows": 0},
 }
+_CAVEATS = {
+    "reduced": "Reduced versions, whose scores do not compare with those on the whole datasets",
+    "held_out": "Tested on a fixed, stratified third that mlbench chose",
+}
 
 
 def summarise(name: str, data: Dataset) -> dict[str, Any]:
     """Give the statistics and the origin of the dataset that was loaded by this name or path."""
     summary = describe(data)
-    summary |= {"status": "file", "domain": None, "source": None}
+    stem, is_stored = name.partition(":")[0], name in stored_features()
+    entry = None if is_stored and gives_way(stem) else registry().get(stem)
+    summary |= {"status": "fetched" if entry and entry.files else "file", **_origin(entry)}
     summary["warnings"] = concerns(data, summary["repeated_test_rows"])
     if name in BUILTIN:
         return summary | {"status": "generated", "source": BUILTIN[name].description}
-    if entry := registry().get(name.partition(":")[0]):
-        summary |= {"domain": entry.domain, "source": entry.citation}
-        summary["status"] = "fetched" if entry.files else "file"
-    if name in stored_features():
+    if is_stored:
         summary |= {"status": "extracted", "domain": "images"}
     return summary
+
+
+def _origin(entry: CatalogueEntry | None) -> dict[str, Any]:
+    return {
+        "domain": entry and entry.domain,
+        "source": entry and entry.citation,
+        "terms": entry and entry.terms,
+        "note": entry and entry.note,
+        "suite": entry and entry.suite,
+        "family": entry and entry.family,
+        "reduced": bool(entry and entry.reduced),
+        "held_out": bool(entry and entry.hold_out),
+    }
 
 
 def catalogue() -> list[dict[str, Any]]:
@@ -63,18 +79,20 @@ def unread(name: str, status: str, warnings: list[str]) -> dict[str, Any]:
         "train": shape.get("train") if "test" in shape else None,
         "generated": False,
         "status": status,
-        "domain": entry and entry.domain,
-        "source": entry and entry.citation,
+        **_origin(entry),
         "warnings": warnings,
     }
 
 
-def datasets_table(summaries: Sequence[dict[str, Any]], *, cite: bool) -> Table:
-    """Lay out the datasets' summaries, and with `cite` the works that they come from."""
+def datasets_table(summaries: Sequence[dict[str, Any]], *, cite: bool, mark: bool) -> Table:
+    """Lay out the datasets' summaries, and with `cite` the works that they come from.
+
+    With `mark`, a reduced version says so beside its name.
+    """
     headings = ["repeated" if key == "repeated_test_rows" else key for key in _DECIMALS]
     rows = [
         [
-            each["name"],
+            f"{each['name']} (reduced)" if mark and each["reduced"] else each["name"],
             *(Number(each[key], decimals) for key, decimals in _DECIMALS.items()),
             each["domain"] or "",
             each["status"],
@@ -83,5 +101,17 @@ def datasets_table(summaries: Sequence[dict[str, Any]], *, cite: bool) -> Table:
     ]
     notes = ["repeated: test rows whose features equal those of a training row."]
     if cite:
-        notes += [f"{each['name']}: {each['source']}" for each in summaries if each["source"]]
+        notes += filter(None, map(_credit, summaries))
+    else:
+        for key, meaning in _CAVEATS.items():
+            if names := [each["name"] for each in summaries if each[key]]:
+                notes.append(f"{meaning}: {', '.join(names)}.")
+        sizes = (f"{suite} ({len(members)})" for suite, members in suites().items())
+        notes.append(f"Suites: {', '.join(sizes)}.")
     return Table(["name", *headings, "domain", "status"], rows, notes=notes)
+
+
+def _credit(summary: dict[str, Any]) -> str:
+    terms = summary["terms"] and f"Terms: {summary['terms']}"
+    said = " ".join(filter(None, (summary["source"], summary["note"], terms)))
+    return said and f"{summary['name']}: {said}"

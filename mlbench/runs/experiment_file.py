@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from mlbench.datasets.formats.options import Reading
-from mlbench.datasets.loading import expand_names, is_path
+from mlbench.datasets.loading import expand_names, is_path, own_path_first
 from mlbench.errors import InputError
 from mlbench.io.files import expand_home
 from mlbench.io.yaml_rules import (
@@ -102,7 +102,7 @@ def _names(folder: Path, expand: Callable[[str], list[str]], node: yaml.Node) ->
         else map(str.strip, whole.split(","))
     )
     names = []
-    for item in items:
+    for item in (own_path_first(item, folder) for item in items):
         beside = folder / expand_home(item)
         is_file = is_path(item) and (beside.exists() or beside.suffix or "/" in item)
         # Spelt so, a file is not taken for the dataset of the same name.

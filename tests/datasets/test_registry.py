@@ -56,7 +56,7 @@ def test_it_can_name_a_download(server):
         ("datasets:\n\ta: 1", "line 2: this is not valid YAML"),
         ("datasets:\n  yeast: {path: x}", "the name 'yeast' is taken"),
         ("suites:\n  s: [yaest]", "suite s: .*Did you mean 'yeast'"),
-        ("new: 1\nformat_version: 2", "line 2: .*Upgrade mlbench"),
+        ("new: 1\nformat_version: 3", "line 2: .*Upgrade mlbench"),
     ],
 )
 def test_a_mistake_gets_its_line(text, message):
