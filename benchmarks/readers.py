@@ -23,8 +23,13 @@ from tests import writers
 
 WRITERS = {
     **{kind: writer for kind, writer in writers.FORMATS.items() if kind != "tsv"},
+    **writers.FOLDERS,
+    "fasttext": writers.fasttext,
     "lear": lambda X, Y: writers.lear_files(Y, len(Y) * 4 // 5, DenseSift_hvecs=X),
 }
+# These spell out every zero, so all the columns would be past the limits on a file's size.
+NARROWED = {"json": 50, "jsonl": 50, "workbook": 20}
+READERS = ("fasttext", "json_rows", "libsvm", "matlab", "mulan", "parquet", "separate", "workbook")
 
 
 def read(path: Path, kind: str) -> Dataset:
@@ -43,9 +48,11 @@ def libsvm() -> Iterator[Result]:
 
 def scaling() -> Iterator[Result]:
     table, Y = all_rows(load_dataset("delicious"))
-    X, Y = table.matrix, Y.astype(np.int8)
+    labels = Y.astype(np.int8)
     for kind, writer in WRITERS.items():
-        costs = []
+        width, costs = NARROWED.get(kind), []
+        X, Y = table.matrix[:, :width], labels[:, :width]
+        data = "delicious" if width is None else f"delicious's first {width} features and labels"
         for copies in (1, 10):
             with tempfile.TemporaryDirectory() as folder:
                 content = writer(sparse.vstack([X] * copies, "csr"), np.tile(Y, (copies, 1)))
@@ -59,7 +66,7 @@ def scaling() -> Iterator[Result]:
                     tries.append(json.loads(printed))
                 costs.append(np.median(tries, axis=0))
         for unit, small, large in zip(("s", "GiB"), *costs, strict=True):
-            work = f"{'Time' if unit == 's' else 'Memory'} for {kind} at 10× delicious"
+            work = f"{'Time' if unit == 's' else 'Memory'} for {kind} at 10× {data}"
             yield growth(work, large, "at 1×", small, unit)
 
 
@@ -69,8 +76,10 @@ def _peak() -> float:
 
 if __name__ == "__main__":
     # Imports would make the small size look slow and large.
-    for module in ("libsvm", "matlab", "mulan", "spreadsheet"):
+    for module in READERS:
         import_module(f"mlbench.datasets.formats.{module}")
+    for module in ("pyarrow.parquet", "pyarrow.pandas_compat", "python_calamine"):
+        import_module(module)
     before, started = _peak(), time.perf_counter()
     read(Path(sys.argv[1]), sys.argv[2])
     print(json.dumps([time.perf_counter() - started, _peak() - before]))

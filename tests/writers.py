@@ -1,11 +1,14 @@
 """Writing features and labels in each format, as the tools of that format do."""
 
 import io
+import json
 import tarfile
 import zipfile
 
 import h5py
 import numpy as np
+import openpyxl
+import pandas as pd
 from scipy import sparse
 from scipy.io import savemat
 
@@ -69,6 +72,69 @@ def table(X, Y, separator=","):
     return _text([separator.join(names), *_dense_lines(_joined(X, Y), separator)])
 
 
+def frame_of(X, Y):
+    features, labels = pd.DataFrame(to_dense(X)), pd.DataFrame(Y.astype(np.int8))
+    return features.add_prefix("x").join(labels.add_prefix("y"))
+
+
+def parquet(X, Y):
+    return frame_of(X, Y).to_parquet()
+
+
+def _objects(X, Y):
+    """Not by pandas, which rounds."""
+    frame = frame_of(X, Y)
+    rows = frame.itertuples(index=False, name=None)
+    return (json.dumps(dict(zip(frame.columns, row, strict=True))) for row in rows)
+
+
+def json_lines(X, Y):
+    return _text(_objects(X, Y))
+
+
+def json_array(X, Y):
+    return _text(["[", ",\n".join(_objects(X, Y)), "]"])
+
+
+def workbook_of(**sheets):
+    """Each worksheet is a list of rows."""
+    book = openpyxl.Workbook(write_only=True)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(stream := io.BytesIO())
+    return stream.getvalue()
+
+
+def workbook(X, Y):
+    """Numbers keep 16 digits."""
+    frame = frame_of(X, Y)
+    return workbook_of(data=[list(frame.columns), *frame.itertuples(index=False, name=None)])
+
+
+def fasttext(X, Y):
+    """A row's words are its features that are not zero."""
+    return _text(
+        " ".join([*(f"__label__{at}" for at, _ in labels), *(f"w{at}" for at, _ in features)])
+        for labels, features in zip(_rows(Y), _rows(X), strict=True)
+    )
+
+
+def matrix_file(matrix):
+    stream = io.BytesIO()
+    (sparse.save_npz if sparse.issparse(matrix) else np.save)(stream, matrix)
+    return stream.getvalue()
+
+
+def separate_arrays(X, Y):
+    return {f"X.{'npz' if sparse.issparse(X) else 'npy'}": matrix_file(X), "Y.npy": matrix_file(Y)}
+
+
+def separate_tables(X, Y):
+    return {"X.csv": table(X, Y[:, :0]), "Y.csv": table(X[:, :0], Y)}
+
+
 def npz_of(**arrays):
     np.savez_compressed(stream := io.BytesIO(), **arrays)
     return stream.getvalue()
@@ -115,16 +181,22 @@ FORMATS = {
     "extreme": extreme,
     "csv": table,
     "tsv": lambda X, Y: table(X, Y, "\t"),
+    "jsonl": json_lines,
+    "json": json_array,
+    "parquet": parquet,
+    "workbook": workbook,
     "npz": npz,
     "mat4": mat4,
     "mat": mat,
     "mat70": lambda X, Y: mat73(X, Y, "7.0"),
     "mat73": mat73,
 }
+FOLDERS = {"separate-arrays": separate_arrays, "separate-tables": separate_tables}
+TABLES = ("csv", "tsv", "jsonl", "json", "parquet", "workbook")
 
 
 def labels_for(kind):
-    return "prefix:y" if kind in ("csv", "tsv") else None
+    return "prefix:y" if kind in TABLES else None
 
 
 def vectors(values, dtype):

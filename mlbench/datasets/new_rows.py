@@ -1,6 +1,6 @@
 """Reading the rows that a model is to tag from a file. Any labels in it are ignored."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,18 +9,22 @@ from scipy import sparse
 from mlbench.arrays import Matrix
 from mlbench.datasets.formats import lear
 from mlbench.datasets.formats.arff import read_arff
-from mlbench.datasets.formats.columns import find_column
+from mlbench.datasets.formats.columns import find_column, first_few
 from mlbench.datasets.formats.encoding import stored_cells
+from mlbench.datasets.formats.fasttext import read_lines
 from mlbench.datasets.formats.libsvm import read_libsvm_features
 from mlbench.datasets.formats.named_arrays import role_of
 from mlbench.datasets.formats.options import Reading
-from mlbench.datasets.formats.recognition import read_variables, recognise
-from mlbench.datasets.formats.sheet import keep_spellings, read_sheet
+from mlbench.datasets.formats.recognition import FORMATS, read_variables, recognise
+from mlbench.datasets.formats.separate import read_features
+from mlbench.datasets.formats.sheet import Sheet, keep_spellings
+from mlbench.datasets.formats.text_lines import read_text_lines
 from mlbench.datasets.loading import is_path, load, own_path_first
 from mlbench.datasets.matching import match_attributes, match_matrix, match_names, match_sheet
-from mlbench.datasets.paths import data_and_xml, files_at, open_all
+from mlbench.datasets.paths import are_separate, data_and_xml, files_at, open_all
 from mlbench.datasets.schema import FeatureTable, Schema, stacked, text_cells
 from mlbench.errors import InputError, counted
+from mlbench.io.archives import walk
 from mlbench.io.delimited import is_number
 from mlbench.io.files import expand_home
 from mlbench.io.sources import Source
@@ -43,15 +47,29 @@ def read_new_rows(
     name = own_path_first(name)
     source = _source_of(name) if is_path(name) else None
     kind = source and recognise(source)
-    if source and kind == "table":
-        return _from_table(source, schema, n_labels, reading, id_column)
+    has_only_text = len(schema.texts) == 1 and not schema.names
+    if kind == "fasttext" and not schema.texts:
+        kind = "table"
+    if source and has_only_text and id_column is None and kind in ("table", "libsvm"):
+        if (lines := read_text_lines(source, schema.texts[0], reading.header)) is not None:
+            return _from_texts(source, lines, schema)
+        kind = "table"
+    if source and kind in FORMATS and (read := FORMATS[kind].sheet):
+        reading.refuse_all_but(name, f"this format ({kind})", *FORMATS[kind].options)
+        return _from_table(source, read, schema, n_labels, reading, id_column)
     if id_column is not None:
-        raise InputError(f"{name}: {option('id')} takes a column of a CSV or TSV file.")
+        raise InputError(
+            f"{name}: {option('id')} takes a column of a CSV or TSV file, or of another table."
+        )
     reading.refuse_all_but(name, "this format")
-    if source is None or kind not in ("arff", "libsvm", "matlab", "npz"):
+    if source and kind == "fasttext":
+        return _from_texts(source, read_lines(source)[0], schema)
+    if source is None or kind not in ("arff", "libsvm", "matlab", "npy", "npz"):
         data = load(name)
         notes = [] if data.X_test is None else [f"{name}: its test rows were tagged."]
-        table = match_matrix(name, data.tables[-1].matrix, data.feature_names, schema)
+        table = data.tables[-1]
+        if not (schema.texts and data.schema == schema):
+            table = match_matrix(name, table.matrix, data.feature_names, schema)
         return NewRows(table, notes=notes)
     if kind == "arff":
         return NewRows(_from_arff(source, schema), notes=source.notes)
@@ -59,7 +77,7 @@ def read_new_rows(
     if kind == "libsvm":
         X = _from_indices(source, names)
     else:
-        X, names = _from_variables(source, names, is_matlab=kind == "matlab")
+        X, names = _from_variables(source, names, kind)
     return NewRows(match_matrix(source, X, names, schema), notes=source.notes)
 
 
@@ -71,18 +89,34 @@ def _source_of(name: str) -> Source | None:
     if any(lear.is_dictionary(each.name) for each in sources):
         return None
     found = data_and_xml(name, sources, files)[0]
+    found = found[::2] if are_separate(found) else found
     if len(found) > 1:
         found[-1].note("this is the test half, whose rows were tagged.")
     return found[-1]
 
 
+def _from_texts(source: Source, texts: Sequence[str], schema: Schema) -> NewRows:
+    if len(needs := (*schema.names, *schema.texts)) > 1:
+        raise InputError(
+            f"{source}: each line has only one text, but the model needs {first_few(needs)}. Give "
+            "a table with those columns."
+        )
+    table = FeatureTable(schema, sparse.csr_matrix((len(texts), 0)), text_cells([texts]))
+    return NewRows(table, notes=source.notes)
+
+
 def _from_table(
-    source: Source, schema: Schema, n_labels: int, reading: Reading, id_column: str | None
+    source: Source,
+    read: Callable[[Source, Reading], Sheet],
+    schema: Schema,
+    n_labels: int,
+    reading: Reading,
+    id_column: str | None,
 ) -> NewRows:
     # Read as a column of tags is, identifiers stay as they were written.
     as_tags = None if id_column is None else f"tags:{id_column}"
     reading = replace(reading, labels=as_tags, text=schema.texts)
-    sheet = read_sheet(source, reading)
+    sheet = read(source, reading)
     sheet.options = ("decimal", "dates")
     named = None if id_column is None else find_column(source, sheet.names, id_column)
     width = len(sheet.names) - (named is not None)
@@ -106,15 +140,19 @@ def _from_table(
         raise InputError(
             f"{source}: '{id_column}' is a feature of the model, so it cannot be {option('id')}."
         )
-    if any(is_number(value) for values in needed.categories.values() for value in values):
+    known = (value for values in needed.categories.values() for value in values)
+    if sheet.spellings is None and any(map(is_number, known)):
         keep_spellings(sheet, [positions[at] for at in needed.categories], reading)
     table = match_sheet(sheet, positions, needed, reading)
     if named is not None:
-        return NewRows(table, sheet.tags, source.notes)
+        return NewRows(table, [cell.strip() for cell in sheet.written(named)], source.notes)
     # A row whose values are all missing must keep its place, or later rows would lose theirs.
     gaps = [line for line in sheet.empty_lines if sheet.first_line < line < sheet.line_numbers[-1]]
     if gaps:
-        source.note(f"line {gaps[0]} has no values, so it was tagged as a row of training means.")
+        source.note(
+            f"{sheet.source.line(gaps[0])} has no values, so it was tagged as a row of training "
+            "means."
+        )
         unknown = sparse.csr_matrix(np.full((len(gaps), len(needed.names)), np.nan))
         no_text = text_cells([[""] * len(gaps)] * len(needed.texts))
         table = stacked([table, FeatureTable(needed, unknown, no_text)])
@@ -165,10 +203,16 @@ def _from_indices(source: Source, features: Sequence[str]) -> Matrix:
 
 
 def _from_variables(
-    source: Source, features: Sequence[str], is_matlab: bool
+    source: Source, features: Sequence[str], kind: str | None
 ) -> tuple[Matrix, Sequence[str]]:
     """Return the rows, and their columns' names, which are the model's unless the file has any."""
-    arrays = read_variables(source, is_matlab)
+    is_matlab = kind == "matlab"
+    # A lone matrix needs no name.
+    names_in_npz = {member.name for member in walk(source)} if kind == "npz" else set()
+    if kind == "npy" or {"format.npy", "indptr.npy"} <= names_in_npz:
+        arrays = {"X": read_features(source)}
+    else:
+        arrays = read_variables(source, is_matlab)
     halves = {role[1]: name for name in arrays if (role := role_of(name)) and role[0] == "X"}
     name = next((halves[half] for half in ("test", "", "train") if half in halves), None)
     X = None if name is None else arrays[name]

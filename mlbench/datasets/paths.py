@@ -1,12 +1,13 @@
 """Finding a dataset's files at a path: one file, a pair, a folder or an archive."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path, PurePosixPath
 
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats import lear
 from mlbench.datasets.formats.columns import first_few
+from mlbench.datasets.formats.named_arrays import role_of_file
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.recognition import read_files, recognise
 from mlbench.errors import InputError
@@ -54,7 +55,7 @@ def files_at(path: Path) -> list[Path]:
     if any(map(lear.is_dictionary, files)):
         return [each for name, each in files.items() if not _NOT_DATA.fullmatch(name)]
     chosen = _data_names(str(path), files)
-    held_out = filter(_VALIDATION.search, files) if len(chosen) == 2 else ()
+    held_out = filter(_VALIDATION.search, files) if len(chosen) > 1 else ()
     return [files[n] for n in dict.fromkeys([*chosen, *held_out, *filter(_is_xml, files)])]
 
 
@@ -77,6 +78,15 @@ def read_paths(
     if descriptors:
         raise InputError(f"{where}: only a LEAR dataset has descriptors to choose from.")
     data, xml = data_and_xml(where, sources, files)
+    if are_separate(data):
+        from mlbench.datasets.formats.separate import read_separate  # it is slow to import
+
+        if test is not None:
+            raise InputError(
+                f"{where}: put the test half in it, as X_test and Y_test, and leave out "
+                f"{option('test')}."
+            )
+        return read_separate(where, data, reading)
     if test is not None:
         data += data_and_xml(str(test), open_all([test]), [test])[0]
         if len(data) > 2:
@@ -99,9 +109,15 @@ def open_all(files: Sequence[Path], descriptors: Collection[str] = ()) -> list[S
 
 
 def _members(archive: Source, descriptors: Collection[str]) -> list[Source]:
+    return _wanted(archive, descriptors, _may_be_data) or _wanted(archive, (), _is_json)
+
+
+def _wanted(
+    archive: Source, descriptors: Collection[str], is_wanted: Callable[[str], bool]
+) -> list[Source]:
     members, held = [], 0
     for member in archives.walk(archive):
-        if _NOT_DATA.fullmatch(plain_name(member.name)):
+        if not is_wanted(member.name):
             continue
         if lear.is_unwanted(member.name, descriptors):
             members.append(Source.of_bytes(archive.label, member.name, b""))
@@ -115,7 +131,10 @@ def _members(archive: Source, descriptors: Collection[str]) -> list[Source]:
 def data_and_xml(
     where: str, sources: Sequence[Source], files: Sequence[Path]
 ) -> tuple[list[Source], list[Source]]:
-    """Return the training source and any test source, and then the XML files beside them."""
+    """Return the training source and any test source, and then the XML files beside them.
+
+    If they `are_separate`, each half is two sources: its X and its Y.
+    """
     xml = [each for each in sources if _is_xml(each.name)]
     if len(sources) - len(xml) == 1 and sources[0].label == str(files[0]):
         return [sources[0]], xml
@@ -127,13 +146,38 @@ def data_and_xml(
     return chosen, xml
 
 
+def are_separate(sources: Sequence[Source]) -> bool:
+    """Return whether these data files are an X and a Y for each half."""
+    return bool(_separate_names([source.name for source in sources]))
+
+
+def _separate_names(names: Collection[str]) -> list[str]:
+    roles = [role_of_file(name) for name in names]
+    by_role = dict(zip(roles, names, strict=True))
+    for halves in (("train", "test"), ("", "test"), ("train",), ("",)):
+        needed = [(kind, half) for half in halves for kind in "XY"]
+        if sorted(filter(None, roles)) == sorted(needed):
+            return [by_role[role] for role in needed]
+    return []
+
+
+def _may_be_data(name: str) -> bool:
+    return not _NOT_DATA.fullmatch(plain_name(name))
+
+
+def _is_json(name: str) -> bool:
+    return plain_name(name).lower().endswith(".json")
+
+
 def _is_xml(name: str) -> bool:
     return plain_name(name).lower().endswith(".xml") and not name.startswith(".")
 
 
 def _data_names(where: str, names: Collection[str]) -> list[str]:
-    """Pick the one data file, or the one training file and the one test file."""
-    data = [n for n in names if not _is_xml(n) and not _NOT_DATA.fullmatch(plain_name(n))]
+    """Pick the one data file, or the one training file and the one test file, or each X and Y."""
+    data = [name for name in names if not _is_xml(name) and _may_be_data(name)]
+    # Beside other data, a .json file only describes it.
+    data = data or list(filter(_is_json, names))
     if any(map(_is_xml, names)):
         data = [name for name in data if plain_name(name).lower().endswith(".arff")] or data
     train, test = (
@@ -148,8 +192,11 @@ def _data_names(where: str, names: Collection[str]) -> list[str]:
         return [*train, *test]
     if len(data) == 1:
         return data
+    if separate := _separate_names(data):
+        return separate
     listed = f" ({first_few(data)})" if data else ""
     raise InputError(
-        f"{where}: found {len(data)} data files{listed}. Keep one, or a pair with train and test "
-        f"in their names; or give one file's path, and any other's with {option('test')}."
+        f"{where}: found {len(data)} data files{listed}. Keep one, a pair with train and test "
+        "in their names, or an X and a Y for each half; or give one file's path, and any other's "
+        f"with {option('test')}."
     )

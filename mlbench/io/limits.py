@@ -13,6 +13,7 @@ MAX_ROWS = 10_000_000
 MAX_FEATURES = 2_000_000
 MAX_LABELS = 100_000
 MAX_DENSE_VALUES = 500_000_000
+MAX_WORKBOOK_CELLS = 50_000_000
 
 
 def require_within(where: str, what: str, amount: int, limit: int) -> None:

@@ -21,12 +21,24 @@ from mlbench import InputError, load_dataset
 from mlbench.arrays import to_dense
 from mlbench.io import limits
 from tests.helpers import random_problem
-from tests.writers import FORMATS, labels_for, lear_files, mat_of, npz_of, tar_of, write, zip_of
+from tests.writers import (
+    FOLDERS,
+    FORMATS,
+    fasttext,
+    labels_for,
+    lear_files,
+    mat_of,
+    npz_of,
+    tar_of,
+    write,
+    zip_of,
+)
 
 X, Y = random_problem(30, 4, 3, density=0.7)
+X = X.round(12)  # as a workbook does
 MATLAB = [kind for kind in FORMATS if kind.startswith("mat")]
 QUICK = [kind for kind in FORMATS if kind not in MATLAB]
-TEXT = [kind for kind in QUICK if kind != "npz"]
+TEXT = [kind for kind in QUICK if kind not in ("npz", "parquet", "workbook")]
 PACKINGS = {
     "gzip": gzip.compress,
     "bzip2": bz2.compress,
@@ -41,7 +53,7 @@ def assert_holds(data, X, Y):
     np.testing.assert_array_equal(data.Y_train, Y)
 
 
-@pytest.mark.parametrize("kind", QUICK)
+@pytest.mark.parametrize("kind", [*QUICK, *FOLDERS])
 @settings(max_examples=25)
 @given(
     X=arrays(
@@ -53,7 +65,9 @@ def assert_holds(data, X, Y):
 def test_any_data_comes_back(tmp_path, kind, X, Y, storage):
     # LIBSVM has no other way to say that a column exists.
     X[-1], Y[-1] = 0.25, True
-    path = write(tmp_path / "data.bin", FORMATS[kind](storage(X), Y))
+    if kind == "workbook":
+        X = np.vectorize(lambda value: float(f"{value:.15g}"))(X.clip(-1e308, 1e308))
+    path = write(tmp_path / storage.__name__, (FORMATS | FOLDERS)[kind](storage(X), Y))
     assert_holds(load_dataset(path, labels=labels_for(kind)), X, Y)
 
 
@@ -117,10 +131,11 @@ EDITS = st.lists(
 )
 SAMPLES = {kind: FORMATS[kind](X[:5], Y[:5]) for kind in FORMATS}
 SAMPLES["lear"] = tar_of(lear_files(Y[:5], 3, Gist_fvec=X[:5]), "")[:8704]
+SAMPLES["fasttext"] = fasttext(X[:5], Y[:5])
 SAMPLES["zip"] = PACKINGS["zip"](SAMPLES["libsvm"])
 
 
-@pytest.mark.parametrize("kind", [*QUICK, "lear", "zip"])
+@pytest.mark.parametrize("kind", [*QUICK, "fasttext", "lear", "zip"])
 @settings(max_examples=150)
 @given(edits=EDITS)
 def test_damage_gives_a_dataset_or_a_message(tmp_path, kind, edits):
@@ -161,7 +176,7 @@ def test_damage_to_matlab_files_gives_a_dataset_or_a_message(tmp_path, kind, edi
         (mat_of(file=X), "It has file"),
         (SAMPLES["mat"][:300], "damaged or cut short"),
         (pickle.dumps((X, Y)), "pickle, which is never opened"),
-        (zip_of({"[Content_Types].xml": b""}), "a workbook. Export it as CSV"),
+        (zip_of({"[Content_Types].xml": b""}), "cannot read it as a workbook"),
         (zip_of({"a.csv": b"1", "b.csv": b"1"}), r"found 2 data files \(a.csv, b.csv\)"),
         (b"\n", "empty"),
     ],

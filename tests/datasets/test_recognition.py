@@ -11,13 +11,15 @@ from mlbench.datasets.formats.assembly import assemble
 
 def test_a_format_is_one_function_and_one_registry_line(mlbench, monkeypatch):
     def read_json(sources, xml, reading):
-        contents = [json.loads(source.text()) for source in sources]
+        contents = [json.loads(source.text().removeprefix("<rows>")) for source in sources]
         return assemble(sources, [(np.array(each["X"]), np.array(each["Y"])) for each in contents])
 
-    Path("d.rows").write_text(json.dumps({"X": [[1], [5]] * 9, "Y": [[1, 0], [0, 1]] * 9}))
-    with pytest.raises(InputError, match="HTML, XML or JSON"):
+    Path("d.rows").write_text(
+        "<rows>" + json.dumps({"X": [[1], [5]] * 9, "Y": [[1, 0], [0, 1]] * 9})
+    )
+    with pytest.raises(InputError, match="HTML or XML"):
         load_dataset("d.rows")
-    added = recognition.FileFormat(lambda source: source.head.startswith(b'{"X"'), read_json)
+    added = recognition.FileFormat(lambda source: source.head.startswith(b"<rows>"), read_json)
     monkeypatch.setitem(recognition.FORMATS, "rows", added)
     with pytest.raises(InputError, match="labels= does not apply"):
         load_dataset("d.rows", labels=2)

@@ -27,11 +27,12 @@ class FrameSource(Source):
     """A DataFrame in a file's place. Its lines are its rows, which its index names."""
 
     index: Any = None
+    unit: str = "row"
     missing_mark: ClassVar[str] = "NaN"
 
     def line(self, number: int) -> str:
         """Name a row by its label in the index."""
-        return f"row {self.index[number]}" if number >= 0 else "header"
+        return f"{self.unit} {self.index[number]}" if number >= 0 else "header"
 
 
 def read_frames(train: pd.DataFrame, test: pd.DataFrame | None, reading: Reading) -> Dataset:
@@ -43,13 +44,13 @@ def read_frames(train: pd.DataFrame, test: pd.DataFrame | None, reading: Reading
     return dataset_of_sheets(sheets, reading)
 
 
-def sheet_of_frame(frame: pd.DataFrame, label: str, reading: Reading) -> Sheet:
+def sheet_of_frame(frame: pd.DataFrame, label: str, reading: Reading, unit: str = "row") -> Sheet:
     """Take numeric columns as they are, and sort the other cells as a file's would be."""
     names = column_names(frame, label)
     if frame.empty:
         raise InputError(f"{label}: it is empty, with the shape {frame.shape}. Give some rows.")
     require_shape(label, len(frame), len(names), 0)
-    source = FrameSource(label, label, 0, open_packed=_no_bytes, index=frame.index)
+    source = FrameSource(label, label, 0, open_packed=_no_bytes, index=frame.index, unit=unit)
     sheet = Sheet(source, "", names, first_line=-1, has_header=True, empty_lines=[])
     dtypes = list(frame.dtypes)
     sheet.categorical = {at for at, each in enumerate(dtypes) if each.name == "category"}

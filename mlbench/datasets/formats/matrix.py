@@ -130,7 +130,7 @@ def read_matrix(path: Path, keys: Sequence[str], reading: Reading) -> LabelMatri
     if source.head.startswith(_NPY):
         return of_array(source, read_array(source, "it", source.read()))
     if is_zip(source) and recognise(source) == "npz":
-        return of_array(source, _in_npz(source, keys))
+        return of_array(source, in_npz(source, keys))
     if (sheet := sheet_at(path, plain)) is None:
         raise InputError(f"{path}: this is no plain matrix. Save it as CSV, .npy or .npz.")
     tags = reading.tag_column
@@ -197,7 +197,8 @@ def _other_columns(sheet: Sheet, reading: Reading) -> list[int]:
     return [at for at, name in enumerate(sheet.names) if name and at not in naming]
 
 
-def _in_npz(source: Source, keys: Sequence[str]) -> Matrix:
+def in_npz(source: Source, keys: Sequence[str]) -> Matrix:
+    """Return the one matrix of an .npz file, or the one that has one of these names."""
     arrays = read_arrays(source)
     if {"format", "indptr"} <= arrays.keys():  # from scipy.sparse.save_npz
         by_column = b"csc" in arrays["format"].tobytes().replace(b"\0", b"")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +12,7 @@ from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats.assembly import assemble
 from mlbench.errors import InputError
 from mlbench.io.limits import MAX_DENSE_VALUES, require_shape, require_within
-from mlbench.io.sources import Source
+from mlbench.io.sources import Source, plain_name
 
 _KINDS = {"X": "x|data|features?|fea", "Y": "y|targets?|labels?"}
 _HALVES = {"train": "train|tr|trn", "test": "test|te|tst|t"}
@@ -31,6 +32,11 @@ def role_of(name: str) -> tuple[str, str] | None:
             if re.fullmatch(f"({marks})({words})|({words})({marks})", squeezed):
                 return kind, half
     return None
+
+
+def role_of_file(name: str) -> tuple[str, str] | None:
+    """Tell the same of a file, such as `y-train.csv.gz`."""
+    return role_of(re.sub("[-. ]", "", PurePosixPath(plain_name(name)).stem))
 
 
 def is_wanted(name: str) -> bool:

@@ -4,6 +4,8 @@ import re
 import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from mlbench.arrays import Matrix
 from mlbench.datasets.dataset import Dataset
@@ -14,17 +16,21 @@ from mlbench.errors import InputError
 from mlbench.io.archives import is_archive, is_zip
 from mlbench.io.sources import Source
 
+if TYPE_CHECKING:
+    from mlbench.datasets.formats.sheet import Sheet
+
 _EXPORT = "Export it as CSV."
 _OTHER_FORMATS = {
     rb"\x80[\x02-\x05]": "a Python pickle, which is never opened. Save it with numpy.savez.",
-    rb"\x93NUMPY": "a single NumPy array. Save X and Y together, with numpy.savez.",
     rb"\x89HDF": "HDF5 that MATLAB did not write. Save X and Y with numpy.savez.",
-    rb"\xd0\xcf\x11\xe0": f"an Excel workbook. {_EXPORT}",
-    rb"(?s)PK.*(\[Content_Types\]\.xml|opendocument)": f"a workbook. {_EXPORT}",
-    rb"PAR1\x15": f"Parquet. {_EXPORT}",
     rb"Rar!|7z\xbc\xaf|\x28\xb5\x2f\xfd": "a RAR, 7z or zstd archive. Unpack it first.",
 }
 _MARKUP = re.compile(r"\s*(<[?!a-zA-Z]|[{\[]\s*([{\[\"]|$))")
+_WORKBOOK_PART = re.compile(
+    rb"\[Content_Types\]\.xml|_rels/(\.rels)?|docProps/(\w+\.xml)?|xl/.*\.(xml|rels|bin)"
+)
+_TABLE_OPTIONS = ("labels", "drop", "decimal", "text", "group", "time", "tag_separator", "dates")
+_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__")
 _LIBSVM_ROW = re.compile(
     r"\s*([^\s:;]+(,\s+[^\s:;]+)*\s+)?\d+:[^\s:;,]+(\s+\d+:[^\s:,]*)*\s*(#.*)?"
 )
@@ -43,16 +49,39 @@ class FileFormat:
         user's options, and returns the result of `assembly.assemble`.
     options : tuple of str, default=()
         The fields of `Reading` that the reader follows. The others are refused.
+    sheet : callable, default=None
+        For a format of named columns, it takes a source and the options, and returns the cells.
+        New rows, and a folder's separate X and Y, are read with it.
     """
 
     recognises: Callable[[Source], bool]
     read: Callable[[Sequence[Source], Sequence[Source], Reading], Dataset]
     options: tuple[str, ...] = ()
+    sheet: "Callable[[Source, Reading], Sheet] | None" = None
+
+
+def _first_member(source: Source) -> bytes:
+    """Return the name of a zip archive's first file."""
+    length = int.from_bytes(source.head[26:28], "little") if is_zip(source) else 0
+    return source.head[30 : 30 + length]
 
 
 def _is_npz(source: Source) -> bool:
-    first_name = source.head[30 : 30 + int.from_bytes(source.head[26:28], "little")]
-    return is_zip(source) and first_name.endswith(b".npy")
+    return re.fullmatch(rb"[^/]*\.npy", _first_member(source)) is not None
+
+
+def _is_npy(source: Source) -> bool:
+    return source.head.startswith(b"\x93NUMPY")
+
+
+def _is_parquet(source: Source) -> bool:
+    return source.head.startswith(b"PAR1\x15")
+
+
+def _is_workbook(source: Source) -> bool:
+    if (first := _first_member(source)) == b"mimetype":
+        return b"opendocument" in source.head[:200]
+    return source.head.startswith(b"\xd0\xcf\x11\xe0") or bool(_WORKBOOK_PART.fullmatch(first))
 
 
 def _is_matlab(source: Source) -> bool:
@@ -88,6 +117,24 @@ def _is_libsvm_row(line: str) -> bool:
     return line.count(":") > 1 or re.fullmatch(r"\s*([\d,]+\s+)?\d+:[^\s,]+\s*", line) is not None
 
 
+def _is_json(source: Source) -> bool:
+    lines = _first_lines(source)
+    return bool(lines) and lines[0][0] in "{[" and _MARKUP.match(lines[0]) is not None
+
+
+def _is_fasttext(source: Source) -> bool:
+    first, *others = _first_lines(source)[:200] or [""]
+    if others and not any(map(_FASTTEXT_LABEL.search, others)):
+        return False
+    if _FASTTEXT_LABEL.search(first):
+        return True
+    # A first line with no label may be a table's header.
+    has_columns = any(
+        mark in first and all(mark in line for line in others) for mark in "\t,;|"
+    ) or all(len(line.split()) == len(first.split()) for line in others)
+    return not has_columns and any(line.startswith("__label__") for line in others)
+
+
 def _is_table(source: Source) -> bool:
     lines = _first_lines(source)
     return bool(lines) and not _MARKUP.match(lines[0])
@@ -95,6 +142,13 @@ def _is_table(source: Source) -> bool:
 
 def _read_npz(sources: Sequence[Source], _xml: Sequence[Source], _reading: Reading) -> Dataset:
     return read_named_arrays([(each, read_npz(each)) for each in sources], may_be_transposed=False)
+
+
+def _read_npy(sources: Sequence[Source], _xml: Sequence[Source], _reading: Reading) -> Dataset:
+    raise InputError(
+        f"{sources[0]}: this is a single NumPy array. Give a folder that has X.npy and Y.npy, or "
+        "save them together with numpy.savez."
+    )
 
 
 def _read_matlab(sources: Sequence[Source], _xml: Sequence[Source], _reading: Reading) -> Dataset:
@@ -115,25 +169,43 @@ def _read_libsvm(sources: Sequence[Source], _xml: Sequence[Source], _reading: Re
     return read_libsvm(sources)
 
 
-def _read_table(sources: Sequence[Source], _xml: Sequence[Source], reading: Reading) -> Dataset:
-    from mlbench.datasets.formats.spreadsheet import read_spreadsheets
+def _read_fasttext(sources: Sequence[Source], xml: Sequence[Source], reading: Reading) -> Dataset:
+    from mlbench.datasets.formats.fasttext import read_fasttext
 
-    return read_spreadsheets(sources, reading)
+    # Only a table has columns to count or to number, and its cells may look like these labels.
+    if reading.labels is not None and (reading.tag_column or "0").isdecimal():
+        return FORMATS["table"].read(sources, xml, reading)
+    return read_fasttext(sources, reading)
+
+
+def _tabular(recognises: Callable[[Source], bool], module: str, *options: str) -> FileFormat:
+    """Return a format of named columns, whose module has a function `read_sheet`."""
+
+    def sheet(source: Source, reading: Reading) -> "Sheet":
+        return import_module(f"mlbench.datasets.formats.{module}").read_sheet(source, reading)
+
+    def read(sources: Sequence[Source], _xml: Sequence[Source], reading: Reading) -> Dataset:
+        from mlbench.datasets.formats.spreadsheet import dataset_of_sheets
+
+        return dataset_of_sheets([sheet(source, reading) for source in sources], reading)
+
+    return FileFormat(recognises, read, (*_TABLE_OPTIONS, *options), sheet)
 
 
 # The first that recognises a file reads it. Nearly any text is a table, so that comes last.
 FORMATS = {
     "npz": FileFormat(_is_npz, _read_npz),
+    "npy": FileFormat(_is_npy, _read_npy),
+    "parquet": _tabular(_is_parquet, "parquet"),
+    "workbook": _tabular(_is_workbook, "workbook", "header"),
     "matlab": FileFormat(_is_matlab, _read_matlab),
     "arff": FileFormat(
         _is_arff, _read_arff, ("labels", "drop", "text", "group", "time", "tag_separator", "dates")
     ),
     "libsvm": FileFormat(_is_libsvm, _read_libsvm),
-    "table": FileFormat(
-        _is_table,
-        _read_table,
-        ("labels", "drop", "header", "decimal", "text", "group", "time", "tag_separator", "dates"),
-    ),
+    "json": _tabular(_is_json, "json_rows"),
+    "fasttext": FileFormat(_is_fasttext, _read_fasttext, (*_TABLE_OPTIONS, "header")),
+    "table": _tabular(_is_table, "sheet", "header"),
 }
 
 
@@ -151,7 +223,7 @@ def recognise(source: Source) -> str:
     if not _first_lines(source):
         raise InputError(f"{source}: the file is empty.")
     raise InputError(
-        f"{source}, line 1: this is HTML, XML or JSON, and not data that mlbench reads. "
+        f"{source}, line 1: this is HTML or XML, and not data that mlbench reads. "
         "Give the data file itself, or export it as CSV."
     )
 

@@ -111,7 +111,21 @@ def could_group_thousands(number: str) -> bool:
 def read_sheet(source: Source, reading: Reading) -> Sheet:
     """Read a CSV or TSV file's header, if it has one, and its cells."""
     rows = _rows(source, reading)
-    first_line, first = rows.sample[0]
+    first_line, (names, has_header) = rows.sample[0][0], header_names(source, rows.sample, reading)
+    if has_header:
+        next(rows.all)
+    sheet = Sheet(source, rows.delimiter, names, first_line, has_header, rows.empty_lines)
+    taken: dict[int, list[str]] = {at: [] for at in written_columns(source, names, reading)}
+    fill_sheet(sheet, _taking(rows.all, taken), len(names), reading.decimal)
+    if reading.tag_column is not None:
+        sheet.tags = list(map(str.strip, taken[find_column(source, names, reading.tag_column)]))
+    sheet.written = lambda at: taken.get(at) or _read_again(sheet, [at], reading)[at]
+    return sheet
+
+
+def header_names(source: Source, sample: Sequence[Row], reading: Reading) -> tuple[list[str], bool]:
+    """Return the columns' names, which are 1, 2, … with no header, and whether there is one."""
+    first_line, first = sample[0]
     has_header = reading.header
     if has_header is None and reading.text:
         # Prose looks like a header, so the names that the user gave decide.
@@ -120,19 +134,13 @@ def read_sheet(source: Source, reading: Reading) -> Sheet:
         elif not set(reading.text) <= set(first):
             has_header = False
     if has_header is None:
-        has_header = _has_header(source, rows.sample)
+        has_header = _has_header(source, sample)
     if has_header:
-        names = list(map(clean_name, next(rows.all)[1]))
+        names = list(map(clean_name, first))
         _require_distinct(source, first_line, names)
     else:
         names = [str(at + 1) for at in range(len(first))]
-    sheet = Sheet(source, rows.delimiter, names, first_line, has_header, rows.empty_lines)
-    taken: dict[int, list[str]] = {at: [] for at in written_columns(source, names, reading)}
-    fill_sheet(sheet, _taking(rows.all, taken), len(names), reading.decimal)
-    if reading.tag_column is not None:
-        sheet.tags = list(map(str.strip, taken[find_column(source, names, reading.tag_column)]))
-    sheet.written = lambda at: taken.get(at) or _read_again(sheet, [at], reading)[at]
-    return sheet
+    return names, has_header
 
 
 def written_columns(source: Source, names: Sequence[str], reading: Reading) -> set[int]:
@@ -221,19 +229,21 @@ def _has_header(source: Source, sample: Sequence[Row]) -> bool:
         return bool(words) or not above_values or any(len(each) == 1 for each in above_values)
     counting = all(map(str.isdecimal, numbers)) and all(len(each) < 9 for each in numbers)
     steps = {int(b) - int(a) for a, b in pairwise(numbers)} if counting else {0}
-    if steps == {1} and (words or len(numbers) > 3):
+    # pandas leaves the cell above its index empty.
+    has_index = not first[0] and numbers[0] == "0" and [c[0] for c in below[:3]] == ["0", "1", "2"]
+    if steps == {1} and (words or len(numbers) > 3 or has_index):
         return True
     if not words:
         return False
     raise InputError(
-        f"{source}, line {line}: it has both '{words[0]}' and {numbers[0]} above columns of "
-        f"numbers. If it names the columns, give {option('header', True)}; else mend the value."
+        f"{source}, {source.line(line)}: it has both '{words[0]}' and {numbers[0]} above columns "
+        f"of numbers. If it names the columns, give {option('header', True)}; else mend the value."
     )
 
 
 def _require_distinct(source: Source, line: int, names: Sequence[str]) -> None:
     if name := first_repeated(names):
         raise InputError(
-            f"{source}, line {line}: two columns are named '{name}'. Rename one, or give "
+            f"{source}, {source.line(line)}: two columns are named '{name}'. Rename one, or give "
             f"{option('header', False)} if this line is data."
         )

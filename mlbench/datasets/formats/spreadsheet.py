@@ -23,17 +23,11 @@ from mlbench.datasets.formats.encoding import (
 from mlbench.datasets.formats.hints import note_groups
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.roles import find_roles, read_groups, read_times
-from mlbench.datasets.formats.sheet import Sheet, read_sheet
+from mlbench.datasets.formats.sheet import Sheet
 from mlbench.datasets.formats.tags import split_tags, tag_matrices
 from mlbench.datasets.schema import FeatureTable, Schema
 from mlbench.errors import InputError
-from mlbench.io.sources import Source
 from mlbench.wording import option
-
-
-def read_spreadsheets(sources: Sequence[Source], reading: Reading) -> Dataset:
-    """Read a CSV or TSV file, and perhaps another of test rows."""
-    return dataset_of_sheets([read_sheet(source, reading) for source in sources], reading)
 
 
 def dataset_of_sheets(sheets: Sequence[Sheet], reading: Reading) -> Dataset:

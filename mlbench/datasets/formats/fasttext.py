@@ -1,0 +1,44 @@
+"""fastText's lines, such as `__label__billing __label__late where is my money`."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mlbench.datasets.dataset import Dataset
+from mlbench.datasets.formats.assembly import assemble
+from mlbench.datasets.formats.options import Reading
+from mlbench.datasets.formats.tags import tag_matrices
+from mlbench.errors import InputError
+from mlbench.io.sources import Source
+from mlbench.wording import option
+
+# As fastText parts words only at ASCII's white space, a label may hold any other.
+_LABEL = re.compile(r"(?<!\S)__label__(\S*)\s*", re.ASCII)
+
+
+def read_fasttext(sources: Sequence[Source], reading: Reading) -> Dataset:
+    """Read a file, and perhaps another of test rows. The text's column is `text`, unless named."""
+    if len(reading.text) > 1:
+        raise InputError(f"{sources[0]}: a fastText line has one text. Leave out {option('text')}.")
+    # Its labels are a column of tags by any name, so one flag can serve other files too.
+    replace(reading, labels=None).refuse_all_but(sources[0], "this format (fasttext)", "text")
+    texts, tags = zip(*map(read_lines, sources), strict=True)
+    matrices, names = tag_matrices(sources[0], tags)
+    halves = [(np.zeros((len(Y), 0)), Y) for Y in matrices]
+    return assemble(sources, halves, names, texts={(*reading.text, "text")[0]: texts})
+
+
+def read_lines(source: Source) -> tuple[list[str], list[list[str]]]:
+    """Return the text and the labels of each line that is not blank."""
+    texts, tags = [], []
+    for number, line in enumerate(source.text().split("\n"), start=1):
+        if not line.strip():
+            continue
+        parts = _LABEL.split(line)
+        if "" in parts[1::2]:
+            raise InputError(f"{source}, line {number}: a __label__ has no name. Add or remove it.")
+        texts.append("".join(parts[::2]).strip())
+        tags.append(parts[1::2])
+    return texts, tags

@@ -1,0 +1,166 @@
+"""Datasets whose features and labels are separate files, such as X_train.npy and y_train.csv."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from scipy import sparse
+
+from mlbench.arrays import Array, Matrix
+from mlbench.datasets.dataset import Dataset
+from mlbench.datasets.formats.columns import matching_order, name_finder, require_same_columns
+from mlbench.datasets.formats.matrix import in_npz, in_sheet, of_array, row_keys
+from mlbench.datasets.formats.named_arrays import read_named_arrays, role_of, role_of_file
+from mlbench.datasets.formats.options import Reading
+from mlbench.datasets.formats.pairing import find_rows, key_pairs
+from mlbench.datasets.formats.recognition import FORMATS, read_variables, recognise
+from mlbench.datasets.formats.sheet import Sheet
+from mlbench.datasets.formats.spreadsheet import dataset_of_sheets
+from mlbench.datasets.formats.tags import split_tags, tag_matrices
+from mlbench.errors import InputError
+from mlbench.io.npz import read_array
+from mlbench.io.sources import Source
+from mlbench.wording import option
+
+_VARIABLES = {"X": ("x", "data", "features"), "Y": ("y", "labels", "target")}
+
+
+def read_separate(where: str, sources: Sequence[Source], reading: Reading) -> Dataset:
+    """Read X and Y, in that order, and then any X and Y of a test half."""
+    if reading.labels is not None and reading.tag_column is None:
+        raise InputError(
+            f"{where}: its labels are the columns of {sources[1].name}. Leave out "
+            f"{option('labels')}, or name a column of tags with {option('labels', 'tags:COLUMN')}."
+        )
+    of_labels = replace(reading, text=(), group=None, time=None)
+    of_features = replace(reading, labels=None, tag_separator=None)
+    features = [_contents(source, of_features) for source in sources[::2]]
+    labels: list[Matrix] = [_contents(source, of_labels) for source in sources[1::2]]
+    x_sheets, y_sheets = _sheets(sources[::2], features), _sheets(sources[1::2], labels)
+    for name in reading.drop:
+        if all(name_finder(each.names)(name) is None for each in (*x_sheets, *y_sheets)):
+            raise InputError(f"{where}: no file has a column '{name}' for {option('drop')}.")
+    if not x_sheets:
+        allowed = ("labels", "drop", "header", "decimal", "tag_separator") if y_sheets else ()
+        reading.refuse_all_but(sources[0], "a matrix of numbers", *allowed)
+    names = None
+    if y_sheets:
+        for X, Y in zip(x_sheets, y_sheets, strict=False):
+            _require_same_rows(X, Y, reading)
+        labels, names = _labels_in(y_sheets, of_labels)
+    elif of_labels.labels or of_labels.tag_separator:
+        raise InputError(f"{sources[1]}: it is a matrix of numbers, and has no column of tags.")
+    notes = [note for source in sources for note in source.notes]
+    if x_sheets:
+        pairs = zip(sources[1::2], labels, strict=True)
+        labels = labels if y_sheets else [of_array(*pair).as_labels() for pair in pairs]
+        data = _beside(x_sheets, sources[1::2], labels, of_features)
+    else:
+        halves = [matrix for half in zip(features, labels, strict=True) for matrix in half]
+        data = _of_matrices(where, sources, halves)
+    label_names = tuple(names or map(str, range(len(data.label_names))))
+    return replace(data, label_names=label_names, notes=tuple(dict.fromkeys([*notes, *data.notes])))
+
+
+def read_features(source: Source) -> Matrix:
+    """Return the one matrix of an .npy file, or of one from `scipy.sparse.save_npz`."""
+    return _contents(source, Reading())
+
+
+def _contents(source: Source, reading: Reading) -> Sheet | Matrix:
+    kind, (role, _) = recognise(source), role_of_file(source.name) or ("X", "")
+    if kind == "npy":
+        matrix = read_array(source, "it", source.read())
+    elif kind == "npz":
+        matrix = in_npz(source, _VARIABLES[role])
+    elif kind == "matlab":
+        variables = read_variables(source, is_matlab=True)
+        found = [name for name in variables if (role_of(name) or " ")[0] == role]
+        if len(found) != 1:
+            raise InputError(f"{source}: it needs one variable named {role}. Save it so.")
+        matrix = variables[found[0]]
+    elif (read := FORMATS[kind].sheet if kind in FORMATS else None) and not _is_market(source):
+        return read(source, reading)
+    else:
+        raise InputError(f"{source}: this is no plain matrix. Save it as CSV, .npy or .npz.")
+    if matrix is None:
+        raise InputError(f"{source}: it holds Python objects, which are never unpickled.")
+    return matrix
+
+
+def _is_market(source: Source) -> bool:
+    """Matrix Market's list of entries would pass for a table of three columns."""
+    return source.head_text.startswith("%%MatrixMarket")
+
+
+def _sheets(sources: Sequence[Source], halves: Sequence[Sheet | Matrix]) -> list[Sheet]:
+    sheets = [half for half in halves if isinstance(half, Sheet)]
+    if 0 < len(sheets) < len(halves):
+        raise InputError(f"{sources[1]}: give it the format of {sources[0].name}.")
+    return sheets
+
+
+def _require_same_rows(X: Sheet, Y: Sheet, reading: Reading) -> None:
+    """Rows are paired in order, so any names that both files give them must agree."""
+    pairs = key_pairs(row_keys(X, reading), row_keys(Y, reading))
+    if len(X.line_numbers) != len(Y.line_numbers) or not pairs:
+        return
+    if all(find_rows(*pair) != list(range(len(pair[0]))) for pair in pairs):
+        row, ours, theirs = next(
+            (row, *both) for row, both in enumerate(zip(*pairs[0], strict=True)) if len({*both}) > 1
+        )
+        raise InputError(
+            f"{Y.place(row)}: this row is {theirs[:40]!r}, but in {X.source.name} it is "
+            f"{ours[:40]!r}. Give both files the same rows, in the same order."
+        )
+
+
+def _labels_in(
+    sheets: Sequence[Sheet], reading: Reading
+) -> tuple[list[Array], Sequence[str] | None]:
+    if reading.tag_column is not None:
+        tags = [split_tags(s.source, s.tags, s.line_numbers, reading.tag_separator) for s in sheets]
+        return tag_matrices(sheets[0].source, tags)
+    train, *others = (in_sheet(sheet, reading) for sheet in sheets)
+    halves = [train.as_labels()]
+    for test in others:
+        ours, theirs = (
+            each.names or [str(at + 1) for at in range(each.values.shape[1])]
+            for each in (train, test)
+        )
+        order = matching_order(ours, theirs)
+        names = [f"'{name}'" for name in ours], [f"'{theirs[at]}'" for at in order]
+        require_same_columns(train.source, test.source, sheets[1].first_line, *names)
+        halves.append(test.as_labels()[:, order])
+    return halves, train.names
+
+
+def _beside(
+    sheets: Sequence[Sheet], sources: Sequence[Source], labels: Sequence[Array], reading: Reading
+) -> Dataset:
+    """Read the sheets with the labels as their last columns."""
+    width, joined = labels[0].shape[1], []
+    for sheet, source, Y in zip(sheets, sources, labels, strict=True):
+        if Y.shape != (len(sheet.line_numbers), width):
+            raise InputError(
+                f"{source}: it has {len(Y)} rows of {Y.shape[1]} labels, but {sheet.source.name} "
+                f"needs {len(sheet.line_numbers)} rows of {width}. Does a file lack its header?"
+            )
+        joined.append(
+            replace(
+                sheet,
+                names=[*sheet.names, *(f"(label {at})" for at in range(width))],
+                numbers=sparse.hstack([sheet.numbers, sparse.csc_matrix(Y, dtype=float)], "csc"),
+                texts=sparse.hstack([sheet.texts, sparse.csc_matrix(Y.shape, dtype=int)], "csc"),
+            )
+        )
+    find = name_finder(sheets[0].names)
+    drop = tuple(name for name in reading.drop if find(name) is not None)
+    return dataset_of_sheets(joined, replace(reading, labels=f"last:{width}", drop=drop))
+
+
+def _of_matrices(where: str, sources: Sequence[Source], matrices: Sequence[Matrix]) -> Dataset:
+    names = ("X", "Y") if len(matrices) == 2 else ("X_train", "Y_train", "X_test", "Y_test")
+    folder = Source.of_bytes(where, sources[0].name, b"")
+    is_matlab = all(recognise(source) == "matlab" for source in sources)
+    variables = dict(zip(names, matrices, strict=True))
+    return read_named_arrays([(folder, variables)], may_be_transposed=is_matlab)

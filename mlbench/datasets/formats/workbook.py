@@ -1,0 +1,102 @@
+"""The workbooks of Excel and LibreOffice."""
+
+import io
+import re
+
+import numpy as np
+import pandas as pd
+
+from mlbench.datasets.formats.columns import first_few
+from mlbench.datasets.formats.frame_files import RowSource, require_extra, sheet_of_file
+from mlbench.datasets.formats.options import Reading
+from mlbench.datasets.formats.sheet import Sheet, header_names
+from mlbench.errors import InputError
+from mlbench.io.archives import is_zip, walk
+from mlbench.io.limits import MAX_WORKBOOK_CELLS
+from mlbench.io.sources import Source
+
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>')
+_SAMPLE_ROWS = 60
+
+
+def read_sheet(source: Source, reading: Reading) -> Sheet:
+    """Read the first visible worksheet that has any cells."""
+    require_extra(source, "a workbook", "python_calamine")
+    if is_zip(source):
+        _require_compact(source)
+    cells, name, others = _worksheet(source)
+    if others:
+        source.note(f"the worksheet '{name}' was read, and not {first_few(others)}.")
+    source = RowSource.of(source, f"{source} ({name})" if others else None)
+    cells.index += 1
+    filled = cells.to_numpy() != ""
+    in_row = filled.sum(axis=1)
+    rows = np.flatnonzero(in_row)
+    if titles := _count_titles(cells.iloc[rows[:_SAMPLE_ROWS]].to_numpy().tolist()):
+        rows = rows[titles:]
+        source.note(f"the text above row {rows[0] + 1} was taken for a title.")
+    empty_rows = cells.index[in_row == 0].tolist()
+    cells = cells.iloc[rows, np.flatnonzero(filled[rows].any(axis=0))]
+    start = cells[:_SAMPLE_ROWS]
+    sample = [(line, list(map(str, row))) for line, *row in start.itertuples(name=None)]
+    names, has_header = header_names(source, sample, reading)
+    values = cells.to_numpy()[int(has_header) :]
+    frame = pd.DataFrame(np.where(values == "", np.nan, values), cells.index[int(has_header) :])
+    sheet = sheet_of_file(source, frame.infer_objects().set_axis(names, axis=1), reading)
+    sheet.first_line, sheet.has_header, sheet.empty_lines = sample[0][0], has_header, empty_rows
+    return sheet
+
+
+def _require_compact(source: Source) -> None:
+    """The library holds every cell up to the farthest, and stops the process if it cannot."""
+    for member in walk(source):
+        if member.name.startswith("xl/worksheets/") and member.name.endswith(".xml"):
+            letters, last_row = set(), 0
+            for cell in _FILLED_CELL.finditer(member.read()):
+                letters.add(cell[1])
+                last_row = max(last_row, int(cell[2]))
+            last = max(letters, key=lambda each: (len(each), each), default=b"")
+            width = sum(26**at * (letter - 64) for at, letter in enumerate(reversed(last)))
+            if width * last_row > MAX_WORKBOOK_CELLS:
+                raise InputError(
+                    f"{source}: a worksheet reaches column {last.decode()} and row {last_row:,}, "
+                    f"which is past the limit of {MAX_WORKBOOK_CELLS:,} cells. Clear any stray "
+                    "cell, or export the table as CSV."
+                )
+
+
+def _worksheet(source: Source) -> tuple[pd.DataFrame, str, list[str]]:
+    """Return its cells, with "" for an empty one, its name, and those of the later worksheets."""
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    content = io.BytesIO(source.read())
+    try:
+        with pd.ExcelFile(content, engine="calamine") as book:
+            names = [
+                each.name
+                for each in book.book.sheets_metadata
+                if (each.typ, each.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+            ]
+            for at, name in enumerate(names):
+                cells = pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
+                if (cells.to_numpy() != "").any():
+                    return cells, name, names[at + 1 :]
+    except (KeyboardInterrupt, SystemExit, MemoryError):
+        raise
+    except BaseException as error:  # The library's panics are not Exceptions.
+        raise InputError(
+            f"{source}: cannot read it as a workbook ({str(error)[:120]}). Is it complete, and "
+            "free of a password? Save it again as .xlsx, or export it as CSV."
+        ) from None
+    raise InputError(f"{source}: no visible worksheet has any cells.")
+
+
+def _count_titles(rows: list[list[object]]) -> int:
+    """Count the first rows that have only text, and in few of the table's columns."""
+    filled = [[cell for cell in row if cell != ""] for row in rows]
+    width = max(map(len, filled))
+    for at, cells in enumerate(filled):
+        is_short = len(cells) == 1 < width or 2 * len(cells) < width
+        if not is_short or not isinstance(cells[0], str):
+            return at
+    return 0
