@@ -49,6 +49,7 @@ def write_a_users_files():
     [
         ("comparing", "cd.pdf"),
         ("commands", "results/runs/yeast"),
+        ("elsewhere", "theirs"),
         ("experiments", "results/runs"),
         ("files", "labels.svg"),
         ("gate", "gate.xml"),

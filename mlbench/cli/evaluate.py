@@ -24,7 +24,7 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
     metavar="FILE|DATASET",
     help="The true labels: a matrix of 0 and 1, a table of tags, or a dataset's test rows.",
 )
-@click.option("--scores", type=_FILE, help="Real scores, rows × labels, as CSV, .npy or .npz.")
+@click.option("--scores", type=_FILE, help="Real scores, rows × labels, as a table, .npy or .npz.")
 @click.option("--predictions", type=_FILE, help="Predictions of 0 and 1, likewise, or tags.")
 @click.option(
     "--threshold",

@@ -163,3 +163,19 @@ def test_a_column_with_no_tags_is_no_truth(evaluate):
 
 def test_a_lone_column_of_words_is_suggested_as_tags(evaluate):
     assert "give --labels 'tags:tags'" in evaluate(TAGS.str.join(" "), SCORES, status=2)
+
+
+@pytest.mark.parametrize("kind", ["json", "parquet", "excel"])
+@pytest.mark.parametrize("truth", ["matrix", "tags", "dataset"])
+def test_names_are_paired_in_every_format_of_table(mlbench, kind, truth):
+    frame, labels = {
+        "matrix": (TRUTH, ()),
+        "tags": (TAGS.str.join(",") if kind == "excel" else TAGS, ["--labels=tags:tags"]),
+        "dataset": (TRUTH.assign(age=np.arange(40) / 2), ["--labels=first:3"]),
+    }[truth]
+    options = {"json": {"orient": "records", "lines": True}}.get(kind, {"index": False})
+    for name, table in (("truth.xlsx", frame), ("scores.xlsx", SCORES.iloc[::-1, ::-1])):
+        getattr(table.reset_index(), f"to_{kind}")(name, **options)
+    files = "--truth=truth.xlsx", "--scores=scores.xlsx"
+    printed = mlbench("evaluate", *files, *labels, "--drop=id", "--format=json").stdout
+    assert json.loads(printed)["metrics"]["macro-auc"] == pytest.approx(AUC)

@@ -1,6 +1,6 @@
 """One matrix of labels, scores or predictions, in a table or a NumPy file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,8 +11,8 @@ from mlbench.datasets.formats.columns import bare, choose_labels, name_finder
 from mlbench.datasets.formats.named_arrays import role_of
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.pairing import Keys
-from mlbench.datasets.formats.recognition import recognise
-from mlbench.datasets.formats.sheet import Sheet, read_sheet
+from mlbench.datasets.formats.recognition import FORMATS, recognise
+from mlbench.datasets.formats.sheet import Sheet
 from mlbench.datasets.formats.spreadsheet import numeric_table, typed_tables
 from mlbench.datasets.formats.tags import split_tags, tag_matrices
 from mlbench.errors import InputError, counted
@@ -103,20 +103,25 @@ def holds_a_matrix(path: Path) -> bool:
     if not path.is_file():
         return False
     source = Source.of_file(path)
-    if source.head.startswith(_NPY) or (kind := recognise(source)) == "table":
+    if source.head.startswith(_NPY) or _sheet_reader(source):
         return True
     names = (member.name.removesuffix(".npy") for member in walk(source))
-    roles = [role_of(name) for name in names if name != "data"] if kind == "npz" else [("X", "")]
+    is_npz = recognise(source) == "npz"
+    roles = [role_of(name) for name in names if name != "data"] if is_npz else [("X", "")]
     return not any(role and role[0] == "X" for role in roles)
 
 
 def sheet_at(path: Path, reading: Reading) -> Sheet | None:
-    """Read a file's cells, if it is a table."""
+    """Read a file's cells, if it is a table in any format."""
     if not path.is_file():
         return None
     source = Source.of_file(path)
-    is_table = not source.head.startswith(_NPY) and recognise(source) == "table"
-    return read_sheet(source, reading) if is_table else None
+    return read(source, reading) if (read := _sheet_reader(source)) else None
+
+
+def _sheet_reader(source: Source) -> Callable[[Source, Reading], Sheet] | None:
+    kind = FORMATS.get(recognise(source))
+    return kind.sheet if kind else None
 
 
 def read_matrix(path: Path, keys: Sequence[str], reading: Reading) -> LabelMatrix:
@@ -131,10 +136,11 @@ def read_matrix(path: Path, keys: Sequence[str], reading: Reading) -> LabelMatri
         return of_array(source, read_array(source, "it", source.read()))
     if is_zip(source) and recognise(source) == "npz":
         return of_array(source, in_npz(source, keys))
-    if (sheet := sheet_at(path, plain)) is None:
+    if (read_sheet := _sheet_reader(source)) is None:
         raise InputError(f"{path}: this is no plain matrix. Save it as CSV, .npy or .npz.")
-    tags = reading.tag_column
+    sheet, tags = read_sheet(source, plain), reading.tag_column
     if tags and sheet.has_header and name_finder(sheet.names)(tags) is not None:
+        source.notes.clear()  # the second reading makes them again
         return in_sheet(read_sheet(source, reading), reading)
     return in_sheet(sheet, plain)
 
