@@ -179,3 +179,8 @@ def test_names_are_paired_in_every_format_of_table(mlbench, kind, truth):
     files = "--truth=truth.xlsx", "--scores=scores.xlsx"
     printed = mlbench("evaluate", *files, *labels, "--drop=id", "--format=json").stdout
     assert json.loads(printed)["metrics"]["macro-auc"] == pytest.approx(AUC)
+
+
+def test_a_parquet_files_unnamed_index_names_its_rows(evaluate):
+    SCORES.rename_axis(None)[::-1].to_parquet("scores.parquet")
+    assert evaluate(TRUTH, None, "--scores=scores.parquet")["macro-auc"] == pytest.approx(AUC)

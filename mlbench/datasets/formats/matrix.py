@@ -189,6 +189,7 @@ def row_keys(sheet: Sheet, reading: Reading) -> Keys:
     """Return the dropped columns and an unnamed first one, unless their cells are all alike."""
     columns = _naming_rows(sheet, reading).items()
     keys = {name: list(map(clean_name, sheet.written(at))) for at, name in columns}
+    keys.setdefault("", list(map(str, sheet.row_names)))
     return {name: cells for name, cells in keys.items() if len(set(cells)) > 1}
 
 

@@ -33,7 +33,10 @@ def read_sheet(source: Source, reading: Reading) -> Sheet:
             f"{source}: cannot read it as Parquet ({cause}). If it is damaged or cut short, get it "
             "again; else export it as CSV."
         ) from None
-    return sheet_of_file(RowSource.of(source), frame.set_axis(range(1, len(frame) + 1)), reading)
+    sheet = sheet_of_file(RowSource.of(source), frame.set_axis(range(1, len(frame) + 1)), reading)
+    if not frame.index.equals(pd.RangeIndex(len(frame))):
+        sheet.row_names = frame.index
+    return sheet
 
 
 def _frame(source: Source) -> pd.DataFrame:

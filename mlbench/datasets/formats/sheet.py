@@ -55,6 +55,8 @@ class Sheet:
     texts: Matrix = None
     vocabulary: list[str] = field(default_factory=list)
     tags: list[Any] = field(default_factory=list)
+    # The rows' names, where a file keeps them apart from its columns.
+    row_names: Sequence[Any] = ()
     # The columns that a DataFrame declares as categories.
     categorical: set[int] = field(default_factory=set)
     # It gives a column's cells exactly as they were written, with None for a missing one.
