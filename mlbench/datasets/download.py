@@ -1,10 +1,10 @@
 """Verified downloads into the data folder."""
 
-import hashlib
 import os
+import re
 import time
-from collections.abc import Callable, Generator
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 from urllib.request import url2pathname
@@ -12,16 +12,17 @@ from urllib.request import url2pathname
 from filelock import FileLock
 
 from mlbench.datasets.cache import data_folder
+from mlbench.datasets.partial_file import CHUNK_BYTES, Failure, PartialFile, Reply
 from mlbench.datasets.registry import CatalogueEntry, RemoteFile
 from mlbench.datasets.verification import content_fault, expected_hash, record_hash, record_of
 from mlbench.errors import InputError
-from mlbench.io.files import expand_home, file_sha256, write_atomically
+from mlbench.io.files import expand_home, file_sha256
 from mlbench.wording import dialect, option
 
-TIMEOUT_SECONDS = 30.0
 RETRY_PAUSES = (1.0, 3.0)
 MAX_DOWNLOAD_BYTES = 2**33
-_CHUNK_BYTES = 1 << 16
+# A password that was not quoted may hold any mark, so all up to the last @ goes.
+_CREDENTIALS = re.compile(r"^(\s*\w+://)(?:[^/]*:.*|[^/]*)@|^[^/\\:]+:(?!\\).*@", re.DOTALL)
 
 # Told the bytes of the dataset that have arrived, and its size if that is known.
 Progress = Callable[[int, int | None], None]
@@ -29,12 +30,6 @@ Progress = Callable[[int, int | None], None]
 
 class FetchError(InputError):
     """A dataset could not be downloaded."""
-
-
-class _Failure(Exception):
-    def __init__(self, cause: str, *, retry: bool = True) -> None:
-        super().__init__(cause)
-        self.retry = retry
 
 
 def local_path(entry: CatalogueEntry, file: RemoteFile) -> Path:
@@ -76,12 +71,12 @@ def fetch(
 
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
-        # Under the lock, any partial file was left by a process that died.
+        # Under the lock, any such file was left by a process that died.
         for leftover in folder.glob(".*.part"):
             leftover.unlink()
         for file in files:
             if not _is_verified(entry, file) and not _adopt(entry, file):
-                _download(entry, file, _source(entry, file, mirror), report)
+                _download(entry, file, _sources(entry, file, mirror), report)
                 downloaded = True
             finished += file.size or 0
     return downloaded
@@ -103,95 +98,118 @@ def _adopt(entry: CatalogueEntry, file: RemoteFile) -> bool:
     return True
 
 
-def _source(entry: CatalogueEntry, file: RemoteFile, mirror: str | None) -> str | Path:
+def _sources(entry: CatalogueEntry, file: RemoteFile, mirror: str | None) -> list[str | Path]:
     if not mirror:
-        return file.url
-    if mirror.lower().startswith(("http://", "https://")):
-        return f"{mirror.rstrip('/')}/{quote(entry.name)}/{quote(file.name)}"
-    folder = url2pathname(urlsplit(mirror).path) if mirror.startswith("file://") else mirror
-    return expand_home(folder) / entry.name / file.name
+        return [file.url, *file.other_urls]
+    if mirror.startswith("file://"):
+        mirror = url2pathname(urlsplit(mirror).path)
+    elif "://" in mirror:
+        return [f"{mirror.rstrip('/')}/{quote(entry.name)}/{quote(file.name)}"]
+    return [expand_home(mirror) / entry.name / file.name]
 
 
 def _download(
-    entry: CatalogueEntry, file: RemoteFile, source: str | Path, report: Callable[[int], None]
+    entry: CatalogueEntry,
+    file: RemoteFile,
+    sources: list[str | Path],
+    report: Callable[[int], None],
 ) -> None:
-    target = local_path(entry, file)
-    for pause in (*RETRY_PAUSES, None):
+    target, causes = local_path(entry, file), []
+    with closing(PartialFile(target, expected_hash(file, target) is not None)) as held:
+        for source in sources:
+            try:
+                _keep_trying(entry, file, source, held, report)
+                return
+            except Failure as failure:
+                shown = _CREDENTIALS.sub(r"\1***@", str(source))
+                causes.append(f"{shown}: {failure}")
+            except OSError as error:
+                error.filename = error.filename or str(target)
+                raise
+    damaged = f"{target} fails its checksum, and " if target.exists() else ""
+    kept = f"The next try goes on from byte {held.size():,}. " if held.size() else ""
+    needed = [file] if file is entry.images else entry.files.values()
+    # Only the commands have an option for a mirror.
+    flag = f"{option('mirror', 'DIR|URL')} or " if dialect() == "flags" else ""
+    raise FetchError(
+        f"{entry.name}: {damaged}could not get {'; nor '.join(causes)}. {kept}"
+        f"Name a mirror that holds {entry.name}/{file.name} with {flag}MLBENCH_MIRROR, or put "
+        f"{', '.join(each.name for each in needed)} in {target.parent} by hand."
+    )
+
+
+def _keep_trying(
+    entry: CatalogueEntry,
+    file: RemoteFile,
+    source: str | Path,
+    held: PartialFile,
+    report: Callable[[int], None],
+) -> None:
+    pauses = [] if isinstance(source, Path) else list(RETRY_PAUSES)
+    furthest = held.size()
+    while True:
+        start = 0
         try:
-            _copy_verified(entry, file, source, report)
+            with (
+                _open(source, held) as (start, chunks),
+                closing(held.write(start, chunks)) as sizes,
+            ):
+                for size in sizes:
+                    _require_room(file, size)
+                    report(size)
+            _accept(entry, file, held, is_joined=start > 0)
             return
-        except _Failure as failure:
-            if pause is None or not failure.retry or isinstance(source, Path):
-                damaged = f"{target} fails its checksum, and " if target.exists() else ""
-                needed = [file] if file is entry.images else entry.files.values()
-                # Only the commands have an option for a mirror.
-                flag = f"{option('mirror', 'DIR|URL')} or " if dialect() == "flags" else ""
-                raise FetchError(
-                    f"{entry.name}: {damaged}could not get {source}: {failure}. "
-                    f"Name a mirror that holds {entry.name}/{file.name} with {flag}"
-                    f"MLBENCH_MIRROR, or put {', '.join(each.name for each in needed)} in "
-                    f"{target.parent} by hand."
-                ) from None
-            time.sleep(pause)
+        except Failure as failure:
+            if failure.spoilt:
+                held.discard()
+            # A link that keeps dropping still gets there, if each try adds to the last.
+            has_advanced = start > 0 and held.size() > furthest
+            furthest = max(furthest, held.size())
+            if not failure.retry or not (pauses or has_advanced):
+                raise
+            time.sleep(RETRY_PAUSES[0] if has_advanced else pauses.pop(0))
 
 
-def _copy_verified(
-    entry: CatalogueEntry, file: RemoteFile, source: str | Path, report: Callable[[int], None]
-) -> None:
-    target = local_path(entry, file)
-    digest, received, expected = hashlib.sha256(), 0, expected_hash(file, target)
-    chunks = _read_file(source) if isinstance(source, Path) else _read_url(source)
-    with write_atomically(target) as stream, closing(chunks):
-        for chunk in chunks:
-            received += len(chunk)
-            if file.size is not None and received > file.size:
-                raise _Failure(f"wrong checksum (more than the expected {file.size} bytes arrived)")
-            if received > MAX_DOWNLOAD_BYTES:
-                raise _Failure(f"it is over {MAX_DOWNLOAD_BYTES:,} bytes long", retry=False)
-            digest.update(chunk)
-            stream.write(chunk)
-            report(received)
-        if expected is None:
-            stream.flush()
-            if fault := content_fault(entry, file, Path(stream.name)):
-                raise _Failure(fault, retry=False)
-        elif digest.hexdigest() != expected:
-            first = f", which {record_of(target).name} recorded" if file.sha256 is None else ""
-            raise _Failure(
-                f"wrong checksum ({received} bytes arrived, with SHA-256 "
-                f"{digest.hexdigest()[:12]}... in place of {expected[:12]}...{first})"
-            )
-    if expected is None:
-        record_hash(target, digest.hexdigest())
+def _open(source: str | Path, held: PartialFile) -> AbstractContextManager[Reply]:
+    if isinstance(source, Path):
+        held.discard()
+        return nullcontext((0, _read_file(source)))
+    from mlbench.datasets.transfer import open_url  # requests is slow to import
+
+    return open_url(source, held)
 
 
-def _read_file(path: Path) -> Generator[bytes, None, None]:
+def _read_file(path: Path) -> Iterator[bytes]:
     try:
         with path.open("rb") as stream:
-            while chunk := stream.read(_CHUNK_BYTES):
+            while chunk := stream.read(CHUNK_BYTES):
                 yield chunk
     except OSError as error:
-        raise _Failure(str(error.strerror).lower()) from None
+        raise Failure(str(error.strerror).lower()) from None
 
 
-def _read_url(url: str) -> Generator[bytes, None, None]:
-    import requests  # slow to import, and most commands download nothing
+def _require_room(file: RemoteFile, size: int) -> None:
+    if file.size is not None and size > file.size:
+        cause = f"wrong checksum (more than the expected {file.size} bytes arrived)"
+        raise Failure(cause, spoilt=True)
+    if size > MAX_DOWNLOAD_BYTES:
+        raise Failure(f"it is over {MAX_DOWNLOAD_BYTES:,} bytes long", retry=False, spoilt=True)
 
-    try:
-        with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
-            status = response.status_code
-            if status != 200:
-                passing = status >= 500 or status in (408, 429)
-                raise _Failure(f"HTTP {status} {response.reason}", retry=passing)
-            yield from response.iter_content(_CHUNK_BYTES)
-    except requests.exceptions.ChunkedEncodingError:
-        raise _Failure("the connection closed early, so the checksum cannot match") from None
-    except requests.exceptions.SSLError:
-        raise _Failure("the server's certificate could not be verified", retry=False) from None
-    except ValueError:
-        raise _Failure("that is not a valid address", retry=False) from None
-    except requests.RequestException as error:
-        # A stall in the middle of the body is not raised as a Timeout.
-        if isinstance(error, requests.Timeout) or "timed out" in str(error):
-            raise _Failure(f"timed out after {TIMEOUT_SECONDS:g} s") from None
-        raise _Failure("the connection failed") from None
+
+def _accept(entry: CatalogueEntry, file: RemoteFile, held: PartialFile, is_joined: bool) -> None:
+    """Verify what has arrived, and give it its name."""
+    target = held.target
+    found, expected = file_sha256(held.path), expected_hash(file, target)
+    if expected is None:
+        if fault := content_fault(entry, file, held.path):
+            raise Failure(fault, retry=is_joined, spoilt=True)
+    elif found != expected:
+        first = f", which {record_of(target).name} recorded" if file.sha256 is None else ""
+        raise Failure(
+            f"wrong checksum ({held.size()} bytes arrived, with SHA-256 {found[:12]}... in place "
+            f"of {expected[:12]}...{first})",
+            spoilt=True,
+        )
+    held.path.replace(target)
+    if expected is None:
+        record_hash(target, found)

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from mlbench.datasets import download
+from mlbench.datasets import download, transfer
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -49,7 +49,8 @@ class Handler(BaseHTTPRequestHandler):
 def server(monkeypatch):
     monkeypatch.delenv("MLBENCH_MIRROR")
     monkeypatch.setattr(download, "RETRY_PAUSES", (0, 0))
-    monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.5)
+    monkeypatch.setattr(transfer, "TIMEOUT_SECONDS", 0.5)
+    monkeypatch.setattr(transfer, "_NOT_BEFORE", {})
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files, server.faults, server.requests = {}, [], []
         server.url = f"http://127.0.0.1:{server.server_port}"
