@@ -40,6 +40,7 @@ def load(tmp_path, arff, **options):
         HEADER + "0.5 1 0\n2\t0\t1\n'0', \"0\" 0\n",
         HEADER + "{0 0.5 1 1,}\n{0,2\t2,1}\n{}\n",
         CLEAN.replace("{0,1}", "{0 1}").replace("@data\n", "@data "),
+        CLEAN.replace(",", ",\xa0").replace("}", "}}"),
         CLEAN.replace("numeric", "integer [0,9]"),
         CLEAN.replace("numeric", "REAL(-inf, 2.5]"),
     ],
@@ -196,6 +197,11 @@ def test_a_quoted_nominal_value_can_be_anything(tmp_path, row):
     data = load(tmp_path, header + "\n".join(map(row.format, [*values, "?"])))
     assert data.schema.categories == {0: ("{x}", "?", "", "a\tb'", "%")}
     np.testing.assert_array_equal(to_dense(data.X_train), [*np.eye(5), [np.nan] * 5])
+
+
+def test_words_after_the_data_keyword_get_a_note(tmp_path):
+    with pytest.warns(UserWarning, match="after @data, on line 5, is no row"):
+        assert len(load(tmp_path, CLEAN.replace("@data", "@data starts here")).Y_train) == 3
 
 
 TICKETS = """@relation 't: -C -2'

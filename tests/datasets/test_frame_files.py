@@ -58,6 +58,8 @@ FILES = {
     "workbook": workbook_of(a=CELLS),
     "workbook with a title": workbook_of(a=[["Tickets"], ["Saved", 2025], [], *CELLS]),
     "workbook with gaps": workbook_of(a=[], b=[r for row in CELLS for r in ([], [None, *row])]),
+    "workbook with totals": workbook_of(a=[*CELLS, ["Total", None, 4.125]]),
+    "workbook with a cover": workbook_of(a=[["Saved", "today"]], b=CELLS),
     "a folder": {"rows.json": json.dumps(ROWS), "README.md": ""},
     "a folder with a description": {"rows.jsonl": LINES, "info.json": "{}"},
     "a zip": zip_of({"rows.json": json.dumps(ROWS)}),
@@ -119,8 +121,8 @@ def test_dates_and_a_test_half_in_another_order(tmp_path, kind):
     assert (data.X_test.tolist(), data.Y_train.tolist()) == ([[2]], [[1]])
 
 
-def test_the_first_visible_worksheet_is_read_and_the_others_are_named(tmp_path):
-    sheets = {"old": [[1, 0]], "new": [[2, 1], [3, 0]], "notes": [["x"]]}
+def test_the_first_visible_table_is_read_and_the_others_are_named(tmp_path):
+    sheets = {"old": [[1, 0]], "notes": [["x"]], "new": [[2, 1], [3, 0]]}
     book = openpyxl.load_workbook(io.BytesIO(workbook_of(**sheets)))
     book["old"].sheet_state, book.active = "hidden", 1
     book.save("d.xlsx")
@@ -154,6 +156,7 @@ ROW = '{"x": 1, "tags": ["a"]}\n'
         (FRAME.to_json(), "one JSON object, and not rows.*orient='records'"),
         (FRAME.to_json(orient="table"), "one JSON object, and not rows"),
         ("[\n]", "no rows"),
+        (f"// rows\n{ROW}", "line 1, column 1: this is not valid JSON"),
         (json.dumps([{"x": x, "tags": "a"} for x in (1, 2, "one")]), "row 3: 'one'"),
         (parquet_of(x=["1", "2", "one"], tags=["a"] * 3), "row 3: 'one'"),
         (FRAME[:0].to_parquet(), "no rows"),

@@ -177,7 +177,11 @@ def _read_header(source: Source, lines: Iterator[_Line]) -> tuple[_Header, list[
         if keyword == "data":
             if not header.attributes:
                 raise InputError(f"{where}: declare the columns with @attribute before @data.")
-            return header, [(number, rest)] if len(syntax.tokens_of(rest)) > 1 else []
+            if rest.startswith("{") or len(syntax.tokens_of(rest)) == len(header.attributes) > 1:
+                return header, [(number, rest)]
+            if rest:
+                source.note(f"the text after @data, on line {number}, is no row and was left out.")
+            return header, []
         if keyword == "relation":
             header.relation = rest
             continue
@@ -224,7 +228,12 @@ def _read_attribute(where: str, line: int, declaration: str, header: _Header) ->
             f"{where}: '{name}' has the type {kind[:40]!r}, which is not numeric, string, date or "
             "a list of values such as {a,b,c}. Quote a name that has spaces."
         )
-    values = tokens[1:-1]
+    # A brace that was typed twice does no harm.
+    values = (
+        syntax.tokens_of(kind.strip("{} "))
+        if kind.endswith("}}") or kind.startswith("{{")
+        else tokens[1:-1]
+    )
     if tokens[-1] != "}" or not values or not syntax.PUNCTUATION.isdisjoint(values):
         raise InputError(f"{where}: cannot read the values of '{name}'. List them as {{a,b,c}}.")
     return Attribute(name, tuple(map(syntax.unquoted, values)))

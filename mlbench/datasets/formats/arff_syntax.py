@@ -14,8 +14,8 @@ PUNCTUATION = frozenset("{}'\"")
 ISO_PATTERN = "yyyy-MM-dd'T'HH:mm:ss"
 
 _BEFORE_COMMENT = re.compile(rf"(?:\\.|{QUOTED}|[^%])*+")
-_TOKEN = re.compile(rf"""{QUOTED}|[^\0- ,{{}}'"]+|[{{}}]|(['"]).*""")
-_TOKEN_OR_GAP = re.compile(rf"{_TOKEN.pattern}|(?<![^,])(?=[\0- ]*+(?:,|$))")
+_TOKEN = re.compile(rf"""{QUOTED}|[^\s,{{}}'"]+|[{{}}]|(['"]).*""")
+_TOKEN_OR_GAP = re.compile(rf"{_TOKEN.pattern}|(?<![^,])(?=\s*+(?:,|$))")
 _ESCAPE = re.compile(r"\\(?:([0-3][0-7]{2}|[0-7]{1,2})|u([0-9a-fA-F]{4})|(.))")
 _CONTROLS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 _DATE_FIELDS = {
@@ -36,7 +36,7 @@ def content_lines(source: Source) -> Iterator[tuple[int, str]]:
 
 def tokens_of(text: str) -> list[str]:
     """Split at commas and white space. A brace is a token, and a quoted one keeps its quotes."""
-    if text.isascii() and "'" not in text and '"' not in text:
+    if "'" not in text and '"' not in text:
         return text.replace("{", " { ").replace("}", " } ").replace(",", " ").split()
     return [token[1] or token[0] for token in _TOKEN.finditer(text)]
 

@@ -14,8 +14,7 @@ from mlbench.errors import InputError
 from mlbench.io.sources import Source
 from mlbench.wording import option
 
-# As fastText parts words only at ASCII's white space, a label may hold any other.
-_LABEL = re.compile(r"(?<!\S)__label__(\S*)\s*", re.ASCII)
+_LABEL = re.compile(r"(?<!\S)__label__(\S*)\s*")
 
 
 def read_fasttext(sources: Sequence[Source], reading: Reading) -> Dataset:

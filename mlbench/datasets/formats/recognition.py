@@ -118,7 +118,8 @@ def _is_libsvm_row(line: str) -> bool:
 
 
 def _is_json(source: Source) -> bool:
-    lines = _first_lines(source)
+    # JSON under a comment or a code fence is refused as JSON, and not as a table.
+    lines = [line for line in _first_lines(source)[:200] if not line.startswith(("//", "```"))]
     return bool(lines) and lines[0][0] in "{[" and _MARKUP.match(lines[0]) is not None
 
 

@@ -1,12 +1,14 @@
 """The workbooks of Excel and LibreOffice."""
 
 import io
+import math
 import re
 
 import numpy as np
 import pandas as pd
 
-from mlbench.datasets.formats.columns import first_few
+from mlbench.arrays import Array
+from mlbench.datasets.formats.columns import bare, first_few
 from mlbench.datasets.formats.frame_files import RowSource, require_extra, sheet_of_file
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.sheet import Sheet, header_names
@@ -16,15 +18,16 @@ from mlbench.io.limits import MAX_WORKBOOK_CELLS
 from mlbench.io.sources import Source
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>')
+_TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
 _SAMPLE_ROWS = 60
 
 
 def read_sheet(source: Source, reading: Reading) -> Sheet:
-    """Read the first visible worksheet that has any cells."""
+    """Read the first visible worksheet that could be the table."""
     require_extra(source, "a workbook", "python_calamine")
     if is_zip(source):
         _require_compact(source)
-    cells, name, others = _worksheet(source)
+    cells, name, others = _worksheet(source, reading)
     if others:
         source.note(f"the worksheet '{name}' was read, and not {first_few(others)}.")
     source = RowSource.of(source, f"{source} ({name})" if others else None)
@@ -35,6 +38,9 @@ def read_sheet(source: Source, reading: Reading) -> Sheet:
     if titles := _count_titles(cells.iloc[rows[:_SAMPLE_ROWS]].to_numpy().tolist()):
         rows = rows[titles:]
         source.note(f"the text above row {rows[0] + 1} was taken for a title.")
+    if _ends_with_totals(cells.to_numpy()[rows]):
+        source.note(f"row {rows[-1] + 1} was taken for totals, and left out.")
+        rows = rows[:-1]
     empty_rows = cells.index[in_row == 0].tolist()
     cells = cells.iloc[rows, np.flatnonzero(filled[rows].any(axis=0))]
     start = cells[:_SAMPLE_ROWS]
@@ -65,8 +71,8 @@ def _require_compact(source: Source) -> None:
                 )
 
 
-def _worksheet(source: Source) -> tuple[pd.DataFrame, str, list[str]]:
-    """Return its cells, with "" for an empty one, its name, and those of the later worksheets."""
+def _worksheet(source: Source, reading: Reading) -> tuple[pd.DataFrame, str, list[str]]:
+    """Return its cells, with "" for an empty one, its name, and those of the other worksheets."""
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     content = io.BytesIO(source.read())
@@ -77,10 +83,14 @@ def _worksheet(source: Source) -> tuple[pd.DataFrame, str, list[str]]:
                 for each in book.book.sheets_metadata
                 if (each.typ, each.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
             ]
-            for at, name in enumerate(names):
+            found = None
+            for name in names:
                 cells = pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
-                if (cells.to_numpy() != "").any():
-                    return cells, name, names[at + 1 :]
+                is_table = _could_be_the_table(cells, reading)
+                if is_table or (found is None and (cells.to_numpy() != "").any()):
+                    found = cells, name, [other for other in names if other != name]
+                if is_table:
+                    break
     except (KeyboardInterrupt, SystemExit, MemoryError):
         raise
     except BaseException as error:  # The library's panics are not Exceptions.
@@ -88,7 +98,31 @@ def _worksheet(source: Source) -> tuple[pd.DataFrame, str, list[str]]:
             f"{source}: cannot read it as a workbook ({str(error)[:120]}). Is it complete, and "
             "free of a password? Save it again as .xlsx, or export it as CSV."
         ) from None
-    raise InputError(f"{source}: no visible worksheet has any cells.")
+    if found is None:
+        raise InputError(f"{source}: no visible worksheet has any cells.")
+    return found
+
+
+def _could_be_the_table(cells: pd.DataFrame, reading: Reading) -> bool:
+    """Look for the columns that the options name or, if they name none, for any two columns."""
+    listed = reading.labels if isinstance(reading.labels, tuple) else [reading.tag_column]
+    names = (*listed, *reading.text, reading.group, reading.time)
+    wanted = {bare(name) for name in names if name and not name.isdecimal()}
+    if wanted:
+        return wanted <= {bare(str(cell)) for cell in cells[:_SAMPLE_ROWS].to_numpy().flat}
+    return int((cells.to_numpy() != "").any(axis=0).sum()) > 1
+
+
+def _ends_with_totals(cells: Array) -> bool:
+    """Tell a last row that is called a total, and has the sum of a column."""
+    if not any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in cells[-1]):
+        return False
+    return any(
+        isinstance(last, int | float)
+        and math.isclose(last, sum(cell for cell in above if isinstance(cell, int | float)))
+        and last != 0
+        for *above, last in cells.T
+    )
 
 
 def _count_titles(rows: list[list[object]]) -> int:
