@@ -175,7 +175,11 @@ def _entry(name: str, listed: dict[str, Any], folder: Path) -> CatalogueEntry:
 
 def _file(folders: str | list[str], listed: dict[str, Any]) -> RemoteFile:
     first, *others = (
-        f"{folder.rstrip('/')}/{quote(listed['name'])}"
-        for folder in ([folders] if isinstance(folders, str) else folders)
+        f"{folder.rstrip('/')}/{quote(listed['name'])}" for folder in _as_list(folders)
     )
-    return RemoteFile(url=first, other_urls=tuple(others), **listed)
+    name, sha256, size = listed["name"], listed.get("sha256"), listed.get("size")
+    return RemoteFile(name, first, sha256, size, (*others, *_as_list(listed.get("also", []))))
+
+
+def _as_list(texts: str | list[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else texts

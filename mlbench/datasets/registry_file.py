@@ -45,6 +45,7 @@ _REMOTE = record(
         "name": _name,
         "size": number,
         "sha256": matching("[0-9a-fA-F]{64}", "64 hexadecimal digits", str.lower),
+        "also": some(text),
     },
     needed=("name", "size", "sha256"),
 )

@@ -45,6 +45,20 @@ def test_it_can_name_a_download(server):
     assert load_dataset("mine").Y_train.tolist() == Y.tolist()
 
 
+def test_a_download_may_have_several_addresses(server):
+    server.files |= dict.fromkeys(("a.csv", "copy.csv"), content := table(X, Y))
+    server.faults = [404, 404]
+    file = {"name": "a.csv", "size": len(content), "sha256": hashlib.sha256(content).hexdigest()}
+    entry = {
+        "url": [f"{server.url}/first", f"{server.url}/second"],
+        "labels": 3,
+        "files": {"train": file | {"also": f"{server.url}/copy.csv"}},
+    }
+    write(Path("datasets.yaml"), json.dumps({"datasets": {"mine": entry}}))
+    assert load_dataset("mine").Y_train.tolist() == Y.tolist()
+    assert server.requests == ["/first/a.csv", "/second/a.csv", "/copy.csv"]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
