@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -30,12 +30,15 @@ class DelimitedRows:
     """The rows of a file, which begin with any header. `sample` is the start of `all`.
 
     `empty_lines` gathers the lines of nothing but separators, as `all` passes over them.
+    `lines` are all the file's, and `dialect` is how the csv module reads them, if not as usual.
     """
 
     delimiter: str
     sample: list[Row]
     all: Iterator[Row]
     empty_lines: list[int]
+    lines: Sequence[str]
+    dialect: Mapping[str, Any]
 
 
 def parse_rows(source: Source) -> tuple[str, Iterator[Row], list[int]]:
@@ -71,9 +74,8 @@ def read_prose_rows(source: Source, names: Collection[str]) -> DelimitedRows:
     _name_row_names(sample, lines, delimiter)
     width = len(sample[0][1])
     sample = list(of_one_width(source, iter(sample), width))
-    return DelimitedRows(
-        delimiter, sample, chain(sample, of_one_width(source, rows, width)), empty_lines
-    )
+    every = chain(sample, of_one_width(source, rows, width))
+    return DelimitedRows(delimiter, sample, every, empty_lines, lines, dialect)
 
 
 def read_rows(source: Source) -> DelimitedRows:
@@ -90,14 +92,12 @@ def read_rows(source: Source) -> DelimitedRows:
         source.note(f"the text above line {sample[titles][0]} was taken for a title.")
     sample = sample[titles:]
     _name_row_names(sample, lines, delimiter)
-    if len(sample[0][1]) == width - 1 and not any(
-        "".join(c[width - 1 :]).strip() for _, c in sample
-    ):
+    last = (cell for _, cells in sample for cell in cells[width - 1 :])
+    if len(sample[0][1]) == width - 1 and not any(map(str.strip, last)):
         width -= 1  # Each row but the header ends with a separator.
     sample = list(of_one_width(source, iter(sample), width))
-    return DelimitedRows(
-        delimiter, sample, chain(sample, of_one_width(source, rows, width)), empty_lines
-    )
+    every = chain(sample, of_one_width(source, rows, width))
+    return DelimitedRows(delimiter, sample, every, empty_lines, lines, {})
 
 
 def is_number(cell: str) -> bool:
@@ -130,10 +130,13 @@ def _name_row_names(sample: Sequence[Row], lines: Sequence[str], delimiter: str)
     (_, header), *below = sample
     names = [cells[0] for _, cells in below]
     is_short = {len(cells) for _, cells in below} == {len(header) + 1}
-    if not is_short or len(set(names)) < len(names) or not any(cells[-1] for _, cells in below):
+    if not (is_short and len(set(names)) == len(names) > 1 and any(row[-1] for _, row in below)):
         return
-    counting = delimiter in " \t" and names == [str(at + 1) for at in range(len(names))]
-    if counting or all(lines[line - 1].startswith('"') for line, _ in sample):
+    is_counted = names == [str(at + 1) for at in range(len(names))]
+    is_quoted = all(lines[line - 1].startswith('"') for line, _ in sample)
+    # R quotes no number, so a file that quotes every cell has just lost a name.
+    has_bare = all(lines[line - 1].count('"') < 2 * len(cells) for line, cells in below)
+    if (is_quoted and (is_counted or has_bare)) or (is_counted and delimiter in " \t"):
         header.insert(0, "")
 
 

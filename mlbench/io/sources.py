@@ -1,7 +1,6 @@
 """A file's bytes, whether it lies on disk or in an archive, packed or not."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
@@ -18,6 +17,7 @@ from zipfile import BadZipFile
 
 from mlbench.errors import InputError
 from mlbench.io import limits
+from mlbench.io.text import WINDOWS, damaged_line, decode_start, encoding_of
 
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -26,7 +26,6 @@ _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 }
 _PACKED_SUFFIX = re.compile(r"(\.tar)?\.(gz|bz2|xz|zip|tgz|tbz2?|tar)$", re.IGNORECASE)
 _CHUNK_BYTES = 2**20
-_UTF8_LETTER = re.compile(rb"[\xc2-\xdf][\x80-\x9f\xa1-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
 # The built-in ones come from damaged headers, passwords and unknown methods.
 _DAMAGE = (
     *(zlib.error, lzma.LZMAError, BadZipFile, tarfile.TarError),
@@ -86,7 +85,7 @@ class Source:
     @property
     def head_text(self) -> str:
         """The `head` as text, whatever its encoding, and without any byte-order mark."""
-        return self.head.decode(encoding_of(self.head), "replace")
+        return decode_start(self.head)
 
     def read(self) -> bytes:
         """Return the whole content, unpacked."""
@@ -101,17 +100,14 @@ class Source:
         """Decode it, with every line ending as a line feed."""
         raw = self.read()
         encoding = encoding_of(raw)
-        try:
-            text = raw.decode(encoding)
-        except UnicodeDecodeError as error:
-            if encoding != "utf-8" or _UTF8_LETTER.search(raw):
-                line = raw[: error.start].decode(encoding, "replace").count("\n") + 1
+        if encoding == WINDOWS:
+            if line := damaged_line(raw):
                 raise InputError(
                     f"{self}, line {line}: the text is cut short, or mixes encodings. "
                     "Save it again as UTF-8."
-                ) from None
+                )
             self.note("it is not UTF-8, so it was read as Windows-1252.")
-            text = raw.decode("cp1252", "replace")
+        text = raw.decode(encoding, "replace")
         return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
 
 
@@ -132,18 +128,6 @@ class Capped:
 def packing_limit(packed_size: int, limit: int) -> int:
     """Return the most bytes that a file of this size may unpack to."""
     return min(limit, max(limits.MAX_PACKING * packed_size, limits.FREELY_PACKED_BYTES))
-
-
-def encoding_of(raw: bytes) -> str:
-    """Tell from its first bytes whether text is UTF-8 or UTF-16."""
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if raw.startswith(codecs.BOM_UTF8):
-        return "utf-8-sig"
-    # With no mark, UTF-16 shows in the zero byte of each ASCII character.
-    if re.match(rb"([^\0]\0){2}", raw):
-        return "utf-16-le"
-    return "utf-16-be" if re.match(rb"(\0[^\0]){2}", raw) else "utf-8"
 
 
 def plain_name(name: str) -> str:

@@ -1,10 +1,10 @@
 """A CSV or TSV file's cells, sorted into plain numbers and text."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ from mlbench.io.delimited import (
     read_rows,
 )
 from mlbench.io.limits import require_shape
+from mlbench.io.plain_rows import parse_lines, plain_lines
 from mlbench.io.sources import Source
 from mlbench.wording import option
 
@@ -34,6 +35,15 @@ _BLOCK_CELLS = 2**19
 _WITH_POINT = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|inf(inity)?)", re.I | re.A)
 _WHOLE = re.compile(r"[+-]?(\d+([eE][+-]?\d+)?|inf(inity)?)", re.I | re.A)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+class _Block(NamedTuple):
+    """Some rows: their numbers so far, and the cells of the columns that are still text."""
+
+    lines: list[int]
+    numbers: Array
+    columns: Sequence[int]
+    cells: Array
 
 
 @dataclass
@@ -118,7 +128,11 @@ def read_sheet(source: Source, reading: Reading) -> Sheet:
         next(rows.all)
     sheet = Sheet(source, rows.delimiter, names, first_line, has_header, rows.empty_lines)
     taken: dict[int, list[str]] = {at: [] for at in written_columns(source, names, reading)}
-    fill_sheet(sheet, _taking(rows.all, taken), len(names), reading.decimal)
+    if lines := plain_lines(rows, int(has_header)):
+        blocks = _parsed_blocks(sheet, rows, lines, taken, reading.decimal)
+    else:
+        blocks = _blocks(rows.all, len(names))
+    _fill(sheet, _taking(blocks, taken), reading.decimal)
     if reading.tag_column is not None:
         sheet.tags = list(map(str.strip, taken[find_column(source, names, reading.tag_column)]))
     sheet.written = lambda at: taken.get(at) or _read_again(sheet, [at], reading)[at]
@@ -177,23 +191,46 @@ def _read_again(sheet: Sheet, columns: Sequence[int], reading: Reading) -> dict[
     return taken
 
 
-def _taking(rows: Iterator[Row], taken: dict[int, list[str]]) -> Iterator[Row]:
-    for line, cells in rows:
-        for at, column in taken.items():
-            column.append(cells[at])
-            cells[at] = "0"
-        yield line, cells
-
-
 def fill_sheet(sheet: Sheet, rows: Iterator[Row], width: int, decimal: str | None) -> None:
-    """Sort the rows' cells into numbers and text. A spelling is parsed once in a block of rows."""
+    """Sort the rows' cells into numbers and text."""
+    _fill(sheet, _blocks(rows, width), decimal)
+
+
+def _blocks(rows: Iterator[Row], width: int) -> Iterator[_Block]:
+    while block := list(islice(rows, max(_BLOCK_CELLS // max(width, 1), 1))):
+        flat = chain.from_iterable(cells for _, cells in block)
+        cells = np.fromiter(flat, object, len(block) * width).reshape(len(block), width)
+        yield _Block([line for line, _ in block], np.zeros(cells.shape), range(width), cells)
+
+
+def _parsed_blocks(
+    sheet: Sheet, rows: DelimitedRows, lines: list[int], taken: Collection[int], decimal: str | None
+) -> Iterator[_Block]:
+    """Have pandas read the numbers. Fractions stay text until their decimal mark is sure."""
+    require_shape(sheet.source.label, len(lines), len(sheet.names), 0)
+    starts = range(len(rows.sample), len(lines), _BLOCK_CELLS // len(sheet.names))
+    for start, end in pairwise([0, *starts, len(lines)]):
+        kinds = "iuf" if sheet.sure_of_point and decimal != "comma" else "iu"
+        yield _Block(lines[start:end], *parse_lines(rows, lines[start:end], taken, kinds))
+
+
+def _taking(blocks: Iterator[_Block], taken: dict[int, list[str]]) -> Iterator[_Block]:
+    for block in blocks:
+        for at, column in taken.items():
+            place = block.columns.index(at)
+            column += block.cells[:, place].tolist()
+            block.cells[:, place] = "0"
+        yield block
+
+
+def _fill(sheet: Sheet, blocks: Iterator[_Block], decimal: str | None) -> None:
+    """Find the numbers among the cells of text. A spelling is parsed once in a block of rows."""
     plain = _WHOLE if decimal == "comma" else _WITH_POINT
     places, numbers, texts = {"\n": 0}, [], []
-    while block := list(islice(rows, max(_BLOCK_CELLS // max(width, 1), 1))):
-        sheet.line_numbers += [line for line, _ in block]
-        require_shape(sheet.source.label, len(sheet.line_numbers), width, 0)
-        cells = chain.from_iterable(cells for _, cells in block)
-        codes, distinct = pd.factorize(np.fromiter(cells, object, len(block) * width))
+    for lines, parsed, columns, cells in blocks:
+        sheet.line_numbers += lines
+        require_shape(sheet.source.label, len(sheet.line_numbers), parsed.shape[1], 0)
+        codes, distinct = pd.factorize(cells.ravel())
         values, ids = np.zeros(len(distinct)), np.zeros(len(distinct), np.int32)
         for at, cell in enumerate(distinct):
             cell = cell.strip().replace("\N{MINUS SIGN}", "-")
@@ -204,9 +241,12 @@ def fill_sheet(sheet: Sheet, rows: Iterator[Row], width: int, decimal: str | Non
             if not sheet.sure_of_point and "." in cell:
                 sheet.sure_of_point = not could_group_thousands(cell)
                 if sheet.first_point is None:
-                    sheet.first_point = block[np.argmax(codes == at) // width][0], cell
-        numbers.append(sparse.csr_matrix(values[codes].reshape(len(block), width)))
-        texts.append(sparse.csr_matrix(ids[codes].reshape(len(block), width)))
+                    sheet.first_point = lines[np.argmax(codes == at) // len(columns)], cell
+        words, codes = np.zeros(parsed.shape, np.int32), codes.reshape(cells.shape)
+        where = slice(None) if len(columns) == parsed.shape[1] else columns
+        parsed[:, where], words[:, where] = values[codes], ids[codes]
+        numbers.append(sparse.csr_matrix(parsed))
+        texts.append(sparse.csr_matrix(words))
     if not numbers:
         raise InputError(f"{sheet.source}: it has no rows under its header. Is it complete?")
     sheet.numbers, sheet.texts = (sparse.vstack(each, "csr").tocsc() for each in (numbers, texts))
