@@ -10,9 +10,14 @@ from mlbench.arrays import Array
 from mlbench.datasets.formats.arff import Arff
 from mlbench.datasets.formats.encoding import stored_cells
 from mlbench.datasets.formats.options import Reading
-from mlbench.datasets.formats.roles import find_roles, read_groups, read_times, require_filled
+from mlbench.datasets.formats.roles import (
+    find_roles,
+    read_groups,
+    read_tags,
+    read_times,
+    require_filled,
+)
 from mlbench.datasets.formats.sheet import Sheet, fill_sheet
-from mlbench.datasets.formats.tags import split_tags
 from mlbench.errors import InputError
 
 
@@ -29,7 +34,7 @@ def read_roles(files: Sequence[Arff], reading: Reading) -> tuple[dict[int, str],
         elif role == "time":
             cells["times"] = _times(files, at, reading)
         elif role == "labels":
-            cells["tags"] = [_tags(file, at, reading.tag_separator) for file in files]
+            cells["tags"] = read_tags([_with_tags(file, at) for file in files], reading)
     return roles, cells
 
 
@@ -56,11 +61,11 @@ def _times(files: Sequence[Arff], at: int, reading: Reading) -> list[Array]:
     return read_times(sheets, 0, replace(reading, decimal="point"))
 
 
-def _tags(file: Arff, at: int, separator: str | None) -> list[list[str]]:
+def _with_tags(file: Arff, at: int) -> Sheet:
     cells = file.spellings(at)
     if None in cells:
         raise InputError(
             f"{file.table.place(cells.index(None))}: the tags are missing. Write '' if there are "
             "none, or else remove the row."
         )
-    return split_tags(file.table.source, file.texts(at), file.table.line_numbers, separator)
+    return replace(_as_sheet(file), tags=list(file.texts(at)))

@@ -33,7 +33,7 @@ class Reading:
         for name in options.keys() & {"drop", "text"}:
             listed = _listed(options[name])
             options[name] = (str(options[name]),) if listed is None else listed
-        for name in options.keys() & {"group", "time"}:
+        for name in options.keys() & {"group", "time", "tag_separator"}:
             options[name] = str(options[name])
         return cls(**options)
 

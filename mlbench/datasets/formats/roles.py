@@ -1,4 +1,4 @@
-"""The columns that are neither labels nor typed features: free text, groups and times."""
+"""The columns that are not typed as features are: free text, tags, groups and times."""
 
 import re
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ from mlbench.datasets.formats.dates import are_dates
 from mlbench.datasets.formats.encoding import Attribute
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.sheet import MISSING, Sheet
+from mlbench.datasets.formats.tags import RowTags, split_tags
 from mlbench.errors import InputError
 from mlbench.wording import option
 
@@ -45,6 +46,16 @@ def read_groups(sheet: Sheet, index: int) -> list[str]:
     missing = {""} if index in sheet.categorical else MISSING
     require_filled(sheet, index, "group", np.array([each.lower() in missing for each in groups]))
     return groups
+
+
+def read_tags(sheets: Sequence[Sheet], reading: Reading) -> list[RowTags]:
+    """Return each sheet's tags. A test sheet's are taken to be written as the first's are."""
+    halves: list[RowTags] = []
+    for sheet in sheets:
+        cells = sheet.source, sheet.tags, sheet.line_numbers, reading.tag_separator
+        training = halves[0] if halves else None
+        halves.append(split_tags(*cells, name=reading.tag_column, training=training))
+    return halves
 
 
 def read_times(sheets: Sequence[Sheet], index: int, reading: Reading) -> list[Array]:

@@ -13,9 +13,10 @@ from mlbench.datasets.formats.named_arrays import read_named_arrays, role_of, ro
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.pairing import find_rows, key_pairs
 from mlbench.datasets.formats.recognition import FORMATS, read_variables, recognise
+from mlbench.datasets.formats.roles import read_tags
 from mlbench.datasets.formats.sheet import Sheet
 from mlbench.datasets.formats.spreadsheet import dataset_of_sheets
-from mlbench.datasets.formats.tags import split_tags, tag_matrices
+from mlbench.datasets.formats.tags import tag_matrices
 from mlbench.errors import InputError
 from mlbench.io.npz import read_array
 from mlbench.io.sources import Source
@@ -118,8 +119,7 @@ def _labels_in(
     sheets: Sequence[Sheet], reading: Reading
 ) -> tuple[list[Array], Sequence[str] | None]:
     if reading.tag_column is not None:
-        tags = [split_tags(s.source, s.tags, s.line_numbers, reading.tag_separator) for s in sheets]
-        return tag_matrices(sheets[0].source, tags)
+        return tag_matrices(sheets[0].source, read_tags(sheets, reading))
     train, *others = (in_sheet(sheet, reading) for sheet in sheets)
     halves = [train.as_labels()]
     for test in others:

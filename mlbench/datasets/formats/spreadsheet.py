@@ -22,9 +22,9 @@ from mlbench.datasets.formats.encoding import (
 )
 from mlbench.datasets.formats.hints import note_groups
 from mlbench.datasets.formats.options import Reading
-from mlbench.datasets.formats.roles import find_roles, read_groups, read_times
+from mlbench.datasets.formats.roles import find_roles, read_groups, read_tags, read_times
 from mlbench.datasets.formats.sheet import Sheet
-from mlbench.datasets.formats.tags import split_tags, tag_matrices
+from mlbench.datasets.formats.tags import tag_matrices
 from mlbench.datasets.schema import FeatureTable, Schema
 from mlbench.errors import InputError
 from mlbench.wording import option
@@ -55,8 +55,7 @@ def dataset_of_sheets(sheets: Sequence[Sheet], reading: Reading) -> Dataset:
         all_labels = [encode_labels(table, labels) for table in tables]
         label_names = [tables[0].attributes[at].name for at in labels]
     else:
-        tags = [split_tags(s.source, s.tags, s.line_numbers, reading.tag_separator) for s in sheets]
-        labels, (all_labels, label_names) = [], tag_matrices(source, tags)
+        labels, (all_labels, label_names) = [], tag_matrices(source, read_tags(sheets, reading))
     features = choose_features(tables[0], set(labels))
     if features or not reading.text:
         typed = [typed_features(table, features) for table in tables]

@@ -2,57 +2,213 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from mlbench.arrays import Array
 from mlbench.datasets.formats.columns import bare
-from mlbench.errors import InputError
+from mlbench.datasets.formats.tag_cells import (
+    as_vector,
+    bracketed_tags,
+    is_cut_badly,
+    is_dictionary,
+    quoted_tags,
+    unwrapped,
+)
+from mlbench.errors import InputError, counted
 from mlbench.io.limits import require_shape
 from mlbench.io.sources import Source
 from mlbench.wording import option
 
-_LIST = re.compile(r"\[(.*)\]|\{(.*)\}|\((['\"].*)\)", re.DOTALL)
+Cell = str | Sequence[str]
+
+_MISSING = ("NA", "N/A", "#N/A", "NaN", "nan", "NULL", "?")
+_BRACKET = re.compile(r"[][(){}]")
+_JOINT = re.compile(r"[^\w\s]+|_+| and ")
+
+
+class RowTags(list[list[str]]):
+    """Each row's tags, and how they were written, which a test file then follows.
+
+    `mark` parted them, or spaces did if it is empty. `forms` read the cells that were lists.
+    `width` is the length of cells that were 0/1 vectors.
+    """
+
+    mark = ""
+    forms: tuple[Callable[[str], list[str]], ...] = ()
+    width = 0
+
+
+@dataclass(frozen=True)
+class _Column:
+    source: Source
+    cells: Sequence[Cell]
+    lines: Sequence[int]
+    subject: str
+
+    def line(self, cell: Cell) -> str:
+        return self.source.line(self.lines[self.cells.index(cell)])
+
+    def refusal(self, cell: Cell, cause: str) -> InputError:
+        return InputError(f"{self.source}, {self.line(cell)}: {cause}")
 
 
 def split_tags(
     source: Source,
-    cells: Sequence[str | Sequence[str]],
+    cells: Sequence[Cell],
     lines: Sequence[int],
     separator: str | None = None,
-) -> list[list[str]]:
-    """Return each row's tags. A cell of text is split, and one that is a list is taken whole."""
-    texts = [cell if isinstance(cell, str) else "" for cell in cells]
-    return [
-        split if isinstance(cell, str) else list(filter(None, map(str.strip, cell)))
-        for cell, split in zip(cells, _split_texts(source, texts, lines, separator), strict=True)
-    ]
+    *,
+    name: str | None = None,
+    training: RowTags | None = None,
+) -> RowTags:
+    """Return each row's tags. A cell of text is split, and one that is a list is taken whole.
+
+    `name` is the column's. For a test file, `training` is what the training file gave.
+    """
+    column = _Column(source, cells, lines, f"the tags in '{name}'" if name else "its tags")
+    texts = list(dict.fromkeys(cell for cell in cells if isinstance(cell, str)))
+    for text in texts:
+        if text in _MISSING:
+            raise column.refusal(
+                text,
+                f"the tags are missing ({text}). Leave the cell empty if there are none, or else "
+                "remove the row.",
+            )
+    if width := _vector_width(cells) if training is None else training.width:
+        return _of_vectors(column, width)
+    rows = RowTags()
+    if training is not None:
+        rows.mark, rows.forms = training.mark, training.forms
+    split = _split_texts(column, texts, separator, rows)
+    rows += (
+        split[cell] if isinstance(cell, str) else list(filter(None, map(str.strip, cell)))
+        for cell in cells
+    )
+    return rows
+
+
+def _vector_width(cells: Sequence[Cell]) -> int:
+    """Return the length of the cells if they are 0/1 vectors, and not the tags 0 and 1, or 0."""
+    filled = [cell for cell in cells if cell]
+    lengths = Counter(len(as_vector(cell) or ()) for cell in filled[:1000])
+    width, count = next(iter(lengths.most_common(1)), (0, 0))
+    # A longer list must repeat a value, as no list of tags does.
+    is_pair = width == 2 and count == lengths.total()
+    return width if is_pair or (width > 2 and 2 * count > lengths.total()) else 0
+
+
+def _of_vectors(column: _Column, width: int) -> RowTags:
+    rows, noes = RowTags(), set[int]()
+    for cell in column.cells:
+        vector = as_vector(cell) or []
+        noes |= set(vector) - {1}
+        if len(vector) != width or len(noes) > 1:
+            raise column.refusal(
+                cell,
+                f"{column.subject} are vectors of {width} values, each 0 or 1, but this row has "
+                f"{str(cell)[:40]!r}. Give each row a yes or a no for every label.",
+            )
+        rows.append([str(at) for at, value in enumerate(vector) if value == 1])
+    rows.width = width
+    column.source.note(f"{column.subject} were read as vectors, with a place for each label.")
+    return rows
 
 
 def _split_texts(
-    source: Source, cells: Sequence[str], lines: Sequence[int], separator: str | None
-) -> list[list[str]]:
-    """Split at the one of , ; | that the column uses; if it uses none, at spaces."""
-    inner = [each[each.lastindex or 0] if (each := _LIST.fullmatch(c)) else c for c in cells]
-    for line, cell in zip(lines, cells, strict=True):
-        if cell in ("NA", "N/A", "#N/A", "NaN", "nan", "NULL", "?"):
-            raise InputError(
-                f"{source}, {source.line(line)}: the tags are missing ({cell}). Leave the cell "
-                "empty if there are none, or else remove the row."
+    column: _Column, texts: Sequence[str], separator: str | None, rows: RowTags
+) -> dict[str, list[str]]:
+    """Return the tags of each text, and keep in `rows` how they were written."""
+    whole: dict[str, list[str]] = {}
+    for read in (bracketed_tags, quoted_tags):
+        found = {text: tags for text in texts if (tags := read(text))}
+        # Until some cell lists two tags, the brackets may be part of a tag, or hold a separator.
+        if read in rows.forms or any(len(tags) > 1 for tags in found.values()):
+            whole |= found
+            rows.forms, rows.mark = (*rows.forms, read), rows.mark or ","
+    plain = {text: unwrapped(text) for text in texts if text not in whole}
+    for text in plain:
+        if is_dictionary(text):
+            raise column.refusal(
+                text,
+                f"{column.subject} are JSON with more in it than tags, {text[:40]!r}. Give a list "
+                "of just the tags that the row has, or a 0/1 column for each label.",
             )
-    used = {mark: at for mark in ",;|" for at, cell in enumerate(inner) if mark in cell}
-    if len(used) > 1 and separator is None:
-        first, second = list(used)[:2]
-        raise InputError(
-            f"{source}, {source.line(lines[used[second]])}: tags are separated by '{second}' "
-            f"here, and by '{first}' on {source.line(lines[used[first]])}. Use one of them, "
-            f"or name it with {option('tag-separator')}."
+    mark = rows.mark = separator or _used_mark(column, plain) or rows.mark
+    split = {
+        text: [tag for part in inner.split(mark or None) if (tag := part.strip().strip("'\""))]
+        for text, inner in plain.items()
+    }
+    if separator is None:
+        _check_parts(column, plain, split, mark)
+    if not mark and any(len(tags) > 1 for tags in split.values()):
+        column.source.note(
+            f"{column.subject} were split at spaces, since no row has a comma, semicolon or bar. "
+            f"{option('tag-separator', ',', quote=True)} keeps them whole."
         )
-    mark = separator or next(iter(used), None)
-    if mark is None and any(len(cell.split()) > 1 for cell in inner):
-        source.note("its tags were split at spaces, since no row has a comma, semicolon or bar.")
-    return [[t for tag in cell.split(mark) if (t := tag.strip().strip("'\""))] for cell in inner]
+    return split | whole
+
+
+def _used_mark(column: _Column, plain: dict[str, str]) -> str:
+    """Return the one of , ; | that the cells use, if any."""
+    used = {mark: text for mark in ",;|" for text, inner in plain.items() if mark in inner}
+    if len(used) > 1:
+        first, second = list(used)[:2]
+        raise column.refusal(
+            used[second],
+            f"tags are separated by '{second}' here, and by '{first}' on "
+            f"{column.line(used[first])}. Use one of them, or name it with "
+            f"{option('tag-separator')}.",
+        )
+    return next(iter(used), "")
+
+
+def _check_parts(
+    column: _Column, plain: dict[str, str], split: dict[str, list[str]], mark: str
+) -> None:
+    """Look for the signs of a wrong separator: brackets that it cuts, or tags made of tags."""
+    for text in (text for text, inner in plain.items() if _BRACKET.search(inner)):
+        if tag := next((tag for tag in split[text] if is_cut_badly(tag, text)), None):
+            raise column.refusal(
+                text,
+                f"splitting {column.subject} leaves brackets or quotes in {tag[:40]!r}. Write "
+                f"them as a;b, or say what parts them with {option('tag-separator')}.",
+            )
+    units = {tag for tags in split.values() for tag in tags} if mark else set(plain.values()) - {""}
+    found = Counter(joint for unit in sorted(units) for joint in _JOINT.findall(unit))
+    joins = {joint: _joins(units, joint) for joint in [" ", *dict(found.most_common(8))]}
+    joint = max(joins, key=lambda each: len(joins[each]))
+    if joint == " " or 4 * len(joins[joint]) < len(units):
+        return
+    example = joins[joint][0]
+    message = (
+        f"{column.subject} include {counted(len(joins[joint]), 'join')} of other tags, such as "
+        f"{example[:40]!r}. {option('tag-separator', joint, quote=True)} splits those, and "
+        f"{option('tag-separator', mark or ' ', quote=True)} does not."
+    )
+    if mark or len(joins[joint]) < 2:
+        column.source.note(message)
+    else:
+        raise column.refusal(next(text for text in plain if plain[text] == example), message)
+
+
+def _joins(units: Collection[str], joint: str) -> list[str]:
+    """Return those whose parts each stand alone, or both first and later, as no prefix does."""
+    parts = {unit: [bare(part) for part in unit.split(joint) if part.strip()] for unit in units}
+    alone = {each[0] for each in parts.values() if len(each) == 1}
+    first = {each[0] for each in parts.values() if each}
+    known = alone | (first & {part for each in parts.values() for part in each[1:]})
+    return sorted(
+        unit
+        for unit, each in parts.items()
+        if len(set(each)) > 1 and known.issuperset(each) and not _is_number(unit)
+    )
+
+
+def _is_number(tag: str) -> bool:
+    return re.fullmatch(r"\d+(\.\d+)+", tag) is not None
 
 
 def tag_matrices(
@@ -60,6 +216,8 @@ def tag_matrices(
 ) -> tuple[list[Array], list[str]]:
     """Return each half's rows × labels matrix, and the names in order. Case tells no tags apart."""
     counts = Counter(tag for rows in halves for row in rows for tag in row)
+    if isinstance(halves[0], RowTags):
+        counts.update(map(str, range(halves[0].width)))
     names: dict[str, str] = {}
     merged = [tag for tag, _ in counts.most_common() if names.setdefault(bare(tag), tag) != tag]
     if merged:
