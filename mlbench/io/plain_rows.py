@@ -15,7 +15,7 @@ from mlbench.arrays import Array
 from mlbench.io.delimited import DelimitedRows
 
 # pandas has a cost for each column of each block, which a wider table's few rows do not repay.
-MAX_WIDTH = 4096
+MAX_WIDTH = 512
 
 
 def plain_lines(rows: DelimitedRows, first: int) -> list[int] | None:
@@ -73,8 +73,7 @@ def parse_lines(
     frame = parse([at for at in range(values.shape[1]) if at not in as_text], None)
     numeric = np.array([at for at, dtype in frame.dtypes.items() if dtype.kind in kinds], int)
     values[:, numeric] = frame[numeric].to_numpy(float)
-    is_text = np.isnan(values).any(axis=0)
-    is_text[np.setdiff1d(np.arange(len(is_text)), numeric)] = True
+    is_text = np.isnan(values).any(axis=0) | ~np.isin(np.arange(values.shape[1]), numeric)
     values[:, is_text] = 0
     others = np.flatnonzero(is_text).tolist()
     return values, others, parse(others, object).to_numpy(object, copy=True)
