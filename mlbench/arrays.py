@@ -1,5 +1,8 @@
 """The array types that the packages exchange, and the checks on them."""
 
+import math
+from collections.abc import Collection, Sequence
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -7,20 +10,38 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from mlbench.errors import InputError
+from mlbench.memory import require_room
 
 Array: TypeAlias = NDArray[Any]
 # An Array or a SciPy sparse matrix; SciPy ships no types to say so.
 Matrix: TypeAlias = Any
 
 
+def require_dense_room(matrix: Matrix, what: str, copies: int = 1) -> None:
+    """Refuse a matrix unless this many dense copies fit in memory. `what` precedes its shape."""
+    sides = " × ".join(f"{side:,}" for side in matrix.shape)
+    require_room(f"{what} {sides}", copies * math.prod(matrix.shape) * matrix.dtype.itemsize)
+
+
 def to_dense(matrix: Matrix) -> Array:
-    return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
+    if not sparse.issparse(matrix):
+        return np.asarray(matrix)
+    require_dense_room(matrix, "A dense matrix of")
+    return matrix.toarray()
+
+
+def sparse_labels(rows: Sequence[Collection[int]], n_labels: int) -> Matrix:
+    """Make a CSR matrix of booleans from the positions of each row's labels."""
+    ends = np.cumsum([0, *map(len, rows)])
+    columns = np.fromiter(chain.from_iterable(rows), int, ends[-1])
+    return sparse.csr_matrix((np.ones(len(columns), bool), columns, ends), (len(rows), n_labels))
 
 
 def dense_scores(matrix: Matrix) -> Array:
     """Fill a sparse matrix so that its absent entries rank below all those that it stores."""
     if not sparse.issparse(matrix):
         return np.asarray(matrix)
+    require_dense_room(matrix, "Ranking scores of", copies=2)
     stored = matrix.tocoo(copy=True)
     stored.sum_duplicates()
     if (stored.data > 0).all() or stored.dtype.kind not in "if":
@@ -54,20 +75,34 @@ def canonical(matrix: Matrix) -> Matrix:
 
 def as_labels(values: Matrix, name: str) -> Array:
     """Check a rows × labels matrix of 0 and 1, and return it as booleans."""
-    matrix = to_dense(values)
-    if matrix.ndim != 2 or matrix.size == 0:
+    return to_dense(checked_labels(values, name))
+
+
+def checked_labels(values: Matrix, name: str) -> Matrix:
+    """Do as `as_labels` does, but leave a sparse matrix sparse."""
+    matrix = values if sparse.issparse(values) else np.asarray(values)
+    if matrix.ndim != 2 or 0 in matrix.shape:
         raise InputError(
             f"{name} must be a matrix with a row for each example and a column for each label; "
             f"its shape is {matrix.shape}."
         )
     if matrix.dtype == bool:
         return matrix
-    labels = matrix == 1
-    valid = labels | (matrix == 0)
-    if not valid.all():
-        row, column = np.argwhere(~valid)[0]
+    if wrong := first_other(matrix, 0, 1):
         raise InputError(
-            f"{name} must hold only 0 and 1, but {name}[{row}, {column}] is "
-            f"{matrix.item(row, column)!r}."
+            f"{name} must hold only 0 and 1, but {name}[{wrong[0]}, {wrong[1]}] is {wrong[2]!r}."
         )
-    return labels
+    return matrix == 1
+
+
+def first_other(matrix: Matrix, no: int, yes: int) -> tuple[int, int, Any] | None:
+    """Return the row, column and value of the first cell that is neither `no` nor `yes`."""
+    if sparse.issparse(matrix) and no == 0:
+        stored = sparse.coo_matrix(matrix).tocsr().tocoo()  # in order, with repeats summed
+        wrong = np.flatnonzero((stored.data != no) & (stored.data != yes))
+        return next(((stored.row[at], stored.col[at], stored.data.item(at)) for at in wrong), None)
+    matrix = to_dense(matrix)
+    if (valid := (matrix == no) | (matrix == yes)).all():
+        return None
+    row, column = divmod(int(valid.argmin()), valid.shape[1])
+    return row, column, matrix.item(row, column)

@@ -225,7 +225,8 @@ def run_experiment(
     _warn_of_unsaved(experiment)
     names = (entry.source for entry in experiment.entries if isinstance(entry.source, str))
     unfetched = fetch_missing(names, mirror)
-    tasks = _plan(experiment, [each for each in experiment.entries if each.source not in unfetched])
+    entries = [each for each in experiment.entries if each.source not in unfetched]
+    tasks = _plan(experiment, entries, execution)
     records = run_tasks(tasks, experiment.out, execution, progress)
     results = Results(
         records,
@@ -251,25 +252,35 @@ def run_tasks(
         return complete(tasks, ledger, lambda runs: execution.open_backend(runs, tell), reporter)
 
 
-def dry_run(experiment: Experiment, out: Path, force: bool) -> list[dict[str, Any]]:
+def dry_run(experiment: Experiment, out: Path, execution: Execution) -> list[dict[str, Any]]:
     """List each run and its state. Nothing is downloaded, and nothing is written to `out`."""
     _warn_of_unsaved(experiment)
     names = (entry.source for entry in experiment.entries if isinstance(entry.source, str))
     absent = list(filter(needs_fetching, names))
-    tasks = _plan(experiment, [each for each in experiment.entries if each.source not in absent])
-    ledger = FolderLedger(out, tasks, force)
+    entries = [each for each in experiment.entries if each.source not in absent]
+    tasks = _plan(experiment, entries, execution)
+    ledger = FolderLedger(out, tasks, execution.force)
     states = {task: ledger.state(task) for task in tasks}
     return plan_json(states, absent, [spec.name for spec in experiment.methods])
 
 
-def _plan(experiment: Experiment, entries: Sequence[DatasetEntry]) -> list[Task]:
+def _plan(
+    experiment: Experiment, entries: Sequence[DatasetEntry], execution: Execution
+) -> list[Task]:
     """Read each dataset in turn, so that a fault shows before any run, and let go of it."""
-    return distinct([task for each in entries for task in _plan_dataset(experiment, each)])
+    return distinct(
+        [task for each in entries for task in _plan_dataset(experiment, each, execution)]
+    )
 
 
-def _plan_dataset(experiment: Experiment, entry: DatasetEntry) -> list[Task]:
+def _plan_dataset(experiment: Experiment, entry: DatasetEntry, execution: Execution) -> list[Task]:
     data = load_telling(entry)
     tasks = experiment.tasks(entry, data)
+    largest = max(tasks, key=lambda task: task.least_memory)
+    if cause := largest.lack_of_memory(execution.memory):
+        if not execution.scheduler:  # whose workers judge for themselves
+            tell(f"Warning: {data.name}: {cause}")
+        return tasks  # trying the splits would spend the memory here
     with entry.placing_errors():
         untrained = try_splits(data, tasks[0].folds, entry.seeds, tasks[0].options.stratify)
     if untrained.any():

@@ -22,6 +22,7 @@ from mlbench.cli.report import report
 from mlbench.cli.reproduce import reproduce
 from mlbench.cli.run import run
 from mlbench.errors import IncompleteError, InputError, unknown_name
+from mlbench.memory import exhausted
 from mlbench.wording import speaking
 
 
@@ -47,6 +48,8 @@ class _Group(click.Group):
             raise _BadInput(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", str(error))) from None
         except IncompleteError as error:
             raise click.ClickException(str(error)) from None
+        except MemoryError as error:
+            raise click.ClickException(exhausted(error)) from None
         except KeyboardInterrupt:
             click.echo("\nInterrupted. Finished downloads and runs are kept.", err=True)
             ctx.exit(130)

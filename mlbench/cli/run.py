@@ -157,7 +157,7 @@ def run(
     out = options.get("out") or experiment.out or DEFAULT_RUNS
     experiment = replace(experiment, options={**experiment.options, **options, "out": out})
     if dry_run:
-        planned = api.dry_run(experiment, out, execution.force)
+        planned = api.dry_run(experiment, out, execution)
         show([plan_table(planned)], planned, output_format)
         return
 

@@ -5,7 +5,6 @@ import json
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -15,7 +14,7 @@ from platformdirs import user_cache_path
 from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
-from mlbench.datasets.dataset import Dataset, of_tables, parts
+from mlbench.datasets.dataset import Dataset, changed, label_halves, of_tables
 from mlbench.datasets.schema import FeatureTable, Schema
 from mlbench.io.files import expand_home, file_sha256, source_sha256, write_atomically
 from mlbench.io.limits import MAX_ARCHIVE_BYTES, require_within
@@ -49,7 +48,7 @@ def read_cached(
     for path in (plain, with_notes):
         with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile):
             return _load(name, path)
-    data = replace(read(), name=name)
+    data = changed(read(), name=name)
     with suppress(OSError):
         _save(data, with_notes if data.notes else plain)
     return data
@@ -58,8 +57,8 @@ def read_cached(
 def _save(data: Dataset, path: Path) -> None:
     header = [data.schema.to_json(), len(data.tables), data.label_names, data.scale, data.notes]
     arrays: dict[str, Any] = {"header": json_array(header)}
-    for half, (table, (_, Y)) in enumerate(zip(data.tables, parts(data), strict=True)):
-        arrays |= {f"X{half}": table.values, f"Y{half}": sparse.csr_matrix(Y)}
+    for half, (table, Y) in enumerate(zip(data.tables, label_halves(data), strict=True)):
+        arrays |= {f"X{half}": table.values, f"Y{half}": Y}
         for name, cells in table.beside.items():
             arrays[f"{name}{half}"] = json_array(cells.tolist()) if name == "texts" else cells
     with write_atomically(path) as stream:
@@ -73,7 +72,7 @@ def _load(name: str, path: Path) -> Dataset:
     schema = Schema.from_json(columns)
     return of_tables(
         [_table(schema, arrays, half) for half in range(halves)],
-        [_matrix(arrays, f"Y{half}").toarray() for half in range(halves)],
+        [_matrix(arrays, f"Y{half}") for half in range(halves)],
         name=name,
         label_names=tuple(label_names),
         scale=scale,

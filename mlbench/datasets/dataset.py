@@ -10,12 +10,30 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array, Matrix
+from mlbench.arrays import Array, Matrix, to_dense
 from mlbench.datasets.schema import FeatureTable, Schema, stacked
 from mlbench.errors import InputError
 
 # Wide enough for Y.T @ Y to count co-occurrences without overflow.
 LABEL_DTYPE = np.int32
+
+
+class _DenseOnDemand:
+    """A field that holds sparse labels until it is read. Planning a run never reads it."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, data: "Dataset | None", owner: type) -> Any:
+        if data is None:
+            raise AttributeError(self._name)  # which tells the dataclass that there is no default
+        held = vars(data)
+        if sparse.issparse(held[self._name]):
+            held[self._name] = to_dense(held[self._name])
+        return held[self._name]
+
+    def __set__(self, data: "Dataset", labels: Matrix) -> None:
+        vars(data)[self._name] = labels
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -34,7 +52,7 @@ class Dataset:
         value. A dataset with no published split has all its rows here. Columns of free text
         are not in it, since each fold learns its own vocabulary.
     Y_train : ndarray of shape (n_samples, n_labels)
-        The training labels, 0 or 1.
+        The training labels, 0 or 1. Labels take their memory only when they are first read.
     X_test : ndarray, CSR matrix or None
         The test rows, or None if there is no published split.
     Y_test : ndarray or None
@@ -75,9 +93,9 @@ class Dataset:
 
     name: str
     X_train: Matrix
-    Y_train: Array
+    Y_train: Array = _DenseOnDemand()  # type: ignore[assignment]
     X_test: Matrix | None
-    Y_test: Array | None
+    Y_test: Array | None = _DenseOnDemand()  # type: ignore[assignment]
     label_names: tuple[str, ...]
     feature_names: tuple[str, ...]
     n_attributes: int
@@ -161,7 +179,7 @@ class Dataset:
         return read_in_memory(X, Y, X_test, Y_test, name, feature_names, label_names)
 
     def __repr__(self) -> str:
-        rows = " + ".join(str(len(Y)) for _, Y in parts(self))
+        rows = " + ".join(str(Y.shape[0]) for _, Y in parts(self))
         return (
             f"<{'generated ' if self.generated else ''}Dataset {self.name!r}: {rows} rows, "
             f"{self.n_attributes} features, {len(self.label_names)} labels>"
@@ -195,7 +213,7 @@ def checked_name(name: object) -> str:
     return name
 
 
-def of_tables(tables: Sequence[FeatureTable], labels: Sequence[Array], **fields: Any) -> Dataset:
+def of_tables(tables: Sequence[FeatureTable], labels: Sequence[Matrix], **fields: Any) -> Dataset:
     """Make a dataset of the training half's table and labels, and then any test half's."""
     has_test = len(tables) > 1
     return Dataset(
@@ -210,13 +228,23 @@ def of_tables(tables: Sequence[FeatureTable], labels: Sequence[Array], **fields:
     )
 
 
-def parts(data: Dataset) -> Iterator[tuple[Matrix, Array]]:
-    """Yield the training features and labels, then the test ones if there are any."""
-    yield data.X_train, data.Y_train
-    if data.Y_test is not None:
-        yield data.X_test, data.Y_test
+def changed(data: Dataset, **fields: Any) -> Dataset:
+    """Do as `dataclasses.replace` does, which would make the labels dense."""
+    return replace(data, **{name: vars(data)[name] for name in ("Y_train", "Y_test")} | fields)
+
+
+def parts(data: Dataset) -> Iterator[tuple[Matrix, Matrix]]:
+    """Yield the features and labels of each half, the labels dense or CSR as they are held."""
+    yield data.X_train, vars(data)["Y_train"]
+    if vars(data)["Y_test"] is not None:
+        yield data.X_test, vars(data)["Y_test"]
+
+
+def label_halves(data: Dataset) -> list[Matrix]:
+    """Return the training labels as a CSR matrix, then any test labels. Do not change them."""
+    return [sparse.csr_matrix(Y) for _, Y in parts(data)]
 
 
 def all_rows(data: Dataset) -> tuple[FeatureTable, Array]:
     """Stack the training rows on the test rows."""
-    return stacked(data.tables), np.vstack([Y for _, Y in parts(data)])
+    return stacked(data.tables), to_dense(sparse.vstack(label_halves(data), "csr"))

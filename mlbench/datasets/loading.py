@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from mlbench.datasets.builtin import BUILTIN, make_builtin
 from mlbench.datasets.cache import data_folder, read_cached
-from mlbench.datasets.dataset import Dataset, checked_name
+from mlbench.datasets.dataset import Dataset, changed, checked_name
 from mlbench.datasets.download import fetch, is_fetched, local_path
 from mlbench.datasets.formats.goemotions import read_goemotions
 from mlbench.datasets.formats.lear import DESCRIPTORS, parse_descriptors
@@ -146,9 +146,9 @@ def load_dataset(
     if isinstance(source, str | os.PathLike) and isinstance(test, str | os.PathLike | None):
         data = load(source, reading, test)
     else:
-        data = replace(_read_frames(source, test, reading), name="data")
+        data = changed(_read_frames(source, test, reading), name="data")
     if name is not None:
-        data = replace(data, name=checked_name(name))
+        data = changed(data, name=checked_name(name))
     elif isinstance(source, str | os.PathLike):
         test_file = absolute_source(Path(test)) if isinstance(test, str | os.PathLike) else None
         ORIGINS[data] = Origin(absolute_source(source), reading, test_file, data.content_hash)
@@ -274,7 +274,7 @@ def _read_entry(entry: CatalogueEntry, descriptors: tuple[str, ...] | None) -> D
         data = read_cached(entry.name, files, options, lambda: with_third_held_out(whole()))
     else:
         data = _read(entry.name, files[0], paths.get("test"), entry.reading, descriptors, files)
-    return replace(data, notes=(*data.notes, *entry.caveats()))
+    return changed(data, notes=(*data.notes, *entry.caveats()))
 
 
 def _read(

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from mlbench.arrays import Array
-from mlbench.datasets.dataset import Dataset, parts
+from mlbench.datasets.dataset import Dataset, label_halves
 from mlbench.datasets.formats.columns import first_few
 from mlbench.datasets.schema import FeatureTable
 from mlbench.errors import counted
@@ -15,9 +15,9 @@ from mlbench.errors import counted
 
 def describe(data: Dataset) -> dict[str, Any]:
     """Count rows, features and labels; label statistics are over both halves together."""
-    labels = np.vstack([Y != 0 for _, Y in parts(data)])
+    labels = sparse.vstack(label_halves(data), "csr")
     rows, n_labels = labels.shape
-    cardinality = int(np.count_nonzero(labels)) / rows
+    cardinality = int(labels.nnz) / rows
     description = {
         "name": data.name,
         "rows": rows,
@@ -27,13 +27,12 @@ def describe(data: Dataset) -> dict[str, Any]:
         "labels": n_labels,
         "cardinality": cardinality,
         "density": cardinality / n_labels,
-        "distinct": len({row.tobytes() for row in np.packbits(labels, axis=1)}),
+        "distinct": len({row.tobytes() for row in np.split(labels.indices, labels.indptr[1:-1])}),
         "repeated_test_rows": None,
         "generated": data.generated,
     }
-    if data.Y_test is not None:
-        description["train"] = len(data.Y_train)
-        description["test"] = len(data.Y_test)
+    if len(data.tables) > 1:
+        description["train"], description["test"] = map(len, data.tables)
         description["repeated_test_rows"] = count_repeated_rows(*data.tables)
     return description
 
@@ -56,7 +55,7 @@ def _row_keys(table: FeatureTable) -> list[tuple[bytes | str, ...]]:
 def concerns(data: Dataset, repeated_test_rows: int | None) -> list[str]:
     """Say what in the data will distort scores."""
     found = []
-    if (absent := ~data.Y_train.any(axis=0)).any():
+    if (absent := label_halves(data)[0].getnnz(axis=0) == 0).any():
         found.append(lack_of_labels(data, absent, "the training rows"))
     if repeated_test_rows:
         found.append(

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array, dense_scores
-from mlbench.datasets.dataset import Dataset
+from mlbench.arrays import Array, dense_scores, to_dense
+from mlbench.datasets.dataset import Dataset, label_halves
 from mlbench.datasets.formats.columns import first_few, first_repeated
 from mlbench.datasets.formats.matrix import LabelMatrix
 from mlbench.datasets.formats.pairing import Keys, find_columns, find_rows, key_pairs, only_counts
@@ -35,8 +35,8 @@ class Truth:
 
     @classmethod
     def of_dataset(cls, data: Dataset) -> "Truth":
-        labels = data.Y_train if data.Y_test is None else data.Y_test
-        return cls(labels != 0, data.label_names, data.name, data.content_hash, data.generated)
+        labels = to_dense(label_halves(data)[-1] != 0)
+        return cls(labels, data.label_names, data.name, data.content_hash, data.generated)
 
     @classmethod
     def of_matrix(cls, matrix: LabelMatrix, name: str) -> "Truth":

@@ -7,11 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from mlbench.arrays import Array, Matrix
-from mlbench.datasets.dataset import Dataset
+from mlbench.datasets.dataset import Dataset, label_halves
 from mlbench.reports.figures import ACCENT, new_figure, our_style
 from mlbench.reports.table import printable
 
@@ -21,8 +20,8 @@ _LEADING_VALUES = 200
 
 
 def draw_labels(data: Dataset) -> Figure:
-    Y = sparse.csr_matrix(data.Y_train, dtype=float)
-    counts = data.Y_train.sum(axis=0)
+    Y = label_halves(data)[0].astype(float)
+    counts = Y.getnnz(axis=0)
     order = np.argsort(-counts, kind="stable")
     with our_style([data.name, *data.label_names]):
         figure = new_figure(figsize=(11, 4), layout="constrained")

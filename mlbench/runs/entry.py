@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from mlbench.arrays import Matrix
-from mlbench.datasets.dataset import Dataset
+from mlbench.datasets.dataset import Dataset, changed
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.loading import ORIGINS, is_path, load
 from mlbench.errors import InputError
@@ -98,6 +98,7 @@ class PlannedDataset:
     n_test: int | None
     n_features: int
     n_labels: int
+    by_time: bool
 
     @classmethod
     def of(cls, data: Dataset, entry: DatasetEntry | None = None) -> "PlannedDataset":
@@ -111,10 +112,11 @@ class PlannedDataset:
             key=data_key(data),
             generated=data.generated,
             arguments=tuple(origin.arguments()),
-            n_train=len(data.Y_train),
-            n_test=None if data.Y_test is None else len(data.Y_test),
+            n_train=len(data.tables[0]),
+            n_test=len(data.tables[1]) if len(data.tables) > 1 else None,
             n_features=len(data.feature_names) + len(data.schema.texts) * 2 * MAX_TERMS,
             n_labels=len(data.label_names),
+            by_time=data.tables[0].times is not None,
         )
 
 
@@ -128,7 +130,7 @@ def _as_it_is_now(data: Dataset) -> Dataset:
                 f"{data.name}: its one-hot encoded rows were changed in place. Change the table, "
                 "and load that."
             )
-    return replace(data)
+    return changed(data)
 
 
 def _differ(first: Matrix, second: Matrix) -> bool:

@@ -55,9 +55,10 @@ class Execution:
         return _amount("timeout", self.timeout, _SECONDS, "90, 10m or 2h", least=0)
 
     @property
-    def memory(self) -> float | None:
+    def memory(self) -> int | None:
         # A bare 4 or 500 is meant as gigabytes or megabytes, and never as bytes.
-        return _amount("max-memory", self.max_memory, _BYTES, "500M or 4G", least=2**20)
+        amount = _amount("max-memory", self.max_memory, _BYTES, "500M or 4G", least=2**20)
+        return None if amount is None else math.ceil(amount)
 
     def open_backend(self, runs: int, tell: Callable[[str], None]) -> "Backend":
         from joblib import cpu_count
@@ -66,7 +67,7 @@ class Execution:
         from mlbench.runs.backends.local import InProcess, Processes
         from mlbench.runs.backends.sandbox import Limits
 
-        limits = Limits(self.seconds, int(self.memory) if self.memory else None)
+        limits = Limits(self.seconds, self.memory)
         if self.scheduler:
             return Cluster(self.scheduler, limits, tell)
         if self.in_process:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mlbench.arrays import Array
+from mlbench.arrays import Array, require_dense_room
 from mlbench.datasets.formats.matrix import LabelMatrix
 from mlbench.io.files import write_file
 from mlbench.metrics.evaluation import Evaluation, evaluate
@@ -37,6 +37,8 @@ class Submission:
         threshold: float | None,
         by_order: Collection[str] = (),
     ) -> "Submission":
+        if scores:  # they are sorted by row, and turned and sorted by label
+            require_dense_room(scores.values, "Ranking scores of", copies=4)
         aligner = Aligner(truth, by_order, [])
         ranked, chosen = aligner.pair(scores, predictions)
         made = cls(aligner.truth, ranked, chosen, notes=aligner.notes)

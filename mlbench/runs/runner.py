@@ -11,6 +11,7 @@ from typing import Any
 
 from mlbench.datasets.dataset import Dataset
 from mlbench.errors import InputError, TooLargeError
+from mlbench.memory import exhausted
 from mlbench.methods.convergence import fit_summary
 from mlbench.methods.params import plain_params
 from mlbench.runs.identity import scaling_revisions
@@ -79,6 +80,8 @@ def perform(
 def failed(task: Task, cause: BaseException | str, seconds: float | None = None) -> RunResult:
     if isinstance(cause, SystemExit):
         cause = f"The method exited with status {cause.code!r}, by calling sys.exit."
+    elif isinstance(cause, MemoryError):
+        cause = exhausted(cause)
     kind = "" if isinstance(cause, InputError | str) else f"{type(cause).__name__}: "
     return RunResult(task.record("failed", error=_without_paths(f"{kind}{cause}"), seconds=seconds))
 

@@ -6,11 +6,13 @@ from typing import Any
 
 from mlbench.datasets.dataset import Dataset
 from mlbench.errors import InputError
+from mlbench.memory import shortfall
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.registry import ALL_METRICS
 from mlbench.runs.entry import DatasetEntry, PlannedDataset
 from mlbench.runs.identity import library_versions, our_code_hash, revisions, run_id
 from mlbench.runs.record import Record, timestamp
+from mlbench.training.footprint import least_memory
 from mlbench.training.options import DEFAULT_FOLDS, INNER_FOLDS, Options
 from mlbench.wording import option
 
@@ -76,6 +78,22 @@ class Task:
         """Seconds, to within a factor of several, which is enough to start the longest first."""
         data = self.data
         return self.method.method.effort * data.n_train * data.n_labels * data.n_features**0.5 / 3e7
+
+    @property
+    def least_memory(self) -> int:
+        """Bytes for its labels and scores, if the folds are even."""
+        data = self.data
+        n_train, n_test = data.n_train, data.n_test or 0
+        if self.folds is not None:
+            n_test = (n_train + n_test) // (self.folds + data.by_time)
+            n_train = n_test * ((self.fold or 0) + 1 if data.by_time else self.folds - 1)
+        return least_memory(n_train, n_test, data.n_labels, self.options.rule_choice, data.by_time)
+
+    def lack_of_memory(self, limit: int | None = None) -> str | None:
+        """Say why it cannot fit on this machine, within the user's limit, if it cannot."""
+        rows = self.data.n_train + (self.data.n_test or 0)
+        what = f"A run on {rows:,} rows and {self.data.n_labels:,} labels"
+        return shortfall(what, self.least_memory, limit)
 
     def reading_from(self, source: str | Dataset) -> "Task":
         """Return the same task, with its rows to come from elsewhere."""

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from mlbench.arrays import Array
-from mlbench.datasets.dataset import Dataset, all_rows, parts
+from mlbench.datasets.dataset import Dataset, all_rows, label_halves
 from mlbench.errors import InputError
 from mlbench.training.splits import (
     Part,
@@ -29,11 +29,11 @@ def try_splits(data: Dataset, folds: int | None, seeds: Sequence[int], splitter:
 def _untrained_labels(
     data: Dataset, folds: int | None, seeds: Sequence[int], splitter: str
 ) -> Array:
-    halves = [data.Y_train] if folds is None else [Y for _, Y in parts(data)]
+    labels = sparse.vstack(label_halves(data)[: 1 if folds is None else 2], "csr", float)
     if splitter == "pairs":
-        require_few_pairs(sparse.vstack([sparse.csr_matrix(Y, dtype=float) for Y in halves]))
+        require_few_pairs(labels)
     # Stratifying gives a label's second row to another fold than its first.
-    untrained = sum(Y.sum(axis=0) for Y in halves) < (1 if folds is None else 2)
+    untrained = labels.getnnz(axis=0) < (1 if folds is None else 2)
     if data.tables[0].groups is None and data.tables[0].times is None:
         return untrained
     if folds is None:

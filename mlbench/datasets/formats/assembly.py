@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from mlbench.arrays import Array, Matrix, canonical, count_missing
 from mlbench.datasets.dataset import LABEL_DTYPE, Dataset, of_tables
@@ -14,7 +15,7 @@ from mlbench.io.sources import Source
 
 def assemble(
     sources: Sequence[Source],
-    halves: Sequence[tuple[Matrix, Array]],
+    halves: Sequence[tuple[Matrix, Matrix]],
     label_names: Sequence[str] | None = None,
     columns: Schema | Sequence[str] | None = None,
     *,
@@ -31,7 +32,7 @@ def assemble(
     texts = texts or {}
     for X, Y in halves:
         width = X.shape[1] + len(texts)
-        for kind, count in (("rows", len(Y)), ("features", width), ("labels", Y.shape[1])):
+        for kind, count in (("rows", Y.shape[0]), ("features", width), ("labels", Y.shape[1])):
             if not count:
                 raise InputError(f"{sources[0]}: it has no {kind}. Is the file complete?")
     if not isinstance(columns, Schema):
@@ -49,7 +50,7 @@ def assemble(
         )
         for at, (X, _) in enumerate(halves)
     ]
-    labels = [np.ascontiguousarray(Y, LABEL_DTYPE) for _, Y in halves]
+    labels = [_stored(Y) for _, Y in halves]
     notes = [note for source in sources for note in source.notes]
     if missing := sum(count_missing(table.matrix) for table in tables):
         notes.append(
@@ -63,3 +64,11 @@ def assemble(
         label_names=tuple(label_names or map(str, range(labels[0].shape[1]))),
         notes=tuple(dict.fromkeys(notes)),
     )
+
+
+def _stored(Y: Matrix) -> Matrix:
+    """Return labels as CSR in the one form that a dense matrix gives, on which hashes rest."""
+    stored = sparse.csr_matrix(Y, dtype=bool, copy=True)
+    stored.sum_duplicates()
+    stored.eliminate_zeros()
+    return stored.astype(LABEL_DTYPE)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array, Matrix
+from mlbench.arrays import Array, Matrix, sparse_labels
 from mlbench.datasets.schema import FeatureTable, Schema
 from mlbench.errors import InputError
 from mlbench.io.limits import (
@@ -106,13 +106,11 @@ def sparse_column(values: Array) -> Matrix:
     return sparse.csc_matrix((values[rows], rows, [0, len(rows)]), shape=(len(values), 1))
 
 
-def encode_labels(table: AttributeTable, indices: Sequence[int]) -> Array:
-    """Return these columns as a rows × labels matrix of booleans."""
+def encode_labels(table: AttributeTable, indices: Sequence[int]) -> Matrix:
+    """Return these columns as a rows × labels CSR matrix of booleans."""
     require_shape(table.source.label, table.cells.shape[0], 0, len(indices))
-    Y = np.zeros((len(indices), table.cells.shape[0]), dtype=bool)
-    for label, index in zip(Y, indices, strict=True):
-        label[_positive_rows(table, index)] = True
-    return Y.T
+    by_label = [_positive_rows(table, index) for index in indices]
+    return sparse_labels(by_label, table.cells.shape[0]).T.tocsr()
 
 
 def looks_binary(table: AttributeTable, index: int) -> bool:

@@ -25,7 +25,7 @@ def read_fasttext(sources: Sequence[Source], reading: Reading) -> Dataset:
     replace(reading, labels=None).refuse_all_but(sources[0], "this format (fasttext)", "text")
     texts, tags = zip(*map(read_lines, sources), strict=True)
     matrices, names = tag_matrices(sources[0], tags)
-    halves = [(np.zeros((len(Y), 0)), Y) for Y in matrices]
+    halves = [(np.zeros((Y.shape[0], 0)), Y) for Y in matrices]
     return assemble(sources, halves, names, texts={(*reading.text, "text")[0]: texts})
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mlbench.arrays import Matrix, as_labels
-from mlbench.datasets.dataset import Dataset, checked_name
+from mlbench.arrays import Matrix, checked_labels
+from mlbench.datasets.dataset import Dataset, changed, checked_name
 from mlbench.datasets.formats.assembly import assemble
 from mlbench.datasets.formats.column_types import typed_tables
 from mlbench.datasets.formats.columns import first_repeated
@@ -45,7 +45,7 @@ def read_in_memory(
     for X_key, Y_key in zip(features, labels, strict=True):
         _require_same_size(matrices, X_key, Y_key, axis=0)
         _require_same_order(features[X_key], labels[Y_key], f"{X_key} and {Y_key}")
-        halves.append((matrices[X_key].copy(), as_labels(matrices[Y_key], Y_key)))
+        halves.append((matrices[X_key].copy(), checked_labels(matrices[Y_key], Y_key)))
     if X_test is not None:
         _require_same_size(matrices, "X", "X_test", axis=1)
         _require_same_size(matrices, "Y", "Y_test", axis=1)
@@ -53,7 +53,7 @@ def read_in_memory(
     names = _names(feature_names, X, matrices["X"].shape[1], "feature_names")
     columns = replace(typed[0].schema, names=tuple(names)) if names and typed else names
     data = assemble([], halves, label_names, columns)
-    return replace(data, name=checked_name(name))
+    return changed(data, name=checked_name(name))
 
 
 def as_numbers(values: Any, what: str) -> Matrix:

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
-from mlbench.datasets.dataset import Dataset
+from mlbench.datasets.dataset import Dataset, changed
 from mlbench.datasets.formats.assembly import assemble
 from mlbench.errors import InputError, unknown_name
 from mlbench.io.limits import MAX_DENSE_VALUES, require_shape, require_within
@@ -157,7 +157,7 @@ class Lear:
         ]
         halves = list(zip(matrices, tags.labels, strict=True))
         # Standardising the columns would give the widest block the most weight.
-        return replace(assemble([dictionary], halves, tags.label_names, names), scale="rows")
+        return changed(assemble([dictionary], halves, tags.label_names, names), scale="rows")
 
     def present(self) -> list[str]:
         """Return the descriptors that both halves have."""

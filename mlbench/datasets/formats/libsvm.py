@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
-from mlbench.arrays import Array, Matrix
+from mlbench.arrays import Matrix, sparse_labels
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats.assembly import assemble
 from mlbench.datasets.formats.tags import tag_matrices
@@ -150,18 +150,17 @@ def _diagnose(row: str, width: int) -> str | None:
     return None
 
 
-def _numbered_labels(file: _File, count: int) -> Array:
-    Y = np.zeros((len(file.labels), count), dtype=bool)
-    column = {str(at): at for at in range(count)}
-    for row, line, labels in zip(Y, file.line_numbers, file.labels, strict=True):
+def _numbered_labels(file: _File, count: int) -> Matrix:
+    rows, column = [], {str(at): at for at in range(count)}
+    for line, labels in zip(file.line_numbers, file.labels, strict=True):
         try:
-            row[[column[label] for label in labels]] = True
+            rows.append([column[label] for label in labels])
         except KeyError as error:
             raise InputError(
                 f"{file.source}, line {line}: the label {error} is not one of the header's "
                 f"{count}, which count from 0."
             ) from None
-    return Y
+    return sparse_labels(rows, count)
 
 
 def _refuse_other_targets(files: Sequence[_File], names: Sequence[str]) -> None:

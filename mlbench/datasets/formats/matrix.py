@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 
-from mlbench.arrays import Array, Matrix, count_missing, to_dense
+from mlbench.arrays import Array, Matrix, count_missing, first_other, to_dense
 from mlbench.datasets.formats.columns import bare, choose_labels, name_finder
 from mlbench.datasets.formats.named_arrays import role_of
 from mlbench.datasets.formats.options import Reading
@@ -50,6 +51,8 @@ class LabelMatrix:
 
     def scored_rows(self) -> Array | None:
         """Among labels of 0 and 1, mark the rows that are not all -1, if any is."""
+        if 0 in self.values.shape or not self.values.min() < 0:
+            return None
         values = to_dense(self.values)
         scored = ~(values == -1).all(axis=1)
         if scored.all() or not (values == 0).any():
@@ -62,6 +65,12 @@ class LabelMatrix:
 
     def as_labels(self, rows: Array | None = None) -> Array:
         """Read 0/1 or -1/1, in all the rows or in those that are marked."""
+        return to_dense(self.checked_labels(rows))
+
+    def checked_labels(self, rows: Array | None = None) -> Matrix:
+        """Do as `as_labels` does, but leave a sparse matrix of 0 and 1 sparse."""
+        if rows is None and sparse.issparse(self.values) and not first_other(self.values, 0, 1):
+            return self.values == 1
         values = to_dense(self.values)
         if rows is not None:
             values = np.where(rows[:, None], values, 0)
@@ -171,7 +180,7 @@ def of_tags(
 ) -> LabelMatrix:
     """Make a column for each tag that some cell has."""
     (values,), names = tag_matrices(source, [split_tags(source, cells, lines, separator)])
-    return LabelMatrix(source, values, tuple(names), lines, as_tags=True)
+    return LabelMatrix(source, to_dense(values), tuple(names), lines, as_tags=True)
 
 
 def has_features(sheet: Sheet, reading: Reading) -> bool:

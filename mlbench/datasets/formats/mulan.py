@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from mlbench.arrays import Matrix, canonical
-from mlbench.datasets.dataset import Dataset, of_tables
+from mlbench.datasets.dataset import Dataset, label_halves, of_tables
 from mlbench.datasets.formats.arff import Arff, read_arff
 from mlbench.datasets.formats.arff_syntax import unescape
 from mlbench.datasets.formats.assembly import assemble
@@ -102,7 +102,7 @@ def _cut(data: Dataset, split: int) -> Dataset:
     tables = [data.tables[0].take(rows) for rows in halves]
     return of_tables(
         [replace(table, values=canonical(table.values)) for table in tables],
-        [data.Y_train[rows] for rows in halves],
+        [label_halves(data)[0][rows] for rows in halves],
         name=data.name,
         label_names=data.label_names,
         notes=data.notes,

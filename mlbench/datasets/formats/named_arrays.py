@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array, Matrix, to_dense
+from mlbench.arrays import Array, Matrix, first_other
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats.assembly import assemble
 from mlbench.errors import InputError
@@ -64,7 +64,7 @@ def read_named_arrays(
                 f"{source}: {features} has an infinite value, in row "
                 f"{sparse.find(abs(X) == np.inf)[0].min() + 1}. Give a number, or NaN if missing."
             )
-        halves.append((X, _binary(source, labels, to_dense(Y))))
+        halves.append((X, _binary(source, labels, Y)))
     source, arrays = files[0]
     label_names, feature_names = (
         _names(source, arrays.get(key), key, matrix.shape[1])
@@ -122,16 +122,15 @@ def _orientation(pairs: Sequence[_Pair], may_be_transposed: bool) -> tuple[bool,
     )
 
 
-def _binary(source: Source, name: str, values: Array) -> Array:
-    positive = values == 1
-    no = -1 if values.dtype.kind in "if" and (values == -1).any() else 0
-    if not (valid := positive | (values == no)).all():
-        row, label = np.unravel_index(valid.argmin(), valid.shape)
+def _binary(source: Source, name: str, values: Matrix) -> Matrix:
+    no = -1 if values.dtype.kind in "if" and (values == -1).sum() else 0
+    if wrong := first_other(values, no, 1):
+        row, label, value = wrong
         raise InputError(
-            f"{source}: {name} is not binary: example {row + 1} has {values[row, label]:g} for "
+            f"{source}: {name} is not binary: example {row + 1} has {value:g} for "
             f"label {label + 1}. Labels must be all 0/1 or all -1/1."
         )
-    return positive
+    return values == 1
 
 
 def _names(source: Source, stored: Array | None, key: str, count: int) -> list[str] | None:

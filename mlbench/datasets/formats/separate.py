@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from scipy import sparse
 
-from mlbench.arrays import Array, Matrix
-from mlbench.datasets.dataset import Dataset
+from mlbench.arrays import Matrix
+from mlbench.datasets.dataset import Dataset, changed
 from mlbench.datasets.formats.columns import matching_order, name_finder, require_same_columns
 from mlbench.datasets.formats.matrix import in_npz, in_sheet, of_array, row_keys
 from mlbench.datasets.formats.named_arrays import read_named_arrays, role_of, role_of_file
@@ -53,13 +53,13 @@ def read_separate(where: str, sources: Sequence[Source], reading: Reading) -> Da
     notes = [note for source in sources for note in source.notes]
     if x_sheets:
         pairs = zip(sources[1::2], labels, strict=True)
-        labels = labels if y_sheets else [of_array(*pair).as_labels() for pair in pairs]
+        labels = labels if y_sheets else [of_array(*pair).checked_labels() for pair in pairs]
         data = _beside(x_sheets, sources[1::2], labels, of_features)
     else:
         halves = [matrix for half in zip(features, labels, strict=True) for matrix in half]
         data = _of_matrices(where, sources, halves)
     label_names = tuple(names or map(str, range(len(data.label_names))))
-    return replace(data, label_names=label_names, notes=tuple(dict.fromkeys([*notes, *data.notes])))
+    return changed(data, label_names=label_names, notes=tuple(dict.fromkeys([*notes, *data.notes])))
 
 
 def read_features(source: Source) -> Matrix:
@@ -117,11 +117,11 @@ def _require_same_rows(X: Sheet, Y: Sheet, reading: Reading) -> None:
 
 def _labels_in(
     sheets: Sequence[Sheet], reading: Reading
-) -> tuple[list[Array], Sequence[str] | None]:
+) -> tuple[list[Matrix], Sequence[str] | None]:
     if reading.tag_column is not None:
         return tag_matrices(sheets[0].source, read_tags(sheets, reading))
     train, *others = (in_sheet(sheet, reading) for sheet in sheets)
-    halves = [train.as_labels()]
+    halves = [train.checked_labels()]
     for test in others:
         ours, theirs = (
             each.names or [str(at + 1) for at in range(each.values.shape[1])]
@@ -130,20 +130,21 @@ def _labels_in(
         order = matching_order(ours, theirs)
         names = [f"'{name}'" for name in ours], [f"'{theirs[at]}'" for at in order]
         require_same_columns(train.source, test.source, sheets[1].first_line, *names)
-        halves.append(test.as_labels()[:, order])
+        halves.append(test.checked_labels()[:, order])
     return halves, train.names
 
 
 def _beside(
-    sheets: Sequence[Sheet], sources: Sequence[Source], labels: Sequence[Array], reading: Reading
+    sheets: Sequence[Sheet], sources: Sequence[Source], labels: Sequence[Matrix], reading: Reading
 ) -> Dataset:
     """Read the sheets with the labels as their last columns."""
     width, joined = labels[0].shape[1], []
     for sheet, source, Y in zip(sheets, sources, labels, strict=True):
         if Y.shape != (len(sheet.line_numbers), width):
             raise InputError(
-                f"{source}: it has {len(Y)} rows of {Y.shape[1]} labels, but {sheet.source.name} "
-                f"needs {len(sheet.line_numbers)} rows of {width}. Does a file lack its header?"
+                f"{source}: it has {Y.shape[0]} rows of {Y.shape[1]} labels, but "
+                f"{sheet.source.name} needs {len(sheet.line_numbers)} rows of {width}. Does a file "
+                "lack its header?"
             )
         joined.append(
             replace(

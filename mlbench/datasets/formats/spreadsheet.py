@@ -60,7 +60,7 @@ def dataset_of_sheets(sheets: Sequence[Sheet], reading: Reading) -> Dataset:
     if features or not reading.text:
         typed = [typed_features(table, features) for table in tables]
     else:
-        typed = [FeatureTable(Schema(()), np.zeros((len(Y), 0))) for Y in all_labels]
+        typed = [FeatureTable(Schema(()), np.zeros((Y.shape[0], 0))) for Y in all_labels]
     encoded = [
         each.name
         for at, each in zip(kept, tables[0].attributes, strict=True)

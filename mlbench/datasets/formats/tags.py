@@ -5,9 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from mlbench.arrays import Array
+from mlbench.arrays import Matrix, sparse_labels
 from mlbench.datasets.formats.columns import bare
 from mlbench.datasets.formats.tag_cells import (
     as_vector,
@@ -213,7 +211,7 @@ def _is_number(tag: str) -> bool:
 
 def tag_matrices(
     source: Source, halves: Sequence[Sequence[Sequence[str]]]
-) -> tuple[list[Array], list[str]]:
+) -> tuple[list[Matrix], list[str]]:
     """Return each half's rows × labels matrix, and the names in order. Case tells no tags apart."""
     counts = Counter(tag for rows in halves for row in rows for tag in row)
     if isinstance(halves[0], RowTags):
@@ -226,8 +224,7 @@ def tag_matrices(
     position = {tag: at for at, tag in enumerate(order)}
     column = {tag: position[bare(tag)] for tag in counts}
     require_shape(source.label, sum(map(len, halves)), 0, len(order))
-    matrices = [np.zeros((len(rows), len(order)), dtype=bool) for rows in halves]
-    for Y, rows in zip(matrices, halves, strict=True):
-        owners = np.repeat(np.arange(len(rows)), list(map(len, rows)))
-        Y[owners, [column[tag] for row in rows for tag in row]] = True
+    matrices = [
+        sparse_labels([[column[tag] for tag in row] for row in rows], len(order)) for rows in halves
+    ]
     return matrices, [names[tag] for tag in order]

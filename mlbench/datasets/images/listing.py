@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from mlbench.arrays import to_dense
 from mlbench.datasets.formats.lear import Annotations, Lear, is_dictionary
 from mlbench.datasets.formats.recognition import recognise
 from mlbench.datasets.formats.tags import split_tags, tag_matrices
@@ -59,4 +60,6 @@ def _read_table(source: Source) -> Annotations:
     labels, names = tag_matrices(source, [[own for _, own in half] for half in halves])
     if not names:
         raise InputError(f"{source}: no image has a tag. Fill in the column of tags.")
-    return Annotations([[image for image, _ in half] for half in halves], labels, names)
+    return Annotations(
+        [[image for image, _ in half] for half in halves], list(map(to_dense, labels)), names
+    )

@@ -1,14 +1,16 @@
 """Where tasks run on this machine: in worker processes, or in this one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from queue import SimpleQueue
-from threading import RLock
+from threading import Condition, RLock
 from typing import Protocol
 
 from joblib import cpu_count
 
 from mlbench.errors import InputError
+from mlbench.memory import machine_memory
 from mlbench.runs.backends.sandbox import Limits, Sandbox
 from mlbench.runs.entry import DatasetLoader
 from mlbench.runs.runner import RunResult, failed, perform
@@ -40,6 +42,8 @@ class InProcess:
     def submit(self, task: Task, on_candidate: Callable[[], None]) -> Future[RunResult]:
         future: Future[RunResult] = Future()
         try:
+            if cause := task.lack_of_memory():
+                raise InputError(cause)
             data = self._datasets.load(task.data)
         except InputError as error:
             future.set_result(failed(task, error))
@@ -61,7 +65,8 @@ class Processes:
         self._idle: SimpleQueue[Sandbox] = SimpleQueue()
         for sandbox in self._sandboxes:
             self._idle.put(sandbox)
-        self._watchers = ThreadPoolExecutor(jobs)
+        self._watchers, self._limits = ThreadPoolExecutor(jobs), limits
+        self._free_bytes, self._freed = machine_memory(), Condition()
 
     def capacity(self) -> int:
         return len(self._sandboxes)
@@ -77,6 +82,21 @@ class Processes:
     def _perform(self, task: Task, on_candidate: Callable[[], None]) -> RunResult:
         sandbox = self._idle.get()
         try:
-            return sandbox.perform(task, on_candidate)
+            is_refused = task.lack_of_memory(self._limits.memory)
+            with self._reserving(0 if is_refused else task.least_memory):
+                return sandbox.perform(task, on_candidate)
         finally:
             self._idle.put(sandbox)
+
+    @contextmanager
+    def _reserving(self, size: int) -> Iterator[None]:
+        """Make runs take turns if each fits in the machine, but they do not fit together."""
+        with self._freed:
+            self._freed.wait_for(lambda: size <= self._free_bytes)
+            self._free_bytes -= size
+        try:
+            yield
+        finally:
+            with self._freed:
+                self._free_bytes += size
+                self._freed.notify_all()

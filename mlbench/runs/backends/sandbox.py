@@ -92,6 +92,8 @@ class Sandbox:
         self._started: float | None = None
 
     def perform(self, task: Task, on_candidate: Callable[[], None] = lambda: None) -> RunResult:
+        if cause := task.lack_of_memory(self._limits.memory):
+            return failed(task, cause)
         self._started = None
         try:
             return self._watch(task, on_candidate)
