@@ -239,6 +239,8 @@ def test_text_and_times_follow_mekas_split(tmp_path):
         ("yyyyMMdd", "19710101", 365),
         ("\"MMM d, yy 'at' h a\"", "'Jan 2, 70 at 6 PM'", 1.75),
         ("'yyyy-MM-dd HH:mm:ss.SSS Z'", "'1970-01-02 06:00:00.000 +0600'", 1),
+        ("'yyyy-MM-dd HH:mm Z'", "'1970-01-02 06:00 UTC'", 1.25),
+        ("'yyyy-MM-dd HH:mm z'", "'1970-01-02 06:00 GMT-06:00'", 1.5),
     ],
 )
 def test_dates_follow_javas_patterns(tmp_path, pattern, written, days):

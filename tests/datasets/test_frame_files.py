@@ -163,6 +163,10 @@ ROW = '{"x": 1, "tags": ["a"]}\n'
         (FRAME.to_parquet()[:-9], "cannot read it as Parquet"),
         (workbook_of(a=[["x", "tags"], [1, "a"], [], [2, "a"], ["one", "a"]]), "row 5: 'one'"),
         (workbook_of(a=[[], ["x", "x", "tags"], [1, 2, "a"]]), "row 2: two columns are named 'x'"),
+        (
+            workbook_of(a=[["Cover"]], b=[["x", "tag"], [1, "a"]]),
+            r"\(b\): no column is named 'tags'",
+        ),
         (workbook_of(a=[]), "no visible worksheet has any cells"),
         (far_cell(), "reaches column XFD and row 1,048,576"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600), "cannot read it as a workbook"),

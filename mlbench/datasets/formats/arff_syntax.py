@@ -21,7 +21,7 @@ _CONTROLS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 _DATE_FIELDS = {
     **{"yy": "%y", "y+": "%Y", "MM?": "%m", "MMM": "%b", "M+": "%B", "d+": "%d", "D+": "%j"},
     **{"E{1,3}": "%a", "E+": "%A", "H+": "%H", "h+": "%I", "a+": "%p", "m+": "%M", "s+": "%S"},
-    **{"S+": "%f", "Z+|X+": "%z", "z+": "%Z"},
+    **{"S+": "%f", "Z+|X+|z+": "%z"},
 }
 
 
@@ -85,9 +85,14 @@ def days_since_1970(texts: Sequence[str], pattern: str) -> Array:
     layout = re.sub(r"'([^']*)'|([A-Za-z])\2*|%", directive, pattern)
     if "%" not in layout:
         raise ValueError(pattern)
-    try:
-        dates = pd.to_datetime(pd.Series(texts), format=layout, errors="coerce", utc=True)
-    except re.error:
-        raise ValueError(pattern) from None
-    moments = dates.dt.tz_localize(None).to_numpy("M8[ms]")
-    return (moments - np.datetime64(0, "ms")) / np.timedelta64(1, "D")
+    days = np.full(len(texts), np.nan)
+    cells = pd.Series([re.sub("GMT(?=[+-])", "", text) for text in texts], dtype=object)
+    # Java takes a zone's offset or its name, whichever letter the pattern has.
+    for each in dict.fromkeys([layout, layout.replace("%z", "%Z")]):
+        try:
+            dates = pd.to_datetime(cells, format=each, errors="coerce", utc=True)
+        except re.error:
+            raise ValueError(pattern) from None
+        since = dates.dt.tz_localize(None).to_numpy("M8[ms]") - np.datetime64(0, "ms")
+        days = np.fmax(days, since / np.timedelta64(1, "D"))
+    return days

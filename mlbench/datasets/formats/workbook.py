@@ -20,6 +20,7 @@ from mlbench.io.sources import Source
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>')
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
 _SAMPLE_ROWS = 60
+_BEST_FIT = 3
 
 
 def read_sheet(source: Source, reading: Reading) -> Sheet:
@@ -83,13 +84,12 @@ def _worksheet(source: Source, reading: Reading) -> tuple[pd.DataFrame, str, lis
                 for each in book.book.sheets_metadata
                 if (each.typ, each.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
             ]
-            found = None
+            found, best = None, 0
             for name in names:
                 cells = pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
-                is_table = _could_be_the_table(cells, reading)
-                if is_table or (found is None and (cells.to_numpy() != "").any()):
-                    found = cells, name, [other for other in names if other != name]
-                if is_table:
+                if (fit := _fit(cells, reading)) > best:
+                    found, best = (cells, name, [other for other in names if other != name]), fit
+                if best == _BEST_FIT:
                     break
     except (KeyboardInterrupt, SystemExit, MemoryError):
         raise
@@ -103,14 +103,14 @@ def _worksheet(source: Source, reading: Reading) -> tuple[pd.DataFrame, str, lis
     return found
 
 
-def _could_be_the_table(cells: pd.DataFrame, reading: Reading) -> bool:
-    """Look for the columns that the options name or, if they name none, for any two columns."""
+def _fit(cells: pd.DataFrame, reading: Reading) -> int:
+    """Rank the columns that the options name above any two columns, and those above one."""
     listed = reading.labels if isinstance(reading.labels, tuple) else [reading.tag_column]
     names = (*listed, *reading.text, reading.group, reading.time)
     wanted = {bare(name) for name in names if name and not name.isdecimal()}
-    if wanted:
-        return wanted <= {bare(str(cell)) for cell in cells[:_SAMPLE_ROWS].to_numpy().flat}
-    return int((cells.to_numpy() != "").any(axis=0).sum()) > 1
+    width = int((cells.to_numpy() != "").any(axis=0).sum())
+    has_wanted = wanted <= {bare(str(cell)) for cell in cells[:_SAMPLE_ROWS].to_numpy().flat}
+    return _BEST_FIT if has_wanted and (wanted or width > 1) else min(width, 2)
 
 
 def _ends_with_totals(cells: Array) -> bool:
