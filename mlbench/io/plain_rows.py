@@ -16,6 +16,9 @@ from mlbench.io.delimited import DelimitedRows
 
 # pandas has a cost for each column of each block, which a wider table's few rows do not repay.
 MAX_WIDTH = 512
+# Before 3.1, pandas rounds as Python does only when it is asked to.
+_VERSION = tuple(map(int, pd.__version__.split(".")[:2]))
+_EXACT = {"float_precision": "round_trip"} if _VERSION < (3, 1) else {}
 
 
 def plain_lines(rows: DelimitedRows, first: int) -> list[int] | None:
@@ -65,8 +68,8 @@ def parse_lines(
             skip_blank_lines=False,
             skipinitialspace=rows.dialect.get("skipinitialspace", True),
             quoting=rows.dialect.get("quoting", csv.QUOTE_MINIMAL),
-            float_precision="round_trip",
             low_memory=False,
+            **_EXACT,
         )
 
     values = np.zeros((len(numbers), len(rows.sample[0][1])))

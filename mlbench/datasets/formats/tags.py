@@ -189,7 +189,8 @@ def _check_parts(
     if mark or len(joins[joint]) < 2:
         column.source.note(message)
     else:
-        raise column.refusal(next(text for text in plain if plain[text] == example), message)
+        text = next(text for text in plain if plain[text] == example)
+        raise column.refusal(text, f"{message} Give one, or write the tags as a;b.")
 
 
 def _joins(units: Collection[str], joint: str) -> list[str]:
