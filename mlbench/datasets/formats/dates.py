@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Collection, Sequence
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,7 @@ _WHOLE = re.compile(
     rf"|(?=.*{_MONTH})(?=.*(?<![\d:+])\d{{4}}(?!\d)).{{,60}}",
     re.IGNORECASE,
 )
+_OFFSET = re.compile(r"[T\s].*[+-]\d")
 _LONGEST = 60
 _NO_DATE = MISSING | {"nat"}
 
@@ -99,9 +101,11 @@ def _full_year(year: str) -> str:
 
 def _days(cells: Sequence[str]) -> Array:
     days, texts = np.full(len(cells), np.nan), np.array(cells, object)
+    # pandas 2 would give a time with no zone the offset of the one before it.
+    has_offset = np.array([_OFFSET.search(cell) is not None for cell in cells], bool)
     # The second is far slower, and reads the names of months and a clock of twelve hours.
-    for spelling in ("ISO8601", "mixed"):
-        left = np.isnan(days)
+    for spelling, alike in product(("ISO8601", "mixed"), (has_offset, ~has_offset)):
+        left = np.isnan(days) & alike
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             dates = pd.to_datetime(texts[left], format=spelling, errors="coerce", utc=True)
