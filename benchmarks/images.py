@@ -9,9 +9,10 @@ from PIL import Image
 from sklearn.datasets import load_sample_images
 
 from benchmarks.measure import Result, seconds, within
+from mlbench.datasets.images.encoders import load_encoder
 from mlbench.datasets.images.job import Job
 from mlbench.datasets.images.listing import read_listing
-from mlbench.datasets.images.networks import folder_of, load_module, load_network
+from mlbench.datasets.images.networks import folder_of, load_network
 from mlbench.datasets.images.store import path_of
 
 IMAGES, BATCH = 128, 16
@@ -34,7 +35,7 @@ def extraction() -> Iterator[Result]:
 def _extraction(model: str, folder: Path) -> Result:
     import torch
 
-    network, module = load_network(model, "cpu"), load_module(folder_of(model))[0].eval()
+    network, module = load_network(model, "cpu"), load_encoder(folder_of(model)).module.eval()
     # In the memory layout that ours has, which is the quicker for a convolution.
     batch = torch.randn(BATCH, network.side, network.side, 3).permute(0, 3, 1, 2)
 

@@ -1,7 +1,6 @@
 """Pretrained networks that turn pictures into features. This needs the `images` extra."""
 
 import hashlib
-import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,7 +8,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mlbench.arrays import Array
+from mlbench.datasets.images.encoders import load_encoder
 from mlbench.errors import InputError, unknown_name
 from mlbench.io.files import expand_home, file_sha256
 
@@ -21,8 +23,7 @@ MODELS = {
     "dinov2-large": "facebook/dinov2-large",
 }
 _WEIGHTS = "model.safetensors"
-_FILES = ["config.json", "preprocessor_config.json", _WEIGHTS]
-_SIDE = 224
+_FILES = ["config.json", "preprocessor_config.json", "processor_config.json", _WEIGHTS]
 
 
 @dataclass(frozen=True)
@@ -69,16 +70,16 @@ def load_network(model: str, device: str = "auto") -> Network:
         torch.zeros(1, device=device)
     folder = folder_of(model)
     with _explaining(f"Cannot load {model} as an image model", "Choose another with --model."):
-        module, pool, side, mean, deviation = load_module(folder)
+        module, embed, side, mean, deviation = load_encoder(folder)
         module.eval().to(device)
         mean, deviation = (255 * torch.tensor(each, device=device) for each in (mean, deviation))
 
         def forward(pictures: Any) -> Array:
             with torch.inference_mode():
                 pixels = (torch.as_tensor(pictures, device=device) - mean) / deviation
-                return pool(module(pixels.permute(0, 3, 1, 2))).float().cpu().numpy()
+                return embed(pixels.permute(0, 3, 1, 2)).float().cpu().numpy()
 
-        forward(torch.zeros(1, side, side, 3))
+        _require_sound(forward, side)
 
     def encode(pictures: Array) -> Array:
         with _explaining(f"{model} failed on a batch", "Try a smaller --batch-size."):
@@ -88,43 +89,17 @@ def load_network(model: str, device: str = "auto") -> Network:
     return Network(side, hashlib.sha256(hashes.encode()).hexdigest(), device, encode)
 
 
-def load_module(folder: Path) -> tuple[Any, Callable[[Any], Any], int, Any, Any]:
-    """Return the module, what pools its output, and its input's side, mean and deviation."""
-    config = json.loads((folder / "config.json").read_bytes())
-    if "model_type" not in config:
-        import timm
-
-        # Without the classifier, the output is the last layer but one.
-        module = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0)
-        inputs: Any = module.pretrained_cfg
-        return (
-            module,
-            lambda output: output,
-            inputs["input_size"][-1],
-            inputs["mean"],
-            inputs["std"],
-        )
-    import torch
-    import transformers
-
-    def pool(output: Any) -> Any:
-        """Join a transformer's class token and mean patch; average a convolution's map."""
-        hidden = output.last_hidden_state
-        if hidden.ndim == 4:
-            return hidden.mean(dim=(2, 3))
-        patches = hidden[:, 1 + config.get("num_register_tokens", 0) :]
-        return torch.cat([hidden[:, 0], patches.mean(dim=1)], dim=1)
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    loaded, report = transformers.AutoModel.from_pretrained(
-        folder, use_safetensors=True, trust_remote_code=False, output_loading_info=True
-    )
-    if absent := sorted(name for name in report["missing_keys"] if "pooler" not in name):
-        raise ValueError(f"its weights lack {absent[0]}")
-    inputs = json.loads((folder / "preprocessor_config.json").read_bytes())
-    side = _SIDE if config["model_type"].startswith("dinov2") else config.get("image_size", _SIDE)
-    return loaded.float(), pool, side, inputs["image_mean"], inputs["image_std"]
+def _require_sound(forward: Callable[[Array], Array], side: int) -> None:
+    """Try a picture twice, since some models mask or sample even when they are not training."""
+    picture = np.random.default_rng(0).integers(256, size=(1, side, side, 3), dtype=np.uint8)
+    first, second = forward(picture), forward(picture)
+    if first.ndim != 2:
+        raise ValueError(f"it gives a picture an array of shape {first.shape[1:]}, not a vector")
+    if not np.isfinite(first).all():
+        raise ValueError("its features are not finite")
+    # A GPU may add in another order each time.
+    if np.linalg.norm(first - second) > 1e-3 * np.linalg.norm(first):
+        raise ValueError("its features are random: they differ between two passes over a picture")
 
 
 def folder_of(model: str) -> Path:
@@ -140,7 +115,7 @@ def folder_of(model: str) -> Path:
     if not (folder / _WEIGHTS).is_file():
         raise InputError(
             f"{model}: it has no {_WEIGHTS}. Weights in other formats are pickles, which are never "
-            "opened. Save the model with safetensors."
+            "opened. Save the model with safetensors, in one file of that name."
         )
     return folder
 
