@@ -15,6 +15,7 @@ from benchmarks import (
     peers,
     readers,
     single_fits,
+    text,
     training,
     whole_runs,
 )
@@ -35,6 +36,8 @@ BENCHMARKS = {
     "many-datasets": grids.many_datasets,
     "libsvm": readers.libsvm,
     "readers": readers.scaling,
+    "text": text.one_fit,
+    "text-search": text.in_a_search,
     "extraction": images.extraction,
     "logistic": single_fits.logistic,
     "adml": single_fits.adml,
