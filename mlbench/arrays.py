@@ -102,7 +102,8 @@ def first_other(matrix: Matrix, no: int, yes: int) -> tuple[int, int, Any] | Non
         wrong = np.flatnonzero((stored.data != no) & (stored.data != yes))
         return next(((stored.row[at], stored.col[at], stored.data.item(at)) for at in wrong), None)
     matrix = to_dense(matrix)
-    if (valid := (matrix == no) | (matrix == yes)).all():
+    if np.count_nonzero(matrix == no) + np.count_nonzero(matrix == yes) == matrix.size:
         return None
+    valid = (matrix == no) | (matrix == yes)
     row, column = divmod(int(valid.argmin()), valid.shape[1])
     return row, column, matrix.item(row, column)

@@ -1,7 +1,9 @@
 """How much memory there is, so that work which cannot fit is refused before it starts."""
 
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path, PurePosixPath
 
@@ -10,6 +12,7 @@ from mlbench.errors import InputError
 _OUR_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # By controller: version 2 of control groups names none, and version 1 has a folder for each.
 _LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
+USERS_LIMIT: ContextVar[int | None] = ContextVar("users_limit", default=None)
 
 
 @cache
@@ -58,9 +61,19 @@ def shortfall(what: str, need: int, limit: int | None = None) -> str | None:
     )
 
 
+@contextmanager
+def limited_to(limit: int | None) -> Iterator[None]:
+    """Have `require_room` heed the user's limit too."""
+    token = USERS_LIMIT.set(limit)
+    try:
+        yield
+    finally:
+        USERS_LIMIT.reset(token)
+
+
 def require_room(what: str, need: int) -> None:
     """Refuse work that needs more bytes than a process can have."""
-    if cause := shortfall(what, need):
+    if cause := shortfall(what, need, USERS_LIMIT.get()):
         raise InputError(cause)
 
 

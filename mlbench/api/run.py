@@ -23,6 +23,7 @@ from mlbench.datasets.paths import name_of
 from mlbench.datasets.statistics import lack_of_labels
 from mlbench.errors import InputError
 from mlbench.io.files import require_writable
+from mlbench.memory import limited_to
 from mlbench.methods.own.objects import specs_of
 from mlbench.reports.runs import plan_json
 from mlbench.runs.entry import DatasetEntry
@@ -274,7 +275,8 @@ def _plan(
 
 
 def _plan_dataset(experiment: Experiment, entry: DatasetEntry, execution: Execution) -> list[Task]:
-    data = load_telling(entry)
+    with limited_to(None if execution.scheduler else execution.memory):
+        data = load_telling(entry)
     tasks = experiment.tasks(entry, data)
     largest = max(tasks, key=lambda task: task.least_memory)
     if cause := largest.lack_of_memory(execution.memory):

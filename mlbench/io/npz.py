@@ -14,9 +14,10 @@ from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
 from mlbench.errors import InputError
-from mlbench.io.archives import is_zip, walk
+from mlbench.io.archives import Member, is_zip, walk
 from mlbench.io.limits import MAX_ROWS, require_within
 from mlbench.io.sources import Source, explaining_damage
+from mlbench.memory import require_room
 
 # A CSR matrix X is stored as X_data, X_indices, X_indptr and X_shape.
 CSR_PARTS = ("data", "indices", "indptr", "shape")
@@ -38,7 +39,7 @@ def read_arrays(source: Source, wanted: Callable[[str], bool] = bool) -> dict[st
     if not is_zip(source):
         raise InputError(f"{source}: it is not an .npz file, or it is damaged. Save it again.")
     members = ((member.name.removesuffix(".npy"), member) for member in walk(source))
-    arrays = {name: read_array(source, name, each.read()) for name, each in members if wanted(name)}
+    arrays = {name: read_member(source, name, each) for name, each in members if wanted(name)}
     return {name: values for name, values in arrays.items() if values is not None}
 
 
@@ -58,6 +59,12 @@ def write_npz(stream: IO[bytes], matrices: Mapping[str, Matrix], compressed: boo
         for name, values in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 npy.write_array(member, np.asarray(values), allow_pickle=False)
+
+
+def read_member(source: Source, name: str, member: Member) -> Array | None:
+    """Unpack an array if it fits twice over, for a matrix of zeros packs a thousandfold."""
+    require_room(f"{source}: reading {name}", 2 * member.size)
+    return read_array(source, name, member.read())
 
 
 def read_array(source: Source, name: str, content: bytes) -> Array | None:

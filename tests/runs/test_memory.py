@@ -103,6 +103,16 @@ def test_sparse_labels_are_described_and_refused_with_no_dense_copy(mlbench, kin
     assert (found["labels"], found["cardinality"], found["distinct"]) == (10_000, 2, 5000)
 
 
+@pytest.mark.parametrize(("kind", "need"), [("npz", 15), ("mat", 23), ("mat73", 23)])
+def test_a_dense_array_is_judged_before_it_is_unpacked(mlbench, kind, need):
+    X, Y = two_labels_a_row(2000, 4000)
+    writers.write(Path("big"), writers.FORMATS[kind](X, Y.astype(bool).toarray()))
+    refusal = mlbench("run", "-m", "prior", "-d", "big", "--max-memory=10M", status=2).stderr
+    assert "big: reading " in refusal
+    assert f"at least {need} MiB of memory, and its limit is 10 MiB" in refusal
+    mlbench("datasets", "big")
+
+
 @pytest.mark.parametrize("in_process", [False, True])
 def test_a_run_past_the_machine_fails_alone(small_machine, capsys, in_process):
     with traced() as peak:

@@ -21,6 +21,7 @@ from mlbench.errors import InputError
 from mlbench.io.limits import MAX_DENSE_VALUES, MAX_ROWS, require_within
 from mlbench.io.npz import write_npz
 from mlbench.io.sources import Source
+from mlbench.memory import USERS_LIMIT, limited_to, require_room
 
 _REFUSED = 3
 _UNUSABLE = np.zeros(0)
@@ -30,7 +31,8 @@ def read_matlab(source: Source) -> dict[str, Matrix]:
     """Return the variables by name, as `read_npz` does."""
     content = source.read()
     # The child must find this very package, and no module of the user's folder.
-    start = f"import sys; sys.path.insert(0, sys.argv[1]); import {__name__} as m; m.convert()"
+    start = f"import sys; sys.path.insert(0, sys.argv[1]); import {__name__} as m"
+    start += f"; m.convert({USERS_LIMIT.get()})"
     command = [sys.executable, "-P", "-c", start, str(Path(__file__).parents[3])]
     cause = "it is damaged or cut short. Save it again from MATLAB."
     try:
@@ -49,13 +51,14 @@ def read_matlab(source: Source) -> dict[str, Matrix]:
     return read_npz(Source.of_bytes(source.label, source.name, done.stdout))
 
 
-def convert() -> None:
+def convert(memory_limit: int | None) -> None:
     """Read a .mat file from standard input, and write an .npz to standard output."""
     content = sys.stdin.buffer.read()
     # Not by the version in the header, since the first such files say 7.0.
     read = _read_hdf5 if content[512:520] == b"\x89HDF\r\n\x1a\n" else _read_classic
     try:
-        arrays = read(io.BytesIO(content))
+        with limited_to(memory_limit):
+            arrays = read(io.BytesIO(content))
     except InputError as error:
         sys.stdout.buffer.write(str(error).encode())
         sys.exit(_REFUSED)
@@ -68,6 +71,10 @@ def _require_size(name: str, shape: tuple[int, ...], is_sparse: bool) -> None:
     require_within(name, "its longest side", max(shape, default=0), MAX_ROWS)
     if not is_sparse:
         require_within(name, "the number of values", math.prod(shape), MAX_DENSE_VALUES)
+
+
+def _require_room(name: str, size: int) -> None:
+    require_room(f"reading {name}", 3 * size)  # the matrix, its .npz, and the parent's copy
 
 
 def _checked(matrix: Matrix) -> Matrix:
@@ -85,6 +92,8 @@ def _read_classic(stream: io.BytesIO) -> dict[str, Matrix]:
     for name, shape, kind in listed:
         if name in wanted:
             _require_size(name, shape, kind in ("sparse", "logical"))
+            if kind in np.sctypeDict:
+                _require_room(name, math.prod(shape) * np.dtype(kind).itemsize)
     loaded = loadmat(stream, variable_names=wanted)
     return {
         name: _checked(_texts(loaded[name])) if name in wanted else _UNUSABLE
@@ -107,6 +116,7 @@ def _read_hdf5(stream: io.BytesIO) -> dict[str, Matrix]:
             raise InputError(f"{name} is stored in another file. Save it in this one.")
         _require_size(name, node.shape[::-1] if node.ndim > 1 else (), False)
         require_within(name, "the number of values", node.size, MAX_DENSE_VALUES)
+        _require_room(name, node.nbytes)
         return node[()]
 
     def read(name: str, node: Any) -> Matrix:

@@ -6,7 +6,7 @@ from mlbench.arrays import Matrix
 from mlbench.datasets.formats.named_arrays import is_wanted, role_of
 from mlbench.errors import InputError, require_readable
 from mlbench.io.archives import walk
-from mlbench.io.npz import CSR_PARTS, read_array, take_csr
+from mlbench.io.npz import CSR_PARTS, read_member, take_csr
 from mlbench.io.sources import Source
 
 # Of the files that `mlbench features` stores. A user's own needs none.
@@ -22,7 +22,7 @@ def read_npz(source: Source) -> dict[str, Matrix]:
         wanted = (
             is_wanted(name) or name == "format_version" or (part in CSR_PARTS and role_of(stem))
         )
-        arrays[name] = read_array(source, name, member.read()) if wanted else None
+        arrays[name] = read_member(source, name, member) if wanted else None
         if arrays[name] is None and role_of(name):
             raise InputError(
                 f"{source}: {name} holds Python objects, which are never unpickled. Save a dense "
