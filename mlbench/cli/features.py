@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from mlbench.cli.options import mirror_option
+from mlbench.cli.options import mirror_option, tag_separator_option
 from mlbench.errors import InputError, unknown_name
 
 
@@ -26,6 +26,7 @@ from mlbench.errors import InputError, unknown_name
 @click.option("--batch-size", type=click.IntRange(1, 4096), default=16, show_default=True)
 @click.option("--device", default="auto", help="A PyTorch device.  [default: a GPU, if any]")
 @click.option("--skip-broken", is_flag=True, help="Leave out images that are missing or broken.")
+@tag_separator_option
 @mirror_option
 def features(
     dataset: str,
@@ -35,6 +36,7 @@ def features(
     batch_size: int,
     device: str,
     skip_broken: bool,
+    tag_separator: str | None,
     mirror: str | None,
 ) -> None:
     """Make a dataset from photographs, with a pretrained network.
@@ -58,7 +60,7 @@ def features(
     name = name or ":".join(re.sub(r"[^\w.-]+", "-", part).strip(".-") for part in (stem, suffix))
     name = name if ":" in name else f"{name}:{suffix}"
     target = path_of(name)
-    listing, notes = read_listing(path)
+    listing, notes = read_listing(path, tag_separator or None)
     for note in notes:
         tell(f"Note: {note}")
     job = Job.plan(name, listing, images, skip_broken)

@@ -66,6 +66,15 @@ def test_a_table_and_its_images_become_a_dataset_that_runs(mlbench, batches, pac
     assert "extracted" in mlbench("datasets").stdout
 
 
+def test_tags_with_an_unusual_separator_need_the_flag(mlbench, batches):
+    tags = ["a", "b", "c", "a#b", "a#c", "b#c"] * 2
+    rows = [f"{name},{own}" for name, own in zip(PICTURES, tags, strict=True)]
+    write(Path("d"), {**PICTURES, "t.csv": "\n".join(["image,tags", *rows])})
+    assert "--tag-separator '#'" in mlbench("features", "d/t.csv", status=2).stderr
+    mlbench("features", "d/t.csv", "--tag-separator=#")
+    assert load_dataset("t:dinov2-small").Y_train.sum(axis=0).tolist() == [6, 6, 6]
+
+
 def test_a_split_column_is_kept(mlbench, batches):
     rows = [f"{'Test' if at < 3 else 'train'},{row}" for at, row in enumerate(ROWS)]
     write(Path("d"), {**PICTURES, "t.csv": "\n".join(["Split,Path,Labels", *rows])})

@@ -11,6 +11,7 @@ from mlbench.datasets.paths import files_at, open_all
 from mlbench.errors import InputError
 from mlbench.io.delimited import clean_name, read_rows
 from mlbench.io.sources import Source
+from mlbench.wording import option
 
 _HEADINGS = {
     "image": {"image", "images", "path", "file", "filename", "image_path", "image_name", "photo"},
@@ -20,17 +21,21 @@ _HEADINGS = {
 _HALVES = {"train": 0, "training": 0, "test": 1, "testing": 1}
 
 
-def read_listing(path: Path) -> tuple[Annotations, list[str]]:
+def read_listing(path: Path, tag_separator: str | None = None) -> tuple[Annotations, list[str]]:
     """Read a LEAR dataset's lists, or a table of images and tags. Also give the reader's notes."""
     if path.is_file() and recognise(source := Source.of_file(path)) != "archive":
-        return _read_table(source), source.notes
+        return _read_table(source, tag_separator), source.notes
     sources = open_all(files_at(path))
     if not any(is_dictionary(each.name) for each in sources):
         raise InputError(f"{path}: give a LEAR dataset, or a CSV file of image paths and tags.")
+    if tag_separator is not None:
+        raise InputError(
+            f"{path}: a LEAR dataset takes no {option('tag-separator')}. Leave it out."
+        )
     return Lear(str(path), sources).annotations(), []
 
 
-def _read_table(source: Source) -> Annotations:
+def _read_table(source: Source, tag_separator: str | None) -> Annotations:
     rows = [(line, list(map(clean_name, cells))) for line, cells in read_rows(source).all]
     line, first = rows[0]
     headings = [cell.lower().replace(" ", "_") for cell in first]
@@ -47,7 +52,7 @@ def _read_table(source: Source) -> Annotations:
         )
     rows = rows[has_header:]
     lines = [line for line, _ in rows]
-    tags = split_tags(source, [cells[columns["tags"]] for _, cells in rows], lines)
+    tags = split_tags(source, [cells[columns["tags"]] for _, cells in rows], lines, tag_separator)
     halves: list[list[tuple[str, list[str]]]] = [[], []]
     for (line, cells), own in zip(rows, tags, strict=True):
         half = cells[columns["split"]].lower() if "split" in columns else "train"
