@@ -34,6 +34,18 @@ def test_a_record_its_predictions_and_its_model_open_whole(path):
     assert (model.predict(data.X_test) == predictions).all()
 
 
+def test_a_model_of_text_dates_and_mixed_columns_opens_whole(mlbench):
+    (record,), _ = load_records([STORED / "2/mixed/runs"])
+    assert [name for name, _ in load_model(record.path).preprocessing.columns.steps] == [
+        "categories",
+        "imputation",
+        "by-type",
+    ]
+    rows = mlbench("predict", record.path, STORED / "2/mixed/test.csv", "--scores", "--format=json")
+    scores = [list(row["scores"].values()) for row in json.loads(rows.stdout)]
+    assert np.array(scores) == pytest.approx(load_output(record, "auc")[1], abs=1e-9)
+
+
 def test_every_method_has_a_sample():
     headers = (json.loads(np.load(path)["header"].tobytes()) for path in STORED.rglob("*.model"))
     estimators = [header["estimator"] for header in headers]
