@@ -26,10 +26,9 @@ def find_column(source: Source, names: Sequence[str], wanted: str) -> int:
     found = [at for at, name in enumerate(names) if bare(name) == bare(wanted)]
     if len(found) == 1:
         return found[0]
-    nearest = get_close_matches(wanted, names, n=1) or names[:4]
-    raise InputError(
-        f"{source}: no column is named '{wanted}'. It has {', '.join(map(repr, nearest))}."
-    )
+    nearest = get_close_matches(wanted, names, n=1) or names
+    listed = first_few([repr(name) for name in nearest[:6]])
+    raise InputError(f"{source}: no column is named '{wanted}'. It has {listed}.")
 
 
 def name_finder(names: Sequence[str]) -> Callable[[str], int | None]:
