@@ -15,7 +15,7 @@ from mlbench.training.groups import Split, group_folds, time_splits, with_groups
 from mlbench.training.options import INNER_FOLDS
 from mlbench.wording import option
 
-# scikit-multilearn's time follows the sum of each pair's count squared. This takes about a minute.
+# scikit-multilearn's time follows the sum of each pair's count squared. This takes minutes.
 MAX_PAIR_WORK = 10**10
 
 
