@@ -11,6 +11,7 @@ from mlbench.api.progress import tell
 from mlbench.datasets.formats.columns import name_finder
 from mlbench.datasets.formats.matrix import (
     LabelMatrix,
+    arff_row_keys,
     has_features,
     holds_a_matrix,
     in_sheet,
@@ -46,6 +47,9 @@ def read_truth(
         )
     name, source = None if name == source else name, own_path_first(source)
     truth = _truth_at(source, reading, test, mirror)
+    keys = arff_row_keys(Path(test or source), reading) if is_path(source) else {}
+    if {len(cells) for cells in keys.values()} == {len(truth.labels)}:
+        truth = replace(truth, keys=keys)
     name = name or truth.name
     # The user may have had this name first. It is ours only for our labels, once they are here.
     is_shared = gives_way(name.partition(":")[0])

@@ -52,6 +52,15 @@ def test_names_pair_the_rows_and_columns_in_any_order(evaluate, rows, columns, s
     assert evaluate(TRUTH, scores)["macro-auc"] == pytest.approx(AUC)
 
 
+@pytest.mark.parametrize(("relation", "flags"), [("r", ["--labels=first:3"]), ("'r: -C 3'", [])])
+def test_an_attribute_names_the_rows_of_an_arff_truth(evaluate, relation, flags):
+    lines = [f"@relation {relation}", *(f"@attribute {name} {{0,1}}" for name in TRUTH)]
+    lines += [f"@attribute id {{{','.join(TRUTH.index)}}}", "@attribute x real", "@data"]
+    lines += [",".join([*map(str, row), name, "1"]) for name, row in TRUTH.astype(int).iterrows()]
+    Path("t.arff").write_text("\n".join(lines))
+    assert evaluate(None, SCORES[::-1], "--truth=t.arff", *flags)["macro-auc"] == pytest.approx(AUC)
+
+
 @pytest.mark.parametrize(
     ("scores", "axis", "message"),
     [

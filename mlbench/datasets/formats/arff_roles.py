@@ -23,7 +23,7 @@ from mlbench.errors import InputError
 
 def read_roles(files: Sequence[Arff], reading: Reading) -> tuple[dict[int, str], dict[str, Any]]:
     """Return each attribute's role, and the `texts`, `groups`, `times` and `tags` of each half."""
-    sheets = list(map(_as_sheet, files))
+    sheets = list(map(as_sheet, files))
     roles = find_roles(sheets[0], reading)
     cells: dict[str, Any] = {"texts": {}}
     for at, role in roles.items():
@@ -38,7 +38,8 @@ def read_roles(files: Sequence[Arff], reading: Reading) -> tuple[dict[int, str],
     return roles, cells
 
 
-def _as_sheet(file: Arff) -> Sheet:
+def as_sheet(file: Arff) -> Sheet:
+    """Give the names, the lines and the cells as they are written, but no values."""
     lines = list(file.table.line_numbers)
     sheet = Sheet(file.table.source, "", file.names, lines[0], True, [], lines)
     # ARFF has a mark for a missing value, so a group may be called NA.
@@ -47,7 +48,7 @@ def _as_sheet(file: Arff) -> Sheet:
 
 
 def _times(files: Sequence[Arff], at: int, reading: Reading) -> list[Array]:
-    sheets, attribute = list(map(_as_sheet, files)), files[0].table.attributes[at]
+    sheets, attribute = list(map(as_sheet, files)), files[0].table.attributes[at]
     if attribute.is_date:
         for file, sheet in zip(files, sheets, strict=True):
             stored_cells(file.table, at)  # it refuses a date that cannot be read
@@ -68,4 +69,4 @@ def _with_tags(file: Arff, at: int) -> Sheet:
             f"{file.table.place(cells.index(None))}: the tags are missing. Write '' if there are "
             "none, or else remove the row."
         )
-    return replace(_as_sheet(file), tags=list(file.texts(at)))
+    return replace(as_sheet(file), tags=list(file.texts(at)))

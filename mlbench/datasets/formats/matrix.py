@@ -8,6 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from mlbench.arrays import Array, Matrix, count_missing, first_other, to_dense
+from mlbench.datasets.formats.arff import read_arff
+from mlbench.datasets.formats.arff_roles import as_sheet
 from mlbench.datasets.formats.columns import bare, choose_labels, name_finder
 from mlbench.datasets.formats.named_arrays import role_of
 from mlbench.datasets.formats.options import Reading
@@ -200,6 +202,13 @@ def row_keys(sheet: Sheet, reading: Reading) -> Keys:
     keys = {name: list(map(clean_name, sheet.written(at))) for at, name in columns}
     keys.setdefault("", list(map(str, sheet.row_names)))
     return {name: cells for name, cells in keys.items() if len(set(cells)) > 1}
+
+
+def arff_row_keys(path: Path, reading: Reading) -> Keys:
+    """Return an ARFF file's dropped attributes, as `row_keys` does, and none for other paths."""
+    if not reading.drop or not path.is_file() or recognise(Source.of_file(path)) != "arff":
+        return {}
+    return row_keys(as_sheet(read_arff(Source.of_file(path))), reading)
 
 
 def _naming_rows(sheet: Sheet, reading: Reading) -> dict[int, str]:
