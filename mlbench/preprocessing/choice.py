@@ -41,7 +41,8 @@ def column_types(training: FeatureTable) -> ColumnTypes:
     """Find the measurements and the counts among the encoded columns.
 
     Many mostly-zero numeric columns are counts, and so are the other numeric ones, unless some
-    in other units would drown them. Where they are few, all but 0/1 columns are measurements.
+    in other units would drown them, or the many are only flags, as an encoded category's are.
+    Where they are few, all but 0/1 columns are measurements.
     """
     X = sparse.csc_matrix(training.matrix, dtype=float, copy=True)
     np.nan_to_num(X.data, copy=False)
@@ -58,6 +59,8 @@ def column_types(training: FeatureTable) -> ColumnTypes:
     foreign = graded & ((sizes / OUTSIZED > usual) | (signed & (2 * signed[rare].sum() < MANY)))
     share = unit_rows(X.tocsr())[:, foreign].power(2).sum() / X.shape[0]
     measured = (foreign | (graded & ~rare)) & (share > HARMFUL_SHARE)
+    if (graded & rare).sum() < MANY:
+        measured |= graded & ~rare
     return ColumnTypes(np.flatnonzero(measured), np.flatnonzero(numeric & ~measured))
 
 

@@ -113,3 +113,11 @@ def test_a_forest_finds_two_thresholds_of_one_feature_and_the_record_has_the_rev
     assert {(each.scale, each.revisions["scaling"]) for each in results.records} == {
         ("by-type", REVISION)
     }
+
+
+def test_an_encoded_category_leaves_the_measurements_standardised():
+    random = np.random.default_rng(0)
+    measured = np.c_[random.integers(1, 6, 300), random.uniform(0.3, 0.7, 300)]
+    name, _, scaled = fitted(rows_of(np.c_[measured, np.eye(40)[random.integers(40, size=300)]]))
+    assert name == "by-type"
+    assert to_dense(scaled)[:, :2] * np.sqrt(10) == pytest.approx(zscore(measured))
