@@ -135,6 +135,9 @@ def _obstacle(
     runs: Sequence[Record], old: Sequence[Record], unmatched: Sequence[Record]
 ) -> tuple[str, str] | None:
     """Return a status and its cause, if there are no scores to compare."""
+    if runs and old and runs[0].status == old[0].status and runs[0].split_by != old[0].split_by:
+        then, now = old[0].splitting, runs[0].splitting
+        return "incomparable", f"the baseline was split {then}, and it is now split {now}"
     if runs and old and runs[0].dataset_hash != old[0].dataset_hash:
         return "incomparable", "the dataset's content differs from the baseline's"
     if not runs and unmatched:

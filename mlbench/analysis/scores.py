@@ -109,6 +109,10 @@ def caveats(records: Sequence[Record]) -> list[str]:
         by_method = group_by(ours, lambda run: run.method).values()
         if len({frozenset(run.seed for run in each) for each in by_method}) > 1:
             notes.append(f"On {dataset}, the methods' means are over different seeds.")
+    kept_apart = (record for record in records if record.split_by)
+    for splitting, runs in group_by(kept_apart, lambda record: record.splitting).items():
+        datasets = ", ".join(sorted({run.dataset for run in runs}))
+        notes.append(f"Runs on {datasets} are split {splitting}.")
     overridden = (record for record in records if record.overrides)
     for variant, runs in group_by(overridden, lambda record: record.variant).items():
         datasets = ", ".join(sorted({run.dataset for run in runs}))

@@ -29,6 +29,13 @@ def select_comparable(
         selected = _under(protocol, selected, notes)
     if "generated" not in pool and not all(record.generated for record in selected):
         selected = _keep(selected, lambda record: not record.generated, notes, _GENERATED)
+    split_by = {run.dataset: run.split_by for run in selected if _was_split(run)}
+    selected = _keep(
+        selected,
+        lambda run: not _was_split(run) or run.split_by == split_by[run.dataset],
+        notes,
+        _SPLITTING,
+    )
     if "content" not in pool:
         newest = newest_contents(selected)
         selected = _keep(
@@ -85,6 +92,10 @@ _CONTENT: _Reason = (
     lambda record: record.dataset,
     "on earlier content of {}; run them again, or include them with {content}",
 )
+_SPLITTING: _Reason = (
+    lambda record: f"{record.dataset}, {record.splitting}",
+    "whose splits differ from the newest run's ({}); compare them apart",
+)
 _PROTOCOL: _Reason = (
     lambda record: record.protocol,
     "under another protocol ({}); choose with {protocol}, or include them with {protocols}",
@@ -101,6 +112,10 @@ _UNFINISHED: _Reason = (
     lambda record: f"{record.method} on {record.dataset}, seed {record.seed}",
     "of seeds that lack some folds ({}); run them again to include them",
 )
+
+
+def _was_split(run: Record) -> bool:
+    return run.status == "ok" and run.protocol != EXTERNAL
 
 
 def _under(protocol: str, records: list[Record], notes: list[str]) -> list[Record]:

@@ -37,6 +37,7 @@ class Record:
     status: str
     error: str | None = None
     warnings: list[str] = field(default_factory=list)
+    split_by: list[str] = field(default_factory=list)
     scale: str | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
     search: dict | None = None
@@ -65,6 +66,11 @@ class Record:
         """The options that make runs on one dataset incomparable, even under one protocol."""
         options = self.overrides | ({"folds": self.folds} if self.folds else {})
         return " ".join(f"{name}={value}" for name, value in sorted(options.items()))
+
+    @property
+    def splitting(self) -> str:
+        """Say what governed the splits, as in `by group and time`."""
+        return f"by {' and '.join(self.split_by)}" if self.split_by else "by neither group nor time"
 
     @property
     def slot(self) -> tuple[Any, ...]:

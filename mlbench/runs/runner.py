@@ -52,6 +52,7 @@ def perform(
             labels_hash = hash_test_labels(data, task.folds)
             record = task.record("ok", test_labels_hash=labels_hash, **_outcome(trained, tested))
             record = replace(record, revisions=record.revisions | scaling_revisions(trained.scale))
+            record = replace(record, split_by=_split_by(data))
             # The user's estimator may hold something that cannot be saved.
             model = pack_model(trained, data, _provenance(record)) if task.saves_model else None
         except TooLargeError as error:
@@ -93,6 +94,11 @@ def _provenance(record: Record) -> dict[str, Any]:
         "method": record.method,
         "versions": record.versions,
     }
+
+
+def _split_by(data: Dataset) -> list[str]:
+    columns = {"group": data.tables[0].groups, "time": data.tables[0].times}
+    return [role for role, cells in columns.items() if cells is not None]
 
 
 def _outcome(trained: Trained, tested: Tested) -> dict[str, Any]:

@@ -146,3 +146,15 @@ def test_too_many_pairs_are_refused_before_any_run(monkeypatch):
     monkeypatch.setattr(splits, "MAX_PAIR_WORK", 100)
     with pytest.raises(InputError, match="too many to stratify"):
         mlbench.run("prior", "digits-few", stratify="pairs")
+
+
+def test_comparisons_and_the_gate_say_how_runs_were_split(mlbench):
+    visits().to_csv("v.csv", index=False)
+    run = ("run", "-m", "prior", "-d", "v.csv", "--labels=a,b", "--folds=2", "--in-process")
+    mlbench(*run, "--drop=client", "--out=plain")
+    mlbench(*run, "--group=client", "--out=grouped")
+    told = " ".join(mlbench("compare", "plain", "grouped", "--pool=content").stdout.split())
+    assert "Runs on v are split by group." in told
+    assert "2 runs whose splits differ from the newest run's (v, by neither group nor time)" in told
+    verdict = mlbench("check", "grouped", "--baseline=plain", status=2)
+    assert "now split by group" in " ".join((verdict.stdout + verdict.stderr).split())
