@@ -71,6 +71,11 @@ def limited_to(limit: int | None) -> Iterator[None]:
         USERS_LIMIT.reset(token)
 
 
+def has_room(need: int) -> bool:
+    """Return whether `require_room` would allow this many bytes."""
+    return shortfall("", need, USERS_LIMIT.get()) is None
+
+
 def require_room(what: str, need: int) -> None:
     """Refuse work that needs more bytes than a process can have."""
     if cause := shortfall(what, need, USERS_LIMIT.get()):

@@ -279,10 +279,9 @@ def _plan_dataset(experiment: Experiment, entry: DatasetEntry, execution: Execut
         data = load_telling(entry)
     tasks = experiment.tasks(entry, data)
     largest = max(tasks, key=lambda task: task.least_memory)
-    if cause := largest.lack_of_memory(execution.memory):
-        if not execution.scheduler:  # whose workers judge for themselves
-            tell(f"Warning: {data.name}: {cause}")
-        return tasks  # trying the splits would spend the memory here
+    # A cluster's workers judge for themselves.
+    if not execution.scheduler and (cause := largest.lack_of_memory(execution.memory)):
+        tell(f"Warning: {data.name}: {cause}")
     with entry.placing_errors():
         untrained = try_splits(data, tasks[0].folds, entry.seeds, tasks[0].options.stratify)
     if untrained.any():

@@ -18,6 +18,7 @@ from zipfile import BadZipFile
 from mlbench.errors import InputError
 from mlbench.io import limits
 from mlbench.io.text import WINDOWS, damaged_line, decode_start, encoding_of
+from mlbench.memory import has_room, require_room
 
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -87,18 +88,22 @@ class Source:
         """The `head` as text, whatever its encoding, and without any byte-order mark."""
         return decode_start(self.head)
 
-    def read(self) -> bytes:
-        """Return the whole content, unpacked."""
+    def read(self, copies: int = 1) -> bytes:
+        """Return the whole content, unpacked, if there is room for so many copies of it."""
         limits.require_within(self.label, "its size", self.packed_size, limits.MAX_FILE_BYTES)
         # It grows in place, where joining the chunks would hold the file twice.
-        content = io.BytesIO()
+        content, size = io.BytesIO(), 0
         with self.open(limits.MAX_FILE_BYTES) as stream:
-            content.writelines(iter(lambda: stream.read(_CHUNK_BYTES), b""))
+            while chunk := stream.read(_CHUNK_BYTES):
+                size += len(chunk)
+                if has_room(copies * size):  # else it is only measured, for the message
+                    content.write(chunk)
+        require_room(f"{self}: reading it", copies * size)
         return content.getvalue()
 
     def text(self) -> str:
         """Decode it, with every line ending as a line feed."""
-        raw = self.read()
+        raw = self.read(copies=2)
         encoding = encoding_of(raw)
         if encoding == WINDOWS:
             if line := damaged_line(raw):

@@ -28,7 +28,7 @@ class Part:
     features : FeatureTable
         The typed columns, before any preprocessing, with any `groups` and `times`.
     Y : ndarray of shape (n_samples, n_labels)
-        The labels, 0 or 1.
+        The labels, 0 or 1. They are sparse while planning tries the splits of groups or times.
     scale : str, default="auto"
         The scaling that the dataset fixes, if it does.
     """
@@ -38,7 +38,7 @@ class Part:
     scale: str = "auto"
 
     def __len__(self) -> int:
-        return len(self.Y)
+        return self.Y.shape[0]
 
     def take(self, rows: Array) -> "Part":
         """Return the rows at these positions."""

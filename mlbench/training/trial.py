@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 from scipy import sparse
 
 from mlbench.arrays import Array
-from mlbench.datasets.dataset import Dataset, all_rows, label_halves
+from mlbench.datasets.dataset import Dataset, label_halves
+from mlbench.datasets.schema import stacked
 from mlbench.errors import InputError
 from mlbench.training.splits import (
     Part,
@@ -14,7 +14,6 @@ from mlbench.training.splits import (
     outer_splits,
     require_few_pairs,
     require_sound_split,
-    training_part,
 )
 
 
@@ -38,10 +37,10 @@ def _untrained_labels(
         return untrained
     if folds is None:
         require_sound_split(data)
-    rows = training_part(data) if folds is None else Part(*all_rows(data))
+    rows = Part(data.tables[0] if folds is None else stacked(data.tables), labels)
     for seed in seeds:
         splits = [] if folds is None else outer_splits(rows, folds, seed, splitter)
         for training in (rows.take(train) for train, _ in splits) if splits else [rows]:
             inner_splits(training, seed, splitter)
-            untrained |= ~np.any(training.Y, axis=0)
+            untrained |= sparse.csr_matrix(training.Y).getnnz(axis=0) == 0
     return untrained

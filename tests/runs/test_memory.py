@@ -1,5 +1,6 @@
 """Memory is judged before it is spent."""
 
+import gzip
 import io
 import json
 import os
@@ -238,3 +239,11 @@ def test_a_container_or_a_job_has_only_its_own_limit(monkeypatch, ours, files, e
     monkeypatch.setattr(memory, "_OUR_GROUPS", writers.write(Path("cgroup"), ours))
     monkeypatch.setattr(memory, "_GROUPS", writers.write(Path("groups"), files))
     assert memory.machine_memory.__wrapped__() == (expected or psutil.virtual_memory().total)
+
+
+def test_packed_text_is_measured_before_it_is_held(mlbench):
+    Path("big.csv.gz").write_bytes(gzip.compress(b"x,a\n" + b"1,0\n" * 2**23))
+    with traced() as peak:
+        run = ("run", "-m", "prior", "-d", "big.csv.gz", "--labels=a", "--max-memory=10M")
+        assert "reading it would need at least 64 MiB" in mlbench(*run, status=2).stderr
+    assert peak() < 20 * 2**20
