@@ -11,18 +11,19 @@ from mlbench.api.progress import tell
 from mlbench.datasets.formats.columns import name_finder
 from mlbench.datasets.formats.matrix import (
     LabelMatrix,
-    arff_row_keys,
     has_features,
     holds_a_matrix,
     in_sheet,
     read_matrix,
     row_keys,
+    row_keys_at,
     sheet_at,
 )
 from mlbench.datasets.formats.options import Reading
+from mlbench.datasets.formats.pairing import Keys
 from mlbench.datasets.loading import is_path, needs_fetching, own_path_first
 from mlbench.datasets.paths import name_of
-from mlbench.datasets.registry import gives_way, suites
+from mlbench.datasets.registry import gives_way, registry, suites
 from mlbench.errors import IncompleteError, InputError
 from mlbench.metrics.truth import Truth
 from mlbench.runs.entry import DatasetEntry
@@ -47,9 +48,6 @@ def read_truth(
         )
     name, source = None if name == source else name, own_path_first(source)
     truth = _truth_at(source, reading, test, mirror)
-    keys = arff_row_keys(Path(test or source), reading) if is_path(source) else {}
-    if {len(cells) for cells in keys.values()} == {len(truth.labels)}:
-        truth = replace(truth, keys=keys)
     name = name or truth.name
     # The user may have had this name first. It is ours only for our labels, once they are here.
     is_shared = gives_way(name.partition(":")[0])
@@ -99,17 +97,34 @@ def _truth_at(source: str, reading: Reading, test: str | None, mirror: str | Non
         return _of_matrix(read_matrix(path, _KEYS["truth"], reading), path)
     if reading.labels is None or (reading.tag_column and not is_path(source)):
         # The options are meant for the other matrices.
-        return _test_labels(DatasetEntry(source, test=test), mirror)
+        entry = DatasetEntry(source, test=test)
+        return _with_keys(_test_labels(entry, mirror), _keys_of(source, reading, test))
     if not is_path(source) or (sheet := sheet_at(Path(test or source), reading)) is None:
-        return _test_labels(DatasetEntry(source, reading=reading, test=test), mirror)
+        entry = DatasetEntry(source, reading=reading, test=test)
+        return _with_keys(_test_labels(entry, mirror), _keys_of(source, reading, test))
     if test is None and not has_features(sheet, reading):
         return _of_matrix(in_sheet(sheet, reading), path)
     # Only the other matrices may have some of the dropped columns.
     find = name_finder(sheet.names)
     own = replace(reading, drop=tuple(name for name in reading.drop if find(name) is not None))
     truth = _test_labels(DatasetEntry(source, reading=own, test=test), mirror)
-    is_whole = len(truth.labels) == len(sheet.line_numbers)
-    return replace(truth, keys=row_keys(sheet, own)) if is_whole else truth
+    return _with_keys(truth, row_keys(sheet, own))
+
+
+def _keys_of(source: str, reading: Reading, test: str | None) -> Keys:
+    """Return the names of a dataset's test rows, if a file of the user's has them."""
+    if is_path(source):
+        return row_keys_at(Path(test or source), reading)
+    if (entry := registry().get(source)) is None or entry.path is None:
+        return {}
+    own = replace(entry.reading, drop=(*entry.reading.drop, *reading.drop))
+    return row_keys_at(entry.test or entry.path, own)
+
+
+def _with_keys(truth: Truth, keys: Keys) -> Truth:
+    """A file with a split of its own has more rows than the truth, and its names are no use."""
+    is_whole = all(len(cells) == len(truth.labels) for cells in keys.values())
+    return replace(truth, keys=keys) if is_whole else truth
 
 
 def _of_matrix(matrix: LabelMatrix, path: Path) -> Truth:

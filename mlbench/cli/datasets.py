@@ -1,5 +1,6 @@
 """mlbench datasets"""
 
+from functools import partial
 from pathlib import Path
 
 import click
@@ -31,8 +32,10 @@ def datasets(
     A named dataset that is missing is fetched. The list downloads nothing, and so has no label
     statistics for a dataset that is not here yet.
     """
+    from rich.progress import MofNCompleteColumn
+
     from mlbench.api.datasets import fetch_missing, load_telling
-    from mlbench.api.progress import tell
+    from mlbench.api.progress import progress_bar, tell
     from mlbench.cli.output import show
     from mlbench.datasets.loading import expand_names
     from mlbench.reports.datasets import catalogue, datasets_table, summarise, unread
@@ -45,7 +48,8 @@ def datasets(
         raise InputError(f"{plot}: the name of a plot must end in .svg, .pdf or .png.")
     entries = [DatasetEntry(**each) for each in entry_arguments(wanted, files)]
     failed = fetch_missing(wanted, mirror)
-    summaries = [] if names else catalogue()
+    with progress_bar(MofNCompleteColumn()) as bar:
+        summaries = [] if names else catalogue(partial(bar.track, description="Reading"))
     for name, entry in zip(wanted, entries, strict=True):
         if name not in failed:
             data = load_telling(entry)

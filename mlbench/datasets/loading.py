@@ -321,6 +321,11 @@ def _existing(text: str) -> Path:
     path = expand_home(text)
     if text and path.exists():
         return path
+    if "://" in text:  # It is not shown, since it may hold a password.
+        raise InputError(
+            "An address is no dataset. Download the file, or give it a name and a url in "
+            "datasets.yaml."
+        )
     if path.suffix or os.sep in text:
         raise InputError(f"{text}: there is no such file or folder.")
     raise unknown_name("dataset", text, [*registry(), *BUILTIN, *suites(), *stored_features()])

@@ -36,6 +36,8 @@ def _dataset(node: yaml.Node) -> dict[str, Any]:
     places = found.keys() & {"path", "test", "url", "files"}
     if places not in ({"path"}, {"path", "test"}, {"url", "files"}):
         raise InputError("give either path, with any test, or both url and files.")
+    if any("://" in found.get(key, "") for key in ("path", "test")):
+        raise InputError("an address is no path. Give it as url, with files.")
     return found
 
 

@@ -1,6 +1,6 @@
 """The table that `mlbench datasets` prints."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from mlbench.datasets.builtin import BUILTIN
@@ -50,10 +50,10 @@ def _origin(entry: CatalogueEntry | None) -> dict[str, Any]:
     }
 
 
-def catalogue() -> list[dict[str, Any]]:
+def catalogue(track: Callable[[Sequence[str]], Iterable[str]] = iter) -> list[dict[str, Any]]:
     """Summarise every known dataset, without downloading any or stopping at a faulty one."""
     listed = []
-    for name in (*registry(), *stored_features(), *BUILTIN):
+    for name in track((*registry(), *stored_features(), *BUILTIN)):
         entry = entry_to_fetch(name)
         if entry and not is_intact(entry):
             # An archive with no published hash may only have been placed by hand.

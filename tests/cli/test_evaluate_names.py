@@ -193,3 +193,23 @@ def test_names_are_paired_in_every_format_of_table(mlbench, kind, truth):
 def test_a_parquet_files_unnamed_index_names_its_rows(evaluate):
     SCORES.rename_axis(None)[::-1].to_parquet("scores.parquet")
     assert evaluate(TRUTH, None, "--scores=scores.parquet")["macro-auc"] == pytest.approx(AUC)
+
+
+def test_a_named_dataset_pairs_rows_as_its_file_does(evaluate):
+    TRUTH.assign(x=1).to_csv("t.csv")
+    Path("datasets.yaml").write_text(
+        "datasets:\n  mine: {path: t.csv, labels: 'first:3', drop: [id]}"
+    )
+    assert evaluate(None, SCORES[::-1], "--truth=mine")["macro-auc"] == pytest.approx(AUC)
+
+
+def test_the_default_index_of_a_parquet_file_names_its_rows(evaluate):
+    TRUTH.reset_index(drop=True).to_parquet("t.parquet")
+    SCORES.reset_index(drop=True)[::-1].to_parquet("s.parquet")
+    found = evaluate(None, None, "--truth=t.parquet", "--scores=s.parquet")
+    assert found["macro-auc"] == pytest.approx(AUC)
+
+
+def test_a_dropped_name_shows_a_header_that_only_counts(evaluate):
+    scores = SCORES.set_axis(range(3), axis=1)
+    assert evaluate(TRUTH, scores)["macro-auc"] == pytest.approx(AUC)

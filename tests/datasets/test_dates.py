@@ -132,3 +132,22 @@ def test_a_frames_dates_give_what_its_file_does(load, zone):
     assert load_dataset(frame, labels="sky").content_hash == load(column).content_hash
     data = Dataset.from_arrays(frame[["when"]], frame[["sky"]])
     assert (data.schema.dates, first_column(data.tables[0])) == ({0: None}, days(*MOMENTS))
+
+
+@pytest.mark.parametrize(
+    "cells", ["12.2024 01.2025", "122024 12025", "30122024 01012025", "2024.9 2024.10"]
+)
+def test_a_time_that_as_a_number_is_out_of_order_is_refused(tmp_path, cells):
+    (path := tmp_path / "t.csv").write_text("x,a,t\n1,0," + cells.replace(" ", "\n2,1,"))
+    with pytest.raises(InputError, match="as numbers are out of order"):
+        load_dataset(path, labels="a", time="t")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    ["11999 12000", "202412 202501", "20241230 20250101", "2024.09 2024.10", "2024.5 2024.75"],
+)
+def test_a_time_that_as_a_number_is_in_order_is_kept(tmp_path, cells):
+    (path := tmp_path / "t.csv").write_text("x,a,t\n1,0," + cells.replace(" ", "\n2,1,"))
+    times = load_dataset(path, labels="a", time="t").tables[0].times
+    assert times.tolist() == list(map(float, cells.split()))

@@ -192,3 +192,14 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch, kind, module):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(InputError, match=r"needs py.*pip install '\.\[tables\]'"):
         load(tmp_path, FILES[kind], **OPTIONS)
+
+
+def test_errors_and_merged_cells_are_not_passed_over_in_silence(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [("x", "tags"), (1, "a"), (2, None), (3, "#N/A"), (4, "b")]:
+        book.active.append(row)
+    book.active.merge_cells("B2:B3")
+    book.save(stream := io.BytesIO())
+    notes = " ".join(load(tmp_path, stream.getvalue()).notes)
+    assert "errors, as in B4" in notes
+    assert "merged cells, as in B2:B3" in notes

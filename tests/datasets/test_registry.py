@@ -77,3 +77,12 @@ def test_a_mistake_gets_its_line(text, message):
     write(Path("datasets.yaml"), text)
     with pytest.raises(InputError, match=f"datasets.yaml.*{message}"):
         load_dataset("scene")
+
+
+def test_an_address_in_place_of_a_path_is_refused_and_not_shown(mlbench):
+    address = "http://me:s3cret@127.0.0.1:1/f.csv"
+    told = mlbench("datasets", address, status=2).stderr
+    Path("datasets.yaml").write_text(f"datasets:\n  mine: {{path: '{address}'}}")
+    told += mlbench("datasets", "mine", status=2).stderr
+    assert told.count("address is no") == 2
+    assert "s3cret" not in told

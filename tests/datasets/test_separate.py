@@ -103,3 +103,15 @@ TABLE, ARRAY = {"X.csv": "id,x\n7,1\n8,2"}, {"X.npy": matrix_file(X)}
 def test_faults_are_named(tmp_path, files, options, message):
     with pytest.raises(InputError, match=message):
         load_dataset(write(tmp_path / "d", files), **options)
+
+
+def test_the_header_that_pandas_counts_is_no_row(tmp_path):
+    files = {"X.csv": X[:, :2], "y.csv": Y[:, :2].astype(int)}
+    saved = {name: pd.DataFrame(each).to_csv(index=False) for name, each in files.items()}
+    assert load_dataset(write(tmp_path / "d", saved)).Y_train.tolist() == Y[:, :2].tolist()
+
+
+def test_a_column_that_stands_beside_the_tags_too_must_agree(tmp_path):
+    files = {"X.csv": "id,x\n7,1\n8,2\n9,3", "y.csv": "id,t\n7,a\n9,b\n8,a"}
+    with pytest.raises(InputError, match=r"line 3: this row is '9', but in X\.csv it is '8'"):
+        load_dataset(write(tmp_path / "d", files), labels="tags:t", group="id")

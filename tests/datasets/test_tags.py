@@ -129,3 +129,35 @@ def test_a_frame_may_hold_vectors():
 def test_cells_that_are_no_plain_tags_are_refused(load, cells, message):
     with pytest.raises(InputError, match=message):
         load(cells)
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        *(lambda row, kind=kind: str(list(row.astype(kind))) for kind in (int, float, bool)),
+        lambda row: "".join(map(str, row)),
+    ],
+)
+def test_numpy_scalars_and_strings_of_bits_are_vectors(load, spell):
+    data = load(list(map(spell, Y)), [spell(Y[0])])
+    assert (data.Y_train.tolist(), data.Y_test.tolist()) == (Y.tolist(), [[1, 1, 0]])
+
+
+def test_codes_that_look_like_bits_or_scores_are_tags(load):
+    assert load(["100", "101", "110"]).label_names == ("100", "101", "110")
+    assert load(["[250.0, 401.9]", "[401.9]"]).label_names == ("250.0", "401.9")
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"),
+    [("[0.9, 1e-05]", "are scores"), (str(np.eye(2000, dtype=int)[0]), "cut short")],
+)
+def test_scores_and_a_cut_vector_are_no_tags(load, cell, cause):
+    with pytest.raises(InputError, match=cause):
+        load([cell, cell])
+
+
+@pytest.mark.parametrize("cell", [[{"name": "a"}], [[0, 5, "a"]], Y[:1]])
+def test_a_list_of_objects_is_refused(cell):
+    with pytest.raises(InputError, match="a list of lists or dictionaries"):
+        load_dataset(pd.DataFrame({"x": [1, 2], "t": [["a"], cell]}), labels="tags:t")

@@ -61,6 +61,7 @@ def read_dates(sheet: Sheet, index: int, order: str | None) -> tuple[Array, str 
             remedy = "Write it as 2025-01-31."
             if "dates" in sheet.options:
                 remedy = f"Give {' or '.join(option('dates', each) for each in DATE_ORDERS)}."
+                remedy += f" If it is no date, leave it out with {option('drop')}."
             raise refusal(doubtful, f"could be more than one date. {remedy}")
     days = _days([_year_first(cell, order) for cell in cells])
     for at in np.flatnonzero(np.isnan(days)).tolist():

@@ -155,9 +155,10 @@ def _spelt(value: Any) -> str:
 
 
 def _as_tags(source: Source, row: int, cell: Any) -> str | Sequence[str]:
-    if isinstance(cell, Mapping):
+    if isinstance(cell, Mapping) or (is_list_like(cell) and any(map(is_list_like, cell))):
+        kind = "a dictionary" if isinstance(cell, Mapping) else "a list of lists or dictionaries"
         raise InputError(
-            f"{source}, {source.line(row)}: the tags are a dictionary. Give a list of just the "
+            f"{source}, {source.line(row)}: the tags are {kind}. Give a list of just the "
             "tags that the row has, or a 0/1 column for each label."
         )
     if is_list_like(cell):

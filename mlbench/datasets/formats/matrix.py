@@ -204,11 +204,11 @@ def row_keys(sheet: Sheet, reading: Reading) -> Keys:
     return {name: cells for name, cells in keys.items() if len(set(cells)) > 1}
 
 
-def arff_row_keys(path: Path, reading: Reading) -> Keys:
-    """Return an ARFF file's dropped attributes, as `row_keys` does, and none for other paths."""
-    if not reading.drop or not path.is_file() or recognise(Source.of_file(path)) != "arff":
-        return {}
-    return row_keys(as_sheet(read_arff(Source.of_file(path))), reading)
+def row_keys_at(path: Path, reading: Reading) -> Keys:
+    """Return the `row_keys` of a table or an ARFF file, and none for any other path."""
+    if reading.drop and path.is_file() and recognise(Source.of_file(path)) == "arff":
+        return row_keys(as_sheet(read_arff(Source.of_file(path))), reading)
+    return {} if (sheet := sheet_at(path, reading)) is None else row_keys(sheet, reading)
 
 
 def _naming_rows(sheet: Sheet, reading: Reading) -> dict[int, str]:

@@ -34,8 +34,7 @@ def read_sheet(source: Source, reading: Reading) -> Sheet:
             "again; else export it as CSV."
         ) from None
     sheet = sheet_of_file(RowSource.of(source), frame.set_axis(range(1, len(frame) + 1)), reading)
-    if not frame.index.equals(pd.RangeIndex(len(frame))):
-        sheet.row_names = frame.index
+    sheet.row_names = frame.index
     return sheet
 
 

@@ -17,6 +17,10 @@ from mlbench.datasets.formats.tags import RowTags, split_tags
 from mlbench.errors import InputError
 from mlbench.wording import option
 
+# 01.2025, 012025 and 31012025; and 2024.9, which precedes 2024.10.
+_YEAR_LAST = re.compile(r"(?:[01]?\d[.,]?|[0-3]?\d[0-3]\d)(?:19|20)\d\d")
+_YEAR_AND_PERIOD = re.compile(r"(?:19|20)\d\d[.,][1-5]?\d")
+
 
 def find_roles(sheet: Sheet, reading: Reading) -> dict[int, str]:
     """Return the option that names each column, by position, and refuse two for one column."""
@@ -66,11 +70,25 @@ def read_times(sheets: Sequence[Sheet], index: int, reading: Reading) -> list[Ar
     for sheet in sheets:
         is_missing = np.array([cell.lower() in MISSING for cell in sheet.strings(index)])
         require_filled(sheet, index, "time", is_missing)
+        if not is_date:
+            _refuse_disguised_dates(sheet, index)
         table = typed_as(replace(sheet, options=("decimal", "dates")), {index: kind}, reading)
         kind = table.attributes[0]
         times.append(table.cells.toarray().ravel())
         require_filled(sheet, index, "time", ~np.isfinite(times[-1]))
     return times
+
+
+def _refuse_disguised_dates(sheet: Sheet, index: int) -> None:
+    """Refuse dates that pass for numbers, and as those would be in another order."""
+    cells = [cell.strip() for cell in sheet.written(index)]
+    ends_with_year = all(map(_YEAR_LAST.fullmatch, cells)) and len({c[:-4] for c in cells}) > 1
+    is_unpadded = all(map(_YEAR_AND_PERIOD.fullmatch, cells)) and len(set(map(len, cells))) > 1
+    if ends_with_year or (is_unpadded and any(re.search(r"[1-5]0$", cell) for cell in cells)):
+        raise InputError(
+            f"{sheet.place(0)}: the time, '{sheet.names[index]}', has dates such as {cells[0]}, "
+            "which as numbers are out of order. Write them as 2025-01-31, or as 2025-01."
+        )
 
 
 def require_filled(sheet: Sheet, index: int, role: str, is_missing: Array) -> None:

@@ -1,5 +1,6 @@
 """Datasets whose features and labels are separate files, such as X_train.npy and y_train.csv."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -32,6 +33,8 @@ def read_separate(where: str, sources: Sequence[Source], reading: Reading) -> Da
             f"{where}: its labels are the columns of {sources[1].name}. Leave out "
             f"{option('labels')}, or name a column of tags with {option('labels', 'tags:COLUMN')}."
         )
+    if reading.header is None and all(map(_starts_with_a_count, sources)):
+        reading = replace(reading, header=True)
     of_labels = replace(reading, text=(), group=None, time=None)
     of_features = replace(reading, labels=None, tag_separator=None)
     features = [_contents(source, of_features) for source in sources[::2]]
@@ -88,6 +91,12 @@ def _contents(source: Source, reading: Reading) -> Sheet | Matrix:
     return matrix
 
 
+def _starts_with_a_count(source: Source) -> bool:
+    """Tell the header 0,1,2… that pandas gives to an array's columns."""
+    cells = re.split(r"[,;\t]", source.head_text.partition("\n")[0].strip())
+    return cells == [str(at) for at in range(len(cells))]
+
+
 def _is_market(source: Source) -> bool:
     """Matrix Market's list of entries would pass for a table of three columns."""
     return source.head_text.startswith("%%MatrixMarket")
@@ -102,6 +111,9 @@ def _sheets(sources: Sequence[Source], halves: Sequence[Sheet | Matrix]) -> list
 
 def _require_same_rows(X: Sheet, Y: Sheet, reading: Reading) -> None:
     """Rows are paired in order, so any names that both files give them must agree."""
+    if reading.tag_column is not None:
+        shared = set(X.names) & set(Y.names) - {reading.tag_column, ""}
+        reading = replace(reading, drop=(*reading.drop, *sorted(shared)))
     pairs = key_pairs(row_keys(X, reading), row_keys(Y, reading))
     if len(X.line_numbers) != len(Y.line_numbers) or not pairs:
         return

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
-from mlbench.datasets.formats.columns import find_column, first_repeated, name_finder
+from mlbench.datasets.formats.columns import bare, find_column, first_repeated, name_finder
 from mlbench.datasets.formats.encoding import TRUE_BY_FALSE
 from mlbench.datasets.formats.options import Reading
 from mlbench.errors import InputError
@@ -149,6 +149,9 @@ def header_names(source: Source, sample: Sequence[Row], reading: Reading) -> tup
             has_header = True
         elif not set(reading.text) <= set(first):
             has_header = False
+    named = {bare(name) for name in (*reading.drop, reading.group, reading.time) if name}
+    if has_header is None and any(not is_number(c) and bare(c) in named for c in first):
+        has_header = True
     if has_header is None:
         has_header = _has_header(source, sample)
     if has_header:

@@ -17,6 +17,10 @@ _KEY = re.compile(rf"\[?\s*\{{\s*(?:u?{_QUOTED}\s*:|\d+: )")
 _BRACKETED = [
     re.compile(rf"\{left}([^\{left}\{right}]+)\{right}") for left, right in ("<>", "[]", "()", "{}")
 ]
+_NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)|np\.(True|False)_")
+_SHARE = r"(?:[01]\.\d*|\d(?:\.\d*)?e-\d+)"
+_SHARES = re.compile(rf"\[\s*{_SHARE}(?:[,\s]+{_SHARE})+\s*\]")
+_CUT_SHORT = re.compile(r"\[[\d\s.,-]+\s\.\.\.[\d\s.,-]+\]")
 _VALUES = {"0": 0, "1": 1, "-1": -1, "false": 0, "true": 1}
 
 
@@ -62,9 +66,31 @@ def is_cut_badly(tag: str, cell: str) -> bool:
 
 def as_vector(cell: str | Sequence[str]) -> list[int] | None:
     """Return the 1s, 0s and -1s of a cell such as `[1, 0, 1]`, or None if it holds more."""
-    parts = re.findall(r"[^\s,;|]+", cell.strip("[](){}")) if isinstance(cell, str) else cell
-    values = [_VALUES.get(part.lower().removesuffix(".0").rstrip(".")) for part in parts]
+    if isinstance(cell, str):
+        cell = re.findall(r"[^\s,;|]+", _NUMPY_SCALAR.sub(r"\1\2", cell).strip("[](){}"))
+    values = [_VALUES.get(part.lower().removesuffix(".0").rstrip(".")) for part in cell]
     return None if None in values else [value or 0 for value in values]
+
+
+def are_bits(cells: Sequence[str], width: int | None) -> bool:
+    """Return whether all are vectors such as `011`, of this width if it is known.
+
+    Where it is not, only a leading zero tells them from codes.
+    """
+    widths = {len(cell) if re.fullmatch(r"[01]{2,}", cell) else -1 for cell in cells}
+    if width is not None:
+        return widths == {width}
+    return len(widths) == 1 and -1 not in widths and min(cells)[0] == "0"
+
+
+def fault_of(cell: str) -> str | None:
+    """Say what a cell holds in place of tags, if it is another thing that programs write."""
+    if is_dictionary(cell):
+        return "JSON with more in it than tags"
+    if _CUT_SHORT.fullmatch(cell):
+        return "vectors that were cut short in writing"
+    is_scores = _SHARES.fullmatch(_NUMPY_SCALAR.sub(r"\1\2", cell)) and not as_vector(cell)
+    return "scores" if is_scores else None
 
 
 def _unescaped(item: str) -> str:

@@ -3,15 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mlbench.arrays import Matrix, sparse_labels
 from mlbench.datasets.formats.columns import bare
 from mlbench.datasets.formats.tag_cells import (
+    are_bits,
     as_vector,
     bracketed_tags,
+    fault_of,
     is_cut_badly,
-    is_dictionary,
     quoted_tags,
     unwrapped,
 )
@@ -75,6 +76,9 @@ def split_tags(
                 f"the tags are missing ({text}). Leave the cell empty if there are none, or else "
                 "remove the row.",
             )
+    if separator is None and are_bits(texts, None if training is None else training.width):
+        cells = [list(cell) for cell in cells]
+        column = replace(column, cells=cells)
     if width := _vector_width(cells) if training is None else training.width:
         return _of_vectors(column, width)
     rows = RowTags()
@@ -128,10 +132,10 @@ def _split_texts(
             rows.forms, rows.mark = (*rows.forms, read), rows.mark or ","
     plain = {text: unwrapped(text) for text in texts if text not in whole}
     for text in plain:
-        if is_dictionary(text):
+        if fault := fault_of(text):
             raise column.refusal(
                 text,
-                f"{column.subject} are JSON with more in it than tags, {text[:40]!r}. Give a list "
+                f"{column.subject} are {fault}, {text[:40]!r}. Give a list "
                 "of just the tags that the row has, or a 0/1 column for each label.",
             )
     mark = rows.mark = separator or _used_mark(column, plain) or rows.mark

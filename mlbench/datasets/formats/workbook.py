@@ -18,6 +18,8 @@ from mlbench.io.limits import MAX_WORKBOOK_CELLS
 from mlbench.io.sources import Source
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>')
+_ERROR_CELL = re.compile(rb'<(?:\w+:)?c r="(\w+)"[^>]* t="e"')
+_MERGED_ROWS = re.compile(rb'mergeCell ref="([A-Z]+(\d+):[A-Z]+(?!\2")\d+)"')
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
 _SAMPLE_ROWS = 60
 _BEST_FIT = 3
@@ -27,7 +29,10 @@ def read_sheet(source: Source, reading: Reading) -> Sheet:
     """Read the first visible worksheet that could be the table."""
     require_extra(source, "a workbook", "python_calamine")
     if is_zip(source):
-        _require_compact(source)
+        for member in walk(source):
+            if member.name.startswith("xl/worksheets/") and member.name.endswith(".xml"):
+                _require_compact(source, content := member.read())
+                _note_hidden_gaps(source, content)
     cells, name, others = _worksheet(source, reading)
     if others:
         source.note(f"the worksheet '{name}' was read, and not {first_few(others)}.")
@@ -54,22 +59,33 @@ def read_sheet(source: Source, reading: Reading) -> Sheet:
     return sheet
 
 
-def _require_compact(source: Source) -> None:
+def _require_compact(source: Source, worksheet: bytes) -> None:
     """The library holds every cell up to the farthest, and stops the process if it cannot."""
-    for member in walk(source):
-        if member.name.startswith("xl/worksheets/") and member.name.endswith(".xml"):
-            letters, last_row = set(), 0
-            for cell in _FILLED_CELL.finditer(member.read()):
-                letters.add(cell[1])
-                last_row = max(last_row, int(cell[2]))
-            last = max(letters, key=lambda each: (len(each), each), default=b"")
-            width = sum(26**at * (letter - 64) for at, letter in enumerate(reversed(last)))
-            if width * last_row > MAX_WORKBOOK_CELLS:
-                raise InputError(
-                    f"{source}: a worksheet reaches column {last.decode()} and row {last_row:,}, "
-                    f"which is past the limit of {MAX_WORKBOOK_CELLS:,} cells. Clear any stray "
-                    "cell, or export the table as CSV."
-                )
+    letters, last_row = set(), 0
+    for cell in _FILLED_CELL.finditer(worksheet):
+        letters.add(cell[1])
+        last_row = max(last_row, int(cell[2]))
+    last = max(letters, key=lambda each: (len(each), each), default=b"")
+    width = sum(26**at * (letter - 64) for at, letter in enumerate(reversed(last)))
+    if width * last_row > MAX_WORKBOOK_CELLS:
+        raise InputError(
+            f"{source}: a worksheet reaches column {last.decode()} and row {last_row:,}, "
+            f"which is past the limit of {MAX_WORKBOOK_CELLS:,} cells. Clear any stray "
+            "cell, or export the table as CSV."
+        )
+
+
+def _note_hidden_gaps(source: Source, worksheet: bytes) -> None:
+    """The library gives these cells as empty, though they do not look so."""
+    for mark, pattern, what in (
+        (b' t="e"', _ERROR_CELL, "errors, as in {}, which were"),
+        (b"mergeCell", _MERGED_ROWS, "merged cells, as in {}, whose later rows were"),
+    ):
+        if mark in worksheet and (found := pattern.search(worksheet)):
+            source.note(
+                f"a worksheet has {what.format(found[1].decode())} read as empty: as a missing "
+                "value, or as no tags."
+            )
 
 
 def _worksheet(source: Source, reading: Reading) -> tuple[pd.DataFrame, str, list[str]]:
