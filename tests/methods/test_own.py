@@ -36,11 +36,11 @@ def run(mlbench):
     Y[:, 3] = 0
     write_problem(Path("toy"), X, Y)
 
-    def records(method, code="", status=0):
+    def records(method, code="", status=0, flags=()):
         Path("mine.py").write_text(HEADER + code)
         sys.modules.pop("mine", None)
         result = mlbench(
-            "run", "-m", method, "-d", "toy", "--folds=2", "--format=json", status=status
+            "run", "-m", method, "-d", "toy", "--folds=2", "--format=json", *flags, status=status
         )
         return result.stderr if status else json.loads(result.stdout)[0]
 
@@ -74,7 +74,8 @@ def test_it_gets_the_same_folds_tuning_and_thresholds_as_ours(run):
     ],
 )
 def test_every_style_of_output_is_read_the_right_way_up(run, method):
-    record = run(method)
+    # The bounds are for these very features, whatever the default scaling becomes.
+    record = run(method, flags=["--scale=rows"])
     assert record["method"] == method
     assert record["metrics"]["macro-auc"] > 0.6
     assert record["metrics"]["top-3"] > run("prior")["metrics"]["top-3"] - 0.02
