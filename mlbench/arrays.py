@@ -1,7 +1,7 @@
 """The array types that the packages exchange, and the checks on them."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import chain
 from typing import Any, TypeAlias
 
@@ -30,10 +30,13 @@ def to_dense(matrix: Matrix) -> Array:
     return matrix.toarray()
 
 
-def sparse_labels(rows: Sequence[Collection[int]], n_labels: int) -> Matrix:
-    """Make a CSR matrix of booleans from the positions of each row's labels."""
-    ends = np.cumsum([0, *map(len, rows)])
-    columns = np.fromiter(chain.from_iterable(rows), int, ends[-1])
+def sparse_labels(
+    rows: Sequence[Collection[Any]], n_labels: int, position: Mapping[str, int] | None = None
+) -> Matrix:
+    """Make a CSR matrix of booleans from each row's labels: positions, or keys of `position`."""
+    ends, labels = np.cumsum([0, *map(len, rows)]), chain.from_iterable(rows)
+    found = labels if position is None else map(position.__getitem__, labels)
+    columns = np.fromiter(found, int, ends[-1])
     return sparse.csr_matrix((np.ones(len(columns), bool), columns, ends), (len(rows), n_labels))
 
 

@@ -20,6 +20,7 @@ from mlbench.io.limits import require_shape
 from mlbench.io.sources import Source
 
 FRAME_OPTIONS = ("labels", "drop", "decimal", "text", "group", "time", "tag_separator", "dates")
+_BLOCK_CELLS = 2**21
 
 
 @dataclass
@@ -83,7 +84,11 @@ def sheet_of_frame(frame: pd.DataFrame, label: str, reading: Reading, unit: str 
     numbers = [sheet.numbers]
     if groups["sparse"]:
         numbers.append(frame.iloc[:, groups["sparse"]].sparse.to_coo())
-    numbers.append(frame.iloc[:, groups["dense"]].to_numpy(float, na_value=np.nan))
+    # A few columns at a time, so that a frame of small integers is never whole as floats.
+    step = max(_BLOCK_CELLS // len(frame), 1)
+    for start in range(0, len(groups["dense"]), step):
+        block = frame.iloc[:, groups["dense"][start : start + step]]
+        numbers.append(sparse.csr_matrix(block.to_numpy(float, na_value=np.nan).T).T)
     order = np.argsort([at for group in groups.values() for at in group])
     blocks = [sparse.csc_matrix(block, dtype=float) for block in numbers]
     sheet.numbers = sparse.hstack(blocks, "csc")[:, order]

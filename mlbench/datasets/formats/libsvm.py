@@ -3,6 +3,7 @@
 import io
 import math
 import re
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,7 +21,8 @@ from mlbench.io.limits import require_shape
 from mlbench.io.sources import Source
 
 _HEADER = re.compile(r"\s*([0-9]{1,18})\s+([0-9]{1,18})\s+([0-9]{1,18})\s*")
-_LABELS = re.compile(r"\s*((?:[^\s:,]++\s*,\s*)*+[^\s:,]++(?!:),?)?")
+# The first branch is the usual case of the second, and much quicker.
+_LABELS = re.compile(r"(?:[0-9]++,)*+[0-9]++(?= [0-9])|\s*((?:[^\s:,]++\s*,\s*)*+[^\s:,]++(?!:),?)?")
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class _File:
     source: Source
     shape: tuple[int, ...] | None
     X: Matrix
-    labels: list[list[str]]
+    labels: list[tuple[str, ...]]
     line_numbers: list[int]
 
 
@@ -94,7 +96,8 @@ def _read_file(source: Source) -> _File:
     labels, features = [], []
     for line, text in rows:
         found = _LABELS.match(text)
-        labels.append(found[0].replace(",", " ").split() if found else [])
+        # Shared strings and tuples keep millions of labels small, and out of the collector's way.
+        labels.append(tuple(map(sys.intern, found[0].replace(",", " ").split())) if found else ())
         if len(set(labels[-1])) < len(labels[-1]):
             raise InputError(
                 f"{source}, line {line}: a label is repeated. A row starts with the labels that "
@@ -151,16 +154,14 @@ def _diagnose(row: str, width: int) -> str | None:
 
 
 def _numbered_labels(file: _File, count: int) -> Matrix:
-    rows, column = [], {str(at): at for at in range(count)}
-    for line, labels in zip(file.line_numbers, file.labels, strict=True):
-        try:
-            rows.append([column[label] for label in labels])
-        except KeyError as error:
-            raise InputError(
-                f"{file.source}, line {line}: the label {error} is not one of the header's "
-                f"{count}, which count from 0."
-            ) from None
-    return sparse_labels(rows, count)
+    try:
+        return sparse_labels(file.labels, count, {str(at): at for at in range(count)})
+    except KeyError as error:
+        row = next(at for at, labels in enumerate(file.labels) if error.args[0] in labels)
+        raise InputError(
+            f"{file.source}, line {file.line_numbers[row]}: the label {error} is not one of the "
+            f"header's {count}, which count from 0."
+        ) from None
 
 
 def _refuse_other_targets(files: Sequence[_File], names: Sequence[str]) -> None:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from mlbench.arrays import Matrix, sparse_labels
 from mlbench.datasets.formats.columns import bare
@@ -218,7 +219,7 @@ def tag_matrices(
     source: Source, halves: Sequence[Sequence[Sequence[str]]]
 ) -> tuple[list[Matrix], list[str]]:
     """Return each half's rows × labels matrix, and the names in order. Case tells no tags apart."""
-    counts = Counter(tag for rows in halves for row in rows for tag in row)
+    counts = Counter(chain.from_iterable(chain.from_iterable(halves)))
     if isinstance(halves[0], RowTags):
         counts.update(map(str, range(halves[0].width)))
     names: dict[str, str] = {}
@@ -229,7 +230,5 @@ def tag_matrices(
     position = {tag: at for at, tag in enumerate(order)}
     column = {tag: position[bare(tag)] for tag in counts}
     require_shape(source.label, sum(map(len, halves)), 0, len(order))
-    matrices = [
-        sparse_labels([[column[tag] for tag in row] for row in rows], len(order)) for rows in halves
-    ]
+    matrices = [sparse_labels(rows, len(order), column) for rows in halves]
     return matrices, [names[tag] for tag in order]
