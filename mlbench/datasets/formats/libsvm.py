@@ -22,7 +22,7 @@ from mlbench.io.sources import Source
 
 _HEADER = re.compile(r"\s*([0-9]{1,18})\s+([0-9]{1,18})\s+([0-9]{1,18})\s*")
 # The first branch is the usual case of the second, and much quicker.
-_LABELS = re.compile(r"(?:[0-9]++,)*+[0-9]++(?= [0-9])|\s*((?:[^\s:,]++\s*,\s*)*+[^\s:,]++(?!:),?)?")
+_LABELS = re.compile(r"(?:[0-9]++,)*+[0-9]++(?= [0-9])|\s*(?:[^\s:,]++\s*,\s*)*+[^\s:,]++(?!:),?")
 
 
 @dataclass(frozen=True)
