@@ -136,6 +136,41 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator, ABC):
         """
         return scores > self.decision_threshold
 
+    def get_out_of_fold_kind(self, rows: TrainingRows) -> str | None:
+        """Say whether `train_out_of_fold` can score these rows, with the present parameters.
+
+        Parameters
+        ----------
+        rows : TrainingRows
+            The data.
+
+        Returns
+        -------
+        str or None
+            The name that records give its scores, such as "leave-one-out". By default it is None,
+            and a search refits the method on folds.
+        """
+        return None
+
+    def train_out_of_fold(self, rows: TrainingRows, draft: bool) -> tuple[Array, Array]:
+        """Do as `train` does, and score training rows as if each had been held out.
+
+        Parameters
+        ----------
+        rows : TrainingRows
+            The data.
+        draft : bool
+            As for `train`. Only a draft's scores are used, so it may learn from a sample.
+
+        Returns
+        -------
+        positions : ndarray of shape (n_scored,)
+            The rows that were scored. They must be the same for all the drafts of a search.
+        scores : ndarray of shape (n_scored, n_labels)
+            Their scores, which must not depend on their own labels.
+        """
+        raise NotImplementedError
+
     def get_search_space(self) -> Mapping[str, Any]:
         """Return the parameters to tune. Override it if they depend on the other parameters.
 
@@ -381,6 +416,30 @@ def is_users_own(estimator: MultiLabelClassifier, attribute: str) -> bool:
     """Tell whether the class that defines this attribute is from outside mlbench."""
     owner = next(cls for cls in type(estimator).__mro__ if attribute in vars(cls))
     return not owner.__module__.startswith("mlbench.")
+
+
+def out_of_fold_kind(estimator: MultiLabelClassifier, rows: TrainingRows) -> str | None:
+    """Name an estimator's own out-of-fold scores, unless a subclass has changed what they mimic."""
+    for cls in type(estimator).__mro__:
+        if "train_out_of_fold" in vars(cls):
+            break
+        if vars(cls).keys() & {"train", "solve", "compute_scores"}:
+            return None
+    if any(is_users_own(estimator, name) for name in ("fit", "decision_function", "predict")):
+        return None
+    return estimator.get_out_of_fold_kind(rows)
+
+
+def fit_out_of_fold(
+    estimator: MultiLabelClassifier, rows: TrainingRows, draft: bool
+) -> tuple[Array, Array]:
+    """Do as `fit_rows` does, and return the positions and the scores of the held-out rows."""
+    check_each_param(estimator)
+    estimator.check_size(rows)
+    positions, scores = estimator.train_out_of_fold(rows, draft)
+    _mark_fitted(estimator, rows)
+    shape = len(positions), rows.Y.shape[1]
+    return np.asarray(positions), as_label_matrix(scores, shape, "train_out_of_fold")
 
 
 def shape_state(n_features: int, n_labels: int) -> dict[str, Any]:

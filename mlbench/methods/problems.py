@@ -12,8 +12,14 @@ from mlbench.solvers.spectral import SpectralProblem, decompose
 
 # Up to this many rows or features, even sparse data is quicker to solve on its principal axes.
 _SMALL = 256
+# The kernel of fewer rows is quick enough in double precision.
+SINGLE_PRECISION_ROWS = 1000
 _SINGLE_PRECISION_WORK = 1e6
 _SINGLE_PRECISION_TOL = 1e-7
+
+
+class PrincipalRows(TrainingRows):
+    """Rows whose features are principal components already."""
 
 
 def gram_fits(rows: TrainingRows) -> bool:
@@ -23,7 +29,7 @@ def gram_fits(rows: TrainingRows) -> bool:
 
 def centred(rows: TrainingRows) -> Centred:
     """Centre the rows. The result is not cached, since it holds a copy of the features."""
-    return Centred(rows.X, rows.Y)
+    return Centred(rows.X, rows.Y, isinstance(rows, PrincipalRows))
 
 
 def spectral(rows: TrainingRows) -> SpectralProblem:
@@ -34,21 +40,30 @@ def spectral(rows: TrainingRows) -> SpectralProblem:
 def precision(rows: TrainingRows, tol: float) -> type:
     """Choose single precision where the problem is large and the tolerance allows it."""
     large = rows.X.shape[1] * rows.Y.size >= _SINGLE_PRECISION_WORK
-    moderate = large and 1e-6 < abs(rows.X).max() < 1e6
-    return np.float32 if moderate and tol >= _SINGLE_PRECISION_TOL else np.float64
+    return np.float32 if large and allows_single_precision(rows, tol) else np.float64
+
+
+def allows_single_precision(rows: TrainingRows, tol: float | None) -> bool:
+    """Tell whether the tolerance, if there is one, and the features' size allow it."""
+    return (tol is None or tol >= _SINGLE_PRECISION_TOL) and 1e-6 < rows.cached(_largest) < 1e6
+
+
+def _largest(rows: TrainingRows) -> float:
+    return float(abs(rows.X).max())
 
 
 def features(rows: TrainingRows, tol: float, rotate: bool | None = None) -> Features:
     """Prepare the features for the iterative solvers. By default, they are rotated if it pays."""
-    return rows.cached(_features, precision(rows, tol), _rotates(rows, rotate))
+    return rows.cached(_features, precision(rows, tol), rotates(rows, rotate))
 
 
 def risk(rows: TrainingRows, loss: str, tol: float, rotate: bool | None = None) -> Risk:
     """Return the mean loss on those features, as a function of the weights."""
-    return rows.cached(_risk, loss, precision(rows, tol), _rotates(rows, rotate))
+    return rows.cached(_risk, loss, precision(rows, tol), rotates(rows, rotate))
 
 
-def _rotates(rows: TrainingRows, wanted: bool | None) -> bool:
+def rotates(rows: TrainingRows, wanted: bool | None) -> bool:
+    """Tell whether the iterative solvers work on the principal axes; with None, if it pays."""
     n, d = rows.X.shape
     if wanted is None:
         wanted = not sparse.issparse(rows.X) or min(n, d) <= _SMALL
@@ -56,7 +71,7 @@ def _rotates(rows: TrainingRows, wanted: bool | None) -> bool:
 
 
 def _decompose(rows: TrainingRows) -> SpectralProblem:
-    return decompose(rows.X, rows.Y)
+    return decompose(rows.X, rows.Y, isinstance(rows, PrincipalRows))
 
 
 def _features(rows: TrainingRows, dtype: type, rotate: bool) -> Features:

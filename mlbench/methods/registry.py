@@ -84,6 +84,8 @@ METHODS = {
     "random-forest": Method("trees.forest:RandomForest", "one forest for all the labels", 80),
     "prior": Method("baselines.prior:Prior", "predicts the labels' frequencies", 0.3),
 }
+# A method with some settings, under a name of its own.
+SHORT_NAMES = {"kernel-ridge": ("ml-fro", {"kernel": "rbf"})}
 SUITES = {"norms": ["lrml", "ml-trace", "ml-fro", "ml-max", "ml-none"], "all": list(METHODS)}
 
 
@@ -134,4 +136,4 @@ def revisions_of(estimator: MultiLabelClassifier) -> dict[str, int]:
 def _entries() -> list[EntryPoint]:
     """List the registered methods. A package cannot take one of our names."""
     entries = sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name)
-    return [entry for entry in entries if entry.name not in METHODS and entry.name not in SUITES]
+    return [entry for entry in entries if entry.name not in {*METHODS, *SHORT_NAMES, *SUITES}]

@@ -14,7 +14,14 @@ from mlbench.methods.base import MultiLabelClassifier, is_users_own
 from mlbench.methods.constraints import Constraint, check_each_param, constraints_of
 from mlbench.methods.own.method import OwnMethod
 from mlbench.methods.params import set_seed
-from mlbench.methods.registry import SUITES, Method, built_in_name, named_methods, revisions_of
+from mlbench.methods.registry import (
+    SHORT_NAMES,
+    SUITES,
+    Method,
+    built_in_name,
+    named_methods,
+    revisions_of,
+)
 from mlbench.methods.rows import TrainingRows
 from mlbench.methods.space import SearchRange, as_ranges
 from mlbench.methods.trainer import Trainer
@@ -159,10 +166,11 @@ def _find(
     if name in named:
         return name, named[name], settings
     attribute, _, setting = (settings[0] if settings else "").partition(":")
-    if not attribute or "=" in attribute or ("-" in name and get_close_matches(name, named)):
+    is_misspelt = "-" in name and get_close_matches(name, [*named, *SHORT_NAMES])
+    if not attribute or "=" in attribute or is_misspelt:
         if name.partition(".")[2][-1:].isalpha() and not settings:
             raise InputError(f"A class is named with a colon: {':'.join(name.rsplit('.', 1))}.")
-        raise unknown_name("method", name, [*named, *SUITES])
+        raise unknown_name("method", name, [*named, *SHORT_NAMES, *SUITES])
     reference = f"{name}:{attribute.strip()}"
     return reference, OwnMethod(reference), [*filter(None, [setting]), *settings[1:]]
 
@@ -170,6 +178,7 @@ def _find(
 def _parse_one(
     name: str, settings: list[str], named: Mapping[str, Method | OwnMethod], alone: bool
 ) -> MethodSpec:
+    short, (name, implied) = name, SHORT_NAMES.get(name, (name, {}))
     name, method, settings = _find(name, settings, named)
     default = method.build({})
     known, constraints = [*default.get_params(), "name"], constraints_of(default)
@@ -182,6 +191,10 @@ def _parse_one(
             raise InputError(f"{name}: give '{key}' one value, as {key}=VALUE.")
         given[key] = value
     alias = given.pop("name", None)
+    if implied:
+        if clash := given.keys() & implied.keys():
+            raise InputError(f"{short} is {_spell(name, implied)}, so leave out '{min(clash)}'.")
+        alias, given = alias or _spell(short, given), given | implied
 
     opened = frozenset(key for key, value in given.items() if value == "tune")
     values = {

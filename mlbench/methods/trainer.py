@@ -1,11 +1,17 @@
 """A method with its training rows, ready to be fitted with many settings."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from mlbench.arrays import Array, Matrix
-from mlbench.methods.base import MultiLabelClassifier, is_users_own
+from mlbench.methods.base import (
+    MultiLabelClassifier,
+    fit_out_of_fold,
+    is_users_own,
+    out_of_fold_kind,
+)
 from mlbench.methods.outputs import as_decisions, as_label_matrix, require_finite
 from mlbench.methods.rows import TrainingRows
 from mlbench.methods.space import Axis, SearchRange, make_axis
@@ -45,6 +51,23 @@ class Trainer:
     def fit(self, settings: Mapping[str, Any]) -> MultiLabelClassifier:
         """Fit exactly as the estimator's own `fit` would."""
         return self.build(settings).fit_rows(self.rows)
+
+    def out_of_fold_kind(self, axes: Sequence[Axis]) -> str | None:
+        """Name the out-of-fold scores that every candidate can supply, if there are such."""
+        names = [axis.name for axis in axes]
+        kinds = (
+            out_of_fold_kind(self.build(dict(zip(names, values, strict=True))), self.rows)
+            for values in product(*(axis.values for axis in axes))
+        )
+        first = next(kinds)
+        return first if first and all(kind == first for kind in kinds) else None
+
+    def fit_out_of_fold(
+        self, settings: Mapping[str, Any], draft: bool
+    ) -> tuple[MultiLabelClassifier, Array, Array]:
+        """Fit, and return the model with the positions and the scores of the rows it held out."""
+        model = self.build(settings)
+        return model, *fit_out_of_fold(model, self.rows, draft)
 
 
 def own_predictions(model: MultiLabelClassifier, X: Matrix, scores: Array) -> Array:

@@ -5,7 +5,7 @@ from typing import Any
 
 from mlbench.errors import InputError
 from mlbench.methods.params import plain_params
-from mlbench.methods.registry import SUITES, named_methods
+from mlbench.methods.registry import SHORT_NAMES, SUITES, named_methods
 from mlbench.methods.space import SearchRange
 from mlbench.methods.spec import parse_methods
 from mlbench.reports.table import Table
@@ -56,6 +56,8 @@ def methods_table(methods: Sequence[dict[str, Any]]) -> Table:
     """Make a table with a row for each method."""
     rows = [[each["name"], ", ".join(each["search"]["tuned"]), each["summary"]] for each in methods]
     notes = [f"Suite norms: {', '.join(SUITES['norms'])}. Suite all: every built-in method."]
+    for short in SHORT_NAMES:
+        notes.append(f"{short} is short for {parse_methods([short])[0].specification}.")
     notes.append("`mlbench methods NAME` lists a method's settings and search spaces.")
     return Table(["method", "tunes", "is"], rows, notes=notes)
 

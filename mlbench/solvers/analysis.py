@@ -1,12 +1,14 @@
 """ADML's analysis half: the dictionaries Pₗ and the SVMs on their codes, for a block of labels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
 from mlbench.arrays import Array, Matrix
 from mlbench.solvers.box_qp import solve_box_qp
+from mlbench.solvers.products import picked_times, times
 from mlbench.solvers.svm import solve_svms
 
 
@@ -27,11 +29,26 @@ class RidgeSystem:
 
     def scores(self, weights: Array) -> Array:
         """Return m × n scores for m × d weights."""
-        return np.ascontiguousarray((self.X @ weights.T.astype(self.X.dtype)).T)
+        return np.ascontiguousarray(times(self.X, weights.T.astype(self.X.dtype)).T)
 
     def combined(self, coefficients: Array) -> Array:
         """Return m × d sums of the rows, for m × n coefficients."""
-        return (self.X.T @ coefficients.T).T
+        return times(self._transposed, coefficients.T).T
+
+    def smoothed(self, values: Array) -> Array:
+        """Multiply m × n values by the hat matrix X(XᵀX + εI)⁻¹Xᵀ."""
+        n, d = self.X.shape
+        if isinstance(self.X, np.ndarray) and n < 2 * d:
+            return values @ self._hat
+        return self.scores(self.combined(values) @ self.inverse)
+
+    @cached_property
+    def _hat(self) -> Array:
+        return self.X @ self.inverse @ self.X.T
+
+    @cached_property
+    def _transposed(self) -> Matrix:
+        return self.X.T if isinstance(self.X, np.ndarray) else self.X.T.tocsr()
 
 
 class Analysis:
@@ -65,12 +82,12 @@ class Analysis:
         lengths[lengths < 1e-10] = 0
         upper = (C * lengths / (2 * tau)).astype(dtype)[:, None]
 
-        def times(a: Array, labels: Array) -> Array:
+        def hessian(a: Array, labels: Array) -> Array:
             own = signs[labels]
-            return own * rows.scores(rows.combined(a * own) @ rows.inverse)
+            return own * rows.smoothed(a * own)
 
         a, slopes = solve_box_qp(
-            times, shortfall, upper, self._shares * upper, lambda v: -self.tol * v, max_iter
+            hessian, shortfall, upper, self._shares * upper, lambda v: -self.tol * v, max_iter
         )
         self._shares = a / np.maximum(upper, 1e-30)
         directions = (self.M / np.where(lengths > 0, lengths, 1)[:, None]).astype(dtype)
@@ -118,7 +135,7 @@ class Analysis:
         if isinstance(X, np.ndarray) and 8 * picked.shape[1] > len(X):
             every = (P.reshape(-1, P.shape[2]) @ X.T).reshape(*P.shape[:2], -1)
             return np.take_along_axis(every, picked[:, None], axis=2).transpose(0, 2, 1)
-        return np.stack([X[at] @ own.T for own, at in zip(P, picked, strict=True)])
+        return picked_times(X, picked, P.transpose(0, 2, 1))
 
     def _margins(self, weights: Array, labels: Array | slice = slice(None)) -> Array:
         scores = (

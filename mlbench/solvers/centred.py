@@ -18,10 +18,11 @@ class Centred:
     """Features (n × d, float64, dense or CSR) and labels (n × L, of 0 and 1), about their means.
 
     The centred features are `X − offset`. That difference is never formed, but is taken out of
-    each product, so that sparse data stays sparse.
+    each product, so that sparse data stays sparse. `uncorrelated` features need no decomposition.
     """
 
-    def __init__(self, X: Matrix, Y: Array) -> None:
+    def __init__(self, X: Matrix, Y: Array, uncorrelated: bool = False) -> None:
+        self.uncorrelated = uncorrelated
         self.n, self.d = X.shape
         self.X, shift = _shift_columns(X)
         self.Y = Y

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
 from mlbench.solvers.centred import Centred, gram
+from mlbench.solvers.products import times
 from mlbench.solvers.spectral import diagonalise
 
 
@@ -37,25 +38,39 @@ class Features:
         self._offset = np.r_[offset, 0].astype(dtype)
 
     @cached_property
-    def _squares(self) -> Matrix:
-        return self._X.power(2) if self.is_sparse else np.square(self._X)
+    def means(self) -> Array:
+        """The features' means, in the coordinates that W has here."""
+        return self._means @ self._basis if self.rotated else self._means
+
+    @cached_property
+    def unspanned_means(self) -> Array:
+        """The part of the given features' means that lies along the axes that were dropped."""
+        return self._means - (self._basis @ self.means if self.rotated else self._means)
+
+    @cached_property
+    def _transposed(self) -> Matrix:
+        return self._X.T.tocsr() if self.is_sparse else self._X.T
+
+    @cached_property
+    def _transposed_squares(self) -> Matrix:
+        return self._transposed.power(2) if self.is_sparse else np.square(self._X).T
 
     def times(self, M: Array) -> Array:
         """Return the scores, n × m, for M (d + 1) × m."""
         M = np.array(M, dtype=self.dtype, order="C")
         M[-1] -= np.einsum("d,dm->m", self._offset, M)
-        return self._X @ M
+        return times(self._X, M)
 
     def transposed_times(self, R: Array) -> Array:
         """Return the product (d + 1) × m with R, n × m, divided by n."""
-        product = self._X.T @ R
+        product = times(self._transposed, R)
         product -= np.outer(self._offset, product[-1])
         product /= self.n
         return product
 
     def weighted_variances(self, weights: Array) -> Array:
         """Estimate each feature's mean square (d × k) under each column of `weights` (n × k)."""
-        product = self._squares.T @ weights
+        product = times(self._transposed_squares, weights)
         return (product + np.outer(np.square(self._offset), product[-1]))[:-1] / self.n
 
     def variances_along(self, U: Array) -> Array:
@@ -78,3 +93,30 @@ class Features:
         if self.rotated:
             W = self._basis @ W
         return W, M[-1] - self._means @ W
+
+
+class Joined(Features):
+    """Two sets of features side by side, with what calling a `Risk` needs of them."""
+
+    def __init__(self, first: Features, second: Features) -> None:
+        self._parts = first, second
+        self.n, self.d, self.dtype = first.n, first.d + second.d, first.dtype
+        self.is_sparse, self.variances = first.is_sparse, np.r_[first.variances, second.variances]
+        self.means = np.r_[first.means, second.means]
+        self.unspanned_means = np.r_[first.unspanned_means, second.unspanned_means]
+
+    def times(self, M: Array) -> Array:
+        first, second = self._parts
+        scores = second.times(M[first.d :])
+        scores += first.times(np.r_[M[: first.d], np.zeros_like(M[:1])])
+        return scores
+
+    def transposed_times(self, R: Array) -> Array:
+        first, second = self._parts
+        return np.r_[first.transposed_times(R)[:-1], second.transposed_times(R)]
+
+    def weights(self, M: Array) -> tuple[Array, Array]:
+        first, second = self._parts
+        V, b = second.weights(M[first.d :])
+        W, b = first.weights(np.r_[M[: first.d], b[None]])
+        return np.r_[W, V], b

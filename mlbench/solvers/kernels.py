@@ -1,18 +1,21 @@
-"""Features whose inner products are the RBF kernel, exactly or by Nyström's method."""
+"""The RBF kernel, and features whose inner products give it, exactly or by Nyström's method."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack, solve_triangular
-from sklearn.metrics.pairwise import rbf_kernel
+from scipy.linalg import eigh, lapack, solve_triangular
+from sklearn.utils.extmath import row_norms
 
-from mlbench.arrays import Array, Matrix
+from mlbench.arrays import Array, Matrix, to_dense
 from mlbench.solvers.centred import Centred
-from mlbench.solvers.threads import blocks
+from mlbench.solvers.products import inner_products
+from mlbench.solvers.threads import blocks, for_each
 
 EXACT_ROWS = 5000
 DEFAULT_LANDMARKS = 3000
+# Entries are taken in blocks of about this many, which stay in the processor's cache.
+_BLOCK_ENTRIES = 2**17
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,45 @@ class KernelMap:
         W = W if self.rotation is None else self.rotation @ W
         return solve_triangular(self.root, W, lower=True, trans="T", check_finite=False)
 
+    def intercept(self, dual: Array, b: Array) -> Array:
+        """Turn the features' intercept into that of the kernel's columns."""
+        return b
+
+
+@dataclass(frozen=True)
+class PrincipalMap:
+    """`features` (n × m) are the kernel's principal components U√Λ, so they are uncorrelated.
+
+    UΛUᵀ is K about its means, which are those of its columns.
+    """
+
+    gamma: float
+    landmarks: Matrix
+    means: Array
+    features: Array
+
+    def dual(self, W: Array) -> Array:
+        """Turn weights on the features (m × L) into weights on the kernel's columns (n × L)."""
+        return self.features @ (W / row_norms(self.features.T, squared=True)[:, None])
+
+    def intercept(self, dual: Array, b: Array) -> Array:
+        """Turn the features' intercept into that of the kernel's columns."""
+        return b - self.means @ dual
+
+
+def principal_map(X: Matrix, gamma: float) -> PrincipalMap:
+    """Map X (n × d) by the kernel of all its rows, with one decomposition in single precision."""
+    K = rbf(X, X, gamma, np.float32)
+    means = K.mean(axis=0, dtype=np.float64)
+    K -= means
+    K -= (means - means.mean())[:, None]
+    values, vectors = eigh(K.T, overwrite_a=True, check_finite=False, driver="evd")
+    # Rounding is relative both to the largest eigenvalue and to K's entries, which are at most 1.
+    first = np.searchsorted(values[:-1], 1e-6 * max(values[-1], 10 * np.sqrt(len(K))))
+    features = vectors[:, first:] * np.sqrt(np.maximum(values[first:], 1e-30), dtype=np.float64)
+    features -= features.mean(axis=0)
+    return PrincipalMap(gamma, X.copy(), means, features)
+
 
 def default_gamma(X: Matrix) -> float:
     """Return one over the mean squared distance between rows."""
@@ -40,8 +82,16 @@ def default_gamma(X: Matrix) -> float:
 
 
 def kernel_times(X: Matrix, landmarks: Matrix, gamma: float, dual: Array) -> Array:
-    """Return K(X, landmarks)·dual, holding few rows of K at a time."""
-    return np.vstack([_rbf(X[rows], landmarks, gamma) @ dual for rows in blocks(X.shape[0], 2048)])
+    """Return K(X, landmarks)·dual in the precision of `dual`, holding few rows of K at a time."""
+    parts = blocks(X.shape[0], 2048)
+    return np.vstack(
+        [rbf(X[rows], landmarks, gamma, dual.dtype.type) @ dual for rows in parts], dtype=np.float64
+    )
+
+
+def sample_rows(n: int, count: int, seed: int) -> Array:
+    """Pick `count` of n positions at random, or all if there are no more, in rising order."""
+    return np.sort(np.random.RandomState(seed).permutation(n)[:count])
 
 
 def rbf_map(X: Matrix, gamma: float, count: int | None, seed: int, symmetric: bool) -> KernelMap:
@@ -52,16 +102,16 @@ def rbf_map(X: Matrix, gamma: float, count: int | None, seed: int, symmetric: bo
     """
     n = X.shape[0]
     count = count or (n if n <= EXACT_ROWS else DEFAULT_LANDMARKS)
-    chosen = X if count >= n else X[np.sort(np.random.RandomState(seed).permutation(n)[:count])]
+    chosen = X if count >= n else X[sample_rows(n, count, seed)]
     factor, order, rank, _ = lapack.dpstrf(
-        _rbf(chosen, chosen, gamma).T, tol=1e-8, lower=1, overwrite_a=1
+        rbf(chosen, chosen, gamma, np.float64).T, tol=1e-8, lower=1, overwrite_a=1
     )
     factor, order = np.tril(factor[:, :rank]), order - 1
     landmarks, root = chosen[order[:rank]], factor[:rank]
     if count >= n:
         features = factor[np.argsort(order)]
     else:
-        columns = _rbf(X, landmarks, gamma).T
+        columns = rbf(X, landmarks, gamma, np.float64).T
         features = solve_triangular(root, columns, lower=True, overwrite_b=True).T
     rotation = None
     if symmetric:
@@ -71,11 +121,32 @@ def rbf_map(X: Matrix, gamma: float, count: int | None, seed: int, symmetric: bo
     return KernelMap(gamma, landmarks, root, rotation, features)
 
 
-def _rbf(X: Matrix, landmarks: Matrix, gamma: float) -> Array:
-    if not sparse.issparse(landmarks):
-        # Distances ignore the origin, and a far one would cost them their digits.
-        origin = landmarks.mean(axis=0)
-        return rbf_kernel(np.asarray(X - origin), landmarks - origin, gamma=gamma)
-    if landmarks.shape[1] <= 4096:
-        landmarks = landmarks.toarray()
-    return rbf_kernel(X, landmarks, gamma=gamma)
+def rbf(X: Matrix, landmarks: Matrix, gamma: float, dtype: type) -> Array:
+    """Return exp(−γ‖x − x′‖²) for the rows of X (n × d) and of `landmarks` (m × d), n × m."""
+    # Distances ignore the origin, and a far one would cost them their digits.
+    origin = np.asarray(landmarks.mean(axis=0)).ravel()
+    if sparse.issparse(landmarks):
+        origin[2 * landmarks.getnnz(axis=0) <= landmarks.shape[0]] = 0
+
+    def prepared(rows: Matrix) -> Matrix:
+        if not sparse.issparse(landmarks):
+            return ((to_dense(rows) - origin) * np.sqrt(2 * gamma)).astype(dtype, copy=False)
+        ones = sparse.csr_matrix(np.ones((rows.shape[0], 1)))
+        shifted = sparse.csr_matrix(rows) - ones @ sparse.csr_matrix(origin)
+        return (shifted * np.sqrt(2 * gamma)).astype(dtype, copy=False)
+
+    B = prepared(landmarks)
+    A = B if X is landmarks else prepared(X)
+    K, (across, down) = inner_products(A, B), (row_norms(each, squared=True) / 2 for each in (B, A))
+
+    def exponentiate(rows: slice) -> None:
+        block = K[rows]
+        block -= across
+        block -= down[rows, None]
+        # The floor keeps out slow subnormals, in the products that follow too.
+        np.exp(np.clip(block, -30, 0, out=block), out=block)
+
+    for_each(exponentiate, blocks(len(K), _BLOCK_ENTRIES // K.shape[1]))
+    if X is landmarks:
+        np.fill_diagonal(K, 1)
+    return K

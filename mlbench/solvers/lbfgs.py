@@ -29,7 +29,12 @@ class Minimum:
 
 
 def minimise(
-    objective: Objective, start: Array, tol: float, max_iter: int, floor: float = 1e-12
+    objective: Objective,
+    start: Array,
+    tol: float,
+    max_iter: int,
+    floor: float = 1e-12,
+    most_history: int = _MAX_HISTORY,
 ) -> Minimum:
     """Minimise each of m functions from its row of `start` (m × p).
 
@@ -44,7 +49,7 @@ def minimise(
     length: Array = np.ones(len(x))
     scale: Array = np.ones(len(x))
     history: list[tuple[Array, Array, Array]] = []
-    memory = int(np.clip(_HISTORY_BYTES // max(2 * x.nbytes, 1), 3, _MAX_HISTORY))
+    memory = int(np.clip(_HISTORY_BYTES // max(2 * x.nbytes, 1), 3, most_history))
     for iteration in range(max_iter + 1):
         going = (calm < _CALM_STEPS) & (value >= floor)
         if iteration == max_iter or going.mean() < 0.85:

@@ -6,9 +6,11 @@ from mlbench.arrays import Array
 from mlbench.solvers.features import Features
 from mlbench.solvers.lbfgs import minimise
 from mlbench.solvers.solution import Solution
-from mlbench.solvers.threads import blocks, for_each
+from mlbench.solvers.threads import for_each
 
 _BLOCK_CLASSES = 64
+# With millions of weights, a longer history costs more than it saves.
+_HISTORY = 4
 
 
 def solve_multinomial(
@@ -19,10 +21,10 @@ def solve_multinomial(
     `classes` (n) holds every number below K.
     """
     n, dtype, counts = features.n, features.dtype, np.bincount(classes)
-    parts = blocks(len(counts), _BLOCK_CLASSES)
+    parts = [slice(at, at + _BLOCK_CLASSES) for at in range(0, len(counts), _BLOCK_CLASSES)]
     members = [np.flatnonzero((classes >= part.start) & (classes < part.stop)) for part in parts]
     weights = np.r_[np.full(features.d, 2 * C), 0].astype(dtype)[:, None]
-    variances = np.r_[features.variances, 1].astype(dtype)[:, None]
+    variances = np.r_[_levelled(features.variances), 1].astype(dtype)[:, None]
 
     def objective(points: Array, _: Array) -> tuple[Array, Array, Array]:
         M = points.reshape(features.d + 1, -1)
@@ -45,6 +47,9 @@ def solve_multinomial(
             block = scores[at]
             block *= inverse
             curvatures[parts[at]] = np.einsum("ik,ik->k", block, 1 - block) / n + 1e-12
+            # A class that has lost its own rows has no curvature, but its step must be finite.
+            missed = np.bincount(own(at)[1], 1 - block[own(at)], block.shape[1])
+            curvatures[parts[at]] += 0.05 * missed / n
             block[own(at)] -= 1
             gradient[:, parts[at]] += features.transposed_times(block)
 
@@ -62,7 +67,14 @@ def solve_multinomial(
     if start is None:
         start = np.zeros((features.d + 1, len(counts)), dtype)
         start[-1] = np.log(counts / n)
-    found = minimise(objective, start.reshape(1, -1), tol, max_iter)
-    return Solution(
-        found.x.reshape(start.shape), float(found.values[0]), found.iterations, found.converged
-    )
+    found = minimise(objective, start.reshape(1, -1), tol, max_iter, most_history=_HISTORY)
+    value = float(found.values[0])
+    return Solution(found.x.reshape(start.shape), value, found.iterations, found.converged)
+
+
+def _levelled(variances: Array) -> Array:
+    """Raise the small variances to the usual one. A rare feature is not rare in its own classes."""
+    positive = variances[variances > 0]
+    if not positive.size:
+        return variances
+    return np.maximum(variances, np.minimum(positive, 100 * np.median(positive)).mean())

@@ -34,6 +34,7 @@ class Risk:
         self.features, self.loss, self._mask = features, loss, mask
         self._known = known = Y if mask is None else Y & mask
         self._positives = [np.flatnonzero(column) for column in known.T]
+        self.varied: Array = np.asarray(Y.any(axis=0) & ~Y.all(axis=0))
         observed = len(Y) if mask is None else np.maximum(mask.sum(axis=0), 1)
         self.constant = np.zeros((features.d + 1, Y.shape[1]), dtype=features.dtype)
         self.constant[-1] = loss.best_constant(known.sum(axis=0) / observed)

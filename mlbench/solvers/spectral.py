@@ -57,9 +57,9 @@ class SpectralProblem:
         return W, self.label_means - self.feature_means @ W
 
 
-def decompose(X: Matrix, Y: Array) -> SpectralProblem:
+def decompose(X: Matrix, Y: Array, uncorrelated: bool = False) -> SpectralProblem:
     """Write the squared loss in the eigenbasis. X is float64, dense or CSR; Y is 0 or 1."""
-    data = Centred(X, Y)
+    data = Centred(X, Y, uncorrelated)
     eigenvalues, G, from_basis = diagonalise(data)
     Q = None
     if G.shape[1] > G.shape[0]:
@@ -78,6 +78,8 @@ def decompose(X: Matrix, Y: Array) -> SpectralProblem:
 
 def diagonalise(data: Centred) -> tuple[Array, Array, FromBasis]:
     """Return Λ (r), VᵀXᵀY/n (r × L) and the product with V, from the smaller of XᵀX and XXᵀ."""
+    if data.uncorrelated:
+        return data.variances(), data.cross_covariance(), lambda M: M
     return (_through_columns if data.d <= data.n else _through_rows)(data)
 
 

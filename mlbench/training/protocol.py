@@ -17,7 +17,7 @@ from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.preprocessing.step import Scaling
 from mlbench.training.grids import search_space
 from mlbench.training.options import Options
-from mlbench.training.search import Fold, output_of, search
+from mlbench.training.search import Fold, OwnFold, output_of, search
 from mlbench.training.splits import Part, inner_splits
 from mlbench.training.thresholds import Output, Rule, choose_rules, needs_out_of_fold
 
@@ -26,6 +26,10 @@ from mlbench.training.thresholds import Output, Rule, choose_rules, needs_out_of
 REVISION = 1
 # Methods square their features, some in single precision.
 _LARGEST_VALUE = 1e18
+# With fewer training rows, refitting on folds costs nothing.
+_FEWEST_LEFT_OUT = 30
+# A kind of rule is best judged on nearly as many rows as it will get, and here that needs no refit.
+_PARTS_FOR_RULES = 10
 
 
 @dataclass(frozen=True)
@@ -65,10 +69,12 @@ def train(
     trainer = spec.trainer(scaled, Y, options.seed)
     axes = trainer.axes(search_space(spec, options.protocol))
 
+    kind = trainer.out_of_fold_kind(axes) if _rows_are_exchangeable(training) else None
     settings: dict[str, Any] = {}
-    summary, out_of_fold = None, []
+    summary, out_of_fold, model = None, [], None
     if axes or needs_out_of_fold(options.rule_choice):
-        folds = inner_folds(spec, training, scaling, options)
+        own = OwnFold(trainer, scaled, Y)
+        folds = [own] if kind else inner_folds(spec, training, scaling, options)
         choice = search(axes, folds, options, on_candidate)
         settings = choice.settings
         summary = {
@@ -76,8 +82,12 @@ def train(
             "candidates": choice.tried,
             "metric": options.select,
             "score": choice.score,
-        }
-        if needs_out_of_fold(options.rule_choice):
+        } | ({"validation": kind} if kind else {})
+        if needs_out_of_fold(options.rule_choice) and kind:
+            model, output = own.fit(settings, draft=False)
+            out_of_fold = output.parts(_PARTS_FOR_RULES, options.seed)
+            del output
+        elif needs_out_of_fold(options.rule_choice):
             pairs = zip(choice.models, folds, strict=True)
             out_of_fold = [
                 output_of(fold.trainer.like_final(model, settings), fold.X, fold.Y)
@@ -89,10 +99,16 @@ def train(
     rules = choose_rules(options.rule_choice, out_of_fold)
     del out_of_fold
 
-    model = trainer.fit(settings)
+    model = trainer.fit(settings) if model is None else model
     fitted = rules["hamming-loss"].predict(output_of(model, scaled, Y))
     loss = SET_METRICS["hamming-loss"](Y, fitted)
     return Trained(training, scaling.name, preprocessing, model, rules, summary, loss)
+
+
+def _rows_are_exchangeable(training: Part) -> bool:
+    """Tell whether one row can be held out alone. Its group, or its future, would give it away."""
+    table = training.features
+    return table.groups is None and table.times is None and len(training) >= _FEWEST_LEFT_OUT
 
 
 def fit_preprocessing(training: Part, scaling: Scaling) -> tuple[Preprocessing, Matrix]:

@@ -27,6 +27,8 @@ SCREENING_ROWS = 1000
 NARROW_MARGIN = 0.005
 WIDE_MARGIN = 0.02
 FINALISTS = 3
+# A method's own scores of that many rows change so smoothly that the first fall marks the peak.
+CLIMBING_MARGIN = 0.001
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,25 @@ class Fold:
     trainer: Trainer
     X: Matrix
     Y: Array
+
+    def attempt(self, settings: dict[str, Any], options: Options) -> tuple[float, Any]:
+        """Return a candidate's validation score, and its model."""
+        model = self.trainer.fit_candidate(settings)
+        return validation_score(model, self, options.select, options.rule_choice), model
+
+
+class OwnFold(Fold):
+    """All the training rows, which the method scores out of fold by itself."""
+
+    def attempt(self, settings: dict[str, Any], options: Options) -> tuple[float, Any]:
+        output = self.fit(settings, draft=True)[1]
+        return _score_output(output, options.select, options.rule_choice), None
+
+    def fit(self, settings: dict[str, Any], draft: bool) -> tuple[Any, Output]:
+        """Return the fitted model, and its output for the rows that it held out."""
+        model, positions, scores = self.trainer.fit_out_of_fold(settings, draft)
+        native = own_predictions(model, self.X[positions], _finite(scores))
+        return model, Output(self.Y[positions], scores, native)
 
 
 @dataclass(frozen=True)
@@ -51,7 +72,10 @@ class SearchResult:
 def scores_of(model: Any, X: Matrix) -> Array:
     """Score rows, and refuse anything but finite numbers, rows × labels."""
     shape = X.shape[0], model.n_labels_
-    scores = as_label_matrix(model.decision_function(X), shape, "decision_function")
+    return _finite(as_label_matrix(model.decision_function(X), shape, "decision_function"))
+
+
+def _finite(scores: Array) -> Array:
     if not np.isfinite(scores).all():
         raise InputError(
             f"The model gave NaN or infinite scores: {np.count_nonzero(~np.isfinite(scores)):,} "
@@ -70,12 +94,17 @@ def validation_score(model: Any, fold: Fold, metric: str, rule: str | float) -> 
     """Score a fold. A set metric uses the rule if it is fixed, else its best one threshold."""
     if metric not in SET_METRICS:
         return score_metric(metric)(ScoredRows(fold.Y, scores_of(model, fold.X)))
-    output = output_of(model, fold.X, fold.Y)
+    return _score_output(output_of(model, fold.X, fold.Y), metric, rule)
+
+
+def _score_output(output: Output, metric: str, rule: str | float) -> float:
+    if metric not in SET_METRICS:
+        return score_metric(metric)(ScoredRows(output.truth, output.scores))
     if needs_out_of_fold(rule):
         chosen = Sweep([output]).fit("global", metric)
     else:
         chosen = choose_rules(rule, [])[metric]
-    return SET_METRICS[metric](fold.Y, chosen.predict(output))
+    return SET_METRICS[metric](output.truth, chosen.predict(output))
 
 
 def search(
@@ -92,12 +121,8 @@ def search(
 
     def trial(candidate: Candidate, on: Sequence[Fold]) -> float:
         for fold in on:
-            model = fold.trainer.fit_candidate(settings_of(candidate))
-            trials.add(
-                candidate,
-                sign * validation_score(model, fold, options.select, options.rule_choice),
-                model,
-            )
+            score, model = fold.attempt(settings_of(candidate), options)
+            trials.add(candidate, sign * score, model)
         on_candidate()
         trials.forget_the_beaten()
         return trials.mean(candidate)
@@ -108,6 +133,8 @@ def search(
             trial(candidate, folds)
     elif len(folds[0].Y) < SCREENING_ROWS:
         walk(axes, lambda candidate: trial(candidate, folds), WIDE_MARGIN)
+    elif isinstance(folds[0], OwnFold):
+        walk(axes, lambda candidate: trial(candidate, folds), CLIMBING_MARGIN, patience=1)
     else:
         walk(axes, lambda candidate: trial(candidate, folds[:1]), NARROW_MARGIN)
         leaders = trials.leaders()

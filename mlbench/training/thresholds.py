@@ -25,6 +25,11 @@ class Output:
     scores: Array
     native: Array
 
+    def parts(self, count: int, seed: int) -> list["Output"]:
+        """Deal the rows at random into folds."""
+        folds = np.array_split(np.random.RandomState(seed).permutation(len(self.truth)), count)
+        return [Output(self.truth[rows], self.scores[rows], self.native[rows]) for rows in folds]
+
 
 @dataclass(frozen=True)
 class Rule:

@@ -13,7 +13,10 @@ Candidate = tuple[int, ...]
 
 
 def walk(
-    axes: Sequence[Axis], score: Callable[[Candidate], float], margin: float
+    axes: Sequence[Axis],
+    score: Callable[[Candidate], float],
+    margin: float,
+    patience: int = PATIENCE,
 ) -> dict[Candidate, float]:
     """Score some of the candidates; higher is better. "Clearly worse" is by `margin` of the best.
 
@@ -39,11 +42,11 @@ def walk(
         peak, origin = -math.inf, -math.inf
         for direction in (range(start[axis], len(axes[axis].values)), range(start[axis])[::-1]):
             behind = int(origin < peak - margin * abs(peak))
-            for at in direction:
+            for at in direction if behind < patience or not axes[axis].ordered else ():
                 value = value_of((*start[:axis], at, *start[axis + 1 :]))
                 peak, origin = max(peak, value), value if at == start[axis] else origin
                 behind = behind + 1 if value < peak - margin * abs(peak) else 0
-                if behind >= PATIENCE and axes[axis].ordered:
+                if behind >= patience and axes[axis].ordered:
                     break
         return peak
 

@@ -3,9 +3,10 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn import multioutput
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.preprocessing import normalize
 
 from mlbench import (
     MLKNN,
@@ -14,10 +15,9 @@ from mlbench import (
     InputError,
     LabelPowerset,
     Prior,
-    RandomForest,
 )
+from mlbench.methods.baselines import binary_relevance
 from mlbench.methods.spec import parse_methods
-from mlbench.methods.trees import forest
 from tests.helpers import random_problem
 
 ALL_X, ALL_Y = random_problem(160, 8, 4, density=0.45)
@@ -25,7 +25,59 @@ X, Y, NEW = ALL_X[:120], ALL_Y[:120], ALL_X[120:]
 every_storage = pytest.mark.parametrize("storage", [np.asarray, sparse.csr_matrix])
 
 
+@pytest.fixture
+def one_by_one(monkeypatch):
+    monkeypatch.setattr(binary_relevance, "_BATCH_FEATURES", 0)
+
+
+def liblinear_objectives(model, X, Y, C):
+    W = np.c_[model.coef_, getattr(model, "chain_coef_", np.zeros((Y.shape[1],) * 2))]
+    margins = np.where(Y, 1, -1) * (np.c_[X, Y] @ W.T + model.intercept_)
+    return (
+        C * np.logaddexp(0, -margins).sum(axis=0) + ((W**2).sum(axis=1) + model.intercept_**2) / 2
+    )
+
+
 @every_storage
+@pytest.mark.parametrize("kind", [BinaryRelevance, ClassifierChain])
+@pytest.mark.parametrize(
+    ("shape", "C", "change"),
+    [
+        ((120, 8, 4), 2, lambda X: X),
+        ((30, 60, 4), 0.1, lambda X: X),
+        ((120, 8, 4), 2, lambda X: np.c_[X, np.full(len(X), 3)]),
+        ((120, 8, 4), 2, lambda X: X * [1e4, *[1] * 7]),
+        ((600, 300, 8), 0.05, lambda X: X),
+        ((600, 300, 8), 1000, lambda X: X),
+    ],
+    ids=["tall", "wide", "constant column", "large column", "single precision", "weak penalty"],
+)
+def test_a_batch_reaches_liblinears_minimum(storage, kind, shape, C, change):
+    X, Y = random_problem(*shape, density=0.3)
+    X = change(X)
+    model = kind(C).fit(storage(X), Y)
+    assert model.converged_
+    found = liblinear_objectives(model, X, Y, C)
+    assert model.objective_ == pytest.approx(found.sum() / (len(Y) * C), rel=1e-5)
+    order = model.order_ if kind is ClassifierChain else range(Y.shape[1])
+    for at, label in enumerate(order):
+        seen = np.c_[X, Y[:, order[:at]]] if kind is ClassifierChain else X
+        peer = LogisticRegression(C=C, solver="liblinear", tol=1e-8, max_iter=10_000)
+        margins = (2 * Y[:, label] - 1) * peer.fit(seen, Y[:, label]).decision_function(seen)
+        penalty = (np.sum(peer.coef_**2) + peer.intercept_[0] ** 2) / 2
+        assert found[label] == pytest.approx(C * np.logaddexp(0, -margins).sum() + penalty, 1e-5)
+        if kind is ClassifierChain:
+            assert not model.chain_coef_[label, order[at:]].any()
+
+
+def test_rows_far_from_the_origin_are_left_to_liblinear():
+    peer = OneVsRestClassifier(LogisticRegression(solver="liblinear")).fit(X + 1000, Y)
+    found = BinaryRelevance().fit(X + 1000, Y).predict_proba(NEW + 1000)
+    np.testing.assert_allclose(found, peer.predict_proba(NEW + 1000), atol=1e-9)
+
+
+@every_storage
+@pytest.mark.usefixtures("one_by_one")
 def test_binary_relevance_is_one_versus_rest(storage):
     peer = OneVsRestClassifier(LogisticRegression(C=2, solver="liblinear")).fit(X, Y)
     found = BinaryRelevance(2).fit(storage(X), Y).predict_proba(storage(NEW))
@@ -33,6 +85,7 @@ def test_binary_relevance_is_one_versus_rest(storage):
 
 
 @every_storage
+@pytest.mark.usefixtures("one_by_one")
 def test_the_chain_is_scikit_learns(storage):
     labels = Y * (np.arange(120)[:, None] < [60, 120, 30, 90])
     model = ClassifierChain(2).fit(storage(X), labels)
@@ -56,6 +109,17 @@ def test_label_powerset_is_multinomial_regression_over_the_sets(storage, shape):
     assert np.mean((model.predict(X) == sets[peer.predict(X)]).all(axis=1)) > 0.98
 
 
+@pytest.mark.parametrize(("C", "size"), [(300, 1), (3, 1000)], ids=["weak penalty", "large column"])
+def test_label_powerset_does_not_stop_far_from_its_minimum(C, size):
+    X, Y = random_problem(400, 300, 9, density=0.05)
+    X = normalize(X) * np.r_[size, np.ones(299)]
+    classes = np.unique(Y, axis=0, return_inverse=True)[1].ravel()
+    model = LabelPowerset(C).fit(sparse.csr_matrix(X), Y)
+    peer = LogisticRegression(C=C, solver="newton-cg", tol=1e-7, max_iter=500).fit(X, classes)
+    least = log_loss(classes, peer.predict_proba(X)) + np.sum(peer.coef_**2) / (2 * 400 * C)
+    assert model.objective_ == pytest.approx(least, rel=5e-3)
+
+
 def test_label_powerset_refuses_too_many_sets():
     labels = np.random.default_rng(0).uniform(size=(8000, 60)) < 0.5
     with pytest.raises(InputError, match="With 8,000 label sets"):
@@ -77,21 +141,6 @@ def test_ml_knn_follows_the_papers_algorithm(storage):
             joint.append(likelihood * (s + len(counts)) / (2 * s + 70))
         expected[row, label] = joint[1] / sum(joint)
     np.testing.assert_allclose(MLKNN(k, s).fit(storage(X), Y).predict_proba(storage(new)), expected)
-
-
-@every_storage
-def test_the_forest_is_scikit_learns_even_when_grown_in_batches(storage, monkeypatch):
-    monkeypatch.setattr(forest, "MAX_TREE_ENTRIES", 2 * Y.size)
-    settings = {"min_samples_leaf": 2, "max_features": "sqrt", "random_state": 3}
-    found = RandomForest(11, **settings).fit(storage(X), Y).predict_proba(storage(NEW))
-    peer = RandomForestRegressor(11, **settings).fit(storage(X), Y)
-    np.testing.assert_allclose(found, peer.predict(storage(NEW)))
-
-
-def test_the_forests_criterion_is_the_gini_index():
-    settings = {"min_samples_leaf": 15, "random_state": 0}
-    peer = np.array(RandomForestClassifier(5, **settings).fit(X, Y).predict_proba(NEW))[:, :, 1].T
-    np.testing.assert_allclose(RandomForest(5, **settings).fit(X, Y).predict_proba(NEW), peer)
 
 
 def test_the_prior_predicts_the_frequencies():
@@ -124,18 +173,16 @@ def test_candidates_that_share_their_neighbours_equal_separate_fits():
         assert (shared.posteriors_ == MLKNN(k).fit(repeated, labels).posteriors_).all()
 
 
-@pytest.mark.parametrize(
-    ("text", "settings"),
-    [
-        ("max_features=1.0", {"max_features": 1.0}),
-        ("max_features=1", {"max_features": 1}),
-        ("max_features=log2", {"max_features": "log2"}),
-        ("max_features=none", {"max_features": None}),
-        ("min_samples_leaf=0.1", {"max_features": "sqrt", "min_samples_leaf": 0.1}),
-    ],
-)
-def test_the_forests_settings_mean_what_scikit_learns_do(text, settings):
-    peer = RandomForestRegressor(4, random_state=0, **settings).fit(X, Y).predict(NEW)
-    np.testing.assert_allclose(RandomForest(4, **settings).fit(X, Y).predict_proba(NEW), peer)
-    (spec,) = parse_methods([f"random-forest:n_estimators=4,{text}"])
-    np.testing.assert_allclose(spec.trainer(X, Y).fit({}).predict_proba(NEW), peer)
+@every_storage
+def test_drafts_that_share_a_query_score_as_separate_fits_do(storage):
+    trainer, queries = parse_methods(["ml-knn"])[0].trainer(storage(X), Y), [NEW, NEW, X, NEW]
+    for k, query in zip((10, 3, 5, 40), queries, strict=True):
+        found = trainer.fit_candidate({"n_neighbors": k}).decision_function(query)
+        assert (found == MLKNN(k).fit(X, Y).decision_function(query)).all()
+
+
+def test_ml_knn_keeps_its_own_copy_of_the_rows():
+    changing = X.copy()
+    model = MLKNN(5).fit(changing, Y)
+    changing[:] = 0
+    assert (model.predict_proba(NEW) == MLKNN(5).fit(X, Y).predict_proba(NEW)).all()

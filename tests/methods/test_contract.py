@@ -100,9 +100,9 @@ def test_members_that_are_parameters_are_tuned_seeded_and_recorded():
 def test_members_are_checked_with_their_ensemble(monkeypatch):
     with pytest.raises(InputError, match="n_estimators must be"):
         Average(trees=RandomForest(0)).check_params()
-    monkeypatch.setattr("mlbench.methods.trees.forest.MAX_TREE_ENTRIES", 10)
-    with pytest.raises(InputError, match="past RandomForest's limit"):
-        Average().check_size(library.TrainingRows(X, Y == 1))
+    monkeypatch.setattr("mlbench.methods.linear.base.MAX_ITERATIVE_WEIGHTS", 1)
+    with pytest.raises(InputError, match="past MLFro's limit"):
+        Average(linear=MLFro(loss="logistic")).check_size(library.TrainingRows(X, Y == 1))
 
 
 def test_a_new_method_is_one_class_and_one_line(mlbench, monkeypatch):

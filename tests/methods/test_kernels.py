@@ -1,10 +1,18 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import sparse
+from scipy.linalg import LinAlgError
 from scipy.spatial.distance import cdist
 from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
-from mlbench import CPLST, LEML, LRML, MLFro, MLMax, MLNone, MLTrace
+from mlbench import CPLST, LEML, LRML, InputError, MLFro, MLMax, MLNone, MLTrace, TrainingRows
+from mlbench.methods import problems
+from mlbench.methods.linear import dual
+from mlbench.methods.spec import parse_methods
 from tests.helpers import random_problem
 
 
@@ -43,3 +51,89 @@ def test_the_kernel_learns_what_no_linear_predictor_can():
     Y = np.c_[(X - 1e8).prod(axis=1) > 0, np.linalg.norm(X - 1e8, axis=1) > 1.2]
     linear, rbf = (MLFro(1e-4, kernel=kind).fit(X[:400], Y[:400]) for kind in ("linear", "rbf"))
     assert linear.score(X[400:], Y[400:]) < 0.5 < 0.85 < rbf.score(X[400:], Y[400:])
+
+
+def left_out(model, X, Y, draft=False):
+    return model.train_out_of_fold(TrainingRows(X, Y == 1), draft)
+
+
+@settings(max_examples=15, deadline=None)
+@given(st.integers(0, 100), st.sampled_from([None, 8]), st.sampled_from([0.01, 1, 100]))
+def test_leave_one_out_scores_are_those_of_refitting(seed, landmarks, penalty):
+    X, Y = random_problem(25, 4, 3, seed)
+    model = MLFro(penalty / 25, kernel="rbf", gamma=0.1, landmarks=landmarks)
+    positions, found = left_out(model, X, Y)
+    features = Nystroem(gamma=0.1, n_components=landmarks or 25).fit(model.landmarks_).transform(X)
+    expected = cross_val_predict(Ridge(penalty), features, Y, cv=LeaveOneOut())
+    assert positions.tolist() == list(range(25))
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_matrix])
+def test_wide_data_is_ridge_regression_in_the_dual(storage, monkeypatch):
+    monkeypatch.setattr(problems, "MAX_GRAM_SIZE", 0)
+    X, Y = random_problem(30, 80, 3, density=0.3)
+    X[:, 0] += 1e6
+    model, peer = MLFro(0.1), Ridge(3, solver="svd")
+    assert model.get_out_of_fold_kind(TrainingRows(storage(X), Y == 1)) == "leave-one-out"
+    found = left_out(model, storage(X), Y)[1]
+    np.testing.assert_allclose(found, cross_val_predict(peer, X, Y, cv=LeaveOneOut()), atol=1e-7)
+    np.testing.assert_allclose(model.coef_, peer.fit(X, Y).coef_, atol=1e-8)
+    np.testing.assert_allclose(model.compute_scores(X), peer.predict(X), atol=1e-7)
+    least = np.sum((Y - peer.predict(X)) ** 2) / 30 + 0.1 * np.sum(peer.coef_**2)
+    assert model.objective_ == pytest.approx(least)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize(
+    "model",
+    [MLFro(1e-4), MLFro(1e-4, landmarks=300), MLTrace(0.005), CPLST(C=1e-4, n_components=2)],
+    ids=str,
+)
+def test_single_precision_agrees_with_double(storage, model):
+    X, Y = random_problem(1100, 40, 4, density=0.3)
+    X[:, 0] += 1e4
+    X, Y, new = storage(X[:1000]), Y[:1000], storage(X[1000:])
+    single, double = (
+        model.set_params(kernel="rbf", tol=tol).fit(X, Y).decision_function(new)
+        for tol in (None, 1e-10)
+    )
+    assert 1e-9 < abs(single - double).max() < 2e-3
+
+
+def test_a_weak_penalty_or_a_failed_factor_brings_double_precision(monkeypatch):
+    X, Y = random_problem(1000, 3, 2)
+    assert MLFro(1e-4, kernel="rbf").fit(X, Y).dual_coef_.dtype == np.float32
+    exact = MLFro(1e-10, kernel="rbf").fit(X, Y)
+    assert exact.dual_coef_.dtype == np.float64
+    with pytest.raises(LinAlgError):
+        dual.solve_dual(dual.rbf(X, X, exact.gamma_, np.float32), Y == 1, 1e-7, False)
+    monkeypatch.setitem(dual._LEAST_C, np.float32, 0)
+    assert (MLFro(1e-10, kernel="rbf").fit(X, Y).dual_coef_ == exact.dual_coef_).all()
+
+
+def test_a_draft_learns_from_a_sample_with_the_whole_penalty(monkeypatch):
+    monkeypatch.setattr(dual, "_SAMPLE_ROWS", (30, 30))
+    X, Y = random_problem(90, 4, 3)
+    positions, found = left_out(MLFro(0.01, kernel="rbf", gamma=0.1), X, Y, draft=True)
+    assert len(set(positions)) == 30
+    alone = left_out(MLFro(0.03, kernel="rbf", gamma=0.1), X[positions], Y[positions])[1]
+    np.testing.assert_allclose(found, alone)
+
+
+def test_past_the_exact_rows_the_kernel_takes_landmarks(monkeypatch):
+    monkeypatch.setattr(dual, "EXACT_ROWS", 50)
+    monkeypatch.setattr(dual, "MAX_GRAM_SIZE", 20)
+    X, Y = random_problem(51, 4, 3)
+    sizes = [len(MLFro(kernel="rbf").fit(X[:n], Y[:n]).landmarks_) for n in (50, 51)]
+    assert sizes == [50, 20]
+
+
+def test_kernel_ridge_is_a_short_name():
+    short, long = parse_methods(["kernel-ridge:C=0.1", "ml-fro:kernel=rbf,C=0.1"])
+    assert (short.name, short.specification) == ("kernel-ridge:C=0.1", long.specification)
+    assert short.search_space().keys() == {"gamma"}
+    with pytest.raises(InputError, match="leave out 'kernel'"):
+        parse_methods(["kernel-ridge:kernel=linear"])
+    with pytest.raises(InputError, match="Did you mean 'kernel-ridge'"):
+        parse_methods(["kernel-rige"])

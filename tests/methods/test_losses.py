@@ -195,6 +195,7 @@ def test_products_with_x_alone_reach_the_direct_solution(model, shape, monkeypat
     X, Y = random_problem(*shape, density=0.3)
     direct = clone(model).set_params(tol=1e-13).fit(X, Y)
     monkeypatch.setattr(problems, "MAX_GRAM_SIZE", 0)
+    monkeypatch.setattr("mlbench.methods.linear.dual.EXACT_ROWS", 0)
     found = clone(direct).fit(sparse.csr_matrix(X), Y)
     assert found.objective_ == pytest.approx(direct.objective_, rel=1e-6, abs=1e-9)
     np.testing.assert_allclose(found.coef_, direct.coef_, atol=1e-3)
@@ -202,7 +203,9 @@ def test_products_with_x_alone_reach_the_direct_solution(model, shape, monkeypat
 
 @pytest.mark.parametrize("kind", [LRML, MLTrace, MLFro, CPLST, LEML])
 def test_large_sparse_data_forms_neither_gram_matrix(kind):
-    X = sparse.random(7000, 9000, 0.001, "csr", random_state=np.random.default_rng(0))
+    # ML-Fro does form XXᵀ if there are no more rows than features.
+    n = 9001 if kind is MLFro else 7000
+    X = sparse.random(n, 9000, 0.001, "csr", random_state=np.random.default_rng(0))
     Y = X @ np.random.default_rng(0).normal(size=(9000, 4)) > 0.5
     tracemalloc.start()
     model = kind(C=0.002, tol=1e-3).fit(X, Y)

@@ -91,7 +91,14 @@ def test_a_cluster_needs_no_shared_folder_and_survives_a_lost_worker(
     address = json.loads(file.read_text())["address"]
     workers = [start("dask", "worker", address, "--nthreads=1", *local, **quiet) for _ in range(2)]
 
-    command = *ONE_FIT, *map(method, range(5)), "-m", "lrml", "--save-models", "--save-predictions"
+    command = (
+        *ONE_FIT,
+        *map(method, range(5)),
+        "-m",
+        "lrml,ml-knn",
+        "--save-models",
+        "--save-predictions",
+    )
     for tag in range(5):
         Path(f"wait{tag}").touch()
     client = start(
@@ -114,7 +121,7 @@ def test_a_cluster_needs_no_shared_folder_and_survives_a_lost_worker(
 
     mlbench(*command, "--out=serial")
     assert_same_scores("cluster", "serial")
-    assert len(stored_scores("cluster")) == 6
+    assert len(stored_scores("cluster")) == 7
     assert (
         mlbench("predict", "cluster", "digits-few").stdout
         == mlbench("predict", "serial", "digits-few").stdout

@@ -14,11 +14,13 @@ from mlbench.methods.baselines.binary_relevance import INVERSE_PENALTIES
 from mlbench.methods.constraints import POSITIVE
 from mlbench.methods.convergence import record_convergence
 from mlbench.methods.rows import TrainingRows
+from mlbench.methods.space import mean_square_length
 from mlbench.solvers.multinomial import solve_multinomial
 from mlbench.solvers.threads import blocks
 
 MAX_POWERSET_SCORES = 50_000_000
 MAX_POWERSET_WEIGHTS = 10_000_000
+_DRAFT_TOL = 0.01
 
 
 class LabelPowerset(ProbabilityClassifier):
@@ -58,7 +60,7 @@ class LabelPowerset(ProbabilityClassifier):
            [0, 1, 1]])
     """
 
-    revision = 1
+    revision = 2
     param_constraints: ClassVar = {"C": POSITIVE}
     search_space: ClassVar = {"C": INVERSE_PENALTIES}
 
@@ -74,11 +76,16 @@ class LabelPowerset(ProbabilityClassifier):
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
         self.label_sets_, classes = rows.cached(_label_sets)
-        tol = 1e-3 if draft else 1e-6
-        weight = 1 / (2 * len(classes) * self.C)
-        features = problems.features(rows, tol)
+        is_large = problems.precision(rows, 1e-6) is np.float32
+        tol = _DRAFT_TOL if draft else 1e-4 if is_large else 1e-7
+        features, classes = problems.features(rows, 1e-6), classes.ravel()
         start = rows.get_warm_start(solve_multinomial, features) if draft else None
-        solution = solve_multinomial(features, classes.ravel(), weight, start, tol, 2000)
+        # From zero, a weak penalty would take many steps to undo the first weights that separate.
+        stages = max(int(np.log10(self.C * mean_square_length(rows) / 10)), 0) * (start is None)
+        for stage in range(stages, -1, -1):
+            weight, goal = 10**stage / (2 * len(classes) * self.C), _DRAFT_TOL if stage else tol
+            solution = solve_multinomial(features, classes, weight, start, goal, 2000)
+            start = solution.M
         rows.set_warm_start(solve_multinomial, features, solution.M)
         record_convergence(self, solution)
         self._weights, self._intercepts = features.weights(solution.M)

@@ -145,6 +145,7 @@ class ADML(MultiLabelClassifier):
         varied = _varied_labels(rows)
         self.intercept_ = np.where(2 * rows.Y.sum(axis=0) > n, CERTAIN, -CERTAIN)
         self.svm_coef_, self.history_ = np.zeros((L, self.n_atoms)), [0.0]
+        self.coef_ = np.zeros((L, d))
         D, P = np.zeros((2, L, self.n_atoms, d), dtype=problems.precision(rows, self.tol / 1e4))
         if varied.any():
             dtype = D.dtype.type
@@ -154,10 +155,11 @@ class ADML(MultiLabelClassifier):
             Y = rows.Y[:, varied]
             weights = Weights(self.alpha, self.tau, self.sparsity, self.C)
             fit = solve_adml(system, Y, atoms, weights, self.rounds, self.tol)
-            D[varied], P[varied] = (_on_features(each, rows.X, mixing) for each in (fit.D, fit.P))
+            self.coef_[varied] = _on_features(fit.M[:, None] @ fit.P, rows.X, mixing)[:, 0]
+            if not draft:
+                D[varied], P[varied] = (_on_features(A, rows.X, mixing) for A in (fit.D, fit.P))
             self.svm_coef_[varied], self.intercept_[varied] = fit.M, fit.delta
             self.history_ = fit.history
-        self.coef_ = np.einsum("lk,lkd->ld", self.svm_coef_, P)
         self.objective_, self.n_iter_ = self.history_[-1], self.rounds
         if not draft:
             self.dictionaries_, self.analysis_dictionaries_ = D, P

@@ -19,14 +19,16 @@ from mlbench.solvers.solution import Solution
 MAX_LABELS = 2000
 # Unless told otherwise, the metric is learnt from so many rows that rows × labels² is at most this.
 _METRIC_WORK = 3e9
+# Drafts start afresh: from the last metric they would stop at once, and mislead the search.
+_DRAFT_TOL = 0.01
 
 
-def _ridges(loss: str) -> SearchRange:
+def _ridges(loss: str, count: int, start: int) -> SearchRange:
     return SearchRange(
-        "13 values, 10 to 1e-5 times the top eigenvalue",
-        lambda _, rows: geometric(10 * top_curvature(rows, loss), 1e-6, 13),
+        f"{count} values, 10 to 1e-5 times the top eigenvalue",
+        lambda _, rows: geometric(10 * top_curvature(rows, loss), 1e-6, count),
         open_ends=(-1,),
-        start=5,
+        start=start,
     )
 
 
@@ -100,7 +102,7 @@ class MaxMargin(MultiLabelClassifier):
            [0, 1, 1]])
     """
 
-    revision = 1
+    revision = 2
     param_constraints: ClassVar = {
         "C": POSITIVE,
         "balance": NON_NEGATIVE,
@@ -111,8 +113,8 @@ class MaxMargin(MultiLabelClassifier):
         "max_iter": COUNT,
     }
     search_space: ClassVar = {
-        "regression_ridge": _ridges("squared"),
-        "logistic_ridge": _ridges("logistic"),
+        "regression_ridge": _ridges("squared", 7, start=2),
+        "logistic_ridge": _ridges("logistic", 13, start=5),
         "balance": _BALANCES,
     }
     optional_search_space: ClassVar = {
@@ -189,6 +191,7 @@ def _learn_codes(
     predicted, n = regressor.compute_scores(rows.X), len(rows.Y)
     sample = np.sort(np.random.RandomState(seed).permutation(n)[:used])
     dtype = problems.precision(rows, tol / 1e4)
+    tol = max(tol, _DRAFT_TOL) if draft else tol
     solution = learn_metric(predicted[sample].astype(dtype), rows.Y[sample], C, tol, max_iter)
     values, vectors = np.linalg.eigh(solution.M)
     codes = vectors[:, values > 1e-6 * max(values[-1], 1)][:, ::-1].copy()

@@ -110,8 +110,7 @@ class LinearClassifier(MultiLabelClassifier):
         mapped, kernel = map_rows(self, rows)
         solution, to_weights = self.solve(mapped, draft)
         record_convergence(self, solution)
-        for name in ("coef_", "dual_coef_", "landmarks_", "gamma_"):
-            self.__dict__.pop(name, None)
+        self._forget_weights()
         W, self.intercept_ = to_weights(solution.M)
         # A label that never varies has no weights. Rounding would leave some, by which its rows
         # would be ranked, and differently with each BLAS.
@@ -123,8 +122,13 @@ class LinearClassifier(MultiLabelClassifier):
             self.coef_ = W.T
         else:
             self.dual_coef_ = kernel.dual(W).T
+            self.intercept_ = kernel.intercept(self.dual_coef_.T, self.intercept_)
             self.landmarks_ = kernel.landmarks
             self.gamma_ = kernel.gamma
+
+    def _forget_weights(self) -> None:
+        for name in ("coef_", "dual_coef_", "landmarks_", "gamma_"):
+            self.__dict__.pop(name, None)
 
     def compute_scores(self, X: Matrix) -> Array:
         if hasattr(self, "coef_"):

@@ -82,7 +82,7 @@ class CPLST(LinearClassifier):
            [0, 1, 1]])
     """
 
-    revision = 1
+    revision = 2
     param_constraints: ClassVar = {"C": NON_NEGATIVE, "n_components": COUNT | SHARE | NONE}
     search_space: ClassVar = {"C": RIDGE_PATH, "n_components": RANKS}
     loss = "squared"

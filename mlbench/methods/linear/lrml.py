@@ -111,7 +111,7 @@ class LRML(LinearClassifier):
     1
     """
 
-    revision = 1
+    revision = 2
     param_constraints: ClassVar = {
         "C": NON_NEGATIVE,
         "theta": Constraint.integer(0) | SHARE,

@@ -1,13 +1,21 @@
 """ML-Fro: a linear predictor with a Frobenius penalty."""
 
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
+import numpy as np
+
+from mlbench.arrays import Array
+from mlbench.methods.base import is_users_own
 from mlbench.methods.constraints import NON_NEGATIVE, Seed
+from mlbench.methods.convergence import record_convergence
 from mlbench.methods.linear.base import LinearClassifier
-from mlbench.methods.linear.ranges import RIDGE_PATH
-from mlbench.methods.linear.solving import Solved, is_direct, solve_each_label
+from mlbench.methods.linear.dual import DualFit, fit_dual, suits_the_dual
+from mlbench.methods.linear.ranges import KERNEL_RIDGES, RIDGE_PATH
+from mlbench.methods.linear.solving import Solved, is_direct, solve_each_label, solve_sparse_hinge
 from mlbench.methods.rows import TrainingRows
 from mlbench.solvers.ridge_path import RidgePath
+from mlbench.solvers.solution import Solution
 
 
 class MLFro(LinearClassifier):
@@ -28,8 +36,8 @@ class MLFro(LinearClassifier):
     gamma : float or None, default=None
         The kernel's γ. None means one over the mean squared distance between rows.
     landmarks : int or None, default=None
-        How many rows the kernel is expanded on, at most 6000. None means all of up to 5000 rows,
-        and 3000 of more.
+        How many rows the kernel is expanded on, at most 6000. With the squared loss, None means all
+        of up to 16000 rows, and 6000 of more. With another loss, these numbers are 5000 and 3000.
     tol : float or None, default=None
         The solver stops when an iteration lowers the objective by less than this share of it. None
         means 1e-9 where the squared loss is solved directly, and 1e-6 elsewhere.
@@ -72,7 +80,7 @@ class MLFro(LinearClassifier):
            [0, 1, 1]])
     """
 
-    revision = 1
+    revision = 2
     param_constraints: ClassVar = {"C": NON_NEGATIVE}
     search_space: ClassVar = {"C": RIDGE_PATH}
 
@@ -99,10 +107,44 @@ class MLFro(LinearClassifier):
         self.max_iter = max_iter
         self.random_state = random_state
 
+    def get_search_space(self) -> Mapping[str, Any]:
+        space = super().get_search_space()
+        if (self.kernel, self.loss) == ("rbf", "squared") and space.get("C") is RIDGE_PATH:
+            return {**space, "C": KERNEL_RIDGES}
+        return space
+
+    def get_out_of_fold_kind(self, rows: TrainingRows) -> str | None:
+        return "leave-one-out" if self._is_dual(rows) else None
+
+    def train(self, rows: TrainingRows, draft: bool) -> None:
+        if self._is_dual(rows):
+            self._keep(fit_dual(self, rows, leave_one_out=False, sample=False))
+        else:
+            super().train(rows, draft)
+
+    def train_out_of_fold(self, rows: TrainingRows, draft: bool) -> tuple[Array, Array]:
+        fit = fit_dual(self, rows, leave_one_out=True, sample=draft)
+        self._keep(fit)
+        return fit.positions, np.asarray(fit.solution.held_out)
+
+    def _is_dual(self, rows: TrainingRows) -> bool:
+        return not is_users_own(self, "solve") and suits_the_dual(self, rows)
+
+    def _keep(self, fit: DualFit) -> None:
+        dual, self.intercept_ = fit.solution.dual, fit.solution.intercept
+        record_convergence(self, Solution(dual, fit.solution.objective))
+        self._forget_weights()
+        if fit.gamma is None:
+            self.coef_ = (fit.landmarks.T @ dual.astype(np.float64)).T
+            self.intercept_ = self.intercept_ - self.coef_ @ fit.origin
+        else:
+            self.dual_coef_, self.landmarks_, self.gamma_ = dual.T, fit.landmarks, fit.gamma
+
     def solve(self, rows: TrainingRows, draft: bool) -> Solved:
         C = self.C + self.ridge
         if not is_direct(self, rows):
-            return solve_each_label(rows, self.loss, C, self.tol, self.max_iter, draft)
+            problem = rows, self.loss, C, self.tol, self.max_iter, draft
+            return solve_sparse_hinge(*problem) or solve_each_label(*problem)
         path = rows.cached(_ridge_path)
         solution = path.solve(C) if draft else path.solve_once(C)
         return solution, path.weights

@@ -69,7 +69,7 @@ class MLNone(LinearClassifier):
            [0, 1, 1]])
     """
 
-    revision = 1
+    revision = 2
 
     def __init__(
         self,

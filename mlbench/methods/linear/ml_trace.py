@@ -70,7 +70,7 @@ class MLTrace(LinearClassifier):
            [0, 1, 1]])
     """
 
-    revision = 1
+    revision = 2
     param_constraints: ClassVar = {"C": NON_NEGATIVE}
     search_space: ClassVar = {"C": TRACE_PATH}
 

@@ -60,6 +60,13 @@ RIDGE_PATH = SearchRange(
     lambda model, rows: geometric(10 * top_curvature(_inputs(model, rows), model.loss), 1e-7, 29),
     open_ends=(0, -1),
 )
+# The best nC changes little with n, so a search on a sample of the rows can choose it.
+KERNEL_RIDGES = SearchRange(
+    "13 values, 100 to 1e-4 over the number of rows",
+    lambda _, rows: geometric(100 / len(rows.Y), 1e-6, 13),
+    open_ends=(0, -1),
+    start=4,
+)
 EXTRA_RIDGE = SearchRange(
     "9 values, 1 to 1e-4 times the top eigenvalue, and 0",
     lambda model, rows: [*geometric(top_curvature(_inputs(model, rows), model.loss), 1e-4, 9), 0.0],

@@ -8,7 +8,9 @@ from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.extmath import row_norms
 
 from mlbench.arrays import Array
 from mlbench.errors import counted
@@ -16,7 +18,15 @@ from mlbench.methods import problems
 from mlbench.methods.rows import TrainingRows
 from mlbench.solvers.factored import solve_factored
 from mlbench.solvers.frobenius import solve_frobenius
-from mlbench.solvers.kernels import KernelMap, default_gamma, rbf_map
+from mlbench.solvers.hinge import solve_hinge
+from mlbench.solvers.kernels import (
+    EXACT_ROWS,
+    KernelMap,
+    PrincipalMap,
+    default_gamma,
+    principal_map,
+    rbf_map,
+)
 from mlbench.solvers.penalties import TailNorm
 from mlbench.solvers.ridge import label_directions, solve_ridge
 from mlbench.solvers.solution import Solution
@@ -25,17 +35,32 @@ from mlbench.solvers.tail_norm import solve_tail_norm
 if TYPE_CHECKING:
     from mlbench.methods.linear.base import LinearClassifier
 
+# At this many times `tol`, a duality gap leaves about the error that the other solvers do.
+_GAP_PER_TOL = 30
+_MOST_PASSES = 600
+# Coordinate descent pays while LIBLINEAR's C, times a row's squared length, lies between these.
+_HINGE_COSTS = 0.1, 20
+
 # A solution, and the map from its coordinates to W (d × L) and b (L).
 Solved = tuple[Solution, Callable[[Array], tuple[Array, Array]]]
 
 
 def map_rows(
     model: "LinearClassifier", rows: TrainingRows
-) -> tuple[TrainingRows, KernelMap | None]:
+) -> tuple[TrainingRows, KernelMap | PrincipalMap | None]:
     """Return the rows as the solver sees them, and the kernel that mapped them, if one did."""
     if model.kernel == "linear":
         return rows, None
-    symmetric = not model.rotation_invariant
+    symmetric, n = not model.rotation_invariant, len(rows.Y)
+    is_exact = n <= (model.landmarks or EXACT_ROWS)
+    is_large = n >= problems.SINGLE_PRECISION_ROWS
+    if (
+        is_exact
+        and is_large
+        and not symmetric
+        and problems.allows_single_precision(rows, model.tol)
+    ):
+        return rows.cached(_principal_rows, model.gamma)
     return rows.cached(_kernel_rows, model.gamma, model.landmarks, model.draw_seed(), symmetric)
 
 
@@ -132,8 +157,35 @@ def solve_each_label(
     return solution, risk.features.weights
 
 
+def solve_sparse_hinge(
+    rows: TrainingRows, loss: str, C: float, tol: float | None, max_iter: int, draft: bool
+) -> Solved | None:
+    """Do as `solve_each_label` does by coordinate descent, or return None where that is slow."""
+    if loss != "squared-hinge" or rows.mask is not None or not sparse.issparse(rows.X):
+        return None
+    least, most = rows.cached(_penalties_for_descent)
+    if problems.rotates(rows, None) or not least < C < most:
+        return None
+    start = rows.get_warm_start(solve_hinge, loss) if draft else None
+    gap, passes = _GAP_PER_TOL * tolerance(tol, draft), min(max_iter, _MOST_PASSES)
+    solution, duals = solve_hinge(rows.X, rows.Y, C, start, gap, passes)
+    rows.set_warm_start(solve_hinge, loss, duals)
+    return (solution, lambda M: (M[:-1], M[-1].copy())) if solution.converged else None
+
+
+def _penalties_for_descent(rows: TrainingRows) -> tuple[float, float]:
+    """Return the range of C. Below it the dual is badly conditioned; above it, no row can rest."""
+    lengths = row_norms(rows.X, squared=True) / (2 * len(rows.Y))
+    return float(lengths.max()) / _HINGE_COSTS[1], float(lengths.mean()) / _HINGE_COSTS[0]
+
+
 def _kernel_rows(
     rows: TrainingRows, gamma: float | None, landmarks: int | None, seed: int, symmetric: bool
 ) -> tuple[TrainingRows, KernelMap]:
     kernel = rbf_map(rows.X, gamma or default_gamma(rows.X), landmarks, seed, symmetric)
     return TrainingRows(kernel.features, rows.Y, rows.mask), kernel
+
+
+def _principal_rows(rows: TrainingRows, gamma: float | None) -> tuple[TrainingRows, PrincipalMap]:
+    kernel = principal_map(rows.X, gamma or default_gamma(rows.X))
+    return problems.PrincipalRows(kernel.features, rows.Y, rows.mask), kernel

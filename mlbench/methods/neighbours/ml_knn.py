@@ -1,24 +1,18 @@
 """ML-kNN: Bayes' rule on how many of a row's neighbours have each label."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.neighbors import NearestNeighbors
-from sklearn.utils.extmath import row_norms
 
-from mlbench.arrays import Array, Matrix, to_dense
+from mlbench.arrays import Array, Matrix
 from mlbench.methods.base import ProbabilityClassifier
 from mlbench.methods.constraints import COUNT, POSITIVE
 from mlbench.methods.rows import TrainingRows
 from mlbench.methods.space import SearchRange
-
-# Up to this width, BLAS finds neighbours sooner than sparse products do.
-_DENSE_FEATURES = 2048
-_DENSE_ENTRIES = 50_000_000
-# Squared distances that agree to this share of a row's squared length may count as tied.
-_TIE_BREAK = 1e-8
+from mlbench.solvers.neighbours import nearest
 
 _MOST_SEARCHED = 160
 _NEIGHBOURS = SearchRange(
@@ -27,6 +21,15 @@ _NEIGHBOURS = SearchRange(
     open_ends=(0,),
     start=3,
 )
+
+
+@dataclass
+class _LastQuery:
+    """The rows that a search's drafts last scored, and their k neighbours, which all can share."""
+
+    k: int
+    X: Matrix = None
+    near: Any = None
 
 
 class MLKNN(ProbabilityClassifier):
@@ -64,7 +67,7 @@ class MLKNN(ProbabilityClassifier):
     revision = 1
     param_constraints: ClassVar = {"n_neighbors": COUNT, "smoothing": POSITIVE}
     search_space: ClassVar = {"n_neighbors": _NEIGHBOURS}
-    unsaved_attributes = ("_index",)
+    unsaved_attributes = ("_last_query",)
 
     def __init__(self, n_neighbors: int = 10, smoothing: float = 1.0) -> None:
         self.n_neighbors = n_neighbors
@@ -73,11 +76,12 @@ class MLKNN(ProbabilityClassifier):
     def train(self, rows: TrainingRows, draft: bool) -> None:
         (n, L), s = rows.Y.shape, self.smoothing
         k = min(self.n_neighbors, n - 1)
-        self._rows, self._index = rows.cached(_indexed_rows)
+        self._rows = rows.cached(_copy_of_rows)
         self._labels = sparse.csr_matrix(rows.Y, dtype=np.int32)
         # One pass, which takes as long whatever k is, serves every candidate of a search.
         most = min(max(k, _MOST_SEARCHED), n - 1) if draft else k
         near = rows.cached(_nearest_others, most)
+        self._last_query = rows.cached(_new_query, most) if draft else None
         cells = self._counts(near[:, :k]) + (k + 1) * np.arange(L)
         likelihoods = []
         for members in (rows.Y, ~rows.Y):
@@ -89,11 +93,13 @@ class MLKNN(ProbabilityClassifier):
     def set_state(self, state: Mapping[str, Any]) -> None:
         super().set_state(state)
         self._labels = self._labels.astype(np.int32)
-        self._index = _build_index(self._rows)
+        self._last_query = None
 
     def compute_scores(self, X: Matrix) -> Array:
-        X = sparse.csr_matrix(X) if sparse.issparse(self._rows) else to_dense(X)
-        counts = self._counts(_nearest(self._index, X, self.posteriors_.shape[1] - 1))
+        k, last = self.posteriors_.shape[1] - 1, self._last_query
+        if last and last.X is not X:
+            last.X, last.near = X, nearest(self._rows, X, last.k)
+        counts = self._counts(last.near[:, :k] if last else nearest(self._rows, X, k))
         return self.posteriors_[np.arange(counts.shape[1]), counts]
 
     def _counts(self, near: Array) -> Array:
@@ -103,34 +109,21 @@ class MLKNN(ProbabilityClassifier):
         return (sparse.csr_matrix(stored, (n, self._labels.shape[0])) @ self._labels).toarray()
 
 
-def _indexed_rows(rows: TrainingRows) -> tuple[Matrix, NearestNeighbors]:
-    n, d = rows.X.shape
-    dense = not sparse.issparse(rows.X) or (d <= _DENSE_FEATURES and n * d <= _DENSE_ENTRIES)
-    X = to_dense(rows.X) if dense else sparse.csr_matrix(rows.X)
-    return X, _build_index(X)
+def _copy_of_rows(rows: TrainingRows) -> Matrix:
+    """Copy the rows, which the caller may change, and sum any entries that are stored twice."""
+    X = rows.X.copy()
+    if sparse.issparse(X):
+        X.sum_duplicates()
+    return X
 
 
-def _build_index(X: Matrix) -> NearestNeighbors:
-    """Index the rows, with an extra coordinate that breaks ties by their order, and not by BLAS."""
-    n, scale = X.shape[0], row_norms(X, squared=True).mean() or 1
-    offsets = np.sqrt(_TIE_BREAK * scale * np.arange(n) / n)
-    return NearestNeighbors(algorithm="brute").fit(_extended(X, offsets))
-
-
-def _nearest(index: NearestNeighbors, X: Matrix, k: int) -> Array:
-    """Return the positions of each row's k neighbours, nearest first."""
-    if not k:
-        return np.zeros((X.shape[0], 0), dtype=int)
-    return index.kneighbors(_extended(X, np.zeros(X.shape[0])), k, False)
+def _new_query(rows: TrainingRows, k: int) -> _LastQuery:
+    return _LastQuery(k)
 
 
 def _nearest_others(rows: TrainingRows, k: int) -> Array:
-    X, index = rows.cached(_indexed_rows)
-    near = _nearest(index, X, k + 1)
+    X = rows.cached(_copy_of_rows)
+    near = nearest(X, X, k + 1)
     others = near != np.arange(len(near))[:, None]
     others[others.all(axis=1), -1] = False  # its earlier copies crowded the row itself out
     return near[others].reshape(len(near), k)
-
-
-def _extended(X: Matrix, column: Array) -> Matrix:
-    return sparse.hstack([X, column[:, None]], "csr") if sparse.issparse(X) else np.c_[X, column]

@@ -1,61 +1,29 @@
-"""scikit-learn's multi-output random forest, kept in little memory."""
+"""A random forest of multi-label trees."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from itertools import pairwise
+from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
-from sklearn.ensemble import RandomForestRegressor
 from sklearn.utils import check_random_state
 
-from mlbench.arrays import Array, Matrix, to_dense
+from mlbench.arrays import Array, Matrix
 from mlbench.methods.base import ProbabilityClassifier
 from mlbench.methods.constraints import COUNT, SHARE, Constraint, Seed
 from mlbench.methods.rows import TrainingRows
 from mlbench.methods.space import SearchRange
-from mlbench.solvers.threads import blocks, thread_count
+from mlbench.solvers.forest import Forest, bootstrap, grow_forest
 
-# While it grows, a tree holds a value for each node and label: some 20 bytes a row and label.
-MAX_TREE_ENTRIES = 40_000_000
-_BLOCK_ENTRIES = 2**24
-_SPLITS = ("children", "features", "thresholds")
-
-
-@dataclass(frozen=True)
-class _Tree:
-    """A tree's splits, and its leaves' label frequencies as a sparse nodes × labels matrix."""
-
-    children: Array
-    features: Array
-    thresholds: Array
-    frequencies: Matrix
-
-    @classmethod
-    def of(cls, tree: Any) -> "_Tree":
-        leaves = np.flatnonzero(tree.children_left < 0)
-        found = sparse.coo_matrix(tree.value[leaves, :, 0])
-        shape = tree.node_count, tree.n_outputs
-        frequencies = sparse.csr_matrix((found.data, (leaves[found.row], found.col)), shape)
-        children = np.c_[tree.children_left, tree.children_right].astype(np.int32)
-        return cls(children, tree.feature.astype(np.int32), tree.threshold.copy(), frequencies)
-
-    def predict(self, X: Array) -> Matrix:
-        nodes, moving = np.zeros(len(X), dtype=np.int32), np.arange(len(X))
-        while len(moving := moving[self.children[nodes[moving], 0] >= 0]):
-            at = nodes[moving]
-            right = X[moving, self.features[at]] > self.thresholds[at]
-            nodes[moving] = self.children[at, right.view(np.int8)]
-        return self.frequencies[nodes]
+# A row is out of the bag in 37% of the trees. With fewer trees, those are too few to judge by.
+_FEWEST_FOR_OUT_OF_BAG = 50
 
 
 class RandomForest(ProbabilityClassifier):
     """One forest for all the labels. A score is the label's mean frequency in the row's leaves.
 
-    The trees are `RandomForestRegressor`'s on labels of 0 and 1, for which its criterion is the
-    Gini index. They are grown a few at a time and stored sparsely: on a thousand labels,
-    scikit-learn's own would fill tens of gigabytes.
+    The trees split as `RandomForestRegressor`'s do on labels of 0 and 1, for which its criterion is
+    the Gini index. Their time and memory follow the positive labels, and not all the labels.
 
     Parameters
     ----------
@@ -87,7 +55,7 @@ class RandomForest(ProbabilityClassifier):
            [0, 1, 1]])
     """
 
-    revision = 1
+    revision = 2
     param_constraints: ClassVar = {
         "n_estimators": COUNT,
         "min_samples_leaf": COUNT | SHARE,
@@ -99,7 +67,7 @@ class RandomForest(ProbabilityClassifier):
     optional_search_space: ClassVar = {
         "max_features": SearchRange.of("sqrt", 0.1, 0.3, ordered=False)
     }
-    unsaved_attributes = ("_trees",)
+    unsaved_attributes = ("_forest",)
 
     def __init__(
         self,
@@ -114,55 +82,48 @@ class RandomForest(ProbabilityClassifier):
         self.max_features = max_features
         self.random_state = random_state
 
-    def check_size(self, rows: TrainingRows) -> None:
-        self.check_limit(rows.Y.size, MAX_TREE_ENTRIES, "Rows × labels")
-
     def train(self, rows: TrainingRows, draft: bool) -> None:
-        # The forests draw their seeds from one stream, so together they are one forest.
-        random = check_random_state(self.random_state)
-        Y = rows.Y.astype(np.float64, order="C")
-        X = rows.X.astype(np.float32)
-        if sparse.issparse(X):
-            X = sparse.csc_matrix(X)
-            X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
-        self._trees: list[_Tree] = []
-        for batch in blocks(self.n_estimators, max(2 * MAX_TREE_ENTRIES // Y.size, 1)):
-            forest = RandomForestRegressor(
-                n_estimators=batch.stop - batch.start,
-                min_samples_leaf=self.min_samples_leaf,
-                max_features=self.max_features,
-                random_state=random,
-                n_jobs=thread_count() if Y.size > 1e4 else 1,
-            )
-            forest.fit(X, Y if Y.shape[1] > 1 else Y[:, 0])
-            self._trees += [_Tree.of(each.tree_) for each in forest.estimators_]
+        self._grow(rows, self.n_estimators, len(rows.Y))
+
+    def get_out_of_fold_kind(self, rows: TrainingRows) -> str | None:
+        return "out-of-bag" if self.n_estimators >= _FEWEST_FOR_OUT_OF_BAG else None
+
+    def train_out_of_fold(self, rows: TrainingRows, draft: bool) -> tuple[Array, Array]:
+        n, trees = len(rows.Y), self.n_estimators
+        # Judged by fewer trees than it will have, a forest would seem to need larger leaves. So a
+        # draft grows more trees on half the draws, and each row is out of the bag in enough.
+        draws, trees = (math.ceil(n / 2), round(trees * math.exp(0.5))) if draft else (n, trees)
+        seeds = self._grow(rows, trees, draws)
+        unseen = np.array([bootstrap(n, draws, seed) == 0 for seed in seeds])
+        votes = unseen.sum(axis=0)
+        positions = np.flatnonzero(votes)
+        scores = self._forest.sums(rows.X, unseen)[positions]
+        scores /= votes[positions, None]
+        return positions, scores
 
     def get_state(self) -> dict[str, Any]:
-        # A few long arrays make a smaller file than hundreds of short ones.
-        trees = self._trees
-        joined = {name: np.concatenate([getattr(tree, name) for tree in trees]) for name in _SPLITS}
-        joined["frequencies"] = sparse.vstack([tree.frequencies for tree in trees], "csr")
-        joined["nodes"] = np.array([len(tree.features) for tree in trees])
-        return super().get_state() | {"trees": joined}
+        return super().get_state() | {"trees": dict(vars(self._forest))}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         super().set_state({name: value for name, value in state.items() if name != "trees"})
-        stored = state["trees"]
-        ends = np.cumsum([0, *stored["nodes"]])
-        self._trees = [
-            _Tree(*(stored[name][start:end] for name in (*_SPLITS, "frequencies")))
-            for start, end in pairwise(ends)
-        ]
-        for tree in self._trees:
-            inner = np.flatnonzero(tree.children[:, 0] >= 0)
-            if (tree.children[inner] <= inner[:, None]).any():
-                raise ValueError("a tree has a loop")
+        self._forest = Forest(*(state["trees"][name] for name in Forest.__dataclass_fields__))
+        self._forest.require_sound(self.n_features_in_)
 
     def compute_scores(self, X: Matrix) -> Array:
-        scores = np.zeros((X.shape[0], self._trees[0].frequencies.shape[1]))
-        for rows in blocks(X.shape[0], _BLOCK_ENTRIES // X.shape[1]):
-            dense = to_dense(X[rows].astype(np.float32))
-            for tree in self._trees:
-                found = tree.predict(dense).tocoo()
-                scores[rows][found.row, found.col] += found.data
-        return scores / len(self._trees)
+        return self._forest.sums(X) / len(self._forest.nodes)
+
+    def _grow(self, rows: TrainingRows, trees: int, draws: int) -> Array:
+        """Grow the trees, and return their seeds."""
+        leaf, tries = self.min_samples_leaf, _tries(self.max_features, rows.X.shape[1])
+        leaf = int(leaf) if isinstance(leaf, Integral) else math.ceil(leaf * draws)
+        seeds = check_random_state(self.random_state).randint(2**31 - 1, size=trees)
+        self._forest = grow_forest(rows.X, rows.Y, seeds, draws, leaf, tries)
+        return seeds
+
+
+def _tries(max_features: Any, d: int) -> int:
+    """Read `max_features` as scikit-learn does."""
+    if isinstance(max_features, Integral):
+        return int(max_features)
+    named = {"sqrt": math.sqrt(d), "log2": math.log2(d), None: d}
+    return max(1, int(named[max_features] if max_features in named else max_features * d))

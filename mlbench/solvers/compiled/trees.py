@@ -1,0 +1,215 @@
+"""Growing and applying trees whose cost follows the positive labels.
+
+A feature's value comes as a code: an int32 that sorts as the float32 does, and is 0 for zero. A
+key packs a code above a row's number, so that one sort orders the rows.
+"""
+
+import numpy as np
+
+from mlbench.arrays import Array
+from mlbench.solvers.compiled import kernel
+
+_ROW = 2**32 - 1
+# Finding a row in a sparse column costs about as much as passing over this many entries.
+_SEARCH_COST = 12
+
+
+@kernel
+def _gather(
+    columns: tuple, feature: int, rows: Array, node_of: Array, node: int, keys: Array
+) -> int:
+    """Write the keys of the node's rows in which the feature is not zero, and count them."""
+    starts, owners, codes = columns
+    start, end, count = starts[feature], starts[feature + 1], 0
+    if end - start == len(node_of):  # the column holds every row
+        for row in rows:
+            keys[count] = np.int64(codes[start + row]) << 32 | row
+            count += codes[start + row] != 0
+    elif end - start < _SEARCH_COST * len(rows):
+        for at in range(start, end):
+            keys[count] = np.int64(codes[at]) << 32 | owners[at]
+            count += node_of[owners[at]] == node
+    else:
+        for row in rows:
+            at, span = start, end - start
+            while span > 1:
+                half = span // 2
+                at += half * (owners[at + half] <= row)
+                span -= half
+            keys[count] = np.int64(codes[at]) << 32 | row
+            count += owners[at] == row
+    return count
+
+
+@kernel
+def _sort(keys: Array, count: int, spare: Array) -> None:
+    """Sort the first keys: short runs by insertion, which are then merged without branches."""
+    width = 8
+    for first in range(0, count, width):
+        for at in range(first + 1, min(first + width, count)):
+            key, place = keys[at], at
+            while place > first and keys[place - 1] > key:
+                keys[place] = keys[place - 1]
+                place -= 1
+            keys[place] = key
+    while width < count:
+        for at in range(count):
+            spare[at] = keys[at]
+        for first in range(0, count - width, 2 * width):
+            middle, end = first + width, min(first + 2 * width, count)
+            left, right, place = first, middle, first
+            while left < middle and right < end:
+                takes_right = spare[right] < spare[left]
+                keys[place] = min(spare[left], spare[right])
+                left, right, place = left + 1 - takes_right, right + takes_right, place + 1
+            for rest in range(left, middle):
+                keys[place + rest - left] = spare[rest]
+        width *= 2
+
+
+@kernel
+def _best_cut(
+    keys: Array,
+    count: int,
+    sizes: tuple,
+    labels: tuple,
+    weights: Array,
+    overlaps: Array,
+    moved: Array,
+) -> tuple[float, int, int]:
+    """Return the greatest Σₗ cₗ²/w over both children, and the codes on either side of that cut.
+
+    cₗ is a child's weighted count of label l, and w its weight. The negative rows move out of the
+    node from below, then the positive ones from above, so that zeros never move. `overlaps` holds
+    each row's sum of the node's counts over its own labels. `moved` is zero before and after.
+    """
+    size, weight, squares, min_leaf = sizes
+    starts, members = labels
+    best, low, high = -1.0, 0, 0
+    for sign in (-1, 1):
+        first = 0 if sign < 0 else count - 1
+        at, taken, outside, own, shared = first, 0, 0, 0, 0
+        while 0 <= at < count and (keys[at] >> 32) * sign > 0 and size - taken > min_leaf:
+            code, row = keys[at] >> 32, keys[at] & _ROW
+            w = weights[row]
+            for entry in range(starts[row], starts[row + 1]):
+                label = np.uint32(members[entry])
+                own += w * (2 * moved[label] + w)
+                moved[label] += w
+            shared, outside, taken = shared + w * overlaps[row], outside + w, taken + 1
+            at -= sign
+            beyond = keys[at] >> 32 if 0 <= at < count else 0
+            if beyond * sign < 0 and count < size:
+                beyond = 0
+            if beyond != code and taken >= min_leaf:
+                gain = own / outside + (squares - 2 * shared + own) / (weight - outside)
+                if gain > best:
+                    best, low, high = gain, min(code, beyond), max(code, beyond)
+        if 32 * taken > len(moved):
+            moved[:] = 0
+        else:
+            for step in range(taken):
+                row = keys[first - sign * step] & _ROW
+                for entry in range(starts[row], starts[row + 1]):
+                    moved[members[entry]] = 0
+    return best, low, high
+
+
+@kernel
+def grow_tree(
+    columns: tuple, labels: tuple, L: int, weights: Array, min_leaf: int, tries: int, seed: int
+) -> tuple:
+    """Grow one tree, depth first, on the rows whose integer weights are not zero.
+
+    `columns` is X's codes as CSC, with sorted rows, and `labels` is Y's pattern as CSR. A split
+    looks at `tries` random features, and at more until one is not constant, as scikit-learn's does.
+    Returns the nodes' children, features and cuts, and their label frequencies as CSR.
+    """
+    np.random.seed(seed)  # noqa: NPY002 - Numba keeps this generator for each thread
+    starts, members = labels
+    n, d = len(weights), len(columns[0]) - 1
+    rows, node_of, features = np.empty(n, np.int64), np.empty(n, np.int32), np.arange(d)
+    used = 0
+    for row in range(n):
+        rows[used], node_of[row] = row, -1
+        used += weights[row] > 0
+    children, cuts = np.full((2 * used, 2), -1, np.int32), np.zeros((2 * used, 2), np.int32)
+    chosen, ends = np.full(2 * used, -2, np.int32), np.zeros(2 * used + 1, np.int64)
+    present, shares = np.empty(len(members) + 1, np.int32), np.empty(len(members) + 1)
+    keys, spare, overlaps = np.empty(n + 1, np.int64), np.empty(n, np.int64), np.empty(n, np.int64)
+    totals, moved = np.zeros(L, np.int64), np.zeros(L, np.int64)
+    pending, nodes = [(0, used, 0, 0)], 0
+    while pending:
+        start, end, parent, side = pending.pop()
+        node, own, size, nodes = nodes, rows[start:end], end - start, nodes + 1
+        if node:
+            children[parent, side] = node
+        weight, last = 0, ends[node]
+        for row in own:
+            node_of[row], weight = node, weight + weights[row]
+            for entry in range(starts[row], starts[row + 1]):
+                present[last] = members[entry]
+                last += totals[members[entry]] == 0
+                totals[members[entry]] += weights[row]
+        for row in own:
+            overlaps[row] = 0
+            for entry in range(starts[row], starts[row + 1]):
+                overlaps[row] += totals[members[entry]]
+        squares, is_pure = 0, True
+        for at in range(ends[node], last):
+            total, totals[present[at]] = totals[present[at]], 0
+            shares[at], squares = total / weight, squares + total * total
+            is_pure &= total == weight
+
+        best, drawn, any_varies = -1.0, 0, False
+        may_split = not is_pure and size >= 2 * min_leaf
+        while may_split and drawn < d and (drawn < tries or not any_varies):
+            pick = drawn + int(np.random.random() * (d - drawn))  # noqa: NPY002
+            feature, features[pick] = features[pick], features[drawn]
+            features[drawn], drawn = feature, drawn + 1
+            count = _gather(columns, feature, own, node_of, node, keys)
+            if not count:
+                continue
+            _sort(keys, count, spare)
+            any_varies |= count < size or keys[0] >> 32 != keys[count - 1] >> 32
+            sizes = size, weight, squares, min_leaf
+            gain, low, high = _best_cut(keys, count, sizes, labels, weights, overlaps, moved)
+            if gain > best:
+                best, chosen[node], cuts[node, 0], cuts[node, 1] = gain, feature, low, high
+        ends[node + 1] = last if best < 0 else ends[node]
+        if best < 0:
+            continue
+
+        for row in own:
+            spare[row] = 0
+        for at in range(_gather(columns, np.int64(chosen[node]), own, node_of, node, keys)):
+            spare[keys[at] & _ROW] = keys[at] >> 32
+        middle = start
+        for at in range(start, end):
+            if spare[rows[at]] <= cuts[node, 0]:
+                rows[at], rows[middle], middle = rows[middle], rows[at], middle + 1
+        pending.append((middle, end, node, 1))
+        pending.append((start, middle, node, 0))
+    leaves = shares[: ends[nodes]], present[: ends[nodes]], ends[: nodes + 1]
+    return children[:nodes], chosen[:nodes], cuts[:nodes], leaves
+
+
+@kernel
+def add_leaves(
+    X: Array, splits: tuple, leaves: tuple, roots: Array, counted: Array, scores: Array
+) -> None:
+    """Add to each row's scores the frequencies of its leaf in each tree that `counted` marks.
+
+    X is n × d, `counted` is trees × n and `scores` n × L. Children are numbered from their root.
+    """
+    children, features, thresholds = splits
+    shares, present, ends = leaves
+    for tree in range(len(roots)):
+        for row in range(len(X)):
+            if counted[tree, row]:
+                node = roots[tree]
+                while children[node, 0] >= 0:
+                    goes_right = X[row, features[node]] > thresholds[node]
+                    node = roots[tree] + children[node, np.int64(goes_right)]
+                for at in range(ends[node], ends[node + 1]):
+                    scores[row, present[at]] += shares[at]

@@ -1,0 +1,135 @@
+"""Each compiled kernel against a plain reference, and the conditions under which they load."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.preprocessing import normalize
+
+import mlbench
+from mlbench.methods.linear import solving
+from mlbench.solvers import products
+from mlbench.solvers.hinge import solve_hinge
+from mlbench.solvers.neighbours import nearest
+from tests.helpers import mean_loss, random_problem
+
+quick = settings(max_examples=30, deadline=None)
+seeds, sizes = st.integers(0, 1000), st.integers(1, 110)
+types = st.sampled_from([np.float32, np.float64])
+
+
+def untidy(n, d, seed, dtype):
+    """A CSR matrix with empty rows, repeated entries and unsorted columns."""
+    random = np.random.default_rng(seed)
+    starts = np.r_[0, np.cumsum(random.integers(0, 12, n))]
+    entries = random.normal(size=starts[-1]).astype(dtype), random.integers(0, d, starts[-1])
+    return sparse.csr_matrix((*entries, starts), (n, d))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def always_compiled():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(products, "_COMPILED_WORK", 0)
+        yield
+
+
+@quick
+@given(sizes, sizes, sizes, seeds, types)
+def test_products_are_numpys(n, d, m, seed, dtype):
+    A, B = untidy(n, d, seed, dtype), untidy(m, d, seed + 1, dtype)
+    expected, close = A.toarray() @ B.toarray().T, 200 * np.finfo(dtype).eps
+    picked = np.random.default_rng(seed).integers(0, n, (2, 5))
+    for found, wanted in (
+        (products.times(A, B.toarray().T), expected),
+        (products.inner_products(A, B), expected),
+        (products.picked_times(A, picked, np.stack([B.toarray().T] * 2)), expected[picked]),
+    ):
+        assert found.dtype == dtype
+        np.testing.assert_allclose(found, wanted, atol=close, rtol=close)
+
+
+@quick
+@given(sizes, sizes, seeds, st.sampled_from([np.asarray, sparse.csr_matrix]))
+def test_neighbours_are_those_of_a_stable_sort(n, m, seed, storage):
+    random = np.random.default_rng(seed)
+    known, X = (random.integers(-1, 2, (rows, 4)).astype(float) for rows in (n, m))
+    k = seed % (n + 1)
+    expected = np.argsort(cdist(X, known, "sqeuclidean"), kind="stable")[:, :k]
+    assert (nearest(storage(known), X, k) == expected).all()
+
+
+@settings(max_examples=10, deadline=None)
+@given(seeds, st.sampled_from([(60, 15), (30, 70)]), st.sampled_from([1e-3, 0.01, 0.1]))
+def test_coordinate_descent_reaches_the_hinges_minimum(seed, shape, C):
+    X, Y = random_problem(*shape, 2, seed, density=0.3)
+    X, Y = normalize(abs(X)), Y == 1
+    W, b = cp.Variable((shape[1], 2)), cp.Variable((1, 2))
+    margins = cp.multiply(2.0 * Y - 1, X @ W + np.ones((len(X), 1)) @ b)
+    goal = cp.sum_squares(cp.pos(1 - margins)) / len(X) + C * cp.sum_squares(W)
+    least = cp.Problem(cp.Minimize(goal)).solve(solver="CLARABEL")
+    start = solve_hinge(sparse.csr_matrix(X), Y, 3 * C, None, 1e-3, 100)[1]
+    for each in (None, start):
+        found = solve_hinge(sparse.csr_matrix(X), Y, C, each, 1e-9, 5000)[0]
+        assert found.converged
+        assert found.objective == pytest.approx(least, rel=1e-6)
+        np.testing.assert_allclose(found.M, np.r_[W.value, b.value], atol=1e-3)
+
+
+@pytest.mark.parametrize("passes", [600, 1], ids=["converges", "hands over"])
+def test_ml_fro_takes_coordinate_descent_on_sparse_text(passes, monkeypatch):
+    X, Y = random_problem(400, 300, 3, density=0.05)
+    X, Y, outcomes = normalize(X), np.c_[Y, np.zeros(400)], []
+
+    def watched(*arguments):
+        outcomes.append(solve_hinge(*arguments))
+        return outcomes[-1]
+
+    monkeypatch.setattr(solving, "solve_hinge", watched)
+    monkeypatch.setattr(solving, "_MOST_PASSES", passes)
+    model = mlbench.MLFro(1e-3, loss="squared-hinge").fit(sparse.csr_matrix(X), Y)
+    assert [solution.converged for solution, _ in outcomes] == [passes > 1]
+    reached = mean_loss("squared-hinge", model.decision_function(X), Y)
+    exact = mlbench.MLFro(1e-3, loss="squared-hinge", tol=1e-12).fit(X, Y)
+    assert reached + 1e-3 * np.sum(model.coef_**2) == pytest.approx(exact.objective_, rel=1e-4)
+
+
+def python(code, **options):
+    return subprocess.check_output([sys.executable, "-c", code], text=True, **options).split()
+
+
+def test_numba_is_imported_only_by_a_method_that_uses_it():
+    code = (
+        "import sys, mlbench\n"
+        "for name in 'ml-fro', 'kernel-ridge', 'ml-knn':\n"
+        "    mlbench.run(name, 'digits-few', in_process=True, progress=False)\n"
+        "    print('numba' in sys.modules)"
+    )
+    assert python(code) == ["False", "False", "True"]
+
+
+@pytest.mark.parametrize("has_cache_folder", [True, False])
+def test_kernels_work_where_the_package_cannot_be_written(tmp_path, has_cache_folder):
+    source = Path(mlbench.__file__).parent
+    shutil.copytree(source, tmp_path / "mlbench", ignore=shutil.ignore_patterns("__pycache__"))
+    # A file in a folder's place stops root too, as permissions would not.
+    (tmp_path / "mlbench/solvers/compiled/__pycache__").touch()
+    home = tmp_path / "home"
+    home.mkdir() if has_cache_folder else home.touch()
+    environment = {name: each for name, each in os.environ.items() if "CACHE" not in name}
+    code = (
+        "import numpy as np, mlbench.solvers.neighbours as module\n"
+        "print(module.nearest(np.eye(3), np.eye(3)[2:], 1).item(), module.__file__)"
+    )
+    environment |= {"HOME": str(home), "PYTHONPATH": str(tmp_path)}
+    found, file = python(code, cwd=tmp_path, env=environment)
+    assert (found, Path(file).is_relative_to(tmp_path)) == ("2", True)
+    assert any(tmp_path.rglob("*.nbc")) == has_cache_folder
