@@ -49,22 +49,24 @@ PEERS = {
         **_EITHER_WAY,
     },
 }
-# Each of our single fits has a peer's default penalty, given here as n·C for n training rows.
-# LIBLINEAR stops early, so the hinge has the tolerance of our searches.
+# Each peer's single fit meets the configuration that is most like it, with the peer's default
+# penalty, given here as n·C for n training rows. LIBLINEAR stops early, so the hinge has the
+# tolerance of our searches.
 OUR_FITS = {
     "ml-fro": ("ml-fro", 1.0),
-    "ml-fro rbf": ("ml-fro:kernel=rbf", 1.0),
     "ml-fro hinge": ("ml-fro:loss=squared-hinge,tol=0.0001", 0.5),
     "ml-fro logistic": ("ml-fro:loss=logistic", 0.5),
     "ml-fro logistic, weak penalty": ("ml-fro:loss=logistic", 0.05),
 }
-OUR_SEARCHES = {
-    "ml-fro": "ml-fro",
-    "ml-trace": "ml-trace",
-    "ml-fro rbf": "ml-fro:kernel=rbf",
-    "ml-fro hinge": "ml-fro:loss=squared-hinge",
-    "ml-fro logistic": "ml-fro:loss=logistic",
+RIVAL_FITS = {
+    "scikit-learn Ridge": "ml-fro",
+    "LibMultiLabel": "ml-fro hinge",
+    "scikit-learn logistic": "ml-fro logistic",
+    "scikit-multilearn": "ml-fro logistic",
+    "napkinXC": "ml-fro logistic, weak penalty",
 }
+OUR_SEARCH = "kernel-ridge"
+SEARCHED = ("bibtex", "corel5k-mulan", "delicious")
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,8 @@ class Measured:
         scores = " / ".join(f"{100 * self.scores[metric]:.1f}" for metric in METRICS)
         return f"{self.name}: {scores}, {duration(self.seconds)}"
 
-    def shortfall(self, peer: "Measured") -> float:
-        return max(0, *(peer.scores[metric] - self.scores[metric] for metric in METRICS))
+    def lead(self, peer: "Measured") -> float:
+        return min(self.scores[metric] - peer.scores[metric] for metric in METRICS)
 
 
 def measure(data: Dataset, kind: str, spec: MethodSpec) -> Measured:
@@ -113,7 +115,7 @@ def measure(data: Dataset, kind: str, spec: MethodSpec) -> Measured:
 
 def _ours(data: Dataset, kind: str) -> list[MethodSpec]:
     if kind == "search":
-        return [replace(parse_methods([text])[0], name=name) for name, text in OUR_SEARCHES.items()]
+        return parse_methods([OUR_SEARCH])
     return [
         replace(parse_methods([text], [f"C={weight / len(data.Y_train)}"])[0], name=name)
         for name, (text, weight) in OUR_FITS.items()
@@ -121,11 +123,18 @@ def _ours(data: Dataset, kind: str) -> list[MethodSpec]:
 
 
 def verdict(peer: Measured, ours: list[Measured]) -> Result:
-    """Show the quickest of ours that is as accurate; if none is, the one that comes nearest."""
-    best = min(ours, key=lambda each: (each.shortfall(peer), each.seconds))
-    met = best.shortfall(peer) == 0 and best.seconds < peer.seconds
-    work, ratio = f"{peer.dataset}, {peer.kind}", f"{best.seconds / peer.seconds:.2f}× its time"
-    return Result(work, str(best), str(peer), ratio, "as accurate, quicker", met)
+    """Set a peer against the configuration that was named for it beforehand."""
+    name = OUR_SEARCH if peer.kind == "search" else RIVAL_FITS[peer.name]
+    (own,) = (each for each in ours if each.name == name)
+    is_quicker = own.seconds < peer.seconds
+    if peer.kind == "fit":
+        target, met = "as accurate, quicker", own.lead(peer) >= 0 and is_quicker
+    elif peer.name == "LibMultiLabel":
+        target, met = "more accurate, quicker", own.lead(peer) > 0 and is_quicker
+    else:
+        target, met = "more accurate", own.lead(peer) > 0
+    work, ratio = f"{peer.dataset}, {peer.kind}", f"{own.seconds / peer.seconds:.2f}× its time"
+    return Result(work, str(own), str(peer), ratio, target, met)
 
 
 def beside_peers(kind: str) -> Iterator[Result]:
@@ -133,8 +142,11 @@ def beside_peers(kind: str) -> Iterator[Result]:
         import_module(slow_to_import)
     # The first parallel fit would otherwise pay for starting the pool.
     peer_methods.Logistic().fit(np.eye(4), np.eye(4))
+    # Nor should ours pay for compiling.
+    for spec in _ours(first := mlbench.load_dataset("bibtex"), kind):
+        spec.method.build(spec.fixed).fit(normalize(first.X_train), first.Y_train)
     everything: list[Measured] = []
-    for name in LARGE:
+    for name in SEARCHED if kind == "search" else LARGE:
         data = mlbench.load_dataset(name)
         ours = [measure(data, kind, spec) for spec in _ours(data, kind)]
         theirs = [

@@ -1,12 +1,15 @@
-"""One fit of each of the iterative solvers."""
+"""One fit of each of the solvers that a search spends its time in."""
 
 import sys
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import blas
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import normalize
@@ -14,9 +17,13 @@ from sklearn.svm import LinearSVC
 
 from benchmarks.measure import Result, faster, memory, run_python, seconds, within
 from benchmarks.training import training_rows
-from mlbench import ADML, LRML, MLFro
+from mlbench import ADML, LRML, MLFro, RandomForest, load_dataset
 from mlbench.arrays import Array, Matrix
 from mlbench.methods.registry import METHODS
+from mlbench.solvers.kernel_ridge import solve_dual
+from mlbench.solvers.kernels import default_gamma, rbf
+from mlbench.training.protocol import preprocessed
+from mlbench.training.splits import training_part
 
 # Near what a search chooses: ML-Fro's C, then LRML's C and θ.
 LOGISTIC_SETTINGS = {"bibtex": (1e-5, 0.003, 1), "delicious": (3e-5, 0.01, 1)}
@@ -54,12 +61,74 @@ def _logistic(name: str, C: float, tail_weight: float, theta: int) -> Iterator[R
     ours = seconds(lambda: model.fit(X, Y))
     yield faster(f"ml-fro:loss=logistic, one fit on {name}", ours, "LogisticRegression", theirs, 3)
     # That tolerance would stop LRML far from its minimum, and flatter it.
-    lrml = LRML(tail_weight, theta, loss="logistic")
-    work = f"lrml:loss=logistic, one fit on {name}, both at the default tol"
+    # Without a ridge its objective has no minimum; it gets a tenth of ML-Fro's.
+    lrml = LRML(tail_weight, theta, loss="logistic", ridge=C / 10)
+    work = f"lrml:loss=logistic with a ridge, one fit on {name}, both at the default tol"
     ours, theirs = (
         seconds(lambda each=each: each.set_params(tol=None).fit(X, Y), 1) for each in (lrml, model)
     )
-    yield within(work, ours, "ml-fro", theirs, 3)
+    yield within(work, ours, "ml-fro", theirs, 4)
+
+
+def hinge() -> Iterator[Result]:
+    for name in ("bibtex", "reuters-21578", "goemotions"):
+        yield from _hinge(name)
+
+
+def _hinge(name: str) -> Iterator[Result]:
+    """Ours has the loosest tolerance that gets as low an objective as each peer's defaults."""
+    from libmultilabel.linear import train_1vsrest
+
+    training = training_part(load_dataset(name))
+    X, Y = preprocessed(training, "auto"), training.Y[:, training.Y.any(axis=0)].astype(int)
+    C = 1 / (2 * len(Y))
+
+    def objective(W: Array, b: Array) -> float:
+        shortfalls = np.maximum(1 - (2 * Y - 1) * (X @ W + b), 0)
+        return float(np.square(shortfalls).sum() / len(Y) + C * np.square(W).sum())
+
+    svc, svc_seconds = one_versus_rest(LinearSVC(), X, Y)
+    fits = []
+    theirs = seconds(
+        lambda: fits.append(train_1vsrest(sparse.csr_matrix(Y), X, options="-B 1", verbose=False))
+    )
+    M = np.asarray(fits[0].weights)
+    svc_M = np.array([np.r_[each.coef_[0], each.intercept_] for each in svc.estimators_]).T
+    for peer, spent, reached in (("LinearSVC", svc_seconds, svc_M), ("LibMultiLabel", theirs, M)):
+        goal = objective(reached[:-1], reached[-1])
+        models = (MLFro(C, loss="squared-hinge", tol=10.0**-digits) for digits in range(3, 12))
+        fitted = (each.fit(X, Y) for each in models)
+        model = next(each for each in fitted if objective(each.coef_.T, each.intercept_) <= goal)
+        ours = seconds(partial(model.fit, X, Y))
+        yield faster(f"ml-fro:loss=squared-hinge, one fit on {name}", ours, peer, spent, 1)
+
+
+def forest() -> Iterator[Result]:
+    """Both grow 20 trees: 100 of scikit-learn's would fill over 10 GiB."""
+    X, Y = training_rows("delicious")
+    ours = seconds(lambda: RandomForest(20).fit(X, Y))
+    peer = RandomForestRegressor(20, max_features="sqrt", n_jobs=-1, random_state=0)
+    theirs = seconds(lambda: peer.fit(X, Y), 1)
+    yield faster("random-forest, 20 trees on delicious", ours, "scikit-learn", theirs, 10)
+
+
+def factorisations() -> Iterator[Result]:
+    """The Cholesky factor and its inverse take n³/3 operations each, and the weights 2n²L."""
+    X, Y = training_rows("delicious")
+    (n, L), square = Y.shape, np.ones((4096, 4096), np.float32, order="F")
+    peak = 2 * len(square) ** 3 / seconds(lambda: blas.sgemm(1, square, square))
+    for work, thirds in (("fit", 1), ("fit with leave-one-out scores", 2)):
+        K = rbf(X, X, default_gamma(X), np.float32)
+        spent = seconds(partial(solve_dual, K, Y != 0, 1.0, thirds == 2), 1)
+        rate = (thirds * n**3 / 3 + 2 * n**2 * L) / spent
+        measured = (
+            f"{rate / 1e9:.0f} GFLOPS",
+            f"sgemm: {peak / 1e9:.0f} GFLOPS",
+            f"{rate / peak:.0%}",
+        )
+        yield Result(
+            f"Kernel ridge's {work}, delicious", *measured, "50% at least", 2 * rate >= peak
+        )
 
 
 def adml() -> Iterator[Result]:

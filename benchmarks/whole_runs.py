@@ -4,25 +4,23 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from benchmarks.measure import Result, memory, run_python, within
+import numpy as np
+from sklearn.datasets import dump_svmlight_file
+
+from benchmarks.measure import Result, growth, memory, run_python, within
 from benchmarks.training import ridge_cv_seconds
-from mlbench.methods.registry import METHODS
+from mlbench import load_dataset
+from mlbench.methods.registry import METHODS, SHORT_NAMES
 from mlbench.runs.record import Record
 from mlbench.runs.store import load_records, save_record
 
 RECORDS = Path("results/runs")
 # The four Mulan datasets with 5,000 rows or more. The others have under 2,500.
 LARGE = ("corel5k-mulan", "tmc2007-500", "bibtex", "delicious")
-# The best top-3 and top-5 of RidgeCV, LibMultiLabel and napkinXC on the same splits.
-KERNEL_TARGETS = {
-    "bibtex": (0.398, 0.292),
-    "corel5k-mulan": (0.293, 0.250),
-    "delicious": (0.601, 0.555),
-}
 
 
 @dataclass(frozen=True)
@@ -32,9 +30,9 @@ class Run:
     peak: float
 
 
-def peak_of_run(method: str, dataset: str, out: str) -> float:
+def peak_of_run(method: str, dataset: str, out: str, *flags: str) -> float:
     choices = f"--method={method}", f"--dataset={dataset}", f"--out={out}"
-    return run_python("-m", "mlbench", "run", "--in-process", *choices)
+    return run_python("-m", "mlbench", "run", "--in-process", *choices, *flags)
 
 
 @cache
@@ -62,20 +60,33 @@ def tuned_lrml() -> Iterator[Result]:
         yield memory(f"Its peak memory, {name}", ours.peak, "RidgeCV", ridge_cv_peak(name), 1.5)
 
 
-def kernel() -> Iterator[Result]:
-    for name, targets in KERNEL_TARGETS.items():
-        rbf, linear = (run(each, name).record.metrics for each in ("ml-fro:kernel=rbf", "ml-fro"))
-        for metric, target in zip(("top-3", "top-5"), targets, strict=True):
-            ours, theirs = rbf[metric], linear[metric]
-            measured = f"{ours:.4f}", f"ml-fro: {theirs:.4f}", f"{ours / theirs:.3f}× its score"
-            work = f"Tuned ml-fro:kernel=rbf, {metric} on {name}"
-            yield Result(work, *measured, f"{target:.3f} at least", ours >= target)
+def imdb() -> Iterator[Result]:
+    """The last fifth of the rows is tested, of all of them or of every tenth."""
+    X, Y = (data := load_dataset("imdb")).X_train, data.Y_train
+    with tempfile.TemporaryDirectory() as folder:
+        for step in (1, 10):
+            rows = np.arange(len(Y))[::step]
+            train, test = np.split(rows, [4 * len(rows) // 5])
+            for name, part in (("train", train), ("test", test)):
+                path = f"{folder}/{step}-{name}.svm"
+                dump_svmlight_file(X[part], Y[part], path, multilabel=True)
+        for method in ("ml-fro", "kernel-ridge"):
+            measured = []
+            for step in (1, 10):
+                started, stem = time.perf_counter(), f"{folder}/{step}"
+                peak = peak_of_run(method, f"{stem}-train.svm", stem, f"--test={stem}-test.svm")
+                measured.append((time.perf_counter() - started, peak))
+            (spent, peak), (less_spent, less_peak) = measured
+            yield growth(f"Time of tuned {method} on imdb", spent, "a tenth", less_spent, "s")
+            grown = growth("Its peak memory", peak, "a tenth", less_peak, "GiB")
+            yield replace(grown, target="12× at most, and under 6 GiB", met=grown.met and peak < 6)
 
 
 def every_run() -> Iterator[Result]:
     theirs, peer = ridge_cv_seconds("delicious"), "RidgeCV, delicious"
-    runs = {(method, name): run(method, name) for name in LARGE for method in METHODS}
-    for method in METHODS:
+    methods = [*METHODS, *SHORT_NAMES]
+    runs = {(method, name): run(method, name) for name in LARGE for method in methods}
+    for method in methods:
         name = max(LARGE, key=lambda name: runs[method, name].seconds)
         work = f"Slowest tuned {method} run: {name}"
         yield within(work, runs[method, name].seconds, peer, theirs, 300)
