@@ -423,7 +423,7 @@ def out_of_fold_kind(estimator: MultiLabelClassifier, rows: TrainingRows) -> str
     for cls in type(estimator).__mro__:
         if "train_out_of_fold" in vars(cls):
             break
-        if vars(cls).keys() & {"train", "solve", "compute_scores"}:
+        if vars(cls).keys() & {"fit_rows", "train", "solve", "compute_scores", "decide"}:
             return None
     if any(is_users_own(estimator, name) for name in ("fit", "decision_function", "predict")):
         return None
@@ -463,13 +463,24 @@ def fit_arrays(
     if Y.ndim == 1:
         Y, classes = _as_one_label(Y)
     check_consistent_length(X, Y)
-    rows = TrainingRows(sparse.csr_matrix(X) if sparse.issparse(X) else X, as_labels(Y, "y"), mask)
+    rows = TrainingRows(_tidy(X) if sparse.issparse(X) else X, as_labels(Y, "y"), mask)
     estimator.check_size(rows)
     estimator.train(rows, False)
     _mark_fitted(estimator, rows)
     estimator._label_dtype = Y.dtype.name
     if classes is not None:
         estimator.classes_, estimator._binary = classes, True
+
+
+def _tidy(X: Matrix) -> Matrix:
+    """Return CSR with sorted, single entries in contiguous arrays, and leave the caller's alone."""
+    X = sparse.csr_matrix(X)
+    if not X.has_canonical_format or not all(
+        a.flags.c_contiguous for a in (X.data, X.indices, X.indptr)
+    ):
+        X = X.copy()
+        X.sum_duplicates()
+    return X
 
 
 def _mark_fitted(estimator: MultiLabelClassifier, rows: TrainingRows) -> None:

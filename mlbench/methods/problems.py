@@ -2,10 +2,12 @@
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.extmath import row_norms
 
 from mlbench.methods.rows import TrainingRows
 from mlbench.solvers.centred import MAX_GRAM_SIZE, Centred
 from mlbench.solvers.features import Features
+from mlbench.solvers.kernels import default_gamma
 from mlbench.solvers.losses import LOSSES
 from mlbench.solvers.risk import QuadraticRisk, Risk
 from mlbench.solvers.spectral import SpectralProblem, decompose
@@ -13,7 +15,9 @@ from mlbench.solvers.spectral import SpectralProblem, decompose
 # Up to this many rows or features, even sparse data is quicker to solve on its principal axes.
 _SMALL = 256
 # The kernel of fewer rows is quick enough in double precision.
-SINGLE_PRECISION_ROWS = 1000
+_SINGLE_PRECISION_ROWS = 1000
+# Exponents are differences of terms up to γ‖x − x̄‖², and have their rounding error.
+_SINGLE_PRECISION_EXPONENT = 300
 _SINGLE_PRECISION_WORK = 1e6
 _SINGLE_PRECISION_TOL = 1e-7
 
@@ -46,6 +50,26 @@ def precision(rows: TrainingRows, tol: float) -> type:
 def allows_single_precision(rows: TrainingRows, tol: float | None) -> bool:
     """Tell whether the tolerance, if there is one, and the features' size allow it."""
     return (tol is None or tol >= _SINGLE_PRECISION_TOL) and 1e-6 < rows.cached(_largest) < 1e6
+
+
+def allows_single_precision_kernel(rows: TrainingRows, tol: float | None, gamma: float) -> bool:
+    """Tell whether a kernel is large enough to gain, and its exponents keep enough digits."""
+    if len(rows.Y) < _SINGLE_PRECISION_ROWS or not allows_single_precision(rows, tol):
+        return False
+    return gamma * rows.cached(_farthest) < _SINGLE_PRECISION_EXPONENT
+
+
+def kernel_width(rows: TrainingRows, gamma: float | None) -> float:
+    """Return the RBF kernel's γ, which by default is one over the mean squared distance."""
+    return gamma or rows.cached(_default_gamma)
+
+
+def _default_gamma(rows: TrainingRows) -> float:
+    return default_gamma(rows.X)
+
+
+def _farthest(rows: TrainingRows) -> float:
+    return float(row_norms(centred(rows).X, squared=True).max())
 
 
 def _largest(rows: TrainingRows) -> float:

@@ -33,13 +33,14 @@ class ScoreMetric:
     `function` takes ScoredRows. It returns the metric or, if the metric is a mean over rows, an
     array with each row's value and NaN where that is undefined. A metric whose name ends in `-K`
     also takes `k`, and every run stores it for each of `stored_k`. A metric that `is_fraction`
-    lies between 0 and 1.
+    lies between 0 and 1. One that `ranks_rows` sets different rows' scores against each other.
     """
 
     function: Callable[..., Array | float]
     higher_is_better: bool = True
     is_fraction: bool = True
     stored_k: tuple[int, ...] = ()
+    ranks_rows: bool = False
 
     def __call__(self, rows: ScoredRows) -> float:
         return mean_where_defined(np.atleast_1d(self.function(rows)))

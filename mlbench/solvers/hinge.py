@@ -23,9 +23,6 @@ def solve_hinge(
     from mlbench.solvers.compiled.hinge import descend
 
     (n, d), L, cost = X.shape, Y.shape[1], 1 / (2 * len(Y) * C)
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
     # Numba tests a signed index for being negative at every use.
     rows = X.indptr.astype(np.uint64), X.indices.astype(np.uint32), X.data
     lengths, M = row_norms(X, squared=True), np.zeros((L, d + 1))

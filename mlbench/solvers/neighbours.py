@@ -5,6 +5,7 @@ from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
 from mlbench.arrays import Array, Matrix, to_dense
+from mlbench.errors import InputError
 from mlbench.solvers.products import inner_products
 from mlbench.solvers.threads import blocks, for_each
 
@@ -22,6 +23,8 @@ def nearest(known: Matrix, X: Matrix, k: int) -> Array:
 
     X = sparse.csr_matrix(X) if sparse.issparse(known) else X
     lengths, near = row_norms(known, squared=True), np.zeros((X.shape[0], k), np.int32)
+    if not np.isfinite(lengths.sum()):
+        raise InputError("The features are too large to be squared. Scale them.")
     lengths += _TIE_BREAK * (lengths.mean() or 1) * np.arange(len(lengths)) / len(lengths)
 
     def search(rows: slice) -> None:

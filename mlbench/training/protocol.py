@@ -1,6 +1,6 @@
 """Tuning and training a method on training rows, then scoring it on test rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +9,10 @@ from scipy import sparse
 from mlbench.arrays import Array, Matrix, count_missing
 from mlbench.datasets.statistics import count_repeated_rows
 from mlbench.errors import InputError
+from mlbench.methods.space import Axis
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.evaluation import evaluate
-from mlbench.metrics.registry import SCORE_METRICS, SET_METRICS, TRAIN_HAMMING_LOSS
+from mlbench.metrics.registry import SCORE_METRICS, SET_METRICS, TRAIN_HAMMING_LOSS, score_metric
 from mlbench.preprocessing.choice import choose_scaling
 from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.preprocessing.step import Scaling
@@ -69,7 +70,7 @@ def train(
     trainer = spec.trainer(scaled, Y, options.seed)
     axes = trainer.axes(search_space(spec, options.protocol))
 
-    kind = trainer.out_of_fold_kind(axes) if _rows_are_exchangeable(training) else None
+    kind = trainer.out_of_fold_kind(axes) if _allows_own_scores(training, axes, options) else None
     settings: dict[str, Any] = {}
     summary, out_of_fold, model = None, [], None
     if axes or needs_out_of_fold(options.rule_choice):
@@ -105,10 +106,15 @@ def train(
     return Trained(training, scaling.name, preprocessing, model, rules, summary, loss)
 
 
-def _rows_are_exchangeable(training: Part) -> bool:
-    """Tell whether one row can be held out alone. Its group, or its future, would give it away."""
-    table = training.features
-    return table.groups is None and table.times is None and len(training) >= _FEWEST_LEFT_OUT
+def _allows_own_scores(training: Part, axes: Sequence[Axis], options: Options) -> bool:
+    """Tell whether a method's own out-of-fold scores may take the folds' place."""
+    # A row's group, or its future, would give it away.
+    if training.features.groups is not None or training.features.times is not None:
+        return False
+    # Leaving a positive row out lowers its label's mean, so it ranks below the negative rows.
+    if options.select not in SET_METRICS and score_metric(options.select).ranks_rows:
+        return False
+    return len(training) >= _FEWEST_LEFT_OUT and not any(axis.exhaustive for axis in axes)
 
 
 def fit_preprocessing(training: Part, scaling: Scaling) -> tuple[Preprocessing, Matrix]:

@@ -14,7 +14,9 @@ from mlbench import (
     ClassifierChain,
     InputError,
     LabelPowerset,
+    MLFro,
     Prior,
+    RandomForest,
 )
 from mlbench.methods.baselines import binary_relevance
 from mlbench.methods.spec import parse_methods
@@ -186,3 +188,28 @@ def test_ml_knn_keeps_its_own_copy_of_the_rows():
     model = MLKNN(5).fit(changing, Y)
     changing[:] = 0
     assert (model.predict_proba(NEW) == MLKNN(5).fit(X, Y).predict_proba(NEW)).all()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [BinaryRelevance(), ClassifierChain(), LabelPowerset(), MLKNN(), MLFro(loss="squared-hinge")],
+    ids=str,
+)
+def test_untidy_read_only_storage_changes_nothing(model):
+    tidy, unsorted = sparse.csr_matrix(X), sparse.csr_matrix(X[:, ::-1])[:, ::-1]
+    strided = sparse.csr_matrix((tidy.data.repeat(2)[::2], tidy.indices, tidy.indptr))
+    expected = model.fit(tidy, Y).decision_function(tidy)
+    for each in (unsorted, strided):
+        each.data.flags.writeable = each.indices.flags.writeable = False
+        np.testing.assert_allclose(model.fit(each, Y).decision_function(each), expected)
+
+
+@pytest.mark.parametrize(("model", "size"), [(RandomForest(), 1e40), (MLKNN(), 1e200)], ids=str)
+def test_features_past_the_precision_are_refused(model, size):
+    with pytest.raises(InputError, match="Scale"):
+        model.fit(X * size, Y)
+
+
+def test_the_strongest_penalty_leaves_label_powerset_the_frequencies():
+    found = LabelPowerset(1e-300).fit(X * 1e-17, Y).predict_proba(X * 1e-17)
+    np.testing.assert_allclose(found[0], Y.mean(axis=0))

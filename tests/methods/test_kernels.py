@@ -137,3 +137,15 @@ def test_kernel_ridge_is_a_short_name():
         parse_methods(["kernel-ridge:kernel=linear"])
     with pytest.raises(InputError, match="Did you mean 'kernel-ridge'"):
         parse_methods(["kernel-rige"])
+
+
+@pytest.mark.parametrize("kind", [MLFro, MLTrace])
+def test_distant_clusters_keep_their_digits(kind):
+    X = np.random.default_rng(0).normal(size=(1000, 3))
+    Y = np.sin(2 * X) > 0
+    X[::2, 0] += 5000
+    found, exact = (
+        kind(0.01, kernel="rbf", gamma=1.0, tol=tol).fit(X, Y).decision_function(X)
+        for tol in (None, 1e-9)
+    )
+    np.testing.assert_allclose(found, exact, atol=1e-6)

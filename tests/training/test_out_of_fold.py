@@ -25,6 +25,11 @@ class Shifted(mlbench.RandomForest):
         return super().compute_scores(X) / 2
 
 
+class Deciding(mlbench.RandomForest):
+    def decide(self, X, scores):
+        return self.compute_scores(X) > 0.5
+
+
 class Renamed(mlbench.RandomForest):
     pass
 
@@ -43,6 +48,7 @@ def validation(method, data=None, **options):
         ("random-forest", "out-of-bag"),
         (Renamed, "out-of-bag"),
         (Shifted, None),
+        (Deciding, None),
         ("random-forest:n_estimators=5", None),
         ("kernel-ridge:gamma=1,C=0.01,loss=squared|logistic", None),
         ("ml-fro", None),
@@ -61,6 +67,12 @@ def test_groups_and_time_keep_their_folds(method, role, tmp_path, monkeypatch):
     frame["when"] = np.arange(len(X)) // 3
     data = mlbench.load_dataset(frame, labels=list("abcd"), **{role: "when"})
     assert validation(method, data, folds=2) is None
+
+
+@pytest.mark.parametrize("options", [{"select": "macro-auc"}, {"protocol": "paper"}])
+def test_ranking_rows_and_the_papers_grids_keep_their_folds(options, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert validation("kernel-ridge", **options) is None
 
 
 def test_the_search_scores_each_row_as_a_refit_without_it_would():

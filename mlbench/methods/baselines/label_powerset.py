@@ -81,8 +81,8 @@ class LabelPowerset(ProbabilityClassifier):
         features, classes = problems.features(rows, 1e-6), classes.ravel()
         start = rows.get_warm_start(solve_multinomial, features) if draft else None
         # From zero, a weak penalty would take many steps to undo the first weights that separate.
-        stages = max(int(np.log10(self.C * mean_square_length(rows) / 10)), 0) * (start is None)
-        for stage in range(stages, -1, -1):
+        stages = int(np.log10(np.clip(self.C * mean_square_length(rows) / 10, 1, 1e12)))
+        for stage in range(stages if start is None else 0, -1, -1):
             weight, goal = 10**stage / (2 * len(classes) * self.C), _DRAFT_TOL if stage else tol
             solution = solve_multinomial(features, classes, weight, start, goal, 2000)
             start = solution.M

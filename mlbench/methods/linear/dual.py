@@ -12,7 +12,7 @@ from mlbench.methods import problems
 from mlbench.methods.rows import TrainingRows
 from mlbench.solvers.centred import MAX_GRAM_SIZE
 from mlbench.solvers.kernel_ridge import DualSolution, Nystroem, solve_dual
-from mlbench.solvers.kernels import default_gamma, rbf, sample_rows
+from mlbench.solvers.kernels import rbf, sample_rows
 from mlbench.solvers.products import inner_products
 
 if TYPE_CHECKING:
@@ -55,10 +55,8 @@ def fit_dual(model: "MLFro", rows: TrainingRows, leave_one_out: bool, sample: bo
     n, seed = len(rows.Y), model.draw_seed()
     penalty, gamma = n * (model.C + model.ridge), None
     if model.kernel == "rbf":
-        gamma = model.gamma or rows.cached(_default_gamma)
-    single = n >= problems.SINGLE_PRECISION_ROWS and problems.allows_single_precision(
-        rows, model.tol
-    )
+        gamma = problems.kernel_width(rows, model.gamma)
+    single = problems.allows_single_precision_kernel(rows, model.tol, gamma or 0)
     positions, part = rows.cached(_sample, seed) if sample else (np.arange(n), rows)
     single &= _relative_C(model, rows) * n / len(positions) >= _LEAST_C[np.float32]
     count = model.landmarks or (n if len(positions) <= EXACT_ROWS else MAX_GRAM_SIZE)
@@ -89,10 +87,6 @@ def _relative_C(model: "MLFro", rows: TrainingRows) -> float:
 
 def _mean_diagonal(rows: TrainingRows) -> float:
     return float(row_norms(rows.cached(_shifted)[0], squared=True).mean()) or 1
-
-
-def _default_gamma(rows: TrainingRows) -> float:
-    return default_gamma(rows.X)
 
 
 def _sample(rows: TrainingRows, seed: int) -> tuple[Array, TrainingRows]:

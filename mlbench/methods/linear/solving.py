@@ -23,7 +23,6 @@ from mlbench.solvers.kernels import (
     EXACT_ROWS,
     KernelMap,
     PrincipalMap,
-    default_gamma,
     principal_map,
     rbf_map,
 )
@@ -52,16 +51,11 @@ def map_rows(
     if model.kernel == "linear":
         return rows, None
     symmetric, n = not model.rotation_invariant, len(rows.Y)
-    is_exact = n <= (model.landmarks or EXACT_ROWS)
-    is_large = n >= problems.SINGLE_PRECISION_ROWS
-    if (
-        is_exact
-        and is_large
-        and not symmetric
-        and problems.allows_single_precision(rows, model.tol)
-    ):
-        return rows.cached(_principal_rows, model.gamma)
-    return rows.cached(_kernel_rows, model.gamma, model.landmarks, model.draw_seed(), symmetric)
+    gamma = problems.kernel_width(rows, model.gamma)
+    may_rotate = not symmetric and n <= (model.landmarks or EXACT_ROWS)
+    if may_rotate and problems.allows_single_precision_kernel(rows, model.tol, gamma):
+        return rows.cached(_principal_rows, gamma)
+    return rows.cached(_kernel_rows, gamma, model.landmarks, model.draw_seed(), symmetric)
 
 
 def is_direct(model: "LinearClassifier", rows: TrainingRows) -> bool:
@@ -180,12 +174,12 @@ def _penalties_for_descent(rows: TrainingRows) -> tuple[float, float]:
 
 
 def _kernel_rows(
-    rows: TrainingRows, gamma: float | None, landmarks: int | None, seed: int, symmetric: bool
+    rows: TrainingRows, gamma: float, landmarks: int | None, seed: int, symmetric: bool
 ) -> tuple[TrainingRows, KernelMap]:
-    kernel = rbf_map(rows.X, gamma or default_gamma(rows.X), landmarks, seed, symmetric)
+    kernel = rbf_map(rows.X, gamma, landmarks, seed, symmetric)
     return TrainingRows(kernel.features, rows.Y, rows.mask), kernel
 
 
-def _principal_rows(rows: TrainingRows, gamma: float | None) -> tuple[TrainingRows, PrincipalMap]:
-    kernel = principal_map(rows.X, gamma or default_gamma(rows.X))
+def _principal_rows(rows: TrainingRows, gamma: float) -> tuple[TrainingRows, PrincipalMap]:
+    kernel = principal_map(rows.X, gamma)
     return problems.PrincipalRows(kernel.features, rows.Y, rows.mask), kernel

@@ -110,11 +110,8 @@ class MLKNN(ProbabilityClassifier):
 
 
 def _copy_of_rows(rows: TrainingRows) -> Matrix:
-    """Copy the rows, which the caller may change, and sum any entries that are stored twice."""
-    X = rows.X.copy()
-    if sparse.issparse(X):
-        X.sum_duplicates()
-    return X
+    """Copy the rows, which the caller may change."""
+    return rows.X.copy()
 
 
 def _new_query(rows: TrainingRows, k: int) -> _LastQuery:

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from mlbench.arrays import Array, Matrix
+from mlbench.errors import InputError
 from mlbench.methods.base import ProbabilityClassifier
 from mlbench.methods.constraints import COUNT, SHARE, Constraint, Seed
 from mlbench.methods.rows import TrainingRows
@@ -81,6 +82,10 @@ class RandomForest(ProbabilityClassifier):
         self.min_samples_leaf = min_samples_leaf
         self.max_features = max_features
         self.random_state = random_state
+
+    def check_size(self, rows: TrainingRows) -> None:
+        if max(rows.X.max(), -rows.X.min()) > float(np.finfo(np.float32).max):
+            raise InputError("The trees read single precision, which a feature exceeds. Scale it.")
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
         self._grow(rows, self.n_estimators, len(rows.Y))
