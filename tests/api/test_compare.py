@@ -134,10 +134,11 @@ def test_the_bootstrap_gives_the_commands_interval(mlbench):
 
 
 def test_revisions_that_differ_are_named(mlbench):
-    store_table(agreeing_table(2, lrml=0.5, prior=0.4))
+    now = package.LRML.revision
+    store_table(agreeing_table(2, lrml=0.5, prior=0.4), revisions={"protocol": 1, "lrml": now})
     assert not any("revision" in note for note in package.compare("results/runs", "auc").notes)
     store_table(agreeing_table(1, lrml=0.6), revisions={"protocol": 1, "lrml": 99})
-    assert "mix revisions 1 and 99 of lrml" in mlbench("compare", "--metric=auc").stdout
+    assert f"mix revisions {now} and 99 of lrml" in mlbench("compare", "--metric=auc").stdout
     newer = Results([make_record(revisions={"protocol": 99})])
     assert "revision 99 of the protocol, and this" in package.compare(newer, "auc").notes[0]
 

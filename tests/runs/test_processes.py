@@ -122,10 +122,12 @@ def test_a_cluster_needs_no_shared_folder_and_survives_a_lost_worker(
     mlbench(*command, "--out=serial")
     assert_same_scores("cluster", "serial")
     assert len(stored_scores("cluster")) == 7
-    assert (
-        mlbench("predict", "cluster", "digits-few").stdout
-        == mlbench("predict", "serial", "digits-few").stdout
-    )
+    for name in ("lrml", "ml-knn"):
+        (there,), (here,) = (Path(out).rglob(f"{name}*.model") for out in ("cluster", "serial"))
+        assert (
+            mlbench("predict", str(there), "digits-few").stdout
+            == mlbench("predict", str(here), "digits-few").stdout
+        )
 
 
 def test_a_worker_with_other_code_is_refused(mlbench, monkeypatch):
