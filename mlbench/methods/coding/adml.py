@@ -89,7 +89,7 @@ class ADML(MultiLabelClassifier):
            [0, 1, 1]])
     """
 
-    revision = 1
+    revision = 2
     param_constraints: ClassVar = {
         "C": POSITIVE,
         "epsilon": POSITIVE,
