@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 
 from mlbench.arrays import Array, Matrix
 from mlbench.solvers.box_qp import solve_box_qp
-from mlbench.solvers.products import picked_times, times
+from mlbench.solvers.products import picked_times, times_transposed
 from mlbench.solvers.svm import solve_svms
 
 
@@ -29,11 +29,11 @@ class RidgeSystem:
 
     def scores(self, weights: Array) -> Array:
         """Return m × n scores for m × d weights."""
-        return np.ascontiguousarray(times(self.X, weights.T.astype(self.X.dtype)).T)
+        return times_transposed(weights.astype(self.X.dtype), self.X)
 
     def combined(self, coefficients: Array) -> Array:
         """Return m × d sums of the rows, for m × n coefficients."""
-        return times(self._transposed, coefficients.T).T
+        return times_transposed(coefficients, self._transposed)
 
     def smoothed(self, values: Array) -> Array:
         """Multiply m × n values by the hat matrix X(XᵀX + εI)⁻¹Xᵀ."""

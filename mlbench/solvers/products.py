@@ -21,6 +21,17 @@ def times(X: Matrix, M: Array) -> Array:
     return out
 
 
+def times_transposed(A: Array, X: Matrix) -> Array:
+    """Return AXᵀ in row order, for a few rows A (m × d) and X (n × d) of the same type."""
+    if not sparse.issparse(X):
+        return np.ascontiguousarray((X @ A.T).T)
+    from mlbench.solvers.compiled.products import dense_times_transposed
+
+    out = np.empty((len(A), X.shape[0]), A.dtype)
+    dense_times_transposed(np.ascontiguousarray(A), X.indptr, X.indices, X.data, out)
+    return out
+
+
 def picked_times(X: Matrix, picked: Array, M: Array) -> Array:
     """Return X[picked[j]]·M[j] for each j, given `picked` (k × p) and M (k × d × m) of X's type."""
     if not sparse.issparse(X):

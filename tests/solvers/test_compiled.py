@@ -51,6 +51,8 @@ def test_products_are_numpys(n, d, m, seed, dtype):
     for found, wanted in (
         (products.times(A, B.toarray().T), expected),
         (products.inner_products(A, B), expected),
+        (products.times_transposed(A.toarray(), B), expected),
+        (products.times_transposed(A.toarray(), B.toarray()), expected),
         (products.picked_times(A, picked, np.stack([B.toarray().T] * 2)), expected[picked]),
     ):
         assert found.dtype == dtype
@@ -58,11 +60,11 @@ def test_products_are_numpys(n, d, m, seed, dtype):
 
 
 @quick
-@given(sizes, sizes, seeds, st.sampled_from([np.asarray, sparse.csr_matrix]))
+@given(st.integers(1, 600), sizes, seeds, st.sampled_from([np.asarray, sparse.csr_matrix]))
 def test_neighbours_are_those_of_a_stable_sort(n, m, seed, storage):
     random = np.random.default_rng(seed)
     known, X = (random.integers(-1, 2, (rows, 4)).astype(float) for rows in (n, m))
-    k = seed % (n + 1)
+    k = seed % min(n + 1, 90)
     expected = np.argsort(cdist(X, known, "sqeuclidean"), kind="stable")[:, :k]
     assert (nearest(storage(known), X, k) == expected).all()
 
