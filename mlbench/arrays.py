@@ -40,6 +40,16 @@ def sparse_labels(
     return sparse.csr_matrix((np.ones(len(columns), bool), columns, ends), (len(rows), n_labels))
 
 
+def varied_labels(Y: Array) -> Array:
+    """Mark the columns of a label matrix that hold both classes."""
+    return np.asarray(Y.any(axis=0) & ~Y.all(axis=0))
+
+
+def sample_rows(n: int, count: int, seed: int) -> Array:
+    """Pick `count` of n positions at random, or all if there are no more, in rising order."""
+    return np.sort(np.random.RandomState(seed).permutation(n)[:count])
+
+
 def dense_scores(matrix: Matrix) -> Array:
     """Fill a sparse matrix so that its absent entries rank below all those that it stores."""
     if not sparse.issparse(matrix):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from mlbench.arrays import Array
+from mlbench.arrays import Array, sample_rows
 from mlbench.datasets.download import is_fetched, local_path
 from mlbench.datasets.images.listing import read_listing
 from mlbench.datasets.images.pictures import BrokenImageError, Pictures, decode
@@ -36,7 +36,7 @@ def annotations(number: int, study: Study) -> Artefact:
     data = study.data(at_hand[0])
     if data.X_test is None or data.Y_test is None:
         raise NotRunError(f"{data.name} has no test half.")
-    rows = np.sort(np.random.RandomState(0).permutation(len(data.Y_test))[:_SHOWN])
+    rows = sample_rows(len(data.Y_test), _SHOWN, 0)
     if study.quick:
         pictures = [np.dstack([1 - data.X_test[row].reshape(8, 8) / 16] * 3) for row in rows]
     else:

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.utils.extmath import row_norms
 
-from mlbench.arrays import Array, Matrix
+from mlbench.arrays import Array, Matrix, varied_labels
 from mlbench.solvers.losses import LOSSES
 from mlbench.solvers.solution import Solution
 from mlbench.solvers.threads import for_each
@@ -28,9 +28,10 @@ def solve_hinge(
     lengths, M = row_norms(X, squared=True), np.zeros((L, d + 1))
     constants = LOSSES["squared-hinge"].best_constant(Y.mean(axis=0))
     duals, M[:, d] = (np.zeros((L, n)), constants) if start is None else (start[0].copy(), start[1])
+    varied = varied_labels(Y)
 
     def solve(label: int) -> tuple[float, int, bool]:
-        if Y[:, label].all() or not Y[:, label].any():
+        if not varied[label]:
             return 0.0, 0, True
         signs, w = np.where(Y[:, label], 1.0, -1.0), M[label, :d]
         M[label, d], *outcome = descend(

@@ -1,7 +1,7 @@
 """Ridge regression in the dual, with every leave-one-out score in closed form.
 
 The objective is ‖Y − KA − 1bᵀ‖² + λ·tr(AᵀKA), for a kernel K (n × n), labels Y (n × L) and a free
-intercept b. All products here go through SciPy's BLAS, whose threads would compete with NumPy's.
+intercept b. The algebra keeps to SciPy's BLAS, since its threads compete with those of NumPy's.
 """
 
 from dataclasses import dataclass
@@ -69,10 +69,11 @@ class Nystroem:
         self._label_means, n = Y.mean(axis=0), len(Y)
         self._scatter = np.zeros((rank, rank), dtype, order="F")
         self._cross, total = np.zeros((rank, Y.shape[1])), np.zeros(rank)
-        # Moments about a point near the mean lose no digits when they are centred.
-        origin = self._features(X[blocks(n, _BLOCK_ROWS)[0]]).mean(axis=1)
         for rows in blocks(n, _BLOCK_ROWS):
             features = self._features(X[rows])
+            if not rows.start:
+                # Moments about a point near the mean lose no digits when they are centred.
+                origin = features.mean(axis=1)
             features -= origin[:, None]
             syrk(1, features, 1, self._scatter, lower=1, overwrite_c=1)
             self._cross += gemm(1, features, (Y[rows] - self._label_means).astype(dtype))

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.linalg import eigh, lapack, solve_triangular
 from sklearn.utils.extmath import row_norms
 
-from mlbench.arrays import Array, Matrix, to_dense
+from mlbench.arrays import Array, Matrix, sample_rows, to_dense
 from mlbench.solvers.centred import Centred
 from mlbench.solvers.products import inner_products
 from mlbench.solvers.threads import blocks, for_each
@@ -87,11 +87,6 @@ def kernel_times(X: Matrix, landmarks: Matrix, gamma: float, dual: Array) -> Arr
     return np.vstack(
         [rbf(X[rows], landmarks, gamma, dual.dtype.type) @ dual for rows in parts], dtype=np.float64
     )
-
-
-def sample_rows(n: int, count: int, seed: int) -> Array:
-    """Pick `count` of n positions at random, or all if there are no more, in rising order."""
-    return np.sort(np.random.RandomState(seed).permutation(n)[:count])
 
 
 def rbf_map(X: Matrix, gamma: float, count: int | None, seed: int, symmetric: bool) -> KernelMap:

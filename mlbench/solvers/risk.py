@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import block_diag
 
-from mlbench.arrays import Array
+from mlbench.arrays import Array, varied_labels
 from mlbench.solvers.features import Features
 from mlbench.solvers.losses import Loss
 from mlbench.solvers.threads import blocks, for_each
@@ -34,7 +34,7 @@ class Risk:
         self.features, self.loss, self._mask = features, loss, mask
         self._known = known = Y if mask is None else Y & mask
         self._positives = [np.flatnonzero(column) for column in known.T]
-        self.varied: Array = np.asarray(Y.any(axis=0) & ~Y.all(axis=0))
+        self.varied = varied_labels(Y)
         observed = len(Y) if mask is None else np.maximum(mask.sum(axis=0), 1)
         self.constant = np.zeros((features.d + 1, Y.shape[1]), dtype=features.dtype)
         self.constant[-1] = loss.best_constant(known.sum(axis=0) / observed)

@@ -42,12 +42,12 @@ def walk(
         peak, origin = -math.inf, -math.inf
         for direction in (range(start[axis], len(axes[axis].values)), range(start[axis])[::-1]):
             behind = int(origin < peak - margin * abs(peak))
-            for at in direction if behind < patience or not axes[axis].ordered else ():
+            for at in direction:
+                if behind >= patience and axes[axis].ordered:
+                    break
                 value = value_of((*start[:axis], at, *start[axis + 1 :]))
                 peak, origin = max(peak, value), value if at == start[axis] else origin
                 behind = behind + 1 if value < peak - margin * abs(peak) else 0
-                if behind >= patience and axes[axis].ordered:
-                    break
         return peak
 
     if not axes:

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from mlbench.arrays import Array, Matrix
+from mlbench.arrays import Array, Matrix, varied_labels
 from mlbench.methods import problems
 from mlbench.methods.base import MultiLabelClassifier
 from mlbench.methods.constraints import COUNT, NON_NEGATIVE, POSITIVE, Seed
@@ -142,7 +142,7 @@ class ADML(MultiLabelClassifier):
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
         (n, d), L = rows.X.shape, rows.Y.shape[1]
-        varied = _varied_labels(rows)
+        varied = _learnable(rows)
         self.intercept_ = np.where(2 * rows.Y.sum(axis=0) > n, CERTAIN, -CERTAIN)
         self.svm_coef_, self.history_ = np.zeros((L, self.n_atoms)), [0.0]
         self.coef_ = np.zeros((L, d))
@@ -168,10 +168,9 @@ class ADML(MultiLabelClassifier):
         return X @ self.coef_.T + self.intercept_
 
 
-def _varied_labels(rows: TrainingRows) -> Array:
+def _learnable(rows: TrainingRows) -> Array:
     """Mark the labels that can be learnt: those with both classes, unless X is all zero."""
-    positives = rows.Y.sum(axis=0)
-    return (positives > 0) & (positives < len(rows.Y)) & (mean_square_length(rows, 0) > 0)
+    return varied_labels(rows.Y) & (mean_square_length(rows, 0) > 0)
 
 
 def _ridge_system(rows: TrainingRows, dtype: type, epsilon: float) -> RidgeSystem:
@@ -181,7 +180,7 @@ def _ridge_system(rows: TrainingRows, dtype: type, epsilon: float) -> RidgeSyste
 
 def _first_atoms(rows: TrainingRows, dtype: type, n_atoms: int, seed: int) -> Array:
     X = rows.cached(_in_row_space, dtype)[0]
-    return first_atoms(X, rows.Y[:, _varied_labels(rows)], n_atoms, seed)
+    return first_atoms(X, rows.Y[:, _learnable(rows)], n_atoms, seed)
 
 
 def _in_row_space(rows: TrainingRows, dtype: type) -> tuple[Matrix, Array, Array | None]:

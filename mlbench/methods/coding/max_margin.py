@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from mlbench.arrays import Array, Matrix
+from mlbench.arrays import Array, Matrix, sample_rows
 from mlbench.methods import problems
 from mlbench.methods.base import MultiLabelClassifier
 from mlbench.methods.constraints import COUNT, NON_NEGATIVE, NONE, POSITIVE, Seed
@@ -189,7 +189,7 @@ def _learn_codes(
     """Return the regressor, Q, the codes, and J = Σₖ vₖvₖᵀ/σₖ², which decoding needs of them."""
     regressor = MLFro(ridge).fit_rows(rows, draft)
     predicted, n = regressor.compute_scores(rows.X), len(rows.Y)
-    sample = np.sort(np.random.RandomState(seed).permutation(n)[:used])
+    sample = sample_rows(n, used, seed)
     dtype = problems.precision(rows, tol / 1e4)
     tol = max(tol, _DRAFT_TOL) if draft else tol
     solution = learn_metric(predicted[sample].astype(dtype), rows.Y[sample], C, tol, max_iter)

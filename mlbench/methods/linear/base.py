@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from mlbench.arrays import Array, Matrix
+from mlbench.arrays import Array, Matrix, varied_labels
 from mlbench.errors import InputError
 from mlbench.methods.base import MultiLabelClassifier, logistic_probabilities
 from mlbench.methods.constraints import COUNT, NON_NEGATIVE, NONE, POSITIVE, Constraint
@@ -114,7 +114,7 @@ class LinearClassifier(MultiLabelClassifier):
         W, self.intercept_ = to_weights(solution.M)
         # A label that never varies has no weights. Rounding would leave some, by which its rows
         # would be ranked, and differently with each BLAS.
-        if rows.mask is None and (constant := np.ptp(rows.Y.view(np.uint8), axis=0) == 0).any():
+        if rows.mask is None and (constant := ~varied_labels(rows.Y)).any():
             W = np.where(constant, 0, W)
             fixed = rows.Y[0] if self.loss == "squared" else self.intercept_
             self.intercept_ = np.where(constant, fixed, self.intercept_)

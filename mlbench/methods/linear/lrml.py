@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from mlbench.arrays import varied_labels
 from mlbench.errors import InputError
 from mlbench.methods import problems
 from mlbench.methods.constraints import COUNT, NON_NEGATIVE, SHARE, Constraint, Seed
@@ -200,7 +201,7 @@ class LRML(LinearClassifier):
         errors = np.where(rows.Y, -1, 1) * self.compute_scores(rows.X)
         losses = LOSSES[self.loss].terms(errors)[0]
         # A penalty would hold a label's loss well above a tenth of one mistake.
-        varied = rows.Y.any(axis=0) & ~rows.Y.all(axis=0)
+        varied = varied_labels(rows.Y)
         separated = varied & (losses < 0.1 * LOSSES[self.loss].at_threshold)
         if self.theta_ and (separated.any() or not self.converged_):
             warnings.warn(

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from mlbench.methods.linear.solving import map_rows, max_rank
-from mlbench.methods.problems import centred
+from mlbench.methods.problems import centred, kernel_width
 from mlbench.methods.rows import TrainingRows
 from mlbench.methods.space import SearchRange, geometric
-from mlbench.solvers.kernels import default_gamma
 from mlbench.solvers.losses import LOSSES
 from mlbench.solvers.singular import thin_svd
 
@@ -77,7 +76,7 @@ RANKS = SearchRange("1, 2, 4, ... below the rank, and 0.75 and 0.9 of it", _rank
 RADII = SearchRange("17 values over four decades, scaled to the rows", _radii, (0, -1), start=4)
 KERNEL_WIDTHS = SearchRange(
     "1/16, 1/8, ..., 16 over the mean squared distance",
-    lambda _, rows: geometric(default_gamma(rows.X) / 16, 256, 9),
+    lambda _, rows: geometric(kernel_width(rows, None) / 16, 256, 9),
     open_ends=(0, -1),
     start=4,
 )
