@@ -10,8 +10,9 @@ from mlbench import load_dataset
 from mlbench.datasets.registry import suites
 from mlbench.methods.spec import parse_methods
 from mlbench.training.options import Options
-from mlbench.training.protocol import score, train
+from mlbench.training.protocol import train
 from mlbench.training.splits import Part, outer_split, split_rows
+from mlbench.training.testing import score
 
 METRICS = ("average-precision", "top-3", "micro-f1", "macro-f1", "auc")
 

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mlbench.api.check import CheckResult, check
     from mlbench.api.compare import Comparison, compare
+    from mlbench.api.inspect import Inspection, inspect
     from mlbench.api.results import Results, load_results
     from mlbench.api.run import run
+    from mlbench.api.train import train
     from mlbench.datasets import Dataset, load_dataset
     from mlbench.errors import InputError
     from mlbench.methods.base import MultiLabelClassifier, ProbabilityClassifier
@@ -40,7 +42,8 @@ if TYPE_CHECKING:
     from mlbench.methods.trees.gradient_boosting import GradientBoosting
     from mlbench.methods.trees.label_tree import LabelTree
     from mlbench.metrics import evaluate
-    from mlbench.training.model_file import Model, load_model
+    from mlbench.training.model import Model
+    from mlbench.training.model_file import load_model
 
 __version__ = "0.2.0.dev0"
 __all__ = [
@@ -64,6 +67,7 @@ __all__ = [
     "ExtraTrees",
     "GradientBoosting",
     "InputError",
+    "Inspection",
     "LabelPowerset",
     "LabelTree",
     "MLFro",
@@ -84,16 +88,21 @@ __all__ = [
     "check",
     "compare",
     "evaluate",
+    "inspect",
     "load_dataset",
     "load_model",
     "load_results",
     "run",
+    "train",
 ]
 
 # Loaded on first use, so that `mlbench --help` does not wait for NumPy and scikit-learn.
 # The other names are estimators.
 _HOME = {
     "run": "api.run",
+    "train": "api.train",
+    "inspect": "api.inspect",
+    "Inspection": "api.inspect",
     "Results": "api.results",
     "load_results": "api.results",
     "Constraint": "methods.constraints",
@@ -109,7 +118,7 @@ _HOME = {
     "InputError": "errors",
     "evaluate": "metrics",
     "load_dataset": "datasets",
-    "Model": "training.model_file",
+    "Model": "training.model",
     "load_model": "training.model_file",
 }
 

@@ -41,12 +41,15 @@ def require_readable(where: str, version: int, newest: int) -> None:
         )
 
 
-def unknown_name(kind: str, name: str, valid: Iterable[str]) -> InputError:
+def unknown_name(kind: str, name: str, valid: Iterable[str], most: int | None = None) -> InputError:
     """Describe a name that does not exist, with the nearest one that does, if it is near."""
     by_lower_case = {choice.lower(): choice for choice in valid}
     nearest = _nearest(name.lower(), list(by_lower_case))
     hint = f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
-    choices = ", ".join(by_lower_case.values()) or "there are none"
+    names = list(by_lower_case.values())
+    choices = ", ".join(names[:most]) or "there are none"
+    if most and len(names) > most:
+        choices += f" and {len(names) - most} more"
     return InputError(f"Unknown {kind} '{name}'.{hint} Choices: {choices}.")
 
 

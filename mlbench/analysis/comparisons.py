@@ -1,23 +1,27 @@
 """Testing a set of scores on each of its metrics."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from mlbench.analysis.conventions import usual_control
-from mlbench.analysis.paired import PairedDifference, bootstrap_pairs, has_predictions
+from mlbench.analysis.paired import PairedDifference, bootstrap_pairs
 from mlbench.analysis.sources import ScoreSet
+from mlbench.analysis.standings import Standing, standings_of
 from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions
 from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
-
-BOOTSTRAP = "bootstrap"
+from mlbench.runs.predictions import has_predictions
 
 
 @dataclass(frozen=True)
 class ComparisonSet:
-    """A comparison for each metric, and by metric, any bootstrap intervals."""
+    """A comparison for each metric, and by metric, any bootstrap intervals against the control.
+
+    Runs on just one dataset also have `standings`.
+    """
 
     score_set: ScoreSet
     results: list[MetricComparison]
     paired: dict[str, list[PairedDifference]]
+    standings: dict[str, list[Standing]] = field(default_factory=dict)
 
 
 def compare_metrics(
@@ -28,9 +32,10 @@ def compare_metrics(
 ) -> ComparisonSet:
     """Rank and test the methods on each metric.
 
-    If `bootstrap` is None, the test rows are resampled only for two methods on one dataset whose
-    predictions were kept, since ranks can say nothing there.
+    If `bootstrap` is None, pairs are resampled only for two methods on one dataset whose
+    predictions were kept.
     """
+    asked = options.control and score_set.control(options.control)
     options = replace(options, control=score_set.control(options.control))
     results = [score_set.comparison(metric, options) for metric in score_set.directions]
     resampled = []
@@ -51,9 +56,15 @@ def compare_metrics(
         each.metric: bootstrap_pairs(score_set.records, each.metric, control, each.alpha, resamples)
         for each in resampled
     }
-    return ComparisonSet(score_set, results, paired)
+    standings = {
+        each.metric: standings_of(each, score_set.records, asked, bool(bootstrap), resamples)
+        for each in results
+        if len(score_set.datasets) == 1 and score_set.records
+    }
+    return ComparisonSet(score_set, results, paired, standings)
 
 
 def _is_one_pair(score_set: ScoreSet) -> bool:
     shape = len(score_set.datasets), len(score_set.methods)
-    return shape == (1, 2) and not score_set.imported and has_predictions(score_set.records)
+    is_stored = all(map(has_predictions, score_set.records))
+    return shape == (1, 2) and not score_set.imported and is_stored

@@ -1,21 +1,25 @@
 """The regression gate: new runs against a baseline's."""
 
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from statistics import fmean
 
+from mlbench.analysis.labels import MEASURES, pool_labels
 from mlbench.analysis.revisions import revision_changes, revision_notes
 from mlbench.analysis.scores import has_score, why_incomplete
 from mlbench.analysis.ties import ChangedChoices, RunPair, changed_choices, same_code
 from mlbench.analysis.tolerances import Tolerance, Tolerances
 from mlbench.grouping import group_by
 from mlbench.metrics.names import higher_is_better
-from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
+from mlbench.metrics.registry import MODEL, TRAIN_HAMMING_LOSS
 from mlbench.runs.record import Record
 from mlbench.wording import option
 
 TRIPPING = ("regressed", "missing", "failed")
+LABEL_METRICS = {f"label-{measure}": measure for measure in MEASURES}
 _ROUNDING = 1e-12
 # One fold or seed is noisier than the mean of several, so it may fall this many times as far.
 _ONE_RUN_FACTOR = 3
@@ -26,7 +30,7 @@ class Finding:
     """What became of one score or, where there is no `metric`, of a method's runs on a dataset.
 
     A score's `status` is same, improved, regressed, missing or incomparable. That of runs is
-    missing, failed, skipped, new or incomparable.
+    missing, failed, skipped, new or incomparable. `label` names the one label that a score is of.
     """
 
     dataset: str
@@ -37,6 +41,7 @@ class Finding:
     current: float | None = None
     tolerance: float | None = None
     detail: str = ""
+    label: str | None = None
 
 
 @dataclass
@@ -68,8 +73,13 @@ def judge_runs(
     baseline: Sequence[Record],
     metrics: Sequence[str],
     tolerances: Tolerances,
+    labels: Sequence[str] = (),
 ) -> Verdict:
-    """Compare the runs over the baseline's folds and seeds; by default, on all of its metrics."""
+    """Compare the runs over the baseline's folds and seeds; by default, on all of its metrics.
+
+    Those of `LABEL_METRICS`, or else F1, are compared for each of the `labels`.
+    """
+    of_labels = [name for name in metrics if name in LABEL_METRICS] or ["label-f1"]
     now, before = (group_by(side, _conditions) for side in (current, baseline))
     unmatched = group_by(
         (run for run in current if _conditions(run) not in before),
@@ -96,12 +106,15 @@ def judge_runs(
         changed = changed_choices(pairs)
         ties = changed if all(same_code(*pair) for pair in pairs) else ChangedChoices()
         verdict.notes += _widening_notes(f"{name} on {dataset}", ties)
-        for metric in metrics or _metrics_of(old):
+        for metric in (each for each in metrics or _metrics_of(old) if each not in LABEL_METRICS):
             tolerance = tolerances.of(dataset, method, metric, widened=ties.affect(metric))
             if finding := _judge_score(name, pairs, metric, tolerance):
                 verdict.findings.append(finding)
                 if finding.status == "regressed" and changed != ties and changed.affect(metric):
                     doubtful.append(f"{name} on {dataset}")
+        for metric in of_labels if labels else ():
+            allowed = partial(tolerances.of, dataset, method, metric, ties.affect(metric))
+            verdict.findings += _judge_labels(name, pairs, metric, labels, allowed)
     if doubtful:
         verdict.notes.append(
             f"For {', '.join(dict.fromkeys(doubtful))}, other settings or another kind of decision "
@@ -123,8 +136,12 @@ def _conditions(run: Record) -> tuple[str, str, str, str]:
 
 def _metrics_of(runs: Sequence[Record]) -> list[str]:
     names = dict.fromkeys(name for run in runs for name in run.metrics)
-    # A closer fit to the training rows is neither better nor worse.
-    return [name for name in names if name != TRAIN_HAMMING_LOSS]
+    # A closer fit to the training rows is neither better nor worse. Nor is a trade of precision
+    # for recall, unless the rule was to keep one of them.
+    unasked = {TRAIN_HAMMING_LOSS}
+    if "min_precision" not in runs[0].overrides:
+        unasked |= {"micro-precision", "micro-recall"}
+    return [name for name in names if name not in unasked]
 
 
 def _split_of(run: Record) -> str:
@@ -181,7 +198,8 @@ def _widening_notes(subject: str, ties: ChangedChoices) -> list[str]:
     if ties.rules:
         return [
             f"For {subject}, the same code chose another kind of decision rule for "
-            f"{', '.join(sorted(ties.rules))}, whose default tolerance is ten times as wide."
+            f"{', '.join(sorted(ties.rules - {MODEL}))}, whose default tolerance is ten times as "
+            "wide."
         ]
     return []
 
@@ -224,6 +242,38 @@ def _judge_score(
     if sign * (now - before) > allowed + _ROUNDING:
         return replace(finding, status="improved")
     return finding
+
+
+def _judge_labels(
+    name: str,
+    pairs: Sequence[RunPair],
+    metric: str,
+    labels: Sequence[str],
+    tolerance: Callable[[str], Tolerance],
+) -> list[Finding]:
+    """Compare single labels, pooled over the folds, of which each may have very few of its rows."""
+    now, before = (pool_labels(side) for side in zip(*pairs, strict=True))
+    finding, measure = Finding(pairs[0][1].dataset, name, "same", metric), LABEL_METRICS[metric]
+    if before is None or (now is not None and now.index.intersection(before.index).empty):
+        detail = f"the baseline lacks these labels; accept runs with {option('update', True)}"
+        return [replace(finding, status="incomparable", detail=detail)]
+    findings = []
+    for label, old in before[measure][before.index.isin(labels)].dropna().items():
+        new = math.nan if now is None else float(now[measure].get(label, math.nan))
+        allowed = tolerance(label).around(old)
+        status = "missing" if math.isnan(new) else "improved" if new > old else "regressed"
+        findings.append(
+            replace(
+                finding,
+                status="same" if abs(new - old) <= allowed + _ROUNDING else status,
+                baseline=old,
+                current=None if math.isnan(new) else new,
+                tolerance=allowed,
+                detail="the run has no such score; run it again" if math.isnan(new) else "",
+                label=label,
+            )
+        )
+    return findings
 
 
 def _version_changes(current: Sequence[Record], baseline: Sequence[Record]) -> list[str]:

@@ -120,3 +120,18 @@ def chosen_names(
         else:
             raise unknown_name(kind, name, known)
     return list(dict.fromkeys(chosen))
+
+
+def chosen_labels(texts: Sequence[str], present: Iterable[str]) -> list[str]:
+    """List the labels that the texts name, in any case. `all` stands for all, unless it is one."""
+    known = dict.fromkeys(present)
+    by_case = {name.casefold(): name for name in reversed(known)}
+    chosen: list[str] = []
+    for name in split_list(texts, known):
+        if name in known or name.casefold() in by_case:
+            chosen.append(name if name in known else by_case[name.casefold()])
+        elif name == "all":
+            chosen += known
+        else:
+            raise unknown_name("label", name, known, most=20)
+    return list(dict.fromkeys(chosen))

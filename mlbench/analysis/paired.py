@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlbench.analysis.scores import cells, why_incomplete
-from mlbench.analysis.stats.bootstrap import paired_interval
+from mlbench.analysis.stats.bootstrap import by_groups, paired_interval
 from mlbench.errors import InputError
 from mlbench.metrics.names import higher_is_better, is_known
 from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
 from mlbench.metrics.resampling import of_rows
-from mlbench.runs.predictions import load_output, predictions_path
+from mlbench.runs.predictions import load_output, load_rows
 from mlbench.runs.record import Record
 from mlbench.wording import option
 
@@ -51,11 +51,6 @@ def bootstrap_pairs(
     return pairs
 
 
-def has_predictions(records: Sequence[Record]) -> bool:
-    """Tell whether every run stored its predictions."""
-    return all(run.path and predictions_path(run.path).is_file() for run in records)
-
-
 def _pair(
     first: Sequence[Record], second: Sequence[Record], metric: str, alpha: float, resamples: int
 ) -> PairedDifference:
@@ -72,19 +67,24 @@ def _pair(
     )
     if ours.keys() != theirs.keys():
         raise unpaired
-    folds = []
+    folds, rows = [], 0
     for fold in sorted(ours, key=lambda fold: fold or 0):
         (truth, one), (same, two) = (load_output(runs[fold], metric) for runs in (ours, theirs))
         if not np.array_equal(truth, same):
             raise unpaired
-        if len(truth) < 2:
-            raise InputError(f"{ours[fold].label} has one test row, too few to resample.")
-        folds.append((len(truth), of_rows(metric, truth, one), of_rows(metric, truth, two)))
+        stored = (load_rows(runs[fold], "groups", len(truth)) for runs in (ours, theirs))
+        groups, rows = next(filter(None, stored), None), rows + len(truth)
+        (size, a), (_, b) = (
+            by_groups(of_rows(metric, truth, each), groups, len(truth)) for each in (one, two)
+        )
+        if size < 2:
+            unit = "group" if groups else "row"
+            raise InputError(f"{ours[fold].label} has one test {unit}, too few to resample.")
+        folds.append((size, a, b))
     found = paired_interval(folds, alpha, resamples)
     verdict = "undecided"
     if found.low > 0 or found.high < 0:
         verdict = "better" if (found.low > 0) == higher_is_better(metric) else "worse"
-    rows = sum(fold[0] for fold in folds)
     return PairedDifference(
         dataset, method, other, next(iter(ours.values())).seed, rows, **vars(found), verdict=verdict
     )

@@ -14,6 +14,11 @@ from mlbench.runs.record import EXTERNAL, Record
 
 _PLACES = {name: at for at, name in enumerate(METHODS)}
 _NAMED_AT_MOST = 8
+OWN_RULES = (
+    "Decision rules differ by metric: each F1, Hamming loss and subset accuracy has its own, "
+    "chosen on the training rows. A model has one rule, under which they are macro-f1:model and "
+    "so on."
+)
 
 
 @dataclass(frozen=True)
@@ -134,8 +139,5 @@ def caveats(records: Sequence[Record]) -> list[str]:
     if generated := sorted({record.dataset for record in records if record.generated}):
         notes.append(f"These datasets are generated, not real: {', '.join(generated)}.")
     if any(len({str(rule) for rule in record.thresholds.values()}) > 1 for record in records):
-        notes.append(
-            "Decision rules differ by metric: each F1, Hamming loss and subset accuracy has its "
-            "own, chosen on the training rows."
-        )
+        notes.append(OWN_RULES)
     return notes

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mlbench.analysis.revisions import raised_revisions
+from mlbench.metrics.registry import MODEL, PRIMARY_METRIC, rule_of
 from mlbench.runs.record import Record
 
 # Candidates whose validation scores are this close, as a share, can swap places with the BLAS.
@@ -26,7 +27,10 @@ class ChangedChoices:
     rules: frozenset[str] = frozenset()
 
     def affect(self, metric: str) -> bool:
-        return self.settings or metric in self.rules
+        return (
+            self.settings
+            or (MODEL if metric.startswith("label-") else rule_of(metric)) in self.rules
+        )
 
 
 def same_code(run: Record, old: Record) -> bool:
@@ -67,6 +71,8 @@ def changed_choices(pairs: Sequence[RunPair]) -> ChangedChoices:
             return ChangedChoices()
         settings |= changed
         rules |= {metric for metric in old.thresholds if _rule(run, metric) != _rule(old, metric)}
+        if run.overrides.get("rule_for", PRIMARY_METRIC) in rules and MODEL not in run.thresholds:
+            rules.add(MODEL)
     return ChangedChoices(bool(settings), frozenset(rules))
 
 

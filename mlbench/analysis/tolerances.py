@@ -24,10 +24,11 @@ class Tolerance:
 def default_tolerance(metric: str, widened: bool = False) -> Tolerance:
     """Return a metric's tolerance, which is `widened` where the same code broke a tie otherwise."""
     # In a mean over labels, one row can decide a rare label's whole share.
-    factor = 2 if metric.startswith(("macro-", "annotation-")) else 1
+    factor = {"macro": 2, "annotation": 2, "label": 5}.get(metric.partition("-")[0], 1)
     if widened:
         factor *= 10
-    if metric.endswith("hamming-loss") or not is_fraction(metric):
+    # These are as small as the labels are rare.
+    if "hamming-loss" in metric or metric == "brier" or not is_fraction(metric):
         return Tolerance(0.03 * factor, relative=True)
     return Tolerance(0.01 * factor)
 
@@ -38,9 +39,11 @@ class Tolerances:
     def __init__(self, texts: Sequence[str], known: Collection[str]) -> None:
         self._given = [_parse(text, known) for text in texts]
 
-    def of(self, dataset: str, method: str, metric: str, widened: bool) -> Tolerance:
+    def of(
+        self, dataset: str, method: str, metric: str, widened: bool, label: str | None = None
+    ) -> Tolerance:
         """Return the given tolerance with the most names, of equals the last; or the default."""
-        fitting = [each for each in self._given if each.names <= {dataset, method, metric}]
+        fitting = [each for each in self._given if each.names <= {dataset, method, metric, label}]
         return max(
             reversed(fitting),
             key=lambda each: len(each.names),
@@ -62,7 +65,7 @@ def _parse(text: str, known: Collection[str]) -> Tolerance:
     names = [selector] if selector in known else selector.split("/") if selector else []
     for name in names:
         if name not in known:
-            cause = unknown_name("dataset, method or metric", name, sorted(known))
+            cause = unknown_name("dataset, method, metric or label", name, sorted(known), most=60)
             raise InputError(f"{option('tolerance', text)}: {cause}")
     relative = value.endswith("%")
     return Tolerance(amount / 100 if relative else amount, relative, frozenset(names))

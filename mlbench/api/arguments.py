@@ -59,6 +59,13 @@ def as_integer(keyword: str, value: Any, least: int, most: int) -> int:
     return int(value)
 
 
+def as_inches(width: object, least: float = 1.5) -> float:
+    inches = as_number("width", width)
+    if not least <= inches <= 100:
+        raise wrong_type("width", f"from {least} to 100 inches", width)
+    return inches
+
+
 def as_flag(keyword: str, value: Any) -> bool:
     if isinstance(value, Iterable) or value not in (True, False):
         raise wrong_type(keyword, "True or False", value)

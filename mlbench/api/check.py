@@ -11,8 +11,9 @@ from typing import Any
 import pandas as pd
 
 from mlbench.analysis.baseline import update_baseline
-from mlbench.analysis.gate import Finding, Verdict, judge_runs
-from mlbench.analysis.naming import chosen_names
+from mlbench.analysis.gate import LABEL_METRICS, Finding, Verdict, judge_runs
+from mlbench.analysis.labels import stored_counts
+from mlbench.analysis.naming import chosen_labels, chosen_names, split_list
 from mlbench.analysis.revisions import revision_notes
 from mlbench.analysis.scores import cells, in_table_order
 from mlbench.analysis.tolerances import Tolerances
@@ -80,7 +81,7 @@ class CheckResult:
         -------
         pandas.DataFrame
             Its columns are `dataset`, `method`, `status`, `metric`, `baseline`, `current`,
-            `tolerance` and `detail`. A finding about whole runs has no metric.
+            `tolerance`, `detail` and `label`. A finding about whole runs has no metric.
         """
         columns = [each.name for each in fields(Finding)]
         frame = pd.DataFrame(list(map(asdict, self._verdict.findings)), columns=columns)
@@ -118,6 +119,7 @@ def check(
     metrics: str | Sequence[str] | None = None,
     methods: str | Sequence[str] | None = None,
     datasets: str | Sequence[str] | None = None,
+    labels: str | Sequence[str] | None = None,
     update: bool = False,
 ) -> CheckResult:
     """Check that no score has dropped below its baseline, as `mlbench check` does.
@@ -125,20 +127,23 @@ def check(
     Parameters
     ----------
     results : Results, str or path
-        The new runs, or their folder.
+        The new runs, their folder, or a .model file.
     baseline : Results, str or path
-        The runs whose scores must be kept, or their folder.
+        The runs whose scores must be kept, their folder, or a .model file.
     tolerance : float, str, list or dict, default=None
         How far a score may fall: an amount such as `0.01`, a share of the baseline such as
-        `"2%"`, or a dict of them by dataset, method or metric, such as
+        `"2%"`, or a dict of them by dataset, method, metric or label, such as
         `{"auc": 0.002, "yeast/lrml": "2%"}`. A list may mix these. The default is 0.01, or 3% for
-        Hamming loss and coverage, and twice that for means over labels.
+        losses of cells and for coverage. Means over labels get twice that, and one label 0.05.
     metrics : str or list of str, default=None
         The metrics to check. By default, all that the baseline has of the test rows.
+        `label-precision`, `label-recall`, `label-f1` and `label-auc` are of single labels.
     methods : str or list of str, default=None
         The methods or suites to check. By default, all.
     datasets : str or list of str, default=None
         The datasets or suites to check. By default, all.
+    labels : str or list of str, default=None
+        The labels to check one by one, or `"all"`. That is on F1, unless `metrics` says otherwise.
     update : bool, default=False
         Whether to accept the new runs into the baseline afterwards, or to start one. The baseline
         must then be a folder.
@@ -171,6 +176,7 @@ def check(
         metrics=as_names("metrics", metrics),
         methods=as_names("methods", methods),
         datasets=as_names("datasets", datasets),
+        labels=as_names("labels", labels),
         update=as_flag("update", update),
     )
     return CheckResult(verdict)
@@ -184,6 +190,7 @@ def check_runs(
     metrics: Sequence[str],
     methods: Sequence[str],
     datasets: Sequence[str],
+    labels: Sequence[str],
     update: bool,
 ) -> Verdict:
     """Do the work of `check` and of the command, with the options as text."""
@@ -198,9 +205,15 @@ def check_runs(
     current, old = _chosen([new.records, stored], methods, datasets)
     current, stale = split_stale(current)
     names = {name for r in (*new.records, *stored) for name in (r.dataset, r.method, *r.metrics)}
-    allowed = Tolerances(tolerances, {*names, *ALL_METRICS})
+    of_labels = [name for name in split_list(metrics) if name in LABEL_METRICS]
+    asked = [
+        *parse_metrics(name for name in split_list(metrics) if name not in of_labels),
+        *of_labels,
+    ]
+    gated = _gated_labels(labels, bool(of_labels), [*current, *old])
+    allowed = Tolerances(tolerances, {*names, *ALL_METRICS, *LABEL_METRICS, *gated})
 
-    verdict = judge_runs(current, old, parse_metrics(metrics), allowed)
+    verdict = judge_runs(current, old, asked, allowed, gated)
     verdict.has_baseline = bool(stored)
     verdict.notes += _staleness_notes(current, stale)
     # An older record in the same slot must not stand in for one that cannot be read.
@@ -230,6 +243,19 @@ def check_runs(
                 "drop them."
             )
     return verdict
+
+
+def _gated_labels(texts: Sequence[str], by_metric: bool, runs: Sequence[Record]) -> list[str]:
+    """List the labels that are named. A metric of single labels alone asks for all of them."""
+    if not (texts or by_metric):
+        return []
+    known = [name for run in runs for name in stored_counts(run).get("names", ())]
+    if not known and any(run.status == "ok" for run in runs):
+        raise InputError(
+            f"These runs were stored without their labels' scores. Run them again with "
+            f"{option('force', True)}."
+        )
+    return chosen_labels(texts, known) if texts and known else list(dict.fromkeys(known))
 
 
 def _tolerance_texts(tolerance: object) -> list[str]:

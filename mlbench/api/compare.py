@@ -9,14 +9,16 @@ from typing import Any, TypeAlias
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mlbench.analysis.comparisons import BOOTSTRAP, ComparisonSet, compare_metrics
+from mlbench.analysis.comparisons import ComparisonSet, compare_metrics
 from mlbench.analysis.selection import POOLS
 from mlbench.analysis.sources import ScoreQuery, ScoreSource, load_scores
+from mlbench.analysis.standings import BOOTSTRAP
 from mlbench.analysis.stats.comparison import REMEDIES, StatsOptions
 from mlbench.analysis.stats.posthoc import TESTS
 from mlbench.api.arguments import (
     as_choice,
     as_flag,
+    as_inches,
     as_integer,
     as_list,
     as_name,
@@ -32,7 +34,7 @@ from mlbench.reports.comparison import all_tables, findings, metric_json, scores
 from mlbench.reports.figures import COLUMN_WIDTH
 from mlbench.reports.heat_map import draw_heat_map
 from mlbench.reports.notebook import as_html, as_text
-from mlbench.reports.sentences import conclusion, paired_conclusion
+from mlbench.reports.standings import draw_intervals
 from mlbench.reports.table import SPELLINGS
 from mlbench.reports.time_plot import draw_time_plot
 from mlbench.runs.record import finite_or_null
@@ -42,7 +44,7 @@ _SCORES = "Results, a folder of runs, a score file, a DataFrame, or a list of th
 
 
 class Comparison:
-    """What `compare` found on one metric. It displays as tables of the scores and the pairs.
+    """What `compare` found on one metric. It displays as tables.
 
     Attributes
     ----------
@@ -78,6 +80,10 @@ class Comparison:
     bootstrap : pandas.DataFrame or None
         If the test rows were resampled, a row for each dataset and pair, with the `difference`,
         its interval from `low` to `high`, and the `verdict`.
+    intervals : pandas.DataFrame or None
+        For runs on one dataset, a row for each method, best first: its `score` from `low` to
+        `high`, its `difference` from the best with an interval and a `verdict`, its
+        `train_seconds`, and its `predict_seconds` for a thousand rows.
     groups : list of list of str
         The methods that each bar of the diagram joins.
     conclusion : str
@@ -104,6 +110,8 @@ class Comparison:
         self._result = result
         self._score_set = comparisons.score_set
         self._paired = comparisons.paired.get(result.metric, [])
+        self._standings = comparisons.standings.get(result.metric, [])
+        self._comparisons = replace(comparisons, results=[result])
         self.metric = result.metric
         self.higher_is_better = result.higher_is_better
         self.scores = result.scores
@@ -121,7 +129,9 @@ class Comparison:
         self.groups = result.groups
         self.notes = result.notes
         self.bootstrap = pd.DataFrame(map(asdict, self._paired)) if self._paired else None
-        self.conclusion = paired_conclusion(self._paired) if self._paired else conclusion(result)
+        self.intervals = pd.DataFrame(map(asdict, self._standings)) if self._standings else None
+        self._findings = findings(result, self._paired, self._standings)
+        self.conclusion = self._findings[-1]
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
@@ -130,10 +140,10 @@ class Comparison:
         return found.drop(columns="posterior", errors="ignore")
 
     def __repr__(self) -> str:
-        return as_text(all_tables([self._result], {self.metric: self._paired}))
+        return as_text(all_tables(self._comparisons))
 
     def _repr_html_(self) -> str:
-        return as_html(all_tables([self._result], {self.metric: self._paired}))
+        return as_html(all_tables(self._comparisons))
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `mlbench compare --format json` prints for one metric.
@@ -143,7 +153,7 @@ class Comparison:
         dict
             It has the attributes as plain values, with None for NaN.
         """
-        return finite_or_null(metric_json(self._result, self._paired))
+        return finite_or_null(metric_json(self._result, self._paired, self._standings))
 
     def table(self, format: str = "markdown", digits: int | None = None) -> str:
         """Write the scores and the average ranks as a table.
@@ -162,7 +172,7 @@ class Comparison:
         spell = SPELLINGS[as_choice("format", format, SPELLINGS)]
         decimals = None if digits is None else as_integer("digits", digits, 0, 17)
         table = scores_table(self._result, decimals)
-        return spell(replace(table, notes=[*table.notes, *findings(self._result, self._paired)]))
+        return spell(replace(table, notes=[*table.notes, *self._findings]))
 
     def cd_diagram(self, width: float = COLUMN_WIDTH) -> Figure:
         """Draw the critical-difference diagram.
@@ -176,7 +186,21 @@ class Comparison:
         -------
         matplotlib.figure.Figure
         """
-        return draw_cd_diagram(self._result, self._score_set.generated, _inches(width))
+        return draw_cd_diagram(self._result, self._score_set.generated, as_inches(width))
+
+    def interval_plot(self, width: float = COLUMN_WIDTH) -> Figure:
+        """Draw each method's score and interval on one dataset.
+
+        Parameters
+        ----------
+        width : float, default=3.5
+            The figure's width in inches.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        return draw_intervals(self._result, self._standings, as_inches(width))
 
     def heat_map(self, width: float = COLUMN_WIDTH) -> Figure:
         """Draw each method's rank on each dataset.
@@ -190,7 +214,7 @@ class Comparison:
         -------
         matplotlib.figure.Figure
         """
-        return draw_heat_map(self._result, self._score_set.generated, _inches(width))
+        return draw_heat_map(self._result, self._score_set.generated, as_inches(width))
 
     def time_plot(self, seconds: pd.DataFrame | None = None, width: float = COLUMN_WIDTH) -> Figure:
         """Draw each method's mean score against its time.
@@ -219,7 +243,7 @@ class Comparison:
                 "seconds must be a DataFrame of numbers, with a row for each dataset and a column "
                 "for each method."
             ) from None
-        return draw_time_plot(self._result, times, self._score_set.generated, _inches(width))
+        return draw_time_plot(self._result, times, self._score_set.generated, as_inches(width))
 
 
 def compare(
@@ -261,9 +285,11 @@ def compare(
     test : str, default="bonferroni-dunn"
         The test of which methods differ: that, `"holm"`, `"nemenyi"`, `"wilcoxon-holm"`,
         `"bayesian"` or `"bootstrap"`. The last resamples the test rows of runs that stored their
-        predictions. It takes the default's place for two such methods on one dataset.
+        predictions. On one dataset, folds are tested by Nadeau and Bengio's corrected t-test
+        unless it is asked for, and a fixed test set always by the bootstrap.
     control : str, default=None
-        The method to test the others against. By default it is lrml, or else the first.
+        The method to test the others against. By default it is lrml, or else the first; on one
+        dataset, the best.
     alpha : float, default=0.05
         The level of significance.
     missing : {"drop-method", "drop-dataset", "rank-last"}, default="drop-method"
@@ -372,10 +398,3 @@ def _assignments(name: str, given: object, several: bool = False) -> tuple[str, 
             for value in (as_list(values) if several else [values])
         )
     return tuple(as_name(f"Each of {name}", each) for each in as_list(given))
-
-
-def _inches(width: object) -> float:
-    inches = as_number("width", width)
-    if not 1.5 <= inches <= 100:
-        raise wrong_type("width", "from 1.5 to 100 inches", width)
-    return inches

@@ -1,15 +1,46 @@
 """Fetching and loading the datasets that a command or a call names."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from rich.progress import DownloadColumn
 
 from mlbench.api.progress import progress_bar, tell
 from mlbench.datasets import download
 from mlbench.datasets.dataset import Dataset
-from mlbench.datasets.loading import entry_to_fetch
+from mlbench.datasets.loading import absolute_source, entry_to_fetch, expand_names
 from mlbench.datasets.registry import CatalogueEntry
+from mlbench.errors import InputError
 from mlbench.runs.entry import DatasetEntry
+
+
+def sources_of(datasets: object) -> list[str | Dataset]:
+    """Read what Python gave as one dataset or several."""
+    is_list = isinstance(datasets, Iterable) and not isinstance(datasets, str | Mapping)
+    listed: Any = datasets if is_list and not hasattr(datasets, "shape") else [datasets]
+    sources: list[str | Dataset] = []
+    for each in listed:
+        if isinstance(each, Dataset):
+            sources.append(each)
+        elif isinstance(each, str | os.PathLike):
+            names = expand_names([each if isinstance(each, str) else absolute_source(each)])
+            sources += map(absolute_source, names)
+        else:
+            raise InputError(
+                f"datasets takes names, paths and Datasets, but got a {type(each).__name__}. "
+                "Give a DataFrame to mlbench.load_dataset, or arrays to Dataset.from_arrays."
+            )
+    if not sources:
+        raise InputError('datasets is empty. Give at least one, such as "yeast" or "builtin".')
+    return sources
+
+
+def fetch_named(sources: Iterable[str | Dataset]) -> None:
+    """Fetch those that are registered. A failure is raised, as Python's callers expect."""
+    for source in sources:
+        if isinstance(source, str) and (entry := entry_to_fetch(source)):
+            download.fetch(entry)
 
 
 def fetch_missing(

@@ -13,7 +13,7 @@ from mlbench.errors import InputError, counted
 from mlbench.io.files import expand_home
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.reports.notebook import as_html, as_text
-from mlbench.reports.runs import runs_table
+from mlbench.reports.runs import own_scores_tables, runs_table
 from mlbench.reports.table import Table
 from mlbench.runs.current import current_runs
 from mlbench.runs.entry import PlannedDataset
@@ -58,10 +58,12 @@ class Results:
         *,
         damaged: Sequence[str] = (),
         metrics: Sequence[str] = (),
+        ships: bool = False,
         datasets: Sequence[PlannedDataset] = (),
     ) -> None:
         self.records, self.folder, self.damaged = list(records), folder, list(damaged)
         self._shown_metrics, self._datasets = metrics or PAPER_METRICS, datasets
+        self._ships = ships
 
     def to_frame(self) -> "pd.DataFrame":
         """Return a table with a row for each run.
@@ -108,13 +110,14 @@ class Results:
         return len(self.records)
 
     def __repr__(self) -> str:
-        return as_text([self._table()])
+        return as_text(self._tables())
 
     def _repr_html_(self) -> str:
-        return as_html([self._table()])
+        return as_html(self._tables())
 
-    def _table(self) -> Table:
-        return runs_table(self.records, self._shown_metrics)
+    def _tables(self) -> list[Table]:
+        table = runs_table(self.records, self._shown_metrics)
+        return [table, *own_scores_tables(self.records, self._ships)]
 
 
 def load_results(path: str | os.PathLike[str] = "results/runs") -> Results:

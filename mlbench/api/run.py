@@ -1,21 +1,18 @@
 """Running a benchmark."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mlbench.analysis.naming import chosen_names
 from mlbench.api.arguments import as_flag, wrong_type
-from mlbench.api.datasets import fetch_missing, load_telling
+from mlbench.api.datasets import fetch_missing, fetch_named, load_telling, sources_of
 from mlbench.api.progress import reporting, tell
 from mlbench.api.results import Results
 from mlbench.datasets.dataset import Dataset
-from mlbench.datasets.download import fetch
 from mlbench.datasets.loading import (
-    absolute_source,
-    entry_to_fetch,
     expand_names,
     needs_fetching,
 )
@@ -53,6 +50,8 @@ def run(
     scale: str = "auto",
     select: str = "average-precision",
     threshold: str | float = "auto",
+    rule_for: str = "micro-f1",
+    min_precision: float | None = None,
     metrics: str | Sequence[str] = (),
     out: str | os.PathLike[str] | None = None,
     save_predictions: bool = False,
@@ -93,6 +92,10 @@ def run(
         The metric by which settings are chosen, on the training rows.
     threshold : {"auto", "global", "per-label", "native"} or float, default="auto"
         One decision rule for all metrics. By default each metric has its own.
+    rule_for : str, default="micro-f1"
+        The metric whose rule is the model's own, by which it tags rows.
+    min_precision : float, optional
+        In its place, the model tags as much as keeps micro-precision at this or more.
     metrics : str or list of str, optional
         The metrics to display, such as `"top-10"`. The standard ones are always computed.
     out : str or path, optional
@@ -151,6 +154,8 @@ def run(
             "scale": scale,
             "select": select,
             "threshold": threshold,
+            "rule_for": rule_for,
+            "min_precision": min_precision,
             "metrics": metrics,
             "out": out,
             "save_predictions": save_predictions,
@@ -160,7 +165,7 @@ def run(
     if "out" in options:
         # The results must still find their files after a change of folder.
         options["out"] = options["out"].absolute()
-    sources = _sources(datasets)
+    sources = sources_of(datasets)
     experiment = Experiment.of(
         [{"source": source} for source in sources], specs_of(methods, in_process), options
     )
@@ -168,30 +173,8 @@ def run(
         raise InputError(
             f"Saved models and predictions need a folder. Give {option('out', 'runs')}."
         )
-    for source in sources:
-        if isinstance(source, str) and (entry := entry_to_fetch(source)):
-            fetch(entry)
+    fetch_named(sources)
     return run_experiment(experiment, execution, progress=progress)[0]
-
-
-def _sources(datasets: object) -> list[str | Dataset]:
-    is_list = isinstance(datasets, Iterable) and not isinstance(datasets, str | Mapping)
-    listed: Any = datasets if is_list and not hasattr(datasets, "shape") else [datasets]
-    sources: list[str | Dataset] = []
-    for each in listed:
-        if isinstance(each, Dataset):
-            sources.append(each)
-        elif isinstance(each, str | os.PathLike):
-            names = expand_names([each if isinstance(each, str) else absolute_source(each)])
-            sources += map(absolute_source, names)
-        else:
-            raise InputError(
-                f"datasets takes names, paths and Datasets, but got a {type(each).__name__}. "
-                "Give a DataFrame to mlbench.load_dataset, or arrays to Dataset.from_arrays."
-            )
-    if not sources:
-        raise InputError('datasets is empty. Give at least one, such as "yeast" or "builtin".')
-    return sources
 
 
 def experiment_from_file(
@@ -233,6 +216,7 @@ def run_experiment(
         records,
         experiment.out and experiment.out.absolute(),
         metrics=experiment.outputs.metrics,
+        ships=experiment.outputs.model,
         datasets=list(dict.fromkeys(task.data for task in tasks)),
     )
     return results, unfetched
@@ -269,14 +253,19 @@ def _plan(
     experiment: Experiment, entries: Sequence[DatasetEntry], execution: Execution
 ) -> list[Task]:
     """Read each dataset in turn, so that a fault shows before any run, and let go of it."""
-    return distinct(
-        [task for each in entries for task in _plan_dataset(experiment, each, execution)]
-    )
+    tasks = []
+    for entry in entries:
+        with limited_to(None if execution.scheduler else execution.memory):
+            data = load_telling(entry)
+        tasks += plan_dataset(experiment, entry, data, execution)
+        del data
+    return distinct(tasks)
 
 
-def _plan_dataset(experiment: Experiment, entry: DatasetEntry, execution: Execution) -> list[Task]:
-    with limited_to(None if execution.scheduler else execution.memory):
-        data = load_telling(entry)
+def plan_dataset(
+    experiment: Experiment, entry: DatasetEntry, data: Dataset, execution: Execution
+) -> list[Task]:
+    """Plan one dataset's runs, try its splits, and warn of what they will lack."""
     tasks = experiment.tasks(entry, data)
     largest = max(tasks, key=lambda task: task.least_memory)
     # A cluster's workers judge for themselves.

@@ -16,11 +16,13 @@ from mlbench.cli.demo import demo
 from mlbench.cli.evaluate import evaluate
 from mlbench.cli.features import features
 from mlbench.cli.fetch import fetch
+from mlbench.cli.inspect import inspect
 from mlbench.cli.methods import methods
 from mlbench.cli.predict import predict
 from mlbench.cli.report import report
 from mlbench.cli.reproduce import reproduce
 from mlbench.cli.run import run
+from mlbench.cli.train import train
 from mlbench.errors import IncompleteError, InputError, unknown_name
 from mlbench.memory import exhausted
 from mlbench.wording import speaking
@@ -81,11 +83,13 @@ class _Group(click.Group):
         evaluate,
         features,
         fetch,
+        inspect,
         methods,
         predict,
         report,
         reproduce,
         run,
+        train,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

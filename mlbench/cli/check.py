@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from mlbench.cli.options import DEFAULT_RUNS, format_option
+from mlbench.cli.options import DEFAULT_RUNS, choosing_options, format_option
 from mlbench.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,10 +16,12 @@ _ROWS_IN_A_COMMENT = 200
 
 
 @click.command()
-@click.argument("runs", metavar="[DIR]", type=click.Path(path_type=Path), default=DEFAULT_RUNS)
+@click.argument(
+    "runs", metavar="[DIR|MODEL]", type=click.Path(path_type=Path), default=DEFAULT_RUNS
+)
 @click.option(
     "--baseline",
-    metavar="DIR",
+    metavar="DIR|MODEL",
     type=click.Path(path_type=Path),
     required=True,
     help="The records whose scores must be kept.",
@@ -34,11 +36,13 @@ _ROWS_IN_A_COMMENT = 200
 @click.option(
     "--metric", "metric_texts", metavar="METRIC", multiple=True, help="Only these. Repeats."
 )
+@choosing_options
 @click.option(
-    "--method", "-m", "methods", metavar="NAME", multiple=True, help="Only these. Repeats."
-)
-@click.option(
-    "--dataset", "-d", "datasets", metavar="NAME", multiple=True, help="Only these. Repeats."
+    "--label",
+    "labels",
+    metavar="NAME",
+    multiple=True,
+    help="Check this label's F1 too, or that of `all`. Repeats.",
 )
 @click.option("--all", "everything", is_flag=True, help="Show the scores that did not move too.")
 @click.option("--markdown", type=_FILE, help="Write the verdict here, for a pull request.")
@@ -54,6 +58,7 @@ def check(
     metric_texts: tuple[str, ...],
     methods: tuple[str, ...],
     datasets: tuple[str, ...],
+    labels: tuple[str, ...],
     everything: bool,
     markdown: Path | None,
     junit: Path | None,
@@ -63,7 +68,8 @@ def check(
     """Fail if a score has dropped below its baseline.
 
     Exits with 1 on a regression, or a run that is missing or failed; and with 2 if the two sides
-    are not comparable, or nothing was compared. DIR defaults to results/runs.
+    are not comparable, or nothing was compared. DIR defaults to results/runs. A .model file
+    stands for the runs that scored it.
     """
     from mlbench.analysis.gate import Finding, Verdict
     from mlbench.api.check import check_runs
@@ -79,6 +85,7 @@ def check(
             metrics=metric_texts,
             methods=methods,
             datasets=datasets,
+            labels=labels,
             update=update,
         )
     except InputError as error:

@@ -1,4 +1,4 @@
-"""What `compare`, `report` and `demo` share: their arguments, figures and tables."""
+"""What `compare`, `report` and `demo` share: their arguments and tables."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from mlbench.cli.options import DEFAULT_RUNS, Choice, decimal_option, passed_as, protocol_choice
+from mlbench.cli.options import (
+    DEFAULT_RUNS,
+    Choice,
+    choosing_options,
+    decimal_option,
+    passed_as,
+    protocol_choice,
+)
 from mlbench.errors import InputError
 
 if TYPE_CHECKING:
@@ -40,8 +47,9 @@ class Request:
 
     def compare(self, test: str | None = TESTS[0], resamples: int = 2000) -> "ComparisonSet":
         """Read the scores and test them. With no `test`, the one that suits them is chosen."""
-        from mlbench.analysis.comparisons import BOOTSTRAP, compare_metrics
+        from mlbench.analysis.comparisons import compare_metrics
         from mlbench.analysis.sources import ScoreQuery, load_scores
+        from mlbench.analysis.standings import BOOTSTRAP
         from mlbench.analysis.stats.comparison import StatsOptions
 
         if self.rope is not None and test != "bayesian":
@@ -68,12 +76,7 @@ _ARGUMENTS = [
         multiple=True,
         help="A metric to compare on. Repeats.  [default: the tables', or seven usual ones]",
     ),
-    click.option(
-        "--method", "-m", "methods", metavar="NAME", multiple=True, help="Only these. Repeats."
-    ),
-    click.option(
-        "--dataset", "-d", "datasets", metavar="NAME", multiple=True, help="Only these. Repeats."
-    ),
+    choosing_options,
     click.option(
         "--rename",
         "renames",
@@ -96,7 +99,11 @@ _ARGUMENTS = [
         help="A table's column of the dataset, method, metric, score or repeat. FILE:ROLE=NAME, or "
         "a name such as '{method}.csv', says what a whole file holds. Repeats.",
     ),
-    click.option("--control", metavar="METHOD", help="What to test against.  [default: lrml]"),
+    click.option(
+        "--control",
+        metavar="METHOD",
+        help="What to test against.  [default: lrml; on one dataset, the best]",
+    ),
     click.option(
         "--alpha", type=float, default=0.05, show_default=True, help="The level of significance."
     ),
@@ -135,35 +142,15 @@ _ARGUMENTS = [
 ]
 
 
+resamples_option = click.option(
+    "--resamples",
+    type=click.IntRange(100, 1_000_000),
+    default=2000,
+    show_default=True,
+    metavar="N",
+    help="Of the bootstrap.",
+)
 comparing_arguments = passed_as("request", Request, _ARGUMENTS)
-
-
-def draw(
-    comparisons: "ComparisonSet",
-    kinds: Sequence[str],
-    folder: Path,
-    formats: Sequence[str] = (),
-    width: float | None = None,
-) -> list[Path]:
-    """Save the figures of these kinds, and return their paths."""
-    from mlbench.api.progress import tell
-    from mlbench.io.files import require_writable
-    from mlbench.reports.figures import save_figure
-    from mlbench.reports.gallery import drawings
-
-    paths = []
-    for name, subject, make in drawings(comparisons.score_set, comparisons.results, kinds, width):
-        try:
-            figure = make()
-        except InputError as error:
-            tell(f"No diagram for {subject}. {error}")
-            continue
-        require_writable(folder)
-        for suffix in dict.fromkeys(formats or ["svg"]):
-            paths.append(folder / f"{name}.{suffix}")
-            if warning := save_figure(figure, paths[-1]):
-                tell(f"Warning: {warning}")
-    return paths
 
 
 def print_comparisons(
@@ -180,9 +167,14 @@ def print_comparisons(
     from mlbench.reports.comparison import all_notes, all_tables, metric_json
 
     score_set, results, paired = comparisons.score_set, comparisons.results, comparisons.paired
-    tables = all_tables(results, paired, kinds, digits, output_format == "csv", methods_down)
+    tables = all_tables(comparisons, kinds, digits, output_format == "csv", methods_down)
     tables[-1] = replace(tables[-1], notes=[*tables[-1].notes, "", *score_set.notes])
-    metrics = {each.metric: metric_json(each, paired.get(each.metric, ())) for each in results}
+    metrics = {
+        each.metric: metric_json(
+            each, paired.get(each.metric, ()), comparisons.standings.get(each.metric, ())
+        )
+        for each in results
+    }
     as_json = {"metrics": metrics, "notes": score_set.notes, "figures": list(map(str, drawn))}
     show(tables, as_json, output_format)
     if output_format == "json":

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from mlbench.cli.comparing import Request, draw, print_comparisons
+from mlbench.cli.comparing import Request, print_comparisons
+from mlbench.cli.drawing import Figures
 from mlbench.cli.executing import fail_if_any_failed, interrupted_by_sigterm
 from mlbench.cli.options import format_option
 
@@ -25,13 +26,14 @@ def demo(out: Path, output_format: str) -> None:
     from mlbench.api.progress import tell
     from mlbench.api.run import run
     from mlbench.datasets.builtin import BUILTIN
+    from mlbench.reports.gallery import drawings
 
     tell(f"Tuning {_METHODS.replace(',', ', ')} on {len(BUILTIN)} generated datasets.")
     with interrupted_by_sigterm():
         records = run(_METHODS, list(BUILTIN), out=out, in_process=True).records
     request = Request(paths=(out,), metrics=("micro-f1", "auc", "top-3"), pool=("generated",))
     comparisons = request.compare()
-    drawn = draw(comparisons, ["cd_diagram"], out / "figures", ["svg", "png"])
+    drawn = Figures(figure_formats=("svg", "png")).save(drawings(comparisons, ["cd_diagram"]), out)
     print_comparisons(comparisons, drawn, output_format, ["scores"])
     fail_if_any_failed(records)
     tell("For real data: mlbench fetch; mlbench run --method norms; mlbench compare --cd-diagram")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from functools import wraps
+from functools import reduce, wraps
 from pathlib import Path
 from typing import Any
 
@@ -74,6 +74,11 @@ _READING_OPTIONS = [
 ]
 
 
+def together(*options: Decorator) -> Decorator:
+    """Make one decorator of several options, in this order."""
+    return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
+
+
 def passed_as(name: str, kind: Any, options: Sequence[Decorator]) -> Decorator:
     """Add options, and pass their values on as one argument, a dataclass of that kind."""
 
@@ -83,10 +88,7 @@ def passed_as(name: str, kind: Any, options: Sequence[Decorator]) -> Decorator:
             own = {each.name: arguments.pop(each.name) for each in fields(kind)}
             command(**{name: kind(**own)}, **arguments)
 
-        decorated: Callable[..., None] = gathered
-        for option in reversed(options):
-            decorated = option(decorated)
-        return decorated
+        return together(*options)(gathered)
 
     return decorate
 
@@ -109,3 +111,58 @@ class Files:
 
 reading_options = passed_as("files", Files, _READING_OPTIONS)
 protocol_choice = Choice(["tuned", "paper"])
+choosing_options = together(
+    click.option(
+        "--method", "-m", "methods", metavar="NAME", multiple=True, help="Only these. Repeats."
+    ),
+    click.option(
+        "--dataset", "-d", "datasets", metavar="NAME", multiple=True, help="Only these. Repeats."
+    ),
+)
+trust_option = click.option(
+    "--trust",
+    "trusted",
+    metavar="MODULE:CLASS",
+    multiple=True,
+    help="An estimator class of your own that the model may import. Repeats.",
+)
+training_options = together(
+    click.option(
+        "--stratify",
+        metavar="NAME",
+        help="The way of splitting rows into folds, the search's included. docs/protocols.md "
+        "lists the ways, under Splits.  [default: labels]",
+    ),
+    click.option(
+        "--scale",
+        type=Choice(["auto", "by-type", "columns+rows", "columns", "rows", "none"]),
+        default="auto",
+        show_default=True,
+        help="Scale each column by its type; or standardise columns, give rows unit length, do "
+        "both or do neither.",
+    ),
+    click.option(
+        "--select",
+        metavar="METRIC",
+        default="average-precision",
+        show_default=True,
+        help="The metric by which settings are chosen.",
+    ),
+    click.option(
+        "--threshold",
+        metavar="RULE",
+        default="auto",
+        help="One decision rule for all metrics: global, per-label, native or a number.",
+    ),
+    click.option(
+        "--rule-for",
+        metavar="METRIC",
+        help="The metric that the model's one decision rule serves, such as macro-f1.  "
+        "[default: micro-f1]",
+    ),
+    click.option(
+        "--min-precision",
+        metavar="P",
+        help="In its place, tag as much as keeps micro-precision at P or more, such as 0.9.",
+    ),
+)

@@ -1,13 +1,18 @@
 """mlbench predict"""
 
 import sys
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from mlbench.cli.options import Choice, dates_option, decimal_option, header_option
+from mlbench.cli.options import Choice, dates_option, decimal_option, header_option, trust_option
 from mlbench.errors import InputError
+
+if TYPE_CHECKING:
+    from mlbench.datasets.new_rows import NewRows
 
 
 @click.command()
@@ -20,6 +25,11 @@ from mlbench.errors import InputError
     help="Write each row's K best labels and scores.",
 )
 @click.option("--scores", is_flag=True, help="Write every label's score, as `evaluate` reads them.")
+@click.option(
+    "--probabilities",
+    is_flag=True,
+    help="Write every label's calibrated probability, or with --top-k, the K highest.",
+)
 @click.option(
     "--id",
     "id_column",
@@ -35,13 +45,7 @@ from mlbench.errors import InputError
 @click.option(
     "--out", type=click.Path(path_type=Path, dir_okay=False), help="Write here.  [default: print]"
 )
-@click.option(
-    "--trust",
-    "trusted",
-    metavar="MODULE:CLASS",
-    multiple=True,
-    help="An estimator class of your own that the model may import. Repeats.",
-)
+@trust_option
 @header_option
 @decimal_option
 @dates_option
@@ -56,6 +60,7 @@ def predict(
     data: str,
     top_k: int | None,
     scores: bool,
+    probabilities: bool,
     id_column: str | None,
     batch_size: int | None,
     out: Path | None,
@@ -65,37 +70,47 @@ def predict(
     dates: str | None,
     output_format: str | None,
 ) -> None:
-    """Tag new rows with a model from `run --save-models`.
+    """Tag new rows with a model from `train`, or from `run --save-models`.
 
     DATA is a file in any format that `run` reads, or a dataset, whose test rows are meant. Columns
-    are matched by name; labels and other columns are ignored.
+    are matched by name; labels and other columns are ignored. A file of any length is read and
+    written a part at a time.
     """
     from mlbench.api.progress import tell
     from mlbench.datasets.formats.options import Reading
     from mlbench.datasets.new_rows import read_new_rows
     from mlbench.io.files import write_atomically
-    from mlbench.reports.tagging import as_csv, as_json, tagged_batches
-    from mlbench.training.model_file import load_model, rows_in_a_batch
+    from mlbench.reports.tagging import Tagging
+    from mlbench.training.model import rows_in_a_batch
+    from mlbench.training.model_file import load_model
 
-    if top_k and scores:
-        raise InputError("Give --top-k or --scores, not both.")
+    if scores and (top_k or probabilities):
+        raise InputError(f"Give {'--top-k' if top_k else '--probabilities'} or --scores, not both.")
     if out and out.resolve() in (Path(data).resolve(), model_file.resolve()):
         raise InputError(f"--out {out} would overwrite the input. Give another name.")
     model = load_model(model_file, trusted=trusted)
-    rows = read_new_rows(
-        data,
-        model.schema,
-        len(model.label_names),
-        Reading(header=header, decimal=decimal, dates=dates),
-        id_column,
-    )
-    for note in rows.notes:
-        tell(f"Note: {note}")
-    k = min(top_k, len(model.label_names)) if top_k else None
-    batches = tagged_batches(model, rows, batch_size or rows_in_a_batch(model), k, scores)
+    values = "probabilities" if probabilities else "scores" if scores or top_k else None
+    reading = Reading(header=header, decimal=decimal, dates=dates)
+    parts = read_new_rows(data, model.schema, len(model.label_names), reading, id_column)
+    tagging = Tagging(model, values, top_k)
+    rows = tagging.rows(_telling_notes(parts), batch_size or rows_in_a_batch(model))
     wants_json = output_format == "json" or (not output_format and out and out.suffix == ".json")
+    if not (values or wants_json) and any(";" in label for label in model.label_names):
+        tell("Note: a label has a semicolon, so each row's tags are written as a JSON list.")
     with write_atomically(out) if out else nullcontext(sys.stdout.buffer) as stream:
-        for text in as_json(batches) if wants_json else as_csv(batches):
+        for text in tagging.as_json(rows) if wants_json else tagging.as_csv(rows):
             stream.write(text.encode(errors="replace"))
     if out:
         tell(f"Wrote {out}")
+
+
+def _telling_notes(parts: Iterable["NewRows"]) -> Iterator["NewRows"]:
+    from mlbench.api.progress import tell
+
+    told = set()
+    for part in parts:
+        for note in part.notes:
+            if note not in told:
+                tell(f"Note: {note}")
+                told.add(note)
+        yield part

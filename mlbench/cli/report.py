@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from mlbench.cli.comparing import TESTS, Request, comparing_arguments
+from mlbench.cli.comparing import TESTS, Request, comparing_arguments, resamples_option
 from mlbench.cli.options import Choice
 from mlbench.errors import InputError
 
@@ -16,11 +16,12 @@ from mlbench.errors import InputError
 @comparing_arguments
 @click.option(
     "--test",
-    type=Choice(TESTS),
+    type=Choice([*TESTS, "bootstrap"]),
     default=TESTS[0],
     show_default=True,
     help="The test of which methods differ.",
 )
+@resamples_option
 @click.option("--title", default="Comparison of methods", help="The page's heading.")
 @click.option(
     "--out",
@@ -30,7 +31,7 @@ from mlbench.errors import InputError
     metavar="FILE.html",
     help="Where to write the page.",
 )
-def report(request: Request, test: str, title: str, out: Path) -> None:
+def report(request: Request, test: str, resamples: int, title: str, out: Path) -> None:
     """Write a comparison as one HTML page that needs no network.
 
     It reads what `mlbench compare` does.
@@ -42,10 +43,9 @@ def report(request: Request, test: str, title: str, out: Path) -> None:
 
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out {out}: the report is HTML, so give a name that ends in .html.")
-    comparisons = request.compare(test)
-    score_set, results = comparisons.score_set, comparisons.results
-    write_file(out, render_report(score_set, results, title, _command(click.get_current_context())))
-    for note in all_notes(score_set, results):
+    comparisons = request.compare(test, resamples)
+    write_file(out, render_report(comparisons, title, _command(click.get_current_context())))
+    for note in all_notes(comparisons.score_set, comparisons.results):
         tell(note)
     click.echo(f"Wrote {out}")
 

@@ -13,12 +13,12 @@ from mlbench.cli.executing import execution_options, fail_if_any_failed, interru
 from mlbench.cli.loading import entry_arguments
 from mlbench.cli.options import (
     DEFAULT_RUNS,
-    Choice,
     Files,
     format_option,
     mirror_option,
     protocol_choice,
     reading_options,
+    training_options,
 )
 from mlbench.errors import InputError, counted
 from mlbench.runs.execution import Execution
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 # An experiment file says these itself.
 _IN_A_FILE = (
     *("protocol", "seeds", "folds", "stratify", "scale", "select", "threshold"),
+    *("rule_for", "min_precision"),
     *Files.__annotations__,
 )
 
@@ -79,33 +80,7 @@ _IN_A_FILE = (
     metavar="K",
     help="Cross-validate in K folds.  [default: the published split, else 5 folds]",
 )
-@click.option(
-    "--stratify",
-    metavar="NAME",
-    help="The way of splitting rows into folds, the search's included. docs/protocols.md lists the "
-    "ways, under Splits.  [default: labels]",
-)
-@click.option(
-    "--scale",
-    type=Choice(["auto", "by-type", "columns+rows", "columns", "rows", "none"]),
-    default="auto",
-    show_default=True,
-    help="Scale each column by its type; or standardise columns, give rows unit length, do both or "
-    "do neither.",
-)
-@click.option(
-    "--select",
-    metavar="METRIC",
-    default="average-precision",
-    show_default=True,
-    help="The metric by which settings are chosen.",
-)
-@click.option(
-    "--threshold",
-    metavar="RULE",
-    default="auto",
-    help="One decision rule for all metrics: global, per-label, native or a number.",
-)
+@training_options
 @click.option(
     "--metric",
     "metrics",
@@ -141,7 +116,8 @@ def run(
         from mlbench.api.progress import tell
         from mlbench.cli.output import show
         from mlbench.metrics.names import PAPER_METRICS
-        from mlbench.reports.runs import plan_table, runs_table
+        from mlbench.reports.notebook import as_text
+        from mlbench.reports.runs import own_scores_tables, plan_table, runs_table
         from mlbench.runs.schema import read_options
         from mlbench.training.model_file import model_path
 
@@ -165,7 +141,12 @@ def run(
         results, unfetched = api.run_experiment(experiment, execution, mirror)
     if records := results.records:
         table = runs_table(records, experiment.outputs.metrics or PAPER_METRICS)
-        show([table], results.to_dicts() if output_format == "json" else None, output_format)
+        own = own_scores_tables(records, experiment.outputs.model)
+        # A program that reads the other formats expects one table.
+        shown = [table, *own] if output_format == "table" else [table]
+        show(shown, results.to_dicts() if output_format == "json" else None, output_format)
+        if own and output_format != "table":
+            click.echo(as_text(own), err=True)
         tell(f"{out} has the {counted(len(records), 'record')}.")
         models = (model_path(run.path) for run in records if run.path and run.status == "ok")
         if experiment.outputs.model and (path := next(filter(Path.exists, models), None)):

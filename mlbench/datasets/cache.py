@@ -24,6 +24,7 @@ from mlbench.wording import dialect
 
 # Taken now, so that an upgrade during a long run cannot file an old copy under the new code.
 _CODE_HASH = source_sha256("datasets", "io", "arrays")
+_WRITTEN = ("texts", "ids")
 
 
 def data_folder() -> Path:
@@ -59,8 +60,8 @@ def _save(data: Dataset, path: Path) -> None:
     arrays: dict[str, Any] = {"header": json_array(header)}
     for half, (table, Y) in enumerate(zip(data.tables, label_halves(data), strict=True)):
         arrays |= {f"X{half}": table.values, f"Y{half}": Y}
-        for name, cells in table.beside.items():
-            arrays[f"{name}{half}"] = json_array(cells.tolist()) if name == "texts" else cells
+        for name, cells in table.by_row.items():
+            arrays[f"{name}{half}"] = json_array(cells.tolist()) if name in _WRITTEN else cells
     with write_atomically(path) as stream:
         write_npz(stream, arrays)
 
@@ -81,10 +82,11 @@ def _load(name: str, path: Path) -> Dataset:
 
 
 def _table(schema: Schema, arrays: dict[str, Array], half: int) -> FeatureTable:
-    texts, groups, times = (arrays.get(f"{name}{half}") for name in ("texts", "groups", "times"))
-    if texts is not None:
-        texts = np.array(json.loads(texts.tobytes()), dtype=object)
-    return FeatureTable(schema, _matrix(arrays, f"X{half}"), texts, groups, times)
+    by_row = {name: arrays.get(f"{name}{half}") for name in ("groups", "times")}
+    for name in _WRITTEN:
+        if (cells := arrays.get(f"{name}{half}")) is not None:
+            by_row[name] = np.array(json.loads(cells.tobytes()), dtype=object)
+    return FeatureTable(schema, _matrix(arrays, f"X{half}"), **by_row)
 
 
 def _matrix(arrays: dict[str, Array], name: str) -> Matrix:

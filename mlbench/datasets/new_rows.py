@@ -1,6 +1,6 @@
 """Reading the rows that a model is to tag from a file. Any labels in it are ignored."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,7 +8,7 @@ from scipy import sparse
 
 from mlbench.arrays import Matrix
 from mlbench.datasets.formats import lear
-from mlbench.datasets.formats.arff import read_arff
+from mlbench.datasets.formats.arff import Arff, read_arff_parts
 from mlbench.datasets.formats.columns import find_column, first_few
 from mlbench.datasets.formats.encoding import stored_cells
 from mlbench.datasets.formats.fasttext import read_lines
@@ -17,17 +17,18 @@ from mlbench.datasets.formats.named_arrays import role_of
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.recognition import FORMATS, read_variables, recognise
 from mlbench.datasets.formats.separate import read_features
-from mlbench.datasets.formats.sheet import Sheet, keep_spellings
+from mlbench.datasets.formats.sheet import Sheet
 from mlbench.datasets.formats.text_lines import read_text_lines
 from mlbench.datasets.loading import is_path, load, own_path_first
 from mlbench.datasets.matching import match_attributes, match_matrix, match_names, match_sheet
 from mlbench.datasets.paths import are_separate, data_and_xml, files_at, open_all
 from mlbench.datasets.schema import FeatureTable, Schema, stacked, text_cells
-from mlbench.errors import InputError, counted
+from mlbench.errors import InputError
 from mlbench.io.archives import walk
 from mlbench.io.delimited import is_number
 from mlbench.io.files import expand_home
 from mlbench.io.sources import Source
+from mlbench.io.streams import TextStream, in_parts
 from mlbench.wording import option
 
 
@@ -42,8 +43,8 @@ class NewRows:
 
 def read_new_rows(
     name: str, schema: Schema, n_labels: int, reading: Reading, id_column: str | None = None
-) -> NewRows:
-    """Read the schema's columns from a file, or from the test half of a dataset that has one."""
+) -> Iterable[NewRows]:
+    """Read the schema's columns from a file, a part at a time, or from a dataset's last half."""
     name = own_path_first(name)
     source = _source_of(name) if is_path(name) else None
     kind = source and recognise(source)
@@ -52,33 +53,42 @@ def read_new_rows(
         kind = "table"
     if source and has_only_text and id_column is None and kind in ("table", "libsvm"):
         if (lines := read_text_lines(source, schema.texts[0], reading.header)) is not None:
-            return _from_texts(source, lines, schema)
+            return _noted(source, _from_texts(source, lines, schema))
         kind = "table"
-    if source and kind in FORMATS and (read := FORMATS[kind].sheet):
+    if source and kind in FORMATS and (read := FORMATS[kind].sheets):
         reading.refuse_all_but(name, f"this format ({kind})", *FORMATS[kind].options)
-        return _from_table(source, read, schema, n_labels, reading, id_column)
+        return _noted(source, _from_table(source, read, schema, n_labels, reading, id_column))
     if id_column is not None:
         raise InputError(
             f"{name}: {option('id')} takes a column of a CSV or TSV file, or of another table."
         )
     reading.refuse_all_but(name, "this format")
     if source and kind == "fasttext":
-        return _from_texts(source, read_lines(source)[0], schema)
+        texts = (text for text, _ in read_lines(source, TextStream(source)))
+        return _noted(source, _from_texts(source, texts, schema))
     if source is None or kind not in ("arff", "libsvm", "matlab", "npy", "npz"):
         data = load(name)
         notes = [] if data.X_test is None else [f"{name}: its test rows were tagged."]
         table = data.tables[-1]
         if not (schema.texts and data.schema == schema):
             table = match_matrix(name, table.matrix, data.feature_names, schema)
-        return NewRows(table, notes=notes)
+        return [NewRows(table, notes=notes)]
+    names = schema.feature_names
+    tables: Iterable[FeatureTable]
     if kind == "arff":
-        return NewRows(_from_arff(source, schema), notes=source.notes)
-    names: Sequence[str] = schema.feature_names
-    if kind == "libsvm":
-        X = _from_indices(source, names)
+        tables = (_from_arff(part, schema) for part in read_arff_parts(source))
+    elif kind == "libsvm":
+        tables = (match_matrix(source, X, names, schema) for X in _from_indices(source, names))
     else:
-        X, names = _from_variables(source, names, kind)
-    return NewRows(match_matrix(source, X, names, schema), notes=source.notes)
+        tables = [match_matrix(source, *_from_variables(source, names, kind), schema)]
+    return _noted(source, map(NewRows, tables))
+
+
+def _noted(source: Source, parts: Iterable[NewRows]) -> Iterator[NewRows]:
+    """Give each part what the reader has had to assume since the last."""
+    for part in parts:
+        yield replace(part, notes=list(source.notes))
+        source.notes.clear()
 
 
 def _source_of(name: str) -> Source | None:
@@ -95,28 +105,59 @@ def _source_of(name: str) -> Source | None:
     return found[-1]
 
 
-def _from_texts(source: Source, texts: Sequence[str], schema: Schema) -> NewRows:
+def _from_texts(source: Source, texts: Iterable[str], schema: Schema) -> Iterator[NewRows]:
     if len(needs := (*schema.names, *schema.texts)) > 1:
         raise InputError(
             f"{source}: each line has only one text, but the model needs {first_few(needs)}. Give "
             "a table with those columns."
         )
-    table = FeatureTable(schema, sparse.csr_matrix((len(texts), 0)), text_cells([texts]))
-    return NewRows(table, notes=source.notes)
+    for part in in_parts(texts, len):
+        yield NewRows(FeatureTable(schema, sparse.csr_matrix((len(part), 0)), text_cells([part])))
 
 
 def _from_table(
     source: Source,
-    read: Callable[[Source, Reading], Sheet],
+    read: Callable[[Source, Reading], Iterable[Sheet]],
+    schema: Schema,
+    n_labels: int,
+    reading: Reading,
+    id_column: str | None,
+) -> Iterator[NewRows]:
+    # Read as a column of tags is, identifiers stay as they were written.
+    as_tags = None if id_column is None else f"tags:{id_column}"
+    reading = replace(reading, labels=as_tags, text=schema.texts)
+    earlier, had_gaps = None, False
+    for sheet in read(source, reading):
+        if earlier is not None:
+            sheet.follow(earlier)
+        rows, earlier = _from_sheet(source, sheet, schema, n_labels, reading, id_column), sheet
+        gaps = [n for n in sheet.empty_lines if sheet.first_line < n < sheet.line_numbers[-1]]
+        if gaps and id_column is None:
+            if not had_gaps:
+                source.note(
+                    f"{sheet.source.line(gaps[0])} has no values, so it was tagged as a row of "
+                    "training means."
+                )
+            rows, had_gaps = NewRows(_with_gaps(rows.table, sheet.line_numbers, gaps)), True
+        yield rows
+
+
+def _with_gaps(table: FeatureTable, lines: list[int], gaps: list[int]) -> FeatureTable:
+    """A row whose values are all missing must keep its place, or later rows would lose theirs."""
+    unknown = sparse.csr_matrix(np.full((len(gaps), len(table.schema.names)), np.nan))
+    no_text = text_cells([[""] * len(gaps)] * len(table.schema.texts))
+    table = stacked([table, FeatureTable(table.schema, unknown, no_text)])
+    return table.take(np.argsort([*lines, *gaps]))
+
+
+def _from_sheet(
+    source: Source,
+    sheet: Sheet,
     schema: Schema,
     n_labels: int,
     reading: Reading,
     id_column: str | None,
 ) -> NewRows:
-    # Read as a column of tags is, identifiers stay as they were written.
-    as_tags = None if id_column is None else f"tags:{id_column}"
-    reading = replace(reading, labels=as_tags, text=schema.texts)
-    sheet = read(source, reading)
     sheet.options = ("decimal", "dates")
     named = None if id_column is None else find_column(source, sheet.names, id_column)
     width = len(sheet.names) - (named is not None)
@@ -142,26 +183,14 @@ def _from_table(
         )
     known = (value for values in needed.categories.values() for value in values)
     if sheet.spellings is None and any(map(is_number, known)):
-        keep_spellings(sheet, [positions[at] for at in needed.categories], reading)
-    table = match_sheet(sheet, positions, needed, reading)
-    if named is not None:
-        return NewRows(table, [cell.strip() for cell in sheet.written(named)], source.notes)
-    # A row whose values are all missing must keep its place, or later rows would lose theirs.
-    gaps = [line for line in sheet.empty_lines if sheet.first_line < line < sheet.line_numbers[-1]]
-    if gaps:
-        source.note(
-            f"{sheet.source.line(gaps[0])} has no values, so it was tagged as a row of training "
-            "means."
-        )
-        unknown = sparse.csr_matrix(np.full((len(gaps), len(needed.names)), np.nan))
-        no_text = text_cells([[""] * len(gaps)] * len(needed.texts))
-        table = stacked([table, FeatureTable(needed, unknown, no_text)])
-        table = table.take(np.argsort([*sheet.line_numbers, *gaps]))
-    return NewRows(table, notes=source.notes)
+        # As numbers, the categories 1.1 and 1.10 would be one.
+        sheet.spellings = lambda at: [cell.strip() or None for cell in sheet.written(at)]
+    names = None if named is None else [cell.strip() for cell in sheet.written(named)]
+    return NewRows(match_sheet(sheet, positions, needed, reading), names)
 
 
-def _from_arff(source: Source, schema: Schema) -> FeatureTable:
-    file = read_arff(source)
+def _from_arff(file: Arff, schema: Schema) -> FeatureTable:
+    source = file.table.source
     positions, needed = match_names(source, file.names, schema)
     typed, texts = positions[: len(needed.names)], positions[len(needed.names) :]
     for at, position in enumerate(typed):
@@ -182,24 +211,35 @@ def _from_arff(source: Source, schema: Schema) -> FeatureTable:
     return replace(table, schema=needed, texts=text_cells([file.texts(at) for at in texts]))
 
 
-def _from_indices(source: Source, features: Sequence[str]) -> Matrix:
-    """Read LIBSVM rows. A model that was trained on them has the index base in its names."""
-    X, has_header = read_libsvm_features(source)
-    width = len(features)
-    if features[0] in ("#0", "#1") and features[-1] == f"#{int(features[0][1]) + width - 1}":
-        first = int(features[0][1])
-    elif has_header or 0 in X.indices or X.shape[1] == width + 1:
-        first = int(not has_header and 0 not in X.indices)
-        source.note(f"its features have no names, so index {first} was taken for '{features[0]}'.")
-    else:
+def _from_indices(source: Source, features: Sequence[str]) -> Iterator[Matrix]:
+    first, width = _index_base(source, features), len(features)
+    for X, _ in read_libsvm_features(source):
+        if ((X.indices < first) | (X.indices >= first + width)).any():
+            source.note("values of features that the model lacks were left out.")
+        X.resize(X.shape[0], first + width)
+        yield X[:, first:]
+
+
+def _index_base(source: Source, features: Sequence[str]) -> int:
+    """Tell where LIBSVM's indices start. A model that was trained on them has it in its names."""
+    if (
+        features[0] in ("#0", "#1")
+        and features[-1] == f"#{int(features[0][1]) + len(features) - 1}"
+    ):
+        return int(features[0][1])
+    first, widest = 1, 0
+    for X, has_header in read_libsvm_features(source):
+        if has_header or 0 in X.indices:
+            first = 0
+            break
+        widest = max(widest, X.shape[1])
+    if first and widest != len(features) + 1:
         raise InputError(
             f"{source}: its indices could count from 0 or from 1, and the model was not trained on "
             "LIBSVM. Give the rows in the format that it was trained on."
         )
-    if unknown := int(np.sum((X.indices < first) | (X.indices >= first + width))):
-        source.note(f"{counted(unknown, 'value')} of features that the model lacks were left out.")
-    X.resize(X.shape[0], first + width)
-    return X[:, first:]
+    source.note(f"its features have no names, so index {first} was taken for '{features[0]}'.")
+    return first
 
 
 def _from_variables(

@@ -112,6 +112,8 @@ class FeatureTable:
         Each row's group. The halves of a dataset number their groups alike.
     times : ndarray of float of shape (n_samples,), default=None
         Each row's time. Only the order matters.
+    ids : ndarray of shape (n_samples,), default=None
+        What the user calls each row. No score depends on it.
     """
 
     schema: Schema
@@ -119,6 +121,7 @@ class FeatureTable:
     texts: Array | None = None
     groups: Array | None = None
     times: Array | None = None
+    ids: Array | None = None
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
@@ -133,7 +136,7 @@ class FeatureTable:
     def take(self, rows: Array | slice) -> "FeatureTable":
         """Return a table of these rows."""
         values = self.values.tocsr() if sparse.issparse(self.values) else self.values
-        taken = {name: cells[rows] for name, cells in self.beside.items()}
+        taken = {name: cells[rows] for name, cells in self.by_row.items()}
         return replace(self, values=values[rows], **taken)
 
     @property
@@ -141,6 +144,11 @@ class FeatureTable:
         """Whichever of `texts`, `groups` and `times` the table has, by name."""
         named = {"texts": self.texts, "groups": self.groups, "times": self.times}
         return {name: cells for name, cells in named.items() if cells is not None}
+
+    @property
+    def by_row(self) -> dict[str, Any]:
+        """What is `beside` the values, and any `ids`."""
+        return self.beside | ({} if self.ids is None else {"ids": self.ids})
 
 
 def stacked(tables: Sequence[FeatureTable]) -> FeatureTable:
@@ -151,7 +159,7 @@ def stacked(tables: Sequence[FeatureTable]) -> FeatureTable:
     else:
         values = np.vstack(blocks)
     beside = {
-        name: np.concatenate([table.beside[name] for table in tables]) for name in tables[0].beside
+        name: np.concatenate([table.by_row[name] for table in tables]) for name in tables[0].by_row
     }
     return FeatureTable(tables[0].schema, values, **beside)
 

@@ -3,15 +3,16 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any
 
 from mlbench.errors import InputError
 from mlbench.io.limits import MAX_FILE_BYTES
 from mlbench.io.sources import Source
+from mlbench.io.streams import TextStream, in_parts
 
 # Of those that fit equally well, the first wins: a comma may be a decimal mark.
 _DELIMITERS = "\t;|,"
@@ -30,7 +31,8 @@ class DelimitedRows:
     """The rows of a file, which begin with any header. `sample` is the start of `all`.
 
     `empty_lines` gathers the lines of nothing but separators, as `all` passes over them.
-    `lines` are all the file's, and `dialect` is how the csv module reads them, if not as usual.
+    `lines` are the file's, after the `skipped` ones, unless it is being streamed. `dialect` is how
+    the csv module reads them, if not as usual.
     """
 
     delimiter: str
@@ -39,6 +41,22 @@ class DelimitedRows:
     empty_lines: list[int]
     lines: Sequence[str]
     dialect: Mapping[str, Any]
+    skipped: int = 0
+
+
+@dataclass
+class _Lines:
+    """A file's lines, to be passed over any number of times. The first few may be `blanked`."""
+
+    every: list[str] | TextStream
+    blanked: int = 0
+
+    def __iter__(self) -> Iterator[str]:
+        return chain(repeat("", self.blanked), islice(self.every, self.blanked, None))
+
+    @property
+    def held(self) -> Sequence[str]:
+        return self.every if isinstance(self.every, list) else ()
 
 
 def parse_rows(source: Source) -> tuple[str, Iterator[Row], list[int]]:
@@ -49,16 +67,18 @@ def parse_rows(source: Source) -> tuple[str, Iterator[Row], list[int]]:
     return delimiter, _parse(source, lines, delimiter, empty_lines), empty_lines
 
 
-def read_prose_rows(source: Source, names: Collection[str]) -> DelimitedRows:
+def read_prose_rows(
+    source: Source, names: Collection[str], stream: TextStream | None = None
+) -> DelimitedRows:
     """Read a table with free text, whose separators and quotes say little of its layout.
 
     The header is the first line that has all these names, if any has.
     """
-    lines, declared = _lines(source)
+    lines, declared = _lines(source, stream)
     delimiter, header = _find_header(lines, names, declared or _DELIMITERS)
-    if any(map(str.strip, lines[:header])):
+    if any(map(str.strip, islice(lines, header))):
         source.note(f"the text above line {header + 1} was taken for a title.")
-    lines[:header] = [""] * header
+    lines.blanked = max(lines.blanked, header)
     delimiter = delimiter or declared or ("\t" if _is_tabbed(lines) else _find_delimiter(lines))
     first = next(filter(str.strip, lines), "")
     dialect = {
@@ -75,12 +95,12 @@ def read_prose_rows(source: Source, names: Collection[str]) -> DelimitedRows:
     width = len(sample[0][1])
     sample = list(of_one_width(source, iter(sample), width))
     every = chain(sample, of_one_width(source, rows, width))
-    return DelimitedRows(delimiter, sample, every, empty_lines, lines, dialect)
+    return DelimitedRows(delimiter, sample, every, empty_lines, lines.held, dialect)
 
 
-def read_rows(source: Source) -> DelimitedRows:
+def read_rows(source: Source, stream: TextStream | None = None) -> DelimitedRows:
     """Find the delimiter, and pass over blank lines and any title. All rows have one width."""
-    lines, declared = _lines(source)
+    lines, declared = _lines(source, stream)
     delimiter, empty_lines = declared or _find_delimiter(lines), list[int]()
     rows = _parse(source, lines, delimiter, empty_lines)
     sample = _sample(source, rows)
@@ -97,7 +117,23 @@ def read_rows(source: Source) -> DelimitedRows:
         width -= 1  # Each row but the header ends with a separator.
     sample = list(of_one_width(source, iter(sample), width))
     every = chain(sample, of_one_width(source, rows, width))
-    return DelimitedRows(delimiter, sample, every, empty_lines, lines, {})
+    return DelimitedRows(delimiter, sample, every, empty_lines, lines.held, {})
+
+
+def row_parts(rows: DelimitedRows, stream: TextStream) -> Iterator[tuple[DelimitedRows, list[Row]]]:
+    """Cut the streamed rows that are left into parts, each with its own lines and empty lines."""
+    lines, skipped = iter(stream), 0
+    for part in in_parts(rows.all, lambda row: sum(map(len, row[1])) + 4 * len(row[1])):
+        last = part[-1][0]
+        own = list(islice(lines, last - skipped))
+        empty = [line for line in rows.empty_lines if line < last]
+        del rows.empty_lines[: len(empty)]
+        sample = part[:_SAMPLE_ROWS]
+        yield (
+            DelimitedRows(rows.delimiter, sample, iter(part), empty, own, rows.dialect, skipped),
+            part,
+        )
+        skipped = last
 
 
 def is_number(cell: str) -> bool:
@@ -111,11 +147,11 @@ def clean_name(cell: str) -> str:
     return name[1:-1].strip() if len(name) > 1 and name[0] == name[-1] in "'\"" else name
 
 
-def _lines(source: Source) -> tuple[list[str], str]:
+def _lines(source: Source, stream: TextStream | None = None) -> tuple[_Lines, str]:
     """Return the lines, and the delimiter if the first declares it, as Excel's may."""
-    lines = source.text().split("\n")
-    if declared := re.fullmatch(r'"?sep=(.)"?', lines[0], re.IGNORECASE):
-        lines[0] = ""
+    lines = _Lines(stream or source.text().split("\n"))
+    if declared := re.fullmatch(r'"?sep=(.)"?', next(iter(lines)), re.IGNORECASE):
+        lines.blanked = 1
     return lines, declared[1] if declared else ""
 
 
@@ -125,13 +161,14 @@ def _sample(source: Source, rows: Iterator[Row]) -> list[Row]:
     raise InputError(f"{source}: it has no rows. Is the file complete?")
 
 
-def _name_row_names(sample: Sequence[Row], lines: Sequence[str], delimiter: str) -> None:
+def _name_row_names(sample: Sequence[Row], every: Iterable[str], delimiter: str) -> None:
     """Add the blank name that R's `write.table` leaves out of the header, above the row names."""
     (_, header), *below = sample
     names = [cells[0] for _, cells in below]
     is_short = {len(cells) for _, cells in below} == {len(header) + 1}
     if not (is_short and len(set(names)) == len(names) > 1 and any(row[-1] for _, row in below)):
         return
+    lines = list(islice(every, sample[-1][0]))
     is_counted = names == [str(at + 1) for at in range(len(names))]
     is_quoted = all(lines[line - 1].startswith('"') for line, _ in sample)
     # R quotes no number, so a file that quotes every cell has just lost a name.
@@ -140,10 +177,10 @@ def _name_row_names(sample: Sequence[Row], lines: Sequence[str], delimiter: str)
         header.insert(0, "")
 
 
-def _find_header(lines: Sequence[str], names: Collection[str], delimiters: str) -> tuple[str, int]:
+def _find_header(lines: Iterable[str], names: Collection[str], delimiters: str) -> tuple[str, int]:
     """Return the delimiter and the place of the line that has these names, or else "" and 0."""
     wanted = {clean_name(name).casefold() for name in names}
-    for at, line in enumerate(lines[:_SAMPLE_ROWS] if wanted else ()):
+    for at, line in enumerate(islice(lines, _SAMPLE_ROWS) if wanted else ()):
         for delimiter in (_NO_DELIMITER, *delimiters):
             with suppress(csv.Error):
                 cells = next(_reader(iter([line]), delimiter))
@@ -152,13 +189,13 @@ def _find_header(lines: Sequence[str], names: Collection[str], delimiters: str) 
     return "", 0
 
 
-def _is_tabbed(lines: Sequence[str]) -> bool:
+def _is_tabbed(lines: Iterable[str]) -> bool:
     """Return whether every line is a whole row of a TSV file."""
     tabs = {line.count("\t") for line in lines if line.strip()}
     return len(tabs) == 1 and tabs != {0}
 
 
-def _has_bare_quotes(lines: Sequence[str]) -> bool:
+def _has_bare_quotes(lines: Iterable[str]) -> bool:
     """Many TSV files quote nothing, and then a quote is part of the text."""
     cells = (cell for line in lines if '"' in line for cell in line.split("\t") if '"' in cell)
     return _is_tabbed(lines) and not all(map(_QUOTED.fullmatch, cells))
@@ -170,12 +207,12 @@ def _reader(lines: Iterator[str], delimiter: str, **dialect: Any) -> Iterator[li
 
 
 def _parse(
-    source: Source, lines: Sequence[str], delimiter: str, empty_lines: list[int], **dialect: Any
+    source: Source, lines: Iterable[str], delimiter: str, empty_lines: list[int], **dialect: Any
 ) -> Iterator[Row]:
-    consumed, start = 0, 1
+    consumed, start, line = 0, 1, ""
 
     def counting() -> Iterator[str]:
-        nonlocal consumed
+        nonlocal consumed, line
         for line in lines:
             consumed += 1
             yield line
@@ -190,7 +227,7 @@ def _parse(
                 raise csv.Error(f"a quote here takes in the next row, {swallowed[:30]!r}")
             if any(map(str.strip, cells)):
                 yield start, cells
-            elif len(cells) > 1 or lines[start - 1] == '""':
+            elif len(cells) > 1 or line == '""':
                 empty_lines.append(start)
             start = consumed + 1
     except csv.Error as error:
@@ -208,7 +245,7 @@ def _swallowed_row(cells: list[str], delimiter: str) -> str | None:
     return None
 
 
-def _find_delimiter(lines: Sequence[str]) -> str:
+def _find_delimiter(lines: Iterable[str]) -> str:
     sample = list(islice(filter(str.strip, lines), _SAMPLE_ROWS))
 
     def fit(delimiter: str) -> int:

@@ -5,7 +5,7 @@ import os
 import re
 import secrets
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -63,6 +63,16 @@ def source_sha256(*parts: str) -> str:
 def safe_file_name(text: str) -> str:
     """Turn any text into one short path component that is valid on every platform."""
     return re.sub(r"[^A-Za-z0-9=-]+", "_", text).strip("_-")[:60] or "_"
+
+
+def distinct_file_names(texts: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
+    """Give each text a safe name, with its position if that is taken, in any case."""
+    names, used = [], set(taken)
+    for at, text in enumerate(texts, start=1):
+        name = safe_file_name(text)
+        names.append(f"{name}-{at}" if name.casefold() in used else name)
+        used.add(names[-1].casefold())
+    return names
 
 
 def require_writable(folder: Path) -> None:

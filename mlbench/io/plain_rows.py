@@ -31,7 +31,7 @@ def plain_lines(rows: DelimitedRows, first: int) -> list[int] | None:
     is_empty = re.compile(rf'[\s"{mark}]*').fullmatch
     has_quoting = rows.dialect.get("quoting") != csv.QUOTE_NONE
     numbers = []
-    for number, line in enumerate(rows.lines[start - 1 :], start):
+    for number, line in enumerate(rows.lines[start - 1 - rows.skipped :], start):
         if not line:
             continue
         if is_empty(line) or "\0" in line or line[0] == "\ufeff":
@@ -53,7 +53,7 @@ def parse_lines(
 
     A column is numbers if pandas gives it one of these `kinds` of dtype, and is 0 otherwise.
     """
-    content = "\n".join(rows.lines[number - 1] for number in numbers).encode()
+    content = "\n".join(rows.lines[number - 1 - rows.skipped] for number in numbers).encode()
 
     def parse(columns: list[int], dtype: type | None) -> pd.DataFrame:
         if not columns:

@@ -105,15 +105,21 @@ class Source:
         """Decode it, with every line ending as a line feed."""
         raw = self.read(copies=2)
         encoding = encoding_of(raw)
-        if encoding == WINDOWS:
-            if line := damaged_line(raw):
-                raise InputError(
-                    f"{self}, line {line}: the text is cut short, or mixes encodings. "
-                    "Save it again as UTF-8."
-                )
-            self.note("it is not UTF-8, so it was read as Windows-1252.")
+        if encoding == WINDOWS and (line := damaged_line(raw)):
+            raise self.damaged_text(line)
+        self.note_encoding(encoding)
         text = raw.decode(encoding, "replace")
         return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+
+    def note_encoding(self, encoding: str) -> None:
+        if encoding == WINDOWS:
+            self.note("it is not UTF-8, so it was read as Windows-1252.")
+
+    def damaged_text(self, line: int) -> InputError:
+        return InputError(
+            f"{self}, line {line}: the text is cut short, or mixes encodings. "
+            "Save it again as UTF-8."
+        )
 
 
 class Capped:

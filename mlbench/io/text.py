@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 
 WINDOWS = "cp1252"
 # Of those that can decode a file, the first is taken. The library's own ranking goes by language,
@@ -29,16 +30,35 @@ def encoding_of(raw: bytes) -> str:
 
 def decode_start(head: bytes) -> str:
     """Decode the first bytes of a file, which may end within a character."""
+    return head.decode(_encoding_of_start(head), "replace")
+
+
+def encoding_of_stream(chunks: Iterator[bytes]) -> str:
+    """Tell the encoding from a file's start, or else from its first chunk that is not ASCII."""
+    for at, chunk in enumerate(chunks):
+        if at == 0 and (encoding := _encoding_of_start(chunk)).startswith("utf_16"):
+            return encoding
+        if not chunk.isascii():
+            # What follows completes its last character.
+            return encoding_of(
+                b"text" + chunk + re.split(rb"[^\x80-\xbf]", next(chunks, b"")[:3])[0]
+            )
+    return "utf_8"
+
+
+def _encoding_of_start(head: bytes) -> str:
     whole = _WHOLE_CHARACTERS.match(head[:4096])
-    return head.decode(encoding_of(whole[0] if whole else head), "replace")
+    return encoding_of(whole[0] if whole else head)
 
 
 def damaged_line(raw: bytes) -> int | None:
     """Return the line where text fails that is plainly Unicode, though it does not decode."""
-    if not _UNICODE.search(raw):
+    if not (found := _UNICODE.search(raw)):
         return None
     is_wide = b"\0" in raw[:4096]
     text = decode_start(raw) if is_wide else raw.decode("utf_8", "replace")
+    if "\ufffd" not in text and not is_wide:  # this part is whole, and so another was not
+        return raw.count(b"\n", 0, found.start()) + 1
     return text.partition("\ufffd")[0].count("\n") + 1
 
 

@@ -8,7 +8,15 @@ from scipy import sparse
 from mlbench.arrays import Array, Matrix, as_labels, dense_scores
 from mlbench.errors import InputError, unknown_name
 from mlbench.metrics.names import parse_metrics
-from mlbench.metrics.registry import SCORE_METRICS, SET_METRICS, TRAIN_HAMMING_LOSS, score_metric
+from mlbench.metrics.probabilities import are_probabilities
+from mlbench.metrics.registry import (
+    MODEL_METRICS,
+    PROBABILITY_METRICS,
+    SCORE_METRICS,
+    SET_METRICS,
+    TRAIN_HAMMING_LOSS,
+    score_metric,
+)
 from mlbench.metrics.scores import ScoredRows
 
 
@@ -40,7 +48,8 @@ def evaluate(
     scores : array, sparse matrix or DataFrame of shape (n_samples, n_labels), optional
         Real numbers, which are higher for likelier labels. The ranking metrics need them. The
         entries that a sparse matrix lacks rank last. The list that `predict_proba` returns for
-        several outputs is taken too.
+        several outputs is taken too. `brier` and `log-loss` take them for probabilities, and need
+        them to lie between 0 and 1.
     predictions : array, sparse matrix or DataFrame, or list of tags, optional
         The predicted labels, in any form of `Y`. The metrics of label sets, such as F1, need them.
     metrics : str or list of str, optional
@@ -88,6 +97,7 @@ def evaluate(
     if scores is not None:
         scores = _shaped_like(truth, as_scores(scores), "scores")
         available += SCORE_METRICS
+        available += PROBABILITY_METRICS if are_probabilities(scores) else ()
     if metrics is not None:
         available = parse_metrics([metrics] if isinstance(metrics, str) else metrics)
 
@@ -96,12 +106,18 @@ def evaluate(
     for name in available:
         if name == TRAIN_HAMMING_LOSS:
             raise InputError(f"For {name}, evaluate hamming-loss on the training rows.")
-        if name in SET_METRICS and predictions is not None:
-            result[name] = SET_METRICS[name](truth, predictions)
-        elif name not in SET_METRICS and ranked is not None:
+        if of_sets := SET_METRICS.get(name) or MODEL_METRICS.get(name):
+            if predictions is None:
+                raise InputError(f"{name} needs predictions.")
+            result[name] = of_sets(truth, predictions)
+        elif ranked is None:
+            raise InputError(f"{name} needs scores.")
+        elif name not in PROBABILITY_METRICS:
             result[name] = score_metric(name)(ranked)
+        elif are_probabilities(ranked.scores):
+            result[name] = PROBABILITY_METRICS[name](truth, ranked.scores)
         else:
-            raise InputError(f"{name} needs {'predictions' if name in SET_METRICS else 'scores'}.")
+            raise InputError(f"{name} needs probabilities, but some scores lie outside 0 to 1.")
     result.counts = _count_degenerate(truth, predictions)
     return result
 

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterable
 
 from mlbench.errors import unknown_name
-from mlbench.metrics.registry import ALL_METRICS, find_metric
+from mlbench.metrics.registry import ALL_METRICS, MODEL_METRICS, PROBABILITY_METRICS, find_metric
 
 # Those on which the LRML paper compares methods.
 PAPER_METRICS = ("micro-f1", "macro-f1", "hamming-loss", "auc", "top-1", "top-3", "top-5")
 
-_SPELLINGS = {name.replace("-", ""): name for name in ALL_METRICS} | {
+# A table's heading such as `LogLoss` stays as it is, as it did before mlbench had that metric.
+_RESPELT = [name for name in ALL_METRICS if name not in {*MODEL_METRICS, *PROBABILITY_METRICS}]
+_SPELLINGS = {name.replace("-", ""): name for name in _RESPELT} | {
     "f1micro": "micro-f1",
     "f1macro": "macro-f1",
     "f1samples": "example-f1",

@@ -4,8 +4,11 @@ import re
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
+from mlbench.metrics.probabilities import ProbabilityMetric, log_loss
 from mlbench.metrics.scores import ScoreMetric, macro_auc, micro_auc
-from mlbench.metrics.sets import SetMetric, all_right, f1, mistakes, right_cells
+from mlbench.metrics.sets import SetMetric, all_right, f1, mistakes, precision, recall, right_cells
 
 
 @dataclass(frozen=True)
@@ -16,10 +19,12 @@ class TrainingMetric:
     is_fraction: bool = True
 
 
-Metric = SetMetric | ScoreMetric | TrainingMetric
+Metric = SetMetric | ScoreMetric | ProbabilityMetric | TrainingMetric
 TRAIN_HAMMING_LOSS = "train-hamming-loss"
-# Its decision rule is the one by which a run's model tags rows.
+# Unless the user chooses otherwise, a run's model tags rows by this metric's decision rule.
 PRIMARY_METRIC = "micro-f1"
+# It names that one rule among the metrics' own, and a metric under it, as in `macro-f1:model`.
+MODEL = "model"
 
 METRICS: dict[str, Metric] = {
     "micro-f1": SetMetric(f1, axis=None),
@@ -29,6 +34,8 @@ METRICS: dict[str, Metric] = {
         mistakes, axis=None, higher_is_better=False, per_cell=True, label_gain=right_cells
     ),
     "subset-accuracy": SetMetric(all_right, axis=1, label_gain=right_cells),
+    "micro-precision": SetMetric(precision, axis=None, tuned=False),
+    "micro-recall": SetMetric(recall, axis=None, tuned=False),
     TRAIN_HAMMING_LOSS: TrainingMetric(higher_is_better=False),
     "auc": ScoreMetric(lambda rows: rows.ranking.auc),
     "macro-auc": ScoreMetric(macro_auc, ranks_rows=True),
@@ -45,7 +52,19 @@ METRICS: dict[str, Metric] = {
     "annotation-recall": ScoreMetric(lambda rows: rows.annotation.recall),
     "annotation-f1": ScoreMetric(lambda rows: rows.annotation.f1),
     "annotation-n-plus": ScoreMetric(lambda rows: rows.annotation.n_plus, is_fraction=False),
+    "brier": ProbabilityMetric(np.square),
+    "log-loss": ProbabilityMetric(log_loss, is_fraction=False),
 }
+SET_METRICS = {name: each for name, each in METRICS.items() if isinstance(each, SetMetric)}
+TUNED_METRICS = {name: each for name, each in SET_METRICS.items() if each.tuned}
+PROBABILITY_METRICS = {
+    name: each for name, each in METRICS.items() if isinstance(each, ProbabilityMetric)
+}
+# What a model delivers with its one rule.
+MODEL_METRICS = {
+    f"{name}:{MODEL}" if each.tuned else name: each for name, each in SET_METRICS.items()
+}
+METRICS |= MODEL_METRICS
 
 
 def find_metric(name: str) -> Metric | None:
@@ -71,7 +90,11 @@ def _stored_names(name: str, metric: Metric) -> list[str]:
     return [name]
 
 
-# The metrics that every run stores, and those of them that need predictions, or scores.
+def rule_of(name: str) -> str | None:
+    """Name the decision rule whose predictions a metric judges, if it judges any."""
+    return MODEL if name in MODEL_METRICS else name if name in TUNED_METRICS else None
+
+
+# The metrics that a run stores unasked, and those of them that rank scores.
 ALL_METRICS = tuple(each for name in METRICS for each in _stored_names(name, METRICS[name]))
-SET_METRICS = {name: each for name, each in METRICS.items() if isinstance(each, SetMetric)}
 SCORE_METRICS = tuple(name for name in ALL_METRICS if isinstance(find_metric(name), ScoreMetric))

@@ -7,14 +7,18 @@ from scipy import sparse
 
 from mlbench.arrays import Array
 from mlbench.metrics.ranking import mean_where_defined
-from mlbench.metrics.registry import SET_METRICS, score_metric
+from mlbench.metrics.registry import PROBABILITY_METRICS, find_metric, score_metric
 from mlbench.metrics.scores import ScoredRows
+from mlbench.metrics.sets import SetMetric
 
 
 def of_rows(name: str, truth: Array, output: Array) -> Callable[[Array], float]:
-    """Map row numbers to their metric. `output` holds the predictions or the scores."""
-    if name in SET_METRICS:
-        return _of_counts(name, truth, output != 0)
+    """Map row numbers to their metric. `output` holds predictions, scores or probabilities."""
+    if isinstance(of_sets := find_metric(name), SetMetric):
+        return _of_counts(of_sets, truth, output != 0)
+    if name in PROBABILITY_METRICS:
+        losses = PROBABILITY_METRICS[name].by_row(truth, output)
+        return lambda rows: float(losses[rows].mean())
     metric = score_metric(name)
     if np.ndim(values := metric.function(ScoredRows(truth, output))):
         by_row = np.asarray(values)
@@ -22,8 +26,13 @@ def of_rows(name: str, truth: Array, output: Array) -> Callable[[Array], float]:
     return lambda rows: metric(ScoredRows(truth[rows], output[rows]))
 
 
-def _of_counts(name: str, truth: Array, predictions: Array) -> Callable[[Array], float]:
-    metric, cells = SET_METRICS[name], (truth & predictions, predictions, truth)
+def is_slow(name: str) -> bool:
+    """Tell whether each draw has to sort the scores afresh."""
+    return name.startswith("annotation-") or getattr(find_metric(name), "ranks_rows", False)
+
+
+def _of_counts(metric: SetMetric, truth: Array, predictions: Array) -> Callable[[Array], float]:
+    cells = truth & predictions, predictions, truth
     if metric.axis == 0:
         by_label = [sparse.csr_matrix(each.T, dtype=float) for each in cells]
 

@@ -46,8 +46,12 @@ class ScoreMetric:
         return mean_where_defined(np.atleast_1d(self.function(rows)))
 
 
+def label_aucs(rows: ScoredRows) -> Array:
+    return Ranking(rows.truth.T, np.ascontiguousarray(rows.scores.T)).auc
+
+
 def macro_auc(rows: ScoredRows) -> float:
-    return mean_where_defined(Ranking(rows.truth.T, np.ascontiguousarray(rows.scores.T)).auc)
+    return mean_where_defined(label_aucs(rows))
 
 
 def micro_auc(rows: ScoredRows) -> float:

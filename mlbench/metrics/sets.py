@@ -16,6 +16,14 @@ def f1(hits: Array, predicted: Array, actual: Array) -> Array:
     return 2 * hits / np.maximum(predicted + actual, 1)
 
 
+def precision(hits: Array, predicted: Array, actual: Array) -> Array:
+    return hits / np.maximum(predicted, 1)
+
+
+def recall(hits: Array, predicted: Array, actual: Array) -> Array:
+    return hits / np.maximum(actual, 1)
+
+
 def mistakes(hits: Array, predicted: Array, actual: Array) -> Array:
     return predicted + actual - 2 * hits
 
@@ -36,7 +44,8 @@ class SetMetric:
     `axis` is what the counts are summed over: 1 for a count a row, 0 for one a label, None for
     one in all. A metric that is `per_cell` is then divided by the number of cells. Where each
     label gets its own threshold, that maximises `label_gain` of the label's counts, or else
-    micro-F1. A metric that `is_fraction` lies between 0 and 1.
+    micro-F1. A metric that `is_fraction` lies between 0 and 1. One that counts only one kind of
+    mistake cannot have a rule of its own, so it is not `tuned`, and judges the model's rule.
     """
 
     formula: Formula
@@ -45,6 +54,7 @@ class SetMetric:
     is_fraction: bool = True
     per_cell: bool = False
     label_gain: Formula | None = None
+    tuned: bool = True
 
     def __call__(self, truth: Array, predictions: Array) -> float:
         cells = (truth & predictions, predictions, truth)

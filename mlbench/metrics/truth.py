@@ -10,8 +10,10 @@ from scipy import sparse
 from mlbench.arrays import Array, dense_scores, to_dense
 from mlbench.datasets.dataset import Dataset, label_halves
 from mlbench.datasets.formats.columns import first_few, first_repeated
+from mlbench.datasets.formats.identifiers import choose_ids
 from mlbench.datasets.formats.matrix import LabelMatrix
 from mlbench.datasets.formats.pairing import Keys, find_columns, find_rows, key_pairs, only_counts
+from mlbench.datasets.schema import FeatureTable, Schema
 from mlbench.errors import InputError, counted
 from mlbench.wording import dialect, option
 
@@ -21,7 +23,8 @@ class Truth:
     """Test labels, with the name and hash under which their runs are stored.
 
     `keys` name all the rows of the file, and `scored` marks those that `labels` has, if it lacks
-    some. Labels that came `as_tags` are only those that some row has.
+    some. Labels that came `as_tags` are only those that some row has. `rows` are a
+    dataset's test rows, if the labels are theirs.
     """
 
     labels: Array
@@ -32,11 +35,13 @@ class Truth:
     keys: Keys = field(default_factory=dict)
     scored: Array | None = None
     as_tags: bool = False
+    rows: FeatureTable | None = None
 
     @classmethod
     def of_dataset(cls, data: Dataset) -> "Truth":
         labels = to_dense(label_halves(data)[-1] != 0)
-        return cls(labels, data.label_names, data.name, data.content_hash, data.generated)
+        about = data.label_names, data.name, data.content_hash, data.generated
+        return cls(labels, *about, rows=data.tables[-1])
 
     @classmethod
     def of_matrix(cls, matrix: LabelMatrix, name: str) -> "Truth":
@@ -46,6 +51,16 @@ class Truth:
             raise InputError(f"{matrix.source}: no row has a tag. Is this the right column?")
         return cls(
             labels, matrix.names, name, digest(labels), False, matrix.keys, scored, matrix.as_tags
+        )
+
+    def table(self) -> FeatureTable:
+        """Return what is known of the rows: any names, text and groups."""
+        table = self.rows or FeatureTable(Schema(()), np.empty((len(self.labels), 0)))
+        columns = {name: lambda cells=cells: [cells] for name, cells in self.keys.items()}
+        if (ids := choose_ids(columns)) is None:
+            return table
+        return replace(
+            table, ids=np.array(ids[0], object)[... if self.scored is None else self.scored]
         )
 
 

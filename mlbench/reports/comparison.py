@@ -1,22 +1,27 @@
 """A comparison as tables and as JSON."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
+from mlbench.analysis.comparisons import ComparisonSet
 from mlbench.analysis.paired import PairedDifference
 from mlbench.analysis.sources import ScoreSet
+from mlbench.analysis.standings import Standing
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.friedman import rank
 from mlbench.analysis.tables.own_output import AVERAGE_RANK
+from mlbench.errors import InputError
 from mlbench.grouping import group_by
 from mlbench.metrics.names import is_known
 from mlbench.reports.sentences import conclusion, paired_conclusion, statistics
+from mlbench.reports.standings import standings_conclusion, standings_method, standings_table
 from mlbench.reports.table import Cell, Number, Table, transposed
+from mlbench.wording import option
 
 
 def decimals_for(result: MetricComparison) -> int:
@@ -100,8 +105,17 @@ def all_notes(score_set: ScoreSet, results: Sequence[MetricComparison]) -> list[
     return [*own, *score_set.notes]
 
 
-def findings(result: MetricComparison, pairs: Sequence[PairedDifference] = ()) -> list[str]:
-    """Say what the bootstrap found if there was one, and else what the tests on ranks did."""
+def findings(
+    result: MetricComparison,
+    pairs: Sequence[PairedDifference] = (),
+    standings: Sequence[Standing] = (),
+) -> list[str]:
+    """Say what was found on one dataset, or by the bootstrap, or else by the tests on ranks.
+
+    The conclusion comes last.
+    """
+    if standings:
+        return [*standings_method(result, standings), standings_conclusion(result, standings)]
     if pairs:
         return [paired_conclusion(pairs)]
     return [*statistics(result), conclusion(result)]
@@ -144,23 +158,32 @@ def ranks_table(results: Sequence[MetricComparison]) -> Table:
 
 
 def all_tables(
-    results: Sequence[MetricComparison],
-    paired: Mapping[str, Sequence[PairedDifference]],
+    comparisons: ComparisonSet,
     kinds: Collection[str] = (),
     decimals: int | None = None,
     one_rectangle: bool = False,
     methods_down: bool = False,
 ) -> list[Table]:
-    """Make the `scores`, `pairs` and `ranks` tables. A metric's findings follow its last table."""
+    """Make the tables of these kinds. A metric's findings follow its last table."""
+    results, paired = comparisons.results, comparisons.paired
+    if "intervals" in kinds and not comparisons.standings:
+        raise InputError(
+            f"Intervals are for runs on one dataset. Choose one with {option('dataset')}."
+        )
     if not kinds and one_rectangle:
         kinds = ["pairs" if paired else "scores"]
-    kinds = kinds or ["scores", "pairs"]
+    kinds = kinds or (["intervals"] if comparisons.standings else ["scores", "pairs"])
     by_metric: dict[str, list[Table]] = {}
     loose_notes = []
     for result in results:
         pairs = paired.get(result.metric, ())
-        tables, notes = [], findings(result, pairs)
-        if "scores" in kinds:
+        standings = comparisons.standings.get(result.metric, ())
+        # The findings are those of the last table.
+        tables, notes = [], findings(result, pairs, () if pairs and "pairs" in kinds else standings)
+        if "intervals" in kinds and standings:
+            digits = decimals_for(result) if decimals is None else decimals
+            tables.append(standings_table(result, standings, digits, one_rectangle))
+        if "scores" in kinds or ("intervals" in kinds and not standings and not one_rectangle):
             scores = scores_table(result, decimals)
             tables.append(transposed(scores, "method") if methods_down else scores)
         else:
@@ -182,7 +205,7 @@ def all_tables(
     shown = [table for tables in by_metric.values() for table in tables]
     if "ranks" in kinds:
         shown.append(replace(ranks_table(results), notes=loose_notes))
-    return shown
+    return shown or [Table([], [], notes=loose_notes)]
 
 
 def _stacked(tables: dict[str, Table]) -> Table:
@@ -194,8 +217,12 @@ def _stacked(tables: dict[str, Table]) -> Table:
     )
 
 
-def metric_json(result: MetricComparison, pairs: Sequence[PairedDifference] = ()) -> dict[str, Any]:
-    """Return one metric's part of the JSON output, with any bootstrap intervals."""
+def metric_json(
+    result: MetricComparison,
+    pairs: Sequence[PairedDifference] = (),
+    standings: Sequence[Standing] = (),
+) -> dict[str, Any]:
+    """Return one metric's part of the JSON output, with any intervals."""
     deviations = result.deviations
     found = {
         "higher_is_better": result.higher_is_better,
@@ -213,9 +240,11 @@ def metric_json(result: MetricComparison, pairs: Sequence[PairedDifference] = ()
         "different_from_control": result.different_from_control,
         "pairs": list(map(asdict, result.pairs)),
         "groups": result.groups,
-        "conclusion": conclusion(result),
+        "conclusion": findings(result, pairs, standings)[-1],
         "notes": result.notes,
     }
     if pairs:
-        found |= {"bootstrap": list(map(asdict, pairs)), "conclusion": paired_conclusion(pairs)}
+        found["bootstrap"] = list(map(asdict, pairs))
+    if standings:
+        found["intervals"] = list(map(asdict, standings))
     return found

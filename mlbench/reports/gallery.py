@@ -1,18 +1,20 @@
 """The figures that can be drawn of some comparisons, and their files' names."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
 from matplotlib.figure import Figure
 
-from mlbench.analysis.sources import ScoreSet
-from mlbench.analysis.stats.comparison import MetricComparison
-from mlbench.io.files import safe_file_name
+from mlbench.analysis.comparisons import ComparisonSet
+from mlbench.io.files import distinct_file_names
 from mlbench.reports.cd_diagram import draw_cd_diagram, draw_cd_panel
+from mlbench.reports.figures import COLUMN_WIDTH
 from mlbench.reports.heat_map import draw_heat_map
+from mlbench.reports.standings import draw_intervals
 from mlbench.reports.time_plot import draw_time_plot
 
 KINDS = {
+    "interval_plot": "Scores and their intervals",
     "cd_diagram": "Critical-difference diagram",
     "heat_map": "Heat map of ranks",
     "time_plot": "Score against time",
@@ -20,8 +22,7 @@ KINDS = {
 
 
 def drawings(
-    score_set: ScoreSet,
-    results: Sequence[MetricComparison],
+    comparisons: ComparisonSet,
     kinds: Collection[str],
     width: float | None = None,
 ) -> Iterator[tuple[str, str, Callable[[], Figure]]]:
@@ -29,13 +30,14 @@ def drawings(
 
     That raises InputError if the scores lack what the figure shows.
     """
+    score_set, results = comparisons.score_set, comparisons.results
     shared: dict = {"generated": score_set.generated} | ({"width": width} if width else {})
-    stems: set[str] = set()
-    for at, result in enumerate(results, start=1):
-        stem = safe_file_name(result.metric)
-        if stem.casefold() in (*stems, "panel"):
-            stem += f"-{at}"
-        stems.add(stem.casefold())
+    stems = distinct_file_names((result.metric for result in results), taken=["panel"])
+    for result, stem in zip(results, stems, strict=True):
+        if "interval_plot" in kinds:
+            standings = comparisons.standings.get(result.metric, [])
+            draw = partial(draw_intervals, result, standings, width or COLUMN_WIDTH)
+            yield f"intervals-{stem}", result.metric, draw
         if "cd_diagram" in kinds:
             yield f"cd-{stem}", result.metric, partial(draw_cd_diagram, result, **shared)
         if "heat_map" in kinds:

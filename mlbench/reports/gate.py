@@ -38,9 +38,7 @@ def verdict_table(verdict: Verdict, everything: bool = False, most: int | None =
         numbers = (
             Number(value, 4) for value in (each.baseline, each.current, change, each.tolerance)
         )
-        rows.append(
-            [each.dataset, each.method, each.metric or "", each.status, *numbers, each.detail]
-        )
+        rows.append([each.dataset, each.method, _subject(each), each.status, *numbers, each.detail])
     header = [
         "dataset",
         "method",
@@ -54,6 +52,10 @@ def verdict_table(verdict: Verdict, everything: bool = False, most: int | None =
     ]
     cut = [f"{len(shown) - len(rows)} more rows are not shown."] if len(shown) > len(rows) else []
     return Table(header, rows, summary(verdict), notes=[*cut, *verdict.notes], key_columns=3)
+
+
+def _subject(finding: Finding) -> str:
+    return finding.metric or "" if finding.label is None else f"{finding.metric} of {finding.label}"
 
 
 def verdict_json(verdict: Verdict) -> dict[str, Any]:
@@ -78,7 +80,7 @@ def to_junit(verdict: Verdict) -> bytes:
         for each in group:
             names = {
                 "classname": printable(f"{dataset}.{each.method}"),
-                "name": printable(each.metric or "run"),
+                "name": printable(_subject(each) or "run"),
             }
             case = ElementTree.SubElement(suite, "testcase", names)
             if kind := _junit_kind(each):

@@ -3,26 +3,43 @@
 import base64
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from matplotlib.figure import Figure
 
 from mlbench import __version__
+from mlbench.analysis.comparisons import ComparisonSet
+from mlbench.analysis.labels import MEASURES, label_scores, pool_reliability, whole_cells
 from mlbench.analysis.sources import ScoreSet
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.errors import InputError, counted
 from mlbench.grouping import group_by
-from mlbench.reports.comparison import all_notes, pairs_table, ranks_table, scores_table
+from mlbench.reports.comparison import (
+    all_notes,
+    bootstrap_table,
+    decimals_for,
+    findings,
+    pairs_table,
+    ranks_table,
+    scores_table,
+)
 from mlbench.reports.figures import figure_bytes
 from mlbench.reports.gallery import KINDS, drawings
+from mlbench.reports.inspection import label_tables
+from mlbench.reports.inspection_plots import draw_f1_by_support, draw_reliability
 from mlbench.reports.runs import repeating_command
-from mlbench.reports.sentences import conclusion, counted_datasets, listed, statistics
+from mlbench.reports.sentences import counted_datasets, listed
+from mlbench.reports.shipped import shipped_scores, shipped_tables
+from mlbench.reports.standings import standings_table
 from mlbench.reports.table import Number, printable
 
 _PAGE = Path(__file__).with_name("page")
+# With more methods, the table of labels has only F1.
+_MOST_IN_FULL = 4
 
 
 @dataclass(frozen=True)
@@ -31,9 +48,7 @@ class _Picture:
     address: str
 
 
-def render_report(
-    score_set: ScoreSet, results: Sequence[MetricComparison], title: str, command: str
-) -> str:
+def render_report(comparisons: ComparisonSet, title: str, command: str) -> str:
     """Write the page. `command` is shown as the one that made it."""
     environment = Environment(
         loader=FileSystemLoader(_PAGE),
@@ -45,23 +60,13 @@ def render_report(
     environment.tests["a_number"] = lambda cell: isinstance(cell, Number)
     environment.filters |= {"printable": printable, "settings": _settings}
     script = (_PAGE / "report.js").read_text(encoding="utf-8")
-    sections = [
-        {
-            "metric": result.metric,
-            "leader": _leader(result),
-            "conclusion": conclusion(result),
-            "statistics": statistics(result),
-            "scores": scores_table(result),
-            "pairs": pairs_table(result),
-            "pictures": _pictures(score_set, result),
-        }
-        for result in results
-    ]
+    score_set, results = comparisons.score_set, comparisons.results
     datasets = counted_datasets(score_set.datasets, score_set.generated)
     return environment.get_template("report.html").render(
         title=title,
         scope=f"{counted(len(score_set.methods), 'method')} on {datasets}",
-        sections=sections,
+        sections=[_section(comparisons, result) for result in results],
+        by_label=_by_label(score_set) if comparisons.standings else None,
         ranks=ranks_table(results),
         notes=all_notes(score_set, results),
         runs=group_by(score_set.records, lambda run: run.dataset),
@@ -84,11 +89,53 @@ def _leader(result: MetricComparison) -> str:
     return f"{listed(names)} {verb} the best average rank, {best:.2f}."
 
 
-def _pictures(score_set: ScoreSet, result: MetricComparison) -> list[_Picture]:
+def _section(comparisons: ComparisonSet, result: MetricComparison) -> dict[str, object]:
+    """Gather what the page shows of one metric."""
+    pairs = comparisons.paired.get(result.metric, [])
+    standings = comparisons.standings.get(result.metric, [])
+    *statistics, conclusion = findings(result, pairs, standings)
+    kinds = ["interval_plot", "time_plot"] if comparisons.standings else KINDS
+    drawn = drawings(replace(comparisons, results=[result]), kinds)
+    pictures = {
+        f"{KINDS[kind]} for {result.metric}": draw
+        for kind, (*_, draw) in zip(kinds, drawn, strict=True)
+    }
+    tables = [scores_table(result)]
+    if standings:
+        tables = [standings_table(result, standings, decimals_for(result))]
+    elif pairs:
+        tables.append(bootstrap_table(result.metric, pairs, result.alpha))
+    elif result.pairs:
+        tables.append(pairs_table(result))
+    return {
+        "metric": result.metric,
+        "conclusion": conclusion if standings else f"{_leader(result)} {conclusion}",
+        "statistics": statistics,
+        "tables": tables,
+        "pictures": _pictures(pictures),
+    }
+
+
+def _by_label(score_set: ScoreSet) -> dict[str, object]:
+    """Gather what the models deliver on one dataset, in all and label by label."""
+    labels, (dataset,) = label_scores(score_set.records), score_set.datasets
+    pooled = {m: pool_reliability(runs) for (_, m), runs in whole_cells(score_set.records).items()}
+    bins = {method: each for method, each in pooled.items() if each}
+    measures = MEASURES if len(score_set.methods) <= _MOST_IN_FULL else ["f1"]
+    pictures: dict[str, Callable[[], Figure]] = {
+        "Each label's F1 against its support": lambda: draw_f1_by_support(labels),
+        "Reliability diagram": lambda: draw_reliability(dataset, bins),
+    }
+    return {
+        "shipped": shipped_tables(shipped_scores(score_set.records)),
+        "tables": label_tables(labels, score_set.methods, measures=measures),
+        "pictures": _pictures(pictures),
+    }
+
+
+def _pictures(by_description: Mapping[str, Callable[[], Figure]]) -> list[_Picture]:
     pictures = []
-    for description, (*_, draw) in zip(
-        KINDS.values(), drawings(score_set, [result], KINDS), strict=True
-    ):
+    for description, draw in by_description.items():
         with suppress(InputError):  # the scores lack what this figure shows
             content = base64.b64encode(figure_bytes(draw(), "svg")).decode()
             pictures.append(_Picture(description, f"data:image/svg+xml;base64,{content}"))

@@ -1,7 +1,5 @@
 """A look at a dataset's labels before training. Only training rows are drawn."""
 
-import textwrap
-
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,7 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 from mlbench.arrays import Array, Matrix
 from mlbench.datasets.dataset import Dataset, label_halves
 from mlbench.reports.figures import ACCENT, new_figure, our_style
-from mlbench.reports.table import printable
+from mlbench.reports.table import shortened
 
 _NAMED_LABELS = 20
 _EXACT_SPECTRUM = 3000
@@ -28,12 +26,12 @@ def draw_labels(data: Dataset) -> Figure:
         left, middle, right = figure.subplots(1, 3, width_ratios=(1, 1.15, 1))
         _frequencies(left, counts[order])
         top = order[:_NAMED_LABELS]
-        _co_occurrence(middle, Y[:, top], [_shortened(data.label_names[at], 18) for at in top])
+        _co_occurrence(middle, Y[:, top], [shortened(data.label_names[at], 18) for at in top])
         _spectrum(right, singular_values(Y), min(Y.shape))
         for axes in (left, right):
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
             axes.spines[["top", "right"]].set_visible(False)
-        name = _shortened(data.name, 60)
+        name = shortened(data.name, 60)
         if data.generated:
             name += " (generated)"
         figure.suptitle(
@@ -48,11 +46,6 @@ def singular_values(Y: Matrix) -> Array:
         return randomized_svd(Y, _LEADING_VALUES, random_state=0)[1]
     gram = Y.T @ Y if Y.shape[1] <= Y.shape[0] else Y @ Y.T
     return np.sqrt(np.maximum(np.linalg.eigvalsh(gram.toarray())[::-1], 0))
-
-
-def _shortened(text: str, width: int) -> str:
-    lines = textwrap.wrap(printable(text), width) or [""]
-    return lines[0] if len(lines) == 1 else f"{printable(text)[: width - 1]}…"
 
 
 def _frequencies(axes: Axes, counts: Array) -> None:

@@ -7,9 +7,11 @@ from typing import Any
 from mlbench.analysis.scores import caveats, cells, summarise
 from mlbench.analysis.selection import named_by_protocol
 from mlbench.metrics.registry import ALL_METRICS
+from mlbench.reports.shipped import shipped_scores, shipped_tables
 from mlbench.reports.table import Cell, Number, Table
 from mlbench.runs.record import EXTERNAL, Record
 from mlbench.runs.tasks import Task
+from mlbench.training.options import PURPOSES
 
 _PLAN_KEYS = ("dataset", "method", "protocol", "seed", "fold", "state")
 
@@ -24,6 +26,13 @@ def runs_table(records: Sequence[Record], metrics: Sequence[str]) -> Table:
         rows.append([dataset, method, *scores, seconds, _summary(runs)])
     header = ["dataset", "method", *metrics, "seconds", "chosen"]
     return Table(header, rows, notes=caveats(records), key_columns=2)
+
+
+def own_scores_tables(records: Sequence[Record], models_are_saved: bool) -> list[Table]:
+    """Tabulate what the models deliver, if they are saved or their rule was given a purpose."""
+    if not models_are_saved and not any(run.overrides.keys() & PURPOSES for run in records):
+        return []
+    return shipped_tables(shipped_scores(named_by_protocol(records)))
 
 
 def evaluation_table(metrics: Mapping[str, float], counts: Mapping[str, int]) -> Table:
@@ -73,7 +82,9 @@ def repeating_command(run: Record) -> str | None:
     words = ["mlbench", "run", "--method", run.specification]
     words += run.dataset_arguments or ["--dataset", run.dataset]
     options = {"protocol": run.protocol, "seed": run.seed, "folds": run.folds} | run.overrides
-    words += [f"--{name}={value}" for name, value in options.items() if value is not None]
+    words += [
+        f"--{key.replace('_', '-')}={each}" for key, each in options.items() if each is not None
+    ]
     words += [f"--metric={name}" for name in run.metrics if name not in ALL_METRICS]
     return shlex.join(words)
 

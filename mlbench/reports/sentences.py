@@ -72,7 +72,7 @@ def conclusion(result: MetricComparison) -> str:
         power = f", and can find no difference with fewer than {needed}" if needed > 2 else ""
         hint = ""
         if datasets == 1 and methods > 1:
-            hint = f" On one dataset, use {option('test', 'bootstrap')}."
+            hint = f" On one dataset, {option('test', 'bootstrap')} compares stored predictions."
         return (
             f"No test was made, with {counted(methods, 'method')} on "
             f"{counted(datasets, 'dataset')}: it needs at least 2 methods with scores on the same "
@@ -112,11 +112,14 @@ def _found(result: MetricComparison) -> str:
     verdicts = {pair.other: pair.verdict for pair in result.pairs}
     if result.test == "bayesian":
         sure = f"With a probability above {max(1 - result.alpha, 0.5):g}, "
-        return sure + _of_control(str(result.control), verdicts, _PROBABLE)
-    return _of_control(str(result.control), verdicts, _SIGNIFICANT)
+        return sure + of_control(str(result.control), verdicts, _PROBABLE)
+    return of_control(str(result.control), verdicts)
 
 
-def _of_control(control: str, verdicts: Mapping[str, str], verbs: Mapping[str, str]) -> str:
+def of_control(
+    control: str, verdicts: Mapping[str, str], verbs: Mapping[str, str] = _SIGNIFICANT
+) -> str:
+    """Say how the control fares against each method."""
     findings = {verb: [m for m in verdicts if verdicts[m] == name] for name, verb in verbs.items()}
     clauses = [f"{verb} {listed(names)}" for verb, names in findings.items() if names]
     return f"{control} {'; it '.join(clauses)}."
@@ -140,8 +143,6 @@ def paired_conclusion(pairs: Sequence[PairedDifference]) -> str:
     datasets = dict.fromkeys(pair.dataset for pair in pairs)
     return " ".join(
         f"On {name}, "
-        + _of_control(
-            pairs[0].method, {p.other: p.verdict for p in pairs if p.dataset == name}, _SIGNIFICANT
-        )
+        + of_control(pairs[0].method, {p.other: p.verdict for p in pairs if p.dataset == name})
         for name in datasets
     )

@@ -2,10 +2,11 @@
 
 import csv
 import io
+import json
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -64,7 +65,22 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", text)
 
 
-_STAND_INS = {"─": "-", "±": "+/-", "×": "x", "−": "-", "≤": "<=", "↓": "v", "θ": "theta"}
+def shortened(text: str, width: int) -> str:
+    """Make text printable, and cut it to so many characters."""
+    text = printable(text)
+    return text if len(text) <= width else f"{text[: width - 1]}…"
+
+
+_STAND_INS = {
+    "…": "...",
+    "─": "-",
+    "±": "+/-",
+    "×": "x",
+    "−": "-",
+    "≤": "<=",
+    "↓": "v",
+    "θ": "theta",
+}
 
 
 def encodable(text: str, encoding: str) -> str:
@@ -162,6 +178,13 @@ def csv_lines(rows: Iterable[Sequence[Cell | float]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(plain, row) for row in rows)
     return text.getvalue()
+
+
+def joined_tags(labels: Iterable[str]) -> Callable[[Sequence[str]], str]:
+    """Return what writes some of these labels in one cell: with semicolons, or else as JSON."""
+    if any(";" in label for label in labels):
+        return lambda tags: json.dumps(list(tags), ensure_ascii=False)
+    return ";".join
 
 
 def table_json(table: Table) -> dict[str, object]:

@@ -1,73 +1,91 @@
-"""A model's tags or scores for new rows, spelt batch by batch."""
+"""A model's tags, scores or probabilities for new rows, spelt a few rows at a time."""
 
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
 
 from mlbench.datasets.new_rows import NewRows
-from mlbench.reports.table import csv_lines
-from mlbench.training.model_file import Model
+from mlbench.reports.table import csv_lines, joined_tags
+from mlbench.training.model import Model
 
-# Each row has `row`, and `tags` (a list), `top` or `scores` (each by label).
-Batch = list[dict[str, Any]]
-
-
-def tagged_batches(
-    model: Model, rows: NewRows, size: int, top_k: int | None, all_scores: bool
-) -> Iterator[Batch]:
-    """Yield the rows' tags, their `top_k` labels or all their scores, `size` rows at a time."""
-    labels, count = np.array(model.label_names, dtype=object), len(rows.table)
-    names = rows.names or range(1, count + 1)
-    for start in range(0, count, size):
-        X = rows.table.take(slice(start, start + size))
-        found: Iterable[dict[str, Any]]
-        if all_scores:
-            found = (
-                {"scores": dict(zip(labels, row, strict=True))}
-                for row in model.decision_function(X).tolist()
-            )
-        elif top_k:
-            scores = model.decision_function(X)
-            best = np.argsort(-scores, axis=1, kind="stable")[:, :top_k]
-            found = (
-                {"top": dict(zip(labels[places], row[places].tolist(), strict=True))}
-                for row, places in zip(scores, best, strict=True)
-            )
-        else:
-            found = ({"tags": labels[row != 0].tolist()} for row in model.predict(X))
-        yield [{"row": names[at], **each} for at, each in enumerate(found, start)]
+# A row's name, and its tags, its best labels with their values, or all its values.
+Row = tuple[str | int, Any]
+_CELLS_AT_ONCE = 2**15
 
 
-def as_json(batches: Iterable[Batch]) -> Iterator[str]:
-    """Yield the pieces of a JSON list that has a line for each row."""
-    yield "["
-    for at, batch in enumerate(batches):
-        if at > 0:
-            yield ","
-        yield ",".join(f"\n  {json.dumps(row, ensure_ascii=False)}" for row in batch)
-    yield "\n]\n"
+@dataclass(frozen=True)
+class Tagging:
+    """What is written of each row. `values` is `scores` or `probabilities`, or None for tags.
 
+    With `top_k`, only so many of the values are written, best first.
+    """
 
-def as_csv(batches: Iterable[Batch]) -> Iterator[str]:
-    """Yield the pieces of a CSV file, the first of which is its header."""
-    for at, batch in enumerate(batches):
-        header: list[str]
-        lines: Iterable[list[Any]]
-        if "tags" in batch[0]:
-            header, lines = ["row", "tags"], ([row["row"], ";".join(row["tags"])] for row in batch)
-        elif "top" in batch[0]:
-            header = ["row", "rank", "label", "score"]
+    model: Model
+    values: str | None = None
+    top_k: int | None = None
+
+    def rows(self, parts: Iterable[NewRows], batch_size: int) -> Iterator[Row]:
+        """Score at most `batch_size` rows at once. Rows with no names count from 1."""
+        numbers = count(1)
+        for part in parts:
+            names: Iterator[str | int] = numbers if part.names is None else iter(part.names)
+            for start in range(0, len(part.table), batch_size):
+                found = self._found(part.table.take(slice(start, start + batch_size)))
+                yield from ((name, each) for each, name in zip(found, names, strict=False))
+
+    def as_json(self, rows: Iterable[Row]) -> Iterator[str]:
+        """Yield the pieces of a JSON list that has a line for each row."""
+        key = "top" if self.top_k else self.values or "tags"
+        for at, some in enumerate(self._few_at_a_time(rows)):
+            if self.values and not self.top_k:
+                labels = self.model.label_names
+                some = [(name, dict(zip(labels, found, strict=True))) for name, found in some]
             lines = (
-                [row["row"], rank, *pair]
-                for row in batch
-                for rank, pair in enumerate(row["top"].items(), 1)
+                json.dumps({"row": name, key: found}, ensure_ascii=False) for name, found in some
             )
-        else:
-            # A first column with no name is taken for the rows' names when the file is read.
-            header = ["", *batch[0]["scores"]]
-            lines = ([row["row"], *row["scores"].values()] for row in batch)
-        if at == 0:
-            yield csv_lines([header])
-        yield csv_lines(lines)
+            yield ("," if at else "[") + ",".join(f"\n  {line}" for line in lines)
+        yield "\n]\n"
+
+    def as_csv(self, rows: Iterable[Row]) -> Iterator[str]:
+        """Yield the pieces of a CSV file."""
+        join = joined_tags(self.model.label_names)
+        lines: list[list[Any]]
+        for at, some in enumerate(self._few_at_a_time(rows)):
+            if self.values is None:
+                header, lines = ["row", "tags"], [[name, join(tags)] for name, tags in some]
+            elif self.top_k:
+                value = "score" if self.values == "scores" else "probability"
+                header = ["row", "rank", "label", value]
+                lines = [
+                    [name, rank, *pair]
+                    for name, top in some
+                    for rank, pair in enumerate(top.items(), 1)
+                ]
+            else:
+                # A first column with no name is taken for the rows' names when the file is read.
+                header = ["", *self.model.label_names]
+                lines = [[name, *values] for name, values in some]
+            yield csv_lines(lines if at else [header, *lines])
+
+    def _found(self, X: Any) -> Iterator[Any]:
+        model, labels = self.model, np.array(self.model.label_names, dtype=object)
+        if self.values is None:
+            return (labels[row].tolist() for row in model.predict(X) != 0)
+        values = model.decision_function(X) if self.values == "scores" else model.predict_proba(X)
+        if not self.top_k:
+            return (row.tolist() for row in values)
+        best = np.argsort(-values, axis=1, kind="stable")[:, : self.top_k]
+        return (
+            dict(zip(labels[places], row[places].tolist(), strict=True))
+            for row, places in zip(values, best, strict=True)
+        )
+
+    def _few_at_a_time(self, rows: Iterable[Row]) -> Iterator[list[Row]]:
+        """As Python's objects, a whole batch's values would take many times their memory."""
+        left, size = iter(rows), max(_CELLS_AT_ONCE // len(self.model.label_names), 1)
+        while some := list(islice(left, size)):
+            yield some

@@ -12,6 +12,8 @@ from mlbench.methods.spec import MethodSpec
 from mlbench.runs.entry import DatasetEntry, PlannedDataset
 from mlbench.runs.tasks import MAX_TASKS, Outputs, Task, plan
 from mlbench.training.options import OVERRIDABLE, Options
+from mlbench.training.thresholds import needs_out_of_fold
+from mlbench.wording import option
 
 # The options that each dataset can have its own of.
 SPLIT_KEYS = ("seeds", "folds")
@@ -42,6 +44,13 @@ class Experiment:
             raise InputError(
                 f"That is {runs:,} runs, past the limit of {MAX_TASKS:,}. Split it up."
             )
+        for protocol in self.protocols:
+            _require_one_purpose(Options(protocol=protocol, **self.choices))
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        """The options that bear on how a method is trained."""
+        return {key: self.options[key] for key in OVERRIDABLE if key in self.options}
 
     @property
     def protocols(self) -> Sequence[str]:
@@ -62,10 +71,25 @@ class Experiment:
     def tasks(self, entry: DatasetEntry, data: Dataset) -> list[Task]:
         """Plan one dataset's runs. They do not keep `data` in memory, unless the entry does."""
         planned = PlannedDataset.of(data, entry)
-        choices = {key: self.options[key] for key in OVERRIDABLE if key in self.options}
         tasks = []
         with entry.placing_errors():
             for protocol, seed in product(self.protocols, entry.seeds):
-                options = Options(protocol=protocol, seed=seed, folds=entry.folds, **choices)
+                options = Options(protocol=protocol, seed=seed, folds=entry.folds, **self.choices)
                 tasks += plan(planned, self.methods, options, self.outputs)
         return tasks
+
+
+def _require_one_purpose(options: Options) -> None:
+    given = options.overrides()
+    rivals = [name for name in ("rule_for", "threshold") if name in given]
+    if "min_precision" in given and rivals:
+        raise InputError(
+            f"{option('min-precision')} and {option(rivals[0].replace('_', '-'))} would both "
+            "choose the model's rule. Give one of them."
+        )
+    if "rule_for" in given and not needs_out_of_fold(options.rule_choice):
+        raise InputError(
+            f"{option('rule-for')} tunes the model's rule, which "
+            f"{option('threshold') if 'threshold' in given else 'the protocol paper'} fixes. Give "
+            f"{option('threshold', 'per-label')} or {option('threshold', 'global')} with it."
+        )

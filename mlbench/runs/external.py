@@ -9,12 +9,14 @@ from pathlib import Path
 from mlbench.arrays import Array, require_dense_room
 from mlbench.datasets.formats.matrix import LabelMatrix
 from mlbench.io.files import write_file
+from mlbench.metrics.by_label import label_counts
 from mlbench.metrics.evaluation import Evaluation, evaluate
-from mlbench.metrics.registry import SET_METRICS
+from mlbench.metrics.probabilities import reliability
+from mlbench.metrics.registry import MODEL_METRICS, PROBABILITY_METRICS, TUNED_METRICS
 from mlbench.metrics.truth import Aligner, Truth, digest
 from mlbench.runs.identity import library_versions
 from mlbench.runs.label_hashes import hash_labels
-from mlbench.runs.predictions import pack_predictions, predictions_path
+from mlbench.runs.predictions import describe_rows, pack_predictions, predictions_path
 from mlbench.runs.record import EXTERNAL, Record, timestamp
 from mlbench.runs.store import record_path, save_record
 from mlbench.wording import option
@@ -77,7 +79,12 @@ class Submission:
         }
         matrices = [each for each in (self.scores, self.predictions) if each is not None]
         identity = json.dumps([self.truth.content_hash, *map(digest, matrices)])
-        decided = {} if self.predictions is None else dict.fromkeys(SET_METRICS, self.predictions)
+        decided = {} if self.predictions is None else dict.fromkeys(TUNED_METRICS, self.predictions)
+        truth = self.truth.labels
+        names = self.truth.label_names or list(map(str, range(truth.shape[1])))
+        # With one set of predictions, every metric is the model's own.
+        own = evaluate(truth, None, self.predictions, metrics=MODEL_METRICS) if decided else {}
+        probabilities = self.scores if PROBABILITY_METRICS.keys() <= found.keys() else None
         record = Record(
             id=hashlib.sha256(identity.encode()).hexdigest(),
             created=timestamp(),
@@ -94,14 +101,16 @@ class Submission:
             folds=None,
             status="ok",
             thresholds=dict.fromkeys(decided, rule),
-            metrics=dict(found),
+            metrics={**found, **own},
             counts=found.counts,
+            labels=label_counts(names, truth, self.scores, self.predictions),
+            reliability={} if probabilities is None else reliability(truth, probabilities),
             seconds=seconds,
             versions=library_versions(),
         )
         path = record_path(folder, record)
-        write_file(
-            predictions_path(path), pack_predictions(self.truth.labels, self.scores, decided)
-        )
+        rows = describe_rows(self.truth.table())
+        content = pack_predictions(truth, {"scores": self.scores}, decided, names, rows)
+        write_file(predictions_path(path), content)
         save_record(folder, record)
         return path

@@ -49,7 +49,7 @@ def data_changes(
     runs = {(run.dataset, run.dataset_hash): run for run in records if run.protocol != EXTERNAL}
     changes: dict[str, str] = {}
     for key, run in runs.items():
-        entry = known.get(key) or _stored_entry(run.path.parents[1] if run.path else folder, run)
+        entry = known.get(key) or _stored_entry(run.path.parent.parent if run.path else folder, run)
         if entry is None or not _is_here(entry):
             changes.setdefault(run.dataset, "absent")
         elif _content_hash(entry) != run.dataset_hash:

@@ -1,54 +1,104 @@
 """A run's test labels, scores and predictions, kept in an .npz beside its record."""
 
 import io
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mlbench.arrays import Array
+from mlbench.datasets.schema import FeatureTable
 from mlbench.errors import InputError, require_readable
 from mlbench.io.npz import read_arrays
 from mlbench.io.sources import Source
-from mlbench.metrics.registry import PRIMARY_METRIC, SET_METRICS
-from mlbench.runs.record import Record
+from mlbench.io.trees import json_array
+from mlbench.metrics.registry import PRIMARY_METRIC, PROBABILITY_METRICS, rule_of
+from mlbench.runs.record import EXTERNAL, Record
 from mlbench.wording import option
 
 FORMAT_VERSION = 1
+EXCERPT_LENGTH = 300
 
 
 def predictions_path(record_file: Path) -> Path:
     return record_file.with_suffix(".npz")
 
 
-def pack_predictions(truth: Array, scores: Array | None, by_metric: Mapping[str, Array]) -> bytes:
-    """`by_metric` has each set metric's predictions. Copies of micro-F1's are left out."""
+def has_predictions(record: Record) -> bool:
+    """Tell whether a run stored its predictions. A model's own records have none."""
+    path = record.path
+    return path is not None and path.suffix == ".json" and predictions_path(path).is_file()
+
+
+def describe_rows(table: FeatureTable) -> dict[str, Array]:
+    """Return the arrays of the rows' names, their groups and the start of any text."""
+    ids = np.arange(1, len(table) + 1) if table.ids is None else table.ids
+    arrays = {"row_ids": np.array(list(map(str, ids.tolist())))}
+    if table.groups is not None:
+        arrays["groups"] = table.groups
+    if table.texts is not None:
+        joined = (" | ".join(filter(None, row)) for row in table.texts.tolist())
+        arrays["texts"] = json_array([" ".join(text.split())[:EXCERPT_LENGTH] for text in joined])
+    return arrays
+
+
+def pack_predictions(
+    truth: Array,
+    real: Mapping[str, Array | None],
+    by_rule: Mapping[str, Array],
+    label_names: Sequence[str],
+    rows: Mapping[str, Array],
+) -> bytes:
+    """`real` has the scores and probabilities. Copies of micro-F1's predictions are left out."""
     arrays: dict[str, Any] = {"format_version": FORMAT_VERSION, "truth": truth.astype(np.uint8)}
-    if scores is not None:
-        arrays["scores"] = scores
-    for metric, predictions in by_metric.items():
-        if metric == PRIMARY_METRIC:
+    arrays |= {name: values for name, values in real.items() if values is not None}
+    for rule, predictions in by_rule.items():
+        if rule == PRIMARY_METRIC:
             arrays["predictions"] = predictions.astype(np.uint8)
-        elif not np.array_equal(predictions, by_metric[PRIMARY_METRIC]):
-            arrays[f"predictions.{metric}"] = predictions.astype(np.uint8)
+        elif not np.array_equal(predictions, by_rule[PRIMARY_METRIC]):
+            arrays[f"predictions.{rule}"] = predictions.astype(np.uint8)
+    arrays |= {"label_names": np.array(label_names), **rows}
     stream = io.BytesIO()
     np.savez_compressed(stream, **arrays)
     return stream.getvalue()
 
 
 def load_output(record: Record, metric: str) -> tuple[Array, Array]:
-    """Return the test labels, and the predictions or scores that the metric was computed from."""
-    path = record.path and predictions_path(record.path)
-    if path is None or not path.is_file():
-        raise InputError(
-            f"{record.label} has no stored predictions. Run it with "
-            f"{option('save-predictions', True)}."
-        )
-    wanted = [f"predictions.{metric}", "predictions"] if metric in SET_METRICS else ["scores"]
-    arrays = read_arrays(Source.of_file(path), {"format_version", "truth", *wanted}.__contains__)
-    require_readable(str(path), int(arrays.get("format_version", 0)), FORMAT_VERSION)
+    """Return the test labels, and the matrix that the metric was computed from."""
+    wanted = ["scores"]
+    if rule := rule_of(metric):
+        wanted = [f"predictions.{rule}", "predictions"]
+    elif metric in PROBABILITY_METRICS and record.protocol != EXTERNAL:
+        wanted = ["probabilities"]
+    path, arrays = _read(record, "truth", *wanted)
     output = next((arrays[name] for name in wanted if name in arrays), None)
     if output is None or "truth" not in arrays or output.shape != arrays["truth"].shape:
         raise InputError(f"{path}: it lacks the {wanted[-1]} that {metric} needs. Run it again.")
     return arrays["truth"] != 0, output
+
+
+def load_rows(record: Record, name: str, count: int) -> list[Any] | None:
+    """Return the `row_ids`, `groups` or `texts` of so many rows, if they were stored."""
+    path, arrays = _read(record, name)
+    if name not in arrays:
+        return None
+    with suppress(ValueError):
+        cells = json.loads(arrays[name].tobytes()) if name == "texts" else arrays[name].tolist()
+        if isinstance(cells, list) and len(cells) == count:
+            return cells
+    raise InputError(f"{path}: its {name} do not fit its rows. Run it again.")
+
+
+def _read(record: Record, *names: str) -> tuple[Path, dict[str, Array]]:
+    if record.path is None or not has_predictions(record):
+        raise InputError(
+            f"{record.label} has no stored predictions. Run it with "
+            f"{option('save-predictions', True)}."
+        )
+    path = predictions_path(record.path)
+    arrays = read_arrays(Source.of_file(path), {"format_version", *names}.__contains__)
+    require_readable(str(path), int(arrays.get("format_version", 0)), FORMAT_VERSION)
+    return path, arrays

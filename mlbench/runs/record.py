@@ -1,6 +1,7 @@
 """The run record: one method on one split of one dataset."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import MISSING, dataclass, field, fields
 from datetime import UTC, datetime, timedelta
@@ -44,11 +45,15 @@ class Record:
     thresholds: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, Any] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
+    labels: dict[str, Any] = field(default_factory=dict)
+    reliability: dict[str, Any] = field(default_factory=dict)
     iterations: int | None = None
     converged: bool | None = None
     sampling: str | None = None
     seconds: float | int | None
     cpu_seconds: float | int | None = None
+    train_seconds: float | int | None = None
+    predict_seconds: float | int | None = None
     versions: dict[str, str]
     code: dict[str, str] = field(default_factory=dict)
     revisions: dict[str, int] = field(default_factory=dict)
@@ -103,7 +108,37 @@ class Record:
         for name, value in record.metrics.items():
             if value is not None and not (isinstance(value, int | float) and math.isfinite(value)):
                 raise InputError(f"the metric '{name}' is not a finite number")
+        if record.labels and not _are_label_counts(record.labels):
+            raise InputError("'labels' does not have a name and counts for each label")
+        if record.reliability and not _are_numbers(
+            record.reliability, ("cells", "true", "expected")
+        ):
+            raise InputError("'reliability' does not have three numbers for each bin")
         return record
+
+
+def _are_label_counts(labels: dict[str, Any]) -> bool:
+    names, aucs = labels.get("names"), labels.get("auc", [])
+    if not (isinstance(names, list) and isinstance(aucs, list) and set(map(type, names)) == {str}):
+        return False
+    columns = labels | {
+        "names": [0] * len(names),
+        "auc": [auc or 0 for auc in aucs or [0] * len(names)],
+    }
+    counted = ("predicted", "hits") if labels.keys() & {"predicted", "hits"} else ()
+    keys = ("names", "support", "auc", *counted)
+    return isinstance(labels.get("rows"), int) and _are_numbers(columns, keys)
+
+
+def _are_numbers(columns: dict[str, Any], keys: Sequence[str]) -> bool:
+    """Tell whether these keys hold lists of numbers, all of one length."""
+    lists = [columns.get(key) for key in keys]
+    return all(
+        isinstance(each, list)
+        and len(each) == len(columns[keys[0]])
+        and set(map(type, each)) <= {int, float}
+        for each in lists
+    )
 
 
 _STORED = {each.name: each for each in fields(Record) if each.name != "path"}

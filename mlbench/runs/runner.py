@@ -4,7 +4,7 @@ import re
 import sys
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,14 +14,19 @@ from mlbench.errors import InputError, TooLargeError
 from mlbench.memory import exhausted
 from mlbench.methods.convergence import fit_summary
 from mlbench.methods.params import plain_params
+from mlbench.metrics.by_label import label_counts
+from mlbench.metrics.probabilities import reliability
+from mlbench.metrics.registry import MODEL
 from mlbench.runs.identity import scaling_revisions
 from mlbench.runs.label_hashes import hash_test_labels
-from mlbench.runs.predictions import pack_predictions
+from mlbench.runs.predictions import describe_rows, pack_predictions
 from mlbench.runs.record import Record
 from mlbench.runs.tasks import Task
+from mlbench.training.model import model_of
 from mlbench.training.model_file import pack_model
-from mlbench.training.protocol import Tested, Trained, score, train
+from mlbench.training.protocol import Trained, train
 from mlbench.training.splits import outer_split
+from mlbench.training.testing import Tested, score
 
 _FOLDERS_OF_A_PATH = re.compile(r"(?<![\w/.])(?:[A-Za-z]:)?(?:[/\\][^\s/\\'\"]+)+[/\\]")
 
@@ -39,7 +44,7 @@ def perform(
     task: Task, data: Dataset, on_candidate: Callable[[], None] = lambda: None
 ) -> RunResult:
     started, cpu_started = time.perf_counter(), time.process_time()
-    options = replace(task.options, extra_metrics=task.outputs.extra_metrics)
+    options = task.training_options
     # Standard output is for results, whatever a user's estimator prints.
     with warnings.catch_warnings(record=True) as caught, redirect_stdout(sys.stderr):
         warnings.simplefilter("always")
@@ -50,11 +55,14 @@ def perform(
             trained = train(task.method, training, options, on_candidate)
             tested = score(trained, test, options)
             labels_hash = hash_test_labels(data, task.folds)
-            record = task.record("ok", test_labels_hash=labels_hash, **_outcome(trained, tested))
+            outcome = _outcome(trained, tested, data.label_names)
+            record = task.record("ok", test_labels_hash=labels_hash, **outcome)
             record = replace(record, revisions=record.revisions | scaling_revisions(trained.scale))
             record = replace(record, split_by=_split_by(data))
             # The user's estimator may hold something that cannot be saved.
-            model = pack_model(trained, data, _provenance(record)) if task.saves_model else None
+            model = None
+            if task.saves_model:
+                model = pack_model(model_of(trained, data, provenance(record), [record.to_json()]))
         except TooLargeError as error:
             record = task.record("skipped", error=str(error))
         # Whatever one method does, the others must still run.
@@ -68,14 +76,16 @@ def perform(
     )
     if record.status != "ok":
         return RunResult(record)
-    output = tested.output
-    return RunResult(
-        record,
-        pack_predictions(output.truth, output.scores, tested.predictions)
-        if task.outputs.predictions
-        else None,
-        model,
-    )
+    predictions = None
+    if task.outputs.predictions:
+        predictions = pack_predictions(
+            tested.output.truth,
+            {"scores": tested.output.scores, "probabilities": tested.probabilities},
+            tested.predictions,
+            data.label_names,
+            describe_rows(test.features),
+        )
+    return RunResult(record, predictions, model)
 
 
 def failed(task: Task, cause: BaseException | str, seconds: float | None = None) -> RunResult:
@@ -87,7 +97,8 @@ def failed(task: Task, cause: BaseException | str, seconds: float | None = None)
     return RunResult(task.record("failed", error=_without_paths(f"{kind}{cause}"), seconds=seconds))
 
 
-def _provenance(record: Record) -> dict[str, Any]:
+def provenance(record: Record) -> dict[str, Any]:
+    """Say what made a model."""
     return {
         "run": record.id,
         "dataset": record.dataset,
@@ -101,14 +112,25 @@ def _split_by(data: Dataset) -> list[str]:
     return [role for role, cells in columns.items() if cells is not None]
 
 
-def _outcome(trained: Trained, tested: Tested) -> dict[str, Any]:
+def _outcome(trained: Trained, tested: Tested, label_names: Sequence[str]) -> dict[str, Any]:
+    truth, scores, probabilities = tested.output.truth, tested.output.scores, tested.probabilities
+    # The model's rule is listed only if it is no metric's.
+    rules = {
+        name: rule.to_json()
+        for name, rule in trained.rules.items()
+        if name != MODEL or rule.calibration is not None
+    }
     return {
         "scale": trained.scale,
         "parameters": plain_params(trained.model),
         "search": trained.search,
-        "thresholds": {name: rule.to_json() for name, rule in trained.rules.items()},
+        "thresholds": rules,
         "metrics": tested.metrics,
         "counts": tested.counts,
+        "labels": label_counts(label_names, truth, scores, tested.predictions[MODEL]),
+        "reliability": {} if probabilities is None else reliability(truth, probabilities),
+        "train_seconds": round(trained.seconds, 3),
+        "predict_seconds": round(tested.seconds, 6),
         **fit_summary(trained.model),
     }
 

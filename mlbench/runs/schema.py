@@ -7,6 +7,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -15,7 +16,7 @@ from typing import Any
 from mlbench.errors import InputError, unknown_name
 from mlbench.io.files import expand_home
 from mlbench.metrics.names import check_metric, parse_metrics
-from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
+from mlbench.metrics.registry import MODEL_METRICS, TRAIN_HAMMING_LOSS, TUNED_METRICS
 from mlbench.training.options import PROTOCOLS, SCALES, THRESHOLD_RULES
 from mlbench.training.splits import SPLITTERS
 from mlbench.wording import option
@@ -76,7 +77,29 @@ def _select(value: object) -> str:
     if check_metric(_text(value)) == TRAIN_HAMMING_LOSS:
         choice = option("select", "hamming-loss")
         raise InputError(f"Settings are chosen on held-out rows: use {choice}.")
+    if value in MODEL_METRICS:
+        raise InputError(
+            f"Settings cannot be chosen by {value}, which depends on the model's rule. Use "
+            f"{option('select', 'micro-f1')}, and {option('rule-for')} or "
+            f"{option('min-precision')} for that rule."
+        )
     return _text(value)
+
+
+def _rule_for(value: object) -> str:
+    if value in ("precision", "recall", "micro-precision", "micro-recall"):
+        raise InputError(
+            f"{value} counts only one kind of mistake. For the most recall at some precision, "
+            f"give {option('min-precision', 0.9)}."
+        )
+    return _one_of("metric of label sets", TUNED_METRICS)(value)
+
+
+def _min_precision(value: object) -> float:
+    with suppress(ValueError):
+        if 0 < (share := float(str(value))) < 1:
+            return share
+    raise InputError(f"expected a number above 0 and below 1, such as 0.9, not {value!r}.")
 
 
 def _threshold(value: Any) -> str | float:
@@ -106,6 +129,8 @@ FIELDS = {
     "scale": Field(_one_of("scale", SCALES)),
     "select": Field(_select),
     "threshold": Field(_threshold),
+    "rule_for": Field(_rule_for),
+    "min_precision": Field(_min_precision),
     "save_predictions": Field(_switch),
     "save_models": Field(_switch),
     "out": Field(_folder),

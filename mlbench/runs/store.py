@@ -8,6 +8,7 @@ from pathlib import Path
 from mlbench.errors import InputError, NewerFormatError
 from mlbench.io.files import safe_file_name, write_file
 from mlbench.runs.record import Record
+from mlbench.training.model_file import stored_runs
 
 MAX_RECORD_BYTES = 50_000_000
 
@@ -45,12 +46,17 @@ def load_records(paths: Iterable[Path]) -> tuple[list[Record], list[str]]:
     return records, problems
 
 
+def is_model(path: Path) -> bool:
+    return path.suffix == ".model" and path.is_file()
+
+
 def read_records(path: Path) -> list[Record]:
-    """Read one record, or a list of them as `run --format json` prints it."""
+    """Read one record, or a list of them as `run --format json` prints it, or those of a model."""
+    stored = stored_runs(path) if is_model(path) else None
     try:
-        if path.stat().st_size > MAX_RECORD_BYTES:
+        if stored is None and path.stat().st_size > MAX_RECORD_BYTES:
             raise InputError(f"it is over {MAX_RECORD_BYTES // 10**6} MB, too large for a record")
-        stored = json.loads(path.read_bytes())
+        stored = stored or json.loads(path.read_bytes())
         return [
             Record.from_json(each, path)
             for each in (stored if isinstance(stored, list) else [stored])

@@ -8,7 +8,7 @@ from mlbench.datasets.dataset import Dataset
 from mlbench.errors import InputError
 from mlbench.memory import shortfall
 from mlbench.methods.spec import MethodSpec
-from mlbench.metrics.registry import ALL_METRICS
+from mlbench.metrics.registry import ALL_METRICS, PROBABILITY_METRICS
 from mlbench.runs.entry import DatasetEntry, PlannedDataset
 from mlbench.runs.identity import our_code_hash, revisions, run_id, versions_for
 from mlbench.runs.record import Record, timestamp
@@ -72,6 +72,12 @@ class Task:
     @property
     def saves_model(self) -> bool:
         return self.outputs.model and self.method.can_be_saved
+
+    @property
+    def training_options(self) -> Options:
+        """The options, with what the outputs ask of a run."""
+        calibrate = self.saves_model or bool(PROBABILITY_METRICS.keys() & self.outputs.metrics)
+        return replace(self.options, extra_metrics=self.outputs.extra_metrics, calibrate=calibrate)
 
     @property
     def rough_cost(self) -> float:

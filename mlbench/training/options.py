@@ -2,18 +2,26 @@
 
 from dataclasses import dataclass
 
+from mlbench.metrics.registry import PRIMARY_METRIC
+
 PROTOCOLS = ("tuned", "paper")
 SCALES = ("auto", "by-type", "columns+rows", "columns", "rows", "none")
 THRESHOLD_RULES = ("auto", "global", "per-label", "native")
 DEFAULT_FOLDS = 5
 INNER_FOLDS = 3
+# The options that say what a model's one rule is for.
+PURPOSES = ("rule_for", "min_precision")
 # The options by which a run can depart from its protocol. A record lists those that do.
-OVERRIDABLE = ("scale", "select", "threshold", "stratify")
+OVERRIDABLE = ("scale", "select", "threshold", "stratify", *PURPOSES)
 
 
 @dataclass(frozen=True)
 class Options:
-    """`folds` forces cross-validation; `threshold` is a kind of rule, `auto` or a number."""
+    """`folds` forces cross-validation; `threshold` is a kind of rule, `auto` or a number.
+
+    The model's one rule serves the metric `rule_for`, unless there is a `min_precision`. A fixed
+    rule needs no out-of-fold scores, and `calibrate` asks for them all the same.
+    """
 
     protocol: str = "tuned"
     seed: int = 0
@@ -22,7 +30,10 @@ class Options:
     select: str = "average-precision"
     threshold: str | float = "auto"
     stratify: str = "labels"
+    rule_for: str = PRIMARY_METRIC
+    min_precision: float | None = None
     extra_metrics: tuple[str, ...] = ()
+    calibrate: bool = False
 
     @property
     def rule_choice(self) -> str | float:

@@ -1,26 +1,28 @@
-"""Tuning and training a method on training rows, then scoring it on test rows."""
+"""Tuning and training a method on training rows."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array, Matrix, count_missing
-from mlbench.datasets.statistics import count_repeated_rows
+from mlbench.arrays import Matrix
 from mlbench.errors import InputError
 from mlbench.methods.rows import TrainingRows
 from mlbench.methods.space import Axis
 from mlbench.methods.spec import MethodSpec
 from mlbench.methods.trainer import Trainer
 from mlbench.methods.walk import FEWEST_LEFT_OUT
-from mlbench.metrics.evaluation import evaluate
-from mlbench.metrics.registry import SCORE_METRICS, SET_METRICS, TRAIN_HAMMING_LOSS, score_metric
+from mlbench.metrics.registry import MODEL, PROBABILITY_METRICS, SET_METRICS, score_metric
 from mlbench.preprocessing.choice import choose_scaling
 from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.preprocessing.step import Scaling
+from mlbench.solvers.calibration import Calibration, fit_calibration
 from mlbench.training.grids import search_space
 from mlbench.training.options import Options
+from mlbench.training.precision import rule_for_precision
 from mlbench.training.search import Fold, OwnFold, SearchResult, output_of, score_output, search
 from mlbench.training.splits import Part, inner_splits
 from mlbench.training.thresholds import Output, Rule, choose_rules, needs_out_of_fold
@@ -36,7 +38,10 @@ _PARTS_FOR_RULES = 10
 
 @dataclass(frozen=True)
 class Trained:
-    """A fitted model, with its training rows and every choice that was made for it."""
+    """A fitted model, with its training rows and every choice that was made for it.
+
+    `rules` has each tuned metric's rule, and the model's own.
+    """
 
     training: Part
     scale: str
@@ -45,16 +50,8 @@ class Trained:
     rules: dict[str, Rule]
     search: dict[str, Any] | None
     train_hamming_loss: float
-
-
-@dataclass(frozen=True)
-class Tested:
-    """The metrics and counts of the test rows, with the output that they were computed from."""
-
-    metrics: dict[str, float]
-    counts: dict[str, int]
-    output: Output
-    predictions: dict[str, Array]
+    calibration: Calibration | None
+    seconds: float
 
 
 def train(
@@ -64,6 +61,7 @@ def train(
     on_candidate: Callable[[], None] = lambda: None,
 ) -> Trained:
     """Choose scaling, settings and decision rules, and fit. No test row is within reach."""
+    started = time.perf_counter()
     scale = training.scale if options.scale == "auto" else options.scale
     scaling = choose_scaling(scale, training.features)
     preprocessing, scaled = fit_preprocessing(training, scaling)
@@ -73,7 +71,9 @@ def train(
     kind = trainer.out_of_fold_kind(axes) if _allows_own_scores(rows, axes, options) else None
     settings: dict[str, Any] = {}
     summary, out_of_fold, model = None, [], None
-    if axes or needs_out_of_fold(options.rule_choice):
+    tunes_rules = needs_out_of_fold(options.rule_choice)
+    calibrates = tunes_rules or options.calibrate or options.min_precision is not None
+    if axes or calibrates:
         own = OwnFold(trainer, scaled, rows.Y)
         folds = [own] if kind else inner_folds(spec, training, scaling, options)
         if kind and not axes:
@@ -89,12 +89,12 @@ def train(
             "metric": options.select,
             "score": choice.score,
         } | ({"validation": kind} if kind else {})
-        if needs_out_of_fold(options.rule_choice) and kind:
+        if calibrates and kind:
             if model is None:
                 model, output = own.fit(settings, draft=False)
             out_of_fold = output.parts(_PARTS_FOR_RULES, options.seed)
             del output
-        elif needs_out_of_fold(options.rule_choice):
+        elif calibrates:
             pairs = zip(choice.models, folds, strict=True)
             out_of_fold = [
                 output_of(fold.trainer.like_final(model, settings), fold.X, fold.Y)
@@ -103,13 +103,32 @@ def train(
             del pairs
         # The final fit needs the memory that the folds' decompositions and models hold.
         del folds, choice
-    rules = choose_rules(options.rule_choice, out_of_fold)
-    del out_of_fold
+    rules = choose_rules(options.rule_choice, out_of_fold, options.rule_for)
+    calibration, rules[MODEL] = _calibrated(out_of_fold, rules[options.rule_for], options)
 
-    model = trainer.fit(settings) if model is None else model
+    # Asking for probabilities must not change even the last digits of a score.
+    model = trainer.fit(settings) if model is None or not tunes_rules else model
+    seconds = time.perf_counter() - started
     fitted = rules["hamming-loss"].predict(output_of(model, scaled, rows.Y))
     loss = SET_METRICS["hamming-loss"](rows.Y, fitted)
-    return Trained(training, scaling.name, preprocessing, model, rules, summary, loss)
+    return Trained(
+        training, scaling.name, preprocessing, model, rules, summary, loss, calibration, seconds
+    )
+
+
+def _calibrated(
+    out_of_fold: list[Output], rule: Rule, options: Options
+) -> tuple[Calibration | None, Rule]:
+    """Return the calibration and the model's rule. It empties the list, to spare memory."""
+    if not out_of_fold:
+        return None, rule
+    truth = np.concatenate([fold.truth for fold in out_of_fold])
+    scores = np.concatenate([fold.scores for fold in out_of_fold])
+    out_of_fold.clear()
+    calibration = fit_calibration(truth, scores)
+    if options.min_precision is not None:
+        rule = rule_for_precision(options.min_precision, truth, scores, calibration)
+    return calibration, rule
 
 
 def _trainer(spec: MethodSpec, X: Matrix, part: Part, options: Options) -> Trainer:
@@ -124,6 +143,8 @@ def _allows_own_scores(rows: TrainingRows, axes: Sequence[Axis], options: Option
     if not rows.are_independent:
         return False
     # Leaving a positive row out lowers its label's mean, so it ranks below the negative rows.
+    if options.select in PROBABILITY_METRICS:
+        return False
     if options.select not in SET_METRICS and score_metric(options.select).ranks_rows:
         return False
     return len(rows.Y) >= FEWEST_LEFT_OUT and not any(axis.exhaustive for axis in axes)
@@ -155,28 +176,6 @@ def inner_folds(spec: MethodSpec, training: Part, scaling: Scaling, options: Opt
         X_held_out = preprocessing.transform(held_out.features)
         folds.append(Fold(trainer, X_held_out, held_out.Y != 0))
     return folds
-
-
-def score(trained: Trained, test: Part, options: Options) -> Tested:
-    """Compute every metric on the test rows, each set metric with its own rule."""
-    output = output_of(trained.model, trained.preprocessing.transform(test.features), test.Y != 0)
-    predictions = {name: rule.predict(output) for name, rule in trained.rules.items()}
-    metrics = {
-        name: metric(output.truth, predictions[name]) for name, metric in SET_METRICS.items()
-    }
-    metrics[TRAIN_HAMMING_LOSS] = trained.train_hamming_loss
-    ranked = evaluate(
-        output.truth,
-        output.scores,
-        predictions["macro-f1"],
-        metrics=[*SCORE_METRICS, *options.extra_metrics],
-    )
-    X_train, X_test = trained.training.features.matrix, test.features.matrix
-    counts = ranked.counts | {
-        "repeated_test_rows": count_repeated_rows(trained.training.features, test.features),
-        "imputed_values": count_missing(X_train) + count_missing(X_test),
-    }
-    return Tested(metrics | ranked, counts, output, predictions)
 
 
 def preprocessed(training: Part, scale: str) -> Matrix:

@@ -25,8 +25,9 @@ from mlbench.methods.walk import (
     walk,
 )
 from mlbench.metrics.names import higher_is_better
-from mlbench.metrics.registry import SET_METRICS, score_metric
+from mlbench.metrics.registry import PROBABILITY_METRICS, SET_METRICS, score_metric
 from mlbench.metrics.scores import ScoredRows
+from mlbench.solvers.calibration import fit_calibration
 from mlbench.training.options import Options
 from mlbench.training.thresholds import Output, Sweep, choose_rules, needs_out_of_fold
 
@@ -94,7 +95,7 @@ def output_of(model: Any, X: Matrix, Y: Array) -> Output:
 
 def validation_score(model: Any, fold: Fold, metric: str, rule: str | float) -> float:
     """Score a fold. A set metric uses the rule if it is fixed, else its best one threshold."""
-    if metric not in SET_METRICS:
+    if metric not in SET_METRICS and metric not in PROBABILITY_METRICS:
         return score_metric(metric)(ScoredRows(fold.Y, scores_of(model, fold.X)))
     return _score_output(output_of(model, fold.X, fold.Y), metric, rule)
 
@@ -105,6 +106,9 @@ def score_output(output: Output, options: Options) -> float:
 
 
 def _score_output(output: Output, metric: str, rule: str | float) -> float:
+    if metric in PROBABILITY_METRICS:
+        calibration = fit_calibration(output.truth, output.scores)
+        return PROBABILITY_METRICS[metric](output.truth, calibration.probabilities(output.scores))
     if metric not in SET_METRICS:
         return score_metric(metric)(ScoredRows(output.truth, output.scores))
     if needs_out_of_fold(rule):

@@ -9,8 +9,9 @@ import numpy as np
 
 from mlbench.arrays import Array
 from mlbench.metrics.names import higher_is_better
-from mlbench.metrics.registry import PRIMARY_METRIC, SET_METRICS
+from mlbench.metrics.registry import PRIMARY_METRIC, TUNED_METRICS
 from mlbench.metrics.sets import f1
+from mlbench.solvers.calibration import Calibration
 
 MAX_CANDIDATES = 255
 # A label with fewer out-of-fold positives takes the global threshold.
@@ -33,12 +34,18 @@ class Output:
 
 @dataclass(frozen=True)
 class Rule:
-    """`native` keeps the model's predictions; other kinds predict scores above `threshold`."""
+    """`native` keeps the model's predictions; other kinds predict scores above `threshold`.
+
+    With a `calibration`, that is a probability.
+    """
 
     kind: str
     threshold: Any = None
+    calibration: Calibration | None = None
 
     def predict(self, output: Output) -> Array:
+        if self.calibration is not None:
+            return self.calibration.probabilities(output.scores) > self.threshold
         return output.native if self.kind == "native" else output.scores > self.threshold
 
     def to_json(self) -> dict[str, Any]:
@@ -49,18 +56,20 @@ def needs_out_of_fold(choice: str | float) -> bool:
     return choice in ("auto", "global", "per-label")
 
 
-def choose_rules(choice: str | float, folds: Sequence[Output]) -> dict[str, Rule]:
-    """Give each set metric its rule: its own under `auto`, else the one that `choice` names."""
+def choose_rules(
+    choice: str | float, folds: Sequence[Output], purpose: str = PRIMARY_METRIC
+) -> dict[str, Rule]:
+    """Give each set metric its rule: its own under `auto`, else one that is fitted to `purpose`."""
     if choice == "auto":
         sweep = Sweep(folds)
-        return {metric: _best_rule(sweep, metric) for metric in SET_METRICS}
+        return {metric: _best_rule(sweep, metric) for metric in TUNED_METRICS}
     if not isinstance(choice, str):
         rule = Rule("global", choice)
     elif choice == "native":
         rule = Rule("native")
     else:
-        rule = Sweep(folds).fit(choice, PRIMARY_METRIC)
-    return dict.fromkeys(SET_METRICS, rule)
+        rule = Sweep(folds).fit(choice, purpose)
+    return dict.fromkeys(TUNED_METRICS, rule)
 
 
 def _best_rule(sweep: "Sweep", metric: str) -> Rule:
@@ -71,7 +80,7 @@ def _best_rule(sweep: "Sweep", metric: str) -> Rule:
 
     def held_out_score(kind: str) -> float:
         score = sum(
-            SET_METRICS[metric](fold.truth, sweep.fit(kind, metric, without=index).predict(fold))
+            TUNED_METRICS[metric](fold.truth, sweep.fit(kind, metric, without=index).predict(fold))
             for index, fold in enumerate(sweep.folds)
         )
         return score if higher_is_better(metric) else -score
@@ -97,7 +106,7 @@ class Sweep:
         hits, predicted, actual = (
             np.sum([self._by_label[index][count] for index in used], axis=0) for count in range(3)
         )
-        definition = SET_METRICS[metric]
+        definition = TUNED_METRICS[metric]
         if definition.axis == 1:
             curve = np.sum([self._row_totals[index][metric] for index in used], axis=0)
         elif definition.axis == 0:
@@ -116,7 +125,7 @@ class Sweep:
 
     @cached_property
     def _row_totals(self) -> list[dict[str, Array]]:
-        by_row = {name: metric for name, metric in SET_METRICS.items() if metric.axis == 1}
+        by_row = {name: metric for name, metric in TUNED_METRICS.items() if metric.axis == 1}
         return [
             {name: metric.formula(*counts).sum(axis=0) for name, metric in by_row.items()}
             for counts in (self._counts(index, axis=1) for index in range(len(self.folds)))
@@ -164,7 +173,7 @@ def _per_label(metric: str, hits: Array, predicted: Array, actual: Array, shared
     def choose(curves: Array) -> Array:
         return np.where(actual[:, 0] >= MIN_POSITIVES, _middle_of_best(curves), shared)
 
-    if gain := SET_METRICS[metric].label_gain:
+    if gain := TUNED_METRICS[metric].label_gain:
         return choose(gain(hits, predicted, actual))
     # Micro-F1 is a ratio of sums over the labels, so Dinkelbach's iteration maximises it: given
     # the ratio so far, the labels are independent. Other metrics borrow the result.

@@ -110,19 +110,19 @@ def test_test_rows_and_new_rows_are_read_in_the_training_order(load, tmp_path):
     path = str(write(tmp_path / "new.csv", csv_of(["01/02/2024"])))
     tables = [
         data.tables[1],
-        read_new_rows(path, data.schema, 1, Reading()).table,
+        next(read_new_rows(path, data.schema, 1, Reading())).table,
         match_frame(pd.read_csv(path), data.schema)[0],
         match_frame(pd.DataFrame({"x": 2, "when": [pd.Timestamp("2024-02-01")]}), data.schema)[0],
     ]
     assert [first_column(table) for table in tables] == [days(datetime(2024, 2, 1))] * 4
-    other = read_new_rows(path, data.schema, 1, Reading(dates="month-first")).table
+    other = next(read_new_rows(path, data.schema, 1, Reading(dates="month-first"))).table
     assert first_column(other) == days(datetime(2024, 1, 2))
 
 
 def test_new_rows_are_not_guessed_at_if_training_needed_no_order(load, tmp_path):
     path = str(write(tmp_path / "new.csv", csv_of(["01/02/2024"])))
     with pytest.raises(InputError, match="more than one date"):
-        read_new_rows(path, load(["2024-01-02", "2024-01-03"]).schema, 1, Reading())
+        next(read_new_rows(path, load(["2024-01-02", "2024-01-03"]).schema, 1, Reading()))
 
 
 @pytest.mark.parametrize("zone", [None, "UTC"])

@@ -112,7 +112,7 @@ def test_a_tag_separator_overrules_the_usual_ones(load):
 )
 def test_new_rows_of_text_keep_their_places(tmp_path, text):
     path = str(write(tmp_path / "new.csv", text))
-    rows = read_new_rows(path, Schema((), texts=("body",)), 2, Reading())
+    (rows,) = read_new_rows(path, Schema((), texts=("body",)), 2, Reading())
     assert rows.table.texts.tolist() == [["hi, you"], [""], ["a, b"]]
 
 

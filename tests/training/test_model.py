@@ -16,11 +16,12 @@ from mlbench.io.trees import json_array
 from mlbench.methods.spec import parse_methods
 from mlbench.preprocessing.pipeline import STEPS
 from mlbench.preprocessing.step import Step
-from mlbench.training.model_file import model_of
+from mlbench.training.model import model_of
 from mlbench.training.model_version_1 import schema_of_names
 from mlbench.training.options import Options
-from mlbench.training.protocol import score, train
+from mlbench.training.protocol import train
 from mlbench.training.splits import outer_split
+from mlbench.training.testing import score
 from tests.helpers import random_problem
 
 FIRST = Path(__file__).parents[1] / "stored/1"

@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from mlbench.metrics.registry import SET_METRICS
+from mlbench.metrics.registry import TUNED_METRICS
 from mlbench.training.thresholds import Output, Sweep, choose_rules
 
 
@@ -19,11 +19,11 @@ def pooled(folds):
 
 
 def best(metric, truth, scores, thresholds):
-    values = [SET_METRICS[metric](truth, scores > threshold) for threshold in thresholds]
+    values = [TUNED_METRICS[metric](truth, scores > threshold) for threshold in thresholds]
     return min(values) if metric == "hamming-loss" else max(values)
 
 
-@pytest.mark.parametrize("metric", SET_METRICS)
+@pytest.mark.parametrize("metric", TUNED_METRICS)
 def test_the_global_threshold_equals_brute_force(metric):
     folds = make_folds(30, 4)
     truth, scores = pooled(folds)
@@ -70,5 +70,5 @@ def test_separable_scores_are_cut_inside_the_gap():
 @pytest.mark.parametrize("choice", ["global", "per-label", "native", 0.25])
 def test_a_named_rule_serves_every_metric(choice):
     rules = [rule.to_json() for rule in choose_rules(choice, make_folds(30, 4)).values()]
-    assert rules == [rules[0]] * len(SET_METRICS)
+    assert rules == [rules[0]] * len(TUNED_METRICS)
     assert rules[0]["rule"] == ("global" if choice == 0.25 else choice)

@@ -1,4 +1,4 @@
-"""The paired bootstrap over test rows."""
+"""The paired bootstrap over test rows, or over their groups."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -22,6 +22,47 @@ class Interval:
     high: float
 
 
+def by_groups(metric: OfRows, groups: Sequence[int] | None, rows: int) -> tuple[int, OfRows]:
+    """Return the number of groups, and the metric of all the rows of those that are drawn.
+
+    With no `groups`, each row is its own.
+    """
+    if groups is None:
+        return rows, metric
+    owners = np.unique(groups, return_inverse=True)[1]
+    positions, count = np.arange(rows), int(owners.max()) + 1
+    return count, lambda drawn: metric(
+        positions.repeat(np.bincount(drawn, minlength=count)[owners])
+    )
+
+
+def resample(folds: Sequence[tuple[int, OfRows]], resamples: int) -> tuple[float, Array]:
+    """Return a metric's mean over the folds, and that mean for each draw from all of them.
+
+    The draws depend only on the folds' sizes, so two methods' results are paired. One that lacks
+    the rows that the metric needs gives NaN.
+    """
+
+    def mean(*draws: Array) -> float:
+        values = [metric(rows) for (_, metric), rows in zip(folds, draws, strict=True)]
+        defined = [value for value in values if not np.isnan(value)]
+        return sum(defined) / len(defined) if defined else np.nan
+
+    everything = [np.arange(size) for size, _ in folds]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # of those NaN
+        drawn = stats.bootstrap(
+            everything,
+            mean,
+            n_resamples=resamples,
+            batch=50,
+            vectorized=False,
+            method="percentile",
+            random_state=np.random.RandomState(0),
+        ).bootstrap_distribution
+    return mean(*everything), drawn
+
+
 def paired_interval(
     folds: Sequence[tuple[int, OfRows, OfRows]], alpha: float, resamples: int
 ) -> Interval:
@@ -29,24 +70,8 @@ def paired_interval(
 
     Each fold gives its number of rows and both metrics, which are shown the same draw.
     """
-
-    def difference(*draws: Array) -> float:
-        gaps = [a(rows) - b(rows) for (_, a, b), rows in zip(folds, draws, strict=True)]
-        defined = [gap for gap in gaps if not np.isnan(gap)]
-        return float(np.mean(defined)) if defined else np.nan
-
-    everything = [np.arange(rows) for rows, _, _ in folds]
-    with warnings.catch_warnings():
-        # A draw can lack the rows that a metric needs. Such draws are left out below.
-        warnings.simplefilter("ignore", RuntimeWarning)
-        drawn = stats.bootstrap(
-            everything,
-            difference,
-            n_resamples=resamples,
-            batch=50,
-            vectorized=False,
-            method="percentile",
-            random_state=np.random.RandomState(0),
-        ).bootstrap_distribution
+    gaps = [(size, lambda rows, a=a, b=b: a(rows) - b(rows)) for size, a, b in folds]
+    difference, drawn = resample(gaps, resamples)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         low, high = np.nanquantile(drawn, [alpha / 2, 1 - alpha / 2]).tolist()
-    return Interval(difference(*everything), low, high)
+    return Interval(difference, low, high)

@@ -8,11 +8,12 @@ from mlbench.analysis.tables.layout import from_grid
 from mlbench.analysis.tables.own_output import from_our_csv, from_our_json
 from mlbench.analysis.tables.tidy import ScoreTable, TableOptions
 from mlbench.io.sources import Source
+from mlbench.runs.store import is_model
 
 
 def from_file(path: Path, options: TableOptions) -> ScoreTable | None:
     """Read a score table, or return None for a file or folder of run records."""
-    if not path.is_file():
+    if not path.is_file() or is_model(path):
         return None
     source = Source.of_file(path)
     if is_json(source):

@@ -4,10 +4,10 @@ import math
 import re
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import compress
+from itertools import chain, compress, islice
 from operator import call
 
 import numpy as np
@@ -25,6 +25,7 @@ from mlbench.datasets.formats.encoding import (
 from mlbench.errors import InputError
 from mlbench.io.limits import require_shape
 from mlbench.io.sources import Source
+from mlbench.io.streams import TextStream, in_parts
 from mlbench.wording import option
 
 _DECLARATION = re.compile(r"@(relation|attribute|data)\b[\s,]*(.*)", re.IGNORECASE)
@@ -106,14 +107,31 @@ class _BadRow(Exception):
 
 def read_arff(source: Source) -> Arff:
     """Read any ARFF file that has no relational attribute."""
-    lines = syntax.content_lines(source)
-    header, rows = _read_header(source, lines)
-    width = len(header.attributes)
+    header, rows = _header_and_rows(source, source.text().split("\n"))
+    return _of_rows(source, header, list(rows))
+
+
+def read_arff_parts(source: Source) -> Iterator[Arff]:
+    """Read a file of any length, some rows at a time."""
+    header, rows = _header_and_rows(source, TextStream(source))
+    for part in in_parts(rows, lambda row: len(row[1])):
+        yield _of_rows(source, replace(header, attributes=list(header.attributes)), part)
+        del header.weighted_lines[1:]
+
+
+def _header_and_rows(source: Source, text: Iterable[str]) -> tuple[_Header, Iterator[_Line]]:
+    lines = syntax.content_lines(text)
+    header, first = _read_header(source, lines)
+    gaps = len(header.attributes) - 1
     # Weka passes over a line of commas, but one with a gap for each attribute is a row.
-    rows += [row for row in lines if row[1].strip(", \t") or row[1].count(",") == width - 1]
-    if not rows:
+    rows = (row for row in lines if row[1].strip(", \t") or row[1].count(",") == gaps)
+    if not (first := first or list(islice(rows, 1))):
         raise InputError(f"{source}: there are no rows after @data. Is the file complete?")
-    require_shape(source.label, len(rows), width, 0)
+    return header, chain(first, rows)
+
+
+def _of_rows(source: Source, header: _Header, rows: list[_Line]) -> Arff:
+    require_shape(source.label, len(rows), len(header.attributes), 0)
     strings = {at: _Codes(None) for at in header.patterns}
     cells = _read_cells(source, header, strings, rows)
     if header.weighted_lines:

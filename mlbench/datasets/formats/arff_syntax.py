@@ -1,12 +1,11 @@
 """The words of an ARFF file, as Weka's tokenizer and Java's date patterns have them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from mlbench.arrays import Array
-from mlbench.io.sources import Source
 
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 # As tokens, these are not values. A quote is one only if it is never closed.
@@ -25,9 +24,9 @@ _DATE_FIELDS = {
 }
 
 
-def content_lines(source: Source) -> Iterator[tuple[int, str]]:
+def content_lines(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
     """Yield each line's number and text, without comments and blank lines."""
-    for number, text in enumerate(source.text().split("\n"), start=1):
+    for number, text in enumerate(lines, start=1):
         if "%" in text and (before := _BEFORE_COMMENT.match(text)):
             text = before.group()
         if content := text.strip():

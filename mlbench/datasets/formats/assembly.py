@@ -22,12 +22,13 @@ def assemble(
     texts: Mapping[str, Sequence[Sequence[str]]] | None = None,
     groups: Sequence[Sequence[str]] | None = None,
     times: Sequence[Array] | None = None,
+    ids: Sequence[Sequence[str]] | None = None,
 ) -> Dataset:
     """Make a dataset, as yet unnamed, of the training features and labels and any test ones.
 
     `columns` is the features' schema, or just their names if all are numeric. `groups`,
-    `times` and each named column of `texts` have the cells of each half. Where all the features
-    are text, a half's matrix has no columns.
+    `times`, `ids` and each named column of `texts` have the cells of each half. Where all the
+    features are text, a half's matrix has no columns.
     """
     texts = texts or {}
     for X, Y in halves:
@@ -47,6 +48,7 @@ def assemble(
             text_cells([cells[at] for cells in texts.values()]),
             np.array([numbers.setdefault(g, len(numbers)) for g in groups[at]]) if groups else None,
             np.asarray(times[at], float) if times else None,
+            np.array(ids[at], object) if ids else None,
         )
         for at, (X, _) in enumerate(halves)
     ]

@@ -1,6 +1,6 @@
 """What the readers that make a DataFrame of a file share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
 
@@ -49,14 +49,33 @@ def sheet_of_file(source: Source, frame: pd.DataFrame, reading: Reading) -> Shee
     """Make a sheet of a file's frame, whose index has the rows' numbers in the file."""
     if frame.empty:
         raise InputError(f"{source}: it has no rows, or no columns. Is the file complete?")
-    whole = {bare(name) for name in (*reading.drop, reading.tag_column) if name}
-    if any(map(_holds_records, _object_columns(frame))):
-        frame = pd.concat(_flattened(source, frame, whole), axis=1)
+    frame = _flat(source, frame, reading)
     by_row = isinstance(source, RowSource)
     sheet = sheet_of_frame(frame, source.label, reading, unit="row" if by_row else "line")
     sheet.source, sheet.line_numbers = source, frame.index.tolist()
     sheet.first_line = 0 if by_row else sheet.line_numbers[0]
     return sheet
+
+
+def sheets_of_file(
+    parts: Iterable[tuple[Source, pd.DataFrame]], reading: Reading
+) -> Iterator[Sheet]:
+    """Do so for each part of a file. A column that a later part lacks is missing in its rows."""
+    seen: list[str] = []
+    for source, part in parts:
+        frame = _flat(source, part, reading)
+        lacking = [name for name in seen if name not in frame.columns]
+        if lacking:
+            frame = pd.concat([frame, pd.DataFrame(index=frame.index, columns=lacking)], axis=1)
+        seen = list(frame.columns)
+        yield sheet_of_file(source, frame, reading)
+
+
+def _flat(source: Source, frame: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+    if not any(map(_holds_records, _object_columns(frame))):
+        return frame
+    whole = {bare(name) for name in (*reading.drop, reading.tag_column) if name}
+    return pd.concat(_flattened(source, frame, whole), axis=1)
 
 
 def _object_columns(frame: pd.DataFrame) -> Iterator[pd.Series]:

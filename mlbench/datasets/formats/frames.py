@@ -42,6 +42,8 @@ def read_frames(train: pd.DataFrame, test: pd.DataFrame | None, reading: Reading
     sheets = [sheet_of_frame(train, "The DataFrame", reading)]
     if test is not None:
         sheets.append(sheet_of_frame(in_order_of(train, test), "The test DataFrame", reading))
+    for sheet, frame in zip(sheets, (train, test), strict=False):
+        sheet.row_names = frame.index  # type: ignore[union-attr]
     return dataset_of_sheets(sheets, reading)
 
 

@@ -16,14 +16,14 @@ def read_goemotions(files: Mapping[str, Source]) -> Dataset:
     """Read `train`, `test`, and the names in `labels`. Their checksums vouch for their form."""
     names = files["labels"].text().split()
     sources = [files["train"], files["test"]]
-    comments, labels = zip(*(_read_half(each, len(names)) for each in sources), strict=True)
+    comments, labels, ids = zip(*(_read_half(each, len(names)) for each in sources), strict=True)
     halves = [(np.empty((len(Y), 0)), Y) for Y in labels]
-    return assemble(sources, halves, names, texts={"text": comments})
+    return assemble(sources, halves, names, texts={"text": comments}, ids=ids)
 
 
-def _read_half(source: Source, n_labels: int) -> tuple[list[str], Array]:
+def _read_half(source: Source, n_labels: int) -> tuple[list[str], Array, list[str]]:
     rows = list(filter(None, csv.reader(io.StringIO(source.text()), delimiter="\t")))
     Y = np.zeros((len(rows), n_labels), dtype=bool)
     for row, (_, positions, _) in enumerate(rows):
         Y[row, list(map(int, positions.split(",")))] = True
-    return [comment for comment, _, _ in rows], Y
+    return [comment for comment, _, _ in rows], Y, [name for _, _, name in rows]

@@ -4,9 +4,10 @@ import io
 import math
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain, islice, pairwise
 
 import numpy as np
 from scipy import sparse
@@ -19,10 +20,21 @@ from mlbench.datasets.formats.tags import tag_matrices
 from mlbench.errors import InputError
 from mlbench.io.limits import require_shape
 from mlbench.io.sources import Source
+from mlbench.io.streams import TextStream, in_parts
 
 _HEADER = re.compile(r"\s*([0-9]{1,18})\s+([0-9]{1,18})\s+([0-9]{1,18})\s*")
 # The first branch is the usual case of the second, and much quicker.
 _LABELS = re.compile(r"(?:[0-9]++,)*+[0-9]++(?= [0-9])|\s*(?:[^\s:,]++\s*,\s*)*+[^\s:,]++(?!:),?")
+# Writers give a row with no labels and no features as one space, or as an empty line. These tell
+# a row in the usual way, and then in the others that may fit a header's count.
+_READINGS: tuple[Callable[[str], object], ...] = (
+    lambda text: text.strip() or text == " ",
+    str.strip,
+    lambda text: True,
+)
+
+# A line's number and its text.
+_Line = tuple[int, str]
 
 
 @dataclass(frozen=True)
@@ -63,36 +75,57 @@ def read_libsvm(sources: Sequence[Source]) -> Dataset:
     return assemble(sources, list(zip(matrices, all_labels, strict=True)), names, features)
 
 
-def read_libsvm_features(source: Source) -> tuple[Matrix, bool]:
-    """Return the features with their indices as written, and whether there is a header."""
-    file = _read_file(source)
-    return file.X, file.shape is not None
+def read_libsvm_features(source: Source) -> Iterator[tuple[Matrix, bool]]:
+    """Yield some rows' features at a time, indexed as written, and whether there is a header."""
+    shape, rows = _shape_and_rows(source, TextStream(source))
+    for part in in_parts(rows, lambda row: len(row[1])):
+        yield _of_rows(source, shape, part).X, shape is not None
 
 
 def _read_file(source: Source) -> _File:
     opening = source.head_text.splitlines()[:1]
     if opening and (claimed := _HEADER.fullmatch(opening[0])):
         require_shape(f"{source}, line 1", *map(int, claimed.groups()))
-    lines = source.text().removesuffix("\n").split("\n")
-    numbered = [(at, line.partition("#")[0]) for at, line in enumerate(lines, 1) if line[:1] != "#"]
-    # Writers give a row with no labels and no features as one space, or as an empty line.
-    rows = [row for row in numbered if row[1].strip() or row[1] == " "]
-    if len(rows) > 1 and _is_title(rows):
-        source.note(f"line {rows.pop(0)[0]} was taken for a title.")
-    shape = None
-    if rows and (header := _HEADER.fullmatch(rows[0][1])):
-        shape, line = tuple(map(int, header.groups())), rows[0][0]
-        require_shape(f"{source}, line {line}", *shape)
-        below = [row for row in numbered if row[0] > line]
-        readings = rows[1:], [row for row in below if row[1].strip()], below
-        rows = next((each for each in readings if len(each) == shape[0]), rows[1:])
-        if len(rows) != shape[0]:
+    shape, rows = _shape_and_rows(source, source.text().split("\n"), whole=True)
+    return _of_rows(source, shape, list(rows))
+
+
+def _shape_and_rows(
+    source: Source, lines: Iterable[str], whole: bool = False
+) -> tuple[tuple[int, ...] | None, Iterator[_Line]]:
+    """Return any header's shape, and the rows. The lines are passed over several times."""
+
+    def rows_after(line: int, is_row: Callable[[str], object] = _READINGS[0]) -> Iterator[_Line]:
+        # What follows the last line feed is a line only if it is not empty.
+        ended = (text for text, later in pairwise(chain(lines, ["\n"])) if text or later != "\n")
+        numbered = islice(enumerate(ended, 1), line, None)
+        found = ((at, text.partition("#")[0]) for at, text in numbered if text[:1] != "#")
+        return (row for row in found if is_row(row[1]))
+
+    start, opening = 0, list(islice(rows_after(0), 2))
+    if len(opening) > 1 and _is_title(opening[0][1], rows_after(opening[0][0])):
+        start = opening.pop(0)[0]
+        source.note(f"line {start} was taken for a title.")
+    shape, is_row = None, _READINGS[0]
+    if opening and (header := _HEADER.fullmatch(opening[0][1])):
+        shape, start = tuple(map(int, header.groups())), opening[0][0]
+        require_shape(f"{source}, line {start}", shape[0] if whole else 0, *shape[1:])
+        counts = []
+        for is_row in _READINGS:
+            counts.append(sum(1 for _ in rows_after(start, is_row)))
+            if counts[-1] == shape[0]:
+                break
+        else:
             raise InputError(
-                f"{source}, line {line}: the header says {shape[0]} rows, but there are "
-                f"{len(rows)}. Is the file complete?"
+                f"{source}, line {start}: the header says {shape[0]} rows, but there are "
+                f"{counts[0]}. Is the file complete?"
             )
-    if not rows:
+    if next(rows_after(start, is_row), None) is None:
         raise InputError(f"{source}: it has no rows. Is the file complete?")
+    return shape, rows_after(start, is_row)
+
+
+def _of_rows(source: Source, shape: tuple[int, ...] | None, rows: Sequence[_Line]) -> _File:
     labels, features = [], []
     for line, text in rows:
         found = _LABELS.match(text)
@@ -109,10 +142,10 @@ def _read_file(source: Source) -> _File:
     return _File(source, shape, X, labels, line_numbers)
 
 
-def _is_title(rows: list[tuple[int, str]]) -> bool:
+def _is_title(first: str, others: Iterable[_Line]) -> bool:
     """Return whether the first row has no features, and a word that no other row has."""
-    words = re.findall(r"[^\W\d]+", rows[0][1]) if not re.search(r"\d:", rows[0][1]) else []
-    return any(all(word not in text for _, text in rows[1:]) for word in words[:1])
+    words = re.findall(r"[^\W\d]+", first) if not re.search(r"\d:", first) else []
+    return any(all(word not in text for _, text in others) for word in words[:1])
 
 
 def _parse_features(source: Source, rows: list[str], lines: list[int], width: int) -> Matrix:

@@ -235,6 +235,8 @@ def in_npz(source: Source, keys: Sequence[str]) -> Matrix:
     if "format" in arrays and "shape" in arrays and "data" in arrays:
         raise InputError(f"{source}: its sparse matrix is not CSR or CSC. Save matrix.tocsr().")
     named = [name for name in arrays if name.replace("_", "").lower() in keys]
+    if "format_version" in arrays and keys[0] in named:  # a run's own predictions
+        named = [keys[0]]
     if len(candidates := named or list(arrays)) != 1:
         raise InputError(
             f"{source}: it has {', '.join(arrays) or 'no arrays'}. Keep one, or name it {keys[0]}."

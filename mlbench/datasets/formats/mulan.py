@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from xml.etree import ElementTree
 
@@ -27,6 +28,7 @@ from mlbench.datasets.formats.encoding import (
     encode_labels,
     typed_features,
 )
+from mlbench.datasets.formats.identifiers import choose_ids, may_name_rows
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.tags import tag_matrices
 from mlbench.datasets.schema import Schema
@@ -67,7 +69,12 @@ def read_arff_dataset(
         all_labels, label_names = tag_matrices(train.source, beside.pop("tags"))
     schema, values = _features(files, choose_features(train, {*labels, *roles}), reading)
     halves = list(zip(values, all_labels, strict=True))
-    data = assemble(sources, halves, label_names, schema, **beside)
+    dropped = {
+        first.names[at]: lambda at=at: [file.texts(at) for file in files]
+        for at, role in roles.items()
+        if role == "drop" and may_name_rows(first.names[at], partial(first.texts, at))
+    }
+    data = assemble(sources, halves, label_names, schema, ids=choose_ids(dropped), **beside)
     return _cut(data, split) if not others and (split := _split(train, options)) else data
 
 

@@ -47,14 +47,16 @@ def decimal_mark(sheet: Sheet, columns: Collection[int]) -> str:
         return sheet.line_numbers[stored.indices[stored.data == place].min()]
 
     sure = [place for place, text in commas.items() if not _SPELLINGS["point"].fullmatch(text)]
-    if sure and sheet.first_point:
-        line, number = sheet.first_point
-        other = sheet.source.line(line_of(sure[0]))
-        cause = f"{number} has a point, but {commas[sure[0]]} on {other} a comma"
+    if sure and sheet.first_comma is None:
+        sheet.first_comma = line_of(sure[0]), commas[sure[0]]
+    if sheet.first_comma and sheet.first_point:
+        (line, number), (other, comma) = sheet.first_point, sheet.first_comma
+        cause = f"{number} has a point, but {comma} on {sheet.source.line(other)} a comma"
         raise ambiguous(line, cause)
-    if sure:
+    if sheet.first_comma:
         return "comma"
     if sheet.sure_of_point or not all(map(could_group_thousands, commas.values())):
+        sheet.sure_of_point = True
         return "point"
     if commas:
         place = next(iter(commas))

@@ -2,7 +2,7 @@
 
 import re
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -51,13 +51,16 @@ class FileFormat:
         The fields of `Reading` that the reader follows. The others are refused.
     sheet : callable, default=None
         For a format of named columns, it takes a source and the options, and returns the cells.
-        New rows, and a folder's separate X and Y, are read with it.
+        A folder's separate X and Y are read with it.
+    sheets : callable, default=None
+        It does the same some rows at a time, for the rows that a model is to tag.
     """
 
     recognises: Callable[[Source], bool]
     read: Callable[[Sequence[Source], Sequence[Source], Reading], Dataset]
     options: tuple[str, ...] = ()
     sheet: "Callable[[Source, Reading], Sheet] | None" = None
+    sheets: "Callable[[Source, Reading], Iterable[Sheet]] | None" = None
 
 
 def _first_member(source: Source) -> bytes:
@@ -180,17 +183,24 @@ def _read_fasttext(sources: Sequence[Source], xml: Sequence[Source], reading: Re
 
 
 def _tabular(recognises: Callable[[Source], bool], module: str, *options: str) -> FileFormat:
-    """Return a format of named columns, whose module has a function `read_sheet`."""
+    """Return a format of named columns, whose module has a function `read_sheet`.
+
+    If the format can be streamed, the module also has `read_sheets`.
+    """
 
     def sheet(source: Source, reading: Reading) -> "Sheet":
         return import_module(f"mlbench.datasets.formats.{module}").read_sheet(source, reading)
+
+    def sheets(source: Source, reading: Reading) -> "Iterable[Sheet]":
+        stream = getattr(import_module(f"mlbench.datasets.formats.{module}"), "read_sheets", None)
+        return stream(source, reading) if stream else [sheet(source, reading)]
 
     def read(sources: Sequence[Source], _xml: Sequence[Source], reading: Reading) -> Dataset:
         from mlbench.datasets.formats.spreadsheet import dataset_of_sheets
 
         return dataset_of_sheets([sheet(source, reading) for source in sources], reading)
 
-    return FileFormat(recognises, read, (*_TABLE_OPTIONS, *options), sheet)
+    return FileFormat(recognises, read, (*_TABLE_OPTIONS, *options), sheet, sheets)
 
 
 # The first that recognises a file reads it. Nearly any text is a table, so that comes last.

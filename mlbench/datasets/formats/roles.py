@@ -1,8 +1,9 @@
-"""The columns that are not typed as features are: free text, tags, groups and times."""
+"""The columns that are not typed as features are: text, tags, groups, times and identifiers."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from mlbench.datasets.formats.column_types import typed_as
 from mlbench.datasets.formats.columns import find_column
 from mlbench.datasets.formats.dates import are_dates
 from mlbench.datasets.formats.encoding import Attribute
+from mlbench.datasets.formats.identifiers import choose_ids, may_name_rows
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.sheet import MISSING, Sheet
 from mlbench.datasets.formats.tags import RowTags, split_tags
@@ -50,6 +52,18 @@ def read_groups(sheet: Sheet, index: int) -> list[str]:
     missing = {""} if index in sheet.categorical else MISSING
     require_filled(sheet, index, "group", np.array([each.lower() in missing for each in groups]))
     return groups
+
+
+def read_ids(sheets: Sequence[Sheet], unused: Sequence[int]) -> list[list[str]] | None:
+    """Return what each sheet's rows are called: by a column that is not used, or else an index."""
+    columns = {
+        sheets[0].names[at]: lambda at=at: [sheet.written(at) for sheet in sheets]
+        for at in unused
+        if at not in {*sheets[0].problems, *sheets[-1].problems}
+        and may_name_rows(sheets[0].names[at], partial(sheets[0].strings, at))
+    }
+    index = [list(map(str, sheet.row_names)) for sheet in sheets]
+    return choose_ids(columns) or (choose_ids({"": lambda: index}) if all(index) else None)
 
 
 def read_tags(sheets: Sequence[Sheet], reading: Reading) -> list[RowTags]:

@@ -1,8 +1,9 @@
 """A CSV or TSV file's cells, sorted into plain numbers and text."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
@@ -22,10 +23,12 @@ from mlbench.io.delimited import (
     is_number,
     read_prose_rows,
     read_rows,
+    row_parts,
 )
 from mlbench.io.limits import require_shape
 from mlbench.io.plain_rows import parse_lines, plain_lines
 from mlbench.io.sources import Source
+from mlbench.io.streams import TextStream
 from mlbench.wording import option
 
 MISSING = frozenset({"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "<na>"})
@@ -80,6 +83,14 @@ class Sheet:
     # The first number that was read with a point, and whether any point cannot group thousands.
     first_point: tuple[int, str] | None = None
     sure_of_point: bool = False
+    # The first number whose comma cannot group thousands, once the columns are typed.
+    first_comma: tuple[int, str] | None = None
+
+    def follow(self, earlier: "Sheet") -> None:
+        """Take on what an earlier part of the same file showed of its decimal mark."""
+        self.first_point = earlier.first_point or self.first_point
+        self.first_comma = earlier.first_comma
+        self.sure_of_point |= earlier.sure_of_point
 
     def place(self, row: int) -> str:
         """Name the file and the line of a row, for a message."""
@@ -127,16 +138,41 @@ def read_sheet(source: Source, reading: Reading) -> Sheet:
     if has_header:
         next(rows.all)
     sheet = Sheet(source, rows.delimiter, names, first_line, has_header, rows.empty_lines)
+    taken = _read_cells(sheet, rows, int(has_header), reading)
+    sheet.written = lambda at: taken.get(at) or _read_again(sheet, at, reading)
+    return sheet
+
+
+def read_sheets(source: Source, reading: Reading) -> Iterator[Sheet]:
+    """Read a CSV or TSV file of any length, a sheet of some rows at a time."""
+    stream = TextStream(source)
+    rows = _rows(source, reading, stream)
+    first_line, (names, has_header) = rows.sample[0][0], header_names(source, rows.sample, reading)
+    if has_header:
+        next(rows.all)
+        if len(rows.sample) == 1:
+            raise _no_rows(source)
+    for part, cells in row_parts(rows, stream):
+        sheet = Sheet(source, rows.delimiter, list(names), first_line, has_header, part.empty_lines)
+        _read_cells(sheet, part, 0, reading)
+        sheet.written = partial(_column_of, cells)
+        yield sheet
+
+
+def _read_cells(
+    sheet: Sheet, rows: DelimitedRows, first: int, reading: Reading
+) -> dict[int, list[str]]:
+    """Fill the sheet from the `first` row on, and return the columns that stay as written."""
+    source, names = sheet.source, sheet.names
     taken: dict[int, list[str]] = {at: [] for at in written_columns(source, names, reading)}
-    if lines := plain_lines(rows, int(has_header)):
+    if lines := plain_lines(rows, first):
         blocks = _parsed_blocks(sheet, rows, lines, taken, reading.decimal)
     else:
         blocks = _blocks(rows.all, len(names))
     _fill(sheet, _taking(blocks, taken), reading.decimal)
     if reading.tag_column is not None:
         sheet.tags = list(map(str.strip, taken[find_column(source, names, reading.tag_column)]))
-    sheet.written = lambda at: taken.get(at) or _read_again(sheet, [at], reading)[at]
-    return sheet
+    return taken
 
 
 def header_names(source: Source, sample: Sequence[Row], reading: Reading) -> tuple[list[str], bool]:
@@ -171,27 +207,25 @@ def written_columns(source: Source, names: Sequence[str], reading: Reading) -> s
     return found
 
 
-def keep_spellings(sheet: Sheet, columns: Sequence[int], reading: Reading | None = None) -> None:
-    """Read these columns of the file again as text, since as numbers 1.1 and 1.10 are one."""
-    again = _read_again(sheet, columns, reading or Reading())
-    sheet.spellings = lambda at: [cell.strip() or None for cell in again[at]]
-
-
-def _rows(source: Source, reading: Reading) -> DelimitedRows:
+def _rows(source: Source, reading: Reading, stream: TextStream | None = None) -> DelimitedRows:
     if not reading.text:
-        return read_rows(source)
+        return read_rows(source, stream)
     names = [*reading.text, reading.group, reading.time, reading.tag_column]
     # A number may be a column's place, and so in no header.
-    return read_prose_rows(source, [name for name in names if name and not name.isdecimal()])
+    return read_prose_rows(source, [n for n in names if n and not n.isdecimal()], stream)
 
 
-def _read_again(sheet: Sheet, columns: Sequence[int], reading: Reading) -> dict[int, list[str]]:
-    taken: dict[int, list[str]] = {at: [] for at in columns}
+def _read_again(sheet: Sheet, column: int, reading: Reading) -> list[str]:
     rows = _rows(replace(sheet.source, notes=[]), reading).all
-    for _, cells in islice(rows, int(sheet.has_header), None):
-        for at, column in taken.items():
-            column.append(cells[at])
-    return taken
+    return _column_of(islice(rows, int(sheet.has_header), None), column)
+
+
+def _column_of(rows: Iterable[Row], column: int) -> list[str]:
+    return [cells[column] for _, cells in rows]
+
+
+def _no_rows(source: Source) -> InputError:
+    return InputError(f"{source}: it has no rows under its header. Is it complete?")
 
 
 def fill_sheet(sheet: Sheet, rows: Iterator[Row], width: int, decimal: str | None) -> None:
@@ -251,7 +285,7 @@ def _fill(sheet: Sheet, blocks: Iterator[_Block], decimal: str | None) -> None:
         numbers.append(sparse.csr_matrix(parsed))
         texts.append(sparse.csr_matrix(words))
     if not numbers:
-        raise InputError(f"{sheet.source}: it has no rows under its header. Is it complete?")
+        raise _no_rows(sheet.source)
     sheet.numbers, sheet.texts = (sparse.vstack(each, "csr").tocsc() for each in (numbers, texts))
     sheet.vocabulary = list(places)
 

@@ -22,7 +22,7 @@ from mlbench.datasets.formats.encoding import (
 )
 from mlbench.datasets.formats.hints import note_groups
 from mlbench.datasets.formats.options import Reading
-from mlbench.datasets.formats.roles import find_roles, read_groups, read_tags, read_times
+from mlbench.datasets.formats.roles import find_roles, read_groups, read_ids, read_tags, read_times
 from mlbench.datasets.formats.sheet import Sheet
 from mlbench.datasets.formats.tags import tag_matrices
 from mlbench.datasets.schema import FeatureTable, Schema
@@ -43,7 +43,8 @@ def dataset_of_sheets(sheets: Sequence[Sheet], reading: Reading) -> Dataset:
             f"{option('labels', 'tags:COLUMN')}."
         )
     roles = find_roles(train, reading)
-    unused = {*roles, *_unnamed(sheets, roles)}
+    unnamed = _unnamed(sheets, roles)
+    unused = {*roles, *unnamed}
     kept = [at for at in range(len(train.names)) if at not in unused]
     if not kept and not reading.text:
         remedy = "Check the separator" if train.delimiter else "Add one, or drop fewer"
@@ -70,8 +71,8 @@ def dataset_of_sheets(sheets: Sequence[Sheet], reading: Reading) -> Dataset:
         source.note(f"these text columns were one-hot encoded: {', '.join(encoded)}.")
     halves = [(half.values, Y) for half, Y in zip(typed, all_labels, strict=True)]
     column = {role: at for at, role in roles.items()}
+    dropped = [at for at, role in roles.items() if role == "drop"]
     if reading.group is None:
-        dropped = [at for at, role in roles.items() if role == "drop"]
         note_groups(train, [*(kept[at] for at in features), *dropped])
     return assemble(
         [sheet.source for sheet in sheets],
@@ -85,6 +86,7 @@ def dataset_of_sheets(sheets: Sequence[Sheet], reading: Reading) -> Dataset:
         },
         groups=[read_groups(s, column["group"]) for s in sheets] if "group" in column else None,
         times=read_times(sheets, column["time"], reading) if "time" in column else None,
+        ids=read_ids(sheets, [*dropped, 0] if 0 in unnamed else dropped),
     )
 
 

@@ -2,18 +2,21 @@
 
 import csv
 import re
+from collections.abc import Iterable, Iterator
+from itertools import repeat
 
 from mlbench.datasets.formats.columns import bare
 from mlbench.errors import InputError
 from mlbench.io.delimited import clean_name
 from mlbench.io.sources import Source, plain_name
+from mlbench.io.streams import TextStream
 from mlbench.wording import option
 
 _SEPARATORS = "\t;|,"
 _SAMPLE_LINES = 60
 
 
-def read_text_lines(source: Source, column: str, header: bool | None) -> list[str] | None:
+def read_text_lines(source: Source, column: str, header: bool | None) -> Iterator[str] | None:
     """Return the lines, or None if the file is a table with the column in its header."""
     start = [line for line in source.head_text.splitlines() if line.strip()][:_SAMPLE_LINES]
     if header or (header is None and _names_the_column(start, column)):
@@ -26,8 +29,17 @@ def read_text_lines(source: Source, column: str, header: bool | None) -> list[st
             f"needs. Name it so or, if each line is one text, give {option('header', False)}."
         )
     source.note("each of its lines was taken for one text.")
-    # A blank line keeps its place, or the later ones would lose their numbers.
-    return source.text().rstrip().split("\n")
+    return _up_to_the_last(TextStream(source))
+
+
+def _up_to_the_last(lines: Iterable[str]) -> Iterator[str]:
+    """A blank line keeps its place if a text follows, which would else lose its number."""
+    blanks = 0
+    for line in lines:
+        if line.strip():
+            yield from repeat("", blanks)
+            yield line
+        blanks = 0 if line.strip() else blanks + 1
 
 
 def _names_the_column(lines: list[str], column: str) -> bool:

@@ -1,0 +1,92 @@
+"""The rows that a model got most wrong, and the labels that it took for others."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from mlbench.analysis.labels import stored_counts
+from mlbench.arrays import Array, Matrix
+from mlbench.errors import InputError
+from mlbench.metrics.registry import MODEL, PRIMARY_METRIC, PROBABILITY_METRICS
+from mlbench.runs.predictions import has_predictions, load_output, load_rows
+from mlbench.runs.record import Record
+
+ROW_COLUMNS = ("row", "wrong", "missed", "extra", "text")
+CONFUSION_COLUMNS = ("missed", "given", "rows", "share")
+
+
+@dataclass(frozen=True)
+class Mistakes:
+    """The labels that were `missed`, and the `extra` ones that were given; both rows × labels.
+
+    `surprise` is each row's log-loss, or 0 if there are no probabilities.
+    """
+
+    names: Array
+    missed: Matrix
+    extra: Matrix
+    surprise: Array
+    ids: list[str]
+    texts: list[str]
+
+    def worst_rows(self, top: int, labels: Collection[str] = ()) -> pd.DataFrame:
+        """List the rows with the most wrong labels; of equals, those that were surest of them."""
+        wrong = self.missed + self.extra
+        counts, counted = wrong.getnnz(axis=1), wrong[:, self._among(labels)].getnnz(axis=1)
+        order = np.lexsort((-self.surprise, -counted))[: min(top, np.count_nonzero(counted))]
+        rows = [
+            (
+                self.ids[row],
+                int(counts[row]),
+                *(self.names[each[row].indices].tolist() for each in (self.missed, self.extra)),
+                self.texts[row],
+            )
+            for row in order
+        ]
+        return pd.DataFrame(rows, columns=ROW_COLUMNS)
+
+    def confusions(self, top: int, labels: Collection[str] = ()) -> pd.DataFrame:
+        """Count the rows in which one label was missed and another wrongly given.
+
+        `share` is of all the rows in which the first was missed.
+        """
+        pairs, among = (self.missed.T @ self.extra).tocoo(), self._among(labels)
+        shares = pairs.data / self.missed.getnnz(axis=0)[pairs.row]
+        order = np.lexsort((pairs.col, pairs.row, -shares, -pairs.data))
+        order = order[(among[pairs.row] | among[pairs.col])[order]][:top]
+        columns = self.names[pairs.row], self.names[pairs.col], pairs.data, shares
+        named = zip(CONFUSION_COLUMNS, columns, strict=True)
+        return pd.DataFrame({name: column[order] for name, column in named})
+
+    def _among(self, labels: Collection[str]) -> Array:
+        return np.array([not labels or name in labels for name in self.names])
+
+
+def mistakes_of(runs: Sequence[Record]) -> Mistakes | None:
+    """Gather the folds of one method's lowest seed, or return None without their predictions."""
+    seed = min(run.seed for run in runs)
+    runs = [run for run in runs if run.seed == seed]
+    if not all(has_predictions(run) and PRIMARY_METRIC in run.metrics for run in runs):
+        return None
+    names = np.array(stored_counts(runs[0])["names"], object)
+    missed, extra, surprise, ids, texts = [], [], [], list[str](), []
+    for run in runs:
+        truth, given = load_output(run, f"{PRIMARY_METRIC}:{MODEL}")
+        if truth.shape[1] != len(names):
+            raise InputError(f"{run.label}: its predictions have other labels. Run it again.")
+        missed.append(sparse.csr_matrix(truth > given, dtype=np.int32))
+        extra.append(sparse.csr_matrix(truth < given, dtype=np.int32))
+        surprise.append(
+            PROBABILITY_METRICS["log-loss"].by_row(*load_output(run, "log-loss"))
+            if "log-loss" in run.metrics
+            else np.zeros(len(truth))
+        )
+        fold = "" if run.fold is None else f" of fold {run.fold}"
+        numbers = (f"{at}{fold}" for at in range(1, len(truth) + 1))
+        ids += load_rows(run, "row_ids", len(truth)) or numbers
+        texts += load_rows(run, "texts", len(truth)) or [""] * len(truth)
+    cells = sparse.vstack(missed, "csr"), sparse.vstack(extra, "csr")
+    return Mistakes(names, *cells, np.concatenate(surprise), ids, texts)

@@ -1,0 +1,186 @@
+"""Methods on one dataset: each one's interval, its difference from the best, and its time."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlbench.analysis.labels import whole_cells
+from mlbench.analysis.scores import has_score
+from mlbench.analysis.stats.bootstrap import OfRows, by_groups, resample
+from mlbench.analysis.stats.comparison import MetricComparison
+from mlbench.analysis.stats.margins import bootstrap_margin, corrected_margin
+from mlbench.arrays import Array
+from mlbench.grouping import group_by
+from mlbench.metrics.names import is_fraction, is_known
+from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
+from mlbench.metrics.resampling import is_slow, of_rows
+from mlbench.metrics.truth import digest
+from mlbench.runs.predictions import has_predictions, load_output, load_rows
+from mlbench.runs.record import Record
+
+BOOTSTRAP, CORRECTED = "bootstrap", "nadeau-bengio"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    """One method. docs/commands.md describes each field, and NaN stands for what is unknown."""
+
+    method: str
+    score: float
+    low: float = math.nan
+    high: float = math.nan
+    against: str
+    difference: float = math.nan
+    difference_low: float = math.nan
+    difference_high: float = math.nan
+    verdict: str | None = None
+    test: str | None = None
+    over: str | None = None
+    train_seconds: float = math.nan
+    predict_seconds: float = math.nan
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    """A score's values over some splits or draws. Those of one `key` pair up by their index.
+
+    `margin` takes such values, or their differences, and alpha.
+    """
+
+    test: str
+    over: str
+    key: Hashable
+    values: pd.Series
+    margin: Callable[[Array, float], float]
+
+
+def standings_of(
+    result: MetricComparison,
+    records: Sequence[Record],
+    control: str | None,
+    bootstrap: bool,
+    resamples: int,
+) -> list[Standing]:
+    """Set each method against the control, or else the best, and list them best first.
+
+    Folds give the intervals, unless there are none or `bootstrap` asks for the test rows.
+    """
+    scores = result.scores.iloc[0].dropna()
+    scores = scores.sort_values(ascending=not result.higher_is_better, kind="stable")
+    if scores.empty:
+        return []
+    by_method = {m: runs for (_, m), runs in whole_cells(records).items() if m in scores.index}
+    evidence = _gather(by_method, result.metric, bootstrap, resamples)
+    against = str(control if control in scores.index else scores.index[0])
+    top = 1 if is_fraction(result.metric) else math.inf
+    standings = []
+    for method, score in scores.items():
+        times = _times(by_method.get(method, ()))
+        standing = Standing(method=method, score=score, against=against, **times)
+        if (own := evidence.get(method)) is not None:
+            margin = own.margin(own.values.dropna().to_numpy(), result.alpha)
+            low, high = np.clip([score - margin, score + margin], 0, top).tolist()
+            standing = replace(standing, low=low, high=high, test=own.test, over=own.over)
+        if method != against:
+            standing = replace(standing, difference=score - scores[against])
+            # Any of the others could have come out best, so alpha is shared among them.
+            alpha = result.alpha / (len(scores) - 1)
+            standing = _judged(standing, own, evidence.get(against), alpha, result.higher_is_better)
+        standings.append(standing)
+    return standings
+
+
+def _judged(
+    standing: Standing, own: _Evidence | None, other: _Evidence | None, alpha: float, higher: bool
+) -> Standing:
+    if own is None or other is None or own.key != other.key:
+        return standing
+    gaps = (own.values - other.values).dropna().to_numpy()
+    if math.isnan(margin := own.margin(gaps, alpha)):
+        return standing
+    # Only the splits that both have can be paired.
+    centre = float(gaps.mean()) if own.test == CORRECTED else standing.difference
+    verdict = "undecided"
+    if abs(centre) > margin + 1e-12:
+        verdict = "better" if (centre > 0) == higher else "worse"
+    standing = replace(standing, difference_low=centre - margin, difference_high=centre + margin)
+    return replace(standing, difference=centre, verdict=verdict)
+
+
+def _gather(
+    by_method: Mapping[str, Sequence[Record]], metric: str, bootstrap: bool, resamples: int
+) -> dict[str, _Evidence]:
+    if metric == TRAIN_HAMMING_LOSS or not is_known(metric):
+        return {}
+    found, groups = {}, dict[str, list[int] | None]()
+    # Predictions from elsewhere know nothing of the groups, which a run of ours has.
+    for method, runs in sorted(by_method.items(), key=lambda item: not item[1][0].split_by):
+        if runs[0].folds and not (bootstrap and all(map(has_predictions, runs))):
+            found[method] = _over_folds(runs, metric)
+        elif all(map(has_predictions, runs)):
+            draws = max(resamples // 10, 100) if is_slow(metric) else resamples
+            found[method] = _over_rows(runs, metric, draws, groups)
+    return found
+
+
+def _over_folds(runs: Sequence[Record], metric: str) -> _Evidence:
+    first, folds = runs[0], runs[0].folds or 0
+    values = {f"{r.seed} {r.fold}": r.metrics[metric] for r in runs if has_score(r, metric)}
+    # By time, fold k trains on k periods and tests on one.
+    ratio = 2 / (folds + 1) if "time" in first.split_by else 1 / (folds - 1)
+    seeds = len({run.seed for run in runs})
+    return _Evidence(
+        CORRECTED,
+        f"{folds} folds" + (f" and {seeds} seeds" if seeds > 1 else ""),
+        (first.dataset_hash, folds, first.overrides.get("stratify")),
+        pd.Series(values, dtype=float),
+        lambda each, alpha: corrected_margin(each, ratio, alpha),
+    )
+
+
+def _over_rows(
+    runs: Sequence[Record], metric: str, resamples: int, groups: dict[str, list[int] | None]
+) -> _Evidence:
+    """Resample each fold. `groups` has those of the test sets so far, by their labels' digest."""
+    if runs[0].folds:  # other seeds deal the same rows into other folds
+        runs = [run for run in runs if run.seed == min(each.seed for each in runs)]
+    folds, keys = [], []
+    for _, alike in sorted(group_by(runs, lambda run: run.fold or 0).items()):
+        by_seed = []
+        for run in alike:
+            truth, output = load_output(run, metric)
+            by_seed.append(of_rows(metric, truth, output))
+        keys.append(key := digest(truth))
+        groups[key] = groups.get(key) or load_rows(alike[0], "groups", len(truth))
+        folds.append(by_groups(_mean_of(by_seed), groups[key], len(truth)))
+    # Each fold is drawn from by itself, which costs a degree of freedom.
+    units = sum(size for size, _ in folds)
+    free = units - len(folds) + 1 if min(size for size, _ in folds) > 1 else 0
+    return _Evidence(
+        BOOTSTRAP,
+        f"{units:,} {'groups of test rows' if groups[key] else 'test rows'}",
+        tuple(keys),
+        pd.Series(resample(folds, resamples)[1] if free else [], dtype=float),
+        lambda each, alpha: bootstrap_margin(each, free, alpha),
+    )
+
+
+def _mean_of(metrics: Sequence[OfRows]) -> OfRows:
+    return lambda rows: fmean(metric(rows) for metric in metrics)
+
+
+def _times(runs: Sequence[Record]) -> dict[str, Any]:
+    """Average the seconds to tune and fit, and those to score a thousand rows."""
+    training = [run.seconds if run.train_seconds is None else run.train_seconds for run in runs]
+    scoring = [
+        1000 * run.predict_seconds / run.labels["rows"]
+        for run in runs
+        if run.predict_seconds is not None and run.labels
+    ]
+    times = {"train_seconds": [s for s in training if s is not None], "predict_seconds": scoring}
+    return {name: fmean(seconds) for name, seconds in times.items() if seconds}

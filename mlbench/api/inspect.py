@@ -1,0 +1,326 @@
+"""Looking at where a method fails: by label, by row and by feature."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from mlbench.analysis.labels import label_scores, pool_reliability, whole_cells
+from mlbench.analysis.mistakes import CONFUSION_COLUMNS, ROW_COLUMNS, Mistakes, mistakes_of
+from mlbench.analysis.naming import chosen_labels
+from mlbench.analysis.scores import OWN_RULES
+from mlbench.analysis.selection import POOLS
+from mlbench.analysis.sources import ScoreQuery, ScoreSet, load_scores
+from mlbench.analysis.weights import FEATURE_COLUMNS, mean_weights, strongest_features
+from mlbench.api.arguments import (
+    as_choice,
+    as_inches,
+    as_integer,
+    as_list,
+    as_name,
+    as_names,
+    as_path,
+)
+from mlbench.api.results import Results
+from mlbench.errors import InputError, unknown_name
+from mlbench.reports import inspection as tables
+from mlbench.reports.inspection_plots import WIDTH, draw_f1_by_support, draw_reliability
+from mlbench.reports.notebook import as_html, as_text
+from mlbench.reports.sentences import listed
+from mlbench.reports.shipped import shipped_scores, shipped_tables
+from mlbench.reports.table import Table
+from mlbench.runs.record import Record
+from mlbench.runs.store import is_model
+from mlbench.training.model import Model
+from mlbench.training.model_file import load_model, model_path
+from mlbench.wording import option
+
+Inspected: TypeAlias = Results | Model | str | os.PathLike[str]
+KINDS = ("scores", "labels", "rows", "confusions", "features")
+_TOP = 10
+_TOP_FEATURES = 5
+
+
+class Inspection:
+    """What `inspect` found. It displays as tables.
+
+    Each DataFrame starts with the columns `dataset` and `method`, and is empty if the runs lack
+    what it needs.
+
+    Attributes
+    ----------
+    labels : pandas.DataFrame
+        Each `label`, worst first, with its `support`, `precision`, `recall`, `f1` and `auc`.
+    scores : pandas.DataFrame
+        What the model's one `rule` serves, the scores under it, and those of the probabilities.
+        `ece` is the expected calibration error.
+    rows : pandas.DataFrame
+        The worst rows of stored predictions: each `row`, the number of `wrong` labels, the lists
+        of the `missed` and the `extra` ones, and the start of any `text`.
+    confusions : pandas.DataFrame
+        The number of `rows` in which one label was `missed` and another wrongly `given`, and their
+        `share` of the first one's misses.
+    features : pandas.DataFrame
+        For each `label` of a saved linear model, each strongest `feature` with its `weight`.
+    notes : list of str
+        What was left out, and why.
+
+    Examples
+    --------
+    >>> import mlbench
+    >>> runs = mlbench.run(["prior", "ml-fro"], "digits-few", progress=False)
+    >>> found = mlbench.inspect(runs)
+    >>> found.labels.groupby("method")["f1"].mean().idxmax()
+    'ml-fro'
+    >>> found.f1_plot().savefig("f1.pdf")
+    """
+
+    def __init__(
+        self,
+        score_set: ScoreSet,
+        labels: Sequence[str] = (),
+        top: int | None = None,
+        open_model: Callable[[Record], Model | None] = lambda run: None,
+    ) -> None:
+        self._cells = whole_cells(score_set.records)
+        self._methods, self._top, self._open_model = score_set.methods, top, open_model
+        every = label_scores(score_set.records)
+        scored = set(zip(every["dataset"], every["method"], strict=True))
+        lacking = [f"{m} on {d}" for d, m in self._cells if (d, m) not in scored]
+        remedy = f"Run them again with {option('force', True)}."
+        if every.empty:
+            cause = f"These runs were stored without their labels' scores. {remedy}"
+            raise InputError(cause if lacking else " ".join(["No run is whole.", *score_set.notes]))
+        self._chosen = chosen_labels(labels, every["label"])
+        every = every[every["label"].isin(self._chosen)] if self._chosen else every
+        self.labels = every.reset_index(drop=True)
+        self.scores = shipped_scores(score_set.records)
+        self.notes = [note for note in score_set.notes if note != OWN_RULES]
+        if lacking:
+            more = f" and {len(lacking) - 1} more" if len(lacking) > 1 else ""
+            self.notes.append(f"{lacking[0]}{more} were stored without labels' scores. {remedy}")
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """The worst rows."""
+        found = {
+            c: m.worst_rows(self._top or _TOP, self._chosen) for c, m in self._mistakes.items()
+        }
+        return _stacked(found, ROW_COLUMNS)
+
+    @cached_property
+    def confusions(self) -> pd.DataFrame:
+        """The labels most often confused."""
+        found = {
+            c: m.confusions(self._top or _TOP, self._chosen) for c, m in self._mistakes.items()
+        }
+        return _stacked(found, CONFUSION_COLUMNS)
+
+    @cached_property
+    def features(self) -> pd.DataFrame:
+        """Each label's strongest features."""
+        found = {}
+        for (dataset, method), runs in self._cells.items():
+            # The folds of `train` all lie in one model.
+            weights = mean_weights(map(self._open_model, {run.path: run for run in runs}.values()))
+            if weights is not None:
+                labels = self.labels["label"][self.labels["dataset"] == dataset].unique().tolist()
+                top = self._top or _TOP_FEATURES
+                found[dataset, method] = strongest_features(weights, top, labels)
+        return _stacked(found, FEATURE_COLUMNS)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return `labels`, which has what `mlbench inspect --format json` prints.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
+        return self.labels.copy()
+
+    def f1_plot(self, dataset: str | None = None, width: float = WIDTH) -> Figure:
+        """Draw each label's F1 against its support.
+
+        Parameters
+        ----------
+        dataset : str, default=None
+            Which dataset, if there are several.
+        width : float, default=5.0
+            The figure's width in inches.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        own = self.labels[self.labels["dataset"] == self._one(dataset)]
+        return draw_f1_by_support(own, as_inches(width, least=2.5))
+
+    def reliability_diagram(self, dataset: str | None = None, width: float = WIDTH) -> Figure:
+        """Draw how often a label is true, against the probability that it was given.
+
+        Parameters
+        ----------
+        dataset : str, default=None
+            Which dataset, if there are several.
+        width : float, default=5.0
+            The figure's width in inches.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        dataset = self._one(dataset)
+        pooled = {m: pool_reliability(runs) for (d, m), runs in self._cells.items() if d == dataset}
+        bins = {method: each for method, each in pooled.items() if each}
+        return draw_reliability(dataset, bins, as_inches(width, least=2.5))
+
+    def __repr__(self) -> str:
+        return as_text(inspection_tables(self))
+
+    def _repr_html_(self) -> str:
+        return as_html(inspection_tables(self))
+
+    @cached_property
+    def _mistakes(self) -> dict[tuple[str, str], Mistakes]:
+        return {cell: found for cell, runs in self._cells.items() if (found := mistakes_of(runs))}
+
+    def _one(self, dataset: str | None) -> str:
+        names = self.labels["dataset"].unique().tolist()
+        if dataset is None and len(names) > 1:
+            raise InputError(f"There are runs on {listed(names)}. Choose one with dataset=.")
+        if dataset is not None and dataset not in names:
+            raise unknown_name("dataset", str(dataset), names)
+        return dataset or names[0]
+
+
+def inspect(
+    results: Inspected | Sequence[Inspected] = "results/runs",
+    *,
+    methods: str | Sequence[str] | None = None,
+    datasets: str | Sequence[str] | None = None,
+    labels: str | Sequence[str] | None = None,
+    top: int | None = None,
+    protocol: str | None = None,
+    pool: str | Sequence[str] = (),
+    trusted: Iterable[type | str] | type | str = (),
+) -> Inspection:
+    """Show where methods fail, label by label and row by row, as `mlbench inspect` does.
+
+    Labels are tagged by the model's one rule, and their counts are pooled over folds and seeds.
+
+    Parameters
+    ----------
+    results : Results, Model, str, path, or a list of these, default="results/runs"
+        A path names a folder of runs, a record or a .model file.
+    methods : str or list of str, default=None
+        The methods or suites to look at, in order. By default, all.
+    datasets : str or list of str, default=None
+        The datasets or suites to look at. By default, all.
+    labels : str or list of str, default=None
+        The labels to look at, with the rows in which they are wrong. By default, all.
+    top : int, default=None
+        How many labels to display, and how many rows, confusions and features to list. By default
+        that is every label, 10 rows, 10 confusions, and 5 features for and 5 against each label.
+    protocol : str, default=None
+        The protocol whose runs are taken. By default, the one with the most.
+    pool : str or list of str, default=()
+        What may be mixed: several `"protocols"` and their options, or the versions of a dataset's
+        `"content"`.
+    trusted : iterable of classes or "module:Class" texts, default=()
+        The estimator classes of your own that a saved model may use, as for `load_model`.
+
+    Returns
+    -------
+    Inspection
+
+    Raises
+    ------
+    InputError
+        If there are no whole runs, or a name is unknown.
+
+    Examples
+    --------
+    >>> import mlbench
+    >>> runs = mlbench.run("ml-fro", "digits-few", out="runs", save_predictions=True)
+    >>> found = mlbench.inspect("runs", top=3)
+    >>> len(found.labels), len(found.rows)
+    (10, 3)
+    """
+    query = ScoreQuery(
+        methods=as_names("methods", methods),
+        datasets=as_names("datasets", datasets),
+        protocol=None if protocol is None else as_name("protocol", protocol),
+        pool=("generated", *(as_choice("pool", each, POOLS) for each in as_list(pool))),
+    )
+    given = list(results) if isinstance(results, list | tuple) else [results]
+    models = {
+        Path(f"<model {at}>"): each for at, each in enumerate(given) if isinstance(each, Model)
+    }
+    sources: list[Path | Record] = [
+        Record.from_json(dict(run), place) for place, model in models.items() for run in model.runs
+    ]
+    for each in given:
+        if isinstance(each, Results):
+            sources += each.records
+        elif not isinstance(each, Model):
+            sources.append(as_path("results", each, "Results, a Model, or the path of either"))
+        elif not each.runs:
+            raise InputError("The model was saved without its scores. Give its run's record.")
+    score_set = load_scores(sources, query)
+    if score_set.imported:
+        raise InputError(
+            f"{score_set.imported[0].source}: a score table says nothing of labels. Give a folder "
+            "of runs, or a model."
+        )
+
+    def open_model(run: Record) -> Model | None:
+        if run.path in models:
+            return models[run.path]
+        if run.path is None or not is_model(path := model_path(run.path)):
+            return None
+        try:
+            return load_model(path, trusted=trusted)
+        except InputError as error:
+            found.notes.append(f"Left out the features of {error}")
+            return None
+
+    most = None if top is None else as_integer("top", top, 1, 10**9)
+    found = Inspection(score_set, as_names("labels", labels), most, open_model)
+    return found
+
+
+def inspection_tables(found: Inspection, kinds: Collection[str] = ()) -> list[Table]:
+    """Make the tables of these kinds, or of all, and then one of the notes."""
+    makers: dict[str, Callable[[], list[Table]]] = {
+        "scores": lambda: shipped_tables(found.scores),
+        "labels": lambda: tables.label_tables(found.labels, found._methods, found._top),
+        "rows": lambda: tables.row_tables(found.rows),
+        "confusions": lambda: tables.confusion_tables(found.confusions),
+        "features": lambda: tables.feature_tables(found.features),
+    }
+    made = [table for kind in KINDS if kind in (kinds or KINDS) for table in makers[kind]()]
+    notes = list(inspection_notes(found, kinds or KINDS))
+    return [*made, Table([], [], notes=notes)] if notes else made
+
+
+def inspection_notes(found: Inspection, kinds: Collection[str]) -> Iterator[str]:
+    """Say what tables of these kinds lack, and what was left out."""
+    if {"rows", "confusions"} & set(kinds) and not found._mistakes:
+        yield f"The worst rows and confusions need a run with {option('save-predictions', True)}."
+    if "features" in kinds and found.features.empty:
+        yield (
+            "The strongest features need a saved linear model, such as that of ml-fro from a run "
+            f"with {option('save-models', True)}."
+        )
+    yield from found.notes
+
+
+def _stacked(frames: dict[tuple[str, str], pd.DataFrame], columns: Sequence[str]) -> pd.DataFrame:
+    rows: list[tuple[Any, ...]] = [
+        (*cell, *row) for cell, frame in frames.items() for row in frame.itertuples(index=False)
+    ]
+    return pd.DataFrame(rows, columns=["dataset", "method", *columns])

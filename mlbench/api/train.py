@@ -1,0 +1,151 @@
+"""Training the model to ship."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from mlbench.api.arguments import as_flag, as_integer, as_path
+from mlbench.api.datasets import fetch_named, load_telling, sources_of
+from mlbench.api.progress import tell
+from mlbench.api.run import Data, plan_dataset, run_tasks
+from mlbench.errors import InputError, counted
+from mlbench.methods.own.objects import specs_of
+from mlbench.runs.execution import Execution
+from mlbench.runs.experiment import Experiment
+from mlbench.runs.final import chosen_settings, fit_final
+from mlbench.runs.record import Record
+from mlbench.runs.runner import provenance
+from mlbench.runs.schema import read_options
+from mlbench.training.model import Model, model_of
+from mlbench.training.options import DEFAULT_FOLDS
+
+
+def train(
+    method: Any,
+    dataset: Data,
+    *,
+    rule_for: str = "micro-f1",
+    min_precision: float | None = None,
+    folds: int = DEFAULT_FOLDS,
+    seed: int = 0,
+    stratify: str = "labels",
+    scale: str = "auto",
+    select: str = "average-precision",
+    threshold: str | float = "auto",
+    runs: str | os.PathLike[str] | None = None,
+    jobs: int = 1,
+    progress: bool = True,
+) -> Model:
+    """Tune a method, fit it on all the rows and cross-validate it, as `mlbench train` does.
+
+    Any test rows are trained on too. The model's scores come from repeating the whole of that, the
+    search and the decision rule included, in each fold.
+
+    Parameters
+    ----------
+    method : str, class or estimator
+        One method, as `run` takes it.
+    dataset : str, path or Dataset
+        One dataset, as `run` takes it.
+    rule_for : str, default="micro-f1"
+        The metric that the model's one decision rule serves: that, `"macro-f1"`, `"example-f1"`,
+        `"hamming-loss"` or `"subset-accuracy"`.
+    min_precision : float, optional
+        In its place, tag as much as keeps micro-precision at this or more. The model's `scores`
+        have the recall that this leaves.
+    folds : int, default=5
+        The number of folds that the scores come from.
+    seed : int, default=0
+        Seeds the folds and the method.
+    stratify : {"labels", "pairs"}, default="labels"
+        As for `run`.
+    scale : {"auto", "by-type", "columns+rows", "columns", "rows", "none"}, default="auto"
+        As for `run`.
+    select : str, default="average-precision"
+        The metric by which settings are chosen.
+    threshold : {"auto", "global", "per-label", "native"} or float, default="auto"
+        The kind of decision rule, or a score above which a label is given.
+    runs : str or path, optional
+        A folder to store the folds' records in. Those that `run` has finished there are reused.
+    jobs : int, default=1
+        How many folds to do at once; -1 is one a core.
+    progress : bool, default=True
+        Show how the work is going.
+
+    Returns
+    -------
+    Model
+        It has the preprocessing, the calibration and the scores. Nothing is saved until `save`.
+
+    Raises
+    ------
+    InputError
+        If an argument or the dataset is at fault, the data is past the method's limits, or no
+        threshold gives `min_precision`.
+
+    Examples
+    --------
+    >>> import mlbench
+    >>> data = mlbench.load_dataset("digits-few")
+    >>> model = mlbench.train("ml-fro", data, min_precision=0.9, progress=False)
+    >>> model.scores["micro-precision"] > 0.9
+    True
+    >>> model.predict_proba(data.X_test).shape
+    (600, 10)
+    >>> model.save("tagger.model")
+    """
+    execution = Execution(jobs, in_process=jobs == 1)
+    options = read_options(
+        {
+            "rule_for": rule_for,
+            "min_precision": min_precision,
+            "folds": folds,
+            "seeds": [as_integer("seed", seed, 0, 2**32 - 1)],
+            "stratify": stratify,
+            "scale": scale,
+            "select": select,
+            "threshold": threshold,
+        }
+    )
+    if runs is not None:
+        options["out"] = as_path("runs", runs)
+    sources = sources_of(dataset)
+    specs = specs_of(method, execution.in_process)
+    experiment = Experiment.of([{"source": source} for source in sources], specs, options)
+    require_one_model(experiment)
+    fetch_named(sources)
+    return train_model(experiment, execution, as_flag("progress", progress))[0]
+
+
+def require_one_model(experiment: Experiment) -> None:
+    for kind, count in (("method", len(experiment.methods)), ("dataset", len(experiment.entries))):
+        if count != 1:
+            raise InputError(
+                f"A model has one {kind}, but that is {counted(count, kind)}. Choose one."
+            )
+
+
+def train_model(
+    experiment: Experiment, execution: Execution, progress: bool = True
+) -> tuple[Model, list[Record]]:
+    """Return the model of an experiment's one method and dataset, and its folds' records."""
+    (entry,) = experiment.entries
+    entry = replace(entry, folds=entry.folds or DEFAULT_FOLDS)
+    experiment = replace(experiment, options={**experiment.options, "metrics": ["log-loss"]})
+    data = load_telling(entry)
+    tasks = plan_dataset(experiment, entry, data, execution)
+    # First, since what would stop it would make the folds pointless.
+    if progress:
+        tell(f"Tuning {tasks[0].method.name} on all the rows of {data.name}.")
+    trained, cautions = fit_final(tasks[0], data)
+    for caution in cautions:
+        tell(f"Warning: {caution}")
+    records = run_tasks(tasks, experiment.out, execution, progress)
+    if unfinished := [run for run in records if run.status != "ok"]:
+        raise InputError(
+            f"The model could not be scored, since {unfinished[0].label} ended so: "
+            f"{unfinished[0].error}"
+        )
+    about = provenance(records[0]) | {"run": None, "rows": len(trained.training)}
+    about["chosen"] = chosen_settings(trained)
+    return model_of(trained, data, about, [run.to_json() for run in records]), records

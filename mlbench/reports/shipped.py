@@ -1,0 +1,92 @@
+"""What a model delivers with its one decision rule, which a table of tuned rules would hide."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from mlbench.analysis.labels import label_scores, pool_reliability, whole_cells
+from mlbench.analysis.scores import mean_and_deviation, summarise
+from mlbench.datasets.formats.columns import first_few
+from mlbench.metrics.probabilities import calibration_error
+from mlbench.metrics.registry import MODEL, PRIMARY_METRIC, TUNED_METRICS
+from mlbench.reports.table import Cell, Number, Table
+from mlbench.runs.record import EXTERNAL, Record
+from mlbench.training.model import Model, own_scores
+
+_METRICS = ("micro-precision", "micro-recall", *TUNED_METRICS, "brier", "log-loss")
+_RANKING = ("auc", "macro-auc", "top-1", "top-3")
+_FOR_PRECISION = "for a precision of "
+
+
+def purpose_of(run: Record) -> str:
+    """Say what the run's one rule was chosen for."""
+    if least := run.overrides.get("min_precision"):
+        return f"{_FOR_PRECISION}{least}"
+    metric = run.overrides.get("rule_for", PRIMARY_METRIC)
+    choice = run.overrides.get("threshold", "native" if run.protocol == "paper" else "auto")
+    if run.protocol == EXTERNAL or choice == "native":
+        return "the method's own"
+    return f"for {metric}" if isinstance(choice, str) else f"a score above {choice}"
+
+
+def shipped_scores(records: Sequence[Record]) -> pd.DataFrame:
+    """Tabulate each dataset's and method's own scores, with `ece` pooled over the folds."""
+    rows: list[dict[str, Any]] = []
+    for (dataset, method), runs in whole_cells(records).items():
+        own = {name: f"{name}:{MODEL}" if name in TUNED_METRICS else name for name in _METRICS}
+        if own[PRIMARY_METRIC] not in runs[0].metrics:
+            continue
+        bins = pool_reliability(runs)
+        rows.append(
+            {"dataset": dataset, "method": method, "rule": purpose_of(runs[0])}
+            | {name: summarise(runs, stored)[0] for name, stored in own.items()}
+            | {"ece": calibration_error(bins) if bins else float("nan")}
+        )
+    return pd.DataFrame(rows, columns=["dataset", "method", "rule", *_METRICS, "ece"])
+
+
+def shipped_tables(scores: pd.DataFrame) -> list[Table]:
+    """Make a table of `shipped_scores`, if there are any."""
+    rows: list[list[Cell]] = [
+        [*row[:3], *(Number(value, 4) for value in row[3:])] for row in scores.to_numpy().tolist()
+    ]
+    notes = [
+        f"Asked {row['rule']}, {row['method']} on {row['dataset']} has "
+        f"{row['micro-precision']:.3f} on held-out rows, which leaves a recall of "
+        f"{row['micro-recall']:.3f}."
+        for row in scores.to_dict("records")
+        if row["rule"].startswith(_FOR_PRECISION)
+    ]
+    title = "The model's own scores, under its one decision rule"
+    return [Table(list(scores.columns), rows, title, notes=notes, key_columns=2)] if rows else []
+
+
+def model_tables(model: Model, folds: Sequence[Record]) -> list[Table]:
+    """Describe a model that was fitted on all the rows, by the scores of its folds."""
+    own = [own_scores(run.metrics) for run in folds]
+    rows: list[list[Cell]] = []
+    for name in (name for name in (*_METRICS, *_RANKING) if name in model.scores):
+        mean, deviation = mean_and_deviation([each[name] for each in own if name in each])
+        rows.append([name, Number(mean, 4, deviation=deviation)])
+    scores = shipped_scores(folds)
+    rows.append(["ece", Number(scores["ece"][0], 4)])
+    chosen = ", ".join(f"{name}={value}" for name, value in model.provenance["chosen"].items())
+    notes = [
+        f"It was fitted on all {model.provenance['rows']:,} rows.",
+        *([f"The search chose {chosen}."] if chosen else []),
+        f"Its one decision rule is {purpose_of(folds[0])}.",
+        *shipped_tables(scores)[0].notes,
+    ]
+    labels = label_scores(folds)
+    if lost := labels["label"][(labels["f1"] == 0) & (labels["support"] > 0)].tolist():
+        notes.append(f"It never finds {first_few(lost)}. `mlbench inspect` shows each label.")
+    title = f"{model.method} on {model.dataset}: the model's own scores, over {len(folds)} folds"
+    return [Table(["metric", "score"], rows, title, notes=notes)]
+
+
+def model_json(model: Model, folds: Sequence[Record]) -> dict[str, Any]:
+    """Return that description as the JSON output has it."""
+    about = {key: model.provenance[key] for key in ("dataset", "method", "rows", "chosen")}
+    scores = model.scores | {"ece": float(shipped_scores(folds)["ece"][0])}
+    return about | {"rule": purpose_of(folds[0]), "folds": len(folds), "scores": scores}

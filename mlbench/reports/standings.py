@@ -1,0 +1,113 @@
+"""A comparison on one dataset, as a table, as sentences and as a figure."""
+
+import math
+from collections.abc import Sequence
+
+from matplotlib.figure import Figure
+
+from mlbench.analysis.standings import BOOTSTRAP, CORRECTED, Standing
+from mlbench.analysis.stats.comparison import MetricComparison
+from mlbench.errors import InputError
+from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
+from mlbench.reports.figures import ACCENT, COLUMN_WIDTH, new_figure, our_style
+from mlbench.reports.sentences import listed, of_control
+from mlbench.reports.table import Cell, Number, Table, shortened
+from mlbench.wording import option
+
+_TESTS = {
+    BOOTSTRAP: "the paired bootstrap over {}, which allows for the luck of the test rows but not "
+    "for that of training",
+    CORRECTED: "Nadeau and Bengio's corrected t-test over {}",
+}
+_TURNED = {"better": "worse", "worse": "better", "undecided": "undecided"}
+
+
+def standings_table(
+    result: MetricComparison, standings: Sequence[Standing], digits: int, whole: bool = False
+) -> Table:
+    """Tabulate the methods, best first. Unless it is to be `whole`, it has no empty column."""
+    best = standings[0].score if len(standings) > 1 else None
+    header = ["method", "score", "low", "high", "difference", "difference low"]
+    header += ["difference high", "verdict", "train (s)", "predict (ms per 1,000 rows)"]
+    rows: list[list[Cell]] = [
+        [
+            each.method,
+            Number(each.score, digits, each.score == best),
+            *(Number(value, digits) for value in (each.low, each.high, each.difference)),
+            *(Number(value, digits) for value in (each.difference_low, each.difference_high)),
+            each.verdict or "",
+            Number(each.train_seconds, 2),
+            Number(1000 * each.predict_seconds, 1),
+        ]
+        for each in standings
+    ]
+    kept = [at for at in range(len(header)) if whole or {str(r[at]) for r in rows} - {"", "-"}]
+    direction = "higher" if result.higher_is_better else "lower"
+    return Table(
+        [header[at] for at in kept],
+        [[row[at] for at in kept] for row in rows],
+        f"{result.metric} on {result.scores.index[0]} ({direction} is better)",
+    )
+
+
+def standings_conclusion(result: MetricComparison, standings: Sequence[Standing]) -> str:
+    """Say which method is best, and which of its leads are more than chance would give."""
+    first, against, metric = standings[0], standings[0].against, result.metric
+    leaders = [each.method for each in standings if each.score == first.score]
+    opening = f"{first.method} has a {metric} of {first.score:.4g}."
+    if len(standings) > 1:
+        verb = "has" if len(leaders) == 1 else "share"
+        opening = f"{listed(leaders)} {verb} the best {metric}, {first.score:.4g}."
+    sentences = [opening]
+    if verdicts := {each.method: _TURNED[each.verdict] for each in standings if each.verdict}:
+        sentences.append(of_control(against, verdicts))
+    untested = [each.method for each in standings if not each.verdict and each.method != against]
+    if untested and metric != TRAIN_HAMMING_LOSS:
+        subject = f"{listed(untested)} against {against}" if verdicts else "the differences"
+        sentences.append(
+            f"To test {subject}, run the methods on the same rows with "
+            f"{option('save-predictions', True)}, or with {option('folds', 5)}."
+        )
+    return " ".join(sentences)
+
+
+def standings_method(result: MetricComparison, standings: Sequence[Standing]) -> list[str]:
+    """Say where the intervals come from."""
+    tests = dict.fromkeys(_TESTS[each.test].format(each.over) for each in standings if each.test)
+    level = f"{100 * (1 - result.alpha):g}%"
+    said = [f"The {level} intervals are from {', or from '.join(tests)}."] if tests else []
+    if len(standings) > 1:
+        widened = len(standings) > 2 and any(each.verdict for each in standings)
+        allowance = f", and its interval allows for {len(standings) - 1} comparisons"
+        said.append(f"A difference is from {standings[0].against}{allowance if widened else ''}.")
+    return said
+
+
+def draw_intervals(
+    result: MetricComparison, standings: Sequence[Standing], width: float = COLUMN_WIDTH
+) -> Figure:
+    """Draw each method's score and interval, best at the top."""
+    if not standings:
+        raise InputError("Intervals are drawn for runs on one dataset.")
+    names = [shortened(each.method, int(7 * width)) for each in standings]
+    dataset = shortened(result.scores.index[0], int(9 * width))
+    with our_style([result.metric, dataset, *names]):
+        figure = new_figure(figsize=(width, 1.15 + 0.22 * len(names)), layout="constrained")
+        axes = figure.subplots()
+        for at, each in enumerate(standings):
+            if not math.isnan(each.low):
+                axes.plot([each.low, each.high], [at, at], color=ACCENT, linewidth=1.2)
+            face = "white" if each.verdict == "worse" else ACCENT
+            axes.plot(each.score, at, "o", color=ACCENT, markerfacecolor=face, markersize=5)
+        axes.set_yticks(range(len(names)), names)
+        axes.set(ylim=(len(names) - 0.4, -0.6), xlabel=result.metric)
+        axes.locator_params("x", nbins=4)
+        axes.grid(axis="x", color="0.9")
+        axes.spines[["top", "right"]].set_visible(False)
+        has_intervals = any(each.test for each in standings)
+        level = f", with {100 * (1 - result.alpha):g}% intervals" if has_intervals else ""
+        figure.suptitle(f"{dataset}{level}", size=9, weight="bold", wrap=True)
+        if any(each.verdict == "worse" for each in standings):
+            against = shortened(standings[0].against, int(7 * width))
+            figure.supxlabel(f"Hollow: significantly worse than {against}.", size=7.5, wrap=True)
+    return figure
