@@ -72,7 +72,7 @@ def test_scores_may_move_only_with_a_revision(repository):
     append(protocol, "# A comment moves no score.\n")
     assert "scores with those of commit" in check(status=0)
 
-    append(protocol, SMALL_CHANGE)
+    append("mlbench/training/testing.py", SMALL_CHANGE)
     accept_and_commit()
     assert "prior on digits-few: auc was" in check(status=1)
 

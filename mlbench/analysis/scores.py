@@ -16,9 +16,9 @@ _PLACES = {name: at for at, name in enumerate(METHODS)}
 _NAMED_AT_MOST = 8
 OWN_RULES = (
     "Decision rules differ by metric: each F1, Hamming loss and subset accuracy has its own, "
-    "chosen on the training rows. A model has one rule, under which they are macro-f1:model and "
-    "so on."
+    "chosen on the training rows."
 )
+_ONE_RULE = " A model has just one rule, and its scores are named as in macro-f1:model."
 
 
 @dataclass(frozen=True)
@@ -139,5 +139,6 @@ def caveats(records: Sequence[Record]) -> list[str]:
     if generated := sorted({record.dataset for record in records if record.generated}):
         notes.append(f"These datasets are generated, not real: {', '.join(generated)}.")
     if any(len({str(rule) for rule in record.thresholds.values()}) > 1 for record in records):
-        notes.append(OWN_RULES)
+        has_own = any("macro-f1:model" in record.metrics for record in records)
+        notes.append(OWN_RULES + _ONE_RULE if has_own else OWN_RULES)
     return notes

@@ -175,10 +175,10 @@ def _mean_of(metrics: Sequence[OfRows]) -> OfRows:
 
 
 def _times(runs: Sequence[Record]) -> dict[str, Any]:
-    """Average the seconds to tune and fit, and those to score a thousand rows."""
+    """Average the seconds to tune and fit, and those to score a row."""
     training = [run.seconds if run.train_seconds is None else run.train_seconds for run in runs]
     scoring = [
-        1000 * run.predict_seconds / run.labels["rows"]
+        run.predict_seconds / run.labels["rows"]
         for run in runs
         if run.predict_seconds is not None and run.labels
     ]

@@ -83,7 +83,7 @@ class Comparison:
     intervals : pandas.DataFrame or None
         For runs on one dataset, a row for each method, best first: its `score` from `low` to
         `high`, its `difference` from the best with an interval and a `verdict`, its
-        `train_seconds`, and its `predict_seconds` for a thousand rows.
+        `train_seconds`, and its `predict_seconds` for a row.
     groups : list of list of str
         The methods that each bar of the diagram joins.
     conclusion : str

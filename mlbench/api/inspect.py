@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -99,7 +100,7 @@ class Inspection:
         every = every[every["label"].isin(self._chosen)] if self._chosen else every
         self.labels = every.reset_index(drop=True)
         self.scores = shipped_scores(score_set.records)
-        self.notes = [note for note in score_set.notes if note != OWN_RULES]
+        self.notes = [note for note in score_set.notes if not note.startswith(OWN_RULES)]
         if lacking:
             more = f" and {len(lacking) - 1} more" if len(lacking) > 1 else ""
             self.notes.append(f"{lacking[0]}{more} were stored without labels' scores. {remedy}")
@@ -294,7 +295,7 @@ def inspect(
 
 
 def inspection_tables(found: Inspection, kinds: Collection[str] = ()) -> list[Table]:
-    """Make the tables of these kinds, or of all, and then one of the notes."""
+    """Make the tables of these kinds, or of all, with the notes after the last."""
     makers: dict[str, Callable[[], list[Table]]] = {
         "scores": lambda: shipped_tables(found.scores),
         "labels": lambda: tables.label_tables(found.labels, found._methods, found._top),
@@ -304,7 +305,9 @@ def inspection_tables(found: Inspection, kinds: Collection[str] = ()) -> list[Ta
     }
     made = [table for kind in KINDS if kind in (kinds or KINDS) for table in makers[kind]()]
     notes = list(inspection_notes(found, kinds or KINDS))
-    return [*made, Table([], [], notes=notes)] if notes else made
+    *others, last = made or [Table([], [])]
+    gap = [""] if last.notes and notes else []
+    return [*others, replace(last, notes=[*last.notes, *gap, *notes])]
 
 
 def inspection_notes(found: Inspection, kinds: Collection[str]) -> Iterator[str]:

@@ -124,4 +124,4 @@ def train(
         model, records = train_model(experiment, Execution(jobs, in_process=jobs == 1))
     model.save(model_file)
     show(model_tables(model, records), model_json(model, records), output_format)
-    tell(f"Wrote {model_file}")
+    tell(f"Wrote {model_file}. `mlbench inspect` shows each of its labels.")

@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -62,6 +63,7 @@ class TextVectoriser(Step):
             for count in _COUNTERS
         ]
         self.terms_ = [terms for _, terms in blocks]
+        vars(self).pop("_vocabularies", None)
         self.weights_ = [
             1 + np.log((1 + len(X)) / (1 + counts.getnnz(axis=0))) for counts, _ in blocks
         ]
@@ -69,7 +71,7 @@ class TextVectoriser(Step):
 
     def transform(self, X: Array) -> Matrix:
         """Return the texts, rows × columns, as CSR. Terms that training did not keep are lost."""
-        known = iter(self.terms_)
+        known = iter(self._vocabularies)
         return self._weighted(
             [
                 count(column, self.max_terms, next(known))[0]
@@ -77,6 +79,10 @@ class TextVectoriser(Step):
                 for count in _COUNTERS
             ]
         )
+
+    @cached_property
+    def _vocabularies(self) -> list["_Vocabulary"]:
+        return [_Vocabulary(terms) for terms in self.terms_]
 
     def _weighted(self, blocks: Sequence[Matrix]) -> Matrix:
         for block, weights in zip(blocks, self.weights_, strict=True):
@@ -91,12 +97,20 @@ class TextVectoriser(Step):
 Counted = tuple[Matrix, list[str]]
 
 
-def _count_words(texts: Sequence[str], most: int, known: list[str] | None) -> Counted:
+@dataclass
+class _Vocabulary:
+    """Known terms, and their counter, which takes longer to make than a few rows take to count."""
+
+    terms: list[str]
+    counter: CountVectorizer | None = None
+
+
+def _count_words(texts: Sequence[str], most: int, known: _Vocabulary | None) -> Counted:
     counts, terms = _count(texts, known, token_pattern=_word_pattern(), ngram_range=(1, 2))
     return _most_frequent(counts, terms, counts.sum(axis=0), most)
 
 
-def _count_characters(texts: Sequence[str], most: int, known: list[str] | None) -> Counted:
+def _count_characters(texts: Sequence[str], most: int, known: _Vocabulary | None) -> Counted:
     """No n-gram spans a space, so each distinct word is cut up once, however often it occurs."""
     occurrences, words = _count(texts, None, analyzer=str.split)
     in_words, terms = _count(words, known, analyzer="char_wb", ngram_range=(2, 4))
@@ -108,14 +122,18 @@ def _count_characters(texts: Sequence[str], most: int, known: list[str] | None) 
 _COUNTERS = (_count_words, _count_characters)
 
 
-def _count(texts: Sequence[str], known: list[str] | None, **analysis: Any) -> Counted:
+def _count(texts: Sequence[str], known: _Vocabulary | None, **analysis: Any) -> Counted:
     """Return rows × terms counts, of the known terms or else of all, which are then sorted."""
-    counter = CountVectorizer(lowercase=False, vocabulary=known, dtype=float, **analysis)
+    make = partial(CountVectorizer, lowercase=False, dtype=float, **analysis)
+    if known is not None and known.terms and texts:
+        known.counter = known.counter or make(vocabulary=known.terms).fit([""])
+        return sparse.csr_matrix(known.counter.transform(texts)), known.terms
     # scikit-learn refuses to count no terms, but a fold's texts can all be empty.
-    if known == [] or not any(map(counter.build_analyzer(), texts)):
-        return sparse.csr_matrix((len(texts), len(known or ()))), known or []
+    if known is not None or not any(map((counter := make()).build_analyzer(), texts)):
+        terms = known.terms if known else []
+        return sparse.csr_matrix((len(texts), len(terms))), terms
     counts = sparse.csr_matrix(counter.fit_transform(texts))
-    return counts, known or counter.get_feature_names_out().tolist()
+    return counts, counter.get_feature_names_out().tolist()
 
 
 def _most_frequent(counts: Matrix, terms: list[str], totals: Array, most: int) -> Counted:

@@ -8,6 +8,7 @@ import pandas as pd
 from mlbench.analysis.labels import label_scores, pool_reliability, whole_cells
 from mlbench.analysis.scores import mean_and_deviation, summarise
 from mlbench.datasets.formats.columns import first_few
+from mlbench.errors import counted
 from mlbench.metrics.probabilities import calibration_error
 from mlbench.metrics.registry import MODEL, PRIMARY_METRIC, TUNED_METRICS
 from mlbench.reports.table import Cell, Number, Table
@@ -75,12 +76,11 @@ def model_tables(model: Model, folds: Sequence[Record]) -> list[Table]:
     notes = [
         f"It was fitted on all {model.provenance['rows']:,} rows.",
         *([f"The search chose {chosen}."] if chosen else []),
-        f"Its one decision rule is {purpose_of(folds[0])}.",
-        *shipped_tables(scores)[0].notes,
+        *(shipped_tables(scores)[0].notes or [f"Its one decision rule is {scores['rule'][0]}."]),
     ]
     labels = label_scores(folds)
     if lost := labels["label"][(labels["f1"] == 0) & (labels["support"] > 0)].tolist():
-        notes.append(f"It never finds {first_few(lost)}. `mlbench inspect` shows each label.")
+        notes.append(f"It never found {counted(len(lost), 'label')}: {first_few(lost)}")
     title = f"{model.method} on {model.dataset}: the model's own scores, over {len(folds)} folds"
     return [Table(["metric", "score"], rows, title, notes=notes)]
 

@@ -27,8 +27,9 @@ def standings_table(
 ) -> Table:
     """Tabulate the methods, best first. Unless it is to be `whole`, it has no empty column."""
     best = standings[0].score if len(standings) > 1 else None
-    header = ["method", "score", "low", "high", "difference", "difference low"]
-    header += ["difference high", "verdict", "train (s)", "predict (ms per 1,000 rows)"]
+    ends = ["difference low", "difference high"] if whole else ["from", "to"]
+    header = ["method", "score", "low", "high", "difference", *ends, "verdict"]
+    header += ["train s", "predict ms/row"]
     rows: list[list[Cell]] = [
         [
             each.method,
@@ -37,7 +38,7 @@ def standings_table(
             *(Number(value, digits) for value in (each.difference_low, each.difference_high)),
             each.verdict or "",
             Number(each.train_seconds, 2),
-            Number(1000 * each.predict_seconds, 1),
+            Number(1000 * each.predict_seconds, 4),
         ]
         for each in standings
     ]
@@ -54,13 +55,13 @@ def standings_conclusion(result: MetricComparison, standings: Sequence[Standing]
     """Say which method is best, and which of its leads are more than chance would give."""
     first, against, metric = standings[0], standings[0].against, result.metric
     leaders = [each.method for each in standings if each.score == first.score]
-    opening = f"{first.method} has a {metric} of {first.score:.4g}."
+    opening = f"The {metric} of {first.method} is {first.score:.4g}."
     if len(standings) > 1:
         verb = "has" if len(leaders) == 1 else "share"
         opening = f"{listed(leaders)} {verb} the best {metric}, {first.score:.4g}."
     sentences = [opening]
     if verdicts := {each.method: _TURNED[each.verdict] for each in standings if each.verdict}:
-        sentences.append(of_control(against, verdicts))
+        sentences.append(of_control("It" if leaders == [against] else against, verdicts))
     untested = [each.method for each in standings if not each.verdict and each.method != against]
     if untested and metric != TRAIN_HAMMING_LOSS:
         subject = f"{listed(untested)} against {against}" if verdicts else "the differences"

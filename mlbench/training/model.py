@@ -214,7 +214,7 @@ class Model:
     def _preprocessed(self, X: Any) -> Matrix:
         schema = self.schema
         if schema.texts and not isinstance(X, pd.DataFrame | FeatureTable):
-            X = _frame_of_texts(X, schema)
+            X = _table_of_texts(X, schema)
         if isinstance(X, pd.DataFrame):
             X, notes = match_frame(X, schema)
             for note in notes:
@@ -234,11 +234,13 @@ class Model:
         return self.preprocessing.transform(FeatureTable(encoded, matrix, texts))
 
 
-def _frame_of_texts(rows: Any, schema: Schema) -> pd.DataFrame:
+def _table_of_texts(rows: Any, schema: Schema) -> FeatureTable | pd.DataFrame:
     needed = [*schema.texts, *schema.names]
     if len(needed) > 1 or np.ndim(cells := np.array(rows, dtype=object)) != 1:
         forms = "a DataFrame" if len(needed) > 1 else "a list of strings, or a DataFrame"
         raise InputError(f"The model reads text. Give {forms} with {first_few(needed)}.")
+    if len(cells) and all(isinstance(cell, str) for cell in cells):  # a frame would cost more
+        return FeatureTable(schema, np.empty((len(cells), 0)), cells[:, None])
     return pd.DataFrame({needed[0]: cells})
 
 

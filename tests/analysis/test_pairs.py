@@ -13,7 +13,7 @@ from mlbench.analysis.stats.bayesian import bayesian_signed_rank
 from mlbench.analysis.stats.bootstrap import paired_interval
 from mlbench.analysis.stats.posthoc import holm, wilcoxon
 from mlbench.metrics.evaluation import evaluate
-from mlbench.metrics.registry import ALL_METRICS, SET_METRICS, TRAIN_HAMMING_LOSS
+from mlbench.metrics.registry import ALL_METRICS, TRAIN_HAMMING_LOSS, rule_of
 from mlbench.metrics.resampling import of_rows
 from mlbench.reports.sentences import conclusion
 from tests.helpers import agreeing_table, compare, noisy_table
@@ -110,10 +110,10 @@ def test_a_resampled_metric_is_that_of_the_drawn_rows(name):
     random = np.random.default_rng(0)
     truth, scores = random.random((40, 7)) < 0.25, random.random((40, 7)).round(1)
     rows = random.integers(40, size=40)
-    expected = evaluate(truth[rows], scores[rows], scores[rows] > 0.5)[name]
-    assert of_rows(name, truth, scores > 0.5 if name in SET_METRICS else scores)(
-        rows
-    ) == pytest.approx(expected)
+    expected = evaluate(truth[rows], scores[rows], scores[rows] > 0.5, metrics=name)[name]
+    assert of_rows(name, truth, scores > 0.5 if rule_of(name) else scores)(rows) == pytest.approx(
+        expected
+    )
 
 
 def test_the_interval_is_paired_and_matches_the_normal_one():

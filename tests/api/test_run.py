@@ -18,7 +18,7 @@ from mlbench.runs import entry
 from tests.helpers import make_record, random_problem, write_problem
 
 QUICK = {"in_process": True, "progress": False}
-TIMES = ("created", "seconds", "cpu_seconds")
+TIMES = ("created", "seconds", "cpu_seconds", "train_seconds", "predict_seconds")
 
 
 def untimed(records):

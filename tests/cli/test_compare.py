@@ -47,12 +47,18 @@ def test_csv_is_one_rectangle(mlbench):
     assert "Friedman 30.00" in result.stderr
 
 
-@pytest.mark.parametrize("table", [agreeing_table(1), agreeing_table(5, A=0.9)])
-def test_one_dataset_or_method_gets_a_table_and_advice(mlbench, table):
+@pytest.mark.parametrize(
+    ("table", "advice"),
+    [
+        (agreeing_table(1), "--save-predictions"),
+        (agreeing_table(5, A=0.9), "needs at least 2 methods"),
+    ],
+)
+def test_one_dataset_or_method_gets_a_table_and_advice(mlbench, table, advice):
     store(table)
     result = mlbench("compare", "--metric=auc", "--cd-diagram")
     assert "0.9000" in result.stdout
-    assert "needs at least 2 methods" in result.stdout
+    assert advice in result.stdout
     assert "No diagram for auc" in result.stderr
 
 

@@ -66,7 +66,12 @@ def test_the_list_marks_a_damaged_dataset(mlbench):
 
 @pytest.mark.parametrize(
     ("command", "flag", "known"),
-    [("run", "protocol", PROTOCOLS), ("run", "scale", SCALES), ("report", "test", TESTS)],
+    [
+        ("run", "protocol", PROTOCOLS),
+        ("run", "scale", SCALES),
+        ("report", "test", [*TESTS, "bootstrap"]),
+        ("train", "scale", SCALES),
+    ],
 )
 def test_a_flags_choices_are_the_librarys(command, flag, known):
     """The command line has its own copies, so that its help needs no heavy import."""

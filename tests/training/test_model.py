@@ -214,7 +214,7 @@ def test_any_damage_gets_one_message():
         contents.append(Path("v.npz").read_bytes())
     for content in contents:
         Path("m.model").write_bytes(content)
-        with pytest.raises(InputError, match=r"^m\.model: it is not a model, or it is damaged\. A"):
+        with pytest.raises(InputError, match=r"^m\.model: it is not a model, or it is damaged\. "):
             load_model("m.model")
 
 

@@ -1,0 +1,54 @@
+"""python -m benchmarks.calibration: whether probabilities and a least precision come true."""
+
+import click
+import numpy as np
+import pandas as pd
+
+import mlbench
+from mlbench.metrics.probabilities import calibration_error
+
+PRECISION = 0.8
+METHODS = {
+    "yeast": "all",
+    "bibtex": "all",
+    "goemotions": "prior,ml-fro,kernel-ridge,ml-fro:loss=logistic,label-tree,ml-knn",
+}
+
+
+def summary(records: list) -> list[str]:
+    """The first tenth of probability has nearly all the cells, so the rest is judged apart too."""
+    finished = {run.method: run for run in records if run.status == "ok"}
+    cells = [str(len(finished))]
+    for first in (0, 1):
+        bins = {
+            m: {k: v[first:] for k, v in run.reliability.items()} for m, run in finished.items()
+        }
+        errors = pd.Series({m: calibration_error(b) for m, b in bins.items() if sum(b["cells"])})
+        cells += [f"{errors.median():.4f}", f"{errors.max():.4f} ({errors.idxmax()})"]
+    tagging = [run for run in finished.values() if run.metrics["micro-recall"]]
+    reached = np.array([run.metrics["micro-precision"] for run in tagging])
+    kept = f"{np.sum(reached >= PRECISION)} of {len(reached)}"
+    return [*cells, kept, f"{reached.min():.3f}", f"{np.median(reached):.3f}"]
+
+
+@click.command(help=__doc__)
+@click.option("--out", default="results/calibration", help="Where the runs are kept.")
+@click.option("--jobs", default=-1)
+def main(out: str, jobs: int) -> None:
+    header = [
+        "Dataset",
+        "Methods",
+        "Median ECE",
+        "Worst ECE",
+        "Median, from 0.1",
+        "Worst, from 0.1",
+    ]
+    header += [f"Precision of {PRECISION} kept", "Lowest precision", "Median precision"]
+    click.echo(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
+    for dataset, methods in METHODS.items():
+        results = mlbench.run(methods, dataset, min_precision=PRECISION, out=out, jobs=jobs)
+        click.echo(f"| {' | '.join([dataset, *summary(results.records)])} |")
+
+
+if __name__ == "__main__":
+    main()
