@@ -54,6 +54,8 @@ def write_a_users_files():
         ("files", "labels.svg"),
         ("gate", "gate.xml"),
         ("images", "."),
+        ("inspecting", "reliability.pdf"),
+        ("tagger", "likeliest.csv"),
         ("models", "top.csv"),
         ("python", "baseline"),
         ("stack", "results/runs/digits-few"),
@@ -62,7 +64,7 @@ def write_a_users_files():
 )
 def test_a_pages_examples_run_in_order(mlbench, request, page, made):
     """Blocks marked `console` or `py` need what a test does not have, such as a cluster."""
-    if page == "commands":
+    if page in ("commands", "tagger"):
         request.getfixturevalue("real_data")
     write_a_users_files()
     namespace = {"__name__": "__main__"}
