@@ -63,7 +63,7 @@ class TextVectoriser(Step):
             for count in _COUNTERS
         ]
         self.terms_ = [terms for _, terms in blocks]
-        vars(self).pop("_vocabularies", None)
+        self.__dict__.pop("_vocabularies", None)
         self.weights_ = [
             1 + np.log((1 + len(X)) / (1 + counts.getnnz(axis=0))) for counts, _ in blocks
         ]

@@ -1,6 +1,6 @@
 """Scores to probabilities: one curve for all the labels, and then a line for each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, logit
@@ -40,6 +40,16 @@ class Calibration:
             log_odds = self.slopes * apply_curve(self.curve, scores[rows]) + self.intercepts
             found[rows] = expit(log_odds.clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS))
         return found
+
+    def carried_over(self, old: Array, new: Array) -> "Calibration":
+        """Suit another model, whose scores are `new` where the calibrated ones were `old`.
+
+        The curve is stretched and moved as the scores' deviation and mean were.
+        """
+        if not (old.std() > 0 and new.std() > 0):
+            return self
+        knots = (self.curve[0] - old.mean()) * new.std() / old.std() + new.mean()
+        return replace(self, curve=np.array([knots, self.curve[1]]))
 
 
 def fit_calibration(Y: Array, scores: Array) -> Calibration:

@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Matrix
+from mlbench.arrays import Array, Matrix
 from mlbench.errors import InputError
 from mlbench.methods.rows import TrainingRows
 from mlbench.methods.space import Axis
@@ -23,7 +23,15 @@ from mlbench.solvers.calibration import Calibration, fit_calibration
 from mlbench.training.grids import search_space
 from mlbench.training.options import Options
 from mlbench.training.precision import rule_for_precision
-from mlbench.training.search import Fold, OwnFold, SearchResult, output_of, score_output, search
+from mlbench.training.search import (
+    Fold,
+    OwnFold,
+    SearchResult,
+    output_of,
+    score_output,
+    scores_of,
+    search,
+)
 from mlbench.training.splits import Part, inner_splits
 from mlbench.training.thresholds import Output, Rule, choose_rules, needs_out_of_fold
 
@@ -34,6 +42,8 @@ REVISION = 1
 _LARGEST_VALUE = 1e18
 # A kind of rule is best judged on nearly as many rows as it will get, and here that needs no refit.
 _PARTS_FOR_RULES = 10
+# So many of each fold's own training rows show how its scores' scale differs from the final fit's.
+_SEEN_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -71,6 +81,8 @@ def train(
     kind = trainer.out_of_fold_kind(axes) if _allows_own_scores(rows, axes, options) else None
     settings: dict[str, Any] = {}
     summary, out_of_fold, model = None, [], None
+    seen: list[tuple[Array, Array]] = []
+    groups = None
     tunes_rules = needs_out_of_fold(options.rule_choice)
     calibrates = tunes_rules or options.calibrate or options.min_precision is not None
     if axes or calibrates:
@@ -95,29 +107,48 @@ def train(
             out_of_fold = output.parts(_PARTS_FOR_RULES, options.seed)
             del output
         elif calibrates:
-            pairs = zip(choice.models, folds, strict=True)
-            out_of_fold = [
-                output_of(fold.trainer.like_final(model, settings), fold.X, fold.Y)
-                for model, fold in pairs
-            ]
-            del pairs
+            out_of_fold, seen = _of_folds(choice.models, folds, settings)
+            if rows.groups is not None:
+                groups = np.concatenate(
+                    [rows.groups[fold.split[1]] for fold in folds if fold.split]
+                )
         # The final fit needs the memory that the folds' decompositions and models hold.
         del folds, choice
     rules = choose_rules(options.rule_choice, out_of_fold, options.rule_for)
-    calibration, rules[MODEL] = _calibrated(out_of_fold, rules[options.rule_for], options)
+    calibration, rules[MODEL] = _calibrated(out_of_fold, groups, rules[options.rule_for], options)
 
     # Asking for probabilities must not change even the last digits of a score.
     model = trainer.fit(settings) if model is None or not tunes_rules else model
     seconds = time.perf_counter() - started
-    fitted = rules["hamming-loss"].predict(output_of(model, scaled, rows.Y))
-    loss = SET_METRICS["hamming-loss"](rows.Y, fitted)
+    fitted = output_of(model, scaled, rows.Y)
+    if calibration and seen:
+        # With the same settings and more rows, a model may be bolder than the folds' were.
+        positions, scores = map(np.concatenate, zip(*seen, strict=True))
+        calibration = calibration.carried_over(scores, fitted.scores[positions])
+        if rules[MODEL].calibration:
+            rules[MODEL] = replace(rules[MODEL], calibration=calibration)
+    loss = SET_METRICS["hamming-loss"](rows.Y, rules["hamming-loss"].predict(fitted))
     return Trained(
         training, scaling.name, preprocessing, model, rules, summary, loss, calibration, seconds
     )
 
 
+def _of_folds(
+    drafts: Sequence[Any], folds: Sequence[Fold], settings: dict[str, Any]
+) -> tuple[list[Output], list[tuple[Array, Array]]]:
+    """Return each fold's held-out output, and the positions and scores of some of its own rows."""
+    outputs, seen = [], []
+    for draft, fold in zip(drafts, folds, strict=True):
+        assert fold.split is not None
+        model, fitted = fold.trainer.like_final(draft, settings), fold.split[0]
+        outputs.append(output_of(model, fold.X, fold.Y))
+        some = slice(None, None, len(fitted) // _SEEN_ROWS + 1)
+        seen.append((fitted[some], scores_of(model, fold.trainer.rows.X[some])))
+    return outputs, seen
+
+
 def _calibrated(
-    out_of_fold: list[Output], rule: Rule, options: Options
+    out_of_fold: list[Output], groups: Array | None, rule: Rule, options: Options
 ) -> tuple[Calibration | None, Rule]:
     """Return the calibration and the model's rule. It empties the list, to spare memory."""
     if not out_of_fold:
@@ -127,7 +158,7 @@ def _calibrated(
     out_of_fold.clear()
     calibration = fit_calibration(truth, scores)
     if options.min_precision is not None:
-        rule = rule_for_precision(options.min_precision, truth, scores, calibration)
+        rule = rule_for_precision(options.min_precision, truth, scores, calibration, groups)
     return calibration, rule
 
 
@@ -174,7 +205,7 @@ def inner_folds(spec: MethodSpec, training: Part, scaling: Scaling, options: Opt
         preprocessing, X = fit_preprocessing(fit, scaling)
         trainer = _trainer(spec, X, fit, options)
         X_held_out = preprocessing.transform(held_out.features)
-        folds.append(Fold(trainer, X_held_out, held_out.Y != 0))
+        folds.append(Fold(trainer, X_held_out, held_out.Y != 0, split))
     return folds
 
 

@@ -36,11 +36,15 @@ FINALISTS = 3
 
 @dataclass(frozen=True)
 class Fold:
-    """A method ready to fit some rows, and the scaled rows that were held out."""
+    """A method ready to fit some rows, and the scaled rows that were held out.
+
+    `split` has the positions of both among the training rows.
+    """
 
     trainer: Trainer
     X: Matrix
     Y: Array
+    split: tuple[Array, Array] | None = None
 
     def attempt(self, settings: dict[str, Any], options: Options) -> tuple[float, Any]:
         """Return a candidate's validation score, and its model."""
