@@ -11,6 +11,8 @@ from mlbench.metrics.by_label import label_counts
 from mlbench.metrics.sets import f1, precision, recall
 from mlbench.runs.predictions import has_predictions, load_output
 from mlbench.runs.record import Record
+from mlbench.runs.store import is_model
+from mlbench.training.model_file import model_path, stored_list
 
 MEASURES = ("precision", "recall", "f1", "auc")
 COLUMNS = ("dataset", "method", "label", "support", *MEASURES)
@@ -71,6 +73,8 @@ def stored_counts(run: Record) -> dict[str, Any]:
         if metric in run.metrics:
             truth, outputs[metric] = load_output(run, metric)
     names = list(map(str, range(truth.shape[1])))
+    if run.path and is_model(model := model_path(run.path)):
+        names = list(map(str, stored_list(model, "label_names")))
     decided = outputs["micro-f1"] != 0 if "micro-f1" in outputs else None
     return label_counts(names, truth, outputs.get("auc"), decided)
 

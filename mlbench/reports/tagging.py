@@ -86,6 +86,6 @@ class Tagging:
 
     def _few_at_a_time(self, rows: Iterable[Row]) -> Iterator[list[Row]]:
         """As Python's objects, a whole batch's values would take many times their memory."""
-        left, size = iter(rows), max(_CELLS_AT_ONCE // len(self.model.label_names), 1)
+        left, size = iter(rows), _CELLS_AT_ONCE // (len(self.model.label_names) + 32) + 1
         while some := list(islice(left, size)):
             yield some

@@ -8,7 +8,7 @@ from pathlib import Path
 from mlbench.errors import InputError, NewerFormatError
 from mlbench.io.files import safe_file_name, write_file
 from mlbench.runs.record import Record
-from mlbench.training.model_file import stored_runs
+from mlbench.training.model_file import stored_list
 
 MAX_RECORD_BYTES = 50_000_000
 
@@ -52,7 +52,9 @@ def is_model(path: Path) -> bool:
 
 def read_records(path: Path) -> list[Record]:
     """Read one record, or a list of them as `run --format json` prints it, or those of a model."""
-    stored = stored_runs(path) if is_model(path) else None
+    stored = stored_list(path, "runs") if is_model(path) else None
+    if stored == []:
+        raise InputError(f"{path}: the model was saved without its scores. Give its run's record.")
     try:
         if stored is None and path.stat().st_size > MAX_RECORD_BYTES:
             raise InputError(f"it is over {MAX_RECORD_BYTES // 10**6} MB, too large for a record")

@@ -104,18 +104,15 @@ def load_model(
     return model
 
 
-def stored_runs(path: Path) -> list[Any]:
-    """Return the records that a model file holds, and read nothing of the model itself."""
+def stored_list(path: Path, key: str) -> list[Any]:
+    """Return a model file's `runs` or `label_names`, and read nothing of the model itself."""
     source = Source.of_file(path)
     with _as_damage(source):
         arrays = read_arrays(source, {"format_version", "header"}.__contains__)
         version = int(arrays["format_version"])
     require_readable(source.label, version, FORMAT_VERSION)
     with _as_damage(source):
-        runs = list(json.loads(arrays["header"].tobytes()).get("runs", ()))
-    if not runs:
-        raise InputError(f"{path}: the model was saved without its scores. Give its run's record.")
-    return runs
+        return list(json.loads(arrays["header"].tobytes()).get(key, ()))
 
 
 def destination(path: object) -> Path:

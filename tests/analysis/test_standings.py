@@ -72,7 +72,12 @@ def test_the_bootstraps_error_is_that_of_a_mean_and_draws_whole_groups():
         test = pd.concat([frame[60:]] * copies)
         data = package.load_dataset(frame[:60], test=test, labels="prefix:y", **{role: "owner"})
         runs = package.run(
-            "ml-fro,prior", data, out=f"{copies}{role}", save_predictions=True, **QUIET
+            "ml-fro:C=0.1,prior",
+            data,
+            threshold=0.5,
+            out=f"{copies}{role}",
+            save_predictions=True,
+            **QUIET,
         )
         result = package.compare(runs, "hamming-loss")
         best, pair = result.intervals.iloc[0], result.bootstrap.iloc[0]

@@ -170,7 +170,7 @@ def test_runs_of_the_first_release_are_inspected_by_their_predictions():
     found = package.inspect(STORED / "1/runs", methods="ml-fro")
     (record,) = (run for run in load_records([STORED / "1/runs"])[0] if run.method == "ml-fro")
     assert found.labels["auc"].mean() == pytest.approx(record.metrics["macro-auc"])
-    assert set(found.features["label"]) == set(found.labels["label"])
+    assert set(found.features["label"]) == set(found.labels["label"]) == {"x", "y"}
     save_record(Path("old"), make_record())
     with pytest.raises(InputError, match="again with force=True"):
         package.inspect("old")
