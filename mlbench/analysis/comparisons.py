@@ -61,6 +61,8 @@ def compare_metrics(
         for each in results
         if len(score_set.datasets) == 1 and score_set.records
     }
+    if standings and options.test != StatsOptions.test:
+        score_set.notes.append(f"The test {options.test} needs several datasets, and was not made.")
     return ComparisonSet(score_set, results, paired, standings)
 
 

@@ -18,7 +18,8 @@ from mlbench.analysis.revisions import revision_notes
 from mlbench.analysis.scores import cells, in_table_order
 from mlbench.analysis.tolerances import Tolerances
 from mlbench.api.arguments import as_flag, as_list, as_names, as_path, wrong_type
-from mlbench.api.results import Results
+from mlbench.api.results import Results, results_of
+from mlbench.datasets.formats.columns import first_few
 from mlbench.errors import InputError, counted
 from mlbench.io.files import require_writable
 from mlbench.metrics.names import parse_metrics
@@ -31,9 +32,10 @@ from mlbench.runs.identity import our_code_hash
 from mlbench.runs.record import Record
 from mlbench.runs.reference import resolve_reference
 from mlbench.runs.store import load_records
+from mlbench.training.model import Model
 from mlbench.wording import option
 
-_RUNS = "Results, or a folder of run records"
+_RUNS = "Results, a Model, or the path of either"
 
 
 class CheckResult:
@@ -112,8 +114,8 @@ class CheckResult:
 
 
 def check(
-    results: Results | str | os.PathLike[str],
-    baseline: Results | str | os.PathLike[str],
+    results: Results | Model | str | os.PathLike[str],
+    baseline: Results | Model | str | os.PathLike[str],
     *,
     tolerance: float | str | Sequence[float | str] | Mapping[str, float | str] | None = None,
     metrics: str | Sequence[str] | None = None,
@@ -126,10 +128,10 @@ def check(
 
     Parameters
     ----------
-    results : Results, str or path
-        The new runs, their folder, or a .model file.
-    baseline : Results, str or path
-        The runs whose scores must be kept, their folder, or a .model file.
+    results : Results, Model, str or path
+        The new runs, or their folder. A model, or its file, stands for the runs that scored it.
+    baseline : Results, Model, str or path
+        The runs whose scores must be kept, likewise.
     tolerance : float, str, list or dict, default=None
         How far a score may fall: an amount such as `0.01`, a share of the baseline such as
         `"2%"`, or a dict of them by dataset, method, metric or label, such as
@@ -170,8 +172,8 @@ def check(
     False
     """
     verdict = check_runs(
-        results if isinstance(results, Results) else as_path("results", results, _RUNS),
-        baseline if isinstance(baseline, Results) else as_path("baseline", baseline, _RUNS),
+        _as_runs("results", results),
+        _as_runs("baseline", baseline),
         tolerances=_tolerance_texts(tolerance),
         metrics=as_names("metrics", metrics),
         methods=as_names("methods", methods),
@@ -180,6 +182,12 @@ def check(
         update=as_flag("update", update),
     )
     return CheckResult(verdict)
+
+
+def _as_runs(keyword: str, given: object) -> Results | Path:
+    if isinstance(given, Model):
+        return results_of(given)
+    return given if isinstance(given, Results) else as_path(keyword, given, _RUNS)
 
 
 def check_runs(
@@ -215,6 +223,9 @@ def check_runs(
 
     verdict = judge_runs(current, old, asked, allowed, gated)
     verdict.has_baseline = bool(stored)
+    judged = {finding.label for finding in verdict.findings}
+    if stored and labels and (unjudged := [name for name in gated if name not in judged]):
+        verdict.notes.append(f"These labels had no score to compare: {first_few(unjudged)}")
     verdict.notes += _staleness_notes(current, stale)
     # An older record in the same slot must not stand in for one that cannot be read.
     place = new.folder.name if new.folder else "the runs"
@@ -365,7 +376,13 @@ def _note_data_changes(verdict: Verdict, runs: Results) -> list[str]:
         for dataset, method in cells(runs.records)
         if dataset in changed
     ]
-    if absent := [name for name in changes if name not in changed]:
+    absent = [name for name in changes if name not in changed]
+    if absent and all(run.path and run.path.suffix == ".model" for run in runs.records):
+        verdict.notes.append(
+            "A model does not say where its data lies, so a change in that since its training "
+            "would go unnoticed. Train it in the same job."
+        )
+    elif absent:
         verdict.notes.append(
             f"The data of {', '.join(absent)} is not here, so a change in it since the runs would "
             "go unnoticed."

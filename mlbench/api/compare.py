@@ -27,7 +27,7 @@ from mlbench.api.arguments import (
     as_path,
     wrong_type,
 )
-from mlbench.api.results import Results
+from mlbench.api.results import Results, results_of
 from mlbench.errors import InputError, unknown_name
 from mlbench.reports.cd_diagram import draw_cd_diagram
 from mlbench.reports.comparison import all_tables, findings, metric_json, scores_table
@@ -38,8 +38,9 @@ from mlbench.reports.standings import draw_intervals
 from mlbench.reports.table import SPELLINGS
 from mlbench.reports.time_plot import draw_time_plot
 from mlbench.runs.record import finite_or_null
+from mlbench.training.model import Model
 
-Scores: TypeAlias = Results | pd.DataFrame | str | os.PathLike[str]
+Scores: TypeAlias = Results | Model | pd.DataFrame | str | os.PathLike[str]
 _SCORES = "Results, a folder of runs, a score file, a DataFrame, or a list of these"
 
 
@@ -272,7 +273,7 @@ def compare(
 
     Parameters
     ----------
-    scores : Results, pandas.DataFrame, str, path, or a list of these
+    scores : Results, Model, pandas.DataFrame, str, path, or a list of these
         A path names a folder of runs or a score file, and `"reference"` the published runs. A
         DataFrame has datasets down and methods across; or else the columns `dataset` and `method`
         and one for each metric, as `Results.to_frame` has.
@@ -365,7 +366,8 @@ def compare(
         decimal=None if decimal is None else as_choice("decimal", decimal, ["point", "comma"]),
     )
     resamples = as_integer("resamples", resamples, 100, 1_000_000)
-    given = list(scores) if isinstance(scores, list | tuple) else [scores]
+    listed = scores if isinstance(scores, list | tuple) else [scores]
+    given = [results_of(each) if isinstance(each, Model) else each for each in listed]
     score_set = load_scores(_sources(given), query)
     if len(score_set.directions) > 1:
         raise InputError(f"scores has {', '.join(score_set.directions)}. Choose one with metric=.")

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from mlbench.analysis.labels import label_scores, pool_reliability, whole_cells
 from mlbench.analysis.mistakes import CONFUSION_COLUMNS, ROW_COLUMNS, Mistakes, mistakes_of
 from mlbench.analysis.naming import chosen_labels
-from mlbench.analysis.scores import OWN_RULES
+from mlbench.analysis.scores import OWN_RULES, cells
 from mlbench.analysis.selection import POOLS
 from mlbench.analysis.sources import ScoreQuery, ScoreSet, load_scores
 from mlbench.analysis.weights import FEATURE_COLUMNS, mean_weights, strongest_features
@@ -26,7 +26,7 @@ from mlbench.api.arguments import (
     as_names,
     as_path,
 )
-from mlbench.api.results import Results
+from mlbench.api.results import Results, results_of
 from mlbench.errors import InputError, unknown_name
 from mlbench.reports import inspection as tables
 from mlbench.reports.inspection_plots import WIDTH, draw_f1_by_support, draw_reliability
@@ -35,7 +35,7 @@ from mlbench.reports.sentences import listed
 from mlbench.reports.shipped import shipped_scores, shipped_tables
 from mlbench.reports.table import Table
 from mlbench.runs.record import Record
-from mlbench.runs.store import is_model
+from mlbench.runs.store import is_model, read_records
 from mlbench.training.model import Model
 from mlbench.training.model_file import load_model, model_path
 from mlbench.wording import option
@@ -89,18 +89,19 @@ class Inspection:
     ) -> None:
         self._cells = whole_cells(score_set.records)
         self._methods, self._top, self._open_model = score_set.methods, top, open_model
+        self.notes = [note for note in score_set.notes if not note.startswith(OWN_RULES)]
         every = label_scores(score_set.records)
+        self._every_label = set(every["label"])
         scored = set(zip(every["dataset"], every["method"], strict=True))
         lacking = [f"{m} on {d}" for d, m in self._cells if (d, m) not in scored]
         remedy = f"Run them again with {option('force', True)}."
         if every.empty:
             cause = f"These runs were stored without their labels' scores. {remedy}"
-            raise InputError(cause if lacking else " ".join(["No run is whole.", *score_set.notes]))
+            raise InputError(cause if lacking else " ".join(["No run is whole.", *self.notes]))
         self._chosen = chosen_labels(labels, every["label"])
         every = every[every["label"].isin(self._chosen)] if self._chosen else every
         self.labels = every.reset_index(drop=True)
         self.scores = shipped_scores(score_set.records)
-        self.notes = [note for note in score_set.notes if not note.startswith(OWN_RULES)]
         if lacking:
             more = f" and {len(lacking) - 1} more" if len(lacking) > 1 else ""
             self.notes.append(f"{lacking[0]}{more} were stored without labels' scores. {remedy}")
@@ -124,15 +125,7 @@ class Inspection:
     @cached_property
     def features(self) -> pd.DataFrame:
         """Each label's strongest features."""
-        found = {}
-        for (dataset, method), runs in self._cells.items():
-            # The folds of `train` all lie in one model.
-            weights = mean_weights(map(self._open_model, {run.path: run for run in runs}.values()))
-            if weights is not None:
-                labels = self.labels["label"][self.labels["dataset"] == dataset].unique().tolist()
-                top = self._top or _TOP_FEATURES
-                found[dataset, method] = strongest_features(weights, top, labels)
-        return _stacked(found, FEATURE_COLUMNS)
+        return _stacked(self._strongest, FEATURE_COLUMNS)
 
     def to_frame(self) -> pd.DataFrame:
         """Return `labels`, which has what `mlbench inspect --format json` prints.
@@ -184,6 +177,19 @@ class Inspection:
 
     def _repr_html_(self) -> str:
         return as_html(inspection_tables(self))
+
+    @cached_property
+    def _strongest(self) -> dict[tuple[str, str], pd.DataFrame]:
+        """Each linear model's strongest features."""
+        found = {}
+        for (dataset, method), runs in self._cells.items():
+            # The folds of `train` all lie in one model.
+            weights = mean_weights(map(self._open_model, {run.path: run for run in runs}.values()))
+            if weights is not None:
+                labels = self.labels["label"][self.labels["dataset"] == dataset].unique().tolist()
+                top = self._top or _TOP_FEATURES
+                found[dataset, method] = strongest_features(weights, top, labels)
+        return found
 
     @cached_property
     def _mistakes(self) -> dict[tuple[str, str], Mistakes]:
@@ -258,20 +264,10 @@ def inspect(
         pool=("generated", *(as_choice("pool", each, POOLS) for each in as_list(pool))),
     )
     given = list(results) if isinstance(results, list | tuple) else [results]
-    models = {
-        Path(f"<model {at}>"): each for at, each in enumerate(given) if isinstance(each, Model)
-    }
-    sources: list[Path | Record] = [
-        Record.from_json(dict(run), place) for place, model in models.items() for run in model.runs
-    ]
-    for each in given:
-        if isinstance(each, Results):
-            sources += each.records
-        elif not isinstance(each, Model):
-            sources.append(as_path("results", each, "Results, a Model, or the path of either"))
-        elif not each.runs:
-            raise InputError("The model was saved without its scores. Give its run's record.")
+    models = {results_of(each).records[0].path: each for each in given if isinstance(each, Model)}
+    sources, notes = _sources(given)
     score_set = load_scores(sources, query)
+    score_set.notes.extend(notes)
     if score_set.imported:
         raise InputError(
             f"{score_set.imported[0].source}: a score table says nothing of labels. Give a folder "
@@ -294,6 +290,30 @@ def inspect(
     return found
 
 
+def _sources(given: Iterable[object]) -> tuple[list[Path | Record], list[str]]:
+    """Return the folders and the runs. A fold that is given without the others stands alone."""
+    sources: list[Path | Record] = []
+    singled_out: list[Record] = []
+    for each in given:
+        if isinstance(each, Results):
+            sources += each.records
+        elif isinstance(each, Model):
+            singled_out += results_of(each).records
+        else:
+            path = as_path("results", each, "Results, a Model, or the path of either")
+            if path.suffix in (".json", ".model") and path.is_file():
+                singled_out += read_records(path)
+            else:
+                sources.append(path)
+    notes = []
+    for (dataset, method), runs in cells(singled_out).items():
+        folds = runs[0].folds or 0
+        if is_partial := len(runs) < folds:
+            notes.append(f"These are {len(runs)} of the {folds} folds of {method} on {dataset}.")
+        sources += (replace(run, folds=None) if is_partial else run for run in runs)
+    return sources, notes
+
+
 def inspection_tables(found: Inspection, kinds: Collection[str] = ()) -> list[Table]:
     """Make the tables of these kinds, or of all, with the notes after the last."""
     makers: dict[str, Callable[[], list[Table]]] = {
@@ -310,11 +330,19 @@ def inspection_tables(found: Inspection, kinds: Collection[str] = ()) -> list[Ta
     return [*others, replace(last, notes=[*last.notes, *gap, *notes])]
 
 
+def data_table(found: Inspection, kind: str) -> tuple[Table, list[dict[str, Any]]]:
+    """Return one kind of table as CSV has it, and as JSON does."""
+    frame = getattr(found, kind)
+    if kind == "labels" and found._top:
+        frame = frame.groupby(["dataset", "method"]).head(found._top)
+    return tables.as_rectangle(frame, found._every_label), frame.to_dict("records")
+
+
 def inspection_notes(found: Inspection, kinds: Collection[str]) -> Iterator[str]:
     """Say what tables of these kinds lack, and what was left out."""
     if {"rows", "confusions"} & set(kinds) and not found._mistakes:
         yield f"The worst rows and confusions need a run with {option('save-predictions', True)}."
-    if "features" in kinds and found.features.empty:
+    if "features" in kinds and not found._strongest:
         yield (
             "The strongest features need a saved linear model, such as that of ml-fro from a run "
             f"with {option('save-models', True)}."

@@ -21,6 +21,7 @@ from mlbench.runs.locations import data_changes
 from mlbench.runs.record import Record
 from mlbench.runs.reference import resolve_reference
 from mlbench.runs.store import load_records
+from mlbench.training.model import Model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -118,6 +119,15 @@ class Results:
     def _tables(self) -> list[Table]:
         table = runs_table(self.records, self._shown_metrics)
         return [table, *own_scores_tables(self.records, self._ships)]
+
+
+def results_of(model: Model) -> Results:
+    """Return the runs that scored a model."""
+    if not model.runs:
+        raise InputError("The model was saved without its scores. Give its run's record.")
+    # No such file exists, but it tells this model's runs from another's.
+    place = Path(f"{id(model)}.model")
+    return Results([Record.from_json(dict(run), place) for run in model.runs])
 
 
 def load_results(path: str | os.PathLike[str] = "results/runs") -> Results:

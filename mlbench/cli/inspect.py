@@ -75,7 +75,6 @@ def inspect(
     from mlbench.api.progress import tell
     from mlbench.cli.output import show
     from mlbench.io.files import distinct_file_names
-    from mlbench.reports.inspection import as_rectangle
 
     is_data = output_format in ("json", "csv")
     if is_data and len(set(kinds)) > 1:
@@ -93,10 +92,8 @@ def inspect(
     )
     if is_data:
         kind = (*kinds, "labels")[0]
-        frame = getattr(found, kind)
-        if kind == "labels" and top:
-            frame = frame.groupby(["dataset", "method"]).head(top)
-        show([as_rectangle(frame)], frame.to_dict("records"), output_format)
+        table, as_json = api.data_table(found, kind)
+        show([table], as_json, output_format)
         for note in api.inspection_notes(found, [kind]):
             tell(note)
     else:

@@ -117,7 +117,7 @@ def _from_texts(source: Source, texts: Iterable[str], schema: Schema) -> Iterato
 
 def _from_table(
     source: Source,
-    read: Callable[[Source, Reading], Iterable[Sheet]],
+    read: Callable[[Source, Reading, Sequence[str]], Iterable[Sheet]],
     schema: Schema,
     n_labels: int,
     reading: Reading,
@@ -127,7 +127,7 @@ def _from_table(
     as_tags = None if id_column is None else f"tags:{id_column}"
     reading = replace(reading, labels=as_tags, text=schema.texts)
     earlier, had_gaps = None, False
-    for sheet in read(source, reading):
+    for sheet in read(source, reading, [*schema.names, *schema.texts]):
         if earlier is not None:
             sheet.follow(earlier)
         rows, earlier = _from_sheet(source, sheet, schema, n_labels, reading, id_column), sheet

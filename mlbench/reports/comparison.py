@@ -23,6 +23,11 @@ from mlbench.reports.standings import standings_conclusion, standings_method, st
 from mlbench.reports.table import Cell, Number, Table, transposed
 from mlbench.wording import option
 
+_PAIRS_ARE_BOLDER = (
+    "These pairs allow only for the luck of the test rows, and not for their own number. The "
+    "conclusion is from the table `intervals`."
+)
+
 
 def decimals_for(result: MetricComparison) -> int:
     """Choose the decimals that suit the size of the scores."""
@@ -178,8 +183,9 @@ def all_tables(
     for result in results:
         pairs = paired.get(result.metric, ())
         standings = comparisons.standings.get(result.metric, ())
-        # The findings are those of the last table.
-        tables, notes = [], findings(result, pairs, () if pairs and "pairs" in kinds else standings)
+        tables, notes = [], findings(result, pairs, standings)
+        if pairs and standings and "pairs" in kinds:
+            notes.insert(0, _PAIRS_ARE_BOLDER)
         if "intervals" in kinds and standings:
             digits = decimals_for(result) if decimals is None else decimals
             tables.append(standings_table(result, standings, digits, one_rectangle))

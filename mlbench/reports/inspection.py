@@ -1,6 +1,6 @@
 """What `inspect` found, as tables."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import pandas as pd
 
@@ -114,11 +114,10 @@ def _by_method(
     ]
 
 
-def as_rectangle(frame: pd.DataFrame) -> Table:
-    """Keep a frame's own rows and columns, as a CSV file should."""
+def as_rectangle(frame: pd.DataFrame, labels: Iterable[str]) -> Table:
+    """Keep a frame's own rows and columns, as a CSV file should. Its lists are of these labels."""
     rows: list[Mapping[str, object]] = frame.to_dict("records")
-    lists = [cell for row in rows for cell in row.values() if isinstance(cell, list)]
-    join = joined_tags({tag for tags in lists for tag in tags})
+    join = joined_tags(labels)
 
     def cell(value: object) -> Cell:
         if isinstance(value, list):

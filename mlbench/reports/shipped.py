@@ -1,6 +1,7 @@
 """What a model delivers with its one decision rule, which a table of tuned rules would hide."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -42,7 +43,7 @@ def shipped_scores(records: Sequence[Record]) -> pd.DataFrame:
         rows.append(
             {"dataset": dataset, "method": method, "rule": purpose_of(runs[0])}
             | {name: summarise(runs, stored)[0] for name, stored in own.items()}
-            | {"ece": calibration_error(bins) if bins else float("nan")}
+            | {"ece": calibration_error(bins) if bins else math.nan}
         )
     return pd.DataFrame(rows, columns=["dataset", "method", "rule", *_METRICS, "ece"])
 
@@ -53,14 +54,19 @@ def shipped_tables(scores: pd.DataFrame) -> list[Table]:
         [*row[:3], *(Number(value, 4) for value in row[3:])] for row in scores.to_numpy().tolist()
     ]
     notes = [
-        f"Asked {row['rule']}, {row['method']} on {row['dataset']} has "
-        f"{row['micro-precision']:.3f} on held-out rows, which leaves a recall of "
-        f"{row['micro-recall']:.3f}."
-        for row in scores.to_dict("records")
-        if row["rule"].startswith(_FOR_PRECISION)
+        _trade(row) for row in scores.to_dict("records") if row["rule"].startswith(_FOR_PRECISION)
     ]
     title = "The model's own scores, under its one decision rule"
     return [Table(list(scores.columns), rows, title, notes=notes, key_columns=2)] if rows else []
+
+
+def _trade(row: Mapping[str, Any]) -> str:
+    """Say what a least precision has cost."""
+    opening = f"Asked {row['rule']}, {row['method']} on {row['dataset']}"
+    if math.isnan(precision := row["micro-precision"]):
+        return f"{opening} tagged no held-out row."
+    recall = row["micro-recall"]
+    return f"{opening} has {precision:.3f} on held-out rows, which leaves a recall of {recall:.3f}."
 
 
 def model_tables(model: Model, folds: Sequence[Record]) -> list[Table]:
@@ -78,6 +84,8 @@ def model_tables(model: Model, folds: Sequence[Record]) -> list[Table]:
         *([f"The search chose {chosen}."] if chosen else []),
         *(shipped_tables(scores)[0].notes or [f"Its one decision rule is {scores['rule'][0]}."]),
     ]
+    if idle := sum("micro-precision" not in each for each in own):
+        notes.append(f"With fewer rows, {idle} of the folds tagged nothing, and lower that recall.")
     labels = label_scores(folds)
     if lost := labels["label"][(labels["f1"] == 0) & (labels["support"] > 0)].tolist():
         notes.append(f"It never found {counted(len(lost), 'label')}: {first_few(lost)}")

@@ -63,11 +63,15 @@ def standings_conclusion(result: MetricComparison, standings: Sequence[Standing]
     if verdicts := {each.method: _TURNED[each.verdict] for each in standings if each.verdict}:
         sentences.append(of_control("It" if leaders == [against] else against, verdicts))
     untested = [each.method for each in standings if not each.verdict and each.method != against]
-    if untested and metric != TRAIN_HAMMING_LOSS:
+    has_interval = {each.method for each in standings if each.test}
+    if untested and has_interval and against not in has_interval:
+        sentences.append(f"{against} has no interval, so choose another with {option('control')}.")
+    elif untested and metric != TRAIN_HAMMING_LOSS:
         subject = f"{listed(untested)} against {against}" if verdicts else "the differences"
         sentences.append(
-            f"To test {subject}, run the methods on the same rows with "
-            f"{option('save-predictions', True)}, or with {option('folds', 5)}."
+            f"To test {subject}, run the methods with the same {option('folds')} and "
+            f"{option('seed', keyword='seeds')}, or on one test set with "
+            f"{option('save-predictions', True)}."
         )
     return " ".join(sentences)
 
@@ -81,6 +85,9 @@ def standings_method(result: MetricComparison, standings: Sequence[Standing]) ->
         widened = len(standings) > 2 and any(each.verdict for each in standings)
         allowance = f", and its interval allows for {len(standings) - 1} comparisons"
         said.append(f"A difference is from {standings[0].against}{allowance if widened else ''}.")
+    base = next(each.score for each in standings if each.method == each.against)
+    if any(abs(each.score - base - each.difference) > 1e-9 for each in standings):
+        said.append("It is over the seeds that both methods have, and a score over all its own.")
     return said
 
 

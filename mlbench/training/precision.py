@@ -39,8 +39,8 @@ def rule_for_precision(
     if not (sure >= least).any():
         most = math.floor(100 * sure.max(initial=0)) / 100
         warnings.warn(
-            f"No threshold gives a precision of {least:g} on held-out rows, so the model tags "
-            f"nothing. The most that these rows can vouch for is {most:g}.",
+            f"No threshold gives a precision of {least:g} on held-out rows, so nothing would be "
+            f"tagged. The most that these rows can vouch for is {most:g}.",
             OutOfReachWarning,
             stacklevel=2,
         )

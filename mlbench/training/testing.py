@@ -1,5 +1,6 @@
 """Scoring a trained method on test rows."""
 
+import math
 import time
 from dataclasses import dataclass
 
@@ -52,6 +53,8 @@ def score(trained: Trained, test: Part, options: Options) -> Tested:
     found = {**ranked, TRAIN_HAMMING_LOSS: trained.train_hamming_loss}
     found |= {name: metric(truth, predictions[name]) for name, metric in TUNED_METRICS.items()}
     found |= {name: metric(truth, predictions[MODEL]) for name, metric in MODEL_METRICS.items()}
+    if options.min_precision is not None and not predictions[MODEL].any():
+        found["micro-precision"] = math.nan  # as 0, it would spoil the other folds' mean
     probabilities = None
     if trained.calibration is not None:
         probabilities = trained.calibration.probabilities(output.scores)

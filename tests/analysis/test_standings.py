@@ -132,3 +132,24 @@ def test_a_fixed_test_set_needs_predictions_and_the_advice_works(mlbench):
     parts = ("paired bootstrap over 600 test rows", "own scores", "labels, worst first")
     assert sorted(parts, key=page.index) == list(parts)
     assert ("rank" in page.split("<img")[0], page.count("<img")) == (False, 4)
+
+
+def test_every_format_ends_on_one_conclusion(mlbench):
+    run = "run", "-m", "ml-fro,ml-knn", "-d", "digits-few", "--folds=2", "--save-predictions"
+    mlbench(*run, "--in-process")
+    result = package.compare("results/runs", "auc", resamples=100)
+    for flag in ("--format=table", "--format=csv", "--table=pairs"):
+        printed = mlbench("compare", "--metric=auc", "--resamples=100", flag).output
+        assert (result.conclusion in printed, "On digits-few" in printed) == (True, False)
+    assert "needs several datasets" in mlbench("compare", "--test=bayesian").stdout
+
+
+def test_what_cannot_be_paired_gets_advice_that_would_pair_it():
+    store_folds()
+    for fold in range(5):
+        save_record(Path("results/runs"), make_record("d", "e", 0.5, fold=fold, folds=5, seed=1))
+    assert "test e against a, run the methods with the same folds= and seeds=" in (
+        package.compare("results/runs", "auc").conclusion
+    )
+    theirs = pd.DataFrame({"theirs": [0.9]}, index=["d"])
+    assert "another with control=" in package.compare(["results/runs", theirs], "auc").conclusion

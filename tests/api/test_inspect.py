@@ -97,6 +97,11 @@ def test_rows_confusions_and_features(mlbench, tickets):
     assert set(features["method"]) == {"ml-fro"}
     billing = features[features["label"] == "billing"].set_index("feature")["weight"]
     assert (billing.idxmax(), billing.idxmin()) == ("invoice", "password")
+    fold = next(Path("results").rglob("ml-fro*.model"))
+    for one in (fold, fold.with_suffix(".json"), package.load_model(fold)):
+        alone = package.inspect(one)
+        assert (alone.labels["support"].sum() < 50, alone.features.empty) == (True, False)
+        assert alone.notes[-1] == "These are 1 of the 3 folds of ml-fro on tickets."
     assert "&lt;b&gt;" in found._repr_html_()
     assert "<b>" not in found._repr_html_()
     for kind in ("scores", "labels", "rows", "confusions", "features"):
@@ -196,7 +201,9 @@ def test_single_labels_and_a_models_own_scores_are_gated(mlbench):
         save_record(Path("rule"), replace(record, metrics=metrics))
     spoilt, other = record.labels["names"][:2]
 
-    assert package.check("label", "m.model", labels=other)
+    model = package.load_model("m.model")
+    assert package.check("label", model, labels=other)
+    assert package.compare(model, "auc").intervals["score"][0] == pytest.approx(model.scores["auc"])
     assert package.check("label", "base", labels=spoilt, tolerance={spoilt: 0.9})
     assert package.check("label", "base", metrics="label-auc").compared == 10
     for options in ({"labels": spoilt}, {"labels": "all"}, {"metrics": "label-recall"}):

@@ -106,9 +106,19 @@ def test_text_in_every_format(mlbench, text_model, small_parts):
 
 
 def test_a_json_key_may_be_absent_from_whole_parts(mlbench, text_model, small_parts):
-    rows = [{"n": 0, "body": "invoice"}, *({"n": at} for at in range(1, 99))]
+    rows = [{"n": at} | ({"Body": "invoice"} if at == 50 else {}) for at in range(101)]
     found = scored(mlbench, "d.jsonl", "\n".join(map(json.dumps, rows)))
-    np.testing.assert_allclose(found, text_model.decision_function(["invoice", *[""] * 98]))
+    np.testing.assert_allclose(
+        found, text_model.decision_function([*[""] * 50, "invoice", *[""] * 50])
+    )
+    write(Path("d.jsonl"), '{"n": 1}\n' * 99)
+    assert "lacks 1 column" in mlbench("predict", "runs", "d.jsonl", status=2).stderr
+
+
+def test_a_parquet_index_that_counts_names_the_rows(mlbench, text_model, small_parts):
+    frame = pd.DataFrame({"body": TEXTS}, pd.RangeIndex(7, 7 + 2 * len(TEXTS), 2, name="n"))
+    found = scored(mlbench, "d.parquet", frame.to_parquet(), "--id=n")
+    assert found.index.tolist() == list(map(str, frame.index))
 
 
 def test_numbers_in_every_format(mlbench, small_parts):

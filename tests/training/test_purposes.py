@@ -113,7 +113,8 @@ def test_the_threshold_is_the_lowest_that_keeps_the_precision():
 
 def test_a_precision_out_of_reach_warns_in_a_run_and_stops_training(data):
     record, model = saved(data, "prior", min_precision=0.9)
-    assert "tags nothing" in record.warnings[0]
+    assert "nothing would be tagged" in record.warnings[0]
+    assert ("micro-precision" in model.scores, model.scores["micro-recall"]) == (False, 0)
     assert not model.predict(data.X_test).any()
     with pytest.raises(InputError, match=r"vouch for is 0\.3\d?\. Lower min_precision="):
         package.train("prior", data, min_precision=0.9)

@@ -1,16 +1,17 @@
 """What the readers that make a DataFrame of a file share."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 
 import pandas as pd
 
-from mlbench.datasets.formats.columns import bare
+from mlbench.datasets.formats.columns import bare, name_finder
 from mlbench.datasets.formats.frames import sheet_of_frame
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.sheet import Sheet
 from mlbench.errors import InputError
+from mlbench.io.delimited import clean_name
 from mlbench.io.limits import MAX_DENSE_VALUES, require_shape, require_within
 from mlbench.io.sources import Source
 
@@ -58,16 +59,26 @@ def sheet_of_file(source: Source, frame: pd.DataFrame, reading: Reading) -> Shee
 
 
 def sheets_of_file(
-    parts: Iterable[tuple[Source, pd.DataFrame]], reading: Reading
+    parts: Callable[[], Iterable[tuple[Source, pd.DataFrame]]],
+    reading: Reading,
+    wanted: Sequence[str],
 ) -> Iterator[Sheet]:
-    """Do so for each part of a file. A column that a later part lacks is missing in its rows."""
-    seen: list[str] = []
-    for source, part in parts:
-        frame = _flat(source, part, reading)
-        lacking = [name for name in seen if name not in frame.columns]
-        if lacking:
-            frame = pd.concat([frame, pd.DataFrame(index=frame.index, columns=lacking)], axis=1)
-        seen = list(frame.columns)
+    """Do so for each part of a file. A wanted column that only others have is empty in it."""
+
+    def frames() -> Iterator[tuple[Source, pd.DataFrame, set[str]]]:
+        for source, part in parts():
+            frame = _flat(source, part, reading)
+            find = name_finder([clean_name(str(name)) for name in frame.columns])
+            yield source, frame, {name for name in wanted if find(name) is None}
+
+    nowhere = None
+    for source, frame, lacking in frames():
+        if lacking and nowhere is None:
+            nowhere, others = set(lacking), frames()
+            while nowhere and (other := next(others, None)):
+                nowhere &= other[2]
+        if missing := sorted(lacking - (nowhere or set())):
+            frame = pd.concat([frame, pd.DataFrame(index=frame.index, columns=missing)], axis=1)
         yield sheet_of_file(source, frame, reading)
 
 

@@ -51,7 +51,7 @@ def read_sheet(source: Source, reading: Reading) -> Sheet:
     return sheet_of_file(*_numbered(source, frame, lines, 0), reading)
 
 
-def read_sheets(source: Source, reading: Reading) -> Iterator[Sheet]:
+def read_sheets(source: Source, reading: Reading, wanted: Sequence[str]) -> Iterator[Sheet]:
     """Read a file of any length, a sheet of some rows at a time."""
 
     def frames() -> Iterator[tuple[Source, pd.DataFrame]]:
@@ -63,7 +63,7 @@ def read_sheets(source: Source, reading: Reading) -> Iterator[Sheet]:
         if not passed:
             yield source, pd.DataFrame()
 
-    return sheets_of_file(frames(), reading)
+    return sheets_of_file(frames, reading, wanted)
 
 
 def _frame(source: Source, rows: Sequence[_Row]) -> pd.DataFrame:

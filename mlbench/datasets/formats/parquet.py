@@ -1,10 +1,12 @@
 """Parquet files."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import repeat
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mlbench.datasets.formats.frame_files import (
@@ -40,9 +42,11 @@ def read_sheet(source: Source, reading: Reading) -> Sheet:
     return sheet
 
 
-def read_sheets(source: Source, reading: Reading) -> Iterator[Sheet]:
+def read_sheets(source: Source, reading: Reading, wanted: Sequence[str]) -> Iterator[Sheet]:
     """Read a file of any length, a sheet of some rows at a time."""
-    return sheets_of_file(((RowSource.of(source), frame) for frame in _frames(source)), reading)
+    return sheets_of_file(
+        lambda: zip(repeat(RowSource.of(source)), _frames(source)), reading, wanted
+    )
 
 
 def _frames(source: Source) -> Iterator[pd.DataFrame]:
@@ -56,6 +60,11 @@ def _frames(source: Source) -> Iterator[pd.DataFrame]:
         width = max(_size(file) // max(rows, 1), 4 * file.metadata.num_columns, 1)
         for batch in file.iter_batches(min(PART_SIZE // width + 1, _MOST_ROWS), use_threads=False):
             frame = _frame(Table.from_batches([batch]))
+            # pandas stores an index that counts by its start and step, which no part can use.
+            for index in (file.schema_arrow.pandas_metadata or {}).get("index_columns", ()):
+                if isinstance(index, dict) and index["name"] not in (None, *frame.columns):
+                    counts = np.arange(passed, passed + len(frame))
+                    frame.insert(0, index["name"], index["start"] + index["step"] * counts)
             yield frame.set_axis(range(passed + 1, passed + len(frame) + 1))
             passed += len(frame)
     if not passed:

@@ -53,14 +53,15 @@ class FileFormat:
         For a format of named columns, it takes a source and the options, and returns the cells.
         A folder's separate X and Y are read with it.
     sheets : callable, default=None
-        It does the same some rows at a time, for the rows that a model is to tag.
+        It does the same some rows at a time, for the rows that a model is to tag. It also takes
+        the names of the columns that are wanted.
     """
 
     recognises: Callable[[Source], bool]
     read: Callable[[Sequence[Source], Sequence[Source], Reading], Dataset]
     options: tuple[str, ...] = ()
     sheet: "Callable[[Source, Reading], Sheet] | None" = None
-    sheets: "Callable[[Source, Reading], Iterable[Sheet]] | None" = None
+    sheets: "Callable[[Source, Reading, Sequence[str]], Iterable[Sheet]] | None" = None
 
 
 def _first_member(source: Source) -> bytes:
@@ -191,9 +192,9 @@ def _tabular(recognises: Callable[[Source], bool], module: str, *options: str) -
     def sheet(source: Source, reading: Reading) -> "Sheet":
         return import_module(f"mlbench.datasets.formats.{module}").read_sheet(source, reading)
 
-    def sheets(source: Source, reading: Reading) -> "Iterable[Sheet]":
+    def sheets(source: Source, reading: Reading, wanted: Sequence[str]) -> "Iterable[Sheet]":
         stream = getattr(import_module(f"mlbench.datasets.formats.{module}"), "read_sheets", None)
-        return stream(source, reading) if stream else [sheet(source, reading)]
+        return stream(source, reading, wanted) if stream else [sheet(source, reading)]
 
     def read(sources: Sequence[Source], _xml: Sequence[Source], reading: Reading) -> Dataset:
         from mlbench.datasets.formats.spreadsheet import dataset_of_sheets

@@ -143,7 +143,7 @@ def read_sheet(source: Source, reading: Reading) -> Sheet:
     return sheet
 
 
-def read_sheets(source: Source, reading: Reading) -> Iterator[Sheet]:
+def read_sheets(source: Source, reading: Reading, _wanted: Sequence[str]) -> Iterator[Sheet]:
     """Read a CSV or TSV file of any length, a sheet of some rows at a time."""
     stream = TextStream(source)
     rows = _rows(source, reading, stream)
