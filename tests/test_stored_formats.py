@@ -1,10 +1,12 @@
 """Files as each format version wrote them. They are never rewritten, and must always open."""
 
+import io
 import json
 import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from mlbench import evaluate, load_dataset, load_model
@@ -44,6 +46,21 @@ def test_a_model_of_text_dates_and_mixed_columns_opens_whole(mlbench):
     rows = mlbench("predict", record.path, STORED / "2/mixed/test.csv", "--scores", "--format=json")
     scores = [list(row["scores"].values()) for row in json.loads(rows.stdout)]
     assert np.array(scores) == pytest.approx(load_output(record, "auc")[1], abs=1e-9)
+
+
+def test_a_trained_model_keeps_its_probabilities_rule_and_scores(mlbench):
+    folder = STORED / "2/trained"
+    predict = "predict", folder / "tagger.model", FIRST / "test.csv"
+    assert mlbench(*predict).stdout == (folder / "tags.csv").read_text()
+    found = pd.read_csv(io.StringIO(mlbench(*predict, "--probabilities").stdout))
+    pd.testing.assert_frame_equal(found, pd.read_csv(folder / "probabilities.csv"))
+    assert (
+        "Passed"
+        in mlbench(
+            "check", folder / "tagger.model", "--baseline", folder / "runs", "--label=all"
+        ).stdout
+    )
+    assert "the worst rows" in mlbench("inspect", folder / "runs").stdout
 
 
 def test_every_method_has_a_sample():

@@ -14,7 +14,6 @@ from matplotlib.figure import Figure
 from mlbench import __version__
 from mlbench.analysis.comparisons import ComparisonSet
 from mlbench.analysis.labels import MEASURES, label_scores, pool_reliability, whole_cells
-from mlbench.analysis.sources import ScoreSet
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.errors import InputError, counted
 from mlbench.grouping import group_by
@@ -38,7 +37,7 @@ from mlbench.reports.standings import standings_table
 from mlbench.reports.table import Number, printable
 
 _PAGE = Path(__file__).with_name("page")
-# With more methods, the table of labels has only F1.
+# With more methods, the table of labels has only F1, and the figures only the best.
 _MOST_IN_FULL = 4
 
 
@@ -66,7 +65,7 @@ def render_report(comparisons: ComparisonSet, title: str, command: str) -> str:
         title=title,
         scope=f"{counted(len(score_set.methods), 'method')} on {datasets}",
         sections=[_section(comparisons, result) for result in results],
-        by_label=_by_label(score_set) if comparisons.standings else None,
+        by_label=_by_label(comparisons) if comparisons.standings else None,
         ranks=ranks_table(results),
         notes=all_notes(score_set, results),
         runs=group_by(score_set.records, lambda run: run.dataset),
@@ -116,20 +115,30 @@ def _section(comparisons: ComparisonSet, result: MetricComparison) -> dict[str, 
     }
 
 
-def _by_label(score_set: ScoreSet) -> dict[str, object]:
+def _by_label(comparisons: ComparisonSet) -> dict[str, object]:
     """Gather what the models deliver on one dataset, in all and label by label."""
+    score_set, (metric, standings) = (
+        comparisons.score_set,
+        next(iter(comparisons.standings.items())),
+    )
+    drawn = [each.method for each in standings[:_MOST_IN_FULL]]
     labels, (dataset,) = label_scores(score_set.records), score_set.datasets
     pooled = {m: pool_reliability(runs) for (_, m), runs in whole_cells(score_set.records).items()}
-    bins = {method: each for method, each in pooled.items() if each}
+    bins = {method: each for method, each in pooled.items() if each and method in drawn}
     measures = MEASURES if len(score_set.methods) <= _MOST_IN_FULL else ["f1"]
     pictures: dict[str, Callable[[], Figure]] = {
-        "Each label's F1 against its support": lambda: draw_f1_by_support(labels),
+        "Each label's F1 against its support": lambda: draw_f1_by_support(
+            labels[labels["method"].isin(drawn)]
+        ),
         "Reliability diagram": lambda: draw_reliability(dataset, bins),
     }
     return {
         "shipped": shipped_tables(shipped_scores(score_set.records)),
         "tables": label_tables(labels, score_set.methods, measures=measures),
         "pictures": _pictures(pictures),
+        "caption": f"These are the best {len(drawn)} methods on {metric}."
+        if standings[len(drawn) :]
+        else "",
     }
 
 

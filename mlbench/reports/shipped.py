@@ -18,6 +18,7 @@ from mlbench.training.model import Model, own_scores
 
 _METRICS = ("micro-precision", "micro-recall", *TUNED_METRICS, "brier", "log-loss")
 _RANKING = ("auc", "macro-auc", "top-1", "top-3")
+_MOST_SENTENCES = 3
 _FOR_PRECISION = "for a precision of "
 
 
@@ -56,6 +57,7 @@ def shipped_tables(scores: pd.DataFrame) -> list[Table]:
     notes = [
         _trade(row) for row in scores.to_dict("records") if row["rule"].startswith(_FOR_PRECISION)
     ]
+    notes = notes if len(notes) <= _MOST_SENTENCES else []  # the table says it better
     title = "The model's own scores, under its one decision rule"
     return [Table(list(scores.columns), rows, title, notes=notes, key_columns=2)] if rows else []
 
