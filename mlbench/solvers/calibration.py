@@ -16,6 +16,7 @@ _POOLED_SPREAD = np.array([0.5, 1, 0.1, 0.5])
 _LEAST_SLOPE = 0.05
 # No sample of rows supports more certainty than one in ten million.
 _MOST_LOG_ODDS = 16.0
+_CLEARLY_BETTER = 0.9
 _BIN_WIDTH = 0.25
 _CURVE_CELLS = 2**21
 _BLOCK_CELLS = 2**16
@@ -44,12 +45,20 @@ class Calibration:
     def carried_over(self, old: Array, new: Array) -> "Calibration":
         """Suit another model, whose scores are `new` where the calibrated ones were `old`.
 
-        The curve is stretched and moved as the scores' deviation and mean were.
+        The curve is stretched and moved as the scores' deviation and mean were. A few extreme
+        scores can govern those, so it stays unless the two models then clearly agree better.
         """
         if not (old.std() > 0 and new.std() > 0):
             return self
         knots = (self.curve[0] - old.mean()) * new.std() / old.std() + new.mean()
-        return replace(self, curve=np.array([knots, self.curve[1]]))
+        moved, wanted = (
+            replace(self, curve=np.array([knots, self.curve[1]])),
+            self.probabilities(old),
+        )
+        before, after = (
+            np.square(each.probabilities(new) - wanted).mean() for each in (self, moved)
+        )
+        return moved if after < _CLEARLY_BETTER * before else self
 
 
 def fit_calibration(Y: Array, scores: Array) -> Calibration:

@@ -59,7 +59,13 @@ def test_a_calibration_is_carried_over_to_scores_of_another_scale():
     calibration = fit_calibration(Y, scores)
     bolder = calibration.carried_over(scores[:50], 3 * scores[:50] - 1)
     assert bolder.probabilities(3 * scores - 1) == pytest.approx(calibration.probabilities(scores))
-    assert calibration.carried_over(np.ones(4), scores) is calibration
+    assert calibration.carried_over(np.ones_like(scores), scores) is calibration
+
+
+def test_a_label_that_a_fold_never_saw_does_not_move_the_curve():
+    Y, _, scores = drawn(300, np.zeros(3), 0)
+    calibration = fit_calibration(Y, scores)
+    assert calibration.carried_over(np.where([0, 0, 1], -30, scores), scores) is calibration
 
 
 @given(
