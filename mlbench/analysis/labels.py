@@ -66,12 +66,12 @@ def pool_labels(runs: Sequence[Record]) -> pd.DataFrame | None:
 
 def stored_counts(run: Record) -> dict[str, Any]:
     """Return a run's counts by label. Release 0.1.0 kept none, but may have kept predictions."""
-    if run.labels or not has_predictions(run):
+    stored = [metric for metric in ("auc", "micro-f1") if metric in run.metrics]
+    if run.labels or not (stored and has_predictions(run)):
         return run.labels
     outputs = {}
-    for metric in ("auc", "micro-f1"):
-        if metric in run.metrics:
-            truth, outputs[metric] = load_output(run, metric)
+    for metric in stored:
+        truth, outputs[metric] = load_output(run, metric)
     names = list(map(str, range(truth.shape[1])))
     if run.path and is_model(model := model_path(run.path)):
         names = list(map(str, stored_list(model, "label_names")))

@@ -190,6 +190,15 @@ def test_a_record_with_damaged_labels_is_called_damaged(damage):
     assert "'labels' does not have" in load_records([Path("runs")])[1][0]
 
 
+def test_a_failed_run_beside_old_predictions_trips_a_labels_gate():
+    (record,) = package.run(
+        "prior", "digits-few", out="runs", save_predictions=True, **QUIET
+    ).records
+    package.check("runs", "base", update=True)
+    save_record(Path("runs"), replace(record, status="failed", metrics={}, labels={}))
+    assert package.check("runs", "base", labels="all").to_frame()["status"].tolist() == ["failed"]
+
+
 def test_single_labels_and_a_models_own_scores_are_gated(mlbench):
     mlbench("train", "-m", "ml-fro", "-d", "digits-few", "--folds=2", "--out=m.model")
     mlbench("check", "m.model", "--baseline=base", "--update")
