@@ -126,7 +126,10 @@ def _binned(Y: Array, scores: Array, curve: Array) -> tuple[Array, Array, Array]
         keys = (((g - low) / _BIN_WIDTH).astype(int) + n_bins * np.arange(n_labels)).ravel()
         for total, weights in zip(sums, (None, Y[rows].ravel(), g.ravel()), strict=True):
             total += np.bincount(keys, weights, len(total))
-    cells, hits, totals = sums.reshape(3, n_labels, n_bins)
+    sums = sums.reshape(3, n_labels, n_bins)
+    # A label's scores reach few of the bins, so its empty ones go last, and are cut off.
+    used = np.argsort(sums[0] == 0, axis=1, kind="stable")[:, : (sums[0] > 0).sum(axis=1).max()]
+    cells, hits, totals = np.take_along_axis(sums, used[None], axis=2)
     return cells, hits, totals / np.maximum(cells, 1)
 
 

@@ -44,6 +44,7 @@ _LARGEST_VALUE = 1e18
 _PARTS_FOR_RULES = 10
 # So many of each fold's own training rows show how its scores' scale differs from the final fit's.
 _SEEN_ROWS = 500
+_SEEN_CELLS = 2**17
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,8 @@ def _of_folds(
         assert fold.split is not None
         model, fitted = fold.trainer.like_final(draft, settings), fold.split[0]
         outputs.append(output_of(model, fold.X, fold.Y))
-        some = slice(None, None, len(fitted) // _SEEN_ROWS + 1)
+        most = min(_SEEN_ROWS, _SEEN_CELLS // fold.Y.shape[1] + 1)
+        some = slice(None, None, len(fitted) // most + 1)
         seen.append((fitted[some], scores_of(model, fold.trainer.rows.X[some])))
     return outputs, seen
 

@@ -197,7 +197,7 @@ def test_the_result_displays_as_a_table_with_names_escaped():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"results": 3}, "results must be Results, or a folder"),
+        ({"results": 3}, "results must be Results, a Model, or the path"),
         ({"baseline": None}, "baseline must be Results"),
         ({"baseline": "nowhere"}, "update=True starts one"),
         ({"update": True}, "update=True needs the baseline to be a folder"),
