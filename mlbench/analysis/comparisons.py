@@ -68,5 +68,5 @@ def compare_metrics(
 
 def _is_one_pair(score_set: ScoreSet) -> bool:
     shape = len(score_set.datasets), len(score_set.methods)
-    is_stored = all(map(has_predictions, score_set.records))
-    return shape == (1, 2) and not score_set.imported and is_stored
+    is_pair = shape == (1, 2) and not score_set.imported
+    return is_pair and all(map(has_predictions, score_set.records))

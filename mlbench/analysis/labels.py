@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlbench.analysis.scores import cells, why_incomplete
+from mlbench.analysis.scores import whole_cells
 from mlbench.metrics.by_label import label_counts
 from mlbench.metrics.sets import f1, precision, recall
 from mlbench.runs.predictions import has_predictions, load_output
@@ -16,11 +16,6 @@ from mlbench.training.model_file import model_path, stored_list
 
 MEASURES = ("precision", "recall", "f1", "auc")
 COLUMNS = ("dataset", "method", "label", "support", *MEASURES)
-
-
-def whole_cells(records: Sequence[Record]) -> dict[tuple[str, str], list[Record]]:
-    """Group the runs by dataset and method, without the groups that lack a run."""
-    return {cell: runs for cell, runs in cells(records).items() if not why_incomplete(runs)}
 
 
 def label_scores(records: Sequence[Record]) -> pd.DataFrame:
@@ -95,3 +90,9 @@ def pool_reliability(runs: Sequence[Record]) -> dict[str, list[float]] | None:
         name: np.sum([run.reliability[name] for run in runs], axis=0).tolist()
         for name in ("cells", "true", "expected")
     }
+
+
+def reliability_by_method(records: Sequence[Record]) -> dict[str, dict[str, list[float]]]:
+    """Pool the bins of each method that has them, among one dataset's runs."""
+    pooled = {method: pool_reliability(runs) for (_, method), runs in whole_cells(records).items()}
+    return {method: bins for method, bins in pooled.items() if bins}

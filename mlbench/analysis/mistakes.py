@@ -8,9 +8,10 @@ import pandas as pd
 from scipy import sparse
 
 from mlbench.analysis.labels import stored_counts
+from mlbench.analysis.scores import of_lowest_seed
 from mlbench.arrays import Array, Matrix
 from mlbench.errors import InputError
-from mlbench.metrics.registry import MODEL, PRIMARY_METRIC, PROBABILITY_METRICS
+from mlbench.metrics.registry import PRIMARY_METRIC, PROBABILITY_METRICS, under_models_rule
 from mlbench.runs.predictions import has_predictions, load_output, load_rows
 from mlbench.runs.record import Record
 
@@ -67,14 +68,13 @@ class Mistakes:
 
 def mistakes_of(runs: Sequence[Record]) -> Mistakes | None:
     """Gather the folds of one method's lowest seed, or return None without their predictions."""
-    seed = min(run.seed for run in runs)
-    runs = [run for run in runs if run.seed == seed]
+    runs = of_lowest_seed(runs)
     if not all(has_predictions(run) and PRIMARY_METRIC in run.metrics for run in runs):
         return None
     names = np.array(stored_counts(runs[0])["names"], object)
     missed, extra, surprise, ids, texts = [], [], [], list[str](), []
     for run in runs:
-        truth, given = load_output(run, f"{PRIMARY_METRIC}:{MODEL}")
+        truth, given = load_output(run, under_models_rule(PRIMARY_METRIC))
         if truth.shape[1] != len(names):
             raise InputError(f"{run.label}: its predictions have other labels. Run it again.")
         missed.append(sparse.csr_matrix(truth > given, dtype=np.int32))

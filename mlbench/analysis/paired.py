@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlbench.analysis.scores import cells, why_incomplete
+from mlbench.analysis.scores import whole_cells
 from mlbench.analysis.stats.bootstrap import by_groups, paired_interval
 from mlbench.errors import InputError
 from mlbench.metrics.names import higher_is_better, is_known
@@ -37,7 +37,7 @@ def bootstrap_pairs(
     """Compare the control with each other method, on each dataset."""
     if metric == TRAIN_HAMMING_LOSS or not is_known(metric):
         raise InputError(f"{metric} cannot be computed from test rows, so it has no interval.")
-    by_cell = {cell: runs for cell, runs in cells(records).items() if not why_incomplete(runs)}
+    by_cell = whole_cells(records)
     pairs = [
         _pair(by_cell[dataset, control], runs, metric, alpha, resamples)
         for (dataset, method), runs in by_cell.items()

@@ -70,6 +70,17 @@ def cells(records: Iterable[Record]) -> dict[tuple[str, str], list[Record]]:
     return group_by(records, lambda record: (record.dataset, record.method))
 
 
+def whole_cells(records: Sequence[Record]) -> dict[tuple[str, str], list[Record]]:
+    """Group the runs by dataset and method, without the groups that lack a run."""
+    return {cell: runs for cell, runs in cells(records).items() if not why_incomplete(runs)}
+
+
+def of_lowest_seed(runs: Sequence[Record]) -> list[Record]:
+    """Keep one seed's runs, in which each row is tested at most once."""
+    seed = min(run.seed for run in runs)
+    return [run for run in runs if run.seed == seed]
+
+
 def summarise(runs: Sequence[Record], metric: str) -> tuple[float, float]:
     """Return one cell's mean and deviation. A fold with no value has none for any method."""
     if why_incomplete(runs) or any(metric not in run.metrics for run in runs):

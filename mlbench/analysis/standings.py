@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlbench.analysis.labels import whole_cells
-from mlbench.analysis.scores import has_score
+from mlbench.analysis.scores import has_score, of_lowest_seed, whole_cells
 from mlbench.analysis.stats.bootstrap import OfRows, by_groups, resample
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.margins import bootstrap_margin, corrected_margin
@@ -148,7 +147,7 @@ def _over_rows(
 ) -> _Evidence:
     """Resample each fold. `groups` has those of the test sets so far, by their labels' digest."""
     if runs[0].folds:  # other seeds deal the same rows into other folds
-        runs = [run for run in runs if run.seed == min(each.seed for each in runs)]
+        runs = of_lowest_seed(runs)
     folds, keys = [], []
     for _, alike in sorted(group_by(runs, lambda run: run.fold or 0).items()):
         by_seed = []

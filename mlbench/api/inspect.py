@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mlbench.analysis.labels import label_scores, pool_reliability, whole_cells
+from mlbench.analysis.labels import label_scores, reliability_by_method
 from mlbench.analysis.mistakes import CONFUSION_COLUMNS, ROW_COLUMNS, Mistakes, mistakes_of
 from mlbench.analysis.naming import chosen_labels
-from mlbench.analysis.scores import OWN_RULES, cells
+from mlbench.analysis.scores import OWN_RULES, cells, whole_cells
 from mlbench.analysis.selection import POOLS
 from mlbench.analysis.sources import ScoreQuery, ScoreSet, load_scores
 from mlbench.analysis.weights import FEATURE_COLUMNS, mean_weights, strongest_features
@@ -83,11 +83,11 @@ class Inspection:
     def __init__(
         self,
         score_set: ScoreSet,
-        labels: Sequence[str] = (),
-        top: int | None = None,
-        open_model: Callable[[Record], Model | None] = lambda run: None,
+        labels: Sequence[str],
+        top: int | None,
+        open_model: Callable[[Record], Model | None],
     ) -> None:
-        self._cells = whole_cells(score_set.records)
+        self._records, self._cells = score_set.records, whole_cells(score_set.records)
         self._methods, self._top, self._open_model = score_set.methods, top, open_model
         self.notes = [note for note in score_set.notes if not note.startswith(OWN_RULES)]
         every = label_scores(score_set.records)
@@ -168,8 +168,7 @@ class Inspection:
         matplotlib.figure.Figure
         """
         dataset = self._one(dataset)
-        pooled = {m: pool_reliability(runs) for (d, m), runs in self._cells.items() if d == dataset}
-        bins = {method: each for method, each in pooled.items() if each}
+        bins = reliability_by_method([run for run in self._records if run.dataset == dataset])
         return draw_reliability(dataset, bins, as_inches(width, least=2.5))
 
     def __repr__(self) -> str:

@@ -13,7 +13,7 @@ from mlbench.cli.options import (
     choosing_options,
     decimal_option,
     passed_as,
-    protocol_choice,
+    protocol_option,
 )
 from mlbench.errors import InputError
 
@@ -119,11 +119,7 @@ _ARGUMENTS = [
         show_default=True,
         help="What the test does about a failed or missing run.",
     ),
-    click.option(
-        "--protocol",
-        type=protocol_choice,
-        help="Which runs.  [default: the protocol with the most]",
-    ),
+    protocol_option,
     click.option(
         "--pool",
         type=Choice(["generated", "protocols", "content"]),

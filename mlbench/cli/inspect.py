@@ -10,7 +10,7 @@ from mlbench.cli.options import (
     Choice,
     choosing_options,
     format_option,
-    protocol_choice,
+    protocol_option,
     trust_option,
 )
 from mlbench.errors import InputError
@@ -33,9 +33,7 @@ from mlbench.errors import InputError
     metavar="N",
     help="How long each list is.  [default: every label, 10 rows and confusions, 5 features]",
 )
-@click.option(
-    "--protocol", type=protocol_choice, help="Which runs.  [default: the protocol with the most]"
-)
+@protocol_option
 @click.option(
     "--pool",
     type=Choice(["protocols", "content"]),

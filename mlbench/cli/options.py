@@ -111,6 +111,9 @@ class Files:
 
 reading_options = passed_as("files", Files, _READING_OPTIONS)
 protocol_choice = Choice(["tuned", "paper"])
+protocol_option = click.option(
+    "--protocol", type=protocol_choice, help="Which runs.  [default: the protocol with the most]"
+)
 choosing_options = together(
     click.option(
         "--method", "-m", "methods", metavar="NAME", multiple=True, help="Only these. Repeats."

@@ -97,7 +97,8 @@ def evaluate(
     if scores is not None:
         scores = _shaped_like(truth, as_scores(scores), "scores")
         available += SCORE_METRICS
-        available += PROBABILITY_METRICS if are_probabilities(scores) else ()
+        if metrics is None and are_probabilities(scores):
+            available += PROBABILITY_METRICS
     if metrics is not None:
         available = parse_metrics([metrics] if isinstance(metrics, str) else metrics)
 

@@ -60,10 +60,15 @@ TUNED_METRICS = {name: each for name, each in SET_METRICS.items() if each.tuned}
 PROBABILITY_METRICS = {
     name: each for name, each in METRICS.items() if isinstance(each, ProbabilityMetric)
 }
+
+
+def under_models_rule(name: str) -> str:
+    """Name the stored metric that says what a model delivers on this one."""
+    return f"{name}:{MODEL}" if name in TUNED_METRICS else name
+
+
 # What a model delivers with its one rule.
-MODEL_METRICS = {
-    f"{name}:{MODEL}" if each.tuned else name: each for name, each in SET_METRICS.items()
-}
+MODEL_METRICS = {under_models_rule(name): each for name, each in SET_METRICS.items()}
 METRICS |= MODEL_METRICS
 
 

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from mlbench import __version__
 from mlbench.analysis.comparisons import ComparisonSet
-from mlbench.analysis.labels import MEASURES, label_scores, pool_reliability, whole_cells
+from mlbench.analysis.labels import MEASURES, label_scores, reliability_by_method
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.errors import InputError, counted
 from mlbench.grouping import group_by
@@ -99,13 +99,12 @@ def _section(comparisons: ComparisonSet, result: MetricComparison) -> dict[str, 
         f"{KINDS[kind]} for {result.metric}": draw
         for kind, (*_, draw) in zip(kinds, drawn, strict=True)
     }
-    tables = [scores_table(result)]
     if standings:
         tables = [standings_table(result, standings, decimals_for(result))]
     elif pairs:
-        tables.append(bootstrap_table(result.metric, pairs, result.alpha))
-    elif result.pairs:
-        tables.append(pairs_table(result))
+        tables = [scores_table(result), bootstrap_table(result.metric, pairs, result.alpha)]
+    else:
+        tables = [scores_table(result), *([pairs_table(result)] if result.pairs else [])]
     return {
         "metric": result.metric,
         "conclusion": conclusion if standings else f"{_leader(result)} {conclusion}",
@@ -123,8 +122,7 @@ def _by_label(comparisons: ComparisonSet) -> dict[str, object]:
     )
     drawn = [each.method for each in standings[:_MOST_IN_FULL]]
     labels, (dataset,) = label_scores(score_set.records), score_set.datasets
-    pooled = {m: pool_reliability(runs) for (_, m), runs in whole_cells(score_set.records).items()}
-    bins = {method: each for method, each in pooled.items() if each and method in drawn}
+    bins = reliability_by_method([run for run in score_set.records if run.method in drawn])
     measures = MEASURES if len(score_set.methods) <= _MOST_IN_FULL else ["f1"]
     pictures: dict[str, Callable[[], Figure]] = {
         "Each label's F1 against its support": lambda: draw_f1_by_support(

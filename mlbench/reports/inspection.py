@@ -32,7 +32,8 @@ def _label_table(
     top: int | None,
     measures: Sequence[str],
 ) -> Table:
-    methods = [method for method in order if method in set(found["method"])]
+    present = set(found["method"])
+    methods = [method for method in order if method in present]
     support = found.groupby("label", sort=False)["support"].max()
     scores = {m: found.pivot(index="label", columns="method", values=m)[methods] for m in measures}
     shown = support[support > 0] if support.any() else support

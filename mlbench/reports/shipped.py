@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from mlbench.analysis.labels import label_scores, pool_reliability, whole_cells
-from mlbench.analysis.scores import mean_and_deviation, summarise
+from mlbench.analysis.labels import label_scores, pool_reliability
+from mlbench.analysis.scores import mean_and_deviation, summarise, whole_cells
 from mlbench.datasets.formats.columns import first_few
 from mlbench.errors import counted
 from mlbench.metrics.probabilities import calibration_error
-from mlbench.metrics.registry import MODEL, PRIMARY_METRIC, TUNED_METRICS
+from mlbench.metrics.registry import PRIMARY_METRIC, TUNED_METRICS, under_models_rule
 from mlbench.reports.table import Cell, Number, Table
 from mlbench.runs.record import EXTERNAL, Record
 from mlbench.training.model import Model, own_scores
@@ -37,13 +37,12 @@ def shipped_scores(records: Sequence[Record]) -> pd.DataFrame:
     """Tabulate each dataset's and method's own scores, with `ece` pooled over the folds."""
     rows: list[dict[str, Any]] = []
     for (dataset, method), runs in whole_cells(records).items():
-        own = {name: f"{name}:{MODEL}" if name in TUNED_METRICS else name for name in _METRICS}
-        if own[PRIMARY_METRIC] not in runs[0].metrics:
+        if under_models_rule(PRIMARY_METRIC) not in runs[0].metrics:
             continue
         bins = pool_reliability(runs)
         rows.append(
             {"dataset": dataset, "method": method, "rule": purpose_of(runs[0])}
-            | {name: summarise(runs, stored)[0] for name, stored in own.items()}
+            | {name: summarise(runs, under_models_rule(name))[0] for name in _METRICS}
             | {"ece": calibration_error(bins) if bins else math.nan}
         )
     return pd.DataFrame(rows, columns=["dataset", "method", "rule", *_METRICS, "ece"])
@@ -75,9 +74,10 @@ def model_tables(model: Model, folds: Sequence[Record]) -> list[Table]:
     """Describe a model that was fitted on all the rows, by the scores of its folds."""
     own = [own_scores(run.metrics) for run in folds]
     rows: list[list[Cell]] = []
-    for name in (name for name in (*_METRICS, *_RANKING) if name in model.scores):
-        mean, deviation = mean_and_deviation([each[name] for each in own if name in each])
-        rows.append([name, Number(mean, 4, deviation=deviation)])
+    for name in (*_METRICS, *_RANKING):
+        if values := [each[name] for each in own if name in each]:
+            mean, deviation = mean_and_deviation(values)
+            rows.append([name, Number(mean, 4, deviation=deviation)])
     scores = shipped_scores(folds)
     rows.append(["ece", Number(scores["ece"][0], 4)])
     chosen = ", ".join(f"{name}={value}" for name, value in model.provenance["chosen"].items())

@@ -3,7 +3,7 @@
 import io
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from mlbench.arrays import Array
 from mlbench.datasets.schema import FeatureTable, Schema, text_cells
 from mlbench.errors import InputError, require_readable
 from mlbench.io.files import expand_home, write_file
@@ -71,10 +72,7 @@ def load_model(
     ('big', 'red')
     """
     source = Source.of_file(_model_file(_checked_path(path)))
-    with _as_damage(source):
-        arrays = read_arrays(source)
-        version = int(arrays["format_version"])
-    require_readable(source.label, version, FORMAT_VERSION)
+    arrays, version = _read(source)
     with _as_damage(source):
         tree = migrate(source, arrays) if version == 1 else rebuild_tree(source, arrays)
     # What this refuses, such as a class that is not trusted, is no damage.
@@ -107,23 +105,23 @@ def load_model(
 def stored_list(path: Path, key: str) -> list[Any]:
     """Return a model file's `runs` or `label_names`, and read nothing of the model itself."""
     source = Source.of_file(path)
-    with _as_damage(source):
-        arrays = read_arrays(source, {"format_version", "header"}.__contains__)
-        version = int(arrays["format_version"])
-    require_readable(source.label, version, FORMAT_VERSION)
+    arrays, _ = _read(source, {"format_version", "header"}.__contains__)
     with _as_damage(source):
         return list(json.loads(arrays["header"].tobytes()).get(key, ()))
 
 
-def destination(path: object) -> Path:
-    """Check the name under which a model is to be saved."""
-    if (file := _checked_path(path)).suffix == ".json":
-        raise InputError(f"{file}: .json is for a run's record. End the name in .model.")
-    return file
+def _read(source: Source, wanted: Callable[[str], bool] = bool) -> tuple[dict[str, Array], int]:
+    """Return a model file's wanted arrays, and its version, unless that is a later one."""
+    with _as_damage(source):
+        arrays = read_arrays(source, wanted)
+        version = int(arrays["format_version"])
+    require_readable(source.label, version, FORMAT_VERSION)
+    return arrays, version
 
 
 def save_model(model: Model, path: object) -> None:
-    file = destination(path)
+    if (file := _checked_path(path)).suffix == ".json":
+        raise InputError(f"{file}: .json is for a run's record. End the name in .model.")
     try:
         write_file(file, pack_model(model))
     except OSError as error:

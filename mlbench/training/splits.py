@@ -114,7 +114,7 @@ def outer_split(
         if data.Y_test is None:
             raise InputError(f"{data.name} has no published split. Give a number of folds.")
         require_sound_split(data)
-        return training_part(data), Part(_named(data.tables[1]), data.Y_test, data.scale)
+        return training_part(data), Part(data.tables[1], data.Y_test, data.scale)
     rows = every_row(data)
     train, test = outer_splits(rows, folds, seed, splitter)[fold or 0]
     return rows.take(train), rows.take(test)
@@ -123,12 +123,9 @@ def outer_split(
 def every_row(data: Dataset) -> Part:
     """Return the training rows and any test rows together."""
     table, Y = all_rows(data)
-    return Part(_named(table), Y, data.scale)
-
-
-def _named(table: FeatureTable) -> FeatureTable:
-    """Number the rows from 1, as `predict` does, unless they have names."""
-    return replace(table, ids=np.arange(1, len(table) + 1)) if table.ids is None else table
+    if table.ids is None:  # numbered now, so that a fold's rows keep their places in the whole
+        table = replace(table, ids=np.arange(1, len(table) + 1))
+    return Part(table, Y, data.scale)
 
 
 def training_part(data: Dataset) -> Part:

@@ -62,8 +62,9 @@ def read_ids(sheets: Sequence[Sheet], unused: Sequence[int]) -> list[list[str]] 
         if at not in {*sheets[0].problems, *sheets[-1].problems}
         and may_name_rows(sheets[0].names[at], partial(sheets[0].strings, at))
     }
-    index = [list(map(str, sheet.row_names)) for sheet in sheets]
-    return choose_ids(columns) or (choose_ids({"": lambda: index}) if all(index) else None)
+    if (ids := choose_ids(columns)) or not all(len(sheet.row_names) for sheet in sheets):
+        return ids
+    return choose_ids({"": lambda: [list(map(str, sheet.row_names)) for sheet in sheets]})
 
 
 def read_tags(sheets: Sequence[Sheet], reading: Reading) -> list[RowTags]:
