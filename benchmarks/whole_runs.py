@@ -15,7 +15,7 @@ from benchmarks.measure import Result, growth, memory, run_python, within
 from benchmarks.training import ridge_cv_seconds
 from mlbench import load_dataset
 from mlbench.methods.registry import METHODS, SHORT_NAMES
-from mlbench.runs.experiment_file import read_experiment
+from mlbench.runs.experiment_file import read_parts
 from mlbench.runs.record import Record
 from mlbench.runs.store import load_records, save_record
 
@@ -86,7 +86,7 @@ def imdb() -> Iterator[Result]:
 def every_run() -> Iterator[Result]:
     theirs, peer = ridge_cv_seconds("delicious"), "RidgeCV, delicious"
     # The benchmark `costs` has the others.
-    elsewhere = {spec.name for spec in read_experiment(Path("results/methods.yaml")).methods}
+    elsewhere = {spec.name for spec in read_parts(Path("results/methods.yaml"))[0].methods}
     methods = [*(name for name in METHODS if name not in elsewhere), *SHORT_NAMES]
     runs = {(method, name): run(method, name) for name in LARGE for method in methods}
     for method in methods:

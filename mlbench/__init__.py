@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mlbench.api.check import CheckResult, check
     from mlbench.api.compare import Comparison, compare
+    from mlbench.api.curve import Curve, curve
     from mlbench.api.inspect import Inspection, inspect
     from mlbench.api.results import Results, load_results
     from mlbench.api.run import run
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from mlbench.methods.linear.ml_max import MLMax
     from mlbench.methods.linear.ml_none import MLNone
     from mlbench.methods.linear.ml_trace import MLTrace
+    from mlbench.methods.masks import TakesMask
     from mlbench.methods.neighbours.lift import LIFT
     from mlbench.methods.neighbours.ml_knn import MLKNN
     from mlbench.methods.neural.mlp import MLP
@@ -63,6 +65,7 @@ __all__ = [
     "ClassifierChain",
     "Comparison",
     "Constraint",
+    "Curve",
     "Dataset",
     "ExtraTrees",
     "GradientBoosting",
@@ -84,9 +87,11 @@ __all__ = [
     "Results",
     "SearchRange",
     "Stack",
+    "TakesMask",
     "TrainingRows",
     "check",
     "compare",
+    "curve",
     "evaluate",
     "inspect",
     "load_dataset",
@@ -109,11 +114,14 @@ _HOME = {
     "MultiLabelClassifier": "methods.base",
     "ProbabilityClassifier": "methods.base",
     "SearchRange": "methods.space",
+    "TakesMask": "methods.masks",
     "TrainingRows": "methods.rows",
     "check": "api.check",
     "CheckResult": "api.check",
     "Comparison": "api.compare",
     "compare": "api.compare",
+    "Curve": "api.curve",
+    "curve": "api.curve",
     "Dataset": "datasets",
     "InputError": "errors",
     "evaluate": "metrics",

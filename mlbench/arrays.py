@@ -40,9 +40,17 @@ def sparse_labels(
     return sparse.csr_matrix((np.ones(len(columns), bool), columns, ends), (len(rows), n_labels))
 
 
-def varied_labels(Y: Array) -> Array:
-    """Mark the columns of a label matrix that hold both classes."""
-    return np.asarray(Y.any(axis=0) & ~Y.all(axis=0))
+def varied_labels(Y: Array, mask: Array | None = None) -> Array:
+    """Mark the columns of a label matrix that hold both classes, where `mask` is true."""
+    known = True if mask is None else mask
+    return np.asarray(Y.any(axis=0, where=known) & ~Y.all(axis=0, where=known))
+
+
+def known_shares(Y: Array, mask: Array | None) -> Array:
+    """Return each label's share of positives among its known cells, or 0 if it has none."""
+    if mask is None:
+        return Y.sum(axis=0) / len(Y)
+    return (Y & mask).sum(axis=0) / np.maximum(mask.sum(axis=0), 1)
 
 
 def sample_rows(n: int, count: int, seed: int) -> Array:
@@ -73,6 +81,30 @@ def count_missing(matrix: Matrix) -> int:
     return int(np.count_nonzero(np.isnan(matrix.data if sparse.issparse(matrix) else matrix)))
 
 
+def missing_cells(matrix: Matrix) -> Matrix:
+    """Mark the cells that are NaN. A sparse matrix gives a sparse one."""
+    return matrix != matrix
+
+
+def split_unknown(labels: Matrix) -> tuple[Matrix, Matrix | None]:
+    """Return labels with a no in place of each NaN, and the marks of those cells, if any."""
+    if not count_missing(labels):
+        return labels, None
+    if not sparse.issparse(labels):
+        unknown = np.isnan(labels)
+        return np.where(unknown, -1 if (labels == -1).any() else 0, labels), unknown
+    filled = sparse.csr_matrix(labels, copy=True)
+    filled.data[np.isnan(filled.data)] = 0
+    return filled, missing_cells(labels)
+
+
+def with_unknown(labels: Matrix, unknown: Matrix | None) -> Matrix:
+    """Return boolean labels as a reader hands them on: as CSR with NaN, if some are unknown."""
+    if unknown is None:
+        return labels
+    return sparse.csr_matrix(labels, dtype=float) + sparse.csr_matrix(unknown) * np.nan
+
+
 def canonical(matrix: Matrix) -> Matrix:
     """Store a matrix as its values suggest, dense or CSR, however it was stored before."""
     if mostly_nonzero(matrix):
@@ -89,6 +121,19 @@ def canonical(matrix: Matrix) -> Matrix:
 def as_labels(values: Matrix, name: str) -> Array:
     """Check a rows × labels matrix of 0 and 1, and return it as booleans."""
     return to_dense(checked_labels(values, name))
+
+
+def with_unknown_as_zero(values: Matrix, mask: Matrix, name: str) -> tuple[Matrix, Array]:
+    """Check a mask of the known labels, and put 0 wherever it is false. A DataFrame stays one."""
+    known, cells = as_labels(mask, "mask"), to_dense(values)
+    if known.shape != cells.shape:
+        raise InputError(f"mask must have {name}'s shape, {cells.shape}, but it has {known.shape}.")
+    # Among labels of -1 and 1, a 0 would be a third value.
+    filled = np.where(known, cells, 0)
+    filled = np.where(known, cells, -1) if (filled == -1).any() else filled
+    if hasattr(values, "columns"):
+        filled = type(values)(filled, values.index, values.columns).infer_objects()
+    return filled, known
 
 
 def checked_labels(values: Matrix, name: str) -> Matrix:

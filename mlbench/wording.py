@@ -3,7 +3,7 @@
 Records are shared, and are the same whoever made them, so their text uses none of these.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Literal
@@ -43,3 +43,8 @@ def option(flag: str, value: object = None, *, keyword: str = "", quote: bool = 
     if value is None or isinstance(value, bool):
         return f"--no-{flag}" if value is False else f"--{flag}"
     return f"--{flag} '{value}'" if quote else f"--{flag} {value}"
+
+
+def listed(names: Sequence[str]) -> str:
+    """Write 'a, b and c'."""
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"

@@ -11,7 +11,7 @@ import pytest
 
 from mlbench import evaluate, load_dataset, load_model
 from mlbench.methods.registry import METHODS
-from mlbench.runs.experiment_file import read_experiment
+from mlbench.runs.experiment_file import read_parts
 from mlbench.runs.predictions import load_output
 from mlbench.runs.store import load_records
 from tests.stored_samples import STORED, sample_dataset
@@ -71,7 +71,7 @@ def test_every_method_has_a_sample():
 
 
 def test_the_experiment_file_plans_the_stored_runs_and_they_serve_as_a_baseline(mlbench):
-    names = {spec.name for spec in read_experiment(FIRST / "experiment.yaml").methods}
+    names = {spec.name for spec in read_parts(FIRST / "experiment.yaml")[0].methods}
     assert names == {record.method for record in load_records([FIRST / "runs"])[0]}
     mlbench("run", FIRST / "experiment.yaml", "-m", "ml-fro", "--out=now", "--in-process")
     assert "Passed" in mlbench("check", "now", "--baseline", FIRST / "runs", "-m", "ml-fro").stdout

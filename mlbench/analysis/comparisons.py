@@ -1,12 +1,15 @@
 """Testing a set of scores on each of its metrics."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from mlbench.analysis.conventions import usual_control
 from mlbench.analysis.paired import PairedDifference, bootstrap_pairs
+from mlbench.analysis.scores import TIMES
 from mlbench.analysis.sources import ScoreSet
 from mlbench.analysis.standings import Standing, standings_of
 from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions
+from mlbench.analysis.tallies import Tally, tally
 from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
 from mlbench.runs.predictions import has_predictions
 
@@ -15,13 +18,22 @@ from mlbench.runs.predictions import has_predictions
 class ComparisonSet:
     """A comparison for each metric, and by metric, any bootstrap intervals against the control.
 
-    Runs on just one dataset also have `standings`.
+    Runs on just one dataset also have `standings`. `control` is the method that single datasets
+    test the others against.
     """
 
     score_set: ScoreSet
     results: list[MetricComparison]
     paired: dict[str, list[PairedDifference]]
     standings: dict[str, list[Standing]] = field(default_factory=dict)
+    control: str = ""
+    resamples: int = 2000
+
+    @cached_property
+    def tallies(self) -> dict[str, Tally]:
+        """By metric, the control's outcome on each dataset."""
+        given = self.score_set.records, self.control, self.resamples
+        return {result.metric: tally(result, *given) for result in self.results}
 
 
 def compare_metrics(
@@ -49,7 +61,8 @@ def compare_metrics(
         resampled = [
             result
             for result in results
-            if result.scores.notna().all(axis=None) and result.metric != TRAIN_HAMMING_LOSS
+            if result.scores.notna().all(axis=None)
+            and result.metric not in (TRAIN_HAMMING_LOSS, *TIMES)
         ]
     control = options.control or usual_control(score_set.methods) or score_set.methods[0]
     paired = {
@@ -63,7 +76,7 @@ def compare_metrics(
     }
     if standings and options.test != StatsOptions.test:
         score_set.notes.append(f"The test {options.test} needs several datasets, and was not made.")
-    return ComparisonSet(score_set, results, paired, standings)
+    return ComparisonSet(score_set, results, paired, standings, control, resamples)
 
 
 def _is_one_pair(score_set: ScoreSet) -> bool:

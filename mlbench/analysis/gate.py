@@ -14,7 +14,13 @@ from mlbench.analysis.ties import ChangedChoices, RunPair, changed_choices, same
 from mlbench.analysis.tolerances import Tolerance, Tolerances
 from mlbench.grouping import group_by
 from mlbench.metrics.names import higher_is_better
-from mlbench.metrics.registry import MODEL, TRAIN_HAMMING_LOSS
+from mlbench.metrics.registry import (
+    CONVENTIONS,
+    MODEL,
+    SET_METRICS,
+    TRAIN_HAMMING_LOSS,
+    under_models_rule,
+)
 from mlbench.runs.record import Record
 from mlbench.wording import option
 
@@ -137,10 +143,12 @@ def _conditions(run: Record) -> tuple[str, str, str, str]:
 def _metrics_of(runs: Sequence[Record]) -> list[str]:
     names = dict.fromkeys(name for run in runs for name in run.metrics)
     # A closer fit to the training rows is neither better nor worse. Nor is a trade of precision
-    # for recall, unless the rule was to keep one of them.
-    unasked = {TRAIN_HAMMING_LOSS}
-    if "min_precision" not in runs[0].overrides:
-        unasked |= {"micro-precision", "micro-recall"}
+    # for recall, unless the rule was to keep one of them. Other tools' rules tell nothing new.
+    trades = (name for name in SET_METRICS if name.endswith(("precision", "recall")))
+    unasked = {TRAIN_HAMMING_LOSS, *CONVENTIONS}
+    unasked.update(each for name in trades for each in (name, under_models_rule(name)))
+    if "min_precision" in runs[0].overrides:
+        unasked -= {"micro-precision", "micro-recall"}
     return [name for name in names if name not in unasked]
 
 

@@ -64,9 +64,8 @@ def stored_counts(run: Record) -> dict[str, Any]:
     stored = [metric for metric in ("auc", "micro-f1") if metric in run.metrics]
     if run.labels or not (stored and has_predictions(run)):
         return run.labels
-    outputs = {}
-    for metric in stored:
-        truth, outputs[metric] = load_output(run, metric)
+    tested = {metric: load_output(run, metric) for metric in stored}
+    truth, outputs = tested[stored[0]].truth, {name: tested[name].scores for name in stored}
     names = list(map(str, range(truth.shape[1])))
     if run.path and is_model(model := model_path(run.path)):
         names = list(map(str, stored_list(model, "label_names")))
@@ -78,7 +77,7 @@ def _as_frame(counts: dict[str, Any]) -> pd.DataFrame:
     names = pd.Index(counts["names"], name="label")
     columns = {name: counts.get(name) for name in ("support", "predicted", "hits", "auc")}
     frame = pd.DataFrame(columns, names, dtype=float)
-    pairs = frame["support"] * (counts["rows"] - frame["support"])
+    pairs = frame["support"] * (np.array(counts.get("known", counts["rows"])) - frame["support"])
     return frame.assign(pairs=pairs, ordered=pairs * frame["auc"])
 
 

@@ -74,13 +74,15 @@ def mistakes_of(runs: Sequence[Record]) -> Mistakes | None:
     names = np.array(stored_counts(runs[0])["names"], object)
     missed, extra, surprise, ids, texts = [], [], [], list[str](), []
     for run in runs:
-        truth, given = load_output(run, under_models_rule(PRIMARY_METRIC))
+        tested = load_output(run, under_models_rule(PRIMARY_METRIC))
+        truth, mask = tested.truth, tested.mask
+        given = tested.scores if mask is None else tested.scores * mask
         if truth.shape[1] != len(names):
             raise InputError(f"{run.label}: its predictions have other labels. Run it again.")
         missed.append(sparse.csr_matrix(truth > given, dtype=np.int32))
         extra.append(sparse.csr_matrix(truth < given, dtype=np.int32))
         surprise.append(
-            PROBABILITY_METRICS["log-loss"].by_row(*load_output(run, "log-loss"))
+            PROBABILITY_METRICS["log-loss"].by_row(truth, load_output(run, "log-loss").scores, mask)
             if "log-loss" in run.metrics
             else np.zeros(len(truth))
         )

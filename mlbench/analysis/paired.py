@@ -69,13 +69,13 @@ def _pair(
         raise unpaired
     folds, rows = [], 0
     for fold in sorted(ours, key=lambda fold: fold or 0):
-        (truth, one), (same, two) = (load_output(runs[fold], metric) for runs in (ours, theirs))
-        if not np.array_equal(truth, same):
+        one, two = (load_output(runs[fold], metric) for runs in (ours, theirs))
+        if not np.array_equal(truth := one.truth, two.truth):
             raise unpaired
         stored = (load_rows(runs[fold], "groups", len(truth)) for runs in (ours, theirs))
         groups, rows = next(filter(None, stored), None), rows + len(truth)
         (size, a), (_, b) = (
-            by_groups(of_rows(metric, truth, each), groups, len(truth)) for each in (one, two)
+            by_groups(of_rows(metric, each), groups, len(truth)) for each in (one, two)
         )
         if size < 2:
             unit = "group" if groups else "row"

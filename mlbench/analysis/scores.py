@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 import numpy as np
 import pandas as pd
 
+from mlbench.analysis.conditions import condition_notes
 from mlbench.grouping import group_by
 from mlbench.methods.registry import METHODS
+from mlbench.metrics.registry import ALIASES
 from mlbench.runs.record import EXTERNAL, Record
 
 _PLACES = {name: at for at, name in enumerate(METHODS)}
@@ -18,6 +20,11 @@ OWN_RULES = (
     "Decision rules differ by metric: each F1, Hamming loss and subset accuracy has its own, "
     "chosen on the training rows."
 )
+# The times of a run that can be compared as metrics, with their keys in its record.
+TIMES = {
+    name: name.replace("-", "_")
+    for name in ("seconds", "cpu-seconds", "search-seconds", "fit-seconds", "predict-seconds")
+}
 _ONE_RULE = " A model has just one rule, and its scores are named as in macro-f1:model."
 
 
@@ -38,6 +45,18 @@ class Score:
 def scores_of(records: Sequence[Record], metric: str) -> list[Score]:
     """Average each cell's folds and seeds. A cell that is not whole is NaN."""
     return [Score(*cell, metric, *summarise(runs, metric)) for cell, runs in cells(records).items()]
+
+
+def with_metrics(records: Sequence[Record], names: Iterable[str]) -> list[Record]:
+    """Copy among each run's metrics those that it holds under another name, or as a time."""
+    derived = [name for name in names if name in TIMES or name in ALIASES]
+
+    def values(run: Record) -> dict[str, object]:
+        held = run.metrics | {name: getattr(run, key) for name, key in TIMES.items()}
+        found = {name: held.get(ALIASES.get(name, name)) for name in derived}
+        return {name: value for name, value in found.items() if value is not None}
+
+    return [replace(run, metrics=run.metrics | values(run)) if derived else run for run in records]
 
 
 def as_frame(
@@ -119,7 +138,8 @@ def why_incomplete(runs: Sequence[Record]) -> str | None:
 
 def caveats(records: Sequence[Record]) -> list[str]:
     """Say what a reader of any table made from these records should know."""
-    notes = [reason for runs in cells(records).values() if (reason := why_incomplete(runs))]
+    by_level = group_by(records, lambda run: (run.dataset, run.method, run.condition))
+    notes = [reason for runs in by_level.values() if (reason := why_incomplete(runs))]
     for dataset, runs in group_by(records, lambda record: record.dataset).items():
         ours = (run for run in runs if run.protocol != EXTERNAL)
         by_method = group_by(ours, lambda run: run.method).values()
@@ -129,8 +149,9 @@ def caveats(records: Sequence[Record]) -> list[str]:
     for splitting, runs in group_by(kept_apart, lambda record: record.splitting).items():
         datasets = ", ".join(sorted({run.dataset for run in runs}))
         notes.append(f"Runs on {datasets} are split {splitting}.")
-    overridden = (record for record in records if record.overrides)
-    for variant, runs in group_by(overridden, lambda record: record.variant).items():
+    notes += condition_notes(records)
+    overridden = (run for run in records if len(run.overrides) > bool(run.condition))
+    for variant, runs in group_by(overridden, lambda record: record.departures).items():
         datasets = ", ".join(sorted({run.dataset for run in runs}))
         notes.append(f"Runs on {datasets} depart from the protocol, with {variant}.")
     for name, runs in group_by(records, lambda record: record.method).items():

@@ -9,17 +9,22 @@ from mlbench.errors import InputError, counted
 from mlbench.grouping import group_by
 from mlbench.runs.current import newest_by_slot, newest_contents, oldest_first
 from mlbench.runs.record import EXTERNAL, Record
+from mlbench.training.options import spell_condition
 from mlbench.wording import option
 
 POOLS = ("generated", "protocols", "content")
 
 
 def select_comparable(
-    records: Iterable[Record], protocol: str | None = None, pool: Collection[str] = ()
+    records: Iterable[Record],
+    protocol: str | None = None,
+    pool: Collection[str] = (),
+    along: bool = False,
 ) -> tuple[list[Record], list[str]]:
     """Return the current, comparable records, oldest first, and a note on each kind left out.
 
     `pool` lifts a separation: of `generated` from real data, of `protocols`, or of `content`.
+    The levels of a condition stay apart by the methods' names, unless a curve runs `along` them.
     """
     selected = oldest_first(records)
     notes: list[str] = []
@@ -42,17 +47,18 @@ def select_comparable(
             selected, lambda record: record.dataset_hash == newest[record.dataset], notes, _CONTENT
         )
     if "protocols" in pool:
-        selected = named_by_protocol(selected)
+        selected = named_by_protocol(selected, not along)
     elif ours := [record for record in selected if record.protocol != EXTERNAL]:
         main = _most_complete(ours, lambda record: record.protocol)
         selected = _under(main, selected, notes)
         by_dataset = group_by((run for run in ours if run.protocol == main), attrgetter("dataset"))
         usual = {
-            name: _most_complete(runs, attrgetter("variant")) for name, runs in by_dataset.items()
+            name: _most_complete(runs, attrgetter("departures"))
+            for name, runs in by_dataset.items()
         }
         selected = _keep(
             selected,
-            lambda run: run.protocol == EXTERNAL or run.variant == usual[run.dataset],
+            lambda run: run.protocol == EXTERNAL or run.departures == usual[run.dataset],
             notes,
             _VARIANT,
         )
@@ -101,7 +107,9 @@ _PROTOCOL: _Reason = (
     "under another protocol ({}); choose with {protocol}, or include them with {protocols}",
 )
 _VARIANT: _Reason = (
-    lambda record: f"{record.method} on {record.dataset} with {record.variant or 'the defaults'}",
+    lambda record: (
+        f"{record.method} on {record.dataset} with {record.departures or 'the defaults'}"
+    ),
     "with other options than the rest of their dataset ({}); {protocols} includes them",
 )
 _SAME_NAME: _Reason = (
@@ -125,12 +133,12 @@ def _under(protocol: str, records: list[Record], notes: list[str]) -> list[Recor
 
 def _without_unfinished_seeds(records: list[Record], notes: list[str]) -> list[Record]:
     """Leave out an interrupted seed, so that it does not void the finished ones."""
-    by_seed = group_by(records, lambda record: (record.dataset, record.method, record.seed))
+    by_seed = group_by(records, attrgetter("dataset", "method", "condition", "seed"))
     finished = {key for key, runs in by_seed.items() if len(runs) >= (runs[0].folds or 1)}
-    usable = {key[:2] for key in finished}
+    usable = {key[:3] for key in finished}
 
     def wanted(record: Record) -> bool:
-        cell = record.dataset, record.method
+        cell = record.dataset, record.method, record.condition
         return (*cell, record.seed) in finished or cell not in usable or record.status != "ok"
 
     return _keep(records, wanted, notes, _UNFINISHED)
@@ -160,19 +168,21 @@ def _most_complete(records: list[Record], key: Callable[[Record], str]) -> str:
     )
 
 
-def named_by_protocol(records: Sequence[Record]) -> list[Record]:
+def named_by_protocol(records: Sequence[Record], by_condition: bool = True) -> list[Record]:
     """Tell a method's runs apart by whatever differs between the runs of their dataset."""
     several_protocols = len({record.protocol for record in records}) > 1
+    several_conditions = by_condition and len({record.condition for record in records}) > 1
     varied = {
         name
         for name, runs in group_by(records, lambda record: record.dataset).items()
-        if len({run.variant for run in runs}) > 1
+        if len({run.departures for run in runs}) > 1
     }
 
     def renamed(record: Record) -> Record:
         protocol = record.protocol if several_protocols else ""
-        variant = record.variant if record.dataset in varied else ""
-        mark = f"{protocol} {variant}".strip()
+        variant = record.departures if record.dataset in varied else ""
+        condition = spell_condition(record.condition) if several_conditions else ""
+        mark = " ".join(filter(None, (protocol, variant, condition)))
         return replace(record, method=f"{record.method} [{mark}]") if mark else record
 
     return [renamed(record) for record in records]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,17 +10,22 @@ from typing import TypeAlias
 
 import pandas as pd
 
+from mlbench.analysis.beside_reference import on_shared_ground
+from mlbench.analysis.conditions import at_every_level, condition_named, under_one_condition
 from mlbench.analysis.conventions import DEFAULT_CONTROL, dataset_families, usual_control
 from mlbench.analysis.directions import directions, stated_directions
 from mlbench.analysis.naming import Renaming, chosen_names, split_list
+from mlbench.analysis.other_tools import convention_notes, in_the_runs_words
 from mlbench.analysis.revisions import own_code_notes, revision_notes
 from mlbench.analysis.scores import (
+    TIMES,
     Score,
     as_frame,
     caveats,
     in_table_order,
     method_order,
     scores_of,
+    with_metrics,
 )
 from mlbench.analysis.selection import select_comparable, shared_label_notes
 from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions, compare
@@ -30,11 +35,12 @@ from mlbench.analysis.tables.headings import is_time
 from mlbench.analysis.tables.reading import TableScores, check_units, duplicate, read_scores
 from mlbench.analysis.tables.roles import Roles, name_pattern, role_option
 from mlbench.analysis.tables.tidy import UNNAMED, ScoreTable, TableOptions
-from mlbench.errors import InputError
-from mlbench.metrics.names import PAPER_METRICS, is_known, our_spelling
+from mlbench.errors import InputError, unknown_name
+from mlbench.metrics.names import PAPER_METRICS, is_known, our_spelling, title_of
 from mlbench.runs.record import Record
 from mlbench.runs.reference import resolve_reference
 from mlbench.runs.store import load_records
+from mlbench.training.options import Options
 from mlbench.wording import dialect, option
 
 # A file or folder, a user's table, or one run.
@@ -43,7 +49,10 @@ ScoreSource: TypeAlias = Path | pd.DataFrame | Record
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreQuery:
-    """Which scores to take, and how to read them. A text may be a comma list of names."""
+    """Which scores to take, and how to read them. A text may be a comma list of names.
+
+    `titles` are `METRIC=TITLE`. With `curves` over a condition, all its levels are taken.
+    """
 
     metrics: tuple[str, ...] = ()
     methods: tuple[str, ...] = ()
@@ -57,6 +66,9 @@ class ScoreQuery:
     percent: tuple[Path, ...] = ()
     transpose: bool = False
     decimal: str | None = None
+    condition: str | None = None
+    titles: tuple[str, ...] = ()
+    curves: tuple[str, ...] = ()
 
     @cached_property
     def asked_metrics(self) -> list[str]:
@@ -89,6 +101,12 @@ class ScoreSet:
     directions: dict[str, bool]
     notes: list[str]
     renamed: dict[str, str]
+    titles: dict[str, str] = field(default_factory=dict)
+
+    def title(self, metric: str) -> str:
+        """Name a metric as figures and a journal's tables do."""
+        usual = metric.replace("-", " ").capitalize().replace("Cpu", "CPU")
+        return self.titles.get(metric, usual if metric in TIMES else title_of(metric))
 
     @property
     def generated(self) -> set[str]:
@@ -118,7 +136,8 @@ class ScoreSet:
             families=dataset_families(self.datasets, {run.dataset for run in self.records}),
             default_control=usual_control,
         )
-        return replace(result, notes=[*doubts, *result.notes])
+        doubts += convention_notes(metric, self.records, self.imported)
+        return replace(result, title=self.title(metric), notes=[*doubts, *result.notes])
 
     @cached_property
     def seconds(self) -> pd.DataFrame:
@@ -195,19 +214,21 @@ def combine(records: list[Record], tables: Sequence[ScoreTable], query: ScoreQue
     if not records and not imported:
         raise InputError("None of those methods has a score on those datasets.")
     if records:
-        # Naming the datasets is a way of asking for generated ones.
-        pool = (*query.pool, "generated") if query.datasets else query.pool
-        records, left_out = select_comparable(records, query.protocol, pool)
-        records = in_table_order(records)
-        notes += [*left_out, *caveats(records), *revision_notes(records), *own_code_notes(records)]
+        records = with_metrics(
+            in_table_order(_selected(records, query, notes)), query.asked_metrics
+        )
+        notes += [*caveats(records), *revision_notes(records), *own_code_notes(records)]
         notes += shared_label_notes(records)
     if records and imported:
+        stored = {name for run in records for name in run.metrics}
+        imported = in_the_runs_words(imported, query.asked_metrics, stored, notes)
         notes.append(
             "Scores from tables stand beside runs here. Nothing checks that they were measured on "
             "the same splits and features."
         )
     metrics = _metrics(query.asked_metrics, records, imported)
-    stated = _arrows(read, spelt) | stated_directions(query.better, [*metrics, *spelt.values()])
+    stated = {name: False for name in metrics if name in TIMES and records} | _arrows(read, spelt)
+    stated |= stated_directions(query.better, [*metrics, *spelt.values()])
     left = _names_in(records, imported)
     return ScoreSet(
         records,
@@ -217,7 +238,39 @@ def combine(records: list[Record], tables: Sequence[ScoreTable], query: ScoreQue
         directions(metrics, stated, query.lower_is_better, notes),
         notes,
         names.new,
+        _titles(query.titles, metrics),
     )
+
+
+def _selected(records: list[Record], query: ScoreQuery, notes: list[str]) -> list[Record]:
+    """Keep the runs that can fairly be compared, and note those that are left out."""
+    along = set(filter(None, map(condition_named, query.curves)))
+    if along and query.condition is not None:
+        raise InputError(f"That curve takes every level, so leave out {option('condition')}.")
+    if along and not (records := at_every_level(records, along)):
+        raise InputError(f"No run was made with {option(min(along).replace('_', '-'))}.")
+    if not along and (query.condition is not None or query.curves or "protocols" not in query.pool):
+        records = under_one_condition(records, query.condition, notes)
+    if query.protocol in (None, Options.protocol) and set(query.pool) <= {"generated"}:
+        records = on_shared_ground(records, notes)
+    # Naming the datasets is a way of asking for generated ones.
+    pool = (*query.pool, "generated") if query.datasets else query.pool
+    records, left_out = select_comparable(records, query.protocol, pool, bool(along))
+    notes += left_out
+    return records
+
+
+def _titles(texts: Sequence[str], metrics: Sequence[str]) -> dict[str, str]:
+    titles = {}
+    for name, _, title in (text.partition("=") for text in texts):
+        if not title.strip():
+            raise InputError(f"{option('metric-title')} takes METRIC=TITLE, but got '{name}'.")
+        if (metric := our_spelling(name)) not in metrics and not (
+            is_known(metric) or metric in TIMES
+        ):
+            raise unknown_name("metric", name, metrics)
+        titles[metric] = title.strip()
+    return titles
 
 
 def _names_in(records: Sequence[Record], imported: Sequence[Score]) -> tuple[list[str], list[str]]:
@@ -257,6 +310,8 @@ def _metrics(
     for name in asked:
         if name.casefold() in by_case or (is_known(name) and not by_case):
             continue
+        if name in TIMES and not tabled:
+            raise InputError(f"No run has {name}. Run them again with {option('force', True)}.")
         if is_known(name) and not tabled:
             asking = option("metric", name, keyword="metrics")
             raise InputError(f"No run has {name}. Run the methods with {asking}.")

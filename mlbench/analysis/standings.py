@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlbench.analysis.scores import has_score, of_lowest_seed, whole_cells
+from mlbench.analysis.scores import TIMES, has_score, of_lowest_seed, whole_cells
 from mlbench.analysis.stats.bootstrap import OfRows, by_groups, resample
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.margins import bootstrap_margin, corrected_margin
@@ -64,10 +64,12 @@ def standings_of(
     control: str | None,
     bootstrap: bool,
     resamples: int,
+    adjusted: bool = True,
 ) -> list[Standing]:
     """Set each method against the control, or else the best, and list them best first.
 
-    Folds give the intervals, unless there are none or `bootstrap` asks for the test rows.
+    Folds give the intervals, unless there are none or `bootstrap` asks for the test rows. If
+    `adjusted`, the differences share the level alpha.
     """
     scores = result.scores.iloc[0].dropna()
     scores = scores.sort_values(ascending=not result.higher_is_better, kind="stable")
@@ -76,7 +78,7 @@ def standings_of(
     by_method = {m: runs for (_, m), runs in whole_cells(records).items() if m in scores.index}
     evidence = _gather(by_method, result.metric, bootstrap, resamples)
     against = str(control if control in scores.index else scores.index[0])
-    top = 1 if is_fraction(result.metric) else math.inf
+    top = 1 if is_fraction(result.metric) and result.metric not in TIMES else math.inf
     standings = []
     for method, score in scores.items():
         times = _times(by_method.get(method, ()))
@@ -88,7 +90,7 @@ def standings_of(
         if method != against:
             standing = replace(standing, difference=score - scores[against])
             # Any of the others could have come out best, so alpha is shared among them.
-            alpha = result.alpha / (len(scores) - 1)
+            alpha = result.alpha / (len(scores) - 1 if adjusted else 1)
             standing = _judged(standing, own, evidence.get(against), alpha, result.higher_is_better)
         standings.append(standing)
     return standings
@@ -114,14 +116,15 @@ def _judged(
 def _gather(
     by_method: Mapping[str, Sequence[Record]], metric: str, bootstrap: bool, resamples: int
 ) -> dict[str, _Evidence]:
-    if metric == TRAIN_HAMMING_LOSS or not is_known(metric):
+    if metric == TRAIN_HAMMING_LOSS or not (is_known(metric) or metric in TIMES):
         return {}
     found, groups = {}, dict[str, list[int] | None]()
     # Predictions from elsewhere know nothing of the groups, which a run of ours has.
     for method, runs in sorted(by_method.items(), key=lambda item: not item[1][0].split_by):
-        if runs[0].folds and not (bootstrap and all(map(has_predictions, runs))):
+        has_rows = metric not in TIMES and all(map(has_predictions, runs))
+        if runs[0].folds and not (bootstrap and has_rows):
             found[method] = _over_folds(runs, metric)
-        elif all(map(has_predictions, runs)):
+        elif has_rows:
             draws = max(resamples // 10, 100) if is_slow(metric) else resamples
             found[method] = _over_rows(runs, metric, draws, groups)
     return found
@@ -152,9 +155,9 @@ def _over_rows(
     for _, alike in sorted(group_by(runs, lambda run: run.fold or 0).items()):
         by_seed = []
         for run in alike:
-            truth, output = load_output(run, metric)
-            by_seed.append(of_rows(metric, truth, output))
-        keys.append(key := digest(truth))
+            tested = load_output(run, metric)
+            by_seed.append(of_rows(metric, tested))
+        keys.append(key := digest(truth := tested.truth))
         groups[key] = groups.get(key) or load_rows(alike[0], "groups", len(truth))
         folds.append(by_groups(_mean_of(by_seed), groups[key], len(truth)))
     # Each fold is drawn from by itself, which costs a degree of freedom.

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from mlbench.analysis.comparisons import ComparisonSet, compare_metrics
 from mlbench.analysis.selection import POOLS
-from mlbench.analysis.sources import ScoreQuery, ScoreSource, load_scores
+from mlbench.analysis.sources import ScoreQuery, ScoreSet, ScoreSource, load_scores
 from mlbench.analysis.standings import BOOTSTRAP
 from mlbench.analysis.stats.comparison import REMEDIES, StatsOptions
 from mlbench.analysis.stats.posthoc import TESTS
@@ -30,7 +30,13 @@ from mlbench.api.arguments import (
 from mlbench.api.results import Results, results_of
 from mlbench.errors import InputError, unknown_name
 from mlbench.reports.cd_diagram import draw_cd_diagram
-from mlbench.reports.comparison import all_tables, findings, metric_json, scores_table
+from mlbench.reports.comparison import (
+    all_tables,
+    as_in_a_journal,
+    findings,
+    metric_json,
+    scores_table,
+)
 from mlbench.reports.figures import COLUMN_WIDTH
 from mlbench.reports.heat_map import draw_heat_map
 from mlbench.reports.notebook import as_html, as_text
@@ -156,7 +162,9 @@ class Comparison:
         """
         return finite_or_null(metric_json(self._result, self._paired, self._standings))
 
-    def table(self, format: str = "markdown", digits: int | None = None) -> str:
+    def table(
+        self, format: str = "markdown", digits: int | None = None, journal: bool = False
+    ) -> str:
         """Write the scores and the average ranks as a table.
 
         Parameters
@@ -165,6 +173,9 @@ class Comparison:
             The table's syntax. CSV has its numbers in full, and no notes.
         digits : int, default=None
             The scores' decimals. By default they suit the scores' size.
+        journal : bool, default=False
+            Whether to put the control first, and give each cell its rank and a mark for a
+            significant win or loss.
 
         Returns
         -------
@@ -172,52 +183,63 @@ class Comparison:
         """
         spell = SPELLINGS[as_choice("format", format, SPELLINGS)]
         decimals = None if digits is None else as_integer("digits", digits, 0, 17)
-        table = scores_table(self._result, decimals)
+        if as_flag("journal", journal):
+            table = as_in_a_journal(self._result, self._comparisons.tallies[self.metric], decimals)
+        else:
+            table = scores_table(self._result, decimals)
         return spell(replace(table, notes=[*table.notes, *self._findings]))
 
-    def cd_diagram(self, width: float = COLUMN_WIDTH) -> Figure:
+    def cd_diagram(self, width: float = COLUMN_WIDTH, caption: bool = True) -> Figure:
         """Draw the critical-difference diagram.
 
         Parameters
         ----------
         width : float, default=3.5
             The figure's width in inches.
+        caption : bool, default=True
+            Whether the figure explains itself.
 
         Returns
         -------
         matplotlib.figure.Figure
         """
-        return draw_cd_diagram(self._result, self._score_set.generated, as_inches(width))
+        return draw_cd_diagram(self._result, self._score_set.generated, *_look(width, caption))
 
-    def interval_plot(self, width: float = COLUMN_WIDTH) -> Figure:
+    def interval_plot(self, width: float = COLUMN_WIDTH, caption: bool = True) -> Figure:
         """Draw each method's score and interval on one dataset.
 
         Parameters
         ----------
         width : float, default=3.5
             The figure's width in inches.
+        caption : bool, default=True
+            Whether the figure explains itself.
 
         Returns
         -------
         matplotlib.figure.Figure
         """
-        return draw_intervals(self._result, self._standings, as_inches(width))
+        return draw_intervals(self._result, self._standings, *_look(width, caption))
 
-    def heat_map(self, width: float = COLUMN_WIDTH) -> Figure:
+    def heat_map(self, width: float = COLUMN_WIDTH, caption: bool = True) -> Figure:
         """Draw each method's rank on each dataset.
 
         Parameters
         ----------
         width : float, default=3.5
             The figure's width in inches.
+        caption : bool, default=True
+            Whether the figure explains itself.
 
         Returns
         -------
         matplotlib.figure.Figure
         """
-        return draw_heat_map(self._result, self._score_set.generated, as_inches(width))
+        return draw_heat_map(self._result, self._score_set.generated, *_look(width, caption))
 
-    def time_plot(self, seconds: pd.DataFrame | None = None, width: float = COLUMN_WIDTH) -> Figure:
+    def time_plot(
+        self, seconds: pd.DataFrame | None = None, width: float = COLUMN_WIDTH, caption: bool = True
+    ) -> Figure:
         """Draw each method's mean score against its time.
 
         Parameters
@@ -227,6 +249,8 @@ class Comparison:
             processor times, or a long table's column `seconds`.
         width : float, default=3.5
             The figure's width in inches.
+        caption : bool, default=True
+            Whether the figure explains itself.
 
         Returns
         -------
@@ -244,7 +268,9 @@ class Comparison:
                 "seconds must be a DataFrame of numbers, with a row for each dataset and a column "
                 "for each method."
             ) from None
-        return draw_time_plot(self._result, times, self._score_set.generated, as_inches(width))
+        return draw_time_plot(
+            self._result, times, self._score_set.generated, *_look(width, caption)
+        )
 
 
 def compare(
@@ -268,6 +294,8 @@ def compare(
     roles: Mapping[str, str | Sequence[str]] | str | Sequence[str] | None = None,
     transpose: bool = False,
     decimal: str | None = None,
+    condition: str | None = None,
+    title: str | None = None,
 ) -> Comparison:
     """Rank methods on one metric and test their differences, as `mlbench compare` does.
 
@@ -278,7 +306,8 @@ def compare(
         DataFrame has datasets down and methods across; or else the columns `dataset` and `method`
         and one for each metric, as `Results.to_frame` has.
     metric : str, default=None
-        Chooses among several metrics, or names the scores of a table that has only one.
+        Chooses among several metrics, or names the scores of a table that has only one. Runs also
+        have `"seconds"`, and their other times.
     lower_is_better : bool, default=False
         The direction of a metric that mlbench does not know.
     better : dict, str or list of str, default=None
@@ -321,6 +350,10 @@ def compare(
         Whether wide tables have methods down, and not datasets.
     decimal : {"point", "comma"}, default=None
         The decimal mark of scores that are text. By default it is told from them.
+    condition : str, default=None
+        The runs to take, as in `"hide-labels=0.5"`. By default, those with unaltered rows.
+    title : str, default=None
+        What figures and a journal's table call the metric.
 
     Returns
     -------
@@ -364,8 +397,18 @@ def compare(
         percent=tuple(as_path("percent", each, "a score file's path") for each in as_list(percent)),
         transpose=as_flag("transpose", transpose),
         decimal=None if decimal is None else as_choice("decimal", decimal, ["point", "comma"]),
+        condition=None if condition is None else as_name("condition", condition),
     )
     resamples = as_integer("resamples", resamples, 100, 1_000_000)
+    score_set = read_scores(scores, query, title)
+    bootstrap = {BOOTSTRAP: True, StatsOptions.test: None}.get(test, False)
+    return Comparison(compare_metrics(score_set, options, bootstrap, resamples))
+
+
+def read_scores(
+    scores: Scores | Sequence[Scores], query: ScoreQuery, title: str | None
+) -> ScoreSet:
+    """Gather one metric's scores from whatever Python gave."""
     listed = scores if isinstance(scores, list | tuple) else [scores]
     given = [results_of(each) if isinstance(each, Model) else each for each in listed]
     score_set = load_scores(_sources(given), query)
@@ -373,8 +416,13 @@ def compare(
         raise InputError(f"scores has {', '.join(score_set.directions)}. Choose one with metric=.")
     damaged = (each.damaged for each in given if isinstance(each, Results))
     score_set.notes[:0] = [f"Left out {problem}" for each in damaged for problem in each]
-    bootstrap = {BOOTSTRAP: True, StatsOptions.test: None}.get(test, False)
-    return Comparison(compare_metrics(score_set, options, bootstrap, resamples))
+    if title is not None:
+        score_set.titles.update(dict.fromkeys(score_set.directions, as_name("title", title)))
+    return score_set
+
+
+def _look(width: object, caption: object) -> tuple[float, bool]:
+    return as_inches(width), as_flag("caption", caption)
 
 
 def _sources(given: Iterable[object]) -> list[ScoreSource]:

@@ -4,8 +4,6 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from mlbench.api.datasets import fetch_missing, load_telling
 from mlbench.api.progress import tell
 from mlbench.datasets.formats.columns import name_finder
@@ -56,7 +54,7 @@ def read_truth(
         return replace(truth, name=name)
     # Under a known name, the run will stand beside ours, so it must have the same test rows.
     ours = _test_labels(DatasetEntry(name), mirror)
-    if not np.array_equal(ours.labels, truth.labels):
+    if not ours.has_the_labels_of(truth):
         if is_shared:
             return replace(truth, name=name)
         raise InputError(
@@ -97,7 +95,8 @@ def _truth_at(source: str, reading: Reading, test: str | None, mirror: str | Non
         return _of_matrix(read_matrix(path, _KEYS["truth"], reading), path)
     if reading.labels is None or (reading.tag_column and not is_path(source)):
         # The options are meant for the other matrices.
-        entry = DatasetEntry(source, test=test)
+        own = Reading(keep_unknown=reading.keep_unknown and is_path(source))
+        entry = DatasetEntry(source, reading=own, test=test)
         return _with_keys(_test_labels(entry, mirror), _keys_of(source, reading, test))
     if not is_path(source) or (sheet := sheet_at(Path(test or source), reading)) is None:
         entry = DatasetEntry(source, reading=reading, test=test)

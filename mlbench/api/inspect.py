@@ -31,14 +31,13 @@ from mlbench.errors import InputError, unknown_name
 from mlbench.reports import inspection as tables
 from mlbench.reports.inspection_plots import WIDTH, draw_f1_by_support, draw_reliability
 from mlbench.reports.notebook import as_html, as_text
-from mlbench.reports.sentences import listed
 from mlbench.reports.shipped import shipped_scores, shipped_tables
 from mlbench.reports.table import Table
 from mlbench.runs.record import Record
 from mlbench.runs.store import is_model, read_records
 from mlbench.training.model import Model
 from mlbench.training.model_file import load_model, model_path
-from mlbench.wording import option
+from mlbench.wording import listed, option
 
 Inspected: TypeAlias = Results | Model | str | os.PathLike[str]
 KINDS = ("scores", "labels", "rows", "confusions", "features")
@@ -210,6 +209,7 @@ def inspect(
     datasets: str | Sequence[str] | None = None,
     labels: str | Sequence[str] | None = None,
     top: int | None = None,
+    condition: str | None = None,
     protocol: str | None = None,
     pool: str | Sequence[str] = (),
     trusted: Iterable[type | str] | type | str = (),
@@ -231,6 +231,8 @@ def inspect(
     top : int, default=None
         How many labels to display, and how many rows, confusions and features to list. By default
         that is every label, 10 rows, 10 confusions, and 5 features for and 5 against each label.
+    condition : str, default=None
+        The runs to take, as in `"hide-labels=0.5"`. By default, those with unaltered rows.
     protocol : str, default=None
         The protocol whose runs are taken. By default, the one with the most.
     pool : str or list of str, default=()
@@ -259,6 +261,7 @@ def inspect(
     query = ScoreQuery(
         methods=as_names("methods", methods),
         datasets=as_names("datasets", datasets),
+        condition=None if condition is None else as_name("condition", condition),
         protocol=None if protocol is None else as_name("protocol", protocol),
         pool=("generated", *(as_choice("pool", each, POOLS) for each in as_list(pool))),
     )

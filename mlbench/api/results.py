@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from mlbench.analysis.scores import in_table_order
 from mlbench.analysis.selection import named_by_protocol
+from mlbench.api.arguments import as_flag, as_inches
 from mlbench.errors import InputError, counted
 from mlbench.io.files import expand_home
 from mlbench.metrics.names import PAPER_METRICS
@@ -25,6 +26,7 @@ from mlbench.training.model import Model
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 
 class Results:
@@ -106,6 +108,26 @@ class Results:
             for each that cannot be found. Nothing is downloaded.
         """
         return data_changes(self.folder, self.records, self._datasets)
+
+    def objective_plot(self, width: float | None = None, caption: bool = True) -> "Figure":
+        """Draw the objective by iteration, for the methods that keep it in `history_`.
+
+        Parameters
+        ----------
+        width : float, default=None
+            The figure's width in inches. By default it is 3.5 for one panel, and 7 for more.
+        caption : bool, default=True
+            Whether the figure explains itself.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from mlbench.reports.objective_plot import draw_objectives
+
+        generated = {run.dataset for run in self.records if run.generated}
+        look = None if width is None else as_inches(width, least=2.5), as_flag("caption", caption)
+        return draw_objectives(named_by_protocol(self.records), generated, *look)
 
     def __len__(self) -> int:
         return len(self.records)

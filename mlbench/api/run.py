@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ from mlbench.reports.runs import plan_json
 from mlbench.runs.entry import DatasetEntry
 from mlbench.runs.execution import Execution
 from mlbench.runs.experiment import Experiment
-from mlbench.runs.experiment_file import read_experiment
+from mlbench.runs.experiment_file import read_parts
 from mlbench.runs.grid import complete
 from mlbench.runs.ledger import FolderLedger, Ledger
 from mlbench.runs.locations import remember_locations
@@ -37,6 +38,7 @@ from mlbench.training.trial import try_splits
 from mlbench.wording import option
 
 Data = str | os.PathLike[str] | Dataset
+Levels = float | Iterable[float] | None
 
 
 def run(
@@ -52,6 +54,10 @@ def run(
     threshold: str | float = "auto",
     rule_for: str = "micro-f1",
     min_precision: float | None = None,
+    hide_labels: Levels = None,
+    hide_positives: Levels = None,
+    flip_labels: Levels = None,
+    train_share: Levels = None,
     metrics: str | Sequence[str] = (),
     out: str | os.PathLike[str] | None = None,
     save_predictions: bool = False,
@@ -96,6 +102,15 @@ def run(
         The metric whose rule is the model's own, by which it tags rows.
     min_precision : float, optional
         In its place, the model tags as much as keeps micro-precision at this or more.
+    hide_labels : float or list of float, optional
+        Hide each training label with this chance. A method that takes a mask gets it, and the
+        others see zeros. Each level of this and the next three is a condition of its own.
+    hide_positives : float or list of float, optional
+        Turn each positive training label into a negative with this chance.
+    flip_labels : float or list of float, optional
+        Turn each training label into its opposite with this chance.
+    train_share : float or list of float, optional
+        Train on this share of the training rows.
     metrics : str or list of str, optional
         The metrics to display, such as `"top-10"`. The standard ones are always computed.
     out : str or path, optional
@@ -156,6 +171,10 @@ def run(
             "threshold": threshold,
             "rule_for": rule_for,
             "min_precision": min_precision,
+            "hide_labels": hide_labels,
+            "hide_positives": hide_positives,
+            "flip_labels": flip_labels,
+            "train_share": train_share,
             "metrics": metrics,
             "out": out,
             "save_predictions": save_predictions,
@@ -177,29 +196,31 @@ def run(
     return run_experiment(experiment, execution, progress=progress)[0]
 
 
-def experiment_from_file(
+def experiments_from_file(
     file: Path, method_texts: Sequence[str] = (), dataset_texts: Sequence[str] = ()
-) -> Experiment:
-    """Read an experiment file. Any texts choose among its methods and datasets, by name."""
-    experiment = read_experiment(file, needs_all_data=not dataset_texts)
-    names = [
-        str(each.source) if each.path is None else name_of(Path(each.path))
-        for each in experiment.entries
-    ]
-    datasets = chosen_names("dataset", dataset_texts, names)
-    methods = chosen_names("method", method_texts, (spec.name for spec in experiment.methods))
-    if not datasets or not methods:
-        raise InputError(f"{file} has none of those {'methods' if datasets else 'datasets'}.")
-    entries = [
-        each for each, name in zip(experiment.entries, names, strict=True) if name in datasets
-    ]
-    if dataset_texts:
+) -> list[Experiment]:
+    """Read an experiment file's parts. Any texts choose among its methods and datasets, by name."""
+    parts = read_parts(file, needs_all_data=not dataset_texts)
+    every_dataset = (_name_of(entry) for part in parts for entry in part.entries)
+    datasets = chosen_names("dataset", dataset_texts, every_dataset)
+    methods = chosen_names("method", method_texts, (s.name for part in parts for s in part.methods))
+    chosen = []
+    for part in parts:
+        entries = [entry for entry in part.entries if _name_of(entry) in datasets]
+        specs = [spec for spec in part.methods if spec.name in methods]
         # Loading would find a bad name too, but only after the downloads.
-        for entry in entries:
+        for entry in entries if dataset_texts else ():
             with entry.placing_errors():
                 expand_names([str(entry.source)])
-    specs = [spec for spec in experiment.methods if spec.name in methods]
-    return replace(experiment, entries=entries, methods=specs)
+        if entries and specs:
+            chosen.append(replace(part, entries=entries, methods=specs))
+    if not chosen:
+        raise InputError(f"{file} has none of those {'methods' if datasets else 'datasets'}.")
+    return chosen
+
+
+def _name_of(entry: DatasetEntry) -> str:
+    return str(entry.source) if entry.path is None else name_of(Path(entry.path))
 
 
 def run_experiment(
@@ -237,16 +258,18 @@ def run_tasks(
         return complete(tasks, ledger, lambda runs: execution.open_backend(runs, tell), reporter)
 
 
-def dry_run(experiment: Experiment, out: Path, execution: Execution) -> list[dict[str, Any]]:
+def dry_run(parts: Sequence[Experiment], out: Path, execution: Execution) -> list[dict[str, Any]]:
     """List each run and its state. Nothing is downloaded, and nothing is written to `out`."""
-    _warn_of_unsaved(experiment)
-    names = (entry.source for entry in experiment.entries if isinstance(entry.source, str))
-    absent = list(filter(needs_fetching, names))
-    entries = [each for each in experiment.entries if each.source not in absent]
-    tasks = _plan(experiment, entries, execution)
-    ledger = FolderLedger(out, tasks, execution.force)
-    states = {task: ledger.state(task) for task in tasks}
-    return plan_json(states, absent, [spec.name for spec in experiment.methods])
+    tasks: list[Task] = []
+    later: list[tuple[str, str]] = []
+    for part in parts:
+        _warn_of_unsaved(part)
+        names = (entry.source for entry in part.entries if isinstance(entry.source, str))
+        absent = list(filter(needs_fetching, names))
+        tasks += _plan(part, [e for e in part.entries if e.source not in absent], execution)
+        later += product(absent, (spec.name for spec in part.methods))
+    ledger = FolderLedger(out, tasks := distinct(tasks), execution.force)
+    return plan_json({task: ledger.state(task) for task in tasks}, dict.fromkeys(later))
 
 
 def _plan(

@@ -1,12 +1,17 @@
 """mlbench compare"""
 
+from dataclasses import replace
+from pathlib import Path
+
 import click
 
 from mlbench.cli.comparing import (
     TESTS,
+    Printout,
     Request,
     comparing_arguments,
-    print_comparisons,
+    of_comparisons,
+    of_curves,
     resamples_option,
 )
 from mlbench.cli.drawing import Figures, figure_options
@@ -25,7 +30,7 @@ from mlbench.errors import InputError
 @click.option(
     "--table",
     "table_kinds",
-    type=Choice(["scores", "pairs", "ranks", "intervals"]),
+    type=Choice(["scores", "pairs", "ranks", "intervals", "journal", "totals"]),
     multiple=True,
     help="Which tables to print. Repeats.  [default: scores and pairs; on one dataset, intervals; "
     "in CSV, scores]",
@@ -33,13 +38,28 @@ from mlbench.errors import InputError
 @click.option("--methods-down", is_flag=True, help="Print the scores with a row for each method.")
 @click.option("--digits", type=click.IntRange(0, 12), metavar="N", help="Decimals of the scores.")
 @click.option(
+    "--curve",
+    "curves",
+    metavar="CONDITION|SETTING",
+    multiple=True,
+    help="Tabulate and draw the scores against hide-labels, hide-positives, flip-labels, "
+    "train-share or a swept setting. Two make a heat map.",
+)
+@click.option(
     "--cd-diagram", is_flag=True, help="Draw a critical-difference diagram for each metric."
 )
 @click.option("--panel", is_flag=True, help="Draw those diagrams together, in one figure.")
 @click.option("--heat-map", is_flag=True, help="Draw each method's rank on each dataset.")
 @click.option("--interval-plot", is_flag=True, help="Draw the scores and intervals on one dataset.")
 @click.option("--time-plot", is_flag=True, help="Draw score against training time.")
-@figure_options("[default: 3.5, which is one column; 7 for the panel]")
+@click.option("--objective-plot", is_flag=True, help="Draw the objective by iteration.")
+@figure_options("[default: 3.5, which is one column; 7 for several panels]")
+@click.option("--caption/--no-caption", default=True, help="Whether figures explain themselves.")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path, file_okay=False),
+    help="Write each table to a file in this folder, and draw there too.",
+)
 @format_option
 def compare(
     request: Request,
@@ -48,7 +68,10 @@ def compare(
     table_kinds: tuple[str, ...],
     methods_down: bool,
     digits: int | None,
+    curves: tuple[str, ...],
     figures: Figures,
+    caption: bool,
+    out: Path | None,
     output_format: str,
     **figure_kinds: bool,
 ) -> None:
@@ -60,14 +83,30 @@ def compare(
     """
     if output_format == "csv" and len(set(table_kinds)) > 1:
         raise InputError("A CSV file holds one table. Give one --table.")
-    comparisons = request.compare(test, resamples)
     kinds = [kind for kind, wanted in figure_kinds.items() if wanted]
-    if figures.are_wanted and not kinds:
-        kinds = ["interval_plot" if comparisons.standings else "cd_diagram"]
-    drawn = []
-    if kinds:
-        from mlbench.reports.gallery import drawings
+    is_csv, width = output_format == "csv", figures.figure_width
+    printout: Printout
+    if curves:
+        if len(",".join(curves).split(",")) == 2 and "heat_map" in kinds:
+            kinds.remove("heat_map")
+        if test or table_kinds or kinds or methods_down:
+            raise InputError(
+                "--curve has its own table and figure, and makes no test. For the others, choose "
+                "one level with --condition, in a command of its own."
+            )
+        printout = of_curves(request, curves, digits, is_csv, width, caption)
+    else:
+        comparisons = request.compare(test, resamples)
+        if figures.are_wanted and not kinds and not (out and table_kinds):
+            kinds = ["interval_plot" if comparisons.standings else "cd_diagram"]
+        printout = of_comparisons(comparisons, table_kinds, digits, is_csv, methods_down)
+        if kinds:
+            from mlbench.reports.gallery import drawings
 
-        wanted = drawings(comparisons, kinds, figures.figure_width)
-        drawn = figures.save(wanted, (request.paths or [DEFAULT_RUNS])[0])
-    print_comparisons(comparisons, drawn, output_format, table_kinds, digits, methods_down)
+            printout.drawings = drawings(comparisons, kinds, width, caption)
+    figures = replace(figures, figures=figures.figures or out)
+    drawn = figures.save(printout.drawings, (request.paths or [DEFAULT_RUNS])[0])
+    if out is None:
+        printout.show(drawn, output_format)
+    else:
+        printout.save(out, drawn, output_format)

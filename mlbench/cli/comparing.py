@@ -1,9 +1,10 @@
 """What `compare`, `report` and `demo` share: their arguments and tables."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -18,7 +19,11 @@ from mlbench.cli.options import (
 from mlbench.errors import InputError
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from mlbench.analysis.comparisons import ComparisonSet
+    from mlbench.analysis.sources import ScoreSet
+    from mlbench.reports.table import Table
 
 TESTS = ["bonferroni-dunn", "holm", "nemenyi", "wilcoxon-holm", "bayesian"]
 
@@ -44,18 +49,25 @@ class Request:
     percent: tuple[Path, ...] = ()
     transpose: bool = False
     decimal: str | None = None
+    condition: str | None = None
+    titles: tuple[str, ...] = ()
+
+    def scores(self, curves: tuple[str, ...] = ()) -> "ScoreSet":
+        from mlbench.analysis.sources import ScoreQuery, load_scores
+
+        known: dict[str, Any] = vars(self) | {"curves": curves}
+        given = {each.name: known[each.name] for each in fields(ScoreQuery)}
+        return load_scores(self.paths or (DEFAULT_RUNS,), ScoreQuery(**given))
 
     def compare(self, test: str | None = TESTS[0], resamples: int = 2000) -> "ComparisonSet":
         """Read the scores and test them. With no `test`, the one that suits them is chosen."""
         from mlbench.analysis.comparisons import compare_metrics
-        from mlbench.analysis.sources import ScoreQuery, load_scores
         from mlbench.analysis.standings import BOOTSTRAP
         from mlbench.analysis.stats.comparison import StatsOptions
 
         if self.rope is not None and test != "bayesian":
             raise InputError("--rope belongs to --test bayesian.")
-        query = ScoreQuery(**{each.name: getattr(self, each.name) for each in fields(ScoreQuery)})
-        score_set = load_scores(self.paths or (DEFAULT_RUNS,), query)
+        score_set = self.scores()
         options = StatsOptions(
             test=test if test in TESTS else TESTS[0],
             control=self.control,
@@ -74,9 +86,17 @@ _ARGUMENTS = [
         "metrics",
         metavar="METRIC",
         multiple=True,
-        help="A metric to compare on. Repeats.  [default: the tables', or seven usual ones]",
+        help="A metric to compare on, or seconds. Repeats.  "
+        "[default: the tables', or seven usual ones]",
     ),
     choosing_options,
+    click.option(
+        "--metric-title",
+        "titles",
+        metavar="METRIC=TITLE",
+        multiple=True,
+        help="What figures and a journal's tables call a metric. Repeats.",
+    ),
     click.option(
         "--rename",
         "renames",
@@ -149,32 +169,90 @@ resamples_option = click.option(
 comparing_arguments = passed_as("request", Request, _ARGUMENTS)
 
 
-def print_comparisons(
+@dataclass
+class Printout:
+    """What a comparison prints, in any format, and what it draws."""
+
+    tables: "list[Table]"
+    as_json: dict[str, Any]
+    notes: list[str]
+    drawings: "Iterable[tuple[str, str, Callable[[], Figure]]]" = ()
+
+    def show(self, drawn: Sequence[Path], output_format: str) -> None:
+        """Print the tables or the JSON, with the notes and the figures' paths."""
+        from mlbench.api.progress import tell
+        from mlbench.cli.output import show
+
+        *others, last = self.tables
+        last = replace(last, notes=[*last.notes, "", *self.as_json["notes"]])
+        show([*others, last], self.as_json | {"figures": list(map(str, drawn))}, output_format)
+        for note in self.notes if output_format == "json" else ():
+            tell(note)
+        for path in drawn:
+            click.echo(f"Wrote {path}", err=output_format != "table")
+
+    def save(self, folder: Path, drawn: Sequence[Path], output_format: str) -> None:
+        """Write each table to a file of its own, with all the notes that bear on it."""
+        from mlbench.api.progress import tell
+        from mlbench.cli.output import save
+
+        tables = [replace(t, notes=[*t.notes, *self.as_json["notes"]]) for t in self.tables]
+        as_json = self.as_json | {"figures": list(map(str, drawn))}
+        written = save(tables, as_json, output_format, folder)
+        for line in (*self.notes, *(f"Wrote {path}" for path in (*written, *drawn))):
+            tell(line)
+
+
+def of_comparisons(
     comparisons: "ComparisonSet",
-    drawn: Sequence[Path],
-    output_format: str,
     kinds: Sequence[str] = (),
     digits: int | None = None,
+    is_csv: bool = False,
     methods_down: bool = False,
-) -> None:
-    """Print the tables of these kinds or the JSON, with the notes and the figures' paths."""
-    from mlbench.api.progress import tell
-    from mlbench.cli.output import show
+) -> Printout:
+    """Make the tables of these kinds, and the JSON."""
     from mlbench.reports.comparison import all_notes, all_tables, metric_json
 
     score_set, results, paired = comparisons.score_set, comparisons.results, comparisons.paired
-    tables = all_tables(comparisons, kinds, digits, output_format == "csv", methods_down)
-    tables[-1] = replace(tables[-1], notes=[*tables[-1].notes, "", *score_set.notes])
     metrics = {
         each.metric: metric_json(
             each, paired.get(each.metric, ()), comparisons.standings.get(each.metric, ())
         )
         for each in results
     }
-    as_json = {"metrics": metrics, "notes": score_set.notes, "figures": list(map(str, drawn))}
-    show(tables, as_json, output_format)
-    if output_format == "json":
-        for note in all_notes(score_set, results):
-            tell(note)
-    for path in drawn:
-        click.echo(f"Wrote {path}", err=output_format != "table")
+    for metric, tally in comparisons.tallies.items() if {"journal", "totals"} & {*kinds} else ():
+        metrics[metric]["outcomes"] = {"of": tally.control, "datasets": tally.outcomes}
+    tables = all_tables(comparisons, kinds, digits, is_csv, methods_down)
+    as_json = {"metrics": metrics, "notes": score_set.notes}
+    return Printout(tables, as_json, all_notes(score_set, results))
+
+
+def of_curves(
+    request: Request,
+    texts: Sequence[str],
+    digits: int | None,
+    is_csv: bool,
+    width: float | None,
+    caption: bool,
+) -> Printout:
+    """Make each metric's table and figure over the conditions or settings that the texts name."""
+    from mlbench.analysis.curves import curves_of
+    from mlbench.analysis.naming import split_list
+    from mlbench.io.files import distinct_file_names
+    from mlbench.reports.comparison import stacked
+    from mlbench.reports.curves import curves_json, curves_table, draw_curves, file_stem
+
+    score_set = request.scores(curves=(over := tuple(split_list(texts))))
+    found = {metric: curves_of(score_set, metric, over) for metric in score_set.directions}
+    tables = {metric: curves_table(each, digits) for metric, each in found.items()}
+    curves = {metric: curves_json(each) for metric, each in found.items()}
+    stems = distinct_file_names(map(file_stem, found.values()))
+    return Printout(
+        [stacked(tables)] if is_csv else list(tables.values()),
+        {"curves": curves, "notes": score_set.notes},
+        [*next(iter(found.values())).notes, *score_set.notes],
+        [
+            (stem, each.metric, partial(draw_curves, each, score_set.generated, width, caption))
+            for stem, each in zip(stems, found.values(), strict=True)
+        ],
+    )

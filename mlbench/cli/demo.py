@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from mlbench.cli.comparing import Request, print_comparisons
+from mlbench.cli.comparing import Request, of_comparisons
 from mlbench.cli.drawing import Figures
 from mlbench.cli.executing import fail_if_any_failed, interrupted_by_sigterm
 from mlbench.cli.options import format_option
@@ -34,6 +34,6 @@ def demo(out: Path, output_format: str) -> None:
     request = Request(paths=(out,), metrics=("micro-f1", "auc", "top-3"), pool=("generated",))
     comparisons = request.compare()
     drawn = Figures(figure_formats=("svg", "png")).save(drawings(comparisons, ["cd_diagram"]), out)
-    print_comparisons(comparisons, drawn, output_format, ["scores"])
+    of_comparisons(comparisons, ["scores"]).show(drawn, output_format)
     fail_if_any_failed(records)
     tell("For real data: mlbench fetch; mlbench run --method norms; mlbench compare --cd-diagram")

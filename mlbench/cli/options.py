@@ -67,6 +67,12 @@ _READING_OPTIONS = [
         "--time", metavar="COLUMN", help="In every split, train on the past and test on the rest."
     ),
     _drop_option,
+    click.option(
+        "--keep-unknown",
+        is_flag=True,
+        help="Take labels that are ? or empty for unknown, and leave them out of training and "
+        "scoring.",
+    ),
     click.option("--test", metavar="FILE", help="The test file that goes with a training file."),
     header_option,
     decimal_option,
@@ -107,6 +113,7 @@ class Files:
     time: str | None = None
     tag_separator: str | None = None
     dates: str | None = None
+    keep_unknown: bool = False
 
 
 reading_options = passed_as("files", Files, _READING_OPTIONS)
@@ -120,6 +127,11 @@ choosing_options = together(
     ),
     click.option(
         "--dataset", "-d", "datasets", metavar="NAME", multiple=True, help="Only these. Repeats."
+    ),
+    click.option(
+        "--condition",
+        metavar="NAME=LEVEL",
+        help="Take the runs with, say, hide-labels=0.5.  [default: those with unaltered rows]",
     ),
 )
 trust_option = click.option(

@@ -6,15 +6,19 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
 
 from mlbench.api.progress import tell
+from mlbench.io.files import distinct_file_names, require_writable, write_file
+from mlbench.reports.notebook import as_text
 from mlbench.reports.table import SPELLINGS, Table, encodable, in_blocks, to_text
 from mlbench.runs.record import finite_or_null
 
 _UNLIMITED = 100_000
+_SUFFIXES = {"table": "txt", "json": "json", "csv": "csv", "markdown": "md", "latex": "tex"}
 
 
 def show(tables: Sequence[Table], as_json: Any, output_format: str) -> None:
@@ -35,6 +39,21 @@ def show(tables: Sequence[Table], as_json: Any, output_format: str) -> None:
         if output_format == "csv":
             for note in filter(None, table.notes):
                 tell(note)
+
+
+def save(tables: Sequence[Table], as_json: Any, output_format: str, folder: Path) -> list[Path]:
+    """Write each table, or the JSON that stands for them all, and return the files."""
+    if output_format == "json":
+        texts = {"comparison": json.dumps(finite_or_null(as_json), indent=2) + "\n"}
+    else:
+        spell = SPELLINGS.get(output_format, lambda table: click.unstyle(as_text([table])) + "\n")
+        names = distinct_file_names(table.name for table in tables)
+        texts = dict(zip(names, map(spell, tables), strict=True))
+    require_writable(folder)
+    paths = [folder / f"{name}.{_SUFFIXES[output_format]}" for name in texts]
+    for path, text in zip(paths, texts.values(), strict=True):
+        write_file(path, text)
+    return paths
 
 
 def _show_in_terminal(table: Table) -> None:

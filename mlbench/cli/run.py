@@ -18,6 +18,7 @@ from mlbench.cli.options import (
     mirror_option,
     protocol_choice,
     reading_options,
+    together,
     training_options,
 )
 from mlbench.errors import InputError, counted
@@ -25,11 +26,22 @@ from mlbench.runs.execution import Execution
 
 if TYPE_CHECKING:
     from mlbench.runs.experiment import Experiment
+    from mlbench.runs.record import Record
 
+_CONDITIONS = {
+    "hide_labels": "Hide this share of the training labels. Methods that take no mask see zeros.",
+    "hide_positives": "Turn this share of the positive training labels into negatives.",
+    "flip_labels": "Turn this share of the training labels into their opposites.",
+    "train_share": "Train on this share of the training rows.",
+}
+_condition_options = (
+    click.option(f"--{name.replace('_', '-')}", metavar="S", multiple=True, help=f"{text} Repeats.")
+    for name, text in _CONDITIONS.items()
+)
 # An experiment file says these itself.
 _IN_A_FILE = (
     *("protocol", "seeds", "folds", "stratify", "scale", "select", "threshold"),
-    *("rule_for", "min_precision"),
+    *("rule_for", "min_precision", *_CONDITIONS),
     *Files.__annotations__,
 )
 
@@ -81,6 +93,7 @@ _IN_A_FILE = (
     help="Cross-validate in K folds.  [default: the published split, else 5 folds]",
 )
 @training_options
+@together(*_condition_options)
 @click.option(
     "--metric",
     "metrics",
@@ -109,51 +122,79 @@ def run(
     """Tune, train and score methods, and store a record of each run.
 
     Finished runs are skipped, so the same command goes on where it stopped. With an experiment
-    file, --method and --dataset choose among its own.
+    file, --method and --dataset choose among its own,
+    and its `compare` keys write tables and figures.
     """
     with _collector_paused():
         from mlbench.api import run as api
         from mlbench.api.progress import tell
         from mlbench.cli.output import show
-        from mlbench.metrics.names import PAPER_METRICS
-        from mlbench.reports.notebook import as_text
-        from mlbench.reports.runs import own_scores_tables, plan_table, runs_table
+        from mlbench.reports.runs import plan_table
         from mlbench.runs.schema import read_options
-        from mlbench.training.model_file import model_path
 
     context = click.get_current_context()
     given = [each for each in context.command.params if _is_given(context, str(each.name))]
     options = read_options({name: flags[name] for name in flags if _is_given(context, name)})
     if file is None:
-        experiment = _from_flags(method_texts, dataset_texts, files, options)
+        parts = [_from_flags(method_texts, dataset_texts, files, options)]
     elif misplaced := [each.opts[0] for each in given if each.name in _IN_A_FILE]:
         raise InputError(f"{misplaced[0]} does not go with an experiment file. Set it in {file}.")
     else:
-        experiment = api.experiment_from_file(file, method_texts, dataset_texts)
-    out = options.get("out") or experiment.out or DEFAULT_RUNS
-    experiment = replace(experiment, options={**experiment.options, **options, "out": out})
+        parts = api.experiments_from_file(file, method_texts, dataset_texts)
+    out = options.get("out") or parts[0].out or DEFAULT_RUNS
+    parts = [replace(part, options={**part.options, **options, "out": out}) for part in parts]
+    if has_paper := any(part.comparings for part in parts):
+        from mlbench.cli import paper
+
+        for comparing in (each for part in parts for each in part.comparings):
+            paper.parsed(comparing)
     if dry_run:
-        planned = api.dry_run(experiment, out, execution)
+        planned = api.dry_run(parts, out, execution)
         show([plan_table(planned)], planned, output_format)
         return
 
     with interrupted_by_sigterm():
-        results, unfetched = api.run_experiment(experiment, execution, mirror)
-    if records := results.records:
-        table = runs_table(records, experiment.outputs.metrics or PAPER_METRICS)
-        own = own_scores_tables(records, experiment.outputs.model)
-        # A program that reads the other formats expects one table.
-        shown = [table, *own] if output_format == "table" else [table]
-        show(shown, results.to_dicts() if output_format == "json" else None, output_format)
-        if own and output_format != "table":
-            click.echo(as_text(own), err=True)
-        tell(f"{out} has the {counted(len(records), 'record')}.")
-        models = (model_path(run.path) for run in records if run.path and run.status == "ok")
-        if experiment.outputs.model and (path := next(filter(Path.exists, models), None)):
-            tell(f"Each model lies beside its record, as in {path}")
-    if unfetched:
+        outcomes = [api.run_experiment(part, execution, mirror) for part in parts]
+    by_part = [results.records for results, _ in outcomes]
+    # Parts can share runs.
+    records = list({(r.slot, r.id): r for records in by_part for r in records}.values())
+    if records:
+        _show_runs(records, parts, out, output_format)
+    if has_paper and (method_texts or dataset_texts):
+        tell("The tables and figures need the whole experiment, so none was written.")
+    elif has_paper:
+        for part, own in zip(parts, by_part, strict=True):
+            if own:
+                paper.write_paper(part, own)
+    if unfetched := dict.fromkeys(name for _, names in outcomes for name in names):
         raise click.ClickException(f"Could not fetch {', '.join(unfetched)}.")
     fail_if_any_failed(records)
+
+
+def _show_runs(
+    records: "Sequence[Record]", parts: "Sequence[Experiment]", out: Path, output_format: str
+) -> None:
+    from mlbench.api.progress import tell
+    from mlbench.cli.output import show
+    from mlbench.metrics.names import PAPER_METRICS
+    from mlbench.reports.notebook import as_text
+    from mlbench.reports.runs import own_scores_tables, runs_table
+    from mlbench.training.model_file import model_path
+
+    metrics = dict.fromkeys(name for part in parts for name in part.outputs.metrics)
+    saves_models = any(part.outputs.model for part in parts)
+    table = runs_table(records, list(metrics or PAPER_METRICS))
+    own = own_scores_tables(records, saves_models)
+    # A program that reads the other formats expects one table.
+    shown = [table, *own] if output_format == "table" else [table]
+    as_json = [record.to_json() for record in records] if output_format == "json" else None
+    show(shown, as_json, output_format)
+    if own and output_format != "table":
+        click.echo(as_text(own), err=True)
+    tell(f"{out} has the {counted(len(records), 'record')}.")
+    models = (model_path(run.path) for run in records if run.path and run.status == "ok")
+    if saves_models and (path := next(filter(Path.exists, models), None)):
+        tell(f"Each model lies beside its record, as in {path}")
 
 
 def _is_given(context: click.Context, name: str) -> bool:

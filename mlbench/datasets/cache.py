@@ -60,6 +60,7 @@ def _save(data: Dataset, path: Path) -> None:
     arrays: dict[str, Any] = {"header": json_array(header)}
     for half, (table, Y) in enumerate(zip(data.tables, label_halves(data), strict=True)):
         arrays |= {f"X{half}": table.values, f"Y{half}": Y}
+        arrays |= {f"unknown{half}": data.unknown[half]} if data.unknown else {}
         for name, cells in table.by_row.items():
             arrays[f"{name}{half}"] = json_array(cells.tolist()) if name in _WRITTEN else cells
     with write_atomically(path) as stream:
@@ -71,6 +72,7 @@ def _load(name: str, path: Path) -> Dataset:
         arrays = dict(archive)
     columns, halves, label_names, scale, notes = json.loads(arrays["header"].tobytes())
     schema = Schema.from_json(columns)
+    with_unknown = range(halves if "unknown0_shape" in arrays else 0)
     return of_tables(
         [_table(schema, arrays, half) for half in range(halves)],
         [_matrix(arrays, f"Y{half}") for half in range(halves)],
@@ -78,6 +80,7 @@ def _load(name: str, path: Path) -> Dataset:
         label_names=tuple(label_names),
         scale=scale,
         notes=tuple(notes),
+        unknown=tuple(_matrix(arrays, f"unknown{half}") for half in with_unknown),
     )
 
 

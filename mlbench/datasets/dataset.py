@@ -72,6 +72,9 @@ class Dataset:
     tables : tuple of FeatureTable, default=()
         The typed columns of the training rows, then of any test rows. Runs start from these.
         Unless `X_train` and `X_test` are their matrices, every feature is a numeric column.
+    unknown : tuple of CSR matrices, default=()
+        If some labels are not known, a boolean matrix for each half that marks them. They are 0
+        in `Y_train` and `Y_test`.
 
     Attributes
     ----------
@@ -79,7 +82,7 @@ class Dataset:
         The columns' `names`, the declared values of those that are `categories`, and the names of
         any `texts`.
     content_hash : str
-        The SHA-256 of the values and the split, and of any text, groups and times.
+        The SHA-256 of the values and the split, and of any text, groups, times and unknown labels.
 
     Examples
     --------
@@ -103,8 +106,11 @@ class Dataset:
     scale: str = "auto"
     notes: tuple[str, ...] = ()
     tables: tuple[FeatureTable, ...] = ()
+    unknown: tuple[Matrix, ...] = ()
 
     def __post_init__(self) -> None:
+        if self.unknown and [m.shape for m in self.unknown] != [Y.shape for _, Y in parts(self)]:
+            raise InputError(f"{self.name}: its unknown labels do not fit the new rows or labels.")
         # `dataclasses.replace` passes on the old tables beside a new matrix, which must win.
         matrices = [X for X, _ in parts(self)]
         if [id(table.matrix) for table in self.tables] != list(
@@ -137,6 +143,7 @@ class Dataset:
         *,
         feature_names: Sequence[str] | None = None,
         label_names: Sequence[str] | None = None,
+        keep_unknown: bool = False,
     ) -> "Dataset":
         """Check features and labels that are in memory, and make a dataset of them.
 
@@ -157,6 +164,8 @@ class Dataset:
             The name of each column of `X`. The default is a DataFrame's own, or x0, x1, ...
         label_names : sequence of str, default=None
             The name of each label. The default is a DataFrame's own, or 0, 1, ...
+        keep_unknown : bool, default=False
+            Take a label that is NaN for unknown. Training and the metrics then leave it out.
 
         Returns
         -------
@@ -176,7 +185,8 @@ class Dataset:
         """
         from mlbench.datasets.formats.in_memory import read_in_memory  # it imports this module
 
-        return read_in_memory(X, Y, X_test, Y_test, name, feature_names, label_names)
+        names = name, feature_names, label_names
+        return read_in_memory(X, Y, X_test, Y_test, *names, keep_unknown)
 
     def __repr__(self) -> str:
         rows = " + ".join(str(Y.shape[0]) for _, Y in parts(self))
@@ -194,8 +204,8 @@ class Dataset:
     def content_hash(self) -> str:
         """The SHA-256 of the values and the split. Names and storage do not enter it."""
         digest = hashlib.sha256()
-        for X, Y in parts(self):
-            for matrix in (X, Y):
+        for half, (X, Y) in enumerate(parts(self)):
+            for matrix in (X, Y, *self.unknown[half : half + 1]):
                 stored = sparse.csr_matrix(matrix)
                 for integers in (stored.shape, stored.indptr, stored.indices):
                     digest.update(np.asarray(integers, dtype="<i8").tobytes())
@@ -243,6 +253,12 @@ def parts(data: Dataset) -> Iterator[tuple[Matrix, Matrix]]:
 def label_halves(data: Dataset) -> list[Matrix]:
     """Return the training labels as a CSR matrix, then any test labels. Do not change them."""
     return [sparse.csr_matrix(Y) for _, Y in parts(data)]
+
+
+def mask_of(data: Dataset, halves: slice = slice(None)) -> Array | None:
+    """Mark the known labels of these halves, stacked, or return None if all are known."""
+    chosen = data.unknown[halves]
+    return ~to_dense(sparse.vstack(chosen)) if any(each.nnz for each in chosen) else None
 
 
 def all_rows(data: Dataset) -> tuple[FeatureTable, Array]:

@@ -20,4 +20,5 @@ def with_third_held_out(data: Dataset) -> Dataset:
         label_names=data.label_names,
         scale=data.scale,
         notes=data.notes,
+        unknown=tuple(cells[rows] for cells in data.unknown for rows in halves),
     )

@@ -70,6 +70,7 @@ def load_dataset(
     time: str | None = None,
     tag_separator: str | None = None,
     dates: str | None = None,
+    keep_unknown: bool = False,
 ) -> Dataset:
     """Load a dataset by its name, from a file, a folder or an archive, or from a DataFrame.
 
@@ -107,6 +108,9 @@ def load_dataset(
         What parts the tags in a cell. The default is a comma, a semicolon, a bar or else spaces.
     dates : {"day-first", "month-first"}, default=None
         How a date such as 01/02/2025 is read. The default is to tell from the other dates.
+    keep_unknown : bool, default=False
+        Take a label that is `?`, empty or NaN for unknown, where it would be refused. Training and
+        the metrics then leave it out.
 
     Returns
     -------
@@ -142,6 +146,7 @@ def load_dataset(
         time=time,
         tag_separator=tag_separator,
         dates=dates,
+        keep_unknown=keep_unknown,
     )
     if isinstance(source, str | os.PathLike) and isinstance(test, str | os.PathLike | None):
         data = load(source, reading, test)

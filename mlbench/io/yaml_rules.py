@@ -198,5 +198,6 @@ READING_RULES = {
     **dict.fromkeys(("test", "group", "time", "tag_separator"), text),
     "dates": matching("(day|month)-first", "day-first or month-first"),
     "header": flag,
+    "keep_unknown": flag,
     "decimal": matching("point|comma", "point or comma"),
 }

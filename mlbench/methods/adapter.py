@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from mlbench.arrays import Array, Matrix
 from mlbench.errors import InputError
-from mlbench.methods.base import MultiLabelClassifier
+from mlbench.methods.base import MultiLabelClassifier, mask_argument, takes_mask
 from mlbench.methods.outputs import as_label_matrix, as_numbers, require_finite
 from mlbench.methods.params import plain_params, with_params
 from mlbench.methods.rows import TrainingRows
@@ -46,6 +46,11 @@ def can_be_saved(estimator: MultiLabelClassifier) -> bool:
     return not isinstance(estimator, Adapter) and is_savable(estimator.get_params(deep=False))
 
 
+def gets_mask(estimator: MultiLabelClassifier) -> bool:
+    """Tell whether a run gives this estimator the mask, where others see zeros."""
+    return takes_mask(estimator.estimator() if isinstance(estimator, Adapter) else estimator)
+
+
 class Adapter(MultiLabelClassifier):
     """Any scikit-learn-style estimator, made to follow the contract. It cannot be saved.
 
@@ -66,7 +71,7 @@ class Adapter(MultiLabelClassifier):
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the estimator's parameters, nested ones too, in forms that JSON can hold."""
-        return plain_params(self._estimator())
+        return plain_params(self.estimator())
 
     def set_params(self, **params: Any) -> Self:
         """Set the estimator's parameters."""
@@ -82,25 +87,33 @@ class Adapter(MultiLabelClassifier):
 
     def check_size(self, rows: TrainingRows) -> None:
         """Refuse sparse features that the estimator needs dense, if they would be too large."""
-        if needs_dense(self._estimator(), rows.X):
+        if needs_dense(self.estimator(), rows.X):
             entries = rows.X.shape[0] * rows.X.shape[1]
             what = "It needs dense features, and rows × features"
             self.check_limit(entries, MAX_DENSE_ENTRIES, what)
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
         """Fit the estimator, or a copy for each label if it takes only one at a time."""
-        X, Y = own_copy(self._estimator(), rows.X), rows.Y.astype(int)
+        X, Y = own_copy(self.estimator(), rows.X), rows.Y.astype(int)
         self._frequencies, self._per_label = Y.mean(axis=0), False
         try:
-            self._models = [_fitted(self._estimator(), X, Y)]
+            self._models = [
+                _fitted(self.estimator(), X, Y, **mask_argument(self.estimator(), rows))
+            ]
         except ValueError as error:
             if "1d array" not in str(error):
                 raise
             warnings.warn(
                 "It takes one label at a time, so a copy was fitted to each.", stacklevel=2
             )
-            self._per_label, estimator = True, self._estimator()
-            self._models = [_fitted(clone(estimator), X, y) if np.ptp(y) else None for y in Y.T]
+            self._per_label, estimator = True, self.estimator()
+            masks = mask_argument(estimator, rows)
+            self._models = [
+                _fitted(clone(estimator), X, y, **{key: masks[key][:, at] for key in masks})
+                if np.ptp(y)
+                else None
+                for at, y in enumerate(Y.T)
+            ]
             return
         for name in ("n_iter_", "converged_"):
             if isinstance(value := getattr(self._models[0], name, None), int):
@@ -116,12 +129,13 @@ class Adapter(MultiLabelClassifier):
         """Return where the estimator's `predict` exceeds 0.5."""
         return self._apply("predict", X) > 0.5
 
-    def _estimator(self) -> Any:
+    def estimator(self) -> Any:
+        """Make the user's estimator, with the settings."""
         return with_params(self.source.create(), self.settings)
 
     def _apply(self, method: str, X: Matrix) -> Array:
         """Call one of the estimator's methods, and return finite numbers, rows × labels."""
-        X, frequencies = own_copy(self._estimator(), X), self._frequencies
+        X, frequencies = own_copy(self.estimator(), X), self._frequencies
         n, L = X.shape[0], len(frequencies)
         if self._per_label:
             constants = log_odds(frequencies) if method == "decision_function" else frequencies
@@ -160,8 +174,8 @@ def own_copy(estimator: Any, X: Matrix) -> Matrix:
     return X.toarray() if needs_dense(estimator, X) else X.copy()
 
 
-def _fitted(estimator: Any, X: Matrix, y: Array) -> Any:
-    returned = estimator.fit(X, y)
+def _fitted(estimator: Any, X: Matrix, y: Array, **options: Array) -> Any:
+    returned = estimator.fit(X, y, **options)
     return returned if hasattr(returned, "predict") else estimator
 
 

@@ -1,5 +1,6 @@
 """The contract that every method follows, ours and the user's. See docs/estimators.md."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Self
@@ -295,7 +296,7 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator, ABC):
         self.check_size(rows)
         if is_users_own(self, "fit"):
             # It may do anything, even write to its input.
-            self.fit(rows.X.copy(), rows.Y.astype(int))
+            self.fit(rows.X.copy(), rows.Y.astype(int), **mask_argument(self, rows))
         else:
             self.train(rows, draft)
         _mark_fitted(self, rows)
@@ -435,6 +436,16 @@ def is_users_own(estimator: MultiLabelClassifier, attribute: str) -> bool:
     """Tell whether the class that defines this attribute is from outside mlbench."""
     owner = next(cls for cls in type(estimator).__mro__ if attribute in vars(cls))
     return not owner.__module__.startswith("mlbench.")
+
+
+def takes_mask(estimator: Any) -> bool:
+    """Tell whether an estimator can learn from partly known labels, as its `fit` shows."""
+    return "mask" in inspect.signature(estimator.fit).parameters
+
+
+def mask_argument(estimator: Any, rows: TrainingRows) -> dict[str, Array]:
+    """Return the keyword that gives the user's `fit` its own copy of any mask, if it takes one."""
+    return {"mask": rows.mask.copy()} if rows.mask is not None and takes_mask(estimator) else {}
 
 
 def out_of_fold_kind(estimator: MultiLabelClassifier, rows: TrainingRows) -> str | None:

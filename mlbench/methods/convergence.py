@@ -8,6 +8,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mlbench.solvers.solution import Solution
 
+MOST_HISTORY = 200
+
 
 def record_convergence(estimator: Any, solution: Solution) -> None:
     """Set `objective_`, `n_iter_` and `converged_`, and warn if the solver did not converge."""
@@ -36,4 +38,21 @@ def fit_summary(estimator: Any) -> dict[str, Any]:
         "iterations": read("n_iter_", int),
         "converged": read("converged_", bool),
         "sampling": read("sampling_", str),
+        "history": _history(getattr(estimator, "history_", ())),
     }
+
+
+def _history(kept: Any) -> list[list[float]]:
+    """Read objectives, or rows of an iteration and its objective, and thin a long list out."""
+    try:
+        rows = np.array(kept, dtype=float)
+    except (TypeError, ValueError):
+        return []
+    rows = np.c_[np.arange(1, len(rows) + 1), rows] if rows.ndim == 1 else rows
+    if rows.shape[1:] != (2,):
+        return []
+    rows = rows[np.isfinite(rows).all(axis=1)]
+    # The objective falls fastest at first, so that is where most points stay.
+    if len(rows) > MOST_HISTORY:
+        rows = rows[np.unique(np.geomspace(1, len(rows), MOST_HISTORY).round().astype(int)) - 1]
+    return [[int(iteration), objective] for iteration, objective in rows.tolist()]

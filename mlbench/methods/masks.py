@@ -2,15 +2,29 @@
 
 from typing import Self
 
-import numpy as np
-
-from mlbench.arrays import Matrix, as_labels, to_dense
-from mlbench.errors import InputError
+from mlbench.arrays import Matrix, with_unknown_as_zero
 from mlbench.methods.base import MultiLabelClassifier, fit_arrays
 
 
 class TakesMask(MultiLabelClassifier):
-    """The base class of methods whose `train` honours `rows.mask`."""
+    """The base class of methods that can learn from partly known labels.
+
+    Its `train` must honour `rows.mask`, which is None if every label is known. Any other method
+    gets no mask, and sees a 0 in place of each unknown label.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mlbench import TakesMask
+    >>> class Frequencies(TakesMask):
+    ...     def train(self, rows, draft):
+    ...         self.shares_ = rows.Y.mean(axis=0, where=True if rows.mask is None else rows.mask)
+    ...
+    ...     def compute_scores(self, X):
+    ...         return np.tile(self.shares_, (X.shape[0], 1))
+    >>> Frequencies().fit([[0], [1]], [[1, 0], [0, 1]], mask=[[1, 1], [0, 1]]).shares_
+    array([1. , 0.5])
+    """
 
     def fit(self, X: Matrix, y: Matrix, mask: Matrix | None = None) -> Self:
         """Fit to features and labels, of which only some need be known.
@@ -30,9 +44,6 @@ class TakesMask(MultiLabelClassifier):
             The fitted estimator.
         """
         if mask is not None:
-            mask, y = as_labels(mask, "mask"), to_dense(y)
-            if mask.shape != y.shape:
-                raise InputError(f"mask must have y's shape, {y.shape}, but it has {mask.shape}.")
-            y = np.where(mask, y, 0)
+            y, mask = with_unknown_as_zero(y, mask, "y")
         fit_arrays(self, X, y, mask)
         return self

@@ -26,17 +26,17 @@ def set_seed(estimator: Any, seed: int, fixed: Collection[str] = ()) -> None:
 
 def plain_params(estimator: Any) -> dict[str, Any]:
     """Return the parameters, nested ones too, in forms that JSON can hold."""
-    return {name: _plain(value) for name, value in estimator.get_params().items()}
+    return {name: plain(value) for name, value in estimator.get_params().items()}
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Keep numbers and text. Other objects are named, since their repr can hold an address."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, bool | int | float | str | None):
         return value
     if isinstance(value, list | tuple):
-        return list(map(_plain, value))
+        return list(map(plain, value))
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): plain(item) for key, item in value.items()}
     return getattr(value, "__name__", type(value).__name__)

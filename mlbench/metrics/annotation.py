@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from mlbench.metrics.ranking import Ranking
+from mlbench.metrics.ranking import Ranking, mean_where_defined
 
 TAGS = 5
 # The trapezoidal rule in log s gives ∫exp(−Ns)ds = 1/N to rounding error, for N from 1 to 1e8.
@@ -30,9 +30,13 @@ def annotate(ranking: Ranking) -> Annotation:
     """
     k = min(TAGS, ranking.width)
     cutoff = ranking.ascending[:, -k]
-    rows, labels = np.divmod(np.flatnonzero(ranking.scores >= cutoff[:, None]), ranking.width)
+    is_offered = ranking.scores >= cutoff[:, None]
+    if ranking.mask is not None:
+        is_offered &= ranking.mask
+    rows, labels = np.divmod(np.flatnonzero(is_offered), ranking.width)
     at_cutoff = ranking.scores[rows, labels] == cutoff[rows]
-    chance_at_cutoff = (k - np.bincount(rows, ~at_cutoff)) / np.bincount(rows, at_cutoff)
+    places, rivals = k - np.bincount(rows, ~at_cutoff), np.bincount(rows, at_cutoff)
+    chance_at_cutoff = places / np.maximum(rivals, places)
     chances, kind = np.unique(np.where(at_cutoff, chance_at_cutoff[rows], 1), return_inverse=True)
 
     # Labels × distinct chances: how many rows offer the label as a tag, and how many rightly.
@@ -44,8 +48,9 @@ def annotate(ranking: Ranking) -> Annotation:
     tagged = p * np.exp(-_NODES)
     factor = 1 - p + tagged
     integrand = np.exp(offered @ np.log(factor)) * (right @ (tagged / factor))
-    precision = min(float(np.mean(integrand @ _NODES) * _STEP), 1.0)
-    recall = float(np.mean(right @ chances / np.maximum(ranking.truth.sum(axis=0), 1)))
+    known = slice(None) if ranking.mask is None else ranking.mask.any(axis=0)
+    precision = min(mean_where_defined((integrand @ _NODES)[known]) * _STEP, 1.0)
+    recall = mean_where_defined((right @ chances / np.maximum(ranking.truth.sum(axis=0), 1))[known])
     never_right = np.exp(right @ np.log(np.maximum(1 - chances, np.finfo(float).tiny)))
     f1 = 2 * precision * recall / (precision + recall) if recall else 0.0
     return Annotation(precision, recall, f1, float(np.sum(1 - never_right)))

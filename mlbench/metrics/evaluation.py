@@ -1,23 +1,33 @@
 """Checking labels, scores and predictions, and computing the metrics asked for."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array, Matrix, as_labels, dense_scores
+from mlbench.arrays import (
+    Array,
+    Matrix,
+    as_labels,
+    checked_labels,
+    dense_scores,
+    with_unknown_as_zero,
+)
 from mlbench.errors import InputError, unknown_name
 from mlbench.metrics.names import parse_metrics
-from mlbench.metrics.probabilities import are_probabilities
+from mlbench.metrics.probabilities import ProbabilityMetric, are_probabilities
 from mlbench.metrics.registry import (
-    MODEL_METRICS,
     PROBABILITY_METRICS,
     SCORE_METRICS,
     SET_METRICS,
-    TRAIN_HAMMING_LOSS,
+    find_metric,
+    rule_of,
     score_metric,
 )
-from mlbench.metrics.scores import ScoredRows
+from mlbench.metrics.scores import ScoredRows, ScoreMetric, inverse_propensities
+from mlbench.metrics.sets import SetMetric
 
 
 class Evaluation(dict[str, float]):
@@ -33,6 +43,8 @@ def evaluate(
     *,
     metrics: Iterable[str] | None = None,
     by_order: str | Iterable[str] = (),
+    mask: Matrix | None = None,
+    Y_train: Matrix | None = None,
 ) -> Evaluation:
     """Score a classifier's output against the true labels.
 
@@ -56,6 +68,12 @@ def evaluate(
         The metrics to compute. The default is every standard one that the matrices allow.
     by_order : {"rows", "columns"} or list of these, optional
         What to take in the order that it has, whatever its names.
+    mask : array-like of shape (n_samples, n_labels), optional
+        True where a label is known, in the order of `Y`. Every metric leaves out the other cells,
+        where `Y` may hold anything, such as NaN.
+    Y_train : array or sparse matrix of shape (n_training_samples, n_labels), optional
+        The training labels, in the order of `Y`'s columns. Their frequencies give the weights of
+        `psp-K`. Without them, those of `Y` are used, with a warning.
 
     Returns
     -------
@@ -82,6 +100,8 @@ def evaluate(
     axes = [by_order] if isinstance(by_order, str) else list(by_order)
     for axis in set(axes) - {"rows", "columns"}:
         raise unknown_name("axis", str(axis), ["rows", "columns"])
+    if mask is not None:
+        Y, mask = with_unknown_as_zero(Y, mask, "Y")
     least_score = 0 if sparse.issparse(scores) else None
     if not (_is_plain(Y, 0) and _is_plain(scores, least_score) and _is_plain(predictions, 0)):
         # It brings in pandas and the readers, which a worker's arrays have no need of.
@@ -90,37 +110,77 @@ def evaluate(
         given = {"Y": Y, "scores": scores, "predictions": predictions}
         Y, scores, predictions = paired(given, axes)
     truth = as_labels(Y, "Y")
-    available: list[str] = []
+    if mask is not None:
+        _shaped_like(truth, mask, "mask")
     if predictions is not None:
         predictions = _shaped_like(truth, as_labels(predictions, "predictions"), "predictions")
-        available += SET_METRICS
     if scores is not None:
         scores = _shaped_like(truth, as_scores(scores), "scores")
-        available += SCORE_METRICS
-        if metrics is None and are_probabilities(scores):
-            available += PROBABILITY_METRICS
-    if metrics is not None:
-        available = parse_metrics([metrics] if isinstance(metrics, str) else metrics)
-
-    ranked = None if scores is None else ScoredRows(truth, scores)
-    result = Evaluation()
-    for name in available:
-        if name == TRAIN_HAMMING_LOSS:
-            raise InputError(f"For {name}, evaluate hamming-loss on the training rows.")
-        if of_sets := SET_METRICS.get(name) or MODEL_METRICS.get(name):
-            if predictions is None:
-                raise InputError(f"{name} needs predictions.")
-            result[name] = of_sets(truth, predictions)
-        elif ranked is None:
-            raise InputError(f"{name} needs scores.")
-        elif name not in PROBABILITY_METRICS:
-            result[name] = score_metric(name)(ranked)
-        elif are_probabilities(ranked.scores):
-            result[name] = PROBABILITY_METRICS[name](truth, ranked.scores)
-        else:
-            raise InputError(f"{name} needs probabilities, but some scores lie outside 0 to 1.")
-    result.counts = _count_degenerate(truth, predictions)
+    if metrics is None:
+        names = _standard_metrics(scores, predictions, has_weights=Y_train is not None)
+    else:
+        names = parse_metrics([metrics] if isinstance(metrics, str) else metrics)
+    ranked = None
+    if scores is not None:
+        ranked = ScoredRows(truth, scores, mask, _label_weights(truth, Y_train, names))
+    by_rule = {} if predictions is None else dict.fromkeys(map(rule_of, names), predictions)
+    result = Evaluation(
+        {name: compute(name, truth, mask, ranked, by_rule, scores) for name in names}
+    )
+    result.counts = count_degenerate(truth, predictions, mask)
     return result
+
+
+def compute(
+    name: str,
+    truth: Array,
+    mask: Array | None,
+    ranked: ScoredRows | None,
+    by_rule: Mapping[Any, Array],
+    probabilities: Array | None,
+) -> float:
+    """Compute a metric from whichever it needs: the scores, a rule's predictions, or those."""
+    metric = find_metric(name)
+    if isinstance(metric, SetMetric):
+        if not by_rule:
+            raise InputError(f"{name} needs predictions.")
+        return metric(truth, by_rule[rule_of(name)], mask)
+    if not isinstance(metric, ScoreMetric | ProbabilityMetric):
+        raise InputError(f"For {name}, evaluate hamming-loss on the training rows.")
+    if isinstance(metric, ScoreMetric) and ranked is not None:
+        return metric(ranked)
+    if isinstance(metric, ScoreMetric) or probabilities is None:
+        raise InputError(f"{name} needs scores.")
+    if not are_probabilities(probabilities):
+        raise InputError(f"{name} needs probabilities, but some scores lie outside 0 to 1.")
+    return metric(truth, probabilities, mask)
+
+
+def _standard_metrics(
+    scores: Array | None, predictions: Array | None, has_weights: bool
+) -> list[str]:
+    names = [] if predictions is None else list(SET_METRICS)
+    if scores is not None:
+        names += (n for n in SCORE_METRICS if has_weights or not score_metric(n).weighs_labels)
+        names += PROBABILITY_METRICS if are_probabilities(scores) else ()
+    return names
+
+
+def _label_weights(truth: Array, Y_train: Matrix | None, names: Iterable[str]) -> Array | None:
+    weighing = [name for name in names if getattr(find_metric(name), "weighs_labels", False)]
+    if not weighing:
+        return None
+    if Y_train is None:
+        warnings.warn(
+            f"{weighing[0]} weighs labels by their frequency in the training rows. Those were not "
+            "given, so it was taken from the true labels.",
+            stacklevel=3,
+        )
+        return inverse_propensities(truth)
+    labels = checked_labels(Y_train, "Y_train")
+    if labels.shape[1] != truth.shape[1]:
+        raise InputError(f"Y has {truth.shape[1]} labels, but Y_train has {labels.shape[1]}.")
+    return inverse_propensities(labels)
 
 
 def _is_plain(values: Matrix | None, least: float | None = None) -> bool:
@@ -160,14 +220,18 @@ def _shaped_like(truth: Array, matrix: Array, name: str) -> Array:
     return matrix
 
 
-def _count_degenerate(truth: Array, predictions: Array | None) -> dict[str, int]:
-    never_true = ~truth.any(axis=0)
+def count_degenerate(truth: Array, predictions: Array | None, mask: Array | None) -> dict[str, int]:
+    """Count the rows and labels that some metrics leave out, and any cells that all do."""
+    never_true, never_false = ~truth.any(axis=0), truth if mask is None else truth | ~mask
     counts = {
         "rows_without_labels": ~truth.any(axis=1),
-        "rows_with_all_labels": truth.all(axis=1),
+        "rows_with_all_labels": never_false.all(axis=1) & truth.any(axis=1),
         "labels_never_true": never_true,
-        "labels_skipped_by_macro_auc": never_true | truth.all(axis=0),
+        "labels_skipped_by_macro_auc": never_true | never_false.all(axis=0),
     }
     if predictions is not None:
-        counts["labels_never_true_or_predicted"] = never_true & ~predictions.any(axis=0)
+        given = predictions if mask is None else predictions & mask
+        counts["labels_never_true_or_predicted"] = never_true & ~given.any(axis=0)
+    if mask is not None:
+        counts["unknown_test_labels"] = ~mask
     return {name: int(np.count_nonzero(found)) for name, found in counts.items()}

@@ -3,15 +3,20 @@
 import re
 from collections.abc import Iterable
 
-from mlbench.errors import unknown_name
-from mlbench.metrics.registry import ALL_METRICS, MODEL_METRICS, PROBABILITY_METRICS, find_metric
+from mlbench.errors import InputError, unknown_name
+from mlbench.metrics.conventions import TOOLS
+from mlbench.metrics.registry import ALIASES, ALL_METRICS, MODEL, find_metric
 
 # Those on which the LRML paper compares methods.
 PAPER_METRICS = ("micro-f1", "macro-f1", "hamming-loss", "auc", "top-1", "top-3", "top-5")
 
-# A table's heading such as `LogLoss` stays as it is, as it did before mlbench had that metric.
-_RESPELT = [name for name in ALL_METRICS if name not in {*MODEL_METRICS, *PROBABILITY_METRICS}]
-_SPELLINGS = {name.replace("-", ""): name for name in _RESPELT} | {
+# Release 0.1.0 left a table's heading such as `LogLoss` as it was, and programs rely on that.
+_FIRST_RELEASED = re.compile(
+    r"(micro|macro|example)-f1|(train-)?hamming-loss|subset-accuracy|(micro-|macro-)?auc"
+    r"|(top|ndcg)-\d+|average-precision|ranking-loss|coverage|one-error|annotation-[\w-]+"
+)
+_SQUEEZED = {re.sub("[-:]", "", name): name for name in (*ALL_METRICS, *ALIASES)}
+_SPELLINGS = {key: name for key, name in _SQUEEZED.items() if _FIRST_RELEASED.fullmatch(name)} | {
     "f1micro": "micro-f1",
     "f1macro": "macro-f1",
     "f1samples": "example-f1",
@@ -20,6 +25,19 @@ _SPELLINGS = {name.replace("-", ""): name for name in _RESPELT} | {
     "exactmatch": "subset-accuracy",
     "avgprecision": "average-precision",
     "averageauc": "auc",
+}
+_FURTHER_SPELLINGS = _SQUEEZED | {
+    "jaccardindex": "jaccard",
+    "normalizedcoverage": "normalised-coverage",
+    "brierscore": "brier",
+}
+_AT_K = {"top": "Precision", "recall": "Recall", "psp": "PSP", "ndcg": "nDCG"}
+_TITLES = {
+    "auc": "AUC",
+    "jaccard": "Jaccard index",
+    "one-error": "One-error",
+    "annotation-n-plus": "Annotation N+",
+    "brier": "Brier score",
 }
 
 
@@ -38,6 +56,11 @@ def is_fraction(name: str) -> bool:
     return metric is None or metric.is_fraction
 
 
+def is_respelt(name: str) -> bool:
+    """Whether it is a metric whose name `our_spelling` gives, and a table's title may hold."""
+    return _FIRST_RELEASED.fullmatch(name) is not None and is_known(name)
+
+
 def our_spelling(text: str) -> str:
     """Turn another tool's name for a metric, such as `P@3` or `Micro F1`, into ours, if any."""
     squeezed = re.sub(r"[\W_]", "", text.casefold())
@@ -48,10 +71,38 @@ def our_spelling(text: str) -> str:
     return _SPELLINGS.get(squeezed, text.strip())
 
 
-def check_metric(name: str) -> str:
+def further_spelling(text: str) -> str:
+    """Do the same for the other metrics, such as `PSP@3`, whose headings change only on need."""
+    squeezed = re.sub(r"[\W_]", "", text.casefold())
+    if at_k := re.fullmatch(r"(r|recall|psp)(?:at)?([1-9][0-9]{0,8})", squeezed):
+        return f"{'psp' if at_k[1] == 'psp' else 'recall'}-{at_k[2]}"
+    return _FURTHER_SPELLINGS.get(squeezed, text)
+
+
+def title_of(name: str) -> str:
+    """Write a metric's name as a paper would. One that mlbench does not know stays as it is."""
     if not is_known(name):
-        raise unknown_name("metric", name, ALL_METRICS)
-    return name
+        return name
+    base, _, suffix = name.partition(":")
+    family, _, k = base.rpartition("-")
+    words = base.capitalize().replace("f1", "F1").replace("auc", "AUC").replace("-ham", "-Ham")
+    # Micro-F1 and its like are single words.
+    title = words if re.fullmatch(r"(M\w+|Example)-(F1|AUC)", words) else words.replace("-", " ")
+    title = f"{_AT_K[family]}@{k}" if family in _AT_K else _TITLES.get(base, title)
+    marks = TOOLS | {MODEL: "the model's rule"}
+    return f"{title} ({marks[suffix]})" if suffix else title
+
+
+def check_metric(name: str) -> str:
+    if is_known(name):
+        return name
+    base, _, tool = name.partition(":")
+    if tool in TOOLS and is_known(base):
+        offered = (each for each in (*ALL_METRICS, *ALIASES) if each.endswith(f":{tool}"))
+        listed = ", ".join(sorted(each.partition(":")[0] for each in offered))
+        raise InputError(f"There is no {base} by {TOOLS[tool]}'s rules. It has {listed}.")
+    plain = [each for each in ALL_METRICS if ":" not in each]
+    raise unknown_name("metric", name, [*ALL_METRICS, *ALIASES] if tool else plain)
 
 
 def parse_metrics(texts: Iterable[str]) -> list[str]:

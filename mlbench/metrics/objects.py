@@ -12,6 +12,7 @@ from scipy import sparse
 from mlbench.arrays import Matrix
 from mlbench.datasets.formats.frames import is_sparse_dtype
 from mlbench.datasets.formats.matrix import LabelMatrix, of_array, of_tags
+from mlbench.datasets.formats.options import Reading
 from mlbench.errors import InputError
 from mlbench.io.sources import Source
 from mlbench.metrics.truth import Aligner, Truth
@@ -43,7 +44,7 @@ def _read(name: str, values: Any) -> LabelMatrix:
     source = Source.of_bytes(name, name, b"")
     if name != "scores" and _holds_tags(values):
         cells = [cell if isinstance(cell, str) else list(cell) for cell in values]
-        return of_tags(source, cells, range(1, len(cells) + 1))
+        return of_tags(source, cells, range(1, len(cells) + 1), Reading())
     if (
         isinstance(values, pd.DataFrame)
         and values.size

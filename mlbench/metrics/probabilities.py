@@ -1,11 +1,12 @@
 """Metrics of probabilities, and the counts behind a reliability diagram."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from mlbench.arrays import Array
+from mlbench.solvers.threads import blocks
 
 RELIABILITY_BINS = 10
 _EPSILON = np.finfo(float).eps
@@ -20,13 +21,15 @@ class ProbabilityMetric:
     higher_is_better: bool = False
     is_fraction: bool = True
 
-    def __call__(self, truth: Array, probabilities: Array) -> float:
-        return float(self.by_row(truth, probabilities).mean())
+    def __call__(self, truth: Array, probabilities: Array, mask: Array | None = None) -> float:
+        share = 1 if mask is None else (mask.mean() or np.nan)
+        return float(self.by_row(truth, probabilities, mask).mean() / share)
 
-    def by_row(self, truth: Array, probabilities: Array) -> Array:
-        """Return each row's mean loss. Both matrices are rows × labels."""
-        pairs = zip(_in_blocks(truth), _in_blocks(probabilities), strict=True)
-        return np.concatenate([self.loss(abs(Y - p.astype(float))).mean(axis=1) for Y, p in pairs])
+    def by_row(self, truth: Array, probabilities: Array, mask: Array | None = None) -> Array:
+        """Return each row's mean loss, with 0 for an unknown cell. All are rows × labels."""
+        blocks = _in_blocks(truth, probabilities, mask)
+        losses = (self.loss(abs(Y - p.astype(float))) * known for Y, p, known in blocks)
+        return np.concatenate([each.mean(axis=1) for each in losses])
 
 
 def log_loss(errors: Array) -> Array:
@@ -38,13 +41,13 @@ def are_probabilities(scores: Array) -> bool:
     return bool(scores.min() >= 0 and scores.max() <= 1)
 
 
-def reliability(truth: Array, probabilities: Array) -> dict[str, list]:
+def reliability(truth: Array, probabilities: Array, mask: Array | None = None) -> dict[str, list]:
     """For each tenth of probability, count its `cells`, the `true` ones and the `expected` ones."""
     sums = np.zeros((3, RELIABILITY_BINS))
-    for Y, p in zip(_in_blocks(truth), _in_blocks(probabilities), strict=True):
+    for Y, p, known in _in_blocks(truth, probabilities, mask):
         bins = np.minimum((p * float(RELIABILITY_BINS)).astype(int), RELIABILITY_BINS - 1).ravel()
-        for total, weights in zip(sums, (None, Y.ravel(), p.ravel()), strict=True):
-            total += np.bincount(bins, weights, RELIABILITY_BINS)
+        for total, weights in zip(sums, (known, Y, p * known), strict=True):
+            total += np.bincount(bins, weights.ravel(), RELIABILITY_BINS)
     cells, true = sums[:2].astype(int).tolist()
     return {"cells": cells, "true": true, "expected": sums[2].tolist()}
 
@@ -54,5 +57,7 @@ def calibration_error(bins: Mapping[str, Sequence[float]]) -> float:
     return float(abs(np.subtract(bins["true"], bins["expected"])).sum() / sum(bins["cells"]))
 
 
-def _in_blocks(matrix: Array) -> list[Array]:
-    return np.array_split(matrix, min(matrix.size // _BLOCK_CELLS + 1, len(matrix)))
+def _in_blocks(truth: Array, probabilities: Array, mask: Array | None) -> Iterator[list[Array]]:
+    matrices = truth, probabilities, np.broadcast_to(True, truth.shape) if mask is None else mask
+    for rows in blocks(len(truth), max(_BLOCK_CELLS // truth.shape[1], 1)):
+        yield [matrix[rows] for matrix in matrices]

@@ -6,9 +6,20 @@ from functools import partial
 
 import numpy as np
 
+from mlbench.metrics.conventions import AS_OURS, other_tools_metrics
 from mlbench.metrics.probabilities import ProbabilityMetric, log_loss
-from mlbench.metrics.scores import ScoreMetric, macro_auc, micro_auc
-from mlbench.metrics.sets import SetMetric, all_right, f1, mistakes, precision, recall, right_cells
+from mlbench.metrics.ranking import mean_where_defined
+from mlbench.metrics.scores import ScoreMetric, normalised_coverage
+from mlbench.metrics.sets import (
+    SetMetric,
+    all_right,
+    f1,
+    jaccard,
+    mistakes,
+    precision,
+    recall,
+    right_cells,
+)
 
 
 @dataclass(frozen=True)
@@ -34,19 +45,37 @@ METRICS: dict[str, Metric] = {
         mistakes, axis=None, higher_is_better=False, per_cell=True, label_gain=right_cells
     ),
     "subset-accuracy": SetMetric(all_right, axis=1, label_gain=right_cells),
-    "micro-precision": SetMetric(precision, axis=None, tuned=False),
-    "micro-recall": SetMetric(recall, axis=None, tuned=False),
+    "micro-precision": SetMetric(precision, axis=None, rule=MODEL),
+    "micro-recall": SetMetric(recall, axis=None, rule=MODEL),
+    "macro-precision": SetMetric(precision, axis=0, rule="macro-f1"),
+    "macro-recall": SetMetric(recall, axis=0, rule="macro-f1"),
+    "example-precision": SetMetric(precision, axis=1, rule="example-f1"),
+    "example-recall": SetMetric(recall, axis=1, rule="example-f1"),
+    "jaccard": SetMetric(jaccard, axis=1, rule="example-f1"),
     TRAIN_HAMMING_LOSS: TrainingMetric(higher_is_better=False),
     "auc": ScoreMetric(lambda rows: rows.ranking.auc),
-    "macro-auc": ScoreMetric(macro_auc, ranks_rows=True),
-    "micro-auc": ScoreMetric(micro_auc, ranks_rows=True),
+    "macro-auc": ScoreMetric(lambda rows: mean_where_defined(rows.by_label.roc), ranks_rows=True),
+    "micro-auc": ScoreMetric(lambda rows: mean_where_defined(rows.pooled.roc), ranks_rows=True),
     "top-K": ScoreMetric(lambda rows, k: rows.ranking.precision_at(k), stored_k=(1, 3, 5)),
+    "recall-K": ScoreMetric(lambda rows, k: rows.ranking.recall_at(k), stored_k=(1, 3, 5)),
+    "psp-K": ScoreMetric(
+        lambda rows, k: rows.ranking.weighted_precision_at(k, rows.label_weights),
+        stored_k=(1, 3, 5),
+        weighs_labels=True,
+    ),
     "ndcg-K": ScoreMetric(lambda rows, k: rows.ranking.ndcg_at(k), stored_k=(1, 3, 5)),
     "average-precision": ScoreMetric(lambda rows: rows.ranking.average_precision()),
+    "macro-average-precision": ScoreMetric(
+        lambda rows: rows.by_label.average_precision(), ranks_rows=True
+    ),
+    "micro-average-precision": ScoreMetric(
+        lambda rows: rows.pooled.average_precision(), ranks_rows=True
+    ),
     "ranking-loss": ScoreMetric(lambda rows: 1 - rows.ranking.auc, higher_is_better=False),
     "coverage": ScoreMetric(
         lambda rows: rows.ranking.coverage(), higher_is_better=False, is_fraction=False
     ),
+    "normalised-coverage": ScoreMetric(normalised_coverage, higher_is_better=False),
     "one-error": ScoreMetric(lambda rows: rows.ranking.one_error(), higher_is_better=False),
     "annotation-precision": ScoreMetric(lambda rows: rows.annotation.precision),
     "annotation-recall": ScoreMetric(lambda rows: rows.annotation.recall),
@@ -56,7 +85,7 @@ METRICS: dict[str, Metric] = {
     "log-loss": ProbabilityMetric(log_loss, is_fraction=False),
 }
 SET_METRICS = {name: each for name, each in METRICS.items() if isinstance(each, SetMetric)}
-TUNED_METRICS = {name: each for name, each in SET_METRICS.items() if each.tuned}
+TUNED_METRICS = {name: each for name, each in SET_METRICS.items() if each.rule is None}
 PROBABILITY_METRICS = {
     name: each for name, each in METRICS.items() if isinstance(each, ProbabilityMetric)
 }
@@ -64,16 +93,22 @@ PROBABILITY_METRICS = {
 
 def under_models_rule(name: str) -> str:
     """Name the stored metric that says what a model delivers on this one."""
-    return f"{name}:{MODEL}" if name in TUNED_METRICS else name
+    return f"{name}:{MODEL}" if name in SET_METRICS and SET_METRICS[name].rule != MODEL else name
 
 
 # What a model delivers with its one rule.
-MODEL_METRICS = {under_models_rule(name): each for name, each in SET_METRICS.items()}
-METRICS |= MODEL_METRICS
+MODEL_METRICS = {
+    under_models_rule(name): replace(each, rule=MODEL) for name, each in SET_METRICS.items()
+}
+CONVENTIONS = other_tools_metrics(METRICS)
+METRICS |= MODEL_METRICS | CONVENTIONS
+# Such a name stands for a metric of ours, which is stored under its own.
+ALIASES = {f"{name}:{tool}": name for tool, names in AS_OURS.items() for name in names}
 
 
 def find_metric(name: str) -> Metric | None:
     """Look a metric up. A name such as `top-3` gives the entry `top-K`, with its k."""
+    name = ALIASES.get(name, name)
     if name in METRICS:
         return None if name.endswith("-K") else METRICS[name]
     at_k = re.fullmatch(r"(.+)-([1-9][0-9]{0,8})", name)
@@ -97,9 +132,14 @@ def _stored_names(name: str, metric: Metric) -> list[str]:
 
 def rule_of(name: str) -> str | None:
     """Name the decision rule whose predictions a metric judges, if it judges any."""
-    return MODEL if name in MODEL_METRICS else name if name in TUNED_METRICS else None
+    metric = find_metric(name)
+    return (metric.rule or ALIASES.get(name, name)) if isinstance(metric, SetMetric) else None
 
 
-# The metrics that a run stores unasked, and those of them that rank scores.
+# The metrics that a run stores unasked, and those of them that rank scores by our own rules.
 ALL_METRICS = tuple(each for name in METRICS for each in _stored_names(name, METRICS[name]))
-SCORE_METRICS = tuple(name for name in ALL_METRICS if isinstance(find_metric(name), ScoreMetric))
+SCORE_METRICS = tuple(
+    name
+    for name in ALL_METRICS
+    if isinstance(find_metric(name), ScoreMetric) and name not in CONVENTIONS
+)

@@ -1,6 +1,6 @@
 """Metrics of predicted label sets, each a formula in counts of right and wrong cells."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +24,10 @@ def recall(hits: Array, predicted: Array, actual: Array) -> Array:
     return hits / np.maximum(actual, 1)
 
 
+def jaccard(hits: Array, predicted: Array, actual: Array) -> Array:
+    return hits / np.maximum(predicted + actual - hits, 1)
+
+
 def mistakes(hits: Array, predicted: Array, actual: Array) -> Array:
     return predicted + actual - 2 * hits
 
@@ -44,8 +48,8 @@ class SetMetric:
     `axis` is what the counts are summed over: 1 for a count a row, 0 for one a label, None for
     one in all. A metric that is `per_cell` is then divided by the number of cells. Where each
     label gets its own threshold, that maximises `label_gain` of the label's counts, or else
-    micro-F1. A metric that `is_fraction` lies between 0 and 1. One that counts only one kind of
-    mistake cannot have a rule of its own, so it is not `tuned`, and judges the model's rule.
+    micro-F1. A metric that `is_fraction` lies between 0 and 1. One with no decision rule of its
+    own names the `rule` whose predictions it judges.
     """
 
     formula: Formula
@@ -54,12 +58,20 @@ class SetMetric:
     is_fraction: bool = True
     per_cell: bool = False
     label_gain: Formula | None = None
-    tuned: bool = True
+    rule: str | None = None
 
-    def __call__(self, truth: Array, predictions: Array) -> float:
-        cells = (truth & predictions, predictions, truth)
-        value = float(np.mean(self.formula(*(_count(each, self.axis) for each in cells))))
-        return value / truth.size if self.per_cell else value
+    def __call__(self, truth: Array, predictions: Array, mask: Array | None = None) -> float:
+        """Score the cells that `mask` marks as known. `truth` is false in the others."""
+        cells = truth & predictions, predictions if mask is None else predictions & mask, truth
+        known = truth.size if mask is None else _count(mask, self.axis)
+        return self.of_counts([_count(each, self.axis) for each in cells], np.asarray(known))
+
+    def of_counts(self, counts: Sequence[Array], known: Array) -> float:
+        """Take the hits, the predicted and the true cells, and the number that are `known`."""
+        values = np.asarray(self.formula(*counts))[known > 0]
+        if not values.size:
+            return float("nan")
+        return float(values.mean() / (known if self.per_cell else 1))
 
 
 def _count(cells: Array, axis: int | None) -> Array:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array, dense_scores, to_dense
-from mlbench.datasets.dataset import Dataset, label_halves
+from mlbench.arrays import Array, Matrix, dense_scores, to_dense
+from mlbench.datasets.dataset import Dataset, label_halves, mask_of
 from mlbench.datasets.formats.columns import first_few, first_repeated
 from mlbench.datasets.formats.identifiers import choose_ids
 from mlbench.datasets.formats.matrix import LabelMatrix
@@ -24,7 +24,8 @@ class Truth:
 
     `keys` name all the rows of the file, and `scored` marks those that `labels` has, if it lacks
     some. Labels that came `as_tags` are only those that some row has. `rows` are a
-    dataset's test rows, if the labels are theirs.
+    dataset's test rows, if the labels are theirs, and `Y_train` its training labels. `mask` marks
+    the known labels, unless all are.
     """
 
     labels: Array
@@ -36,12 +37,17 @@ class Truth:
     scored: Array | None = None
     as_tags: bool = False
     rows: FeatureTable | None = None
+    mask: Array | None = None
+    Y_train: Matrix | None = None
 
     @classmethod
     def of_dataset(cls, data: Dataset) -> "Truth":
-        labels = to_dense(label_halves(data)[-1] != 0)
+        *training, test = label_halves(data)
+        labels, mask = to_dense(test != 0), mask_of(data, slice(-1, None))
         about = data.label_names, data.name, data.content_hash, data.generated
-        return cls(labels, *about, rows=data.tables[-1])
+        return cls(
+            labels, *about, rows=data.tables[-1], mask=mask, Y_train=next(iter(training), None)
+        )
 
     @classmethod
     def of_matrix(cls, matrix: LabelMatrix, name: str) -> "Truth":
@@ -49,9 +55,17 @@ class Truth:
         labels = matrix.as_labels(scored)
         if not labels.size:
             raise InputError(f"{matrix.source}: no row has a tag. Is this the right column?")
-        return cls(
-            labels, matrix.names, name, digest(labels), False, matrix.keys, scored, matrix.as_tags
-        )
+        about = matrix.names, name, digest(labels), False, matrix.keys, scored, matrix.as_tags
+        if matrix.unknown is None:
+            return cls(labels, *about)
+        mask = ~to_dense(matrix.unknown)[... if scored is None else scored]
+        if not mask.any():
+            raise InputError(f"{matrix.source}: every label is unknown, so none can be scored.")
+        return replace(cls(labels, *about), mask=mask, content_hash=digest(np.c_[labels, mask]))
+
+    def has_the_labels_of(self, other: "Truth") -> bool:
+        masks = np.asarray(self.mask), np.asarray(other.mask)
+        return np.array_equal(self.labels, other.labels) and np.array_equal(*masks)
 
     def table(self) -> FeatureTable:
         """Return what is known of the rows: any names, text and groups."""
@@ -115,7 +129,10 @@ class Aligner:
             f"{counted(len(unused), 'label')} with no positives joined it."
         )
         labels = np.pad(truth.labels, [(0, 0), (0, len(unused))])
-        self.truth = replace(truth, labels=labels, label_names=(*truth.label_names, *unused))
+        # Tags are known, or not, for a whole row.
+        mask = None if truth.mask is None else np.broadcast_to(truth.mask[:, :1], labels.shape)
+        names = (*truth.label_names, *unused)
+        self.truth = replace(truth, labels=labels, label_names=names, mask=mask)
 
     def _aligned(self, matrix: LabelMatrix, values: Array) -> Array:
         """Return the matrix's values, with the truth's rows and columns."""

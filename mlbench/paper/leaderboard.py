@@ -11,10 +11,10 @@ from mlbench.metrics.names import PAPER_METRICS
 from mlbench.paper.study import Artefact, NotRunError, Study
 from mlbench.reports.cd_diagram import draw_cd_panel
 from mlbench.reports.comparison import all_notes, ranks_table, scores_table
-from mlbench.reports.sentences import listed
 from mlbench.reports.table import Cell, Number, Table, transposed
 from mlbench.reports.time_plot import draw_time_plot
 from mlbench.runs.reference import reference_folder
+from mlbench.wording import listed
 
 _SHOWN = ("micro-f1", "top-3")
 

@@ -42,7 +42,8 @@ def annotations(number: int, study: Study) -> Artefact:
     else:
         pictures = _photographs(wanted, study.images, study.tags, data.Y_test, rows)
     (run,) = study.runs(at_hand, ["lrml"], "paper")
-    truth, scores = load_output(succeeded(run), "top-5")
+    tested = load_output(succeeded(run), "top-5")
+    truth, scores = tested.truth, tested.scores
     figure = _draw(pictures, truth[rows], scores[rows], data.label_names)
     return Artefact(
         figures={f"figure-{number}.png": figure},

@@ -23,16 +23,20 @@ _BETWEEN_PANELS = 0.2
 
 
 def draw_cd_diagram(
-    result: MetricComparison, generated: Collection[str] = (), width: float = COLUMN_WIDTH
+    result: MetricComparison,
+    generated: Collection[str] = (),
+    width: float = COLUMN_WIDTH,
+    caption: bool = True,
 ) -> Figure:
     """Draw the average ranks, best on the right, with bars over methods that do not differ."""
-    return draw_cd_panel([result], generated, width)
+    return draw_cd_panel([result], generated, width, caption)
 
 
 def draw_cd_panel(
     results: Sequence[MetricComparison],
     generated: Collection[str] = (),
     width: float = 2 * COLUMN_WIDTH,
+    caption: bool = True,
 ) -> Figure:
     """Draw several diagrams in as many columns as fit the width."""
     for result in results:
@@ -41,14 +45,15 @@ def draw_cd_panel(
     inner = width - 2 * MARGIN
     columns = min(len(results), max(int(width / 3.2), 1))
     each = (inner - (columns - 1) * _BETWEEN_PANELS) / columns
-    with our_style(name for result in results for name in (result.metric, *result.ranks)):
+    with our_style(name for result in results for name in (result.title, *result.ranks)):
         sketch, top, bottom = Sketch(), 0.0, 0.0
         for at, result in enumerate(results):
             if at and not at % columns:
                 top = bottom - _BETWEEN_PANELS
             sketch.origin = (at % columns) * (each + _BETWEEN_PANELS), top
             letter = f"({ascii_lowercase[at % 26]}) " if len(results) > 1 else ""
-            end = _Diagram(sketch, result, each).draw(letter + result.metric, generated)
+            sentences = _caption(result, generated) if caption else []
+            end = _Diagram(sketch, result, each).draw(letter + result.title, sentences)
             bottom = min(bottom, top + end)
         return sketch.finish(inner, bottom)
 
@@ -110,11 +115,11 @@ class _Diagram:
     def x(self, rank: float) -> float:
         return self.left + (self.right - self.left) * (self.k - rank) / (self.k - 1)
 
-    def draw(self, title: str, generated: Collection[str]) -> float:
+    def draw(self, title: str, caption: Sequence[str]) -> float:
         y = self.sketch.paragraph(self.width, 0, title, size=10, color="black")
         axis = self._axis(self._ruler(y - 0.03))
         y = self._methods(axis, self._bars(axis)) - 0.06
-        for sentence in _caption(self.result, generated):
+        for sentence in caption:
             y = self.sketch.paragraph(self.width, y, sentence)
         return y
 

@@ -13,14 +13,15 @@ from mlbench.analysis.paired import PairedDifference
 from mlbench.analysis.sources import ScoreSet
 from mlbench.analysis.standings import Standing
 from mlbench.analysis.stats.comparison import MetricComparison
-from mlbench.analysis.stats.friedman import rank
 from mlbench.analysis.tables.own_output import AVERAGE_RANK
+from mlbench.analysis.tallies import Tally
 from mlbench.errors import InputError
 from mlbench.grouping import group_by
 from mlbench.metrics.names import is_known
+from mlbench.reports.journal import journal_table, totals_table
 from mlbench.reports.sentences import conclusion, paired_conclusion, statistics
 from mlbench.reports.standings import standings_conclusion, standings_method, standings_table
-from mlbench.reports.table import Cell, Number, Table, transposed
+from mlbench.reports.table import Cell, Number, Table, decimals_to_suit, transposed, with_best
 from mlbench.wording import option
 
 _PAIRS_ARE_BOLDER = (
@@ -31,10 +32,7 @@ _PAIRS_ARE_BOLDER = (
 
 def decimals_for(result: MetricComparison) -> int:
     """Choose the decimals that suit the size of the scores."""
-    largest = result.scores.abs().max(axis=None)
-    if 0 < largest < 0.01:
-        return min(2 - math.floor(math.log10(largest)), 12)
-    return 2 if largest >= 10 else 4
+    return decimals_to_suit(result.scores.abs().max(axis=None))
 
 
 def _shown_ranks(result: MetricComparison) -> dict[str, float]:
@@ -50,12 +48,10 @@ def scores_table(result: MetricComparison, decimals: int | None = None) -> Table
     )
     digits = decimals_for(result) if decimals is None else decimals
     rows: list[list[Cell]] = []
-    for dataset, scores, deviations, ranks in zip(
-        result.scores.index, values, spreads, rank(values, result.higher_is_better), strict=True
-    ):
-        best = (ranks == ranks.min()) & (len(ranks) > 1) & ~np.isnan(scores)
-        cells = zip(scores.tolist(), best.tolist(), deviations.tolist(), strict=True)
-        rows.append([dataset, *(Number(score, digits, *rest) for score, *rest in cells)])
+    for dataset, scores, deviations in zip(result.scores.index, values, spreads, strict=True):
+        pairs = zip(scores.tolist(), deviations.tolist(), strict=True)
+        cells = [Number(score, digits, deviation=deviation) for score, deviation in pairs]
+        rows.append([dataset, *with_best(cells, result.higher_is_better)])
     average = [Number(_shown_ranks(result).get(method), 2) for method in result.scores.columns]
     return Table(
         title=f"{result.metric} ({'higher' if result.higher_is_better else 'lower'} is better)",
@@ -147,19 +143,21 @@ def bootstrap_table(metric: str, pairs: Sequence[PairedDifference], alpha: float
 def ranks_table(results: Sequence[MetricComparison]) -> Table:
     """Tabulate each method's average rank on each metric, best first."""
 
-    def cell(result: MetricComparison, method: str) -> Number:
-        found = _shown_ranks(result).get(method)
-        return Number(found, 2, found is not None and found == min(result.ranks.values()))
-
     def mean_rank(method: str) -> float:
         ranks = [result.ranks[method] for result in results if method in result.ranks]
         return float(np.mean(ranks)) if ranks else math.inf
 
     methods = sorted(results[0].scores.columns, key=mean_rank)
-    rows: list[list[Cell]] = [[name, *(cell(each, name) for each in results)] for name in methods]
-    return Table(
-        ["method", *(result.metric for result in results)], rows, "Average ranks (1 is best)"
-    )
+    columns = ([Number(_shown_ranks(each).get(name), 2) for name in methods] for each in results)
+    rows = list(zip(methods, *(with_best(column, False) for column in columns), strict=True))
+    header = ["method", *(result.metric for result in results)]
+    return Table(header, rows, "Average ranks (1 is best)", name="ranks")
+
+
+def as_in_a_journal(result: MetricComparison, tally: Tally, decimals: int | None = None) -> Table:
+    """Tabulate the scores as a paper does, by default with a decimal fewer."""
+    digits = max(decimals_for(result) - 1, 2) if decimals is None else decimals
+    return journal_table(result, scores_table(result, digits), tally)
 
 
 def all_tables(
@@ -183,43 +181,52 @@ def all_tables(
     for result in results:
         pairs = paired.get(result.metric, ())
         standings = comparisons.standings.get(result.metric, ())
-        tables, notes = [], findings(result, pairs, standings)
+        tables, notes = dict[str, Table](), findings(result, pairs, standings)
         if pairs and standings and "pairs" in kinds:
             notes.insert(0, _PAIRS_ARE_BOLDER)
         if "intervals" in kinds and standings:
             digits = decimals_for(result) if decimals is None else decimals
-            tables.append(standings_table(result, standings, digits, one_rectangle))
+            tables["intervals"] = standings_table(result, standings, digits, one_rectangle)
         if "scores" in kinds or ("intervals" in kinds and not standings and not one_rectangle):
-            scores = scores_table(result, decimals)
-            tables.append(transposed(scores, "method") if methods_down else scores)
-        else:
+            tables["scores"] = scores_table(result, decimals)
+        if "journal" in kinds:
+            tables["journal"] = as_in_a_journal(
+                result, comparisons.tallies[result.metric], decimals
+            )
+        if not (of_scores := tables.keys() & {"scores", "journal"}):
             notes = [*result.notes, *notes]
+        if methods_down:
+            tables |= {kind: transposed(tables[kind], "method") for kind in of_scores}
         if "pairs" in kinds and pairs:
-            tables.append(bootstrap_table(result.metric, pairs, result.alpha))
+            tables["pairs"] = bootstrap_table(result.metric, pairs, result.alpha)
         elif "pairs" in kinds and (result.pairs or not tables):
-            tables.append(pairs_table(result))
+            tables["pairs"] = pairs_table(result)
         if not tables:
             loose_notes += [f"{result.metric}: {note}" for note in notes]
             continue
-        tables[-1] = replace(tables[-1], notes=[*tables[-1].notes, *notes])
+        *others, last = (replace(t, name=f"{kind}-{result.metric}") for kind, t in tables.items())
         name = result.metric
         if not result.higher_is_better and not is_known(name):
             name += " ↓"  # so that the direction survives when a CSV file is read again
-        by_metric[name] = tables
+        by_metric[name] = [*others, replace(last, notes=[*last.notes, *notes])]
     if one_rectangle and by_metric:
-        return [_stacked({metric: tables[0] for metric, tables in by_metric.items()})]
+        return [stacked({metric: tables[0] for metric, tables in by_metric.items()})]
     shown = [table for tables in by_metric.values() for table in tables]
+    if "totals" in kinds:
+        shown.append(totals_table(results, list(comparisons.tallies.values())))
     if "ranks" in kinds:
-        shown.append(replace(ranks_table(results), notes=loose_notes))
-    return shown or [Table([], [], notes=loose_notes)]
+        shown.append(ranks_table(results))
+    *others, last = shown or [Table([], [])]
+    return [*others, replace(last, notes=[*last.notes, *loose_notes])]
 
 
-def _stacked(tables: dict[str, Table]) -> Table:
+def stacked(tables: dict[str, Table]) -> Table:
     """Stack the metrics' tables into one rectangle, as a CSV file needs."""
     return Table(
         header=["metric", *next(iter(tables.values())).header],
         rows=[[name, *row] for name, each in tables.items() for row in (*each.rows, *each.footer)],
         notes=[f"{name}: {note}" for name, each in tables.items() for note in each.notes],
+        name="metrics",
     )
 
 

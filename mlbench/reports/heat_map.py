@@ -19,7 +19,10 @@ _LONGEST_HEADING = 1.3
 
 
 def draw_heat_map(
-    result: MetricComparison, generated: Collection[str] = (), width: float = COLUMN_WIDTH
+    result: MetricComparison,
+    generated: Collection[str] = (),
+    width: float = COLUMN_WIDTH,
+    caption: bool = True,
 ) -> Figure:
     """Methods go down, best first. Narrow cells go without names and numbers."""
     if len(result.ranks) < 2:
@@ -27,7 +30,7 @@ def draw_heat_map(
     methods = sorted(result.ranks, key=lambda method: (result.ranks[method], method))
     ranks = rank(result.scores.loc[result.datasets, methods].to_numpy(), result.higher_is_better).T
     inner, shades = width - 2 * MARGIN, 1 - (ranks - 1) / max(len(methods) - 1, 1)
-    with our_style([result.metric, *methods, *result.datasets]):
+    with our_style([result.title, *methods, *result.datasets]):
         sketch = Sketch()
         names = [sketch.wrap(method, 0.34 * inner, SMALL) for method in methods]
         left = max(sketch.width_of(name, SMALL) for name in names) + 0.05
@@ -63,16 +66,14 @@ def draw_heat_map(
             top = max(top, 0.1 + max(sketch.width_of(heading, 6) for heading in headings))
 
         sketch.origin = 0, 0
-        title = sketch.wrap(result.metric, inner, 9, "bold")
+        title = sketch.wrap(result.title, inner, 9, "bold")
         sketch.text(inner / 2, top, title, va="bottom", size=9, weight="bold")
-        caption = (
-            f"Rank on each of {counted_datasets(result.datasets, generated)}; darker is better."
-        )
+        text = f"Rank on each of {counted_datasets(result.datasets, generated)}; darker is better."
         if not named:
-            caption += " They are in the table's order."
+            text += " They are in the table's order."
         if numbered and any(sketch.width_of(f"{r:g}", 6) + 0.02 > cell for r in np.unique(ranks)):
-            caption += " Half ranks are rounded down where space is short."
-        end = sketch.paragraph(inner, ys[-1] - 0.06, caption + left_out(result))
+            text += " Half ranks are rounded down where space is short."
+        end = sketch.paragraph(inner, ys[-1] - 0.06, text + left_out(result)) if caption else ys[-1]
         return sketch.finish(inner, end, top + height_of(title, 9))
 
 

@@ -31,10 +31,11 @@ from mlbench.reports.gallery import KINDS, drawings
 from mlbench.reports.inspection import label_tables
 from mlbench.reports.inspection_plots import draw_f1_by_support, draw_reliability
 from mlbench.reports.runs import repeating_command
-from mlbench.reports.sentences import counted_datasets, listed
+from mlbench.reports.sentences import counted_datasets
 from mlbench.reports.shipped import shipped_scores, shipped_tables
 from mlbench.reports.standings import standings_table
 from mlbench.reports.table import Number, printable
+from mlbench.wording import listed
 
 _PAGE = Path(__file__).with_name("page")
 # With more methods, the table of labels has only F1, and the figures only the best.

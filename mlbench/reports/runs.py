@@ -1,7 +1,7 @@
 """Runs as tables, and as the commands that repeat them."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from mlbench.analysis.scores import caveats, cells, summarise
@@ -11,9 +11,9 @@ from mlbench.reports.shipped import shipped_scores, shipped_tables
 from mlbench.reports.table import Cell, Number, Table
 from mlbench.runs.record import EXTERNAL, Record
 from mlbench.runs.tasks import Task
-from mlbench.training.options import PURPOSES
+from mlbench.training.options import PURPOSES, spell_condition
 
-_PLAN_KEYS = ("dataset", "method", "protocol", "seed", "fold", "state")
+_PLAN_KEYS = ("dataset", "method", "protocol", "seed", "fold", "state", "condition")
 
 
 def runs_table(records: Sequence[Record], metrics: Sequence[str]) -> Table:
@@ -42,7 +42,7 @@ def evaluation_table(metrics: Mapping[str, float], counts: Mapping[str, int]) ->
 
 
 def plan_json(
-    states: Mapping[Task, str], unfetched: Sequence[str], methods: Sequence[str]
+    states: Mapping[Task, str], unfetched: Iterable[tuple[str, str]]
 ) -> list[dict[str, Any]]:
     """A dataset that is not fetched has no known splits, so it gets one entry for each method."""
     rows: list[tuple[Any, ...]] = [
@@ -53,25 +53,23 @@ def plan_json(
             task.options.seed,
             task.fold,
             state,
+            spell_condition(task.options.condition) or None,
         )
         for task, state in states.items()
     ]
     later = "to run: the dataset will be fetched"
-    rows += [
-        (dataset, method, None, None, None, later) for dataset in unfetched for method in methods
-    ]
+    rows += [(dataset, method, None, None, None, later, None) for dataset, method in unfetched]
     return [dict(zip(_PLAN_KEYS, row, strict=True)) for row in rows]
 
 
 def plan_table(planned: Sequence[Mapping[str, Any]]) -> Table:
+    keys = _PLAN_KEYS if any(each["condition"] for each in planned) else _PLAN_KEYS[:-1]
     rows: list[list[Cell]] = [
-        [Number(each[key]) if key in ("seed", "fold") else each[key] or "" for key in _PLAN_KEYS]
+        [Number(each[key]) if key in ("seed", "fold") else each[key] or "" for key in keys]
         for each in planned
     ]
     done = sum(each["state"] == "done" for each in planned)
-    return Table(
-        _PLAN_KEYS, rows, notes=[f"{done} done, {len(planned) - done} to run."], key_columns=2
-    )
+    return Table(keys, rows, notes=[f"{done} done, {len(planned) - done} to run."], key_columns=2)
 
 
 def repeating_command(run: Record) -> str | None:

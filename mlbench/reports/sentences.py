@@ -8,7 +8,7 @@ from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.friedman import Outcome
 from mlbench.analysis.stats.posthoc import ALL_PAIRS, TESTS
 from mlbench.errors import counted
-from mlbench.wording import option
+from mlbench.wording import listed, option
 
 _SIGNIFICANT = {
     "better": "is significantly better than",
@@ -21,11 +21,6 @@ _PROBABLE = {
     "equivalent": "is practically equivalent to",
     "undecided": "cannot be placed against",
 }
-
-
-def listed(names: Sequence[str]) -> str:
-    """Write 'a, b and c'."""
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 def counted_datasets(datasets: Sequence[str], generated: Collection[str]) -> str:

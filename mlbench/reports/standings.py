@@ -5,14 +5,15 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
+from mlbench.analysis.scores import TIMES
 from mlbench.analysis.standings import BOOTSTRAP, CORRECTED, Standing
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.errors import InputError
 from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
 from mlbench.reports.figures import ACCENT, COLUMN_WIDTH, new_figure, our_style
-from mlbench.reports.sentences import listed, of_control
-from mlbench.reports.table import Cell, Number, Table, shortened
-from mlbench.wording import option
+from mlbench.reports.sentences import of_control
+from mlbench.reports.table import Cell, Number, Table, shortened, with_best
+from mlbench.wording import listed, option
 
 _TESTS = {
     BOOTSTRAP: "the paired bootstrap over {}, which allows for the luck of the test rows but not "
@@ -26,21 +27,21 @@ def standings_table(
     result: MetricComparison, standings: Sequence[Standing], digits: int, whole: bool = False
 ) -> Table:
     """Tabulate the methods, best first. Unless it is to be `whole`, it has no empty column."""
-    best = standings[0].score if len(standings) > 1 else None
+    scores = with_best([Number(each.score, digits) for each in standings], result.higher_is_better)
     ends = ["difference low", "difference high"] if whole else ["from", "to"]
     header = ["method", "score", "low", "high", "difference", *ends, "verdict"]
     header += ["train s", "predict ms/row"]
     rows: list[list[Cell]] = [
         [
             each.method,
-            Number(each.score, digits, each.score == best),
+            score,
             *(Number(value, digits) for value in (each.low, each.high, each.difference)),
             *(Number(value, digits) for value in (each.difference_low, each.difference_high)),
             each.verdict or "",
             Number(each.train_seconds, 2),
             Number(1000 * each.predict_seconds, 4),
         ]
-        for each in standings
+        for each, score in zip(standings, scores, strict=True)
     ]
     kept = [at for at in range(len(header)) if whole or {str(r[at]) for r in rows} - {"", "-"}]
     direction = "higher" if result.higher_is_better else "lower"
@@ -66,7 +67,7 @@ def standings_conclusion(result: MetricComparison, standings: Sequence[Standing]
     has_interval = {each.method for each in standings if each.test}
     if untested and has_interval and against not in has_interval:
         sentences.append(f"{against} has no interval, so choose another with {option('control')}.")
-    elif untested and metric != TRAIN_HAMMING_LOSS:
+    elif untested and metric != TRAIN_HAMMING_LOSS and metric not in TIMES:
         subject = f"{listed(untested)} against {against}" if verdicts else "the differences"
         sentences.append(
             f"To test {subject}, run the methods with the same {option('folds')} and "
@@ -92,14 +93,17 @@ def standings_method(result: MetricComparison, standings: Sequence[Standing]) ->
 
 
 def draw_intervals(
-    result: MetricComparison, standings: Sequence[Standing], width: float = COLUMN_WIDTH
+    result: MetricComparison,
+    standings: Sequence[Standing],
+    width: float = COLUMN_WIDTH,
+    caption: bool = True,
 ) -> Figure:
     """Draw each method's score and interval, best at the top."""
     if not standings:
         raise InputError("Intervals are drawn for runs on one dataset.")
     names = [shortened(each.method, int(7 * width)) for each in standings]
     dataset = shortened(result.scores.index[0], int(9 * width))
-    with our_style([result.metric, dataset, *names]):
+    with our_style([result.title, dataset, *names]):
         figure = new_figure(figsize=(width, 1.15 + 0.22 * len(names)), layout="constrained")
         axes = figure.subplots()
         for at, each in enumerate(standings):
@@ -108,14 +112,14 @@ def draw_intervals(
             face = "white" if each.verdict == "worse" else ACCENT
             axes.plot(each.score, at, "o", color=ACCENT, markerfacecolor=face, markersize=5)
         axes.set_yticks(range(len(names)), names)
-        axes.set(ylim=(len(names) - 0.4, -0.6), xlabel=result.metric)
+        axes.set(ylim=(len(names) - 0.4, -0.6), xlabel=shortened(result.title, int(9 * width)))
         axes.locator_params("x", nbins=4)
         axes.grid(axis="x", color="0.9")
         axes.spines[["top", "right"]].set_visible(False)
         has_intervals = any(each.test for each in standings)
         level = f", with {100 * (1 - result.alpha):g}% intervals" if has_intervals else ""
         figure.suptitle(f"{dataset}{level}", size=9, weight="bold", wrap=True)
-        if any(each.verdict == "worse" for each in standings):
+        if caption and any(each.verdict == "worse" for each in standings):
             against = shortened(standings[0].against, int(7 * width))
             figure.supxlabel(f"Hollow: significantly worse than {against}.", size=7.5, wrap=True)
     return figure

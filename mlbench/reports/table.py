@@ -7,18 +7,22 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import click
 from rich.cells import cell_len
+
+# The control's significant outcomes, with the signs that journals give them.
+MARKS = {"win": "•", "loss": "◦"}
 
 
 @dataclass(frozen=True)
 class Number:
     """A number with its display precision; NaN and None are shown as a dash.
 
-    If `scientific`, one too small for that precision is shown with an exponent.
+    If `scientific`, one too small for that precision is shown with an exponent. A `rank` follows
+    it in brackets, and then the sign of a `mark` that is in MARKS.
     """
 
     value: float | None
@@ -26,6 +30,8 @@ class Number:
     best: bool = False
     deviation: float = math.nan
     scientific: bool = False
+    rank: float = math.nan
+    mark: str | None = None
 
     @property
     def missing(self) -> bool:
@@ -37,15 +43,38 @@ class Number:
         if self.scientific and 0 < abs(self.value or 0) < 10**-self.decimals:
             return f"{self.value:.1e}"
         spread = "" if math.isnan(self.deviation) else f" ± {self.deviation:.{self.decimals}f}"
-        return f"{self.value:z.{self.decimals}f}{spread}"
+        rank = "" if math.isnan(self.rank) else f" ({self.rank:g})"
+        mark = f" {MARKS[self.mark]}" if self.mark in MARKS else ""
+        return f"{self.value:z.{self.decimals}f}{spread}{rank}{mark}"
 
 
 Cell = str | Number
 
 
+def decimals_to_suit(largest: float) -> int:
+    """Choose the decimals of scores up to this size."""
+    if 0 < largest < 0.01:
+        return min(2 - math.floor(math.log10(largest)), 12)
+    return 2 if largest >= 10 else 4
+
+
+def with_best(cells: Sequence[Number], higher_is_better: bool) -> list[Number]:
+    """Mark every number that prints as the best one does, unless it has no rival."""
+    sign = 1 if higher_is_better else -1
+    shown = [
+        -math.inf if cell.missing else sign * float(f"{cell.value:.{cell.decimals}f}")
+        for cell in cells
+    ]
+    top = max(shown) if len(cells) > 1 else math.inf
+    return [replace(c, best=not c.missing and s == top) for c, s in zip(cells, shown, strict=True)]
+
+
 @dataclass(frozen=True)
 class Table:
-    """`footer` rows go under a rule; `notes` follow the table, and an empty one is a gap."""
+    """`footer` rows go under a rule; `notes` follow the table, and an empty one is a gap.
+
+    `name` is the stem of its file.
+    """
 
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
@@ -53,11 +82,16 @@ class Table:
     footer: Sequence[Sequence[Cell]] = ()
     notes: Sequence[str] = ()
     key_columns: int = 1
+    name: str = "table"
 
     @cached_property
     def numeric(self) -> list[bool]:
-        columns = range(len(self.header))
-        return [any(isinstance(row[at], Number) for row in self.rows) for at in columns]
+        """Which columns are set to the right. Ranks and marks would push the numbers about."""
+        numbers = [
+            [c for c in column if isinstance(c, Number)] for column in zip(*self.rows, strict=True)
+        ]
+        is_ragged = any(c.mark or not math.isnan(c.rank) for column in numbers for c in column)
+        return [bool(column) and not is_ragged for column in numbers] or [False] * len(self.header)
 
 
 def printable(text: str) -> str:
@@ -80,6 +114,8 @@ _STAND_INS = {
     "≤": "<=",
     "↓": "v",
     "θ": "theta",
+    "•": "(w)",
+    "◦": "(l)",
 }
 
 
@@ -94,7 +130,9 @@ def encodable(text: str, encoding: str) -> str:
 def transposed(table: Table, corner: str) -> Table:
     """Swap the rows and columns, and head the first column with `corner`."""
     header, *rows = zip(table.header, *table.rows, *table.footer, strict=True)
-    return Table([corner, *map(str, header[1:])], rows, table.title, notes=table.notes)
+    return Table(
+        [corner, *map(str, header[1:])], rows, table.title, notes=table.notes, name=table.name
+    )
 
 
 def in_blocks(table: Table, width: int) -> list[Table]:
@@ -145,21 +183,26 @@ def to_text(table: Table, encoding: str = "utf-8") -> str:
 
 
 def to_csv(table: Table) -> str:
-    """Write the header and rows, with numbers in full. Deviations get columns of their own."""
+    """Write the header and rows, with numbers in full. What stands beside them gets columns."""
     body = [*table.rows, *table.footer]
 
-    def deviation(cell: Cell) -> Number:
-        return Number(cell.deviation if isinstance(cell, Number) else None)
+    def beside(cell: Cell) -> dict[str, Cell]:
+        number = cell if isinstance(cell, Number) else Number(None)
+        found = {"std": Number(number.deviation), "rank": Number(number.rank)}
+        return {k: v for k, v in found.items() if not v.missing} | (
+            {"outcome": number.mark} if number.mark else {}
+        )
 
-    spread = [
-        at for at in range(len(table.header)) if any(not deviation(r[at]).missing for r in body)
+    extras = [list(map(beside, row)) for row in body]
+    added = [
+        (at, key)
+        for key in ("std", "rank", "outcome")
+        for at in range(len(table.header))
+        if any(key in row[at] for row in extras)
     ]
-
-    header = [*table.header, *(f"{table.header[at]} std" for at in spread)]
-    rows: list[Sequence[Cell]] = [
-        header,
-        *([*row, *(deviation(row[at]) for at in spread)] for row in body),
-    ]
+    rows: list[Sequence[Cell]] = [[*table.header, *(f"{table.header[at]} {k}" for at, k in added)]]
+    for row, extra in zip(body, extras, strict=True):
+        rows.append([*row, *(extra[at].get(key, "") for at, key in added)])
     return csv_lines(rows)
 
 
@@ -232,6 +275,8 @@ _LATEX = str.maketrans(
         "|": r"\textbar{}",
         "`": r"\textasciigrave{}",
         "±": r"$\pm$",
+        "•": r"$\bullet$",
+        "◦": r"$\circ$",
         # At the start of a row, these would be read as arguments of the line break before.
         "[": "{[}",
         "*": "{*}",

@@ -24,6 +24,7 @@ def draw_time_plot(
     seconds: pd.DataFrame,
     generated: Collection[str] = (),
     width: float = COLUMN_WIDTH,
+    caption: bool = True,
 ) -> Figure:
     """Plot the mean score against the geometric mean of the seconds, over the ranked datasets."""
     scores = result.scores.loc[result.datasets, list(result.ranks)]
@@ -33,16 +34,16 @@ def draw_time_plot(
         raise InputError(f"No method has both {result.metric} and a time on every ranked dataset.")
     typical = np.exp(np.log(times[whole].clip(lower=1e-3)).mean())
     points = {name: (typical[name], scores[name].mean()) for name in whole}
-    caption = f"Means over {counted_datasets(result.datasets, generated)}; for time, geometric."
+    text = f"Means over {counted_datasets(result.datasets, generated)}; for time, geometric."
     if untimed := [name for name in result.scores if name not in points]:
         more = f" and {len(untimed) - 1} more" if len(untimed) > 1 else ""
-        caption += f" Lacking a time or a score: {untimed[0][:40]}{more}."
-    with our_style([result.metric, *result.scores]):
+        text += f" Lacking a time or a score: {untimed[0][:40]}{more}."
+    with our_style([result.title, *result.scores]):
         sketch, inner = Sketch(), width - 2 * MARGIN
-        end = plot_points(sketch, points, result.metric, result.higher_is_better, inner)
-        end = sketch.paragraph(
-            inner, end, f"{caption} Filled: no method is both quicker and better."
-        )
+        end = plot_points(sketch, points, result.title, result.higher_is_better, inner)
+        if caption:
+            text += " Filled: no method is both quicker and better."
+            end = sketch.paragraph(inner, end, text)
         return sketch.finish(inner, end)
 
 

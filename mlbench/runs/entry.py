@@ -77,7 +77,7 @@ class DatasetEntry:
         words += [f"--{name}={value}" for name, value in flags if value is not None]
         if reading.header is not None:
             words.append("--header" if reading.header else "--no-header")
-        return words
+        return [*words, "--keep-unknown"] if reading.keep_unknown else words
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import product, starmap
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from mlbench.errors import InputError
 from mlbench.methods.spec import MethodSpec
 from mlbench.runs.entry import DatasetEntry, PlannedDataset
 from mlbench.runs.tasks import MAX_TASKS, Outputs, Task, plan
-from mlbench.training.options import OVERRIDABLE, Options
+from mlbench.training.options import CONDITIONS, OVERRIDABLE, Condition, Options, condition_of
 from mlbench.training.thresholds import needs_out_of_fold
 from mlbench.wording import option
 
@@ -20,12 +20,26 @@ SPLIT_KEYS = ("seeds", "folds")
 
 
 @dataclass(frozen=True)
+class Comparing:
+    """The flags of a comparison, as a file's `keys` give them, for the `part` of that name."""
+
+    keys: Mapping[str, Sequence[str]]
+    place: str
+    folder: Path
+    part: str = ""
+
+
+@dataclass(frozen=True)
 class Experiment:
-    """Every method on every dataset. `options` has those of the schema that were given."""
+    """Every method on every dataset. `options` has those of the schema that were given.
+
+    `comparings` make its tables and figures.
+    """
 
     entries: Sequence[DatasetEntry]
     methods: Sequence[MethodSpec]
     options: Mapping[str, Any] = field(default_factory=dict)
+    comparings: Sequence[Comparing] = ()
 
     @classmethod
     def of(
@@ -40,7 +54,9 @@ class Experiment:
 
     def __post_init__(self) -> None:
         splits = sum(len(entry.seeds) * (entry.folds or 1) for entry in self.entries)
-        if (runs := splits * len(self.methods) * len(self.protocols)) > MAX_TASKS:
+        if (
+            runs := splits * len(self.methods) * len(self.protocols) * len(self.conditions)
+        ) > MAX_TASKS:
             raise InputError(
                 f"That is {runs:,} runs, past the limit of {MAX_TASKS:,}. Split it up."
             )
@@ -55,6 +71,12 @@ class Experiment:
     @property
     def protocols(self) -> Sequence[str]:
         return self.options.get("protocol", [Options.protocol])
+
+    @property
+    def conditions(self) -> list[Condition | None]:
+        """Each level is a condition of its own. None stands for the rows as they are."""
+        levels = ((name, level) for name in CONDITIONS for level in self.options.get(name, ()))
+        return list(dict.fromkeys(starmap(condition_of, levels))) or [None]
 
     @property
     def out(self) -> Path | None:
@@ -73,8 +95,8 @@ class Experiment:
         planned = PlannedDataset.of(data, entry)
         tasks = []
         with entry.placing_errors():
-            for protocol, seed in product(self.protocols, entry.seeds):
-                options = Options(protocol=protocol, seed=seed, folds=entry.folds, **self.choices)
+            for protocol, condition, seed in product(self.protocols, self.conditions, entry.seeds):
+                options = Options(protocol, seed, entry.folds, condition=condition, **self.choices)
                 tasks += plan(planned, self.methods, options, self.outputs)
         return tasks
 

@@ -16,8 +16,10 @@ from mlbench.errors import InputError
 from mlbench.io.files import expand_home
 from mlbench.io.yaml_rules import (
     READING_RULES,
+    Rule,
     each,
     mapping,
+    matching,
     number,
     pairs,
     read_yaml,
@@ -28,16 +30,18 @@ from mlbench.io.yaml_rules import (
 )
 from mlbench.methods.own.importing import look_in
 from mlbench.methods.spec import MethodSpec, parse_methods, without_repeats
-from mlbench.runs.experiment import SPLIT_KEYS, Experiment
+from mlbench.runs.experiment import SPLIT_KEYS, Comparing, Experiment
 from mlbench.runs.schema import FIELDS, read_field
 from mlbench.wording import option, speaking
 
 FORMAT_VERSION = 1
 _MAX_SWEPT = 10_000
+_NEEDED = ("datasets", "methods")
+_PART_NAME = matching(r"\w[\w-]{0,59}", "a name of letters, digits and hyphens")
 
 
-def read_experiment(path: Path, needs_all_data: bool = True) -> Experiment:
-    """Read the file. Paths, and the user's own modules, are looked for beside it.
+def read_parts(path: Path, needs_all_data: bool = True) -> list[Experiment]:
+    """Read the file's parts, or else the whole. Paths and modules are looked for beside it.
 
     Without `needs_all_data`, the caller checks that the datasets which it uses exist.
     """
@@ -49,28 +53,61 @@ def read_experiment(path: Path, needs_all_data: bool = True) -> Experiment:
     folder = path.parent
     look_in(folder.resolve())
     expand = partial(_expanded, needs_all_data)
-    keys = record(
-        {
-            "format_version": number,
-            "datasets": some(partial(_datasets, path, expand)),
-            "methods": _all_methods,
-            **{key: partial(_option, key) for key in FIELDS},
-        },
-        needed=("datasets", "methods"),
-    )
+    rules: dict[str, Rule] = {
+        "datasets": some(partial(_datasets, path, expand)),
+        "methods": _all_methods,
+        **{key: partial(_option, key) for key in FIELDS if key != "out"},
+        "compare": some(partial(_comparing, path)),
+    }
+    at_top: dict[str, Rule] = rules | {"format_version": number, "out": partial(_option, "out")}
+    at_top["parts"] = mapping(_PART_NAME, lambda node: node)
 
-    def read(node: yaml.Node) -> Experiment:
-        found = keys(node)
-        options = {key: found[key] for key in FIELDS if key in found}
-        if "out" in options:
-            options["out"] = folder / options["out"]
-        return Experiment.of(_joined(found["datasets"]), found["methods"], options)
+    def read(node: yaml.Node) -> list[Experiment]:
+        has_parts = any(key.value == "parts" and value.value for key, value in pairs(node))
+        shared = record(at_top, needed=() if has_parts else _NEEDED)(node)
+        if not has_parts:
+            return [_experiment(folder, shared, {}, "")]
+        own = record(rules, needed=[key for key in _NEEDED if key not in shared])
+
+        def part(name: str, node: yaml.Node) -> Experiment:
+            if not node.value:  # it takes everything from the top
+                node = yaml.MappingNode(node.tag, [], node.start_mark)
+            return _experiment(folder, shared, own(node), name)
+
+        return each((partial(part, name), node) for name, node in shared["parts"].items())
 
     with speaking("yaml"):
-        experiment = read_yaml(path, read, FORMAT_VERSION)
-    if experiment is None:
+        parts = read_yaml(path, read, FORMAT_VERSION)
+    if parts is None:
         raise InputError(f"{path}: it is empty. It needs datasets and methods.")
-    return experiment
+    return parts
+
+
+def _experiment(folder: Path, shared: dict[str, Any], own: dict[str, Any], name: str) -> Experiment:
+    """A part's own keys replace the shared ones, but those under `compare` join them."""
+    found = shared | own
+    options = {key: found[key] for key in FIELDS if key in found}
+    if "out" in options:
+        options["out"] = folder / options["out"]
+    comparings = [
+        replace(both[-1], keys={**both[0].keys, **both[-1].keys}, part=name)
+        for both in product(*filter(None, (shared.get("compare"), own.get("compare"))))
+        if both
+    ]
+    experiment = Experiment.of(_joined(found["datasets"]), found["methods"], options)
+    return replace(experiment, comparings=comparings)
+
+
+def _comparing(file: Path, node: yaml.Node) -> Comparing:
+    """Only the command knows the keys, so it checks them."""
+
+    def values(item: yaml.Node) -> list[str]:
+        if isinstance(item, yaml.MappingNode):
+            return [f"{key}={value}" for key, value in mapping(text, text)(item).items()]
+        return some(scalar)(item)
+
+    keys = mapping(text, values)(node)
+    return Comparing(keys, f"{file}, line {node.start_mark.line + 1}", file.parent)
 
 
 def _option(key: str, node: yaml.Node) -> Any:

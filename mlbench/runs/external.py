@@ -5,6 +5,7 @@ import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from mlbench.arrays import Array, require_dense_room
 from mlbench.datasets.formats.matrix import LabelMatrix
@@ -12,7 +13,8 @@ from mlbench.io.files import write_file
 from mlbench.metrics.by_label import label_counts
 from mlbench.metrics.evaluation import Evaluation, evaluate
 from mlbench.metrics.probabilities import reliability
-from mlbench.metrics.registry import MODEL_METRICS, PROBABILITY_METRICS, TUNED_METRICS
+from mlbench.metrics.registry import ALL_METRICS, PROBABILITY_METRICS, TUNED_METRICS
+from mlbench.metrics.scores import inverse_propensities
 from mlbench.metrics.truth import Aligner, Truth, digest
 from mlbench.runs.identity import library_versions
 from mlbench.runs.label_hashes import hash_labels
@@ -65,10 +67,14 @@ class Submission:
 
     def evaluate(self, extra: Sequence[str] = ()) -> Evaluation:
         """Every standard metric that the matrices allow, and the extra ones."""
-        matrices = self.truth.labels, self.scores, self.predictions
-        found = evaluate(*matrices)
-        found.update(evaluate(*matrices, metrics=[name for name in extra if name not in found]))
+        found = self._evaluate(None)
+        found.update(self._evaluate([name for name in extra if name not in found]))
         return found
+
+    def _evaluate(self, metrics: Sequence[str] | None) -> Evaluation:
+        truth = self.truth
+        given: dict[str, Any] = {"metrics": metrics, "mask": truth.mask, "Y_train": truth.Y_train}
+        return evaluate(truth.labels, self.scores, self.predictions, **given)
 
     def store(
         self, folder: Path, method: str, found: Evaluation, seed: int, seconds: float | None
@@ -80,10 +86,10 @@ class Submission:
         matrices = [each for each in (self.scores, self.predictions) if each is not None]
         identity = json.dumps([self.truth.content_hash, *map(digest, matrices)])
         decided = {} if self.predictions is None else dict.fromkeys(TUNED_METRICS, self.predictions)
-        truth = self.truth.labels
+        truth, mask = self.truth.labels, self.truth.mask
         names = self.truth.label_names or list(map(str, range(truth.shape[1])))
-        # With one set of predictions, every metric is the model's own.
-        own = evaluate(truth, None, self.predictions, metrics=MODEL_METRICS) if decided else {}
+        # These are under the model's rule, which is its only one, and by other tools' rules.
+        own = self._evaluate([n for n in ALL_METRICS if ":" in n and n.partition(":")[0] in found])
         probabilities = self.scores if PROBABILITY_METRICS.keys() <= found.keys() else None
         record = Record(
             id=hashlib.sha256(identity.encode()).hexdigest(),
@@ -103,14 +109,17 @@ class Submission:
             thresholds=dict.fromkeys(decided, rule),
             metrics={**found, **own},
             counts=found.counts,
-            labels=label_counts(names, truth, self.scores, self.predictions),
-            reliability={} if probabilities is None else reliability(truth, probabilities),
+            labels=label_counts(names, truth, self.scores, self.predictions, mask),
+            reliability={} if probabilities is None else reliability(truth, probabilities, mask),
             seconds=seconds,
             versions=library_versions(),
         )
         path = record_path(folder, record)
         rows = describe_rows(self.truth.table())
-        content = pack_predictions(truth, {"scores": self.scores}, decided, names, rows)
+        real = {"scores": self.scores}
+        if self.truth.Y_train is not None:
+            real["label_weights"] = inverse_propensities(self.truth.Y_train)
+        content = pack_predictions(truth, real, decided, names, rows, mask)
         write_file(predictions_path(path), content)
         save_record(folder, record)
         return path

@@ -15,7 +15,9 @@ from mlbench.errors import InputError, require_readable
 from mlbench.io.npz import read_arrays
 from mlbench.io.sources import Source
 from mlbench.io.trees import json_array
-from mlbench.metrics.registry import PRIMARY_METRIC, PROBABILITY_METRICS, rule_of
+from mlbench.metrics.probabilities import ProbabilityMetric
+from mlbench.metrics.registry import PRIMARY_METRIC, find_metric, rule_of
+from mlbench.metrics.scores import ScoredRows, inverse_propensities
 from mlbench.runs.record import EXTERNAL, Record
 from mlbench.wording import option
 
@@ -51,10 +53,12 @@ def pack_predictions(
     by_rule: Mapping[str, Array],
     label_names: Sequence[str],
     rows: Mapping[str, Array],
+    mask: Array | None = None,
 ) -> bytes:
-    """`real` has the scores and probabilities. Copies of micro-F1's predictions are left out."""
+    """`real` has the scores and their like. Copies of micro-F1's predictions are left out."""
     arrays: dict[str, Any] = {"format_version": FORMAT_VERSION, "truth": truth.astype(np.uint8)}
     arrays |= {name: values for name, values in real.items() if values is not None}
+    arrays |= {} if mask is None else {"mask": mask}
     for rule, predictions in by_rule.items():
         if rule == PRIMARY_METRIC:
             arrays["predictions"] = predictions.astype(np.uint8)
@@ -66,18 +70,22 @@ def pack_predictions(
     return stream.getvalue()
 
 
-def load_output(record: Record, metric: str) -> tuple[Array, Array]:
-    """Return the test labels, and the matrix that the metric was computed from."""
+def load_output(record: Record, metric: str) -> ScoredRows:
+    """Return the test labels, with the matrix that the metric was computed from as the scores."""
     wanted = ["scores"]
     if rule := rule_of(metric):
         wanted = [f"predictions.{rule}", "predictions"]
-    elif metric in PROBABILITY_METRICS and record.protocol != EXTERNAL:
+    elif isinstance(find_metric(metric), ProbabilityMetric) and record.protocol != EXTERNAL:
         wanted = ["probabilities"]
-    path, arrays = _read(record, "truth", *wanted)
+    path, arrays = _read(record, "truth", "mask", "label_weights", *wanted)
     output = next((arrays[name] for name in wanted if name in arrays), None)
     if output is None or "truth" not in arrays or output.shape != arrays["truth"].shape:
         raise InputError(f"{path}: it lacks the {wanted[-1]} that {metric} needs. Run it again.")
-    return arrays["truth"] != 0, output
+    truth, mask = arrays["truth"] != 0, arrays["mask"] != 0 if "mask" in arrays else None
+    weights = arrays["label_weights"] if "label_weights" in arrays else inverse_propensities(truth)
+    if weights.shape != truth.shape[1:] or (mask is not None and mask.shape != truth.shape):
+        raise InputError(f"{path}: its arrays do not fit its labels. Run it again.")
+    return ScoredRows(truth, output, mask, weights)
 
 
 def load_rows(record: Record, name: str, count: int) -> list[Any] | None:

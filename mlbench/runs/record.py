@@ -10,6 +10,7 @@ from types import GenericAlias
 from typing import Any, get_origin
 
 from mlbench.errors import InputError, require_readable
+from mlbench.training.options import CONDITIONS, Condition, spell_condition
 
 FORMAT_VERSION = 1
 # The protocol of predictions that were made elsewhere, and scored by `mlbench evaluate`.
@@ -49,10 +50,14 @@ class Record:
     reliability: dict[str, Any] = field(default_factory=dict)
     iterations: int | None = None
     converged: bool | None = None
+    history: list[list[float]] = field(default_factory=list)
     sampling: str | None = None
+    masked: bool | None = None
     seconds: float | int | None
     cpu_seconds: float | int | None = None
     train_seconds: float | int | None = None
+    search_seconds: float | int | None = None
+    fit_seconds: float | int | None = None
     predict_seconds: float | int | None = None
     versions: dict[str, str]
     code: dict[str, str] = field(default_factory=dict)
@@ -62,15 +67,27 @@ class Record:
 
     @property
     def label(self) -> str:
-        return f"{self.method} on {self.dataset}" + (
-            "" if self.fold is None else f", fold {self.fold}"
-        )
+        condition = f" with {spell_condition(self.condition)}" if self.condition else ""
+        fold = "" if self.fold is None else f", fold {self.fold}"
+        return f"{self.method} on {self.dataset}{condition}{fold}"
+
+    @property
+    def condition(self) -> Condition | None:
+        """How its training rows were altered, if they were."""
+        return next((each for each in self.overrides.items() if each[0] in CONDITIONS), None)
 
     @property
     def variant(self) -> str:
         """The options that make runs on one dataset incomparable, even under one protocol."""
+        return f"{self.departures} {spell_condition(self.condition)}".strip()
+
+    @property
+    def departures(self) -> str:
+        """The variant, without any condition."""
         options = self.overrides | ({"folds": self.folds} if self.folds else {})
-        return " ".join(f"{name}={value}" for name, value in sorted(options.items()))
+        return " ".join(
+            f"{k}={value}" for k, value in sorted(options.items()) if k not in CONDITIONS
+        )
 
     @property
     def splitting(self) -> str:
@@ -114,6 +131,11 @@ class Record:
             record.reliability, ("cells", "true", "expected")
         ):
             raise InputError("'reliability' does not have three numbers for each bin")
+        if record.condition and not isinstance(record.condition[1], int | float):
+            raise InputError(f"'{record.condition[0]}' is not a number")
+        points = (_are_numbers({"": each}, [""]) and len(each) == 2 for each in record.history)
+        if not all(points):
+            raise InputError("'history' does not have an iteration and an objective at each point")
         return record
 
 
@@ -126,7 +148,7 @@ def _are_label_counts(labels: dict[str, Any]) -> bool:
         "auc": [auc or 0 for auc in aucs or [0] * len(names)],
     }
     counted = ("predicted", "hits") if labels.keys() & {"predicted", "hits"} else ()
-    keys = ("names", "support", "auc", *counted)
+    keys = ("names", "support", "auc", *counted, *labels.keys() & {"known"})
     return isinstance(labels.get("rows"), int) and _are_numbers(columns, keys)
 
 

@@ -80,10 +80,15 @@ def perform(
     if task.outputs.predictions:
         predictions = pack_predictions(
             tested.output.truth,
-            {"scores": tested.output.scores, "probabilities": tested.probabilities},
+            {
+                "scores": tested.output.scores,
+                "probabilities": tested.probabilities,
+                "label_weights": tested.label_weights,
+            },
             tested.predictions,
             data.label_names,
             describe_rows(test.features),
+            tested.output.mask,
         )
     return RunResult(record, predictions, model)
 
@@ -114,6 +119,7 @@ def _split_by(data: Dataset) -> list[str]:
 
 def _outcome(trained: Trained, tested: Tested, label_names: Sequence[str]) -> dict[str, Any]:
     truth, scores, probabilities = tested.output.truth, tested.output.scores, tested.probabilities
+    mask = tested.output.mask
     # The model's rule is listed only if it is no metric's.
     rules = {
         name: rule.to_json()
@@ -127,9 +133,12 @@ def _outcome(trained: Trained, tested: Tested, label_names: Sequence[str]) -> di
         "thresholds": rules,
         "metrics": tested.metrics,
         "counts": tested.counts,
-        "labels": label_counts(label_names, truth, scores, tested.predictions[MODEL]),
-        "reliability": {} if probabilities is None else reliability(truth, probabilities),
+        "labels": label_counts(label_names, truth, scores, tested.predictions[MODEL], mask),
+        "reliability": {} if probabilities is None else reliability(truth, probabilities, mask),
         "train_seconds": round(trained.seconds, 3),
+        "search_seconds": round(trained.seconds - trained.fit_seconds, 6),
+        "fit_seconds": round(trained.fit_seconds, 6),
+        "masked": trained.masked,
         "predict_seconds": round(tested.seconds, 6),
         **fit_summary(trained.model),
     }

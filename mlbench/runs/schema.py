@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,8 @@ from typing import Any
 from mlbench.errors import InputError, unknown_name
 from mlbench.io.files import expand_home
 from mlbench.metrics.names import check_metric, parse_metrics
-from mlbench.metrics.registry import MODEL_METRICS, TRAIN_HAMMING_LOSS, TUNED_METRICS
-from mlbench.training.options import PROTOCOLS, SCALES, THRESHOLD_RULES
+from mlbench.metrics.registry import MODEL, TRAIN_HAMMING_LOSS, TUNED_METRICS, rule_of
+from mlbench.training.options import CONDITIONS, PROTOCOLS, SCALES, THRESHOLD_RULES
 from mlbench.training.splits import SPLITTERS
 from mlbench.wording import option
 
@@ -77,7 +78,7 @@ def _select(value: object) -> str:
     if check_metric(_text(value)) == TRAIN_HAMMING_LOSS:
         choice = option("select", "hamming-loss")
         raise InputError(f"Settings are chosen on held-out rows: use {choice}.")
-    if value in MODEL_METRICS:
+    if rule_of(_text(value)) == MODEL:
         raise InputError(
             f"Settings cannot be chosen by {value}, which depends on the model's rule. Use "
             f"{option('select', 'micro-f1')}, and {option('rule-for')} or "
@@ -87,7 +88,7 @@ def _select(value: object) -> str:
 
 
 def _rule_for(value: object) -> str:
-    if value in ("precision", "recall", "micro-precision", "micro-recall"):
+    if re.fullmatch("((micro|macro|example)-)?(precision|recall)", str(value)):
         raise InputError(
             f"{value} counts only one kind of mistake. For the most recall at some precision, "
             f"give {option('min-precision', 0.9)}."
@@ -100,6 +101,22 @@ def _min_precision(value: object) -> float:
         if 0 < (share := float(str(value))) < 1:
             return share
     raise InputError(f"expected a number above 0 and below 1, such as 0.9, not {value!r}.")
+
+
+def _share(name: str) -> Callable[[object], float]:
+    """Make the rule of a condition's level. One that would leave nothing to learn from is wrong."""
+    ruinous = None if name == "flip_labels" else 1 - CONDITIONS[name]
+    bounds = f"from {'above ' * (ruinous == 0)}0 to {'below ' * (ruinous == 1)}1"
+
+    def read(value: object) -> float:
+        with suppress(ArithmeticError):
+            text = str(value).strip()
+            share = float(Decimal(text.removesuffix("%")) / (100 if text.endswith("%") else 1))
+            if 0 <= share <= 1 and share != ruinous:
+                return abs(share)
+        raise InputError(f"expected a share {bounds}, such as 0.2 or 20%, not {value!r}.")
+
+    return read
 
 
 def _threshold(value: Any) -> str | float:
@@ -131,6 +148,7 @@ FIELDS = {
     "threshold": Field(_threshold),
     "rule_for": Field(_rule_for),
     "min_precision": Field(_min_precision),
+    **{name: Field(_share(name), repeats=True) for name in CONDITIONS},
     "save_predictions": Field(_switch),
     "save_models": Field(_switch),
     "out": Field(_folder),

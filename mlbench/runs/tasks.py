@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mlbench.datasets.dataset import Dataset
-from mlbench.errors import InputError
+from mlbench.errors import InputError, counted
 from mlbench.memory import shortfall
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.registry import ALL_METRICS, PROBABILITY_METRICS
 from mlbench.runs.entry import DatasetEntry, PlannedDataset
 from mlbench.runs.identity import our_code_hash, revisions, run_id, versions_for
 from mlbench.runs.record import Record, timestamp
+from mlbench.training.conditions import rows_kept
 from mlbench.training.footprint import least_memory
 from mlbench.training.options import DEFAULT_FOLDS, INNER_FOLDS, Options
 from mlbench.wording import option
@@ -76,7 +77,8 @@ class Task:
     @property
     def training_options(self) -> Options:
         """The options, with what the outputs ask of a run."""
-        calibrate = self.saves_model or bool(PROBABILITY_METRICS.keys() & self.outputs.metrics)
+        asked = {name.partition(":")[0] for name in self.outputs.metrics}
+        calibrate = self.saves_model or bool(PROBABILITY_METRICS.keys() & asked)
         return replace(self.options, extra_metrics=self.outputs.extra_metrics, calibrate=calibrate)
 
     @property
@@ -115,7 +117,7 @@ def plan(
 ) -> list[Task]:
     """Make a task for each method and fold. Data with no published split is cross-validated."""
     folds = options.folds or (DEFAULT_FOLDS if data.n_test is None else None)
-    _require_enough_rows(data, folds)
+    _require_enough_rows(data, folds, options.overrides().get("train_share", 1))
     return [
         Task(
             id=run_id(data.key, method, options, fold, folds),
@@ -142,7 +144,7 @@ def distinct(tasks: Sequence[Task]) -> list[Task]:
     return list({(task.id, task.data.name, task.method.name): task for task in tasks}.values())
 
 
-def _require_enough_rows(data: PlannedDataset, folds: int | None) -> None:
+def _require_enough_rows(data: PlannedDataset, folds: int | None, share: Any) -> None:
     rows = training = data.n_train
     if folds is not None:
         rows += data.n_test or 0
@@ -151,4 +153,9 @@ def _require_enough_rows(data: PlannedDataset, folds: int | None) -> None:
         raise InputError(
             f"{data.name} has too few rows ({rows}): each fold needs a test row, and tuning "
             f"needs {INNER_FOLDS} training rows. Give more rows, or change {option('folds')}."
+        )
+    if (kept := rows_kept(training, share)) < INNER_FOLDS:
+        raise InputError(
+            f"{option('train-share', share)} leaves {data.name} {counted(kept, 'training row')}, "
+            f"and tuning needs {INNER_FOLDS}. Give a larger share."
         )

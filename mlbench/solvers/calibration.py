@@ -61,8 +61,8 @@ class Calibration:
         return moved if after < _CLEARLY_BETTER * before else self
 
 
-def fit_calibration(Y: Array, scores: Array) -> Calibration:
-    """Fit to boolean labels and held-out scores, both rows × labels.
+def fit_calibration(Y: Array, scores: Array, mask: Array | None = None) -> Calibration:
+    """Fit to boolean labels and held-out scores, both rows × labels, where any `mask` is true.
 
     The curve g is isotonic, and pools all the labels. Label l's line w = (slope, intercept) then
     minimises its logistic loss plus ‖(w − m)/σ‖²/2. The centre m is linear in the log-odds of the
@@ -70,14 +70,16 @@ def fit_calibration(Y: Array, scores: Array) -> Calibration:
     rows, and a rare one the labels that are about as rare.
     """
     step = -(-Y.size // _CURVE_CELLS)
-    curve = fit_curve(Y[::step], scores[::step])
-    cells, hits, g = _binned(Y, scores, curve)
+    some = slice(None, None, step) if mask is None else mask
+    curve = fit_curve(Y[some], scores[some])
+    cells, hits, g = _binned(Y, scores, curve, mask)
     # About the scores that tell most, the slope and the intercept are nearly independent.
     weights = cells * expit(g) * expit(-g)
+    weights[~cells.any(axis=1)] = 1
     centres = np.average(g, axis=1, weights=weights)[:, None]
     line = np.stack([g - centres, np.ones_like(g)], axis=-1)
 
-    rarity = logit((hits.sum(axis=1, keepdims=True) + 1) / (len(Y) + 2))
+    rarity = logit((hits.sum(axis=1, keepdims=True) + 1) / (cells.sum(axis=1, keepdims=True) + 2))
     rarity -= np.average(rarity[:, 0], weights=hits.sum(axis=1) + 1)
     design = np.stack([g, np.ones_like(g), g * rarity, np.ones_like(g) * rarity], axis=-1)
     pooled = design.reshape(1, -1, 4), cells.reshape(1, -1), hits.reshape(1, -1)
@@ -116,7 +118,9 @@ def fit_logistic(X: Array, cells: Array, hits: Array, centre: Array, spread: Arr
     return w
 
 
-def _binned(Y: Array, scores: Array, curve: Array) -> tuple[Array, Array, Array]:
+def _binned(
+    Y: Array, scores: Array, curve: Array, mask: Array | None
+) -> tuple[Array, Array, Array]:
     """Return the cells, the positives and the mean of g, for each label and narrow bin of g."""
     low = curve[1, 0] - 2
     n_labels, n_bins = Y.shape[1], int((curve[1, -1] + 2 - low) / _BIN_WIDTH) + 1
@@ -124,8 +128,9 @@ def _binned(Y: Array, scores: Array, curve: Array) -> tuple[Array, Array, Array]
     for rows in _row_blocks(scores, least=n_bins):
         g = apply_curve(curve, scores[rows])
         keys = (((g - low) / _BIN_WIDTH).astype(int) + n_bins * np.arange(n_labels)).ravel()
-        for total, weights in zip(sums, (None, Y[rows].ravel(), g.ravel()), strict=True):
-            total += np.bincount(keys, weights, len(total))
+        known = slice(None) if mask is None else mask[rows].ravel()
+        for total, weights in zip(sums, (np.ones(g.shape), Y[rows], g), strict=True):
+            total += np.bincount(keys[known], weights.ravel()[known], len(total))
     sums = sums.reshape(3, n_labels, n_bins)
     # A label's scores reach few of the bins, so its empty ones go last, and are cut off.
     used = np.argsort(sums[0] == 0, axis=1, kind="stable")[:, : (sums[0] > 0).sum(axis=1).max()]

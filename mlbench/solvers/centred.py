@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from mlbench.arrays import Array, Matrix, mostly_nonzero, to_dense
+from mlbench.arrays import Array, Matrix, known_shares, mostly_nonzero, to_dense
 
 # With more rows and more features than this, no Gram matrix is formed.
 MAX_GRAM_SIZE = 6000
@@ -41,8 +41,10 @@ class Centred:
         projected = X @ offset
         return (gram(X.T) - projected - projected[:, None] + offset @ offset) / self.n
 
-    def cross_covariance(self) -> Array:
-        """Return XᵀY/n, d × L."""
+    def cross_covariance(self, mask: Array | None = None) -> Array:
+        """Return XᵀY/n, d × L. With a mask, a label that is unknown stands at the known mean."""
+        if mask is not None:
+            return self.X.T @ ((self.Y - known_shares(self.Y, mask)) * mask) / self.n
         Y = sparse.csr_matrix(self.Y) if sparse.issparse(self.X) else self.Y
         product = to_dense(self.X.T @ Y.astype(float))
         return product / self.n - np.outer(self.offset, self.label_means)

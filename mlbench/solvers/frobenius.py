@@ -38,7 +38,7 @@ def solve_frobenius(risk: Risk, C: float, start: Array, tol: float, max_iter: in
     # small; uneven ones lean on the rarest features, and so overfit far more.
     even = np.full(features.d, features.variances.sum() / max(features.d, 1))
     x, spent = np.ascontiguousarray(start.T), 0
-    if may_separate and features.rotated:
+    if (may_separate or (C == 0 and risk.mask is not None)) and features.rotated:
         first = descend(even, x, min(_EVEN_ITERATIONS, max_iter // 2))
         x, spent = first.x, first.iterations
     found = descend(

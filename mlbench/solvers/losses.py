@@ -15,6 +15,7 @@ from mlbench.arrays import Array
 # The score of a label that never varies. Its logistic loss has no minimum, and is 1e-13 here.
 CERTAIN = 30.0
 _BEYOND_THE_MARGIN = 0.004
+_UNKNOWN_CURVATURE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,18 @@ class Loss:
     terms: Callable[[Array], tuple[Array, Array, Array]]
     best_constant: Callable[[Array], Array]
     two_sided: bool = False
+
+    def known_terms(self, errors: Array, mask: Array | None) -> tuple[Array, Array, Array]:
+        """Do as `terms` does, where an entry costs nothing unless the mask is true."""
+        if mask is None:
+            return self.terms(errors)
+        if not self.two_sided:
+            return self.terms(np.where(mask, errors, -np.inf))
+        total, slopes, curvatures = self.terms(np.multiply(errors, mask, out=errors))
+        curvatures *= mask
+        # A label with no known entry must still have some, for a step to divide by.
+        curvatures += _UNKNOWN_CURVATURE
+        return total, slopes, curvatures
 
     @property
     def at_threshold(self) -> float:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import block_diag
 
-from mlbench.arrays import Array, varied_labels
+from mlbench.arrays import Array, known_shares, varied_labels
 from mlbench.solvers.features import Features
 from mlbench.solvers.losses import Loss
 from mlbench.solvers.threads import blocks, for_each
@@ -31,13 +31,12 @@ class Risk:
     """
 
     def __init__(self, features: Features, Y: Array, loss: Loss, mask: Array | None = None) -> None:
-        self.features, self.loss, self._mask = features, loss, mask
+        self.features, self.loss, self.mask = features, loss, mask
         self._known = known = Y if mask is None else Y & mask
         self._positives = [np.flatnonzero(column) for column in known.T]
-        self.varied = varied_labels(Y)
-        observed = len(Y) if mask is None else np.maximum(mask.sum(axis=0), 1)
+        self.varied = varied_labels(Y, mask)
         self.constant = np.zeros((features.d + 1, Y.shape[1]), dtype=features.dtype)
-        self.constant[-1] = loss.best_constant(known.sum(axis=0) / observed)
+        self.constant[-1] = loss.best_constant(known_shares(Y, mask))
 
     def __call__(self, M: Array, labels: Array | None = None) -> RiskValue:
         """Evaluate M, whose columns stand for `labels`; by default, for all."""
@@ -48,8 +47,8 @@ class Risk:
         def evaluate(block: slice) -> None:
             rows = [self._positives[label] for label in chosen[block]]
             positives = np.concatenate(rows), np.repeat(np.arange(len(rows)), list(map(len, rows)))
-            unknown = None if self._mask is None else ~self._mask[:, chosen[block]]
-            total, slopes, bends = self._terms(self.features.times(M[:, block]), positives, unknown)
+            mask = None if self.mask is None else self.mask.take(chosen[block], axis=1)
+            total, slopes, bends = self._terms(self.features.times(M[:, block]), positives, mask)
             result.values[block], result.curvatures[block] = (
                 total / n,
                 np.einsum("il->l", bends) / n,
@@ -76,8 +75,8 @@ class Risk:
 
         def evaluate(part: tuple[slice, tuple[Array, ...]]) -> tuple[float, Array, Array]:
             rows, positives = part
-            unknown = None if self._mask is None else ~self._mask[rows]
-            total, slopes, bends = self._terms(codes[rows] @ B.T, positives, unknown)
+            mask = None if self.mask is None else self.mask[rows]
+            total, slopes, bends = self._terms(codes[rows] @ B.T, positives, mask)
             pulls[rows], stiffness[rows] = slopes @ B, bends @ squares
             return total.sum(), slopes.T @ codes[rows], bends.T @ np.square(codes[rows, wanted])
 
@@ -94,12 +93,10 @@ class Risk:
         return value, in_A, in_B, along_A, along_B
 
     def _terms(
-        self, scores: Array, positives: tuple[Array, ...], unknown: Array | None
+        self, scores: Array, positives: tuple[Array, ...], mask: Array | None
     ) -> tuple[Array, Array, Array]:
         scores[positives] = 2 * self.loss.threshold - scores[positives]
-        if unknown is not None:
-            scores[unknown] = 0 if self.loss.two_sided else -np.inf
-        total, slopes, bends = self.loss.terms(scores)
+        total, slopes, bends = self.loss.known_terms(scores, mask)
         slopes[positives] *= -1
         return total, slopes, bends
 

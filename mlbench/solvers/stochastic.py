@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, svds
 
-from mlbench.arrays import Array
+from mlbench.arrays import Array, known_shares
 from mlbench.solvers.centred import Centred
 from mlbench.solvers.losses import Loss
 from mlbench.solvers.penalties import TailNorm
@@ -47,18 +47,22 @@ class Descent:
 
 @dataclass(frozen=True)
 class StochasticProblem:
-    """(1/n) Σᵢ Σₗ loss(yᵢₗ, wₗᵀxᵢ + bₗ) + penalty(W) + ridge·‖W‖²_F, for X n × d and Y n × L."""
+    """(1/n) Σᵢ Σₗ loss(yᵢₗ, wₗᵀxᵢ + bₗ) + penalty(W) + ridge·‖W‖²_F, for X n × d and Y n × L.
+
+    With a `mask`, n × L, the sum runs over its true entries.
+    """
 
     data: Centred
     loss: Loss
     penalty: TailNorm
     ridge: float
     as_printed: bool
+    mask: Array | None = None
 
     def start(self, random: np.random.RandomState | None = None) -> Iterate:
         """W = 0, or a random W of low rank whose scores are of order 1."""
         d, L = self.data.d, self.data.Y.shape[1]
-        intercept = self.loss.best_constant(self.data.label_means)
+        intercept = self.loss.best_constant(known_shares(self.data.Y, self.mask))
         if random is None:
             return Iterate(np.zeros((d, 0)), np.zeros(0), np.zeros((L, 0)), intercept)
         rank = min(self.penalty.theta + 1, d, L)
@@ -75,8 +79,9 @@ class StochasticProblem:
         positive = self.data.Y[rows]
         scores = (self.data.X[rows] @ at.U - self.data.offset @ at.U) * at.sigma @ at.V.T
         scores += at.intercept
-        totals, slopes, _ = self.loss.terms(
-            np.where(positive, 2 * self.loss.threshold - scores, scores)
+        totals, slopes, _ = self.loss.known_terms(
+            np.where(positive, 2 * self.loss.threshold - scores, scores),
+            None if self.mask is None else self.mask[rows],
         )
         return totals.sum() / len(scores), np.where(positive, -slopes, slopes)
 
@@ -149,8 +154,8 @@ def descend(
         value, slopes = problem.mean_loss(at, batch)
         plain = problem.gradient(at, batch, slopes, None)
         gradient = problem.gradient(at, batch, slopes, control) if control else plain
-        # With centred features, the squared loss's best intercept does not depend on W.
-        pull = slopes.mean(axis=0) * (not problem.loss.two_sided)
+        # With centred features, the whole squared loss's best intercept does not depend on W.
+        pull = slopes.mean(axis=0) * (not problem.loss.two_sided or problem.mask is not None)
         before = _inner(plain, at)
         while True:
             step = longest / (1 + iteration / _HALF_LIFE)

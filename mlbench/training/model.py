@@ -17,7 +17,7 @@ from mlbench.datasets.formats.in_memory import as_numbers
 from mlbench.datasets.matching import match_frame
 from mlbench.datasets.schema import FeatureTable, Schema
 from mlbench.errors import InputError
-from mlbench.metrics.registry import MODEL, TRAIN_HAMMING_LOSS, TUNED_METRICS, under_models_rule
+from mlbench.metrics.registry import MODEL, TRAIN_HAMMING_LOSS, under_models_rule
 from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.solvers.calibration import Calibration
 from mlbench.training.protocol import Trained
@@ -255,8 +255,8 @@ def rows_in_a_batch(model: Model) -> int:
 
 def own_scores(metrics: Mapping[str, float | None]) -> dict[str, float]:
     """Keep those of a record's metrics that its model delivers, by their plain names."""
-    left_out = {TRAIN_HAMMING_LOSS, *map(under_models_rule, TUNED_METRICS)}
-    own = {name: metrics.get(under_models_rule(name)) for name in metrics if name not in left_out}
+    plain = (name for name in metrics if ":" not in name and name != TRAIN_HAMMING_LOSS)
+    own = {name: metrics.get(under_models_rule(name)) for name in plain}
     return {name: value for name, value in own.items() if value is not None}
 
 

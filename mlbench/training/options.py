@@ -11,8 +11,22 @@ DEFAULT_FOLDS = 5
 INNER_FOLDS = 3
 # The options that say what a model's one rule is for.
 PURPOSES = ("rule_for", "min_precision")
+# The ways of altering the training rows, each with the level that leaves them as they are.
+CONDITIONS = {"hide_labels": 0.0, "hide_positives": 0.0, "flip_labels": 0.0, "train_share": 1.0}
 # The options by which a run can depart from its protocol. A record lists those that do.
 OVERRIDABLE = ("scale", "select", "threshold", "stratify", *PURPOSES)
+
+Condition = tuple[str, float]
+
+
+def condition_of(name: str, level: float) -> Condition | None:
+    """Return a condition, or None for the level that alters nothing."""
+    return None if level == CONDITIONS[name] else (name, level)
+
+
+def spell_condition(condition: Condition | None) -> str:
+    """Write `hide-labels=0.5`, or nothing."""
+    return "" if condition is None else f"{condition[0].replace('_', '-')}={condition[1]:.15g}"
 
 
 @dataclass(frozen=True)
@@ -20,7 +34,8 @@ class Options:
     """`folds` forces cross-validation; `threshold` is a kind of rule, `auto` or a number.
 
     The model's one rule serves the metric `rule_for`, unless there is a `min_precision`. A fixed
-    rule needs no out-of-fold scores, and `calibrate` asks for them all the same.
+    rule needs no out-of-fold scores, and `calibrate` asks for them all the same. `condition` is one
+    of the CONDITIONS, with its level.
     """
 
     protocol: str = "tuned"
@@ -34,6 +49,7 @@ class Options:
     min_precision: float | None = None
     extra_metrics: tuple[str, ...] = ()
     calibrate: bool = False
+    condition: Condition | None = None
 
     @property
     def rule_choice(self) -> str | float:
@@ -46,4 +62,4 @@ class Options:
             name: getattr(self, name)
             for name in OVERRIDABLE
             if getattr(self, name) != getattr(Options, name)
-        }
+        } | dict([self.condition] if self.condition else [])

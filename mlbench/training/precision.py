@@ -19,14 +19,22 @@ class OutOfReachWarning(UserWarning):
 
 
 def rule_for_precision(
-    least: float, truth: Array, scores: Array, calibration: Calibration, groups: Array | None = None
+    least: float,
+    truth: Array,
+    scores: Array,
+    calibration: Calibration,
+    groups: Array | None = None,
+    mask: Array | None = None,
 ) -> Rule:
     """Find the lowest probability above which micro-precision is `least` or more, with a margin.
 
     `truth` and `scores` are of held-out rows, rows × labels, and `groups` has each row's group. One
-    probability for all the labels gives the most recall at a given precision.
+    probability for all the labels gives the most recall at a given precision. Only the cells that
+    any `mask` marks are counted.
     """
     probabilities = calibration.probabilities(scores)
+    if mask is not None:
+        probabilities *= mask
     positives, every = np.sort(probabilities[truth]), np.sort(probabilities, axis=None)
     # The best threshold lies just below some positive cell.
     marks = np.unique(positives)

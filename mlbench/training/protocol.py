@@ -10,16 +10,19 @@ from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
 from mlbench.errors import InputError
+from mlbench.methods.adapter import gets_mask
 from mlbench.methods.rows import TrainingRows
 from mlbench.methods.space import Axis
 from mlbench.methods.spec import MethodSpec
 from mlbench.methods.trainer import Trainer
 from mlbench.methods.walk import FEWEST_LEFT_OUT
-from mlbench.metrics.registry import MODEL, PROBABILITY_METRICS, SET_METRICS, score_metric
+from mlbench.metrics.probabilities import ProbabilityMetric
+from mlbench.metrics.registry import MODEL, SET_METRICS, find_metric
 from mlbench.preprocessing.choice import choose_scaling
 from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.preprocessing.step import Scaling
 from mlbench.solvers.calibration import Calibration, fit_calibration
+from mlbench.training.conditions import altered
 from mlbench.training.grids import search_space
 from mlbench.training.options import Options
 from mlbench.training.precision import rule_for_precision
@@ -28,7 +31,6 @@ from mlbench.training.search import (
     OwnFold,
     SearchResult,
     output_of,
-    score_output,
     scores_of,
     search,
 )
@@ -51,7 +53,10 @@ _SEEN_CELLS = 2**17
 class Trained:
     """A fitted model, with its training rows and every choice that was made for it.
 
-    `rules` has each tuned metric's rule, and the model's own.
+    `training` is as it was given, before any condition altered it, and `counts` says what the
+    method got. `masked` says whether it had a mask or saw zeros, and is None if no label was
+    unknown. `rules` has each tuned metric's rule, and the model's own. Of all the `seconds`,
+    `fit_seconds` went to preprocessing and the final fit.
     """
 
     training: Part
@@ -63,19 +68,24 @@ class Trained:
     train_hamming_loss: float
     calibration: Calibration | None
     seconds: float
+    fit_seconds: float
+    counts: dict[str, int]
+    masked: bool | None
 
 
 def train(
     spec: MethodSpec,
-    training: Part,
+    given: Part,
     options: Options,
     on_candidate: Callable[[], None] = lambda: None,
 ) -> Trained:
     """Choose scaling, settings and decision rules, and fit. No test row is within reach."""
+    training = altered(given, options.condition, options.seed)
     started = time.perf_counter()
     scale = training.scale if options.scale == "auto" else options.scale
     scaling = choose_scaling(scale, training.features)
     preprocessing, scaled = fit_preprocessing(training, scaling)
+    fit_seconds = time.perf_counter() - started
     trainer = _trainer(spec, scaled, training, options)
     axes, rows = trainer.axes(search_space(spec, options.protocol)), trainer.rows
 
@@ -87,24 +97,26 @@ def train(
     tunes_rules = needs_out_of_fold(options.rule_choice)
     calibrates = tunes_rules or options.calibrate or options.min_precision is not None
     if axes or calibrates:
-        own = OwnFold(trainer, scaled, rows.Y)
+        own = OwnFold(trainer, scaled, rows.Y, mask=training.mask)
         folds = [own] if kind else inner_folds(spec, training, scaling, options)
         if kind and not axes:
             # With nothing to choose, a draft would only repeat the final fit.
-            model, output = own.fit(settings, draft=False)
-            choice = SearchResult({}, score_output(output, options), [], 1)
+            (model, output), final_seconds = _timed(own.fit, settings, False)
+            score = own.score(output, options)
+            choice = SearchResult({}, score, [], [{"settings": {}, "score": score, "folds": 1}])
         else:
             choice = search(axes, folds, options, on_candidate)
         settings = choice.settings
         summary = {
             "settings": list(settings),
-            "candidates": choice.tried,
+            "candidates": len(choice.trials),
             "metric": options.select,
             "score": choice.score,
+            "trials": choice.trials,
         } | ({"validation": kind} if kind else {})
         if calibrates and kind:
             if model is None:
-                model, output = own.fit(settings, draft=False)
+                (model, output), final_seconds = _timed(own.fit, settings, False)
             out_of_fold = output.parts(_PARTS_FOR_RULES, options.seed)
             del output
         elif calibrates:
@@ -119,8 +131,9 @@ def train(
     calibration, rules[MODEL] = _calibrated(out_of_fold, groups, rules[options.rule_for], options)
 
     # Asking for probabilities must not change even the last digits of a score.
-    model = trainer.fit(settings) if model is None or not tunes_rules else model
-    seconds = time.perf_counter() - started
+    if model is None or not tunes_rules:
+        model, final_seconds = _timed(trainer.fit, settings)
+    seconds = time.perf_counter() - started, fit_seconds + final_seconds
     fitted = output_of(model, scaled, rows.Y)
     if calibration and seen:
         # With the same settings and more rows, a model may be bolder than the folds' were.
@@ -128,10 +141,24 @@ def train(
         calibration = calibration.carried_over(scores, fitted.scores[positions])
         if rules[MODEL].calibration:
             rules[MODEL] = replace(rules[MODEL], calibration=calibration)
-    loss = SET_METRICS["hamming-loss"](rows.Y, rules["hamming-loss"].predict(fitted))
-    return Trained(
-        training, scaling.name, preprocessing, model, rules, summary, loss, calibration, seconds
-    )
+    loss = SET_METRICS["hamming-loss"](rows.Y, rules["hamming-loss"].predict(fitted), training.mask)
+    found = preprocessing, model, rules, summary, loss, calibration
+    return Trained(given, scaling.name, *found, *seconds, *_what_it_got(training, rows, options))
+
+
+def _timed(fit: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    started = time.perf_counter()
+    return fit(*arguments), time.perf_counter() - started
+
+
+def _what_it_got(
+    training: Part, rows: TrainingRows, options: Options
+) -> tuple[dict[str, int], bool | None]:
+    counts = {"training_rows": len(training)}
+    if training.mask is not None:
+        unknown = {"unknown_training_labels": int(np.count_nonzero(~training.mask))}
+        return counts | unknown, rows.mask is not None
+    return counts, False if "hide_positives" in options.overrides() else None
 
 
 def _of_folds(
@@ -142,7 +169,7 @@ def _of_folds(
     for draft, fold in zip(drafts, folds, strict=True):
         assert fold.split is not None
         model, fitted = fold.trainer.like_final(draft, settings), fold.split[0]
-        outputs.append(output_of(model, fold.X, fold.Y))
+        outputs.append(output_of(model, fold.X, fold.Y, fold.mask))
         most = min(_SEEN_ROWS, _SEEN_CELLS // fold.Y.shape[1] + 1)
         some = slice(None, None, len(fitted) // most + 1)
         seen.append((fitted[some], scores_of(model, fold.trainer.rows.X[some])))
@@ -157,16 +184,22 @@ def _calibrated(
         return None, rule
     truth = np.concatenate([fold.truth for fold in out_of_fold])
     scores = np.concatenate([fold.scores for fold in out_of_fold])
+    masks = [fold.mask for fold in out_of_fold if fold.mask is not None]
+    mask = np.concatenate(masks) if masks else None
     out_of_fold.clear()
-    calibration = fit_calibration(truth, scores)
+    if mask is not None and not mask.any():
+        raise InputError("No held-out training label is known. Hide fewer, or give more rows.")
+    calibration = fit_calibration(truth, scores, mask)
     if options.min_precision is not None:
-        rule = rule_for_precision(options.min_precision, truth, scores, calibration, groups)
+        rule = rule_for_precision(options.min_precision, truth, scores, calibration, groups, mask)
     return calibration, rule
 
 
 def _trainer(spec: MethodSpec, X: Matrix, part: Part, options: Options) -> Trainer:
-    table = part.features
-    rows = TrainingRows(X, part.Y != 0, groups=table.groups, times=table.times)
+    table, mask = part.features, part.mask
+    if mask is not None and not gets_mask(spec.method.build(spec.fixed)):
+        mask = None
+    rows = TrainingRows(X, part.Y != 0, mask, table.groups, table.times)
     return spec.trainer_on(rows, options.seed)
 
 
@@ -176,9 +209,8 @@ def _allows_own_scores(rows: TrainingRows, axes: Sequence[Axis], options: Option
     if not rows.are_independent:
         return False
     # Leaving a positive row out lowers its label's mean, so it ranks below the negative rows.
-    if options.select in PROBABILITY_METRICS:
-        return False
-    if options.select not in SET_METRICS and score_metric(options.select).ranks_rows:
+    metric = find_metric(options.select)
+    if isinstance(metric, ProbabilityMetric) or getattr(metric, "ranks_rows", False):
         return False
     return len(rows.Y) >= FEWEST_LEFT_OUT and not any(axis.exhaustive for axis in axes)
 
@@ -207,7 +239,7 @@ def inner_folds(spec: MethodSpec, training: Part, scaling: Scaling, options: Opt
         preprocessing, X = fit_preprocessing(fit, scaling)
         trainer = _trainer(spec, X, fit, options)
         X_held_out = preprocessing.transform(held_out.features)
-        folds.append(Fold(trainer, X_held_out, held_out.Y != 0, split))
+        folds.append(Fold(trainer, X_held_out, held_out.Y != 0, split, held_out.mask))
     return folds
 
 

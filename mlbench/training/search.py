@@ -13,6 +13,7 @@ import numpy as np
 from mlbench.arrays import Array, Matrix
 from mlbench.errors import InputError
 from mlbench.methods.outputs import as_label_matrix
+from mlbench.methods.params import plain
 from mlbench.methods.space import Axis, spell_value
 from mlbench.methods.trainer import Trainer, own_predictions
 from mlbench.methods.walk import (
@@ -25,8 +26,10 @@ from mlbench.methods.walk import (
     walk,
 )
 from mlbench.metrics.names import higher_is_better
-from mlbench.metrics.registry import PROBABILITY_METRICS, SET_METRICS, score_metric
-from mlbench.metrics.scores import ScoredRows
+from mlbench.metrics.probabilities import ProbabilityMetric
+from mlbench.metrics.registry import find_metric, rule_of, score_metric
+from mlbench.metrics.scores import ScoredRows, ScoreMetric, inverse_propensities
+from mlbench.metrics.sets import SetMetric
 from mlbench.solvers.calibration import fit_calibration
 from mlbench.training.options import Options
 from mlbench.training.thresholds import Output, Sweep, choose_rules, needs_out_of_fold
@@ -38,42 +41,70 @@ FINALISTS = 3
 class Fold:
     """A method ready to fit some rows, and the scaled rows that were held out.
 
-    `split` has the positions of both among the training rows.
+    `split` has the positions of both among the training rows. `mask` marks the known labels of Y.
     """
 
     trainer: Trainer
     X: Matrix
     Y: Array
     split: tuple[Array, Array] | None = None
+    mask: Array | None = None
 
     def attempt(self, settings: dict[str, Any], options: Options) -> tuple[float, Any]:
         """Return a candidate's validation score, and its model."""
         model = self.trainer.fit_candidate(settings)
-        return validation_score(model, self, options.select, options.rule_choice), model
+        if isinstance(find_metric(options.select), ScoreMetric):  # it needs no predictions
+            return self._rank(options.select, self.Y, scores_of(model, self.X), self.mask), model
+        return self.score(output_of(model, self.X, self.Y, self.mask), options), model
+
+    def score(self, output: Output, options: Options) -> float:
+        """Score by the metric that selects. Unless the rule is fixed, its best threshold serves."""
+        truth, scores, mask = output.truth, output.scores, output.mask
+        metric = find_metric(options.select)
+        if mask is not None and not mask.any():
+            return math.nan
+        if isinstance(metric, ProbabilityMetric):
+            return metric(truth, fit_calibration(truth, scores, mask).probabilities(scores), mask)
+        if not isinstance(metric, SetMetric):
+            return self._rank(options.select, truth, scores, mask)
+        purpose = str(rule_of(options.select))
+        if needs_out_of_fold(options.rule_choice):
+            rule = Sweep([output]).fit("global", purpose)
+        else:
+            rule = choose_rules(options.rule_choice, [])[purpose]
+        return metric(truth, rule.predict(output), mask)
+
+    def _rank(self, name: str, truth: Array, scores: Array, mask: Array | None) -> float:
+        metric = score_metric(name)
+        weights = inverse_propensities(self.trainer.rows.Y) if metric.weighs_labels else None
+        return metric(ScoredRows(truth, scores, mask, weights))
 
 
 class OwnFold(Fold):
     """All the training rows, which the method scores out of fold by itself."""
 
     def attempt(self, settings: dict[str, Any], options: Options) -> tuple[float, Any]:
-        output = self.fit(settings, draft=True)[1]
-        return score_output(output, options), None
+        return self.score(self.fit(settings, draft=True)[1], options), None
 
     def fit(self, settings: dict[str, Any], draft: bool) -> tuple[Any, Output]:
         """Return the fitted model, and its output for the rows that it held out."""
         model, positions, scores = self.trainer.fit_out_of_fold(settings, draft)
         native = own_predictions(model, self.X[positions], _finite(scores))
-        return model, Output(self.Y[positions], scores, native)
+        mask = None if self.mask is None else self.mask[positions]
+        return model, Output(self.Y[positions], scores, native, mask)
 
 
 @dataclass(frozen=True)
 class SearchResult:
-    """The best settings, their mean validation score, and their model for each fold."""
+    """The best settings, their mean validation score, and their model for each fold.
+
+    `trials` has each candidate's `settings`, and its mean `score` over so many `folds`.
+    """
 
     settings: dict[str, Any]
     score: float
     models: list[Any]
-    tried: int
+    trials: list[dict[str, Any]]
 
 
 def scores_of(model: Any, X: Matrix) -> Array:
@@ -91,35 +122,10 @@ def _finite(scores: Array) -> Array:
     return scores
 
 
-def output_of(model: Any, X: Matrix, Y: Array) -> Output:
-    """Score rows and apply the model's own rule. Y, their true labels, is only passed on."""
+def output_of(model: Any, X: Matrix, Y: Array, mask: Array | None = None) -> Output:
+    """Score rows and apply the model's own rule. Their labels and mask are only passed on."""
     scores = scores_of(model, X)
-    return Output(Y, scores, own_predictions(model, X, scores))
-
-
-def validation_score(model: Any, fold: Fold, metric: str, rule: str | float) -> float:
-    """Score a fold. A set metric uses the rule if it is fixed, else its best one threshold."""
-    if metric not in SET_METRICS and metric not in PROBABILITY_METRICS:
-        return score_metric(metric)(ScoredRows(fold.Y, scores_of(model, fold.X)))
-    return _score_output(output_of(model, fold.X, fold.Y), metric, rule)
-
-
-def score_output(output: Output, options: Options) -> float:
-    """Score a method's own out-of-fold output by the metric that selects."""
-    return _score_output(output, options.select, options.rule_choice)
-
-
-def _score_output(output: Output, metric: str, rule: str | float) -> float:
-    if metric in PROBABILITY_METRICS:
-        calibration = fit_calibration(output.truth, output.scores)
-        return PROBABILITY_METRICS[metric](output.truth, calibration.probabilities(output.scores))
-    if metric not in SET_METRICS:
-        return score_metric(metric)(ScoredRows(output.truth, output.scores))
-    if needs_out_of_fold(rule):
-        chosen = Sweep([output]).fit("global", metric)
-    else:
-        chosen = choose_rules(rule, [])[metric]
-    return SET_METRICS[metric](output.truth, chosen.predict(output))
+    return Output(Y, scores, own_predictions(model, X, scores), mask)
 
 
 def search(
@@ -156,10 +162,18 @@ def search(
         for candidate in sorted(close):
             trial(candidate, folds[1:])
 
-    best, tried = trials.leaders()[0], len(trials.scores)
+    tried = [
+        {
+            "settings": plain(settings_at(axes, each)),
+            "score": sign * trials.mean(each),
+            "folds": len(trials.scores[each]),
+        }
+        for each in sorted(trials.scores)
+    ]
+    best = trials.leaders()[0]
     best_score, best_models = trials.mean(best), trials.models[best]
     choice = SearchResult(settings_at(axes, best), sign * best_score, best_models, tried)
-    if tried > 1 and trials.all_alike():
+    if len(tried) > 1 and trials.all_alike():
         warnings.warn(
             f"{options.select} does not tell the candidates apart, so the simplest was kept. "
             "Selecting by another metric, such as macro-auc, may help.",

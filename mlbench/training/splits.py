@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
-from mlbench.datasets.dataset import Dataset, all_rows
+from mlbench.datasets.dataset import Dataset, all_rows, mask_of
 from mlbench.datasets.groups import (
     Split,
     group_folds,
@@ -37,18 +37,22 @@ class Part:
         The labels, 0 or 1. They are sparse while planning tries the splits of groups or times.
     scale : str, default="auto"
         The scaling that the dataset fixes, if it does.
+    mask : ndarray of shape (n_samples, n_labels) or None, default=None
+        Which labels are known, if not all are. The others are 0 in Y.
     """
 
     features: FeatureTable
     Y: Array
     scale: str = "auto"
+    mask: Array | None = None
 
     def __len__(self) -> int:
         return self.Y.shape[0]
 
     def take(self, rows: Array) -> "Part":
         """Return the rows at these positions."""
-        return replace(self, features=self.features.take(rows), Y=self.Y[rows])
+        mask = None if self.mask is None else self.mask[rows]
+        return Part(self.features.take(rows), self.Y[rows], self.scale, mask)
 
 
 # It takes the rows, the number of folds and a seed, and gives a split for each fold.
@@ -114,7 +118,8 @@ def outer_split(
         if data.Y_test is None:
             raise InputError(f"{data.name} has no published split. Give a number of folds.")
         require_sound_split(data)
-        return training_part(data), Part(data.tables[1], data.Y_test, data.scale)
+        test_mask = mask_of(data, slice(1, None))
+        return training_part(data), Part(data.tables[1], data.Y_test, data.scale, test_mask)
     rows = every_row(data)
     train, test = outer_splits(rows, folds, seed, splitter)[fold or 0]
     return rows.take(train), rows.take(test)
@@ -125,12 +130,12 @@ def every_row(data: Dataset) -> Part:
     table, Y = all_rows(data)
     if table.ids is None:  # numbered now, so that a fold's rows keep their places in the whole
         table = replace(table, ids=np.arange(1, len(table) + 1))
-    return Part(table, Y, data.scale)
+    return Part(table, Y, data.scale, mask_of(data))
 
 
 def training_part(data: Dataset) -> Part:
     """Return the published training rows, or every row if there is no published split."""
-    return Part(data.tables[0], data.Y_train, data.scale)
+    return Part(data.tables[0], data.Y_train, data.scale, mask_of(data, slice(1)))
 
 
 def outer_splits(rows: Part, n_folds: int, seed: int, splitter: str) -> list[Split]:

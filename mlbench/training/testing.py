@@ -6,16 +6,10 @@ from dataclasses import dataclass
 
 from mlbench.arrays import Array, count_missing
 from mlbench.datasets.statistics import count_repeated_rows
-from mlbench.metrics.evaluation import evaluate
-from mlbench.metrics.registry import (
-    ALL_METRICS,
-    MODEL,
-    MODEL_METRICS,
-    PROBABILITY_METRICS,
-    SCORE_METRICS,
-    TRAIN_HAMMING_LOSS,
-    TUNED_METRICS,
-)
+from mlbench.metrics.evaluation import compute, count_degenerate
+from mlbench.metrics.probabilities import ProbabilityMetric
+from mlbench.metrics.registry import ALL_METRICS, MODEL, TRAIN_HAMMING_LOSS, find_metric
+from mlbench.metrics.scores import ScoredRows, inverse_propensities
 from mlbench.training.options import Options
 from mlbench.training.protocol import Trained
 from mlbench.training.search import output_of
@@ -35,35 +29,40 @@ class Tested:
     output: Output
     predictions: dict[str, Array]
     probabilities: Array | None
+    label_weights: Array
     seconds: float
 
 
 def score(trained: Trained, test: Part, options: Options) -> Tested:
     """Compute every metric on the test rows, each set metric with its own rule and the model's."""
     started = time.perf_counter()
-    output = output_of(trained.model, trained.preprocessing.transform(test.features), test.Y != 0)
+    X, mask = trained.preprocessing.transform(test.features), test.mask
+    output = output_of(trained.model, X, test.Y != 0, mask)
     seconds, truth = time.perf_counter() - started, output.truth
+    del X
     predictions = {name: rule.predict(output) for name, rule in trained.rules.items()}
-    ranked = evaluate(
-        truth,
-        output.scores,
-        predictions["macro-f1"],
-        metrics=[*SCORE_METRICS, *options.extra_metrics],
-    )
-    found = {**ranked, TRAIN_HAMMING_LOSS: trained.train_hamming_loss}
-    found |= {name: metric(truth, predictions[name]) for name, metric in TUNED_METRICS.items()}
-    found |= {name: metric(truth, predictions[MODEL]) for name, metric in MODEL_METRICS.items()}
+    # They are of the labels as they were given, so that every condition is scored alike.
+    weights = inverse_propensities(trained.training.Y)
+    names = list(dict.fromkeys([*ALL_METRICS, *options.extra_metrics]))
+    of_probabilities = [n for n in names if isinstance(find_metric(n), ProbabilityMetric)]
+    ranked = ScoredRows(truth, output.scores, mask, weights)
+    found = {TRAIN_HAMMING_LOSS: trained.train_hamming_loss}
+    for name in (name for name in names if name not in (*of_probabilities, TRAIN_HAMMING_LOSS)):
+        found[name] = compute(name, truth, mask, ranked, predictions, None)
+    del ranked
     if options.min_precision is not None and not predictions[MODEL].any():
         found["micro-precision"] = math.nan  # as 0, it would spoil the other folds' mean
     probabilities = None
     if trained.calibration is not None:
         probabilities = trained.calibration.probabilities(output.scores)
-        found |= {name: each(truth, probabilities) for name, each in PROBABILITY_METRICS.items()}
-    metrics = {name: found[name] for name in ALL_METRICS if name in found} | found
+        for name in of_probabilities:
+            found[name] = compute(name, truth, mask, None, predictions, probabilities)
+    metrics = {name: found[name] for name in names if name in found}
 
     X_train, X_test = trained.training.features.matrix, test.features.matrix
-    counts = ranked.counts | {
+    counts = count_degenerate(truth, predictions["macro-f1"], mask) | {
         "repeated_test_rows": count_repeated_rows(trained.training.features, test.features),
         "imputed_values": count_missing(X_train) + count_missing(X_test),
+        **trained.counts,
     }
-    return Tested(metrics, counts, output, predictions, probabilities, seconds)
+    return Tested(metrics, counts, output, predictions, probabilities, weights, seconds)

@@ -20,16 +20,24 @@ MIN_POSITIVES = 5
 
 @dataclass(frozen=True)
 class Output:
-    """A model's scores and own predictions for some rows, with their labels; rows × labels."""
+    """A model's scores and own predictions for some rows, with their labels; rows × labels.
+
+    `mask` marks the labels that are known, unless all are.
+    """
 
     truth: Array
     scores: Array
     native: Array
+    mask: Array | None = None
 
     def parts(self, count: int, seed: int) -> list["Output"]:
         """Deal the rows at random into folds."""
         folds = np.array_split(np.random.RandomState(seed).permutation(len(self.truth)), count)
-        return [Output(self.truth[rows], self.scores[rows], self.native[rows]) for rows in folds]
+        return list(map(self._take, folds))
+
+    def _take(self, rows: Array) -> "Output":
+        mask = None if self.mask is None else self.mask[rows]
+        return Output(self.truth[rows], self.scores[rows], self.native[rows], mask)
 
 
 @dataclass(frozen=True)
@@ -80,8 +88,11 @@ def _best_rule(sweep: "Sweep", metric: str) -> Rule:
 
     def held_out_score(kind: str) -> float:
         score = sum(
-            TUNED_METRICS[metric](fold.truth, sweep.fit(kind, metric, without=index).predict(fold))
+            TUNED_METRICS[metric](
+                fold.truth, sweep.fit(kind, metric, without=index).predict(fold), fold.mask
+            )
             for index, fold in enumerate(sweep.folds)
+            if fold.mask is None or fold.mask.any()
         )
         return score if higher_is_better(metric) else -score
 
@@ -97,6 +108,9 @@ class Sweep:
         self._passed = [
             np.searchsorted(self.candidates, fold.scores).astype(np.uint8) for fold in folds
         ]
+        for fold, passed in zip(folds, self._passed, strict=True):
+            if fold.mask is not None:
+                passed *= fold.mask  # a cell that is neither true nor predicted counts for nothing
 
     def fit(self, kind: str, metric: str, without: int | None = None) -> Rule:
         """Find the rule of this kind that is best for the metric, on all folds but `without`."""
@@ -149,10 +163,12 @@ def _candidate_thresholds(folds: Sequence[Output]) -> Array:
     """Spread thresholds among the scores of the positives and of as many top negatives."""
     landmarks = []
     for fold in folds:
-        positives, negatives = fold.scores[fold.truth], fold.scores[~fold.truth]
+        is_negative = ~fold.truth if fold.mask is None else fold.mask & ~fold.truth
+        positives, negatives = fold.scores[fold.truth], fold.scores[is_negative]
         rest = len(negatives) - len(positives) - 1
         landmarks += [positives, np.partition(negatives, rest)[rest:] if rest > 0 else negatives]
-    values = np.unique(np.concatenate(landmarks))
+    if not len(values := np.unique(np.concatenate(landmarks))):  # none of these labels is known
+        return np.zeros(1)
     gaps = np.r_[np.nextafter(values[0], -np.inf), (values[:-1] + values[1:]) / 2, values[-1]]
     if len(gaps) <= MAX_CANDIDATES:
         return gaps

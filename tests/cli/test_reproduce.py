@@ -13,7 +13,7 @@ from mlbench.paper import data
 from mlbench.paper.convergence import speed_up
 from mlbench.paper.study import at_edges
 from mlbench.paper.verdicts import Claim, judge
-from mlbench.runs.experiment_file import read_experiment
+from mlbench.runs.experiment_file import read_parts
 from mlbench.runs.reference import reference_folder
 from mlbench.runs.store import load_records, save_record
 from tests.helpers import agreeing_table, compare, make_record, random_problem
@@ -107,7 +107,7 @@ def test_the_results_page_is_what_the_published_runs_give(mlbench):
 
 
 def test_the_published_runs_are_those_of_the_experiment_file():
-    experiment = read_experiment(ROOT / "results/leaderboard.yaml", needs_all_data=False)
+    (experiment,) = read_parts(ROOT / "results/leaderboard.yaml", needs_all_data=False)
     runs, damaged = load_records([reference_folder()])
     assert damaged == []
     trials = [(entry.source, seed) for entry in experiment.entries for seed in entry.seeds]

@@ -25,7 +25,7 @@ from mlbench.methods.ensembles.ecc import _bags
 from mlbench.methods.ensembles.rakel import random_subsets
 from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.methods.spec import parse_methods
-from mlbench.runs.experiment_file import read_experiment
+from mlbench.runs.experiment_file import read_parts
 from tests.helpers import random_problem
 
 ALL_X, ALL_Y = random_problem(200, 6, 5, density=0.7)
@@ -204,7 +204,7 @@ def test_an_experiment_file_sets_and_searches_the_base_learners_settings():
         "    settings: {base: 'sklearn.svm:SVC', base__kernel: poly}\n"
         "    grid: {base__C: [1, 10]}\n"
     )
-    (spec,) = read_experiment(Path("e.yaml")).methods
+    (spec,) = read_parts(Path("e.yaml"))[0].methods
     assert [(each.base.kernel, each.base.C) for each in spec.variants()] == [
         ("poly", 1),
         ("poly", 10),

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mlbench.reports.runs import repeating_command
-from mlbench.runs.experiment_file import read_experiment
+from mlbench.runs.experiment_file import read_parts
 from mlbench.runs.store import load_records
 from tests.helpers import random_problem
 
@@ -152,6 +152,6 @@ def test_yamls_own_words_and_merges_mean_what_they_do_in_yaml():
             settings: {fit_intercept: off, max_iter: null}
           - {<<: *base, sweep: {alpha: [2]}}
     """)
-    experiment = read_experiment(Path("e.yaml"))
+    (experiment,) = read_parts(Path("e.yaml"))
     assert experiment.out is None
     assert experiment.methods[1].fixed == {"alpha": 2, "fit_intercept": False, "max_iter": None}

@@ -49,6 +49,7 @@ class MetricComparison:
     """The whole table, the part of it that was ranked, and the tests if there could be any."""
 
     metric: str
+    title: str
     higher_is_better: bool
     test: str
     alpha: float
@@ -122,6 +123,7 @@ def compare(
     notes = [*repeats, *notes]
     result = MetricComparison(
         metric=metric,
+        title=metric,
         higher_is_better=higher_is_better,
         test=options.test,
         alpha=options.alpha,

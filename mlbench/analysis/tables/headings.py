@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from mlbench.datasets.registry import registry
 from mlbench.methods.registry import METHODS
-from mlbench.metrics.names import is_known, our_spelling
+from mlbench.metrics.names import is_respelt, our_spelling
 
 _ROLES = {
     "dataset": r"(data ?set|data|task|problem|benchmark|corpus)s?( name| id)?",
@@ -136,7 +136,7 @@ class MetricName:
         plain = _DIRECTION.sub("", text).strip()
         name = _PERCENT.sub("", plain).strip()
         tested = our_spelling(re.sub(r"(?i)^test[\W_]+", "", without_mean(name)))
-        return cls(tested if is_known(tested) else our_spelling(name), name != plain, higher)
+        return cls(tested if is_respelt(tested) else our_spelling(name), name != plain, higher)
 
 
 def mentioned_metric(text: str) -> str | None:
@@ -144,7 +144,7 @@ def mentioned_metric(text: str) -> str | None:
     parts, found, at = words(text).split(), set(), 0
     while at < len(parts):
         phrases = ((n, our_spelling(" ".join(parts[at : at + n]))) for n in (3, 2, 1))
-        length, name = next(((n, name) for n, name in phrases if is_known(name)), (1, None))
+        length, name = next(((n, name) for n, name in phrases if is_respelt(name)), (1, None))
         around = {*parts[max(at - 1, 0) : at], *parts[at + length : at + length + 1]}
         if name and (around & _QUALIFIERS or re.search(r"\b1\s*[-−]\s*\D", text)):
             return None
@@ -171,7 +171,7 @@ def stated_metric(
     direction = next((m.higher_is_better for m in marks if m.higher_is_better is not None), None)
     guesses = [(text, mentioned_metric(text)) for text in titles]
     of_file = MetricName.read(re.sub(r"(?i)[\W_]*(results?|table)[\W_]*", "", stem)).name
-    if is_known(of_file) and len(words(stem)) > 2 and not re.search(r"\bp\d", words(stem)):
+    if is_respelt(of_file) and len(words(stem)) > 2 and not re.search(r"\bp\d", words(stem)):
         guesses.append((stem, of_file))
     text, name = next(((text, name) for text, name in guesses if name and may_guess), ("", ""))
     if name:

@@ -19,6 +19,7 @@ from mlbench.datasets.formats.roles import (
 )
 from mlbench.datasets.formats.sheet import Sheet, fill_sheet
 from mlbench.errors import InputError
+from mlbench.wording import option
 
 
 def read_roles(files: Sequence[Arff], reading: Reading) -> tuple[dict[int, str], dict[str, Any]]:
@@ -34,7 +35,7 @@ def read_roles(files: Sequence[Arff], reading: Reading) -> tuple[dict[int, str],
         elif role == "time":
             cells["times"] = _times(files, at, reading)
         elif role == "labels":
-            cells["tags"] = read_tags([_with_tags(file, at) for file in files], reading)
+            cells["tags"] = read_tags([_with_tags(file, at, reading) for file in files], reading)
     return roles, cells
 
 
@@ -62,11 +63,11 @@ def _times(files: Sequence[Arff], at: int, reading: Reading) -> list[Array]:
     return read_times(sheets, 0, replace(reading, decimal="point"))
 
 
-def _with_tags(file: Arff, at: int) -> Sheet:
+def _with_tags(file: Arff, at: int, reading: Reading) -> Sheet:
     cells = file.spellings(at)
-    if None in cells:
+    if None in cells and not reading.keep_unknown:
         raise InputError(
             f"{file.table.place(cells.index(None))}: the tags are missing. Write '' if there are "
-            "none, or else remove the row."
+            f"none, or else remove the row or give {option('keep-unknown', True)}."
         )
-    return replace(as_sheet(file), tags=list(file.texts(at)))
+    return replace(as_sheet(file), tags=["?" if cell is None else cell for cell in cells])

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array, Matrix, canonical, count_missing
+from mlbench.arrays import Array, Matrix, canonical, count_missing, missing_cells, split_unknown
 from mlbench.datasets.dataset import LABEL_DTYPE, Dataset, of_tables
 from mlbench.datasets.schema import FeatureTable, Schema, text_cells
 from mlbench.errors import InputError, counted
@@ -28,7 +28,7 @@ def assemble(
 
     `columns` is the features' schema, or just their names if all are numeric. `groups`,
     `times`, `ids` and each named column of `texts` have the cells of each half. Where all the
-    features are text, a half's matrix has no columns.
+    features are text, a half's matrix has no columns. A label that is NaN is unknown.
     """
     texts = texts or {}
     for X, Y in halves:
@@ -52,19 +52,39 @@ def assemble(
         )
         for at, (X, _) in enumerate(halves)
     ]
-    labels = [_stored(Y) for _, Y in halves]
+    labels = [_stored(split_unknown(Y)[0]).astype(LABEL_DTYPE) for _, Y in halves]
+    has_unknown = any(count_missing(Y) for _, Y in halves)
+    unknown = [_stored(missing_cells(Y)) for _, Y in halves] if has_unknown else []
     notes = [note for source in sources for note in source.notes]
     if missing := sum(count_missing(table.matrix) for table in tables):
         notes.append(
             f"Features lack {counted(missing, 'value')}, held as NaN. A run fills each with its "
             "column's mean over the training rows."
         )
+    if unknown:
+        notes.append(_of_unknown(sources[0] if sources else "Y", unknown))
     return of_tables(
         tables,
         labels,
         name="",
         label_names=tuple(label_names or map(str, range(labels[0].shape[1]))),
         notes=tuple(dict.fromkeys(notes)),
+        unknown=tuple(unknown),
+    )
+
+
+def _of_unknown(where: object, unknown: Sequence[Matrix]) -> str:
+    """Say how many labels are unknown, and refuse a half that has no other."""
+    sizes = [cells.shape[0] * cells.shape[1] for cells in unknown]
+    for half, cells, size in zip(("training", "test"), unknown, sizes, strict=False):
+        if cells.nnz == size:
+            raise InputError(
+                f"{where}: every label of the {half} rows is unknown. Such rows can only be tagged "
+                "by a model."
+            )
+    return (
+        f"{sum(cells.nnz for cells in unknown):,} of the {sum(sizes):,} labels are unknown. The "
+        "metrics leave them out, and so does a method that takes a mask."
     )
 
 
@@ -73,4 +93,4 @@ def _stored(Y: Matrix) -> Matrix:
     stored = sparse.csr_matrix(Y, dtype=bool, copy=True)
     stored.sum_duplicates()
     stored.eliminate_zeros()
-    return stored.astype(LABEL_DTYPE)
+    return stored

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array, Matrix, sparse_labels
+from mlbench.arrays import Array, Matrix, missing_cells, sparse_labels, with_unknown
+from mlbench.datasets.formats.options import about_unknown
 from mlbench.datasets.schema import FeatureTable, Schema
 from mlbench.errors import InputError
 from mlbench.io.limits import (
@@ -106,11 +107,12 @@ def sparse_column(values: Array) -> Matrix:
     return sparse.csc_matrix((values[rows], rows, [0, len(rows)]), shape=(len(values), 1))
 
 
-def encode_labels(table: AttributeTable, indices: Sequence[int]) -> Matrix:
-    """Return these columns as a rows × labels CSR matrix of booleans."""
+def encode_labels(table: AttributeTable, indices: Sequence[int], keep_unknown: bool) -> Matrix:
+    """Return these columns as a rows × labels CSR matrix, with NaN for a label that is unknown."""
     require_shape(table.source.label, table.cells.shape[0], 0, len(indices))
-    by_label = [_positive_rows(table, index) for index in indices]
-    return sparse_labels(by_label, table.cells.shape[0]).T.tocsr()
+    by_label = [_positive_rows(table, index, keep_unknown) for index in indices]
+    unknown = missing_cells(table.cells[:, list(indices)]) if keep_unknown else None
+    return with_unknown(sparse_labels(by_label, table.cells.shape[0]).T.tocsr(), unknown)
 
 
 def looks_binary(table: AttributeTable, index: int) -> bool:
@@ -122,17 +124,14 @@ def looks_binary(table: AttributeTable, index: int) -> bool:
     return bool(np.count_nonzero(np.abs(cells) != 1) <= max(1, table.cells.shape[0] // 100))
 
 
-def _positive_rows(table: AttributeTable, index: int) -> Array:
+def _positive_rows(table: AttributeTable, index: int, keep_unknown: bool) -> Array:
     attribute = table.attributes[index]
     rows, cells = stored_cells(table, index)
     label, true = f"the label '{attribute.name}'", _true_value(attribute)
-    if (missing := rows[np.isnan(cells)]).size:
-        raise InputError(
-            f"{table.place(missing[0])}: {label} is missing, and training and scoring need every "
-            "label. Fill it in or remove the row."
-        )
+    if (missing := rows[np.isnan(cells)]).size and not keep_unknown:
+        raise InputError(f"{table.place(missing[0])}: {label} is missing. {about_unknown()}")
     if attribute.values is None:
-        if (wrong := np.flatnonzero(np.abs(cells) != 1)).size:
+        if (wrong := np.flatnonzero((np.abs(cells) != 1) & ~np.isnan(cells))).size:
             raise InputError(
                 f"{table.place(rows[wrong[0]])}: {label} is {cells[wrong[0]]:g}, which is not "
                 "binary. Labels must be 0/1, -1/1, true/false or yes/no."
@@ -140,7 +139,7 @@ def _positive_rows(table: AttributeTable, index: int) -> Array:
         if (cells < 0).any() and len(rows) < table.cells.shape[0]:
             raise InputError(
                 f"{table.place(rows[cells < 0][0])}: {label} is -1 here and 0 elsewhere, so one "
-                "of them may mean unknown. Write no in one way."
+                "of them may mean unknown. Write no in one way, and unknown as ?."
             )
         true = 1
     elif true is None:

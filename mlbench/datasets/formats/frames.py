@@ -19,7 +19,17 @@ from mlbench.io.delimited import clean_name
 from mlbench.io.limits import require_shape
 from mlbench.io.sources import Source
 
-FRAME_OPTIONS = ("labels", "drop", "decimal", "text", "group", "time", "tag_separator", "dates")
+FRAME_OPTIONS = (
+    "labels",
+    "drop",
+    "decimal",
+    "text",
+    "group",
+    "time",
+    "tag_separator",
+    "dates",
+    "keep_unknown",
+)
 _BLOCK_CELLS = 2**21
 
 

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mlbench.arrays import Matrix, checked_labels
+from mlbench.arrays import Matrix, checked_labels, split_unknown, with_unknown
 from mlbench.datasets.dataset import Dataset, changed, checked_name
 from mlbench.datasets.formats.assembly import assemble
 from mlbench.datasets.formats.column_types import typed_tables
 from mlbench.datasets.formats.columns import first_repeated
 from mlbench.datasets.formats.encoding import typed_features
 from mlbench.datasets.formats.frames import in_order_of, is_sparse_dtype, sheet_of_frame
-from mlbench.datasets.formats.options import Reading
+from mlbench.datasets.formats.options import Reading, about_unknown
 from mlbench.datasets.schema import FeatureTable
 from mlbench.errors import InputError, counted
 
@@ -28,6 +28,7 @@ def read_in_memory(
     name: str,
     feature_names: Sequence[str] | None,
     label_names: Sequence[str] | None,
+    keep_unknown: bool,
 ) -> Dataset:
     """Do the work of `Dataset.from_arrays`, which documents the arguments."""
     if (X_test is None) != (Y_test is None):
@@ -45,7 +46,7 @@ def read_in_memory(
     for X_key, Y_key in zip(features, labels, strict=True):
         _require_same_size(matrices, X_key, Y_key, axis=0)
         _require_same_order(features[X_key], labels[Y_key], f"{X_key} and {Y_key}")
-        halves.append((matrices[X_key].copy(), checked_labels(matrices[Y_key], Y_key)))
+        halves.append((matrices[X_key].copy(), _labels(matrices[Y_key], Y_key, keep_unknown)))
     if X_test is not None:
         _require_same_size(matrices, "X", "X_test", axis=1)
         _require_same_size(matrices, "Y", "Y_test", axis=1)
@@ -54,6 +55,17 @@ def read_in_memory(
     columns = replace(typed[0].schema, names=tuple(names)) if names and typed else names
     data = assemble([], halves, label_names, columns)
     return changed(data, name=checked_name(name))
+
+
+def _labels(values: Matrix, what: str, keep_unknown: bool) -> Matrix:
+    filled, unknown = split_unknown(values)
+    if unknown is not None and not keep_unknown:
+        rows, columns = unknown.nonzero()
+        raise InputError(
+            f"{what} must hold only 0 and 1, but {what}[{rows[0]}, {columns[0]}] is nan. "
+            f"{about_unknown()}"
+        )
+    return with_unknown(checked_labels(filled, what), unknown)
 
 
 def as_numbers(values: Any, what: str) -> Matrix:

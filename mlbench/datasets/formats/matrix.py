@@ -7,7 +7,15 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array, Matrix, count_missing, first_other, to_dense
+from mlbench.arrays import (
+    Array,
+    Matrix,
+    count_missing,
+    first_other,
+    split_unknown,
+    to_dense,
+    with_unknown,
+)
 from mlbench.datasets.formats.arff import read_arff
 from mlbench.datasets.formats.arff_roles import as_sheet
 from mlbench.datasets.formats.columns import bare, choose_labels, name_finder
@@ -34,7 +42,7 @@ class LabelMatrix:
     """Rows × labels. `names` and `lines` are None where the file has none.
 
     One that came `as_tags` has only the labels that some row has. One that `is_stacked` may be
-    labels × rows.
+    labels × rows. `unknown` marks the cells that were missing, and are now a no.
     """
 
     source: Source
@@ -44,6 +52,7 @@ class LabelMatrix:
     keys: Keys = field(default_factory=dict)
     as_tags: bool = False
     is_stacked: bool = False
+    unknown: Matrix | None = None
 
     def place(self, row: int, column: int) -> str:
         """Name the file, the row and the column of a value, for a message."""
@@ -90,6 +99,10 @@ class LabelMatrix:
                 "out, by -1 for every label."
             )
         return (values if rows is None else values[rows]) == 1
+
+    def partly_known(self) -> Matrix:
+        """Do as `checked_labels` does, with NaN for a label that is unknown."""
+        return with_unknown(self.checked_labels(), self.unknown)
 
     def lies_in_unit_interval(self) -> bool:
         return bool(self.values.min() >= 0 and self.values.max() <= 1)
@@ -144,9 +157,9 @@ def read_matrix(path: Path, keys: Sequence[str], reading: Reading) -> LabelMatri
         raise InputError(f"{path}: there is no such file.")
     source, plain = Source.of_file(path), replace(reading, labels=None)
     if source.head.startswith(_NPY):
-        return of_array(source, read_array(source, "it", source.read()))
+        return of_array(source, read_array(source, "it", source.read()), reading.keep_unknown)
     if is_zip(source) and recognise(source) == "npz":
-        return of_array(source, in_npz(source, keys))
+        return of_array(source, in_npz(source, keys), reading.keep_unknown)
     if (read_sheet := _sheet_reader(source)) is None:
         raise InputError(f"{path}: this is no plain matrix. Save it as CSV, .npy or .npz.")
     sheet, tags = read_sheet(source, plain), reading.tag_column
@@ -160,7 +173,7 @@ def in_sheet(sheet: Sheet, reading: Reading) -> LabelMatrix:
     """Read a table's column of tags, or else all its columns but those that name the rows."""
     source, keys = sheet.source, row_keys(sheet, reading)
     if reading.tag_column is not None:
-        tags = of_tags(source, sheet.tags, sheet.line_numbers, reading.tag_separator)
+        tags = of_tags(source, sheet.tags, sheet.line_numbers, reading)
         return replace(tags, keys=keys)
     try:
         table = numeric_table(sheet, reading)
@@ -171,18 +184,21 @@ def in_sheet(sheet: Sheet, reading: Reading) -> LabelMatrix:
         raise InputError(f"{error} If it holds tags, give {as_tags}.") from None
     require_shape(source.label, table.cells.shape[0], 0, table.cells.shape[1])
     header = tuple(each.name for each in table.attributes) if sheet.has_header else None
-    return _complete(LabelMatrix(source, table.cells.toarray(), header, table.line_numbers, keys))
+    matrix = LabelMatrix(source, table.cells.toarray(), header, table.line_numbers, keys)
+    return _complete(matrix, reading.keep_unknown)
 
 
 def of_tags(
     source: Source,
     cells: Sequence[str | Sequence[str]],
     lines: Sequence[int],
-    separator: str | None = None,
+    reading: Reading,
 ) -> LabelMatrix:
     """Make a column for each tag that some cell has."""
-    (values,), names = tag_matrices(source, [split_tags(source, cells, lines, separator)])
-    return LabelMatrix(source, to_dense(values), tuple(names), lines, as_tags=True)
+    keep = reading.keep_unknown
+    tags = split_tags(source, cells, lines, reading.tag_separator, keep_unknown=keep)
+    (values,), names = tag_matrices(source, [tags])
+    return _complete(LabelMatrix(source, to_dense(values), tuple(names), lines, as_tags=True), keep)
 
 
 def has_features(sheet: Sheet, reading: Reading) -> bool:
@@ -244,7 +260,7 @@ def in_npz(source: Source, keys: Sequence[str]) -> Matrix:
     return arrays[candidates[0]]
 
 
-def of_array(source: Source, values: Matrix) -> LabelMatrix:
+def of_array(source: Source, values: Matrix, keep_unknown: bool = False) -> LabelMatrix:
     """Check a matrix of numbers, or take one from a stacked `predict_proba`."""
     if values is None:
         raise InputError(f"{source}: it holds Python objects, which are never unpickled.")
@@ -263,7 +279,7 @@ def of_array(source: Source, values: Matrix) -> LabelMatrix:
             remedy += ": of a stacked predict_proba, that is array[:, :, 1].T"
         raise InputError(f"{source}: its shape is {shape}. {remedy}.")
     require_shape(source.label, values.shape[0], 0, values.shape[1])
-    return _complete(LabelMatrix(source, values, is_stacked=is_stacked))
+    return _complete(LabelMatrix(source, values, is_stacked=is_stacked), keep_unknown)
 
 
 def _is_stacked(values: Matrix) -> bool:
@@ -273,10 +289,14 @@ def _is_stacked(values: Matrix) -> bool:
     return bool((values >= 0).all() and np.allclose(values.sum(axis=2), 1, atol=0.01))
 
 
-def _complete(matrix: LabelMatrix) -> LabelMatrix:
+def _complete(matrix: LabelMatrix, keep_unknown: bool) -> LabelMatrix:
+    if keep_unknown:
+        values, unknown = split_unknown(matrix.values)
+        return replace(matrix, values=values, unknown=unknown)
     if count_missing(matrix.values):
         raise InputError(
             f"{matrix.place(*np.argwhere(np.isnan(to_dense(matrix.values)))[0])}: the value is "
-            "missing or NaN. Every row needs one for every label."
+            "missing or NaN. Every row needs one for every label, unless these are the true labels "
+            f"and {option('keep-unknown', True)} is given."
         )
     return matrix

@@ -63,7 +63,7 @@ def read_arff_dataset(
             f"{option(roles[taken[0]])} too. Give it one role."
         )
     if reading.tag_column is None:
-        all_labels = [encode_labels(table, labels) for table in tables]
+        all_labels = [encode_labels(table, labels, reading.keep_unknown) for table in tables]
         label_names = [train.attributes[at].name for at in labels]
     else:
         all_labels, label_names = tag_matrices(train.source, beside.pop("tags"))
@@ -80,9 +80,9 @@ def read_arff_dataset(
 
 def _roles(files: Sequence[Arff], reading: Reading) -> tuple[dict[int, str], dict[str, Any]]:
     if reading.tag_column is None:
-        allowed = "labels", "drop", "text", "group", "time", "dates"
+        allowed = "labels", "drop", "text", "group", "time", "dates", "keep_unknown"
         reading.refuse_all_but(files[0].table.source, "labels that are not tags", *allowed)
-        if reading.given().keys() <= {"labels", "drop"}:
+        if reading.given().keys() <= {"labels", "drop", "keep_unknown"}:
             return dict.fromkeys(find_columns(files[0].table, reading.drop), "drop"), {}
     from mlbench.datasets.formats.arff_roles import read_roles  # it is slow to import
 
@@ -113,6 +113,7 @@ def _cut(data: Dataset, split: int) -> Dataset:
         name=data.name,
         label_names=data.label_names,
         notes=data.notes,
+        unknown=tuple(cells[rows] for cells in data.unknown for rows in halves),
     )
 
 

@@ -7,9 +7,10 @@ from pathlib import PurePosixPath
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array, Matrix, first_other
+from mlbench.arrays import Array, Matrix, first_other, split_unknown, with_unknown
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats.assembly import assemble
+from mlbench.datasets.formats.options import about_unknown
 from mlbench.errors import InputError
 from mlbench.io.limits import MAX_DENSE_VALUES, require_shape, require_within
 from mlbench.io.sources import Source, plain_name
@@ -45,7 +46,10 @@ def is_wanted(name: str) -> bool:
 
 
 def read_named_arrays(
-    files: Sequence[tuple[Source, Mapping[str, Matrix]]], *, may_be_transposed: bool
+    files: Sequence[tuple[Source, Mapping[str, Matrix]]],
+    *,
+    may_be_transposed: bool,
+    keep_unknown: bool,
 ) -> Dataset:
     """Make a dataset of each file's variables by name. One that is not wanted may be None."""
     pairs = [pair for source, arrays in files for pair in _pairs(source, arrays)]
@@ -64,7 +68,7 @@ def read_named_arrays(
                 f"{source}: {features} has an infinite value, in row "
                 f"{sparse.find(abs(X) == np.inf)[0].min() + 1}. Give a number, or NaN if missing."
             )
-        halves.append((X, _binary(source, labels, Y)))
+        halves.append((X, _binary(source, labels, Y, keep_unknown)))
     source, arrays = files[0]
     label_names, feature_names = (
         _names(source, arrays.get(key), key, matrix.shape[1])
@@ -122,15 +126,17 @@ def _orientation(pairs: Sequence[_Pair], may_be_transposed: bool) -> tuple[bool,
     )
 
 
-def _binary(source: Source, name: str, values: Matrix) -> Matrix:
+def _binary(source: Source, name: str, values: Matrix, keep_unknown: bool) -> Matrix:
+    values, unknown = split_unknown(values) if keep_unknown else (values, None)
     no = -1 if values.dtype.kind in "if" and (values == -1).sum() else 0
     if wrong := first_other(values, no, 1):
         row, label, value = wrong
+        remedy = about_unknown() if np.isnan(value) else "Labels must be all 0/1 or all -1/1."
         raise InputError(
             f"{source}: {name} is not binary: example {row + 1} has {value:g} for "
-            f"label {label + 1}. Labels must be all 0/1 or all -1/1."
+            f"label {label + 1}. {remedy}"
         )
-    return values == 1
+    return with_unknown(values == 1, unknown)
 
 
 def _names(source: Source, stored: Array | None, key: str, count: int) -> list[str] | None:

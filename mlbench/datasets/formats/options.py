@@ -23,6 +23,7 @@ class Reading:
     time: str | None = None
     tag_separator: str | None = None
     dates: str | None = None
+    keep_unknown: bool = False
 
     @classmethod
     def of(cls, **given: Any) -> "Reading":
@@ -47,6 +48,8 @@ class Reading:
             raise unknown_name("decimal mark", str(self.decimal), ["point", "comma"])
         if self.dates not in (None, *DATE_ORDERS):
             raise unknown_name("order of dates", str(self.dates), DATE_ORDERS)
+        if self.keep_unknown not in (True, False):
+            raise InputError(f"keep_unknown must be True or False, not {self.keep_unknown!r}.")
         if self.tag_separator == "":
             raise InputError(f"{option('tag-separator')} is empty. Give what parts the tags.")
 
@@ -67,6 +70,14 @@ class Reading:
             if name not in allowed:
                 spelt = option(name.replace("_", "-"), keyword=name)
                 raise InputError(f"{where}: {spelt} does not apply to {kind}. Leave it out.")
+
+
+def about_unknown() -> str:
+    """Say what can be done about a label that is missing."""
+    return (
+        f"Fill it in or remove the row, or give {option('keep-unknown', True)} to leave such "
+        "labels out of training and scoring."
+    )
 
 
 def _listed(value: object) -> tuple[str, ...] | None:

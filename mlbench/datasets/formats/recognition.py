@@ -48,7 +48,8 @@ class FileFormat:
         It takes the training source and any test source, the XML files beside them, and the
         user's options, and returns the result of `assembly.assemble`.
     options : tuple of str, default=()
-        The fields of `Reading` that the reader follows. The others are refused.
+        The fields of `Reading` that the reader follows. The others are refused, but for
+        `keep_unknown`, which only allows something.
     sheet : callable, default=None
         For a format of named columns, it takes a source and the options, and returns the cells.
         A folder's separate X and Y are read with it.
@@ -145,8 +146,9 @@ def _is_table(source: Source) -> bool:
     return bool(lines) and not _MARKUP.match(lines[0])
 
 
-def _read_npz(sources: Sequence[Source], _xml: Sequence[Source], _reading: Reading) -> Dataset:
-    return read_named_arrays([(each, read_npz(each)) for each in sources], may_be_transposed=False)
+def _read_npz(sources: Sequence[Source], _xml: Sequence[Source], reading: Reading) -> Dataset:
+    files = [(each, read_npz(each)) for each in sources]
+    return read_named_arrays(files, may_be_transposed=False, keep_unknown=reading.keep_unknown)
 
 
 def _read_npy(sources: Sequence[Source], _xml: Sequence[Source], _reading: Reading) -> Dataset:
@@ -156,9 +158,9 @@ def _read_npy(sources: Sequence[Source], _xml: Sequence[Source], _reading: Readi
     )
 
 
-def _read_matlab(sources: Sequence[Source], _xml: Sequence[Source], _reading: Reading) -> Dataset:
+def _read_matlab(sources: Sequence[Source], _xml: Sequence[Source], reading: Reading) -> Dataset:
     files = [(each, read_variables(each, is_matlab=True)) for each in sources]
-    return read_named_arrays(files, may_be_transposed=True)
+    return read_named_arrays(files, may_be_transposed=True, keep_unknown=reading.keep_unknown)
 
 
 # These readers are imported when they are needed, since their libraries are slow to import.
@@ -248,7 +250,9 @@ def read_files(sources: Sequence[Source], xml: Sequence[Source], reading: Readin
             "it is an archive within an archive" if kind == last else f"it is {last}, not {kind}"
         )
         raise InputError(f"{sources[-1]}: {cause}. Give plain files of one format.")
-    reading.refuse_all_but(sources[0], f"this format ({kind})", *FORMATS[kind].options)
+    reading.refuse_all_but(
+        sources[0], f"this format ({kind})", "keep_unknown", *FORMATS[kind].options
+    )
     return FORMATS[kind].read(sources, xml, reading)
 
 

@@ -73,7 +73,8 @@ def read_tags(sheets: Sequence[Sheet], reading: Reading) -> list[RowTags]:
     for sheet in sheets:
         cells = sheet.source, sheet.tags, sheet.line_numbers, reading.tag_separator
         training = halves[0] if halves else None
-        halves.append(split_tags(*cells, name=reading.tag_column, training=training))
+        name, keep = reading.tag_column, reading.keep_unknown
+        halves.append(split_tags(*cells, name=name, training=training, keep_unknown=keep))
     return halves
 
 

@@ -45,7 +45,7 @@ def read_separate(where: str, sources: Sequence[Source], reading: Reading) -> Da
             raise InputError(f"{where}: no file has a column '{name}' for {option('drop')}.")
     if not x_sheets:
         allowed = ("labels", "drop", "header", "decimal", "tag_separator") if y_sheets else ()
-        reading.refuse_all_but(sources[0], "a matrix of numbers", *allowed)
+        reading.refuse_all_but(sources[0], "a matrix of numbers", "keep_unknown", *allowed)
     names = None
     if y_sheets:
         for X, Y in zip(x_sheets, y_sheets, strict=False):
@@ -56,11 +56,12 @@ def read_separate(where: str, sources: Sequence[Source], reading: Reading) -> Da
     notes = [note for source in sources for note in source.notes]
     if x_sheets:
         pairs = zip(sources[1::2], labels, strict=True)
-        labels = labels if y_sheets else [of_array(*pair).checked_labels() for pair in pairs]
+        if not y_sheets:
+            labels = [of_array(*pair, reading.keep_unknown).partly_known() for pair in pairs]
         data = _beside(x_sheets, sources[1::2], labels, of_features)
     else:
         halves = [matrix for half in zip(features, labels, strict=True) for matrix in half]
-        data = _of_matrices(where, sources, halves)
+        data = _of_matrices(where, sources, halves, reading)
     label_names = tuple(names or map(str, range(len(data.label_names))))
     return changed(data, label_names=label_names, notes=tuple(dict.fromkeys([*notes, *data.notes])))
 
@@ -133,7 +134,7 @@ def _labels_in(
     if reading.tag_column is not None:
         return tag_matrices(sheets[0].source, read_tags(sheets, reading))
     train, *others = (in_sheet(sheet, reading) for sheet in sheets)
-    halves = [train.checked_labels()]
+    halves = [train.partly_known()]
     for test in others:
         ours, theirs = (
             each.names or [str(at + 1) for at in range(each.values.shape[1])]
@@ -142,7 +143,7 @@ def _labels_in(
         order = matching_order(ours, theirs)
         names = [f"'{name}'" for name in ours], [f"'{theirs[at]}'" for at in order]
         require_same_columns(train.source, test.source, sheets[1].first_line, *names)
-        halves.append(test.checked_labels()[:, order])
+        halves.append(test.partly_known()[:, order])
     return halves, train.names
 
 
@@ -171,9 +172,13 @@ def _beside(
     return dataset_of_sheets(joined, replace(reading, labels=f"last:{width}", drop=drop))
 
 
-def _of_matrices(where: str, sources: Sequence[Source], matrices: Sequence[Matrix]) -> Dataset:
+def _of_matrices(
+    where: str, sources: Sequence[Source], matrices: Sequence[Matrix], reading: Reading
+) -> Dataset:
     names = ("X", "Y") if len(matrices) == 2 else ("X_train", "Y_train", "X_test", "Y_test")
     folder = Source.of_bytes(where, sources[0].name, b"")
     is_matlab = all(recognise(source) == "matlab" for source in sources)
     variables = dict(zip(names, matrices, strict=True))
-    return read_named_arrays([(folder, variables)], may_be_transposed=is_matlab)
+    return read_named_arrays(
+        [(folder, variables)], may_be_transposed=is_matlab, keep_unknown=reading.keep_unknown
+    )

@@ -53,7 +53,7 @@ def dataset_of_sheets(sheets: Sequence[Sheet], reading: Reading) -> Dataset:
     tables = typed_tables(sheets, kept, reading)
     if reading.tag_column is None:
         labels = choose_labels(tables[0], reading.labels)
-        all_labels = [encode_labels(table, labels) for table in tables]
+        all_labels = [encode_labels(table, labels, reading.keep_unknown) for table in tables]
         label_names = [tables[0].attributes[at].name for at in labels]
     else:
         labels, (all_labels, label_names) = [], tag_matrices(source, read_tags(sheets, reading))

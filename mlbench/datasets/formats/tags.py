@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from mlbench.arrays import Matrix, sparse_labels
+from mlbench.arrays import Matrix, sparse_labels, with_unknown
 from mlbench.datasets.formats.columns import bare
 from mlbench.datasets.formats.tag_cells import (
     are_bits,
@@ -33,12 +33,13 @@ class RowTags(list[list[str]]):
     """Each row's tags, and how they were written, which a test file then follows.
 
     `mark` parted them, or spaces did if it is empty. `forms` read the cells that were lists.
-    `width` is the length of cells that were 0/1 vectors.
+    `width` is the length of cells that were 0/1 vectors. `unknown` lists the rows whose tags are.
     """
 
     mark = ""
     forms: tuple[Callable[[str], list[str]], ...] = ()
     width = 0
+    unknown: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,19 @@ def split_tags(
     *,
     name: str | None = None,
     training: RowTags | None = None,
+    keep_unknown: bool = False,
 ) -> RowTags:
     """Return each row's tags. A cell of text is split, and one that is a list is taken whole.
 
     `name` is the column's. For a test file, `training` is what the training file gave.
     """
+    if keep_unknown and (unknown := [at for at, cell in enumerate(cells) if cell in _MISSING]):
+        kept = sorted(set(range(len(cells))) - set(unknown))
+        others = [cells[at] for at in kept], [lines[at] for at in kept]
+        rows = split_tags(source, *others, separator, name=name, training=training)
+        by_row = dict(zip(kept, rows, strict=True))
+        rows[:], rows.unknown = [by_row.get(at, []) for at in range(len(cells))], unknown
+        return rows
     column = _Column(source, cells, lines, f"the tags in '{name}'" if name else "its tags")
     texts = list(dict.fromkeys(cell for cell in cells if isinstance(cell, str)))
     for text in texts:
@@ -75,7 +84,7 @@ def split_tags(
             raise column.refusal(
                 text,
                 f"the tags are missing ({text}). Leave the cell empty if there are none, or else "
-                "remove the row.",
+                f"remove the row or give {option('keep-unknown', True)}.",
             )
     if separator is None and are_bits(texts, None if training is None else training.width):
         cells = [list(cell) for cell in cells]
@@ -230,5 +239,14 @@ def tag_matrices(
     position = {tag: at for at, tag in enumerate(order)}
     column = {tag: position[bare(tag)] for tag in counts}
     require_shape(source.label, sum(map(len, halves)), 0, len(order))
-    matrices = [sparse_labels(rows, len(order), column) for rows in halves]
+    matrices = [
+        with_unknown(sparse_labels(rows, len(order), column), _unknown_cells(rows, len(order)))
+        for rows in halves
+    ]
     return matrices, [names[tag] for tag in order]
+
+
+def _unknown_cells(rows: Sequence[Sequence[str]], n_labels: int) -> Matrix | None:
+    if not (unknown := set(rows.unknown if isinstance(rows, RowTags) else ())):
+        return None
+    return sparse_labels([range(n_labels * (at in unknown)) for at in range(len(rows))], n_labels)

@@ -114,9 +114,9 @@ class LinearClassifier(MultiLabelClassifier):
         W, self.intercept_ = to_weights(solution.M)
         # A label that never varies has no weights. Rounding would leave some, by which its rows
         # would be ranked, and differently with each BLAS.
-        if rows.mask is None and (constant := ~varied_labels(rows.Y)).any():
+        if (constant := ~varied_labels(rows.Y, rows.mask)).any():
             W = np.where(constant, 0, W)
-            fixed = rows.Y[0] if self.loss == "squared" else self.intercept_
+            fixed = rows.Y.any(axis=0) if self.loss == "squared" else self.intercept_
             self.intercept_ = np.where(constant, fixed, self.intercept_)
         if kernel is None:
             self.coef_ = W.T

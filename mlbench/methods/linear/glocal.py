@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from mlbench.arrays import Array, Matrix
+from mlbench.arrays import Array, Matrix, known_shares
 from mlbench.methods import problems
 from mlbench.methods.constraints import COUNT, NON_NEGATIVE, POSITIVE, Constraint, Seed
 from mlbench.methods.linear.base import MAX_ITERATIVE_WEIGHTS
@@ -151,7 +151,7 @@ class GLOCAL(TakesMask):
 def _centred_labels(rows: TrainingRows, dtype: type) -> tuple[Array, Array, Array]:
     """Return the known labels as ±1 less their means, those means, and a first U of full rank."""
     known = np.broadcast_to(True if rows.mask is None else rows.mask, rows.Y.shape)
-    means = 2 * (rows.Y & known).sum(axis=0) / np.maximum(known.sum(axis=0), 1) - 1
+    means = 2 * known_shares(rows.Y, rows.mask) - 1
     Y = ((2.0 * rows.Y - 1 - means) * known).astype(dtype)
     values, vectors = np.linalg.eigh((Y.T @ Y).astype(float))
     return Y, means, (vectors * np.maximum(values, 0) ** 0.25)[:, ::-1].astype(dtype)

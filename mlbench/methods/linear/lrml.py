@@ -18,6 +18,7 @@ from mlbench.methods.linear.solving import (
     resolve_rank,
     solve_low_rank,
 )
+from mlbench.methods.masks import TakesMask
 from mlbench.methods.rows import TrainingRows
 from mlbench.solvers.centred import MAX_GRAM_SIZE
 from mlbench.solvers.losses import LOSSES
@@ -29,7 +30,7 @@ _PAPER_TOLERANCE = 1e-5
 _SGD_SETTINGS = ("batch_size", "variance_control", "thresholding", "restarts")
 
 
-class LRML(LinearClassifier):
+class LRML(TakesMask, LinearClassifier):
     """Local Rademacher complexity multi-label learning (Xu, Liu, Tao and Xu, 2016).
 
     Minimises the mean loss plus C·Σ_{j>θ} σⱼ(W). That is not convex: the fit is a stationary point.
@@ -59,7 +60,7 @@ class LRML(LinearClassifier):
         With "sgd", the number of rows in each step.
     variance_control : bool or None, default=None
         With "sgd", whether to use the control variate. None uses it for the squared loss, the only
-        one that has one.
+        one that has one, unless there is a mask.
     thresholding : {"exact", "printed"}, default="exact"
         With "sgd", the exact proximal map, or the rule as the paper's Theorem 4 prints it.
     restarts : int, default=0
@@ -199,9 +200,9 @@ class LRML(LinearClassifier):
         if self.loss == "squared" or self.ridge or self.solver == "sgd" or draft:
             return
         errors = np.where(rows.Y, -1, 1) * self.compute_scores(rows.X)
-        losses = LOSSES[self.loss].terms(errors)[0]
+        losses = LOSSES[self.loss].known_terms(errors, rows.mask)[0]
         # A penalty would hold a label's loss well above a tenth of one mistake.
-        varied = varied_labels(rows.Y)
+        varied = varied_labels(rows.Y, rows.mask)
         separated = varied & (losses < 0.1 * LOSSES[self.loss].at_threshold)
         if self.theta_ and (separated.any() or not self.converged_):
             warnings.warn(
@@ -226,14 +227,17 @@ class LRML(LinearClassifier):
         return solution, to_weights
 
     def _descend(self, rows: TrainingRows, penalty: TailNorm) -> Solved:
-        controlled = self.loss == "squared" and self.variance_control is not False
+        if self.variance_control and rows.mask is not None:
+            raise InputError("Variance control needs every label. Leave out variance_control.")
+        is_whole = self.loss == "squared" and rows.mask is None
+        controlled = is_whole and self.variance_control is not False
         if controlled:
             self.check_limit(
                 rows.X.shape[1], MAX_GRAM_SIZE, "With variance control, the feature count"
             )
         data, random = problems.centred(rows), np.random.RandomState(self.draw_seed())
-        printed = self.thresholding == "printed"
-        problem = StochasticProblem(data, LOSSES[self.loss], penalty, self.ridge, printed)
+        loss, printed = LOSSES[self.loss], self.thresholding == "printed"
+        problem = StochasticProblem(data, loss, penalty, self.ridge, printed, rows.mask)
         tol = _PAPER_TOLERANCE if self.tol is None else self.tol
         starts = (problem.start(random if run else None) for run in range(self.restarts + 1))
         runs = (

@@ -13,12 +13,13 @@ from mlbench.methods.linear.base import LinearClassifier
 from mlbench.methods.linear.dual import DualFit, fit_dual, suits_the_dual
 from mlbench.methods.linear.ranges import KERNEL_RIDGES, RIDGE_PATH
 from mlbench.methods.linear.solving import Solved, is_direct, solve_each_label, solve_sparse_hinge
+from mlbench.methods.masks import TakesMask
 from mlbench.methods.rows import TrainingRows
 from mlbench.solvers.ridge_path import RidgePath
 from mlbench.solvers.solution import Solution
 
 
-class MLFro(LinearClassifier):
+class MLFro(TakesMask, LinearClassifier):
     """A linear predictor that minimises the mean loss plus C‖W‖²_F.
 
     With the squared loss, it is scikit-learn's `Ridge(alpha=n_samples * C)`.

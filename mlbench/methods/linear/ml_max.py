@@ -7,11 +7,12 @@ from mlbench.methods.constraints import POSITIVE, Seed
 from mlbench.methods.linear.base import LinearClassifier
 from mlbench.methods.linear.ranges import RADII
 from mlbench.methods.linear.solving import Solved, tolerance
+from mlbench.methods.masks import TakesMask
 from mlbench.methods.rows import TrainingRows
 from mlbench.solvers.max_norm import solve_max_norm
 
 
-class MLMax(LinearClassifier):
+class MLMax(TakesMask, LinearClassifier):
     """A linear predictor that minimises the mean loss subject to ‖W‖_max ≤ radius.
 
     The max-norm is the least ‖A‖₂,∞‖B‖₂,∞ over W = ABᵀ: the product of the factors' longest rows.

@@ -4,15 +4,17 @@ from mlbench.methods import problems
 from mlbench.methods.constraints import Seed
 from mlbench.methods.linear.base import LinearClassifier
 from mlbench.methods.linear.solving import Solved, is_direct, solve_each_label
+from mlbench.methods.masks import TakesMask
 from mlbench.methods.rows import TrainingRows
 from mlbench.solvers.ridge import solve_ridge
 
 
-class MLNone(LinearClassifier):
+class MLNone(TakesMask, LinearClassifier):
     """A linear predictor that minimises the mean loss, with no penalty.
 
-    With the squared loss, it takes the W of least norm if several are best. With another loss, a
-    label whose classes are separable is stopped once they are separated, with a warning.
+    With the squared loss, it takes the W of least norm if several are best; with a mask, one close
+    to that. With another loss, a label whose classes are separable is stopped once they are
+    separated, with a warning.
 
     Parameters
     ----------

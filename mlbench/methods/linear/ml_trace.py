@@ -6,11 +6,12 @@ from mlbench.methods.constraints import NON_NEGATIVE, Seed
 from mlbench.methods.linear.base import LinearClassifier
 from mlbench.methods.linear.ranges import TRACE_PATH
 from mlbench.methods.linear.solving import Solved, solve_low_rank
+from mlbench.methods.masks import TakesMask
 from mlbench.methods.rows import TrainingRows
 from mlbench.solvers.penalties import TailNorm
 
 
-class MLTrace(LinearClassifier):
+class MLTrace(TakesMask, LinearClassifier):
     """A linear predictor that minimises the mean loss plus C times the trace norm, Σⱼ σⱼ(W).
 
     Parameters

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from mlbench.arrays import known_shares
 from mlbench.methods.linear.solving import map_rows, max_rank
 from mlbench.methods.problems import centred, kernel_width
 from mlbench.methods.rows import TrainingRows
@@ -17,15 +18,16 @@ _FIRST_SLOPE = {"squared": 2, "squared-hinge": 4, "logistic": 1}
 
 def c_max(rows: TrainingRows, loss: str) -> float:
     """Return the smallest trace-norm weight whose solution is W = 0."""
-    return _FIRST_SLOPE[loss] * float(thin_svd(centred(rows).cross_covariance())[1].max(initial=0))
+    cross = centred(rows).cross_covariance(rows.mask)
+    return _FIRST_SLOPE[loss] * float(thin_svd(cross)[1].max(initial=0))
 
 
 def top_curvature(rows: TrainingRows, loss: str) -> float:
     """Return the ridge weight that halves the leading principal component's coefficients."""
-    largest = rows.cached(_top_eigenvalue)
+    largest = rows.cached(_top_eigenvalue) * (1 if rows.mask is None else float(rows.mask.mean()))
     if loss != "logistic" or not rows.Y.any():
         return largest
-    shares = rows.Y.mean(axis=0)
+    shares = known_shares(rows.Y, rows.mask)
     return largest * float(np.average(shares * (1 - shares), weights=shares)) / 2
 
 

@@ -1,0 +1,69 @@
+"""The `compare` of an experiment file: `mlbench compare`'s flags, given as keys."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+
+from mlbench.cli.compare import compare
+from mlbench.errors import InputError, unknown_name
+from mlbench.io.files import expand_home
+from mlbench.runs.experiment import Comparing, Experiment
+from mlbench.runs.record import Record
+from mlbench.runs.reference import REFERENCE
+
+_DEFAULT_FOLDER = "paper"
+_OPTIONS = {
+    option.opts[0].removeprefix("--").replace("-", "_"): option
+    for option in compare.params
+    if isinstance(option, click.Option)
+}
+_PLURALS = {"metrics": "metric", "methods": "method", "datasets": "dataset", "tables": "table"}
+
+
+def parsed(comparing: Comparing) -> click.Context:
+    """Check the keys as the command checks its flags."""
+    with _placing_errors(comparing):
+        keys = {"out": [_DEFAULT_FOLDER], **comparing.keys}
+        words = [word for key in keys for word in _flags(key, keys[key], comparing)]
+        return compare.make_context("compare", words)
+
+
+def write_paper(part: Experiment, records: Sequence[Record]) -> None:
+    """Write the tables and figures of these runs, with the methods in the file's order."""
+    for comparing in part.comparings:
+        context = parsed(comparing)
+        given = context.params
+        if not given["paths"]:
+            given["methods"] = given["methods"] or tuple(spec.name for spec in part.methods)
+            given["datasets"] = given["datasets"] or tuple({run.dataset: 0 for run in records})
+        given["paths"] = (*given["paths"], *records)
+        with _placing_errors(comparing), context:
+            compare.invoke(context)
+
+
+def _flags(key: str, values: Sequence[str], comparing: Comparing) -> list[str]:
+    folder = comparing.folder
+    if key == "beside":
+        return [v if v == REFERENCE else str((folder / expand_home(v)).absolute()) for v in values]
+    if (option := _OPTIONS.get(_PLURALS.get(key, key))) is None:
+        raise unknown_name("key of compare", key, [*_OPTIONS, "beside"])
+    if len(values) > 1 and not option.multiple:
+        raise InputError(f"{key} takes one value.")
+    if option.is_flag:
+        if values[0] not in ("true", "false"):
+            raise InputError(f"{key} is true or false, not '{values[0]}'.")
+        return option.opts[:1] if values[0] == "true" else option.secondary_opts
+    if isinstance(option.type, click.Path):
+        inner = comparing.part if key in ("out", "figures") else ""
+        values = [str(folder / expand_home(value) / inner) for value in values]
+    return [f"{option.opts[0]}={value}" for value in values]
+
+
+@contextmanager
+def _placing_errors(comparing: Comparing) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, click.UsageError) as error:
+        cause = error.format_message() if isinstance(error, click.UsageError) else error
+        raise InputError(f"{comparing.place}: {cause}") from None

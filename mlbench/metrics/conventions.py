@@ -1,0 +1,107 @@
+"""Metrics as Mulan and MEKA compute them. docs/metrics.md names the source of each rule."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from mlbench.arrays import Array
+from mlbench.metrics.probabilities import ProbabilityMetric
+from mlbench.metrics.ranking import Ranking, mean_where_defined
+from mlbench.metrics.scores import ScoredRows, ScoreMetric
+from mlbench.metrics.sets import Formula, SetMetric
+
+TOOLS = {"mulan": "Mulan", "meka": "MEKA"}
+Standard = SetMetric | ScoreMetric | ProbabilityMetric
+
+_F1_KINDS = [
+    f"{average}-{measure}"
+    for average in ("micro", "macro", "example")
+    for measure in ("f1", "precision", "recall")
+]
+# What each tool computes just as we do.
+AS_OURS = {
+    "mulan": ("hamming-loss", "subset-accuracy", "micro-auc"),
+    "meka": ("hamming-loss", "subset-accuracy", *_F1_KINDS[:7]),
+}
+
+
+def _one_if_empty(formula: Formula, hits: Array, predicted: Array, actual: Array) -> Array:
+    return np.where(predicted + actual == 0, 1.0, formula(hits, predicted, actual))
+
+
+def _empty_is_right(metric: SetMetric, name: str) -> SetMetric:
+    formula = partial(_one_if_empty, metric.formula)
+    return replace(metric, formula=formula, rule=metric.rule or name)
+
+
+def _one_error(ranking: Ranking) -> Array:
+    return ranking.where_undefined(ranking.one_error(), 1)
+
+
+def _ranking_loss(ranking: Ranking) -> Array:
+    return ranking.where_undefined(1 - ranking.auc, 0)
+
+
+def _mulan_coverage(rows: ScoredRows) -> Array:
+    return rows.ranking.where_undefined(rows.ranking_last_first.coverage(), 0)
+
+
+def _mulan_mean_average_precision(rows: ScoredRows) -> float:
+    return mean_where_defined(rows.rank_rows().in_order(first_wins=True).average_precision())
+
+
+def _macro_auc(rows: ScoredRows) -> float:
+    return _strict_mean(rows.by_label.roc[rows.by_label.is_known])
+
+
+def _meka_macro_average_precision(rows: ScoredRows) -> float:
+    return _strict_mean(rows.by_label.precision_recall[rows.by_label.is_known])
+
+
+def _strict_mean(values: Array) -> float:
+    """One label with no value leaves the whole mean without one."""
+    return float(values.mean()) if len(values) else float("nan")
+
+
+def _meka_average_precision(rows: ScoredRows) -> Array:
+    """MEKA takes the j-th lowest score's label, a position in a list, for the rank of label j."""
+    ranks = np.argsort(rows.ranking.scores, axis=1, kind="stable").astype(np.int32)
+    ranking = Ranking(rows.truth, -ranks, rows.mask)
+    return ranking.where_undefined(ranking.average_precision(), 1)
+
+
+def _meka_log_loss(errors: Array) -> Array:
+    n_labels = errors.shape[1]
+    return -np.log(np.maximum(1 - errors, 1 / n_labels))
+
+
+_OF_SCORES = {
+    "mulan": {
+        "macro-auc": _macro_auc,
+        "macro-average-precision": _mulan_mean_average_precision,
+        "average-precision": lambda rows: rows.ranking_last_first.average_precision(),
+        "ranking-loss": lambda rows: _ranking_loss(rows.ranking_last_first),
+        "coverage": _mulan_coverage,
+        "one-error": lambda rows: _one_error(rows.ranking_last_first),
+    },
+    "meka": {
+        "macro-auc": _macro_auc,
+        "macro-average-precision": _meka_macro_average_precision,
+        "average-precision": _meka_average_precision,
+        "ranking-loss": lambda rows: _ranking_loss(rows.ranking),
+        "one-error": lambda rows: _one_error(rows.ranking.in_order(first_wins=True)),
+    },
+}
+_EMPTY_IS_RIGHT = {"mulan": (*_F1_KINDS, "jaccard"), "meka": ("jaccard",)}
+
+
+def other_tools_metrics(ours: dict) -> dict[str, Standard]:
+    """Return the metrics that differ from `ours`, by names such as `one-error:mulan`."""
+    found: dict[str, Standard] = {}
+    for tool in TOOLS:
+        for name in _EMPTY_IS_RIGHT[tool]:
+            found[f"{name}:{tool}"] = _empty_is_right(ours[name], name)
+        for name, function in _OF_SCORES[tool].items():
+            found[f"{name}:{tool}"] = replace(ours[name], function=function)
+    return found | {"log-loss:meka": replace(ours["log-loss"], loss=_meka_log_loss)}
