@@ -10,7 +10,7 @@ import mlbench
 
 PUBLIC = {name: getattr(mlbench, name) for name in mlbench.__all__}
 # Functions return these, and users do not call them.
-RETURNED = {"CheckResult", "Comparison", "InputError", "Inspection", "Model", "Results"}
+RETURNED = {"CheckResult", "Comparison", "Curve", "InputError", "Inspection", "Model", "Results"}
 METHODS = {
     member.__qualname__: member
     for public in PUBLIC.values()

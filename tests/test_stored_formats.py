@@ -26,7 +26,8 @@ def test_a_record_its_predictions_and_its_model_open_whole(path):
     assert {key: record.to_json()[key] for key in stored} | {"format_version": 0} == stored | {
         "format_version": 0
     }
-    (truth, scores), (_, predictions) = (load_output(record, name) for name in ("auc", "micro-f1"))
+    tested, predictions = load_output(record, "auc"), load_output(record, "micro-f1").scores
+    truth, scores = tested.truth, tested.scores
     found = evaluate(truth, scores, predictions, metrics=["auc", "micro-f1"])
     assert found == pytest.approx({name: record.metrics[name] for name in found})
     data = sample_dataset()
@@ -45,7 +46,7 @@ def test_a_model_of_text_dates_and_mixed_columns_opens_whole(mlbench):
     ]
     rows = mlbench("predict", record.path, STORED / "2/mixed/test.csv", "--scores", "--format=json")
     scores = [list(row["scores"].values()) for row in json.loads(rows.stdout)]
-    assert np.array(scores) == pytest.approx(load_output(record, "auc")[1], abs=1e-9)
+    assert np.array(scores) == pytest.approx(load_output(record, "auc").scores, abs=1e-9)
 
 
 def test_a_trained_model_keeps_its_probabilities_rule_and_scores(mlbench):

@@ -12,6 +12,7 @@ from mlbench.cli.options import (
     DEFAULT_RUNS,
     Choice,
     choosing_options,
+    condition_option,
     decimal_option,
     passed_as,
     protocol_option,
@@ -90,6 +91,7 @@ _ARGUMENTS = [
         "[default: the tables', or seven usual ones]",
     ),
     choosing_options,
+    condition_option,
     click.option(
         "--metric-title",
         "titles",

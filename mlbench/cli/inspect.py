@@ -9,6 +9,7 @@ from mlbench.cli.options import (
     DEFAULT_RUNS,
     Choice,
     choosing_options,
+    condition_option,
     format_option,
     protocol_option,
     trust_option,
@@ -19,6 +20,7 @@ from mlbench.errors import InputError
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[DIR|MODEL]...")
 @choosing_options
+@condition_option
 @click.option("--label", "labels", metavar="NAME", multiple=True, help="Only these. Repeats.")
 @click.option(
     "--table",

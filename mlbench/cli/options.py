@@ -128,11 +128,11 @@ choosing_options = together(
     click.option(
         "--dataset", "-d", "datasets", metavar="NAME", multiple=True, help="Only these. Repeats."
     ),
-    click.option(
-        "--condition",
-        metavar="NAME=LEVEL",
-        help="Take the runs with, say, hide-labels=0.5.  [default: those with unaltered rows]",
-    ),
+)
+condition_option = click.option(
+    "--condition",
+    metavar="NAME=LEVEL",
+    help="Take the runs with, say, hide-labels=0.5.  [default: those with unaltered rows]",
 )
 trust_option = click.option(
     "--trust",

@@ -445,7 +445,10 @@ def takes_mask(estimator: Any) -> bool:
 
 def mask_argument(estimator: Any, rows: TrainingRows) -> dict[str, Array]:
     """Return the keyword that gives the user's `fit` its own copy of any mask, if it takes one."""
-    return {"mask": rows.mask.copy()} if rows.mask is not None and takes_mask(estimator) else {}
+    parameter = inspect.signature(estimator.fit).parameters.get("mask")
+    if parameter is None or (rows.mask is None and parameter.default is not parameter.empty):
+        return {}
+    return {"mask": np.ones(rows.Y.shape, bool) if rows.mask is None else rows.mask.copy()}
 
 
 def out_of_fold_kind(estimator: MultiLabelClassifier, rows: TrainingRows) -> str | None:

@@ -14,6 +14,7 @@ from mlbench.metrics.sets import Formula, SetMetric
 TOOLS = {"mulan": "Mulan", "meka": "MEKA"}
 Standard = SetMetric | ScoreMetric | ProbabilityMetric
 
+_LABELS_AT_ONCE = 64
 _F1_KINDS = [
     f"{average}-{measure}"
     for average in ("micro", "macro", "example")
@@ -48,7 +49,14 @@ def _mulan_coverage(rows: ScoredRows) -> Array:
 
 
 def _mulan_mean_average_precision(rows: ScoredRows) -> float:
-    return mean_where_defined(rows.rank_rows().in_order(first_wins=True).average_precision())
+    # Breaking the ties of all the labels at once would be a run's peak of memory.
+    areas = [
+        rows.rank_rows(slice(start, start + _LABELS_AT_ONCE))
+        .in_order(first_wins=True)
+        .average_precision()
+        for start in range(0, rows.truth.shape[1], _LABELS_AT_ONCE)
+    ]
+    return mean_where_defined(np.concatenate(areas))
 
 
 def _macro_auc(rows: ScoredRows) -> float:

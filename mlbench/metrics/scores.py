@@ -63,10 +63,10 @@ class ScoredRows:
     def annotation(self) -> Annotation:
         return annotate(self.ranking)
 
-    def rank_rows(self) -> Ranking:
+    def rank_rows(self, labels: slice = slice(None)) -> Ranking:
         """Rank the rows for each label. It is not kept, since it copies the scores twice."""
-        mask = None if self.mask is None else np.ascontiguousarray(self.mask.T)
-        return Ranking(self.truth.T, np.ascontiguousarray(self.scores.T), mask)
+        mask = None if self.mask is None else np.ascontiguousarray(self.mask.T[labels])
+        return Ranking(self.truth.T[labels], np.ascontiguousarray(self.scores.T[labels]), mask)
 
     @cached_property
     def by_label(self) -> Areas:

@@ -15,6 +15,7 @@ from mlbench.analysis.stats.posthoc import holm, wilcoxon
 from mlbench.metrics.evaluation import evaluate
 from mlbench.metrics.registry import ALL_METRICS, TRAIN_HAMMING_LOSS, rule_of
 from mlbench.metrics.resampling import of_rows
+from mlbench.metrics.scores import ScoredRows, inverse_propensities
 from mlbench.reports.sentences import conclusion
 from tests.helpers import agreeing_table, compare, noisy_table
 
@@ -105,15 +106,18 @@ def test_the_bayesian_test_agrees_with_baycomp(rope):
     assert (found.better, found.equivalent, found.worse) == pytest.approx(expected, abs=0.015)
 
 
+@pytest.mark.parametrize("share_known", [1, 0.3])
 @pytest.mark.parametrize("name", [name for name in ALL_METRICS if name != TRAIN_HAMMING_LOSS])
-def test_a_resampled_metric_is_that_of_the_drawn_rows(name):
+def test_a_resampled_metric_is_that_of_the_drawn_rows(name, share_known):
     random = np.random.default_rng(0)
     truth, scores = random.random((40, 7)) < 0.25, random.random((40, 7)).round(1)
     rows = random.integers(40, size=40)
-    expected = evaluate(truth[rows], scores[rows], scores[rows] > 0.5, metrics=name)[name]
-    assert of_rows(name, truth, scores > 0.5 if rule_of(name) else scores)(rows) == pytest.approx(
-        expected
-    )
+    known = random.random(truth.shape) < share_known
+    drawn = truth[rows], scores[rows], scores[rows] > 0.5
+    expected = evaluate(*drawn, metrics=name, mask=known[rows], Y_train=truth)[name]
+    output, mask = scores > 0.5 if rule_of(name) else scores, None if known.all() else known
+    tested = ScoredRows(truth & known, output, mask, inverse_propensities(truth))
+    assert of_rows(name, tested)(rows) == pytest.approx(expected, nan_ok=True)
 
 
 def test_the_interval_is_paired_and_matches_the_normal_one():

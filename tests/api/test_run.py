@@ -18,11 +18,13 @@ from mlbench.runs import entry
 from tests.helpers import make_record, random_problem, write_problem
 
 QUICK = {"in_process": True, "progress": False}
-TIMES = ("created", "seconds", "cpu_seconds", "train_seconds", "predict_seconds")
 
 
 def untimed(records):
-    return [{key: each[key] for key in each if key not in TIMES} for each in records]
+    return [
+        {key: each[key] for key in each if not key.endswith(("created", "seconds"))}
+        for each in records
+    ]
 
 
 @pytest.fixture

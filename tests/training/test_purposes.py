@@ -50,8 +50,8 @@ def test_a_models_scores_are_those_of_its_predictions(data, purpose):
     }
     assert {name: model.scores[name] for name in expected} == pytest.approx(expected)
     assert record.metrics["macro-f1:model"] == pytest.approx(expected["macro-f1"])
-    assert (load_output(record, "macro-f1:model")[1] == tags).all()
-    assert load_output(record, "brier")[1] == pytest.approx(p)
+    assert (load_output(record, "macro-f1:model").scores == tags).all()
+    assert load_output(record, "brier").scores == pytest.approx(p)
     assert f"macro-f1 {expected['macro-f1']:.3f}" in repr(model)
 
 

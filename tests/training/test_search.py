@@ -55,12 +55,12 @@ def test_the_choice_equals_a_plain_cross_validation(problem, metric, reference, 
 def test_screening_tries_fewer_and_agrees(problem, monkeypatch):
     axes = [Axis("C", (*WEIGHTS, 1e-4, 1e-5, 1e-6))]
     exhaustive = search([replace(axes[0], exhaustive=True)], problem[2], Options())
-    assert exhaustive.tried == 11
+    assert len(exhaustive.trials) == 11
     assert search(axes, problem[2], Options()).settings == exhaustive.settings
     monkeypatch.setattr(search_module, "SCREENING_ROWS", 10)
     screened = search(axes, problem[2], Options())
     assert screened.settings == exhaustive.settings
-    assert screened.tried < exhaustive.tried
+    assert len(screened.trials) < len(exhaustive.trials)
     assert screened.score == pytest.approx(exhaustive.score)
     assert len(screened.models) == 3
 
