@@ -44,6 +44,7 @@ BENCHMARKS = {
     "streaming": predicting.memory,
     "extraction": images.extraction,
     "logistic": single_fits.logistic,
+    "masked": single_fits.masked,
     "hinge": single_fits.hinge,
     "forest": single_fits.forest,
     "factorisations": single_fits.factorisations,

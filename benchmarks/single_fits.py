@@ -17,7 +17,7 @@ from sklearn.svm import LinearSVC
 
 from benchmarks.measure import Result, faster, memory, run_python, seconds, within
 from benchmarks.training import training_rows
-from mlbench import ADML, LRML, MLFro, RandomForest, load_dataset
+from mlbench import ADML, LEML, LRML, MLFro, MLMax, MLTrace, RandomForest, load_dataset
 from mlbench.arrays import Array, Matrix
 from mlbench.methods.registry import METHODS
 from mlbench.solvers.kernel_ridge import solve_dual
@@ -27,6 +27,13 @@ from mlbench.training.splits import training_part
 
 # Near what a search chooses: ML-Fro's C, then LRML's C and θ.
 LOGISTIC_SETTINGS = {"bibtex": (1e-5, 0.003, 1), "delicious": (3e-5, 0.01, 1)}
+MASKED_MODELS = {
+    "ml-fro": MLFro(1e-4),
+    "ml-trace": MLTrace(0.002),
+    "lrml": LRML(0.002, theta=8),
+    "leml": LEML(0.002, n_components=32),
+    "ml-max": MLMax(1.0),
+}
 WIDE_SETTINGS = {"lrml": 0.002, "ml-trace": 0.002, "ml-fro": 1e-4, "cplst": 1e-4, "leml": 0.002}
 
 
@@ -68,6 +75,19 @@ def _logistic(name: str, C: float, tail_weight: float, theta: int) -> Iterator[R
         seconds(lambda each=each: each.set_params(tol=None).fit(X, Y), 1) for each in (lrml, model)
     )
     yield within(work, ours, "ml-fro", theirs, 4)
+
+
+def masked() -> Iterator[Result]:
+    """With every label known, the squared loss is solved directly, unless a method forbids it."""
+    X, Y = training_rows("bibtex")
+    known = np.random.default_rng(0).random(Y.shape) < 0.5
+    for name, model in MASKED_MODELS.items():
+        iterative = type("Iterative", (type(model),), {"rotation_invariant": False})
+        whole = iterative(**model.get_params())
+        theirs = seconds(partial(whole.fit, X, Y))
+        ours = seconds(partial(model.fit, X, Y, mask=known))
+        work = f"{name}, one fit on bibtex with half its labels hidden"
+        yield within(work, ours, "no mask", theirs, 5)
 
 
 def hinge() -> Iterator[Result]:

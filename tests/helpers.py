@@ -1,7 +1,7 @@
 """Small problems, files and records for the tests."""
 
 import time
-from itertools import count
+from itertools import count, permutations
 from pathlib import Path
 
 import cvxpy as cp
@@ -75,6 +75,18 @@ def convex_minimum(X, Y, loss, penalty, mask=1):
     cost, constraints = penalty(W)
     total = cp.sum(cp.multiply(mask, terms[loss])) / len(X) + cost
     return cp.Problem(cp.Minimize(total), constraints).solve(solver="CLARABEL")
+
+
+def within_max_norm(W, radius):
+    d, L = W.shape
+    gram = cp.Variable((d + L, d + L), PSD=True)
+    return [gram[:d, d:] == W, cp.diag(gram) <= radius]
+
+
+def orders(scores):
+    """Every ranking, best first, that agrees with the scores."""
+    everything = permutations(range(len(scores)))
+    return [order for order in everything if (np.diff(scores[list(order)]) <= 0).all()]
 
 
 def write_mulan(folder, arff, labels=("a", "b"), test=None):

@@ -57,6 +57,7 @@ def write_a_users_files():
         ("inspecting", "reliability.pdf"),
         ("tagger", "likeliest.csv"),
         ("models", "top.csv"),
+        ("papers", "paper/learning/curve-train-share-average-precision.pdf"),
         ("python", "baseline"),
         ("stack", "results/runs/digits-few"),
         ("reproducing", "results/paper-quick/table-1.md"),
@@ -80,7 +81,7 @@ def test_a_pages_examples_run_in_order(mlbench, request, page, made):
 
 
 def test_every_metric_and_record_key_is_defined():
-    metrics = {re.sub(r"-\d+$", "-K", name) for name in ALL_METRICS}
+    metrics = {re.sub(r"-\d+$", "-K", name.partition(":")[0]) for name in ALL_METRICS}
     assert [name for name in metrics if f"`{name}`" not in read("docs/metrics.md")] == []
     assert [
         key for key in make_record().to_json() if f"`{key}`" not in read("docs/results.md")

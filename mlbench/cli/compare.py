@@ -18,6 +18,9 @@ from mlbench.cli.drawing import Figures, figure_options
 from mlbench.cli.options import DEFAULT_RUNS, Choice, format_option
 from mlbench.errors import InputError
 
+# Under this key, the context tells an experiment file which files `--out` got.
+WRITTEN = "mlbench.written"
+
 
 @click.command()
 @comparing_arguments
@@ -109,4 +112,4 @@ def compare(
     if out is None:
         printout.show(drawn, output_format)
     else:
-        printout.save(out, drawn, output_format)
+        click.get_current_context().meta[WRITTEN] = printout.save(out, drawn, output_format)

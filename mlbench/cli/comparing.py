@@ -193,7 +193,7 @@ class Printout:
         for path in drawn:
             click.echo(f"Wrote {path}", err=output_format != "table")
 
-    def save(self, folder: Path, drawn: Sequence[Path], output_format: str) -> None:
+    def save(self, folder: Path, drawn: Sequence[Path], output_format: str) -> list[Path]:
         """Write each table to a file of its own, with all the notes that bear on it."""
         from mlbench.api.progress import tell
         from mlbench.cli.output import save
@@ -203,6 +203,7 @@ class Printout:
         written = save(tables, as_json, output_format, folder)
         for line in (*self.notes, *(f"Wrote {path}" for path in (*written, *drawn))):
             tell(line)
+        return [*written, *drawn]
 
 
 def of_comparisons(
@@ -250,7 +251,7 @@ def of_curves(
     curves = {metric: curves_json(each) for metric, each in found.items()}
     stems = distinct_file_names(map(file_stem, found.values()))
     return Printout(
-        [stacked(tables)] if is_csv else list(tables.values()),
+        [stacked(tables, "-".join(["curve", *over]))] if is_csv else list(tables.values()),
         {"curves": curves, "notes": score_set.notes},
         [*next(iter(found.values())).notes, *score_set.notes],
         [

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import click
 
-from mlbench.cli.compare import compare
+from mlbench.cli.compare import WRITTEN, compare
 from mlbench.errors import InputError, unknown_name
 from mlbench.io.files import expand_home
 from mlbench.runs.experiment import Comparing, Experiment
@@ -31,6 +32,7 @@ def parsed(comparing: Comparing) -> click.Context:
 
 def write_paper(part: Experiment, records: Sequence[Record]) -> None:
     """Write the tables and figures of these runs, with the methods in the file's order."""
+    written: set[Path] = set()
     for comparing in part.comparings:
         context = parsed(comparing)
         given = context.params
@@ -40,6 +42,11 @@ def write_paper(part: Experiment, records: Sequence[Record]) -> None:
         given["paths"] = (*given["paths"], *records)
         with _placing_errors(comparing), context:
             compare.invoke(context)
+            if twice := written.intersection(context.meta[WRITTEN]):
+                raise InputError(
+                    f"it wrote {min(twice)} over an earlier comparison's. Give it its own out."
+                )
+        written.update(context.meta[WRITTEN])
 
 
 def _flags(key: str, values: Sequence[str], comparing: Comparing) -> list[str]:

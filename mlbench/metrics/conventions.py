@@ -75,6 +75,8 @@ def _strict_mean(values: Array) -> float:
 def _meka_average_precision(rows: ScoredRows) -> Array:
     """MEKA takes the j-th lowest score's label, a position in a list, for the rank of label j."""
     ranks = np.argsort(rows.ranking.scores, axis=1, kind="stable").astype(np.int32)
+    if rows.mask is not None:
+        ranks[rows.mask] = ranks[np.take_along_axis(rows.mask, ranks, axis=1)]
     ranking = Ranking(rows.truth, -ranks, rows.mask)
     return ranking.where_undefined(ranking.average_precision(), 1)
 

@@ -210,7 +210,8 @@ def all_tables(
             name += " ↓"  # so that the direction survives when a CSV file is read again
         by_metric[name] = [*others, replace(last, notes=[*last.notes, *notes])]
     if one_rectangle and by_metric:
-        return [stacked({metric: tables[0] for metric, tables in by_metric.items()})]
+        firsts = {metric: tables[0] for metric, tables in by_metric.items()}
+        return [stacked(firsts, next(iter(firsts.values())).name.partition("-")[0])]
     shown = [table for tables in by_metric.values() for table in tables]
     if "totals" in kinds:
         shown.append(totals_table(results, list(comparisons.tallies.values())))
@@ -220,13 +221,13 @@ def all_tables(
     return [*others, replace(last, notes=[*last.notes, *loose_notes])]
 
 
-def stacked(tables: dict[str, Table]) -> Table:
+def stacked(tables: dict[str, Table], stem: str) -> Table:
     """Stack the metrics' tables into one rectangle, as a CSV file needs."""
     return Table(
         header=["metric", *next(iter(tables.values())).header],
         rows=[[name, *row] for name, each in tables.items() for row in (*each.rows, *each.footer)],
         notes=[f"{name}: {note}" for name, each in tables.items() for note in each.notes],
-        name="metrics",
+        name=stem,
     )
 
 

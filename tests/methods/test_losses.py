@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from mlbench import CPLST, LEML, LRML, InputError, MLFro, MLMax, MLNone, MLTrace
 from mlbench.methods import problems
-from tests.helpers import convex_minimum, mean_loss, random_problem
+from tests.helpers import convex_minimum, mean_loss, random_problem, within_max_norm
 
 LOSSES = ["squared", "squared-hinge", "logistic"]
 every_loss = pytest.mark.parametrize("loss", LOSSES)
@@ -70,12 +70,6 @@ def test_a_step_that_clears_every_margin_does_not_end_the_fit(seed, stored):
         model.set_params(loss="squared-hinge").fit(stored(X), Y)
         expected = convex_minimum(X, Y, model.loss, lambda W, norm=norm: (1e-3 * norm(W), []))
         assert model.objective_ == pytest.approx(expected, rel=2e-3)
-
-
-def within_max_norm(W, radius):
-    d, L = W.shape
-    gram = cp.Variable((d + L, d + L), PSD=True)
-    return [gram[:d, d:] == W, cp.diag(gram) <= radius]
 
 
 @every_loss

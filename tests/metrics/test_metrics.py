@@ -1,5 +1,5 @@
 import math
-from itertools import permutations, product
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,6 +9,7 @@ from hypothesis.extra.numpy import arrays
 from sklearn import metrics as reference
 
 from mlbench import InputError, evaluate
+from tests.helpers import orders
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -48,12 +49,6 @@ def test_auc_and_ndcg_agree_with_scikit_learn_with_or_without_ties(decimals):
     for name, average in (("auc", "samples"), ("macro-auc", "macro"), ("micro-auc", "micro")):
         expected[name] = reference.roc_auc_score(Y, scores, average=average)
     assert evaluate(Y, scores, metrics=expected) == pytest.approx(expected, abs=1e-12)
-
-
-def orders(scores):
-    """Every ranking, best first, that agrees with the scores."""
-    everything = permutations(range(len(scores)))
-    return [order for order in everything if (np.diff(scores[list(order)]) <= 0).all()]
 
 
 @given(
