@@ -73,7 +73,7 @@ def test_asking_for_probabilities_changes_no_score(data, method):
         package.run(method, data, threshold="native", metrics=metrics, **QUIET).records[0].metrics
         for metrics in ((), "brier")
     )
-    assert asked.keys() - plain.keys() == {"brier", "log-loss"}
+    assert asked.keys() - plain.keys() == {"brier", "log-loss", "log-loss:meka"}
     assert plain.items() <= asked.items()
 
 
