@@ -30,6 +30,13 @@ _FURTHER_SPELLINGS = _SQUEEZED | {
     "jaccardindex": "jaccard",
     "normalizedcoverage": "normalised-coverage",
     "brierscore": "brier",
+    "labelrankingloss": "ranking-loss",
+    "labelrankingaverageprecision": "average-precision",
+    "accuracyexamplebased": "jaccard",
+    "hamminglossexamplebased": "hamming-loss",
+    **{f"{name}examplebased": f"example-{name}" for name in ("f1", "precision", "recall")},
+    **{f"aucroc{name}": f"{name}-auc" for name in ("micro", "macro")},
+    **{f"auprc{name}": f"{name}-average-precision" for name in ("micro", "macro")},
 }
 _AT_K = {"top": "Precision", "recall": "Recall", "psp": "PSP", "ndcg": "nDCG"}
 _TITLES = {

@@ -188,7 +188,7 @@ def test_a_table_beside_runs_warns_only_where_conventions_matter(mlbench, theirs
     metrics = {"example-f1": 0.2, "example-f1:mulan": theirs}
     for dataset in ("birds", "bees"):
         save_record(RUNS, make_record(dataset, "ours", metrics=metrics))
-    table = pd.DataFrame({"dataset": ["birds", "bees"], "method": "paper", "example-f1": 0.5})
+    table = pd.DataFrame({"dataset": ["birds", "bees"], "method": "paper", "F1_example_based": 0.5})
     table.to_csv("paper.csv", index=False)
     printed = words(mlbench("compare", RUNS, "paper.csv"))
     assert ("0.600 in Mulan" in printed and "--metric example-f1:mulan" in printed) == warns
