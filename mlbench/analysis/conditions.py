@@ -65,6 +65,10 @@ def condition_notes(records: Sequence[Record]) -> list[str]:
         notes.append(f"Where training labels were unknown, {'; '.join(clauses)}.")
     if partial := sorted({r.dataset for r in records if r.counts.get("unknown_test_labels")}):
         notes.append(f"On {', '.join(partial)}, every metric leaves out the unknown labels.")
+    if blank := sorted({r.dataset for r in records if not any((r.labels or {}).get("known", [1]))}):
+        notes.append(
+            f"On {', '.join(blank)}, a fold whose test labels are all unknown has no score."
+        )
     return notes
 
 

@@ -11,7 +11,7 @@ from mlbench.analysis.conditions import condition_named
 from mlbench.analysis.scores import summarise
 from mlbench.analysis.sources import ScoreSet
 from mlbench.datasets.formats.columns import first_few
-from mlbench.errors import InputError
+from mlbench.errors import InputError, unknown_name
 from mlbench.grouping import group_by
 from mlbench.runs.record import Record
 from mlbench.training.options import CONDITIONS
@@ -54,7 +54,10 @@ class Curves:
 def curves_of(score_set: ScoreSet, metric: str, over: Sequence[str]) -> Curves:
     """Average the folds and seeds at each point. A method with only one point has no curve."""
     over = tuple((condition_named(name) or "").replace("_", "-") or name for name in over)
-    if not 0 < len(over) == len(set(over)) <= 2 or sum(map(bool, map(condition_named, over))) > 1:
+    if (
+        not 0 < len(over) == len(set(over) - {""}) <= 2
+        or sum(map(bool, map(condition_named, over))) > 1
+    ):
         raise InputError("A curve is over one name, and a heat map over two settings.")
     settings = [name for name in over if not condition_named(name)]
     places = {name: at for at, name in enumerate(score_set.methods)}
@@ -73,7 +76,8 @@ def curves_of(score_set: ScoreSet, metric: str, over: Sequence[str]) -> Curves:
     points.sort(key=lambda point: (order[point.dataset], *map(_in_order, point.at)))
     notes = []
     if flat := [name for name in score_set.methods if name not in used]:
-        notes.append(f"Left out {first_few(flat)}, for which {' or '.join(over)} does not vary.")
+        fixed = " or ".join(over)
+        notes.append(f"Left out the runs named {first_few(flat)}, for which {fixed} does not vary.")
     title, higher = score_set.title(metric), score_set.directions[metric]
     return Curves(metric, title, higher, over, points, notes)
 
@@ -135,15 +139,17 @@ def _line_of(run: Record, settings: Sequence[str]) -> str:
 def _nothing_along(over: Sequence[str], records: Sequence[Record]) -> str:
     if not records:
         return "A score table has no levels or settings. Give a folder of runs."
-    name = next((each for each in over if condition_named(each)), None)
-    if name and len({_level(run, name) for run in records}) < 2:
+    conditions = [key.replace("_", "-") for key in CONDITIONS]
+    known = [*conditions, *sorted({key for run in records for key in run.parameters})]
+    swept = sorted({key for run in records for key in re.findall(r"(\w+)=", run.specification)})
+    for name in (name for name in over if name not in (*known, *swept)):
+        return str(unknown_name("condition or setting", name, known))
+    name = next((each for each in over if each in conditions), "")
+    if name and (len(over) == 1 or len({_level(run, name) for run in records}) < 2):
         levels = f"{option(name, 0.2)} {option(name, 0.6)}"
         levels = option(name, [0.2, 0.6]) if dialect() == "python" else levels
-        return f"The runs have only one level of {name}. Run several, as with {levels}."
-    swept = sorted({key for run in records for key in re.findall(r"(\w+)=", run.specification)})
-    conditions = ", ".join(key.replace("_", "-") for key in CONDITIONS)
+        return f"No method has runs at several levels of {name}. Run several, as with {levels}."
     return (
         f"No method has runs at several values of {' and of '.join(over)}. An experiment file's "
-        f"`sweep` makes them. A curve can be over {conditions}, or a setting that the runs fix"
-        + (f": {', '.join(swept)}." if swept else ".")
+        "`sweep` makes them." + (f" These runs fix {', '.join(swept)}." if swept else "")
     )

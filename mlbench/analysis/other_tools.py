@@ -58,6 +58,9 @@ def convention_notes(metric: str, records: Sequence[Record], tabled: Sequence[Sc
     if not affected:
         return []
     remedies = " or ".join(option("metric", variants[tool]) for tool in tools)
+    runs = [run for cell in by_cell.values() for run in cell if run.status == "ok"]
+    if any(variants[tool] not in run.metrics for tool in tools for run in runs):
+        remedies += ", first to a new run of the methods, since not all these runs have it"
     return [
         f"Warning: on {first_few(list(affected))}, {metric} depends on conventions, and those of "
         f"{listed([TOOLS[tool] for tool in tools])} are not ours{example}. If the table follows "

@@ -138,13 +138,16 @@ def why_incomplete(runs: Sequence[Record]) -> str | None:
 
 def caveats(records: Sequence[Record]) -> list[str]:
     """Say what a reader of any table made from these records should know."""
-    by_level = group_by(records, lambda run: (run.dataset, run.method, run.condition))
-    notes = [reason for runs in by_level.values() if (reason := why_incomplete(runs))]
+    by_cell = group_by(records, lambda run: (run.dataset, run.method, run.condition))
+    notes = [reason for runs in by_cell.values() if (reason := why_incomplete(runs))]
     for dataset, runs in group_by(records, lambda record: record.dataset).items():
         ours = (run for run in runs if run.protocol != EXTERNAL)
-        by_method = group_by(ours, lambda run: run.method).values()
-        if len({frozenset(run.seed for run in each) for each in by_method}) > 1:
-            notes.append(f"On {dataset}, the methods' means are over different seeds.")
+        by_level = group_by(ours, lambda run: (run.method, run.condition))
+        if len({frozenset(run.seed for run in each) for each in by_level.values()}) > 1:
+            whose = (
+                "the means" if len({level for _, level in by_level}) > 1 else "the methods' means"
+            )
+            notes.append(f"On {dataset}, {whose} are over different seeds.")
     kept_apart = (record for record in records if record.split_by)
     for splitting, runs in group_by(kept_apart, lambda record: record.splitting).items():
         datasets = ", ".join(sorted({run.dataset for run in runs}))

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from mlbench.analysis.beside_reference import on_shared_ground
+from mlbench.analysis.beside_reference import on_shared_ground, unpublished
 from mlbench.analysis.conditions import at_every_level, condition_named, under_one_condition
 from mlbench.analysis.conventions import DEFAULT_CONTROL, dataset_families, usual_control
 from mlbench.analysis.directions import directions, stated_directions
@@ -218,7 +218,7 @@ def combine(records: list[Record], tables: Sequence[ScoreTable], query: ScoreQue
             in_table_order(_selected(records, query, notes)), query.asked_metrics
         )
         notes += [*caveats(records), *revision_notes(records), *own_code_notes(records)]
-        notes += shared_label_notes(records)
+        notes += [*shared_label_notes(records), *unpublished(query.asked_metrics, records)]
     if records and imported:
         stored = {name for run in records for name in run.metrics}
         imported = in_the_runs_words(imported, query.asked_metrics, stored, notes)
@@ -253,8 +253,8 @@ def _selected(records: list[Record], query: ScoreQuery, notes: list[str]) -> lis
         records = under_one_condition(records, query.condition, notes)
     if query.protocol in (None, Options.protocol) and set(query.pool) <= {"generated"}:
         records = on_shared_ground(records, notes)
-    # Naming the datasets is a way of asking for generated ones.
-    pool = (*query.pool, "generated") if query.datasets else query.pool
+    # Naming the datasets is a way of asking for generated ones, and a curve pools nothing.
+    pool = (*query.pool, "generated") if query.datasets or query.curves else query.pool
     records, left_out = select_comparable(records, query.protocol, pool, bool(along))
     notes += left_out
     return records

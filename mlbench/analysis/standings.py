@@ -136,9 +136,10 @@ def _over_folds(runs: Sequence[Record], metric: str) -> _Evidence:
     # By time, fold k trains on k periods and tests on one.
     ratio = 2 / (folds + 1) if "time" in first.split_by else 1 / (folds - 1)
     seeds = len({run.seed for run in runs})
+    over = f"{folds} folds" + (f" and {seeds} seeds" if seeds > 1 else "")
     return _Evidence(
         CORRECTED,
-        f"{folds} folds" + (f" and {seeds} seeds" if seeds > 1 else ""),
+        over if len(values) == len(runs) else f"the {len(values)} folds that have a score",
         (first.dataset_hash, folds, first.overrides.get("stratify")),
         pd.Series(values, dtype=float),
         lambda each, alpha: corrected_margin(each, ratio, alpha),

@@ -146,6 +146,6 @@ def train_model(
             f"The model could not be scored, since {unfinished[0].label} ended so: "
             f"{unfinished[0].error}"
         )
-    about = provenance(records[0]) | {"run": None, "rows": len(trained.training)}
+    about = provenance(records[0]) | {"run": None, "rows": trained.counts["training_rows"]}
     about["chosen"] = chosen_settings(trained)
     return model_of(trained, data, about, [run.to_json() for run in records]), records

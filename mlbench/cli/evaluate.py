@@ -1,6 +1,7 @@
 """mlbench evaluate"""
 
 import math
+import warnings
 from pathlib import Path
 
 import click
@@ -96,7 +97,10 @@ def evaluate(
     reading = Reading.among(vars(files))
     known = read_truth(truth, dataset, reading, files.test, mirror)
     submission = read_submission(known, scores, predictions, threshold, reading, by_order)
-    found = submission.evaluate(metrics)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        found = submission.evaluate(metrics)
+    for each in caught:
+        tell(f"Warning: {each.message}")
     shown = {name: found[name] for name in metrics or found}
     stored = None
     if method or out:

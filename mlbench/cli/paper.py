@@ -6,12 +6,17 @@ from pathlib import Path
 
 import click
 
+from mlbench.analysis.naming import split_list
+from mlbench.analysis.scores import TIMES
 from mlbench.cli.compare import WRITTEN, compare
 from mlbench.errors import InputError, unknown_name
 from mlbench.io.files import expand_home
+from mlbench.metrics.names import check_metric, our_spelling
+from mlbench.metrics.registry import ALIASES, ALL_METRICS
 from mlbench.runs.experiment import Comparing, Experiment
 from mlbench.runs.record import Record
 from mlbench.runs.reference import REFERENCE
+from mlbench.wording import speaking
 
 _DEFAULT_FOLDER = "paper"
 _OPTIONS = {
@@ -22,7 +27,24 @@ _OPTIONS = {
 _PLURALS = {"metrics": "metric", "methods": "method", "datasets": "dataset", "tables": "table"}
 
 
-def parsed(comparing: Comparing) -> click.Context:
+def check_paper(part: Experiment) -> None:
+    """Refuse, before anything runs, the mistakes that would stop a comparison at the end."""
+    for comparing in part.comparings:
+        given = _parsed(comparing).params
+        if given["paths"] or given["renames"] or given["pool"]:
+            continue  # they bring other names
+        with _placing_errors(comparing):
+            stored = {*TIMES, *ALL_METRICS, *ALIASES, *part.outputs.metrics}
+            for metric in map(our_spelling, split_list(given["metrics"])):
+                if metric.casefold() not in stored:
+                    raise InputError(f"no run stores {check_metric(metric)}. Add it to `metrics`.")
+            names = [spec.name for spec in part.methods]
+            # A curve has no control, but may inherit one from the top of the file.
+            if given["control"] not in (None, *names) and not given["curves"]:
+                raise unknown_name("control", given["control"], names)
+
+
+def _parsed(comparing: Comparing) -> click.Context:
     """Check the keys as the command checks its flags."""
     with _placing_errors(comparing):
         keys = {"out": [_DEFAULT_FOLDER], **comparing.keys}
@@ -34,13 +56,13 @@ def write_paper(part: Experiment, records: Sequence[Record]) -> None:
     """Write the tables and figures of these runs, with the methods in the file's order."""
     written: set[Path] = set()
     for comparing in part.comparings:
-        context = parsed(comparing)
+        context = _parsed(comparing)
         given = context.params
         if not given["paths"]:
             given["methods"] = given["methods"] or tuple(spec.name for spec in part.methods)
             given["datasets"] = given["datasets"] or tuple({run.dataset: 0 for run in records})
         given["paths"] = (*given["paths"], *records)
-        with _placing_errors(comparing), context:
+        with _placing_errors(comparing), speaking("yaml"), context:
             compare.invoke(context)
             if twice := written.intersection(context.meta[WRITTEN]):
                 raise InputError(

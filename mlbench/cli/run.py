@@ -146,8 +146,8 @@ def run(
     if has_paper := any(part.comparings for part in parts):
         from mlbench.cli import paper
 
-        for comparing in (each for part in parts for each in part.comparings):
-            paper.parsed(comparing)
+        for part in parts:
+            paper.check_paper(part)
     if dry_run:
         planned = api.dry_run(parts, out, execution)
         show([plan_table(planned)], planned, output_format)

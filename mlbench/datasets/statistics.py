@@ -68,8 +68,9 @@ def concerns(data: Dataset, repeated_test_rows: int | None) -> list[str]:
 def lack_of_labels(data: Dataset, absent: Array, rows: str) -> str:
     """Name the labels that the mask `absent` marks, and say what their absence does to scores."""
     names = [data.label_names[at] for at in np.flatnonzero(absent)]
+    where = "Where it is known, such" if data.unknown else "Such"
     return (
         f"{rows} lack {counted(len(names), 'label')} ({first_few(names)}), which no method can "
-        "then learn. Such a label lowers macro-f1, and flatters auc, ranking-loss and "
+        f"then learn. {where} a label lowers macro-f1, and flatters auc, ranking-loss and "
         "hamming-loss, since it is easily ranked last."
     )

@@ -118,6 +118,7 @@ class Adapter(MultiLabelClassifier):
         for name in ("n_iter_", "converged_"):
             if isinstance(value := getattr(self._models[0], name, None), int):
                 setattr(self, name, value)
+        self.history_ = getattr(self._models[0], "history_", ())
 
     def compute_scores(self, X: Matrix) -> Array:
         """Return the scores of the first method that the estimator offers."""

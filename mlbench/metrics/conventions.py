@@ -23,7 +23,11 @@ _F1_KINDS = [
 # What each tool computes just as we do.
 AS_OURS = {
     "mulan": ("hamming-loss", "subset-accuracy", "micro-auc"),
-    "meka": ("hamming-loss", "subset-accuracy", *_F1_KINDS[:7]),
+    "meka": (
+        "hamming-loss",
+        "subset-accuracy",
+        *(name for name in _F1_KINDS if name not in ("example-precision", "example-recall")),
+    ),
 }
 
 

@@ -28,6 +28,7 @@ from mlbench.metrics.registry import (
 )
 from mlbench.metrics.scores import ScoredRows, ScoreMetric, inverse_propensities
 from mlbench.metrics.sets import SetMetric
+from mlbench.wording import option
 
 
 class Evaluation(dict[str, float]):
@@ -69,11 +70,11 @@ def evaluate(
     by_order : {"rows", "columns"} or list of these, optional
         What to take in the order that it has, whatever its names.
     mask : array-like of shape (n_samples, n_labels), optional
-        True where a label is known, in the order of `Y`. Every metric leaves out the other cells,
-        where `Y` may hold anything, such as NaN.
+        True where a label is known. Every metric leaves out the other cells, where `Y` may hold
+        anything, such as NaN.
     Y_train : array or sparse matrix of shape (n_training_samples, n_labels), optional
-        The training labels, in the order of `Y`'s columns. Their frequencies give the weights of
-        `psp-K`. Without them, those of `Y` are used, with a warning.
+        The training labels, whose frequencies give the weights of `psp-K`. Without them, those of
+        `Y` are used, with a warning.
 
     Returns
     -------
@@ -100,6 +101,8 @@ def evaluate(
     axes = [by_order] if isinstance(by_order, str) else list(by_order)
     for axis in set(axes) - {"rows", "columns"}:
         raise unknown_name("axis", str(axis), ["rows", "columns"])
+    mask = _in_order_of(Y, mask, "mask", {"rows", "columns"} - set(axes))
+    Y_train = _in_order_of(Y, Y_train, "Y_train", {"columns"} - set(axes))
     if mask is not None:
         Y, mask = with_unknown_as_zero(Y, mask, "Y")
     least_score = 0 if sparse.issparse(scores) else None
@@ -154,6 +157,22 @@ def compute(
     if not are_probabilities(probabilities):
         raise InputError(f"{name} needs probabilities, but some scores lie outside 0 to 1.")
     return metric(truth, probabilities, mask)
+
+
+def _in_order_of(Y: Any, frame: Any, name: str, axes: set[str]) -> Any:
+    """Give a DataFrame the order that Y has along these axes, where both name them."""
+    for axis in sorted(axes) if hasattr(Y, "columns") and hasattr(frame, "columns") else ():
+        ours, theirs = (each.axes[axis == "columns"] for each in (Y, frame))
+        # pandas numbers an axis unasked, so such a count names nothing.
+        if ours.equals(theirs) or any(list(n) == list(range(len(n))) for n in (ours, theirs)):
+            continue
+        if set(ours) != set(theirs) or not theirs.is_unique:
+            raise InputError(
+                f"{name} and Y name their {axis} differently. If the order is right as it is, "
+                f"give {option('by-order', axis)}."
+            )
+        frame = frame.reindex(ours, axis=int(axis == "columns"))
+    return frame
 
 
 def _standard_metrics(

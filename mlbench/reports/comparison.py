@@ -182,6 +182,8 @@ def all_tables(
         pairs = paired.get(result.metric, ())
         standings = comparisons.standings.get(result.metric, ())
         tables, notes = dict[str, Table](), findings(result, pairs, standings)
+        if standings and set(kinds) <= {"journal", "totals"}:
+            notes = []  # they describe the intervals, which are adjusted and are not shown
         if pairs and standings and "pairs" in kinds:
             notes.insert(0, _PAIRS_ARE_BOLDER)
         if "intervals" in kinds and standings:

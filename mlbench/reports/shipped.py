@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from mlbench.analysis.conditions import condition_notes
 from mlbench.analysis.labels import label_scores, pool_reliability
 from mlbench.analysis.scores import mean_and_deviation, summarise, whole_cells
 from mlbench.datasets.formats.columns import first_few
@@ -81,8 +82,11 @@ def model_tables(model: Model, folds: Sequence[Record]) -> list[Table]:
     scores = shipped_scores(folds)
     rows.append(["ece", Number(scores["ece"][0], 4)])
     chosen = ", ".join(f"{name}={value}" for name, value in model.provenance["chosen"].items())
+    of_unknown = condition_notes(folds)
+    which = " that have a known label" if of_unknown else ""
     notes = [
-        f"It was fitted on all {model.provenance['rows']:,} rows.",
+        f"It was fitted on all {model.provenance['rows']:,} rows{which}.",
+        *of_unknown,
         *([f"The search chose {chosen}."] if chosen else []),
         *(shipped_tables(scores)[0].notes or [f"Its one decision rule is {scores['rule'][0]}."]),
     ]

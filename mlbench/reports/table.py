@@ -15,6 +15,8 @@ from rich.cells import cell_len
 
 # The control's significant outcomes, with the signs that journals give them.
 MARKS = {"win": "•", "loss": "◦"}
+# A mark is the control's outcome, but a CSV file's column speaks of the rival.
+_VERDICTS = {"win": "worse", "tie": "undecided", "loss": "better"}
 
 
 @dataclass(frozen=True)
@@ -190,13 +192,13 @@ def to_csv(table: Table) -> str:
         number = cell if isinstance(cell, Number) else Number(None)
         found = {"std": Number(number.deviation), "rank": Number(number.rank)}
         return {k: v for k, v in found.items() if not v.missing} | (
-            {"outcome": number.mark} if number.mark else {}
+            {"verdict": _VERDICTS[number.mark]} if number.mark else {}
         )
 
     extras = [list(map(beside, row)) for row in body]
     added = [
         (at, key)
-        for key in ("std", "rank", "outcome")
+        for key in ("std", "rank", "verdict")
         for at in range(len(table.header))
         if any(key in row[at] for row in extras)
     ]

@@ -133,7 +133,7 @@ def train(
     # Asking for probabilities must not change even the last digits of a score.
     if model is None or not tunes_rules:
         model, final_seconds = _timed(trainer.fit, settings)
-    seconds = time.perf_counter() - started, fit_seconds + final_seconds
+    seconds = time.perf_counter() - started
     fitted = output_of(model, scaled, rows.Y)
     if calibration and seen:
         # With the same settings and more rows, a model may be bolder than the folds' were.
@@ -142,8 +142,21 @@ def train(
         if rules[MODEL].calibration:
             rules[MODEL] = replace(rules[MODEL], calibration=calibration)
     loss = SET_METRICS["hamming-loss"](rows.Y, rules["hamming-loss"].predict(fitted), training.mask)
-    found = preprocessing, model, rules, summary, loss, calibration
-    return Trained(given, scaling.name, *found, *seconds, *_what_it_got(training, rows, options))
+    counts, masked = _what_it_got(training, rows, options)
+    return Trained(
+        training=given,
+        scale=scaling.name,
+        preprocessing=preprocessing,
+        model=model,
+        rules=rules,
+        search=summary,
+        train_hamming_loss=loss,
+        calibration=calibration,
+        seconds=seconds,
+        fit_seconds=fit_seconds + final_seconds,
+        counts=counts,
+        masked=masked,
+    )
 
 
 def _timed(fit: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:

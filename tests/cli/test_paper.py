@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.linear_model import Ridge
 
 import mlbench as library
 from mlbench.runs.reference import reference_folder
@@ -95,14 +96,24 @@ def test_a_curve_is_drawn_under_the_metrics_title_and_can_lose_its_caption(mlben
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--curve=flip-labels"], "only one level of flip-labels"),
-        (["--curve=C"], "No method has runs at several values of C"),
+        (["--curve=flip-labels"], "No method has runs at several levels of flip-labels"),
+        (["--curve=hide-label"], "Did you mean 'hide-labels'"),
+        (["--curve="], "A curve is over one name"),
         (["--curve=hide-labels,flip-labels"], "A curve is over one name"),
         (["--curve=hide-labels", "--cd-diagram"], "makes no test"),
     ],
 )
 def test_a_curve_that_cannot_be_drawn_says_why(mlbench, levels, flags, message):
     assert message in words(mlbench("compare", "--metric=auc", *flags, status=2))
+
+
+def test_a_curve_says_if_its_levels_have_other_seeds(levels):
+    for method in "AB":
+        store_folds("one", method, [0.1] * 3, overrides={"hide_labels": 0.9}, seed=1)
+    notes = library.curve(RUNS, "hide-labels", "auc").notes
+    assert [note for note in notes if "seeds" in note] == [
+        "On one, the means are over different seeds."
+    ]
 
 
 def test_settings_make_curves_and_a_heat_map():
@@ -112,13 +123,19 @@ def test_settings_make_curves_and_a_heat_map():
     store_folds("one", "prior", [0.5] * 2)
     along = library.curve(RUNS, "C", "auc")
     assert set(along.points["method"]) == {"lrml:theta=1", "lrml:theta=2"}
-    assert "Left out prior, for which C does not vary." in along.notes
+    assert "Left out the runs named prior, for which C does not vary." in along.notes
     assert along.plot().axes[0].get_xscale() == "log"
     both = library.curve(RUNS, ["theta", "C"], "auc")
     points = both.points
     assert set(points["method"]) == {"lrml"}
     assert points["mean"].tolist() == pytest.approx((points.theta / 10 + points.C / 1000).tolist())
     assert len(both.plot().axes[0].texts) == 6
+
+
+class KeepsHistory(Ridge):
+    def fit(self, X, Y):
+        self.history_ = [3, 2.5]
+        return super().fit(X, Y)
 
 
 def test_the_objective_is_drawn_for_the_methods_that_keep_it():
@@ -128,6 +145,8 @@ def test_the_objective_is_drawn_for_the_methods_that_keep_it():
     assert history[-1, 1] < history[0, 1]
     (line,) = results.objective_plot().axes[0].lines
     assert line.get_xydata() == pytest.approx(history)
+    own = library.run(KeepsHistory, "digits-few", in_process=True, progress=False)
+    assert own.records[0].history == [[1, 3], [2, 2.5]]
     with pytest.raises(library.InputError, match="history_"):
         library.run("prior", "digits-few", progress=False).objective_plot()
 
@@ -166,6 +185,15 @@ def test_a_journals_marks_and_totals_follow_the_corrected_t_test(mlbench):
     assert "(1)" in rows["d14"][0]
     assert "(2)" in rows["d14"][1]
     assert rows["Win/tie/loss"][1] == f"{wins}/{ties}/{losses}"
+    mlbench(
+        "compare",
+        "--metric=auc",
+        "--control=zeal",
+        "--table=journal",
+        "--format=csv",
+        "--out=paper",
+    )
+    assert pd.read_csv("paper/journal.csv")["rival verdict"][0] == "better"
     # The same numbers as a loss turn each win round.
     in_all = f"In all | {wins + losses}/{2 * ties}/{wins + losses}"
     assert in_all in " ".join(Path("paper/totals.md").read_text().split())
@@ -211,6 +239,12 @@ def test_a_method_is_ranked_on_what_it_shares_with_the_reference():
     assert sorted(found.scores.index) == ["emotions", "scene", "yeast"]
     assert found.scores["mine"].tolist() == found.scores["ml-fro"].tolist()
     assert found.ranks["mine"] == found.ranks["ml-fro"]
+
+
+def test_a_metric_that_the_reference_lacks_is_named():
+    copies_of_published(["emotions"], metrics={"top-9": 0.2})
+    notes = library.compare(["reference", RUNS], "top-9").notes
+    assert any(note.startswith("The published runs do not have top-9.") for note in notes)
 
 
 def test_other_splits_get_the_command_that_would_match(mlbench):

@@ -91,7 +91,9 @@ def test_the_commands_take_them(mlbench):
     assert "ml-fro had a mask; prior saw zeros" in said
     assert "every metric leaves out the unknown labels" in said
     assert "y3" in mlbench("inspect", "-m", "ml-fro").stdout
-    mlbench("train", "-d", "partly.csv", *reading, "-m", "ml-fro", "--out=tagger.model")
+    trained = mlbench("train", "-d", "partly.csv", *reading, "-m", "prior", "--out=tagger.model")
+    assert "all 89 rows that have a known label" in trained.stdout
+    assert "prior saw zeros" in trained.stdout
     assert len(mlbench("predict", "tagger.model", "partly.csv").stdout.splitlines()) == 91
 
     np.save("truth.npy", PARTLY)
@@ -100,3 +102,15 @@ def test_the_commands_take_them(mlbench):
     assert "--keep-unknown" in mlbench(*command, status=2).stderr
     found = json.loads(mlbench(*command, "--keep-unknown").stdout)["metrics"]["micro-auc"]
     assert found == pytest.approx(roc_auc_score(Y[~UNKNOWN], scores[~UNKNOWN]))
+    assert "Warning: psp-1 weighs" in mlbench(*command, "--keep-unknown", "--metric=psp-1").stderr
+
+
+def test_a_fold_with_no_known_label_is_not_counted(mlbench):
+    late = FRAME.assign(day=range(90))
+    late.loc[60:, "y0":"y3"] = np.nan
+    late.to_csv("late.csv", index=False)
+    reading = "--labels=prefix:y", "--keep-unknown", "--time=day"
+    mlbench("run", "-m", "ml-fro,prior", "-d", "late.csv", *reading, "--folds=3")
+    said = " ".join(mlbench("compare", "--metric=auc").stdout.split())
+    assert "over the 2 folds that have a score" in said
+    assert "a fold whose test labels are all unknown has no score" in said

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -78,6 +79,19 @@ def test_propensities_come_from_the_test_labels_only_with_a_warning():
     assert found == evaluate(Y, scores, metrics="psp-1", Y_train=Y)
     with pytest.raises(InputError, match="Y has 2 labels, but Y_train has 1"):
         evaluate(Y, scores, metrics="psp-1", Y_train=[[1]])
+
+
+def test_a_mask_and_training_labels_are_paired_by_name():
+    random = np.random.default_rng(0)
+    Y, known, Y_train, scores = (
+        pd.DataFrame(random.random((9, 3)), list("rstuvwxyz"), list("abc")) for _ in range(4)
+    )
+    Y, known, Y_train = Y < 0.5, known < 0.7, Y_train < [0.1, 0.4, 0.9]
+    expected = evaluate(Y, scores, mask=known, Y_train=Y_train)
+    turned = {"mask": known.iloc[::-1, ::-1], "Y_train": Y_train.iloc[:, ::-1]}
+    assert evaluate(Y, scores, **turned) == pytest.approx(expected)
+    with pytest.raises(InputError, match="mask and Y name their columns differently"):
+        evaluate(Y, scores, mask=known.add_prefix("not "))
 
 
 def everything(Y, scores, mask=None, Y_train=None):

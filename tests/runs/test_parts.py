@@ -50,6 +50,9 @@ def test_one_comparison_does_not_silently_replace_anothers_file(mlbench):
     ("text", "message"),
     [
         ("compare: {metrik: auc}", "line 5: Unknown key of compare 'metrik'"),
+        ("compare: {metric: auk}", "line 5: Unknown metric 'auk'"),
+        ("compare: {metric: recall-7}", "line 5: no run stores recall-7. Add it to `metrics`"),
+        ("compare: {control: priors}", "Did you mean 'prior'"),
         ("compare: {panel: maybe}", "line 5: panel is true or false"),
         ("compare: {control: [a, b]}", "line 5: control takes one value"),
         ("compare: {table: jornal}", "Did you mean 'journal'"),
