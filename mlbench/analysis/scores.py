@@ -11,7 +11,7 @@ import pandas as pd
 from mlbench.analysis.conditions import condition_notes
 from mlbench.grouping import group_by
 from mlbench.methods.registry import METHODS
-from mlbench.metrics.registry import ALIASES
+from mlbench.metrics.registry import ALIASES, rule_of
 from mlbench.runs.record import EXTERNAL, Record
 
 _PLACES = {name: at for at, name in enumerate(METHODS)}
@@ -136,8 +136,8 @@ def why_incomplete(runs: Sequence[Record]) -> str | None:
     return None
 
 
-def caveats(records: Sequence[Record]) -> list[str]:
-    """Say what a reader of any table made from these records should know."""
+def caveats(records: Sequence[Record], metrics: Sequence[str] = ()) -> list[str]:
+    """Say what a reader should know of a table of these records, on these metrics or on any."""
     by_cell = group_by(records, lambda run: (run.dataset, run.method, run.condition))
     notes = [reason for runs in by_cell.values() if (reason := why_incomplete(runs))]
     for dataset, runs in group_by(records, lambda record: record.dataset).items():
@@ -173,7 +173,8 @@ def caveats(records: Sequence[Record]) -> list[str]:
         notes.append(f"On {', '.join(imputed)}, missing features were filled with training means.")
     if generated := sorted({record.dataset for record in records if record.generated}):
         notes.append(f"These datasets are generated, not real: {', '.join(generated)}.")
-    if any(len({str(rule) for rule in record.thresholds.values()}) > 1 for record in records):
+    rules_matter = not metrics or any(map(rule_of, metrics))
+    if rules_matter and any(len({*map(str, run.thresholds.values())}) > 1 for run in records):
         has_own = any("macro-f1:model" in record.metrics for record in records)
         notes.append(OWN_RULES + _ONE_RULE if has_own else OWN_RULES)
     return notes

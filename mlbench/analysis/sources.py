@@ -217,7 +217,8 @@ def combine(records: list[Record], tables: Sequence[ScoreTable], query: ScoreQue
         records = with_metrics(
             in_table_order(_selected(records, query, notes)), query.asked_metrics
         )
-        notes += [*caveats(records), *revision_notes(records), *own_code_notes(records)]
+        notes += caveats(records, query.asked_metrics)
+        notes += [*revision_notes(records), *own_code_notes(records)]
         notes += [*shared_label_notes(records), *unpublished(query.asked_metrics, records)]
     if records and imported:
         stored = {name for run in records for name in run.metrics}

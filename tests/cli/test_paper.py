@@ -241,6 +241,16 @@ def test_a_method_is_ranked_on_what_it_shares_with_the_reference():
     assert found.ranks["mine"] == found.ranks["ml-fro"]
 
 
+@pytest.mark.parametrize(
+    ("metrics", "is_told"),
+    [("auc", False), ("seconds", False), ("auc,macro-f1", True), ("hamming-loss", True)],
+)
+def test_decision_rules_are_mentioned_only_where_a_metric_has_one(mlbench, metrics, is_told):
+    result = mlbench("compare", "reference", "--method", "norms", "--metric", metrics)
+    assert result.exit_code == 0
+    assert ("Decision rules differ" in words(result)) == is_told
+
+
 def test_a_metric_that_the_reference_lacks_is_named():
     copies_of_published(["emotions"], metrics={"top-9": 0.2})
     notes = library.compare(["reference", RUNS], "top-9").notes
