@@ -47,7 +47,7 @@ if TYPE_CHECKING:
     from mlbench.training.model import Model
     from mlbench.training.model_file import load_model
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 __all__ = [
     "ADML",
     "CPLST",

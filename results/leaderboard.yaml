@@ -1,31 +1,29 @@
 # The leaderboard. Every configuration here is reported, whatever it scores.
-# corel5k:dinov2-small is made from the photographs by `mlbench features`.
+#   mlbench run results/leaderboard.yaml --jobs -1 --timeout 30m
 format_version: 1
-protocol: tuned
 methods:
-  - lrml
-  - ml-trace
-  - ml-fro
-  - ml-max
-  - ml-none
-  - cplst
-  - leml
-  - max-margin
-  - adml
-  - binary-relevance
-  - classifier-chain
-  - label-powerset
-  - ml-knn
-  - random-forest
-  - prior
-  - ml-fro:kernel=rbf
+  - all
   - ml-fro:loss=squared-hinge
   - lrml:ridge=tune
+# One dataset of each family, chosen before any run. Proteins have their PseAAC features where
+# there is a choice, since GO terms can name the location that is to be predicted.
 datasets:
-  - dataset: [birds, cal500, emotions, enron, flags, foodtruck, genbase, medical, scene, yeast]
-    seeds: [0, 1, 2]
-  - bibtex
-  - corel5k-mulan
-  - delicious
-  - tmc2007-500
-  - corel5k:dinov2-small
+  - mulan
+  - yahoo
+  - text
+  - 20ng
+  - chd-49
+  - gnegative-pseaac
+  - gpositive-pseaac
+  - human-go
+  - image
+  - langlog
+  - ohsumed
+  - plant-pseaac
+  - reuters-k500
+  - slashdot
+  - stackex-chess
+  - stackex-coffee
+  - virus-pseaac
+  - water-quality
+  - yelp
