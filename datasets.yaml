@@ -2,6 +2,16 @@
 format_version: 2
 suites:
   paper: [corel5k, espgame, iaprtc12, bibtex, delicious]
+  # One dataset of each family but imdb's, chosen before any run. Proteins have their PseAAC features
+  # where there is a choice, since GO terms can name the location that is to be predicted.
+  leaderboard: [
+    20ng, bibtex, birds, cal500, chd-49, corel5k-mulan, delicious, emotions, enron, flags, foodtruck,
+    genbase, gnegative-pseaac, goemotions, gpositive-pseaac, human-go, image, langlog, medical,
+    ohsumed, plant-pseaac, reuters-21578, reuters-k500, scene, slashdot, stackex-chess,
+    stackex-coffee, tmc2007-500, virus-pseaac, water-quality, yahoo-arts, yahoo-business,
+    yahoo-computers, yahoo-education, yahoo-entertainment, yahoo-health, yahoo-recreation,
+    yahoo-reference, yahoo-science, yahoo-social, yahoo-society, yeast, yelp,
+  ]
 # These suites and their datasets keep their names. Every other name here gives way to a user's
 # dataset, suite or folder, so that a name which we add breaks nobody's work.
 reserved: [mulan, lear, paper]
