@@ -26,6 +26,8 @@ from mlbench.solvers.penalties import TailNorm
 from mlbench.solvers.solution import Solution
 from mlbench.solvers.stochastic import StochasticProblem, descend
 
+# With fewer, the leaderboard shows that the unpenalised directions usually cost accuracy.
+FEW_ROWS_A_FEATURE = 5
 _PAPER_TOLERANCE = 1e-5
 _SGD_SETTINGS = ("batch_size", "variance_control", "thresholding", "restarts")
 
@@ -197,14 +199,10 @@ class LRML(TakesMask, LinearClassifier):
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
         super().train(rows, draft)
-        if self.loss == "squared" or self.ridge or self.solver == "sgd" or draft:
+        if not self.theta_ or self.ridge or self.solver == "sgd" or draft:
             return
-        errors = np.where(rows.Y, -1, 1) * self.compute_scores(rows.X)
-        losses = LOSSES[self.loss].known_terms(errors, rows.mask)[0]
-        # A penalty would hold a label's loss well above a tenth of one mistake.
-        varied = varied_labels(rows.Y, rows.mask)
-        separated = varied & (losses < 0.1 * LOSSES[self.loss].at_threshold)
-        if self.theta_ and (separated.any() or not self.converged_):
+        n, d = rows.X.shape
+        if self.loss != "squared" and (not self.converged_ or self._separates(rows)):
             warnings.warn(
                 f"With the {self.loss} loss, nothing bounds the first theta directions, and they "
                 "grow while that separates training rows. That seems to have happened here, and "
@@ -212,6 +210,20 @@ class LRML(TakesMask, LinearClassifier):
                 ConvergenceWarning,
                 stacklevel=4,
             )
+        elif (d if self.kernel == "linear" else self.landmarks_.shape[0]) * FEW_ROWS_A_FEATURE > n:
+            warnings.warn(
+                f"There are under {FEW_ROWS_A_FEATURE} training rows for each feature, and nothing "
+                "bounds the first theta directions, so they are likely to overfit whatever C is. "
+                "lrml:ridge=tune bounds them.",
+                stacklevel=4,
+            )
+
+    def _separates(self, rows: TrainingRows) -> bool:
+        errors = np.where(rows.Y, -1, 1) * self.compute_scores(rows.X)
+        losses = LOSSES[self.loss].known_terms(errors, rows.mask)[0]
+        # A penalty would hold a label's loss well above a tenth of one mistake.
+        near_zero = losses < 0.1 * LOSSES[self.loss].at_threshold
+        return bool((varied_labels(rows.Y, rows.mask) & near_zero).any())
 
     def solve(self, rows: TrainingRows, draft: bool) -> Solved:
         self.theta_ = resolve_rank(self, "theta", rows)
