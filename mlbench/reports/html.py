@@ -26,6 +26,7 @@ from mlbench.reports.comparison import (
     ranks_table,
     scores_table,
 )
+from mlbench.reports.explorer import explorer
 from mlbench.reports.figures import figure_bytes
 from mlbench.reports.gallery import KINDS, drawings
 from mlbench.reports.inspection import label_tables
@@ -40,6 +41,8 @@ from mlbench.wording import listed
 _PAGE = Path(__file__).with_name("page")
 # With more methods, the table of labels has only F1, and the figures only the best.
 _MOST_IN_FULL = 4
+# With more, a table of every score is wider than the page, and a test's conclusion a list of names.
+_MOST_ACROSS = 8
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,9 @@ def render_report(comparisons: ComparisonSet, title: str, command: str) -> str:
     )
     environment.tests["a_number"] = lambda cell: isinstance(cell, Number)
     environment.filters |= {"printable": printable, "settings": _settings}
-    script = (_PAGE / "report.js").read_text(encoding="utf-8")
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    scripts = ["report.js"] if comparisons.standings else ["report.js", "explorer.js"]
+    script = "".join((_PAGE / name).read_text(encoding="utf-8") for name in scripts)
     score_set, results = comparisons.score_set, comparisons.results
     datasets = counted_datasets(score_set.datasets, score_set.generated)
     return environment.get_template("report.html").render(
@@ -67,6 +72,9 @@ def render_report(comparisons: ComparisonSet, title: str, command: str) -> str:
         scope=f"{counted(len(score_set.methods), 'method')} on {datasets}",
         sections=[_section(comparisons, result) for result in results],
         by_label=_by_label(comparisons) if comparisons.standings else None,
+        explorer=None if comparisons.standings else explorer(comparisons),
+        level=f"{100 * (1 - results[0].alpha):g}%",
+        is_small=len(score_set.methods) <= _MOST_ACROSS,
         ranks=ranks_table(results),
         notes=all_notes(score_set, results),
         runs=group_by(score_set.records, lambda run: run.dataset),
@@ -94,7 +102,9 @@ def _section(comparisons: ComparisonSet, result: MetricComparison) -> dict[str, 
     pairs = comparisons.paired.get(result.metric, [])
     standings = comparisons.standings.get(result.metric, [])
     *statistics, conclusion = findings(result, pairs, standings)
-    kinds = ["interval_plot", "time_plot"] if comparisons.standings else KINDS
+    kinds = ["interval_plot", "time_plot"] if comparisons.standings else ["cd_diagram"]
+    if not comparisons.standings and len(result.ranks) <= _MOST_ACROSS:
+        kinds += ["heat_map", "time_plot"]
     drawn = drawings(replace(comparisons, results=[result]), kinds)
     pictures = {
         f"{KINDS[kind]} for {result.metric}": draw

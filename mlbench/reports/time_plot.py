@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from mlbench.analysis.overview import typical_seconds, unbeaten
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.errors import InputError
 from mlbench.reports.figures import ACCENT, COLUMN_WIDTH, our_style
@@ -17,6 +18,8 @@ from mlbench.reports.sketch import MARGIN, SMALL, Sketch, height_of
 # A method's seconds and score.
 Points = Mapping[str, tuple[float, float]]
 _LEAST_HEIGHT = 1.9
+# The lines to more names than this would be a tangle.
+_MOST_NAMED = 12
 
 
 def draw_time_plot(
@@ -29,11 +32,10 @@ def draw_time_plot(
     """Plot the mean score against the geometric mean of the seconds, over the ranked datasets."""
     scores = result.scores.loc[result.datasets, list(result.ranks)]
     times = seconds.reindex_like(scores)
-    whole = [name for name in scores if scores[name].notna().all() and (times[name] >= 0).all()]
-    if not whole:
+    typical = typical_seconds(times.where(scores.notna())).dropna()
+    if typical.empty:
         raise InputError(f"No method has both {result.metric} and a time on every ranked dataset.")
-    typical = np.exp(np.log(times[whole].clip(lower=1e-3)).mean())
-    points = {name: (typical[name], scores[name].mean()) for name in whole}
+    points = {name: (time, scores[name].mean()) for name, time in typical.items()}
     text = f"Means over {counted_datasets(result.datasets, generated)}; for time, geometric."
     if untimed := [name for name in result.scores if name not in points]:
         more = f" and {len(untimed) - 1} more" if len(untimed) > 1 else ""
@@ -50,13 +52,19 @@ def draw_time_plot(
 def plot_points(
     sketch: Sketch, points: Points, title: str, higher_is_better: bool, width: float
 ) -> float:
-    """Draw below the origin, with the names in a column on the right. Return the lowest height."""
+    """Draw below the origin, with the best at the top, and return the lowest height.
+
+    The names stand in a column on the right. Of many methods, only the unbeaten are named.
+    """
     top = sketch.paragraph(width, 0, title, size=9, weight="bold", color="black") - 0.08
-    ordered = sorted(points, key=lambda name: (-points[name][1], name))
-    labels = [sketch.wrap(name, 0.36 * width, SMALL) for name in ordered]
+    sign = 1 if higher_is_better else -1
+    ordered = sorted(points, key=lambda name: (-sign * points[name][1], name))
+    times, scores = np.transpose([points[name] for name in ordered])
+    front = unbeaten(times, sign * scores)
+    named = np.flatnonzero(front | (len(points) <= _MOST_NAMED))
+    labels = [sketch.wrap(ordered[at], 0.36 * width, SMALL) for at in named]
     heights = np.array([height_of(label, SMALL) + 0.02 for label in labels])
     bottom = top - max(_LEAST_HEIGHT, heights.sum())
-    times, scores = np.transpose([points[name] for name in ordered])
 
     pad = max(0.05 * np.ptp(scores), 1e-4 * abs(scores[0])) or 1
     low, high = scores.min() - pad, scores.max() + pad
@@ -74,7 +82,8 @@ def plot_points(
     first, last = math.floor(np.log10(times.min()) - 0.05), math.ceil(np.log10(times.max()) + 0.05)
 
     def y_of(score: float) -> float:
-        return bottom + (top - bottom) * (score - low) / (high - low)
+        share = (score - low if higher_is_better else high - score) / (high - low)
+        return bottom + (top - bottom) * share
 
     def x_of(exponent: float) -> float:
         return left + (right - left) * (exponent - first) / (last - first)
@@ -90,16 +99,15 @@ def plot_points(
             sketch.text(x_of(exponent), bottom - 0.13, f"{10.0**exponent:g}", size=SMALL)
     sketch.text((left + right) / 2, bottom - 0.28, "Seconds", size=SMALL)
 
-    gains = scores if higher_is_better else -scores
-    places = _spread([y_of(score) for score in scores], heights, top, bottom)
-    for label, time, gain, score, place in zip(labels, times, gains, scores, places, strict=True):
-        beaten = ((times <= time) & (gains >= gain) & ((times < time) | (gains > gain))).any()
-        x, y = x_of(math.log10(time)), y_of(score)
-        leader = {"color": "0.7", "linewidth": 0.4, "zorder": 1, "gid": "leader"}
-        sketch.line([x, names_at - 0.12, names_at - 0.04], [y, place, place], **leader)
-        face = "white" if beaten else ACCENT
+    xs, ys = [x_of(math.log10(time)) for time in times], [y_of(score) for score in scores]
+    for x, y, is_unbeaten in zip(xs, ys, front, strict=True):
+        face = ACCENT if is_unbeaten else "white"
         dot = {"marker": "o", "markersize": 4, "markerfacecolor": face, "markeredgewidth": 0.8}
-        sketch.line([x], [y], color=ACCENT, gid="beaten" if beaten else "unbeaten", **dot)
+        sketch.line([x], [y], color=ACCENT, gid="unbeaten" if is_unbeaten else "beaten", **dot)
+    places = _spread([ys[at] for at in named], heights, top, bottom)
+    for at, label, place in zip(named, labels, places, strict=True):
+        leader = {"color": "0.7", "linewidth": 0.4, "zorder": 1, "gid": "leader"}
+        sketch.line([xs[at], names_at - 0.12, names_at - 0.04], [ys[at], place, place], **leader)
         sketch.text(names_at, place, label, ha="left", size=SMALL)
     return bottom - 0.4
 

@@ -6,7 +6,8 @@ function showChosenMetric() {
 }
 
 // Without a script, every metric stays in view.
-document.getElementById("switch").hidden = sections.length < 2;
+document.getElementById("filters").hidden = false;
+chooser.parentNode.hidden = sections.length < 2;
 chooser.addEventListener("change", showChosenMetric);
 showChosenMetric();
 
@@ -27,6 +28,6 @@ function sortBy(heading) {
   body.append(...[...body.rows].sort(order));
 }
 
-for (const heading of document.querySelectorAll("table.sortable thead th")) {
-  heading.addEventListener("click", () => sortBy(heading));
+for (const button of document.querySelectorAll("table.sortable thead button")) {
+  button.parentNode.addEventListener("click", () => sortBy(button.parentNode));
 }

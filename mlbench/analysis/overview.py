@@ -1,0 +1,105 @@
+"""Methods over several datasets at a glance: each one's rank, its gap to the best, and its time."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from mlbench.analysis.stats.comparison import MetricComparison
+from mlbench.analysis.stats.friedman import rank
+from mlbench.analysis.stats.posthoc import critical_difference
+from mlbench.arrays import Array
+
+# A second choice is worth naming if it is this many times as quick as the first.
+_MUCH_QUICKER = 3
+_LEAST_SECONDS = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Overview:
+    """`scores` and `seconds` are datasets × methods. A missing score counts as last."""
+
+    metric: str
+    higher_is_better: bool
+    alpha: float
+    scores: pd.DataFrame
+    seconds: pd.DataFrame
+
+    @classmethod
+    def of(
+        cls, result: MetricComparison, seconds: pd.DataFrame, datasets: Sequence[str] = ()
+    ) -> "Overview":
+        """Take the methods that were ranked, on these of the ranked datasets or on all."""
+        scores = result.scores.loc[list(datasets or result.datasets), list(result.ranks)]
+        times = seconds.reindex_like(scores).where(scores.notna())
+        return cls(result.metric, result.higher_is_better, result.alpha, scores, times)
+
+    @cached_property
+    def ranks(self) -> pd.DataFrame:
+        """Each method's rank on each dataset."""
+        ranks = rank(self.scores.to_numpy(), self.higher_is_better)
+        return pd.DataFrame(ranks, self.scores.index, self.scores.columns)
+
+    @cached_property
+    def gaps(self) -> pd.DataFrame:
+        """How far each score falls short of its dataset's best."""
+        gains = self.scores if self.higher_is_better else -self.scores
+        return gains.rsub(gains.max(axis=1), axis=0)
+
+    @property
+    def margin(self) -> float:
+        """Half of Nemenyi's critical difference: ranks differ if such intervals do not overlap."""
+        datasets, methods = self.scores.shape
+        if min(datasets, methods) < 2:
+            return math.nan
+        return (critical_difference("nemenyi", methods, datasets, self.alpha) or math.nan) / 2
+
+    @cached_property
+    def methods(self) -> pd.DataFrame:
+        """A row for each method, best first.
+
+        `gap` is the mean where it has a score, and `last` counts the datasets where it has none.
+        `seconds` is a geometric mean, which needs a time on every dataset.
+        """
+        ranks, seconds = self.ranks.mean(), typical_seconds(self.seconds)
+        columns = {
+            "rank": ranks,
+            "gap": self.gaps.mean(),
+            "last": self.scores.isna().sum(),
+            "seconds": seconds,
+            "unbeaten": unbeaten(seconds.to_numpy(), -ranks.to_numpy()),
+        }
+        return pd.DataFrame(columns).sort_values(["rank", "gap"], kind="stable")
+
+    @property
+    def outranked(self) -> list[str]:
+        """List the methods whose rank is significantly worse than the best."""
+        ranks = self.methods["rank"]
+        return list(ranks.index[ranks - ranks.min() > 2 * self.margin])
+
+    @property
+    def choices(self) -> list[str]:
+        """List the best method, then the best that is much quicker than that, and so on.
+
+        None is from the worse half of the ranks.
+        """
+        seconds = self.methods["seconds"]
+        chosen = [seconds.index[0]]
+        for method, time in seconds[self.methods["rank"] <= (len(seconds) + 1) / 2].items():
+            if time * _MUCH_QUICKER <= seconds[chosen[-1]]:
+                chosen.append(method)
+        return chosen
+
+
+def typical_seconds(seconds: pd.DataFrame) -> pd.Series:
+    """Return each column's geometric mean, or NaN if it lacks a time."""
+    return np.exp(np.log(seconds.where(seconds >= 0).clip(lower=_LEAST_SECONDS)).mean(skipna=False))
+
+
+def unbeaten(seconds: Array, gains: Array) -> Array:
+    """Mark the front: the timed points that no other matches on both counts and passes on one."""
+    as_good = (seconds <= seconds[:, None]) & (gains >= gains[:, None])
+    return ~(as_good & ~as_good.T).any(axis=1) & ~np.isnan(seconds)

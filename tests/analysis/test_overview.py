@@ -1,0 +1,97 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scikit_posthocs
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mlbench.analysis.kinds import family_of
+from mlbench.analysis.overview import Overview, unbeaten
+from mlbench.reports.overview import draw_front, draw_ranks, evidence, recommendation
+from tests.helpers import agreeing_table, compare, noisy_table
+
+
+def overview(scores, seconds=None, **testing):
+    seconds = pd.DataFrame() if seconds is None else seconds
+    return Overview.of(compare(scores, missing="rank-last", **testing), seconds)
+
+
+def test_ranks_gaps_and_times_of_a_small_table():
+    scores = pd.DataFrame({"A": [0.1, 0.4], "B": [0.2, 0.3], "C": [0.2, np.nan]}, ["d0", "d1"])
+    seconds = pd.DataFrame({"A": [1, 100], "B": [2, 8], "C": [1, 1]}, scores.index)
+    found = overview(scores, seconds, higher_is_better=False).methods
+    assert found["rank"].to_dict() == {"A": 1.5, "B": 1.75, "C": 2.75}
+    assert found["gap"].tolist() == pytest.approx([0.05, 0.05, 0.1])
+    assert found["seconds"].tolist() == pytest.approx([10, 4, np.nan], nan_ok=True)
+    assert (found["last"].tolist(), found["unbeaten"].tolist()) == ([0, 0, 1], [True, True, False])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_intervals_part_where_nemenyis_test_rejects(seed):
+    table = noisy_table(15, 9, seed=seed)
+    found = overview(table)
+    p = scikit_posthocs.posthoc_nemenyi_friedman(table)[found.methods.index[0]]
+    assert set(found.outranked) == set(p.index[p < 0.05]) != set()
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1, max_size=8))
+def test_the_front_is_what_nothing_dominates(points):
+    expected = [
+        not any(t <= time and g >= gain and (t, g) != (time, gain) for t, g in points)
+        for time, gain in points
+    ]
+    assert unbeaten(*np.array(points, float).T).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("seconds", "ending"),
+    [
+        (
+            (8, 1, 1, 1),
+            "; or B, which is 8 times as quick, and whose auc is 0.1000 worse on average.",
+        ),
+        ((2, 1, 1, 1), "."),
+        ((9, 9, 1, 1), "."),
+    ],
+)
+def test_a_second_choice_is_much_quicker_and_in_the_better_half(seconds, ending):
+    found = overview(agreeing_table(), agreeing_table(**dict(zip("ABCD", seconds, strict=True))))
+    opening = "Use A, which has the best average rank on 10 datasets"
+    assert recommendation(found) == opening + ending
+
+
+@pytest.mark.parametrize(
+    ("datasets", "words"),
+    [
+        (1, "One dataset cannot show"),
+        (2, "over no other method. It beats the next best, B, on 2 of the 2"),
+        (10, "over every other method but B."),
+        (40, "over every other method."),
+    ],
+)
+def test_the_evidence_grows_with_the_datasets(datasets, words):
+    assert words in evidence(overview(agreeing_table(datasets)))
+
+
+def test_of_many_methods_the_front_alone_is_named():
+    table = agreeing_table(**{f"m{at}": at / 20 for at in range(20)})
+    seconds = agreeing_table(**{name: 1 if name == "m7" else 5 for name in table})
+    found = overview(table, seconds)
+    names = {text.get_text(): text.get_position()[1] for text in draw_front(found, "T").texts}
+    assert names.keys() & set(table) == {"m19", "m7"}
+    assert names["m19"] > names["m7"]
+    labels = draw_ranks(found, "T").axes[0].get_yticklabels()
+    assert [label.get_text() for label in labels] == list(table)[::-1]
+
+
+@pytest.mark.parametrize(
+    ("specification", "family"),
+    [
+        ("ml-fro:C=0.1,kernel=rbf", "kernels and networks"),
+        ("kernel-ridge", "kernels and networks"),
+        ("ml-fro:loss=logistic", "linear"),
+        ("mine:Model", "other"),
+    ],
+)
+def test_a_method_keeps_its_family_whatever_its_settings(specification, family):
+    assert family_of(specification) == family
