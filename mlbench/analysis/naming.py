@@ -1,5 +1,6 @@
 """Selecting and renaming the methods and datasets of runs and score tables."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,7 @@ from mlbench.analysis.scores import Score
 from mlbench.datasets.formats.columns import bare
 from mlbench.datasets.registry import gives_way, suites
 from mlbench.errors import InputError, unknown_name
-from mlbench.methods.registry import SUITES
+from mlbench.methods.registry import SHORT_NAMES, SUITES
 from mlbench.runs.record import Record
 from mlbench.wording import option
 
@@ -87,6 +88,26 @@ class Renaming:
                     f"{option('rename')} makes duplicates of {other[1]} on {other[0]} and "
                     f"{old[1]} on {old[0]}. Give each its own name."
                 )
+
+
+def under_one_name(
+    records: Sequence[Record], asked: Iterable[str]
+) -> tuple[list[Record], dict[str, str]]:
+    """Let a short name and its long form stand for each other, unless they meet on a dataset.
+
+    Return the runs, and the name that each other spelling now has.
+    """
+    spellings, typed = {}, " ".join(asked)
+    for short, (method, settings) in SHORT_NAMES.items():
+        long = f"{method}:{','.join(f'{name}={value}' for name, value in settings.items())}"
+        datasets = [{run.dataset for run in records if run.method == n} for n in (short, long)]
+        if datasets[0] and not datasets[0] & datasets[1]:
+            is_asked = re.search(rf"(?<![^ ,]){re.escape(long)}(?![^ ,=])", typed)
+            spellings |= {short: long} if is_asked else {long: short}
+    renamed = [
+        replace(r, method=spellings[r.method]) if r.method in spellings else r for r in records
+    ]
+    return renamed, spellings
 
 
 def _spellings(name: str, source: str) -> list[str]:

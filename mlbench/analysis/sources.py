@@ -14,7 +14,7 @@ from mlbench.analysis.beside_reference import on_shared_ground, unpublished
 from mlbench.analysis.conditions import at_every_level, condition_named, under_one_condition
 from mlbench.analysis.conventions import DEFAULT_CONTROL, dataset_families, usual_control
 from mlbench.analysis.directions import directions, stated_directions
-from mlbench.analysis.naming import Renaming, chosen_names, split_list
+from mlbench.analysis.naming import Renaming, chosen_names, split_list, under_one_name
 from mlbench.analysis.other_tools import convention_notes, in_the_runs_words
 from mlbench.analysis.revisions import own_code_notes, revision_notes
 from mlbench.analysis.scores import (
@@ -202,11 +202,13 @@ def combine(records: list[Record], tables: Sequence[ScoreTable], query: ScoreQue
     ]
     notes = list(dict.fromkeys(note for table in tables for note in table.notes))
 
+    records, spellings = under_one_name(records, (*query.methods, *query.renames))
     names = Renaming(records, imported, query.renames)
     records, imported = names.applied()
+    renamed = {old: names.of(new) for old, new in spellings.items()} | names.new
     notes += names.notes
     datasets, methods = _names_in(records, imported)
-    methods = chosen_names("method", query.methods, methods, names.new)
+    methods = chosen_names("method", query.methods, methods, renamed)
     datasets = chosen_names("dataset", query.datasets, datasets, names.new)
     kept_methods, kept_datasets = set(methods), set(datasets)
     records = [r for r in records if r.method in kept_methods and r.dataset in kept_datasets]
@@ -238,7 +240,7 @@ def combine(records: list[Record], tables: Sequence[ScoreTable], query: ScoreQue
         _in_order(left[1], methods),
         directions(metrics, stated, query.lower_is_better, notes),
         notes,
-        names.new,
+        renamed,
         _titles(query.titles, metrics),
     )
 
