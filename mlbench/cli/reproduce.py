@@ -44,24 +44,24 @@ def reproduce(
 ) -> None:
     """Make the LRML paper's tables and figures, and test the papers' claims.
 
-    ARTEFACT is table-1 to table-5, figure-1 to figure-6, verdicts, known-rank or leaderboard; the
-    default is all. It uses the data at hand, downloads nothing, and goes on where it stopped.
+    ARTEFACT is table-1 to table-5, figure-1 to figure-6, verdicts, best-case, known-rank or
+    leaderboard; the default is all. It uses the data at hand, downloads nothing, and goes on where
+    it stopped.
     """
     from mlbench.api.progress import tell
     from mlbench.api.run import run_tasks
     from mlbench.cli.output import show
     from mlbench.io.files import write_file
     from mlbench.paper import data
-    from mlbench.paper.page import ARTEFACTS, as_json, make, page, printed
+    from mlbench.paper.page import ARTEFACTS, as_json, make, pages, printed
     from mlbench.paper.study import Study
-    from mlbench.reports.table import escape_markdown
 
     for name in names:
         if name not in ARTEFACTS:
             raise unknown_name("artefact", name, ARTEFACTS)
     if quick and published:
         raise InputError("Give --quick or --published, not both.")
-    if output_format == "csv" and (len(names) != 1 or "leaderboard" in names):
+    if output_format == "csv" and (len(names) != 1 or names[0] in ("leaderboard", "best-case")):
         raise InputError("A CSV file holds one table. Name one artefact, such as table-1.")
     for path in (images, tags):
         if path and not path.exists():
@@ -91,12 +91,11 @@ def reproduce(
         made[name] = make(name, study, folder)
 
     command = f"mlbench reproduce --{mode}" if mode else "mlbench reproduce"
-    introduction = [f"`{command}` wrote this page.", *map(escape_markdown, study.at_hand.notes)]
-    pages = {f"{name}.md": {name: made[name]} for name in names} or {"README.md": made}
-    for file, held in pages.items():
-        write_file(folder / file, page(held, introduction))
+    written = pages(made, study, command, each_apart=bool(names))
+    for file, text in written.items():
+        write_file(folder / file, text)
     show(printed(made), as_json(made, study, folder), output_format)
     for note in study.at_hand.notes:
         tell(note)
-    tell(f"Wrote {', '.join(str(folder / file) for file in pages)}")
+    tell(f"Wrote {', '.join(str(folder / file) for file in written)}")
     fail_if_any_failed(list(done.values()))

@@ -44,8 +44,15 @@ QUICK = AtHand(
 
 def on_this_machine() -> AtHand:
     """Nothing is downloaded."""
-    fetched = [name for name in (*suites()["mulan"], *IMAGES) if not needs_fetching(name)]
-    return among([*stored_features(), *fetched])
+    suite = suites()["leaderboard"]
+    fetched = [name for name in (*suite, *IMAGES) if not needs_fetching(name)]
+    found = among([*stored_features(), *fetched])
+    if lacking := len(suite) - len(found.suite):
+        found.notes.append(
+            f"{lacking} of the leaderboard's {len(suite)} datasets are missing. To get them: "
+            "mlbench fetch leaderboard"
+        )
+    return found
 
 
 def among(names: list[str]) -> AtHand:
@@ -65,10 +72,6 @@ def among(names: list[str]) -> AtHand:
                 f"{dataset} has {features} features here; the paper's came from a VGG network."
             )
     missing |= {name: f"mlbench fetch {name}" for name in TEXTS if name not in names}
-    suite = [name for name in suites()["mulan"] if name in names]
-    if lacking := len(suites()["mulan"]) - len(suite):
-        notes.append(
-            f"{lacking} of the Mulan suite's datasets are missing. To get them: mlbench fetch"
-        )
+    suite = [name for name in suites()["leaderboard"] if name in names]
     main = next((name for name in images if name.startswith("corel5k")), None)
     return AtHand(images, [name for name in TEXTS if name in names], suite, main, missing, notes)

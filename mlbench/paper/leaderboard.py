@@ -1,68 +1,92 @@
 """Every configuration of the leaderboard's experiment file, on every one of its datasets."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
+import pandas as pd
 
-from mlbench.analysis.sources import ScoreQuery, load_scores
-from mlbench.analysis.stats.comparison import StatsOptions
+from mlbench.analysis.overview import Overview
+from mlbench.analysis.sources import ScoreQuery, ScoreSet, load_scores
+from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions
+from mlbench.datasets.registry import suites
 from mlbench.errors import counted
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.paper.study import Artefact, NotRunError, Study
-from mlbench.reports.cd_diagram import draw_cd_panel
-from mlbench.reports.comparison import all_notes, ranks_table, scores_table
-from mlbench.reports.table import Cell, Number, Table, transposed
-from mlbench.reports.time_plot import draw_time_plot
+from mlbench.reports.comparison import ranks_table
+from mlbench.reports.overview import draw_front, draw_ranks, evidence, recommendation
+from mlbench.reports.table import Cell, Number, Table
 from mlbench.runs.reference import reference_folder
 from mlbench.wording import listed
 
-_SHOWN = ("micro-f1", "top-3")
+# A run that was past a limit counts as last.
+TESTING = StatsOptions(test="nemenyi", missing="rank-last")
+_ON_THE_PAGE = 8
+# Its members and features were chosen on the training rows of the suite `mulan`.
+_DESIGNED = "stack"
+
+
+def published_scores(metrics: Sequence[str] = PAPER_METRICS) -> ScoreSet:
+    """Read the published runs on the leaderboard's datasets."""
+    found = load_scores([reference_folder()], ScoreQuery(metrics=tuple(metrics)))
+    return replace(found, datasets=[n for n in found.datasets if n in suites()["leaderboard"]])
 
 
 def leaderboard(study: Study) -> Artefact:
     if not study.published:
         raise NotRunError("It shows the published runs: give --published.")
-    score_set = load_scores([reference_folder()], ScoreQuery(metrics=PAPER_METRICS))
-    testing = StatsOptions(test="nemenyi")
-    results = {metric: score_set.comparison(metric, testing) for metric in PAPER_METRICS}
-    ranks, seconds = ranks_table(list(results.values())), score_set.seconds
-    ranked = seconds.loc[results[_SHOWN[0]].datasets]
-    typical = np.exp(np.log(ranked).mean(skipna=False))
-    rows = [[*row, Number(typical[row[0]], 1)] for row in ranks.rows]
-    order = [str(row[0]) for row in rows]
-    times: list[list[Cell]] = [
-        [name, *(Number(value, 1) for value in seconds[name])] for name in order
-    ]
-    among_all = [
-        score_set.comparison(name, StatsOptions(missing="drop-dataset")) for name in results
-    ]
-    shared = counted(len(among_all[0].datasets), "dataset")
-    tables = [
-        Table(
-            [*ranks.header, "seconds"], rows, f"{ranks.title}, on {counted(len(ranked), 'dataset')}"
-        ),
-        replace(
-            ranks_table(among_all), title=f"The same on the {shared} where every method has a score"
-        ),
-        *(
-            replace(
-                transposed(scores_table(replace(results[metric], deviations=None), 3), "method"),
-                notes=(),
-            )
-            for metric in _SHOWN
-        ),
-        Table(["method", *seconds.index], times, "Processor seconds of one tuned run"),
-    ]
-    shown = [results[metric] for metric in _SHOWN]
-    figures = {"leaderboard.svg": draw_cd_panel(shown, width=6)}
-    figures |= {f"time-{each.metric}.svg": draw_time_plot(each, seconds) for each in shown}
+    score_set = published_scores()
+    results = [score_set.comparison(metric, TESTING) for metric in PAPER_METRICS]
+    overviews = [Overview.of(result, score_set.seconds) for result in results]
+    lead, ranks = overviews[0], _ranks(results, overviews[0])
+    title = f"{results[0].title} on {counted(len(lead.scores), 'dataset')}"
+    figures = {
+        "leaderboard.svg": draw_ranks(lead, title, width=5.5),
+        f"time-{lead.metric}.svg": draw_front(lead, "Average rank against time", width=5.5),
+    }
+    best = replace(ranks, rows=ranks.rows[:_ON_THE_PAGE], title="The best over seven metrics")
     notes = [
-        f"The best three by mean rank over the seven metrics are {listed(order[:3])}.",
-        "Seconds are of one thread, for the search, the fit and the scoring; beside the ranks, "
-        "their geometric mean over the ranked datasets.",
-        *(
-            note.replace(" (see --missing)", "")
-            for note in all_notes(score_set, [*results.values()])
-        ),
+        "A line is a 95% interval: two methods differ where theirs do not overlap. The gap is how "
+        f"far a method's {lead.metric} is from each dataset's best, on average.",
+        "Seconds are of one thread, for the search, the fit and the scoring, as a geometric mean "
+        "over the datasets. A run past a limit on its size or time counts as last.",
     ]
-    return Artefact(tables, figures, notes)
+    if lacking := [name for name in suites()["leaderboard"] if name not in score_set.datasets]:
+        notes.append(f"{listed(lacking)} have not been run yet.")
+    data = [
+        ranks,
+        _matrix("gaps", pd.DataFrame({each.metric: each.gaps.mean() for each in overviews}), 6),
+        *(_matrix(each.metric, each.scores.T, 6) for each in overviews),
+        _matrix("seconds", lead.seconds.T, 2),
+    ]
+    lines = [f"{recommendation(lead)} {evidence(lead)}"]
+    return Artefact([best, _on_new_data(overviews)], figures, notes, lead=lines, data=data)
+
+
+def _ranks(results: Sequence[MetricComparison], lead: Overview) -> Table:
+    ranks, methods = ranks_table(results), lead.methods
+    rows = [
+        [*row, Number(methods["gap"][row[0]], 4), Number(methods["seconds"][row[0]], 1)]
+        for row in ranks.rows
+    ]
+    return replace(ranks, header=[*ranks.header, "gap", "seconds"], rows=rows)
+
+
+def _on_new_data(overviews: Sequence[Overview]) -> Table:
+    """Rank the stack where it was designed, and apart from that."""
+    is_known = overviews[0].scores.index.isin(suites()["mulan"])
+    rows: list[list[Cell]] = []
+    for kind, chosen in (("that it was designed on", is_known), ("others", ~is_known)):
+        ranks = [each.ranks[chosen].mean() for each in overviews]
+        where = f"The {chosen.sum()} {kind}"
+        rows.append([where, _DESIGNED, *(Number(each[_DESIGNED], 2) for each in ranks)])
+        rows.append([where, "the best other", *(Number(r.drop(_DESIGNED).min(), 2) for r in ranks)])
+    header = ["datasets", "method", *(each.metric for each in overviews)]
+    return Table(header, rows, "The stack's ranks on data that it has not seen", key_columns=2)
+
+
+def _matrix(name: str, values: pd.DataFrame, digits: int) -> Table:
+    rows: list[list[Cell]] = [
+        [str(method), *(Number(value, digits) for value in row)]
+        for method, row in values.iterrows()
+    ]
+    return Table(["method", *values.columns], rows, name, name=name)

@@ -30,7 +30,7 @@ from mlbench.runs.record import Record, finite_or_null
 from mlbench.runs.reference import reference_folder
 from mlbench.runs.store import load_records
 from mlbench.runs.tasks import Outputs, Task, plan
-from mlbench.training.options import Options
+from mlbench.training.options import Options, condition_of
 from mlbench.training.protocol import preprocessed
 from mlbench.training.splits import training_part
 
@@ -45,12 +45,17 @@ class NotRunError(Exception):
 
 @dataclass(frozen=True)
 class Artefact:
-    """`figures` are by file name. `private` ones show what is not ours to publish."""
+    """`figures` are by file name. `private` ones show what is not ours to publish.
+
+    On a page, the `lead` comes first. The tables of `data` are too large for one, and become files.
+    """
 
     tables: Sequence[Table] = ()
     figures: dict[str, Figure] = field(default_factory=dict)
     notes: Sequence[str] = ()
     private: bool = False
+    lead: Sequence[str] = ()
+    data: Sequence[Table] = ()
 
 
 @dataclass
@@ -87,8 +92,11 @@ class Study:
             raise NotRunError(f"It needs corel5k: {self.at_hand.missing['corel5k']}")
         return self.at_hand.main
 
-    def runs(self, datasets: Sequence[str], methods: Sequence[str], protocol: str) -> list[Record]:
-        """The runs of seed 0. Each method's text is its name."""
+    def runs(
+        self, datasets: Sequence[str], methods: Sequence[str], protocol: str, hidden: float = 0
+    ) -> list[Record]:
+        """The runs of seed 0, with that share of labels hidden. Each method's text is its name."""
+        options = Options(protocol=protocol, condition=condition_of("hide_labels", hidden))
         if self.complete is None:
             found = (
                 run
@@ -96,7 +104,8 @@ class Study:
                 for method in methods
                 for run in self.stored.get((name, method), ())
             )
-            return [run for run in found if (run.protocol, run.seed) == (protocol, 0)]
+            wanted = protocol, options.seed, options.condition
+            return [run for run in found if (run.protocol, run.seed, run.condition) == wanted]
         specs = parse_methods(methods)
         if self.quick:
             specs = [
@@ -108,7 +117,7 @@ class Study:
             # For the photographs, and the bootstrap.
             outputs = Outputs(predictions=name in self.at_hand.images)
             data = PlannedDataset.of(self.data(name), DatasetEntry(name))
-            tasks += plan(data, specs, Options(protocol=protocol), outputs)
+            tasks += plan(data, specs, options, outputs)
         return self.complete(tasks)
 
     def scores(
@@ -165,7 +174,7 @@ def _quicker(method: str) -> list[str]:
         "max-margin": ["regression_ridge=0.01", "logistic_ridge=0.001", "balance=1"],
         "adml": ["C=1", "epsilon=1", "calibrate=true", "positive_weight=0.5", "label_weight=0"],
     }.get(name, [])
-    if "loss=" in given:
+    if "loss=" in given or "solver=" in given:
         small.append("max_iter=50")
     return [setting for setting in small if setting.partition("=")[0] + "=" not in given]
 

@@ -1,6 +1,5 @@
 """Each claim of the papers, marked supported, contradicted or undecided at 0.05."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cache
@@ -21,6 +20,8 @@ from mlbench.reports.table import Cell, Table
 
 _PROTOCOLS = ("paper", "tuned")
 _METHODS = list(dict.fromkeys(NORMS + RIVALS))
+# The paper's protocol is LRML's, and no claim of ADML's rests on it.
+_ON_THE_SUITE = {"paper": list(NORMS), "tuned": _METHODS}
 _WORDS = {"better": "supported", "worse": "contradicted", "undecided": "undecided"}
 _TURNED = {"better": "worse", "worse": "better", "undecided": "undecided"}
 _NOT_RUN = "not run"
@@ -66,24 +67,35 @@ def judge(claim: Claim, result: MetricComparison) -> str:
 
 
 def verdicts(study: Study) -> Artefact:
-    suites = {"paper's data": study.at_hand.paper, "Mulan": study.at_hand.suite}
+    suites = {"paper's data": study.at_hand.paper, "leaderboard": study.at_hand.suite}
     if study.quick:
         suites = {"generated": study.at_hand.paper, "generated, named methods": study.at_hand.suite}
 
+    on_papers_data = next(iter(suites))
+
     @cache
     def scores(suite: str, protocol: str) -> ScoreSet:
-        return study.scores(suites[suite], _METHODS, protocol, PAPER_METRICS)
+        methods = _METHODS if suite == on_papers_data else _ON_THE_SUITE[protocol]
+        return study.scores(suites[suite], methods, protocol, PAPER_METRICS)
 
     def by_ranks(claim: Claim, metric: str, suite: str, protocol: str) -> str:
-        methods: Sequence[str] = (
-            claim.field if suite == next(iter(suites)) else (claim.hero, *claim.rivals)
-        )
+        methods = claim.field if suite == on_papers_data else (claim.hero, *claim.rivals)
+        if suite != on_papers_data and claim.hero not in _ON_THE_SUITE[protocol]:
+            return ""
         with suppress(NotRunError):
-            among = replace(scores(suite, protocol), methods=list(methods))
+            among = scores(suite, protocol)
+            # A limit on a method's size says nothing of its accuracy.
+            skipped = {
+                run.dataset
+                for run in among.records
+                if run.method in methods and run.status == "skipped"
+            }
+            datasets = [name for name in suites[suite] if name not in skipped]
+            among = replace(among, methods=list(methods), datasets=datasets)
             # On two methods, a test of ranks is a rough sign test, which rejects too often.
             test = "wilcoxon-holm" if len(methods) == 2 else "bonferroni-dunn"
             result = among.comparison(metric, StatsOptions(test=test, control=claim.hero))
-            if len(result.datasets) == len(suites[suite]) and len(result.ranks) == len(methods):
+            if len(result.datasets) == len(datasets) and len(result.ranks) == len(methods):
                 return judge(claim, result)
         return _NOT_RUN
 
@@ -113,7 +125,14 @@ def verdicts(study: Study) -> Artefact:
         ]
     )
     header = ["claim", "metric", *(f"{suite}, {protocol}" for suite, protocol in columns)]
-    return Artefact([Table(header, rows, key_columns=2)], notes=_notes(study))
+    words = [
+        [str(cell).partition(" (")[0] for cell in column] for column in zip(*rows, strict=True)
+    ]
+    totals = [
+        [f"In all, {word}", "", *(str(column.count(word)) for column in words[2:])]
+        for word in _WORDS.values()
+    ]
+    return Artefact([Table(header, rows, footer=totals, key_columns=2)], notes=_notes(study))
 
 
 def _notes(study: Study) -> list[str]:
@@ -121,8 +140,8 @@ def _notes(study: Study) -> list[str]:
     notes = [
         f"The paper's data is here {', '.join(at_hand.paper) or 'missing'}, tested among the five "
         "norms, or the five methods of Tables III and IV. With so few datasets, little can be "
-        f"decided. On the suite's {len(at_hand.suite)} datasets, only the methods that a claim "
-        "names are ranked. All runs have seed 0.",
+        f"decided. On the leaderboard's {len(at_hand.suite)} datasets, only the methods that a "
+        "claim names are ranked, where none of them is past a limit. All runs have seed 0.",
         "Each row is tested at 0.05: by Bonferroni-Dunn after Iman-Davenport, or by Wilcoxon's "
         "test if there are two methods. A claim is supported if every rival is significantly "
         "worse, and contradicted if one is significantly better. In brackets are the lead in "
@@ -135,9 +154,10 @@ def _notes(study: Study) -> list[str]:
         f"MaxMargin stand for the earlier methods. {OWN_GRIDS}",
         *study.not_run((*IMAGES, *TEXTS)),
     ]
-    datasets = list(dict.fromkeys(at_hand.paper + at_hand.suite))
+    others = [name for name in at_hand.suite if name not in at_hand.paper]
     for protocol in _PROTOCOLS:
-        runs = study.runs(datasets, _METHODS, protocol)
+        runs = study.runs(at_hand.paper, _METHODS, protocol)
+        runs += study.runs(others, _ON_THE_SUITE[protocol], protocol)
         notes += [*(f"{protocol}: {note}" for note in caveats(runs)), *at_edges(runs)]
     return notes
 

@@ -1,0 +1,170 @@
+"""LRML where it should do best, and the kinds of data on which a low rank helps."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import pandas as pd
+
+from mlbench.analysis.kinds import SIZES, training_rows
+from mlbench.analysis.scores import as_frame, scores_of
+from mlbench.analysis.stats.friedman import rounded
+from mlbench.analysis.stats.posthoc import holm, wilcoxon
+from mlbench.datasets.registry import registry
+from mlbench.datasets.statistics import describe
+from mlbench.methods.linear.lrml import FEW_ROWS_A_FEATURE
+from mlbench.metrics.names import PAPER_METRICS, higher_is_better
+from mlbench.metrics.registry import PRIMARY_METRIC
+from mlbench.paper.study import Artefact, NotRunError, Study
+from mlbench.reports.table import Cell, Number, Table
+
+HIDDEN = 0.8
+# Each has a test set and 14 labels or more, without which a low rank could do little.
+WITH_HIDDEN_LABELS = (
+    *("birds", "corel5k-mulan", "enron", "genbase", "medical", "reuters-k500", "slashdot"),
+    *("water-quality", "yahoo-arts", "yahoo-business", "yahoo-computers", "yeast"),
+)
+_BOUNDED, _BOUNDED_TRACE = "lrml:ridge=tune", "ml-trace:ridge=tune"
+_ALPHA = 0.05
+# Each kind of dataset, by the least count that it has.
+_KINDS = {
+    "rows": SIZES,
+    "features": {
+        "under 300 features": 0,
+        "300 to 999 features": 300,
+        "1,000 features or more": 1e3,
+    },
+    "labels": {"under 15 labels": 0, "15 to 49 labels": 15, "50 labels or more": 50},
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    """A form of LRML, and the trace norm on equal terms. ML-Fro is a rival in every case."""
+
+    name: str
+    lrml: str = "lrml"
+    trace: str = "ml-trace"
+    protocol: str = "tuned"
+    hidden: float = 0
+
+
+CASES = (
+    Case("As published", protocol="paper"),
+    Case("Tuned"),
+    Case("Bounded by a ridge", _BOUNDED, _BOUNDED_TRACE),
+    Case("By its own optimiser", "lrml:solver=sgd"),
+    Case(f"{HIDDEN:.0%} of labels hidden", hidden=HIDDEN),
+    Case(f"{HIDDEN:.0%} hidden, and bounded", _BOUNDED, _BOUNDED_TRACE, hidden=HIDDEN),
+)
+
+
+def best_case(study: Study) -> Artefact:
+    rows: list[list[Cell]] = []
+    details: list[list[Cell]] = []
+    for case in CASES:
+        for rival in (case.trace, "ml-fro"):
+            with suppress(NotRunError):
+                gains = gains_of(study, case.lrml, rival, case.protocol, case.hidden)
+                outcomes = judged([gains[metric] for metric in gains])
+                verdicts = [verdict for _, verdict in outcomes]
+                counts = (Number(verdicts.count(each)) for each in ("better", "worse"))
+                rows.append([case.name, rival, *_summary(gains[PRIMARY_METRIC]), *counts])
+                details += [
+                    [case.name, rival, metric, *_summary(gains[metric]), Number(p, 6), verdict]
+                    for metric, (p, verdict) in zip(gains, outcomes, strict=True)
+                ]
+    if not rows:
+        raise NotRunError("It needs the leaderboard's datasets: mlbench fetch leaderboard")
+    header = ["LRML", "against", "wins-losses", "mean gain", "better on", "worse on"]
+    in_full = [*header[:2], "metric", *header[2:4], "adjusted p", "verdict"]
+    notes = [
+        f"Wins, losses and gains are on {PRIMARY_METRIC}. The last two columns count the seven "
+        "metrics on which LRML differs significantly, by Wilcoxon's test with Holm's adjustment.",
+        "A low rank's gain is over ML-Fro, of the same ridge with a penalty on the singular "
+        "values added. Its test is adjusted over the column.",
+        *_of_few_rows(study),
+    ]
+    tables = [Table(header, rows, key_columns=2), _where_low_rank_helps(study)]
+    return Artefact(tables, notes=notes, data=[Table(in_full, details, name="best-case")])
+
+
+def gains_of(
+    study: Study, method: str, rival: str, protocol: str = "tuned", hidden: float = 0
+) -> pd.DataFrame:
+    """Return datasets × metrics: how far the method is ahead, where both have a score."""
+    datasets = study.at_hand.suite
+    if hidden and not study.quick:
+        datasets = [name for name in datasets if name in WITH_HIDDEN_LABELS]
+    runs, gains = study.runs(datasets, [method, rival], protocol, hidden), {}
+    for metric in PAPER_METRICS:
+        scores = as_frame(scores_of(runs, metric), "mean", datasets, [method, rival])
+        gains[metric] = (scores[method] - scores[rival]) * (1 if higher_is_better(metric) else -1)
+    if (found := pd.DataFrame(gains).dropna()).empty:
+        raise NotRunError("It was not run.")
+    # Means of the same numbers can differ by rounding.
+    return found.where(found.abs() > 1e-12, 0).apply(rounded, digits=9)
+
+
+def judged(gains: Sequence[pd.Series]) -> list[tuple[float, str]]:
+    """Test each series by Wilcoxon, and adjust by Holm. Return each p and verdict."""
+    tests = [wilcoxon(each.to_numpy()) for each in gains]
+    return [
+        (p, "undecided" if p >= _ALPHA else "better" if side > 0 else "worse")
+        for p, (_, side) in zip(holm([p for p, _ in tests]).tolist(), tests, strict=True)
+    ]
+
+
+def _summary(gains: pd.Series) -> tuple[str, Number]:
+    return f"{(gains > 0).sum()}-{(gains < 0).sum()}", Number(gains.mean(), 4)
+
+
+def _where_low_rank_helps(study: Study) -> Table:
+    shapes, columns = _shapes(study), []
+    for method in (_BOUNDED_TRACE, _BOUNDED):
+        groups = dict(_by_kind(gains_of(study, method, "ml-fro")[PRIMARY_METRIC], shapes))
+        with suppress(NotRunError):
+            hidden = gains_of(study, method, "ml-fro", hidden=HIDDEN)
+            groups[f"{HIDDEN:.0%} of labels hidden"] = hidden[PRIMARY_METRIC]
+        outcomes = zip(groups.items(), judged(list(groups.values())), strict=True)
+        columns.append(
+            {
+                kind: f"{gains.mean():+z.4f} ({_summary(gains)[0]}), {verdict}"
+                for (kind, gains), (_, verdict) in outcomes
+            }
+        )
+    rows = [[kind, *(each.get(kind, "") for each in columns)] for kind in columns[0]]
+    return Table(["datasets with", _BOUNDED_TRACE, _BOUNDED], rows, "What a low rank gains")
+
+
+def _by_kind(gains: pd.Series, shapes: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
+    for count, kinds in _KINDS.items():
+        bins = pd.cut(shapes[count], [*kinds.values(), math.inf], right=False, labels=list(kinds))
+        yield from gains.groupby(bins, observed=True)
+
+
+def _shapes(study: Study) -> pd.DataFrame:
+    """Count each dataset's training rows, features and labels."""
+    rows = training_rows(study.runs(study.at_hand.suite, ["ml-fro"], "tuned"))
+    shapes = {}
+    for name in rows:
+        entry = registry().get(name)
+        shape = entry.shape if entry else describe(study.data(name))
+        # Raw text is one column, which becomes tens of thousands of features.
+        is_text = entry and entry.domain == "raw text"
+        shapes[name] = rows[name], 30_000 if is_text else shape["features"], shape["labels"]
+    return pd.DataFrame(shapes, list(_KINDS)).T
+
+
+def _of_few_rows(study: Study) -> list[str]:
+    """Give the grounds of the warning that LRML gives."""
+    gains, shapes = gains_of(study, _BOUNDED, "lrml")[PRIMARY_METRIC], _shapes(study)
+    has_few = (shapes["features"] * FEW_ROWS_A_FEATURE > shapes["rows"])[gains.index]
+    if has_few.all() or not has_few.any():
+        return []
+    return [
+        f"A ridge adds {gains[has_few].mean():.4f} to LRML's {PRIMARY_METRIC} on the "
+        f"{has_few.sum()} datasets with under {FEW_ROWS_A_FEATURE} training rows a feature, where "
+        f"a plain run warns, and {gains[~has_few].mean():z.4f} on the other {(~has_few).sum()}."
+    ]
