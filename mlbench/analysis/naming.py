@@ -97,7 +97,7 @@ def under_one_name(
 
     Return the runs, and the name that each other spelling now has.
     """
-    spellings, typed = {}, " ".join(asked)
+    spellings, typed = dict[str, str](), " ".join(asked)
     for short, (method, settings) in SHORT_NAMES.items():
         long = f"{method}:{','.join(f'{name}={value}' for name, value in settings.items())}"
         datasets = [{run.dataset for run in records if run.method == n} for n in (short, long)]

@@ -28,12 +28,12 @@ WITH_HIDDEN_LABELS = (
 _BOUNDED, _BOUNDED_TRACE = "lrml:ridge=tune", "ml-trace:ridge=tune"
 _ALPHA = 0.05
 # Each kind of dataset, by the least count that it has.
-_KINDS = {
+_KINDS: dict[str, dict[str, int]] = {
     "rows": SIZES,
     "features": {
         "under 300 features": 0,
         "300 to 999 features": 300,
-        "1,000 features or more": 1e3,
+        "1,000 features or more": 1000,
     },
     "labels": {"under 15 labels": 0, "15 to 49 labels": 15, "50 labels or more": 50},
 }

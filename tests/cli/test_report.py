@@ -3,9 +3,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from matplotlib.transforms import Bbox
 from playwright.sync_api import sync_playwright
 
+from mlbench.cli import main
 from mlbench.runs.store import save_record
 from tests.helpers import agreeing_table, make_record, noisy_table, store_table
 
@@ -37,21 +39,27 @@ def page(report, program):
     yield from opened(report, program)
 
 
-@pytest.fixture
-def field(mlbench, program):
+@pytest.fixture(scope="module")
+def field_report(tmp_path_factory):
     """Thirty methods on datasets of several domains and sizes, of which one run was too large."""
+    folder = tmp_path_factory.mktemp("field")
     table = noisy_table(len(FIELD), 30).set_axis(list(FIELD))
     table = table.rename(columns={"m0": "random-forest", "m9": "extra-trees"})
     for dataset, rows in FIELD.items():
         for at, method in enumerate(table):
             facts = {"counts": {"training_rows": rows}, "seconds": 1.3**at}
-            record = make_record(dataset, method, table[method][dataset], **facts)
-            save_record(Path("results/runs"), record)
-    save_record(Path("results/runs"), make_record("yelp", "m29", status="skipped", error="too big"))
+            save_record(folder, make_record(dataset, method, table[method][dataset], **facts))
+    save_record(folder, make_record("yelp", "m29", status="skipped", error="too big"))
     table.loc["yelp", "m29"] = np.nan
-    mlbench("report", "--metric=auc,hamming-loss", "--missing=rank-last", "--out=r.html")
-    for page in opened(Path("r.html").resolve(), program):
-        yield page, table
+    flags = ["--metric=auc,hamming-loss", "--missing=rank-last", f"--out={folder / 'r.html'}"]
+    assert CliRunner().invoke(main, ["report", str(folder), *flags]).exit_code == 0
+    return folder / "r.html", table
+
+
+@pytest.fixture
+def field(field_report, program):
+    for page in opened(field_report[0], program):
+        yield page, field_report[1]
 
 
 def cells(page, table):
@@ -188,7 +196,9 @@ def test_many_methods_fit_the_page_and_no_names_overlap(field, width):
     page.set_viewport_size({"width": width, "height": 700})
     page.select_option("#metric", "auc")
     assert page.evaluate("document.documentElement.scrollWidth") == width
-    boxes = [name.bounding_box() for name in page.locator("#front .name").all()]
-    boxes = [Bbox.from_bounds(*box.values()).padded(-2) for box in boxes]
+    corners = page.locator("#front .name").evaluate_all(
+        "all => all.map((e) => e.getBoundingClientRect()).map((r) => [r.x, r.y, r.right, r.bottom])"
+    )
+    boxes = [Bbox.from_extents(*each).padded(-0.5) for each in corners]
     assert len(boxes) >= 8
     assert max(box.count_overlaps(boxes) for box in boxes) == 1
