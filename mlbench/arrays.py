@@ -81,6 +81,10 @@ def count_missing(matrix: Matrix) -> int:
     return int(np.count_nonzero(np.isnan(matrix.data if sparse.issparse(matrix) else matrix)))
 
 
+def has_infinite(matrix: Matrix) -> bool:
+    return bool(np.isinf(matrix.data if sparse.issparse(matrix) else matrix).any())
+
+
 def missing_cells(matrix: Matrix) -> Matrix:
     """Mark the cells that are NaN. A sparse matrix gives a sparse one."""
     return matrix != matrix

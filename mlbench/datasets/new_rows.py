@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Matrix
+from mlbench.arrays import Matrix, has_infinite
 from mlbench.datasets.formats import lear
 from mlbench.datasets.formats.arff import Arff, read_arff_parts
 from mlbench.datasets.formats.columns import find_column, first_few
@@ -260,7 +260,7 @@ def _from_variables(
         raise InputError(f"{source}: it needs a matrix of numbers named X or X_test.")
     if len(halves) > 1:
         source.note(f"the rows of {name} were tagged.")
-    if np.isinf(X.data if sparse.issparse(X) else X).any():
+    if has_infinite(X):
         raise InputError(
             f"{source}: {name} has an infinite value. Give a number, or NaN if missing."
         )

@@ -8,7 +8,7 @@ from mlbench.datasets.paths import open_all
 from mlbench.datasets.registry import CatalogueEntry, RemoteFile
 from mlbench.errors import InputError
 from mlbench.io import archives
-from mlbench.io.files import write_atomically
+from mlbench.io.files import write_file
 from mlbench.io.sources import Source
 
 
@@ -27,8 +27,7 @@ def expected_hash(file: RemoteFile, path: Path) -> str | None:
 
 def record_hash(path: Path, sha256: str) -> None:
     """Record the hash of a download that has no published one."""
-    with write_atomically(record_of(path)) as stream:
-        stream.write(f"{sha256}  {path.name}\n".encode())
+    write_file(record_of(path), f"{sha256}  {path.name}\n")
 
 
 def content_fault(entry: CatalogueEntry, file: RemoteFile, path: Path) -> str | None:

@@ -23,6 +23,11 @@ from mlbench.memory import require_room
 CSR_PARTS = ("data", "indices", "indptr", "shape")
 
 
+def is_npy(source: Source) -> bool:
+    """Return whether the source is a single array."""
+    return source.head.startswith(npy.MAGIC_PREFIX)
+
+
 def is_intact_npz(path: Path) -> bool:
     """Return whether the file is an archive of arrays, all of which match their checksums."""
     try:

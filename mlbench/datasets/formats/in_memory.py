@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mlbench.arrays import Matrix, checked_labels, split_unknown, with_unknown
+from mlbench.arrays import Matrix, checked_labels, has_infinite, split_unknown, with_unknown
 from mlbench.datasets.dataset import Dataset, changed, checked_name
 from mlbench.datasets.formats.assembly import assemble
 from mlbench.datasets.formats.column_types import typed_tables
@@ -81,7 +81,7 @@ def as_numbers(values: Any, what: str) -> Matrix:
             f"{what} must be a matrix with a row for each example and at least one column, but "
             f"its shape is {matrix.shape}."
         )
-    if np.isinf(matrix.data if sparse.issparse(matrix) else matrix).any():
+    if has_infinite(matrix):
         rows, columns, _ = sparse.find(abs(matrix) == np.inf)
         raise InputError(
             f"{what}[{rows[0]}, {columns[0]}] is infinite. Give a number, or NaN if it is missing."

@@ -18,23 +18,22 @@ from mlbench.arrays import (
 )
 from mlbench.datasets.formats.arff import read_arff
 from mlbench.datasets.formats.arff_roles import as_sheet
+from mlbench.datasets.formats.column_types import typed_tables
 from mlbench.datasets.formats.columns import bare, choose_labels, name_finder
 from mlbench.datasets.formats.named_arrays import role_of
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.pairing import Keys
 from mlbench.datasets.formats.recognition import FORMATS, recognise
 from mlbench.datasets.formats.sheet import Sheet
-from mlbench.datasets.formats.spreadsheet import numeric_table, typed_tables
+from mlbench.datasets.formats.spreadsheet import numeric_table
 from mlbench.datasets.formats.tags import split_tags, tag_matrices
 from mlbench.errors import InputError, counted
 from mlbench.io.archives import is_zip, walk
 from mlbench.io.delimited import clean_name
 from mlbench.io.limits import require_shape
-from mlbench.io.npz import read_array, read_arrays, take_csr
+from mlbench.io.npz import is_npy, read_array, read_arrays, take_csr
 from mlbench.io.sources import Source
 from mlbench.wording import option
-
-_NPY = b"\x93NUMPY"
 
 
 @dataclass(frozen=True)
@@ -127,7 +126,7 @@ def holds_a_matrix(path: Path) -> bool:
     if not path.is_file():
         return False
     source = Source.of_file(path)
-    if source.head.startswith(_NPY) or _sheet_reader(source):
+    if is_npy(source) or _sheet_reader(source):
         return True
     names = (member.name.removesuffix(".npy") for member in walk(source))
     is_npz = recognise(source) == "npz"
@@ -156,7 +155,7 @@ def read_matrix(path: Path, keys: Sequence[str], reading: Reading) -> LabelMatri
     if not path.is_file():
         raise InputError(f"{path}: there is no such file.")
     source, plain = Source.of_file(path), replace(reading, labels=None)
-    if source.head.startswith(_NPY):
+    if is_npy(source):
         return of_array(source, read_array(source, "it", source.read()), reading.keep_unknown)
     if is_zip(source) and recognise(source) == "npz":
         return of_array(source, in_npz(source, keys), reading.keep_unknown)

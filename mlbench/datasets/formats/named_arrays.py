@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array, Matrix, first_other, split_unknown, with_unknown
+from mlbench.arrays import Array, Matrix, first_other, has_infinite, split_unknown, with_unknown
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats.assembly import assemble
 from mlbench.datasets.formats.options import about_unknown
@@ -63,7 +63,7 @@ def read_named_arrays(
         require_shape(source.label, X.shape[0], X.shape[1], Y.shape[1])
         if not sparse.issparse(X):
             require_within(source.label, f"the size of {features}", X.size, MAX_DENSE_VALUES)
-        if np.isinf(X.data if sparse.issparse(X) else X).any():
+        if has_infinite(X):
             raise InputError(
                 f"{source}: {features} has an infinite value, in row "
                 f"{sparse.find(abs(X) == np.inf)[0].min() + 1}. Give a number, or NaN if missing."

@@ -8,6 +8,8 @@ from mlbench.errors import InputError, unknown_name
 from mlbench.wording import option
 
 DATE_ORDERS = ("day-first", "month-first")
+# Those that every table of named columns takes, in a file or a DataFrame.
+TABLE_OPTIONS = ("labels", "drop", "decimal", "text", "group", "time", "tag_separator", "dates")
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Reading:
         """Refuse any other option that was given, since it would do nothing."""
         for name in self.given():
             if name not in allowed:
-                spelt = option(name.replace("_", "-"), keyword=name)
+                spelt = option(name.replace("_", "-"))
                 raise InputError(f"{where}: {spelt} does not apply to {kind}. Leave it out.")
 
 

@@ -11,9 +11,10 @@ from mlbench.arrays import Matrix
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats.named_arrays import read_named_arrays
 from mlbench.datasets.formats.npz import read_npz
-from mlbench.datasets.formats.options import Reading
+from mlbench.datasets.formats.options import TABLE_OPTIONS, Reading
 from mlbench.errors import InputError
 from mlbench.io.archives import is_archive, is_zip
+from mlbench.io.npz import is_npy
 from mlbench.io.sources import Source
 
 if TYPE_CHECKING:
@@ -29,7 +30,6 @@ _MARKUP = re.compile(r"\s*(<[?!a-zA-Z]|[{\[]\s*([{\[\"]|$))")
 _WORKBOOK_PART = re.compile(
     rb"\[Content_Types\]\.xml|_rels/(\.rels)?|docProps/(\w+\.xml)?|xl/.*\.(xml|rels|bin)"
 )
-_TABLE_OPTIONS = ("labels", "drop", "decimal", "text", "group", "time", "tag_separator", "dates")
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__")
 _LIBSVM_ROW = re.compile(
     r"\s*([^\s:;]+(,\s+[^\s:;]+)*\s+)?\d+:[^\s:;,]+(\s+\d+:[^\s:,]*)*\s*(#.*)?"
@@ -73,10 +73,6 @@ def _first_member(source: Source) -> bytes:
 
 def _is_npz(source: Source) -> bool:
     return re.fullmatch(rb"[^/]*\.npy", _first_member(source)) is not None
-
-
-def _is_npy(source: Source) -> bool:
-    return source.head.startswith(b"\x93NUMPY")
 
 
 def _is_parquet(source: Source) -> bool:
@@ -203,13 +199,13 @@ def _tabular(recognises: Callable[[Source], bool], module: str, *options: str) -
 
         return dataset_of_sheets([sheet(source, reading) for source in sources], reading)
 
-    return FileFormat(recognises, read, (*_TABLE_OPTIONS, *options), sheet, sheets)
+    return FileFormat(recognises, read, (*TABLE_OPTIONS, *options), sheet, sheets)
 
 
 # The first that recognises a file reads it. Nearly any text is a table, so that comes last.
 FORMATS = {
     "npz": FileFormat(_is_npz, _read_npz),
-    "npy": FileFormat(_is_npy, _read_npy),
+    "npy": FileFormat(is_npy, _read_npy),
     "parquet": _tabular(_is_parquet, "parquet"),
     "workbook": _tabular(_is_workbook, "workbook", "header"),
     "matlab": FileFormat(_is_matlab, _read_matlab),
@@ -218,7 +214,7 @@ FORMATS = {
     ),
     "libsvm": FileFormat(_is_libsvm, _read_libsvm),
     "json": _tabular(_is_json, "json_rows"),
-    "fasttext": FileFormat(_is_fasttext, _read_fasttext, (*_TABLE_OPTIONS, "header")),
+    "fasttext": FileFormat(_is_fasttext, _read_fasttext, (*TABLE_OPTIONS, "header")),
     "table": _tabular(_is_table, "sheet", "header"),
 }
 
