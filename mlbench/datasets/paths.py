@@ -140,7 +140,7 @@ def data_and_xml(
         return [sources[0]], xml
     by_name = {each.name: each for each in sources}
     chosen = [by_name[name] for name in _data_names(where, by_name)]
-    for name in by_name.keys() - {each.name for each in (*chosen, *xml)}:
+    for name in sorted(by_name.keys() - {each.name for each in (*chosen, *xml)}):
         if _VALIDATION.search(plain_name(name)):
             chosen[0].notes.append(f"{name} is not used: a run validates within the training half.")
     return chosen, xml

@@ -99,7 +99,7 @@ def evaluate(
     if scores is None and predictions is None:
         raise InputError("There is nothing to evaluate. Give scores, predictions or both.")
     axes = [by_order] if isinstance(by_order, str) else list(by_order)
-    for axis in set(axes) - {"rows", "columns"}:
+    for axis in (each for each in axes if each not in ("rows", "columns")):
         raise unknown_name("axis", str(axis), ["rows", "columns"])
     mask = _in_order_of(Y, mask, "mask", {"rows", "columns"} - set(axes))
     Y_train = _in_order_of(Y, Y_train, "Y_train", {"columns"} - set(axes))

@@ -122,3 +122,8 @@ def test_a_forests_list_of_probabilities_is_taken():
 def test_what_cannot_be_paired_is_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         evaluate(TRUTH, **arguments)
+
+
+def test_the_first_unknown_axis_is_the_one_named():
+    with pytest.raises(InputError, match="Unknown axis 'z'"):
+        evaluate(TRUTH, SCORES, by_order=["rows", *"zyxwvu"])
