@@ -70,8 +70,10 @@ def distinct_file_names(texts: Iterable[str], taken: Iterable[str] = ()) -> list
     names, used = [], set(taken)
     for at, text in enumerate(texts, start=1):
         name = safe_file_name(text)
-        names.append(f"{name}-{at}" if name.casefold() in used else name)
-        used.add(names[-1].casefold())
+        while name.casefold() in used:
+            name += f"-{at}"
+        names.append(name)
+        used.add(name.casefold())
     return names
 
 
