@@ -3,14 +3,18 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from mlbench.errors import InputError, NewerFormatError
 from mlbench.io.files import safe_file_name, write_file
+from mlbench.io.sources import Source
 from mlbench.runs.record import Record
 from mlbench.training.model_file import stored_list
 
 MAX_RECORD_BYTES = 50_000_000
+# A wheel has each dataset's published runs as one compressed list.
+_PACKED = ".runs.xz"
 
 
 def record_path(folder: Path, record: Record) -> Path:
@@ -36,7 +40,7 @@ def load_records(paths: Iterable[Path]) -> tuple[list[Record], list[str]]:
         if not path.is_dir():
             records += read_records(path)
             continue
-        for file in sorted(path.rglob("[!.]*.json")):
+        for file in sorted(chain(path.rglob("[!.]*.json"), path.rglob(f"[!.]*{_PACKED}"))):
             try:
                 records += read_records(file)
             except NewerFormatError:
@@ -58,7 +62,8 @@ def read_records(path: Path) -> list[Record]:
     try:
         if stored is None and path.stat().st_size > MAX_RECORD_BYTES:
             raise InputError(f"it is over {MAX_RECORD_BYTES // 10**6} MB, too large for a record")
-        stored = stored or json.loads(path.read_bytes())
+        read = Source.of_file(path).read if path.name.endswith(_PACKED) else path.read_bytes
+        stored = stored or json.loads(read())
         return [
             Record.from_json(each, path)
             for each in (stored if isinstance(stored, list) else [stored])

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from hatch_build import pack
 from mlbench import InputError
 from mlbench.runs.store import load_records, record_path, save_record
 from tests.helpers import make_record
@@ -48,3 +49,17 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     save_record(tmp_path, make_record(format_version=99))
     with pytest.raises(InputError, match=r"format version 99.*Upgrade"):
         load_records([tmp_path])
+
+
+def test_the_wheels_packed_records_read_as_the_files_do(tmp_path):
+    records = [make_record(dataset, method, 1 / 3) for dataset in ("a.b", "c") for method in "xy"]
+    for record in records:
+        save_record(tmp_path / "source" / "runs", record)
+    (tmp_path / "source" / "other.numbers").write_text("kept")
+    pack(tmp_path / "source", tmp_path / "packed")
+    assert load_records([tmp_path / "packed"]) == (records, [])
+    assert (tmp_path / "packed" / "other.numbers").read_text() == "kept"
+    cut = tmp_path / "packed" / "runs" / "c.runs.xz"
+    cut.write_bytes(cut.read_bytes()[:-20])
+    found, (problem,) = load_records([tmp_path / "packed"])
+    assert (found, str(cut) in problem) == (records[:2], True)
