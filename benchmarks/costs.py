@@ -1,29 +1,28 @@
-"""The methods of results/methods.yaml beside kernel ridge, and the label tree beside napkinXC."""
+"""The costlier methods beside kernel ridge, and the label tree beside napkinXC."""
 
 import subprocess
 import sys
 from collections.abc import Iterator
 from operator import attrgetter
-from pathlib import Path
 
 from benchmarks.measure import Result, seconds, within
 from benchmarks.peer_methods import NapkinXC
-from benchmarks.whole_runs import LARGE
+from benchmarks.whole_runs import COSTLIER, LARGE
 from mlbench import LabelTree, evaluate, load_dataset, load_results
 from mlbench.preprocessing.choice import choose_scaling
 from mlbench.training.protocol import fit_preprocessing
 from mlbench.training.splits import outer_split
 
-EXPERIMENT, RECORDS = "results/methods.yaml", Path("results/methods")
+RECORDS = "results/costs"
 PEER = "kernel-ridge"
 STACKED = ("bibtex", "corel5k-mulan", "delicious")
 
 
 def costs() -> Iterator[Result]:
-    """Finished runs are reused. One on a large dataset fails if it takes over 4 GiB."""
-    command = [sys.executable, "-m", "mlbench", "run", EXPERIMENT, f"--out={RECORDS}", "--jobs=-1"]
-    for flags in ([f"--dataset={','.join(LARGE)}", "--max-memory=4G"], []):
-        subprocess.run([*command, *flags], stdout=subprocess.DEVNULL, check=True)
+    """Finished runs are reused. A run fails if it takes over 4 GiB."""
+    command = [sys.executable, "-m", "mlbench", "run", f"--out={RECORDS}", "--jobs=-1"]
+    command += [f"--method={','.join((PEER, *COSTLIER))}", f"--dataset={','.join(LARGE)}"]
+    subprocess.run([*command, "--max-memory=4G"], stdout=subprocess.DEVNULL, check=True)
     runs = load_results(RECORDS).records
     spent = {(run.method, run.dataset): run.cpu_seconds for run in runs}
     for name in STACKED:

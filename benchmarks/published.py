@@ -1,42 +1,163 @@
-"""python -m benchmarks.published SCORES.csv: micro-F1 beside that of Bogatinovski et al. (2022).
+"""python -m benchmarks.published FOLDER > results/literature.md: our scores beside others'.
 
-The file is their table, with the columns dataset, method, metric, score and worst_value_fill.
+FOLDER has bogatinovski-2022-scores.csv (dataset, method, metric, score, worst_value_fill) and
+xc-repository-2019.csv (dataset, method, metric, score). Neither is ours to distribute.
 """
+
+from collections.abc import Iterator
+from pathlib import Path
 
 import click
 import pandas as pd
 
-from mlbench import load_results
-from mlbench.datasets.registry import suites
+from mlbench.analysis.stats.friedman import rank
+from mlbench.methods.registry import SUITES
+from mlbench.paper.best_case import judged, wins_and_gain
+from mlbench.paper.leaderboard import TESTING, published_scores
+from mlbench.reports.table import Cell, Number, Table, to_markdown
+from mlbench.wording import listed
 
-# Each of ours, and the method of theirs that is most like it.
+# Each of ours, and the method of that study that is most like it.
 LIKE = {
+    "random-forest": "RFPCT",
     "adaboost-mh": "Ada300",
     "mlp": "BPNN",
     "ecc": "ECCJ48",
     "rakel": "RAkEL2",
-    "random-forest": "RFPCT",
     "binary-relevance": "BR",
     "classifier-chain": "CC",
     "label-powerset": "LP",
     "ml-knn": "MLkNN",
 }
-THEIR_DATASETS = {"corel5k": "corel5k-mulan", "tmc2007_500": "tmc2007-500"}
+STRONGEST = ("kernel-ridge", "stack")
+RIVALS_OF_TREES = ("kernel-ridge", "mlp", "binary-relevance")
+IN_WORDS = {
+    "better": "significantly better than it",
+    "worse": "significantly worse than it",
+    "undecided": "not significantly different from it",
+}
+METRICS = {"micro-f1": "MICRO_F1", "average-precision": "LABEL_RANKING_AVERAGE_PRECISION"}
+# Other names differ only in their case and their underscores.
+RENAMED = {
+    "corel5k": "corel5k-mulan",
+    "gnegativepseacc": "gnegative-pseaac",
+    "gpositivepseaac": "gpositive-pseaac",
+    "humango": "human-go",
+    "ng20": "20ng",
+    "plantpseaac": "plant-pseaac",
+    "reutersk500": "reuters-k500",
+}
+INTRODUCTION = """\
+# Beside the literature
+
+`python -m benchmarks.published FOLDER` wrote this page. It sets [the leaderboard](README.md) beside
+the study of Bogatinovski, Todorovski, Džeroski and Kocev (2022), and beside the Extreme
+Classification Repository as it was in 2019.
+"""
+CAVEATS = """\
+- **The splits differ, so a gap of a few points on one dataset means nothing.** The study trains on
+  648 rows of medical, where Mulan's split has 333, and the repository has splits of its own. On
+  tmc2007-500 the study's best methods are about ten points ahead of all of ours, and we have not
+  found why.
+- **The study's scores come from a later table of its authors',** which we have not checked against
+  the paper. Its runs that evidently did not finish are left out of the means, and count as last in
+  its ranks.
+- **The conventions differ.** Micro-F1 is the same in every tool. Average precision
+  [depends on the tool](../docs/metrics.md#mulans-and-mekas-conventions) where rows have no label,
+  as in birds and langlog.
+- **Methods of one name differ.** The study's ensemble of chains has C4.5 trees, where ours is
+  linear. Our thresholds are tuned, which can move micro-F1 but not average precision.
+"""
 
 
 @click.command(help=__doc__)
-@click.argument("scores", type=click.Path(exists=True))
-def main(scores: str) -> None:
-    table = pd.read_csv(scores).query("metric == 'MICRO_F1' and not worst_value_fill")
-    theirs = table.replace({"dataset": THEIR_DATASETS}).groupby(["method", "dataset"]).score.mean()
-    runs = pd.concat(load_results(each).to_frame() for each in ("reference", "results/methods"))
-    ours = runs[runs.dataset.isin(suites()["mulan"])].groupby(["method", "dataset"])["micro-f1"]
-    click.echo("| Ours | Theirs | Datasets | Mean lead | Behind by over two points on |")
-    click.echo("|---|---|---|---|---|")
-    for method, rival in LIKE.items():
-        lead = 100 * (ours.mean()[method] - theirs[rival]).dropna()
-        behind = ", ".join(f"{name} ({-gap:.1f})" for name, gap in lead[lead < -2].items())
-        click.echo(f"| `{method}` | {rival} | {len(lead)} | {lead.mean():+.1f} | {behind} |")
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+def main(folder: Path) -> None:
+    click.echo(page(folder), nl=False)
+
+
+def page(folder: Path) -> str:
+    published = published_scores([*METRICS, "top-3"])
+    ours = {name: published.comparison(name, TESTING).scores for name in published.directions}
+    study = pd.read_csv(folder / "bogatinovski-2022-scores.csv")
+    study["dataset"] = study["dataset"].str.lower().str.replace("_", "-").replace(RENAMED)
+    study["score"] = study["score"].mask(study["worst_value_fill"])
+    theirs = {
+        name: study[study["metric"] == spelt].pivot(
+            index="dataset", columns="method", values="score"
+        )
+        for name, spelt in METRICS.items()
+    }
+    repository = pd.read_csv(folder / "xc-repository-2019.csv").query("metric == 'P@3'")
+    rows = [*_beside_the_study(ours, theirs), *_beside_the_repository(ours["top-3"], repository)]
+    header = ["ours", "theirs", "datasets", *ours]
+    table = Table(header, rows, "Mean scores in percent: ours, and then theirs")
+    parts = [INTRODUCTION, to_markdown(table), CAVEATS, "## Do tree ensembles lead?\n"]
+    return "\n".join([*parts, *_of_trees(ours, theirs)])
+
+
+def _ranks(scores: pd.DataFrame) -> pd.Series:
+    return pd.Series(rank(scores.to_numpy(), True).mean(axis=0), scores.columns).sort_values()
+
+
+def _means(ours: pd.Series, theirs: pd.Series) -> tuple[int, str]:
+    both = pd.concat([ours, theirs], axis=1).dropna()
+    return len(both), ", ".join(f"{100 * mean:.1f}" for mean in both.mean())
+
+
+def _beside_the_study(ours: dict, theirs: dict) -> Iterator[list[Cell]]:
+    leader = _ranks(theirs["micro-f1"]).index[0]
+    for method, rival in (dict.fromkeys(STRONGEST, leader) | LIKE).items():
+        counts, means = zip(
+            *(_means(ours[m][method], theirs[m][rival]) for m in METRICS), strict=True
+        )
+        yield [method, rival, Number(counts[0]), *means, ""]
+
+
+def _beside_the_repository(ours: pd.DataFrame, repository: pd.DataFrame) -> Iterator[list[Cell]]:
+    scores = repository.pivot(index="dataset", columns="method", values="score") / 100
+    scores = scores.rename(index=str.lower).filter(ours.index, axis=0)
+    best = ("The repository's best", scores.max(axis=1))
+    rivals = dict.fromkeys(STRONGEST, best)
+    rivals |= {name.lower(): (f"Its {name}", scores[name]) for name in ("LEML", "CPLST")}
+    rivals["label-tree"] = "Its Parabel", scores["Parabel"]
+    for method, (rival, values) in rivals.items():
+        count, means = _means(ours[method], values)
+        yield [method, rival, Number(count), "", "", means]
+
+
+def _of_trees(ours: dict, theirs: dict) -> list[str]:
+    """Set our best tree ensemble on each metric against the methods that might overtake it."""
+    shared = ours["micro-f1"].index.intersection(theirs["micro-f1"].index)
+    rows: list[list[Cell]] = []
+    places, kernel, linear = [], [], {}
+    for metric in METRICS:
+        scores = ours[metric].loc[shared]
+        ranks = _ranks(scores)
+        trees = ranks[SUITES["trees"]].idxmin()
+        gains = {rival: (scores[rival] - scores[trees]).dropna() for rival in RIVALS_OF_TREES}
+        outcomes = dict(zip(gains, judged(list(gains.values())), strict=True))
+        for rival, gain in gains.items():
+            p, verdict = outcomes[rival]
+            rows.append([metric, rival, trees, *wins_and_gain(gain), Number(p, 4), verdict])
+        places.append(f"{ranks.index.get_loc(trees) + 1} on {metric}")
+        kernel.append(f"{IN_WORDS[outcomes['kernel-ridge'][1]]} on {metric}")
+        linear[metric] = gains["binary-relevance"].mean()
+    study = theirs["micro-f1"].loc[shared]
+    leaders = list(_ranks(study).index[:2])
+    text = (
+        f"They do in the study: on the {len(shared)} datasets that it shares with us, its best two "
+        f"by micro-F1 are the forests {listed(leaders)}. Of our {scores.shape[1]} configurations, "
+        f"the best tree ensemble has place {listed(places)}.\n\n"
+        f"- **A tuned kernel** is {listed(kernel)}. Average precision needs no threshold, so a "
+        "lead there owes nothing to ours.\n"
+        "- **With its penalty and thresholds tuned,** binary relevance differs from the best trees "
+        f"by {100 * linear['micro-f1']:+.1f} points of micro-F1. In the study it differs by "
+        f"{100 * (study['BR'] - study[leaders[0]]).mean():+.1f}.\n"
+    )
+    header = ["metric", "method", "against", "wins-losses", "mean gain", "adjusted p", "verdict"]
+    note = "The test is Wilcoxon's, with Holm's adjustment for each metric."
+    return [text, to_markdown(Table(header, rows, notes=[note]))]
 
 
 if __name__ == "__main__":

@@ -15,13 +15,17 @@ from benchmarks.measure import Result, growth, memory, run_python, within
 from benchmarks.training import ridge_cv_seconds
 from mlbench import load_dataset
 from mlbench.methods.registry import METHODS, SHORT_NAMES
-from mlbench.runs.experiment_file import read_parts
 from mlbench.runs.record import Record
 from mlbench.runs.store import load_records, save_record
 
 RECORDS = Path("results/runs")
 # The four Mulan datasets with 5,000 rows or more. The others have under 2,500.
 LARGE = ("corel5k-mulan", "tmc2007-500", "bibtex", "delicious")
+# The benchmark `costs` has these, and `every-run` the others.
+COSTLIER = (
+    *("stack", "extra-trees", "gradient-boosting", "adaboost-mh", "mlp", "ecc", "rakel", "lift"),
+    *("llsf", "glocal", "label-tree"),
+)
 
 
 @dataclass(frozen=True)
@@ -85,9 +89,7 @@ def imdb() -> Iterator[Result]:
 
 def every_run() -> Iterator[Result]:
     theirs, peer = ridge_cv_seconds("delicious"), "RidgeCV, delicious"
-    # The benchmark `costs` has the others.
-    elsewhere = {spec.name for spec in read_parts(Path("results/methods.yaml"))[0].methods}
-    methods = [*(name for name in METHODS if name not in elsewhere), *SHORT_NAMES]
+    methods = [*(name for name in METHODS if name not in COSTLIER), *SHORT_NAMES]
     runs = {(method, name): run(method, name) for name in LARGE for method in methods}
     for method in methods:
         name = max(LARGE, key=lambda name: runs[method, name].seconds)

@@ -70,9 +70,9 @@ def best_case(study: Study) -> Artefact:
                 outcomes = judged([gains[metric] for metric in gains])
                 verdicts = [verdict for _, verdict in outcomes]
                 counts = (Number(verdicts.count(each)) for each in ("better", "worse"))
-                rows.append([case.name, rival, *_summary(gains[PRIMARY_METRIC]), *counts])
+                rows.append([case.name, rival, *wins_and_gain(gains[PRIMARY_METRIC]), *counts])
                 details += [
-                    [case.name, rival, metric, *_summary(gains[metric]), Number(p, 6), verdict]
+                    [case.name, rival, metric, *wins_and_gain(gains[metric]), Number(p, 6), verdict]
                     for metric, (p, verdict) in zip(gains, outcomes, strict=True)
                 ]
     if not rows:
@@ -116,7 +116,8 @@ def judged(gains: Sequence[pd.Series]) -> list[tuple[float, str]]:
     ]
 
 
-def _summary(gains: pd.Series) -> tuple[str, Number]:
+def wins_and_gain(gains: pd.Series) -> tuple[str, Number]:
+    """Return the cells of the wins and losses, and of the mean gain."""
     return f"{(gains > 0).sum()}-{(gains < 0).sum()}", Number(gains.mean(), 4)
 
 
@@ -130,7 +131,7 @@ def _where_low_rank_helps(study: Study) -> Table:
         outcomes = zip(groups.items(), judged(list(groups.values())), strict=True)
         columns.append(
             {
-                kind: f"{gains.mean():+z.4f} ({_summary(gains)[0]}), {verdict}"
+                kind: f"{gains.mean():+z.4f} ({wins_and_gain(gains)[0]}), {verdict}"
                 for (kind, gains), (_, verdict) in outcomes
             }
         )
