@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from mlbench.errors import InputError, unknown_name
+from mlbench.methods.params import as_python
 
 Seed: TypeAlias = int | np.random.RandomState | None
 
@@ -121,7 +122,7 @@ class Constraint:
         """
 
         def accepts(value: Any) -> bool:
-            value = value.item() if isinstance(value, np.generic) else value
+            value = as_python(value)
             return any(isinstance(value, type(each)) and value == each for each in values)
 
         words = tuple(each if isinstance(each, str) else str(each).lower() for each in values)
@@ -188,8 +189,7 @@ def _is_number(value: Any) -> bool:
     if not isinstance(value, Real) or isinstance(value, bool):
         return False
     # Larger numbers overflow as soon as a solver multiplies them.
-    number: Any = value.item() if isinstance(value, np.generic) else value
-    return bool(abs(number) < 1e300)
+    return bool(abs(as_python(value)) < 1e300)
 
 
 NONE = Constraint.one_of(None)

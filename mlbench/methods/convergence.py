@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from mlbench.methods.params import as_python
 from mlbench.solvers.solution import Solution
 
 MOST_HISTORY = 200
@@ -30,8 +31,7 @@ def fit_summary(estimator: Any) -> dict[str, Any]:
     """Return what a record says of a fit. An attribute of any other type counts as absent."""
 
     def read(attribute: str, kind: type) -> Any:
-        value = getattr(estimator, attribute, None)
-        value = value.item() if isinstance(value, np.generic) else value
+        value = as_python(getattr(estimator, attribute, None))
         return value if isinstance(value, kind) else None
 
     return {

@@ -7,6 +7,7 @@ import numpy as np
 
 from mlbench.arrays import Array, Matrix, to_dense
 from mlbench.errors import InputError
+from mlbench.methods.params import as_python
 
 
 def as_numbers(output: Any, source: str) -> Array:
@@ -20,7 +21,7 @@ def as_numbers(output: Any, source: str) -> Array:
     if values.dtype.kind not in "biuf":
         for value in values.flat:
             if not isinstance(value, Real | np.bool_):
-                found = value.item() if isinstance(value, np.generic) else value
+                found = as_python(value)
                 raise InputError(f"The estimator's {source} gave {found!r:.40}, not a number.")
     return values.astype(np.float64, copy=False)
 

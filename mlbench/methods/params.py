@@ -29,10 +29,14 @@ def plain_params(estimator: Any) -> dict[str, Any]:
     return {name: plain(value) for name, value in estimator.get_params().items()}
 
 
+def as_python(value: Any) -> Any:
+    """Turn a NumPy scalar into Python's, and leave any other value as it is."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
 def plain(value: Any) -> Any:
     """Keep numbers and text. Other objects are named, since their repr can hold an address."""
-    if isinstance(value, np.generic):
-        value = value.item()
+    value = as_python(value)
     if isinstance(value, bool | int | float | str | None):
         return value
     if isinstance(value, list | tuple):

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils.extmath import row_norms
 
 from mlbench.errors import InputError
+from mlbench.methods.params import as_python
 from mlbench.methods.rows import TrainingRows
 
 
@@ -133,4 +134,4 @@ def _as_range(name: str, values: Any) -> SearchRange:
 def _as_list(name: str, values: Any) -> list[Any]:
     if not isinstance(values, list | tuple | range | np.ndarray) or not len(values):
         raise InputError(f"search_space['{name}'] must be a list of values, but it is {values!r}.")
-    return [each.item() if isinstance(each, np.generic) else each for each in values]
+    return list(map(as_python, values))

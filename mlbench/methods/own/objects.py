@@ -10,7 +10,6 @@ from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import cloudpickle
-import numpy as np
 from sklearn.base import clone
 
 from mlbench.errors import InputError
@@ -18,6 +17,7 @@ from mlbench.methods.own.code import installed_versions, is_covered, is_installe
 from mlbench.methods.own.fingerprint import Fingerprint, import_home
 from mlbench.methods.own.loading import EstimatorSource
 from mlbench.methods.own.method import OwnMethod
+from mlbench.methods.params import as_python
 from mlbench.methods.registry import built_in_name
 from mlbench.methods.spec import MethodSpec, check_spec, parse_methods, without_repeats
 from mlbench.wording import option
@@ -181,7 +181,7 @@ def _changed_settings(estimator: Any) -> dict[str, Any]:
     for key, value in settings.items():
         parent, _, own_name = key.rpartition("__")
         owner = settings.get(parent) if parent else estimator
-        value = value.item() if isinstance(value, np.generic) else value
+        value = as_python(value)
         defaults = defaults_of(type(owner))
         if own_name in defaults:
             is_changed = not _same(value, defaults[own_name])
