@@ -157,9 +157,9 @@ class MethodSpec:
         ranges, params = as_ranges(model.optional_search_space), model.get_params()
         return {name: values for name, values in ranges.items() if name in params}
 
-    def trainer(self, X: Matrix, Y: Array, seed: int = 0) -> Trainer:
-        """Prepare to fit these features and labels."""
-        return self.trainer_on(TrainingRows(X, np.asarray(Y, dtype=bool)), seed)
+    def trainer(self, X: Matrix, Y: Array) -> Trainer:
+        """Prepare to fit these features and labels, with the seed 0."""
+        return self.trainer_on(TrainingRows(X, np.asarray(Y, dtype=bool)), seed=0)
 
     def trainer_on(self, rows: TrainingRows, seed: int) -> Trainer:
         """Prepare to fit these rows. Every `random_state` that is not fixed takes the seed."""

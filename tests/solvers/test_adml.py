@@ -93,7 +93,7 @@ def test_the_svms_are_exact_though_solved_on_some_of_the_rows(C):
 @given(st.integers(0, 999), st.sampled_from([1e-3, 1, 1e3]), st.sampled_from([1e-3, 1, 30]))
 def test_the_batched_svm_agrees_with_cvxpy(seed, C, scale):
     codes = scale * normal(60, K, seed=seed) * [1, 1, 0] + scale * Y[:, :1] * [seed % 5, 0, 0]
-    w, delta = solve_svms(codes[None], SIGNS[:1], C, tol=1e-8)
+    w, delta = solve_svms(codes[None], SIGNS[:1], C, tol=1e-8, costs=np.ones((1, 60)))
     expected = minimum(svm_objective(codes, SIGNS[0], C, cp.Variable(K), cp.Variable()))
     assert svm_objective(codes, SIGNS[0], C, w[0], delta[0]).value <= expected * (1 + 1e-6) + 1e-8
 

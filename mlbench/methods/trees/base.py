@@ -10,9 +10,6 @@ from mlbench.methods.base import ProbabilityClassifier
 from mlbench.methods.rows import TrainingRows
 from mlbench.solvers.forest import Forest
 
-# A tree that is fully grown takes about 50 bytes for each of its rows.
-MAX_TREE_ROWS = 200_000_000
-
 
 class TreeEnsemble(ProbabilityClassifier):
     """The base class of methods whose fitted model is a `Forest`."""

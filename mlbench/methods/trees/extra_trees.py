@@ -2,8 +2,10 @@
 
 from mlbench.methods.constraints import Seed
 from mlbench.methods.rows import TrainingRows
-from mlbench.methods.trees.base import MAX_TREE_ROWS
 from mlbench.methods.trees.forest import RandomForest
+
+# A tree that is fully grown takes about 50 bytes for each of its rows.
+MAX_TREE_ROWS = 200_000_000
 
 
 class ExtraTrees(RandomForest):
