@@ -259,3 +259,10 @@ def test_a_subclass_that_sets_only_the_first_releases_parameters_works(kind, lat
             vars(self).update({k: v for k, v in kind().get_params().items() if k not in later})
 
     assert (Older().fit(X, Y).predict(NEW) == kind().fit(X, Y).predict(NEW)).all()
+
+
+@pytest.mark.parametrize("kind", [BinaryRelevance, ClassifierChain, LabelPowerset, ECC, RAkEL])
+@pytest.mark.parametrize(("first", "second"), [("logistic", "tree"), ("tree", "logistic")])
+def test_a_fit_with_another_base_learner_keeps_nothing_of_the_last(kind, first, second):
+    again = kind(base=first).fit(X, Y).set_params(base=second).fit(X, Y)
+    assert vars(again).keys() == vars(kind(base=second).fit(X, Y)).keys()

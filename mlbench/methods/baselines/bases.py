@@ -107,6 +107,11 @@ class Transformation(MultiLabelClassifier):
             size = n_problems * self.make_base().n_estimators * len(rows.Y)
             self.check_limit(size, MAX_BASE_TREE_ROWS, "Rows × the base learners' trees")
 
+    def _forget(self, *names: str) -> None:
+        """Drop what an earlier fit left, which another base learner or solver would not replace."""
+        for name in (*names, "objective_", "n_iter_", "converged_"):
+            self.__dict__.pop(name, None)
+
     def base_params(self) -> dict[str, Any]:
         """Return the parameters that another transformation needs, to use the same base learner.
 

@@ -119,8 +119,7 @@ class BinaryRelevance(Transformation):
     def _fit_labels(
         self, rows: TrainingRows, order: Order, draft: bool, loose: bool = False
     ) -> None:
-        for name in ("coef_", "chain_coef_", "classifiers_"):
-            self.__dict__.pop(name, None)
+        self._forget("coef_", "chain_coef_", "classifiers_")
         if self.linear_loss:
             fit = fit_linear(rows, self.linear_loss, self.C, order, draft, loose)
             self.coef_, self.intercept_ = fit.weights, fit.intercepts

@@ -91,6 +91,7 @@ class LabelPowerset(Transformation, ProbabilityClassifier):
         super().check_size(rows)
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
+        self._forget("classifier_", "_weights", "_intercepts")
         self.label_sets_, classes = rows.cached(_label_sets)
         if self.linear_loss == "logistic":
             self._fit_multinomial(rows, classes, draft)

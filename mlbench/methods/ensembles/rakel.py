@@ -114,6 +114,7 @@ class RAkEL(Transformation, ProbabilityClassifier):
         self.get_members()[0].check_size(TrainingRows(rows.X, rows.Y[:, : self.subset_size]))
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
+        self._forget()
         choice = self.subset_size, self.n_estimators, self.draw_seed()
         self.subsets_ = random_subsets(rows.Y.shape[1], *choice)
         self.powersets_: list[LabelPowerset] = []
