@@ -16,16 +16,16 @@ from mlbench.runs.record import EXTERNAL, Record
 
 _PLACES = {name: at for at, name in enumerate(METHODS)}
 _NAMED_AT_MOST = 8
-OWN_RULES = (
+_OWN_RULES = (
     "Decision rules differ by metric: each F1, Hamming loss and subset accuracy has its own, "
     "chosen on the training rows."
 )
+_ONE_RULE = " A model has just one rule, and its scores are named as in macro-f1:model."
 # The times of a run that can be compared as metrics, with their keys in its record.
 TIMES = {
     name: name.replace("-", "_")
     for name in ("seconds", "cpu-seconds", "search-seconds", "fit-seconds", "predict-seconds")
 }
-_ONE_RULE = " A model has just one rule, and its scores are named as in macro-f1:model."
 
 
 @dataclass(frozen=True)
@@ -173,8 +173,14 @@ def caveats(records: Sequence[Record], metrics: Sequence[str] = ()) -> list[str]
         notes.append(f"On {', '.join(imputed)}, missing features were filled with training means.")
     if generated := sorted({record.dataset for record in records if record.generated}):
         notes.append(f"These datasets are generated, not real: {', '.join(generated)}.")
-    rules_matter = not metrics or any(map(rule_of, metrics))
-    if rules_matter and any(len({*map(str, run.thresholds.values())}) > 1 for run in records):
-        has_own = any("macro-f1:model" in record.metrics for record in records)
-        notes.append(OWN_RULES + _ONE_RULE if has_own else OWN_RULES)
+    if not metrics or any(map(rule_of, metrics)):
+        notes += rule_notes(records)
     return notes
+
+
+def rule_notes(records: Sequence[Record]) -> list[str]:
+    """Say that the metrics have decision rules of their own, if any run's differ."""
+    if not any(len({*map(str, run.thresholds.values())}) > 1 for run in records):
+        return []
+    has_own = any("macro-f1:model" in record.metrics for record in records)
+    return [_OWN_RULES + _ONE_RULE if has_own else _OWN_RULES]

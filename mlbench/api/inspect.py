@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from mlbench.analysis.labels import label_scores, reliability_by_method
 from mlbench.analysis.mistakes import CONFUSION_COLUMNS, ROW_COLUMNS, Mistakes, mistakes_of
 from mlbench.analysis.naming import chosen_labels
-from mlbench.analysis.scores import OWN_RULES, cells, whole_cells
+from mlbench.analysis.scores import cells, rule_notes, whole_cells
 from mlbench.analysis.selection import POOLS
 from mlbench.analysis.sources import ScoreQuery, ScoreSet, load_scores
 from mlbench.analysis.weights import FEATURE_COLUMNS, mean_weights, strongest_features
@@ -88,7 +88,8 @@ class Inspection:
     ) -> None:
         self._records, self._cells = score_set.records, whole_cells(score_set.records)
         self._methods, self._top, self._open_model = score_set.methods, top, open_model
-        self.notes = [note for note in score_set.notes if not note.startswith(OWN_RULES)]
+        of_other_rules = rule_notes(score_set.records)  # all here is under the model's one rule
+        self.notes = [note for note in score_set.notes if note not in of_other_rules]
         every = label_scores(score_set.records)
         self._every_label = set(every["label"])
         scored = set(zip(every["dataset"], every["method"], strict=True))

@@ -25,7 +25,7 @@ def runs_table(records: Sequence[Record], metrics: Sequence[str]) -> Table:
         seconds = Number(round(sum(run.seconds or 0 for run in runs), 3), 1)
         rows.append([dataset, method, *scores, seconds, _summary(runs)])
     header = ["dataset", "method", *metrics, "seconds", "chosen"]
-    return Table(header, rows, notes=caveats(records), key_columns=2)
+    return Table(header, rows, notes=caveats(records, metrics), key_columns=2)
 
 
 def own_scores_tables(records: Sequence[Record], models_are_saved: bool) -> list[Table]:
