@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from mlbench.analysis.kinds import OTHER, family_of
 from mlbench.errors import InputError
 from mlbench.methods.params import plain_params
 from mlbench.methods.registry import FAMILIES, SHORT_NAMES, SUITES, named_methods
@@ -11,9 +12,6 @@ from mlbench.methods.spec import MethodSpec, parse_methods
 from mlbench.reports.table import Table
 from mlbench.training.grids import search_space
 from mlbench.training.options import PROTOCOLS
-
-_FAMILY_OF = {name: family for family, (names, _) in FAMILIES.items() for name in names}
-_OTHER = "other"
 
 
 def describe_methods(texts: Sequence[str] = ()) -> list[dict[str, Any]]:
@@ -31,7 +29,7 @@ def describe_methods(texts: Sequence[str] = ()) -> list[dict[str, Any]]:
                 {
                     "name": name,
                     "summary": summary,
-                    "family": _OTHER,
+                    "family": OTHER,
                     "settings": {},
                     "search": nothing,
                     "on_request": {},
@@ -48,7 +46,7 @@ def _describe(texts: Sequence[str]) -> list[dict[str, Any]]:
         {
             "name": spec.name,
             "summary": _summary(spec),
-            "family": _FAMILY_OF.get(spec.name.partition(":")[0], _OTHER),
+            "family": family_of(spec.name),
             "settings": plain_params(spec.method.build(spec.fixed)),
             "search": {protocol: in_words(search_space(spec, protocol)) for protocol in PROTOCOLS},
             "on_request": in_words(spec.optional_search_space()),
@@ -65,7 +63,8 @@ def _summary(spec: MethodSpec) -> str:
 
 def methods_table(methods: Sequence[dict[str, Any]]) -> Table:
     """Make a table with a row for each method, family by family, and say when to use each."""
-    places = {name: at for at, name in enumerate(_FAMILY_OF)}
+    by_family = (name for names, _ in FAMILIES.values() for name in names)
+    places = {name: at for at, name in enumerate(by_family)}
     ordered = sorted(methods, key=lambda each: places.get(each["name"], len(places)))
     rows = [
         [each["family"], each["name"], each["summary"], ", ".join(each["search"]["tuned"])]
