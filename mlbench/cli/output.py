@@ -46,7 +46,7 @@ def save(tables: Sequence[Table], as_json: Any, output_format: str, folder: Path
     if output_format == "json":
         texts = {"comparison": json.dumps(finite_or_null(as_json), indent=2) + "\n"}
     else:
-        spell = SPELLINGS.get(output_format, lambda table: click.unstyle(as_text([table])) + "\n")
+        spell = SPELLINGS.get(output_format, lambda table: as_text([table]) + "\n")
         names = distinct_file_names(table.name for table in tables)
         texts = dict(zip(names, map(spell, tables), strict=True))
     require_writable(folder)

@@ -7,6 +7,7 @@ from string import ascii_lowercase
 from matplotlib.figure import Figure
 
 from mlbench.analysis.stats.comparison import MetricComparison
+from mlbench.analysis.stats.pairs import best_first
 from mlbench.analysis.stats.posthoc import ALL_PAIRS, TESTS
 from mlbench.errors import InputError
 from mlbench.reports.figures import ACCENT, COLUMN_WIDTH, our_style
@@ -92,7 +93,7 @@ class _Diagram:
 
     def __init__(self, sketch: Sketch, result: MetricComparison, width: float) -> None:
         self.sketch, self.result, self.width, self.k = sketch, result, width, len(result.ranks)
-        ordered = sorted(result.ranks, key=lambda method: (result.ranks[method], method))
+        ordered = best_first(result.ranks)
         half = math.ceil(self.k / 2)
         self.sides = {1: ordered[:half], -1: ordered[half:][::-1]}
         self.size = SIZE if self.k <= 12 else SMALL

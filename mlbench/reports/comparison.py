@@ -21,7 +21,15 @@ from mlbench.metrics.names import is_known
 from mlbench.reports.journal import journal_table, totals_table
 from mlbench.reports.sentences import conclusion, paired_conclusion, statistics
 from mlbench.reports.standings import standings_conclusion, standings_method, standings_table
-from mlbench.reports.table import Cell, Number, Table, decimals_to_suit, transposed, with_best
+from mlbench.reports.table import (
+    Cell,
+    Number,
+    Table,
+    decimals_to_suit,
+    transposed,
+    with_best,
+    with_direction,
+)
 from mlbench.wording import option
 
 _PAIRS_ARE_BOLDER = (
@@ -54,7 +62,7 @@ def scores_table(result: MetricComparison, decimals: int | None = None) -> Table
         rows.append([dataset, *with_best(cells, result.higher_is_better)])
     average = [Number(_shown_ranks(result).get(method), 2) for method in result.scores.columns]
     return Table(
-        title=f"{result.metric} ({'higher' if result.higher_is_better else 'lower'} is better)",
+        title=with_direction(result.metric, result.higher_is_better),
         header=["dataset", *result.scores.columns],
         rows=rows,
         footer=[[AVERAGE_RANK, *average]],

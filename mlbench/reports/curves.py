@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from mlbench.analysis.curves import Curves, Level, Point
 from mlbench.grouping import group_by
 from mlbench.reports.panels import LOG_SPAN, Panels, line_style
-from mlbench.reports.table import Cell, Number, Table, decimals_to_suit, with_best
+from mlbench.reports.table import Cell, Number, Table, decimals_to_suit, with_best, with_direction
 
 _AXES = {
     "hide-labels": "Share of labels hidden",
@@ -36,11 +36,10 @@ def curves_table(curves: Curves, decimals: int | None = None) -> Table:
         found = {p.method: Number(p.mean, digits, deviation=p.deviation) for p in points}
         cells = [found.get(method, Number(None)) for method in curves.methods]
         rows.append([dataset, *map(_spelt, at), *with_best(cells, curves.higher_is_better)])
-    direction = "higher" if curves.higher_is_better else "lower"
     return Table(
         ["dataset", *curves.over, *curves.methods],
         rows,
-        f"{curves.metric} by {' and '.join(curves.over)} ({direction} is better)",
+        with_direction(f"{curves.metric} by {' and '.join(curves.over)}", curves.higher_is_better),
         notes=curves.notes,
         key_columns=1 + len(curves.over),
         name=file_stem(curves),

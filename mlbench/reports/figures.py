@@ -16,6 +16,8 @@ from mlbench.io.files import write_file
 from mlbench.reports.fonts import families_for
 
 ACCENT = "#0b5394"
+# After Okabe and Ito, for readers who see few colours.
+COLOURS = (ACCENT, "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 # Of one column of a two-column paper, in inches.
 COLUMN_WIDTH = 3.5
 _STYLE: dict[str, Any] = {

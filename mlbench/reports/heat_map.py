@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.friedman import rank
+from mlbench.analysis.stats.pairs import best_first
 from mlbench.errors import InputError
 from mlbench.reports.figures import COLUMN_WIDTH, our_style
 from mlbench.reports.sentences import counted_datasets, left_out
@@ -27,7 +28,7 @@ def draw_heat_map(
     """Methods go down, best first. Narrow cells go without names and numbers."""
     if len(result.ranks) < 2:
         raise InputError(f"Fewer than two methods are ranked on {result.metric}.")
-    methods = sorted(result.ranks, key=lambda method: (result.ranks[method], method))
+    methods = best_first(result.ranks)
     ranks = rank(result.scores.loc[result.datasets, methods].to_numpy(), result.higher_is_better).T
     inner, shades = width - 2 * MARGIN, 1 - (ranks - 1) / max(len(methods) - 1, 1)
     with our_style([result.title, *methods, *result.datasets]):

@@ -12,12 +12,11 @@ from matplotlib.ticker import LogLocator
 
 from mlbench.errors import InputError
 from mlbench.metrics.probabilities import calibration_error
-from mlbench.reports.figures import ACCENT, new_figure, our_style
+from mlbench.reports.figures import COLOURS, new_figure, our_style
 from mlbench.reports.table import shortened
 
 WIDTH = 5.0
-# With the markers, these tell the methods apart in grey too, and for the colour-blind.
-_COLOURS = (ACCENT, "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
+# These tell the methods apart in grey too.
 _MARKERS = "os^Dv"
 _NAMED_LABELS = 5
 _LEGEND_LINE = 0.17
@@ -81,7 +80,7 @@ def _figure(width: float, height: float, methods: int) -> Figure:
 
 
 def _looks() -> Iterator[dict[str, Any]]:
-    return ({"color": c, "marker": m} for c, m in zip(cycle(_COLOURS), cycle(_MARKERS)))
+    return ({"color": c, "marker": m} for c, m in zip(cycle(COLOURS), cycle(_MARKERS)))
 
 
 def _count_in_powers(axes: Axes, counts: pd.Series) -> None:

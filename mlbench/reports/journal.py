@@ -9,7 +9,7 @@ from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.friedman import rank
 from mlbench.analysis.tallies import OUTCOMES, Tally, totals
 from mlbench.datasets.formats.columns import first_few
-from mlbench.reports.table import MARKS, Cell, Number, Table, with_best
+from mlbench.reports.table import MARKS, Cell, Number, Table, with_best, with_direction
 from mlbench.wording import option
 
 _TOTALS = "/".join(OUTCOMES)
@@ -43,7 +43,7 @@ def journal_table(result: MetricComparison, scores: Table, tally: Tally) -> Tabl
     return Table(
         [header[at] for at in order],
         [[row[at] for at in order] for row in rows],
-        f"{result.title} ({'higher' if result.higher_is_better else 'lower'} is better)",
+        with_direction(result.title, result.higher_is_better),
         [[row[at] for at in order] for row in footer],
         [*scores.notes, opening, *_legend([result], [tally], with_marks=True)],
     )

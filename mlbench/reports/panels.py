@@ -10,15 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from mlbench.errors import InputError
-from mlbench.reports.figures import ACCENT, COLUMN_WIDTH, new_figure, our_style
+from mlbench.reports.figures import COLOURS, COLUMN_WIDTH, new_figure, our_style
 from mlbench.reports.table import shortened
 from mlbench.wording import option
 
 # An axis whose values span this factor is logarithmic.
 LOG_SPAN = 25
 MAX_PANELS = 120
-# After Okabe and Ito, for readers who see few colours. The markers tell lines apart in print.
-_COLOURS = (ACCENT, "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
+# These tell lines apart in print.
 _MARKERS = "os^DvPX*<>"
 _DASHES = ("-", "--", ":", "-.")
 _LETTERS_AN_INCH = 15
@@ -27,9 +26,9 @@ _LETTERS_AN_INCH = 15
 def line_style(at: int) -> dict[str, Any]:
     """Return the style of the line at this place in the legend."""
     return {
-        "color": _COLOURS[at % len(_COLOURS)],
+        "color": COLOURS[at % len(COLOURS)],
         "marker": _MARKERS[at % len(_MARKERS)],
-        "linestyle": _DASHES[at // len(_COLOURS) % len(_DASHES)],
+        "linestyle": _DASHES[at // len(COLOURS) % len(_DASHES)],
         "linewidth": 1.1,
         "markersize": 3.2,
     }

@@ -8,11 +8,12 @@ from matplotlib.figure import Figure
 from mlbench.analysis.scores import TIMES
 from mlbench.analysis.standings import BOOTSTRAP, CORRECTED, Standing
 from mlbench.analysis.stats.comparison import MetricComparison
+from mlbench.analysis.stats.pairs import TURNED
 from mlbench.errors import InputError
 from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
 from mlbench.reports.figures import ACCENT, COLUMN_WIDTH, new_figure, our_style
 from mlbench.reports.sentences import of_control
-from mlbench.reports.table import Cell, Number, Table, shortened, with_best
+from mlbench.reports.table import Cell, Number, Table, shortened, with_best, with_direction
 from mlbench.wording import listed, option
 
 _TESTS = {
@@ -20,7 +21,6 @@ _TESTS = {
     "for that of training",
     CORRECTED: "Nadeau and Bengio's corrected t-test over {}",
 }
-_TURNED = {"better": "worse", "worse": "better", "undecided": "undecided"}
 
 
 def standings_table(
@@ -44,11 +44,10 @@ def standings_table(
         for each, score in zip(standings, scores, strict=True)
     ]
     kept = [at for at in range(len(header)) if whole or {str(r[at]) for r in rows} - {"", "-"}]
-    direction = "higher" if result.higher_is_better else "lower"
     return Table(
         [header[at] for at in kept],
         [[row[at] for at in kept] for row in rows],
-        f"{result.metric} on {result.scores.index[0]} ({direction} is better)",
+        with_direction(f"{result.metric} on {result.scores.index[0]}", result.higher_is_better),
     )
 
 
@@ -61,7 +60,7 @@ def standings_conclusion(result: MetricComparison, standings: Sequence[Standing]
         verb = "has" if len(leaders) == 1 else "share"
         opening = f"{listed(leaders)} {verb} the best {metric}, {first.score:.4g}."
     sentences = [opening]
-    if verdicts := {each.method: _TURNED[each.verdict] for each in standings if each.verdict}:
+    if verdicts := {each.method: TURNED[each.verdict] for each in standings if each.verdict}:
         sentences.append(of_control("It" if leaders == [against] else against, verdicts))
     untested = [each.method for each in standings if not each.verdict and each.method != against]
     has_interval = {each.method for each in standings if each.test}

@@ -60,6 +60,11 @@ def decimals_to_suit(largest: float) -> int:
     return 2 if largest >= 10 else 4
 
 
+def with_direction(title: str, higher_is_better: bool) -> str:
+    """End a table's title with the way in which its scores are better."""
+    return f"{title} ({'higher' if higher_is_better else 'lower'} is better)"
+
+
 def with_best(cells: Sequence[Number], higher_is_better: bool) -> list[Number]:
     """Mark every number that prints as the best one does, unless it has no rival."""
     sign = 1 if higher_is_better else -1

@@ -12,6 +12,9 @@ from mlbench.analysis.stats.friedman import rounded
 from mlbench.analysis.stats.posthoc import holm, rank_p_values, wilcoxon
 from mlbench.arrays import Array
 
+# A verdict as the other method of the pair has it.
+TURNED = {"better": "worse", "worse": "better", "undecided": "undecided"}
+
 
 @dataclass(frozen=True)
 class Pair:
@@ -35,6 +38,11 @@ class Pair:
         return self.verdict in ("better", "worse")
 
 
+def best_first(ranks: Mapping[str, float]) -> list[str]:
+    """Order the methods by their average ranks, and equals by name."""
+    return sorted(ranks, key=lambda method: (ranks[method], method))
+
+
 def judge_pairs(
     scores: pd.DataFrame,
     ranks: Mapping[str, float],
@@ -46,7 +54,7 @@ def judge_pairs(
     rope: float,
 ) -> list[Pair]:
     """Test the control against each other method, or else all pairs. NaN loses to any score."""
-    ordered = sorted(ranks, key=lambda method: (ranks[method], method))
+    ordered = best_first(ranks)
     names = list(combinations(ordered, 2))
     if control is not None:
         names = [(control, other) for other in ordered if other != control]
@@ -97,7 +105,7 @@ def alike_groups(
 
     Methods of equal rank stand at one point, so a stretch holds all of them or none.
     """
-    ordered = sorted(ranks, key=lambda method: (ranks[method], method))
+    ordered = best_first(ranks)
     points = [list(methods) for _, methods in groupby(ordered, key=ranks.__getitem__)]
     apart = {frozenset((pair.method, pair.other)) for pair in pairs if pair.different}
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from mlbench.analysis.tables import headings
 from mlbench.analysis.tables.roles import TableRoles, role_option
-from mlbench.analysis.tables.values import is_measured, is_missing, split_score
+from mlbench.analysis.tables.values import are_measured, split_score
 from mlbench.errors import InputError
 
 
@@ -41,7 +41,7 @@ def arrange(
     guessed = {
         role: each
         for each in reversed(rest)
-        if (role := headings.role_of(each.name)) and not _is_measured(each, spell)
+        if (role := headings.role_of(each.name)) and not are_measured(map(spell, each.cells))
     }
     if len(lacking := {"dataset", "method"} - keys.keys() - guessed.keys()) == 1 and (
         roles.shared.keys() & {"dataset", "method"}
@@ -122,8 +122,3 @@ def _name_by_row(
         )
         for column in deviations:
             column.name = "std"
-
-
-def _is_measured(column: Column, spell: Callable[[Any], str]) -> bool:
-    filled = [text for text in map(spell, column.cells) if not is_missing(text)]
-    return all(map(split_score, filled)) and any(map(is_measured, filled))

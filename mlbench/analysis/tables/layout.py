@@ -14,7 +14,7 @@ from mlbench.analysis.tables.grid import TextGrid
 from mlbench.analysis.tables.headings import MetricName, words
 from mlbench.analysis.tables.roles import Roles, metrics_across, role_option
 from mlbench.analysis.tables.tidy import Observation, ScoreTable, TableOptions
-from mlbench.analysis.tables.values import is_measured, is_missing, split_score
+from mlbench.analysis.tables.values import are_measured, is_measured, is_missing, split_score
 from mlbench.datasets.formats.columns import bare
 from mlbench.errors import InputError
 from mlbench.metrics.names import is_known
@@ -160,10 +160,7 @@ def _sort_columns(
         columns, key=lambda at: words(grid.header[at]) != headings.role_of(grid.header[at])
     ):
         role = headings.role_of(grid.header[at])
-        filled = [cell for cell in grid.column(at) if not is_missing(cell)]
-        is_scores = (
-            at != columns[0] and all(map(split_score, filled)) and any(map(is_measured, filled))
-        )
+        is_scores = at != columns[0] and are_measured(grid.column(at))
         if role and at not in given and not is_scores and keys.setdefault(role, at) != at:
             unused.append(at)
     others = [at for at in columns if at not in (*keys.values(), *unused)]

@@ -71,6 +71,12 @@ def is_measured(cell: str) -> bool:
     return split_score(cell) is not None and not re.fullmatch(r"\d+([.,]0)?", cell)
 
 
+def are_measured(cells: Iterable[str]) -> bool:
+    """Tell whether a column holds only scores, of which some could not be identifiers."""
+    filled = [cell for cell in cells if not is_missing(cell)]
+    return all(map(split_score, filled)) and any(map(is_measured, filled))
+
+
 def decimal_mark(numerals: Iterable[tuple[str, str]]) -> str:
     """Tell the mark from numerals and their places, or say why it cannot be told."""
     sure: dict[str, tuple[str, str]] = {}
