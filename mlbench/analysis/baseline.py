@@ -21,12 +21,13 @@ def update_baseline(folder: Path, stored: Sequence[Record], runs: Sequence[Recor
         raise InputError(f"The baseline was not updated, since {reason}")
     for run in runs:
         save_record(folder, run)
-    written = {record_path(folder, run) for run in runs}
+    # Where the file system ignores case, a file that was just written can have another spelling.
+    written = {path.name: path for path in (record_path(folder, run) for run in runs)}
     replaced = cells(runs)
     for path, held in group_by(stored, lambda run: run.path).items():
         if (
             path
-            and path not in written
+            and not (path.name in written and path.samefile(written[path.name]))
             and all((run.dataset, run.method) in replaced for run in held)
         ):
             path.unlink(missing_ok=True)

@@ -171,6 +171,16 @@ def test_an_update_keeps_every_score_and_says_which_seeds_go():
     assert "no longer checks 1 run" in repr(result)
 
 
+def test_an_update_keeps_its_records_where_the_file_system_ignores_case():
+    Path("baseline/yeast").mkdir(parents=True)
+    if not Path("baseline/Yeast").exists():
+        Path("baseline/Yeast").symlink_to("yeast", target_is_directory=True)
+    runs = Results([make_record("Yeast")])
+    for _ in range(2):
+        package.check(runs, "baseline", update=True)
+    assert package.check(runs, "baseline").passed
+
+
 def test_revisions_that_differ_are_named():
     baseline = Results([make_record(method="lrml")])
     runs = Results([make_record(method="lrml", revisions={"protocol": 1, "lrml": 99})])
