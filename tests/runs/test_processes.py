@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 import os
 import signal
 import socket
@@ -9,6 +10,7 @@ import psutil
 import pytest
 from joblib import cpu_count
 
+from mlbench.runs.backends import sandbox
 from mlbench.runs.backends.local import InProcess
 from tests.helpers import fits_logged, is_gone, stored_scores, wait_until
 
@@ -42,6 +44,14 @@ def test_a_run_that_misbehaves_fails_alone(mlbench, method, tmp_path, act, flags
         if str(tmp_path / "log") in (each.info["cmdline"] or ())
     ]
     wait_until(lambda: all(is_gone(each.pid) for each in left), seconds=10)
+
+
+def test_a_users_file_shadows_no_module_of_a_spawned_worker(mlbench, monkeypatch):
+    Path("selectors.py").write_text("raise SystemExit(3)")
+    Path("signal.py").write_text("raise SystemExit(3)")
+    monkeypatch.setattr(sandbox, "process_context", lambda: multiprocessing.get_context("spawn"))
+    (record,) = json.loads(mlbench(*ONE_FIT, "--method=prior", "--format=json").stdout)
+    assert record["status"] == "ok"
 
 
 def test_jobs_share_out_the_cores_and_change_no_score(mlbench, method):

@@ -149,7 +149,8 @@ class Sandbox:
                     process = self._context.Process(
                         target=worker.serve, args=(theirs, dict(os.environ), *self._arguments)
                     )
-                    process.start()
+                    with _environment(PYTHONSAFEPATH="1"):  # if spawned, as for the server
+                        process.start()
                 theirs.close()
                 self._process = process
             return self._process, self._connection
