@@ -1,6 +1,7 @@
 """The rules of an experiment file. docs/experiments.md describes its keys."""
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -141,7 +142,9 @@ def _names(folder: Path, expand: Callable[[str], list[str]], node: yaml.Node) ->
     names = []
     for item in (own_path_first(item, folder) for item in items):
         beside = folder / expand_home(item)
-        is_file = is_path(item) and (beside.exists() or beside.suffix or "/" in item)
+        is_file = is_path(item) and (
+            beside.exists() or beside.suffix or "/" in item or os.sep in item
+        )
         # Spelt so, a file is not taken for the dataset of the same name.
         names += expand(str(beside.absolute()) if is_file else item)
     return names

@@ -23,7 +23,7 @@ def remember_locations(folder: Path, datasets: Iterable[PlannedDataset]) -> None
 
     def relative(path: str) -> str:
         with suppress(ValueError):  # Windows has no way from one drive to another
-            return os.path.relpath(expand_home(path).absolute(), folder.resolve())
+            return Path(os.path.relpath(expand_home(path).absolute(), folder.resolve())).as_posix()
         return str(expand_home(path).absolute())
 
     for data in datasets:

@@ -28,7 +28,11 @@ from mlbench.training.protocol import Trained, train
 from mlbench.training.splits import outer_split
 from mlbench.training.testing import Tested, score
 
-_FOLDERS_OF_A_PATH = re.compile(r"(?<![\w/.])(?:[A-Za-z]:)?(?:[/\\][^\s/\\'\"]+)+[/\\]")
+# An OSError quotes its path, which doubles the backslashes of Windows.
+_SEPARATOR = r"(?:/|\\\\?)"
+_FOLDERS_OF_A_PATH = re.compile(
+    rf"(?<![\w/.])(?:[A-Za-z]:)?(?:{_SEPARATOR}[^\s/\\'\"]+)+{_SEPARATOR}"
+)
 
 
 @dataclass(frozen=True)

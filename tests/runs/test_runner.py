@@ -155,9 +155,12 @@ def test_non_convergence_is_recorded(run):
     assert "did not converge" in record.warnings[0]
 
 
-def test_a_failure_is_recorded_without_the_users_folders(run, monkeypatch):
+@pytest.mark.parametrize(
+    "path", ["/home/someone/data/x.bin", r"C:\Users\someone\x.bin", r"C:\\Users\\someone\\x.bin"]
+)
+def test_a_failure_is_recorded_without_the_users_folders(run, monkeypatch, path):
     def fail(*_):
-        raise OSError("cannot open '/home/someone/data/x.bin' at 1/2")
+        raise OSError(f"cannot open '{path}' at 1/2")
 
     monkeypatch.setattr(runner, "train", fail)
     record = run()
