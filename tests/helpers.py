@@ -1,5 +1,6 @@
 """Small problems, files and records for the tests."""
 
+import sys
 import time
 from itertools import count, permutations
 from pathlib import Path
@@ -8,6 +9,7 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 import psutil
+import pytest
 
 from mlbench import Dataset
 from mlbench.analysis.stats import comparison
@@ -18,6 +20,7 @@ from mlbench.runs.store import load_records, save_record
 from mlbench.training.splits import training_part
 
 _CLOCK = count()
+needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 # Settings that shorten the fits of tests which go through every method.
 QUICKER = {
     "adml": "rounds=1,label_weight=0,positive_weight=0.5",

@@ -12,7 +12,7 @@ from joblib import cpu_count
 
 from mlbench.runs.backends import sandbox
 from mlbench.runs.backends.local import InProcess
-from tests.helpers import fits_logged, is_gone, stored_scores, wait_until
+from tests.helpers import fits_logged, is_gone, needs_signals, stored_scores, wait_until
 
 ONE_FIT = ("run", "--dataset=digits-few", "--threshold=native")
 
@@ -29,7 +29,7 @@ def assert_same_scores(first, second):
     [
         ("hang", ["--timeout=3"], "timed out after 3 s"),
         ("swell", ["--max-memory=400M"], "memory limit of 400 MiB"),
-        ("crash", [], "killed by SIGABRT"),
+        pytest.param("crash", [], "killed by SIGABRT", marks=needs_signals),
         ("exit", ["--jobs=2"], "exited with status 3"),
     ],
 )
@@ -86,6 +86,7 @@ def test_the_longest_runs_start_first(mlbench, monkeypatch):
     assert order[4] == ("digits-few", "prior")
 
 
+@needs_signals
 def test_a_cluster_needs_no_shared_folder_and_survives_a_lost_worker(
     mlbench, method, start, tmp_path
 ):

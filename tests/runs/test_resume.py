@@ -14,6 +14,7 @@ from mlbench.training import protocol
 from tests.helpers import (
     fits_logged,
     is_gone,
+    needs_signals,
     random_problem,
     stored_scores,
     wait_until,
@@ -85,6 +86,7 @@ def test_a_job_that_dies_leaves_no_stale_score_to_pass_the_gate(mlbench, method,
     assert "2 failed" in mlbench("check", "--baseline=baseline", status=1).stdout
 
 
+@needs_signals
 @pytest.mark.parametrize("way", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_the_same_command_completes_an_interrupted_grid(mlbench, method, start, way):
     command = *ONE_FIT, method(0), method(1), method(2)
