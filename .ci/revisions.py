@@ -32,9 +32,9 @@ from mlbench.runs.current import current_runs
 from mlbench.runs.record import Record
 from mlbench.runs.store import load_records
 
-# Release 0.1.0. Move this up to a later commit that passed, if older code no longer runs with
-# today's libraries, or to save the time of running several commits.
-FIRST_COMMIT = "7e4a207"
+# Move this up to a later commit that passed, if older code no longer runs with today's libraries,
+# or to save the time of running several commits.
+FIRST_COMMIT = "05ab484"
 EXPERIMENT = "results/gate.yaml"
 BASELINE = "results/baseline"
 ROUNDING = 1e-9
