@@ -10,6 +10,7 @@ from mlbench.analysis.paired import bootstrap_pairs
 from mlbench.analysis.scores import caveats
 from mlbench.analysis.sources import ScoreSet
 from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions
+from mlbench.analysis.stats.pairs import TURNED
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.paper import theta
 from mlbench.paper.convergence import curves, speed_up
@@ -23,7 +24,6 @@ _METHODS = list(dict.fromkeys(NORMS + RIVALS))
 # The paper's protocol is LRML's, and no claim of ADML's rests on it.
 _ON_THE_SUITE = {"paper": list(NORMS), "tuned": _METHODS}
 _WORDS = {"better": "supported", "worse": "contradicted", "undecided": "undecided"}
-_TURNED = {"better": "worse", "worse": "better", "undecided": "undecided"}
 _NOT_RUN = "not run"
 
 
@@ -53,7 +53,7 @@ def judge(claim: Claim, result: MetricComparison) -> str:
     """It must beat every rival to be supported; one that beats it contradicts the claim."""
     against = {pair.other: pair.verdict for pair in result.pairs if pair.method == claim.hero}
     against |= {
-        pair.method: _TURNED[pair.verdict] for pair in result.pairs if pair.other == claim.hero
+        pair.method: TURNED[pair.verdict] for pair in result.pairs if pair.other == claim.hero
     }
     if not against.keys() >= set(claim.rivals):
         return _NOT_RUN

@@ -265,3 +265,20 @@ def test_other_splits_get_the_command_that_would_match(mlbench):
         *("mlbench", "run", "--method", "mine.py:Mine:name=mine"),
         *("--dataset", "emotions,yeast", "--out", str(RUNS)),
     ]
+
+
+def test_the_long_name_of_kernel_ridge_still_finds_its_published_runs(mlbench):
+    long = "ml-fro:kernel=rbf"
+    by_short, by_long = (
+        library.compare("reference", "auc", methods=[name, "prior"], control=name)
+        for name in ("kernel-ridge", long)
+    )
+    assert by_long.scores[long].tolist() == by_short.scores["kernel-ridge"].tolist()
+    assert by_long.scores[long].notna().all()
+    assert library.compare("reference", "auc", control=long).control == "kernel-ridge"
+
+
+def test_a_short_name_and_its_long_form_stay_apart_on_one_dataset():
+    copies_of_published(["emotions"], method="ml-fro:kernel=rbf")
+    found = library.compare(["reference", RUNS], "auc", datasets="emotions").scores.iloc[0]
+    assert found["ml-fro:kernel=rbf"] == found["ml-fro"] != found["kernel-ridge"]

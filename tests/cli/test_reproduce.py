@@ -1,17 +1,25 @@
 import json
-from dataclasses import replace
+import os
+import re
 from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
+from benchmarks import published
+from mlbench.analysis.conventions import dataset_families
 from mlbench.analysis.revisions import revision_changes
+from mlbench.analysis.scores import cells, why_incomplete
 from mlbench.datasets.images.store import path_of, save_features
+from mlbench.datasets.registry import suites
+from mlbench.metrics.names import PAPER_METRICS
 from mlbench.paper import data
+from mlbench.paper.best_case import WITH_HIDDEN_LABELS, gains_of, judged
 from mlbench.paper.convergence import speed_up
-from mlbench.paper.study import at_edges
+from mlbench.paper.study import Study, at_edges
 from mlbench.paper.verdicts import Claim, judge
 from mlbench.runs.experiment_file import read_parts
 from mlbench.runs.reference import reference_folder
@@ -19,6 +27,8 @@ from mlbench.runs.store import load_records, save_record
 from tests.helpers import agreeing_table, compare, make_record, random_problem
 
 ROOT = Path(__file__).parents[2]
+# The README lists these among its limits.
+NOT_YET_RUN = {"goemotions", "reuters-21578"}
 
 
 def test_the_quick_version_makes_everything_and_then_runs_nothing(mlbench):
@@ -97,23 +107,81 @@ def test_faster_convergence_is_a_smaller_area_above_the_optimum():
     assert speed_up(curves) == (0.75, 2 / 2**8, 1)
 
 
-def test_the_results_page_is_what_the_published_runs_give(mlbench):
+def test_the_results_pages_are_what_the_published_runs_give(mlbench):
     mlbench("reproduce", "--published", "--out=page")
-    pages = (
-        Path(folder, "README.md").read_text(encoding="utf-8")
-        for folder in ("page", ROOT / "results")
+    made, kept = (
+        {
+            path.name: path.read_text(encoding="utf-8")
+            for pattern in ("README.md", "reproduction.md", "tables/*")
+            for path in folder.glob(pattern)
+        }
+        for folder in (Path("page"), ROOT / "results")
     )
-    assert next(pages) == next(pages)
+    assert made == kept
+    assert len(re.findall(r"\w\S*", made["README.md"])) < 1100
 
 
-def test_the_published_runs_are_those_of_the_experiment_file():
-    (experiment,) = read_parts(ROOT / "results/leaderboard.yaml", needs_all_data=False)
+def planned(*files):
+    parts = (part for file in files for part in read_parts(ROOT / file, needs_all_data=False))
+    return {
+        (spec.name, entry.source)
+        for part in parts
+        for spec, entry in product(part.methods, part.entries)
+        if entry.source not in NOT_YET_RUN
+    }
+
+
+def test_the_published_runs_are_those_of_the_experiment_files():
     runs, damaged = load_records([reference_folder()])
     assert damaged == []
-    trials = [(entry.source, seed) for entry in experiment.entries for seed in entry.seeds]
-    methods = [spec.name for spec in experiment.methods]
-    assert {(run.method, (run.dataset, run.seed)) for run in runs} == set(product(methods, trials))
+    assert set(cells(runs)) == planned("results/leaderboard.yaml", "results/images.yaml")
     assert len({run.slot for run in runs}) == len(runs)
+    assert {(run.protocol, run.seed, *run.overrides) for run in runs} == {("tuned", 0)}
+    unfinished = (why_incomplete(each) for each in cells(runs).values())
+    assert [cause for cause in unfinished if cause and "was skipped" not in cause] == []
+    others = load_records([reference_folder().with_name("paper")])[0]
+    assert planned("results/verdicts.yaml") <= set(cells(others))
+    assert {run.dataset for run in others if run.condition} == set(WITH_HIDDEN_LABELS)
+
+
+def test_the_leaderboard_has_one_dataset_of_each_family_but_imdb():
+    families = dataset_families(suites()["full"])
+    chosen = [families[name] for name in suites()["leaderboard"]]
+    assert sorted(chosen) == sorted(set(families.values()) - {"imdb"})
+
+
+def test_a_gain_is_from_the_methods_side_and_needs_both_scores():
+    def run(dataset, method, score, **changes):
+        return make_record(dataset, method, metrics=dict.fromkeys(PAPER_METRICS, score), **changes)
+
+    runs = [
+        *(run("enron", "a", 0.7), run("enron", "b", 0.5), run("yeast", "a", 0.7)),
+        run("yeast", "b", 0.1, status="skipped"),
+        run("enron", "a", 0.1, overrides={"hide_labels": 0.8}),
+        run("enron", "b", 0.4, overrides={"hide_labels": 0.8}),
+    ]
+    study = Study(data.among(["enron", "yeast"]), Path(), None, stored=cells(runs))
+    shown = ["micro-f1", "hamming-loss"]
+    assert gains_of(study, "a", "b")[shown].T.to_dict("list") == {"enron": [0.2, -0.2]}
+    assert gains_of(study, "a", "b", hidden=0.8)[shown].T.to_dict("list") == {"enron": [-0.3, 0.3]}
+
+
+def test_a_case_is_judged_after_adjusting_for_its_metrics():
+    six, nine = pd.Series(range(1, 7)), pd.Series(range(1, 10))
+    assert judged([six]) == [(2 / 2**6, "better")]
+    assert judged([six, -nine, six]) == [
+        (4 / 2**6, "undecided"),
+        (6 / 2**9, "worse"),
+        (4 / 2**6, "undecided"),
+    ]
+
+
+@pytest.mark.samples
+def test_the_page_on_the_literature_is_what_its_command_writes():
+    if not (samples := os.environ.get("MLBENCH_SAMPLES")):
+        pytest.skip("needs others' published scores: set MLBENCH_SAMPLES")
+    kept = (ROOT / "results/literature.md").read_text(encoding="utf-8")
+    assert published.page(ROOT / samples / "published") == kept
 
 
 def test_each_published_dataset_has_one_content():
@@ -155,23 +223,17 @@ def test_settings_at_the_edge_of_a_grid_are_counted_by_dataset():
 
 def test_the_published_runs_score_as_the_gates_baseline_does(mlbench):
     """The gate holds the code to its baseline, so this holds the published runs to the code."""
-    published, baseline = (
+    ours, baseline = (
         {run.slot: run for run in load_records([folder])[0]}
         for folder in (reference_folder(), ROOT / "results/baseline")
     )
-    shared = published.keys() & baseline.keys()
-    assert len(shared) >= 45
-    assert not revision_changes(list(published.values()), list(baseline.values())), (
+    shared = ours.keys() & baseline.keys()
+    assert len(shared) >= 84
+    assert not revision_changes(list(ours.values()), list(baseline.values())), (
         "A revision rose since these runs. Publish them again, as docs/reproducing.md says."
     )
-    # Release 0.1.0 made these runs, and was asked for top-2 beside its usual metrics.
-    of_first_release = load_records([ROOT / "tests/stored/1/runs"])[0][0].metrics.keys() - {"top-2"}
     for slot in shared:
-        # A metric that was added since the runs were published is only in the baseline.
-        metrics = published[slot].metrics.keys() & baseline[slot].metrics.keys()
-        assert metrics >= of_first_release
-        for folder, run in (("published", published[slot]), ("baseline", baseline[slot])):
-            scores = {name: run.metrics[name] for name in sorted(metrics)}
-            save_record(Path(folder), replace(run, metrics=scores))
+        save_record(Path("published"), ours[slot])
+        save_record(Path("baseline"), baseline[slot])
     mlbench("check", "published", "--baseline=baseline")
     mlbench("check", "baseline", "--baseline=published")

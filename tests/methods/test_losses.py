@@ -1,6 +1,7 @@
 """Every loss with every penalty, against cvxpy or an optimality condition."""
 
 import tracemalloc
+import warnings
 
 import cvxpy as cp
 import numpy as np
@@ -228,6 +229,22 @@ def test_lrml_warns_when_its_free_directions_separate_the_rows(loss):
     with pytest.warns(ConvergenceWarning, match="Add ridge=tune"):
         LRML(0.05, 3, loss=loss).fit(X, Y)
     assert LRML(0.05, 3, loss=loss, ridge=0.01).fit(X, Y).converged_
+
+
+@pytest.mark.parametrize(
+    ("rows", "settings", "is_told"),
+    [
+        (49, {}, True),
+        (50, {}, False),
+        (50, {"kernel": "rbf"}, True),
+        (49, {"ridge": 0.01}, False),
+        (49, {"theta": 0}, False),
+    ],
+)
+def test_lrml_tells_of_the_ridge_when_it_has_few_rows_a_feature(rows, settings, is_told):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        LRML(**settings).fit(*random_problem(rows, 10, 4))
+    assert ["lrml:ridge=tune" in str(each.message) for each in caught] == [True] * is_told
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
