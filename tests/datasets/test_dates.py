@@ -5,7 +5,7 @@ from datetime import date, datetime, timedelta
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from mlbench import Dataset, InputError, load_dataset
@@ -61,6 +61,7 @@ def test_usual_spellings_are_days_since_1970(load, spelling):
 
 @settings(derandomize=True, deadline=None, max_examples=30)
 @given(st.lists(st.dates(date(1000, 1, 1)), min_size=1, max_size=5), st.booleans())
+@example([date(9999, 12, 31), date(1600, 2, 29)], True)
 def test_a_named_order_reads_any_dates(dates, day_first):
     cells = [f"{d.day}/{d.month}/{d.year}" if day_first else f"{d:%m/%d/%Y}" for d in dates]
     order = "day-first" if day_first else "month-first"

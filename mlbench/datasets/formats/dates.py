@@ -3,6 +3,8 @@
 import re
 import warnings
 from collections.abc import Collection, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 from itertools import product
 
 import numpy as np
@@ -112,4 +114,9 @@ def _days(cells: Sequence[str]) -> Array:
             dates = pd.to_datetime(texts[left], format=spelling, errors="coerce", utc=True)
         since = dates.tz_localize(None).to_numpy("datetime64[us]") - np.datetime64(0, "us")
         days[left] = since / np.timedelta64(1, "D")
+    # pandas 2 knows only the years 1677 to 2262, and tables write 9999-12-31 for "never".
+    for at in np.flatnonzero(np.isnan(days)):
+        with suppress(ValueError):
+            date = datetime.fromisoformat(cells[at])
+            days[at] = date.replace(tzinfo=date.tzinfo or UTC).timestamp() / 86400
     return days
