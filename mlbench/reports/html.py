@@ -63,8 +63,11 @@ def render_report(comparisons: ComparisonSet, title: str, command: str) -> str:
     environment.tests["a_number"] = lambda cell: isinstance(cell, Number)
     environment.filters |= {"printable": printable, "settings": _settings}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    scripts = ["report.js"] if comparisons.standings else ["report.js", "explorer.js"]
-    script = "".join((_PAGE / name).read_text(encoding="utf-8") for name in scripts)
+    parts = ["report"] if comparisons.standings else ["report", "explorer"]
+    script, style = (
+        "".join((_PAGE / f"{part}.{kind}").read_text(encoding="utf-8") for part in parts)
+        for kind in ("js", "css")
+    )
     score_set, results = comparisons.score_set, comparisons.results
     datasets = counted_datasets(score_set.datasets, score_set.generated)
     return environment.get_template("report.html").render(
@@ -82,7 +85,7 @@ def render_report(comparisons: ComparisonSet, title: str, command: str) -> str:
         repeating_command=repeating_command,
         command=command,
         version=__version__,
-        style=(_PAGE / "report.css").read_text(encoding="utf-8"),
+        style=style,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )

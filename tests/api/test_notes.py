@@ -36,7 +36,7 @@ def test_a_warning_is_shown_once_a_dataset_and_kept_in_every_record(capsys):
 
 
 def test_warnings_that_differ_in_their_numbers_are_one(capsys):
-    methods = [f"lrml:C=0.1,theta=1,max_iter={n},tol=0" for n in (1, 2)]
+    methods = [f"lrml:C=0.1,theta=1,ridge=0.001,max_iter={n},tol=0" for n in (1, 2)]
     mlbench.run(methods, "digits-few", threshold="native", in_process=True, progress=False)
     (line,) = capsys.readouterr().err.splitlines()
     assert "on digits-few, 2 runs, such as: LRML did not converge in 1 iterations" in line
