@@ -8,7 +8,7 @@ demo: $(VENV)/.base
 	$(BIN)/mlbench demo --out results/demo
 
 test: $(VENV)/.test
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

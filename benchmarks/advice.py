@@ -6,6 +6,7 @@ that are nearest in their standardised statistics. The regret is how far the bes
 methods falls short of the best of all, on the dataset that was left out.
 """
 
+import warnings
 from itertools import product
 
 import click
@@ -28,7 +29,8 @@ NAMED = (1, 3)
 
 
 def statistics(name: str) -> list[float]:
-    data = load_dataset(name)
+    with warnings.catch_warnings(action="ignore"):  # of reduced versions and our own splits
+        data = load_dataset(name)
     found, X = describe(data), sparse.csr_matrix(data.tables[0].matrix)
     # Raw text becomes tens of thousands of features, which are nearly all zero.
     features, filled = (X.shape[1], X.nnz / np.prod(X.shape)) if X.shape[1] else (60_000, 0)

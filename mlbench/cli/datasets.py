@@ -30,7 +30,8 @@ def datasets(
     """List datasets, or give the statistics of those named.
 
     A named dataset that is missing is fetched. The list downloads nothing, and so has no label
-    statistics for a dataset that is not here yet.
+    statistics for a dataset that is not here yet. For a file of your own, it ends with the methods
+    to try.
     """
     from rich.progress import MofNCompleteColumn
 
@@ -38,7 +39,8 @@ def datasets(
     from mlbench.api.progress import progress_bar, tell
     from mlbench.cli.output import show
     from mlbench.datasets.loading import expand_names
-    from mlbench.reports.datasets import catalogue, datasets_table, summarise, unread
+    from mlbench.reports.datasets import advice, catalogue, datasets_table, summarise, unread
+    from mlbench.reports.table import Table
     from mlbench.runs.entry import DatasetEntry
 
     wanted = expand_names(names)
@@ -70,3 +72,6 @@ def datasets(
         if warning := save_figure(draw_labels(data), plot):
             tell(f"Warning: {warning}")
         click.echo(f"Wrote {plot}", err=output_format != "table")
+    is_own = names and any(summary["status"] == "file" for summary in summaries)
+    if is_own and output_format == "table":
+        show([Table([], [], notes=[advice()])], None, output_format)

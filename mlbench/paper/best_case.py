@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 
 import pandas as pd
 
@@ -27,6 +28,7 @@ WITH_HIDDEN_LABELS = (
 )
 _BOUNDED, _BOUNDED_TRACE = "lrml:ridge=tune", "ml-trace:ridge=tune"
 _ALPHA = 0.05
+_MARKS = {"better": "(helps)", "worse": "(hurts)", "undecided": ""}
 # Each kind of dataset, by the least count that it has.
 _KINDS: dict[str, dict[str, int]] = {
     "rows": SIZES,
@@ -63,12 +65,14 @@ CASES = (
 def best_case(study: Study) -> Artefact:
     rows: list[list[Cell]] = []
     details: list[list[Cell]] = []
+    tests: list[tuple[Case, str]] = []
     for case in CASES:
         for rival in (case.trace, "ml-fro"):
             with suppress(NotRunError):
                 gains = gains_of(study, case.lrml, rival, case.protocol, case.hidden)
                 outcomes = judged([gains[metric] for metric in gains])
                 verdicts = [verdict for _, verdict in outcomes]
+                tests += [(case, verdict) for verdict in verdicts]
                 counts = (Number(verdicts.count(each)) for each in ("better", "worse"))
                 rows.append([case.name, rival, *wins_and_gain(gains[PRIMARY_METRIC]), *counts])
                 details += [
@@ -82,12 +86,17 @@ def best_case(study: Study) -> Artefact:
     notes = [
         f"Wins, losses and gains are on {PRIMARY_METRIC}. The last two columns count the seven "
         "metrics on which LRML differs significantly, by Wilcoxon's test with Holm's adjustment.",
-        "A low rank's gain is over ML-Fro, of the same ridge with a penalty on the singular "
-        "values added. Its test is adjusted over the column.",
+        "A low rank's gain is that of ml-trace or lrml, each with ridge=tune, over ml-fro, which "
+        "has the ridge alone. A significant one is marked, after adjusting over its column.",
         *_of_few_rows(study),
     ]
-    tables = [Table(header, rows, key_columns=2), _where_low_rank_helps(study)]
-    return Artefact(tables, notes=notes, data=[Table(in_full, details, name="best-case")])
+    by_kind, where = _where_low_rank_helps(study)
+    return Artefact(
+        [Table(header, rows, key_columns=2), by_kind],
+        notes=notes,
+        lead=[f"{_conclusion(tests)} {where}"],
+        data=[Table(in_full, details, name="best-case")],
+    )
 
 
 def gains_of(
@@ -121,22 +130,47 @@ def wins_and_gain(gains: pd.Series) -> tuple[str, Number]:
     return f"{(gains > 0).sum()}-{(gains < 0).sum()}", Number(gains.mean(), 4)
 
 
-def _where_low_rank_helps(study: Study) -> Table:
-    shapes, columns = _shapes(study), []
-    for method in (_BOUNDED_TRACE, _BOUNDED):
-        groups = dict(_by_kind(gains_of(study, method, "ml-fro")[PRIMARY_METRIC], shapes))
+def _where_low_rank_helps(study: Study) -> tuple[Table, str]:
+    """Tabulate the gains over ML-Fro by the kind of dataset, and say which are significant."""
+    shapes, columns, helps, means = _shapes(study), {}, [], []
+    for method, metric in product((_BOUNDED_TRACE, _BOUNDED), (PRIMARY_METRIC, "auc")):
+        groups = dict(_by_kind(gains_of(study, method, "ml-fro")[metric], shapes))
         with suppress(NotRunError):
             hidden = gains_of(study, method, "ml-fro", hidden=HIDDEN)
-            groups[f"{HIDDEN:.0%} of labels hidden"] = hidden[PRIMARY_METRIC]
-        outcomes = zip(groups.items(), judged(list(groups.values())), strict=True)
-        columns.append(
-            {
-                kind: f"{gains.mean():+z.4f} ({wins_and_gain(gains)[0]}), {verdict}"
-                for (kind, gains), (_, verdict) in outcomes
-            }
+            groups[f"{HIDDEN:.0%} of labels hidden"] = hidden[metric]
+        verdicts = dict(zip(groups, (v for _, v in judged(list(groups.values()))), strict=True))
+        name = method.partition(":")[0]
+        columns[f"{name}, {metric}"] = {
+            kind: f"{gains.mean():+z.4f} {_MARKS[verdicts[kind]]}".strip()
+            for kind, gains in groups.items()
+        }
+        means += [(gains.mean(), metric, kind) for kind, gains in groups.items()]
+        if better := [kind for kind in groups if verdicts[kind] == "better"]:
+            helps.append(f"the {metric} of {name}, on datasets with {'; with '.join(better)}")
+    rows: list[list[Cell]] = [
+        [kind, Number(len(gains)), *(each.get(kind, "") for each in columns.values())]
+        for kind, gains in groups.items()
+    ]
+    table = Table(["datasets with", "count", *columns], rows, "What a low rank gains")
+    if not helps:
+        gain, metric, kind = max(means)
+        return table, (
+            "A low rank helps significantly on no kind of dataset. Its largest mean gain is "
+            f"{gain:z.4f} of {metric}, with {kind}."
         )
-    rows = [[kind, *(each.get(kind, "") for each in columns)] for kind in columns[0]]
-    return Table(["datasets with", _BOUNDED_TRACE, _BOUNDED], rows, "What a low rank gains")
+    return table, f"A low rank significantly helps {'. It also helps '.join(helps)}."
+
+
+def _conclusion(outcomes: Sequence[tuple[Case, str]]) -> str:
+    leads = [case for case, verdict in outcomes if verdict == "better"]
+    behind = sum(verdict == "worse" for _, verdict in outcomes)
+    said = (
+        f"In {len(outcomes)} tests against the trace norm and the Frobenius norm, LRML is "
+        f"significantly ahead in {len(leads)} and behind in {behind}."
+    )
+    if {case.protocol for case in leads} == {"paper"}:
+        said += " It leads only under its paper's protocol, whose grid and threshold are fixed."
+    return said
 
 
 def _by_kind(gains: pd.Series, shapes: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:

@@ -49,6 +49,8 @@ def leaderboard(study: Study) -> Artefact:
         f"far a method's {lead.metric} is from each dataset's best, on average.",
         "Seconds are of one thread, for the search, the fit and the scoring, as a geometric mean "
         "over the datasets. A run past a limit on its size or time counts as last.",
+        f"No two datasets share their examples, but {len(suites()['yahoo'])} are Yahoo's, which "
+        "are much alike.",
     ]
     if lacking := [name for name in suites()["leaderboard"] if name not in score_set.datasets]:
         notes.append(f"{listed(lacking)} have not been run yet.")
@@ -81,7 +83,9 @@ def _on_new_data(overviews: Sequence[Overview]) -> Table:
         rows.append([where, _DESIGNED, *(Number(each[_DESIGNED], 2) for each in ranks)])
         rows.append([where, "the best other", *(Number(r.drop(_DESIGNED).min(), 2) for r in ranks)])
     header = ["datasets", "method", *(each.metric for each in overviews)]
-    return Table(header, rows, "The stack's ranks on data that it has not seen", key_columns=2)
+    return Table(
+        header, rows, "The stack's ranks, where it was designed and elsewhere", key_columns=2
+    )
 
 
 def _matrix(name: str, values: pd.DataFrame, digits: int) -> Table:

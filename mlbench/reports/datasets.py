@@ -12,6 +12,7 @@ from mlbench.datasets.registry import CatalogueEntry, gives_way, registry, suite
 from mlbench.datasets.statistics import concerns, describe
 from mlbench.errors import InputError
 from mlbench.reports.table import Number, Table
+from mlbench.wording import listed
 
 _DECIMALS = {
     **dict.fromkeys(("rows", "train", "test", "features", "labels"), 0),
@@ -21,6 +22,21 @@ _CAVEATS = {
     "reduced": "Reduced versions, whose scores do not compare with those on the whole datasets",
     "held_out": "Tested on a fixed, stratified third that mlbench chose",
 }
+# The leaderboard's choices, with how many times as quick as the first each is. A test holds them to
+# the published runs, which take too long to read here.
+CHOICES = {"stack": 1, "kernel-ridge": 6, "ml-fro": 25}
+
+
+def advice() -> str:
+    """Name the methods to try on a user's own data."""
+    best, *others = CHOICES
+    quicker = (f"{name} in about 1/{CHOICES[name]} of its time" for name in others)
+    return (
+        f"On mlbench's leaderboard, {best} does best. Of the quicker methods, the best are "
+        f"{listed(list(quicker))}. This advice is the same for all data, since choosing by the "
+        "most similar datasets did no better. To try them, give `mlbench run` the flag "
+        f"--method {','.join(CHOICES)}"
+    )
 
 
 def summarise(name: str, data: Dataset) -> dict[str, Any]:
@@ -52,19 +68,19 @@ def _origin(entry: CatalogueEntry | None) -> dict[str, Any]:
 
 def catalogue(track: Callable[[Sequence[str]], Iterable[str]] = iter) -> list[dict[str, Any]]:
     """Summarise every known dataset, without downloading any or stopping at a faulty one."""
-    listed = []
+    summaries = []
     for name in track((*registry(), *stored_features(), *BUILTIN)):
         entry = entry_to_fetch(name)
         if entry and not is_intact(entry):
             # An archive with no published hash may only have been placed by hand.
             present = "unverified" if "archive" in entry.files else "damaged"
-            listed.append(unread(name, present if is_fetched(entry) else "not fetched", []))
+            summaries.append(unread(name, present if is_fetched(entry) else "not fetched", []))
             continue
         try:
-            listed.append(summarise(name, load(name)))
+            summaries.append(summarise(name, load(name)))
         except InputError as error:
-            listed.append(unread(name, "unreadable", [str(error)]))
-    return listed
+            summaries.append(unread(name, "unreadable", [str(error)]))
+    return summaries
 
 
 def unread(name: str, status: str, warnings: list[str]) -> dict[str, Any]:

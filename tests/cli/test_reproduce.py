@@ -11,6 +11,7 @@ from PIL import Image
 
 from benchmarks import published
 from mlbench.analysis.conventions import dataset_families
+from mlbench.analysis.overview import Overview
 from mlbench.analysis.revisions import revision_changes
 from mlbench.analysis.scores import cells, why_incomplete
 from mlbench.datasets.images.store import path_of, save_features
@@ -19,8 +20,10 @@ from mlbench.metrics.names import PAPER_METRICS
 from mlbench.paper import data
 from mlbench.paper.best_case import WITH_HIDDEN_LABELS, gains_of, judged
 from mlbench.paper.convergence import speed_up
+from mlbench.paper.leaderboard import TESTING, published_scores
 from mlbench.paper.study import Study, at_edges
 from mlbench.paper.verdicts import Claim, judge
+from mlbench.reports.datasets import CHOICES
 from mlbench.runs.experiment_file import read_parts
 from mlbench.runs.reference import reference_folder
 from mlbench.runs.store import load_records, save_record
@@ -148,6 +151,19 @@ def test_the_leaderboard_has_one_dataset_of_each_family_but_imdb():
     families = dataset_families(suites()["full"])
     chosen = [families[name] for name in suites()["leaderboard"]]
     assert sorted(chosen) == sorted(set(families.values()) - {"imdb"})
+
+
+def test_the_advice_on_a_file_is_the_leaderboards(mlbench):
+    scores = published_scores(["micro-f1"])
+    overview = Overview.of(scores.comparison("micro-f1", TESTING), scores.seconds)
+    seconds = overview.methods["seconds"][overview.choices]
+    assert list(CHOICES) == overview.choices
+    assert list(CHOICES.values()) == pytest.approx(list(seconds.iloc[0] / seconds), rel=0.15)
+    Path("songs.csv").write_text("tempo,rock\n" + "90,1\n80,0\n" * 5)
+    own = "datasets", "songs.csv", "--labels=rock"
+    assert mlbench(*own).stdout.endswith("--method stack,kernel-ridge,ml-fro\n")
+    for others in ((*own, "--format=csv"), ("datasets", "digits-few")):
+        assert "kernel-ridge" not in mlbench(*others).output
 
 
 def test_a_gain_is_from_the_methods_side_and_needs_both_scores():
