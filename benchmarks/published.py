@@ -148,7 +148,8 @@ def _of_trees(ours: dict, theirs: dict) -> list[str]:
     text = (
         f"They do in the study: on the {len(shared)} datasets that it shares with us, its best two "
         f"by micro-F1 are the forests {listed(leaders)}. Of our {scores.shape[1]} configurations, "
-        f"the best tree ensemble has place {listed(places)}.\n\n"
+        f"the best tree ensemble has place {listed(places)}. The stack, which leads, has a "
+        "forest and boosted trees among its parts, and is not counted as one.\n\n"
         f"- **A tuned kernel** is {listed(kernel)}. Average precision needs no threshold, so a "
         "lead there owes nothing to ours.\n"
         "- **With its penalty and thresholds tuned,** binary relevance differs from the best trees "

@@ -22,7 +22,9 @@ def training_rows(records: Sequence[Record]) -> dict[str, int]:
         if counts := [run.counts["training_rows"] for run in runs if "training_rows" in run.counts]:
             found[name] = round(fmean(counts))
         elif entry and "train" in entry.shape:
-            found[name] = entry.shape["train"]
+            folds = runs[0].folds
+            rows = entry.shape["train"] + (entry.shape.get("test", 0) if folds else 0)
+            found[name] = round(rows * (folds - 1) / folds) if folds else rows
     return found
 
 

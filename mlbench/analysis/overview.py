@@ -7,14 +7,16 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from mlbench.analysis.stats.comparison import MetricComparison
-from mlbench.analysis.stats.friedman import rank
+from mlbench.analysis.stats.friedman import iman_davenport, rank
 from mlbench.analysis.stats.posthoc import critical_difference
 from mlbench.arrays import Array
 
 # A second choice is worth naming if it is this many times as quick as the first.
 _MUCH_QUICKER = 3
+_NEARLY = 0.02
 _LEAST_SECONDS = 1e-3
 
 
@@ -50,11 +52,24 @@ class Overview:
         return gains.rsub(gains.max(axis=1), axis=0)
 
     @property
+    def has_enough_datasets(self) -> bool:
+        """Tell whether to win on every dataset would be a rare event."""
+        return 2.0 ** (1 - len(self.scores)) < self.alpha
+
+    @property
+    def test(self) -> str:
+        """Name the test behind `margin`. On two methods, Nemenyi's would reject too often."""
+        return "the sign test" if self.scores.shape[1] == 2 else "Nemenyi's test"
+
+    @property
     def margin(self) -> float:
-        """Half of Nemenyi's critical difference: ranks differ if such intervals do not overlap."""
+        """Half of the critical difference: ranks differ if such intervals do not overlap."""
         datasets, methods = self.scores.shape
-        if min(datasets, methods) < 2:
+        if methods < 2 or not self.has_enough_datasets:
             return math.nan
+        if methods == 2:
+            too_many_losses = stats.binom.ppf(self.alpha / 2, datasets, 0.5)
+            return float(datasets - 2 * too_many_losses + 1) / (2 * datasets)
         return (critical_difference("nemenyi", methods, datasets, self.alpha) or math.nan) / 2
 
     @cached_property
@@ -72,11 +87,13 @@ class Overview:
             "seconds": seconds,
             "unbeaten": unbeaten(seconds.to_numpy(), -ranks.to_numpy()),
         }
-        return pd.DataFrame(columns).sort_values(["rank", "gap"], kind="stable")
+        return pd.DataFrame(columns).sort_values(["rank", "gap", "seconds"], kind="stable")
 
     @property
     def outranked(self) -> list[str]:
         """List the methods whose rank is significantly worse than the best."""
+        if math.isnan(self.margin) or iman_davenport(self.ranks.to_numpy()).p >= self.alpha:
+            return []
         ranks = self.methods["rank"]
         return list(ranks.index[ranks - ranks.min() > 2 * self.margin])
 
@@ -84,11 +101,12 @@ class Overview:
     def choices(self) -> list[str]:
         """List the best method, then the best that is much quicker than that, and so on.
 
-        None is from the worse half of the ranks.
+        Each is in the better half of the ranks, or else has nearly the best scores.
         """
-        seconds = self.methods["seconds"]
+        ranks, gaps, seconds = (self.methods[key] for key in ("rank", "gap", "seconds"))
         chosen = [seconds.index[0]]
-        for method, time in seconds[self.methods["rank"] <= (len(seconds) + 1) / 2].items():
+        is_close = gaps <= _NEARLY * self.scores[chosen[0]].abs().mean()
+        for method, time in seconds[(ranks <= (len(ranks) + 1) / 2) | is_close].items():
             if time * _MUCH_QUICKER <= seconds[chosen[-1]]:
                 chosen.append(method)
         return chosen

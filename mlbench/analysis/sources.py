@@ -147,7 +147,10 @@ class ScoreSet:
             for run in self.records
         ]
         scores = scores_of(timed, "seconds")
-        scores += [score for score in self.imported if is_time(score.metric)]
+        names = {score.metric for score in self.imported if is_time(score.metric)}
+        if len(names) > 1:  # the others are parts of the time
+            names = {name for name in names if name.casefold() in ("seconds", "time")}
+        scores += [score for score in self.imported if score.metric in names]
         return as_frame(scores, "mean", self.datasets, self.methods)
 
 

@@ -152,13 +152,17 @@ def _where_low_rank_helps(study: Study) -> tuple[Table, str]:
         for kind, gains in groups.items()
     ]
     table = Table(["datasets with", "count", *columns], rows, "What a low rank gains")
-    if not helps:
-        gain, metric, kind = max(means)
-        return table, (
-            "A low rank helps significantly on no kind of dataset. Its largest mean gain is "
-            f"{gain:z.4f} of {metric}, with {kind}."
-        )
-    return table, f"A low rank significantly helps {'. It also helps '.join(helps)}."
+    gain, metric, kind = max(means)
+    said = (
+        f"A low rank significantly helps {'. It also helps '.join(helps)}."
+        if helps
+        else "A low rank's gain is significant on no kind of dataset; the largest is "
+        f"{gain:z.4f} of {metric}, with {kind}."
+    )
+    # Even a win on each of a kind's datasets would not survive the adjustment.
+    if few := [k for k, gains in groups.items() if len(groups) * 2.0 ** (1 - len(gains)) >= _ALPHA]:
+        said += f" Too few datasets have {', or '.join(few)} for any verdict there."
+    return table, said
 
 
 def _conclusion(outcomes: Sequence[tuple[Case, str]]) -> str:
@@ -200,6 +204,7 @@ def _of_few_rows(study: Study) -> list[str]:
         return []
     return [
         f"A ridge adds {gains[has_few].mean():.4f} to LRML's {PRIMARY_METRIC} on the "
-        f"{has_few.sum()} datasets with under {FEW_ROWS_A_FEATURE} training rows a feature, where "
-        f"a plain run warns, and {gains[~has_few].mean():z.4f} on the other {(~has_few).sum()}."
+        f"{has_few.sum()} datasets with under {FEW_ROWS_A_FEATURE} training rows a feature, and "
+        f"{gains[~has_few].mean():z.4f} on the other {(~has_few).sum()}. So a plain run warns on "
+        "the first kind."
     ]

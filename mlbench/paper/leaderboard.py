@@ -50,7 +50,7 @@ def leaderboard(study: Study) -> Artefact:
         "Seconds are of one thread, for the search, the fit and the scoring, as a geometric mean "
         "over the datasets. A run past a limit on its size or time counts as last.",
         f"No two datasets share their examples, but {len(suites()['yahoo'])} are Yahoo's, which "
-        "are much alike.",
+        "are much alike. Every run has seed 0, and its record has any warnings.",
     ]
     if lacking := [name for name in suites()["leaderboard"] if name not in score_set.datasets]:
         notes.append(f"{listed(lacking)} have not been run yet.")

@@ -30,12 +30,11 @@ CHOICES = {"stack": 1, "kernel-ridge": 6, "ml-fro": 25}
 def advice() -> str:
     """Name the methods to try on a user's own data."""
     best, *others = CHOICES
-    quicker = (f"{name} in about 1/{CHOICES[name]} of its time" for name in others)
+    quicker = (f"{name} within about 1/{CHOICES[name]} of its time" for name in others)
     return (
-        f"On mlbench's leaderboard, {best} does best. Of the quicker methods, the best are "
-        f"{listed(list(quicker))}. This advice is the same for all data, since choosing by the "
-        "most similar datasets did no better. To try them, give `mlbench run` the flag "
-        f"--method {','.join(CHOICES)}"
+        f"On mlbench's leaderboard, {best} ranks best by micro-F1, as do {listed(list(quicker))}. "
+        "This advice is the same for all data, since choosing by the most similar datasets did no "
+        f"better. To try them, give `mlbench run` the flag --method {','.join(CHOICES)}"
     )
 
 

@@ -11,12 +11,13 @@ from mlbench.analysis.kinds import OTHER, SIZES, domain_of, family_of, size_of, 
 from mlbench.analysis.overview import Overview
 from mlbench.analysis.scores import cells, why_incomplete
 from mlbench.analysis.stats.comparison import MetricComparison
+from mlbench.datasets.formats.columns import first_few
 from mlbench.methods.registry import FAMILIES
 from mlbench.reports.comparison import decimals_for
 from mlbench.reports.overview import evidence, recommendation
-from mlbench.reports.sentences import left_out
 from mlbench.reports.table import printable
 from mlbench.runs.record import finite_or_null
+from mlbench.wording import option
 
 
 def explorer(comparisons: ComparisonSet) -> dict[str, Any]:
@@ -31,7 +32,7 @@ def explorer(comparisons: ComparisonSet) -> dict[str, Any]:
     datasets = [
         {
             "name": printable(name),
-            "domain": domain_of(name, generated),
+            "domain": printable(domain_of(name, generated)),
             "size": size_of(rows.get(name)),
             "rows": rows.get(name),
         }
@@ -64,8 +65,9 @@ def explorer(comparisons: ComparisonSet) -> dict[str, Any]:
 def _of_metric(
     result: MetricComparison, seconds: pd.DataFrame, kinds: pd.DataFrame
 ) -> dict[str, Any]:
+    about = {"name": result.metric, "unranked": _unranked(result)}
     if not result.ranks:
-        return {"name": result.metric, "views": {}}
+        return about | {"views": {}}
     whole, digits = Overview.of(result, seconds), decimals_for(result)
 
     def matrix(values: pd.DataFrame) -> list[list[float]]:
@@ -80,7 +82,7 @@ def _of_metric(
         return {
             "datasets": result.scores.index.get_indexer(list(names)).tolist(),
             "advice": printable(recommendation(overview)),
-            "evidence": printable(evidence(overview) + left_out(result)),
+            "evidence": printable(evidence(overview)),
             "margin": round(overview.margin, 4),
             "methods": table.to_dict("list"),
         }
@@ -90,11 +92,17 @@ def _of_metric(
         # An empty choice stands for any.
         for key in product(("", kinds["domain"][name]), ("", kinds["size"][name])):
             views.setdefault("|".join(key), []).append(name)
-    return {
-        "name": result.metric,
+    return about | {
         "digits": digits,
         "scores": matrix(result.scores),
         "ranks": matrix(whole.ranks),
         "gaps": matrix(whole.gaps),
         "views": {key: view(tuple(names)) for key, names in views.items()},
     }
+
+
+def _unranked(result: MetricComparison) -> str:
+    if not (names := [name for name in result.scores if name not in result.ranks]):
+        return ""
+    remedy = option("missing", "rank-last")
+    return printable(f"Not ranked, for a missing score: {first_few(names)}. {remedy} ranks them.")

@@ -70,6 +70,8 @@ def render_report(comparisons: ComparisonSet, title: str, command: str) -> str:
     )
     score_set, results = comparisons.score_set, comparisons.results
     datasets = counted_datasets(score_set.datasets, score_set.generated)
+    if 1 < (ranked := len(results[0].datasets)) < len(score_set.datasets):
+        datasets += f", of which {ranked} are ranked"
     return environment.get_template("report.html").render(
         title=title,
         scope=f"{counted(len(score_set.methods), 'method')} on {datasets}",

@@ -3,6 +3,8 @@
 from matplotlib.figure import Figure
 
 from mlbench.analysis.overview import Overview
+from mlbench.analysis.scores import TIMES
+from mlbench.analysis.tables.headings import is_time
 from mlbench.errors import counted
 from mlbench.reports.figures import ACCENT, COLUMN_WIDTH, new_figure, our_style
 from mlbench.reports.sketch import MARGIN, Sketch
@@ -19,16 +21,17 @@ def gap_decimals(overview: Overview) -> int:
 
 
 def recommendation(overview: Overview) -> str:
-    """Say in one sentence what to use, and what to use in much less time."""
+    """Say in one sentence what to use, and what to use in much less time, if the scores can."""
     methods, (best, *quicker) = overview.methods, overview.choices
     if len(methods) < 2:
         return f"Only {best} is ranked."
-    leaders = list(methods.index[methods["rank"] == methods["rank"].min()])
-    datasets = counted(len(overview.scores), "dataset")
-    verb = "has" if len(leaders) == 1 else "share"
-    sentence = f"Use {' or '.join(leaders)}, which {verb} the best average rank on {datasets}"
-    if len(leaders) > _MOST_NAMED:
-        sentence = f"{len(leaders)} methods share the best average rank on {datasets}"
+    finding = f"the best average rank over {counted(len(overview.scores), 'dataset')}"
+    if len(leaders := _leaders(overview)) > 1:
+        names = listed(leaders) if len(leaders) <= _MOST_NAMED else f"{len(leaders)} methods"
+        return f"{names} share {finding}."
+    if not overview.has_enough_datasets or overview.metric in TIMES or is_time(overview.metric):
+        return f"{best} has {finding}."
+    sentence = f"Use {best}, which has {finding}"
     if not quicker:
         return f"{sentence}."
     other, digits = quicker[0], gap_decimals(overview)
@@ -41,13 +44,18 @@ def recommendation(overview: Overview) -> str:
     )
 
 
+def _leaders(overview: Overview) -> list[str]:
+    ranks = overview.methods["rank"]
+    return list(ranks.index[ranks == ranks.min()])
+
+
 def evidence(overview: Overview) -> str:
     """Say how far the best method's lead is more than chance would give."""
     datasets, methods = overview.scores.shape
     if methods < 2:
         return ""
-    if datasets < 2:
-        return "One dataset cannot show whether a lead in rank is more than chance."
+    if not overview.has_enough_datasets:
+        return "That is too few datasets to show that a lead in rank is more than chance."
     best, *others = overview.methods.index
     outranked = overview.outranked
     close = [name for name in others if name not in outranked]
@@ -59,11 +67,11 @@ def evidence(overview: Overview) -> str:
         over = f"every other method but {listed(close)}"
     else:
         over = f"{len(outranked)} of the other {len(others)} methods"
+    tested = f"By {overview.test}, {best} is significantly ahead of {over}."
+    if len(_leaders(overview)) > 1:
+        return tested
     wins = int((overview.ranks[best] < overview.ranks[others[0]]).sum())
-    return (
-        f"By Nemenyi's test, the lead of {best} is significant over {over}. It beats the next "
-        f"best, {others[0]}, on {wins} of the {datasets} datasets."
-    )
+    return f"{tested} It beats the next best, {others[0]}, on {wins} of the {datasets} datasets."
 
 
 def draw_ranks(overview: Overview, title: str, width: float = COLUMN_WIDTH) -> Figure:

@@ -4,11 +4,13 @@ import pytest
 import scikit_posthocs
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
-from mlbench.analysis.kinds import family_of
+from mlbench.analysis.kinds import family_of, training_rows
 from mlbench.analysis.overview import Overview, unbeaten
+from mlbench.analysis.sources import ScoreQuery, load_scores
 from mlbench.reports.overview import draw_front, draw_ranks, evidence, recommendation
-from tests.helpers import agreeing_table, compare, noisy_table
+from tests.helpers import agreeing_table, compare, make_record, noisy_table
 
 
 def overview(scores, seconds=None, **testing):
@@ -56,21 +58,58 @@ def test_the_front_is_what_nothing_dominates(points):
 )
 def test_a_second_choice_is_much_quicker_and_in_the_better_half(seconds, ending):
     found = overview(agreeing_table(), agreeing_table(**dict(zip("ABCD", seconds, strict=True))))
-    opening = "Use A, which has the best average rank on 10 datasets"
+    opening = "Use A, which has the best average rank over 10 datasets"
     assert recommendation(found) == opening + ending
 
 
 @pytest.mark.parametrize(
     ("datasets", "words"),
     [
-        (1, "One dataset cannot show"),
-        (2, "over no other method. It beats the next best, B, on 2 of the 2"),
-        (10, "over every other method but B."),
-        (40, "over every other method."),
+        (5, "too few datasets"),
+        (6, "of every other method but B. It beats the next best, B, on 6 of the 6"),
+        (10, "of every other method but B."),
+        (40, "of every other method."),
     ],
 )
 def test_the_evidence_grows_with_the_datasets(datasets, words):
     assert words in evidence(overview(agreeing_table(datasets)))
+
+
+@pytest.mark.parametrize("datasets", [4, 6, 8, 9, 20])
+def test_two_methods_differ_as_the_exact_sign_test_says(datasets):
+    for wins in range(datasets // 2, datasets + 1):
+        table = agreeing_table(datasets, A=0.4, B=0.5)
+        table.iloc[:wins, 0] = 0.6
+        assert bool(overview(table).outranked) == (stats.binomtest(wins, datasets).pvalue < 0.05)
+
+
+@pytest.mark.parametrize(
+    ("table", "metric", "sentence"),
+    [
+        (agreeing_table(3), "auc", "A has the best average rank over 3 datasets."),
+        (agreeing_table(), "seconds", "A has the best average rank over 10 datasets."),
+        (agreeing_table(A=1, B=1), "auc", "A and B share the best average rank over 10 datasets."),
+    ],
+)
+def test_nothing_is_advised_on_few_datasets_a_time_or_a_tie(table, metric, sentence):
+    assert recommendation(overview(table, metric=metric)) == sentence
+
+
+def test_a_method_that_is_nearly_as_good_is_a_second_choice_whatever_its_rank():
+    found = overview(agreeing_table(A=0.9, B=0.899), agreeing_table(A=100, B=1))
+    assert found.choices == ["A", "B"]
+
+
+def test_the_training_rows_are_a_folds_where_there_are_folds():
+    runs = [make_record("cal500", fold=0, folds=5), make_record("yeast"), make_record("mine")]
+    assert training_rows(runs) == {"cal500": 402, "yeast": 1500}
+
+
+@pytest.mark.parametrize("order", [["time", "train_time"], ["train_time", "time"]])
+def test_of_several_columns_of_times_the_whole_time_counts(order):
+    table = pd.DataFrame({"dataset": "d", "method": ["A", "B"], "auc": 0.5})
+    table[order] = pd.DataFrame({"time": [8, 9], "train_time": [1, 2]})[order]
+    assert load_scores([table], ScoreQuery()).seconds.to_numpy().tolist() == [[8, 9]]
 
 
 def test_of_many_methods_the_front_alone_is_named():

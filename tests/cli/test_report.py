@@ -106,6 +106,7 @@ def test_names_stay_text_and_the_diagrams_load(page):
     )
     assert f"{NAMES[-1]} has the best average rank, 1.00" in page.inner_text(".conclusion")
     assert page.inner_text("#advice").startswith(f"Use {NAMES[-1]}, which has the best")
+    assert page.inner_text("#unranked").startswith("Not ranked, for a missing score: $x$")
     assert page.locator("#ranks .open").all_inner_texts() == [n for n in NAMES[::-1] if n != "$x$"]
     page.locator("#ranks .open").nth(3).click()
     assert page.inner_text("#panel-title") == "<script>alert(1)</script>"
@@ -160,7 +161,8 @@ def test_a_filter_ranks_the_methods_again_on_its_datasets(field, choices, datase
     assert {name: row[0] for name, row in shown.items()} == pytest.approx(dict(ranks), abs=0.0051)
     assert {name: row[1] for name, row in shown.items()} == pytest.approx(dict(gaps), abs=5.1e-5)
     assert {row[0] for row in cells(page, "#datasets")} == set(datasets)
-    assert page.inner_text("#advice").startswith(f"Use {next(iter(shown))}")
+    assert next(iter(shown)) in page.inner_text("#advice")
+    assert page.inner_text("#advice").startswith("Use") == (len(datasets) > 5)
     assert ranks[next(iter(shown))] == ranks.min()
 
 

@@ -68,7 +68,7 @@ function drawFront(view) {
   const xOf = (exponent) => left + ((width - left - 16) * (exponent - first)) / (last - first);
   const yOf = (rank) => top + ((bottom - top - 8) * (rank - 1)) / (methods.length - 1 || 1);
   const text = (x, y, anchor, words, kind = "") => make("svg:text", { x, y, "text-anchor": anchor, class: kind }, words);
-  const parts = [text((left + width) / 2, height - 4, "middle", "Seconds to tune, fit and score"), text(0, 10, "start", "Average rank")];
+  const parts = [text((left + width) / 2, height - 4, "middle", "Seconds"), text(0, 10, "start", "Average rank")];
   for (let exponent = first; exponent <= last; exponent++) {
     parts.push(make("svg:path", { class: "grid", d: `M${xOf(exponent)} ${top}V${bottom}` }));
     parts.push(text(xOf(exponent), bottom + 16, "middle", String(Number(`1e${exponent}`))));
@@ -158,7 +158,8 @@ function forgetOrder(within) {
 
 function draw() {
   const view = currentView();
-  byId("advice").textContent = view?.advice ?? "No dataset of that kind is ranked.";
+  byId("advice").textContent = view?.advice ?? (currentMetric().ranks ? "No dataset of that kind is ranked." : "No method is ranked.");
+  byId("unranked").textContent = currentMetric().unranked;
   byId("evidence").textContent = view?.evidence ?? "";
   explorer.hidden = !view;
   if (!view) return;
