@@ -15,7 +15,7 @@ METHODS = {
     member.__qualname__: member
     for public in PUBLIC.values()
     if inspect.isclass(public)
-    for name, member in inspect.getmembers(public, inspect.isroutine)
+    for name, member in inspect.getmembers(public, lambda m: inspect.isroutine(m) and callable(m))
     if name[0] != "_" and getattr(member, "__module__", "").startswith("mlbench")
 }
 

@@ -48,4 +48,6 @@ jobs:
         run: brew install libomp
       - run: pip install uv
       - run: uv pip install --system --resolution ${{ matrix.resolution }} --editable ".[test]"
-      - run: python -m pytest
+      - run: python -m pytest --numprocesses auto
+        env:
+          OMP_NUM_THREADS: "1"

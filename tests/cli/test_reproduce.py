@@ -127,7 +127,7 @@ def test_the_results_pages_are_what_the_published_runs_give(mlbench):
 def planned(*files):
     parts = (part for file in files for part in read_parts(ROOT / file, needs_all_data=False))
     return {
-        (spec.name, entry.source)
+        (entry.source, spec.name)
         for part in parts
         for spec, entry in product(part.methods, part.entries)
         if entry.source not in NOT_YET_RUN

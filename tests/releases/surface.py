@@ -60,7 +60,9 @@ def signatures():
     for name in mlbench.__all__:
         callables[name] = public = getattr(mlbench, name)
         if inspect.isclass(public):
-            for attribute, member in inspect.getmembers(public, inspect.isroutine):
+            for attribute, member in inspect.getmembers(
+                public, lambda each: inspect.isroutine(each) and callable(each)
+            ):
                 if attribute[0] != "_" and getattr(member, "__module__", "").startswith("mlbench"):
                     callables[f"{name}.{attribute}"] = member
     # Users get these from functions, and never call the classes.
