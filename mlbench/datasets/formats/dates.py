@@ -115,7 +115,7 @@ def _days(cells: Sequence[str]) -> Array:
         since = dates.tz_localize(None).to_numpy("datetime64[us]") - np.datetime64(0, "us")
         days[left] = since / np.timedelta64(1, "D")
     # pandas 2 knows only the years 1677 to 2262, and tables write 9999-12-31 for "never".
-    for at in np.flatnonzero(np.isnan(days)):
+    for at in np.flatnonzero(np.isnan(days)).tolist():
         with suppress(ValueError):
             date = datetime.fromisoformat(cells[at])
             days[at] = date.replace(tzinfo=date.tzinfo or UTC).timestamp() / 86400
