@@ -36,6 +36,7 @@ from mlbench.analysis.tables.reading import TableScores, check_units, duplicate,
 from mlbench.analysis.tables.roles import Roles, name_pattern, role_option
 from mlbench.analysis.tables.tidy import UNNAMED, ScoreTable, TableOptions
 from mlbench.errors import InputError, unknown_name
+from mlbench.grouping import group_by
 from mlbench.metrics.names import PAPER_METRICS, is_known, our_spelling, title_of
 from mlbench.runs.record import Record
 from mlbench.runs.reference import resolve_reference
@@ -147,10 +148,11 @@ class ScoreSet:
             for run in self.records
         ]
         scores = scores_of(timed, "seconds")
-        names = {score.metric for score in self.imported if is_time(score.metric)}
-        if len(names) > 1:  # the others are parts of the time
-            names = {name for name in names if name.casefold() in ("seconds", "time")}
-        scores += [score for score in self.imported if score.metric in names]
+        times = (score for score in self.imported if is_time(score.metric))
+        for own in group_by(times, lambda score: score.source).values():
+            # Of a table's several columns, the others are parts of the time.
+            is_alone = len({score.metric for score in own}) == 1
+            scores += [s for s in own if is_alone or s.metric.casefold() in ("seconds", "time")]
         return as_frame(scores, "mean", self.datasets, self.methods)
 
 

@@ -112,6 +112,14 @@ def test_of_several_columns_of_times_the_whole_time_counts(order):
     assert load_scores([table], ScoreQuery()).seconds.to_numpy().tolist() == [[8, 9]]
 
 
+def test_each_table_may_name_its_time_in_its_own_way():
+    tables = [
+        pd.DataFrame({"dataset": ["d"], "method": method, "auc": 0.5, column: time})
+        for method, column, time in (("A", "time", 8), ("B", "train_time", 2))
+    ]
+    assert load_scores(tables, ScoreQuery()).seconds.to_numpy().tolist() == [[8, 2]]
+
+
 def test_of_many_methods_the_front_alone_is_named():
     table = agreeing_table(**{f"m{at}": at / 20 for at in range(20)})
     seconds = agreeing_table(**{name: 1 if name == "m7" else 5 for name in table})
