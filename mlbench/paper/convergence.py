@@ -26,11 +26,10 @@ def curves(study: Study, protocol: str) -> dict[str, Any]:
         data, steps = study.data(study.main), 30 if study.quick else 300
         X = scaled_as_in(run, data)
         settings = {name: run.parameters[name] for name in ("C", "theta")}
-        found: dict[str, Any] = {
-            **settings,
-            "best": LRML(**settings).fit(X, data.Y_train).objective_,
-        }
-        with warnings.catch_warnings(action="ignore"):  # it is stopped early on purpose
+        # The paper's optimiser is stopped early on purpose, and the run's record has the rest.
+        with warnings.catch_warnings(action="ignore"):
+            best = LRML(**settings).fit(X, data.Y_train).objective_
+            found: dict[str, Any] = {**settings, "best": best}
             for name in _STYLES:
                 model = LRML(
                     **settings, solver="sgd", variance_control=name == "with", tol=0, max_iter=steps
