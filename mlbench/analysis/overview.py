@@ -11,7 +11,7 @@ from scipy import stats
 
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.friedman import iman_davenport, rank
-from mlbench.analysis.stats.posthoc import critical_difference
+from mlbench.analysis.stats.posthoc import critical_difference, least_p
 from mlbench.arrays import Array
 
 # A second choice is worth naming if it is this many times as quick as the first.
@@ -54,14 +54,14 @@ class Overview:
     @property
     def has_enough_datasets(self) -> bool:
         """Tell whether to win on every dataset would be a rare event."""
-        return 2.0 ** (1 - len(self.scores)) < self.alpha
+        return least_p(len(self.scores)) < self.alpha
 
     @property
     def test(self) -> str:
         """Name the test behind `margin`. On two methods, Nemenyi's would reject too often."""
         return "the sign test" if self.scores.shape[1] == 2 else "Nemenyi's test"
 
-    @property
+    @cached_property
     def margin(self) -> float:
         """Half of the critical difference: ranks differ if such intervals do not overlap."""
         datasets, methods = self.scores.shape
@@ -89,7 +89,7 @@ class Overview:
         }
         return pd.DataFrame(columns).sort_values(["rank", "gap", "seconds"], kind="stable")
 
-    @property
+    @cached_property
     def outranked(self) -> list[str]:
         """List the methods whose rank is significantly worse than the best."""
         if math.isnan(self.margin) or iman_davenport(self.ranks.to_numpy()).p >= self.alpha:

@@ -1,7 +1,7 @@
 """LRML where it should do best, and the kinds of data on which a low rank helps."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
@@ -11,7 +11,7 @@ import pandas as pd
 from mlbench.analysis.kinds import SIZES, training_rows
 from mlbench.analysis.scores import as_frame, scores_of
 from mlbench.analysis.stats.friedman import rounded
-from mlbench.analysis.stats.posthoc import holm, wilcoxon
+from mlbench.analysis.stats.posthoc import holm, least_p, wilcoxon
 from mlbench.datasets.registry import registry
 from mlbench.datasets.statistics import describe
 from mlbench.methods.linear.lrml import FEW_ROWS_A_FEATURE
@@ -81,6 +81,7 @@ def best_case(study: Study) -> Artefact:
                 ]
     if not rows:
         raise NotRunError("It needs the leaderboard's datasets: mlbench fetch leaderboard")
+    shapes = _shapes(study)
     header = ["LRML", "against", "wins-losses", "mean gain", "better on", "worse on"]
     in_full = [*header[:2], "metric", *header[2:4], "adjusted p", "verdict"]
     notes = [
@@ -88,9 +89,9 @@ def best_case(study: Study) -> Artefact:
         "metrics on which LRML differs significantly, by Wilcoxon's test with Holm's adjustment.",
         "A low rank's gain is that of ml-trace or lrml, each with ridge=tune, over ml-fro, which "
         "has the ridge alone. A significant one is marked, after adjusting over its column.",
-        *_of_few_rows(study),
+        *_of_few_rows(study, shapes),
     ]
-    by_kind, where = _where_low_rank_helps(study)
+    by_kind, where = _where_low_rank_helps(study, shapes)
     return Artefact(
         [Table(header, rows, key_columns=2), by_kind],
         notes=notes,
@@ -130,14 +131,13 @@ def wins_and_gain(gains: pd.Series) -> tuple[str, Number]:
     return f"{(gains > 0).sum()}-{(gains < 0).sum()}", Number(gains.mean(), 4)
 
 
-def _where_low_rank_helps(study: Study) -> tuple[Table, str]:
+def _where_low_rank_helps(study: Study, shapes: pd.DataFrame) -> tuple[Table, str]:
     """Tabulate the gains over ML-Fro by the kind of dataset, and say which are significant."""
-    shapes, columns, helps, means = _shapes(study), {}, [], []
-    for method, metric in product((_BOUNDED_TRACE, _BOUNDED), (PRIMARY_METRIC, "auc")):
-        groups = dict(_by_kind(gains_of(study, method, "ml-fro")[metric], shapes))
-        with suppress(NotRunError):
-            hidden = gains_of(study, method, "ml-fro", hidden=HIDDEN)
-            groups[f"{HIDDEN:.0%} of labels hidden"] = hidden[metric]
+    methods = _BOUNDED_TRACE, _BOUNDED
+    by_method = {method: _gains_by_kind(study, method, shapes) for method in methods}
+    columns, helps, means = {}, [], []
+    for method, metric in product(methods, (PRIMARY_METRIC, "auc")):
+        groups = {kind: gains[metric] for kind, gains in by_method[method].items()}
         verdicts = dict(zip(groups, (v for _, v in judged(list(groups.values()))), strict=True))
         name = method.partition(":")[0]
         columns[f"{name}, {metric}"] = {
@@ -160,7 +160,7 @@ def _where_low_rank_helps(study: Study) -> tuple[Table, str]:
         f"{gain:z.4f} of {metric}, with {kind}."
     )
     # Even a win on each of a kind's datasets would not survive the adjustment.
-    if few := [k for k, gains in groups.items() if len(groups) * 2.0 ** (1 - len(gains)) >= _ALPHA]:
+    if few := [k for k, gains in groups.items() if len(groups) * least_p(len(gains)) >= _ALPHA]:
         said += f" Too few datasets have {', or '.join(few)} for any verdict there."
     return table, said
 
@@ -177,10 +177,14 @@ def _conclusion(outcomes: Sequence[tuple[Case, str]]) -> str:
     return said
 
 
-def _by_kind(gains: pd.Series, shapes: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
+def _gains_by_kind(study: Study, method: str, shapes: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    gains, groups = gains_of(study, method, "ml-fro"), dict[str, pd.DataFrame]()
     for count, kinds in _KINDS.items():
         bins = pd.cut(shapes[count], [*kinds.values(), math.inf], right=False, labels=list(kinds))
-        yield from gains.groupby(bins, observed=True)
+        groups.update(iter(gains.groupby(bins, observed=True)))
+    with suppress(NotRunError):
+        groups[f"{HIDDEN:.0%} of labels hidden"] = gains_of(study, method, "ml-fro", hidden=HIDDEN)
+    return groups
 
 
 def _shapes(study: Study) -> pd.DataFrame:
@@ -196,9 +200,9 @@ def _shapes(study: Study) -> pd.DataFrame:
     return pd.DataFrame(shapes, list(_KINDS)).T
 
 
-def _of_few_rows(study: Study) -> list[str]:
+def _of_few_rows(study: Study, shapes: pd.DataFrame) -> list[str]:
     """Give the grounds of the warning that LRML gives."""
-    gains, shapes = gains_of(study, _BOUNDED, "lrml")[PRIMARY_METRIC], _shapes(study)
+    gains = gains_of(study, _BOUNDED, "lrml")[PRIMARY_METRIC]
     has_few = (shapes["features"] * FEW_ROWS_A_FEATURE > shapes["rows"])[gains.index]
     if has_few.all() or not has_few.any():
         return []

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from mlbench.analysis.paired import PairedDifference
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.friedman import Outcome
-from mlbench.analysis.stats.posthoc import ALL_PAIRS, TESTS
+from mlbench.analysis.stats.posthoc import ALL_PAIRS, TESTS, least_p
 from mlbench.errors import counted
 from mlbench.wording import listed, option
 
@@ -89,7 +89,7 @@ def conclusion(result: MetricComparison) -> str:
             f"declared different from {rival}{', whatever its p-value' if overruled else ''}."
         )
     # Even winning on every dataset is no rare event, with so few.
-    by_chance = 2.0 ** (1 - datasets) >= result.alpha and any(
+    by_chance = least_p(datasets) >= result.alpha and any(
         p.verdict != "undecided" for p in result.pairs
     )
     if not by_chance:

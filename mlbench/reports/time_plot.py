@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from mlbench.analysis.overview import typical_seconds, unbeaten
+from mlbench.analysis.overview import Overview, typical_seconds, unbeaten
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.errors import InputError
 from mlbench.reports.figures import ACCENT, COLUMN_WIDTH, our_style
@@ -30,9 +30,8 @@ def draw_time_plot(
     caption: bool = True,
 ) -> Figure:
     """Plot the mean score against the geometric mean of the seconds, over the ranked datasets."""
-    scores = result.scores.loc[result.datasets, list(result.ranks)]
-    times = seconds.reindex_like(scores)
-    typical = typical_seconds(times.where(scores.notna())).dropna()
+    overview = Overview.of(result, seconds)
+    scores, typical = overview.scores, typical_seconds(overview.seconds).dropna()
     if typical.empty:
         raise InputError(f"No method has both {result.metric} and a time on every ranked dataset.")
     points = {name: (time, scores[name].mean()) for name, time in typical.items()}

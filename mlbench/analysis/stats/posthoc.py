@@ -49,6 +49,11 @@ def datasets_needed(test: str, methods: int, alpha: float) -> int:
     return math.floor((widest / (methods - 1)) ** 2) + 1
 
 
+def least_p(datasets: int) -> float:
+    """Return the two-sided chance that one of two equal methods wins on every dataset."""
+    return 2.0 ** (1 - datasets)
+
+
 def rank_p_values(test: str, gaps: Array, methods: int, datasets: int) -> Array:
     """Adjusted two-sided p-values for gaps in average rank: to a control, or between all pairs."""
     z = np.abs(gaps) / _standard_error(methods, datasets)
