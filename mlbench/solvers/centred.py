@@ -5,6 +5,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from mlbench.arrays import Array, Matrix, known_shares, mostly_nonzero, to_dense
+from mlbench.solvers.products import inner_products
 
 # With more rows and more features than this, no Gram matrix is formed.
 MAX_GRAM_SIZE = 6000
@@ -12,6 +13,9 @@ MAX_GRAM_SIZE = 6000
 _VARIANCE_SPREAD = 1e6
 # BLAS does about this many dense products in the time that SciPy takes for a sparse one.
 _DENSE_SPEEDUP = 200
+# The same for our compiled product, and the dense products from which loading it pays.
+_DENSE_SPEEDUP_COMPILED = 15
+_COMPILED_WORK = 1e11
 
 
 class Centred:
@@ -91,13 +95,16 @@ def _shift_columns(X: Matrix) -> tuple[Matrix, Array]:
 
 
 def gram(X: Matrix) -> Array:
-    """Compute XᵀX, in dense blocks of rows where that is quicker than a sparse product."""
+    """Compute XᵀX, by a sparse product or in dense blocks of rows, whichever is quicker."""
     if not sparse.issparse(X):
         return X.T @ X
     X = X.tocsr()
     n, d = X.shape
     if _DENSE_SPEEDUP * np.square(X.getnnz(axis=1), dtype=float).sum() < n * d * d:
         return (X.T @ X).toarray()
+    if n * d * d > max(_COMPILED_WORK, _DENSE_SPEEDUP_COMPILED * X.nnz * d):
+        columns = X.T.tocsr()
+        return inner_products(columns, columns)
     gram = np.zeros((d, d))
     for start in range(0, n, 2048):
         block = X[start : start + 2048].toarray()

@@ -8,6 +8,10 @@ from mlbench.solvers.threads import blocks, for_each
 
 _COMPILED_WORK = 2e6
 _BLOCK_ROWS = 96
+# With so many entries for each row and column, a product pays for copying its dense matrices.
+_COPIED_ENTRIES = 40
+_STRIP = 32
+_CACHE_LINE = 64
 
 
 def times(X: Matrix, M: Array) -> Array:
@@ -16,9 +20,26 @@ def times(X: Matrix, M: Array) -> Array:
         return X @ M
     from mlbench.solvers.compiled.products import sparse_times_dense
 
-    X, out = X.tocsr(), np.empty((X.shape[0], M.shape[1]), M.dtype)
-    sparse_times_dense(X.indptr, X.indices, X.data, np.ascontiguousarray(M), out)
+    X, (n, d) = X.tocsr(), X.shape
+    out = np.empty((n, M.shape[1]), M.dtype)
+    if M.shape[1] == 1 or X.nnz < _COPIED_ENTRIES * (n + d):
+        sparse_times_dense(X.indptr, X.indices, X.data, np.ascontiguousarray(M), out)
+        return out
+    # A strip of columns stays in the cache, and its padding lets one pass over a row sum them all.
+    for first in range(0, M.shape[1], _STRIP):
+        count = min(M.shape[1] - first, _STRIP)
+        width = 8 if count <= 8 else 16 if count <= 16 else _STRIP
+        strip, sums = _aligned_zeros(d, width, M.dtype), np.empty((n, width), M.dtype)
+        strip[:, :count] = M[:, first : first + count]
+        sparse_times_dense(X.indptr, X.indices, X.data, strip, sums)
+        out[:, first : first + count] = sums[:, :count]
     return out
+
+
+def _aligned_zeros(rows: int, width: int, dtype: np.dtype) -> Array:
+    memory = np.zeros(rows * width + _CACHE_LINE, dtype)
+    first = -memory.ctypes.data % _CACHE_LINE // memory.itemsize
+    return memory[first : first + rows * width].reshape(rows, width)
 
 
 def times_transposed(A: Array, X: Matrix) -> Array:
