@@ -20,9 +20,11 @@ from mlbench.solvers.risk import Risk
 from mlbench.solvers.solution import Solution
 from mlbench.solvers.threads import for_each
 
-# Past these, a batch is slower than LIBLINEAR or too large, and each label is fitted alone.
-_BATCH_FEATURES = 10_000
+# A batch of more weights is too large, and each label is fitted alone.
 _BATCH_WEIGHTS = 10_000_000
+# So it is with more features than this, if each has so few values that LIBLINEAR is quicker.
+_BATCH_FEATURES = 10_000
+_BATCH_VALUES_A_FEATURE = 10
 # So it is if the rows' mean is this far out, in squared spreads: the intercept's penalty is stiff.
 _BATCH_OFFSET = 100
 # Past this C times a row's squared length, losses are too small for single precision.
@@ -99,7 +101,8 @@ def _fit_label(X: Matrix, y: Array, loss: str, C: float, loose: bool) -> tuple[A
 
 def _suits_a_batch(rows: TrainingRows, chained: bool) -> bool:
     d, L = rows.X.shape[1], rows.Y.shape[1]
-    if d > _BATCH_FEATURES or (d + chained * L) * L > _BATCH_WEIGHTS:
+    is_thin = d > max(_BATCH_FEATURES, rows.X.size / _BATCH_VALUES_A_FEATURE)
+    if is_thin or (d + chained * L) * L > _BATCH_WEIGHTS:
         return False
     data = problems.centred(rows)
     return data.feature_means @ data.feature_means < _BATCH_OFFSET * data.variances().sum()
