@@ -1,11 +1,13 @@
 """LightGBM's trees for one target of 0 and 1, kept as a `Forest` that scores without LightGBM."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
+from mlbench.solvers.centred import Centred
 from mlbench.solvers.forest import Forest
 
 _BINS = 63
@@ -30,6 +32,20 @@ def binned(X: Matrix, like: Any = None) -> Any:
     params = like.get_params() if like else _FIXED | {"min_data_in_bin": X.shape[0] // _BINS or 1}
     data = Dataset(X.astype(np.float32), np.zeros(X.shape[0]), reference=like, params=params)
     return data.construct()
+
+
+def binned_parts(X: Matrix, parts: Sequence[Array]) -> list[Any]:
+    """Bin all the rows, and then those at each list of positions by the same bins."""
+    whole = binned(X)
+    return [whole, *(binned(X[positions], whole) for positions in parts)]
+
+
+def most_correlated(X: Matrix, y: Array, count: int) -> Array:
+    """List, in order, the columns of X (n × d) whose correlation with y (n) is furthest from 0."""
+    data = Centred(X, y[:, None])
+    variances = data.variances()
+    squares = np.square(data.cross_covariance()[:, 0]) / np.where(variances > 0, variances, np.inf)
+    return np.sort(np.argsort(-squares, kind="stable")[:count])
 
 
 def boost(data: Any, y: Array, params: dict[str, Any], rounds: int) -> Any:

@@ -1,5 +1,6 @@
 """Gradient-boosted trees for each label."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +11,13 @@ from mlbench.methods.constraints import COUNT, NON_NEGATIVE, POSITIVE, Constrain
 from mlbench.methods.rows import TrainingRows
 from mlbench.methods.space import SearchRange
 from mlbench.methods.trees.base import TreeEnsemble
-from mlbench.solvers.boosting import as_forest, binned, boost, boost_until_worse
+from mlbench.solvers.boosting import (
+    as_forest,
+    binned_parts,
+    boost,
+    boost_until_worse,
+    most_correlated,
+)
 from mlbench.solvers.forest import Forest
 from mlbench.solvers.losses import log_odds
 from mlbench.solvers.threads import for_each, thread_count
@@ -21,6 +28,9 @@ _FOLDS = 5
 _PATIENCE = 10
 # On rows of one class the loss falls for ever, so they cannot say when to stop.
 _UNSTOPPED_TREES = 50
+# On raw text's 60,000 features, LightGBM takes seconds for each label before its first tree.
+_WIDE = 10_000
+_SCREENED = 1000
 
 
 class GradientBoosting(TreeEnsemble):
@@ -44,6 +54,9 @@ class GradientBoosting(TreeEnsemble):
         The share of the features that each tree may use.
     ridge : float, default=1.0
         The penalty on a leaf's squared value. Without it, a rare label's first steps overshoot.
+    screening : int, "auto" or None, default="auto"
+        Each label's trees see only this many features, those that correlate most with it outside
+        the held-out rows. None keeps all. "auto" keeps 1000 of over 10,000, and otherwise all.
     random_state : int, RandomState or None, default=0
         Seeds the held-out rows and the samples of features.
 
@@ -74,6 +87,7 @@ class GradientBoosting(TreeEnsemble):
         "min_samples_leaf": Constraint.integer(1, 2**31 - 1),
         "max_features": Constraint.number(above=0, at_most=1),
         "ridge": NON_NEGATIVE,
+        "screening": COUNT | Constraint.one_of("auto", None),
     }
     search_space: ClassVar = {
         "num_leaves": SearchRange(
@@ -97,6 +111,7 @@ class GradientBoosting(TreeEnsemble):
         min_samples_leaf: int = 3,
         max_features: float = 1.0,
         ridge: float = 1.0,
+        screening: int | str | None = "auto",
         random_state: Seed = 0,
     ) -> None:
         self.num_leaves = num_leaves
@@ -105,6 +120,7 @@ class GradientBoosting(TreeEnsemble):
         self.min_samples_leaf = min_samples_leaf
         self.max_features = max_features
         self.ridge = ridge
+        self.screening = screening
         self.random_state = random_state
 
     def check_size(self, rows: TrainingRows) -> None:
@@ -139,15 +155,24 @@ class GradientBoosting(TreeEnsemble):
             "lambda_l2": self.ridge,
             "seed": seed,
         }
-        whole, forests = binned(rows.X), {}
-        parts = [binned(rows.X[positions], whole) for split in splits for positions in split]
+        (n, d), forests = rows.X.shape, {}
+        count: Any = (_SCREENED if d > _WIDE else d) if self.screening == "auto" else self.screening
+        screens, parts = (count or d) < d, splits[0] if splits else ()
+        shared = None if screens else binned_parts(rows.X, parts)
         for label in labels.tolist():
             y, booster, rounds = rows.Y[:, label], None, min(_UNSTOPPED_TREES, self.n_estimators)
-            sides = [y[positions] for split in splits for positions in split]
-            if sides and all(side.any() and not side.all() for side in sides):
-                problem = parts[0], sides[0], parts[1], sides[1], params
+            sides = [y[positions] for positions in parts]
+            can_stop = bool(sides) and all(side.any() and not side.all() for side in sides)
+            kept = np.arange(d)
+            if screens:
+                seen = parts[0] if can_stop else np.arange(n)
+                kept = most_correlated(rows.X[seen], y[seen], count)
+            whole, *halves = shared or binned_parts(rows.X[:, kept], parts)
+            if can_stop:
+                problem = halves[0], sides[0], halves[1], sides[1], params
                 booster, rounds = boost_until_worse(*problem, self.n_estimators, _PATIENCE)
             if booster is None or not draft:
                 booster = boost(whole, y, params, rounds)
-            forests[label] = as_forest(booster, rounds, label, rows.Y.shape[1])
+            forest = as_forest(booster, rounds, label, rows.Y.shape[1])
+            forests[label] = replace(forest, features=kept[forest.features].astype(np.int32))
         return forests
