@@ -147,13 +147,25 @@ class ScoreSet:
             replace(run, metrics={"seconds": run.cpu_seconds or run.seconds})
             for run in self.records
         ]
-        scores = scores_of(timed, "seconds")
-        times = (score for score in self.imported if is_time(score.metric))
-        for own in group_by(times, lambda score: score.source).values():
-            # Of a table's several columns, the others are parts of the time.
-            is_alone = len({score.metric for score in own}) == 1
-            scores += [s for s in own if is_alone or s.metric.casefold() in ("seconds", "time")]
+        scores = [*scores_of(timed, "seconds"), *_times_in_tables(self.imported, [])]
         return as_frame(scores, "mean", self.datasets, self.methods)
+
+
+def _times_in_tables(imported: Sequence[Score], notes: list[str]) -> list[Score]:
+    """Take one column of times from each table: `seconds` or `time`, or else the last."""
+    chosen = []
+    times = (score for score in imported if is_time(score.metric))
+    for source, own in group_by(times, lambda score: score.source).items():
+        columns = group_by(own, lambda score: score.metric)
+        whole = [name for name in columns if name.casefold() in ("seconds", "time")]
+        name = (whole or list(columns))[-1]
+        if len(columns) > 1 and not whole:
+            notes.append(
+                f"{source} has several columns of times, and the last, '{name}', is taken as a "
+                "method's time. Name another 'seconds' to take that."
+            )
+        chosen += columns[name]
+    return chosen
 
 
 def load_scores(sources: Sequence[ScoreSource], query: ScoreQuery) -> ScoreSet:
@@ -234,6 +246,7 @@ def combine(records: list[Record], tables: Sequence[ScoreTable], query: ScoreQue
             "Scores from tables stand beside runs here. Nothing checks that they were measured on "
             "the same splits and features."
         )
+    _times_in_tables(imported, notes)
     metrics = _metrics(query.asked_metrics, records, imported)
     stated = {name: False for name in metrics if name in TIMES and records} | _arrows(read, spelt)
     stated |= stated_directions(query.better, [*metrics, *spelt.values()])

@@ -112,6 +112,14 @@ def test_of_several_columns_of_times_the_whole_time_counts(order):
     assert load_scores([table], ScoreQuery()).seconds.to_numpy().tolist() == [[8, 9]]
 
 
+def test_of_columns_that_are_all_parts_of_the_time_the_last_counts_with_a_note():
+    times = {"fit_time": [1, 2], "cpu_time": [8, 9]}
+    table = pd.DataFrame({"dataset": "d", "method": ["A", "B"], "auc": 0.5, **times})
+    found = load_scores([table], ScoreQuery())
+    assert found.seconds.to_numpy().tolist() == [[8, 9]]
+    assert "the last, 'cpu_time', is taken" in " ".join(found.notes)
+
+
 def test_each_table_may_name_its_time_in_its_own_way():
     tables = [
         pd.DataFrame({"dataset": ["d"], "method": method, "auc": 0.5, column: time})
