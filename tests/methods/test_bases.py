@@ -46,9 +46,9 @@ logistic.search_space = {"C": [1e-6, 10]}
 
 
 @every_storage
-@pytest.mark.parametrize("batch_features", [0, 100])
-def test_the_svm_is_liblinears(storage, batch_features, monkeypatch):
-    monkeypatch.setattr(liblinear, "_BATCH_FEATURES", batch_features)
+@pytest.mark.parametrize("batch_weights", [0, 10_000])
+def test_the_svm_is_liblinears(storage, batch_weights, monkeypatch):
+    monkeypatch.setattr(liblinear, "_BATCH_WEIGHTS", batch_weights)
     peer = LinearSVC(C=0.3, tol=1e-10)
     ours = BinaryRelevance(0.3, base="linear-svm").fit(storage(X), Y)
     expected = OneVsRestClassifier(peer).fit(X, Y).decision_function(NEW)

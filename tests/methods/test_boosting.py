@@ -48,13 +48,41 @@ def test_boosting_stops_where_the_held_out_loss_is_least():
 
 
 def test_the_rows_that_stop_it_share_no_group_with_those_it_learns_from(monkeypatch):
-    seen, groups = [], np.arange(300) // 20
-    monkeypatch.setattr(
-        gradient_boosting, "binned", lambda X, *like: seen.append(X) or boosting.binned(X, *like)
-    )
+    seen, groups, binned = [], np.arange(300) // 20, boosting.binned
+    monkeypatch.setattr(boosting, "binned", lambda X, *like: seen.append(X) or binned(X, *like))
     GradientBoosting(4).fit_rows(TrainingRows(np.c_[groups, X], Y[:, :1], groups=groups))
     _, learnt, held_out = (set(each[:, 0]) for each in seen)
     assert (len(learnt), len(held_out), learnt & held_out) == (12, 3, set())
+
+
+@every_storage
+def test_screening_keeps_the_columns_that_correlate_most_whatever_their_sign_or_scale(storage):
+    features = np.c_[X * [1, -1, 1e3, -1e-3, 1, 1], np.ones(300), np.zeros(300)]
+    for y in Y.T:
+        sizes = [abs(np.corrcoef(column, y)[0, 1]) for column in X.T]
+        found = boosting.most_correlated(storage(features), y, 3)
+        assert found.tolist() == sorted(np.argsort(sizes)[-3:])
+
+
+@every_storage
+def test_a_screened_label_is_boosted_on_columns_that_no_held_out_row_chose(storage):
+    noisy = np.c_[np.random.RandomState(0).normal(size=(400, 60)), ALL_X]
+    model = GradientBoosting(4, screening=12).fit(storage(noisy[:300]), Y[:, :1])
+    learnt = TrainingRows(noisy[:300], Y[:, :1]).split(5, model.draw_seed())[0][0]
+    kept = boosting.most_correlated(noisy[learnt], Y[learnt, 0], 12)
+    assert kept.tolist() != boosting.most_correlated(noisy[:300], Y[:, 0], 12).tolist()
+    narrow = GradientBoosting(4).fit(storage(noisy[:300, kept]), Y[:, :1])
+    assert (model.predict_proba(noisy[300:]) == narrow.predict_proba(noisy[300:, kept])).all()
+
+
+@pytest.mark.parametrize(
+    ("wide", "screening", "most"), [(6, "auto", 6), (5, "auto", 1), (5, None, 6)]
+)
+def test_only_wide_data_is_screened_unasked(wide, screening, most, monkeypatch):
+    monkeypatch.setattr(gradient_boosting, "_WIDE", wide)
+    monkeypatch.setattr(gradient_boosting, "_SCREENED", 1)
+    trees = GradientBoosting(screening=screening).fit(X, Y[:, :1]).get_state()["trees"]
+    assert len(set(trees["features"][trees["children"][:, 0] >= 0])) == most
 
 
 def test_lightgbm_gets_one_thread_a_label_and_their_number_changes_nothing(monkeypatch):

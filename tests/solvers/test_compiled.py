@@ -17,7 +17,7 @@ from sklearn.preprocessing import normalize
 
 import mlbench
 from mlbench.methods.linear import solving
-from mlbench.solvers import products
+from mlbench.solvers import centred, products
 from mlbench.solvers.hinge import solve_hinge
 from mlbench.solvers.neighbours import nearest
 from tests.helpers import mean_loss, random_problem
@@ -57,6 +57,28 @@ def test_products_are_numpys(n, d, m, seed, dtype):
     ):
         assert found.dtype == dtype
         np.testing.assert_allclose(found, wanted, atol=close, rtol=close)
+
+
+@quick
+@given(sizes, sizes, sizes, seeds, types)
+def test_a_product_in_strips_is_the_same_to_the_last_bit(n, d, m, seed, dtype):
+    X, M = untidy(n, d, seed, dtype), np.random.default_rng(seed).normal(size=(m, d)).astype(dtype)
+    whole = products.times(X, M.T)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(products, "_COPIED_ENTRIES", 0)
+        assert np.array_equal(products.times(X, M.T), whole)
+
+
+def test_a_large_gram_matrix_comes_from_the_compiled_product(monkeypatch):
+    # A few full rows make SciPy's product slow, and the many empty ones the dense product.
+    X = sparse.vstack([sparse.random(300, 40, 0.02, random_state=0), np.ones((4, 40))], "csr")
+    calls = []
+    monkeypatch.setattr(centred, "_COMPILED_WORK", 0)
+    monkeypatch.setattr(
+        centred, "inner_products", lambda *both: calls.append(1) or products.inner_products(*both)
+    )
+    np.testing.assert_allclose(centred.gram(X), X.toarray().T @ X.toarray())
+    assert calls == [1]
 
 
 @quick
