@@ -16,7 +16,7 @@ from mlbench.methods.rows import TrainingRows
 from mlbench.methods.trees.forest import FEWEST_FOR_OUT_OF_BAG
 
 MAX_CHAIN_WEIGHTS = 200_000_000
-# A draft stops adding chains once they have seen this many pairs of a row and a label.
+# A draft stops adding chains once they have this many pairs of a label and a row, or a feature.
 _DRAFT_PAIRS = 4_000_000
 _FEWEST_LINEAR_FOR_OUT_OF_BAG = 10
 # Drafts share their samples, and so their warm starts, if those hold no more feature values.
@@ -99,7 +99,8 @@ class ECC(Transformation, ProbabilityClassifier):
         return "out-of-bag" if self.n_estimators >= fewest else None
 
     def train_out_of_fold(self, rows: TrainingRows, draft: bool) -> tuple[Array, Array]:
-        enough = max(2, math.ceil(_DRAFT_PAIRS / rows.Y.size)) if draft else self.n_estimators
+        pairs = max(rows.X.shape) * rows.Y.shape[1]
+        enough = max(2, math.ceil(_DRAFT_PAIRS / pairs)) if draft else self.n_estimators
         samples = self._grow(rows, min(enough, self.n_estimators), draft)
         sums, votes = np.zeros(rows.Y.shape), np.zeros(len(rows.Y))
         for chain, drawn in zip(self.chains_, samples, strict=True):
