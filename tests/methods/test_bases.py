@@ -120,6 +120,15 @@ def test_eccs_out_of_bag_scores_ignore_the_rows_own_labels(draft):
     assert (first != second).any()
 
 
+@pytest.mark.parametrize(("shape", "chains"), [((60, 10), 5), ((60, 100), 3), ((60, 400), 2)])
+def test_a_draft_has_fewer_chains_on_long_or_wide_data(shape, chains, monkeypatch):
+    monkeypatch.setattr("mlbench.methods.ensembles.ecc._DRAFT_PAIRS", 900)
+    features, labels = random_problem(*shape, 3)
+    model = ECC()
+    model.train_out_of_fold(library.TrainingRows(features, labels == 1), True)
+    assert len(model.chains_) == chains
+
+
 @every_storage
 @pytest.mark.parametrize("base", ["logistic", GaussianNB()], ids=str)
 def test_rakel_is_the_vote_of_scikit_multilearns_powersets(storage, base):
