@@ -19,9 +19,11 @@ def record_convergence(estimator: Any, solution: Solution) -> None:
     estimator.n_iter_ = max(int(solution.iterations), 1)
     estimator.converged_ = bool(solution.converged)
     if not solution.converged:
+        is_adjustable = hasattr(estimator, "max_iter")
+        remedy = "Raise max_iter or tol" if is_adjustable else "Strengthen the penalty"
         warnings.warn(
             f"{type(estimator).__name__} did not converge in {solution.iterations} iterations. "
-            "Raise max_iter or tol, or scale the features.",
+            f"{remedy}, or scale the features.",
             ConvergenceWarning,
             stacklevel=5,
         )

@@ -14,8 +14,10 @@ from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_s
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from mlbench import CPLST, LEML, LRML, InputError, MLFro, MLNone, MLTrace
+from mlbench import CPLST, LEML, LRML, InputError, MLFro, MLNone, MLTrace, RAkEL
+from mlbench.methods.convergence import record_convergence
 from mlbench.methods.spec import parse_methods
+from mlbench.solvers.solution import Solution
 from tests.helpers import random_problem
 
 MODELS = [LRML(0.05, 2), MLTrace(0.05), MLFro(0.05), MLNone(), CPLST(0.05, 2), LEML(0.05, 2)]
@@ -144,6 +146,13 @@ def test_a_fit_that_stops_early_warns():
     with pytest.warns(ConvergenceWarning, match="LRML did not converge in 2 iterations"):
         model = LRML(max_iter=2).fit(*random_problem(40, 10, 6))
     assert not model.converged_
+
+
+@pytest.mark.parametrize("model", [LRML(), RAkEL()], ids=str)
+def test_that_warning_names_max_iter_only_where_there_is_one(model):
+    with pytest.warns(ConvergenceWarning) as caught:
+        record_convergence(model, Solution(np.zeros((1, 1)), 0, 5, converged=False))
+    assert ("max_iter" in str(caught[0].message)) == ("max_iter" in model.get_params())
 
 
 @pytest.mark.parametrize(
