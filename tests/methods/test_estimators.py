@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_s
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from mlbench import CPLST, LEML, LRML, InputError, MLFro, MLNone, MLTrace, RAkEL
+from mlbench import CPLST, LEML, LRML, InputError, MLFro, MLNone, MLTrace, RAkEL, TrainingRows
 from mlbench.methods.convergence import record_convergence
 from mlbench.methods.spec import parse_methods
 from mlbench.solvers.solution import Solution
@@ -140,6 +140,14 @@ def test_a_rank_beyond_the_labels_is_capped_with_a_warning():
 
 def test_a_single_label_is_scored_the_right_way_up():
     assert cross_val_score(MLFro(), *random_problem(120, 6, 1), scoring="roc_auc").min() > 0.8
+
+
+def test_too_many_features_for_variance_control_are_refused_before_any_search():
+    rows = TrainingRows(sparse.eye(4, 6001, format="csr"), np.eye(4, dtype=bool))
+    LRML().check_size(rows)
+    LRML(solver="sgd", variance_control=False).check_size(rows)
+    with pytest.raises(InputError, match="With variance control"):
+        LRML(solver="sgd").check_size(rows)
 
 
 def test_a_fit_that_stops_early_warns():

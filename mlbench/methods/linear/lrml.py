@@ -192,6 +192,17 @@ class LRML(TakesMask, LinearClassifier):
         if self.variance_control and self.loss != "squared":
             raise InputError(f"Only the squared loss has variance control, not the {self.loss}.")
 
+    def check_size(self, rows: TrainingRows) -> None:
+        super().check_size(rows)
+        # A kernel never has more features than this.
+        if self.kernel == "linear" and self._controls_variance(rows):
+            what = "With variance control, the feature count"
+            self.check_limit(rows.X.shape[1], MAX_GRAM_SIZE, what)
+
+    def _controls_variance(self, rows: TrainingRows) -> bool:
+        is_whole = self.loss == "squared" and rows.mask is None
+        return self.solver == "sgd" and is_whole and self.variance_control is not False
+
     @property
     def drafts_by_proxy(self) -> bool:
         # Only here do both solvers head for one point, so that the quick one can stand in.
@@ -241,12 +252,7 @@ class LRML(TakesMask, LinearClassifier):
     def _descend(self, rows: TrainingRows, penalty: TailNorm) -> Solved:
         if self.variance_control and rows.mask is not None:
             raise InputError("Variance control needs every label. Leave out variance_control.")
-        is_whole = self.loss == "squared" and rows.mask is None
-        controlled = is_whole and self.variance_control is not False
-        if controlled:
-            self.check_limit(
-                rows.X.shape[1], MAX_GRAM_SIZE, "With variance control, the feature count"
-            )
+        controlled = self._controls_variance(rows)
         data, random = problems.centred(rows), np.random.RandomState(self.draw_seed())
         loss, printed = LOSSES[self.loss], self.thresholding == "printed"
         problem = StochasticProblem(data, loss, penalty, self.ridge, printed, rows.mask)
