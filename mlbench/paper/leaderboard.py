@@ -16,7 +16,6 @@ from mlbench.reports.comparison import ranks_table
 from mlbench.reports.overview import draw_front, draw_ranks, evidence, recommendation
 from mlbench.reports.table import Cell, Number, Table
 from mlbench.runs.reference import reference_folder
-from mlbench.wording import listed
 
 # A run that was past a limit counts as last.
 TESTING = StatsOptions(test="nemenyi", missing="rank-last")
@@ -52,8 +51,6 @@ def leaderboard(study: Study) -> Artefact:
         f"No two datasets share their examples, but {len(suites()['yahoo'])} are Yahoo's, which "
         "are much alike. Every run has seed 0, and its record has any warnings.",
     ]
-    if lacking := [name for name in suites()["leaderboard"] if name not in score_set.datasets]:
-        notes.append(f"{listed(lacking)} have not been run yet.")
     data = [
         ranks,
         _matrix("gaps", pd.DataFrame({each.metric: each.gaps.mean() for each in overviews}), 6),

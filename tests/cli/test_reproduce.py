@@ -30,8 +30,6 @@ from mlbench.runs.store import load_records, save_record
 from tests.helpers import agreeing_table, compare, make_record, random_problem
 
 ROOT = Path(__file__).parents[2]
-# The README lists these among its limits.
-NOT_YET_RUN = {"goemotions", "reuters-21578"}
 
 
 def test_the_quick_version_makes_everything_and_then_runs_nothing(mlbench):
@@ -130,7 +128,6 @@ def planned(*files):
         (entry.source, spec.name)
         for part in parts
         for spec, entry in product(part.methods, part.entries)
-        if entry.source not in NOT_YET_RUN
     }
 
 
