@@ -86,7 +86,8 @@ def best_case(study: Study) -> Artefact:
     in_full = [*header[:2], "metric", *header[2:4], "adjusted p", "verdict"]
     notes = [
         f"Wins, losses and gains are on {PRIMARY_METRIC}. The last two columns count the seven "
-        "metrics on which LRML differs significantly, by Wilcoxon's test with Holm's adjustment.",
+        "metrics on which LRML differs significantly, by Wilcoxon's test with Holm's adjustment. "
+        "A dataset is left out where either method is past a limit.",
         "A low rank's gain is that of ml-trace or lrml, each with ridge=tune, over ml-fro, which "
         "has the ridge alone. A significant one is marked, after adjusting over its column.",
         *_of_few_rows(study, shapes),

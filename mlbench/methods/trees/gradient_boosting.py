@@ -56,7 +56,7 @@ class GradientBoosting(TreeEnsemble):
         The penalty on a leaf's squared value. Without it, a rare label's first steps overshoot.
     screening : int, "auto" or None, default="auto"
         Each label's trees see only this many features, those that correlate most with it outside
-        the held-out rows. None keeps all. "auto" keeps 1000 of over 10,000, and otherwise all.
+        any rows that stop it. None keeps all. "auto" keeps 1000 of over 10,000, and otherwise all.
     random_state : int, RandomState or None, default=0
         Seeds the held-out rows and the samples of features.
 
@@ -157,7 +157,7 @@ class GradientBoosting(TreeEnsemble):
         }
         (n, d), forests = rows.X.shape, {}
         count: Any = (_SCREENED if d > _WIDE else d) if self.screening == "auto" else self.screening
-        screens, parts = (count or d) < d, splits[0] if splits else ()
+        screens, parts = (count or d) < d, list(splits[0]) if splits else []
         shared = None if screens else binned_parts(rows.X, parts)
         for label in labels.tolist():
             y, booster, rounds = rows.Y[:, label], None, min(_UNSTOPPED_TREES, self.n_estimators)
