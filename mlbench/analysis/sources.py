@@ -92,7 +92,8 @@ class ScoreQuery:
 class ScoreSet:
     """The chosen runs, and the scores that were `imported` from tables.
 
-    `directions` has the metrics to compare, and whether higher is better for each.
+    `directions` has the metrics to compare, and whether higher is better for each. `times` has
+    those of the imported scores that stand for a method's time.
     """
 
     records: list[Record]
@@ -103,6 +104,7 @@ class ScoreSet:
     notes: list[str]
     renamed: dict[str, str]
     titles: dict[str, str] = field(default_factory=dict)
+    times: list[Score] = field(default_factory=list)
 
     def title(self, metric: str) -> str:
         """Name a metric as figures and a journal's tables do."""
@@ -147,7 +149,7 @@ class ScoreSet:
             replace(run, metrics={"seconds": run.cpu_seconds or run.seconds})
             for run in self.records
         ]
-        scores = [*scores_of(timed, "seconds"), *_times_in_tables(self.imported, [])]
+        scores = [*scores_of(timed, "seconds"), *self.times]
         return as_frame(scores, "mean", self.datasets, self.methods)
 
 
@@ -246,7 +248,7 @@ def combine(records: list[Record], tables: Sequence[ScoreTable], query: ScoreQue
             "Scores from tables stand beside runs here. Nothing checks that they were measured on "
             "the same splits and features."
         )
-    _times_in_tables(imported, notes)
+    times = _times_in_tables(imported, notes)
     metrics = _metrics(query.asked_metrics, records, imported)
     stated = {name: False for name in metrics if name in TIMES and records} | _arrows(read, spelt)
     stated |= stated_directions(query.better, [*metrics, *spelt.values()])
@@ -260,6 +262,7 @@ def combine(records: list[Record], tables: Sequence[ScoreTable], query: ScoreQue
         notes,
         renamed,
         _titles(query.titles, metrics),
+        times,
     )
 
 
