@@ -1,7 +1,8 @@
 """Gradient-boosted trees for each label."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import expit
@@ -131,9 +132,9 @@ class GradientBoosting(TreeEnsemble):
     def train(self, rows: TrainingRows, draft: bool) -> None:
         labels, L = np.flatnonzero(varied_labels(rows.Y)), rows.Y.shape[1]
         seed, threads = self.draw_seed(), thread_count()
-        splits = rows.split(_FOLDS, seed)
+        parts = next(iter(rows.split(_FOLDS, seed)), ())
         shares = [labels[at::threads] for at in range(min(threads, len(labels)))]
-        grown = for_each(lambda share: self._boost(rows, share, splits[:1], seed, draft), shares)
+        grown = for_each(lambda share: self._boost(rows, share, parts, seed, draft), shares)
         by_label = dict(sorted(pair for share in grown for pair in share.items()))
         self.n_trees_ = np.zeros(L, int)
         self.n_trees_[labels] = [len(each.nodes) for each in by_label.values()]
@@ -143,10 +144,18 @@ class GradientBoosting(TreeEnsemble):
     def compute_scores(self, X: Matrix) -> Array:
         return expit(self._forest.sums(X))
 
+    def _features_a_label(self, d: int) -> int:
+        if self.screening == "auto":
+            return _SCREENED if d > _WIDE else d
+        return int(self.screening or d)
+
     def _boost(
-        self, rows: TrainingRows, labels: Array, splits: list[Any], seed: int, draft: bool
+        self, rows: TrainingRows, labels: Array, parts: Sequence[Array], seed: int, draft: bool
     ) -> dict[int, Forest]:
-        """Boost some labels in one thread, which needs its own copy of the binned rows."""
+        """Boost some labels in one thread, which needs its own copy of the binned rows.
+
+        `parts` has the positions of the rows to learn from and of those that stop it, or nothing.
+        """
         params = {
             "num_leaves": self.num_leaves,
             "learning_rate": self.learning_rate,
@@ -155,19 +164,18 @@ class GradientBoosting(TreeEnsemble):
             "lambda_l2": self.ridge,
             "seed": seed,
         }
-        (n, d), forests = rows.X.shape, {}
-        count: Any = (_SCREENED if d > _WIDE else d) if self.screening == "auto" else self.screening
-        screens, parts = (count or d) < d, list(splits[0]) if splits else []
-        shared = None if screens else binned_parts(rows.X, parts)
+        d, forests = rows.X.shape[1], {}
+        count, kept = self._features_a_label(d), np.arange(d)
+        if count >= d:
+            whole, *halves = binned_parts(rows.X, parts)
         for label in labels.tolist():
             y, booster, rounds = rows.Y[:, label], None, min(_UNSTOPPED_TREES, self.n_estimators)
             sides = [y[positions] for positions in parts]
             can_stop = bool(sides) and all(side.any() and not side.all() for side in sides)
-            kept = np.arange(d)
-            if screens:
-                seen = parts[0] if can_stop else np.arange(n)
+            if count < d:
+                seen = parts[0] if can_stop else slice(None)
                 kept = most_correlated(rows.X[seen], y[seen], count)
-            whole, *halves = shared or binned_parts(rows.X[:, kept], parts)
+                whole, *halves = binned_parts(rows.X[:, kept], parts)
             if can_stop:
                 problem = halves[0], sides[0], halves[1], sides[1], params
                 booster, rounds = boost_until_worse(*problem, self.n_estimators, _PATIENCE)
