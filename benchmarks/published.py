@@ -139,10 +139,8 @@ def _beside_the_repository(ours: pd.DataFrame, repository: pd.DataFrame) -> Iter
 def _on_raw_text(ours: dict, published: pd.DataFrame) -> Iterator[list[Cell]]:
     for dataset, metric in TEXT_METRICS.items():
         best = published[published["dataset"] == dataset].sort_values("percent").iloc[-1]
-        rival, value = (
-            f"{best['method']}, on {dataset}",
-            pd.Series({dataset: best["percent"] / 100}),
-        )
+        rival = f"{best['method']}, on {dataset}"
+        value = pd.Series({dataset: best["percent"] / 100})
         for method in STRONGEST:
             yield _row(method, rival, {metric: (ours[metric][method], value)})
 
