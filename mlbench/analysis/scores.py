@@ -8,19 +8,12 @@ from statistics import fmean
 import numpy as np
 import pandas as pd
 
-from mlbench.analysis.conditions import condition_notes
 from mlbench.grouping import group_by
 from mlbench.methods.registry import METHODS
-from mlbench.metrics.registry import ALIASES, rule_of
-from mlbench.runs.record import EXTERNAL, Record
+from mlbench.metrics.registry import ALIASES
+from mlbench.runs.record import Record
 
 _PLACES = {name: at for at, name in enumerate(METHODS)}
-_NAMED_AT_MOST = 8
-_OWN_RULES = (
-    "Decision rules differ by metric: each F1, Hamming loss and subset accuracy has its own, "
-    "chosen on the training rows."
-)
-_ONE_RULE = " A model has just one rule, and its scores are named as in macro-f1:model."
 # The times of a run that can be compared as metrics, with their keys in its record.
 TIMES = {
     name: name.replace("-", "_")
@@ -134,53 +127,3 @@ def why_incomplete(runs: Sequence[Record]) -> str | None:
                 f"folds for seed {seed}. Run it again."
             )
     return None
-
-
-def caveats(records: Sequence[Record], metrics: Sequence[str] = ()) -> list[str]:
-    """Say what a reader should know of a table of these records, on these metrics or on any."""
-    by_cell = group_by(records, lambda run: (run.dataset, run.method, run.condition))
-    notes = [reason for runs in by_cell.values() if (reason := why_incomplete(runs))]
-    for dataset, runs in group_by(records, lambda record: record.dataset).items():
-        ours = (run for run in runs if run.protocol != EXTERNAL)
-        by_level = group_by(ours, lambda run: (run.method, run.condition))
-        if len({frozenset(run.seed for run in each) for each in by_level.values()}) > 1:
-            whose = (
-                "the means" if len({level for _, level in by_level}) > 1 else "the methods' means"
-            )
-            notes.append(f"On {dataset}, {whose} are over different seeds.")
-    kept_apart = (record for record in records if record.split_by)
-    for splitting, runs in group_by(kept_apart, lambda record: record.splitting).items():
-        datasets = ", ".join(sorted({run.dataset for run in runs}))
-        notes.append(f"Runs on {datasets} are split {splitting}.")
-    notes += condition_notes(records)
-    overridden = (run for run in records if len(run.overrides) > bool(run.condition))
-    for variant, runs in group_by(overridden, lambda record: record.departures).items():
-        datasets = ", ".join(sorted({run.dataset for run in runs}))
-        notes.append(f"Runs on {datasets} depart from the protocol, with {variant}.")
-    for name, runs in group_by(records, lambda record: record.method).items():
-        if len(meanings := sorted({run.specification for run in runs})) > 1:
-            notes.append(f"The name {name} stands for several methods: {' and '.join(meanings)}.")
-    if stalled := list(cells(record for record in records if record.converged is False)):
-        named = [f"{method} on {dataset}" for dataset, method in stalled[:_NAMED_AT_MOST]]
-        more = f"; and {len(stalled) - len(named)} more" if len(stalled) > len(named) else ""
-        notes.append(f"The solver did not converge for {'; '.join(named)}{more}.")
-    if external := sorted({record.method for record in records if record.protocol == EXTERNAL}):
-        notes.append(f"These were trained and tuned elsewhere: {', '.join(external)}.")
-    for (dataset, method), runs in cells(records).items():
-        if sampled := [run.sampling for run in runs if run.sampling]:
-            notes.append(f"{method} on {dataset} used a sample: {sampled[0]}.")
-    if imputed := sorted({each.dataset for each in records if each.counts.get("imputed_values")}):
-        notes.append(f"On {', '.join(imputed)}, missing features were filled with training means.")
-    if generated := sorted({record.dataset for record in records if record.generated}):
-        notes.append(f"These datasets are generated, not real: {', '.join(generated)}.")
-    if not metrics or any(map(rule_of, metrics)):
-        notes += rule_notes(records)
-    return notes
-
-
-def rule_notes(records: Sequence[Record]) -> list[str]:
-    """Say that the metrics have decision rules of their own, if any run's differ."""
-    if not any(len({*map(str, run.thresholds.values())}) > 1 for run in records):
-        return []
-    has_own = any("macro-f1:model" in record.metrics for record in records)
-    return [_OWN_RULES + _ONE_RULE if has_own else _OWN_RULES]

@@ -11,6 +11,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from mlbench.analysis.beside_reference import on_shared_ground, unpublished
+from mlbench.analysis.caveats import caveats
 from mlbench.analysis.conditions import at_every_level, condition_named, under_one_condition
 from mlbench.analysis.conventions import DEFAULT_CONTROL, dataset_families, usual_control
 from mlbench.analysis.directions import directions, stated_directions
@@ -21,7 +22,6 @@ from mlbench.analysis.scores import (
     TIMES,
     Score,
     as_frame,
-    caveats,
     in_table_order,
     method_order,
     scores_of,

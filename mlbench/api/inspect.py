@@ -10,10 +10,11 @@ from typing import Any, TypeAlias
 import pandas as pd
 from matplotlib.figure import Figure
 
+from mlbench.analysis.caveats import rule_notes
 from mlbench.analysis.labels import label_scores, reliability_by_method
 from mlbench.analysis.mistakes import CONFUSION_COLUMNS, ROW_COLUMNS, Mistakes, mistakes_of
 from mlbench.analysis.naming import chosen_labels
-from mlbench.analysis.scores import cells, rule_notes, whole_cells
+from mlbench.analysis.scores import cells, whole_cells
 from mlbench.analysis.selection import POOLS
 from mlbench.analysis.sources import ScoreQuery, ScoreSet, load_scores
 from mlbench.analysis.weights import FEATURE_COLUMNS, mean_weights, strongest_features

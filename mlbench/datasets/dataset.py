@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from mlbench.arrays import Array, Matrix, to_dense
+from mlbench.datasets.copies import find_copies
 from mlbench.datasets.schema import FeatureTable, Schema, stacked
 from mlbench.errors import InputError
 
@@ -75,6 +76,13 @@ class Dataset:
     unknown : tuple of CSR matrices, default=()
         If some labels are not known, a boolean matrix for each half that marks them. They are 0
         in `Y_train` and `Y_test`.
+    independent : bool, default=False
+        Whether every row is an example of its own, so that splits may part rows that are equal.
+    published : bool, default=False
+        Whether the split is a published one. Its training rows then all stay, though some may be
+        copies of test rows.
+    safeguards : tuple of str, default=()
+        What was done to its columns to prevent a leak, and what the user overruled.
 
     Attributes
     ----------
@@ -107,6 +115,9 @@ class Dataset:
     notes: tuple[str, ...] = ()
     tables: tuple[FeatureTable, ...] = ()
     unknown: tuple[Matrix, ...] = ()
+    independent: bool = False
+    published: bool = False
+    safeguards: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.unknown and [m.shape for m in self.unknown] != [Y.shape for _, Y in parts(self)]:
@@ -213,7 +224,13 @@ class Dataset:
         for table in self.tables:
             for name, cells in table.beside.items():
                 digest.update(json.dumps([name, cells.tolist()]).encode())
+        if self.independent and self._copies is not None:  # its splits are then other ones
+            digest.update(b"independent")
         return digest.hexdigest()
+
+    @cached_property
+    def _copies(self) -> Array | None:
+        return find_copies(stacked(self.tables))
 
 
 def checked_name(name: object) -> str:
@@ -259,6 +276,11 @@ def mask_of(data: Dataset, halves: slice = slice(None)) -> Array | None:
     """Mark the known labels of these halves, stacked, or return None if all are known."""
     chosen = data.unknown[halves]
     return ~to_dense(sparse.vstack(chosen)) if any(each.nnz for each in chosen) else None
+
+
+def copies_of(data: Dataset) -> Array | None:
+    """Number the training rows and then the test rows as `find_copies` does, if any has a copy."""
+    return None if data.independent else data._copies
 
 
 def all_rows(data: Dataset) -> tuple[FeatureTable, Array]:

@@ -83,6 +83,12 @@ def time_splits(times: Array, n_folds: int, least_past: int = 1) -> list[Split]:
     ]
 
 
+def with_copies_apart(split: Split, copies: Array | None) -> Split:
+    """Drop the training rows that are copies of a test row."""
+    train, test = split
+    return split if copies is None else (train[~np.isin(copies[train], copies[test])], test)
+
+
 def with_groups_apart(split: Split, groups: Array, seed: int) -> Split:
     """Give each group that lies on both sides to one of them, and drop its rows on the other.
 

@@ -114,6 +114,8 @@ class FeatureTable:
         Each row's time. Only the order matters.
     ids : ndarray of shape (n_samples,), default=None
         What the user calls each row. No score depends on it.
+    copies : ndarray of int of shape (n_samples,), default=None
+        A number that only the copies of one example share. A run works it out before it splits.
     """
 
     schema: Schema
@@ -122,6 +124,7 @@ class FeatureTable:
     groups: Array | None = None
     times: Array | None = None
     ids: Array | None = None
+    copies: Array | None = None
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
@@ -147,8 +150,9 @@ class FeatureTable:
 
     @property
     def by_row(self) -> dict[str, Any]:
-        """What is `beside` the values, and any `ids`."""
-        return self.beside | ({} if self.ids is None else {"ids": self.ids})
+        """What is `beside` the values, and any `ids` and `copies`."""
+        named = {"ids": self.ids, "copies": self.copies}
+        return self.beside | {name: cells for name, cells in named.items() if cells is not None}
 
 
 def stacked(tables: Sequence[FeatureTable]) -> FeatureTable:

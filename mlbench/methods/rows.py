@@ -9,7 +9,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mlbench.arrays import Array, Matrix
-from mlbench.datasets.groups import Split, label_splits, time_splits, with_groups_apart
+from mlbench.datasets.copies import have_copies
+from mlbench.datasets.groups import (
+    Split,
+    label_splits,
+    time_splits,
+    with_copies_apart,
+    with_groups_apart,
+)
 
 Result = TypeVar("Result")
 
@@ -30,6 +37,8 @@ class TrainingRows:
         Which labels are known, if not all are.
     groups, times : ndarray of shape (n_samples,) or None, default=None
         Each row's group and time, if the dataset has them. `split` honours them.
+    copies : ndarray of shape (n_samples,) or None, default=None
+        A number that only the copies of one example share, if some row has a copy.
 
     Examples
     --------
@@ -51,6 +60,7 @@ class TrainingRows:
     mask: Array | None = None
     groups: Array | None = None
     times: Array | None = None
+    copies: Array | None = None
     _cache: dict[Callable[..., Any], tuple[Hashable, Any]] = field(
         default_factory=dict, init=False, repr=False
     )
@@ -59,9 +69,21 @@ class TrainingRows:
     )
 
     @property
+    def together(self) -> Array | None:
+        """A number for each row, which the rows of a group, or else its copies, share."""
+        return self.copies if self.groups is None else self.groups
+
+    @property
+    def stand_alone(self) -> Array:
+        """Mark the rows that may be held out alone: no copy, group or future gives them away."""
+        if self.groups is not None or self.times is not None:
+            return np.zeros(len(self.Y), bool)
+        return np.ones(len(self.Y), bool) if self.copies is None else ~have_copies(self.copies)
+
+    @property
     def are_independent(self) -> bool:
-        """Whether any row may be held out alone, since it has no group and no time."""
-        return self.groups is None and self.times is None
+        """Whether most rows may be held out alone, so that those can speak for all."""
+        return bool(self.stand_alone.mean() > 0.5)
 
     def take(self, positions: Array) -> "TrainingRows":
         """Return some of the rows, with an empty cache.
@@ -76,15 +98,15 @@ class TrainingRows:
         TrainingRows
             A copy of those rows.
         """
-        parts = self.mask, self.groups, self.times
+        parts = self.mask, self.groups, self.times, self.copies
         beside = (None if each is None else each[positions] for each in parts)
         return TrainingRows(self.X[positions], self.Y[positions], *beside)
 
     def split(self, n_folds: int, seed: int) -> list[Split]:
         """Make folds for a method that holds rows out by itself, as to stop early.
 
-        Labels are spread evenly, a group is never parted, and a fold follows its training rows in
-        time. The first fold then has the longest past.
+        Labels are spread evenly, neither a group nor the copies of a row are ever parted, and a
+        fold follows its training rows in time. The first fold then has the longest past.
 
         Parameters
         ----------
@@ -104,8 +126,9 @@ class TrainingRows:
             if self.groups is not None:
                 splits = [with_groups_apart(each, self.groups, seed) for each in splits]
         else:
-            units = len(self.Y) if self.groups is None else len(np.unique(self.groups))
-            splits = label_splits(self.Y, self.groups, min(n_folds, units), seed)
+            units = len(self.Y) if self.together is None else len(np.unique(self.together))
+            splits = label_splits(self.Y, self.together, min(n_folds, units), seed)
+        splits = [with_copies_apart(each, self.copies) for each in splits]
         return [(train, test) for train, test in splits if train.size and test.size]
 
     def cached(self, function: Callable[..., Result], *arguments: Any) -> Result:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from mlbench.analysis.scores import caveats, cells, summarise
+from mlbench.analysis.caveats import caveats
+from mlbench.analysis.scores import cells, summarise
 from mlbench.analysis.stats.comparison import StatsOptions
 from mlbench.datasets.statistics import describe
 from mlbench.metrics.names import PAPER_METRICS, higher_is_better

@@ -8,7 +8,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from mlbench.analysis.scores import caveats
+from mlbench.analysis.caveats import caveats
 from mlbench.datasets.dataset import Dataset
 from mlbench.methods.linear.lrml import LRML
 from mlbench.paper.study import Artefact, Study, at_edges, scaled_as_in

@@ -6,8 +6,8 @@ from functools import cache
 from itertools import product
 from typing import Any
 
+from mlbench.analysis.caveats import caveats
 from mlbench.analysis.paired import bootstrap_pairs
-from mlbench.analysis.scores import caveats
 from mlbench.analysis.sources import ScoreSet
 from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions
 from mlbench.analysis.stats.pairs import TURNED

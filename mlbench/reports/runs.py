@@ -4,7 +4,8 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from mlbench.analysis.scores import caveats, cells, summarise
+from mlbench.analysis.caveats import caveats
+from mlbench.analysis.scores import cells, summarise
 from mlbench.analysis.selection import named_by_protocol
 from mlbench.metrics.registry import ALL_METRICS
 from mlbench.reports.shipped import shipped_scores, shipped_tables

@@ -45,16 +45,26 @@ def data_changes(
 
     `planned` has the datasets of runs that this process made. Nothing is downloaded.
     """
-    known = {(data.name, data.content_hash): data.origin for data in planned}
+    planned = list(planned)
     runs = {(run.dataset, run.dataset_hash): run for run in records if run.protocol != EXTERNAL}
     changes: dict[str, str] = {}
-    for key, run in runs.items():
-        entry = known.get(key) or _stored_entry(run.path.parent.parent if run.path else folder, run)
-        if entry is None or not _is_here(entry):
+    for run in runs.values():
+        entry = find_entry(run, folder, planned)
+        if entry is None:
             changes.setdefault(run.dataset, "absent")
         elif _content_hash(entry) != run.dataset_hash:
             changes[run.dataset] = "changed"
     return changes
+
+
+def find_entry(
+    run: Record, folder: Path | None = None, planned: Iterable[PlannedDataset] = ()
+) -> DatasetEntry | None:
+    """Return the entry that reads a run's dataset, whatever it now holds, if it is within reach."""
+    known = {(data.name, data.content_hash): data.origin for data in planned}
+    entry = known.get((run.dataset, run.dataset_hash))
+    entry = entry or _stored_entry(run.path.parent.parent if run.path else folder, run)
+    return entry if entry is not None and _is_here(entry) else None
 
 
 def _location_file(folder: Path, dataset: str, content_hash: str) -> Path:

@@ -40,11 +40,13 @@ class Record:
     error: str | None = None
     warnings: list[str] = field(default_factory=list)
     split_by: list[str] = field(default_factory=list)
+    safeguards: list[str] = field(default_factory=list)
     scale: str | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
     search: dict | None = None
     thresholds: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, Any] = field(default_factory=dict)
+    unrepeated: dict[str, Any] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
     labels: dict[str, Any] = field(default_factory=dict)
     reliability: dict[str, Any] = field(default_factory=dict)

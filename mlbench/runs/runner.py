@@ -25,6 +25,7 @@ from mlbench.runs.tasks import Task
 from mlbench.training.model import model_of
 from mlbench.training.model_file import pack_model
 from mlbench.training.protocol import Trained, train
+from mlbench.training.safeguards import safeguards_of, unrepeated_scores
 from mlbench.training.splits import outer_split
 from mlbench.training.testing import Tested, score
 
@@ -62,7 +63,12 @@ def perform(
             outcome = _outcome(trained, tested, data.label_names)
             record = task.record("ok", test_labels_hash=labels_hash, **outcome)
             record = replace(record, revisions=record.revisions | scaling_revisions(trained.scale))
-            record = replace(record, split_by=_split_by(data))
+            record = replace(
+                record,
+                split_by=_split_by(data),
+                safeguards=safeguards_of(data, task.folds),
+                unrepeated=unrepeated_scores(data, task.folds, trained, test, options),
+            )
             # The user's estimator may hold something that cannot be saved.
             model = None
             if task.saves_model:

@@ -39,7 +39,7 @@ from mlbench.training.thresholds import Output, Rule, choose_rules, needs_out_of
 
 # It rises when a change to the splits, the preprocessing, the search, the decision rules or a
 # metric moves scores. That makes every finished run stale.
-REVISION = 1
+REVISION = 2
 # Methods square their features, some in single precision.
 _LARGEST_VALUE = 1e18
 # A kind of rule is best judged on nearly as many rows as it will get, and here that needs no refit.
@@ -121,9 +121,9 @@ def train(
             del output
         elif calibrates:
             out_of_fold, seen = _of_folds(choice.models, folds, settings)
-            if rows.groups is not None:
+            if rows.together is not None:
                 groups = np.concatenate(
-                    [rows.groups[fold.split[1]] for fold in folds if fold.split]
+                    [rows.together[fold.split[1]] for fold in folds if fold.split]
                 )
         # The final fit needs the memory that the folds' decompositions and models hold.
         del folds, choice
@@ -212,13 +212,13 @@ def _trainer(spec: MethodSpec, X: Matrix, part: Part, options: Options) -> Train
     table, mask = part.features, part.mask
     if mask is not None and not gets_mask(spec.method.build(spec.fixed)):
         mask = None
-    rows = TrainingRows(X, part.Y != 0, mask, table.groups, table.times)
+    rows = TrainingRows(X, part.Y != 0, mask, table.groups, table.times, table.copies)
     return spec.trainer_on(rows, options.seed)
 
 
 def _allows_own_scores(rows: TrainingRows, axes: Sequence[Axis], options: Options) -> bool:
     """Tell whether a method's own out-of-fold scores may take the folds' place."""
-    # A row's group, or its future, would give it away.
+    # A row's copy, its group or its future would give it away.
     if not rows.are_independent:
         return False
     # Leaving a positive row out lowers its label's mean, so it ranks below the negative rows.

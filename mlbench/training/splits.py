@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
-from mlbench.datasets.dataset import Dataset, all_rows, mask_of
+from mlbench.datasets.copies import find_copies
+from mlbench.datasets.dataset import Dataset, all_rows, copies_of, mask_of
 from mlbench.datasets.groups import (
     Split,
     group_folds,
@@ -130,12 +131,29 @@ def every_row(data: Dataset) -> Part:
     table, Y = all_rows(data)
     if table.ids is None:  # numbered now, so that a fold's rows keep their places in the whole
         table = replace(table, ids=np.arange(1, len(table) + 1))
-    return Part(table, Y, data.scale, mask_of(data))
+    return Part(replace(table, copies=copies_of(data)), Y, data.scale, mask_of(data))
 
 
 def training_part(data: Dataset) -> Part:
-    """Return the published training rows, or every row if there is no published split."""
-    return Part(data.tables[0], data.Y_train, data.scale, mask_of(data, slice(1)))
+    """Return the rows that may be learnt from: the training half, or all if there is no other.
+
+    Copies of test rows are left out, unless the split is a published one.
+    """
+    rows = Part(data.tables[0], data.Y_train, data.scale, mask_of(data, slice(1)))
+    if data.independent:
+        return rows
+    if not data.published and (leaked := copies_of_test_rows(data)).any():
+        rows = rows.take(np.flatnonzero(~leaked))
+    # They are found afresh, so that no test row has a say in the search's folds.
+    return replace(rows, features=replace(rows.features, copies=find_copies(rows.features)))
+
+
+def copies_of_test_rows(data: Dataset) -> Array:
+    """Mark the training rows that are copies of a test row."""
+    copies, n_train = copies_of(data), len(data.tables[0])
+    if copies is None:
+        return np.zeros(n_train, bool)
+    return np.isin(copies[:n_train], copies[n_train:])
 
 
 def outer_splits(rows: Part, n_folds: int, seed: int, splitter: str) -> list[Split]:

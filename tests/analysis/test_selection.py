@@ -3,7 +3,8 @@ from statistics import stdev
 
 import pytest
 
-from mlbench.analysis.scores import caveats, scores_of
+from mlbench.analysis.caveats import caveats
+from mlbench.analysis.scores import scores_of
 from mlbench.analysis.selection import select_comparable
 from tests.helpers import make_record
 
