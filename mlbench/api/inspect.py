@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mlbench.analysis.caveats import rule_notes
 from mlbench.analysis.labels import label_scores, reliability_by_method
 from mlbench.analysis.mistakes import CONFUSION_COLUMNS, ROW_COLUMNS, Mistakes, mistakes_of
 from mlbench.analysis.naming import chosen_labels
@@ -89,8 +88,7 @@ class Inspection:
     ) -> None:
         self._records, self._cells = score_set.records, whole_cells(score_set.records)
         self._methods, self._top, self._open_model = score_set.methods, top, open_model
-        of_other_rules = rule_notes(score_set.records)  # all here is under the model's one rule
-        self.notes = [note for note in score_set.notes if note not in of_other_rules]
+        self.notes = list(score_set.notes)
         every = label_scores(score_set.records)
         self._every_label = set(every["label"])
         scored = set(zip(every["dataset"], every["method"], strict=True))
