@@ -24,6 +24,7 @@ from mlbench.cli.reproduce import reproduce
 from mlbench.cli.run import run
 from mlbench.cli.train import train
 from mlbench.errors import IncompleteError, InputError, unknown_name
+from mlbench.io.replacing import protecting_inputs
 from mlbench.memory import exhausted
 from mlbench.wording import speaking
 
@@ -43,7 +44,7 @@ class _Group(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with speaking("flags"):
+            with speaking("flags"), protecting_inputs():
                 return super().invoke(ctx)
         except InputError as error:
             # A name from a file must not drive the terminal.

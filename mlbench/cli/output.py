@@ -12,13 +12,15 @@ from typing import Any
 import click
 
 from mlbench.api.progress import tell
+from mlbench.io import kinds
 from mlbench.io.files import distinct_file_names, require_writable, write_file
+from mlbench.io.replacing import require_replaceable
 from mlbench.reports.notebook import as_text
 from mlbench.reports.table import SPELLINGS, Table, encodable, in_blocks, to_text
 from mlbench.runs.record import finite_or_null
 
 _UNLIMITED = 100_000
-_SUFFIXES = {"table": "txt", "json": "json", "csv": "csv", "markdown": "md", "latex": "tex"}
+_SUFFIXES = {"table": "txt", "csv": "csv", "markdown": "md", "latex": "tex"}
 
 
 def show(tables: Sequence[Table], as_json: Any, output_format: str) -> None:
@@ -43,17 +45,32 @@ def show(tables: Sequence[Table], as_json: Any, output_format: str) -> None:
 
 def save(tables: Sequence[Table], as_json: Any, output_format: str, folder: Path) -> list[Path]:
     """Write each table, or the JSON that stands for them all, and return the files."""
+    files: dict[Path, tuple[str, kinds.Kind]] = {}
     if output_format == "json":
-        texts = {"comparison": json.dumps(finite_or_null(as_json), indent=2) + "\n"}
+        text = json.dumps(finite_or_null(as_json), indent=2) + "\n"
+        files[folder / "comparison.json"] = text, kinds.COMPARISON_JSON
     else:
         spell = SPELLINGS.get(output_format, lambda table: as_text([table]) + "\n")
         names = distinct_file_names(table.name for table in tables)
-        texts = dict(zip(names, map(spell, tables), strict=True))
+        for name, table in zip(names, tables, strict=True):
+            path = folder / f"{name}.{_SUFFIXES[output_format]}"
+            files[path] = spell(table), _kind_of(table, output_format)
+    # One refusal must not leave some tables new and the others old.
+    for path, (_, kind) in files.items():
+        require_replaceable(path, kind)
     require_writable(folder)
-    paths = [folder / f"{name}.{_SUFFIXES[output_format]}" for name in texts]
-    for path, text in zip(paths, texts.values(), strict=True):
-        write_file(path, text)
-    return paths
+    for path, (text, kind) in files.items():
+        write_file(path, text, kind)
+    return list(files)
+
+
+def _kind_of(table: Table, output_format: str) -> kinds.Kind:
+    return {
+        "table": kinds.text_table(table.title),
+        "csv": kinds.csv_table(table.header),
+        "markdown": kinds.MARKDOWN_TABLE,
+        "latex": kinds.LATEX_TABLE,
+    }[output_format]
 
 
 def _show_in_terminal(table: Table) -> None:

@@ -11,20 +11,33 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mlbench.errors import InputError
+from mlbench.io.kinds import Kind
+from mlbench.io.replacing import real_path, require_replaceable
 
 
 @contextmanager
-def write_atomically(path: Path) -> Iterator[BinaryIO]:
-    """Yield a stream whose bytes replace `path` only if the block finishes."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+def write_atomically(path: Path, kind: Kind | None = None) -> Iterator[BinaryIO]:
+    """Yield a stream whose bytes replace `path` only if the block finishes.
+
+    An output for the user has a `kind`, and replaces no input and no file of another kind. Only
+    mlbench's own stores, such as records and caches, have none: mlbench makes up their names, and
+    must be able to rewrite one that it has read or found damaged.
+    """
+    target = path
+    if kind is not None:
+        require_replaceable(path, kind)
+        target = real_path(path)  # a link stays, and leads to the new output
+    target.parent.mkdir(parents=True, exist_ok=True)
     # Not tempfile: its files are private to one user, and results are often shared.
-    partial = path.with_name(f".{secrets.token_hex(8)}.part")
+    partial = target.with_name(f".{secrets.token_hex(8)}.part")
     try:
         with partial.open("xb") as stream:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        partial.replace(path)
+        if kind is not None:
+            require_replaceable(path, kind)  # the block may have read it since
+        partial.replace(target)
     except OSError as error:
         if error.filename is None or error.filename == str(partial):
             error.filename = str(path)
@@ -33,9 +46,9 @@ def write_atomically(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
-def write_file(path: Path, content: bytes | str) -> None:
-    """Write a whole file atomically. Text is written as UTF-8."""
-    with write_atomically(path) as stream:
+def write_file(path: Path, content: bytes | str, kind: Kind | None = None) -> None:
+    """Write a whole file as `write_atomically` does. Text is written as UTF-8."""
+    with write_atomically(path, kind) as stream:
         stream.write(content.encode(errors="replace") if isinstance(content, str) else content)
 
 

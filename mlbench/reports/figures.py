@@ -1,6 +1,7 @@
 """The style that all figures share, and their files."""
 
 import io
+import os
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from mlbench.io import kinds
 from mlbench.io.files import write_file
 from mlbench.reports.fonts import families_for
 
@@ -41,16 +43,30 @@ def our_style(texts: Iterable[str] = ()) -> Iterator[None]:
 
 
 class _Figure(Figure):
-    """Keeps our style, and so its layout and its bytes, when the user saves it."""
+    """Keeps our style, and so its layout and its bytes, and is saved as other outputs are."""
 
     def savefig(self, fname: Any, **options: Any) -> None:
-        kind = options.get("format") or Path(str(fname)).suffix[1:].lower()
+        if not isinstance(fname, str | os.PathLike):
+            self._render(fname, options)
+            return
+        path = Path(fname)
+        if not options.get("format"):
+            # As Matplotlib does, take the format from the name, or add the default to the name.
+            if not path.suffix[1:]:
+                path = Path(f"{os.fspath(fname).rstrip('.')}.png")
+            options["format"] = path.suffix[1:].lower()
+        stream = io.BytesIO()
+        self._render(stream, options)
+        write_file(path, stream.getvalue(), kinds.figure(stream.getvalue()))
+
+    def _render(self, stream: Any, options: dict[str, Any]) -> None:
+        kind = options.get("format") or ""
         options = {"dpi": 300, "metadata": _WITHOUT_DATE.get(kind), **options}
         with our_style():
             # Matplotlib embeds OpenType fonts, as most Chinese ones are, correctly only as Type 3.
             if kind in ("pdf", "") and _fonts_of(self)[0] != families_for("")[0]:
                 matplotlib.rcParams["pdf.fonttype"] = 3
-            super().savefig(fname, **options)
+            super().savefig(stream, **options)
 
     def _repr_svg_(self) -> str:
         """Display in a notebook, which otherwise shows only figures that have axes."""
@@ -78,7 +94,8 @@ def figure_bytes(figure: Figure, kind: str, dpi: int = 300) -> bytes:
 def save_figure(figure: Figure, path: Path, dpi: int = 300) -> str | None:
     """Write it in the format of the path's suffix. Return a warning if a font is lacking."""
     kind = path.suffix[1:].lower()
-    write_file(path, figure_bytes(figure, kind, dpi))
+    content = figure_bytes(figure, kind, dpi)
+    write_file(path, content, kinds.figure(content))
     lacking = _fonts_of(figure)[1]
     if not lacking or kind == "svg":
         return None
