@@ -3,12 +3,12 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from mlbench.analysis.conditions import condition_named
-from mlbench.analysis.scores import summarise
+from mlbench.analysis.scores import summarise_alike
 from mlbench.analysis.sources import ScoreSet
 from mlbench.datasets.formats.columns import first_few
 from mlbench.errors import InputError, unknown_name
@@ -18,6 +18,8 @@ from mlbench.training.options import CONDITIONS
 from mlbench.wording import dialect, option
 
 Level = float | str
+# A point's dataset, method and levels.
+_Place = tuple[str, str, tuple[Level, ...]]
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Curves:
 
 
 def curves_of(score_set: ScoreSet, metric: str, over: Sequence[str]) -> Curves:
-    """Average the folds and seeds at each point. A method with only one point has no curve."""
+    """Score the folds and seeds at each point. A method with only one point has no curve."""
     over = tuple((condition_named(name) or "").replace("_", "-") or name for name in over)
     if (
         not 0 < len(over) == len(set(over) - {""}) <= 2
@@ -63,13 +65,15 @@ def curves_of(score_set: ScoreSet, metric: str, over: Sequence[str]) -> Curves:
     places = {name: at for at, name in enumerate(score_set.methods)}
     records = sorted(score_set.records, key=lambda run: places[run.method])
     placed = [(run, at) for run in records if (at := _place(run, over))]
-    points, used = [], set()
+    runs_at: dict[_Place, list[Record]] = {}
+    used = set()
     for key, line in group_by(placed, lambda pair: _line_of(pair[0], settings)).items():
         if all(len({at[axis] for _, at in line}) > 1 for axis in range(len(over))):
             names = Counter(_without(name, settings) for name in {run.method for run, _ in line})
             name, count = names.most_common(1)[0]
-            points += _points(name if count > 1 or len(names) == 1 else key, line, metric)
+            runs_at |= _runs_at_each_point(name if count > 1 or len(names) == 1 else key, line)
             used |= {run.method for run, _ in line}
+    points = _points(runs_at, metric)
     if not points:
         raise InputError(_nothing_along(over, records))
     order = {name: at for at, name in enumerate(score_set.datasets)}
@@ -82,14 +86,22 @@ def curves_of(score_set: ScoreSet, metric: str, over: Sequence[str]) -> Curves:
     return Curves(metric, title, higher, over, points, notes)
 
 
-def _points(
-    name: str, line: Sequence[tuple[Record, tuple[Level, ...]]], metric: str
-) -> list[Point]:
-    points = []
+def _runs_at_each_point(
+    name: str, line: Sequence[tuple[Record, tuple[Level, ...]]]
+) -> dict[_Place, list[Record]]:
+    runs_at = {}
     for (dataset, at), pairs in group_by(line, lambda pair: (pair[0].dataset, pair[1])).items():
         # Two names for one method are no further evidence.
-        runs = list({(run.seed, run.fold): run for run, _ in pairs}.values())
-        points.append(Point(dataset, name, at, *summarise(runs, metric), len(runs)))
+        runs_at[dataset, name, at] = list({(run.seed, run.fold): run for run, _ in pairs}.values())
+    return runs_at
+
+
+def _points(runs_at: Mapping[_Place, Sequence[Record]], metric: str) -> list[Point]:
+    points = []
+    for places in group_by(runs_at, lambda place: place[0]).values():
+        summaries = summarise_alike([runs_at[place] for place in places], metric)
+        for place, summary in zip(places, summaries, strict=True):
+            points.append(Point(*place, *summary, len(runs_at[place])))
     return points
 
 

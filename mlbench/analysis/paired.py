@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlbench.analysis.scores import whole_cells
-from mlbench.analysis.stats.bootstrap import by_groups, paired_interval
+from mlbench.analysis.scores import are_pooled, whole_cells
+from mlbench.analysis.stats.bootstrap import Units, paired_interval
 from mlbench.errors import InputError
 from mlbench.metrics.names import higher_is_better, is_known
 from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
-from mlbench.metrics.resampling import of_rows
+from mlbench.metrics.resampling import of_folds
 from mlbench.runs.predictions import load_output, load_rows
 from mlbench.runs.record import Record
 from mlbench.wording import option
@@ -38,11 +38,11 @@ def bootstrap_pairs(
     if metric == TRAIN_HAMMING_LOSS or not is_known(metric):
         raise InputError(f"{metric} cannot be computed from test rows, so it has no interval.")
     by_cell = whole_cells(records)
-    pairs = [
-        _pair(by_cell[dataset, control], runs, metric, alpha, resamples)
-        for (dataset, method), runs in by_cell.items()
-        if method != control and (dataset, control) in by_cell
-    ]
+    pairs = []
+    for (dataset, method), runs in by_cell.items():
+        if method != control and (dataset, control) in by_cell:
+            pooled = are_pooled((by_cell[cell] for cell in by_cell if cell[0] == dataset), metric)
+            pairs.append(_pair(by_cell[dataset, control], runs, metric, pooled, alpha, resamples))
     if not pairs:
         raise InputError(
             f"The bootstrap needs runs of {control} and of another method on one dataset, made "
@@ -52,7 +52,12 @@ def bootstrap_pairs(
 
 
 def _pair(
-    first: Sequence[Record], second: Sequence[Record], metric: str, alpha: float, resamples: int
+    first: Sequence[Record],
+    second: Sequence[Record],
+    metric: str,
+    pooled: bool,
+    alpha: float,
+    resamples: int,
 ) -> PairedDifference:
     dataset, method, other = first[0].dataset, first[0].method, second[0].method
     unpaired = InputError(
@@ -67,21 +72,23 @@ def _pair(
     )
     if ours.keys() != theirs.keys():
         raise unpaired
-    folds, rows = [], 0
+    folds, our_outputs, their_outputs, rows = [], [], [], 0
     for fold in sorted(ours, key=lambda fold: fold or 0):
         one, two = (load_output(runs[fold], metric) for runs in (ours, theirs))
         if not np.array_equal(truth := one.truth, two.truth):
             raise unpaired
         stored = (load_rows(runs[fold], "groups", len(truth)) for runs in (ours, theirs))
         groups, rows = next(filter(None, stored), None), rows + len(truth)
-        (size, a), (_, b) = (
-            by_groups(of_rows(metric, each), groups, len(truth)) for each in (one, two)
-        )
-        if size < 2:
+        units = Units(len(truth), groups)
+        if units.count < 2:
             unit = "group" if groups else "row"
             raise InputError(f"{ours[fold].label} has one test {unit}, too few to resample.")
-        folds.append((size, a, b))
-    found = paired_interval(folds, alpha, resamples)
+        folds.append(units)
+        our_outputs.append(one)
+        their_outputs.append(two)
+    our_score = of_folds(metric, our_outputs, pooled)
+    their_score = of_folds(metric, their_outputs, pooled)
+    found = paired_interval(our_score, their_score, folds, alpha, resamples)
     verdict = "undecided"
     if found.low > 0 or found.high < 0:
         verdict = "better" if (found.low > 0) == higher_is_better(metric) else "worse"

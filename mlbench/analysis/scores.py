@@ -4,12 +4,15 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mlbench.datasets.formats.columns import first_few
 from mlbench.grouping import group_by
 from mlbench.methods.registry import METHODS
+from mlbench.metrics.pooling import can_pool, fold_values, pooling_of
 from mlbench.metrics.registry import ALIASES
 from mlbench.runs.record import Record
 
@@ -36,8 +39,12 @@ class Score:
 
 
 def scores_of(records: Sequence[Record], metric: str) -> list[Score]:
-    """Average each cell's folds and seeds. A cell that is not whole is NaN."""
-    return [Score(*cell, metric, *summarise(runs, metric)) for cell, runs in cells(records).items()]
+    """Turn each cell's folds and seeds into a score. A cell that is not whole is NaN."""
+    by_cell, summaries = cells(records), {}
+    for rivals in group_by(by_cell, lambda cell: cell[0]).values():
+        found = summarise_alike([by_cell[cell] for cell in rivals], metric)
+        summaries.update(zip(rivals, found, strict=True))
+    return [Score(*cell, metric, *summaries[cell]) for cell in by_cell]
 
 
 def with_metrics(records: Sequence[Record], names: Iterable[str]) -> list[Record]:
@@ -94,10 +101,81 @@ def of_lowest_seed(runs: Sequence[Record]) -> list[Record]:
 
 
 def summarise(runs: Sequence[Record], metric: str) -> tuple[float, float]:
-    """Return one cell's mean and deviation. A fold with no value has none for any method."""
-    if why_incomplete(runs) or any(metric not in run.metrics for run in runs):
-        return math.nan, math.nan
-    return mean_and_deviation([run.metrics[metric] for run in runs if has_score(run, metric)])
+    """Return one cell's score and deviation. To set cells side by side, use `summarise_alike`."""
+    return summarise_alike([runs], metric)[0]
+
+
+def summarise_alike(rivals: Sequence[Sequence[Record]], metric: str) -> list[tuple[float, float]]:
+    """Return the score and deviation of each of some cells on one dataset.
+
+    A mean over labels pools the folds of every cell, or else of none.
+    """
+    pooled = are_pooled(rivals, metric)
+    summaries = []
+    for runs in rivals:
+        values = split_values(runs, metric, pooled) if _is_scored(runs, metric) else []
+        # A fold with no value has none for any method.
+        summaries.append(mean_and_deviation([value for value in values if math.isfinite(value)]))
+    return summaries
+
+
+def are_pooled(rivals: Iterable[Sequence[Record]], metric: str) -> bool:
+    """Tell whether the metric is a mean over labels, which all these cells' folds can pool."""
+    if pooling_of(metric) is None:
+        return False
+    return all(can_pool(_as_dicts(runs), metric) for runs in rivals if _is_folded(runs, metric))
+
+
+def split_values(runs: Sequence[Record], metric: str, pooled: bool) -> list[float]:
+    """Return a value for each of a cell's runs, or NaN, such that their mean is its score."""
+    if pooled and _is_folded(runs, metric):
+        return fold_values(_as_dicts(runs), metric)
+    return [run.metrics[metric] if has_score(run, metric) else math.nan for run in runs]
+
+
+def with_pooled_metrics(records: Sequence[Record]) -> list[Record]:
+    """Give each fold the values of `split_values`, so that a plain mean of them is the score."""
+    metrics = {id(run): dict(run.metrics) for run in records}
+    names = dict.fromkeys(name for run in records for name in run.metrics)
+    for on_dataset in group_by(records, lambda run: run.dataset).values():
+        rivals = list(cells(on_dataset).values())
+        for name in filter(lambda name: are_pooled(rivals, name), names):
+            for runs in filter(lambda runs: _is_folded(runs, name), rivals):
+                for run, value in zip(runs, split_values(runs, name, True), strict=True):
+                    metrics[id(run)][name] = value if math.isfinite(value) else None
+    return [replace(run, metrics=metrics[id(run)]) for run in records]
+
+
+def pooling_notes(records: Sequence[Record], metrics: Iterable[str]) -> list[str]:
+    """Say where a mean over labels has to average the folds' own scores."""
+    datasets: dict[str, None] = {}
+    unpooled: dict[str, None] = {}
+    by_dataset = group_by(records, lambda run: run.dataset)
+    for metric in filter(pooling_of, metrics):
+        for dataset, runs in by_dataset.items():
+            if not are_pooled(cells(runs).values(), metric):
+                datasets[dataset] = unpooled[metric] = None
+    if not datasets:
+        return []
+    return [
+        f"On {first_few(list(datasets))}, some runs are of an earlier release, and lack the counts "
+        f"that pool {first_few(list(unpooled))} over the folds. So that all are scored alike, "
+        "every method there has the mean of its folds' own scores, which depends on their number. "
+        "Run them again to pool it."
+    ]
+
+
+def _is_scored(runs: Sequence[Record], metric: str) -> bool:
+    return not why_incomplete(runs) and all(metric in run.metrics for run in runs)
+
+
+def _is_folded(runs: Sequence[Record], metric: str) -> bool:
+    """Tell whether a cell is a whole cross-validation that has the metric."""
+    return bool(runs) and all(run.folds for run in runs) and _is_scored(runs, metric)
+
+
+def _as_dicts(runs: Sequence[Record]) -> list[dict[str, Any]]:
+    return [vars(run) for run in runs]
 
 
 def has_score(run: Record, metric: str) -> bool:

@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlbench.analysis.scores import TIMES, has_score, of_lowest_seed, whole_cells
-from mlbench.analysis.stats.bootstrap import OfRows, by_groups, resample
+from mlbench.analysis.scores import TIMES, are_pooled, of_lowest_seed, split_values, whole_cells
+from mlbench.analysis.stats.bootstrap import Units, resample
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.margins import bootstrap_margin, corrected_margin
 from mlbench.arrays import Array
-from mlbench.grouping import group_by
 from mlbench.metrics.names import is_fraction, is_known
 from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
-from mlbench.metrics.resampling import is_slow, of_rows
+from mlbench.metrics.resampling import is_slow, of_folds
 from mlbench.metrics.truth import digest
 from mlbench.runs.predictions import has_predictions, load_output, load_rows
 from mlbench.runs.record import Record
@@ -119,20 +118,24 @@ def _gather(
     if metric == TRAIN_HAMMING_LOSS or not (is_known(metric) or metric in TIMES):
         return {}
     found, groups = {}, dict[str, list[int] | None]()
+    pooled = are_pooled(by_method.values(), metric)
     # Predictions from elsewhere know nothing of the groups, which a run of ours has.
     for method, runs in sorted(by_method.items(), key=lambda item: not item[1][0].split_by):
         has_rows = metric not in TIMES and all(map(has_predictions, runs))
         if runs[0].folds and not (bootstrap and has_rows):
-            found[method] = _over_folds(runs, metric)
+            found[method] = _over_folds(runs, metric, pooled)
         elif has_rows:
             draws = max(resamples // 10, 100) if is_slow(metric) else resamples
-            found[method] = _over_rows(runs, metric, draws, groups)
+            found[method] = _over_rows(runs, metric, pooled, draws, groups)
     return found
 
 
-def _over_folds(runs: Sequence[Record], metric: str) -> _Evidence:
+def _over_folds(runs: Sequence[Record], metric: str, pooled: bool) -> _Evidence:
     first, folds = runs[0], runs[0].folds or 0
-    values = {f"{r.seed} {r.fold}": r.metrics[metric] for r in runs if has_score(r, metric)}
+    values = {}
+    for run, value in zip(runs, split_values(runs, metric, pooled), strict=True):
+        if math.isfinite(value):
+            values[f"{run.seed} {run.fold}"] = value
     # By time, fold k trains on k periods and tests on one.
     ratio = 2 / (folds + 1) if "time" in first.split_by else 1 / (folds - 1)
     seeds = len({run.seed for run in runs})
@@ -147,34 +150,42 @@ def _over_folds(runs: Sequence[Record], metric: str) -> _Evidence:
 
 
 def _over_rows(
-    runs: Sequence[Record], metric: str, resamples: int, groups: dict[str, list[int] | None]
+    runs: Sequence[Record],
+    metric: str,
+    pooled: bool,
+    resamples: int,
+    groups: dict[str, list[int] | None],
 ) -> _Evidence:
     """Resample each fold. `groups` has those of the test sets so far, by their labels' digest."""
     if runs[0].folds:  # other seeds deal the same rows into other folds
-        runs = of_lowest_seed(runs)
+        repeats = [sorted(of_lowest_seed(runs), key=lambda run: run.fold or 0)]
+    else:
+        repeats = [[run] for run in runs]
+    scores = []
+    for repeat in repeats:
+        outputs = [load_output(run, metric) for run in repeat]
+        scores.append(of_folds(metric, outputs, pooled))
+
+    # Every repeat has the same test sets, so the last stands for all.
     folds, keys = [], []
-    for _, alike in sorted(group_by(runs, lambda run: run.fold or 0).items()):
-        by_seed = []
-        for run in alike:
-            tested = load_output(run, metric)
-            by_seed.append(of_rows(metric, tested))
-        keys.append(key := digest(truth := tested.truth))
-        groups[key] = groups.get(key) or load_rows(alike[0], "groups", len(truth))
-        folds.append(by_groups(_mean_of(by_seed), groups[key], len(truth)))
+    for run, output in zip(repeat, outputs, strict=True):
+        keys.append(key := digest(output.truth))
+        groups[key] = groups.get(key) or load_rows(run, "groups", len(output.truth))
+        folds.append(Units(len(output.truth), groups[key]))
+
+    def mean_of_repeats(draws: Sequence[Array]) -> float:
+        return fmean(score(draws) for score in scores)
+
     # Each fold is drawn from by itself, which costs a degree of freedom.
-    units = sum(size for size, _ in folds)
-    free = units - len(folds) + 1 if min(size for size, _ in folds) > 1 else 0
+    units = sum(fold.count for fold in folds)
+    free = units - len(folds) + 1 if min(fold.count for fold in folds) > 1 else 0
     return _Evidence(
         BOOTSTRAP,
         f"{units:,} {'groups of test rows' if groups[key] else 'test rows'}",
         tuple(keys),
-        pd.Series(resample(folds, resamples)[1] if free else [], dtype=float),
+        pd.Series(resample(mean_of_repeats, folds, resamples)[1] if free else [], dtype=float),
         lambda each, alpha: bootstrap_margin(each, free, alpha),
     )
-
-
-def _mean_of(metrics: Sequence[OfRows]) -> OfRows:
-    return lambda rows: fmean(metric(rows) for metric in metrics)
 
 
 def _times(runs: Sequence[Record]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from mlbench.arrays import Array
 from mlbench.metrics.ranking import Ranking, mean_where_defined
 
 TAGS = 5
@@ -15,10 +16,23 @@ _NODES = np.exp(np.arange(-56, 3.6, _STEP))
 
 @dataclass(frozen=True)
 class Annotation:
+    """The four metrics, and the counts by label from which they are pooled over folds.
+
+    Over all orders of the ties, a label is given `tags` times on average and rightly `tag_hits`
+    times, and `never_right` is the chance that it is never given rightly.
+    """
+
     precision: float
     recall: float
     f1: float
     n_plus: float
+    tags: Array
+    tag_hits: Array
+    never_right: Array
+
+
+def harmonic_mean(precision: float, recall: float) -> float:
+    return 2 * precision * recall / (precision + recall) if recall else 0.0
 
 
 def annotate(ranking: Ranking) -> Annotation:
@@ -50,7 +64,8 @@ def annotate(ranking: Ranking) -> Annotation:
     integrand = np.exp(offered @ np.log(factor)) * (right @ (tagged / factor))
     known = slice(None) if ranking.mask is None else ranking.mask.any(axis=0)
     precision = min(mean_where_defined((integrand @ _NODES)[known]) * _STEP, 1.0)
-    recall = mean_where_defined((right @ chances / np.maximum(ranking.truth.sum(axis=0), 1))[known])
+    tags, tag_hits = offered @ chances, right @ chances
+    recall = mean_where_defined((tag_hits / np.maximum(ranking.truth.sum(axis=0), 1))[known])
     never_right = np.exp(right @ np.log(np.maximum(1 - chances, np.finfo(float).tiny)))
-    f1 = 2 * precision * recall / (precision + recall) if recall else 0.0
-    return Annotation(precision, recall, f1, float(np.sum(1 - never_right)))
+    f1, n_plus = harmonic_mean(precision, recall), float(np.sum(1 - never_right))
+    return Annotation(precision, recall, f1, n_plus, tags, tag_hits, never_right)

@@ -1,7 +1,9 @@
 """Metrics as Mulan and MEKA compute them. docs/metrics.md names the source of each rule."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -64,25 +66,21 @@ def _mulan_mean_average_precision(rows: ScoredRows) -> float:
 
 
 def _macro_auc(rows: ScoredRows) -> float:
-    return _strict_mean(rows.by_label.roc[rows.by_label.is_known])
+    return strict_mean(rows.by_label.roc[rows.by_label.is_known])
 
 
 def _meka_macro_average_precision(rows: ScoredRows) -> float:
-    return _strict_mean(rows.by_label.precision_recall[rows.by_label.is_known])
+    return strict_mean(rows.by_label.precision_recall[rows.by_label.is_known])
 
 
-def _strict_mean(values: Array) -> float:
+def strict_mean(values: Array) -> float:
     """One label with no value leaves the whole mean without one."""
     return float(values.mean()) if len(values) else float("nan")
 
 
 def _meka_average_precision(rows: ScoredRows) -> Array:
-    """MEKA takes the j-th lowest score's label, a position in a list, for the rank of label j."""
-    ranks = np.argsort(rows.ranking.scores, axis=1, kind="stable").astype(np.int32)
-    if rows.mask is not None:
-        ranks[rows.mask] = ranks[np.take_along_axis(rows.mask, ranks, axis=1)]
-    ranking = Ranking(rows.truth, -ranks, rows.mask)
-    return ranking.where_undefined(ranking.average_precision(), 1)
+    """Tied labels all take the last of their ranks, and a row with no label counts as 1."""
+    return rows.ranking.where_undefined(rows.ranking.precision_recall_area(), 1)
 
 
 def _meka_log_loss(errors: Array) -> Array:
@@ -119,3 +117,12 @@ def other_tools_metrics(ours: dict) -> dict[str, Standard]:
         for name, function in _OF_SCORES[tool].items():
             found[f"{name}:{tool}"] = replace(ours[name], function=function)
     return found | {"log-loss:meka": replace(ours["log-loss"], loss=_meka_log_loss)}
+
+
+def without_faulty(metrics: Mapping[str, Any], protocol_revision: int) -> dict[str, Any]:
+    """Return a stored record's metrics, without any that its revision computed wrongly."""
+    kept = dict(metrics)
+    if protocol_revision < 2:
+        # It copied a fault that MEKA mended in 1.9.1, and depended on the order of the labels.
+        kept.pop("average-precision:meka", None)
+    return kept

@@ -102,7 +102,7 @@ def train(
         if kind and not axes:
             # With nothing to choose, a draft would only repeat the final fit.
             (model, output), final_seconds = _timed(own.fit, settings, False)
-            score = own.score(output, options)
+            score = own.score(output, options).value
             choice = SearchResult({}, score, [], [{"settings": {}, "score": score, "folds": 1}])
         else:
             choice = search(axes, folds, options, on_candidate)

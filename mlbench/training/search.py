@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import product, zip_longest
+from itertools import product
 from statistics import fmean
 from typing import Any
 
@@ -26,15 +26,35 @@ from mlbench.methods.walk import (
     walk,
 )
 from mlbench.metrics.names import higher_is_better
+from mlbench.metrics.pooling import Counts, pooling_of
 from mlbench.metrics.probabilities import ProbabilityMetric
 from mlbench.metrics.registry import find_metric, rule_of, score_metric
+from mlbench.metrics.resampling import counts_to_pool
 from mlbench.metrics.scores import ScoredRows, ScoreMetric, inverse_propensities
 from mlbench.metrics.sets import SetMetric
+from mlbench.solvers.blend import pooled_precision
 from mlbench.solvers.calibration import fit_calibration
 from mlbench.training.options import Options
 from mlbench.training.thresholds import Output, Sweep, choose_rules, needs_out_of_fold
 
 FINALISTS = 3
+# The tie-breaker's weight is too small to outweigh any real difference in the selecting metric.
+_TIE_WEIGHT = 1e-9
+# So many cells are enough to break a tie, and cost little to sort for every candidate.
+_TIE_CELLS = 2**17
+
+
+@dataclass(frozen=True)
+class FoldScore:
+    """A candidate's `value` of the selecting metric on one fold, or NaN.
+
+    `counts` pool that metric over the folds, if it is a mean over labels. `tie_breaker` is the
+    average precision of all the cells, which tells candidates apart even with a single label.
+    """
+
+    value: float
+    tie_breaker: float
+    counts: Counts | None = None
 
 
 @dataclass(frozen=True)
@@ -50,40 +70,56 @@ class Fold:
     split: tuple[Array, Array] | None = None
     mask: Array | None = None
 
-    def attempt(self, settings: dict[str, Any], options: Options) -> tuple[float, Any]:
+    def attempt(self, settings: dict[str, Any], options: Options) -> tuple[FoldScore, Any]:
         """Return a candidate's validation score, and its model."""
         model = self.trainer.fit_candidate(settings)
         if isinstance(find_metric(options.select), ScoreMetric):  # it needs no predictions
             return self._rank(options.select, self.Y, scores_of(model, self.X), self.mask), model
         return self.score(output_of(model, self.X, self.Y, self.mask), options), model
 
-    def score(self, output: Output, options: Options) -> float:
+    def score(self, output: Output, options: Options) -> FoldScore:
         """Score by the metric that selects. Unless the rule is fixed, its best threshold serves."""
         truth, scores, mask = output.truth, output.scores, output.mask
         metric = find_metric(options.select)
-        if mask is not None and not mask.any():
-            return math.nan
-        if isinstance(metric, ProbabilityMetric):
-            return metric(truth, fit_calibration(truth, scores, mask).probabilities(scores), mask)
-        if not isinstance(metric, SetMetric):
+        if not isinstance(metric, SetMetric | ProbabilityMetric):
             return self._rank(options.select, truth, scores, mask)
+        if mask is not None and not mask.any():
+            return FoldScore(math.nan, 0.0)
+        tie_breaker = _tie_breaker(truth, scores, mask)
+        if isinstance(metric, ProbabilityMetric):
+            probabilities = fit_calibration(truth, scores, mask).probabilities(scores)
+            return FoldScore(metric(truth, probabilities, mask), tie_breaker)
         purpose = str(rule_of(options.select))
         if needs_out_of_fold(options.rule_choice):
             rule = Sweep([output]).fit("global", purpose)
         else:
             rule = choose_rules(options.rule_choice, [])[purpose]
-        return metric(truth, rule.predict(output), mask)
+        predictions = rule.predict(output)
+        counts = _counts(options.select, ScoredRows(truth, predictions, mask))
+        return FoldScore(metric(truth, predictions, mask), tie_breaker, counts)
 
-    def _rank(self, name: str, truth: Array, scores: Array, mask: Array | None) -> float:
+    def _rank(self, name: str, truth: Array, scores: Array, mask: Array | None) -> FoldScore:
         metric = score_metric(name)
         weights = inverse_propensities(self.trainer.rows.Y) if metric.weighs_labels else None
-        return metric(ScoredRows(truth, scores, mask, weights))
+        rows = ScoredRows(truth, scores, mask, weights)
+        return FoldScore(metric(rows), _tie_breaker(truth, scores, mask), _counts(name, rows))
+
+
+def _tie_breaker(truth: Array, scores: Array, mask: Array | None) -> float:
+    some = slice(None, None, math.ceil(truth.size / _TIE_CELLS))
+    known = slice(None) if mask is None else mask[some]
+    return pooled_precision(truth[some][known], scores[some][known])
+
+
+def _counts(name: str, rows: ScoredRows) -> Counts | None:
+    pooling = pooling_of(name)
+    return counts_to_pool(pooling, rows)(np.arange(len(rows.truth))) if pooling else None
 
 
 class OwnFold(Fold):
     """All the training rows, which the method scores out of fold by itself."""
 
-    def attempt(self, settings: dict[str, Any], options: Options) -> tuple[float, Any]:
+    def attempt(self, settings: dict[str, Any], options: Options) -> tuple[FoldScore, Any]:
         return self.score(self.fit(settings, draft=True)[1], options), None
 
     def fit(self, settings: dict[str, Any], draft: bool) -> tuple[Any, Output]:
@@ -96,9 +132,9 @@ class OwnFold(Fold):
 
 @dataclass(frozen=True)
 class SearchResult:
-    """The best settings, their mean validation score, and their model for each fold.
+    """The best settings, their validation score, and their model for each fold.
 
-    `trials` has each candidate's `settings`, and its mean `score` over so many `folds`.
+    `trials` has each candidate's `settings`, and its `score` over so many `folds`.
     """
 
     settings: dict[str, Any]
@@ -134,18 +170,19 @@ def search(
     options: Options,
     on_candidate: Callable[[], None] = lambda: None,
 ) -> SearchResult:
-    """Choose the settings with the best mean score over the folds; of equals, the simplest."""
-    sign = 1 if higher_is_better(options.select) else -1
+    """Choose the settings with the best score over the folds.
+
+    Of equal ones, it takes that which ranks all the cells best, and then the simplest.
+    """
 
     def trial(candidate: Candidate, on: Sequence[Fold]) -> float:
         for fold in on:
-            score, model = fold.attempt(settings_at(axes, candidate), options)
-            trials.add(candidate, sign * score, model)
+            trials.add(candidate, *fold.attempt(settings_at(axes, candidate), options))
         on_candidate()
         trials.forget_the_beaten()
-        return trials.mean(candidate)
+        return trials.merit(candidate)
 
-    trials = _Trials()
+    trials = _Trials(options.select)
     if any(axis.exhaustive for axis in axes):
         for candidate in product(*(range(len(axis.values)) for axis in axes)):
             trial(candidate, folds)
@@ -156,8 +193,8 @@ def search(
     else:
         walk(axes, lambda candidate: trial(candidate, folds[:1]), NARROW_MARGIN)
         leaders = trials.leaders()
-        peak = trials.mean(leaders[0])
-        close = [each for each in leaders if trials.mean(each) >= peak - WIDE_MARGIN * abs(peak)]
+        peak = trials.merit(leaders[0])
+        close = [each for each in leaders if trials.merit(each) >= peak - WIDE_MARGIN * abs(peak)]
         trials.keep_only(close)
         for candidate in sorted(close):
             trial(candidate, folds[1:])
@@ -165,46 +202,55 @@ def search(
     tried = [
         {
             "settings": plain(settings_at(axes, each)),
-            "score": sign * trials.mean(each),
-            "folds": len(trials.scores[each]),
+            "score": trials.score(each),
+            "folds": len(trials.by_fold[each]),
         }
-        for each in sorted(trials.scores)
+        for each in sorted(trials.by_fold)
     ]
     best = trials.leaders()[0]
-    best_score, best_models = trials.mean(best), trials.models[best]
-    choice = SearchResult(settings_at(axes, best), sign * best_score, best_models, tried)
-    if len(tried) > 1 and trials.all_alike():
-        warnings.warn(
-            f"{options.select} does not tell the candidates apart, so the simplest was kept. "
-            "Selecting by another metric, such as macro-auc, may help.",
-            stacklevel=2,
-        )
-    else:
+    choice = SearchResult(settings_at(axes, best), trials.score(best), trials.models[best], tried)
+    if len(tried) == 1 or not trials.all_alike():
         _warn_of_edges(choice, axes)
     return choice
 
 
 class _Trials:
-    """Each candidate's score on the folds so far, and the models of those that can still win."""
+    """Each candidate's scores on the folds so far, and the models of those that can still win."""
 
-    def __init__(self) -> None:
-        self.scores: dict[Candidate, list[float]] = {}
+    def __init__(self, metric: str) -> None:
+        self.metric = metric
+        self.by_fold: dict[Candidate, list[FoldScore]] = {}
         self.models: dict[Candidate, list[Any]] = {}
 
-    def add(self, candidate: Candidate, score: float, model: Any) -> None:
-        self.scores.setdefault(candidate, []).append(score)
+    def add(self, candidate: Candidate, score: FoldScore, model: Any) -> None:
+        self.by_fold.setdefault(candidate, []).append(score)
         self.models.setdefault(candidate, []).append(model)
 
-    def mean(self, candidate: Candidate) -> float:
-        defined = [score for score in self.scores[candidate] if not math.isnan(score)]
-        return round(fmean(defined), 12) if defined else -math.inf
+    def score(self, candidate: Candidate) -> float:
+        """Return the selecting metric over the folds, or NaN if it is undefined."""
+        folds = self.by_fold[candidate]
+        counts = [fold.counts for fold in folds if fold.counts is not None]
+        pooling = pooling_of(self.metric)
+        if pooling and len(counts) > 1:
+            return round(pooling.score(counts), 12)
+        defined = [fold.value for fold in folds if not math.isnan(fold.value)]
+        return round(fmean(defined), 12) if defined else math.nan
+
+    def merit(self, candidate: Candidate) -> float:
+        """Return the number that the search maximises."""
+        score = self.score(candidate)
+        if math.isnan(score):  # that is the labels' doing, so it holds for every candidate
+            score = 0.0
+        tie_breaker = fmean(fold.tie_breaker for fold in self.by_fold[candidate])
+        sign = 1 if higher_is_better(self.metric) else -1
+        return sign * score + _TIE_WEIGHT * tie_breaker
 
     def leaders(self) -> list[Candidate]:
-        """List the best few, best first. Of those with equal scores, the simplest stands."""
-        by_score: dict[float, Candidate] = {}
+        """List the best few, best first. Of those with equal merit, the simplest stands."""
+        by_merit: dict[float, Candidate] = {}
         for candidate in sorted(self.models):
-            by_score.setdefault(self.mean(candidate), candidate)
-        return [by_score[score] for score in sorted(by_score, reverse=True)[:FINALISTS]]
+            by_merit.setdefault(self.merit(candidate), candidate)
+        return [by_merit[merit] for merit in sorted(by_merit, reverse=True)[:FINALISTS]]
 
     def keep_only(self, candidates: Sequence[Candidate]) -> None:
         self.models = {candidate: self.models[candidate] for candidate in candidates}
@@ -214,8 +260,7 @@ class _Trials:
             self.keep_only(self.leaders())
 
     def all_alike(self) -> bool:
-        by_fold = zip_longest(*self.scores.values(), fillvalue=math.nan)
-        return all(len({round(s, 12) for s in fold if not math.isnan(s)}) < 2 for fold in by_fold)
+        return len(set(map(self.merit, self.by_fold))) == 1
 
 
 def _warn_of_edges(choice: SearchResult, axes: Sequence[Axis]) -> None:

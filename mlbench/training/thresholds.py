@@ -1,7 +1,7 @@
 """Decision rules, which turn scores into label sets, chosen from out-of-fold output."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,9 @@ from mlbench.solvers.calibration import Calibration
 MAX_CANDIDATES = 255
 # A label with fewer out-of-fold positives takes the global threshold.
 MIN_POSITIVES = 5
+# A tuned rule gives a label to at most this many times as many rows as have it. Without a limit,
+# F1 is highest when a label that cannot be learnt goes on every row.
+MOST_TAGS_PER_POSITIVE = 5
 
 
 @dataclass(frozen=True)
@@ -33,18 +36,40 @@ class Output:
     def parts(self, count: int, seed: int) -> list["Output"]:
         """Deal the rows at random into folds."""
         folds = np.array_split(np.random.RandomState(seed).permutation(len(self.truth)), count)
-        return list(map(self._take, folds))
+        return list(map(self.take, folds))
 
-    def _take(self, rows: Array) -> "Output":
+    def take(self, rows: Array) -> "Output":
         mask = None if self.mask is None else self.mask[rows]
         return Output(self.truth[rows], self.scores[rows], self.native[rows], mask)
+
+
+def most_tags(outputs: Sequence[Output]) -> Array:
+    """Return, for each label, the number of all these rows that may get it."""
+    positives = sum(output.truth.sum(axis=0) for output in outputs)
+    known = sum(len(o.truth) if o.mask is None else o.mask.sum(axis=0) for o in outputs)
+    rows = sum(len(output.truth) for output in outputs)
+    return (MOST_TAGS_PER_POSITIVE * np.maximum(positives, 1) * rows) // np.maximum(known, 1)
+
+
+def lowest_thresholds(scores: Sequence[Array], most: Array) -> Array:
+    """Return each label's lowest threshold that at most `most` rows exceed, or −∞ if all may.
+
+    `scores` has a matrix, rows × labels, for each fold.
+    """
+    lowest = np.full(len(most), -np.inf)
+    for label, allowed in enumerate(most):
+        column = np.concatenate([matrix[:, label] for matrix in scores])
+        if allowed < len(column):
+            place = len(column) - 1 - allowed
+            lowest[label] = np.partition(column, place)[place]
+    return lowest
 
 
 @dataclass(frozen=True)
 class Rule:
     """`native` keeps the model's predictions; other kinds predict scores above `threshold`.
 
-    With a `calibration`, that is a probability.
+    It is one number, or one for each label. With a `calibration`, it is a probability.
     """
 
     kind: str
@@ -55,6 +80,12 @@ class Rule:
         if self.calibration is not None:
             return self.calibration.probabilities(output.scores) > self.threshold
         return output.native if self.kind == "native" else output.scores > self.threshold
+
+    def raised_to(self, lowest: Array) -> "Rule":
+        """Raise the threshold of any label for which it is below the `lowest` that is allowed."""
+        if not (lowest > self.threshold).any():
+            return self
+        return replace(self, threshold=np.maximum(self.threshold, lowest))
 
     def to_json(self) -> dict[str, Any]:
         return {"rule": self.kind, "threshold": np.asarray(self.threshold).tolist()}
@@ -83,32 +114,63 @@ def choose_rules(
 def _best_rule(sweep: "Sweep", metric: str) -> Rule:
     """Pick the kind of rule by fitting it on all folds but one and scoring it on that one.
 
-    Scored on the rows that fitted them, per-label thresholds would always seem the best.
+    Scored on the rows that fitted them, per-label thresholds would always seem the best. The folds'
+    predictions are scored together, since a small fold lacks most of the rare labels.
     """
+    folds = sweep.folds
+    truth = np.concatenate([fold.truth for fold in folds])
+    masks = [fold.mask for fold in folds if fold.mask is not None]
+    mask = np.concatenate(masks) if masks else None
 
     def held_out_score(kind: str) -> float:
-        score = sum(
-            TUNED_METRICS[metric](
-                fold.truth, sweep.fit(kind, metric, without=index).predict(fold), fold.mask
-            )
-            for index, fold in enumerate(sweep.folds)
-            if fold.mask is None or fold.mask.any()
-        )
+        predictions = [
+            sweep.fit(kind, metric, without=index).predict(fold) for index, fold in enumerate(folds)
+        ]
+        score = TUNED_METRICS[metric](truth, np.concatenate(predictions), mask)
         return score if higher_is_better(metric) else -score
 
-    return sweep.fit(max(("native", "global", "per-label"), key=held_out_score), metric)
+    kinds = ["native", "global", "per-label"] if sweep.allows_native else ["global", "per-label"]
+    return sweep.fit(max(kinds, key=held_out_score), metric)
+
+
+def within_limits(rules: dict[str, Rule], fitted: Output) -> dict[str, Rule]:
+    """Hold tuned rules to the limit on tags with the final model's output for its training rows.
+
+    A label that is not learnt has nearly one score in all the rows, and that score differs a little
+    between the folds' models and the final one. So a threshold that few held-out rows passed can
+    let every new row pass.
+    """
+    lowest = lowest_thresholds([fitted.scores], most_tags([fitted]))
+    limited = {}
+    for name, rule in rules.items():
+        if rule.kind == "native":
+            limited[name] = rule
+        elif rule.calibration is None:
+            limited[name] = rule.raised_to(lowest)
+        else:
+            is_limited = np.isfinite(lowest)
+            probabilities = rule.calibration.probabilities(np.where(is_limited, lowest, 0)[None])
+            limited[name] = rule.raised_to(probabilities[0] * is_limited)
+    return limited
 
 
 class Sweep:
-    """The hits and predictions that each candidate threshold would give, fold by fold."""
+    """The hits and predictions that each candidate threshold would give, fold by fold.
+
+    No label's threshold goes below the lowest that keeps it within `most_tags`.
+    """
 
     def __init__(self, folds: Sequence[Output]) -> None:
         self.folds = folds
         self.candidates = _candidate_thresholds(folds)
+        most = most_tags(folds)
+        self.lowest = lowest_thresholds([fold.scores for fold in folds], most)
+        self.allows_native = bool((sum(fold.native.sum(axis=0) for fold in folds) <= most).all())
         self._passed = [
             np.searchsorted(self.candidates, fold.scores).astype(np.uint8) for fold in folds
         ]
         for fold, passed in zip(folds, self._passed, strict=True):
+            passed *= fold.scores > self.lowest
             if fold.mask is not None:
                 passed *= fold.mask  # a cell that is neither true nor predicted counts for nothing
 
@@ -129,9 +191,9 @@ class Sweep:
             curve = definition.formula(hits.sum(axis=0), predicted.sum(axis=0), actual.sum())
         shared = _middle_of_best(curve if higher_is_better(metric) else -curve)
         if kind == "global":
-            return Rule(kind, float(self.candidates[shared]))
+            return Rule(kind, float(self.candidates[shared])).raised_to(self.lowest)
         own = _per_label(metric, hits, predicted, actual, shared)
-        return Rule(kind, self.candidates[own])
+        return Rule(kind, self.candidates[own]).raised_to(self.lowest)
 
     @cached_property
     def _by_label(self) -> list[tuple[Array, Array, Array]]:

@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import mlbench as package
-from mlbench.analysis.stats.bootstrap import by_groups, resample
+from mlbench.analysis.stats.bootstrap import Units, resample
 from mlbench.analysis.stats.margins import bootstrap_margin, corrected_margin
 from mlbench.runs.store import save_record
 from tests.helpers import make_record, random_problem
@@ -97,9 +97,9 @@ def test_the_bootstrap_covers_with_groups_and_would_not_without():
     for _ in range(200):
         values = random.normal(size=20)[groups] + random.normal(size=100) / 2
         for owners in (groups, None):
-            fold = by_groups(lambda rows, values=values: values[rows].mean(), owners, 100)
-            mean, draws = resample([fold], 100)
-            held.append(abs(mean) < bootstrap_margin(draws, fold[0], 0.05))
+            fold = Units(100, owners)
+            mean, draws = resample(lambda rows, values=values: values[rows[0]].mean(), [fold], 100)
+            held.append(abs(mean) < bootstrap_margin(draws, fold.count, 0.05))
     by_group, by_row = np.reshape(held, (-1, 2)).mean(axis=0)
     assert by_row < 0.8 < 0.91 < by_group < 0.99
 

@@ -11,6 +11,7 @@ from hypothesis.extra.numpy import arrays
 from sklearn import metrics as reference
 
 from mlbench import InputError, evaluate, run
+from mlbench.metrics.conventions import without_faulty
 from mlbench.metrics.registry import ALIASES
 
 labels = arrays(bool, (5, 4))
@@ -70,18 +71,14 @@ def test_mulan_keeps_rows_with_no_label_and_ranks_the_later_of_equals_first(Y, s
 
 
 @given(labels, tied_scores)
-def test_meka_keeps_rows_with_no_label_and_takes_positions_for_ranks(Y, scores):
-    def average_precision(y, row):
-        taken_for_ranks = np.argsort(row, kind="stable")
-        return precision_at_each(y[np.argsort(taken_for_ranks)]) if y.any() else 1
-
+def test_meka_keeps_rows_with_no_label_and_gives_tied_labels_their_last_rank(Y, scores):
     def ranking_loss(y, row):
         return 1 - reference.roc_auc_score(y, row) if 0 < y.sum() < len(y) else 0
 
     expected = {
         "one-error": 1 - Y[np.arange(len(Y)), scores.argmax(axis=1)].mean(),
         "ranking-loss": fmean(map(ranking_loss, Y, scores)),
-        "average-precision": fmean(map(average_precision, Y, scores)),
+        "average-precision": reference.label_ranking_average_precision_score(Y, scores),
     }
     assert_scores("meka", expected, Y, scores)
 
@@ -118,3 +115,15 @@ def test_on_birds_the_rows_with_no_label_make_the_difference(real_data, mlbench)
     gap = record.metrics["one-error:mulan"] - record.metrics["one-error"] * (1 - empty)
     assert gap == pytest.approx(empty)
     assert 0.2 < record.metrics["example-f1:mulan"] - record.metrics["example-f1"] <= empty
+
+
+def test_mekas_average_precision_of_a_good_ranking_is_high_in_any_order_of_the_labels():
+    Y, scores = np.array([[0, 1, 0, 1]]), np.array([[0.1, 0.9, 0.5, 0.4]])
+    for order in ([0, 1, 2, 3], [3, 0, 2, 1]):
+        assert_scores("meka", {"average-precision": (1 + 2 / 3) / 2}, Y[:, order], scores[:, order])
+
+
+def test_the_faulty_values_of_earlier_records_are_withheld():
+    stored = {"auc": 0.9, "average-precision:meka": 0.08}
+    assert without_faulty(stored, protocol_revision=1) == {"auc": 0.9}
+    assert without_faulty(stored, protocol_revision=2) == stored

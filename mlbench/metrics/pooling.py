@@ -1,0 +1,215 @@
+"""Means over labels under cross-validation, from each label's counts over all the folds.
+
+A fold that has no positive of a rare label would score it 0, so a mean of the folds' own scores
+would fall as their number rose. Runs are given as plain dicts, in the form of a stored record.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mlbench.arrays import Array
+from mlbench.grouping import group_by
+from mlbench.metrics.annotation import harmonic_mean
+from mlbench.metrics.by_label import known_cells
+from mlbench.metrics.conventions import strict_mean
+from mlbench.metrics.ranking import mean_where_defined
+from mlbench.metrics.registry import ALIASES, METRICS, MODEL
+from mlbench.metrics.score_samples import count_above, precision_recall_area
+from mlbench.metrics.sets import SetMetric
+
+Run = Mapping[str, Any]
+# One fold's lists by label, named as in a record's `labels` and its `pooling`.
+Counts = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Pooling:
+    """How a metric follows from the counts of K folds, which must have the list that it `needs`.
+
+    `by_label` takes the counts and S subsets of the folds (S × K, of 0 and 1). It returns each
+    label's value over each subset, S × labels. `mean` turns one subset's values into the metric.
+    """
+
+    needs: str
+    by_label: Callable[[Sequence[Counts], Array], Array]
+    mean: Callable[[Array], float] = mean_where_defined
+
+    def score(self, folds: Sequence[Counts]) -> float:
+        """Return the metric of all the folds together."""
+        values = self.by_label(folds, np.ones((1, len(folds))))
+        return self.mean(values[0, _is_known(folds)])
+
+    def pseudo_values(self, folds: Sequence[Counts]) -> list[float]:
+        """Return θ + (K − 1)(m − θₖ) for each fold k: the jackknife's values, centred on θ.
+
+        θ is the metric of all K folds, θₖ that of all but fold k, and m the mean of the θₖ. The
+        values average to θ, and vary as K independent folds' scores would. For a metric that is a
+        plain mean over the folds, they are the folds' own scores.
+        """
+        n_folds = len(folds)
+        subsets = np.vstack([np.ones(n_folds), 1 - np.eye(n_folds)])
+        values = self.by_label(folds, subsets)
+        # A label whose positives all leave with the fold keeps its value. As a 0, it would give
+        # even a faultless method a spread.
+        is_lost = _totals(folds, subsets, "support") == 0
+        for subset in range(1, n_folds + 1):
+            values[subset, is_lost[subset]] = values[0, is_lost[subset]]
+        values = np.where(np.isnan(values), values[0], values)
+
+        is_known = _is_known(folds)
+        whole = self.mean(values[0, is_known])
+        without = np.array([self.mean(subset[is_known]) for subset in values[1:]])
+        gaps = whole - without
+        return (whole + (n_folds - 1) * (gaps - gaps.mean())).tolist()
+
+
+def _is_known(folds: Sequence[Counts]) -> Array:
+    return np.sum([known_cells(fold) for fold in folds], axis=0) > 0
+
+
+def _totals(folds: Sequence[Counts], subsets: Array, name: str) -> Array:
+    return subsets @ np.array([fold[name] for fold in folds], float)
+
+
+def _ratio(part: Array, whole: Array, if_empty: float) -> Array:
+    return np.divide(part, whole, out=np.full(part.shape, if_empty), where=whole > 0)
+
+
+def _of_decisions(metric: SetMetric, folds: Sequence[Counts], subsets: Array) -> Array:
+    counts = (_totals(folds, subsets, name) for name in ("hits", "predicted", "support"))
+    return metric.formula(*counts)
+
+
+def _auc(folds: Sequence[Counts], subsets: Array) -> Array:
+    """Pair only the rows of one fold. That share does not depend on the folds' size."""
+    positives = np.array([fold["support"] for fold in folds], float)
+    pairs = positives * (np.array([known_cells(fold) for fold in folds]) - positives)
+    ordered = pairs * np.nan_to_num(np.array([fold["auc"] for fold in folds], float))
+    return _ratio(subsets @ ordered, subsets @ pairs, math.nan)
+
+
+def _average_precision(folds: Sequence[Counts], subsets: Array) -> Array:
+    """Rank all the folds' rows together. Within a fold, a rare label would have too few rivals."""
+    known = [known_cells(fold) for fold in folds]
+    areas = []
+    for label in range(len(known[0])):
+        thresholds = np.unique(np.concatenate([fold["positive_scores"][label] for fold in folds]))
+        thresholds = thresholds[::-1]
+        hits, false_alarms = [], []
+        for fold, rows in zip(folds, known, strict=True):
+            positives, negatives = fold["positive_scores"][label], fold["negative_scores"][label]
+            support = fold["support"][label]
+            hits.append(count_above(positives, support, True, thresholds))
+            false_alarms.append(
+                count_above(negatives, int(rows[label]) - support, False, thresholds)
+            )
+        areas.append(precision_recall_area(subsets @ hits, subsets @ false_alarms))
+    return np.column_stack(areas)
+
+
+def _mean_with_zeros(values: Array) -> float:
+    return mean_where_defined(np.nan_to_num(values))
+
+
+def _tag_precision(folds: Sequence[Counts], subsets: Array) -> Array:
+    return _ratio(_totals(folds, subsets, "tag_hits"), _totals(folds, subsets, "tags"), 0.0)
+
+
+def _tag_recall(folds: Sequence[Counts], subsets: Array) -> Array:
+    return _ratio(_totals(folds, subsets, "tag_hits"), _totals(folds, subsets, "support"), 0.0)
+
+
+def _tag_precision_and_recall(folds: Sequence[Counts], subsets: Array) -> Array:
+    return np.stack([_tag_precision(folds, subsets), _tag_recall(folds, subsets)], axis=-1)
+
+
+def _f1_of_means(values: Array) -> float:
+    return harmonic_mean(mean_where_defined(values[:, 0]), mean_where_defined(values[:, 1]))
+
+
+def _ever_right(folds: Sequence[Counts], subsets: Array) -> Array:
+    never_right = np.array([fold["never_right"] for fold in folds], float)
+    return 1 - np.array([never_right[subset > 0].prod(axis=0) for subset in subsets])
+
+
+POOLINGS = {
+    name: Pooling("hits", partial(_of_decisions, metric))
+    for name, metric in METRICS.items()
+    if isinstance(metric, SetMetric) and metric.axis == 0
+} | {
+    "macro-auc": Pooling("auc", _auc),
+    "macro-auc:mulan": Pooling("auc", _auc, strict_mean),
+    "macro-auc:meka": Pooling("auc", _auc, strict_mean),
+    "macro-average-precision": Pooling("positive_scores", _average_precision, _mean_with_zeros),
+    "macro-average-precision:mulan": Pooling("positive_scores", _average_precision),
+    "macro-average-precision:meka": Pooling("positive_scores", _average_precision, strict_mean),
+    "annotation-precision": Pooling("tags", _tag_precision),
+    "annotation-recall": Pooling("tags", _tag_recall),
+    "annotation-f1": Pooling("tags", _tag_precision_and_recall, _f1_of_means),
+    "annotation-n-plus": Pooling("tags", _ever_right, lambda values: float(values.sum())),
+}
+
+
+def pooling_of(name: str) -> Pooling | None:
+    """Return how a metric is pooled, or None if the mean of the folds' own values serves."""
+    return POOLINGS.get(ALIASES.get(name, name))
+
+
+def can_pool(runs: Sequence[Run], name: str) -> bool:
+    """Tell whether these runs of one method are folds, with the counts that the metric needs."""
+    pooling = pooling_of(name)
+    if pooling is None:
+        return False
+    for run in runs:
+        if not run.get("folds") or pooling.needs not in _counts_for(run, name):
+            return False
+        if run["labels"]["names"] != runs[0]["labels"]["names"]:
+            return False
+    return True
+
+
+def _counts_for(run: Run, name: str) -> Counts:
+    """Gather a run's lists by label, with the `hits` and `predicted` of the metric's own rule."""
+    labels = run.get("labels") or {}
+    if name.endswith(f":{MODEL}"):
+        return labels
+    if "pooling" in labels:
+        return labels | labels["pooling"]
+    # Release 0.2.0 counted only under the model's rule, which serves if the run had no other.
+    rules = list(run.get("thresholds", {}).values())
+    if rules and all(rule == rules[0] for rule in rules):
+        return labels
+    return {key: values for key, values in labels.items() if key not in ("hits", "predicted")}
+
+
+def fold_values(runs: Sequence[Run], name: str) -> list[float]:
+    """Return the pseudo-value of each run. `can_pool` must hold, and each seed is pooled apart."""
+    pooling = POOLINGS[ALIASES.get(name, name)]
+    values = [math.nan] * len(runs)
+    for places in group_by(range(len(runs)), lambda place: runs[place]["seed"]).values():
+        if len(places) == 1:  # as in a model that one fold saved
+            own = runs[places[0]]["metrics"].get(name)
+            values[places[0]] = math.nan if own is None else own
+            continue
+        folds = [_counts_for(runs[place], name) for place in places]
+        for place, value in zip(places, pooling.pseudo_values(folds), strict=True):
+            values[place] = value
+    return values
+
+
+def pooled_metrics(runs: Sequence[Run]) -> list[dict[str, Any]]:
+    """Return the metrics of each of one method's runs, such that their mean is the method's score.
+
+    Where the runs can be pooled, a mean over labels becomes the fold's pseudo-value, or None.
+    """
+    metrics = [dict(run["metrics"]) for run in runs]
+    for name in POOLINGS:
+        if all(name in own for own in metrics) and can_pool(runs, name):
+            for own, value in zip(metrics, fold_values(runs, name), strict=True):
+                own[name] = None if math.isnan(value) else value
+    return metrics
