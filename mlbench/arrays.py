@@ -30,6 +30,13 @@ def to_dense(matrix: Matrix) -> Array:
     return matrix.toarray()
 
 
+def stack_rows(blocks: Sequence[Matrix]) -> Matrix:
+    """Put each block below the last. The result is CSR if any block is sparse."""
+    if any(map(sparse.issparse, blocks)):
+        return sparse.vstack([sparse.csr_matrix(block) for block in blocks], "csr")
+    return np.vstack(blocks)
+
+
 def sparse_labels(
     rows: Sequence[Collection[Any]], n_labels: int, position: Mapping[str, int] | None = None
 ) -> Matrix:

@@ -22,4 +22,5 @@ def entry_arguments(names: Sequence[str], files: Files) -> list[dict[str, Any]]:
             "folder, or name them in datasets.yaml."
         )
     for_paths = {"reading": reading, "test": files.test}
-    return [{"source": name} | (for_paths if name in paths else {}) for name in names]
+    for_names = {"reading": Reading(independent=files.independent)}
+    return [{"source": name} | (for_paths if name in paths else for_names) for name in names]

@@ -68,6 +68,17 @@ _READING_OPTIONS = [
     ),
     _drop_option,
     click.option(
+        "--keep",
+        metavar="COLUMN",
+        multiple=True,
+        help="Use it as a feature, though it looks like an identifier, a time or a label. Repeats.",
+    ),
+    click.option(
+        "--independent",
+        is_flag=True,
+        help="Let splits part rows that are equal, or that share an identifier.",
+    ),
+    click.option(
         "--keep-unknown",
         is_flag=True,
         help="Take labels that are ? or empty for unknown, and leave them out of training and "
@@ -114,6 +125,8 @@ class Files:
     tag_separator: str | None = None
     dates: str | None = None
     keep_unknown: bool = False
+    keep: tuple[str, ...] = ()
+    independent: bool = False
 
 
 reading_options = passed_as("files", Files, _READING_OPTIONS)
@@ -145,8 +158,8 @@ training_options = together(
     click.option(
         "--stratify",
         metavar="NAME",
-        help="The way of splitting rows into folds, the search's included. docs/protocols.md "
-        "lists the ways, under Splits.  [default: labels]",
+        help="The way of splitting rows into folds, the search's included. docs/splits.md "
+        "lists the ways.  [default: labels]",
     ),
     click.option(
         "--scale",

@@ -25,6 +25,7 @@ from mlbench.wording import dialect
 # Taken now, so that an upgrade during a long run cannot file an old copy under the new code.
 _CODE_HASH = source_sha256("datasets", "io", "arrays")
 _WRITTEN = ("texts", "ids")
+_SENTENCES = ("notes", "safeguards", "objections")
 
 
 def data_folder() -> Path:
@@ -51,12 +52,14 @@ def read_cached(
             return _load(name, path)
     data = changed(read(), name=name)
     with suppress(OSError):
-        _save(data, with_notes if data.notes else plain)
+        _save(data, with_notes if data.notes or data.objections else plain)
     return data
 
 
 def _save(data: Dataset, path: Path) -> None:
-    header = [data.schema.to_json(), len(data.tables), data.label_names, data.scale, data.notes]
+    header = [data.schema.to_json(), len(data.tables), data.label_names, data.scale]
+    header.append({name: getattr(data, name) for name in _SENTENCES})
+    header.append(data.published)
     arrays: dict[str, Any] = {"header": json_array(header)}
     for half, (table, Y) in enumerate(zip(data.tables, label_halves(data), strict=True)):
         arrays |= {f"X{half}": table.values, f"Y{half}": Y}
@@ -70,7 +73,9 @@ def _save(data: Dataset, path: Path) -> None:
 def _load(name: str, path: Path) -> Dataset:
     with path.open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
         arrays = dict(archive)
-    columns, halves, label_names, scale, notes = json.loads(arrays["header"].tobytes())
+    columns, halves, label_names, scale, sentences, published = json.loads(
+        arrays["header"].tobytes()
+    )
     schema = Schema.from_json(columns)
     with_unknown = range(halves if "unknown0_shape" in arrays else 0)
     return of_tables(
@@ -79,7 +84,8 @@ def _load(name: str, path: Path) -> Dataset:
         name=name,
         label_names=tuple(label_names),
         scale=scale,
-        notes=tuple(notes),
+        published=published,
+        **{kind: tuple(texts) for kind, texts in sentences.items()},
         unknown=tuple(_matrix(arrays, f"unknown{half}") for half in with_unknown),
     )
 

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from mlbench.arrays import Array, Matrix, to_dense
 from mlbench.datasets.copies import find_copies
+from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.schema import FeatureTable, Schema, stacked
 from mlbench.errors import InputError
 
@@ -83,6 +84,8 @@ class Dataset:
         copies of test rows.
     safeguards : tuple of str, default=()
         What was done to its columns to prevent a leak, and what the user overruled.
+    objections : tuple of str, default=()
+        The leaks that only the user can settle. No method is run on it while it has any.
 
     Attributes
     ----------
@@ -118,6 +121,7 @@ class Dataset:
     independent: bool = False
     published: bool = False
     safeguards: tuple[str, ...] = ()
+    objections: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.unknown and [m.shape for m in self.unknown] != [Y.shape for _, Y in parts(self)]:
@@ -155,6 +159,8 @@ class Dataset:
         feature_names: Sequence[str] | None = None,
         label_names: Sequence[str] | None = None,
         keep_unknown: bool = False,
+        keep: str | Sequence[str] = (),
+        independent: bool = False,
     ) -> "Dataset":
         """Check features and labels that are in memory, and make a dataset of them.
 
@@ -177,6 +183,10 @@ class Dataset:
             The name of each label. The default is a DataFrame's own, or 0, 1, ...
         keep_unknown : bool, default=False
             Take a label that is NaN for unknown. Training and the metrics then leave it out.
+        keep : str or sequence of str, default=()
+            The columns to use as features, though they look like identifiers, times or labels.
+        independent : bool, default=False
+            Let splits part rows that are equal, or that share an identifier.
 
         Returns
         -------
@@ -197,7 +207,8 @@ class Dataset:
         from mlbench.datasets.formats.in_memory import read_in_memory  # it imports this module
 
         names = name, feature_names, label_names
-        return read_in_memory(X, Y, X_test, Y_test, *names, keep_unknown)
+        reading = Reading.of(keep_unknown=keep_unknown, keep=keep, independent=independent)
+        return read_in_memory(X, Y, X_test, Y_test, *names, reading)
 
     def __repr__(self) -> str:
         rows = " + ".join(str(Y.shape[0]) for _, Y in parts(self))

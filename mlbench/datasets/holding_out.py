@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlbench.datasets.dataset import Dataset, of_tables
+from mlbench.datasets.dataset import Dataset, copies_of, of_tables
 from mlbench.datasets.stratification import stratified_folds
 
 
@@ -12,6 +12,8 @@ def with_third_held_out(data: Dataset) -> Dataset:
     Users' scores rest on these very rows, so tests hold each such dataset to its content hash.
     """
     is_test = stratified_folds(data.Y_train, 3, seed=0) == 0
+    if (copies := copies_of(data)) is not None:
+        is_test = is_test[copies]  # a copy goes where the first of its kind went
     halves = np.flatnonzero(~is_test), np.flatnonzero(is_test)
     return of_tables(
         [data.tables[0].take(rows) for rows in halves],

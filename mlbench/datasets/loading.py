@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,7 +20,13 @@ from mlbench.datasets.formats.reuters import read_reuters
 from mlbench.datasets.holding_out import with_third_held_out
 from mlbench.datasets.images.store import stored_features
 from mlbench.datasets.paths import files_at, holds_data, name_of, read_paths
-from mlbench.datasets.registry import CatalogueEntry, gives_way, registry, suites
+from mlbench.datasets.registry import (
+    CatalogueEntry,
+    gives_way,
+    has_published_split,
+    registry,
+    suites,
+)
 from mlbench.errors import InputError, unknown_name
 from mlbench.io.files import expand_home
 from mlbench.io.sources import Source
@@ -71,11 +77,13 @@ def load_dataset(
     tag_separator: str | None = None,
     dates: str | None = None,
     keep_unknown: bool = False,
+    keep: str | Sequence[str] = (),
+    independent: bool = False,
 ) -> Dataset:
     """Load a dataset by its name, from a file, a folder or an archive, or from a DataFrame.
 
     A named dataset is fetched if need be. Whatever a reader had to assume is in the dataset's
-    `notes`, and is given as a warning.
+    `notes`, and is given as a warning. So are its `objections`, at which a run stops.
 
     Parameters
     ----------
@@ -111,6 +119,10 @@ def load_dataset(
     keep_unknown : bool, default=False
         Take a label that is `?`, empty or NaN for unknown, where it would be refused. Training and
         the metrics then leave it out.
+    keep : str or sequence of str, default=()
+        The columns to use as features, though they look like identifiers, times or labels.
+    independent : bool, default=False
+        Let splits part rows that are equal, or that share an identifier.
 
     Returns
     -------
@@ -147,6 +159,8 @@ def load_dataset(
         tag_separator=tag_separator,
         dates=dates,
         keep_unknown=keep_unknown,
+        keep=keep,
+        independent=independent,
     )
     if isinstance(source, str | os.PathLike) and isinstance(test, str | os.PathLike | None):
         data = load(source, reading, test)
@@ -157,7 +171,7 @@ def load_dataset(
     elif isinstance(source, str | os.PathLike):
         test_file = absolute_source(Path(test)) if isinstance(test, str | os.PathLike) else None
         ORIGINS[data] = Origin(absolute_source(source), reading, test_file, data.content_hash)
-    for note in data.notes:
+    for note in (*data.notes, *data.objections):
         warnings.warn(note, stacklevel=2)
     return data
 
@@ -180,6 +194,11 @@ def _read_frames(train: object, test: object, reading: Reading) -> Dataset:
 def load(name: Name, reading: Reading | None = None, test: Name | None = None) -> Dataset:
     """Load a dataset by its name or its path, and leave it to the caller to show its notes."""
     reading = reading or Reading()
+    data = _load(name, reading, test)
+    return changed(data, independent=True) if reading.independent else data
+
+
+def _load(name: Name, reading: Reading, test: Name | None) -> Dataset:
     if not isinstance(name, str) or is_path(name):
         path, descriptors = _locate(os.fspath(name))
         test_path = None if test is None else _existing(os.fspath(test))
@@ -198,13 +217,18 @@ def load(name: Name, reading: Reading | None = None, test: Name | None = None) -
             f"{name}: {option('test')} goes with the path of a training file. Leave it out."
         )
     if name in BUILTIN:
-        return make_builtin(name)
+        return changed(make_builtin(name), published=True)
+    base, _, chosen = name.partition(":")
     if name in stored_features():
-        return _read(name, stored_features()[name], None, reading, None)
+        data = _read(name, stored_features()[name], None, reading, None)
+        return changed(data, published=has_published_split(base))
     if suite := suites().get(name):
         raise InputError(f"'{name}' is a suite. Load one of its datasets: {', '.join(suite)}.")
-    base, _, chosen = name.partition(":")
-    return _read_entry(registry()[base], _descriptors(name, chosen))
+    entry = registry()[base]
+    if reading.independent and not entry.hold_out:
+        entry = replace(entry, reading=replace(entry.reading, independent=True))
+    data = _read_entry(entry, _descriptors(name, chosen))
+    return changed(data, published=has_published_split(base), independent=entry.reading.independent)
 
 
 def is_path(text: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path, PurePosixPath
 
-from mlbench.datasets.dataset import Dataset
+from mlbench.datasets.dataset import Dataset, changed
 from mlbench.datasets.formats import lear
 from mlbench.datasets.formats.columns import first_few
 from mlbench.datasets.formats.named_arrays import role_of_file
@@ -20,6 +20,7 @@ _NOT_DATA = re.compile(
     r"|.*\.(md|rst|pdf|html?|ya?ml|json|bib|py|m|sh|log|jpe?g|png|svg)",
     re.IGNORECASE,
 )
+_TRAIN, _TEST = "train|training|trn", "test|testing|tst"
 _VALIDATION = re.compile(r"(?<![a-z])(val|valid|validation|dev)(?![a-z])", re.IGNORECASE)
 
 
@@ -54,9 +55,7 @@ def files_at(path: Path) -> list[Path]:
     files = {each.name: each for each in entries if each.is_file()}
     if any(map(lear.is_dictionary, files)):
         return [each for name, each in files.items() if not _NOT_DATA.fullmatch(name)]
-    chosen = _data_names(str(path), files)
-    held_out = filter(_VALIDATION.search, files) if len(chosen) > 1 else ()
-    return [files[n] for n in dict.fromkeys([*chosen, *held_out, *filter(_is_xml, files)])]
+    return [files[name] for name in (*_data_names(str(path), files), *filter(_is_xml, files))]
 
 
 def read_paths(
@@ -74,7 +73,7 @@ def read_paths(
             raise InputError(
                 f"{where}: a LEAR dataset has its own test half. Leave out {option('test')}."
             )
-        return lear.Lear(where, sources).dataset(descriptors)
+        return changed(lear.Lear(where, sources).dataset(descriptors), published=True)
     if descriptors:
         raise InputError(f"{where}: only a LEAR dataset has descriptors to choose from.")
     data, xml = data_and_xml(where, sources, files)
@@ -131,18 +130,18 @@ def _wanted(
 def data_and_xml(
     where: str, sources: Sequence[Source], files: Sequence[Path]
 ) -> tuple[list[Source], list[Source]]:
-    """Return the training source and any test source, and then the XML files beside them.
+    """Return the sources of training, validation and test rows, and any XML files.
 
-    If they `are_separate`, each half is two sources: its X and its Y.
+    Only the first is always there. If they `are_separate`, each part has an X and a Y.
     """
     xml = [each for each in sources if _is_xml(each.name)]
     if len(sources) - len(xml) == 1 and sources[0].label == str(files[0]):
         return [sources[0]], xml
     by_name = {each.name: each for each in sources}
     chosen = [by_name[name] for name in _data_names(where, by_name)]
-    for name in sorted(by_name.keys() - {each.name for each in (*chosen, *xml)}):
-        if _VALIDATION.search(plain_name(name)):
-            chosen[0].notes.append(f"{name} is not used: a run validates within the training half.")
+    for source in chosen[1:-1]:
+        if _VALIDATION.search(plain_name(source.name)):
+            source.note("its rows joined the training rows, within which a run validates.")
     return chosen, xml
 
 
@@ -154,7 +153,8 @@ def are_separate(sources: Sequence[Source]) -> bool:
 def _separate_names(names: Collection[str]) -> list[str]:
     roles = [role_of_file(name) for name in names]
     by_role = dict(zip(roles, names, strict=True))
-    for halves in (("train", "test"), ("", "test"), ("train",), ("",)):
+    layouts = ("train", "valid", "test"), ("train", "test"), ("", "test"), ("train",), ("",)
+    for halves in layouts:
         needed = [(kind, half) for half in halves for kind in "XY"]
         if sorted(filter(None, roles)) == sorted(needed):
             return [by_role[role] for role in needed]
@@ -174,7 +174,7 @@ def _is_xml(name: str) -> bool:
 
 
 def _data_names(where: str, names: Collection[str]) -> list[str]:
-    """Pick the one data file, or the one training file and the one test file, or each X and Y."""
+    """Pick the one data file, or those of training, validation and test, or each X and Y."""
     data = [name for name in names if not _is_xml(name) and _may_be_data(name)]
     # Beside other data, a .json file only describes it.
     data = data or list(filter(_is_json, names))
@@ -186,10 +186,10 @@ def _data_names(where: str, names: Collection[str]) -> list[str]:
             for name in data
             if re.search(f"(?<![a-z])({half})(?![a-z])", plain_name(name).lower())
         ]
-        for half in ("train|training|trn", "test|testing|tst")
+        for half in (_TRAIN, _TEST)
     )
     if len(train) == len(test) == 1 and train != test:
-        return [*train, *test]
+        return [*train, *_validation_name(where, data, *train, *test), *test]
     if len(data) == 1:
         return data
     if separate := _separate_names(data):
@@ -200,3 +200,22 @@ def _data_names(where: str, names: Collection[str]) -> list[str]:
         "in their names, or an X and a Y for each half; or give one file's path, and any other's "
         f"with {option('test')}."
     )
+
+
+def _validation_name(where: str, names: Collection[str], train: str, test: str) -> list[str]:
+    """List the file of validation rows, if there is one with the ending of the other two."""
+    ending = PurePosixPath(plain_name(train)).suffix.lower()
+    if re.fullmatch(_TRAIN, ending[1:]):  # fastText's are cooking.train and cooking.valid
+        ending = ""
+    found = [
+        name
+        for name in names
+        if name not in (train, test)
+        and _VALIDATION.search(plain_name(name))
+        and plain_name(name).lower().endswith(ending)
+    ]
+    if len(found) > 1:
+        raise InputError(
+            f"{where}: found {len(found)} validation files ({first_few(found)}). Keep one."
+        )
+    return found

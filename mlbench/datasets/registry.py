@@ -82,6 +82,12 @@ def registry() -> dict[str, CatalogueEntry]:
     return _current().entries
 
 
+def has_published_split(name: str) -> bool:
+    """Return whether this is a dataset of our own catalogue, with the split that it came with."""
+    entry = registry().get(name)
+    return entry is not None and entry is _ours().entries.get(name) and not entry.hold_out
+
+
 def suites() -> dict[str, list[str]]:
     """Return the names of each suite's datasets."""
     return _current().suites

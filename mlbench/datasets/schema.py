@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array, Matrix, canonical
+from mlbench.arrays import Array, Matrix, canonical, stack_rows
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,13 @@ class Schema:
             return [name]
         return [f"{name}={value}" for value in self.categories[position]]
 
+    def take(self, positions: Sequence[int]) -> "Schema":
+        """Return the schema of the columns at these positions, and of all the texts."""
+        new = {old: at for at, old in enumerate(positions)}
+        categories = {new[at]: values for at, values in self.categories.items() if at in new}
+        dates = {new[at]: order for at, order in self.dates.items() if at in new}
+        return Schema(tuple(self.names[at] for at in positions), categories, dates, self.texts)
+
     def with_encoded(self, positions: Container[int]) -> "Schema":
         """Return the schema of a table in which these columns are already one-hot encoded."""
         names: list[str] = []
@@ -149,6 +156,11 @@ class FeatureTable:
         return {name: cells for name, cells in named.items() if cells is not None}
 
     @property
+    def together(self) -> Array | None:
+        """A number for each row, which the rows of a group, or else its copies, share."""
+        return self.copies if self.groups is None else self.groups
+
+    @property
     def by_row(self) -> dict[str, Any]:
         """What is `beside` the values, and any `ids` and `copies`."""
         named = {"ids": self.ids, "copies": self.copies}
@@ -157,11 +169,7 @@ class FeatureTable:
 
 def stacked(tables: Sequence[FeatureTable]) -> FeatureTable:
     """Return the rows of tables that have one schema, each below the last."""
-    blocks = [table.values for table in tables]
-    if any(map(sparse.issparse, blocks)):
-        values = sparse.vstack([sparse.csr_matrix(block) for block in blocks], "csr")
-    else:
-        values = np.vstack(blocks)
+    values = stack_rows([table.values for table in tables])
     beside = {
         name: np.concatenate([table.by_row[name] for table in tables]) for name in tables[0].by_row
     }

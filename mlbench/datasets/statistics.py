@@ -1,13 +1,13 @@
 """The figures by which papers describe a dataset."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from mlbench.arrays import Array
-from mlbench.datasets.dataset import Dataset, label_halves
+from mlbench.datasets.copies import row_keys
+from mlbench.datasets.dataset import Dataset, copies_of, label_halves
 from mlbench.datasets.formats.columns import first_few
 from mlbench.datasets.schema import FeatureTable
 from mlbench.errors import counted
@@ -39,28 +39,19 @@ def describe(data: Dataset) -> dict[str, Any]:
 
 def count_repeated_rows(training: FeatureTable, test: FeatureTable) -> int:
     """Count the test rows whose features equal those of some training row."""
-    seen = set(_row_keys(training))
-    return sum(key in seen for key in _row_keys(test))
-
-
-def _row_keys(table: FeatureTable) -> list[tuple[bytes | str, ...]]:
-    stored = sparse.csr_matrix(table.matrix)
-    texts = [()] * len(table) if table.texts is None else table.texts.tolist()
-    return [
-        (stored.indices[start:end].tobytes() + stored.data[start:end].tobytes(), *cells)
-        for (start, end), cells in zip(pairwise(stored.indptr), texts, strict=True)
-    ]
+    return int(np.isin(row_keys(test), row_keys(training)).sum())
 
 
 def concerns(data: Dataset, repeated_test_rows: int | None) -> list[str]:
     """Say what in the data will distort scores."""
-    found = []
+    found = list(data.objections)
     if (absent := label_halves(data)[0].getnnz(axis=0) == 0).any():
         found.append(lack_of_labels(data, absent, "the training rows"))
-    if repeated_test_rows:
+    if repeated_test_rows and copies_of(data) is not None:
+        remedy = "score the other test rows apart" if data.published else "train on no copy of them"
         found.append(
             f"the features of {counted(repeated_test_rows, 'test row')} are in the training half "
-            "too, which flatters a method that memorises."
+            f"too. Runs {remedy}."
         )
     return found
 

@@ -3,18 +3,18 @@
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array
+from mlbench.arrays import Array, Matrix
 from mlbench.errors import InputError, counted
 
 
-def stratified_folds(Y: Array, n_folds: int, seed: int) -> Array:
+def stratified_folds(Y: Matrix, n_folds: int, seed: int) -> Array:
     """Give each row of Y (rows × labels) a fold, spreading every label evenly over the folds.
 
     This is iterative stratification (Sechidis, Tsoumakas and Vlahavas, 2011). The label with the
     fewest rows left goes first. Each of its rows joins the fold that has the fewest of that
     label; ties go to the smaller fold, and then to chance. Fold sizes differ by one row at most.
     """
-    n_rows = len(Y)
+    n_rows = Y.shape[0]
     if n_rows < n_folds:
         raise InputError(f"{counted(n_rows, 'row')} cannot be split into {n_folds} folds.")
     # RandomState's stream is frozen, so a seed gives the same folds with any NumPy.

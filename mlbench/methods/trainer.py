@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 from mlbench.arrays import Array, Matrix
+from mlbench.datasets.copies import have_copies
 from mlbench.methods.base import (
     MultiLabelClassifier,
     fit_out_of_fold,
@@ -65,9 +66,16 @@ class Trainer:
     def fit_out_of_fold(
         self, settings: Mapping[str, Any], draft: bool
     ) -> tuple[MultiLabelClassifier, Array, Array]:
-        """Fit, and return the model with the positions and the scores of the rows it held out."""
+        """Fit, and return the model with the positions and the scores of the rows it held out.
+
+        A row that has a copy is left out of those, since the copy was not held out with it.
+        """
         model = self.build(settings)
-        return model, *fit_out_of_fold(model, self.rows, draft)
+        positions, scores = fit_out_of_fold(model, self.rows, draft)
+        if self.rows.copies is None:
+            return model, positions, scores
+        is_unseen = ~have_copies(self.rows.copies)[positions]
+        return model, positions[is_unseen], scores[is_unseen]
 
 
 def own_predictions(model: MultiLabelClassifier, X: Matrix, scores: Array) -> Array:

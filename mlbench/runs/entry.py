@@ -64,20 +64,22 @@ class DatasetEntry:
 
     def arguments(self) -> list[str]:
         """Spell the flags that read a file, without its folders, which could name its owner."""
-        if self.path is None:
-            return []
         reading = self.reading
+        if self.path is None:
+            return ["--dataset", str(self.source), "--independent"] if reading.independent else []
         labels = ",".join(reading.labels) if isinstance(reading.labels, tuple) else reading.labels
         flags = [("test", self.test and Path(self.test).name), ("labels", labels)]
         flags += [("decimal", reading.decimal), *(("drop", name) for name in reading.drop)]
         flags += [("text", name) for name in reading.text]
         flags += [("group", reading.group), ("time", reading.time), ("dates", reading.dates)]
         flags += [("tag-separator", reading.tag_separator)]
+        flags += [("keep", name) for name in reading.keep]
         words = ["--dataset", Path(self.path).resolve().name]
         words += [f"--{name}={value}" for name, value in flags if value is not None]
         if reading.header is not None:
             words.append("--header" if reading.header else "--no-header")
-        return [*words, "--keep-unknown"] if reading.keep_unknown else words
+        switches = {"--keep-unknown": reading.keep_unknown, "--independent": reading.independent}
+        return [*words, *(switch for switch, is_on in switches.items() if is_on)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +143,8 @@ def _differ(first: Matrix, second: Matrix) -> bool:
 
 def data_key(data: Dataset) -> str:
     """Hash all that a run, or its saved model, takes from a dataset."""
-    return json_sha256([data.content_hash, data.scale, data.schema.to_json(), data.label_names])
+    taken = [data.content_hash, data.scale, data.schema.to_json(), data.label_names]
+    return json_sha256([*taken, data.published, data.independent, data.safeguards])
 
 
 class DatasetLoader:

@@ -165,8 +165,8 @@ def _datasets(
     names = _joined(found.pop("dataset"))
     reading = Reading.of(**{key: found.pop(key, None) for key in vars(Reading())})
     for name in (name for name in names if not is_path(name)):
-        if reading != Reading() or "test" in found:
-            raise InputError(f"{name} is no file, so it takes only seeds and folds.")
+        if reading.given().keys() - {"independent"} or "test" in found:
+            raise InputError(f"{name} is no file, so it takes only seeds, folds and independent.")
     return [{"source": name, "reading": reading, **placed, **found} for name in names]
 
 

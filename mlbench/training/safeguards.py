@@ -13,6 +13,8 @@ from mlbench.training.testing import score
 def safeguards_of(data: Dataset, folds: int | None) -> list[str]:
     """Say what keeps the runs on this dataset from leaking. All its folds get the same words."""
     done = list(data.safeguards)
+    if data.independent:
+        done.append("The user declared the rows independent, so splits may part equal rows.")
     copies = copies_of(data)
     if copies is None:
         return done

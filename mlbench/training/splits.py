@@ -15,6 +15,7 @@ from mlbench.datasets.groups import (
     label_splits,
     splits_of,
     time_splits,
+    with_copies_apart,
     with_groups_apart,
 )
 from mlbench.datasets.schema import FeatureTable
@@ -62,7 +63,7 @@ Splitter = Callable[[Part, int, int], Iterable[Split]]
 
 def stratify_by_labels(rows: Part, n_folds: int, seed: int) -> list[Split]:
     """Split so that every label is spread evenly over the folds."""
-    return label_splits(rows.Y, rows.features.groups, n_folds, seed)
+    return label_splits(rows.Y, rows.features.together, n_folds, seed)
 
 
 def stratify_by_pairs(rows: Part, n_folds: int, seed: int) -> list[Split]:
@@ -71,8 +72,8 @@ def stratify_by_pairs(rows: Part, n_folds: int, seed: int) -> list[Split]:
 
     Y = sparse.csr_matrix(rows.Y != 0, dtype=float)
     require_few_pairs(Y)
-    if rows.features.groups is not None:
-        return splits_of(group_folds(_pairs(Y), rows.features.groups, n_folds, seed), n_folds)
+    if rows.features.together is not None:
+        return splits_of(group_folds(_pairs(Y), rows.features.together, n_folds, seed), n_folds)
     # The library takes rows in their order, and breaks ties with NumPy's global generator.
     order, fold_of = np.random.RandomState(seed).permutation(len(rows)), np.zeros(len(rows), int)
     state = np.random.get_state()  # noqa: NPY002
@@ -134,15 +135,21 @@ def every_row(data: Dataset) -> Part:
     return Part(replace(table, copies=copies_of(data)), Y, data.scale, mask_of(data))
 
 
-def training_part(data: Dataset) -> Part:
+def training_part(data: Dataset, Y: Matrix | None = None) -> Part:
     """Return the rows that may be learnt from: the training half, or all if there is no other.
 
-    Copies of test rows are left out, unless the split is a published one.
+    Copies of test rows are left out, unless the split is a published one. Planning gives the
+    training labels as a sparse `Y`, to spare memory.
     """
-    rows = Part(data.tables[0], data.Y_train, data.scale, mask_of(data, slice(1)))
+    if Y is None:
+        rows = Part(data.tables[0], data.Y_train, data.scale, mask_of(data, slice(1)))
+    else:
+        rows = Part(data.tables[0], Y)
     if data.independent:
         return rows
     if not data.published and (leaked := copies_of_test_rows(data)).any():
+        if np.count_nonzero(~leaked) < INNER_FOLDS:
+            raise _too_many_copies("Nearly all the training rows are copies of test rows")
         rows = rows.take(np.flatnonzero(~leaked))
     # They are found afresh, so that no test row has a say in the search's folds.
     return replace(rows, features=replace(rows.features, copies=find_copies(rows.features)))
@@ -180,11 +187,31 @@ def inner_splits(training: Part, seed: int, splitter: str) -> list[Split]:
 def split_rows(
     rows: Part, n_folds: int, seed: int, splitter: str, least_past: int = 1
 ) -> list[Split]:
-    """Split by time, or else by the splitter of this name, and check that nothing leaks."""
+    """Split by time, or else by the splitter of this name, so that nothing leaks."""
     if splitter not in SPLITTERS:
         raise unknown_name("way of splitting", splitter, SPLITTERS)
+    copies = rows.features.copies
+    if copies is not None and (n_examples := len(np.unique(copies))) < n_folds:
+        raise _too_many_copies(f"The rows are copies of just {counted(n_examples, 'example')}")
     if rows.features.times is not None:
-        return _split_by_time(rows.features, n_folds, seed, splitter, least_past)
+        splits = _split_by_time(rows.features, n_folds, seed, splitter, least_past)
+    else:
+        splits = _split_by_splitter(rows, n_folds, seed, splitter)
+    # Where groups or times decide the folds, two copies can still fall on either side.
+    splits = [with_copies_apart(split, copies) for split in splits]
+    if not all(train.size for train, _ in splits):
+        raise _too_many_copies("All the training rows of some fold are copies of its test rows")
+    return splits
+
+
+def _too_many_copies(cause: str) -> InputError:
+    return InputError(
+        f"{cause}, which leaves too few to learn from. Give more rows, or "
+        f"{option('independent', True)} if equal rows are separate examples."
+    )
+
+
+def _split_by_splitter(rows: Part, n_folds: int, seed: int, splitter: str) -> list[Split]:
     positions = np.arange(len(rows))
     splits = [
         (positions[train], positions[test])
@@ -231,4 +258,10 @@ def require_sound_split(data: Dataset) -> None:
         cause = f"The last training row is later than {counted(int(early), 'test row')}"
     else:
         return
-    raise InputError(f"{cause}. Move the rows, or split afresh with {option('folds', 5)}.")
+    remedy = f"Move the rows, or split afresh with {option('folds', 5)}."
+    if "groups" in train and data.safeguards:
+        remedy += (
+            f" If you named no group, and new rows will share it too, give "
+            f"{option('independent', True)}."
+        )
+    raise InputError(f"{cause}. {remedy}")

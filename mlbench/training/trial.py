@@ -1,11 +1,12 @@
 """Trying a dataset's splits before any run, so that a fault is told once, and at once."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from scipy import sparse
 
 from mlbench.arrays import Array
-from mlbench.datasets.dataset import Dataset, label_halves
+from mlbench.datasets.dataset import Dataset, copies_of, label_halves
 from mlbench.datasets.schema import stacked
 from mlbench.errors import InputError
 from mlbench.training.splits import (
@@ -14,12 +15,15 @@ from mlbench.training.splits import (
     outer_splits,
     require_few_pairs,
     require_sound_split,
+    training_part,
 )
 
 
 def try_splits(data: Dataset, folds: int | None, seeds: Sequence[int], splitter: str) -> Array:
     """Refuse what cannot be split as asked; mark the labels that some training part lacks."""
     try:
+        if data.objections:
+            raise InputError(" ".join(data.objections))
         return _untrained_labels(data, folds, seeds, splitter)
     except InputError as error:
         raise InputError(f"{data.name}: {error}") from None
@@ -33,11 +37,13 @@ def _untrained_labels(
         require_few_pairs(labels)
     # Stratifying gives a label's second row to another fold than its first.
     untrained = labels.getnnz(axis=0) < (1 if folds is None else 2)
-    if data.tables[0].groups is None and data.tables[0].times is None:
+    if data.tables[0].groups is None and data.tables[0].times is None and copies_of(data) is None:
         return untrained
     if folds is None:
         require_sound_split(data)
-    rows = Part(data.tables[0] if folds is None else stacked(data.tables), labels)
+        rows = training_part(data, labels)
+    else:
+        rows = Part(replace(stacked(data.tables), copies=copies_of(data)), labels)
     for seed in seeds:
         splits = [] if folds is None else outer_splits(rows, folds, seed, splitter)
         for training in (rows.take(train) for train, _ in splits) if splits else [rows]:

@@ -6,9 +6,17 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array, Matrix, canonical, count_missing, missing_cells, split_unknown
+from mlbench.arrays import (
+    Array,
+    Matrix,
+    canonical,
+    count_missing,
+    missing_cells,
+    split_unknown,
+    stack_rows,
+)
 from mlbench.datasets.dataset import LABEL_DTYPE, Dataset, of_tables
-from mlbench.datasets.schema import FeatureTable, Schema, text_cells
+from mlbench.datasets.schema import FeatureTable, Schema, stacked, text_cells
 from mlbench.errors import InputError, counted
 from mlbench.io.sources import Source
 
@@ -28,7 +36,8 @@ def assemble(
 
     `columns` is the features' schema, or just their names if all are numeric. `groups`,
     `times`, `ids` and each named column of `texts` have the cells of each half. Where all the
-    features are text, a half's matrix has no columns. A label that is NaN is unknown.
+    features are text, a half's matrix has no columns. A label that is NaN is unknown. Of
+    three parts, the second is for validation, and joins the training rows.
     """
     texts = texts or {}
     for X, Y in halves:
@@ -52,6 +61,10 @@ def assemble(
         )
         for at, (X, _) in enumerate(halves)
     ]
+    if len(halves) == 3:  # a run validates within its training rows, so these are just more of them
+        joined = stacked(tables[:2])
+        tables = [replace(joined, values=canonical(joined.values)), tables[2]]
+        halves = [(joined.values, stack_rows([Y for _, Y in halves[:2]])), halves[2]]
     labels = [_stored(split_unknown(Y)[0]).astype(LABEL_DTYPE) for _, Y in halves]
     has_unknown = any(count_missing(Y) for _, Y in halves)
     unknown = [_stored(missing_cells(Y)) for _, Y in halves] if has_unknown else []

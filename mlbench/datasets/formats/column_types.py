@@ -3,17 +3,24 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from mlbench.arrays import Array
 from mlbench.datasets.formats.columns import bare
 from mlbench.datasets.formats.dates import are_dates, read_dates
-from mlbench.datasets.formats.encoding import Attribute, AttributeTable, sparse_column, with_columns
+from mlbench.datasets.formats.encoding import (
+    MISSING,
+    Attribute,
+    AttributeTable,
+    sparse_column,
+    with_columns,
+)
 from mlbench.datasets.formats.hints import note_category, other_role
 from mlbench.datasets.formats.numerals import decimal_mark, parse_numeral
 from mlbench.datasets.formats.options import Reading
-from mlbench.datasets.formats.sheet import MISSING, TRUTH, Sheet
+from mlbench.datasets.formats.sheet import TRUTH, Sheet
 from mlbench.errors import InputError
 from mlbench.wording import option
 
@@ -26,12 +33,27 @@ _QUANTITY = re.compile(r"[(+-]?[$€£¥]?\s?[+-]?\d[\d.,\s]*[%$€£¥)]?|\d+([
 def typed_tables(
     sheets: Sequence[Sheet], columns: Sequence[int], reading: Reading
 ) -> list[AttributeTable]:
-    """Type these columns by the training sheet's values, and read any test sheet's alike."""
-    tables: list[AttributeTable] = []
-    for sheet in sheets:
-        known = tables[0].attributes if tables else [None] * len(columns)
-        tables.append(_typed(sheet, columns, reading, known))
-    return tables
+    """Type these columns by the training sheet's values, and read the other sheets' alike.
+
+    Of three sheets, the second holds validation rows, whose categories count as the first's do.
+    """
+    first = _typed(sheets[0], columns, reading, [None] * len(columns))
+    known = first.attributes
+    if len(sheets) == 3:
+        pairs = zip(columns, known, strict=True)
+        known = tuple(_with_values_of(sheets[1], index, attribute) for index, attribute in pairs)
+        if known != first.attributes:
+            retyped = _typed(sheets[0], columns, reading, known)
+            first = replace(retyped, attributes=known)
+    return [first, *(_typed(sheet, columns, reading, known) for sheet in sheets[1:])]
+
+
+def _with_values_of(sheet: Sheet, index: int, attribute: Attribute) -> Attribute:
+    """Add the values that only this sheet has to a category."""
+    if attribute.values is None:
+        return attribute
+    own = _declared_values(sheet, index) or set(map(bare, sheet.strings(index))) - MISSING
+    return replace(attribute, values=tuple(sorted({*attribute.values, *own})))
 
 
 def typed_as(sheet: Sheet, columns: Mapping[int, Attribute], reading: Reading) -> AttributeTable:

@@ -14,9 +14,6 @@ from mlbench.io.sources import Source
 from mlbench.wording import option
 
 _COUNT = re.compile(r"(first:|last:|-)?\s*([0-9]{1,9})")
-_IDENTIFIER = re.compile(r"(.*[ _.-])?(id|index|idx|key|nr)|level_0", re.IGNORECASE)
-# What pandas calls an index that it wrote and then read back.
-_OLD_INDEX = re.compile(r"Unnamed: 0(\.\d+)*")
 
 
 def find_column(source: Source, names: Sequence[str], wanted: str) -> int:
@@ -78,20 +75,6 @@ def choose_labels(
     return sorted(find_columns(table, labels))
 
 
-def choose_features(table: AttributeTable, taken: Collection[int]) -> list[int]:
-    """Return the columns that are not taken, and note any that looks like an identifier."""
-    names = [attribute.name for attribute in table.attributes]
-    features = [at for at in range(len(names)) if at not in taken]
-    for at in features:
-        is_key = _IDENTIFIER.fullmatch(names[at]) and _all_differ(table, at)
-        if is_key or _OLD_INDEX.fullmatch(names[at]):
-            table.source.note(
-                f"'{names[at]}' looks like an identifier, but is used as a feature. "
-                f"{option('drop', names[at], quote=True)} leaves it out."
-            )
-    return features
-
-
 def matching_order(in_train: Sequence[str], in_test: Sequence[str]) -> list[int]:
     """Return where a test file has each training column, if it has just those, in any order.
 
@@ -122,11 +105,6 @@ def require_same_columns(
                 f"first at column {at}: {second or 'nothing'} in place of {first or 'nothing'}. "
                 "Give both files the same columns."
             )
-
-
-def _all_differ(table: AttributeTable, index: int) -> bool:
-    cells = table.cells[:, index].toarray().ravel()
-    return len(set(cells.tolist())) == len(cells) > 2
 
 
 def _by_count(

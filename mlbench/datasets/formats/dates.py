@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from mlbench.arrays import Array
+from mlbench.datasets.formats.encoding import MISSING
 from mlbench.datasets.formats.options import DATE_ORDERS
-from mlbench.datasets.formats.sheet import MISSING, Sheet
+from mlbench.datasets.formats.sheet import Sheet
 from mlbench.errors import InputError
 from mlbench.wording import option
 

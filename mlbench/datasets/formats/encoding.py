@@ -19,6 +19,7 @@ from mlbench.io.limits import (
 from mlbench.io.sources import Source
 from mlbench.wording import option
 
+MISSING = frozenset({"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "<na>"})
 TRUE_BY_FALSE = {
     **{"0": "1", "0.0": "1.0", "-1": "1"},
     **{"no": "yes", "false": "true", "n": "y", "f": "t"},

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats.columns import find_column, first_repeated
-from mlbench.datasets.formats.options import TABLE_OPTIONS, Reading
+from mlbench.datasets.formats.options import PERMISSIONS, TABLE_OPTIONS, Reading
 from mlbench.datasets.formats.sheet import Sheet, fill_sheet, written_columns
 from mlbench.datasets.formats.spreadsheet import dataset_of_sheets
 from mlbench.errors import InputError
@@ -37,7 +37,7 @@ class FrameSource(Source):
 
 def read_frames(train: pd.DataFrame, test: pd.DataFrame | None, reading: Reading) -> Dataset:
     """Read a DataFrame of features and labels, and perhaps another of test rows."""
-    reading.refuse_all_but("The DataFrame", "a DataFrame", "keep_unknown", *TABLE_OPTIONS)
+    reading.refuse_all_but("The DataFrame", "a DataFrame", *PERMISSIONS, *TABLE_OPTIONS)
     sheets = [sheet_of_frame(train, "The DataFrame", reading)]
     if test is not None:
         sheets.append(sheet_of_frame(in_order_of(train, test), "The test DataFrame", reading))

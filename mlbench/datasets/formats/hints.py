@@ -2,16 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from mlbench.datasets.formats.dates import are_dates
-from mlbench.datasets.formats.sheet import MISSING, Sheet
+from mlbench.datasets.formats.encoding import MISSING
+from mlbench.datasets.formats.sheet import Sheet
 from mlbench.wording import option
 
-_OWNER = re.compile(
-    r"(?i:(.*[ _.-])?(id|uuid|guid)|id[ _.-].*|(account|author|client|customer|participant|patient"
-    r"|session|speaker|subject|user)([ _.-]?(id|no|nr|number|name|key))?)|.*[a-z]I[dD]"
-)
 # These scripts put no spaces between words: Thai, Lao, Burmese, Khmer, Japanese and Chinese.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 _WORD = re.compile(r"[^\W\d_]\S*")
@@ -29,7 +26,7 @@ def other_role(sheet: Sheet, index: int) -> str | None:
     if "text" not in sheet.options:
         return None
     name, cells = sheet.names[index], sheet.strings(index)
-    if not _OWNER.fullmatch(name) and is_prose(set(cells), min_words=2):
+    if is_prose(set(cells), min_words=2):
         return f"It looks like prose: read it with {option('text', name, quote=True)}"
     if _repeats(cells):
         return f"If it says which rows belong together, give {option('group', name, quote=True)}"
@@ -48,18 +45,6 @@ def note_category(sheet: Sheet, name: str, values: Collection[str]) -> None:
             f"'{name}' looks like prose, but is used as a category. "
             f"{option('text', name, quote=True)} reads its words."
         )
-
-
-def note_groups(sheet: Sheet, columns: Iterable[int]) -> None:
-    """Warn of an identifier that repeats. Its rows are alike even if it is dropped."""
-    for at in columns:
-        name = sheet.names[at]
-        if _OWNER.fullmatch(name) and _repeats(sheet.strings(at)):
-            sheet.source.note(
-                f"'{name}' looks like an identifier that repeats, so a method may score well just "
-                f"by recognising it. {option('group', name, quote=True)} keeps the rows of each "
-                "on one side of every split."
-            )
 
 
 def _repeats(cells: Sequence[str]) -> bool:

@@ -16,6 +16,7 @@ from mlbench.datasets.formats.columns import first_repeated
 from mlbench.datasets.formats.encoding import typed_features
 from mlbench.datasets.formats.frames import in_order_of, is_sparse_dtype, sheet_of_frame
 from mlbench.datasets.formats.options import Reading, about_unknown
+from mlbench.datasets.leaks.screening import screened
 from mlbench.datasets.schema import FeatureTable
 from mlbench.errors import InputError, counted
 
@@ -28,7 +29,7 @@ def read_in_memory(
     name: str,
     feature_names: Sequence[str] | None,
     label_names: Sequence[str] | None,
-    keep_unknown: bool,
+    reading: Reading,
 ) -> Dataset:
     """Do the work of `Dataset.from_arrays`, which documents the arguments."""
     if (X_test is None) != (Y_test is None):
@@ -46,14 +47,15 @@ def read_in_memory(
     for X_key, Y_key in zip(features, labels, strict=True):
         _require_same_size(matrices, X_key, Y_key, axis=0)
         _require_same_order(features[X_key], labels[Y_key], f"{X_key} and {Y_key}")
-        halves.append((matrices[X_key].copy(), _labels(matrices[Y_key], Y_key, keep_unknown)))
+        labels_of_half = _labels(matrices[Y_key], Y_key, reading.keep_unknown)
+        halves.append((matrices[X_key].copy(), labels_of_half))
     if X_test is not None:
         _require_same_size(matrices, "X", "X_test", axis=1)
         _require_same_size(matrices, "Y", "Y_test", axis=1)
     label_names = _names(label_names, Y, matrices["Y"].shape[1], "label_names")
     names = _names(feature_names, X, matrices["X"].shape[1], "feature_names")
     columns = replace(typed[0].schema, names=tuple(names)) if names and typed else names
-    data = assemble([], halves, label_names, columns)
+    data, _ = screened(assemble([], halves, label_names, columns), reading, is_table=bool(typed))
     return changed(data, name=checked_name(name))
 
 

@@ -16,7 +16,6 @@ from mlbench.datasets.formats.arff import Arff, read_arff
 from mlbench.datasets.formats.arff_syntax import unescape
 from mlbench.datasets.formats.assembly import assemble
 from mlbench.datasets.formats.columns import (
-    choose_features,
     choose_labels,
     find_columns,
     name_finder,
@@ -29,8 +28,10 @@ from mlbench.datasets.formats.encoding import (
     typed_features,
 )
 from mlbench.datasets.formats.identifiers import choose_ids, may_name_rows
-from mlbench.datasets.formats.options import Reading
+from mlbench.datasets.formats.options import PERMISSIONS, Reading
 from mlbench.datasets.formats.tags import tag_matrices
+from mlbench.datasets.leaks.columns import column_of_cells
+from mlbench.datasets.leaks.screening import screened
 from mlbench.datasets.schema import Schema
 from mlbench.errors import InputError
 from mlbench.io.sources import Source, plain_name
@@ -67,7 +68,8 @@ def read_arff_dataset(
         label_names = [train.attributes[at].name for at in labels]
     else:
         all_labels, label_names = tag_matrices(train.source, beside.pop("tags"))
-    schema, values = _features(files, choose_features(train, {*labels, *roles}), reading)
+    features = sorted(set(range(len(train.attributes))) - {*labels, *roles})
+    schema, values = _features(files, features, reading)
     halves = list(zip(values, all_labels, strict=True))
     dropped = {
         first.names[at]: lambda at=at: [file.texts(at) for file in files]
@@ -75,14 +77,21 @@ def read_arff_dataset(
         if role == "drop" and may_name_rows(first.names[at], partial(first.texts, at))
     }
     data = assemble(sources, halves, label_names, schema, ids=choose_ids(dropped), **beside)
-    return _cut(data, split) if not others and (split := _split(train, options)) else data
+    if not others and (split := _split(train, options)):
+        data = _cut(data, split)
+    unused = (
+        column_of_cells(first.names[at], [cell for file in files for cell in file.texts(at)])
+        for at, role in roles.items()
+        if role == "drop"
+    )
+    return screened(data, reading, unused)[0]
 
 
 def _roles(files: Sequence[Arff], reading: Reading) -> tuple[dict[int, str], dict[str, Any]]:
     if reading.tag_column is None:
-        allowed = "labels", "drop", "text", "group", "time", "dates", "keep_unknown"
+        allowed = "labels", "drop", "text", "group", "time", "dates", *PERMISSIONS
         reading.refuse_all_but(files[0].table.source, "labels that are not tags", *allowed)
-        if reading.given().keys() <= {"labels", "drop", "keep_unknown"}:
+        if reading.given().keys() <= {"labels", "drop", "independent", *PERMISSIONS}:
             return dict.fromkeys(find_columns(files[0].table, reading.drop), "drop"), {}
     from mlbench.datasets.formats.arff_roles import read_roles  # it is slow to import
 

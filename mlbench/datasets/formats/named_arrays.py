@@ -7,16 +7,25 @@ from pathlib import PurePosixPath
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array, Matrix, first_other, has_infinite, split_unknown, with_unknown
+from mlbench.arrays import (
+    Array,
+    Matrix,
+    first_other,
+    has_infinite,
+    split_unknown,
+    stack_rows,
+    with_unknown,
+)
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats.assembly import assemble
-from mlbench.datasets.formats.options import about_unknown
+from mlbench.datasets.formats.options import Reading, about_unknown
+from mlbench.datasets.leaks.screening import screened
 from mlbench.errors import InputError
 from mlbench.io.limits import MAX_DENSE_VALUES, require_shape, require_within
 from mlbench.io.sources import Source, plain_name
 
 _KINDS = {"X": "x|data|features?|fea", "Y": "y|targets?|labels?"}
-_HALVES = {"train": "train|tr|trn", "test": "test|te|tst|t"}
+_HALVES = {"train": "train|tr|trn", "valid": "val|valid|validation|dev", "test": "test|te|tst|t"}
 _NAME_LISTS = ("label_names", "feature_names")
 
 # A file, and the names in it of some rows' features and labels.
@@ -24,7 +33,7 @@ _Pair = tuple[Source, Mapping[str, Matrix], str, str]
 
 
 def role_of(name: str) -> tuple[str, str] | None:
-    """Tell whether a variable is X or Y, and of the train half, the test half or neither."""
+    """Tell whether a variable is X or Y, and of the train, valid or test rows or none."""
     squeezed = name.lower().replace("_", "")
     for kind, words in _KINDS.items():
         if re.fullmatch(words, squeezed):
@@ -47,13 +56,13 @@ def is_wanted(name: str) -> bool:
 
 def read_named_arrays(
     files: Sequence[tuple[Source, Mapping[str, Matrix]]],
+    reading: Reading,
     *,
     may_be_transposed: bool,
-    keep_unknown: bool,
 ) -> Dataset:
     """Make a dataset of each file's variables by name. One that is not wanted may be None."""
     pairs = [pair for source, arrays in files for pair in _pairs(source, arrays)]
-    if len(pairs) > 2:
+    if len(pairs) > len(files) > 1:
         raise InputError(f"{files[0][0]}: it has a test half of its own. Give it alone.")
     turn_X, turn_Y = _orientation(pairs, may_be_transposed)
     halves = []
@@ -68,13 +77,16 @@ def read_named_arrays(
                 f"{source}: {features} has an infinite value, in row "
                 f"{sparse.find(abs(X) == np.inf)[0].min() + 1}. Give a number, or NaN if missing."
             )
-        halves.append((X, _binary(source, labels, Y, keep_unknown)))
+        halves.append((X, _binary(source, labels, Y, reading.keep_unknown)))
+    if len(halves) == 2 and role_of(pairs[-1][2]) == ("X", "valid"):  # and no test rows
+        halves = [(stack_rows([X for X, _ in halves]), stack_rows([Y for _, Y in halves]))]
     source, arrays = files[0]
     label_names, feature_names = (
         _names(source, arrays.get(key), key, matrix.shape[1])
         for key, matrix in zip(_NAME_LISTS, halves[0][::-1], strict=True)
     )
-    return assemble([source for source, _ in files], halves, label_names, feature_names)
+    data = assemble([source for source, _ in files], halves, label_names, feature_names)
+    return screened(data, reading, is_table=False)[0]
 
 
 def _pairs(source: Source, arrays: Mapping[str, Matrix]) -> list[_Pair]:
@@ -85,7 +97,8 @@ def _pairs(source: Source, arrays: Mapping[str, Matrix]) -> list[_Pair]:
                 f"{source}: both {found[role]} and {name} could be {role[0]}. Keep one."
             )
     present = {half for _, half in found}
-    halves = [half for half in ("train" if "train" in present else "", "test") if half in present]
+    in_order = "train" if "train" in present else "", "valid", "test"
+    halves = [half for half in in_order if half in present]
     if not halves or any((kind, half) not in found for half in halves for kind in _KINDS):
         raise InputError(
             f"{source}: it needs X and Y, or X_train, Y_train, X_test and Y_test; data and target "

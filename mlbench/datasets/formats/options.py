@@ -10,6 +10,8 @@ from mlbench.wording import option
 DATE_ORDERS = ("day-first", "month-first")
 # Those that every table of named columns takes, in a file or a DataFrame.
 TABLE_OPTIONS = ("labels", "drop", "decimal", "text", "group", "time", "tag_separator", "dates")
+# Those that every format takes, since they only allow something.
+PERMISSIONS = ("keep_unknown", "keep")
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Reading:
     tag_separator: str | None = None
     dates: str | None = None
     keep_unknown: bool = False
+    keep: tuple[str, ...] = ()
+    independent: bool = False
 
     @classmethod
     def of(cls, **given: Any) -> "Reading":
@@ -33,7 +37,7 @@ class Reading:
         options = {name: value for name, value in given.items() if value is not None}
         if "labels" in options:
             options["labels"] = _listed(options["labels"]) or str(options["labels"])
-        for name in options.keys() & {"drop", "text"}:
+        for name in options.keys() & {"drop", "text", "keep"}:
             listed = _listed(options[name])
             options[name] = (str(options[name]),) if listed is None else listed
         for name in options.keys() & {"group", "time", "tag_separator"}:
@@ -50,8 +54,9 @@ class Reading:
             raise unknown_name("decimal mark", str(self.decimal), ["point", "comma"])
         if self.dates not in (None, *DATE_ORDERS):
             raise unknown_name("order of dates", str(self.dates), DATE_ORDERS)
-        if self.keep_unknown not in (True, False):
-            raise InputError(f"keep_unknown must be True or False, not {self.keep_unknown!r}.")
+        for name in ("keep_unknown", "independent"):
+            if getattr(self, name) not in (True, False):
+                raise InputError(f"{name} must be True or False, not {getattr(self, name)!r}.")
         if self.tag_separator == "":
             raise InputError(f"{option('tag-separator')} is empty. Give what parts the tags.")
 
@@ -69,7 +74,7 @@ class Reading:
     def refuse_all_but(self, where: object, kind: str, *allowed: str) -> None:
         """Refuse any other option that was given, since it would do nothing."""
         for name in self.given():
-            if name not in allowed:
+            if name not in (*allowed, "independent"):  # the rows of any dataset may be so
                 spelt = option(name.replace("_", "-"))
                 raise InputError(f"{where}: {spelt} does not apply to {kind}. Leave it out.")
 

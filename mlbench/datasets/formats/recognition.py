@@ -11,7 +11,8 @@ from mlbench.arrays import Matrix
 from mlbench.datasets.dataset import Dataset
 from mlbench.datasets.formats.named_arrays import read_named_arrays
 from mlbench.datasets.formats.npz import read_npz
-from mlbench.datasets.formats.options import TABLE_OPTIONS, Reading
+from mlbench.datasets.formats.options import PERMISSIONS, TABLE_OPTIONS, Reading
+from mlbench.datasets.leaks.screening import screened
 from mlbench.errors import InputError
 from mlbench.io.archives import is_archive, is_zip
 from mlbench.io.npz import is_npy
@@ -45,11 +46,11 @@ class FileFormat:
     recognises : callable
         It tells whether a source is in this format, from its `head_text`, or its `head` if binary.
     read : callable
-        It takes the training source and any test source, the XML files beside them, and the
-        user's options, and returns the result of `assembly.assemble`.
+        It takes the training source, any validation source and any test source, the XML files
+        beside them, and the user's options. It returns what `assemble` and then `screened` give.
     options : tuple of str, default=()
-        The fields of `Reading` that the reader follows. The others are refused, but for
-        `keep_unknown`, which only allows something.
+        The fields of `Reading` that the reader follows. The others are refused, but for those
+        that only allow something.
     sheet : callable, default=None
         For a format of named columns, it takes a source and the options, and returns the cells.
         A folder's separate X and Y are read with it.
@@ -144,7 +145,7 @@ def _is_table(source: Source) -> bool:
 
 def _read_npz(sources: Sequence[Source], _xml: Sequence[Source], reading: Reading) -> Dataset:
     files = [(each, read_npz(each)) for each in sources]
-    return read_named_arrays(files, may_be_transposed=False, keep_unknown=reading.keep_unknown)
+    return read_named_arrays(files, reading, may_be_transposed=False)
 
 
 def _read_npy(sources: Sequence[Source], _xml: Sequence[Source], _reading: Reading) -> Dataset:
@@ -156,7 +157,7 @@ def _read_npy(sources: Sequence[Source], _xml: Sequence[Source], _reading: Readi
 
 def _read_matlab(sources: Sequence[Source], _xml: Sequence[Source], reading: Reading) -> Dataset:
     files = [(each, read_variables(each, is_matlab=True)) for each in sources]
-    return read_named_arrays(files, may_be_transposed=True, keep_unknown=reading.keep_unknown)
+    return read_named_arrays(files, reading, may_be_transposed=True)
 
 
 # These readers are imported when they are needed, since their libraries are slow to import.
@@ -166,10 +167,10 @@ def _read_arff(sources: Sequence[Source], xml: Sequence[Source], reading: Readin
     return read_arff_dataset(sources, xml, reading)
 
 
-def _read_libsvm(sources: Sequence[Source], _xml: Sequence[Source], _reading: Reading) -> Dataset:
+def _read_libsvm(sources: Sequence[Source], _xml: Sequence[Source], reading: Reading) -> Dataset:
     from mlbench.datasets.formats.libsvm import read_libsvm
 
-    return read_libsvm(sources)
+    return screened(read_libsvm(sources), reading, is_table=False)[0]
 
 
 def _read_fasttext(sources: Sequence[Source], xml: Sequence[Source], reading: Reading) -> Dataset:
@@ -178,7 +179,7 @@ def _read_fasttext(sources: Sequence[Source], xml: Sequence[Source], reading: Re
     # Only a table has columns to count or to number, and its cells may look like these labels.
     if reading.labels is not None and (reading.tag_column or "0").isdecimal():
         return FORMATS["table"].read(sources, xml, reading)
-    return read_fasttext(sources, reading)
+    return screened(read_fasttext(sources, reading), reading)[0]
 
 
 def _tabular(recognises: Callable[[Source], bool], module: str, *options: str) -> FileFormat:
@@ -239,15 +240,17 @@ def recognise(source: Source) -> str:
 
 
 def read_files(sources: Sequence[Source], xml: Sequence[Source], reading: Reading) -> Dataset:
-    """Read one file, or a training file and a test file. `xml` may name an ARFF's labels."""
-    kind, last = recognise(sources[0]), recognise(sources[-1])
-    if kind != last or kind == "archive":
-        cause = (
-            "it is an archive within an archive" if kind == last else f"it is {last}, not {kind}"
-        )
-        raise InputError(f"{sources[-1]}: {cause}. Give plain files of one format.")
+    """Read one file, or the files of training, any validation and test rows.
+
+    `xml` may name an ARFF's labels.
+    """
+    kind = recognise(sources[0])
+    for source in reversed(sources):
+        if (own := recognise(source)) != kind or kind == "archive":
+            cause = "an archive within an archive" if own == kind else f"{own}, not {kind}"
+            raise InputError(f"{source}: it is {cause}. Give plain files of one format.")
     reading.refuse_all_but(
-        sources[0], f"this format ({kind})", "keep_unknown", *FORMATS[kind].options
+        sources[0], f"this format ({kind})", *PERMISSIONS, *FORMATS[kind].options
     )
     return FORMATS[kind].read(sources, xml, reading)
 

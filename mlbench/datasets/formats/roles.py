@@ -11,10 +11,10 @@ from mlbench.arrays import Array
 from mlbench.datasets.formats.column_types import typed_as
 from mlbench.datasets.formats.columns import find_column
 from mlbench.datasets.formats.dates import are_dates
-from mlbench.datasets.formats.encoding import Attribute
+from mlbench.datasets.formats.encoding import MISSING, Attribute
 from mlbench.datasets.formats.identifiers import choose_ids, may_name_rows
 from mlbench.datasets.formats.options import Reading
-from mlbench.datasets.formats.sheet import MISSING, Sheet
+from mlbench.datasets.formats.sheet import Sheet
 from mlbench.datasets.formats.tags import RowTags, split_tags
 from mlbench.errors import InputError
 from mlbench.wording import option

@@ -11,7 +11,7 @@ from mlbench.datasets.dataset import Dataset, changed
 from mlbench.datasets.formats.columns import matching_order, name_finder, require_same_columns
 from mlbench.datasets.formats.matrix import in_npz, in_sheet, of_array, row_keys
 from mlbench.datasets.formats.named_arrays import read_named_arrays, role_of, role_of_file
-from mlbench.datasets.formats.options import Reading
+from mlbench.datasets.formats.options import PERMISSIONS, Reading
 from mlbench.datasets.formats.pairing import find_rows, key_pairs
 from mlbench.datasets.formats.recognition import FORMATS, read_variables, recognise
 from mlbench.datasets.formats.roles import read_tags
@@ -27,7 +27,7 @@ _VARIABLES = {"X": ("x", "data", "features"), "Y": ("y", "labels", "target")}
 
 
 def read_separate(where: str, sources: Sequence[Source], reading: Reading) -> Dataset:
-    """Read X and Y, in that order, and then any X and Y of a test half."""
+    """Read X and Y, in that order, and then those of any validation rows and any test rows."""
     if reading.labels is not None and reading.tag_column is None:
         raise InputError(
             f"{where}: its labels are the columns of {sources[1].name}. Leave out "
@@ -45,7 +45,7 @@ def read_separate(where: str, sources: Sequence[Source], reading: Reading) -> Da
             raise InputError(f"{where}: no file has a column '{name}' for {option('drop')}.")
     if not x_sheets:
         allowed = ("labels", "drop", "header", "decimal", "tag_separator") if y_sheets else ()
-        reading.refuse_all_but(sources[0], "a matrix of numbers", "keep_unknown", *allowed)
+        reading.refuse_all_but(sources[0], "a matrix of numbers", *PERMISSIONS, *allowed)
     names = None
     if y_sheets:
         for X, Y in zip(x_sheets, y_sheets, strict=False):
@@ -106,7 +106,7 @@ def _is_market(source: Source) -> bool:
 def _sheets(sources: Sequence[Source], halves: Sequence[Sheet | Matrix]) -> list[Sheet]:
     sheets = [half for half in halves if isinstance(half, Sheet)]
     if 0 < len(sheets) < len(halves):
-        raise InputError(f"{sources[1]}: give it the format of {sources[0].name}.")
+        raise InputError(f"{sources[-1]}: give it the format of {sources[0].name}.")
     return sheets
 
 
@@ -175,10 +175,9 @@ def _beside(
 def _of_matrices(
     where: str, sources: Sequence[Source], matrices: Sequence[Matrix], reading: Reading
 ) -> Dataset:
-    names = ("X", "Y") if len(matrices) == 2 else ("X_train", "Y_train", "X_test", "Y_test")
+    halves = {2: [""], 4: ["train", "test"], 6: ["train", "valid", "test"]}[len(matrices)]
+    names = [f"{kind}_{half}".rstrip("_") for half in halves for kind in "XY"]
     folder = Source.of_bytes(where, sources[0].name, b"")
     is_matlab = all(recognise(source) == "matlab" for source in sources)
     variables = dict(zip(names, matrices, strict=True))
-    return read_named_arrays(
-        [(folder, variables)], may_be_transposed=is_matlab, keep_unknown=reading.keep_unknown
-    )
+    return read_named_arrays([(folder, variables)], reading, may_be_transposed=is_matlab)

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
 from mlbench.datasets.formats.columns import bare, find_column, first_repeated, name_finder
-from mlbench.datasets.formats.encoding import TRUE_BY_FALSE
+from mlbench.datasets.formats.encoding import MISSING, TRUE_BY_FALSE
 from mlbench.datasets.formats.options import Reading
 from mlbench.errors import InputError
 from mlbench.io.delimited import (
@@ -31,7 +31,6 @@ from mlbench.io.sources import Source
 from mlbench.io.streams import TextStream
 from mlbench.wording import option
 
-MISSING = frozenset({"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "<na>"})
 TRUTH = dict.fromkeys(TRUE_BY_FALSE, 0.0) | dict.fromkeys(TRUE_BY_FALSE.values(), 1.0)
 
 _BLOCK_CELLS = 2**19

@@ -9,7 +9,6 @@ from mlbench.datasets.formats.assembly import assemble
 from mlbench.datasets.formats.column_types import typed_as, typed_tables
 from mlbench.datasets.formats.columns import (
     bare,
-    choose_features,
     choose_labels,
     matching_order,
     require_same_columns,
@@ -20,18 +19,19 @@ from mlbench.datasets.formats.encoding import (
     encode_labels,
     typed_features,
 )
-from mlbench.datasets.formats.hints import note_groups
 from mlbench.datasets.formats.options import Reading
 from mlbench.datasets.formats.roles import find_roles, read_groups, read_ids, read_tags, read_times
 from mlbench.datasets.formats.sheet import Sheet
 from mlbench.datasets.formats.tags import tag_matrices
+from mlbench.datasets.leaks.columns import Column, column_of_cells
+from mlbench.datasets.leaks.screening import screened
 from mlbench.datasets.schema import FeatureTable, Schema
 from mlbench.errors import InputError
 from mlbench.wording import option
 
 
 def dataset_of_sheets(sheets: Sequence[Sheet], reading: Reading) -> Dataset:
-    """Choose the labels and the features of a training sheet and any test sheet."""
+    """Choose the labels and the features of a training sheet, and of any others alike."""
     train, source = sheets[0], sheets[0].source
     sheets = [train, *(test.take(matching_order(train.names, test.names)) for test in sheets[1:])]
     for test in sheets[1:]:
@@ -57,7 +57,12 @@ def dataset_of_sheets(sheets: Sequence[Sheet], reading: Reading) -> Dataset:
         label_names = [tables[0].attributes[at].name for at in labels]
     else:
         labels, (all_labels, label_names) = [], tag_matrices(source, read_tags(sheets, reading))
-    features = choose_features(tables[0], set(labels))
+    features = sorted(set(range(len(kept))) - set(labels))
+    # A column that is unfit to be a feature may yet be the group, as a customer's name is.
+    unfit = {at: problem for at in features if (problem := tables[0].attributes[at].problem)}
+    features = [at for at in features if at not in unfit]
+    if unfit and not (features or reading.text):
+        raise InputError(next(iter(unfit.values())))
     if features or not reading.text:
         typed = [typed_features(table, features) for table in tables]
     else:
@@ -72,9 +77,7 @@ def dataset_of_sheets(sheets: Sequence[Sheet], reading: Reading) -> Dataset:
     halves = [(half.values, Y) for half, Y in zip(typed, all_labels, strict=True)]
     column = {role: at for at, role in roles.items()}
     dropped = [at for at, role in roles.items() if role == "drop"]
-    if reading.group is None:
-        note_groups(train, [*(kept[at] for at in features), *dropped])
-    return assemble(
+    data = assemble(
         [sheet.source for sheet in sheets],
         halves,
         label_names,
@@ -88,6 +91,17 @@ def dataset_of_sheets(sheets: Sequence[Sheet], reading: Reading) -> Dataset:
         times=read_times(sheets, column["time"], reading) if "time" in column else None,
         ids=read_ids(sheets, [*dropped, 0] if 0 in unnamed else dropped),
     )
+    others = dict.fromkeys([*dropped, *unnamed, *(kept[at] for at in unfit)])
+    data, grouping = screened(data, reading, (_whole_column(sheets, at) for at in others))
+    for at, problem in unfit.items():
+        if train.names[kept[at]] not in grouping:
+            raise InputError(problem)
+    return data
+
+
+def _whole_column(sheets: Sequence[Sheet], index: int) -> Column:
+    cells = [cell for sheet in sheets for cell in sheet.strings(index)]
+    return column_of_cells(sheets[0].names[index], cells)
 
 
 def numeric_table(sheet: Sheet, reading: Reading) -> AttributeTable:

@@ -1,6 +1,7 @@
 """Label powerset: each set of labels is a class."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -153,4 +154,4 @@ def _label_sets(rows: TrainingRows) -> tuple[Array, Array]:
 def _by_set(rows: TrainingRows) -> TrainingRows:
     sets, classes = rows.cached(_label_sets)
     one_hot = classes.reshape(-1, 1) == np.arange(len(sets))
-    return TrainingRows(rows.X, one_hot, None, rows.groups, rows.times)
+    return replace(rows, Y=one_hot, mask=None)

@@ -1,0 +1,87 @@
+"""A table's columns in one form, whether they are features or were left out."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from mlbench.arrays import Array, to_dense
+from mlbench.datasets.formats.encoding import MISSING
+from mlbench.datasets.schema import FeatureTable
+
+# From 1995 to 2040: Unix times in seconds and in milliseconds, and days such as 20250131.
+_TIMES_AS_NUMBERS = ((7.9e8, 2.2e9), (7.9e11, 2.2e12), (19950101, 20400101))
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column's `values`: numbers, or else positions among its `words`. NaN is missing.
+
+    `position` is its place among the features, or None if it is not one.
+    """
+
+    name: str
+    values: Array
+    words: Sequence[str] | None = None
+    position: int | None = None
+    is_declared_date: bool = False
+
+    def take(self, rows: Array) -> "Column":
+        return replace(self, values=self.values[rows])
+
+    @property
+    def known(self) -> Array:
+        return self.values[~np.isnan(self.values)]
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it holds words or whole numbers, as no measurement with decimals does."""
+        return bool((self.known == self.known.round()).all())
+
+    @property
+    def holds_dates(self) -> bool:
+        if self.words is not None:
+            from mlbench.datasets.formats.dates import are_dates  # pandas is slow to import
+
+            return are_dates(self.words)
+        if self.is_declared_date or not self.known.size:
+            return self.is_declared_date
+        first, last = self.known.min(), self.known.max()
+        return any(start <= first and last <= end for start, end in _TIMES_AS_NUMBERS)
+
+
+def column_of_cells(name: str, cells: Sequence[str]) -> Column:
+    """Read a column that is no feature from its text."""
+    places: dict[str, int] = {}
+    codes = np.array([places.setdefault(cell.strip(), len(places)) for cell in cells])
+    is_missing = np.array([word.lower() in MISSING for word in places])
+    with suppress(ValueError):
+        numbers = np.where(is_missing, "nan", np.array(list(places), object)).astype(float)
+        return Column(name, numbers[codes])
+    # The places of the words that are left, once the spellings of "missing" are gone.
+    place = np.where(is_missing, np.nan, np.cumsum(~is_missing) - 1)
+    return Column(name, place[codes], [word for word in places if word.lower() not in MISSING])
+
+
+def filled_features(table: FeatureTable) -> Iterator[Column]:
+    """Yield the categories, and the numeric columns that are not mostly zero, one at a time."""
+    schema, values = table.schema, table.values
+    if sparse.issparse(values):
+        values = values.tocsc()
+        filled = values.getnnz(axis=0)
+    else:
+        filled = np.count_nonzero(values, axis=0)
+    for at in sorted({*np.flatnonzero(2 * filled > len(table)).tolist(), *schema.categories}):
+        cells = to_dense(values[:, [at]]).ravel()
+        words = schema.categories.get(at)
+        if words is not None:  # a test row may have a value that no training row has
+            cells = np.where(cells < len(words), cells, np.nan)
+        yield Column(schema.names[at], cells, words, at, at in schema.dates)
+
+
+def words_in(text: str) -> set[str]:
+    """Split a name or a cell at whatever is no letter or digit."""
+    return set(re.findall(r"[^\W_]+", text.casefold()))

@@ -1,0 +1,269 @@
+"""Leaving out row numbers, grouping by identifiers, and objecting to drift and copied labels.
+
+Only the training rows are examined, so that no test row informs a choice.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from mlbench.arrays import Array, Matrix, canonical
+from mlbench.datasets.copies import find_copies
+from mlbench.datasets.dataset import Dataset, label_halves, of_tables
+from mlbench.datasets.formats.columns import bare, first_few, name_finder
+from mlbench.datasets.formats.options import Reading
+from mlbench.datasets.leaks.association import standardised
+from mlbench.datasets.leaks.columns import Column, filled_features
+from mlbench.datasets.leaks.drift import labels_drift
+from mlbench.datasets.leaks.identifiers import (
+    identifier_share,
+    is_row_number,
+    may_be_identifier,
+    owners,
+)
+from mlbench.datasets.leaks.label_copies import flags_that_copy_labels, restates_labels
+from mlbench.datasets.schema import FeatureTable, Schema, stacked
+from mlbench.errors import InputError, unknown_name
+from mlbench.wording import option
+
+
+@dataclass
+class Findings:
+    """The columns that would leak. `groups` has a number for every training and test row."""
+
+    row_numbers: list[Column] = field(default_factory=list)
+    identifiers: list[Column] = field(default_factory=list)
+    groups: Array | None = None
+    drifting: list[str] = field(default_factory=list)
+    label_copies: list[str] = field(default_factory=list)
+
+
+def screened(
+    data: Dataset, reading: Reading, unused: Iterable[Column] = (), is_table: bool = True
+) -> tuple[Dataset, list[str]]:
+    """Return the dataset with its leaks mended or objected to, and the columns that group it.
+
+    `unused` has the columns that are no features, with the training rows and then any test rows.
+    A matrix, unlike a table, is known by its columns' places, so none of them is ever removed.
+    """
+    kept = _kept_names(data.schema, reading)
+    findings = _examine(data, kept, unused, looks_for_groups=is_table and not reading.independent)
+    leaving = [each for each in (*findings.row_numbers, *findings.identifiers) if _is_feature(each)]
+    objections = _objections(findings, reading)
+    if leaving and (not is_table or len(leaving) == data.n_attributes):
+        objections += _objection_to_keeping(leaving, data, is_table)
+        findings, leaving = Findings(), []
+
+    safeguards, notes = _what_was_done(findings)
+    if kept:
+        safeguards.append(f"The user had {_listed(kept)} kept among the features.")
+    mended = of_tables(
+        _mended_tables(data.tables, leaving, findings),
+        label_halves(data),
+        name=data.name,
+        label_names=data.label_names,
+        scale=data.scale,
+        notes=(*data.notes, *notes),
+        unknown=data.unknown,
+        independent=reading.independent,
+        safeguards=tuple(safeguards),
+        objections=tuple(objections),
+    )
+    return mended, [column.name for column in findings.identifiers]
+
+
+def _kept_names(schema: Schema, reading: Reading) -> list[str]:
+    """Return the features that the user insists on, as the schema spells them."""
+    features = [*schema.names, *schema.texts]
+    find, names = name_finder(features), []
+    for name in reading.keep:
+        if bare(name) in map(bare, reading.drop):
+            raise InputError(
+                f"Both {option('drop')} and {option('keep')} name the column '{name}'. Give it "
+                "one role."
+            )
+        if (at := find(name)) is None:
+            raise InputError(f"{option('keep')}: {unknown_name('feature', name, features, 10)}")
+        names.append(features[at])
+    return list(dict.fromkeys(names))
+
+
+def _examine(
+    data: Dataset, kept: Collection[str], unused: Iterable[Column], looks_for_groups: bool
+) -> Findings:
+    training, Y = data.tables[0], label_halves(data)[0]
+    findings, dates, candidates = Findings(), [], []
+    looks_for_groups = looks_for_groups and training.groups is None  # else the user has chosen
+
+    # A row that was copied together with its number does not make that number repeat.
+    rows = _one_of_each(find_copies(training), len(training))
+    own_labels = Y[rows]
+    for column in filled_features(stacked(data.tables)):
+        if column.name in kept:
+            continue
+        own = column.take(rows)
+        if restates_labels(own, own_labels, data.label_names):
+            findings.label_copies.append(column.name)
+        elif own.holds_dates:
+            dates.append(column)
+        elif is_row_number(own):
+            findings.row_numbers.append(column)
+        elif looks_for_groups and may_be_identifier(own):
+            candidates.append(column)
+    flags = flags_that_copy_labels(training, Y, data.label_names)
+    findings.label_copies += [n for n in (data.schema.names[at] for at in flags) if n not in kept]
+
+    # Copies share their labels too, and are kept together in any case.
+    if findings.row_numbers:
+        rows = _one_of_each(find_copies(_without(training, findings.row_numbers)), len(training))
+    if looks_for_groups:
+        for column in unused:
+            own = column.take(rows)
+            if may_be_identifier(own) and not restates_labels(own, Y[rows], data.label_names):
+                candidates.append(column)
+        _find_groups(findings, candidates, Y, rows)
+
+    groups = training.groups if findings.groups is None else findings.groups
+    if groups is not None:  # the rows of one customer may well share a date and their labels
+        rows = rows[_one_of_each(groups[rows], len(rows))]
+    for column in dates if training.times is None else ():
+        if labels_drift(column.take(rows), Y[rows]):
+            findings.drifting.append(column.name)
+    return findings
+
+
+def _find_groups(findings: Findings, candidates: list[Column], Y: Matrix, rows: Array) -> None:
+    """Group by the column that gives most away, and then by any that still does between groups."""
+    labels = standardised(Y[rows])
+    while candidates:
+        shares = []
+        for column in candidates:
+            if findings.groups is None:
+                shares.append(identifier_share(column.take(rows), labels))
+                continue
+            # One row for each group and value, so that the groups' own share does not count.
+            pairs = np.c_[findings.groups, owners(column)][rows]
+            own = rows[_one_of_each(pairs, len(rows))]
+            shares.append(identifier_share(column.take(own), standardised(Y[own])))
+        if not any(shares):
+            return
+        best = candidates[int(np.argmax(shares))]
+        findings.identifiers.append(best)
+        findings.groups = _linked([owners(column) for column in findings.identifiers])
+        tested = zip(candidates, shares, strict=True)
+        candidates = [column for column, share in tested if share and column is not best]
+
+
+def _linked(numberings: Sequence[Array]) -> Array:
+    """Give one number to rows that any numbering joins. They count up as the rows come."""
+    n_rows = len(numberings[0])
+    links = sparse.csr_matrix((n_rows, n_rows))
+    for numbers in numberings:
+        _, first, kind = np.unique(numbers, return_index=True, return_inverse=True)
+        links += sparse.csr_matrix((np.ones(n_rows), (np.arange(n_rows), first[kind])), links.shape)
+    return connected_components(links, directed=False)[1].astype(int)
+
+
+def _one_of_each(numbers: Array | None, n_rows: int) -> Array:
+    """Return the position of each number's first row."""
+    if numbers is None:
+        return np.arange(n_rows)
+    return np.sort(np.unique(numbers, axis=0, return_index=True)[1])
+
+
+def _is_feature(column: Column) -> bool:
+    return column.position is not None
+
+
+def _without(table: FeatureTable, columns: Sequence[Column]) -> FeatureTable:
+    gone = {column.position for column in columns}
+    left = [at for at in range(len(table.schema.names)) if at not in gone]
+    return replace(table, schema=table.schema.take(left), values=canonical(table.values[:, left]))
+
+
+def _mended_tables(
+    tables: Sequence[FeatureTable], leaving: Sequence[Column], findings: Findings
+) -> list[FeatureTable]:
+    mended, start = [], 0
+    for table in tables:
+        rows, start = slice(start, start + len(table)), start + len(table)
+        if leaving:
+            table = _without(table, leaving)
+        if findings.groups is not None:
+            table = replace(table, groups=findings.groups[rows])
+        if findings.row_numbers:  # as a dropped column would, it now names the rows
+            numbers = findings.row_numbers[0].values[rows]
+            table = replace(table, ids=np.array([f"{each:.0f}" for each in numbers], object))
+        mended.append(table)
+    return mended
+
+
+def _what_was_done(findings: Findings) -> tuple[list[str], list[str]]:
+    """Return sentences for the record, which name no option, and notes that say how to overrule."""
+    safeguards, notes = [], []
+    for column in findings.row_numbers:
+        safeguards.append(f"'{column.name}' numbers the rows, so it is no feature.")
+        notes.append(f"{safeguards[-1]} If it is a measurement, give {_keep(column.name)}.")
+    for column in findings.identifiers:
+        safeguards.append(
+            f"Rows with the same '{column.name}' share their labels, so it is the group: they "
+            "stay on one side of every split."
+        )
+        overrule = _keep(column.name) if _is_feature(column) else option("independent", True)
+        notes.append(f"{safeguards[-1]} If new rows will have the same values, give {overrule}.")
+    return safeguards, notes
+
+
+def _objections(findings: Findings, reading: Reading) -> list[str]:
+    objections = []
+    if copies := findings.label_copies:
+        objections.append(
+            f"Its labels are restated by {_listed(copies)}, so a method would only have to copy "
+            f"them. Leave out each such column, as with {option('drop', copies[0], quote=True)}. "
+            f"If new rows will really have it, give {_keep(copies[0])}."
+        )
+    for name in findings.drifting:
+        objections.append(
+            f"Its labels drift along '{name}', so a random split would let a method learn from "
+            f"the future. Give {option('time', name, quote=True)} to train on the past, or "
+            f"{_keep(name)} if it is a measurement, such as a date of birth."
+        )
+    groups = findings.groups
+    if groups is not None and 2 * np.bincount(groups).max() > len(groups):
+        names = [column.name for column in findings.identifiers]
+        objections.append(
+            f"Rows that agree in any of {_listed(names)} share their labels, and no split can keep "
+            f"all those together. Name the one whose values will be new, as in "
+            f"{option('group', names[0], quote=True)}, or give {option('independent', True)}."
+        )
+    return objections
+
+
+def _objection_to_keeping(leaving: Sequence[Column], data: Dataset, is_table: bool) -> list[str]:
+    """Object to identifiers that cannot be left out, if the labels follow them."""
+    Y = label_halves(data)[0]
+    training = np.arange(Y.shape[0])
+    names = [
+        column.name
+        for column in leaving
+        if not is_row_number(column.take(training)) or labels_drift(column.take(training), Y)
+    ]
+    if not names:
+        return []
+    remedy = "Add some features" if is_table else "Remove that column"
+    return [
+        f"{_listed(names)} only identifies rows, yet the labels follow it, so a method would score "
+        f"well without learning anything. {remedy}, or give {_keep(names[0])} if it is a "
+        "measurement."
+    ]
+
+
+def _keep(name: str) -> str:
+    return option("keep", name, quote=True)
+
+
+def _listed(names: Sequence[str]) -> str:
+    return first_few([f"'{name}'" for name in names])
