@@ -22,13 +22,13 @@ from pathlib import Path
 
 import click
 
+from mlbench.analysis.baseline import baseline_runs
 from mlbench.analysis.gate import judge_runs
 from mlbench.analysis.revisions import raised_revisions
 from mlbench.analysis.tolerances import Tolerances
 from mlbench.grouping import group_by
 from mlbench.reports.gate import verdict_table
 from mlbench.reports.notebook import as_text
-from mlbench.runs.current import current_runs
 from mlbench.runs.record import Record
 from mlbench.runs.store import load_records
 
@@ -173,7 +173,7 @@ def read_runs(folder: Path) -> list[Record]:
     records, damaged = load_records([folder])
     if damaged:
         raise click.ClickException(damaged[0])
-    return current_runs(records)
+    return baseline_runs(records)
 
 
 def export(commit: str, folder: Path, *paths: str) -> None:

@@ -1,45 +1,168 @@
-"""Accepting new scores into a baseline folder."""
+"""A baseline's folder: which of its records count, and accepting new ones into it.
 
+An update writes its records where no reader looks, and then renames that one folder. Each of them
+names the datasets whose earlier runs it `supersedes`, so from that instant the baseline is the new
+one. The rest is tidying, which changes nothing that a reader sees, and which the next update
+finishes if this one is stopped.
+"""
+
+import json
+import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from filelock import FileLock
+
+from mlbench.analysis.retraining import Cell
 from mlbench.analysis.scores import cells, has_score, why_incomplete
 from mlbench.errors import InputError, counted
 from mlbench.grouping import group_by
+from mlbench.io.files import safe_file_name, write_file
 from mlbench.runs.current import current_runs
-from mlbench.runs.record import Record
-from mlbench.runs.store import record_path, save_record
+from mlbench.runs.record import Record, timestamp
+from mlbench.runs.store import (
+    SUPERSEDED_FOLDER,
+    UNFINISHED_FOLDER,
+    load_records,
+    record_path,
+    write_record,
+)
+
+_ACCEPTED_FOLDER = "_accepted"
 
 
-def update_baseline(folder: Path, stored: Sequence[Record], runs: Sequence[Record]) -> list[str]:
-    """Replace the baseline's runs of each dataset and method that has new ones, and say what went.
+def baseline_runs(stored: Sequence[Record]) -> list[Record]:
+    """Return the records of a baseline that count: those that nothing has superseded."""
+    # Records that no update wrote are a folder of runs, or a baseline of release 0.2.0.
+    loose = current_runs([run for run in stored if not run.supersedes])
+    accepted = [run for run in stored if run.supersedes]
+    updated = _update_times(stored)
+    standing = [run for run in (*loose, *accepted) if not _is_superseded(run, updated)]
+    return [run for runs in cells(standing).values() for run in current_runs(runs)]
 
-    `stored` is all that the folder holds. The new records are written before any is removed.
+
+def update_baseline(
+    folder: Path, stored: Sequence[Record], runs: Sequence[Record], replaced: dict[Cell, str]
+) -> list[str]:
+    """Make these the baseline's runs of their datasets and methods, and say what has changed.
+
+    `stored` is all that the folder holds. For a cell whose data has a new name, `replaced` has the
+    dataset that leaves the baseline.
     """
-    old = current_runs(stored)
+    old = baseline_runs(stored)
     if reason := _refusal(old, runs):
         raise InputError(f"The baseline was not updated, since {reason}")
-    for run in runs:
-        save_record(folder, run)
-    # Where the file system ignores case, a file that was just written can have another spelling.
-    written = {path.name: path for path in (record_path(folder, run) for run in runs)}
-    replaced = cells(runs)
-    for path, held in group_by(stored, lambda run: run.path).items():
-        if (
-            path
-            and not (path.name in written and path.samefile(written[path.name]))
-            and all((run.dataset, run.method) in replaced for run in held)
-        ):
-            path.unlink(missing_ok=True)
+    accepted = _as_accepted(runs, stored, replaced)
+    lock = folder / ".update.lock"
+    try:
+        with FileLock(lock):
+            _tidy(folder)
+            _commit(folder, accepted)
+            _tidy(folder)
+    finally:
+        lock.unlink(missing_ok=True)
 
     notes = [f"Accepted {counted(len(runs), 'run')} into {folder}"]
-    slots = {run.slot for run in runs}
-    if gone := [r for r in old if (r.dataset, r.method) in replaced and r.slot not in slots]:
+    for dataset, name in dict.fromkeys((cell[0], name) for cell, name in replaced.items()):
+        notes.append(f"{dataset} takes the place of {name}.")
+    updated, slots = cells(runs), {run.slot for run in runs}
+    if gone := [r for r in old if (r.dataset, r.method) in updated and r.slot not in slots]:
         notes.append(
             f"It no longer checks {counted(len(gone), 'run')} with other seeds or options, such "
             f"as {gone[0].label}, seed {gone[0].seed}."
         )
+    times = _update_times(accepted)
+    if left := [run for run in old if not run.supersedes and _is_superseded(run, times)]:
+        notes.append(
+            f"Left {counted(len(left), 'earlier record')} in place that the baseline no longer "
+            f"needs, such as {left[0].path}."
+        )
     return notes
+
+
+def _update_times(stored: Sequence[Record]) -> dict[Cell, str]:
+    """Return when runs were last accepted for each cell, or for one that took its place."""
+    times: dict[Cell, str] = {}
+    for run in stored:
+        for dataset in run.supersedes:
+            cell = dataset, run.method
+            times[cell] = max(times.get(cell, ""), run.created)
+    return times
+
+
+def _is_superseded(run: Record, update_times: dict[Cell, str]) -> bool:
+    return run.created < update_times.get((run.dataset, run.method), "")
+
+
+def _as_accepted(
+    runs: Sequence[Record], stored: Sequence[Record], replaced: dict[Cell, str]
+) -> list[Record]:
+    """Return the records to write. A cell that would only get new times stays as it is."""
+    now = timestamp(after=max((run.created for run in stored), default=""))
+    old = cells(baseline_runs(stored))
+    accepted = []
+    for (dataset, method), group in cells(runs).items():
+        if _by_slot_untimed(group) == _by_slot_untimed(old.get((dataset, method), [])):
+            continue
+        names = {dataset, replaced.get((dataset, method), dataset)}
+        # The records that it replaces are moved away, so it takes over what they superseded.
+        for name in list(names):
+            for earlier in old.get((name, method), []):
+                names.update(each for each in earlier.supersedes if (each, method) not in old)
+        accepted += [
+            replace(run, created=now, supersedes=sorted(names), source={}) for run in group
+        ]
+    return accepted
+
+
+def _by_slot_untimed(runs: Sequence[Record]) -> dict[tuple[Any, ...], str]:
+    contents = {}
+    for run in runs:
+        stored = replace(run, created="", supersedes=[], source={}).to_json()
+        untimed = {key: value for key, value in stored.items() if not key.endswith("seconds")}
+        contents[run.slot] = json.dumps(untimed)
+    return contents
+
+
+def _commit(folder: Path, accepted: Sequence[Record]) -> None:
+    if not accepted:
+        return
+    unfinished = folder / UNFINISHED_FOLDER
+    try:
+        for run in accepted:
+            # Named by its slot, it keeps its file from one update to the next, so diffs are short.
+            path = record_path(unfinished, replace(run, id=json.dumps(run.slot)))
+            write_record(path, run)
+        unfinished.rename(folder / _ACCEPTED_FOLDER)
+    finally:
+        shutil.rmtree(unfinished, ignore_errors=True)
+
+
+def _tidy(folder: Path) -> None:
+    """Move away what earlier updates wrote and the last superseded, and put its own in place."""
+    unfinished, incoming = folder / UNFINISHED_FOLDER, folder / _ACCEPTED_FOLDER
+    if unfinished.exists():
+        shutil.rmtree(unfinished)
+    if not incoming.exists():
+        return
+    stored, _ = load_records([folder])
+    times = _update_times(stored)
+    for path, held in group_by(stored, lambda run: run.path).items():
+        if path and all(run.supersedes and _is_superseded(run, times) for run in held):
+            archive = folder / SUPERSEDED_FOLDER
+            if not archive.exists():  # git's history has them already
+                write_file(archive / ".gitignore", "*\n")
+            _move(path, archive / safe_file_name(held[0].created) / path.relative_to(folder))
+    for path in sorted(incoming.rglob("*.json")):
+        _move(path, folder / path.relative_to(incoming))
+    shutil.rmtree(incoming)
+
+
+def _move(path: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    path.replace(target)
 
 
 def _refusal(old: Sequence[Record], runs: Sequence[Record]) -> str | None:

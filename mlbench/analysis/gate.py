@@ -5,11 +5,16 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from statistics import fmean
 
 from mlbench.analysis.labels import MEASURES, pool_labels
+from mlbench.analysis.retraining import (
+    depends_on_training_rows,
+    have_same_test_rows,
+    label_count,
+    over_labels_of,
+)
 from mlbench.analysis.revisions import revision_changes, revision_notes
-from mlbench.analysis.scores import has_score, why_incomplete
+from mlbench.analysis.scores import are_pooled, has_score, summarise_alike, why_incomplete
 from mlbench.analysis.ties import ChangedChoices, RunPair, changed_choices, same_code
 from mlbench.analysis.tolerances import Tolerance, Tolerances
 from mlbench.grouping import group_by
@@ -24,7 +29,7 @@ from mlbench.metrics.registry import (
 from mlbench.runs.record import Record
 from mlbench.wording import option
 
-TRIPPING = ("regressed", "missing", "failed")
+TRIPPING = ("regressed", "missing", "failed", "stale")
 LABEL_METRICS = {f"label-{measure}": measure for measure in MEASURES}
 _ROUNDING = 1e-12
 # One fold or seed is noisier than the mean of several, so it may fall this many times as far.
@@ -35,8 +40,9 @@ _ONE_RUN_FACTOR = 3
 class Finding:
     """What became of one score or, where there is no `metric`, of a method's runs on a dataset.
 
-    A score's `status` is same, improved, regressed, missing or incomparable. That of runs is
-    missing, failed, skipped, new or incomparable. `label` names the one label that a score is of.
+    A score's `status` is same, improved, regressed, missing or incomparable, or in an update
+    replaced. That of runs is missing, failed, stale, skipped, new or incomparable. `label` names
+    the one label that a score is of.
     """
 
     dataset: str
@@ -52,11 +58,12 @@ class Finding:
 
 @dataclass
 class Verdict:
-    """The findings of one check. `accepted` counts the runs that then entered the baseline."""
+    """The findings of one check. If it is `accepting` runs, `accepted` counts them afterwards."""
 
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     has_baseline: bool = True
+    accepting: bool = False
     accepted: int = 0
     update_notes: list[str] = field(default_factory=list)
 
@@ -69,7 +76,7 @@ class Verdict:
 
     @property
     def exit_status(self) -> int:
-        if self.having("incomparable") or not (self.compared or self.having("failed")):
+        if self.having("incomparable") or not (self.compared or self.having("failed", "stale")):
             return 2
         return 1 if self.having(*TRIPPING) else 0
 
@@ -80,10 +87,12 @@ def judge_runs(
     metrics: Sequence[str],
     tolerances: Tolerances,
     labels: Sequence[str] = (),
+    accepting: bool = False,
 ) -> Verdict:
     """Compare the runs over the baseline's folds and seeds; by default, on all of its metrics.
 
-    Those of `LABEL_METRICS`, or else F1, are compared for each of the `labels`.
+    Those of `LABEL_METRICS`, or else F1, are compared for each of the `labels`. If the runs are
+    for `accepting`, scores that cannot be compared are listed too, as `replaced`.
     """
     of_labels = [name for name in metrics if name in LABEL_METRICS] or ["label-f1"]
     now, before = (group_by(side, _conditions) for side in (current, baseline))
@@ -93,30 +102,34 @@ def judge_runs(
     )
     keys = list(dict.fromkeys([*before, *now]))
     variants = Counter(key[:2] for key in keys)
-    verdict = Verdict()
+    verdict = Verdict(accepting=accepting)
     doubtful = []
     for key in keys:
         dataset, method = key[:2]
         name = method if variants[key[:2]] == 1 else f"{method} [{' '.join(key[2:]).strip()}]"
-        runs, old = now.get(key, []), before.get(key, [])
-        if obstacle := _obstacle(runs, old, unmatched.get(key[:2], [])):
+        runs, old, others = now.get(key, []), before.get(key, []), unmatched.get(key[:2], [])
+        if obstacle := _obstacle(runs, old, others):
             verdict.findings.append(Finding(dataset, name, obstacle[0], detail=obstacle[1]))
+            if accepting and old and (runs or others):
+                verdict.findings += _replaced_scores(name, runs or now[_conditions(others[0])], old)
             continue
         by_slot = {run.slot: run for run in runs}
-        pairs = [(by_slot[run.slot], run) for run in old if run.status == "ok"]
-        verdict.notes += [
-            f"{method} was {then.specification}, and is now {run.specification}."
-            for run, then in pairs
-            if run.specification != then.specification
+        pairs = [
+            (over_labels_of(by_slot[then.slot], then), then) for then in old if then.status == "ok"
         ]
+        verdict.notes += _differences(*pairs[0])
         changed = changed_choices(pairs)
         ties = changed if all(same_code(*pair) for pair in pairs) else ChangedChoices()
         verdict.notes += _widening_notes(f"{name} on {dataset}", ties)
-        for metric in (each for each in metrics or _metrics_of(old) if each not in LABEL_METRICS):
+        is_retrained = pairs[0][0].dataset_hash != pairs[0][1].dataset_hash
+        for metric in metrics or _metrics_of(old, is_retrained):
+            if metric in LABEL_METRICS:
+                continue
             tolerance = tolerances.of(dataset, method, metric, widened=ties.affect(metric))
             if finding := _judge_score(name, pairs, metric, tolerance):
                 verdict.findings.append(finding)
-                if finding.status == "regressed" and changed != ties and changed.affect(metric):
+                may_be_a_tie = changed != ties and changed.affect(metric) and not is_retrained
+                if finding.status == "regressed" and may_be_a_tie:
                     doubtful.append(f"{name} on {dataset}")
         for metric in of_labels if labels else ():
             allowed = partial(tolerances.of, dataset, method, metric, ties.affect(metric))
@@ -140,7 +153,7 @@ def _conditions(run: Record) -> tuple[str, str, str, str]:
     return run.dataset, run.method, run.protocol, run.variant
 
 
-def _metrics_of(runs: Sequence[Record]) -> list[str]:
+def _metrics_of(runs: Sequence[Record], is_retrained: bool = False) -> list[str]:
     names = dict.fromkeys(name for run in runs for name in run.metrics)
     # A closer fit to the training rows is neither better nor worse. Nor is a trade of precision
     # for recall, unless the rule was to keep one of them. Other tools' rules tell nothing new.
@@ -149,7 +162,39 @@ def _metrics_of(runs: Sequence[Record]) -> list[str]:
     unasked.update(each for name in trades for each in (name, under_models_rule(name)))
     if "min_precision" in runs[0].overrides:
         unasked -= {"micro-precision", "micro-recall"}
+    if is_retrained:
+        unasked.update(filter(depends_on_training_rows, names))
     return [name for name in names if name not in unasked]
+
+
+def _differences(run: Record, old: Record) -> list[str]:
+    """Say how a run that is compared differs from the baseline's."""
+    notes = []
+    if run.specification != old.specification:
+        notes.append(f"{run.method} was {old.specification}, and is now {run.specification}.")
+    if run.dataset_hash == old.dataset_hash:
+        return notes
+    shared = "test rows" if run.test_rows_hash and old.test_rows_hash else "test rows' labels"
+    notes.append(
+        f"On {run.dataset}, the {shared} are the baseline's, but the training data is not."
+    )
+    if label_count(old) and label_count(run) != label_count(old):
+        notes.append(
+            f"{run.dataset} has {label_count(run)} labels, and the baseline {label_count(old)}. "
+            f"So that labels which no test row has do not move a mean over labels or cells, both "
+            f"sides' sums are divided by {label_count(old)}."
+        )
+    return notes
+
+
+def _replaced_scores(name: str, runs: Sequence[Record], old: Sequence[Record]) -> list[Finding]:
+    """List the old and the new scores, with no verdict."""
+    findings = []
+    for metric in _metrics_of(old):
+        (before, _), (now, _) = summarise_alike([old, runs], metric)
+        if math.isfinite(before) and math.isfinite(now):
+            findings.append(Finding(runs[0].dataset, name, "replaced", metric, before, now))
+    return findings
 
 
 def _split_of(run: Record) -> str:
@@ -160,11 +205,8 @@ def _obstacle(
     runs: Sequence[Record], old: Sequence[Record], unmatched: Sequence[Record]
 ) -> tuple[str, str] | None:
     """Return a status and its cause, if there are no scores to compare."""
-    if runs and old and runs[0].status == old[0].status and runs[0].split_by != old[0].split_by:
-        then, now = old[0].splitting, runs[0].splitting
-        return "incomparable", f"the baseline was split {then}, and it is now split {now}"
-    if runs and old and runs[0].dataset_hash != old[0].dataset_hash:
-        return "incomparable", "the dataset's content differs from the baseline's"
+    if cause := _why_tested_otherwise(runs, old):
+        return "incomparable", cause
     if not runs and unmatched:
         then, now = (" ".join(_conditions(run)[2:]).strip() for run in (old[0], unmatched[0]))
         return "incomparable", f"the baseline ran it as '{then}', and it is now '{now}'"
@@ -197,6 +239,23 @@ def _obstacle(
     return None
 
 
+def _why_tested_otherwise(runs: Sequence[Record], old: Sequence[Record]) -> str | None:
+    """Say why the two sides were not scored on the same rows, if they were not."""
+    run, then = (next((r for r in side if r.status == "ok"), None) for side in (runs, old))
+    if run is None or then is None or have_same_test_rows(run, then):
+        return None
+    if run.split_by != then.split_by:
+        return f"the baseline was split {then.splitting}, and it is now split {run.splitting}"
+    if run.dataset_hash == then.dataset_hash:
+        return None
+    if run.folds:
+        return (
+            "the dataset's content differs from the baseline's, and so do its folds; to compare "
+            f"retrained models, give both the same {option('test')}"
+        )
+    return "the dataset's content differs from the baseline's, and its test rows are not the same"
+
+
 def _widening_notes(subject: str, ties: ChangedChoices) -> list[str]:
     if ties.settings:
         return [
@@ -215,7 +274,7 @@ def _widening_notes(subject: str, ties: ChangedChoices) -> list[str]:
 def _judge_score(
     name: str, pairs: Sequence[RunPair], metric: str, tolerance: Tolerance
 ) -> Finding | None:
-    """Compare the means over the runs where the baseline has a score, and then each such run."""
+    """Compare the scores of the runs where the baseline has a score, and then each such run."""
     finding = Finding(pairs[0][1].dataset, name, "same", metric)
     scored = [(run, old) for run, old in pairs if has_score(old, metric)]
     if not scored:
@@ -224,7 +283,7 @@ def _judge_score(
             detail = f"the baseline lacks this metric; {remedy}"
             return replace(finding, status="incomparable", detail=detail)
         return None
-    before = fmean(old.metrics[metric] for _, old in scored)
+    before, now = _scores(pairs, metric)
     for run, _ in scored:
         if not has_score(run, metric):
             remedy = f"run it again with {option('metric', metric, keyword='metrics')}"
@@ -232,7 +291,6 @@ def _judge_score(
                 remedy = "it has become undefined, so check the run's labels and scores"
             detail = f"the run of {_split_of(run)} has no such score; {remedy}"
             return replace(finding, status="missing", baseline=before, detail=detail)
-    now = fmean(run.metrics[metric] for run, _ in scored)
     allowed = tolerance.around(before)
     finding = replace(finding, baseline=before, current=now, tolerance=allowed)
 
@@ -252,6 +310,18 @@ def _judge_score(
     return finding
 
 
+def _scores(pairs: Sequence[RunPair], metric: str) -> tuple[float, float]:
+    """Return the baseline's score and the runs', both pooled over the folds or neither."""
+    sides = [[old for _, old in pairs], [run for run, _ in pairs]]
+    is_whole = not why_incomplete(sides[0]) and all(metric in old.metrics for old in sides[0])
+    if not (is_whole and are_pooled(sides, metric)):
+        # Only the folds where the baseline has a score count, each as a split of its own.
+        scored = [at for at, old in enumerate(sides[0]) if has_score(old, metric)]
+        sides = [[replace(side[at], folds=None) for at in scored] for side in sides]
+    (before, _), (now, _) = summarise_alike(sides, metric)
+    return before, now
+
+
 def _judge_labels(
     name: str,
     pairs: Sequence[RunPair],
@@ -268,6 +338,8 @@ def _judge_labels(
     findings = []
     for label, old in before[measure][before.index.isin(labels)].dropna().items():
         new = math.nan if now is None else float(now[measure].get(label, math.nan))
+        if math.isnan(new) and now is not None and not before["support"][label]:
+            continue  # only the baseline's training rows had this label
         allowed = tolerance(label).around(old)
         status = "missing" if math.isnan(new) else "improved" if new > old else "regressed"
         findings.append(

@@ -34,16 +34,18 @@ class ChangedChoices:
 
 
 def same_code(run: Record, old: Record) -> bool:
-    """Tell whether both runs come from the same source, libraries and specification.
+    """Tell whether both runs come from the same source, libraries, data and specification.
 
-    No hash covers a file or a variable that the user's own code reads. So such code counts as the
-    same only if the BLAS has changed, without which nothing else can have tipped a choice.
+    No hash covers an environment variable that the user's own code reads. So such code counts as
+    the same only if the BLAS has changed, without which nothing else can have tipped a choice.
     """
     if run.code.keys() - {"mlbench"} and run.versions.get("blas") == old.versions.get("blas"):
         return False
     return (
         bool(run.code)
         and run.code == old.code
+        and run.files == old.files
+        and run.dataset_hash == old.dataset_hash
         and run.specification == old.specification
         and run.scale == old.scale
         and raised_revisions(run) == raised_revisions(old)

@@ -10,12 +10,14 @@ from typing import Any
 
 import pandas as pd
 
-from mlbench.analysis.baseline import update_baseline
+from mlbench.analysis.baseline import baseline_runs, update_baseline
 from mlbench.analysis.gate import LABEL_METRICS, Finding, Verdict, judge_runs
 from mlbench.analysis.labels import stored_counts
 from mlbench.analysis.naming import chosen_labels, chosen_names, split_list
+from mlbench.analysis.retraining import predecessors, replaced_cells, under_new_names
 from mlbench.analysis.revisions import revision_notes
 from mlbench.analysis.scores import cells, in_table_order
+from mlbench.analysis.staleness import find_stale
 from mlbench.analysis.tolerances import Tolerances
 from mlbench.api.arguments import as_flag, as_list, as_names, as_path, wrong_type
 from mlbench.api.results import Results, results_of
@@ -44,8 +46,8 @@ class CheckResult:
     Attributes
     ----------
     passed : bool
-        Whether scores were compared, none fell past its tolerance, and no run was missing, failed
-        or incomparable. After an update, it still refers to the baseline as it was before.
+        Whether scores were compared, none fell past its tolerance, and no run was missing, failed,
+        stale or incomparable. After an update, it still refers to the baseline as it was before.
     summary : str
         The outcome in one sentence.
     compared : int
@@ -131,7 +133,8 @@ def check(
     results : Results, Model, str or path
         The new runs, or their folder. A model, or its file, stands for the runs that scored it.
     baseline : Results, Model, str or path
-        The runs whose scores must be kept, likewise.
+        The runs whose scores must be kept, likewise. If they have the same fixed test rows, their
+        training data and its name may differ.
     tolerance : float, str, list or dict, default=None
         How far a score may fall: an amount such as `0.01`, a share of the baseline such as
         `"2%"`, or a dict of them by dataset, method, metric or label, such as
@@ -159,7 +162,7 @@ def check(
     ------
     InputError
         If there is no baseline, if it is damaged or holds the new runs themselves, or if an
-        update would accept runs that failed, are unfinished or have lost a score.
+        update would accept runs that failed, are stale or unfinished, or have lost a score.
 
     Examples
     --------
@@ -210,50 +213,69 @@ def check_runs(
     _require_apart(runs, baseline)
     stored = _read_baseline(baseline, update)
     new = runs if isinstance(runs, Results) else _read_runs(runs)
-    current, old = _chosen([new.records, stored], methods, datasets)
-    current, stale = split_stale(current)
+    newest, accepted = current_runs(new.records), baseline_runs(stored)
+    earlier = predecessors(newest, accepted)
+    current, old = _chosen([newest, under_new_names(accepted, newest, earlier)], methods, datasets)
+    current, superseded = split_stale(current)
+    chosen = copy(new)  # so that only the chosen datasets are read again
+    chosen.records = current
+    stale = find_stale(current, old, chosen.data_changes())
+    current = stale.fresh
+    old = [run for run in old if (run.dataset, run.method) not in stale.cells]
+
     names = {name for r in (*new.records, *stored) for name in (r.dataset, r.method, *r.metrics)}
     of_labels = [name for name in split_list(metrics) if name in LABEL_METRICS]
     asked = [
         *parse_metrics(name for name in split_list(metrics) if name not in of_labels),
         *of_labels,
     ]
-    gated = _gated_labels(labels, bool(of_labels), [*current, *old])
+    gated = _gated_labels(labels, bool(of_labels), [*chosen.records, *old])
     allowed = Tolerances(tolerances, {*names, *ALL_METRICS, *LABEL_METRICS, *gated})
 
-    verdict = judge_runs(current, old, asked, allowed, gated)
+    verdict = judge_runs(current, old, asked, allowed, gated, accepting=update)
     verdict.has_baseline = bool(stored)
-    judged = {finding.label for finding in verdict.findings}
-    if stored and labels and (unjudged := [name for name in gated if name not in judged]):
-        verdict.notes.append(f"These labels had no score to compare: {first_few(unjudged)}")
-    verdict.notes += _staleness_notes(current, stale)
+    verdict.findings += stale.findings
     # An older record in the same slot must not stand in for one that cannot be read.
     place = new.folder.name if new.folder else "the runs"
     verdict.findings += [
         Finding(place, "a damaged record", "failed", detail=d) for d in new.damaged
     ]
+    earlier = {cell: earlier[cell] for cell in cells(current) if cell in earlier}
+    for dataset, name in dict.fromkeys((cell[0], name) for cell, name in earlier.items()):
+        verdict.notes.insert(0, f"{dataset} is compared with the baseline's {name}.")
+    judged = {finding.label for finding in verdict.findings}
+    if stored and labels and (unjudged := [name for name in gated if name not in judged]):
+        verdict.notes.append(f"These labels had no score to compare: {first_few(unjudged)}")
+    verdict.notes += [*_staleness_notes(current, superseded), *stale.notes]
     if current and current == old and current[0].path and current[0].path == old[0].path:
         verdict.notes.append("The runs are the baseline's own records: none was made again.")
-    chosen = copy(new)  # so that only the chosen datasets are read again
-    chosen.records = current
-    changed = _note_data_changes(verdict, chosen)
 
     if update:
         assert isinstance(baseline, Path)
-        obstacles = [*new.damaged, *(f"{name} has changed since its runs." for name in changed)]
-        if obstacles or not current:
-            cause = " ".join(obstacles) or "There are no current runs."
-            raise InputError(f"The baseline was not updated. {cause}")
+        _require_acceptable(current, new.damaged, stale.findings)
         require_writable(baseline)
-        verdict.update_notes = update_baseline(baseline, stored, current)
+        replaced = replaced_cells(newest, earlier)
+        verdict.update_notes = update_baseline(baseline, stored, current, replaced)
+        verdict.update_notes += _still_expected(old, current)
         verdict.accepted = len(current)
-        if kept := sorted(cells(old).keys() - cells(current).keys()):
-            more = f", and {len(kept) - 1} more" if len(kept) > 1 else ""
-            verdict.update_notes.append(
-                f"It still expects {kept[0][1]} on {kept[0][0]}{more}. Delete their records to "
-                "drop them."
-            )
     return verdict
+
+
+def _require_acceptable(
+    current: Sequence[Record], damaged: Sequence[str], stale: Sequence[Finding]
+) -> None:
+    obstacles = [*damaged, *(f"For {finding.method}, {finding.detail}." for finding in stale[:1])]
+    if obstacles or not current:
+        cause = " ".join(obstacles) or "There are no current runs."
+        raise InputError(f"The baseline was not updated. {cause}")
+
+
+def _still_expected(old: Sequence[Record], current: Sequence[Record]) -> list[str]:
+    kept = sorted(cells(old).keys() - cells(current).keys())
+    if not kept:
+        return []
+    (dataset, method), more = kept[0], f", and {len(kept) - 1} more" if len(kept) > 1 else ""
+    return [f"It still expects {method} on {dataset}{more}. Delete their records to drop them."]
 
 
 def _gated_labels(texts: Sequence[str], by_metric: bool, runs: Sequence[Record]) -> list[str]:
@@ -333,8 +355,8 @@ def _read_baseline(baseline: Results | Path, update: bool) -> list[Record]:
 def _chosen(
     sides: Sequence[Sequence[Record]], methods: Sequence[str], datasets: Sequence[str]
 ) -> list[list[Record]]:
-    """Keep each side's current runs of the chosen methods and datasets."""
-    newest = [in_table_order(current_runs(side)) for side in sides]
+    """Keep each side's runs of the chosen methods and datasets."""
+    newest = [in_table_order(side) for side in sides]
     runs = [run for side in newest for run in side]
     kept_methods = set(chosen_names("method", methods, (run.method for run in runs)))
     kept_datasets = set(chosen_names("dataset", datasets, (run.dataset for run in runs)))
@@ -364,27 +386,3 @@ def _staleness_notes(current: Sequence[Record], stale: Sequence[Record]) -> list
             "check an edit to mlbench itself, run into an empty folder."
         )
     return notes
-
-
-def _note_data_changes(verdict: Verdict, runs: Results) -> list[str]:
-    """Add a finding for each dataset that has changed since its runs, and return their names."""
-    changes = runs.data_changes()
-    changed = [name for name, change in changes.items() if change == "changed"]
-    detail = "the dataset has changed since these runs, so run them again"
-    verdict.findings += [
-        Finding(dataset, method, "incomparable", detail=detail)
-        for dataset, method in cells(runs.records)
-        if dataset in changed
-    ]
-    absent = [name for name in changes if name not in changed]
-    if absent and all(run.path and run.path.suffix == ".model" for run in runs.records):
-        verdict.notes.append(
-            "A model does not say where its data lies, so a change in that since its training "
-            "would go unnoticed. Train it in the same job."
-        )
-    elif absent:
-        verdict.notes.append(
-            f"The data of {', '.join(absent)} is not here, so a change in it since the runs would "
-            "go unnoticed."
-        )
-    return changed

@@ -1,6 +1,7 @@
 """Training the model to ship."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,12 +13,14 @@ from mlbench.errors import InputError, counted
 from mlbench.methods.own.objects import specs_of
 from mlbench.runs.execution import Execution
 from mlbench.runs.experiment import Experiment
-from mlbench.runs.final import chosen_settings, fit_final
+from mlbench.runs.final import chosen_settings, fit_and_test, fit_every_row
+from mlbench.runs.locations import with_source
 from mlbench.runs.record import Record
 from mlbench.runs.runner import provenance
 from mlbench.runs.schema import read_options
 from mlbench.training.model import Model, model_of
 from mlbench.training.options import DEFAULT_FOLDS
+from mlbench.wording import option
 
 
 def train(
@@ -26,6 +29,7 @@ def train(
     *,
     rule_for: str = "micro-f1",
     min_precision: float | None = None,
+    fit_test: bool = False,
     folds: int = DEFAULT_FOLDS,
     seed: int = 0,
     stratify: str = "labels",
@@ -36,9 +40,10 @@ def train(
     jobs: int = 1,
     progress: bool = True,
 ) -> Model:
-    """Tune a method, fit it on all the rows and cross-validate it, as `mlbench train` does.
+    """Tune a method, fit it and score it, as `mlbench train` does.
 
-    Any test rows are trained on too. The model's scores come from repeating the whole of that, the
+    If the dataset has test rows, the model never learns from them, and its scores are on them.
+    Otherwise it learns from all the rows, and its scores come from repeating the whole of that, the
     search and the decision rule included, in each fold.
 
     Parameters
@@ -53,8 +58,10 @@ def train(
     min_precision : float, optional
         In its place, tag as much as keeps micro-precision at this or more. The model's `scores`
         have the recall that this leaves.
+    fit_test : bool, default=False
+        Learn from the test rows too. The scores then come from folds of all the rows.
     folds : int, default=5
-        The number of folds that the scores come from.
+        The number of folds that the scores come from, unless test rows give them.
     seed : int, default=0
         Seeds the folds and the method.
     stratify : {"labels", "pairs"}, default="labels"
@@ -66,7 +73,7 @@ def train(
     threshold : {"auto", "global", "per-label", "native"} or float, default="auto"
         The kind of decision rule, or a score above which a label is given.
     runs : str or path, optional
-        A folder to store the folds' records in. Those that `run` has finished there are reused.
+        A folder to store the records in. Folds that `run` has finished there are reused.
     jobs : int, default=1
         How many folds to do at once; -1 is one a core.
     progress : bool, default=True
@@ -114,7 +121,8 @@ def train(
     experiment = Experiment.of([{"source": source} for source in sources], specs, options)
     require_one_model(experiment)
     fetch_named(sources)
-    return train_model(experiment, execution, as_flag("progress", progress))[0]
+    fit_test, progress = as_flag("fit_test", fit_test), as_flag("progress", progress)
+    return train_model(experiment, execution, fit_test, progress)[0]
 
 
 def require_one_model(experiment: Experiment) -> None:
@@ -126,26 +134,48 @@ def require_one_model(experiment: Experiment) -> None:
 
 
 def train_model(
-    experiment: Experiment, execution: Execution, progress: bool = True
+    experiment: Experiment, execution: Execution, fit_test: bool = False, progress: bool = True
 ) -> tuple[Model, list[Record]]:
-    """Return the model of an experiment's one method and dataset, and its folds' records."""
+    """Return the model of an experiment's one method and dataset, and the runs that scored it."""
     (entry,) = experiment.entries
-    entry = replace(entry, folds=entry.folds or DEFAULT_FOLDS)
     experiment = replace(experiment, options={**experiment.options, "metrics": ["log-loss"]})
     data = load_telling(entry)
+    folds = entry.folds or DEFAULT_FOLDS
+    keeps_test_rows = data.X_test is not None and not fit_test
+    entry = replace(entry, folds=None if keeps_test_rows else folds)
     tasks = plan_dataset(experiment, entry, data, execution)
-    # First, since what would stop it would make the folds pointless.
+    if keeps_test_rows and folds != DEFAULT_FOLDS:
+        tell(
+            f"Note: the test rows of {data.name} score the model, so {option('folds')} applies "
+            f"only with {option('fit-test', True)}."
+        )
     if progress:
-        tell(f"Tuning {tasks[0].method.name} on all the rows of {data.name}.")
-    trained, cautions = fit_final(tasks[0], data)
-    for caution in cautions:
-        tell(f"Warning: {caution}")
-    records = run_tasks(tasks, experiment.out, execution, progress)
+        rows = "the training rows" if keeps_test_rows else "all the rows"
+        tell(f"Tuning {tasks[0].method.name} on {rows} of {data.name}.")
+
+    if keeps_test_rows:
+        trained, record = fit_and_test(tasks[0], data, experiment.out)
+        _tell_warnings(record.warnings)
+        records = [record]
+    else:
+        # First, since what would stop it would make the folds pointless.
+        trained, cautions = fit_every_row(tasks[0], data)
+        _tell_warnings(cautions)
+        records = run_tasks(tasks, experiment.out, execution, progress)
     if unfinished := [run for run in records if run.status != "ok"]:
         raise InputError(
             f"The model could not be scored, since {unfinished[0].label} ended so: "
             f"{unfinished[0].error}"
         )
-    about = provenance(records[0]) | {"run": None, "rows": trained.counts["training_rows"]}
-    about["chosen"] = chosen_settings(trained)
-    return model_of(trained, data, about, [run.to_json() for run in records]), records
+    about = provenance(records[0]) | {
+        "run": records[0].id if keeps_test_rows else None,
+        "rows": trained.counts["training_rows"],
+        "chosen": chosen_settings(trained),
+    }
+    runs = [with_source(run, tasks[0].data).to_json() for run in records]
+    return model_of(trained, data, about, runs), records
+
+
+def _tell_warnings(messages: Sequence[str]) -> None:
+    for message in messages:
+        tell(f"Warning: {message}")

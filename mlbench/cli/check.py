@@ -67,16 +67,22 @@ def check(
 ) -> None:
     """Fail if a score has dropped below its baseline.
 
-    Exits with 1 on a regression, or a run that is missing or failed; and with 2 if the two sides
-    are not comparable, or nothing was compared. DIR defaults to results/runs. A .model file
-    stands for the runs that scored it.
+    Exits with 1 on a regression, or a run that is missing, failed or stale; and with 2 if the two
+    sides are not comparable, or nothing was compared. With the same test rows, the training data
+    may differ. DIR defaults to results/runs. A .model file stands for the runs that scored it.
     """
     from mlbench.analysis.gate import Finding, Verdict
     from mlbench.api.check import check_runs
     from mlbench.api.progress import tell
     from mlbench.cli.output import show
+    from mlbench.io import kinds
+    from mlbench.io.replacing import require_replaceable
     from mlbench.reports.gate import verdict_json, verdict_table
 
+    if markdown:
+        require_replaceable(markdown, kinds.MARKDOWN_TABLE)
+    if junit:
+        require_replaceable(junit, kinds.JUNIT)
     try:
         verdict = check_runs(
             runs,
@@ -108,11 +114,13 @@ def check(
 def _write_reports(
     verdict: "Verdict", markdown: Path | None, junit: Path | None, everything: bool
 ) -> None:
+    from mlbench.io import kinds
     from mlbench.io.files import write_file
     from mlbench.reports.gate import to_junit, verdict_table
     from mlbench.reports.table import to_markdown
 
     if markdown:
-        write_file(markdown, to_markdown(verdict_table(verdict, everything, _ROWS_IN_A_COMMENT)))
+        table = verdict_table(verdict, everything, _ROWS_IN_A_COMMENT)
+        write_file(markdown, to_markdown(table), kinds.MARKDOWN_TABLE)
     if junit:
-        write_file(junit, to_junit(verdict))
+        write_file(junit, to_junit(verdict), kinds.JUNIT)

@@ -79,16 +79,19 @@ def predict(
     from mlbench.api.progress import tell
     from mlbench.datasets.formats.options import Reading
     from mlbench.datasets.new_rows import read_new_rows
+    from mlbench.io import kinds
     from mlbench.io.files import write_atomically
+    from mlbench.io.replacing import require_replaceable
     from mlbench.reports.tagging import Tagging
     from mlbench.training.model import rows_in_a_batch
     from mlbench.training.model_file import load_model
 
     if scores and (top_k or probabilities):
         raise InputError(f"Give {'--top-k' if top_k else '--probabilities'} or --scores, not both.")
-    if out and out.resolve() in (Path(data).resolve(), model_file.resolve()):
-        raise InputError(f"--out {out} would overwrite the input. Give another name.")
     model = load_model(model_file, trusted=trusted)
+    kind = kinds.predictions(model.label_names)
+    if out:
+        require_replaceable(out, kind)
     values = "probabilities" if probabilities else "scores" if scores or top_k else None
     reading = Reading(header=header, decimal=decimal, dates=dates)
     parts = read_new_rows(data, model.schema, len(model.label_names), reading, id_column)
@@ -97,9 +100,11 @@ def predict(
     wants_json = output_format == "json" or (not output_format and out and out.suffix == ".json")
     if not (values or wants_json) and any(";" in label for label in model.label_names):
         tell("Note: a label has a semicolon, so each row's tags are written as a JSON list.")
-    with write_atomically(out) if out else nullcontext(sys.stdout.buffer) as stream:
+    with write_atomically(out, kind) if out else nullcontext(sys.stdout.buffer) as stream:
         for text in tagging.as_json(rows) if wants_json else tagging.as_csv(rows):
             stream.write(text.encode(errors="replace"))
+    if notice := tagging.notice():
+        tell(f"Warning: {notice}")
     if out:
         tell(f"Wrote {out}")
 

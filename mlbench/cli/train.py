@@ -35,7 +35,7 @@ from mlbench.runs.execution import Execution
     metavar="NAME|PATH",
     multiple=True,
     required=True,
-    help="One dataset or file. Any test rows are trained on too.",
+    help="One dataset or file. Any test rows score the model.",
 )
 @click.option(
     "--out",
@@ -47,12 +47,15 @@ from mlbench.runs.execution import Execution
 )
 @training_options
 @click.option(
+    "--fit-test", is_flag=True, help="Learn from the test rows too, and score the model in folds."
+)
+@click.option(
     "--folds",
     type=click.IntRange(min=2),
     default=5,
     show_default=True,
     metavar="K",
-    help="The model's scores come from K folds.",
+    help="The model's scores come from K folds, unless test rows give them.",
 )
 @click.option(
     "--seed",
@@ -66,7 +69,7 @@ from mlbench.runs.execution import Execution
     "--runs",
     "out",
     type=click.Path(path_type=Path, file_okay=False),
-    help="Store the folds' records here, and reuse those that `run` has finished.",
+    help="Store the records here, and reuse the folds that `run` has finished.",
 )
 @click.option(
     "--jobs",
@@ -83,6 +86,7 @@ def train(
     method_texts: tuple[str, ...],
     dataset_texts: tuple[str, ...],
     model_file: Path,
+    fit_test: bool,
     seed: int,
     jobs: int,
     files: Files,
@@ -90,17 +94,20 @@ def train(
     output_format: str,
     **flags: Any,
 ) -> None:
-    """Tune a method, fit it on all the rows, and write one model.
+    """Tune and fit a method, and write one model.
 
-    The model holds its preprocessing, its calibration, and the scores that the same training gets
-    in cross-validation. `predict` applies it, and `inspect` and `check` read its scores.
+    If the data has test rows, the model never learns from them, and is scored on them. Otherwise
+    it learns from all the rows, and has the scores that the same training gets in cross-validation.
+    `predict` applies it, and `inspect` and `check` read its scores.
     """
     from mlbench.api.datasets import fetch_missing
     from mlbench.api.progress import tell
     from mlbench.api.train import require_one_model, train_model
     from mlbench.cli.output import show
     from mlbench.datasets.loading import expand_names
+    from mlbench.io import kinds
     from mlbench.io.files import require_writable
+    from mlbench.io.replacing import require_replaceable
     from mlbench.methods.spec import parse_methods
     from mlbench.reports.shipped import model_json, model_tables
     from mlbench.runs.experiment import Experiment
@@ -117,11 +124,13 @@ def train(
             f"{specs[0].name} cannot be saved without pickle. Make it a subclass of "
             "mlbench.MultiLabelClassifier, as docs/estimators.md describes."
         )
+    require_replaceable(model_file, kinds.MODEL)
     require_writable(model_file.parent)
     if fetch_missing(names, mirror):
         raise IncompleteError(f"Could not fetch {names[0]}.")
     with interrupted_by_sigterm():
-        model, records = train_model(experiment, Execution(jobs, in_process=jobs == 1))
+        execution = Execution(jobs, in_process=jobs == 1)
+        model, records = train_model(experiment, execution, fit_test)
     model.save(model_file)
     show(model_tables(model, records), model_json(model, records), output_format)
     tell(f"Wrote {model_file}. `mlbench inspect` shows each of its labels.")

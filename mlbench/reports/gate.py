@@ -10,7 +10,12 @@ from mlbench.errors import counted
 from mlbench.grouping import group_by
 from mlbench.reports.table import Cell, Number, Table, printable
 
-_ORDER = ("incomparable", "failed", "missing", "regressed", "improved", "new", "skipped", "same")
+_ORDER = (
+    *("incomparable", "stale", "failed", "missing", "regressed", "improved"),
+    *("replaced", "new", "skipped", "same"),
+)
+# A smaller change does not show in the table's four decimals.
+_VISIBLE_CHANGE = 5e-5
 
 
 def summary(verdict: Verdict) -> str:
@@ -27,7 +32,7 @@ def summary(verdict: Verdict) -> str:
 def verdict_table(verdict: Verdict, everything: bool = False, most: int | None = None) -> Table:
     """Tabulate what moved, the worst first. `most` bounds the rows, for a pull request's sake."""
     shown = sorted(
-        (finding for finding in verdict.findings if everything or finding.status != "same"),
+        (finding for finding in verdict.findings if everything or _has_moved(finding, verdict)),
         key=lambda finding: _ORDER.index(finding.status),
     )
     rows: list[list[Cell]] = []
@@ -52,6 +57,14 @@ def verdict_table(verdict: Verdict, everything: bool = False, most: int | None =
     ]
     cut = [f"{len(shown) - len(rows)} more rows are not shown."] if len(shown) > len(rows) else []
     return Table(header, rows, summary(verdict), notes=[*cut, *verdict.notes], key_columns=3)
+
+
+def _has_moved(finding: Finding, verdict: Verdict) -> bool:
+    """An update shows every score that it changes, since small losses add up over updates."""
+    if finding.status != "same":
+        return True
+    change = abs((finding.current or 0) - (finding.baseline or 0))
+    return verdict.accepting and change >= _VISIBLE_CHANGE
 
 
 def _subject(finding: Finding) -> str:
@@ -84,10 +97,9 @@ def to_junit(verdict: Verdict) -> bytes:
             }
             case = ElementTree.SubElement(suite, "testcase", names)
             if kind := _junit_kind(each):
-                moved = each.detail or (
-                    f"from {each.baseline:.6g} to {each.current:.6g}, past the tolerance of "
-                    f"{each.tolerance:.3g}"
-                )
+                moved = each.detail or f"from {each.baseline:.6g} to {each.current:.6g}"
+                if not each.detail and each.tolerance is not None:
+                    moved += f", past the tolerance of {each.tolerance:.3g}"
                 ElementTree.SubElement(case, kind, message=printable(f"{each.status}: {moved}"))
     ElementTree.indent(root)
     return ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n"
@@ -96,7 +108,9 @@ def to_junit(verdict: Verdict) -> bytes:
 def _junit_kind(finding: Finding) -> str | None:
     if finding.status in TRIPPING:
         return "failure"
-    return {"incomparable": "error", "new": "skipped", "skipped": "skipped"}.get(finding.status)
+    if finding.status in ("new", "skipped", "replaced"):
+        return "skipped"
+    return "error" if finding.status == "incomparable" else None
 
 
 def _totals(findings: list[Finding]) -> dict[str, str]:

@@ -11,11 +11,13 @@ from mlbench.analysis.labels import label_scores, pool_reliability
 from mlbench.analysis.scores import mean_and_deviation, summarise, whole_cells
 from mlbench.datasets.formats.columns import first_few
 from mlbench.errors import counted
+from mlbench.metrics.pooling import pooled_metrics
 from mlbench.metrics.probabilities import calibration_error
 from mlbench.metrics.registry import PRIMARY_METRIC, TUNED_METRICS, under_models_rule
 from mlbench.reports.table import Cell, Number, Table
 from mlbench.runs.record import EXTERNAL, Record
 from mlbench.training.model import Model, own_scores
+from mlbench.wording import option
 
 _METRICS = ("micro-precision", "micro-recall", *TUNED_METRICS, "brier", "log-loss")
 _RANKING = ("auc", "macro-auc", "top-1", "top-3")
@@ -71,36 +73,60 @@ def _trade(row: Mapping[str, Any]) -> str:
     return f"{opening} has {precision:.3f} on held-out rows, which leaves a recall of {recall:.3f}."
 
 
-def model_tables(model: Model, folds: Sequence[Record]) -> list[Table]:
-    """Describe a model that was fitted on all the rows, by the scores of its folds."""
-    own = [own_scores(run.metrics) for run in folds]
+def model_tables(model: Model, runs: Sequence[Record]) -> list[Table]:
+    """Describe a model from `train`, by its scores on the test rows or in its folds."""
+    own = [own_scores(metrics) for metrics in pooled_metrics(model.runs)]
+    unrepeated = runs[0].unrepeated
+    on_new_rows = own_scores(unrepeated.get("metrics", {}))
     rows: list[list[Cell]] = []
     for name in (*_METRICS, *_RANKING):
-        if values := [each[name] for each in own if name in each]:
+        if values := [scores[name] for scores in own if name in scores]:
             mean, deviation = mean_and_deviation(values)
             rows.append([name, Number(mean, 4, deviation=deviation)])
-    scores = shipped_scores(folds)
-    rows.append(["ece", Number(scores["ece"][0], 4)])
-    chosen = ", ".join(f"{name}={value}" for name, value in model.provenance["chosen"].items())
-    of_unknown = condition_notes(folds)
-    which = " that have a known label" if of_unknown else ""
-    notes = [
-        f"It was fitted on all {model.provenance['rows']:,} rows{which}.",
-        *of_unknown,
-        *([f"The search chose {chosen}."] if chosen else []),
-        *(shipped_tables(scores)[0].notes or [f"Its one decision rule is {scores['rule'][0]}."]),
-    ]
-    if idle := sum("micro-precision" not in each for each in own):
+    rows.append(["ece", Number(shipped_scores(runs)["ece"][0], 4)])
+    header = ["metric", "score"]
+    if unrepeated:
+        header.append(f"on the {unrepeated['rows']:,} that repeat no training row")
+        rows = [[*row, Number(on_new_rows.get(str(row[0]), math.nan), 4)] for row in rows]
+
+    notes = _model_notes(model, runs)
+    idle = sum("micro-precision" not in scores for scores in own)
+    if idle and runs[0].folds:
         notes.append(f"With fewer rows, {idle} of the folds tagged nothing, and lower that recall.")
-    labels = label_scores(folds)
+    labels = label_scores(runs)
     if lost := labels["label"][(labels["f1"] == 0) & (labels["support"] > 0)].tolist():
         notes.append(f"It never found {counted(len(lost), 'label')}: {first_few(lost)}")
-    title = f"{model.method} on {model.dataset}: the model's own scores, over {len(folds)} folds"
-    return [Table(["metric", "score"], rows, title, notes=notes)]
+    scored_on = f"on {runs[0].labels['rows']:,} test rows"
+    if runs[0].folds:
+        scored_on = f"over {len(runs)} folds"
+    title = f"{model.method} on {model.dataset}: the model's own scores, {scored_on}"
+    return [Table(header, rows, title, notes=notes)]
 
 
-def model_json(model: Model, folds: Sequence[Record]) -> dict[str, Any]:
+def _model_notes(model: Model, runs: Sequence[Record]) -> list[str]:
+    """Say which rows it learnt from, and what was chosen for it."""
+    of_unknown = condition_notes(runs)
+    rows = f"{model.provenance['rows']:,} {'rows' if runs[0].folds else 'training rows'}"
+    if of_unknown:
+        rows += " that have a known label"
+    fitted = f"It was fitted on all {rows}."
+    if not runs[0].folds:
+        fitted = f"It was fitted on {rows}; {option('fit-test', True)} would add the test rows."
+    notes = [fitted, *runs[0].safeguards, *of_unknown]
+    chosen = ", ".join(f"{name}={value}" for name, value in model.provenance["chosen"].items())
+    if chosen:
+        notes.append(f"The search chose {chosen}.")
+    trade = shipped_tables(shipped_scores(runs))[0].notes
+    return [*notes, *(trade or [f"Its one decision rule is {purpose_of(runs[0])}."])]
+
+
+def model_json(model: Model, runs: Sequence[Record]) -> dict[str, Any]:
     """Return that description as the JSON output has it."""
     about = {key: model.provenance[key] for key in ("dataset", "method", "rows", "chosen")}
-    scores = model.scores | {"ece": float(shipped_scores(folds)["ece"][0])}
-    return about | {"rule": purpose_of(folds[0]), "folds": len(folds), "scores": scores}
+    return about | {
+        "rule": purpose_of(runs[0]),
+        "folds": runs[0].folds,
+        "test_rows": None if runs[0].folds else runs[0].labels["rows"],
+        "safeguards": runs[0].safeguards,
+        "scores": model.scores | {"ece": float(shipped_scores(runs)["ece"][0])},
+    }

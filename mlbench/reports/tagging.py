@@ -17,16 +17,19 @@ Row = tuple[str | int, Any]
 _CELLS_AT_ONCE = 2**15
 
 
-@dataclass(frozen=True)
+@dataclass
 class Tagging:
     """What is written of each row. `values` is `scores` or `probabilities`, or None for tags.
 
-    With `top_k`, only so many of the values are written, best first.
+    With `top_k`, only so many of the values are written, best first. `n_rows` counts the rows
+    that have been tagged so far, and `n_learnt` those of them that the model learnt from.
     """
 
     model: Model
     values: str | None = None
     top_k: int | None = None
+    n_rows: int = 0
+    n_learnt: int = 0
 
     def rows(self, parts: Iterable[NewRows], batch_size: int) -> Iterator[Row]:
         """Score at most `batch_size` rows at once. Rows with no names count from 1."""
@@ -34,8 +37,17 @@ class Tagging:
         for part in parts:
             names: Iterator[str | int] = numbers if part.names is None else iter(part.names)
             for start in range(0, len(part.table), batch_size):
-                found = self._found(part.table.take(slice(start, start + batch_size)))
+                batch = part.table.take(slice(start, start + batch_size))
+                found = self._found(batch)
+                self.n_rows += len(batch)
+                if self.model.learnt_rows is not None:
+                    self.n_learnt += self.model.learnt_rows.count_in(batch)
                 yield from ((name, each) for each, name in zip(found, names, strict=False))
+
+    def notice(self) -> str | None:
+        """Say how many of the tagged rows the model learnt from, if it did."""
+        learnt_rows = self.model.learnt_rows
+        return None if learnt_rows is None else learnt_rows.notice(self.n_learnt, self.n_rows)
 
     def as_json(self, rows: Iterable[Row]) -> Iterator[str]:
         """Yield the pieces of a JSON list that has a line for each row."""

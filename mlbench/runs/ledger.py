@@ -12,6 +12,7 @@ from mlbench.io.files import write_file
 from mlbench.io.npz import is_intact_npz
 from mlbench.metrics.names import is_known
 from mlbench.runs import current
+from mlbench.runs.method_files import FileChecker
 from mlbench.runs.predictions import predictions_path
 from mlbench.runs.record import Record, timestamp
 from mlbench.runs.runner import RunResult
@@ -69,6 +70,13 @@ class FolderLedger(Ledger):
                 if record := _read(path, self.damaged):
                     self._stored[path] = record
         records = current.oldest_first(self._stored.values())
+        # A run's id cannot cover the files that its method reads, since only running it shows them.
+        checker = FileChecker()
+        self._outdated = {
+            path
+            for path in self._paths.values()
+            if path in self._stored and not checker.would_read_the_same(self._stored[path])
+        }
         self._latest = records[-1].created if records else ""
         self._newest = current.newest_by_slot(records)
         self._dependencies = current.newest_dependencies(records)
@@ -78,6 +86,8 @@ class FolderLedger(Ledger):
     def finished(self, task: Task) -> Record | None:
         record = self._stored.get(self._paths[task])
         if self._force or record is None or record.status == "failed":
+            return None
+        if self._paths[task] in self._outdated:
             return None
         return record if self._answers(task, record) else None
 
@@ -97,6 +107,8 @@ class FolderLedger(Ledger):
             return "to run"
         if stored is None and self._paths[task].exists():
             return "to run: its record is damaged"
+        if self._paths[task] in self._outdated:
+            return "to run: something changed"
         if stored and stored.error != UNFINISHED:
             return "to run: it failed" if stored.status == "failed" else "to run: more is asked for"
         if self._placeholders[task].slot in self._newest:
@@ -120,10 +132,13 @@ class FolderLedger(Ledger):
     def supersede(self, task: Task) -> None:
         placeholder = self._placeholders[task]
         newest = self._newest.get(placeholder.slot)
-        if newest is not None and newest.id != task.id and (claim := self.claim(task)):
+        path = self._paths[task]
+        is_stale = newest is not None and (newest.id != task.id or path in self._outdated)
+        if is_stale and (claim := self.claim(task)):
             with claim:
                 if not self.finished_meanwhile(task):
-                    record = self._stored.get(self._paths[task], placeholder)
+                    is_usable = path in self._stored and path not in self._outdated
+                    record = self._stored[path] if is_usable else placeholder
                     save_record(self.folder, replace(record, created=self._now()))
 
     def claim(self, task: Task) -> ExitStack | None:
@@ -153,7 +168,7 @@ class FolderLedger(Ledger):
     def store(self, task: Task, result: RunResult) -> Record:
         path = self._paths[task]
         is_top_up = not self._force and path in self._stored and self._stored[path].status == "ok"
-        if is_top_up and result.record.status == "failed":
+        if is_top_up and path not in self._outdated and result.record.status == "failed":
             return result.record  # the finished run's scores still hold
         if result.predictions is not None:
             write_file(predictions_path(path), result.predictions)

@@ -1,12 +1,14 @@
 """Where a folder's runs got their data, so that a later change in it can be noticed.
 
 Records are shared, so they hold no path. A hidden file beside them does, relative to the folder.
+A model travels alone, so the records inside it have a `source`, in names that are safe to share.
 """
 
 import json
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from mlbench.datasets.formats.options import Reading
@@ -15,6 +17,7 @@ from mlbench.errors import InputError
 from mlbench.io.files import expand_home, write_file
 from mlbench.runs.entry import DatasetEntry, PlannedDataset
 from mlbench.runs.identity import json_sha256
+from mlbench.runs.places import find_named, private_name, relative_name
 from mlbench.runs.record import EXTERNAL, Record
 
 
@@ -36,6 +39,26 @@ def remember_locations(folder: Path, datasets: Iterable[PlannedDataset]) -> None
             file.unlink(missing_ok=True)
         elif not file.exists():
             write_file(file, "null\n")
+
+
+def with_source(run: Record, data: PlannedDataset) -> Record:
+    """Return the record as a model holds it, with what finds its data again."""
+    entry = data.origin
+    if entry.path is None:
+        name = entry.source if isinstance(entry.source, str) else None
+        return replace(run, source={"name": name, "reading": entry.reading.given()})
+    source = {
+        "path": _names_of(entry.path),
+        "test": entry.test and _names_of(entry.test),
+        "reading": entry.reading.given(),
+    }
+    return replace(run, source=source)
+
+
+def _names_of(text: str) -> list[str]:
+    """The relative name serves in any copy of the project, and the private one on this machine."""
+    path = expand_home(text)
+    return [name for name in (relative_name(path), private_name(path)) if name]
 
 
 def data_changes(
@@ -63,8 +86,29 @@ def find_entry(
     """Return the entry that reads a run's dataset, whatever it now holds, if it is within reach."""
     known = {(data.name, data.content_hash): data.origin for data in planned}
     entry = known.get((run.dataset, run.dataset_hash))
-    entry = entry or _stored_entry(run.path.parent.parent if run.path else folder, run)
+    if entry is None and run.source:
+        entry = _entry_of_source(run)
+    elif entry is None:
+        entry = _stored_entry(run.path.parent.parent if run.path else folder, run)
     return entry if entry is not None and _is_here(entry) else None
+
+
+def _entry_of_source(run: Record) -> DatasetEntry | None:
+    def find(names: Sequence[str]) -> str:
+        for name in names:
+            if path := find_named(name, run.path):
+                return str(path)
+        raise FileNotFoundError
+
+    # A damaged source tells as little as an absent file.
+    with suppress(OSError, ValueError, TypeError, KeyError):
+        source, reading = run.source, Reading.of(**run.source["reading"])
+        if "path" in source:
+            test = find(source["test"]) if source["test"] else None
+            return DatasetEntry(find(source["path"]), reading=reading, test=test)
+        if isinstance(source["name"], str):  # it is null for data that was in memory
+            return DatasetEntry(source["name"], reading=reading)
+    return None
 
 
 def _location_file(folder: Path, dataset: str, content_hash: str) -> Path:
@@ -74,7 +118,10 @@ def _location_file(folder: Path, dataset: str, content_hash: str) -> Path:
 def _stored_entry(folder: Path | None, run: Record) -> DatasetEntry | None:
     file = folder and _location_file(folder, run.dataset, run.dataset_hash)
     if folder is None or file is None or not file.is_file():
-        return None if run.dataset_arguments or is_path(run.dataset) else DatasetEntry(run.dataset)
+        independent = run.dataset_arguments == ["--dataset", run.dataset, "--independent"]
+        if is_path(run.dataset) or (run.dataset_arguments and not independent):
+            return None
+        return DatasetEntry(run.dataset, reading=Reading(independent=independent))
     # Null stands for data that was in memory, and a damaged file tells as little.
     with suppress(ValueError, TypeError, KeyError, AttributeError):
         location = json.loads(file.read_bytes())
@@ -89,6 +136,8 @@ def _stored_entry(folder: Path | None, run: Record) -> DatasetEntry | None:
 def _is_here(entry: DatasetEntry) -> bool:
     if not isinstance(entry.source, str):
         return True
+    if entry.test is not None and not expand_home(entry.test).exists():
+        return False
     try:
         expand_names([entry.source])
     except InputError:

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from types import GenericAlias
 from typing import Any, get_origin
 
 from mlbench.errors import InputError, require_readable
+from mlbench.metrics.by_label import are_fold_counts
+from mlbench.metrics.conventions import without_faulty
 from mlbench.training.options import CONDITIONS, Condition, spell_condition
 
 FORMAT_VERSION = 1
@@ -27,8 +29,10 @@ class Record:
     dataset: str
     dataset_hash: str
     test_labels_hash: str | None = None
+    test_rows_hash: str | None = None
     generated: bool
     dataset_arguments: list[str] = field(default_factory=list)
+    source: dict[str, Any] = field(default_factory=dict)
     method: str
     specification: str
     protocol: str
@@ -63,7 +67,9 @@ class Record:
     predict_seconds: float | int | None = None
     versions: dict[str, str]
     code: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str | None] = field(default_factory=dict)
     revisions: dict[str, int] = field(default_factory=dict)
+    supersedes: list[str] = field(default_factory=list)
     # The file that it was read from, which is not stored.
     path: Path | None = field(default=None, compare=False, repr=False)
 
@@ -129,6 +135,12 @@ class Record:
                 raise InputError(f"the metric '{name}' is not a finite number")
         if record.labels and not _are_label_counts(record.labels):
             raise InputError("'labels' does not have a name and counts for each label")
+        if "pooling" in record.labels and not are_fold_counts(record.labels):
+            raise InputError("'labels' does not have what pooling needs for each label")
+        if not all(isinstance(sha256, str | None) for sha256 in record.files.values()):
+            raise InputError("'files' does not have a hash for each file")
+        if not all(isinstance(name, str) for name in record.supersedes):
+            raise InputError("'supersedes' is not a list of names")
         if record.reliability and not _are_numbers(
             record.reliability, ("cells", "true", "expected")
         ):
@@ -138,7 +150,7 @@ class Record:
         points = (_are_numbers({"": each}, [""]) and len(each) == 2 for each in record.history)
         if not all(points):
             raise InputError("'history' does not have an iteration and an objective at each point")
-        return record
+        return replace(record, metrics=without_faulty(record.metrics, record.revision("protocol")))
 
 
 def _are_label_counts(labels: dict[str, Any]) -> bool:

@@ -13,12 +13,14 @@ from mlbench.datasets.dataset import Dataset
 from mlbench.errors import InputError, TooLargeError
 from mlbench.memory import exhausted
 from mlbench.methods.convergence import fit_summary
+from mlbench.methods.own.inputs import watching_inputs
 from mlbench.methods.params import plain_params
-from mlbench.metrics.by_label import label_counts
 from mlbench.metrics.probabilities import reliability
 from mlbench.metrics.registry import MODEL
 from mlbench.runs.identity import scaling_revisions
-from mlbench.runs.label_hashes import hash_test_labels
+from mlbench.runs.label_hashes import hash_test_labels, hash_test_rows
+from mlbench.runs.locations import with_source
+from mlbench.runs.method_files import files_of
 from mlbench.runs.predictions import describe_rows, pack_predictions
 from mlbench.runs.record import Record
 from mlbench.runs.tasks import Task
@@ -45,11 +47,26 @@ class RunResult:
     model: bytes | None = None
 
 
+@dataclass(frozen=True)
+class Attempt:
+    """A run's result, with what stays in this process: the fitted method and the warnings."""
+
+    result: RunResult
+    trained: Trained | None
+    warnings: list[warnings.WarningMessage]
+
+
 def perform(
     task: Task, data: Dataset, on_candidate: Callable[[], None] = lambda: None
 ) -> RunResult:
+    return attempt(task, data, on_candidate).result
+
+
+def attempt(task: Task, data: Dataset, on_candidate: Callable[[], None] = lambda: None) -> Attempt:
+    """Train on the task's training rows, and score its test rows."""
     started, cpu_started = time.perf_counter(), time.process_time()
     options = task.training_options
+    trained, model = None, None
     # Standard output is for results, whatever a user's estimator prints.
     with warnings.catch_warnings(record=True) as caught, redirect_stdout(sys.stderr):
         warnings.simplefilter("always")
@@ -57,24 +74,28 @@ def perform(
             training, test = outer_split(
                 data, task.folds, task.fold, options.seed, options.stratify
             )
-            trained = train(task.method, training, options, on_candidate)
-            tested = score(trained, test, options)
-            labels_hash = hash_test_labels(data, task.folds)
-            outcome = _outcome(trained, tested, data.label_names)
-            record = task.record("ok", test_labels_hash=labels_hash, **outcome)
-            record = replace(record, revisions=record.revisions | scaling_revisions(trained.scale))
-            record = replace(
-                record,
+            with watching_inputs(task.own_code):
+                trained = train(task.method, training, options, on_candidate)
+                tested = score(trained, test, options)
+                outcome = _outcome(trained, tested, data.label_names, task.folds is not None)
+                unrepeated = unrepeated_scores(data, task.folds, trained, test, options)
+            record = task.record(
+                "ok",
+                test_labels_hash=hash_test_labels(data, task.folds),
+                test_rows_hash=hash_test_rows(data) if task.folds is None else None,
                 split_by=_split_by(data),
                 safeguards=safeguards_of(data, task.folds),
-                unrepeated=unrepeated_scores(data, task.folds, trained, test, options),
+                unrepeated=unrepeated,
+                files=files_of(task.method),
+                **outcome,
             )
+            record = replace(record, revisions=record.revisions | scaling_revisions(trained.scale))
             # The user's estimator may hold something that cannot be saved.
-            model = None
             if task.saves_model:
-                model = pack_model(model_of(trained, data, provenance(record), [record.to_json()]))
+                runs = [with_source(record, task.data).to_json()]
+                model = pack_model(model_of(trained, data, provenance(record), runs))
         except TooLargeError as error:
-            record = task.record("skipped", error=str(error))
+            record = task.record("skipped", error=str(error), files=files_of(task.method))
         # Whatever one method does, the others must still run.
         except (Exception, SystemExit) as error:
             record = failed(task, error).record
@@ -85,7 +106,7 @@ def perform(
         cpu_seconds=round(time.process_time() - cpu_started, 3),
     )
     if record.status != "ok":
-        return RunResult(record)
+        return Attempt(RunResult(record), None, caught)
     predictions = None
     if task.outputs.predictions:
         predictions = pack_predictions(
@@ -100,7 +121,7 @@ def perform(
             describe_rows(test.features),
             tested.output.mask,
         )
-    return RunResult(record, predictions, model)
+    return Attempt(RunResult(record, predictions, model), trained, caught)
 
 
 def failed(task: Task, cause: BaseException | str, seconds: float | None = None) -> RunResult:
@@ -127,9 +148,10 @@ def _split_by(data: Dataset) -> list[str]:
     return [role for role, cells in columns.items() if cells is not None]
 
 
-def _outcome(trained: Trained, tested: Tested, label_names: Sequence[str]) -> dict[str, Any]:
-    truth, scores, probabilities = tested.output.truth, tested.output.scores, tested.probabilities
-    mask = tested.output.mask
+def _outcome(
+    trained: Trained, tested: Tested, label_names: Sequence[str], is_fold: bool
+) -> dict[str, Any]:
+    truth, mask, probabilities = tested.output.truth, tested.output.mask, tested.probabilities
     # The model's rule is listed only if it is no metric's.
     rules = {
         name: rule.to_json()
@@ -143,7 +165,7 @@ def _outcome(trained: Trained, tested: Tested, label_names: Sequence[str]) -> di
         "thresholds": rules,
         "metrics": tested.metrics,
         "counts": tested.counts,
-        "labels": label_counts(label_names, truth, scores, tested.predictions[MODEL], mask),
+        "labels": tested.label_counts(label_names, is_fold),
         "reliability": {} if probabilities is None else reliability(truth, probabilities, mask),
         "train_seconds": round(trained.seconds, 3),
         "search_seconds": round(trained.seconds - trained.fit_seconds, 6),

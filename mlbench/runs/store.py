@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mlbench.errors import InputError, NewerFormatError
 from mlbench.io.files import safe_file_name, write_file
+from mlbench.io.replacing import passed_over
 from mlbench.io.sources import Source
 from mlbench.runs.record import Record
 from mlbench.training.model_file import stored_list
@@ -15,6 +16,9 @@ from mlbench.training.model_file import stored_list
 MAX_RECORD_BYTES = 50_000_000
 # A wheel has each dataset's published runs as one compressed list.
 _PACKED = ".runs.xz"
+# In a baseline, these folders hold records that do not count yet, and that no longer do. No
+# dataset's folder starts with an underscore.
+UNFINISHED_FOLDER, SUPERSEDED_FOLDER = "_unfinished", "_superseded"
 
 
 def record_path(folder: Path, record: Record) -> Path:
@@ -26,8 +30,13 @@ def record_path(folder: Path, record: Record) -> Path:
 
 
 def save_record(folder: Path, record: Record) -> None:
+    write_record(record_path(folder, record), record)
+
+
+def write_record(path: Path, record: Record) -> None:
+    """Write a line for each key, so that the file is easy to read and to diff."""
     lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in record.to_json().items())
-    write_file(record_path(folder, record), "{\n" + ",\n".join(lines) + "\n}\n")
+    write_file(path, "{\n" + ",\n".join(lines) + "\n}\n")
 
 
 def load_records(paths: Iterable[Path]) -> tuple[list[Record], list[str]]:
@@ -41,12 +50,15 @@ def load_records(paths: Iterable[Path]) -> tuple[list[Record], list[str]]:
             records += read_records(path)
             continue
         for file in sorted(chain(path.rglob("[!.]*.json"), path.rglob(f"[!.]*{_PACKED}"))):
+            if {UNFINISHED_FOLDER, SUPERSEDED_FOLDER} & set(file.relative_to(path).parts):
+                continue
             try:
                 records += read_records(file)
             except NewerFormatError:
                 raise
             except InputError as error:
                 problems.append(str(error))
+                passed_over(file)
     return records, problems
 
 

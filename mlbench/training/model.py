@@ -17,9 +17,11 @@ from mlbench.datasets.formats.in_memory import as_numbers
 from mlbench.datasets.matching import match_frame
 from mlbench.datasets.schema import FeatureTable, Schema
 from mlbench.errors import InputError
+from mlbench.metrics.pooling import pooled_metrics
 from mlbench.metrics.registry import MODEL, TRAIN_HAMMING_LOSS, under_models_rule
 from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.solvers.calibration import Calibration
+from mlbench.training.learnt_rows import LearntRows
 from mlbench.training.protocol import Trained
 from mlbench.training.search import output_of, scores_of
 from mlbench.training.thresholds import Rule
@@ -56,6 +58,8 @@ class Model:
         How scores become probabilities. The models of release 0.1.0 have none.
     runs : tuple of dict, default=()
         The records of the runs that scored it: its own run's, or the folds' of `train`.
+    learnt_rows : LearntRows, default=None
+        Hashes by which it recognises its training rows. Models of releases up to 0.2.0 have none.
 
     Attributes
     ----------
@@ -65,7 +69,7 @@ class Model:
         The names of the method and of the dataset that it was trained on.
     scores : dict
         What it scored on rows that it was not fitted to, by metric. Each F1 and loss is under the
-        model's one rule. Folds are averaged.
+        model's one rule. Macro scores pool the folds, and the others are averaged.
 
     Examples
     --------
@@ -91,6 +95,7 @@ class Model:
     provenance: Mapping[str, Any]
     calibration: Calibration | None = None
     runs: tuple[Mapping[str, Any], ...] = ()
+    learnt_rows: LearntRows | None = None
 
     def __repr__(self) -> str:
         width = len(self.schema.names) + len(self.schema.texts)
@@ -104,7 +109,7 @@ class Model:
     @property
     def scores(self) -> dict[str, float]:
         """The model's own scores, by metric."""
-        own = [own_scores(run["metrics"]) for run in self.runs]
+        own = [own_scores(metrics) for metrics in pooled_metrics(self.runs)]
         names = dict.fromkeys(name for each in own for name in each)
         return {name: fmean(each[name] for each in own if name in each) for name in names}
 
@@ -147,7 +152,8 @@ class Model:
         Warns
         -----
         UserWarning
-            If a category has a value that the model never saw, which counts as no category.
+            If a category has a value that the model never saw, which counts as no category; and
+            if the model learnt from some of the rows.
         """
         return scores_of(self.estimator, self._preprocessed(X))
 
@@ -200,27 +206,36 @@ class Model:
         Parameters
         ----------
         path : str or path
-            The file, whose name usually ends in .model. One that exists is replaced.
+            The file, whose name usually ends in .model. A model that is there is replaced.
 
         Raises
         ------
         InputError
-            If the file cannot be written.
+            If the file cannot be written, or a file of another kind is there.
         """
         from mlbench.training.model_file import save_model  # it imports this module
 
         save_model(self, path)
 
     def _preprocessed(self, X: Any) -> Matrix:
+        table = self._table_of(X)
+        # A FeatureTable comes from mlbench itself, which counts such rows over all its batches.
+        if self.learnt_rows is not None and not isinstance(X, FeatureTable):
+            n_learnt = self.learnt_rows.count_in(table)
+            if notice := self.learnt_rows.notice(n_learnt, len(table)):
+                warnings.warn(notice, stacklevel=3)
+        return self.preprocessing.transform(table)
+
+    def _table_of(self, X: Any) -> FeatureTable:
         schema = self.schema
         if schema.texts and not isinstance(X, pd.DataFrame | FeatureTable):
             X = _table_of_texts(X, schema)
         if isinstance(X, pd.DataFrame):
             X, notes = match_frame(X, schema)
             for note in notes:
-                warnings.warn(note, stacklevel=3)
+                warnings.warn(note, stacklevel=4)
         if isinstance(X, FeatureTable) and X.schema == schema:
-            return self.preprocessing.transform(X)
+            return X
         matrix = X.matrix if isinstance(X, FeatureTable) else as_numbers(X, "X")
         texts = X.texts if isinstance(X, FeatureTable) else None
         if schema.texts and texts is None:
@@ -231,7 +246,7 @@ class Model:
                 "Give one for each of the model's feature_names, or a DataFrame."
             )
         encoded = Schema(self.feature_names, texts=schema.texts)
-        return self.preprocessing.transform(FeatureTable(encoded, matrix, texts))
+        return FeatureTable(encoded, matrix, texts)
 
 
 def _table_of_texts(rows: Any, schema: Schema) -> FeatureTable | pd.DataFrame:
@@ -267,7 +282,14 @@ def model_of(
     runs: Sequence[Mapping[str, Any]] = (),
 ) -> Model:
     """Return the model that a run trained. `provenance` is JSON, with `method` and `dataset`."""
-    fitted = trained.preprocessing, trained.model, trained.rules[MODEL]
     return Model(
-        data.schema, data.label_names, *fitted, provenance, trained.calibration, tuple(runs)
+        schema=data.schema,
+        label_names=data.label_names,
+        preprocessing=trained.preprocessing,
+        estimator=trained.model,
+        rule=trained.rules[MODEL],
+        provenance=provenance,
+        calibration=trained.calibration,
+        runs=tuple(runs),
+        learnt_rows=LearntRows.of(trained.training.features),
     )

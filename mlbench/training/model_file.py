@@ -14,6 +14,7 @@ from scipy import sparse
 from mlbench.arrays import Array
 from mlbench.datasets.schema import FeatureTable, Schema, text_cells
 from mlbench.errors import InputError, require_readable
+from mlbench.io import kinds
 from mlbench.io.files import expand_home, write_file
 from mlbench.io.npz import read_arrays, write_npz
 from mlbench.io.sources import Source
@@ -21,6 +22,7 @@ from mlbench.io.trees import flatten_tree, rebuild_tree
 from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.solvers.calibration import Calibration
+from mlbench.training.learnt_rows import LearntRows
 from mlbench.training.model import Model
 from mlbench.training.model_version_1 import migrate
 from mlbench.training.thresholds import Rule
@@ -91,6 +93,7 @@ def load_model(
             {key: tree["provenance"][key] for key in ("method", "dataset", *tree["provenance"])},
             calibration,
             tuple(tree.get("runs", ())),
+            _learnt_rows(tree["learnt_rows"]) if tree.get("learnt_rows") else None,
         )
         blank = text_cells([[""] for _ in model.schema.texts])
         zeros = FeatureTable(model.schema, sparse.csr_matrix((1, len(model.schema.names))), blank)
@@ -100,6 +103,10 @@ def load_model(
             raise ValueError("its calibration is not finite")
         repr(model)  # it reads the scores
     return model
+
+
+def _learnt_rows(stored: dict[str, Any]) -> LearntRows:
+    return LearntRows(np.unique(np.asarray(stored["keys"], np.uint64)), float(stored["chance"]))
 
 
 def stored_list(path: Path, key: str) -> list[Any]:
@@ -123,7 +130,7 @@ def save_model(model: Model, path: object) -> None:
     if (file := _checked_path(path)).suffix == ".json":
         raise InputError(f"{file}: .json is for a run's record. End the name in .model.")
     try:
-        write_file(file, pack_model(model))
+        write_file(file, pack_model(model), kinds.MODEL)
     except OSError as error:
         raise InputError(
             f"{file}: cannot write it ({error.strerror}). Choose another path."
@@ -141,6 +148,7 @@ def pack_model(model: Model) -> bytes:
         **model.rule.to_json(),
         "calibration": model.calibration and vars(model.calibration),
         "runs": model.runs,
+        "learnt_rows": model.learnt_rows and vars(model.learnt_rows),
     }
     stream = io.BytesIO()
     write_npz(stream, {"format_version": FORMAT_VERSION, **flatten_tree(tree)}, compressed=True)

@@ -11,7 +11,8 @@ from typing import Any
 from weakref import WeakSet
 
 from mlbench.errors import InputError
-from mlbench.methods.own.code import OwnCode, is_users
+from mlbench.methods.own.code import OwnCode, is_covered, is_users
+from mlbench.methods.own.inputs import changed_inputs, forget_inputs, inputs_of, watching_inputs
 
 # What was added to sys.path for being the current folder.
 _current_folder: set[str] = set()
@@ -50,7 +51,7 @@ def import_users_module(name: str) -> Any:
     wrote, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         with redirect_stdout(sys.stderr):
-            return _import_as_on_disk(name) if is_users(name) else import_module(name)
+            return _import_as_on_disk(name) if is_users(name) else _import_installed(name)
     except (Exception, SystemExit) as error:  # the user's code can raise anything
         if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
             raise InputError(
@@ -61,15 +62,26 @@ def import_users_module(name: str) -> Any:
         sys.dont_write_bytecode = wrote
 
 
+def _import_installed(name: str) -> ModuleType:
+    if name in sys.modules or is_covered(name):
+        return import_module(name)
+    with watching_inputs({name: OwnCode.of(name).sha256()}):
+        return import_module(name)
+
+
 def _import_as_on_disk(name: str) -> ModuleType:
     """Import the files as they are now, since a run's identity is taken from them.
 
     Copies that the user has imported may be older, or changed in memory. They are left in place.
     """
     code = OwnCode.of(name)
-    version = code.sha256(), Path.cwd()
-    if name in _imported and _imported[name][0] == version and name in sys.modules:
+    hashes = {name: code.sha256()}
+    version = hashes[name], Path.cwd()
+    is_loaded = name in _imported and _imported[name][0] == version and name in sys.modules
+    # The loaded copy may have kept what it read from a file that has changed since.
+    if is_loaded and not changed_inputs(inputs_of(hashes)):
         return _imported[name][1]
+    forget_inputs(hashes)
     packages = {re.split("[/.]", path)[0] for path in code.local}
 
     def loaded() -> dict[str, ModuleType]:
@@ -80,7 +92,8 @@ def _import_as_on_disk(name: str) -> ModuleType:
     for each in before:
         del sys.modules[each]
     try:
-        _imported[name] = version, import_module(name)
+        with watching_inputs(hashes):
+            _imported[name] = version, import_module(name)
     finally:
         _our_copies.update(loaded().values())
         sys.modules.update({each: old for each, old in before.items() if old not in _our_copies})

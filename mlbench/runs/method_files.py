@@ -1,0 +1,56 @@
+"""A record's `files`: what the user's own method read, and whether that has changed since."""
+
+import warnings
+from functools import cache
+
+from mlbench.methods.own.inputs import changed_inputs, content_hash, inputs_of, without_code
+from mlbench.methods.spec import MethodSpec
+from mlbench.runs.current import unfindable_modules
+from mlbench.runs.places import find_named, path_named, private_name, relative_name
+from mlbench.runs.record import Record
+
+
+def files_of(method: MethodSpec) -> dict[str, str | None]:
+    """Name the files that the method has read in this process, each with the content it found."""
+    inputs = without_code(inputs_of(method.code_hashes()), method.own_files())
+    for path in changed_inputs(inputs):
+        warnings.warn(
+            f"{path.name} has changed since the method read it, so this run is stale already. If "
+            "the method keeps the file's content in memory, run it in a new process.",
+            stacklevel=2,
+        )
+    named = {relative_name(path) or private_name(path): sha for path, sha in inputs.items()}
+    return dict(sorted(named.items()))
+
+
+class FileChecker:
+    """Compares records' `files` with the disk. It hashes a file once, for all the records."""
+
+    def __init__(self) -> None:
+        self._hash = cache(content_hash)
+
+    def would_read_the_same(self, run: Record) -> bool:
+        """Tell whether a run that started here and now would find every file as this one did."""
+        for name, sha256 in run.files.items():
+            path = path_named(name)
+            if path is None or self._hash(path) != sha256:
+                return False
+        return True
+
+    def changes(self, run: Record) -> dict[str, str]:
+        """Name the run's files that are `changed`, or `absent` from this machine."""
+        changes = {}
+        for name, sha256 in run.files.items():
+            # A file that was not there can only be looked for where the method would look.
+            path = find_named(name, run.path if sha256 else None)
+            if path is not None and self._hash(path) != sha256:
+                changes[name] = "changed"
+            elif path is None and sha256 is not None:
+                changes[name] = "changed" if _was_deleted(name, run) else "absent"
+        return changes
+
+
+def _was_deleted(name: str, run: Record) -> bool:
+    """Tell a file that has gone from beside its method from one that a job was never given."""
+    has_module = any(module != "mlbench" and not module.startswith("<") for module in run.code)
+    return has_module and not unfindable_modules([run]) and path_named(name) is not None

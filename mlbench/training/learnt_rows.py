@@ -1,0 +1,67 @@
+"""Recognising the rows that a model learnt from, on which it looks better than it is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.special import bdtrc
+
+from mlbench.arrays import Array
+from mlbench.datasets.copies import are_distinctive, find_copies, have_copies, row_keys
+from mlbench.datasets.schema import FeatureTable
+
+# A distinctive row has under a tenth of a twin by chance, so no more new rows than this match one.
+_MOST_CHANCE = 0.1
+_FALSE_ALARMS = 0.001
+
+
+@dataclass(frozen=True, eq=False)
+class LearntRows:
+    """Hashes of a model's training rows, but for those that chance often repeats.
+
+    Parameters
+    ----------
+    keys : ndarray of uint64 of shape (n_keys,)
+        The rows' `row_keys`, sorted.
+    chance : float
+        The share of new rows that can be expected to have one of those keys all the same.
+    """
+
+    keys: Array
+    chance: float
+
+    @classmethod
+    def of(cls, table: FeatureTable) -> "LearntRows":
+        """Remember the rows of a training table."""
+        keys = row_keys(table)
+        repeats = have_copies(keys)
+        is_kept = are_distinctive(table, np.arange(len(table)))
+        if repeats.any() and find_copies(table) is None:  # they all agree by chance
+            is_kept &= ~repeats
+        # New rows match training rows about as often as those match each other. Whole numbers and
+        # categories can match even if none did so far.
+        matches = np.count_nonzero(repeats & is_kept) + 2 * _is_discrete(table)
+        return cls(np.unique(keys[is_kept]), min(matches / len(table), _MOST_CHANCE))
+
+    def count_in(self, table: FeatureTable) -> int:
+        """Count the rows of a table that are among the remembered ones."""
+        if not len(self.keys):
+            return 0
+        keys = row_keys(table)
+        nearest = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+        return int(np.count_nonzero(self.keys[nearest] == keys))
+
+    def notice(self, n_learnt: int, n_rows: int) -> str | None:
+        """Say that so many rows were learnt from, unless chance explains that number."""
+        # bdtrc(k, n, p) is the chance of more than k successes in n trials.
+        if not n_learnt or bdtrc(n_learnt - 1, n_rows, self.chance) > _FALSE_ALARMS:
+            return None
+        return (
+            f"The model learnt from {n_learnt:,} of these {n_rows:,} rows, so it does better on "
+            "them than it will on new rows. Do not score it on them."
+        )
+
+
+def _is_discrete(table: FeatureTable) -> bool:
+    values = table.values.data if sparse.issparse(table.values) else table.values
+    return table.texts is None and not (values % 1 > 0).any()
