@@ -1,30 +1,61 @@
 """Setting a user's runs beside the published ones, on the datasets and seeds that both have."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from mlbench.analysis.scores import cells
-from mlbench.errors import counted
+from mlbench.analysis.selection import leak_guards
+from mlbench.datasets.registry import suites
+from mlbench.errors import InputError, counted
 from mlbench.grouping import group_by
+from mlbench.methods.registry import SUITES
 from mlbench.metrics.names import is_known
 from mlbench.runs.record import EXTERNAL, Record
-from mlbench.runs.reference import reference_folder
-from mlbench.wording import dialect, listed
+from mlbench.runs.reference import is_published, reference_folder
+from mlbench.runs.store import load_records
+from mlbench.wording import dialect, listed, option
+
+# The methods that the LRML paper compares.
+PAPER_RIVALS = (*SUITES["norms"], "leml", "cplst", "max-margin", "adml")
+
+
+def published_and_given(records: Sequence[Record]) -> tuple[list[Record], list[Record]]:
+    """Split the runs into those that mlbench publishes, and the user's."""
+    by_origin = group_by(records, is_published)
+    return by_origin.get(True, []), by_origin.get(False, [])
+
+
+def own_methods(records: Sequence[Record], tabled: Sequence[str]) -> list[str]:
+    """List the user's methods that stand beside published runs: the new ones, if there are any.
+
+    `tabled` has the methods of the user's score tables.
+    """
+    published, given = published_and_given(records)
+    if not published:
+        return []
+    known = {run.method for run in published}
+    own = list(dict.fromkeys(run.method for run in given))
+    return [name for name in own if name not in known] or own or list(dict.fromkeys(tabled))
 
 
 def on_shared_ground(records: Sequence[Record], notes: list[str]) -> list[Record]:
     """Leave out what would keep the user's methods from being ranked with the published ones."""
-    published, given = _published_and_given(records)
+    published, given = published_and_given(records)
     if not published or not given:
         return list(records)
     by_dataset = group_by(published, lambda run: run.dataset)
-    own = [r for r in given if r.dataset not in by_dataset or _is_alike(r, by_dataset[r.dataset])]
-    matched = cells(own)
-    if unmatched := [run for run in given if (run.dataset, run.method) not in matched]:
-        notes.append(_how_to_match(unmatched))
-
+    _require_our_datasets(given, by_dataset)
+    own, causes = _comparable(given, by_dataset)
     known = {run.method for run in published}
-    comparable = [run for run in own if run.method not in known and run.dataset in by_dataset]
+    new_names = dict.fromkeys(run.method for run in given if run.method not in known)
+    if new_names and not any(run.method in new_names for run in own):
+        raise InputError(
+            f"No run of {listed(list(new_names))} can be compared with the published ones. "
+            + " ".join(causes)
+        )
+    notes += causes
+
+    comparable = [run for run in own if run.method in new_names and run.dataset in by_dataset]
     newcomers = group_by(comparable, lambda run: run.method)
     datasets = [{run.dataset for run in runs} for runs in newcomers.values()]
     if not datasets:
@@ -54,9 +85,38 @@ def on_shared_ground(records: Sequence[Record], notes: list[str]) -> list[Record
     return kept
 
 
+def rivals_of_a_lone_method(
+    records: Sequence[Record], metrics: Collection[str], notes: list[str]
+) -> list[Record]:
+    """Return published runs of the paper's methods, if these runs are all of one method.
+
+    There are none unless they have the metrics, and share the splits of two datasets or more.
+    """
+    methods = {run.method for run in records}
+    datasets = {run.dataset for run in records}.intersection(suites()["leaderboard"])
+    if len(methods) != 1 or len(datasets) < 2 or any(run.condition for run in records):
+        return []
+    published, _ = load_records([reference_folder()])
+    rivals = [run for run in published if run.method in PAPER_RIVALS and run.method not in methods]
+    by_dataset = group_by(rivals, lambda run: run.dataset)
+    own, causes = _comparable([run for run in records if run.dataset in by_dataset], by_dataset)
+    shared = {run.dataset for run in own}
+    rivals = [run for run in rivals if run.dataset in shared]
+    stored = {name for run in rivals for name in run.metrics}
+    if len(shared) < 2 or not stored.issuperset(filter(is_known, metrics)):
+        return []
+    (method,) = methods
+    notes.append(
+        f"{method} is the only method here, so it stands beside the published runs of the LRML "
+        f"paper's methods. {option('method', method, keyword='methods')} shows it alone."
+    )
+    notes += causes
+    return rivals
+
+
 def unpublished(metrics: Sequence[str], records: Sequence[Record]) -> list[str]:
     """Name the metrics that the published runs among these do not have."""
-    stored = {name for run in _published_and_given(records)[0] for name in run.metrics}
+    stored = {name for run in published_and_given(records)[0] for name in run.metrics}
     if not stored or not (lacking := [n for n in metrics if is_known(n) and n not in stored]):
         return []
     return [
@@ -65,20 +125,61 @@ def unpublished(metrics: Sequence[str], records: Sequence[Record]) -> list[str]:
     ]
 
 
-def _published_and_given(records: Sequence[Record]) -> tuple[list[Record], list[Record]]:
-    folder = reference_folder()
-    is_published = group_by(records, lambda r: r.path is not None and folder in r.path.parents)
-    return is_published.get(True, []), is_published.get(False, [])
+def _require_our_datasets(given: Sequence[Record], published: dict[str, list[Record]]) -> None:
+    """Refuse a file of the user's that has the name of a published dataset, and other rows."""
+    for run in given:
+        ours = published.get(run.dataset)
+        if ours and run.dataset_arguments and run.dataset_hash != ours[0].dataset_hash:
+            raise InputError(
+                f"Two datasets are named {run.dataset}: a file of yours, and the one of the "
+                "published runs. Give yours another name, as with "
+                f"{option('rename', f'FOLDER:{run.dataset}=NEW')}."
+            )
 
 
-def _is_alike(run: Record, published: Sequence[Record]) -> bool:
-    """Tell whether a run has the published ones' splits and protocol. Seeds decide the folds."""
+def _comparable(
+    given: Sequence[Record], published: dict[str, list[Record]]
+) -> tuple[list[Record], list[str]]:
+    """Keep the user's runs that do not clash with the published ones, and say why others do."""
+    kept, with_other_options, on_other_rows = [], [], []
+    for run in given:
+        ours = published.get(run.dataset)
+        if ours is None:
+            kept.append(run)
+        elif run.dataset_hash != ours[0].dataset_hash:
+            on_other_rows.append(run)
+        elif run.protocol == EXTERNAL:
+            kept.append(run)
+        elif not _has_the_options(run, ours):
+            with_other_options.append(run)
+        elif leak_guards(run) != leak_guards(ours[0]):
+            on_other_rows.append(run)
+        else:
+            kept.append(run)
+
+    # A run that did not finish does not say how it would have split the rows.
+    apart = {(run.dataset, run.dataset_hash, run.folds) for run in on_other_rows}
+    kept = [
+        run
+        for run in kept
+        if run.status == "ok" or (run.dataset, run.dataset_hash, run.folds) not in apart
+    ]
+    matched, causes = cells(kept), []
+    if names := sorted({r.dataset for r in on_other_rows if (r.dataset, r.method) not in matched}):
+        causes.append(
+            f"On {listed(names)}, the published runs were tested on other rows than yours, so "
+            "yours are not ranked against them. To compare there, run their methods yourself."
+        )
+    if unmatched := [r for r in with_other_options if (r.dataset, r.method) not in matched]:
+        causes.append(_how_to_match(unmatched))
+    return kept, causes
+
+
+def _has_the_options(run: Record, published: Sequence[Record]) -> bool:
+    """Tell whether a run has the published ones' protocol and folds. Seeds decide the folds."""
     first = published[0]
-    if run.protocol == EXTERNAL:
-        return True
     has_the_folds = run.folds is None or any(run.seed == each.seed for each in published)
-    same = (run.protocol, run.departures) == (first.protocol, first.departures)
-    return same and has_the_folds and run.dataset_hash == first.dataset_hash
+    return has_the_folds and (run.protocol, run.departures) == (first.protocol, first.departures)
 
 
 def _how_to_match(runs: Sequence[Record]) -> str:

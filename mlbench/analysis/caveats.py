@@ -1,23 +1,19 @@
 """What a reader should know of a table of runs."""
 
+import re
 from collections.abc import Sequence
 
 from mlbench.analysis.conditions import condition_notes
-from mlbench.analysis.scores import cells, why_incomplete
+from mlbench.analysis.scores import cells, pooling_notes, why_incomplete
 from mlbench.grouping import group_by
-from mlbench.metrics.registry import rule_of
+from mlbench.metrics.names import PAPER_METRICS
 from mlbench.runs.record import EXTERNAL, Record
 
 _NAMED_AT_MOST = 8
-_OWN_RULES = (
-    "Decision rules differ by metric: each F1, Hamming loss and subset accuracy has its own, "
-    "chosen on the training rows."
-)
-_ONE_RULE = " A model has just one rule, and its scores are named as in macro-f1:model."
 
 
 def caveats(records: Sequence[Record], metrics: Sequence[str] = ()) -> list[str]:
-    """Say what a reader should know of a table of these records, on these metrics or on any."""
+    """Say what a reader should know of a table of these records, on these metrics or the usual."""
     by_cell = group_by(records, lambda run: (run.dataset, run.method, run.condition))
     notes = [reason for runs in by_cell.values() if (reason := why_incomplete(runs))]
     for dataset, runs in group_by(records, lambda record: record.dataset).items():
@@ -32,14 +28,12 @@ def caveats(records: Sequence[Record], metrics: Sequence[str] = ()) -> list[str]
     for splitting, runs in group_by(kept_apart, lambda record: record.splitting).items():
         datasets = ", ".join(sorted({run.dataset for run in runs}))
         notes.append(f"Runs on {datasets} are split {splitting}.")
+    notes += safeguard_notes(records)
     notes += condition_notes(records)
     overridden = (run for run in records if len(run.overrides) > bool(run.condition))
     for variant, runs in group_by(overridden, lambda record: record.departures).items():
         datasets = ", ".join(sorted({run.dataset for run in runs}))
         notes.append(f"Runs on {datasets} depart from the protocol, with {variant}.")
-    for name, runs in group_by(records, lambda record: record.method).items():
-        if len(meanings := sorted({run.specification for run in runs})) > 1:
-            notes.append(f"The name {name} stands for several methods: {' and '.join(meanings)}.")
     if stalled := list(cells(record for record in records if record.converged is False)):
         named = [f"{method} on {dataset}" for dataset, method in stalled[:_NAMED_AT_MOST]]
         more = f"; and {len(stalled) - len(named)} more" if len(stalled) > len(named) else ""
@@ -53,14 +47,19 @@ def caveats(records: Sequence[Record], metrics: Sequence[str] = ()) -> list[str]
         notes.append(f"On {', '.join(imputed)}, missing features were filled with training means.")
     if generated := sorted({record.dataset for record in records if record.generated}):
         notes.append(f"These datasets are generated, not real: {', '.join(generated)}.")
-    if not metrics or any(map(rule_of, metrics)):
-        notes += rule_notes(records)
+    return notes + pooling_notes(records, metrics or PAPER_METRICS)
+
+
+def safeguard_notes(records: Sequence[Record]) -> list[str]:
+    """Say what was done against leaks. What differs only in its counts is said once, by example."""
+    done = dict.fromkeys((run.dataset, sentence) for run in records for sentence in run.safeguards)
+    notes = []
+    for alike in group_by(done, lambda each: re.sub(r"\d[\d,]*|s\b", "", each[1])).values():
+        dataset, sentence = alike[0]
+        others = list(dict.fromkeys(name for name, _ in alike if name != dataset))
+        if others:
+            more = f" and {len(others) - 5} more" if len(others) > 5 else ""
+            notes.append(f"{dataset}: {sentence} Likewise for {', '.join(others[:5])}{more}.")
+        else:
+            notes += [f"{dataset}: {each}" for _, each in alike]
     return notes
-
-
-def rule_notes(records: Sequence[Record]) -> list[str]:
-    """Say that the metrics have decision rules of their own, if any run's differ."""
-    if not any(len({*map(str, run.thresholds.values())}) > 1 for run in records):
-        return []
-    has_own = any("macro-f1:model" in record.metrics for record in records)
-    return [_OWN_RULES + _ONE_RULE if has_own else _OWN_RULES]

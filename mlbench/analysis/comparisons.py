@@ -3,15 +3,22 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from mlbench.analysis.agreement import (
+    pairs_as_in_standings,
+    pairs_in_line,
+    standings_in_line,
+    tally_in_line,
+)
 from mlbench.analysis.conventions import usual_control
 from mlbench.analysis.paired import PairedDifference, bootstrap_pairs
-from mlbench.analysis.scores import TIMES
 from mlbench.analysis.sources import ScoreSet
 from mlbench.analysis.standings import Standing, standings_of
 from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions
 from mlbench.analysis.tallies import Tally, tally
+from mlbench.metrics.names import is_known
 from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
 from mlbench.runs.predictions import has_predictions
+from mlbench.wording import option
 
 
 @dataclass(frozen=True)
@@ -33,7 +40,9 @@ class ComparisonSet:
     def tallies(self) -> dict[str, Tally]:
         """By metric, the control's outcome on each dataset."""
         given = self.score_set.records, self.control, self.resamples
-        return {result.metric: tally(result, *given) for result in self.results}
+        return {
+            result.metric: tally_in_line(result, tally(result, *given)) for result in self.results
+        }
 
 
 def compare_metrics(
@@ -47,7 +56,12 @@ def compare_metrics(
     If `bootstrap` is None, pairs are resampled only for two methods on one dataset whose
     predictions were kept.
     """
-    asked = options.control and score_set.control(options.control)
+    # One dataset sets the methods against the best, unless one of them is the reader's concern.
+    asked = score_set.control(options.control) if options.control or score_set.own_methods else None
+    if options.control is None and len(score_set.own_methods) > 1:
+        score_set.notes.append(
+            f"Of your methods, {asked} is the control; {option('control')} names another."
+        )
     options = replace(options, control=score_set.control(options.control))
     results = [score_set.comparison(metric, options) for metric in score_set.directions]
     resampled = []
@@ -62,18 +76,25 @@ def compare_metrics(
             result
             for result in results
             if result.scores.notna().all(axis=None)
-            and result.metric not in (TRAIN_HAMMING_LOSS, *TIMES)
+            and is_known(result.metric)
+            and result.metric != TRAIN_HAMMING_LOSS
         ]
     control = options.control or usual_control(score_set.methods) or score_set.methods[0]
-    paired = {
-        each.metric: bootstrap_pairs(score_set.records, each.metric, control, each.alpha, resamples)
-        for each in resampled
-    }
-    standings = {
-        each.metric: standings_of(each, score_set.records, asked, bool(bootstrap), resamples)
-        for each in results
-        if len(score_set.datasets) == 1 and score_set.records
-    }
+    records, paired, standings = score_set.records, {}, {}
+    for result in resampled:
+        pairs = bootstrap_pairs(records, result.metric, control, result.alpha, resamples)
+        paired[result.metric] = pairs_in_line(result, pairs)
+
+    def standings_against(method: str | None, result: MetricComparison) -> list[Standing]:
+        found = standings_of(result, records, method, bool(bootstrap), resamples)
+        return standings_in_line(result, found)
+
+    for result in results if len(score_set.datasets) == 1 and records else ():
+        standings[result.metric] = found = standings_against(asked, result)
+        if result.metric in paired:
+            if found and found[0].against != control:
+                found = standings_against(control, result)
+            paired[result.metric] = pairs_as_in_standings(paired[result.metric], found)
     if standings and options.test != StatsOptions.test:
         score_set.notes.append(f"The test {options.test} needs several datasets, and was not made.")
     return ComparisonSet(score_set, results, paired, standings, control, resamples)

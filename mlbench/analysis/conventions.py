@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from mlbench.datasets.registry import registry
+from mlbench.grouping import group_by
+from mlbench.runs.record import Record
 
 DEFAULT_CONTROL = "lrml"
 
@@ -19,6 +21,18 @@ def dataset_families(datasets: Iterable[str], from_runs: Collection[str] = ()) -
         stem = name.partition(":")[0]
         own = stem if name in from_runs else name
         families[name] = listed.get(stem.casefold().removesuffix("-subset"), own)
+    return families
+
+
+def families_of_runs(datasets: Iterable[str], records: Sequence[Record]) -> dict[str, str]:
+    """Do the same, and also join the datasets whose runs have the same test labels, row for row."""
+    families = dataset_families(datasets, {run.dataset for run in records})
+    known = (run for run in records if run.test_labels_hash and run.dataset in families)
+    for runs in group_by(known, lambda run: run.test_labels_hash).values():
+        joined = {families[run.dataset] for run in runs}
+        for name, family in families.items():
+            if family in joined:
+                families[name] = min(joined)
     return families
 
 

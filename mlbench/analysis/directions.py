@@ -1,65 +1,87 @@
-"""Whether higher or lower is better, for the metrics that only a score table has."""
+"""Whether higher or lower is better for each metric. It is known or stated, and never guessed."""
 
 from collections.abc import Collection, Iterable, Mapping
 
-from mlbench.analysis.tables.headings import sounds_like_a_cost, sounds_like_a_gain
+from mlbench.analysis.abbreviations import known_direction
+from mlbench.analysis.tables.tidy import UNNAMED
 from mlbench.errors import InputError, unknown_name
 from mlbench.metrics.names import higher_is_better, is_known, our_spelling
-from mlbench.wording import option
+from mlbench.wording import listed, option
 
-
-def stated_directions(texts: Iterable[str], metrics: Collection[str]) -> dict[str, bool]:
-    """Read `METRIC=higher` and `METRIC=lower`."""
-    by_case = {name.casefold(): name for name in metrics}
-    stated = {}
-    for text in texts:
-        written, _, word = text.rpartition("=")
-        if not written or word not in ("higher", "lower"):
-            raise InputError(
-                f"{option('better')} takes METRIC=higher or METRIC=lower, but got '{text}'."
-            )
-        if (name := by_case.get(our_spelling(written).casefold())) is None:
-            raise unknown_name("metric", written, metrics)
-        stated[name] = word == "higher"
-        if is_known(name) and stated[name] != higher_is_better(name):
-            raise InputError(f"{_better(name, stated[name])}: that is not so. Leave it out.")
-    return stated
+_WORDS = {"higher": True, "lower": False}
 
 
 def directions(
-    metrics: Collection[str], stated: Mapping[str, bool], lower: bool, notes: list[str]
+    metrics: Collection[str],
+    from_sources: Mapping[str, bool],
+    better: Iterable[str],
+    nameable: Collection[str] = (),
 ) -> dict[str, bool]:
-    """Tell for each metric whether higher is better, with a note wherever that is a guess.
+    """Tell for each metric whether higher is better, or ask.
 
-    `lower` says that lower is better for all the metrics that are neither known nor `stated`.
+    `from_sources` has what the tables and runs say. Each text of `better` is `higher` or `lower`,
+    for every unknown metric, or `METRIC=higher` or `METRIC=lower`, for one of `metrics` or of
+    `nameable`.
     """
-    unknown = [name for name in metrics if not is_known(name) and name not in stated]
-    guessed = {name: not lower and not sounds_like_a_cost(name) for name in unknown}
-    said = guessed | dict(stated)
-    found = {name: higher_is_better(name) if is_known(name) else said[name] for name in metrics}
-    lower_option = option("lower-is-better", True)
-    if lower and all(found.values()):
+    by_name, for_the_rest = _read_better(better, [*metrics, *nameable])
+    stated = {**from_sources, **by_name}
+    found = {name: stated.get(name, known_direction(name)) for name in metrics}
+    unknown = [name for name in metrics if found[name] is None]
+    if unknown and for_the_rest is None:
+        raise InputError(_ask_for_direction(unknown))
+    if not unknown and for_the_rest is not None and for_the_rest not in found.values():
         raise InputError(
-            f"Higher is better for {', '.join(metrics)}. {lower_option} is for metrics that "
-            "mlbench does not know."
+            f"{_word(not for_the_rest).capitalize()} is better for {', '.join(metrics)}. "
+            f"{option('better', _word(for_the_rest))} is for metrics that mlbench does not know."
         )
-    gains = list(filter(sounds_like_a_gain, unknown))
-    if lower and 0 < len(gains) < len(unknown):
-        cost = next(name for name in unknown if name not in gains)
-        raise InputError(
-            f"{lower_option} would apply to {gains[0]} as well as {cost}. In its place, name "
-            f"each metric that it is meant for, as with {_better(cost, False)}."
-        )
-    for higher in (True, False) if not lower or len(unknown) > 1 else ():
-        if names := [name for name in unknown if guessed[name] == higher]:
-            notes.append(
-                f"{'Higher' if higher else 'Lower'} was taken to be better for {', '.join(names)}, "
-                "which mlbench does not know. If that is wrong, the ranks are reversed: give "
-                f"{_better(names[0], not higher)}."
+    return {name: bool(for_the_rest if each is None else each) for name, each in found.items()}
+
+
+def _read_better(
+    texts: Iterable[str], metrics: Collection[str]
+) -> tuple[dict[str, bool], bool | None]:
+    """Return the directions that are given by name, and any that is given for all the rest."""
+    by_case = {name.casefold(): name for name in metrics}
+    by_name, for_the_rest = {}, set()
+    for text in texts:
+        written, equals, word = text.rpartition("=")
+        if word not in _WORDS or (equals and not written):
+            raise InputError(
+                f"{option('better')} takes higher, lower, METRIC=higher or METRIC=lower, but got "
+                f"'{text}'."
             )
-    return found
+        if not written:
+            for_the_rest.add(_WORDS[word])
+            continue
+        if (name := by_case.get(our_spelling(written).casefold())) is None:
+            raise unknown_name("metric", written, metrics)
+        if is_known(name) and _WORDS[word] != higher_is_better(name):
+            raise InputError(f"{_better(name, word)}: that is not so. Leave it out.")
+        by_name[name] = _WORDS[word]
+    if len(for_the_rest) > 1:
+        raise InputError(
+            f"{option('better')} got both higher and lower. Name each metric, as in "
+            f"{_better('METRIC', 'lower')}."
+        )
+    return by_name, next(iter(for_the_rest), None)
 
 
-def _better(metric: str, higher: bool) -> str:
-    text = f"{metric}={'higher' if higher else 'lower'}"
-    return option("better", text, quote=not metric.replace("-", "_").isidentifier())
+def _ask_for_direction(unknown: list[str]) -> str:
+    choices = f"{option('better', 'higher')} or {option('better', 'lower')}"
+    if unknown == [UNNAMED]:
+        return (
+            "The scores do not say which metric they are, so higher or lower could be better. "
+            f"Name it with {option('metric')}, or give {choices}."
+        )
+    message = f"Is higher or lower better for {listed(unknown)}? Give {choices}"
+    if len(unknown) > 1:
+        message += f", or say it of each, as in {_better(unknown[0], 'lower')}"
+    return f"{message}."
+
+
+def _word(higher: bool) -> str:
+    return "higher" if higher else "lower"
+
+
+def _better(metric: str, word: str) -> str:
+    return option("better", f"{metric}={word}", quote=not metric.replace("-", "_").isidentifier())

@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from mlbench.analysis.identities import SourceOf
 from mlbench.analysis.scores import Score
 from mlbench.datasets.formats.columns import bare
 from mlbench.datasets.registry import gives_way, suites
 from mlbench.errors import InputError, unknown_name
 from mlbench.methods.registry import SHORT_NAMES, SUITES
 from mlbench.runs.record import Record
-from mlbench.wording import option
+from mlbench.wording import listed, option
 
 
 def split_list(texts: Iterable[str], whole: Collection[str] = ()) -> list[str]:
@@ -28,15 +29,25 @@ def split_list(texts: Iterable[str], whole: Collection[str] = ()) -> list[str]:
 
 
 class Renaming:
-    """Applies `OLD=NEW`, or `FILE:OLD=NEW` within one table. Case tells no datasets apart."""
+    """Applies `OLD=NEW`, or `SOURCE:OLD=NEW` within one table or folder of runs.
+
+    Case tells no datasets apart.
+    """
 
     def __init__(
-        self, records: Sequence[Record], scores: Sequence[Score], renames: Sequence[str]
+        self,
+        records: Sequence[Record],
+        scores: Sequence[Score],
+        renames: Sequence[str],
+        source_of: SourceOf,
     ) -> None:
-        self._records, self._scores = records, scores
+        self._records, self._scores, self._source_of = records, scores, source_of
         self.notes: list[str] = []
         self.new: dict[str, str] = {}
-        known = {name for run in records for name in (run.dataset, run.method)}
+        known: set[str] = set()
+        for run in records if renames else ():
+            for name in (run.dataset, run.method):
+                known.update(_spellings(name, source_of(run)))
         for score in scores if renames else ():
             for name in (score.dataset, score.method):
                 known.update(_spellings(name, score.source))
@@ -50,17 +61,20 @@ class Renaming:
             self.new[text[: cuts[-1]]] = text[cuts[-1] + 1 :].strip()
 
     def of(self, name: str, source: str | None = None) -> str:
-        spellings = _spellings(name, source) if source and self.new else [name]
+        spellings = _spellings(name, source) if self.new else []
         return next((self.new[each] for each in spellings if each in self.new), name)
+
+    def _renamed(self, run: Record) -> Record:
+        source = self._source_of(run)
+        return replace(
+            run, dataset=self.of(run.dataset, source), method=self.of(run.method, source)
+        )
 
     def applied(self) -> tuple[list[Record], list[Score]]:
         records = list(self._records)
         if self.new:
-            self._refuse_merged_runs()
-            records = [
-                replace(run, dataset=self.of(run.dataset), method=self.of(run.method))
-                for run in records
-            ]
+            records = [self._renamed(run) for run in records]
+            self._refuse_merged_runs(records)
         spelt = {bare(run.dataset): run.dataset for run in (*records, *self._records)}
         scores, merged = [], {}
         cells = {(each.source, each.dataset, each.method) for each in self._scores}
@@ -78,15 +92,24 @@ class Renaming:
             self.notes.append(f"Datasets were matched whatever their case: {pairs}.")
         return records, scores
 
-    def _refuse_merged_runs(self) -> None:
+    def _refuse_merged_runs(self, renamed: Sequence[Record]) -> None:
         """Under one name, the newer of two runs would silently supersede the other."""
         owners: dict[tuple[str, str], tuple[str, str]] = {}
-        for run in self._records:
-            old, new = (run.dataset, run.method), (self.of(run.dataset), self.of(run.method))
+        contents: dict[str, dict[str, set[str]]] = {}
+        for before, after in zip(self._records, renamed, strict=True):
+            by_old_name = contents.setdefault(after.dataset, {})
+            by_old_name.setdefault(before.dataset, set()).add(before.dataset_hash)
+            old, new = (before.dataset, before.method), (after.dataset, after.method)
             if (other := owners.setdefault(new, old)) != old:
                 raise InputError(
                     f"{option('rename')} makes duplicates of {other[1]} on {other[0]} and "
                     f"{old[1]} on {old[0]}. Give each its own name."
+                )
+        for name, by_old_name in contents.items():
+            if not set.intersection(*by_old_name.values()):
+                raise InputError(
+                    f"{option('rename')} gives the name {name} to {listed(list(by_old_name))}, "
+                    "which have different rows. Give each its own name."
                 )
 
 
@@ -110,8 +133,8 @@ def under_one_name(
     return renamed, spellings
 
 
-def _spellings(name: str, source: str) -> list[str]:
-    return [f"{source}:{name}", f"{Path(source).name}:{name}", name]
+def _spellings(name: str, source: str | None) -> list[str]:
+    return [f"{source}:{name}", f"{Path(source).name}:{name}", name] if source else [name]
 
 
 def chosen_names(

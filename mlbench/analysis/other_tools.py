@@ -72,6 +72,6 @@ def _is_degenerate(run: Record, variant: str) -> bool:
     """Tell from its counts whether a convention matters to a run that has no score by it."""
     if variant.startswith("macro-"):
         return bool(run.counts.get("labels_never_true"))
-    if variant.startswith(("micro-", "log-loss", "average-precision")):
+    if variant.startswith(("micro-", "log-loss")):
         return run.status == "ok" and variant.endswith(":meka")
     return bool(run.counts.get("rows_without_labels"))

@@ -22,13 +22,17 @@ _LEAST_SECONDS = 1e-3
 
 @dataclass(frozen=True, eq=False)
 class Overview:
-    """`scores` and `seconds` are datasets × methods. A missing score counts as last."""
+    """`scores` and `seconds` are datasets × methods. A missing score counts as last.
+
+    `unranked` names the methods that were given, and are not among them.
+    """
 
     metric: str
     higher_is_better: bool
     alpha: float
     scores: pd.DataFrame
     seconds: pd.DataFrame
+    unranked: Sequence[str] = ()
 
     @classmethod
     def of(
@@ -37,7 +41,8 @@ class Overview:
         """Take the methods that were ranked, on these of the ranked datasets or on all."""
         scores = result.scores.loc[list(datasets or result.datasets), list(result.ranks)]
         times = seconds.reindex_like(scores).where(scores.notna())
-        return cls(result.metric, result.higher_is_better, result.alpha, scores, times)
+        about = result.metric, result.higher_is_better, result.alpha
+        return cls(*about, scores, times, result.unranked)
 
     @cached_property
     def ranks(self) -> pd.DataFrame:
@@ -95,7 +100,19 @@ class Overview:
         if math.isnan(self.margin) or iman_davenport(self.ranks.to_numpy()).p >= self.alpha:
             return []
         ranks = self.methods["rank"]
-        return list(ranks.index[ranks - ranks.min() > 2 * self.margin])
+        best, behind = ranks.index[0], ranks.index[ranks - ranks.min() > 2 * self.margin]
+        return [name for name in behind if self.wins(name, best) <= self.wins(best, name)]
+
+    def wins(self, method: str, other: str) -> int:
+        """Count the datasets on which `method` beats `other`."""
+        return int((self.ranks[method] < self.ranks[other]).sum())
+
+    @property
+    def challenger(self) -> str | None:
+        """Name a method that beats the best-ranked one more often than it loses to it, if any."""
+        best, *others = self.methods.index
+        ahead = (name for name in others if self.wins(name, best) > self.wins(best, name))
+        return next(ahead, None)
 
     @property
     def choices(self) -> list[str]:

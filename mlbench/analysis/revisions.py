@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from mlbench.grouping import group_by
 from mlbench.methods.registry import METHODS
 from mlbench.runs.current import installed_revisions
 from mlbench.runs.record import EXTERNAL, Record
+from mlbench.runs.reference import is_published
+from mlbench.wording import listed
 
 
 def revision_notes(runs: Sequence[Record], whose: str = "The runs") -> list[str]:
@@ -23,6 +24,21 @@ def revision_notes(runs: Sequence[Record], whose: str = "The runs") -> list[str]
             found += f", and this mlbench has revision {installed[name]}"
         notes.append(f"{found}. Scores differ between revisions, so run them again.")
     return notes
+
+
+def published_revision_notes(runs: Sequence[Record]) -> list[str]:
+    """Mark the published runs among these, if they are of earlier revisions than the installed."""
+    installed = installed_revisions()
+    earlier = []
+    for name, seen in _revisions_seen([run for run in runs if is_published(run)]).items():
+        if seen[0] < installed.get(name, 0):
+            earlier.append(f"{_subject(name)} ({seen[0]}, now {installed[name]})")
+    if not earlier:
+        return []
+    return [
+        f"The published runs are of an earlier revision of {listed(earlier)}, so a new run of the "
+        "same method can score differently."
+    ]
 
 
 def raised_revisions(run: Record) -> dict[str, int]:
@@ -44,19 +60,6 @@ def revision_changes(runs: Sequence[Record], baseline: Sequence[Record]) -> list
         f"The baseline has revision {then} of {_subject(name)}, and the runs revision {now}. "
         "Scores differ between revisions."
         for name, then, now in changes
-    ]
-
-
-def own_code_notes(runs: Sequence[Record]) -> list[str]:
-    """Name the user's methods whose runs were not all made by one version of their code."""
-
-    def own_code(run: Record) -> frozenset[tuple[str, str]]:
-        return frozenset(item for item in run.code.items() if item[0] != "mlbench")
-
-    return [
-        f"The code of {method} changed between its runs. Run the older ones again."
-        for method, own in group_by(runs, lambda run: run.method).items()
-        if len(set(map(own_code, own))) > 1
     ]
 
 

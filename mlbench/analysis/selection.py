@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
-from mlbench.analysis.conventions import dataset_families
+from mlbench.datasets.registry import registry
 from mlbench.errors import InputError, counted
 from mlbench.grouping import group_by
 from mlbench.runs.current import newest_by_slot, newest_contents, oldest_first
@@ -41,6 +41,13 @@ def select_comparable(
         notes,
         _SPLITTING,
     )
+    guards = {_split_of(run): leak_guards(run) for run in selected if _was_split(run)}
+    selected = _keep(
+        selected,
+        lambda run: not _was_split(run) or leak_guards(run) == guards[_split_of(run)],
+        notes,
+        _LEAKING,
+    )
     if "content" not in pool:
         newest = newest_contents(selected)
         selected = _keep(
@@ -71,21 +78,14 @@ def select_comparable(
     return _without_unfinished_seeds(selected, notes), notes
 
 
-def shared_label_notes(records: Sequence[Record]) -> list[str]:
-    """Warn of datasets with the same test labels. A family counts once, as it is ranked once."""
-    names = {run.dataset for run in records}
-    families = dataset_families(names, names)
-    notes = []
-    for digest, runs in group_by(records, attrgetter("test_labels_hash")).items():
-        by_family = group_by(runs, lambda run: families[run.dataset])
-        *others, last = (each[0].dataset for each in by_family.values())
-        if digest and others:
-            notes.append(
-                f"{', '.join(others)} and {last} have the same test labels, so they are not "
-                "independent, and a test over datasets overstates its evidence. Keep one of them "
-                f"with {option('dataset', keyword='datasets')}."
-            )
-    return notes
+def leak_guards(run: Record) -> list[str]:
+    """List what a run did against leaks, if that bears on its training and test rows.
+
+    A run that parted copies can beat any that kept them together. The catalogue's fixed splits are
+    the same for every run.
+    """
+    has_fixed_split = run.folds is None and run.dataset in registry() and not run.dataset_arguments
+    return [] if has_fixed_split else run.safeguards
 
 
 # How to name what was left out, and the sentence that reports it.
@@ -101,6 +101,10 @@ _CONTENT: _Reason = (
 _SPLITTING: _Reason = (
     lambda record: f"{record.dataset}, {record.splitting}",
     "whose splits differ from the newest run's ({}); compare them apart",
+)
+_LEAKING: _Reason = (
+    lambda record: f"{record.method} on {record.dataset}",
+    "whose splits were not kept from leaking as the newest run's were ({}); run them again",
 )
 _PROTOCOL: _Reason = (
     lambda record: record.protocol,
@@ -124,6 +128,10 @@ _UNFINISHED: _Reason = (
 
 def _was_split(run: Record) -> bool:
     return run.status == "ok" and run.protocol != EXTERNAL
+
+
+def _split_of(run: Record) -> tuple[str, str, int | None]:
+    return run.dataset, run.dataset_hash, run.folds
 
 
 def _under(protocol: str, records: list[Record], notes: list[str]) -> list[Record]:

@@ -1,7 +1,7 @@
 """Gathering run records and score tables into one set of scores, selected and renamed."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property, partial
@@ -10,24 +10,34 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from mlbench.analysis.beside_reference import on_shared_ground, unpublished
+from mlbench.analysis.beside_reference import (
+    on_shared_ground,
+    own_methods,
+    published_and_given,
+    rivals_of_a_lone_method,
+    unpublished,
+)
 from mlbench.analysis.caveats import caveats
 from mlbench.analysis.conditions import at_every_level, condition_named, under_one_condition
-from mlbench.analysis.conventions import DEFAULT_CONTROL, dataset_families, usual_control
-from mlbench.analysis.directions import directions, stated_directions
+from mlbench.analysis.conventions import DEFAULT_CONTROL, families_of_runs, usual_control
+from mlbench.analysis.directions import directions
+from mlbench.analysis.failures import as_mask, failed_cells
+from mlbench.analysis.identities import SourceOf, require_one_method_a_name, without_superseded
 from mlbench.analysis.naming import Renaming, chosen_names, split_list, under_one_name
 from mlbench.analysis.other_tools import convention_notes, in_the_runs_words
-from mlbench.analysis.revisions import own_code_notes, revision_notes
+from mlbench.analysis.revisions import published_revision_notes, revision_notes
+from mlbench.analysis.rules import OWN_RULE, default_metrics, has_own_rule
 from mlbench.analysis.scores import (
     TIMES,
     Score,
     as_frame,
+    cells,
     in_table_order,
     method_order,
     scores_of,
     with_metrics,
 )
-from mlbench.analysis.selection import select_comparable, shared_label_notes
+from mlbench.analysis.selection import select_comparable
 from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions, compare
 from mlbench.analysis.tables.files import from_file
 from mlbench.analysis.tables.frames import from_frame
@@ -35,9 +45,10 @@ from mlbench.analysis.tables.headings import is_time
 from mlbench.analysis.tables.reading import TableScores, check_units, duplicate, read_scores
 from mlbench.analysis.tables.roles import Roles, name_pattern, role_option
 from mlbench.analysis.tables.tidy import UNNAMED, ScoreTable, TableOptions
+from mlbench.analysis.unrepeated import UNREPEATED, on_all_rows, where_rows_repeat, with_unrepeated
 from mlbench.errors import InputError, unknown_name
 from mlbench.grouping import group_by
-from mlbench.metrics.names import PAPER_METRICS, is_known, our_spelling, title_of
+from mlbench.metrics.names import higher_is_better, is_known, our_spelling, title_of
 from mlbench.runs.record import Record
 from mlbench.runs.reference import resolve_reference
 from mlbench.runs.store import load_records
@@ -53,6 +64,7 @@ class ScoreQuery:
     """Which scores to take, and how to read them. A text may be a comma list of names.
 
     `titles` are `METRIC=TITLE`. With `curves` over a condition, all its levels are taken.
+    `for_programs` says that the output is CSV or JSON.
     """
 
     metrics: tuple[str, ...] = ()
@@ -70,10 +82,15 @@ class ScoreQuery:
     condition: str | None = None
     titles: tuple[str, ...] = ()
     curves: tuple[str, ...] = ()
+    for_programs: bool = False
 
     @cached_property
     def asked_metrics(self) -> list[str]:
-        return list(dict.fromkeys(map(our_spelling, split_list(self.metrics))))
+        names = []
+        for text in split_list(self.metrics):
+            plain = on_all_rows(text)
+            names.append(our_spelling(plain) + text.removeprefix(plain))
+        return list(dict.fromkeys(names))
 
     @cached_property
     def table_options(self) -> TableOptions:
@@ -93,7 +110,8 @@ class ScoreSet:
     """The chosen runs, and the scores that were `imported` from tables.
 
     `directions` has the metrics to compare, and whether higher is better for each. `times` has
-    those of the imported scores that stand for a method's time.
+    those of the imported scores that stand for a method's time. `own_methods` are the user's, if
+    they stand beside published runs. `set_aside` are the methods with no run that can be compared.
     """
 
     records: list[Record]
@@ -105,11 +123,21 @@ class ScoreSet:
     renamed: dict[str, str]
     titles: dict[str, str] = field(default_factory=dict)
     times: list[Score] = field(default_factory=list)
+    own_methods: list[str] = field(default_factory=list)
+    set_aside: list[str] = field(default_factory=list)
+
+    def heading(self, metric: str) -> str:
+        """Name a metric as tables do, which say if it has a decision rule of its own."""
+        return metric + (OWN_RULE if has_own_rule(on_all_rows(metric), self.records) else "")
 
     def title(self, metric: str) -> str:
         """Name a metric as figures and a journal's tables do."""
-        usual = metric.replace("-", " ").capitalize().replace("Cpu", "CPU")
-        return self.titles.get(metric, usual if metric in TIMES else title_of(metric))
+        if metric in self.titles:
+            return self.titles[metric]
+        if metric in TIMES:
+            return metric.replace("-", " ").capitalize().replace("Cpu", "CPU")
+        rows = " on unrepeated rows" if metric.endswith(UNREPEATED) else ""
+        return title_of(on_all_rows(metric)) + rows + self.heading(metric).removeprefix(metric)
 
     @property
     def generated(self) -> set[str]:
@@ -117,6 +145,8 @@ class ScoreSet:
 
     def control(self, asked: str | None) -> str | None:
         """Find the control, which may go by its old name. The default survives renaming."""
+        if asked is None and self.own_methods:
+            return usual_control(self.own_methods) or self.own_methods[0]
         if asked is None:
             usual = self.renamed.get(DEFAULT_CONTROL)
             return usual if usual in self.methods else None
@@ -124,23 +154,40 @@ class ScoreSet:
 
     def comparison(self, metric: str, options: StatsOptions) -> MetricComparison:
         """Rank and test the methods on one metric."""
-        scores = scores_of(self.records, metric)
-        scores += [score for score in self.imported if score.metric == metric]
+        tabled = [score for score in self.imported if score.metric == metric]
+        scores = scores_of(self.records, metric) + tabled
         _require_distinct(scores)
         doubts = check_units(scores) if scores else []
         laid_out = partial(as_frame, scores, datasets=self.datasets, methods=self.methods)
         has_deviations = not all(math.isnan(score.deviation) for score in scores)
+        failed = failed_cells(self.records, tabled, options.missing == "rank-last")
         result = compare(
             laid_out("mean"),
             metric,
             options,
             higher_is_better=self.directions[metric],
             deviations=laid_out("deviation") if has_deviations else None,
-            families=dataset_families(self.datasets, {run.dataset for run in self.records}),
+            failed=as_mask(failed, self.datasets, self.methods),
+            families=families_of_runs(self.datasets, self.records),
             default_control=usual_control,
         )
         doubts += convention_notes(metric, self.records, self.imported)
-        return replace(result, title=self.title(metric), notes=[*doubts, *result.notes])
+        return replace(
+            result,
+            heading=self.heading(metric),
+            title=self.title(metric),
+            notes=[*doubts, *result.notes],
+            unrepeated=self._unrepeated(metric),
+            set_aside=self.set_aside,
+        )
+
+    def _unrepeated(self, metric: str) -> pd.DataFrame | None:
+        """Tabulate the scores on the test rows that repeat no training row, where some do."""
+        scores = scores_of(with_metrics(where_rows_repeat(self.records), [metric]), metric)
+        if not scores or not is_known(metric):
+            return None
+        table = as_frame(scores, "mean", self.datasets, self.methods).dropna(how="all")
+        return None if table.empty else table
 
     @cached_property
     def seconds(self) -> pd.DataFrame:
@@ -177,7 +224,7 @@ def load_scores(sources: Sequence[ScoreSource], query: ScoreQuery) -> ScoreSet:
     unreadable = []
     frames = [each for each in sources if isinstance(each, pd.DataFrame)]
     paths = [each for each in sources if isinstance(each, Path)]
-    read = set()
+    read, sources_by_file = set(), {}
     for source in sources:
         if isinstance(source, pd.DataFrame):
             number = 1 + sum(not table.is_file for table in tables)
@@ -190,6 +237,7 @@ def load_scores(sources: Sequence[ScoreSource], query: ScoreQuery) -> ScoreSet:
             else:
                 found, problems = load_records([path])
                 records += found
+                sources_by_file.update({run.path: str(source) for run in found})
                 unreadable += [f"Left out {problem}" for problem in problems]
     if not records and not tables:
         maker = "mlbench.run" if dialect() == "python" else "mlbench run"
@@ -204,11 +252,16 @@ def load_scores(sources: Sequence[ScoreSource], query: ScoreQuery) -> ScoreSet:
             raise InputError(
                 f"{option('percent', str(path))}: that is not one of the score tables given."
             )
-    score_set = combine(records, tables, query)
+    score_set = combine(records, tables, query, lambda run: sources_by_file.get(run.path))
     return replace(score_set, notes=[*unreadable, *score_set.notes])
 
 
-def combine(records: list[Record], tables: Sequence[ScoreTable], query: ScoreQuery) -> ScoreSet:
+def combine(
+    records: list[Record],
+    tables: Sequence[ScoreTable],
+    query: ScoreQuery,
+    source_of: SourceOf = lambda run: None,
+) -> ScoreSet:
     """Rename and select among runs and tidy tables, and settle the metrics and their directions."""
     read = [read_scores(table, query.table_options) for table in tables]
     spelt: dict[str, str] = {}
@@ -222,7 +275,7 @@ def combine(records: list[Record], tables: Sequence[ScoreTable], query: ScoreQue
     notes = list(dict.fromkeys(note for table in tables for note in table.notes))
 
     records, spellings = under_one_name(records, (*query.methods, *query.renames))
-    names = Renaming(records, imported, query.renames)
+    names = Renaming(records, imported, query.renames, source_of)
     records, imported = names.applied()
     renamed = {old: names.of(new) for old, new in spellings.items()} | names.new
     notes += names.notes
@@ -234,13 +287,13 @@ def combine(records: list[Record], tables: Sequence[ScoreTable], query: ScoreQue
     imported = [s for s in imported if s.method in kept_methods and s.dataset in kept_datasets]
     if not records and not imported:
         raise InputError("None of those methods has a score on those datasets.")
+    set_aside: list[str] = []
     if records:
-        records = with_metrics(
-            in_table_order(_selected(records, query, notes)), query.asked_metrics
-        )
-        notes += caveats(records, query.asked_metrics)
-        notes += [*revision_notes(records), *own_code_notes(records)]
-        notes += [*shared_label_notes(records), *unpublished(query.asked_metrics, records)]
+        records, set_aside = _comparable_runs(records, query, source_of, notes)
+    if records and not (imported or query.methods or query.curves):
+        records += rivals_of_a_lone_method(records, query.asked_metrics, notes)
+    records = with_metrics(in_table_order(records), query.asked_metrics)
+    records = with_unrepeated(records, query.asked_metrics)
     if records and imported:
         stored = {name for run in records for name in run.metrics}
         imported = in_the_runs_words(imported, query.asked_metrics, stored, notes)
@@ -249,21 +302,86 @@ def combine(records: list[Record], tables: Sequence[ScoreTable], query: ScoreQue
             "the same splits and features."
         )
     times = _times_in_tables(imported, notes)
-    metrics = _metrics(query.asked_metrics, records, imported)
-    stated = {name: False for name in metrics if name in TIMES and records} | _arrows(read, spelt)
-    stated |= stated_directions(query.better, [*metrics, *spelt.values()])
+    metrics = _metrics(query, records, imported)
+    notes += _notes_on_runs(records, metrics)
+    _require_own_names(records, [s for s in imported if s.metric in metrics], names.new.values())
+    said = _directions_of_runs(metrics, records) | _arrows(read, spelt)
+    better = [*query.better, "lower"] if query.lower_is_better else query.better
     left = _names_in(records, imported)
     return ScoreSet(
         records,
         imported,
         _in_order(left[0], datasets),
         _in_order(left[1], methods),
-        directions(metrics, stated, query.lower_is_better, notes),
+        directions(metrics, said, better, spelt.values()),
         notes,
         renamed,
         _titles(query.titles, metrics),
         times,
+        own_methods(records, [score.method for score in imported]),
+        [name for name in set_aside if name not in left[1]],
     )
+
+
+def _comparable_runs(
+    records: list[Record], query: ScoreQuery, source_of: SourceOf, notes: list[str]
+) -> tuple[list[Record], list[str]]:
+    """Select the runs to compare. Return them, and the methods that are left without any."""
+    selected = _selected(records, query, notes)
+    # A name can also mislead by a run that was not selected: one that another replaced, or one
+    # that has a published method's name. Pooled protocols give the runs new names.
+    is_renamed = "protocols" in query.pool
+    slots = {run.slot for run in selected}
+    published = {run.method for run in published_and_given(records)[0]}
+    namesakes = [run for run in records if run.method in published or run.slot in slots]
+    if is_renamed:
+        by_slot = group_by(records, lambda run: run.slot).values()
+        namesakes = [run for runs in by_slot if len(runs) > 1 for run in runs]
+    for runs in (namesakes, selected):
+        require_one_method_a_name(without_superseded(runs, source_of), source_of)
+    kept = {run.method for run in selected}
+    if is_renamed or query.protocol or query.condition:
+        return selected, []
+    return selected, [name for name in method_order(records) if name not in kept]
+
+
+def _notes_on_runs(records: Sequence[Record], metrics: Sequence[str]) -> list[str]:
+    _, given = published_and_given(records)
+    return [
+        *caveats(records, metrics),
+        *revision_notes(given),
+        *published_revision_notes(records),
+        *unpublished(metrics, records),
+    ]
+
+
+def _require_own_names(
+    records: Sequence[Record], imported: Sequence[Score], given_names: Collection[str]
+) -> None:
+    """Refuse to pool a table's scores with runs of the same name, unless the user renamed it so."""
+    by_cell, run_names = cells(records), {run.method for run in records}
+    for method, scores in group_by(imported, lambda score: score.method).items():
+        # Two scores for one cell get a message of their own.
+        is_duplicate = any((score.dataset, method) in by_cell for score in scores)
+        if method not in run_names or method in given_names or is_duplicate:
+            continue
+        old = f"{Path(scores[0].source).name}:{method}"
+        apart, together = (option("rename", f"{old}={new}") for new in ("NEW", method))
+        raise InputError(
+            f"{scores[0].place}: its {method} has the name of some runs, but may be another "
+            f"method. Give {apart}, or {together} if it is the same."
+        )
+
+
+def _directions_of_runs(metrics: Sequence[str], records: Sequence[Record]) -> dict[str, bool]:
+    """Give the directions of what runs have besides our metrics."""
+    found = {}
+    for name in metrics if records else ():
+        if name in TIMES:
+            found[name] = False
+        elif name.endswith(UNREPEATED):
+            found[name] = higher_is_better(on_all_rows(name))
+    return found
 
 
 def _selected(records: list[Record], query: ScoreQuery, notes: list[str]) -> list[Record]:
@@ -307,9 +425,8 @@ def _in_order(present: Sequence[str], chosen: Sequence[str]) -> list[str]:
     return sorted(dict.fromkeys(present), key=lambda name: places.get(name, math.inf))
 
 
-def _metrics(
-    asked: Sequence[str], records: Sequence[Record], imported: Sequence[Score]
-) -> list[str]:
+def _metrics(query: ScoreQuery, records: Sequence[Record], imported: Sequence[Score]) -> list[str]:
+    asked = query.asked_metrics
     stored = {name for record in records for name in record.metrics}
     tabled = {score.metric: score for score in imported}
     if UNNAMED in tabled and UNNAMED not in asked and (records or len(tabled) > 1):
@@ -320,9 +437,8 @@ def _metrics(
         )
     if not asked:
         if not tabled:
-            return [name for name in PAPER_METRICS if name in stored or not stored] or sorted(
-                stored
-            )
+            usual = default_metrics(records, for_programs=query.for_programs)
+            return [name for name in usual if name in stored or not stored] or sorted(stored)
         shared = [name for name in tabled if name in stored or not records]
         if not shared:
             raise InputError(
@@ -334,6 +450,10 @@ def _metrics(
     for name in asked:
         if name.casefold() in by_case or (is_known(name) and not by_case):
             continue
+        if name.endswith(UNREPEATED) and on_all_rows(name) in stored:
+            raise InputError(
+                f"No run has {name}: they did not look for repeated rows. Run the methods again."
+            )
         if name in TIMES and not tabled:
             raise InputError(f"No run has {name}. Run them again with {option('force', True)}.")
         if is_known(name) and not tabled:

@@ -13,7 +13,8 @@ from mlbench.analysis.comparisons import ComparisonSet, compare_metrics
 from mlbench.analysis.selection import POOLS
 from mlbench.analysis.sources import ScoreQuery, ScoreSet, ScoreSource, load_scores
 from mlbench.analysis.standings import BOOTSTRAP
-from mlbench.analysis.stats.comparison import REMEDIES, StatsOptions
+from mlbench.analysis.stats.comparison import StatsOptions
+from mlbench.analysis.stats.gaps import REMEDIES
 from mlbench.analysis.stats.posthoc import TESTS
 from mlbench.api.arguments import (
     as_choice,
@@ -63,6 +64,8 @@ class Comparison:
         The mean scores, with datasets down and methods across. A missing score is NaN.
     deviations : pandas.DataFrame or None
         The standard deviations over folds and seeds, if there are any.
+    unrepeated : pandas.DataFrame or None
+        The scores on the test rows that repeat no training row, for the datasets where some do.
     datasets : list of str
         The datasets on which the methods were ranked.
     ranks : dict
@@ -123,6 +126,7 @@ class Comparison:
         self.higher_is_better = result.higher_is_better
         self.scores = result.scores
         self.deviations = result.deviations
+        self.unrepeated = result.unrepeated
         self.datasets = result.datasets
         self.ranks = result.ranks
         self.friedman = result.friedman
@@ -282,7 +286,7 @@ def compare(
     test: str = "bonferroni-dunn",
     control: str | None = None,
     alpha: float = 0.05,
-    missing: str = "drop-method",
+    missing: str = "auto",
     rope: float = 0.01,
     resamples: int = 2000,
     methods: str | Sequence[str] | None = None,
@@ -307,23 +311,27 @@ def compare(
         and one for each metric, as `Results.to_frame` has.
     metric : str, default=None
         Chooses among several metrics, or names the scores of a table that has only one. Runs also
-        have `"seconds"`, and their other times.
+        have `"seconds"` and their other times, and any metric on the test rows that repeat no
+        training row, as in `"micro-f1:unrepeated"`.
     lower_is_better : bool, default=False
-        The direction of a metric that mlbench does not know.
+        The same as `better="lower"`.
     better : dict, str or list of str, default=None
-        Such a direction by the metric's name, as `{"size": "lower"}` or `"size=lower"`.
+        `"higher"` or `"lower"`: the direction of every metric that mlbench does not know, without
+        which such a metric is refused. `{"size": "lower"}` or `"size=lower"` says it of one.
     test : str, default="bonferroni-dunn"
         The test of which methods differ: that, `"holm"`, `"nemenyi"`, `"wilcoxon-holm"`,
         `"bayesian"` or `"bootstrap"`. The last resamples the test rows of runs that stored their
         predictions. On one dataset, folds are tested by Nadeau and Bengio's corrected t-test
         unless it is asked for, and a fixed test set always by the bootstrap.
     control : str, default=None
-        The method to test the others against. By default it is lrml, or else the first; on one
-        dataset, the best.
+        The method to test the others against. By default it is yours beside `"reference"`; else
+        lrml, or else the first; on one dataset, the best.
     alpha : float, default=0.05
         The level of significance.
-    missing : {"drop-method", "drop-dataset", "rank-last"}, default="drop-method"
-        What the test does about a failed run or a missing score.
+    missing : {"auto", "rank-last", "drop-dataset", "drop-method"}, default="auto"
+        By default, a failed or refused run counts as last, and a dataset on which a score is merely
+        absent is not ranked. `"rank-last"` also takes a table's empty cell for a failure. The other
+        two leave out each dataset, or each method, that lacks a score for any reason.
     rope : float, default=0.01
         The Bayesian test takes differences up to this for none.
     resamples : int, default=2000
@@ -334,7 +342,7 @@ def compare(
         The datasets or suites to compare on, in order. By default, all.
     rename : dict, str or list of str, default=None
         New names for methods or datasets, as `{"old": "new"}` or `"old=new"`. An old name of the
-        form `"FILE:old"` is renamed in that file only.
+        form `"FILE:old"` is renamed in that file or folder only.
     protocol : str, default=None
         The protocol whose runs are compared. By default, the one with the most.
     pool : str or list of str, default=()

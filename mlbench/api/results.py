@@ -7,14 +7,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mlbench.analysis.scores import in_table_order
-from mlbench.analysis.selection import named_by_protocol
+from mlbench.analysis.rules import default_metrics
+from mlbench.analysis.scores import in_table_order, with_pooled_metrics
 from mlbench.api.arguments import as_flag, as_inches
 from mlbench.errors import InputError, counted
 from mlbench.io.files import expand_home
-from mlbench.metrics.names import PAPER_METRICS
 from mlbench.reports.notebook import as_html, as_text
-from mlbench.reports.runs import own_scores_tables, runs_table
+from mlbench.reports.runs import (
+    distinctly_named,
+    own_scores_tables,
+    runs_table,
+    unrepeated_runs_tables,
+)
 from mlbench.reports.table import Table
 from mlbench.runs.current import current_runs
 from mlbench.runs.entry import PlannedDataset
@@ -65,7 +69,7 @@ class Results:
         datasets: Sequence[PlannedDataset] = (),
     ) -> None:
         self.records, self.folder, self.damaged = list(records), folder, list(damaged)
-        self._shown_metrics, self._datasets = metrics or PAPER_METRICS, datasets
+        self._shown_metrics, self._datasets = metrics, datasets
         self._ships = ships
 
     def to_frame(self) -> "pd.DataFrame":
@@ -77,6 +81,9 @@ class Results:
             Its columns are `dataset`, `method`, `seed`, `fold`, `status`, `seconds` and each
             metric. `fold` is missing for a published split, and a metric is NaN where the run
             has none. If the runs differ in protocol or options, the methods' names say so.
+            Under cross-validation, a mean over labels such as `macro-f1` holds the fold's
+            pseudo-value, so that the folds' mean is the pooled score. One such value can lie
+            outside 0 to 1.
         """
         import pandas as pd
 
@@ -84,7 +91,7 @@ class Results:
         metrics = list(dict.fromkeys(name for run in self.records for name in run.metrics))
         rows = [
             [*(getattr(run, key) for key in keys), *(run.metrics.get(n, math.nan) for n in metrics)]
-            for run in named_by_protocol(self.records)
+            for run in with_pooled_metrics(distinctly_named(self.records))
         ]
         types = {"fold": "Int64", **dict.fromkeys(["seconds", *metrics], float)}
         return pd.DataFrame(rows, columns=[*keys, *metrics]).astype(types)
@@ -127,7 +134,7 @@ class Results:
 
         generated = {run.dataset for run in self.records if run.generated}
         look = None if width is None else as_inches(width, least=2.5), as_flag("caption", caption)
-        return draw_objectives(named_by_protocol(self.records), generated, *look)
+        return draw_objectives(distinctly_named(self.records), generated, *look)
 
     def __len__(self) -> int:
         return len(self.records)
@@ -139,8 +146,12 @@ class Results:
         return as_html(self._tables())
 
     def _tables(self) -> list[Table]:
-        table = runs_table(self.records, self._shown_metrics)
-        return [table, *own_scores_tables(self.records, self._ships)]
+        metrics = self._shown_metrics or default_metrics(self.records, self._ships)
+        return [
+            runs_table(self.records, metrics),
+            *unrepeated_runs_tables(self.records, metrics),
+            *own_scores_tables(self.records, self._ships),
+        ]
 
 
 def results_of(model: Model) -> Results:

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from mlbench.cli.comparing import (
+    FOR_PROGRAMS,
     TESTS,
     Printout,
     Request,
@@ -97,9 +98,9 @@ def compare(
                 "--curve has its own table and figure, and makes no test. For the others, choose "
                 "one level with --condition, in a command of its own."
             )
-        printout = of_curves(request, curves, digits, is_csv, width, caption)
+        printout = of_curves(request, curves, digits, output_format, width, caption)
     else:
-        comparisons = request.compare(test, resamples)
+        comparisons = request.compare(test, resamples, output_format in FOR_PROGRAMS)
         if figures.are_wanted and not kinds and not (out and table_kinds):
             kinds = ["interval_plot" if comparisons.standings else "cd_diagram"]
         printout = of_comparisons(comparisons, table_kinds, digits, is_csv, methods_down)

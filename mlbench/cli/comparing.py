@@ -1,6 +1,6 @@
 """What `compare`, `report` and `demo` share: their arguments and tables."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
@@ -20,13 +20,13 @@ from mlbench.cli.options import (
 from mlbench.errors import InputError
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from mlbench.analysis.comparisons import ComparisonSet
     from mlbench.analysis.sources import ScoreSet
+    from mlbench.reports.gallery import Drawing
     from mlbench.reports.table import Table
 
 TESTS = ["bonferroni-dunn", "holm", "nemenyi", "wilcoxon-holm", "bayesian"]
+FOR_PROGRAMS = ("csv", "json")
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Request:
     control: str | None = None
     alpha: float = 0.05
     rope: float | None = None
-    missing: str = "drop-method"
+    missing: str = "auto"
     protocol: str | None = None
     pool: tuple[str, ...] = ()
     percent: tuple[Path, ...] = ()
@@ -53,14 +53,16 @@ class Request:
     condition: str | None = None
     titles: tuple[str, ...] = ()
 
-    def scores(self, curves: tuple[str, ...] = ()) -> "ScoreSet":
+    def scores(self, curves: tuple[str, ...] = (), for_programs: bool = False) -> "ScoreSet":
         from mlbench.analysis.sources import ScoreQuery, load_scores
 
-        known: dict[str, Any] = vars(self) | {"curves": curves}
+        known: dict[str, Any] = vars(self) | {"curves": curves, "for_programs": for_programs}
         given = {each.name: known[each.name] for each in fields(ScoreQuery)}
         return load_scores(self.paths or (DEFAULT_RUNS,), ScoreQuery(**given))
 
-    def compare(self, test: str | None = TESTS[0], resamples: int = 2000) -> "ComparisonSet":
+    def compare(
+        self, test: str | None = TESTS[0], resamples: int = 2000, for_programs: bool = False
+    ) -> "ComparisonSet":
         """Read the scores and test them. With no `test`, the one that suits them is chosen."""
         from mlbench.analysis.comparisons import compare_metrics
         from mlbench.analysis.standings import BOOTSTRAP
@@ -68,7 +70,7 @@ class Request:
 
         if self.rope is not None and test != "bayesian":
             raise InputError("--rope belongs to --test bayesian.")
-        score_set = self.scores()
+        score_set = self.scores(for_programs=for_programs)
         options = StatsOptions(
             test=test if test in TESTS else TESTS[0],
             control=self.control,
@@ -104,14 +106,14 @@ _ARGUMENTS = [
         "renames",
         metavar="[FILE:]OLD=NEW",
         multiple=True,
-        help="Rename a method or a dataset, everywhere or in one table. Repeats.",
+        help="Rename a method or a dataset, everywhere or in one table or folder. Repeats.",
     ),
-    click.option("--lower-is-better", is_flag=True, help="For metrics that mlbench does not know."),
+    click.option("--lower-is-better", is_flag=True, help="The same as --better lower."),
     click.option(
         "--better",
-        metavar="METRIC=higher|lower",
+        metavar="[METRIC=]higher|lower",
         multiple=True,
-        help="The direction of one such metric. Repeats.",
+        help="The direction of every metric that mlbench does not know, or of one. Repeats.",
     ),
     click.option(
         "--role",
@@ -124,7 +126,8 @@ _ARGUMENTS = [
     click.option(
         "--control",
         metavar="METHOD",
-        help="What to test against.  [default: lrml; on one dataset, the best]",
+        help="What to test against.  [default: yours beside reference; else lrml; on one "
+        "dataset, the best]",
     ),
     click.option(
         "--alpha", type=float, default=0.05, show_default=True, help="The level of significance."
@@ -136,10 +139,11 @@ _ARGUMENTS = [
     ),
     click.option(
         "--missing",
-        type=Choice(["drop-method", "drop-dataset", "rank-last"]),
-        default="drop-method",
+        type=Choice(["auto", "rank-last", "drop-dataset", "drop-method"]),
+        default="auto",
         show_default=True,
-        help="What the test does about a failed or missing run.",
+        help="auto ranks a failed run last, and leaves out a dataset on which a score is absent. "
+        "rank-last takes a table's empty cell for a failure.",
     ),
     protocol_option,
     click.option(
@@ -178,7 +182,7 @@ class Printout:
     tables: "list[Table]"
     as_json: dict[str, Any]
     notes: list[str]
-    drawings: "Iterable[tuple[str, str, Callable[[], Figure]]]" = ()
+    drawings: "Iterable[Drawing]" = ()
 
     def show(self, drawn: Sequence[Path], output_format: str) -> None:
         """Print the tables or the JSON, with the notes and the figures' paths."""
@@ -234,7 +238,7 @@ def of_curves(
     request: Request,
     texts: Sequence[str],
     digits: int | None,
-    is_csv: bool,
+    output_format: str,
     width: float | None,
     caption: bool,
 ) -> Printout:
@@ -244,8 +248,10 @@ def of_curves(
     from mlbench.io.files import distinct_file_names
     from mlbench.reports.comparison import stacked
     from mlbench.reports.curves import curves_json, curves_table, draw_curves, file_stem
+    from mlbench.reports.gallery import Drawing
 
-    score_set = request.scores(curves=(over := tuple(split_list(texts))))
+    over, is_csv = tuple(split_list(texts)), output_format == "csv"
+    score_set = request.scores(over, output_format in FOR_PROGRAMS)
     found = {metric: curves_of(score_set, metric, over) for metric in score_set.directions}
     tables = {metric: curves_table(each, digits) for metric, each in found.items()}
     curves = {metric: curves_json(each) for metric, each in found.items()}
@@ -255,7 +261,12 @@ def of_curves(
         {"curves": curves, "notes": score_set.notes},
         [*next(iter(found.values())).notes, *score_set.notes],
         [
-            (stem, each.metric, partial(draw_curves, each, score_set.generated, width, caption))
+            Drawing(
+                "curve",
+                stem,
+                each.metric,
+                partial(draw_curves, each, score_set.generated, width, caption),
+            )
             for stem, each in zip(stems, found.values(), strict=True)
         ],
     )

@@ -1,6 +1,6 @@
 """The flags that say where figures go, and saving them there."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,9 +9,10 @@ import click
 
 from mlbench.cli.options import Choice, Decorator, passed_as
 from mlbench.errors import InputError
+from mlbench.grouping import group_by
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from mlbench.reports.gallery import Drawing
 
 
 @dataclass(frozen=True)
@@ -26,25 +27,31 @@ class Figures:
     def are_wanted(self) -> bool:
         return self != Figures()
 
-    def save(
-        self, drawings: Iterable[tuple[str, str, Callable[[], "Figure"]]], beside: Path
-    ) -> list[Path]:
-        """Draw and save each figure, which comes with its file's name and its subject."""
+    def save(self, drawings: Iterable["Drawing"], beside: Path) -> list[Path]:
+        """Draw and save the figures. If there is none of some kind, save nothing and say why."""
         from mlbench.api.progress import tell
         from mlbench.io.files import require_writable
         from mlbench.reports.figures import save_figure
 
+        drawn, undrawn = [], []
+        for drawing in drawings:
+            try:
+                drawn.append((drawing, drawing.draw()))
+            except InputError as error:
+                undrawn.append((drawing, str(error)))
+        kinds = {drawing.kind for drawing, _ in drawn}
+        for drawing, cause in undrawn:
+            if drawing.kind not in kinds:
+                raise InputError(cause)
+        for cause, alike in group_by(undrawn, lambda each: each[1]).items():
+            tell(f"No diagram for {', '.join(drawing.subject for drawing, _ in alike)}. {cause}")
+
         folder = self.figures or (beside if beside.is_dir() else beside.parent) / "figures"
         paths = []
-        for name, subject, draw in drawings:
-            try:
-                figure = draw()
-            except InputError as error:
-                tell(f"No diagram for {subject}. {error}")
-                continue
+        for drawing, figure in drawn:
             require_writable(folder)
             for suffix in dict.fromkeys(self.figure_formats or ["svg"]):
-                paths.append(folder / f"{name}.{suffix}")
+                paths.append(folder / f"{drawing.file_stem}.{suffix}")
                 if warning := save_figure(figure, paths[-1]):
                     tell(f"Warning: {warning}")
         return paths

@@ -8,6 +8,7 @@ import click
 
 from mlbench.analysis.naming import split_list
 from mlbench.analysis.scores import TIMES
+from mlbench.analysis.unrepeated import on_all_rows
 from mlbench.cli.compare import WRITTEN, compare
 from mlbench.errors import InputError, unknown_name
 from mlbench.io.files import expand_home
@@ -36,7 +37,7 @@ def check_paper(part: Experiment) -> None:
         with _placing_errors(comparing):
             stored = {*TIMES, *ALL_METRICS, *ALIASES, *part.outputs.metrics}
             for metric in map(our_spelling, split_list(given["metrics"])):
-                if metric.casefold() not in stored:
+                if on_all_rows(metric).casefold() not in stored:
                     raise InputError(f"no run stores {check_metric(metric)}. Add it to `metrics`.")
             names = [spec.name for spec in part.methods]
             # A curve has no control, but may inherit one from the top of the file.
@@ -59,7 +60,9 @@ def write_paper(part: Experiment, records: Sequence[Record]) -> None:
         context = _parsed(comparing)
         given = context.params
         if not given["paths"]:
-            given["methods"] = given["methods"] or tuple(spec.name for spec in part.methods)
+            # A lone method needs no order, and a diagram of it needs the published runs beside it.
+            if len(part.methods) > 1 or not (given["cd_diagram"] or given["panel"]):
+                given["methods"] = given["methods"] or tuple(spec.name for spec in part.methods)
             given["datasets"] = given["datasets"] or tuple({run.dataset: 0 for run in records})
         given["paths"] = (*given["paths"], *records)
         with _placing_errors(comparing), speaking("yaml"), context:

@@ -37,14 +37,18 @@ def report(request: Request, test: str, resamples: int, title: str, out: Path) -
     It reads what `mlbench compare` does.
     """
     from mlbench.api.progress import tell
+    from mlbench.io import kinds
     from mlbench.io.files import write_file
+    from mlbench.io.replacing import require_replaceable
     from mlbench.reports.comparison import all_notes
     from mlbench.reports.html import render_report
 
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out {out}: the report is HTML, so give a name that ends in .html.")
+    require_replaceable(out, kinds.HTML_REPORT)
     comparisons = request.compare(test, resamples)
-    write_file(out, render_report(comparisons, title, _command(click.get_current_context())))
+    page = render_report(comparisons, title, _command(click.get_current_context()))
+    write_file(out, page, kinds.HTML_REPORT)
     for note in all_notes(comparisons.score_set, comparisons.results):
         tell(note)
     click.echo(f"Wrote {out}")

@@ -51,7 +51,9 @@ def reproduce(
     from mlbench.api.progress import tell
     from mlbench.api.run import run_tasks
     from mlbench.cli.output import show
+    from mlbench.io import kinds
     from mlbench.io.files import write_file
+    from mlbench.io.replacing import require_replaceable
     from mlbench.paper import data
     from mlbench.paper.page import ARTEFACTS, as_json, make, pages, printed
     from mlbench.paper.study import Study
@@ -68,6 +70,8 @@ def reproduce(
             raise InputError(f"{path}: there is no such file or folder. Check its name.")
     mode = "quick" if quick else "published" if published else None
     folder = out or Path(f"results/paper-{mode}" if mode else "results/paper")
+    for page in [f"{name}.md" for name in names] or ["README.md"]:
+        require_replaceable(folder / page, kinds.REPRODUCED_PAGE)
     done: dict[tuple[str, str], Record] = {}
 
     def complete(tasks: list["Task"]) -> list["Record"]:
@@ -93,9 +97,9 @@ def reproduce(
     command = f"mlbench reproduce --{mode}" if mode else "mlbench reproduce"
     written = pages(made, study, command, each_apart=bool(names))
     for file, text in written.items():
-        write_file(folder / file, text)
+        write_file(folder / file, text, kinds.REPRODUCED_PAGE)
     show(printed(made), as_json(made, study, folder), output_format)
-    for note in study.at_hand.notes:
+    for note in (*study.revision_notes, *study.at_hand.notes):
         tell(note)
     tell(f"Wrote {', '.join(str(folder / file) for file in written)}")
     fail_if_any_failed(list(done.values()))

@@ -174,23 +174,24 @@ def run(
 def _show_runs(
     records: "Sequence[Record]", parts: "Sequence[Experiment]", out: Path, output_format: str
 ) -> None:
+    from mlbench.analysis.rules import default_metrics
     from mlbench.api.progress import tell
     from mlbench.cli.output import show
-    from mlbench.metrics.names import PAPER_METRICS
     from mlbench.reports.notebook import as_text
-    from mlbench.reports.runs import own_scores_tables, runs_table
+    from mlbench.reports.runs import own_scores_tables, runs_table, unrepeated_runs_tables
     from mlbench.training.model_file import model_path
 
-    metrics = dict.fromkeys(name for part in parts for name in part.outputs.metrics)
-    saves_models = any(part.outputs.model for part in parts)
-    table = runs_table(records, list(metrics or PAPER_METRICS))
-    own = own_scores_tables(records, saves_models)
+    asked = list(dict.fromkeys(name for part in parts for name in part.outputs.metrics))
+    saves_models, is_csv = any(part.outputs.model for part in parts), output_format == "csv"
+    metrics = asked or default_metrics(records, saves_models, for_programs=is_csv)
+    table = runs_table(records, metrics, for_programs=is_csv)
+    others = [*unrepeated_runs_tables(records, metrics), *own_scores_tables(records, saves_models)]
     # A program that reads the other formats expects one table.
-    shown = [table, *own] if output_format == "table" else [table]
+    shown = [table, *others] if output_format == "table" else [table]
     as_json = [record.to_json() for record in records] if output_format == "json" else None
     show(shown, as_json, output_format)
-    if own and output_format != "table":
-        click.echo(as_text(own), err=True)
+    if others and output_format != "table":
+        click.echo(as_text(others), err=True)
     tell(f"{out} has the {counted(len(records), 'record')}.")
     models = (model_path(run.path) for run in records if run.path and run.status == "ok")
     if saves_models and (path := next(filter(Path.exists, models), None)):

@@ -17,8 +17,7 @@ from mlbench.reports.overview import draw_front, draw_ranks, evidence, recommend
 from mlbench.reports.table import Cell, Number, Table
 from mlbench.runs.reference import reference_folder
 
-# A run that was past a limit counts as last.
-TESTING = StatsOptions(test="nemenyi", missing="rank-last")
+TESTING = StatsOptions(test="nemenyi")
 _ON_THE_PAGE = 8
 # Its members and features were chosen on the training rows of the suite `mulan`.
 _DESIGNED = "stack"
@@ -36,7 +35,7 @@ def leaderboard(study: Study) -> Artefact:
     score_set = published_scores()
     results = [score_set.comparison(metric, TESTING) for metric in PAPER_METRICS]
     overviews = [Overview.of(result, score_set.seconds) for result in results]
-    lead, ranks = overviews[0], _ranks(results, overviews[0])
+    lead, ranks = overviews[0], _ranks(results, overviews[0], for_programs=False)
     title = f"{results[0].title} on {counted(len(lead.scores), 'dataset')}"
     figures = {
         "leaderboard.svg": draw_ranks(lead, title, width=5.5),
@@ -52,17 +51,23 @@ def leaderboard(study: Study) -> Artefact:
         "are much alike. Every run has seed 0, and its record has any warnings.",
     ]
     data = [
-        ranks,
+        _ranks(results, lead, for_programs=True),
         _matrix("gaps", pd.DataFrame({each.metric: each.gaps.mean() for each in overviews}), 6),
         *(_matrix(each.metric, each.scores.T, 6) for each in overviews),
         _matrix("seconds", lead.seconds.T, 2),
     ]
     lines = [f"{recommendation(lead)} {evidence(lead)}"]
-    return Artefact([best, _on_new_data(overviews)], figures, notes, lead=lines, data=data)
+    return Artefact(
+        [best, _on_new_data(overviews, [each.heading for each in results])],
+        figures,
+        notes,
+        lead=lines,
+        data=data,
+    )
 
 
-def _ranks(results: Sequence[MetricComparison], lead: Overview) -> Table:
-    ranks, methods = ranks_table(results), lead.methods
+def _ranks(results: Sequence[MetricComparison], lead: Overview, for_programs: bool) -> Table:
+    ranks, methods = ranks_table(results, for_programs), lead.methods
     rows = [
         [*row, Number(methods["gap"][row[0]], 4), Number(methods["seconds"][row[0]], 1)]
         for row in ranks.rows
@@ -70,7 +75,7 @@ def _ranks(results: Sequence[MetricComparison], lead: Overview) -> Table:
     return replace(ranks, header=[*ranks.header, "gap", "seconds"], rows=rows)
 
 
-def _on_new_data(overviews: Sequence[Overview]) -> Table:
+def _on_new_data(overviews: Sequence[Overview], headings: Sequence[str]) -> Table:
     """Rank the stack where it was designed, and apart from that."""
     is_known = overviews[0].scores.index.isin(suites()["mulan"])
     rows: list[list[Cell]] = []
@@ -79,7 +84,7 @@ def _on_new_data(overviews: Sequence[Overview]) -> Table:
         where = f"The {chosen.sum()} {kind}"
         rows.append([where, _DESIGNED, *(Number(each[_DESIGNED], 2) for each in ranks)])
         rows.append([where, "the best other", *(Number(r.drop(_DESIGNED).min(), 2) for r in ranks)])
-    header = ["datasets", "method", *(each.metric for each in overviews)]
+    header = ["datasets", "method", *headings]
     return Table(
         header, rows, "The stack's ranks, where it was designed and elsewhere", key_columns=2
     )

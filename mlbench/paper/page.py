@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from mlbench.io import kinds
 from mlbench.io.files import write_file
 from mlbench.paper import tables
 from mlbench.paper.best_case import best_case
@@ -53,9 +54,11 @@ def make(name: str, study: Study, out: Path) -> Artefact:
     for file, figure in artefact.figures.items():
         save_figure(figure, out / "figures" / file, dpi=150)
     for table in artefact.data:
-        write_file(out / "tables" / f"{table.name}.csv", to_csv(_rounded(table)))
+        path = out / "tables" / f"{table.name}.csv"
+        write_file(path, to_csv(_rounded(table)), kinds.csv_table(table.header))
     if artefact.private:
-        write_file(out / "figures" / ".gitignore", "figure-[345].png\n")
+        ignored = "figure-[345].png\n"
+        write_file(out / "figures" / ".gitignore", ignored, kinds.exactly("mlbench's own", ignored))
     return artefact
 
 
@@ -73,7 +76,9 @@ def pages(
     made: dict[str, Artefact], study: Study, command: str, each_apart: bool
 ) -> dict[str, str]:
     """Write the artefacts as Markdown, by the name of each file."""
-    origin = f"`{command}` wrote this page."
+    origin = " ".join(
+        [f"`{command}` wrote this page.", *map(escape_markdown, study.revision_notes)]
+    )
     introduction = [origin, *map(escape_markdown, study.at_hand.notes)]
     if each_apart:
         return {f"{name}.md": _page({name: made[name]}, introduction) for name in made}
@@ -84,7 +89,7 @@ def pages(
     guide = (
         f"{origin} [A second one]({_SECOND_PAGE}) has the verdict on each of the papers' claims, "
         "and the LRML paper's tables. To explore the leaderboard by domain, size and family, run "
-        "`mlbench report reference --missing rank-last`."
+        "`mlbench report reference`."
     )
     return {
         "README.md": _page(first, [guide]),
@@ -124,7 +129,7 @@ def as_json(made: dict[str, Artefact], study: Study, out: Path) -> dict[str, Any
         name: {
             "tables": list(map(table_json, (*artefact.data, *artefact.tables))),
             "figures": [str(out / "figures" / file) for file in artefact.figures],
-            "notes": [*study.at_hand.notes, *artefact.lead, *artefact.notes],
+            "notes": [*study.revision_notes, *study.at_hand.notes, *artefact.lead, *artefact.notes],
         }
         for name, artefact in made.items()
     }

@@ -11,6 +11,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from mlbench.analysis.revisions import published_revision_notes
 from mlbench.analysis.scores import cells, in_table_order
 from mlbench.analysis.sources import ScoreQuery, ScoreSet, combine
 from mlbench.arrays import Matrix
@@ -87,6 +88,11 @@ class Study:
         )
 
     @property
+    def revision_notes(self) -> list[str]:
+        """Say so if the stored runs are of earlier revisions than this mlbench's."""
+        return published_revision_notes([run for runs in self.stored.values() for run in runs])
+
+    @property
     def main(self) -> str:
         if self.at_hand.main is None:
             raise NotRunError(f"It needs corel5k: {self.at_hand.missing['corel5k']}")
@@ -126,7 +132,10 @@ class Study:
         """The table of those runs, with a gap for each that there is not."""
         if not (runs := self.runs(datasets, methods, protocol)):
             raise NotRunError(f"There are no runs under the protocol {protocol}.")
-        found = combine(runs, [], ScoreQuery(metrics=tuple(metrics), pool=("generated",)))
+        # Naming the methods keeps the published runs from being set beside a lone one.
+        names = tuple(dict.fromkeys(run.method for run in runs))
+        query = ScoreQuery(metrics=tuple(metrics), methods=names, pool=("generated",))
+        found = combine(runs, [], query)
         return replace(found, datasets=list(datasets), methods=list(methods))
 
     def computed(self, name: str, dataset: str | None, compute: Callable[[], Any]) -> Any:

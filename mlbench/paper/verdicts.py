@@ -94,7 +94,9 @@ def verdicts(study: Study) -> Artefact:
             among = replace(among, methods=list(methods), datasets=datasets)
             # On two methods, a test of ranks is a rough sign test, which rejects too often.
             test = "wilcoxon-holm" if len(methods) == 2 else "bonferroni-dunn"
-            result = among.comparison(metric, StatsOptions(test=test, control=claim.hero))
+            # A claim is judged only where every method has a score. A failure proves nothing of it.
+            options = StatsOptions(test=test, control=claim.hero, missing="drop-dataset")
+            result = among.comparison(metric, options)
             if len(result.datasets) == len(datasets) and len(result.ranks) == len(methods):
                 return judge(claim, result)
         return _NOT_RUN

@@ -14,6 +14,7 @@ from mlbench.reports.figures import ACCENT, COLUMN_WIDTH, our_style
 from mlbench.reports.sentences import conclusion, counted_datasets, left_out
 from mlbench.reports.sketch import MARGIN, SIZE, SMALL, Sketch, height_of
 from mlbench.reports.table import printable
+from mlbench.wording import dialect, option
 
 _BAR_STEP = 0.07
 # A bar reaches this far past its outer methods, unless another stands near.
@@ -42,7 +43,7 @@ def draw_cd_panel(
     """Draw several diagrams in as many columns as fit the width."""
     for result in results:
         if not result.pairs:
-            raise InputError(f"There is no diagram without a test. {conclusion(result)}")
+            raise InputError(_why_no_diagram(result))
     inner = width - 2 * MARGIN
     columns = min(len(results), max(int(width / 3.2), 1))
     each = (inner - (columns - 1) * _BETWEEN_PANELS) / columns
@@ -57,6 +58,16 @@ def draw_cd_panel(
             end = _Diagram(sketch, result, each).draw(letter + result.title, sentences)
             bottom = min(bottom, top + end)
         return sketch.finish(inner, bottom)
+
+
+def _why_no_diagram(result: MetricComparison) -> str:
+    if len(result.scores) == 1:
+        drawing = "interval_plot()" if dialect() == "python" else option("interval-plot", True)
+        return (
+            "A critical-difference diagram needs several datasets, and there is only "
+            f"{result.scores.index[0]}. {drawing} draws the runs on one."
+        )
+    return f"There is no diagram without a test. {conclusion(result)}"
 
 
 def _caption(result: MetricComparison, generated: Collection[str]) -> list[str]:

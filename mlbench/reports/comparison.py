@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mlbench.analysis.abbreviations import known_direction
 from mlbench.analysis.comparisons import ComparisonSet
 from mlbench.analysis.paired import PairedDifference
 from mlbench.analysis.sources import ScoreSet
@@ -15,11 +16,12 @@ from mlbench.analysis.standings import Standing
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.tables.own_output import AVERAGE_RANK
 from mlbench.analysis.tallies import Tally
+from mlbench.analysis.unrepeated import UNREPEATED
 from mlbench.errors import InputError
 from mlbench.grouping import group_by
 from mlbench.metrics.names import is_known
 from mlbench.reports.journal import journal_table, totals_table
-from mlbench.reports.sentences import conclusion, paired_conclusion, statistics
+from mlbench.reports.sentences import conclusion, not_ranked, paired_conclusion, statistics
 from mlbench.reports.standings import standings_conclusion, standings_method, standings_table
 from mlbench.reports.table import (
     Cell,
@@ -31,11 +33,6 @@ from mlbench.reports.table import (
     with_direction,
 )
 from mlbench.wording import option
-
-_PAIRS_ARE_BOLDER = (
-    "These pairs allow only for the luck of the test rows, and not for their own number. The "
-    "conclusion is from the table `intervals`."
-)
 
 
 def decimals_for(result: MetricComparison) -> int:
@@ -62,12 +59,26 @@ def scores_table(result: MetricComparison, decimals: int | None = None) -> Table
         rows.append([dataset, *with_best(cells, result.higher_is_better)])
     average = [Number(_shown_ranks(result).get(method), 2) for method in result.scores.columns]
     return Table(
-        title=with_direction(result.metric, result.higher_is_better),
+        title=with_direction(result.heading, result.higher_is_better),
         header=["dataset", *result.scores.columns],
         rows=rows,
         footer=[[AVERAGE_RANK, *average]],
         notes=result.notes,
     )
+
+
+def unrepeated_tables(result: MetricComparison, decimals: int | None = None) -> list[Table]:
+    """Tabulate the scores on the test rows that repeat no training row, if any rows do."""
+    if result.unrepeated is None:
+        return []
+    digits = decimals_for(result) if decimals is None else decimals
+    rows: list[list[Cell]] = [
+        [str(dataset), *(Number(score, digits) for score in scores)]
+        for dataset, scores in result.unrepeated.iterrows()
+    ]
+    title = f"{result.heading}, on the test rows that repeat no training row"
+    note = f"{option('metric', result.metric + UNREPEATED)} ranks the methods on those rows."
+    return [Table(["dataset", *result.unrepeated.columns], rows, title, notes=[note])]
 
 
 def pairs_table(result: MetricComparison) -> Table:
@@ -97,7 +108,7 @@ def pairs_table(result: MetricComparison) -> Table:
         *evidence,
         "verdict",
     ]
-    return Table(header, rows, title=f"{result.metric}: pairs", key_columns=2)
+    return Table(header, rows, title=f"{result.heading}: pairs", key_columns=2)
 
 
 def all_notes(score_set: ScoreSet, results: Sequence[MetricComparison]) -> list[str]:
@@ -126,7 +137,7 @@ def findings(
     if standings:
         return [*standings_method(result, standings), standings_conclusion(result, standings)]
     if pairs:
-        return [paired_conclusion(pairs)]
+        return [paired_conclusion(pairs) + not_ranked(result)]
     return [*statistics(result), conclusion(result)]
 
 
@@ -143,13 +154,16 @@ def bootstrap_table(metric: str, pairs: Sequence[PairedDifference], alpha: float
     return Table(
         ["dataset", "method", "against", "rows", "seed", "difference", "low", "high", "verdict"],
         rows,
-        title=f"{metric}: {100 * (1 - alpha):g}% paired bootstrap interval over test rows",
+        title=f"{metric}: {100 * (1 - alpha):g}% paired interval of each difference",
         key_columns=3,
     )
 
 
-def ranks_table(results: Sequence[MetricComparison]) -> Table:
-    """Tabulate each method's average rank on each metric, best first."""
+def ranks_table(results: Sequence[MetricComparison], for_programs: bool = False) -> Table:
+    """Tabulate each method's average rank on each metric, best first.
+
+    Programs find a column by its metric's name, so theirs have no more than that.
+    """
 
     def mean_rank(method: str) -> float:
         ranks = [result.ranks[method] for result in results if method in result.ranks]
@@ -158,7 +172,7 @@ def ranks_table(results: Sequence[MetricComparison]) -> Table:
     methods = sorted(results[0].scores.columns, key=mean_rank)
     columns = ([Number(_shown_ranks(each).get(name), 2) for name in methods] for each in results)
     rows = list(zip(methods, *(with_best(column, False) for column in columns), strict=True))
-    header = ["method", *(result.metric for result in results)]
+    header = ["method", *(each.metric if for_programs else each.heading for each in results)]
     return Table(header, rows, "Average ranks (1 is best)", name="ranks")
 
 
@@ -183,6 +197,7 @@ def all_tables(
         )
     if not kinds and one_rectangle:
         kinds = ["pairs" if paired else "scores"]
+    with_unrepeated = not kinds and not comparisons.standings
     kinds = kinds or (["intervals"] if comparisons.standings else ["scores", "pairs"])
     by_metric: dict[str, list[Table]] = {}
     loose_notes = []
@@ -192,13 +207,13 @@ def all_tables(
         tables, notes = dict[str, Table](), findings(result, pairs, standings)
         if standings and set(kinds) <= {"journal", "totals"}:
             notes = []  # they describe the intervals, which are adjusted and are not shown
-        if pairs and standings and "pairs" in kinds:
-            notes.insert(0, _PAIRS_ARE_BOLDER)
         if "intervals" in kinds and standings:
             digits = decimals_for(result) if decimals is None else decimals
             tables["intervals"] = standings_table(result, standings, digits, one_rectangle)
         if "scores" in kinds or ("intervals" in kinds and not standings and not one_rectangle):
             tables["scores"] = scores_table(result, decimals)
+        for table in unrepeated_tables(result, decimals) if with_unrepeated else ():
+            tables["unrepeated"] = transposed(table, "method") if methods_down else table
         if "journal" in kinds:
             tables["journal"] = as_in_a_journal(
                 result, comparisons.tallies[result.metric], decimals
@@ -215,10 +230,7 @@ def all_tables(
             loose_notes += [f"{result.metric}: {note}" for note in notes]
             continue
         *others, last = (replace(t, name=f"{kind}-{result.metric}") for kind, t in tables.items())
-        name = result.metric
-        if not result.higher_is_better and not is_known(name):
-            name += " ↓"  # so that the direction survives when a CSV file is read again
-        by_metric[name] = [*others, replace(last, notes=[*last.notes, *notes])]
+        by_metric[_name_in_csv(result)] = [*others, replace(last, notes=[*last.notes, *notes])]
     if one_rectangle and by_metric:
         firsts = {metric: tables[0] for metric, tables in by_metric.items()}
         return [stacked(firsts, next(iter(firsts.values())).name.partition("-")[0])]
@@ -226,9 +238,17 @@ def all_tables(
     if "totals" in kinds:
         shown.append(totals_table(results, list(comparisons.tallies.values())))
     if "ranks" in kinds:
-        shown.append(ranks_table(results))
+        shown.append(ranks_table(results, one_rectangle))
     *others, last = shown or [Table([], [])]
     return [*others, replace(last, notes=[*last.notes, *loose_notes])]
+
+
+def _name_in_csv(result: MetricComparison) -> str:
+    """Add an arrow to the metric's name, if its direction would be lost when it is read again."""
+    name, higher = result.metric, result.higher_is_better
+    if is_known(name) or (higher and known_direction(name)):
+        return name
+    return f"{name} {'↑' if higher else '↓'}"
 
 
 def stacked(tables: dict[str, Table], stem: str) -> Table:
@@ -252,6 +272,11 @@ def metric_json(
         "higher_is_better": result.higher_is_better,
         "scores": result.scores.to_dict(orient="index"),
         "deviations": None if deviations is None else deviations.to_dict(orient="index"),
+        "failed": {
+            dataset: dict.fromkeys(row.index[row], True)
+            for dataset, row in result.failed.iterrows()
+            if row.any()
+        },
         "datasets": result.datasets,
         "ranks": result.ranks,
         "friedman": asdict(result.friedman) if result.friedman else None,
@@ -267,6 +292,8 @@ def metric_json(
         "conclusion": findings(result, pairs, standings)[-1],
         "notes": result.notes,
     }
+    if result.unrepeated is not None:
+        found["unrepeated"] = result.unrepeated.to_dict(orient="index")
     if pairs:
         found["bootstrap"] = list(map(asdict, pairs))
     if standings:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mlbench.analysis.curves import Curves, Level, Point
+from mlbench.analysis.rules import OWN_RULE
 from mlbench.grouping import group_by
 from mlbench.reports.panels import LOG_SPAN, Panels, line_style
 from mlbench.reports.table import Cell, Number, Table, decimals_to_suit, with_best, with_direction
@@ -31,6 +32,7 @@ def curves_table(curves: Curves, decimals: int | None = None) -> Table:
     """Tabulate a row for each dataset and level, with the best method of each marked."""
     largest = np.nanmax([0, *(abs(point.mean) for point in curves.points)])
     digits = decimals_to_suit(largest) if decimals is None else decimals
+    heading = curves.metric + (OWN_RULE if curves.title.endswith(OWN_RULE) else "")
     rows: list[list[Cell]] = []
     for (dataset, at), points in group_by(curves.points, lambda p: (p.dataset, p.at)).items():
         found = {p.method: Number(p.mean, digits, deviation=p.deviation) for p in points}
@@ -39,7 +41,7 @@ def curves_table(curves: Curves, decimals: int | None = None) -> Table:
     return Table(
         ["dataset", *curves.over, *curves.methods],
         rows,
-        with_direction(f"{curves.metric} by {' and '.join(curves.over)}", curves.higher_is_better),
+        with_direction(f"{heading} by {' and '.join(curves.over)}", curves.higher_is_better),
         notes=curves.notes,
         key_columns=1 + len(curves.over),
         name=file_stem(curves),

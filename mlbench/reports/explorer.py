@@ -11,13 +11,12 @@ from mlbench.analysis.kinds import OTHER, SIZES, domain_of, family_of, size_of, 
 from mlbench.analysis.overview import Overview
 from mlbench.analysis.scores import cells, why_incomplete
 from mlbench.analysis.stats.comparison import MetricComparison
-from mlbench.datasets.formats.columns import first_few
 from mlbench.methods.registry import FAMILIES
 from mlbench.reports.comparison import decimals_for
 from mlbench.reports.overview import evidence, recommendation
+from mlbench.reports.sentences import conclusion, left_out
 from mlbench.reports.table import printable
 from mlbench.runs.record import finite_or_null
-from mlbench.wording import option
 
 
 def explorer(comparisons: ComparisonSet) -> dict[str, Any]:
@@ -102,7 +101,5 @@ def _of_metric(
 
 
 def _unranked(result: MetricComparison) -> str:
-    if not (names := [name for name in result.scores if name not in result.ranks]):
-        return ""
-    remedy = option("missing", "rank-last")
-    return printable(f"Not ranked, for a missing score: {first_few(names)}. {remedy} ranks them.")
+    """Say what the ranks leave out, or why there are none."""
+    return printable(left_out(result).strip() if result.ranks else conclusion(result))

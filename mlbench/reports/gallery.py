@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
+from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
@@ -22,16 +23,22 @@ KINDS = {
 }
 
 
+class Drawing(NamedTuple):
+    """A figure to be. `draw` raises InputError if the scores lack what it shows."""
+
+    kind: str
+    file_stem: str
+    subject: str
+    draw: Callable[[], Figure]
+
+
 def drawings(
     comparisons: ComparisonSet,
     kinds: Collection[str],
     width: float | None = None,
     caption: bool = True,
-) -> Iterator[tuple[str, str, Callable[[], Figure]]]:
-    """Yield each figure's file name, its subject, and a function that draws it.
-
-    That raises InputError if the scores lack what the figure shows.
-    """
+) -> Iterator[Drawing]:
+    """Yield the figures of these kinds."""
     score_set, results = comparisons.score_set, comparisons.results
     shared: dict = {"generated": score_set.generated, "caption": caption}
     shared |= {"width": width} if width else {}
@@ -40,19 +47,19 @@ def drawings(
         if "interval_plot" in kinds:
             standings = comparisons.standings.get(result.metric, [])
             draw = partial(draw_intervals, result, standings, width or COLUMN_WIDTH, caption)
-            yield f"intervals-{stem}", result.metric, draw
+            yield Drawing("interval_plot", f"intervals-{stem}", result.metric, draw)
         if "cd_diagram" in kinds:
-            yield f"cd-{stem}", result.metric, partial(draw_cd_diagram, result, **shared)
+            draw = partial(draw_cd_diagram, result, **shared)
+            yield Drawing("cd_diagram", f"cd-{stem}", result.metric, draw)
         if "heat_map" in kinds:
-            yield f"ranks-{stem}", result.metric, partial(draw_heat_map, result, **shared)
+            draw = partial(draw_heat_map, result, **shared)
+            yield Drawing("heat_map", f"ranks-{stem}", result.metric, draw)
         if "time_plot" in kinds:
-            yield (
-                f"time-{stem}",
-                result.metric,
-                partial(draw_time_plot, result, score_set.seconds, **shared),
-            )
+            draw = partial(draw_time_plot, result, score_set.seconds, **shared)
+            yield Drawing("time_plot", f"time-{stem}", result.metric, draw)
     if "objective_plot" in kinds:
-        yield "objective", "the objective", partial(draw_objectives, score_set.records, **shared)
+        draw = partial(draw_objectives, score_set.records, **shared)
+        yield Drawing("objective_plot", "objective", "the objective", draw)
     if "panel" in kinds:
         tested = [result for result in results if result.pairs] or results
-        yield "cd-panel", "the panel", partial(draw_cd_panel, tested, **shared)
+        yield Drawing("panel", "cd-panel", "the panel", partial(draw_cd_panel, tested, **shared))

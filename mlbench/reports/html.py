@@ -25,6 +25,7 @@ from mlbench.reports.comparison import (
     pairs_table,
     ranks_table,
     scores_table,
+    unrepeated_tables,
 )
 from mlbench.reports.explorer import explorer
 from mlbench.reports.figures import figure_bytes
@@ -111,18 +112,18 @@ def _section(comparisons: ComparisonSet, result: MetricComparison) -> dict[str, 
     if not comparisons.standings and len(result.ranks) <= _MOST_ACROSS:
         kinds += ["heat_map", "time_plot"]
     drawn = drawings(replace(comparisons, results=[result]), kinds)
-    pictures = {
-        f"{KINDS[kind]} for {result.metric}": draw
-        for kind, (*_, draw) in zip(kinds, drawn, strict=True)
-    }
+    pictures = {f"{KINDS[each.kind]} for {result.metric}": each.draw for each in drawn}
     if standings:
         tables = [standings_table(result, standings, decimals_for(result))]
     elif pairs:
         tables = [scores_table(result), bootstrap_table(result.metric, pairs, result.alpha)]
     else:
         tables = [scores_table(result), *([pairs_table(result)] if result.pairs else [])]
+    if not standings:
+        tables[1:1] = unrepeated_tables(result)
     return {
         "metric": result.metric,
+        "heading": result.heading,
         "conclusion": conclusion if standings else f"{_leader(result)} {conclusion}",
         "statistics": statistics,
         "tables": tables,

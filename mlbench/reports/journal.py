@@ -27,7 +27,9 @@ def journal_table(result: MetricComparison, scores: Table, tally: Tally) -> Tabl
     ranks = rank(result.scores[ranked].to_numpy(), result.higher_is_better) if ranked else None
     rows: list[list[Cell]] = []
     for at, (dataset, *cells) in enumerate(scores.rows):
-        places = {} if ranks is None else dict(zip(ranked, ranks[at].tolist(), strict=True))
+        places = {}
+        if ranks is not None and dataset in result.datasets:
+            places = dict(zip(ranked, ranks[at].tolist(), strict=True))
         marked = (
             replace(cell, rank=places.get(name, math.nan), mark=tally.of(str(dataset), name))
             for name, cell in zip(methods, cells, strict=True)
@@ -36,7 +38,7 @@ def journal_table(result: MetricComparison, scores: Table, tally: Tally) -> Tabl
         rows.append([dataset, *marked])
     average = [Number(result.ranks[name] if name in ranked else None, 2) for name in methods]
     footer: list[list[Cell]] = [["Average rank", *with_best(average, False)]]
-    if tally.tests:
+    if any(tally.outcomes.values()):
         footer.append([_TOTALS.capitalize(), *(_counts([tally], name) for name in methods)])
     header = ["Dataset", *methods]
     opening = "A cell has the mean, any standard deviation over folds and seeds, and the rank."
@@ -85,6 +87,8 @@ def _legend(
             f"{win} a score that {control} beats significantly. {loss} one that beats it. The "
             f"test is {tests}, at {results[0].alpha:g} for each pair, unadjusted."
         )
+    if any(result.failed.any(axis=None) for result in results):
+        said.append("A method that gave no result loses to any that gave one.")
     untested = {
         dataset: None
         for result, tally in zip(results, tallies, strict=True)

@@ -29,6 +29,11 @@ def recommendation(overview: Overview) -> str:
     if len(leaders := _leaders(overview)) > 1:
         names = listed(leaders) if len(leaders) <= _MOST_NAMED else f"{len(leaders)} methods"
         return f"{names} share {finding}."
+    if rival := overview.challenger:
+        wins = overview.wins(rival, best)
+        return f"{best} has {finding}, but {rival} beats it on {wins} of them."
+    if overview.unranked:
+        return f"Of the ranked methods, {best} has {finding}."
     if not overview.has_enough_datasets or overview.metric in TIMES or is_time(overview.metric):
         return f"{best} has {finding}."
     sentence = f"Use {best}, which has {finding}"
@@ -55,7 +60,7 @@ def evidence(overview: Overview) -> str:
     if methods < 2:
         return ""
     if not overview.has_enough_datasets:
-        return "That is too few datasets to show that a lead in rank is more than chance."
+        return "That is too few datasets for intervals, or for advice."
     best, *others = overview.methods.index
     outranked = overview.outranked
     close = [name for name in others if name not in outranked]
@@ -68,9 +73,9 @@ def evidence(overview: Overview) -> str:
     else:
         over = f"{len(outranked)} of the other {len(others)} methods"
     tested = f"By {overview.test}, {best} is significantly ahead of {over}."
-    if len(_leaders(overview)) > 1:
+    if len(_leaders(overview)) > 1 or overview.challenger:
         return tested
-    wins = int((overview.ranks[best] < overview.ranks[others[0]]).sum())
+    wins = overview.wins(best, others[0])
     return f"{tested} It beats the next best, {others[0]}, on {wins} of the {datasets} datasets."
 
 

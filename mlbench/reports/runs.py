@@ -5,8 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from mlbench.analysis.caveats import caveats
-from mlbench.analysis.scores import cells, summarise
+from mlbench.analysis.identities import told_apart
+from mlbench.analysis.revisions import published_revision_notes
+from mlbench.analysis.rules import OWN_RULE, has_own_rule
+from mlbench.analysis.scores import cells, scores_of, with_metrics
 from mlbench.analysis.selection import named_by_protocol
+from mlbench.analysis.unrepeated import where_rows_repeat
 from mlbench.metrics.registry import ALL_METRICS
 from mlbench.reports.shipped import shipped_scores, shipped_tables
 from mlbench.reports.table import Cell, Number, Table
@@ -17,23 +21,64 @@ from mlbench.training.options import PURPOSES, spell_condition
 _PLAN_KEYS = ("dataset", "method", "protocol", "seed", "fold", "state", "condition")
 
 
-def runs_table(records: Sequence[Record], metrics: Sequence[str]) -> Table:
-    """One row for each dataset and method, with folds averaged."""
+def distinctly_named(records: Sequence[Record]) -> list[Record]:
+    """Add to the methods' names whatever tells their runs apart, so that none are averaged."""
+    return named_by_protocol(told_apart(records))
+
+
+def runs_table(
+    records: Sequence[Record], metrics: Sequence[str], for_programs: bool = False
+) -> Table:
+    """Tabulate a row for each dataset and method, over its folds and seeds.
+
+    Programs find a column by its metric's name, so theirs have no more than that.
+    """
+    records = distinctly_named(records)
+    scores = _scores_by_cell(records, metrics)
     rows: list[list[Cell]] = []
-    records = named_by_protocol(records)
-    for (dataset, method), runs in cells(records).items():
-        scores = [Number(summarise(runs, metric)[0], 4) for metric in metrics]
+    for cell, runs in cells(records).items():
         seconds = Number(round(sum(run.seconds or 0 for run in runs), 3), 1)
-        rows.append([dataset, method, *scores, seconds, _summary(runs)])
-    header = ["dataset", "method", *metrics, "seconds", "chosen"]
-    return Table(header, rows, notes=caveats(records, metrics), key_columns=2)
+        rows.append([*cell, *scores[cell], seconds, _summary(runs)])
+    headings = metrics if for_programs else _headings(records, metrics)
+    notes = [*caveats(records, metrics), *published_revision_notes(records)]
+    header = ["dataset", "method", *headings, "seconds", "chosen"]
+    return Table(header, rows, notes=notes, key_columns=2)
+
+
+def unrepeated_runs_tables(records: Sequence[Record], metrics: Sequence[str]) -> list[Table]:
+    """Tabulate the scores on the test rows that repeat no training row, if any rows do."""
+    repeating = where_rows_repeat(distinctly_named(records))
+    if not repeating:
+        return []
+    scores = _scores_by_cell(repeating, metrics)
+    rows: list[list[Cell]] = [
+        [*cell, Number(runs[0].unrepeated.get("rows")), *scores[cell]]
+        for cell, runs in cells(repeating).items()
+    ]
+    header = ["dataset", "method", "rows", *_headings(repeating, metrics)]
+    return [Table(header, rows, "On the test rows that repeat no training row", key_columns=2)]
+
+
+def _scores_by_cell(
+    records: Sequence[Record], metrics: Sequence[str]
+) -> dict[tuple[str, str], list[Cell]]:
+    records = with_metrics(records, metrics)
+    found: dict[tuple[str, str], list[Cell]] = {cell: [] for cell in cells(records)}
+    for metric in metrics:
+        for score in scores_of(records, metric):
+            found[score.dataset, score.method].append(Number(score.mean, 4))
+    return found
+
+
+def _headings(records: Sequence[Record], metrics: Sequence[str]) -> list[str]:
+    return [name + OWN_RULE if has_own_rule(name, records) else name for name in metrics]
 
 
 def own_scores_tables(records: Sequence[Record], models_are_saved: bool) -> list[Table]:
     """Tabulate what the models deliver, if they are saved or their rule was given a purpose."""
     if not models_are_saved and not any(run.overrides.keys() & PURPOSES for run in records):
         return []
-    return shipped_tables(shipped_scores(named_by_protocol(records)))
+    return shipped_tables(shipped_scores(distinctly_named(records)))
 
 
 def evaluation_table(metrics: Mapping[str, float], counts: Mapping[str, int]) -> Table:

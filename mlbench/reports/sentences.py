@@ -6,7 +6,9 @@ from collections.abc import Collection, Mapping, Sequence
 from mlbench.analysis.paired import PairedDifference
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.friedman import Outcome
+from mlbench.analysis.stats.gaps import methods_by_gap
 from mlbench.analysis.stats.posthoc import ALL_PAIRS, TESTS, least_p
+from mlbench.datasets.formats.columns import first_few
 from mlbench.errors import counted
 from mlbench.wording import listed, option
 
@@ -33,10 +35,37 @@ def counted_datasets(datasets: Sequence[str], generated: Collection[str]) -> str
 
 
 def left_out(result: MetricComparison) -> str:
-    """Name the unranked methods for a figure's caption, which is read without the notes."""
-    names = [name for name in result.scores.columns if name not in result.ranks]
-    more = f" and {len(names) - 1} more" if len(names) > 1 else ""
-    return f" Left out for a missing score: {names[0][:40]}{more}." if names else ""
+    """Say what the ranks lack or count as last, for a caption, which is read without the notes."""
+    said = ""
+    if result.unranked:
+        said += f" Not ranked: {_first_of(result.unranked)}."
+    if unshared := unshared_datasets(result):
+        said += f" Left out for a missing score: {_first_of(unshared)}."
+    if failed := _ranked_last(result):
+        said += f" Last where it has no result: {_first_of(failed)}."
+    return said
+
+
+def _first_of(names: Sequence[str]) -> str:
+    return names[0][:40] + (f" and {len(names) - 1} more" if len(names) > 1 else "")
+
+
+def unshared_datasets(result: MetricComparison) -> list[str]:
+    """List the datasets that are not ranked, and on which some method has no score."""
+    has_a_gap = result.scores.isna().any(axis=1)
+    return [name for name in has_a_gap.index[has_a_gap] if name not in result.datasets]
+
+
+def _ranked_last(result: MetricComparison) -> list[str]:
+    ranked = result.scores.loc[result.datasets, list(result.ranks)]
+    return list(ranked.columns[ranked.isna().any()])
+
+
+def not_ranked(result: MetricComparison) -> str:
+    """Name the methods that a finding does not cover, in a sentence that follows it."""
+    if not result.unranked:
+        return ""
+    return f" Not ranked, for lack of comparable scores: {first_few(result.unranked)}."
 
 
 def statistics(result: MetricComparison) -> list[str]:
@@ -61,25 +90,41 @@ def _outcome(outcome: Outcome) -> str:
 
 
 def conclusion(result: MetricComparison) -> str:
-    """Say what the test found, or why it could find nothing."""
+    """Say what the test found, or why it could find nothing, and which methods it left out."""
+    return (_outcome_of_test(result) if result.pairs else _why_no_test(result)) + not_ranked(result)
+
+
+def _why_no_test(result: MetricComparison) -> str:
     methods, datasets, needed = len(result.ranks), len(result.datasets), result.datasets_needed
-    if not result.pairs:
-        power = f", and can find no difference with fewer than {needed}" if needed > 2 else ""
-        hint = ""
-        if datasets == 1 and methods > 1:
-            hint = f" On one dataset, {option('test', 'bootstrap')} compares stored predictions."
+    gaps = methods_by_gap(result.absent)
+    if gaps and datasets < 2 and len(result.scores.columns) > 1:
+        lacked, lacking = max(gaps.items(), key=lambda gap: len(gap[0]))
         return (
-            f"No test was made, with {counted(methods, 'method')} on "
-            f"{counted(datasets, 'dataset')}: it needs at least 2 methods with scores on the same "
-            f"2 or more datasets{power}.{hint}"
+            f"No test was made: the methods all have a score on {counted(datasets, 'dataset')}, "
+            f"which is too few. There is none of {first_few(lacking)} on {first_few(lacked)}. Get "
+            f"those scores, or choose other methods with {option('method', keyword='methods')}."
         )
+    power = f", and can find no difference with fewer than {needed}" if needed > 2 else ""
+    hint = ""
+    if datasets == 1 and methods > 1:
+        hint = f" On one dataset, {option('test', 'bootstrap')} compares stored predictions."
+    return (
+        f"No test was made, with {counted(methods, 'method')} on "
+        f"{counted(datasets, 'dataset')}: it needs at least 2 methods with scores on the same "
+        f"2 or more datasets{power}.{hint}"
+    )
+
+
+def _outcome_of_test(result: MetricComparison) -> str:
+    methods, datasets, needed = len(result.ranks), len(result.datasets), result.datasets_needed
     if result.too_few_datasets:
         cause = "no scores could reach significance"
-        if result.critical_difference is not None:
+        if (result.critical_difference or 0) > methods - 1:
             cause = "the critical difference exceeds the range of the ranks"
+        shared = " that all the methods share" if unshared_datasets(result) else ""
         return (
-            f"No difference could be found on {datasets} datasets, which are too few: {cause}. "
-            f"For {methods} methods it takes {needed} datasets."
+            f"No difference could be found on {datasets} datasets{shared}, which are too few: "
+            f"{cause}. For {methods} methods it takes {needed} datasets."
         )
     if result.vetoed:
         overruled = any(pair.p is not None and pair.p < result.alpha for pair in result.pairs)

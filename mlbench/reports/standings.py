@@ -9,10 +9,12 @@ from mlbench.analysis.scores import TIMES
 from mlbench.analysis.standings import BOOTSTRAP, CORRECTED, Standing
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.pairs import TURNED
+from mlbench.analysis.unrepeated import UNREPEATED
 from mlbench.errors import InputError
+from mlbench.grouping import group_by
 from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
 from mlbench.reports.figures import ACCENT, COLUMN_WIDTH, new_figure, our_style
-from mlbench.reports.sentences import of_control
+from mlbench.reports.sentences import not_ranked, of_control
 from mlbench.reports.table import Cell, Number, Table, shortened, with_best, with_direction
 from mlbench.wording import listed, option
 
@@ -43,12 +45,24 @@ def standings_table(
         ]
         for each, score in zip(standings, scores, strict=True)
     ]
+    for method, fate in _without_a_score(result).items():
+        rows.append([method, *[Number(None)] * 6, fate, Number(None), Number(None)])
+    if result.unrepeated is not None and not whole:
+        header.insert(2, "on unrepeated rows")
+        for row in rows:
+            row.insert(2, Number(result.unrepeated.iloc[0][row[0]], digits))
     kept = [at for at in range(len(header)) if whole or {str(r[at]) for r in rows} - {"", "-"}]
     return Table(
         [header[at] for at in kept],
         [[row[at] for at in kept] for row in rows],
-        with_direction(f"{result.metric} on {result.scores.index[0]}", result.higher_is_better),
+        with_direction(f"{result.heading} on {result.scores.index[0]}", result.higher_is_better),
     )
+
+
+def _without_a_score(result: MetricComparison) -> dict[str, str]:
+    """Say of each method that has no score on the one dataset whether it failed."""
+    scores, failed = result.scores.iloc[0], result.failed.iloc[0]
+    return {name: "failed" if failed[name] else "no score" for name in scores.index[scores.isna()]}
 
 
 def standings_conclusion(result: MetricComparison, standings: Sequence[Standing]) -> str:
@@ -60,12 +74,17 @@ def standings_conclusion(result: MetricComparison, standings: Sequence[Standing]
         verb = "has" if len(leaders) == 1 else "share"
         opening = f"{listed(leaders)} {verb} the best {metric}, {first.score:.4g}."
     sentences = [opening]
+    for fate, names in group_by(fates := _without_a_score(result), fates.get).items():
+        lack = "gave no result" if fate == "failed" else "cannot be placed, for lack of a score"
+        sentences.append(f"{listed(names)} {lack}.")
     if verdicts := {each.method: TURNED[each.verdict] for each in standings if each.verdict}:
         sentences.append(of_control("It" if leaders == [against] else against, verdicts))
     untested = [each.method for each in standings if not each.verdict and each.method != against]
     has_interval = {each.method for each in standings if each.test}
     if untested and has_interval and against not in has_interval:
         sentences.append(f"{against} has no interval, so choose another with {option('control')}.")
+    elif untested and metric.endswith(UNREPEATED):
+        sentences.append("Scores on the unrepeated rows have no intervals, so none was tested.")
     elif untested and metric != TRAIN_HAMMING_LOSS and metric not in TIMES:
         subject = f"{listed(untested)} against {against}" if verdicts else "the differences"
         sentences.append(
@@ -73,7 +92,7 @@ def standings_conclusion(result: MetricComparison, standings: Sequence[Standing]
             f"{option('seed', keyword='seeds')}, or on one test set with "
             f"{option('save-predictions', True)}."
         )
-    return " ".join(sentences)
+    return " ".join(sentences) + (not_ranked(result) if result.set_aside else "")
 
 
 def standings_method(result: MetricComparison, standings: Sequence[Standing]) -> list[str]:
@@ -101,6 +120,8 @@ def draw_intervals(
     if not standings:
         raise InputError("Intervals are drawn for runs on one dataset.")
     names = [shortened(each.method, int(7 * width)) for each in standings]
+    for method, fate in _without_a_score(result).items():
+        names.append(f"{shortened(method, int(5 * width))} ({fate})")
     dataset = shortened(result.scores.index[0], int(9 * width))
     with our_style([result.title, dataset, *names]):
         figure = new_figure(figsize=(width, 1.15 + 0.22 * len(names)), layout="constrained")

@@ -36,7 +36,7 @@ def draw_time_plot(
         raise InputError(f"No method has both {result.metric} and a time on every ranked dataset.")
     points = {name: (time, scores[name].mean()) for name, time in typical.items()}
     text = f"Means over {counted_datasets(result.datasets, generated)}; for time, geometric."
-    if untimed := [name for name in result.scores if name not in points]:
+    if untimed := [name for name in (*result.scores, *result.set_aside) if name not in points]:
         more = f" and {len(untimed) - 1} more" if len(untimed) > 1 else ""
         text += f" Lacking a time or a score: {untimed[0][:40]}{more}."
     with our_style([result.title, *result.scores]):

@@ -67,7 +67,8 @@ def test_the_number_of_datasets_said_to_be_needed_is_exact(methods, test):
     too_few = compare(agreeing_table(needed - 1, **scores), "auc", test=test, control="m0")
     assert too_few.different_from_control == []
     assert f"it takes {needed} datasets" in conclusion(too_few)
-    assert ("exceeds the range of the ranks" in conclusion(too_few)) == ("holm" not in test)
+    has_a_wide_gap = "holm" not in test and methods > 2
+    assert ("exceeds the range of the ranks" in conclusion(too_few)) == has_a_wide_gap
 
 
 def test_equal_scores_show_no_difference():
@@ -90,7 +91,12 @@ def test_no_pair_differs_unless_the_omnibus_test_rejects():
 
 @pytest.mark.parametrize(
     ("missing", "statistic", "rank_of_b"),
-    [("drop-dataset", 27, 2), ("drop-method", 20, None), ("rank-last", 26.76, 2.2)],
+    [
+        ("auto", 27, 2),
+        ("drop-dataset", 27, 2),
+        ("drop-method", 20, None),
+        ("rank-last", 26.76, 2.2),
+    ],
 )
 def test_a_missing_cell_is_named(missing, statistic, rank_of_b):
     table = agreeing_table()

@@ -23,7 +23,8 @@ def means(metric="auc"):
 
 
 def found(mlbench, *arguments):
-    return json.loads(mlbench("compare", *arguments, "--format=json").stdout)["metrics"]
+    printed = mlbench("compare", *arguments, "--better=higher", "--format=json").stdout
+    return json.loads(printed)["metrics"]
 
 
 def assert_means(scores, metric="auc"):
@@ -116,17 +117,16 @@ def test_a_role_that_cannot_hold_is_refused(role, message):
     [
         ("duration", [], "A"),
         ("Latency (ms)", [], "A"),
-        ("size", [], "C"),
+        ("size", ["--better=higher"], "C"),
         ("size", ["--better=SIZE=lower"], "A"),
         ("duration", ["--better=duration=higher"], "C"),
     ],
 )
-def test_a_direction_is_stated_or_else_noted(mlbench, metric, flags, best):
+def test_a_direction_is_known_or_else_stated(mlbench, metric, flags, best):
     table = RUNS.groupby(["dataset", "method"])["size"].mean() * 10 - 19.5
     table.rename(metric).to_csv("t.csv")
     printed = json.loads(mlbench("compare", "t.csv", *flags, "--format=json").stdout)
     assert printed["metrics"][metric]["ranks"][best] == 1
-    assert any("--better" in note for note in printed["notes"]) == (not flags)
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_a_direction_is_stated_or_else_noted(mlbench, metric, flags, best):
         ("--better=size", "METRIC=higher or METRIC=lower"),
         ("--better=sise=lower", "'size'"),
         ("--better=auc=lower", "that is not so"),
-        ("--lower-is-better", "would apply to accuracy as well as size"),
+        ("--better=accuracy=higher", "Is higher or lower better for size?"),
     ],
 )
 def test_a_direction_that_cannot_hold_is_refused(mlbench, flag, message):
@@ -166,4 +166,6 @@ def test_a_long_table_keeps_its_header_and_loses_its_total_in_any_order_of_colum
 def test_repeats_may_be_headed_by_numbers_with_a_point():
     for method, own in RUNS.astype({"iteration": float}).groupby("method"):
         own.pivot(index="dataset", columns="iteration", values="auc").to_csv(f"{method}.csv")
-    assert_means(compare(["A.csv", "B.csv", "C.csv"], roles="{method}.csv").scores.T.to_dict())
+    assert_means(
+        compare(["A.csv", "B.csv", "C.csv"], "auc", roles="{method}.csv").scores.T.to_dict()
+    )

@@ -78,9 +78,25 @@ def test_an_interrupted_seed_does_not_void_a_finished_one():
     assert select_comparable(records[2:]) == (records[2:], [])
 
 
-def test_overrides_and_ambiguous_names_are_disclosed():
-    records = [make_record(overrides={"threshold": 5}), make_record("e", specification="lrml")]
+def test_overrides_are_disclosed():
+    records = [make_record(overrides={"threshold": 5}), make_record("e")]
+    assert caveats(records) == ["Runs on d depart from the protocol, with threshold=5."]
+
+
+def test_a_run_that_parted_copies_is_not_ranked_against_one_that_kept_them_together():
+    leaking = make_record(method="old", score=0.86, fold=0, folds=1)
+    guarded = make_record(method="new", score=0.54, fold=0, folds=1, safeguards=["Splits kept."])
+    selected, (note,) = select_comparable([leaking, guarded])
+    assert selected == [guarded]
+    assert "old on d" in note
+
+
+def test_what_was_done_against_leaks_is_said_once_for_many_datasets():
+    records = [
+        make_record(f"d{n}", method, safeguards=[f"Splits kept {n} repeated row{'s' * (n > 1)}."])
+        for n in range(1, 44)
+        for method in "ab"
+    ]
     assert caveats(records) == [
-        "Runs on d depart from the protocol, with threshold=5.",
-        "The name m stands for several methods: lrml and m.",
+        "d1: Splits kept 1 repeated row. Likewise for d2, d3, d4, d5, d6 and 37 more."
     ]

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from mlbench import Dataset, compare, run
-from mlbench.analysis.selection import shared_label_notes
+from mlbench.analysis.conventions import families_of_runs
 from mlbench.runs.label_hashes import hash_labels
 from tests.helpers import make_record, random_problem
 
-WARNING = "a and b have the same test labels, so they are not independent"
+NOTE = "a, b have the same examples, so only a is ranked."
 
 
 @given(arrays(bool, array_shapes(min_dims=2, max_dims=2)), st.data())
@@ -26,7 +26,7 @@ def test_the_hash_ignores_the_order_of_labels_and_sees_any_other_change(Y, data)
 
 
 @pytest.mark.parametrize("split", [True, False])
-def test_other_features_of_the_same_examples_get_a_warning(split):
+def test_other_features_of_the_same_examples_count_once(split):
     X, Y = random_problem(30, 4, 3)
     made = {"a": (X, Y), "b": (X[:, :2], Y[:, ::-1]), "c": random_problem(30, 4, 3, seed=1)}
     datasets = [
@@ -34,25 +34,23 @@ def test_other_features_of_the_same_examples_get_a_warning(split):
         for name, (X, Y) in made.items()
     ]
     results = run("prior", datasets, in_process=True)
-    (note,) = (note for note in compare(results, "auc").notes if "same test labels" in note)
-    assert note.startswith(WARNING)
-    assert "same test labels" not in str(compare(results, "auc", datasets=["a", "c"]).notes)
+    result = compare(results, "auc")
+    assert (result.datasets, NOTE in result.notes) == (["a", "c"], True)
+    assert compare(results, "auc", datasets=["b", "c"]).datasets == ["b", "c"]
 
 
-def test_predictions_from_elsewhere_get_it_too_and_so_does_the_report(mlbench):
+def test_predictions_from_elsewhere_count_once_too(mlbench):
     Y = random_problem(20, 4, 3)[1]
     np.save("a.npy", Y), np.save("b.npy", Y[:, [2, 0, 1]])
     for name in ("a.npy", "b.npy"):
         mlbench("evaluate", "--truth", name, "--predictions", name, "--method=m")
-    assert mlbench("compare", "--format=json").stderr.count(WARNING) == 1
+    assert mlbench("compare", "--format=json").stderr.count(NOTE) == 1
     mlbench("report", "--metric=micro-f1")
-    assert WARNING in Path("report.html").read_text(encoding="utf-8")
+    assert NOTE in Path("report.html").read_text(encoding="utf-8")
 
 
-def test_old_records_and_one_family_get_no_warning():
-    assert shared_label_notes([make_record("a"), make_record("b")]) == []
-    names = "corel5k", "corel5k-mulan", "corel5k:gist", "mine"
-    records = [make_record(name, test_labels_hash="0") for name in names]
-    assert shared_label_notes(records[:3]) == []
-    (note,) = shared_label_notes(records)
-    assert note.startswith("corel5k and mine have the same test labels")
+def test_datasets_are_joined_by_their_labels_and_then_by_their_families():
+    assert families_of_runs("ab", [make_record("a"), make_record("b")]) == {"a": "a", "b": "b"}
+    records = [make_record(name, test_labels_hash="0") for name in ("corel5k", "mine")]
+    families = families_of_runs(["corel5k", "corel5k-mulan", "mine", "other"], records)
+    assert families["mine"] == families["corel5k-mulan"] != families["other"]

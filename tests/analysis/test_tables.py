@@ -1,5 +1,6 @@
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -73,7 +74,14 @@ SAVED = {
 
 def read(text, name="t.txt", metrics=(), **options):
     Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
-    score_set = load_scores([Path(name)], ScoreQuery(metrics=metrics, **options))
+    query = ScoreQuery(metrics=metrics, **options)
+    try:
+        score_set = load_scores([Path(name)], query)
+    except InputError as error:
+        if 'better="higher"' not in str(error):
+            raise
+        # These tests are of reading, and most of their tables name no metric.
+        score_set = load_scores([Path(name)], replace(query, better=("higher",)))
     return {m: score_set.comparison(m, comparison.StatsOptions()) for m in score_set.directions}
 
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import mlbench as package
 from mlbench import InputError, Results
+from mlbench.training.protocol import REVISION
 from tests.helpers import agreeing_table, make_record, noisy_table, store_table
 
 AWKWARD = [
@@ -87,7 +88,7 @@ def test_a_frame_reads_the_same_however_it_is_laid_out(way):
 
 
 def test_a_frames_datasets_may_differ_only_in_case():
-    assert package.compare(CLEAN.set_axis(["a", "A"]), "auc").datasets == ["a", "A"]
+    assert package.compare(CLEAN.set_axis(["a", "A"]), "auc").scores.index.tolist() == ["a", "A"]
 
 
 def test_runs_give_the_commands_numbers_in_every_form(mlbench):
@@ -135,21 +136,18 @@ def test_the_bootstrap_gives_the_commands_interval(mlbench):
 
 def test_revisions_that_differ_are_named(mlbench):
     now = package.LRML.revision
-    store_table(agreeing_table(2, lrml=0.5, prior=0.4), revisions={"protocol": 1, "lrml": now})
+    store_table(
+        agreeing_table(2, lrml=0.5, prior=0.4), revisions={"protocol": REVISION, "lrml": now}
+    )
     assert not any("revision" in note for note in package.compare("results/runs", "auc").notes)
-    store_table(agreeing_table(1, lrml=0.6), revisions={"protocol": 1, "lrml": 99})
+    store_table(agreeing_table(1, lrml=0.6), revisions={"protocol": REVISION, "lrml": 99})
     assert f"mix revisions {now} and 99 of lrml" in mlbench("compare", "--metric=auc").stdout
     newer = Results([make_record(revisions={"protocol": 99})])
     assert "revision 99 of the protocol, and this" in package.compare(newer, "auc").notes[0]
 
 
-def test_runs_of_different_code_are_named():
-    runs = [make_record(name, code={"mine": name}) for name in "de"]
-    assert "The code of m changed" in package.compare(Results(runs), "auc").notes[0]
-
-
 def test_the_result_displays_as_tables_with_names_escaped():
-    result = package.compare(agreeing_table(**{"<i>": 0.9, "B": 0.1}), "<u>")
+    result = package.compare(agreeing_table(**{"<i>": 0.9, "B": 0.1}), "<u>", better="higher")
     assert "<i>" not in result._repr_html_()
     assert "<u>" not in result._repr_html_()
     assert result._repr_html_().count("<table>") == 2
@@ -166,12 +164,12 @@ def test_the_result_displays_as_tables_with_names_escaped():
         ({"scores": CLEAN.assign(A=[0.5, "O.7"])}, "'O.7', for A on y"),
         ({"scores": CLEAN.set_axis(["x", None])}, "row 2: a name is missing"),
         ({"scores": CLEAN.set_axis(["x", "x"])}, "duplicate score"),
-        ({"scores": CLEAN.assign(A=[50, 25])}, "Mend them.$"),
+        ({"scores": CLEAN.assign(A=[50, 25]), "metric": "auc"}, "Mend them.$"),
         ({"scores": CLEAN.set_axis(["auc", "top-1"], axis=1)}, "its columns are metrics"),
         ({"scores": Results([make_record()])}, "Choose one with metric="),
         ({"scores": Results([make_record()]), "metric": "top-7"}, 'metrics="top-7"'),
         ({"metric": ["auc"]}, "the name of one metric"),
-        ({"metric": "auc", "lower_is_better": True}, "lower_is_better=True is for"),
+        ({"metric": "auc", "lower_is_better": True}, 'better="lower" is for'),
         ({"lower_is_better": "yes"}, "True or False"),
         ({"alpha": "0.05"}, "alpha must be a number"),
         ({"test": None}, "test must be one of"),
@@ -191,7 +189,7 @@ def test_bad_arguments_are_named_in_pythons_words(arguments, message):
 
 
 def test_bad_arguments_of_the_results_methods_are_named():
-    result = package.compare(agreeing_table())
+    result = package.compare(agreeing_table(), "auc")
     for call, message in (
         (result.time_plot, "Give them as seconds="),
         (lambda: result.time_plot([1]), "must be a DataFrame"),

@@ -3,7 +3,7 @@ import pytest
 
 import mlbench
 from mlbench import Dataset
-from tests.helpers import make_record, random_problem
+from tests.helpers import random_problem
 
 TAGS = pd.DataFrame({"x": range(30), "client": list(range(15)) * 2, "tags": ["a", "b", "a;b"] * 10})
 RUN = ("run", "-m", "prior", "-d", "train.csv", "--labels", "tags:tags", "--in-process")
@@ -40,15 +40,3 @@ def test_warnings_that_differ_in_their_numbers_are_one(capsys):
     mlbench.run(methods, "digits-few", threshold="native", in_process=True, progress=False)
     (line,) = capsys.readouterr().err.splitlines()
     assert "on digits-few, 2 runs, such as: LRML did not converge in 1 iterations" in line
-
-
-def test_runs_mention_decision_rules_only_beside_a_metric_that_has_one():
-    rules = {"micro-f1": {"rule": "global"}, "macro-f1": {"rule": "per-label"}}
-    labels = {"names": ["a"], "rows": 2, "support": [1], "predicted": [1], "hits": [1]}
-    records = [make_record(thresholds=rules, labels=labels)]
-    shown = [
-        mlbench.Results(records, metrics=["auc", "hamming-loss"]),
-        mlbench.Results(records, metrics=["auc"]),
-        mlbench.inspect(mlbench.Results(records)),
-    ]
-    assert ["Decision rules differ" in repr(each) for each in shown] == [True, False, False]

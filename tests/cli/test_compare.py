@@ -56,10 +56,12 @@ def test_csv_is_one_rectangle(mlbench):
 )
 def test_one_dataset_or_method_gets_a_table_and_advice(mlbench, table, advice):
     store(table)
-    result = mlbench("compare", "--metric=auc", "--cd-diagram")
-    assert "0.9000" in result.stdout
-    assert advice in result.stdout
-    assert "No diagram for auc" in result.stderr
+    printed = mlbench("compare", "--metric=auc").stdout
+    assert "0.9000" in printed
+    assert advice in printed
+    refused = mlbench("compare", "--metric=auc,hamming-loss", "--cd-diagram", "--panel", status=2)
+    assert (refused.stdout, refused.stderr.count("diagram")) == ("", 1)
+    assert not Path("results/runs/figures").exists()
 
 
 def test_a_failed_run_is_named_and_its_method_stays_in_the_table(mlbench):
@@ -69,7 +71,7 @@ def test_a_failed_run_is_named_and_its_method_stays_in_the_table(mlbench):
     printed = mlbench("compare", "--metric=auc").stdout
     assert printed.splitlines()[5].split() == ["d2", "*0.9000", "-", "0.7000", "0.6000"]
     assert "B on d2 failed: no memory" in printed
-    assert "B has no score on d2, so it is left out" in printed
+    assert "B has no score on d2, so it is ranked last there" in printed
 
 
 @pytest.mark.parametrize(
@@ -97,6 +99,7 @@ def test_runs_and_a_table_stand_side_by_side_selected_and_renamed(mlbench):
     assert "duplicate auc for A on d0" in mlbench("compare", *given, status=2).stderr
     renames = ["--rename=paper.csv:A=A, published", "--rename=B=Ours", "--rename=d1=first"]
     chosen = ["-m", "A, published,B", "-m", "E", "-d", "d2,d1", "--control=B", "--format=json"]
+    chosen.append("--missing=rank-last")
     result = mlbench("compare", *given, *renames, *chosen)
     found = json.loads(result.stdout)["metrics"]["auc"]
     assert found["scores"] == {
@@ -119,7 +122,12 @@ def test_percentages_beside_runs_must_be_declared(mlbench):
 
 def test_the_direction_of_an_unknown_metric_can_be_set(mlbench):
     agreeing_table().to_csv("t.csv")
-    for flags, best in (([], "A"), (["--lower-is-better"], "D"), (["--metric=one-error"], "D")):
+    for flags, best in (
+        (["--better=higher"], "A"),
+        (["--better=lower"], "D"),
+        (["--lower-is-better"], "D"),
+        (["--metric=one-error"], "D"),
+    ):
         printed = mlbench("compare", "t.csv", *flags, "--format=json").stdout
         (found,) = json.loads(printed)["metrics"].values()
         assert found["ranks"][best] == 1
@@ -155,7 +163,15 @@ def test_deviations_over_folds_are_shown(mlbench):
 def test_every_figure_is_drawn_inside_its_folder_whatever_the_metrics_name(mlbench):
     rows = [f"d{at},{m},{0.1 * len(m)},{len(m)},2" for at in range(3) for m in ("a", "bb")]
     Path("t.csv").write_text("\n".join(["dataset,method,../up,/up,seconds", *rows]))
-    mlbench("compare", "t.csv", "--cd-diagram", "--panel", "--heat-map", "--time-plot")
+    mlbench(
+        "compare",
+        "t.csv",
+        "--cd-diagram",
+        "--panel",
+        "--heat-map",
+        "--time-plot",
+        "--better=higher",
+    )
     names = {f"{kind}-{stem}.svg" for kind in ("cd", "ranks", "time") for stem in ("up", "up-2")}
     assert {path.name for path in Path("figures").iterdir()} == {*names, "cd-panel.svg"}
 
@@ -191,26 +207,29 @@ def test_the_same_from_python():
 
 
 @pytest.mark.parametrize("kind", ["csv", "json"])
-def test_a_direction_survives_being_printed_and_read_again(mlbench, kind):
+@pytest.mark.parametrize("way", ["higher", "lower"])
+def test_a_direction_survives_being_printed_and_read_again(mlbench, kind, way):
     agreeing_table().to_csv("t.csv")
     Path(f"u.{kind}").write_text(
-        mlbench("compare", "t.csv", "--lower-is-better", f"--format={kind}").stdout
+        mlbench("compare", "t.csv", f"--better={way}", f"--format={kind}").stdout
     )
-    assert "score (lower is better)" in mlbench("compare", f"u.{kind}").stdout
+    assert f"score ({way} is better)" in mlbench("compare", f"u.{kind}").stdout
 
 
 def test_methods_can_go_down_and_a_lone_one_has_no_rank(mlbench):
     table = agreeing_table(2, A=1e-5, B=2e-5)
     table.iloc[0, 1] = None
     table.to_csv("t.csv")
-    printed = mlbench("compare", "t.csv", "--methods-down").stdout.splitlines()
+    printed = mlbench(
+        "compare", "t.csv", "--methods-down", "--metric=auc", "--missing=drop-method"
+    ).stdout.splitlines()
     assert printed[3].split() == ["A", "*0.0000100", "0.0000100", "-"]
 
 
 def test_a_frames_scores_and_numbers_are_not_taken_for_names():
-    texts = package.compare(pd.DataFrame({"A": ["0.9 ± 0.1", "0.8"], "B": [0.1, "-"]}))
+    texts = package.compare(pd.DataFrame({"A": ["0.9 ± 0.1", "0.8"], "B": [0.1, "-"]}), "auc")
     assert texts.scores["A"].to_dict() == {"0": 0.9, "1": 0.8}
     numbers = package.compare(
-        pd.DataFrame({"dataset": [31, 37], 0.1: [0.5, 0.6], 2: [0.7, 0.8]}), control=2
+        pd.DataFrame({"dataset": [31, 37], 0.1: [0.5, 0.6], 2: [0.7, 0.8]}), "auc", control=2
     )
     assert (numbers.control, numbers.ranks) == ("2", {"0.1": 2, "2": 1})

@@ -51,7 +51,7 @@ def field_report(tmp_path_factory):
             save_record(folder, make_record(dataset, method, table[method][dataset], **facts))
     save_record(folder, make_record("yelp", "m29", status="skipped", error="too big"))
     table.loc["yelp", "m29"] = np.nan
-    flags = ["--metric=auc,hamming-loss", "--missing=rank-last", f"--out={folder / 'r.html'}"]
+    flags = ["--metric=auc,hamming-loss", f"--out={folder / 'r.html'}"]
     assert CliRunner().invoke(main, ["report", str(folder), *flags]).exit_code == 0
     return folder / "r.html", table
 
@@ -106,8 +106,8 @@ def test_names_stay_text_and_the_diagrams_load(page):
     )
     assert f"{NAMES[-1]} has the best average rank, 1.00" in page.inner_text(".conclusion")
     assert page.inner_text("#advice").startswith(f"Use {NAMES[-1]}, which has the best")
-    assert page.inner_text("#unranked").startswith("Not ranked, for a missing score: $x$")
-    assert page.locator("#ranks .open").all_inner_texts() == [n for n in NAMES[::-1] if n != "$x$"]
+    assert page.inner_text("#unranked") == "Last where it has no result: $x$."
+    assert page.locator("#ranks .open").all_inner_texts() == NAMES[::-1]
     page.locator("#ranks .open").nth(3).click()
     assert page.inner_text("#panel-title") == "<script>alert(1)</script>"
     assert "$x$ on d2 failed: no memory" in page.inner_text("main")

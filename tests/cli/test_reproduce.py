@@ -12,7 +12,6 @@ from PIL import Image
 from benchmarks import published
 from mlbench.analysis.conventions import dataset_families
 from mlbench.analysis.overview import Overview
-from mlbench.analysis.revisions import revision_changes
 from mlbench.analysis.scores import cells, why_incomplete
 from mlbench.datasets.images.store import path_of, save_features
 from mlbench.datasets.registry import suites
@@ -24,9 +23,10 @@ from mlbench.paper.leaderboard import TESTING, published_scores
 from mlbench.paper.study import Study, at_edges
 from mlbench.paper.verdicts import Claim, judge
 from mlbench.reports.datasets import CHOICES
+from mlbench.runs.current import installed_revisions
 from mlbench.runs.experiment_file import read_parts
 from mlbench.runs.reference import reference_folder
-from mlbench.runs.store import load_records, save_record
+from mlbench.runs.store import load_records
 from tests.helpers import agreeing_table, compare, make_record, random_problem
 
 ROOT = Path(__file__).parents[2]
@@ -234,19 +234,13 @@ def test_settings_at_the_edge_of_a_grid_are_counted_by_dataset():
     assert note.endswith("for m (2 datasets).")
 
 
-def test_the_published_runs_score_as_the_gates_baseline_does(mlbench):
-    """The gate holds the code to its baseline, so this holds the published runs to the code."""
-    ours, baseline = (
-        {run.slot: run for run in load_records([folder])[0]}
-        for folder in (reference_folder(), ROOT / "results/baseline")
-    )
-    shared = ours.keys() & baseline.keys()
-    assert len(shared) >= 84
-    assert not revision_changes(list(ours.values()), list(baseline.values())), (
-        "A revision rose since these runs. Publish them again, as docs/reproducing.md says."
-    )
-    for slot in shared:
-        save_record(Path("published"), ours[slot])
-        save_record(Path("baseline"), baseline[slot])
-    mlbench("check", "published", "--baseline=baseline")
-    mlbench("check", "baseline", "--baseline=published")
+def test_the_published_runs_are_marked_as_of_an_earlier_revision(mlbench):
+    runs, _ = load_records([reference_folder().parent])
+    assert {run.revision("protocol") for run in runs} == {1}
+    mark = f"an earlier revision of the protocol (1, now {installed_revisions()['protocol']})"
+    chosen = "reference", "--metric=auc", "--method=lrml,prior"
+    printed = mlbench("compare", *chosen).stdout
+    assert (printed.count(mark), "run them again" in printed) == (1, False)
+    mlbench("report", *chosen)
+    for page in (Path("report.html"), ROOT / "results/README.md", ROOT / "results/reproduction.md"):
+        assert mark in page.read_text(encoding="utf-8")

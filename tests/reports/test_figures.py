@@ -184,4 +184,5 @@ def test_the_users_own_savefig_keeps_the_margins_and_the_fonts(dpi):
 
 @pytest.mark.parametrize("kind", ["diagram", "heat map"])
 def test_a_caption_names_a_method_that_was_left_out(kind):
-    assert "missing score: C" in words(DRAWINGS[kind](compare(agreeing_table(A=1, B=0, C=np.nan))))
+    result = compare(agreeing_table(A=1, B=0, C=np.nan), missing="drop-method")
+    assert "Not ranked: C" in words(DRAWINGS[kind](result))

@@ -4,21 +4,14 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
 import pandas as pd
 
 from mlbench.analysis.stats.friedman import Outcome, friedman, iman_davenport, rank
-from mlbench.analysis.stats.pairs import Pair, alike_groups, judge_pairs
+from mlbench.analysis.stats.gaps import REMEDIES, one_of_each_family, rankable_part
+from mlbench.analysis.stats.pairs import Pair, alike_groups, judge_pairs, objection
 from mlbench.analysis.stats.posthoc import ALL_PAIRS, TESTS, critical_difference, datasets_needed
 from mlbench.errors import InputError, unknown_name
-from mlbench.grouping import group_by
 from mlbench.wording import option
-
-REMEDIES = {
-    "drop-method": "it is left out of the ranks and the test (see {option})",
-    "drop-dataset": "no method is ranked there",
-    "rank-last": "it is ranked last there",
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +21,7 @@ class StatsOptions:
     test: str = "bonferroni-dunn"
     control: str | None = None
     alpha: float = 0.05
-    missing: str = "drop-method"
+    missing: str = "auto"
     rope: float = 0.01
 
     def __post_init__(self) -> None:
@@ -46,15 +39,23 @@ class StatsOptions:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class MetricComparison:
-    """The whole table, the part of it that was ranked, and the tests if there could be any."""
+    """The whole table, the part of it that was ranked, and the tests if there could be any.
+
+    `failed` marks the cells of `scores` where a method was tried and gave no result. `heading`
+    names the metric in a table, and `title` in a figure. `unrepeated` has the scores on the test
+    rows that repeat no training row, for the datasets where some do. `set_aside` names the methods
+    whose runs could not be compared with these at all.
+    """
 
     metric: str
+    heading: str
     title: str
     higher_is_better: bool
     test: str
     alpha: float
     rope: float | None
     scores: pd.DataFrame
+    failed: pd.DataFrame
     deviations: pd.DataFrame | None
     datasets: list[str]
     ranks: dict[str, float]
@@ -64,6 +65,19 @@ class MetricComparison:
     iman_davenport: Outcome | None = None
     critical_difference: float | None = None
     pairs: list[Pair] = field(default_factory=list)
+    unrepeated: pd.DataFrame | None = None
+    set_aside: Sequence[str] = ()
+
+    @property
+    def absent(self) -> pd.DataFrame:
+        """Mark the cells that have no score, although nothing failed."""
+        return self.scores.isna() & ~self.failed
+
+    @property
+    def unranked(self) -> list[str]:
+        """List the methods that were given, and are missing from the ranks of the others."""
+        dropped = [name for name in self.scores.columns if self.ranks and name not in self.ranks]
+        return [*dropped, *self.set_aside]
 
     @property
     def vetoed(self) -> bool:
@@ -107,30 +121,37 @@ def compare(
     *,
     higher_is_better: bool = True,
     deviations: pd.DataFrame | None = None,
+    failed: pd.DataFrame | None = None,
     families: Mapping[str, str] | None = None,
     default_control: Callable[[Sequence[str]], str | None] = lambda methods: None,
 ) -> MetricComparison:
     """Rank the columns of `scores` (datasets × methods), and test their differences.
 
-    Of the datasets that `families` maps to one name, only one is ranked. If no control is asked
-    for, `default_control` may pick one of the ranked methods; otherwise it is the first.
+    `failed` marks the missing scores that are failures. Without it, they all are under `rank-last`,
+    and otherwise none is. Of the datasets that `families` maps to one name, only one is ranked. If
+    no control is asked for, `default_control` may pick one of the ranked methods; otherwise it is
+    the first.
     """
     options = options or StatsOptions()
     if options.control is not None and options.control not in scores.columns:
         raise unknown_name("control method", options.control, scores.columns)
-    independent, repeats = _one_of_each_family(scores, families or {})
-    tested, notes = _complete_part(independent, options.missing)
+    if failed is None:
+        failed = scores.isna() & (options.missing == "rank-last")
+    independent, repeats = one_of_each_family(scores, failed, families or {})
+    tested, notes = rankable_part(scores.loc[independent], failed.loc[independent], options.missing)
     notes = [*repeats, *notes]
     result = MetricComparison(
         metric=metric,
+        heading=metric,
         title=metric,
         higher_is_better=higher_is_better,
         test=options.test,
         alpha=options.alpha,
         rope=options.rope if options.test == "bayesian" else None,
         scores=scores,
+        failed=failed,
         deviations=deviations,
-        datasets=list(tested.index),
+        datasets=[] if tested.empty else list(tested.index),
         ranks={},
         notes=notes,
     )
@@ -175,36 +196,11 @@ def compare(
         )
     if result.vetoed:
         pairs = [replace(pair, verdict="undecided") for pair in pairs]
+    for at, pair in enumerate(pairs):
+        if cause := objection(pair, average, options.test, options.alpha):
+            pairs[at] = replace(pair, verdict="undecided")
+            notes.append(f"{pair.method} and {pair.other} are not declared different: {cause}.")
     return replace(result, pairs=pairs)
-
-
-def _one_of_each_family(
-    scores: pd.DataFrame, families: Mapping[str, str]
-) -> tuple[pd.DataFrame, list[str]]:
-    """Keep each family's fullest dataset, since other features of its examples add no evidence."""
-    members = group_by(scores.index, lambda name: families.get(name, name))
-    notes = []
-    for names in (names for names in members.values() if len(names) > 1):
-        kept = max(names, key=scores.count(axis=1).get)
-        scores = scores.drop(index=[name for name in names if name != kept])
-        notes.append(f"{', '.join(names)} have the same examples, so only {kept} is ranked.")
-    return scores, notes
-
-
-def _complete_part(scores: pd.DataFrame, missing: str) -> tuple[pd.DataFrame, list[str]]:
-    notes: list[str] = []
-    if not np.isnan(scores.to_numpy()).any():
-        return scores, notes
-    tested = scores.dropna(how="all")
-    if empty := scores.index.difference(tested.index).tolist():
-        notes.append(f"No method has a score on {', '.join(empty)}: left out of the ranks.")
-    for method in tested.columns:
-        if lacking := tested.index[tested[method].isna()].tolist():
-            remedy = REMEDIES[missing].format(option=option("missing"))
-            notes.append(f"{method} has no score on {', '.join(lacking)}, so {remedy}.")
-    if missing != "rank-last":
-        tested = tested.dropna(axis="columns" if missing == "drop-method" else "index")
-    return tested, notes
 
 
 def _choose_control(

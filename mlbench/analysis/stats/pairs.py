@@ -9,7 +9,7 @@ import pandas as pd
 
 from mlbench.analysis.stats.bayesian import Posterior, bayesian_signed_rank
 from mlbench.analysis.stats.friedman import rounded
-from mlbench.analysis.stats.posthoc import holm, rank_p_values, wilcoxon
+from mlbench.analysis.stats.posthoc import holm, rank_p_values, sign_test, wilcoxon
 from mlbench.arrays import Array
 
 # A verdict as the other method of the pair has it.
@@ -84,6 +84,28 @@ def judge_pairs(
         replace(pair, p=p, verdict=verdict)
         for pair, p, verdict in zip(pairs, adjusted.tolist(), verdicts.tolist(), strict=True)
     ]
+
+
+def objection(pair: Pair, ranks: Mapping[str, float], test: str, alpha: float) -> str | None:
+    """Say why a pair's difference must not be declared, although its test found one.
+
+    Average ranks depend on the other methods, and signed ranks on the size of the differences, so
+    either can favour the method that loses on most datasets.
+    """
+    if not pair.different:
+        return None
+    winner, loser, wins, losses = pair.method, pair.other, pair.wins, pair.losses
+    if pair.verdict == "worse":
+        winner, loser, wins, losses = loser, winner, losses, wins
+    if losses > wins:
+        return f"the test favours {winner}, but {loser} wins on more datasets"
+    if ranks[loser] < ranks[winner]:
+        return f"the test favours {winner}, but {loser} has the better average rank"
+    # On two methods, a test of ranks approximates the sign test, and rejects too often.
+    is_of_ranks = test not in ("wilcoxon-holm", "bayesian")
+    if is_of_ranks and len(ranks) == 2 and (p := sign_test(wins, losses)) >= alpha:
+        return f"the exact sign test of {wins} wins to {losses} has p = {p:.3g}"
+    return None
 
 
 def _gains(first: Array, second: Array) -> Array:

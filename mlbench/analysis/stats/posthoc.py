@@ -40,7 +40,8 @@ def critical_difference(test: str, methods: int, datasets: int, alpha: float) ->
 
 def datasets_needed(test: str, methods: int, alpha: float) -> int:
     """Count the datasets that the test needs to tell apart methods that always keep one order."""
-    if test == "wilcoxon-holm":
+    # On two methods, a test of ranks must pass the sign test, whose least p is Wilcoxon's.
+    if test == "wilcoxon-holm" or (methods == 2 and test != "bayesian"):
         # The least two-sided p is 2/2ᴺ, and Holm multiplies it by the k(k − 1)/2 pairs.
         return math.floor(math.log2(methods * (methods - 1) / alpha)) + 1
     if test == "bayesian":
@@ -52,6 +53,11 @@ def datasets_needed(test: str, methods: int, alpha: float) -> int:
 def least_p(datasets: int) -> float:
     """Return the two-sided chance that one of two equal methods wins on every dataset."""
     return 2.0 ** (1 - datasets)
+
+
+def sign_test(wins: int, losses: int) -> float:
+    """Return the exact two-sided p-value of so many wins and losses, between two equal methods."""
+    return min(2 * float(stats.binom.cdf(min(wins, losses), wins + losses, 0.5)), 1.0)
 
 
 def rank_p_values(test: str, gaps: Array, methods: int, datasets: int) -> Array:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from mlbench.analysis.abbreviations import known_direction
+from mlbench.analysis.rules import OWN_RULE
 from mlbench.datasets.registry import registry
 from mlbench.methods.registry import METHODS
 from mlbench.metrics.names import is_respelt, our_spelling
@@ -30,8 +32,6 @@ _PERCENT = re.compile(
 _DIRECTION = re.compile(r"\(?(?:([↑↓])|(lower|smaller|higher|larger) is better)\)?", re.IGNORECASE)
 _TIME = re.compile(r"((fit|train|training|run|cpu|wall) ?)?(time|seconds)( s| sec| seconds)?")
 _DURATION = re.compile(r"\b((run|wall)?time|duration|elapsed|latency|(milli)?seconds|minutes)\b")
-_COST = re.compile(r"\b((log)?loss|errors?|err|cost|memory|hl|rmse|mse|mae)\b")
-_GAIN = re.compile(r"\b(acc|accuracy|f1|auc|precision|recall)\b")
 _NUMBERED = re.compile(r"((fold|split|seed|run|repeat|repetition|trial|resample) ?)?\d+")
 # Beside one of our metrics' names, these make it another metric.
 _QUALIFIERS = {"accuracy", "error", "macro", "micro", "averaged", "weighted", "train", "training"}
@@ -98,16 +98,6 @@ def sounds_like_a_duration(metric: str) -> bool:
     return _DURATION.search(words(metric)) is not None
 
 
-def sounds_like_a_cost(metric: str) -> bool:
-    """Tell whether a metric's name suggests that lower is better."""
-    return sounds_like_a_duration(metric) or _COST.search(words(metric)) is not None
-
-
-def sounds_like_a_gain(metric: str) -> bool:
-    """Tell whether a metric's name suggests that higher is better."""
-    return _GAIN.search(words(metric)) is not None and not sounds_like_a_cost(metric)
-
-
 def numbers_a_repeat(heading: str) -> bool:
     """Tell whether a heading is like `3`, `3.0` or `fold 3`."""
     heading = heading.removesuffix(".0")
@@ -133,7 +123,7 @@ class MetricName:
         """Read `Hamming loss (%) ↓` or `test_f1_micro`."""
         said = _DIRECTION.search(text)
         higher = said and (said[1] or said[2]).lower() in ("↑", "higher", "larger")
-        plain = _DIRECTION.sub("", text).strip()
+        plain = _DIRECTION.sub("", text).replace(OWN_RULE, "").strip()
         name = _PERCENT.sub("", plain).strip()
         tested = our_spelling(re.sub(r"(?i)^test[\W_]+", "", without_mean(name)))
         return cls(tested if is_respelt(tested) else our_spelling(name), name != plain, higher)
@@ -168,7 +158,10 @@ def stated_metric(
 ) -> MetricName:
     """Read what a table's corner or title, or else the stem of its file's name, says of it."""
     marks = [MetricName.read(text) for text in titles]
-    direction = next((m.higher_is_better for m in marks if m.higher_is_better is not None), None)
+    directions = [mark.higher_is_better for mark in marks]
+    # A corner such as `RL` names a metric too, though none of ours.
+    directions += [known_direction(mark.name) for mark in marks if not is_respelt(mark.name)]
+    direction = next((each for each in directions if each is not None), None)
     guesses = [(text, mentioned_metric(text)) for text in titles]
     of_file = MetricName.read(re.sub(r"(?i)[\W_]*(results?|table)[\W_]*", "", stem)).name
     if is_respelt(of_file) and len(words(stem)) > 2 and not re.search(r"\bp\d", words(stem)):

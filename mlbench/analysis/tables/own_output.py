@@ -5,6 +5,7 @@ from typing import Any
 
 from mlbench.analysis.tables.headings import MetricName
 from mlbench.analysis.tables.tidy import Observation, ScoreTable
+from mlbench.analysis.tables.values import FAILED
 from mlbench.errors import InputError
 from mlbench.grouping import group_by
 from mlbench.io.delimited import Row
@@ -60,13 +61,14 @@ def from_our_json(source: str, stored: Any) -> ScoreTable | None:
         return None
     observations = []
     for name, each in metrics.items():
-        metric = MetricName(name, higher_is_better=each.get("higher_is_better") is not False)
+        higher = each.get("higher_is_better")
+        metric = MetricName(name, higher_is_better=higher if isinstance(higher, bool) else None)
         place = f"{source}, under '{name}'"
         spreads = dict(_by_cell(place, each.get("deviations") or {}))
-        observations += [
-            Observation(place, *cell, metric, value, spreads.get(cell, ""))
-            for cell, value in _by_cell(place, each["scores"])
-        ]
+        failed = dict(_by_cell(place, each.get("failed") or {}))
+        for cell, value in _by_cell(place, each["scores"]):
+            written = FAILED if cell in failed else value
+            observations.append(Observation(place, *cell, metric, written, spreads.get(cell, "")))
     return ScoreTable(source, observations, [])
 
 

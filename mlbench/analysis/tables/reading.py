@@ -8,11 +8,19 @@ from pathlib import Path
 
 import pandas as pd
 
+from mlbench.analysis.abbreviations import names_a_fraction
+from mlbench.analysis.failures import EmptyScore, FailedScore
 from mlbench.analysis.scores import Score, mean_and_deviation
 from mlbench.analysis.tables.headings import is_time, sounds_like_a_duration
 from mlbench.analysis.tables.roles import role_option
 from mlbench.analysis.tables.tidy import Observation, ScoreTable, TableOptions
-from mlbench.analysis.tables.values import decimal_mark, is_missing, split_score, to_number
+from mlbench.analysis.tables.values import (
+    decimal_mark,
+    is_failure,
+    is_missing,
+    split_score,
+    to_number,
+)
 from mlbench.errors import InputError
 from mlbench.grouping import group_by
 from mlbench.metrics.names import higher_is_better, is_fraction, is_known
@@ -105,7 +113,8 @@ def _averaged(frame: pd.DataFrame, table: ScoreTable) -> list[Score]:
         place = rows[0].place
         if rows[0].status:
             rows = _of_finished_seeds(rows, folds[dataset])
-        if any(row.status not in ("", "ok") for row in rows):
+        has_failed = any(row.status not in ("", "ok") or is_failure(row.value) for row in rows)
+        if has_failed:
             mean = deviation = math.nan
         elif {row.fold for row in rows} != folds[dataset]:
             table.note(f"{method} lacks some of the folds of {dataset}, so it has no score there.")
@@ -116,8 +125,12 @@ def _averaged(frame: pd.DataFrame, table: ScoreTable) -> list[Score]:
             # A finished run has no value only where the metric is undefined on its test rows.
             defined = [row.number for row in rows if not (row.status and math.isnan(row.number))]
             mean, deviation = mean_and_deviation(defined)
+        kind = FailedScore if has_failed else Score
+        # In a list of runs, the status has said why a value is missing.
+        if not has_failed and not rows[0].status and any(math.isnan(row.number) for row in rows):
+            kind = EmptyScore
         scores.append(
-            Score(dataset, method, metric, mean, deviation, place, table.source, table.is_file)
+            kind(dataset, method, metric, mean, deviation, place, table.source, table.is_file)
         )
     return scores
 
@@ -182,7 +195,7 @@ def check_units(scores: Sequence[Score]) -> list[str]:
                 f"{score.dataset}. Mend it, or write a dash if there is no score."
             )
     # Of any other metric, only one dataset's scores are sure to be of one size.
-    bounded = is_known(metric) or _LIKE_A_FRACTION.search(metric)
+    bounded = is_known(metric) or names_a_fraction(metric) or _LIKE_A_FRACTION.search(metric)
     for group in [scores] if bounded else group_by(scores, lambda score: score.dataset).values():
         small = max((s for s in group if 0 < s.mean < 1), key=lambda s: s.mean, default=None)
         large = min((s for s in group if 1 < s.mean <= 100), key=lambda s: s.mean, default=None)

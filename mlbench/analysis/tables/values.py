@@ -10,20 +10,9 @@ from mlbench.datasets.formats.sheet import MISSING, could_group_thousands
 from mlbench.errors import InputError
 from mlbench.wording import option
 
-_NO_SCORE = MISSING | {
-    "none",
-    "n.a.",
-    "dnf",
-    "oom",
-    "oot",
-    "#div/0!",
-    "#value!",
-    "timeout",
-    "failed",
-    "x",
-    "/",
-    ".",
-}
+FAILED = "failed"
+_FAILURES = {FAILED, "dnf", "oom", "oot", "timeout"}
+_NO_SCORE = MISSING | _FAILURES | {"none", "n.a.", "#div/0!", "#value!", "x", "/", "."}
 _NUMERAL = r"[+-]?(?:[0-9]|[.,][0-9])(?:[0-9.,]|[ '](?=[0-9]{3}))*+(?:[eE][+-]?[0-9]+)?"
 _SCORE = re.compile(
     rf"({_NUMERAL}) ?(%?) ?(?:\(?(?:±|\+/-|\+-|\\pm) ?({_NUMERAL}) ?(%?)\)?)?"
@@ -54,6 +43,11 @@ def is_missing(cell: float | str) -> bool:
     if not isinstance(cell, str):
         return math.isnan(cell)
     return not _is_simple(cell) and _plain(cell).strip("-").casefold() in _NO_SCORE
+
+
+def is_failure(cell: float | str) -> bool:
+    """Tell whether a cell says that the method gave no result, as `DNF` and `OOM` do."""
+    return isinstance(cell, str) and _plain(cell).strip("-").casefold() in _FAILURES
 
 
 def split_score(cell: str) -> Written | None:

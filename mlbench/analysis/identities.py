@@ -1,0 +1,93 @@
+"""Keeping apart the different methods, and the different datasets, that share a name."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from mlbench.errors import InputError
+from mlbench.grouping import group_by
+from mlbench.runs.current import oldest_first
+from mlbench.runs.record import EXTERNAL, Record
+from mlbench.wording import option
+
+# It names the file or folder that a run was read from, as the user gave it, if there is one.
+SourceOf = Callable[[Record], str | None]
+
+
+def require_one_method_a_name(records: Sequence[Record], source_of: SourceOf) -> None:
+    """Refuse runs that have one name, but differ in their method, its settings or its code."""
+    for name, runs in group_by(records, lambda run: run.method).items():
+        examples = [each[0] for each in group_by(runs, _identity).values()]
+        for at, run in enumerate(examples):
+            for earlier in examples[:at]:
+                if difference := _difference(earlier, run):
+                    remedy = _remedy(earlier, run, source_of)
+                    raise InputError(f"Two methods are named {name}: {difference}. {remedy}")
+
+
+def without_superseded(records: Sequence[Record], source_of: SourceOf) -> list[Record]:
+    """Drop each run that a newer one in its own folder replaces, as it does after an edit.
+
+    Nothing says that a run from another place is a newer version of the same method.
+    """
+    newest = {}
+    for run in oldest_first(records):
+        place: object = _identity(run)
+        if run.path and run.path.suffix != ".model":
+            place = source_of(run), run.path.parent
+        newest[place, run.slot] = run
+    return list(newest.values())
+
+
+def told_apart(records: Sequence[Record]) -> list[Record]:
+    """Where a name stands for several methods, add to it what each one is."""
+    renamed = {}
+    for name, runs in group_by(records, lambda run: run.method).items():
+        examples = [each[0] for each in group_by(runs, _identity).values()]
+        if not any(_difference(one, other) for one in examples for other in examples):
+            continue
+        descriptions = [_described(run) for run in examples]
+        for at, run in enumerate(examples):
+            mark = descriptions[at]
+            if descriptions.count(mark) > 1:
+                mark = f"version {at + 1}"
+            renamed[name, _identity(run)] = f"{name} [{mark}]"
+    if not renamed:
+        return list(records)
+    return [
+        replace(run, method=renamed.get((run.method, _identity(run)), run.method))
+        for run in records
+    ]
+
+
+def _own_code(run: Record) -> dict[str, str]:
+    return {name: digest for name, digest in run.code.items() if name != "mlbench"}
+
+
+def _identity(run: Record) -> tuple[str, frozenset[tuple[str, str]]]:
+    return _described(run), frozenset(_own_code(run).items())
+
+
+def _described(run: Record) -> str:
+    return "predictions from elsewhere" if run.protocol == EXTERNAL else run.specification
+
+
+def _difference(one: Record, other: Record) -> str | None:
+    """Say how the methods of two runs differ, if they do."""
+    if _described(one) != _described(other):
+        return f"{_described(one)} on {one.dataset}, and {_described(other)} on {other.dataset}"
+    code, other_code = _own_code(one), _own_code(other)
+    # One method may read different files on different datasets, so only shared names tell.
+    if any(code[name] != other_code[name] for name in code.keys() & other_code.keys()):
+        return f"its code differs between its runs on {one.dataset} and on {other.dataset}"
+    return None
+
+
+def _remedy(one: Record, other: Record, source_of: SourceOf) -> str:
+    source = source_of(other)
+    if source is not None and source != source_of(one):
+        renaming = option("rename", f"{source}:{other.method}=NEW")
+        return f"Give one of them another name, as with {renaming}."
+    return (
+        "Run the older ones again, or give each method its own name= and run it again, or choose "
+        f"one's datasets with {option('dataset', keyword='datasets')}."
+    )

@@ -1,0 +1,122 @@
+"""One name stands for one method or dataset, alone and beside the published runs."""
+
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+import mlbench as package
+from mlbench import InputError, Results
+from mlbench.analysis.beside_reference import PAPER_RIVALS
+from mlbench.runs.record import timestamp
+from mlbench.runs.reference import reference_folder
+from mlbench.runs.store import load_records, save_record
+from tests.helpers import agreeing_table, make_record, store_table
+
+DATASETS = ("birds", "emotions", "enron", "genbase", "medical", "scene", "yeast")
+
+
+@cache
+def published(dataset):
+    runs, _ = load_records([reference_folder() / dataset])
+    return [run for run in runs if run.method == "ml-knn"]
+
+
+def store_like_published(method, datasets=DATASETS, **changes):
+    """Store runs that have the published splits, and the published scores of ml-knn."""
+    fields = {"method": method, "specification": method, "created": timestamp()} | changes
+    for dataset in datasets:
+        for run in published(dataset):
+            save_record(Path("results/runs"), replace(run, **fields))
+
+
+@pytest.mark.parametrize(
+    "other", [{"specification": "lrml"}, {"code": {"mine": "edited"}}, {"protocol": "external"}]
+)
+def test_two_methods_under_one_name_are_refused_and_shown_apart(other):
+    results = Results(
+        [make_record("d", code={"mine": "first"}), make_record("e", **{"code": {}} | other)]
+    )
+    with pytest.raises(InputError, match="Two methods are named m"):
+        package.compare(results, "auc")
+    assert results.to_frame()["method"].nunique() == 2
+
+
+def test_a_method_that_was_run_again_everywhere_replaces_its_older_self():
+    store_table(agreeing_table(3, m=0.5), code={"mine": "first"})
+    store_table(agreeing_table(3, m=0.7), code={"mine": "edited"})
+    assert package.compare("results/runs", "auc").scores["m"].tolist() == [0.7] * 3
+
+
+def test_namesakes_in_two_folders_can_be_renamed_apart(mlbench):
+    store_table(agreeing_table(3, m=0.5), "old", code={"mine": "first"})
+    store_table(agreeing_table(3, m=0.7), "new", code={"mine": "edited"})
+    assert "--rename new:m=NEW" in mlbench("compare", "old", "new", status=2).stderr
+    result = package.compare(["old", "new"], "auc", rename="new:m=n")
+    assert result.ranks == {"m": 2, "n": 1}
+
+
+@pytest.mark.parametrize("rename", [{"A": "B"}, {"d": "e"}])
+def test_a_rename_joins_no_different_things(rename):
+    runs = [make_record("d", "A"), make_record("e", "B", dataset_hash="other")]
+    with pytest.raises(InputError, match=r"Two methods are named B|have different rows"):
+        package.compare(Results(runs), "auc", rename=rename)
+
+
+def test_a_tables_method_joins_runs_of_its_name_only_on_request():
+    store_table(agreeing_table(2, A=0.9, B=0.8))
+    Path("paper.csv").write_text("dataset,A\nother,0.1\n")
+    with pytest.raises(InputError, match="may be another method"):
+        package.compare(["results/runs", "paper.csv"], "auc")
+    joined = package.compare(["results/runs", "paper.csv"], "auc", rename="paper.csv:A=A")
+    assert joined.scores["A"].tolist() == [0.9, 0.9, 0.1]
+
+
+def test_a_method_named_as_a_published_one_is_refused(mlbench):
+    store_like_published("mlp", DATASETS[:5], specification="mine:Net")
+    given = ["reference", "results/runs"]
+    assert "Two methods are named mlp" in mlbench("compare", *given, status=2).stderr
+    result = package.compare(given, "auc", rename="results/runs:mlp=net")
+    assert (result.control, len(result.ranks), len(result.datasets)) == ("net", 30, 5)
+
+
+def test_a_file_named_as_a_published_dataset_is_refused():
+    store_like_published("mine", ["yeast"], dataset_hash="x", dataset_arguments=["-d", "yeast.csv"])
+    with pytest.raises(InputError, match="Two datasets are named yeast"):
+        package.compare(["reference", "results/runs"], "auc")
+
+
+def test_the_users_method_is_the_control_and_is_ranked_where_it_failed_or_had_the_same_rows():
+    store_like_published("mine")
+    store_like_published("mine", ["bibtex"], status="failed", error="too sparse", metrics={})
+    store_like_published("mine", ["yelp"], dataset_hash="another test set")
+    store_like_published("mine", ["cal500"], safeguards=["Splits kept 2 repeated rows."])
+    result = package.compare(["reference", "results/runs"], "micro-f1")
+    assert (result.control, result.datasets) == ("mine", sorted([*DATASETS, "bibtex"]))
+    assert result.ranks["mine"] > result.ranks["ml-knn"]
+    assert any(note.startswith("On cal500 and yelp, the published runs") for note in result.notes)
+
+
+def test_a_method_with_no_run_like_the_published_ones_is_stopped(mlbench):
+    store_like_published("mine", protocol="paper")
+    refusal = mlbench("compare", "reference", "results/runs", status=2).stderr
+    assert "run: mlbench run --method mine --dataset birds," in refusal
+
+
+def test_a_metric_that_a_published_run_lacks_is_no_loss():
+    store_like_published("mine", [*DATASETS, "delicious"], metrics={"psp-5": 0.0})
+    result = package.compare(["reference", "results/runs"], "psp-5", missing="rank-last")
+    assert (result.datasets, result.ranks["mine"]) == (list(DATASETS), 30)
+
+
+def test_a_lone_method_is_drawn_beside_the_papers_rivals(mlbench):
+    store_like_published("lrml")
+    store_like_published("lrml", ["yelp"], dataset_hash="another test set")
+    printed = mlbench("compare", "--cd-diagram", "--metric=micro-f1").stdout
+    assert "No test was made" not in printed
+    assert Path("results/runs/figures/cd-micro-f1.svg").stat().st_size
+    result = package.compare("results/runs", "micro-f1")
+    assert (result.control, set(result.ranks)) == ("lrml", set(PAPER_RIVALS))
+    assert result.scores.loc["yelp"].dropna().index.tolist() == ["lrml"]
+    assert package.compare("results/runs", "auc", methods="lrml").scores.shape == (8, 1)
