@@ -16,7 +16,7 @@ from mlbench.analysis.retraining import (
 from mlbench.analysis.revisions import revision_changes, revision_notes
 from mlbench.analysis.scores import are_pooled, has_score, summarise_alike, why_incomplete
 from mlbench.analysis.ties import ChangedChoices, RunPair, changed_choices, same_code
-from mlbench.analysis.tolerances import Tolerance, Tolerances
+from mlbench.analysis.tolerances import TIE_FACTOR, Tolerance, Tolerances, retraining_factor
 from mlbench.grouping import group_by
 from mlbench.metrics.names import higher_is_better
 from mlbench.metrics.registry import (
@@ -125,14 +125,16 @@ def judge_runs(
         for metric in metrics or _metrics_of(old, is_retrained):
             if metric in LABEL_METRICS:
                 continue
-            tolerance = tolerances.of(dataset, method, metric, widened=ties.affect(metric))
+            tolerance = tolerances.of(dataset, method, metric, _widening(metric, pairs[0], ties))
             if finding := _judge_score(name, pairs, metric, tolerance):
                 verdict.findings.append(finding)
                 may_be_a_tie = changed != ties and changed.affect(metric) and not is_retrained
                 if finding.status == "regressed" and may_be_a_tie:
                     doubtful.append(f"{name} on {dataset}")
         for metric in of_labels if labels else ():
-            allowed = partial(tolerances.of, dataset, method, metric, ties.affect(metric))
+            allowed = partial(
+                tolerances.of, dataset, method, metric, _widening(metric, pairs[0], ties)
+            )
             verdict.findings += _judge_labels(name, pairs, metric, labels, allowed)
     if doubtful:
         verdict.notes.append(
@@ -176,7 +178,8 @@ def _differences(run: Record, old: Record) -> list[str]:
         return notes
     shared = "test rows" if run.test_rows_hash and old.test_rows_hash else "test rows' labels"
     notes.append(
-        f"On {run.dataset}, the {shared} are the baseline's, but the training data is not."
+        f"On {run.dataset}, the {shared} are the baseline's, but the training data is not. Default "
+        "tolerances allow for what retraining does by chance to so many test rows."
     )
     if label_count(old) and label_count(run) != label_count(old):
         notes.append(
@@ -254,6 +257,14 @@ def _why_tested_otherwise(runs: Sequence[Record], old: Sequence[Record]) -> str 
             f"retrained models, give both the same {option('test')}"
         )
     return "the dataset's content differs from the baseline's, and its test rows are not the same"
+
+
+def _widening(metric: str, pair: RunPair, ties: ChangedChoices) -> float:
+    """Return how many times its usual size a default tolerance is for this comparison."""
+    run, old = pair
+    if run.dataset_hash != old.dataset_hash and run.labels.get("rows"):
+        return retraining_factor(metric, run.labels["rows"])
+    return TIE_FACTOR if ties.affect(metric) else 1
 
 
 def _widening_notes(subject: str, ties: ChangedChoices) -> list[str]:

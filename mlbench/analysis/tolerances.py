@@ -8,6 +8,11 @@ from mlbench.errors import InputError, unknown_name
 from mlbench.metrics.names import is_fraction
 from mlbench.wording import option
 
+# Where the same code broke a tie otherwise, default tolerances are so many times as wide.
+TIE_FACTOR = 10
+# These average over every cell's score, so no single decision or first place moves them far.
+_STEADY_METRICS = ("auc", "macro-auc", "micro-auc", "ranking-loss", "average-precision", "brier")
+
 
 @dataclass(frozen=True)
 class Tolerance:
@@ -21,12 +26,20 @@ class Tolerance:
         return self.amount * abs(baseline) if self.relative else self.amount
 
 
-def default_tolerance(metric: str, widened: bool = False) -> Tolerance:
-    """Return a metric's tolerance, which is `widened` where the same code broke a tie otherwise."""
+def retraining_factor(metric: str, test_rows: int) -> float:
+    """Return how many times the usual tolerance a score may fall if the training data differs.
+
+    Other training rows change some of the test rows' predictions, for better or worse. The effect
+    on a mean over n rows falls as 1/√n. `python -m benchmarks.retraining` measures the outcome.
+    """
+    enough_rows = 2_500 if metric in _STEADY_METRICS else 10_000
+    return min(max(math.sqrt(enough_rows / test_rows), 1), TIE_FACTOR)
+
+
+def default_tolerance(metric: str, widening: float = 1) -> Tolerance:
+    """Return a metric's tolerance, times `widening`."""
     # In a mean over labels, one row can decide a rare label's whole share.
-    factor = {"macro": 2, "annotation": 2, "label": 5}.get(metric.partition("-")[0], 1)
-    if widened:
-        factor *= 10
+    factor = {"macro": 2, "annotation": 2, "label": 5}.get(metric.partition("-")[0], 1) * widening
     # These are as small as the labels are rare.
     if "hamming-loss" in metric or metric == "brier" or not is_fraction(metric):
         return Tolerance(0.03 * factor, relative=True)
@@ -40,14 +53,14 @@ class Tolerances:
         self._given = [_parse(text, known) for text in texts]
 
     def of(
-        self, dataset: str, method: str, metric: str, widened: bool, label: str | None = None
+        self, dataset: str, method: str, metric: str, widening: float, label: str | None = None
     ) -> Tolerance:
         """Return the given tolerance with the most names, of equals the last; or the default."""
         fitting = [each for each in self._given if each.names <= {dataset, method, metric, label}]
         return max(
             reversed(fitting),
             key=lambda each: len(each.names),
-            default=default_tolerance(metric, widened),
+            default=default_tolerance(metric, widening),
         )
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.special import bdtrc
+from scipy.special import bdtrc, gammaincinv
 
 from mlbench.arrays import Array
 from mlbench.datasets.copies import are_distinctive, find_copies, have_copies, row_keys
@@ -38,10 +38,8 @@ class LearntRows:
         is_kept = are_distinctive(table, np.arange(len(table)))
         if repeats.any() and find_copies(table) is None:  # they all agree by chance
             is_kept &= ~repeats
-        # New rows match training rows about as often as those match each other. Whole numbers and
-        # categories can match even if none did so far.
-        matches = np.count_nonzero(repeats & is_kept) + 2 * _is_discrete(table)
-        return cls(np.unique(keys[is_kept]), min(matches / len(table), _MOST_CHANCE))
+        kept = np.unique(keys[is_kept])
+        return cls(kept, _chance_of_a_match(table, np.count_nonzero(is_kept) - len(kept)))
 
     def count_in(self, table: FeatureTable) -> int:
         """Count the rows of a table that are among the remembered ones."""
@@ -62,6 +60,16 @@ class LearntRows:
         )
 
 
-def _is_discrete(table: FeatureTable) -> bool:
+def _chance_of_a_match(table: FeatureTable, n_repeats: int) -> float:
+    """Bound the share of new rows that equal a distinctive training row, but are other examples.
+
+    New rows match training rows as often as those match each other, which `n_repeats` of them did.
+    """
     values = table.values.data if sparse.issparse(table.values) else table.values
-    return table.texts is None and not (values % 1 > 0).any()
+    has_fractions = (np.nan_to_num(values) % 1 > 0).any()
+    # Whole numbers and categories can coincide even if none has so far.
+    if table.texts is not None or (has_fractions and not n_repeats):
+        return 0.0
+    most_repeats = gammaincinv(n_repeats + 1, 1 - _FALSE_ALARMS)  # Poisson's upper bound
+    # Each repeat gives two rows a match.
+    return min(2 * float(most_repeats) / len(table), _MOST_CHANCE)

@@ -121,7 +121,7 @@ def test_data_that_changed_since_the_run_does_not_pass(mlbench, run_tagger):
         arrays = dict(stored)
     np.savez("toy.npz", **arrays | {"Y_test": 1 - arrays["Y_test"]})
     assert not package.check(results, "baseline")
-    assert "has changed since" in mlbench("check", "runs", "--baseline=baseline", status=2).stdout
+    assert "has changed since" in mlbench("check", "runs", "--baseline=baseline", status=1).stdout
     with pytest.raises(InputError, match="toy has changed"):
         package.check(results, "baseline", update=True)
     Path("toy.npz").unlink()

@@ -191,10 +191,10 @@ def test_update_accepts_new_scores_but_no_failure(mlbench):
     mlbench(*CHECK, status=2)
     mlbench(*CHECK, "--update")
     mlbench(*CHECK, "--tolerance=0")
-    kept = sorted(Path("base").rglob("*.json"))
+    kept = sorted(Path("base").glob("*/*.json"))
     store("now", "e", status="failed")
     assert "not updated" in mlbench(*CHECK, "--update", status=2).stderr
-    assert (sorted(Path("base").rglob("*.json")), len(kept)) == (kept, 2)
+    assert (sorted(Path("base").glob("*/*.json")), len(kept)) == (kept, 2)
 
 
 def test_a_broken_solver_trips_the_gate(mlbench):

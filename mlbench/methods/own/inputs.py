@@ -116,7 +116,8 @@ def _is_input(path: Path) -> bool:
     # Tracebacks quote the main script and look for the likes of <string>, but no score needs them.
     if path.name.startswith("<") or str(path) == getattr(sys.modules["__main__"], "__file__", None):
         return False
-    if _is_library_or_cache(path):
+    # An import tries each entry of sys.path as an archive.
+    if str(path) in sys.path or _is_library_or_cache(path):
         return False
     try:
         status = path.stat()
