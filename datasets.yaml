@@ -413,7 +413,7 @@ datasets:
     note: >-
       This is the first of ten samples. The copy has lost Mulan's split and the labels' names.
     hold_out: true
-    shape: {train: 9177, test: 4589, features: 500, labels: 153}
+    shape: {train: 9178, test: 4588, features: 500, labels: 153}
     url: https://raw.githubusercontent.com/KKimura360/MLC_toolbox/e7987792cc26a81028395a0761b65b2bc89364bd/dataset/matfile
     files:
       train:

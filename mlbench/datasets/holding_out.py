@@ -1,20 +1,16 @@
 """A fixed test set for a catalogue's dataset that was published without one."""
 
-import numpy as np
-
 from mlbench.datasets.dataset import Dataset, copies_of, of_tables
-from mlbench.datasets.stratification import stratified_folds
+from mlbench.datasets.groups import label_splits
 
 
 def with_third_held_out(data: Dataset) -> Dataset:
     """Set a stratified third of the rows aside for testing, and keep the order of each half.
 
-    Users' scores rest on these very rows, so tests hold each such dataset to its content hash.
+    Copies stay together. Users' scores rest on these very rows, so tests hold each such dataset to
+    its content hash.
     """
-    is_test = stratified_folds(data.Y_train, 3, seed=0) == 0
-    if (copies := copies_of(data)) is not None:
-        is_test = is_test[copies]  # a copy goes where the first of its kind went
-    halves = np.flatnonzero(~is_test), np.flatnonzero(is_test)
+    halves = label_splits(data.Y_train, copies_of(data), 3, seed=0)[0]
     return of_tables(
         [data.tables[0].take(rows) for rows in halves],
         [data.Y_train[rows] for rows in halves],

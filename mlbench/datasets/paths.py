@@ -139,8 +139,9 @@ def data_and_xml(
         return [sources[0]], xml
     by_name = {each.name: each for each in sources}
     chosen = [by_name[name] for name in _data_names(where, by_name)]
-    for source in chosen[1:-1]:
-        if _VALIDATION.search(plain_name(source.name)):
+    for source in chosen[1:]:
+        name = plain_name(source.name)
+        if _VALIDATION.search(name) and not re.search(_TEST, name, re.IGNORECASE):
             source.note("its rows joined the training rows, within which a run validates.")
     return chosen, xml
 
@@ -153,10 +154,13 @@ def are_separate(sources: Sequence[Source]) -> bool:
 def _separate_names(names: Collection[str]) -> list[str]:
     roles = [role_of_file(name) for name in names]
     by_role = dict(zip(roles, names, strict=True))
-    layouts = ("train", "valid", "test"), ("train", "test"), ("", "test"), ("train",), ("",)
-    for halves in layouts:
+    found = sorted(filter(None, roles))
+    if ("Y", "valid") not in found:  # rows without labels cannot join the training rows
+        found = [role for role in found if role != ("X", "valid")]
+    others = [(), ("test",), ("valid",), ("valid", "test")]
+    for halves in ((first, *rest) for first in ("train", "") for rest in others):
         needed = [(kind, half) for half in halves for kind in "XY"]
-        if sorted(filter(None, roles)) == sorted(needed):
+        if found == sorted(needed):
             return [by_role[role] for role in needed]
     return []
 

@@ -130,9 +130,9 @@ def outer_split(
 def every_row(data: Dataset) -> Part:
     """Return the training rows and any test rows together."""
     table, Y = all_rows(data)
-    if table.ids is None:  # numbered now, so that a fold's rows keep their places in the whole
-        table = replace(table, ids=np.arange(1, len(table) + 1))
-    return Part(replace(table, copies=copies_of(data)), Y, data.scale, mask_of(data))
+    # Numbered now, so that a fold's rows keep their places in the whole.
+    table = replace(table, ids=np.arange(1, len(table) + 1), copies=copies_of(data))
+    return Part(table, Y, data.scale, mask_of(data))
 
 
 def training_part(data: Dataset, Y: Matrix | None = None) -> Part:

@@ -45,16 +45,19 @@ def test_a_damaged_copy_is_parsed_again(folder, kept):
 
 
 def test_a_cached_copy_keeps_types_and_gives_notes_in_the_callers_words(monkeypatch):
-    Path("t.csv").write_text("id,colour,y\n1,red,0\n2,blue,1\n3,red,1\n")
+    Path("t.csv").write_text(
+        "id,colour,y\n" + "".join(f"{n},{'red' if n % 3 else 'blue'},{n % 2}\n" for n in range(12))
+    )
 
     def load(words):
         with speaking(words):
             return loading.load("t.csv", Reading("y"))
 
-    remedies = {"flags": "--drop 'id'", "python": 'drop="id"', "yaml": "`drop: id`"}
+    remedies = {"flags": "--keep 'id'", "python": 'keep="id"', "yaml": "`keep: id`"}
     parsed = {words: load(words) for words in remedies}
     monkeypatch.delattr(loading, "read_paths")
     for words, remedy in remedies.items():
-        assert remedy in parsed[words].notes[0]
+        assert remedy in parsed[words].notes[-1]
         assert load(words).notes == parsed[words].notes
-        assert load(words).schema.categories == {1: ("blue", "red")}
+        assert load(words).schema.categories == {0: ("blue", "red")}
+        assert load(words).safeguards == parsed[words].safeguards != ()

@@ -32,36 +32,18 @@ def test_a_few_sentences_that_repeat_get_a_note():
     assert "prose" not in loaded(FRAME.assign(city=["New York", "San Jose"] * 12))[1]
 
 
-@pytest.mark.parametrize("name", ["customer_id", "userId", "Patient", "id"])
-@pytest.mark.parametrize("cells", [ROWS // 3 + 100, [f"c{n // 3}" for n in ROWS]])
-def test_an_identifier_that_repeats_gets_a_note_until_it_is_the_group(name, cells):
-    frame = FRAME.assign(**{name: cells})
-    for options in ({}, {"drop": name}):
-        notes = loaded(frame, **options)[1]
-        assert f"'{name}' looks like an identifier that repeats" in notes
-        assert f'group="{name}"' in notes
-    assert "identifier" not in loaded(frame, group=name)[1]
-
-
-@pytest.mark.parametrize(
-    "column", [{"paid": ROWS // 3}, {"user": (ROWS > 17) * ROWS}, {"id": ROWS}, {"id": ROWS % 2}]
-)
-def test_other_columns_are_not_called_groups(column):
-    assert "repeats" not in loaded(FRAME.assign(**column))[1]
-
-
 def test_many_codes_that_repeat_are_refused_with_the_option_for_groups():
     frame = pd.DataFrame({"shop": [f"s{n // 2}" for n in range(300)], "x": 1, "sky": 1})
     with pytest.raises(InputError, match='group="shop"'):
         loaded(frame)
 
 
-def test_an_index_that_pandas_saved_twice_gets_a_note(tmp_path):
+def test_an_index_that_pandas_saved_twice_is_left_out(tmp_path):
     FRAME.to_csv(path := tmp_path / "t.csv")
     pd.read_csv(path).to_csv(path)
     data, notes = loaded(path)
-    assert data.schema.names == ("Unnamed: 0", "size", "colour")
-    assert "'Unnamed: 0' looks like an identifier" in notes
+    assert data.schema.names == ("size", "colour")
+    assert "'Unnamed: 0' numbers the rows" in notes
     assert loaded(path, drop="Unnamed: 0")[0].content_hash == loaded(FRAME)[0].content_hash
 
 

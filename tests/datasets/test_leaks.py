@@ -237,7 +237,7 @@ def test_features_that_restate_the_labels_stop_the_run_and_are_named():
         lambda frame: frame["late"],
         lambda frame: 1 - frame["late"],
         lambda frame: frame["late"].map({0: "no", 1: "yes"}),
-        lambda frame: frame["late"].where(frame.index > 1, 1 - frame["late"]),
+        lambda frame: frame["late"].where(frame.index > 0, 1 - frame["late"]),
         lambda frame: frame[LABELS].sum(axis=1),
         lambda frame: [(tags or [None])[0] for tags in tags_of(frame)],
         lambda frame: list(map("+".join, tags_of(frame))),

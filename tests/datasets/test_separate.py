@@ -35,7 +35,6 @@ def test_any_two_formats_give_the_matrices(tmp_path, features, labels):
         files[f"{half}-labels.{labels.removeprefix('in.')}"] = SAVERS[labels](Y[rows])
     data = load_dataset(write(tmp_path / "d", files))
     assert data.content_hash == Dataset.from_arrays(X[:8], Y[:8], X[8:], Y[8:]).content_hash
-    assert any("X_val.npy is not used" in note for note in data.notes)
 
 
 @pytest.mark.parametrize("pack", [zip_of, tar_of])
@@ -115,9 +114,3 @@ def test_a_column_that_stands_beside_the_tags_too_must_agree(tmp_path):
     files = {"X.csv": "id,x\n7,1\n8,2\n9,3", "y.csv": "id,t\n7,a\n9,b\n8,a"}
     with pytest.raises(InputError, match=r"line 3: this row is '9', but in X\.csv it is '8'"):
         load_dataset(write(tmp_path / "d", files), labels="tags:t", group="id")
-
-
-def test_unused_files_are_noted_in_the_order_of_their_names(tmp_path):
-    unused = [f"{kind}_{half}.npy" for kind in "Xy" for half in ("dev", "val", "valid")]
-    files = {"X.npy": matrix_file(X), "y.npy": matrix_file(Y)} | dict.fromkeys(unused, b"unread")
-    assert [note.split()[0] for note in load_dataset(write(tmp_path / "d", files)).notes] == unused

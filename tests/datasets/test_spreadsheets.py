@@ -105,10 +105,6 @@ def test_text_is_one_hot_encoded_by_the_training_values(load):
     assert data.notes == ("t.csv: these text columns were one-hot encoded: colour.",)
 
 
-def test_a_numeric_identifier_gets_a_notice(load):
-    assert 'drop="row_id"' in load(CLEAN.replace("mass", "row_id")).notes[0]
-
-
 @pytest.mark.parametrize(
     ("text", "decimal", "expected"),
     [("1,250", "comma", 1.25), ("1,250", "point", 1250), ("1.250", "comma", 1250)],

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mlbench import InputError, load_dataset
+from mlbench import Dataset, InputError, load_dataset
 from tests import writers
 from tests.helpers import random_problem
 
@@ -65,6 +65,13 @@ def test_the_variables_of_one_file(names, sizes):
     arrays = {f"{kind}_{n}": M[APART[n]] for n in names for kind, M in (("X", X), ("Y", Y))}
     np.savez("all.npz", **arrays)
     assert list(map(len, load_dataset("all.npz").tables)) == sizes
+
+
+def test_separate_validation_rows_join_where_there_is_no_test():
+    for name, rows in (("", slice(30)), ("_val", slice(30, 40))):
+        np.save(f"X{name}.npy", X[rows])
+        np.save(f"y{name}.npy", Y[rows])
+    assert load_dataset(".").content_hash == Dataset.from_arrays(X, Y).content_hash
 
 
 def test_two_validation_files_are_refused():

@@ -118,7 +118,7 @@ def test_no_split_parts_copies(seed, splitter, role):
         assert role is not None or len(train) + len(test) == 120
 
 
-@pytest.mark.parametrize("method", ["kernel-ridge", "ml-knn", "random-forest:n_estimators=50"])
+@pytest.mark.parametrize("method", ["kernel-ridge", "ml-knn", "extra-trees:n_estimators=10"])
 def test_noise_scores_as_noise_though_every_row_is_there_twice(method):
     assert mean_auc(doubled(), method) < 0.6
 
@@ -166,9 +166,11 @@ def test_copies_of_a_users_test_rows_leave_the_training_side():
 
 def test_a_published_split_stays_and_is_also_scored_on_the_rows_that_do_not_repeat():
     data = changed(with_repeated_test_rows(), published=True)
-    (record,) = records(data, "ml-knn:k=1")
+    (record,) = records(data, "ml-knn:n_neighbors=1")
     new_rows = data.X_test[100:], data.Y_test[100:]
-    (alone,) = records(Dataset.from_arrays(data.X_train, data.Y_train, *new_rows), "ml-knn:k=1")
+    (alone,) = records(
+        Dataset.from_arrays(data.X_train, data.Y_train, *new_rows), "ml-knn:n_neighbors=1"
+    )
     assert (record.counts["training_rows"], record.unrepeated["rows"]) == (200, 100)
     assert record.unrepeated["metrics"] == pytest.approx(alone.metrics, nan_ok=True)
     assert record.unrepeated["metrics"] != pytest.approx(record.metrics, nan_ok=True)

@@ -35,7 +35,7 @@ class Renamed(mlbench.RandomForest):
 
 
 def validation(method, data=None, **options):
-    data = data or mlbench.Dataset.from_arrays(X, Y, X, Y)
+    data = data or mlbench.Dataset.from_arrays(X, Y, X + 0.1, Y)
     mlbench.run(method, data, out="runs", in_process=True, progress=False, **options)
     (searched,) = {run.search.get("validation") for run in load_records([Path("runs")])[0]}
     return searched

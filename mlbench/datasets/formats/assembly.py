@@ -15,7 +15,7 @@ from mlbench.arrays import (
     split_unknown,
     stack_rows,
 )
-from mlbench.datasets.dataset import LABEL_DTYPE, Dataset, of_tables
+from mlbench.datasets.dataset import LABEL_DTYPE, Dataset, changed, label_halves, of_tables
 from mlbench.datasets.schema import FeatureTable, Schema, stacked, text_cells
 from mlbench.errors import InputError, counted
 from mlbench.io.sources import Source
@@ -83,6 +83,21 @@ def assemble(
         label_names=tuple(label_names or map(str, range(labels[0].shape[1]))),
         notes=tuple(dict.fromkeys(notes)),
         unknown=tuple(unknown),
+    )
+
+
+def without_split(data: Dataset) -> Dataset:
+    """Join the second half to the first, where it holds validation rows and there is no test."""
+    table = stacked(data.tables)
+    table = replace(table, values=canonical(table.values))
+    return changed(
+        data,
+        tables=(table,),
+        X_train=table.matrix,
+        Y_train=stack_rows(label_halves(data)),
+        X_test=None,
+        Y_test=None,
+        unknown=(stack_rows(data.unknown),) if data.unknown else (),
     )
 
 

@@ -13,11 +13,10 @@ from mlbench.arrays import (
     first_other,
     has_infinite,
     split_unknown,
-    stack_rows,
     with_unknown,
 )
 from mlbench.datasets.dataset import Dataset
-from mlbench.datasets.formats.assembly import assemble
+from mlbench.datasets.formats.assembly import assemble, without_split
 from mlbench.datasets.formats.options import Reading, about_unknown
 from mlbench.datasets.leaks.screening import screened
 from mlbench.errors import InputError
@@ -78,14 +77,14 @@ def read_named_arrays(
                 f"{sparse.find(abs(X) == np.inf)[0].min() + 1}. Give a number, or NaN if missing."
             )
         halves.append((X, _binary(source, labels, Y, reading.keep_unknown)))
-    if len(halves) == 2 and role_of(pairs[-1][2]) == ("X", "valid"):  # and no test rows
-        halves = [(stack_rows([X for X, _ in halves]), stack_rows([Y for _, Y in halves]))]
     source, arrays = files[0]
     label_names, feature_names = (
         _names(source, arrays.get(key), key, matrix.shape[1])
         for key, matrix in zip(_NAME_LISTS, halves[0][::-1], strict=True)
     )
     data = assemble([source for source, _ in files], halves, label_names, feature_names)
+    if len(pairs) == 2 and role_of(pairs[-1][2]) == ("X", "valid"):
+        data = without_split(data)
     return screened(data, reading, is_table=False)[0]
 
 
@@ -97,6 +96,8 @@ def _pairs(source: Source, arrays: Mapping[str, Matrix]) -> list[_Pair]:
                 f"{source}: both {found[role]} and {name} could be {role[0]}. Keep one."
             )
     present = {half for _, half in found}
+    if ("Y", "valid") not in found:  # rows without labels cannot join the training rows
+        present.discard("valid")
     in_order = "train" if "train" in present else "", "valid", "test"
     halves = [half for half in in_order if half in present]
     if not halves or any((kind, half) not in found for half in halves for kind in _KINDS):

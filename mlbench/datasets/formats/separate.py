@@ -8,6 +8,7 @@ from scipy import sparse
 
 from mlbench.arrays import Matrix
 from mlbench.datasets.dataset import Dataset, changed
+from mlbench.datasets.formats.assembly import without_split
 from mlbench.datasets.formats.columns import matching_order, name_finder, require_same_columns
 from mlbench.datasets.formats.matrix import in_npz, in_sheet, of_array, row_keys
 from mlbench.datasets.formats.named_arrays import read_named_arrays, role_of, role_of_file
@@ -62,6 +63,8 @@ def read_separate(where: str, sources: Sequence[Source], reading: Reading) -> Da
     else:
         halves = [matrix for half in zip(features, labels, strict=True) for matrix in half]
         data = _of_matrices(where, sources, halves, reading)
+    if role_of_file(sources[-1].name) == ("Y", "valid"):
+        data = without_split(data)
     label_names = tuple(names or map(str, range(len(data.label_names))))
     return changed(data, label_names=label_names, notes=tuple(dict.fromkeys([*notes, *data.notes])))
 

@@ -12,7 +12,7 @@ from mlbench.datasets.leaks.columns import Column
 _UNLIKELY = 1e-6
 # An index that starts again, where tables were joined, still counts up in this share of rows.
 _COUNTING = 0.98
-_FEWEST_COUNTED = 50
+_FEWEST_COUNTED = 10
 
 # A category may have this many values, so a column with more is none.
 _MOST_CATEGORIES = 100
