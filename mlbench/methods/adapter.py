@@ -8,16 +8,21 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from mlbench.arrays import Array, Matrix
-from mlbench.errors import InputError
+from mlbench.arrays import Array, Matrix, to_dense
+from mlbench.errors import InputError, TooLargeError
+from mlbench.memory import has_room, in_units
 from mlbench.methods.base import MultiLabelClassifier, mask_argument, takes_mask
 from mlbench.methods.outputs import as_label_matrix, as_numbers, require_finite
 from mlbench.methods.params import plain_params, with_params
 from mlbench.methods.rows import TrainingRows
 from mlbench.methods.state import is_savable
 from mlbench.solvers.losses import log_odds
+from mlbench.wording import option
 
+# So many values are made dense on any machine, and more where the memory allows it.
 MAX_DENSE_ENTRIES = 200_000_000
+# The matrix, and room for what an estimator derives from it, such as its centred squares.
+_DENSE_COPIES = 4
 
 
 class EstimatorFactory(Protocol):
@@ -87,10 +92,7 @@ class Adapter(MultiLabelClassifier):
 
     def check_size(self, rows: TrainingRows) -> None:
         """Refuse sparse features that the estimator needs dense, if they would be too large."""
-        if needs_dense(self.estimator(), rows.X):
-            entries = rows.X.shape[0] * rows.X.shape[1]
-            what = "It needs dense features, and rows × features"
-            self.check_limit(entries, MAX_DENSE_ENTRIES, what)
+        require_room_if_dense(self.estimator(), rows.X)
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
         """Fit the estimator, or a copy for each label if it takes only one at a time."""
@@ -170,9 +172,23 @@ def needs_dense(estimator: Any, X: Matrix) -> bool:
         return sparse.issparse(X)
 
 
+def require_room_if_dense(estimator: Any, X: Matrix) -> None:
+    """Raise TooLargeError if the estimator needs X dense, and the memory cannot hold that."""
+    n_rows, n_features = X.shape
+    need = _DENSE_COPIES * n_rows * n_features * X.dtype.itemsize
+    if not needs_dense(estimator, X) or n_rows * n_features <= MAX_DENSE_ENTRIES or has_room(need):
+        return
+    raise TooLargeError(
+        f"{type(estimator).__name__} does not say that it takes sparse features, and to work on "
+        f"{n_rows:,} × {n_features:,} dense ones it needs about {in_units(need)} of memory. Let it "
+        "take a SciPy sparse matrix, and set tags.input_tags.sparse = True in its "
+        f"__sklearn_tags__. Or run it again with that much memory, and {option('force', True)}."
+    )
+
+
 def own_copy(estimator: Any, X: Matrix) -> Matrix:
     """Copy the rows, since other fits share them and an estimator may write to its input."""
-    return X.toarray() if needs_dense(estimator, X) else X.copy()
+    return to_dense(X) if needs_dense(estimator, X) else X.copy()
 
 
 def _fitted(estimator: Any, X: Matrix, y: Array, **options: Array) -> Any:
