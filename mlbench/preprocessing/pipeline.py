@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from mlbench.arrays import Matrix
 from mlbench.datasets.schema import FeatureTable, Schema
-from mlbench.errors import InputError
+from mlbench.errors import InputError, counted
 from mlbench.methods.persistence import with_parameters
 from mlbench.preprocessing.by_type import TypeScaler
 from mlbench.preprocessing.categories import CategoryEncoder
@@ -77,10 +77,17 @@ class Preprocessing:
 
     def fit_transform(self, table: FeatureTable) -> Matrix:
         """Fit the steps on these rows alone, and return the rows' matrix."""
-        return _side_by_side(
+        matrix = _side_by_side(
             self.columns and self.columns.fit_transform(table.values),
-            self.text and self.text.fit_transform(table.beside["texts"]),
+            self.text and self.text.fit_transform(table.beside["texts"], copies=table.copies),
         )
+        if self.text and matrix.shape[1] == 0:
+            raise InputError(
+                f"No two of {counted(len(table), 'training row')} share a word or a piece of one, "
+                "so there is nothing to learn from: a model keeps no term that only one row has. "
+                "Give more rows with different texts."
+            )
+        return matrix
 
     def transform(self, table: FeatureTable) -> Matrix:
         """Return the matrix of some rows. Their categories may be already one-hot encoded."""

@@ -13,9 +13,13 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 from mlbench.arrays import Array, Matrix
+from mlbench.datasets.copies import find_copies
+from mlbench.datasets.schema import FeatureTable, Schema
 from mlbench.preprocessing.step import Step
 
 MAX_TERMS = 30_000
+# A model is shared, and a term of a single row may be somebody's name or password.
+LEAST_ROWS = 2
 # Kana and Han are written without spaces, so each of their characters is a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
 
@@ -26,6 +30,9 @@ class TextVectoriser(Step):
     One block has word 1–2-grams, and the other character 2–4-grams within words. A term that
     occurs c > 0 times in a row has the weight (1 + ln c)(1 + ln((1 + n)/(1 + d))), where d of the
     n training rows have it. Every block's row has the same length, unless it has no known term.
+
+    A term is kept only if two or more training rows have it. Copies of a row, or of its text, count
+    as one row.
 
     Parameters
     ----------
@@ -44,7 +51,7 @@ class TextVectoriser(Step):
     --------
     >>> step = TextVectoriser(max_terms=2).fit(np.array([["Red sky"], ["red sea"]], dtype=object))
     >>> step.terms_
-    [['red', 'red sea'], [' r', ' re']]
+    [['red'], [' r', ' re']]
     """
 
     def __init__(self, max_terms: int = MAX_TERMS) -> None:
@@ -55,13 +62,18 @@ class TextVectoriser(Step):
         self.fit_transform(X)
         return self
 
-    def fit_transform(self, X: Array, y: None = None) -> Matrix:
-        """Learn the terms of the training rows' texts, and return those rows as CSR."""
-        blocks = [
-            count(column, self.max_terms, None)
-            for column in _plain_columns(X)
-            for count in _COUNTERS
-        ]
+    def fit_transform(self, X: Array, y: None = None, copies: Array | None = None) -> Matrix:
+        """Learn the terms of the training rows' texts, and return those rows as CSR.
+
+        `copies` is as in a FeatureTable: rows that share a number in it count as one.
+        """
+        blocks = []
+        for column in _plain_columns(X):
+            originals = _original_rows(column, copies)
+            for count in _COUNTERS:
+                counts, terms = count(column, None)
+                kept = _terms_to_keep(counts, originals, self.max_terms)
+                blocks.append((counts[:, kept], [terms[at] for at in kept]))
         self.terms_ = [terms for _, terms in blocks]
         self.__dict__.pop("_vocabularies", None)
         self.weights_ = [
@@ -73,11 +85,7 @@ class TextVectoriser(Step):
         """Return the texts, rows × columns, as CSR. Terms that training did not keep are lost."""
         known = iter(self._vocabularies)
         return self._weighted(
-            [
-                count(column, self.max_terms, next(known))[0]
-                for column in _plain_columns(X)
-                for count in _COUNTERS
-            ]
+            [count(column, next(known))[0] for column in _plain_columns(X) for count in _COUNTERS]
         )
 
     @cached_property
@@ -105,17 +113,14 @@ class _Vocabulary:
     counter: CountVectorizer | None = None
 
 
-def _count_words(texts: Sequence[str], most: int, known: _Vocabulary | None) -> Counted:
-    counts, terms = _count(texts, known, token_pattern=_word_pattern(), ngram_range=(1, 2))
-    return _most_frequent(counts, terms, counts.sum(axis=0), most)
+def _count_words(texts: Sequence[str], known: _Vocabulary | None) -> Counted:
+    return _count(texts, known, token_pattern=_word_pattern(), ngram_range=(1, 2))
 
 
-def _count_characters(texts: Sequence[str], most: int, known: _Vocabulary | None) -> Counted:
+def _count_characters(texts: Sequence[str], known: _Vocabulary | None) -> Counted:
     """No n-gram spans a space, so each distinct word is cut up once, however often it occurs."""
     occurrences, words = _count(texts, None, analyzer=str.split)
     in_words, terms = _count(words, known, analyzer="char_wb", ngram_range=(2, 4))
-    totals = in_words.T @ np.asarray(occurrences.sum(axis=0)).ravel()
-    in_words, terms = _most_frequent(in_words, terms, totals, most)
     return occurrences @ in_words, terms
 
 
@@ -136,11 +141,27 @@ def _count(texts: Sequence[str], known: _Vocabulary | None, **analysis: Any) -> 
     return counts, counter.get_feature_names_out().tolist()
 
 
-def _most_frequent(counts: Matrix, terms: list[str], totals: Array, most: int) -> Counted:
-    if len(terms) <= most:
-        return counts, terms
-    kept = np.sort(np.argsort(-np.asarray(totals).ravel(), kind="stable")[:most])
-    return counts[:, kept], [terms[at] for at in kept]
+def _original_rows(texts: Sequence[str], copies: Array | None) -> Array:
+    """Mark the rows that repeat neither an earlier row nor, beyond chance, an earlier text.
+
+    A message that was sent twice is one text, even if its other columns differ. A short text such
+    as "thank you" recurs by chance, and each of its rows counts.
+    """
+    cells = np.array(texts, dtype=object)[:, None]
+    text_alone = FeatureTable(Schema((), texts=("text",)), np.empty((len(texts), 0)), cells)
+    is_original = np.ones(len(texts), bool)
+    for numbers in (copies, find_copies(text_alone)):
+        if numbers is not None:
+            _, first_rows = np.unique(numbers, return_index=True)
+            is_original &= np.isin(np.arange(len(texts)), first_rows)
+    return is_original
+
+
+def _terms_to_keep(counts: Matrix, is_original: Array, most: int) -> Array:
+    """Return the positions of the most frequent of the terms that several rows share."""
+    shared = np.flatnonzero(counts[is_original].getnnz(axis=0) >= LEAST_ROWS)
+    totals = np.asarray(counts.sum(axis=0)).ravel()[shared]
+    return np.sort(shared[np.argsort(-totals, kind="stable")[:most]])
 
 
 def _plain_columns(texts: Array) -> list[list[str]]:

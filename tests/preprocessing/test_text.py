@@ -18,10 +18,10 @@ def cells(*columns):
 
 @given(TEXTS, TEXTS)
 def test_it_equals_scikit_learns_two_vectorisers(train, test):
-    train = [*train, "a cab"]
+    train = [*{" ".join(text.lower().split()): text for text in train}.values(), "a dog", "dog a"]
     peers = [
-        TfidfVectorizer(sublinear_tf=True, token_pattern=r"\w+", ngram_range=(1, 2)),
-        TfidfVectorizer(sublinear_tf=True, analyzer="char_wb", ngram_range=(2, 4)),
+        TfidfVectorizer(sublinear_tf=True, min_df=2, token_pattern=r"\w+", ngram_range=(1, 2)),
+        TfidfVectorizer(sublinear_tf=True, min_df=2, analyzer="char_wb", ngram_range=(2, 4)),
     ]
     step = TextVectoriser()
     ours = step.fit_transform(cells(train)), step.transform(cells(test))
@@ -47,23 +47,51 @@ def test_only_the_most_frequent_terms_are_kept():
     ],
 )
 def test_words_are_found_in_any_script(text, words):
-    assert words <= set(TextVectoriser().fit(cells([text])).terms_[0])
+    assert words <= set(TextVectoriser().fit(cells([text, f"{text} 2"])).terms_[0])
 
 
 def test_the_way_an_accent_is_stored_makes_no_difference():
     spellings = [unicodedata.normalize(form, "café déjà") for form in ("NFC", "NFD")]
-    X = TextVectoriser().fit_transform(cells(spellings)).toarray()
+    X = (
+        TextVectoriser()
+        .fit(cells(["café déjà", "déjà café"]))
+        .transform(cells(spellings))
+        .toarray()
+    )
+    assert X.any()
     np.testing.assert_array_equal(X[0], X[1])
 
 
 def test_each_column_has_its_own_terms_and_an_equal_share_of_the_length():
     step = TextVectoriser()
-    X = step.fit_transform(cells(["red", "red", ""], ["sky above", "", ""]))
+    X = step.fit_transform(cells(["red", "red one", "", ""], ["sky above", "", "", "sky above us"]))
     assert step.terms_[0::2] == [["red"], ["above", "sky", "sky above"]]
-    assert pytest.approx([1, 0.5, 0]) == X.power(2).sum(axis=1).A1
+    assert pytest.approx([1, 0.5, 0, 0.5]) == X.power(2).sum(axis=1).A1
 
 
 def test_a_text_of_no_words_still_has_characters():
-    step = TextVectoriser().fit(cells(["🙂🙂", "!!"]))
+    step = TextVectoriser().fit(cells(["🙂🙂", "🙂 !!"]))
     assert step.terms_[0] == []
     assert step.transform(cells(["🙂🙂 new"])).nnz
+
+
+def messages(n):
+    random = np.random.default_rng(0)
+    words = ["please", "help", "my", "order", "is", "late", "refund", "now"]
+    return [" ".join(random.choice(words, 6)) for _ in range(n)]
+
+
+@given(st.text("qwz47", min_size=4, max_size=12), st.integers(1, 30))
+def test_no_term_is_of_one_row_however_often_it_is_copied(secret, n_copies):
+    spellings = [f"my code is {secret} {secret}", f"My  code is {secret.upper()} {secret} "]
+    step = TextVectoriser().fit(cells([*messages(40), *np.resize(spellings, n_copies)]))
+    assert not set("qz47") & set("".join(term for terms in step.terms_ for term in terms))
+    assert {"my", "is", "please"} <= set(step.terms_[0])
+
+
+def test_a_short_text_that_recurs_by_chance_is_kept_unless_its_rows_are_copies():
+    texts = cells(["thanks", "refund"] * 20)
+    step = TextVectoriser().fit(texts)
+    assert step.terms_[0] == ["refund", "thanks"]
+    step.fit_transform(texts, copies=np.where(texts[:, 0] == "thanks", 0, np.arange(40)))
+    assert step.terms_[0] == ["refund"]

@@ -23,10 +23,9 @@ def tickets(n=90):
 def test_terms_come_from_each_folds_training_rows_once_whatever_the_candidates(monkeypatch):
     sizes, fit = [], TextVectoriser.fit_transform
 
-    def counted_fit(self, X, y=None):
-        matrix = fit(self, X)
-        sizes.append(sum(term.endswith("x") for term in self.terms_[0]))
-        return matrix
+    def counted_fit(self, X, y=None, copies=None):
+        sizes.append(len(X))
+        return fit(self, X, copies=copies)
 
     monkeypatch.setattr(TextVectoriser, "fit_transform", counted_fit)
     data = mlbench.load_dataset(tickets(), labels="tags:tags", text=["body"])
@@ -53,8 +52,19 @@ def test_a_saved_model_tags_new_text_as_its_run_did(tmp_path, drop):
         assert right["large"] > 0.9
 
 
-def test_rows_with_no_text_at_all_fail_with_the_cause():
-    frame = tickets().drop(columns="amount").assign(body=["one word", *[""] * 89])
+@pytest.mark.parametrize(
+    "body",
+    [["one word", *[""] * 89], [chr(0x4E00 + at) for at in range(90)]],
+    ids=["empty", "apart"],
+)
+def test_rows_that_share_no_term_fail_with_the_cause(body):
+    frame = tickets().drop(columns="amount").assign(body=body)
     data = mlbench.load_dataset(frame, labels="tags:tags", text=["body"])
     records = mlbench.run("ml-fro", data, folds=2, in_process=True).records
-    assert all("are all empty" in each.error for each in records)
+    assert all("No two of 45 training rows share a word" in each.error for each in records)
+
+
+def test_a_dozen_rows_are_enough():
+    data = mlbench.load_dataset(tickets(12).drop(columns="amount"), labels="tags:tags", text="body")
+    records = mlbench.run("ml-fro", data, folds=2, in_process=True).records
+    assert [record.status for record in records] == ["ok", "ok"]
