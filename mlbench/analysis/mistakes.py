@@ -12,7 +12,7 @@ from mlbench.analysis.scores import of_lowest_seed
 from mlbench.arrays import Array, Matrix
 from mlbench.errors import InputError
 from mlbench.metrics.registry import PRIMARY_METRIC, PROBABILITY_METRICS, under_models_rule
-from mlbench.runs.predictions import has_predictions, load_output, load_rows
+from mlbench.runs.predictions import has_predictions, load_output
 from mlbench.runs.record import Record
 
 ROW_COLUMNS = ("row", "wrong", "missed", "extra", "text")
@@ -23,27 +23,32 @@ CONFUSION_COLUMNS = ("missed", "given", "rows", "share")
 class Mistakes:
     """The labels that were `missed`, and the `extra` ones that were given; both rows × labels.
 
-    `surprise` is each row's log-loss, or 0 if there are no probabilities.
+    `surprise` is each row's log-loss, or 0 if there are no probabilities. The rows are those of
+    the `runs`, one run after another.
     """
 
     names: Array
     missed: Matrix
     extra: Matrix
     surprise: Array
-    ids: list[str]
-    texts: list[str]
+    runs: Sequence[Record]
 
-    def worst_rows(self, top: int, labels: Collection[str] = ()) -> pd.DataFrame:
-        """List the rows with the most wrong labels; of equals, those that were surest of them."""
+    def worst_rows(
+        self, top: int, ids: Sequence[str], texts: Sequence[str], labels: Collection[str] = ()
+    ) -> pd.DataFrame:
+        """List the rows with the most wrong labels; of equals, those that were surest of them.
+
+        `ids` and `texts` are those of all the rows.
+        """
         wrong = self.missed + self.extra
         counts, counted = wrong.getnnz(axis=1), wrong[:, self._among(labels)].getnnz(axis=1)
         order = np.lexsort((-self.surprise, -counted))[: min(top, np.count_nonzero(counted))]
         rows = [
             (
-                self.ids[row],
+                ids[row],
                 int(counts[row]),
                 *(self.names[each[row].indices].tolist() for each in (self.missed, self.extra)),
-                self.texts[row],
+                texts[row],
             )
             for row in order
         ]
@@ -72,7 +77,7 @@ def mistakes_of(runs: Sequence[Record]) -> Mistakes | None:
     if not all(has_predictions(run) and PRIMARY_METRIC in run.metrics for run in runs):
         return None
     names = np.array(stored_counts(runs[0])["names"], object)
-    missed, extra, surprise, ids, texts = [], [], [], list[str](), []
+    missed, extra, surprise = [], [], []
     for run in runs:
         tested = load_output(run, under_models_rule(PRIMARY_METRIC))
         truth, mask = tested.truth, tested.mask
@@ -86,9 +91,5 @@ def mistakes_of(runs: Sequence[Record]) -> Mistakes | None:
             if "log-loss" in run.metrics
             else np.zeros(len(truth))
         )
-        fold = "" if run.fold is None else f" of fold {run.fold}"
-        numbers = (f"{at}{fold}" for at in range(1, len(truth) + 1))
-        ids += load_rows(run, "row_ids", len(truth)) or numbers
-        texts += load_rows(run, "texts", len(truth)) or [""] * len(truth)
     cells = sparse.vstack(missed, "csr"), sparse.vstack(extra, "csr")
-    return Mistakes(names, *cells, np.concatenate(surprise), ids, texts)
+    return Mistakes(names, *cells, np.concatenate(surprise), runs)

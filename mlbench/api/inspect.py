@@ -27,6 +27,8 @@ from mlbench.api.arguments import (
     as_path,
 )
 from mlbench.api.results import Results, results_of
+from mlbench.api.tested_rows import RowFinder
+from mlbench.datasets.dataset import Dataset
 from mlbench.errors import InputError, unknown_name
 from mlbench.reports import inspection as tables
 from mlbench.reports.inspection_plots import WIDTH, draw_f1_by_support, draw_reliability
@@ -60,7 +62,8 @@ class Inspection:
         `ece` is the expected calibration error.
     rows : pandas.DataFrame
         The worst rows of stored predictions: each `row`, the number of `wrong` labels, the lists
-        of the `missed` and the `extra` ones, and the start of any `text`.
+        of the `missed` and the `extra` ones, and the start of any `text`. Identifiers and texts
+        are read from the data. If that is gone or has changed, the rows have only their numbers.
     confusions : pandas.DataFrame
         The number of `rows` in which one label was `missed` and another wrongly `given`, and their
         `share` of the first one's misses.
@@ -85,9 +88,11 @@ class Inspection:
         labels: Sequence[str],
         top: int | None,
         open_model: Callable[[Record], Model | None],
+        row_finder: RowFinder,
     ) -> None:
         self._records, self._cells = score_set.records, whole_cells(score_set.records)
         self._methods, self._top, self._open_model = score_set.methods, top, open_model
+        self._row_finder = row_finder
         self.notes = list(score_set.notes)
         every = label_scores(score_set.records)
         self._every_label = set(every["label"])
@@ -108,9 +113,11 @@ class Inspection:
     @cached_property
     def rows(self) -> pd.DataFrame:
         """The worst rows."""
-        found = {
-            c: m.worst_rows(self._top or _TOP, self._chosen) for c, m in self._mistakes.items()
-        }
+        found = {}
+        for cell, mistakes in self._mistakes.items():
+            ids, texts = self._row_finder.rows_of(mistakes.runs)
+            found[cell] = mistakes.worst_rows(self._top or _TOP, ids, texts, self._chosen)
+        self.notes += self._row_finder.notes
         return _stacked(found, ROW_COLUMNS)
 
     @cached_property
@@ -206,7 +213,7 @@ def inspect(
     results: Inspected | Sequence[Inspected] = "results/runs",
     *,
     methods: str | Sequence[str] | None = None,
-    datasets: str | Sequence[str] | None = None,
+    datasets: str | Dataset | Sequence[str | Dataset] | None = None,
     labels: str | Sequence[str] | None = None,
     top: int | None = None,
     condition: str | None = None,
@@ -224,8 +231,9 @@ def inspect(
         A path names a folder of runs, a record or a .model file.
     methods : str or list of str, default=None
         The methods or suites to look at, in order. By default, all.
-    datasets : str or list of str, default=None
-        The datasets or suites to look at. By default, all.
+    datasets : str, Dataset or a list of these, default=None
+        The datasets or suites to look at. By default, all. A Dataset also gives the rows their
+        identifiers and texts, if the runs were made from memory and are now read from a folder.
     labels : str or list of str, default=None
         The labels to look at, with the rows in which they are wrong. By default, all.
     top : int, default=None
@@ -258,9 +266,12 @@ def inspect(
     >>> len(found.labels), len(found.rows)
     (10, 3)
     """
+    chosen = as_list(datasets)
+    in_memory = [data for data in chosen if isinstance(data, Dataset)]
+    names = [data.name if isinstance(data, Dataset) else data for data in chosen]
     query = ScoreQuery(
         methods=as_names("methods", methods),
-        datasets=as_names("datasets", datasets),
+        datasets=as_names("datasets", None if datasets is None else names),
         condition=None if condition is None else as_name("condition", condition),
         protocol=None if protocol is None else as_name("protocol", protocol),
         pool=("generated", *(as_choice("pool", each, POOLS) for each in as_list(pool))),
@@ -288,7 +299,9 @@ def inspect(
             return None
 
     most = None if top is None else as_integer("top", top, 1, 10**9)
-    found = Inspection(score_set, as_names("labels", labels), most, open_model)
+    planned = [data for runs in given if isinstance(runs, Results) for data in runs._datasets]
+    row_finder = RowFinder(in_memory, planned)
+    found = Inspection(score_set, as_names("labels", labels), most, open_model, row_finder)
     return found
 
 

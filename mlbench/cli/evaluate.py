@@ -79,7 +79,7 @@ def evaluate(
     output_format: str,
 ) -> None:
     """Score predictions that were made elsewhere, and perhaps store them as a run."""
-    from mlbench.api.external import read_submission, read_truth
+    from mlbench.api.external import read_submission, read_truth, remember_truth
     from mlbench.api.progress import tell
     from mlbench.cli.output import show
     from mlbench.datasets.formats.options import Reading
@@ -107,6 +107,7 @@ def evaluate(
         stored = submission.store(
             out or DEFAULT_RUNS, method or name_of(made), found, seed, seconds
         )
+        remember_truth(stored, truth or dataset or "", reading, files.test)
     as_json = {"metrics": shown, "counts": found.counts, "record": stored and str(stored)}
     show([evaluation_table(shown, found.counts)], as_json, output_format)
     if stored:

@@ -76,6 +76,7 @@ def inspect(
     from mlbench.api.progress import tell
     from mlbench.cli.output import show
     from mlbench.io.files import distinct_file_names
+    from mlbench.reports.gallery import Drawing
 
     is_data = output_format in ("json", "csv")
     if is_data and len(set(kinds)) > 1:
@@ -107,11 +108,13 @@ def inspect(
     }
     draws_all = figures.are_wanted and not (f1_plot or reliability_diagram)
     names = found.labels["dataset"].unique().tolist()
-    drawings = [
-        (f"{kind}-{stem}", dataset, partial(draw, dataset, figures.figure_width or api.WIDTH))
-        for dataset, stem in zip(names, distinct_file_names(names), strict=True)
-        for kind, (wanted, draw) in plots.items()
-        if wanted or draws_all
-    ]
+    drawings = []
+    for dataset, stem in zip(names, distinct_file_names(names), strict=True):
+        for plot, (wanted, draw) in plots.items():
+            if wanted or draws_all:
+                # A plot that was asked for by name must be drawn. Otherwise either will do.
+                needed = plot if wanted else "any"
+                in_width = partial(draw, dataset, figures.figure_width or api.WIDTH)
+                drawings.append(Drawing(needed, f"{plot}-{stem}", dataset, in_width))
     for path in figures.save(drawings, paths[0]):
         click.echo(f"Wrote {path}", err=output_format != "table")

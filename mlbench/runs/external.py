@@ -7,13 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mlbench.arrays import Array, require_dense_room
 from mlbench.datasets.formats.matrix import LabelMatrix
+from mlbench.errors import InputError
 from mlbench.io.files import write_file
 from mlbench.metrics.by_label import label_counts
 from mlbench.metrics.evaluation import Evaluation, evaluate
 from mlbench.metrics.probabilities import reliability
-from mlbench.metrics.registry import ALL_METRICS, PROBABILITY_METRICS, TUNED_METRICS
+from mlbench.metrics.registry import ALL_METRICS, PROBABILITY_METRICS, TUNED_METRICS, find_metric
 from mlbench.metrics.scores import inverse_propensities
 from mlbench.metrics.truth import Aligner, Truth, digest
 from mlbench.runs.identity import library_versions
@@ -21,6 +24,7 @@ from mlbench.runs.label_hashes import hash_labels
 from mlbench.runs.predictions import describe_rows, pack_predictions, predictions_path
 from mlbench.runs.record import EXTERNAL, Record, timestamp
 from mlbench.runs.store import record_path, save_record
+from mlbench.training.protocol import REVISION
 from mlbench.wording import option
 
 
@@ -67,6 +71,13 @@ class Submission:
 
     def evaluate(self, extra: Sequence[str] = ()) -> Evaluation:
         """Every standard metric that the matrices allow, and the extra ones."""
+        for name in extra:
+            # The test rows' frequencies would give another metric under the same name.
+            if self.truth.Y_train is None and getattr(find_metric(name), "weighs_labels", False):
+                raise InputError(
+                    f"{name} weighs each label by its frequency in the training rows. Give those "
+                    f"as {option('truth')}, and the test rows as {option('test')}."
+                )
         found = self._evaluate(None)
         found.update(self._evaluate([name for name in extra if name not in found]))
         return found
@@ -106,6 +117,7 @@ class Submission:
             fold=None,
             folds=None,
             status="ok",
+            revisions={"protocol": REVISION},
             thresholds=dict.fromkeys(decided, rule),
             metrics={**found, **own},
             counts=found.counts,
@@ -116,6 +128,8 @@ class Submission:
         )
         path = record_path(folder, record)
         rows = describe_rows(self.truth.table())
+        if self.truth.scored is not None:  # the rows that were left out keep their numbers
+            rows["row_ids"] = np.flatnonzero(self.truth.scored) + 1
         real = {"scores": self.scores}
         if self.truth.Y_train is not None:
             real["label_weights"] = inverse_propensities(self.truth.Y_train)

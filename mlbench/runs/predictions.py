@@ -14,7 +14,6 @@ from mlbench.datasets.schema import FeatureTable
 from mlbench.errors import InputError, require_readable
 from mlbench.io.npz import read_arrays
 from mlbench.io.sources import Source
-from mlbench.io.trees import json_array
 from mlbench.metrics.probabilities import ProbabilityMetric
 from mlbench.metrics.registry import PRIMARY_METRIC, find_metric, rule_of
 from mlbench.metrics.scores import ScoredRows, inverse_propensities
@@ -22,7 +21,6 @@ from mlbench.runs.record import EXTERNAL, Record
 from mlbench.wording import option
 
 FORMAT_VERSION = 1
-EXCERPT_LENGTH = 300
 
 
 def predictions_path(record_file: Path) -> Path:
@@ -36,14 +34,17 @@ def has_predictions(record: Record) -> bool:
 
 
 def describe_rows(table: FeatureTable) -> dict[str, Array]:
-    """Return the arrays of the rows' names, their groups and the start of any text."""
-    ids = np.arange(1, len(table) + 1) if table.ids is None else table.ids
-    arrays = {"row_ids": np.array(list(map(str, ids.tolist())))}
+    """Return the arrays of the rows' numbers and their groups' numbers.
+
+    Predictions are shared, so they hold nothing that the user wrote: no text, and no identifier,
+    which may be an address. A fold's integer `ids` are its rows' places in the whole dataset.
+    """
+    numbers = np.arange(1, len(table) + 1)
+    if table.ids is not None and table.ids.dtype.kind == "i":
+        numbers = table.ids
+    arrays = {"row_ids": numbers}
     if table.groups is not None:
         arrays["groups"] = table.groups
-    if table.texts is not None:
-        joined = (" | ".join(filter(None, row)) for row in table.texts.tolist())
-        arrays["texts"] = json_array([" ".join(text.split())[:EXCERPT_LENGTH] for text in joined])
     return arrays
 
 
@@ -88,8 +89,19 @@ def load_output(record: Record, metric: str) -> ScoredRows:
     return ScoredRows(truth, output, mask, weights)
 
 
+def load_truth(record: Record) -> Array:
+    """Return the test labels, rows × labels, as booleans."""
+    path, arrays = _read(record, "truth")
+    if "truth" not in arrays:
+        raise InputError(f"{path}: it lacks the true labels. Run it again.")
+    return arrays["truth"] != 0
+
+
 def load_rows(record: Record, name: str, count: int) -> list[Any] | None:
-    """Return the `row_ids`, `groups` or `texts` of so many rows, if they were stored."""
+    """Return the `row_ids`, `groups` or `texts` of so many rows, if they were stored.
+
+    `row_ids` are integers. Release 0.2.0 stored the user's identifiers there, as text, and `texts`.
+    """
     path, arrays = _read(record, name)
     if name not in arrays:
         return None

@@ -1,0 +1,119 @@
+"""What is stored of a run holds nothing of a single row, and `inspect` reads that from the data."""
+
+import json
+import shutil
+from pathlib import Path
+from zipfile import ZipFile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import mlbench as package
+from mlbench.api.tested_rows import RowFinder
+from tests.stored_samples import STORED
+
+SECRET = "my password is hunter2xyzzy"
+READING = "--text=body", "--labels=tags:tags", "--drop=id"
+RUN = "run", "-m", "ml-fro", *READING, "--in-process", "--save-predictions", "--save-models"
+WRONG = 57
+
+
+@pytest.fixture
+def frame():
+    """Tags follow their words, except in one row, which holds the secret."""
+    random = np.random.default_rng(0)
+    tags = random.choice(["billing", "login"], 90)
+    filler = ["please", "help", "now", "my", "is", "today", "again", "thanks"]
+    body = [" ".join([tag, *random.choice(filler, 5)]) for tag in tags]
+    body[WRONG] += f" {SECRET}"
+    tags[WRONG] = "login" if tags[WRONG] == "billing" else "billing"
+    ids = [f"person{number}@example.org" for number in random.permutation(90)]
+    made = pd.DataFrame({"id": ids, "body": body, "tags": tags})
+    made.to_csv("private.csv", index=False)
+    return made
+
+
+def stored_text(folder):
+    """Return all that the folder's files hold. NumPy pads each character with zeros."""
+    content = b""
+    for path in filter(Path.is_file, Path(folder).rglob("*")):
+        if path.suffix in (".npz", ".model"):
+            with ZipFile(path) as archive:
+                content += b"".join(map(archive.read, archive.namelist()))
+        else:
+            content += path.read_bytes()
+    return content.replace(b"\0", b"").decode("latin-1")
+
+
+def worst(*arguments, **options):
+    found = package.inspect(*arguments, **options)
+    return found.rows["row"][0], found.rows["text"][0], " ".join(found.notes)
+
+
+def test_no_stored_file_holds_a_rows_own_words_or_its_dropped_column(mlbench, frame):
+    twice = pd.concat([frame, frame[WRONG : WRONG + 1].assign(id="again@example.org")])
+    twice.to_csv("private.csv", index=False)
+    mlbench(*RUN, "-d", "private.csv", "--folds=2", "--out=out")
+    mlbench("train", "-m", "kernel-ridge", "-d", "private.csv", *READING, "--out=out/t.model")
+    mlbench("predict", "out/t.model", "private.csv", "--scores", "--id=id", "--out=scores.csv")
+    mlbench("evaluate", "--truth=private.csv", *READING, "--scores=scores.csv", "--out=out")
+    held = stored_text("out")
+    assert "please" in held
+    assert [text for text in ("hunter", "xyzz", "assw", "@example.org") if text in held] == []
+
+
+@pytest.mark.parametrize(
+    ("split", "number"),
+    [
+        (["-d", "private.csv", "--folds=3"], WRONG + 1),
+        (["-d", "first.csv", "--test=rest.csv"], WRONG - 49),
+        (["-d", "first.csv", "--test=rest.csv", "--folds=3"], WRONG + 1),
+    ],
+)
+def test_rows_are_read_from_the_data_only_while_it_is_the_runs(mlbench, frame, split, number):
+    frame[:50].to_csv("first.csv", index=False)
+    frame[50:].to_csv("rest.csv", index=False)
+    mlbench(*RUN, *split)
+    assert worst()[:2] == (frame.id[WRONG], frame.body[WRONG])
+    assert "only numbered" not in worst()[2]
+
+    frame[::-1].to_csv("private.csv", index=False)
+    frame[50:][::-1].to_csv("rest.csv", index=False)
+    assert worst()[:2] == (str(number), "")
+    assert "its data has changed" in mlbench("inspect", "--table=rows", "--format=csv").stderr
+    assert "only numbered" not in mlbench("inspect", "--table=confusions").stdout
+    Path(split[1]).unlink()
+    assert "its data cannot be found" in worst()[2]
+
+
+def test_a_dataset_in_memory_names_its_rows(frame):
+    data = package.load_dataset(frame, labels="tags:tags", text="body", drop="id")
+    runs = package.run("ml-fro", data, folds=3, out="runs", save_predictions=True, in_process=True)
+    named = frame.id[WRONG], frame.body[WRONG]
+    assert worst(runs)[:2] == worst("runs", datasets=data)[:2] == named
+    assert worst("runs")[:2] == (str(WRONG + 1), "")
+    assert "datasets=" in worst("runs")[2]
+    other = package.load_dataset(frame[::-1], labels="tags:tags", text="body", drop="id")
+    assert worst("runs", datasets=other)[:2] == (str(WRONG + 1), "")
+
+
+def test_an_evaluations_rows_are_read_from_its_truth_wherever_both_move(mlbench, frame):
+    Path("work").mkdir()
+    frame.to_csv("work/truth.csv", index=False)
+    frame.assign(tags=frame.body.str.split().str[0])[["id", "tags"]].to_csv("p.csv", index=False)
+    mlbench("evaluate", "--truth=work/truth.csv", *READING, "--predictions=p.csv", "--out=work/r")
+    shutil.move("work", "moved")
+    assert worst("moved/r")[:2] == (frame.id[WRONG], frame.body[WRONG])
+    frame[::-1].to_csv("moved/truth.csv", index=False)
+    assert worst("moved/r")[:2] == (str(WRONG + 1), "")
+    Path("moved/truth.csv").unlink()
+    assert "cannot be found" in worst("moved/r")[2]
+
+
+def test_an_earlier_releases_predictions_keep_their_texts():
+    (run,) = package.load_results(STORED / "2/mixed/runs").records
+    stored = np.load(run.path.with_suffix(".npz"))
+    ids, texts = RowFinder([], []).rows_of([run])
+    assert ids == stored["row_ids"].tolist()
+    assert texts == json.loads(stored["texts"].tobytes())
