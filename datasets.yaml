@@ -413,7 +413,7 @@ datasets:
     note: >-
       This is the first of ten samples. The copy has lost Mulan's split and the labels' names.
     hold_out: true
-    shape: {train: 9178, test: 4588, features: 500, labels: 153}
+    shape: {train: 9177, test: 4589, features: 500, labels: 153}
     url: https://raw.githubusercontent.com/KKimura360/MLC_toolbox/e7987792cc26a81028395a0761b65b2bc89364bd/dataset/matfile
     files:
       train:
@@ -597,7 +597,7 @@ datasets:
       Read (2010). Scalable multi-label classification. PhD thesis, University of Waikato.
     terms: *none-stated
     hold_out: true
-    shape: {train: 80612, test: 40307, features: 1001, labels: 28}
+    shape: {train: 80613, test: 40306, features: 1001, labels: 28}
     url: https://raw.githubusercontent.com/Waikato/meka/f9ffe231e06ebaa75b4a95c5cdeb737419731621/src/main/data
     files:
       train:

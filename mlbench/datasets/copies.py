@@ -18,6 +18,7 @@ _MOST_CHANCE_TWINS = 0.1
 _FEW_ROWS = 100
 _COMMON = 10
 _FIRST_BLOCK_WIDTH = 64
+_SAMPLED_COLUMNS = 8
 
 
 def row_keys(table: FeatureTable) -> Array:
@@ -48,7 +49,7 @@ def find_copies(table: FeatureTable) -> Array | None:
     examples: new rows will agree with them just as often, so a model may fairly learn them.
     """
     _, first, kind, sizes = np.unique(
-        row_keys(table), return_index=True, return_inverse=True, return_counts=True
+        _kinds_of_rows(table), return_index=True, return_inverse=True, return_counts=True
     )
     repeated = np.flatnonzero(sizes > 1)
     if not repeated.size or _has_few_possible_rows(table, first):
@@ -84,6 +85,18 @@ def are_distinctive(table: FeatureTable, rows: Array) -> Array:
         log_twins += _log_chance_of_values(table.values[:, start : start + width], rows)
         start, width = start + width, 2 * width
     return (log_twins < bar) & ~is_empty
+
+
+def _kinds_of_rows(table: FeatureTable) -> Array:
+    """Give equal rows one key. A few columns tell most dense rows apart, which spares the rest."""
+    width = table.values.shape[1]
+    if sparse.issparse(table.values) or width <= _FIRST_BLOCK_WIDTH:
+        return row_keys(table)
+    some = list(range(0, width, width // _SAMPLED_COLUMNS))
+    keys = row_keys(FeatureTable(table.schema.take(some), table.values[:, some])).copy()
+    alike = np.flatnonzero(have_copies(keys))
+    keys[alike] = row_keys(table.take(alike))
+    return keys
 
 
 def _has_few_possible_rows(table: FeatureTable, different_rows: Array) -> bool:

@@ -169,6 +169,8 @@ class FeatureTable:
 
 def stacked(tables: Sequence[FeatureTable]) -> FeatureTable:
     """Return the rows of tables that have one schema, each below the last."""
+    if len(tables) == 1:
+        return tables[0]
     values = stack_rows([table.values for table in tables])
     beside = {
         name: np.concatenate([table.by_row[name] for table in tables]) for name in tables[0].by_row

@@ -57,7 +57,7 @@ def sentences(n_rows):
 
 @given(st.lists(st.integers(0, 59), max_size=30), st.booleans())
 def test_copies_are_the_rows_that_pandas_finds_duplicated(repeated, is_sparse):
-    X = noise(60)[0]
+    X = np.tile(noise(60)[0], 3)
     X[X < 0], X[::7, 3] = 0, np.nan
     X = np.r_[X, X[repeated]]
     copies = find_copies(of_numbers(sparse.csr_matrix(X) if is_sparse else X))

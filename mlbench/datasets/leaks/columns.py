@@ -67,14 +67,20 @@ def column_of_cells(name: str, cells: Sequence[str]) -> Column:
 
 
 def filled_features(table: FeatureTable) -> Iterator[Column]:
-    """Yield the categories, and the numeric columns that are not mostly zero, one at a time."""
+    """Yield the categories, and the numeric columns that are not mostly zero, one at a time.
+
+    Those that plainly hold measurements with decimals are passed over.
+    """
     schema, values = table.schema, table.values
+    first_row = to_dense(values[:1]).ravel()
+    is_measured = (first_row % 1 > 0) & (first_row < _TIMES_AS_NUMBERS[0][0])
     if sparse.issparse(values):
         values = values.tocsc()
         filled = values.getnnz(axis=0)
     else:
         filled = np.count_nonzero(values, axis=0)
-    for at in sorted({*np.flatnonzero(2 * filled > len(table)).tolist(), *schema.categories}):
+    numeric = np.flatnonzero((2 * filled > len(table)) & ~is_measured).tolist()
+    for at in sorted({*numeric, *schema.dates, *schema.categories}):
         cells = to_dense(values[:, [at]]).ravel()
         words = schema.categories.get(at)
         if words is not None:  # a test row may have a value that no training row has

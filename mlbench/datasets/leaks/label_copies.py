@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import gammaln
 
-from mlbench.arrays import Array, Matrix, sample_rows
+from mlbench.arrays import Array, Matrix, sample_rows, to_dense
 from mlbench.datasets.leaks.columns import Column, words_in
 from mlbench.datasets.schema import FeatureTable
 
@@ -17,6 +17,8 @@ _UNLIKELY = 1e-6
 _NARROW = 100
 _NEARLY_ALL = 0.9
 _ROWS_READ = 500
+# They rule out most numeric columns at little cost.
+_FIRST_ROWS = 3
 
 
 def flags_that_copy_labels(table: FeatureTable, Y: Matrix, label_names: Sequence[str]) -> list[int]:
@@ -24,12 +26,15 @@ def flags_that_copy_labels(table: FeatureTable, Y: Matrix, label_names: Sequence
 
     Y is CSR, rows × labels.
     """
-    values = sparse.csc_matrix(table.values, copy=True)
+    first_rows = np.nan_to_num(to_dense(table.values[:_FIRST_ROWS]))
+    may_be_flag = np.isin(first_rows, (0, 1)).all(axis=0) & (table.schema.n_categories == 0)
+    candidates = np.flatnonzero(may_be_flag)
+    values = sparse.csc_matrix(table.values[:, candidates], copy=True)
     values.data = np.nan_to_num(values.data)
     values.eliminate_zeros()
     is_binary = (values == 1).getnnz(axis=0) == values.getnnz(axis=0)
-    flags = np.flatnonzero(is_binary & (table.schema.n_categories == 0))
-    marked, true = _rarer_sides(values[:, flags]), _rarer_sides(Y)
+    flags = candidates[is_binary]
+    marked, true = _rarer_sides(values[:, is_binary]), _rarer_sides(Y)
     n_marked, n_true = marked.getnnz(axis=0), true.getnnz(axis=0)
     both = (marked.T @ true).tocoo()
     columns, labels = flags[both.row], both.col
@@ -41,7 +46,7 @@ def flags_that_copy_labels(table: FeatureTable, Y: Matrix, label_names: Sequence
     pairs = list(zip(columns[is_copy].tolist(), labels[is_copy].tolist(), strict=True))
 
     copies_nearly_all = len({label for _, label in pairs}) >= _NEARLY_ALL * is_testable.sum()
-    if values.shape[1] > _NARROW and not copies_nearly_all:
+    if len(table.schema.names) > _NARROW and not copies_nearly_all:
         names = table.schema.names
         pairs = [(at, label) for at, label in pairs if _names(names[at], label_names[label])]
     return sorted({at for at, _ in pairs})
