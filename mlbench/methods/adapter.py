@@ -17,7 +17,6 @@ from mlbench.methods.params import plain_params, with_params
 from mlbench.methods.rows import TrainingRows
 from mlbench.methods.state import is_savable
 from mlbench.solvers.losses import log_odds
-from mlbench.wording import option
 
 # So many values are made dense on any machine, and more where the memory allows it.
 MAX_DENSE_ENTRIES = 200_000_000
@@ -182,7 +181,7 @@ def require_room_if_dense(estimator: Any, X: Matrix) -> None:
         f"{type(estimator).__name__} does not say that it takes sparse features, and to work on "
         f"{n_rows:,} × {n_features:,} dense ones it needs about {in_units(need)} of memory. Let it "
         "take a SciPy sparse matrix, and set tags.input_tags.sparse = True in its "
-        f"__sklearn_tags__. Or run it again with that much memory, and {option('force', True)}."
+        "__sklearn_tags__. Or delete this run's record, and repeat it with that much memory."
     )
 
 

@@ -1,6 +1,5 @@
 """What is stored of a run holds nothing of a single row, and `inspect` reads that from the data."""
 
-import json
 import shutil
 from pathlib import Path
 from zipfile import ZipFile
@@ -10,8 +9,7 @@ import pandas as pd
 import pytest
 
 import mlbench as package
-from mlbench.api.tested_rows import RowFinder
-from tests.stored_samples import STORED
+from mlbench.io.trees import json_array
 
 SECRET = "my password is hunter2xyzzy"
 READING = "--text=body", "--labels=tags:tags", "--drop=id"
@@ -111,9 +109,18 @@ def test_an_evaluations_rows_are_read_from_its_truth_wherever_both_move(mlbench,
     assert "cannot be found" in worst("moved/r")[2]
 
 
-def test_an_earlier_releases_predictions_keep_their_texts():
-    (run,) = package.load_results(STORED / "2/mixed/runs").records
-    stored = np.load(run.path.with_suffix(".npz"))
-    ids, texts = RowFinder([], []).rows_of([run])
-    assert ids == stored["row_ids"].tolist()
-    assert texts == json.loads(stored["texts"].tobytes())
+def rewrite_predictions(**arrays):
+    (path,) = Path("results").rglob("*.npz")
+    np.savez(path, **{**np.load(path), **arrays})
+
+
+def test_predictions_of_release_0_2_keep_their_own_identifiers_and_texts(mlbench, frame):
+    frame[:50].to_csv("first.csv", index=False)
+    frame[50:].to_csv("rest.csv", index=False)
+    mlbench(*RUN, "-d", "first.csv", "--test=rest.csv")
+    rewrite_predictions(row_ids=np.arange(40, 0, -1))
+    assert "does not match the stored predictions" in worst()[2]
+    texts = json_array(frame.body[50:].tolist())
+    rewrite_predictions(row_ids=np.array(frame.id[50:].tolist()), texts=texts)
+    Path("rest.csv").unlink()
+    assert worst()[:2] == (frame.id[WRONG], frame.body[WRONG])
