@@ -8,16 +8,22 @@ import mlbench
 from mlbench.metrics.probabilities import calibration_error
 
 PRECISION = 0.8
-METHODS = {
-    "yeast": "all",
-    "bibtex": "all",
-    "goemotions": "prior,ml-fro,kernel-ridge,ml-fro:loss=logistic,label-tree,ml-knn",
+QUICK = "kernel-ridge,ml-fro,binary-relevance,label-tree,ml-knn"
+# Each row of the table has its datasets and its methods.
+ROWS = {
+    "yeast": ("yeast", "all"),
+    "bibtex": ("bibtex", "all"),
+    "12 others": (
+        "emotions,enron,genbase,image,medical,ohsumed,reuters-k500,scene,slashdot,"
+        "yahoo-arts,yahoo-business,yahoo-health",
+        QUICK,
+    ),
 }
 
 
 def summary(records: list) -> list[str]:
     """The first tenth of probability has nearly all the cells, so the rest is judged apart too."""
-    finished = {run.method: run for run in records if run.status == "ok"}
+    finished = {run.label: run for run in records if run.status == "ok"}
     cells = [str(len(finished))]
     for first in (0, 1):
         bins = {
@@ -36,8 +42,8 @@ def summary(records: list) -> list[str]:
 @click.option("--jobs", default=-1)
 def main(out: str, jobs: int) -> None:
     header = [
-        "Dataset",
-        "Methods",
+        "Datasets",
+        "Runs",
         "Median ECE",
         "Worst ECE",
         "Median, from 0.1",
@@ -45,9 +51,11 @@ def main(out: str, jobs: int) -> None:
     ]
     header += [f"Precision of {PRECISION} kept", "Lowest precision", "Median precision"]
     click.echo(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
-    for dataset, methods in METHODS.items():
-        results = mlbench.run(methods, dataset, min_precision=PRECISION, out=out, jobs=jobs)
-        click.echo(f"| {' | '.join([dataset, *summary(results.records)])} |")
+    for name, (datasets, methods) in ROWS.items():
+        results = mlbench.run(
+            methods, datasets.split(","), min_precision=PRECISION, out=out, jobs=jobs
+        )
+        click.echo(f"| {' | '.join([name, *summary(results.records)])} |")
 
 
 if __name__ == "__main__":

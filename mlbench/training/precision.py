@@ -2,61 +2,108 @@
 
 import math
 import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import betaincinv
 
 from mlbench.arrays import Array
+from mlbench.datasets.groups import Split
 from mlbench.solvers.calibration import Calibration
-from mlbench.training.thresholds import Rule
+from mlbench.training.thresholds import Output, Rule, joined
 
 # A threshold that only just reached the precision on held-out rows would miss it half the time.
 CONFIDENCE = 0.95
+# The precision must hold on new rows that are this share of the held-out ones in number, as a test
+# fold is in five-fold cross-validation. Their luck adds to that of the held-out rows.
+NEW_ROWS = 0.25
 
 
 class OutOfReachWarning(UserWarning):
     """No threshold gives the precision that was asked for."""
 
 
-def rule_for_precision(
-    least: float,
-    truth: Array,
-    scores: Array,
-    calibration: Calibration,
-    groups: Array | None = None,
-    mask: Array | None = None,
-) -> Rule:
-    """Find the lowest probability above which micro-precision is `least` or more, with a margin.
+@dataclass(frozen=True)
+class HeldOut:
+    """The `output` for held-out rows, of models that were fitted to a `share` of the training rows.
 
-    `truth` and `scores` are of held-out rows, rows × labels, and `groups` has each row's group. One
-    probability for all the labels gives the most recall at a given precision. Only the cells that
-    any `mask` marks are counted.
+    `groups` has a number for each row, which rows that belong together share.
     """
-    probabilities = calibration.probabilities(scores)
+
+    output: Output
+    share: float = 1.0
+    groups: Array | None = None
+
+    @classmethod
+    def of(
+        cls,
+        outputs: Sequence[Output],
+        splits: Sequence[Split],
+        n_rows: int,
+        groups: Array | None,
+    ) -> "HeldOut":
+        """Join each split's output for its held-out rows. `groups` are of all the training rows.
+
+        With no splits, the outputs are the final fit's own out-of-fold scores.
+        """
+        if not splits:
+            return cls(joined(outputs))
+        share = float(np.mean([len(fitted) for fitted, _ in splits])) / n_rows
+        positions = np.concatenate([held_out for _, held_out in splits])
+        return cls(joined(outputs), share, None if groups is None else groups[positions])
+
+
+def rule_for_precision(
+    least: float, held_out: HeldOut, calibration: Calibration, smaller: HeldOut | None = None
+) -> Rule:
+    """Find the lowest probability above which new rows will have a micro-precision of `least`.
+
+    One probability for all the labels gives the most recall at a given precision. `smaller` is of
+    models that were fitted to fewer rows than those of `held_out`. A model grows bolder with more
+    rows, so if the threshold rose between the two, it goes on rising with the log of the rows.
+    """
+    safe, most = _safe_thresholds(least, held_out, calibration)
+    if not len(safe):
+        warnings.warn(
+            f"No threshold gives a precision of {least:g} on held-out rows, so nothing would be "
+            f"tagged. The most that these rows can vouch for is {math.floor(100 * most) / 100:g}.",
+            OutOfReachWarning,
+            stacklevel=2,
+        )
+        return Rule("probability", 1.0, calibration)
+    threshold = safe[0]
+    if smaller is not None and smaller.share < held_out.share:
+        earlier, _ = _safe_thresholds(least, smaller, calibration)
+        if len(earlier) and earlier[0] < threshold:
+            steps = math.log(1 / held_out.share) / math.log(held_out.share / smaller.share)
+            # A trend is not trusted for further than it was seen.
+            threshold = min(threshold + min(steps, 1) * (threshold - earlier[0]), safe[-1])
+    return Rule("probability", float(threshold), calibration)
+
+
+def _safe_thresholds(
+    least: float, held_out: HeldOut, calibration: Calibration
+) -> tuple[Array, float]:
+    """Return the rising thresholds whose `lower_bound` reaches `least`, and the highest bound."""
+    truth, mask = held_out.output.truth, held_out.output.mask
+    probabilities = calibration.probabilities(held_out.output.scores)
     if mask is not None:
         probabilities *= mask
     positives, every = np.sort(probabilities[truth]), np.sort(probabilities, axis=None)
     # The best threshold lies just below some positive cell.
     marks = np.unique(positives)
-    hits, tagged = (len(each) - np.searchsorted(each, marks) for each in (positives, every))
-    sure = lower_bound(hits, tagged)
-    if len(marks):
-        near = marks[np.argmax(np.minimum(sure, least))]
-        effect = design_effect(truth, probabilities >= near, groups)
-        sure = lower_bound(hits / effect, tagged / effect)
-    if not (sure >= least).any():
-        most = math.floor(100 * sure.max(initial=0)) / 100
-        warnings.warn(
-            f"No threshold gives a precision of {least:g} on held-out rows, so nothing would be "
-            f"tagged. The most that these rows can vouch for is {most:g}.",
-            OutOfReachWarning,
-            stacklevel=2,
-        )
-        return Rule("probability", 1.0, calibration)
-    at = int(np.argmax(sure >= least))
-    below = every[-tagged[at] - 1] if tagged[at] < len(every) else 0.0
-    halfway = min((below + marks[at]) / 2, np.nextafter(marks[at], 0))
-    return Rule("probability", float(halfway), calibration)
+    if not len(marks):
+        return marks, 0.0
+    hits = len(positives) - np.searchsorted(positives, marks)
+    tagged = len(every) - np.searchsorted(every, marks)
+    near = marks[np.argmax(np.minimum(lower_bound(hits, tagged), least))]
+    effect = design_effect(truth, probabilities >= near, held_out.groups)
+    bounds = lower_bound(hits / effect, tagged / effect)
+
+    next_below = np.where(tagged < len(every), every[len(every) - tagged - 1], 0.0)
+    halfway = np.minimum((next_below + marks) / 2, np.nextafter(marks, 0))
+    return halfway[bounds >= least], float(bounds.max())
 
 
 def design_effect(truth: Array, tagged: Array, groups: Array | None) -> float:
@@ -70,7 +117,11 @@ def design_effect(truth: Array, tagged: Array, groups: Array | None) -> float:
 
 
 def lower_bound(hits: Array, tagged: Array) -> Array:
-    """Return Wilson's one-sided lower bound on the precision hits/tagged."""
-    z = ndtri(CONFIDENCE)
-    margin = z * np.sqrt(hits * (1 - hits / tagged) + z**2 / 4)
-    return (hits + z**2 / 2 - margin) / (tagged + z**2)
+    """Return the precision that new rows reach with CONFIDENCE, if held-out ones had hits/tagged.
+
+    With a uniform prior, the true precision is Beta(hits + 1, misses + 1), and that of the new
+    rows' m = NEW_ROWS·tagged tags is beta-binomial. Its variance is 1 + tagged/m times as large,
+    as is that of the beta distribution which stands in for it here.
+    """
+    widening = 1 + 1 / NEW_ROWS
+    return betaincinv((hits + 1) / widening, (tagged - hits + 1) / widening, 1 - CONFIDENCE)

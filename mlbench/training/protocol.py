@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from mlbench.arrays import Array, Matrix
+from mlbench.datasets.groups import Split
 from mlbench.errors import InputError
 from mlbench.methods.adapter import gets_mask
 from mlbench.methods.rows import TrainingRows
@@ -25,7 +26,7 @@ from mlbench.solvers.calibration import Calibration, fit_calibration
 from mlbench.training.conditions import altered
 from mlbench.training.grids import search_space
 from mlbench.training.options import Options
-from mlbench.training.precision import rule_for_precision
+from mlbench.training.precision import HeldOut, rule_for_precision
 from mlbench.training.search import (
     Fold,
     OwnFold,
@@ -34,8 +35,14 @@ from mlbench.training.search import (
     scores_of,
     search,
 )
-from mlbench.training.splits import Part, inner_splits
-from mlbench.training.thresholds import Output, Rule, choose_rules, needs_out_of_fold
+from mlbench.training.splits import Part, inner_splits, split_rows
+from mlbench.training.thresholds import (
+    Output,
+    Rule,
+    choose_rules,
+    needs_out_of_fold,
+    within_limits,
+)
 
 # It rises when a change to the splits, the preprocessing, the search, the decision rules or a
 # metric moves scores. That makes every finished run stale.
@@ -44,6 +51,9 @@ REVISION = 2
 _LARGEST_VALUE = 1e18
 # A kind of rule is best judged on nearly as many rows as it will get, and here that needs no refit.
 _PARTS_FOR_RULES = 10
+# A least precision is a promise, so its threshold comes from models that are more like the final
+# one than the search's, which lack a third of the rows.
+_FOLDS_FOR_PRECISION = 10
 # So many of each fold's own training rows show how its scores' scale differs from the final fit's.
 _SEEN_ROWS = 500
 _SEEN_CELLS = 2**17
@@ -93,7 +103,7 @@ def train(
     settings: dict[str, Any] = {}
     summary, out_of_fold, model = None, [], None
     seen: list[tuple[Array, Array]] = []
-    groups = None
+    splits: list[Split] = []
     tunes_rules = needs_out_of_fold(options.rule_choice)
     calibrates = tunes_rules or options.calibrate or options.min_precision is not None
     if axes or calibrates:
@@ -121,14 +131,19 @@ def train(
             del output
         elif calibrates:
             out_of_fold, seen = _of_folds(choice.models, folds, settings)
-            if rows.together is not None:
-                groups = np.concatenate(
-                    [rows.together[fold.split[1]] for fold in folds if fold.split]
-                )
+            splits = [fold.split for fold in folds if fold.split]
         # The final fit needs the memory that the folds' decompositions and models hold.
         del folds, choice
     rules = choose_rules(options.rule_choice, out_of_fold, options.rule_for)
-    calibration, rules[MODEL] = _calibrated(out_of_fold, groups, rules[options.rule_for], options)
+    rules[MODEL] = rules[options.rule_for]
+    searched = HeldOut.of(out_of_fold, splits, len(training), rows.together) if calibrates else None
+    del out_of_fold
+    calibration = _calibrated(searched.output) if searched else None
+    refitted = None
+    if options.min_precision is None:
+        searched = None  # the final fit needs its memory
+    elif splits:
+        refitted = _refitted(spec, training, scaling, settings, options, rows.together)
 
     # Asking for probabilities must not change even the last digits of a score.
     if model is None or not tunes_rules:
@@ -139,8 +154,13 @@ def train(
         # With the same settings and more rows, a model may be bolder than the folds' were.
         positions, scores = map(np.concatenate, zip(*seen, strict=True))
         calibration = calibration.carried_over(scores, fitted.scores[positions])
-        if rules[MODEL].calibration:
-            rules[MODEL] = replace(rules[MODEL], calibration=calibration)
+    if calibration and searched and options.min_precision is not None:
+        rules[MODEL] = rule_for_precision(
+            options.min_precision, refitted or searched, calibration, smaller=searched
+        )
+    # A rule that the user fixed stays as it is.
+    tuned = {name: rule for name, rule in rules.items() if tunes_rules or rule.calibration}
+    rules |= within_limits(tuned, replace(fitted, mask=training.mask))
     loss = SET_METRICS["hamming-loss"](rows.Y, rules["hamming-loss"].predict(fitted), training.mask)
     counts, masked = _what_it_got(training, rows, options)
     return Trained(
@@ -189,23 +209,36 @@ def _of_folds(
     return outputs, seen
 
 
-def _calibrated(
-    out_of_fold: list[Output], groups: Array | None, rule: Rule, options: Options
-) -> tuple[Calibration | None, Rule]:
-    """Return the calibration and the model's rule. It empties the list, to spare memory."""
-    if not out_of_fold:
-        return None, rule
-    truth = np.concatenate([fold.truth for fold in out_of_fold])
-    scores = np.concatenate([fold.scores for fold in out_of_fold])
-    masks = [fold.mask for fold in out_of_fold if fold.mask is not None]
-    mask = np.concatenate(masks) if masks else None
-    out_of_fold.clear()
-    if mask is not None and not mask.any():
+def _calibrated(held_out: Output) -> Calibration:
+    if held_out.mask is not None and not held_out.mask.any():
         raise InputError("No held-out training label is known. Hide fewer, or give more rows.")
-    calibration = fit_calibration(truth, scores, mask)
-    if options.min_precision is not None:
-        rule = rule_for_precision(options.min_precision, truth, scores, calibration, groups, mask)
-    return calibration, rule
+    return fit_calibration(held_out.truth, held_out.scores, held_out.mask)
+
+
+def _refitted(
+    spec: MethodSpec,
+    training: Part,
+    scaling: Scaling,
+    settings: dict[str, Any],
+    options: Options,
+    together: Array | None,
+) -> HeldOut:
+    """Fit the chosen settings on more folds than the search has, and score their held-out rows."""
+    n_folds = min(_FOLDS_FOR_PRECISION, len(training))
+    for owners in (training.features.groups, training.features.copies):
+        if owners is not None:
+            n_folds = min(n_folds, len(np.unique(owners)))
+    if training.features.times is not None:
+        n_folds = min(n_folds, len(np.unique(training.features.times)) - 1)
+    splits = split_rows(training, n_folds, options.seed, options.stratify)
+    # By time, the first folds have too short a past to speak for the final model.
+    longest = max(len(fitted) for fitted, _ in splits)
+    splits = [split for split in splits if 2 * len(split[0]) > longest]
+    outputs = []
+    for split in splits:
+        fold = _fold(spec, training, scaling, options, split)
+        outputs.append(output_of(fold.trainer.fit(settings), fold.X, fold.Y, fold.mask))
+    return HeldOut.of(outputs, splits, len(training), together)
 
 
 def _trainer(spec: MethodSpec, X: Matrix, part: Part, options: Options) -> Trainer:
@@ -246,14 +279,17 @@ def fit_preprocessing(training: Part, scaling: Scaling) -> tuple[Preprocessing, 
 
 def inner_folds(spec: MethodSpec, training: Part, scaling: Scaling, options: Options) -> list[Fold]:
     """Split the training rows, and preprocess each fold as if its held-out rows were test rows."""
-    folds = []
-    for split in inner_splits(training, options.seed, options.stratify):
-        fit, held_out = map(training.take, split)
-        preprocessing, X = fit_preprocessing(fit, scaling)
-        trainer = _trainer(spec, X, fit, options)
-        X_held_out = preprocessing.transform(held_out.features)
-        folds.append(Fold(trainer, X_held_out, held_out.Y != 0, split, held_out.mask))
-    return folds
+    splits = inner_splits(training, options.seed, options.stratify)
+    return [_fold(spec, training, scaling, options, split) for split in splits]
+
+
+def _fold(
+    spec: MethodSpec, training: Part, scaling: Scaling, options: Options, split: Split
+) -> Fold:
+    fit, held_out = map(training.take, split)
+    preprocessing, X = fit_preprocessing(fit, scaling)
+    X_held_out = preprocessing.transform(held_out.features)
+    return Fold(_trainer(spec, X, fit, options), X_held_out, held_out.Y != 0, split, held_out.mask)
 
 
 def preprocessed(training: Part, scale: str) -> Matrix:

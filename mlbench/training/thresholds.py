@@ -43,6 +43,19 @@ class Output:
         return Output(self.truth[rows], self.scores[rows], self.native[rows], mask)
 
 
+def joined(outputs: Sequence[Output]) -> Output:
+    """Put the rows of several outputs together."""
+    truth, mask = _joined_labels(outputs)
+    scores = np.concatenate([output.scores for output in outputs])
+    return Output(truth, scores, np.concatenate([output.native for output in outputs]), mask)
+
+
+def _joined_labels(outputs: Sequence[Output]) -> tuple[Array, Array | None]:
+    masks = [output.mask for output in outputs if output.mask is not None]
+    truth = np.concatenate([output.truth for output in outputs])
+    return truth, np.concatenate(masks) if masks else None
+
+
 def most_tags(outputs: Sequence[Output]) -> Array:
     """Return, for each label, the number of all these rows that may get it."""
     positives = sum(output.truth.sum(axis=0) for output in outputs)
@@ -118,9 +131,7 @@ def _best_rule(sweep: "Sweep", metric: str) -> Rule:
     predictions are scored together, since a small fold lacks most of the rare labels.
     """
     folds = sweep.folds
-    truth = np.concatenate([fold.truth for fold in folds])
-    masks = [fold.mask for fold in folds if fold.mask is not None]
-    mask = np.concatenate(masks) if masks else None
+    truth, mask = _joined_labels(folds)
 
     def held_out_score(kind: str) -> float:
         predictions = [
@@ -140,6 +151,8 @@ def within_limits(rules: dict[str, Rule], fitted: Output) -> dict[str, Rule]:
     between the folds' models and the final one. So a threshold that few held-out rows passed can
     let every new row pass.
     """
+    if not rules:
+        return {}
     lowest = lowest_thresholds([fitted.scores], most_tags([fitted]))
     limited = {}
     for name, rule in rules.items():

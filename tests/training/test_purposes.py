@@ -6,15 +6,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import betabinom
 from sklearn.linear_model import Ridge
-from sklearn.metrics import brier_score_loss, f1_score, precision_score, recall_score
+from sklearn.metrics import (
+    brier_score_loss,
+    f1_score,
+    precision_recall_curve,
+    precision_score,
+    recall_score,
+)
 
 import mlbench as package
 from mlbench import Dataset, InputError, load_model
 from mlbench.runs.predictions import load_output
-from mlbench.solvers.calibration import fit_calibration
-from mlbench.training.precision import design_effect, lower_bound, rule_for_precision
+from mlbench.solvers.calibration import Calibration, fit_calibration
+from mlbench.training.precision import HeldOut, design_effect, lower_bound, rule_for_precision
+from mlbench.training.thresholds import Output
 from tests.helpers import random_problem
 from tests.stored_samples import STORED
 
@@ -89,9 +96,13 @@ def test_settings_can_be_chosen_by_a_metric_of_probabilities(data):
     assert record.search["score"] == pytest.approx(record.metrics["brier"], rel=0.15)
 
 
-def test_the_bound_is_wilsons():
-    interval = binomtest(45, 50, alternative="greater").proportion_ci(0.95, "wilson")
-    assert lower_bound(np.array(45), np.array(50)) == pytest.approx(interval.low)
+@pytest.mark.parametrize(("hits", "tagged"), [(360, 400), (1600, 2000), (198, 200)])
+def test_the_bound_is_the_beta_binomials_for_a_quarter_as_many_new_tags(hits, tagged):
+    new_tags = tagged // 4
+    expected = betabinom.ppf(0.05, new_tags, hits + 1, tagged - hits + 1) / new_tags
+    assert lower_bound(np.array(hits), np.array(tagged)) == pytest.approx(
+        expected, abs=1 / new_tags
+    )
 
 
 def test_tags_that_err_together_count_as_one():
@@ -102,13 +113,50 @@ def test_tags_that_err_together_count_as_one():
 
 def test_the_threshold_is_the_lowest_that_keeps_the_precision():
     random = np.random.default_rng(0)
-    scores = random.random((500, 1)).round(2)
+    scores = random.random((2000, 1)).round(2)
     truth = random.random(scores.shape) < scores
     calibration = fit_calibration(truth, scores)
-    rule = rule_for_precision(0.75, truth, scores, calibration)
+    rule = rule_for_precision(0.75, HeldOut(Output(truth, scores, truth)), calibration)
     cuts = [scores >= cut for cut in np.unique(scores)]
     kept = next(cut for cut in cuts if lower_bound((truth & cut).sum(), cut.sum()) >= 0.75)
     assert ((calibration.probabilities(scores) > rule.threshold) == kept).all()
+
+
+def held_out_rows(random, rows, share=1.0, boldness=0.0):
+    """Scores that are true probabilities, plus what a model of more rows adds to them."""
+    chances = random.random((rows, 2)).round(2)
+    truth = random.random(chances.shape) < chances
+    return HeldOut(Output(truth, chances + boldness, truth), share)
+
+
+def test_the_precision_holds_on_a_test_fold_of_a_bolder_final_model():
+    random, reached = np.random.default_rng(0), []
+    for _ in range(200):
+        smaller, larger, new = (
+            held_out_rows(random, rows, share, 0.5 * np.log(share))
+            for rows, share in ((2000, 2 / 3), (2000, 0.9), (500, 1.0))
+        )
+        calibration = Calibration(np.array([[-1.0, 2], [-6, 6]]), np.ones(2), np.zeros(2))
+        rules = (rule_for_precision(0.8, larger, calibration, each) for each in (smaller, None))
+        reached.append([new.output.truth[rule.predict(new.output)].mean() for rule in rules])
+    following_the_trend, without = np.transpose(reached)
+    assert np.mean(without >= 0.8) < 0.9 < 0.93 < np.mean(following_the_trend >= 0.8)
+    assert np.median(following_the_trend) < 0.85
+
+
+@pytest.mark.parametrize("role", ["group", "time"])
+@pytest.mark.parametrize("owners", [4, 40])
+def test_a_precision_is_kept_with_few_groups_or_times(role, owners):
+    X, Y = random_problem(1600, 6, 3)
+    frame = pd.DataFrame(X).add_prefix("x").join(pd.DataFrame(Y).add_prefix("y"))
+    frame["owner"] = np.arange(1600) * 2 * owners // 1600
+    data = package.load_dataset(frame[:800], test=frame[800:], labels="prefix:y", **{role: "owner"})
+    record, model = saved(data, min_precision=0.85)
+    precisions, recalls, _ = precision_recall_curve(
+        data.Y_test.ravel(), model.predict_proba(frame[800:]).ravel()
+    )
+    assert record.metrics["micro-precision"] >= 0.85
+    assert record.metrics["micro-recall"] > recalls[precisions >= 0.85].max() / 2
 
 
 def test_a_precision_out_of_reach_warns_in_a_run_and_stops_training(data):
@@ -142,18 +190,19 @@ def test_what_cannot_be_trained_is_refused_at_once(mlbench, flags, message):
 
 
 def test_train_fits_every_row_and_reports_the_folds_of_run(data):
-    model = package.train("ml-none", data, folds=3, progress=False)
+    model = package.train("ml-none", data, folds=3, fit_test=True, progress=False)
     X, Y = np.vstack([data.X_train, data.X_test]), np.vstack([data.Y_train, data.Y_test])
-    unscaled = package.train("ml-none", data, folds=2, scale="none", progress=False)
-    assert unscaled.decision_function(X) == pytest.approx(Ridge(0).fit(X, Y).predict(X), abs=1e-6)
+    unscaled = package.train("ml-none", data, folds=2, fit_test=True, scale="none", progress=False)
+    expected = Ridge(0).fit(X, Y).predict(X + 1)
+    assert unscaled.decision_function(X + 1) == pytest.approx(expected, abs=1e-6)
     folds = package.run("ml-none", data, folds=3, **QUIET).to_frame()
     assert model.scores["macro-f1"] == pytest.approx(folds["macro-f1:model"].mean())
     assert model.scores["auc"] == pytest.approx(folds["auc"].mean())
 
 
 def test_the_command_writes_one_file_and_says_what_it_delivers(mlbench):
-    train = "train", "-m", "ml-fro", "-d", "digits-few", "--folds=2", "--min-precision=0.9"
-    said = json.loads(mlbench(*train, "--out=a/m.model", "--format=json").stdout)
+    train = "train", "-m", "ml-fro", "-d", "digits-few", "--folds=2", "--min-precision=0.8"
+    said = json.loads(mlbench(*train, "--fit-test", "--out=a/m.model", "--format=json").stdout)
     assert [path.name for path in Path().rglob("*") if path.is_file()] == ["m.model"]
     scores = load_model("a/m.model").scores
     assert (said["rows"], said["folds"]) == (750, 2)
@@ -161,7 +210,7 @@ def test_the_command_writes_one_file_and_says_what_it_delivers(mlbench):
     told = f"leaves a recall of {scores['micro-recall']:.3f}"
     assert told in mlbench("inspect", "a/m.model").stdout
     assert told in mlbench("run", *train[1:], "--in-process", "--out=runs").stdout
-    again = mlbench(*train, "--out=m.model", "--runs=runs")
+    again = mlbench(*train, "--fit-test", "--out=m.model", "--runs=runs")
     assert (told in again.stdout, "Skipping 2 finished runs" in again.stderr) == (True, True)
 
 
@@ -174,8 +223,10 @@ def test_a_run_that_saves_models_shows_their_own_scores_beside_any_format(mlbenc
 
 
 def test_any_estimator_is_trained_in_python_but_only_the_contract_can_be_saved(mlbench, data):
-    model = package.train(Ridge(), data, folds=2, progress=False)
-    assert model.predict_proba(data.X_test).mean() == pytest.approx(data.Y_test.mean(), abs=0.01)
+    model = package.train(Ridge(), data, folds=2, fit_test=True, progress=False)
+    with pytest.warns(UserWarning, match="learnt from"):
+        probabilities = model.predict_proba(data.X_test)
+    assert probabilities.mean() == pytest.approx(data.Y_test.mean(), abs=0.01)
     with pytest.raises(InputError, match="pickle"):
         model.save("m.model")
     command = "train", "-m", "sklearn.linear_model:Ridge", "-d", "digits-few", "--out=m.model"

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
-from sklearn.metrics import label_ranking_average_precision_score, label_ranking_loss
+from sklearn.metrics import f1_score, label_ranking_average_precision_score, label_ranking_loss
 
+import mlbench
 from mlbench.datasets.stratification import stratified_folds
 from mlbench.methods.space import Axis
 from mlbench.methods.spec import parse_methods
@@ -94,3 +95,32 @@ def test_values_in_no_order_are_all_tried():
 def test_a_best_value_on_an_edge_warns(problem):
     with pytest.warns(UserWarning, match="The best C, 30, is on the edge"):
         search([Axis("C", (1000, 30), edges=(1000, 30))], problem[2], Options())
+
+
+@pytest.mark.parametrize("method", ["ml-fro", "kernel-ridge"])
+@pytest.mark.parametrize(
+    ("copies", "select"),
+    [(1, "average-precision"), (3, "average-precision"), (1, "auc"), (2, "top-3")],
+)
+def test_candidates_are_told_apart_when_rows_have_all_labels_or_none(method, copies, select):
+    """The label is a small difference of two features, which a heavy penalty would miss."""
+    random = np.random.default_rng(0)
+    shared, difference = random.normal(size=(2, 400))
+    X = np.column_stack([shared, shared + difference / 5])
+    Y = np.tile(difference[:, None] > 0, copies)
+    data = mlbench.Dataset.from_arrays(X[:200], Y[:200], X[200:], Y[200:])
+    (record,) = mlbench.run(method, data, select=select, in_process=True, progress=False).records
+    assert record.metrics["micro-f1"] > 0.93
+
+
+def test_a_mean_over_labels_pools_the_folds_of_the_search():
+    X, Y = random_problem(120, 6, 4)
+    Y[np.flatnonzero(Y[:, 0])[2:], 0] = 0
+    rows = part_of(X, Y == 1)
+    options = Options(select="macro-f1", threshold=0.05)
+    scaling = choose_scaling("none", rows.features)
+    folds = inner_folds(parse_methods(["ml-fro"])[0], rows, scaling, options)
+    choice = search([Axis("C", (0.1,))], folds, options)
+    truth = np.vstack([fold.Y for fold in folds])
+    scores = [m.decision_function(fold.X) for m, fold in zip(choice.models, folds, strict=True)]
+    assert choice.score == pytest.approx(f1_score(truth, np.vstack(scores) > 0.05, average="macro"))

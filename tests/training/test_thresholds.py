@@ -2,9 +2,19 @@ from itertools import product
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+import mlbench
 from mlbench.metrics.registry import TUNED_METRICS
-from mlbench.training.thresholds import Output, Sweep, choose_rules
+from mlbench.training.thresholds import (
+    MOST_TAGS_PER_POSITIVE,
+    Output,
+    Rule,
+    Sweep,
+    choose_rules,
+    within_limits,
+)
 
 
 def make_folds(rows, labels, offsets=0.0, seed=0, signal=1.5):
@@ -72,3 +82,45 @@ def test_a_named_rule_serves_every_metric(choice):
     rules = [rule.to_json() for rule in choose_rules(choice, make_folds(30, 4)).values()]
     assert rules == [rules[0]] * len(TUNED_METRICS)
     assert rules[0]["rule"] == ("global" if choice == 0.25 else choice)
+
+
+@given(st.integers(0, 1000), st.sampled_from(["auto", "global", "per-label"]))
+def test_no_tuned_rule_hands_out_a_label_that_it_cannot_learn(seed, choice):
+    """Label 0 is rare, its scores are high noise, and the method's own rule always gives it."""
+    folds = make_folds(200, 3, offsets=[3, 0, 0], seed=seed)
+    for fold in folds:
+        fold.truth[:, 0] = np.arange(200) < 3
+        fold.native[:] = fold.truth | [True, False, False]
+    for rule in choose_rules(choice, folds, "macro-f1").values():
+        tags = sum(rule.predict(fold).sum(axis=0) for fold in folds)
+        assert tags[0] <= MOST_TAGS_PER_POSITIVE * 9
+        assert tags[1] > 0
+
+
+def test_the_limit_holds_though_the_final_model_scores_a_label_higher():
+    truth = np.column_stack([np.arange(100) < 2, np.arange(100) < 50])
+    fitted = Output(truth, np.column_stack([np.full(100, 0.021), truth[:, 1]]), truth)
+    (rule,) = within_limits({"macro-f1": Rule("global", 0.02)}, fitted).values()
+    assert rule.predict(fitted).sum(axis=0).tolist() == [0, 50]
+
+
+@pytest.mark.parametrize("method", ["prior", "ml-fro", "kernel-ridge", "ml-knn"])
+def test_a_saved_model_keeps_rare_random_tags_off_most_new_rows(method):
+    random = np.random.default_rng(0)
+    X, Y = random.normal(size=(1000, 5)), random.random((1000, 12)) < 0.02
+    Y[:, 0] = X[:, 0] > 0
+    data = mlbench.Dataset.from_arrays(X[:500], Y[:500], X[500:], Y[500:])
+    options = {"rule_for": "macro-f1", "save_models": True, "in_process": True, "progress": False}
+    (record,) = mlbench.run(method, data, out="runs", **options).records
+    shares = mlbench.load_model(record.path).predict(X[500:]).mean(axis=0)
+    assert shares[1:].max() < 0.25
+    assert shares[0] > 0.4
+
+
+def test_the_kind_of_rule_is_judged_on_all_the_folds_together():
+    """Each small fold lacks most labels. Alone, it would not see the false alarms on those."""
+    truth = np.eye(10, dtype=bool).repeat(20, axis=0)
+    native = truth | np.roll(truth, 1, axis=1)
+    scores = (truth & (np.arange(200) % 20 < 16)[:, None]).astype(float)
+    folds = [Output(truth, scores, native).take(rows) for rows in np.split(np.arange(200), 10)]
+    assert choose_rules("auto", folds)["macro-f1"].kind == "global"
