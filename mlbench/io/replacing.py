@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mlbench.errors import InputError
+from mlbench.io.file_events import listening
 from mlbench.io.kinds import Kind
-from mlbench.io.watching import files_read
 
 # What each command that is under way has read. Every reader opens its file in Python, and hands
 # the stream to any library, so the audit hook misses none.
@@ -21,7 +21,13 @@ _inputs: list[set[Path]] = []
 @contextmanager
 def protecting_inputs() -> Iterator[None]:
     """Let no output within the block replace a file that the block has read."""
-    with files_read() as paths:
+    paths: set[Path] = set()
+
+    def note(path: Path, is_written: bool) -> None:
+        if not is_written:
+            paths.add(path)
+
+    with listening(note):
         _inputs.append(paths)
         try:
             yield

@@ -194,10 +194,11 @@ def mapping(key_rule: Rule, rule: Rule) -> Rule:
 
 # How a dataset's file is read, wherever a YAML file names one.
 READING_RULES = {
-    **dict.fromkeys(("labels", "drop", "text"), texts),
+    **dict.fromkeys(("labels", "drop", "text", "keep"), texts),
     **dict.fromkeys(("test", "group", "time", "tag_separator"), text),
     "dates": matching("(day|month)-first", "day-first or month-first"),
     "header": flag,
     "keep_unknown": flag,
+    "independent": flag,
     "decimal": matching("point|comma", "point or comma"),
 }

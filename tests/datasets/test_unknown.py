@@ -102,7 +102,7 @@ def test_the_commands_take_them(mlbench):
     assert "--keep-unknown" in mlbench(*command, status=2).stderr
     found = json.loads(mlbench(*command, "--keep-unknown").stdout)["metrics"]["micro-auc"]
     assert found == pytest.approx(roc_auc_score(Y[~UNKNOWN], scores[~UNKNOWN]))
-    assert "Warning: psp-1 weighs" in mlbench(*command, "--keep-unknown", "--metric=psp-1").stderr
+    assert "psp-1 weighs" in mlbench(*command, "--keep-unknown", "--metric=psp-1", status=2).stderr
 
 
 def test_a_fold_with_no_known_label_is_not_counted(mlbench):

@@ -194,7 +194,7 @@ def _mended_tables(
             table = _without(table, leaving)
         if findings.groups is not None:
             table = replace(table, groups=findings.groups[rows])
-        if findings.row_numbers:  # as a dropped column would, it now names the rows
+        if findings.row_numbers and table.ids is None:  # it names the rows, as if it were dropped
             numbers = findings.row_numbers[0].values[rows]
             table = replace(table, ids=np.array([f"{each:.0f}" for each in numbers], object))
         mended.append(table)

@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from mlbench.arrays import Array, Matrix
 from mlbench.errors import InputError
-from mlbench.methods.adapter import MAX_DENSE_ENTRIES, needs_dense, own_copy, positive_class
+from mlbench.methods.adapter import own_copy, positive_class, require_room_if_dense
 from mlbench.methods.base import MultiLabelClassifier, ProbabilityClassifier
 from mlbench.methods.constraints import COUNT, POSITIVE, SHARE, EstimatorConstraint, Seed
 from mlbench.methods.outputs import as_label_matrix, as_numbers, member_scores, require_finite
@@ -98,9 +98,8 @@ class Transformation(MultiLabelClassifier):
 
     def check_size(self, rows: TrainingRows) -> None:
         super().check_size(rows)
-        if not isinstance(self.base, str) and needs_dense(self.base, rows.X):
-            what = "The base learner needs dense features, and rows × features"
-            self.check_limit(rows.X.shape[0] * rows.X.shape[1], MAX_DENSE_ENTRIES, what)
+        if not isinstance(self.base, str):
+            require_room_if_dense(self.base, rows.X)
 
     def _check_trees(self, rows: TrainingRows, n_problems: int) -> None:
         if self._has_trees:
