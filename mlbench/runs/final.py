@@ -11,10 +11,10 @@ from mlbench.datasets.dataset import Dataset
 from mlbench.errors import InputError
 from mlbench.io.files import require_writable
 from mlbench.memory import require_room
-from mlbench.methods.own.inputs import watching_inputs
 from mlbench.methods.params import plain_params
 from mlbench.runs.ledger import FolderLedger, Ledger
 from mlbench.runs.locations import remember_locations
+from mlbench.runs.method_files import watching_method
 from mlbench.runs.record import Record
 from mlbench.runs.runner import attempt, failed
 from mlbench.runs.tasks import Task
@@ -52,7 +52,7 @@ def fit_every_row(task: Task, data: Dataset) -> tuple[Trained, list[str]]:
         warnings.simplefilter("always")
         try:
             # The folds' records need what it reads, if the method keeps that and reads no more.
-            with watching_inputs(task.own_code):
+            with watching_method(task.method):
                 trained = train(task.method, every_row(data), task.training_options)
         except (Exception, SystemExit) as error:  # the method may be the user's own
             cause = failed(task, error).record.error

@@ -1,18 +1,40 @@
 """A record's `files`: what the user's own method read, and whether that has changed since."""
 
 import warnings
+from contextlib import AbstractContextManager
 from functools import cache
 
-from mlbench.methods.own.inputs import changed_inputs, content_hash, inputs_of, without_code
+from mlbench.methods.own.inputs import (
+    changed_inputs,
+    content_hash,
+    inputs_of,
+    watching_inputs,
+    without_code,
+)
+from mlbench.methods.own.method import OwnMethod
 from mlbench.methods.spec import MethodSpec
 from mlbench.runs.current import unfindable_modules
 from mlbench.runs.places import find_named, path_named, private_name, relative_name
 from mlbench.runs.record import Record
 
 
+def watching_method(method: MethodSpec) -> AbstractContextManager[None]:
+    """Count the files that a block reads as inputs of the method, if it has the user's code."""
+    return watching_inputs(_code_of(method))
+
+
+def _code_of(method: MethodSpec) -> dict[str, str]:
+    """Two estimators that share a function also share whatever it has read and cached."""
+    code = method.code_hashes()
+    for part in method.parts:
+        if isinstance(part, OwnMethod):
+            code |= {f"function {sha256}": sha256 for sha256 in part.function_hashes}
+    return code
+
+
 def files_of(method: MethodSpec) -> dict[str, str | None]:
     """Name the files that the method has read in this process, each with the content it found."""
-    inputs = without_code(inputs_of(method.code_hashes()), method.own_files())
+    inputs = without_code(inputs_of(_code_of(method)), method.own_files())
     for path in changed_inputs(inputs):
         warnings.warn(
             f"{path.name} has changed since the method read it, so this run is stale already. If "

@@ -13,14 +13,13 @@ from mlbench.datasets.dataset import Dataset
 from mlbench.errors import InputError, TooLargeError
 from mlbench.memory import exhausted
 from mlbench.methods.convergence import fit_summary
-from mlbench.methods.own.inputs import watching_inputs
 from mlbench.methods.params import plain_params
 from mlbench.metrics.probabilities import reliability
 from mlbench.metrics.registry import MODEL
 from mlbench.runs.identity import scaling_revisions
 from mlbench.runs.label_hashes import hash_test_labels, hash_test_rows
 from mlbench.runs.locations import with_source
-from mlbench.runs.method_files import files_of
+from mlbench.runs.method_files import files_of, watching_method
 from mlbench.runs.predictions import describe_rows, pack_predictions
 from mlbench.runs.record import Record
 from mlbench.runs.tasks import Task
@@ -74,7 +73,7 @@ def attempt(task: Task, data: Dataset, on_candidate: Callable[[], None] = lambda
             training, test = outer_split(
                 data, task.folds, task.fold, options.seed, options.stratify
             )
-            with watching_inputs(task.own_code):
+            with watching_method(task.method):
                 trained = train(task.method, training, options, on_candidate)
                 tested = score(trained, test, options)
                 outcome = _outcome(trained, tested, data.label_names, task.folds is not None)

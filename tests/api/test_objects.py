@@ -229,7 +229,8 @@ def test_a_module_that_differs_in_memory_never_passes_for_its_file(module, monke
     on_disk = one_run(loaded.M, out="runs")
     assert on_disk.warnings == []
     loaded.config.ALPHA = 900
-    assert "afresh" in one_run(loaded.M).warnings[0]
+    folds = run(loaded.M, "digits-few", folds=2, progress=False).records
+    assert [(fold.status, "afresh" in fold.error) for fold in folds] == [("failed", True)] * 2
     in_memory = one_run(loaded.M, out="runs", in_process=True)
     assert in_memory.metrics == one_run(Ridge(900), in_process=True).metrics
     as_text = one_run(f"{loaded.__name__}:M", in_process=True)

@@ -18,7 +18,7 @@ TEXTS = ["my invoice, again", "", "password: 12:30", "invoice and password"]
 def trained(frame, **options):
     run(
         "ml-fro:C=1",
-        load_dataset(frame, test=frame, **options),
+        load_dataset(frame, test=frame, independent=True, **options),
         out="results",
         save_models=True,
         in_process=True,

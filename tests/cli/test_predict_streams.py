@@ -34,7 +34,7 @@ def small_parts(monkeypatch):
 
 
 def trained(frame, **options):
-    data = load_dataset(frame, test=frame, **options)
+    data = load_dataset(frame, test=frame, independent=True, **options)
     run("ml-fro:C=0.01", data, out="runs", save_models=True, in_process=True)
     return load_model("runs")
 
@@ -149,9 +149,10 @@ def test_numbers_in_every_format(mlbench, small_parts):
 def test_a_late_fault_is_placed_and_the_old_output_kept(
     mlbench, text_model, small_parts, name, content, place
 ):
-    Path("tags.csv").write_text("old")
+    old = "row,tags\n1,\n"
+    Path("tags.csv").write_text(old)
     result = mlbench("predict", "runs", write(Path(name), content), "--out=tags.csv", status=2)
-    assert (place in result.stderr, Path("tags.csv").read_text()) == (True, "old")
+    assert (place in result.stderr, Path("tags.csv").read_text()) == (True, old)
 
 
 def test_labels_with_semicolons_can_be_told_apart_and_read_back(mlbench, text_model):

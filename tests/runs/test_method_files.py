@@ -178,3 +178,31 @@ def test_an_estimator_that_keeps_the_old_content_in_memory_never_passes():
     assert package.check(results, "baseline").to_frame()["status"].tolist() == ["stale"]
     sign.cache_clear()
     assert "regressed" in package.check(run_signed(), "baseline").summary
+
+
+def test_estimators_that_share_a_cached_function_share_its_file():
+    @cache
+    def sign():
+        return json.loads(Path("config.json").read_text())["sign"]
+
+    class First(Ridge):
+        def fit(self, X, Y):
+            return super().fit(X, sign() * Y)
+
+    class Second(Ridge):
+        def fit(self, X, Y):
+            return super().fit(X, Y * sign() / 2)
+
+    results = package.run(
+        [First, Second, Ridge], "toy.npz", folds=2, in_process=True, progress=False
+    )
+    assert [len(record.files) for record in results.records] == [1, 1, 1, 1, 0, 0]
+
+
+def test_a_module_that_fills_a_global_in_one_worker_is_neither_refused_nor_missed(monkeypatch):
+    write_method("KEPT = []", "(KEPT or KEPT.append(read()) or KEPT)[0]")
+    monkeypatch.syspath_prepend(Path.cwd())
+    results = package.run(__import__("mine").Mine, "toy.npz", folds=3, progress=False)
+    assert [(list(fold.files), fold.warnings) for fold in results.records] == [
+        (["config.json"], [])
+    ] * 3

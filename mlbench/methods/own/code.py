@@ -71,6 +71,11 @@ def is_installed(module: str) -> bool:
     return bool(roots and {"site-packages", "dist-packages"} & set(roots[0].parts))
 
 
+def is_library(module: str) -> bool:
+    """Whether the module is Python's or an installed package's, and no file or notebook."""
+    return module != "__main__" and (is_covered(module) or is_installed(module))
+
+
 def is_users(module: str) -> bool:
     """Whether the module is a file of the user's own, and no installed library."""
     return not is_covered(module) and is_importable(module) and not is_installed(module)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from mlbench.methods.own.code import is_covered, is_importable, is_users
+from mlbench.methods.own.code import is_covered, is_importable, is_library, is_users
 
 # Python and scikit-learn put these in a class, and they say nothing of what it computes.
 _BOOKKEEPING = {
@@ -27,11 +27,14 @@ class Fingerprint:
 
     A library's class or function enters by its name. The user's own enters by its bytecode and
     the globals that it uses, as they are in memory, so comments and a cell's place do not count.
-    `modules` lists the modules that were met.
+    `modules` lists the modules that were met, and `functions` the hashes of the user's functions.
+    It `is_repeatable` unless some value could not be hashed, and so counts as always changed.
     """
 
     def __init__(self, value: object) -> None:
         self.modules: set[str] = set()
+        self.functions: set[str] = set()
+        self.is_repeatable = True
         self._open: list[int] = []
         self._done: dict[int, tuple[object, str]] = {}
         self.sha256 = self._hash(value)
@@ -49,6 +52,8 @@ class Fingerprint:
             self._open.pop()
             # The value is held, so that no other can take its id.
             self._done[id(value)] = value, digest.hexdigest()
+            if isinstance(value, FunctionType) and not is_library(value.__module__ or "__main__"):
+                self.functions.add(digest.hexdigest())
         return self._done[id(value)][1]
 
     def _parts(self, value: Any) -> Iterator[str]:
@@ -92,7 +97,10 @@ class Fingerprint:
             return [value.func]
         if hasattr(type(value), "__get__") and hasattr(value, "__wrapped__"):
             return [value.__wrapped__]
-        return _as_pickle_sees(value)
+        if (contents := _as_pickle_sees(value)) is None:
+            self.is_repeatable = False
+            return [secrets.token_hex()]
+        return contents
 
     def _function_contents(self, function: FunctionType) -> list[Any]:
         steps = list(_instructions(function.__code__))
@@ -149,13 +157,13 @@ def _content_of(cell: Any) -> Any:
         return None
 
 
-def _as_pickle_sees(value: Any) -> list[Any]:
-    """List what would rebuild the object. If nothing can, it never counts as unchanged."""
+def _as_pickle_sees(value: Any) -> list[Any] | None:
+    """List what would rebuild the object, or return None if nothing can."""
     try:
         reducer = copyreg.dispatch_table.get(type(value))
         reduced = reducer(value) if reducer else value.__reduce_ex__(4)
     except Exception:  # a user's object can raise anything
-        return [secrets.token_hex()]
+        return None
     if isinstance(reduced, str):
         return [reduced]
     return [list(each) if isinstance(each, Iterator) else each for each in reduced]

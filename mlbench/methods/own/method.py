@@ -17,6 +17,8 @@ class OwnMethod:
 
     def __init__(self, reference: str) -> None:
         self.reference = reference
+        # For an estimator that no module's hash stands for, those of the user's functions in it.
+        self.function_hashes: set[str] = set()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker imports it afresh."""

@@ -3,6 +3,7 @@
 import inspect
 import io
 import pickle
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -24,6 +25,9 @@ from mlbench.wording import option
 
 _PLAIN = bool | int | float | str | None
 _CACHED_FUNCTION = type(lru_cache(print))
+# In a worker, by fingerprint: whether an estimator was rebuilt as the user has it, before any run
+# could change its modules.
+_is_as_given: dict[str, bool] = {}
 
 
 class EstimatorObject(OwnMethod):
@@ -35,7 +39,8 @@ class EstimatorObject(OwnMethod):
         self._pickled = b"" if in_process else _pickled(source)
         found = Fingerprint(vars(source))
         self.modules = sorted(filter(is_users, found.modules))
-        self._as_given = found.sha256
+        self._as_given, self._is_repeatable = found.sha256, found.is_repeatable
+        self.function_hashes = found.functions
         self._refers_to_mlbench = any(each.partition(".")[0] == "mlbench" for each in found.modules)
         libraries = sorted(each for each in found.modules if not is_covered(each))
         versions = [installed_versions(each) for each in libraries if is_installed(each)]
@@ -49,6 +54,7 @@ class EstimatorObject(OwnMethod):
 
     @cached_property
     def source(self) -> EstimatorSource:
+        is_first_import = not any(module in sys.modules for module in self.modules)
         try:
             source = pickle.loads(self._pickled)
         except Exception as error:  # a user's object can raise anything
@@ -56,12 +62,20 @@ class EstimatorObject(OwnMethod):
                 f"It cannot be rebuilt in a worker process ({type(error).__name__}: {error}). "
                 "Define it in a module, or run it in-process."
             ) from None
-        if self.modules and Fingerprint(vars(source)).sha256 != self._as_given:
-            warnings.warn(
-                f"The worker imported {', '.join(self.modules)} afresh, and got other code than "
-                "is in memory. Reload the modules, or run in-process to use those in memory.",
-                stacklevel=2,
-            )
+        if not self.modules or Fingerprint(vars(source)).sha256 == self._as_given:
+            _is_as_given.setdefault(self._as_given, True)
+            return source
+        if is_first_import and self._is_repeatable:
+            _is_as_given[self._as_given] = False
+        difference = (
+            f"The worker imported {', '.join(self.modules)} afresh, and got other code than is in "
+            "memory. Reload the modules, or run in-process to use those in memory."
+        )
+        if self._as_given not in _is_as_given:
+            # Another method may have filled a cache in them, so the difference proves nothing.
+            warnings.warn(difference, stacklevel=2)
+        elif not _is_as_given[self._as_given]:
+            raise InputError(difference)
         return source
 
     @property
