@@ -3,13 +3,14 @@
 import shlex
 from collections.abc import Collection, Sequence
 
-from mlbench.analysis.scores import cells
+from mlbench.analysis.scores import TIMES, cells
 from mlbench.analysis.selection import leak_guards
 from mlbench.datasets.registry import suites
 from mlbench.errors import InputError, counted
 from mlbench.grouping import group_by
 from mlbench.methods.registry import SUITES
 from mlbench.metrics.names import is_known
+from mlbench.metrics.registry import ALIASES
 from mlbench.runs.record import EXTERNAL, Record
 from mlbench.runs.reference import is_published, reference_folder
 from mlbench.runs.store import load_records
@@ -103,7 +104,8 @@ def rivals_of_a_lone_method(
     shared = {run.dataset for run in own}
     rivals = [run for run in rivals if run.dataset in shared]
     stored = {name for run in rivals for name in run.metrics}
-    if len(shared) < 2 or not stored.issuperset(filter(is_known, metrics)):
+    needed = {ALIASES.get(name, name) for name in metrics if name not in TIMES}
+    if len(shared) < 2 or not needed <= stored:
         return []
     (method,) = methods
     notes.append(
@@ -167,8 +169,9 @@ def _comparable(
     matched, causes = cells(kept), []
     if names := sorted({r.dataset for r in on_other_rows if (r.dataset, r.method) not in matched}):
         causes.append(
-            f"On {listed(names)}, the published runs were tested on other rows than yours, so "
-            "yours are not ranked against them. To compare there, run their methods yourself."
+            f"On {listed(names)}, the published runs split the rows otherwise than yours, so "
+            "yours are not ranked against them. To compare there, run their methods yourself, "
+            "and give only your runs."
         )
     if unmatched := [r for r in with_other_options if (r.dataset, r.method) not in matched]:
         causes.append(_how_to_match(unmatched))

@@ -1,11 +1,14 @@
 """Whether higher or lower is better for each metric. It is known or stated, and never guessed."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from mlbench.analysis.abbreviations import known_direction
+from mlbench.analysis.scores import TIMES
 from mlbench.analysis.tables.tidy import UNNAMED
+from mlbench.analysis.unrepeated import UNREPEATED, on_all_rows
 from mlbench.errors import InputError, unknown_name
 from mlbench.metrics.names import higher_is_better, is_known, our_spelling
+from mlbench.runs.record import Record
 from mlbench.wording import listed, option
 
 _WORDS = {"higher": True, "lower": False}
@@ -35,6 +38,17 @@ def directions(
             f"{option('better', _word(for_the_rest))} is for metrics that mlbench does not know."
         )
     return {name: bool(for_the_rest if each is None else each) for name, each in found.items()}
+
+
+def directions_of_runs(metrics: Sequence[str], records: Sequence[Record]) -> dict[str, bool]:
+    """Give the directions of what runs have besides our metrics."""
+    found = {}
+    for name in metrics if records else ():
+        if name in TIMES:
+            found[name] = False
+        elif name.endswith(UNREPEATED):
+            found[name] = higher_is_better(on_all_rows(name))
+    return found
 
 
 def _read_better(

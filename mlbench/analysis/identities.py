@@ -1,8 +1,10 @@
-"""Keeping apart the different methods, and the different datasets, that share a name."""
+"""Keeping apart the different methods that share a name."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from mlbench.analysis.scores import Score, cells
 from mlbench.errors import InputError
 from mlbench.grouping import group_by
 from mlbench.runs.current import oldest_first
@@ -22,6 +24,24 @@ def require_one_method_a_name(records: Sequence[Record], source_of: SourceOf) ->
                 if difference := _difference(earlier, run):
                     remedy = _remedy(earlier, run, source_of)
                     raise InputError(f"Two methods are named {name}: {difference}. {remedy}")
+
+
+def require_own_names_in_tables(
+    records: Sequence[Record], imported: Sequence[Score], given_names: Collection[str]
+) -> None:
+    """Refuse to pool a table's scores with runs of the same name, unless the user renamed it so."""
+    by_cell, run_names = cells(records), {run.method for run in records}
+    for method, scores in group_by(imported, lambda score: score.method).items():
+        # Two scores for one cell get a message of their own.
+        is_duplicate = any((score.dataset, method) in by_cell for score in scores)
+        if method not in run_names or method in given_names or is_duplicate:
+            continue
+        old = f"{Path(scores[0].source).name}:{method}"
+        apart, together = (option("rename", f"{old}={new}") for new in ("NEW", method))
+        raise InputError(
+            f"{scores[0].place}: its {method} has the name of some runs, but may be another "
+            f"method. Give {apart}, or {together} if it is the same."
+        )
 
 
 def without_superseded(records: Sequence[Record], source_of: SourceOf) -> list[Record]:

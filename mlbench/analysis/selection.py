@@ -81,11 +81,12 @@ def select_comparable(
 def leak_guards(run: Record) -> list[str]:
     """List what a run did against leaks, if that bears on its training and test rows.
 
-    A run that parted copies can beat any that kept them together. The catalogue's fixed splits are
-    the same for every run.
+    A run that parted copies can beat any that kept them together. The fixed splits of mlbench's
+    own datasets are the same for every run.
     """
-    has_fixed_split = run.folds is None and run.dataset in registry() and not run.dataset_arguments
-    return [] if has_fixed_split else run.safeguards
+    entry = registry().get(run.dataset.partition(":")[0])
+    is_ours = run.generated or (entry is not None and entry.path is None)
+    return [] if is_ours and run.folds is None and not run.dataset_arguments else run.safeguards
 
 
 # How to name what was left out, and the sentence that reports it.

@@ -1,9 +1,8 @@
 """Gathering run records and score tables into one set of scores, selected and renamed."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeAlias
@@ -20,18 +19,23 @@ from mlbench.analysis.beside_reference import (
 from mlbench.analysis.caveats import caveats
 from mlbench.analysis.conditions import at_every_level, condition_named, under_one_condition
 from mlbench.analysis.conventions import DEFAULT_CONTROL, families_of_runs, usual_control
-from mlbench.analysis.directions import directions
+from mlbench.analysis.directions import directions, directions_of_runs
 from mlbench.analysis.failures import as_mask, failed_cells
-from mlbench.analysis.identities import SourceOf, require_one_method_a_name, without_superseded
+from mlbench.analysis.identities import (
+    SourceOf,
+    require_one_method_a_name,
+    require_own_names_in_tables,
+    without_superseded,
+)
+from mlbench.analysis.metric_choice import chosen_metrics
 from mlbench.analysis.naming import Renaming, chosen_names, split_list, under_one_name
 from mlbench.analysis.other_tools import convention_notes, in_the_runs_words
 from mlbench.analysis.revisions import published_revision_notes, revision_notes
-from mlbench.analysis.rules import OWN_RULE, default_metrics, has_own_rule
+from mlbench.analysis.rules import OWN_RULE, has_own_rule
 from mlbench.analysis.scores import (
     TIMES,
     Score,
     as_frame,
-    cells,
     in_table_order,
     method_order,
     scores_of,
@@ -48,7 +52,7 @@ from mlbench.analysis.tables.tidy import UNNAMED, ScoreTable, TableOptions
 from mlbench.analysis.unrepeated import UNREPEATED, on_all_rows, where_rows_repeat, with_unrepeated
 from mlbench.errors import InputError, unknown_name
 from mlbench.grouping import group_by
-from mlbench.metrics.names import higher_is_better, is_known, our_spelling, title_of
+from mlbench.metrics.names import is_known, our_spelling, title_of
 from mlbench.runs.record import Record
 from mlbench.runs.reference import resolve_reference
 from mlbench.runs.store import load_records
@@ -302,10 +306,12 @@ def combine(
             "the same splits and features."
         )
     times = _times_in_tables(imported, notes)
-    metrics = _metrics(query, records, imported)
+    metrics = chosen_metrics(query.asked_metrics, records, imported, query.for_programs)
     notes += _notes_on_runs(records, metrics)
-    _require_own_names(records, [s for s in imported if s.metric in metrics], names.new.values())
-    said = _directions_of_runs(metrics, records) | _arrows(read, spelt)
+    require_own_names_in_tables(
+        records, [s for s in imported if s.metric in metrics], names.new.values()
+    )
+    said = directions_of_runs(metrics, records) | _arrows(read, spelt)
     better = [*query.better, "lower"] if query.lower_is_better else query.better
     left = _names_in(records, imported)
     return ScoreSet(
@@ -355,35 +361,6 @@ def _notes_on_runs(records: Sequence[Record], metrics: Sequence[str]) -> list[st
     ]
 
 
-def _require_own_names(
-    records: Sequence[Record], imported: Sequence[Score], given_names: Collection[str]
-) -> None:
-    """Refuse to pool a table's scores with runs of the same name, unless the user renamed it so."""
-    by_cell, run_names = cells(records), {run.method for run in records}
-    for method, scores in group_by(imported, lambda score: score.method).items():
-        # Two scores for one cell get a message of their own.
-        is_duplicate = any((score.dataset, method) in by_cell for score in scores)
-        if method not in run_names or method in given_names or is_duplicate:
-            continue
-        old = f"{Path(scores[0].source).name}:{method}"
-        apart, together = (option("rename", f"{old}={new}") for new in ("NEW", method))
-        raise InputError(
-            f"{scores[0].place}: its {method} has the name of some runs, but may be another "
-            f"method. Give {apart}, or {together} if it is the same."
-        )
-
-
-def _directions_of_runs(metrics: Sequence[str], records: Sequence[Record]) -> dict[str, bool]:
-    """Give the directions of what runs have besides our metrics."""
-    found = {}
-    for name in metrics if records else ():
-        if name in TIMES:
-            found[name] = False
-        elif name.endswith(UNREPEATED):
-            found[name] = higher_is_better(on_all_rows(name))
-    return found
-
-
 def _selected(records: list[Record], query: ScoreQuery, notes: list[str]) -> list[Record]:
     """Keep the runs that can fairly be compared, and note those that are left out."""
     along = set(filter(None, map(condition_named, query.curves)))
@@ -423,50 +400,6 @@ def _names_in(records: Sequence[Record], imported: Sequence[Score]) -> tuple[lis
 def _in_order(present: Sequence[str], chosen: Sequence[str]) -> list[str]:
     places = {name: at for at, name in enumerate(chosen)}
     return sorted(dict.fromkeys(present), key=lambda name: places.get(name, math.inf))
-
-
-def _metrics(query: ScoreQuery, records: Sequence[Record], imported: Sequence[Score]) -> list[str]:
-    asked = query.asked_metrics
-    stored = {name for record in records for name in record.metrics}
-    tabled = {score.metric: score for score in imported}
-    if UNNAMED in tabled and UNNAMED not in asked and (records or len(tabled) > 1):
-        raise InputError(
-            f"{tabled[UNNAMED].source}: it does not say which metric it holds. Give one "
-            f"{option('metric')}, or say it with "
-            f"{role_option(f'{Path(tabled[UNNAMED].source).name}:metric=NAME')}."
-        )
-    if not asked:
-        if not tabled:
-            usual = default_metrics(records, for_programs=query.for_programs)
-            return [name for name in usual if name in stored or not stored] or sorted(stored)
-        shared = [name for name in tabled if name in stored or not records]
-        if not shared:
-            raise InputError(
-                f"The runs have none of the tables' metrics ({', '.join(tabled)}). Give the "
-                "tables' columns our names, such as micro-f1."
-            )
-        return [name for name in shared if not is_time(name)] or shared
-    by_case = {name.casefold(): name for name in (*stored, *tabled)}
-    for name in asked:
-        if name.casefold() in by_case or (is_known(name) and not by_case):
-            continue
-        if name.endswith(UNREPEATED) and on_all_rows(name) in stored:
-            raise InputError(
-                f"No run has {name}: they did not look for repeated rows. Run the methods again."
-            )
-        if name in TIMES and not tabled:
-            raise InputError(f"No run has {name}. Run them again with {option('force', True)}.")
-        if is_known(name) and not tabled:
-            asking = option("metric", name, keyword="metrics")
-            raise InputError(f"No run has {name}. Run the methods with {asking}.")
-        nearest = get_close_matches(name, sorted(by_case.values()), n=1, cutoff=0.5)
-        hint = (
-            f"Did you mean '{nearest[0]}'?"
-            if nearest
-            else f"They have {', '.join(sorted(by_case))}."
-        )
-        raise InputError(f"No run or table has the metric '{name}'. {hint}")
-    return [by_case.get(name.casefold(), name) for name in asked]
 
 
 def _arrows(tables: Sequence[TableScores], spelt: Mapping[str, str]) -> dict[str, bool]:

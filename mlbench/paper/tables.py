@@ -117,5 +117,9 @@ def norms_diagrams(study: Study) -> Artefact:
     ]
     tested = [result for result in results if result.pairs]
     figures = {"figure-2.svg": draw_cd_panel(tested, score_set.generated)} if tested else {}
-    notes = [*lacking, *all_notes(score_set, results), *at_edges(score_set.records)]
+    # The page's opening says of which revision the runs are.
+    caveats_here = [
+        note for note in all_notes(score_set, results) if note not in study.revision_notes
+    ]
+    notes = [*lacking, *caveats_here, *at_edges(score_set.records)]
     return Artefact([ranks_table(results)], figures, notes)

@@ -42,7 +42,7 @@ def left_out(result: MetricComparison) -> str:
     if unshared := unshared_datasets(result):
         said += f" Left out for a missing score: {_first_of(unshared)}."
     if failed := _ranked_last(result):
-        said += f" Last where it has no result: {_first_of(failed)}."
+        said += f" Last where a run failed or was refused: {_first_of(failed)}."
     return said
 
 

@@ -10,7 +10,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from mlbench.analysis.stats.bayesian import bayesian_signed_rank
-from mlbench.analysis.stats.bootstrap import paired_interval
+from mlbench.analysis.stats.bootstrap import Units, paired_interval
 from mlbench.analysis.stats.posthoc import holm, wilcoxon
 from mlbench.metrics.evaluation import evaluate
 from mlbench.metrics.registry import ALL_METRICS, TRAIN_HAMMING_LOSS, rule_of
@@ -123,11 +123,12 @@ def test_a_resampled_metric_is_that_of_the_drawn_rows(name, share_known):
 def test_the_interval_is_paired_and_matches_the_normal_one():
     random = np.random.default_rng(0)
     shared, gaps = 100 * random.normal(size=(2, 500)), random.normal(0.1, size=(2, 500))
-    folds = [
-        (500, lambda rows, a=a: a[rows].mean(), lambda rows, b=b: b[rows].mean())
-        for a, b in zip(shared + gaps, shared, strict=True)
-    ]
-    found, margin = paired_interval(folds, 0.05, 3000), 1.96 * gaps.std() / np.sqrt(1000)
+
+    def mean_of(values):
+        return lambda draws: np.mean([fold[rows] for fold, rows in zip(values, draws, strict=True)])
+
+    found = paired_interval(mean_of(shared + gaps), mean_of(shared), [Units(500)] * 2, 0.05, 3000)
+    margin = 1.96 * gaps.std() / np.sqrt(1000)
     assert found.difference == pytest.approx(gaps.mean())
     assert (found.low, found.high) == pytest.approx(
         (gaps.mean() - margin, gaps.mean() + margin), abs=0.006

@@ -35,7 +35,7 @@ def assert_means(scores, metric="auc"):
 
 def advice(mlbench, *arguments):
     """Return each --role that a refusal suggests, as a shell would pass it."""
-    message = " ".join(mlbench("compare", *arguments, status=2).stderr.split())
+    message = " ".join(mlbench("compare", *arguments, "--better=higher", status=2).stderr.split())
     return [shlex.split(each) for each in re.findall(r"--role (?:'[^']+'|\S+)", message)]
 
 

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -5,13 +6,20 @@ import mlbench
 from mlbench import Dataset
 from tests.helpers import random_problem
 
-TAGS = pd.DataFrame({"x": range(30), "client": list(range(15)) * 2, "tags": ["a", "b", "a;b"] * 10})
+RANDOM = np.random.default_rng(0)
+TAGS = pd.DataFrame(
+    {
+        "x": RANDOM.normal(size=30),
+        "client": list(range(15)) * 2,
+        "tags": RANDOM.permutation(["a", "b", "a;b"] * 10),
+    }
+)
 RUN = ("run", "-m", "prior", "-d", "train.csv", "--labels", "tags:tags", "--in-process")
 
 
 def test_labels_that_only_the_test_rows_have_are_named_with_their_effect(mlbench):
     TAGS.to_csv("train.csv", index=False)
-    TAGS.replace("a;b", "new;newer").to_csv("test.csv", index=False)
+    TAGS.replace("a;b", "new;newer").assign(x=-TAGS["x"]).to_csv("test.csv", index=False)
     told = mlbench(*RUN, "--test", "test.csv").stderr
     assert told.count("the training rows lack 2 labels (new, newer)") == 1
     assert "flatters auc" in told
@@ -27,12 +35,17 @@ def test_a_label_of_one_row_or_one_group_is_named_for_cross_validation(mlbench, 
 
 
 def test_a_warning_is_shown_once_a_dataset_and_kept_in_every_record(capsys):
-    X, Y = random_problem(60, 4, 1)
+    X, Y = random_problem(60, 4, 3)
     datasets = [Dataset.from_arrays(X + at, Y, name=name) for at, name in enumerate("de")]
-    results = mlbench.run(["ml-fro", "ml-knn"], datasets, folds=2, in_process=True, progress=False)
+    methods = [f"lrml:C=0.1,theta=1,ridge=0.001,max_iter={n},tol=0,name=m{n}" for n in (1, 2)]
+    options = {"folds": 2, "threshold": "native", "in_process": True, "progress": False}
+    results = mlbench.run(methods, datasets, **options)
     shown = [line.split(": ")[1] for line in capsys.readouterr().err.splitlines()]
-    assert shown == ["ml-fro, ml-knn on d, 4 runs", "ml-fro, ml-knn on e, 4 runs"]
-    assert all("does not tell the candidates apart" in each.warnings[0] for each in results.records)
+    assert [line.removesuffix(", such as") for line in shown] == [
+        "m1, m2 on d, 4 runs",
+        "m1, m2 on e, 4 runs",
+    ]
+    assert all("did not converge" in each.warnings[0] for each in results.records)
 
 
 def test_warnings_that_differ_in_their_numbers_are_one(capsys):

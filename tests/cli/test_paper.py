@@ -245,10 +245,10 @@ def test_a_method_is_ranked_on_what_it_shares_with_the_reference():
     ("metrics", "is_told"),
     [("auc", False), ("seconds", False), ("auc,macro-f1", True), ("hamming-loss", True)],
 )
-def test_decision_rules_are_mentioned_only_where_a_metric_has_one(mlbench, metrics, is_told):
+def test_a_heading_mentions_a_rule_only_where_its_metric_has_its_own(mlbench, metrics, is_told):
     result = mlbench("compare", "reference", "--method", "norms", "--metric", metrics)
     assert result.exit_code == 0
-    assert ("Decision rules differ" in words(result)) == is_told
+    assert ("(own rule)" in words(result)) == is_told
 
 
 def test_a_metric_that_the_reference_lacks_is_named():
@@ -259,8 +259,8 @@ def test_a_metric_that_the_reference_lacks_is_named():
 
 def test_other_splits_get_the_command_that_would_match(mlbench):
     copies_of_published(["emotions", "yeast"], overrides={"scale": "none"})
-    notes = as_json(mlbench, "reference", RUNS, "--metric=auc")["notes"]
-    (command,) = (note.partition("run: ")[2] for note in notes if "run: " in note)
+    refusal = mlbench("compare", "reference", RUNS, "--metric=auc", status=2).stderr
+    command = refusal.partition("run: ")[2]
     assert shlex.split(command) == [
         *("mlbench", "run", "--method", "mine.py:Mine:name=mine"),
         *("--dataset", "emotions,yeast", "--out", str(RUNS)),

@@ -106,7 +106,7 @@ def test_names_stay_text_and_the_diagrams_load(page):
     )
     assert f"{NAMES[-1]} has the best average rank, 1.00" in page.inner_text(".conclusion")
     assert page.inner_text("#advice").startswith(f"Use {NAMES[-1]}, which has the best")
-    assert page.inner_text("#unranked") == "Last where it has no result: $x$."
+    assert page.inner_text("#unranked") == "Last where a run failed or was refused: $x$."
     assert page.locator("#ranks .open").all_inner_texts() == NAMES[::-1]
     page.locator("#ranks .open").nth(3).click()
     assert page.inner_text("#panel-title") == "<script>alert(1)</script>"

@@ -35,8 +35,8 @@ def test_a_large_spectrum_is_cut_to_its_leading_values(monkeypatch):
 
 
 def test_the_command_draws_and_warns(mlbench):
-    X = np.eye(3)
-    write(Path("d.npz"), npz_of(X_train=X[:2], Y_train=X[:2], X_test=X[1:], Y_test=X[1:]))
+    X, Y = np.random.default_rng(0).normal(size=(30, 8)), np.eye(3)[[0, 1] * 14 + [2, 2]]
+    write(Path("d.npz"), npz_of(X_train=X[:20], Y_train=Y[:20], X_test=X[19:], Y_test=Y[19:]))
     result = mlbench("datasets", "d.npz", "--plot", "out/d.svg", "--format=json")
     assert "the training rows lack 1 label (2)" in result.stderr
     assert "features of 1 test row are in the training half" in result.stderr
