@@ -110,6 +110,15 @@ def test_a_repeating_identifier_becomes_the_group(spell, shape, options):
         assert "'who' share their labels" in data.safeguards[0]
 
 
+@pytest.mark.parametrize("first", [45_000, 20_250_100, 1_500_000_000])
+def test_identifiers_are_found_though_they_lie_where_times_do(first):
+    frame = customers(n_customers=60, n_rows=360, spell=lambda n: first + n)
+    for options in ({}, {"drop": "who"}):
+        data = load(frame, **options)
+        assert (data.tables[0].groups.max(), data.objections) == (59, ())
+    assert "who" not in load(frame.assign(who=first + np.arange(360))).schema.names
+
+
 def test_a_heading_settles_what_content_cannot():
     frame = customers(n_customers=8, n_rows=400)
     assert is_untouched(frame)
@@ -191,6 +200,7 @@ SPELLINGS = {
     "text": DAYS.strftime("%d %b %Y"),
     "months": DAYS.strftime("%B %Y"),
     "Unix time": (DAYS - pd.Timestamp(0)) // pd.Timedelta("1s"),
+    "serial days": 45658 + np.arange(300) // 2,
     "digits": DAYS.strftime("%Y%m%d").astype(int),
 }
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -12,8 +13,8 @@ from mlbench.arrays import Array, to_dense
 from mlbench.datasets.formats.encoding import MISSING
 from mlbench.datasets.schema import FeatureTable
 
-# From 1995 to 2040: Unix times in seconds and in milliseconds, and days such as 20250131.
-_TIMES_AS_NUMBERS = ((7.9e8, 2.2e9), (7.9e11, 2.2e12), (19950101, 20400101))
+# From about 2000 to 2040: a spreadsheet's serial days, and Unix times in seconds and milliseconds.
+_TIMES_AS_NUMBERS = ((36_500, 51_200), (9.4e8, 2.2e9), (9.4e11, 2.2e12))
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Column:
     def take(self, rows: Array) -> "Column":
         return replace(self, values=self.values[rows])
 
-    @property
+    @cached_property
     def known(self) -> Array:
         return self.values[~np.isnan(self.values)]
 
@@ -49,6 +50,18 @@ class Column:
             return are_dates(self.words)
         if self.is_declared_date or not self.known.size:
             return self.is_declared_date
+        if not 19_000_000 < self.known[0] < 21_010_000:
+            return False
+        # Days such as 20250131.
+        year, month, day = self.known // 10_000, self.known // 100 % 100, self.known % 100
+        is_day = (year >= 1900) & (year <= 2100) & (month >= 1) & (month <= 12)
+        return bool((is_day & (day >= 1) & (day <= 31)).all())
+
+    @property
+    def may_hold_times(self) -> bool:
+        """Whether its numbers all lie where times do. Identifiers can lie there too."""
+        if self.words is not None or not self.known.size:
+            return False
         first, last = self.known.min(), self.known.max()
         return any(start <= first and last <= end for start, end in _TIMES_AS_NUMBERS)
 

@@ -39,6 +39,8 @@ def is_row_number(column: Column) -> bool:
     if len(values) >= _FEWEST_COUNTED and np.mean(np.diff(values) == 1) >= _COUNTING:
         return True
     gaps = np.diff(np.sort(values))
+    if column.may_hold_times and np.median(gaps) > 1:  # a reading each day, say
+        return False
     if not gaps.all() or not gaps.max() < 2**53:
         return False
     n_possible = gaps.sum() / np.gcd.reduce(gaps.astype(np.int64)) + 1

@@ -111,8 +111,11 @@ def _examine(
             dates.append(column)
         elif is_row_number(own):
             findings.row_numbers.append(column)
-        elif looks_for_groups and may_be_identifier(own):
-            candidates.append(column)
+        else:
+            if own.may_hold_times:
+                dates.append(column)
+            if looks_for_groups and may_be_identifier(own):
+                candidates.append(column)
     flags = flags_that_copy_labels(training, Y, data.label_names)
     findings.label_copies += [n for n in (data.schema.names[at] for at in flags) if n not in kept]
 
@@ -129,8 +132,9 @@ def _examine(
     groups = training.groups if findings.groups is None else findings.groups
     if groups is not None:  # the rows of one customer may well share a date and their labels
         rows = rows[_one_of_each(groups[rows], len(rows))]
+    grouping = {column.name for column in findings.identifiers}
     for column in dates if training.times is None else ():
-        if labels_drift(column.take(rows), Y[rows]):
+        if column.name not in grouping and labels_drift(column.take(rows), Y[rows]):
             findings.drifting.append(column.name)
     return findings
 
