@@ -40,7 +40,8 @@ class Score:
 
 def scores_of(records: Sequence[Record], metric: str) -> list[Score]:
     """Turn each cell's folds and seeds into a score. A cell that is not whole is NaN."""
-    by_cell, summaries = cells(records), {}
+    by_cell = cells(records)
+    summaries: dict[tuple[str, str], tuple[float, float]] = {}
     for rivals in group_by(by_cell, lambda cell: cell[0]).values():
         found = summarise_alike([by_cell[cell] for cell in rivals], metric)
         summaries.update(zip(rivals, found, strict=True))

@@ -54,17 +54,17 @@ class Pooling:
         n_folds = len(folds)
         subsets = np.vstack([np.ones(n_folds), 1 - np.eye(n_folds)])
         values = self.by_label(folds, subsets)
-        # A label whose positives all leave with the fold keeps its value. As a 0, it would give
-        # even a faultless method a spread.
-        is_lost = _totals(folds, subsets, "support") == 0
-        for subset in range(1, n_folds + 1):
-            values[subset, is_lost[subset]] = values[0, is_lost[subset]]
-        values = np.where(np.isnan(values), values[0], values)
-
+        has_positives = _totals(folds, subsets, "support") > 0
         is_known = _is_known(folds)
         whole = self.mean(values[0, is_known])
-        without = np.array([self.mean(subset[is_known]) for subset in values[1:]])
-        gaps = whole - without
+        gaps = np.zeros(n_folds)
+        for fold in range(n_folds):
+            # A label whose positives all leave with the fold leaves the mean too. As a 0, it would
+            # give even a faultless method a spread.
+            stays = is_known & (has_positives[fold + 1] == has_positives[0])
+            without = self.mean(values[fold + 1, stays])
+            if not math.isnan(without):
+                gaps[fold] = whole - without
         return (whole + (n_folds - 1) * (gaps - gaps.mean())).tolist()
 
 
