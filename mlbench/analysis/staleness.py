@@ -32,7 +32,9 @@ def find_stale(
     needed = {old.slot for old in baseline}
     absent = [f"The data of {name}" for name, state in data_changes.items() if state == "absent"]
     for (dataset, method), group in cells(runs).items():
-        fresh, stale, changed = [], [], []
+        fresh: list[Record] = []
+        stale: list[Record] = []
+        changed: list[str] = []
         for run in group:
             changes = checker.changes(run)
             absent += [f"The file {name}" for name, state in changes.items() if state == "absent"]

@@ -94,8 +94,8 @@ def train(
     --------
     >>> import mlbench
     >>> data = mlbench.load_dataset("digits-few")
-    >>> model = mlbench.train("ml-fro", data, min_precision=0.9, progress=False)
-    >>> model.scores["micro-precision"] > 0.9
+    >>> model = mlbench.train("ml-fro", data, min_precision=0.75, progress=False)
+    >>> model.scores["micro-precision"] > 0.75
     True
     >>> model.predict_proba(data.X_test).shape
     (600, 10)

@@ -31,7 +31,10 @@ def purpose_of(run: Record) -> str:
         return f"{_FOR_PRECISION}{least}"
     metric = run.overrides.get("rule_for", PRIMARY_METRIC)
     choice = run.overrides.get("threshold", "native" if run.protocol == "paper" else "auto")
-    if run.protocol == EXTERNAL or choice == "native":
+    if run.protocol == EXTERNAL:  # `evaluate` may have cut its scores itself
+        cut = run.thresholds.get(PRIMARY_METRIC, {}).get("threshold")
+        choice = "native" if cut is None else cut
+    if choice == "native":
         return "the method's own"
     return f"for {metric}" if isinstance(choice, str) else f"a score above {choice}"
 

@@ -39,7 +39,7 @@ class LearntRows:
         if repeats.any() and find_copies(table) is None:  # they all agree by chance
             is_kept &= ~repeats
         kept = np.unique(keys[is_kept])
-        return cls(kept, _chance_of_a_match(table, np.count_nonzero(is_kept) - len(kept)))
+        return cls(kept, _chance_of_a_match(table, int(is_kept.sum()) - len(kept)))
 
     def count_in(self, table: FeatureTable) -> int:
         """Count the rows of a table that are among the remembered ones."""

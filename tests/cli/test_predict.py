@@ -16,6 +16,7 @@ from tests.helpers import QUICKER, random_problem
 SAMPLES = Path(os.environ.get("MLBENCH_SAMPLES", "")).resolve()
 FIXED = {"adml": ",C=1,epsilon=1", "max-margin": "balance=1,logistic_ridge=0.01"}
 SAVING = ("--save-models", "--save-predictions", "--in-process")
+RUN_ON_ITSELF = "run", "-m", "ml-none", "-d", "d.csv", "--test=d.csv", "--independent"
 
 
 def saved(suffix):
@@ -163,17 +164,7 @@ def test_mekas_file_with_missing_labels_can_be_tagged(mlbench):
 def test_rows_and_columns_never_shift(mlbench):
     X, Y = random_problem(60, 3, 2)
     np.savetxt("d.csv", np.c_[X, Y], delimiter=",")
-    mlbench(
-        "run",
-        "-m",
-        "ml-none",
-        "-d",
-        "d.csv",
-        "--test=d.csv",
-        "--labels=last:2",
-        "--independent",
-        *SAVING,
-    )
+    mlbench(*RUN_ON_ITSELF, "--labels=last:2", *SAVING)
     model, predict = load_model(saved("model")), ("predict", saved("model"), "new", "--scores")
     Path("new").write_text("1.5,2,3\n,,\n3,2,1.5\n")
     expected = model.decision_function(np.array([[1.5, 2, 3], [np.nan] * 3, [3, 2, 1.5]]))
@@ -190,17 +181,7 @@ def test_a_category_is_not_mistaken_for_a_flag_nor_one_column_for_two(mlbench):
         {"T": X[:, 0], "t": X[:, 1], "c": np.resize(["no", "yes", "maybe"], 60), "y": Y[:, 0]}
     )
     frame.to_csv("d.csv", index=False)
-    mlbench(
-        "run",
-        "-m",
-        "ml-none",
-        "-d",
-        "d.csv",
-        "--test=d.csv",
-        "--labels=y",
-        "--independent",
-        *SAVING,
-    )
+    mlbench(*RUN_ON_ITSELF, "--labels=y", *SAVING)
     predict = "predict", saved("model"), "new", "--scores"
     header = "@relation r\n@attribute T real\n@attribute t real\n@attribute c {no,yes}\n@data\n"
     Path("new").write_text(header + frame.iloc[:2, :3].to_csv(header=False, index=False))

@@ -179,10 +179,11 @@ def test_folds_are_planned_where_there_is_no_split_or_on_request():
         folds(DATA, folds=151)
 
 
-def test_a_metric_that_cannot_choose_warns(run):
+def test_the_search_chooses_with_a_single_label(run):
     one_label = replace(DATA, Y_train=Y[:100, :1], Y_test=Y[100:, :1])
-    (warning,) = run("ml-fro", one_label).warnings
-    assert "average-precision does not tell the candidates apart" in warning
+    record = run("ml-fro", one_label)
+    assert record.warnings == []
+    assert record.parameters["C"] != record.search["trials"][0]["settings"]["C"]
 
 
 @pytest.mark.filterwarnings("ignore:LRML did not converge")
