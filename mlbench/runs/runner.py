@@ -77,7 +77,7 @@ def attempt(task: Task, data: Dataset, on_candidate: Callable[[], None] = lambda
                 trained = train(task.method, training, options, on_candidate)
                 tested = score(trained, test, options)
                 outcome = _outcome(trained, tested, data.label_names, task.folds is not None)
-                unrepeated = unrepeated_scores(data, task.folds, trained, test, options)
+                unrepeated = unrepeated_scores(data, task.folds, tested)
             record = task.record(
                 "ok",
                 test_labels_hash=hash_test_labels(data, task.folds),

@@ -4,14 +4,15 @@ import numpy as np
 
 from mlbench.datasets.dataset import Dataset, copies_of
 from mlbench.errors import counted
-from mlbench.training.options import Options
-from mlbench.training.protocol import Trained
-from mlbench.training.splits import Part, copies_of_test_rows
-from mlbench.training.testing import score
+from mlbench.training.splits import copies_of_test_rows
+from mlbench.training.testing import Tested
 
 
 def safeguards_of(data: Dataset, folds: int | None) -> list[str]:
-    """Say what keeps the runs on this dataset from leaking. All its folds get the same words."""
+    """Say what keeps the runs on this dataset from leaking. All its folds get the same words.
+
+    Runs are ranked together only if these sentences agree, so rewording one sets older runs aside.
+    """
     done = list(data.safeguards)
     if data.independent:
         done.append("The user declared the rows independent, so splits may part equal rows.")
@@ -32,14 +33,14 @@ def safeguards_of(data: Dataset, folds: int | None) -> list[str]:
     return done
 
 
-def unrepeated_scores(
-    data: Dataset, folds: int | None, trained: Trained, test: Part, options: Options
-) -> dict[str, object]:
+def unrepeated_scores(data: Dataset, folds: int | None, tested: Tested) -> dict[str, object]:
     """Score the test rows of a published split that copy no training row, if some others do."""
     copies, n_train = copies_of(data), len(data.tables[0])
     if folds is not None or not data.published or copies is None:
         return {}
-    new_rows = np.flatnonzero(~np.isin(copies[n_train:], copies[:n_train]))
-    if len(new_rows) in (0, len(test)):
+    is_repeat = np.isin(copies[n_train:], copies[:n_train])
+    if not is_repeat.any():
         return {}
-    return {"rows": len(new_rows), "metrics": score(trained, test.take(new_rows), options).metrics}
+    new_rows = np.flatnonzero(~is_repeat)
+    metrics = tested.metrics_of_rows(new_rows) if new_rows.size else {}
+    return {"rows": len(new_rows), "metrics": metrics}
