@@ -13,6 +13,14 @@ def release(request):
     return json.loads(request.param.read_text(encoding="utf-8"))
 
 
+# Defaults that were changed on purpose. CHANGELOG.md has the step that restores each.
+NEW_DEFAULTS = {
+    ("compare", "--missing"): "auto",
+    ("report", "--missing"): "auto",
+    ("compare", "missing"): "'auto'",
+}
+
+
 def lost(then, now):
     return {name: gone for name in then if (gone := set(then[name]) - set(now.get(name, ())))}
 
@@ -24,7 +32,8 @@ def test_commands_keep_their_flags_defaults_and_choices(release):
         for flag, then in flags.items():
             current = now[command][flag]
             kept = [choice for choice in then["choices"] if choice in current["choices"]]
-            assert current | {"choices": kept} == then, (command, flag)
+            default = NEW_DEFAULTS.get((command, flag), then["default"])
+            assert current | {"choices": kept} == then | {"default": default}, (command, flag)
         assert not any(now[command][flag]["required"] for flag in now[command].keys() - flags)
 
 
@@ -40,7 +49,8 @@ def test_every_call_that_worked_still_binds_alike(release):
         defaults = {parameter: default for parameter, _, default in now[name]}
         for parameter, _, default in then:
             current = defaults.pop(parameter)
-            assert default is None or current == default, (name, parameter)
+            expected = NEW_DEFAULTS.get((name, parameter), default)
+            assert expected is None or current == expected, (name, parameter)
         assert None not in defaults.values(), f"{name} needs a new argument"
 
 
