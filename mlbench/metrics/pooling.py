@@ -32,7 +32,8 @@ class Pooling:
     """How a metric follows from the counts of K folds, which must have the list that it `needs`.
 
     `by_label` takes the counts and S subsets of the folds (S × K, of 0 and 1). It returns each
-    label's value over each subset, S × labels. `mean` turns one subset's values into the metric.
+    label's value over each subset, S × labels, or several values along a further axis. `mean` turns
+    one subset's values into the metric.
     """
 
     needs: str
@@ -86,11 +87,26 @@ def _of_decisions(metric: SetMetric, folds: Sequence[Counts], subsets: Array) ->
 
 
 def _auc(folds: Sequence[Counts], subsets: Array) -> Array:
-    """Pair only the rows of one fold. That share does not depend on the folds' size."""
+    """Return each label's AUC and its weight, which is the share of its pairs in the subset.
+
+    Only the rows of one fold are paired, and the AUC of those does not depend on the folds' size.
+    Over all the folds, every weight is 1. In the jackknife the weights matter: a rare label's few
+    positives were each learnt from the others, so they agree, and hide how much of it is luck.
+    """
     positives = np.array([fold["support"] for fold in folds], float)
     pairs = positives * (np.array([known_cells(fold) for fold in folds]) - positives)
     ordered = pairs * np.nan_to_num(np.array([fold["auc"] for fold in folds], float))
-    return _ratio(subsets @ ordered, subsets @ pairs, math.nan)
+    aucs = _ratio(subsets @ ordered, subsets @ pairs, math.nan)
+    return np.stack([aucs, subsets @ pairs / np.maximum(pairs.sum(axis=0), 1)], axis=-1)
+
+
+def _mean_auc(values: Array) -> float:
+    aucs, weights = values[~np.isnan(values[:, 0])].T
+    return float(np.average(aucs, weights=weights)) if len(aucs) else math.nan
+
+
+def _strict_mean_auc(values: Array) -> float:
+    return math.nan if np.isnan(values).any() else _mean_auc(values)
 
 
 def _average_precision(folds: Sequence[Counts], subsets: Array) -> Array:
@@ -142,9 +158,9 @@ POOLINGS = {
     for name, metric in METRICS.items()
     if isinstance(metric, SetMetric) and metric.axis == 0
 } | {
-    "macro-auc": Pooling("auc", _auc),
-    "macro-auc:mulan": Pooling("auc", _auc, strict_mean),
-    "macro-auc:meka": Pooling("auc", _auc, strict_mean),
+    "macro-auc": Pooling("auc", _auc, _mean_auc),
+    "macro-auc:mulan": Pooling("auc", _auc, _strict_mean_auc),
+    "macro-auc:meka": Pooling("auc", _auc, _strict_mean_auc),
     "macro-average-precision": Pooling("positive_scores", _average_precision, _mean_with_zeros),
     "macro-average-precision:mulan": Pooling("positive_scores", _average_precision),
     "macro-average-precision:meka": Pooling("positive_scores", _average_precision, strict_mean),

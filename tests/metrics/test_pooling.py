@@ -194,6 +194,18 @@ def test_the_corrected_test_keeps_its_level_and_finds_a_real_gap(name, folds):
     assert power > 0.8
 
 
+def test_the_interval_of_macro_auc_covers_though_a_rare_labels_positives_agree():
+    """Each label is learnt well or badly by luck, which all its positives share."""
+    random, pooling, values = np.random.default_rng(0), POOLINGS["macro-auc"], []
+    for _ in range(200):
+        truth = random.permuted(np.arange(100)[:, None] < np.full(12, 2), axis=0)
+        scores = random.normal(1, 1.5, 12) * truth + random.normal(0, 0.5, truth.shape)
+        count = counts_to_pool(pooling, ScoredRows(truth, scores))
+        values.append(pooling.pseudo_values([count(np.arange(k, 100, 5)) for k in range(5)]))
+    errors = abs(np.mean(values, axis=1) - np.mean(values))
+    assert np.mean(errors < [corrected_margin(np.array(v), 1 / 4, 0.05) for v in values]) > 0.92
+
+
 @pytest.mark.parametrize(
     "damage",
     [{"hits": [1]}, {"tags": None}, {"positive_scores": [[]] * 20}, {"negative_scores": 3}],
