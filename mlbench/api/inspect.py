@@ -88,11 +88,11 @@ class Inspection:
         labels: Sequence[str],
         top: int | None,
         open_model: Callable[[Record], Model | None],
-        row_finder: RowFinder,
+        row_finder: RowFinder | None = None,
     ) -> None:
         self._records, self._cells = score_set.records, whole_cells(score_set.records)
         self._methods, self._top, self._open_model = score_set.methods, top, open_model
-        self._row_finder = row_finder
+        self._row_finder = row_finder or RowFinder((), ())
         self.notes = list(score_set.notes)
         every = label_scores(score_set.records)
         self._every_label = set(every["label"])
