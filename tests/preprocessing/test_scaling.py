@@ -70,7 +70,7 @@ def test_a_large_category_leaves_the_measurements_standardised():
     )
     frame["town"] = [f"town {at % 40}" for at in range(400)]
     frame["y"] = np.arange(400) % 2
-    scaled = fitted(training_part(mlbench.load_dataset(frame, labels=["y"])))[2]
+    scaled = fitted(training_part(mlbench.load_dataset(frame, labels=["y"], keep="town")))[2]
     assert sparse.issparse(scaled)
     np.testing.assert_allclose(scaled[:, :2].toarray(), zscore(frame[["spend", "age"]]) / 3**0.5)
     np.testing.assert_allclose(scaled[:, 2:].data, 1 / 3**0.5)
