@@ -20,7 +20,7 @@ METRICS = ["micro-f1", "macro-f1", "hamming-loss", "auc", "brier"]
 DESIGNS = {
     "300 test rows": (True, 1, {}),
     "30 groups of 10 test rows": (True, 10, {"group": "owner"}),
-    "The same, without `--group`": (True, 10, {}),
+    "The same, with `--independent`": (True, 10, {}),
     "5 folds of 300 rows": (False, 1, {}),
     "5 folds of 30 groups": (False, 10, {"group": "owner"}),
     "5 folds by time": (False, 1, {"time": "owner"}),
@@ -52,7 +52,7 @@ def repeat(seed: int, design: str) -> pd.DataFrame:
             draw_rows(1, group_size) if has_test else rows,
             labels="prefix:y",
             **halves,
-            **(role or {"drop": "owner"}),
+            **(role or {"drop": "owner", "independent": True}),
         )
         options = {"save_predictions": has_test, "in_process": True, "progress": False}
         runs = mlbench.run(METHODS, data, out=out, **options)
