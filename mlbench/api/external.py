@@ -1,9 +1,7 @@
 """Reading the true labels, and the scores or predictions that another tool wrote."""
 
 import json
-import os
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,10 +24,11 @@ from mlbench.datasets.loading import is_path, needs_fetching, own_path_first
 from mlbench.datasets.paths import name_of
 from mlbench.datasets.registry import gives_way, registry, suites
 from mlbench.errors import IncompleteError, InputError
-from mlbench.io.files import expand_home, write_file
+from mlbench.io.files import write_file
 from mlbench.metrics.truth import Truth
 from mlbench.runs.entry import DatasetEntry
 from mlbench.runs.external import Submission
+from mlbench.runs.places import follow_way, way_from
 from mlbench.runs.record import Record
 from mlbench.wording import option
 
@@ -76,16 +75,10 @@ def read_truth(
 
 def remember_truth(record_file: Path, source: str, reading: Reading, test: str | None) -> None:
     """Store how the truth was read, in a hidden file, since a record holds no path."""
-
-    def relative(path: str) -> str:
-        whole = expand_home(path).absolute()
-        with suppress(ValueError):  # Windows has no way from one drive to another
-            return os.path.relpath(whole, record_file.parent.resolve())
-        return str(whole)
-
+    folder = record_file.parent
     source = own_path_first(source)
-    where = {"path": relative(source)} if is_path(source) else {"name": source}
-    location = {**where, "test": test and relative(test), "reading": reading.given()}
+    where = {"path": way_from(folder, source)} if is_path(source) else {"name": source}
+    location = {**where, "test": test and way_from(folder, test), "reading": reading.given()}
     write_file(_location_file(record_file), json.dumps(location) + "\n")
 
 
@@ -93,11 +86,11 @@ def read_truth_again(run: Record) -> Truth | None:
     """Read a stored evaluation's truth as it is now, if that needs no download."""
     if run.path is None:
         return None
-    folder = run.path.parent.resolve()
+    folder = run.path.parent
     try:
         location = json.loads(_location_file(run.path).read_bytes())
-        source = location.get("name") or os.path.normpath(folder / location["path"])
-        test = location["test"] and os.path.normpath(folder / location["test"])
+        source = location.get("name") or follow_way(folder, location["path"])
+        test = location["test"] and follow_way(folder, location["test"])
         reading = Reading.of(**location["reading"])
     except (OSError, ValueError, TypeError, KeyError, AttributeError):  # absent or damaged
         return None

@@ -5,7 +5,6 @@ A model travels alone, so the records inside it have a `source`, in names that a
 """
 
 import json
-import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -17,23 +16,17 @@ from mlbench.errors import InputError
 from mlbench.io.files import expand_home, write_file
 from mlbench.runs.entry import DatasetEntry, PlannedDataset
 from mlbench.runs.identity import json_sha256
-from mlbench.runs.places import find_named, private_name, relative_name
+from mlbench.runs.places import find_named, follow_way, private_name, relative_name, way_from
 from mlbench.runs.record import EXTERNAL, Record
 
 
 def remember_locations(folder: Path, datasets: Iterable[PlannedDataset]) -> None:
     """Store where each dataset lies. One that has a name needs no file; one in memory has null."""
-
-    def relative(path: str) -> str:
-        with suppress(ValueError):  # Windows has no way from one drive to another
-            return Path(os.path.relpath(expand_home(path).absolute(), folder.resolve())).as_posix()
-        return str(expand_home(path).absolute())
-
     for data in datasets:
         entry, file = data.origin, _location_file(folder, data.name, data.content_hash)
         if entry.path is not None:
-            test = entry.test and relative(entry.test)
-            location = {"path": relative(entry.path), "test": test, **entry.reading.given()}
+            test = entry.test and way_from(folder, entry.test)
+            location = {"path": way_from(folder, entry.path), "test": test, **entry.reading.given()}
             write_file(file, json.dumps(location) + "\n")
         elif isinstance(entry.source, str):
             file.unlink(missing_ok=True)
@@ -126,7 +119,7 @@ def _stored_entry(folder: Path | None, run: Record) -> DatasetEntry | None:
     with suppress(ValueError, TypeError, KeyError, AttributeError):
         location = json.loads(file.read_bytes())
         path, test = (
-            each and os.path.normpath(folder.resolve() / each)
+            each and follow_way(folder, each)
             for each in (location.pop("path"), location.pop("test"))
         )
         return DatasetEntry(path, reading=Reading.of(**location), test=test)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mlbench.datasets.cache import data_folder
-from mlbench.io.files import write_file
+from mlbench.io.files import expand_home, write_file
 
 _PRIVATE_NAME = re.compile(r"<([0-9a-f]{16})>/.*", re.DOTALL)
 
@@ -63,6 +63,19 @@ def find_named(name: str, holder: Path | None) -> Path | None:
         if (folder / name).exists():
             return Path(os.path.normpath(folder / name))
     return None
+
+
+def way_from(folder: Path, path: str) -> str:
+    """Spell a user's path from a folder, for a hidden file there. It survives a move of both."""
+    whole = expand_home(path).absolute()
+    with suppress(ValueError):  # Windows has no way from one drive to another
+        return Path(os.path.relpath(whole, folder.resolve())).as_posix()
+    return str(whole)
+
+
+def follow_way(folder: Path, way: str) -> str:
+    """Return the whole path that `way_from` spelt."""
+    return os.path.normpath(folder.resolve() / way)
 
 
 def _note(digest: str) -> Path:
