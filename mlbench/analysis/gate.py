@@ -34,6 +34,8 @@ LABEL_METRICS = {f"label-{measure}": measure for measure in MEASURES}
 _ROUNDING = 1e-12
 # One fold or seed is noisier than the mean of several, so it may fall this many times as far.
 _ONE_RUN_FACTOR = 3
+# A note on widened tolerances gives a few as examples, and prefers these.
+_HEADLINE_METRICS = ("micro-f1", "macro-f1", "example-f1", "top-1", "auc")
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,6 @@ def judge_runs(
     Those of `LABEL_METRICS`, or else F1, are compared for each of the `labels`. If the runs are
     for `accepting`, scores that cannot be compared are listed too, as `replaced`.
     """
-    of_labels = [name for name in metrics if name in LABEL_METRICS] or ["label-f1"]
     now, before = (group_by(side, _conditions) for side in (current, baseline))
     unmatched = group_by(
         (run for run in current if _conditions(run) not in before),
@@ -117,25 +118,16 @@ def judge_runs(
         pairs = [
             (over_labels_of(by_slot[then.slot], then), then) for then in old if then.status == "ok"
         ]
-        verdict.notes += _differences(*pairs[0])
+        subject = f"{name} on {dataset}"
         changed = changed_choices(pairs)
         ties = changed if all(same_code(*pair) for pair in pairs) else ChangedChoices()
-        verdict.notes += _widening_notes(f"{name} on {dataset}", ties)
-        is_retrained = pairs[0][0].dataset_hash != pairs[0][1].dataset_hash
-        for metric in metrics or _metrics_of(old, is_retrained):
-            if metric in LABEL_METRICS:
-                continue
-            tolerance = tolerances.of(dataset, method, metric, _widening(metric, pairs[0], ties))
-            if finding := _judge_score(name, pairs, metric, tolerance):
-                verdict.findings.append(finding)
-                may_be_a_tie = changed != ties and changed.affect(metric) and not is_retrained
-                if finding.status == "regressed" and may_be_a_tie:
-                    doubtful.append(f"{name} on {dataset}")
-        for metric in of_labels if labels else ():
-            allowed = partial(
-                tolerances.of, dataset, method, metric, _widening(metric, pairs[0], ties)
-            )
-            verdict.findings += _judge_labels(name, pairs, metric, labels, allowed)
+        findings = _judge_pairs(name, pairs, metrics, labels, tolerances, ties)
+        verdict.findings += findings
+        verdict.notes += [*_differences(*pairs[0]), *_widening_notes(subject, ties)]
+        if _is_retrained(pairs[0]):
+            verdict.notes += _tolerances_in_force(subject, findings)
+        elif changed != ties and any(_may_be_a_tie(each, changed) for each in findings):
+            doubtful.append(subject)
     if doubtful:
         verdict.notes.append(
             f"For {', '.join(dict.fromkeys(doubtful))}, other settings or another kind of decision "
@@ -149,6 +141,51 @@ def judge_runs(
         *_version_changes(current, baseline),
     ]
     return replace(verdict, notes=list(dict.fromkeys(verdict.notes)))
+
+
+def _judge_pairs(
+    name: str,
+    pairs: Sequence[RunPair],
+    metrics: Sequence[str],
+    labels: Sequence[str],
+    tolerances: Tolerances,
+    ties: ChangedChoices,
+) -> list[Finding]:
+    """Judge one method on one dataset, from each run and its counterpart in the baseline."""
+    run = pairs[0][0]
+
+    def tolerance_of(metric: str, label: str | None = None) -> Tolerance:
+        widening = _widening(metric, pairs[0], ties)
+        return tolerances.of(run.dataset, run.method, metric, widening, label)
+
+    findings = []
+    for metric in metrics or _metrics_of([old for _, old in pairs], _is_retrained(pairs[0])):
+        if metric in LABEL_METRICS:
+            continue
+        if finding := _judge_score(name, pairs, metric, tolerance_of(metric)):
+            findings.append(finding)
+    if labels:
+        for metric in [each for each in metrics if each in LABEL_METRICS] or ["label-f1"]:
+            findings += _judge_labels(name, pairs, metric, labels, partial(tolerance_of, metric))
+    return findings
+
+
+def _is_retrained(pair: RunPair) -> bool:
+    run, old = pair
+    return run.dataset_hash != old.dataset_hash
+
+
+def _may_be_a_tie(finding: Finding, changed: ChangedChoices) -> bool:
+    is_fallen_score = finding.status == "regressed" and finding.label is None
+    return is_fallen_score and changed.affect(str(finding.metric))
+
+
+def _tolerances_in_force(subject: str, findings: Sequence[Finding]) -> list[str]:
+    """Say how far the main scores could fall, since a check that passes shows no table."""
+    allowed = {each.metric: each.tolerance for each in findings if each.tolerance is not None}
+    shown = [name for name in _HEADLINE_METRICS if name in allowed] or list(allowed)[:3]
+    listed = ", ".join(f"{allowed[name]:.2g} for {name}" for name in shown)
+    return [f"For {subject}, the tolerance is {listed}."] if shown else []
 
 
 def _conditions(run: Record) -> tuple[str, str, str, str]:
@@ -179,13 +216,13 @@ def _differences(run: Record, old: Record) -> list[str]:
     shared = "test rows" if run.test_rows_hash and old.test_rows_hash else "test rows' labels"
     notes.append(
         f"On {run.dataset}, the {shared} are the baseline's, but the training data is not. Default "
-        "tolerances allow for what retraining does by chance to so many test rows."
+        "tolerances are wider, since retraining changes some of their tags by chance."
     )
     if label_count(old) and label_count(run) != label_count(old):
         notes.append(
             f"{run.dataset} has {label_count(run)} labels, and the baseline {label_count(old)}. "
-            f"So that labels which no test row has do not move a mean over labels or cells, both "
-            f"sides' sums are divided by {label_count(old)}."
+            "So that labels which no test row has move no score, the new scores are rescaled to "
+            f"{label_count(old)} labels."
         )
     return notes
 
@@ -256,14 +293,19 @@ def _why_tested_otherwise(runs: Sequence[Record], old: Sequence[Record]) -> str 
             "the dataset's content differs from the baseline's, and so do its folds; to compare "
             f"retrained models, give both the same {option('test')}"
         )
+    if run.test_labels_hash and run.test_labels_hash == then.test_labels_hash:
+        return (
+            "the test rows have the baseline's labels, but other features; if that is meant, "
+            f"{option('update', True)} shows both sides' scores, and accepts the new ones"
+        )
     return "the dataset's content differs from the baseline's, and its test rows are not the same"
 
 
 def _widening(metric: str, pair: RunPair, ties: ChangedChoices) -> float:
     """Return how many times its usual size a default tolerance is for this comparison."""
-    run, old = pair
-    if run.dataset_hash != old.dataset_hash and run.labels.get("rows"):
-        return retraining_factor(metric, run.labels["rows"])
+    test_rows = pair[0].labels.get("rows")
+    if _is_retrained(pair) and test_rows:
+        return retraining_factor(metric, test_rows)
     return TIE_FACTOR if ties.affect(metric) else 1
 
 

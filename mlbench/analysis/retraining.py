@@ -1,9 +1,11 @@
 """Setting a retrained method beside its baseline, with which it need share only the test rows."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from mlbench.analysis.scores import cells, has_score
+from mlbench.metrics.names import higher_is_better
 from mlbench.metrics.probabilities import ProbabilityMetric
 from mlbench.metrics.registry import CONVENTIONS, find_metric
 from mlbench.metrics.sets import SetMetric
@@ -19,6 +21,7 @@ _DIVIDED_BY_LABELS = (
     "annotation-recall",
     "annotation-f1",
 )
+_DIVIDED_BY_FALSE_LABELS = ("auc", "micro-auc", "ranking-loss")
 
 
 def have_same_test_rows(run: Record, old: Record) -> bool:
@@ -80,18 +83,28 @@ def label_count(run: Record) -> int:
 
 
 def over_labels_of(run: Record, old: Record) -> Record:
-    """Express a run's means over labels or cells as means over as many labels as `old` has.
+    """Express a run's scores as if it had as many labels as `old` has.
 
     With the same test rows, a label that only one side has is true of no test row. It adds 0 to a
-    sum of F1s and only its false alarms to a sum of errors, but it would add 1 to their divisor.
+    sum of F1s and only its false alarms to a sum of errors, but it would add to their divisor.
     """
-    if run.dataset_hash == old.dataset_hash or not (label_count(run) and label_count(old)):
+    n_now, n_before = label_count(run), label_count(old)
+    if run.dataset_hash == old.dataset_hash or not (n_now and n_before) or n_now == n_before:
         return run
-    factor = label_count(run) / label_count(old)
+    tags_in_a_row = sum(run.labels["support"]) / run.labels["rows"]
     metrics = dict(run.metrics)
-    for name in filter(_is_divided_by_labels, run.metrics):
-        if has_score(run, name):
-            metrics[name] *= factor
+    for name, score in run.metrics.items():
+        if not has_score(run, name):
+            continue
+        if _is_divided_by_labels(name):
+            metrics[name] = score * n_now / n_before
+        elif top := re.fullmatch(r"top-(\d+)", name):  # it divides by K, or by the labels if fewer
+            metrics[name] = score * min(int(top[1]), n_now) / min(int(top[1]), n_before)
+        elif name in _DIVIDED_BY_FALSE_LABELS and tags_in_a_row < n_before:
+            # This is exact for micro-auc. The others divide row by row, so for them it is close.
+            best = 1 if higher_is_better(name) else 0
+            factor = (n_now - tags_in_a_row) / (n_before - tags_in_a_row)
+            metrics[name] = best + (score - best) * factor
     return replace(run, metrics=metrics)
 
 

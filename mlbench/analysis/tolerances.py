@@ -1,17 +1,28 @@
 """How far a score may fall before the gate trips."""
 
 import math
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from mlbench.errors import InputError, unknown_name
 from mlbench.metrics.names import is_fraction
+from mlbench.metrics.registry import MODEL
 from mlbench.wording import option
 
 # Where the same code broke a tie otherwise, default tolerances are so many times as wide.
 TIE_FACTOR = 10
-# These average over every cell's score, so no single decision or first place moves them far.
-_STEADY_METRICS = ("auc", "macro-auc", "micro-auc", "ranking-loss", "average-precision", "brier")
+# Retraining widens a tolerance by this number over √n, for n test rows. That makes it at least 2.5
+# times the standard deviation of a harmless retraining's effect, as measured on validation rows.
+_USUAL_NOISE = 100
+_LESSER_NOISE = {
+    **dict.fromkeys(["jaccard", "one-error", "top-1", "recall-1", "ndcg-1"], 75),
+    **dict.fromkeys(["micro-f1", "example-f1"], 60),
+    # These average over several scores of each row, so no single decision moves them far.
+    **dict.fromkeys(["auc", "macro-auc", "micro-auc", "ranking-loss", "brier"], 50),
+    **dict.fromkeys(["average-precision", "micro-average-precision"], 50),
+    **dict.fromkeys(["top-K", "recall-K", "ndcg-K"], 50),
+}
 
 
 @dataclass(frozen=True)
@@ -32,8 +43,11 @@ def retraining_factor(metric: str, test_rows: int) -> float:
     Other training rows change some of the test rows' predictions, for better or worse. The effect
     on a mean over n rows falls as 1/√n. `python -m benchmarks.retraining` measures the outcome.
     """
-    enough_rows = 2_500 if metric in _STEADY_METRICS else 10_000
-    return min(max(math.sqrt(enough_rows / test_rows), 1), TIE_FACTOR)
+    name = metric.removesuffix(f":{MODEL}")
+    if name not in _LESSER_NOISE:
+        name = re.sub(r"-\d+$", "-K", name)
+    noise = _LESSER_NOISE.get(name, _USUAL_NOISE)
+    return min(max(noise / math.sqrt(test_rows), 1), TIE_FACTOR)
 
 
 def default_tolerance(metric: str, widening: float = 1) -> Tolerance:

@@ -252,7 +252,7 @@ def check_runs(
 
     if update:
         assert isinstance(baseline, Path)
-        _require_acceptable(current, new.damaged, stale.findings)
+        _require_acceptable(current, new.damaged, stale.findings, superseded)
         require_writable(baseline)
         replaced = replaced_cells(newest, earlier)
         verdict.update_notes = update_baseline(baseline, stored, current, replaced)
@@ -262,12 +262,16 @@ def check_runs(
 
 
 def _require_acceptable(
-    current: Sequence[Record], damaged: Sequence[str], stale: Sequence[Finding]
+    current: Sequence[Record],
+    damaged: Sequence[str],
+    stale: Sequence[Finding],
+    superseded: Sequence[Record],
 ) -> None:
     obstacles = [*damaged, *(f"For {finding.method}, {finding.detail}." for finding in stale[:1])]
-    if obstacles or not current:
-        cause = " ".join(obstacles) or "There are no current runs."
-        raise InputError(f"The baseline was not updated. {cause}")
+    if not (obstacles or current):
+        obstacles = ["There are no current runs.", *_staleness_notes([], superseded)]
+    if obstacles:
+        raise InputError(f"The baseline was not updated. {' '.join(obstacles)}")
 
 
 def _still_expected(old: Sequence[Record], current: Sequence[Record]) -> list[str]:

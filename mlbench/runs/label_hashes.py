@@ -32,32 +32,33 @@ def hash_test_labels(data: Dataset, folds: int | None) -> str:
 def hash_test_rows(data: Dataset) -> str:
     """Hash a fixed test set's features and labels, so that the training rows have no say in it.
 
-    The training rows can add labels, categories and sparse columns. So each cell enters by its
-    column's name and its value, and zeros stay out. The order of rows and columns does not matter.
+    The training rows can add labels and sparse columns. So each cell enters by its column's name
+    and its value, and zeros stay out. A category enters by its column's name alone, because a value
+    that the training rows lack is read as no value. The order of rows and columns does not matter,
+    except that rows of nothing but categories need their order to tell them apart.
     """
     table = data.tables[-1]
     sums = _sums_of_features(table)
     sums += _row_sums(label_halves(data)[-1], _codes("label", data.label_names))
     for unknown in data.unknown[-1:]:
         sums += _row_sums(unknown, _codes("unknown", data.label_names))
-    return hashlib.sha256(np.sort(sums).astype("<u8").tobytes()).hexdigest()
+    if table.schema.texts or len(table.schema.categories) < len(table.schema.names):
+        sums = np.sort(sums)
+    return hashlib.sha256(sums.astype("<u8").tobytes()).hexdigest()
 
 
 def _sums_of_features(table: FeatureTable) -> Array:
     schema, columns = table.schema, sparse.csc_matrix(table.values, dtype=float)
     numeric = [at for at in range(len(schema.names)) if at not in schema.categories]
     sums = _row_sums(columns[:, numeric], _codes("number", [schema.names[at] for at in numeric]))
-    for at, values in schema.categories.items():
-        # A missing value and an undeclared one both lie past the declared ones.
-        positions = np.fmin(columns[:, at].toarray().ravel(), len(values)).astype(int)
-        sums += _codes(f"category {schema.names[at]}", [*values, None])[positions]
+    sums += _codes("category", [schema.names[at] for at in schema.categories]).sum()
     if table.texts is not None:
         for name, texts in zip(schema.texts, table.texts.T, strict=True):
             sums += _codes(f"text {name}", texts)
     return sums
 
 
-def _codes(kind: str, names: Iterable[str | None]) -> Array:
+def _codes(kind: str, names: Iterable[str]) -> Array:
     """Hash each name to 64 bits."""
     spelt = (json.dumps([kind, name]).encode() for name in names)
     return np.frombuffer(b"".join(hashlib.sha256(text).digest()[:8] for text in spelt), "<u8")

@@ -170,3 +170,10 @@ def test_the_baseline_is_each_cells_last_update_and_no_run_is_lost(tmp_path_fact
         ids |= {run.id for run in expected[dataset]}
     assert accepted_scores(folder) == scores(run for runs in expected.values() for run in runs)
     assert stored_ids(folder) == ids
+
+
+def test_an_update_from_runs_of_an_earlier_revision_says_why_it_is_refused():
+    (run,) = package.run("prior", "digits-few", in_process=True, progress=False).records
+    earlier = replace(run, revisions={**run.revisions, "protocol": 1})
+    with pytest.raises(package.InputError, match="revision or libraries have changed"):
+        package.check(Results([earlier]), "accepted", update=True)

@@ -12,8 +12,9 @@ from sklearn.linear_model import Ridge
 
 import mlbench as package
 from mlbench import Dataset, Results
+from mlbench.analysis.retraining import over_labels_of
 from mlbench.runs.label_hashes import hash_test_rows
-from tests.helpers import random_problem
+from tests.helpers import make_record, random_problem
 
 X, Y = random_problem(700, 6, 4)
 TEST = slice(400, None)
@@ -59,10 +60,44 @@ def test_grown_data_passes_and_spoilt_data_fails_whatever_the_file_is_called(mlb
 def test_a_tolerance_that_is_given_is_not_widened():
     baseline, grown = run(350), run(400)
     tolerances = package.check(grown, baseline).to_frame().set_index("metric")["tolerance"]
-    assert tolerances["micro-f1"] == pytest.approx(1 / np.sqrt(300))
-    assert tolerances["auc"] == pytest.approx(0.5 / np.sqrt(300))
+    expected = {"micro-f1": 0.6, "example-f1:model": 0.6, "top-1": 0.75, "top-3": 0.5, "auc": 0.5}
+    for metric, amount in {**expected, "subset-accuracy": 1, "macro-f1": 2}.items():
+        assert tolerances[metric] == pytest.approx(amount / np.sqrt(300))
     assert "psp-1" not in tolerances, "its weights come from the training rows"
     assert set(package.check(grown, baseline, tolerance=0.001).to_frame()["tolerance"]) == {0.001}
+
+
+def test_a_check_that_passes_still_shows_the_tolerances_in_force():
+    baseline, grown = run(350), run(400)
+    result = package.check(grown, baseline, tolerance={"auc": 0.2})
+    assert result.passed
+    assert "0.035 for micro-f1" in repr(result)
+    assert "0.2 for auc" in repr(result)
+    assert "0.029 for top-3" in repr(package.check(grown, baseline, metrics="top-3"))
+    assert "the tolerance is" not in repr(package.check(run(350), baseline))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_training_rows_may_gain_a_category_that_the_test_rows_have():
+    frame = pd.DataFrame(X, columns=list("abcdef"))
+    frame["town"] = [*["x", "y"] * 175, *["x", "y", "z", "w", "x"] * 70]
+    frame["tags"] = [";".join(np.array(list("pqrs"))[row != 0]) for row in Y]
+
+    def run_on(n_rows):
+        data = package.load_dataset(frame[:n_rows], test=frame[TEST], labels="tags:tags")
+        return package.run("ml-none", data, in_process=True, progress=False)
+
+    assert package.check(run_on(400), run_on(350)).passed
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_rows_of_nothing_but_categories_are_told_apart_by_their_order():
+    def hash_with(tags):
+        training = pd.DataFrame({"town": list("xyxy"), "tags": list("pqqp")})
+        test = pd.DataFrame({"town": list("xy"), "tags": list(tags)})
+        return hash_test_rows(package.load_dataset(training, test=test, labels="tags:tags"))
+
+    assert hash_with("pq") != hash_with("qp")
 
 
 def test_other_test_rows_or_other_folds_are_not_compared():
@@ -74,6 +109,7 @@ def test_other_test_rows_or_other_folds_are_not_compared():
         (run(400, folds=2), run(350, folds=2)),
     ):
         assert package.check(runs, baseline).to_frame()["status"].tolist() == ["incomparable"]
+    assert "baseline's labels, but other features" in repr(package.check(same_labels, run(400)))
 
 
 def test_a_baseline_with_only_a_hash_of_its_test_labels_is_compared():
@@ -98,6 +134,24 @@ def test_labels_that_no_test_row_has_move_no_mean():
     for runs, baseline in ((few, many), (many, few)):
         result = package.check(runs, baseline, metrics=metrics, tolerance=1e-9)
         assert set(result.to_frame()["status"]) == {"same"}
+
+
+def test_a_label_that_is_always_ranked_last_moves_no_score_of_the_ranking():
+    random = np.random.default_rng(0)
+    truth = np.eye(4, dtype=int)[random.integers(3, size=600)]
+    scores = (truth + random.normal(size=truth.shape)).clip(-5, 5)
+    scores[:, 3] = -10
+    metrics = ["auc", "micro-auc", "ranking-loss", "top-1", "top-5"]
+
+    def scored(width):
+        found = package.evaluate(truth[:, :width], scores=scores[:, :width], metrics=metrics)
+        labels = {"names": list("abcd")[:width], "support": truth.sum(axis=0)[:width], "rows": 600}
+        return replace(make_record(dataset_hash=str(width)), metrics=dict(found), labels=labels)
+
+    few, many = scored(3), scored(4)
+    assert many.metrics["auc"] > few.metrics["auc"] + 0.05
+    assert over_labels_of(many, few).metrics == pytest.approx(few.metrics)
+    assert over_labels_of(few, many).metrics == pytest.approx(many.metrics)
 
 
 def test_a_baseline_that_cannot_pool_its_folds_meets_scores_that_are_not_pooled():
@@ -143,5 +197,9 @@ def hash_of(test_rows, kinds, tags):
 def test_the_hash_is_of_the_test_rows_and_of_nothing_else(rows, others):
     plain = hash_of(rows, ["m", "n"], "p")
     assert plain == hash_of(rows[::-1], ["a", "n", "m"], "a;p")
-    is_same = sorted(map(repr, rows)) == sorted(map(repr, others))
+
+    def without_kinds(some):
+        return sorted(repr((x, y, tags)) for x, y, _, tags in some)
+
+    is_same = without_kinds(rows) == without_kinds(others)
     assert (plain == hash_of(others, ["m", "n"], "p")) == is_same
