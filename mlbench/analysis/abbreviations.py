@@ -27,10 +27,13 @@ _ENDS_IN_A_COST = re.compile(
     r"(.* )?(loss|logloss|errors?|(run|wall|cpu|fit|train)?time|duration|latency|(milli)?seconds"
     r"|minutes)( (in )?(ms|s|sec|seconds|min|minutes|h|hours))?"
 )
-# Such a word turns a quantity round, as in scikit-learn's `neg_log_loss`, or in `1 - error`.
-_REVERSING = re.compile(
-    r"\b(neg|negative|negated|minus|inv|inverse|1|reduction|decrease|drop|gain|saved|improvement)\b"
-)
+# Such a word turns a quantity round, as in scikit-learn's `neg_log_loss`.
+REVERSING_WORDS = {
+    *("neg", "negative", "negated", "minus", "inv", "inverse"),
+    *("reduction", "decrease", "drop", "gain", "saved", "improvement"),
+}
+# In `1 - error`, `accuracy over time` and `rows/seconds`, the last word is not what is measured.
+_RELATING_WORDS = {"1", "per", "over", "vs", "versus", "against", "without"}
 
 
 def known_direction(name: str) -> bool | None:
@@ -46,7 +49,11 @@ def known_direction(name: str) -> bool | None:
         return True
     if _COSTS_TO_ONE.fullmatch(squeezed) or _OTHER_COSTS.fullmatch(squeezed):
         return False
-    if _ENDS_IN_A_COST.fullmatch(words) and not _REVERSING.search(words):
+    is_turned = not REVERSING_WORDS.isdisjoint(words.split())
+    # A slash before another word is a ratio, but `test/loss` only says which rows were scored.
+    is_ratio = "/" in name and " " in words
+    is_relation = is_ratio or not _RELATING_WORDS.isdisjoint(words.split())
+    if _ENDS_IN_A_COST.fullmatch(words) and not (is_turned or is_relation):
         return False
     return None
 

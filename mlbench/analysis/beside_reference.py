@@ -45,7 +45,6 @@ def on_shared_ground(records: Sequence[Record], notes: list[str]) -> list[Record
     if not published or not given:
         return list(records)
     by_dataset = group_by(published, lambda run: run.dataset)
-    _require_our_datasets(given, by_dataset)
     own, causes = _comparable(given, by_dataset)
     known = {run.method for run in published}
     new_names = dict.fromkeys(run.method for run in given if run.method not in known)
@@ -80,40 +79,41 @@ def on_shared_ground(records: Sequence[Record], notes: list[str]) -> list[Record
     if len(kept) < len(published) + len(own):
         also = ", and the seeds," if all(seeds.values()) else ""
         notes.append(
-            f"The ranks are on the {counted(len(shared), 'dataset')}{also} that the "
+            f"The table has only the {counted(len(shared), 'dataset')}{also} that the "
             f"reference shares with {listed(list(newcomers))}."
         )
     return kept
 
 
-def rivals_of_a_lone_method(
+def with_rivals_if_alone(
     records: Sequence[Record], metrics: Collection[str], notes: list[str]
 ) -> list[Record]:
-    """Return published runs of the paper's methods, if these runs are all of one method.
+    """Add the published runs of the paper's methods, if these runs are all of one method.
 
-    There are none unless they have the metrics, and share the splits of two datasets or more.
+    They must have the metrics, and share the splits of two datasets or more. The method's runs on
+    other splits of their datasets are then left out, as they are beside `reference`.
     """
     methods = {run.method for run in records}
     datasets = {run.dataset for run in records}.intersection(suites()["leaderboard"])
     if len(methods) != 1 or len(datasets) < 2 or any(run.condition for run in records):
-        return []
+        return list(records)
     published, _ = load_records([reference_folder()])
     rivals = [run for run in published if run.method in PAPER_RIVALS and run.method not in methods]
     by_dataset = group_by(rivals, lambda run: run.dataset)
-    own, causes = _comparable([run for run in records if run.dataset in by_dataset], by_dataset)
-    shared = {run.dataset for run in own}
+    own, causes = _comparable(records, by_dataset)
+    shared = {run.dataset for run in own}.intersection(by_dataset)
     rivals = [run for run in rivals if run.dataset in shared]
     stored = {name for run in rivals for name in run.metrics}
     needed = {ALIASES.get(name, name) for name in metrics if name not in TIMES}
     if len(shared) < 2 or not needed <= stored:
-        return []
+        return list(records)
     (method,) = methods
     notes.append(
         f"{method} is the only method here, so it stands beside the published runs of the LRML "
         f"paper's methods. {option('method', method, keyword='methods')} shows it alone."
     )
     notes += causes
-    return rivals
+    return [*own, *rivals]
 
 
 def unpublished(metrics: Sequence[str], records: Sequence[Record]) -> list[str]:
@@ -125,18 +125,6 @@ def unpublished(metrics: Sequence[str], records: Sequence[Record]) -> list[str]:
         f"The published runs do not have {listed(lacking)}. To compare their methods on that, run "
         "them yourself."
     ]
-
-
-def _require_our_datasets(given: Sequence[Record], published: dict[str, list[Record]]) -> None:
-    """Refuse a file of the user's that has the name of a published dataset, and other rows."""
-    for run in given:
-        ours = published.get(run.dataset)
-        if ours and run.dataset_arguments and run.dataset_hash != ours[0].dataset_hash:
-            raise InputError(
-                f"Two datasets are named {run.dataset}: a file of yours, and the one of the "
-                "published runs. Give yours another name, as with "
-                f"{option('rename', f'FOLDER:{run.dataset}=NEW')}."
-            )
 
 
 def _comparable(
@@ -169,9 +157,9 @@ def _comparable(
     matched, causes = cells(kept), []
     if names := sorted({r.dataset for r in on_other_rows if (r.dataset, r.method) not in matched}):
         causes.append(
-            f"On {listed(names)}, the published runs split the rows otherwise than yours, so "
-            "yours are not ranked against them. To compare there, run their methods yourself, "
-            "and give only your runs."
+            f"On {listed(names)}, your runs and the published ones have different rows or splits, "
+            "so they are not compared. To compare there, run the other methods yourself, and give "
+            "only your runs."
         )
     if unmatched := [r for r in with_other_options if (r.dataset, r.method) not in matched]:
         causes.append(_how_to_match(unmatched))

@@ -10,6 +10,8 @@ from mlbench.metrics.names import PAPER_METRICS
 from mlbench.runs.record import EXTERNAL, Record
 
 _NAMED_AT_MOST = 8
+# As in "1 row" or "17 repeated rows". Digits in a column's name are no count.
+_COUNT_AND_NOUN = re.compile(r"(?<= )\d[\d,]*(?= )|(?<= row)s\b")
 
 
 def caveats(records: Sequence[Record], metrics: Sequence[str] = ()) -> list[str]:
@@ -54,12 +56,15 @@ def safeguard_notes(records: Sequence[Record]) -> list[str]:
     """Say what was done against leaks. What differs only in its counts is said once, by example."""
     done = dict.fromkeys((run.dataset, sentence) for run in records for sentence in run.safeguards)
     notes = []
-    for alike in group_by(done, lambda each: re.sub(r"\d[\d,]*|s\b", "", each[1])).values():
+    for alike in group_by(done, lambda each: _COUNT_AND_NOUN.sub("", each[1])).values():
         dataset, sentence = alike[0]
         others = list(dict.fromkeys(name for name, _ in alike if name != dataset))
         if others:
+            counts = "" if all(each == sentence for _, each in alike) else ", with other counts,"
             more = f" and {len(others) - 5} more" if len(others) > 5 else ""
-            notes.append(f"{dataset}: {sentence} Likewise for {', '.join(others[:5])}{more}.")
+            notes.append(
+                f"{dataset}: {sentence} Likewise{counts} for {', '.join(others[:5])}{more}."
+            )
         else:
             notes += [f"{dataset}: {each}" for _, each in alike]
     return notes

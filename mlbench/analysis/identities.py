@@ -1,7 +1,8 @@
-"""Keeping apart the different methods that share a name."""
+"""Keeping apart the different methods, or datasets, that share a name."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from itertools import permutations
 from pathlib import Path
 
 from mlbench.analysis.scores import Score, cells
@@ -9,7 +10,7 @@ from mlbench.errors import InputError
 from mlbench.grouping import group_by
 from mlbench.runs.current import oldest_first
 from mlbench.runs.record import EXTERNAL, Record
-from mlbench.wording import option
+from mlbench.wording import listed, option
 
 # It names the file or folder that a run was read from, as the user gave it, if there is one.
 SourceOf = Callable[[Record], str | None]
@@ -24,6 +25,23 @@ def require_one_method_a_name(records: Sequence[Record], source_of: SourceOf) ->
                 if difference := _difference(earlier, run):
                     remedy = _remedy(earlier, run, source_of)
                     raise InputError(f"Two methods are named {name}: {difference}. {remedy}")
+
+
+def require_one_dataset_a_name(records: Sequence[Record], source_of: SourceOf) -> None:
+    """Refuse a user's file whose name stands for other rows in another folder of runs.
+
+    Within one folder, other rows are an earlier version of the same file.
+    """
+    for name, runs in group_by(oldest_first(records), lambda run: run.dataset).items():
+        newest = {source_of(run): run for run in runs}
+        for one, other in permutations(newest.values(), 2):
+            if one.dataset_arguments and one.dataset_hash != other.dataset_hash:
+                places = [source_of(run) or "the given runs" for run in (one, other)]
+                renaming = f"{source_of(one) or source_of(other)}:{name}=NEW"
+                raise InputError(
+                    f"Two datasets are named {name}: its rows differ between {listed(places)}. "
+                    f"Give one of them another name, as with {option('rename', renaming)}."
+                )
 
 
 def require_own_names_in_tables(

@@ -45,7 +45,8 @@ def chosen_metrics(
             continue
         if name.endswith(UNREPEATED) and on_all_rows(name) in stored:
             raise InputError(
-                f"No run has {name}: they did not look for repeated rows. Run the methods again."
+                f"No run has {name}: they did not look for repeated rows. Make new runs of the "
+                "methods, which will."
             )
         if name in TIMES and not tabled:
             raise InputError(f"No run has {name}. Run them again with {option('force', True)}.")

@@ -24,7 +24,8 @@ _LEAST_SECONDS = 1e-3
 class Overview:
     """`scores` and `seconds` are datasets × methods. A missing score counts as last.
 
-    `unranked` names the methods that were given, and are not among them.
+    `unranked` names the methods that were given, and are not among them. `tested` is the
+    comparison that was made on just these datasets, if there is one.
     """
 
     metric: str
@@ -33,6 +34,7 @@ class Overview:
     scores: pd.DataFrame
     seconds: pd.DataFrame
     unranked: Sequence[str] = ()
+    tested: MetricComparison | None = None
 
     @classmethod
     def of(
@@ -42,7 +44,8 @@ class Overview:
         scores = result.scores.loc[list(datasets or result.datasets), list(result.ranks)]
         times = seconds.reindex_like(scores).where(scores.notna())
         about = result.metric, result.higher_is_better, result.alpha
-        return cls(*about, scores, times, result.unranked)
+        is_whole = len(scores) == len(result.datasets)
+        return cls(*about, scores, times, result.unranked, result if is_whole else None)
 
     @cached_property
     def ranks(self) -> pd.DataFrame:
@@ -96,7 +99,23 @@ class Overview:
 
     @cached_property
     def outranked(self) -> list[str]:
-        """List the methods whose rank is significantly worse than the best."""
+        """List the methods that are significantly worse than the best.
+
+        A pair that the comparison tested keeps that verdict, so that one page cannot both find and
+        deny a difference. The intervals judge the other pairs.
+        """
+        best, *others = self.methods.index
+        is_behind = {name: name in self.behind_by_interval for name in others}
+        for pair in self.tested.pairs if self.tested else ():
+            if pair.method == best:
+                is_behind[pair.other] = pair.verdict == "better"
+            elif pair.other == best:
+                is_behind[pair.method] = pair.verdict == "worse"
+        return [name for name in others if is_behind[name]]
+
+    @cached_property
+    def behind_by_interval(self) -> list[str]:
+        """List the methods whose rank is significantly worse than the best by `test` alone."""
         if math.isnan(self.margin) or iman_davenport(self.ranks.to_numpy()).p >= self.alpha:
             return []
         ranks = self.methods["rank"]

@@ -105,7 +105,7 @@ _SPLITTING: _Reason = (
 )
 _LEAKING: _Reason = (
     lambda record: f"{record.method} on {record.dataset}",
-    "whose splits were not kept from leaking as the newest run's were ({}); run them again",
+    "whose safeguards against leaks differ from the newest run's ({}); run them again as it was",
 )
 _PROTOCOL: _Reason = (
     lambda record: record.protocol,

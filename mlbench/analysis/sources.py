@@ -13,8 +13,8 @@ from mlbench.analysis.beside_reference import (
     on_shared_ground,
     own_methods,
     published_and_given,
-    rivals_of_a_lone_method,
     unpublished,
+    with_rivals_if_alone,
 )
 from mlbench.analysis.caveats import caveats
 from mlbench.analysis.conditions import at_every_level, condition_named, under_one_condition
@@ -23,6 +23,7 @@ from mlbench.analysis.directions import directions, directions_of_runs
 from mlbench.analysis.failures import as_mask, failed_cells
 from mlbench.analysis.identities import (
     SourceOf,
+    require_one_dataset_a_name,
     require_one_method_a_name,
     require_own_names_in_tables,
     without_superseded,
@@ -295,7 +296,7 @@ def combine(
     if records:
         records, set_aside = _comparable_runs(records, query, source_of, notes)
     if records and not (imported or query.methods or query.curves):
-        records += rivals_of_a_lone_method(records, query.asked_metrics, notes)
+        records = with_rivals_if_alone(records, query.asked_metrics, notes)
     records = with_metrics(in_table_order(records), query.asked_metrics)
     records = with_unrepeated(records, query.asked_metrics)
     if records and imported:
@@ -333,6 +334,8 @@ def _comparable_runs(
     records: list[Record], query: ScoreQuery, source_of: SourceOf, notes: list[str]
 ) -> tuple[list[Record], list[str]]:
     """Select the runs to compare. Return them, and the methods that are left without any."""
+    if "content" not in query.pool:
+        require_one_dataset_a_name(records, source_of)
     selected = _selected(records, query, notes)
     # A name can also mislead by a run that was not selected: one that another replaced, or one
     # that has a published method's name. Pooled protocols give the runs new names.

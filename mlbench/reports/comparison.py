@@ -53,9 +53,12 @@ def scores_table(result: MetricComparison, decimals: int | None = None) -> Table
     )
     digits = decimals_for(result) if decimals is None else decimals
     rows: list[list[Cell]] = []
-    for dataset, scores, deviations in zip(result.scores.index, values, spreads, strict=True):
-        pairs = zip(scores.tolist(), deviations.tolist(), strict=True)
-        cells = [Number(score, digits, deviation=deviation) for score, deviation in pairs]
+    for at, dataset in enumerate(result.scores.index):
+        row = zip(values[at].tolist(), spreads[at].tolist(), result.failed.iloc[at], strict=True)
+        cells = [
+            Number(score, digits, deviation=deviation, failed=failed)
+            for score, deviation, failed in row
+        ]
         rows.append([dataset, *with_best(cells, result.higher_is_better)])
     average = [Number(_shown_ranks(result).get(method), 2) for method in result.scores.columns]
     return Table(
@@ -72,13 +75,18 @@ def unrepeated_tables(result: MetricComparison, decimals: int | None = None) -> 
     if result.unrepeated is None:
         return []
     digits = decimals_for(result) if decimals is None else decimals
+    # The published runs did not look for repeats, so their methods have no such scores.
+    unrepeated = result.unrepeated.dropna(axis="columns", how="all")
     rows: list[list[Cell]] = [
         [str(dataset), *(Number(score, digits) for score in scores)]
-        for dataset, scores in result.unrepeated.iterrows()
+        for dataset, scores in unrepeated.iterrows()
     ]
     title = f"{result.heading}, on the test rows that repeat no training row"
-    note = f"{option('metric', result.metric + UNREPEATED)} ranks the methods on those rows."
-    return [Table(["dataset", *result.unrepeated.columns], rows, title, notes=[note])]
+    notes = []
+    if len(unrepeated.columns) == len(result.scores.columns) > 1:
+        asking = option("metric", result.metric + UNREPEATED)
+        notes.append(f"{asking} ranks the methods on those rows.")
+    return [Table(["dataset", *unrepeated.columns], rows, title, notes=notes)]
 
 
 def pairs_table(result: MetricComparison) -> Table:

@@ -12,6 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from mlbench import __version__
+from mlbench.analysis.beside_reference import published_and_given
 from mlbench.analysis.comparisons import ComparisonSet
 from mlbench.analysis.labels import MEASURES, label_scores, reliability_by_method
 from mlbench.analysis.stats.comparison import MetricComparison
@@ -80,6 +81,7 @@ def render_report(comparisons: ComparisonSet, title: str, command: str) -> str:
         by_label=_by_label(comparisons) if comparisons.standings else None,
         explorer=None if comparisons.standings else explorer(comparisons),
         level=f"{100 * (1 - results[0].alpha):g}%",
+        mixes_machines=all(published_and_given(score_set.records)),
         is_small=len(score_set.methods) <= _MOST_ACROSS,
         ranks=ranks_table(results),
         notes=all_notes(score_set, results),

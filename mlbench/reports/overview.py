@@ -4,6 +4,7 @@ from matplotlib.figure import Figure
 
 from mlbench.analysis.overview import Overview
 from mlbench.analysis.scores import TIMES
+from mlbench.analysis.stats.posthoc import ALL_PAIRS, TESTS
 from mlbench.analysis.tables.headings import is_time
 from mlbench.errors import counted
 from mlbench.reports.figures import ACCENT, COLUMN_WIDTH, new_figure, our_style
@@ -59,10 +60,11 @@ def evidence(overview: Overview) -> str:
     datasets, methods = overview.scores.shape
     if methods < 2:
         return ""
-    if not overview.has_enough_datasets:
-        return "That is too few datasets for intervals, or for advice."
     best, *others = overview.methods.index
     outranked = overview.outranked
+    too_few = "That is too few datasets for intervals, or for advice."
+    if not overview.has_enough_datasets and not outranked:
+        return too_few
     close = [name for name in others if name not in outranked]
     if not outranked:
         over = "no other method"
@@ -72,11 +74,25 @@ def evidence(overview: Overview) -> str:
         over = f"every other method but {listed(close)}"
     else:
         over = f"{len(outranked)} of the other {len(others)} methods"
-    tested = f"By {overview.test}, {best} is significantly ahead of {over}."
+    tested = f"By {_tests_behind(overview)}, {best} is significantly ahead of {over}."
+    if not overview.has_enough_datasets:
+        return f"{too_few} {tested}"
     if len(_leaders(overview)) > 1 or overview.challenger:
         return tested
     wins = overview.wins(best, others[0])
     return f"{tested} It beats the next best, {others[0]}, on {wins} of the {datasets} datasets."
+
+
+def _tests_behind(overview: Overview) -> str:
+    """Name the test of the intervals, and the comparison's own if it changed a verdict."""
+    result = overview.tested
+    if result is None or overview.outranked == overview.behind_by_interval:
+        return overview.test
+    chosen = f"the {TESTS[result.test]} test"
+    is_of_the_best = result.test in ALL_PAIRS or result.control == overview.methods.index[0]
+    if is_of_the_best or not overview.has_enough_datasets:
+        return chosen
+    return f"{chosen} for {result.control}, and {overview.test} for the others"
 
 
 def draw_ranks(overview: Overview, title: str, width: float = COLUMN_WIDTH) -> Figure:

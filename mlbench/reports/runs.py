@@ -31,17 +31,22 @@ def runs_table(
 ) -> Table:
     """Tabulate a row for each dataset and method, over its folds and seeds.
 
-    Programs find a column by its metric's name, so theirs have no more than that.
+    Programs find a column by its metric's name, so theirs have no more than that. If any run
+    failed they also get `status`, by which `compare` tells a failure from an absent score.
     """
     records = distinctly_named(records)
     scores = _scores_by_cell(records, metrics)
+    with_status = for_programs and _status(records) != "ok"
     rows: list[list[Cell]] = []
     for cell, runs in cells(records).items():
         seconds = Number(round(sum(run.seconds or 0 for run in runs), 3), 1)
-        rows.append([*cell, *scores[cell], seconds, _summary(runs)])
+        status = [_status(runs)] if with_status else []
+        rows.append([*cell, *scores[cell], seconds, _summary(runs), *status])
     headings = metrics if for_programs else _headings(records, metrics)
     notes = [*caveats(records, metrics), *published_revision_notes(records)]
     header = ["dataset", "method", *headings, "seconds", "chosen"]
+    if with_status:
+        header.append("status")
     return Table(header, rows, notes=notes, key_columns=2)
 
 
@@ -133,9 +138,13 @@ def repeating_command(run: Record) -> str | None:
     return shlex.join(words)
 
 
+def _status(runs: Sequence[Record]) -> str:
+    return next((run.status for run in runs if run.status != "ok"), "ok")
+
+
 def _summary(runs: Sequence[Record]) -> str:
-    if unfinished := [run.status for run in runs if run.status != "ok"]:
-        return unfinished[0]
+    if (status := _status(runs)) != "ok":
+        return status
     if len(runs) > 1:
         return f"for each of {len(runs)} {'runs' if runs[0].seed != runs[-1].seed else 'folds'}"
     tuned = (runs[0].search or {}).get("settings", ())

@@ -108,6 +108,8 @@ def _why_no_test(result: MetricComparison) -> str:
     hint = ""
     if datasets == 1 and methods > 1:
         hint = f" On one dataset, {option('test', 'bootstrap')} compares stored predictions."
+    elif len(result.scores.columns) == 1 and not result.set_aside:
+        hint = " Run another method with the same options, or give its scores."
     return (
         f"No test was made, with {counted(methods, 'method')} on "
         f"{counted(datasets, 'dataset')}: it needs at least 2 methods with scores on the same "
@@ -133,17 +135,14 @@ def _outcome_of_test(result: MetricComparison) -> str:
             "The Iman-Davenport test finds no difference between the methods, so none is "
             f"declared different from {rival}{', whatever its p-value' if overruled else ''}."
         )
-    # Even winning on every dataset is no rare event, with so few.
-    by_chance = least_p(datasets) >= result.alpha and any(
-        p.verdict != "undecided" for p in result.pairs
-    )
-    if not by_chance:
-        return _found(result)
-    basis = "its prior" if result.test == "bayesian" else "an approximation"
-    return (
-        f"{_found(result)} With only {datasets} datasets this rests on {basis}: treat it with "
-        "caution."
-    )
+    # The other tests keep their error rate on few datasets. The Bayesian test promises none.
+    is_decided = any(pair.verdict != "undecided" for pair in result.pairs)
+    if result.test == "bayesian" and is_decided and least_p(datasets) >= result.alpha:
+        return (
+            f"{_found(result)} With only {datasets} datasets this rests on its prior: treat it "
+            "with caution."
+        )
+    return _found(result)
 
 
 def _found(result: MetricComparison) -> str:

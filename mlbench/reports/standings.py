@@ -103,7 +103,8 @@ def standings_method(result: MetricComparison, standings: Sequence[Standing]) ->
     if len(standings) > 1:
         widened = len(standings) > 2 and any(each.verdict for each in standings)
         allowance = f", and its interval allows for {len(standings) - 1} comparisons"
-        said.append(f"A difference is from {standings[0].against}{allowance if widened else ''}.")
+        meaning = f"A difference is a method's score minus that of {standings[0].against}"
+        said.append(f"{meaning}{allowance if widened else ''}.")
     base = next(each.score for each in standings if each.method == each.against)
     if any(abs(each.score - base - each.difference) > 1e-9 for each in standings):
         said.append("It is over the seeds that both methods have, and a score over all its own.")

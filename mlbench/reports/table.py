@@ -13,6 +13,8 @@ from functools import cached_property
 import click
 from rich.cells import cell_len
 
+# `compare` reads this word back as a failure.
+_FAILED = "failed"
 # The control's significant outcomes, with the signs that journals give them.
 MARKS = {"win": "•", "loss": "◦"}
 # A mark is the control's outcome, but a CSV file's column speaks of the rival.
@@ -24,7 +26,8 @@ class Number:
     """A number with its display precision; NaN and None are shown as a dash.
 
     If `scientific`, one too small for that precision is shown with an exponent. A `rank` follows
-    it in brackets, and then the sign of a `mark` that is in MARKS.
+    it in brackets, and then the sign of a `mark` that is in MARKS. One that is missing because its
+    method `failed` says so, since a reader would take a dash for a score that is merely absent.
     """
 
     value: float | None
@@ -34,6 +37,7 @@ class Number:
     scientific: bool = False
     rank: float = math.nan
     mark: str | None = None
+    failed: bool = False
 
     @property
     def missing(self) -> bool:
@@ -41,7 +45,7 @@ class Number:
 
     def __str__(self) -> str:
         if self.missing:
-            return "-"
+            return _FAILED if self.failed else "-"
         if self.scientific and 0 < abs(self.value or 0) < 10**-self.decimals:
             return f"{self.value:.1e}"
         spread = "" if math.isnan(self.deviation) else f" ± {self.deviation:.{self.decimals}f}"
@@ -72,7 +76,8 @@ def with_best(cells: Sequence[Number], higher_is_better: bool) -> list[Number]:
         -math.inf if cell.missing else sign * float(f"{cell.value:.{cell.decimals}f}")
         for cell in cells
     ]
-    top = max(shown) if len(cells) > 1 else math.inf
+    contestants = sum(cell.failed or not cell.missing for cell in cells)
+    top = max(shown) if contestants > 1 else math.inf
     return [replace(c, best=not c.missing and s == top) for c, s in zip(cells, shown, strict=True)]
 
 
@@ -195,15 +200,21 @@ def to_csv(table: Table) -> str:
 
     def beside(cell: Cell) -> dict[str, Cell]:
         number = cell if isinstance(cell, Number) else Number(None)
-        found = {"std": Number(number.deviation), "rank": Number(number.rank)}
-        return {k: v for k, v in found.items() if not v.missing} | (
-            {"verdict": _VERDICTS[number.mark]} if number.mark else {}
-        )
+        found: dict[str, Cell] = {}
+        if not math.isnan(number.deviation):
+            found["std"] = Number(number.deviation)
+        if not math.isnan(number.rank):
+            found["rank"] = Number(number.rank)
+        if number.mark:
+            found["verdict"] = _VERDICTS[number.mark]
+        if number.failed:
+            found["status"] = _FAILED
+        return found
 
     extras = [list(map(beside, row)) for row in body]
     added = [
         (at, key)
-        for key in ("std", "rank", "verdict")
+        for key in ("std", "rank", "verdict", "status")
         for at in range(len(table.header))
         if any(key in row[at] for row in extras)
     ]
@@ -303,7 +314,9 @@ def to_latex(table: Table) -> str:
         if isinstance(cell, str):
             # TeX would join two hyphens into a dash.
             return re.sub(r"-(?=-)", "-{}", printable(cell).translate(_LATEX))
-        number = "--" if cell.missing else str(cell).translate(_LATEX).replace("-", "$-$")
+        if cell.missing:
+            return _FAILED if cell.failed else "--"
+        number = str(cell).translate(_LATEX).replace("-", "$-$")
         return rf"\textbf{{{number}}}" if cell.best else number
 
     def lines(rows: Sequence[Sequence[Cell]]) -> list[str]:

@@ -104,7 +104,8 @@ def test_a_missing_cell_is_named(missing, statistic, rank_of_b):
     result = compare(table, "auc", control="A", missing=missing)
     assert result.friedman.statistic == pytest.approx(statistic)
     assert result.ranks.get("B") == rank_of_b
-    assert result.notes[0].startswith("B has no score on d3")
+    cause = "failed" if missing == "rank-last" else "has no score"
+    assert result.notes[0].startswith(f"B {cause} on d3")
 
 
 def test_the_control_is_lrml_or_else_not_picked_by_its_results():

@@ -87,6 +87,15 @@ def test_a_file_named_as_a_published_dataset_is_refused():
         package.compare(["reference", "results/runs"], "auc")
 
 
+def test_two_files_of_one_name_are_refused_and_can_be_renamed_apart(mlbench):
+    for folder, table in {"a": {"A": 0.9, "B": 0.8}, "b": {"A": 0.2, "B": 0.1}}.items():
+        file = {"dataset_hash": folder, "dataset_arguments": ["--dataset", "d0.csv"]}
+        store_table(agreeing_table(1, **table), folder, **file)
+    assert "--rename a:d0=NEW" in mlbench("compare", "a", "b", status=2).stderr
+    result = package.compare(["a", "b"], "auc", rename="a:d0=first")
+    assert result.scores["A"].to_dict() == {"d0": 0.2, "first": 0.9}
+
+
 def test_the_users_method_is_the_control_and_is_ranked_where_it_failed_or_had_the_same_rows():
     store_like_published("mine")
     store_like_published("mine", ["bibtex"], status="failed", error="too sparse", metrics={})
@@ -95,7 +104,7 @@ def test_the_users_method_is_the_control_and_is_ranked_where_it_failed_or_had_th
     result = package.compare(["reference", "results/runs"], "micro-f1")
     assert (result.control, result.datasets) == ("mine", sorted([*DATASETS, "bibtex"]))
     assert result.ranks["mine"] > result.ranks["ml-knn"]
-    assert any(note.startswith("On cal500 and yelp, the published runs") for note in result.notes)
+    assert any(note.startswith("On cal500 and yelp, your runs and") for note in result.notes)
 
 
 def test_a_method_with_no_run_like_the_published_ones_is_stopped(mlbench):
@@ -118,5 +127,17 @@ def test_a_lone_method_is_drawn_beside_the_papers_rivals(mlbench):
     assert Path("results/runs/figures/cd-micro-f1.svg").stat().st_size
     result = package.compare("results/runs", "micro-f1")
     assert (result.control, set(result.ranks)) == ("lrml", set(PAPER_RIVALS))
-    assert result.scores.loc["yelp"].dropna().index.tolist() == ["lrml"]
+    assert result.scores.index.tolist() == list(DATASETS)
+    assert any(note.startswith("On yelp, your runs and") for note in result.notes)
     assert package.compare("results/runs", "auc", methods="lrml").scores.shape == (8, 1)
+    for flags, is_said in (([], True), (["--method=lrml"], False)):
+        mlbench("report", "--metric=auc", *flags)
+        assert ("timed on other machines" in Path("report.html").read_text()) == is_said
+
+
+def test_only_the_methods_that_have_unrepeated_scores_are_shown_with_them(mlbench):
+    store_like_published("lrml", unrepeated={"rows": 9, "metrics": {"auc": 0.5}})
+    printed = mlbench("compare", "--metric=auc").stdout
+    header = printed.partition("repeat no training row\n")[2].splitlines()[0]
+    assert header.split() == ["dataset", "lrml"]
+    assert "auc:unrepeated" not in printed

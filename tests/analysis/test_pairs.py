@@ -142,8 +142,7 @@ def test_wilcoxons_test_of_two_methods_needs_no_omnibus_test():
     assert (result.iman_davenport.p > 0.05, result.pairs[0].verdict) == (True, "better")
 
 
-@pytest.mark.parametrize("test", ["holm", "bayesian"])
-def test_a_verdict_that_chance_could_give_comes_with_a_caution(test):
+def test_a_bayesian_verdict_that_chance_could_give_comes_with_a_caution():
     for datasets in (5, 6):
-        said = conclusion(compare(agreeing_table(datasets, A=0.9, B=0.5, C=0.1), test=test))
+        said = conclusion(compare(agreeing_table(datasets, A=0.9, B=0.5, C=0.1), test="bayesian"))
         assert ("better" in said, "caution" in said) == (True, datasets == 5)

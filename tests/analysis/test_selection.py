@@ -98,5 +98,6 @@ def test_what_was_done_against_leaks_is_said_once_for_many_datasets():
         for method in "ab"
     ]
     assert caveats(records) == [
-        "d1: Splits kept 1 repeated row. Likewise for d2, d3, d4, d5, d6 and 37 more."
+        "d1: Splits kept 1 repeated row. Likewise, with other counts, for d2, "
+        "d3, d4, d5, d6 and 37 more."
     ]

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import math
-from itertools import product
+from itertools import combinations_with_replacement, permutations, product
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +20,9 @@ from mlbench import InputError, Results
 from mlbench.analysis.abbreviations import known_direction
 from mlbench.analysis.overview import Overview
 from mlbench.analysis.stats.posthoc import TESTS, sign_test
-from mlbench.reports.overview import recommendation
+from mlbench.reports.overview import evidence, recommendation
+from mlbench.reports.runs import runs_table
+from mlbench.reports.table import to_csv
 from tests.helpers import agreeing_table, compare, make_record, store_table
 
 METHODS = ["best", "second", "third"]
@@ -56,6 +58,43 @@ def test_a_failure_counts_as_last_and_an_absence_never_does(fates, missing, as_f
     expected = stats.rankdata(losses, axis=1).mean(axis=0)
     assert result.ranks == pytest.approx(dict(zip(METHODS, expected, strict=True)))
     assert len(result.datasets) == len(shared)
+
+
+@given(
+    st.lists(st.lists(FATES, min_size=3, max_size=3), min_size=1, max_size=6),
+    st.sampled_from(["csv", "frame", "markdown", "runs"]),
+)
+def test_our_own_tables_rank_as_their_runs_do_when_read_again(tmp_path_factory, fates, kind):
+    results = runs_with_fates([["ok"] * 3, *fates])
+    direct = package.compare(results, "auc")
+    path = tmp_path_factory.mktemp("again") / ("scores.md" if kind == "markdown" else "scores.csv")
+    if kind == "runs":
+        path.write_text(to_csv(runs_table(results.records, ["auc"], for_programs=True)))
+    elif kind == "markdown":
+        lines = direct.table("markdown").splitlines()
+        path.write_text("\n".join(line for line in lines if line.startswith("|")))
+    else:
+        path.write_text(direct.table("csv"))
+    again = pd.read_csv(path).iloc[:-1] if kind == "frame" else path
+    assert package.compare(again, "auc", methods=METHODS).ranks == pytest.approx(direct.ranks)
+
+
+@pytest.mark.parametrize("layout", [[], ["--methods-down"]])
+def test_compares_csv_keeps_a_failure_and_its_scores_stay_numbers(mlbench, layout):
+    store_table(agreeing_table(2, A=0.9, B=0.8))
+    store_table(agreeing_table(1, A=0.9), status="failed", error="no memory", metrics={})
+    Path("saved.csv").write_text(mlbench("compare", "--metric=auc", "--format=csv", *layout).stdout)
+    assert package.compare("saved.csv", "auc").ranks == {"A": 1.5, "B": 1.5}
+    assert pd.read_csv("saved.csv").iloc[:, 2].dtype == float
+
+
+def test_a_score_whose_rivals_are_all_absent_is_not_marked_as_the_best():
+    results = runs_with_fates(
+        [["ok"] * 3, ["not run", "ok", "not run"], ["failed", "ok", "failed"]]
+    )
+    rows = package.compare(results, "auc").table("markdown").splitlines()
+    assert "| d1 | - | 0.8000 | - |" in rows
+    assert "| d2 | failed | **0.8000** | failed |" in rows
 
 
 def test_one_empty_cell_does_not_make_the_report_advise_the_loser(mlbench):
@@ -136,6 +175,10 @@ def test_no_verdict_or_advice_names_a_winner_that_another_part_contradicts(order
     overview = Overview.of(result, scores * np.nan)
     best = overview.methods.index[0]
     assert all(lead(best, other) >= 0 for other in overview.outranked)
+    for pair in result.pairs:
+        if best in (pair.method, pair.other):
+            rival = pair.other if pair.method == best else pair.method
+            assert (rival in overview.outranked) == pair.different
     if recommendation(overview).startswith("Use"):
         assert result.ranks[best] == min(result.ranks.values())
         assert all(lead(best, other) >= 0 for other in scores)
@@ -161,6 +204,31 @@ def test_two_equal_methods_are_told_apart_no_more_often_than_alpha(test, dataset
             chance += stats.binom.pmf(wins, datasets, 0.5)
     assert chance <= 0.05
     assert (chance > 0) == (datasets > 5)
+
+
+@pytest.mark.parametrize("test", ["bonferroni-dunn", "holm", "nemenyi"])
+@pytest.mark.parametrize("datasets", [3, 4])
+def test_three_equal_methods_on_few_datasets_are_told_apart_no_more_often_than_alpha(
+    test, datasets
+):
+    chance = 0.0
+    for orders in combinations_with_replacement(permutations([0.1, 0.2, 0.3]), datasets):
+        result = compare(pd.DataFrame(orders, columns=METHODS).rename(str), test=test)
+        if any(pair.different for pair in result.pairs):
+            chance += len(set(permutations(orders))) / 6**datasets
+    assert 0 < chance <= 0.05
+
+
+def test_the_reports_opening_finds_the_lead_that_its_test_finds():
+    # This lead is past Bonferroni-Dunn's difference, and short of Nemenyi's.
+    scores = pd.DataFrame([[0.9, 0.8, 0.1]] * 13 + [[0.8, 0.9, 0.1]], columns=METHODS).rename(str)
+    result = compare(scores, control="second")
+    overview = Overview.of(result, scores * np.nan)
+    assert (overview.behind_by_interval, overview.outranked) == (["third"], ["second", "third"])
+    assert evidence(overview).startswith(
+        "By the Bonferroni-Dunn test for second, and Nemenyi's test for the others, best is "
+        "significantly ahead of every other method."
+    )
 
 
 def test_the_sign_test_is_scipys():
@@ -217,3 +285,13 @@ def test_a_direction_for_all_leaves_the_known_metrics_alone(mlbench):
         name: each["higher_is_better"] for name, each in json.loads(printed)["metrics"].items()
     }
     assert found == {"accuracy": True, "RL": False, "size": False}
+
+
+@pytest.mark.parametrize(
+    "corner",
+    ["top1_err", "one minus AUC", "Ranks by micro-F1", "Drop in AUC", "rows/seconds", "F1 vs time"],
+)
+def test_a_title_that_turns_a_metric_round_gives_no_direction(corner):
+    Path("scores.csv").write_text(f"{corner},A,B\nd,0.1,0.2\ne,0.1,0.2\n")
+    with pytest.raises(InputError, match="higher or lower"):
+        package.compare("scores.csv")

@@ -69,9 +69,9 @@ def test_a_failed_run_is_named_and_its_method_stays_in_the_table(mlbench):
     failed = make_record("d2", "B", status="failed", error="no memory", metrics={})
     save_record(Path("results/runs"), failed)
     printed = mlbench("compare", "--metric=auc").stdout
-    assert printed.splitlines()[5].split() == ["d2", "*0.9000", "-", "0.7000", "0.6000"]
+    assert printed.splitlines()[5].split() == ["d2", "*0.9000", "failed", "0.7000", "0.6000"]
     assert "B on d2 failed: no memory" in printed
-    assert "B has no score on d2, so it is ranked last there" in printed
+    assert "B failed on d2, so it is ranked last there" in printed
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_runs_and_a_table_stand_side_by_side_selected_and_renamed(mlbench):
         "first": {"A, published": 0.955, "Ours": 0.8, "E": None},
     }
     assert (list(found["scores"]), found["control"]) == (["d2", "first"], "Ours")
-    assert "E has no score on first" in result.stderr
+    assert "E failed on first" in result.stderr
     assert "duplicates of A on d0 and B" in mlbench("compare", "--rename=B=A", status=2).stderr
 
 
@@ -223,7 +223,7 @@ def test_methods_can_go_down_and_a_lone_one_has_no_rank(mlbench):
     printed = mlbench(
         "compare", "t.csv", "--methods-down", "--metric=auc", "--missing=drop-method"
     ).stdout.splitlines()
-    assert printed[3].split() == ["A", "*0.0000100", "0.0000100", "-"]
+    assert printed[3].split() == ["A", "0.0000100", "0.0000100", "-"]
 
 
 def test_a_frames_scores_and_numbers_are_not_taken_for_names():

@@ -44,18 +44,15 @@ def rankable_part(
         notes.append(f"No method has a score on {empty}: left out of the ranks.")
     scores, failed = scores[has_a_score], failed[has_a_score]
     if missing == "drop-method":
-        notes += _notes(scores.isna(), "left out of the ranks and the test")
+        notes += _notes(
+            scores.isna(), "{has} no score", "{it_is} left out of the ranks and the test"
+        )
         return scores.dropna(axis="columns"), notes
 
     absent = scores.isna() if missing == "drop-dataset" else scores.isna() & ~failed
-    for datasets, methods in methods_by_gap(absent).items():
-        verb = "has" if len(methods) == 1 else "have"
-        notes.append(
-            f"{listed(methods)} {verb} no score on {first_few(datasets)}, so no method is ranked "
-            "there."
-        )
+    notes += _notes(absent, "{has} no score", "no method is ranked there")
     shared = scores[~absent.any(axis=1)]
-    return shared, notes + _notes(shared.isna(), "ranked last there")
+    return shared, notes + _notes(shared.isna(), "failed", "{it_is} ranked last there")
 
 
 def methods_by_gap(gaps: pd.DataFrame) -> dict[Sequence[str], list[str]]:
@@ -64,11 +61,13 @@ def methods_by_gap(gaps: pd.DataFrame) -> dict[Sequence[str], list[str]]:
     return {datasets: methods for datasets, methods in by_datasets.items() if datasets}
 
 
-def _notes(gaps: pd.DataFrame, fate: str) -> list[str]:
+def _notes(gaps: pd.DataFrame, cause: str, fate: str) -> list[str]:
+    """Say what became of each gap. `{has}` and `{it_is}` follow the number of methods."""
     notes = []
     for datasets, methods in methods_by_gap(gaps).items():
-        verb, subject = ("has", "it is") if len(methods) == 1 else ("have", "they are")
+        has, it_is = ("has", "it is") if len(methods) == 1 else ("have", "they are")
         notes.append(
-            f"{listed(methods)} {verb} no score on {first_few(datasets)}, so {subject} {fate}."
+            f"{listed(methods)} {cause.format(has=has)} on {first_few(datasets)}, so "
+            f"{fate.format(it_is=it_is)}."
         )
     return notes

@@ -5,7 +5,11 @@ from pathlib import Path
 from mlbench.analysis.tables.grid import delimited_grid, delimited_rows
 from mlbench.analysis.tables.json_grid import is_json, json_grid, parse_json
 from mlbench.analysis.tables.layout import from_grid
-from mlbench.analysis.tables.own_output import from_our_csv, from_our_json
+from mlbench.analysis.tables.own_output import (
+    from_our_csv,
+    from_our_json,
+    rows_with_failures_in_cells,
+)
 from mlbench.analysis.tables.tidy import ScoreTable, TableOptions
 from mlbench.io.sources import Source
 from mlbench.runs.store import is_model
@@ -23,7 +27,7 @@ def from_file(path: Path, options: TableOptions) -> ScoreTable | None:
             return None
         table = from_our_json(str(path), stored)
         return table or from_grid(json_grid(str(path), stored, options.transpose), options)
-    rows = delimited_rows(source)
+    rows = rows_with_failures_in_cells(delimited_rows(source))
     table = from_our_csv(source.label, rows) or from_grid(delimited_grid(source, rows), options)
     table.notes[:0] = source.notes
     return table

@@ -18,6 +18,7 @@ import pandas as pd
 from mlbench.analysis.tables import headings
 from mlbench.analysis.tables.arranging import Column, arrange
 from mlbench.analysis.tables.headings import MetricName, role_of, words
+from mlbench.analysis.tables.own_output import with_failures_in_cells
 from mlbench.analysis.tables.roles import TableRoles, metrics_across
 from mlbench.analysis.tables.tidy import Observation, ScoreTable, TableOptions
 from mlbench.analysis.tables.values import is_missing, split_score
@@ -96,7 +97,7 @@ def from_frame(frame: pd.DataFrame, source: str, options: TableOptions) -> Score
         )
     if frame.empty:
         raise InputError(f"{source} is empty.")
-    layout = _FrameLayout(frame, source, options)
+    layout = _FrameLayout(with_failures_in_cells(frame), source, options)
     notes = [f"{source}: {note}" for note in layout.notes]
     return ScoreTable(source, layout.observations(), notes, False, layout.labels_at)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from mlbench.analysis.abbreviations import known_direction
+from mlbench.analysis.abbreviations import REVERSING_WORDS, known_direction
 from mlbench.analysis.rules import OWN_RULE
 from mlbench.datasets.registry import registry
 from mlbench.methods.registry import METHODS
@@ -34,7 +34,12 @@ _TIME = re.compile(r"((fit|train|training|run|cpu|wall) ?)?(time|seconds)( s| se
 _DURATION = re.compile(r"\b((run|wall)?time|duration|elapsed|latency|(milli)?seconds|minutes)\b")
 _NUMBERED = re.compile(r"((fold|split|seed|run|repeat|repetition|trial|resample) ?)?\d+")
 # Beside one of our metrics' names, these make it another metric.
-_QUALIFIERS = {"accuracy", "error", "macro", "micro", "averaged", "weighted", "train", "training"}
+_QUALIFIERS = {
+    *("accuracy", "macro", "micro", "averaged", "weighted", "train", "training"),
+    *("error", "errors", "err", "rank", "ranks", "gap", "regret", *REVERSING_WORDS),
+}
+# They only join the words of a title, as in `Ranks by AUC`.
+_JOINING = {"by", "in", "of", "on", "the"}
 _VALUE = re.compile(r"|value|score|mean|result")
 _NOT_TEST = re.compile(r"train(ing)?|val(id(ation)?)?|dev")
 
@@ -131,7 +136,8 @@ class MetricName:
 
 def mentioned_metric(text: str) -> str | None:
     """Find the one metric of ours that a title names, unless its words make it another."""
-    parts, found, at = words(text).split(), set(), 0
+    parts = [word for word in words(text).split() if word not in _JOINING]
+    found, at = set(), 0
     while at < len(parts):
         phrases = ((n, our_spelling(" ".join(parts[at : at + n]))) for n in (3, 2, 1))
         length, name = next(((n, name) for n, name in phrases if is_respelt(name)), (1, None))

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import pandas as pd
+
 from mlbench.analysis.tables.headings import MetricName
 from mlbench.analysis.tables.tidy import Observation, ScoreTable
 from mlbench.analysis.tables.values import FAILED
@@ -13,9 +15,36 @@ from mlbench.io.delimited import Row
 AVERAGE_RANK = "average rank"
 
 
+def with_failures_in_cells(table: pd.DataFrame) -> pd.DataFrame:
+    """Move the word `failed` from each column `NAME status` into the cells of the column `NAME`.
+
+    Our CSV keeps it apart, so that its columns of scores hold only numbers.
+    """
+    for name in table.columns if table.columns.is_unique else ():
+        status = f"{name} status"
+        if {name, status} <= {*table} and set(table[status].dropna()) <= {"", FAILED}:
+            has_failed = table[status].isin([FAILED])
+            table = table.drop(columns=status)
+            table[name] = table[name].astype(object).mask(has_failed, FAILED)
+    return table
+
+
+def rows_with_failures_in_cells(rows: Sequence[Row]) -> list[Row]:
+    """Do the same for the rows of a file, the first of which is its header."""
+    if not _is_a_rectangle(rows):
+        return list(rows)
+    lines, (header, *body) = [line for line, _ in rows], [cells for _, cells in rows]
+    table = with_failures_in_cells(pd.DataFrame(body, columns=header))
+    return list(zip(lines, [list(table.columns), *table.to_numpy().tolist()], strict=True))
+
+
+def _is_a_rectangle(rows: Sequence[Row]) -> bool:
+    return len(rows) > 1 and all(len(cells) == len(rows[0][1]) for _, cells in rows)
+
+
 def from_our_csv(source: str, rows: Sequence[Row]) -> ScoreTable | None:
     """Read the scores that `compare` printed as CSV, or return None if the rows are not that."""
-    if len(rows) < 2 or any(len(cells) != len(rows[0][1]) for _, cells in rows):
+    if not _is_a_rectangle(rows):
         return None
     header, body = rows[0][1], rows[1:]
     if header[:2] == ["metric", "method"] and AVERAGE_RANK in header:
