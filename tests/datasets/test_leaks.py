@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn.datasets
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
 from mlbench import Dataset, InputError, load_dataset, load_results
 from mlbench import run as run_methods
-from mlbench.datasets.leaks.association import share_given_away, standardised
+from mlbench.datasets.leaks.association import Labels, share_explained, share_given_away
 from mlbench.datasets.registry import suites
 from tests.writers import write
 
@@ -66,8 +67,9 @@ def test_the_share_is_the_intraclass_correlation_of_an_analysis_of_variance(seed
     y = (by_value(random, blocks, 5)[:, 0] + random.normal(size=200) > 0).astype(float)
     between = 5 * np.square(y.reshape(40, 5).mean(axis=1) - y.mean()).sum()
     expected = between / (200 * y.var()) - 39 / 199
-    found = share_given_away(standardised(sparse.csr_matrix(y[:, None])), blocks, 0.05)
-    assert found == pytest.approx(expected, abs=0.025)
+    labels = Labels(("y",), sparse.csr_matrix(y[:, None]), sparse.csr_matrix((200, 1)))
+    assert share_explained(labels, blocks) == pytest.approx(expected)
+    assert share_given_away(labels, blocks, 0.05) == pytest.approx(expected, abs=0.025)
 
 
 @pytest.mark.parametrize(
@@ -78,8 +80,10 @@ def test_the_share_is_the_intraclass_correlation_of_an_analysis_of_variance(seed
         lambda random: np.arange(2000, 0, -10),
         lambda random: np.sort(random.choice(600, 200, replace=False)),
         lambda random: np.r_[np.arange(120), np.arange(80)],
+        lambda random: random.permutation(np.r_[np.arange(197), 5, 50, 150]),
+        lambda random: random.permutation(np.r_[np.arange(120), 900_000 + np.arange(80)]),
     ],
-    ids=["count", "shuffled", "in tens", "with gaps", "two tables joined"],
+    ids=["count", "shuffled", "in tens", "with gaps", "joined", "with slips", "two ranges"],
 )
 def test_a_row_number_is_no_feature_whatever_its_name(numbers):
     random = np.random.RandomState(0)
@@ -119,10 +123,90 @@ def test_identifiers_are_found_though_they_lie_where_times_do(first):
     assert "who" not in load(frame.assign(who=first + np.arange(360))).schema.names
 
 
+@pytest.mark.parametrize(
+    "spell", ["C{:04}".format, "u{}@example.org".format, lambda n: 71_003 * n + 71_003]
+)
+def test_values_that_are_spelt_as_codes_are_identifiers_though_each_has_many_rows(spell):
+    frame = customers(0, 40, 1600, spell)
+    assert load(frame).content_hash == load(frame, group="who").content_hash
+    assert is_untouched(customers(0, 40, 1600, "zone {}".format))
+
+
+@pytest.mark.parametrize(
+    ("spell", "options"),
+    [
+        (lambda n: n + 0.5, {}),
+        (lambda n: 2**60 + n, {}),
+        (lambda n: 2**60 + n, {"drop": "who"}),
+        (lambda n: 10**15 + n, {"drop": "who"}),
+        (lambda n: 10**22 + int(n), {"drop": "who"}),
+    ],
+    ids=["decimals", "huge", "huge and dropped", "16 digits", "23 digits"],
+)
+def test_identifiers_are_found_though_a_float_would_not_hold_them_whole(spell, options, tmp_path):
+    frame = customers(0, 60, 360, spell)
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    groups = load(tmp_path / "t.csv", **options).tables[0].groups
+    assert groups.tolist() == pd.factorize(frame["who"])[0].tolist()
+
+
+def test_customers_that_are_listed_in_rotation_are_groups_and_no_row_numbers():
+    random, who = np.random.RandomState(0), np.arange(600) % 100
+    frame = table(random, by_value(random, who), who=who)
+    data = load(frame)
+    assert (data.content_hash, len(data.safeguards)) == (load(frame, group="who").content_hash, 1)
+
+
+def test_an_identifier_that_was_given_as_text_still_groups_the_rows():
+    random = np.random.RandomState(0)
+    who = random.geometric(0.02, 600)
+    frame = table(random, by_value(random, who), who=[f"c{n:04}" for n in who])
+    assert load(frame, text="who").tables[0].groups.tolist() == pd.factorize(who)[0].tolist()
+
+
+def test_a_measurement_that_marks_each_customer_groups_the_rows_and_stays_a_feature():
+    weights = np.random.RandomState(1).normal(70, 9, 60)
+    data = load(customers(0, 60, 360, weights.__getitem__))
+    assert (data.schema.names[0], data.tables[0].groups.max()) == ("who", 59)
+
+
+def sorted_by_label(n_rows):
+    frame = table(np.random.RandomState(0), np.zeros((n_rows, 4)))
+    return frame.sort_values(LABELS[0], kind="stable").reset_index(drop=True)
+
+
+@pytest.mark.parametrize("n_rows", [60, 600])
+def test_serial_numbers_of_a_sorted_file_stop_the_run_however_far_apart_they_lie(n_rows):
+    frame = sorted_by_label(n_rows)
+    serials = np.random.RandomState(0).randint(1, 10**5, n_rows).cumsum()
+    for each in (
+        frame.assign(n=serials).sample(frac=1, random_state=0),
+        frame.assign(n=serials / 7),
+    ):
+        with pytest.raises(InputError, match=r"Sorting by 'n' sorts a label.*drop=.*keep="):
+            run(load(each))
+        assert not load(each, keep="n").objections
+
+
+def test_customers_that_were_numbered_in_order_of_their_labels_are_found():
+    frame = sorted_by_label(150).sort_values(LABELS).assign(who=range(150))
+    frame = frame.sample(900, replace=True, random_state=0)
+    frame["x1"] = np.random.RandomState(0).normal(size=900)
+    frame["x2"] = frame["x1"] ** 2
+    assert "Sorting by 'who'" in load(frame).objections[0]
+    assert load(frame, drop="who").content_hash == load(frame, group="who").content_hash
+
+
 def test_a_heading_settles_what_content_cannot():
     frame = customers(n_customers=8, n_rows=400)
     assert is_untouched(frame)
     assert load(frame.rename(columns={"who": "patient_id"})).tables[0].groups.max() == 7
+
+
+def test_an_identifier_is_found_though_most_rows_have_0_for_it():
+    frame = customers(n_customers=60, n_rows=900)
+    frame.loc[:499, "who"] = 0
+    assert load(frame).tables[0].groups.max() == 500 + 59
 
 
 @pytest.mark.parametrize("placeholder", [None, "guest"])
@@ -178,6 +262,8 @@ ORDINARY = {
     "sorted price": lambda r, n: (v := np.sort(r.randint(10**4, 10**7, n)), along(r, v)),
     "size": lambda r, n: (v := r.lognormal(4, 1, n).round(), along(r, np.log1p(v))),
     "weight": lambda r, n: (v := r.normal(70, 9, n).round(1), along(r, v)),
+    "hour": lambda r, n: (v := r.randint(24, size=n), by_value(r, v // 6)),
+    "latitude": lambda r, n: (v := r.uniform(30, 50, 12)[r.randint(12, size=n)], by_value(r, v)),
     "flag": lambda r, n: (v := r.randint(2, size=n), along(r, v)),
     "idle identifier": lambda r, n: (r.randint(n // 5, size=n), np.zeros((n, 4))),
 }
@@ -194,6 +280,13 @@ def test_an_ordinary_category_or_measurement_passes_untouched(kind, n_rows):
         assert is_untouched(frame, drop="column")
 
 
+@pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer", "digits"])
+def test_the_tables_of_scikit_learn_pass_untouched(name):
+    bunch = getattr(sklearn.datasets, f"load_{name}")(as_frame=True)
+    data = Dataset.from_arrays(bunch.data, pd.get_dummies(bunch.target))
+    assert (data.safeguards, data.objections) == ((), ())
+
+
 DAYS = pd.date_range("2025-01-01", periods=300)
 SPELLINGS = {
     "dates": DAYS,
@@ -202,6 +295,9 @@ SPELLINGS = {
     "Unix time": (DAYS - pd.Timestamp(0)) // pd.Timedelta("1s"),
     "serial days": 45658 + np.arange(300) // 2,
     "digits": DAYS.strftime("%Y%m%d").astype(int),
+    "months in digits": DAYS.strftime("%Y%m").astype(int),
+    "seconds in digits": DAYS.strftime("%Y%m%d%H%M%S").astype("int64"),
+    "nanoseconds": (DAYS - pd.Timestamp(0)) // pd.Timedelta("1s") * 10**9,
 }
 
 
@@ -215,6 +311,35 @@ def test_labels_that_drift_along_dates_stop_the_run(spelling, kind):
         run(load(frame))
     assert run(load(frame, time="when")).split_by == ["time"]
     assert run(load(frame, keep="when")).status == "ok"
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d %H:%M", "%d/%m/%Y", "%m/%d/%Y", "%Y%m%d"])
+def test_dropping_the_dates_does_not_hide_the_drift(spelling):
+    random = np.random.RandomState(0)
+    frame = table(random, along(random, np.arange(300), 0.5), when=DAYS.strftime(spelling))
+    with pytest.raises(InputError, match=r"drift along 'when'.*time=\"when\".*independent=True"):
+        run(load(frame, drop="when"))
+    assert not load(frame, drop="when", independent=True).objections
+
+
+def test_labels_that_are_unknown_neither_drift_nor_group_nor_hide_a_copy():
+    random = np.random.RandomState(0)
+    frame = table(random, np.zeros((300, 4)), when=DAYS, who=random.permutation(300) % 60).astype(
+        dict.fromkeys(LABELS, float)
+    )
+    copy = frame["late"].copy()
+    frame.loc[200:, LABELS[:2]] = np.nan
+    frame.loc[frame["who"] % 2 == 0, LABELS[2:]] = np.nan
+    assert is_untouched(frame, keep_unknown=True)
+    assert "restated by 'x3'" in load(frame.assign(x3=copy), keep_unknown=True).objections[0]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("cells", [7, np.nan, 1e300 * np.arange(50), [-1e308, 1e308] * 25])
+@pytest.mark.parametrize("options", [{}, {"drop": "odd"}])
+def test_a_constant_empty_or_enormous_column_passes(cells, options):
+    frame = table(np.random.RandomState(0), np.zeros((50, 4)), odd=cells)
+    assert is_untouched(frame, **options)
 
 
 def test_dates_along_which_nothing_drifts_pass():
@@ -251,13 +376,41 @@ def test_features_that_restate_the_labels_stop_the_run_and_are_named():
         lambda frame: frame[LABELS].sum(axis=1),
         lambda frame: [(tags or [None])[0] for tags in tags_of(frame)],
         lambda frame: list(map("+".join, tags_of(frame))),
+        lambda frame: frame["late"] + 1,
+        lambda frame: frame["late"].map({0: "fine", 1: "overdue"}),
+        lambda frame: np.where(frame["late"], "overdue", np.where(frame["x1"] > 0, "new", "paid")),
+        lambda frame: frame["late"] * (1 + frame["x1"] ** 2),
+        lambda frame: frame["x1"].where(frame["late"] == 1),
+        lambda frame: frame[LABELS] @ [1, 2, 4, 8],
+        lambda frame: frame[LABELS].to_numpy().argmax(axis=1),
     ],
-    ids=["equal", "opposite", "in words", "with slips", "count", "main tag", "all tags"],
+    ids=[
+        *("equal", "opposite", "in words", "with slips", "count", "main tag", "all tags"),
+        *("1 or 2", "two words", "status", "amount", "filled in", "bits", "main code"),
+    ],
 )
 def test_one_column_that_restates_a_label_is_found_by_its_content(copy):
     frame = table(np.random.RandomState(0), np.zeros((200, 4)))
     (objection,) = load(frame.assign(x3=copy(frame))).objections
     assert "restated by 'x3'," in objection
+
+
+def test_a_text_that_only_lists_the_labels_stops_the_run():
+    frame = table(np.random.RandomState(0), np.zeros((200, 4)))
+    frame["note"] = list(map(", ".join, tags_of(frame)))
+    assert "restated by 'note'" in load(frame, text="note").objections[0]
+    assert not load(frame.assign(note="About " + frame["note"]), text="note").objections
+
+
+def test_among_many_flags_only_one_with_the_name_of_its_label_is_a_copy():
+    random = np.random.RandomState(0)
+    X, Y = random.uniform(size=(200, 150)) < 0.1, random.uniform(size=(200, 4)) < 0.3
+    X[:, 0] = Y[:, 1]
+    names = [f"w{at}" for at in range(1, 150)]
+    for name, is_copy in (("motif", False), ("is_late", True)):
+        given = {"feature_names": [name, *names], "label_names": LABELS}
+        assert bool(Dataset.from_arrays(sparse.csr_matrix(X), Y, **given).objections) == is_copy
+    assert "'x150', 'x151'" in Dataset.from_arrays(np.c_[X, ~Y], Y).objections[0]
 
 
 def test_a_dropped_column_of_the_label_sets_is_no_group():

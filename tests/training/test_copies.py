@@ -94,6 +94,53 @@ def test_rows_that_agree_by_chance_are_no_copies(table):
     assert find_copies(table(np.random.RandomState(0))) is None
 
 
+@pytest.mark.parametrize(
+    "stamps",
+    [
+        lambda r: r.randint(10**9, size=200),
+        lambda r: pd.Timestamp("2025-01-01") + pd.to_timedelta(r.randint(90, size=200), "D"),
+    ],
+    ids=["number", "date"],
+)
+def test_copies_are_found_though_each_has_its_own_number_or_date(stamps):
+    X, Y = noise(100)
+    frame = pd.DataFrame(np.r_[X, X]).assign(stamp=stamps(np.random.RandomState(0)))
+    data = Dataset.from_arrays(frame, np.r_[Y, Y])
+    assert copies_of(data).tolist() == [*range(100)] * 2
+    assert mean_auc(data) < 0.6
+
+
+def test_a_text_is_a_copy_whatever_the_other_columns_hold_unless_it_is_a_category():
+    def beside_noise(texts):
+        return FeatureTable(Schema(("x",), texts=("t",)), noise(200)[0][:, :1], text_cells([texts]))
+
+    assert find_copies(beside_noise(sentences(100) * 2)).tolist() == [*range(100)] * 2
+    assert find_copies(beside_noise(sentences(10) * 20)) is None
+
+
+@pytest.mark.parametrize("times", [2, 3, 5])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda r: of_numbers(r.randint(1, 6, size=(300, 5)) * 1.0),
+        lambda r: of_texts([f"w{a} w{b}" for a, b in r.randint(40, size=(300, 2))]),
+        lambda r: of_texts([f"w{n}" for n in r.randint(2000, size=300)]),
+    ],
+    ids=["ratings", "two words", "one word"],
+)
+def test_short_rows_are_copies_if_the_table_holds_them_several_times(make, times):
+    table = make(np.random.RandomState(0))
+    copies = find_copies(table.take(np.tile(np.arange(300), times)))
+    assert np.mean(copies[:300] == copies[-300:]) > 0.97
+
+
+@given(st.integers(0, 10**6), st.sampled_from([30, 300, 3000]), st.sampled_from([0, 0.5, 1, 2]))
+def test_words_that_were_drawn_independently_are_never_copies(seed, n_words, skew):
+    chances = np.arange(1.0, n_words + 1) ** -skew
+    drawn = np.random.RandomState(seed).choice(n_words, 1000, p=chances / chances.sum())
+    assert find_copies(of_texts([f"w{n}" for n in drawn])) is None
+
+
 def test_a_table_of_few_possible_rows_is_still_learnt():
     X = np.random.RandomState(0).randint(2, size=(200, 3))
     Y = np.c_[X[:, 0] ^ X[:, 1], X[:, 1] ^ X[:, 2]]

@@ -74,6 +74,12 @@ def read_dates(sheet: Sheet, index: int, order: str | None) -> tuple[Array, str 
     return days[codes], order
 
 
+def guess_days(cells: Sequence[str]) -> Array:
+    """Read dates that are only to be examined: the day comes first if in doubt, and none fails."""
+    order, _ = _shown_order([_YEAR_LAST.fullmatch(cell) for cell in cells])
+    return _days([_year_first(cell, order) for cell in cells])
+
+
 def _shown_order(dates: Sequence[re.Match[str] | None]) -> tuple[str | None, int | None]:
     """Return the order that the first number past 12 shows, or else the first date in doubt."""
     found = {at: date for at, date in enumerate(dates) if date}

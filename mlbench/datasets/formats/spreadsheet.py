@@ -29,6 +29,9 @@ from mlbench.datasets.schema import FeatureTable, Schema
 from mlbench.errors import InputError
 from mlbench.wording import option
 
+# A sheet keeps 15 digits of a number, which would merge longer identifiers.
+_LONG_NUMBER = 1e15
+
 
 def dataset_of_sheets(sheets: Sequence[Sheet], reading: Reading) -> Dataset:
     """Choose the labels and the features of a training sheet, and of any others alike."""
@@ -92,6 +95,10 @@ def dataset_of_sheets(sheets: Sequence[Sheet], reading: Reading) -> Dataset:
         ids=read_ids(sheets, [*dropped, 0] if 0 in unnamed else dropped),
     )
     others = dict.fromkeys([*dropped, *unnamed, *(kept[at] for at in unfit)])
+    cells = train.numbers.tocoo()
+    for at in np.unique(cells.col[np.abs(cells.data) >= 2**53]).tolist():
+        if at in kept:  # as a feature it has lost its last digits, so it is read again
+            others[at] = None
     data, grouping = screened(data, reading, (_whole_column(sheets, at) for at in others))
     for at, problem in unfit.items():
         if train.names[kept[at]] not in grouping:
@@ -100,8 +107,13 @@ def dataset_of_sheets(sheets: Sequence[Sheet], reading: Reading) -> Dataset:
 
 
 def _whole_column(sheets: Sequence[Sheet], index: int) -> Column:
-    cells = [cell for sheet in sheets for cell in sheet.strings(index)]
-    return column_of_cells(sheets[0].names[index], cells)
+    name = sheets[0].names[index]
+    numbers, texts = map(np.concatenate, zip(*(s.column(index) for s in sheets), strict=True))
+    if (np.abs(numbers) >= _LONG_NUMBER).any():
+        return column_of_cells(name, [cell for sheet in sheets for cell in sheet.written(index)])
+    if not texts.any():
+        return Column(name, numbers)
+    return column_of_cells(name, [cell for sheet in sheets for cell in sheet.strings(index)])
 
 
 def numeric_table(sheet: Sheet, reading: Reading) -> AttributeTable:

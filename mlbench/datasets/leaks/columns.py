@@ -13,8 +13,19 @@ from mlbench.arrays import Array, to_dense
 from mlbench.datasets.formats.encoding import MISSING
 from mlbench.datasets.schema import FeatureTable
 
-# From about 2000 to 2040: a spreadsheet's serial days, and Unix times in seconds and milliseconds.
-_TIMES_AS_NUMBERS = ((36_500, 51_200), (9.4e8, 2.2e9), (9.4e11, 2.2e12))
+# More columns than this are words, pixels or the like, and not a table's own fields.
+NARROW = 100
+# A category may have this many values, so a column with more is none.
+MOST_CATEGORIES = 100
+# From about 2000 to 2040: a spreadsheet's serial days, and Unix times from seconds to nanoseconds.
+_TIMES_AS_NUMBERS = (
+    (36_500, 51_200),
+    *((9.4e8 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)),
+)
+# As in C0417, a hash or an e-mail address, and in no ordinary word.
+_CODE = re.compile(r"\S*@\S+|(\D*\d){3}.*")
+_LONGEST_CODE = 80
+_SMALLEST_CODE = 10_000
 
 
 @dataclass(frozen=True)
@@ -37,12 +48,17 @@ class Column:
     def known(self) -> Array:
         return self.values[~np.isnan(self.values)]
 
-    @property
+    @cached_property
+    def tally(self) -> tuple[Array, Array]:
+        """The different known values, in order, and the number of rows that have each."""
+        return np.unique(self.known, return_counts=True)
+
+    @cached_property
     def is_whole(self) -> bool:
         """Whether it holds words or whole numbers, as no measurement with decimals does."""
         return bool((self.known == self.known.round()).all())
 
-    @property
+    @cached_property
     def holds_dates(self) -> bool:
         if self.words is not None:
             from mlbench.datasets.formats.dates import are_dates  # pandas is slow to import
@@ -50,12 +66,11 @@ class Column:
             return are_dates(self.words)
         if self.is_declared_date or not self.known.size:
             return self.is_declared_date
-        if not 19_000_000 < self.known[0] < 21_010_000:
+        # Days such as 20250131, with or without a time such as 143000 after them.
+        days = self.known if self.known[0] < 1e13 else self.known // 1_000_000
+        if not 19_000_000 < days[0] < 21_010_000:
             return False
-        # Days such as 20250131.
-        year, month, day = self.known // 10_000, self.known // 100 % 100, self.known % 100
-        is_day = (year >= 1900) & (year <= 2100) & (month >= 1) & (month <= 12)
-        return bool((is_day & (day >= 1) & (day <= 31)).all())
+        return _are_months(days // 100) and bool(((days % 100 >= 1) & (days % 100 <= 31)).all())
 
     @property
     def may_hold_times(self) -> bool:
@@ -63,7 +78,22 @@ class Column:
         if self.words is not None or not self.known.size:
             return False
         first, last = self.known.min(), self.known.max()
-        return any(start <= first and last <= end for start, end in _TIMES_AS_NUMBERS)
+        if any(start <= first and last <= end for start, end in _TIMES_AS_NUMBERS):
+            return True
+        return bool(first > 190_000) and _are_months(self.known)
+
+    @property
+    def holds_codes(self) -> bool:
+        """Whether its values are spelt as serial numbers are, and as a category's seldom are."""
+        if self.words is None:
+            return self.is_whole and bool((self.known >= _SMALLEST_CODE).all())
+        return all(len(word) <= _LONGEST_CODE and _CODE.fullmatch(word) for word in self.words)
+
+
+def _are_months(numbers: Array) -> bool:
+    """Tell whether all the numbers are months such as 202501."""
+    year, month = numbers // 100, numbers % 100
+    return bool(((year >= 1900) & (year <= 2100) & (month >= 1) & (month <= 12)).all())
 
 
 def column_of_cells(name: str, cells: Sequence[str]) -> Column:
@@ -73,32 +103,48 @@ def column_of_cells(name: str, cells: Sequence[str]) -> Column:
     is_missing = np.array([word.lower() in MISSING for word in places])
     with suppress(ValueError):
         numbers = np.where(is_missing, "nan", np.array(list(places), object)).astype(float)
-        return Column(name, numbers[codes])
+        # A float would round longer identifiers, and so merge them.
+        if not (np.abs(numbers) >= 2**53).any():
+            return Column(name, numbers[codes])
+    from mlbench.datasets.formats.dates import are_dates, guess_days  # pandas is slow to import
+
+    words = [word for word in places if word.lower() not in MISSING]
+    if are_dates(words):
+        return Column(name, guess_days(list(places))[codes], is_declared_date=True)
     # The places of the words that are left, once the spellings of "missing" are gone.
     place = np.where(is_missing, np.nan, np.cumsum(~is_missing) - 1)
-    return Column(name, place[codes], [word for word in places if word.lower() not in MISSING])
+    return Column(name, place[codes], words)
 
 
-def filled_features(table: FeatureTable) -> Iterator[Column]:
-    """Yield the categories, and the numeric columns that are not mostly zero, one at a time.
+def feature_columns(table: FeatureTable) -> Iterator[Column]:
+    """Yield the features that are no free text, one at a time.
 
-    Those that plainly hold measurements with decimals are passed over.
+    In a wide table, numbers that are mostly zero or plainly have decimals are passed over.
     """
     schema, values = table.schema, table.values
-    first_row = to_dense(values[:1]).ravel()
-    is_measured = (first_row % 1 > 0) & (first_row < _TIMES_AS_NUMBERS[0][0])
+    is_wanted = np.ones(values.shape[1], bool)
     if sparse.issparse(values):
         values = values.tocsc()
-        filled = values.getnnz(axis=0)
-    else:
-        filled = np.count_nonzero(values, axis=0)
-    numeric = np.flatnonzero((2 * filled > len(table)) & ~is_measured).tolist()
-    for at in sorted({*numeric, *schema.dates, *schema.categories}):
+    if values.shape[1] > NARROW:
+        first_row = np.nan_to_num(to_dense(values[:1]).ravel())
+        is_wanted = (first_row % 1 == 0) | (first_row >= _TIMES_AS_NUMBERS[0][0])
+        is_wanted &= 2 * np.asarray((values != 0).sum(axis=0)).ravel() > len(table)
+    for at in sorted({*np.flatnonzero(is_wanted).tolist(), *schema.dates, *schema.categories}):
         cells = to_dense(values[:, [at]]).ravel()
         words = schema.categories.get(at)
         if words is not None:  # a test row may have a value that no training row has
             cells = np.where(cells < len(words), cells, np.nan)
         yield Column(schema.names[at], cells, words, at, at in schema.dates)
+
+
+def codes_among_texts(table: FeatureTable) -> Iterator[Column]:
+    """Yield the columns that were given as free text, but have only a code in each cell."""
+    all_texts = () if table.texts is None else table.texts.T
+    for name, cells in zip(table.schema.texts, all_texts, strict=True):
+        if all(len(cell.split()) <= 1 for cell in cells):
+            column = column_of_cells(name, cells)
+            if column.holds_codes:
+                yield column
 
 
 def words_in(text: str) -> set[str]:

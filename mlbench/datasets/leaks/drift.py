@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from mlbench.arrays import Matrix
-from mlbench.datasets.leaks.association import share_given_away, standardised
+from mlbench.datasets.leaks.association import Labels, share_given_away
 from mlbench.datasets.leaks.columns import Column
 
 # A smaller share of the labels' variance adds under 0.05 to an AUC.
@@ -12,15 +11,15 @@ _FEWEST_ROWS = 20
 _SHORTEST_PERIOD = 5
 
 
-def labels_drift(column: Column, Y: Matrix) -> bool:
-    """Tell whether the rows of one period share labels (rows × labels) beyond chance.
+def labels_drift(column: Column, labels: Labels) -> bool:
+    """Tell whether the rows of one period share labels beyond chance.
 
     A few long periods show a trend best, and many short ones show bursts.
     """
     dated = np.flatnonzero(~np.isnan(column.values))
     if len(dated) < _FEWEST_ROWS:
         return False
-    labels = standardised(Y[dated])
+    labels = labels.take(dated)
     # Rows of one time get one rank, and so one period.
     ranks = np.searchsorted(np.sort(column.known), column.known)
     if column.words is not None:  # months such as "May 2025", each of which is a period

@@ -3,19 +3,21 @@
 import re
 
 import numpy as np
+from scipy.special import pdtr
 
-from mlbench.arrays import Array, Matrix
-from mlbench.datasets.leaks.association import share_given_away
-from mlbench.datasets.leaks.columns import Column
+from mlbench.arrays import Array
+from mlbench.datasets.leaks.association import Labels, share_explained, share_given_away
+from mlbench.datasets.leaks.columns import MOST_CATEGORIES, Column
+from mlbench.datasets.leaks.label_copies import sorts_labels
 
-# Measured numbers would all differ less often than this.
+# Measured numbers would repeat so seldom less often than this.
 _UNLIKELY = 1e-6
-# An index that starts again, where tables were joined, still counts up in this share of rows.
+# Row numbers count up, or differ, in this share of rows: tables get joined, and rows edited.
 _COUNTING = 0.98
 _FEWEST_COUNTED = 10
+# Wider gaps than this share of them are jumps between ranges of numbers.
+_USUAL_GAPS = 0.95
 
-# A category may have this many values, so a column with more is none.
-_MOST_CATEGORIES = 100
 _FEWEST_OWNERS = 5
 _LEAST_SHARE = 0.05
 # Rows are shuffled among this many neighbouring numbers, over which a measurement changes little.
@@ -36,62 +38,79 @@ def is_row_number(column: Column) -> bool:
     values = column.known
     if column.words is not None or column.holds_dates or len(values) < 2 or not column.is_whole:
         return False
+    if np.abs(values).max() >= 2**62:
+        return False
     if len(values) >= _FEWEST_COUNTED and np.mean(np.diff(values) == 1) >= _COUNTING:
         return True
-    gaps = np.diff(np.sort(values))
+    different = column.tally[0].astype(np.int64)
+    if len(different) < _COUNTING * len(values):
+        return False
+    gaps = np.diff(different)
     if column.may_hold_times and np.median(gaps) > 1:  # a reading each day, say
         return False
-    if not gaps.all() or not gaps.max() < 2**53:
-        return False
-    n_possible = gaps.sum() / np.gcd.reduce(gaps.astype(np.int64)) + 1
-    return bool(np.log1p(-np.arange(len(values)) / n_possible).sum() < np.log(_UNLIKELY))
+    steps = gaps / np.gcd.reduce(gaps)
+    n_possible = np.minimum(steps, np.quantile(steps, _USUAL_GAPS, method="higher")).sum() + 1
+    # The repeats that chance gives are about Poisson, and this mean gives none its exact chance.
+    expected = -np.log1p(-np.arange(len(different)) / n_possible).sum()
+    return bool(pdtr(len(values) - len(different), expected) < _UNLIKELY)
 
 
 def owners(column: Column) -> Array:
-    """Number the rows by their values. A row that has none gets a number of its own.
+    """Number the rows from 0 by their values. A row that has none gets a number of its own.
 
     A value that over a third of the rows have, such as 0 or "guest", stands for none.
     """
-    _, numbers, sizes = np.unique(column.values, return_inverse=True, return_counts=True)
-    has_none = np.isnan(column.values) | (3 * sizes[numbers] > len(numbers))
-    return np.where(has_none, len(sizes) + np.arange(len(numbers)), numbers)
+    different, sizes = column.tally
+    rank = different.searchsorted(column.values)  # NaN comes after them all
+    is_real = np.append(3 * sizes <= len(rank), False)
+    has_none = ~is_real[rank]
+    return np.where(has_none, is_real.sum() + has_none.cumsum(), is_real.cumsum()[rank]) - 1
 
 
 def may_be_identifier(column: Column) -> bool:
     """Tell a column of many values with few rows each. A category has few values, with many."""
-    if not column.is_whole or column.holds_dates:
-        return False
-    sizes = np.unique(column.known, return_counts=True)[1]
+    sizes = column.tally[1]
     sizes = sizes[3 * sizes <= len(column.values)]
-    if not (sizes > 1).any():
+    if column.holds_dates or not (sizes > 1).any():
         return False
-    if len(sizes) > _MOST_CATEGORIES:
+    if len(sizes) > MOST_CATEGORIES:
         return True
     if _OWNER.fullmatch(column.name):
         return len(sizes) >= _FEWEST_OWNERS
     # So many equally common values would make two rows agree as often as these do.
     n_rows = sizes.sum()
     n_effective = n_rows * (n_rows - 1) / (sizes @ (sizes - 1))
-    # A mistake about a feature would lose it, so there the evidence must be stronger.
-    is_feature = column.position is not None
-    needed = max(20, 2 * np.sqrt(n_rows)) if is_feature else max(15, np.sqrt(n_rows))
+    if column.holds_codes:
+        needed = 15
+    elif column.position is None:
+        needed = max(15, np.sqrt(n_rows))
+    else:  # a mistake about a feature would lose it, so there the evidence must be stronger
+        needed = max(20, 2 * np.sqrt(n_rows))
     return bool(n_effective >= needed and len(sizes) >= 15)
 
 
-def identifier_share(column: Column, labels: Matrix) -> float:
-    """Return the share of the `standardised` labels' variance that a value gives away, or 0.
+def identifier_share(column: Column, labels: Labels) -> float:
+    """Return the share of the labels' variance that a row's value gives away, or 0.
 
     Rows of one age share labels too, but no more than rows that are a year apart do. So numbers
     count only for what equal ones share beyond neighbouring ones.
     """
-    blocks = np.unique(owners(column), return_inverse=True)[1]
-    if column.words is not None or _OWNER.fullmatch(column.name):
+    blocks = owners(column)
+    in_all = share_explained(labels, blocks)
+    if in_all < _LEAST_SHARE / 2:  # most columns end here, which keeps wide tables quick
+        return 0.0
+    # Identifiers that were handed out in a file sorted by label are like their neighbours.
+    is_sorted = column.position is None and sorts_labels(column, labels)
+    if column.words is not None or is_sorted or _OWNER.fullmatch(column.name):
         return share_given_away(labels, blocks, _LEAST_SHARE)
+    least = _LEAST_SHARE
+    if len(column.tally[0]) <= MOST_CATEGORIES and not column.holds_codes:
+        least = max(least, in_all / 2)  # labels may change in a few steps, as over a day's hours
     # A label may start at one age. For some offset, that cliff lies between two neighbourhoods.
     shares = []
     for offset in range(_NEIGHBOURS):
         neighbourhoods = (blocks + offset) // _NEIGHBOURS
-        shares.append(share_given_away(labels, blocks, _LEAST_SHARE, neighbourhoods))
+        shares.append(share_given_away(labels, blocks, least, neighbourhoods))
         if not shares[-1]:
             break
     return min(shares)

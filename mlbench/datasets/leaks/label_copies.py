@@ -7,25 +7,28 @@ from scipy import sparse
 from scipy.special import gammaln
 
 from mlbench.arrays import Array, Matrix, sample_rows, to_dense
-from mlbench.datasets.leaks.columns import Column, words_in
+from mlbench.datasets.leaks.association import Labels
+from mlbench.datasets.leaks.columns import MOST_CATEGORIES, Column, words_in
 from mlbench.datasets.schema import FeatureTable
 
-# A copy may have a few slips: this is the least Jaccard index of its rows and the label's.
-_ALIKE = 0.97
+# A copy may be wrong in this share of the rows that have the label, or lack it if those are fewer.
+_SLIPS = 0.03
+_FEWEST_SERIALS = 20
+_PAIRS_AT_ONCE = 2**20
 _UNLIKELY = 1e-6
-# Among more columns than this, such as words or motifs, one may fairly be a label's sure sign.
-_NARROW = 100
 _NEARLY_ALL = 0.9
 _ROWS_READ = 500
 # They rule out most numeric columns at little cost.
 _FIRST_ROWS = 3
 
 
-def flags_that_copy_labels(table: FeatureTable, Y: Matrix, label_names: Sequence[str]) -> list[int]:
-    """Return the positions of the 0/1 columns that equal a label, or its opposite.
+def flags_that_copy_labels(table: FeatureTable, labels: Labels) -> list[int]:
+    """Return the positions of a wide table's 0/1 columns that equal a label, or its opposite.
 
-    Y is CSR, rows × labels.
+    Among many words or motifs, one may fairly be a label's sure sign. So a column counts only if
+    it has the label's name, or if nearly every label has such a column.
     """
+    names = table.schema.names
     first_rows = np.nan_to_num(to_dense(table.values[:_FIRST_ROWS]))
     may_be_flag = np.isin(first_rows, (0, 1)).all(axis=0) & (table.schema.n_categories == 0)
     candidates = np.flatnonzero(may_be_flag)
@@ -33,58 +36,140 @@ def flags_that_copy_labels(table: FeatureTable, Y: Matrix, label_names: Sequence
     values.data = np.nan_to_num(values.data)
     values.eliminate_zeros()
     is_binary = (values == 1).getnnz(axis=0) == values.getnnz(axis=0)
-    flags = candidates[is_binary]
-    marked, true = _rarer_sides(values[:, is_binary]), _rarer_sides(Y)
-    n_marked, n_true = marked.getnnz(axis=0), true.getnnz(axis=0)
-    both = (marked.T @ true).tocoo()
-    columns, labels = flags[both.row], both.col
-    is_copy = both.data >= _ALIKE * (n_marked[both.row] + n_true[labels] - both.data)
-    # One of all the pairs of a column and a label could agree by luck, if the label is rare.
-    log_luck = np.log(max(len(flags) * Y.shape[1], 1)) - _log_choices(len(table), n_true)
-    is_testable = log_luck < np.log(_UNLIKELY)
-    is_copy &= is_testable[labels]
-    pairs = list(zip(columns[is_copy].tolist(), labels[is_copy].tolist(), strict=True))
-
-    copies_nearly_all = len({label for _, label in pairs}) >= _NEARLY_ALL * is_testable.sum()
-    if len(table.schema.names) > _NARROW and not copies_nearly_all:
-        names = table.schema.names
-        pairs = [(at, label) for at, label in pairs if _names(names[at], label_names[label])]
-    return sorted({at for at, _ in pairs})
+    flags, copied = _equal_pairs(values[:, is_binary], labels)
+    columns = candidates[is_binary][flags].tolist()
+    n_testable = _are_testable(labels, int(is_binary.sum())).sum()
+    if len(set(copied)) >= _NEARLY_ALL * n_testable:
+        return sorted(set(columns))
+    pairs = zip(columns, copied, strict=True)
+    return sorted({at for at, label in pairs if _has_name(names[at], labels.names[label])})
 
 
-def restates_labels(column: Column, Y: Matrix, label_names: Sequence[str]) -> bool:
-    """Tell a column that counts each row's labels, or names one of them, as a main tag does."""
-    counts = Y.getnnz(axis=1)
-    if column.words is None:
-        return len(np.unique(counts)) > 2 and np.array_equal(column.values, counts)
-    rows = np.flatnonzero((counts > 0) & ~np.isnan(column.values))
-    if len(column.words) < 3 or not rows.size:
+def marks_a_label(column: Column, labels: Labels) -> bool:
+    """Tell a column that has one value, or a gap, in just the rows with a label or without it.
+
+    The flag may be spelt in any way, or be an amount that is filled in only where the label is.
+    """
+    different, sizes = column.tally
+    if column.words is None and sizes.size:
+        different = different[[sizes.argmax()]]
+    rows = np.flatnonzero(np.isin(column.values, different) | np.isnan(column.values))
+    flags = different.searchsorted(column.values[rows])  # NaN comes after them all
+    shape = len(column.values), len(different) + 1
+    marks = sparse.csc_matrix((np.ones(len(rows)), (rows, flags)), shape)
+    return bool(_equal_pairs(marks, labels)[0])
+
+
+def sorts_labels(column: Column, labels: Labels) -> bool:
+    """Tell serial numbers in whose order all the rows that have some label come together.
+
+    They were handed out in a file that was sorted by label, or the label was computed from them.
+    Numbers with decimals, or with few values as ages have, count only if the rows are in order.
+    """
+    different = column.tally[0]
+    if column.words is not None or column.holds_dates or len(different) < _FEWEST_SERIALS:
         return False
-    rows = rows[sample_rows(len(rows), min(len(rows), _ROWS_READ), seed=0)]
+    is_many = len(different) > min(MOST_CATEGORIES, _NEARLY_ALL * len(column.known))
+    is_in_order = (column.known[1:] >= column.known[:-1]).all()
+    if not (column.is_whole and is_many) and not is_in_order:
+        return False
+    by_label = labels.by_label
+    used = np.flatnonzero(labels.n_true)
+    own_values, starts = column.values[by_label.indices], by_label.indptr[used]
+    lowest, highest = np.fmin.reduceat(own_values, starts), np.fmax.reduceat(own_values, starts)
+    ordered = np.sort(column.known)
+    n_spanned = ordered.searchsorted(highest, "right") - ordered.searchsorted(lowest, "left")
+    n_with_value = np.add.reduceat(~np.isnan(own_values), starts, dtype=int)
+    is_together = n_spanned <= (1 + _SLIPS) * n_with_value
+    # Rows come together by luck too, if they are few or share their values.
+    n_values = different.searchsorted(highest, "right") - different.searchsorted(lowest, "left")
+    log_luck = np.log(len(different) * len(labels.names)) - _log_choices(len(different), n_values)
+    return bool((is_together & (log_luck < np.log(_UNLIKELY))).any())
+
+
+def encodes_labels(column: Column, labels: Labels) -> bool:
+    """Tell a column that can be computed from the labels, as a code for the main one can.
+
+    A column of just two values may fairly be so: all the birds have feathers.
+    """
+    sizes, n_sets = column.tally[1], labels.sets.max() + 1
+    if not 2 < len(sizes) <= n_sets:
+        return False
+    sets = labels.sets[~np.isnan(column.values)]
+    value_of_set = np.full(n_sets, np.nan)
+    value_of_set[sets] = column.known
+    if not np.array_equal(value_of_set[sets], column.known):
+        return False
+    # By luck, a row has its set's value at most as often as the commonest value occurs.
+    n_repeats = len(sets) - len(np.unique(sets))
+    return bool(n_repeats * np.log(sizes.max() / len(sets)) < np.log(_UNLIKELY))
+
+
+def summarises_labels(column: Column, labels: Labels) -> bool:
+    """Tell a column that counts each row's labels, or names one of them, as a main tag does."""
+    if column.words is None:
+        counts = np.diff(labels.true.indptr)
+        return np.array_equal(column.values, counts) and len(column.tally[0]) > 2
+    rows = _some_labelled_rows(labels, ~np.isnan(column.values))
+    if len(column.words) < 3 or not rows:
+        return False
     n_naming = 0
     for row in rows:
         cell = column.words[int(column.values[row])]
-        own_labels = Y.indices[Y.indptr[row] : Y.indptr[row + 1]]
-        n_naming += any(_names(cell, label_names[label]) for label in own_labels)
+        n_naming += any(_has_name(cell, name) for name in _names_in_row(labels, row))
     return n_naming >= _NEARLY_ALL * len(rows)
 
 
-def _rarer_sides(marks: Matrix) -> Matrix:
-    """Invert the 0/1 columns that are mostly 1, so that a column and its opposite become equal."""
-    marks = sparse.csc_matrix(marks, dtype=float)
-    n_rows, n_marked = marks.shape[0], marks.getnnz(axis=0)
-    is_inverted = 2 * n_marked > n_rows
-    # Of two equal sides, the one without the first row counts.
-    is_inverted |= (2 * n_marked == n_rows) & (marks[0].toarray().ravel() > 0)
-    ones = sparse.csc_matrix(np.ones((n_rows, 1))) @ sparse.csc_matrix(is_inverted, dtype=float)
-    return abs(marks - ones)
+def lists_labels(texts: Sequence[str], labels: Labels) -> bool:
+    """Tell free text that is the names of each row's labels, and nothing else."""
+    rows = _some_labelled_rows(labels, np.ones(len(texts), bool))
+    n_listing = 0
+    for row in rows:
+        n_listing += words_in(texts[row]) == words_in(" ".join(_names_in_row(labels, row)))
+    return bool(rows) and n_listing >= _NEARLY_ALL * len(rows)
 
 
-def _names(text: str, label: str) -> bool:
+def _some_labelled_rows(labels: Labels, is_usable: Array) -> list[int]:
+    rows = np.flatnonzero(is_usable & (np.diff(labels.true.indptr) > 0))
+    return rows[sample_rows(len(rows), min(len(rows), _ROWS_READ), seed=0)].tolist()
+
+
+def _names_in_row(labels: Labels, row: int) -> list[str]:
+    start, end = labels.true.indptr[row : row + 2]
+    return [labels.names[label] for label in labels.true.indices[start:end]]
+
+
+def _equal_pairs(marks: Matrix, labels: Labels) -> tuple[list[int], list[int]]:
+    """Pair the 0/1 columns of `marks` with the labels that they equal, or are the opposite of."""
+    marks = sparse.csc_matrix(marks)
+    testable = np.flatnonzero(_are_testable(labels, marks.shape[1]))
+    n_true, n_known = labels.n_true[testable], labels.n_known[testable]
+    flags, copied = [], []
+    step = max(_PAIRS_AT_ONCE // len(labels.names), 1)
+    for start in range(0, marks.shape[1], step):
+        block = marks[:, start : start + step].T
+        n_both = (block @ labels.true)[:, testable].toarray()
+        # A row whose label is unknown says nothing either way.
+        n_marked = block.getnnz(axis=1)[:, None] - (block @ labels.unknown)[:, testable].toarray()
+        n_differing = n_marked + n_true - 2 * n_both
+        n_slips = np.minimum(n_differing, n_known - n_differing)
+        flag, label = np.nonzero(n_slips <= _SLIPS * np.minimum(n_true, n_known - n_true))
+        flags += (start + flag).tolist()
+        copied += testable[label].tolist()
+    return flags, copied
+
+
+def _are_testable(labels: Labels, n_flags: int) -> Array:
+    """Mark the labels that have too many rows for any of so many flags to equal them by luck."""
+    n_pairs = max(n_flags, 1) * len(labels.names)
+    return np.log(n_pairs) - _log_choices(labels.n_known, labels.n_true) < np.log(_UNLIKELY)
+
+
+def _has_name(text: str, label: str) -> bool:
     """Tell whether a text has all the words of a label's name. A label's number is no name."""
     words = words_in(label)
     return not all(map(str.isdigit, words)) and words <= words_in(text)
 
 
-def _log_choices(n: int, k: Array) -> Array:
+def _log_choices(n: Array | int, k: Array) -> Array:
     return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)

@@ -5,18 +5,18 @@ Only the training rows are examined, so that no test row informs a choice.
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
-from mlbench.arrays import Array, Matrix, canonical
-from mlbench.datasets.copies import find_copies
+from mlbench.arrays import Array, canonical
+from mlbench.datasets.copies import find_copies, first_of_linked
 from mlbench.datasets.dataset import Dataset, label_halves, of_tables
 from mlbench.datasets.formats.columns import bare, first_few, name_finder
 from mlbench.datasets.formats.options import Reading
-from mlbench.datasets.leaks.association import standardised
-from mlbench.datasets.leaks.columns import Column, filled_features
+from mlbench.datasets.leaks.association import Labels
+from mlbench.datasets.leaks.columns import NARROW, Column, codes_among_texts, feature_columns
 from mlbench.datasets.leaks.drift import labels_drift
 from mlbench.datasets.leaks.identifiers import (
     identifier_share,
@@ -24,7 +24,14 @@ from mlbench.datasets.leaks.identifiers import (
     may_be_identifier,
     owners,
 )
-from mlbench.datasets.leaks.label_copies import flags_that_copy_labels, restates_labels
+from mlbench.datasets.leaks.label_copies import (
+    encodes_labels,
+    flags_that_copy_labels,
+    lists_labels,
+    marks_a_label,
+    sorts_labels,
+    summarises_labels,
+)
 from mlbench.datasets.schema import FeatureTable, Schema, stacked
 from mlbench.errors import InputError, unknown_name
 from mlbench.wording import option
@@ -37,7 +44,8 @@ class Findings:
     row_numbers: list[Column] = field(default_factory=list)
     identifiers: list[Column] = field(default_factory=list)
     groups: Array | None = None
-    drifting: list[str] = field(default_factory=list)
+    drifting: list[Column] = field(default_factory=list)
+    sorting: list[str] = field(default_factory=list)
     label_copies: list[str] = field(default_factory=list)
 
 
@@ -50,9 +58,11 @@ def screened(
     A matrix, unlike a table, is known by its columns' places, so none of them is ever removed.
     """
     kept = _kept_names(data.schema, reading)
-    findings = _examine(data, kept, unused, looks_for_groups=is_table and not reading.independent)
-    leaving = [each for each in (*findings.row_numbers, *findings.identifiers) if _is_feature(each)]
-    objections = _objections(findings, reading)
+    findings = _examine(data, kept, unused, is_table, reading.independent)
+    # Numbers with decimals may be a measurement of each group, and do no harm once it is whole.
+    identifiers = [each for each in findings.identifiers if _is_feature(each) and each.is_whole]
+    leaving = [*findings.row_numbers, *identifiers]
+    objections = _objections(findings)
     if leaving and (not is_table or len(leaving) == data.n_attributes):
         objections += _objection_to_keeping(leaving, data, is_table)
         findings, leaving = Findings(), []
@@ -91,91 +101,130 @@ def _kept_names(schema: Schema, reading: Reading) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def _training_labels(data: Dataset) -> Labels:
+    true = label_halves(data)[0]
+    unknown = data.unknown[0] if data.unknown else sparse.csr_matrix(true.shape, dtype=bool)
+    return Labels(data.label_names, true, unknown)
+
+
 def _examine(
-    data: Dataset, kept: Collection[str], unused: Iterable[Column], looks_for_groups: bool
+    data: Dataset,
+    kept: Collection[str],
+    unused: Iterable[Column],
+    is_table: bool,
+    independent: bool,
 ) -> Findings:
-    training, Y = data.tables[0], label_halves(data)[0]
-    findings, dates, candidates = Findings(), [], []
-    looks_for_groups = looks_for_groups and training.groups is None  # else the user has chosen
+    training, labels, table = data.tables[0], _training_labels(data), stacked(data.tables)
+    findings = Findings()
 
     # A row that was copied together with its number does not make that number repeat.
     rows = _one_of_each(find_copies(training), len(training))
-    own_labels = Y[rows]
-    for column in filled_features(stacked(data.tables)):
-        if column.name in kept:
-            continue
-        own = column.take(rows)
-        if restates_labels(own, own_labels, data.label_names):
-            findings.label_copies.append(column.name)
-        elif own.holds_dates:
-            dates.append(column)
-        elif is_row_number(own):
-            findings.row_numbers.append(column)
-        else:
-            if own.may_hold_times:
-                dates.append(column)
-            if looks_for_groups and may_be_identifier(own):
-                candidates.append(column)
-    flags = flags_that_copy_labels(training, Y, data.label_names)
-    findings.label_copies += [n for n in (data.schema.names[at] for at in flags) if n not in kept]
+    features = (column for column in feature_columns(table) if column.name not in kept)
+    dates, candidates = _examine_features(findings, features, labels, rows, data.schema)
+    findings.label_copies += [n for n in _other_label_copies(training, labels) if n not in kept]
 
     # Copies share their labels too, and are kept together in any case.
     if findings.row_numbers:
         rows = _one_of_each(find_copies(_without(training, findings.row_numbers)), len(training))
-    if looks_for_groups:
-        for column in unused:
-            own = column.take(rows)
-            if may_be_identifier(own) and not restates_labels(own, Y[rows], data.label_names):
-                candidates.append(column)
-        _find_groups(findings, candidates, Y, rows)
+    own_labels = labels.take(rows)
+    for column in chain(unused, codes_among_texts(table)):
+        own = column.take(rows)
+        if column.name in kept or summarises_labels(own, own_labels):
+            continue
+        # The other features can tell a row's period, as a season's words do.
+        if own.holds_dates and not independent:
+            dates.append(column)
+        if may_be_identifier(own):
+            candidates.append(column)
+    if is_table and not independent and training.groups is None:  # else the user has chosen
+        _find_groups(findings, candidates, labels, rows)
 
     groups = training.groups if findings.groups is None else findings.groups
     if groups is not None:  # the rows of one customer may well share a date and their labels
         rows = rows[_one_of_each(groups[rows], len(rows))]
     grouping = {column.name for column in findings.identifiers}
+    findings.row_numbers = [each for each in findings.row_numbers if each.name not in grouping]
     for column in dates if training.times is None else ():
-        if column.name not in grouping and labels_drift(column.take(rows), Y[rows]):
-            findings.drifting.append(column.name)
+        if column.name not in grouping and labels_drift(column.take(rows), labels.take(rows)):
+            findings.drifting.append(column)
     return findings
 
 
-def _find_groups(findings: Findings, candidates: list[Column], Y: Matrix, rows: Array) -> None:
+def _examine_features(
+    findings: Findings, features: Iterable[Column], labels: Labels, rows: Array, schema: Schema
+) -> tuple[list[Column], list[Column]]:
+    """Judge each feature by these rows. Return those that may be dates, and identifiers."""
+    dates, candidates = [], []
+    labels, is_narrow = labels.take(rows), len(schema.names) <= NARROW
+    for column in features:
+        own = column.take(rows)
+        if summarises_labels(own, labels) or (is_narrow and _copies_labels(own, labels)):
+            findings.label_copies.append(column.name)
+        elif own.holds_dates:
+            dates.append(column)
+        elif is_row_number(own):
+            findings.row_numbers.append(column)
+            if may_be_identifier(own):  # a table may list the same customers month after month
+                candidates.append(column)
+        elif not own.may_hold_times and sorts_labels(own, labels):
+            findings.sorting.append(column.name)
+        else:
+            if own.may_hold_times:
+                dates.append(column)
+            if may_be_identifier(own):
+                candidates.append(column)
+    return dates, candidates
+
+
+def _copies_labels(column: Column, labels: Labels) -> bool:
+    if marks_a_label(column, labels):
+        return True
+    # A customer who alone has some set of labels can be told from them too.
+    return not may_be_identifier(column) and encodes_labels(column, labels)
+
+
+def _other_label_copies(table: FeatureTable, labels: Labels) -> list[str]:
+    """Name the texts that restate the labels, and the flags of a wide table that do."""
+    schema, names = table.schema, []
+    if len(schema.names) > NARROW:
+        names += [schema.names[at] for at in flags_that_copy_labels(table, labels)]
+    if table.texts is not None:
+        for name, texts in zip(schema.texts, table.texts.T, strict=True):
+            if lists_labels(texts, labels):
+                names.append(name)
+    return names
+
+
+def _find_groups(findings: Findings, candidates: list[Column], labels: Labels, rows: Array) -> None:
     """Group by the column that gives most away, and then by any that still does between groups."""
-    labels = standardised(Y[rows])
+    own_labels = labels.take(rows)
     while candidates:
         shares = []
         for column in candidates:
             if findings.groups is None:
-                shares.append(identifier_share(column.take(rows), labels))
+                shares.append(identifier_share(column.take(rows), own_labels))
                 continue
             # One row for each group and value, so that the groups' own share does not count.
             pairs = np.c_[findings.groups, owners(column)][rows]
             own = rows[_one_of_each(pairs, len(rows))]
-            shares.append(identifier_share(column.take(own), standardised(Y[own])))
+            shares.append(identifier_share(column.take(own), labels.take(own)))
         if not any(shares):
             return
-        best = candidates[int(np.argmax(shares))]
+        # A customer's weight marks the same rows as their number does, and the number wins.
+        tested = list(zip(candidates, shares, strict=True))
+        best, _ = max(tested, key=lambda pair: (pair[1] > 0 and pair[0].is_whole, pair[1]))
         findings.identifiers.append(best)
-        findings.groups = _linked([owners(column) for column in findings.identifiers])
-        tested = zip(candidates, shares, strict=True)
+        first_rows = first_of_linked([owners(column) for column in findings.identifiers])
+        findings.groups = np.unique(first_rows, return_inverse=True)[1]
         candidates = [column for column, share in tested if share and column is not best]
-
-
-def _linked(numberings: Sequence[Array]) -> Array:
-    """Give one number to rows that any numbering joins. They count up as the rows come."""
-    n_rows = len(numberings[0])
-    links = sparse.csr_matrix((n_rows, n_rows))
-    for numbers in numberings:
-        _, first, kind = np.unique(numbers, return_index=True, return_inverse=True)
-        links += sparse.csr_matrix((np.ones(n_rows), (np.arange(n_rows), first[kind])), links.shape)
-    return connected_components(links, directed=False)[1].astype(int)
 
 
 def _one_of_each(numbers: Array | None, n_rows: int) -> Array:
     """Return the position of each number's first row."""
     if numbers is None:
         return np.arange(n_rows)
-    return np.sort(np.unique(numbers, axis=0, return_index=True)[1])
+    axis = 0 if numbers.ndim > 1 else None  # which is far quicker
+    return np.sort(np.unique(numbers, axis=axis, return_index=True)[1])
 
 
 def _is_feature(column: Column) -> bool:
@@ -221,7 +270,7 @@ def _what_was_done(findings: Findings) -> tuple[list[str], list[str]]:
     return safeguards, notes
 
 
-def _objections(findings: Findings, reading: Reading) -> list[str]:
+def _objections(findings: Findings) -> list[str]:
     objections = []
     if copies := findings.label_copies:
         objections.append(
@@ -229,11 +278,21 @@ def _objections(findings: Findings, reading: Reading) -> list[str]:
             f"them. Leave out each such column, as with {option('drop', copies[0], quote=True)}. "
             f"If new rows will really have it, give {_keep(copies[0])}."
         )
-    for name in findings.drifting:
+    for name in findings.sorting:
+        objections.append(
+            f"Sorting by '{name}' sorts a label too, as if it numbered a sorted file or the label "
+            f"were computed from it. Leave it out with {option('drop', name, quote=True)}, or give "
+            f"{_keep(name)} if it is a measurement."
+        )
+    for column in findings.drifting:
+        name = column.name
+        remedy, overrule = option("time", name, quote=True), _keep(name)
+        if not _is_feature(column):
+            remedy, overrule = f"{remedy} in place of {option('drop')}", option("independent", True)
         objections.append(
             f"Its labels drift along '{name}', so a random split would let a method learn from "
-            f"the future. Give {option('time', name, quote=True)} to train on the past, or "
-            f"{_keep(name)} if it is a measurement, such as a date of birth."
+            f"the future. Give {remedy} to train on the past, or "
+            f"{overrule} if it is a measurement, such as a date of birth."
         )
     groups = findings.groups
     if groups is not None and 2 * np.bincount(groups).max() > len(groups):
@@ -248,12 +307,11 @@ def _objections(findings: Findings, reading: Reading) -> list[str]:
 
 def _objection_to_keeping(leaving: Sequence[Column], data: Dataset, is_table: bool) -> list[str]:
     """Object to identifiers that cannot be left out, if the labels follow them."""
-    Y = label_halves(data)[0]
-    training = np.arange(Y.shape[0])
+    labels, training = _training_labels(data), np.arange(len(data.tables[0]))
     names = [
         column.name
         for column in leaving
-        if not is_row_number(column.take(training)) or labels_drift(column.take(training), Y)
+        if not is_row_number(column.take(training)) or labels_drift(column.take(training), labels)
     ]
     if not names:
         return []
