@@ -8,7 +8,7 @@ from mlbench.analysis.selection import leak_guards
 from mlbench.datasets.registry import suites
 from mlbench.errors import InputError, counted
 from mlbench.grouping import group_by
-from mlbench.methods.registry import SUITES
+from mlbench.methods.registry import METHODS, SHORT_NAMES, SUITES
 from mlbench.metrics.names import is_known
 from mlbench.metrics.registry import ALIASES
 from mlbench.runs.record import EXTERNAL, Record
@@ -18,6 +18,7 @@ from mlbench.wording import dialect, listed, option
 
 # The methods that the LRML paper compares.
 PAPER_RIVALS = (*SUITES["norms"], "leml", "cplst", "max-margin", "adml")
+_BUILT_IN = {*METHODS, *SHORT_NAMES}
 
 
 def published_and_given(records: Sequence[Record]) -> tuple[list[Record], list[Record]]:
@@ -27,16 +28,19 @@ def published_and_given(records: Sequence[Record]) -> tuple[list[Record], list[R
 
 
 def own_methods(records: Sequence[Record], tabled: Sequence[str]) -> list[str]:
-    """List the user's methods that stand beside published runs: the new ones, if there are any.
+    """List the methods that are most the user's own, of those that stand beside published runs.
 
-    `tabled` has the methods of the user's score tables.
+    Those are the first there are of: methods that mlbench does not have; new settings of its
+    methods; published methods that were run again; and `tabled`, the methods of score tables.
     """
     published, given = published_and_given(records)
     if not published:
         return []
     known = {run.method for run in published}
-    own = list(dict.fromkeys(run.method for run in given))
-    return [name for name in own if name not in known] or own or list(dict.fromkeys(tabled))
+    new = [run for run in given if run.method not in known]
+    foreign = [run for run in given if run.specification.partition(":")[0] not in _BUILT_IN]
+    names = [run.method for run in foreign or new or given] or tabled
+    return list(dict.fromkeys(names))
 
 
 def on_shared_ground(records: Sequence[Record], notes: list[str]) -> list[Record]:

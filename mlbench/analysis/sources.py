@@ -293,6 +293,8 @@ def combine(
     if not records and not imported:
         raise InputError("None of those methods has a score on those datasets.")
     set_aside: list[str] = []
+    # Runs of the user's can supersede all the published runs of a method, which is still not new.
+    published, _ = published_and_given(records)
     if records:
         records, set_aside = _comparable_runs(records, query, source_of, notes)
     if records and not (imported or query.methods or query.curves):
@@ -325,7 +327,7 @@ def combine(
         renamed,
         _titles(query.titles, metrics),
         times,
-        own_methods(records, [score.method for score in imported]),
+        own_methods([*published, *records], [score.method for score in imported]),
         [name for name in set_aside if name not in left[1]],
     )
 

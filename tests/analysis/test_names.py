@@ -107,6 +107,13 @@ def test_the_users_method_is_the_control_and_is_ranked_where_it_failed_or_had_th
     assert any(note.startswith("On cal500 and yelp, your runs and") for note in result.notes)
 
 
+@pytest.mark.parametrize("mine", ["mine", "ml-knn:k=3"])
+def test_the_users_method_is_the_control_although_the_folder_has_runs_of_lrml(mine):
+    for method in ("lrml", mine, *(["lrml:theta=2"] if mine == "mine" else [])):
+        store_like_published(method)
+    assert package.compare(["reference", "results/runs"], "auc").control == mine
+
+
 def test_a_method_with_no_run_like_the_published_ones_is_stopped(mlbench):
     store_like_published("mine", protocol="paper")
     refusal = mlbench("compare", "reference", "results/runs", status=2).stderr
