@@ -1,6 +1,5 @@
 """Checking labels, scores and predictions, and computing the metrics asked for."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -28,7 +27,7 @@ from mlbench.metrics.registry import (
 )
 from mlbench.metrics.scores import ScoredRows, ScoreMetric, inverse_propensities
 from mlbench.metrics.sets import SetMetric
-from mlbench.wording import option
+from mlbench.wording import dialect, option
 
 
 class Evaluation(dict[str, float]):
@@ -73,8 +72,7 @@ def evaluate(
         True where a label is known. Every metric leaves out the other cells, where `Y` may hold
         anything, such as NaN.
     Y_train : array or sparse matrix of shape (n_training_samples, n_labels), optional
-        The training labels, whose frequencies give the weights of `psp-K`. Without them, those of
-        `Y` are used, with a warning.
+        The training labels, whose frequencies give the weights of `psp-K`.
 
     Returns
     -------
@@ -190,12 +188,12 @@ def _label_weights(truth: Array, Y_train: Matrix | None, names: Iterable[str]) -
     if not weighing:
         return None
     if Y_train is None:
-        warnings.warn(
-            f"{weighing[0]} weighs labels by their frequency in the training rows. Those were not "
-            "given, so it was taken from the true labels.",
-            stacklevel=3,
+        # The test rows' frequencies would give another metric under the same name.
+        remedy = f"Give those as {option('truth')}, and the test rows as {option('test')}."
+        raise InputError(
+            f"{weighing[0]} weighs each label by its frequency in the training rows. "
+            + ("Give their labels as Y_train." if dialect() == "python" else remedy)
         )
-        return inverse_propensities(truth)
     labels = checked_labels(Y_train, "Y_train")
     if labels.shape[1] != truth.shape[1]:
         raise InputError(f"Y has {truth.shape[1]} labels, but Y_train has {labels.shape[1]}.")

@@ -153,16 +153,15 @@ def _ever_right(folds: Sequence[Counts], subsets: Array) -> Array:
     return 1 - np.array([never_right[subset > 0].prod(axis=0) for subset in subsets])
 
 
+# Mulan averages its folds, so the metrics that follow its rules are not here.
 POOLINGS = {
     name: Pooling("hits", partial(_of_decisions, metric))
     for name, metric in METRICS.items()
-    if isinstance(metric, SetMetric) and metric.axis == 0
+    if isinstance(metric, SetMetric) and metric.axis == 0 and not name.endswith(":mulan")
 } | {
     "macro-auc": Pooling("auc", _auc, _mean_auc),
-    "macro-auc:mulan": Pooling("auc", _auc, _strict_mean_auc),
     "macro-auc:meka": Pooling("auc", _auc, _strict_mean_auc),
     "macro-average-precision": Pooling("positive_scores", _average_precision, _mean_with_zeros),
-    "macro-average-precision:mulan": Pooling("positive_scores", _average_precision),
     "macro-average-precision:meka": Pooling("positive_scores", _average_precision, strict_mean),
     "annotation-precision": Pooling("tags", _tag_precision),
     "annotation-recall": Pooling("tags", _tag_recall),

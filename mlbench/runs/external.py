@@ -11,12 +11,11 @@ import numpy as np
 
 from mlbench.arrays import Array, require_dense_room
 from mlbench.datasets.formats.matrix import LabelMatrix
-from mlbench.errors import InputError
 from mlbench.io.files import write_file
 from mlbench.metrics.by_label import label_counts
 from mlbench.metrics.evaluation import Evaluation, evaluate
 from mlbench.metrics.probabilities import reliability
-from mlbench.metrics.registry import ALL_METRICS, PROBABILITY_METRICS, TUNED_METRICS, find_metric
+from mlbench.metrics.registry import ALL_METRICS, PROBABILITY_METRICS, TUNED_METRICS
 from mlbench.metrics.scores import inverse_propensities
 from mlbench.metrics.truth import Aligner, Truth, digest
 from mlbench.runs.identity import library_versions
@@ -71,13 +70,6 @@ class Submission:
 
     def evaluate(self, extra: Sequence[str] = ()) -> Evaluation:
         """Every standard metric that the matrices allow, and the extra ones."""
-        for name in extra:
-            # The test rows' frequencies would give another metric under the same name.
-            if self.truth.Y_train is None and getattr(find_metric(name), "weighs_labels", False):
-                raise InputError(
-                    f"{name} weighs each label by its frequency in the training rows. Give those "
-                    f"as {option('truth')}, and the test rows as {option('test')}."
-                )
         found = self._evaluate(None)
         found.update(self._evaluate([name for name in extra if name not in found]))
         return found

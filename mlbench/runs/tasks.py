@@ -95,7 +95,8 @@ class Task:
         if self.folds is not None:
             n_test = (n_train + n_test) // (self.folds + data.by_time)
             n_train = n_test * ((self.fold or 0) + 1 if data.by_time else self.folds - 1)
-        return least_memory(n_train, n_test, data.n_labels, self.options.rule_choice, data.by_time)
+        rule, is_fold = self.options.rule_choice, self.folds is not None
+        return least_memory(n_train, n_test, data.n_labels, rule, data.by_time, is_fold)
 
     def lack_of_memory(self, limit: int | None = None) -> str | None:
         """Say why it cannot fit on this machine, within the user's limit, if it cannot."""

@@ -265,8 +265,6 @@ def fit_preprocessing(training: Part, scaling: Scaling) -> tuple[Preprocessing, 
     """Fit the preprocessing steps on these rows alone, and return them with the rows' matrix."""
     preprocessing = Preprocessing.for_run(training.features.schema, scaling)
     X = preprocessing.fit_transform(training.features)
-    if not X.shape[1]:
-        raise InputError("The texts of some fold's training rows are all empty. Give more text.")
     values = X.data if sparse.issparse(X) else X
     largest = max(values.max(initial=0), -values.min(initial=0))
     if largest and not 1 / _LARGEST_VALUE < largest < _LARGEST_VALUE:

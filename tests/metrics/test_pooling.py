@@ -63,8 +63,9 @@ def as_of_release_020(records, one_rule=False):
     ]
 
 
-def test_every_mean_over_labels_is_pooled():
-    assert set(POOLINGS) == {n for n in ALL_METRICS if n.startswith(("macro-", "annotation-"))}
+def test_every_mean_over_labels_is_pooled_unless_it_follows_mulan():
+    over_labels = {name for name in ALL_METRICS if name.startswith(("macro-", "annotation-"))}
+    assert set(POOLINGS) == {name for name in over_labels if not name.endswith(":mulan")}
 
 
 @pytest.mark.parametrize("folds", [5, 10])

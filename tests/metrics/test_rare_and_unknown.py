@@ -71,12 +71,11 @@ def test_they_are_means_over_the_orders_of_ties(y, scores):
     assert evaluate([y], [scores], metrics=expected, Y_train=Y_train) == pytest.approx(expected)
 
 
-def test_propensities_come_from_the_test_labels_only_with_a_warning():
+def test_propensities_never_come_from_the_test_labels():
     Y, scores = [[1, 0], [1, 0], [0, 1]], [[2, 1]] * 3
     assert "psp-1" not in evaluate(Y, scores)
-    with pytest.warns(UserWarning, match="taken from the true labels"):
-        found = evaluate(Y, scores, metrics="psp-1")
-    assert found == evaluate(Y, scores, metrics="psp-1", Y_train=Y)
+    with pytest.raises(InputError, match="Give their labels as Y_train"):
+        evaluate(Y, scores, metrics="psp-1")
     with pytest.raises(InputError, match="Y has 2 labels, but Y_train has 1"):
         evaluate(Y, scores, metrics="psp-1", Y_train=[[1]])
 
