@@ -97,11 +97,13 @@ def told_apart(records: Sequence[Record]) -> list[Record]:
     ]
 
 
-def _own_code(run: Record) -> dict[str, str]:
-    return {name: digest for name, digest in run.code.items() if name != "mlbench"}
+def _own_code(run: Record) -> dict[str, str | None]:
+    """Return the hashes of the user's code, and of the files that it read."""
+    code = {name: digest for name, digest in run.code.items() if name != "mlbench"}
+    return {**code, **run.files}
 
 
-def _identity(run: Record) -> tuple[str, frozenset[tuple[str, str]]]:
+def _identity(run: Record) -> tuple[str, frozenset[tuple[str, str | None]]]:
     return _described(run), frozenset(_own_code(run).items())
 
 
@@ -115,8 +117,10 @@ def _difference(one: Record, other: Record) -> str | None:
         return f"{_described(one)} on {one.dataset}, and {_described(other)} on {other.dataset}"
     code, other_code = _own_code(one), _own_code(other)
     # One method may read different files on different datasets, so only shared names tell.
-    if any(code[name] != other_code[name] for name in code.keys() & other_code.keys()):
-        return f"its code differs between its runs on {one.dataset} and on {other.dataset}"
+    for name in sorted(code.keys() & other_code.keys()):
+        if code[name] != other_code[name]:
+            part = f"its file {name}" if name in one.files else "its code"
+            return f"{part} differs between its runs on {one.dataset} and on {other.dataset}"
     return None
 
 

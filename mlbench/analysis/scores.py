@@ -161,8 +161,7 @@ def pooling_notes(records: Sequence[Record], metrics: Iterable[str]) -> list[str
     return [
         f"On {first_few(list(datasets))}, some runs are of an earlier release, and lack the counts "
         f"that pool {first_few(list(unpooled))} over the folds. So that all are scored alike, "
-        "every method there has the mean of its folds' own scores, which depends on their number. "
-        "Run them again to pool it."
+        "every method there has the mean of its folds' own scores, which depends on their number."
     ]
 
 

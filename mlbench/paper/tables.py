@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from mlbench.analysis.caveats import caveats
-from mlbench.analysis.scores import cells, summarise
+from mlbench.analysis.scores import cells, summarise_alike
 from mlbench.analysis.stats.comparison import StatsOptions
 from mlbench.datasets.statistics import describe
 from mlbench.metrics.names import PAPER_METRICS, higher_is_better
@@ -77,7 +77,8 @@ def score_rows(
     by_cell = cells(runs)
     columns = []
     for metric in metrics:
-        scores = [summarise(by_cell.get((dataset, method), []), metric)[0] for method in methods]
+        rivals = [by_cell.get((dataset, method), []) for method in methods]
+        scores = [score for score, _ in summarise_alike(rivals, metric)]
         numbers = [score for score in scores if not Number(score).missing]
         best = (max if higher_is_better(metric) else min)(numbers, default=None)
         columns.append([Number(score, 4, score == best) for score in scores])
