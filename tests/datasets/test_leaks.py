@@ -172,7 +172,7 @@ def test_a_measurement_that_marks_each_customer_groups_the_rows_and_stays_a_feat
 
 def sorted_by_label(n_rows):
     frame = table(np.random.RandomState(0), np.zeros((n_rows, 4)))
-    return frame.sort_values(LABELS[0], kind="stable").reset_index(drop=True)
+    return frame.sort_values(LABELS).reset_index(drop=True)
 
 
 @pytest.mark.parametrize("n_rows", [60, 600])
@@ -188,8 +188,16 @@ def test_serial_numbers_of_a_sorted_file_stop_the_run_however_far_apart_they_lie
         assert not load(each, keep="n").objections
 
 
+def test_a_price_may_decide_a_label_unless_it_rises_through_the_file():
+    random = np.random.RandomState(0)
+    frame = table(random, np.zeros((300, 4)), price=random.randint(1, 1000, 300))
+    frame["late"] = (frame["price"] > 500).astype(int)
+    assert is_untouched(frame)
+    assert "Sorting by 'price'" in load(frame.sort_values("price")).objections[0]
+
+
 def test_customers_that_were_numbered_in_order_of_their_labels_are_found():
-    frame = sorted_by_label(150).sort_values(LABELS).assign(who=range(150))
+    frame = sorted_by_label(150).assign(who=range(150))
     frame = frame.sample(900, replace=True, random_state=0)
     frame["x1"] = np.random.RandomState(0).normal(size=900)
     frame["x2"] = frame["x1"] ** 2

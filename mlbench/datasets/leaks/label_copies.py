@@ -14,7 +14,7 @@ from mlbench.datasets.schema import FeatureTable
 # A copy may be wrong in this share of the rows that have the label, or lack it if those are fewer.
 _SLIPS = 0.03
 _FEWEST_SERIALS = 20
-_PAIRS_AT_ONCE = 2**20
+_FLAGS_AT_ONCE = 512
 _UNLIKELY = 1e-6
 _NEARLY_ALL = 0.9
 _ROWS_READ = 500
@@ -63,16 +63,25 @@ def marks_a_label(column: Column, labels: Labels) -> bool:
 def sorts_labels(column: Column, labels: Labels) -> bool:
     """Tell serial numbers in whose order all the rows that have some label come together.
 
-    They were handed out in a file that was sorted by label, or the label was computed from them.
-    Numbers with decimals, or with few values as ages have, count only if the rows are in order.
+    They were handed out in a file that was sorted by label. A price may decide a label too, so
+    unless the numbers rise through the file, they must be whole, and sort all the labels.
     """
     different = column.tally[0]
     if column.words is not None or column.holds_dates or len(different) < _FEWEST_SERIALS:
         return False
+    if (column.known[1:] >= column.known[:-1]).all():
+        return _keeps_a_label_together(column, labels)
     is_many = len(different) > min(MOST_CATEGORIES, _NEARLY_ALL * len(column.known))
-    is_in_order = (column.known[1:] >= column.known[:-1]).all()
-    if not (column.is_whole and is_many) and not is_in_order:
+    if not (column.is_whole and is_many and _keeps_a_label_together(column, labels)):
         return False
+    sets = labels.sets[~np.isnan(column.values)][np.argsort(column.known)]
+    n_sets, n_stretches = len(np.unique(sets)), np.count_nonzero(np.diff(sets)) + 1
+    return bool(n_sets > 2 and n_stretches <= n_sets + _SLIPS * len(sets))
+
+
+def _keeps_a_label_together(column: Column, labels: Labels) -> bool:
+    """Tell whether some label's rows are all the rows in one range of the column's numbers."""
+    different = column.tally[0]
     by_label = labels.by_label
     used = np.flatnonzero(labels.n_true)
     own_values, starts = column.values[by_label.indices], by_label.indptr[used]
@@ -142,20 +151,29 @@ def _names_in_row(labels: Labels, row: int) -> list[str]:
 def _equal_pairs(marks: Matrix, labels: Labels) -> tuple[list[int], list[int]]:
     """Pair the 0/1 columns of `marks` with the labels that they equal, or are the opposite of."""
     marks = sparse.csc_matrix(marks)
-    testable = np.flatnonzero(_are_testable(labels, marks.shape[1]))
-    n_true, n_known = labels.n_true[testable], labels.n_known[testable]
+    n_rows, n_marked = marks.shape[0], marks.getnnz(axis=0)
+    is_testable = _are_testable(labels, marks.shape[1])
+    # Only a flag and a label of like frequency can agree, which spares most pairs of a wide table.
+    flag_sizes = np.minimum(n_marked, n_rows - n_marked)
+    label_sizes = np.minimum(labels.n_true, labels.n_known - labels.n_true)
+    leeway = _SLIPS * label_sizes + n_rows - labels.n_known
+    by_size = np.argsort(flag_sizes)
     flags, copied = [], []
-    step = max(_PAIRS_AT_ONCE // len(labels.names), 1)
-    for start in range(0, marks.shape[1], step):
-        block = marks[:, start : start + step].T
-        n_both = (block @ labels.true)[:, testable].toarray()
+    for start in range(0, len(by_size), _FLAGS_AT_ONCE):
+        some = by_size[start : start + _FLAGS_AT_ONCE]
+        is_near = np.abs(label_sizes - label_sizes.clip(*flag_sizes[some[[0, -1]]])) <= leeway
+        near = np.flatnonzero(is_testable & is_near)
+        if not near.size:
+            continue
+        block = marks[:, some].T
+        n_both = (block @ labels.true)[:, near].toarray()
         # A row whose label is unknown says nothing either way.
-        n_marked = block.getnnz(axis=1)[:, None] - (block @ labels.unknown)[:, testable].toarray()
-        n_differing = n_marked + n_true - 2 * n_both
-        n_slips = np.minimum(n_differing, n_known - n_differing)
-        flag, label = np.nonzero(n_slips <= _SLIPS * np.minimum(n_true, n_known - n_true))
-        flags += (start + flag).tolist()
-        copied += testable[label].tolist()
+        n_flagged = n_marked[some, None] - (block @ labels.unknown)[:, near].toarray()
+        n_differing = n_flagged + labels.n_true[near] - 2 * n_both
+        n_slips = np.minimum(n_differing, labels.n_known[near] - n_differing)
+        flag, label = np.nonzero(n_slips <= _SLIPS * label_sizes[near])
+        flags += some[flag].tolist()
+        copied += near[label].tolist()
     return flags, copied
 
 
