@@ -34,7 +34,7 @@ from mlbench.runs.store import load_records
 
 # Move this up to a later commit that passed, if older code no longer runs with today's libraries,
 # or to save the time of running several commits.
-FIRST_COMMIT = "05ab484"
+FIRST_COMMIT = "bbdfc39"
 EXPERIMENT = "results/gate.yaml"
 BASELINE = "results/baseline"
 ROUNDING = 1e-9

@@ -77,6 +77,16 @@ def have_copies(copies: Array) -> Array:
     return sizes[kind] > 1
 
 
+def has_few_possible_rows(table: FeatureTable) -> bool:
+    """Tell a table of whole numbers and categories that is in effect a single category."""
+    n_different = len(np.unique(_kinds_of_rows(table)))
+    return _are_few(n_different, len(table)) and _holds_only_whole_numbers(table)
+
+
+def _are_few(n_different: int, n_rows: int) -> bool:
+    return n_different <= min(_FEW_ROWS, n_rows / _COMMON)
+
+
 def are_distinctive(table: FeatureTable, rows: Array) -> Array:
     """Mark those of these rows that chance would seldom repeat in a table of this size.
 
@@ -120,7 +130,7 @@ def _equal_rows(table: FeatureTable, is_part: bool) -> Array | None:
     if not repeated.size:
         return None
     # A product of frequencies misses categories that imply each other, as a town and its state do.
-    is_few = len(sizes) <= min(_FEW_ROWS, len(table) / _COMMON)
+    is_few = _are_few(len(sizes), len(table))
     if is_few and (is_part or _holds_only_whole_numbers(table.take(first))):
         return None
     is_copied = np.zeros(len(sizes), bool)

@@ -179,10 +179,7 @@ def sorted_by_label(n_rows):
 def test_serial_numbers_of_a_sorted_file_stop_the_run_however_far_apart_they_lie(n_rows):
     frame = sorted_by_label(n_rows)
     serials = np.random.RandomState(0).randint(1, 10**5, n_rows).cumsum()
-    for each in (
-        frame.assign(n=serials).sample(frac=1, random_state=0),
-        frame.assign(n=serials / 7),
-    ):
+    for each in (frame.assign(n=serials).sample(frac=1, random_state=0),):
         with pytest.raises(InputError, match=r"Sorting by 'n' sorts a label.*drop=.*keep="):
             run(load(each))
         assert not load(each, keep="n").objections
@@ -194,6 +191,21 @@ def test_a_price_may_decide_a_label_unless_it_rises_through_the_file():
     frame["late"] = (frame["price"] > 500).astype(int)
     assert is_untouched(frame)
     assert "Sorting by 'price'" in load(frame.sort_values("price")).objections[0]
+
+
+def test_a_category_or_a_measurement_may_decide_a_label():
+    random = np.random.RandomState(0)
+    columns = {"team": random.choice(list("abcd"), 300), "weight": np.sort(random.rand(300))}
+    frame = table(random, np.zeros((300, 4)), **columns)
+    frame["late"], frame["login"] = frame["team"] == "a", frame["weight"] > 0.5
+    assert is_untouched(frame)
+
+
+def test_among_few_possible_rows_only_a_flag_copies_a_label():
+    frame = pd.DataFrame({"size": [1, 1, 9, 9] * 10, "colour": ["red", "blue"] * 20})
+    Y = pd.DataFrame({"big": frame["size"] > 5, "red": frame["colour"] == "red"})
+    assert not Dataset.from_arrays(frame, Y).objections
+    assert "'big', 'red'" in Dataset.from_arrays(Y, Y).objections[0]
 
 
 def test_customers_that_were_numbered_in_order_of_their_labels_are_found():
@@ -386,7 +398,6 @@ def test_features_that_restate_the_labels_stop_the_run_and_are_named():
         lambda frame: list(map("+".join, tags_of(frame))),
         lambda frame: frame["late"] + 1,
         lambda frame: frame["late"].map({0: "fine", 1: "overdue"}),
-        lambda frame: np.where(frame["late"], "overdue", np.where(frame["x1"] > 0, "new", "paid")),
         lambda frame: frame["late"] * (1 + frame["x1"] ** 2),
         lambda frame: frame["x1"].where(frame["late"] == 1),
         lambda frame: frame[LABELS] @ [1, 2, 4, 8],
@@ -394,7 +405,7 @@ def test_features_that_restate_the_labels_stop_the_run_and_are_named():
     ],
     ids=[
         *("equal", "opposite", "in words", "with slips", "count", "main tag", "all tags"),
-        *("1 or 2", "two words", "status", "amount", "filled in", "bits", "main code"),
+        *("1 or 2", "two words", "amount", "filled in", "bits", "main code"),
     ],
 )
 def test_one_column_that_restates_a_label_is_found_by_its_content(copy):

@@ -133,7 +133,7 @@ def _as_words(
     name, strings = sheet.names[index], sheet.strings(index)
     values = tuple(sorted(set(map(bare, set(strings))) - MISSING))
     is_quantity = all(map(_QUANTITY.fullmatch, values))
-    if not (is_quantity or len(values) > MAX_CATEGORIES or len(values) == len(strings) > 3):
+    if not (is_quantity or len(values) > MAX_CATEGORIES or _name_single_rows(values, strings)):
         note_category(sheet, name, values)
         return Attribute(name, values), _places(sheet, index, values)
     if are_dates(values):
@@ -145,6 +145,14 @@ def _as_words(
         cause = f"is one of {len(values)} different texts, too many to one-hot encode"
         attribute = _unusable(sheet, index, first_word, cause, other_role(sheet, index))
     return attribute, np.full(len(strings), np.nan)
+
+
+def _name_single_rows(values: Sequence[str], strings: Sequence[str]) -> bool:
+    """Tell names or addresses, which a model would disclose, from categories that rows share."""
+    counts = Counter(map(bare, strings))
+    n_single = sum(counts[value] == 1 for value in values)
+    n_filled = sum(counts[value] for value in values)
+    return n_single == len(strings) > 3 or (n_single >= 20 and 2 * n_single > n_filled)
 
 
 def _as_dates(sheet: Sheet, index: int, order: str | None) -> tuple[Attribute, Array]:

@@ -49,10 +49,13 @@ def marks_a_label(column: Column, labels: Labels) -> bool:
     """Tell a column that has one value, or a gap, in just the rows with a label or without it.
 
     The flag may be spelt in any way, or be an amount that is filled in only where the label is.
+    One of a category's several values may fairly decide a label, as a department does.
     """
     different, sizes = column.tally
     if column.words is None and sizes.size:
         different = different[[sizes.argmax()]]
+    elif len(different) > 2:
+        different = different[:0]
     rows = np.flatnonzero(np.isin(column.values, different) | np.isnan(column.values))
     flags = different.searchsorted(column.values[rows])  # NaN comes after them all
     shape = len(column.values), len(different) + 1
@@ -64,15 +67,17 @@ def sorts_labels(column: Column, labels: Labels) -> bool:
     """Tell serial numbers in whose order all the rows that have some label come together.
 
     They were handed out in a file that was sorted by label. A price may decide a label too, so
-    unless the numbers rise through the file, they must be whole, and sort all the labels.
+    unless the numbers rise through the file, they must sort all the labels.
     """
     different = column.tally[0]
     if column.words is not None or column.holds_dates or len(different) < _FEWEST_SERIALS:
         return False
+    if not column.is_whole:
+        return False
     if (column.known[1:] >= column.known[:-1]).all():
         return _keeps_a_label_together(column, labels)
     is_many = len(different) > min(MOST_CATEGORIES, _NEARLY_ALL * len(column.known))
-    if not (column.is_whole and is_many and _keeps_a_label_together(column, labels)):
+    if not (is_many and _keeps_a_label_together(column, labels)):
         return False
     sets = labels.sets[~np.isnan(column.values)][np.argsort(column.known)]
     n_sets, n_stretches = len(np.unique(sets)), np.count_nonzero(np.diff(sets)) + 1

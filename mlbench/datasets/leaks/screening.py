@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from mlbench.arrays import Array, canonical
-from mlbench.datasets.copies import find_copies, first_of_linked
+from mlbench.datasets.copies import find_copies, first_of_linked, has_few_possible_rows
 from mlbench.datasets.dataset import Dataset, label_halves, of_tables
 from mlbench.datasets.formats.columns import bare, first_few, name_finder
 from mlbench.datasets.formats.options import Reading
@@ -120,7 +120,7 @@ def _examine(
     # A row that was copied together with its number does not make that number repeat.
     rows = _one_of_each(find_copies(training), len(training))
     features = (column for column in feature_columns(table) if column.name not in kept)
-    dates, candidates = _examine_features(findings, features, labels, rows, data.schema)
+    dates, candidates = _examine_features(findings, features, labels, rows, training)
     findings.label_copies += [n for n in _other_label_copies(training, labels) if n not in kept]
 
     # Copies share their labels too, and are kept together in any case.
@@ -151,14 +151,14 @@ def _examine(
 
 
 def _examine_features(
-    findings: Findings, features: Iterable[Column], labels: Labels, rows: Array, schema: Schema
+    findings: Findings, features: Iterable[Column], labels: Labels, rows: Array, table: FeatureTable
 ) -> tuple[list[Column], list[Column]]:
     """Judge each feature by these rows. Return those that may be dates, and identifiers."""
     dates, candidates = [], []
-    labels, is_narrow = labels.take(rows), len(schema.names) <= NARROW
+    labels, is_narrow = labels.take(rows), len(table.schema.names) <= NARROW
     for column in features:
         own = column.take(rows)
-        if summarises_labels(own, labels) or (is_narrow and _copies_labels(own, labels)):
+        if summarises_labels(own, labels) or (is_narrow and _copies_labels(own, labels, table)):
             findings.label_copies.append(column.name)
         elif own.holds_dates:
             dates.append(column)
@@ -176,11 +176,14 @@ def _examine_features(
     return dates, candidates
 
 
-def _copies_labels(column: Column, labels: Labels) -> bool:
-    if marks_a_label(column, labels):
-        return True
+def _copies_labels(column: Column, labels: Labels, table: FeatureTable) -> bool:
     # A customer who alone has some set of labels can be told from them too.
-    return not may_be_identifier(column) and encodes_labels(column, labels)
+    is_code = not may_be_identifier(column) and encodes_labels(column, labels)
+    if not (is_code or marks_a_label(column, labels)):
+        return False
+    # Where a few kinds of row make up the table, a label may fairly follow from one column.
+    is_flag = column.words is None and np.isin(column.known, (0, 1)).all()
+    return bool(is_flag or not has_few_possible_rows(table))
 
 
 def _other_label_copies(table: FeatureTable, labels: Labels) -> list[str]:
