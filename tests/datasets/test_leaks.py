@@ -443,7 +443,7 @@ def test_a_matrix_keeps_its_columns_and_so_is_refused():
     random = np.random.RandomState(0)
     frame = table(random, along(random, np.arange(200)))
     X, Y = frame[["x1", "x2"]].to_numpy(), frame[LABELS].to_numpy()
-    with pytest.raises(InputError, match="restated by 'x2', 'x3', 'x4', 'x5'"):
+    with pytest.raises(InputError, match=r"restated by 'x2', 'x3', 'x4', 'x5'.*of the matrix"):
         run(Dataset.from_arrays(np.c_[X, Y], Y))
     numbered = np.c_[np.arange(200), X]
     with pytest.raises(InputError, match="'x0' only identifies rows"):

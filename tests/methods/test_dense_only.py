@@ -27,7 +27,7 @@ class SparseMeans(Means):
 def test_sparse_rows_are_made_dense_past_the_usual_limit_if_there_is_room(monkeypatch):
     monkeypatch.setattr(adapter, "MAX_DENSE_ENTRIES", 10)
     X = sparse.random(90, 30, 0.2, format="csr", random_state=0)
-    data = mlbench.Dataset.from_arrays(X, X[:, :2].toarray() > 0)
+    data = mlbench.Dataset.from_arrays(X, X[:, :2].toarray() > 0, keep=["x0", "x1"])
     records = mlbench.run(Means(), data, folds=2, in_process=True).records
     assert all(record.status == "ok" and record.metrics["macro-auc"] > 0.9 for record in records)
 

@@ -62,7 +62,7 @@ def screened(
     # Numbers with decimals may be a measurement of each group, and do no harm once it is whole.
     identifiers = [each for each in findings.identifiers if _is_feature(each) and each.is_whole]
     leaving = [*findings.row_numbers, *identifiers]
-    objections = _objections(findings)
+    objections = _objections(findings, is_table)
     if leaving and (not is_table or len(leaving) == data.n_attributes):
         objections += _objection_to_keeping(leaving, data, is_table)
         findings, leaving = Findings(), []
@@ -273,18 +273,21 @@ def _what_was_done(findings: Findings) -> tuple[list[str], list[str]]:
     return safeguards, notes
 
 
-def _objections(findings: Findings) -> list[str]:
+def _objections(findings: Findings, is_table: bool) -> list[str]:
+    def leave_out(name: str) -> str:  # a matrix takes no such option
+        return f"with {option('drop', name, quote=True)}" if is_table else "of the matrix"
+
     objections = []
     if copies := findings.label_copies:
         objections.append(
             f"Its labels are restated by {_listed(copies)}, so a method would only have to copy "
-            f"them. Leave out each such column, as with {option('drop', copies[0], quote=True)}. "
+            f"them. Leave each such column out {leave_out(copies[0])}. "
             f"If new rows will really have it, give {_keep(copies[0])}."
         )
     for name in findings.sorting:
         objections.append(
             f"Sorting by '{name}' sorts a label too, as if it numbered a sorted file or the label "
-            f"were computed from it. Leave it out with {option('drop', name, quote=True)}, or give "
+            f"were computed from it. Leave it out {leave_out(name)}, or give "
             f"{_keep(name)} if it is a measurement."
         )
     for column in findings.drifting:
