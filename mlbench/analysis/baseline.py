@@ -54,7 +54,7 @@ def update_baseline(
     old = baseline_runs(stored)
     if reason := _refusal(old, runs):
         raise InputError(f"The baseline was not updated, since {reason}")
-    accepted = _as_accepted(runs, stored, replaced)
+    accepted = _as_accepted(runs, stored, cells(old), replaced)
     lock = folder / ".update.lock"
     try:
         with FileLock(lock):
@@ -97,11 +97,13 @@ def _is_superseded(run: Record, update_times: dict[Cell, str]) -> bool:
 
 
 def _as_accepted(
-    runs: Sequence[Record], stored: Sequence[Record], replaced: dict[Cell, str]
+    runs: Sequence[Record],
+    stored: Sequence[Record],
+    old: dict[Cell, list[Record]],
+    replaced: dict[Cell, str],
 ) -> list[Record]:
     """Return the records to write. A cell that would only get new times stays as it is."""
     now = timestamp(after=max((run.created for run in stored), default=""))
-    old = cells(baseline_runs(stored))
     accepted = []
     for (dataset, method), group in cells(runs).items():
         if _by_slot_untimed(group) == _by_slot_untimed(old.get((dataset, method), [])):

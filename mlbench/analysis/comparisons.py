@@ -56,13 +56,14 @@ def compare_metrics(
     If `bootstrap` is None, pairs are resampled only for two methods on one dataset whose
     predictions were kept.
     """
+    found_control = score_set.control(options.control)
     # One dataset sets the methods against the best, unless one of them is the reader's concern.
-    asked = score_set.control(options.control) if options.control or score_set.own_methods else None
+    asked = found_control if options.control or score_set.own_methods else None
     if options.control is None and len(score_set.own_methods) > 1:
         score_set.notes.append(
             f"Of your methods, {asked} is the control; {option('control')} names another."
         )
-    options = replace(options, control=score_set.control(options.control))
+    options = replace(options, control=found_control)
     results = [score_set.comparison(metric, options) for metric in score_set.directions]
     resampled = []
     if bootstrap:

@@ -211,7 +211,7 @@ def _differences(run: Record, old: Record) -> list[str]:
     notes = []
     if run.specification != old.specification:
         notes.append(f"{run.method} was {old.specification}, and is now {run.specification}.")
-    if run.dataset_hash == old.dataset_hash:
+    if not _is_retrained((run, old)):
         return notes
     shared = "test rows" if run.test_rows_hash and old.test_rows_hash else "test rows' labels"
     notes.append(

@@ -19,7 +19,7 @@ SourceOf = Callable[[Record], str | None]
 def require_one_method_a_name(records: Sequence[Record], source_of: SourceOf) -> None:
     """Refuse runs that have one name, but differ in their method, its settings or its code."""
     for name, runs in group_by(records, lambda run: run.method).items():
-        examples = [each[0] for each in group_by(runs, _identity).values()]
+        examples = _one_of_each_identity(runs)
         for at, run in enumerate(examples):
             for earlier in examples[:at]:
                 if difference := _difference(earlier, run):
@@ -80,7 +80,7 @@ def told_apart(records: Sequence[Record]) -> list[Record]:
     """Where a name stands for several methods, add to it what each one is."""
     renamed = {}
     for name, runs in group_by(records, lambda run: run.method).items():
-        examples = [each[0] for each in group_by(runs, _identity).values()]
+        examples = _one_of_each_identity(runs)
         if not any(_difference(one, other) for one in examples for other in examples):
             continue
         descriptions = [_described(run) for run in examples]
@@ -101,6 +101,10 @@ def _own_code(run: Record) -> dict[str, str | None]:
     """Return the hashes of the user's code, and of the files that it read."""
     code = {name: digest for name, digest in run.code.items() if name != "mlbench"}
     return {**code, **run.files}
+
+
+def _one_of_each_identity(runs: Sequence[Record]) -> list[Record]:
+    return [each[0] for each in group_by(runs, _identity).values()]
 
 
 def _identity(run: Record) -> tuple[str, frozenset[tuple[str, str | None]]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from mlbench.analysis.unrepeated import on_all_rows
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.metrics.registry import MODEL, PRIMARY_METRIC, rule_of, under_models_rule
 from mlbench.runs.record import Record
@@ -36,7 +37,12 @@ def default_metrics(
     return list(dict.fromkeys([*names, *PAPER_METRICS])) if for_programs else names
 
 
-def has_own_rule(metric: str, records: Sequence[Record]) -> bool:
+def heading_of(metric: str, records: Sequence[Record]) -> str:
+    """Name a metric as tables do, which say if it has a decision rule of its own."""
+    return metric + (OWN_RULE if _has_own_rule(on_all_rows(metric), records) else "")
+
+
+def _has_own_rule(metric: str, records: Sequence[Record]) -> bool:
     """Tell whether some run judged this metric by another decision rule than its model's."""
     rule = rule_of(metric)
     if rule is None or rule == MODEL:

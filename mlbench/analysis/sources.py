@@ -32,7 +32,7 @@ from mlbench.analysis.metric_choice import chosen_metrics
 from mlbench.analysis.naming import Renaming, chosen_names, split_list, under_one_name
 from mlbench.analysis.other_tools import convention_notes, in_the_runs_words
 from mlbench.analysis.revisions import published_revision_notes, revision_notes
-from mlbench.analysis.rules import OWN_RULE, has_own_rule
+from mlbench.analysis.rules import heading_of
 from mlbench.analysis.scores import (
     TIMES,
     Score,
@@ -133,7 +133,7 @@ class ScoreSet:
 
     def heading(self, metric: str) -> str:
         """Name a metric as tables do, which say if it has a decision rule of its own."""
-        return metric + (OWN_RULE if has_own_rule(on_all_rows(metric), self.records) else "")
+        return heading_of(metric, self.records)
 
     def title(self, metric: str) -> str:
         """Name a metric as figures and a journal's tables do."""

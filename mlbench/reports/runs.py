@@ -7,7 +7,7 @@ from typing import Any
 from mlbench.analysis.caveats import caveats
 from mlbench.analysis.identities import told_apart
 from mlbench.analysis.revisions import published_revision_notes
-from mlbench.analysis.rules import OWN_RULE, has_own_rule
+from mlbench.analysis.rules import heading_of
 from mlbench.analysis.scores import cells, scores_of, with_metrics
 from mlbench.analysis.selection import named_by_protocol
 from mlbench.analysis.unrepeated import where_rows_repeat
@@ -76,7 +76,7 @@ def _scores_by_cell(
 
 
 def _headings(records: Sequence[Record], metrics: Sequence[str]) -> list[str]:
-    return [name + OWN_RULE if has_own_rule(name, records) else name for name in metrics]
+    return [heading_of(name, records) for name in metrics]
 
 
 def own_scores_tables(records: Sequence[Record], models_are_saved: bool) -> list[Table]:

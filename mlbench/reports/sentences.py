@@ -38,15 +38,16 @@ def left_out(result: MetricComparison) -> str:
     """Say what the ranks lack or count as last, for a caption, which is read without the notes."""
     said = ""
     if result.unranked:
-        said += f" Not ranked: {_first_of(result.unranked)}."
+        said += f" Not ranked: {first_and_more(result.unranked)}."
     if unshared := unshared_datasets(result):
-        said += f" Left out for a missing score: {_first_of(unshared)}."
+        said += f" Left out for a missing score: {first_and_more(unshared)}."
     if failed := _ranked_last(result):
-        said += f" Last where a run failed or was refused: {_first_of(failed)}."
+        said += f" Last where a run failed or was refused: {first_and_more(failed)}."
     return said
 
 
-def _first_of(names: Sequence[str]) -> str:
+def first_and_more(names: Sequence[str]) -> str:
+    """Name the first and count the rest, since a caption has little room."""
     return names[0][:40] + (f" and {len(names) - 1} more" if len(names) > 1 else "")
 
 

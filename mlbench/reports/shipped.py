@@ -86,13 +86,14 @@ def model_tables(model: Model, runs: Sequence[Record]) -> list[Table]:
         if values := [scores[name] for scores in own if name in scores]:
             mean, deviation = mean_and_deviation(values)
             rows.append([name, Number(mean, 4, deviation=deviation)])
-    rows.append(["ece", Number(shipped_scores(runs)["ece"][0], 4)])
+    shipped = shipped_scores(runs)
+    rows.append(["ece", Number(shipped["ece"][0], 4)])
     header = ["metric", "score"]
     if unrepeated:
         header.append(f"on the {unrepeated['rows']:,} that repeat no training row")
         rows = [[*row, Number(on_new_rows.get(str(row[0]), math.nan), 4)] for row in rows]
 
-    notes = _model_notes(model, runs)
+    notes = _model_notes(model, runs, shipped)
     idle = sum("micro-precision" not in scores for scores in own)
     if idle and runs[0].folds:
         notes.append(f"With fewer rows, {idle} of the folds tagged nothing, and lower that recall.")
@@ -106,7 +107,7 @@ def model_tables(model: Model, runs: Sequence[Record]) -> list[Table]:
     return [Table(header, rows, title, notes=notes)]
 
 
-def _model_notes(model: Model, runs: Sequence[Record]) -> list[str]:
+def _model_notes(model: Model, runs: Sequence[Record], shipped: pd.DataFrame) -> list[str]:
     """Say which rows it learnt from, and what was chosen for it."""
     of_unknown = condition_notes(runs)
     rows = f"{model.provenance['rows']:,} {'rows' if runs[0].folds else 'training rows'}"
@@ -119,7 +120,7 @@ def _model_notes(model: Model, runs: Sequence[Record]) -> list[str]:
     chosen = ", ".join(f"{name}={value}" for name, value in model.provenance["chosen"].items())
     if chosen:
         notes.append(f"The search chose {chosen}.")
-    trade = shipped_tables(shipped_scores(runs))[0].notes
+    trade = shipped_tables(shipped)[0].notes
     return [*notes, *(trade or [f"Its one decision rule is {purpose_of(runs[0])}."])]
 
 

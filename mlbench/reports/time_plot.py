@@ -12,7 +12,7 @@ from mlbench.analysis.overview import Overview, typical_seconds, unbeaten
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.errors import InputError
 from mlbench.reports.figures import ACCENT, COLUMN_WIDTH, our_style
-from mlbench.reports.sentences import counted_datasets
+from mlbench.reports.sentences import counted_datasets, first_and_more
 from mlbench.reports.sketch import MARGIN, SMALL, Sketch, height_of
 
 # A method's seconds and score.
@@ -37,8 +37,7 @@ def draw_time_plot(
     points = {name: (time, scores[name].mean()) for name, time in typical.items()}
     text = f"Means over {counted_datasets(result.datasets, generated)}; for time, geometric."
     if untimed := [name for name in (*result.scores, *result.set_aside) if name not in points]:
-        more = f" and {len(untimed) - 1} more" if len(untimed) > 1 else ""
-        text += f" Lacking a time or a score: {untimed[0][:40]}{more}."
+        text += f" Lacking a time or a score: {first_and_more(untimed)}."
     with our_style([result.title, *result.scores]):
         sketch, inner = Sketch(), width - 2 * MARGIN
         end = plot_points(sketch, points, result.title, result.higher_is_better, inner)

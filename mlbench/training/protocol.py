@@ -143,7 +143,7 @@ def train(
     if options.min_precision is None:
         searched = None  # the final fit needs its memory
     elif splits:
-        refitted = _refitted(spec, training, scaling, settings, options, rows.together)
+        refitted = _refitted(spec, training, scaling, settings, options)
 
     # Asking for probabilities must not change even the last digits of a score.
     if model is None or not tunes_rules:
@@ -221,7 +221,6 @@ def _refitted(
     scaling: Scaling,
     settings: dict[str, Any],
     options: Options,
-    together: Array | None,
 ) -> HeldOut:
     """Fit the chosen settings on more folds than the search has, and score their held-out rows."""
     n_folds = min(_FOLDS_FOR_PRECISION, len(training))
@@ -238,7 +237,7 @@ def _refitted(
     for split in splits:
         fold = _fold(spec, training, scaling, options, split)
         outputs.append(output_of(fold.trainer.fit(settings), fold.X, fold.Y, fold.mask))
-    return HeldOut.of(outputs, splits, len(training), together)
+    return HeldOut.of(outputs, splits, len(training), training.features.together)
 
 
 def _trainer(spec: MethodSpec, X: Matrix, part: Part, options: Options) -> Trainer:

@@ -151,8 +151,9 @@ def training_part(data: Dataset, Y: Matrix | None = None) -> Part:
         if np.count_nonzero(~leaked) < INNER_FOLDS:
             raise _too_many_copies("Nearly all the training rows are copies of test rows")
         rows = rows.take(np.flatnonzero(~leaked))
-    # They are found afresh, so that no test row has a say in the search's folds.
-    return replace(rows, features=replace(rows.features, copies=find_copies(rows.features)))
+    # With a test half they are found afresh, so that no test row has a say in the search's folds.
+    copies = copies_of(data) if len(data.tables) == 1 else find_copies(rows.features)
+    return replace(rows, features=replace(rows.features, copies=copies))
 
 
 def copies_of_test_rows(data: Dataset) -> Array:

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from mlbench.datasets.formats.encoding import MISSING
 from mlbench.datasets.formats.numerals import parse_numeral
-from mlbench.datasets.formats.sheet import MISSING, could_group_thousands
+from mlbench.datasets.formats.sheet import could_group_thousands
 from mlbench.errors import InputError
 from mlbench.wording import option
 
