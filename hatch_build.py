@@ -28,7 +28,7 @@ class PublishedRuns(BuildHookInterface):
         if version != "editable":  # which reads them from the checkout
             packed = Path(self._scratch.name, "published")
             pack(Path(self.root, "results", "reference"), packed)
-            build_data["force_include"][str(packed)] = "mlbench/runs/published"
+            build_data["force_include"][str(packed)] = "mlbench/runs/records/published"
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self._scratch.cleanup()

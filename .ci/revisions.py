@@ -22,15 +22,15 @@ from pathlib import Path
 
 import click
 
-from mlbench.analysis.baseline import baseline_runs
-from mlbench.analysis.gate import judge_runs
-from mlbench.analysis.revisions import raised_revisions
-from mlbench.analysis.tolerances import Tolerances
-from mlbench.grouping import group_by
-from mlbench.reports.gate import verdict_table
-from mlbench.reports.notebook import as_text
-from mlbench.runs.record import Record
-from mlbench.runs.store import load_records
+from mlbench._utils.grouping import group_by
+from mlbench.analysis.gate.baseline import baseline_runs
+from mlbench.analysis.gate.tolerances import Tolerances
+from mlbench.analysis.gate.verdict import judge_runs
+from mlbench.analysis.gathering.revisions import raised_revisions
+from mlbench.reports.tables.gate import verdict_table
+from mlbench.reports.tables.notebook import as_text
+from mlbench.runs.records.record import Record
+from mlbench.runs.records.store import load_records
 
 # Move this up to a later commit that passed, if older code no longer runs with today's libraries,
 # or to save the time of running several commits.

@@ -21,7 +21,7 @@ from benchmarks import (
     training,
     whole_runs,
 )
-from mlbench.runs.identity import library_versions
+from mlbench.runs.records.identity import library_versions
 
 BENCHMARKS = {
     "trace-path": training.trace_path,

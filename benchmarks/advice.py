@@ -15,11 +15,11 @@ import pandas as pd
 from scipy import sparse
 
 from mlbench import load_dataset
-from mlbench.analysis.overview import Overview, typical_seconds
-from mlbench.datasets.statistics import describe
+from mlbench.analysis.verdicts.overview import Overview, typical_seconds
+from mlbench.data.statistics import describe
 from mlbench.paper.best_case import judged
 from mlbench.paper.leaderboard import TESTING, published_scores
-from mlbench.reports.table import Cell, Number, Table, to_markdown
+from mlbench.reports.tables.table import Cell, Number, Table, to_markdown
 
 NEIGHBOURS = 5
 METRICS = ("micro-f1", "top-3")

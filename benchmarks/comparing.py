@@ -14,7 +14,7 @@ import mlbench
 from benchmarks.measure import Result, growth, seconds, within
 from mlbench.cli import main
 from mlbench.metrics.registry import ALL_METRICS
-from mlbench.runs.store import save_record
+from mlbench.runs.records.store import save_record
 from tests.helpers import make_record, noisy_table
 
 

@@ -11,8 +11,8 @@ from sklearn.preprocessing import normalize
 
 from benchmarks.measure import Result, faster, seconds
 from mlbench import MLFro, evaluate, load_dataset
-from mlbench.datasets.download import local_path
-from mlbench.datasets.registry import registry
+from mlbench.data.catalogue.download import local_path
+from mlbench.data.catalogue.registry import registry
 
 
 def metrics() -> Iterator[Result]:

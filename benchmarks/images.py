@@ -9,11 +9,11 @@ from PIL import Image
 from sklearn.datasets import load_sample_images
 
 from benchmarks.measure import Result, seconds, within
-from mlbench.datasets.images.encoders import load_encoder
-from mlbench.datasets.images.job import Job
-from mlbench.datasets.images.listing import read_listing
-from mlbench.datasets.images.networks import folder_of, load_network
-from mlbench.datasets.images.store import path_of
+from mlbench.data.image_features import path_of
+from mlbench.preprocessing.images.encoders import load_encoder
+from mlbench.preprocessing.images.job import Job
+from mlbench.preprocessing.images.listing import read_listing
+from mlbench.preprocessing.images.networks import folder_of, load_network
 
 IMAGES, BATCH = 128, 16
 NAME = "benchmark:scratch"

@@ -13,10 +13,10 @@ from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.multiclass import OneVsRestClassifier
 
 from benchmarks.training import ALPHAS
-from mlbench.arrays import Array, Matrix, to_dense
-from mlbench.methods.base import MultiLabelClassifier
-from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import SearchRange, geometric
+from mlbench._utils.arrays import Array, Matrix, to_dense
+from mlbench.estimator.base import MultiLabelClassifier
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.space import SearchRange, geometric
 from mlbench.training.thresholds import Output, Sweep
 
 

@@ -18,13 +18,13 @@ import mlbench
 from benchmarks import peer_methods
 from benchmarks.measure import Result, duration
 from benchmarks.whole_runs import LARGE
-from mlbench.datasets.dataset import Dataset
-from mlbench.io.files import write_file
+from mlbench._utils.files.writing import write_file
+from mlbench.data.dataset import Dataset
 from mlbench.methods.registry import Method
 from mlbench.methods.spec import MethodSpec, parse_methods
-from mlbench.reports.figures import our_style, save_figure
-from mlbench.reports.sketch import Sketch
-from mlbench.reports.time_plot import plot_points
+from mlbench.reports.figures.sketch import Sketch
+from mlbench.reports.figures.style import our_style, save_figure
+from mlbench.reports.figures.time_plot import plot_points
 from mlbench.training.options import Options
 from mlbench.training.protocol import train
 from mlbench.training.search import output_of

@@ -11,12 +11,12 @@ from pathlib import Path
 import click
 import pandas as pd
 
+from mlbench._utils.wording import listed
 from mlbench.analysis.stats.friedman import rank
 from mlbench.methods.registry import SUITES
 from mlbench.paper.best_case import judged, wins_and_gain
 from mlbench.paper.leaderboard import TESTING, published_scores
-from mlbench.reports.table import Cell, Number, Table, to_markdown
-from mlbench.wording import listed
+from mlbench.reports.tables.table import Cell, Number, Table, to_markdown
 
 # Each of ours, and the method of that study that is most like it.
 LIKE = {

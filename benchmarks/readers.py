@@ -16,9 +16,9 @@ from sklearn.datasets import load_svmlight_file
 
 from benchmarks.measure import Result, growth, memory_in_gib, seconds, within
 from mlbench import Dataset, load_dataset
-from mlbench.datasets.dataset import all_rows
-from mlbench.datasets.formats.options import Reading
-from mlbench.datasets.paths import files_at, read_paths
+from mlbench.data.dataset import all_rows
+from mlbench.data.readers.options import Reading
+from mlbench.data.readers.paths import files_at, read_paths
 from tests import writers
 
 WRITERS = {
@@ -29,7 +29,16 @@ WRITERS = {
 }
 # These spell out every zero, so all the columns would be past the limits on a file's size.
 NARROWED = {"json": 50, "jsonl": 50, "workbook": 20}
-READERS = ("fasttext", "json_rows", "libsvm", "matlab", "mulan", "parquet", "separate", "workbook")
+READERS = (
+    "tables.fasttext",
+    "tables.json_rows",
+    "tables.parquet",
+    "tables.workbook",
+    "formats.libsvm",
+    "formats.matlab",
+    "formats.mulan",
+    "formats.separate",
+)
 
 
 def read(path: Path, kind: str) -> Dataset:
@@ -77,7 +86,7 @@ def _peak() -> float:
 if __name__ == "__main__":
     # Imports would make the small size look slow and large.
     for module in READERS:
-        import_module(f"mlbench.datasets.formats.{module}")
+        import_module(f"mlbench.data.readers.{module}")
     for module in ("pyarrow.parquet", "pyarrow.pandas_compat", "python_calamine"):
         import_module(module)
     before, started = _peak(), time.perf_counter()

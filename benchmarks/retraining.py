@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import mlbench
-from mlbench.arrays import Array, Matrix
+from mlbench._utils.arrays import Array, Matrix
 
 HELD_OUT_ROWS = {
     "emotions": 100,

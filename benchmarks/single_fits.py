@@ -18,10 +18,10 @@ from sklearn.svm import LinearSVC
 from benchmarks.measure import Result, faster, memory, run_python, seconds, within
 from benchmarks.training import training_rows
 from mlbench import ADML, LEML, LRML, MLFro, MLMax, MLTrace, RandomForest, load_dataset
-from mlbench.arrays import Array, Matrix
+from mlbench._utils.arrays import Array, Matrix
 from mlbench.methods.registry import METHODS
-from mlbench.solvers.kernel_ridge import solve_dual
-from mlbench.solvers.kernels import default_gamma, rbf
+from mlbench.solvers.kernel.rbf import default_gamma, rbf
+from mlbench.solvers.kernel.ridge import solve_dual
 from mlbench.training.protocol import preprocessed
 from mlbench.training.splits import training_part
 

@@ -7,7 +7,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 import mlbench
 from benchmarks.measure import Result, seconds, within
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 from mlbench.preprocessing.choice import choose_scaling
 from mlbench.preprocessing.text import MAX_TERMS, TextVectoriser
 from mlbench.training.options import INNER_FOLDS

@@ -11,11 +11,11 @@ from sklearn.preprocessing import normalize
 
 from benchmarks.measure import Result, faster, seconds
 from mlbench import Dataset, load_dataset
-from mlbench.arrays import Array, Matrix
-from mlbench.methods.space import Axis
+from mlbench._utils.arrays import Array, Matrix
+from mlbench.estimator.space import Axis
 from mlbench.methods.spec import parse_methods
 from mlbench.preprocessing.choice import choose_scaling
-from mlbench.solvers.spectral import decompose
+from mlbench.solvers.linear.spectral import decompose
 from mlbench.training.options import Options
 from mlbench.training.protocol import inner_folds
 from mlbench.training.search import search

@@ -7,7 +7,7 @@ import click
 from joblib import Parallel, delayed
 
 from mlbench import load_dataset
-from mlbench.datasets.registry import suites
+from mlbench.data.catalogue.registry import suites
 from mlbench.methods.spec import parse_methods
 from mlbench.training.options import Options
 from mlbench.training.protocol import train

@@ -15,8 +15,8 @@ from benchmarks.measure import Result, growth, memory, run_python, within
 from benchmarks.training import ridge_cv_seconds
 from mlbench import load_dataset
 from mlbench.methods.registry import METHODS, SHORT_NAMES
-from mlbench.runs.record import Record
-from mlbench.runs.store import load_records, save_record
+from mlbench.runs.records.record import Record
+from mlbench.runs.records.store import load_records, save_record
 
 RECORDS = Path("results/runs")
 # The four Mulan datasets with 5,000 rows or more. The others have under 2,500.

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mlbench._utils.errors import InputError
     from mlbench.api.check import CheckResult, check
     from mlbench.api.compare import Comparison, compare
     from mlbench.api.curve import Curve, curve
@@ -11,15 +12,18 @@ if TYPE_CHECKING:
     from mlbench.api.results import Results, load_results
     from mlbench.api.run import run
     from mlbench.api.train import train
-    from mlbench.datasets import Dataset, load_dataset
-    from mlbench.errors import InputError
-    from mlbench.methods.base import MultiLabelClassifier, ProbabilityClassifier
+    from mlbench.data.dataset import Dataset
+    from mlbench.data.loading import load_dataset
+    from mlbench.estimator.base import MultiLabelClassifier, ProbabilityClassifier
+    from mlbench.estimator.constraints import Constraint
+    from mlbench.estimator.masks import TakesMask
+    from mlbench.estimator.rows import TrainingRows
+    from mlbench.estimator.space import SearchRange
     from mlbench.methods.baselines.binary_relevance import BinaryRelevance, ClassifierChain
     from mlbench.methods.baselines.label_powerset import LabelPowerset
     from mlbench.methods.baselines.prior import Prior
     from mlbench.methods.coding.adml import ADML
     from mlbench.methods.coding.max_margin import MaxMargin
-    from mlbench.methods.constraints import Constraint
     from mlbench.methods.ensembles.ecc import ECC
     from mlbench.methods.ensembles.rakel import RAkEL
     from mlbench.methods.ensembles.stack import Stack
@@ -32,12 +36,9 @@ if TYPE_CHECKING:
     from mlbench.methods.linear.ml_max import MLMax
     from mlbench.methods.linear.ml_none import MLNone
     from mlbench.methods.linear.ml_trace import MLTrace
-    from mlbench.methods.masks import TakesMask
     from mlbench.methods.neighbours.lift import LIFT
     from mlbench.methods.neighbours.ml_knn import MLKNN
     from mlbench.methods.neural.mlp import MLP
-    from mlbench.methods.rows import TrainingRows
-    from mlbench.methods.space import SearchRange
     from mlbench.methods.trees.adaboost import AdaBoostMH
     from mlbench.methods.trees.extra_trees import ExtraTrees
     from mlbench.methods.trees.forest import RandomForest
@@ -110,22 +111,22 @@ _HOME = {
     "Inspection": "api.inspect",
     "Results": "api.results",
     "load_results": "api.results",
-    "Constraint": "methods.constraints",
-    "MultiLabelClassifier": "methods.base",
-    "ProbabilityClassifier": "methods.base",
-    "SearchRange": "methods.space",
-    "TakesMask": "methods.masks",
-    "TrainingRows": "methods.rows",
+    "Constraint": "estimator.constraints",
+    "MultiLabelClassifier": "estimator.base",
+    "ProbabilityClassifier": "estimator.base",
+    "SearchRange": "estimator.space",
+    "TakesMask": "estimator.masks",
+    "TrainingRows": "estimator.rows",
     "check": "api.check",
     "CheckResult": "api.check",
     "Comparison": "api.compare",
     "compare": "api.compare",
     "Curve": "api.curve",
     "curve": "api.curve",
-    "Dataset": "datasets",
-    "InputError": "errors",
+    "Dataset": "data.dataset",
+    "InputError": "_utils.errors",
     "evaluate": "metrics",
-    "load_dataset": "datasets",
+    "load_dataset": "data.loading",
     "Model": "training.model",
     "load_model": "training.model_file",
 }

@@ -14,9 +14,9 @@ import pytest
 from mlbench import Dataset
 from mlbench.analysis.stats import comparison
 from mlbench.methods.spec import parse_methods
-from mlbench.runs.current import current_runs
-from mlbench.runs.record import Record
-from mlbench.runs.store import load_records, save_record
+from mlbench.runs.records.current import current_runs
+from mlbench.runs.records.record import Record
+from mlbench.runs.records.store import load_records, save_record
 from mlbench.training.splits import training_part
 
 _CLOCK = count()

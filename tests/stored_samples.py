@@ -9,7 +9,7 @@ import warnings
 from pathlib import Path
 
 import mlbench
-from mlbench.io.files import safe_file_name
+from mlbench._utils.files.writing import safe_file_name
 from mlbench.methods.spec import parse_methods
 from mlbench.training.model_file import FORMAT_VERSION
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import mlbench as package
-from mlbench.io.files import write_file
+from mlbench._utils.files.writing import write_file
 from mlbench.metrics.registry import ALL_METRICS
 from tests import writers
 from tests.helpers import make_record, random_problem

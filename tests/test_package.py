@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import mlbench
-from mlbench.io.files import safe_file_name, write_atomically
+from mlbench._utils.files.writing import safe_file_name, write_atomically
 
 
 def test_every_public_name_resolves():

@@ -7,9 +7,9 @@ import pytest
 from sklearn.preprocessing import scale
 
 from mlbench import LRML, MLTrace, load_dataset
-from mlbench.datasets.registry import registry, suites
-from mlbench.datasets.stratification import stratified_folds
-from mlbench.solvers.spectral import decompose
+from mlbench.data.catalogue.registry import registry, suites
+from mlbench.data.stratification import stratified_folds
+from mlbench.solvers.linear.spectral import decompose
 from tests.helpers import objective
 
 pytestmark = pytest.mark.usefixtures("real_data")

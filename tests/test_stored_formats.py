@@ -11,9 +11,9 @@ import pytest
 
 from mlbench import evaluate, load_dataset, load_model
 from mlbench.methods.registry import METHODS
-from mlbench.runs.experiment_file import read_parts
-from mlbench.runs.predictions import load_output
-from mlbench.runs.store import load_records
+from mlbench.runs.options.experiment_file import read_parts
+from mlbench.runs.records.predictions import load_output
+from mlbench.runs.records.store import load_records
 from tests.stored_samples import STORED, sample_dataset
 
 FIRST = STORED / "1"

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.io import savemat
 
-from mlbench.arrays import to_dense
+from mlbench._utils.arrays import to_dense
 
 
 def _rows(matrix):

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from mlbench.analysis.unrepeated import on_all_rows
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.metrics.registry import MODEL, PRIMARY_METRIC, rule_of, under_models_rule
-from mlbench.runs.record import Record
-from mlbench.runs.store import is_model
+from mlbench.runs.records.record import Record
+from mlbench.runs.records.store import is_model
 from mlbench.training.model_file import model_path
 from mlbench.training.options import PURPOSES
 

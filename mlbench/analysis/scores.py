@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlbench.datasets.formats.columns import first_few
-from mlbench.grouping import group_by
+from mlbench._utils.grouping import group_by
+from mlbench._utils.wording import first_few
 from mlbench.methods.registry import METHODS
 from mlbench.metrics.pooling import can_pool, fold_values, pooling_of
 from mlbench.metrics.registry import ALIASES
-from mlbench.runs.record import Record
+from mlbench.runs.records.record import Record
 
 _PLACES = {name: at for at, name in enumerate(METHODS)}
 # The times of a run that can be compared as metrics, with their keys in its record.

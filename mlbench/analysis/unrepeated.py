@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mlbench.analysis.scores import with_pooled_metrics
 from mlbench.metrics.registry import ALIASES
-from mlbench.runs.record import EXTERNAL, Record
+from mlbench.runs.records.record import EXTERNAL, Record
 
 UNREPEATED = ":unrepeated"
 # Runs of an earlier revision of the protocol did not look for repeats.

@@ -6,8 +6,8 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from mlbench.errors import InputError, unknown_name
-from mlbench.io.files import expand_home
+from mlbench._utils.errors import InputError, unknown_name
+from mlbench._utils.files.writing import expand_home
 
 
 def wrong_type(keyword: str, wanted: str, value: object) -> InputError:

@@ -10,32 +10,31 @@ from typing import Any
 
 import pandas as pd
 
-from mlbench.analysis.baseline import baseline_runs, update_baseline
-from mlbench.analysis.gate import LABEL_METRICS, Finding, Verdict, judge_runs
-from mlbench.analysis.labels import stored_counts
-from mlbench.analysis.naming import chosen_labels, chosen_names, split_list
-from mlbench.analysis.retraining import predecessors, replaced_cells, under_new_names
-from mlbench.analysis.revisions import revision_notes
+from mlbench._utils.errors import InputError
+from mlbench._utils.files.writing import require_writable
+from mlbench._utils.wording import counted, first_few, option
+from mlbench.analysis.gate.baseline import baseline_runs, update_baseline
+from mlbench.analysis.gate.retraining import predecessors, replaced_cells, under_new_names
+from mlbench.analysis.gate.staleness import find_stale
+from mlbench.analysis.gate.tolerances import Tolerances
+from mlbench.analysis.gate.verdict import LABEL_METRICS, Finding, Verdict, judge_runs
+from mlbench.analysis.gathering.naming import chosen_labels, chosen_names, split_list
+from mlbench.analysis.gathering.revisions import revision_notes
+from mlbench.analysis.inspection.labels import stored_counts
 from mlbench.analysis.scores import cells, in_table_order
-from mlbench.analysis.staleness import find_stale
-from mlbench.analysis.tolerances import Tolerances
 from mlbench.api.arguments import as_flag, as_list, as_names, as_path, wrong_type
 from mlbench.api.results import Results, results_of
-from mlbench.datasets.formats.columns import first_few
-from mlbench.errors import InputError, counted
-from mlbench.io.files import require_writable
 from mlbench.metrics.names import parse_metrics
 from mlbench.metrics.registry import ALL_METRICS
-from mlbench.reports.gate import summary, verdict_json, verdict_table
-from mlbench.reports.notebook import as_html, as_text
-from mlbench.reports.table import Table
-from mlbench.runs.current import current_runs, split_stale, unfindable_modules
-from mlbench.runs.identity import our_code_hash
-from mlbench.runs.record import Record
-from mlbench.runs.reference import resolve_reference
-from mlbench.runs.store import load_records
+from mlbench.reports.tables.gate import summary, verdict_json, verdict_table
+from mlbench.reports.tables.notebook import as_html, as_text
+from mlbench.reports.tables.table import Table
+from mlbench.runs.records.current import current_runs, split_stale, unfindable_modules
+from mlbench.runs.records.identity import our_code_hash
+from mlbench.runs.records.record import Record
+from mlbench.runs.records.reference import resolve_reference
+from mlbench.runs.records.store import load_records
 from mlbench.training.model import Model
-from mlbench.wording import option
 
 _RUNS = "Results, a Model, or the path of either"
 

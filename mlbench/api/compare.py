@@ -9,13 +9,14 @@ from typing import Any, TypeAlias
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mlbench.analysis.comparisons import ComparisonSet, compare_metrics
-from mlbench.analysis.selection import POOLS
-from mlbench.analysis.sources import ScoreQuery, ScoreSet, ScoreSource, load_scores
-from mlbench.analysis.standings import BOOTSTRAP
+from mlbench._utils.errors import InputError, unknown_name
+from mlbench.analysis.gathering.selection import POOLS
+from mlbench.analysis.gathering.sources import ScoreQuery, ScoreSet, ScoreSource, load_scores
 from mlbench.analysis.stats.comparison import StatsOptions
 from mlbench.analysis.stats.gaps import REMEDIES
 from mlbench.analysis.stats.posthoc import TESTS
+from mlbench.analysis.verdicts.comparisons import ComparisonSet, compare_metrics
+from mlbench.analysis.verdicts.standings import BOOTSTRAP
 from mlbench.api.arguments import (
     as_choice,
     as_flag,
@@ -29,22 +30,21 @@ from mlbench.api.arguments import (
     wrong_type,
 )
 from mlbench.api.results import Results, results_of
-from mlbench.errors import InputError, unknown_name
-from mlbench.reports.cd_diagram import draw_cd_diagram
-from mlbench.reports.comparison import (
+from mlbench.reports.figures.cd_diagram import draw_cd_diagram
+from mlbench.reports.figures.heat_map import draw_heat_map
+from mlbench.reports.figures.style import COLUMN_WIDTH
+from mlbench.reports.figures.time_plot import draw_time_plot
+from mlbench.reports.standings import draw_intervals
+from mlbench.reports.tables.comparison import (
     all_tables,
     as_in_a_journal,
     findings,
     metric_json,
     scores_table,
 )
-from mlbench.reports.figures import COLUMN_WIDTH
-from mlbench.reports.heat_map import draw_heat_map
-from mlbench.reports.notebook import as_html, as_text
-from mlbench.reports.standings import draw_intervals
-from mlbench.reports.table import SPELLINGS
-from mlbench.reports.time_plot import draw_time_plot
-from mlbench.runs.record import finite_or_null
+from mlbench.reports.tables.notebook import as_html, as_text
+from mlbench.reports.tables.table import SPELLINGS
+from mlbench.runs.records.record import finite_or_null
 from mlbench.training.model import Model
 
 Scores: TypeAlias = Results | Model | pd.DataFrame | str | os.PathLike[str]

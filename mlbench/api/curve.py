@@ -6,14 +6,14 @@ from dataclasses import replace
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mlbench.analysis.curves import Curves, curves_of
-from mlbench.analysis.naming import split_list
-from mlbench.analysis.sources import ScoreQuery
+from mlbench.analysis.gathering.naming import split_list
+from mlbench.analysis.gathering.sources import ScoreQuery
+from mlbench.analysis.verdicts.curves import Curves, curves_of
 from mlbench.api.arguments import as_choice, as_flag, as_inches, as_integer, as_name, as_names
 from mlbench.api.compare import Scores, read_scores
 from mlbench.reports.curves import curves_table, draw_curves
-from mlbench.reports.notebook import as_html, as_text
-from mlbench.reports.table import SPELLINGS
+from mlbench.reports.tables.notebook import as_html, as_text
+from mlbench.reports.tables.table import SPELLINGS
 
 
 class Curve:

@@ -6,13 +6,13 @@ from typing import Any
 
 from rich.progress import DownloadColumn
 
+from mlbench._utils.errors import InputError
 from mlbench.api.progress import progress_bar, tell
-from mlbench.datasets import download
-from mlbench.datasets.dataset import Dataset
-from mlbench.datasets.loading import absolute_source, entry_to_fetch, expand_names
-from mlbench.datasets.registry import CatalogueEntry
-from mlbench.errors import InputError
-from mlbench.runs.entry import DatasetEntry
+from mlbench.data.catalogue import download
+from mlbench.data.catalogue.registry import CatalogueEntry
+from mlbench.data.dataset import Dataset
+from mlbench.data.loading import absolute_source, entry_to_fetch, expand_names
+from mlbench.runs.options.entry import DatasetEntry
 
 
 def sources_of(datasets: object) -> list[str | Dataset]:

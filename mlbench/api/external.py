@@ -5,10 +5,14 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
+from mlbench._utils.errors import IncompleteError, InputError
+from mlbench._utils.files.writing import write_file
+from mlbench._utils.wording import option
 from mlbench.api.datasets import fetch_missing, load_telling
 from mlbench.api.progress import tell
-from mlbench.datasets.formats.columns import name_finder
-from mlbench.datasets.formats.matrix import (
+from mlbench.data.catalogue.registry import gives_way, registry, suites
+from mlbench.data.loading import is_path, needs_fetching, own_path_first
+from mlbench.data.readers.matrix import (
     LabelMatrix,
     has_features,
     holds_a_matrix,
@@ -18,19 +22,15 @@ from mlbench.datasets.formats.matrix import (
     row_keys_at,
     sheet_at,
 )
-from mlbench.datasets.formats.options import Reading
-from mlbench.datasets.formats.pairing import Keys
-from mlbench.datasets.loading import is_path, needs_fetching, own_path_first
-from mlbench.datasets.paths import name_of
-from mlbench.datasets.registry import gives_way, registry, suites
-from mlbench.errors import IncompleteError, InputError
-from mlbench.io.files import write_file
+from mlbench.data.readers.options import Reading
+from mlbench.data.readers.pairing import Keys
+from mlbench.data.readers.paths import name_of
+from mlbench.data.readers.tables.columns import name_finder
 from mlbench.metrics.truth import Truth
-from mlbench.runs.entry import DatasetEntry
-from mlbench.runs.external import Submission
-from mlbench.runs.places import follow_way, way_from
-from mlbench.runs.record import Record
-from mlbench.wording import option
+from mlbench.runs.options.entry import DatasetEntry
+from mlbench.runs.records.external import Submission
+from mlbench.runs.records.places import follow_way, way_from
+from mlbench.runs.records.record import Record
 
 # The names that each matrix may have in an .npz file.
 _KEYS = {

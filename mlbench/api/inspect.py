@@ -10,13 +10,20 @@ from typing import Any, TypeAlias
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mlbench.analysis.labels import label_scores, reliability_by_method
-from mlbench.analysis.mistakes import CONFUSION_COLUMNS, ROW_COLUMNS, Mistakes, mistakes_of
-from mlbench.analysis.naming import chosen_labels
+from mlbench._utils.errors import InputError, unknown_name
+from mlbench._utils.wording import listed, option
+from mlbench.analysis.gathering.naming import chosen_labels
+from mlbench.analysis.gathering.selection import POOLS
+from mlbench.analysis.gathering.sources import ScoreQuery, ScoreSet, load_scores
+from mlbench.analysis.inspection.labels import label_scores, reliability_by_method
+from mlbench.analysis.inspection.mistakes import (
+    CONFUSION_COLUMNS,
+    ROW_COLUMNS,
+    Mistakes,
+    mistakes_of,
+)
+from mlbench.analysis.inspection.weights import FEATURE_COLUMNS, mean_weights, strongest_features
 from mlbench.analysis.scores import cells, whole_cells
-from mlbench.analysis.selection import POOLS
-from mlbench.analysis.sources import ScoreQuery, ScoreSet, load_scores
-from mlbench.analysis.weights import FEATURE_COLUMNS, mean_weights, strongest_features
 from mlbench.api.arguments import (
     as_choice,
     as_inches,
@@ -28,18 +35,16 @@ from mlbench.api.arguments import (
 )
 from mlbench.api.results import Results, results_of
 from mlbench.api.tested_rows import RowFinder
-from mlbench.datasets.dataset import Dataset
-from mlbench.errors import InputError, unknown_name
-from mlbench.reports import inspection as tables
-from mlbench.reports.inspection_plots import WIDTH, draw_f1_by_support, draw_reliability
-from mlbench.reports.notebook import as_html, as_text
-from mlbench.reports.shipped import shipped_scores, shipped_tables
-from mlbench.reports.table import Table
-from mlbench.runs.record import Record
-from mlbench.runs.store import is_model, read_records
+from mlbench.data.dataset import Dataset
+from mlbench.reports.figures.inspection import WIDTH, draw_f1_by_support, draw_reliability
+from mlbench.reports.tables import inspection as tables
+from mlbench.reports.tables.notebook import as_html, as_text
+from mlbench.reports.tables.shipped import shipped_scores, shipped_tables
+from mlbench.reports.tables.table import Table
+from mlbench.runs.records.record import Record
+from mlbench.runs.records.store import is_model, read_records
 from mlbench.training.model import Model
 from mlbench.training.model_file import load_model, model_path
-from mlbench.wording import listed, option
 
 Inspected: TypeAlias = Results | Model | str | os.PathLike[str]
 KINDS = ("scores", "labels", "rows", "confusions", "features")

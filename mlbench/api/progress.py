@@ -17,12 +17,10 @@ from rich.progress import (
     TimeElapsedColumn,
 )
 
-from mlbench.datasets.formats.columns import first_few
-from mlbench.errors import counted
-from mlbench.reports.table import printable
-from mlbench.runs.record import Record
+from mlbench._utils.wording import counted, first_few, option
+from mlbench.reports.tables.table import printable
+from mlbench.runs.records.record import Record
 from mlbench.runs.tasks import Task
-from mlbench.wording import option
 
 _MOST_SEARCH_BARS = 8
 _NUMBER = re.compile(r"(?<![\w'])\d+(?:[.,]\d+)*(?:e[-+]?\d+)?")

@@ -7,25 +7,26 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mlbench._utils.errors import InputError
+from mlbench._utils.files.writing import expand_home
+from mlbench._utils.wording import counted
 from mlbench.analysis.rules import default_metrics
 from mlbench.analysis.scores import in_table_order, with_pooled_metrics
 from mlbench.api.arguments import as_flag, as_inches
-from mlbench.errors import InputError, counted
-from mlbench.io.files import expand_home
-from mlbench.reports.notebook import as_html, as_text
-from mlbench.reports.runs import (
+from mlbench.reports.tables.notebook import as_html, as_text
+from mlbench.reports.tables.runs import (
     distinctly_named,
     own_scores_tables,
     runs_table,
     unrepeated_runs_tables,
 )
-from mlbench.reports.table import Table
-from mlbench.runs.current import current_runs
-from mlbench.runs.entry import PlannedDataset
-from mlbench.runs.locations import data_changes
-from mlbench.runs.record import Record
-from mlbench.runs.reference import resolve_reference
-from mlbench.runs.store import load_records
+from mlbench.reports.tables.table import Table
+from mlbench.runs.options.entry import PlannedDataset
+from mlbench.runs.records.current import current_runs
+from mlbench.runs.records.locations import data_changes
+from mlbench.runs.records.record import Record
+from mlbench.runs.records.reference import resolve_reference
+from mlbench.runs.records.store import load_records
 from mlbench.training.model import Model
 
 if TYPE_CHECKING:
@@ -130,7 +131,7 @@ class Results:
         -------
         matplotlib.figure.Figure
         """
-        from mlbench.reports.objective_plot import draw_objectives
+        from mlbench.reports.figures.objective_plot import draw_objectives
 
         generated = {run.dataset for run in self.records if run.generated}
         look = None if width is None else as_inches(width, least=2.5), as_flag("caption", caption)

@@ -7,35 +7,35 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from mlbench.analysis.naming import chosen_names
+from mlbench._utils.errors import InputError
+from mlbench._utils.files.writing import require_writable
+from mlbench._utils.memory import limited_to
+from mlbench._utils.wording import option
+from mlbench.analysis.gathering.naming import chosen_names
 from mlbench.api.arguments import as_flag, wrong_type
 from mlbench.api.datasets import fetch_missing, fetch_named, load_telling, sources_of
 from mlbench.api.progress import reporting, tell
 from mlbench.api.results import Results
-from mlbench.datasets.dataset import Dataset
-from mlbench.datasets.loading import (
+from mlbench.data.dataset import Dataset
+from mlbench.data.loading import (
     expand_names,
     needs_fetching,
 )
-from mlbench.datasets.paths import name_of
-from mlbench.datasets.statistics import lack_of_labels
-from mlbench.errors import InputError
-from mlbench.io.files import require_writable
-from mlbench.memory import limited_to
+from mlbench.data.readers.paths import name_of
+from mlbench.data.statistics import lack_of_labels
 from mlbench.methods.own.objects import specs_of
-from mlbench.reports.runs import plan_json
-from mlbench.runs.entry import DatasetEntry
-from mlbench.runs.execution import Execution
-from mlbench.runs.experiment import Experiment
-from mlbench.runs.experiment_file import read_parts
+from mlbench.reports.tables.runs import plan_json
 from mlbench.runs.grid import complete
 from mlbench.runs.ledger import FolderLedger, Ledger
-from mlbench.runs.locations import remember_locations
-from mlbench.runs.record import Record
-from mlbench.runs.schema import read_options
+from mlbench.runs.options.entry import DatasetEntry
+from mlbench.runs.options.execution import Execution
+from mlbench.runs.options.experiment import Experiment
+from mlbench.runs.options.experiment_file import read_parts
+from mlbench.runs.options.schema import read_options
+from mlbench.runs.records.locations import remember_locations
+from mlbench.runs.records.record import Record
 from mlbench.runs.tasks import Task, distinct
 from mlbench.training.trial import try_splits
-from mlbench.wording import option
 
 Data = str | os.PathLike[str] | Dataset
 Levels = float | Iterable[float] | None

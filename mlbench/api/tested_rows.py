@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlbench._utils.arrays import Array
+from mlbench._utils.errors import InputError
+from mlbench._utils.wording import dialect
 from mlbench.api.external import read_truth_again
-from mlbench.arrays import Array
-from mlbench.datasets.dataset import Dataset, all_rows
-from mlbench.datasets.schema import FeatureTable
-from mlbench.errors import InputError
-from mlbench.runs.entry import DatasetEntry, PlannedDataset
-from mlbench.runs.locations import find_entry
-from mlbench.runs.predictions import load_rows, load_truth
-from mlbench.runs.record import EXTERNAL, Record
-from mlbench.wording import dialect
+from mlbench.data.dataset import Dataset, all_rows
+from mlbench.data.schema import FeatureTable
+from mlbench.runs.options.entry import DatasetEntry, PlannedDataset
+from mlbench.runs.records.locations import find_entry
+from mlbench.runs.records.predictions import load_rows, load_truth
+from mlbench.runs.records.record import EXTERNAL, Record
 
 EXCERPT_LENGTH = 300
 _ABSENT = "cannot be found from here"

@@ -5,22 +5,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from mlbench._utils.errors import InputError
+from mlbench._utils.wording import counted, option
 from mlbench.api.arguments import as_flag, as_integer, as_path
 from mlbench.api.datasets import fetch_named, load_telling, sources_of
 from mlbench.api.progress import tell
 from mlbench.api.run import Data, plan_dataset, run_tasks
-from mlbench.errors import InputError, counted
 from mlbench.methods.own.objects import specs_of
-from mlbench.runs.execution import Execution
-from mlbench.runs.experiment import Experiment
 from mlbench.runs.final import chosen_settings, fit_and_test, fit_every_row
-from mlbench.runs.locations import with_source
-from mlbench.runs.record import Record
+from mlbench.runs.options.execution import Execution
+from mlbench.runs.options.experiment import Experiment
+from mlbench.runs.options.schema import read_options
+from mlbench.runs.records.locations import with_source
+from mlbench.runs.records.record import Record
 from mlbench.runs.runner import provenance
-from mlbench.runs.schema import read_options
 from mlbench.training.model import Model, model_of
 from mlbench.training.options import DEFAULT_FOLDS
-from mlbench.wording import option
 
 
 def train(

@@ -9,6 +9,10 @@ from typing import Any
 import click
 
 from mlbench import __version__
+from mlbench._utils.errors import IncompleteError, InputError, unknown_name
+from mlbench._utils.files.replacing import protecting_inputs
+from mlbench._utils.memory import exhausted
+from mlbench._utils.wording import speaking
 from mlbench.cli.check import check
 from mlbench.cli.compare import compare
 from mlbench.cli.datasets import datasets
@@ -23,10 +27,6 @@ from mlbench.cli.report import report
 from mlbench.cli.reproduce import reproduce
 from mlbench.cli.run import run
 from mlbench.cli.train import train
-from mlbench.errors import IncompleteError, InputError, unknown_name
-from mlbench.io.replacing import protecting_inputs
-from mlbench.memory import exhausted
-from mlbench.wording import speaking
 
 
 class _BadInput(click.ClickException):

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mlbench._utils.errors import InputError
 from mlbench.cli.options import DEFAULT_RUNS, choosing_options, format_option
-from mlbench.errors import InputError
 
 if TYPE_CHECKING:
-    from mlbench.analysis.gate import Verdict
+    from mlbench.analysis.gate.verdict import Verdict
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 _ROWS_IN_A_COMMENT = 200
@@ -71,13 +71,13 @@ def check(
     sides are not comparable, or nothing was compared. With the same test rows, the training data
     may differ. DIR defaults to results/runs. A .model file stands for the runs that scored it.
     """
-    from mlbench.analysis.gate import Finding, Verdict
+    from mlbench._utils.files import kinds
+    from mlbench._utils.files.replacing import require_replaceable
+    from mlbench.analysis.gate.verdict import Finding, Verdict
     from mlbench.api.check import check_runs
     from mlbench.api.progress import tell
     from mlbench.cli.output import show
-    from mlbench.io import kinds
-    from mlbench.io.replacing import require_replaceable
-    from mlbench.reports.gate import verdict_json, verdict_table
+    from mlbench.reports.tables.gate import verdict_json, verdict_table
 
     if markdown:
         require_replaceable(markdown, kinds.MARKDOWN_TABLE)
@@ -114,10 +114,10 @@ def check(
 def _write_reports(
     verdict: "Verdict", markdown: Path | None, junit: Path | None, everything: bool
 ) -> None:
-    from mlbench.io import kinds
-    from mlbench.io.files import write_file
-    from mlbench.reports.gate import to_junit, verdict_table
-    from mlbench.reports.table import to_markdown
+    from mlbench._utils.files import kinds
+    from mlbench._utils.files.writing import write_file
+    from mlbench.reports.tables.gate import to_junit, verdict_table
+    from mlbench.reports.tables.table import to_markdown
 
     if markdown:
         table = verdict_table(verdict, everything, _ROWS_IN_A_COMMENT)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from mlbench._utils.errors import InputError
 from mlbench.cli.comparing import (
     FOR_PROGRAMS,
     TESTS,
@@ -17,7 +18,6 @@ from mlbench.cli.comparing import (
 )
 from mlbench.cli.drawing import Figures, figure_options
 from mlbench.cli.options import DEFAULT_RUNS, Choice, format_option
-from mlbench.errors import InputError
 
 # Under this key, the context tells an experiment file which files `--out` got.
 WRITTEN = "mlbench.written"
@@ -105,7 +105,7 @@ def compare(
             kinds = ["interval_plot" if comparisons.standings else "cd_diagram"]
         printout = of_comparisons(comparisons, table_kinds, digits, is_csv, methods_down)
         if kinds:
-            from mlbench.reports.gallery import drawings
+            from mlbench.reports.figures.gallery import drawings
 
             printout.drawings = drawings(comparisons, kinds, width, caption)
     figures = replace(figures, figures=figures.figures or out)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mlbench._utils.errors import InputError
 from mlbench.cli.options import (
     DEFAULT_RUNS,
     Choice,
@@ -17,13 +18,12 @@ from mlbench.cli.options import (
     passed_as,
     protocol_option,
 )
-from mlbench.errors import InputError
 
 if TYPE_CHECKING:
-    from mlbench.analysis.comparisons import ComparisonSet
-    from mlbench.analysis.sources import ScoreSet
-    from mlbench.reports.gallery import Drawing
-    from mlbench.reports.table import Table
+    from mlbench.analysis.gathering.sources import ScoreSet
+    from mlbench.analysis.verdicts.comparisons import ComparisonSet
+    from mlbench.reports.figures.gallery import Drawing
+    from mlbench.reports.tables.table import Table
 
 TESTS = ["bonferroni-dunn", "holm", "nemenyi", "wilcoxon-holm", "bayesian"]
 FOR_PROGRAMS = ("csv", "json")
@@ -54,7 +54,7 @@ class Request:
     titles: tuple[str, ...] = ()
 
     def scores(self, curves: tuple[str, ...] = (), for_programs: bool = False) -> "ScoreSet":
-        from mlbench.analysis.sources import ScoreQuery, load_scores
+        from mlbench.analysis.gathering.sources import ScoreQuery, load_scores
 
         known: dict[str, Any] = vars(self) | {"curves": curves, "for_programs": for_programs}
         given = {each.name: known[each.name] for each in fields(ScoreQuery)}
@@ -64,9 +64,9 @@ class Request:
         self, test: str | None = TESTS[0], resamples: int = 2000, for_programs: bool = False
     ) -> "ComparisonSet":
         """Read the scores and test them. With no `test`, the one that suits them is chosen."""
-        from mlbench.analysis.comparisons import compare_metrics
-        from mlbench.analysis.standings import BOOTSTRAP
         from mlbench.analysis.stats.comparison import StatsOptions
+        from mlbench.analysis.verdicts.comparisons import compare_metrics
+        from mlbench.analysis.verdicts.standings import BOOTSTRAP
 
         if self.rope is not None and test != "bayesian":
             raise InputError("--rope belongs to --test bayesian.")
@@ -218,7 +218,7 @@ def of_comparisons(
     methods_down: bool = False,
 ) -> Printout:
     """Make the tables of these kinds, and the JSON."""
-    from mlbench.reports.comparison import all_notes, all_tables, metric_json
+    from mlbench.reports.tables.comparison import all_notes, all_tables, metric_json
 
     score_set, results, paired = comparisons.score_set, comparisons.results, comparisons.paired
     metrics = {
@@ -243,12 +243,12 @@ def of_curves(
     caption: bool,
 ) -> Printout:
     """Make each metric's table and figure over the conditions or settings that the texts name."""
-    from mlbench.analysis.curves import curves_of
-    from mlbench.analysis.naming import split_list
-    from mlbench.io.files import distinct_file_names
-    from mlbench.reports.comparison import stacked
+    from mlbench._utils.files.writing import distinct_file_names
+    from mlbench.analysis.gathering.naming import split_list
+    from mlbench.analysis.verdicts.curves import curves_of
     from mlbench.reports.curves import curves_json, curves_table, draw_curves, file_stem
-    from mlbench.reports.gallery import Drawing
+    from mlbench.reports.figures.gallery import Drawing
+    from mlbench.reports.tables.comparison import stacked
 
     over, is_csv = tuple(split_list(texts)), output_format == "csv"
     score_set = request.scores(over, output_format in FOR_PROGRAMS)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
+from mlbench._utils.errors import InputError
 from mlbench.cli.loading import entry_arguments
 from mlbench.cli.options import Files, format_option, mirror_option, reading_options
-from mlbench.errors import InputError
 
 
 @click.command()
@@ -38,10 +38,10 @@ def datasets(
     from mlbench.api.datasets import fetch_missing, load_telling
     from mlbench.api.progress import progress_bar, tell
     from mlbench.cli.output import show
-    from mlbench.datasets.loading import expand_names
-    from mlbench.reports.datasets import advice, catalogue, datasets_table, summarise, unread
-    from mlbench.reports.table import Table
-    from mlbench.runs.entry import DatasetEntry
+    from mlbench.data.loading import expand_names
+    from mlbench.reports.tables.datasets import advice, catalogue, datasets_table, summarise, unread
+    from mlbench.reports.tables.table import Table
+    from mlbench.runs.options.entry import DatasetEntry
 
     wanted = expand_names(names)
     if plot and len(wanted) != 1:
@@ -66,8 +66,8 @@ def datasets(
     if failed:
         raise click.ClickException(f"Could not fetch {', '.join(failed)}.")
     if plot:
-        from mlbench.reports.figures import save_figure
-        from mlbench.reports.label_plot import draw_labels
+        from mlbench.reports.figures.label_plot import draw_labels
+        from mlbench.reports.figures.style import save_figure
 
         if warning := save_figure(draw_labels(data), plot):
             tell(f"Warning: {warning}")

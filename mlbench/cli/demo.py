@@ -25,8 +25,8 @@ def demo(out: Path, output_format: str) -> None:
     """Train and compare five methods on generated data, with no download."""
     from mlbench.api.progress import tell
     from mlbench.api.run import run
-    from mlbench.datasets.builtin import BUILTIN
-    from mlbench.reports.gallery import drawings
+    from mlbench.data.builtin import BUILTIN
+    from mlbench.reports.figures.gallery import drawings
 
     tell(f"Tuning {_METHODS.replace(',', ', ')} on {len(BUILTIN)} generated datasets.")
     with interrupted_by_sigterm():

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mlbench._utils.errors import InputError
+from mlbench._utils.grouping import group_by
 from mlbench.cli.options import Choice, Decorator, passed_as
-from mlbench.errors import InputError
-from mlbench.grouping import group_by
 
 if TYPE_CHECKING:
-    from mlbench.reports.gallery import Drawing
+    from mlbench.reports.figures.gallery import Drawing
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,9 @@ class Figures:
 
     def save(self, drawings: Iterable["Drawing"], beside: Path) -> list[Path]:
         """Draw and save the figures. If there is none of some kind, save nothing and say why."""
+        from mlbench._utils.files.writing import require_writable
         from mlbench.api.progress import tell
-        from mlbench.io.files import require_writable
-        from mlbench.reports.figures import save_figure
+        from mlbench.reports.figures.style import save_figure
 
         drawn, undrawn = [], []
         for drawing in drawings:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from mlbench._utils.errors import InputError
 from mlbench.cli.options import (
     DEFAULT_RUNS,
     Choice,
@@ -14,7 +15,6 @@ from mlbench.cli.options import (
     mirror_option,
     reading_options,
 )
-from mlbench.errors import InputError
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 
@@ -82,10 +82,10 @@ def evaluate(
     from mlbench.api.external import read_submission, read_truth, remember_truth
     from mlbench.api.progress import tell
     from mlbench.cli.output import show
-    from mlbench.datasets.formats.options import Reading
-    from mlbench.datasets.paths import name_of
+    from mlbench.data.readers.options import Reading
+    from mlbench.data.readers.paths import name_of
     from mlbench.metrics.names import parse_metrics
-    from mlbench.reports.runs import evaluation_table
+    from mlbench.reports.tables.runs import evaluation_table
 
     if (made := scores or predictions) is None:
         raise InputError("There is nothing to evaluate. Give --scores, --predictions or both.")

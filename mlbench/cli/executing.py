@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mlbench._utils.wording import counted
 from mlbench.cli.options import passed_as
-from mlbench.errors import counted
-from mlbench.runs.execution import Execution
+from mlbench.runs.options.execution import Execution
 
 if TYPE_CHECKING:
-    from mlbench.runs.record import Record
+    from mlbench.runs.records.record import Record
 
 execution_options = passed_as(
     "execution",

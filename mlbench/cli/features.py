@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
+from mlbench._utils.errors import InputError, unknown_name
 from mlbench.cli.options import mirror_option, tag_separator_option
-from mlbench.errors import InputError, unknown_name
 
 
 @click.command()
@@ -47,12 +47,12 @@ def features(
     """
     from rich.progress import MofNCompleteColumn
 
+    from mlbench._utils.files.writing import require_writable
     from mlbench.api.progress import progress_bar, tell
-    from mlbench.datasets.images import networks
-    from mlbench.datasets.images.job import Job
-    from mlbench.datasets.images.listing import read_listing
-    from mlbench.datasets.images.store import path_of
-    from mlbench.io.files import require_writable
+    from mlbench.data.image_features import path_of
+    from mlbench.preprocessing.images import networks
+    from mlbench.preprocessing.images.job import Job
+    from mlbench.preprocessing.images.listing import read_listing
 
     networks.require_extra()
     suffix = networks.short_name(model)
@@ -88,11 +88,11 @@ def features(
 
 def _locate(dataset: str, images: Path | None, mirror: str | None) -> tuple[str, Path, Path]:
     """Return the dataset's name, the path of its tags and that of its images."""
+    from mlbench._utils.files.writing import expand_home
     from mlbench.api.datasets import fetch_with_bar
-    from mlbench.datasets.download import local_path
-    from mlbench.datasets.paths import name_of
-    from mlbench.datasets.registry import registry
-    from mlbench.io.files import expand_home
+    from mlbench.data.catalogue.download import local_path
+    from mlbench.data.catalogue.registry import registry
+    from mlbench.data.readers.paths import name_of
 
     lear = {name: entry for name, entry in registry().items() if "archive" in entry.files}
     path = expand_home(dataset)

@@ -2,8 +2,8 @@
 
 import click
 
+from mlbench._utils.errors import unknown_name
 from mlbench.cli.options import mirror_option
-from mlbench.errors import unknown_name
 
 
 @click.command()
@@ -17,10 +17,10 @@ def fetch(names: tuple[str, ...], mirror: str | None) -> None:
     """
     from mlbench.api.datasets import fetch_missing
     from mlbench.api.progress import tell
-    from mlbench.datasets.builtin import BUILTIN
-    from mlbench.datasets.cache import data_folder
-    from mlbench.datasets.loading import entry_to_fetch, expand_names, is_path
-    from mlbench.datasets.registry import registry
+    from mlbench.data.builtin import BUILTIN
+    from mlbench.data.cache import data_folder
+    from mlbench.data.catalogue.registry import registry
+    from mlbench.data.loading import entry_to_fetch, expand_names, is_path
 
     wanted = expand_names(names or ["mulan"], paths_first=False)
     for name in wanted:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from mlbench._utils.errors import InputError
 from mlbench.cli.drawing import Figures, figure_options
 from mlbench.cli.options import (
     DEFAULT_RUNS,
@@ -14,7 +15,6 @@ from mlbench.cli.options import (
     protocol_option,
     trust_option,
 )
-from mlbench.errors import InputError
 
 
 @click.command()
@@ -72,11 +72,11 @@ def inspect(
     """
     from functools import partial
 
+    from mlbench._utils.files.writing import distinct_file_names
     from mlbench.api import inspect as api
     from mlbench.api.progress import tell
     from mlbench.cli.output import show
-    from mlbench.io.files import distinct_file_names
-    from mlbench.reports.gallery import Drawing
+    from mlbench.reports.figures.gallery import Drawing
 
     is_data = output_format in ("json", "csv")
     if is_data and len(set(kinds)) > 1:

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+from mlbench._utils.errors import InputError
 from mlbench.cli.options import Files
-from mlbench.errors import InputError
 
 
 def entry_arguments(names: Sequence[str], files: Files) -> list[dict[str, Any]]:
     """Give the arguments of each name's DatasetEntry. The flags apply to every path."""
-    from mlbench.datasets.formats.options import Reading
-    from mlbench.datasets.loading import is_path
+    from mlbench.data.loading import is_path
+    from mlbench.data.readers.options import Reading
 
     reading = Reading.among(vars(files))
     paths = list(filter(is_path, names))

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from mlbench.errors import unknown_name
+from mlbench._utils.errors import unknown_name
 
 DEFAULT_RUNS = Path("results/runs")
 

@@ -11,13 +11,13 @@ from typing import Any
 
 import click
 
+from mlbench._utils.files import kinds
+from mlbench._utils.files.replacing import require_replaceable
+from mlbench._utils.files.writing import distinct_file_names, require_writable, write_file
 from mlbench.api.progress import tell
-from mlbench.io import kinds
-from mlbench.io.files import distinct_file_names, require_writable, write_file
-from mlbench.io.replacing import require_replaceable
-from mlbench.reports.notebook import as_text
-from mlbench.reports.table import SPELLINGS, Table, encodable, in_blocks, to_text
-from mlbench.runs.record import finite_or_null
+from mlbench.reports.tables.notebook import as_text
+from mlbench.reports.tables.table import SPELLINGS, Table, encodable, in_blocks, to_text
+from mlbench.runs.records.record import finite_or_null
 
 _UNLIMITED = 100_000
 _SUFFIXES = {"table": "txt", "csv": "csv", "markdown": "md", "latex": "tex"}

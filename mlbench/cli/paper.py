@@ -6,18 +6,18 @@ from pathlib import Path
 
 import click
 
-from mlbench.analysis.naming import split_list
+from mlbench._utils.errors import InputError, unknown_name
+from mlbench._utils.files.writing import expand_home
+from mlbench._utils.wording import speaking
+from mlbench.analysis.gathering.naming import split_list
 from mlbench.analysis.scores import TIMES
 from mlbench.analysis.unrepeated import on_all_rows
 from mlbench.cli.compare import WRITTEN, compare
-from mlbench.errors import InputError, unknown_name
-from mlbench.io.files import expand_home
 from mlbench.metrics.names import check_metric, our_spelling
 from mlbench.metrics.registry import ALIASES, ALL_METRICS
-from mlbench.runs.experiment import Comparing, Experiment
-from mlbench.runs.record import Record
-from mlbench.runs.reference import REFERENCE
-from mlbench.wording import speaking
+from mlbench.runs.options.experiment import Comparing, Experiment
+from mlbench.runs.records.record import Record
+from mlbench.runs.records.reference import REFERENCE
 
 _DEFAULT_FOLDER = "paper"
 _OPTIONS = {

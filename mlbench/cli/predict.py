@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mlbench._utils.errors import InputError
 from mlbench.cli.options import Choice, dates_option, decimal_option, header_option, trust_option
-from mlbench.errors import InputError
 
 if TYPE_CHECKING:
-    from mlbench.datasets.new_rows import NewRows
+    from mlbench.data.readers.new_rows import NewRows
 
 
 @click.command()
@@ -76,13 +76,13 @@ def predict(
     are matched by name; labels and other columns are ignored. A file of any length is read and
     written a part at a time.
     """
+    from mlbench._utils.files import kinds
+    from mlbench._utils.files.replacing import require_replaceable
+    from mlbench._utils.files.writing import write_atomically
     from mlbench.api.progress import tell
-    from mlbench.datasets.formats.options import Reading
-    from mlbench.datasets.new_rows import read_new_rows
-    from mlbench.io import kinds
-    from mlbench.io.files import write_atomically
-    from mlbench.io.replacing import require_replaceable
-    from mlbench.reports.tagging import Tagging
+    from mlbench.data.readers.new_rows import read_new_rows
+    from mlbench.data.readers.options import Reading
+    from mlbench.reports.tables.tagging import Tagging
     from mlbench.training.model import rows_in_a_batch
     from mlbench.training.model_file import load_model
 

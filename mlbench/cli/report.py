@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
+from mlbench._utils.errors import InputError
 from mlbench.cli.comparing import TESTS, Request, comparing_arguments, resamples_option
 from mlbench.cli.options import Choice
-from mlbench.errors import InputError
 
 
 @click.command()
@@ -36,12 +36,12 @@ def report(request: Request, test: str, resamples: int, title: str, out: Path) -
 
     It reads what `mlbench compare` does.
     """
+    from mlbench._utils.files import kinds
+    from mlbench._utils.files.replacing import require_replaceable
+    from mlbench._utils.files.writing import write_file
     from mlbench.api.progress import tell
-    from mlbench.io import kinds
-    from mlbench.io.files import write_file
-    from mlbench.io.replacing import require_replaceable
-    from mlbench.reports.comparison import all_notes
-    from mlbench.reports.html import render_report
+    from mlbench.reports.html.page import render_report
+    from mlbench.reports.tables.comparison import all_notes
 
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out {out}: the report is HTML, so give a name that ends in .html.")

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mlbench._utils.errors import InputError, unknown_name
 from mlbench.cli.executing import execution_options, fail_if_any_failed, interrupted_by_sigterm
 from mlbench.cli.options import format_option
-from mlbench.errors import InputError, unknown_name
-from mlbench.runs.execution import Execution
+from mlbench.runs.options.execution import Execution
 
 if TYPE_CHECKING:
-    from mlbench.runs.record import Record
+    from mlbench.runs.records.record import Record
     from mlbench.runs.tasks import Task
 
 
@@ -48,12 +48,12 @@ def reproduce(
     leaderboard; the default is all. It uses the data at hand, downloads nothing, and goes on where
     it stopped.
     """
+    from mlbench._utils.files import kinds
+    from mlbench._utils.files.replacing import require_replaceable
+    from mlbench._utils.files.writing import write_file
     from mlbench.api.progress import tell
     from mlbench.api.run import run_tasks
     from mlbench.cli.output import show
-    from mlbench.io import kinds
-    from mlbench.io.files import write_file
-    from mlbench.io.replacing import require_replaceable
     from mlbench.paper import data
     from mlbench.paper.page import ARTEFACTS, as_json, make, pages, printed
     from mlbench.paper.study import Study

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mlbench._utils.errors import InputError
+from mlbench._utils.wording import counted
 from mlbench.cli.executing import execution_options, fail_if_any_failed, interrupted_by_sigterm
 from mlbench.cli.loading import entry_arguments
 from mlbench.cli.options import (
@@ -21,12 +23,11 @@ from mlbench.cli.options import (
     together,
     training_options,
 )
-from mlbench.errors import InputError, counted
-from mlbench.runs.execution import Execution
+from mlbench.runs.options.execution import Execution
 
 if TYPE_CHECKING:
-    from mlbench.runs.experiment import Experiment
-    from mlbench.runs.record import Record
+    from mlbench.runs.options.experiment import Experiment
+    from mlbench.runs.records.record import Record
 
 _CONDITIONS = {
     "hide_labels": "Hide this share of the training labels. Methods that take no mask see zeros.",
@@ -129,8 +130,8 @@ def run(
         from mlbench.api import run as api
         from mlbench.api.progress import tell
         from mlbench.cli.output import show
-        from mlbench.reports.runs import plan_table
-        from mlbench.runs.schema import read_options
+        from mlbench.reports.tables.runs import plan_table
+        from mlbench.runs.options.schema import read_options
 
     context = click.get_current_context()
     given = [each for each in context.command.params if _is_given(context, str(each.name))]
@@ -177,8 +178,8 @@ def _show_runs(
     from mlbench.analysis.rules import default_metrics
     from mlbench.api.progress import tell
     from mlbench.cli.output import show
-    from mlbench.reports.notebook import as_text
-    from mlbench.reports.runs import own_scores_tables, runs_table, unrepeated_runs_tables
+    from mlbench.reports.tables.notebook import as_text
+    from mlbench.reports.tables.runs import own_scores_tables, runs_table, unrepeated_runs_tables
     from mlbench.training.model_file import model_path
 
     asked = list(dict.fromkeys(name for part in parts for name in part.outputs.metrics))
@@ -217,7 +218,7 @@ def _from_flags(
     method_texts: Sequence[str], dataset_texts: Sequence[str], files: Files, options: dict[str, Any]
 ) -> "Experiment":
     from mlbench.methods.spec import parse_methods
-    from mlbench.runs.experiment import Experiment
+    from mlbench.runs.options.experiment import Experiment
 
     if not method_texts:
         raise InputError(
@@ -229,7 +230,7 @@ def _from_flags(
 
 def _dataset_names(texts: Sequence[str]) -> list[str]:
     from mlbench.api.progress import tell
-    from mlbench.datasets.loading import expand_names, fetched_names
+    from mlbench.data.loading import expand_names, fetched_names
 
     if texts:
         return expand_names(texts)

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from mlbench._utils.errors import IncompleteError, InputError
 from mlbench.cli.executing import interrupted_by_sigterm
 from mlbench.cli.loading import entry_arguments
 from mlbench.cli.options import (
@@ -14,8 +15,7 @@ from mlbench.cli.options import (
     reading_options,
     training_options,
 )
-from mlbench.errors import IncompleteError, InputError
-from mlbench.runs.execution import Execution
+from mlbench.runs.options.execution import Execution
 
 
 @click.command()
@@ -100,18 +100,18 @@ def train(
     it learns from all the rows, and has the scores that the same training gets in cross-validation.
     `predict` applies it, and `inspect` and `check` read its scores.
     """
+    from mlbench._utils.files import kinds
+    from mlbench._utils.files.replacing import require_replaceable
+    from mlbench._utils.files.writing import require_writable
     from mlbench.api.datasets import fetch_missing
     from mlbench.api.progress import tell
     from mlbench.api.train import require_one_model, train_model
     from mlbench.cli.output import show
-    from mlbench.datasets.loading import expand_names
-    from mlbench.io import kinds
-    from mlbench.io.files import require_writable
-    from mlbench.io.replacing import require_replaceable
+    from mlbench.data.loading import expand_names
     from mlbench.methods.spec import parse_methods
-    from mlbench.reports.shipped import model_json, model_tables
-    from mlbench.runs.experiment import Experiment
-    from mlbench.runs.schema import read_options
+    from mlbench.reports.tables.shipped import model_json, model_tables
+    from mlbench.runs.options.experiment import Experiment
+    from mlbench.runs.options.schema import read_options
 
     if model_file.suffix != ".model":
         raise InputError(f"--out {model_file}: give a name that ends in .model.")

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping
 from pkgutil import resolve_name
 from typing import Any, cast
 
-from mlbench.errors import InputError
-from mlbench.methods.base import MultiLabelClassifier, shape_state
+from mlbench._utils.errors import InputError
+from mlbench._utils.wording import option
+from mlbench.estimator.base import MultiLabelClassifier, shape_state
+from mlbench.estimator.state import decode, encode
 from mlbench.methods.own.importing import look_in_current_folder
 from mlbench.methods.registry import METHODS, class_reference, named_methods, registered_name
-from mlbench.methods.state import decode, encode
-from mlbench.wording import option
 
 # Format version 1 stored each attribute without its underscores. These had a leading one.
 _PRIVATE_IN_VERSION_1 = ("rows", "labels", "weights", "intercepts", "coupling")

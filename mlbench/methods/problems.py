@@ -4,13 +4,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
-from mlbench.methods.rows import TrainingRows
-from mlbench.solvers.centred import MAX_GRAM_SIZE, Centred
-from mlbench.solvers.features import Features
-from mlbench.solvers.kernels import default_gamma
+from mlbench.estimator.rows import TrainingRows
+from mlbench.solvers.kernel.rbf import default_gamma
+from mlbench.solvers.linear.centred import MAX_GRAM_SIZE, Centred
+from mlbench.solvers.linear.features import Features
+from mlbench.solvers.linear.risk import QuadraticRisk, Risk
+from mlbench.solvers.linear.spectral import SpectralProblem, decompose
 from mlbench.solvers.losses import LOSSES
-from mlbench.solvers.risk import QuadraticRisk, Risk
-from mlbench.solvers.spectral import SpectralProblem, decompose
 
 # Up to this many rows or features, even sparse data is quicker to solve on its principal axes.
 _SMALL = 256

@@ -6,11 +6,11 @@ from importlib.metadata import EntryPoint, entry_points
 from pkgutil import resolve_name
 from typing import Any
 
-from mlbench.errors import InputError
-from mlbench.methods.base import MultiLabelClassifier
+from mlbench._utils.errors import InputError
+from mlbench.estimator.base import MultiLabelClassifier
+from mlbench.estimator.params import with_params
 from mlbench.methods.own.loading import Reference
 from mlbench.methods.own.method import OwnMethod
-from mlbench.methods.params import with_params
 
 ENTRY_POINT_GROUP = "mlbench.methods"
 

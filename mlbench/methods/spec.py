@@ -10,20 +10,23 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from mlbench.arrays import Array, Matrix
-from mlbench.errors import InputError, unknown_name
-from mlbench.methods.base import MultiLabelClassifier, is_users_own
-from mlbench.methods.constraints import (
+from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.errors import InputError, unknown_name
+from mlbench.estimator.base import MultiLabelClassifier, is_users_own
+from mlbench.estimator.constraints import (
     Constraint,
     EstimatorConstraint,
     check_each_param,
     constraints_of,
 )
+from mlbench.estimator.params import set_seed
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.space import SearchRange, as_ranges
+from mlbench.estimator.trainer import Trainer
 from mlbench.methods.own.code import is_importable
 from mlbench.methods.own.importing import look_in_current_folder
 from mlbench.methods.own.loading import Reference
 from mlbench.methods.own.method import OwnMethod
-from mlbench.methods.params import set_seed
 from mlbench.methods.registry import (
     METHODS,
     SHORT_NAMES,
@@ -34,9 +37,6 @@ from mlbench.methods.registry import (
     named_methods,
     revisions_of,
 )
-from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import SearchRange, as_ranges
-from mlbench.methods.trainer import Trainer
 
 _WORDS = {"true": True, "false": False, "none": None}
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 from mlbench.metrics.ranking import Ranking, mean_where_defined
 
 TAGS = 5

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 from mlbench.metrics.score_samples import bin_edges, sample_scores
 from mlbench.metrics.scores import ScoredRows
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 from mlbench.metrics.probabilities import ProbabilityMetric
 from mlbench.metrics.ranking import Ranking, mean_where_defined
 from mlbench.metrics.scores import ScoredRows, ScoreMetric

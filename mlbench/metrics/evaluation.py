@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import (
+from mlbench._utils.arrays import (
     Array,
     Matrix,
     as_labels,
@@ -14,7 +14,8 @@ from mlbench.arrays import (
     dense_scores,
     with_unknown_as_zero,
 )
-from mlbench.errors import InputError, unknown_name
+from mlbench._utils.errors import InputError, unknown_name
+from mlbench._utils.wording import dialect, option
 from mlbench.metrics.names import parse_metrics
 from mlbench.metrics.probabilities import ProbabilityMetric, are_probabilities
 from mlbench.metrics.registry import (
@@ -27,7 +28,6 @@ from mlbench.metrics.registry import (
 )
 from mlbench.metrics.scores import ScoredRows, ScoreMetric, inverse_propensities
 from mlbench.metrics.sets import SetMetric
-from mlbench.wording import dialect, option
 
 
 class Evaluation(dict[str, float]):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from mlbench.errors import InputError, unknown_name
+from mlbench._utils.errors import InputError, unknown_name
 from mlbench.metrics.conventions import TOOLS
 from mlbench.metrics.registry import ALIASES, ALL_METRICS, MODEL, find_metric
 

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mlbench.arrays import Matrix
-from mlbench.datasets.formats.frames import is_sparse_dtype
-from mlbench.datasets.formats.matrix import LabelMatrix, of_array, of_tags
-from mlbench.datasets.formats.options import Reading
-from mlbench.errors import InputError
-from mlbench.io.sources import Source
+from mlbench._utils.arrays import Matrix
+from mlbench._utils.errors import InputError
+from mlbench._utils.files.sources import Source
+from mlbench._utils.wording import option
+from mlbench.data.readers.matrix import LabelMatrix, of_array, of_tags
+from mlbench.data.readers.options import Reading
+from mlbench.data.readers.tables.frames import is_sparse_dtype
 from mlbench.metrics.truth import Aligner, Truth
-from mlbench.wording import option
 
 
 def paired(

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from mlbench.arrays import Array
-from mlbench.grouping import group_by
+from mlbench._utils.arrays import Array
+from mlbench._utils.grouping import group_by
 from mlbench.metrics.annotation import harmonic_mean
 from mlbench.metrics.by_label import known_cells
 from mlbench.metrics.conventions import strict_mean

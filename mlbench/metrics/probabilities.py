@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 from mlbench.solvers.threads import blocks
 
 RELIABILITY_BINS = 10

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 
 
 def mean_where_defined(values: Array) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 from mlbench.metrics.by_label import annotation_counts, score_samples
 from mlbench.metrics.pooling import Counts, Pooling, pooling_of
 from mlbench.metrics.probabilities import ProbabilityMetric

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 
 # Every positive counts alike towards average precision, so their bins are of one size.
 _MOST_POSITIVE_BINS = 32

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlbench.arrays import Array, Matrix
+from mlbench._utils.arrays import Array, Matrix
 from mlbench.metrics.annotation import Annotation, annotate
 from mlbench.metrics.ranking import Ranking, mean_where_defined
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 
 # It takes the counts of hits, of predicted cells and of true cells, as arrays that broadcast.
 Formula = Callable[[Array, Array, Array], Array]

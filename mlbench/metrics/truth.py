@@ -7,15 +7,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array, Matrix, dense_scores, to_dense
-from mlbench.datasets.dataset import Dataset, label_halves, mask_of
-from mlbench.datasets.formats.columns import first_few, first_repeated
-from mlbench.datasets.formats.identifiers import choose_ids
-from mlbench.datasets.formats.matrix import LabelMatrix
-from mlbench.datasets.formats.pairing import Keys, find_columns, find_rows, key_pairs, only_counts
-from mlbench.datasets.schema import FeatureTable, Schema
-from mlbench.errors import InputError, counted
-from mlbench.wording import dialect, option
+from mlbench._utils.arrays import Array, Matrix, dense_scores, to_dense
+from mlbench._utils.errors import InputError
+from mlbench._utils.wording import counted, dialect, first_few, option
+from mlbench.data.dataset import Dataset, label_halves, mask_of
+from mlbench.data.readers.matrix import LabelMatrix
+from mlbench.data.readers.pairing import Keys, find_columns, find_rows, key_pairs, only_counts
+from mlbench.data.readers.tables.columns import first_repeated
+from mlbench.data.readers.tables.identifiers import choose_ids
+from mlbench.data.schema import FeatureTable, Schema
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,17 @@ from itertools import product
 
 import pandas as pd
 
-from mlbench.analysis.kinds import SIZES, training_rows
 from mlbench.analysis.scores import as_frame, scores_of
 from mlbench.analysis.stats.friedman import rounded
 from mlbench.analysis.stats.posthoc import holm, least_p, wilcoxon
-from mlbench.datasets.registry import registry
-from mlbench.datasets.statistics import describe
+from mlbench.analysis.verdicts.kinds import SIZES, training_rows
+from mlbench.data.catalogue.registry import registry
+from mlbench.data.statistics import describe
 from mlbench.methods.linear.lrml import FEW_ROWS_A_FEATURE
 from mlbench.metrics.names import PAPER_METRICS, higher_is_better
 from mlbench.metrics.registry import PRIMARY_METRIC
 from mlbench.paper.study import Artefact, NotRunError, Study
-from mlbench.reports.table import Cell, Number, Table
+from mlbench.reports.tables.table import Cell, Number, Table
 
 HIDDEN = 0.8
 # Each has a test set and 14 labels or more, without which a low rank could do little.

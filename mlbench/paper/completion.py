@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import optimize
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 from mlbench.paper.study import Artefact, Study
-from mlbench.reports.figures import new_figure, our_style
-from mlbench.reports.table import Cell, Number, Table
+from mlbench.reports.figures.style import new_figure, our_style
+from mlbench.reports.tables.table import Cell, Number, Table
 
 _KNOWN = np.array([[2.0, 1, 2, 1], [1, 1, 0, 2], [1, 1, 2, 0]])
 _NORMS = {"trace norm": 0, "tail norm, θ = 2": 2}

@@ -8,7 +8,7 @@ import numpy as np
 from mlbench.analysis.stats.posthoc import wilcoxon
 from mlbench.methods.linear.lrml import LRML
 from mlbench.paper.study import Artefact, Study, scaled_as_in
-from mlbench.reports.figures import ACCENT, new_figure, our_style
+from mlbench.reports.figures.style import ACCENT, new_figure, our_style
 from mlbench.training.options import PROTOCOLS
 
 _SEEDS = 8

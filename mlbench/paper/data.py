@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from mlbench.datasets.images.store import stored_features
-from mlbench.datasets.loading import needs_fetching
-from mlbench.datasets.registry import suites
+from mlbench.data.catalogue.registry import suites
+from mlbench.data.image_features import stored_features
+from mlbench.data.loading import needs_fetching
 
 IMAGES = ("corel5k", "espgame", "iaprtc12")
 TEXTS = ("bibtex", "delicious")

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from mlbench.analysis.stats.posthoc import holm, wilcoxon
-from mlbench.datasets.builtin import generated, low_rank
+from mlbench.data.builtin import generated, low_rank
 from mlbench.methods.spec import parse_methods
 from mlbench.paper.study import Artefact, Study, succeeded
-from mlbench.reports.table import Cell, Number, Table
-from mlbench.runs.entry import PlannedDataset
+from mlbench.reports.tables.table import Cell, Number, Table
+from mlbench.runs.options.entry import PlannedDataset
 from mlbench.runs.runner import perform
 from mlbench.runs.tasks import plan
 from mlbench.training.options import Options

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import pandas as pd
 
-from mlbench.analysis.overview import Overview
-from mlbench.analysis.sources import ScoreQuery, ScoreSet, load_scores
+from mlbench._utils.wording import counted
+from mlbench.analysis.gathering.sources import ScoreQuery, ScoreSet, load_scores
 from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions
-from mlbench.datasets.registry import suites
-from mlbench.errors import counted
+from mlbench.analysis.verdicts.overview import Overview
+from mlbench.data.catalogue.registry import suites
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.paper.study import Artefact, NotRunError, Study
-from mlbench.reports.comparison import ranks_table
 from mlbench.reports.overview import draw_front, draw_ranks, evidence, recommendation
-from mlbench.reports.table import Cell, Number, Table
-from mlbench.runs.reference import reference_folder
+from mlbench.reports.tables.comparison import ranks_table
+from mlbench.reports.tables.table import Cell, Number, Table
+from mlbench.runs.records.reference import reference_folder
 
 TESTING = StatsOptions(test="nemenyi")
 _ON_THE_PAGE = 8

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mlbench.io import kinds
-from mlbench.io.files import write_file
+from mlbench._utils.files import kinds
+from mlbench._utils.files.writing import write_file
 from mlbench.paper import tables
 from mlbench.paper.best_case import best_case
 from mlbench.paper.completion import completion
@@ -18,8 +18,15 @@ from mlbench.paper.photographs import annotations
 from mlbench.paper.study import Artefact, NotRunError, Study
 from mlbench.paper.theta import theta_sweep
 from mlbench.paper.verdicts import verdicts
-from mlbench.reports.figures import save_figure
-from mlbench.reports.table import Number, Table, escape_markdown, table_json, to_csv, to_markdown
+from mlbench.reports.figures.style import save_figure
+from mlbench.reports.tables.table import (
+    Number,
+    Table,
+    escape_markdown,
+    table_json,
+    to_csv,
+    to_markdown,
+)
 
 ARTEFACTS: dict[str, tuple[str, Callable[[Study], Artefact]]] = {
     "leaderboard": ("The leaderboard", leaderboard),

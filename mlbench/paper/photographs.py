@@ -6,17 +6,17 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from mlbench.arrays import Array, sample_rows
-from mlbench.datasets.download import is_fetched, local_path
-from mlbench.datasets.images.listing import read_listing
-from mlbench.datasets.images.pictures import BrokenImageError, Pictures, decode
-from mlbench.datasets.registry import registry
-from mlbench.errors import InputError
+from mlbench._utils.arrays import Array, sample_rows
+from mlbench._utils.errors import InputError
+from mlbench.data.catalogue.download import is_fetched, local_path
+from mlbench.data.catalogue.registry import registry
 from mlbench.paper.data import IMAGES
 from mlbench.paper.study import Artefact, NotRunError, Study, succeeded
-from mlbench.reports.figures import ACCENT, new_figure, our_style
-from mlbench.reports.table import printable
-from mlbench.runs.predictions import load_output
+from mlbench.preprocessing.images.listing import read_listing
+from mlbench.preprocessing.images.pictures import BrokenImageError, Pictures, decode
+from mlbench.reports.figures.style import ACCENT, new_figure, our_style
+from mlbench.reports.tables.table import printable
+from mlbench.runs.records.predictions import load_output
 
 _SHOWN, _TAGS, _SIDE = 8, 5, 256
 

@@ -11,25 +11,26 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from mlbench.analysis.revisions import published_revision_notes
+from mlbench._utils.arrays import Matrix
+from mlbench._utils.errors import require_readable
+from mlbench._utils.files.writing import safe_file_name, source_sha256, write_file
+from mlbench._utils.grouping import group_by
+from mlbench._utils.wording import counted
+from mlbench.analysis.gathering.revisions import published_revision_notes
+from mlbench.analysis.gathering.sources import ScoreQuery, ScoreSet, combine
 from mlbench.analysis.scores import cells, in_table_order
-from mlbench.analysis.sources import ScoreQuery, ScoreSet, combine
-from mlbench.arrays import Matrix
-from mlbench.datasets.dataset import Dataset
-from mlbench.datasets.loading import load
-from mlbench.errors import counted, require_readable
-from mlbench.grouping import group_by
-from mlbench.io.files import safe_file_name, source_sha256, write_file
+from mlbench.data.dataset import Dataset
+from mlbench.data.loading import load
 from mlbench.methods.registry import SUITES
 from mlbench.methods.spec import parse_methods
 from mlbench.paper.data import QUICK, AtHand, among
-from mlbench.reports.table import Table
-from mlbench.runs.current import current_runs
-from mlbench.runs.entry import DatasetEntry, PlannedDataset, data_key
-from mlbench.runs.identity import our_code_hash
-from mlbench.runs.record import Record, finite_or_null
-from mlbench.runs.reference import reference_folder
-from mlbench.runs.store import load_records
+from mlbench.reports.tables.table import Table
+from mlbench.runs.options.entry import DatasetEntry, PlannedDataset, data_key
+from mlbench.runs.records.current import current_runs
+from mlbench.runs.records.identity import our_code_hash
+from mlbench.runs.records.record import Record, finite_or_null
+from mlbench.runs.records.reference import reference_folder
+from mlbench.runs.records.store import load_records
 from mlbench.runs.tasks import Outputs, Task, plan
 from mlbench.training.options import Options, condition_of
 from mlbench.training.protocol import preprocessed
@@ -152,7 +153,7 @@ class Study:
         key = [
             data_key(self.data(dataset or QUICK.paper[0])),
             our_code_hash(),
-            source_sha256("paper", "analysis/stats", "datasets"),
+            source_sha256("paper", "analysis/stats", "data"),
             self.quick,
         ]
         if stored.get("key") != key or (self.force and path not in self._fresh):

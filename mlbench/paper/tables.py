@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from functools import partial
 
-from mlbench.analysis.caveats import caveats
+from mlbench.analysis.gathering.caveats import caveats
 from mlbench.analysis.scores import cells, summarise_alike
 from mlbench.analysis.stats.comparison import StatsOptions
-from mlbench.datasets.statistics import describe
+from mlbench.data.statistics import describe
 from mlbench.metrics.names import PAPER_METRICS, higher_is_better
 from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
 from mlbench.paper.data import IMAGES, TEXTS
 from mlbench.paper.study import NORMS, RIVALS, Artefact, NotRunError, Study, at_edges
-from mlbench.reports.cd_diagram import draw_cd_panel
-from mlbench.reports.comparison import all_notes, ranks_table
-from mlbench.reports.table import Cell, Number, Table
-from mlbench.runs.record import Record
+from mlbench.reports.figures.cd_diagram import draw_cd_panel
+from mlbench.reports.tables.comparison import all_notes, ranks_table
+from mlbench.reports.tables.table import Cell, Number, Table
+from mlbench.runs.records.record import Record
 from mlbench.solvers.losses import LOSSES
 
 OWN_GRIDS = (

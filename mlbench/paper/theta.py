@@ -8,14 +8,14 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from mlbench.analysis.caveats import caveats
-from mlbench.datasets.dataset import Dataset
+from mlbench.analysis.gathering.caveats import caveats
+from mlbench.data.dataset import Dataset
 from mlbench.methods.linear.lrml import LRML
 from mlbench.paper.study import Artefact, Study, at_edges, scaled_as_in
 from mlbench.paper.tables import score_rows
-from mlbench.reports.figures import new_figure, our_style
-from mlbench.reports.table import Number, Table
-from mlbench.runs.record import Record
+from mlbench.reports.figures.style import new_figure, our_style
+from mlbench.reports.tables.table import Number, Table
+from mlbench.runs.records.record import Record
 
 METRICS = ("macro-f1", "micro-f1")
 # Small counts, and then the paper's shares of the rank.

@@ -6,18 +6,18 @@ from functools import cache
 from itertools import product
 from typing import Any
 
-from mlbench.analysis.caveats import caveats
-from mlbench.analysis.paired import bootstrap_pairs
-from mlbench.analysis.sources import ScoreSet
+from mlbench.analysis.gathering.caveats import caveats
+from mlbench.analysis.gathering.sources import ScoreSet
 from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions
 from mlbench.analysis.stats.pairs import TURNED
+from mlbench.analysis.verdicts.paired import bootstrap_pairs
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.paper import theta
 from mlbench.paper.convergence import curves, speed_up
 from mlbench.paper.data import IMAGES, TEXTS
 from mlbench.paper.study import NORMS, RIVALS, Artefact, NotRunError, Study, at_edges, succeeded
 from mlbench.paper.tables import OWN_GRIDS
-from mlbench.reports.table import Cell, Table
+from mlbench.reports.tables.table import Cell, Table
 
 _PROTOCOLS = ("paper", "tuned")
 _METHODS = list(dict.fromkeys(NORMS + RIVALS))

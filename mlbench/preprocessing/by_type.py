@@ -5,8 +5,8 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array, Matrix, to_dense
-from mlbench.datasets.schema import Schema
+from mlbench._utils.arrays import Array, Matrix, to_dense
+from mlbench.data.schema import Schema
 from mlbench.preprocessing.scaling import moments, unit_rows, units
 from mlbench.preprocessing.step import Scaling, Step
 

@@ -2,8 +2,8 @@
 
 from typing import Self
 
-from mlbench.arrays import Array, Matrix
-from mlbench.datasets.schema import Schema, one_hot
+from mlbench._utils.arrays import Array, Matrix
+from mlbench.data.schema import Schema, one_hot
 from mlbench.preprocessing.step import Scaling, Step
 
 

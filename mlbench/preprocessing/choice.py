@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array, Matrix, mostly_nonzero
-from mlbench.datasets.schema import FeatureTable
+from mlbench._utils.arrays import Array, Matrix, mostly_nonzero
+from mlbench.data.schema import FeatureTable
 from mlbench.preprocessing.by_type import nonzero_sizes
 from mlbench.preprocessing.scaling import unit_rows
 from mlbench.preprocessing.step import BY_TYPE, ColumnTypes, Scaling

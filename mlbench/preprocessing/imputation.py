@@ -5,8 +5,8 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Matrix, to_dense
-from mlbench.datasets.schema import Schema
+from mlbench._utils.arrays import Matrix, to_dense
+from mlbench.data.schema import Schema
 from mlbench.preprocessing.step import Scaling, Step
 
 

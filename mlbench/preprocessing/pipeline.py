@@ -7,9 +7,10 @@ from typing import Any
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
-from mlbench.arrays import Matrix
-from mlbench.datasets.schema import FeatureTable, Schema
-from mlbench.errors import InputError, counted
+from mlbench._utils.arrays import Matrix
+from mlbench._utils.errors import InputError
+from mlbench._utils.wording import counted
+from mlbench.data.schema import FeatureTable, Schema
 from mlbench.methods.persistence import with_parameters
 from mlbench.preprocessing.by_type import TypeScaler
 from mlbench.preprocessing.categories import CategoryEncoder

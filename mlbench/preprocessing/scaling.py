@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler, normalize
 
-from mlbench.arrays import Array, Matrix, to_dense
-from mlbench.datasets.schema import Schema
+from mlbench._utils.arrays import Array, Matrix, to_dense
+from mlbench.data.schema import Schema
 from mlbench.preprocessing.step import Scaling, Step
 
 # Beyond two to this power, or below its inverse, squares come near to overflow or count as zero.

@@ -5,8 +5,8 @@ from typing import Self
 
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from mlbench.arrays import Array, Matrix
-from mlbench.datasets.schema import Schema
+from mlbench._utils.arrays import Array, Matrix
+from mlbench.data.schema import Schema
 
 BY_TYPE = "by-type"
 

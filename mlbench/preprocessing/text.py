@@ -12,9 +12,9 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
-from mlbench.arrays import Array, Matrix
-from mlbench.datasets.copies import find_copies
-from mlbench.datasets.schema import FeatureTable, Schema
+from mlbench._utils.arrays import Array, Matrix
+from mlbench.data.copies import find_copies
+from mlbench.data.schema import FeatureTable, Schema
 from mlbench.preprocessing.step import Step
 
 MAX_TERMS = 30_000

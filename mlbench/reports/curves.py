@@ -8,11 +8,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mlbench.analysis.curves import Curves, Level, Point
+from mlbench._utils.grouping import group_by
 from mlbench.analysis.rules import OWN_RULE
-from mlbench.grouping import group_by
-from mlbench.reports.panels import LOG_SPAN, Panels, line_style
-from mlbench.reports.table import Cell, Number, Table, decimals_to_suit, with_best, with_direction
+from mlbench.analysis.verdicts.curves import Curves, Level, Point
+from mlbench.reports.figures.panels import LOG_SPAN, Panels, line_style
+from mlbench.reports.tables.table import (
+    Cell,
+    Number,
+    Table,
+    decimals_to_suit,
+    with_best,
+    with_direction,
+)
 
 _AXES = {
     "hide-labels": "Share of labels hidden",

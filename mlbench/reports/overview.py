@@ -2,16 +2,15 @@
 
 from matplotlib.figure import Figure
 
-from mlbench.analysis.overview import Overview
+from mlbench._utils.wording import counted, listed
+from mlbench.analysis.imported.headings import is_time
 from mlbench.analysis.scores import TIMES
 from mlbench.analysis.stats.posthoc import ALL_PAIRS, TESTS
-from mlbench.analysis.tables.headings import is_time
-from mlbench.errors import counted
-from mlbench.reports.figures import ACCENT, COLUMN_WIDTH, new_figure, our_style
-from mlbench.reports.sketch import MARGIN, Sketch
-from mlbench.reports.table import decimals_to_suit, shortened
-from mlbench.reports.time_plot import plot_points
-from mlbench.wording import listed
+from mlbench.analysis.verdicts.overview import Overview
+from mlbench.reports.figures.sketch import MARGIN, Sketch
+from mlbench.reports.figures.style import ACCENT, COLUMN_WIDTH, new_figure, our_style
+from mlbench.reports.figures.time_plot import plot_points
+from mlbench.reports.tables.table import decimals_to_suit, shortened
 
 _MOST_NAMED = 4
 

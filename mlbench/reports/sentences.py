@@ -3,14 +3,12 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 
-from mlbench.analysis.paired import PairedDifference
+from mlbench._utils.wording import counted, first_few, listed, option
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.friedman import Outcome
 from mlbench.analysis.stats.gaps import methods_by_gap
 from mlbench.analysis.stats.posthoc import ALL_PAIRS, TESTS, least_p
-from mlbench.datasets.formats.columns import first_few
-from mlbench.errors import counted
-from mlbench.wording import listed, option
+from mlbench.analysis.verdicts.paired import PairedDifference
 
 _SIGNIFICANT = {
     "better": "is significantly better than",

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
+from mlbench._utils.errors import InputError
+from mlbench._utils.grouping import group_by
+from mlbench._utils.wording import listed, option
 from mlbench.analysis.scores import TIMES
-from mlbench.analysis.standings import BOOTSTRAP, CORRECTED, Standing
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.pairs import TURNED
 from mlbench.analysis.unrepeated import UNREPEATED
-from mlbench.errors import InputError
-from mlbench.grouping import group_by
+from mlbench.analysis.verdicts.standings import BOOTSTRAP, CORRECTED, Standing
 from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
-from mlbench.reports.figures import ACCENT, COLUMN_WIDTH, new_figure, our_style
+from mlbench.reports.figures.style import ACCENT, COLUMN_WIDTH, new_figure, our_style
 from mlbench.reports.sentences import not_ranked, of_control
-from mlbench.reports.table import Cell, Number, Table, shortened, with_best, with_direction
-from mlbench.wording import listed, option
+from mlbench.reports.tables.table import Cell, Number, Table, shortened, with_best, with_direction
 
 _TESTS = {
     BOOTSTRAP: "the paired bootstrap over {}, which allows for the luck of the test rows but not "

@@ -7,22 +7,22 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from mlbench.datasets.dataset import Dataset
-from mlbench.errors import InputError
-from mlbench.io.files import require_writable
-from mlbench.memory import require_room
-from mlbench.methods.params import plain_params
+from mlbench._utils.errors import InputError
+from mlbench._utils.files.writing import require_writable
+from mlbench._utils.memory import require_room
+from mlbench._utils.wording import option
+from mlbench.data.dataset import Dataset
+from mlbench.estimator.params import plain_params
 from mlbench.runs.ledger import FolderLedger, Ledger
-from mlbench.runs.locations import remember_locations
-from mlbench.runs.method_files import watching_method
-from mlbench.runs.record import Record
+from mlbench.runs.records.locations import remember_locations
+from mlbench.runs.records.method_files import watching_method
+from mlbench.runs.records.record import Record
 from mlbench.runs.runner import attempt, failed
 from mlbench.runs.tasks import Task
 from mlbench.training.footprint import least_memory
 from mlbench.training.precision import OutOfReachWarning
 from mlbench.training.protocol import Trained, train
 from mlbench.training.splits import every_row
-from mlbench.wording import option
 
 
 def fit_and_test(task: Task, data: Dataset, folder: Path | None) -> tuple[Trained, Record]:

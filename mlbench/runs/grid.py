@@ -10,7 +10,7 @@ from typing import Protocol
 
 from mlbench.runs.backends.local import Backend
 from mlbench.runs.ledger import Ledger
-from mlbench.runs.record import Record
+from mlbench.runs.records.record import Record
 from mlbench.runs.runner import RunResult
 from mlbench.runs.tasks import Task
 

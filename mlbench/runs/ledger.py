@@ -7,16 +7,16 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from mlbench.errors import InputError, NewerFormatError
-from mlbench.io.files import write_file
-from mlbench.io.npz import is_intact_npz
+from mlbench._utils.errors import InputError, NewerFormatError
+from mlbench._utils.files.npz import is_intact_npz
+from mlbench._utils.files.writing import write_file
 from mlbench.metrics.names import is_known
-from mlbench.runs import current
-from mlbench.runs.method_files import FileChecker
-from mlbench.runs.predictions import predictions_path
-from mlbench.runs.record import Record, timestamp
+from mlbench.runs.records import current
+from mlbench.runs.records.method_files import FileChecker
+from mlbench.runs.records.predictions import predictions_path
+from mlbench.runs.records.record import Record, timestamp
+from mlbench.runs.records.store import read_records, record_path, save_record
 from mlbench.runs.runner import RunResult
-from mlbench.runs.store import read_records, record_path, save_record
 from mlbench.runs.tasks import Outputs, Task
 from mlbench.training.model_file import model_path
 

@@ -9,19 +9,19 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mlbench.datasets.dataset import Dataset
-from mlbench.errors import InputError, TooLargeError
-from mlbench.memory import exhausted
-from mlbench.methods.convergence import fit_summary
-from mlbench.methods.params import plain_params
+from mlbench._utils.errors import InputError, TooLargeError
+from mlbench._utils.memory import exhausted
+from mlbench.data.dataset import Dataset
+from mlbench.estimator.convergence import fit_summary
+from mlbench.estimator.params import plain_params
 from mlbench.metrics.probabilities import reliability
 from mlbench.metrics.registry import MODEL
-from mlbench.runs.identity import scaling_revisions
-from mlbench.runs.label_hashes import hash_test_labels, hash_test_rows
-from mlbench.runs.locations import with_source
-from mlbench.runs.method_files import files_of, watching_method
-from mlbench.runs.predictions import describe_rows, pack_predictions
-from mlbench.runs.record import Record
+from mlbench.runs.records.identity import scaling_revisions
+from mlbench.runs.records.label_hashes import hash_test_labels, hash_test_rows
+from mlbench.runs.records.locations import with_source
+from mlbench.runs.records.method_files import files_of, watching_method
+from mlbench.runs.records.predictions import describe_rows, pack_predictions
+from mlbench.runs.records.record import Record
 from mlbench.runs.tasks import Task
 from mlbench.training.model import model_of
 from mlbench.training.model_file import pack_model

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mlbench.datasets.dataset import Dataset
-from mlbench.errors import InputError, counted
-from mlbench.memory import shortfall
+from mlbench._utils.errors import InputError
+from mlbench._utils.memory import shortfall
+from mlbench._utils.wording import counted, option
+from mlbench.data.dataset import Dataset
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.registry import ALL_METRICS, PROBABILITY_METRICS
-from mlbench.runs.entry import DatasetEntry, PlannedDataset
-from mlbench.runs.identity import our_code_hash, revisions, run_id, versions_for
-from mlbench.runs.record import Record, timestamp
+from mlbench.runs.options.entry import DatasetEntry, PlannedDataset
+from mlbench.runs.records.identity import our_code_hash, revisions, run_id, versions_for
+from mlbench.runs.records.record import Record, timestamp
 from mlbench.training.conditions import rows_kept
 from mlbench.training.footprint import least_memory
 from mlbench.training.options import DEFAULT_FOLDS, INNER_FOLDS, Options
-from mlbench.wording import option
 
 MAX_TASKS = 1_000_000
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression, nnls
 from scipy.special import expit, logit
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 
 _BINS = 24
 # The log-odds that a curve goes on to gain or lose beyond its ends, so that no scores become equal.

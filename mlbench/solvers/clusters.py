@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import row_norms
 
-from mlbench.arrays import Array, Matrix, to_dense
+from mlbench._utils.arrays import Array, Matrix, to_dense
 from mlbench.solvers.products import times
 
 _ITERATIONS = 15

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 
 # Given points (m × p) and the numbers of their problems (m): the values (m), the gradients and
 # a positive estimate of the Hessians' diagonals (both m × p).

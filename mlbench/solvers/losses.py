@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 
 # The score of a label that never varies. Its logistic loss has no minimum, and is 1e-13 here.
 CERTAIN = 30.0

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array, Matrix
+from mlbench._utils.arrays import Array, Matrix
 from mlbench.solvers.threads import blocks, for_each
 
 _COMPILED_WORK = 2e6

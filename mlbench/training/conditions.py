@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlbench.arrays import sample_rows
-from mlbench.errors import InputError
+from mlbench._utils.arrays import sample_rows
+from mlbench._utils.errors import InputError
 from mlbench.training.options import INNER_FOLDS, Condition
 from mlbench.training.splits import Part
 

@@ -1,6 +1,6 @@
 """The search spaces of each protocol: the methods' own, or the fixed grids of the LRML paper."""
 
-from mlbench.methods.space import SearchRange
+from mlbench.estimator.space import SearchRange
 from mlbench.methods.spec import MethodSpec
 
 _C = SearchRange.of(1000.0, 100.0, 10.0, 1.0, 0.1, 0.01, 0.001, open_ends=(-1,), exhaustive=True)

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import bdtrc, gammaincinv
 
-from mlbench.arrays import Array
-from mlbench.datasets.copies import are_distinctive, find_copies, have_copies, row_keys
-from mlbench.datasets.schema import FeatureTable
+from mlbench._utils.arrays import Array
+from mlbench.data.copies import are_distinctive, find_copies, have_copies, row_keys
+from mlbench.data.schema import FeatureTable
 
 # A distinctive row has under a tenth of a twin by chance, so no more new rows than this match one.
 _MOST_CHANCE = 0.1

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlbench.arrays import Array, Matrix
-from mlbench.datasets.dataset import Dataset
-from mlbench.datasets.formats.columns import first_few
-from mlbench.datasets.formats.in_memory import as_numbers
-from mlbench.datasets.matching import match_frame
-from mlbench.datasets.schema import FeatureTable, Schema
-from mlbench.errors import InputError
+from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.errors import InputError
+from mlbench._utils.wording import first_few
+from mlbench.data.dataset import Dataset
+from mlbench.data.readers.in_memory import as_numbers
+from mlbench.data.readers.matching import match_frame
+from mlbench.data.schema import FeatureTable, Schema
 from mlbench.metrics.pooling import pooled_metrics
 from mlbench.metrics.registry import MODEL, TRAIN_HAMMING_LOSS, under_models_rule
 from mlbench.preprocessing.pipeline import Preprocessing

@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array
-from mlbench.datasets.schema import FeatureTable, Schema, text_cells
-from mlbench.errors import InputError, require_readable
-from mlbench.io import kinds
-from mlbench.io.files import expand_home, write_file
-from mlbench.io.npz import read_arrays, write_npz
-from mlbench.io.sources import Source
-from mlbench.io.trees import flatten_tree, rebuild_tree
+from mlbench._utils.arrays import Array
+from mlbench._utils.errors import InputError, require_readable
+from mlbench._utils.files import kinds
+from mlbench._utils.files.npz import read_arrays, write_npz
+from mlbench._utils.files.sources import Source
+from mlbench._utils.files.trees import flatten_tree, rebuild_tree
+from mlbench._utils.files.writing import expand_home, write_file
+from mlbench._utils.wording import dialect, option
+from mlbench.data.schema import FeatureTable, Schema, text_cells
 from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.solvers.calibration import Calibration
@@ -26,7 +27,6 @@ from mlbench.training.learnt_rows import LearntRows
 from mlbench.training.model import Model
 from mlbench.training.model_version_1 import migrate
 from mlbench.training.thresholds import Rule
-from mlbench.wording import dialect, option
 
 FORMAT_VERSION = 2
 

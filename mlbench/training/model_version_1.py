@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from mlbench.datasets.schema import Schema
-from mlbench.io.npz import take_csr
-from mlbench.io.sources import Source
+from mlbench._utils.files.npz import take_csr
+from mlbench._utils.files.sources import Source
+from mlbench.data.schema import Schema
 from mlbench.methods.persistence import export_estimator, restore_version_1
 
 # The last = of a name, unless it belongs to a value such as <=30.

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
-from mlbench.arrays import Array
-from mlbench.datasets.groups import Split
+from mlbench._utils.arrays import Array
+from mlbench.data.splits import Split
 from mlbench.solvers.calibration import Calibration
 from mlbench.training.thresholds import Output, Rule, joined
 

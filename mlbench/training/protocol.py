@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array, Matrix
-from mlbench.datasets.groups import Split
-from mlbench.errors import InputError
-from mlbench.methods.adapter import gets_mask
-from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import Axis
+from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.errors import InputError
+from mlbench.data.splits import Split
+from mlbench.estimator.adapter import gets_mask
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.space import Axis
+from mlbench.estimator.trainer import Trainer
+from mlbench.estimator.walk import FEWEST_LEFT_OUT
 from mlbench.methods.spec import MethodSpec
-from mlbench.methods.trainer import Trainer
-from mlbench.methods.walk import FEWEST_LEFT_OUT
 from mlbench.metrics.probabilities import ProbabilityMetric
 from mlbench.metrics.registry import MODEL, SET_METRICS, find_metric
 from mlbench.preprocessing.choice import choose_scaling

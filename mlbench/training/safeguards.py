@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mlbench.datasets.dataset import Dataset, copies_of
-from mlbench.errors import counted
+from mlbench._utils.wording import counted
+from mlbench.data.dataset import Dataset, copies_of
 from mlbench.training.splits import copies_of_test_rows
 from mlbench.training.testing import Tested
 

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from mlbench.arrays import Array, Matrix
-from mlbench.errors import InputError
-from mlbench.methods.outputs import as_label_matrix
-from mlbench.methods.params import plain
-from mlbench.methods.space import Axis, spell_value
-from mlbench.methods.trainer import Trainer, own_predictions
-from mlbench.methods.walk import (
+from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.errors import InputError
+from mlbench.estimator.outputs import as_label_matrix
+from mlbench.estimator.params import plain
+from mlbench.estimator.space import Axis, spell_value
+from mlbench.estimator.trainer import Trainer, own_predictions
+from mlbench.estimator.walk import (
     CLIMBING_MARGIN,
     NARROW_MARGIN,
     SCREENING_ROWS,

@@ -6,10 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array, Matrix
-from mlbench.datasets.copies import find_copies
-from mlbench.datasets.dataset import Dataset, all_rows, copies_of, mask_of
-from mlbench.datasets.groups import (
+from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.errors import InputError, unknown_name
+from mlbench._utils.wording import counted, option
+from mlbench.data.copies import find_copies
+from mlbench.data.dataset import Dataset, all_rows, copies_of, mask_of
+from mlbench.data.schema import FeatureTable
+from mlbench.data.splits import (
     Split,
     group_folds,
     label_splits,
@@ -18,10 +21,7 @@ from mlbench.datasets.groups import (
     with_copies_apart,
     with_groups_apart,
 )
-from mlbench.datasets.schema import FeatureTable
-from mlbench.errors import InputError, counted, unknown_name
 from mlbench.training.options import INNER_FOLDS
-from mlbench.wording import option
 
 # scikit-multilearn's time follows the sum of each pair's count squared. This takes minutes.
 MAX_PAIR_WORK = 10**10

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from mlbench.arrays import Array, count_missing
-from mlbench.datasets.statistics import count_repeated_rows
+from mlbench._utils.arrays import Array, count_missing
+from mlbench.data.statistics import count_repeated_rows
 from mlbench.metrics.by_label import fold_counts, label_counts
 from mlbench.metrics.evaluation import compute, count_degenerate
 from mlbench.metrics.probabilities import ProbabilityMetric

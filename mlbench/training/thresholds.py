@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 from mlbench.metrics.names import higher_is_better
 from mlbench.metrics.registry import PRIMARY_METRIC, TUNED_METRICS
 from mlbench.metrics.sets import f1

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from scipy import sparse
 
-from mlbench.arrays import Array
-from mlbench.datasets.dataset import Dataset, copies_of, label_halves
-from mlbench.datasets.schema import stacked
-from mlbench.errors import InputError
+from mlbench._utils.arrays import Array
+from mlbench._utils.errors import InputError
+from mlbench.data.dataset import Dataset, copies_of, label_halves
+from mlbench.data.schema import stacked
 from mlbench.training.splits import (
     Part,
     inner_splits,

@@ -2,8 +2,8 @@
 
 import pytest
 
-from mlbench.analysis.identities import require_one_method_a_name
-from mlbench.errors import InputError
+from mlbench._utils.errors import InputError
+from mlbench.analysis.gathering.identities import require_one_method_a_name
 from tests.helpers import make_record
 
 

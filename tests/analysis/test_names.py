@@ -8,10 +8,10 @@ import pytest
 
 import mlbench as package
 from mlbench import InputError, Results
-from mlbench.analysis.beside_reference import PAPER_RIVALS
-from mlbench.runs.record import timestamp
-from mlbench.runs.reference import reference_folder
-from mlbench.runs.store import load_records, save_record
+from mlbench.analysis.gathering.beside_reference import PAPER_RIVALS
+from mlbench.runs.records.record import timestamp
+from mlbench.runs.records.reference import reference_folder
+from mlbench.runs.records.store import load_records, save_record
 from tests.helpers import agreeing_table, make_record, store_table
 
 DATASETS = ("birds", "emotions", "enron", "genbase", "medical", "scene", "yeast")

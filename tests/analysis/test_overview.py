@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from mlbench.analysis.kinds import family_of, training_rows
-from mlbench.analysis.overview import Overview, unbeaten
-from mlbench.analysis.sources import ScoreQuery, load_scores
+from mlbench.analysis.gathering.sources import ScoreQuery, load_scores
+from mlbench.analysis.verdicts.kinds import family_of, training_rows
+from mlbench.analysis.verdicts.overview import Overview, unbeaten
 from mlbench.reports.overview import draw_front, draw_ranks, evidence, recommendation
 from tests.helpers import agreeing_table, compare, make_record, noisy_table
 

@@ -8,8 +8,8 @@ import pytest
 from sklearn.metrics import f1_score
 
 import mlbench
-from mlbench.runs.predictions import load_output
-from mlbench.runs.store import load_records
+from mlbench.runs.records.predictions import load_output
+from mlbench.runs.records.store import load_records
 
 QUIET = {"in_process": True, "progress": False}
 METHODS = ["ml-fro:C=0.01", "ml-knn:n_neighbors=5"]

@@ -3,9 +3,9 @@ from statistics import stdev
 
 import pytest
 
-from mlbench.analysis.caveats import caveats
+from mlbench.analysis.gathering.caveats import caveats
+from mlbench.analysis.gathering.selection import select_comparable
 from mlbench.analysis.scores import scores_of
-from mlbench.analysis.selection import select_comparable
 from tests.helpers import make_record
 
 

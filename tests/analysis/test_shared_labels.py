@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from mlbench import Dataset, compare, run
-from mlbench.analysis.conventions import families_of_runs
-from mlbench.runs.label_hashes import hash_labels
+from mlbench.analysis.gathering.conventions import families_of_runs
+from mlbench.runs.records.label_hashes import hash_labels
 from tests.helpers import make_record, random_problem
 
 NOTE = "a, b have the same examples, so only a is ranked."

@@ -11,7 +11,7 @@ from scipy import stats
 import mlbench as package
 from mlbench.analysis.stats.bootstrap import Units, resample
 from mlbench.analysis.stats.margins import bootstrap_margin, corrected_margin
-from mlbench.runs.store import save_record
+from mlbench.runs.records.store import save_record
 from tests.helpers import make_record, random_problem
 
 QUIET = {"in_process": True, "progress": False}

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlbench import InputError, compare
-from mlbench.analysis.sources import ScoreQuery, load_scores
+from mlbench.analysis.gathering.sources import ScoreQuery, load_scores
 from mlbench.analysis.stats import comparison
 
 SAMPLES = Path(os.environ.get("MLBENCH_SAMPLES", "")).resolve()

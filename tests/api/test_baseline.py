@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 import mlbench as package
 from mlbench import Results
-from mlbench.analysis.baseline import baseline_runs
-from mlbench.runs.store import load_records, save_record
+from mlbench.analysis.gate.baseline import baseline_runs
+from mlbench.runs.records.store import load_records, save_record
 from tests.helpers import make_record
 
 BASELINE = Path("baseline")

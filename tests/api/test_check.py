@@ -55,7 +55,7 @@ BUGS = {
     "NaN scores": {SCORES: "return scores * np.nan"},
     "a crash": {SCORES: "return scores[99]['x']"},
     "a refusal that counts as a skip": {
-        "self.ridge_ =": "from mlbench.errors import TooLargeError; raise TooLargeError('big'); _ ="
+        "self.ridge_ =": "from mlbench._utils.errors import TooLargeError as E; raise E('big'); _ ="
     },
 }
 

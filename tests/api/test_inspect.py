@@ -10,7 +10,7 @@ from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
 import mlbench as package
 from mlbench import InputError, load_dataset
-from mlbench.runs.store import load_records, save_record
+from mlbench.runs.records.store import load_records, save_record
 from tests.helpers import make_record, random_problem
 from tests.stored_samples import STORED
 

@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from mlbench import InputError, RandomForest, run
-from mlbench.io.files import write_file
+from mlbench._utils.files.writing import write_file
 from mlbench.methods.own.objects import specs_of
 
 CELL = """

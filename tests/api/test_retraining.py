@@ -12,8 +12,8 @@ from sklearn.linear_model import Ridge
 
 import mlbench as package
 from mlbench import Dataset, Results
-from mlbench.analysis.retraining import over_labels_of
-from mlbench.runs.label_hashes import hash_test_rows
+from mlbench.analysis.gate.retraining import over_labels_of
+from mlbench.runs.records.label_hashes import hash_test_rows
 from tests.helpers import make_record, random_problem
 
 X, Y = random_problem(700, 6, 4)

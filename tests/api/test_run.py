@@ -14,7 +14,7 @@ from sklearn.linear_model import Ridge
 
 import mlbench as package
 from mlbench import LRML, Dataset, InputError, MLFro, Prior, Results, load_results, run
-from mlbench.runs import entry
+from mlbench.runs.options import entry
 from tests.helpers import make_record, random_problem, write_problem
 
 QUICK = {"in_process": True, "progress": False}
@@ -217,7 +217,7 @@ def test_a_revision_makes_only_its_own_methods_runs_again(toy, monkeypatch):
             return super().fit(X, Y)
 
     first = created()
-    monkeypatch.setattr("mlbench.runs.identity._SOURCE_HASH", "a comment was edited")
+    monkeypatch.setattr("mlbench.runs.records.identity._SOURCE_HASH", "a comment was edited")
     assert (created() == first).all()
     monkeypatch.setattr(package.MLNone, "revision", package.MLNone.revision + 1)
     assert (created() == first).tolist() == [True, False, False]

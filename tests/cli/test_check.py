@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 import mlbench as package
-from mlbench.runs.store import save_record
+from mlbench.runs.records.store import save_record
 from tests.helpers import make_record
 
 CHECK = ("check", "now", "--baseline=base")
@@ -203,7 +203,7 @@ def test_a_broken_solver_trips_the_gate(mlbench):
 
     shutil.copytree(Path(package.__file__).parent, "broken/mlbench")
     shutil.copy(ROOT / "datasets.yaml", "broken")
-    solver = Path("broken/mlbench/solvers/tail_norm.py")
+    solver = Path("broken/mlbench/solvers/linear/tail_norm.py")
     without_penalty = """
 _solve = solve_tail_norm
 def solve_tail_norm(problem, penalty, *others):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import mlbench as package
-from mlbench.runs.store import save_record
+from mlbench.runs.records.store import save_record
 from tests.helpers import agreeing_table, make_record
 from tests.helpers import store_table as store
 

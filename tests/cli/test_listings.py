@@ -6,8 +6,8 @@ import pytest
 
 from mlbench.analysis.stats.posthoc import TESTS
 from mlbench.cli import main
-from mlbench.datasets.download import local_path
-from mlbench.datasets.registry import registry
+from mlbench.data.catalogue.download import local_path
+from mlbench.data.catalogue.registry import registry
 from mlbench.methods.registry import METHODS
 from mlbench.training.options import PROTOCOLS, SCALES
 from tests.helpers import write_problem

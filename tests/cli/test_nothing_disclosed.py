@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import mlbench as package
-from mlbench.io.trees import json_array
+from mlbench._utils.files.trees import json_array
 
 SECRET = "my password is hunter2xyzzy"
 READING = "--text=body", "--labels=tags:tags", "--drop=id"

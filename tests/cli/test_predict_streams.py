@@ -12,9 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlbench import InputError, load_dataset, load_model, run
-from mlbench.datasets.formats import parquet
-from mlbench.io import streams
-from mlbench.io.sources import Source
+from mlbench._utils.files.sources import Source
+from mlbench.data.readers.tables import parquet, streams
 from tests.helpers import random_problem
 from tests.writers import FORMATS, write
 

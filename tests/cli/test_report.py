@@ -8,7 +8,7 @@ from matplotlib.transforms import Bbox
 from playwright.sync_api import sync_playwright
 
 from mlbench.cli import main
-from mlbench.runs.store import save_record
+from mlbench.runs.records.store import save_record
 from tests.helpers import agreeing_table, make_record, noisy_table, store_table
 
 NAMES = ["a_b & 50%", "$x$", "<script>alert(1)</script>", "[red]", "=1+1", "x" * 70]

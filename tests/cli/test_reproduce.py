@@ -10,11 +10,11 @@ import pytest
 from PIL import Image
 
 from benchmarks import published
-from mlbench.analysis.conventions import dataset_families
-from mlbench.analysis.overview import Overview
+from mlbench.analysis.gathering.conventions import dataset_families
 from mlbench.analysis.scores import cells, why_incomplete
-from mlbench.datasets.images.store import path_of, save_features
-from mlbench.datasets.registry import suites
+from mlbench.analysis.verdicts.overview import Overview
+from mlbench.data.catalogue.registry import suites
+from mlbench.data.image_features import path_of, save_features
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.paper import data
 from mlbench.paper.best_case import WITH_HIDDEN_LABELS, gains_of, judged
@@ -22,11 +22,11 @@ from mlbench.paper.convergence import speed_up
 from mlbench.paper.leaderboard import TESTING, published_scores
 from mlbench.paper.study import Study, at_edges
 from mlbench.paper.verdicts import Claim, judge
-from mlbench.reports.datasets import CHOICES
-from mlbench.runs.current import installed_revisions
-from mlbench.runs.experiment_file import read_parts
-from mlbench.runs.reference import reference_folder
-from mlbench.runs.store import load_records
+from mlbench.reports.tables.datasets import CHOICES
+from mlbench.runs.options.experiment_file import read_parts
+from mlbench.runs.records.current import installed_revisions
+from mlbench.runs.records.reference import reference_folder
+from mlbench.runs.records.store import load_records
 from tests.helpers import agreeing_table, compare, make_record, random_problem
 
 ROOT = Path(__file__).parents[2]

@@ -14,7 +14,7 @@ from sklearn.metrics import f1_score
 
 import mlbench as package
 from mlbench import Dataset, load_model
-from mlbench.datasets.schema import FeatureTable, Schema
+from mlbench.data.schema import FeatureTable, Schema
 from mlbench.training.learnt_rows import LearntRows
 from tests.helpers import random_problem
 

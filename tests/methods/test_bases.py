@@ -25,7 +25,7 @@ from mlbench.methods.ensembles.ecc import _bags
 from mlbench.methods.ensembles.rakel import random_subsets
 from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.methods.spec import parse_methods
-from mlbench.runs.experiment_file import read_parts
+from mlbench.runs.options.experiment_file import read_parts
 from tests.helpers import random_problem
 
 ALL_X, ALL_Y = random_problem(200, 6, 5, density=0.7)

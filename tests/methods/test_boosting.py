@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from mlbench import AdaBoostMH, GradientBoosting, TrainingRows
 from mlbench.methods.trees import gradient_boosting
-from mlbench.solvers import boosting
-from mlbench.solvers.adaboost import Stumps
+from mlbench.solvers.trees import boosting
+from mlbench.solvers.trees.adaboost import Stumps
 from tests.helpers import random_problem
 
 ALL_X, ALL_Y = random_problem(400, 6, 3, density=0.6)

@@ -16,12 +16,12 @@ from sklearn.linear_model import Ridge
 
 import mlbench as library
 from mlbench import Constraint, InputError, MLFro, MultiLabelClassifier, RandomForest
+from mlbench.estimator.adapter import Adapter, adapt, can_be_saved
+from mlbench.estimator.constraints import constraints_of
+from mlbench.estimator.params import plain_params
 from mlbench.methods import registry
-from mlbench.methods.adapter import Adapter, adapt, can_be_saved
-from mlbench.methods.constraints import constraints_of
 from mlbench.methods.own.loading import EstimatorSource
 from mlbench.methods.own.objects import specs_of
-from mlbench.methods.params import plain_params
 from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.methods.registry import METHODS, Method
 from mlbench.methods.spec import parse_methods

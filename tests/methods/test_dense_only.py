@@ -4,8 +4,8 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 
 import mlbench
-from mlbench.memory import limited_to
-from mlbench.methods import adapter
+from mlbench._utils.memory import limited_to
+from mlbench.estimator import adapter
 
 
 class Means(BaseEstimator):

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from mlbench import CPLST, LEML, LRML, InputError, MLFro, MLNone, MLTrace, RAkEL, TrainingRows
-from mlbench.methods.convergence import record_convergence
+from mlbench.estimator.convergence import record_convergence
 from mlbench.methods.spec import parse_methods
 from mlbench.solvers.solution import Solution
 from tests.helpers import random_problem

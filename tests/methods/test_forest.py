@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from mlbench import ExtraTrees, RandomForest, TrainingRows
 from mlbench.methods.spec import parse_methods
 from mlbench.methods.trees import forest
-from mlbench.solvers.forest import bootstrap, grow_forest
+from mlbench.solvers.trees.forest import bootstrap, grow_forest
 from tests.helpers import random_problem
 
 X, Y = random_problem(200, 8, 4, density=0.45)

@@ -13,10 +13,10 @@ from scipy import sparse
 from sklearn.linear_model import Ridge
 
 from mlbench import InputError, MLFro, Prior
+from mlbench._utils.wording import speaking
 from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.methods.registry import METHODS
 from mlbench.methods.spec import parse_methods
-from mlbench.wording import speaking
 from tests.helpers import quicker, random_problem
 
 X, Y = random_problem(40, 5, 3, density=0.4)

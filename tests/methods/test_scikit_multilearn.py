@@ -5,7 +5,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from skmultilearn import problem_transform
 
-from mlbench.arrays import to_dense
+from mlbench._utils.arrays import to_dense
 from tests.helpers import random_problem, stored_scores
 
 SOURCE = """\

@@ -8,9 +8,9 @@ import pytest
 from scipy import sparse
 
 from mlbench import InputError, MLFro, TrainingRows
+from mlbench.estimator.constraints import constraints_of
 from mlbench.methods import problems
 from mlbench.methods.baselines import bases
-from mlbench.methods.constraints import constraints_of
 from mlbench.methods.registry import METHODS
 from mlbench.methods.spec import parse_methods
 from tests.helpers import random_problem

@@ -17,7 +17,7 @@ from mlbench.methods.own.objects import specs_of
 from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.methods.spec import parse_methods
 from mlbench.solvers.blend import Blend, apply_curve, fit_curve, pooled_precision
-from mlbench.solvers.stacking import cross_fit, fit_combiners
+from mlbench.solvers.trees.stacking import cross_fit, fit_combiners
 from tests.helpers import random_problem
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best")
@@ -159,7 +159,7 @@ def test_its_identity_covers_its_members_and_lightgbm(monkeypatch):
         return library.run(["stack:members=prior", "prior"], "digits-few", in_process=True).records
 
     before = run()
-    monkeypatch.setattr("mlbench.runs.identity.installed_version", lambda _: "0")
+    monkeypatch.setattr("mlbench.runs.records.identity.installed_version", lambda _: "0")
     assert [old.id == new.id for old, new in zip(before, run(), strict=True)] == [False, True]
     assert ["lightgbm" in record.versions for record in before] == [True, False]
 

@@ -8,7 +8,7 @@ from scipy.stats import zscore
 
 import mlbench
 from mlbench import Dataset
-from mlbench.arrays import to_dense
+from mlbench._utils.arrays import to_dense
 from mlbench.preprocessing.choice import REVISION, choose_scaling
 from mlbench.training.protocol import fit_preprocessing
 from mlbench.training.splits import training_part

@@ -148,7 +148,7 @@ def samples():
 
 
 def describe():
-    from mlbench.datasets.loading import expand_names
+    from mlbench.data.loading import expand_names
 
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         keys = json_keys()

@@ -9,7 +9,7 @@ import pytest
 
 import mlbench as package
 from mlbench import InputError, Results
-from mlbench.runs.store import save_record
+from mlbench.runs.records.store import save_record
 from mlbench.training.protocol import REVISION
 from tests.helpers import make_record
 

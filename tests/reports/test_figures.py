@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from matplotlib.image import imread
 
-from mlbench.reports import fonts
-from mlbench.reports.cd_diagram import draw_cd_diagram, draw_cd_panel
-from mlbench.reports.figures import figure_bytes, our_style, save_figure
-from mlbench.reports.heat_map import draw_heat_map
-from mlbench.reports.time_plot import draw_time_plot
+from mlbench.reports.figures import fonts
+from mlbench.reports.figures.cd_diagram import draw_cd_diagram, draw_cd_panel
+from mlbench.reports.figures.heat_map import draw_heat_map
+from mlbench.reports.figures.style import figure_bytes, our_style, save_figure
+from mlbench.reports.figures.time_plot import draw_time_plot
 from tests.helpers import agreeing_table, compare, noisy_table
 
 NAMES = {

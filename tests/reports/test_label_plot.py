@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from mlbench import load_dataset
-from mlbench.reports import label_plot
-from mlbench.reports.label_plot import draw_labels, singular_values
+from mlbench.reports.figures import label_plot
+from mlbench.reports.figures.label_plot import draw_labels, singular_values
 from tests.writers import npz_of, write
 
 

@@ -1,4 +1,4 @@
-from mlbench.reports.methods import describe_methods
+from mlbench.reports.tables.methods import describe_methods
 
 
 def test_a_short_name_and_its_long_form_have_one_family():

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mlbench.reports.runs import repeating_command
-from mlbench.runs.experiment_file import read_parts
-from mlbench.runs.store import load_records
+from mlbench.reports.tables.runs import repeating_command
+from mlbench.runs.options.experiment_file import read_parts
+from mlbench.runs.records.store import load_records
 from tests.helpers import random_problem
 
 EXPERIMENT = """

@@ -18,10 +18,11 @@ import pytest
 from scipy import sparse
 from sklearn.linear_model import Ridge
 
-from mlbench import Dataset, InputError, Prior, evaluate, load_dataset, memory, run
+from mlbench import Dataset, InputError, Prior, evaluate, load_dataset, run
+from mlbench._utils import memory
 from mlbench.methods.spec import parse_methods
 from mlbench.runs.backends import local, sandbox
-from mlbench.runs.entry import PlannedDataset
+from mlbench.runs.options.entry import PlannedDataset
 from mlbench.runs.runner import perform
 from mlbench.runs.tasks import plan
 from mlbench.training.options import Options

@@ -11,7 +11,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import mlbench as package
-from mlbench.runs.store import load_records
+from mlbench.runs.records.store import load_records
 from tests.helpers import random_problem
 
 METHOD = """

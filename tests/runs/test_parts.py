@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from mlbench.runs.store import load_records
+from mlbench.runs.records.store import load_records
 
 TOP = "format_version: 1\nout: runs\ndatasets: digits-few\nmethods: [prior, 'ml-fro:C=0.01']\n"
 PARTS = """\

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from mlbench import MLNone
-from mlbench.io.files import write_file
+from mlbench._utils.files.writing import write_file
 from mlbench.methods.own.code import OwnCode
-from mlbench.runs import identity
+from mlbench.runs.records import identity
 from mlbench.training import protocol
 from tests.helpers import (
     fits_logged,

@@ -7,12 +7,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 
 from mlbench import LRML, Dataset, InputError, evaluate
-from mlbench.datasets.stratification import stratified_folds
+from mlbench.data.stratification import stratified_folds
 from mlbench.methods.registry import METHODS
 from mlbench.methods.spec import parse_methods
 from mlbench.preprocessing.choice import choose_scaling
-from mlbench.runs import identity, runner
-from mlbench.runs.entry import PlannedDataset
+from mlbench.runs import runner
+from mlbench.runs.options.entry import PlannedDataset
+from mlbench.runs.records import identity
 from mlbench.runs.runner import perform
 from mlbench.runs.tasks import plan
 from mlbench.training.options import Options

@@ -4,7 +4,7 @@ import pytest
 
 from hatch_build import pack
 from mlbench import InputError
-from mlbench.runs.store import load_records, record_path, save_record
+from mlbench.runs.records.store import load_records, record_path, save_record
 from tests.helpers import make_record
 
 

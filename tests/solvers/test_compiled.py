@@ -17,9 +17,10 @@ from sklearn.preprocessing import normalize
 
 import mlbench
 from mlbench.methods.linear import solving
-from mlbench.solvers import centred, products
-from mlbench.solvers.hinge import solve_hinge
-from mlbench.solvers.neighbours import nearest
+from mlbench.solvers import products
+from mlbench.solvers.kernel.neighbours import nearest
+from mlbench.solvers.linear import centred
+from mlbench.solvers.linear.hinge import solve_hinge
 from tests.helpers import mean_loss, random_problem
 
 quick = settings(max_examples=30, deadline=None)
@@ -150,7 +151,7 @@ def test_kernels_work_where_the_package_cannot_be_written(tmp_path, has_cache_fo
     home.mkdir() if has_cache_folder else home.touch()
     environment = {name: each for name, each in os.environ.items() if "CACHE" not in name}
     code = (
-        "import numpy as np, mlbench.solvers.neighbours as module\n"
+        "import numpy as np, mlbench.solvers.kernel.neighbours as module\n"
         "print(module.nearest(np.eye(3), np.eye(3)[2:], 1).item(), module.__file__)"
     )
     environment |= {"HOME": str(home), "PYTHONPATH": str(tmp_path)}

@@ -8,11 +8,11 @@ from scipy import sparse
 from scipy.optimize import minimize
 
 from mlbench import LRML
-from mlbench.solvers import stochastic
-from mlbench.solvers.centred import Centred
+from mlbench.solvers.linear import stochastic
+from mlbench.solvers.linear.centred import Centred
+from mlbench.solvers.linear.penalties import TailNorm
+from mlbench.solvers.linear.variance_control import ControlVariate
 from mlbench.solvers.losses import LOSSES
-from mlbench.solvers.penalties import TailNorm
-from mlbench.solvers.variance_control import ControlVariate
 from tests.helpers import mean_loss, random_problem
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

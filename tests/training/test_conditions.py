@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 
 import mlbench
 from mlbench import Dataset, InputError, MultiLabelClassifier, TakesMask
-from mlbench.runs.predictions import load_output
+from mlbench.runs.records.predictions import load_output
 from mlbench.training.conditions import altered
 from tests.helpers import part_of, random_problem
 

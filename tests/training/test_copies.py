@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from mlbench import Dataset, InputError, TrainingRows, load_dataset, run
-from mlbench.datasets.copies import find_copies, row_keys
-from mlbench.datasets.dataset import changed, copies_of
-from mlbench.datasets.holding_out import with_third_held_out
-from mlbench.datasets.schema import FeatureTable, Schema, text_cells
+from mlbench.data.copies import find_copies, row_keys
+from mlbench.data.dataset import changed, copies_of
+from mlbench.data.holding_out import with_third_held_out
+from mlbench.data.schema import FeatureTable, Schema, text_cells
 from mlbench.methods.spec import parse_methods
 from mlbench.training.splits import every_row, inner_splits, outer_splits, training_part
 

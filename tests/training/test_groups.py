@@ -8,8 +8,8 @@ from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
 import mlbench
 from mlbench import InputError, TrainingRows
-from mlbench.datasets.groups import group_folds, time_splits
-from mlbench.datasets.schema import FeatureTable, Schema
+from mlbench.data.schema import FeatureTable, Schema
+from mlbench.data.splits import group_folds, time_splits
 from mlbench.training import splits
 from mlbench.training.splits import Part, inner_splits, outer_splits
 

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlbench import Dataset, InputError, Prior, load_dataset, load_model
-from mlbench.arrays import to_dense
-from mlbench.datasets.schema import Schema
-from mlbench.io.trees import json_array
+from mlbench._utils.arrays import to_dense
+from mlbench._utils.files.trees import json_array
+from mlbench.data.schema import Schema
 from mlbench.methods.spec import parse_methods
 from mlbench.preprocessing.pipeline import STEPS
 from mlbench.preprocessing.step import Step

@@ -8,10 +8,10 @@ import pytest
 from sklearn.metrics import label_ranking_average_precision_score
 
 import mlbench
-from mlbench.methods.space import Axis
+from mlbench.estimator.space import Axis
+from mlbench.estimator.walk import walk
 from mlbench.methods.spec import parse_methods
-from mlbench.methods.walk import walk
-from mlbench.runs.store import load_records
+from mlbench.runs.records.store import load_records
 from mlbench.training.options import Options
 from mlbench.training.protocol import train
 from tests.helpers import part_of, random_problem

@@ -18,7 +18,7 @@ from sklearn.metrics import (
 
 import mlbench as package
 from mlbench import Dataset, InputError, load_model
-from mlbench.runs.predictions import load_output
+from mlbench.runs.records.predictions import load_output
 from mlbench.solvers.calibration import Calibration, fit_calibration
 from mlbench.training.precision import HeldOut, design_effect, lower_bound, rule_for_precision
 from mlbench.training.thresholds import Output

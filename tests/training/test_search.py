@@ -8,10 +8,10 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import f1_score, label_ranking_average_precision_score, label_ranking_loss
 
 import mlbench
-from mlbench.datasets.stratification import stratified_folds
-from mlbench.methods.space import Axis
+from mlbench.data.stratification import stratified_folds
+from mlbench.estimator.space import Axis
+from mlbench.estimator.walk import walk
 from mlbench.methods.spec import parse_methods
-from mlbench.methods.walk import walk
 from mlbench.preprocessing.choice import choose_scaling
 from mlbench.training import search as search_module
 from mlbench.training.options import Options

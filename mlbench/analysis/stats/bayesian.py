@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 
 SAMPLES = 50_000
 _BLOCK = 5_000

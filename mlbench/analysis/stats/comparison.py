@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
+from mlbench._utils.errors import InputError, unknown_name
+from mlbench._utils.wording import option
 from mlbench.analysis.stats.friedman import Outcome, friedman, iman_davenport, rank
 from mlbench.analysis.stats.gaps import REMEDIES, one_of_each_family, rankable_part
 from mlbench.analysis.stats.pairs import Pair, alike_groups, judge_pairs, objection
 from mlbench.analysis.stats.posthoc import ALL_PAIRS, TESTS, critical_difference, datasets_needed
-from mlbench.errors import InputError, unknown_name
-from mlbench.wording import option
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,8 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from mlbench.datasets.formats.columns import first_few
-from mlbench.grouping import group_by
-from mlbench.wording import listed
+from mlbench._utils.grouping import group_by
+from mlbench._utils.wording import first_few, listed
 
 # The choices of `missing`. Under `rank-last`, the caller counts a table's empty cell as failed.
 REMEDIES = ("auto", "drop-method", "drop-dataset", "rank-last")

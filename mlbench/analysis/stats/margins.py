@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import stats
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 
 
 def bootstrap_margin(draws: Array, units: int, alpha: float) -> float:

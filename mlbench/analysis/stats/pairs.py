@@ -7,10 +7,10 @@ from itertools import combinations, groupby
 import numpy as np
 import pandas as pd
 
+from mlbench._utils.arrays import Array
 from mlbench.analysis.stats.bayesian import Posterior, bayesian_signed_rank
 from mlbench.analysis.stats.friedman import rounded
 from mlbench.analysis.stats.posthoc import holm, rank_p_values, sign_test, wilcoxon
-from mlbench.arrays import Array
 
 # A verdict as the other method of the pair has it.
 TURNED = {"better": "worse", "worse": "better", "undecided": "undecided"}

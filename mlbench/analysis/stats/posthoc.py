@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from scipy import stats
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 
 TESTS = {
     "bonferroni-dunn": "Bonferroni-Dunn",

@@ -9,14 +9,14 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn.base import clone
 
-from mlbench.arrays import Array, Matrix
-from mlbench.errors import InputError
-from mlbench.methods.adapter import own_copy, positive_class, require_room_if_dense
-from mlbench.methods.base import MultiLabelClassifier, ProbabilityClassifier
-from mlbench.methods.constraints import COUNT, POSITIVE, SHARE, EstimatorConstraint, Seed
-from mlbench.methods.outputs import as_label_matrix, as_numbers, member_scores, require_finite
-from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import SearchRange, as_ranges, geometric, mean_square_length
+from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.errors import InputError
+from mlbench.estimator.adapter import own_copy, positive_class, require_room_if_dense
+from mlbench.estimator.base import MultiLabelClassifier, ProbabilityClassifier
+from mlbench.estimator.constraints import COUNT, POSITIVE, SHARE, EstimatorConstraint, Seed
+from mlbench.estimator.outputs import as_label_matrix, as_numbers, member_scores, require_finite
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.space import SearchRange, as_ranges, geometric, mean_square_length
 from mlbench.methods.trees.forest import RandomForest
 from mlbench.solvers.losses import log_odds
 

@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from mlbench.arrays import Array, Matrix, varied_labels
-from mlbench.methods.base import logistic_probabilities
+from mlbench._utils.arrays import Array, Matrix, varied_labels
+from mlbench.estimator.base import logistic_probabilities
+from mlbench.estimator.constraints import Seed
+from mlbench.estimator.convergence import record_convergence
+from mlbench.estimator.rows import TrainingRows
 from mlbench.methods.baselines.bases import (
     Transformation,
     beside_labels,
@@ -15,9 +18,6 @@ from mlbench.methods.baselines.bases import (
     label_log_odds,
 )
 from mlbench.methods.baselines.liblinear import Order, fit_linear
-from mlbench.methods.constraints import Seed
-from mlbench.methods.convergence import record_convergence
-from mlbench.methods.rows import TrainingRows
 from mlbench.solvers.losses import log_odds
 
 

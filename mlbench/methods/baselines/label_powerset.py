@@ -8,16 +8,16 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from mlbench.arrays import Array, Matrix
+from mlbench._utils.arrays import Array, Matrix
+from mlbench.estimator.base import ProbabilityClassifier
+from mlbench.estimator.constraints import Seed
+from mlbench.estimator.convergence import record_convergence
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.space import mean_square_length
 from mlbench.methods import problems
-from mlbench.methods.base import ProbabilityClassifier
 from mlbench.methods.baselines.bases import Transformation, class_probabilities, fit_base
 from mlbench.methods.baselines.binary_relevance import BinaryRelevance
-from mlbench.methods.constraints import Seed
-from mlbench.methods.convergence import record_convergence
-from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import mean_square_length
-from mlbench.solvers.multinomial import solve_multinomial
+from mlbench.solvers.linear.multinomial import solve_multinomial
 from mlbench.solvers.threads import blocks
 
 MAX_POWERSET_SCORES = 50_000_000

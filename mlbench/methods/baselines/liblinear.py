@@ -8,15 +8,15 @@ from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
-from mlbench.arrays import Array, Matrix
+from mlbench._utils.arrays import Array, Matrix
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.space import mean_square_length
 from mlbench.methods import problems
-from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import mean_square_length
-from mlbench.solvers.centred import Centred
-from mlbench.solvers.features import Features, Joined
+from mlbench.solvers.linear.centred import Centred
+from mlbench.solvers.linear.features import Features, Joined
+from mlbench.solvers.linear.penalised_intercept import raw_weights, solve_with_penalised_intercept
+from mlbench.solvers.linear.risk import Risk
 from mlbench.solvers.losses import LOSSES
-from mlbench.solvers.penalised_intercept import raw_weights, solve_with_penalised_intercept
-from mlbench.solvers.risk import Risk
 from mlbench.solvers.solution import Solution
 from mlbench.solvers.threads import for_each
 

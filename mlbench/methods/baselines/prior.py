@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from mlbench.arrays import Array, Matrix
-from mlbench.methods.base import ProbabilityClassifier
-from mlbench.methods.rows import TrainingRows
+from mlbench._utils.arrays import Array, Matrix
+from mlbench.estimator.base import ProbabilityClassifier
+from mlbench.estimator.rows import TrainingRows
 
 
 class Prior(ProbabilityClassifier):

@@ -4,15 +4,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from mlbench.arrays import Array, Matrix, varied_labels
+from mlbench._utils.arrays import Array, Matrix, varied_labels
+from mlbench.estimator.base import MultiLabelClassifier
+from mlbench.estimator.constraints import COUNT, NON_NEGATIVE, POSITIVE, Constraint, Seed
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.space import SearchRange, geometric, mean_square_length
 from mlbench.methods import problems
-from mlbench.methods.base import MultiLabelClassifier
-from mlbench.methods.constraints import COUNT, NON_NEGATIVE, POSITIVE, Constraint, Seed
-from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import SearchRange, geometric, mean_square_length
-from mlbench.solvers.adml import Weights, first_atoms, solve_adml
-from mlbench.solvers.analysis import RidgeSystem
-from mlbench.solvers.centred import MAX_GRAM_SIZE, gram
+from mlbench.solvers.coding.adml import Weights, first_atoms, solve_adml
+from mlbench.solvers.coding.analysis import RidgeSystem
+from mlbench.solvers.linear.centred import MAX_GRAM_SIZE, gram
 from mlbench.solvers.losses import CERTAIN
 from mlbench.solvers.products import times
 

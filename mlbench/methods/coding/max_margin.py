@@ -4,16 +4,16 @@ from typing import ClassVar
 
 import numpy as np
 
-from mlbench.arrays import Array, Matrix, sample_rows
+from mlbench._utils.arrays import Array, Matrix, sample_rows
+from mlbench.estimator.base import MultiLabelClassifier
+from mlbench.estimator.constraints import COUNT, NON_NEGATIVE, NONE, POSITIVE, Seed
+from mlbench.estimator.convergence import record_convergence
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.space import SearchRange, geometric
 from mlbench.methods import problems
-from mlbench.methods.base import MultiLabelClassifier
-from mlbench.methods.constraints import COUNT, NON_NEGATIVE, NONE, POSITIVE, Seed
-from mlbench.methods.convergence import record_convergence
 from mlbench.methods.linear.ml_fro import MLFro
 from mlbench.methods.linear.ranges import top_curvature
-from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import SearchRange, geometric
-from mlbench.solvers.output_codes import learn_metric, mean_field
+from mlbench.solvers.coding.output_codes import learn_metric, mean_field
 from mlbench.solvers.solution import Solution
 
 MAX_LABELS = 2000

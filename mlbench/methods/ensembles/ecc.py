@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import expit
 
-from mlbench.arrays import Array, Matrix
-from mlbench.methods.base import ProbabilityClassifier, shape_state
+from mlbench._utils.arrays import Array, Matrix
+from mlbench.estimator.base import ProbabilityClassifier, shape_state
+from mlbench.estimator.constraints import COUNT, Seed
+from mlbench.estimator.rows import TrainingRows
 from mlbench.methods.baselines.bases import Transformation
 from mlbench.methods.baselines.binary_relevance import ClassifierChain
-from mlbench.methods.constraints import COUNT, Seed
-from mlbench.methods.rows import TrainingRows
 from mlbench.methods.trees.forest import FEWEST_FOR_OUT_OF_BAG
 
 MAX_CHAIN_WEIGHTS = 200_000_000

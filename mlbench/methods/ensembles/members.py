@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from mlbench.arrays import Array
-from mlbench.datasets.groups import Split
-from mlbench.methods.base import MultiLabelClassifier
-from mlbench.methods.outputs import member_scores, require_finite
-from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import Axis
-from mlbench.methods.spec import MethodSpec
-from mlbench.methods.walk import (
+from mlbench._utils.arrays import Array
+from mlbench.data.splits import Split
+from mlbench.estimator.base import MultiLabelClassifier
+from mlbench.estimator.outputs import member_scores, require_finite
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.space import Axis
+from mlbench.estimator.walk import (
     CLIMBING_MARGIN,
     FEWEST_LEFT_OUT,
     NARROW_MARGIN,
@@ -23,6 +22,7 @@ from mlbench.methods.walk import (
     settings_at,
     walk,
 )
+from mlbench.methods.spec import MethodSpec
 from mlbench.solvers.blend import pooled_precision
 
 

@@ -9,17 +9,17 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from mlbench.arrays import Array, Matrix
-from mlbench.grouping import group_by
+from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.grouping import group_by
+from mlbench.estimator.base import ProbabilityClassifier
+from mlbench.estimator.constraints import COUNT, NONE, Constraint, Seed
+from mlbench.estimator.convergence import record_convergence
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.space import SearchRange
 from mlbench.methods import problems
-from mlbench.methods.base import ProbabilityClassifier
 from mlbench.methods.baselines.bases import Transformation
 from mlbench.methods.baselines.label_powerset import LabelPowerset, penalty_stages
-from mlbench.methods.constraints import COUNT, NONE, Constraint, Seed
-from mlbench.methods.convergence import record_convergence
-from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import SearchRange
-from mlbench.solvers.multinomial import solve_multinomials
+from mlbench.solvers.linear.multinomial import solve_multinomials
 from mlbench.solvers.products import times
 from mlbench.solvers.solution import Solution
 from mlbench.solvers.threads import blocks

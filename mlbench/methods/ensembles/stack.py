@@ -9,19 +9,19 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mlbench.arrays import Array, Matrix
-from mlbench.errors import InputError, TooLargeError
-from mlbench.methods.base import MultiLabelClassifier, ProbabilityClassifier
-from mlbench.methods.constraints import Constraint, Seed, check_each_param
+from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.errors import InputError, TooLargeError
+from mlbench.estimator.base import MultiLabelClassifier, ProbabilityClassifier
+from mlbench.estimator.constraints import Constraint, Seed, check_each_param
+from mlbench.estimator.outputs import member_scores
+from mlbench.estimator.rows import TrainingRows
 from mlbench.methods.ensembles.members import fit_member
-from mlbench.methods.outputs import member_scores
 from mlbench.methods.own.objects import specs_of
-from mlbench.methods.rows import TrainingRows
 from mlbench.methods.spec import MethodSpec, parse_methods
 from mlbench.solvers.blend import Blend
-from mlbench.solvers.forest import Forest
-from mlbench.solvers.stacking import N_SHARED_FEATURES, Combiner, cross_fit, fit_combiners
 from mlbench.solvers.threads import blocks
+from mlbench.solvers.trees.forest import Forest
+from mlbench.solvers.trees.stacking import N_SHARED_FEATURES, Combiner, cross_fit, fit_combiners
 
 DEFAULT_MEMBERS = "kernel-ridge+random-forest+binary-relevance+mlp:dropout=0.75"
 MAX_STACKED_SCORES = 100_000_000

@@ -7,16 +7,16 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from mlbench.arrays import Array, Matrix, varied_labels
-from mlbench.errors import InputError
-from mlbench.methods.base import MultiLabelClassifier, logistic_probabilities
-from mlbench.methods.constraints import COUNT, NON_NEGATIVE, NONE, POSITIVE, Constraint
-from mlbench.methods.convergence import record_convergence
+from mlbench._utils.arrays import Array, Matrix, varied_labels
+from mlbench._utils.errors import InputError
+from mlbench.estimator.base import MultiLabelClassifier, logistic_probabilities
+from mlbench.estimator.constraints import COUNT, NON_NEGATIVE, NONE, POSITIVE, Constraint
+from mlbench.estimator.convergence import record_convergence
+from mlbench.estimator.rows import TrainingRows
 from mlbench.methods.linear.ranges import EXTRA_RIDGE, KERNEL_WIDTHS, LOSS_NAMES
 from mlbench.methods.linear.solving import Solved, is_direct, map_rows
-from mlbench.methods.rows import TrainingRows
-from mlbench.solvers.centred import MAX_GRAM_SIZE
-from mlbench.solvers.kernels import kernel_times
+from mlbench.solvers.kernel.rbf import kernel_times
+from mlbench.solvers.linear.centred import MAX_GRAM_SIZE
 from mlbench.solvers.losses import LOSSES
 
 MAX_ITERATIVE_WEIGHTS = 50_000_000

@@ -5,14 +5,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
+from mlbench.estimator.constraints import COUNT, NON_NEGATIVE, NONE, SHARE, Seed
+from mlbench.estimator.rows import TrainingRows
 from mlbench.methods import problems
-from mlbench.methods.constraints import COUNT, NON_NEGATIVE, NONE, SHARE, Seed
 from mlbench.methods.linear.base import LinearClassifier
 from mlbench.methods.linear.ranges import RANKS, RIDGE_PATH
 from mlbench.methods.linear.solving import Solved, is_direct, resolve_rank, solve_each_label
-from mlbench.methods.rows import TrainingRows
-from mlbench.solvers.ridge import label_directions, solve_ridge
+from mlbench.solvers.linear.ridge import label_directions, solve_ridge
 
 
 class CPLST(LinearClassifier):

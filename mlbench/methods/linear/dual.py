@@ -7,12 +7,12 @@ import numpy as np
 from scipy.linalg import LinAlgError
 from sklearn.utils.extmath import row_norms
 
-from mlbench.arrays import Array, Matrix, sample_rows
+from mlbench._utils.arrays import Array, Matrix, sample_rows
+from mlbench.estimator.rows import TrainingRows
 from mlbench.methods import problems
-from mlbench.methods.rows import TrainingRows
-from mlbench.solvers.centred import MAX_GRAM_SIZE
-from mlbench.solvers.kernel_ridge import DualSolution, Nystroem, solve_dual
-from mlbench.solvers.kernels import rbf
+from mlbench.solvers.kernel.rbf import rbf
+from mlbench.solvers.kernel.ridge import DualSolution, Nystroem, solve_dual
+from mlbench.solvers.linear.centred import MAX_GRAM_SIZE
 from mlbench.solvers.products import inner_products
 
 if TYPE_CHECKING:

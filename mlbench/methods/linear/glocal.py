@@ -4,16 +4,16 @@ from typing import ClassVar
 
 import numpy as np
 
-from mlbench.arrays import Array, Matrix, known_shares
+from mlbench._utils.arrays import Array, Matrix, known_shares
+from mlbench.estimator.constraints import COUNT, NON_NEGATIVE, POSITIVE, Constraint, Seed
+from mlbench.estimator.masks import TakesMask
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.space import SearchRange, geometric, mean_square_length
 from mlbench.methods import problems
-from mlbench.methods.constraints import COUNT, NON_NEGATIVE, POSITIVE, Constraint, Seed
 from mlbench.methods.linear.base import MAX_ITERATIVE_WEIGHTS
-from mlbench.methods.masks import TakesMask
-from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import SearchRange, geometric, mean_square_length
-from mlbench.solvers.centred import MAX_GRAM_SIZE
 from mlbench.solvers.clusters import k_means, nearest
-from mlbench.solvers.glocal import Glocal, Weights
+from mlbench.solvers.linear.centred import MAX_GRAM_SIZE
+from mlbench.solvers.linear.glocal import Glocal, Weights
 
 _MOST_TUNED_COMPONENTS = 256
 

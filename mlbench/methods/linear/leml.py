@@ -2,13 +2,13 @@
 
 from typing import ClassVar
 
-from mlbench.methods.constraints import COUNT, NON_NEGATIVE, NONE, SHARE, Seed
+from mlbench.estimator.constraints import COUNT, NON_NEGATIVE, NONE, SHARE, Seed
+from mlbench.estimator.masks import TakesMask
+from mlbench.estimator.rows import TrainingRows
 from mlbench.methods.linear.base import LinearClassifier
 from mlbench.methods.linear.ranges import RANKS, TRACE_PATH
 from mlbench.methods.linear.solving import Solved, resolve_rank, solve_low_rank
-from mlbench.methods.masks import TakesMask
-from mlbench.methods.rows import TrainingRows
-from mlbench.solvers.penalties import TailNorm
+from mlbench.solvers.linear.penalties import TailNorm
 
 
 class LEML(TakesMask, LinearClassifier):

@@ -6,19 +6,19 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics.pairwise import cosine_distances
 
-from mlbench.arrays import Array, Matrix, varied_labels
+from mlbench._utils.arrays import Array, Matrix, varied_labels
+from mlbench.estimator.base import MultiLabelClassifier
+from mlbench.estimator.constraints import COUNT, NON_NEGATIVE
+from mlbench.estimator.convergence import record_convergence
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.space import SearchRange, geometric
 from mlbench.methods import problems
-from mlbench.methods.base import MultiLabelClassifier
-from mlbench.methods.constraints import COUNT, NON_NEGATIVE
-from mlbench.methods.convergence import record_convergence
 from mlbench.methods.linear.base import MAX_ITERATIVE_WEIGHTS
 from mlbench.methods.linear.ranges import top_curvature
-from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import SearchRange, geometric
-from mlbench.solvers.centred import MAX_GRAM_SIZE, Centred
-from mlbench.solvers.llsf import solve_llsf
+from mlbench.solvers.linear.centred import MAX_GRAM_SIZE, Centred
+from mlbench.solvers.linear.llsf import solve_llsf
+from mlbench.solvers.linear.risk import Risk
 from mlbench.solvers.losses import LOSSES
-from mlbench.solvers.risk import Risk
 from mlbench.solvers.solution import Solution
 
 

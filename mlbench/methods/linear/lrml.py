@@ -7,10 +7,12 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from mlbench.arrays import varied_labels
-from mlbench.errors import InputError
+from mlbench._utils.arrays import varied_labels
+from mlbench._utils.errors import InputError
+from mlbench.estimator.constraints import COUNT, NON_NEGATIVE, SHARE, Constraint, Seed
+from mlbench.estimator.masks import TakesMask
+from mlbench.estimator.rows import TrainingRows
 from mlbench.methods import problems
-from mlbench.methods.constraints import COUNT, NON_NEGATIVE, SHARE, Constraint, Seed
 from mlbench.methods.linear.base import LinearClassifier
 from mlbench.methods.linear.ranges import RANKS, TRACE_PATH
 from mlbench.methods.linear.solving import (
@@ -18,13 +20,11 @@ from mlbench.methods.linear.solving import (
     resolve_rank,
     solve_low_rank,
 )
-from mlbench.methods.masks import TakesMask
-from mlbench.methods.rows import TrainingRows
-from mlbench.solvers.centred import MAX_GRAM_SIZE
+from mlbench.solvers.linear.centred import MAX_GRAM_SIZE
+from mlbench.solvers.linear.penalties import TailNorm
+from mlbench.solvers.linear.stochastic import StochasticProblem, descend
 from mlbench.solvers.losses import LOSSES
-from mlbench.solvers.penalties import TailNorm
 from mlbench.solvers.solution import Solution
-from mlbench.solvers.stochastic import StochasticProblem, descend
 
 # With fewer, the leaderboard shows that the unpenalised directions usually cost accuracy.
 FEW_ROWS_A_FEATURE = 5

@@ -5,17 +5,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mlbench.arrays import Array
-from mlbench.methods.base import is_users_own
-from mlbench.methods.constraints import NON_NEGATIVE, Seed
-from mlbench.methods.convergence import record_convergence
+from mlbench._utils.arrays import Array
+from mlbench.estimator.base import is_users_own
+from mlbench.estimator.constraints import NON_NEGATIVE, Seed
+from mlbench.estimator.convergence import record_convergence
+from mlbench.estimator.masks import TakesMask
+from mlbench.estimator.rows import TrainingRows
 from mlbench.methods.linear.base import LinearClassifier
 from mlbench.methods.linear.dual import DualFit, fit_dual, suits_the_dual
 from mlbench.methods.linear.ranges import KERNEL_RIDGES, RIDGE_PATH
 from mlbench.methods.linear.solving import Solved, is_direct, solve_each_label, solve_sparse_hinge
-from mlbench.methods.masks import TakesMask
-from mlbench.methods.rows import TrainingRows
-from mlbench.solvers.ridge_path import RidgePath
+from mlbench.solvers.linear.ridge_path import RidgePath
 from mlbench.solvers.solution import Solution
 
 

@@ -2,14 +2,14 @@
 
 from typing import ClassVar
 
+from mlbench.estimator.constraints import POSITIVE, Seed
+from mlbench.estimator.masks import TakesMask
+from mlbench.estimator.rows import TrainingRows
 from mlbench.methods import problems
-from mlbench.methods.constraints import POSITIVE, Seed
 from mlbench.methods.linear.base import LinearClassifier
 from mlbench.methods.linear.ranges import RADII
 from mlbench.methods.linear.solving import Solved, tolerance
-from mlbench.methods.masks import TakesMask
-from mlbench.methods.rows import TrainingRows
-from mlbench.solvers.max_norm import solve_max_norm
+from mlbench.solvers.linear.max_norm import solve_max_norm
 
 
 class MLMax(TakesMask, LinearClassifier):

@@ -1,12 +1,12 @@
 """ML-None: a linear predictor with no penalty."""
 
+from mlbench.estimator.constraints import Seed
+from mlbench.estimator.masks import TakesMask
+from mlbench.estimator.rows import TrainingRows
 from mlbench.methods import problems
-from mlbench.methods.constraints import Seed
 from mlbench.methods.linear.base import LinearClassifier
 from mlbench.methods.linear.solving import Solved, is_direct, solve_each_label
-from mlbench.methods.masks import TakesMask
-from mlbench.methods.rows import TrainingRows
-from mlbench.solvers.ridge import solve_ridge
+from mlbench.solvers.linear.ridge import solve_ridge
 
 
 class MLNone(TakesMask, LinearClassifier):

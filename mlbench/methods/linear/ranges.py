@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from mlbench.arrays import known_shares
+from mlbench._utils.arrays import known_shares
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.space import SearchRange, geometric
 from mlbench.methods.linear.solving import map_rows, max_rank
 from mlbench.methods.problems import centred, kernel_width
-from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import SearchRange, geometric
+from mlbench.solvers.linear.singular import thin_svd
 from mlbench.solvers.losses import LOSSES
-from mlbench.solvers.singular import thin_svd
 
 # Each loss's gradient at W = 0, as a multiple of XᵀY/n.
 _FIRST_SLOPE = {"squared": 2, "squared-hinge": 4, "logistic": 1}

@@ -12,24 +12,24 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import row_norms
 
-from mlbench.arrays import Array
-from mlbench.errors import counted
+from mlbench._utils.arrays import Array
+from mlbench._utils.wording import counted
+from mlbench.estimator.rows import TrainingRows
 from mlbench.methods import problems
-from mlbench.methods.rows import TrainingRows
-from mlbench.solvers.factored import solve_factored
-from mlbench.solvers.frobenius import solve_frobenius
-from mlbench.solvers.hinge import solve_hinge
-from mlbench.solvers.kernels import (
+from mlbench.solvers.kernel.rbf import (
     EXACT_ROWS,
     KernelMap,
     PrincipalMap,
     principal_map,
     rbf_map,
 )
-from mlbench.solvers.penalties import TailNorm
-from mlbench.solvers.ridge import label_directions, solve_ridge
+from mlbench.solvers.linear.factored import solve_factored
+from mlbench.solvers.linear.frobenius import solve_frobenius
+from mlbench.solvers.linear.hinge import solve_hinge
+from mlbench.solvers.linear.penalties import TailNorm
+from mlbench.solvers.linear.ridge import label_directions, solve_ridge
+from mlbench.solvers.linear.tail_norm import solve_tail_norm
 from mlbench.solvers.solution import Solution
-from mlbench.solvers.tail_norm import solve_tail_norm
 
 if TYPE_CHECKING:
     from mlbench.methods.linear.base import LinearClassifier

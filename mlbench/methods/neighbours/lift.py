@@ -6,19 +6,19 @@ import numpy as np
 from scipy.special import expit
 from sklearn.utils.extmath import row_norms
 
-from mlbench.arrays import Array, Matrix
+from mlbench._utils.arrays import Array, Matrix
+from mlbench.estimator.base import ProbabilityClassifier
+from mlbench.estimator.constraints import POSITIVE, Constraint, Seed
+from mlbench.estimator.convergence import record_convergence
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.space import SearchRange, geometric, mean_square_length
 from mlbench.methods import problems
-from mlbench.methods.base import ProbabilityClassifier
-from mlbench.methods.constraints import POSITIVE, Constraint, Seed
-from mlbench.methods.convergence import record_convergence
-from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import SearchRange, geometric, mean_square_length
-from mlbench.solvers.centred import Centred
 from mlbench.solvers.clusters import distances, k_means
-from mlbench.solvers.features import Features
-from mlbench.solvers.frobenius import solve_frobenius
+from mlbench.solvers.linear.centred import Centred
+from mlbench.solvers.linear.features import Features
+from mlbench.solvers.linear.frobenius import solve_frobenius
+from mlbench.solvers.linear.risk import Risk
 from mlbench.solvers.losses import LOSSES, log_odds
-from mlbench.solvers.risk import Risk
 from mlbench.solvers.solution import Solution
 from mlbench.solvers.threads import blocks, for_each
 

@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
-from mlbench.arrays import Array, Matrix
-from mlbench.methods.base import ProbabilityClassifier
-from mlbench.methods.constraints import COUNT, POSITIVE
-from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import SearchRange
-from mlbench.solvers.neighbours import nearest
+from mlbench._utils.arrays import Array, Matrix
+from mlbench.estimator.base import ProbabilityClassifier
+from mlbench.estimator.constraints import COUNT, POSITIVE
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.space import SearchRange
+from mlbench.solvers.kernel.neighbours import nearest
 
 _MOST_SEARCHED = 160
 _NEIGHBOURS = SearchRange(

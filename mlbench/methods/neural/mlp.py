@@ -5,12 +5,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from mlbench.arrays import Array, Matrix
-from mlbench.methods.base import LogOddsClassifier
-from mlbench.methods.constraints import COUNT, NONE, Constraint, Seed
-from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import SearchRange, mean_square_length
-from mlbench.solvers.network import Network, Settings
+from mlbench._utils.arrays import Array, Matrix
+from mlbench.estimator.base import LogOddsClassifier
+from mlbench.estimator.constraints import COUNT, NONE, Constraint, Seed
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.space import SearchRange, mean_square_length
+from mlbench.solvers.neural.network import Network, Settings
 from mlbench.solvers.products import times
 from mlbench.solvers.threads import blocks
 

@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 from weakref import WeakSet
 
-from mlbench.errors import InputError
+from mlbench._utils.errors import InputError
 from mlbench.methods.own.code import OwnCode, is_covered, is_users
 from mlbench.methods.own.inputs import changed_inputs, forget_inputs, inputs_of, watching_inputs
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from sklearn.base import clone
 
-from mlbench.errors import InputError, unknown_name
-from mlbench.methods.base import MultiLabelClassifier, is_users_own
+from mlbench._utils.errors import InputError, unknown_name
+from mlbench.estimator.base import MultiLabelClassifier, is_users_own
 from mlbench.methods.own.importing import describe_error, import_users_module
 
 

@@ -3,8 +3,8 @@
 from functools import cache, cached_property
 from typing import Any
 
-from mlbench.methods.adapter import adapt, can_be_saved
-from mlbench.methods.base import MultiLabelClassifier
+from mlbench.estimator.adapter import adapt, can_be_saved
+from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.methods.own.code import OwnCode
 from mlbench.methods.own.loading import EstimatorSource, import_source
 

@@ -13,15 +13,15 @@ from typing import Any
 import cloudpickle
 from sklearn.base import clone
 
-from mlbench.errors import InputError
+from mlbench._utils.errors import InputError
+from mlbench._utils.wording import option
+from mlbench.estimator.params import as_python
 from mlbench.methods.own.code import installed_versions, is_covered, is_installed, is_users
 from mlbench.methods.own.fingerprint import Fingerprint, import_home
 from mlbench.methods.own.loading import EstimatorSource
 from mlbench.methods.own.method import OwnMethod
-from mlbench.methods.params import as_python
 from mlbench.methods.registry import built_in_name
 from mlbench.methods.spec import MethodSpec, check_spec, parse_methods, without_repeats
-from mlbench.wording import option
 
 _PLAIN = bool | int | float | str | None
 _CACHED_FUNCTION = type(lru_cache(print))

@@ -4,14 +4,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from mlbench.arrays import Array, Matrix, to_dense, varied_labels
-from mlbench.methods.base import LogOddsClassifier
-from mlbench.methods.constraints import COUNT, Constraint
-from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import SearchRange
-from mlbench.solvers.adaboost import Booster, Stumps
+from mlbench._utils.arrays import Array, Matrix, to_dense, varied_labels
+from mlbench.estimator.base import LogOddsClassifier
+from mlbench.estimator.constraints import COUNT, Constraint
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.space import SearchRange
 from mlbench.solvers.losses import log_odds
 from mlbench.solvers.threads import blocks
+from mlbench.solvers.trees.adaboost import Booster, Stumps
 
 # A round visits each stored feature value once for each label.
 MAX_ROUND_WORK = 2_000_000_000

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from mlbench.errors import InputError
-from mlbench.methods.base import ProbabilityClassifier
-from mlbench.methods.rows import TrainingRows
-from mlbench.solvers.forest import Forest
+from mlbench._utils.errors import InputError
+from mlbench.estimator.base import ProbabilityClassifier
+from mlbench.estimator.rows import TrainingRows
+from mlbench.solvers.trees.forest import Forest
 
 
 class TreeEnsemble(ProbabilityClassifier):

@@ -1,7 +1,7 @@
 """Extremely randomised trees."""
 
-from mlbench.methods.constraints import Seed
-from mlbench.methods.rows import TrainingRows
+from mlbench.estimator.constraints import Seed
+from mlbench.estimator.rows import TrainingRows
 from mlbench.methods.trees.forest import RandomForest
 
 # A tree that is fully grown takes about 50 bytes for each of its rows.

@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import check_random_state
 
-from mlbench.arrays import Array, Matrix
-from mlbench.methods.constraints import COUNT, SHARE, Constraint, Seed
-from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import SearchRange
+from mlbench._utils.arrays import Array, Matrix
+from mlbench.estimator.constraints import COUNT, SHARE, Constraint, Seed
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.space import SearchRange
 from mlbench.methods.trees.base import TreeEnsemble
-from mlbench.solvers.forest import bootstrap, grow_forest
+from mlbench.solvers.trees.forest import bootstrap, grow_forest
 
 # A row is out of the bag in 37% of the trees. With fewer trees, those are too few to judge by.
 FEWEST_FOR_OUT_OF_BAG = 50

@@ -7,21 +7,21 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import expit
 
-from mlbench.arrays import Array, Matrix, varied_labels
-from mlbench.methods.constraints import COUNT, NON_NEGATIVE, POSITIVE, Constraint, Seed
-from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import SearchRange
+from mlbench._utils.arrays import Array, Matrix, varied_labels
+from mlbench.estimator.constraints import COUNT, NON_NEGATIVE, POSITIVE, Constraint, Seed
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.space import SearchRange
 from mlbench.methods.trees.base import TreeEnsemble
-from mlbench.solvers.boosting import (
+from mlbench.solvers.losses import log_odds
+from mlbench.solvers.threads import for_each, thread_count
+from mlbench.solvers.trees.boosting import (
     as_forest,
     binned_parts,
     boost,
     boost_until_worse,
     most_correlated,
 )
-from mlbench.solvers.forest import Forest
-from mlbench.solvers.losses import log_odds
-from mlbench.solvers.threads import for_each, thread_count
+from mlbench.solvers.trees.forest import Forest
 
 # A tree takes time for each row, and for each feature at each split.
 MAX_BOOSTED_ENTRIES = 200_000_000

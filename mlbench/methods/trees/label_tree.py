@@ -8,13 +8,13 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.preprocessing import normalize
 
-from mlbench.arrays import Array, Matrix
-from mlbench.methods.base import ProbabilityClassifier
+from mlbench._utils.arrays import Array, Matrix
+from mlbench.estimator.base import ProbabilityClassifier
+from mlbench.estimator.constraints import COUNT, POSITIVE, Constraint, Seed
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.space import SearchRange
 from mlbench.methods.baselines.bases import INVERSE_PENALTIES
 from mlbench.methods.baselines.liblinear import fit_linear
-from mlbench.methods.constraints import COUNT, POSITIVE, Constraint, Seed
-from mlbench.methods.rows import TrainingRows
-from mlbench.methods.space import SearchRange
 from mlbench.solvers.clusters import halve
 from mlbench.solvers.losses import CERTAIN
 from mlbench.solvers.products import times

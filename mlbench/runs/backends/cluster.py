@@ -13,14 +13,14 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from mlbench.datasets.dataset import Dataset
-from mlbench.errors import InputError
-from mlbench.io.files import write_file
+from mlbench._utils.errors import InputError
+from mlbench._utils.files.writing import write_file
+from mlbench._utils.wording import option
+from mlbench.data.dataset import Dataset
 from mlbench.runs.backends.sandbox import Limits, Sandbox
-from mlbench.runs.entry import DatasetLoader, PlannedDataset
+from mlbench.runs.options.entry import DatasetLoader, PlannedDataset
 from mlbench.runs.runner import RunResult, failed
 from mlbench.runs.tasks import Task
-from mlbench.wording import option
 
 # Each task in flight holds a lock, and so an open file.
 _MOST_IN_FLIGHT = 200

@@ -9,10 +9,10 @@ from typing import Protocol
 
 from joblib import cpu_count
 
-from mlbench.errors import InputError
-from mlbench.memory import machine_memory
+from mlbench._utils.errors import InputError
+from mlbench._utils.memory import machine_memory
 from mlbench.runs.backends.sandbox import Limits, Sandbox
-from mlbench.runs.entry import DatasetLoader
+from mlbench.runs.options.entry import DatasetLoader
 from mlbench.runs.runner import RunResult, failed, perform
 from mlbench.runs.tasks import Task
 

@@ -10,8 +10,8 @@ from multiprocessing.connection import Connection
 
 from threadpoolctl import threadpool_limits
 
-from mlbench.runs.entry import DatasetLoader
-from mlbench.runs.identity import run_id
+from mlbench.runs.options.entry import DatasetLoader
+from mlbench.runs.records.identity import run_id
 from mlbench.runs.runner import RunResult, failed, perform
 from mlbench.runs.tasks import Task
 from mlbench.solvers.threads import ACCELERATE_THREADS, thread_count

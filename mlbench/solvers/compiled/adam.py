@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 from mlbench.solvers.compiled import kernel
 
 _FIRST_DECAY, _SECOND_DECAY = np.float32(0.9), np.float32(0.999)

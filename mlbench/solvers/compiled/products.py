@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 from mlbench.solvers.compiled import kernel
 
 # So many rows are transposed at a time, which then stay in the nearest cache.

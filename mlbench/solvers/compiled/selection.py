@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 from mlbench.solvers.compiled import kernel
 
 # Of this many groups of columns for each neighbour, the best seldom share one.

@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 from mlbench.solvers.compiled import kernel
 
 # A smaller weight is nothing beside the smoothing, and would soon be a slow subnormal.

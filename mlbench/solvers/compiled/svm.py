@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 from mlbench.solvers.compiled import kernel
 
 _MAX_ITERATIONS = 60

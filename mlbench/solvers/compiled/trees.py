@@ -6,7 +6,7 @@ key packs a code above a row's number, so that one sort orders the rows.
 
 import numpy as np
 
-from mlbench.arrays import Array
+from mlbench._utils.arrays import Array
 from mlbench.solvers.compiled import kernel
 
 _ROW = 2**32 - 1

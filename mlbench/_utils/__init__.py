@@ -1,0 +1,1 @@
+"""What every package needs: errors, wording, memory, arrays and files."""

@@ -1,0 +1,1 @@
+"""Writing files atomically and without pickle, and never over the wrong one."""

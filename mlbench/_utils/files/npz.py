@@ -1,0 +1,108 @@
+"""NumPy's .npz archives, read and written without pickle."""
+
+import io
+import math
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from tokenize import TokenError
+from typing import IO, Any
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
+
+import numpy as np
+from numpy.lib import format as npy
+from scipy import sparse
+
+from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.errors import InputError
+from mlbench._utils.files.archives import Member, is_zip, walk
+from mlbench._utils.files.sources import Source, explaining_damage
+from mlbench._utils.limits import MAX_ROWS, require_within
+from mlbench._utils.memory import require_room
+
+# A CSR matrix X is stored as X_data, X_indices, X_indptr and X_shape.
+CSR_PARTS = ("data", "indices", "indptr", "shape")
+
+
+def is_npy(source: Source) -> bool:
+    """Return whether the source is a single array."""
+    return source.head.startswith(npy.MAGIC_PREFIX)
+
+
+def is_intact_npz(path: Path) -> bool:
+    """Return whether the file is an archive of arrays, all of which match their checksums."""
+    try:
+        with explaining_damage(str(path)), ZipFile(path) as archive:
+            names = archive.namelist()
+            holds_arrays = bool(names) and all(name.endswith(".npy") for name in names)
+            return holds_arrays and archive.testzip() is None
+    except (InputError, OSError):
+        return False
+
+
+def read_arrays(source: Source, wanted: Callable[[str], bool] = bool) -> dict[str, Array]:
+    """Read the wanted arrays of any .npz file, as they are stored."""
+    if not is_zip(source):
+        raise InputError(f"{source}: it is not an .npz file, or it is damaged. Save it again.")
+    members = ((member.name.removesuffix(".npy"), member) for member in walk(source))
+    arrays = {name: read_member(source, name, each) for name, each in members if wanted(name)}
+    return {name: values for name, values in arrays.items() if values is not None}
+
+
+def write_npz(stream: IO[bytes], matrices: Mapping[str, Matrix], compressed: bool = False) -> None:
+    """Write arrays by name, and each sparse matrix as its four CSR parts."""
+    arrays: dict[str, Any] = {}
+    for name, matrix in matrices.items():
+        if sparse.issparse(matrix):
+            stored = sparse.csr_matrix(matrix)
+            arrays |= {f"{name}_{part}": getattr(stored, part) for part in CSR_PARTS}
+        else:
+            arrays[name] = matrix
+    # Not np.savez, whose own arguments a variable's name can collide with.
+    with ZipFile(
+        stream, "w", ZIP_DEFLATED if compressed else ZIP_STORED, compresslevel=1
+    ) as archive:
+        for name, values in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                npy.write_array(member, np.asarray(values), allow_pickle=False)
+
+
+def read_member(source: Source, name: str, member: Member) -> Array | None:
+    """Unpack an array if it fits twice over, for a matrix of zeros packs a thousandfold."""
+    require_room(f"{source}: reading {name}", 2 * member.size)
+    return read_array(source, name, member.read())
+
+
+def read_array(source: Source, name: str, content: bytes) -> Array | None:
+    """Read an .npy file's content, or return None if it holds Python objects.
+
+    The bytes are viewed in place, so that a false header can claim no memory.
+    """
+    stream = io.BytesIO(content)
+    try:
+        first = npy.read_magic(stream) == (1, 0)
+        read_header = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
+        shape, by_column, dtype = read_header(stream)
+        if dtype.hasobject:
+            return None
+        values = np.frombuffer(content, dtype, math.prod(shape), stream.tell())
+        return values.reshape(shape, order="F" if by_column else "C")
+    except (ValueError, OverflowError, SyntaxError, TypeError, TokenError) as error:
+        raise InputError(f"{source}: {name} is damaged ({error}). Save it again.") from None
+
+
+def take_csr(source: Source, name: str, arrays: dict[str, Any], dtype: Any = float) -> Matrix:
+    """Remove a CSR matrix's four parts from the arrays, and join them. None keeps its dtype."""
+    data, indices, indptr, shape = (arrays.pop(f"{name}_{part}", None) for part in CSR_PARTS)
+    try:
+        require_within(source.label, f"the size of {name}", int(max(shape)), MAX_ROWS)
+        data = data.astype(dtype or data.dtype)
+        matrix = sparse.csr_matrix((data, indices, indptr), tuple(shape), copy=True)
+        matrix.check_format()
+    except InputError:
+        raise
+    except (ValueError, TypeError, AttributeError):
+        raise InputError(
+            f"{source}: {name}_data, {name}_indices, {name}_indptr and {name}_shape do not make a "
+            "CSR matrix. Save all four from matrix.tocsr()."
+        ) from None
+    return matrix

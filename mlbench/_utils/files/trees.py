@@ -1,0 +1,59 @@
+"""A tree of dictionaries, lists, JSON scalars, arrays and sparse matrices, as an .npz's arrays.
+
+The member `header` is the tree as JSON, with null in each matrix's place. `places` lists the keys
+that lead to each of those places, and the matrices are the members `0`, `1` and so on.
+"""
+
+import json
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.files.npz import take_csr
+from mlbench._utils.files.sources import Source
+
+
+def flatten_tree(tree: dict[str, Any]) -> dict[str, Matrix]:
+    """Return the members that `write_npz` is to write."""
+    matrices: list[Matrix] = []
+    places: list[list[str | int]] = []
+
+    def without_matrices(node: Any, place: list[str | int]) -> Any:
+        if isinstance(node, dict):
+            return {key: without_matrices(each, [*place, key]) for key, each in node.items()}
+        if isinstance(node, list | tuple):
+            return [without_matrices(each, [*place, at]) for at, each in enumerate(node)]
+        if isinstance(node, np.ndarray) or sparse.issparse(node):
+            matrices.append(node)
+            places.append(place)
+            return None
+        return node.item() if isinstance(node, np.generic) else node
+
+    header = without_matrices(tree, [])
+    members = {str(number): matrix for number, matrix in enumerate(matrices)}
+    return {"header": json_array(header), "places": json_array(places), **members}
+
+
+def rebuild_tree(source: Source, arrays: dict[str, Array]) -> dict[str, Any]:
+    """Rebuild a tree from the members that `read_arrays` gave, and use them up.
+
+    Members that make no tree raise LookupError, TypeError or ValueError.
+    """
+    tree = json.loads(arrays["header"].tobytes())
+    for number, (*above, last) in enumerate(json.loads(arrays["places"].tobytes())):
+        parent = tree
+        for key in above:
+            parent = parent[key]
+        if str(number) in arrays:
+            # A view of the file's bytes cannot be written to, which some libraries need.
+            parent[last] = np.array(arrays.pop(str(number)))
+        else:
+            parent[last] = take_csr(source, str(number), arrays, dtype=None)
+    return dict(tree)
+
+
+def json_array(value: Any) -> Array:
+    """Return a value's JSON as an array of bytes."""
+    return np.frombuffer(json.dumps(value).encode(), np.uint8)

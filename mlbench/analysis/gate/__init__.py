@@ -1,0 +1,1 @@
+"""The regression gate: new runs against a baseline's."""

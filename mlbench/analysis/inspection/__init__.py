@@ -1,0 +1,1 @@
+"""Where a method fails: by label, by row and by feature."""

@@ -1,0 +1,1 @@
+"""Which methods are better, over several datasets or on one."""

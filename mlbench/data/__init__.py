@@ -1,0 +1,1 @@
+"""Datasets: their labels and splits, the catalogue, and the readers of files."""

@@ -1,0 +1,222 @@
+"""Finding the rows that are copies of one example, and not just alike by chance."""
+
+import hashlib
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from mlbench._utils.arrays import Array, Matrix, to_dense
+from mlbench.data.schema import FeatureTable
+
+# Equal rows are copies if chance alone would be expected to give one of them fewer twins than this.
+_MOST_CHANCE_TWINS = 0.1
+# A table of so few different rows, each so common, is in effect a single category.
+_FEW_ROWS = 100
+_COMMON = 10
+_FIRST_BLOCK_WIDTH = 64
+_SAMPLED_COLUMNS = 8
+_ODD_NUMBER = np.uint64(0x9E3779B97F4A7C15)
+# Whole numbers that differ in this share of the rows may be serial numbers, or times.
+_SERIAL = 0.9
+_DEVIATIONS = 2.5
+
+
+def row_keys(table: FeatureTable) -> Array:
+    """Hash each row's features to 64 bits. A text's case and spacing do not enter its hash.
+
+    Models store these hashes, so the way that they are computed must never change.
+    """
+    stored = sparse.csr_matrix(table.matrix, dtype=float, copy=True)
+    stored.sum_duplicates()
+    stored.eliminate_zeros()
+    columns = stored.indices.astype("<i8")
+    values = np.where(np.isnan(stored.data), np.inf, stored.data).astype("<f8")
+    texts = [()] * len(table) if table.texts is None else table.texts.tolist()
+    digests = []
+    for (start, end), cells in zip(pairwise(stored.indptr.tolist()), texts, strict=True):
+        digest = hashlib.blake2b(columns[start:end].tobytes(), digest_size=8)
+        digest.update(values[start:end].tobytes())
+        for text in cells:
+            digest.update(" ".join(_words(text)).encode(errors="replace") + b"\n")
+        digests.append(digest.digest())
+    return np.frombuffer(b"".join(digests), "<u8")
+
+
+def find_copies(table: FeatureTable) -> Array | None:
+    """Give each row the position of its first copy, which may be itself, or None if none has one.
+
+    Copies have the same features, or differ only in dates and serial numbers, or have the same
+    texts. Their labels play no part. Rows that agree by chance are separate examples: new rows
+    will agree with them just as often, so a model may fairly learn them.
+    """
+    found = [_equal_rows(table, is_part=False)]
+    found += [_equal_rows(part, is_part=True) for part in _parts_that_copies_share(table)]
+    numberings = [numbers for numbers in found if numbers is not None]
+    return first_of_linked(numberings) if numberings else None
+
+
+def first_of_linked(numberings: Sequence[Array]) -> Array:
+    """Join the rows that share a number in any numbering. Give each the first that it joins."""
+    n_rows = len(numberings[0])
+    links = sparse.csr_matrix((n_rows, n_rows))
+    for numbers in numberings:
+        _, first, kind = np.unique(numbers, return_index=True, return_inverse=True)
+        links += sparse.csr_matrix((np.ones(n_rows), (np.arange(n_rows), first[kind])), links.shape)
+    components = connected_components(links, directed=False)[1]
+    return np.unique(components, return_index=True)[1][components]
+
+
+def have_copies(copies: Array) -> Array:
+    """Mark the rows that share their number in `copies` with another of these rows."""
+    _, kind, sizes = np.unique(copies, return_inverse=True, return_counts=True)
+    return sizes[kind] > 1
+
+
+def has_few_possible_rows(table: FeatureTable) -> bool:
+    """Tell a table of whole numbers and categories that is in effect a single category."""
+    n_different = len(np.unique(_kinds_of_rows(table)))
+    return _are_few(n_different, len(table)) and _holds_only_whole_numbers(table)
+
+
+def _are_few(n_different: int, n_rows: int) -> bool:
+    return n_different <= min(_FEW_ROWS, n_rows / _COMMON)
+
+
+def are_distinctive(table: FeatureTable, rows: Array) -> Array:
+    """Mark those of these rows that chance would seldom repeat in a table of this size.
+
+    A row's chance is the product of its values' and its words' frequencies in the other rows.
+    """
+    log_twins = np.full(len(rows), np.log(max(len(table) - 1, 1)))
+    bar = np.log(_MOST_CHANCE_TWINS)
+    is_empty = _are_empty(table, rows)
+    for texts in () if table.texts is None else table.texts.T:
+        log_twins += _log_chance_of_texts([_words(text) for text in texts], rows)
+    # Each column only lowers the chance, so the first few of a wide table usually settle it.
+    start, width = 0, _FIRST_BLOCK_WIDTH
+    while start < table.values.shape[1] and (log_twins[~is_empty] >= bar).any():
+        log_twins += _log_chance_of_values(table.values[:, start : start + width], rows)
+        start, width = start + width, 2 * width
+    return (log_twins < bar) & ~is_empty
+
+
+def _parts_that_copies_share(table: FeatureTable) -> Iterator[FeatureTable]:
+    """Yield the texts alone, and the table without what each copy gets anew: a date or a number."""
+    schema, width = table.schema, table.values.shape[1]
+    if table.texts is not None and width:
+        yield FeatureTable(schema.take([]), np.zeros((len(table), 0)), table.texts)
+    stamps = set(schema.dates)
+    for at in range(width if width <= _FIRST_BLOCK_WIDTH else 0):
+        cells = to_dense(table.values[:, [at]]).ravel()
+        is_whole = (cells == cells.round()).all()
+        if is_whole and len(np.unique(cells)) >= _SERIAL * len(cells):
+            stamps.add(at)
+    if 0 < len(stamps) < width:
+        others = [at for at in range(width) if at not in stamps]
+        yield FeatureTable(schema.take(others), table.values[:, others], table.texts)
+
+
+def _equal_rows(table: FeatureTable, is_part: bool) -> Array | None:
+    """Number the rows so that only those which are equal beyond chance share a number."""
+    _, first, kind, sizes = np.unique(
+        _kinds_of_rows(table), return_index=True, return_inverse=True, return_counts=True
+    )
+    repeated = np.flatnonzero(sizes > 1)
+    if not repeated.size:
+        return None
+    # A product of frequencies misses categories that imply each other, as a town and its state do.
+    is_few = _are_few(len(sizes), len(table))
+    if is_few and (is_part or _holds_only_whole_numbers(table.take(first))):
+        return None
+    is_copied = np.zeros(len(sizes), bool)
+    is_copied[repeated] = are_distinctive(table, first[repeated])
+    # Two examples that agree by chance, and were both copied, give twice the number of rows.
+    by_count = np.flatnonzero((sizes > 1) & (sizes <= 2 * _times_copied(sizes[~is_copied])))
+    is_copied[by_count] |= ~_are_empty(table, first[by_count])
+    if not is_copied.any():
+        return None
+    return np.where(is_copied[kind], first[kind], np.arange(len(table)))
+
+
+def _times_copied(sizes: Array) -> int:
+    """Return the largest number of repeats that is far too common for chance, or else 0.
+
+    `sizes` counts the rows of each kind. Let N(k) kinds have k rows. If rows are drawn
+    independently, whatever their chances, the expected counts obey
+    N(k)² ≤ N(k - 1) N(k + 1) (k + 1) / k. A table that holds its rows twice has a peak at 2.
+    """
+    n_kinds = np.bincount(sizes, minlength=sizes.max(initial=1) + 2)
+    # A count's square root has a standard deviation of a half.
+    at_least = np.maximum(np.sqrt(n_kinds) - _DEVIATIONS / 2, 0) ** 2
+    at_most = (np.sqrt(n_kinds) + _DEVIATIONS / 2) ** 2
+    k = np.arange(2, len(n_kinds) - 1)
+    is_peak = at_least[k] ** 2 > at_most[k - 1] * at_most[k + 1] * (k + 1) / k
+    return int(k[is_peak].max(initial=0))
+
+
+def _kinds_of_rows(table: FeatureTable) -> Array:
+    """Give equal rows one key. A few columns tell most dense rows apart, which spares the rest."""
+    if sparse.issparse(table.values):
+        return row_keys(table)
+    width = table.values.shape[1]
+    keys = np.zeros(len(table), np.uint64)
+    for at in range(0, width, max(width // _SAMPLED_COLUMNS, 1)):
+        cells = np.nan_to_num(table.values[:, at].astype(float)) + 0.0  # which turns -0 into 0
+        keys = (keys ^ keys >> np.uint64(29) ^ cells.view(np.uint64)) * _ODD_NUMBER
+    alike = np.flatnonzero(have_copies(keys))
+    keys[alike] = row_keys(table.take(alike))
+    return keys
+
+
+def _holds_only_whole_numbers(table: FeatureTable) -> bool:
+    values = np.nan_to_num(sparse.csr_matrix(table.values).data)
+    return table.texts is None and bool((values == values.round()).all())
+
+
+def _are_empty(table: FeatureTable, rows: Array) -> Array:
+    """Mark those of these rows that have nothing but zeros and blank texts."""
+    is_empty = sparse.csr_matrix(table.matrix[rows]).getnnz(axis=1) == 0
+    for texts in () if table.texts is None else table.texts.T:
+        is_empty &= np.array([not _words(text) for text in texts[rows]], bool)
+    return is_empty
+
+
+def _words(text: str) -> list[str]:
+    return unicodedata.normalize("NFKC", text).casefold().split()
+
+
+def _log_share_of_others(count: Array | int, total: int) -> Array:
+    """Return the log of a value's frequency among the others, as if at least one of them had it."""
+    return np.log(np.maximum(count - 1, 1) / max(total - 1, 1))
+
+
+def _log_chance_of_texts(words: Sequence[list[str]], rows: Array) -> Array:
+    """Return the log of the chance of drawing each of these rows' length, and then its words."""
+    lengths = Counter(map(len, words))
+    counts = Counter(word for text in words for word in text)
+    n_words = counts.total()
+    chances = np.zeros(len(rows))
+    for at, row in enumerate(rows):
+        own_counts = np.array([counts[word] for word in words[row]], int)
+        chances[at] = _log_share_of_others(lengths[len(words[row])], len(words))
+        chances[at] += _log_share_of_others(own_counts, n_words).sum()
+    return chances
+
+
+def _log_chance_of_values(values: Matrix, rows: Array) -> Array:
+    """Return the log of the chance of drawing each of these rows, column by column."""
+    stored = sparse.csr_matrix(values, dtype=float, copy=True)
+    stored.eliminate_zeros()
+    n_rows = stored.shape[0]
+    # One complex number holds a cell's column and value, so that one sort counts both.
+    cells = stored.indices + 1j * np.nan_to_num(stored.data, nan=np.finfo(float).max)
+    _, kind, counts = np.unique(cells, return_inverse=True, return_counts=True)
+    of_zero = _log_share_of_others(n_rows - stored.getnnz(axis=0), n_rows)
+    # Start from a row of zeros, and exchange each stored cell's chance for its zero's.
+    stored.data = _log_share_of_others(counts[kind], n_rows) - of_zero[stored.indices]
+    return of_zero.sum() + np.asarray(stored[rows].sum(axis=1)).ravel()

@@ -1,0 +1,152 @@
+"""A table's columns in one form, whether they are features or were left out."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from mlbench._utils.arrays import Array, to_dense
+from mlbench.data.readers.tables.encoding import MISSING
+from mlbench.data.schema import FeatureTable
+
+# More columns than this are words, pixels or the like, and not a table's own fields.
+NARROW = 100
+# A category may have this many values, so a column with more is none.
+MOST_CATEGORIES = 100
+# From about 2000 to 2040: a spreadsheet's serial days, and Unix times from seconds to nanoseconds.
+_TIMES_AS_NUMBERS = (
+    (36_500, 51_200),
+    *((9.4e8 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)),
+)
+# As in C0417, a hash or an e-mail address, and in no ordinary word.
+_CODE = re.compile(r"\S*@\S+|(\D*\d){3}.*")
+_LONGEST_CODE = 80
+_SMALLEST_CODE = 10_000
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column's `values`: numbers, or else positions among its `words`. NaN is missing.
+
+    `position` is its place among the features, or None if it is not one.
+    """
+
+    name: str
+    values: Array
+    words: Sequence[str] | None = None
+    position: int | None = None
+    is_declared_date: bool = False
+
+    def take(self, rows: Array) -> "Column":
+        return replace(self, values=self.values[rows])
+
+    @cached_property
+    def known(self) -> Array:
+        return self.values[~np.isnan(self.values)]
+
+    @cached_property
+    def tally(self) -> tuple[Array, Array]:
+        """The different known values, in order, and the number of rows that have each."""
+        return np.unique(self.known, return_counts=True)
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether it holds words or whole numbers, as no measurement with decimals does."""
+        return bool((self.known == self.known.round()).all())
+
+    @cached_property
+    def holds_dates(self) -> bool:
+        if self.words is not None:
+            from mlbench.data.readers.tables.dates import are_dates  # pandas is slow to import
+
+            return are_dates(self.words)
+        if self.is_declared_date or not self.known.size:
+            return self.is_declared_date
+        # Days such as 20250131, with or without a time such as 143000 after them.
+        days = self.known if self.known[0] < 1e13 else self.known // 1_000_000
+        if not 19_000_000 < days[0] < 21_010_000:
+            return False
+        return _are_months(days // 100) and bool(((days % 100 >= 1) & (days % 100 <= 31)).all())
+
+    @property
+    def may_hold_times(self) -> bool:
+        """Whether its numbers all lie where times do. Identifiers can lie there too."""
+        if self.words is not None or not self.known.size:
+            return False
+        first, last = self.known.min(), self.known.max()
+        if any(start <= first and last <= end for start, end in _TIMES_AS_NUMBERS):
+            return True
+        return bool(first > 190_000) and _are_months(self.known)
+
+    @property
+    def holds_codes(self) -> bool:
+        """Whether its values are spelt as serial numbers are, and as a category's seldom are."""
+        if self.words is None:
+            return self.is_whole and bool((self.known >= _SMALLEST_CODE).all())
+        return all(len(word) <= _LONGEST_CODE and _CODE.fullmatch(word) for word in self.words)
+
+
+def _are_months(numbers: Array) -> bool:
+    """Tell whether all the numbers are months such as 202501."""
+    year, month = numbers // 100, numbers % 100
+    return bool(((year >= 1900) & (year <= 2100) & (month >= 1) & (month <= 12)).all())
+
+
+def column_of_cells(name: str, cells: Sequence[str]) -> Column:
+    """Read a column that is no feature from its text."""
+    places: dict[str, int] = {}
+    codes = np.array([places.setdefault(cell.strip(), len(places)) for cell in cells])
+    is_missing = np.array([word.lower() in MISSING for word in places])
+    with suppress(ValueError):
+        numbers = np.where(is_missing, "nan", np.array(list(places), object)).astype(float)
+        # A float would round longer identifiers, and so merge them.
+        if not (np.abs(numbers) >= 2**53).any():
+            return Column(name, numbers[codes])
+    from mlbench.data.readers.tables.dates import are_dates, guess_days  # pandas is slow to import
+
+    words = [word for word in places if word.lower() not in MISSING]
+    if are_dates(words):
+        return Column(name, guess_days(list(places))[codes], is_declared_date=True)
+    # The places of the words that are left, once the spellings of "missing" are gone.
+    place = np.where(is_missing, np.nan, np.cumsum(~is_missing) - 1)
+    return Column(name, place[codes], words)
+
+
+def feature_columns(table: FeatureTable) -> Iterator[Column]:
+    """Yield the features that are no free text, one at a time.
+
+    In a wide table, numbers that are mostly zero or plainly have decimals are passed over.
+    """
+    schema, values = table.schema, table.values
+    is_wanted = np.ones(values.shape[1], bool)
+    if sparse.issparse(values):
+        values = values.tocsc()
+    if values.shape[1] > NARROW:
+        first_row = np.nan_to_num(to_dense(values[:1]).ravel())
+        is_wanted = (first_row % 1 == 0) | (first_row >= _TIMES_AS_NUMBERS[0][0])
+        is_wanted &= 2 * np.asarray((values != 0).sum(axis=0)).ravel() > len(table)
+    for at in sorted({*np.flatnonzero(is_wanted).tolist(), *schema.dates, *schema.categories}):
+        cells = to_dense(values[:, [at]]).ravel()
+        words = schema.categories.get(at)
+        if words is not None:  # a test row may have a value that no training row has
+            cells = np.where(cells < len(words), cells, np.nan)
+        yield Column(schema.names[at], cells, words, at, at in schema.dates)
+
+
+def codes_among_texts(table: FeatureTable) -> Iterator[Column]:
+    """Yield the columns that were given as free text, but have only a code in each cell."""
+    all_texts = () if table.texts is None else table.texts.T
+    for name, cells in zip(table.schema.texts, all_texts, strict=True):
+        if all(len(cell.split()) <= 1 for cell in cells):
+            column = column_of_cells(name, cells)
+            if column.holds_codes:
+                yield column
+
+
+def words_in(text: str) -> set[str]:
+    """Split a name or a cell at whatever is no letter or digit."""
+    return set(re.findall(r"[^\W_]+", text.casefold()))

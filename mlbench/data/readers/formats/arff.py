@@ -1,0 +1,350 @@
+"""Weka's ARFF, dense or sparse."""
+
+import math
+import re
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import chain, compress, islice
+from operator import call
+
+import numpy as np
+from scipy import sparse
+
+from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.errors import InputError
+from mlbench._utils.files.sources import Source
+from mlbench._utils.limits import require_shape
+from mlbench._utils.wording import option
+from mlbench.data.readers.formats import arff_syntax as syntax
+from mlbench.data.readers.tables.columns import in_training_order
+from mlbench.data.readers.tables.encoding import (
+    Attribute,
+    AttributeTable,
+    sparse_column,
+    with_columns,
+)
+from mlbench.data.readers.tables.streams import TextStream, in_parts
+
+_DECLARATION = re.compile(r"@(relation|attribute|data)\b[\s,]*(.*)", re.IGNORECASE)
+_NAME_AND_TYPE = re.compile(rf"({syntax.QUOTED}|[^\s{{]+)[\s,]*(.*)")
+
+# A line's number and its text.
+_Line = tuple[int, str]
+
+
+@dataclass
+class _Header:
+    """`patterns` has the date attributes by position, and None for each string attribute."""
+
+    relation: str = ""
+    attributes: list[Attribute] = field(default_factory=list)
+    patterns: dict[int, str | None] = field(default_factory=dict)
+    weighted_lines: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Arff:
+    """A parsed file. In `table` a date is days since 1970, and a string cannot be used.
+
+    `written` has the cells of the string and date attributes, by name.
+    """
+
+    relation: str
+    table: AttributeTable
+    written: dict[str, list[str | None]]
+
+    @property
+    def names(self) -> list[str]:
+        """The attributes' names."""
+        return [attribute.name for attribute in self.table.attributes]
+
+    def numbers(self, position: int) -> Array:
+        """Return an attribute's cells as the table has them."""
+        return self.table.cells[:, position].toarray().ravel()
+
+    def spellings(self, position: int) -> list[str | None]:
+        """Return the cells of an attribute of any type as text, with None for a missing one."""
+        attribute = self.table.attributes[position]
+        if attribute.name in self.written:
+            return self.written[attribute.name]
+        return _spelt(self.numbers(position), attribute.values)
+
+    def texts(self, position: int) -> list[str]:
+        """Return an attribute's cells as free text, in which a missing one is empty."""
+        return [cell or "" for cell in self.spellings(position)]
+
+    def in_order_of(self, other: "Arff") -> "Arff":
+        """Put the attributes in the order of another file's, if both have the same names."""
+        return replace(self, table=in_training_order(other.table, self.table))
+
+
+class _Codes(dict[str, float]):
+    """The cell for each token of a nominal attribute or, with no values, of a string attribute.
+
+    Strings are numbered from 1 as they come, since 0 is an entry that a sparse row omits.
+    """
+
+    def __init__(self, values: Sequence[str] | None) -> None:
+        super().__init__({"?": math.nan})
+        self.is_open = values is None
+        self.places = {value: at for at, value in enumerate(values or [""])}
+
+    def __missing__(self, token: str) -> float:
+        if token in syntax.PUNCTUATION:
+            raise KeyError(token)
+        value = syntax.unquoted(token)
+        if self.is_open:
+            self.places.setdefault(value, len(self.places))
+        return self.setdefault(token, self.places[value])
+
+
+class _BadRow(Exception):
+    """What is wrong with a row."""
+
+
+def read_arff(source: Source) -> Arff:
+    """Read any ARFF file that has no relational attribute."""
+    header, rows = _header_and_rows(source, source.text().split("\n"))
+    return _of_rows(source, header, list(rows))
+
+
+def read_arff_parts(source: Source) -> Iterator[Arff]:
+    """Read a file of any length, some rows at a time."""
+    header, rows = _header_and_rows(source, TextStream(source))
+    for part in in_parts(rows, lambda row: len(row[1])):
+        yield _of_rows(source, replace(header, attributes=list(header.attributes)), part)
+        del header.weighted_lines[1:]
+
+
+def _header_and_rows(source: Source, text: Iterable[str]) -> tuple[_Header, Iterator[_Line]]:
+    lines = syntax.content_lines(text)
+    header, first = _read_header(source, lines)
+    gaps = len(header.attributes) - 1
+    # Weka passes over a line of commas, but one with a gap for each attribute is a row.
+    rows = (row for row in lines if row[1].strip(", \t") or row[1].count(",") == gaps)
+    if not (first := first or list(islice(rows, 1))):
+        raise InputError(f"{source}: there are no rows after @data. Is the file complete?")
+    return header, chain(first, rows)
+
+
+def _of_rows(source: Source, header: _Header, rows: list[_Line]) -> Arff:
+    require_shape(source.label, len(rows), len(header.attributes), 0)
+    strings = {at: _Codes(None) for at in header.patterns}
+    cells = _read_cells(source, header, strings, rows)
+    if header.weighted_lines:
+        source.note(f"its weights, such as that on line {header.weighted_lines[0]}, are not used.")
+    table = AttributeTable(source, tuple(header.attributes), cells, [line for line, _ in rows])
+
+    written, converted = {}, {}
+    for at, pattern in header.patterns.items():
+        name, texts = header.attributes[at].name, list(strings[at].places)
+        codes = cells[:, at].toarray().ravel()
+        written[name] = _spelt(codes, texts)
+        if pattern is not None:
+            header.attributes[at], days = _as_days(table, name, pattern, texts, codes)
+            converted[at] = sparse_column(days)
+    table = replace(
+        table, attributes=tuple(header.attributes), cells=with_columns(cells, converted)
+    )
+    return Arff(header.relation, table, written)
+
+
+def _spelt(cells: Array, values: Sequence[str] | None) -> list[str | None]:
+    def spell(cell: float) -> str:
+        return values[int(cell)] if values else repr(cell).removesuffix(".0")
+
+    return [None if math.isnan(cell) else spell(cell) for cell in cells.tolist()]
+
+
+def _as_days(
+    table: AttributeTable, name: str, pattern: str, texts: Sequence[str], codes: Array
+) -> tuple[Attribute, Array]:
+    """Turn places among the texts into days. A fault counts only if the attribute is used."""
+    order = {"d": "day-first", "M": "month-first"}.get(pattern[:1])
+    date = Attribute(name, is_date=True, date_order=order)
+    remedy = f"Mend it, or leave the attribute out with {option('drop', name, quote=True)}."
+    try:
+        days = np.concatenate([[0], syntax.days_since_1970(texts[1:], pattern), [np.nan]])
+    except ValueError:
+        cause = f"'{name}' has the date format {pattern[:40]!r}, which cannot be followed"
+        return replace(date, problem=f"{table.source}: {cause}. {remedy}"), codes
+    cells = days[np.nan_to_num(codes, nan=-1).astype(int)]
+    if (wrong := np.flatnonzero(np.isnan(cells) & ~np.isnan(codes))).size:
+        cause = f"{texts[int(codes[wrong[0]])][:40]!r}, in '{name}', is no date like {pattern}"
+        return replace(date, problem=f"{table.place(wrong[0])}: {cause}. {remedy}"), cells
+    return date, cells
+
+
+def _read_header(source: Source, lines: Iterator[_Line]) -> tuple[_Header, list[_Line]]:
+    """Consume the lines up to @data, and return any row that is on its line too."""
+    header, names = _Header(), set()
+    for number, line in lines:
+        where = f"{source}, line {number}"
+        if not line.strip(", \t"):
+            continue
+        declaration = _DECLARATION.match(line)
+        if declaration is None:
+            raise InputError(
+                f"{where}: expected @relation, @attribute or @data, but found {line[:40]!r}. "
+                "Is this an ARFF file? Comments start with %."
+            )
+        keyword, rest = declaration[1].lower(), declaration[2]
+        if keyword == "data":
+            if not header.attributes:
+                raise InputError(f"{where}: declare the columns with @attribute before @data.")
+            if rest.startswith("{") or len(syntax.tokens_of(rest)) == len(header.attributes) > 1:
+                return header, [(number, rest)]
+            if rest:
+                source.note(f"the text after @data, on line {number}, is no row and was left out.")
+            return header, []
+        if keyword == "relation":
+            header.relation = rest
+            continue
+        attribute = _read_attribute(where, number, rest, header)
+        if attribute.name in names:
+            raise InputError(f"{where}: '{attribute.name}' is declared twice. Rename one.")
+        names.add(attribute.name)
+        header.attributes.append(attribute)
+    raise InputError(f"{source}: there is no @data line. Is this a complete ARFF file?")
+
+
+def _read_attribute(where: str, line: int, declaration: str, header: _Header) -> Attribute:
+    match = _NAME_AND_TYPE.match(declaration)
+    if match is None or not match[2]:
+        raise InputError(f"{where}: write @attribute, then a name, then a type.")
+    name, kind = match.groups()
+    name = syntax.unescape(name[1:-1] if name[0] in "'\"" else name)
+    tokens = syntax.tokens_of(kind) or [""]
+    if _take_weight(tokens):
+        header.weighted_lines.append(line)
+    # A range such as [0,5] may follow, which Weka does not enforce.
+    word = re.split(r"[\[(]", tokens[0].lower())[0]
+    if word in ("numeric", "real", "integer"):
+        return Attribute(name)
+    if word == "date":
+        pattern = syntax.unquoted(tokens[1]) if tokens[1:] else syntax.ISO_PATTERN
+        header.patterns[len(header.attributes)] = pattern
+        return Attribute(name)
+    if word == "string":
+        header.patterns[len(header.attributes)] = None
+        problem = (
+            f"{where}: '{name}' has the type 'string'. If it is free text, give "
+            f"{option('text', name, quote=True)}. Else declare its values as {{a,b,c}}, or leave "
+            f"it out with {option('drop', name, quote=True)}."
+        )
+        return Attribute(name, None, problem)
+    if word == "relational":
+        raise InputError(
+            f"{where}: '{name}' is a relational attribute, which holds several rows in one cell. "
+            "Make the data flat, with one value for each attribute."
+        )
+    if word != "{":
+        raise InputError(
+            f"{where}: '{name}' has the type {kind[:40]!r}, which is not numeric, string, date or "
+            "a list of values such as {a,b,c}. Quote a name that has spaces."
+        )
+    # A brace that was typed twice does no harm.
+    values = (
+        syntax.tokens_of(kind.strip("{} "))
+        if kind.endswith("}}") or kind.startswith("{{")
+        else tokens[1:-1]
+    )
+    if tokens[-1] != "}" or not values or not syntax.PUNCTUATION.isdisjoint(values):
+        raise InputError(f"{where}: cannot read the values of '{name}'. List them as {{a,b,c}}.")
+    return Attribute(name, tuple(map(syntax.unquoted, values)))
+
+
+def _take_weight(tokens: list[str]) -> bool:
+    """Remove a last number in braces, and return whether there was one."""
+    if len(tokens) < 4 or tokens[-3] != "{" or tokens[-1] != "}":
+        return False
+    try:
+        float(tokens[-2])
+    except ValueError:
+        return False
+    del tokens[-3:]
+    return True
+
+
+def _read_cells(
+    source: Source, header: _Header, strings: dict[int, _Codes], rows: Sequence[_Line]
+) -> Matrix:
+    attributes, codes_of = header.attributes, cache(_Codes)
+    readers: list[Callable[[str], float]] = [
+        codes_of(each.values).__getitem__ if each.values else float for each in attributes
+    ]
+    for at, codes in strings.items():
+        readers[at] = codes.__getitem__
+    values, columns, row_ends = array("d"), array("q"), array("q", [0])
+    for number, text in rows:
+        tokens = syntax.tokens_of(text)
+        if _take_weight(tokens) and not header.weighted_lines:
+            header.weighted_lines.append(number)
+        try:
+            if tokens[:1] == ["{"]:
+                indices, tokens = _sparse_entries(tokens, len(readers))
+            else:
+                indices, tokens = range(len(readers)), _dense_entries(text, tokens, len(readers))
+            try:
+                cells = list(map(call, map(readers.__getitem__, indices), tokens))
+            except (KeyError, ValueError):
+                pairs = zip(indices, tokens, strict=True)
+                cells = [_cell(token, readers[at], attributes[at]) for at, token in pairs]
+        except _BadRow as cause:
+            raise InputError(f"{source}, line {number}: {cause}") from None
+        values.extend(filter(None, cells))
+        columns.extend(compress(indices, cells))
+        row_ends.append(len(values))
+    shape = (len(rows), len(attributes))
+    return sparse.csr_matrix((np.array(values), columns, row_ends), shape=shape).tocsc()
+
+
+def _dense_entries(text: str, tokens: list[str], width: int) -> list[str]:
+    if len(tokens) == width:
+        return tokens
+    with_gaps = syntax.tokens_and_gaps(text)
+    _take_weight(with_gaps)
+    if len(with_gaps) == width:
+        return with_gaps
+    if tokens and tokens[-1] in "'\"":
+        raise _BadRow("a quote is never closed. Within quotes, write one as \\'.")
+    raise _BadRow(
+        f"the row has {len(tokens)} of {width} values. Give one for each attribute, with commas "
+        "between them, a point as the decimal mark, and quotes around any that has spaces."
+    )
+
+
+def _sparse_entries(tokens: list[str], width: int) -> tuple[Sequence[int], list[str]]:
+    if tokens[-1] != "}":
+        raise _BadRow("the row has no closing brace. Is the file complete? Are its quotes closed?")
+    spelt, values = tokens[1:-1:2], tokens[2:-1:2]
+    digits = "".join(spelt) or "0"
+    if len(spelt) > len(values) or not digits.isdecimal() or len(max(spelt or "0", key=len)) > 18:
+        wrong = next((each for each in spelt if not each.isdecimal() or len(each) > 18), spelt[-1])
+        raise _BadRow(f"{wrong[:40]!r} is not an index and a value, such as '3 0.5'.")
+    indices = list(map(int, spelt))
+    if max(indices, default=0) >= width:
+        raise _BadRow(f"index {max(indices)} is past the last attribute, which is {width - 1}.")
+    if len(set(indices)) < len(indices):
+        twice = Counter(indices).most_common(1)[0][0]
+        raise _BadRow(f"index {twice} appears twice. Remove one of them.")
+    return indices, values
+
+
+def _cell(token: str, reader: Callable[[str], float], attribute: Attribute) -> float:
+    """Read a token the slow way, which allows a number to be missing or quoted."""
+    if token in syntax.PUNCTUATION:
+        raise _BadRow(f"a stray {token} stands for '{attribute.name}'. Check the row's quotes.")
+    try:
+        if reader is not float:
+            return reader(token)
+        return math.nan if token == "?" else float(syntax.unquoted(token))
+    except KeyError:
+        cause = f"{syntax.unquoted(token)[:40]!r} is not a declared value of '{attribute.name}'"
+        raise _BadRow(f"{cause}. Add it or mend it.") from None
+    except ValueError:
+        cause = f"'{attribute.name}' is numeric, but its value is {syntax.unquoted(token)[:40]!r}"
+        raise _BadRow(f"{cause}. Write a number.") from None

@@ -1,0 +1,156 @@
+"""Features and labels that the caller holds as arrays, sparse matrices, lists or DataFrames."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from mlbench._utils.arrays import Matrix, checked_labels, has_infinite, split_unknown, with_unknown
+from mlbench._utils.errors import InputError
+from mlbench._utils.wording import counted
+from mlbench.data.dataset import Dataset, changed, checked_name
+from mlbench.data.leaks.screening import screened
+from mlbench.data.readers.assembly import assemble
+from mlbench.data.readers.options import Reading, about_unknown
+from mlbench.data.readers.tables.column_types import typed_tables
+from mlbench.data.readers.tables.columns import first_repeated
+from mlbench.data.readers.tables.encoding import typed_features
+from mlbench.data.readers.tables.frames import in_order_of, is_sparse_dtype, sheet_of_frame
+from mlbench.data.schema import FeatureTable
+
+
+def read_in_memory(
+    X: Any,
+    Y: Any,
+    X_test: Any,
+    Y_test: Any,
+    name: str,
+    feature_names: Sequence[str] | None,
+    label_names: Sequence[str] | None,
+    reading: Reading,
+) -> Dataset:
+    """Do the work of `Dataset.from_arrays`, which documents the arguments."""
+    if (X_test is None) != (Y_test is None):
+        raise InputError("Give both X_test and Y_test, or neither.")
+    features, labels = {"X": X}, {"Y": Y}
+    if X_test is not None:
+        features["X_test"], labels["Y_test"] = in_order_of(X, X_test), in_order_of(Y, Y_test)
+    given, typed = features | labels, []
+    if all(isinstance(values, pd.DataFrame) for values in features.values()):
+        typed = _typed_columns(features)
+        given |= {key: table.values for key, table in zip(features, typed, strict=True)}
+    matrices = {key: as_numbers(values, key) for key, values in given.items()}
+
+    halves = []
+    for X_key, Y_key in zip(features, labels, strict=True):
+        _require_same_size(matrices, X_key, Y_key, axis=0)
+        _require_same_order(features[X_key], labels[Y_key], f"{X_key} and {Y_key}")
+        labels_of_half = _labels(matrices[Y_key], Y_key, reading.keep_unknown)
+        halves.append((matrices[X_key].copy(), labels_of_half))
+    if X_test is not None:
+        _require_same_size(matrices, "X", "X_test", axis=1)
+        _require_same_size(matrices, "Y", "Y_test", axis=1)
+    label_names = _names(label_names, Y, matrices["Y"].shape[1], "label_names")
+    names = _names(feature_names, X, matrices["X"].shape[1], "feature_names")
+    columns = replace(typed[0].schema, names=tuple(names)) if names and typed else names
+    data, _ = screened(assemble([], halves, label_names, columns), reading, is_table=bool(typed))
+    return changed(data, name=checked_name(name))
+
+
+def _labels(values: Matrix, what: str, keep_unknown: bool) -> Matrix:
+    filled, unknown = split_unknown(values)
+    if unknown is not None and not keep_unknown:
+        rows, columns = unknown.nonzero()
+        raise InputError(
+            f"{what} must hold only 0 and 1, but {what}[{rows[0]}, {columns[0]}] is nan. "
+            f"{about_unknown()}"
+        )
+    return with_unknown(checked_labels(filled, what), unknown)
+
+
+def as_numbers(values: Any, what: str) -> Matrix:
+    """Check a matrix of numbers, which may hold NaN. A sparse one stays sparse, as CSR."""
+    try:
+        matrix = _converted(values)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{what} must be a matrix of numbers, with rows of one length ({error})."
+        ) from None
+    if matrix.ndim != 2 or 0 in matrix.shape:
+        raise InputError(
+            f"{what} must be a matrix with a row for each example and at least one column, but "
+            f"its shape is {matrix.shape}."
+        )
+    if has_infinite(matrix):
+        rows, columns, _ = sparse.find(abs(matrix) == np.inf)
+        raise InputError(
+            f"{what}[{rows[0]}, {columns[0]}] is infinite. Give a number, or NaN if it is missing."
+        )
+    return matrix
+
+
+def _typed_columns(frames: dict[str, pd.DataFrame]) -> list[FeatureTable]:
+    sheets = [sheet_of_frame(frame, key, Reading()) for key, frame in frames.items()]
+    for sheet in sheets:
+        sheet.options = ()
+    columns = range(len(sheets[0].names))
+    return [typed_features(table, columns) for table in typed_tables(sheets, columns, Reading())]
+
+
+def _converted(values: Any) -> Matrix:
+    if isinstance(values, pd.DataFrame):
+        if any(each.kind in "cmM" for each in values.dtypes) or values.empty:
+            values = values.to_numpy()
+        elif all(map(is_sparse_dtype, values.dtypes)):
+            values = values.sparse.to_coo()
+        else:
+            values = values.to_numpy(float, na_value=np.nan)
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.ma.filled(values.astype(float), np.nan)
+    matrix = values.tocsr() if sparse.issparse(values) else np.asarray(values)
+    if matrix.dtype.kind == "O":
+        matrix = np.where(pd.isna(matrix), np.nan, matrix).astype(float)
+    if matrix.dtype.kind not in "biuf":
+        kind = "text" if matrix.dtype.kind in "US" else f"values of type {matrix.dtype}"
+        raise TypeError(f"it holds {kind}")
+    return matrix
+
+
+def _require_same_size(matrices: dict[str, Matrix], first: str, second: str, axis: int) -> None:
+    sizes = matrices[first].shape[axis], matrices[second].shape[axis]
+    if sizes[0] != sizes[1]:
+        noun = "column" if axis else "row"
+        raise InputError(
+            f"{first} has {counted(sizes[0], noun)}, but {second} has {sizes[1]}. Give both the "
+            f"same {noun}s."
+        )
+
+
+def _require_same_order(X: Any, Y: Any, what: str) -> None:
+    """Rows are paired by position, which is surely wrong if only one side was shuffled."""
+    both_frames = isinstance(X, pd.DataFrame) and isinstance(Y, pd.DataFrame)
+    if both_frames and not X.index.equals(Y.index) and set(X.index) == set(Y.index):
+        raise InputError(
+            f"{what} have the same index in different orders. Align them with .loc, or pair them "
+            "by position with .reset_index(drop=True)."
+        )
+
+
+def _names(given: Any, values: Any, count: int, keyword: str) -> list[str] | None:
+    if given is None and not isinstance(values, pd.DataFrame):
+        return None
+    listed = values.columns if given is None else given
+    if isinstance(listed, str) or not np.iterable(listed):
+        raise InputError(f"{keyword} must be a list of names, but it is {listed!r}.")
+    names = list(map(str, listed))
+    if len(names) != count:
+        raise InputError(
+            f"{keyword} has {counted(len(names), 'name')} for {counted(count, 'column')}. Give "
+            "one for each."
+        )
+    if repeated := first_repeated(names):
+        raise InputError(f"Two columns are named '{repeated}'. Give distinct {keyword}.")
+    return names

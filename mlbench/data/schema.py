@@ -1,0 +1,205 @@
+"""Feature columns and their types, as the user has them."""
+
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mlbench._utils.arrays import Array, Matrix, canonical, stack_rows
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The names and types of a table's feature columns.
+
+    A column is numeric unless it is listed under another type, so a wide numeric table costs
+    only its names. A further type is a further field.
+
+    Parameters
+    ----------
+    names : tuple of str
+        The name of each column that is not free text, in order.
+    categories : mapping of int to tuple of str, default={}
+        The declared values of each categorical column, by the column's position.
+    dates : mapping of int to str or None, default={}
+        The columns that were dates, and are days since 1970, by position. Each has the order in
+        which it was read, "day-first" or "month-first", or None if its spelling needs none.
+    texts : tuple of str, default=()
+        The names of the columns of free text, which have no numbers until a run is trained.
+
+    Examples
+    --------
+    >>> Schema(("size", "colour"), {1: ("blue", "red")}).feature_names
+    ('size', 'colour=blue', 'colour=red')
+    """
+
+    names: tuple[str, ...]
+    categories: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+    dates: Mapping[int, str | None] = field(default_factory=dict)
+    texts: tuple[str, ...] = ()
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Schema":
+        """Rebuild a schema from what `to_json` gave."""
+        categories = {int(at): tuple(map(str, each)) for at, each in stored["categories"].items()}
+        dates = {int(at): order for at, order in stored.get("dates", {}).items()}
+        texts = tuple(map(str, stored.get("texts", ())))
+        return cls(tuple(map(str, stored["names"])), categories, dates, texts)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the schema in the types that JSON has."""
+        categories = {str(at): list(values) for at, values in self.categories.items()}
+        # A type that is not used is left out, so that a new type changes no run's identity.
+        rarer = {
+            "dates": {str(at): order for at, order in self.dates.items()},
+            "texts": list(self.texts),
+        }
+        used = {kind: columns for kind, columns in rarer.items() if columns}
+        return {"names": list(self.names), "categories": categories, **used}
+
+    @cached_property
+    def feature_names(self) -> tuple[str, ...]:
+        """The names of the columns after one-hot encoding."""
+        if not self.categories:
+            return self.names
+        return tuple(name for at in range(len(self.names)) for name in self.encoded_names(at))
+
+    @property
+    def n_categories(self) -> Array:
+        """The number of declared values of each column, which is 0 for a numeric one."""
+        counts = np.zeros(len(self.names), dtype=int)
+        counts[list(self.categories)] = [len(values) for values in self.categories.values()]
+        return counts
+
+    def encoded_names(self, position: int) -> list[str]:
+        """Return the names of the features that the column at this position is encoded as."""
+        name = self.names[position]
+        if position not in self.categories:
+            return [name]
+        return [f"{name}={value}" for value in self.categories[position]]
+
+    def take(self, positions: Sequence[int]) -> "Schema":
+        """Return the schema of the columns at these positions, and of all the texts."""
+        new = {old: at for at, old in enumerate(positions)}
+        categories = {new[at]: values for at, values in self.categories.items() if at in new}
+        dates = {new[at]: order for at, order in self.dates.items() if at in new}
+        return Schema(tuple(self.names[at] for at in positions), categories, dates, self.texts)
+
+    def with_encoded(self, positions: Container[int]) -> "Schema":
+        """Return the schema of a table in which these columns are already one-hot encoded."""
+        names: list[str] = []
+        categories, dates = {}, {}
+        for at, name in enumerate(self.names):
+            if at in self.categories and at not in positions:
+                categories[len(names)] = self.categories[at]
+            if at in self.dates:
+                dates[len(names)] = self.dates[at]
+            names += self.encoded_names(at) if at in positions else [name]
+        return Schema(tuple(names), categories, dates, self.texts)
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureTable:
+    """Rows of typed feature columns, with what says how the rows may be split.
+
+    Parameters
+    ----------
+    schema : Schema
+        The names and types of the columns.
+    values : ndarray or sparse matrix of shape (n_samples, n_columns)
+        A numeric column holds its numbers. A categorical one holds each value's position among
+        the declared ones, or a position past the last for any other value. NaN is missing.
+        It has no columns if all the features are text.
+    texts : ndarray of str objects of shape (n_samples, n_texts), default=None
+        The cells of the schema's `texts`, if it has any.
+    groups : ndarray of int of shape (n_samples,), default=None
+        Each row's group. The halves of a dataset number their groups alike.
+    times : ndarray of float of shape (n_samples,), default=None
+        Each row's time. Only the order matters.
+    ids : ndarray of shape (n_samples,), default=None
+        What the user calls each row. No score depends on it.
+    copies : ndarray of int of shape (n_samples,), default=None
+        A number that only the copies of one example share. A run works it out before it splits.
+    """
+
+    schema: Schema
+    values: Matrix
+    texts: Array | None = None
+    groups: Array | None = None
+    times: Array | None = None
+    ids: Array | None = None
+    copies: Array | None = None
+
+    def __len__(self) -> int:
+        return int(self.values.shape[0])
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        """The rows without their text, as a column for each of the schema's `feature_names`."""
+        if not self.schema.categories:
+            return self.values
+        return canonical(one_hot(self.values, self.schema.n_categories))
+
+    def take(self, rows: Array | slice) -> "FeatureTable":
+        """Return a table of these rows."""
+        values = self.values.tocsr() if sparse.issparse(self.values) else self.values
+        taken = {name: cells[rows] for name, cells in self.by_row.items()}
+        return replace(self, values=values[rows], **taken)
+
+    @property
+    def beside(self) -> dict[str, Any]:
+        """Whichever of `texts`, `groups` and `times` the table has, by name."""
+        named = {"texts": self.texts, "groups": self.groups, "times": self.times}
+        return {name: cells for name, cells in named.items() if cells is not None}
+
+    @property
+    def together(self) -> Array | None:
+        """A number for each row, which the rows of a group, or else its copies, share."""
+        return self.copies if self.groups is None else self.groups
+
+    @property
+    def by_row(self) -> dict[str, Any]:
+        """What is `beside` the values, and any `ids` and `copies`."""
+        named = {"ids": self.ids, "copies": self.copies}
+        return self.beside | {name: cells for name, cells in named.items() if cells is not None}
+
+
+def stacked(tables: Sequence[FeatureTable]) -> FeatureTable:
+    """Return the rows of tables that have one schema, each below the last."""
+    if len(tables) == 1:
+        return tables[0]
+    values = stack_rows([table.values for table in tables])
+    beside = {
+        name: np.concatenate([table.by_row[name] for table in tables]) for name in tables[0].by_row
+    }
+    return FeatureTable(tables[0].schema, values, **beside)
+
+
+def text_cells(columns: Sequence[Sequence[str]]) -> Array | None:
+    """Return columns of text as a table's `texts`. As objects, no cell is padded to the longest."""
+    return np.array([list(column) for column in columns], dtype=object).T if columns else None
+
+
+def one_hot(values: Matrix, n_categories: Array) -> Matrix:
+    """Replace each categorical column, where it stands, by a 0/1 column for each of its values.
+
+    A missing value is NaN in all of those, and an undeclared one is 0 in all. The result is CSR.
+    """
+    stored = sparse.csc_matrix(values, dtype=float)
+    blocks, start = [], 0
+    for position in np.flatnonzero(n_categories).tolist():
+        codes = stored[:, position].toarray().ravel()
+        blocks += [stored[:, start:position], _indicators(codes, n_categories[position])]
+        start = position + 1
+    return sparse.hstack([*blocks, stored[:, start:]], "csc").tocsr()
+
+
+def _indicators(codes: Array, count: int) -> Matrix:
+    known, missing = np.flatnonzero(codes < count), np.flatnonzero(np.isnan(codes))
+    rows = np.concatenate([known, np.repeat(missing, count)])
+    columns = np.concatenate([codes[known].astype(int), np.tile(np.arange(count), len(missing))])
+    entries = np.concatenate([np.ones(len(known)), np.full(len(missing) * count, np.nan)])
+    return sparse.csc_matrix((entries, (rows, columns)), shape=(len(codes), count))

@@ -1,0 +1,1 @@
+"""The contract that every method follows, and the search that tunes them all."""

@@ -1,0 +1,210 @@
+"""Making the user's estimator ready for a search and a run, whatever its class."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, Protocol, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+
+from mlbench._utils.arrays import Array, Matrix, to_dense
+from mlbench._utils.errors import InputError, TooLargeError
+from mlbench._utils.memory import has_room, in_units
+from mlbench.estimator.base import MultiLabelClassifier, mask_argument, takes_mask
+from mlbench.estimator.outputs import as_label_matrix, as_numbers, require_finite
+from mlbench.estimator.params import plain_params, with_params
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.state import is_savable
+from mlbench.solvers.losses import log_odds
+
+# So many values are made dense on any machine, and more where the memory allows it.
+MAX_DENSE_ENTRIES = 200_000_000
+# The matrix, and room for what an estimator derives from it, such as its centred squares.
+_DENSE_COPIES = 4
+
+
+class EstimatorFactory(Protocol):
+    """Whatever gives the user's estimator, and the search space that the user gave it."""
+
+    def create(self) -> Any:
+        """Make a new estimator, with its default parameters."""
+
+    def search_space(self) -> Any:
+        """Return its search space, as the user wrote it."""
+
+
+def adapt(source: EstimatorFactory, settings: dict[str, Any]) -> MultiLabelClassifier:
+    """Make the user's estimator with these settings. If it is outside the contract, wrap it."""
+    original = source.create()
+    if not isinstance(original, MultiLabelClassifier):
+        return Adapter(source, settings)
+    estimator = with_params(original, settings)
+    if not isinstance(getattr(type(original), "search_space", None), property):
+        estimator.__dict__["search_space"] = source.search_space()
+    return estimator
+
+
+def can_be_saved(estimator: MultiLabelClassifier) -> bool:
+    """Tell whether a model file can hold this estimator, as far as is known before it is fitted."""
+    return not isinstance(estimator, Adapter) and is_savable(estimator.get_params(deep=False))
+
+
+def gets_mask(estimator: MultiLabelClassifier) -> bool:
+    """Tell whether a run gives this estimator the mask, where others see zeros."""
+    return takes_mask(estimator.estimator() if isinstance(estimator, Adapter) else estimator)
+
+
+class Adapter(MultiLabelClassifier):
+    """Any scikit-learn-style estimator, made to follow the contract. It cannot be saved.
+
+    Scores come from the first that it has of `decision_function`, `predict_proba` and `predict`.
+    Its own decisions are the values of `predict` that exceed 0.5.
+
+    Parameters
+    ----------
+    source : EstimatorFactory
+        It gives the estimator and its search space.
+    settings : dict
+        The parameters to set on the estimator.
+    """
+
+    def __init__(self, source: EstimatorFactory, settings: dict[str, Any]) -> None:
+        self.source = source
+        self.settings = settings
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the estimator's parameters, nested ones too, in forms that JSON can hold."""
+        return plain_params(self.estimator())
+
+    def set_params(self, **params: Any) -> Self:
+        """Set the estimator's parameters."""
+        self.settings = self.settings | params
+        return self
+
+    def get_search_space(self) -> Mapping[str, Any]:
+        """Return the search space that the user gave."""
+        return self.source.search_space()
+
+    def check_params(self) -> None:
+        """Leave the checks to the estimator's own `fit`."""
+
+    def check_size(self, rows: TrainingRows) -> None:
+        """Refuse sparse features that the estimator needs dense, if they would be too large."""
+        require_room_if_dense(self.estimator(), rows.X)
+
+    def train(self, rows: TrainingRows, draft: bool) -> None:
+        """Fit the estimator, or a copy for each label if it takes only one at a time."""
+        X, Y = own_copy(self.estimator(), rows.X), rows.Y.astype(int)
+        self._frequencies, self._per_label = Y.mean(axis=0), False
+        try:
+            self._models = [
+                _fitted(self.estimator(), X, Y, **mask_argument(self.estimator(), rows))
+            ]
+        except ValueError as error:
+            if "1d array" not in str(error):
+                raise
+            warnings.warn(
+                "It takes one label at a time, so a copy was fitted to each.", stacklevel=2
+            )
+            self._per_label, estimator = True, self.estimator()
+            masks = mask_argument(estimator, rows)
+            self._models = [
+                _fitted(clone(estimator), X, y, **{key: masks[key][:, at] for key in masks})
+                if np.ptp(y)
+                else None
+                for at, y in enumerate(Y.T)
+            ]
+            return
+        for name in ("n_iter_", "converged_"):
+            if isinstance(value := getattr(self._models[0], name, None), int):
+                setattr(self, name, value)
+        self.history_ = getattr(self._models[0], "history_", ())
+
+    def compute_scores(self, X: Matrix) -> Array:
+        """Return the scores of the first method that the estimator offers."""
+        first = next((model for model in self._models if model is not None), None)
+        offered = [name for name in ("decision_function", "predict_proba") if hasattr(first, name)]
+        return self._apply([*offered, "predict"][0], X)
+
+    def decide(self, X: Matrix, scores: Array) -> Array:
+        """Return where the estimator's `predict` exceeds 0.5."""
+        return self._apply("predict", X) > 0.5
+
+    def estimator(self) -> Any:
+        """Make the user's estimator, with the settings."""
+        return with_params(self.source.create(), self.settings)
+
+    def _apply(self, method: str, X: Matrix) -> Array:
+        """Call one of the estimator's methods, and return finite numbers, rows × labels."""
+        X, frequencies = own_copy(self.estimator(), X), self._frequencies
+        n, L = X.shape[0], len(frequencies)
+        if self._per_label:
+            constants = log_odds(frequencies) if method == "decision_function" else frequencies
+            columns = [
+                np.full(n, constant)
+                if model is None
+                else positive_class(getattr(model, method)(X), n, method)
+                for model, constant in zip(self._models, constants, strict=True)
+            ]
+            return np.column_stack(columns)
+        output = getattr(self._models[0], method)(X)
+        if method == "predict_proba" and L == 1 and not isinstance(output, list):
+            output = [output]
+        if method == "predict_proba" and _is_list_of_matrices(output):
+            if len(output) != L:
+                raise InputError(
+                    f"The estimator's predict_proba gave {len(output)} matrices for {L} labels."
+                )
+            # The only class of a label that never occurs is the negative one.
+            output = np.column_stack([positive_class(each, n, method) for each in output])
+            output[:, frequencies == 0] = 0
+        # A copy, since the estimator may return one buffer each time.
+        return require_finite(as_label_matrix(output, (n, L), method), method).copy(order="K")
+
+
+def needs_dense(estimator: Any, X: Matrix) -> bool:
+    """Tell whether X is sparse, and the estimator's tags do not say that it may be."""
+    try:
+        return sparse.issparse(X) and not estimator.__sklearn_tags__().input_tags.sparse
+    except AttributeError:
+        return sparse.issparse(X)
+
+
+def require_room_if_dense(estimator: Any, X: Matrix) -> None:
+    """Raise TooLargeError if the estimator needs X dense, and the memory cannot hold that."""
+    n_rows, n_features = X.shape
+    need = _DENSE_COPIES * n_rows * n_features * X.dtype.itemsize
+    if not needs_dense(estimator, X) or n_rows * n_features <= MAX_DENSE_ENTRIES or has_room(need):
+        return
+    raise TooLargeError(
+        f"{type(estimator).__name__} does not say that it takes sparse features, and to work on "
+        f"{n_rows:,} × {n_features:,} dense ones it needs about {in_units(need)} of memory. Let it "
+        "take a SciPy sparse matrix, and set tags.input_tags.sparse = True in its "
+        "__sklearn_tags__. Or delete this run's record, and repeat it with that much memory."
+    )
+
+
+def own_copy(estimator: Any, X: Matrix) -> Matrix:
+    """Copy the rows, since other fits share them and an estimator may write to its input."""
+    return to_dense(X) if needs_dense(estimator, X) else X.copy()
+
+
+def _fitted(estimator: Any, X: Matrix, y: Array, **options: Array) -> Any:
+    returned = estimator.fit(X, y, **options)
+    return returned if hasattr(returned, "predict") else estimator
+
+
+def _is_list_of_matrices(output: Any) -> bool:
+    return isinstance(output, list) and bool(output) and np.ndim(output[0]) == 2
+
+
+def positive_class(output: Any, n_samples: int, method: str) -> Array:
+    """Take one label's values from a vector, or from the last of a column for each class."""
+    values = require_finite(as_numbers(output, method), method)
+    if values.shape not in ((n_samples,), (n_samples, 1), (n_samples, 2)):
+        raise InputError(
+            f"The estimator's {method} gave the shape {values.shape} for one label of "
+            f"{n_samples} rows."
+        )
+    return values.reshape(n_samples, -1)[:, -1]

@@ -1,0 +1,60 @@
+"""Reporting how far an estimator's solver got."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from mlbench.estimator.params import as_python
+from mlbench.solvers.solution import Solution
+
+MOST_HISTORY = 200
+
+
+def record_convergence(estimator: Any, solution: Solution) -> None:
+    """Set `objective_`, `n_iter_` and `converged_`, and warn if the solver did not converge."""
+    estimator.objective_ = float(solution.objective)
+    # As in scikit-learn, a closed form counts as one iteration.
+    estimator.n_iter_ = max(int(solution.iterations), 1)
+    estimator.converged_ = bool(solution.converged)
+    if not solution.converged:
+        is_adjustable = hasattr(estimator, "max_iter")
+        remedy = "Raise max_iter or tol" if is_adjustable else "Strengthen the penalty"
+        warnings.warn(
+            f"{type(estimator).__name__} did not converge in {solution.iterations} iterations. "
+            f"{remedy}, or scale the features.",
+            ConvergenceWarning,
+            stacklevel=5,
+        )
+
+
+def fit_summary(estimator: Any) -> dict[str, Any]:
+    """Return what a record says of a fit. An attribute of any other type counts as absent."""
+
+    def read(attribute: str, kind: type) -> Any:
+        value = as_python(getattr(estimator, attribute, None))
+        return value if isinstance(value, kind) else None
+
+    return {
+        "iterations": read("n_iter_", int),
+        "converged": read("converged_", bool),
+        "sampling": read("sampling_", str),
+        "history": _history(getattr(estimator, "history_", ())),
+    }
+
+
+def _history(kept: Any) -> list[list[float]]:
+    """Read objectives, or rows of an iteration and its objective, and thin a long list out."""
+    try:
+        rows = np.array(kept, dtype=float)
+    except (TypeError, ValueError):
+        return []
+    rows = np.c_[np.arange(1, len(rows) + 1), rows] if rows.ndim == 1 else rows
+    if rows.shape[1:] != (2,):
+        return []
+    rows = rows[np.isfinite(rows).all(axis=1)]
+    # The objective falls fastest at first, so that is where most points stay.
+    if len(rows) > MOST_HISTORY:
+        rows = rows[np.unique(np.geomspace(1, len(rows), MOST_HISTORY).round().astype(int)) - 1]
+    return [[int(iteration), objective] for iteration, objective in rows.tolist()]

@@ -1,0 +1,213 @@
+"""Training rows, with the work that fits to them can share."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from numbers import Number
+from types import FunctionType
+from typing import Any, TypeVar
+
+import numpy as np
+
+from mlbench._utils.arrays import Array, Matrix
+from mlbench.data.copies import have_copies
+from mlbench.data.splits import (
+    Split,
+    label_splits,
+    time_splits,
+    with_copies_apart,
+    with_groups_apart,
+)
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingRows:
+    """The data that an estimator is trained on, with a cache of work that depends on it.
+
+    All the candidates of a search get the same object, so nothing may write to its arrays.
+
+    Parameters
+    ----------
+    X : ndarray or CSR matrix of shape (n_samples, n_features)
+        The features, as float64.
+    Y : ndarray of shape (n_samples, n_labels)
+        The labels, as booleans.
+    mask : ndarray of shape (n_samples, n_labels) or None, default=None
+        Which labels are known, if not all are.
+    groups, times : ndarray of shape (n_samples,) or None, default=None
+        Each row's group and time, if the dataset has them. `split` honours them.
+    copies : ndarray of shape (n_samples,) or None, default=None
+        A number that only the copies of one example share, if some row has a copy.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mlbench import TrainingRows
+    >>> def column_norms(rows, order):
+    ...     print("computing")
+    ...     return np.linalg.norm(rows.X, order, axis=0)
+    >>> rows = TrainingRows(np.array([[3.0], [4.0]]), np.array([[True], [False]]))
+    >>> rows.cached(column_norms, 2)
+    computing
+    array([5.])
+    >>> rows.cached(column_norms, 2)
+    array([5.])
+    """
+
+    X: Matrix
+    Y: Array
+    mask: Array | None = None
+    groups: Array | None = None
+    times: Array | None = None
+    copies: Array | None = None
+    _cache: dict[Callable[..., Any], tuple[Hashable, Any]] = field(
+        default_factory=dict, init=False, repr=False
+    )
+    _starts: dict[Callable[..., Any], tuple[Hashable, Any]] = field(
+        default_factory=dict, init=False, repr=False
+    )
+
+    @property
+    def together(self) -> Array | None:
+        """A number for each row, which the rows of a group, or else its copies, share."""
+        return self.copies if self.groups is None else self.groups
+
+    @property
+    def stand_alone(self) -> Array:
+        """Mark the rows that may be held out alone: no copy, group or future gives them away."""
+        if self.groups is not None or self.times is not None:
+            return np.zeros(len(self.Y), bool)
+        return np.ones(len(self.Y), bool) if self.copies is None else ~have_copies(self.copies)
+
+    @property
+    def are_independent(self) -> bool:
+        """Whether most rows may be held out alone, so that those can speak for all."""
+        return bool(self.stand_alone.mean() > 0.5)
+
+    def take(self, positions: Array) -> "TrainingRows":
+        """Return some of the rows, with an empty cache.
+
+        Parameters
+        ----------
+        positions : ndarray of int
+            Their positions, which may repeat.
+
+        Returns
+        -------
+        TrainingRows
+            A copy of those rows.
+        """
+        parts = self.mask, self.groups, self.times, self.copies
+        beside = (None if each is None else each[positions] for each in parts)
+        return TrainingRows(self.X[positions], self.Y[positions], *beside)
+
+    def split(self, n_folds: int, seed: int) -> list[Split]:
+        """Make folds for a method that holds rows out by itself, as to stop early.
+
+        Labels are spread evenly, neither a group nor the copies of a row are ever parted, and a
+        fold follows its training rows in time. The first fold then has the longest past.
+
+        Parameters
+        ----------
+        n_folds : int
+            The number of folds. There are fewer, or none, if rows, groups or times are too few.
+        seed : int
+            Seeds the choice.
+
+        Returns
+        -------
+        list of (ndarray, ndarray)
+            The positions of each fold's training rows, and of its held-out ones.
+        """
+        if self.times is not None:
+            n_folds = min(n_folds, len(np.unique(self.times)) - 1)
+            splits = time_splits(self.times, n_folds)[::-1]
+            if self.groups is not None:
+                splits = [with_groups_apart(each, self.groups, seed) for each in splits]
+        else:
+            units = len(self.Y) if self.together is None else len(np.unique(self.together))
+            splits = label_splits(self.Y, self.together, min(n_folds, units), seed)
+        splits = [with_copies_apart(each, self.copies) for each in splits]
+        return [(train, test) for train, test in splits if train.size and test.size]
+
+    def cached(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """Call `function(rows, *arguments)`, unless its last call had the same arguments.
+
+        Only each function's last result is kept. The function can see nothing but the rows and
+        the arguments, so a result is never reused for another setting.
+
+        Parameters
+        ----------
+        function : function
+            A function at the top level of a module; not a method, a lambda or a closure.
+        *arguments : numbers, text, None, classes, or tuples of them
+            All that the result depends on, beside the rows.
+
+        Returns
+        -------
+        object
+            The function's result. It is shared, so it must not be changed.
+
+        Raises
+        ------
+        TypeError
+            If the function or an argument could hide a setting.
+        """
+        is_plain = isinstance(function, FunctionType) and not function.__closure__
+        if not is_plain or function.__name__ == "<lambda>":
+            raise TypeError(
+                "cached takes a function from the top level of a module, and not a method, a "
+                "lambda or a closure. Pass all that it needs as arguments."
+            )
+        key = _key(arguments)
+        if function not in self._cache or self._cache[function][0] != key:
+            # The old result goes first, so that two are never in memory at once.
+            self._cache.pop(function, None)
+            self._cache[function] = key, function(self, *arguments)
+        return self._cache[function][1]
+
+    def get_warm_start(self, solver: Callable[..., Any], problem: Hashable) -> Any:
+        """Return the point that a solver last reached. Only a draft may start from it.
+
+        Parameters
+        ----------
+        solver : function
+            The solver.
+        problem : hashable
+            Whatever must be unchanged for that point to be a good start.
+
+        Returns
+        -------
+        object or None
+            The point, or None if the solver's last problem was another.
+        """
+        last_problem, point = self._starts.get(solver, (None, None))
+        return point if last_problem == problem else None
+
+    def set_warm_start(self, solver: Callable[..., Any], problem: Hashable, point: Any) -> None:
+        """Keep the point that a solver reached, in place of its last.
+
+        Parameters
+        ----------
+        solver : function
+            The solver.
+        problem : hashable
+            As for `get_warm_start`.
+        point : object
+            The point.
+        """
+        self._starts[solver] = problem, point
+
+
+def _key(argument: Any) -> Hashable:
+    """Pair each value with its type, since 1 and 1.0 can be different settings."""
+    if isinstance(argument, tuple):
+        return tuple(map(_key, argument))
+    if not isinstance(argument, Number | np.bool_ | str | type | None):
+        raise TypeError(
+            "cached takes numbers, text, None, classes and tuples of them as arguments, but it "
+            f"got a {type(argument).__name__}, which could change unseen. Let the function "
+            "compute it."
+        )
+    return type(argument), argument

@@ -1,1 +1,0 @@
-"""Bytes to text, tables, archives, YAML and atomic writes. It knows of no other package."""

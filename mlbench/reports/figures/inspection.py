@@ -1,0 +1,122 @@
+"""F1 against support, and the reliability diagram."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
+
+from mlbench._utils.errors import InputError
+from mlbench.metrics.probabilities import calibration_error
+from mlbench.reports.figures.style import COLOURS, new_figure, our_style
+from mlbench.reports.tables.table import shortened
+
+WIDTH = 5.0
+# These tell the methods apart in grey too.
+_MARKERS = "os^Dv"
+_NAMED_LABELS = 5
+_LEGEND_LINE = 0.17
+
+
+def draw_f1_by_support(labels: pd.DataFrame, width: float = WIDTH) -> Figure:
+    """Draw one dataset's label scores, which come worst first. The worst labels are named."""
+    shown = labels[(labels["support"] > 0) & labels["f1"].notna()]
+    if shown.empty:
+        raise InputError("No label has both a true row and predictions.")
+    methods = shown.groupby("method", sort=False)
+    worst = shown.drop_duplicates("label").head(_NAMED_LABELS)
+    with our_style([shown["dataset"].iloc[0], *shown["method"].unique(), *worst["label"]]):
+        figure = _figure(width, 0.62 * width, methods.ngroups)
+        axes = figure.subplots()
+        size = 22 if len(shown) < 200 else 8
+        marks = [
+            axes.scatter(each["support"], each["f1"], size, alpha=0.75, linewidths=0, **look)
+            for (_, each), look in zip(methods, _looks(), strict=False)
+        ]
+        _count_in_powers(axes, shown["support"])
+        axes.set(ylim=(-0.04, 1.04), xlabel="Support: the rows that have the label", ylabel="F1")
+        _name_the_worst(axes, shown, worst["label"].tolist())
+        title = f"Each label of {shortened(shown['dataset'].iloc[0], int(8 * width))}"
+        _finish(
+            figure, title, marks, [shortened(str(name), int(11 * width)) for name, _ in methods]
+        )
+    return figure
+
+
+def draw_reliability(
+    dataset: str, bins: Mapping[str, Mapping[str, Sequence[float]]], width: float = WIDTH
+) -> Figure:
+    """Draw, for each method and tenth of probability, the share of its cells that are true."""
+    if not bins:
+        raise InputError("No run has probabilities.")
+    with our_style([dataset, *bins]):
+        figure = _figure(width, 0.9 * width, len(bins))
+        above, below = figure.subplots(2, sharex=True, height_ratios=(3.2, 1))
+        above.plot([0, 1], [0, 1], color="0.6", linewidth=0.8, linestyle="--")
+        marks, names = [], []
+        for (method, each), look in zip(bins.items(), _looks(), strict=False):
+            cells, true, expected = (np.array(each[key]) for key in ("cells", "true", "expected"))
+            cells, true, expected = (values[cells > 0] for values in (cells, true, expected))
+            style = {"markersize": 3.5, "linewidth": 1, **look}
+            marks += above.plot(expected / cells, true / cells, **style)
+            below.plot(expected / cells, cells, **style)
+            names.append(f"{shortened(method, int(8 * width))} (ECE {calibration_error(each):.3f})")
+        above.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), ylabel="Share that is true")
+        below.set(xlabel="Probability given", ylabel="Cells", yscale="log")
+        below.set_ylim(0.7, 3 * below.get_ylim()[1])
+        below.yaxis.set_major_locator(LogLocator(numticks=4))
+        below.yaxis.set_major_formatter("{x:,.0f}")
+        below.minorticks_off()
+        _finish(figure, f"Reliability on {shortened(dataset, int(8 * width))}", marks, names)
+    return figure
+
+
+def _figure(width: float, height: float, methods: int) -> Figure:
+    return new_figure(figsize=(width, height + _LEGEND_LINE * methods), layout="constrained")
+
+
+def _looks() -> Iterator[dict[str, Any]]:
+    return ({"color": c, "marker": m} for c, m in zip(cycle(COLOURS), cycle(_MARKERS)))
+
+
+def _count_in_powers(axes: Axes, counts: pd.Series) -> None:
+    axes.set(xscale="log", xlim=(counts.min() / 1.5, counts.max() * 1.5))
+    steps = (1,) if counts.max() > 200 * counts.min() else (1, 2, 5)
+    axes.xaxis.set_major_locator(LogLocator(subs=steps))
+    # The default labels are mathematical text, which the style switches off.
+    axes.xaxis.set_major_formatter(lambda count, _: f"{count:,.0f}" if count >= 1 else "")
+    axes.xaxis.set_minor_formatter("")
+
+
+def _name_the_worst(axes: Axes, shown: pd.DataFrame, names: Sequence[str]) -> None:
+    """Put the names in a column on the right, each joined to its best mark."""
+    points = shown.groupby("label")[["support", "f1"]].max().loc[list(names)]
+    height = -1.0
+    for name, (support, f1) in points.sort_values(
+        ["f1", "support"], ascending=[True, False]
+    ).iterrows():
+        height = max(min(f1, 0.7) + 0.06, height + 0.07)
+        axes.annotate(
+            shortened(str(name), 16),
+            (support, f1),
+            (1.02, height),
+            textcoords=axes.get_yaxis_transform(),
+            size=7.5,
+            va="center",
+            arrowprops={"arrowstyle": "-", "color": "0.75", "linewidth": 0.5, "relpos": (0, 0.5)},
+            zorder=0,
+        )
+
+
+def _finish(figure: Figure, title: str, marks: Sequence[Any], names: Sequence[str]) -> None:
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.suptitle(title, size=9, weight="bold")
+    # Matplotlib would leave out a name that starts with an underscore.
+    legend = figure.legend(marks, ["-"] * len(names), loc="outside lower left", frameon=False)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set_text(name)

@@ -1,0 +1,151 @@
+"""Runs as tables, and as the commands that repeat them."""
+
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from mlbench.analysis.gathering.caveats import caveats
+from mlbench.analysis.gathering.identities import told_apart
+from mlbench.analysis.gathering.revisions import published_revision_notes
+from mlbench.analysis.gathering.selection import named_by_protocol
+from mlbench.analysis.rules import heading_of
+from mlbench.analysis.scores import cells, scores_of, with_metrics
+from mlbench.analysis.unrepeated import where_rows_repeat
+from mlbench.metrics.registry import ALL_METRICS
+from mlbench.reports.tables.shipped import shipped_scores, shipped_tables
+from mlbench.reports.tables.table import Cell, Number, Table
+from mlbench.runs.records.record import EXTERNAL, Record
+from mlbench.runs.tasks import Task
+from mlbench.training.options import PURPOSES, spell_condition
+
+_PLAN_KEYS = ("dataset", "method", "protocol", "seed", "fold", "state", "condition")
+
+
+def distinctly_named(records: Sequence[Record]) -> list[Record]:
+    """Add to the methods' names whatever tells their runs apart, so that none are averaged."""
+    return named_by_protocol(told_apart(records))
+
+
+def runs_table(
+    records: Sequence[Record], metrics: Sequence[str], for_programs: bool = False
+) -> Table:
+    """Tabulate a row for each dataset and method, over its folds and seeds.
+
+    Programs find a column by its metric's name, so theirs have no more than that. If any run
+    failed they also get `status`, by which `compare` tells a failure from an absent score.
+    """
+    records = distinctly_named(records)
+    scores = _scores_by_cell(records, metrics)
+    with_status = for_programs and _status(records) != "ok"
+    rows: list[list[Cell]] = []
+    for cell, runs in cells(records).items():
+        seconds = Number(round(sum(run.seconds or 0 for run in runs), 3), 1)
+        status = [_status(runs)] if with_status else []
+        rows.append([*cell, *scores[cell], seconds, _summary(runs), *status])
+    headings = metrics if for_programs else _headings(records, metrics)
+    notes = [*caveats(records, metrics), *published_revision_notes(records)]
+    header = ["dataset", "method", *headings, "seconds", "chosen"]
+    if with_status:
+        header.append("status")
+    return Table(header, rows, notes=notes, key_columns=2)
+
+
+def unrepeated_runs_tables(records: Sequence[Record], metrics: Sequence[str]) -> list[Table]:
+    """Tabulate the scores on the test rows that repeat no training row, if any rows do."""
+    repeating = where_rows_repeat(distinctly_named(records))
+    if not repeating:
+        return []
+    scores = _scores_by_cell(repeating, metrics)
+    rows: list[list[Cell]] = [
+        [*cell, Number(runs[0].unrepeated.get("rows")), *scores[cell]]
+        for cell, runs in cells(repeating).items()
+    ]
+    header = ["dataset", "method", "rows", *_headings(repeating, metrics)]
+    return [Table(header, rows, "On the test rows that repeat no training row", key_columns=2)]
+
+
+def _scores_by_cell(
+    records: Sequence[Record], metrics: Sequence[str]
+) -> dict[tuple[str, str], list[Cell]]:
+    records = with_metrics(records, metrics)
+    found: dict[tuple[str, str], list[Cell]] = {cell: [] for cell in cells(records)}
+    for metric in metrics:
+        for score in scores_of(records, metric):
+            found[score.dataset, score.method].append(Number(score.mean, 4))
+    return found
+
+
+def _headings(records: Sequence[Record], metrics: Sequence[str]) -> list[str]:
+    return [heading_of(name, records) for name in metrics]
+
+
+def own_scores_tables(records: Sequence[Record], models_are_saved: bool) -> list[Table]:
+    """Tabulate what the models deliver, if they are saved or their rule was given a purpose."""
+    if not models_are_saved and not any(run.overrides.keys() & PURPOSES for run in records):
+        return []
+    return shipped_tables(shipped_scores(distinctly_named(records)))
+
+
+def evaluation_table(metrics: Mapping[str, float], counts: Mapping[str, int]) -> Table:
+    rows: list[list[Cell]] = [[name, Number(value, 4)] for name, value in metrics.items()]
+    notes = [f"{name.replace('_', ' ').capitalize()}: {n}" for name, n in counts.items() if n]
+    return Table(["metric", "value"], rows, notes=notes)
+
+
+def plan_json(
+    states: Mapping[Task, str], unfetched: Iterable[tuple[str, str]]
+) -> list[dict[str, Any]]:
+    """A dataset that is not fetched has no known splits, so it gets one entry for each method."""
+    rows: list[tuple[Any, ...]] = [
+        (
+            task.data.name,
+            task.method.name,
+            task.options.protocol,
+            task.options.seed,
+            task.fold,
+            state,
+            spell_condition(task.options.condition) or None,
+        )
+        for task, state in states.items()
+    ]
+    later = "to run: the dataset will be fetched"
+    rows += [(dataset, method, None, None, None, later, None) for dataset, method in unfetched]
+    return [dict(zip(_PLAN_KEYS, row, strict=True)) for row in rows]
+
+
+def plan_table(planned: Sequence[Mapping[str, Any]]) -> Table:
+    keys = _PLAN_KEYS if any(each["condition"] for each in planned) else _PLAN_KEYS[:-1]
+    rows: list[list[Cell]] = [
+        [Number(each[key]) if key in ("seed", "fold") else each[key] or "" for key in keys]
+        for each in planned
+    ]
+    done = sum(each["state"] == "done" for each in planned)
+    return Table(keys, rows, notes=[f"{done} done, {len(planned) - done} to run."], key_columns=2)
+
+
+def repeating_command(run: Record) -> str | None:
+    """The command that makes this run again, with its other folds. A file is named, not located."""
+    # No command can name an estimator that was given as an object.
+    if run.protocol == EXTERNAL or f"<{run.method}>" in run.code:
+        return None
+    words = ["mlbench", "run", "--method", run.specification]
+    words += run.dataset_arguments or ["--dataset", run.dataset]
+    options = {"protocol": run.protocol, "seed": run.seed, "folds": run.folds} | run.overrides
+    words += [
+        f"--{key.replace('_', '-')}={each}" for key, each in options.items() if each is not None
+    ]
+    words += [f"--metric={name}" for name in run.metrics if name not in ALL_METRICS]
+    return shlex.join(words)
+
+
+def _status(runs: Sequence[Record]) -> str:
+    return next((run.status for run in runs if run.status != "ok"), "ok")
+
+
+def _summary(runs: Sequence[Record]) -> str:
+    if (status := _status(runs)) != "ok":
+        return status
+    if len(runs) > 1:
+        return f"for each of {len(runs)} {'runs' if runs[0].seed != runs[-1].seed else 'folds'}"
+    tuned = (runs[0].search or {}).get("settings", ())
+    return ", ".join(f"{name}={runs[0].parameters[name]}" for name in tuned)

@@ -1,0 +1,1 @@
+"""Run records, and the files that are stored with them."""

@@ -1,0 +1,78 @@
+"""Hashes of a run's test rows, by which two datasets of the same examples can be told."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+
+import numpy as np
+from scipy import sparse
+
+from mlbench._utils.arrays import Array, Matrix
+from mlbench.data.dataset import Dataset, label_halves, parts
+from mlbench.data.schema import FeatureTable
+
+# 2⁶⁴ divided by the golden ratio. Baselines store these hashes, so it must never change.
+_ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def hash_labels(*blocks: Matrix) -> str:
+    """Hash the rows of these matrices. The labels' order, and unused labels, do not enter it."""
+    labels = sparse.vstack([sparse.csr_matrix(block) for block in blocks]).tocsc()
+    positives = np.split(labels.indices.astype("<i8"), labels.indptr[1:-1])
+    digests = sorted(hashlib.sha256(rows.tobytes()).digest() for rows in positives if rows.size)
+    return hashlib.sha256(b"".join([str(labels.shape[0]).encode(), *digests])).hexdigest()
+
+
+def hash_test_labels(data: Dataset, folds: int | None) -> str:
+    """Under cross-validation every row counts, so that neither the seed nor the fold matters."""
+    halves = [Y for _, Y in parts(data)]
+    return hash_labels(*(halves if folds else halves[-1:]))
+
+
+def hash_test_rows(data: Dataset) -> str:
+    """Hash a fixed test set's features and labels, so that the training rows have no say in it.
+
+    The training rows can add labels and sparse columns. So each cell enters by its column's name
+    and its value, and zeros stay out. A category enters by its column's name alone, because a value
+    that the training rows lack is read as no value. The order of rows and columns does not matter,
+    except that rows of nothing but categories need their order to tell them apart.
+    """
+    table = data.tables[-1]
+    sums = _sums_of_features(table)
+    sums += _row_sums(label_halves(data)[-1], _codes("label", data.label_names))
+    for unknown in data.unknown[-1:]:
+        sums += _row_sums(unknown, _codes("unknown", data.label_names))
+    if table.schema.texts or len(table.schema.categories) < len(table.schema.names):
+        sums = np.sort(sums)
+    return hashlib.sha256(sums.astype("<u8").tobytes()).hexdigest()
+
+
+def _sums_of_features(table: FeatureTable) -> Array:
+    schema, columns = table.schema, sparse.csc_matrix(table.values, dtype=float)
+    numeric = [at for at in range(len(schema.names)) if at not in schema.categories]
+    sums = _row_sums(columns[:, numeric], _codes("number", [schema.names[at] for at in numeric]))
+    sums += _codes("category", [schema.names[at] for at in schema.categories]).sum()
+    if table.texts is not None:
+        for name, texts in zip(schema.texts, table.texts.T, strict=True):
+            sums += _codes(f"text {name}", texts)
+    return sums
+
+
+def _codes(kind: str, names: Iterable[str]) -> Array:
+    """Hash each name to 64 bits."""
+    spelt = (json.dumps([kind, name]).encode() for name in names)
+    return np.frombuffer(b"".join(hashlib.sha256(text).digest()[:8] for text in spelt), "<u8")
+
+
+def _row_sums(matrix: Matrix, column_codes: Array) -> Array:
+    """Hash each cell that is not zero with its column, and add up each row's hashes modulo 2⁶⁴."""
+    cells = sparse.coo_matrix(matrix, dtype=float, copy=True)
+    cells.eliminate_zeros()
+    bits = np.where(np.isnan(cells.data), np.inf, cells.data).view(np.uint64)
+    hashes = bits ^ column_codes[cells.col]
+    # Without mixing the bits, values could change places within a row and keep its sum.
+    for _ in range(3):
+        hashes = (hashes ^ (hashes >> np.uint64(32))) * _ODD_MULTIPLIER
+    sums = np.zeros(cells.shape[0], np.uint64)
+    np.add.at(sums, cells.row, hashes)
+    return sums

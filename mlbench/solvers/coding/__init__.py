@@ -1,0 +1,1 @@
+"""Dictionaries and output codes."""

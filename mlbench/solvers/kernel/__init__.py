@@ -1,0 +1,1 @@
+"""Kernels, and nearest neighbours."""

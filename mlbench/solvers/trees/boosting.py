@@ -1,0 +1,114 @@
+"""LightGBM's trees for one target of 0 and 1, kept as a `Forest` that scores without LightGBM."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mlbench._utils.arrays import Array, Matrix
+from mlbench.solvers.linear.centred import Centred
+from mlbench.solvers.trees.forest import Forest
+
+_BINS = 63
+# One thread and a fixed layout make a fit repeat exactly. Callers spread whole fits over threads.
+_FIXED = {
+    "objective": "binary",
+    "num_threads": 1,
+    "deterministic": True,
+    "force_row_wise": True,
+    "use_missing": False,
+    "feature_pre_filter": False,
+    "max_bin": _BINS,
+    "verbosity": -1,
+}
+
+
+def binned(X: Matrix, like: Any = None) -> Any:
+    """Bin features (n × d) once for any number of targets, by the bins of `like` if it is given."""
+    from lightgbm import Dataset
+
+    # A rare feature gets few bins, since every split takes time for each bin.
+    params = like.get_params() if like else _FIXED | {"min_data_in_bin": X.shape[0] // _BINS or 1}
+    data = Dataset(X.astype(np.float32), np.zeros(X.shape[0]), reference=like, params=params)
+    return data.construct()
+
+
+def binned_parts(X: Matrix, parts: Sequence[Array]) -> list[Any]:
+    """Bin all the rows, and then those at each list of positions by the same bins."""
+    whole = binned(X)
+    return [whole, *(binned(X[positions], whole) for positions in parts)]
+
+
+def most_correlated(X: Matrix, y: Array, count: int) -> Array:
+    """List, in order, the columns of X (n × d) whose correlation with y (n) is furthest from 0."""
+    data = Centred(X, y[:, None])
+    variances = data.variances()
+    squares = np.square(data.cross_covariance()[:, 0]) / np.where(variances > 0, variances, np.inf)
+    return np.sort(np.argsort(-squares, kind="stable")[:count])
+
+
+def boost(data: Any, y: Array, params: dict[str, Any], rounds: int) -> Any:
+    """Lower the logistic loss of y (n) on binned rows by so many trees, and return the booster."""
+    booster = _start(data, y, params)
+    for _ in range(rounds):
+        booster.update()
+    return booster
+
+
+def boost_until_worse(
+    data: Any,
+    y: Array,
+    held_out: Any,
+    y_held_out: Array,
+    params: dict[str, Any],
+    rounds: int,
+    patience: int,
+) -> tuple[Any, int]:
+    """Do as `boost` does until `patience` trees in a row do not lower the held-out rows' loss.
+
+    Returns the booster, and the number of its trees at which that loss was least.
+    """
+    booster = _start(data, y, params)
+    booster.add_valid(held_out.set_label(y_held_out), "held out")
+    least, best = np.inf, 1
+    for count in range(1, rounds + 1):
+        booster.update()
+        if (loss := booster.eval_valid()[0][2]) < least * (1 - 1e-4):
+            least, best = loss, count
+        if count - best >= patience:
+            break
+    return booster, best
+
+
+def _start(data: Any, y: Array, params: dict[str, Any]) -> Any:
+    from lightgbm import Booster
+
+    return Booster(params | _FIXED, data.set_label(y))
+
+
+def as_forest(booster: Any, rounds: int, column: int, n_columns: int) -> Forest:
+    """Copy a booster's first trees, so that their sum is one of the forest's `n_columns`."""
+    text = booster.model_to_string(rounds).partition("end of trees")[0]
+    trees = [
+        dict(line.partition("=")[::2] for line in tree.splitlines())
+        for tree in text.split("\nTree=")[1:]
+    ]
+
+    def read(field: str, kind: type) -> Array:
+        return np.array(" ".join(tree[field] for tree in trees).split(), kind)
+
+    # A tree's splits come first, then its leaves. LightGBM numbers leaf j as −1 − j.
+    splits = read("num_leaves", int) - 1
+    nodes = 2 * splits + 1
+    places = np.arange(nodes.sum()) - np.repeat(np.cumsum(nodes) - nodes, nodes)
+    is_split = places < np.repeat(splits, nodes)
+    given = np.c_[read("left_child", int), read("right_child", int)]
+    children = np.full((len(places), 2), -1, np.int32)
+    children[is_split] = np.where(given < 0, np.repeat(splits, splits)[:, None] - 1 - given, given)
+    features, thresholds = np.zeros(len(places), np.int32), np.zeros(len(places))
+    features[is_split], thresholds[is_split] = read("split_feature", int), read("threshold", float)
+    values = read("leaf_value", float)
+    stored = values, np.full(len(values), column), np.r_[0, np.cumsum(~is_split)]
+    leaves = sparse.csr_matrix(stored, (len(places), n_columns))
+    return Forest(children, features, thresholds, leaves, nodes)

@@ -1,0 +1,155 @@
+"""The catalogue's entries, against figures that were counted without mlbench."""
+
+import csv
+import json
+import os
+import re
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mlbench import Dataset
+from mlbench.analysis.gathering.conventions import dataset_families
+from mlbench.data.catalogue.registry import registry, suites
+from mlbench.data.dataset import all_rows
+from mlbench.data.holding_out import with_third_held_out
+from mlbench.data.loading import load
+from mlbench.data.statistics import describe
+
+SAMPLES = Path(os.environ.get("MLBENCH_SAMPLES", "none")).resolve()
+BEYOND_MULAN = [name for name in suites()["full"] if name not in suites()["mulan"]]
+# Users' scores rest on these rows. If a hash changes, mend the code and not the hash.
+HELD_OUT = {
+    "20ng": "1ad7fe3322228180c55f3d906adb4cf027eaaf1a85cb76b5d0d06de7b56836dc",
+    "corel16k-001": "f84202ea15d2c0f1a4047b6e406118a47e5f53ef1351fc60a2ec5e49fedbb8eb",
+    "imdb": "bd8afd4fb0dad494efa46a51fe4b6e46e531f71c394935966045defc58c35e39",
+    "rcv1-s1-944": "a00ab06603e408d8b51e5cfb5cd1564574a65804c5563f5291af23b12edc4d1b",
+    "yelp": "19af6c18d1310c597091e7b77fbce91dd82a4d17a10aa9a46a5a964f5606d2e2",
+}
+
+
+def sample_rows(name):
+    if not SAMPLES.is_dir():
+        pytest.skip("needs sample files: set MLBENCH_SAMPLES")
+    with (SAMPLES / name).open(encoding="utf-8", newline="") as stream:
+        return list(csv.DictReader(stream))
+
+
+@pytest.fixture
+def parsed_once(real_data, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("MLBENCH_DATA", str(tmp_path_factory.getbasetemp() / "catalogue"))
+
+
+@pytest.mark.samples
+@pytest.mark.parametrize("name", BEYOND_MULAN)
+def test_a_dataset_has_the_figures_that_were_counted(parsed_once, name):
+    (row,) = (each for each in sample_rows("datasets.csv") if each["name"] == name)
+    train, unused, test = (
+        int(float(row[f"{part}_rows"] or 0)) for part in ("train", "validation", "test")
+    )
+    if not test and train > 2000:
+        test = registry()[name].shape["test"]
+        assert abs(test - train / 3) < 1
+        train -= test
+    features = 1 if row["features"] == "text" else int(row["features"])
+    shape = {"train": train, "test": test, "features": features, "labels": int(row["labels"])}
+    assert registry()[name].shape == {key: size for key, size in shape.items() if size}
+
+    data = load(name)
+    found = describe(data)
+    assert (len(data.Y_train), found["rows"]) == (train, train + test)
+    assert (found["features"], found["labels"]) == (features, shape["labels"])
+    sets = [frozenset(np.flatnonzero(labels).tolist()) for labels in all_rows(data)[1]]
+    if unused:
+        lines = (SAMPLES / "mirror" / name / "dev.tsv").read_bytes().splitlines()
+        sets += [frozenset(map(int, line.split(b"\t")[-2].split(b","))) for line in lines]
+    positives = sum(map(len, sets))
+    assert (positives, len(set(sets))) == (int(row["positives"]), int(row["distinct_label_sets"]))
+    assert positives / len(sets) == pytest.approx(float(row["cardinality"]), abs=1e-4)
+    # Which of Reuters' stories repeat depends on the parts of a story that count as its text.
+    if row["test_rows"] and name != "reuters-21578":
+        repeated = re.search(r"(\d+) test rows repeating", row["traps"])
+        expected = int(repeated[1] if repeated else 0)
+        if name == "goemotions":  # those were counted to the letter, and we ignore case and spacing
+            assert count_repeated_comments(bytes) == expected
+            expected = count_repeated_comments(lambda text: tuple(text.decode().lower().split()))
+        assert found["repeated_test_rows"] == expected
+
+
+def count_repeated_comments(spell):
+    files = (SAMPLES / "mirror/goemotions" / name for name in ("train.tsv", "test.tsv"))
+    train, test = (
+        [spell(line.split(b"\t")[0]) for line in file.read_bytes().splitlines()] for file in files
+    )
+    return sum(map(set(train).__contains__, test))
+
+
+@pytest.mark.samples
+def test_the_entries_have_the_listed_files_and_families():
+    listed = {
+        (row["dataset"], row["file"]): (
+            f"https://raw.githubusercontent.com/{row['repository']}/{row['commit']}/"
+            + quote(row["path"]),
+            int(row["bytes"]),
+            row["sha256"],
+        )
+        for row in sample_rows("files.csv")
+        if row["file"] != "dev.tsv"
+    }
+    assert listed == {
+        (name, file.name): (file.url, file.size, file.sha256)
+        for name in BEYOND_MULAN
+        for file in registry()[name].files.values()
+    }
+    theirs = {row["name"]: row["family"] for row in sample_rows("datasets.csv")}
+    assert dataset_families(BEYOND_MULAN) == theirs | {
+        "corel16k-001": "corel5k",
+        "human-go": "human-go",
+    }
+
+
+@pytest.mark.parametrize("name", HELD_OUT)
+def test_a_held_out_third_is_fixed_stratified_and_disclosed(parsed_once, name):
+    data = load(name)
+    assert "third that mlbench chose" in data.notes[-1]
+    assert data.content_hash == HELD_OUT[name]
+    test = data.Y_test.sum(axis=0)
+    total = test + data.Y_train.sum(axis=0)
+    # At random, the gaps would be about one of these standard deviations.
+    assert np.mean(abs(test - total / 3) / np.sqrt(total * 2 / 9)) < 0.2
+
+
+@given(st.integers(3, 40), st.integers(0, 99))
+def test_holding_out_keeps_each_row_with_its_labels_and_in_order(n_rows, seed):
+    Y = np.random.default_rng(seed).uniform(size=(n_rows, 4)) < 0.4
+    Y[0] = True
+    data = with_third_held_out(Dataset.from_arrays(np.arange(n_rows)[:, None], Y))
+    train, test = (X[:, 0].astype(int).tolist() for X in (data.X_train, data.X_test))
+    assert (train, test) == (sorted(set(range(n_rows)) - set(test)), sorted(test))
+    assert abs(len(test) - n_rows / 3) < 1
+    assert np.array_equal(np.vstack([data.Y_train, data.Y_test]), Y[train + test])
+
+
+def test_the_suites_and_their_independent_datasets():
+    sizes = {name: len(suites()[name]) for name in ("mulan", "yahoo", "protein", "text", "full")}
+    assert sizes == {"mulan": 14, "yahoo": 11, "protein": 9, "text": 2, "full": 50}
+    assert len(set(dataset_families(suites()["full"]).values())) == 44
+    assert [name for name, entry in registry().items() if entry.hold_out] == list(HELD_OUT)
+
+
+def test_the_list_gives_credit_and_marks_reduced_versions(mlbench):
+    rows = {row["name"]: row for row in json.loads(mlbench("datasets", "--format=json").stdout)}
+    assert [
+        name for name in BEYOND_MULAN if not (rows[name]["source"] and rows[name]["terms"])
+    ] == []
+    marked = re.findall(r"^(\S+) \(reduced\)", mlbench("datasets").stdout, re.MULTILINE)
+    assert marked == ["rcv1-s1-944", *suites()["yahoo"]]
+    assert "\nyahoo-arts," in mlbench("datasets", "--format=csv").stdout
+
+
+def test_fetch_alone_means_mulan(mlbench):
+    assert "0 of 14 datasets" in mlbench("fetch", status=1).stdout
