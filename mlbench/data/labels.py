@@ -1,0 +1,74 @@
+"""The labels of some rows, held sparsely."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from mlbench._utils.arrays import Array, Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Which labels each row has, and which of its cells are not known.
+
+    Make one with `Labels.of`. Nothing may write to its matrices, which are shared.
+
+    Parameters
+    ----------
+    present : CSR matrix of bool, of shape (n_samples, n_labels)
+        The labels that each row is known to have.
+    unknown : CSR matrix of bool, of the same shape, or None
+        The cells that are not known, or None if no cell is marked so.
+    names : tuple of str
+        The name of each label. It is empty where names do not matter, as inside a fit.
+    """
+
+    present: sparse.csr_matrix
+    unknown: sparse.csr_matrix | None = None
+    names: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, Y: Matrix, mask: Array | None = None, names: Sequence[str] = ()) -> "Labels":
+        """Take a dense or sparse matrix of 0 and 1, and any dense mask of the known cells."""
+        present = sparse.csr_matrix(Y, dtype=bool, copy=True)
+        present.eliminate_zeros()
+        present.sort_indices()
+        unknown = None if mask is None else sparse.csr_matrix(np.logical_not(mask))
+        return cls(present, unknown, tuple(names))
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Labels"]) -> "Labels":
+        """Put the rows of each part below those of the one before."""
+        present = sparse.vstack([part.present for part in parts], "csr")
+        if all(part.unknown is None for part in parts):
+            return cls(present, None, parts[0].names)
+        unknown = []
+        for part in parts:
+            none_unknown = sparse.csr_matrix(part.shape, dtype=bool)
+            unknown.append(none_unknown if part.unknown is None else part.unknown)
+        return cls(present, sparse.vstack(unknown, "csr"), parts[0].names)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.present.shape
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def take(self, rows: Array | slice) -> "Labels":
+        """Return the rows at these positions, which may repeat."""
+        unknown = None if self.unknown is None else self.unknown[rows]
+        return Labels(self.present[rows], unknown, self.names)
+
+    @cached_property
+    def dense(self) -> Array:
+        """The labels as a boolean array, made on first use."""
+        return self.present.toarray()
+
+    @cached_property
+    def mask(self) -> Array | None:
+        """A boolean array that marks the known cells, made on first use; or None if all are."""
+        return None if self.unknown is None else ~self.unknown.toarray()

@@ -1,0 +1,1 @@
+"""Notes on what a command was asked to do."""

@@ -1,0 +1,1 @@
+"""Notes on a dataset: its files, its split and the columns that would leak."""

@@ -1,0 +1,1 @@
+"""Notes on a check against a baseline."""

@@ -1,0 +1,1 @@
+"""Notes from a method's fit, and from a metric."""

@@ -1,0 +1,1 @@
+"""Notes on a comparison's or an inspection's results."""

@@ -1,0 +1,1 @@
+"""Notes on which scores are compared, and on those that were left out."""

@@ -1,0 +1,1 @@
+"""Notes on how a table was read."""

@@ -1,0 +1,1 @@
+"""Notes on training and on a trained model."""
