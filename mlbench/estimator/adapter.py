@@ -16,6 +16,7 @@ from mlbench.estimator.outputs import as_label_matrix, as_numbers, require_finit
 from mlbench.estimator.params import plain_params, with_params
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.state import is_savable
+from mlbench.notes.training import fitted_per_label
 from mlbench.solvers.losses import log_odds
 
 # So many values are made dense on any machine, and more where the memory allows it.
@@ -104,9 +105,7 @@ class Adapter(MultiLabelClassifier):
         except ValueError as error:
             if "1d array" not in str(error):
                 raise
-            warnings.warn(
-                "It takes one label at a time, so a copy was fitted to each.", stacklevel=2
-            )
+            warnings.warn(fitted_per_label(), stacklevel=2)
             self._per_label, estimator = True, self.estimator()
             masks = mask_argument(estimator, rows)
             self._models = [

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from mlbench.estimator.params import as_python
+from mlbench.notes.training import did_not_converge
 from mlbench.solvers.solution import Solution
 
 MOST_HISTORY = 200
@@ -19,14 +20,10 @@ def record_convergence(estimator: Any, solution: Solution) -> None:
     estimator.n_iter_ = max(int(solution.iterations), 1)
     estimator.converged_ = bool(solution.converged)
     if not solution.converged:
-        is_adjustable = hasattr(estimator, "max_iter")
-        remedy = "Raise max_iter or tol" if is_adjustable else "Strengthen the penalty"
-        warnings.warn(
-            f"{type(estimator).__name__} did not converge in {solution.iterations} iterations. "
-            f"{remedy}, or scale the features.",
-            ConvergenceWarning,
-            stacklevel=5,
+        note = did_not_converge(
+            type(estimator).__name__, int(solution.iterations), hasattr(estimator, "max_iter")
         )
+        warnings.warn(note, ConvergenceWarning, stacklevel=5)
 
 
 def fit_summary(estimator: Any) -> dict[str, Any]:

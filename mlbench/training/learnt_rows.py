@@ -9,6 +9,8 @@ from scipy.special import bdtrc, gammaincinv
 from mlbench._utils.arrays import Array
 from mlbench.data.copies import are_distinctive, find_copies, have_copies, row_keys
 from mlbench.data.schema import FeatureTable
+from mlbench.notes.note import Note
+from mlbench.notes.training import rows_were_learnt
 
 # A distinctive row has under a tenth of a twin by chance, so no more new rows than this match one.
 _MOST_CHANCE = 0.1
@@ -49,15 +51,12 @@ class LearntRows:
         nearest = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
         return int(np.count_nonzero(self.keys[nearest] == keys))
 
-    def notice(self, n_learnt: int, n_rows: int) -> str | None:
+    def notice(self, n_learnt: int, n_rows: int) -> Note | None:
         """Say that so many rows were learnt from, unless chance explains that number."""
         # bdtrc(k, n, p) is the chance of more than k successes in n trials.
         if not n_learnt or bdtrc(n_learnt - 1, n_rows, self.chance) > _FALSE_ALARMS:
             return None
-        return (
-            f"The model learnt from {n_learnt:,} of these {n_rows:,} rows, so it does better on "
-            "them than it will on new rows. Do not score it on them."
-        )
+        return rows_were_learnt(int(n_learnt), int(n_rows))
 
 
 def _chance_of_a_match(table: FeatureTable, n_repeats: int) -> float:

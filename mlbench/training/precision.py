@@ -10,6 +10,7 @@ from scipy.special import betaincinv
 
 from mlbench._utils.arrays import Array
 from mlbench.data.splits import Split
+from mlbench.notes.training import precision_out_of_reach
 from mlbench.solvers.calibration import Calibration
 from mlbench.training.thresholds import Output, Rule, joined
 
@@ -65,12 +66,8 @@ def rule_for_precision(
     """
     safe, most = _safe_thresholds(least, held_out, calibration)
     if not len(safe):
-        warnings.warn(
-            f"No threshold gives a precision of {least:g} on held-out rows, so nothing would be "
-            f"tagged. The most that these rows can vouch for is {math.floor(100 * most) / 100:g}.",
-            OutOfReachWarning,
-            stacklevel=2,
-        )
+        note = precision_out_of_reach(float(least), math.floor(100 * most) / 100)
+        warnings.warn(note, OutOfReachWarning, stacklevel=2)
         return Rule("probability", 1.0, calibration)
     threshold = safe[0]
     if smaller is not None and smaller.share < held_out.share:

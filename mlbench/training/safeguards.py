@@ -2,8 +2,12 @@
 
 import numpy as np
 
-from mlbench._utils.wording import counted
 from mlbench.data.dataset import Dataset, copies_of
+from mlbench.notes.training import (
+    copies_kept_together,
+    copies_of_test_rows_left_out,
+    declared_independent,
+)
 from mlbench.training.splits import copies_of_test_rows
 from mlbench.training.testing import Tested
 
@@ -11,11 +15,11 @@ from mlbench.training.testing import Tested
 def safeguards_of(data: Dataset, folds: int | None) -> list[str]:
     """Say what keeps the runs on this dataset from leaking. All its folds get the same words.
 
-    Runs are ranked together only if these sentences agree, so rewording one sets older runs aside.
+    Runs are ranked together only if these notes agree in their codes and fields.
     """
     done = list(data.safeguards)
     if data.independent:
-        done.append("The user declared the rows independent, so splits may part equal rows.")
+        done.append(declared_independent())
     copies = copies_of(data)
     if copies is None:
         return done
@@ -23,13 +27,10 @@ def safeguards_of(data: Dataset, folds: int | None) -> list[str]:
         leaked = copies_of_test_rows(data)
         copies = copies[: len(leaked)]
         if leaked.any() and not data.published:
-            done.append(
-                f"Training left out {counted(int(leaked.sum()), 'row')} that a test row repeats."
-            )
+            done.append(copies_of_test_rows_left_out(int(leaked.sum())))
             copies = copies[~leaked]
     if n_copies := len(copies) - len(np.unique(copies)):
-        splits = "The search's splits" if folds is None else "Splits"
-        done.append(f"{splits} kept {counted(n_copies, 'repeated row')} with the original.")
+        done.append(copies_kept_together(n_copies, search_only=folds is None))
     return done
 
 

@@ -32,6 +32,7 @@ from mlbench.metrics.registry import find_metric, rule_of, score_metric
 from mlbench.metrics.resampling import counts_to_pool
 from mlbench.metrics.scores import ScoredRows, ScoreMetric, inverse_propensities
 from mlbench.metrics.sets import SetMetric
+from mlbench.notes.training import edge_of_grid
 from mlbench.solvers.blend import pooled_precision
 from mlbench.solvers.calibration import fit_calibration
 from mlbench.training.options import Options
@@ -266,8 +267,4 @@ class _Trials:
 def _warn_of_edges(choice: SearchResult, axes: Sequence[Axis]) -> None:
     for axis in axes:
         if (value := choice.settings[axis.name]) in axis.edges:
-            warnings.warn(
-                f"The best {axis.name}, {spell_value(value)}, is on the edge of its grid; "
-                "a better one may lie beyond.",
-                stacklevel=3,
-            )
+            warnings.warn(edge_of_grid(axis.name, spell_value(value)), stacklevel=3)

@@ -18,6 +18,7 @@ from mlbench.estimator.rows import TrainingRows
 from mlbench.methods.ensembles.members import fit_member
 from mlbench.methods.own.objects import specs_of
 from mlbench.methods.spec import MethodSpec, parse_methods
+from mlbench.notes.training import member_left_out
 from mlbench.solvers.blend import Blend
 from mlbench.solvers.threads import blocks
 from mlbench.solvers.trees.forest import Forest
@@ -140,7 +141,7 @@ class Stack(ProbabilityClassifier):
                 raise InputError(f"The member {spec.name}: {error}") from None
         _require_some(members, reasons)
         for name, reason in reasons.items():
-            warnings.warn(f"The stack left out {name}. {reason}", stacklevel=2)
+            warnings.warn(member_left_out(name, reason), stacklevel=2)
         self.members_ = {name: each.model for name, each in members.items()}
         shared = reduce(np.intersect1d, (each.positions for each in members.values()))
         scores = [each.scores[np.searchsorted(each.positions, shared)] for each in members.values()]

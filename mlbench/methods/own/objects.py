@@ -22,6 +22,7 @@ from mlbench.methods.own.loading import EstimatorSource
 from mlbench.methods.own.method import OwnMethod
 from mlbench.methods.registry import built_in_name
 from mlbench.methods.spec import MethodSpec, check_spec, parse_methods, without_repeats
+from mlbench.notes.training import worker_has_other_code
 
 _PLAIN = bool | int | float | str | None
 _CACHED_FUNCTION = type(lru_cache(print))
@@ -67,10 +68,7 @@ class EstimatorObject(OwnMethod):
             return source
         if is_first_import and self._is_repeatable:
             _is_as_given[self._as_given] = False
-        difference = (
-            f"The worker imported {', '.join(self.modules)} afresh, and got other code than is in "
-            "memory. Reload the modules, or run in-process to use those in memory."
-        )
+        difference = worker_has_other_code(self.modules)
         if self._as_given not in _is_as_given:
             # Another method may have filled a cache in them, so the difference proves nothing.
             warnings.warn(difference, stacklevel=2)
