@@ -29,7 +29,6 @@ from mlbench.reports.tables.table import (
     Number,
     Table,
     decimals_to_suit,
-    transposed,
     with_best,
     with_direction,
 )
@@ -221,7 +220,7 @@ def all_tables(
         if "scores" in kinds or ("intervals" in kinds and not standings and not one_rectangle):
             tables["scores"] = scores_table(result, decimals)
         for table in unrepeated_tables(result, decimals) if with_unrepeated else ():
-            tables["unrepeated"] = transposed(table, "method") if methods_down else table
+            tables["unrepeated"] = table.transposed("method") if methods_down else table
         if "journal" in kinds:
             tables["journal"] = as_in_a_journal(
                 result, comparisons.tallies[result.metric], decimals
@@ -229,7 +228,7 @@ def all_tables(
         if not (of_scores := tables.keys() & {"scores", "journal"}):
             notes = [*result.notes, *notes]
         if methods_down:
-            tables |= {kind: transposed(tables[kind], "method") for kind in of_scores}
+            tables |= {kind: tables[kind].transposed("method") for kind in of_scores}
         if "pairs" in kinds and pairs:
             tables["pairs"] = bootstrap_table(result.metric, pairs, result.alpha)
         elif "pairs" in kinds and (result.pairs or not tables):
