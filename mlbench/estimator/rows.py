@@ -102,6 +102,24 @@ class TrainingRows:
         beside = (None if each is None else each[positions] for each in parts)
         return TrainingRows(self.X[positions], self.Y[positions], *beside)
 
+    def with_labels(self, Y: Matrix, X: Matrix | None = None) -> "TrainingRows":
+        """Return the same rows with other labels, all of them known, and an empty cache.
+
+        Parameters
+        ----------
+        Y : ndarray of shape (n_samples, n_other_labels)
+            The labels, as booleans.
+        X : ndarray, CSR matrix or None, default=None
+            Other features for these rows, if they change too.
+
+        Returns
+        -------
+        TrainingRows
+            It has the same groups, times and copies.
+        """
+        features = self.X if X is None else X
+        return TrainingRows(features, Y, None, self.groups, self.times, self.copies)
+
     def split(self, n_folds: int, seed: int) -> list[Split]:
         """Make folds for a method that holds rows out by itself, as to stop early.
 
