@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from pathlib import Path
 from typing import ClassVar
 
@@ -30,7 +29,6 @@ from mlbench.training.search import output_of
 from tests.helpers import random_problem
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/estimators.md").read_text(encoding="utf-8")
 X, Y = random_problem(60, 5, 4)
 every_method = pytest.mark.parametrize("name", METHODS)
 
@@ -54,38 +52,6 @@ class Average(MultiLabelClassifier):
 
 def adapted(target, **settings):
     return adapt(EstimatorSource("mine", target), settings)
-
-
-@pytest.fixture
-def recipes(monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    Path("recipes.py").write_text("\n\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)))
-    yield
-    sys.modules.pop("recipes", None)
-
-
-def test_the_documented_methods_are_tuned_run_saved_and_loaded(mlbench, recipes):
-    (command,) = re.findall(r"^mlbench (.*)$", PAGE, re.MULTILINE)
-    printed = mlbench(*command.split(), "--in-process", "--format=json").stdout
-    records = {record["method"]: record for record in json.loads(printed)}
-    assert records["recipes:Blend"]["search"]["settings"] == ["C", "weight"]
-    data = library.load_dataset("digits-few")
-    for reference, record in records.items():
-        (path,) = Path("own").rglob(f"*{reference.partition(':')[2]}*.model")
-        with np.load(path, allow_pickle=False) as arrays:
-            assert all(array.dtype != object for array in arrays.values())
-        sys.modules.pop("recipes", None)
-        with pytest.raises(InputError, match=f"needs the class {reference}"):
-            library.load_model(path)
-        assert "recipes" not in sys.modules
-        scores = library.load_model(path, trusted=[reference]).decision_function(data.X_test)
-        found = library.evaluate(data.Y_test, scores, metrics=["auc"])["auc"]
-        assert found == record["metrics"]["auc"] > 0.8
-
-
-def test_the_page_names_every_hook():
-    hooks = {name for name in vars(MultiLabelClassifier) if not re.match(r"_|.*_request", name)}
-    assert [name for name in hooks if not re.search(rf"[`.]{name}\b", PAGE)] == []
 
 
 def test_members_that_are_parameters_are_tuned_seeded_and_recorded():

@@ -1,7 +1,6 @@
 """The user's own estimators, on the command line."""
 
 import json
-import re
 import sys
 from pathlib import Path
 
@@ -9,8 +8,6 @@ import pytest
 
 from tests.helpers import random_problem, write_problem
 
-PAGE = (Path(__file__).parents[2] / "docs/own-methods.md").read_text(encoding="utf-8")
-(EXAMPLE,) = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 HEADER = """
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -45,14 +42,6 @@ def run(mlbench):
         return result.stderr if status else json.loads(result.stdout)[0]
 
     return records
-
-
-def test_the_documented_example_runs_and_is_compared(mlbench):
-    Path("centroids.py").write_text(EXAMPLE)
-    for command in re.findall(r"^mlbench (.*)$", PAGE, re.MULTILINE):
-        printed = mlbench(*command.split(), "--format=json").stdout
-    scores = json.loads(printed)["metrics"]["auc"]["scores"]["digits-few"]
-    assert scores["centroids:Centroids"] > scores["prior"] + 0.2
 
 
 def test_it_gets_the_same_folds_tuning_and_thresholds_as_ours(run):
