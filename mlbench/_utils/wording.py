@@ -50,9 +50,10 @@ def listed(names: Sequence[str]) -> str:
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
-def first_few(names: Sequence[str]) -> str:
-    """List up to five names for a message, with dots if there are more."""
-    return ", ".join([*names[:5], "..."] if len(names) > 5 else names)
+def first_few(names: Sequence[str], most: int = 5) -> str:
+    """List the first names for a message, and count the rest: 'a, b and 12 more'."""
+    shown = ", ".join(names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
 def counted(count: int, noun: str) -> str:

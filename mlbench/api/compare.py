@@ -191,7 +191,7 @@ class Comparison:
             table = as_in_a_journal(self._result, self._comparisons.tallies[self.metric], decimals)
         else:
             table = scores_table(self._result, decimals)
-        return spell(replace(table, notes=[*table.notes, *self._findings]))
+        return spell(replace(table, text=[*table.text, *self._findings]))
 
     def cd_diagram(self, width: float = COLUMN_WIDTH, caption: bool = True) -> Figure:
         """Draw the critical-difference diagram.

@@ -2,7 +2,6 @@
 
 import html
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -18,17 +17,13 @@ from rich.progress import (
 )
 
 from mlbench._utils.wording import counted, first_few, option
+from mlbench.api.messages import tell, tell_notes  # noqa: F401  # forward
 from mlbench.reports.tables.table import printable
 from mlbench.runs.records.record import Record
 from mlbench.runs.tasks import Task
 
 _MOST_SEARCH_BARS = 8
 _NUMBER = re.compile(r"(?<![\w'])\d+(?:[.,]\d+)*(?:e[-+]?\d+)?")
-
-
-def tell(message: str) -> None:
-    # Looked up on each call, since a live progress bar swaps the stream to print above itself.
-    print(printable(message), file=sys.stderr, flush=True)
 
 
 def progress_bar(amount: ProgressColumn) -> Progress:

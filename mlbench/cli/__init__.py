@@ -43,8 +43,10 @@ class _Group(click.Group):
         return super().main(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> Any:
+        from mlbench.api.messages import notes_at_the_end
+
         try:
-            with speaking("flags"), protecting_inputs():
+            with speaking("flags"), protecting_inputs(), notes_at_the_end():
                 return super().invoke(ctx)
         except InputError as error:
             # A name from a file must not drive the terminal.
