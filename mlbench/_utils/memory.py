@@ -25,12 +25,16 @@ def machine_memory() -> int:
 
 def _group_limits() -> list[int]:
     """List the limits of our Linux control group and its parents, as Docker and Slurm set them."""
+    if not _OUR_GROUPS.exists():
+        return []
     limits = []
-    for line in _OUR_GROUPS.read_text().splitlines() if _OUR_GROUPS.exists() else ():
+    for line in _OUR_GROUPS.read_text().splitlines():
         _, controller, name = line.split(":", 2)
-        group = PurePosixPath(name.lstrip("/"))
-        for each in (group, *group.parents) if controller in _LIMIT_FILES else ():
-            file = _GROUPS / controller / each / _LIMIT_FILES[controller]
+        if controller not in _LIMIT_FILES:
+            continue
+        ours = PurePosixPath(name.lstrip("/"))
+        for group in (ours, *ours.parents):
+            file = _GROUPS / controller / group / _LIMIT_FILES[controller]
             with suppress(OSError, ValueError):  # there is no such file, or it says "max"
                 limits.append(int(file.read_text()))
     return limits

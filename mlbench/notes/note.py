@@ -24,19 +24,26 @@ class Note(str):
     code: str
     fields: Mapping[str, Any]
 
-    def __new__(cls, code: str, fields: Mapping[str, Any]) -> "Note":
-        self = super().__new__(cls, KINDS[code].word(**fields))
+    def __new__(cls, code: str, fields: Mapping[str, Any], stored: str | None = None) -> "Note":
+        try:
+            sentence = KINDS[code].word(**fields)
+        except (LookupError, TypeError, ValueError, AttributeError):
+            # Another release may have other codes or fields, so a record has the sentence too.
+            if stored is None:
+                raise
+            sentence = stored
+        self = super().__new__(cls, sentence)
         self.code = code
         self.fields = fields
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Note, (self.code, self.fields)
+        return Note, (self.code, self.fields, str(self))
 
     @property
     def is_detail(self) -> bool:
         """Whether it only describes what was done, so that a terminal leaves it out."""
-        return KINDS[self.code].is_detail
+        return self.code in KINDS and KINDS[self.code].is_detail
 
     def to_json(self) -> dict[str, Any]:
         return {"code": self.code, "fields": dict(self.fields)}

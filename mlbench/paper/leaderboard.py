@@ -15,7 +15,7 @@ from mlbench.paper.study import Artefact, NotRunError, Study
 from mlbench.reports.overview import draw_front, draw_ranks, evidence, recommendation
 from mlbench.reports.tables.comparison import ranks_table
 from mlbench.reports.tables.table import Cell, Number, Table
-from mlbench.runs.records.reference import reference_folder
+from mlbench.runs.records.store import reference_folder
 
 TESTING = StatsOptions(test="nemenyi")
 _ON_THE_PAGE = 8

@@ -29,8 +29,7 @@ from mlbench.runs.options.entry import DatasetEntry, PlannedDataset, data_key
 from mlbench.runs.records.current import current_runs
 from mlbench.runs.records.identity import our_code_hash
 from mlbench.runs.records.record import Record, finite_or_null
-from mlbench.runs.records.reference import reference_folder
-from mlbench.runs.records.store import load_records
+from mlbench.runs.records.store import load_records, reference_folder
 from mlbench.runs.tasks import Outputs, Task, plan
 from mlbench.training.options import Options, condition_of
 from mlbench.training.protocol import preprocessed
@@ -202,7 +201,7 @@ def scaled_as_in(run: Record, data: Dataset) -> Matrix:
 
 def at_edges(runs: Sequence[Record]) -> list[str]:
     """The paper's grids are fixed, so a method may lose because its best setting is outside."""
-    found = (run for run in runs if any("edge of its grid" in each for each in run.warnings))
+    found = (run for run in runs if any(n.code == "edge-of-grid" for n in run.warnings))
     notes, several = [], len({run.dataset for run in runs}) > 1
     for protocol, own in group_by(found, lambda run: run.protocol).items():
         by_method = group_by(cells(own), itemgetter(1))

@@ -14,10 +14,12 @@ from mlbench.runs.records.record import Record
 from mlbench.runs.runner import RunResult
 from mlbench.runs.tasks import Task
 
-_LOOK_EVERY = 0.25
+_POLL_SECONDS = 0.25
 
 
 class Observer(Protocol):
+    """Whatever shows the progress. `elsewhere` means that another process made the run."""
+
     def planned(self, reused: int, pending: int) -> None: ...
 
     def started(self, task: Task) -> None: ...
@@ -34,8 +36,13 @@ def complete(
     observer: Observer,
 ) -> list[Record]:
     """Return each task's record, in order. `open_backend` is told how many runs there are to do."""
-    records = {task: ledger.reuse(record) for task in tasks if (record := ledger.finished(task))}
-    pending = [task for task in tasks if task not in records]
+    records = {}
+    pending = []
+    for task in tasks:
+        if finished := ledger.finished(task):
+            records[task] = ledger.reuse(finished)
+        else:
+            pending.append(task)
     observer.planned(len(records), len(pending))
     for task in pending:
         ledger.supersede(task)
@@ -51,6 +58,7 @@ def complete(
 def _work_through(
     waiting: deque[Task], ledger: Ledger, backend: Backend, observer: Observer
 ) -> dict[Task, Record]:
+    """Keep the backend full until every task has a record. Other processes may share the work."""
     records: dict[Task, Record] = {}
     running: dict[Future[RunResult], Task] = {}
     claims: dict[Task, ExitStack] = {}
@@ -66,8 +74,9 @@ def _work_through(
                 if len(running) >= backend.capacity():
                     break
                 task = waiting.popleft()
-                if (claim := ledger.claim(task)) is None:
-                    waiting.append(task)
+                claim = ledger.claim(task)
+                if claim is None:
+                    waiting.append(task)  # another process has it, and may yet die
                     continue
                 claims[task] = claim
                 if record := ledger.finished_meanwhile(task):
@@ -77,8 +86,8 @@ def _work_through(
                     tried = partial(observer.tried_candidate, task)
                     running[backend.submit(ledger.with_stored_outputs(task), tried)] = task
             if waiting and not running:
-                time.sleep(_LOOK_EVERY)
-            for future in wait(running, _LOOK_EVERY, FIRST_COMPLETED).done:
+                time.sleep(_POLL_SECONDS)
+            for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
                 task = running.pop(future)
                 end(task, ledger.store(task, future.result()), elsewhere=False)
     finally:

@@ -9,8 +9,9 @@ from filelock import FileLock, Timeout
 
 from mlbench._utils.errors import InputError, NewerFormatError
 from mlbench._utils.files.npz import is_intact_npz
-from mlbench._utils.files.writing import write_file
+from mlbench._utils.files.writing import require_writable, write_file
 from mlbench.metrics.names import is_known
+from mlbench.runs.locations import remember_locations
 from mlbench.runs.records import current
 from mlbench.runs.records.method_files import FileChecker
 from mlbench.runs.records.predictions import predictions_path
@@ -25,6 +26,9 @@ UNFINISHED = "It has not finished since its code, data or settings changed. Run 
 
 class Ledger:
     """The state of a grid that has no folder: nothing is finished, and nothing is stored."""
+
+    def __init__(self) -> None:
+        self.damaged: list[str] = []
 
     def finished(self, task: Task) -> Record | None:
         """Return the task's record, unless the run failed or lacks something that is asked for."""
@@ -60,23 +64,30 @@ class FolderLedger(Ledger):
     """The state that a folder of records holds. `damaged` names the files that cannot be read."""
 
     def __init__(self, folder: Path, tasks: Sequence[Task], force: bool = False) -> None:
-        self.folder, self._force = folder, force
-        self._placeholders = {task: task.record("failed", error=UNFINISHED) for task in tasks}
-        self._paths = {task: record_path(folder, each) for task, each in self._placeholders.items()}
-        self.damaged: list[str] = []
+        super().__init__()
+        self.folder = folder
+        self._force = force
+        self._placeholders = {}
+        self._paths = {}
+        for task in tasks:
+            self._placeholders[task] = task.record("failed", error=UNFINISHED, unfinished=True)
+            self._paths[task] = record_path(folder, self._placeholders[task])
+
+        # The datasets' other records show whether a task's own is still the newest.
         self._stored: dict[Path, Record] = {}
-        for inner in sorted({path.parent for path in self._paths.values()}):
-            for path in sorted(inner.glob("[!.]*.json")):
+        for dataset_folder in sorted({path.parent for path in self._paths.values()}):
+            for path in sorted(dataset_folder.glob("[!.]*.json")):
                 if record := _read(path, self.damaged):
                     self._stored[path] = record
-        records = current.oldest_first(self._stored.values())
+
         # A run's id cannot cover the files that its method reads, since only running it shows them.
         checker = FileChecker()
-        self._outdated = {
-            path
-            for path in self._paths.values()
-            if path in self._stored and not checker.would_read_the_same(self._stored[path])
-        }
+        self._outdated = set()
+        for path in self._paths.values():
+            if path in self._stored and not checker.would_read_the_same(self._stored[path]):
+                self._outdated.add(path)
+
+        records = current.oldest_first(self._stored.values())
         self._latest = records[-1].created if records else ""
         self._newest = current.newest_by_slot(records)
         self._dependencies = current.newest_dependencies(records)
@@ -89,14 +100,17 @@ class FolderLedger(Ledger):
             return None
         if self._paths[task] in self._outdated:
             return None
-        return record if self._answers(task, record) else None
+        return record if self._satisfies(task, record) else None
 
     def finished_meanwhile(self, task: Task) -> Record | None:
         record = _read(self._paths[task], []) if self._paths[task].exists() else None
-        if record is None or record.error == UNFINISHED or not self._answers(task, record):
+        if record is None or record.unfinished or not self._satisfies(task, record):
             return None
         known = self._stored.get(self._paths[task])
-        return None if known and replace(known, created=record.created) == record else record
+        # A record that was only given a new date is not the result of a new run.
+        if known and replace(known, created=record.created) == record:
+            return None
+        return record
 
     def state(self, task: Task) -> str:
         """Say whether the task is done and, if it has to run again, why."""
@@ -109,7 +123,7 @@ class FolderLedger(Ledger):
             return "to run: its record is damaged"
         if self._paths[task] in self._outdated:
             return "to run: something changed"
-        if stored and stored.error != UNFINISHED:
+        if stored and not stored.unfinished:
             return "to run: it failed" if stored.status == "failed" else "to run: more is asked for"
         if self._placeholders[task].slot in self._newest:
             return "to run: something changed"
@@ -133,13 +147,16 @@ class FolderLedger(Ledger):
         placeholder = self._placeholders[task]
         newest = self._newest.get(placeholder.slot)
         path = self._paths[task]
-        is_stale = newest is not None and (newest.id != task.id or path in self._outdated)
-        if is_stale and (claim := self.claim(task)):
-            with claim:
-                if not self.finished_meanwhile(task):
-                    is_usable = path in self._stored and path not in self._outdated
-                    record = self._stored[path] if is_usable else placeholder
-                    save_record(self.folder, replace(record, created=self._now()))
+        if newest is None or (newest.id == task.id and path not in self._outdated):
+            return
+        claim = self.claim(task)
+        if claim is None:
+            return
+        with claim:
+            if not self.finished_meanwhile(task):
+                is_usable = path in self._stored and path not in self._outdated
+                record = self._stored[path] if is_usable else placeholder
+                save_record(self.folder, replace(record, created=self._now()))
 
     def claim(self, task: Task) -> ExitStack | None:
         # A process that dies loses its locks.
@@ -157,9 +174,11 @@ class FolderLedger(Ledger):
 
     def with_stored_outputs(self, task: Task) -> Task:
         path = self._paths[task]
-        had = filter(is_known, self._stored[path].metrics) if path in self._stored else ()
+        stored_metrics = (
+            filter(is_known, self._stored[path].metrics) if path in self._stored else ()
+        )
         outputs = Outputs(
-            metrics=tuple(dict.fromkeys([*task.outputs.metrics, *had])),
+            metrics=tuple(dict.fromkeys([*task.outputs.metrics, *stored_metrics])),
             predictions=task.outputs.predictions or predictions_path(path).exists(),
             model=task.outputs.model or model_path(path).exists(),
         )
@@ -167,6 +186,7 @@ class FolderLedger(Ledger):
 
     def store(self, task: Task, result: RunResult) -> Record:
         path = self._paths[task]
+        # A finished run is repeated only to add a metric or a file, unless it is forced.
         is_top_up = not self._force and path in self._stored and self._stored[path].status == "ok"
         if is_top_up and path not in self._outdated and result.record.status == "failed":
             return result.record  # the finished run's scores still hold
@@ -183,16 +203,27 @@ class FolderLedger(Ledger):
         self._latest = timestamp(after=self._latest)
         return self._latest
 
-    def _answers(self, task: Task, record: Record) -> bool:
+    def _satisfies(self, task: Task, record: Record) -> bool:
         """Whether the record is the task's, with every metric and intact file that is asked for."""
-        if record.id != task.id or record.status != "ok":
-            return record.id == task.id
+        if record.id != task.id:
+            return False
+        if record.status != "ok":
+            return True  # it has no scores or files that could be lacking
         if not record.metrics or not record.metrics.keys() >= set(task.outputs.metrics):
             return False
         path = self._paths[task]
         if task.outputs.predictions and not is_intact_npz(predictions_path(path)):
             return False
         return not task.saves_model or is_intact_npz(model_path(path))
+
+
+def open_ledger(folder: Path | None, tasks: Sequence[Task], force: bool = False) -> Ledger:
+    """Make a folder ready for these tasks' records. Without a folder, nothing is stored."""
+    if folder is None:
+        return Ledger()
+    require_writable(folder)
+    remember_locations(folder, dict.fromkeys(task.data for task in tasks))
+    return FolderLedger(folder, tasks, force)
 
 
 def _read(path: Path, damaged: list[str]) -> Record | None:

@@ -3,7 +3,6 @@
 import re
 import sys
 import time
-import warnings
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
@@ -12,13 +11,16 @@ from typing import Any
 from mlbench._utils.errors import InputError, TooLargeError
 from mlbench._utils.memory import exhausted
 from mlbench.data.dataset import Dataset
+from mlbench.data.schema import FeatureTable
 from mlbench.estimator.convergence import fit_summary
 from mlbench.estimator.params import plain_params
 from mlbench.metrics.probabilities import reliability
 from mlbench.metrics.registry import MODEL
+from mlbench.notes.catching import catching_notes
+from mlbench.notes.note import Note
+from mlbench.runs.locations import with_source
 from mlbench.runs.records.identity import scaling_revisions
 from mlbench.runs.records.label_hashes import hash_test_labels, hash_test_rows
-from mlbench.runs.records.locations import with_source
 from mlbench.runs.records.method_files import files_of, watching_method
 from mlbench.runs.records.predictions import describe_rows, pack_predictions
 from mlbench.runs.records.record import Record
@@ -46,84 +48,91 @@ class RunResult:
     model: bytes | None = None
 
 
-@dataclass(frozen=True)
-class Attempt:
-    """A run's result, with what stays in this process: the fitted method and the warnings."""
-
-    result: RunResult
-    trained: Trained | None
-    warnings: list[warnings.WarningMessage]
-
-
 def perform(
     task: Task, data: Dataset, on_candidate: Callable[[], None] = lambda: None
 ) -> RunResult:
-    return attempt(task, data, on_candidate).result
-
-
-def attempt(task: Task, data: Dataset, on_candidate: Callable[[], None] = lambda: None) -> Attempt:
     """Train on the task's training rows, and score its test rows."""
+    return perform_and_keep(task, data, on_candidate)[0]
+
+
+def perform_and_keep(
+    task: Task, data: Dataset, on_candidate: Callable[[], None] = lambda: None
+) -> tuple[RunResult, Trained | None]:
+    """Do as `perform` does, and also return the trained method if the run succeeded."""
     started, cpu_started = time.perf_counter(), time.process_time()
-    options = task.training_options
-    trained, model = None, None
+    trained = None
     # Standard output is for results, whatever a user's estimator prints.
-    with warnings.catch_warnings(record=True) as caught, redirect_stdout(sys.stderr):
-        warnings.simplefilter("always")
+    with catching_notes() as notes, redirect_stdout(sys.stderr):
         try:
-            training, test = outer_split(
-                data, task.folds, task.fold, options.seed, options.stratify
-            )
-            with watching_method(task.method):
-                trained = train(task.method, training, options, on_candidate)
-                tested = score(trained, test, options)
-                outcome = _outcome(trained, tested, data.label_names, task.folds is not None)
-                unrepeated = unrepeated_scores(data, task.folds, tested)
-            record = task.record(
-                "ok",
-                test_labels_hash=hash_test_labels(data, task.folds),
-                test_rows_hash=hash_test_rows(data) if task.folds is None else None,
-                split_by=_split_by(data),
-                safeguards=safeguards_of(data, task.folds),
-                unrepeated=unrepeated,
-                files=files_of(task.method),
-                **outcome,
-            )
-            record = replace(record, revisions=record.revisions | scaling_revisions(trained.scale))
-            # The user's estimator may hold something that cannot be saved.
-            if task.saves_model:
-                runs = [with_source(record, task.data).to_json()]
-                model = pack_model(model_of(trained, data, provenance(record), runs))
+            result, trained = _train_and_test(task, data, on_candidate)
         except TooLargeError as error:
-            record = task.record("skipped", error=str(error), files=files_of(task.method))
+            skipped = task.record("skipped", error=str(error), files=files_of(task.method))
+            result = RunResult(skipped)
         # Whatever one method does, the others must still run.
         except (Exception, SystemExit) as error:
-            record = failed(task, error).record
+            result = failed(task, error)
+
     record = replace(
-        record,
-        warnings=list(dict.fromkeys(_without_paths(str(each.message)) for each in caught)),
+        result.record,
+        warnings=list(dict.fromkeys(map(_note_without_paths, notes))),
         seconds=round(time.perf_counter() - started, 3),
         cpu_seconds=round(time.process_time() - cpu_started, 3),
     )
-    if record.status != "ok":
-        return Attempt(RunResult(record), None, caught)
+    return replace(result, record=record), trained
+
+
+def _train_and_test(
+    task: Task, data: Dataset, on_candidate: Callable[[], None]
+) -> tuple[RunResult, Trained]:
+    options = task.training_options
+    training, test = outer_split(data, task.folds, task.fold, options.seed, options.stratify)
+
+    with watching_method(task.method):
+        trained = train(task.method, training, options, on_candidate)
+        tested = score(trained, test, options)
+        outcome = _outcome(trained, tested, data.label_names, task.folds is not None)
+        unrepeated = unrepeated_scores(data, task.folds, tested)
+
+    record = task.record(
+        "ok",
+        test_labels_hash=hash_test_labels(data, task.folds),
+        test_rows_hash=hash_test_rows(data) if task.folds is None else None,
+        split_by=_split_by(data),
+        safeguards=safeguards_of(data, task.folds),
+        unrepeated=unrepeated,
+        files=files_of(task.method),
+        **outcome,
+    )
+    record = replace(record, revisions=record.revisions | scaling_revisions(trained.scale))
+
+    model = None
+    if task.saves_model:
+        runs = [with_source(record, task.data).to_json()]
+        model = pack_model(model_of(trained, data, provenance(record), runs))
     predictions = None
     if task.outputs.predictions:
-        predictions = pack_predictions(
-            tested.output.truth,
-            {
-                "scores": tested.output.scores,
-                "probabilities": tested.probabilities,
-                "label_weights": tested.label_weights,
-            },
-            tested.predictions,
-            data.label_names,
-            describe_rows(test.features),
-            tested.output.mask,
-        )
-    return Attempt(RunResult(record, predictions, model), trained, caught)
+        predictions = _predictions_file(tested, test.features, data.label_names)
+    return RunResult(record, predictions, model), trained
+
+
+def _predictions_file(tested: Tested, table: FeatureTable, label_names: Sequence[str]) -> bytes:
+    real_valued = {
+        "scores": tested.output.scores,
+        "probabilities": tested.probabilities,
+        "label_weights": tested.label_weights,
+    }
+    return pack_predictions(
+        tested.output.truth,
+        real_valued,
+        tested.predictions,
+        label_names,
+        describe_rows(table),
+        tested.output.mask,
+    )
 
 
 def failed(task: Task, cause: BaseException | str, seconds: float | None = None) -> RunResult:
+    """Record a failure. An unexpected error keeps its type's name, as the only clue to it."""
     if isinstance(cause, SystemExit):
         cause = f"The method exited with status {cause.code!r}, by calling sys.exit."
     elif isinstance(cause, MemoryError):
@@ -150,6 +159,7 @@ def _split_by(data: Dataset) -> list[str]:
 def _outcome(
     trained: Trained, tested: Tested, label_names: Sequence[str], is_fold: bool
 ) -> dict[str, Any]:
+    """Return the record's keys that describe the fit and its scores."""
     truth, mask, probabilities = tested.output.truth, tested.output.mask, tested.probabilities
     # The model's rule is listed only if it is no metric's.
     rules = {
@@ -178,3 +188,11 @@ def _outcome(
 def _without_paths(message: str) -> str:
     """Keep only file names, since records are shared and paths name their owners."""
     return _FOLDERS_OF_A_PATH.sub("", message)
+
+
+def _note_without_paths(note: Note) -> Note:
+    fields = dict(note.fields)
+    for name, value in note.fields.items():
+        if isinstance(value, str):
+            fields[name] = _without_paths(value)
+    return Note(note.code, fields)

@@ -25,8 +25,7 @@ from mlbench.paper.verdicts import Claim, judge
 from mlbench.reports.tables.datasets import CHOICES
 from mlbench.runs.options.experiment_file import read_parts
 from mlbench.runs.records.current import installed_revisions
-from mlbench.runs.records.reference import reference_folder
-from mlbench.runs.records.store import load_records
+from mlbench.runs.records.store import load_records, reference_folder
 from tests.helpers import agreeing_table, compare, make_record, random_problem
 
 ROOT = Path(__file__).parents[2]

@@ -1,6 +1,7 @@
 """Writing, naming and hashing files."""
 
 import hashlib
+import json
 import os
 import re
 import secrets
@@ -8,7 +9,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.kinds import Kind
@@ -63,12 +64,18 @@ def file_sha256(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def json_sha256(value: Any) -> str:
+    """Hash plain values, whatever the order of their keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
 def source_sha256(*parts: str) -> str:
     """Hash the code of the named modules and packages of mlbench, whatever its line endings."""
     root = Path(__file__).parents[2]
     digest = hashlib.sha256()
     for part in parts:
-        for path in sorted((root / part).rglob("*.py")) or [root / f"{part}.py"]:
+        files = sorted((root / part).rglob("*.py")) or [root / f"{part}.py"]
+        for path in files:
             digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
     return digest.hexdigest()
 
@@ -81,10 +88,10 @@ def safe_file_name(text: str) -> str:
 def distinct_file_names(texts: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
     """Give each text a safe name, with its position if that is taken, in any case."""
     names, used = [], set(taken)
-    for at, text in enumerate(texts, start=1):
+    for position, text in enumerate(texts, start=1):
         name = safe_file_name(text)
         while name.casefold() in used:
-            name += f"-{at}"
+            name += f"-{position}"
         names.append(name)
         used.add(name.casefold())
     return names

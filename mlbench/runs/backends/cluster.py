@@ -49,7 +49,9 @@ class Cluster:
         self._address, self._limits, self._tell = address, limits, tell
         # For each task in flight, its dataset, and Dask's futures of that and of the task.
         self._in_flight: dict[Future[RunResult], tuple[PlannedDataset, Any, Any]] = {}
-        self._threads, self._asked = -1, -float("inf")
+        # The cluster's threads, and when it was last asked for their number.
+        self._threads = -1
+        self._asked = -float("inf")
 
     def capacity(self) -> int:
         if time.monotonic() - self._asked > _ASK_EVERY:
@@ -76,8 +78,8 @@ class Cluster:
             finally:
                 self._in_flight.pop(result, None)
 
-        light = task.reading_from(task.data.name)
-        job = pickle.dumps((light, task.method.own_files(), self._limits))
+        without_rows = task.reading_from(task.data.name)
+        job = pickle.dumps((without_rows, task.method.own_files(), self._limits))
         # The cluster holds a dataset only while a task in flight needs it.
         sent = {planned: data for planned, data, _ in self._in_flight.copy().values()}
         try:

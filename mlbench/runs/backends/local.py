@@ -21,6 +21,8 @@ _ONE_AT_A_TIME = RLock()
 
 
 class Backend(Protocol):
+    """Whatever performs tasks."""
+
     def capacity(self) -> int:
         """How many tasks it should hold at once."""
 
@@ -31,7 +33,7 @@ class Backend(Protocol):
 
 
 class InProcess:
-    """No isolation, so that a debugger or a profiler sees the run."""
+    """Runs tasks in this process, so that a debugger or a profiler sees the run."""
 
     def __init__(self) -> None:
         self._datasets = DatasetLoader()
@@ -57,7 +59,7 @@ class InProcess:
 
 
 class Processes:
-    """The cores are shared out among the jobs, so that BLAS does not oversubscribe them."""
+    """Runs tasks in worker processes, among which the cores are shared out for BLAS."""
 
     def __init__(self, jobs: int, limits: Limits) -> None:
         threads = max(cpu_count() // jobs, 1) if jobs > 1 else None
@@ -65,8 +67,10 @@ class Processes:
         self._idle: SimpleQueue[Sandbox] = SimpleQueue()
         for sandbox in self._sandboxes:
             self._idle.put(sandbox)
-        self._watchers, self._limits = ThreadPoolExecutor(jobs), limits
-        self._free_bytes, self._freed = machine_memory(), Condition()
+        self._watchers = ThreadPoolExecutor(jobs)
+        self._limits = limits
+        self._free_bytes = machine_memory()
+        self._freed = Condition()
 
     def capacity(self) -> int:
         return len(self._sandboxes)
@@ -82,6 +86,7 @@ class Processes:
     def _perform(self, task: Task, on_candidate: Callable[[], None]) -> RunResult:
         sandbox = self._idle.get()
         try:
+            # A task that can never fit must not wait for room: the sandbox refuses it at once.
             is_refused = task.lack_of_memory(self._limits.memory)
             with self._reserving(0 if is_refused else task.least_memory):
                 return sandbox.perform(task, on_candidate)

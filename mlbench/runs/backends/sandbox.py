@@ -20,13 +20,14 @@ from mlbench.runs.runner import RunResult, failed
 from mlbench.runs.tasks import Task
 from mlbench.solvers.threads import ACCELERATE_THREADS, thread_count
 
-_LOOK_EVERY = 0.02
+# A limit is checked often. Without one, the watcher only has to notice that the worker has died.
+_POLL_SECONDS, _POLL_SECONDS_WITHOUT_LIMITS = 0.02, 0.5
 _STARTING = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Limits:
-    """Of one run: wall-clock seconds, and resident bytes, with its child processes'."""
+    """The most that one run may use: wall-clock seconds, and resident bytes with its children's."""
 
     seconds: float | None = None
     memory: int | None = None
@@ -44,7 +45,8 @@ def process_context() -> Any:
     from multiprocessing import forkserver
 
     forkserver.set_forkserver_preload([worker.__name__])
-    # The server inherits both: Ctrl-C is ours to handle, and no user's file shadows a module.
+    # The server inherits these two settings: it ignores Ctrl-C, which is ours to handle, and it
+    # leaves the working folder off its path, so that no file of the user's shadows a module.
     is_main = threading.current_thread() is threading.main_thread()
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN) if is_main else None
     try:
@@ -80,13 +82,19 @@ def _main_module_hidden() -> Iterator[None]:
 
 
 class Sandbox:
-    """`threads` limits BLAS. Modules in `code_folder` come before any others."""
+    """One worker process, which performs one task at a time.
+
+    `threads` limits its BLAS. Modules in `code_folder` come before any others.
+    """
 
     def __init__(self, limits: Limits, threads: int | None, code_folder: str | None = None) -> None:
-        self._limits, self._arguments = limits, (threads, code_folder)
+        self._limits = limits
+        self._arguments = threads, code_folder
         # A spawned worker loads BLAS before it runs any code of ours.
         self._variables = {ACCELERATE_THREADS: str(min(threads, thread_count()))} if threads else {}
-        self._context, self._lock, self._closed = process_context(), threading.Lock(), False
+        self._context = process_context()
+        self._lock = threading.Lock()
+        self._closed = False
         self._process: Any = None
         self._connection: Any = None
         self._started: float | None = None
@@ -111,19 +119,22 @@ class Sandbox:
         self._stop()
 
     def _watch(self, task: Task, on_candidate: Callable[[], None]) -> RunResult:
+        """Send the task, and follow the worker's messages and its use of time and memory."""
         process, connection = self._running()
+        pause = _POLL_SECONDS_WITHOUT_LIMITS if self._limits == Limits() else _POLL_SECONDS
         try:
             connection.send(task)
             while True:
-                if connection.poll(_LOOK_EVERY if self._limits != Limits() else 0.5):
+                if connection.poll(pause):
                     message = connection.recv()
                     if message == worker.STARTED:
                         self._started = time.monotonic()
                     elif message == worker.CANDIDATE:
                         on_candidate()
                     else:
-                        self._require_within(message[1])
-                        return message[0]
+                        result, peak_memory = message
+                        self._require_within(peak_memory)
+                        return result
                 # A process that it started can keep the connection open after its death.
                 elif not process.is_alive() and not connection.poll():
                     raise EOFError
@@ -140,6 +151,7 @@ class Sandbox:
             raise _Stopped(f"It timed out after {limits.seconds:g} s.")
 
     def _running(self) -> tuple[Any, Any]:
+        """Return the worker and its connection, and start one first if none is alive."""
         with self._lock:
             if self._closed:
                 raise _Stopped("It was interrupted.")
@@ -159,14 +171,15 @@ class Sandbox:
         with self._lock:
             process, self._process = self._process, None
         if process is not None:
-            for each in _family(process.pid) if process.is_alive() else ():
-                with suppress(psutil.Error):
-                    each.kill()
+            if process.is_alive():
+                for member in _process_tree(process.pid):
+                    with suppress(psutil.Error):
+                        member.kill()
             worker.kill_group(process.pid)  # the orphans of one that has died
             process.join(5)
 
 
-def _family(pid: int) -> list[psutil.Process]:
+def _process_tree(pid: int) -> list[psutil.Process]:
     with suppress(psutil.Error):
         process = psutil.Process(pid)
         return [process, *process.children(recursive=True)]
@@ -175,7 +188,7 @@ def _family(pid: int) -> list[psutil.Process]:
 
 def _memory_of(pid: int) -> int:
     total = 0
-    for process in _family(pid):
+    for process in _process_tree(pid):
         with suppress(psutil.Error):
             total += process.memory_info().rss
     return total
@@ -184,6 +197,7 @@ def _memory_of(pid: int) -> int:
 def _how_it_died(code: int | None) -> str:
     if code is None or code >= 0:
         return f"Its process crashed: it exited with status {code}."
-    name = next((each.name for each in signal.Signals if each == -code), f"signal {-code}")
+    names = {known.value: known.name for known in signal.Signals}
+    name = names.get(-code, f"signal {-code}")
     hint = " The system may have run out of memory." if name == "SIGKILL" else ""
     return f"Its process crashed: it was killed by {name}.{hint}"

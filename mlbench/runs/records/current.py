@@ -48,16 +48,19 @@ def installed_revisions() -> dict[str, int]:
 
 
 def dependencies(run: Record) -> dict[Dependency, object]:
-    """List the code, revisions and libraries that a change in makes this run stale."""
+    """List the code, revisions and libraries that made a run. It is stale once one changes."""
     if run.protocol == EXTERNAL:
         return {}
-    # The hash of mlbench's source counts only for release 0.1.0, which stored no revisions.
-    code = {name: each for name, each in run.code.items() if name != "mlbench" or not run.revisions}
-    return {
-        **{("code", name): each for name, each in code.items()},
-        **{("revision", name): each for name, each in run.revisions.items()},
-        **{("library", name): run.versions[name] for name in _libraries(run)},
-    }
+    found: dict[Dependency, object] = {}
+    for module, sha256 in run.code.items():
+        # Revisions say when mlbench's own code moved a score. A record with none has only the hash.
+        if module != "mlbench" or not run.revisions:
+            found["code", module] = sha256
+    for name, revision in run.revisions.items():
+        found["revision", name] = revision
+    for library in _libraries(run):
+        found["library", library] = run.versions[library]
+    return found
 
 
 def _libraries(run: Record) -> list[str]:
@@ -66,7 +69,10 @@ def _libraries(run: Record) -> list[str]:
 
 
 def newest_dependencies(records: Iterable[Record]) -> dict[Dependency, object]:
-    return {name: each for run in oldest_first(records) for name, each in dependencies(run).items()}
+    newest: dict[Dependency, object] = {}
+    for run in oldest_first(records):
+        newest.update(dependencies(run))
+    return newest
 
 
 def split_stale(runs: Sequence[Record]) -> tuple[list[Record], list[Record]]:
@@ -75,22 +81,29 @@ def split_stale(runs: Sequence[Record]) -> tuple[list[Record], list[Record]]:
     A change shows in a later run, in the user's files, or in what is installed. Runs that all
     come from another installation are fresh, so that they can still be checked.
     """
-    newest = newest_dependencies(runs)
+    newest = newest_dependencies(runs) | _installed_dependencies(runs)
+    look_in_current_folder()
+    for kind, module in newest:
+        if kind == "code" and module != "mlbench" and is_importable(module):
+            newest[kind, module] = OwnCode.of(module).sha256()
+
+    by_freshness = group_by(runs, lambda run: dependencies(run).items() <= newest.items())
+    return by_freshness.get(True, []), by_freshness.get(False, [])
+
+
+def _installed_dependencies(runs: Sequence[Record]) -> dict[Dependency, object]:
+    """Return the installed revisions and libraries, where some run shows that it was made here."""
     seen = {pair for run in runs for pair in dependencies(run).items()}
     same_version = any(run.versions.get("mlbench") == __version__ for run in runs)
+    installed: dict[Dependency, object] = {}
     for name, revision in installed_revisions().items():
         if same_version or (("revision", name), revision) in seen:
-            newest["revision", name] = revision
-    for name in {name for run in runs for name in _libraries(run)}:
-        installed = library_versions().get(name) or installed_version(name)
-        if (("library", name), installed) in seen:
-            newest["library", name] = installed
-    look_in_current_folder()
-    for kind, name in newest:
-        if kind == "code" and name != "mlbench" and is_importable(name):
-            newest[kind, name] = OwnCode.of(name).sha256()
-    by_state = group_by(runs, lambda run: dependencies(run).items() <= newest.items())
-    return by_state.get(True, []), by_state.get(False, [])
+            installed["revision", name] = revision
+    for library in {name for run in runs for name in _libraries(run)}:
+        version = library_versions().get(library) or installed_version(library)
+        if (("library", library), version) in seen:
+            installed["library", library] = version
+    return installed
 
 
 def unfindable_modules(runs: Iterable[Record]) -> list[str]:

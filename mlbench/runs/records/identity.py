@@ -1,16 +1,16 @@
 """What determines a run's result, and the software that computed it."""
 
-import hashlib
-import json
 import platform
 from functools import cache
 from importlib.metadata import version
-from typing import Any
 
 from threadpoolctl import threadpool_info
 
 from mlbench import __version__
-from mlbench._utils.files.writing import source_sha256
+from mlbench._utils.files.writing import (
+    json_sha256,  # forward
+    source_sha256,
+)
 from mlbench.methods.spec import MethodSpec
 from mlbench.preprocessing import choice
 from mlbench.preprocessing.step import BY_TYPE
@@ -82,10 +82,8 @@ def library_versions() -> dict[str, str]:
 
 def _blas() -> str:
     """Name the BLAS and its kernel for this processor, on which a fit's last digits depend."""
-    pools = (pool for pool in threadpool_info() if pool["user_api"] == "blas")
-    names = (f"{pool['internal_api']} {pool.get('architecture') or ''}".strip() for pool in pools)
+    names = []
+    for pool in threadpool_info():
+        if pool["user_api"] == "blas":
+            names.append(f"{pool['internal_api']} {pool.get('architecture') or ''}".strip())
     return min(names, default="unknown")
-
-
-def json_sha256(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

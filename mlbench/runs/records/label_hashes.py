@@ -48,10 +48,14 @@ def hash_test_rows(data: Dataset) -> str:
 
 
 def _sums_of_features(table: FeatureTable) -> Array:
+    """Hash each row's features to 64 bits."""
     schema, columns = table.schema, sparse.csc_matrix(table.values, dtype=float)
-    numeric = [at for at in range(len(schema.names)) if at not in schema.categories]
-    sums = _row_sums(columns[:, numeric], _codes("number", [schema.names[at] for at in numeric]))
-    sums += _codes("category", [schema.names[at] for at in schema.categories]).sum()
+    numeric = [column for column in range(len(schema.names)) if column not in schema.categories]
+    numeric_names = [schema.names[column] for column in numeric]
+    category_names = [schema.names[column] for column in schema.categories]
+
+    sums = _row_sums(columns[:, numeric], _codes("number", numeric_names))
+    sums += _codes("category", category_names).sum()
     if table.texts is not None:
         for name, texts in zip(schema.texts, table.texts.T, strict=True):
             sums += _codes(f"text {name}", texts)

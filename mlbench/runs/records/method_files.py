@@ -13,6 +13,7 @@ from mlbench.methods.own.inputs import (
 )
 from mlbench.methods.own.method import OwnMethod
 from mlbench.methods.spec import MethodSpec
+from mlbench.notes.runs import method_file_changed
 from mlbench.runs.records.current import unfindable_modules
 from mlbench.runs.records.places import find_named, path_named, private_name, relative_name
 from mlbench.runs.records.record import Record
@@ -36,11 +37,7 @@ def files_of(method: MethodSpec) -> dict[str, str | None]:
     """Name the files that the method has read in this process, each with the content it found."""
     inputs = without_code(inputs_of(_code_of(method)), method.own_files())
     for path in changed_inputs(inputs):
-        warnings.warn(
-            f"{path.name} has changed since the method read it, so this run is stale already. If "
-            "the method keeps the file's content in memory, run it in a new process.",
-            stacklevel=2,
-        )
+        warnings.warn(method_file_changed(path.name), stacklevel=2)
     named = {relative_name(path) or private_name(path): sha for path, sha in inputs.items()}
     return dict(sorted(named.items()))
 

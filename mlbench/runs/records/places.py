@@ -1,7 +1,7 @@
 """Naming a file in a record or a model, which are shared, so that it can be found again.
 
 A file near the working folder is named by its path from there. Any other gets a private name: a
-digest of its path, which only a note in this machine's data folder leads back from.
+digest of its path, which only a small file in this machine's data folder turns back into it.
 """
 
 import hashlib
@@ -35,8 +35,8 @@ def private_name(path: Path) -> str:
     digest = hashlib.sha256(spelt).hexdigest()[:16]
     # With a read-only data folder the file is not found again, as on another machine.
     with suppress(OSError):
-        if not _note(digest).is_file():
-            write_file(_note(digest), spelt)
+        if not _pointer(digest).is_file():
+            write_file(_pointer(digest), spelt)
     return f"<{digest}>/{path.name}"
 
 
@@ -45,8 +45,8 @@ def path_named(name: str) -> Path | None:
     private = _PRIVATE_NAME.fullmatch(name)
     if private is None:
         return Path(name).absolute()
-    note = _note(private[1])
-    return Path(os.fsdecode(note.read_bytes())) if note.is_file() else None
+    pointer = _pointer(private[1])
+    return Path(os.fsdecode(pointer.read_bytes())) if pointer.is_file() else None
 
 
 def find_named(name: str, holder: Path | None) -> Path | None:
@@ -78,5 +78,6 @@ def follow_way(folder: Path, way: str) -> str:
     return os.path.normpath(folder.resolve() / way)
 
 
-def _note(digest: str) -> Path:
+def _pointer(digest: str) -> Path:
+    """Return the file that holds the path behind a private name."""
     return data_folder() / ".places" / digest

@@ -56,10 +56,16 @@ def pack_predictions(
     rows: Mapping[str, Array],
     mask: Array | None = None,
 ) -> bytes:
-    """`real` has the scores and their like. Copies of micro-F1's predictions are left out."""
+    """Return the content of a run's file of predictions.
+
+    `real` has the scores and the other real-valued arrays by name, `by_rule` each decision rule's
+    predictions, and `rows` what `describe_rows` gave. To save room, a rule that predicts just as
+    micro-F1's does is left out.
+    """
     arrays: dict[str, Any] = {"format_version": FORMAT_VERSION, "truth": truth.astype(np.uint8)}
     arrays |= {name: values for name, values in real.items() if values is not None}
-    arrays |= {} if mask is None else {"mask": mask}
+    if mask is not None:
+        arrays["mask"] = mask
     for rule, predictions in by_rule.items():
         if rule == PRIMARY_METRIC:
             arrays["predictions"] = predictions.astype(np.uint8)
@@ -79,10 +85,12 @@ def load_output(record: Record, metric: str) -> ScoredRows:
     elif isinstance(find_metric(metric), ProbabilityMetric) and record.protocol != EXTERNAL:
         wanted = ["probabilities"]
     path, arrays = _read(record, "truth", "mask", "label_weights", *wanted)
+
     output = next((arrays[name] for name in wanted if name in arrays), None)
     if output is None or "truth" not in arrays or output.shape != arrays["truth"].shape:
         raise InputError(f"{path}: it lacks the {wanted[-1]} that {metric} needs. Run it again.")
-    truth, mask = arrays["truth"] != 0, arrays["mask"] != 0 if "mask" in arrays else None
+    truth = arrays["truth"] != 0
+    mask = arrays["mask"] != 0 if "mask" in arrays else None
     weights = arrays["label_weights"] if "label_weights" in arrays else inverse_propensities(truth)
     if weights.shape != truth.shape[1:] or (mask is not None and mask.shape != truth.shape):
         raise InputError(f"{path}: its arrays do not fit its labels. Run it again.")

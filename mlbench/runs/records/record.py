@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import MISSING, dataclass, field, fields, replace
+from dataclasses import MISSING, dataclass, field, fields
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from types import GenericAlias
@@ -11,7 +11,8 @@ from typing import Any, get_origin
 
 from mlbench._utils.errors import InputError, require_readable
 from mlbench.metrics.by_label import are_fold_counts
-from mlbench.metrics.conventions import without_faulty
+from mlbench.migrations.records import upgrade_record
+from mlbench.notes.note import Note
 from mlbench.training.options import CONDITIONS, Condition, spell_condition
 
 FORMAT_VERSION = 1
@@ -21,7 +22,7 @@ EXTERNAL = "external"
 
 @dataclass(frozen=True, kw_only=True)
 class Record:
-    """docs/results.md describes each field."""
+    """One run, as it is stored. The manual describes each field."""
 
     format_version: int = FORMAT_VERSION
     id: str
@@ -42,9 +43,11 @@ class Record:
     folds: int | None
     status: str
     error: str | None = None
-    warnings: list[str] = field(default_factory=list)
+    # A placeholder, which stands for a run that has to be repeated, has failed and is unfinished.
+    unfinished: bool = False
+    warnings: list[Note] = field(default_factory=list)
     split_by: list[str] = field(default_factory=list)
-    safeguards: list[str] = field(default_factory=list)
+    safeguards: list[Any] = field(default_factory=list)
     scale: str | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
     search: dict | None = None
@@ -73,6 +76,13 @@ class Record:
     # The file that it was read from, which is not stored.
     path: Path | None = field(default=None, compare=False, repr=False)
 
+    def __post_init__(self) -> None:
+        for key in _NOTE_KEYS:  # until every note has a code
+            notes = [
+                n if isinstance(n, Note) else Note("uncoded", {}, n) for n in getattr(self, key)
+            ]
+            object.__setattr__(self, key, notes)
+
     @property
     def label(self) -> str:
         condition = f" with {spell_condition(self.condition)}" if self.condition else ""
@@ -82,20 +92,22 @@ class Record:
     @property
     def condition(self) -> Condition | None:
         """How its training rows were altered, if they were."""
-        return next((each for each in self.overrides.items() if each[0] in CONDITIONS), None)
+        for name, level in self.overrides.items():
+            if name in CONDITIONS:
+                return name, level
+        return None
 
     @property
     def variant(self) -> str:
-        """The options that make runs on one dataset incomparable, even under one protocol."""
+        """The options and the condition. Runs that differ in these cannot be compared."""
         return f"{self.departures} {spell_condition(self.condition)}".strip()
 
     @property
     def departures(self) -> str:
-        """The variant, without any condition."""
+        """The options that differ from the protocol's defaults, as in `folds=5 scale=none`."""
         options = self.overrides | ({"folds": self.folds} if self.folds else {})
-        return " ".join(
-            f"{k}={value}" for k, value in sorted(options.items()) if k not in CONDITIONS
-        )
+        names = sorted(options.keys() - CONDITIONS)
+        return " ".join(f"{name}={options[name]}" for name in names)
 
     @property
     def splitting(self) -> str:
@@ -104,15 +116,20 @@ class Record:
 
     @property
     def slot(self) -> tuple[Any, ...]:
-        """Of the records in one slot, the newest supersedes the others."""
+        """What a repetition of this run would share with it. The newest in a slot counts."""
         return self.dataset, self.method, self.protocol, self.variant, self.seed, self.fold
 
     def revision(self, name: str) -> int:
-        """Of a built-in method, or of `protocol`. Release 0.1.0 stored none, and all were 1."""
+        """Return the revision of a built-in method, or of `protocol`. An absent one is 1."""
         return self.revisions.get(name, 1)
 
     def to_json(self) -> dict[str, Any]:
-        return finite_or_null({name: getattr(self, name) for name in _STORED})
+        """Return the keys that are stored. Each note is there as a sentence, and as its code."""
+        stored = {name: getattr(self, name) for name in _STORED_FIELDS}
+        stored["notes"] = {key: [note.to_json() for note in stored[key]] for key in _NOTE_KEYS}
+        for key in _NOTE_KEYS:
+            stored[key] = [str(note) for note in stored[key]]
+        return finite_or_null(stored)
 
     @classmethod
     def from_json(cls, stored: Any, path: Path) -> "Record":
@@ -120,68 +137,97 @@ class Record:
         if not isinstance(stored, dict) or not isinstance(stored.get("format_version"), int):
             raise InputError("it has no format_version, so it is not a run record")
         require_readable(str(path), stored["format_version"], FORMAT_VERSION)
-        for each in _STORED.values():
-            kind: Any = get_origin(each.type) if isinstance(each.type, GenericAlias) else each.type
-            if each.name not in stored:
-                if each.default is MISSING and each.default_factory is MISSING:
-                    raise InputError(f"'{each.name}' is missing")
-            elif not isinstance(stored[each.name], kind):
-                raise InputError(f"'{each.name}' has the wrong type")
-        record = cls(**{name: stored[name] for name in _STORED if name in stored}, path=path)
-        if record.status not in ("ok", "failed", "skipped"):
-            raise InputError("'status' is none of ok, failed and skipped")
-        for name, value in record.metrics.items():
-            if value is not None and not (isinstance(value, int | float) and math.isfinite(value)):
-                raise InputError(f"the metric '{name}' is not a finite number")
-        if record.labels and not _are_label_counts(record.labels):
-            raise InputError("'labels' does not have a name and counts for each label")
-        if "pooling" in record.labels and not are_fold_counts(record.labels):
-            raise InputError("'labels' does not have what pooling needs for each label")
-        if not all(isinstance(sha256, str | None) for sha256 in record.files.values()):
-            raise InputError("'files' does not have a hash for each file")
-        if not all(isinstance(name, str) for name in record.supersedes):
-            raise InputError("'supersedes' is not a list of names")
-        if record.reliability and not _are_numbers(
-            record.reliability, ("cells", "true", "expected")
-        ):
-            raise InputError("'reliability' does not have three numbers for each bin")
-        if record.condition and not isinstance(record.condition[1], int | float):
-            raise InputError(f"'{record.condition[0]}' is not a number")
-        points = (_are_numbers({"": each}, [""]) and len(each) == 2 for each in record.history)
-        if not all(points):
-            raise InputError("'history' does not have an iteration and an objective at each point")
-        return replace(record, metrics=without_faulty(record.metrics, record.revision("protocol")))
+        _check_types(stored)
+        stored = upgrade_record(stored)
+
+        values = {name: stored[name] for name in _STORED_FIELDS if name in stored}
+        for key in _NOTE_KEYS:
+            values[key] = _read_notes(stored, key)
+        record = cls(**values, path=path)
+        _check_outcome(record)
+        _check_counts(record)
+        return record
+
+
+_STORED_FIELDS = {spec.name: spec for spec in fields(Record) if spec.name != "path"}
+_NOTE_KEYS = ("warnings", "safeguards")
+
+
+def _check_types(stored: dict[str, Any]) -> None:
+    """Check each key against its field's annotation, but not what a list or a mapping holds."""
+    for name, spec in _STORED_FIELDS.items():
+        expected: Any = get_origin(spec.type) if isinstance(spec.type, GenericAlias) else spec.type
+        if name not in stored:
+            if spec.default is MISSING and spec.default_factory is MISSING:
+                raise InputError(f"'{name}' is missing")
+        elif not isinstance(stored[name], expected):
+            raise InputError(f"'{name}' has the wrong type")
+
+
+def _read_notes(stored: dict[str, Any], key: str) -> list[Note]:
+    notes = []
+    try:
+        for sentence, coded in zip(stored.get(key, []), stored["notes"][key], strict=True):
+            notes.append(Note(str(coded["code"]), dict(coded["fields"]), stored=sentence))
+    except (KeyError, TypeError, ValueError):
+        raise InputError(f"'notes' does not have a code for each of the {key}") from None
+    return notes
+
+
+def _check_outcome(record: Record) -> None:
+    if record.status not in ("ok", "failed", "skipped"):
+        raise InputError("'status' is none of ok, failed and skipped")
+    for name, value in record.metrics.items():
+        if value is not None and not (isinstance(value, int | float) and math.isfinite(value)):
+            raise InputError(f"the metric '{name}' is not a finite number")
+    if not all(isinstance(sha256, str | None) for sha256 in record.files.values()):
+        raise InputError("'files' does not have a hash for each file")
+    if not all(isinstance(name, str) for name in record.supersedes):
+        raise InputError("'supersedes' is not a list of names")
+    if record.condition and not isinstance(record.condition[1], int | float):
+        raise InputError(f"'{record.condition[0]}' is not a number")
+
+
+def _check_counts(record: Record) -> None:
+    """Check the lists of numbers, which the analysis turns into arrays with no further check."""
+    if record.labels and not _are_label_counts(record.labels):
+        raise InputError("'labels' does not have a name and counts for each label")
+    if "pooling" in record.labels and not are_fold_counts(record.labels):
+        raise InputError("'labels' does not have what pooling needs for each label")
+    bins = [record.reliability.get(key) for key in ("cells", "true", "expected")]
+    if record.reliability and not _are_columns_of_numbers(bins):
+        raise InputError("'reliability' does not have three numbers for each bin")
+    if record.history and not _are_columns_of_numbers(record.history, length=2):
+        raise InputError("'history' does not have an iteration and an objective at each point")
 
 
 def _are_label_counts(labels: dict[str, Any]) -> bool:
     names, aucs = labels.get("names"), labels.get("auc", [])
     if not (isinstance(names, list) and isinstance(aucs, list) and set(map(type, names)) == {str}):
         return False
-    columns = labels | {
-        "names": [0] * len(names),
-        "auc": [auc or 0 for auc in aucs or [0] * len(names)],
-    }
-    counted = ("predicted", "hits") if labels.keys() & {"predicted", "hits"} else ()
-    keys = ("names", "support", "auc", *counted, *labels.keys() & {"known"})
-    return isinstance(labels.get("rows"), int) and _are_numbers(columns, keys)
+
+    columns = [labels.get("support")]
+    if aucs:
+        columns.append([auc or 0 for auc in aucs])  # a label with one class has no AUC
+    if "predicted" in labels or "hits" in labels:
+        columns += [labels.get("predicted"), labels.get("hits")]
+    if "known" in labels:
+        columns.append(labels["known"])
+    return isinstance(labels.get("rows"), int) and _are_columns_of_numbers(columns, len(names))
 
 
-def _are_numbers(columns: dict[str, Any], keys: Sequence[str]) -> bool:
-    """Tell whether these keys hold lists of numbers, all of one length."""
-    lists = [columns.get(key) for key in keys]
-    return all(
-        isinstance(each, list)
-        and len(each) == len(columns[keys[0]])
-        and set(map(type, each)) <= {int, float}
-        for each in lists
-    )
-
-
-_STORED = {each.name: each for each in fields(Record) if each.name != "path"}
+def _are_columns_of_numbers(columns: Sequence[Any], length: int | None = None) -> bool:
+    """Tell whether these are lists of numbers, of this length or else of the first one's."""
+    for column in columns:
+        if not isinstance(column, list) or not set(map(type, column)) <= {int, float}:
+            return False
+        if len(column) != (len(columns[0]) if length is None else length):
+            return False
+    return True
 
 
 def timestamp(after: str = "") -> str:
-    """The time now, as text that sorts. It passes `after`, whichever clock gave that."""
+    """Return the time now, as text that sorts. It is later than `after`, even if clocks differ."""
     now = datetime.now(UTC)
     with suppress(ValueError, OverflowError):
         now = max(now, datetime.fromisoformat(after).astimezone(UTC) + timedelta(microseconds=1))

@@ -3,8 +3,10 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from functools import cache
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from mlbench._utils.errors import InputError, NewerFormatError
 from mlbench._utils.files.replacing import passed_over
@@ -13,6 +15,8 @@ from mlbench._utils.files.writing import safe_file_name, write_file
 from mlbench.runs.records.record import Record
 from mlbench.training.model_file import stored_list
 
+# In place of a path, this word names the published runs, which ship with the package.
+REFERENCE = "reference"
 MAX_RECORD_BYTES = 50_000_000
 # A wheel has each dataset's published runs as one compressed list.
 _PACKED = ".runs.xz"
@@ -68,18 +72,13 @@ def is_model(path: Path) -> bool:
 
 def read_records(path: Path) -> list[Record]:
     """Read one record, or a list of them as `run --format json` prints it, or those of a model."""
-    stored = stored_list(path, "runs") if is_model(path) else None
-    if stored == []:
+    in_model = stored_list(path, "runs") if is_model(path) else None
+    if in_model == []:
         raise InputError(f"{path}: the model was saved without its scores. Give its run's record.")
     try:
-        if stored is None and path.stat().st_size > MAX_RECORD_BYTES:
-            raise InputError(f"it is over {MAX_RECORD_BYTES // 10**6} MB, too large for a record")
-        read = Source.of_file(path).read if path.name.endswith(_PACKED) else path.read_bytes
-        stored = stored or json.loads(read())
-        return [
-            Record.from_json(each, path)
-            for each in (stored if isinstance(stored, list) else [stored])
-        ]
+        stored = in_model or _parse_json(path)
+        entries = stored if isinstance(stored, list) else [stored]
+        return [Record.from_json(entry, path) for entry in entries]
     except NewerFormatError:
         raise
     except json.JSONDecodeError as error:
@@ -93,3 +92,30 @@ def read_records(path: Path) -> list[Record]:
     raise InputError(
         f"{path}{cause}. If it was a run's record, run that again; if this stays, delete it."
     )
+
+
+def _parse_json(path: Path) -> Any:
+    if path.stat().st_size > MAX_RECORD_BYTES:
+        raise InputError(f"it is over {MAX_RECORD_BYTES // 10**6} MB, too large for a record")
+    if path.name.endswith(_PACKED):
+        return json.loads(Source.of_file(path).read())
+    return json.loads(path.read_bytes())
+
+
+@cache
+def reference_folder() -> Path:
+    """Return the folder of the leaderboard's published runs."""
+    # A wheel carries them beside this module; a checkout has them at the top.
+    packaged = Path(__file__).with_name("published")
+    root = packaged if packaged.exists() else Path(__file__).parents[3] / "results" / REFERENCE
+    return root / "leaderboard"
+
+
+def is_published(run: Record) -> bool:
+    """Tell whether a run was read from those that mlbench ships."""
+    return run.path is not None and run.path.is_relative_to(reference_folder().parent)
+
+
+def resolve_reference(path: Path) -> Path:
+    """Turn `reference` into its folder, unless the user has a file or folder of that name."""
+    return reference_folder() if str(path) == REFERENCE and not path.exists() else path

@@ -1,0 +1,149 @@
+"""Where a folder's runs got their data, so that a later change in it can be noticed.
+
+Records are shared, so they hold no path. A hidden file beside them does, relative to the folder.
+A model travels alone, so the records inside it have a `source`, in names that are safe to share.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from mlbench._utils.errors import InputError
+from mlbench._utils.files.writing import expand_home, json_sha256, write_file
+from mlbench.data.loading import expand_names, is_path, needs_fetching
+from mlbench.data.readers.options import Reading
+from mlbench.runs.options.entry import DatasetEntry, PlannedDataset
+from mlbench.runs.records.places import (
+    find_named,
+    follow_way,
+    private_name,
+    relative_name,
+    way_from,
+)
+from mlbench.runs.records.record import EXTERNAL, Record
+
+
+def remember_locations(folder: Path, datasets: Iterable[PlannedDataset]) -> None:
+    """Store where each dataset lies. One that has a name needs no file; one in memory has null."""
+    for data in datasets:
+        entry = data.origin
+        file = _location_file(folder, data.name, data.content_hash)
+        if entry.path is not None:
+            test = entry.test and way_from(folder, entry.test)
+            location = {"path": way_from(folder, entry.path), "test": test, **entry.reading.given()}
+            write_file(file, json.dumps(location) + "\n")
+        elif isinstance(entry.source, str):
+            file.unlink(missing_ok=True)
+        elif not file.exists():
+            write_file(file, "null\n")
+
+
+def with_source(run: Record, data: PlannedDataset) -> Record:
+    """Return the record as a model holds it, with what finds its data again."""
+    entry = data.origin
+    if entry.path is None:
+        name = entry.source if isinstance(entry.source, str) else None
+        return replace(run, source={"name": name, "reading": entry.reading.given()})
+    source = {
+        "path": _names_of(entry.path),
+        "test": entry.test and _names_of(entry.test),
+        "reading": entry.reading.given(),
+    }
+    return replace(run, source=source)
+
+
+def _names_of(text: str) -> list[str]:
+    """The relative name serves in any copy of the project, and the private one on this machine."""
+    path = expand_home(text)
+    return [name for name in (relative_name(path), private_name(path)) if name]
+
+
+def data_changes(
+    folder: Path | None, records: Sequence[Record], planned: Iterable[PlannedDataset] = ()
+) -> dict[str, str]:
+    """Read the runs' datasets again, and name those that are `changed`, or `absent` from here.
+
+    `planned` has the datasets of runs that this process made. Nothing is downloaded.
+    """
+    planned = list(planned)
+    runs = {(run.dataset, run.dataset_hash): run for run in records if run.protocol != EXTERNAL}
+    changes: dict[str, str] = {}
+    for run in runs.values():
+        entry = find_entry(run, folder, planned)
+        if entry is None:
+            changes.setdefault(run.dataset, "absent")
+        elif _content_hash(entry) != run.dataset_hash:
+            changes[run.dataset] = "changed"
+    return changes
+
+
+def find_entry(
+    run: Record, folder: Path | None = None, planned: Iterable[PlannedDataset] = ()
+) -> DatasetEntry | None:
+    """Return the entry that reads a run's dataset, whatever it now holds, if it is within reach."""
+    known = {(data.name, data.content_hash): data.origin for data in planned}
+    entry = known.get((run.dataset, run.dataset_hash))
+    if entry is None and run.source:
+        entry = _entry_of_source(run)
+    elif entry is None:
+        entry = _stored_entry(run.path.parent.parent if run.path else folder, run)
+    return entry if entry is not None and _is_here(entry) else None
+
+
+def _entry_of_source(run: Record) -> DatasetEntry | None:
+    def find(names: Sequence[str]) -> str:
+        for name in names:
+            if path := find_named(name, run.path):
+                return str(path)
+        raise FileNotFoundError
+
+    # A damaged source tells as little as an absent file.
+    with suppress(OSError, ValueError, TypeError, KeyError):
+        source, reading = run.source, Reading.of(**run.source["reading"])
+        if "path" in source:
+            test = find(source["test"]) if source["test"] else None
+            return DatasetEntry(find(source["path"]), reading=reading, test=test)
+        if isinstance(source["name"], str):  # it is null for data that was in memory
+            return DatasetEntry(source["name"], reading=reading)
+    return None
+
+
+def _location_file(folder: Path, dataset: str, content_hash: str) -> Path:
+    return folder / f".dataset-{json_sha256([dataset, content_hash])[:16]}.location"
+
+
+def _stored_entry(folder: Path | None, run: Record) -> DatasetEntry | None:
+    file = folder and _location_file(folder, run.dataset, run.dataset_hash)
+    if folder is None or file is None or not file.is_file():
+        independent = run.dataset_arguments == ["--dataset", run.dataset, "--independent"]
+        if is_path(run.dataset) or (run.dataset_arguments and not independent):
+            return None
+        return DatasetEntry(run.dataset, reading=Reading(independent=independent))
+    # Null stands for data that was in memory, and a damaged file tells as little.
+    with suppress(ValueError, TypeError, KeyError, AttributeError):
+        location = json.loads(file.read_bytes())
+        path, test = follow_way(folder, location.pop("path")), location.pop("test")
+        test = test and follow_way(folder, test)
+        return DatasetEntry(path, reading=Reading.of(**location), test=test)
+    return None
+
+
+def _is_here(entry: DatasetEntry) -> bool:
+    if not isinstance(entry.source, str):
+        return True
+    if entry.test is not None and not expand_home(entry.test).exists():
+        return False
+    try:
+        expand_names([entry.source])
+    except InputError:
+        return False
+    return not needs_fetching(entry.source)
+
+
+def _content_hash(entry: DatasetEntry) -> str | None:
+    """Return None for a file that can no longer be read as it was."""
+    with suppress(InputError):
+        return entry.load().content_hash
+    return None
