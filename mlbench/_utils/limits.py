@@ -14,6 +14,8 @@ MAX_FEATURES = 2_000_000
 MAX_LABELS = 100_000
 MAX_DENSE_VALUES = 500_000_000
 MAX_WORKBOOK_CELLS = 50_000_000
+# A column of text with more different values than this is no category.
+MAX_CATEGORIES = 100
 
 
 def require_within(where: str, what: str, amount: int, limit: int) -> None:

@@ -19,7 +19,8 @@ from mlbench._utils.files.trees import json_array
 from mlbench._utils.files.writing import expand_home, file_sha256, source_sha256, write_atomically
 from mlbench._utils.limits import MAX_ARCHIVE_BYTES, require_within
 from mlbench._utils.wording import dialect
-from mlbench.data.dataset import Dataset, changed, label_halves, of_tables
+from mlbench.data.dataset import Dataset, changed
+from mlbench.data.labels import Labels
 from mlbench.data.schema import FeatureTable, Schema
 
 # Taken now, so that an upgrade during a long run cannot file an old copy under the new code.
@@ -61,9 +62,9 @@ def _save(data: Dataset, path: Path) -> None:
     header.append({name: getattr(data, name) for name in _SENTENCES})
     header.append(data.published)
     arrays: dict[str, Any] = {"header": json_array(header)}
-    for half, (table, Y) in enumerate(zip(data.tables, label_halves(data), strict=True)):
-        arrays |= {f"X{half}": table.values, f"Y{half}": Y}
-        arrays |= {f"unknown{half}": data.unknown[half]} if data.unknown else {}
+    for half, (table, Y) in enumerate(zip(data.tables, data.labels, strict=True)):
+        arrays |= {f"X{half}": table.values, f"Y{half}": Y.present}
+        arrays |= {f"unknown{half}": Y.unknown} if Y.n_unknown else {}
         for name, cells in table.by_row.items():
             arrays[f"{name}{half}"] = json_array(cells.tolist()) if name in _WRITTEN else cells
     with write_atomically(path) as stream:
@@ -77,16 +78,19 @@ def _load(name: str, path: Path) -> Dataset:
         arrays["header"].tobytes()
     )
     schema = Schema.from_json(columns)
-    with_unknown = range(halves if "unknown0_shape" in arrays else 0)
-    return of_tables(
-        [_table(schema, arrays, half) for half in range(halves)],
-        [_matrix(arrays, f"Y{half}") for half in range(halves)],
+    labels = []
+    for half in range(halves):
+        unknown = _matrix(arrays, f"unknown{half}") if f"unknown{half}_shape" in arrays else None
+        labels.append(Labels(_matrix(arrays, f"Y{half}"), unknown, tuple(label_names)))
+    return Dataset(
+        tables=tuple(_table(schema, arrays, half) for half in range(halves)),
+        labels=tuple(labels),
         name=name,
-        label_names=tuple(label_names),
         scale=scale,
         published=published,
-        **{kind: tuple(texts) for kind, texts in sentences.items()},
-        unknown=tuple(_matrix(arrays, f"unknown{half}") for half in with_unknown),
+        notes=tuple(sentences["notes"]),
+        safeguards=tuple(sentences["safeguards"]),
+        objections=tuple(sentences["objections"]),
     )
 
 

@@ -3,7 +3,8 @@
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from dataclasses import replace as changed  # noqa: F401  # forward
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +13,9 @@ from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix, to_dense
 from mlbench._utils.errors import InputError
+from mlbench.data.contents import Contents
 from mlbench.data.copies import find_copies
+from mlbench.data.labels import Labels
 from mlbench.data.readers.options import Reading
 from mlbench.data.schema import FeatureTable, Schema, stacked
 
@@ -20,26 +23,8 @@ from mlbench.data.schema import FeatureTable, Schema, stacked
 LABEL_DTYPE = np.int32
 
 
-class _DenseOnDemand:
-    """A field that holds sparse labels until it is read. Planning a run never reads it."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, data: "Dataset | None", owner: type) -> Any:
-        if data is None:
-            raise AttributeError(self._name)  # which tells the dataclass that there is no default
-        held = vars(data)
-        if sparse.issparse(held[self._name]):
-            held[self._name] = to_dense(held[self._name])
-        return held[self._name]
-
-    def __set__(self, data: "Dataset", labels: Matrix) -> None:
-        vars(data)[self._name] = labels
-
-
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Dataset:
+class Dataset(Contents):
     """Typed feature columns and binary labels, with the published split if there is one.
 
     Make one with `load_dataset` or `Dataset.from_arrays`, which check their input. The
@@ -49,34 +34,17 @@ class Dataset:
     ----------
     name : str
         The name under which its runs are recorded.
-    X_train : ndarray or CSR matrix of shape (n_samples, n_features)
-        The training rows as numbers, with categories one-hot encoded and NaN for a missing
-        value. A dataset with no published split has all its rows here. Columns of free text
-        are not in it, since each fold learns its own vocabulary.
-    Y_train : ndarray of shape (n_samples, n_labels)
-        The training labels, 0 or 1. Labels take their memory only when they are first read.
-    X_test : ndarray, CSR matrix or None
-        The test rows, or None if there is no published split.
-    Y_test : ndarray or None
-        The test labels, or None if there is no published split.
-    label_names : tuple of str
-        The name of each label.
-    feature_names : tuple of str
-        The name of each column of `X_train`, such as `size` or `colour=red`.
-    n_attributes : int
-        The number of feature columns before any encoding, those of text included.
+    tables : tuple of FeatureTable
+        The typed columns of the training rows, then of any test rows. Runs start from these. A
+        dataset with no published split has all its rows in the first.
+    labels : tuple of Labels
+        The labels of the same halves, held sparsely, with any cells that are not known.
     generated : bool, default=False
         Whether the data is synthetic.
     scale : str, default="auto"
         The scaling that a run's `scale="auto"` stands for, if the dataset fixes one.
     notes : tuple of str, default=()
         What its reader had to assume.
-    tables : tuple of FeatureTable, default=()
-        The typed columns of the training rows, then of any test rows. Runs start from these.
-        Unless `X_train` and `X_test` are their matrices, every feature is a numeric column.
-    unknown : tuple of CSR matrices, default=()
-        If some labels are not known, a boolean matrix for each half that marks them. They are 0
-        in `Y_train` and `Y_test`.
     independent : bool, default=False
         Whether every row is an example of its own, so that splits may part rows that are equal.
     published : bool, default=False
@@ -89,6 +57,22 @@ class Dataset:
 
     Attributes
     ----------
+    X_train : ndarray or CSR matrix of shape (n_samples, n_features)
+        The training rows as numbers, with categories one-hot encoded and NaN for a missing
+        value. Columns of free text are not in it, since each fold learns its own vocabulary.
+    Y_train : ndarray of shape (n_samples, n_labels)
+        The training labels, 0 or 1, with 0 for an unknown one. It is made when it is first read,
+        and is read-only.
+    X_test : ndarray, CSR matrix or None
+        The test rows, or None if there is no published split.
+    Y_test : ndarray or None
+        The test labels, or None if there is no published split.
+    label_names : tuple of str
+        The name of each label.
+    feature_names : tuple of str
+        The name of each column of `X_train`, such as `size` or `colour=red`.
+    n_attributes : int
+        The number of feature columns before any encoding, those of text included.
     schema : Schema
         The columns' `names`, the declared values of those that are `categories`, and the names of
         any `texts`.
@@ -106,46 +90,15 @@ class Dataset:
     """
 
     name: str
-    X_train: Matrix
-    Y_train: Array = _DenseOnDemand()  # type: ignore[assignment]
-    X_test: Matrix | None
-    Y_test: Array | None = _DenseOnDemand()  # type: ignore[assignment]
-    label_names: tuple[str, ...]
-    feature_names: tuple[str, ...]
-    n_attributes: int
+    tables: tuple[FeatureTable, ...]
+    labels: tuple[Labels, ...]
     generated: bool = False
     scale: str = "auto"
     notes: tuple[str, ...] = ()
-    tables: tuple[FeatureTable, ...] = ()
-    unknown: tuple[Matrix, ...] = ()
     independent: bool = False
     published: bool = False
     safeguards: tuple[str, ...] = ()
     objections: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        if self.unknown and [m.shape for m in self.unknown] != [Y.shape for _, Y in parts(self)]:
-            raise InputError(f"{self.name}: its unknown labels do not fit the new rows or labels.")
-        # `dataclasses.replace` passes on the old tables beside a new matrix, which must win.
-        matrices = [X for X, _ in parts(self)]
-        if [id(table.matrix) for table in self.tables] != list(
-            map(id, matrices)
-        ) or self.schema.feature_names != self.feature_names:
-            object.__setattr__(self, "tables", self._tables_of(matrices))
-
-    def _tables_of(self, matrices: Sequence[Matrix]) -> tuple[FeatureTable, ...]:
-        """Make every column numeric, but keep any text, groups and times."""
-        schema = Schema(tuple(self.feature_names))
-        if not any(table.beside for table in self.tables):
-            return tuple(FeatureTable(schema, X) for X in matrices)
-        if list(map(len, self.tables)) != [X.shape[0] for X in matrices]:
-            raise InputError(
-                f"{self.name}: its text, groups or times do not fit the new rows. Choose the rows "
-                "in the table, and load that."
-            )
-        schema = replace(schema, texts=self.schema.texts)
-        pairs = zip(self.tables, matrices, strict=True)
-        return tuple(replace(table, schema=schema, values=X) for table, X in pairs)
 
     @classmethod
     def from_arrays(
@@ -211,23 +164,81 @@ class Dataset:
         return read_in_memory(X, Y, X_test, Y_test, *names, reading)
 
     def __repr__(self) -> str:
-        rows = " + ".join(str(Y.shape[0]) for _, Y in parts(self))
+        rows = " + ".join(str(len(table)) for table in self.tables)
         return (
             f"<{'generated ' if self.generated else ''}Dataset {self.name!r}: {rows} rows, "
             f"{self.n_attributes} features, {len(self.label_names)} labels>"
         )
 
     @property
+    def has_test(self) -> bool:
+        """Whether it comes with test rows. If not, runs cross-validate."""
+        return len(self.tables) > 1
+
+    @property
+    def X_train(self) -> Matrix:
+        return self.tables[0].matrix
+
+    @property
+    def X_test(self) -> Matrix | None:
+        return self.tables[1].matrix if self.has_test else None
+
+    @cached_property
+    def Y_train(self) -> Array:
+        return _dense_view(self.labels[0])
+
+    @cached_property
+    def Y_test(self) -> Array | None:
+        return _dense_view(self.labels[1]) if self.has_test else None
+
+    @property
+    def label_names(self) -> tuple[str, ...]:
+        return self.labels[0].names
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return self.schema.feature_names
+
+    @property
+    def n_attributes(self) -> int:
+        return len(self.schema.names) + len(self.schema.texts)
+
+    @property
     def schema(self) -> Schema:
         """The names and types of the feature columns, before any encoding."""
         return self.tables[0].schema
 
+    @property
+    def all_features(self) -> FeatureTable:
+        """The training rows, with any test rows below them."""
+        return stacked(self.tables)
+
+    @property
+    def all_labels(self) -> Labels:
+        """The labels of `all_features`."""
+        return Labels.stacked(self.labels)
+
+    @property
+    def copies(self) -> Array | None:
+        """For each row of `all_features`, the position of its first copy, which may be itself.
+
+        It is None if no row has a copy, or if the rows were declared independent.
+        """
+        return None if self.independent else self._equal_rows
+
     @cached_property
     def content_hash(self) -> str:
-        """The SHA-256 of the values and the split. Names and storage do not enter it."""
+        """The SHA-256 of the values and the split. Names and storage do not enter it.
+
+        Stored runs and baselines are found by it, so the way that it is computed must not change.
+        """
         digest = hashlib.sha256()
-        for half, (X, Y) in enumerate(parts(self)):
-            for matrix in (X, Y, *self.unknown[half : half + 1]):
+        has_unknown = any(labels.n_unknown for labels in self.labels)
+        for table, labels in zip(self.tables, self.labels, strict=True):
+            matrices = [table.matrix, labels.present]
+            if has_unknown:
+                matrices.append(labels.unknown_cells)
+            for matrix in matrices:
                 stored = sparse.csr_matrix(matrix)
                 for integers in (stored.shape, stored.indptr, stored.indices):
                     digest.update(np.asarray(integers, dtype="<i8").tobytes())
@@ -235,13 +246,26 @@ class Dataset:
         for table in self.tables:
             for name, cells in table.beside.items():
                 digest.update(json.dumps([name, cells.tolist()]).encode())
-        if self.independent and self._copies is not None:  # its splits are then other ones
+        # Independence changes the splits only if some rows are equal.
+        if self.independent and self._equal_rows is not None:
             digest.update(b"independent")
         return digest.hexdigest()
 
     @cached_property
-    def _copies(self) -> Array | None:
-        return find_copies(stacked(self.tables))
+    def _equal_rows(self) -> Array | None:
+        return find_copies(self.all_features)
+
+    @property
+    def unknown(self) -> tuple[Matrix, ...]:  # to go
+        has_unknown = any(labels.n_unknown for labels in self.labels)
+        return tuple(labels.unknown_cells for labels in self.labels) if has_unknown else ()
+
+
+def _dense_view(labels: Labels) -> Array:
+    Y = to_dense(labels.present.astype(LABEL_DTYPE))
+    # Runs read the sparse labels, and so would silently miss a change to this array.
+    Y.flags.writeable = False
+    return Y
 
 
 def checked_name(name: object) -> str:
@@ -251,49 +275,30 @@ def checked_name(name: object) -> str:
     return name
 
 
-def of_tables(tables: Sequence[FeatureTable], labels: Sequence[Matrix], **fields: Any) -> Dataset:
-    """Make a dataset of the training half's table and labels, and then any test half's."""
-    has_test = len(tables) > 1
+def of_contents(contents: Contents) -> Dataset:  # to go
     return Dataset(
-        X_train=tables[0].matrix,
-        Y_train=labels[0],
-        X_test=tables[1].matrix if has_test else None,
-        Y_test=labels[1] if has_test else None,
-        feature_names=tables[0].schema.feature_names,
-        n_attributes=len(tables[0].schema.names) + len(tables[0].schema.texts),
-        tables=tuple(tables),
-        **fields,
+        **{
+            "name": "",
+            **{k: v for k, v in vars(contents).items() if k in Dataset.__dataclass_fields__},
+        }
     )
 
 
-def changed(data: Dataset, **fields: Any) -> Dataset:
-    """Do as `dataclasses.replace` does, which would make the labels dense."""
-    return replace(data, **{name: vars(data)[name] for name in ("Y_train", "Y_test")} | fields)
+def parts(data: Dataset) -> Iterator[tuple[Matrix, Matrix]]:  # to go
+    return zip((table.matrix for table in data.tables), label_halves(data), strict=True)
 
 
-def parts(data: Dataset) -> Iterator[tuple[Matrix, Matrix]]:
-    """Yield the features and labels of each half, the labels dense or CSR as they are held."""
-    yield data.X_train, vars(data)["Y_train"]
-    if vars(data)["Y_test"] is not None:
-        yield data.X_test, vars(data)["Y_test"]
+def label_halves(data: Dataset) -> list[Matrix]:  # to go
+    return [labels.present.astype(LABEL_DTYPE) for labels in data.labels]
 
 
-def label_halves(data: Dataset) -> list[Matrix]:
-    """Return the training labels as a CSR matrix, then any test labels. Do not change them."""
-    return [sparse.csr_matrix(Y) for _, Y in parts(data)]
+def mask_of(data: Dataset, halves: slice = slice(None)) -> Array | None:  # to go
+    return Labels.stacked(data.labels[halves]).mask
 
 
-def mask_of(data: Dataset, halves: slice = slice(None)) -> Array | None:
-    """Mark the known labels of these halves, stacked, or return None if all are known."""
-    chosen = data.unknown[halves]
-    return ~to_dense(sparse.vstack(chosen)) if any(each.nnz for each in chosen) else None
+def copies_of(data: Dataset) -> Array | None:  # to go
+    return data.copies
 
 
-def copies_of(data: Dataset) -> Array | None:
-    """Number the training rows and then the test rows as `find_copies` does, if any has a copy."""
-    return None if data.independent else data._copies
-
-
-def all_rows(data: Dataset) -> tuple[FeatureTable, Array]:
-    """Stack the training rows on the test rows."""
-    return stacked(data.tables), to_dense(sparse.vstack(label_halves(data), "csr"))
+def all_rows(data: Dataset) -> tuple[FeatureTable, Array]:  # to go
+    return data.all_features, to_dense(data.all_labels.present.astype(LABEL_DTYPE))

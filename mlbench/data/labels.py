@@ -45,11 +45,8 @@ class Labels:
         present = sparse.vstack([part.present for part in parts], "csr")
         if all(part.unknown is None for part in parts):
             return cls(present, None, parts[0].names)
-        unknown = []
-        for part in parts:
-            none_unknown = sparse.csr_matrix(part.shape, dtype=bool)
-            unknown.append(none_unknown if part.unknown is None else part.unknown)
-        return cls(present, sparse.vstack(unknown, "csr"), parts[0].names)
+        unknown = sparse.vstack([part.unknown_cells for part in parts], "csr")
+        return cls(present, unknown, parts[0].names)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -57,6 +54,19 @@ class Labels:
 
     def __len__(self) -> int:
         return self.shape[0]
+
+    @property
+    def n_cells(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def n_unknown(self) -> int:
+        return 0 if self.unknown is None else self.unknown.nnz
+
+    @property
+    def unknown_cells(self) -> sparse.csr_matrix:
+        """`unknown`, or an empty matrix in place of None."""
+        return sparse.csr_matrix(self.shape, dtype=bool) if self.unknown is None else self.unknown
 
     def take(self, rows: Array | slice) -> "Labels":
         """Return the rows at these positions, which may repeat."""

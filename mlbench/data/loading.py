@@ -26,6 +26,7 @@ from mlbench.data.catalogue.registry import (
 from mlbench.data.dataset import Dataset, changed, checked_name
 from mlbench.data.holding_out import with_third_held_out
 from mlbench.data.image_features import stored_features
+from mlbench.data.leaks.screening import screen_contents
 from mlbench.data.readers.formats.goemotions import read_goemotions
 from mlbench.data.readers.formats.lear import DESCRIPTORS, parse_descriptors
 from mlbench.data.readers.formats.reuters import read_reuters
@@ -188,7 +189,7 @@ def _read_frames(train: object, test: object, reading: Reading) -> Dataset:
         )
     if not isinstance(train, pd.DataFrame) or not isinstance(test, pd.DataFrame | None):
         raise InputError("The training rows and test= must both be paths, or both DataFrames.")
-    return read_frames(train, test, reading)
+    return screen_contents(read_frames(train, test, reading), reading)
 
 
 def load(name: Name, reading: Reading | None = None, test: Name | None = None) -> Dataset:

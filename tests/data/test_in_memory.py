@@ -48,10 +48,11 @@ def test_frames_give_their_names_and_test_frames_are_matched_by_them():
     assert Dataset.from_arrays(X, Y, label_names=np.array([7, 8, 9])).label_names == tuple("789")
 
 
-def test_a_replaced_matrix_is_the_one_that_runs_start_from():
+def test_a_view_cannot_be_replaced_apart_from_the_table_that_runs_start_from():
     data = Dataset.from_arrays(X, Y)
     assert replace(data, name="other").tables is data.tables
-    assert (replace(data, X_train=X + 1).tables[0].values == X + 1).all()
+    with pytest.raises(TypeError, match="X_train"):
+        replace(data, X_train=X + 1)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Labels are held sparse, and look dense to whoever reads them."""
 
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +10,6 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
 from mlbench import Dataset, InputError
-from mlbench.data.dataset import changed
 from mlbench.data.statistics import describe
 
 LABELS = arrays(
@@ -33,18 +31,17 @@ def test_storage_changes_nothing(Y, store):
     description, content_hash = describe(data), data.content_hash
     assert description["cardinality"] == pytest.approx(Y.sum(axis=1).mean())
     assert description["distinct"] == len(np.unique(Y, axis=0))
-    assert content_hash == replace(data, Y_train=Y).content_hash
+    assert content_hash == Dataset.from_arrays(X, Y).content_hash
     for each in (pickle.loads(pickle.dumps(data)), data):
         assert type(each.Y_train) is np.ndarray
         assert (each.Y_train.dtype, each.Y_train.tolist()) == (np.int32, Y.tolist())
         assert each.Y_test is None
 
 
-def test_a_change_in_place_is_kept():
+def test_a_change_in_place_is_refused_since_runs_would_miss_it():
     data = Dataset.from_arrays([[1], [2]], sparse.eye(2))
-    data.Y_train[0, 1] = 1
-    assert changed(data, name="other").Y_train.tolist() == [[1, 1], [0, 1]]
-    assert describe(data)["cardinality"] == 1.5
+    with pytest.raises(ValueError, match="read-only"):
+        data.Y_train[0, 1] = 1
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,17 @@ from scipy import sparse
 from mlbench._utils.arrays import Array, canonical
 from mlbench._utils.errors import InputError, unknown_name
 from mlbench._utils.wording import first_few, option
+from mlbench.data.contents import Contents
 from mlbench.data.copies import find_copies, first_of_linked, has_few_possible_rows
-from mlbench.data.dataset import Dataset, label_halves, of_tables
+from mlbench.data.dataset import Dataset, label_halves, of_contents
 from mlbench.data.leaks.association import Labels
-from mlbench.data.leaks.columns import NARROW, Column, codes_among_texts, feature_columns
+from mlbench.data.leaks.columns import (
+    NARROW,
+    Column,
+    codes_among_texts,
+    column_of_cells,
+    feature_columns,
+)
 from mlbench.data.leaks.drift import labels_drift
 from mlbench.data.leaks.identifiers import (
     identifier_share,
@@ -49,6 +56,22 @@ class Findings:
     label_copies: list[str] = field(default_factory=list)
 
 
+def screen_contents(contents: Contents, reading: Reading) -> Dataset:
+    if isinstance(contents, Dataset) and contents.name == "screened":
+        return contents
+    unused = [
+        Column(column.name, column.cells)
+        if isinstance(column.cells, np.ndarray) and column.cells.dtype.kind == "f"
+        else column_of_cells(column.name, list(column.cells))
+        for column in contents.unused
+    ]
+    data, grouping = screened(of_contents(contents), reading, unused, contents.is_table)
+    for column in contents.unused:
+        if column.problem and column.name not in grouping:
+            raise InputError(column.problem)
+    return data
+
+
 def screened(
     data: Dataset, reading: Reading, unused: Iterable[Column] = (), is_table: bool = True
 ) -> tuple[Dataset, list[str]]:
@@ -70,14 +93,12 @@ def screened(
     safeguards, notes = _what_was_done(findings)
     if kept:
         safeguards.append(f"The user had {_listed(kept)} kept among the features.")
-    mended = of_tables(
-        _mended_tables(data.tables, leaving, findings),
-        label_halves(data),
-        name=data.name,
-        label_names=data.label_names,
+    mended = Dataset(
+        tables=tuple(_mended_tables(data.tables, leaving, findings)),
+        labels=data.labels,
+        name="screened",
         scale=data.scale,
         notes=(*data.notes, *notes),
-        unknown=data.unknown,
         independent=reading.independent,
         safeguards=tuple(safeguards),
         objections=tuple(objections),

@@ -10,6 +10,7 @@ from mlbench._utils.files import archives
 from mlbench._utils.files.sources import Source, plain_name
 from mlbench._utils.wording import first_few, option
 from mlbench.data.dataset import Dataset, changed
+from mlbench.data.leaks.screening import screen_contents
 from mlbench.data.readers.formats import lear
 from mlbench.data.readers.formats.named_arrays import role_of_file
 from mlbench.data.readers.options import Reading
@@ -92,7 +93,7 @@ def read_paths(
             raise InputError(
                 f"{where}: with {option('test')}, give one training file and one test file."
             )
-    return read_files(data, xml, reading)
+    return screen_contents(read_files(data, xml, reading), reading)
 
 
 def open_all(files: Sequence[Path], descriptors: Collection[str] = ()) -> list[Source]:

@@ -72,7 +72,9 @@ def read_libsvm(sources: Sequence[Source]) -> Dataset:
     ]
     # Named by their index, so that a saved model knows where a new file starts counting.
     features = [f"#{index}" for index in range(first, first + width)]
-    return assemble(sources, list(zip(matrices, all_labels, strict=True)), names, features)
+    return assemble(
+        sources, list(zip(matrices, all_labels, strict=True)), names, features, is_table=False
+    )
 
 
 def read_libsvm_features(source: Source) -> Iterator[tuple[Matrix, bool]]:

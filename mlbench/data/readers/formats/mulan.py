@@ -3,18 +3,18 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 
-from mlbench._utils.arrays import Matrix, canonical
+from mlbench._utils.arrays import Matrix
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.sources import Source, plain_name
 from mlbench._utils.wording import option
-from mlbench.data.dataset import Dataset, label_halves, of_tables
+from mlbench.data.contents import split_rows
+from mlbench.data.dataset import Dataset, of_contents
 from mlbench.data.leaks.columns import column_of_cells
 from mlbench.data.leaks.screening import screened
 from mlbench.data.readers.assembly import assemble
@@ -78,7 +78,7 @@ def read_arff_dataset(
     }
     data = assemble(sources, halves, label_names, schema, ids=choose_ids(dropped), **beside)
     if not others and (split := _split(train, options)):
-        data = _cut(data, split)
+        data = of_contents(split_rows(data, slice(split), slice(split, None)))
     unused = (
         column_of_cells(first.names[at], [cell for file in files for cell in file.texts(at)])
         for at, role in roles.items()
@@ -110,20 +110,6 @@ def _features(
             f"'{schema.names[at]}' holds dates, and is used as a feature, in days since 1970."
         )
     return schema, [half.values for half in typed]
-
-
-def _cut(data: Dataset, split: int) -> Dataset:
-    """Make the rows from this one on the test half."""
-    halves = slice(split), slice(split, None)
-    tables = [data.tables[0].take(rows) for rows in halves]
-    return of_tables(
-        [replace(table, values=canonical(table.values)) for table in tables],
-        [label_halves(data)[0][rows] for rows in halves],
-        name=data.name,
-        label_names=data.label_names,
-        notes=data.notes,
-        unknown=tuple(cells[rows] for cells in data.unknown for rows in halves),
-    )
 
 
 def _split(table: AttributeTable, options: str) -> int | None:

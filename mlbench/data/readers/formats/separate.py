@@ -66,7 +66,8 @@ def read_separate(where: str, sources: Sequence[Source], reading: Reading) -> Da
     if role_of_file(sources[-1].name) == ("Y", "valid"):
         data = without_split(data)
     label_names = tuple(names or map(str, range(len(data.label_names))))
-    return changed(data, label_names=label_names, notes=tuple(dict.fromkeys([*notes, *data.notes])))
+    named = tuple(replace(half, names=label_names) for half in data.labels)
+    return changed(data, labels=named, notes=tuple(dict.fromkeys([*notes, *data.notes])))
 
 
 def read_features(source: Source) -> Matrix:
