@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -300,7 +300,7 @@ def _read_entry(entry: CatalogueEntry, descriptors: tuple[str, ...] | None) -> D
         data = read_cached(entry.name, list(paths.values()), entry.reader, lambda: read(sources))
     elif entry.hold_out:
         whole = partial(read_paths, str(files[0]), files, None, entry.reading, None)
-        options = [asdict(entry.reading), "hold out"]
+        options = [entry.reading.given(), "hold out"]
         data = read_cached(entry.name, files, options, lambda: with_third_held_out(whole()))
     else:
         data = _read(entry.name, files[0], paths.get("test"), entry.reading, descriptors, files)
@@ -325,7 +325,7 @@ def _read(
     return read_cached(
         name,
         [*files, *filter(None, [test])],
-        [asdict(reading), descriptors, test is None],
+        [reading.given(), descriptors, test is None],
         lambda: read_paths(str(path), files, test, reading, descriptors),
     )
 

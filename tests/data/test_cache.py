@@ -51,7 +51,7 @@ def test_a_cached_copy_keeps_types_and_gives_notes_in_the_callers_words(monkeypa
 
     def load(words):
         with speaking(words):
-            return loading.load("t.csv", Reading("y"))
+            return loading.load("t.csv", Reading(labels="y"))
 
     remedies = {"flags": "--keep 'id'", "python": 'keep="id"', "yaml": "`keep: id`"}
     parsed = {words: load(words) for words in remedies}

@@ -1,82 +1,131 @@
-"""What a user can say about how a file is read."""
+"""What a user can say about how a dataset is read, by flags, in YAML or from Python."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
-from typing import Any
+from enum import Enum
+from typing import Annotated, Any
 
-from mlbench._utils.errors import InputError, unknown_name
+from pydantic import PlainValidator
+
+from mlbench._utils.errors import InputError
+from mlbench._utils.options import Many, OptionsModel, Switch, as_list, expected, one_of
 from mlbench._utils.wording import option
 
 DATE_ORDERS = ("day-first", "month-first")
-# Those that every table of named columns takes, in a file or a DataFrame.
-TABLE_OPTIONS = ("labels", "drop", "decimal", "text", "group", "time", "tag_separator", "dates")
-# Those that every format takes, since they only allow something.
-PERMISSIONS = ("keep_unknown", "keep")
 
 
-@dataclass(frozen=True)
-class Reading:
-    """The options of `load_dataset`, which describes them. `labels` is text, or some names."""
+class Scope(Enum):
+    """Where an option has an effect. Anywhere else it is refused, so that none is ignored."""
 
-    labels: str | tuple[str, ...] | None = None
-    drop: tuple[str, ...] = ()
-    header: bool | None = None
-    decimal: str | None = None
-    text: tuple[str, ...] = ()
-    group: str | None = None
-    time: str | None = None
-    tag_separator: str | None = None
-    dates: str | None = None
-    keep_unknown: bool = False
-    keep: tuple[str, ...] = ()
-    independent: bool = False
+    # A format lists these itself, if it follows them.
+    SOME_FORMATS = "some formats"
+    # Every table of named columns, in a file or a DataFrame.
+    TABLES = "tables"
+    # Every format, since the option only allows something.
+    FILES = "files"
+    # Those, and the datasets that have names too.
+    DATASETS = "datasets"
 
-    @classmethod
-    def of(cls, **given: Any) -> "Reading":
-        """Take the forms that Python and YAML allow. None stands for an option not given."""
-        options = {name: value for name, value in given.items() if value is not None}
-        if "labels" in options:
-            options["labels"] = _listed(options["labels"]) or str(options["labels"])
-        for name in options.keys() & {"drop", "text", "keep"}:
-            listed = _listed(options[name])
-            options[name] = (str(options[name]),) if listed is None else listed
-        for name in options.keys() & {"group", "time", "tag_separator"}:
-            options[name] = str(options[name])
-        return cls(**options)
 
-    @classmethod
-    def among(cls, settings: Mapping[str, Any]) -> "Reading":
-        """Take the options of reading from settings that have others too."""
-        return cls.of(**{each.name: settings.get(each.name) for each in fields(cls)})
+def _read_column(value: object) -> str:
+    """Return a column's name as text. A DataFrame's columns may be named by numbers or dates."""
+    if isinstance(value, Mapping | list):
+        raise expected("the name of a column", value)
+    return str(value)
 
-    def __post_init__(self) -> None:
-        if self.decimal not in (None, "point", "comma"):
-            raise unknown_name("decimal mark", str(self.decimal), ["point", "comma"])
-        if self.dates not in (None, *DATE_ORDERS):
-            raise unknown_name("order of dates", str(self.dates), DATE_ORDERS)
-        for name in ("keep_unknown", "independent"):
-            if getattr(self, name) not in (True, False):
-                raise InputError(f"{name} must be True or False, not {getattr(self, name)!r}.")
-        if self.tag_separator == "":
-            raise InputError(f"{option('tag-separator')} is empty. Give what parts the tags.")
 
-    def given(self) -> dict[str, Any]:
-        """Return the options that are not at their defaults, by name."""
-        values = ((each, getattr(self, each.name)) for each in fields(self))
-        return {each.name: value for each, value in values if value != each.default}
+def _read_labels(value: object) -> str | tuple[str, ...]:
+    if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
+        return _read_column(value)
+    names = tuple(_read_column(name) for name in as_list(value))
+    if not names:
+        raise InputError("the list is empty. Name at least one label.")
+    return names
+
+
+def _read_separator(value: object) -> str:
+    if not isinstance(value, str):
+        raise expected("the text that parts the tags", value)
+    if not value:
+        raise InputError("it is empty. Give what parts the tags.")
+    return str(value)
+
+
+Column = Annotated[str, PlainValidator(_read_column)]
+LabelColumns = Annotated[str | tuple[str, ...], PlainValidator(_read_labels)]
+DecimalMark = Annotated[str, one_of("decimal mark", ("point", "comma"))]
+DateOrder = Annotated[str, one_of("order of dates", DATE_ORDERS)]
+Separator = Annotated[str, PlainValidator(_read_separator)]
+
+
+class Reading(OptionsModel):
+    """The options of `load_dataset`, which describes them. Each has its type and its `Scope`."""
+
+    # Records spell the flags in this order.
+    labels: Annotated[LabelColumns | None, Scope.TABLES] = None
+    decimal: Annotated[DecimalMark | None, Scope.TABLES] = None
+    drop: Annotated[Many[Column], Scope.TABLES] = ()
+    text: Annotated[Many[Column], Scope.TABLES] = ()
+    group: Annotated[Column | None, Scope.TABLES] = None
+    time: Annotated[Column | None, Scope.TABLES] = None
+    dates: Annotated[DateOrder | None, Scope.TABLES] = None
+    tag_separator: Annotated[Separator | None, Scope.TABLES] = None
+    keep: Annotated[Many[Column], Scope.FILES] = ()
+    header: Annotated[Switch | None, Scope.SOME_FORMATS] = None
+    keep_unknown: Annotated[Switch, Scope.FILES] = False
+    independent: Annotated[Switch, Scope.DATASETS] = False
 
     @property
     def tag_column(self) -> str | None:
         """The name of the column of tags, if the labels are given as one."""
-        is_tags = isinstance(self.labels, str) and self.labels.lower().startswith("tags:")
-        return str(self.labels)[len("tags:") :] if is_tags else None
+        if isinstance(self.labels, str) and self.labels.lower().startswith("tags:"):
+            return self.labels[len("tags:") :]
+        return None
+
+    def given(self) -> dict[str, Any]:
+        """Return the options of reading that are not at their defaults, by name."""
+        given = {}
+        for name, field in Reading.model_fields.items():
+            if getattr(self, name) != field.default:
+                given[name] = getattr(self, name)
+        return given
+
+    def changed(self, **options: Any) -> "Reading":
+        """Return the options of reading with some replaced. The new values are not checked."""
+        return Reading.model_construct(**(self.given() | options))
+
+    def for_named_dataset(self) -> "Reading":
+        """Keep only the options that also apply to a dataset which has a name."""
+        names = options_for(Scope.DATASETS)
+        return Reading.model_construct(**{name: getattr(self, name) for name in names})
+
+    def as_flags(self) -> list[str]:
+        """Spell the given options as a command line's arguments."""
+        flags = []
+        for name, value in self.given().items():
+            flag = name.replace("_", "-")
+            if isinstance(value, bool):
+                flags.append(f"--{flag}" if value else f"--no-{flag}")
+            elif name == "labels":  # the one flag that takes a list with commas
+                flags.append(f"--{flag}={','.join(as_list(value))}")
+            else:
+                flags += [f"--{flag}={item}" for item in as_list(value)]
+        return flags
 
     def refuse_all_but(self, where: object, kind: str, *allowed: str) -> None:
-        """Refuse any other option that was given, since it would do nothing."""
+        """Refuse any other option that was given, unless it applies to every dataset."""
         for name in self.given():
-            if name not in (*allowed, "independent"):  # the rows of any dataset may be so
+            if name not in (*allowed, *options_for(Scope.DATASETS)):
                 spelt = option(name.replace("_", "-"))
                 raise InputError(f"{where}: {spelt} does not apply to {kind}. Leave it out.")
+
+
+def options_for(scope: Scope) -> tuple[str, ...]:
+    """Return the names of the options that have this scope."""
+    return tuple(name for name, field in Reading.model_fields.items() if scope in field.metadata)
+
+
+TABLE_OPTIONS = options_for(Scope.TABLES)
+PERMISSIONS = options_for(Scope.FILES)
 
 
 def about_unknown() -> str:
@@ -87,8 +136,6 @@ def about_unknown() -> str:
     )
 
 
-def _listed(value: object) -> tuple[str, ...] | None:
-    """Return the names in any collection of them, or None for a single value."""
-    if isinstance(value, str) or not isinstance(value, Iterable):
-        return None
-    return tuple(map(str, value))
+import dataclasses as _d  # noqa: E402  # TRANSITION: lets dataclasses.replace work
+
+Reading.__dataclass_fields__ = _d.make_dataclass("R", list(Reading.model_fields)).__dataclass_fields__  # type: ignore[misc,attr-defined,unused-ignore]  # fmt: skip  # noqa: E501
