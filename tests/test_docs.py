@@ -1,8 +1,12 @@
+"""The manual's links lead somewhere, its examples run, and it names all that is public."""
+
 import gzip
 import re
 import shlex
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import mlbench as package
@@ -33,7 +37,7 @@ def anchors(page):
     """Spell a page's headings as GitHub does. A comment in a block of code is no heading."""
     prose = re.sub(r"```.*?```", "", read(page), flags=re.DOTALL)
     headings = re.findall(r"^#+ (.+)", prose, re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings}
 
 
 def write_a_users_files():
@@ -44,50 +48,109 @@ def write_a_users_files():
     Path("songs.csv").write_text("\n".join(["id,tempo,genres", *songs]))
 
 
-@pytest.mark.parametrize(
-    ("page", "made"),
-    [
-        ("comparing", "cd.pdf"),
-        ("commands", "results/runs/yeast"),
-        ("elsewhere", "theirs"),
-        ("experiments", "results/runs"),
-        ("files", "labels.svg"),
-        ("gate", "gate.xml"),
-        ("images", "."),
-        ("inspecting", "reliability.pdf"),
-        ("tagger", "likeliest.csv"),
-        ("models", "top.csv"),
-        ("papers", "paper/learning/curve-train-share-average-precision.pdf"),
-        ("python", "baseline"),
-        ("stack", "results/runs/digits-few"),
-        ("reproducing", "results/paper-quick/table-1.md"),
-    ],
-)
-def test_a_pages_examples_run_in_order(mlbench, request, page, made):
-    """Blocks marked `console` or `py` need what a test does not have, such as a cluster."""
-    if page in ("commands", "tagger"):
+def code_blocks(page):
+    """Return the language and the text of each block of code in a page of the manual."""
+    return re.findall(r"```(\w+)\n(.*?)```", read(f"docs/{page}.md"), re.DOTALL)
+
+
+def run_examples(page, mlbench):
+    """Run a page's `sh` and `python` blocks in order, and save those that start with a file's name.
+
+    Blocks marked `console` or `py` need what a test does not have, such as a cluster.
+    """
+    namespace = {"__name__": "__main__"}
+    for language, block in code_blocks(page):
+        file_name = re.match(r"# (\S+\.(?:py|ya?ml))\n", block)
+        if language in ("python", "yaml") and file_name:
+            write_file(Path(file_name[1]), block)
+        elif language == "python":
+            exec(block, namespace)
+        elif language == "sh":
+            for line in block.splitlines():
+                command, _, _redirection = line.partition(" > ")
+                mlbench(*shlex.split(command, comments=True)[1:])
+
+
+# A file that each page's examples make. own-methods.md has a test of its own.
+MADE_BY_PAGE = {
+    "comparing": "cd.pdf",
+    "datasets": ".",
+    "experiments": "results/runs",
+    "files": "labels.svg",
+    "gate": "gate.xml",
+    "methods": "results/runs/digits-few",
+    "models": "top.csv",
+    "papers": "paper/learning/curve-train-share-average-precision.pdf",
+    "tagger": "likeliest.csv",
+}
+
+
+@pytest.mark.parametrize("page", MADE_BY_PAGE)
+def test_a_pages_examples_run_in_order(mlbench, request, page):
+    if page == "tagger":
         request.getfixturevalue("real_data")
     write_a_users_files()
-    namespace = {"__name__": "__main__"}
-    for language, block in re.findall(r"```(\w+)\n(.*?)```", read(f"docs/{page}.md"), re.DOTALL):
-        if language == "python":
-            exec(block, namespace)
-        elif language == "yaml":
-            write_file(Path(block.splitlines()[0].removeprefix("# ")), block)
-        for line in block.splitlines() if language == "sh" else ():
-            mlbench(*shlex.split(line.partition(" > ")[0], comments=True)[1:])
-    assert Path(made).exists()
+    run_examples(page, mlbench)
+    assert Path(MADE_BY_PAGE[page]).exists()
     mlbench("datasets")  # it reads any datasets.yaml
 
 
-def test_every_metric_and_record_key_is_defined():
+def test_every_page_with_examples_is_run():
+    with_examples = set()
+    for page in ROOT.glob("docs/*.md"):
+        languages = {language for language, _ in code_blocks(page.stem)}
+        if languages & {"sh", "python", "yaml"}:
+            with_examples.add(page.stem)
+    assert with_examples == {*MADE_BY_PAGE, "own-methods"}
+
+
+@pytest.fixture
+def own_modules():
+    """Forget the modules that the examples define."""
+    yield
+    for name in ("centroids", "recipes"):
+        sys.modules.pop(name, None)
+
+
+def test_the_documented_methods_are_tuned_compared_saved_and_loaded(mlbench, own_modules):
+    run_examples("own-methods", mlbench)
+    auc = package.compare("own", "auc").scores.loc["digits-few"]
+    assert auc["centroids:Centroids"] > auc["prior"] + 0.2
+
+    records = {record.method: record for record in package.load_results("saved").records}
+    assert set(records) == {"recipes:Centroids", "recipes:Blend"}
+    assert records["recipes:Blend"].search["settings"] == ["C", "weight"]
+    data = package.load_dataset("digits-few")
+    for method, record in records.items():
+        (path,) = Path("saved").rglob(f"*{method.removeprefix('recipes:')}*.model")
+        with np.load(path, allow_pickle=False) as arrays:
+            assert all(array.dtype != object for array in arrays.values())
+        sys.modules.pop("recipes", None)
+        with pytest.raises(package.InputError, match=method):
+            package.load_model(path)
+        assert "recipes" not in sys.modules
+        scores = package.load_model(path, trusted=[method]).decision_function(data.X_test)
+        auc = package.evaluate(data.Y_test, scores, metrics=["auc"])["auc"]
+        assert auc == record.metrics["auc"] > 0.8
+
+
+def test_every_hook_of_the_estimator_contract_is_named():
+    page = read("docs/own-methods.md")
+    names = vars(package.MultiLabelClassifier)
+    hooks = [name for name in names if not re.match(r"_|.*_request", name)]
+    assert [name for name in hooks if not re.search(rf"[`.]{name}\b", page)] == []
+
+
+def test_every_metric_is_defined():
     metrics = {re.sub(r"-\d+$", "-K", name.partition(":")[0]) for name in ALL_METRICS}
     assert [name for name in metrics if f"`{name}`" not in read("docs/metrics.md")] == []
-    assert [
-        key for key in make_record().to_json() if f"`{key}`" not in read("docs/results.md")
-    ] == []
 
 
-def test_the_python_page_lists_every_public_name():
-    listed = read("docs/python.md") + read("docs/methods.md")
+def test_every_key_of_a_record_is_defined():
+    page = read("docs/reference.md")
+    assert [key for key in make_record().to_json() if f"`{key}`" not in page] == []
+
+
+def test_every_public_name_is_listed():
+    listed = read("docs/reference.md") + read("docs/methods.md")
     assert [name for name in package.__all__ if f"`{name}" not in listed] == []
