@@ -1,94 +1,156 @@
-"""Each label's counts and AUC, from which its scores follow, alone or pooled over runs."""
+"""The counts that a record keeps for each label, from which its scores follow, alone or pooled.
+
+A fold's record also keeps a sample of each label's scores, so that the folds can be ranked
+together later. The scores are sorted, highest first, and cut into bins whose sizes follow from
+their number alone. Each bin keeps its median. The first bins hold one score each, so a rare label's
+positives and its worst false alarms are kept exactly.
+"""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from mlbench._utils.arrays import Array
-from mlbench.metrics.score_samples import bin_edges, sample_scores
+from mlbench.data.labels import Labels
 from mlbench.metrics.scores import ScoredRows
 
 ANNOTATION_COUNTS = ("tags", "tag_hits", "never_right")
+# Every positive counts alike towards average precision, so their bins are of one size.
+_MOST_POSITIVE_BINS = 32
+# A negative matters less the more there are above it, so each bin is larger than the last.
+_NEGATIVE_GROWTH = 1.5
+_SAMPLE_DIGITS = 7
 
 
-def label_counts(
+def counts_by_label(
+    labels: Labels, scored: ScoredRows | None, predictions: Array | None
+) -> dict[str, Any]:
+    """Return a record's `labels`: the number of rows, and lists with an entry for each label.
+
+    `scored` gives each label's AUC, and `predictions` its counts of hits. Labels with no names are
+    numbered from 0.
+    """
+    n_rows, n_labels = labels.shape
+    names = labels.names or map(str, range(n_labels))
+    counts = {"rows": n_rows, "names": list(names), "support": _count(labels.dense)}
+    if labels.mask is not None:
+        counts["known"] = _count(labels.mask)
+    if predictions is not None:
+        counts |= _decision_counts(labels, predictions)
+    if scored is not None:
+        aucs = scored.by_label.roc.tolist()
+        counts["auc"] = [None if np.isnan(auc) else auc for auc in aucs]
+    return counts
+
+
+def label_counts(  # transitional
     names: Sequence[str],
     truth: Array,
     scores: Array | None,
     predictions: Array | None,
     mask: Array | None = None,
 ) -> dict[str, Any]:
-    """Return lists by label, as a record holds them. The matrices are rows × labels."""
-    found = {"names": list(names), "support": _count(truth)}
-    if mask is not None:
-        found["known"] = _count(mask)
-    if predictions is not None:
-        found |= decision_counts(truth, predictions, mask)
-    if scores is not None:
-        aucs = ScoredRows(truth, scores, mask).by_label.roc.tolist()
-        found["auc"] = [None if np.isnan(auc) else auc for auc in aucs]
-    return {"rows": len(truth), **found}
+    labels = Labels.of(truth, mask, names)
+    scored = None if scores is None else ScoredRows(labels, scores)
+    return counts_by_label(labels, scored, predictions)
 
 
 def fold_counts(rows: ScoredRows, predictions: Array) -> dict[str, Any]:
     """Return what else a fold's record needs to be pooled. `predictions` are by macro-F1's rule."""
-    decisions = decision_counts(rows.truth, predictions, rows.mask)
+    decisions = _decision_counts(rows.labels, predictions)
     return decisions | annotation_counts(rows) | score_samples(rows)
 
 
-def decision_counts(truth: Array, predictions: Array, mask: Array | None) -> dict[str, Any]:
-    predictions = predictions if mask is None else predictions & mask
-    return {"predicted": _count(predictions), "hits": _count(truth & predictions)}
-
-
 def annotation_counts(rows: ScoredRows) -> dict[str, Any]:
+    """Return each label's counts from giving every row its five best labels."""
     return {name: getattr(rows.annotation, name).round(12).tolist() for name in ANNOTATION_COUNTS}
 
 
+def known_cells(counts: Mapping[str, Any]) -> Array:
+    """Return the number of rows in which each label is known, from a record's `labels`."""
+    return np.broadcast_to(counts.get("known", counts["rows"]), len(counts["support"]))
+
+
+def _decision_counts(labels: Labels, predictions: Array) -> dict[str, Any]:
+    if labels.mask is not None:
+        predictions = predictions & labels.mask
+    return {"predicted": _count(predictions), "hits": _count(labels.dense & predictions)}
+
+
+def _count(cells: Array) -> list[int]:
+    return np.count_nonzero(cells, axis=0).tolist()
+
+
+# Samples of scores.
+
+
 def score_samples(rows: ScoredRows) -> dict[str, Any]:
+    """Return a sample of each label's scores on its positive rows, and one on its negative rows."""
     is_negative = ~rows.truth if rows.mask is None else rows.mask & ~rows.truth
     positives, negatives = [], []
     for label, scores in enumerate(rows.scores.T):
-        positives.append(sample_scores(scores[rows.truth[:, label]], positive=True))
-        negatives.append(sample_scores(scores[is_negative[:, label]], positive=False))
+        positives.append(_bin_medians(scores[rows.truth[:, label]], positive=True))
+        negatives.append(_bin_medians(scores[is_negative[:, label]], positive=False))
     return {"positive_scores": positives, "negative_scores": negatives}
 
 
-def known_cells(labels: Mapping[str, Any]) -> Array:
-    """Return the number of rows in which each label is known."""
-    return np.broadcast_to(labels.get("known", labels["rows"]), len(labels["support"]))
+def count_above(sample: Sequence[float], count: int, thresholds: Array, positive: bool) -> Array:
+    """Estimate how many of the `count` scores behind a sample are at or above each threshold."""
+    bins_above = np.searchsorted(np.negative(sample), -thresholds, side="right")
+    return _bin_edges(count, positive)[bins_above]
 
 
-def are_fold_counts(labels: Mapping[str, Any]) -> bool:
-    """Tell whether `pooling` in a stored record's `labels` fits their other, checked, counts."""
-    stored, support = labels["pooling"], labels["support"]
-    if not isinstance(stored, dict):
+def _bin_medians(scores: Array, positive: bool) -> list[float]:
+    edges = _bin_edges(len(scores), positive)
+    middles = (edges[:-1] + edges[1:] - 1) // 2
+    medians = np.sort(scores)[::-1][middles]
+    return [float(f"{median:.{_SAMPLE_DIGITS}g}") for median in medians.tolist()]
+
+
+@lru_cache(maxsize=4096)
+def _bin_edges(count: int, positive: bool) -> Array:
+    """Return where each bin of so many sorted scores starts, and where the last one ends."""
+    if positive:
+        return np.linspace(0, count, min(count, _MOST_POSITIVE_BINS) + 1).round().astype(int)
+    edges = [0]
+    while edges[-1] < count:
+        grown = max(int(edges[-1] * _NEGATIVE_GROWTH), edges[-1] + 1)
+        edges.append(min(grown, count))
+    return np.array(edges)
+
+
+# Checking a stored record.
+
+
+def are_fold_counts(counts: Mapping[str, Any]) -> bool:
+    """Tell whether `pooling` in a record's `labels` fits the other counts, which are checked."""
+    pooling, positives = counts["pooling"], counts["support"]
+    if not isinstance(pooling, dict):
         return False
     for name in ("predicted", "hits", *ANNOTATION_COUNTS):
-        if not _are_numbers(stored.get(name), len(support)):
+        if not _are_numbers(pooling.get(name), len(positives)):
             return False
-    negatives = (known_cells(labels) - support).tolist()
-    return _are_samples(stored.get("positive_scores"), support, positive=True) and _are_samples(
-        stored.get("negative_scores"), negatives, positive=False
-    )
+    if not _are_samples(pooling.get("positive_scores"), positives, positive=True):
+        return False
+    negatives = (known_cells(counts) - positives).tolist()
+    return _are_samples(pooling.get("negative_scores"), negatives, positive=False)
 
 
 def _are_samples(samples: Any, counts: Sequence[Any], positive: bool) -> bool:
+    """Tell whether each label has a sample of the length that its count of scores gives."""
     if not isinstance(samples, list) or len(samples) != len(counts):
         return False
     for sample, count in zip(samples, counts, strict=True):
         if not isinstance(count, int) or count < 0:
             return False
-        if not _are_numbers(sample, len(bin_edges(count, positive)) - 1):
+        if not _are_numbers(sample, len(_bin_edges(count, positive)) - 1):
             return False
     return True
 
 
 def _are_numbers(values: Any, length: int) -> bool:
-    is_list = isinstance(values, list) and len(values) == length
-    return is_list and set(map(type, values)) <= {int, float}
-
-
-def _count(cells: Array) -> list[int]:
-    return np.count_nonzero(cells, axis=0).tolist()
+    if not isinstance(values, list) or len(values) != length:
+        return False
+    return set(map(type, values)) <= {int, float}

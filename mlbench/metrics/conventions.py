@@ -12,25 +12,22 @@ from mlbench.metrics.probabilities import ProbabilityMetric
 from mlbench.metrics.ranking import Ranking, mean_where_defined
 from mlbench.metrics.scores import ScoredRows, ScoreMetric
 from mlbench.metrics.sets import Formula, SetMetric
+from mlbench.solvers.threads import blocks
 
 TOOLS = {"mulan": "Mulan", "meka": "MEKA"}
-Standard = SetMetric | ScoreMetric | ProbabilityMetric
+Convention = SetMetric | ScoreMetric | ProbabilityMetric
 
 _LABELS_AT_ONCE = 64
-_F1_KINDS = [
-    f"{average}-{measure}"
-    for average in ("micro", "macro", "example")
-    for measure in ("f1", "precision", "recall")
-]
+_MICRO = ("micro-f1", "micro-precision", "micro-recall")
+_MACRO = ("macro-f1", "macro-precision", "macro-recall")
+_EXAMPLE = ("example-f1", "example-precision", "example-recall")
 # What each tool computes just as we do.
 AS_OURS = {
     "mulan": ("hamming-loss", "subset-accuracy", "micro-auc"),
-    "meka": (
-        "hamming-loss",
-        "subset-accuracy",
-        *(name for name in _F1_KINDS if name not in ("example-precision", "example-recall")),
-    ),
+    "meka": ("hamming-loss", "subset-accuracy", *_MICRO, *_MACRO, "example-f1"),
 }
+# Where each tool gives 1, and not 0, if nothing is true and nothing is predicted.
+_EMPTY_IS_RIGHT = {"mulan": (*_MICRO, *_MACRO, *_EXAMPLE, "jaccard"), "meka": ("jaccard",)}
 
 
 def _one_if_empty(formula: Formula, hits: Array, predicted: Array, actual: Array) -> Array:
@@ -38,30 +35,32 @@ def _one_if_empty(formula: Formula, hits: Array, predicted: Array, actual: Array
 
 
 def _empty_is_right(metric: SetMetric, name: str) -> SetMetric:
+    """Make the tool's metric. It judges the same predictions as ours of this name."""
     formula = partial(_one_if_empty, metric.formula)
     return replace(metric, formula=formula, rule=metric.rule or name)
 
 
 def _one_error(ranking: Ranking) -> Array:
+    """A row with no label counts as an error."""
     return ranking.where_undefined(ranking.one_error(), 1)
 
 
 def _ranking_loss(ranking: Ranking) -> Array:
+    """A row with no pair to order counts as 0."""
     return ranking.where_undefined(1 - ranking.auc, 0)
 
 
 def _mulan_coverage(rows: ScoredRows) -> Array:
+    """A row with no label counts as 0."""
     return rows.ranking.where_undefined(rows.ranking_last_first.coverage(), 0)
 
 
 def _mulan_mean_average_precision(rows: ScoredRows) -> float:
     # Breaking the ties of all the labels at once would be a run's peak of memory.
-    areas = [
-        rows.rank_rows(slice(start, start + _LABELS_AT_ONCE))
-        .in_order(first_wins=True)
-        .average_precision()
-        for start in range(0, rows.truth.shape[1], _LABELS_AT_ONCE)
-    ]
+    areas = []
+    for labels in blocks(rows.labels.shape[1], _LABELS_AT_ONCE):
+        ranking = rows.rank_rows(labels).with_ties_broken(first_wins=True)
+        areas.append(ranking.average_precision())
     return mean_where_defined(np.concatenate(areas))
 
 
@@ -74,7 +73,7 @@ def _meka_macro_average_precision(rows: ScoredRows) -> float:
 
 
 def strict_mean(values: Array) -> float:
-    """One label with no value leaves the whole mean without one."""
+    """Return the mean, which is NaN if any value is NaN or if there are none."""
     return float(values.mean()) if len(values) else float("nan")
 
 
@@ -84,6 +83,7 @@ def _meka_average_precision(rows: ScoredRows) -> Array:
 
 
 def _meka_log_loss(errors: Array) -> Array:
+    """No cell costs more than the logarithm of the number of labels."""
     n_labels = errors.shape[1]
     return -np.log(np.maximum(1 - errors, 1 / n_labels))
 
@@ -102,21 +102,21 @@ _OF_SCORES = {
         "macro-average-precision": _meka_macro_average_precision,
         "average-precision": _meka_average_precision,
         "ranking-loss": lambda rows: _ranking_loss(rows.ranking),
-        "one-error": lambda rows: _one_error(rows.ranking.in_order(first_wins=True)),
+        "one-error": lambda rows: _one_error(rows.ranking.with_ties_broken(first_wins=True)),
     },
 }
-_EMPTY_IS_RIGHT = {"mulan": (*_F1_KINDS, "jaccard"), "meka": ("jaccard",)}
 
 
-def other_tools_metrics(ours: dict) -> dict[str, Standard]:
+def other_tools_metrics(ours: Mapping[str, Any]) -> dict[str, Convention]:
     """Return the metrics that differ from `ours`, by names such as `one-error:mulan`."""
-    found: dict[str, Standard] = {}
+    theirs: dict[str, Convention] = {}
     for tool in TOOLS:
         for name in _EMPTY_IS_RIGHT[tool]:
-            found[f"{name}:{tool}"] = _empty_is_right(ours[name], name)
+            theirs[f"{name}:{tool}"] = _empty_is_right(ours[name], name)
         for name, function in _OF_SCORES[tool].items():
-            found[f"{name}:{tool}"] = replace(ours[name], function=function)
-    return found | {"log-loss:meka": replace(ours["log-loss"], loss=_meka_log_loss)}
+            theirs[f"{name}:{tool}"] = replace(ours[name], function=function)
+    theirs["log-loss:meka"] = replace(ours["log-loss"], loss=_meka_log_loss)
+    return theirs
 
 
 def without_faulty(metrics: Mapping[str, Any], protocol_revision: int) -> dict[str, Any]:

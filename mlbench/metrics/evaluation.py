@@ -12,10 +12,12 @@ from mlbench._utils.arrays import (
     as_labels,
     checked_labels,
     dense_scores,
+    require_dense_room,
     with_unknown_as_zero,
 )
 from mlbench._utils.errors import InputError, unknown_name
 from mlbench._utils.wording import dialect, option
+from mlbench.data.labels import Labels
 from mlbench.metrics.names import parse_metrics
 from mlbench.metrics.probabilities import ProbabilityMetric, are_probabilities
 from mlbench.metrics.registry import (
@@ -28,6 +30,9 @@ from mlbench.metrics.registry import (
 )
 from mlbench.metrics.scores import ScoredRows, ScoreMetric, inverse_propensities
 from mlbench.metrics.sets import SetMetric
+from mlbench.metrics.transitional import held
+
+_AXES = ("rows", "columns")
 
 
 class Evaluation(dict[str, float]):
@@ -96,112 +101,139 @@ def evaluate(
     """
     if scores is None and predictions is None:
         raise InputError("There is nothing to evaluate. Give scores, predictions or both.")
-    axes = [by_order] if isinstance(by_order, str) else list(by_order)
-    for axis in (each for each in axes if each not in ("rows", "columns")):
-        raise unknown_name("axis", str(axis), ["rows", "columns"])
-    mask = _in_order_of(Y, mask, "mask", {"rows", "columns"} - set(axes))
-    Y_train = _in_order_of(Y, Y_train, "Y_train", {"columns"} - set(axes))
+    unnamed_axes = _checked_axes(by_order)
+    named_axes = set(_AXES) - set(unnamed_axes)
+    mask = _in_order_of(Y, mask, "mask", named_axes)
+    Y_train = _in_order_of(Y, Y_train, "Y_train", named_axes - {"rows"})
     if mask is not None:
         Y, mask = with_unknown_as_zero(Y, mask, "Y")
-    least_score = 0 if sparse.issparse(scores) else None
-    if not (_is_plain(Y, 0) and _is_plain(scores, least_score) and _is_plain(predictions, 0)):
+    if _need_pairing(Y, scores, predictions):
         # It brings in pandas and the readers, which a worker's arrays have no need of.
         from mlbench.metrics.objects import paired
 
-        given = {"Y": Y, "scores": scores, "predictions": predictions}
-        Y, scores, predictions = paired(given, axes)
-    truth = as_labels(Y, "Y")
-    if mask is not None:
-        _shaped_like(truth, mask, "mask")
+        Y, scores, predictions = paired(Y, scores, predictions, unnamed_axes)
+
+    labels = _checked_truth(Y, mask)
     if predictions is not None:
-        predictions = _shaped_like(truth, as_labels(predictions, "predictions"), "predictions")
+        predictions = as_labels(predictions, "predictions")
+        _require_same_shape(labels.shape, predictions, "predictions")
     if scores is not None:
-        scores = _shaped_like(truth, as_scores(scores), "scores")
+        scores = _checked_scores(scores)
+        _require_same_shape(labels.shape, scores, "scores")
     if metrics is None:
         names = _standard_metrics(scores, predictions, has_weights=Y_train is not None)
     else:
         names = parse_metrics([metrics] if isinstance(metrics, str) else metrics)
-    ranked = None
+
+    scored = None
     if scores is not None:
-        ranked = ScoredRows(truth, scores, mask, _label_weights(truth, Y_train, names))
+        scored = ScoredRows(labels, scores, label_weights=_label_weights(labels, Y_train, names))
     by_rule = {} if predictions is None else dict.fromkeys(map(rule_of, names), predictions)
-    result = Evaluation(
-        {name: compute(name, truth, mask, ranked, by_rule, scores) for name in names}
-    )
-    result.counts = count_degenerate(truth, predictions, mask)
+    result = Evaluation()
+    for name in names:
+        result[name] = compute_metric(name, labels, scored, by_rule, scores)
+    result.counts = count_degenerate(labels, predictions)
     return result
 
 
-def compute(
+def compute_metric(
     name: str,
-    truth: Array,
-    mask: Array | None,
-    ranked: ScoredRows | None,
-    by_rule: Mapping[Any, Array],
+    labels: Labels,
+    scored: ScoredRows | None,
+    predictions_by_rule: Mapping[Any, Array],
     probabilities: Array | None,
 ) -> float:
-    """Compute a metric from whichever it needs: the scores, a rule's predictions, or those."""
+    """Compute a metric from whichever output it judges, or refuse if that one is absent."""
     metric = find_metric(name)
     if isinstance(metric, SetMetric):
-        if not by_rule:
+        if not predictions_by_rule:
             raise InputError(f"{name} needs predictions.")
-        return metric(truth, by_rule[rule_of(name)], mask)
-    if not isinstance(metric, ScoreMetric | ProbabilityMetric):
-        raise InputError(f"For {name}, evaluate hamming-loss on the training rows.")
-    if isinstance(metric, ScoreMetric) and ranked is not None:
-        return metric(ranked)
-    if isinstance(metric, ScoreMetric) or probabilities is None:
-        raise InputError(f"{name} needs scores.")
-    if not are_probabilities(probabilities):
-        raise InputError(f"{name} needs probabilities, but some scores lie outside 0 to 1.")
-    return metric(truth, probabilities, mask)
+        return metric(labels, predictions_by_rule[rule_of(name)])
+    if isinstance(metric, ScoreMetric):
+        if scored is None:
+            raise InputError(f"{name} needs scores.")
+        return metric(scored)
+    if isinstance(metric, ProbabilityMetric):
+        if probabilities is None:
+            raise InputError(f"{name} needs scores.")
+        if not are_probabilities(probabilities):
+            raise InputError(f"{name} needs probabilities, but some scores lie outside 0 to 1.")
+        return metric(labels, probabilities)
+    raise InputError(f"For {name}, evaluate hamming-loss on the training rows.")
+
+
+def compute(  # transitional
+    name: str, truth: Array, mask: Array | None, ranked: Any, by_rule: Any, probabilities: Any
+) -> float:
+    labels = held(truth, mask) if ranked is None else ranked.labels
+    return compute_metric(name, labels, ranked, by_rule, probabilities)
+
+
+def count_degenerate(
+    labels: Labels | Array, predictions: Array | None, mask: Any = None
+) -> dict[str, int]:
+    """Count the rows and labels that some metrics leave out, and any cells that all do."""
+    labels = held(labels, mask)  # transitional
+    truth, mask = labels.dense, labels.mask
+    never_true = ~truth.any(axis=0)
+    true_or_unknown = truth if mask is None else truth | ~mask
+    marked = {
+        "rows_without_labels": ~truth.any(axis=1),
+        "rows_with_all_labels": true_or_unknown.all(axis=1) & truth.any(axis=1),
+        "labels_never_true": never_true,
+        "labels_skipped_by_macro_auc": never_true | true_or_unknown.all(axis=0),
+    }
+    if predictions is not None:
+        judged = predictions if mask is None else predictions & mask
+        marked["labels_never_true_or_predicted"] = never_true & ~judged.any(axis=0)
+    if mask is not None:
+        marked["unknown_test_labels"] = ~mask
+    return {name: int(np.count_nonzero(marks)) for name, marks in marked.items()}
+
+
+def _checked_axes(by_order: str | Iterable[str]) -> list[str]:
+    axes = [by_order] if isinstance(by_order, str) else list(by_order)
+    for axis in axes:
+        if axis not in _AXES:
+            raise unknown_name("axis", str(axis), list(_AXES))
+    return axes
 
 
 def _in_order_of(Y: Any, frame: Any, name: str, axes: set[str]) -> Any:
     """Give a DataFrame the order that Y has along these axes, where both name them."""
-    for axis in sorted(axes) if hasattr(Y, "columns") and hasattr(frame, "columns") else ():
-        ours, theirs = (each.axes[axis == "columns"] for each in (Y, frame))
-        # pandas numbers an axis unasked, so such a count names nothing.
-        if ours.equals(theirs) or any(list(n) == list(range(len(n))) for n in (ours, theirs)):
+    if not (hasattr(Y, "columns") and hasattr(frame, "columns")):
+        return frame
+    for axis in sorted(axes):
+        position = _AXES.index(axis)
+        ours, theirs = Y.axes[position], frame.axes[position]
+        if ours.equals(theirs) or _is_default_index(ours) or _is_default_index(theirs):
             continue
         if set(ours) != set(theirs) or not theirs.is_unique:
             raise InputError(
                 f"{name} and Y name their {axis} differently. If the order is right as it is, "
                 f"give {option('by-order', axis)}."
             )
-        frame = frame.reindex(ours, axis=int(axis == "columns"))
+        frame = frame.reindex(ours, axis=position)
     return frame
 
 
-def _standard_metrics(
-    scores: Array | None, predictions: Array | None, has_weights: bool
-) -> list[str]:
-    names = [] if predictions is None else list(SET_METRICS)
-    if scores is not None:
-        names += (n for n in SCORE_METRICS if has_weights or not score_metric(n).weighs_labels)
-        names += PROBABILITY_METRICS if are_probabilities(scores) else ()
-    return names
+def _is_default_index(index: Any) -> bool:
+    """Tell whether it only counts from 0. pandas numbers an axis unasked, so that names nothing."""
+    return list(index) == list(range(len(index)))
 
 
-def _label_weights(truth: Array, Y_train: Matrix | None, names: Iterable[str]) -> Array | None:
-    weighing = [name for name in names if getattr(find_metric(name), "weighs_labels", False)]
-    if not weighing:
-        return None
-    if Y_train is None:
-        # The test rows' frequencies would give another metric under the same name.
-        remedy = f"Give those as {option('truth')}, and the test rows as {option('test')}."
-        raise InputError(
-            f"{weighing[0]} weighs each label by its frequency in the training rows. "
-            + ("Give their labels as Y_train." if dialect() == "python" else remedy)
-        )
-    labels = checked_labels(Y_train, "Y_train")
-    if labels.shape[1] != truth.shape[1]:
-        raise InputError(f"Y has {truth.shape[1]} labels, but Y_train has {labels.shape[1]}.")
-    return inverse_propensities(labels)
+def _need_pairing(Y: Any, scores: Any, predictions: Any) -> bool:
+    """Tell whether any of them has names, tags or a form that must be interpreted."""
+    # Labels of -1 have several meanings. Negative scores in a sparse matrix need a note.
+    return not (
+        _is_plain(Y, may_be_negative=False)
+        and _is_plain(scores, may_be_negative=not sparse.issparse(scores))
+        and _is_plain(predictions, may_be_negative=False)
+    )
 
 
-def _is_plain(values: Matrix | None, least: float | None = None) -> bool:
-    """Tell a matrix of numbers that has no names, and perhaps none below `least`."""
+def _is_plain(values: Any, may_be_negative: bool) -> bool:
+    """Tell whether it is absent, or a matrix of numbers with no names."""
     if values is None:
         return True
     if hasattr(values, "columns") or hasattr(values, "iloc"):
@@ -212,43 +244,69 @@ def _is_plain(values: Matrix | None, least: float | None = None) -> bool:
         return False
     if matrix.ndim > 2 or matrix.dtype.kind not in "biuf":
         return False
-    return least is None or 0 in matrix.shape or not matrix.min() < least
+    return may_be_negative or 0 in matrix.shape or not matrix.min() < 0
 
 
-def as_scores(values: Matrix) -> Array:
+def _checked_truth(Y: Matrix, mask: Array | None) -> Labels:
+    Y = checked_labels(Y, "Y")
+    if sparse.issparse(Y):
+        require_dense_room(Y, "A dense matrix of")  # the metrics ask for the dense view
+    if mask is not None:
+        _require_same_shape(Y.shape, mask, "mask")
+    return Labels.of(Y, mask)
+
+
+def _checked_scores(values: Matrix) -> Array:
     scores = dense_scores(values)
-    try:
-        if scores.dtype.kind not in "fiub":
+    if scores.dtype.kind not in "fiub":
+        try:
             scores = scores.astype(np.float64, casting="unsafe" if scores.dtype == "O" else "safe")
-    except (TypeError, ValueError):
-        raise InputError("scores must be real numbers.") from None
-    if (missing := np.isnan(scores)).any():
-        place = ", ".join(map(str, np.argwhere(missing)[0]))
+        except (TypeError, ValueError):
+            raise InputError("scores must be real numbers.") from None
+    is_missing = np.isnan(scores)
+    if is_missing.any():
+        place = ", ".join(map(str, np.argwhere(is_missing)[0]))
         raise InputError(f"scores[{place}] is NaN, which cannot be ranked. Check the model.")
     return scores
 
 
-def _shaped_like(truth: Array, matrix: Array, name: str) -> Array:
-    if matrix.shape != truth.shape:
+def _require_same_shape(shape: tuple[int, int], matrix: Array, name: str) -> None:
+    if matrix.shape != shape:
         raise InputError(
-            f"Y has the shape {truth.shape}, but {name} has {matrix.shape}. "
-            "Both must be rows × labels."
+            f"Y has the shape {shape}, but {name} has {matrix.shape}. Both must be rows × labels."
         )
-    return matrix
 
 
-def count_degenerate(truth: Array, predictions: Array | None, mask: Array | None) -> dict[str, int]:
-    """Count the rows and labels that some metrics leave out, and any cells that all do."""
-    never_true, never_false = ~truth.any(axis=0), truth if mask is None else truth | ~mask
-    counts = {
-        "rows_without_labels": ~truth.any(axis=1),
-        "rows_with_all_labels": never_false.all(axis=1) & truth.any(axis=1),
-        "labels_never_true": never_true,
-        "labels_skipped_by_macro_auc": never_true | never_false.all(axis=0),
-    }
-    if predictions is not None:
-        given = predictions if mask is None else predictions & mask
-        counts["labels_never_true_or_predicted"] = never_true & ~given.any(axis=0)
-    if mask is not None:
-        counts["unknown_test_labels"] = ~mask
-    return {name: int(np.count_nonzero(found)) for name, found in counts.items()}
+def _standard_metrics(
+    scores: Array | None, predictions: Array | None, has_weights: bool
+) -> list[str]:
+    """List every standard metric that these outputs allow."""
+    names = [] if predictions is None else list(SET_METRICS)
+    if scores is None:
+        return names
+    for name in SCORE_METRICS:
+        if has_weights or not score_metric(name).weighs_labels:
+            names.append(name)
+    if are_probabilities(scores):
+        names += PROBABILITY_METRICS
+    return names
+
+
+def _label_weights(labels: Labels, Y_train: Matrix | None, names: Iterable[str]) -> Array | None:
+    """Return the labels' inverse propensities, if one of these metrics needs them."""
+    weighing = [name for name in names if getattr(find_metric(name), "weighs_labels", False)]
+    if not weighing:
+        return None
+    if Y_train is None:
+        # The test rows' frequencies would give another metric under the same name.
+        if dialect() == "python":
+            remedy = "Give their labels as Y_train."
+        else:
+            remedy = f"Give those as {option('truth')}, and the test rows as {option('test')}."
+        raise InputError(
+            f"{weighing[0]} weighs each label by its frequency in the training rows. {remedy}"
+        )
+    Y_train = checked_labels(Y_train, "Y_train")
+    if Y_train.shape[1] != labels.shape[1]:
+        raise InputError(f"Y has {labels.shape[1]} labels, but Y_train has {Y_train.shape[1]}.")
+    return inverse_propensities(Y_train)

@@ -10,13 +10,7 @@ from mlbench.metrics.registry import ALIASES, ALL_METRICS, MODEL, find_metric
 # Those on which the LRML paper compares methods.
 PAPER_METRICS = ("micro-f1", "macro-f1", "hamming-loss", "auc", "top-1", "top-3", "top-5")
 
-# Release 0.1.0 left a table's heading such as `LogLoss` as it was, and programs rely on that.
-_FIRST_RELEASED = re.compile(
-    r"(micro|macro|example)-f1|(train-)?hamming-loss|subset-accuracy|(micro-|macro-)?auc"
-    r"|(top|ndcg)-\d+|average-precision|ranking-loss|coverage|one-error|annotation-[\w-]+"
-)
-_SQUEEZED = {re.sub("[-:]", "", name): name for name in (*ALL_METRICS, *ALIASES)}
-_SPELLINGS = {key: name for key, name in _SQUEEZED.items() if _FIRST_RELEASED.fullmatch(name)} | {
+_OTHER_SPELLINGS = {
     "f1micro": "micro-f1",
     "f1macro": "macro-f1",
     "f1samples": "example-f1",
@@ -25,8 +19,6 @@ _SPELLINGS = {key: name for key, name in _SQUEEZED.items() if _FIRST_RELEASED.fu
     "exactmatch": "subset-accuracy",
     "avgprecision": "average-precision",
     "averageauc": "auc",
-}
-_FURTHER_SPELLINGS = _SQUEEZED | {
     "jaccardindex": "jaccard",
     "normalizedcoverage": "normalised-coverage",
     "brierscore": "brier",
@@ -34,11 +26,27 @@ _FURTHER_SPELLINGS = _SQUEEZED | {
     "labelrankingaverageprecision": "average-precision",
     "accuracyexamplebased": "jaccard",
     "hamminglossexamplebased": "hamming-loss",
-    **{f"{name}examplebased": f"example-{name}" for name in ("f1", "precision", "recall")},
-    **{f"aucroc{name}": f"{name}-auc" for name in ("micro", "macro")},
-    **{f"auprc{name}": f"{name}-average-precision" for name in ("micro", "macro")},
+    "f1examplebased": "example-f1",
+    "precisionexamplebased": "example-precision",
+    "recallexamplebased": "example-recall",
+    "aucrocmicro": "micro-auc",
+    "aucrocmacro": "macro-auc",
+    "auprcmicro": "micro-average-precision",
+    "auprcmacro": "macro-average-precision",
 }
-_AT_K = {"top": "Precision", "recall": "Recall", "psp": "PSP", "ndcg": "nDCG"}
+# Each metric by its spellings, in lower case and without spaces or punctuation.
+_BY_SPELLING = {re.sub("[-:]", "", name): name for name in (*ALL_METRICS, *ALIASES)}
+_BY_SPELLING |= _OTHER_SPELLINGS
+_K = "(?P<k>[1-9][0-9]{0,8})"
+# The same for the metrics at k, where @ is spelt `at`. A bare `R2` is no recall.
+_SPELLINGS_AT_K = {
+    "top": re.compile(rf"(p|prec|precision|top)(at)?{_K}(acc\w*)?"),
+    "ndcg": re.compile(rf"ndcg(at)?{_K}(acc\w*)?"),
+    "recall": re.compile(rf"(rat|recall(at)?){_K}"),
+    "psp": re.compile(rf"psp(at)?{_K}"),
+}
+
+_TITLES_AT_K = {"top": "Precision", "recall": "Recall", "psp": "PSP", "ndcg": "nDCG"}
 _TITLES = {
     "auc": "AUC",
     "jaccard": "Jaccard index",
@@ -49,6 +57,7 @@ _TITLES = {
 
 
 def higher_is_better(name: str) -> bool:
+    """Tell a metric's direction. For one that mlbench does not know, higher is better."""
     metric = find_metric(name)
     return metric is None or metric.higher_is_better
 
@@ -58,32 +67,29 @@ def is_known(name: str) -> bool:
 
 
 def is_fraction(name: str) -> bool:
-    """Whether a metric lies between 0 and 1, as an unknown one is taken to."""
+    """Tell whether a metric lies between 0 and 1, as an unknown one is taken to."""
     metric = find_metric(name)
     return metric is None or metric.is_fraction
 
 
-def is_respelt(name: str) -> bool:
-    """Whether it is a metric whose name `our_spelling` gives, and a table's title may hold."""
-    return _FIRST_RELEASED.fullmatch(name) is not None and is_known(name)
+def is_respelt(name: str) -> bool:  # transitional
+    return is_known(name)
+
+
+def further_spelling(text: str) -> str:  # transitional
+    return our_spelling(text)
 
 
 def our_spelling(text: str) -> str:
-    """Turn another tool's name for a metric, such as `P@3` or `Micro F1`, into ours, if any."""
-    squeezed = re.sub(r"[\W_]", "", text.casefold())
-    if at_k := re.fullmatch(
-        r"(p|prec|precision|top|ndcg)(?:at)?([1-9][0-9]{0,8})(acc\w*)?", squeezed
-    ):
-        return f"{'ndcg' if at_k[1] == 'ndcg' else 'top'}-{at_k[2]}"
-    return _SPELLINGS.get(squeezed, text.strip())
+    """Turn another tool's name for a metric, such as `P@3` or `Micro F1`, into ours.
 
-
-def further_spelling(text: str) -> str:
-    """Do the same for the other metrics, such as `PSP@3`, whose headings change only on need."""
-    squeezed = re.sub(r"[\W_]", "", text.casefold())
-    if at_k := re.fullmatch(r"(r|recall|psp)(?:at)?([1-9][0-9]{0,8})", squeezed):
-        return f"{'psp' if at_k[1] == 'psp' else 'recall'}-{at_k[2]}"
-    return _FURTHER_SPELLINGS.get(squeezed, text)
+    Text that names none of our metrics is only stripped.
+    """
+    spelling = re.sub(r"[\W_]", "", re.sub(r"@(?=\W*\d)", "at", text.casefold()))
+    for family, pattern in _SPELLINGS_AT_K.items():
+        if at_k := pattern.fullmatch(spelling):
+            return f"{family}-{at_k['k']}"
+    return _BY_SPELLING.get(spelling, text.strip())
 
 
 def title_of(name: str) -> str:
@@ -91,28 +97,40 @@ def title_of(name: str) -> str:
     if not is_known(name):
         return name
     base, _, suffix = name.partition(":")
-    family, _, k = base.rpartition("-")
-    words = base.capitalize().replace("f1", "F1").replace("auc", "AUC").replace("-ham", "-Ham")
-    # Micro-F1 and its like are single words.
-    title = words if re.fullmatch(r"(M\w+|Example)-(F1|AUC)", words) else words.replace("-", " ")
-    title = f"{_AT_K[family]}@{k}" if family in _AT_K else _TITLES.get(base, title)
-    marks = TOOLS | {MODEL: "the model's rule"}
-    return f"{title} ({marks[suffix]})" if suffix else title
+    if not suffix:
+        return _plain_title(base)
+    whose_rule = "the model's rule" if suffix == MODEL else TOOLS[suffix]
+    return f"{_plain_title(base)} ({whose_rule})"
+
+
+def _plain_title(name: str) -> str:
+    family, _, k = name.rpartition("-")
+    if family in _TITLES_AT_K:
+        return f"{_TITLES_AT_K[family]}@{k}"
+    if name in _TITLES:
+        return _TITLES[name]
+    title = name.capitalize().replace("f1", "F1").replace("auc", "AUC").replace("-ham", "-Ham")
+    keeps_hyphen = re.fullmatch(r"(Micro|Macro|Example)-(F1|AUC)", title)
+    return title if keeps_hyphen else title.replace("-", " ")
 
 
 def check_metric(name: str) -> str:
+    """Return the name if it is a metric's, and otherwise raise an InputError that suggests some."""
     if is_known(name):
         return name
     base, _, tool = name.partition(":")
+    every_name = [*ALL_METRICS, *ALIASES]
     if tool in TOOLS and is_known(base):
-        offered = (each for each in (*ALL_METRICS, *ALIASES) if each.endswith(f":{tool}"))
-        listed = ", ".join(sorted(each.partition(":")[0] for each in offered))
+        offered = [known.partition(":")[0] for known in every_name if known.endswith(f":{tool}")]
+        listed = ", ".join(sorted(offered))
         raise InputError(f"There is no {base} by {TOOLS[tool]}'s rules. It has {listed}.")
-    plain = [each for each in ALL_METRICS if ":" not in each]
-    raise unknown_name("metric", name, [*ALL_METRICS, *ALIASES] if tool else plain)
+    without_suffix = [known for known in ALL_METRICS if ":" not in known]
+    raise unknown_name("metric", name, every_name if tool else without_suffix)
 
 
 def parse_metrics(texts: Iterable[str]) -> list[str]:
     """Read names and comma lists of them, dropping repeats."""
-    names = (check_metric(name.strip()) for text in texts for name in text.split(","))
+    names = []
+    for text in texts:
+        names += [check_metric(name.strip()) for name in text.split(",")]
     return list(dict.fromkeys(names))

@@ -3,13 +3,14 @@
 import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mlbench._utils.arrays import Matrix
+from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.sources import Source
 from mlbench._utils.wording import option
@@ -18,44 +19,61 @@ from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.frames import is_sparse_dtype
 from mlbench.metrics.truth import Aligner, Truth
 
+Names = tuple[str, ...]
+
 
 def paired(
-    given: Mapping[str, Any], by_order: Collection[str]
+    Y: Any, scores: Any, predictions: Any, by_order: Collection[str]
 ) -> tuple[Matrix, Matrix | None, Matrix | None]:
-    """Return `Y`, `scores` and `predictions` as arrays, and warn of what had to be assumed."""
-    given = {name: values for name, values in given.items() if values is not None}
-    read = {name: _read(name, values) for name, values in given.items()}
-    has_tags = any(matrix.as_tags for matrix in read.values())
+    """Return the three as matrices in the truth's order, and warn of what had to be assumed."""
+    arguments = {"Y": Y, "scores": scores, "predictions": predictions}
+    given = {name: values for name, values in arguments.items() if values is not None}
+    matrices = {name: _as_label_matrix(name, values) for name, values in given.items()}
+
     if "rows" not in by_order:
-        for name, cells in _names_to_pair(given, "index").items():
-            read[name] = replace(read[name], keys={"index": cells})
-    if "columns" not in by_order or has_tags:
-        for name, cells in _names_to_pair(given, "columns", has_tags).items():
-            read[name] = replace(read[name], names=cells)
+        row_names = _names_worth_pairing(_names_along(given, "index"), "rows")
+        for name, index in row_names.items():
+            matrices[name] = replace(matrices[name], keys={"index": index})
 
-    aligner = Aligner(Truth.of_matrix(read["Y"], "Y"), by_order, [])
-    scores, predictions = aligner.pair(read.get("scores"), read.get("predictions"))
-    for note in (*(note for each in read.values() for note in each.source.notes), *aligner.notes):
+    column_names = {}
+    if any(matrix.as_tags for matrix in matrices.values()):
+        column_names = _names_along(given, "columns")  # only names can pair columns with tags
+    elif "columns" not in by_order:
+        column_names = _names_worth_pairing(_names_along(given, "columns"), "columns")
+    for name, columns in column_names.items():
+        matrices[name] = replace(matrices[name], names=columns)
+
+    aligner = Aligner(Truth.of_matrix(matrices["Y"], "Y"), by_order)
+    scores, predictions = aligner.pair(matrices.get("scores"), matrices.get("predictions"))
+    reading_notes = [note for matrix in matrices.values() for note in matrix.source.notes]
+    for note in (*reading_notes, *aligner.notes):
         warnings.warn(note, stacklevel=3)
-    return aligner.truth.labels, scores, predictions
+    return aligner.truth.test_labels.present, scores, predictions
 
 
-def _read(name: str, values: Any) -> LabelMatrix:
+def _as_label_matrix(name: str, values: Any) -> LabelMatrix:
+    """Read the argument of this name as a file's matrix would be read."""
     source = Source.of_bytes(name, name, b"")
     if name != "scores" and _holds_tags(values):
         cells = [cell if isinstance(cell, str) else list(cell) for cell in values]
         return of_tags(source, cells, range(1, len(cells) + 1), Reading())
-    if (
-        isinstance(values, pd.DataFrame)
-        and values.size
-        and all(map(is_sparse_dtype, values.dtypes))
-    ):
-        values = values.sparse.to_coo().tocsr()
+    if _is_sparse_frame(values):
+        values = values.sparse.to_coo()
     if sparse.issparse(values):
         return of_array(source, values.tocsr())
+    return of_array(source, _as_array(name, values))
+
+
+def _is_sparse_frame(values: Any) -> bool:
+    if not isinstance(values, pd.DataFrame) or not values.size:
+        return False
+    return all(map(is_sparse_dtype, values.dtypes))
+
+
+def _as_array(name: str, values: Any) -> Array:
     try:
         array = np.asarray(values)
-        array = array.astype(float) if array.dtype == object else array
+        return array.astype(float) if array.dtype == object else array
     except (TypeError, ValueError):
         remedy = "Move a DataFrame's identifiers into its index."
         if name != "scores":
@@ -63,41 +81,48 @@ def _read(name: str, values: Any) -> LabelMatrix:
         elif isinstance(values, list):
             remedy = "predict_proba gives a single column for a label that had one class: pad it."
         raise InputError(f"{name} must be a matrix of numbers, rows × labels. {remedy}") from None
-    return of_array(source, array)
 
 
 def _holds_tags(values: Any) -> bool:
-    """Tell rows of texts. Numbers are never tags, since they could be a row of 0 and 1."""
-    if not isinstance(values, list | tuple | pd.Series) and getattr(values, "ndim", 0) != 1:
+    """Tell whether its rows hold texts. Numbers are never tags: they could be a row of 0 and 1."""
+    is_sequence = isinstance(values, list | tuple | pd.Series) or getattr(values, "ndim", 0) == 1
+    if not is_sequence or sparse.issparse(values):
         return False
-    return (
-        not sparse.issparse(values)
-        and all(isinstance(row, Collection) and not isinstance(row, Mapping) for row in values)
-        and all(isinstance(tag, str) for row in values for tag in row)
-        and any(map(len, values))
-    )
+    for row in values:
+        if not isinstance(row, Collection) or isinstance(row, Mapping):
+            return False
+        if not all(isinstance(tag, str) for tag in row):
+            return False
+    return any(map(len, values))
 
 
-def _names_to_pair(
-    given: Mapping[str, Any], axis: str, always: bool = False
-) -> dict[str, tuple[str, ...]]:
-    """Return each object's names along an axis, unless no two of them differ."""
-    found = {
-        name: tuple(map(str, labels))
-        for name, values in given.items()
-        if not callable(labels := getattr(values, axis, len))  # a list has a method `index`
-    }
-    # pandas numbers an axis unasked, so such a count names nothing.
-    counts = {name for name, cells in found.items() if cells == tuple(map(str, range(len(cells))))}
-    named = {name: cells for name, cells in found.items() if name not in counts}
-    if always:
-        return found
-    for counting in sorted(counts):
-        for name in (name for name in named if set(named[name]) == set(found[counting])):
-            what, sort = ("rows", "") if axis == "index" else ("columns", "axis=1")
+def _names_along(given: Mapping[str, Any], attribute: str) -> dict[str, Names]:
+    """Return the `index` or the `columns` of each argument that has them, as texts."""
+    names = {}
+    for argument, values in given.items():
+        axis = getattr(values, attribute, None)
+        if axis is not None and not callable(axis):  # a list has a method `index`
+            names[argument] = tuple(map(str, axis))
+    return names
+
+
+def _names_worth_pairing(names: Mapping[str, Names], axis: str) -> dict[str, Names]:
+    """Keep the arguments' real names along an axis, or none if they all agree already."""
+    # pandas numbers an axis unasked, so a count from 0 names nothing.
+    numbered, named = {}, {}
+    for argument, axis_names in names.items():
+        if axis_names == tuple(map(str, range(len(axis_names)))):
+            numbered[argument] = axis_names
+        else:
+            named[argument] = axis_names
+
+    # But the same numbers in another order may or may not have been meant as names.
+    for first, second in product(sorted(numbered), named):
+        if set(numbered[first]) == set(named[second]):
+            sort = "sort_index()" if axis == "rows" else "sort_index(axis=1)"
             raise InputError(
-                f"{counting} numbers its {what} from 0, and {name} has those numbers in another "
-                f"order. To pair them by number, pass {name}.sort_index({sort}); if the order is "
-                f"right as it is, give {option('by-order', what)}."
+                f"{first} numbers its {axis} from 0, and {second} has those numbers in another "
+                f"order. To pair them by number, pass {second}.{sort}; if the order is right as "
+                f"it is, give {option('by-order', axis)}."
             )
     return named if len(set(named.values())) > 1 else {}

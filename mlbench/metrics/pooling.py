@@ -15,11 +15,10 @@ import numpy as np
 from mlbench._utils.arrays import Array
 from mlbench._utils.grouping import group_by
 from mlbench.metrics.annotation import harmonic_mean
-from mlbench.metrics.by_label import known_cells
+from mlbench.metrics.by_label import count_above, known_cells
 from mlbench.metrics.conventions import strict_mean
 from mlbench.metrics.ranking import mean_where_defined
 from mlbench.metrics.registry import ALIASES, METRICS, MODEL
-from mlbench.metrics.score_samples import count_above, precision_recall_area
 from mlbench.metrics.sets import SetMetric
 
 Run = Mapping[str, Any]
@@ -29,11 +28,18 @@ Counts = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Pooling:
-    """How a metric follows from the counts of K folds, which must have the list that it `needs`.
+    """How a metric follows from the counts of K folds.
 
-    `by_label` takes the counts and S subsets of the folds (S × K, of 0 and 1). It returns each
-    label's value over each subset, S × labels, or several values along a further axis. `mean` turns
-    one subset's values into the metric.
+    Parameters
+    ----------
+    needs : str
+        The list by label that each fold's counts must have.
+    by_label : callable
+        Takes the folds' counts, and S subsets of the folds as an S × K array of 0 and 1. It
+        returns each label's value over each subset, S × labels, or several values for each along
+        a third axis.
+    mean : callable, default=mean_where_defined
+        Turns one subset's values into the metric.
     """
 
     needs: str
@@ -53,27 +59,31 @@ class Pooling:
         plain mean over the folds, they are the folds' own scores.
         """
         n_folds = len(folds)
+        # The first subset has every fold, and subset k + 1 lacks fold k.
         subsets = np.vstack([np.ones(n_folds), 1 - np.eye(n_folds)])
         values = self.by_label(folds, subsets)
         has_positives = _totals(folds, subsets, "support") > 0
         is_known = _is_known(folds)
         whole = self.mean(values[0, is_known])
+
         gaps = np.zeros(n_folds)
         for fold in range(n_folds):
             # A label whose positives all leave with the fold leaves the mean too. As a 0, it would
             # give even a faultless method a spread.
             stays = is_known & (has_positives[fold + 1] == has_positives[0])
-            without = self.mean(values[fold + 1, stays])
-            if not math.isnan(without):
-                gaps[fold] = whole - without
+            without_fold = self.mean(values[fold + 1, stays])
+            if not math.isnan(without_fold):
+                gaps[fold] = whole - without_fold
         return (whole + (n_folds - 1) * (gaps - gaps.mean())).tolist()
 
 
 def _is_known(folds: Sequence[Counts]) -> Array:
+    """Mark the labels that are known in some row of some fold."""
     return np.sum([known_cells(fold) for fold in folds], axis=0) > 0
 
 
 def _totals(folds: Sequence[Counts], subsets: Array, name: str) -> Array:
+    """Sum one list of counts over each subset of the folds, as subsets × labels."""
     return subsets @ np.array([fold[name] for fold in folds], float)
 
 
@@ -82,8 +92,9 @@ def _ratio(part: Array, whole: Array, if_empty: float) -> Array:
 
 
 def _of_decisions(metric: SetMetric, folds: Sequence[Counts], subsets: Array) -> Array:
-    counts = (_totals(folds, subsets, name) for name in ("hits", "predicted", "support"))
-    return metric.formula(*counts)
+    hits = _totals(folds, subsets, "hits")
+    predicted = _totals(folds, subsets, "predicted")
+    return metric.formula(hits, predicted, _totals(folds, subsets, "support"))
 
 
 def _auc(folds: Sequence[Counts], subsets: Array) -> Array:
@@ -94,10 +105,12 @@ def _auc(folds: Sequence[Counts], subsets: Array) -> Array:
     positives were each learnt from the others, so they agree, and hide how much of it is luck.
     """
     positives = np.array([fold["support"] for fold in folds], float)
-    pairs = positives * (np.array([known_cells(fold) for fold in folds]) - positives)
-    ordered = pairs * np.nan_to_num(np.array([fold["auc"] for fold in folds], float))
-    aucs = _ratio(subsets @ ordered, subsets @ pairs, math.nan)
-    return np.stack([aucs, subsets @ pairs / np.maximum(pairs.sum(axis=0), 1)], axis=-1)
+    negatives = np.array([known_cells(fold) for fold in folds]) - positives
+    pairs = positives * negatives
+    ordered_pairs = pairs * np.nan_to_num(np.array([fold["auc"] for fold in folds], float))
+    aucs = _ratio(subsets @ ordered_pairs, subsets @ pairs, math.nan)
+    weights = subsets @ pairs / np.maximum(pairs.sum(axis=0), 1)
+    return np.stack([aucs, weights], axis=-1)
 
 
 def _mean_auc(values: Array) -> float:
@@ -114,18 +127,29 @@ def _average_precision(folds: Sequence[Counts], subsets: Array) -> Array:
     known = [known_cells(fold) for fold in folds]
     areas = []
     for label in range(len(known[0])):
-        thresholds = np.unique(np.concatenate([fold["positive_scores"][label] for fold in folds]))
-        thresholds = thresholds[::-1]
+        positive_scores = np.concatenate([fold["positive_scores"][label] for fold in folds])
+        thresholds = np.unique(positive_scores)[::-1]
         hits, false_alarms = [], []
-        for fold, rows in zip(folds, known, strict=True):
+        for fold, known_in_fold in zip(folds, known, strict=True):
+            n_positives = fold["support"][label]
+            n_negatives = int(known_in_fold[label]) - n_positives
             positives, negatives = fold["positive_scores"][label], fold["negative_scores"][label]
-            support = fold["support"][label]
-            hits.append(count_above(positives, support, True, thresholds))
-            false_alarms.append(
-                count_above(negatives, int(rows[label]) - support, False, thresholds)
-            )
-        areas.append(precision_recall_area(subsets @ hits, subsets @ false_alarms))
+            hits.append(count_above(positives, n_positives, thresholds, positive=True))
+            false_alarms.append(count_above(negatives, n_negatives, thresholds, positive=False))
+        areas.append(_precision_recall_area(subsets @ hits, subsets @ false_alarms))
     return np.column_stack(areas)
+
+
+def _precision_recall_area(hits: Array, false_alarms: Array) -> Array:
+    """Return Σₜ (Rₜ − Rₜ₋₁)·Pₜ, for the recall R and the precision P at each threshold t.
+
+    Both arguments are curves × thresholds, and count the positives and the negatives at or above
+    each distinct score of a positive, highest first. A curve with no positive gives NaN.
+    """
+    new_hits = np.diff(hits, axis=1, prepend=0)
+    precisions = hits / np.maximum(hits + false_alarms, 1)
+    positives = new_hits.sum(axis=1)
+    return (new_hits * precisions).sum(axis=1) / np.where(positives > 0, positives, np.nan)
 
 
 def _mean_with_zeros(values: Array) -> float:
@@ -149,16 +173,22 @@ def _f1_of_means(values: Array) -> float:
 
 
 def _ever_right(folds: Sequence[Counts], subsets: Array) -> Array:
+    """Return each label's chance of being given rightly in some fold of the subset."""
     never_right = np.array([fold["never_right"] for fold in folds], float)
     return 1 - np.array([never_right[subset > 0].prod(axis=0) for subset in subsets])
 
 
-# Mulan averages its folds, so the metrics that follow its rules are not here.
+def _poolings_of_set_metrics() -> dict[str, Pooling]:
+    poolings = {}
+    for name, metric in METRICS.items():
+        # Mulan averages its folds, so the metrics that follow its rules are not pooled.
+        if isinstance(metric, SetMetric) and metric.axis == 0 and not name.endswith(":mulan"):
+            poolings[name] = Pooling("hits", partial(_of_decisions, metric))
+    return poolings
+
+
 POOLINGS = {
-    name: Pooling("hits", partial(_of_decisions, metric))
-    for name, metric in METRICS.items()
-    if isinstance(metric, SetMetric) and metric.axis == 0 and not name.endswith(":mulan")
-} | {
+    **_poolings_of_set_metrics(),
     "macro-auc": Pooling("auc", _auc, _mean_auc),
     "macro-auc:meka": Pooling("auc", _auc, _strict_mean_auc),
     "macro-average-precision": Pooling("positive_scores", _average_precision, _mean_with_zeros),
@@ -195,7 +225,8 @@ def _counts_for(run: Run, name: str) -> Counts:
         return labels
     if "pooling" in labels:
         return labels | labels["pooling"]
-    # Release 0.2.0 counted only under the model's rule, which serves if the run had no other.
+    # A record with no `pooling` has counts only under the model's rule. They serve if the run had
+    # no other rule.
     rules = list(run.get("thresholds", {}).values())
     if rules and all(rule == rules[0] for rule in rules):
         return labels
@@ -206,14 +237,15 @@ def fold_values(runs: Sequence[Run], name: str) -> list[float]:
     """Return the pseudo-value of each run. `can_pool` must hold, and each seed is pooled apart."""
     pooling = POOLINGS[ALIASES.get(name, name)]
     values = [math.nan] * len(runs)
-    for places in group_by(range(len(runs)), lambda place: runs[place]["seed"]).values():
-        if len(places) == 1:  # as in a model that one fold saved
-            own = runs[places[0]]["metrics"].get(name)
-            values[places[0]] = math.nan if own is None else own
+    by_seed = group_by(range(len(runs)), lambda position: runs[position]["seed"])
+    for positions in by_seed.values():
+        if len(positions) == 1:  # as in a model that one fold saved
+            stored = runs[positions[0]]["metrics"].get(name)
+            values[positions[0]] = math.nan if stored is None else stored
             continue
-        folds = [_counts_for(runs[place], name) for place in places]
-        for place, value in zip(places, pooling.pseudo_values(folds), strict=True):
-            values[place] = value
+        folds = [_counts_for(runs[position], name) for position in positions]
+        for position, value in zip(positions, pooling.pseudo_values(folds), strict=True):
+            values[position] = value
     return values
 
 
@@ -222,9 +254,9 @@ def pooled_metrics(runs: Sequence[Run]) -> list[dict[str, Any]]:
 
     Where the runs can be pooled, a mean over labels becomes the fold's pseudo-value, or None.
     """
-    metrics = [dict(run["metrics"]) for run in runs]
+    by_run = [dict(run["metrics"]) for run in runs]
     for name in POOLINGS:
-        if all(name in own for own in metrics) and can_pool(runs, name):
-            for own, value in zip(metrics, fold_values(runs, name), strict=True):
-                own[name] = None if math.isnan(value) else value
-    return metrics
+        if all(name in metrics for metrics in by_run) and can_pool(runs, name):
+            for metrics, value in zip(by_run, fold_values(runs, name), strict=True):
+                metrics[name] = None if math.isnan(value) else value
+    return by_run

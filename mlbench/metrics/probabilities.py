@@ -2,38 +2,56 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from mlbench._utils.arrays import Array
+from mlbench.data.labels import Labels
+from mlbench.metrics.transitional import held
 from mlbench.solvers.threads import blocks
 
 RELIABILITY_BINS = 10
 _EPSILON = np.finfo(float).eps
+# Working on so many cells at a time keeps the temporary arrays small.
 _BLOCK_CELLS = 2**18
 
 
 @dataclass(frozen=True)
 class ProbabilityMetric:
-    """The mean over all cells of `loss`, a function of the wrong answer's probability."""
+    """A metric of probabilities: the mean of a loss over the known cells.
+
+    Parameters
+    ----------
+    loss : callable
+        Takes the errors |y − p| of some rows, rows × labels, and returns each cell's loss.
+    higher_is_better : bool, default=False
+        The metric's direction.
+    is_fraction : bool, default=True
+        Whether it lies between 0 and 1.
+    """
 
     loss: Callable[[Array], Array]
     higher_is_better: bool = False
     is_fraction: bool = True
 
-    def __call__(self, truth: Array, probabilities: Array, mask: Array | None = None) -> float:
-        share = 1 if mask is None else (mask.mean() or np.nan)
-        return float(self.by_row(truth, probabilities, mask).mean() / share)
+    def __call__(self, labels: Labels | Array, probabilities: Array, mask: Any = None) -> float:
+        labels = held(labels, mask)  # transitional
+        known_share = 1 if labels.mask is None else (labels.mask.mean() or np.nan)
+        return float(self.by_row(labels, probabilities).mean() / known_share)
 
-    def by_row(self, truth: Array, probabilities: Array, mask: Array | None = None) -> Array:
-        """Return each row's mean loss, with 0 for an unknown cell. All are rows × labels."""
-        blocks = _in_blocks(truth, probabilities, mask)
-        losses = (self.loss(abs(Y - p.astype(float))) * known for Y, p, known in blocks)
-        return np.concatenate([each.mean(axis=1) for each in losses])
+    def by_row(self, labels: Labels | Array, probabilities: Array, mask: Any = None) -> Array:
+        """Return each row's mean loss over all its cells, counting an unknown one as 0."""
+        labels = held(labels, mask)  # transitional
+        means = []
+        for Y, p, known in _in_blocks(labels, probabilities):
+            losses = self.loss(abs(Y - p.astype(float))) * known
+            means.append(losses.mean(axis=1))
+        return np.concatenate(means)
 
 
 def log_loss(errors: Array) -> Array:
-    """As in scikit-learn, a certainty that is wrong costs −ln ε, and not infinity."""
+    """Return −ln(1 − error). As in scikit-learn, a wrong certainty costs −ln ε, not infinity."""
     return -np.log1p(-errors.clip(_EPSILON, 1 - _EPSILON))
 
 
@@ -41,23 +59,35 @@ def are_probabilities(scores: Array) -> bool:
     return bool(scores.min() >= 0 and scores.max() <= 1)
 
 
-def reliability(truth: Array, probabilities: Array, mask: Array | None = None) -> dict[str, list]:
-    """For each tenth of probability, count its `cells`, the `true` ones and the `expected` ones."""
-    sums = np.zeros((3, RELIABILITY_BINS))
-    for Y, p, known in _in_blocks(truth, probabilities, mask):
+def reliability(labels: Labels | Array, probabilities: Array, mask: Any = None) -> dict[str, list]:
+    """Bin the known cells by their probability, in tenths.
+
+    For each bin, `cells` counts them, `true` counts those that are true, and `expected` sums
+    their probabilities.
+    """
+    labels = held(labels, mask)  # transitional
+    cells, true, expected = np.zeros((3, RELIABILITY_BINS))
+    for Y, p, known in _in_blocks(labels, probabilities):
+        # A probability of exactly 1 belongs to the last bin.
         bins = np.minimum((p * float(RELIABILITY_BINS)).astype(int), RELIABILITY_BINS - 1).ravel()
-        for total, weights in zip(sums, (known, Y, p * known), strict=True):
-            total += np.bincount(bins, weights.ravel(), RELIABILITY_BINS)
-    cells, true = sums[:2].astype(int).tolist()
-    return {"cells": cells, "true": true, "expected": sums[2].tolist()}
+        cells += np.bincount(bins, known.ravel(), RELIABILITY_BINS)
+        true += np.bincount(bins, Y.ravel(), RELIABILITY_BINS)
+        expected += np.bincount(bins, (p * known).ravel(), RELIABILITY_BINS)
+    return {
+        "cells": cells.astype(int).tolist(),
+        "true": true.astype(int).tolist(),
+        "expected": expected.tolist(),
+    }
 
 
 def calibration_error(bins: Mapping[str, Sequence[float]]) -> float:
-    """Return the cells' mean gap between their bin's probability and its share of true ones."""
+    """Return the expected calibration error of `reliability`'s bins: Σ|true − expected|/Σ cells."""
     return float(abs(np.subtract(bins["true"], bins["expected"])).sum() / sum(bins["cells"]))
 
 
-def _in_blocks(truth: Array, probabilities: Array, mask: Array | None) -> Iterator[list[Array]]:
-    matrices = truth, probabilities, np.broadcast_to(True, truth.shape) if mask is None else mask
-    for rows in blocks(len(truth), max(_BLOCK_CELLS // truth.shape[1], 1)):
-        yield [matrix[rows] for matrix in matrices]
+def _in_blocks(labels: Labels, probabilities: Array) -> Iterator[tuple[Array, Array, Array]]:
+    """Yield the truth, the probabilities and the known cells of a few rows at a time."""
+    n_rows, n_labels = labels.shape
+    known = np.broadcast_to(True, labels.shape) if labels.mask is None else labels.mask
+    for rows in blocks(n_rows, max(_BLOCK_CELLS // n_labels, 1)):
+        yield labels.dense[rows], probabilities[rows], known[rows]

@@ -1,6 +1,7 @@
-"""Every metric, in the order in which records list them."""
+"""Every metric, in the order in which records list them. To add one, add an entry to `METRICS`."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -34,7 +35,7 @@ Metric = SetMetric | ScoreMetric | ProbabilityMetric | TrainingMetric
 TRAIN_HAMMING_LOSS = "train-hamming-loss"
 # Unless the user chooses otherwise, a run's model tags rows by this metric's decision rule.
 PRIMARY_METRIC = "micro-f1"
-# It names that one rule among the metrics' own, and a metric under it, as in `macro-f1:model`.
+# The name of the model's one rule, and the suffix of a metric under it, as in `macro-f1:model`.
 MODEL = "model"
 
 METRICS: dict[str, Metric] = {
@@ -84,25 +85,28 @@ METRICS: dict[str, Metric] = {
     "brier": ProbabilityMetric(np.square),
     "log-loss": ProbabilityMetric(log_loss, is_fraction=False),
 }
-SET_METRICS = {name: each for name, each in METRICS.items() if isinstance(each, SetMetric)}
-TUNED_METRICS = {name: each for name, each in SET_METRICS.items() if each.rule is None}
+SET_METRICS = {name: metric for name, metric in METRICS.items() if isinstance(metric, SetMetric)}
+# A run tunes a decision rule for each of these.
+TUNED_METRICS = {name: metric for name, metric in SET_METRICS.items() if metric.rule is None}
 PROBABILITY_METRICS = {
-    name: each for name, each in METRICS.items() if isinstance(each, ProbabilityMetric)
+    name: metric for name, metric in METRICS.items() if isinstance(metric, ProbabilityMetric)
 }
 
 
 def under_models_rule(name: str) -> str:
-    """Name the stored metric that says what a model delivers on this one."""
-    return f"{name}:{MODEL}" if name in SET_METRICS and SET_METRICS[name].rule != MODEL else name
+    """Return the name of this metric when it judges the model's own tags."""
+    if name in SET_METRICS and SET_METRICS[name].rule != MODEL:
+        return f"{name}:{MODEL}"
+    return name
 
 
-# What a model delivers with its one rule.
+# The entries above also give those under the model's rule, and those by other tools' conventions.
 MODEL_METRICS = {
-    under_models_rule(name): replace(each, rule=MODEL) for name, each in SET_METRICS.items()
+    under_models_rule(name): replace(metric, rule=MODEL) for name, metric in SET_METRICS.items()
 }
 CONVENTIONS = other_tools_metrics(METRICS)
 METRICS |= MODEL_METRICS | CONVENTIONS
-# Such a name stands for a metric of ours, which is stored under its own.
+# A name such as `hamming-loss:mulan` stands for a metric of ours, which is stored under its own.
 ALIASES = {f"{name}:{tool}": name for tool, names in AS_OURS.items() for name in names}
 
 
@@ -112,32 +116,41 @@ def find_metric(name: str) -> Metric | None:
     if name in METRICS:
         return None if name.endswith("-K") else METRICS[name]
     at_k = re.fullmatch(r"(.+)-([1-9][0-9]{0,8})", name)
-    if at_k and isinstance(family := METRICS.get(f"{at_k[1]}-K"), ScoreMetric):
-        return replace(family, function=partial(family.function, k=int(at_k[2])))
-    return None
+    if at_k is None:
+        return None
+    family = METRICS.get(f"{at_k[1]}-K")
+    if not isinstance(family, ScoreMetric):
+        return None
+    return replace(family, function=partial(family.function, k=int(at_k[2])))
 
 
 def score_metric(name: str) -> ScoreMetric:
     """Look up a metric that is known to be one of scores."""
-    if not isinstance(metric := find_metric(name), ScoreMetric):
+    metric = find_metric(name)
+    if not isinstance(metric, ScoreMetric):
         raise KeyError(name)
     return metric
-
-
-def _stored_names(name: str, metric: Metric) -> list[str]:
-    if isinstance(metric, ScoreMetric) and name.endswith("-K"):
-        return [f"{name.removesuffix('K')}{k}" for k in metric.stored_k]
-    return [name]
 
 
 def rule_of(name: str) -> str | None:
     """Name the decision rule whose predictions a metric judges, if it judges any."""
     metric = find_metric(name)
-    return (metric.rule or ALIASES.get(name, name)) if isinstance(metric, SetMetric) else None
+    if not isinstance(metric, SetMetric):
+        return None
+    return metric.rule or ALIASES.get(name, name)
 
 
-# The metrics that a run stores unasked, and those of them that rank scores by our own rules.
-ALL_METRICS = tuple(each for name in METRICS for each in _stored_names(name, METRICS[name]))
+def _stored_names() -> Iterator[str]:
+    for name, metric in METRICS.items():
+        if isinstance(metric, ScoreMetric) and name.endswith("-K"):
+            for k in metric.stored_k:
+                yield f"{name.removesuffix('K')}{k}"
+        else:
+            yield name
+
+
+# The metrics that a run stores unasked, and those of them that judge scores by our own rules.
+ALL_METRICS = tuple(_stored_names())
 SCORE_METRICS = tuple(
     name
     for name in ALL_METRICS

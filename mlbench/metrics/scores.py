@@ -1,23 +1,30 @@
-"""Metrics of real-valued scores."""
+"""Metrics of real-valued scores, and the work that they share."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mlbench._utils.arrays import Array, Matrix
+from mlbench.data.labels import Labels
 from mlbench.metrics.annotation import Annotation, annotate
 from mlbench.metrics.ranking import Ranking, mean_where_defined
+from mlbench.metrics.transitional import held
 
 # Jain, Prabhu and Varma (2016) give these for all but their Wikipedia and Amazon datasets.
-_PROPENSITY_A, _PROPENSITY_B = 0.55, 1.5
+_PROPENSITY_A = 0.55
+_PROPENSITY_B = 1.5
 
 
 class Areas(NamedTuple):
-    """The areas under the ROC and the precision-recall curves of some rankings, or NaN."""
+    """The areas under the ROC and the precision-recall curves of some rankings.
+
+    Each array has an entry for each ranking. An area is NaN where it is undefined, and
+    `is_known` marks the rankings that have any known cell.
+    """
 
     roc: Array
     precision_recall: Array
@@ -28,52 +35,77 @@ class Areas(NamedTuple):
         return cls(ranking.auc, ranking.precision_recall_area(), ranking.widths > 0)
 
     def average_precision(self) -> float:
-        """As in scikit-learn, a ranking with no positive counts as 0."""
+        """Return the mean area. As in scikit-learn, a ranking with no positive counts as 0."""
         return mean_where_defined(np.nan_to_num(self.precision_recall[self.is_known]))
 
 
 class ScoredRows:
-    """Boolean labels and scores, both rows × labels, with the work that several metrics share.
+    """Rows' true labels and their scores. Each ranking is made once, when a metric first needs it.
 
-    `mask` marks the labels that are known. `label_weights` are their inverse propensities.
+    Parameters
+    ----------
+    labels : Labels
+        The truth.
+    scores : ndarray of shape (n_rows, n_labels)
+        The higher, the likelier the label.
+    label_weights : ndarray of shape (n_labels,) or None, default=None
+        The labels' inverse propensities, for the metrics that weigh labels.
     """
 
     def __init__(
         self,
-        truth: Array,
+        labels: Labels | Array,
         scores: Array,
-        mask: Array | None = None,
+        mask: Any = None,  # transitional
         label_weights: Array | None = None,
     ) -> None:
-        self.truth, self.scores, self.mask, self.label_weights = truth, scores, mask, label_weights
+        self.labels = held(labels, mask)
+        self.scores = scores
+        self.label_weights = label_weights
+
+    @property
+    def truth(self) -> Array:
+        """The labels as a boolean array, rows × labels. An unknown cell is false."""
+        return self.labels.dense
+
+    @property
+    def mask(self) -> Array | None:
+        """The known cells as a boolean array, or None if all are known."""
+        return self.labels.mask
 
     def take(self, rows: Array) -> "ScoredRows":
-        mask = None if self.mask is None else self.mask[rows]
-        return ScoredRows(self.truth[rows], self.scores[rows], mask, self.label_weights)
+        """Return the rows at these positions, which may repeat."""
+        labels = self.labels.take(rows)
+        return ScoredRows(labels, self.scores[rows], label_weights=self.label_weights)
 
     @cached_property
     def ranking(self) -> Ranking:
+        """Each row's ranking of the labels."""
         return Ranking(self.truth, self.scores, self.mask)
 
     @cached_property
     def ranking_last_first(self) -> Ranking:
-        return self.ranking.in_order(first_wins=False)
+        """The same, with each tie broken in favour of the later label, as Mulan does."""
+        return self.ranking.with_ties_broken(first_wins=False)
 
     @cached_property
     def annotation(self) -> Annotation:
+        """The metrics of giving each row its five best labels."""
         return annotate(self.ranking)
 
     def rank_rows(self, labels: slice = slice(None)) -> Ranking:
-        """Rank the rows for each label. It is not kept, since it copies the scores twice."""
+        """Rank the rows for each of these labels. It is not kept: it copies the scores twice."""
         mask = None if self.mask is None else np.ascontiguousarray(self.mask.T[labels])
         return Ranking(self.truth.T[labels], np.ascontiguousarray(self.scores.T[labels]), mask)
 
     @cached_property
     def by_label(self) -> Areas:
+        """The areas of each label's ranking of the rows."""
         return Areas.of(self.rank_rows())
 
     @cached_property
     def pooled(self) -> Areas:
+        """The areas of one ranking of all the cells."""
         mask = None if self.mask is None else self.mask.reshape(1, -1)
         return Areas.of(Ranking(self.truth.reshape(1, -1), self.scores.reshape(1, -1), mask))
 
@@ -82,11 +114,21 @@ class ScoredRows:
 class ScoreMetric:
     """A metric of scores.
 
-    `function` takes ScoredRows. It returns the metric or, if the metric is a mean over rows, an
-    array with each row's value and NaN where that is undefined. A metric whose name ends in `-K`
-    also takes `k`, and every run stores it for each of `stored_k`. A metric that `is_fraction`
-    lies between 0 and 1. One that `ranks_rows` sets different rows' scores against each other.
-    One that `weighs_labels` needs their inverse propensities.
+    Parameters
+    ----------
+    function : callable
+        Takes `ScoredRows`, and also `k` if the metric's name ends in `-K`. It returns the metric
+        or, for a mean over rows, an array of each row's value, with NaN where that is undefined.
+    higher_is_better : bool, default=True
+        The metric's direction.
+    is_fraction : bool, default=True
+        Whether it lies between 0 and 1.
+    stored_k : tuple of int, default=()
+        For a name that ends in `-K`, the values of k for which every run stores it.
+    ranks_rows : bool, default=False
+        Whether it compares the scores of different rows.
+    weighs_labels : bool, default=False
+        Whether it needs `label_weights`.
     """
 
     function: Callable[..., Array | float]
@@ -101,11 +143,15 @@ class ScoreMetric:
 
 
 def inverse_propensities(Y: Matrix) -> Array:
-    """Return 1 + (ln n − 1)((B + 1)/(nₗ + B))^A for each label l of the training labels, n × L."""
+    """Return 1 + (ln n − 1)((B + 1)/(nₗ + B))^A for each label l, which nₗ of the n rows have.
+
+    Y holds the training labels, n × L, and may be sparse.
+    """
     positives = np.asarray(Y.sum(axis=0)).ravel()
     rarity = ((_PROPENSITY_B + 1) / (positives + _PROPENSITY_B)) ** _PROPENSITY_A
     return 1 + max(math.log(Y.shape[0]) - 1, 0) * rarity
 
 
 def normalised_coverage(rows: ScoredRows) -> Array:
+    """Return each row's coverage as a share of its known labels."""
     return rows.ranking.coverage() / np.maximum(rows.ranking.widths, 1)

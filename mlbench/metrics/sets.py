@@ -1,18 +1,24 @@
-"""Metrics of predicted label sets, each a formula in counts of right and wrong cells."""
+"""Metrics of predicted label sets. Each is a formula in three counts of cells.
 
-from collections.abc import Callable, Sequence
+`predicted` counts the cells that were predicted, `actual` those that are true, and `hits` those
+that are both. A ratio of 0/0 counts as 0.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from mlbench._utils.arrays import Array
+from mlbench.data.labels import Labels
+from mlbench.metrics.transitional import held
 
-# It takes the counts of hits, of predicted cells and of true cells, as arrays that broadcast.
+# A function of `hits`, `predicted` and `actual`, which are arrays that broadcast.
 Formula = Callable[[Array, Array, Array], Array]
 
 
 def f1(hits: Array, predicted: Array, actual: Array) -> Array:
-    """2·hits/(predicted + actual), where 0/0 counts as 0."""
     return 2 * hits / np.maximum(predicted + actual, 1)
 
 
@@ -43,13 +49,26 @@ def all_right(hits: Array, predicted: Array, actual: Array) -> Array:
 
 @dataclass(frozen=True)
 class SetMetric:
-    """The mean of `formula` over the rows, or the labels, or of the whole matrix at once.
+    """A metric of predicted label sets: the mean of a formula over the rows or the labels.
 
-    `axis` is what the counts are summed over: 1 for a count a row, 0 for one a label, None for
-    one in all. A metric that is `per_cell` is then divided by the number of cells. Where each
-    label gets its own threshold, that maximises `label_gain` of the label's counts, or else
-    micro-F1. A metric that `is_fraction` lies between 0 and 1. One with no decision rule of its
-    own names the `rule` whose predictions it judges.
+    Parameters
+    ----------
+    formula : Formula
+        The value for one row, one label or the whole matrix, from its counts.
+    axis : {0, 1} or None
+        What the cells are counted along: 1 gives a mean over rows, 0 a mean over labels, and
+        None one value for the whole matrix.
+    higher_is_better : bool, default=True
+        The metric's direction.
+    is_fraction : bool, default=True
+        Whether it lies between 0 and 1.
+    per_cell : bool, default=False
+        Whether the value is then divided by the number of known cells.
+    label_gain : Formula or None, default=None
+        What a threshold for one label maximises, from that label's counts. With None, such
+        thresholds maximise micro-F1.
+    rule : str or None, default=None
+        The decision rule whose predictions it judges. With None, a rule is tuned for it.
     """
 
     formula: Formula
@@ -60,15 +79,21 @@ class SetMetric:
     label_gain: Formula | None = None
     rule: str | None = None
 
-    def __call__(self, truth: Array, predictions: Array, mask: Array | None = None) -> float:
-        """Score the cells that `mask` marks as known. `truth` is false in the others."""
-        cells = truth & predictions, predictions if mask is None else predictions & mask, truth
-        known = truth.size if mask is None else _count(mask, self.axis)
-        return self.of_counts([_count(each, self.axis) for each in cells], np.asarray(known))
+    def __call__(self, labels: Labels | Array, predictions: Array, mask: Any = None) -> float:
+        """Score boolean predictions, rows × labels, on the cells that are known."""
+        labels = held(labels, mask)  # transitional
+        truth, mask = labels.dense, labels.mask
+        if mask is None:
+            known = np.asarray(truth.size)
+        else:
+            known = _count(mask, self.axis)
+            predictions = predictions & mask
+        hits = _count(truth & predictions, self.axis)
+        return self.of_counts(hits, _count(predictions, self.axis), _count(truth, self.axis), known)
 
-    def of_counts(self, counts: Sequence[Array], known: Array) -> float:
-        """Take the hits, the predicted and the true cells, and the number that are `known`."""
-        values = np.asarray(self.formula(*counts))[known > 0]
+    def of_counts(self, hits: Array, predicted: Array, actual: Array, known: Array) -> float:
+        """Compute it from the counts. A row or a label with no `known` cell is left out."""
+        values = np.asarray(self.formula(hits, predicted, actual))[known > 0]
         if not values.size:
             return float("nan")
         return float(values.mean() / (known if self.per_cell else 1))
@@ -77,4 +102,5 @@ class SetMetric:
 def _count(cells: Array, axis: int | None) -> Array:
     if axis is None:
         return np.asarray(np.count_nonzero(cells))
+    # Summing bytes into 32 bits is quicker than NumPy's default for booleans.
     return cells.view(np.uint8).sum(axis=axis, dtype=np.int32)

@@ -3,33 +3,62 @@
 import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from mlbench._utils.arrays import Array, Matrix, dense_scores, to_dense
+from mlbench._utils.arrays import Array, Matrix, dense_scores, require_dense_room, to_dense
 from mlbench._utils.errors import InputError
-from mlbench._utils.wording import counted, dialect, first_few, option
-from mlbench.data.dataset import Dataset, label_halves, mask_of
+from mlbench._utils.wording import dialect, first_few, option
+from mlbench.data.dataset import Dataset
+from mlbench.data.labels import Labels
 from mlbench.data.readers.matrix import LabelMatrix
 from mlbench.data.readers.pairing import Keys, find_columns, find_rows, key_pairs, only_counts
 from mlbench.data.readers.tables.columns import first_repeated
 from mlbench.data.readers.tables.identifiers import choose_ids
 from mlbench.data.schema import FeatureTable, Schema
+from mlbench.notes.methods import (
+    absent_scores_rank_last,
+    columns_paired_in_order,
+    columns_paired_without_affix,
+    labels_added_to_truth,
+    rows_only_numbered,
+    rows_reordered,
+    truth_names_no_labels,
+    truth_names_no_rows,
+)
+
+# For each of the truth's rows or labels, its position in the other matrix, or None if it has none.
+Places = list[int | None]
 
 
 @dataclass(frozen=True)
 class Truth:
-    """Test labels, with the name and hash under which their runs are stored.
+    """The labels that another tool's output is scored against.
 
-    `keys` name all the rows of the file, and `scored` marks those that `labels` has, if it lacks
-    some. Labels that came `as_tags` are only those that some row has. `rows` are a
-    dataset's test rows, if the labels are theirs, and `Y_train` its training labels. `mask` marks
-    the known labels, unless all are.
+    Parameters
+    ----------
+    test_labels : Labels
+        The true labels. Their `names` are empty if the file has none.
+    name, content_hash : str
+        The dataset under which their runs are stored.
+    generated : bool, default=False
+        Whether that dataset is a generated one.
+    keys : Keys, default={}
+        The columns that may name the rows. They cover all the rows of the file.
+    scored : ndarray of bool or None, default=None
+        Which of the file's rows are in `test_labels`, if some are unlabelled and left out.
+    as_tags : bool, default=False
+        Whether the labels came as lists of tags, so that only those that some row has are known.
+    rows : FeatureTable or None, default=None
+        A dataset's test rows, if the labels are theirs.
+    Y_train : matrix or None, default=None
+        That dataset's training labels.
     """
 
-    labels: Array
-    label_names: tuple[str, ...] | None
+    test_labels: Labels
     name: str
     content_hash: str
     generated: bool = False
@@ -37,225 +66,321 @@ class Truth:
     scored: Array | None = None
     as_tags: bool = False
     rows: FeatureTable | None = None
-    mask: Array | None = None
     Y_train: Matrix | None = None
+    # transitional from here
+    label_names: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if self.label_names:
+            object.__setattr__(
+                self, "test_labels", replace(self.test_labels, names=self.label_names)
+            )
+        object.__setattr__(self, "label_names", self.test_labels.names or None)
+
+    @property
+    def labels(self) -> Array:
+        return self.test_labels.dense
+
+    @property
+    def mask(self) -> Array | None:
+        return self.test_labels.mask
+
+    # transitional up to here
 
     @classmethod
     def of_dataset(cls, data: Dataset) -> "Truth":
-        *training, test = label_halves(data)
-        labels, mask = to_dense(test != 0), mask_of(data, slice(-1, None))
-        about = data.label_names, data.name, data.content_hash, data.generated
+        """Take a dataset's test labels, or all its labels if it has no split."""
+        *training, test = data.labels
+        require_dense_room(test.present, "A dense matrix of")  # the metrics ask for the dense view
         return cls(
-            labels, *about, rows=data.tables[-1], mask=mask, Y_train=next(iter(training), None)
+            test,
+            data.name,
+            data.content_hash,
+            generated=data.generated,
+            rows=data.tables[-1],
+            Y_train=training[0].present if training else None,
         )
 
     @classmethod
     def of_matrix(cls, matrix: LabelMatrix, name: str) -> "Truth":
+        """Take a lone matrix of labels, without any rows that it marks as unlabelled."""
         scored = matrix.scored_rows()
-        labels = matrix.as_labels(scored)
-        if not labels.size:
+        Y = matrix.as_labels(scored)
+        if not Y.size:
             raise InputError(f"{matrix.source}: no row has a tag. Is this the right column?")
-        about = matrix.names, name, digest(labels), False, matrix.keys, scored, matrix.as_tags
-        if matrix.unknown is None:
-            return cls(labels, *about)
-        mask = ~to_dense(matrix.unknown)[... if scored is None else scored]
-        if not mask.any():
-            raise InputError(f"{matrix.source}: every label is unknown, so none can be scored.")
-        return replace(cls(labels, *about), mask=mask, content_hash=digest(np.c_[labels, mask]))
+        mask = None
+        if matrix.unknown is not None:
+            mask = ~_only_scored(to_dense(matrix.unknown), scored)
+            if not mask.any():
+                raise InputError(f"{matrix.source}: every label is unknown, so none can be scored.")
+        return cls(
+            Labels.of(Y, mask, matrix.names or ()),
+            name,
+            content_hash=digest(Y if mask is None else np.c_[Y, mask]),
+            keys=matrix.keys,
+            scored=scored,
+            as_tags=matrix.as_tags,
+        )
 
     def has_the_labels_of(self, other: "Truth") -> bool:
-        masks = np.asarray(self.mask), np.asarray(other.mask)
-        return np.array_equal(self.labels, other.labels) and np.array_equal(*masks)
+        """Tell whether both have the same labels, and the same unknown cells, in the same order."""
+        ours, theirs = self.test_labels, other.test_labels
+        same_mask = np.array_equal(np.asarray(ours.mask), np.asarray(theirs.mask))
+        return same_mask and np.array_equal(ours.dense, theirs.dense)
+
+    def with_names_of(self, other: "Truth") -> "Truth":
+        """Take the names of the rows, and of any labels, from the same truth in another file."""
+        names = other.test_labels.names or self.test_labels.names
+        labels = replace(self.test_labels, names=names)
+        return replace(
+            self, test_labels=labels, keys=other.keys, scored=other.scored, label_names=None
+        )
 
     def table(self) -> FeatureTable:
         """Return what is known of the rows: any names, text and groups."""
-        table = self.rows or FeatureTable(Schema(()), np.empty((len(self.labels), 0)))
+        table = self.rows or FeatureTable(Schema(()), np.empty((len(self.test_labels), 0)))
         columns = {name: lambda cells=cells: [cells] for name, cells in self.keys.items()}
-        if (ids := choose_ids(columns)) is None:
+        ids = choose_ids(columns)
+        if ids is None:
             return table
-        return replace(
-            table, ids=np.array(ids[0], object)[... if self.scored is None else self.scored]
-        )
+        return replace(table, ids=_only_scored(np.array(ids[0], object), self.scored))
+
+
+def _only_scored(values: Array, scored: Array | None) -> Array:
+    return values if scored is None else values[scored]
 
 
 def digest(matrix: Array) -> str:
+    """Hash a dense matrix's shape and values, alike on every machine."""
     values = np.ascontiguousarray(matrix, dtype="<f8" if matrix.dtype != bool else bool)
     return hashlib.sha256(str(values.shape).encode() + values.tobytes()).hexdigest()
 
 
 @dataclass
 class Aligner:
-    """Puts matrices in the truth's order. `by_order` has `rows` or `columns` to ignore names."""
+    """Puts matrices in the truth's order of rows and labels.
+
+    Parameters
+    ----------
+    truth : Truth
+        What to follow. If it came as tags, `pair` may replace it by one with more labels.
+    by_order : collection of {"rows", "columns"}
+        What to take in the order that it has, whatever its names.
+    notes : list of Note, default=[]
+        `pair` adds whatever it had to assume.
+    """
 
     truth: Truth
     by_order: Collection[str]
-    notes: list[str]
+    notes: list[Any] = field(default_factory=list)  # transitional: list[Note]
 
     def pair(
         self, scores: LabelMatrix | None, predictions: LabelMatrix | None
     ) -> tuple[Array | None, Array | None]:
-        """Return the values of both in the truth's order. The truth may gain labels."""
-        for matrix in filter(None, (scores, predictions)):
-            self._add_unused_labels(matrix)
-        if scores and sparse.issparse(scores.values) and scores.values.min() < 0:
-            self.notes.append(
-                f"{scores.source.name}: it is sparse, so the entries that it lacks rank below its "
-                "negative ones. If they stand for 0, give it dense."
-            )
-        ranked = self._aligned(scores, dense_scores(scores.values)) if scores else None
-        chosen = self._aligned(predictions, predictions.as_labels()) if predictions else None
-        if scores and predictions:
+        """Return the values of both in the truth's order."""
+        for matrix in (scores, predictions):
+            if matrix is not None:
+                self._add_unused_labels(matrix)
+
+        aligned_scores = aligned_predictions = None
+        if scores is not None:
+            if sparse.issparse(scores.values) and scores.values.min() < 0:
+                self.notes.append(absent_scores_rank_last(scores.source.name))
+            aligned_scores = self._align(scores, dense_scores(scores.values))
+        if predictions is not None:
+            aligned_predictions = self._align(predictions, predictions.as_labels())
+        if scores is not None and predictions is not None:
             self._require_alike(scores, predictions)
-        return ranked, chosen
+        return aligned_scores, aligned_predictions
 
     def _add_unused_labels(self, matrix: LabelMatrix) -> None:
         """Give a truth of tags the labels that only the matrix has, as true of no row."""
-        truth = self.truth
-        if not (truth.as_tags and truth.label_names and matrix.names) or "columns" in self.by_order:
+        label_names = self.truth.test_labels.names
+        if not (self.truth.as_tags and label_names and matrix.names) or "columns" in self.by_order:
             return
-        places, names = find_columns(truth.label_names, matrix.names)
+        places, column_names = find_columns(label_names, matrix.names)
         if None in places and not matrix.as_tags:
-            if len(names) != len(places):
-                raise _no_column(matrix, truth.label_names[places.index(None)], hint_order=False)
-            return
-        others = sorted(set(range(len(names))) - set(places), key=names.__getitem__)
-        if not others or len(others) == len(names):
-            return
-        for at in others:
-            matrix.refuse_identifier(at)
-        unused = [names[at] for at in others]
-        self.notes.append(
-            f"{matrix.source.name}: the truth has no row with {first_few(unused)}, so "
-            f"{counted(len(unused), 'label')} with no positives joined it."
-        )
-        labels = np.pad(truth.labels, [(0, 0), (0, len(unused))])
-        # Tags are known, or not, for a whole row.
-        mask = None if truth.mask is None else np.broadcast_to(truth.mask[:, :1], labels.shape)
-        names = (*truth.label_names, *unused)
-        self.truth = replace(truth, labels=labels, label_names=names, mask=mask)
+            if len(column_names) != len(places):
+                raise _no_column(matrix, label_names[places.index(None)], suggest_order=False)
+            return  # the columns may yet be taken in order
 
-    def _aligned(self, matrix: LabelMatrix, values: Array) -> Array:
+        unpaired = set(range(len(column_names))) - set(places)
+        if not unpaired or len(unpaired) == len(column_names):
+            return
+        unused = []
+        for column in sorted(unpaired, key=column_names.__getitem__):
+            matrix.refuse_identifier(column)
+            unused.append(column_names[column])
+        self.notes.append(labels_added_to_truth(matrix.source.name, unused))
+        widened = _with_absent_labels(self.truth.test_labels, unused)
+        self.truth = replace(self.truth, test_labels=widened, label_names=None)
+
+    def _align(self, matrix: LabelMatrix, values: Array) -> Array:
         """Return the matrix's values, with the truth's rows and columns."""
-        truth = self.truth
-        n_rows, n_labels = truth.labels.shape
-        heights = {n_rows} if truth.scored is None else {n_rows, len(truth.scored)}
-        if matrix.is_stacked and len(values) not in heights:
-            values = values.T
-        if len(values) not in heights or (values.shape[1] != n_labels and not matrix.as_tags):
-            turned = " It seems to be transposed." if values.shape == (n_labels, n_rows) else ""
-            drop = "" if dialect() == "python" else f"; {option('drop')} leaves out an identifier"
-            raise InputError(
-                f"{matrix.source}: it is {values.shape[0]} × {values.shape[1]}, but the truth has "
-                f"{max(heights)} rows and {n_labels} labels.{turned} Give a row for each test row "
-                f"and a column for each label{drop}."
-            )
-        keys = truth.keys
-        if truth.scored is not None and len(values) == n_rows:
-            kept = np.flatnonzero(truth.scored).tolist()
-            keys = {name: [cells[at] for at in kept] for name, cells in keys.items()}
-        if "rows" not in self.by_order and (rows := self._rows(matrix, keys)):
-            values = values[np.array(rows)]
-        if len(values) > n_rows:
-            values = values[truth.scored]
+        values = self._align_rows(matrix, self._with_checked_shape(matrix, values))
         if matrix.as_tags:
-            return self._tags(matrix, values)
-        if "columns" not in self.by_order and (columns := self._columns(matrix)):
-            values = values[:, np.array(columns)]
+            return self._spread_tags(matrix, values)
+        if "columns" not in self.by_order:
+            places = self._column_places(matrix)
+            if places:
+                return values[:, np.array(places)]
         return values
 
-    def _require_alike(self, first: LabelMatrix, second: LabelMatrix) -> None:
-        """Where the truth has no names to go by, refuse two matrices whose own names disagree."""
-        ours, theirs = first.names, second.names
-        disagree = {}
-        if not self.truth.keys and (pairs := key_pairs(first.keys, second.keys)):
-            disagree["rows"] = not any(_in_order(find_rows(*each), *each) for each in pairs)
-        labels = self.truth.label_names
-        if ours and theirs and not second.as_tags and (not labels or only_counts(labels, ())):
-            named = labels and None not in find_columns(labels, ours)[0]
-            places = find_columns(ours, theirs)[0]
-            disagree["columns"] = not named and not _in_order(places, ours, theirs)
-        for axis in (axis for axis in disagree if disagree[axis] and axis not in self.by_order):
-            raise InputError(
-                f"{second.source}: its {axis} are not named as those of {first.source.name} are, "
-                "in the same order, and the truth has no names to settle that. Save both in the "
-                f"truth's order, or {_or_by_order(axis)}"
-            )
+    def _with_checked_shape(self, matrix: LabelMatrix, values: Array) -> Array:
+        """Turn stacked probabilities the right way round, and refuse any other wrong shape."""
+        n_rows, n_labels = self.truth.test_labels.shape
+        # The matrix may or may not have the rows that the truth leaves unlabelled.
+        heights = {n_rows} if self.truth.scored is None else {n_rows, len(self.truth.scored)}
+        if matrix.is_stacked and len(values) not in heights:
+            values = values.T
+        if len(values) in heights and (matrix.as_tags or values.shape[1] == n_labels):
+            return values
+        turned = " It seems to be transposed." if values.shape == (n_labels, n_rows) else ""
+        drop = "" if dialect() == "python" else f"; {option('drop')} leaves out an identifier"
+        raise InputError(
+            f"{matrix.source}: it is {values.shape[0]} × {values.shape[1]}, but the truth has "
+            f"{max(heights)} rows and {n_labels} labels.{turned} Give a row for each test row "
+            f"and a column for each label{drop}."
+        )
 
-    def _rows(self, matrix: LabelMatrix, keys: Keys) -> list[int | None] | None:
-        pairs, file = key_pairs(keys, matrix.keys), matrix.source.name
+    def _align_rows(self, matrix: LabelMatrix, values: Array) -> Array:
+        """Put the rows in the truth's order, and leave out any that it does not score."""
+        scored, keys = self.truth.scored, self.truth.keys
+        has_unscored_rows = len(values) > len(self.truth.test_labels)
+        if scored is not None and not has_unscored_rows:
+            keys = {name: list(compress(cells, scored)) for name, cells in keys.items()}
+        if "rows" not in self.by_order:
+            places = self._row_places(matrix, keys)
+            if places:
+                values = values[np.array(places)]
+        return values[scored] if has_unscored_rows else values
+
+    def _row_places(self, matrix: LabelMatrix, keys: Keys) -> Places | None:
+        """Find the truth's rows in the matrix by their names. None means to take them in order."""
+        file = matrix.source.name
+        pairs = key_pairs(keys, matrix.keys)
         if not pairs:
-            if matrix.keys and not all(only_counts(each, ()) for each in matrix.keys.values()):
-                self.notes.append(f"{file}: the truth names no rows, so they were taken in order.")
+            if not all(only_counts(cells, ()) for cells in matrix.keys.values()):
+                self.notes.append(truth_names_no_rows(file))
             return None
-        found = [find_rows(*pair) for pair in pairs]
-        for pair, places in zip(pairs, found, strict=True):
+
+        for ours, theirs in pairs:
+            places = find_rows(ours, theirs)
             if None in places:
                 continue
             # A count may have been added afresh, to rows that were shuffled.
-            if places != list(range(len(places))) and any(only_counts(each, ()) for each in pair):
-                self.notes.append(
-                    f"{file}: its rows were put in the truth's order, by their names. If they "
-                    f"were in it already, give {option('by-order', 'rows')}."
-                )
+            is_count = only_counts(ours, ()) or only_counts(theirs, ())
+            if is_count and places != list(range(len(places))):
+                self.notes.append(rows_reordered(file))
             return places
+
         ours, theirs = pairs[0]
         # pandas and R number the rows unasked, in a column with no heading.
-        if (ours is keys.get("") and only_counts(ours, theirs)) or (
-            theirs is matrix.keys.get("") and only_counts(theirs, ours)
-        ):
-            self.notes.append(
-                f"{file}: one side only numbers its rows, so they were taken in order."
-            )
-            return None
-        cause = f"no row is named '{ours[found[0].index(None)]}', as one of the truth is"
-        if twice := first_repeated(ours) or first_repeated(theirs):
-            cause = f"its rows' names differ from the truth's, and '{twice}' names several rows"
-        raise InputError(
-            f"{matrix.source}: {cause}. Name the rows alike in both, or {_or_by_order('rows')}"
-        )
-
-    def _columns(self, matrix: LabelMatrix) -> list[int | None] | None:
-        ours, theirs, file = self.truth.label_names, matrix.names, matrix.source.name
-        if ours is None and theirs and not only_counts(theirs, ()):
-            self.notes.append(
-                f"{file}: the truth names no labels, so they were taken to be {first_few(theirs)}, "
-                "in that order."
-            )
-        if ours is None or (theirs is None and not self.truth.as_tags):
-            return None
-        if theirs is not None:
-            places, names = find_columns(ours, theirs)
-            if None not in places:
-                if names is not theirs:
-                    self.notes.append(
-                        f"{file}: '{theirs[0]}' was taken for '{names[0]}', and so on."
-                    )
-                return places
-            is_count = only_counts(ours, theirs) or only_counts(theirs, ours)
-            if not is_count or set(ours) & set(theirs):
-                raise _no_column(matrix, ours[places.index(None)])
-        self.notes.append(f"{file}: its columns were taken in order, for {first_few(ours)}.")
+        we_only_number = ours is keys.get("") and only_counts(ours, theirs)
+        they_only_number = theirs is matrix.keys.get("") and only_counts(theirs, ours)
+        if not (we_only_number or they_only_number):
+            raise _rows_differ(matrix, ours, theirs)
+        self.notes.append(rows_only_numbered(file))
         return None
 
-    def _tags(self, matrix: LabelMatrix, values: Array) -> Array:
+    def _column_places(self, matrix: LabelMatrix) -> Places | None:
+        """Find the truth's labels among the columns by name. None means to take them in order."""
+        file = matrix.source.name
+        ours, theirs = self.truth.test_labels.names, matrix.names
+        if not ours:
+            if theirs and not only_counts(theirs, ()):
+                self.notes.append(truth_names_no_labels(file, list(theirs)))
+            return None
+        if theirs is None:
+            # A matrix of labels has an order of its own to follow, but tags have none.
+            if self.truth.as_tags:
+                self.notes.append(columns_paired_in_order(file, list(ours)))
+            return None
+
+        places, as_compared = find_columns(ours, theirs)
+        if None not in places:
+            if as_compared is not theirs:
+                self.notes.append(columns_paired_without_affix(file, theirs[0], as_compared[0]))
+            return places
+        if not _either_only_counts(ours, theirs) or set(ours) & set(theirs):
+            raise _no_column(matrix, ours[places.index(None)])
+        self.notes.append(columns_paired_in_order(file, list(ours)))
+        return None
+
+    def _spread_tags(self, matrix: LabelMatrix, values: Array) -> Array:
         """Spread predicted tags over the truth's labels, some of which may never be predicted."""
-        ours, theirs = self.truth.label_names or (), matrix.names or ()
-        places = find_columns(ours, theirs)[0]
-        if strangers := sorted(set(range(len(theirs))) - set(places)):
+        tags = matrix.names or ()
+        places, _ = find_columns(self.truth.test_labels.names, tags)
+        unknown_tags = set(range(len(tags))) - set(places)
+        if unknown_tags:
             raise InputError(
-                f"{matrix.source}: it has the tag '{theirs[strangers[0]]}', which is no label of "
-                "the truth. Spell it alike in both."
+                f"{matrix.source}: it has the tag '{tags[min(unknown_tags)]}', which is no label "
+                "of the truth. Spell it alike in both."
             )
-        return np.pad(values, [(0, 0), (0, 1)])[:, [-1 if at is None else at for at in places]]
+        with_empty_column = np.pad(values, [(0, 0), (0, 1)])
+        return with_empty_column[:, [-1 if place is None else place for place in places]]
+
+    def _require_alike(self, first: LabelMatrix, second: LabelMatrix) -> None:
+        """Where the truth has no names to go by, refuse two matrices whose own names disagree."""
+        for axis, disagree in (("rows", self._rows_disagree), ("columns", self._columns_disagree)):
+            if axis not in self.by_order and disagree(first, second):
+                raise InputError(
+                    f"{second.source}: its {axis} are not named as those of {first.source.name} "
+                    "are, in the same order, and the truth has no names to settle that. Save both "
+                    f"in the truth's order, or {_or_by_order(axis)}"
+                )
+
+    def _rows_disagree(self, first: LabelMatrix, second: LabelMatrix) -> bool:
+        if self.truth.keys:
+            return False
+        pairs = key_pairs(first.keys, second.keys)
+        for ours, theirs in pairs:
+            if _are_in_order(find_rows(ours, theirs), ours, theirs):
+                return False
+        return bool(pairs)
+
+    def _columns_disagree(self, first: LabelMatrix, second: LabelMatrix) -> bool:
+        if not first.names or not second.names or second.as_tags:
+            return False
+        label_names = self.truth.test_labels.names
+        if label_names:
+            are_real_names = not only_counts(label_names, ())
+            if are_real_names or None not in find_columns(label_names, first.names)[0]:
+                return False  # the truth's names have settled the order
+        places, _ = find_columns(first.names, second.names)
+        return not _are_in_order(places, first.names, second.names)
 
 
-def _in_order(places: Sequence[int | None], ours: Sequence[str], theirs: Sequence[str]) -> bool:
-    is_count = only_counts(ours, theirs) or only_counts(theirs, ours)
-    return is_count or list(places) == list(range(len(places)))
+def _with_absent_labels(labels: Labels, names: Sequence[str]) -> Labels:
+    """Add labels that no row has, to labels that came as tags."""
+    Y = np.pad(labels.dense, [(0, 0), (0, len(names))])
+    # Tags are known, or not, for a whole row.
+    mask = None if labels.mask is None else np.broadcast_to(labels.mask[:, :1], Y.shape)
+    return Labels.of(Y, mask, (*labels.names, *names))
 
 
-def _no_column(matrix: LabelMatrix, label: str, hint_order: bool = True) -> InputError:
-    remedy = f", or {_or_by_order('columns')}" if hint_order else "."
+def _either_only_counts(ours: Sequence[str], theirs: Sequence[str]) -> bool:
+    return only_counts(ours, theirs) or only_counts(theirs, ours)
+
+
+def _are_in_order(places: Places, ours: Sequence[str], theirs: Sequence[str]) -> bool:
+    return _either_only_counts(ours, theirs) or places == list(range(len(places)))
+
+
+def _rows_differ(matrix: LabelMatrix, ours: Sequence[str], theirs: Sequence[str]) -> InputError:
+    repeated = first_repeated(ours) or first_repeated(theirs)
+    if repeated:
+        cause = f"its rows' names differ from the truth's, and '{repeated}' names several rows"
+    else:
+        missing = ours[find_rows(ours, theirs).index(None)]
+        cause = f"no row is named '{missing}', as one of the truth is"
+    return InputError(
+        f"{matrix.source}: {cause}. Name the rows alike in both, or {_or_by_order('rows')}"
+    )
+
+
+def _no_column(matrix: LabelMatrix, label: str, suggest_order: bool = True) -> InputError:
+    remedy = f", or {_or_by_order('columns')}" if suggest_order else "."
     return InputError(
         f"{matrix.source}: no column is named '{label}', as a label of the truth is. It has "
         f"{first_few(matrix.names or ())}. Spell it alike in both{remedy}"

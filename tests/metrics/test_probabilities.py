@@ -38,5 +38,7 @@ def test_the_bins_are_scikit_learns():
     assert reliability(np.array([[True]]), np.array([[1.0]]))["cells"][-1] == 1
 
 
-def test_a_tables_heading_keeps_the_spelling_that_it_had():
-    assert [our_spelling(name) for name in ("LogLoss", "Micro F1")] == ["LogLoss", "micro-f1"]
+def test_other_tools_spellings_give_our_names():
+    given = "LogLoss", "Micro F1", "P@3", "PSP@3", "R@2", "R2"
+    ours = ["log-loss", "micro-f1", "top-3", "psp-3", "recall-2", "R2"]
+    assert [our_spelling(name) for name in given] == ours

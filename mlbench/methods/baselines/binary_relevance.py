@@ -1,6 +1,5 @@
 """A classifier for each label, alone or in a chain."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -134,7 +133,7 @@ class BinaryRelevance(Transformation):
         for label in np.flatnonzero(varied_labels(rows.Y)).tolist():
             before = list(order[: order.index(label)]) if order else []
             X = beside_labels(rows.X, rows.Y[:, before]) if before else rows.X
-            own = replace(rows, X=X, Y=rows.Y[:, [label]], mask=None)
+            own = rows.with_labels(rows.Y[:, [label]], X=X)
             self.classifiers_[label] = fit_base(self.make_base(), own, draft)
 
 

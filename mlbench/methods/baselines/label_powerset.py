@@ -1,7 +1,6 @@
 """Label powerset: each set of labels is a class."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -154,4 +153,4 @@ def _label_sets(rows: TrainingRows) -> tuple[Array, Array]:
 def _by_set(rows: TrainingRows) -> TrainingRows:
     sets, classes = rows.cached(_label_sets)
     one_hot = classes.reshape(-1, 1) == np.arange(len(sets))
-    return replace(rows, Y=one_hot, mask=None)
+    return rows.with_labels(one_hot)

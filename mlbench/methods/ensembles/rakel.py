@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -123,7 +123,7 @@ class RAkEL(Transformation, ProbabilityClassifier):
             self._fit_batches(rows, rows.cached(_batches, *choice), draft)
             return
         for labels in self.subsets_:
-            own = replace(rows, Y=rows.Y[:, labels], mask=None)
+            own = rows.with_labels(rows.Y[:, labels])
             model = LabelPowerset(**self.base_params(), random_state=choice[2])
             self.powersets_.append(model.fit_rows(own, draft))
 

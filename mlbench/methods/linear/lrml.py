@@ -20,6 +20,7 @@ from mlbench.methods.linear.solving import (
     resolve_rank,
     solve_low_rank,
 )
+from mlbench.notes.methods import lrml_few_rows, lrml_unbounded
 from mlbench.solvers.linear.centred import MAX_GRAM_SIZE
 from mlbench.solvers.linear.penalties import TailNorm
 from mlbench.solvers.linear.stochastic import StochasticProblem, descend
@@ -214,20 +215,9 @@ class LRML(TakesMask, LinearClassifier):
             return
         n, d = rows.X.shape
         if self.loss != "squared" and (not self.converged_ or self._separates(rows)):
-            warnings.warn(
-                f"With the {self.loss} loss, nothing bounds the first theta directions, and they "
-                "grow while that separates training rows. That seems to have happened here, and "
-                "it can overfit badly. Add ridge=tune, or a small ridge.",
-                ConvergenceWarning,
-                stacklevel=4,
-            )
+            warnings.warn(lrml_unbounded(self.loss), ConvergenceWarning, stacklevel=4)
         elif (d if self.kernel == "linear" else self.landmarks_.shape[0]) * FEW_ROWS_A_FEATURE > n:
-            warnings.warn(
-                f"There are under {FEW_ROWS_A_FEATURE} training rows for each feature, and nothing "
-                "bounds the first theta directions, so they are likely to overfit whatever C is. "
-                "lrml:ridge=tune bounds them.",
-                stacklevel=4,
-            )
+            warnings.warn(lrml_few_rows(FEW_ROWS_A_FEATURE), stacklevel=4)
 
     def _separates(self, rows: TrainingRows) -> bool:
         errors = np.where(rows.Y, -1, 1) * self.compute_scores(rows.X)

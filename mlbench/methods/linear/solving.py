@@ -13,9 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import row_norms
 
 from mlbench._utils.arrays import Array
-from mlbench._utils.wording import counted
 from mlbench.estimator.rows import TrainingRows
 from mlbench.methods import problems
+from mlbench.notes.methods import rank_above_labels, separable_without_penalty
 from mlbench.solvers.kernel.rbf import (
     EXACT_ROWS,
     KernelMap,
@@ -93,10 +93,7 @@ def resolve_rank(model: "LinearClassifier", name: str, rows: TrainingRows) -> in
         share = 1 if value is None else value
         return max(1, math.floor(share * most + 0.5))
     if value > L:
-        warnings.warn(
-            f"{name}={value} is more than the {counted(L, 'label')}, so it restricts nothing.",
-            stacklevel=6,
-        )
+        warnings.warn(rank_above_labels(name, int(value), L), stacklevel=6)
     return min(int(value), most)
 
 
@@ -141,13 +138,8 @@ def solve_each_label(
     solution = solve_frobenius(risk, C, risk.constant if start is None else start, tol, max_iter)
     rows.set_warm_start(solve_frobenius, risk, solution.M)
     if solution.separable:
-        warnings.warn(
-            f"The training rows are separable for {counted(solution.separable, 'label')}. With no "
-            f"penalty the {loss} loss has no single minimum there, so the fit stopped at "
-            "the first weights that separate them. A penalty, as in ml-fro, avoids that.",
-            ConvergenceWarning,
-            stacklevel=6,
-        )
+        note = separable_without_penalty(solution.separable, loss)
+        warnings.warn(note, ConvergenceWarning, stacklevel=6)
     return solution, risk.features.weights
 
 
