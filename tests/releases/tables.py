@@ -27,7 +27,7 @@ TAGS = ["", "sky", "sky;sea", "c++|a-b", "250.0, sea", "['sky', 'sea']", "[sky]"
 
 
 def table(seed):
-    """Return a file's bytes and its `labels`. Only `random()` is the same in every Python."""
+    """Return a file's text, encoding and `labels`. Only `random()` is the same in every Python."""
     draw = random.Random(seed).random
 
     def pick(choices):
@@ -50,7 +50,7 @@ def table(seed):
     if draw() < 0.2:
         lines.insert(0, pick(["Données", f"sep={separator}"]))
     text = "".join(line + "\n" for line in lines).replace("\n", pick(["\n", "\r\n", "\r"]))
-    return text.encode(pick(ENCODINGS), "replace"), "tags:t" if has_tags else "last:2"
+    return text, pick(ENCODINGS), "tags:t" if has_tags else "last:2"
 
 
 def hashes(seeds):
@@ -59,8 +59,9 @@ def hashes(seeds):
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for seed in seeds:
-            content, labels = table(int(seed))
-            (path := Path(folder, f"{seed}.csv")).write_bytes(content)
+            text, encoding, labels = table(int(seed))
+            path = Path(folder, f"{seed}.csv")
+            path.write_bytes(text.encode(encoding, "replace"))
             try:
                 found[str(seed)] = mlbench.load_dataset(path, labels=labels).content_hash[:12]
             except mlbench.InputError:

@@ -18,7 +18,7 @@ from zipfile import BadZipFile
 from mlbench._utils import limits
 from mlbench._utils.errors import InputError
 from mlbench._utils.memory import has_room, require_room
-from mlbench._utils.text import WINDOWS, damaged_line, decode_start, encoding_of
+from mlbench._utils.text import decode, whole_characters, with_line_feeds
 
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -27,6 +27,7 @@ _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 }
 _PACKED_SUFFIX = re.compile(r"(\.tar)?\.(gz|bz2|xz|zip|tgz|tbz2?|tar)$", re.IGNORECASE)
 _CHUNK_BYTES = 2**20
+_HEAD_BYTES = 2**18
 # The built-in ones come from damaged headers, passwords and unknown methods.
 _DAMAGE = (
     *(zlib.error, lzma.LZMAError, BadZipFile, tarfile.TarError),
@@ -59,6 +60,11 @@ class Source:
     def __str__(self) -> str:
         return self.label
 
+    @property
+    def file_name(self) -> str:
+        """The name without its folders, by which a note refers to the file."""
+        return PurePosixPath(self.name).name
+
     def line(self, number: int) -> str:
         """Name a line of the content, for a message."""
         return f"line {number}"
@@ -81,12 +87,14 @@ class Source:
     def head(self) -> bytes:
         """The first bytes, by which a format is recognised."""
         with self.open(limits.MAX_FILE_BYTES) as stream:
-            return stream.read(2**18)
+            return stream.read(_HEAD_BYTES)
 
-    @property
+    @cached_property
     def head_text(self) -> str:
         """The `head` as text, whatever its encoding, and without any byte-order mark."""
-        return decode_start(self.head)
+        is_cut = len(self.head) == _HEAD_BYTES
+        text, _ = decode(whole_characters(self.head) if is_cut else self.head)
+        return text
 
     def read(self, copies: int = 1) -> bytes:
         """Return the whole content, unpacked, if there is room for so many copies of it."""
@@ -103,23 +111,8 @@ class Source:
 
     def text(self) -> str:
         """Decode it, with every line ending as a line feed."""
-        raw = self.read(copies=2)
-        encoding = encoding_of(raw)
-        if encoding == WINDOWS and (line := damaged_line(raw)):
-            raise self.damaged_text(line)
-        self.note_encoding(encoding)
-        text = raw.decode(encoding, "replace")
-        return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
-
-    def note_encoding(self, encoding: str) -> None:
-        if encoding == WINDOWS:
-            self.note("it is not UTF-8, so it was read as Windows-1252.")
-
-    def damaged_text(self, line: int) -> InputError:
-        return InputError(
-            f"{self}, line {line}: the text is cut short, or mixes encodings. "
-            "Save it again as UTF-8."
-        )
+        text, _ = decode(self.read(copies=2))
+        return with_line_feeds(text)
 
 
 class Capped:

@@ -19,7 +19,10 @@ from mlbench.data.readers.formats.npz import read_npz
 from mlbench.data.readers.options import PERMISSIONS, TABLE_OPTIONS, Reading
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from mlbench.data.readers.tables.sheet import Sheet
+    from mlbench.data.readers.tables.table import Table
 
 _EXPORT = "Export it as CSV."
 _OTHER_FORMATS = {
@@ -255,6 +258,22 @@ def read_files(sources: Sequence[Source], xml: Sequence[Source], reading: Readin
         sources[0], f"this format ({kind})", *PERMISSIONS, *FORMATS[kind].options
     )
     return FORMATS[kind].read(sources, xml, reading)
+
+
+def read_table(source: Source, reading: Reading) -> "Table":
+    """Read a table."""
+    from mlbench.data.readers.tables import csv_file
+
+    return csv_file.read_table(source, reading)
+
+
+def read_cells(source: Source) -> "pd.DataFrame":
+    """Read a table's cells as text, with no header taken. The index is the line numbers."""
+    from mlbench.data.readers.tables import csv_file
+
+    if "\0" in source.head_text:
+        raise InputError(f"{source}: it is not text. Export the table as CSV.")
+    return csv_file.read_cells(source)
 
 
 def read_variables(source: Source, is_matlab: bool) -> dict[str, Matrix]:

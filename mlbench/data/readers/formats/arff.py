@@ -26,7 +26,7 @@ from mlbench.data.readers.tables.encoding import (
     sparse_column,
     with_columns,
 )
-from mlbench.data.readers.tables.streams import TextStream, in_parts
+from mlbench.data.readers.tables.streams import TextStream, in_parts, read_text
 
 _DECLARATION = re.compile(r"@(relation|attribute|data)\b[\s,]*(.*)", re.IGNORECASE)
 _NAME_AND_TYPE = re.compile(rf"({syntax.QUOTED}|[^\s{{]+)[\s,]*(.*)")
@@ -107,7 +107,7 @@ class _BadRow(Exception):
 
 def read_arff(source: Source) -> Arff:
     """Read any ARFF file that has no relational attribute."""
-    header, rows = _header_and_rows(source, source.text().split("\n"))
+    header, rows = _header_and_rows(source, read_text(source).split("\n"))
     return _of_rows(source, header, list(rows))
 
 

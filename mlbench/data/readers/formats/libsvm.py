@@ -19,7 +19,7 @@ from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import require_shape
 from mlbench.data.dataset import Dataset
 from mlbench.data.readers.assembly import assemble
-from mlbench.data.readers.tables.streams import TextStream, in_parts
+from mlbench.data.readers.tables.streams import TextStream, in_parts, read_text
 from mlbench.data.readers.tables.tags import tag_matrices
 
 _HEADER = re.compile(r"\s*([0-9]{1,18})\s+([0-9]{1,18})\s+([0-9]{1,18})\s*")
@@ -88,7 +88,7 @@ def _read_file(source: Source) -> _File:
     opening = source.head_text.splitlines()[:1]
     if opening and (claimed := _HEADER.fullmatch(opening[0])):
         require_shape(f"{source}, line 1", *map(int, claimed.groups()))
-    shape, rows = _shape_and_rows(source, source.text().split("\n"), whole=True)
+    shape, rows = _shape_and_rows(source, read_text(source).split("\n"), whole=True)
     return _of_rows(source, shape, list(rows))
 
 

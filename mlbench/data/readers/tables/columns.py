@@ -39,6 +39,12 @@ def bare(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().strip("'\"").casefold()
 
 
+def clean_name(cell: str) -> str:
+    """Return a cell without the spaces and the quotes around it."""
+    name = cell.strip()
+    return name[1:-1].strip() if len(name) > 1 and name[0] == name[-1] in "'\"" else name
+
+
 def first_repeated(names: Sequence[str]) -> str | None:
     """Return the first name that occurs twice, if any does. Blank names do not count."""
     return next((name for name, times in Counter(names).items() if name and times > 1), None)
@@ -134,3 +140,26 @@ def _advice(table: AttributeTable) -> str:
         if 0 < count < len(columns):
             return f"{advice} The {end} {count} look binary: {option('labels', f'{end}:{count}')}."
     return advice
+
+
+def shared_ends(names: Sequence[str]) -> tuple[str, str]:
+    """Return the prefix and the suffix, in whole words, that all the names have."""
+    prefix = _shared_start(names)
+    backwards = [name[len(prefix) :][::-1] for name in names]
+    return prefix, _shared_start(backwards)[::-1]
+
+
+def without_shared_ends(names: Sequence[str]) -> list[str]:
+    """Turn `prob_cat` and `prob_dog` into `cat` and `dog`."""
+    prefix, suffix = shared_ends(names)
+    return [name.removeprefix(prefix).removesuffix(suffix) for name in names]
+
+
+def _shared_start(names: Sequence[str]) -> str:
+    """Return what all the names start with, less any unfinished word."""
+    shared = ""
+    for letters in zip(*names, strict=False):
+        if len(set(letters)) > 1:
+            break
+        shared += letters[0]
+    return re.sub(r"[^\W_]*$", "", shared)

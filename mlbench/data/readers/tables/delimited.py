@@ -12,7 +12,7 @@ from typing import Any
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import MAX_FILE_BYTES
-from mlbench.data.readers.tables.streams import TextStream, in_parts
+from mlbench.data.readers.tables.streams import TextStream, in_parts, read_text
 
 # Of those that fit equally well, the first wins: a comma may be a decimal mark.
 _DELIMITERS = "\t;|,"
@@ -149,7 +149,7 @@ def clean_name(cell: str) -> str:
 
 def _lines(source: Source, stream: TextStream | None = None) -> tuple[_Lines, str]:
     """Return the lines, and the delimiter if the first declares it, as Excel's may."""
-    lines = _Lines(stream or source.text().split("\n"))
+    lines = _Lines(stream or read_text(source).split("\n"))
     if declared := re.fullmatch(r'"?sep=(.)"?', next(iter(lines)), re.IGNORECASE):
         lines.blanked = 1
     return lines, declared[1] if declared else ""

@@ -12,6 +12,7 @@ from mlbench._utils.wording import option
 from mlbench.data.dataset import Dataset
 from mlbench.data.readers.assembly import assemble
 from mlbench.data.readers.options import Reading
+from mlbench.data.readers.tables.streams import read_text
 from mlbench.data.readers.tables.tags import tag_matrices
 
 _LABEL = re.compile(r"(?<!\S)__label__(\S*)\s*")
@@ -30,7 +31,7 @@ def read_fasttext(sources: Sequence[Source], reading: Reading) -> Dataset:
 
 
 def _read_file(source: Source) -> tuple[list[str], list[list[str]]]:
-    rows = list(read_lines(source, source.text().split("\n")))
+    rows = list(read_lines(source, read_text(source).split("\n")))
     return [text for text, _ in rows], [tags for _, tags in rows]
 
 

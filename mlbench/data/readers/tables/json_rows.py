@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from mlbench.data.readers.tables.frame_files import (
     sheets_of_file,
 )
 from mlbench.data.readers.tables.sheet import Sheet
-from mlbench.data.readers.tables.streams import TextStream, in_parts
+from mlbench.data.readers.tables.streams import TextStream, in_parts, read_text
 
 _SPACE = re.compile(r"[\s\ufeff]*")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -38,7 +39,7 @@ class _Row(NamedTuple):
 
 def read_sheet(source: Source, reading: Reading) -> Sheet:
     """Give each key a column, in which the rows that lack it are missing."""
-    rows, blocks = _objects(source, [source.text()]), []
+    rows, blocks = _objects(source, [read_text(source)]), []
     lines: list[int] = []
     keys: set[str] = set()
     # As dictionaries the rows take many times the memory, so few are held at once.
@@ -64,6 +65,25 @@ def read_sheets(source: Source, reading: Reading, wanted: Sequence[str]) -> Iter
             yield source, pd.DataFrame()
 
     return sheets_of_file(frames, reading, wanted)
+
+
+def read_json(source: Source) -> Any:
+    """Return a file's one value, or a list if several follow one another, as in JSON Lines."""
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in found:
+                raise InputError(f"{source}: the key '{key}' is a duplicate. Keep one.")
+            found[key] = value
+        return found
+
+    text = _Cursor([read_text(source)], without_repeats)
+    values = []
+    with _explaining(source, text):
+        while text.peek():
+            values.append(text.take_value().record)
+    return values[0] if len(values) == 1 else values
 
 
 def _frame(source: Source, rows: Sequence[_Row]) -> pd.DataFrame:
@@ -96,7 +116,7 @@ def _objects(source: Source, chunks: Iterable[str]) -> Iterator[_Row]:
     """Yield the objects that follow one another, or the items of the one array."""
     text = _Cursor(chunks)
     is_array, is_first = text.skip("["), True
-    try:
+    with _explaining(source, text):
         while text.peek() != ("]" if is_array else ""):
             row = text.take_value()
             if not isinstance(row.record, dict):
@@ -108,6 +128,12 @@ def _objects(source: Source, chunks: Iterable[str]) -> Iterator[_Row]:
             yield row
         if text.skip("]") and text.peek():
             raise json.JSONDecodeError("more follows the array", text.held, text.at)
+
+
+@contextmanager
+def _explaining(source: Source, text: "_Cursor") -> Iterator[None]:
+    try:
+        yield
     except json.JSONDecodeError as error:
         line, column = text.place(error.pos)
         raise InputError(
@@ -126,8 +152,11 @@ def _objects(source: Source, chunks: Iterable[str]) -> Iterator[_Row]:
 class _Cursor:
     """A position `at` in the text that is `held`. It reads on, and forgets what is past."""
 
-    def __init__(self, chunks: Iterable[str]) -> None:
-        self._chunks, self._decode = iter(chunks), json.JSONDecoder(strict=False).raw_decode
+    def __init__(self, chunks: Iterable[str], make_object: Any = None) -> None:
+        self._chunks, self._decode = (
+            iter(chunks),
+            json.JSONDecoder(strict=False, object_pairs_hook=make_object).raw_decode,
+        )
         self.held, self.at = "", 0
         # The line at the position `_counted`, and the position at which that line starts.
         self._line, self._counted, self._start = 1, 0, 0

@@ -1,4 +1,4 @@
-"""A text file of any length, read a part at a time."""
+"""A file's text: whole, or a part at a time so that the file may have any length."""
 
 import codecs
 import io
@@ -7,52 +7,79 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import TypeVar
 
+from mlbench._utils.errors import InputError
 from mlbench._utils.files.sources import Source
-from mlbench._utils.text import WINDOWS, damaged_line, encoding_of_stream
+from mlbench._utils.text import decode, whole_characters, with_line_feeds
+from mlbench.notes.tables import not_unicode
 
 # About how many bytes, or characters, are held at once.
 PART_SIZE = 2**20
+# Even an empty row takes about this much memory.
+_ROW_OVERHEAD = 32
 
-T = TypeVar("T")
+Item = TypeVar("Item")
+
+
+def read_text(source: Source) -> str:
+    """Return what `source.text()` does, and leave a note if the file is not Unicode."""
+    text, encoding = decode(source.read(copies=2))
+    _note_encoding(source, encoding)
+    return with_line_feeds(text)
+
+
+def _note_encoding(source: Source, encoding: str) -> None:
+    if not encoding.startswith("utf"):
+        source.notes.append(not_unicode(source.file_name))
 
 
 class TextStream:
-    """Each pass over it reads the file again, and gives the lines of `source.text()`."""
+    """The lines of `read_text(source)`. Each pass over them reads the file again."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._encoding = encoding_of_stream(self._bytes())
-        source.note_encoding(self._encoding)
+        _, self._encoding = decode(self._sample())
+        _note_encoding(source, self._encoding)
 
     def __iter__(self) -> Iterator[str]:
-        unended: list[str] = []
+        unfinished: list[str] = []
         for chunk in self.chunks():
             *lines, rest = chunk.split("\n")
             if lines:
-                lines[0], unended = "".join([*unended, lines[0]]), []
-            unended.append(rest)
+                lines[0] = "".join([*unfinished, lines[0]])
+                unfinished = []
+            unfinished.append(rest)
             yield from lines
-        yield "".join(unended)
+        yield "".join(unfinished)
 
     def chunks(self) -> Iterator[str]:
         """Yield the text in pieces, which may end anywhere."""
-        # Five bytes mean nothing in Windows-1252.
-        errors = "replace" if self._encoding == WINDOWS else "strict"
-        characters = codecs.getincrementaldecoder(self._encoding)(errors)
+        characters = codecs.getincrementaldecoder(self._encoding)()
         decoder = io.IncrementalNewlineDecoder(characters, translate=True)
-        passed, mark = 0, ""
-        for raw in chain(self._bytes(), [b""]):
-            if self._encoding == WINDOWS and (line := damaged_line(raw)):
-                raise self._source.damaged_text(passed + line)
+        line, held_back = 1, ""
+        for number, raw in enumerate(chain(self._bytes(), [b""])):
             try:
-                text = mark + decoder.decode(raw, final=not raw)
+                text = held_back + decoder.decode(raw, final=not raw)
             except UnicodeDecodeError as error:
-                before = error.object[: error.start].decode(error.encoding, "replace")
-                raise self._source.damaged_text(passed + before.count("\n") + 1) from None
-            passed += text.count("\n")
+                line += error.object[: error.start].decode(self._encoding, "replace").count("\n")
+                raise InputError(
+                    f"{self._source}, line {line}: the text is cut short, or mixes encodings. "
+                    "Save it again as UTF-8."
+                ) from None
+            line += text.count("\n")
+            if number == 0:
+                text = text.removeprefix("\N{BYTE ORDER MARK}")
             # DOS's mark of a file's end is held back, in case the file does end there.
-            mark = "\x1a" if text.endswith("\x1a") else ""
-            yield text.removesuffix(mark)
+            held_back = "\x1a" if text.endswith("\x1a") else ""
+            yield text.removesuffix(held_back)
+
+    def _sample(self) -> bytes:
+        """Return the first stretch that is not ASCII, which reads alike in every encoding."""
+        parts = self._bytes()
+        for part in parts:
+            if not part.isascii():
+                sample = part + next(parts, b"")
+                return whole_characters(sample) if next(parts, None) else sample
+        return b""
 
     def _bytes(self) -> Iterator[bytes]:
         with self._source.open(sys.maxsize) as stream:
@@ -60,14 +87,19 @@ class TextStream:
                 yield raw
 
 
-def in_parts(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
-    """Gather the items into lists of about `PART_SIZE` characters."""
-    part: list[T] = []
-    held = 0
+def in_parts(
+    items: Iterable[Item], size: Callable[[Item], int], scale: int = 1
+) -> Iterator[list[Item]]:
+    """Gather the items into lists of about `scale * PART_SIZE` characters.
+
+    No item is taken from `items` before the list that it belongs to is asked for.
+    """
+    part: list[Item] = []
+    held, limit = 0, scale * PART_SIZE
     for item in items:
         part.append(item)
-        held += size(item) + 32  # even an empty row takes memory
-        if held >= PART_SIZE:
+        held += size(item) + _ROW_OVERHEAD
+        if held >= limit:
             yield part
             part, held = [], 0
     if part:

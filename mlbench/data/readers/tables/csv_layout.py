@@ -1,0 +1,282 @@
+"""How a CSV or TSV file is laid out: its separator, its quoting, and where its rows start."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain, islice, repeat
+
+from mlbench._utils.errors import InputError
+from mlbench._utils.files.sources import Source
+from mlbench._utils.limits import MAX_FILE_BYTES
+from mlbench.data.readers.options import Reading
+from mlbench.data.readers.tables.columns import clean_name
+from mlbench.data.readers.tables.header import SAMPLE_ROWS, Row
+from mlbench.data.readers.tables.values import is_number
+from mlbench.notes.tables import title_skipped
+
+# Of those that fit equally well, the first wins: a comma may be a decimal mark.
+SEPARATORS = "\t;|,"
+# A file of one column has no separator, and this stands in for it.
+_NO_SEPARATOR = "\x1f"
+_QUOTED = re.compile(r'"[^"]*(""[^"]*)*"')
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a line is cut into cells.
+
+    A table `is_prose` if it has free text, whose separators and quotes say little of its layout.
+    Its quoting must then be strictly regular.
+    """
+
+    separator: str
+    skips_spaces: bool = True
+    has_quoting: bool = True
+    is_prose: bool = False
+
+    def reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        """Return the csv module's reader of these lines."""
+        csv.field_size_limit(MAX_FILE_BYTES - 1)
+        if self.separator == " ":
+            lines = map(str.strip, lines)
+        return csv.reader(
+            (line + "\n" for line in lines),
+            delimiter=self.separator,
+            skipinitialspace=self.skips_spaces,
+            quoting=csv.QUOTE_MINIMAL if self.has_quoting else csv.QUOTE_NONE,
+            strict=self.is_prose,
+        )
+
+
+class RowReader:
+    """It parses lines into the rows that hold something, and keeps count of the lines.
+
+    `empty_lines` gathers those that had separators but no values.
+    """
+
+    def __init__(self, source: Source, dialect: Dialect, first_line: int = 1) -> None:
+        self._source, self._dialect = source, dialect
+        self.next_line = first_line
+        self.empty_lines: list[int] = []
+        self._row_start, self._last_line = first_line, ""
+
+    def rows(self, lines: Iterable[str], last_line: float = float("inf")) -> Iterator[Row]:
+        """Yield the rows that start by the `last_line`. A quoted cell may run on past it."""
+        try:
+            for cells in self._dialect.reader(self._counted(lines)):
+                if self.next_line > self._row_start + 1 and not self._dialect.is_prose:
+                    self._refuse_swallowed_row(cells)
+                if any(map(str.strip, cells)):
+                    yield Row(self._row_start, cells)
+                elif len(cells) > 1 or self._last_line == '""':
+                    self.empty_lines.append(self._row_start)
+                self._row_start = self.next_line
+                if self.next_line > last_line:
+                    return
+        except csv.Error as error:
+            raise InputError(
+                f"{self._source}, line {self._row_start}: cannot read this row ({error}). Check "
+                "its quotes."
+            ) from None
+
+    def _counted(self, lines: Iterable[str]) -> Iterator[str]:
+        for line in lines:
+            self.next_line += 1
+            self._last_line = line
+            yield line
+        # Only a quoted cell that is still open asks for more within a row.
+        if self.next_line > self._row_start:
+            raise csv.Error("a quote is never closed")
+
+    def _refuse_swallowed_row(self, cells: list[str]) -> None:
+        """Refuse a cell of several lines, if its first and last have just a row's separators."""
+        separator = self._dialect.separator
+        for cell in cells:
+            first, *others = cell.split("\n")
+            if others and (first + others[-1]).count(separator) == len(cells) - 1 > 0:
+                swallowed = (others[0] or separator)[:30]
+                raise csv.Error(f"a quote here takes in the next row, {swallowed!r}")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A file's dialect and its first rows, which begin with any header and have one width."""
+
+    dialect: Dialect
+    sample: list[Row]
+    empty_lines: list[int]
+
+
+@dataclass(frozen=True)
+class _Body:
+    """A file's lines with the first few blanked, to be passed over any number of times."""
+
+    lines: Iterable[str]
+    n_blanked: int
+
+    def __iter__(self) -> Iterator[str]:
+        return chain(repeat("", self.n_blanked), islice(self.lines, self.n_blanked, None))
+
+
+def all_rows(source: Source, lines: Iterable[str]) -> Iterator[Row]:
+    """Yield every row that holds something, whatever its width."""
+    body, declared = _without_declaration(lines)
+    return RowReader(source, Dialect(declared or _find_separator(body))).rows(body)
+
+
+def find_layout(source: Source, lines: Iterable[str], reading: Reading) -> Layout:
+    """Find the dialect, and pass over any title. `lines` are passed over several times."""
+    body, declared = _without_declaration(lines)
+    if reading.text:
+        body, dialect = _prose_dialect(source, body, declared, reading)
+    else:
+        dialect = Dialect(declared or _find_separator(body))
+    reader = RowReader(source, dialect)
+    sample = list(islice(reader.rows(body), SAMPLE_ROWS))
+    if not sample:
+        raise InputError(f"{source}: it has no rows. Is the file complete?")
+    if dialect.is_prose:
+        _name_the_row_names(sample, body, dialect.separator)
+        width = len(sample[0].cells)
+    else:
+        width, _ = usual_width([row.cells for row in sample])
+        sample = _without_title(source, sample, width)
+        _name_the_row_names(sample, body, dialect.separator)
+        last_cells = [cell for row in sample for cell in row.cells[width - 1 :]]
+        if len(sample[0].cells) == width - 1 and not any(map(str.strip, last_cells)):
+            width -= 1  # Each row but the header ends with a separator.
+    return Layout(dialect, list(of_one_width(source, sample, width)), reader.empty_lines)
+
+
+def usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
+    """Return the commonest width, or the widest of those, and how many rows have it."""
+    counts = Counter(map(len, rows))
+    width = max(counts, key=lambda width: (counts[width], width), default=0)
+    return width, counts[width]
+
+
+def of_one_width(source: Source, rows: Iterable[Row], width: int) -> Iterator[Row]:
+    """Yield the rows without any empty cells past the width, and refuse any other width."""
+    for row in rows:
+        if len(row.cells) != width:
+            if len(row.cells) < width or any(map(str.strip, row.cells[width:])):
+                raise wrong_width(source, row.line, len(row.cells), width)
+            del row.cells[width:]
+        yield row
+
+
+def wrong_width(source: object, line: int, found: int, expected: int) -> InputError:
+    """Describe a row that has too few or too many cells."""
+    return InputError(
+        f"{source}, line {line}: the row has {found} values, and the others have {expected}. Is "
+        "the file complete? Quote a value that holds the separator."
+    )
+
+
+def _without_declaration(lines: Iterable[str]) -> tuple[_Body, str]:
+    """Return the lines, and the separator if the first declares it, as Excel's `sep=;` does."""
+    declared = re.fullmatch(r'"?sep=(.)"?', next(iter(lines)), re.IGNORECASE)
+    return (_Body(lines, 1), declared[1]) if declared else (_Body(lines, 0), "")
+
+
+def _find_separator(lines: Iterable[str]) -> str:
+    """Return the separator that gives the most rows one width. Spaces are the last resort."""
+    sample = list(islice(filter(str.strip, lines), SAMPLE_ROWS))
+
+    def n_agreeing(separator: str) -> int:
+        with suppress(csv.Error):
+            width, count = usual_width(list(Dialect(separator).reader(sample)))
+            return count if width > 1 else 0
+        return 0
+
+    counts = {separator: n_agreeing(separator) for separator in SEPARATORS}
+    best = max(SEPARATORS, key=counts.__getitem__)
+    return " " if not counts[best] and n_agreeing(" ") else best
+
+
+def _without_title(source: Source, sample: list[Row], width: int) -> list[Row]:
+    start = 0
+    while start < len(sample) - 1 and _is_title(sample[start].cells, width):
+        start += 1
+    if start:
+        source.notes.append(title_skipped(source.file_name, f"line {sample[start].line}"))
+    return sample[start:]
+
+
+def _is_title(cells: list[str], width: int) -> bool:
+    """Return whether a row starts with text, and fills few of the table's columns."""
+    filled = [cell for cell in cells if cell.strip()]
+    if is_number(filled[0]):
+        return False
+    return len(filled) == 1 < width or (len(cells) < width and 2 * len(filled) <= width)
+
+
+def _name_the_row_names(sample: Sequence[Row], body: Iterable[str], separator: str) -> None:
+    """Add the blank name that R's `write.table` leaves out of the header, above the row names."""
+    header, *below = sample
+    if {len(row.cells) for row in below} != {len(header.cells) + 1}:
+        return
+    names = [row.cells[0] for row in below]
+    if not len(set(names)) == len(names) > 1 or not any(row.cells[-1] for row in below):
+        return
+    lines = ["", *islice(body, sample[-1].line)]  # so that they count from 1
+    are_counted = names == [str(number + 1) for number in range(len(names))]
+    if all(lines[row.line].startswith('"') for row in sample):
+        # R quotes no number, so a file that quotes every cell has just lost a name.
+        has_bare_cells = all(lines[row.line].count('"') < 2 * len(row.cells) for row in below)
+        is_from_r = are_counted or has_bare_cells
+    else:
+        is_from_r = are_counted and separator in " \t"
+    if is_from_r:
+        header.cells.insert(0, "")
+
+
+def _prose_dialect(
+    source: Source, body: _Body, declared: str, reading: Reading
+) -> tuple[_Body, Dialect]:
+    """Find the header by the names that the user gave, and the dialect by the header."""
+    given = [*reading.text, reading.group, reading.time, reading.tag_column]
+    # A number may be a column's position, and so in no header.
+    names = [name for name in given if name and not name.isdecimal()]
+    separator, n_above = _find_header(body, names, declared or SEPARATORS)
+    if any(map(str.strip, islice(body, n_above))):
+        source.notes.append(title_skipped(source.file_name, f"line {n_above + 1}"))
+    body = replace(body, n_blanked=max(body.n_blanked, n_above))
+    separator = separator or declared or ("\t" if _is_tabbed(body) else _find_separator(body))
+    first = next(filter(str.strip, body), "")
+    is_padded = first.count(f"{separator} ") == first.count(separator) > 0
+    has_quoting = not (separator == "\t" and _has_bare_quotes(body))
+    return body, Dialect(separator, separator == " " or is_padded, has_quoting, is_prose=True)
+
+
+def _find_header(lines: Iterable[str], names: Collection[str], separators: str) -> tuple[str, int]:
+    """Return the separator of the line that has these names, and the number of lines above it."""
+    wanted = {clean_name(name).casefold() for name in names}
+    if not wanted:
+        return "", 0
+    for n_above, line in enumerate(islice(lines, SAMPLE_ROWS)):
+        for separator in (_NO_SEPARATOR, *separators):
+            with suppress(csv.Error):
+                cells = next(Dialect(separator).reader([line]))
+                if wanted <= {clean_name(cell).casefold() for cell in cells}:
+                    return separator, n_above
+    return "", 0
+
+
+def _is_tabbed(lines: Iterable[str]) -> bool:
+    """Return whether every line is a whole row of a TSV file."""
+    counts = {line.count("\t") for line in lines if line.strip()}
+    return len(counts) == 1 and counts != {0}
+
+
+def _has_bare_quotes(lines: Iterable[str]) -> bool:
+    """Return whether a TSV file quotes nothing, as many do, so that a quote is part of a text."""
+    for line in lines:
+        if '"' in line:
+            cells = [cell for cell in line.split("\t") if '"' in cell]
+            if not all(map(_QUOTED.fullmatch, cells)):
+                return _is_tabbed(lines)
+    return False
