@@ -4,21 +4,20 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import product
 
 import pandas as pd
 
 from mlbench.analysis.scores import as_frame, scores_of
 from mlbench.analysis.stats.friedman import rounded
-from mlbench.analysis.stats.posthoc import holm, least_p, wilcoxon
+from mlbench.analysis.stats.posthoc import least_p
 from mlbench.analysis.verdicts.kinds import SIZES, training_rows
 from mlbench.data.catalogue.registry import registry
 from mlbench.data.statistics import describe
 from mlbench.methods.linear.lrml import FEW_ROWS_A_FEATURE
 from mlbench.metrics.names import PAPER_METRICS, higher_is_better
 from mlbench.metrics.registry import PRIMARY_METRIC
-from mlbench.paper.study import Artefact, NotRunError, Study
-from mlbench.reports.tables.table import Cell, Number, Table
+from mlbench.paper.study import ALPHA, Artefact, NotRunError, Study, holm_verdicts
+from mlbench.reports.tables.base import Cell, Number, Table
 
 HIDDEN = 0.8
 # Each has a test set and 14 labels or more, without which a low rank could do little.
@@ -27,7 +26,8 @@ WITH_HIDDEN_LABELS = (
     *("water-quality", "yahoo-arts", "yahoo-business", "yahoo-computers", "yeast"),
 )
 _BOUNDED, _BOUNDED_TRACE = "lrml:ridge=tune", "ml-trace:ridge=tune"
-_ALPHA = 0.05
+_SUMMARY_HEADER = ["LRML", "against", "wins-losses", "mean gain", "better on", "worse on"]
+_DETAILS_HEADER = ["LRML", "against", "metric", "wins-losses", "mean gain", "adjusted p", "verdict"]
 _MARKS = {"better": "(helps)", "worse": "(hurts)", "undecided": ""}
 # Each kind of dataset, by the least count that it has.
 _KINDS: dict[str, dict[str, int]] = {
@@ -63,41 +63,42 @@ CASES = (
 
 
 def best_case(study: Study) -> Artefact:
-    rows: list[list[Cell]] = []
+    """Test each form of LRML against the trace norm and the Frobenius norm, on every metric."""
+    summary: list[list[Cell]] = []
     details: list[list[Cell]] = []
-    tests: list[tuple[Case, str]] = []
+    outcomes: list[tuple[Case, str]] = []
     for case in CASES:
         for rival in (case.trace, "ml-fro"):
-            with suppress(NotRunError):
+            try:
                 gains = gains_of(study, case.lrml, rival, case.protocol, case.hidden)
-                outcomes = judged([gains[metric] for metric in gains])
-                verdicts = [verdict for _, verdict in outcomes]
-                tests += [(case, verdict) for verdict in verdicts]
-                counts = (Number(verdicts.count(each)) for each in ("better", "worse"))
-                rows.append([case.name, rival, *wins_and_gain(gains[PRIMARY_METRIC]), *counts])
-                details += [
-                    [case.name, rival, metric, *wins_and_gain(gains[metric]), Number(p, 6), verdict]
-                    for metric, (p, verdict) in zip(gains, outcomes, strict=True)
-                ]
-    if not rows:
+            except NotRunError:
+                continue
+            tests = holm_verdicts([gains[metric] for metric in gains])
+            for metric, (p, verdict) in zip(gains, tests, strict=True):
+                record = wins_and_gain(gains[metric])
+                details.append([case.name, rival, metric, *record, Number(p, 6), verdict])
+                outcomes.append((case, verdict))
+            verdicts = [verdict for _, verdict in tests]
+            counts = Number(verdicts.count("better")), Number(verdicts.count("worse"))
+            summary.append([case.name, rival, *wins_and_gain(gains[PRIMARY_METRIC]), *counts])
+    if not summary:
         raise NotRunError("It needs the leaderboard's datasets: mlbench fetch leaderboard")
+
     shapes = _shapes(study)
-    header = ["LRML", "against", "wins-losses", "mean gain", "better on", "worse on"]
-    in_full = [*header[:2], "metric", *header[2:4], "adjusted p", "verdict"]
-    notes = [
+    by_kind, where_it_helps = _where_low_rank_helps(study, shapes)
+    legend = [
         f"Wins, losses and gains are on {PRIMARY_METRIC}. The last two columns count the seven "
         "metrics on which LRML differs significantly, by Wilcoxon's test with Holm's adjustment. "
         "A dataset is left out where either method is past a limit.",
         "A low rank's gain is that of ml-trace or lrml, each with ridge=tune, over ml-fro, which "
         "has the ridge alone. A significant one is marked, after adjusting over its column.",
-        *_of_few_rows(study, shapes),
+        *_ridge_with_few_rows(study, shapes),
     ]
-    by_kind, where = _where_low_rank_helps(study, shapes)
     return Artefact(
-        [Table(header, rows, key_columns=2), by_kind],
-        notes=notes,
-        lead=[f"{_conclusion(tests)} {where}"],
-        data=[Table(in_full, details, name="best-case")],
+        [Table(_SUMMARY_HEADER, summary, key_columns=2), by_kind],
+        legend=legend,
+        lead=[f"{_conclusion(outcomes)} {where_it_helps}"],
+        data=[Table(_DETAILS_HEADER, details, name="best-case")],
     )
 
 
@@ -105,26 +106,21 @@ def gains_of(
     study: Study, method: str, rival: str, protocol: str = "tuned", hidden: float = 0
 ) -> pd.DataFrame:
     """Return datasets × metrics: how far the method is ahead, where both have a score."""
-    datasets = study.at_hand.suite
+    datasets = study.available.suite
     if hidden and not study.quick:
         datasets = [name for name in datasets if name in WITH_HIDDEN_LABELS]
-    runs, gains = study.runs(datasets, [method, rival], protocol, hidden), {}
+    runs = study.runs(datasets, [method, rival], protocol, hidden)
+
+    by_metric = {}
     for metric in PAPER_METRICS:
         scores = as_frame(scores_of(runs, metric), "mean", datasets, [method, rival])
-        gains[metric] = (scores[method] - scores[rival]) * (1 if higher_is_better(metric) else -1)
-    if (found := pd.DataFrame(gains).dropna()).empty:
-        raise NotRunError("It was not run.")
+        direction = 1 if higher_is_better(metric) else -1
+        by_metric[metric] = (scores[method] - scores[rival]) * direction
+    gains = pd.DataFrame(by_metric).dropna()
+    if gains.empty:
+        raise NotRunError(f"No dataset has runs of both {method} and {rival}.")
     # Means of the same numbers can differ by rounding.
-    return found.where(found.abs() > 1e-12, 0).apply(rounded, digits=9)
-
-
-def judged(gains: Sequence[pd.Series]) -> list[tuple[float, str]]:
-    """Test each series by Wilcoxon, and adjust by Holm. Return each p and verdict."""
-    tests = [wilcoxon(each.to_numpy()) for each in gains]
-    return [
-        (p, "undecided" if p >= _ALPHA else "better" if side > 0 else "worse")
-        for p, (_, side) in zip(holm([p for p, _ in tests]).tolist(), tests, strict=True)
-    ]
+    return gains.where(gains.abs() > 1e-12, 0).apply(rounded, digits=9)
 
 
 def wins_and_gain(gains: pd.Series) -> tuple[str, Number]:
@@ -134,36 +130,50 @@ def wins_and_gain(gains: pd.Series) -> tuple[str, Number]:
 
 def _where_low_rank_helps(study: Study, shapes: pd.DataFrame) -> tuple[Table, str]:
     """Tabulate the gains over ML-Fro by the kind of dataset, and say which are significant."""
-    methods = _BOUNDED_TRACE, _BOUNDED
-    by_method = {method: _gains_by_kind(study, method, shapes) for method in methods}
-    columns, helps, means = {}, [], []
-    for method, metric in product(methods, (PRIMARY_METRIC, "auc")):
-        groups = {kind: gains[metric] for kind, gains in by_method[method].items()}
-        verdicts = dict(zip(groups, (v for _, v in judged(list(groups.values()))), strict=True))
+    columns: dict[str, dict[str, str]] = {}
+    helped: list[str] = []
+    mean_gains = []
+    for method in (_BOUNDED_TRACE, _BOUNDED):
         name = method.partition(":")[0]
-        columns[f"{name}, {metric}"] = {
-            kind: f"{gains.mean():+z.4f} {_MARKS[verdicts[kind]]}".strip()
-            for kind, gains in groups.items()
-        }
-        means += [(gains.mean(), metric, kind) for kind, gains in groups.items()]
-        if better := [kind for kind in groups if verdicts[kind] == "better"]:
-            helps.append(f"the {metric} of {name}, on datasets with {'; with '.join(better)}")
-    rows: list[list[Cell]] = [
-        [kind, Number(len(gains)), *(each.get(kind, "") for each in columns.values())]
-        for kind, gains in groups.items()
-    ]
+        by_kind = _gains_by_kind(study, method, shapes)
+        for metric in (PRIMARY_METRIC, "auc"):
+            tests = holm_verdicts([gains[metric] for gains in by_kind.values()])
+            column = columns[f"{name}, {metric}"] = {}
+            kinds_helped = []
+            for (kind, gains), (_, verdict) in zip(by_kind.items(), tests, strict=True):
+                mean = gains[metric].mean()
+                column[kind] = f"{mean:+z.4f} {_MARKS[verdict]}".strip()
+                mean_gains.append((mean, metric, kind))
+                if verdict == "better":
+                    kinds_helped.append(kind)
+            if kinds_helped:
+                where = "; with ".join(kinds_helped)
+                helped.append(f"the {metric} of {name}, on datasets with {where}")
+
+    counts = {kind: len(gains) for kind, gains in by_kind.items()}
+    rows: list[list[Cell]] = []
+    for kind, count in counts.items():
+        rows.append([kind, Number(count), *(column.get(kind, "") for column in columns.values())])
     table = Table(["datasets with", "count", *columns], rows, "What a low rank gains")
-    gain, metric, kind = max(means)
-    said = (
-        f"A low rank significantly helps {'. It also helps '.join(helps)}."
-        if helps
-        else "A low rank's gain is significant on no kind of dataset; the largest is "
-        f"{gain:z.4f} of {metric}, with {kind}."
-    )
-    # Even a win on each of a kind's datasets would not survive the adjustment.
-    if few := [k for k, gains in groups.items() if len(groups) * least_p(len(gains)) >= _ALPHA]:
-        said += f" Too few datasets have {', or '.join(few)} for any verdict there."
-    return table, said
+    return table, _low_rank_conclusion(helped, max(mean_gains), counts)
+
+
+def _low_rank_conclusion(
+    helped: Sequence[str], largest: tuple[float, str, str], counts: dict[str, int]
+) -> str:
+    if helped:
+        sentence = f"A low rank significantly helps {'. It also helps '.join(helped)}."
+    else:
+        gain, metric, kind = largest
+        sentence = (
+            "A low rank's gain is significant on no kind of dataset; the largest is "
+            f"{gain:z.4f} of {metric}, with {kind}."
+        )
+    # Even a win on each of such a kind's datasets would not survive the adjustment.
+    too_few = [kind for kind, count in counts.items() if len(counts) * least_p(count) >= ALPHA]
+    if too_few:
+        sentence += f" Too few datasets have {', or '.join(too_few)} for any verdict there."
+    return sentence
 
 
 def _conclusion(outcomes: Sequence[tuple[Case, str]]) -> str:
@@ -179,7 +189,9 @@ def _conclusion(outcomes: Sequence[tuple[Case, str]]) -> str:
 
 
 def _gains_by_kind(study: Study, method: str, shapes: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    gains, groups = gains_of(study, method, "ml-fro"), dict[str, pd.DataFrame]()
+    """Sort the method's gains over ML-Fro by the kind of dataset. A dataset is of several kinds."""
+    gains = gains_of(study, method, "ml-fro")
+    groups: dict[str, pd.DataFrame] = {}
     for count, kinds in _KINDS.items():
         bins = pd.cut(shapes[count], [*kinds.values(), math.inf], right=False, labels=list(kinds))
         groups.update(iter(gains.groupby(bins, observed=True)))
@@ -190,7 +202,7 @@ def _gains_by_kind(study: Study, method: str, shapes: pd.DataFrame) -> dict[str,
 
 def _shapes(study: Study) -> pd.DataFrame:
     """Count each dataset's training rows, features and labels."""
-    rows = training_rows(study.runs(study.at_hand.suite, ["ml-fro"], "tuned"))
+    rows = training_rows(study.runs(study.available.suite, ["ml-fro"], "tuned"))
     shapes = {}
     for name in rows:
         entry = registry().get(name)
@@ -201,7 +213,7 @@ def _shapes(study: Study) -> pd.DataFrame:
     return pd.DataFrame(shapes, list(_KINDS)).T
 
 
-def _of_few_rows(study: Study, shapes: pd.DataFrame) -> list[str]:
+def _ridge_with_few_rows(study: Study, shapes: pd.DataFrame) -> list[str]:
     """Give the grounds of the warning that LRML gives."""
     gains = gains_of(study, _BOUNDED, "lrml")[PRIMARY_METRIC]
     has_few = (shapes["features"] * FEW_ROWS_A_FEATURE > shapes["rows"])[gains.index]

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from mlbench.data.catalogue.registry import suites
 from mlbench.data.image_features import stored_features
 from mlbench.data.loading import needs_fetching
+from mlbench.notes.note import Note
+from mlbench.notes.paper import leaderboard_not_fetched, other_image_features, quick_reproduction
 
 IMAGES = ("corel5k", "espgame", "iaprtc12")
 TEXTS = ("bibtex", "delicious")
@@ -13,10 +15,11 @@ _PREFERRED = ("vgg16", "dinov2-small")
 
 
 @dataclass(frozen=True)
-class AtHand:
-    """Datasets by the names that load them. `missing` says of the paper's others how to get them.
+class Available:
+    """The datasets that the artefacts can use, by the names that load them.
 
-    `main` stands where the paper uses corel5k alone, and `suite` is for the claims about ranks.
+    `main` stands in where the paper uses corel5k alone, and `suite` is for the claims about ranks.
+    `missing` maps each of the paper's other datasets to the command that gets it.
     """
 
     images: list[str]
@@ -24,54 +27,59 @@ class AtHand:
     suite: list[str]
     main: str | None
     missing: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     @property
     def paper(self) -> list[str]:
         return [*self.images, *self.texts]
 
 
-QUICK = AtHand(
+QUICK = Available(
     images=["digits-few"],
     texts=["rank2-tall"],
     suite=["digits-few", "rank2-tall"],
     main="digits-few",
-    notes=[
-        "This is the quick version, on generated data. It says nothing about the paper's datasets."
-    ],
+    notes=[quick_reproduction()],
 )
 
 
-def on_this_machine() -> AtHand:
-    """Nothing is downloaded."""
+def on_this_machine() -> Available:
+    """List the datasets that are fetched, and the stored image features. Nothing is downloaded."""
     suite = suites()["leaderboard"]
     fetched = [name for name in (*suite, *IMAGES) if not needs_fetching(name)]
-    found = among([*stored_features(), *fetched])
-    if lacking := len(suite) - len(found.suite):
-        found.notes.append(
-            f"{lacking} of the leaderboard's {len(suite)} datasets are missing. To get them: "
-            "mlbench fetch leaderboard"
-        )
-    return found
+    available = available_among([*stored_features(), *fetched])
+    n_missing = len(suite) - len(available.suite)
+    if n_missing:
+        available.notes.append(leaderboard_not_fetched(n_missing, len(suite)))
+    return available
 
 
-def among(names: list[str]) -> AtHand:
+def available_among(names: list[str]) -> Available:
+    """Choose the paper's datasets, and the leaderboard's, among these names."""
     images, missing, notes = [], {}, []
     for dataset in IMAGES:
-        preferred = [f"{dataset}:{network}" for network in _PREFERRED]
-        others = sorted(name for name in names if name.startswith(f"{dataset}:"))
-        found = next((name for name in (*preferred, *others, dataset) if name in names), None)
-        if found is None:
+        chosen = _best_features(dataset, names)
+        if chosen is None:
             photographs = " --images PHOTOGRAPHS" if dataset == "corel5k" else ""
             missing[dataset] = f"mlbench features {dataset}{photographs} --model vgg16"
             continue
-        images.append(found)
-        if found != preferred[0]:
-            features = found.partition(":")[2] or "LEAR's hand-crafted"
-            notes.append(
-                f"{dataset} has {features} features here; the paper's came from a VGG network."
-            )
+        images.append(chosen)
+        network = chosen.partition(":")[2]
+        if network != _PREFERRED[0]:
+            notes.append(other_image_features(dataset, network or None))
+
+    texts = [name for name in TEXTS if name in names]
     missing |= {name: f"mlbench fetch {name}" for name in TEXTS if name not in names}
     suite = [name for name in suites()["leaderboard"] if name in names]
     main = next((name for name in images if name.startswith("corel5k")), None)
-    return AtHand(images, [name for name in TEXTS if name in names], suite, main, missing, notes)
+    return Available(images, texts, suite, main, missing, notes)
+
+
+def _best_features(dataset: str, names: list[str]) -> str | None:
+    """Prefer the paper's network, then any other, and last the features that LEAR published."""
+    preferred = [f"{dataset}:{network}" for network in _PREFERRED]
+    others = sorted(name for name in names if name.startswith(f"{dataset}:"))
+    for name in (*preferred, *others, dataset):
+        if name in names:
+            return name
+    return None

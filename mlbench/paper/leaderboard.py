@@ -13,14 +13,14 @@ from mlbench.data.catalogue.registry import suites
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.paper.study import Artefact, NotRunError, Study
 from mlbench.reports.overview import draw_front, draw_ranks, evidence, recommendation
+from mlbench.reports.tables.base import Cell, Number, Table
 from mlbench.reports.tables.comparison import ranks_table
-from mlbench.reports.tables.table import Cell, Number, Table
 from mlbench.runs.records.store import reference_folder
 
 TESTING = StatsOptions(test="nemenyi")
 _ON_THE_PAGE = 8
-# Its members and features were chosen on the training rows of the suite `mulan`.
-_DESIGNED = "stack"
+# The stack's members and features were chosen on the training rows of the suite `mulan`.
+_STACK = "stack"
 
 
 def published_scores(metrics: Sequence[str] = PAPER_METRICS) -> ScoreSet:
@@ -42,7 +42,7 @@ def leaderboard(study: Study) -> Artefact:
         f"time-{lead.metric}.svg": draw_front(lead, "Average rank against time", width=5.5),
     }
     best = replace(ranks, rows=ranks.rows[:_ON_THE_PAGE], title="The best over seven metrics")
-    notes = [
+    legend = [
         "A line is a 95% interval: two methods differ where theirs do not overlap. The gap is how "
         f"far a method's {lead.metric} is from each dataset's best, on average.",
         "Seconds are of one thread, for the search, the fit and the scoring, as a geometric mean "
@@ -52,15 +52,15 @@ def leaderboard(study: Study) -> Artefact:
     ]
     data = [
         _ranks(results, lead, for_programs=True),
-        _matrix("gaps", pd.DataFrame({each.metric: each.gaps.mean() for each in overviews}), 6),
-        *(_matrix(each.metric, each.scores.T, 6) for each in overviews),
+        _matrix("gaps", pd.DataFrame({view.metric: view.gaps.mean() for view in overviews}), 6),
+        *(_matrix(view.metric, view.scores.T, 6) for view in overviews),
         _matrix("seconds", lead.seconds.T, 2),
     ]
     lines = [f"{recommendation(lead)} {evidence(lead)}"]
     return Artefact(
-        [best, _on_new_data(overviews, [each.heading for each in results])],
+        [best, _stack_on_new_data(overviews, [result.heading for result in results])],
         figures,
-        notes,
+        legend,
         lead=lines,
         data=data,
     )
@@ -75,15 +75,15 @@ def _ranks(results: Sequence[MetricComparison], lead: Overview, for_programs: bo
     return replace(ranks, header=[*ranks.header, "gap", "seconds"], rows=rows)
 
 
-def _on_new_data(overviews: Sequence[Overview], headings: Sequence[str]) -> Table:
-    """Rank the stack where it was designed, and apart from that."""
+def _stack_on_new_data(overviews: Sequence[Overview], headings: Sequence[str]) -> Table:
+    """Rank the stack on the datasets that it was designed on, and on the others."""
     is_known = overviews[0].scores.index.isin(suites()["mulan"])
     rows: list[list[Cell]] = []
     for kind, chosen in (("that it was designed on", is_known), ("others", ~is_known)):
-        ranks = [each.ranks[chosen].mean() for each in overviews]
+        ranks = [view.ranks[chosen].mean() for view in overviews]
         where = f"The {chosen.sum()} {kind}"
-        rows.append([where, _DESIGNED, *(Number(each[_DESIGNED], 2) for each in ranks)])
-        rows.append([where, "the best other", *(Number(r.drop(_DESIGNED).min(), 2) for r in ranks)])
+        rows.append([where, _STACK, *(Number(r[_STACK], 2) for r in ranks)])
+        rows.append([where, "the best other", *(Number(r.drop(_STACK).min(), 2) for r in ranks)])
     header = ["datasets", "method", *headings]
     return Table(
         header, rows, "The stack's ranks, where it was designed and elsewhere", key_columns=2

@@ -19,14 +19,8 @@ from mlbench.paper.study import Artefact, NotRunError, Study
 from mlbench.paper.theta import theta_sweep
 from mlbench.paper.verdicts import verdicts
 from mlbench.reports.figures.style import save_figure
-from mlbench.reports.tables.table import (
-    Number,
-    Table,
-    escape_markdown,
-    table_json,
-    to_csv,
-    to_markdown,
-)
+from mlbench.reports.tables.base import Cell, Number, Table
+from mlbench.reports.tables.formats import escape_markdown, table_json, to_csv, to_markdown
 
 ARTEFACTS: dict[str, tuple[str, Callable[[Study], Artefact]]] = {
     "leaderboard": ("The leaderboard", leaderboard),
@@ -57,7 +51,7 @@ def make(name: str, study: Study, out: Path) -> Artefact:
     try:
         artefact = ARTEFACTS[name][1](study)
     except NotRunError as cause:
-        return Artefact(notes=[str(cause) if "not run" in str(cause) else f"Not run. {cause}"])
+        return Artefact(legend=[f"Not run. {cause}"])
     for file, figure in artefact.figures.items():
         save_figure(figure, out / "figures" / file, dpi=150)
     for table in artefact.data:
@@ -71,28 +65,31 @@ def make(name: str, study: Study, out: Path) -> Artefact:
 
 def _rounded(table: Table) -> Table:
     """Drop the digits that are not shown, in which machines differ."""
-    rows = [[_shown(cell) if isinstance(cell, Number) else cell for cell in r] for r in table.rows]
+    rows = [[_as_shown(cell) for cell in row] for row in table.rows]
     return replace(table, rows=rows)
 
 
-def _shown(cell: Number) -> Number:
-    return cell if cell.missing else Number(float(str(cell)))
+def _as_shown(cell: Cell) -> Cell:
+    if isinstance(cell, Number) and not cell.missing:
+        return Number(float(str(cell)))
+    return cell
 
 
-def pages(
-    made: dict[str, Artefact], study: Study, command: str, each_apart: bool
+def as_markdown(
+    artefacts: dict[str, Artefact], study: Study, command: str, page_each: bool
 ) -> dict[str, str]:
-    """Write the artefacts as Markdown, by the name of each file."""
+    """Lay the artefacts out as pages, and return each page's text by the name of its file."""
     origin = " ".join(
         [f"`{command}` wrote this page.", *map(escape_markdown, study.revision_notes)]
     )
-    introduction = [origin, *map(escape_markdown, study.at_hand.notes)]
-    if each_apart:
-        return {f"{name}.md": _page({name: made[name]}, introduction) for name in made}
+    introduction = [origin, *map(escape_markdown, study.available.notes)]
+    if page_each:
+        return {f"{name}.md": _page({name: artefacts[name]}, introduction) for name in artefacts}
     if not study.published:
-        return {"README.md": _page(made, introduction)}
-    first = {name: made[name] for name in _FIRST_PAGE}
-    rest = {name: each for name, each in made.items() if name not in first}
+        return {"README.md": _page(artefacts, introduction)}
+
+    first = {name: artefacts[name] for name in _FIRST_PAGE}
+    rest = {name: artefact for name, artefact in artefacts.items() if name not in first}
     guide = (
         f"{origin} [A second one]({_SECOND_PAGE}) has the verdict on each of the papers' claims, "
         "and the LRML paper's tables. To explore the leaderboard by domain, size and family, run "
@@ -104,39 +101,43 @@ def pages(
     }
 
 
-def _page(made: dict[str, Artefact], introduction: Sequence[str], heading: str = "Results") -> str:
-    parts = [f"# {heading}", *introduction]
-    for name, artefact in made.items():
+def _page(
+    artefacts: dict[str, Artefact], introduction: Sequence[str], heading: str = "Results"
+) -> str:
+    blocks = [f"# {heading}", *introduction]
+    for name, artefact in artefacts.items():
         title = ARTEFACTS[name][0]
-        parts += [f"## {title}", *map(escape_markdown, artefact.lead)]
-        parts += [f"![{title}](figures/{file})" for file in artefact.figures]
-        parts += [to_markdown(table).rstrip() for table in artefact.tables]
-        if artefact.notes:
-            parts.append("\n".join(f"- {escape_markdown(note)}" for note in artefact.notes))
-        if links := [f"[{each.name}](tables/{each.name}.csv)" for each in artefact.data]:
-            parts.append(f"In full, as CSV: {', '.join(links)}.")
-    return "\n\n".join(parts) + "\n"
+        blocks += [f"## {title}", *map(escape_markdown, artefact.lead)]
+        blocks += [f"![{title}](figures/{file})" for file in artefact.figures]
+        blocks += [to_markdown(table).rstrip() for table in artefact.tables]
+        remarks = [*artefact.legend, *artefact.notes]
+        if remarks:
+            blocks.append("\n".join(f"- {escape_markdown(remark)}" for remark in remarks))
+        if artefact.data:
+            links = [f"[{table.name}](tables/{table.name}.csv)" for table in artefact.data]
+            blocks.append(f"In full, as CSV: {', '.join(links)}.")
+    return "\n\n".join(blocks) + "\n"
 
 
-def printed(made: dict[str, Artefact]) -> list[Table]:
-    """Every table under its artefact's title. An artefact's notes follow its last one."""
+def as_tables(artefacts: dict[str, Artefact]) -> list[Table]:
+    """Put every table under its artefact's title. An artefact's words follow its last table."""
     tables = []
-    for name, artefact in made.items():
+    for name, artefact in artefacts.items():
         title = ARTEFACTS[name][0]
-        own = [
-            replace(each, title=f"{title}. {each.title}".rstrip(". ")) for each in artefact.tables
-        ]
-        *first, last = own or [Table([], [], title)]
-        tables += [*first, replace(last, notes=[*last.notes, *artefact.lead, *artefact.notes])]
+        for table in artefact.tables or [Table([], [])]:
+            tables.append(replace(table, title=f"{title}. {table.title}".rstrip(". ")))
+        last = tables[-1]
+        text = [*last.text, *artefact.lead, *artefact.legend]
+        tables[-1] = replace(last, text=text, notes=[*last.notes, *artefact.notes])
     return tables
 
 
-def as_json(made: dict[str, Artefact], study: Study, out: Path) -> dict[str, Any]:
-    return {
-        name: {
-            "tables": list(map(table_json, (*artefact.data, *artefact.tables))),
+def as_json(artefacts: dict[str, Artefact], study: Study, out: Path) -> dict[str, Any]:
+    described = {}
+    for name, artefact in artefacts.items():
+        described[name] = {
+            "tables": [table_json(table) for table in (*artefact.data, *artefact.tables)],
             "figures": [str(out / "figures" / file) for file in artefact.figures],
-            "notes": [*study.revision_notes, *study.at_hand.notes, *artefact.lead, *artefact.notes],
+            "notes": [*study.notes, *artefact.lead, *artefact.legend, *artefact.notes],
         }
-        for name, artefact in made.items()
-    }
+    return described

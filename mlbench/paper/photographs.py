@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mlbench._utils.arrays import Array, sample_rows
@@ -15,25 +16,25 @@ from mlbench.paper.study import Artefact, NotRunError, Study, succeeded
 from mlbench.preprocessing.images.listing import read_listing
 from mlbench.preprocessing.images.pictures import BrokenImageError, Pictures, decode
 from mlbench.reports.figures.style import ACCENT, new_figure, our_style
-from mlbench.reports.tables.table import printable
+from mlbench.reports.tables.base import printable
 from mlbench.runs.records.predictions import load_output
 
 _SHOWN, _TAGS, _SIDE = 8, 5, 256
 
 
 def annotations(number: int, study: Study) -> Artefact:
-    """The photographs are drawn by chance, and not for how well they were tagged."""
+    """Make Figure 3, 4 or 5. Its photographs are drawn by chance, and not for their tags."""
     wanted = IMAGES[number - 3]
-    at_hand = [name for name in study.at_hand.images if name.partition(":")[0] == wanted]
+    available = [name for name in study.available.images if name.partition(":")[0] == wanted]
     if study.quick and number == 3:
-        at_hand = study.at_hand.images
-    if not at_hand:
+        available = study.available.images
+    if not available:
         raise NotRunError(
-            " ".join(study.not_run([wanted])) or "The quick version has only Figure 3."
+            " ".join(study.missing_notes([wanted])) or "The quick version has only Figure 3."
         )
     if study.published:
         raise NotRunError("The photographs are not ours to publish.")
-    data = study.data(at_hand[0])
+    data = study.data(available[0])
     if data.X_test is None or data.Y_test is None:
         raise NotRunError(f"{data.name} has no test half.")
     rows = sample_rows(len(data.Y_test), _SHOWN, 0)
@@ -41,13 +42,13 @@ def annotations(number: int, study: Study) -> Artefact:
         pictures = [np.dstack([1 - data.X_test[row].reshape(8, 8) / 16] * 3) for row in rows]
     else:
         pictures = _photographs(wanted, study.images, study.tags, data.Y_test, rows)
-    (run,) = study.runs(at_hand, ["lrml"], "paper")
+    (run,) = study.runs(available, ["lrml"], "paper")
     tested = load_output(succeeded(run), "top-5")
     truth, scores = tested.truth, tested.scores
     figure = _draw(pictures, truth[rows], scores[rows], data.label_names)
     return Artefact(
         figures={f"figure-{number}.png": figure},
-        notes=[f"Test images of {data.name}, drawn by chance."],
+        legend=[f"Test images of {data.name}, drawn by chance."],
         private=True,
     )
 
@@ -55,6 +56,7 @@ def annotations(number: int, study: Study) -> Artefact:
 def _photographs(
     name: str, images: Path | None, tags: Path | None, Y: Array, rows: Array
 ) -> list[Array]:
+    """Find and decode the photographs of these test rows. `Y` has all the test rows' labels."""
     entry = registry()[name]
     if entry.images and local_path(entry, entry.images).exists():
         images, tags = local_path(entry, entry.images), None
@@ -88,29 +90,33 @@ def _draw(pictures: Sequence[Array], truth: Array, scores: Array, labels: Sequen
         grid = figure.add_gridspec(
             2, _SHOWN // 2, left=0.01, right=0.99, top=0.98, bottom=0.2, hspace=0.75, wspace=0.08
         )
-        for at, (picture, true, row) in enumerate(zip(pictures, truth, scores, strict=True)):
-            axes = figure.add_subplot(grid[at])
+        for place, picture in enumerate(pictures):
+            axes = figure.add_subplot(grid[place])
             axes.imshow(picture)
             axes.set_axis_off()
-            tagged = [(labels[label], "black") for label in np.flatnonzero(true).tolist()]
-            top = [
-                (f"{'✓' if true[label] else '✗'} {labels[label]}", ACCENT if true[label] else "0.4")
-                for label in np.argsort(-row, kind="stable")[:_TAGS]
-            ]
-            if len(tagged) > _TAGS + 1:
-                tagged[_TAGS:] = [(f"and {len(tagged) - _TAGS} more", "black")]
-            for x, heading, lines in ((0, "True", tagged), (0.48, "LRML", top)):
-                for line, (text, colour) in enumerate([(heading, "black"), *lines]):
-                    style: dict = {
-                        "size": 7,
-                        "color": colour,
-                        "weight": "normal" if line else "bold",
-                    }
-                    axes.text(
-                        x,
-                        -0.1 - 0.085 * line,
-                        printable(text)[:14],
-                        transform=axes.transAxes,
-                        **style,
-                    )
+            _write_column(axes, 0, "True", _true_tags(truth[place], labels))
+            _write_column(axes, 0.48, "LRML", _top_tags(truth[place], scores[place], labels))
     return figure
+
+
+def _true_tags(truth: Array, labels: Sequence[str]) -> list[tuple[str, str]]:
+    """Return the text and the colour of each line."""
+    tags = [labels[label] for label in np.flatnonzero(truth).tolist()]
+    if len(tags) > _TAGS + 1:
+        tags[_TAGS:] = [f"and {len(tags) - _TAGS} more"]
+    return [(tag, "black") for tag in tags]
+
+
+def _top_tags(truth: Array, scores: Array, labels: Sequence[str]) -> list[tuple[str, str]]:
+    """Return the text and the colour of each line."""
+    lines = []
+    for label in np.argsort(-scores, kind="stable")[:_TAGS]:
+        mark, colour = ("✓", ACCENT) if truth[label] else ("✗", "0.4")
+        lines.append((f"{mark} {labels[label]}", colour))
+    return lines
+
+
+def _write_column(axes: Axes, x: float, heading: str, lines: list[tuple[str, str]]) -> None:
+    for line, (text, colour) in enumerate([(heading, "black"), *lines]):
+        style: dict = {"size": 7, "color": colour, "weight": "normal" if line else "bold"}
+        axes.text(x, -0.1 - 0.085 * line, printable(text)[:14], transform=axes.transAxes, **style)

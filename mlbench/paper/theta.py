@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from mlbench.analysis.gathering.caveats import caveats
 from mlbench.data.dataset import Dataset
 from mlbench.methods.linear.lrml import LRML
-from mlbench.paper.study import Artefact, Study, at_edges, scaled_as_in
+from mlbench.paper.study import Artefact, Study, grid_edge_notes, training_matrix
 from mlbench.paper.tables import score_rows
 from mlbench.reports.figures.style import new_figure, our_style
-from mlbench.reports.tables.table import Number, Table
+from mlbench.reports.tables.base import Cell, Number, Table
 from mlbench.runs.records.record import Record
 
 METRICS = ("macro-f1", "micro-f1")
@@ -23,35 +23,33 @@ _THETAS = (0, 1, 2, 4, 8, *(tenths / 10 for tenths in range(1, 10)))
 
 
 def theta_sweep(study: Study) -> Artefact:
+    """Run LRML at each θ, and tabulate its scores beside the spectrum of its weights."""
     methods = [f"lrml:theta={theta}" for theta in ((0, 2, 0.5) if study.quick else _THETAS)]
     runs = study.runs([study.main], methods, "paper")
-    spectra = study.computed(
+    spectra = study.cached(
         "spectra", study.main, lambda: [_spectrum(run, study.data(study.main)) for run in runs]
     )
     metrics = (*METRICS, "hamming-loss", "auc", "top-3")
-    rows = [
-        [
-            *(Number(each["theta"]), f"{each['C']:g}", *scores, Number(len(each["sigma"]))),
-            *(Number(sum(each["sigma"][each["theta"] :]), 2), Number(each["bound"], 2)),
-        ]
-        for each, scores in zip(
-            spectra, score_rows(runs, study.main, methods, metrics), strict=True
-        )
-    ]
-    note = (
+    rows: list[list[Cell]] = []
+    for fit, scores in zip(spectra, score_rows(runs, study.main, methods, metrics), strict=True):
+        theta, sigma = fit["theta"], fit["sigma"]
+        of_spectrum = [Number(len(sigma)), Number(sum(sigma[theta:]), 2), Number(fit["bound"], 2)]
+        rows.append([Number(theta), f"{fit['C']:g}", *scores, *of_spectrum])
+
+    legend = (
         "C is cross-validated for each θ. The bound is Theorem 3's, with r at the model's own "
         "‖WWᵀ‖. The theorem assumes ‖W‖ ≤ 1, and the largest singular value here is "
-        f"{max(max(each['sigma'], default=0) for each in spectra):.3g}."
+        f"{max(max(fit['sigma'], default=0) for fit in spectra):.3g}."
     )
     table = Table(["θ", "C", *metrics, "rank of W", "tail sum", "bound"], rows, study.main)
-    return Artefact(
-        [table], {"table-5.svg": _draw(spectra)}, [note, *caveats(runs), *at_edges(runs)]
-    )
+    notes: list[Any] = [*caveats(runs), *grid_edge_notes(runs)]
+    return Artefact([table], {"table-5.svg": _draw(spectra)}, [legend], notes)
 
 
 def _spectrum(run: Record, data: Dataset) -> dict[str, Any]:
+    """Fit the run's model again, since a record does not hold the singular values."""
     with warnings.catch_warnings(action="ignore"):  # the run's record has them
-        model = LRML(**run.parameters).fit(scaled_as_in(run, data), data.Y_train)
+        model = LRML(**run.parameters).fit(training_matrix(run, data), data.Y_train)
     sigma = np.linalg.svd(model.coef_, compute_uv=False)
     kept = [float(f"{value:.5g}") for value in sigma[sigma > 1e-8 * sigma[0]]]
     return {"theta": model.theta_, "C": model.C, "sigma": kept, "bound": model.rademacher_bound()}
@@ -62,9 +60,9 @@ def _draw(spectra: Sequence[dict[str, Any]]) -> Figure:
         figure = new_figure(figsize=(7, 3), layout="constrained")
         axes = figure.add_subplot(xlabel="Index", ylabel="Singular value of W", yscale="log")
         shades = matplotlib.colormaps["viridis"](np.linspace(0, 0.9, len(spectra)))
-        for each, shade in zip(spectra, shades, strict=True):
-            index = np.arange(len(each["sigma"])) + 1
-            axes.plot(index, each["sigma"], color=shade, linewidth=1, label=f"θ = {each['theta']}")
+        for fit, shade in zip(spectra, shades, strict=True):
+            index = np.arange(len(fit["sigma"])) + 1
+            axes.plot(index, fit["sigma"], color=shade, linewidth=1, label=f"θ = {fit['theta']}")
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter("")
         figure.legend(loc="outside right center", frameon=False, fontsize=7)

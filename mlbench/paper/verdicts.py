@@ -2,8 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from functools import cache
-from itertools import product
+from functools import cached_property
 from typing import Any
 
 from mlbench.analysis.gathering.caveats import caveats
@@ -12,12 +11,23 @@ from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions
 from mlbench.analysis.stats.pairs import TURNED
 from mlbench.analysis.verdicts.paired import bootstrap_pairs
 from mlbench.metrics.names import PAPER_METRICS
+from mlbench.notes.note import Note
+from mlbench.notes.paper import caveat_of_a_protocol
 from mlbench.paper import theta
 from mlbench.paper.convergence import curves, speed_up
 from mlbench.paper.data import IMAGES, TEXTS
-from mlbench.paper.study import NORMS, RIVALS, Artefact, NotRunError, Study, at_edges, succeeded
+from mlbench.paper.study import (
+    NORMS,
+    RIVALS,
+    Artefact,
+    NotRunError,
+    Study,
+    grid_edge_notes,
+    succeeded,
+    verdict_of,
+)
 from mlbench.paper.tables import OWN_GRIDS
-from mlbench.reports.tables.table import Cell, Table
+from mlbench.reports.tables.base import Cell, Table
 
 _PROTOCOLS = ("paper", "tuned")
 _METHODS = list(dict.fromkeys(NORMS + RIVALS))
@@ -29,10 +39,10 @@ _NOT_RUN = "not run"
 
 @dataclass(frozen=True)
 class Claim:
-    """That `hero` ranks above each of `rivals`. On the paper's data it is tested among `field`."""
+    """That `method` ranks above each of `rivals`. The paper's data tests it among `field`."""
 
     text: str
-    hero: str
+    method: str
     rivals: tuple[str, ...]
     metrics: tuple[str, ...]
     field: tuple[str, ...] = NORMS
@@ -50,117 +60,146 @@ _THETA = Claim("The chosen θ > 0 beats θ = 0", "lrml", ("ml-trace",), theta.ME
 
 
 def judge(claim: Claim, result: MetricComparison) -> str:
-    """It must beat every rival to be supported; one that beats it contradicts the claim."""
-    against = {pair.other: pair.verdict for pair in result.pairs if pair.method == claim.hero}
-    against |= {
-        pair.method: TURNED[pair.verdict] for pair in result.pairs if pair.other == claim.hero
-    }
+    """Word the verdict, with the lead in rank and in score over the best-ranked rival.
+
+    A claim is supported if its method beats every rival, and contradicted if one rival beats it.
+    """
+    against = {}
+    for pair in result.pairs:
+        if pair.method == claim.method:
+            against[pair.other] = pair.verdict
+        elif pair.other == claim.method:
+            against[pair.method] = TURNED[pair.verdict]
     if not against.keys() >= set(claim.rivals):
         return _NOT_RUN
-    found = {against[rival] for rival in claim.rivals}
-    verdict = "worse" if "worse" in found else "better" if found == {"better"} else "undecided"
+
+    outcomes = {against[rival] for rival in claim.rivals}
+    if "worse" in outcomes:
+        verdict = "worse"
+    else:
+        verdict = "better" if outcomes == {"better"} else "undecided"
     strongest = min(claim.rivals, key=result.ranks.__getitem__)
-    lead = result.ranks[strongest] - result.ranks[claim.hero]
+    lead = result.ranks[strongest] - result.ranks[claim.method]
     means = result.scores.loc[result.datasets].mean()
-    gain = (means[claim.hero] - means[strongest]) * (1 if result.higher_is_better else -1)
+    gain = (means[claim.method] - means[strongest]) * (1 if result.higher_is_better else -1)
     return f"{_WORDS[verdict]} ({lead:+z.2f}; {gain:+z.4f})"
 
 
 def verdicts(study: Study) -> Artefact:
-    suites = {"paper's data": study.at_hand.paper, "leaderboard": study.at_hand.suite}
-    if study.quick:
-        suites = {"generated": study.at_hand.paper, "generated, named methods": study.at_hand.suite}
+    """Judge every claim on the paper's data and on the leaderboard, under both protocols."""
+    on_paper = [_RankTests(study, protocol, on_papers_data=True) for protocol in _PROTOCOLS]
+    on_suite = [_RankTests(study, protocol, on_papers_data=False) for protocol in _PROTOCOLS]
+    columns = [*on_paper, *on_suite]
 
-    on_papers_data = next(iter(suites))
-
-    @cache
-    def scores(suite: str, protocol: str) -> ScoreSet:
-        methods = _METHODS if suite == on_papers_data else _ON_THE_SUITE[protocol]
-        return study.scores(suites[suite], methods, protocol, PAPER_METRICS)
-
-    def by_ranks(claim: Claim, metric: str, suite: str, protocol: str) -> str:
-        methods = claim.field if suite == on_papers_data else (claim.hero, *claim.rivals)
-        if suite != on_papers_data and claim.hero not in _ON_THE_SUITE[protocol]:
-            return ""
-        with suppress(NotRunError):
-            among = scores(suite, protocol)
-            # A limit on a method's size says nothing of its accuracy.
-            skipped = {
-                run.dataset
-                for run in among.records
-                if run.method in methods and run.status == "skipped"
-            }
-            datasets = [name for name in suites[suite] if name not in skipped]
-            among = replace(among, methods=list(methods), datasets=datasets)
-            # On two methods, a test of ranks is a rough sign test, which rejects too often.
-            test = "wilcoxon-holm" if len(methods) == 2 else "bonferroni-dunn"
-            # A claim is judged only where every method has a score. A failure proves nothing of it.
-            options = StatsOptions(test=test, control=claim.hero, missing="drop-dataset")
-            result = among.comparison(metric, options)
-            if len(result.datasets) == len(datasets) and len(result.ranks) == len(methods):
-                return judge(claim, result)
-        return _NOT_RUN
-
-    columns = list(product(suites, _PROTOCOLS))
-    rows: list[list[Cell]] = [
-        [claim.text, metric, *(by_ranks(claim, metric, *column) for column in columns)]
-        for claim in CLAIMS
-        for metric in claim.metrics
-    ]
+    rows: list[list[Cell]] = []
+    for claim in CLAIMS:
+        for metric in claim.metrics:
+            rows.append([claim.text, metric, *(tests.judge(claim, metric) for tests in columns)])
     for metric in _THETA.metrics:
-        on_main = (_by_bootstrap(study, metric, protocol) for protocol in _PROTOCOLS)
-        rows.append(
-            [
-                _THETA.text,
-                metric,
-                *on_main,
-                *(by_ranks(_THETA, metric, *each) for each in columns[2:]),
-            ]
-        )
-    rows.append(
-        [
-            "Variance control converges faster",
-            "objective",
-            *(_by_seeds(study, each) for each in _PROTOCOLS),
-            "",
-            "",
-        ]
-    )
-    header = ["claim", "metric", *(f"{suite}, {protocol}" for suite, protocol in columns)]
-    words = [
-        [str(cell).partition(" (")[0] for cell in column] for column in zip(*rows, strict=True)
-    ]
-    totals = [
-        [f"In all, {word}", "", *(str(column.count(word)) for column in words[2:])]
-        for word in _WORDS.values()
-    ]
-    return Artefact([Table(header, rows, footer=totals, key_columns=2)], notes=_notes(study))
+        on_main = [_by_bootstrap(study, metric, protocol) for protocol in _PROTOCOLS]
+        by_ranks = [tests.judge(_THETA, metric) for tests in on_suite]
+        rows.append([_THETA.text, metric, *on_main, *by_ranks])
+    by_seeds = [_by_seeds(study, protocol) for protocol in _PROTOCOLS]
+    rows.append(["Variance control converges faster", "objective", *by_seeds, "", ""])
+
+    header = ["claim", "metric", *(tests.heading for tests in columns)]
+    table = Table(header, rows, footer=_totals(rows), key_columns=2)
+    return Artefact([table], legend=_legend(study), notes=_notes(study))
 
 
-def _notes(study: Study) -> list[str]:
-    at_hand = study.at_hand
-    notes = [
-        f"The paper's data is here {', '.join(at_hand.paper) or 'missing'}, tested among the five "
-        "norms, or the five methods of Tables III and IV. With so few datasets, little can be "
-        f"decided. On the leaderboard's {len(at_hand.suite)} datasets, only the methods that a "
+@dataclass
+class _RankTests:
+    """One column of the table: tests of ranks on one set of datasets, under one protocol."""
+
+    study: Study
+    protocol: str
+    on_papers_data: bool
+
+    @property
+    def heading(self) -> str:
+        if self.study.quick:
+            data = "generated" if self.on_papers_data else "generated, named methods"
+        else:
+            data = "paper's data" if self.on_papers_data else "leaderboard"
+        return f"{data}, {self.protocol}"
+
+    @property
+    def datasets(self) -> list[str]:
+        return self.study.available.paper if self.on_papers_data else self.study.available.suite
+
+    @property
+    def methods(self) -> list[str]:
+        return _METHODS if self.on_papers_data else _ON_THE_SUITE[self.protocol]
+
+    @cached_property
+    def scores(self) -> ScoreSet:
+        return self.study.scores(self.datasets, self.methods, self.protocol, PAPER_METRICS)
+
+    def judge(self, claim: Claim, metric: str) -> str:
+        if claim.method not in self.methods:
+            return ""
+        try:
+            scores = self.scores
+        except NotRunError:
+            return _NOT_RUN
+        methods = list(claim.field if self.on_papers_data else (claim.method, *claim.rivals))
+
+        # A limit on a method's size says nothing of its accuracy.
+        skipped = set()
+        for run in scores.records:
+            if run.method in methods and run.status == "skipped":
+                skipped.add(run.dataset)
+        datasets = [name for name in self.datasets if name not in skipped]
+
+        # On two methods, a test of ranks is a rough sign test, which rejects too often.
+        test = "wilcoxon-holm" if len(methods) == 2 else "bonferroni-dunn"
+        options = StatsOptions(test=test, control=claim.method, missing="drop-dataset")
+        result = replace(scores, methods=methods, datasets=datasets).comparison(metric, options)
+        # A claim is judged only where every method has a score. A failure proves nothing of it.
+        if len(result.datasets) < len(datasets) or len(result.ranks) < len(methods):
+            return _NOT_RUN
+        return judge(claim, result)
+
+
+def _totals(rows: list[list[Cell]]) -> list[list[Cell]]:
+    """Count each verdict in each column, after the two that name the claim."""
+    columns = list(zip(*rows, strict=True))[2:]
+    totals: list[list[Cell]] = []
+    for word in _WORDS.values():
+        counts = [sum(str(cell).startswith(word) for cell in column) for column in columns]
+        totals.append([f"In all, {word}", "", *map(str, counts)])
+    return totals
+
+
+def _legend(study: Study) -> list[str]:
+    available = study.available
+    return [
+        f"The paper's data is here {', '.join(available.paper) or 'missing'}, tested among the "
+        "five norms, or the five methods of Tables III and IV. With so few datasets, little can be "
+        f"decided. On the leaderboard's {len(available.suite)} datasets, only the methods that a "
         "claim names are ranked, where none of them is past a limit. All runs have seed 0.",
         "Each row is tested at 0.05: by Bonferroni-Dunn after Iman-Davenport, or by Wilcoxon's "
         "test if there are two methods. A claim is supported if every rival is significantly "
         "worse, and contradicted if one is significantly better. In brackets are the lead in "
         "average rank and in mean score over the best-ranked rival; + favours the claim.",
-        f"The last three rows' first two columns are on {at_hand.main or 'corel5k'} alone. θ has a "
-        "paired bootstrap over test rows, with its 95% interval. Variance control has Wilcoxon's "
-        "test over seeds, and the share by which it lowers the objective's excess over the "
-        "default solver's, as a mean over equal numbers of iterations.",
+        f"The last three rows' first two columns are on {available.main or 'corel5k'} alone. θ "
+        "has a paired bootstrap over test rows, with its 95% interval. Variance control has "
+        "Wilcoxon's test over seeds, and the share by which it lowers the objective's excess over "
+        "the default solver's, as a mean over equal numbers of iterations.",
         "ADML is a reconstruction, and its paper's baselines are not known: LRML, LEML, CPLST and "
         f"MaxMargin stand for the earlier methods. {OWN_GRIDS}",
-        *study.not_run((*IMAGES, *TEXTS)),
     ]
-    others = [name for name in at_hand.suite if name not in at_hand.paper]
+
+
+def _notes(study: Study) -> list[Note]:
+    available = study.available
+    notes = study.missing_notes((*IMAGES, *TEXTS))
+    others = [name for name in available.suite if name not in available.paper]
     for protocol in _PROTOCOLS:
-        runs = study.runs(at_hand.paper, _METHODS, protocol)
+        runs = study.runs(available.paper, _METHODS, protocol)
         runs += study.runs(others, _ON_THE_SUITE[protocol], protocol)
-        notes += [*(f"{protocol}: {note}" for note in caveats(runs)), *at_edges(runs)]
+        notes += [caveat_of_a_protocol(protocol, str(caveat)) for caveat in caveats(runs)]
+        notes += grid_edge_notes(runs)
     return notes
 
 
@@ -174,7 +213,7 @@ def gain_over_zero(study: Study, protocol: str) -> dict[str, dict[str, Any]]:
             for name in _THETA.metrics
         }
 
-    return study.computed(f"theta {protocol}", study.main, intervals)
+    return study.cached(f"theta {protocol}", study.main, intervals)
 
 
 def _by_bootstrap(study: Study, metric: str, protocol: str) -> str:
@@ -188,6 +227,5 @@ def _by_bootstrap(study: Study, metric: str, protocol: str) -> str:
 def _by_seeds(study: Study, protocol: str) -> str:
     with suppress(NotRunError):
         share, p, side = speed_up(curves(study, protocol))
-        verdict = "undecided" if p >= 0.05 else "better" if side > 0 else "worse"
-        return f"{_WORDS[verdict]} ({share:+z.1%})"
+        return f"{_WORDS[verdict_of(p, side)]} ({share:+z.1%})"
     return _NOT_RUN

@@ -16,11 +16,12 @@ from mlbench.analysis.verdicts.overview import Overview
 from mlbench.data.catalogue.registry import suites
 from mlbench.data.image_features import path_of, save_features
 from mlbench.metrics.names import PAPER_METRICS
+from mlbench.notes.training import edge_of_grid
 from mlbench.paper import data
-from mlbench.paper.best_case import WITH_HIDDEN_LABELS, gains_of, judged
+from mlbench.paper.best_case import WITH_HIDDEN_LABELS, gains_of
 from mlbench.paper.convergence import speed_up
 from mlbench.paper.leaderboard import TESTING, published_scores
-from mlbench.paper.study import Study, at_edges
+from mlbench.paper.study import Study, grid_edge_notes, holm_verdicts
 from mlbench.paper.verdicts import Claim, judge
 from mlbench.reports.tables.datasets import CHOICES
 from mlbench.runs.options.experiment_file import read_parts
@@ -52,7 +53,7 @@ def test_the_quick_version_makes_everything_and_then_runs_nothing(mlbench):
 def test_with_no_data_it_says_how_to_get_each_dataset(mlbench):
     printed = mlbench(
         "reproduce", *(f"table-{at}" for at in range(1, 6)), "figure-2", "figure-4", "verdicts"
-    ).stdout
+    ).output
     assert "mlbench fetch bibtex" in printed
     assert "mlbench features espgame --model vgg16" in printed
     assert "supported (" not in printed
@@ -60,11 +61,13 @@ def test_with_no_data_it_says_how_to_get_each_dataset(mlbench):
 
 
 def test_other_data_never_stands_under_the_papers_names():
-    found = data.among(
+    found = data.available_among(
         ["corel5k-mulan", "corel5k-subset:vgg16", "espgame", "iaprtc12:x", "iaprtc12:vgg16"]
     )
     assert (found.images, found.main) == (["espgame", "iaprtc12:vgg16"], None)
-    assert "espgame has LEAR's hand-crafted features" in found.notes[0]
+    assert [note.to_json() for note in found.notes] == [
+        {"code": "other-image-features", "fields": {"dataset": "espgame", "network": None}}
+    ]
 
 
 def test_figure_3_shows_the_photographs_of_the_rows_that_were_tagged(mlbench):
@@ -172,16 +175,16 @@ def test_a_gain_is_from_the_methods_side_and_needs_both_scores():
         run("enron", "a", 0.1, overrides={"hide_labels": 0.8}),
         run("enron", "b", 0.4, overrides={"hide_labels": 0.8}),
     ]
-    study = Study(data.among(["enron", "yeast"]), Path(), None, stored=cells(runs))
+    study = Study(data.available_among(["enron", "yeast"]), Path(), None, stored=cells(runs))
     shown = ["micro-f1", "hamming-loss"]
     assert gains_of(study, "a", "b")[shown].T.to_dict("list") == {"enron": [0.2, -0.2]}
     assert gains_of(study, "a", "b", hidden=0.8)[shown].T.to_dict("list") == {"enron": [-0.3, 0.3]}
 
 
-def test_a_case_is_judged_after_adjusting_for_its_metrics():
+def test_a_case_is_holm_verdicts_after_adjusting_for_its_metrics():
     six, nine = pd.Series(range(1, 7)), pd.Series(range(1, 10))
-    assert judged([six]) == [(2 / 2**6, "better")]
-    assert judged([six, -nine, six]) == [
+    assert holm_verdicts([six]) == [(2 / 2**6, "better")]
+    assert holm_verdicts([six, -nine, six]) == [
         (4 / 2**6, "undecided"),
         (6 / 2**9, "worse"),
         (4 / 2**6, "undecided"),
@@ -227,10 +230,10 @@ def test_a_mistake_is_refused_before_hours_of_work(mlbench, flag, cause):
 
 
 def test_settings_at_the_edge_of_a_grid_are_counted_by_dataset():
-    edge = ["The best C, 0.001, is on the edge of its grid; a better one may lie beyond."]
+    edge = [edge_of_grid("C", 0.001)]
     runs = [make_record("a", "m", warnings=edge, fold=at, folds=2) for at in range(2)]
-    (note,) = at_edges([*runs, make_record("b", "m", warnings=edge), make_record("a", "n")])
-    assert note.endswith("for m (2 datasets).")
+    (note,) = grid_edge_notes([*runs, make_record("b", "m", warnings=edge), make_record("a", "n")])
+    assert (note.code, note.fields["datasets_by_method"]) == ("settings-on-grid-edges", {"m": 2})
 
 
 def test_the_published_runs_are_marked_as_of_an_earlier_revision(mlbench):

@@ -23,17 +23,14 @@ from mlbench.training.thresholds import choose_rules
 from tests.helpers import part_of, quicker, random_problem
 
 X, Y = random_problem(150, 10, 5)
-DATA = Dataset(
-    name="toy",
-    X_train=X[:100],
-    Y_train=Y[:100],
-    X_test=X[100:],
-    Y_test=Y[100:],
-    label_names=tuple("abcde"),
-    feature_names=tuple("0123456789"),
-    n_attributes=10,
-)
-UNSPLIT = replace(DATA, X_train=X, Y_train=Y, X_test=None, Y_test=None)
+
+
+def toy(X=X[:100], Y=Y[:100], X_test=X[100:], Y_test=Y[100:]):
+    return Dataset.from_arrays(X, Y, X_test, Y_test, "toy", label_names=list("abcde")[: Y.shape[1]])
+
+
+DATA = toy()
+UNSPLIT = toy(X, Y, None, None)
 
 
 @pytest.fixture
@@ -64,7 +61,7 @@ def choices(record):
 )
 def test_the_test_rows_change_no_choice(run, method, protocol):
     other_X, other_Y = random_problem(900, 10, 5, seed=1, density=0.1)
-    other = replace(DATA, X_test=1e3 * other_X, Y_test=1 - other_Y)
+    other = toy(X_test=1e3 * other_X, Y_test=1 - other_Y)
     first, second = run(method, protocol=protocol), run(method, other, protocol=protocol)
     assert choices(first) == choices(second)
     assert first.metrics["train-hamming-loss"] == second.metrics["train-hamming-loss"]
@@ -89,7 +86,7 @@ def test_the_seed_reaches_the_method_unless_it_is_fixed(run):
 def test_a_held_out_fold_changes_no_choice(run):
     changed = X.copy()
     changed[stratified_folds(Y, 5, 0) == 0] += 50
-    first, second = run(data=UNSPLIT), run(data=replace(UNSPLIT, X_train=changed))
+    first, second = run(data=UNSPLIT), run(data=toy(changed, Y, None, None))
     assert choices(first) == choices(second)
     assert first.metrics["auc"] != second.metrics["auc"]
 
@@ -139,7 +136,7 @@ def test_identity_follows_data_settings_options_and_revision(run, monkeypatch):
     assert run("ml-fro:name=other").id == base
     others = [
         run("ml-fro:C=1").id,
-        run("ml-fro", replace(DATA, Y_test=1 - DATA.Y_test)).id,
+        run("ml-fro", toy(Y_test=1 - DATA.Y_test)).id,
         run("ml-fro", seed=1).id,
         run("ml-fro", scale="none").id,
         run("ml-fro", folds=3).id,
@@ -181,7 +178,7 @@ def test_folds_are_planned_where_there_is_no_split_or_on_request():
 
 
 def test_the_search_chooses_with_a_single_label(run):
-    one_label = replace(DATA, Y_train=Y[:100, :1], Y_test=Y[100:, :1])
+    one_label = toy(Y=Y[:100, :1], Y_test=Y[100:, :1])
     record = run("ml-fro", one_label)
     assert record.warnings == []
     assert record.parameters["C"] != record.search["trials"][0]["settings"]["C"]

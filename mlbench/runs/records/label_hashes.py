@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
-from mlbench.data.dataset import Dataset, label_halves, parts
+from mlbench.data.dataset import Dataset
 from mlbench.data.schema import FeatureTable
 
 # 2⁶⁴ divided by the golden ratio. Baselines store these hashes, so it must never change.
@@ -25,7 +25,7 @@ def hash_labels(*blocks: Matrix) -> str:
 
 def hash_test_labels(data: Dataset, folds: int | None) -> str:
     """Under cross-validation every row counts, so that neither the seed nor the fold matters."""
-    halves = [Y for _, Y in parts(data)]
+    halves = [labels.present for labels in data.labels]
     return hash_labels(*(halves if folds else halves[-1:]))
 
 
@@ -39,9 +39,10 @@ def hash_test_rows(data: Dataset) -> str:
     """
     table = data.tables[-1]
     sums = _sums_of_features(table)
-    sums += _row_sums(label_halves(data)[-1], _codes("label", data.label_names))
-    for unknown in data.unknown[-1:]:
-        sums += _row_sums(unknown, _codes("unknown", data.label_names))
+    labels = data.labels[-1]
+    sums += _row_sums(labels.present, _codes("label", data.label_names))
+    if labels.unknown is not None:
+        sums += _row_sums(labels.unknown, _codes("unknown", data.label_names))
     if table.schema.texts or len(table.schema.categories) < len(table.schema.names):
         sums = np.sort(sums)
     return hashlib.sha256(sums.astype("<u8").tobytes()).hexdigest()
