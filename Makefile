@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test test-quick lint benchmarks
 
 demo: $(VENV)/.base
 	$(BIN)/mlbench demo --out results/demo
 
 test: $(VENV)/.test
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto
+
+test-quick: $(VENV)/.test
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto -m "not slow"
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -17,6 +17,7 @@ from mlbench.methods.linear.lrml import FEW_ROWS_A_FEATURE
 from mlbench.metrics.names import PAPER_METRICS, higher_is_better
 from mlbench.metrics.registry import PRIMARY_METRIC
 from mlbench.paper.study import ALPHA, Artefact, NotRunError, Study, holm_verdicts
+from mlbench.paper.study import holm_verdicts as judged  # noqa: F401  # forward
 from mlbench.reports.tables.base import Cell, Number, Table
 
 HIDDEN = 0.8

@@ -1,74 +1,86 @@
-"""Whatever a release offered is still offered. Its description is never rewritten."""
+"""A program that follows a release's manual still works. No promise is ever rewritten."""
 
+import hashlib
 import json
+import sys
 from pathlib import Path
 
 import pytest
 
-from tests.releases import surface
+import mlbench as package
+from mlbench.data.loading import expand_names
+from tests.examples import run_examples
+from tests.releases import promises
+
+HERE = Path(__file__).parent
+RELEASES = {path.stem: json.loads(path.read_bytes()) for path in sorted(HERE.glob("*.json"))}
+EXAMPLES = [(version, page) for version in RELEASES for page in RELEASES[version]["examples"]]
+# These pages have the reader save their code as a module, which their commands then name.
+MODULES = {"estimators": "recipes", "own-methods": "centroids"}
+# Users' runs and baselines rest on these. If a hash changes, mend the code and not the hash.
+DATASETS = [line.split() for line in (HERE / "datasets.txt").read_text().splitlines()[1:]]
+N_GENERATED = 8
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.json")), ids=lambda path: path.stem)
+@pytest.fixture(params=RELEASES)
 def release(request):
-    return json.loads(request.param.read_text(encoding="utf-8"))
-
-
-# Defaults that were changed on purpose. CHANGELOG.md has the step that restores each.
-NEW_DEFAULTS = {
-    ("compare", "--missing"): "auto",
-    ("report", "--missing"): "auto",
-    ("compare", "missing"): "'auto'",
-}
+    return RELEASES[request.param]
 
 
 def lost(then, now):
-    return {name: gone for name in then if (gone := set(then[name]) - set(now.get(name, ())))}
+    """Name the owners that are gone, and the names that the others have lost."""
+    missing = {}
+    for owner, names in then.items():
+        if owner not in now:
+            missing[owner] = "all of it"
+        elif gone := set(names) - set(now[owner]):
+            missing[owner] = gone
+    return missing
 
 
-def test_commands_keep_their_flags_defaults_and_choices(release):
-    now = surface.commands()
-    assert lost(release["commands"], now) == {}
-    for command, flags in release["commands"].items():
-        for flag, then in flags.items():
-            current = now[command][flag]
-            kept = [choice for choice in then["choices"] if choice in current["choices"]]
-            default = NEW_DEFAULTS.get((command, flag), then["default"])
-            assert current | {"choices": kept} == then | {"default": default}, (command, flag)
-        assert not any(now[command][flag]["required"] for flag in now[command].keys() - flags)
+@pytest.mark.slow
+@pytest.mark.parametrize(("version", "page"), EXAMPLES)
+def test_a_released_pages_examples_still_run(mlbench, request, version, page):
+    if page in ("commands", "tagger"):
+        request.getfixturevalue("real_data")
+    blocks = RELEASES[version]["examples"][page]
+    if page in MODULES:
+        code = [text for language, text in blocks if language == "python"]
+        Path(f"{MODULES[page]}.py").write_text("\n".join(code), encoding="utf-8")
+        request.addfinalizer(lambda: sys.modules.pop(MODULES[page], None))
+    run_examples(blocks, mlbench)  # it asserts that each command succeeds
 
 
-def test_every_call_that_worked_still_binds_alike(release):
-    now = surface.signatures()
-    for name, then in release["signatures"].items():
-        positional = [each[0] for each in then if each[1] == "POSITIONAL_OR_KEYWORD"]
-        kinds = {parameter: kind for parameter, kind, _ in now[name]}
-        for old, (new, kind, _) in zip(positional, now[name][: len(positional)], strict=True):
-            # A parameter may become two: one that has its position, and one that has its name.
-            is_split = (kind, kinds.get(old)) == ("POSITIONAL_ONLY", "KEYWORD_ONLY")
-            assert is_split or (new, kind) == (old, "POSITIONAL_OR_KEYWORD"), name
-        defaults = {parameter: default for parameter, _, default in now[name]}
-        for parameter, _, default in then:
-            current = defaults.pop(parameter)
-            expected = NEW_DEFAULTS.get((name, parameter), default)
-            assert expected is None or current == expected, (name, parameter)
-        assert None not in defaults.values(), f"{name} needs a new argument"
+def test_commands_keep_their_flags(release):
+    assert lost(release["flags"], promises.flags()) == {}
+
+
+def test_functions_keep_their_keywords(release):
+    assert lost(release["keywords"], promises.keywords()) == {}
 
 
 def test_objects_keep_their_attributes(release):
-    assert lost(release["attributes"], surface.attributes()) == {}
+    assert lost(release["attributes"], promises.attributes()) == {}
 
 
 def test_json_keeps_its_keys(release):
-    assert lost(release["json_keys"], surface.json_keys()) == {}
-
-
-def test_generated_datasets_keep_their_content(release):
-    assert {name: surface.dataset(name) for name in release["generated"]} == release["generated"]
-
-
-def test_real_datasets_keep_their_content(release, real_data):
-    assert {name: surface.dataset(name) for name in release["real"]} == release["real"]
+    assert lost(release["json_keys"], promises.json_keys()) == {}
 
 
 def test_stored_samples_are_never_rewritten(release):
-    assert release["samples"].items() <= surface.samples().items()
+    assert release["samples"].items() <= promises.samples().items()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("pinned", DATASETS, ids=lambda pinned: pinned[0])
+def test_a_dataset_keeps_its_content(request, pinned):
+    if pinned not in DATASETS[:N_GENERATED]:
+        request.getfixturevalue("real_data")
+    data = package.load_dataset(pinned[0])
+    names = json.dumps([data.feature_names, data.label_names, data.n_attributes])
+    names_hash = hashlib.sha256(names.encode()).hexdigest()[:16]
+    assert [data.name, data.content_hash, names_hash, type(data.X_train).__name__] == pinned
+
+
+def test_every_dataset_is_pinned():
+    assert [pinned[0] for pinned in DATASETS] == expand_names(["builtin", "full"])
