@@ -1,6 +1,6 @@
 """Notes on the papers' tables and figures."""
 
-from mlbench._utils.wording import counted
+from mlbench._utils.wording import counted, listed
 from mlbench.notes.note import note
 
 
@@ -27,8 +27,8 @@ def other_image_features(dataset: str, network: str | None) -> str:
 
 @note("paper-datasets-missing")
 def paper_datasets_missing(commands: dict[str, str]) -> str:
-    advice = [f"To get {dataset}: `{command}`." for dataset, command in commands.items()]
-    return " ".join(["Some of the paper's datasets were not run.", *advice])
+    them = "it" if len(commands) == 1 else "them"
+    return f"Missing: {listed(list(commands))}. To get {them}: {'; '.join(commands.values())}"
 
 
 @note("rows-not-run")
