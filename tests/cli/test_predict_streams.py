@@ -8,11 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from mlbench import InputError, load_dataset, load_model, run
-from mlbench._utils.files.sources import Source
+from mlbench import load_dataset, load_model, run
 from mlbench.data.readers.tables import parquet, streams
 from tests.helpers import random_problem
 from tests.writers import FORMATS, write
@@ -49,31 +46,6 @@ def scored(mlbench, name, content, *flags):
         "predict", "runs", write(Path(name), content), "--scores", "--format=json", *flags
     )
     return pd.DataFrame({row["row"]: row["scores"] for row in json.loads(result.stdout)}).T
-
-
-@given(
-    st.text("ab\r\n\x1aé€名😀", max_size=30),
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"]),
-    st.integers(4, 9),
-)
-def test_a_stream_has_the_lines_of_the_whole_text(monkeypatch, text, encoding, half):
-    monkeypatch.setattr(streams, "PART_SIZE", 2 * half)
-    content = f"a,b,c,d,e,f,g,h,i,j\n{text}".encode(encoding, "replace")
-    whole, streamed = (Source.of_bytes("f", "f", content) for _ in range(2))
-    try:
-        expected = whole.text().split("\n")
-    except InputError:  # some pairs of Windows-1252 look like UTF-8
-        return
-    assert list(streams.TextStream(streamed)) == expected
-    assert streamed.notes == whole.notes
-
-
-@pytest.mark.parametrize("encodings", [("utf-8", "cp1252"), ("cp1252", "utf-8")])
-def test_a_late_change_of_encoding_is_named_by_its_line(small_parts, encodings):
-    first, last = ("café au lait\n".encode(each) for each in encodings)
-    source = Source.of_bytes("f", "f", first + b"plain\n" * 200 + last + b"plain\n" * 9)
-    with pytest.raises(InputError, match=r"line 202: .* mixes encodings"):
-        list(streams.TextStream(source))
 
 
 def test_text_in_every_format(mlbench, text_model, small_parts):

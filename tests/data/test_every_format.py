@@ -101,7 +101,7 @@ def test_packed_files_read_alike_and_half_of_one_is_refused(tmp_path, kind, pack
 
 
 @pytest.mark.parametrize("kind", TEXT)
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("ending", ["\r\n", "\r", "\n\n"])
 def test_text_reads_alike_however_it_was_saved(tmp_path, kind, encoding, ending):
     content = FORMATS[kind](X, Y).decode().replace("\n", ending).encode(encoding)

@@ -53,15 +53,15 @@ def table(seed):
     return text, pick(ENCODINGS), "tags:t" if has_tags else "last:2"
 
 
-def hashes(seeds):
-    """Return the start of the hash of each table that is read, by its seed."""
+def hashes(seeds, saved_as=None):
+    """Return the start of each read table's hash, by its seed. `saved_as` is another encoding."""
     found = {}
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for seed in seeds:
             text, encoding, labels = table(int(seed))
             path = Path(folder, f"{seed}.csv")
-            path.write_bytes(text.encode(encoding, "replace"))
+            path.write_bytes(text.encode(saved_as or encoding, "replace"))
             try:
                 found[str(seed)] = mlbench.load_dataset(path, labels=labels).content_hash[:12]
             except mlbench.InputError:

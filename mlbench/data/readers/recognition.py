@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from mlbench.data.readers.tables.sheet import Sheet
     from mlbench.data.readers.tables.table import Table
 
-_EXPORT = "Export it as CSV."
 _OTHER_FORMATS = {
     rb"\x80[\x02-\x05]": "a Python pickle, which is never opened. Save it with numpy.savez.",
     rb"\x89HDF": "HDF5 that MATLAB did not write. Save X and Y with numpy.savez.",
@@ -235,7 +234,10 @@ def recognise(source: Source) -> str:
     if is_archive(source):
         return "archive"
     if "\0" in source.head_text:
-        raise InputError(f"{source}: it is neither text nor a format that mlbench reads. {_EXPORT}")
+        raise InputError(
+            f"{source}: it is neither text nor a format that mlbench reads. Export it as CSV, "
+            "in UTF-8."
+        )
     if not _first_lines(source):
         raise InputError(f"{source}: the file is empty.")
     raise InputError(

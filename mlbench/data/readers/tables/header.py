@@ -69,9 +69,8 @@ def _told_by_cells(source: Source, sample: Sequence[Row]) -> bool:
         return bool(words) or not above_values or any(len(cell) == 1 for cell in above_values)
     # pandas names an array's columns 0, 1, 2…, and leaves the cell above its index empty.
     has_index = not first.cells[0] and [row.cells[0] for row in below[:3]] == ["0", "1", "2"]
-    if _are_consecutive(numbers) and (
-        words or len(numbers) > 3 or (has_index and numbers[0] == "0")
-    ):
+    is_from_pandas = has_index and numbers[0] == "0"
+    if _are_consecutive(numbers) and (words or len(numbers) > 3 or is_from_pandas):
         return True
     if not words:
         return False
