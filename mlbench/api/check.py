@@ -1,42 +1,112 @@
 """Checking runs against a baseline."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import copy
-from dataclasses import asdict, fields
+from dataclasses import asdict, dataclass, fields
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, ClassVar, Self
 
 import pandas as pd
+from pydantic import PlainValidator, model_validator
 
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.writing import require_writable
-from mlbench._utils.wording import counted, first_few, option
+from mlbench._utils.files import kinds
+from mlbench._utils.files.replacing import require_replaceable
+from mlbench._utils.files.writing import expand_home, require_writable, write_file
+from mlbench._utils.options import Name, OptionsModel, Some, Switch, as_list, expected
+from mlbench._utils.wording import option
 from mlbench.analysis.gate.baseline import baseline_runs, update_baseline
 from mlbench.analysis.gate.retraining import predecessors, replaced_cells, under_new_names
-from mlbench.analysis.gate.staleness import find_stale
+from mlbench.analysis.gate.scoring import LABEL_METRICS, Finding
+from mlbench.analysis.gate.staleness import code_notes, find_changed_inputs
 from mlbench.analysis.gate.tolerances import Tolerances
-from mlbench.analysis.gate.verdict import LABEL_METRICS, Finding, Verdict, judge_runs
+from mlbench.analysis.gate.verdict import Verdict, judge_runs
 from mlbench.analysis.gathering.naming import chosen_labels, chosen_names, split_list
-from mlbench.analysis.gathering.revisions import revision_notes
 from mlbench.analysis.inspection.labels import stored_counts
-from mlbench.analysis.scores import cells, in_table_order
-from mlbench.api.arguments import as_flag, as_list, as_names, as_path, wrong_type
+from mlbench.analysis.scores import cell_name, cells, in_table_order
 from mlbench.api.results import Results, results_of
 from mlbench.metrics.names import parse_metrics
 from mlbench.metrics.registry import ALL_METRICS
-from mlbench.reports.tables.gate import summary, verdict_json, verdict_table
-from mlbench.reports.tables.notebook import as_html, as_text
-from mlbench.reports.tables.table import Table
-from mlbench.runs.records.current import current_runs, split_stale, unfindable_modules
-from mlbench.runs.records.identity import our_code_hash
+from mlbench.notes import gate as say
+from mlbench.reports.tables.base import Table
+from mlbench.reports.tables.formats import as_html, as_text, to_markdown
+from mlbench.reports.tables.gate import summary, to_junit, verdict_json, verdict_table
+from mlbench.runs.records.current import current_runs, split_stale
 from mlbench.runs.records.record import Record
-from mlbench.runs.records.reference import resolve_reference
-from mlbench.runs.records.store import load_records
+from mlbench.runs.records.store import load_records, resolve_reference
 from mlbench.training.model import Model
 
-_RUNS = "Results, a Model, or the path of either"
+# A longer table would not fit in a comment on a pull request.
+_MOST_MARKDOWN_ROWS = 200
+
+
+def _read_side(given: object) -> Results | Path:
+    if isinstance(given, Model):
+        return results_of(given)
+    if isinstance(given, Results):
+        return given
+    if not isinstance(given, str | os.PathLike) or given == "":
+        raise expected("Results, a Model, or the path of either", given)
+    return expand_home(os.fspath(given))
+
+
+def _spell_tolerances(given: object) -> tuple[str, ...]:
+    """Spell each tolerance as the command takes it, so that one parser reads both."""
+    texts = []
+    for item in as_list(given):
+        by_name = item if isinstance(item, Mapping) else {None: item}
+        for name, amount in by_name.items():
+            if isinstance(amount, bool) or not isinstance(amount, str | Real):
+                raise expected('a number, a share such as "2%", or a dict of them', amount)
+            texts.append(str(amount) if name is None else f"{name}={amount}")
+    return tuple(texts)
+
+
+class CheckOptions(OptionsModel):
+    """The arguments of `check`, and the flags of the command."""
+
+    FLAGS: ClassVar = {**OptionsModel.FLAGS, "labels": "label"}
+
+    results: Annotated[Results | Path, PlainValidator(_read_side)]
+    baseline: Annotated[Results | Path, PlainValidator(_read_side)]
+    tolerance: Annotated[tuple[str, ...], PlainValidator(_spell_tolerances)] = ()
+    metrics: Some[Name] = ()
+    methods: Some[Name] = ()
+    datasets: Some[Name] = ()
+    labels: Some[Name] = ()
+    update: Switch = False
+
+    @model_validator(mode="after")
+    def _require_possible_update(self) -> Self:
+        if self.update and self.metrics:
+            raise InputError(
+                f"{option('update', True)} accepts every metric, so it shows them all. Leave out "
+                f"{option('metric', keyword='metrics')}."
+            )
+        if self.update and (isinstance(self.baseline, Results) or self.baseline.is_file()):
+            raise InputError(f"{option('update', True)} needs the baseline to be a folder.")
+        return self
+
+    @model_validator(mode="after")
+    def _require_sides_apart(self) -> Self:
+        if isinstance(self.results, Results) and self.results is self.baseline:
+            raise InputError(
+                "results and baseline are the same runs, so they would be checked against "
+                "themselves. Give the earlier runs as the baseline."
+            )
+        place = self.results.folder if isinstance(self.results, Results) else self.results
+        if place is None or isinstance(self.baseline, Results):
+            return self
+        first, second = place.resolve(), self.baseline.resolve()
+        if first.is_relative_to(second) or second.is_relative_to(first):
+            raise InputError(
+                f"{place} and {self.baseline} overlap, so runs would be checked against "
+                "themselves. Keep the baseline in a folder of its own."
+            )
+        return self
 
 
 class CheckResult:
@@ -86,7 +156,7 @@ class CheckResult:
             Its columns are `dataset`, `method`, `status`, `metric`, `baseline`, `current`,
             `tolerance`, `detail` and `label`. A finding about whole runs has no metric.
         """
-        columns = [each.name for each in fields(Finding)]
+        columns = [field.name for field in fields(Finding)]
         frame = pd.DataFrame(list(map(asdict, self._verdict.findings)), columns=columns)
         return frame.astype(dict.fromkeys(["baseline", "current", "tolerance"], float))
 
@@ -110,7 +180,7 @@ class CheckResult:
         return as_html(self._tables())
 
     def _tables(self) -> list[Table]:
-        update = Table([], [], notes=self._verdict.update_notes)
+        update = Table([], [], text=self._verdict.update_notes)
         return [verdict_table(self._verdict), update] if self._verdict.has_baseline else [update]
 
 
@@ -173,161 +243,112 @@ def check(
     >>> mlbench.check(worse, baseline="accepted", tolerance={"auc": 0.002}).passed
     False
     """
-    verdict = check_runs(
-        _as_runs("results", results),
-        _as_runs("baseline", baseline),
-        tolerances=_tolerance_texts(tolerance),
-        metrics=as_names("metrics", metrics),
-        methods=as_names("methods", methods),
-        datasets=as_names("datasets", datasets),
-        labels=as_names("labels", labels),
-        update=as_flag("update", update),
-    )
-    return CheckResult(verdict)
+    return CheckResult(check_runs(CheckOptions.among(locals())))
 
 
-def _as_runs(keyword: str, given: object) -> Results | Path:
-    if isinstance(given, Model):
-        return results_of(given)
-    return given if isinstance(given, Results) else as_path(keyword, given, _RUNS)
-
-
-def check_runs(
-    runs: Results | Path,
-    baseline: Results | Path,
-    *,
-    tolerances: Sequence[str],
-    metrics: Sequence[str],
-    methods: Sequence[str],
-    datasets: Sequence[str],
-    labels: Sequence[str],
-    update: bool,
-) -> Verdict:
-    """Do the work of `check` and of the command, with the options as text."""
-    if update and metrics:
-        raise InputError(
-            f"{option('update', True)} accepts every metric, so it shows them all. Leave out "
-            f"{option('metric', keyword='metrics')}."
-        )
-    _require_apart(runs, baseline)
-    stored = _read_baseline(baseline, update)
-    new = runs if isinstance(runs, Results) else _read_runs(runs)
-    newest, accepted = current_runs(new.records), baseline_runs(stored)
-    earlier = predecessors(newest, accepted)
-    current, old = _chosen([newest, under_new_names(accepted, newest, earlier)], methods, datasets)
-    current, superseded = split_stale(current)
-    chosen = copy(new)  # so that only the chosen datasets are read again
-    chosen.records = current
-    stale = find_stale(current, old, chosen.data_changes())
-    current = stale.fresh
-    old = [run for run in old if (run.dataset, run.method) not in stale.cells]
-
-    names = {name for r in (*new.records, *stored) for name in (r.dataset, r.method, *r.metrics)}
-    of_labels = [name for name in split_list(metrics) if name in LABEL_METRICS]
-    asked = [
-        *parse_metrics(name for name in split_list(metrics) if name not in of_labels),
-        *of_labels,
-    ]
-    gated = _gated_labels(labels, bool(of_labels), [*chosen.records, *old])
-    allowed = Tolerances(tolerances, {*names, *ALL_METRICS, *LABEL_METRICS, *gated})
-
-    verdict = judge_runs(current, old, asked, allowed, gated, accepting=update)
-    verdict.has_baseline = bool(stored)
-    verdict.findings += stale.findings
-    # An older record in the same slot must not stand in for one that cannot be read.
-    place = new.folder.name if new.folder else "the runs"
-    verdict.findings += [
-        Finding(place, "a damaged record", "failed", detail=d) for d in new.damaged
-    ]
-    earlier = {cell: earlier[cell] for cell in cells(current) if cell in earlier}
-    for dataset, name in dict.fromkeys((cell[0], name) for cell, name in earlier.items()):
-        verdict.notes.insert(0, f"{dataset} is compared with the baseline's {name}.")
-    judged = {finding.label for finding in verdict.findings}
-    if stored and labels and (unjudged := [name for name in gated if name not in judged]):
-        verdict.notes.append(f"These labels had no score to compare: {first_few(unjudged)}")
-    verdict.notes += [*_staleness_notes(current, superseded), *stale.notes]
-    if current and current == old and current[0].path and current[0].path == old[0].path:
-        verdict.notes.append("The runs are the baseline's own records: none was made again.")
-
-    if update:
-        assert isinstance(baseline, Path)
-        _require_acceptable(current, new.damaged, stale.findings, superseded)
-        require_writable(baseline)
-        replaced = replaced_cells(newest, earlier)
-        verdict.update_notes = update_baseline(baseline, stored, current, replaced)
-        verdict.update_notes += _still_expected(old, current)
-        verdict.accepted = len(current)
+def check_runs(options: CheckOptions) -> Verdict:
+    """Judge the runs, and then accept them if that is asked for."""
+    stored = _read_baseline(options.baseline, options.update)
+    results = options.results
+    if not isinstance(results, Results):
+        results = _read_runs(results)
+    sides = _Sides(results, stored, options)
+    verdict = _judge(sides, options)
+    if options.update:
+        assert isinstance(options.baseline, Path)
+        _accept(sides, options.baseline, verdict)
     return verdict
 
 
-def _require_acceptable(
-    current: Sequence[Record],
-    damaged: Sequence[str],
-    stale: Sequence[Finding],
-    superseded: Sequence[Record],
-) -> None:
-    obstacles = [*damaged, *(f"For {finding.method}, {finding.detail}." for finding in stale[:1])]
-    if not (obstacles or current):
-        obstacles = ["There are no current runs.", *_staleness_notes([], superseded)]
+class _Sides:
+    """The chosen runs that can be judged, which are `current`, and the baseline's, `old`.
+
+    `stored` is all that the baseline holds. `predecessors` has the baseline's dataset for each
+    cell whose data has a new name, and `replaced` those of them that an update would drop.
+    `outdated` runs are of other code, and `staleness` tells of those whose inputs have changed.
+    """
+
+    def __init__(self, results: Results, stored: list[Record], options: CheckOptions) -> None:
+        self.results, self.stored = results, stored
+        newest, accepted = current_runs(results.records), baseline_runs(stored)
+        earlier = predecessors(newest, accepted)
+        current, old = _chosen(newest, under_new_names(accepted, newest, earlier), options)
+
+        self.of_current_code, self.outdated = split_stale(current)
+        chosen = copy(results)  # so that only the chosen datasets are read again
+        chosen.records = self.of_current_code
+        self.staleness = find_changed_inputs(self.of_current_code, old, chosen.data_changes())
+        self.current = self.staleness.fresh
+        stale_cells = self.staleness.cells
+        self.old = [run for run in old if (run.dataset, run.method) not in stale_cells]
+
+        self.predecessors = {cell: earlier[cell] for cell in cells(self.current) if cell in earlier}
+        self.replaced = replaced_cells(newest, self.predecessors)
+
+    @property
+    def names(self) -> set[str]:
+        """Every dataset, method and metric of either side, chosen or not."""
+        names: set[str] = set()
+        for run in (*self.results.records, *self.stored):
+            names.update((run.dataset, run.method), run.metrics)
+        return names
+
+    @property
+    def are_the_same_files(self) -> bool:
+        if not self.current or self.current != self.old:
+            return False
+        return self.current[0].path is not None and self.current[0].path == self.old[0].path
+
+
+def _judge(sides: _Sides, options: CheckOptions) -> Verdict:
+    asked = split_list(options.metrics)
+    label_metrics = [name for name in asked if name in LABEL_METRICS]
+    metrics = [*parse_metrics(name for name in asked if name not in LABEL_METRICS), *label_metrics]
+    labels = []
+    if options.labels or label_metrics:
+        labels = _gated_labels(options.labels, [*sides.of_current_code, *sides.old])
+    known_names = {*sides.names, *ALL_METRICS, *LABEL_METRICS, *labels}
+    tolerances = Tolerances(options.tolerance, known_names)
+
+    verdict = judge_runs(sides.current, sides.old, metrics, tolerances, labels, options.update)
+    verdict.has_baseline = bool(sides.stored)
+    verdict.findings += sides.staleness.findings
+    # An older record in the same slot must not stand in for one that cannot be read.
+    place = sides.results.folder.name if sides.results.folder else "the runs"
+    for problem in sides.results.damaged:
+        verdict.findings.append(Finding(place, "a damaged record", "failed", detail=problem))
+
+    notes = []
+    for (dataset, _), predecessor in sides.predecessors.items():
+        notes.append(say.compared_with_predecessor(dataset, predecessor))
+    notes += verdict.notes
+    judged_labels = {finding.label for finding in verdict.findings}
+    unjudged = [label for label in labels if label not in judged_labels]
+    if sides.stored and options.labels and unjudged:
+        notes.append(say.labels_not_compared(unjudged))
+    notes += [*code_notes(sides.current, sides.outdated), *sides.staleness.notes]
+    if sides.are_the_same_files:
+        notes.append(say.runs_are_the_baseline())
+    verdict.notes = list(dict.fromkeys(notes))
+    return verdict
+
+
+def _accept(sides: _Sides, folder: Path, verdict: Verdict) -> None:
+    """Write the current runs into the baseline, and add to the verdict what that did."""
+    obstacles = list(sides.results.damaged)
+    for finding in sides.staleness.findings[:1]:
+        obstacles.append(f"For {finding.method}, {finding.detail}.")
+    if not obstacles and not sides.current:
+        obstacles = ["There are no current runs.", *code_notes([], sides.outdated)]
     if obstacles:
         raise InputError(f"The baseline was not updated. {' '.join(obstacles)}")
+    require_writable(folder)
 
-
-def _still_expected(old: Sequence[Record], current: Sequence[Record]) -> list[str]:
-    kept = sorted(cells(old).keys() - cells(current).keys())
-    if not kept:
-        return []
-    (dataset, method), more = kept[0], f", and {len(kept) - 1} more" if len(kept) > 1 else ""
-    return [f"It still expects {method} on {dataset}{more}. Delete their records to drop them."]
-
-
-def _gated_labels(texts: Sequence[str], by_metric: bool, runs: Sequence[Record]) -> list[str]:
-    """List the labels that are named. A metric of single labels alone asks for all of them."""
-    if not (texts or by_metric):
-        return []
-    known = [name for run in runs for name in stored_counts(run).get("names", ())]
-    if not known and any(run.status == "ok" for run in runs):
-        raise InputError(
-            f"These runs were stored without their labels' scores. Run them again with "
-            f"{option('force', True)}."
-        )
-    return chosen_labels(texts, known) if texts and known else list(dict.fromkeys(known))
-
-
-def _tolerance_texts(tolerance: object) -> list[str]:
-    """Spell each tolerance as the command takes it, so that one parser reads both."""
-
-    def spelt(value: object) -> str:
-        if isinstance(value, bool) or not isinstance(value, str | Real):
-            raise wrong_type(
-                "tolerance", 'a number, a share such as "2%", or a dict of them', value
-            )
-        return str(value)
-
-    texts = []
-    for each in as_list(tolerance):
-        if isinstance(each, Mapping):
-            texts += [f"{name}={spelt(value)}" for name, value in each.items()]
-        else:
-            texts.append(spelt(each))
-    return texts
-
-
-def _require_apart(runs: Results | Path, baseline: Results | Path) -> None:
-    if runs is baseline:
-        raise InputError(
-            "results and baseline are the same runs, so they would be checked against themselves. "
-            "Give the earlier runs as the baseline."
-        )
-    here = runs.folder if isinstance(runs, Results) else runs
-    if here is None or isinstance(baseline, Results):
-        return
-    first, second = here.resolve(), baseline.resolve()
-    if first.is_relative_to(second) or second.is_relative_to(first):
-        raise InputError(
-            f"{here} and {baseline} overlap, so runs would be checked against themselves. Keep the "
-            "baseline in a folder of its own."
-        )
+    verdict.update_notes = update_baseline(folder, sides.stored, sides.current, sides.replaced)
+    verdict.accepted = len(sides.current)
+    not_run = sorted(cells(sides.old).keys() - cells(sides.current).keys())
+    if not_run:
+        verdict.update_notes.append(say.baseline_still_expects(list(map(cell_name, not_run))))
 
 
 def _read_runs(path: Path) -> Results:
@@ -336,13 +357,12 @@ def _read_runs(path: Path) -> Results:
 
 
 def _read_baseline(baseline: Results | Path, update: bool) -> list[Record]:
-    if update and (isinstance(baseline, Results) or baseline.is_file()):
-        raise InputError(f"{option('update', True)} needs the baseline to be a folder.")
     if isinstance(baseline, Results):
         stored, place = baseline, "baseline"
     else:
-        baseline = baseline if update else resolve_reference(baseline)
-        stored, place = _read_runs(baseline) if baseline.exists() else Results([]), str(baseline)
+        # An update must never write into the published runs.
+        path = baseline if update else resolve_reference(baseline)
+        stored, place = _read_runs(path) if path.exists() else Results([]), str(path)
     if stored.damaged:
         raise InputError(
             f"The baseline is damaged: {stored.damaged[0]} Restore or delete that file."
@@ -356,36 +376,58 @@ def _read_baseline(baseline: Results | Path, update: bool) -> list[Record]:
 
 
 def _chosen(
-    sides: Sequence[Sequence[Record]], methods: Sequence[str], datasets: Sequence[str]
-) -> list[list[Record]]:
+    current: Sequence[Record], old: Sequence[Record], options: CheckOptions
+) -> tuple[list[Record], list[Record]]:
     """Keep each side's runs of the chosen methods and datasets."""
-    newest = [in_table_order(side) for side in sides]
-    runs = [run for side in newest for run in side]
-    kept_methods = set(chosen_names("method", methods, (run.method for run in runs)))
-    kept_datasets = set(chosen_names("dataset", datasets, (run.dataset for run in runs)))
-    return [
-        [run for run in side if run.method in kept_methods and run.dataset in kept_datasets]
-        for side in newest
-    ]
+    current, old = in_table_order(current), in_table_order(old)
+    both = [*current, *old]
+    methods = set(chosen_names("method", options.methods, (run.method for run in both)))
+    datasets = set(chosen_names("dataset", options.datasets, (run.dataset for run in both)))
+
+    def is_chosen(run: Record) -> bool:
+        return run.method in methods and run.dataset in datasets
+
+    return list(filter(is_chosen, current)), list(filter(is_chosen, old))
 
 
-def _staleness_notes(current: Sequence[Record], stale: Sequence[Record]) -> list[str]:
-    notes = []
-    if stale:
-        notes.append(
-            f"Left out {counted(len(stale), 'stale run')}, such as {stale[0].label}, whose code, "
-            "revision or libraries have changed since. Run them again."
+def _gated_labels(texts: Sequence[str], runs: Sequence[Record]) -> list[str]:
+    """List the labels that the texts name, or with no text all of them."""
+    known = [name for run in runs for name in stored_counts(run).get("names", ())]
+    if not known and any(run.status == "ok" for run in runs):
+        raise InputError(
+            "These runs were stored without their labels' scores. Run them again with "
+            f"{option('force', True)}."
         )
-        notes += revision_notes(stale, "The stale runs")
-    if modules := unfindable_modules(current):
-        notes.append(
-            f"The code of {', '.join(modules)} cannot be found from this folder, so a change in it "
-            "since the runs would go unnoticed."
-        )
-    ours = our_code_hash()
-    if other := [run for run in current if run.revisions and run.code.get("mlbench", ours) != ours]:
-        notes.append(
-            f"Another copy of mlbench's source or libraries made {counted(len(other), 'run')}. To "
-            "check an edit to mlbench itself, run into an empty folder."
-        )
-    return notes
+    return chosen_labels(texts, known) if texts and known else list(dict.fromkeys(known))
+
+
+@dataclass(frozen=True)
+class VerdictFiles:
+    """Where a verdict is written for CI. `everything` adds the scores that did not move."""
+
+    markdown: Path | None
+    junit: Path | None
+    everything: bool
+
+    @contextmanager
+    def recording_errors(self) -> Iterator[None]:
+        """Write any InputError as the verdict, or else an earlier one would go on saying 'Passed'.
+
+        Files that may not be replaced are refused first, before any work is done.
+        """
+        if self.markdown:
+            require_replaceable(self.markdown, kinds.MARKDOWN_TABLE)
+        if self.junit:
+            require_replaceable(self.junit, kinds.JUNIT)
+        try:
+            yield
+        except InputError as error:
+            self.write(Verdict([Finding("mlbench", "check", "incomparable", detail=str(error))]))
+            raise
+
+    def write(self, verdict: Verdict) -> None:
+        if self.markdown:
+            table = verdict_table(verdict, self.everything, _MOST_MARKDOWN_ROWS)
+            write_file(self.markdown, to_markdown(table), kinds.MARKDOWN_TABLE)
+        if self.junit:
+            write_file(self.junit, to_junit(verdict), kinds.JUNIT)

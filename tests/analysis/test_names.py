@@ -10,8 +10,7 @@ import mlbench as package
 from mlbench import InputError, Results
 from mlbench.analysis.gathering.beside_reference import PAPER_RIVALS
 from mlbench.runs.records.record import timestamp
-from mlbench.runs.records.reference import reference_folder
-from mlbench.runs.records.store import load_records, save_record
+from mlbench.runs.records.store import load_records, reference_folder, save_record
 from tests.helpers import agreeing_table, make_record, store_table
 
 DATASETS = ("birds", "emotions", "enron", "genbase", "medical", "scene", "yeast")
@@ -29,6 +28,11 @@ def store_like_published(method, datasets=DATASETS, **changes):
     for dataset in datasets:
         for run in published(dataset):
             save_record(Path("results/runs"), replace(run, **fields))
+
+
+def datasets_with_other_rows(result):
+    (note,) = (note for note in result.notes if getattr(note, "code", "") == "reference-other-rows")
+    return note.fields["datasets"]
 
 
 @pytest.mark.parametrize(
@@ -104,7 +108,7 @@ def test_the_users_method_is_the_control_and_is_ranked_where_it_failed_or_had_th
     result = package.compare(["reference", "results/runs"], "micro-f1")
     assert (result.control, result.datasets) == ("mine", sorted([*DATASETS, "bibtex"]))
     assert result.ranks["mine"] > result.ranks["ml-knn"]
-    assert any(note.startswith("On cal500 and yelp, your runs and") for note in result.notes)
+    assert datasets_with_other_rows(result) == ["cal500", "yelp"]
 
 
 @pytest.mark.parametrize("mine", ["mine", "ml-knn:k=3"])
@@ -135,7 +139,7 @@ def test_a_lone_method_is_drawn_beside_the_papers_rivals(mlbench):
     result = package.compare("results/runs", "micro-f1")
     assert (result.control, set(result.ranks)) == ("lrml", set(PAPER_RIVALS))
     assert result.scores.index.tolist() == list(DATASETS)
-    assert any(note.startswith("On yelp, your runs and") for note in result.notes)
+    assert datasets_with_other_rows(result) == ["yelp"]
     assert package.compare("results/runs", "auc", methods="lrml").scores.shape == (8, 1)
     for flags, is_said in (([], True), (["--method=lrml"], False)):
         mlbench("report", "--metric=auc", *flags)
@@ -148,3 +152,12 @@ def test_only_the_methods_that_have_unrepeated_scores_are_shown_with_them(mlbenc
     header = printed.partition("repeat no training row\n")[2].splitlines()[0]
     assert header.split() == ["dataset", "lrml"]
     assert "auc:unrepeated" not in printed
+
+
+def test_runs_that_read_different_contents_of_one_file_do_not_share_a_name():
+    first = make_record("a", files={"config.json": "1"})
+    other_file = make_record("b", files={"b.npy": "2"})
+    assert package.compare(Results([first, other_file]), "auc").scores.shape == (2, 1)
+    other_content = make_record("b", files={"config.json": "2"})
+    with pytest.raises(InputError, match=r"its file config\.json differs"):
+        package.compare(Results([first, other_content]), "auc")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from mlbench import Dataset, compare, run
-from mlbench.analysis.gathering.conventions import families_of_runs
+from mlbench.analysis.gathering.score_set import families_of_runs
 from mlbench.runs.records.label_hashes import hash_labels
 from tests.helpers import make_record, random_problem
 

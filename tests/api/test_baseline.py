@@ -31,6 +31,10 @@ def accept(records, folder=BASELINE):
     return package.check(Results(records), folder, update=True)
 
 
+def notes_of(result):
+    return {note.code: note.fields for note in result.notes}
+
+
 def scores(records):
     return {run.slot: run.metrics["auc"] for run in records}
 
@@ -109,7 +113,7 @@ def test_a_folder_of_runs_keeps_every_file_and_checks_only_what_was_accepted():
         save_record(BASELINE, run)
     before = contents()
     new = [replace(old[0], metrics={"auc": 0.9, "hamming-loss": 0.1})]
-    assert "Left 2 earlier records in place" in repr(accept(new))
+    assert notes_of(accept(new))["baseline-kept-records"]["count"] == 2
     assert before.items() <= contents().items()
     assert package.check(Results(new), BASELINE, tolerance=0).passed
     assert {run.seed for run in package.load_results(BASELINE).records} == {0, 1}
@@ -132,7 +136,7 @@ def test_updates_change_the_same_files_and_set_the_old_records_apart():
 def test_an_update_of_one_method_on_new_data_still_expects_the_others():
     accept([make_record(method="a"), make_record(method="b")])
     new = [make_record(method="a", dataset_hash="grown")]
-    assert "still expects b on d" in repr(accept(new))
+    assert notes_of(accept(new))["baseline-still-expects"] == {"cells": ["b on d"]}
     assert "1 missing" in package.check(Results(new), BASELINE).summary
 
 

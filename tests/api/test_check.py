@@ -60,6 +60,10 @@ BUGS = {
 }
 
 
+def notes_of(result):
+    return {note.code: note.fields for note in result.notes}
+
+
 @pytest.fixture
 def run_tagger(monkeypatch):
     """Write the method with some edits, and run it into one folder, as a CI cache would keep it."""
@@ -86,7 +90,7 @@ def run_tagger(monkeypatch):
 def test_a_seeded_bug_trips_the_gate(mlbench, run_tagger, bug):
     result = package.check(run_tagger(BUGS[bug]), "baseline")
     assert not result
-    assert not any("ten times" in note for note in result.notes)
+    assert not {"settings-tied", "rules-tied"} & notes_of(result).keys()
     printed = mlbench("check", "runs", "--baseline=baseline", "--format=json", status=1).stdout
     assert json.loads(printed) == result.to_dict()
 
@@ -95,7 +99,7 @@ def test_a_bug_that_looks_like_a_tie_is_held_to_the_usual_tolerance(run_tagger):
     result = package.check(run_tagger(BUGS["a row offset, and a nudged grid"]), "baseline")
     tolerances = result.to_frame().set_index("metric")["tolerance"]
     assert (tolerances["micro-f1"], tolerances["macro-f1"]) == (0.01, 0.02)
-    assert "run the baseline's code on this machine" in " ".join(result.notes)
+    assert "tie-not-proven" in notes_of(result)
 
 
 def test_a_harmless_edit_passes(run_tagger):
@@ -127,7 +131,7 @@ def test_data_that_changed_since_the_run_does_not_pass(mlbench, run_tagger):
     Path("toy.npz").unlink()
     result = package.check("runs", "baseline")
     assert result.passed
-    assert "toy is not here" in result.notes[0]
+    assert notes_of(result) == {"data-absent": {"datasets": ["toy"]}}
 
 
 def folds(*scores, **changes):
@@ -168,7 +172,8 @@ def test_an_update_keeps_every_score_and_says_which_seeds_go():
     with pytest.raises(InputError, match="now has no auc"):
         package.check(Results([make_record(score=None)]), "baseline", update=True)
     result = package.check(Results(seeds[:1]), "baseline", update=True)
-    assert "no longer checks 1 run" in repr(result)
+    assert notes_of(result)["baseline-dropped-runs"]["count"] == 1
+    assert all(note in repr(result) for note in result.notes)
 
 
 def test_an_update_keeps_its_records_where_the_file_system_ignores_case():
@@ -184,9 +189,10 @@ def test_an_update_keeps_its_records_where_the_file_system_ignores_case():
 def test_revisions_that_differ_are_named():
     baseline = Results([make_record(method="lrml")])
     runs = Results([make_record(method="lrml", revisions={"protocol": 1, "lrml": 99})])
-    notes = " ".join(package.check(runs, baseline).notes)
-    assert "The baseline has revision 1 of lrml, and the runs revision 99" in notes
-    assert "of revision 99 of lrml, and this mlbench has revision" in notes
+    notes = notes_of(package.check(runs, baseline))
+    assert notes["baseline-revisions-differ"]["changes"] == [["lrml", 1, 99]]
+    assert notes["revisions-differ"]["seen"]["lrml"] == [99]
+    assert notes["revisions-differ"]["installed"]["lrml"] == package.LRML.revision
 
 
 @pytest.mark.parametrize(
@@ -207,17 +213,17 @@ def test_the_result_displays_as_a_table_with_names_escaped():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"results": 3}, "results must be Results, a Model, or the path"),
-        ({"baseline": None}, "baseline must be Results"),
+        ({"results": 3}, "results: expected Results, a Model, or the path"),
+        ({"baseline": None}, "'baseline' is missing"),
         ({"baseline": "nowhere"}, "update=True starts one"),
         ({"update": True}, "update=True needs the baseline to be a folder"),
-        ({"update": "no"}, "update must be True or False"),
+        ({"update": "perhaps"}, "update: expected true or false"),
         ({"update": True, "metrics": "auc"}, "Leave out metrics="),
         ({"tolerance": -1}, "0 or more"),
-        ({"tolerance": {"auc": None}}, "tolerance must be a number"),
+        ({"tolerance": {"auc": None}}, "tolerance: expected a number"),
         ({"tolerance": {"auk": 1}}, "Did you mean 'auc'"),
-        ({"methods": []}, "methods is empty"),
-        ({"datasets": [None]}, "must be a name"),
+        ({"methods": []}, "methods: the list is empty"),
+        ({"datasets": [None]}, "datasets: expected a name"),
         ({"metrics": "auk"}, "Did you mean 'auc'"),
     ],
 )

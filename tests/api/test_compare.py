@@ -141,9 +141,11 @@ def test_revisions_that_differ_are_named(mlbench):
     )
     assert not any("revision" in note for note in package.compare("results/runs", "auc").notes)
     store_table(agreeing_table(1, lrml=0.6), revisions={"protocol": REVISION, "lrml": 99})
-    assert f"mix revisions {now} and 99 of lrml" in mlbench("compare", "--metric=auc").stdout
-    newer = Results([make_record(revisions={"protocol": 99})])
-    assert "revision 99 of the protocol, and this" in package.compare(newer, "auc").notes[0]
+    (mixed, *_) = package.compare("results/runs", "auc").notes
+    assert (mixed.code, mixed.fields["seen"]) == ("revisions-differ", {"lrml": [now, 99]})
+    assert mixed in mlbench("compare", "--metric=auc").output
+    (newer, *_) = package.compare(Results([make_record(revisions={"protocol": 99})]), "auc").notes
+    assert newer.fields == {"seen": {"protocol": [99]}, "installed": {"protocol": REVISION}}
 
 
 def test_the_result_displays_as_tables_with_names_escaped():

@@ -12,7 +12,8 @@ from sklearn.linear_model import Ridge
 
 import mlbench as package
 from mlbench import Dataset, Results
-from mlbench.analysis.gate.retraining import over_labels_of
+from mlbench.analysis.gate.retraining import rescale_to_labels_of
+from mlbench.notes.gate import compared_with_predecessor
 from mlbench.runs.records.label_hashes import hash_test_rows
 from tests.helpers import make_record, random_problem
 
@@ -52,7 +53,8 @@ def test_grown_data_passes_and_spoilt_data_fails_whatever_the_file_is_called(mlb
     write_table("v2.csv", slice(400))
     write_table("spoilt.csv", slice(400), shuffled())
     check("v1", "--update", status=0)
-    assert "v2 is compared with the baseline's v1" in check("v2", status=0)
+    notes = json.loads(check("v2", "--format=json", status=0))["notes"]
+    assert notes[0] == compared_with_predecessor("v2", "v1")
     findings = json.loads(check("spoilt", "--format=json", status=1))["findings"]
     assert {each["dataset"] for each in findings if each["status"] == "regressed"} == {"spoilt"}
 
@@ -74,7 +76,7 @@ def test_a_check_that_passes_still_shows_the_tolerances_in_force():
     assert "0.035 for micro-f1" in repr(result)
     assert "0.2 for auc" in repr(result)
     assert "0.029 for top-3" in repr(package.check(grown, baseline, metrics="top-3"))
-    assert "the tolerance is" not in repr(package.check(run(350), baseline))
+    assert package.check(run(350), baseline).notes == []
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -150,8 +152,8 @@ def test_a_label_that_is_always_ranked_last_moves_no_score_of_the_ranking():
 
     few, many = scored(3), scored(4)
     assert many.metrics["auc"] > few.metrics["auc"] + 0.05
-    assert over_labels_of(many, few).metrics == pytest.approx(few.metrics)
-    assert over_labels_of(few, many).metrics == pytest.approx(many.metrics)
+    assert rescale_to_labels_of(many, few).metrics == pytest.approx(few.metrics)
+    assert rescale_to_labels_of(few, many).metrics == pytest.approx(many.metrics)
 
 
 def test_a_baseline_that_cannot_pool_its_folds_meets_scores_that_are_not_pooled():

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 import mlbench as package
+from mlbench.notes.gate import made_by_another_copy, tie_not_proven
 from mlbench.runs.records.store import save_record
 from tests.helpers import make_record
 
@@ -147,7 +148,7 @@ def test_a_tie_widens_nothing_unless_the_code_is_provably_the_same(mlbench, befo
     search = {"settings": ["C"], "score": 0.8}
     store("base", score=0.5, parameters={"C": 1}, search=search, **before)
     store("now", score=0.46, parameters={"C": 2}, search=search, **after)
-    assert "the tolerances stay strict" in mlbench(*CHECK, "--metric=auc", status=1).stdout
+    assert tie_not_proven(["m on d"]) in mlbench(*CHECK, "--metric=auc", status=1).stderr
 
 
 def test_a_check_of_nothing_never_passes(mlbench):
@@ -217,9 +218,9 @@ def solve_tail_norm(problem, penalty, *others):
         check=True,
         capture_output=True,
     )
-    printed = mlbench(*CHECK, status=1).stdout
-    assert "regressed" in printed
-    assert "Another copy of mlbench's source" in printed
+    printed = mlbench(*CHECK, status=1)
+    assert "regressed" in printed.stdout
+    assert made_by_another_copy(1) in printed.stderr
 
 
 def test_a_score_that_one_side_lacks_gets_a_remedy(mlbench):

@@ -18,9 +18,9 @@ from filelock import FileLock
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.writing import safe_file_name, write_file
 from mlbench._utils.grouping import group_by
-from mlbench._utils.wording import counted
-from mlbench.analysis.gate.retraining import Cell
-from mlbench.analysis.scores import cells, has_score, why_incomplete
+from mlbench.analysis.scores import Cell, cells, has_score, why_incomplete
+from mlbench.notes import gate as say
+from mlbench.notes.note import Note
 from mlbench.runs.records.current import current_runs
 from mlbench.runs.records.record import Record, timestamp
 from mlbench.runs.records.store import (
@@ -46,7 +46,7 @@ def baseline_runs(stored: Sequence[Record]) -> list[Record]:
 
 def update_baseline(
     folder: Path, stored: Sequence[Record], runs: Sequence[Record], replaced: dict[Cell, str]
-) -> list[str]:
+) -> list[Note]:
     """Make these the baseline's runs of their datasets and methods, and say what has changed.
 
     `stored` is all that the folder holds. For a cell whose data has a new name, `replaced` has the
@@ -65,21 +65,28 @@ def update_baseline(
     finally:
         lock.unlink(missing_ok=True)
 
-    notes = [f"Accepted {counted(len(runs), 'run')} into {folder}"]
-    for dataset, name in dict.fromkeys((cell[0], name) for cell, name in replaced.items()):
-        notes.append(f"{dataset} takes the place of {name}.")
-    updated, slots = cells(runs), {run.slot for run in runs}
-    if gone := [r for r in old if (r.dataset, r.method) in updated and r.slot not in slots]:
-        notes.append(
-            f"It no longer checks {counted(len(gone), 'run')} with other seeds or options, such "
-            f"as {gone[0].label}, seed {gone[0].seed}."
-        )
-    times = _update_times(accepted)
-    if left := [run for run in old if not run.supersedes and _is_superseded(run, times)]:
-        notes.append(
-            f"Left {counted(len(left), 'earlier record')} in place that the baseline no longer "
-            f"needs, such as {left[0].path}."
-        )
+    notes = [say.baseline_accepted(len(runs), str(folder))]
+    for (dataset, _), predecessor in replaced.items():
+        notes.append(say.baseline_dataset_replaced(dataset, predecessor))
+    return list(dict.fromkeys(notes)) + _notes_on_earlier_runs(old, runs, accepted)
+
+
+def _notes_on_earlier_runs(
+    old: Sequence[Record], runs: Sequence[Record], accepted: Sequence[Record]
+) -> list[Note]:
+    """Say which of the baseline's runs are no longer checked, and which files it has outgrown."""
+    notes = []
+    updated_cells, slots = cells(runs), {run.slot for run in runs}
+    in_updated_cells = [run for run in old if (run.dataset, run.method) in updated_cells]
+    dropped = [run for run in in_updated_cells if run.slot not in slots]
+    if dropped:
+        example = f"{dropped[0].label}, seed {dropped[0].seed}"
+        notes.append(say.baseline_dropped_runs(len(dropped), example))
+    # An update moves only the files that an update wrote.
+    update_times = _update_times(accepted)
+    left = [run for run in old if not run.supersedes and _is_superseded(run, update_times)]
+    if left:
+        notes.append(say.baseline_kept_records(len(left), str(left[0].path)))
     return notes
 
 
@@ -109,14 +116,15 @@ def _as_accepted(
     for (dataset, method), group in cells(runs).items():
         if _by_slot_untimed(group) == _by_slot_untimed(old.get((dataset, method), [])):
             continue
-        names = {dataset, replaced.get((dataset, method), dataset)}
+        own_names = {dataset, replaced.get((dataset, method), dataset)}
         # The records that it replaces are moved away, so it takes over what they superseded.
-        for name in list(names):
+        inherited: set[str] = set()
+        for name in own_names:
             for earlier in old.get((name, method), []):
-                names.update(each for each in earlier.supersedes if (each, method) not in old)
-        accepted += [
-            replace(run, created=now, supersedes=sorted(names), source={}) for run in group
-        ]
+                inherited.update(earlier.supersedes)
+        names = own_names | {name for name in inherited if (name, method) not in old}
+        for run in group:
+            accepted.append(replace(run, created=now, supersedes=sorted(names), source={}))
     return accepted
 
 
@@ -130,6 +138,7 @@ def _by_slot_untimed(runs: Sequence[Record]) -> dict[tuple[Any, ...], str]:
 
 
 def _commit(folder: Path, accepted: Sequence[Record]) -> None:
+    """Write the records out of sight, and bring them all into view by one rename."""
     if not accepted:
         return
     unfinished = folder / UNFINISHED_FOLDER
@@ -144,7 +153,7 @@ def _commit(folder: Path, accepted: Sequence[Record]) -> None:
 
 
 def _tidy(folder: Path) -> None:
-    """Move away what earlier updates wrote and the last superseded, and put its own in place."""
+    """Archive the records that the last update superseded, and move its own into their places."""
     unfinished, incoming = folder / UNFINISHED_FOLDER, folder / _ACCEPTED_FOLDER
     if unfinished.exists():
         shutil.rmtree(unfinished)
@@ -170,15 +179,18 @@ def _move(path: Path, target: Path) -> None:
 
 def _refusal(old: Sequence[Record], runs: Sequence[Record]) -> str | None:
     """Say why the runs cannot be accepted. A score that vanished would never be checked again."""
-    for group in group_by(runs, lambda run: run.slot[:4]).values():
+    by_setup = group_by(runs, lambda run: (run.dataset, run.method, run.protocol, run.variant))
+    for group in by_setup.values():
         all_skipped = all(run.status == "skipped" for run in group)
         if not all_skipped and (reason := why_incomplete(group)):
             return reason
-    before = {(run.slot, run.dataset_hash): run for run in old if run.status == "ok"}
+    scored = {(run.slot, run.dataset_hash): run for run in old if run.status == "ok"}
     for run in runs:
-        then = before.get((run.slot, run.dataset_hash))
-        for metric in then.metrics if then else ():
-            if then and has_score(then, metric) and not has_score(run, metric):
+        earlier = scored.get((run.slot, run.dataset_hash))
+        if earlier is None:
+            continue
+        for metric in earlier.metrics:
+            if has_score(earlier, metric) and not has_score(run, metric):
                 loss = "is now skipped" if run.status == "skipped" else f"now has no {metric}"
                 return f"{run.label} {loss}. If that is meant, delete it from the baseline first."
     return None

@@ -4,15 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mlbench.analysis.scores import cells, has_score
+from mlbench.analysis.scores import Cell, cells, has_score
 from mlbench.metrics.names import higher_is_better
 from mlbench.metrics.probabilities import ProbabilityMetric
 from mlbench.metrics.registry import CONVENTIONS, find_metric
 from mlbench.metrics.sets import SetMetric
 from mlbench.runs.records.record import Record
-
-# A dataset and a method.
-Cell = tuple[str, str]
 
 _DIVIDED_BY_LABELS = (
     "macro-average-precision",
@@ -52,6 +49,7 @@ def predecessors(current: Sequence[Record], baseline: Sequence[Record]) -> dict[
 
 
 def _follows(run: Record, old: Record) -> bool:
+    """Tell whether a run's dataset is the old one under a new name, or has its test rows."""
     if run.test_labels_hash is not None and run.dataset_hash == old.dataset_hash:
         return True
     # A catalogue's datasets can share their labels, and differ in all their features.
@@ -71,10 +69,11 @@ def under_new_names(
     """Return the baseline with a copy of each predecessor under its successor's name."""
     accepted = cells(baseline)
     renamed = []
-    for (dataset, method), name in earlier.items():
-        renamed += [replace(old, dataset=dataset) for old in accepted[name, method]]
+    for (dataset, method), predecessor in earlier.items():
+        renamed += [replace(old, dataset=dataset) for old in accepted[predecessor, method]]
     gone = {(name, method) for (_, method), name in replaced_cells(current, earlier).items()}
-    return [*(old for old in baseline if (old.dataset, old.method) not in gone), *renamed]
+    kept = [old for old in baseline if (old.dataset, old.method) not in gone]
+    return [*kept, *renamed]
 
 
 def label_count(run: Record) -> int:
@@ -82,7 +81,7 @@ def label_count(run: Record) -> int:
     return len(run.labels.get("names", ()))
 
 
-def over_labels_of(run: Record, old: Record) -> Record:
+def rescale_to_labels_of(run: Record, old: Record) -> Record:
     """Express a run's scores as if it had as many labels as `old` has.
 
     With the same test rows, a label that only one side has is true of no test row. It adds 0 to a
@@ -91,19 +90,20 @@ def over_labels_of(run: Record, old: Record) -> Record:
     n_now, n_before = label_count(run), label_count(old)
     if run.dataset_hash == old.dataset_hash or not (n_now and n_before) or n_now == n_before:
         return run
-    tags_in_a_row = sum(run.labels["support"]) / run.labels["rows"]
+    labels_per_row = sum(run.labels["support"]) / run.labels["rows"]
     metrics = dict(run.metrics)
     for name, score in run.metrics.items():
         if not has_score(run, name):
             continue
         if _is_divided_by_labels(name):
             metrics[name] = score * n_now / n_before
-        elif top := re.fullmatch(r"top-(\d+)", name):  # it divides by K, or by the labels if fewer
-            metrics[name] = score * min(int(top[1]), n_now) / min(int(top[1]), n_before)
-        elif name in _DIVIDED_BY_FALSE_LABELS and tags_in_a_row < n_before:
+        elif re.fullmatch(r"top-\d+", name):  # it divides by k, or by the labels if they are fewer
+            k = int(name.removeprefix("top-"))
+            metrics[name] = score * min(k, n_now) / min(k, n_before)
+        elif name in _DIVIDED_BY_FALSE_LABELS and labels_per_row < n_before:
             # This is exact for micro-auc. The others divide row by row, so for them it is close.
             best = 1 if higher_is_better(name) else 0
-            factor = (n_now - tags_in_a_row) / (n_before - tags_in_a_row)
+            factor = (n_now - labels_per_row) / (n_before - labels_per_row)
             metrics[name] = best + (score - best) * factor
     return replace(run, metrics=metrics)
 

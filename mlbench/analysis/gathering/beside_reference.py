@@ -1,96 +1,98 @@
 """Setting a user's runs beside the published ones, on the datasets and seeds that both have."""
 
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.grouping import group_by
-from mlbench._utils.wording import counted, dialect, listed, option
-from mlbench.analysis.gathering.selection import leak_guards
+from mlbench._utils.wording import listed
+from mlbench.analysis.gathering.caveats import published_and_given  # forward
+from mlbench.analysis.gathering.selection import leak_guards, split_key
 from mlbench.analysis.scores import TIMES, cells
 from mlbench.data.catalogue.registry import suites
 from mlbench.methods.registry import METHODS, SHORT_NAMES, SUITES
 from mlbench.metrics.names import is_known
 from mlbench.metrics.registry import ALIASES
+from mlbench.notes import scores as say
+from mlbench.notes.note import Note
 from mlbench.runs.records.record import EXTERNAL, Record
-from mlbench.runs.records.reference import is_published, reference_folder
-from mlbench.runs.records.store import load_records
+from mlbench.runs.records.store import load_records, reference_folder
 
 # The methods that the LRML paper compares.
 PAPER_RIVALS = (*SUITES["norms"], "leml", "cplst", "max-margin", "adml")
 _BUILT_IN = {*METHODS, *SHORT_NAMES}
 
 
-def published_and_given(records: Sequence[Record]) -> tuple[list[Record], list[Record]]:
-    """Split the runs into those that mlbench publishes, and the user's."""
-    by_origin = group_by(records, is_published)
-    return by_origin.get(True, []), by_origin.get(False, [])
-
-
 def own_methods(records: Sequence[Record], tabled: Sequence[str]) -> list[str]:
-    """List the methods that are most the user's own, of those that stand beside published runs.
+    """List the user's own methods, if they stand beside published runs.
 
-    Those are the first there are of: methods that mlbench does not have; new settings of its
-    methods; published methods that were run again; and `tabled`, the methods of score tables.
+    Those are the first of these that exist: methods that mlbench does not have; new settings of
+    its methods; published methods that were run again; and `tabled`, the methods of score tables.
     """
     published, given = published_and_given(records)
     if not published:
         return []
-    known = {run.method for run in published}
-    new = [run for run in given if run.method not in known]
+    published_methods = {run.method for run in published}
     foreign = [run for run in given if run.specification.partition(":")[0] not in _BUILT_IN]
-    names = [run.method for run in foreign or new or given] or tabled
+    newly_named = [run for run in given if run.method not in published_methods]
+    names = [run.method for run in foreign or newly_named or given] or tabled
     return list(dict.fromkeys(names))
 
 
-def on_shared_ground(records: Sequence[Record], notes: list[str]) -> list[Record]:
+def restrict_to_common_datasets(records: Sequence[Record], notes: list[Note]) -> list[Record]:
     """Leave out what would keep the user's methods from being ranked with the published ones."""
     published, given = published_and_given(records)
     if not published or not given:
         return list(records)
-    by_dataset = group_by(published, lambda run: run.dataset)
-    own, causes = _comparable(given, by_dataset)
-    known = {run.method for run in published}
-    new_names = dict.fromkeys(run.method for run in given if run.method not in known)
-    if new_names and not any(run.method in new_names for run in own):
+    published_on = group_by(published, lambda run: run.dataset)
+    matching, causes = _matching_runs(given, published_on)
+    published_methods = {run.method for run in published}
+    new_methods = dict.fromkeys(run.method for run in given if run.method not in published_methods)
+    new_runs = [run for run in matching if run.method in new_methods]
+    if new_methods and not new_runs:
         raise InputError(
-            f"No run of {listed(list(new_names))} can be compared with the published ones. "
+            f"No run of {listed(list(new_methods))} can be compared with the published ones. "
             + " ".join(causes)
         )
     notes += causes
 
-    comparable = [run for run in own if run.method in new_names and run.dataset in by_dataset]
-    newcomers = group_by(comparable, lambda run: run.method)
-    datasets = [{run.dataset for run in runs} for runs in newcomers.values()]
-    if not datasets:
-        return [*published, *own]
-    if not (shared := set.intersection(*datasets)):
-        notes.append(
-            f"No dataset has runs of all of {listed(list(newcomers))}. To rank one of them, give "
-            "only its runs."
-        )
-        return [*published, *own]
-    seeds = {name: {run.seed for run in by_dataset[name]} for name in shared}
-    for (name, _), runs in cells(r for r in comparable if r.protocol != EXTERNAL).items():
-        if name in shared:
-            seeds[name] = seeds[name] & {run.seed for run in runs}
-    kept = [
-        run
-        for run in (*published, *own)
-        if run.dataset in shared
-        and (run.protocol == EXTERNAL or run.seed in (seeds[run.dataset] or [run.seed]))
-    ]
-    if len(kept) < len(published) + len(own):
-        also = ", and the seeds," if all(seeds.values()) else ""
-        notes.append(
-            f"The table has only the {counted(len(shared), 'dataset')}{also} that the "
-            f"reference shares with {listed(list(newcomers))}."
-        )
+    candidates = [*published, *matching]
+    new_runs = [run for run in new_runs if run.dataset in published_on]
+    if not new_runs:
+        return candidates
+    methods = list(dict.fromkeys(run.method for run in new_runs))
+    seeds = _common_seeds(new_runs, published_on)
+    if not seeds:
+        notes.append(say.reference_nothing_shared(methods))
+        return candidates
+
+    def is_common(run: Record) -> bool:
+        if run.dataset not in seeds:
+            return False
+        # On a fixed split, runs with no seed in common can still be compared.
+        return run.protocol == EXTERNAL or not seeds[run.dataset] or run.seed in seeds[run.dataset]
+
+    kept = list(filter(is_common, candidates))
+    if len(kept) < len(candidates):
+        notes.append(say.reference_narrowed(len(seeds), methods, seeds_too=all(seeds.values())))
     return kept
 
 
+def _common_seeds(
+    new_runs: Sequence[Record], published_on: Mapping[str, list[Record]]
+) -> dict[str, set[int]]:
+    """For each dataset that every new method has, find the seeds that all the runs share."""
+    by_method = group_by(new_runs, lambda run: run.method)
+    datasets = set.intersection(*({run.dataset for run in runs} for runs in by_method.values()))
+    seeds = {dataset: {run.seed for run in published_on[dataset]} for dataset in datasets}
+    for (dataset, _), runs in cells(run for run in new_runs if run.protocol != EXTERNAL).items():
+        if dataset in seeds:
+            seeds[dataset] &= {run.seed for run in runs}
+    return seeds
+
+
 def with_rivals_if_alone(
-    records: Sequence[Record], metrics: Collection[str], notes: list[str]
+    records: Sequence[Record], metrics: Collection[str], notes: list[Note]
 ) -> list[Record]:
     """Add the published runs of the paper's methods, if these runs are all of one method.
 
@@ -101,99 +103,83 @@ def with_rivals_if_alone(
     datasets = {run.dataset for run in records}.intersection(suites()["leaderboard"])
     if len(methods) != 1 or len(datasets) < 2 or any(run.condition for run in records):
         return list(records)
+    (method,) = methods
     published, _ = load_records([reference_folder()])
-    rivals = [run for run in published if run.method in PAPER_RIVALS and run.method not in methods]
-    by_dataset = group_by(rivals, lambda run: run.dataset)
-    own, causes = _comparable(records, by_dataset)
-    shared = {run.dataset for run in own}.intersection(by_dataset)
+    rivals = [run for run in published if run.method in PAPER_RIVALS and run.method != method]
+    rivals_on = group_by(rivals, lambda run: run.dataset)
+    matching, causes = _matching_runs(records, rivals_on)
+
+    shared = {run.dataset for run in matching}.intersection(rivals_on)
     rivals = [run for run in rivals if run.dataset in shared]
     stored = {name for run in rivals for name in run.metrics}
     needed = {ALIASES.get(name, name) for name in metrics if name not in TIMES}
     if len(shared) < 2 or not needed <= stored:
         return list(records)
-    (method,) = methods
-    notes.append(
-        f"{method} is the only method here, so it stands beside the published runs of the LRML "
-        f"paper's methods. {option('method', method, keyword='methods')} shows it alone."
-    )
-    notes += causes
-    return [*own, *rivals]
+    notes += [say.reference_rivals_added(method), *causes]
+    return [*matching, *rivals]
 
 
-def unpublished(metrics: Sequence[str], records: Sequence[Record]) -> list[str]:
-    """Name the metrics that the published runs among these do not have."""
-    stored = {name for run in published_and_given(records)[0] for name in run.metrics}
-    if not stored or not (lacking := [n for n in metrics if is_known(n) and n not in stored]):
-        return []
-    return [
-        f"The published runs do not have {listed(lacking)}. To compare their methods on that, run "
-        "them yourself."
-    ]
+def unpublished_metric_notes(metrics: Sequence[str], published: Sequence[Record]) -> list[Note]:
+    """Name the metrics that these published runs do not have."""
+    stored = {name for run in published for name in run.metrics}
+    lacking = [name for name in metrics if is_known(name) and name not in stored]
+    return [say.reference_lacks_metrics(lacking)] if stored and lacking else []
 
 
-def _comparable(
-    given: Sequence[Record], published: dict[str, list[Record]]
-) -> tuple[list[Record], list[str]]:
+def _matching_runs(
+    given: Sequence[Record], published_on: Mapping[str, list[Record]]
+) -> tuple[list[Record], list[Note]]:
     """Keep the user's runs that do not clash with the published ones, and say why others do."""
-    kept, with_other_options, on_other_rows = [], [], []
-    for run in given:
-        ours = published.get(run.dataset)
-        if ours is None:
-            kept.append(run)
-        elif run.dataset_hash != ours[0].dataset_hash:
-            on_other_rows.append(run)
-        elif run.protocol == EXTERNAL:
-            kept.append(run)
-        elif not _has_the_options(run, ours):
-            with_other_options.append(run)
-        elif leak_guards(run) != leak_guards(ours[0]):
-            on_other_rows.append(run)
-        else:
+    by_clash = group_by(given, lambda run: _clash(run, published_on.get(run.dataset, [])))
+    on_other_rows, with_other_options = by_clash.get("rows", []), by_clash.get("options", [])
+    # A run that did not finish does not say how it would have split the rows.
+    other_splits = set(map(split_key, on_other_rows))
+    kept = []
+    for run in by_clash.get(None, []):
+        if run.status == "ok" or split_key(run) not in other_splits:
             kept.append(run)
 
-    # A run that did not finish does not say how it would have split the rows.
-    apart = {(run.dataset, run.dataset_hash, run.folds) for run in on_other_rows}
-    kept = [
-        run
-        for run in kept
-        if run.status == "ok" or (run.dataset, run.dataset_hash, run.folds) not in apart
-    ]
-    matched, causes = cells(kept), []
-    if names := sorted({r.dataset for r in on_other_rows if (r.dataset, r.method) not in matched}):
-        causes.append(
-            f"On {listed(names)}, your runs and the published ones have different rows or splits, "
-            "so they are not compared. To compare there, run the other methods yourself, and give "
-            "only your runs."
-        )
-    if unmatched := [r for r in with_other_options if (r.dataset, r.method) not in matched]:
+    # A clash is worth a note only where it leaves the method without a score.
+    scored = cells(kept)
+    causes = []
+    datasets = {run.dataset for run in on_other_rows if (run.dataset, run.method) not in scored}
+    if datasets:
+        causes.append(say.reference_other_rows(sorted(datasets)))
+    unmatched = [run for run in with_other_options if (run.dataset, run.method) not in scored]
+    if unmatched:
         causes.append(_how_to_match(unmatched))
     return kept, causes
 
 
-def _has_the_options(run: Record, published: Sequence[Record]) -> bool:
-    """Tell whether a run has the published ones' protocol and folds. Seeds decide the folds."""
+def _clash(run: Record, published: Sequence[Record]) -> str | None:
+    """Tell whether a run differs from its dataset's published ones in its `rows` or `options`."""
+    if not published:
+        return None
     first = published[0]
-    has_the_folds = run.folds is None or any(run.seed == each.seed for each in published)
-    return has_the_folds and (run.protocol, run.departures) == (first.protocol, first.departures)
+    if run.dataset_hash != first.dataset_hash:
+        return "rows"
+    if run.protocol == EXTERNAL:
+        return None
+    if (run.protocol, run.departures) != (first.protocol, first.departures):
+        return "options"
+    if run.folds is not None and not any(run.seed == other.seed for other in published):
+        return "options"  # the seed decides the folds
+    return "rows" if leak_guards(run) != leak_guards(first) else None
 
 
-def _how_to_match(runs: Sequence[Record]) -> str:
-    methods = {run.method: run.specification for run in runs}
+def _how_to_match(runs: Sequence[Record]) -> Note:
+    """Give the command that repeats these runs with the published ones' options."""
+    specifications = {run.method: run.specification for run in runs}
     datasets = sorted({run.dataset for run in runs})
-    opening = f"To give {listed(list(methods))} the reference's splits and options"
-    if dialect() == "yaml":
-        return f"{opening}, leave the folds, the seeds and the protocol's keys at their defaults."
-    if dialect() == "python":
-        command = f"mlbench.run(..., {datasets}), with the default options"
-    else:
-        words = ["mlbench", "run"]
-        for name, spec in methods.items():
-            joint = "," if "=" in spec else ":"
-            is_alias = name != spec and not {"=", ","} & set(name)
-            words += ["--method", f"{spec}{joint}name={name}" if is_alias else spec]
-        words += ["--dataset", ",".join(datasets)]
-        # An absolute path would name its owner in a report.
-        if (path := runs[0].path) and not path.is_absolute() and len(path.parts) > 2:
-            words += ["--out", str(path.parents[1])]
-        command = shlex.join(words)
-    return f"{opening}, run: {command}"
+    words = ["mlbench", "run"]
+    for name, specification in specifications.items():
+        is_alias = name != specification and not {"=", ","} & set(name)
+        separator = "," if "=" in specification else ":"
+        alias = f"{separator}name={name}" if is_alias else ""
+        words += ["--method", specification + alias]
+    words += ["--dataset", ",".join(datasets)]
+    path = runs[0].path
+    # An absolute path would name its owner in a report.
+    if path and not path.is_absolute() and len(path.parts) > 2:
+        words += ["--out", str(path.parents[1])]
+    return say.reference_other_options(list(specifications), datasets, shlex.join(words))

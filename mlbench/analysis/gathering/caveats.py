@@ -1,70 +1,186 @@
 """What a reader should know of a table of runs."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from mlbench._utils.grouping import group_by
-from mlbench.analysis.gathering.conditions import condition_notes
-from mlbench.analysis.scores import cells, pooling_notes, why_incomplete
+from mlbench.analysis.scores import cell_name, cells, pooling_notes, why_incomplete
+from mlbench.methods.registry import METHODS
 from mlbench.metrics.names import PAPER_METRICS
+from mlbench.notes import scores as say
+from mlbench.notes.note import Note
+from mlbench.runs.records.current import installed_revisions
 from mlbench.runs.records.record import EXTERNAL, Record
-
-_NAMED_AT_MOST = 8
-# As in "1 row" or "17 repeated rows". Digits in a column's name are no count.
-_COUNT_AND_NOUN = re.compile(r"(?<= )\d[\d,]*(?= )|(?<= row)s\b")
+from mlbench.runs.records.store import is_published
+from mlbench.training.options import CONDITIONS, spell_condition
 
 
-def caveats(records: Sequence[Record], metrics: Sequence[str] = ()) -> list[str]:
-    """Say what a reader should know of a table of these records, on these metrics or the usual."""
-    by_cell = group_by(records, lambda run: (run.dataset, run.method, run.condition))
-    notes = [reason for runs in by_cell.values() if (reason := why_incomplete(runs))]
-    for dataset, runs in group_by(records, lambda record: record.dataset).items():
-        ours = (run for run in runs if run.protocol != EXTERNAL)
-        by_level = group_by(ours, lambda run: (run.method, run.condition))
-        if len({frozenset(run.seed for run in each) for each in by_level.values()}) > 1:
-            whose = (
-                "the means" if len({level for _, level in by_level}) > 1 else "the methods' means"
-            )
-            notes.append(f"On {dataset}, {whose} are over different seeds.")
-    kept_apart = (record for record in records if record.split_by)
-    for splitting, runs in group_by(kept_apart, lambda record: record.splitting).items():
-        datasets = ", ".join(sorted({run.dataset for run in runs}))
-        notes.append(f"Runs on {datasets} are split {splitting}.")
-    notes += safeguard_notes(records)
-    notes += condition_notes(records)
-    overridden = (run for run in records if len(run.overrides) > bool(run.condition))
-    for variant, runs in group_by(overridden, lambda record: record.departures).items():
-        datasets = ", ".join(sorted({run.dataset for run in runs}))
-        notes.append(f"Runs on {datasets} depart from the protocol, with {variant}.")
-    if stalled := list(cells(record for record in records if record.converged is False)):
-        named = [f"{method} on {dataset}" for dataset, method in stalled[:_NAMED_AT_MOST]]
-        more = f"; and {len(stalled) - len(named)} more" if len(stalled) > len(named) else ""
-        notes.append(f"The solver did not converge for {'; '.join(named)}{more}.")
-    if external := sorted({record.method for record in records if record.protocol == EXTERNAL}):
-        notes.append(f"These were trained and tuned elsewhere: {', '.join(external)}.")
-    for (dataset, method), runs in cells(records).items():
-        if sampled := [run.sampling for run in runs if run.sampling]:
-            notes.append(f"{method} on {dataset} used a sample: {sampled[0]}.")
-    if imputed := sorted({each.dataset for each in records if each.counts.get("imputed_values")}):
-        notes.append(f"On {', '.join(imputed)}, missing features were filled with training means.")
-    if generated := sorted({record.dataset for record in records if record.generated}):
-        notes.append(f"These datasets are generated, not real: {', '.join(generated)}.")
-    return notes + pooling_notes(records, metrics or PAPER_METRICS)
+def published_and_given(records: Sequence[Record]) -> tuple[list[Record], list[Record]]:
+    """Split the runs into those that mlbench publishes, and the user's."""
+    by_origin = group_by(records, is_published)
+    return by_origin.get(True, []), by_origin.get(False, [])
 
 
-def safeguard_notes(records: Sequence[Record]) -> list[str]:
-    """Say what was done against leaks. What differs only in its counts is said once, by example."""
-    done = dict.fromkeys((run.dataset, sentence) for run in records for sentence in run.safeguards)
-    notes = []
-    for alike in group_by(done, lambda each: _COUNT_AND_NOUN.sub("", each[1])).values():
-        dataset, sentence = alike[0]
-        others = list(dict.fromkeys(name for name, _ in alike if name != dataset))
-        if others:
-            counts = "" if all(each == sentence for _, each in alike) else ", with other counts,"
-            more = f" and {len(others) - 5} more" if len(others) > 5 else ""
-            notes.append(
-                f"{dataset}: {sentence} Likewise{counts} for {', '.join(others[:5])}{more}."
-            )
+def caveats(records: Sequence[Record], metrics: Sequence[str] = ()) -> list[Note]:
+    """Say what a reader should know of a table of these runs, on these metrics or the usual."""
+    return [
+        *_fit_notes(records),
+        *_seed_notes(records),
+        *_protocol_notes(records),
+        *condition_notes(records),
+        *_data_notes(records),
+        *pooling_notes(records, metrics or PAPER_METRICS),
+    ]
+
+
+def _fit_notes(records: Sequence[Record]) -> list[Note]:
+    """Say which cells lack a run, learnt from a sample, or did not converge."""
+    published, given = [], []
+    for runs in group_by(records, lambda run: (run.dataset, run.method, run.condition)).values():
+        if all(map(is_published, runs)):
+            published.append(runs)
         else:
-            notes += [f"{dataset}: {each}" for _, each in alike]
+            given.append(runs)
+    notes = _shortfalls(given)
+    notes += [say.reference_caveat(note.to_json()) for note in _shortfalls(published)]
+    unconverged = cells(run for run in records if run.converged is False)
+    if unconverged:
+        notes.append(say.runs_not_converged([cell_name(cell) for cell in unconverged]))
     return notes
+
+
+def _shortfalls(runs_by_cell: Iterable[Sequence[Record]]) -> list[Note]:
+    notes = []
+    samples: dict[str, str] = {}
+    for runs in runs_by_cell:
+        if reason := why_incomplete(runs):
+            notes.append(reason)
+        for run in runs:
+            if run.sampling:
+                samples.setdefault(cell_name((run.dataset, run.method)), run.sampling)
+    if samples:
+        notes.append(say.runs_used_a_sample(samples))
+    return notes
+
+
+def _seed_notes(records: Sequence[Record]) -> list[Note]:
+    uneven = []
+    ours = [run for run in records if run.protocol != EXTERNAL]
+    for dataset, on_dataset in group_by(ours, lambda run: run.dataset).items():
+        averaged = group_by(on_dataset, lambda run: (run.method, run.condition)).values()
+        seed_sets = {frozenset(run.seed for run in runs) for runs in averaged}
+        if len(seed_sets) > 1:
+            uneven.append(dataset)
+    return [say.seeds_differ(uneven)] if uneven else []
+
+
+def _protocol_notes(records: Sequence[Record]) -> list[Note]:
+    """Say how the runs were split and guarded against leaks, and which options they were given."""
+    notes = []
+    for split_by, runs in group_by(records, lambda run: tuple(run.split_by)).items():
+        if split_by:
+            notes.append(say.runs_split_by(_datasets(runs), list(split_by)))
+
+    safeguards = {}
+    for dataset, runs in group_by(records, lambda run: run.dataset).items():
+        sentences = dict.fromkeys(str(sentence) for run in runs for sentence in run.safeguards)
+        if sentences:
+            safeguards[dataset] = list(sentences)
+    if safeguards:
+        notes.append(say.runs_safeguarded(safeguards))
+
+    for options, runs in group_by(records, _given_options).items():
+        if options:
+            notes.append(say.runs_with_options(_datasets(runs), list(options)))
+    external = sorted({run.method for run in records if run.protocol == EXTERNAL})
+    if external:
+        notes.append(say.runs_from_elsewhere(external))
+    return notes
+
+
+def _given_options(run: Record) -> tuple[str, ...]:
+    overrides = sorted(run.overrides.items())
+    return tuple(f"{name}={value}" for name, value in overrides if name not in CONDITIONS)
+
+
+def condition_notes(records: Sequence[Record]) -> list[Note]:
+    """Say how the training rows were altered, and what became of unknown labels."""
+    notes = []
+    levels = sorted({run.condition for run in records if run.condition})
+    if levels:
+        notes.append(say.training_rows_altered([spell_condition(level) for level in levels]))
+    if any(name == "hide_positives" for name, _ in levels):
+        notes.append(say.hidden_positives_unmasked())
+
+    partly_known = [run for run in records if run.counts.get("unknown_training_labels")]
+    if partly_known:
+        masked = _plain_methods(run for run in partly_known if run.masked)
+        unmasked = _plain_methods(run for run in partly_known if not run.masked)
+        notes.append(say.unknown_training_labels(masked, unmasked))
+    if datasets := _datasets(run for run in records if run.counts.get("unknown_test_labels")):
+        notes.append(say.unknown_test_labels(datasets))
+    if datasets := _datasets(run for run in records if not any(run.labels.get("known", [True]))):
+        notes.append(say.fold_all_unknown(datasets))
+    return notes
+
+
+def _data_notes(records: Sequence[Record]) -> list[Note]:
+    notes = []
+    if imputed := _datasets(run for run in records if run.counts.get("imputed_values")):
+        notes.append(say.features_imputed(imputed))
+    if generated := _datasets(run for run in records if run.generated):
+        notes.append(say.datasets_generated(generated))
+    return notes
+
+
+def _datasets(runs: Iterable[Record]) -> list[str]:
+    return sorted({run.dataset for run in runs})
+
+
+def _plain_methods(runs: Iterable[Record]) -> list[str]:
+    """List the methods without the marks, such as ` [paper]`, that tell their variants apart."""
+    return list(dict.fromkeys(run.method.partition(" [")[0] for run in runs))
+
+
+def revision_notes(runs: Sequence[Record]) -> list[Note]:
+    """Say which revisions differ among the runs, or from the installed ones."""
+    installed = installed_revisions()
+    differing = {}
+    for name, seen in _revisions_seen(runs).items():
+        if len(seen) > 1 or seen[0] != installed.get(name, seen[0]):
+            differing[name] = seen
+    if not differing:
+        return []
+    now = {name: installed[name] for name in differing if name in installed}
+    return [say.revisions_differ(differing, now)]
+
+
+def published_revision_notes(runs: Sequence[Record]) -> list[Any]:
+    """Say if the published runs among these are of earlier revisions than the installed ones."""
+    installed = installed_revisions()
+    published, _ = published_and_given(runs)
+    earlier = {}
+    for name, seen in _revisions_seen(published).items():
+        if seen[0] < installed.get(name, 0):
+            earlier[name] = [seen[0], installed[name]]
+    return [say.reference_earlier_revision(earlier)] if earlier else []
+
+
+def _revisions_seen(runs: Sequence[Record]) -> dict[str, list[int]]:
+    """List the runs' revisions of the protocol, of the scaling and of each method."""
+    seen: dict[str, set[int]] = {}
+    rescaled = {(run.dataset, run.variant) for run in runs if "scaling" in run.revisions}
+    for run in runs:
+        revisions = run.revisions
+        if not revisions and run.protocol != EXTERNAL:
+            # Release 0.1.0 stored no revisions, and all were 1. Only a later run on the same data
+            # can tell that the scaling's revision bears on it.
+            revisions = {"protocol": 1}
+            method = run.specification.partition(":")[0]
+            if method in METHODS:
+                revisions[method] = 1
+            if (run.dataset, run.variant) in rescaled:
+                revisions["scaling"] = 1
+        for name, revision in revisions.items():
+            seen.setdefault(name, set()).add(revision)
+    return {name: sorted(numbers) for name, numbers in seen.items()}

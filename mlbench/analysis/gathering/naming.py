@@ -1,18 +1,22 @@
-"""Selecting and renaming the methods and datasets of runs and score tables."""
+"""Choosing methods, datasets and labels by name, and renaming them."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from mlbench._utils.errors import InputError, unknown_name
 from mlbench._utils.wording import listed, option
-from mlbench.analysis.gathering.identities import SourceOf
 from mlbench.analysis.scores import Score
-from mlbench.data.catalogue.registry import gives_way, suites
+from mlbench.data.catalogue.registry import suites
 from mlbench.data.readers.tables.columns import bare
 from mlbench.methods.registry import SHORT_NAMES, SUITES
+from mlbench.notes.note import Note
+from mlbench.notes.scores import datasets_matched_by_case
 from mlbench.runs.records.record import Record
+
+# It names the file or folder that a run was read from, as the user gave it, if there is one.
+SourceOf = Callable[[Record], str | None]
 
 
 def split_list(texts: Iterable[str], whole: Collection[str] = ()) -> list[str]:
@@ -21,17 +25,103 @@ def split_list(texts: Iterable[str], whole: Collection[str] = ()) -> list[str]:
     for text in texts:
         items = text.split(",")
         while items:
-            ends = (n for n in range(len(items), 1, -1) if ",".join(items[:n]).strip() in whole)
-            count = next(ends, 1)
+            # Take the longest run of items that is a whole name, or else one item.
+            count = len(items)
+            while count > 1 and ",".join(items[:count]).strip() not in whole:
+                count -= 1
             names.append(",".join(items[:count]).strip())
             del items[:count]
     return names
 
 
-class Renaming:
-    """Applies `OLD=NEW`, or `SOURCE:OLD=NEW` within one table or folder of runs.
+def chosen_names(
+    kind: str,
+    texts: Sequence[str],
+    present: Iterable[str],
+    renamed: Mapping[str, str] | None = None,
+) -> list[str]:
+    """List the methods or datasets that the texts choose, in their order; with no text, all.
 
-    Case tells no datasets apart.
+    A text is an exact name, old or new; or else a suite; or else a name in another case.
+    """
+    known, renamed = dict.fromkeys(present), renamed or {}
+    if not texts:
+        return list(known)
+    by_case = _by_case(known)
+    chosen = []
+    for name in split_list(texts, {*known, *renamed}):
+        new_name = renamed.get(name, name)
+        if new_name in known:
+            chosen.append(new_name)
+        elif suite := (suites() if kind == "dataset" else SUITES).get(name):
+            for member in suite:
+                chosen += _suite_member(kind, renamed.get(member, member), known)
+        elif name.casefold() in by_case:
+            chosen.append(by_case[name.casefold()])
+        else:
+            raise unknown_name(kind, name, known)
+    return list(dict.fromkeys(chosen))
+
+
+def _suite_member(kind: str, member: str, known: Collection[str]) -> list[str]:
+    if kind == "dataset":  # corel5k stands for corel5k:dinov2-small too
+        return [name for name in known if name.partition(":")[0] == member]
+    return [member] if member in known else []
+
+
+def chosen_labels(texts: Sequence[str], present: Iterable[str]) -> list[str]:
+    """List the labels that the texts name, in any case. `all` stands for all, unless it is one."""
+    known = dict.fromkeys(present)
+    by_case = _by_case(known)
+    chosen: list[str] = []
+    for name in split_list(texts, known):
+        if name in known:
+            chosen.append(name)
+        elif name.casefold() in by_case:
+            chosen.append(by_case[name.casefold()])
+        elif name == "all":
+            chosen += known
+        else:
+            raise unknown_name("label", name, known, most=20)
+    return list(dict.fromkeys(chosen))
+
+
+def _by_case(names: Iterable[str]) -> dict[str, str]:
+    """Map each name in lower case to the first that is spelt so."""
+    return {name.casefold(): name for name in reversed(list(names))}
+
+
+def merge_short_names(
+    records: Sequence[Record], asked: Iterable[str]
+) -> tuple[list[Record], dict[str, str]]:
+    """Give one name to the runs of `kernel-ridge` and of `ml-fro:kernel=rbf`, and the like.
+
+    That is the short name, unless the long one was `asked` for. They stay apart if one dataset has
+    runs under both. Return the runs, and the name that each other spelling now has.
+    """
+    typed = " ".join(asked)
+    spellings = {}
+    for short, (method, settings) in SHORT_NAMES.items():
+        long = f"{method}:" + ",".join(f"{name}={value}" for name, value in settings.items())
+        under_short = {run.dataset for run in records if run.method == short}
+        under_long = {run.dataset for run in records if run.method == long}
+        if not under_short or under_short & under_long:
+            continue
+        if re.search(rf"(?<![^ ,]){re.escape(long)}(?![^ ,=])", typed):
+            spellings[short] = long
+        else:
+            spellings[long] = short
+    merged = [
+        replace(run, method=spellings[run.method]) if run.method in spellings else run
+        for run in records
+    ]
+    return merged, spellings
+
+
+class Renaming:
+    """Applies `OLD=NEW`, or `SOURCE:OLD=NEW` within one table or folder, to methods and datasets.
+
+    `records` and `scores` have the new names, and `new_names` has each NEW by what preceded it.
     """
 
     def __init__(
@@ -41,141 +131,89 @@ class Renaming:
         renames: Sequence[str],
         source_of: SourceOf,
     ) -> None:
-        self._records, self._scores, self._source_of = records, scores, source_of
-        self.notes: list[str] = []
-        self.new: dict[str, str] = {}
-        known: set[str] = set()
-        for run in records if renames else ():
-            for name in (run.dataset, run.method):
-                known.update(_spellings(name, source_of(run)))
-        for score in scores if renames else ():
-            for name in (score.dataset, score.method):
-                known.update(_spellings(name, score.source))
-        for text in renames:
-            # A method's name may hold = itself.
-            cuts = [at for at, mark in enumerate(text) if mark == "=" and text[:at] in known]
-            if "=" not in text or (cuts and not text[cuts[-1] + 1 :].strip()):
-                raise InputError(f"{option('rename')} takes OLD=NEW, but got '{text}'.")
-            if not cuts:
-                raise unknown_name("method or dataset", text.rpartition("=")[0], sorted(known))
-            self.new[text[: cuts[-1]]] = text[cuts[-1] + 1 :].strip()
+        self.notes: list[Note] = []
+        self.new_names: dict[str, str] = {}
+        self.records = list(records)
+        if renames:
+            known = _renamable(records, scores, source_of)
+            self.new_names = dict(_read_rename(text, known) for text in renames)
+            self.records = [self._renamed_run(run, source_of(run)) for run in records]
+            _refuse_merged_runs(records, self.records)
+        self.scores = self._renamed_scores(scores, [*self.records, *records])
 
     def of(self, name: str, source: str | None = None) -> str:
-        spellings = _spellings(name, source) if self.new else []
-        return next((self.new[each] for each in spellings if each in self.new), name)
+        """Return a method's or a dataset's new name, or else its own."""
+        if self.new_names:
+            for spelling in _spellings(name, source):
+                if spelling in self.new_names:
+                    return self.new_names[spelling]
+        return name
 
-    def _renamed(self, run: Record) -> Record:
-        source = self._source_of(run)
-        return replace(
-            run, dataset=self.of(run.dataset, source), method=self.of(run.method, source)
-        )
+    def _renamed_run(self, run: Record, source: str | None) -> Record:
+        dataset, method = self.of(run.dataset, source), self.of(run.method, source)
+        return replace(run, dataset=dataset, method=method)
 
-    def applied(self) -> tuple[list[Record], list[Score]]:
-        records = list(self._records)
-        if self.new:
-            records = [self._renamed(run) for run in records]
-            self._refuse_merged_runs(records)
-        spelt = {bare(run.dataset): run.dataset for run in (*records, *self._records)}
-        scores, merged = [], {}
-        cells = {(each.source, each.dataset, each.method) for each in self._scores}
-        for score in self._scores:
+    def _renamed_scores(self, scores: Sequence[Score], runs: Sequence[Record]) -> list[Score]:
+        """Rename the tables' scores, and give a dataset one spelling, whatever its case."""
+        usual_spelling = {bare(run.dataset): run.dataset for run in runs}
+        present = {(score.source, score.dataset, score.method) for score in scores}
+        renamed, respelt = [], {}
+        for score in scores:
             dataset = self.of(score.dataset, score.source)
-            usual = spelt.setdefault(bare(dataset), dataset)
+            method = self.of(score.method, score.source)
+            usual = usual_spelling.setdefault(bare(dataset), dataset)
             # A frame that has a method's scores under both spellings means two datasets.
-            if usual != dataset and (score.source, usual, score.method) not in cells:
-                merged[dataset], dataset = usual, self.of(usual)
-            names = dataset, self.of(score.method, score.source)
-            same = names == (score.dataset, score.method)
-            scores.append(score if same else replace(score, dataset=names[0], method=names[1]))
-        if merged:
-            pairs = ", ".join(f"{other} for {usual}" for other, usual in merged.items())
-            self.notes.append(f"Datasets were matched whatever their case: {pairs}.")
-        return records, scores
-
-    def _refuse_merged_runs(self, renamed: Sequence[Record]) -> None:
-        """Under one name, the newer of two runs would silently supersede the other."""
-        owners: dict[tuple[str, str], tuple[str, str]] = {}
-        contents: dict[str, dict[str, set[str]]] = {}
-        for before, after in zip(self._records, renamed, strict=True):
-            by_old_name = contents.setdefault(after.dataset, {})
-            by_old_name.setdefault(before.dataset, set()).add(before.dataset_hash)
-            old, new = (before.dataset, before.method), (after.dataset, after.method)
-            if (other := owners.setdefault(new, old)) != old:
-                raise InputError(
-                    f"{option('rename')} makes duplicates of {other[1]} on {other[0]} and "
-                    f"{old[1]} on {old[0]}. Give each its own name."
-                )
-        for name, by_old_name in contents.items():
-            if not set.intersection(*by_old_name.values()):
-                raise InputError(
-                    f"{option('rename')} gives the name {name} to {listed(list(by_old_name))}, "
-                    "which have different rows. Give each its own name."
-                )
-
-
-def under_one_name(
-    records: Sequence[Record], asked: Iterable[str]
-) -> tuple[list[Record], dict[str, str]]:
-    """Let a short name and its long form stand for each other, unless they meet on a dataset.
-
-    Return the runs, and the name that each other spelling now has.
-    """
-    spellings, typed = dict[str, str](), " ".join(asked)
-    for short, (method, settings) in SHORT_NAMES.items():
-        long = f"{method}:{','.join(f'{name}={value}' for name, value in settings.items())}"
-        datasets = [{run.dataset for run in records if run.method == n} for n in (short, long)]
-        if datasets[0] and not datasets[0] & datasets[1]:
-            is_asked = re.search(rf"(?<![^ ,]){re.escape(long)}(?![^ ,=])", typed)
-            spellings |= {short: long} if is_asked else {long: short}
-    renamed = [
-        replace(r, method=spellings[r.method]) if r.method in spellings else r for r in records
-    ]
-    return renamed, spellings
+            if usual != dataset and (score.source, usual, score.method) not in present:
+                respelt[dataset] = usual
+                dataset = self.of(usual)
+            is_same = (dataset, method) == (score.dataset, score.method)
+            renamed.append(score if is_same else replace(score, dataset=dataset, method=method))
+        if respelt:
+            self.notes.append(datasets_matched_by_case(respelt))
+        return renamed
 
 
 def _spellings(name: str, source: str | None) -> list[str]:
+    """List the ways in which a rename can refer to a name, the most specific first."""
     return [f"{source}:{name}", f"{Path(source).name}:{name}", name] if source else [name]
 
 
-def chosen_names(
-    kind: str,
-    texts: Sequence[str],
-    present: Iterable[str],
-    renamed: Mapping[str, str] | None = None,
-) -> list[str]:
-    """List the names that the texts select, in their order; with no text, all of them."""
-    known, renamed = dict.fromkeys(present), renamed or {}
-    if not texts:
-        return list(known)
-    by_case = {name.casefold(): name for name in reversed(known)}
-    chosen = []
-    for name in split_list(texts, {*known, *renamed}):
-        if (new := renamed.get(name, name)) in known:
-            chosen.append(new)
-        elif name.casefold() in by_case and gives_way(name):
-            chosen.append(by_case[name.casefold()])
-        elif members := (suites() if kind == "dataset" else SUITES).get(name):
-            members = [renamed.get(member, member) for member in members]
-            # corel5k:dinov2-small is corel5k to a suite of datasets.
-            stems = {each: each.partition(":")[0] if kind == "dataset" else each for each in known}
-            chosen += [each for member in members for each in known if stems[each] == member]
-        elif name.casefold() in by_case:
-            chosen.append(by_case[name.casefold()])
-        else:
-            raise unknown_name(kind, name, known)
-    return list(dict.fromkeys(chosen))
+def _renamable(records: Sequence[Record], scores: Sequence[Score], source_of: SourceOf) -> set[str]:
+    places = {(run.dataset, run.method, source_of(run)) for run in records}
+    places |= {(score.dataset, score.method, score.source) for score in scores}
+    known: set[str] = set()
+    for dataset, method, source in places:
+        known.update(_spellings(dataset, source), _spellings(method, source))
+    return known
 
 
-def chosen_labels(texts: Sequence[str], present: Iterable[str]) -> list[str]:
-    """List the labels that the texts name, in any case. `all` stands for all, unless it is one."""
-    known = dict.fromkeys(present)
-    by_case = {name.casefold(): name for name in reversed(known)}
-    chosen: list[str] = []
-    for name in split_list(texts, known):
-        if name in known or name.casefold() in by_case:
-            chosen.append(name if name in known else by_case[name.casefold()])
-        elif name == "all":
-            chosen += known
-        else:
-            raise unknown_name("label", name, known, most=20)
-    return list(dict.fromkeys(chosen))
+def _read_rename(text: str, known: Collection[str]) -> tuple[str, str]:
+    """Split `OLD=NEW`. A method's name may hold `=` itself, so OLD is the longest known start."""
+    cuts = [at for at, mark in enumerate(text) if mark == "=" and text[:at] in known]
+    if "=" in text and not cuts:
+        raise unknown_name("method or dataset", text.rpartition("=")[0], sorted(known))
+    new_name = text[cuts[-1] + 1 :].strip() if cuts else ""
+    if not new_name:
+        raise InputError(f"{option('rename')} takes OLD=NEW, but got '{text}'.")
+    return text[: cuts[-1]], new_name
+
+
+def _refuse_merged_runs(records: Sequence[Record], renamed: Sequence[Record]) -> None:
+    """Under one name, the newer of two runs would silently supersede the other."""
+    first_of_cell: dict[tuple[str, str], Record] = {}
+    hashes: dict[str, dict[str, set[str]]] = {}
+    for before, after in zip(records, renamed, strict=True):
+        hashes_by_old_name = hashes.setdefault(after.dataset, {})
+        hashes_by_old_name.setdefault(before.dataset, set()).add(before.dataset_hash)
+        first = first_of_cell.setdefault((after.dataset, after.method), before)
+        if (first.dataset, first.method) != (before.dataset, before.method):
+            raise InputError(
+                f"{option('rename')} makes duplicates of {first.method} on {first.dataset} and "
+                f"{before.method} on {before.dataset}. Give each its own name."
+            )
+    for name, hashes_by_old_name in hashes.items():
+        if not set.intersection(*hashes_by_old_name.values()):
+            raise InputError(
+                f"{option('rename')} gives the name {name} to {listed(list(hashes_by_old_name))}, "
+                "which have different rows. Give each its own name."
+            )

@@ -1,16 +1,18 @@
-"""Choosing the records that can fairly be compared, and saying which were left out."""
+"""Choosing the runs that can fairly be compared, and saying which were left out."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
-from operator import attrgetter
 
-from mlbench._utils.errors import InputError
+from mlbench._utils.errors import InputError, unknown_name
 from mlbench._utils.grouping import group_by
-from mlbench._utils.wording import counted, option
+from mlbench._utils.wording import option
 from mlbench.data.catalogue.registry import registry
+from mlbench.notes import scores as say
+from mlbench.notes.note import Note
+from mlbench.runs.options.schema import FIELDS
 from mlbench.runs.records.current import newest_by_slot, newest_contents, oldest_first
 from mlbench.runs.records.record import EXTERNAL, Record
-from mlbench.training.options import spell_condition
+from mlbench.training.options import CONDITIONS, Condition, condition_of, spell_condition
 
 POOLS = ("generated", "protocols", "content")
 
@@ -19,66 +21,156 @@ def select_comparable(
     records: Iterable[Record],
     protocol: str | None = None,
     pool: Collection[str] = (),
-    along: bool = False,
-) -> tuple[list[Record], list[str]]:
-    """Return the current, comparable records, oldest first, and a note on each kind left out.
+    for_curve: bool = False,
+) -> tuple[list[Record], list[Note]]:
+    """Return the current, comparable runs, oldest first, and a note on each kind left out.
 
     `pool` lifts a separation: of `generated` from real data, of `protocols`, or of `content`.
-    The levels of a condition stay apart by the methods' names, unless a curve runs `along` them.
+    Pooled levels of a condition stay apart by the methods' names, unless they are `for_curve`.
     """
-    selected = oldest_first(records)
-    notes: list[str] = []
+    selection = _Selection(oldest_first(records))
     if protocol is not None:
-        if not any(record.protocol == protocol for record in selected):
-            raise InputError(f"No run was made under the protocol '{protocol}'.")
-        selected = _under(protocol, selected, notes)
-    if "generated" not in pool and not all(record.generated for record in selected):
-        selected = _keep(selected, lambda record: not record.generated, notes, _GENERATED)
-    split_by = {run.dataset: run.split_by for run in selected if _was_split(run)}
-    selected = _keep(
-        selected,
-        lambda run: not _was_split(run) or run.split_by == split_by[run.dataset],
-        notes,
-        _SPLITTING,
-    )
-    guards = {_split_of(run): leak_guards(run) for run in selected if _was_split(run)}
-    selected = _keep(
-        selected,
-        lambda run: not _was_split(run) or leak_guards(run) == guards[_split_of(run)],
-        notes,
-        _LEAKING,
-    )
+        selection.keep_protocol(protocol)
+    if "generated" not in pool:
+        selection.keep_real_data()
+    selection.keep_newest_splits()
+    selection.keep_newest_safeguards()
     if "content" not in pool:
-        newest = newest_contents(selected)
-        selected = _keep(
-            selected, lambda record: record.dataset_hash == newest[record.dataset], notes, _CONTENT
-        )
+        selection.keep_newest_content()
     if "protocols" in pool:
-        selected = named_by_protocol(selected, not along)
-    elif ours := [record for record in selected if record.protocol != EXTERNAL]:
-        main = _most_complete(ours, lambda record: record.protocol)
-        selected = _under(main, selected, notes)
-        by_dataset = group_by((run for run in ours if run.protocol == main), attrgetter("dataset"))
-        usual = {
-            name: _most_complete(runs, attrgetter("departures"))
-            for name, runs in by_dataset.items()
-        }
-        selected = _keep(
-            selected,
-            lambda run: run.protocol == EXTERNAL or run.departures == usual[run.dataset],
-            notes,
-            _VARIANT,
+        selection.runs = named_by_protocol(selection.runs, by_condition=not for_curve)
+    else:
+        selection.keep_usual_options()
+    selection.keep_newest_runs()
+    selection.keep_finished_seeds()
+    return selection.runs, selection.notes
+
+
+class _Selection:
+    """Runs, oldest first, which each step narrows with a note on those that it leaves out."""
+
+    def __init__(self, runs: list[Record]) -> None:
+        self.runs = runs
+        self.notes: list[Note] = []
+
+    def keep_protocol(self, protocol: str) -> None:
+        if not any(run.protocol == protocol for run in self.runs):
+            raise InputError(f"No run was made under the protocol '{protocol}'.")
+        # Predictions from elsewhere follow none of our protocols, so they stand beside any.
+        self._keep(
+            lambda run: run.protocol in (protocol, EXTERNAL),
+            say.left_out_other_protocol,
+            lambda run: run.protocol,
         )
-    selected = oldest_first(newest_by_slot(selected).values())
-    # Predictions from elsewhere must not be averaged with our runs of the same name.
-    latest = {(run.dataset, run.method): run.protocol for run in selected}
-    selected = _keep(
-        selected, lambda run: run.protocol == latest[run.dataset, run.method], notes, _SAME_NAME
-    )
-    return _without_unfinished_seeds(selected, notes), notes
+
+    def keep_real_data(self) -> None:
+        if not all(run.generated for run in self.runs):
+            self._keep(lambda run: not run.generated, say.left_out_generated, _dataset_name)
+
+    def keep_newest_splits(self) -> None:
+        newest = {run.dataset: run.split_by for run in self.runs if _was_split(run)}
+        self._keep(
+            lambda run: not _was_split(run) or run.split_by == newest[run.dataset],
+            say.left_out_other_splits,
+            lambda run: f"{run.dataset} {run.splitting}",
+        )
+
+    def keep_newest_safeguards(self) -> None:
+        newest = {split_key(run): leak_guards(run) for run in self.runs if _was_split(run)}
+        self._keep(
+            lambda run: not _was_split(run) or leak_guards(run) == newest[split_key(run)],
+            say.left_out_other_safeguards,
+            _cell_name,
+        )
+
+    def keep_newest_content(self) -> None:
+        newest = newest_contents(self.runs)
+        self._keep(
+            lambda run: run.dataset_hash == newest[run.dataset],
+            say.left_out_earlier_content,
+            _dataset_name,
+        )
+
+    def keep_usual_options(self) -> None:
+        """Keep the protocol that fills the most cells, and on each dataset such options."""
+        ours = [run for run in self.runs if run.protocol != EXTERNAL]
+        if not ours:
+            return
+        protocol = _most_complete(ours, lambda run: run.protocol)
+        self.keep_protocol(protocol)
+        ours = [run for run in ours if run.protocol == protocol]
+        usual = {}
+        for dataset, runs in group_by(ours, _dataset_name).items():
+            usual[dataset] = _most_complete(runs, lambda run: run.departures)
+        self._keep(
+            lambda run: run.protocol == EXTERNAL or run.departures == usual[run.dataset],
+            say.left_out_other_options,
+            lambda run: f"{_cell_name(run)} with {run.departures or 'the defaults'}",
+        )
+
+    def keep_newest_runs(self) -> None:
+        self.runs = oldest_first(newest_by_slot(self.runs).values())
+        # Predictions from elsewhere must not be averaged with our runs of the same name.
+        newest = {(run.dataset, run.method): run.protocol for run in self.runs}
+        self._keep(
+            lambda run: run.protocol == newest[run.dataset, run.method],
+            say.left_out_name_taken,
+            _cell_name,
+        )
+
+    def keep_finished_seeds(self) -> None:
+        """Leave out an interrupted seed, so that it does not void the finished ones."""
+        by_seed = group_by(self.runs, lambda run: (_cell_and_level(run), run.seed))
+        finished = {key for key, runs in by_seed.items() if len(runs) >= (runs[0].folds or 1)}
+        with_a_finished_seed = {cell for cell, _ in finished}
+
+        def is_wanted(run: Record) -> bool:
+            cell = _cell_and_level(run)
+            if run.status != "ok" or cell not in with_a_finished_seed:
+                return True
+            return (cell, run.seed) in finished
+
+        self._keep(
+            is_wanted,
+            say.left_out_unfinished_seeds,
+            lambda run: f"seed {run.seed} of {_cell_name(run)}",
+        )
+
+    def _keep(
+        self,
+        is_wanted: Callable[[Record], bool],
+        left_out: Callable[[int, list[str]], Note],
+        name_of: Callable[[Record], str],
+    ) -> None:
+        by_fate = group_by(self.runs, is_wanted)
+        self.runs = by_fate.get(True, [])
+        if unwanted := by_fate.get(False):
+            names = dict.fromkeys(map(name_of, unwanted))
+            self.notes.append(left_out(len(unwanted), list(names)))
 
 
-def leak_guards(run: Record) -> list[str]:
+def _dataset_name(run: Record) -> str:
+    return run.dataset
+
+
+def _cell_name(run: Record) -> str:
+    return f"{run.method} on {run.dataset}"
+
+
+def _cell_and_level(run: Record) -> tuple[str, str, Condition | None]:
+    return run.dataset, run.method, run.condition
+
+
+def _was_split(run: Record) -> bool:
+    return run.status == "ok" and run.protocol != EXTERNAL
+
+
+def split_key(run: Record) -> tuple[str, str, int | None]:
+    """Return what runs must share for their safeguards against leaks to be comparable."""
+    return run.dataset, run.dataset_hash, run.folds
+
+
+def leak_guards(run: Record) -> Sequence[str]:
     """List what a run did against leaks, if that bears on its training and test rows.
 
     A run that parted copies can beat any that kept them together. The fixed splits of mlbench's
@@ -86,112 +178,86 @@ def leak_guards(run: Record) -> list[str]:
     """
     entry = registry().get(run.dataset.partition(":")[0])
     is_ours = run.generated or (entry is not None and entry.path is None)
-    return [] if is_ours and run.folds is None and not run.dataset_arguments else run.safeguards
-
-
-# How to name what was left out, and the sentence that reports it.
-_Reason = tuple[Callable[[Record], str], str]
-_GENERATED: _Reason = (
-    lambda record: record.dataset,
-    "on generated data ({}); {generated} includes them",
-)
-_CONTENT: _Reason = (
-    lambda record: record.dataset,
-    "on earlier content of {}; run them again, or include them with {content}",
-)
-_SPLITTING: _Reason = (
-    lambda record: f"{record.dataset}, {record.splitting}",
-    "whose splits differ from the newest run's ({}); compare them apart",
-)
-_LEAKING: _Reason = (
-    lambda record: f"{record.method} on {record.dataset}",
-    "whose safeguards against leaks differ from the newest run's ({}); run them again as it was",
-)
-_PROTOCOL: _Reason = (
-    lambda record: record.protocol,
-    "under another protocol ({}); choose with {protocol}, or include them with {protocols}",
-)
-_VARIANT: _Reason = (
-    lambda record: (
-        f"{record.method} on {record.dataset} with {record.departures or 'the defaults'}"
-    ),
-    "with other options than the rest of their dataset ({}); {protocols} includes them",
-)
-_SAME_NAME: _Reason = (
-    lambda record: f"{record.method} on {record.dataset}",
-    "whose name a newer run of another kind has taken ({}); {protocols} includes them",
-)
-_UNFINISHED: _Reason = (
-    lambda record: f"{record.method} on {record.dataset}, seed {record.seed}",
-    "of seeds that lack some folds ({}); run them again to include them",
-)
-
-
-def _was_split(run: Record) -> bool:
-    return run.status == "ok" and run.protocol != EXTERNAL
-
-
-def _split_of(run: Record) -> tuple[str, str, int | None]:
-    return run.dataset, run.dataset_hash, run.folds
-
-
-def _under(protocol: str, records: list[Record], notes: list[str]) -> list[Record]:
-    """Predictions from elsewhere follow none of our protocols, so they stand beside any."""
-    return _keep(records, lambda record: record.protocol in (protocol, EXTERNAL), notes, _PROTOCOL)
-
-
-def _without_unfinished_seeds(records: list[Record], notes: list[str]) -> list[Record]:
-    """Leave out an interrupted seed, so that it does not void the finished ones."""
-    by_seed = group_by(records, attrgetter("dataset", "method", "condition", "seed"))
-    finished = {key for key, runs in by_seed.items() if len(runs) >= (runs[0].folds or 1)}
-    usable = {key[:3] for key in finished}
-
-    def wanted(record: Record) -> bool:
-        cell = record.dataset, record.method, record.condition
-        return (*cell, record.seed) in finished or cell not in usable or record.status != "ok"
-
-    return _keep(records, wanted, notes, _UNFINISHED)
-
-
-def _keep(
-    records: list[Record], wanted: Callable[[Record], bool], notes: list[str], reason: _Reason
-) -> list[Record]:
-    if left_out := [record for record in records if not wanted(record)]:
-        describe, sentence = reason
-        names = ", ".join(dict.fromkeys(map(describe, left_out)))
-        pools = {pool: option("pool", pool) for pool in POOLS}
-        cause = sentence.format(names, protocol=option("protocol"), **pools)
-        notes.append(f"Left out {counted(len(left_out), 'run')} {cause}.")
-    return [record for record in records if wanted(record)]
+    has_fixed_split = is_ours and run.folds is None and not run.dataset_arguments
+    return [] if has_fixed_split else run.safeguards
 
 
 def _most_complete(records: list[Record], key: Callable[[Record], str]) -> str:
     """Find the group that fills the most cells of the table; of equals, the newest."""
-    groups = group_by(records, key)
-    return max(
-        groups,
-        key=lambda name: (
-            len({(record.dataset, record.method) for record in groups[name]}),
-            groups[name][-1].created,
-        ),
-    )
+    merits = {}
+    for name, runs in group_by(records, key).items():
+        n_cells = len({(run.dataset, run.method) for run in runs})
+        merits[name] = n_cells, runs[-1].created
+    return max(merits, key=lambda name: merits[name])
 
 
 def named_by_protocol(records: Sequence[Record], by_condition: bool = True) -> list[Record]:
-    """Tell a method's runs apart by whatever differs between the runs of their dataset."""
-    several_protocols = len({record.protocol for record in records}) > 1
-    several_conditions = by_condition and len({record.condition for record in records}) > 1
-    varied = {
-        name
-        for name, runs in group_by(records, lambda record: record.dataset).items()
-        if len({run.departures for run in runs}) > 1
-    }
+    """Add to each method's name whatever differs between the runs, as in `lrml [paper]`."""
+    has_several_protocols = len({run.protocol for run in records}) > 1
+    has_several_levels = by_condition and len({run.condition for run in records}) > 1
+    with_several_options = set()
+    for dataset, runs in group_by(records, _dataset_name).items():
+        if len({run.departures for run in runs}) > 1:
+            with_several_options.add(dataset)
 
-    def renamed(record: Record) -> Record:
-        protocol = record.protocol if several_protocols else ""
-        variant = record.departures if record.dataset in varied else ""
-        condition = spell_condition(record.condition) if several_conditions else ""
-        mark = " ".join(filter(None, (protocol, variant, condition)))
-        return replace(record, method=f"{record.method} [{mark}]") if mark else record
+    renamed = []
+    for run in records:
+        marks = [
+            run.protocol if has_several_protocols else "",
+            run.departures if run.dataset in with_several_options else "",
+            spell_condition(run.condition) if has_several_levels else "",
+        ]
+        mark = " ".join(filter(None, marks))
+        renamed.append(replace(run, method=f"{run.method} [{mark}]") if mark else run)
+    return renamed
 
-    return [renamed(record) for record in records]
+
+def condition_named(text: str) -> str | None:
+    """Return the key in CONDITIONS that the text spells, if it spells one."""
+    key = text.strip().removeprefix("--").replace("-", "_")
+    return key if key in CONDITIONS else None
+
+
+def under_one_condition(
+    records: Sequence[Record], asked: str | None, notes: list[Note]
+) -> list[Record]:
+    """Keep the level that is asked for, or else the unaltered runs, or else the fullest level.
+
+    The levels of a dataset share its rows, so a test must see only one of them.
+    """
+    by_level = group_by(records, lambda run: run.condition)
+    levels = [spell_condition(level) for level in sorted(filter(None, by_level))]
+    if asked is not None:
+        chosen = _read_condition(asked)
+        if chosen not in by_level:
+            others = f"There is {', '.join(levels)}" if levels else "Their rows were not altered"
+            raise InputError(f"No run has the condition {asked}. {others}.")
+        return by_level[chosen]
+
+    chosen = max(
+        by_level, key=lambda level: (level is None, len(by_level[level]), spell_condition(level))
+    )
+    other_levels = [level for level in levels if level != spell_condition(chosen)]
+    if other_levels:
+        n_left_out = len(records) - len(by_level[chosen])
+        notes.append(say.left_out_other_conditions(n_left_out, other_levels))
+    return by_level[chosen]
+
+
+def at_every_level(records: Sequence[Record], names: Collection[str]) -> list[Record]:
+    """Keep the runs under these conditions, and the unaltered ones, where their curves start."""
+    kept = [run for run in records if run.condition is None or run.condition[0] in names]
+    if not kept:
+        raise InputError(f"No run was made with {option(min(names).replace('_', '-'))}.")
+    return kept
+
+
+def _read_condition(text: str) -> Condition | None:
+    written, _, level = text.partition("=")
+    name = condition_named(written)
+    if name is None:
+        raise unknown_name("condition", written, [key.replace("_", "-") for key in CONDITIONS])
+    try:
+        return condition_of(name, FIELDS[name].rule(level))
+    except InputError as error:
+        raise InputError(f"{option('condition', text)}: after an equals sign, {error}") from None

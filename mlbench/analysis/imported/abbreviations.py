@@ -2,7 +2,7 @@
 
 import re
 
-from mlbench.metrics.names import further_spelling, higher_is_better, is_known, our_spelling
+from mlbench.metrics.names import higher_is_better, is_known, our_spelling
 
 # Each pattern must match a whole name, in lower case and without spaces or punctuation. A name
 # that the field uses both ways is in none: `Hamming` is a loss in Mulan and a score in MEKA.
@@ -38,7 +38,7 @@ _RELATING_WORDS = {"1", "per", "over", "vs", "versus", "against", "without"}
 
 def known_direction(name: str) -> bool | None:
     """Tell whether higher is better for a metric of this name, or return None if it is unknown."""
-    ours = further_spelling(our_spelling(name))
+    ours = our_spelling(name)
     if re.match(r"\s*(1\s*)?[-−/]\s*[^\W\d]", name):
         return None
     if is_known(ours):

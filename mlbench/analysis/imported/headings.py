@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from mlbench.analysis.imported.abbreviations import REVERSING_WORDS, known_direction
-from mlbench.analysis.rules import OWN_RULE
+from mlbench.analysis.scores import OWN_RULE
 from mlbench.data.catalogue.registry import registry
 from mlbench.methods.registry import METHODS
-from mlbench.metrics.names import is_respelt, our_spelling
+from mlbench.metrics.names import is_known, our_spelling
 
 _ROLES = {
     "dataset": r"(data ?set|data|task|problem|benchmark|corpus)s?( name| id)?",
@@ -131,7 +131,11 @@ class MetricName:
         plain = _DIRECTION.sub("", text).replace(OWN_RULE, "").strip()
         name = _PERCENT.sub("", plain).strip()
         tested = our_spelling(re.sub(r"(?i)^test[\W_]+", "", without_mean(name)))
-        return cls(tested if is_respelt(tested) else our_spelling(name), name != plain, higher)
+        return cls(
+            tested if is_known(tested) else our_spelling(name),
+            name != plain,
+            higher,
+        )
 
 
 def mentioned_metric(text: str) -> str | None:
@@ -140,7 +144,7 @@ def mentioned_metric(text: str) -> str | None:
     found, at = set(), 0
     while at < len(parts):
         phrases = ((n, our_spelling(" ".join(parts[at : at + n]))) for n in (3, 2, 1))
-        length, name = next(((n, name) for n, name in phrases if is_respelt(name)), (1, None))
+        length, name = next(((n, name) for n, name in phrases if is_known(name)), (1, None))
         around = {*parts[max(at - 1, 0) : at], *parts[at + length : at + length + 1]}
         if name and (around & _QUALIFIERS or re.search(r"\b1\s*[-−]\s*\D", text)):
             return None
@@ -166,11 +170,11 @@ def stated_metric(
     marks = [MetricName.read(text) for text in titles]
     directions = [mark.higher_is_better for mark in marks]
     # A corner such as `RL` names a metric too, though none of ours.
-    directions += [known_direction(mark.name) for mark in marks if not is_respelt(mark.name)]
+    directions += [known_direction(mark.name) for mark in marks if not is_known(mark.name)]
     direction = next((each for each in directions if each is not None), None)
     guesses = [(text, mentioned_metric(text)) for text in titles]
     of_file = MetricName.read(re.sub(r"(?i)[\W_]*(results?|table)[\W_]*", "", stem)).name
-    if is_respelt(of_file) and len(words(stem)) > 2 and not re.search(r"\bp\d", words(stem)):
+    if is_known(of_file) and len(words(stem)) > 2 and not re.search(r"\bp\d", words(stem)):
         guesses.append((stem, of_file))
     text, name = next(((text, name) for text, name in guesses if name and may_guess), ("", ""))
     if name:

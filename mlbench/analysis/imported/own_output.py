@@ -9,10 +9,8 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.grouping import group_by
 from mlbench.analysis.imported.headings import MetricName
 from mlbench.analysis.imported.tidy import Observation, ScoreTable
-from mlbench.analysis.imported.values import FAILED
+from mlbench.analysis.scores import AVERAGE_RANK, FAILED  # forward
 from mlbench.data.readers.tables.delimited import Row
-
-AVERAGE_RANK = "average rank"
 
 
 def with_failures_in_cells(table: pd.DataFrame) -> pd.DataFrame:

@@ -5,13 +5,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.grouping import group_by
 from mlbench._utils.wording import option
-from mlbench.analysis.gathering.failures import EmptyScore, FailedScore
 from mlbench.analysis.imported.abbreviations import names_a_fraction
 from mlbench.analysis.imported.headings import is_time, sounds_like_a_duration
 from mlbench.analysis.imported.roles import role_option
@@ -125,12 +125,12 @@ def _averaged(frame: pd.DataFrame, table: ScoreTable) -> list[Score]:
             # A finished run has no value only where the metric is undefined on its test rows.
             defined = [row.number for row in rows if not (row.status and math.isnan(row.number))]
             mean, deviation = mean_and_deviation(defined)
-        kind = FailedScore if has_failed else Score
+        gap: Any = "failed" if has_failed else None
         # In a list of runs, the status has said why a value is missing.
         if not has_failed and not rows[0].status and any(math.isnan(row.number) for row in rows):
-            kind = EmptyScore
+            gap = "empty"
         scores.append(
-            kind(dataset, method, metric, mean, deviation, place, table.source, table.is_file)
+            Score(dataset, method, metric, mean, deviation, place, table.source, table.is_file, gap)
         )
     return scores
 

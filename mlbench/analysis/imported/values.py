@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.wording import option
+from mlbench.analysis.scores import FAILED
 from mlbench.data.readers.tables.encoding import MISSING
 from mlbench.data.readers.tables.numerals import parse_numeral
 from mlbench.data.readers.tables.sheet import could_group_thousands
 
-FAILED = "failed"
 _FAILURES = {FAILED, "dnf", "oom", "oot", "timeout"}
 _NO_SCORE = MISSING | _FAILURES | {"none", "n.a.", "#div/0!", "#value!", "x", "/", "."}
 _NUMERAL = r"[+-]?(?:[0-9]|[.,][0-9])(?:[0-9.,]|[ '](?=[0-9]{3}))*+(?:[eE][+-]?[0-9]+)?"

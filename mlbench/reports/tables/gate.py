@@ -1,74 +1,86 @@
 """The gate's verdict as a table, as JSON and as JUnit XML."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 from xml.etree import ElementTree
 
 from mlbench._utils.grouping import group_by
 from mlbench._utils.wording import counted
-from mlbench.analysis.gate.verdict import TRIPPING, Finding, Verdict
-from mlbench.reports.tables.table import Cell, Number, Table, printable
+from mlbench.analysis.gate.scoring import Finding
+from mlbench.analysis.gate.verdict import TRIPPING, Verdict
+from mlbench.reports.tables.base import Cell, Number, Table, printable
 
-_ORDER = (
+_WORST_FIRST = (
     *("incomparable", "stale", "failed", "missing", "regressed", "improved"),
     *("replaced", "new", "skipped", "same"),
 )
-# A smaller change does not show in the table's four decimals.
-_VISIBLE_CHANGE = 5e-5
+_HEADER = (
+    *("dataset", "method", "metric", "status"),
+    *("baseline", "now", "change", "tolerance", "detail"),
+)
+# The element that JUnit has for each status. A case with none has passed.
+_JUNIT_ELEMENTS = {
+    **dict.fromkeys(TRIPPING, "failure"),
+    **dict.fromkeys(("new", "skipped", "replaced"), "skipped"),
+    "incomparable": "error",
+}
+_DIGITS = 4
+# A smaller change does not show in the table's decimals.
+_VISIBLE_CHANGE = 0.5 * 10**-_DIGITS
 
 
 def summary(verdict: Verdict) -> str:
     """Give the verdict in one sentence."""
-    counts = Counter(finding.status for finding in verdict.findings)
-    listed = ", ".join(f"{counts[status]} {status}" for status in _ORDER[:-1] if counts[status])
     outcome = ("Passed", "Failed", "Not comparable")[verdict.exit_status]
-    if not verdict.compared and not counts["incomparable"] and verdict.exit_status == 2:
+    if _is_empty(verdict):
         outcome = "Nothing was compared"
-    moved = listed or "none moved past its tolerance"
-    return f"{outcome}: {counted(verdict.compared, 'score')} checked; {moved}."
+    counts = Counter(finding.status for finding in verdict.findings if finding.status != "same")
+    moved = ", ".join(f"{counts[status]} {status}" for status in _WORST_FIRST if counts[status])
+    checked = counted(verdict.compared, "score")
+    return f"{outcome}: {checked} checked; {moved or 'none moved past its tolerance'}."
+
+
+def _is_empty(verdict: Verdict) -> bool:
+    """Tell whether the check neither passed nor failed, though no finding says why."""
+    return verdict.exit_status == 2 and not verdict.having("incomparable")
 
 
 def verdict_table(verdict: Verdict, everything: bool = False, most: int | None = None) -> Table:
-    """Tabulate what moved, the worst first. `most` bounds the rows, for a pull request's sake."""
-    shown = sorted(
-        (finding for finding in verdict.findings if everything or _has_moved(finding, verdict)),
-        key=lambda finding: _ORDER.index(finding.status),
-    )
-    rows: list[list[Cell]] = []
-    for each in shown[:most]:
-        change = (
-            None if each.current is None or each.baseline is None else each.current - each.baseline
-        )
-        numbers = (
-            Number(value, 4) for value in (each.baseline, each.current, change, each.tolerance)
-        )
-        rows.append([each.dataset, each.method, _subject(each), each.status, *numbers, each.detail])
-    header = [
-        "dataset",
-        "method",
-        "metric",
-        "status",
-        "baseline",
-        "now",
-        "change",
-        "tolerance",
-        "detail",
-    ]
-    cut = [f"{len(shown) - len(rows)} more rows are not shown."] if len(shown) > len(rows) else []
-    return Table(header, rows, summary(verdict), notes=[*cut, *verdict.notes], key_columns=3)
+    """Tabulate what moved, or `everything`, the worst first, in at `most` so many rows."""
+    shown = [finding for finding in verdict.findings if everything or _has_moved(finding, verdict)]
+    shown.sort(key=lambda finding: _WORST_FIRST.index(finding.status))
+    rows = [_row(finding) for finding in shown[:most]]
+    n_cut = len(shown) - len(rows)
+    text = [f"{n_cut} more rows are not shown."] if n_cut else []
+    return Table(_HEADER, rows, summary(verdict), text=text, notes=verdict.notes, key_columns=3)
+
+
+def _row(finding: Finding) -> list[Cell]:
+    values = finding.baseline, finding.current, _change(finding), finding.tolerance
+    numbers = [Number(value, _DIGITS) for value in values]
+    names = [finding.dataset, finding.method, _subject(finding), finding.status]
+    return [*names, *numbers, finding.detail]
+
+
+def _change(finding: Finding) -> float | None:
+    if finding.current is None or finding.baseline is None:
+        return None
+    return finding.current - finding.baseline
 
 
 def _has_moved(finding: Finding, verdict: Verdict) -> bool:
     """An update shows every score that it changes, since small losses add up over updates."""
     if finding.status != "same":
         return True
-    change = abs((finding.current or 0) - (finding.baseline or 0))
-    return verdict.accepting and change >= _VISIBLE_CHANGE
+    return verdict.accepting and abs(_change(finding) or 0) >= _VISIBLE_CHANGE
 
 
 def _subject(finding: Finding) -> str:
-    return finding.metric or "" if finding.label is None else f"{finding.metric} of {finding.label}"
+    if finding.label is not None:
+        return f"{finding.metric} of {finding.label}"
+    return finding.metric or ""
 
 
 def verdict_json(verdict: Verdict) -> dict[str, Any]:
@@ -84,41 +96,40 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
 
 def to_junit(verdict: Verdict) -> bytes:
     """Write JUnit XML, with a suite for each dataset, and a case for each method and metric."""
-    findings = verdict.findings
-    if verdict.exit_status == 2 and not verdict.having("incomparable"):
-        findings = [*findings, Finding("mlbench", "check", "incomparable", detail=summary(verdict))]
+    findings = list(verdict.findings)
+    if _is_empty(verdict):
+        findings.append(Finding("mlbench", "check", "incomparable", detail=summary(verdict)))
     root = ElementTree.Element("testsuites", _totals(findings), name="mlbench check")
     for dataset, group in group_by(findings, lambda finding: finding.dataset).items():
         suite = ElementTree.SubElement(root, "testsuite", _totals(group), name=printable(dataset))
-        for each in group:
-            names = {
-                "classname": printable(f"{dataset}.{each.method}"),
-                "name": printable(_subject(each) or "run"),
-            }
-            case = ElementTree.SubElement(suite, "testcase", names)
-            if kind := _junit_kind(each):
-                moved = each.detail or f"from {each.baseline:.6g} to {each.current:.6g}"
-                if not each.detail and each.tolerance is not None:
-                    moved += f", past the tolerance of {each.tolerance:.3g}"
-                ElementTree.SubElement(case, kind, message=printable(f"{each.status}: {moved}"))
+        suite.extend([_test_case(finding) for finding in group])
     ElementTree.indent(root)
     return ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n"
 
 
-def _junit_kind(finding: Finding) -> str | None:
-    if finding.status in TRIPPING:
-        return "failure"
-    if finding.status in ("new", "skipped", "replaced"):
-        return "skipped"
-    return "error" if finding.status == "incomparable" else None
+def _test_case(finding: Finding) -> ElementTree.Element:
+    case = ElementTree.Element(
+        "testcase",
+        classname=printable(f"{finding.dataset}.{finding.method}"),
+        name=printable(_subject(finding) or "run"),
+    )
+    if finding.status not in _JUNIT_ELEMENTS:
+        return case
+    cause = finding.detail
+    if not cause:
+        cause = f"from {finding.baseline:.6g} to {finding.current:.6g}"
+        if finding.tolerance is not None:
+            cause += f", past the tolerance of {finding.tolerance:.3g}"
+    message = printable(f"{finding.status}: {cause}")
+    ElementTree.SubElement(case, _JUNIT_ELEMENTS[finding.status], message=message)
+    return case
 
 
-def _totals(findings: list[Finding]) -> dict[str, str]:
-    kinds = Counter(map(_junit_kind, findings))
-    counts = {
-        "tests": len(findings),
-        "failures": kinds["failure"],
-        "errors": kinds["error"],
-        "skipped": kinds["skipped"],
+def _totals(findings: Sequence[Finding]) -> dict[str, str]:
+    elements = Counter(_JUNIT_ELEMENTS.get(finding.status) for finding in findings)
+    return {
+        "tests": str(len(findings)),
+        "failures": str(elements["failure"]),
+        "errors": str(elements["error"]),
+        "skipped": str(elements["skipped"]),
     }
-    return {name: str(count) for name, count in counts.items()}
