@@ -13,6 +13,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
+    AliasChoices,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -41,6 +42,10 @@ class Mistake(NamedTuple):
     location: Location
     cause: str
     is_in_key: bool = False
+
+    def inside(self, outer: Location) -> "Mistake":
+        """Return the same mistake, as seen from further out."""
+        return self._replace(location=(*outer, *self.location))
 
 
 class Mistakes(InputError):
@@ -86,14 +91,23 @@ class OptionsModel(BaseModel):
         """Check this model's share of some values, such as a function's `locals()`."""
         return cls.of(**{name: values[name] for name in cls.model_fields if name in values})
 
+    def explicit(self, model: type["OptionsModel"] | None = None) -> dict[str, Any]:
+        """Return the options that the user gave, by name; with a `model`, only that one's."""
+        names = (model or type(self)).model_fields
+        return {name: getattr(self, name) for name in names if name in self.model_fields_set}
+
+    @classmethod
+    def spelling(cls, name: str) -> str:
+        """Name an option as the caller does: by its flag, or else by its keyword."""
+        if dialect() == "flags":
+            return "--" + cls.FLAGS.get(name, name.replace("_", "-"))
+        return name
+
     @classmethod
     def _describe(cls, mistake: Mistake) -> str:
         if not mistake.location or mistake.is_in_key:
             return mistake.cause
-        name = str(mistake.location[0])
-        if dialect() == "flags":
-            name = "--" + cls.FLAGS.get(name, name.replace("_", "-"))
-        return f"{name}: {mistake.cause}"
+        return f"{cls.spelling(str(mistake.location[0]))}: {mistake.cause}"
 
     @model_validator(mode="before")
     @classmethod
@@ -101,7 +115,10 @@ class OptionsModel(BaseModel):
         """Drop the options that are None, and prepare the message for any unknown key."""
         if not isinstance(given, Mapping):
             return given
-        known = [field.alias or name for name, field in cls.model_fields.items()]
+        known: list[Any] = []
+        for name, field in cls.model_fields.items():
+            aliases = field.validation_alias
+            known += aliases.choices if isinstance(aliases, AliasChoices) else [name]
         options = {}
         for key, value in given.items():
             if key not in known:
@@ -122,12 +139,13 @@ def mistakes_in(error: ValidationError) -> list[Mistake]:
         location, kind = item["loc"], item["type"]
         raised = item.get("ctx", {}).get("error")
         if isinstance(raised, Mistakes):
-            for inner in raised.mistakes:
-                mistakes.append(inner._replace(location=(*location, *inner.location)))
+            mistakes += [mistake.inside(location) for mistake in raised.mistakes]
         elif raised is not None:
             mistakes.append(Mistake(location, str(raised), location[-1:] == ("[key]",)))
         elif kind == "extra_forbidden":
-            mistakes.append(Mistake(location, str(item["input"]), is_in_key=True))
+            is_unknown = isinstance(item["input"], InputError)  # or else it is a second spelling
+            cause = item["input"] if is_unknown else f"'{location[-1]}' is given twice. Remove one."
+            mistakes.append(Mistake(location, str(cause), is_in_key=True))
         elif kind == "missing":
             if location[:-1] not in with_unknown_keys:  # or else it may just be misspelt
                 mistakes.append(Mistake(location, f"'{location[-1]}' is missing.", is_in_key=True))

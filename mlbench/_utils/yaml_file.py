@@ -1,7 +1,7 @@
 """Reading a YAML file into a model of options, with the line of each mistake."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import yaml
 from pydantic import ValidationError
@@ -67,13 +67,7 @@ class YamlFile:
         Validators find `context` in `info.context`, with the `folder` that holds the file.
         """
         content = {} if self.content is None else self.content
-        try:
-            with speaking("yaml"):
-                checked = model.model_validate(
-                    content, context={"folder": self.path.parent, **context}
-                )
-        except ValidationError as error:
-            raise self.error(mistakes_in(error)) from None
+        checked = Excerpt(self, (), content).read(model, **context)
         if self._mistakes:
             raise self.error([])
         return checked
@@ -146,6 +140,28 @@ class YamlFile:
                 own[key.value] = key, value
         self._entries[node] = {name: merged[name] for name in merged if name not in own} | own
         return self._entries[node]
+
+
+class Excerpt(NamedTuple):
+    """The `content` that lies at some `location` in a file."""
+
+    file: YamlFile
+    location: Location
+    content: Any
+
+    @property
+    def place(self) -> str:
+        return self.file.place(self.location)
+
+    def read(self, model: type[Model], **context: Any) -> Model:
+        """Check it as `YamlFile.read` checks the whole."""
+        context["folder"] = self.file.path.parent
+        try:
+            with speaking("yaml"):
+                return model.model_validate(self.content, context=context)
+        except ValidationError as error:
+            mistakes = [mistake.inside(self.location) for mistake in mistakes_in(error)]
+            raise self.file.error(mistakes) from None
 
 
 def _line_of(node: yaml.Node) -> int:

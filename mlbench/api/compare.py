@@ -1,7 +1,7 @@
 """Ranking methods and testing their differences."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -9,27 +9,16 @@ from typing import Any, TypeAlias
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mlbench._utils.errors import InputError, unknown_name
-from mlbench.analysis.gathering.selection import POOLS
+from mlbench._utils.errors import InputError
+from mlbench._utils.files.writing import expand_home
+from mlbench._utils.options import expected
 from mlbench.analysis.gathering.sources import ScoreQuery, ScoreSet, ScoreSource, load_scores
-from mlbench.analysis.stats.comparison import StatsOptions
-from mlbench.analysis.stats.gaps import REMEDIES
-from mlbench.analysis.stats.posthoc import TESTS
-from mlbench.analysis.verdicts.comparisons import ComparisonSet, compare_metrics
-from mlbench.analysis.verdicts.standings import BOOTSTRAP
-from mlbench.api.arguments import (
-    as_choice,
-    as_flag,
-    as_inches,
-    as_integer,
-    as_list,
-    as_name,
-    as_names,
-    as_number,
-    as_path,
-    wrong_type,
-)
+from mlbench.analysis.verdicts.comparisons import ComparisonSet
+from mlbench.api.compare_options import ComparisonOptions, OneMetric, TableStyle
+from mlbench.api.printout import rank_and_test
 from mlbench.api.results import Results, results_of
+from mlbench.api.saving import FigureStyle
+from mlbench.notes.commands import files_left_out
 from mlbench.reports.figures.cd_diagram import draw_cd_diagram
 from mlbench.reports.figures.heat_map import draw_heat_map
 from mlbench.reports.figures.style import COLUMN_WIDTH
@@ -42,8 +31,7 @@ from mlbench.reports.tables.comparison import (
     metric_json,
     scores_table,
 )
-from mlbench.reports.tables.notebook import as_html, as_text
-from mlbench.reports.tables.table import SPELLINGS
+from mlbench.reports.tables.formats import FILE_FORMATS, as_html, as_text
 from mlbench.runs.records.record import finite_or_null
 from mlbench.training.model import Model
 
@@ -185,13 +173,13 @@ class Comparison:
         -------
         str
         """
-        spell = SPELLINGS[as_choice("format", format, SPELLINGS)]
-        decimals = None if digits is None else as_integer("digits", digits, 0, 17)
-        if as_flag("journal", journal):
-            table = as_in_a_journal(self._result, self._comparisons.tallies[self.metric], decimals)
+        style = TableStyle.of(format=format, digits=digits, journal=journal)
+        if style.journal:
+            tally = self._comparisons.tallies[self.metric]
+            table = as_in_a_journal(self._result, tally, style.digits)
         else:
-            table = scores_table(self._result, decimals)
-        return spell(replace(table, text=[*table.text, *self._findings]))
+            table = scores_table(self._result, style.digits)
+        return FILE_FORMATS[style.format](replace(table, text=[*table.text, *self._findings]))
 
     def cd_diagram(self, width: float = COLUMN_WIDTH, caption: bool = True) -> Figure:
         """Draw the critical-difference diagram.
@@ -207,7 +195,7 @@ class Comparison:
         -------
         matplotlib.figure.Figure
         """
-        return draw_cd_diagram(self._result, self._score_set.generated, *_look(width, caption))
+        return draw_cd_diagram(self._result, self._score_set.generated, **_style(width, caption))
 
     def interval_plot(self, width: float = COLUMN_WIDTH, caption: bool = True) -> Figure:
         """Draw each method's score and interval on one dataset.
@@ -223,7 +211,7 @@ class Comparison:
         -------
         matplotlib.figure.Figure
         """
-        return draw_intervals(self._result, self._standings, *_look(width, caption))
+        return draw_intervals(self._result, self._standings, **_style(width, caption))
 
     def heat_map(self, width: float = COLUMN_WIDTH, caption: bool = True) -> Figure:
         """Draw each method's rank on each dataset.
@@ -239,7 +227,7 @@ class Comparison:
         -------
         matplotlib.figure.Figure
         """
-        return draw_heat_map(self._result, self._score_set.generated, *_look(width, caption))
+        return draw_heat_map(self._result, self._score_set.generated, **_style(width, caption))
 
     def time_plot(
         self, seconds: pd.DataFrame | None = None, width: float = COLUMN_WIDTH, caption: bool = True
@@ -273,7 +261,7 @@ class Comparison:
                 "for each method."
             ) from None
         return draw_time_plot(
-            self._result, times, self._score_set.generated, *_look(width, caption)
+            self._result, times, self._score_set.generated, **_style(width, caption)
         )
 
 
@@ -283,7 +271,7 @@ def compare(
     *,
     lower_is_better: bool = False,
     better: Mapping[str, str] | str | Sequence[str] | None = None,
-    test: str = "bonferroni-dunn",
+    test: str | None = None,
     control: str | None = None,
     alpha: float = 0.05,
     missing: str = "auto",
@@ -380,79 +368,44 @@ def compare(
     True
     >>> result.time_plot().savefig("time.pdf")
     """
-    if metric is not None and not isinstance(metric, str):
-        raise wrong_type("metric", "the name of one metric", metric)
-    if isinstance(test, str) and test not in (*TESTS, BOOTSTRAP):
-        raise unknown_name("test", test, [*TESTS, BOOTSTRAP])
-    test = as_choice("test", test, [*TESTS, BOOTSTRAP])
-    options = StatsOptions(
-        test=StatsOptions.test if test == BOOTSTRAP else test,
-        control=None if control is None else as_name("control", control),
-        alpha=as_number("alpha", alpha),
-        missing=as_choice("missing", missing, REMEDIES),
-        rope=as_number("rope", rope),
-    )
-    query = ScoreQuery(
-        metrics=(metric,) if metric else (),
-        methods=as_names("methods", methods),
-        datasets=as_names("datasets", datasets),
-        renames=_assignments("rename", rename),
-        protocol=None if protocol is None else as_name("protocol", protocol),
-        pool=tuple(as_choice("pool", each, POOLS) for each in as_list(pool)),
-        lower_is_better=as_flag("lower_is_better", lower_is_better),
-        better=_assignments("better", better),
-        roles=_assignments("roles", roles, several=True),
-        percent=tuple(as_path("percent", each, "a score file's path") for each in as_list(percent)),
-        transpose=as_flag("transpose", transpose),
-        decimal=None if decimal is None else as_choice("decimal", decimal, ["point", "comma"]),
-        condition=None if condition is None else as_name("condition", condition),
-    )
-    resamples = as_integer("resamples", resamples, 100, 1_000_000)
-    score_set = read_scores(scores, query, title)
-    bootstrap = {BOOTSTRAP: True, StatsOptions.test: None}.get(test, False)
-    return Comparison(compare_metrics(score_set, options, bootstrap, resamples))
+    arguments = locals()
+    options = ComparisonOptions.among(arguments)
+    score_set = read_one_metric(scores, options.query(), OneMetric.among(arguments))
+    return Comparison(rank_and_test(score_set, options))
 
 
-def read_scores(
-    scores: Scores | Sequence[Scores], query: ScoreQuery, title: str | None
+def read_one_metric(
+    scores: Scores | Sequence[Scores], query: ScoreQuery, chosen: OneMetric
 ) -> ScoreSet:
     """Gather one metric's scores from whatever Python gave."""
-    listed = scores if isinstance(scores, list | tuple) else [scores]
-    given = [results_of(each) if isinstance(each, Model) else each for each in listed]
-    score_set = load_scores(_sources(given), query)
+    sources: list[ScoreSource] = []
+    damaged: list[str] = []
+    for given in scores if isinstance(scores, list | tuple) else [scores]:
+        if isinstance(given, Model):
+            sources += results_of(given).records
+        elif isinstance(given, Results):
+            sources += given.records
+            damaged += given.damaged
+        elif isinstance(given, pd.DataFrame):
+            sources.append(given)
+        elif isinstance(given, str | os.PathLike) and given != "":
+            sources.append(expand_home(os.fspath(given)))
+        else:
+            raise InputError(f"scores: {expected(_SCORES, given)}")
+    if not sources:
+        raise InputError(f"scores is empty. Give {_SCORES}.")
+
+    score_set = load_scores(
+        sources, replace(query, metrics=(chosen.metric,) if chosen.metric else ())
+    )
     if len(score_set.directions) > 1:
         raise InputError(f"scores has {', '.join(score_set.directions)}. Choose one with metric=.")
-    damaged = (each.damaged for each in given if isinstance(each, Results))
-    score_set.notes[:0] = [f"Left out {problem}" for each in damaged for problem in each]
-    if title is not None:
-        score_set.titles.update(dict.fromkeys(score_set.directions, as_name("title", title)))
+    if damaged:
+        score_set.notes.insert(0, files_left_out(damaged))
+    if chosen.title is not None:
+        score_set.titles.update(dict.fromkeys(score_set.directions, chosen.title))
     return score_set
 
 
-def _look(width: object, caption: object) -> tuple[float, bool]:
-    return as_inches(width), as_flag("caption", caption)
-
-
-def _sources(given: Iterable[object]) -> list[ScoreSource]:
-    sources: list[ScoreSource] = []
-    for each in given:
-        if isinstance(each, Results):
-            sources += each.records
-        elif isinstance(each, pd.DataFrame):
-            sources.append(each)
-        else:
-            sources.append(as_path("scores", each, _SCORES))
-    if not sources:
-        raise InputError(f"scores is empty. Give {_SCORES}.")
-    return sources
-
-
-def _assignments(name: str, given: object, several: bool = False) -> tuple[str, ...]:
-    """Spell a dict as `KEY=VALUE` texts. If `several`, a key may have a list of values."""
-    if isinstance(given, Mapping):
-        return tuple(
-            f"{as_name(f'Each key of {name}', key)}={as_name(f'Each value of {name}', value)}"
-            for key, values in given.items()
-            for value in (as_list(values) if several else [values])
-        )
-    return tuple(as_name(f"Each of {name}", each) for each in as_list(given))
+def _style(width: object, caption: object) -> dict[str, Any]:
+    return FigureStyle.of(width=width, caption=caption).explicit()

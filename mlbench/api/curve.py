@@ -6,14 +6,13 @@ from dataclasses import replace
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mlbench.analysis.gathering.naming import split_list
-from mlbench.analysis.gathering.sources import ScoreQuery
+from mlbench._utils.options import Name, Some
 from mlbench.analysis.verdicts.curves import Curves, curves_of
-from mlbench.api.arguments import as_choice, as_flag, as_inches, as_integer, as_name, as_names
-from mlbench.api.compare import Scores, read_scores
+from mlbench.api.compare import Scores, read_one_metric
+from mlbench.api.compare_options import OneMetric, ScoreOptions, TableStyle
+from mlbench.api.saving import PanelsStyle
 from mlbench.reports.curves import curves_table, draw_curves
-from mlbench.reports.tables.notebook import as_html, as_text
-from mlbench.reports.tables.table import SPELLINGS
+from mlbench.reports.tables.formats import FILE_FORMATS, as_html, as_text
 
 
 class Curve:
@@ -40,10 +39,13 @@ class Curve:
     def __init__(self, curves: Curves, generated: set[str]) -> None:
         self._curves, self._generated = curves, generated
         self.notes = curves.notes
-        self.points = pd.DataFrame(
-            [(p.dataset, p.method, *p.at, p.mean, p.deviation, p.runs) for p in curves.points],
-            columns=["dataset", "method", *curves.over, "mean", "deviation", "runs"],
-        )
+        rows = []
+        for point in curves.points:
+            rows.append(
+                (point.dataset, point.method, *point.at, point.mean, point.deviation, point.runs)
+            )
+        columns = ["dataset", "method", *curves.over, "mean", "deviation", "runs"]
+        self.points = pd.DataFrame(rows, columns=columns)
 
     def __repr__(self) -> str:
         return as_text([curves_table(self._curves)])
@@ -65,9 +67,8 @@ class Curve:
         -------
         str
         """
-        decimals = None if digits is None else as_integer("digits", digits, 0, 17)
-        spell = SPELLINGS[as_choice("format", format, SPELLINGS)]
-        return spell(curves_table(self._curves, decimals))
+        style = TableStyle.of(format=format, digits=digits)
+        return FILE_FORMATS[style.format](curves_table(self._curves, style.digits))
 
     def plot(self, width: float | None = None, caption: bool = True) -> Figure:
         """Draw a panel for each dataset: a line for each method or, over two names, a heat map.
@@ -83,8 +84,12 @@ class Curve:
         -------
         matplotlib.figure.Figure
         """
-        inches = None if width is None else as_inches(width, least=2.5)
-        return draw_curves(self._curves, self._generated, inches, as_flag("caption", caption))
+        style = PanelsStyle.of(width=width, caption=caption)
+        return draw_curves(self._curves, self._generated, style.width, style.caption)
+
+
+class _CurveOptions(ScoreOptions):
+    over: Some[Name]
 
 
 def curve(
@@ -133,13 +138,9 @@ def curve(
     0  ml-fro  0.001
     1  ml-fro  1.000
     """
-    query = ScoreQuery(
-        metrics=(as_name("metric", metric),),
-        methods=as_names("methods", methods),
-        datasets=as_names("datasets", datasets),
-        condition=None if condition is None else as_name("condition", condition),
-        curves=tuple(split_list(as_names("over", over))),
-    )
-    score_set = read_scores(results, query, title)
+    arguments = locals()
+    options = _CurveOptions.among(arguments)
+    query = options.query(options.over)
+    score_set = read_one_metric(results, query, OneMetric.among(arguments))
     found = curves_of(score_set, next(iter(score_set.directions)), query.curves)
     return Curve(replace(found, notes=[*found.notes, *score_set.notes]), score_set.generated)

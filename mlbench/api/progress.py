@@ -1,7 +1,6 @@
 """Telling the user how work is going: in a terminal, a log or a notebook."""
 
 import html
-import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -16,14 +15,13 @@ from rich.progress import (
     TimeElapsedColumn,
 )
 
-from mlbench._utils.wording import counted, first_few, option
-from mlbench.api.messages import tell, tell_notes  # noqa: F401  # forward
-from mlbench.reports.tables.table import printable
+from mlbench._utils.wording import counted, option
+from mlbench.api.messages import notes_at_the_end, tell, tell_notes  # forward
+from mlbench.reports.tables.base import printable
 from mlbench.runs.records.record import Record
 from mlbench.runs.tasks import Task
 
 _MOST_SEARCH_BARS = 8
-_NUMBER = re.compile(r"(?<![\w'])\d+(?:[.,]\d+)*(?:e[-+]?\d+)?")
 
 
 def progress_bar(amount: ProgressColumn) -> Progress:
@@ -31,7 +29,10 @@ def progress_bar(amount: ProgressColumn) -> Progress:
     console = Console(stderr=True, soft_wrap=True)
     description = TextColumn("{task.description}", markup=False)
     return Progress(
-        *(BarColumn(), amount, TimeElapsedColumn(), description),
+        BarColumn(),
+        amount,
+        TimeElapsedColumn(),
+        description,
         console=console,
         transient=True,
         redirect_stdout=False,
@@ -40,11 +41,12 @@ def progress_bar(amount: ProgressColumn) -> Progress:
 
 
 class Reporter:
-    """Follows a grid of runs, and tells only of failures and warnings."""
+    """Follows a grid of runs, and tells only of failures and notes."""
 
     def __init__(self) -> None:
         self.done, self.total = 0, 0
-        self._warnings: dict[tuple[str, str], list[tuple[Record, str]]] = {}
+        # For each method, dataset and code, the first run that had such a note.
+        self._noted: dict[tuple[str, str], Record] = {}
 
     def planned(self, reused: int, pending: int) -> None:
         self.total = pending
@@ -61,18 +63,11 @@ class Reporter:
             tell(f"{self._heading(record)} {record.status}: {record.error}")
         else:
             self._succeeded(record, elsewhere)
-        for warning in record.warnings:
-            kind = record.dataset, _NUMBER.sub("0", warning)
-            self._warnings.setdefault(kind, []).append((record, warning))
-
-    def tell_warnings(self) -> None:
-        """Show each warning once a dataset. Those that differ only in their numbers are one."""
-        for (dataset, _), given in self._warnings.items():
-            (first, text), runs = given[0], len({record.id for record, _ in given})
-            methods = first_few(list(dict.fromkeys(record.method for record, _ in given)))
-            heading = first.label if runs == 1 else f"{methods} on {dataset}, {runs} runs"
-            varies = any(other != text for _, other in given)
-            tell(f"Warning: {heading}{', such as' if varies else ''}: {text}")
+        # Other folds and seeds would say the same with other numbers.
+        subject = f"{record.method} on {record.dataset}"
+        for note in record.warnings:
+            if self._noted.setdefault((subject, note.code), record) is record:
+                tell_notes([note], about=subject)
 
     def _succeeded(self, record: Record, elsewhere: bool) -> None:
         pass
@@ -146,7 +141,8 @@ class NotebookReporter(Reporter):
 
     def _content(self) -> dict[str, str]:
         text = f"{self.done} of {counted(self.total, 'run')} done"
-        if running := list(dict.fromkeys(self._running.values()))[:_MOST_SEARCH_BARS]:
+        running = list(dict.fromkeys(self._running.values()))[:_MOST_SEARCH_BARS]
+        if running:
             text += f"; now {', '.join(running)}"
         bar = f'<progress value="{self.done}" max="{self.total}"></progress>'
         return {"text/plain": text, "text/html": f"{bar} {html.escape(text)}"}
@@ -160,12 +156,11 @@ def _skipping(reused: int, pending: int) -> str:
 @contextmanager
 def reporting(progress: bool = True) -> Iterator[Reporter]:
     """Yield the reporter that suits where the output goes."""
-    with ExitStack() as shown:
+    with notes_at_the_end(), ExitStack() as shown:
         if not progress:
             reporter = Reporter()
         elif Console().is_jupyter:
             reporter = NotebookReporter()
         else:
             reporter = TerminalReporter(shown.enter_context(progress_bar(MofNCompleteColumn())))
-        shown.callback(reporter.tell_warnings)
         yield reporter

@@ -8,26 +8,27 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.writing import expand_home
-from mlbench._utils.wording import counted
+from mlbench._utils.options import FilePath, OptionsModel
 from mlbench.analysis.rules import default_metrics
 from mlbench.analysis.scores import in_table_order, with_pooled_metrics
-from mlbench.api.arguments import as_flag, as_inches
-from mlbench.reports.tables.notebook import as_html, as_text
+from mlbench.api.saving import PanelsStyle
+from mlbench.notes.commands import files_left_out
+from mlbench.reports.tables.base import Table
+from mlbench.reports.tables.formats import as_html, as_text
 from mlbench.reports.tables.runs import (
     distinctly_named,
     own_scores_tables,
     runs_table,
     unrepeated_runs_tables,
 )
-from mlbench.reports.tables.table import Table
+from mlbench.runs.locations import data_changes
+from mlbench.runs.options import DEFAULT_RUNS
 from mlbench.runs.options.entry import PlannedDataset
 from mlbench.runs.records.current import current_runs
-from mlbench.runs.records.locations import data_changes
 from mlbench.runs.records.record import Record
-from mlbench.runs.records.reference import resolve_reference
-from mlbench.runs.records.store import load_records
+from mlbench.runs.records.store import load_records, resolve_reference
 from mlbench.training.model import Model
+from mlbench.training.model_file import model_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -66,12 +67,12 @@ class Results:
         *,
         damaged: Sequence[str] = (),
         metrics: Sequence[str] = (),
-        ships: bool = False,
+        saves_models: bool = False,
         datasets: Sequence[PlannedDataset] = (),
     ) -> None:
         self.records, self.folder, self.damaged = list(records), folder, list(damaged)
         self._shown_metrics, self._datasets = metrics, datasets
-        self._ships = ships
+        self._saves_models = saves_models
 
     def to_frame(self) -> "pd.DataFrame":
         """Return a table with a row for each run.
@@ -90,10 +91,10 @@ class Results:
 
         keys = ["dataset", "method", "seed", "fold", "status", "seconds"]
         metrics = list(dict.fromkeys(name for run in self.records for name in run.metrics))
-        rows = [
-            [*(getattr(run, key) for key in keys), *(run.metrics.get(n, math.nan) for n in metrics)]
-            for run in with_pooled_metrics(distinctly_named(self.records))
-        ]
+        rows = []
+        for run in with_pooled_metrics(distinctly_named(self.records)):
+            scores = [run.metrics.get(name, math.nan) for name in metrics]
+            rows.append([getattr(run, key) for key in keys] + scores)
         types = {"fold": "Int64", **dict.fromkeys(["seconds", *metrics], float)}
         return pd.DataFrame(rows, columns=[*keys, *metrics]).astype(types)
 
@@ -134,25 +135,36 @@ class Results:
         from mlbench.reports.figures.objective_plot import draw_objectives
 
         generated = {run.dataset for run in self.records if run.generated}
-        look = None if width is None else as_inches(width, least=2.5), as_flag("caption", caption)
-        return draw_objectives(distinctly_named(self.records), generated, *look)
+        style = PanelsStyle.of(width=width, caption=caption)
+        return draw_objectives(distinctly_named(self.records), generated, **style.explicit())
 
     def __len__(self) -> int:
         return len(self.records)
 
     def __repr__(self) -> str:
-        return as_text(self._tables())
+        return as_text(tables_of(self))
 
     def _repr_html_(self) -> str:
-        return as_html(self._tables())
+        return as_html(tables_of(self))
 
-    def _tables(self) -> list[Table]:
-        metrics = self._shown_metrics or default_metrics(self.records, self._ships)
-        return [
-            runs_table(self.records, metrics),
-            *unrepeated_runs_tables(self.records, metrics),
-            *own_scores_tables(self.records, self._ships),
-        ]
+
+def tables_of(results: Results, for_programs: bool = False) -> list[Table]:
+    """Tabulate the scores, and then any on unrepeated rows and any that saved models deliver."""
+    records, saves_models = results.records, results._saves_models
+    metrics = results._shown_metrics or default_metrics(records, saves_models, for_programs)
+    return [
+        runs_table(records, metrics, for_programs),
+        *unrepeated_runs_tables(records, metrics),
+        *own_scores_tables(records, saves_models),
+    ]
+
+
+def first_saved_model(results: Results) -> Path | None:
+    """Return the file of one of the models, if the runs were asked to save theirs."""
+    for run in results.records if results._saves_models else ():
+        if run.path and run.status == "ok" and model_path(run.path).exists():
+            return model_path(run.path)
+    return None
 
 
 def results_of(model: Model) -> Results:
@@ -162,6 +174,10 @@ def results_of(model: Model) -> Results:
     # No such file exists, but it tells this model's runs from another's.
     place = Path(f"{id(model)}.model")
     return Results([Record.from_json(dict(run), place) for run in model.runs])
+
+
+class _Stored(OptionsModel):
+    path: FilePath = DEFAULT_RUNS
 
 
 def load_results(path: str | os.PathLike[str] = "results/runs") -> Results:
@@ -188,14 +204,12 @@ def load_results(path: str | os.PathLike[str] = "results/runs") -> Results:
     >>> {"emotions", "yeast"} <= set(published["dataset"])
     True
     """
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"path must be a folder of records, but it is a {type(path).__name__}.")
-    place = resolve_reference(expand_home(os.fspath(path)))
+    place = resolve_reference(_Stored.of(path=path).path)
     records, damaged = load_records([place.absolute()])
     if not records:
         advice = " ".join(damaged) or "Name the folder that a run was given as `out`."
         raise InputError(f"{place}: found no run records. {advice}")
     if damaged:
-        warnings.warn(f"Left out {counted(len(damaged), 'file')}: {damaged[0]}", stacklevel=2)
+        warnings.warn(files_left_out(list(damaged)), stacklevel=2)
     folder = place.absolute() if place.is_dir() else None
     return Results(in_table_order(current_runs(records)), folder, damaged=damaged)

@@ -3,20 +3,30 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from mlbench._utils.errors import InputError
-from mlbench._utils.wording import counted, option
-from mlbench.api.arguments import as_flag, as_integer, as_path
-from mlbench.api.datasets import fetch_named, load_telling, sources_of
-from mlbench.api.progress import tell
-from mlbench.api.run import Data, plan_dataset, run_tasks
+from pydantic import field_validator
+
+from mlbench._utils.errors import IncompleteError, InputError
+from mlbench._utils.files import kinds
+from mlbench._utils.files.replacing import require_replaceable
+from mlbench._utils.files.writing import require_writable
+from mlbench._utils.options import FilePath
+from mlbench._utils.wording import counted
+from mlbench.api.datasets import fetch_missing, fetch_named, load_telling, sources_of
+from mlbench.api.experiments import named_sources, plan_dataset, run_tasks
+from mlbench.api.messages import notes_at_the_end, tell, tell_notes
+from mlbench.api.run import Data
 from mlbench.methods.own.objects import specs_of
+from mlbench.methods.spec import MethodSpec
+from mlbench.notes.commands import folds_unused
 from mlbench.runs.final import chosen_settings, fit_and_test, fit_every_row
+from mlbench.runs.locations import with_source
+from mlbench.runs.options.entry import DatasetEntry
 from mlbench.runs.options.execution import Execution
 from mlbench.runs.options.experiment import Experiment
-from mlbench.runs.options.schema import read_options
-from mlbench.runs.records.locations import with_source
+from mlbench.runs.options.models import RunOptions, TrainOptions
 from mlbench.runs.records.record import Record
 from mlbench.runs.runner import provenance
 from mlbench.training.model import Model, model_of
@@ -101,81 +111,109 @@ def train(
     (600, 10)
     >>> model.save("tagger.model")
     """
-    execution = Execution(jobs, in_process=jobs == 1)
-    options = read_options(
-        {
-            "rule_for": rule_for,
-            "min_precision": min_precision,
-            "folds": folds,
-            "seeds": [as_integer("seed", seed, 0, 2**32 - 1)],
-            "stratify": stratify,
-            "scale": scale,
-            "select": select,
-            "threshold": threshold,
-        }
-    )
-    if runs is not None:
-        options["out"] = as_path("runs", runs)
-    sources = sources_of(dataset)
-    specs = specs_of(method, execution.in_process)
-    experiment = Experiment.of([{"source": source} for source in sources], specs, options)
-    require_one_model(experiment)
-    fetch_named(sources)
-    fit_test, progress = as_flag("fit_test", fit_test), as_flag("progress", progress)
-    return train_model(experiment, execution, fit_test, progress)[0]
+    options = TrainOptions.among(locals())
+    execution = _for_training(Execution.of(jobs=jobs, progress=progress))
+    entries = [DatasetEntry(source) for source in sources_of(dataset)]
+    experiment = _experiment(entries, specs_of(method, execution.in_process), options)
+    fetch_named(named_sources([experiment]))
+    with notes_at_the_end():
+        model, _ = _train_model(experiment, options, execution)
+    return model
 
 
-def require_one_model(experiment: Experiment) -> None:
-    for kind, count in (("method", len(experiment.methods)), ("dataset", len(experiment.entries))):
+class TrainToFileOptions(TrainOptions):
+    """The options of `mlbench train`, which also writes the model to `out`."""
+
+    out: FilePath
+
+    @field_validator("out")
+    @classmethod
+    def _check_suffix(cls, path: Path) -> Path:
+        if path.suffix != ".model":
+            raise InputError(f"give a name that ends in .model, not {path}.")
+        return path
+
+
+def train_to_file(
+    entries: Sequence[DatasetEntry],
+    methods: Sequence[MethodSpec],
+    options: TrainToFileOptions,
+    execution: Execution,
+    mirror: str | None,
+) -> tuple[Model, list[Record]]:
+    """Train and save a model. Whatever would stop its saving is refused before it is trained."""
+    experiment = _experiment(entries, methods, options)
+    if not methods[0].can_be_saved:
+        raise InputError(
+            f"{methods[0].name} cannot be saved without pickle. Make it a subclass of "
+            "mlbench.MultiLabelClassifier, as docs/own-methods.md describes."
+        )
+    require_replaceable(options.out, kinds.MODEL)
+    require_writable(options.out.parent)
+    if fetch_missing(named_sources([experiment]), mirror):
+        raise IncompleteError(f"Could not fetch {entries[0].source}.")
+    model, records = _train_model(experiment, options, _for_training(execution))
+    model.save(options.out)
+    return model, records
+
+
+def _for_training(execution: Execution) -> Execution:
+    """The model itself is fitted in this process, so its folds need workers only to go at once."""
+    return execution.model_copy(update={"in_process": execution.jobs == 1})
+
+
+def _experiment(
+    entries: Sequence[DatasetEntry], methods: Sequence[MethodSpec], options: TrainOptions
+) -> Experiment:
+    """Describe the runs that score the model. Asking for the log loss has them calibrated."""
+    for kind, count in (("method", len(methods)), ("dataset", len(entries))):
         if count != 1:
             raise InputError(
                 f"A model has one {kind}, but that is {counted(count, kind)}. Choose one."
             )
+    run_options = RunOptions(
+        seeds=(options.seed,), metrics=("log-loss",), out=options.runs, **options.choices
+    )
+    return Experiment(entries, methods, run_options)
 
 
-def train_model(
-    experiment: Experiment, execution: Execution, fit_test: bool = False, progress: bool = True
+def _train_model(
+    experiment: Experiment, options: TrainOptions, execution: Execution
 ) -> tuple[Model, list[Record]]:
     """Return the model of an experiment's one method and dataset, and the runs that scored it."""
     (entry,) = experiment.entries
-    experiment = replace(experiment, options={**experiment.options, "metrics": ["log-loss"]})
     data = load_telling(entry)
-    folds = entry.folds or DEFAULT_FOLDS
-    keeps_test_rows = data.X_test is not None and not fit_test
-    entry = replace(entry, folds=None if keeps_test_rows else folds)
+    keeps_test_rows = data.has_test and not options.fit_test
+    if not keeps_test_rows:
+        entry = replace(entry, folds=options.folds)
+    elif options.folds != DEFAULT_FOLDS:
+        tell_notes([folds_unused(data.name)])
     tasks = plan_dataset(experiment, entry, data, execution)
-    if keeps_test_rows and folds != DEFAULT_FOLDS:
-        tell(
-            f"Note: the test rows of {data.name} score the model, so {option('folds')} applies "
-            f"only with {option('fit-test', True)}."
-        )
-    if progress:
+    first = tasks[0]
+    if execution.progress:
         rows = "the training rows" if keeps_test_rows else "all the rows"
-        tell(f"Tuning {tasks[0].method.name} on {rows} of {data.name}.")
+        tell(f"Tuning {first.method.name} on {rows} of {data.name}.")
 
+    subject = f"{first.method.name} on {data.name}"
     if keeps_test_rows:
-        trained, record = fit_and_test(tasks[0], data, experiment.out)
-        _tell_warnings(record.warnings)
+        trained, record = fit_and_test(first, data, options.runs)
+        tell_notes(record.warnings, about=subject)
         records = [record]
     else:
         # First, since what would stop it would make the folds pointless.
-        trained, cautions = fit_every_row(tasks[0], data)
-        _tell_warnings(cautions)
-        records = run_tasks(tasks, experiment.out, execution, progress)
-    if unfinished := [run for run in records if run.status != "ok"]:
-        raise InputError(
-            f"The model could not be scored, since {unfinished[0].label} ended so: "
-            f"{unfinished[0].error}"
-        )
+        trained, notes = fit_every_row(first, data)
+        tell_notes(notes, about=subject)
+        records = run_tasks(tasks, options.runs, execution)
+    for run in records:
+        if run.status != "ok":
+            raise InputError(
+                f"The model could not be scored, since {run.label} ended so: {run.error}"
+            )
+
     about = provenance(records[0]) | {
         "run": records[0].id if keeps_test_rows else None,
         "rows": trained.counts["training_rows"],
         "chosen": chosen_settings(trained),
     }
-    runs = [with_source(run, tasks[0].data).to_json() for run in records]
+    runs = [with_source(run, first.data).to_json() for run in records]
     return model_of(trained, data, about, runs), records
-
-
-def _tell_warnings(messages: Sequence[str]) -> None:
-    for message in messages:
-        tell(f"Warning: {message}")

@@ -1,49 +1,121 @@
 """mlbench compare"""
 
-from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from mlbench._utils.errors import InputError
-from mlbench.cli.comparing import (
-    FOR_PROGRAMS,
-    TESTS,
-    Printout,
-    Request,
-    comparing_arguments,
-    of_comparisons,
-    of_curves,
-    resamples_option,
+from mlbench.cli.options import (
+    PATH,
+    choosing_options,
+    condition_option,
+    decimal_option,
+    figure_flags,
+    format_option,
+    protocol_option,
+    together,
 )
-from mlbench.cli.drawing import Figures, figure_options
-from mlbench.cli.options import DEFAULT_RUNS, Choice, format_option
 
-# Under this key, the context tells an experiment file which files `--out` got.
-WRITTEN = "mlbench.written"
+if TYPE_CHECKING:
+    from mlbench.api.printout import Printout
+
+# `report` takes these too.
+comparing_options = together(
+    click.argument("paths", nargs=-1, type=PATH, metavar="[DIR|FILE]..."),
+    click.option(
+        "--metric",
+        "metrics",
+        metavar="METRIC",
+        multiple=True,
+        help="A metric to compare on, or seconds. Repeats.  "
+        "[default: the tables', or seven usual ones]",
+    ),
+    choosing_options,
+    condition_option,
+    click.option(
+        "--metric-title",
+        metavar="METRIC=TITLE",
+        multiple=True,
+        help="What figures and a journal's tables call a metric. Repeats.",
+    ),
+    click.option(
+        "--rename",
+        metavar="[FILE:]OLD=NEW",
+        multiple=True,
+        help="Rename a method or a dataset, everywhere or in one table or folder. Repeats.",
+    ),
+    click.option("--lower-is-better", is_flag=True, help="The same as --better lower."),
+    click.option(
+        "--better",
+        metavar="[METRIC=]higher|lower",
+        multiple=True,
+        help="The direction of every metric that mlbench does not know, or of one. Repeats.",
+    ),
+    click.option(
+        "--role",
+        "roles",
+        metavar="ROLE=COLUMN",
+        multiple=True,
+        help="A table's column of the dataset, method, metric, score or repeat. FILE:ROLE=NAME, or "
+        "a name such as '{method}.csv', says what a whole file holds. Repeats.",
+    ),
+    click.option(
+        "--control",
+        metavar="METHOD",
+        help="What to test against.  [default: yours beside reference; else lrml; on one "
+        "dataset, the best]",
+    ),
+    click.option("--alpha", metavar="P", help="The level of significance.  [default: 0.05]"),
+    click.option(
+        "--rope",
+        metavar="DIFFERENCE",
+        help="The Bayesian test takes differences up to this for equivalent.  [default: 0.01]",
+    ),
+    click.option(
+        "--missing",
+        metavar="[auto|rank-last|drop-dataset|drop-method]",
+        help="auto ranks a failed run last, and leaves out a dataset on which a score is absent. "
+        "rank-last takes a table's empty cell for a failure.  [default: auto]",
+    ),
+    protocol_option,
+    click.option(
+        "--pool",
+        metavar="[generated|protocols|content]",
+        multiple=True,
+        help="Mix generated with real data, several protocols, or versions of a dataset. Repeats.",
+    ),
+    click.option(
+        "--percent",
+        metavar="FILE",
+        type=PATH,
+        multiple=True,
+        help="A table whose scores are percentages, without saying so. Repeats.",
+    ),
+    click.option("--transpose", is_flag=True, help="Wide tables have methods down, not datasets."),
+    decimal_option,
+    click.option(
+        "--test",
+        metavar="[bonferroni-dunn|holm|nemenyi|wilcoxon-holm|bayesian|bootstrap]",
+        help="The test of which methods differ.  [default: bonferroni-dunn]",
+    ),
+    click.option("--resamples", metavar="N", help="Of the bootstrap.  [default: 2000]"),
+)
 
 
 @click.command()
-@comparing_arguments
-@click.option(
-    "--test",
-    type=Choice([*TESTS, "bootstrap"]),
-    help="The test of which methods differ.  [default: bonferroni-dunn]",
-)
-@resamples_option
+@comparing_options
 @click.option(
     "--table",
-    "table_kinds",
-    type=Choice(["scores", "pairs", "ranks", "intervals", "journal", "totals"]),
+    "tables",
+    metavar="[scores|pairs|ranks|intervals|journal|totals]",
     multiple=True,
     help="Which tables to print. Repeats.  [default: scores and pairs; on one dataset, intervals; "
     "in CSV, scores]",
 )
 @click.option("--methods-down", is_flag=True, help="Print the scores with a row for each method.")
-@click.option("--digits", type=click.IntRange(0, 12), metavar="N", help="Decimals of the scores.")
+@click.option("--digits", metavar="N", help="Decimals of the scores.")
 @click.option(
     "--curve",
-    "curves",
     metavar="CONDITION|SETTING",
     multiple=True,
     help="Tabulate and draw the scores against hide-labels, hide-positives, flip-labels, "
@@ -57,60 +129,41 @@ WRITTEN = "mlbench.written"
 @click.option("--interval-plot", is_flag=True, help="Draw the scores and intervals on one dataset.")
 @click.option("--time-plot", is_flag=True, help="Draw score against training time.")
 @click.option("--objective-plot", is_flag=True, help="Draw the objective by iteration.")
-@figure_options("[default: 3.5, which is one column; 7 for several panels]")
+@figure_flags("[default: 3.5, which is one column; 7 for several panels]")
 @click.option("--caption/--no-caption", default=True, help="Whether figures explain themselves.")
 @click.option(
     "--out",
-    type=click.Path(path_type=Path, file_okay=False),
+    type=PATH,
+    metavar="DIR",
     help="Write each table to a file in this folder, and draw there too.",
 )
 @format_option
-def compare(
-    request: Request,
-    test: str | None,
-    resamples: int,
-    table_kinds: tuple[str, ...],
-    methods_down: bool,
-    digits: int | None,
-    curves: tuple[str, ...],
-    figures: Figures,
-    caption: bool,
-    out: Path | None,
-    output_format: str,
-    **figure_kinds: bool,
-) -> None:
+def compare(paths: tuple[Path, ...], output_format: str, **flags: Any) -> None:
     """Rank methods and test their differences.
 
     Reads folders of run records, and CSV, TSV or JSON score tables; the default is results/runs.
     On one dataset it gives each method's interval, its difference from the best, and its time.
     The word `reference` stands for the runs that mlbench publishes.
     """
-    if output_format == "csv" and len(set(table_kinds)) > 1:
-        raise InputError("A CSV file holds one table. Give one --table.")
-    kinds = [kind for kind, wanted in figure_kinds.items() if wanted]
-    is_csv, width = output_format == "csv", figures.figure_width
-    printout: Printout
-    if curves:
-        if len(",".join(curves).split(",")) == 2 and "heat_map" in kinds:
-            kinds.remove("heat_map")
-        if test or table_kinds or kinds or methods_down:
-            raise InputError(
-                "--curve has its own table and figure, and makes no test. For the others, choose "
-                "one level with --condition, in a command of its own."
-            )
-        printout = of_curves(request, curves, digits, output_format, width, caption)
-    else:
-        comparisons = request.compare(test, resamples, output_format in FOR_PROGRAMS)
-        if figures.are_wanted and not kinds and not (out and table_kinds):
-            kinds = ["interval_plot" if comparisons.standings else "cd_diagram"]
-        printout = of_comparisons(comparisons, table_kinds, digits, is_csv, methods_down)
-        if kinds:
-            from mlbench.reports.figures.gallery import drawings
+    from mlbench.api.compare_options import PrintoutOptions
+    from mlbench.api.messages import tell, tell_notes
+    from mlbench.api.printout import make_printout
 
-            printout.drawings = drawings(comparisons, kinds, width, caption)
-    figures = replace(figures, figures=figures.figures or out)
-    drawn = figures.save(printout.drawings, (request.paths or [DEFAULT_RUNS])[0])
-    if out is None:
-        printout.show(drawn, output_format)
-    else:
-        click.get_current_context().meta[WRITTEN] = printout.save(out, drawn, output_format)
+    options = PrintoutOptions.from_flags(flags | {"format": output_format})
+    printout = make_printout(paths, options)
+    if options.out is None:
+        show_printout(printout, output_format)
+        return
+    for path in printout.files:
+        tell(f"Wrote {path}")
+    tell_notes(printout.notes)
+
+
+def show_printout(printout: "Printout", output_format: str) -> None:
+    """Print the tables or the JSON, and name the figures."""
+    from mlbench.cli.output import show
+
+    notes = printout.notes if output_format == "json" else ()  # or else the tables have them
+    show(printout.tables, printout.as_json, output_format, notes)
+    for path in printout.files:
+        click.echo(f"Wrote {path}", err=output_format != "table")

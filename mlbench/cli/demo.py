@@ -4,18 +4,25 @@ from pathlib import Path
 
 import click
 
-from mlbench.cli.comparing import Request, of_comparisons
-from mlbench.cli.drawing import Figures
-from mlbench.cli.executing import fail_if_any_failed, interrupted_by_sigterm
-from mlbench.cli.options import format_option
+from mlbench.cli.compare import show_printout
+from mlbench.cli.executing import interrupted_by_sigterm
+from mlbench.cli.options import PATH, format_option
 
-_METHODS = "lrml,ml-trace,ml-fro,ml-none,cplst"
+_METHODS = ["lrml", "ml-trace", "ml-fro", "ml-none", "cplst"]
+_COMPARISON = {
+    "metrics": ["micro-f1", "auc", "top-3"],
+    "pool": "generated",
+    "tables": "scores",
+    "cd_diagram": True,
+    "figure_format": ["svg", "png"],
+}
 
 
 @click.command()
 @click.option(
     "--out",
-    type=click.Path(path_type=Path, file_okay=False),
+    type=PATH,
+    metavar="DIR",
     default="mlbench-demo",
     show_default=True,
     help="Where to store the records and diagrams.",
@@ -23,17 +30,17 @@ _METHODS = "lrml,ml-trace,ml-fro,ml-none,cplst"
 @format_option
 def demo(out: Path, output_format: str) -> None:
     """Train and compare five methods on generated data, with no download."""
-    from mlbench.api.progress import tell
+    from mlbench.api.compare_options import PrintoutOptions
+    from mlbench.api.experiments import require_no_failures
+    from mlbench.api.messages import tell
+    from mlbench.api.printout import make_printout
     from mlbench.api.run import run
     from mlbench.data.builtin import BUILTIN
-    from mlbench.reports.figures.gallery import drawings
 
-    tell(f"Tuning {_METHODS.replace(',', ', ')} on {len(BUILTIN)} generated datasets.")
+    tell(f"Tuning {', '.join(_METHODS)} on {len(BUILTIN)} generated datasets.")
     with interrupted_by_sigterm():
-        records = run(_METHODS, list(BUILTIN), out=out, in_process=True).records
-    request = Request(paths=(out,), metrics=("micro-f1", "auc", "top-3"), pool=("generated",))
-    comparisons = request.compare()
-    drawn = Figures(figure_formats=("svg", "png")).save(drawings(comparisons, ["cd_diagram"]), out)
-    of_comparisons(comparisons, ["scores"]).show(drawn, output_format)
-    fail_if_any_failed(records)
+        results = run(_METHODS, list(BUILTIN), out=out, in_process=True)
+    options = PrintoutOptions.of(**_COMPARISON, format=output_format)
+    show_printout(make_printout([out], options), output_format)
+    require_no_failures(results.records)
     tell("For real data: mlbench fetch; mlbench run --method norms; mlbench compare --cd-diagram")

@@ -30,7 +30,7 @@ class Figures:
     def save(self, drawings: Iterable["Drawing"], beside: Path) -> list[Path]:
         """Draw and save the figures. If there is none of some kind, save nothing and say why."""
         from mlbench._utils.files.writing import require_writable
-        from mlbench.api.progress import tell
+        from mlbench.api.messages import tell
         from mlbench.reports.figures.style import save_figure
 
         drawn, undrawn = [], []

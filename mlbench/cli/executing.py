@@ -3,44 +3,47 @@
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from functools import wraps
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from mlbench._utils.wording import counted
-from mlbench.cli.options import passed_as
-from mlbench.runs.options.execution import Execution
+from mlbench.cli.options import together
 
 if TYPE_CHECKING:
     from mlbench.runs.records.record import Record
 
-execution_options = passed_as(
-    "execution",
-    Execution,
-    [
-        click.option(
-            "--jobs",
-            "-j",
-            type=int,
-            default=1,
-            metavar="N",
-            help="Do N runs at once; -1 is one a core.  [default: 1]",
-        ),
-        click.option(
-            "--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, which you must trust."
-        ),
-        click.option(
-            "--timeout", metavar="TIME", help="Fail a run that takes longer, such as 90, 10m or 2h."
-        ),
-        click.option(
-            "--max-memory", metavar="SIZE", help="Fail a run that takes more, such as 500M or 4G."
-        ),
-        click.option("--force", is_flag=True, help="Repeat the runs that are finished."),
-        click.option(
-            "--in-process", is_flag=True, help="Start no worker, so that a debugger sees the run."
-        ),
-    ],
+# The fields of `Execution`.
+execution_flags = together(
+    click.option(
+        "--jobs", "-j", metavar="N", help="Do N runs at once; -1 is one a core.  [default: 1]"
+    ),
+    click.option(
+        "--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, which you must trust."
+    ),
+    click.option(
+        "--timeout", metavar="TIME", help="Fail a run that takes longer, such as 90, 10m or 2h."
+    ),
+    click.option(
+        "--max-memory", metavar="SIZE", help="Fail a run that takes more, such as 500M or 4G."
+    ),
+    click.option("--force", is_flag=True, help="Repeat the runs that are finished."),
+    click.option(
+        "--in-process", is_flag=True, help="Start no worker, so that a debugger sees the run."
+    ),
 )
+
+
+def execution_options(command: Any) -> Any:  # TRANSITION
+    @wraps(command)
+    def gathered(**flags: Any) -> None:
+        from mlbench.runs.options.execution import Execution
+
+        own = {name: flags.pop(name, None) for name in Execution.model_fields}
+        command(execution=Execution.of(**own), **flags)
+
+    return execution_flags(gathered)
 
 
 @contextmanager

@@ -1,16 +1,22 @@
-"""Options that several commands share."""
+"""The flags that several commands share.
 
-from collections.abc import Callable, Sequence
+A flag has only its name and its help. Its default and its check belong to the field of that name
+in a model of options, which the command imports when it runs.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import reduce, wraps
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from mlbench._utils.errors import unknown_name
+from mlbench.runs.options import DEFAULT_RUNS  # noqa: F401  # forward
 
-DEFAULT_RUNS = Path("results/runs")
+PATH = click.Path(path_type=Path)
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
@@ -22,6 +28,23 @@ class Choice(click.Choice):
         if value not in self.choices:
             self.fail(str(unknown_name("value", value, self.choices)), param, ctx)
         return value
+
+
+def together(*options: Decorator) -> Decorator:
+    """Make one decorator of several options, in this order."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def given_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Keep the flags that are on the command line. A switch that is not there is not False."""
+    source_of = click.get_current_context().get_parameter_source
+    return {name: flags[name] for name in flags if source_of(name) == ParameterSource.COMMANDLINE}
 
 
 format_option = click.option(
@@ -37,9 +60,7 @@ mirror_option = click.option(
     metavar="DIR|URL",
     help="Download from here, where files lie as DATASET/FILE.  [default: $MLBENCH_MIRROR]",
 )
-decimal_option = click.option(
-    "--decimal", type=Choice(["point", "comma"]), help="A table's decimal mark."
-)
+decimal_option = click.option("--decimal", metavar="[point|comma]", help="A table's decimal mark.")
 header_option = click.option(
     "--header/--no-header", default=None, help="Whether a table's first row names its columns."
 )
@@ -47,12 +68,10 @@ tag_separator_option = click.option(
     "--tag-separator", metavar="TEXT", help="What parts the tags in a cell."
 )
 dates_option = click.option(
-    "--dates", type=Choice(["day-first", "month-first"]), help="How 01/02/2025 is read."
+    "--dates", metavar="[day-first|month-first]", help="How 01/02/2025 is read."
 )
-_drop_option = click.option(
-    "--drop", metavar="COLUMN", multiple=True, help="A column to leave out. Repeats."
-)
-_READING_OPTIONS = [
+# The fields of `Reading`, and `test`.
+reading_flags = together(
     click.option(
         "--labels",
         metavar="COLUMNS",
@@ -66,7 +85,7 @@ _READING_OPTIONS = [
     click.option(
         "--time", metavar="COLUMN", help="In every split, train on the past and test on the rest."
     ),
-    _drop_option,
+    click.option("--drop", metavar="COLUMN", multiple=True, help="A column to leave out. Repeats."),
     click.option(
         "--keep",
         metavar="COLUMN",
@@ -88,12 +107,7 @@ _READING_OPTIONS = [
     header_option,
     decimal_option,
     dates_option,
-]
-
-
-def together(*options: Decorator) -> Decorator:
-    """Make one decorator of several options, in this order."""
-    return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
+)
 
 
 def passed_as(name: str, kind: Any, options: Sequence[Decorator]) -> Decorator:
@@ -129,10 +143,9 @@ class Files:
     independent: bool = False
 
 
-reading_options = passed_as("files", Files, _READING_OPTIONS)
-protocol_choice = Choice(["tuned", "paper"])
+reading_options = passed_as("files", Files, [reading_flags])
 protocol_option = click.option(
-    "--protocol", type=protocol_choice, help="Which runs.  [default: the protocol with the most]"
+    "--protocol", metavar="[tuned|paper]", help="Which runs.  [default: the protocol with the most]"
 )
 choosing_options = together(
     click.option(
@@ -158,28 +171,23 @@ training_options = together(
     click.option(
         "--stratify",
         metavar="NAME",
-        help="The way of splitting rows into folds, the search's included. docs/splits.md "
+        help="The way of splitting rows into folds, the search's included. docs/protocols.md "
         "lists the ways.  [default: labels]",
     ),
     click.option(
         "--scale",
-        type=Choice(["auto", "by-type", "columns+rows", "columns", "rows", "none"]),
-        default="auto",
-        show_default=True,
+        metavar="[auto|by-type|columns+rows|columns|rows|none]",
         help="Scale each column by its type; or standardise columns, give rows unit length, do "
-        "both or do neither.",
+        "both or do neither.  [default: auto]",
     ),
     click.option(
         "--select",
         metavar="METRIC",
-        default="average-precision",
-        show_default=True,
-        help="The metric by which settings are chosen.",
+        help="The metric by which settings are chosen.  [default: average-precision]",
     ),
     click.option(
         "--threshold",
         metavar="RULE",
-        default="auto",
         help="One decision rule for all metrics: global, per-label, native or a number.",
     ),
     click.option(
@@ -194,3 +202,23 @@ training_options = together(
         help="In its place, tag as much as keeps micro-precision at P or more, such as 0.9.",
     ),
 )
+
+
+def figure_flags(default_width: str) -> Decorator:
+    """The fields of `FigureOptions`."""
+    return together(
+        click.option(
+            "--figures",
+            type=PATH,
+            metavar="DIR",
+            help="Draw in this folder.  [default: figures/ in the first folder, or beside the "
+            "first file]",
+        ),
+        click.option(
+            "--figure-format",
+            metavar="[svg|pdf|png]",
+            multiple=True,
+            help="The figures' file type. Repeats.  [default: svg]",
+        ),
+        click.option("--figure-width", metavar="INCHES", help=default_width),
+    )

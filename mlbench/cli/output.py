@@ -6,22 +6,17 @@ import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import click
 
-from mlbench._utils.files import kinds
-from mlbench._utils.files.replacing import require_replaceable
-from mlbench._utils.files.writing import distinct_file_names, require_writable, write_file
 from mlbench.api.messages import tell, tell_notes
 from mlbench.notes.note import Note
 from mlbench.reports.tables.base import Table
-from mlbench.reports.tables.formats import FILE_FORMATS, to_terminal, to_text_file
+from mlbench.reports.tables.formats import FILE_FORMATS, to_terminal
 from mlbench.runs.records.record import finite_or_null
 
 _UNLIMITED = 100_000
-_SUFFIXES = {"table": "txt", "csv": "csv", "markdown": "md", "latex": "tex"}
 
 
 def show(
@@ -62,33 +57,3 @@ def _show_as_file(tables: Sequence[Table], output_format: str) -> None:
         for table in tables:
             for paragraph in (*table.text, *_uncoded(table)):
                 tell(paragraph)
-
-
-def save(tables: Sequence[Table], as_json: Any, output_format: str, folder: Path) -> list[Path]:
-    """Write each table, or the JSON that stands for them all, and return the files."""
-    files: dict[Path, tuple[str, kinds.Kind]] = {}
-    if output_format == "json":
-        text = json.dumps(finite_or_null(as_json), indent=2) + "\n"
-        files[folder / "comparison.json"] = text, kinds.COMPARISON_JSON
-    else:
-        spell = FILE_FORMATS.get(output_format, to_text_file)
-        names = distinct_file_names(table.name for table in tables)
-        for name, table in zip(names, tables, strict=True):
-            path = folder / f"{name}.{_SUFFIXES[output_format]}"
-            files[path] = spell(table), _kind_of(table, output_format)
-    # One refusal must not leave some tables new and the others old.
-    for path, (_, kind) in files.items():
-        require_replaceable(path, kind)
-    require_writable(folder)
-    for path, (text, kind) in files.items():
-        write_file(path, text, kind)
-    return list(files)
-
-
-def _kind_of(table: Table, output_format: str) -> kinds.Kind:
-    return {
-        "table": kinds.text_table(table.title),
-        "csv": kinds.csv_table(table.header),
-        "markdown": kinds.MARKDOWN_TABLE,
-        "latex": kinds.LATEX_TABLE,
-    }[output_format]

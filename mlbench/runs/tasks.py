@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 from mlbench._utils.errors import InputError
@@ -11,13 +12,12 @@ from mlbench.data.dataset import Dataset
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.registry import ALL_METRICS, PROBABILITY_METRICS
 from mlbench.runs.options.entry import DatasetEntry, PlannedDataset
+from mlbench.runs.options.experiment import Experiment
 from mlbench.runs.records.identity import our_code_hash, revisions, run_id, versions_for
 from mlbench.runs.records.record import Record, timestamp
 from mlbench.training.conditions import rows_kept
 from mlbench.training.footprint import least_memory
 from mlbench.training.options import DEFAULT_FOLDS, INNER_FOLDS, Options
-
-MAX_TASKS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Task:
     outputs: Outputs
 
     def record(self, status: str, seconds: float | None = None, **outcome: Any) -> Record:
+        """Make this run's record. `outcome` has the fields that running it gave."""
         return Record(
             id=self.id,
             created=timestamp(),
@@ -93,8 +94,11 @@ class Task:
         data = self.data
         n_train, n_test = data.n_train, data.n_test or 0
         if self.folds is not None:
-            n_test = (n_train + n_test) // (self.folds + data.by_time)
-            n_train = n_test * ((self.fold or 0) + 1 if data.by_time else self.folds - 1)
+            # Rows in order of time make one block more, and each fold trains on the earlier ones.
+            blocks = self.folds + 1 if data.by_time else self.folds
+            training_blocks = (self.fold or 0) + 1 if data.by_time else self.folds - 1
+            n_test = (n_train + n_test) // blocks
+            n_train = n_test * training_blocks
         rule, is_fold = self.options.rule_choice, self.folds is not None
         return least_memory(n_train, n_test, data.n_labels, rule, data.by_time, is_fold)
 
@@ -119,30 +123,49 @@ def plan(
     """Make a task for each method and fold. Data with no published split is cross-validated."""
     folds = options.folds or (DEFAULT_FOLDS if data.n_test is None else None)
     _require_enough_rows(data, folds, options.overrides().get("train_share", 1))
-    return [
-        Task(
-            id=run_id(data.key, method, options, fold, folds),
-            own_code=method.code_hashes(),
-            revisions=revisions(method),
-            data=data,
-            method=method,
-            options=options,
-            fold=fold,
-            folds=folds,
-            outputs=outputs or Outputs(),
-        )
-        for method in methods
-        for fold in ([None] if folds is None else range(folds))
-    ]
+    tasks = []
+    for method in methods:
+        own_code, method_revisions = method.code_hashes(), revisions(method)
+        for fold in [None] if folds is None else range(folds):
+            task = Task(
+                id=run_id(data.key, method, options, fold, folds),
+                own_code=own_code,
+                revisions=method_revisions,
+                data=data,
+                method=method,
+                options=options,
+                fold=fold,
+                folds=folds,
+                outputs=outputs or Outputs(),
+            )
+            tasks.append(task)
+    return tasks
+
+
+def plan_entry(experiment: Experiment, entry: DatasetEntry, data: Dataset) -> list[Task]:
+    """Plan an experiment's runs on one dataset. They keep `data` in memory only if `entry` does."""
+    asked = experiment.options
+    planned = PlannedDataset.of(data, entry)
+    outputs = Outputs(asked.metrics, asked.save_predictions, asked.save_models)
+    seeds, folds = experiment.seeds(entry), experiment.folds(entry)
+    tasks = []
+    with entry.placing_errors():
+        for protocol, condition, seed in product(asked.protocol, asked.conditions, seeds):
+            options = Options(protocol, seed, folds, condition=condition, **asked.choices)
+            tasks += plan(planned, experiment.methods, options, outputs)
+    return tasks
 
 
 def distinct(tasks: Sequence[Task]) -> list[Task]:
     """Drop repeated tasks, and refuse two datasets of one name."""
-    contents: dict[str, str] = {}
-    for data in (task.data for task in tasks):
-        if contents.setdefault(data.name, data.content_hash) != data.content_hash:
+    content_hashes: dict[str, str] = {}
+    by_identity = {}
+    for task in tasks:
+        data = task.data
+        if content_hashes.setdefault(data.name, data.content_hash) != data.content_hash:
             raise InputError(f"Two datasets are named '{data.name}'. Rename one of them.")
-    return list({(task.id, task.data.name, task.method.name): task for task in tasks}.values())
+        by_identity[task.id, data.name, task.method.name] = task
+    return list(by_identity.values())
 
 
 def _require_enough_rows(data: PlannedDataset, folds: int | None, share: Any) -> None:
@@ -155,7 +178,8 @@ def _require_enough_rows(data: PlannedDataset, folds: int | None, share: Any) ->
             f"{data.name} has too few rows ({rows}): each fold needs a test row, and tuning "
             f"needs {INNER_FOLDS} training rows. Give more rows, or change {option('folds')}."
         )
-    if (kept := rows_kept(training, share)) < INNER_FOLDS:
+    kept = rows_kept(training, share)
+    if kept < INNER_FOLDS:
         raise InputError(
             f"{option('train-share', share)} leaves {data.name} {counted(kept, 'training row')}, "
             f"and tuning needs {INNER_FOLDS}. Give a larger share."

@@ -1,7 +1,10 @@
 """What a user can choose about how methods are evaluated."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 
+from mlbench._utils.options import expected
 from mlbench.metrics.registry import PRIMARY_METRIC
 
 PROTOCOLS = ("tuned", "paper")
@@ -24,18 +27,36 @@ def condition_of(name: str, level: float) -> Condition | None:
     return None if level == CONDITIONS[name] else (name, level)
 
 
+def read_level(name: str, value: object) -> float:
+    """Read a condition's level, such as 0.2 or 20%. One that leaves nothing to learn is refused."""
+    ruinous = None if name == "flip_labels" else 1 - CONDITIONS[name]
+    text = str(value).strip()
+    with suppress(ArithmeticError):
+        # In decimal, so that 7% is the same level as 0.07.
+        share = float(Decimal(text.removesuffix("%")) / (100 if text.endswith("%") else 1))
+        if 0 <= share <= 1 and share != ruinous:
+            return abs(share)  # not -0.0
+    lowest = "above 0" if ruinous == 0 else "0"
+    highest = "below 1" if ruinous == 1 else "1"
+    raise expected(f"a share from {lowest} to {highest}, such as 0.2 or 20%", value)
+
+
 def spell_condition(condition: Condition | None) -> str:
     """Write `hide-labels=0.5`, or nothing."""
-    return "" if condition is None else f"{condition[0].replace('_', '-')}={condition[1]:.15g}"
+    if condition is None:
+        return ""
+    name, level = condition
+    return f"{name.replace('_', '-')}={level:.15g}"
 
 
 @dataclass(frozen=True)
 class Options:
-    """`folds` forces cross-validation; `threshold` is a kind of rule, `auto` or a number.
+    """The options of one run, already checked by the models in `runs/options`.
 
-    The model's one rule serves the metric `rule_for`, unless there is a `min_precision`. A fixed
-    rule needs no out-of-fold scores, and `calibrate` asks for them all the same. `condition` is one
-    of the CONDITIONS, with its level.
+    `folds` forces cross-validation; `threshold` is a kind of rule, `auto` or a number. The model's
+    one rule serves the metric `rule_for`, unless there is a `min_precision`. A fixed rule needs no
+    out-of-fold scores, and `calibrate` asks for them all the same. `condition` is one of the
+    CONDITIONS, with its level.
     """
 
     protocol: str = "tuned"
@@ -58,8 +79,11 @@ class Options:
 
     def overrides(self) -> dict[str, str | float]:
         """Return the options that differ from the protocol as it is documented."""
-        return {
-            name: getattr(self, name)
-            for name in OVERRIDABLE
-            if getattr(self, name) != getattr(Options, name)
-        } | dict([self.condition] if self.condition else [])
+        overrides = {}
+        for name in OVERRIDABLE:
+            if getattr(self, name) != getattr(Options, name):
+                overrides[name] = getattr(self, name)
+        if self.condition:
+            name, level = self.condition
+            overrides[name] = level
+        return overrides

@@ -71,7 +71,7 @@ def test_copies_of_test_rows_are_not_learnt_and_the_output_says_so(mlbench, halv
     write_table("train.csv", slice(110))
     printed = mlbench(*TRAIN, *halves, "--folds=3")
     assert "fitted on 100 training rows" in printed.stdout
-    assert "left out 10 rows" in printed.stdout
+    assert "left out 10 rows" in printed.output
     assert "--folds applies only with --fit-test" in printed.stderr
 
 

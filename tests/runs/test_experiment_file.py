@@ -105,9 +105,9 @@ def test_every_mistake_is_reported_with_its_line_before_anything_runs(mlbench):
         "      C: -1": "C must be",
         "      loss: sqared": "Did you mean 'squared'",
         "seeds: [0]": "",
-        "folds: 1": "2 folds or more",
+        "folds: 1": "folds: there must be 2 folds or more",
         "protocol: tunde": "Did you mean 'tuned'",
-        "metrics: []": "the list is empty",
+        "hide_labels: []": "the list is empty",
         "seeds: [1]": "given twice",
         "treshold: 0.5": "Did you mean 'threshold'",
     }
@@ -132,7 +132,7 @@ def test_every_mistake_is_reported_with_its_line_before_anything_runs(mlbench):
         ),
         ("datasets: [digits-few]", [], "'methods' is missing"),
         ("datasets: [a\nmethods: b", [], "line 2: this is not valid YAML"),
-        ("datasets: &a [*a]\nmethods: prior", [], "line 1: expected some text"),
+        ("datasets: &a [*a]\nmethods: prior", [], "line 1: datasets: expected some text"),
         ("datasets: digits-few\nmethods: prior", ["--seed=1"], "Set it in e.yaml"),
         ("datasets: digits-few\nmethods: prior", ["-m", "lrml"], "Unknown method 'lrml'"),
     ],
@@ -153,5 +153,5 @@ def test_yamls_own_words_and_merges_mean_what_they_do_in_yaml():
           - {<<: *base, sweep: {alpha: [2]}}
     """)
     (experiment,) = read_parts(Path("e.yaml"))
-    assert experiment.out is None
+    assert experiment.options.out is None
     assert experiment.methods[1].fixed == {"alpha": 2, "fit_intercept": False, "max_iter": None}

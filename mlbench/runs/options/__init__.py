@@ -1,1 +1,6 @@
-"""What an experiment is made of, whether flags, a YAML file or Python describe it."""
+"""What a user can ask of an experiment, by flags, by a file or from Python."""
+
+from pathlib import Path
+
+# Where a command stores its records and looks for them. It is here so that help imports no model.
+DEFAULT_RUNS = Path("results/runs")

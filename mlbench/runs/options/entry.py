@@ -10,27 +10,28 @@ from scipy import sparse
 
 from mlbench._utils.arrays import Matrix
 from mlbench._utils.errors import InputError
+from mlbench._utils.files.writing import json_sha256
 from mlbench._utils.wording import Dialect, dialect, speaking
-from mlbench.data.dataset import Dataset, changed
+from mlbench.data.dataset import Dataset
 from mlbench.data.loading import ORIGINS, is_path, load
 from mlbench.data.readers.options import Reading
 from mlbench.preprocessing.text import MAX_TERMS
-from mlbench.runs.records.identity import json_sha256
 
 
 @dataclass(frozen=True)
 class DatasetEntry:
     """A dataset, how it is read, and the seeds and folds that it is run with.
 
-    `source` is a name, a path or the data itself. `place` is the line of an experiment file that
-    names it.
+    `source` is a name, a path or the data itself. Without `seeds` or `folds` of its own, it takes
+    the experiment's. `place` is the line of an experiment file that names it, and `words` says how
+    its errors name options.
     """
 
     source: str | Dataset
-    seeds: Sequence[int] = (0,)
-    folds: int | None = None
     reading: Reading = field(default_factory=Reading)
     test: str | None = None
+    seeds: Sequence[int] = ()
+    folds: int | None = None
     place: str | None = None
     words: Dialect = field(default_factory=dialect)
 
@@ -64,22 +65,30 @@ class DatasetEntry:
 
     def arguments(self) -> list[str]:
         """Spell the flags that read a file, without its folders, which could name its owner."""
-        reading = self.reading
         if self.path is None:
-            return ["--dataset", str(self.source), "--independent"] if reading.independent else []
-        labels = ",".join(reading.labels) if isinstance(reading.labels, tuple) else reading.labels
-        flags = [("test", self.test and Path(self.test).name), ("labels", labels)]
-        flags += [("decimal", reading.decimal), *(("drop", name) for name in reading.drop)]
-        flags += [("text", name) for name in reading.text]
-        flags += [("group", reading.group), ("time", reading.time), ("dates", reading.dates)]
-        flags += [("tag-separator", reading.tag_separator)]
-        flags += [("keep", name) for name in reading.keep]
-        words = ["--dataset", Path(self.path).resolve().name]
-        words += [f"--{name}={value}" for name, value in flags if value is not None]
-        if reading.header is not None:
-            words.append("--header" if reading.header else "--no-header")
-        switches = {"--keep-unknown": reading.keep_unknown, "--independent": reading.independent}
-        return [*words, *(switch for switch, is_on in switches.items() if is_on)]
+            flags = self.reading.for_named_dataset().as_flags()
+            return ["--dataset", str(self.source), *flags] if flags else []
+        test = [] if self.test is None else [f"--test={Path(self.test).name}"]
+        return ["--dataset", Path(self.path).resolve().name, *test, *self.reading.as_flags()]
+
+
+def entries_of(names: Sequence[str], reading: Reading, test: str | None) -> list[DatasetEntry]:
+    """Make an entry for each dataset of a command. Its flags of reading apply to every path."""
+    paths = list(filter(is_path, names))
+    if not paths:
+        reading.refuse_all_but(", ".join(names) or "The list", "a dataset that has a name")
+    if test is not None and len(paths) != 1:
+        raise InputError(
+            "--test goes with the path of one training file. For several pairs, put each in a "
+            "folder, or name them in datasets.yaml."
+        )
+    entries = []
+    for name in names:
+        if name in paths:
+            entries.append(DatasetEntry(name, reading, test))
+        else:
+            entries.append(DatasetEntry(name, reading.for_named_dataset()))
+    return entries
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +124,8 @@ class PlannedDataset:
             generated=data.generated,
             arguments=tuple(origin.arguments()),
             n_train=len(data.tables[0]),
-            n_test=len(data.tables[1]) if len(data.tables) > 1 else None,
+            n_test=len(data.tables[1]) if data.has_test else None,
+            # A column of text gives terms of two kinds: words, and runs of characters.
             n_features=len(data.feature_names) + len(data.schema.texts) * 2 * MAX_TERMS,
             n_labels=len(data.label_names),
             by_time=data.tables[0].times is not None,
@@ -125,20 +135,23 @@ class PlannedDataset:
 def _as_it_is_now(data: Dataset) -> Dataset:
     """Forget what a dataset has cached, since its arrays can have been changed in place."""
     if data.schema.categories:
-        typed = [replace(table) for table in data.tables]
-        pairs = zip(typed, data.tables, strict=True)
-        if any(_differ(new.matrix, old.matrix) for new, old in pairs):
-            raise InputError(
-                f"{data.name}: its one-hot encoded rows were changed in place. Change the table, "
-                "and load that."
-            )
-    return changed(data)
+        for table in data.tables:
+            encoded_again = replace(table).matrix
+            if _differ(encoded_again, table.matrix):
+                raise InputError(
+                    f"{data.name}: its one-hot encoded rows were changed in place. Change the "
+                    "table, and load that."
+                )
+    return replace(data)
 
 
 def _differ(first: Matrix, second: Matrix) -> bool:
     one, other = sparse.csr_matrix(first), sparse.csr_matrix(second)
-    parts = ((one.indptr, other.indptr), (one.indices, other.indices), (one.data, other.data))
-    return not all(np.array_equal(*pair, equal_nan=True) for pair in parts)
+    return not (
+        np.array_equal(one.indptr, other.indptr)
+        and np.array_equal(one.indices, other.indices)
+        and np.array_equal(one.data, other.data, equal_nan=True)
+    )
 
 
 def data_key(data: Dataset) -> str:

@@ -1,107 +1,58 @@
 """A whole experiment, whether flags, a file or Python describe it."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import product, starmap
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.wording import option
-from mlbench.data.dataset import Dataset
+from mlbench._utils.yaml_file import Excerpt
 from mlbench.methods.spec import MethodSpec
-from mlbench.runs.options.entry import DatasetEntry, PlannedDataset
-from mlbench.runs.tasks import MAX_TASKS, Outputs, Task, plan
-from mlbench.training.options import CONDITIONS, OVERRIDABLE, Condition, Options, condition_of
+from mlbench.runs.options.entry import DatasetEntry
+from mlbench.runs.options.models import RunOptions
+from mlbench.training.options import Options
 from mlbench.training.thresholds import needs_out_of_fold
 
-# The options that each dataset can have its own of.
-SPLIT_KEYS = ("seeds", "folds")
+MAX_RUNS = 1_000_000
 
 
 @dataclass(frozen=True)
-class Comparing:
-    """The flags of a comparison, as a file's `keys` give them, for the `part` of that name."""
+class ComparisonInFile:
+    """One comparison of an experiment file: its keys at the top, and then those of its `part`.
 
-    keys: Mapping[str, Sequence[str]]
-    place: str
-    folder: Path
-    part: str = ""
+    They are still unchecked, since the options of a comparison belong to a higher layer.
+    """
+
+    mappings: Sequence[Excerpt]
+    part: str
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """Every method on every dataset. `options` has those of the schema that were given.
-
-    `comparings` make its tables and figures.
-    """
+    """Every method on every dataset, under every protocol, condition and seed."""
 
     entries: Sequence[DatasetEntry]
     methods: Sequence[MethodSpec]
-    options: Mapping[str, Any] = field(default_factory=dict)
-    comparings: Sequence[Comparing] = ()
-
-    @classmethod
-    def of(
-        cls,
-        datasets: Iterable[Mapping[str, Any]],
-        methods: Sequence[MethodSpec],
-        options: Mapping[str, Any],
-    ) -> "Experiment":
-        """Each dataset is the arguments of its entry, which default to the shared options."""
-        shared = {key: options[key] for key in SPLIT_KEYS if key in options}
-        return cls([DatasetEntry(**{**shared, **each}) for each in datasets], methods, options)
+    options: RunOptions
+    comparisons: Sequence[ComparisonInFile] = ()
 
     def __post_init__(self) -> None:
-        splits = sum(len(entry.seeds) * (entry.folds or 1) for entry in self.entries)
-        if (
-            runs := splits * len(self.methods) * len(self.protocols) * len(self.conditions)
-        ) > MAX_TASKS:
-            raise InputError(
-                f"That is {runs:,} runs, past the limit of {MAX_TASKS:,}. Split it up."
-            )
-        for protocol in self.protocols:
-            _require_one_purpose(Options(protocol=protocol, **self.choices))
+        options = self.options
+        splits = sum(len(self.seeds(entry)) * (self.folds(entry) or 1) for entry in self.entries)
+        runs = splits * len(self.methods) * len(options.protocol) * len(options.conditions)
+        if runs > MAX_RUNS:
+            raise InputError(f"That is {runs:,} runs, past the limit of {MAX_RUNS:,}. Split it up.")
+        for protocol in options.protocol:
+            _require_one_purpose(Options(protocol=protocol, **options.choices))
 
-    @property
-    def choices(self) -> dict[str, Any]:
-        """The options that bear on how a method is trained."""
-        return {key: self.options[key] for key in OVERRIDABLE if key in self.options}
+    def seeds(self, entry: DatasetEntry) -> Sequence[int]:
+        return entry.seeds or self.options.seeds
 
-    @property
-    def protocols(self) -> Sequence[str]:
-        return self.options.get("protocol", [Options.protocol])
-
-    @property
-    def conditions(self) -> list[Condition | None]:
-        """Each level is a condition of its own. None stands for the rows as they are."""
-        levels = ((name, level) for name in CONDITIONS for level in self.options.get(name, ()))
-        return list(dict.fromkeys(starmap(condition_of, levels))) or [None]
-
-    @property
-    def out(self) -> Path | None:
-        return self.options.get("out")
-
-    @property
-    def outputs(self) -> Outputs:
-        return Outputs(
-            metrics=tuple(self.options.get("metrics", ())),
-            predictions=self.options.get("save_predictions", False),
-            model=self.options.get("save_models", False),
-        )
-
-    def tasks(self, entry: DatasetEntry, data: Dataset) -> list[Task]:
-        """Plan one dataset's runs. They do not keep `data` in memory, unless the entry does."""
-        planned = PlannedDataset.of(data, entry)
-        tasks = []
-        with entry.placing_errors():
-            for protocol, condition, seed in product(self.protocols, self.conditions, entry.seeds):
-                options = Options(protocol, seed, entry.folds, condition=condition, **self.choices)
-                tasks += plan(planned, self.methods, options, self.outputs)
-        return tasks
+    def folds(self, entry: DatasetEntry) -> int | None:
+        return entry.folds or self.options.folds
 
 
 def _require_one_purpose(options: Options) -> None:
+    """A model has one decision rule, so only one option may choose it."""
     given = options.overrides()
     rivals = [name for name in ("rule_for", "threshold") if name in given]
     if "min_precision" in given and rivals:
@@ -110,8 +61,8 @@ def _require_one_purpose(options: Options) -> None:
             "choose the model's rule. Give one of them."
         )
     if "rule_for" in given and not needs_out_of_fold(options.rule_choice):
+        fixed_by = option("threshold") if "threshold" in given else "the protocol paper"
         raise InputError(
-            f"{option('rule-for')} tunes the model's rule, which "
-            f"{option('threshold') if 'threshold' in given else 'the protocol paper'} fixes. Give "
+            f"{option('rule-for')} tunes the model's rule, which {fixed_by} fixes. Give "
             f"{option('threshold', 'per-label')} or {option('threshold', 'global')} with it."
         )

@@ -1,44 +1,43 @@
-"""The rules of an experiment file. docs/experiments.md describes its keys."""
+"""An experiment file's keys, and reading it into experiments. docs/experiments.md describes it."""
 
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cached_property
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self
 
-import yaml
+from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, model_validator
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.writing import expand_home
-from mlbench._utils.wording import option, speaking
-from mlbench._utils.yaml_rules import (
-    READING_RULES,
-    Rule,
-    each,
-    mapping,
+from mlbench._utils.options import (
+    FilePath,
+    Location,
+    Mistake,
+    Mistakes,
+    OptionsModel,
+    Some,
+    Text,
+    WholeNumber,
+    folder_of,
     matching,
-    number,
-    pairs,
-    read_yaml,
-    record,
-    scalar,
-    some,
-    text,
+    read_text,
 )
+from mlbench._utils.wording import option, speaking
+from mlbench._utils.yaml_file import Excerpt, YamlFile, YamlWord
 from mlbench.data.loading import expand_names, is_path, own_path_first
 from mlbench.data.readers.options import Reading
 from mlbench.methods.own.importing import look_in
 from mlbench.methods.spec import MethodSpec, parse_methods, without_repeats
-from mlbench.runs.options.experiment import SPLIT_KEYS, Comparing, Experiment
-from mlbench.runs.options.schema import FIELDS, read_field
+from mlbench.runs.options.entry import DatasetEntry
+from mlbench.runs.options.experiment import ComparisonInFile, Experiment
+from mlbench.runs.options.models import Folds, PartOptions, RunOptions, Seeds
 
 FORMAT_VERSION = 1
 _MAX_SWEPT = 10_000
-_NEEDED = ("datasets", "methods")
-_PART_NAME = matching(r"\w[\w-]{0,59}", "a name of letters, digits and hyphens")
 
 
 def read_parts(path: Path, needs_all_data: bool = True) -> list[Experiment]:
@@ -51,168 +50,222 @@ def read_parts(path: Path, needs_all_data: bool = True) -> list[Experiment]:
             f"{path}: there is no such experiment file. Or did you mean {option('method')} or "
             f"{option('dataset')}?"
         )
-    folder = path.parent
-    look_in(folder.resolve())
-    expand = partial(_expanded, needs_all_data)
-    rules: dict[str, Rule] = {
-        "datasets": some(partial(_datasets, path, expand)),
-        "methods": _all_methods,
-        **{key: partial(_option, key) for key in FIELDS if key != "out"},
-        "compare": some(partial(_comparing, path)),
-    }
-    at_top: dict[str, Rule] = rules | {"format_version": number, "out": partial(_option, "out")}
-    at_top["parts"] = mapping(_PART_NAME, lambda node: node)
-
-    def read(node: yaml.Node) -> list[Experiment]:
-        has_parts = any(key.value == "parts" and value.value for key, value in pairs(node))
-        shared = record(at_top, needed=() if has_parts else _NEEDED)(node)
-        if not has_parts:
-            return [_experiment(folder, shared, {}, "")]
-        own = record(rules, needed=[key for key in _NEEDED if key not in shared])
-
-        def part(name: str, node: yaml.Node) -> Experiment:
-            if not node.value:  # it takes everything from the top
-                node = yaml.MappingNode(node.tag, [], node.start_mark)
-            return _experiment(folder, shared, own(node), name)
-
-        return each((partial(part, name), node) for name, node in shared["parts"].items())
-
-    with speaking("yaml"):
-        parts = read_yaml(path, read, FORMAT_VERSION)
-    if parts is None:
+    look_in(path.parent.resolve())
+    file = YamlFile(path, FORMAT_VERSION)
+    if file.content is None:
         raise InputError(f"{path}: it is empty. It needs datasets and methods.")
-    return parts
+    top = file.read(_Top, needs_all_data=needs_all_data)
+
+    # A file without parts is its own one part, which has no name and adds nothing.
+    parts = top.parts or {"": None}
+    experiments, mistakes = [], []
+    for name, part in parts.items():
+        try:
+            with speaking("yaml"):
+                experiments.append(_experiment(file, top, name, part or _Part()))
+        except InputError as error:
+            mistakes.append(Mistake(("parts", name), str(error), is_in_key=True))
+    if mistakes:
+        raise file.error(mistakes)
+    return experiments
 
 
-def _experiment(folder: Path, shared: dict[str, Any], own: dict[str, Any], name: str) -> Experiment:
-    """A part's own keys replace the shared ones, but those under `compare` join them."""
-    found = shared | own
-    options = {key: found[key] for key in FIELDS if key in found}
-    if "out" in options:
-        options["out"] = folder / options["out"]
-    comparings = [
-        replace(both[-1], keys={**both[0].keys, **both[-1].keys}, part=name)
-        for both in product(*filter(None, (shared.get("compare"), own.get("compare"))))
-        if both
-    ]
-    experiment = Experiment.of(_joined(found["datasets"]), found["methods"], options)
-    return replace(experiment, comparings=comparings)
+def _experiment(file: YamlFile, top: "_Top", name: str, part: "_Part") -> Experiment:
+    """A part's own keys replace those at the top, but those under `compare` join them."""
+    keys = top.model_copy(update=part.explicit())
+    for needed in ("datasets", "methods"):
+        if not getattr(keys, needed):
+            raise InputError(f"'{needed}' is missing.")
+    inside: Location = ("parts", name)
+
+    entries = []
+    for index, item in enumerate(keys.datasets):
+        location = (*inside, "datasets", index) if part.datasets else ("datasets", index)
+        entries += item.entries(file.place(location))
+
+    levels = [list(_mappings(file, (), top)), list(_mappings(file, inside, part))]
+    combinations = product(*filter(None, levels)) if any(levels) else ()
+    comparisons = [ComparisonInFile(mappings, name) for mappings in combinations]
+
+    options = RunOptions().model_copy(update=keys.explicit(RunOptions))
+    return Experiment(entries, _specs_of(keys.methods), options, comparisons)
 
 
-def _comparing(file: Path, node: yaml.Node) -> Comparing:
-    """Only the command knows the keys, so it checks them."""
-
-    def values(item: yaml.Node) -> list[str]:
-        if isinstance(item, yaml.MappingNode):
-            return [f"{key}={value}" for key, value in mapping(text, text)(item).items()]
-        return some(scalar)(item)
-
-    keys = mapping(text, values)(node)
-    return Comparing(keys, f"{file}, line {node.start_mark.line + 1}", file.parent)
+def _mappings(file: YamlFile, location: Location, part: "_Part") -> Iterator[Excerpt]:
+    for index, content in enumerate(part.compare):
+        yield Excerpt(file, (*location, "compare", index), content)
 
 
-def _option(key: str, node: yaml.Node) -> Any:
-    if FIELDS[key].repeats and isinstance(node, yaml.SequenceNode):
-        # Each item is tried alone first, so that a mistake is placed on its own line.
-        some(lambda item: FIELDS[key].rule(text(item)))(node)
-        return read_field(key, list(map(text, node.value)))
-    return read_field(key, text(node))
-
-
-def _joined(lists: Sequence[Sequence[Any]]) -> list[Any]:
-    return [item for part in lists for item in part]
-
-
-def _expanded(must_exist: bool, name: str) -> list[str]:
+def _expand(name: str, info: ValidationInfo) -> list[str]:
+    """List a suite's datasets, or check that a name or path exists if all of them must."""
     try:
         return expand_names([name])
     except InputError:
-        if must_exist or not name:
+        if not name or (info.context or {}).get("needs_all_data"):
             raise
         return [name]
 
 
-def _names(folder: Path, expand: Callable[[str], list[str]], node: yaml.Node) -> list[str]:
-    whole = text(node)
-    items = (
-        [whole]
-        if "," not in whole or (folder / whole).exists()
-        else map(str.strip, whole.split(","))
-    )
-    names = []
-    for item in (own_path_first(item, folder) for item in items):
-        beside = folder / expand_home(item)
-        is_file = is_path(item) and (
-            beside.exists() or beside.suffix or "/" in item or os.sep in item
-        )
-        # Spelt so, a file is not taken for the dataset of the same name.
-        names += expand(str(beside.absolute()) if is_file else item)
-    return names
+def _find_datasets(texts: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+    """Turn names, suites, paths and comma lists of them into names and absolute paths."""
+    folder = folder_of(info)
+    names, mistakes = [], []
+    for index, text in enumerate(texts):
+        is_one = "," not in text or (folder / text).exists()
+        for item in [text] if is_one else map(str.strip, text.split(",")):
+            try:
+                names += _expand(_name_or_path(item, folder), info)
+            except InputError as error:
+                mistakes.append(Mistake((index,), str(error)))
+    if mistakes:
+        raise Mistakes(mistakes)
+    return tuple(names)
 
 
-def _datasets(
-    file: Path, expand: Callable[[str], list[str]], node: yaml.Node
-) -> list[dict[str, Any]]:
-    """Return the arguments of a DatasetEntry for each dataset."""
-    folder = file.parent
-    placed = {"place": f"{file}, line {node.start_mark.line + 1}", "words": "yaml"}
-    if not isinstance(node, yaml.MappingNode):
-        return [{"source": name, **placed} for name in _names(folder, expand, node)]
-    rules = {"dataset": some(partial(_names, folder, expand)), **READING_RULES}
-    rules |= {key: partial(_option, key) for key in SPLIT_KEYS}
-    rules["test"] = lambda node: expand(str((folder / expand_home(text(node))).absolute()))[0]
-    found = record(rules, needed=["dataset"])(node)
-    names = _joined(found.pop("dataset"))
-    reading = Reading.of(**{key: found.pop(key, None) for key in vars(Reading())})
-    for name in (name for name in names if not is_path(name)):
-        if reading.given().keys() - {"independent"} or "test" in found:
-            raise InputError(f"{name} is no file, so it takes only seeds, folds and independent.")
-    return [{"source": name, "reading": reading, **placed, **found} for name in names]
+def _name_or_path(text: str, folder: Path) -> str:
+    """Make a file's path absolute. A misspelt name stays a name, so that it gets a suggestion."""
+    text = own_path_first(text, folder)
+    path = folder / expand_home(text)
+    looks_like_a_file = path.exists() or path.suffix or "/" in text or os.sep in text
+    return str(path.absolute()) if text and is_path(text) and looks_like_a_file else text
 
 
-_METHOD = record(
-    {
-        "method": text,
-        "name": text,
-        "settings": mapping(text, scalar),
-        "grid": mapping(text, some(scalar)),
-        "sweep": mapping(text, some(scalar)),
-    },
-    needed=["method"],
-)
+def _find_test_file(path: Path, info: ValidationInfo) -> Path:
+    return Path(_expand(str(path.absolute()), info)[0])
 
 
-def _all_methods(node: yaml.Node) -> list[MethodSpec]:
-    return without_repeats(_joined(some(_methods)(node)))
+class _DatasetItem(Reading):
+    """An item of `datasets`: a name or path, or a mapping that also says how to read and run it."""
+
+    dataset: Annotated[Some[Text], AfterValidator(_find_datasets)]
+    test: Annotated[FilePath, AfterValidator(_find_test_file)] | None = None
+    seeds: Seeds = ()
+    folds: Folds | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_a_name(cls, item: Any) -> Any:
+        return item if isinstance(item, Mapping) else {"dataset": item}
+
+    @model_validator(mode="after")
+    def _require_files_to_read(self) -> Self:
+        if self.test or self.given() != self.for_named_dataset().given():
+            for name in self.dataset:
+                if not is_path(name):
+                    raise InputError(
+                        f"{name} is no file, so it takes only seeds, folds and independent."
+                    )
+        return self
+
+    def entries(self, place: str) -> list[DatasetEntry]:
+        reading = self.changed()  # without this class's own keys
+        test = None if self.test is None else str(self.test)
+        return [
+            DatasetEntry(name, reading, test, self.seeds, self.folds, place, words="yaml")
+            for name in self.dataset
+        ]
 
 
-def _methods(node: yaml.Node) -> list[MethodSpec]:
-    if not isinstance(node, yaml.MappingNode):
-        return parse_methods([text(node)])
-    found = _METHOD(node)
-    parse_methods([found["method"]], alone=True)
+def _read_setting(value: object) -> str:
+    """Return a setting's value as the command line spells it."""
+    if isinstance(value, list | dict):
+        raise InputError("expected one value here; a list goes under grid or sweep.")
+    if isinstance(value, YamlWord):
+        return value.meaning
+    return "none" if value is None else str(value)
 
-    def check(key: str, item: yaml.Node) -> None:
-        # A nested setting, such as base__C, exists only beside the one that names its estimator.
-        parent, fixed = key.partition("__")[0], found.get("settings", {})
-        beside = [f"{parent}={fixed[parent]}"] if parent != key and parent in fixed else []
-        parse_methods([found["method"]], [*beside, f"{key}={scalar(item)}"], alone=True)
 
-    groups = (value for key, value in pairs(node) if isinstance(value, yaml.MappingNode))
-    each(
-        (some(partial(check, key.value)), value) for group in groups for key, value in pairs(group)
-    )
-    settings = [f"{key}={value}" for key, value in found.get("settings", {}).items()]
-    settings += [f"{key}={'|'.join(values)}" for key, values in found.get("grid", {}).items()]
-    swept = [
-        [f"{key}={value}" for value in values] for key, values in found.get("sweep", {}).items()
-    ]
-    if math.prod(map(len, swept)) > _MAX_SWEPT:
-        raise InputError(f"this sweep has over {_MAX_SWEPT:,} settings. Split it up.")
-    specs = []
-    for point in product(*swept):
-        for spec in parse_methods([found["method"]], [*settings, *point]):
-            specs.append(
-                replace(spec, name=" ".join([found["name"], *point])) if "name" in found else spec
-            )
-    return specs
+_Setting = Annotated[str, PlainValidator(_read_setting)]
+
+
+class _MethodItem(OptionsModel):
+    """An item of `methods`: what `--method` takes, or a mapping that gives its settings too."""
+
+    method: Text
+    name: Text | None = None
+    settings: dict[Text, _Setting] = Field(default_factory=dict)
+    grid: dict[Text, Some[_Setting]] = Field(default_factory=dict)
+    sweep: dict[Text, Some[_Setting]] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_a_name(cls, item: Any) -> Any:
+        return item if isinstance(item, Mapping) else {"method": read_text(item)}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.settings or self.grid or self.sweep:
+            self._check_each_value()
+        _ = self.specs
+        return self
+
+    @cached_property
+    def specs(self) -> list[MethodSpec]:
+        """A method for each combination of the swept values."""
+        shared = [f"{key}={value}" for key, value in self.settings.items()]
+        shared += [f"{key}={'|'.join(values)}" for key, values in self.grid.items()]
+        axes = []
+        for key, values in self.sweep.items():
+            axes.append([f"{key}={value}" for value in values])
+        if math.prod(map(len, axes)) > _MAX_SWEPT:
+            raise InputError(f"this sweep has over {_MAX_SWEPT:,} settings. Split it up.")
+
+        specs = []
+        for point in product(*axes):
+            for spec in parse_methods([self.method], [*shared, *point]):
+                name = " ".join([self.name, *point]) if self.name else spec.name
+                specs.append(replace(spec, name=name))
+        return specs
+
+    def _check_each_value(self) -> None:
+        """Try each value alone, so that a mistake is placed on its own line."""
+        parse_methods([self.method], alone=True)
+        mistakes = []
+        for location, key, value in self._values():
+            settings = [f"{key}={value}"]
+            # A nested setting, such as base__C, needs the one that names its estimator.
+            parent = key.partition("__")[0]
+            if parent != key and parent in self.settings:
+                settings.insert(0, f"{parent}={self.settings[parent]}")
+            try:
+                parse_methods([self.method], settings, alone=True)
+            except InputError as error:
+                mistakes.append(Mistake(location, str(error)))
+        if mistakes:
+            raise Mistakes(mistakes)
+
+    def _values(self) -> Iterator[tuple[Location, str, str]]:
+        """Yield the location, the setting's name and the value, for every value that is given."""
+        for key, value in self.settings.items():
+            yield ("settings", key), key, value
+        for group, lists in (("grid", self.grid), ("sweep", self.sweep)):
+            for key, values in lists.items():
+                for index, value in enumerate(values):
+                    yield (group, key, index), key, value
+
+
+def _specs_of(items: tuple[_MethodItem, ...]) -> list[MethodSpec]:
+    return without_repeats(spec for item in items for spec in item.specs)
+
+
+def _require_distinct_names(items: tuple[_MethodItem, ...]) -> tuple[_MethodItem, ...]:
+    _specs_of(items)
+    return items
+
+
+class _Part(PartOptions):
+    """The keys of a part. It takes any that it lacks from the top of the file."""
+
+    datasets: Some[_DatasetItem] = ()
+    methods: Annotated[Some[_MethodItem], AfterValidator(_require_distinct_names)] = ()
+    compare: Some[dict[str, Any]] = ()
+
+
+_PartName = Annotated[str, matching(r"\w[\w-]{0,59}", "a name of letters, digits and hyphens")]
+
+
+class _Top(_Part, RunOptions):
+    """The keys at the top of the file."""
+
+    format_version: WholeNumber = FORMAT_VERSION
+    parts: dict[_PartName, _Part | None] = Field(default_factory=dict)

@@ -1,0 +1,123 @@
+"""The options of figures, and writing tables and figures to a folder."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from mlbench._utils.errors import InputError
+from mlbench._utils.files import kinds
+from mlbench._utils.files.replacing import require_replaceable
+from mlbench._utils.files.writing import distinct_file_names, require_writable, write_file
+from mlbench._utils.options import (
+    WITHOUT_REPEATS,
+    FilePath,
+    OptionsModel,
+    Some,
+    Switch,
+    number_between,
+    one_of,
+)
+from mlbench.api.messages import tell_notes
+from mlbench.notes.commands import figure_not_drawn
+from mlbench.reports.tables.base import Table
+from mlbench.reports.tables.formats import FILE_FORMATS, to_text_file
+from mlbench.runs.records.record import finite_or_null
+
+if TYPE_CHECKING:
+    from mlbench.reports.figures.gallery import Drawing
+
+_SUFFIXES = {"table": "txt", "csv": "csv", "markdown": "md", "latex": "tex"}
+_FigureFormat = Annotated[str, one_of("figure format", ("svg", "pdf", "png"))]
+
+
+class FigureOptions(OptionsModel):
+    """The figures' folder, their file types and their width in inches."""
+
+    figures: FilePath | None = None
+    figure_format: Annotated[Some[_FigureFormat], WITHOUT_REPEATS] = ("svg",)
+    figure_width: Annotated[float, number_between(2.5, 30)] | None = None
+
+    @property
+    def wants_figures(self) -> bool:
+        """Whether the user said anything about figures, which is a way of asking for some."""
+        return bool(self.model_fields_set & FigureOptions.model_fields.keys())
+
+    def figure_folder(self, source: Path) -> Path:
+        """Return the folder that was given, or else `figures` in or beside the scores' source."""
+        return self.figures or (source if source.is_dir() else source.parent) / "figures"
+
+
+class FigureStyle(OptionsModel):
+    """The arguments of a result's plotting methods. The width is in inches."""
+
+    width: Annotated[float, number_between(1.5, 100)] | None = None
+    caption: Switch = True
+
+
+class PanelsStyle(FigureStyle):
+    """The same, for a figure whose panels and legend need more room."""
+
+    width: Annotated[float, number_between(2.5, 100)] | None = None
+
+
+def save_figures(drawings: Iterable["Drawing"], folder: Path, formats: Sequence[str]) -> list[Path]:
+    """Draw and save the figures. If none of some kind can be drawn, save nothing and say why."""
+    from mlbench.reports.figures.style import save_figure  # Matplotlib is slow to import
+
+    drawn, undrawn = [], []
+    for drawing in drawings:
+        try:
+            drawn.append((drawing, drawing.draw()))
+        except InputError as error:
+            undrawn.append((drawing, error))
+
+    drawn_kinds = {drawing.kind for drawing, _ in drawn}
+    for drawing, cause in undrawn:
+        if drawing.kind not in drawn_kinds:
+            raise cause
+    for drawing, cause in undrawn:
+        tell_notes([figure_not_drawn(str(cause))], about=drawing.subject)
+
+    paths = []
+    for drawing, figure in drawn:
+        require_writable(folder)
+        for suffix in formats:
+            path = folder / f"{drawing.file_stem}.{suffix}"
+            if note := save_figure(figure, path):
+                tell_notes([note])  # type: ignore[list-item, unused-ignore]
+            paths.append(path)
+    return paths
+
+
+def save_tables(
+    tables: Sequence[Table], as_json: Any, output_format: str, folder: Path
+) -> list[Path]:
+    """Write each table, or the JSON that stands for them all, and return the files."""
+    files: dict[Path, tuple[str, kinds.Kind]] = {}
+    if output_format == "json":
+        text = json.dumps(finite_or_null(as_json), indent=2) + "\n"
+        files[folder / "comparison.json"] = text, kinds.COMPARISON_JSON
+    else:
+        to_text = FILE_FORMATS.get(output_format, to_text_file)
+        names = distinct_file_names(table.name for table in tables)
+        for name, table in zip(names, tables, strict=True):
+            path = folder / f"{name}.{_SUFFIXES[output_format]}"
+            files[path] = to_text(table), _kind_of(table, output_format)
+
+    # One refusal must not leave some tables new and the others old.
+    for path, (_, kind) in files.items():
+        require_replaceable(path, kind)
+    require_writable(folder)
+    for path, (text, kind) in files.items():
+        write_file(path, text, kind)
+    return list(files)
+
+
+def _kind_of(table: Table, output_format: str) -> kinds.Kind:
+    return {
+        "table": kinds.text_table(table.title),
+        "csv": kinds.csv_table(table.header),
+        "markdown": kinds.MARKDOWN_TABLE,
+        "latex": kinds.LATEX_TABLE,
+    }[output_format]
