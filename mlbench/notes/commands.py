@@ -19,7 +19,7 @@ def models_not_saved(methods: list[str]) -> str:
 
 @note("record-damaged")
 def record_damaged(problem: str) -> str:
-    return f"Found a damaged record: {problem}"
+    return f"Found the damaged record {problem}"
 
 
 @note("files-left-out")
