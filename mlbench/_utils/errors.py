@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from mlbench._utils.wording import first_few
+
 
 class InputError(ValueError):
     """Input that the user can correct. The message names the cause and the remedy.
@@ -34,6 +36,7 @@ class NewerFormatError(InputError):
 
 
 def require_readable(where: str, version: int, newest: int) -> None:
+    """Refuse a file whose format is later than the newest that this mlbench knows."""
     if version > newest:
         raise NewerFormatError(
             f"{where}: it has format version {version}, but this mlbench reads up to {newest}. "
@@ -42,22 +45,31 @@ def require_readable(where: str, version: int, newest: int) -> None:
 
 
 def unknown_name(kind: str, name: str, valid: Iterable[str], most: int | None = None) -> InputError:
-    """Describe a name that does not exist, with the nearest one that does, if it is near."""
+    """Describe a name that does not exist. Suggest any near one, and list up to `most` choices."""
     by_lower_case = {choice.lower(): choice for choice in valid}
     nearest = _nearest(name.lower(), list(by_lower_case))
-    hint = f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
+    hint = "" if nearest is None else f" Did you mean '{by_lower_case[nearest]}'?"
     names = list(by_lower_case.values())
-    choices = ", ".join(names[:most]) or "there are none"
-    if most and len(names) > most:
-        choices += f" and {len(names) - most} more"
+    choices = first_few(names, most or len(names)) or "there are none"
     return InputError(f"Unknown {kind} '{name}'.{hint} Choices: {choices}.")
 
 
-def _nearest(name: str, choices: list[str]) -> list[str]:
-    """List the choices that are a slip of the hand away, or else share a word with the name."""
-    starts_a_word = re.compile(rf"(?<![^\W_]){re.escape(name)}").search
-    longer = filter(starts_a_word, choices) if len(name) > 2 else []
-    within = [word for word in re.findall(r"[^\W_]{3,}", name) if word in choices]
-    # One wrong letter leaves two thirds of a name of three.
+def _nearest(name: str, choices: list[str]) -> str | None:
+    """Find the choice that the user most likely meant, if there is one."""
+    # A slip of the hand. One wrong letter leaves two thirds of a name of three.
     cutoff = 0.66 if len(name) == 3 else 0.75
-    return get_close_matches(name, choices, n=1, cutoff=cutoff) or sorted(longer, key=len) or within
+    slips = get_close_matches(name, choices, n=1, cutoff=cutoff)
+    if slips:
+        return slips[0]
+
+    # Part of a longer name, as `forest` is of `random-forest`.
+    starts_a_word = re.compile(rf"(?<![^\W_]){re.escape(name)}")
+    longer = [choice for choice in choices if starts_a_word.search(choice)]
+    if longer and len(name) > 2:
+        return min(longer, key=len)
+
+    # A choice with more words around it, as in `yeast-data`.
+    for word in re.findall(r"[^\W_]{3,}", name):
+        if word in choices:
+            return word
+    return None

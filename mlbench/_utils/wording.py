@@ -1,6 +1,6 @@
-"""Naming an option in the words of whoever called: Python's, the command line's or a YAML file's.
+"""Wording for messages: lists, counts, and options as whoever called would spell them.
 
-Records are shared, and are the same whoever made them, so their text uses none of these.
+The three dialects are Python's keywords, the command line's flags and a YAML file's keys.
 """
 
 from collections.abc import Iterator, Sequence
@@ -35,13 +35,29 @@ def option(flag: str, value: object = None, *, keyword: str = "", quote: bool = 
     """
     keyword = keyword or flag.replace("-", "_")
     if dialect() == "python":
-        spelt = f'"{value}"' if isinstance(value, str) else value
-        return f"{keyword}=" if value is None else f"{keyword}={spelt}"
+        return _as_keyword(keyword, value)
     if dialect() == "yaml":
-        spelt = str(value).lower() if isinstance(value, bool) else value
-        return f"`{keyword}`" if value is None else f"`{keyword}: {spelt}`"
-    if value is None or isinstance(value, bool):
-        return f"--no-{flag}" if value is False else f"--{flag}"
+        return _as_key(keyword, value)
+    return _as_flag(flag, value, quote)
+
+
+def _as_keyword(keyword: str, value: object) -> str:
+    if value is None:
+        return f"{keyword}="
+    return f'{keyword}="{value}"' if isinstance(value, str) else f"{keyword}={value}"
+
+
+def _as_key(key: str, value: object) -> str:
+    if value is None:
+        return f"`{key}`"
+    return f"`{key}: {str(value).lower() if isinstance(value, bool) else value}`"
+
+
+def _as_flag(flag: str, value: object, quote: bool) -> str:
+    if value is None or value is True:
+        return f"--{flag}"
+    if value is False:
+        return f"--no-{flag}"
     return f"--{flag} '{value}'" if quote else f"--{flag} {value}"
 
 

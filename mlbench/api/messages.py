@@ -62,11 +62,15 @@ def notes_at_the_end() -> Iterator[list[_Remark]]:
 
 
 def _lines_for_one_code(remarks: Sequence[_Remark]) -> list[str]:
+    with_subject = [remark for remark in remarks if remark.subject]
+    covered = {remark.note for remark in with_subject}
+    lines = in_brief(remark.note for remark in remarks if remark.note not in covered)
+    return lines + _lines_by_subject(with_subject) if with_subject else lines
+
+
+def _lines_by_subject(remarks: Sequence[_Remark]) -> list[str]:
     """Word the notes on the first subject, and only name the other subjects."""
     by_subject = group_by(remarks, lambda remark: remark.subject)
-    if "" in by_subject:
-        return in_brief(remark.note for remark in remarks)
-
     first, *others = by_subject
     lines = in_brief(remark.note for remark in by_subject[first])
     if len({remark.note for remark in remarks}) == 1:

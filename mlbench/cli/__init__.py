@@ -33,8 +33,15 @@ class _BadInput(click.ClickException):
     exit_code = 2
 
 
+def _describe(error: OSError) -> str:
+    place = f"{error.filename}: " if error.filename else ""
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    advice = " Finished work is kept: make room, and repeat the command." if is_full else ""
+    return f"{place}{error.strerror or error}.{advice}"
+
+
 class _Group(click.Group):
-    """Reports bad input as one message, without a traceback."""
+    """Prints a command's notes after its answer, and bad input as a message with no traceback."""
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         # As on standard error, a character that the encoding lacks is escaped, and is no error.
@@ -61,18 +68,13 @@ class _Group(click.Group):
         except OSError as error:
             if error.errno == errno.EPIPE:
                 raise  # click ends quietly when the reader has gone
-            place = f"{error.filename}: " if error.filename else ""
-            full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-            advice = " Finished work is kept: make room, and repeat the command." if full else ""
-            raise _BadInput(f"{place}{error.strerror or error}.{advice}") from None
+            raise _BadInput(_describe(error)) from None
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
-        if (
-            args[0] not in self.commands
-            and not args[0].startswith("-")
-            and not ctx.resilient_parsing
-        ):
-            raise unknown_name("command", args[0], self.commands)
+        name = args[0]
+        is_completing = ctx.resilient_parsing  # the shell is asking how the word could go on
+        if name not in self.commands and not name.startswith("-") and not is_completing:
+            raise unknown_name("command", name, self.commands)
         return super().resolve_command(ctx, args)
 
 
