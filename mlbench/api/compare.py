@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.writing import expand_home
 from mlbench._utils.options import expected
-from mlbench.analysis.gathering.sources import ScoreQuery, ScoreSet, ScoreSource, load_scores
+from mlbench.analysis.gathering.score_set import ScoreSet
+from mlbench.analysis.gathering.sources import ScoreQuery, ScoreSource, load_scores
 from mlbench.analysis.verdicts.comparisons import ComparisonSet
 from mlbench.api.compare_options import ComparisonOptions, OneMetric, TableStyle
 from mlbench.api.printout import rank_and_test

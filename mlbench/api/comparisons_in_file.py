@@ -17,8 +17,7 @@ from mlbench._utils.errors import InputError, unknown_name
 from mlbench._utils.options import FilePath, Some
 from mlbench._utils.wording import speaking
 from mlbench.analysis.gathering.naming import split_list
-from mlbench.analysis.scores import TIMES
-from mlbench.analysis.unrepeated import on_all_rows
+from mlbench.analysis.scores import TIMES, on_all_rows
 from mlbench.api.compare_options import PrintoutOptions
 from mlbench.api.messages import tell_notes
 from mlbench.api.printout import make_printout

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 from mlbench._utils.files import kinds
 from mlbench._utils.files.replacing import require_replaceable
 from mlbench._utils.files.writing import distinct_file_names, write_file
-from mlbench.analysis.gathering.sources import ScoreSet, ScoreSource, load_scores
+from mlbench.analysis.gathering.score_set import ScoreSet
+from mlbench.analysis.gathering.sources import ScoreSource, load_scores
 from mlbench.analysis.verdicts.comparisons import ComparisonSet, compare_metrics
 from mlbench.analysis.verdicts.curves import curves_of
 from mlbench.analysis.verdicts.standings import BOOTSTRAP

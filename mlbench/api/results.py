@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.options import FilePath, OptionsModel
-from mlbench.analysis.rules import default_metrics
+from mlbench.analysis.gathering.metrics import default_metrics
 from mlbench.analysis.scores import in_table_order, with_pooled_metrics
 from mlbench.api.saving import PanelsStyle
 from mlbench.notes.commands import files_left_out

@@ -12,8 +12,7 @@ from scipy import stats
 from sklearn.linear_model import Ridge
 
 import mlbench as library
-from mlbench.runs.records.reference import reference_folder
-from mlbench.runs.records.store import load_records, save_record
+from mlbench.runs.records.store import load_records, reference_folder, save_record
 from tests.helpers import agreeing_table, make_record, store_table
 
 RUNS = Path("results/runs")
