@@ -23,10 +23,10 @@ def _grid_seconds(folder: str, seeds: int, jobs: int, threads: int | None = None
     """Time the whole command for the five norms on the eight generated datasets."""
     command = [sys.executable, "-m", "mlbench", "run", "--method=norms", "--dataset=builtin"]
     command += [f"--out={folder}", f"--jobs={jobs}", *(f"--seed={seed}" for seed in range(seeds))]
-    limit = (
-        dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads)) if threads else {}
-    )
-    run = partial(subprocess.run, command, env=os.environ | limit, capture_output=True, check=True)
+    environment = dict(os.environ)
+    if threads:
+        environment["OMP_NUM_THREADS"] = environment["OPENBLAS_NUM_THREADS"] = str(threads)
+    run = partial(subprocess.run, command, env=environment, capture_output=True, check=True)
     return seconds(run, repeats=1)
 
 
@@ -38,7 +38,8 @@ def jobs() -> Iterator[Result]:
 
 def resume() -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as folder:
-        first, again = (_grid_seconds(folder, 25, jobs=2) for _ in range(2))
+        first = _grid_seconds(folder, 25, jobs=2)
+        again = _grid_seconds(folder, 25, jobs=2)
     measured = f"{again:.3g} s", f"its first time, on 2 jobs: {first:.0f} s", f"{again / first:.1%}"
     yield Result(
         "Repeating a finished grid of 1,000 runs", *measured, "under 2%", again < 0.02 * first
@@ -47,7 +48,8 @@ def resume() -> Iterator[Result]:
 
 def many_rows() -> Iterator[Result]:
     """Each copy of a row loses a tenth of its words, so that the rows are not mere repeats."""
-    data, random, measured = mlbench.load_dataset("delicious"), np.random.default_rng(0), []
+    data, random = mlbench.load_dataset("delicious"), np.random.default_rng(0)
+    times, peaks = {}, {}
     for copies in (1, 10):
         arrays = {}
         for half in ("train", "test"):
@@ -56,15 +58,15 @@ def many_rows() -> Iterator[Result]:
             Y = sparse.vstack([sparse.csr_matrix(getattr(data, f"Y_{half}"))] * copies, "csr")
             arrays |= {f"X_{half}": X, f"Y_{half}": Y}
         with tempfile.TemporaryDirectory() as folder:
-            with (path := Path(folder, "rows.npz")).open("wb") as stream:
+            path = Path(folder, "rows.npz")
+            with path.open("wb") as stream:
                 write_npz(stream, arrays)
             started = time.perf_counter()
-            peak = peak_of_run("lrml", str(path), folder)
-            measured.append((time.perf_counter() - started, peak))
-    for kind, unit, (small, large) in zip(
-        ("Time", "Memory"), ("s", "GiB"), zip(*measured, strict=True), strict=True
-    ):
-        yield growth(f"{kind} of tuned lrml at 10× delicious's rows", large, "at 1×", small, unit)
+            peaks[copies] = peak_of_run("lrml", str(path), folder)
+            times[copies] = time.perf_counter() - started
+    work = "tuned lrml at 10× delicious's rows"
+    yield growth(f"Time of {work}", times[10], "at 1×", times[1], "s")
+    yield growth(f"Memory of {work}", peaks[10], "at 1×", peaks[1], "GiB")
 
 
 def many_datasets() -> Iterator[Result]:
@@ -77,9 +79,7 @@ def many_datasets() -> Iterator[Result]:
             np.savez(path, X_train=X[:3000], Y_train=Y[:3000], X_test=X[3000:], Y_test=Y[3000:])
         # The parsed copies go with the folder.
         with patch.dict(os.environ, MLBENCH_DATA=folder):
-            few, many = (
-                peak_of_run("prior", ",".join(map(str, paths[:count])), f"{folder}/runs{count}")
-                for count in (2, 20)
-            )
+            few = peak_of_run("prior", ",".join(map(str, paths[:2])), f"{folder}/few")
+            many = peak_of_run("prior", ",".join(map(str, paths)), f"{folder}/many")
     measured = f"{many:.2f} GiB", f"2 datasets: {few:.2f} GiB", f"{many / few:.2f}×"
     yield Result("Memory of a grid of 20 datasets", *measured, "1.1× at most", many <= 1.1 * few)

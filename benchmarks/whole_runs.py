@@ -67,7 +67,8 @@ def tuned_lrml() -> Iterator[Result]:
 
 def imdb() -> Iterator[Result]:
     """The last fifth of the rows is tested, of all of them or of every tenth."""
-    X, Y = (data := load_dataset("imdb")).X_train, data.Y_train
+    data = load_dataset("imdb")
+    X, Y = data.X_train, data.Y_train
     with tempfile.TemporaryDirectory() as folder:
         for step in (1, 10):
             rows = np.arange(len(Y))[::step]

@@ -116,7 +116,7 @@ def test_a_notebook_shows_progress_and_a_table(tmp_path, monkeypatch):
     call = 'import mlbench\nmlbench.run([Mine(), "prior"], "digits-few", jobs=2)'
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, (CELL, call))))
     NotebookClient(notebook, timeout=120).execute()
-    shown = [each["data"]["text/html"] for each in notebook.cells[1].outputs if "data" in each]
+    shown = [item["data"]["text/html"] for item in notebook.cells[1].outputs if "data" in item]
     assert shown[0] == '<progress value="2" max="2"></progress> 2 of 2 runs done'
     assert ">Mine</td>" in shown[1]
     assert "alpha=" in shown[1]
@@ -220,7 +220,7 @@ def test_text_runs_the_module_that_is_on_disk_in_the_current_folder(module, monk
     module(900, "../second")
     monkeypatch.chdir("../second")
     found.append(one_run(f"{name}:M").metrics)
-    assert found == [pytest.approx(each) for each in expected]
+    assert found == [pytest.approx(item) for item in expected]
 
 
 def test_a_module_that_differs_in_memory_never_passes_for_its_file(module, monkeypatch):

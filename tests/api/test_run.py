@@ -22,8 +22,8 @@ QUICK = {"in_process": True, "progress": False}
 
 def untimed(records):
     return [
-        {key: each[key] for key in each if not key.endswith(("created", "seconds"))}
-        for each in records
+        {key: record[key] for key in record if not key.endswith(("created", "seconds"))}
+        for record in records
     ]
 
 

@@ -172,7 +172,7 @@ def test_a_journals_marks_and_totals_follow_the_corrected_t_test(mlbench):
     flags = "--metric=auc,hamming-loss", "--control=zeal", "--table=journal", "--table=totals"
     found = as_json(mlbench, *flags)["metrics"]["auc"]["outcomes"]["datasets"]
     assert {name: each["rival"] for name, each in found.items()} == expected
-    wins, ties, losses = (list(expected.values()).count(each) for each in ("win", "tie", "loss"))
+    wins, ties, losses = (list(expected.values()).count(item) for item in ("win", "tie", "loss"))
     assert min(wins, ties, losses) > 0
 
     mlbench("compare", *flags, "--format=markdown", "--out=paper")
