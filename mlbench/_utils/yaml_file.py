@@ -50,7 +50,9 @@ class YamlFile:
         try:
             self._root = yaml.compose(Source.of_file(path).text(), yaml.SafeLoader)
             self.content = None if self._root is None else self._value_of(self._root)
-        except (yaml.YAMLError, RecursionError) as error:
+        except RecursionError:
+            raise InputError(f"{path}: it is nested too deeply, or merges itself.") from None
+        except yaml.YAMLError as error:
             mark = getattr(error, "problem_mark", None)
             cause = getattr(error, "problem", None) or "it has a character that YAML forbids"
             line = f", line {mark.line + 1}" if mark else ""

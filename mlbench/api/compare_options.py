@@ -73,7 +73,7 @@ class ScoreOptions(OptionsModel):
     datasets: Some[Name] = ()
     condition: Name | None = None
     protocol: Annotated[str, one_of("protocol", (*PROTOCOLS, EXTERNAL))] | None = None
-    pool: Many[Annotated[str, one_of("thing to pool", POOLS)]] = ()
+    pool: Many[Annotated[str, one_of("value", POOLS)]] = ()
     rename: Assignments = ()
     metric_title: Assignments = ()
     lower_is_better: Switch = False

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Annotated, Self
 
-from pydantic import PlainValidator, model_validator
+from pydantic import BeforeValidator, PlainValidator, model_validator
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.options import OptionsModel, Switch, Text, expected, read_whole_number
@@ -56,7 +56,8 @@ class Execution(OptionsModel):
     """The docstring of `mlbench.run` describes these."""
 
     jobs: Annotated[int, PlainValidator(_read_jobs)] = 1
-    scheduler: Text | None = None
+    # A script may pass a variable that is empty.
+    scheduler: Annotated[Text | None, BeforeValidator(lambda address: address or None)] = None
     timeout: Seconds | None = None
     max_memory: Bytes | None = None
     force: Switch = False

@@ -26,7 +26,7 @@ from mlbench._utils.options import (
     matching,
     read_text,
 )
-from mlbench._utils.wording import option, speaking
+from mlbench._utils.wording import dialect, speaking
 from mlbench._utils.yaml_file import Excerpt, YamlFile, YamlWord
 from mlbench.data.loading import expand_names, is_path, own_path_first
 from mlbench.data.readers.options import Reading
@@ -46,10 +46,8 @@ def read_parts(path: Path, needs_all_data: bool = True) -> list[Experiment]:
     Without `needs_all_data`, the caller checks that the datasets which it uses exist.
     """
     if not path.is_file():
-        raise InputError(
-            f"{path}: there is no such experiment file. Or did you mean {option('method')} or "
-            f"{option('dataset')}?"
-        )
+        hint = " Or did you mean --method or --dataset?" if dialect() == "flags" else ""
+        raise InputError(f"{path}: there is no such experiment file.{hint}")
     look_in(path.parent.resolve())
     file = YamlFile(path, FORMAT_VERSION)
     if file.content is None:

@@ -26,6 +26,7 @@ from mlbench._utils.options import (
     one_of,
     read_text,
     read_whole_number,
+    whole_number,
 )
 from mlbench._utils.wording import option
 from mlbench.metrics.names import check_metric, parse_metrics
@@ -45,10 +46,9 @@ from mlbench.training.splits import SPLITTERS
 
 
 def _read_folds(value: object) -> int:
-    folds = read_whole_number(value)
-    if folds < 2:
+    if str(value) in ("0", "1"):
         raise InputError("there must be 2 folds or more. Leave it out to use the published split.")
-    return folds
+    return read_whole_number(value, least=2)
 
 
 def _require_list_of_seeds(value: object) -> object:
@@ -174,6 +174,6 @@ class TrainOptions(TrainingChoices):
     """How one model is trained and scored. `runs` is a folder for the records."""
 
     fit_test: Switch = False
-    folds: Folds = DEFAULT_FOLDS
+    folds: Annotated[int, whole_number(2)] = DEFAULT_FOLDS
     seed: Seed = Options.seed
     runs: FilePath | None = None
