@@ -8,10 +8,10 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 import mlbench
 from benchmarks.measure import Result, seconds, within
 from mlbench._utils.arrays import Array
-from mlbench.preprocessing.choice import choose_scaling
+from mlbench.preprocessing.pipeline import Preprocessing
+from mlbench.preprocessing.scaling import choose_scaling
 from mlbench.preprocessing.text import MAX_TERMS, TextVectoriser
 from mlbench.training.options import INNER_FOLDS
-from mlbench.training.protocol import fit_preprocessing
 from mlbench.training.splits import training_part
 
 
@@ -27,7 +27,9 @@ def one_fit() -> Iterator[Result]:
         rows = training_part(mlbench.load_dataset(name))
         columns = rows.features.beside["texts"].T
         ours = seconds(
-            lambda rows=rows: fit_preprocessing(rows, choose_scaling("auto", rows.features))
+            lambda rows=rows: Preprocessing.fitted(
+                rows.features, choose_scaling("auto", rows.features)
+            )
         )
         theirs = seconds(lambda columns=columns: [bare_vectorisers(each) for each in columns])
         yield within(f"Preprocessing {name}'s text", ours, "TfidfVectorizer", theirs, 1.3)

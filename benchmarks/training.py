@@ -12,14 +12,13 @@ from sklearn.preprocessing import normalize
 from benchmarks.measure import Result, faster, seconds
 from mlbench import Dataset, load_dataset
 from mlbench._utils.arrays import Array, Matrix
+from mlbench.estimator.search import search
 from mlbench.estimator.space import Axis
 from mlbench.methods.spec import parse_methods
-from mlbench.preprocessing.choice import choose_scaling
 from mlbench.solvers.linear.spectral import decompose
 from mlbench.training.options import Options
-from mlbench.training.protocol import inner_folds
-from mlbench.training.search import search
 from mlbench.training.splits import training_part
+from mlbench.training.tuning import Job, MetricScorer
 
 ALPHAS = np.logspace(3, -3, 13)
 ACCURACY = 1e-4
@@ -86,9 +85,9 @@ def ridge_search() -> Iterator[Result]:
     training = training_part(Dataset.from_arrays(X, Y))
 
     def choose_and_refit() -> None:
-        folds = inner_folds(method, training, choose_scaling("none", training.features), Options())
-        choice = search([Axis("C", tuple(ALPHAS / len(Y)))], folds, Options())
-        method.trainer(X, Y).fit(choice.settings)
+        folds = Job.of(method, training, Options(scale="none")).inner_folds()
+        result = search([Axis("C", tuple(ALPHAS / len(Y)))], folds, MetricScorer(Options()))
+        method.trainer(X, Y).fit(result.best.settings)
 
     work = "Choosing among 13 ridge values and refitting, bibtex"
     yield faster(work, seconds(choose_and_refit), "RidgeCV", ridge_cv_seconds("bibtex"), 2)

@@ -20,7 +20,7 @@ METRICS = ("average-precision", "top-3", "micro-f1", "macro-f1", "auc")
 def validation_split(dataset: str) -> tuple[Part, Part]:
     """Hold out a quarter of the training rows, or of the first fold's if there is no split."""
     data = load_dataset(dataset)
-    training = outer_split(data, 5 if data.Y_test is None else None)[0]
+    training = outer_split(data, None if data.has_test else 5)[0]
     kept, held_out = split_rows(training, 4, 0, "labels")[0]
     return training.take(kept), training.take(held_out)
 
@@ -42,7 +42,7 @@ def validate(method: str, dataset: str) -> str:
 @click.option("--dataset", "-d", "datasets", default="mulan", help="Names or a suite, by commas.")
 @click.option("--jobs", default=-1)
 def main(methods: tuple[str, ...], datasets: str, jobs: int) -> None:
-    names = [name for each in datasets.split(",") for name in suites().get(each, [each])]
+    names = [name for item in datasets.split(",") for name in suites().get(item, [item])]
     header = ["dataset", "method", *METRICS, "seconds", "chose"]
     click.echo(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
     work = (delayed(validate)(method, name) for name in names for method in methods)

@@ -1,5 +1,7 @@
 """Making the user's estimator ready for a search and a run, whatever its class."""
 
+import inspect
+import traceback
 import warnings
 from collections.abc import Mapping
 from typing import Any, Protocol, Self
@@ -7,15 +9,16 @@ from typing import Any, Protocol, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.utils import column_or_1d
 
 from mlbench._utils.arrays import Array, Matrix, to_dense
 from mlbench._utils.errors import InputError, TooLargeError
 from mlbench._utils.memory import has_room, in_units
-from mlbench.estimator.base import MultiLabelClassifier, mask_argument, takes_mask
-from mlbench.estimator.outputs import as_label_matrix, as_numbers, require_finite
-from mlbench.estimator.params import plain_params, with_params
+from mlbench.estimator.base import MultiLabelClassifier
+from mlbench.estimator.introspection import mask_argument, plain_params, takes_mask, with_params
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.state import is_savable
+from mlbench.estimator.validation import as_label_matrix, as_numbers, require_finite
 from mlbench.notes.training import fitted_per_label
 from mlbench.solvers.losses import log_odds
 
@@ -96,35 +99,35 @@ class Adapter(MultiLabelClassifier):
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
         """Fit the estimator, or a copy for each label if it takes only one at a time."""
-        X, Y = own_copy(self.estimator(), rows.X), rows.Y.astype(int)
-        self._frequencies, self._per_label = Y.mean(axis=0), False
+        estimator = self.estimator()
+        X = own_copy(estimator, rows.X)
+        Y = rows.Y.astype(int)
+        mask_keyword = mask_argument(estimator, rows.labels)
+        self._frequencies = Y.mean(axis=0)
         try:
-            self._models = [
-                _fitted(self.estimator(), X, Y, **mask_argument(self.estimator(), rows))
-            ]
+            model = _fitted(estimator, X, Y, **mask_keyword)
         except ValueError as error:
-            if "1d array" not in str(error):
+            if not _wanted_one_label(error):
                 raise
             warnings.warn(fitted_per_label(), stacklevel=2)
-            self._per_label, estimator = True, self.estimator()
-            masks = mask_argument(estimator, rows)
-            self._models = [
-                _fitted(clone(estimator), X, y, **{key: masks[key][:, at] for key in masks})
-                if np.ptp(y)
-                else None
-                for at, y in enumerate(Y.T)
-            ]
+            self._models = self._fit_each_label(X, Y, mask_keyword.get("mask"))
+            self._per_label = True
             return
+        self._models = [model]
+        self._per_label = False
         for name in ("n_iter_", "converged_"):
-            if isinstance(value := getattr(self._models[0], name, None), int):
+            value = getattr(model, name, None)
+            if isinstance(value, int):
                 setattr(self, name, value)
-        self.history_ = getattr(self._models[0], "history_", ())
+        self.history_ = getattr(model, "history_", ())
 
     def compute_scores(self, X: Matrix) -> Array:
         """Return the scores of the first method that the estimator offers."""
-        first = next((model for model in self._models if model is not None), None)
-        offered = [name for name in ("decision_function", "predict_proba") if hasattr(first, name)]
-        return self._apply([*offered, "predict"][0], X)
+        fitted = next((model for model in self._models if model is not None), None)
+        for method in ("decision_function", "predict_proba"):
+            if hasattr(fitted, method):
+                return self._apply(method, X)
+        return self._apply("predict", X)
 
     def decide(self, X: Matrix, scores: Array) -> Array:
         """Return where the estimator's `predict` exceeds 0.5."""
@@ -134,32 +137,65 @@ class Adapter(MultiLabelClassifier):
         """Make the user's estimator, with the settings."""
         return with_params(self.source.create(), self.settings)
 
+    def _fit_each_label(self, X: Matrix, Y: Array, mask: Array | None) -> list[Any]:
+        """Return a model for each label, or None for a label that is the same in every row."""
+        estimator = self.estimator()
+        models = []
+        for label, y in enumerate(Y.T):
+            mask_keyword = {} if mask is None else {"mask": mask[:, label]}
+            varies = y.min() != y.max()
+            models.append(_fitted(clone(estimator), X, y, **mask_keyword) if varies else None)
+        return models
+
     def _apply(self, method: str, X: Matrix) -> Array:
         """Call one of the estimator's methods, and return finite numbers, rows × labels."""
-        X, frequencies = own_copy(self.estimator(), X), self._frequencies
-        n, L = X.shape[0], len(frequencies)
+        X = own_copy(self.estimator(), X)
         if self._per_label:
-            constants = log_odds(frequencies) if method == "decision_function" else frequencies
-            columns = [
-                np.full(n, constant)
-                if model is None
-                else positive_class(getattr(model, method)(X), n, method)
-                for model, constant in zip(self._models, constants, strict=True)
-            ]
-            return np.column_stack(columns)
+            return self._apply_to_each_label(method, X)
+        shape = X.shape[0], len(self._frequencies)
         output = getattr(self._models[0], method)(X)
-        if method == "predict_proba" and L == 1 and not isinstance(output, list):
-            output = [output]
-        if method == "predict_proba" and _is_list_of_matrices(output):
-            if len(output) != L:
-                raise InputError(
-                    f"The estimator's predict_proba gave {len(output)} matrices for {L} labels."
-                )
-            # The only class of a label that never occurs is the negative one.
-            output = np.column_stack([positive_class(each, n, method) for each in output])
-            output[:, frequencies == 0] = 0
+        if method == "predict_proba":
+            output = self._positive_probabilities(output, shape)
         # A copy, since the estimator may return one buffer each time.
-        return require_finite(as_label_matrix(output, (n, L), method), method).copy(order="K")
+        return require_finite(as_label_matrix(output, shape, method), method).copy(order="K")
+
+    def _apply_to_each_label(self, method: str, X: Matrix) -> Array:
+        n_rows = X.shape[0]
+        is_log_odds = method == "decision_function"
+        constants = log_odds(self._frequencies) if is_log_odds else self._frequencies
+        columns = []
+        for model, constant in zip(self._models, constants, strict=True):
+            if model is None:
+                columns.append(np.full(n_rows, constant))
+            else:
+                columns.append(positive_class(getattr(model, method)(X), n_rows, method))
+        return np.column_stack(columns)
+
+    def _positive_probabilities(self, output: Any, shape: tuple[int, int]) -> Any:
+        """Join the matrices, rows × classes, that scikit-learn gives for each of its outputs."""
+        n_rows, n_labels = shape
+        if n_labels == 1 and not isinstance(output, list):
+            output = [output]
+        if not _is_list_of_matrices(output):
+            return output
+        if len(output) != n_labels:
+            raise InputError(
+                f"The estimator's predict_proba gave {len(output)} matrices for {n_labels} labels."
+            )
+        columns = [positive_class(matrix, n_rows, "predict_proba") for matrix in output]
+        probabilities = np.column_stack(columns)
+        # The only class of a label that never occurs is the negative one.
+        probabilities[:, self._frequencies == 0] = 0
+        return probabilities
+
+
+def _wanted_one_label(error: ValueError) -> bool:
+    """Tell whether the error comes from scikit-learn's check that y is a single column.
+
+    An estimator's tags cannot tell, since most that take a matrix of labels never say so.
+    """
+    check = inspect.unwrap(column_or_1d).__code__
+    return any(frame.f_code is check for frame, _ in traceback.walk_tb(error.__traceback__))
 
 
 def needs_dense(estimator: Any, X: Matrix) -> bool:

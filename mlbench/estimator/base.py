@@ -1,6 +1,5 @@
-"""The contract that every method follows, ours and the user's. See docs/estimators.md."""
+"""The contract that every method follows, ours and the user's. See docs/own-methods.md."""
 
-import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Self
@@ -9,16 +8,23 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import assert_all_finite, check_random_state
-from sklearn.utils.multiclass import type_of_target
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from mlbench._utils.arrays import Array, Matrix, as_labels, to_dense
+from mlbench._utils.arrays import Array, Matrix, checked_labels, to_dense, with_unknown_as_zero
 from mlbench._utils.errors import InputError, TooLargeError
 from mlbench.data.dataset import LABEL_DTYPE
 from mlbench.estimator.constraints import SEED, Constraint, check_each_param
-from mlbench.estimator.outputs import as_decisions, as_label_matrix
+from mlbench.estimator.introspection import is_users_own as is_users_own  # forward
+from mlbench.estimator.introspection import mask_argument
+from mlbench.estimator.introspection import takes_mask as takes_mask  # forward
 from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.validation import (
+    as_decisions,
+    as_label_matrix,
+    as_one_label,
+    training_features,
+)
 
 
 class MultiLabelClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -74,7 +80,7 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator, ABC):
     optional_search_space: ClassVar[Mapping[str, Any]] = {}
     unsaved_attributes: ClassVar[tuple[str, ...]] = ()
 
-    # These hold for an estimator that was fitted by `fit_rows`.
+    # What `predict` returns, and whether y was a vector. Only `fit` changes them.
     _label_dtype = np.dtype(LABEL_DTYPE).name
     _binary = False
 
@@ -296,10 +302,10 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator, ABC):
         self.check_size(rows)
         if is_users_own(self, "fit"):
             # It may do anything, even write to its input.
-            self.fit(rows.X.copy(), rows.Y.astype(int), **mask_argument(self, rows))
+            self.fit(rows.X.copy(), rows.Y.astype(int), **mask_argument(self, rows.labels))
         else:
             self.train(rows, draft)
-        _mark_fitted(self, rows)
+        mark_fitted(self, rows)
         return self
 
     # scikit-learn's interface.
@@ -319,7 +325,7 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator, ABC):
         self
             The fitted estimator.
         """
-        fit_arrays(self, X, y)
+        _fit_arrays(self, X, y)
         return self
 
     def decision_function(self, X: Matrix) -> Array:
@@ -336,7 +342,7 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator, ABC):
             The higher, the likelier the label. After a fit to a vector y, this is a vector too,
             which is positive for the second class.
         """
-        scores = _checked_scores(self, X)[1]
+        _, scores = _checked_scores(self, X)
         return scores[:, 0] - self.decision_threshold if self._binary else scores
 
     def predict(self, X: Matrix) -> Array:
@@ -405,7 +411,8 @@ class ProbabilityClassifier(MultiLabelClassifier):
         ndarray of shape (n_samples, n_labels)
             The probabilities. After a fit to a vector y, there is a column for each class.
         """
-        return _by_class(self, _checked_scores(self, X)[1])
+        _, probabilities = _checked_scores(self, X)
+        return _by_class(self, probabilities)
 
 
 class LogOddsClassifier(MultiLabelClassifier):
@@ -427,52 +434,53 @@ class LogOddsClassifier(MultiLabelClassifier):
         return logistic_probabilities(self, X)
 
 
+class TakesMask(MultiLabelClassifier):
+    """The base class of methods that can learn from partly known labels.
+
+    Its `train` must honour `rows.mask`, which is None if every label is known. Any other method
+    gets no mask, and sees a 0 in place of each unknown label.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mlbench import TakesMask
+    >>> class Frequencies(TakesMask):
+    ...     def train(self, rows, draft):
+    ...         self.shares_ = rows.Y.mean(axis=0, where=True if rows.mask is None else rows.mask)
+    ...
+    ...     def compute_scores(self, X):
+    ...         return np.tile(self.shares_, (X.shape[0], 1))
+    >>> Frequencies().fit([[0], [1]], [[1, 0], [0, 1]], mask=[[1, 1], [0, 1]]).shares_
+    array([1. , 0.5])
+    """
+
+    def fit(self, X: Matrix, y: Matrix, mask: Matrix | None = None) -> Self:
+        """Fit to features and labels, of which only some need be known.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The features.
+        y : array-like or sparse matrix of shape (n_samples, n_labels)
+            The labels, as 0 and 1. Where they are not known, they may be anything, such as NaN.
+        mask : array-like of shape (n_samples, n_labels) or None, default=None
+            True where a label is known. The loss runs over those alone. None means that all are.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        if mask is not None:
+            y, mask = with_unknown_as_zero(y, mask, "y")
+        _fit_arrays(self, X, y, mask)
+        return self
+
+
 def logistic_probabilities(estimator: MultiLabelClassifier, X: Matrix) -> Array:
     """Compute `predict_proba` for an estimator whose scores are log-odds."""
-    return _by_class(estimator, expit(_checked_scores(estimator, X)[1]))
-
-
-def is_users_own(estimator: MultiLabelClassifier, attribute: str) -> bool:
-    """Tell whether the class that defines this attribute is from outside mlbench."""
-    owner = next(cls for cls in type(estimator).__mro__ if attribute in vars(cls))
-    return not owner.__module__.startswith("mlbench.")
-
-
-def takes_mask(estimator: Any) -> bool:
-    """Tell whether an estimator can learn from partly known labels, as its `fit` shows."""
-    return "mask" in inspect.signature(estimator.fit).parameters
-
-
-def mask_argument(estimator: Any, rows: TrainingRows) -> dict[str, Array]:
-    """Return the keyword that gives the user's `fit` its own copy of any mask, if it takes one."""
-    parameter = inspect.signature(estimator.fit).parameters.get("mask")
-    if parameter is None or (rows.mask is None and parameter.default is not parameter.empty):
-        return {}
-    return {"mask": np.ones(rows.Y.shape, bool) if rows.mask is None else rows.mask.copy()}
-
-
-def out_of_fold_kind(estimator: MultiLabelClassifier, rows: TrainingRows) -> str | None:
-    """Name an estimator's own out-of-fold scores, unless a subclass has changed what they mimic."""
-    for cls in type(estimator).__mro__:
-        if "train_out_of_fold" in vars(cls):
-            break
-        if vars(cls).keys() & {"fit_rows", "train", "solve", "compute_scores", "decide"}:
-            return None
-    if any(is_users_own(estimator, name) for name in ("fit", "decision_function", "predict")):
-        return None
-    return estimator.get_out_of_fold_kind(rows)
-
-
-def fit_out_of_fold(
-    estimator: MultiLabelClassifier, rows: TrainingRows, draft: bool
-) -> tuple[Array, Array]:
-    """Do as `fit_rows` does, and return the positions and the scores of the held-out rows."""
-    check_each_param(estimator)
-    estimator.check_size(rows)
-    positions, scores = estimator.train_out_of_fold(rows, draft)
-    _mark_fitted(estimator, rows)
-    shape = len(positions), rows.Y.shape[1]
-    return np.asarray(positions), as_label_matrix(scores, shape, "train_out_of_fold")
+    _, scores = _checked_scores(estimator, X)
+    return _by_class(estimator, expit(scores))
 
 
 def shape_state(n_features: int, n_labels: int) -> dict[str, Any]:
@@ -482,42 +490,35 @@ def shape_state(n_features: int, n_labels: int) -> dict[str, Any]:
     return {"n_features_in_": n_features, "n_labels_": n_labels, "classes_": classes}
 
 
-def fit_arrays(
+def mark_fitted(estimator: MultiLabelClassifier, rows: TrainingRows) -> None:
+    """Set the attributes by which scikit-learn knows that an estimator was fitted to these rows."""
+    estimator.__dict__.update(shape_state(rows.X.shape[1], rows.labels.shape[1]), _binary=False)
+
+
+def _fit_arrays(
     estimator: MultiLabelClassifier, X: Matrix, y: Matrix, mask: Array | None = None
 ) -> None:
     """Check the parameters and the arguments of `fit`, and train. `mask` marks the known labels."""
     estimator.check_params()
-    X = validate_data(estimator, X, accept_sparse="csr", dtype=np.float64)
+    X = training_features(estimator, X)
     if y is None:
         raise InputError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
-    Y, classes = to_dense(y), None
+    Y = y if sparse.issparse(y) and y.ndim == 2 else to_dense(y)
+    classes = None
     if Y.ndim == 1:
-        Y, classes = _as_one_label(Y)
+        Y, classes = as_one_label(Y)
     check_consistent_length(X, Y)
-    rows = TrainingRows(_tidy(X) if sparse.issparse(X) else X, as_labels(Y, "y"), mask)
+
+    rows = TrainingRows(X, checked_labels(Y, "y"), mask)
     estimator.check_size(rows)
     estimator.train(rows, False)
-    _mark_fitted(estimator, rows)
+    mark_fitted(estimator, rows)
     estimator._label_dtype = Y.dtype.name
     if classes is not None:
-        estimator.classes_, estimator._binary = classes, True
-
-
-def _tidy(X: Matrix) -> Matrix:
-    """Return CSR with sorted, single entries in contiguous arrays, and leave the caller's alone."""
-    X = sparse.csr_matrix(X)
-    if not X.has_canonical_format or not all(
-        a.flags.c_contiguous for a in (X.data, X.indices, X.indptr)
-    ):
-        X = X.copy()
-        X.sum_duplicates()
-    return X
-
-
-def _mark_fitted(estimator: MultiLabelClassifier, rows: TrainingRows) -> None:
-    estimator.__dict__.update(shape_state(rows.X.shape[1], rows.Y.shape[1]), _binary=False)
+        estimator.classes_ = classes
+        estimator._binary = True
 
 
 def _checked_scores(estimator: MultiLabelClassifier, X: Matrix) -> tuple[Matrix, Array]:
@@ -529,6 +530,7 @@ def _checked_scores(estimator: MultiLabelClassifier, X: Matrix) -> tuple[Matrix,
 
 
 def _by_class(estimator: MultiLabelClassifier, probabilities: Array) -> Array:
+    """After a fit to a vector y, give a column for each class, as scikit-learn does."""
     return np.c_[1 - probabilities, probabilities] if estimator._binary else probabilities
 
 
@@ -538,18 +540,3 @@ def _estimators_in(value: Any) -> Iterator[MultiLabelClassifier]:
     elif isinstance(value, list | tuple | dict):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _estimators_in(item)
-
-
-def _as_one_label(y: Array) -> tuple[Array, Array]:
-    assert_all_finite(y, input_name="y")
-    if type_of_target(y, "y", raise_unknown=True) != "binary":
-        raise InputError(
-            "Only binary classification is supported for a vector y, but it is "
-            f"{type_of_target(y)}. Give a matrix with a column of 0 and 1 for each label."
-        )
-    classes, codes = np.unique(y, return_inverse=True)
-    if len(classes) < 2:
-        raise InputError(
-            "y holds only one class. Give it as a column of 0 and 1 to fit it even so."
-        )
-    return codes[:, None], classes

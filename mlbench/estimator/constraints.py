@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from mlbench._utils.errors import InputError, unknown_name
-from mlbench.estimator.params import as_python
+from mlbench.estimator.introspection import as_python
 
 Seed: TypeAlias = int | np.random.RandomState | None
 
@@ -123,10 +123,10 @@ class Constraint:
 
         def accepts(value: Any) -> bool:
             value = as_python(value)
-            return any(isinstance(value, type(each)) and value == each for each in values)
+            return any(isinstance(value, type(choice)) and value == choice for choice in values)
 
-        words = tuple(each if isinstance(each, str) else str(each).lower() for each in values)
-        only_text = all(isinstance(each, str) for each in values)
+        words = tuple(value if isinstance(value, str) else str(value).lower() for value in values)
+        only_text = all(isinstance(value, str) for value in values)
         return cls(accepts, ", or ".join(words), words if only_text else ())
 
     def __or__(self, other: "Constraint") -> "Constraint":
@@ -158,7 +158,7 @@ class Constraint:
 
 
 class EstimatorConstraint(Constraint):
-    """It allows an estimator, which text names as `module:Class`."""
+    """The constraint of a parameter that also takes an estimator, written as `module:Class`."""
 
     def check(self, name: str, value: Any) -> None:
         try:

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from mlbench.estimator.params import as_python
+from mlbench.estimator.introspection import as_python
 from mlbench.notes.training import did_not_converge
 from mlbench.solvers.solution import Solution
 
+# A record keeps so many points of a solver's history.
 MOST_HISTORY = 200
 
 
@@ -41,17 +42,19 @@ def fit_summary(estimator: Any) -> dict[str, Any]:
     }
 
 
-def _history(kept: Any) -> list[list[float]]:
-    """Read objectives, or rows of an iteration and its objective, and thin a long list out."""
+def _history(history: Any) -> list[list[float]]:
+    """Read objectives, or pairs of an iteration and its objective, and thin a long list out."""
     try:
-        rows = np.array(kept, dtype=float)
+        points = np.array(history, dtype=float)
     except (TypeError, ValueError):
         return []
-    rows = np.c_[np.arange(1, len(rows) + 1), rows] if rows.ndim == 1 else rows
-    if rows.shape[1:] != (2,):
+    if points.ndim == 1:
+        points = np.column_stack([np.arange(1, len(points) + 1), points])
+    if points.shape[1:] != (2,):
         return []
-    rows = rows[np.isfinite(rows).all(axis=1)]
-    # The objective falls fastest at first, so that is where most points stay.
-    if len(rows) > MOST_HISTORY:
-        rows = rows[np.unique(np.geomspace(1, len(rows), MOST_HISTORY).round().astype(int)) - 1]
-    return [[int(iteration), objective] for iteration, objective in rows.tolist()]
+    points = points[np.isfinite(points).all(axis=1)]
+    if len(points) > MOST_HISTORY:
+        # The objective falls fastest at first, so that is where most points stay.
+        kept = np.geomspace(1, len(points), MOST_HISTORY).round().astype(int) - 1
+        points = points[np.unique(kept)]
+    return [[int(iteration), objective] for iteration, objective in points.tolist()]

@@ -1,7 +1,6 @@
 """Training rows, with the work that fits to them can share."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
 from numbers import Number
 from types import FunctionType
 from typing import Any, TypeVar
@@ -10,6 +9,7 @@ import numpy as np
 
 from mlbench._utils.arrays import Array, Matrix
 from mlbench.data.copies import have_copies
+from mlbench.data.labels import Labels
 from mlbench.data.splits import (
     Split,
     label_splits,
@@ -21,7 +21,6 @@ from mlbench.data.splits import (
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True, eq=False)
 class TrainingRows:
     """The data that an estimator is trained on, with a cache of work that depends on it.
 
@@ -31,14 +30,19 @@ class TrainingRows:
     ----------
     X : ndarray or CSR matrix of shape (n_samples, n_features)
         The features, as float64.
-    Y : ndarray of shape (n_samples, n_labels)
-        The labels, as booleans.
+    Y : ndarray or sparse matrix of shape (n_samples, n_labels), or Labels
+        The labels, as booleans. The attribute `Y` is always a dense array, made on first use.
     mask : ndarray of shape (n_samples, n_labels) or None, default=None
-        Which labels are known, if not all are.
+        Which labels are known, if not all are. `Labels` bring their own.
     groups, times : ndarray of shape (n_samples,) or None, default=None
         Each row's group and time, if the dataset has them. `split` honours them.
     copies : ndarray of shape (n_samples,) or None, default=None
         A number that only the copies of one example share, if some row has a copy.
+
+    Attributes
+    ----------
+    labels : Labels
+        The labels as they are held: `labels.present` is a CSR matrix of booleans.
 
     Examples
     --------
@@ -55,30 +59,41 @@ class TrainingRows:
     array([5.])
     """
 
-    X: Matrix
-    Y: Array
-    mask: Array | None = None
-    groups: Array | None = None
-    times: Array | None = None
-    copies: Array | None = None
-    _cache: dict[Callable[..., Any], tuple[Hashable, Any]] = field(
-        default_factory=dict, init=False, repr=False
-    )
-    _starts: dict[Callable[..., Any], tuple[Hashable, Any]] = field(
-        default_factory=dict, init=False, repr=False
-    )
+    def __init__(
+        self,
+        X: Matrix,
+        Y: Matrix | Labels,
+        mask: Array | None = None,
+        groups: Array | None = None,
+        times: Array | None = None,
+        copies: Array | None = None,
+    ) -> None:
+        self.X = X
+        self.labels = Y if isinstance(Y, Labels) else Labels.of(Y, mask)
+        self.groups = groups
+        self.times = times
+        self.copies = copies
+        # Both hold, for each function, its last key and its last result.
+        self._cache: dict[Callable[..., Any], tuple[Hashable, Any]] = {}
+        self._warm_starts: dict[Callable[..., Any], tuple[Hashable, Any]] = {}
 
     @property
-    def together(self) -> Array | None:
-        """A number for each row, which the rows of a group, or else its copies, share."""
-        return self.copies if self.groups is None else self.groups
+    def Y(self) -> Array:
+        """The labels as a boolean array, rows × labels."""
+        return self.labels.dense
+
+    @property
+    def mask(self) -> Array | None:
+        """A boolean array that marks the known labels, or None if all are known."""
+        return self.labels.mask
 
     @property
     def stand_alone(self) -> Array:
         """Mark the rows that may be held out alone: no copy, group or future gives them away."""
+        n_rows = len(self.labels)
         if self.groups is not None or self.times is not None:
-            return np.zeros(len(self.Y), bool)
-        return np.ones(len(self.Y), bool) if self.copies is None else ~have_copies(self.copies)
+            return np.zeros(n_rows, bool)
+        return np.ones(n_rows, bool) if self.copies is None else ~have_copies(self.copies)
 
     @property
     def are_independent(self) -> bool:
@@ -98,17 +113,20 @@ class TrainingRows:
         TrainingRows
             A copy of those rows.
         """
-        parts = self.mask, self.groups, self.times, self.copies
-        beside = (None if each is None else each[positions] for each in parts)
-        return TrainingRows(self.X[positions], self.Y[positions], *beside)
+        groups, times, copies = (
+            None if column is None else column[positions]
+            for column in (self.groups, self.times, self.copies)
+        )
+        labels = self.labels.take(positions)
+        return TrainingRows(self.X[positions], labels, None, groups, times, copies)
 
-    def with_labels(self, Y: Matrix, X: Matrix | None = None) -> "TrainingRows":
-        """Return the same rows with other labels, all of them known, and an empty cache.
+    def with_labels(self, Y: Matrix | Labels, X: Matrix | None = None) -> "TrainingRows":
+        """Return the same rows with other labels, and an empty cache.
 
         Parameters
         ----------
-        Y : ndarray of shape (n_samples, n_other_labels)
-            The labels, as booleans.
+        Y : ndarray or sparse matrix of shape (n_samples, n_other_labels), or Labels
+            The labels, as booleans. All the cells of a matrix count as known.
         X : ndarray, CSR matrix or None, default=None
             Other features for these rows, if they change too.
 
@@ -142,11 +160,12 @@ class TrainingRows:
             n_folds = min(n_folds, len(np.unique(self.times)) - 1)
             splits = time_splits(self.times, n_folds)[::-1]
             if self.groups is not None:
-                splits = [with_groups_apart(each, self.groups, seed) for each in splits]
+                splits = [with_groups_apart(split, self.groups, seed) for split in splits]
         else:
-            units = len(self.Y) if self.together is None else len(np.unique(self.together))
-            splits = label_splits(self.Y, self.together, min(n_folds, units), seed)
-        splits = [with_copies_apart(each, self.copies) for each in splits]
+            groups = self.copies if self.groups is None else self.groups
+            n_groups = len(self.labels) if groups is None else len(np.unique(groups))
+            splits = label_splits(self.labels.present, groups, min(n_folds, n_groups), seed)
+        splits = [with_copies_apart(split, self.copies) for split in splits]
         return [(train, test) for train, test in splits if train.size and test.size]
 
     def cached(self, function: Callable[..., Result], *arguments: Any) -> Result:
@@ -178,7 +197,7 @@ class TrainingRows:
                 "cached takes a function from the top level of a module, and not a method, a "
                 "lambda or a closure. Pass all that it needs as arguments."
             )
-        key = _key(arguments)
+        key = _cache_key(arguments)
         if function not in self._cache or self._cache[function][0] != key:
             # The old result goes first, so that two are never in memory at once.
             self._cache.pop(function, None)
@@ -200,7 +219,7 @@ class TrainingRows:
         object or None
             The point, or None if the solver's last problem was another.
         """
-        last_problem, point = self._starts.get(solver, (None, None))
+        last_problem, point = self._warm_starts.get(solver, (None, None))
         return point if last_problem == problem else None
 
     def set_warm_start(self, solver: Callable[..., Any], problem: Hashable, point: Any) -> None:
@@ -215,13 +234,13 @@ class TrainingRows:
         point : object
             The point.
         """
-        self._starts[solver] = problem, point
+        self._warm_starts[solver] = problem, point
 
 
-def _key(argument: Any) -> Hashable:
+def _cache_key(argument: Any) -> Hashable:
     """Pair each value with its type, since 1 and 1.0 can be different settings."""
     if isinstance(argument, tuple):
-        return tuple(map(_key, argument))
+        return tuple(map(_cache_key, argument))
     if not isinstance(argument, Number | np.bool_ | str | type | None):
         raise TypeError(
             "cached takes numbers, text, None, classes and tuples of them as arguments, but it "

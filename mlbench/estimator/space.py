@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.extmath import row_norms
 
 from mlbench._utils.errors import InputError
-from mlbench.estimator.params import as_python
+from mlbench.estimator.introspection import as_python
 from mlbench.estimator.rows import TrainingRows
 
 
@@ -110,7 +110,7 @@ def spell_value(value: Any) -> str:
 
 
 def geometric(first: float, ratio: float, count: int) -> list[float]:
-    """Go from `first` to `ratio` times it, in few enough digits to be typed again."""
+    """List `count` values from `first` to `ratio` times it, rounded so that they can be typed."""
     return [float(f"{value:.3g}") for value in (first or 1.0) * np.geomspace(1, ratio, count)]
 
 
@@ -126,9 +126,15 @@ def _as_range(name: str, values: Any) -> SearchRange:
         return SearchRange("depends on the data", lambda _, rows: values(rows.X, rows.Y))
     values = _as_list(name, values)
     # Along numbers that rise or fall, a search may stop once it is past their peak.
-    numbers = all(isinstance(each, int | float) and not isinstance(each, bool) for each in values)
-    ordered = numbers and len(values) > 2 and values in (sorted(values), sorted(values)[::-1])
+    ordered = len(values) > 2 and _rise_or_fall(values)
     return SearchRange.of(*values, ordered=ordered, open_ends=(0, -1) if ordered else ())
+
+
+def _rise_or_fall(values: list[Any]) -> bool:
+    for value in values:
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            return False
+    return values in (sorted(values), sorted(values, reverse=True))
 
 
 def _as_list(name: str, values: Any) -> list[Any]:

@@ -31,26 +31,27 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
 
 def encode(value: Any, place: str, export: Callable[[MultiLabelClassifier], Any]) -> Any:
     """Turn a value into a tree. `place` names it in a message, and `export` encodes estimators."""
+    # Types are matched exactly, since a subclass would not come back as itself.
     if isinstance(value, np.generic) and value.dtype.kind in "biuf":
         return {"type": "scalar", "value": np.array([value])}
     if isinstance(value, float) and not math.isfinite(value):
         return {"type": "float", "value": str(value)}
-    if isinstance(value, bool | int | float | str | None):
+    if isinstance(value, bool | int | float | str | None) or type(value) is sparse.csr_matrix:
         return value
     if type(value) is np.ndarray and value.dtype.kind in "biuf":
         return value
-    if type(value) is np.ndarray and all(isinstance(each, str) for each in value.flat):
+    if type(value) is np.ndarray and all(isinstance(item, str) for item in value.flat):
         return {"type": "texts", "value": value.tolist()}
-    if type(value) is sparse.csr_matrix:
-        return value
     if type(value) in _SPARSE_CLASSES.values():
         return {"type": type(value).__name__, "value": sparse.csr_matrix(value)}
     if type(value) is list:
-        return [encode(each, place, export) for each in value]
+        return [encode(item, place, export) for item in value]
     if type(value) is tuple:
         return {"type": "tuple", "value": encode(list(value), place, export)}
     if type(value) is dict:
-        return {"type": "dict", "value": encode(list(map(list, value.items())), place, export)}
+        # Its keys need not be text, so it is held as pairs.
+        pairs = [[key, item] for key, item in value.items()]
+        return {"type": "dict", "value": encode(pairs, place, export)}
     if isinstance(value, MultiLabelClassifier):
         return {"type": "estimator", "value": export(value)}
     raise InputError(
@@ -63,7 +64,7 @@ def encode(value: Any, place: str, export: Callable[[MultiLabelClassifier], Any]
 def decode(node: Any, restore: Callable[[Any], MultiLabelClassifier]) -> Any:
     """Turn a tree back into its value. `restore` decodes estimators."""
     if isinstance(node, list):
-        return [decode(each, restore) for each in node]
+        return [decode(item, restore) for item in node]
     if not isinstance(node, dict):
         return node
     if node["type"] == "estimator":

@@ -5,17 +5,19 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from mlbench._utils.arrays import Array, Matrix
+import numpy as np
+
+from mlbench._utils.arrays import Array
 from mlbench.data.copies import have_copies
-from mlbench.estimator.base import (
-    MultiLabelClassifier,
-    fit_out_of_fold,
-    is_users_own,
-    out_of_fold_kind,
-)
-from mlbench.estimator.outputs import as_decisions, as_label_matrix, require_finite
+from mlbench.estimator.base import MultiLabelClassifier, mark_fitted
+from mlbench.estimator.constraints import check_each_param
+from mlbench.estimator.introspection import is_users_own
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import Axis, SearchRange, make_axis
+from mlbench.estimator.validation import as_label_matrix, require_finite
+
+# An inherited `train_out_of_fold` mimics these, so it is wrong for a subclass that changes one.
+_MIMICKED = {"fit_rows", "train", "solve", "compute_scores", "decide"}
 
 
 @dataclass(frozen=True)
@@ -41,27 +43,31 @@ class Trainer:
         model = self.build({})
         return [make_axis(name, values, model, self.rows) for name, values in space.items()]
 
-    def fit_candidate(self, settings: Mapping[str, Any]) -> MultiLabelClassifier:
-        """Fit a draft, which may use a warm start and a looser tolerance."""
-        return self.build(settings).fit_rows(self.rows, draft=True)
-
-    def like_final(self, model: MultiLabelClassifier, settings: Mapping[str, Any]) -> Any:
-        """Turn a draft into a model whose scores can set the final model's thresholds."""
-        return self.fit(settings) if model.drafts_by_proxy else model
-
     def fit(self, settings: Mapping[str, Any]) -> MultiLabelClassifier:
         """Fit exactly as the estimator's own `fit` would."""
         return self.build(settings).fit_rows(self.rows)
 
+    def fit_candidate(self, settings: Mapping[str, Any]) -> MultiLabelClassifier:
+        """Fit a draft, which may use a warm start and a looser tolerance."""
+        return self.build(settings).fit_rows(self.rows, draft=True)
+
+    def refit_if_proxy(
+        self, draft: MultiLabelClassifier, settings: Mapping[str, Any]
+    ) -> MultiLabelClassifier:
+        """Return the draft, or a full fit if the draft's scores are on another scale."""
+        return self.fit(settings) if draft.drafts_by_proxy else draft
+
     def out_of_fold_kind(self, axes: Sequence[Axis]) -> str | None:
         """Name the out-of-fold scores that every candidate can supply, if there are such."""
         names = [axis.name for axis in axes]
-        kinds = (
-            out_of_fold_kind(self.build(dict(zip(names, values, strict=True))), self.rows)
-            for values in product(*(axis.values for axis in axes))
-        )
-        first = next(kinds)
-        return first if first and all(kind == first for kind in kinds) else None
+        shared_kind = None
+        for values in product(*(axis.values for axis in axes)):
+            model = self.build(dict(zip(names, values, strict=True)))
+            kind = _out_of_fold_kind(model, self.rows)
+            if not kind or shared_kind not in (None, kind):
+                return None
+            shared_kind = kind
+        return shared_kind
 
     def fit_out_of_fold(
         self, settings: Mapping[str, Any], draft: bool
@@ -71,16 +77,27 @@ class Trainer:
         A row that has a copy is left out of those, since the copy was not held out with it.
         """
         model = self.build(settings)
-        positions, scores = fit_out_of_fold(model, self.rows, draft)
-        if self.rows.copies is None:
-            return model, positions, scores
-        is_unseen = ~have_copies(self.rows.copies)[positions]
-        return model, positions[is_unseen], scores[is_unseen]
+        check_each_param(model)
+        model.check_size(self.rows)
+        positions, scores = model.train_out_of_fold(self.rows, draft)
+        mark_fitted(model, self.rows)
+
+        positions = np.asarray(positions)
+        shape = len(positions), self.rows.labels.shape[1]
+        scores = as_label_matrix(scores, shape, "train_out_of_fold")
+        if self.rows.copies is not None:
+            is_unseen = ~have_copies(self.rows.copies)[positions]
+            positions, scores = positions[is_unseen], scores[is_unseen]
+        return model, positions, require_finite(scores, "train_out_of_fold")
 
 
-def own_predictions(model: MultiLabelClassifier, X: Matrix, scores: Array) -> Array:
-    """Return what `predict` would, as booleans, without computing the scores again."""
-    if is_users_own(model, "predict") or is_users_own(model, "decision_function"):
-        values = as_label_matrix(model.predict(X), scores.shape, "predict")
-        return require_finite(values, "predict") > 0.5
-    return as_decisions(model.decide(X, scores), scores.shape, "decide")
+def _out_of_fold_kind(estimator: MultiLabelClassifier, rows: TrainingRows) -> str | None:
+    """Name an estimator's own out-of-fold scores, unless a subclass has changed what they mimic."""
+    for cls in type(estimator).__mro__:
+        if "train_out_of_fold" in vars(cls):
+            break
+        if _MIMICKED & vars(cls).keys():
+            return None
+    if any(is_users_own(estimator, name) for name in ("fit", "decision_function", "predict")):
+        return None
+    return estimator.get_out_of_fold_kind(rows)

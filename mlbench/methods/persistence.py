@@ -4,17 +4,14 @@ import inspect
 import sys
 from collections.abc import Iterable, Mapping
 from pkgutil import resolve_name
-from typing import Any, cast
+from typing import Any
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.wording import option
-from mlbench.estimator.base import MultiLabelClassifier, shape_state
+from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.state import decode, encode
 from mlbench.methods.own.importing import look_in_current_folder
-from mlbench.methods.registry import METHODS, class_reference, named_methods, registered_name
-
-# Format version 1 stored each attribute without its underscores. These had a leading one.
-_PRIVATE_IN_VERSION_1 = ("rows", "labels", "weights", "intercepts", "coupling")
+from mlbench.methods.registry import class_reference, named_methods, registered_name
 
 
 def export_estimator(estimator: MultiLabelClassifier) -> dict[str, Any]:
@@ -88,10 +85,7 @@ def restore_estimator(
     >>> restore_estimator(tree).predict_proba([[5]])
     array([[1. , 0.5]])
     """
-    is_several = isinstance(trusted, Iterable) and not isinstance(trusted, type | str)
-    allowed: list[Any] = list(cast(Iterable[Any], trusted)) if is_several else [trusted]
-    if not all(isinstance(each, type | str) for each in allowed):
-        raise InputError(f'trusted takes classes or "module:Class" texts, and not {trusted!r}.')
+    allowed = _as_trusted_list(trusted)
 
     def restore(member: Mapping[str, Any]) -> MultiLabelClassifier:
         return restore_estimator(member, allowed)
@@ -108,72 +102,32 @@ def restore_estimator(
 
 
 def with_parameters(cls: type, parameters: Mapping[str, Any]) -> Any:
-    """Make a saved estimator or step, whose class may have gained parameters since this version."""
+    """Make a saved estimator or step, unless a later version saved it with a new parameter."""
     known = inspect.signature(cls).parameters
-    if not any(each.kind is each.VAR_KEYWORD for each in known.values()):
-        for name in parameters:
-            if name not in known:
-                raise InputError(
-                    f"The model needs a {cls.__name__} with the parameter '{name}', which this one "
-                    "lacks. Upgrade mlbench, or the package that has the class."
-                )
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values())
+    for name in parameters:
+        if name not in known and not takes_any:
+            raise InputError(
+                f"The model needs a {cls.__name__} with the parameter '{name}', which this one "
+                "lacks. Upgrade mlbench, or the package that has the class."
+            )
     return cls(**parameters)
 
 
-def restore_version_1(
-    name: str,
-    parameters: Mapping[str, Any],
-    arrays: Mapping[str, Any],
-    n_features: int,
-    n_labels: int,
-) -> MultiLabelClassifier:
-    """Make the estimator of a model file of format version 1, whose state is flat.
-
-    Parameters
-    ----------
-    name : str
-        The built-in method's name.
-    parameters : dict
-        Its parameters.
-    arrays : dict
-        The file's arrays and sparse matrices, without the prefix "model.".
-    n_features, n_labels : int
-        The numbers of features and of labels that it was fitted to.
-
-    Returns
-    -------
-    MultiLabelClassifier
-        The estimator, ready to predict.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> restore_version_1("prior", {}, {"frequencies": np.array([0.9, 0.2])}, 1, 2).predict([[5]])
-    array([[1, 0]]...)
-    """
-    estimator = METHODS[name].build(dict(parameters))
-    estimator.check_params()
-    state = shape_state(n_features, n_labels)
-    if name == "random-forest":
-        state["trees"] = arrays
-    else:
-        for key, value in arrays.items():
-            if "." not in key:
-                state[f"_{key}" if key in _PRIVATE_IN_VERSION_1 else f"{key}_"] = value
-    if name == "max-margin":
-        for member in ("regressor", "classifier"):
-            weights = {key: arrays[f"{member}.{key}"] for key in ("coef", "intercept")}
-            state[f"{member}_"] = restore_version_1("ml-fro", {}, weights, n_features, n_labels)
-    estimator.set_state(state)
-    return estimator
+def _as_trusted_list(trusted: Any) -> list[type | str]:
+    is_several = isinstance(trusted, Iterable) and not isinstance(trusted, type | str)
+    entries = list(trusted) if is_several else [trusted]
+    if not all(isinstance(entry, type | str) for entry in entries):
+        raise InputError(f'trusted takes classes or "module:Class" texts, and not {trusted!r}.')
+    return entries
 
 
 def _find_class(kind: str, trusted: list[type | str]) -> type[MultiLabelClassifier]:
     found: Any
     if ":" in kind:
         found = _trusted_class(kind, trusted)
-    elif method := named_methods().get(kind):
-        found = type(method.build({}))
+    elif kind in named_methods():
+        found = type(named_methods()[kind].build({}))
     else:
         raise InputError(
             f"The model needs the method '{kind}', which is not installed. Install the package "
@@ -185,9 +139,10 @@ def _find_class(kind: str, trusted: list[type | str]) -> type[MultiLabelClassifi
 
 
 def _trusted_class(reference: str, trusted: list[type | str]) -> Any:
-    for each in trusted:
-        if isinstance(each, type) and class_reference(each) == reference:
-            return each
+    """Find the class `module:Class`, and import it only if the user has named it."""
+    for entry in trusted:
+        if isinstance(entry, type) and class_reference(entry) == reference:
+            return entry
     module, _, name = reference.partition(":")
     if module == "__main__" or "<locals>" in name:
         if reference in trusted and hasattr(sys.modules.get(module), name):

@@ -1,15 +1,16 @@
 """The methods by name: ours, and those that packages register."""
 
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import entry_points
 from pkgutil import resolve_name
 from typing import Any
 
 from mlbench._utils.errors import InputError
 from mlbench.estimator.base import MultiLabelClassifier
-from mlbench.estimator.params import with_params
-from mlbench.methods.own.loading import Reference
+from mlbench.estimator.introspection import with_params
+from mlbench.methods.own.importing import Reference
 from mlbench.methods.own.method import OwnMethod
 
 ENTRY_POINT_GROUP = "mlbench.methods"
@@ -54,11 +55,15 @@ class Method:
 
     def build(self, settings: dict[str, Any]) -> MultiLabelClassifier:
         """Make its estimator, with these settings."""
-        named = {
-            key: each.create() for key, each in settings.items() if isinstance(each, Reference)
-        }
-        others = {key: each for key, each in settings.items() if key not in named}
-        return with_params(self.estimator().set_params(**named), others)
+        estimator = self.estimator()
+        others = {}
+        for key, value in settings.items():
+            # The user's estimators are set first, so that settings such as base__C can reach them.
+            if isinstance(value, Reference):
+                estimator.set_params(**{key: value.create()})
+            else:
+                others[key] = value
+        return with_params(estimator, others)
 
     def code_hashes(self) -> dict[str, str]:
         """Hash whatever code it runs that is not mlbench's, by its module's name."""
@@ -117,11 +122,6 @@ SUITES = {
     "norms": ["lrml", "ml-trace", "ml-fro", "ml-max", "ml-none"],
     "all": [*METHODS, *SHORT_NAMES],
 }
-_NAMES_IN_FIRST_RELEASE = {
-    *("lrml", "ml-trace", "ml-fro", "ml-max", "ml-none", "cplst", "leml", "max-margin", "adml"),
-    *("binary-relevance", "classifier-chain", "label-powerset", "ml-knn", "random-forest"),
-    *("prior", "norms", "all"),
-}
 # Each family's methods, and when to use it. A method that is in none is listed under "other".
 FAMILIES = {
     "stacking": (["stack"], "when you want the best tagger, and have time for several methods"),
@@ -147,10 +147,24 @@ FAMILIES = {
 }
 
 
+def is_built_in(name: str) -> bool:
+    """Tell whether one of our methods or suites has this name."""
+    return name in METHODS or name in SHORT_NAMES or name in SUITES
+
+
+def registered_methods() -> dict[str, OwnMethod]:
+    """Return the methods that installed packages register, by name. None is imported."""
+    entries = sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name)
+    return {entry.name: OwnMethod(f"{entry.module}:{entry.attr}") for entry in entries}
+
+
 def named_methods() -> dict[str, Method | OwnMethod]:
-    """Return our methods, then the registered ones."""
-    registered = {entry.name: OwnMethod(f"{entry.module}:{entry.attr}") for entry in _entries()}
-    return {**METHODS, **registered}
+    """Return our methods, then the registered ones that have names of their own."""
+    methods: dict[str, Method | OwnMethod] = dict(METHODS)
+    for name, method in registered_methods().items():
+        if not is_built_in(name):
+            methods[name] = method
+    return methods
 
 
 def class_reference(cls: type) -> str:
@@ -161,45 +175,46 @@ def class_reference(cls: type) -> str:
 def built_in_name(cls: type) -> str | None:
     """Return the name of the built-in method whose class this is, if there is one."""
     reference = class_reference(cls)
-    return next((name for name, each in METHODS.items() if each.class_reference == reference), None)
+    for name, method in METHODS.items():
+        if method.class_reference == reference:
+            return name
+    return None
 
 
 def registered_name(cls: type) -> str | None:
     """Return the name of the built-in or registered method whose class this is, if there is one."""
-    if name := built_in_name(cls):
-        return name
-    for entry in _entries():
+    built_in = built_in_name(cls)
+    if built_in:
+        return built_in
+    for name, method in registered_methods().items():
+        module, _, _ = method.reference.partition(":")
         # A package that was never imported did not make this class, and is left unimported.
-        if entry.module in sys.modules:
-            try:
-                if type(named_methods()[entry.name].build({})) is cls:
-                    return entry.name
-            except InputError:
-                continue
+        if is_built_in(name) or module not in sys.modules:
+            continue
+        with suppress(InputError):
+            if type(method.build({})) is cls:
+                return name
     return None
 
 
 def revisions_of(estimator: MultiLabelClassifier) -> dict[str, int]:
     """Return the revisions of the built-in methods that an estimator is, extends or is made of."""
-    revisions = {
-        name: cls.revision
-        for cls in type(estimator).__mro__
-        if issubclass(cls, MultiLabelClassifier) and (name := built_in_name(cls))
-    }
+    revisions = {}
+    for cls in type(estimator).__mro__:
+        name = built_in_name(cls)
+        if name and issubclass(cls, MultiLabelClassifier):
+            revisions[name] = cls.revision
     for member in estimator.get_members():
         revisions |= revisions_of(member)
     return revisions
 
 
-def earlier_claim(name: str) -> str | None:
-    """Return the registered method that has this name of ours, if it was free in release 0.1.0."""
-    if name not in {*METHODS, *SHORT_NAMES, *SUITES} - _NAMES_IN_FIRST_RELEASE:
-        return None
-    entries = entry_points(group=ENTRY_POINT_GROUP)
-    return {entry.name: f"{entry.module}:{entry.attr}" for entry in entries}.get(name)
+def revisions_within_reach(method: OwnMethod) -> dict[str, int]:
+    """Return the revisions of all our methods, if the user's code imports mlbench and may use any.
 
-
-def _entries() -> list[EntryPoint]:
-    """List the registered methods that have names of their own."""
-    entries = sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name)
-    return [entry for entry in entries if entry.name not in {*METHODS, *SHORT_NAMES, *SUITES}]
+    Those at 1 are left out, so that a new method in mlbench keeps the user's runs.
+    """
+    if not method.uses_mlbench:
+        return {}
+    revisions = {name: built_in.estimator.revision for name, built_in in METHODS.items()}
+    return {name: revision for name, revision in revisions.items() if revision > 1}

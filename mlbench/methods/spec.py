@@ -2,30 +2,27 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import chain
 from typing import Any, Protocol, runtime_checkable
 
-import numpy as np
-
-from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.arrays import Matrix
 from mlbench._utils.errors import InputError, unknown_name
-from mlbench.estimator.base import MultiLabelClassifier, is_users_own
+from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.constraints import (
     Constraint,
     EstimatorConstraint,
     check_each_param,
     constraints_of,
 )
-from mlbench.estimator.params import set_seed
+from mlbench.estimator.introspection import is_users_own, set_seed
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, as_ranges
 from mlbench.estimator.trainer import Trainer
 from mlbench.methods.own.code import is_importable
-from mlbench.methods.own.importing import look_in_current_folder
-from mlbench.methods.own.loading import Reference
+from mlbench.methods.own.importing import Reference, look_in_current_folder
 from mlbench.methods.own.method import OwnMethod
 from mlbench.methods.registry import (
     METHODS,
@@ -33,9 +30,11 @@ from mlbench.methods.registry import (
     SUITES,
     Method,
     built_in_name,
-    earlier_claim,
+    is_built_in,
     named_methods,
+    registered_methods,
     revisions_of,
+    revisions_within_reach,
 )
 
 _WORDS = {"true": True, "false": False, "none": None}
@@ -83,25 +82,29 @@ class MethodSpec:
 
     def revisions(self) -> dict[str, int]:
         """Return the revision of each built-in method that its numbers depend on, by name."""
-        if not isinstance(self.method, Method):
-            return self.method.revisions()
+        if isinstance(self.method, OwnMethod):
+            return revisions_within_reach(self.method)
         revisions: dict[str, int] = {}
         for estimator in self.variants():
             revisions |= revisions_of(estimator)
         for part in self.parts:
             if isinstance(part, OwnMethod):
-                revisions |= part.revisions()
+                revisions |= revisions_within_reach(part)
         return revisions
 
     # Cached, so that a worker need not build the user's estimator before its run begins.
     @cached_property
     def parts(self) -> list[Method | OwnMethod]:
         """Its method, and all those that its settings name, as a base learner or a member."""
-        values = [*self.fixed.values(), *chain.from_iterable(self.candidates.values())]
-        named = [OwnMethod(str(each)) for each in values if isinstance(each, Reference)]
-        ensembles = (each for each in self.variants() if isinstance(each, NamesMembers))
-        members = [spec for each in ensembles for spec in each.named_members()]
-        return [self.method, *named, *(part for spec in members for part in spec.parts)]
+        parts = [self.method]
+        for value in chain(self.fixed.values(), *self.candidates.values()):
+            if isinstance(value, Reference):
+                parts.append(OwnMethod(str(value)))
+        for estimator in self.variants():
+            if isinstance(estimator, NamesMembers):
+                for member in estimator.named_members():
+                    parts += member.parts
+        return parts
 
     @property
     def can_be_saved(self) -> bool:
@@ -110,26 +113,40 @@ class MethodSpec:
 
     def code_hashes(self) -> dict[str, str]:
         """Hash whatever code it runs that is not mlbench's, by its module's name."""
-        return {name: each for part in self.parts for name, each in part.code_hashes().items()}
+        hashes: dict[str, str] = {}
+        for part in self.parts:
+            hashes |= part.code_hashes()
+        return hashes
 
     def own_files(self) -> dict[str, bytes]:
         """Return the files that it needs and that are not installed, by their relative paths."""
-        return {path: each for part in self.parts for path, each in part.own_files().items()}
+        files: dict[str, bytes] = {}
+        for part in self.parts:
+            files |= part.own_files()
+        return files
 
     def libraries(self) -> list[str]:
         """Name the libraries that its numbers depend on, beside those that every method uses."""
-        ours = (part for part in self.parts if isinstance(part, Method))
-        return sorted({name for part in ours for name in part.libraries})
+        libraries: set[str] = set()
+        for part in self.parts:
+            if isinstance(part, Method):
+                libraries.update(part.libraries)
+        return sorted(libraries)
 
     def variants(self) -> list[MultiLabelClassifier]:
         """Build an estimator for each of the user's candidates, or one if there are none."""
-        trials = [{key: value} for key, values in self.candidates.items() for value in values]
-        return [self.method.build(self.fixed | trial) for trial in trials or [{}]]
+        estimators = []
+        for key, values in self.candidates.items():
+            estimators += [self.method.build(self.fixed | {key: value}) for value in values]
+        return estimators or [self.method.build(dict(self.fixed))]
 
     def search_space(
         self, replacements: Mapping[str, SearchRange | None] | None = None
     ) -> dict[str, SearchRange]:
-        """Return the ranges to search. A protocol may replace the method's, or drop one by None."""
+        """Return the ranges to search. A protocol may replace the method's, or drop one by None.
+
+        The last varies fastest, so the method's usual ranges come last, and keep their order.
+        """
         declared = self.declared_space(self.method.build(self.fixed))
         replaced = {**declared, **(replacements or {})}
         usual = {name: values for name, values in replaced.items() if values is not None}
@@ -138,10 +155,12 @@ class MethodSpec:
             for name, values in self.optional_search_space().items()
             if name in self.opened and name not in usual
         }
-        own = {name: SearchRange.of(*each, ordered=False) for name, each in self.candidates.items()}
+        listed = {
+            name: SearchRange.of(*values, ordered=False) for name, values in self.candidates.items()
+        }
         # The user's candidates take the place of the method's range, or else go first.
-        first = {name: values for name, values in own.items() if name not in usual}
-        space = first | requested | usual | own
+        first = {name: values for name, values in listed.items() if name not in usual}
+        space = first | requested | usual | listed
         return {name: values for name, values in space.items() if name not in self.fixed}
 
     def declared_space(self, estimator: MultiLabelClassifier) -> dict[str, SearchRange]:
@@ -157,9 +176,9 @@ class MethodSpec:
         ranges, params = as_ranges(model.optional_search_space), model.get_params()
         return {name: values for name, values in ranges.items() if name in params}
 
-    def trainer(self, X: Matrix, Y: Array) -> Trainer:
+    def trainer(self, X: Matrix, Y: Matrix) -> Trainer:
         """Prepare to fit these features and labels, with the seed 0."""
-        return self.trainer_on(TrainingRows(X, np.asarray(Y, dtype=bool)), seed=0)
+        return self.trainer_on(TrainingRows(X, Y), seed=0)
 
     def trainer_on(self, rows: TrainingRows, seed: int) -> Trainer:
         """Prepare to fit these rows. Every `random_state` that is not fixed takes the seed."""
@@ -174,33 +193,47 @@ class MethodSpec:
 
 
 def parse_methods(
-    texts: Iterable[str], more: Sequence[str] = (), alone: bool = False, ours: bool = False
+    texts: Iterable[str], more: Sequence[str] = (), alone: bool = False
 ) -> list[MethodSpec]:
     """Read names, suites and comma lists of them. Each gets `more` settings, as key=value.
 
-    With `alone`, each value is checked, but not whether it goes with the others. A name that a
-    user's module or package had before it became ours stays theirs, unless `ours` is true.
+    With `alone`, each value is checked, but not whether it goes with the others.
     """
-    named, specs = named_methods(), []
-    for name, own in chain.from_iterable(map(_split, texts)):
-        settings = [*own, *more]
-        if _names_an_attribute(name, own):
+    named, registered = named_methods(), registered_methods()
+    specs = []
+    for name, own_settings in chain.from_iterable(map(_split, texts)):
+        settings = [*own_settings, *more]
+        if _is_users_module(name, own_settings):
             specs.append(_parse_one(name, settings, {}, alone))
-        elif not ours and (claim := earlier_claim(name)):
-            spec = _parse_one(name, settings, {name: OwnMethod(claim)}, alone)
-            specification = claim + spec.specification.removeprefix(name)
-            specs.append(replace(spec, specification=specification))
-        else:
-            specs += [_parse_one(each, settings, named, alone) for each in SUITES.get(name, [name])]
+            continue
+        if name in registered and is_built_in(name):
+            raise InputError(
+                f"'{name}' is a name of mlbench's, and an installed package registers it too. For "
+                f"the package's method, write {registered[name].reference}. For mlbench's, have "
+                "the package register another name."
+            )
+        for member in SUITES.get(name, [name]):
+            specs.append(_parse_one(member, settings, named, alone))
     return without_repeats(specs)
 
 
-def _names_an_attribute(name: str, settings: Sequence[str]) -> bool:
+def parse_built_in(text: str, more: Sequence[str] = ()) -> MethodSpec:
+    """Read one method that is known to be ours, whatever modules and packages the user has."""
+    ((name, settings),) = _split(text)
+    return _parse_one(name, [*settings, *more], METHODS, alone=False)
+
+
+def _is_users_module(name: str, settings: Sequence[str]) -> bool:
     """Tell whether this is `module:Class`, for a module of the user's that has one of our names."""
-    if name not in {*METHODS, *SUITES} or not settings or "=" in settings[0].partition(":")[0]:
+    if not is_built_in(name) or not settings or _is_setting(settings[0]):
         return False
     look_in_current_folder()
     return is_importable(name)
+
+
+def _is_setting(text: str) -> bool:
+    """Tell `key=value` and `key=module:Class` from `name` and `name:key=value`."""
+    return "=" in text.partition(":")[0]
 
 
 def without_repeats(specs: Iterable[MethodSpec]) -> list[MethodSpec]:
@@ -213,10 +246,10 @@ def without_repeats(specs: Iterable[MethodSpec]) -> list[MethodSpec]:
 
 
 def _split(text: str) -> list[tuple[str, list[str]]]:
-    """Split at commas; an item with `=` and no colon before it continues the method before."""
+    """Split a text at its commas into methods, each with the settings that follow it."""
     methods: list[tuple[str, list[str]]] = []
     for item in filter(None, map(str.strip, text.split(","))):
-        if "=" in item.partition(":")[0]:
+        if _is_setting(item):
             if not methods:
                 raise InputError(f"'{item}' follows no method. Write, for example, lrml:{item}.")
             methods[-1][1].append(item)
@@ -234,60 +267,48 @@ def _find(
     """Tell `method:key=value` from `module:Class` and `module:Class:key=value`."""
     if name in named:
         return name, named[name], settings
-    attribute, _, setting = (settings[0] if settings else "").partition(":")
+    attribute, _, first_setting = (settings[0] if settings else "").partition(":")
     is_misspelt = "-" in name and get_close_matches(name, [*named, *SHORT_NAMES])
-    if not attribute or "=" in attribute or is_misspelt:
-        if name.partition(".")[2][-1:].isalpha() and not settings:
-            raise InputError(f"A class is named with a colon: {':'.join(name.rsplit('.', 1))}.")
-        raise unknown_name("method", name, [*named, *SHORT_NAMES, *SUITES])
-    reference = f"{name}:{attribute.strip()}"
-    return reference, OwnMethod(reference), [*filter(None, [setting]), *settings[1:]]
+    if attribute and "=" not in attribute and not is_misspelt:
+        reference = f"{name}:{attribute.strip()}"
+        others = [first_setting, *settings[1:]] if first_setting else settings[1:]
+        return reference, OwnMethod(reference), others
+
+    is_dotted_path = "." in name and name[-1].isalpha()
+    if is_dotted_path and not settings:
+        raise InputError(f"A class is named with a colon: {':'.join(name.rsplit('.', 1))}.")
+    raise unknown_name("method", name, [*named, *SHORT_NAMES, *SUITES])
 
 
 def _parse_one(
-    name: str, settings: list[str], named: Mapping[str, Method | OwnMethod], alone: bool
+    written_name: str, settings: list[str], named: Mapping[str, Method | OwnMethod], alone: bool
 ) -> MethodSpec:
-    short, (name, implied) = (
-        name,
-        (name, {}) if name in named else SHORT_NAMES.get(name, (name, {})),
-    )
+    name, implied = SHORT_NAMES.get(written_name, (written_name, {}))
     name, method, settings = _find(name, settings, named)
     default = method.build({})
-    constraints = constraints_of(default)
-    pairs = [[part.strip() for part in setting.partition("=")[::2]] for setting in settings]
-    # A setting that names an estimator brings that one's settings too, as in base__C.
-    read = {key: _parse_value(text.split("|")[0], constraints.get(key)) for key, text in pairs}
-    nested = {key: value for key, value in read.items() if isinstance(value, Reference)}
-    known = [*(method.build(nested) if nested else default).get_params(), "name"]
-    given: dict[str, str] = {}
-    for key, value in pairs:
-        if key not in known:
-            raise unknown_name(f"{name} setting", key, known)
-        if not value or key in given:
-            raise InputError(f"{name}: give '{key}' one value, as {key}=VALUE.")
-        given[key] = value
+    given = _texts_by_key(name, method, default, settings)
     alias = given.pop("name", None)
     if implied:
-        if clash := given.keys() & implied.keys():
-            raise InputError(f"{short} is {_spell(name, implied)}, so leave out '{min(clash)}'.")
-        alias, given = alias or _spell(short, given), given | implied
+        clashes = given.keys() & implied.keys()
+        if clashes:
+            raise InputError(
+                f"{written_name} is {_spell(name, implied)}, so leave out '{min(clashes)}'."
+            )
+        alias = alias or _spell(written_name, given)
+        given |= implied
 
-    opened = frozenset(key for key, value in given.items() if value == "tune")
+    fixed, candidates, spelt = {}, {}, dict(given)
+    opened = frozenset(key for key, text in given.items() if text == "tune")
+    for key in sorted(given.keys() - opened):
+        values = _parse_values(default, key, given[key])
+        spelt[key] = "|".join(map(str, values))
+        if len(values) == 1:
+            fixed[key] = values[0]
+        else:
+            candidates[key] = values
 
-    def alternatives(text: str) -> list[str]:
-        """After a member's own setting, a bar belongs to that setting."""
-        return [text] if "=" in text and isinstance(default, NamesMembers) else text.split("|")
-
-    values = {
-        key: tuple(_parse_value(text, constraints.get(key)) for text in alternatives(given[key]))
-        for key in sorted(given.keys() - opened)
-    }
-    fixed = {key: each[0] for key, each in values.items() if len(each) == 1}
-    candidates = {key: each for key, each in values.items() if len(each) > 1}
-    spelt = {key: "|".join(map(str, each)) for key, each in values.items()}
-    specification = _spell(name, spelt | dict.fromkeys(opened, "tune"))
     spec = MethodSpec(
-        alias or _spell(name, given), specification, method, fixed, opened, candidates
+        alias or _spell(name, given), _spell(name, spelt), method, fixed, opened, candidates
     )
     try:
         check_spec(spec, alone)
@@ -296,34 +317,71 @@ def _parse_one(
     return spec
 
 
+def _texts_by_key(
+    name: str, method: Method | OwnMethod, default: MultiLabelClassifier, settings: Sequence[str]
+) -> dict[str, str]:
+    """Split settings into keys and values. Each key must be the method's, and be given once."""
+    pairs = []
+    for setting in settings:
+        key, _, text = setting.partition("=")
+        pairs.append((key.strip(), text.strip()))
+
+    # A setting that names an estimator brings that one's settings too, as in base__C.
+    estimators = {}
+    for key, text in pairs:
+        first_value = _parse_values(default, key, text)[0]
+        if isinstance(first_value, Reference):
+            estimators[key] = first_value
+    known = [*(method.build(estimators) if estimators else default).get_params(), "name"]
+
+    texts: dict[str, str] = {}
+    for key, text in pairs:
+        if key not in known:
+            raise unknown_name(f"{name} setting", key, known)
+        if not text or key in texts:
+            raise InputError(f"{name}: give '{key}' one value, as {key}=VALUE.")
+        texts[key] = text
+    return texts
+
+
+def _parse_values(estimator: MultiLabelClassifier, key: str, text: str) -> tuple[Any, ...]:
+    """Read a setting's value, or its candidates, which bars separate."""
+    # After a member's own setting, a bar belongs to that setting.
+    is_of_members = "=" in text and isinstance(estimator, NamesMembers)
+    alternatives = [text] if is_of_members else text.split("|")
+    constraint = constraints_of(estimator).get(key)
+    return tuple(_parse_value(alternative, constraint) for alternative in alternatives)
+
+
 def check_spec(spec: MethodSpec, alone: bool = False) -> None:
     """Check the settings and the search space; with `alone`, only each value by itself."""
-    for estimator in spec.variants():
-        if alone:
+    if alone:
+        for estimator in spec.variants():
             check_each_param(estimator)
-            continue
+        return
+
+    for estimator in spec.variants():
         estimator.check_params()
         if isinstance(estimator, NamesMembers):
-            estimator.named_members()
+            estimator.named_members()  # reading them checks them
         known = estimator.get_params()
         for name in spec.declared_space(estimator):
             if name not in known:
                 raise unknown_name("setting in search_space", name, known)
-    if alone:
-        return
     _require_one_space(spec)
-    if lacking := sorted(spec.opened - spec.search_space().keys()):
-        raise InputError(f"'{lacking[0]}' has no search space. Give it a value.")
+    without_space = spec.opened - spec.search_space().keys()
+    if without_space:
+        raise InputError(f"'{min(without_space)}' has no search space. Give it a value.")
 
 
 def _require_one_space(spec: MethodSpec) -> None:
     """Refuse a choice among estimators that are tuned on different settings."""
     for key in spec.candidates:
         default = spec.method.build(spec.fixed)
-        if isinstance(constraints_of(default).get(key), EstimatorConstraint) and any(
-            spec.declared_space(each).keys() != spec.declared_space(default).keys()
-            for each in spec.variants()
-        ):
+        if not isinstance(constraints_of(default).get(key), EstimatorConstraint):
+            continue
+        tuned = spec.declared_space(default).keys()
+        if any(spec.declared_space(variant).keys() != tuned for variant in spec.variants()):
             raise InputError(
                 f"each {key} is tuned on settings of its own, so give each as a separate method."
             )

@@ -10,13 +10,17 @@ from sklearn.pipeline import Pipeline
 from mlbench._utils.arrays import Matrix
 from mlbench._utils.errors import InputError
 from mlbench._utils.wording import counted
-from mlbench.data.schema import FeatureTable, Schema
+from mlbench.data.schema import FeatureTable
 from mlbench.methods.persistence import with_parameters
-from mlbench.preprocessing.by_type import TypeScaler
-from mlbench.preprocessing.categories import CategoryEncoder
-from mlbench.preprocessing.imputation import MeanImputer
-from mlbench.preprocessing.scaling import ColumnScaler, RowNormaliser
-from mlbench.preprocessing.step import Scaling, Step
+from mlbench.preprocessing.scaling import TypeScaler
+from mlbench.preprocessing.steps import (
+    CategoryEncoder,
+    ColumnScaler,
+    MeanImputer,
+    RowNormaliser,
+    Scaling,
+    Step,
+)
 from mlbench.preprocessing.text import TextVectoriser
 
 # In the order in which they apply. Model files hold these names.
@@ -27,6 +31,8 @@ STEPS: dict[str, type[Step]] = {
     "columns": ColumnScaler,
     "rows": RowNormaliser,
 }
+# Methods square their features, some in single precision.
+_LARGEST_VALUE = 1e18
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,59 +51,71 @@ class Preprocessing:
     text: TextVectoriser | None
 
     @classmethod
-    def for_run(cls, schema: Schema, scaling: Scaling) -> "Preprocessing":
-        """Return the unfitted steps for these columns and this scaling."""
-        steps = [(name, kind.for_run(schema, scaling)) for name, kind in STEPS.items()]
-        columns = Pipeline([(name, step) for name, step in steps if step is not None])
-        return cls(columns if schema.names else None, TextVectoriser() if schema.texts else None)
+    def fitted(cls, training: FeatureTable, scaling: Scaling) -> tuple["Preprocessing", Matrix]:
+        """Fit a run's steps on these rows alone, and return them with the rows' matrix."""
+        columns = text = numbers = terms = None
+        if training.schema.names:
+            steps = [(name, kind.for_run(training.schema, scaling)) for name, kind in STEPS.items()]
+            columns = Pipeline([(name, step) for name, step in steps if step is not None])
+            numbers = columns.fit_transform(training.values)
+        if training.schema.texts:
+            text = TextVectoriser()
+            terms = text.fit_transform(training.beside["texts"], copies=training.copies)
+
+        X = _side_by_side(numbers, terms)
+        if text is not None and X.shape[1] == 0:
+            raise InputError(
+                f"No two of {counted(len(training), 'training row')} share a word or a piece of "
+                "one, so there is nothing to learn from: a model keeps no term that only one row "
+                "has. Give more rows with different texts."
+            )
+        _require_moderate_values(X)
+        return cls(columns, text), X
 
     @classmethod
     def restore(cls, exported: Iterable[Mapping[str, Any]]) -> "Preprocessing":
         """Make the steps that `export` described."""
-        steps = {each["name"]: _restored(each) for each in exported}
+        steps = {step["name"]: _restored(step) for step in exported}
         text = steps.pop("text", None)
         return cls(Pipeline(list(steps.items())) if steps else None, text)
 
     def export(self) -> list[dict[str, Any]]:
         """Describe each fitted step by its name, its parameters and its state."""
-        steps = [*(self.columns.steps if self.columns else ()), ("text", self.text)]
-        return [
-            {
-                "name": name,
-                "parameters": step.get_params(),
-                "state": {key: value for key, value in vars(step).items() if _is_learnt(key)},
-            }
-            for name, step in steps
-            if step is not None
-        ]
+        steps = [] if self.columns is None else list(self.columns.steps)
+        if self.text is not None:
+            steps.append(("text", self.text))
+        exported = []
+        for name, step in steps:
+            state = {key: value for key, value in vars(step).items() if _is_learnt(key)}
+            exported.append({"name": name, "parameters": step.get_params(), "state": state})
+        return exported
 
     @property
     def dense(self) -> bool:
         """Whether the matrix is dense."""
         return self.columns is not None and not self.text and self.columns["imputation"].dense
 
-    def fit_transform(self, table: FeatureTable) -> Matrix:
-        """Fit the steps on these rows alone, and return the rows' matrix."""
-        matrix = _side_by_side(
-            self.columns and self.columns.fit_transform(table.values),
-            self.text and self.text.fit_transform(table.beside["texts"], copies=table.copies),
-        )
-        if self.text and matrix.shape[1] == 0:
-            raise InputError(
-                f"No two of {counted(len(table), 'training row')} share a word or a piece of one, "
-                "so there is nothing to learn from: a model keeps no term that only one row has. "
-                "Give more rows with different texts."
-            )
-        return matrix
-
     def transform(self, table: FeatureTable) -> Matrix:
         """Return the matrix of some rows. Their categories may be already one-hot encoded."""
-        columns = self.columns
-        if columns and "categories" in columns.named_steps and not table.schema.categories:
-            columns = columns[list(columns.named_steps).index("categories") + 1 :]
-        return _side_by_side(
-            columns and columns.transform(table.values),
-            self.text and self.text.transform(table.beside["texts"]),
+        numbers = terms = None
+        if self.columns is not None:
+            steps = self.columns
+            names = list(steps.named_steps)
+            if "categories" in names and not table.schema.categories:
+                steps = steps[names.index("categories") + 1 :]
+            numbers = steps.transform(table.values)
+        if self.text is not None:
+            terms = self.text.transform(table.beside["texts"])
+        return _side_by_side(numbers, terms)
+
+
+def _require_moderate_values(X: Matrix) -> None:
+    values = X.data if sparse.issparse(X) else X
+    largest = max(values.max(initial=0), -values.min(initial=0))
+    if largest and not 1 / _LARGEST_VALUE < largest < _LARGEST_VALUE:
+        raise InputError(
+            f"The largest feature value has the size {largest:.0e}, too "
+            f"{'large' if largest > 1 else 'small'} to be squared. Leave the scale at auto."
         )
 
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from sklearn.preprocessing import normalize
 from mlbench._utils.arrays import Array, Matrix
 from mlbench.data.copies import find_copies
 from mlbench.data.schema import FeatureTable, Schema
-from mlbench.preprocessing.step import Step
+from mlbench.preprocessing.steps import Step
 
 MAX_TERMS = 30_000
 # A model is shared, and a term of a single row may be somebody's name or password.
@@ -68,25 +68,29 @@ class TextVectoriser(Step):
         `copies` is as in a FeatureTable: rows that share a number in it count as one.
         """
         blocks = []
+        self.terms_: list[list[str]] = []
+        self.weights_: list[Array] = []
         for column in _plain_columns(X):
-            originals = _original_rows(column, copies)
+            is_original = _original_rows(column, copies)
             for count in _COUNTERS:
                 counts, terms = count(column, None)
-                kept = _terms_to_keep(counts, originals, self.max_terms)
-                blocks.append((counts[:, kept], [terms[at] for at in kept]))
-        self.terms_ = [terms for _, terms in blocks]
-        self.__dict__.pop("_vocabularies", None)
-        self.weights_ = [
-            1 + np.log((1 + len(X)) / (1 + counts.getnnz(axis=0))) for counts, _ in blocks
-        ]
-        return self._weighted([counts for counts, _ in blocks])
+                kept = _terms_to_keep(counts, is_original, self.max_terms)
+                block = counts[:, kept]
+                blocks.append(block)
+                self.terms_.append([terms[position] for position in kept])
+                self.weights_.append(1 + np.log((1 + len(X)) / (1 + block.getnnz(axis=0))))
+        self.__dict__.pop("_vocabularies", None)  # those of any earlier fit
+        return self._weighted(blocks)
 
     def transform(self, X: Array) -> Matrix:
         """Return the texts, rows × columns, as CSR. Terms that training did not keep are lost."""
-        known = iter(self._vocabularies)
-        return self._weighted(
-            [count(column, next(known))[0] for column in _plain_columns(X) for count in _COUNTERS]
-        )
+        vocabularies = iter(self._vocabularies)
+        blocks = []
+        for column in _plain_columns(X):
+            for count in _COUNTERS:
+                counts, _ = count(column, next(vocabularies))
+                blocks.append(counts)
+        return self._weighted(blocks)
 
     @cached_property
     def _vocabularies(self) -> list["_Vocabulary"]:
@@ -102,6 +106,7 @@ class TextVectoriser(Step):
         return sparse.hstack(blocks, "csr")
 
 
+# A matrix of counts, rows × terms, and its terms.
 Counted = tuple[Matrix, list[str]]
 
 
@@ -129,14 +134,18 @@ _COUNTERS = (_count_words, _count_characters)
 
 def _count(texts: Sequence[str], known: _Vocabulary | None, **analysis: Any) -> Counted:
     """Return rows × terms counts, of the known terms or else of all, which are then sorted."""
-    make = partial(CountVectorizer, lowercase=False, dtype=float, **analysis)
-    if known is not None and known.terms and texts:
-        known.counter = known.counter or make(vocabulary=known.terms).fit([""])
-        return sparse.csr_matrix(known.counter.transform(texts)), known.terms
+    options = {"lowercase": False, "dtype": float, **analysis}
     # scikit-learn refuses to count no terms, but a fold's texts can all be empty.
-    if known is not None or not any(map((counter := make()).build_analyzer(), texts)):
-        terms = known.terms if known else []
-        return sparse.csr_matrix((len(texts), len(terms))), terms
+    if known is not None:
+        if not known.terms or not texts:
+            return sparse.csr_matrix((len(texts), len(known.terms))), known.terms
+        if known.counter is None:
+            known.counter = CountVectorizer(vocabulary=known.terms, **options).fit([""])
+        return sparse.csr_matrix(known.counter.transform(texts)), known.terms
+
+    counter = CountVectorizer(**options)
+    if not any(map(counter.build_analyzer(), texts)):
+        return sparse.csr_matrix((len(texts), 0)), []
     counts = sparse.csr_matrix(counter.fit_transform(texts))
     return counts, counter.get_feature_names_out().tolist()
 
@@ -165,12 +174,17 @@ def _terms_to_keep(counts: Matrix, is_original: Array, most: int) -> Array:
 
 
 def _plain_columns(texts: Array) -> list[list[str]]:
-    return [[unicodedata.normalize("NFKC", text).casefold() for text in each] for each in texts.T]
+    """List each column's texts, in one case and one Unicode form."""
+    columns = []
+    for column in texts.T:
+        columns.append([unicodedata.normalize("NFKC", text).casefold() for text in column])
+    return columns
 
 
 @cache
 def _word_pattern() -> str:
     r"""`\w` leaves out combining marks, and so would cut up the words of Hindi, Thai and others."""
-    marks = "".join(c for c in map(chr, range(0x10000)) if unicodedata.category(c)[0] == "M")
+    characters = map(chr, range(0x10000))
+    marks = "".join(char for char in characters if unicodedata.category(char).startswith("M"))
     letter = rf"[^\W{_UNSPACED}]"
     return rf"{letter}+(?:[{re.escape(marks)}]+{letter}*)*|[{_UNSPACED}]"

@@ -6,6 +6,7 @@ import numpy as np
 
 from mlbench._utils.arrays import sample_rows
 from mlbench._utils.errors import InputError
+from mlbench.data.labels import Labels
 from mlbench.training.options import INNER_FOLDS, Condition
 from mlbench.training.splits import Part
 
@@ -13,34 +14,51 @@ from mlbench.training.splits import Part
 _STREAM = 1
 
 
-def altered(training: Part, condition: Condition | None, seed: int) -> Part:
+def apply_condition(training: Part, condition: Condition | None, seed: int) -> Part:
     """Return the rows as the search and the method get them, without any that has no known label.
 
     One seed draws the same numbers at every level, so a higher level alters all that a lower did.
     """
-    if training.mask is not None:
-        training = training.take(np.flatnonzero(training.mask.any(axis=1)))
-        if len(training) < INNER_FOLDS:
-            raise InputError(f"Tuning needs {INNER_FOLDS} training rows that have a known label.")
+    training = _rows_with_a_known_label(training)
     if condition is not None:
-        training = _under(*condition, training, np.random.RandomState([seed, _STREAM]))
-    if training.mask is not None and not training.mask.any():
+        name, level = condition
+        random = np.random.RandomState([seed, _STREAM])
+        if name == "train_share":
+            count = rows_kept(len(training), level)
+            training = training.take(sample_rows(len(training), count, random.randint(2**31 - 1)))
+        else:
+            training = replace(training, labels=_spoil(training.labels, name, level, random))
+
+    labels = training.labels
+    if labels.unknown is None:
+        return training
+    if labels.n_unknown == labels.n_cells:
         raise InputError("No training label is left. Hide fewer, or give more rows.")
-    is_whole = training.mask is None or training.mask.all()
-    return replace(training, mask=None) if is_whole else training
+    return training if labels.n_unknown else replace(training, labels=replace(labels, unknown=None))
 
 
 def rows_kept(n_rows: int, share: float) -> int:
+    """Return how many training rows a `train_share` leaves."""
     return round(share * n_rows)
 
 
-def _under(name: str, level: float, rows: Part, random: np.random.RandomState) -> Part:
-    if name == "train_share":
-        count = rows_kept(len(rows), level)
-        return rows.take(sample_rows(len(rows), count, random.randint(2**31 - 1)))
-    drawn = random.random_sample(rows.Y.shape) < level
-    known = np.ones_like(drawn) if rows.mask is None else rows.mask
+def _rows_with_a_known_label(training: Part) -> Part:
+    unknown = training.labels.unknown
+    if unknown is None:
+        return training
+    has_known = unknown.getnnz(axis=1) < unknown.shape[1]
+    if np.count_nonzero(has_known) < INNER_FOLDS:
+        raise InputError(f"Tuning needs {INNER_FOLDS} training rows that have a known label.")
+    return training.take(np.flatnonzero(has_known))
+
+
+def _spoil(labels: Labels, name: str, level: float, random: np.random.RandomState) -> Labels:
+    """Flip or hide each cell with the chance `level`."""
+    drawn = random.random_sample(labels.shape) < level
+    known = np.ones_like(drawn) if labels.mask is None else labels.mask
     if name == "flip_labels":
-        return replace(rows, Y=rows.Y ^ (drawn & known))
+        return Labels.of(labels.dense ^ (drawn & known), known, labels.names)
     # A mask of hidden positives would give them away, so they pass for negatives.
-    return replace(rows, Y=rows.Y * ~drawn, mask=known & ~drawn if name == "hide_labels" else known)
+    if name == "hide_labels":
+        known = known & ~drawn
+    return Labels.of(labels.dense & ~drawn, known, labels.names)

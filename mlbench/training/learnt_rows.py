@@ -1,6 +1,8 @@
 """Recognising the rows that a model learnt from, on which it looks better than it is."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +16,7 @@ from mlbench.notes.training import rows_were_learnt
 
 # A distinctive row has under a tenth of a twin by chance, so no more new rows than this match one.
 _MOST_CHANCE = 0.1
+# The chance of a warning about rows that are all new.
 _FALSE_ALARMS = 0.001
 
 
@@ -42,6 +45,11 @@ class LearntRows:
             is_kept &= ~repeats
         kept = np.unique(keys[is_kept])
         return cls(kept, _chance_of_a_match(table, int(is_kept.sum()) - len(kept)))
+
+    @classmethod
+    def restore(cls, stored: Mapping[str, Any]) -> "LearntRows":
+        """Make them from the fields that a model's file holds."""
+        return cls(np.unique(np.asarray(stored["keys"], np.uint64)), float(stored["chance"]))
 
     def count_in(self, table: FeatureTable) -> int:
         """Count the rows of a table that are among the remembered ones."""

@@ -2,13 +2,14 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError
@@ -16,20 +17,23 @@ from mlbench._utils.wording import first_few
 from mlbench.data.dataset import Dataset
 from mlbench.data.readers.in_memory import as_numbers
 from mlbench.data.readers.matching import match_frame
-from mlbench.data.schema import FeatureTable, Schema
+from mlbench.data.schema import FeatureTable, Schema, text_cells
+from mlbench.estimator.validation import own_predictions, scores_of
+from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.metrics.pooling import pooled_metrics
 from mlbench.metrics.registry import MODEL, TRAIN_HAMMING_LOSS, under_models_rule
 from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.solvers.calibration import Calibration
 from mlbench.training.learnt_rows import LearntRows
+from mlbench.training.model_format import as_damage, find_model, pack_tree, read_tree, write_tree
 from mlbench.training.protocol import Trained
-from mlbench.training.search import output_of, scores_of
 from mlbench.training.thresholds import Rule
 
 # Rows × (labels + dense features) in one batch.
 _BATCH_ENTRIES = 2**21
+# A row of text counts as so many features.
 _TERMS_OF_A_TEXT = 500
-_SHOWN = ("micro-precision", "micro-recall", "micro-f1", "macro-f1")
+_SHOWN_METRICS = ("micro-precision", "micro-recall", "micro-f1", "macro-f1")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,7 +104,7 @@ class Model:
     def __repr__(self) -> str:
         width = len(self.schema.names) + len(self.schema.texts)
         scores = self.scores
-        shown = ", ".join(f"{name} {scores[name]:.3f}" for name in _SHOWN if name in scores)
+        shown = ", ".join(f"{name} {scores[name]:.3f}" for name in _SHOWN_METRICS if name in scores)
         return (
             f"<Model {self.method!r} of {self.dataset!r}: {width} features, "
             f"{len(self.label_names)} labels{'; ' if shown else ''}{shown}>"
@@ -109,9 +113,11 @@ class Model:
     @property
     def scores(self) -> dict[str, float]:
         """The model's own scores, by metric."""
-        own = [own_scores(metrics) for metrics in pooled_metrics(self.runs)]
-        names = dict.fromkeys(name for each in own for name in each)
-        return {name: fmean(each[name] for each in own if name in each) for name in names}
+        by_metric: dict[str, list[float]] = {}
+        for metrics in pooled_metrics(self.runs):
+            for name, value in own_scores(metrics).items():
+                by_metric.setdefault(name, []).append(value)
+        return {name: fmean(values) for name, values in by_metric.items()}
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -196,9 +202,11 @@ class Model:
         ndarray of shape (n_samples, n_labels)
             1 where a row has a label and 0 elsewhere, in the order of `label_names`.
         """
-        no_truth = np.empty((0, 0))
-        output = output_of(self.estimator, self._preprocessed(X), no_truth)
-        return self.rule.predict(output).astype(int)
+        features = self._preprocessed(X)
+        scores = scores_of(self.estimator, features)
+        if self.rule.kind == "native":
+            return own_predictions(self.estimator, features, scores).astype(int)
+        return self.rule.cut(scores).astype(int)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that `load_model` and `mlbench predict` read.
@@ -213,20 +221,20 @@ class Model:
         InputError
             If the file cannot be written, or a file of another kind is there.
         """
-        from mlbench.training.model_file import save_model  # it imports this module
-
-        save_model(self, path)
+        write_tree(path, _to_tree(self))
 
     def _preprocessed(self, X: Any) -> Matrix:
         table = self._table_of(X)
         # A FeatureTable comes from mlbench itself, which counts such rows over all its batches.
         if self.learnt_rows is not None and not isinstance(X, FeatureTable):
             n_learnt = self.learnt_rows.count_in(table)
-            if notice := self.learnt_rows.notice(n_learnt, len(table)):
+            notice = self.learnt_rows.notice(n_learnt, len(table))
+            if notice:
                 warnings.warn(notice, stacklevel=3)
         return self.preprocessing.transform(table)
 
     def _table_of(self, X: Any) -> FeatureTable:
+        """Bring rows in any form to the model's columns, or to their one-hot encoding."""
         schema = self.schema
         if schema.texts and not isinstance(X, pd.DataFrame | FeatureTable):
             X = _table_of_texts(X, schema)
@@ -250,10 +258,15 @@ class Model:
 
 
 def _table_of_texts(rows: Any, schema: Schema) -> FeatureTable | pd.DataFrame:
+    """Take a list of strings for a model whose only column is text."""
     needed = [*schema.texts, *schema.names]
-    if len(needed) > 1 or np.ndim(cells := np.array(rows, dtype=object)) != 1:
-        forms = "a DataFrame" if len(needed) > 1 else "a list of strings, or a DataFrame"
-        raise InputError(f"The model reads text. Give {forms} with {first_few(needed)}.")
+    if len(needed) > 1:
+        raise InputError(f"The model reads text. Give a DataFrame with {first_few(needed)}.")
+    cells = np.array(rows, dtype=object)
+    if cells.ndim != 1:
+        raise InputError(
+            f"The model reads text. Give a list of strings, or a DataFrame with {needed[0]}."
+        )
     if len(cells) and all(isinstance(cell, str) for cell in cells):  # a frame would cost more
         return FeatureTable(schema, np.empty((len(cells), 0)), cells[:, None])
     return pd.DataFrame({needed[0]: cells})
@@ -270,9 +283,14 @@ def rows_in_a_batch(model: Model) -> int:
 
 def own_scores(metrics: Mapping[str, float | None]) -> dict[str, float]:
     """Keep those of a record's metrics that its model delivers, by their plain names."""
-    plain = (name for name in metrics if ":" not in name and name != TRAIN_HAMMING_LOSS)
-    own = {name: metrics.get(under_models_rule(name)) for name in plain}
-    return {name: value for name, value in own.items() if value is not None}
+    scores = {}
+    for name in metrics:
+        if ":" in name or name == TRAIN_HAMMING_LOSS:
+            continue
+        value = metrics.get(under_models_rule(name))
+        if value is not None:
+            scores[name] = value
+    return scores
 
 
 def model_of(
@@ -293,3 +311,99 @@ def model_of(
         runs=tuple(runs),
         learnt_rows=LearntRows.of(trained.training.features),
     )
+
+
+def load_model(
+    path: str | os.PathLike[str], *, trusted: Iterable[type | str] | type | str = ()
+) -> Model:
+    """Read a saved model. Nothing in the file is run or unpickled.
+
+    Parameters
+    ----------
+    path : str or path
+        A .model file, the record that it lies beside, or a folder that holds just one.
+    trusted : iterable of classes or "module:Class" texts, default=()
+        The estimator classes of your own that the model may use. A file alone can never cause an
+        import.
+
+    Returns
+    -------
+    Model
+        The model, ready to predict.
+
+    Raises
+    ------
+    InputError
+        If there is no such model, it is damaged, or it needs a class that is not trusted, or a
+        later mlbench.
+
+    Examples
+    --------
+    >>> import mlbench
+    >>> import pandas as pd
+    >>> frame = pd.DataFrame({"size": [1, 1, 9, 9] * 10, "colour": ["red", "blue"] * 20})
+    >>> labels = pd.DataFrame({"big": frame["size"] > 5, "red": frame["colour"] == "red"})
+    >>> data = mlbench.Dataset.from_arrays(frame, labels, frame, labels)
+    >>> _ = mlbench.run("ml-none", data, out="runs", save_models=True)
+    >>> model = mlbench.load_model("runs")
+    >>> model.save("tagger.model")
+    >>> mlbench.load_model("tagger.model").label_names
+    ('big', 'red')
+    """
+    source = find_model(path)
+    tree = read_tree(source)
+    # What this refuses, such as a class that is not trusted, is no damage.
+    with as_damage(source, unless=InputError):
+        estimator = restore_estimator(tree["estimator"], trusted)
+        preprocessing = Preprocessing.restore(tree["preprocessing"])
+    with as_damage(source):
+        model = _from_tree(tree, preprocessing, estimator)
+        _try_out(model)
+    return model
+
+
+def pack_model(model: Model) -> bytes:
+    """Return the content of a model's file."""
+    return pack_tree(_to_tree(model))
+
+
+def _to_tree(model: Model) -> dict[str, Any]:
+    return {
+        "provenance": dict(model.provenance),
+        "columns": model.schema.to_json(),
+        "label_names": model.label_names,
+        "preprocessing": model.preprocessing.export(),
+        "estimator": export_estimator(model.estimator),
+        **model.rule.to_json(),
+        "calibration": model.calibration and vars(model.calibration),
+        "runs": model.runs,
+        "learnt_rows": model.learnt_rows and vars(model.learnt_rows),
+    }
+
+
+def _from_tree(tree: Mapping[str, Any], preprocessing: Preprocessing, estimator: Any) -> Model:
+    calibration = Calibration(**tree["calibration"]) if tree["calibration"] else None
+    rule_calibration = calibration if tree["rule"] == "probability" else None
+    learnt_rows = LearntRows.restore(tree["learnt_rows"]) if tree["learnt_rows"] else None
+    return Model(
+        schema=Schema.from_json(tree["columns"]),
+        label_names=tuple(map(str, tree["label_names"])),
+        preprocessing=preprocessing,
+        estimator=estimator,
+        rule=Rule(tree["rule"], np.array(tree["threshold"]), rule_calibration),
+        provenance=dict(tree["provenance"]),
+        calibration=calibration,
+        runs=tuple(tree["runs"]),
+        learnt_rows=learnt_rows,
+    )
+
+
+def _try_out(model: Model) -> None:
+    """Use every part of a loaded model, so that any damage shows now and not at its first rows."""
+    blank_texts = text_cells([[""] for _ in model.schema.texts])
+    row = FeatureTable(model.schema, sparse.csr_matrix((1, len(model.schema.names))), blank_texts)
+    if model.predict(row).shape[1] != len(model.label_names):
+        raise ValueError("its labels do not match its weights")
+    if model.calibration is not None and not np.isfinite(model.predict_proba(row)).all():
+        raise ValueError("its calibration is not finite")
+    repr(model)  # it reads the scores, and the names of the method and the dataset

@@ -12,17 +12,13 @@ from mlbench._utils.arrays import Array
 from mlbench.data.splits import Split
 from mlbench.notes.training import precision_out_of_reach
 from mlbench.solvers.calibration import Calibration
-from mlbench.training.thresholds import Output, Rule, joined
+from mlbench.training.thresholds import Output, Rule
 
 # A threshold that only just reached the precision on held-out rows would miss it half the time.
 CONFIDENCE = 0.95
 # The precision must hold on new rows that are this share of the held-out ones in number, as a test
 # fold is in five-fold cross-validation. Their luck adds to that of the held-out rows.
 NEW_ROWS = 0.25
-
-
-class OutOfReachWarning(UserWarning):
-    """No threshold gives the precision that was asked for."""
 
 
 @dataclass(frozen=True)
@@ -49,10 +45,10 @@ class HeldOut:
         With no splits, the outputs are the final fit's own out-of-fold scores.
         """
         if not splits:
-            return cls(joined(outputs))
+            return cls(Output.joined(outputs))
         share = float(np.mean([len(fitted) for fitted, _ in splits])) / n_rows
         positions = np.concatenate([held_out for _, held_out in splits])
-        return cls(joined(outputs), share, None if groups is None else groups[positions])
+        return cls(Output.joined(outputs), share, None if groups is None else groups[positions])
 
 
 def rule_for_precision(
@@ -67,15 +63,16 @@ def rule_for_precision(
     safe, most = _safe_thresholds(least, held_out, calibration)
     if not len(safe):
         note = precision_out_of_reach(float(least), math.floor(100 * most) / 100)
-        warnings.warn(note, OutOfReachWarning, stacklevel=2)
+        warnings.warn(note, stacklevel=2)
         return Rule("probability", 1.0, calibration)
     threshold = safe[0]
     if smaller is not None and smaller.share < held_out.share:
-        earlier, _ = _safe_thresholds(least, smaller, calibration)
-        if len(earlier) and earlier[0] < threshold:
+        safe_for_smaller, _ = _safe_thresholds(least, smaller, calibration)
+        if len(safe_for_smaller) and safe_for_smaller[0] < threshold:
+            rise = threshold - safe_for_smaller[0]
             steps = math.log(1 / held_out.share) / math.log(held_out.share / smaller.share)
             # A trend is not trusted for further than it was seen.
-            threshold = min(threshold + min(steps, 1) * (threshold - earlier[0]), safe[-1])
+            threshold = min(threshold + min(steps, 1) * rise, safe[-1])
     return Rule("probability", float(threshold), calibration)
 
 
@@ -87,30 +84,41 @@ def _safe_thresholds(
     probabilities = calibration.probabilities(held_out.output.scores)
     if mask is not None:
         probabilities *= mask
-    positives, every = np.sort(probabilities[truth]), np.sort(probabilities, axis=None)
+    positives = np.sort(probabilities[truth])
+    cells = np.sort(probabilities, axis=None)
     # The best threshold lies just below some positive cell.
-    marks = np.unique(positives)
-    if not len(marks):
-        return marks, 0.0
-    hits = len(positives) - np.searchsorted(positives, marks)
-    tagged = len(every) - np.searchsorted(every, marks)
-    near = marks[np.argmax(np.minimum(lower_bound(hits, tagged), least))]
-    effect = design_effect(truth, probabilities >= near, held_out.groups)
+    cuts = np.unique(positives)
+    if not len(cuts):
+        return cuts, 0.0
+    hits = len(positives) - np.searchsorted(positives, cuts)
+    tagged = len(cells) - np.searchsorted(cells, cuts)
+
+    # How much tags err together is measured once, at the cut that would do if they did not.
+    first_guess = cuts[np.argmax(np.minimum(lower_bound(hits, tagged), least))]
+    effect = design_effect(truth, probabilities >= first_guess, held_out.groups)
     bounds = lower_bound(hits / effect, tagged / effect)
 
-    next_below = np.where(tagged < len(every), every[len(every) - tagged - 1], 0.0)
-    halfway = np.minimum((next_below + marks) / 2, np.nextafter(marks, 0))
+    next_below = np.where(tagged < len(cells), cells[len(cells) - tagged - 1], 0.0)
+    halfway = np.minimum((next_below + cuts) / 2, np.nextafter(cuts, 0))
     return halfway[bounds >= least], float(bounds.max())
 
 
 def design_effect(truth: Array, tagged: Array, groups: Array | None) -> float:
-    """Return how many tags are worth one alone, since those of a row or a group err together."""
-    hits, tags = (cells.sum(axis=1) for cells in (truth & tagged, tagged))
+    """Return how many tags are worth one alone, since those of a row or a group err together.
+
+    It is the variance of the hits with rows or groups as the units, over their variance if every
+    tag were independent, and at least 1. Both matrices are rows × labels.
+    """
+    hits = (truth & tagged).sum(axis=1)
+    tags = tagged.sum(axis=1)
     precision = hits.sum() / tags.sum()
     errors = hits - precision * tags
-    errors = errors if groups is None else np.bincount(groups, errors)
-    independent = tags.sum() * precision * (1 - precision)
-    return max(float(errors @ errors / independent), 1.0) if independent else 1.0
+    if groups is not None:
+        errors = np.bincount(groups, errors)
+    independent_variance = tags.sum() * precision * (1 - precision)
+    if not independent_variance:
+        return 1.0
+    return max(float(errors @ errors / independent_variance), 1.0)
 
 
 def lower_bound(hits: Array, tagged: Array) -> Array:

@@ -1,72 +1,79 @@
-"""Tuning and training a method on training rows."""
+"""Training a method on training rows: tuning, decision rules, calibration and the final fit."""
 
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.arrays import Matrix
 from mlbench._utils.errors import InputError
-from mlbench.data.splits import Split
-from mlbench.estimator.adapter import gets_mask
-from mlbench.estimator.rows import TrainingRows
-from mlbench.estimator.space import Axis
 from mlbench.estimator.trainer import Trainer
-from mlbench.estimator.walk import FEWEST_LEFT_OUT
 from mlbench.methods.spec import MethodSpec
-from mlbench.metrics.probabilities import ProbabilityMetric
-from mlbench.metrics.registry import MODEL, SET_METRICS, find_metric
-from mlbench.preprocessing.choice import choose_scaling
+from mlbench.metrics.registry import MODEL, SET_METRICS
 from mlbench.preprocessing.pipeline import Preprocessing
-from mlbench.preprocessing.step import Scaling
+from mlbench.preprocessing.scaling import choose_scaling
+from mlbench.preprocessing.steps import Scaling
 from mlbench.solvers.calibration import Calibration, fit_calibration
-from mlbench.training.conditions import altered
-from mlbench.training.grids import search_space
+from mlbench.training.conditions import apply_condition
 from mlbench.training.options import Options
 from mlbench.training.precision import HeldOut, rule_for_precision
-from mlbench.training.search import (
-    Fold,
-    OwnFold,
-    SearchResult,
-    output_of,
-    scores_of,
-    search,
-)
-from mlbench.training.splits import Part, inner_splits, split_rows
+from mlbench.training.splits import Part, split_rows
 from mlbench.training.thresholds import (
     Output,
     Rule,
     choose_rules,
     needs_out_of_fold,
+    output_of,
     within_limits,
 )
+from mlbench.training.tuning import Choice, Job, tune
 
 # It rises when a change to the splits, the preprocessing, the search, the decision rules or a
 # metric moves scores. That makes every finished run stale.
 REVISION = 2
-# Methods square their features, some in single precision.
-_LARGEST_VALUE = 1e18
-# A kind of rule is best judged on nearly as many rows as it will get, and here that needs no refit.
-_PARTS_FOR_RULES = 10
 # A least precision is a promise, so its threshold comes from models that are more like the final
 # one than the search's, which lack a third of the rows.
 _FOLDS_FOR_PRECISION = 10
-# So many of each fold's own training rows show how its scores' scale differs from the final fit's.
-_SEEN_ROWS = 500
-_SEEN_CELLS = 2**17
+
+# A run's bytes for each row and label, which tests hold to what `prior` is seen to take.
+_BYTES_FITTING = 11  # labels, scores and predictions
+_BYTES_THRESHOLDS = 22  # those of the inner folds too, and the sweep's copies
+_BYTES_THRESHOLDS_BY_TIME = 18  # the earliest rows are never held out
+_BYTES_TESTING = 38  # with the scores sorted by row, and by label
+# Bytes for each label in a fold's record, which keeps counts and scores to pool.
+_BYTES_POOLING = 500
 
 
 @dataclass(frozen=True)
 class Trained:
     """A fitted model, with its training rows and every choice that was made for it.
 
-    `training` is as it was given, before any condition altered it, and `counts` says what the
-    method got. `masked` says whether it had a mask or saw zeros, and is None if no label was
-    unknown. `rules` has each tuned metric's rule, and the model's own. Of all the `seconds`,
-    `fit_seconds` went to preprocessing and the final fit.
+    Attributes
+    ----------
+    training : Part
+        The rows as they were given, before any condition altered them.
+    scale : str
+        The name of the scaling that was chosen.
+    preprocessing : Preprocessing
+        The fitted steps before the model.
+    model : MultiLabelClassifier
+        The final fit.
+    rules : dict of Rule
+        Each tuned metric's decision rule, and the model's own.
+    search : dict or None
+        The record's account of the search.
+    train_hamming_loss : float
+        The Hamming loss on the training rows.
+    calibration : Calibration or None
+        How scores become probabilities, if there were out-of-fold scores to learn that from.
+    seconds, fit_seconds : float
+        All the time, and the part of it that went to preprocessing and the final fit.
+    counts : dict
+        How many rows the method got, and how many of their labels were unknown.
+    masked : bool or None
+        Whether the method got a mask, or saw zeros. It is None if no label was unknown.
     """
 
     training: Part
@@ -90,205 +97,173 @@ def train(
     on_candidate: Callable[[], None] = lambda: None,
 ) -> Trained:
     """Choose scaling, settings and decision rules, and fit. No test row is within reach."""
-    training = altered(given, options.condition, options.seed)
+    training = apply_condition(given, options.condition, options.seed)
     started = time.perf_counter()
-    scale = training.scale if options.scale == "auto" else options.scale
-    scaling = choose_scaling(scale, training.features)
-    preprocessing, scaled = fit_preprocessing(training, scaling)
-    fit_seconds = time.perf_counter() - started
-    trainer = _trainer(spec, scaled, training, options)
-    axes, rows = trainer.axes(search_space(spec, options.protocol)), trainer.rows
+    job = Job.of(spec, training, options)
+    preprocessing, X = Preprocessing.fitted(training.features, job.scaling)
+    preprocessing_seconds = time.perf_counter() - started
+    trainer = job.trainer(X, training)
 
-    kind = trainer.out_of_fold_kind(axes) if _allows_own_scores(rows, axes, options) else None
-    settings: dict[str, Any] = {}
-    summary, out_of_fold, model = None, [], None
-    seen: list[tuple[Array, Array]] = []
-    splits: list[Split] = []
-    tunes_rules = needs_out_of_fold(options.rule_choice)
-    calibrates = tunes_rules or options.calibrate or options.min_precision is not None
-    if axes or calibrates:
-        own = OwnFold(trainer, scaled, rows.Y, mask=training.mask)
-        folds = [own] if kind else inner_folds(spec, training, scaling, options)
-        if kind and not axes:
-            # With nothing to choose, a draft would only repeat the final fit.
-            (model, output), final_seconds = _timed(own.fit, settings, False)
-            score = own.score(output, options).value
-            choice = SearchResult({}, score, [], [{"settings": {}, "score": score, "folds": 1}])
-        else:
-            choice = search(axes, folds, options, on_candidate)
-        settings = choice.settings
-        summary = {
-            "settings": list(settings),
-            "candidates": len(choice.trials),
-            "metric": options.select,
-            "score": choice.score,
-            "trials": choice.trials,
-        } | ({"validation": kind} if kind else {})
-        if calibrates and kind:
-            if model is None:
-                (model, output), final_seconds = _timed(own.fit, settings, False)
-            out_of_fold = output.parts(_PARTS_FOR_RULES, options.seed)
-            del output
-        elif calibrates:
-            out_of_fold, seen = _of_folds(choice.models, folds, settings)
-            splits = [fold.split for fold in folds if fold.split]
-        # The final fit needs the memory that the folds' decompositions and models hold.
-        del folds, choice
-    rules = choose_rules(options.rule_choice, out_of_fold, options.rule_for)
-    rules[MODEL] = rules[options.rule_for]
-    searched = HeldOut.of(out_of_fold, splits, len(training), rows.together) if calibrates else None
-    del out_of_fold
-    calibration = _calibrated(searched.output) if searched else None
-    refitted = None
-    if options.min_precision is None:
-        searched = None  # the final fit needs its memory
-    elif splits:
-        refitted = _refitted(spec, training, scaling, settings, options)
-
-    # Asking for probabilities must not change even the last digits of a score.
-    if model is None or not tunes_rules:
-        model, final_seconds = _timed(trainer.fit, settings)
+    choice, decisions = _choose(job, trainer, on_candidate)
+    model, final_seconds = _final_fit(trainer, choice, options)
     seconds = time.perf_counter() - started
-    fitted = output_of(model, scaled, rows.Y)
-    if calibration and seen:
-        # With the same settings and more rows, a model may be bolder than the folds' were.
-        positions, scores = map(np.concatenate, zip(*seen, strict=True))
-        calibration = calibration.carried_over(scores, fitted.scores[positions])
-    if calibration and searched and options.min_precision is not None:
-        rules[MODEL] = rule_for_precision(
-            options.min_precision, refitted or searched, calibration, smaller=searched
-        )
-    # A rule that the user fixed stays as it is.
-    tuned = {name: rule for name, rule in rules.items() if tunes_rules or rule.calibration}
-    rules |= within_limits(tuned, replace(fitted, mask=training.mask))
-    loss = SET_METRICS["hamming-loss"](rows.Y, rules["hamming-loss"].predict(fitted), training.mask)
-    counts, masked = _what_it_got(training, rows, options)
+
+    fitted = output_of(model, X, training.labels)
+    calibration = _rescaled(decisions.calibration, choice, fitted)
+    rules = _final_rules(decisions, calibration, fitted, options)
+    predictions = rules["hamming-loss"].predict(fitted)
     return Trained(
         training=given,
-        scale=scaling.name,
+        scale=job.scaling.name,
         preprocessing=preprocessing,
         model=model,
         rules=rules,
-        search=summary,
-        train_hamming_loss=loss,
+        search=choice.summary,
+        train_hamming_loss=SET_METRICS["hamming-loss"](fitted.labels, predictions),
         calibration=calibration,
         seconds=seconds,
-        fit_seconds=fit_seconds + final_seconds,
-        counts=counts,
-        masked=masked,
+        fit_seconds=preprocessing_seconds + final_seconds,
+        counts=_training_counts(training),
+        masked=_was_masked(job, trainer),
     )
 
 
-def _timed(fit: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    started = time.perf_counter()
-    return fit(*arguments), time.perf_counter() - started
+@dataclass(frozen=True)
+class _Decisions:
+    """What was learnt from held-out rows about turning scores into tags and probabilities.
+
+    Only a least precision needs those rows again: `searched` has them as the search's models scored
+    them, and `refitted` as models of more rows did, if the search had folds.
+    """
+
+    rules: dict[str, Rule]
+    calibration: Calibration | None = None
+    searched: HeldOut | None = None
+    refitted: HeldOut | None = None
 
 
-def _what_it_got(
-    training: Part, rows: TrainingRows, options: Options
-) -> tuple[dict[str, int], bool | None]:
-    counts = {"training_rows": len(training)}
-    if training.mask is not None:
-        unknown = {"unknown_training_labels": int(np.count_nonzero(~training.mask))}
-        return counts | unknown, rows.mask is not None
-    return counts, False if "hide_positives" in options.overrides() else None
+def _choose(
+    job: Job, trainer: Trainer, on_candidate: Callable[[], None]
+) -> tuple[Choice, _Decisions]:
+    """Do all that needs held-out rows. Their memory is free again for the final fit."""
+    options, training = job.options, job.training
+    choice, outputs = tune(job, trainer, on_candidate)
+    rules = choose_rules(options.rule_choice, outputs, options.rule_for)
+    rules[MODEL] = rules[options.rule_for]
+    if not outputs:
+        return choice, _Decisions(rules)
+
+    searched = HeldOut.of(outputs, choice.splits, len(training), training.features.together)
+    del outputs  # `searched` has a copy
+    calibration = _calibrate(searched.output)
+    if options.min_precision is None:
+        return choice, _Decisions(rules, calibration)
+    refitted = _refit_on_more_folds(job, choice.settings) if choice.splits else None
+    return choice, _Decisions(rules, calibration, searched, refitted)
 
 
-def _of_folds(
-    drafts: Sequence[Any], folds: Sequence[Fold], settings: dict[str, Any]
-) -> tuple[list[Output], list[tuple[Array, Array]]]:
-    """Return each fold's held-out output, and the positions and scores of some of its own rows."""
-    outputs, seen = [], []
-    for draft, fold in zip(drafts, folds, strict=True):
-        assert fold.split is not None
-        model, fitted = fold.trainer.like_final(draft, settings), fold.split[0]
-        outputs.append(output_of(model, fold.X, fold.Y, fold.mask))
-        most = min(_SEEN_ROWS, _SEEN_CELLS // fold.Y.shape[1] + 1)
-        some = slice(None, None, len(fitted) // most + 1)
-        seen.append((fitted[some], scores_of(model, fold.trainer.rows.X[some])))
-    return outputs, seen
-
-
-def _calibrated(held_out: Output) -> Calibration:
+def _calibrate(held_out: Output) -> Calibration:
     if held_out.mask is not None and not held_out.mask.any():
         raise InputError("No held-out training label is known. Hide fewer, or give more rows.")
     return fit_calibration(held_out.truth, held_out.scores, held_out.mask)
 
 
-def _refitted(
-    spec: MethodSpec,
-    training: Part,
-    scaling: Scaling,
-    settings: dict[str, Any],
-    options: Options,
-) -> HeldOut:
+def _refit_on_more_folds(job: Job, settings: dict[str, Any]) -> HeldOut:
     """Fit the chosen settings on more folds than the search has, and score their held-out rows."""
+    training, table = job.training, job.training.features
     n_folds = min(_FOLDS_FOR_PRECISION, len(training))
-    for owners in (training.features.groups, training.features.copies):
+    for owners in (table.groups, table.copies):
         if owners is not None:
             n_folds = min(n_folds, len(np.unique(owners)))
-    if training.features.times is not None:
-        n_folds = min(n_folds, len(np.unique(training.features.times)) - 1)
-    splits = split_rows(training, n_folds, options.seed, options.stratify)
+    if table.times is not None:
+        n_folds = min(n_folds, len(np.unique(table.times)) - 1)
+    splits = split_rows(training, n_folds, job.options.seed, job.options.stratify)
     # By time, the first folds have too short a past to speak for the final model.
     longest = max(len(fitted) for fitted, _ in splits)
-    splits = [split for split in splits if 2 * len(split[0]) > longest]
+    splits = [(fitted, held_out) for fitted, held_out in splits if 2 * len(fitted) > longest]
+
     outputs = []
     for split in splits:
-        fold = _fold(spec, training, scaling, options, split)
-        outputs.append(output_of(fold.trainer.fit(settings), fold.X, fold.Y, fold.mask))
-    return HeldOut.of(outputs, splits, len(training), training.features.together)
+        fold = job.fold(split)
+        outputs.append(output_of(fold.trainer.fit(settings), fold.X, fold.labels))
+    return HeldOut.of(outputs, splits, len(training), table.together)
 
 
-def _trainer(spec: MethodSpec, X: Matrix, part: Part, options: Options) -> Trainer:
-    table, mask = part.features, part.mask
-    if mask is not None and not gets_mask(spec.method.build(spec.fixed)):
-        mask = None
-    rows = TrainingRows(X, part.Y != 0, mask, table.groups, table.times, table.copies)
-    return spec.trainer_on(rows, options.seed)
+def _final_fit(trainer: Trainer, choice: Choice, options: Options) -> tuple[Any, float]:
+    """Return a model of all the training rows, and the seconds that its fit took."""
+    # Under a fixed rule, a fit with out-of-fold scores was made only for the probabilities, and
+    # asking for those must not change even the last digits of a score.
+    if choice.model is not None and needs_out_of_fold(options.rule_choice):
+        return choice.model, choice.fit_seconds
+    started = time.perf_counter()
+    model = trainer.fit(choice.settings)
+    return model, time.perf_counter() - started
 
 
-def _allows_own_scores(rows: TrainingRows, axes: Sequence[Axis], options: Options) -> bool:
-    """Tell whether a method's own out-of-fold scores may take the folds' place."""
-    # A row's copy, its group or its future would give it away.
-    if not rows.are_independent:
-        return False
-    # Leaving a positive row out lowers its label's mean, so it ranks below the negative rows.
-    metric = find_metric(options.select)
-    if isinstance(metric, ProbabilityMetric) or getattr(metric, "ranks_rows", False):
-        return False
-    return len(rows.Y) >= FEWEST_LEFT_OUT and not any(axis.exhaustive for axis in axes)
+def _rescaled(
+    calibration: Calibration | None, choice: Choice, fitted: Output
+) -> Calibration | None:
+    """Adapt a calibration to the final model, which has more rows and so may be bolder."""
+    if calibration is None or not choice.seen:
+        return calibration
+    positions = np.concatenate([positions for positions, _ in choice.seen])
+    scores_in_folds = np.concatenate([scores for _, scores in choice.seen])
+    return calibration.carried_over(scores_in_folds, fitted.scores[positions])
 
 
-def fit_preprocessing(training: Part, scaling: Scaling) -> tuple[Preprocessing, Matrix]:
-    """Fit the preprocessing steps on these rows alone, and return them with the rows' matrix."""
-    preprocessing = Preprocessing.for_run(training.features.schema, scaling)
-    X = preprocessing.fit_transform(training.features)
-    values = X.data if sparse.issparse(X) else X
-    largest = max(values.max(initial=0), -values.min(initial=0))
-    if largest and not 1 / _LARGEST_VALUE < largest < _LARGEST_VALUE:
-        raise InputError(
-            f"The largest feature value has the size {largest:.0e}, too "
-            f"{'large' if largest > 1 else 'small'} to be squared. Leave the scale at auto."
+def _final_rules(
+    decisions: _Decisions, calibration: Calibration | None, fitted: Output, options: Options
+) -> dict[str, Rule]:
+    """Add the rule for any least precision, and hold the tuned rules to the limit on tags."""
+    rules = dict(decisions.rules)
+    # A rule that the user fixed stays as it is.
+    tuned = dict(rules) if needs_out_of_fold(options.rule_choice) else {}
+    if calibration and decisions.searched and options.min_precision is not None:
+        held_out = decisions.refitted or decisions.searched
+        tuned[MODEL] = rule_for_precision(
+            options.min_precision, held_out, calibration, smaller=decisions.searched
         )
-    return preprocessing, X
+    return rules | within_limits(tuned, fitted)
 
 
-def inner_folds(spec: MethodSpec, training: Part, scaling: Scaling, options: Options) -> list[Fold]:
-    """Split the training rows, and preprocess each fold as if its held-out rows were test rows."""
-    splits = inner_splits(training, options.seed, options.stratify)
-    return [_fold(spec, training, scaling, options, split) for split in splits]
+def _training_counts(training: Part) -> dict[str, int]:
+    counts = {"training_rows": len(training)}
+    if training.labels.n_unknown:
+        counts["unknown_training_labels"] = training.labels.n_unknown
+    return counts
 
 
-def _fold(
-    spec: MethodSpec, training: Part, scaling: Scaling, options: Options, split: Split
-) -> Fold:
-    fit, held_out = map(training.take, split)
-    preprocessing, X = fit_preprocessing(fit, scaling)
-    X_held_out = preprocessing.transform(held_out.features)
-    return Fold(_trainer(spec, X, fit, options), X_held_out, held_out.Y != 0, split, held_out.mask)
+def _was_masked(job: Job, trainer: Trainer) -> bool | None:
+    if job.training.labels.n_unknown:
+        return trainer.rows.labels.unknown is not None
+    # Hidden positives pass for negatives, so no method gets a mask of them.
+    return False if "hide_positives" in job.options.overrides() else None
+
+
+def fit_preprocessing(training: Part, scaling: Scaling) -> tuple[Preprocessing, Matrix]:  # to go
+    return Preprocessing.fitted(training.features, scaling)
 
 
 def preprocessed(training: Part, scale: str) -> Matrix:
     """Return the training rows as a model that is trained with this scaling sees them."""
-    return fit_preprocessing(training, choose_scaling(scale, training.features))[1]
+    scaling = choose_scaling(scale, training.features)
+    _, X = Preprocessing.fitted(training.features, scaling)
+    return X
+
+
+def least_memory(
+    n_train: int,
+    n_test: int,
+    n_labels: int,
+    rule: str | float,
+    by_time: bool = False,
+    is_fold: bool = False,
+) -> int:
+    """Return a run's peak bytes for labels and scores. Features and the method come on top."""
+    if not needs_out_of_fold(rule):
+        bytes_a_cell = _BYTES_FITTING
+    else:
+        bytes_a_cell = _BYTES_THRESHOLDS_BY_TIME if by_time else _BYTES_THRESHOLDS
+    training = bytes_a_cell * n_train
+    testing = _BYTES_TESTING * n_test + (_BYTES_POOLING if is_fold else 0)
+    return n_labels * max(training, testing)

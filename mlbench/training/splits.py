@@ -1,6 +1,6 @@
 """Splitting rows into training and test parts, for a run's folds and for its search alike."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +10,8 @@ from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError, unknown_name
 from mlbench._utils.wording import counted, option
 from mlbench.data.copies import find_copies
-from mlbench.data.dataset import Dataset, all_rows, copies_of, mask_of
+from mlbench.data.dataset import Dataset
+from mlbench.data.labels import Labels
 from mlbench.data.schema import FeatureTable
 from mlbench.data.splits import (
     Split,
@@ -20,6 +21,11 @@ from mlbench.data.splits import (
     time_splits,
     with_copies_apart,
     with_groups_apart,
+)
+from mlbench.notes.training import (
+    copies_kept_together,
+    copies_of_test_rows_left_out,
+    declared_independent,
 )
 from mlbench.training.options import INNER_FOLDS
 
@@ -35,26 +41,27 @@ class Part:
     ----------
     features : FeatureTable
         The typed columns, before any preprocessing, with any `groups` and `times`.
-    Y : ndarray of shape (n_samples, n_labels)
-        The labels, 0 or 1. They are sparse while planning tries the splits of groups or times.
+    labels : Labels
+        The labels, with any cells that are not known.
     scale : str, default="auto"
         The scaling that the dataset fixes, if it does.
-    mask : ndarray of shape (n_samples, n_labels) or None, default=None
-        Which labels are known, if not all are. The others are 0 in Y.
     """
 
     features: FeatureTable
-    Y: Array
+    labels: Labels
     scale: str = "auto"
-    mask: Array | None = None
 
     def __len__(self) -> int:
-        return self.Y.shape[0]
+        return len(self.labels)
+
+    @property
+    def Y(self) -> Array:
+        """The labels as a boolean array, made on first use. An unknown one is False."""
+        return self.labels.dense
 
     def take(self, rows: Array) -> "Part":
         """Return the rows at these positions."""
-        mask = None if self.mask is None else self.mask[rows]
-        return Part(self.features.take(rows), self.Y[rows], self.scale, mask)
+        return Part(self.features.take(rows), self.labels.take(rows), self.scale)
 
 
 # It takes the rows, the number of folds and a seed, and gives a split for each fold.
@@ -63,19 +70,21 @@ Splitter = Callable[[Part, int, int], Iterable[Split]]
 
 def stratify_by_labels(rows: Part, n_folds: int, seed: int) -> list[Split]:
     """Split so that every label is spread evenly over the folds."""
-    return label_splits(rows.Y, rows.features.together, n_folds, seed)
+    return label_splits(rows.labels.present, rows.features.together, n_folds, seed)
 
 
 def stratify_by_pairs(rows: Part, n_folds: int, seed: int) -> list[Split]:
     """Split so that every pair of labels is spread evenly (Szymański and Kajdanowicz, 2017)."""
     from skmultilearn.model_selection import IterativeStratification
 
-    Y = sparse.csr_matrix(rows.Y != 0, dtype=float)
-    require_few_pairs(Y)
+    Y = rows.labels.present.astype(float)
+    _require_few_pairs(Y)
     if rows.features.together is not None:
         return splits_of(group_folds(_pairs(Y), rows.features.together, n_folds, seed), n_folds)
+
     # The library takes rows in their order, and breaks ties with NumPy's global generator.
-    order, fold_of = np.random.RandomState(seed).permutation(len(rows)), np.zeros(len(rows), int)
+    order = np.random.RandomState(seed).permutation(len(rows))
+    fold_of = np.zeros(len(rows), int)
     state = np.random.get_state()  # noqa: NPY002
     np.random.seed(seed)  # noqa: NPY002
     try:
@@ -86,20 +95,23 @@ def stratify_by_pairs(rows: Part, n_folds: int, seed: int) -> list[Split]:
     return splits_of(fold_of, n_folds)
 
 
-def require_few_pairs(Y: Matrix) -> None:
-    """Refuse sparse labels whose pairs would take too long to spread."""
-    together = sparse.triu(Y.T @ Y)
-    if (together.data**2).sum() + together.nnz * min(together.nnz, Y.shape[0]) > MAX_PAIR_WORK:
+def _require_few_pairs(Y: Matrix) -> None:
+    """Refuse sparse labels, as floats, whose pairs would take too long to spread."""
+    pair_counts = sparse.triu(Y.T @ Y)
+    n_pairs = pair_counts.nnz
+    work = (pair_counts.data**2).sum() + n_pairs * min(n_pairs, Y.shape[0])
+    if work > MAX_PAIR_WORK:
         raise InputError(
-            f"{counted(int(together.sum()), 'pair')} of labels are too many to stratify. "
+            f"{counted(int(pair_counts.sum()), 'pair')} of labels are too many to stratify. "
             f"Leave out {option('stratify', 'pairs')}."
         )
 
 
 def _pairs(Y: Matrix) -> Matrix:
     """Return a column for each pair of labels that occurs, and for each label with itself."""
-    together, by_label = sparse.triu(Y.T @ Y), Y.tocsc()
-    return by_label[:, together.row].multiply(by_label[:, together.col])
+    pairs = sparse.triu(Y.T @ Y)
+    by_label = Y.tocsc()
+    return by_label[:, pairs.row].multiply(by_label[:, pairs.col])
 
 
 SPLITTERS: dict[str, Splitter] = {
@@ -117,11 +129,10 @@ def outer_split(
 ) -> tuple[Part, Part]:
     """Return the training and test parts of one fold, or with no `folds` the published ones."""
     if folds is None:
-        if data.Y_test is None:
+        if not data.has_test:
             raise InputError(f"{data.name} has no published split. Give a number of folds.")
-        require_sound_split(data)
-        test_mask = mask_of(data, slice(1, None))
-        return training_part(data), Part(data.tables[1], data.Y_test, data.scale, test_mask)
+        _require_sound_split(data)
+        return training_part(data), Part(data.tables[1], data.labels[1], data.scale)
     rows = every_row(data)
     train, test = outer_splits(rows, folds, seed, splitter)[fold or 0]
     return rows.take(train), rows.take(test)
@@ -129,39 +140,96 @@ def outer_split(
 
 def every_row(data: Dataset) -> Part:
     """Return the training rows and any test rows together."""
-    table, Y = all_rows(data)
+    table = data.all_features
     # Numbered now, so that a fold's rows keep their places in the whole.
-    table = replace(table, ids=np.arange(1, len(table) + 1), copies=copies_of(data))
-    return Part(table, Y, data.scale, mask_of(data))
+    table = replace(table, ids=np.arange(1, len(table) + 1), copies=data.copies)
+    return Part(table, data.all_labels, data.scale)
 
 
-def training_part(data: Dataset, Y: Matrix | None = None) -> Part:
+def training_part(data: Dataset) -> Part:
     """Return the rows that may be learnt from: the training half, or all if there is no other.
 
-    Copies of test rows are left out, unless the split is a published one. Planning gives the
-    training labels as a sparse `Y`, to spare memory.
+    Copies of test rows are left out, unless the split is a published one.
     """
-    if Y is None:
-        rows = Part(data.tables[0], data.Y_train, data.scale, mask_of(data, slice(1)))
-    else:
-        rows = Part(data.tables[0], Y)
+    rows = Part(data.tables[0], data.labels[0], data.scale)
     if data.independent:
         return rows
-    if not data.published and (leaked := copies_of_test_rows(data)).any():
-        if np.count_nonzero(~leaked) < INNER_FOLDS:
+    is_left_out = _left_out_of_training(data)
+    if is_left_out.any():
+        if np.count_nonzero(~is_left_out) < INNER_FOLDS:
             raise _too_many_copies("Nearly all the training rows are copies of test rows")
-        rows = rows.take(np.flatnonzero(~leaked))
+        rows = rows.take(np.flatnonzero(~is_left_out))
     # With a test half they are found afresh, so that no test row has a say in the search's folds.
-    copies = copies_of(data) if len(data.tables) == 1 else find_copies(rows.features)
+    copies = find_copies(rows.features) if data.has_test else data.copies
     return replace(rows, features=replace(rows.features, copies=copies))
 
 
-def copies_of_test_rows(data: Dataset) -> Array:
-    """Mark the training rows that are copies of a test row."""
-    copies, n_train = copies_of(data), len(data.tables[0])
-    if copies is None:
+def _left_out_of_training(data: Dataset) -> Array:
+    """Mark the training rows that are copies of a test row. A published split keeps them all."""
+    n_train = len(data.tables[0])
+    if data.published or data.copies is None:
         return np.zeros(n_train, bool)
-    return np.isin(copies[:n_train], copies[n_train:])
+    return np.isin(data.copies[:n_train], data.copies[n_train:])
+
+
+def safeguards_of(data: Dataset, folds: int | None) -> list[str]:
+    """Say what keeps the runs on this dataset from leaking. All its folds get the same notes.
+
+    Runs are ranked together only if these notes agree in their codes and fields.
+    """
+    safeguards = list(data.safeguards)
+    if data.independent:
+        safeguards.append(declared_independent())
+    copies = data.copies
+    if copies is None:
+        return safeguards
+    if folds is None:
+        is_left_out = _left_out_of_training(data)
+        if is_left_out.any():
+            safeguards.append(copies_of_test_rows_left_out(int(is_left_out.sum())))
+        copies = copies[: len(is_left_out)][~is_left_out]
+    n_repeats = len(copies) - len(np.unique(copies))
+    if n_repeats:
+        safeguards.append(copies_kept_together(n_repeats, search_only=folds is None))
+    return safeguards
+
+
+def try_splits(data: Dataset, folds: int | None, seeds: Sequence[int], splitter: str) -> Array:
+    """Refuse, once and before any run, a dataset that cannot be split as asked.
+
+    Returns a mark for each label that some run's training rows will lack.
+    """
+    try:
+        if data.objections:
+            raise InputError(" ".join(data.objections))
+        return _untrained_labels(data, folds, seeds, splitter)
+    except InputError as error:
+        raise InputError(f"{data.name}: {error}") from None
+
+
+def _untrained_labels(
+    data: Dataset, folds: int | None, seeds: Sequence[int], splitter: str
+) -> Array:
+    labels = data.labels[0] if folds is None else data.all_labels
+    if splitter == "pairs":
+        _require_few_pairs(labels.present.astype(float))
+    # Stratifying gives a label's second row to another fold than its first.
+    untrained = labels.present.getnnz(axis=0) < (1 if folds is None else 2)
+    # Only groups, times and copies can make a split fail, or keep a label in one fold.
+    if data.tables[0].groups is None and data.tables[0].times is None and data.copies is None:
+        return untrained
+
+    if folds is None:
+        _require_sound_split(data)
+    rows = training_part(data) if folds is None else every_row(data)
+    for seed in seeds:
+        parts: Iterable[Part] = [rows]
+        if folds is not None:
+            parts = (rows.take(train) for train, _ in outer_splits(rows, folds, seed, splitter))
+        for training in parts:
+            inner_splits(training, seed, splitter)
+            untrained |= training.labels.present.getnnz(axis=0) == 0
+    return untrained
 
 
 def outer_splits(rows: Part, n_folds: int, seed: int, splitter: str) -> list[Split]:
@@ -171,18 +239,22 @@ def outer_splits(rows: Part, n_folds: int, seed: int, splitter: str) -> list[Spl
 
 def inner_splits(training: Part, seed: int, splitter: str) -> list[Split]:
     """Return a search's folds. It drops candidates by the first, which has the longest past."""
-    features = training.features
-    for kind, cells, needed in (
-        ("group", features.groups, INNER_FOLDS),
-        ("different time", features.times, INNER_FOLDS + 1),
-    ):
-        if cells is not None and (found := len(np.unique(cells))) < needed:
-            raise InputError(
-                f"Tuning needs {counted(needed, kind)} among the training rows, and there are "
-                f"just {found}. Give more."
-            )
+    table = training.features
+    _require_distinct(table.groups, INNER_FOLDS, "group")
+    _require_distinct(table.times, INNER_FOLDS + 1, "different time")
     splits = split_rows(training, INNER_FOLDS, seed, splitter)
-    return splits if features.times is None else splits[::-1]
+    return splits if table.times is None else splits[::-1]
+
+
+def _require_distinct(column: Array | None, needed: int, noun: str) -> None:
+    if column is None:
+        return
+    found = len(np.unique(column))
+    if found < needed:
+        raise InputError(
+            f"Tuning needs {counted(needed, noun)} among the training rows, and there are "
+            f"just {found}. Give more."
+        )
 
 
 def split_rows(
@@ -192,8 +264,10 @@ def split_rows(
     if splitter not in SPLITTERS:
         raise unknown_name("way of splitting", splitter, SPLITTERS)
     copies = rows.features.copies
-    if copies is not None and (n_examples := len(np.unique(copies))) < n_folds:
-        raise _too_many_copies(f"The rows are copies of just {counted(n_examples, 'example')}")
+    if copies is not None:
+        n_examples = len(np.unique(copies))
+        if n_examples < n_folds:
+            raise _too_many_copies(f"The rows are copies of just {counted(n_examples, 'example')}")
     if rows.features.times is not None:
         splits = _split_by_time(rows.features, n_folds, seed, splitter, least_past)
     else:
@@ -250,13 +324,15 @@ def _split_by_time(
     return splits
 
 
-def require_sound_split(data: Dataset) -> None:
+def _require_sound_split(data: Dataset) -> None:
     """Refuse a given test half that shares a group with the training half, or precedes its end."""
     train, test = (table.beside for table in data.tables)
-    if "groups" in train and (shared := np.isin(test["groups"], train["groups"]).sum()):
-        cause = f"A training row's group has {counted(int(shared), 'test row')} too"
-    elif "times" in train and (early := (test["times"] < train["times"].max()).sum()):
-        cause = f"The last training row is later than {counted(int(early), 'test row')}"
+    n_shared = int(np.isin(test["groups"], train["groups"]).sum()) if "groups" in train else 0
+    n_early = int((test["times"] < train["times"].max()).sum()) if "times" in train else 0
+    if n_shared:
+        cause = f"A training row's group has {counted(n_shared, 'test row')} too"
+    elif n_early:
+        cause = f"The last training row is later than {counted(n_early, 'test row')}"
     else:
         return
     remedy = f"Move the rows, or split afresh with {option('folds', 5)}."

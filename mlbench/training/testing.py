@@ -6,30 +6,35 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from mlbench._utils.arrays import Array, count_missing
+from mlbench.data.dataset import Dataset
+from mlbench.data.labels import Labels
 from mlbench.data.statistics import count_repeated_rows
-from mlbench.metrics.by_label import fold_counts, label_counts
-from mlbench.metrics.evaluation import compute, count_degenerate
+from mlbench.metrics.by_label import counts_by_label, fold_counts
+from mlbench.metrics.evaluation import compute_metric, count_degenerate
 from mlbench.metrics.probabilities import ProbabilityMetric
 from mlbench.metrics.registry import ALL_METRICS, MODEL, TRAIN_HAMMING_LOSS, find_metric
 from mlbench.metrics.scores import ScoredRows, inverse_propensities
 from mlbench.training.options import Options
 from mlbench.training.protocol import Trained
-from mlbench.training.search import output_of
 from mlbench.training.splits import Part
-from mlbench.training.thresholds import Output
+from mlbench.training.thresholds import Output, output_of
 
 
 @dataclass(frozen=True)
 class Tested:
     """The metrics and counts of the test rows, with the output that they were computed from.
 
-    `predictions` are by rule. `seconds` is the time from the rows' columns to their scores.
-    `keeps_precision` says that the model's rule is for a least precision.
+    `predictions` are by rule. `by_label` is a record's `labels`. `seconds` is the time from the
+    rows' columns to their scores. `keeps_precision` says that the model's rule is for a least
+    precision.
     """
 
     metrics: dict[str, float]
     counts: dict[str, int]
+    by_label: dict[str, Any]
     output: Output
     predictions: dict[str, Array]
     probabilities: Array | None
@@ -39,78 +44,107 @@ class Tested:
 
     def metrics_of_rows(self, rows: Array) -> dict[str, float]:
         """Score the test rows at these positions. A metric that is undefined on them is NaN."""
-        names, output = list(self.metrics), self.output.take(rows)
+        names = list(self.metrics)
+        labels = self.output.labels.take(rows)
+        scored = ScoredRows(labels, self.output.scores[rows], label_weights=self.label_weights)
         predictions = {rule: tags[rows] for rule, tags in self.predictions.items()}
-        found = _of_scores(names, output, predictions, self.label_weights, self.keeps_precision)
+        found = _score_and_set_metrics(names, scored, predictions, self.keeps_precision)
         if self.probabilities is not None:
-            found |= _of_probabilities(names, output, self.probabilities[rows])
+            found |= _probability_metrics(names, labels, self.probabilities[rows])
         return self.metrics | found
 
-    def label_counts(self, names: Sequence[str], is_fold: bool) -> dict[str, Any]:
-        """Return a record's `labels`. A fold's also have what is needed to pool it."""
-        truth, scores, mask = self.output.truth, self.output.scores, self.output.mask
-        counts = label_counts(names, truth, scores, self.predictions[MODEL], mask)
-        if is_fold:
-            rows = ScoredRows(truth, scores, mask)
-            counts["pooling"] = fold_counts(rows, self.predictions["macro-f1"])
-        return counts
+    def label_counts(self, names: Sequence[str], is_fold: bool) -> dict[str, Any]:  # to go
+        if not is_fold:
+            return self.by_label
+        scored = ScoredRows(self.output.labels, self.output.scores)
+        return self.by_label | {"pooling": fold_counts(scored, self.predictions["macro-f1"])}
 
 
-def score(trained: Trained, test: Part, options: Options) -> Tested:
-    """Compute every metric on the test rows, each set metric with its own rule and the model's."""
+def score(trained: Trained, test: Part, options: Options, is_fold: bool = False) -> Tested:
+    """Compute every metric on the test rows, each set metric with its own rule and the model's.
+
+    A fold's counts by label also hold what is needed to pool it with the other folds.
+    """
     started = time.perf_counter()
-    X, mask = trained.preprocessing.transform(test.features), test.mask
-    output = output_of(trained.model, X, test.Y != 0, mask)
-    seconds, truth = time.perf_counter() - started, output.truth
-    del X
+    output = output_of(trained.model, trained.preprocessing.transform(test.features), test.labels)
+    seconds = time.perf_counter() - started
     predictions = {name: rule.predict(output) for name, rule in trained.rules.items()}
-    # They are of the labels as they were given, so that every condition is scored alike.
-    weights = inverse_propensities(trained.training.Y)
+
     names = list(dict.fromkeys([*ALL_METRICS, *options.extra_metrics]))
     keeps_precision = options.min_precision is not None
-    found = _of_scores(names, output, predictions, weights, keeps_precision)
+    # They are of the labels as they were given, so that every condition is scored alike.
+    weights = inverse_propensities(trained.training.labels.present)
+    scored = ScoredRows(test.labels, output.scores, label_weights=weights)
+    found = _score_and_set_metrics(names, scored, predictions, keeps_precision)
+    found[TRAIN_HAMMING_LOSS] = trained.train_hamming_loss
+    by_label = counts_by_label(test.labels, scored, predictions[MODEL])
+    if is_fold:
+        by_label["pooling"] = fold_counts(scored, predictions["macro-f1"])
+
     # The probabilities come last, so that they and the rankings are not in memory at once.
+    del scored
     probabilities = None
     if trained.calibration is not None:
         probabilities = trained.calibration.probabilities(output.scores)
-        found |= _of_probabilities(names, output, probabilities)
-    found[TRAIN_HAMMING_LOSS] = trained.train_hamming_loss
-    metrics = {name: found[name] for name in names if name in found}
+        found |= _probability_metrics(names, test.labels, probabilities)
 
-    X_train, X_test = trained.training.features.matrix, test.features.matrix
-    counts = count_degenerate(truth, predictions["macro-f1"], mask) | {
-        "repeated_test_rows": count_repeated_rows(trained.training.features, test.features),
-        "imputed_values": count_missing(X_train) + count_missing(X_test),
-        **trained.counts,
-    }
     return Tested(
-        metrics, counts, output, predictions, probabilities, weights, seconds, keeps_precision
+        metrics={name: found[name] for name in names if name in found},
+        counts=_counts(trained, test, predictions["macro-f1"]),
+        by_label=by_label,
+        output=output,
+        predictions=predictions,
+        probabilities=probabilities,
+        label_weights=weights,
+        seconds=seconds,
+        keeps_precision=keeps_precision,
     )
 
 
-def _of_scores(
+def unrepeated_scores(data: Dataset, folds: int | None, tested: Tested) -> dict[str, object]:
+    """Score the test rows of a published split that copy no training row, if some others do."""
+    if folds is not None or not data.published or data.copies is None:
+        return {}
+    n_train = len(data.tables[0])
+    is_repeat = np.isin(data.copies[n_train:], data.copies[:n_train])
+    if not is_repeat.any():
+        return {}
+    new_rows = np.flatnonzero(~is_repeat)
+    metrics = tested.metrics_of_rows(new_rows) if new_rows.size else {}
+    return {"rows": len(new_rows), "metrics": metrics}
+
+
+def _counts(trained: Trained, test: Part, predictions: Array) -> dict[str, int]:
+    """Count what a reader of the scores should know about the rows and the labels."""
+    training = trained.training.features
+    return count_degenerate(test.labels, predictions) | {
+        "repeated_test_rows": count_repeated_rows(training, test.features),
+        "imputed_values": count_missing(training.matrix) + count_missing(test.features.matrix),
+        **trained.counts,
+    }
+
+
+def _score_and_set_metrics(
     names: Sequence[str],
-    output: Output,
+    scored: ScoredRows,
     predictions: Mapping[str, Array],
-    label_weights: Array,
     keeps_precision: bool,
 ) -> dict[str, float]:
     """Compute those of the metrics that judge the scores or the predictions."""
-    ranked = ScoredRows(output.truth, output.scores, output.mask, label_weights)
     found = {}
     for name in names:
         if name != TRAIN_HAMMING_LOSS and not isinstance(find_metric(name), ProbabilityMetric):
-            found[name] = compute(name, output.truth, output.mask, ranked, predictions, None)
+            found[name] = compute_metric(name, scored.labels, scored, predictions, None)
     if keeps_precision and not predictions[MODEL].any():
         found["micro-precision"] = math.nan  # as 0, it would spoil the other folds' mean
     return found
 
 
-def _of_probabilities(
-    names: Sequence[str], output: Output, probabilities: Array
+def _probability_metrics(
+    names: Sequence[str], labels: Labels, probabilities: Array
 ) -> dict[str, float]:
     return {
-        name: compute(name, output.truth, output.mask, None, {}, probabilities)
+        name: compute_metric(name, labels, None, {}, probabilities)
         for name in names
         if isinstance(find_metric(name), ProbabilityMetric)
     }

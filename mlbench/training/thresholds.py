@@ -3,17 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlbench._utils.arrays import Array
+from mlbench._utils.arrays import Array, Matrix
+from mlbench.data.labels import Labels
+from mlbench.estimator.validation import own_predictions, scores_of
 from mlbench.metrics.names import higher_is_better
 from mlbench.metrics.registry import PRIMARY_METRIC, TUNED_METRICS
 from mlbench.metrics.sets import f1
 from mlbench.solvers.calibration import Calibration
 
+# So that the number of thresholds that a score passes fits in a byte.
 MAX_CANDIDATES = 255
+# So many of them are evenly spaced, and the others are quantiles.
+_EVEN_CANDIDATES = 55
 # A label with fewer out-of-fold positives takes the global threshold.
 MIN_POSITIVES = 5
 # A tuned rule gives a label to at most this many times as many rows as have it. Without a limit,
@@ -23,45 +28,57 @@ MOST_TAGS_PER_POSITIVE = 5
 
 @dataclass(frozen=True)
 class Output:
-    """A model's scores and own predictions for some rows, with their labels; rows × labels.
+    """Some rows' labels, with a model's scores and its own (`native`) predictions for them.
 
-    `mask` marks the labels that are known, unless all are.
+    All three are rows × labels.
     """
 
-    truth: Array
+    labels: Labels
     scores: Array
     native: Array
-    mask: Array | None = None
+
+    @classmethod
+    def joined(cls, outputs: Sequence["Output"]) -> "Output":
+        """Put the rows of several outputs together."""
+        return cls(
+            Labels.stacked([output.labels for output in outputs]),
+            np.concatenate([output.scores for output in outputs]),
+            np.concatenate([output.native for output in outputs]),
+        )
+
+    @property
+    def truth(self) -> Array:
+        """The labels as a boolean array."""
+        return self.labels.dense
+
+    @property
+    def mask(self) -> Array | None:
+        """A boolean array that marks the known labels, or None if all are known."""
+        return self.labels.mask
 
     def parts(self, count: int, seed: int) -> list["Output"]:
         """Deal the rows at random into folds."""
-        folds = np.array_split(np.random.RandomState(seed).permutation(len(self.truth)), count)
-        return list(map(self.take, folds))
+        order = np.random.RandomState(seed).permutation(len(self.labels))
+        return [self.take(rows) for rows in np.array_split(order, count)]
 
     def take(self, rows: Array) -> "Output":
-        mask = None if self.mask is None else self.mask[rows]
-        return Output(self.truth[rows], self.scores[rows], self.native[rows], mask)
+        return Output(self.labels.take(rows), self.scores[rows], self.native[rows])
 
 
-def joined(outputs: Sequence[Output]) -> Output:
-    """Put the rows of several outputs together."""
-    truth, mask = _joined_labels(outputs)
-    scores = np.concatenate([output.scores for output in outputs])
-    return Output(truth, scores, np.concatenate([output.native for output in outputs]), mask)
-
-
-def _joined_labels(outputs: Sequence[Output]) -> tuple[Array, Array | None]:
-    masks = [output.mask for output in outputs if output.mask is not None]
-    truth = np.concatenate([output.truth for output in outputs])
-    return truth, np.concatenate(masks) if masks else None
+def output_of(model: Any, X: Matrix, labels: Labels) -> Output:
+    """Score rows and apply the model's own rule. Their labels are only passed on."""
+    scores = scores_of(model, X)
+    return Output(labels, scores, own_predictions(model, X, scores))
 
 
 def most_tags(outputs: Sequence[Output]) -> Array:
     """Return, for each label, the number of all these rows that may get it."""
-    positives = sum(output.truth.sum(axis=0) for output in outputs)
-    known = sum(len(o.truth) if o.mask is None else o.mask.sum(axis=0) for o in outputs)
-    rows = sum(len(output.truth) for output in outputs)
-    return (MOST_TAGS_PER_POSITIVE * np.maximum(positives, 1) * rows) // np.maximum(known, 1)
+    labels = Labels.stacked([output.labels for output in outputs])
+    n_rows = len(labels)
+    positives = labels.present.getnnz(axis=0).astype(np.int64)
+    known = n_rows - labels.unknown_cells.getnnz(axis=0)
+    # The rows in which a label is unknown are taken to have it as often as the others do.
+    return (MOST_TAGS_PER_POSITIVE * np.maximum(positives, 1) * n_rows) // np.maximum(known, 1)
 
 
 def lowest_thresholds(scores: Sequence[Array], most: Array) -> Array:
@@ -90,9 +107,14 @@ class Rule:
     calibration: Calibration | None = None
 
     def predict(self, output: Output) -> Array:
+        """Tag the rows of an output."""
+        return output.native if self.kind == "native" else self.cut(output.scores)
+
+    def cut(self, scores: Array) -> Array:
+        """Tag rows by their scores alone, as any kind but `native` can."""
         if self.calibration is not None:
-            return self.calibration.probabilities(output.scores) > self.threshold
-        return output.native if self.kind == "native" else output.scores > self.threshold
+            return self.calibration.probabilities(scores) > self.threshold
+        return scores > self.threshold
 
     def raised_to(self, lowest: Array) -> "Rule":
         """Raise the threshold of any label for which it is below the `lowest` that is allowed."""
@@ -105,6 +127,7 @@ class Rule:
 
 
 def needs_out_of_fold(choice: str | float) -> bool:
+    """Tell whether this value of the `threshold` option tunes its rules on held-out scores."""
     return choice in ("auto", "global", "per-label")
 
 
@@ -114,7 +137,8 @@ def choose_rules(
     """Give each set metric its rule: its own under `auto`, else one that is fitted to `purpose`."""
     if choice == "auto":
         sweep = Sweep(folds)
-        return {metric: _best_rule(sweep, metric) for metric in TUNED_METRICS}
+        labels = Labels.stacked([fold.labels for fold in folds])
+        return {metric: _best_rule(sweep, labels, metric) for metric in TUNED_METRICS}
     if not isinstance(choice, str):
         rule = Rule("global", choice)
     elif choice == "native":
@@ -124,20 +148,18 @@ def choose_rules(
     return dict.fromkeys(TUNED_METRICS, rule)
 
 
-def _best_rule(sweep: "Sweep", metric: str) -> Rule:
+def _best_rule(sweep: "Sweep", labels: Labels, metric: str) -> Rule:
     """Pick the kind of rule by fitting it on all folds but one and scoring it on that one.
 
     Scored on the rows that fitted them, per-label thresholds would always seem the best. The folds'
     predictions are scored together, since a small fold lacks most of the rare labels.
     """
-    folds = sweep.folds
-    truth, mask = _joined_labels(folds)
 
     def held_out_score(kind: str) -> float:
-        predictions = [
-            sweep.fit(kind, metric, without=index).predict(fold) for index, fold in enumerate(folds)
-        ]
-        score = TUNED_METRICS[metric](truth, np.concatenate(predictions), mask)
+        predictions = []
+        for index, fold in enumerate(sweep.folds):
+            predictions.append(sweep.fit(kind, metric, without=index).predict(fold))
+        score = TUNED_METRICS[metric](labels, np.concatenate(predictions))
         return score if higher_is_better(metric) else -score
 
     kinds = ["native", "global", "per-label"] if sweep.allows_native else ["global", "per-label"]
@@ -167,6 +189,17 @@ def within_limits(rules: dict[str, Rule], fitted: Output) -> dict[str, Rule]:
     return limited
 
 
+class _Counts(NamedTuple):
+    """For each label, or each row: the hits and the predictions at each candidate threshold.
+
+    `actual` is a single column, with the number of positives.
+    """
+
+    hits: Array
+    predicted: Array
+    actual: Array
+
+
 class Sweep:
     """The hits and predictions that each candidate threshold would give, fold by fold.
 
@@ -178,60 +211,77 @@ class Sweep:
         self.candidates = _candidate_thresholds(folds)
         most = most_tags(folds)
         self.lowest = lowest_thresholds([fold.scores for fold in folds], most)
-        self.allows_native = bool((sum(fold.native.sum(axis=0) for fold in folds) <= most).all())
-        self._passed = [
-            np.searchsorted(self.candidates, fold.scores).astype(np.uint8) for fold in folds
-        ]
-        for fold, passed in zip(folds, self._passed, strict=True):
-            passed *= fold.scores > self.lowest
-            if fold.mask is not None:
-                passed *= fold.mask  # a cell that is neither true nor predicted counts for nothing
+        native_tags = sum(fold.native.sum(axis=0) for fold in folds)
+        self.allows_native = bool((native_tags <= most).all())
+        self._n_passed = [self._count_passed(fold) for fold in folds]
 
     def fit(self, kind: str, metric: str, without: int | None = None) -> Rule:
         """Find the rule of this kind that is best for the metric, on all folds but `without`."""
         if kind == "native":
             return Rule(kind)
         used = [index for index in range(len(self.folds)) if index != without]
-        hits, predicted, actual = (
-            np.sum([self._by_label[index][count] for index in used], axis=0) for count in range(3)
+        counts = _Counts(
+            np.sum([self._by_label[index].hits for index in used], axis=0),
+            np.sum([self._by_label[index].predicted for index in used], axis=0),
+            np.sum([self._by_label[index].actual for index in used], axis=0),
         )
-        definition = TUNED_METRICS[metric]
-        if definition.axis == 1:
-            curve = np.sum([self._row_totals[index][metric] for index in used], axis=0)
-        elif definition.axis == 0:
-            curve = definition.formula(hits, predicted, actual).sum(axis=0)
-        else:
-            curve = definition.formula(hits.sum(axis=0), predicted.sum(axis=0), actual.sum())
-        shared = _middle_of_best(curve if higher_is_better(metric) else -curve)
+        shared = _middle_of_best(self._gains(metric, counts, used))
         if kind == "global":
             return Rule(kind, float(self.candidates[shared])).raised_to(self.lowest)
-        own = _per_label(metric, hits, predicted, actual, shared)
-        return Rule(kind, self.candidates[own]).raised_to(self.lowest)
+        per_label = _per_label(metric, counts, shared)
+        return Rule(kind, self.candidates[per_label]).raised_to(self.lowest)
+
+    def _gains(self, metric: str, counts: _Counts, used: Sequence[int]) -> Array:
+        """Rate each candidate as the threshold of all the labels. Higher is better."""
+        definition = TUNED_METRICS[metric]
+        hits, predicted, actual = counts
+        if definition.axis == 1:  # a mean over rows
+            values = np.sum([self._row_totals[index][metric] for index in used], axis=0)
+        elif definition.axis == 0:  # a mean over labels
+            values = definition.formula(hits, predicted, actual).sum(axis=0)
+        else:
+            values = definition.formula(hits.sum(axis=0), predicted.sum(axis=0), actual.sum())
+        return values if higher_is_better(metric) else -values
+
+    def _count_passed(self, fold: Output) -> Array:
+        """Count the candidates that each cell's score exceeds, rows × labels."""
+        n_passed = np.searchsorted(self.candidates, fold.scores).astype(np.uint8)
+        n_passed *= fold.scores > self.lowest
+        if fold.mask is not None:
+            n_passed *= fold.mask  # a cell that is neither true nor predicted counts for nothing
+        return n_passed
 
     @cached_property
-    def _by_label(self) -> list[tuple[Array, Array, Array]]:
+    def _by_label(self) -> list[_Counts]:
         return [self._counts(index, axis=0) for index in range(len(self.folds))]
 
     @cached_property
     def _row_totals(self) -> list[dict[str, Array]]:
+        """For each fold, and each metric that is a mean over rows, its sum at each candidate."""
         by_row = {name: metric for name, metric in TUNED_METRICS.items() if metric.axis == 1}
-        return [
-            {name: metric.formula(*counts).sum(axis=0) for name, metric in by_row.items()}
-            for counts in (self._counts(index, axis=1) for index in range(len(self.folds)))
-        ]
+        totals = []
+        for index in range(len(self.folds)):
+            counts = self._counts(index, axis=1)
+            totals.append({name: by_row[name].formula(*counts).sum(axis=0) for name in by_row})
+        return totals
 
-    def _counts(self, fold: int, axis: int) -> tuple[Array, Array, Array]:
-        """Count hits, predictions (both groups × candidates) and positives along `axis`."""
-        truth, passed = self.folds[fold].truth, self._passed[fold]
-        groups, bins = truth.shape[1 - axis], len(self.candidates) + 1
-        keys = passed + bins * np.expand_dims(np.arange(groups), axis)
+    def _counts(self, fold: int, axis: int) -> _Counts:
+        """Count over the rows (axis 0), for each label; or over the labels, for each row."""
+        truth = self.folds[fold].truth
+        n_groups = truth.shape[1 - axis]
+        n_bins = len(self.candidates) + 1
+        # Each label or row gets its own range of bins, so that one bincount serves them all.
+        bins = self._n_passed[fold] + n_bins * np.expand_dims(np.arange(n_groups), axis)
 
         def above_each_candidate(selected: Array) -> Array:
-            histogram = np.bincount(selected, minlength=groups * bins).reshape(groups, bins)
+            histogram = np.bincount(selected, minlength=n_groups * n_bins).reshape(n_groups, n_bins)
             return np.cumsum(histogram[:, :0:-1], axis=1)[:, ::-1]
 
-        positives = truth.sum(axis=axis)[:, None]
-        return above_each_candidate(keys[truth]), above_each_candidate(keys.ravel()), positives
+        return _Counts(
+            hits=above_each_candidate(bins[truth]),
+            predicted=above_each_candidate(bins.ravel()),
+            actual=truth.sum(axis=axis)[:, None],
+        )
 
 
 def _candidate_thresholds(folds: Sequence[Output]) -> Array:
@@ -240,37 +290,50 @@ def _candidate_thresholds(folds: Sequence[Output]) -> Array:
     for fold in folds:
         is_negative = ~fold.truth if fold.mask is None else fold.mask & ~fold.truth
         positives, negatives = fold.scores[fold.truth], fold.scores[is_negative]
-        rest = len(negatives) - len(positives) - 1
-        landmarks += [positives, np.partition(negatives, rest)[rest:] if rest > 0 else negatives]
-    if not len(values := np.unique(np.concatenate(landmarks))):  # none of these labels is known
+        n_dropped = len(negatives) - len(positives) - 1
+        if n_dropped > 0:
+            negatives = np.partition(negatives, n_dropped)[n_dropped:]
+        landmarks += [positives, negatives]
+    values = np.unique(np.concatenate(landmarks))
+    if not len(values):  # none of these labels is known
         return np.zeros(1)
-    gaps = np.r_[np.nextafter(values[0], -np.inf), (values[:-1] + values[1:]) / 2, values[-1]]
-    if len(gaps) <= MAX_CANDIDATES:
-        return gaps
+
+    midpoints = (values[:-1] + values[1:]) / 2
+    cuts = np.r_[np.nextafter(values[0], -np.inf), midpoints, values[-1]]
+    if len(cuts) <= MAX_CANDIDATES:
+        return cuts
     # Quantiles alone would skip the wide gap that separates the classes of an easy problem.
-    quantiles = gaps[np.linspace(0, len(gaps) - 1, MAX_CANDIDATES - 55).round().astype(int)]
-    return np.union1d(quantiles, np.linspace(quantiles[1], quantiles[-2], 55))
+    places = np.linspace(0, len(cuts) - 1, MAX_CANDIDATES - _EVEN_CANDIDATES)
+    quantiles = cuts[places.round().astype(int)]
+    return np.union1d(quantiles, np.linspace(quantiles[1], quantiles[-2], _EVEN_CANDIDATES))
 
 
-def _middle_of_best(curves: Array) -> Array:
-    """Find the highest value along the last axis; of several, the middle one."""
-    best = curves >= curves.max(axis=-1, keepdims=True) - 1e-12
-    return np.argmax(2 * np.cumsum(best, axis=-1) >= best.sum(axis=-1, keepdims=True), axis=-1)
+def _middle_of_best(gains: Array) -> Array:
+    """Find the position of the highest value along the last axis; of several, the middle one."""
+    is_best = gains >= gains.max(axis=-1, keepdims=True) - 1e-12
+    n_best = is_best.sum(axis=-1, keepdims=True)
+    return np.argmax(2 * np.cumsum(is_best, axis=-1) >= n_best, axis=-1)
 
 
-def _per_label(metric: str, hits: Array, predicted: Array, actual: Array, shared: Array) -> Array:
-    """Choose each label's candidate from its counts (labels × candidates)."""
+def _per_label(metric: str, counts: _Counts, shared: Array) -> Array:
+    """Choose each label's candidate. A label with too few positives takes the `shared` one."""
+    hits, predicted, actual = counts
 
-    def choose(curves: Array) -> Array:
-        return np.where(actual[:, 0] >= MIN_POSITIVES, _middle_of_best(curves), shared)
+    def choose(gains: Array) -> Array:
+        return np.where(actual[:, 0] >= MIN_POSITIVES, _middle_of_best(gains), shared)
 
-    if gain := TUNED_METRICS[metric].label_gain:
-        return choose(gain(hits, predicted, actual))
+    label_gain = TUNED_METRICS[metric].label_gain
+    if label_gain:
+        return choose(label_gain(hits, predicted, actual))
+
     # Micro-F1 is a ratio of sums over the labels, so Dinkelbach's iteration maximises it: given
     # the ratio so far, the labels are independent. Other metrics borrow the result.
-    labels, chosen, best = np.arange(len(hits)), np.full(len(hits), shared), -1.0
+    labels = np.arange(len(hits))
+    chosen = np.full(len(hits), shared)
+    best_ratio = -1.0
     while True:
         ratio = f1(hits[labels, chosen].sum(), predicted[labels, chosen].sum(), actual.sum())
-        if ratio <= best:
+        if ratio <= best_ratio:
             return chosen
-        chosen, best = choose(2 * hits - ratio * predicted), float(ratio)
+        best_ratio = float(ratio)
+        chosen = choose(2 * hits - ratio * predicted)

@@ -17,15 +17,15 @@ import mlbench as library
 from mlbench import Constraint, InputError, MLFro, MultiLabelClassifier, RandomForest
 from mlbench.estimator.adapter import Adapter, adapt, can_be_saved
 from mlbench.estimator.constraints import constraints_of
-from mlbench.estimator.params import plain_params
+from mlbench.estimator.introspection import plain_params
 from mlbench.methods import registry
-from mlbench.methods.own.loading import EstimatorSource
-from mlbench.methods.own.objects import specs_of
+from mlbench.methods.objects import specs_of
+from mlbench.methods.own.importing import EstimatorSource
 from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.methods.registry import METHODS, Method
 from mlbench.methods.spec import parse_methods
-from mlbench.training.grids import PAPER_GRIDS
-from mlbench.training.search import output_of
+from mlbench.training.thresholds import output_of
+from mlbench.training.tuning import PAPER_GRIDS
 from tests.helpers import random_problem
 
 ROOT = Path(__file__).parents[2]
@@ -170,7 +170,7 @@ def test_a_subclass_that_overrides_scikit_learns_methods_is_run_through_them():
     rows = library.TrainingRows(X.copy(), Y == 1)
     model = adapted(Contrary).fit_rows(rows)
     restored = restore_estimator(export_estimator(model), [Contrary])
-    output = output_of(restored, X, Y)
+    output = output_of(restored, X, rows.labels)
     np.testing.assert_allclose(output.scores, MLFro().fit(2 * X, 1 - Y).decision_function(X))
     assert output.native.all()
     assert restored.marker_ == 5

@@ -93,10 +93,11 @@ def test_a_package_registers_methods_by_entry_point(run, mlbench, monkeypatch):
     Path("site/mine-1.0.dist-info/entry_points.txt").write_text(entries)
     monkeypatch.syspath_prepend(Path("site").resolve())
     assert run("plug:alpha=3")["parameters"]["alpha"] == 3
-    listed = {each["name"]: each for each in json.loads(mlbench("methods", "--format=json").stdout)}
+    listed = {row["name"]: row for row in json.loads(mlbench("methods", "--format=json").stdout)}
     assert "alpha" in listed["plug"]["settings"]
     assert "no module 'absent'" in listed["broken"]["summary"]
-    assert "theta" in listed["lrml"]["settings"]
+    assert "absent:X" in listed["lrml"]["summary"]
+    assert "an installed package registers it too" in run("lrml", status=2)
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ import pytest
 
 from mlbench import MLP, InputError, Stack
 from mlbench.methods import registry
-from mlbench.methods.own.objects import specs_of
+from mlbench.methods.objects import specs_of
 from mlbench.methods.spec import parse_methods
-from mlbench.training.grids import search_space
+from mlbench.training.tuning import search_space
 from tests.helpers import random_problem
 
 
@@ -126,21 +126,21 @@ def test_the_suites_and_families_name_methods_that_exist():
 
 
 @pytest.mark.parametrize("module", ["mlp", "trees"])
-def test_a_users_module_keeps_a_name_that_became_ours(module):
+def test_a_users_module_may_have_one_of_our_names(module):
     Path(f"{module}.py").write_text("from sklearn.linear_model import Ridge as Net")
     theirs, ours = parse_methods([f"{module}:Net:alpha=2", "mlp:epochs=2"])
     assert (theirs.built_in_name, theirs.fixed, ours.built_in_name) == (None, {"alpha": 2}, "mlp")
     sys.modules.pop(module, None)
 
 
-def test_a_package_keeps_a_name_that_became_ours_but_cannot_take_an_older_one(monkeypatch):
-    entries = [EntryPoint(name, "sklearn.linear_model:Ridge", "") for name in ("mlp", "prior")]
+@pytest.mark.parametrize("name", ["mlp", "prior", "kernel-ridge", "quick"])
+def test_a_name_that_a_package_shares_with_us_is_refused(monkeypatch, name):
+    entries = [EntryPoint(name, "sklearn.linear_model:Ridge", "")]
     monkeypatch.setattr(registry, "entry_points", lambda group: entries)
-    theirs, prior = parse_methods(["mlp:alpha=2", "prior"])
-    assert (theirs.name, theirs.specification) == (
-        "mlp:alpha=2",
-        "sklearn.linear_model:Ridge:alpha=2",
-    )
-    assert prior.built_in_name == "prior"
+    with pytest.raises(InputError, match=r"write sklearn\.linear_model:Ridge\."):
+        parse_methods([name])
+    (theirs,) = parse_methods(["sklearn.linear_model:Ridge:alpha=2"])
+    assert (theirs.built_in_name, theirs.fixed) == (None, {"alpha": 2})
+    # These can mean only our methods.
     ours = [*parse_methods(["strong"]), *Stack().named_members(), *specs_of(MLP(epochs=2))]
     assert all(spec.built_in_name for spec in ours)

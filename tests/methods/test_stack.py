@@ -13,7 +13,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import mlbench as library
 from mlbench import InputError, MLFro, Prior, Stack, TrainingRows
-from mlbench.methods.own.objects import specs_of
+from mlbench.methods.objects import specs_of
 from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.methods.spec import parse_methods
 from mlbench.solvers.blend import Blend, apply_curve, fit_curve, pooled_precision

@@ -9,8 +9,8 @@ from scipy.stats import zscore
 import mlbench
 from mlbench import Dataset
 from mlbench._utils.arrays import to_dense
-from mlbench.preprocessing.choice import REVISION, choose_scaling
-from mlbench.training.protocol import fit_preprocessing
+from mlbench.preprocessing.pipeline import Preprocessing
+from mlbench.preprocessing.scaling import REVISION, choose_scaling
 from mlbench.training.splits import training_part
 from tests.helpers import part_of, random_problem
 
@@ -21,7 +21,7 @@ def rows_of(X):
 
 def fitted(rows, scale="auto"):
     scaling = choose_scaling(scale, rows.features)
-    return scaling.name, *fit_preprocessing(rows, scaling)
+    return scaling.name, *Preprocessing.fitted(rows.features, scaling)
 
 
 def word_counts(n=200, d=80):

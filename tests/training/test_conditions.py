@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 import mlbench
 from mlbench import Dataset, InputError, MultiLabelClassifier, TakesMask
 from mlbench.runs.records.predictions import load_output
-from mlbench.training.conditions import altered
+from mlbench.training.conditions import apply_condition
 from tests.helpers import part_of, random_problem
 
 Y = random_problem(300, 3, 8)[1]
@@ -55,14 +55,14 @@ def spied(method, data=DATA, **options):
 
 
 def under(name, level, seed=0):
-    return altered(part_of(X, Y), (name, level), seed)
+    return apply_condition(part_of(X, Y), (name, level), seed)
 
 
 def test_each_condition_does_what_it_says_to_its_share():
     hidden, positives = under("hide_labels", 0.3), under("hide_positives", 0.3)
-    assert 1 - hidden.mask.mean() == pytest.approx(0.3, abs=0.03)
-    assert (Y * hidden.mask == hidden.Y).all()
-    assert positives.mask is None
+    assert 1 - hidden.labels.mask.mean() == pytest.approx(0.3, abs=0.03)
+    assert (Y * hidden.labels.mask == hidden.Y).all()
+    assert positives.labels.mask is None
     assert (positives.Y <= Y).all()
     assert positives.Y.sum() / Y.sum() == pytest.approx(0.7, abs=0.04)
     flipped = under("flip_labels", 0.3).Y != Y
@@ -73,8 +73,10 @@ def test_each_condition_does_what_it_says_to_its_share():
 
 
 def test_a_seed_decides_and_a_higher_level_alters_all_that_a_lower_did():
-    assert (under("hide_labels", 0.6).mask <= under("hide_labels", 0.3).mask).all()
-    assert (under("hide_labels", 0.3).mask != under("hide_labels", 0.3, seed=1).mask).any()
+    assert (under("hide_labels", 0.6).labels.mask <= under("hide_labels", 0.3).labels.mask).all()
+    assert (
+        under("hide_labels", 0.3).labels.mask != under("hide_labels", 0.3, seed=1).labels.mask
+    ).any()
     few, more = (set(under("train_share", share).features.matrix[:, 0]) for share in (0.2, 0.5))
     assert few < more
 

@@ -11,7 +11,6 @@ from scipy import sparse
 
 from mlbench import Dataset, InputError, TrainingRows, load_dataset, run
 from mlbench.data.copies import find_copies, row_keys
-from mlbench.data.dataset import changed, copies_of
 from mlbench.data.holding_out import with_third_held_out
 from mlbench.data.schema import FeatureTable, Schema, text_cells
 from mlbench.methods.spec import parse_methods
@@ -106,7 +105,7 @@ def test_copies_are_found_though_each_has_its_own_number_or_date(stamps):
     X, Y = noise(100)
     frame = pd.DataFrame(np.r_[X, X]).assign(stamp=stamps(np.random.RandomState(0)))
     data = Dataset.from_arrays(frame, np.r_[Y, Y])
-    assert copies_of(data).tolist() == [*range(100)] * 2
+    assert data.copies.tolist() == [*range(100)] * 2
     assert mean_auc(data) < 0.6
 
 
@@ -194,7 +193,7 @@ def test_the_stack_is_not_fooled_by_copies_among_its_training_rows():
     X, Y = noise(200)
     data = Dataset.from_arrays(np.r_[X, X[:60]], np.r_[Y, Y[:60]], *noise(50, seed=1))
     stack = "stack:members=kernel-ridge+ml-knn"
-    fooled = records(changed(data, independent=True), stack, select="auc")[0].search["score"]
+    fooled = records(replace(data, independent=True), stack, select="auc")[0].search["score"]
     assert records(data, stack, select="auc")[0].search["score"] < 0.6 < fooled
 
 
@@ -212,7 +211,7 @@ def test_copies_of_a_users_test_rows_leave_the_training_side():
 
 
 def test_a_published_split_stays_and_is_also_scored_on_the_rows_that_do_not_repeat():
-    data = changed(with_repeated_test_rows(), published=True)
+    data = replace(with_repeated_test_rows(), published=True)
     (record,) = records(data, "ml-knn:n_neighbors=1")
     new_rows = data.X_test[100:], data.Y_test[100:]
     (alone,) = records(
@@ -237,6 +236,6 @@ def test_our_held_out_third_parts_no_copies():
 
 def test_yelp_repeats_no_row_across_its_split(real_data):
     data = load_dataset("yelp")
-    copies, n_train = copies_of(data), len(data.tables[0])
+    copies, n_train = data.copies, len(data.tables[0])
     assert not set(copies[:n_train]) & set(copies[n_train:])
     assert (data.published, load_dataset("enron").published) == (False, True)

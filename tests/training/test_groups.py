@@ -7,7 +7,8 @@ from sklearn.base import BaseEstimator
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
 import mlbench
-from mlbench import InputError, TrainingRows
+from mlbench import InputError, TrainingRows, compare
+from mlbench.data.labels import Labels
 from mlbench.data.schema import FeatureTable, Schema
 from mlbench.data.splits import group_folds, time_splits
 from mlbench.training import splits
@@ -15,7 +16,7 @@ from mlbench.training.splits import Part, inner_splits, outer_splits
 
 
 def rows_with(Y, **beside):
-    return Part(FeatureTable(Schema(("row",)), np.arange(len(Y))[:, None], **beside), Y)
+    return Part(FeatureTable(Schema(("row",)), np.arange(len(Y))[:, None], **beside), Labels.of(Y))
 
 
 def labels(n, seed=0, rates=(0.5, 0.2, 0.1, 0.05)):
@@ -153,9 +154,12 @@ def test_comparisons_and_the_gate_say_how_runs_were_split(mlbench):
     run = ("run", "-m", "prior", "-d", "v.csv", "--labels=a,b", "--folds=2", "--in-process")
     mlbench(*run, "--drop=client", "--out=plain")
     mlbench(*run, "--group=client", "--out=grouped")
-    told = " ".join(mlbench("compare", "plain", "grouped", "--pool=content").stdout.split())
-    assert "Runs on v are split by group." in told
-    assert "2 runs whose splits differ from the newest run's (v, by neither group nor time)" in told
+    comparison = compare(["plain", "grouped"], metric="auc", pool="content")
+    notes = {note.code: note for note in comparison.notes}
+    assert "v are split by group" in notes["runs-split-by"]
+    (left_out,) = (note for code, note in notes.items() if code.startswith("left-out-"))
+    assert "2 runs" in left_out
+    assert "v, by neither group nor time" in left_out
     verdict = mlbench("check", "grouped", "--baseline=plain", status=2)
     assert "now split by group" in " ".join((verdict.stdout + verdict.stderr).split())
 

@@ -14,10 +14,10 @@ from mlbench._utils.arrays import to_dense
 from mlbench._utils.files.trees import json_array
 from mlbench.data.schema import Schema
 from mlbench.methods.spec import parse_methods
+from mlbench.migrations.models import tree_of_version_1
 from mlbench.preprocessing.pipeline import STEPS
-from mlbench.preprocessing.step import Step
+from mlbench.preprocessing.steps import Step
 from mlbench.training.model import model_of
-from mlbench.training.model_version_1 import schema_of_names
 from mlbench.training.options import Options
 from mlbench.training.protocol import train
 from mlbench.training.splits import outer_split
@@ -230,6 +230,13 @@ def test_a_version_1_model_takes_a_frame_and_can_be_saved_again(path):
     frame = pd.read_csv(FIRST / "test.csv").iloc[:, ::-1]
     with np.load(path.with_suffix(".npz")) as run:
         assert load_model("again.model").decision_function(frame) == pytest.approx(run["scores"])
+
+
+def schema_of_names(names):
+    with np.load(next(FIRST.rglob("prior*.model"))) as stored:
+        arrays = dict(stored)
+    header = json.loads(arrays["header"].tobytes()) | {"feature_names": names}
+    return Schema.from_json(tree_of_version_1(arrays | {"header": json_array(header)})["columns"])
 
 
 @pytest.mark.parametrize(

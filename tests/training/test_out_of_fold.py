@@ -8,8 +8,8 @@ import pytest
 from sklearn.metrics import label_ranking_average_precision_score
 
 import mlbench
+from mlbench.estimator.search import walk
 from mlbench.estimator.space import Axis
-from mlbench.estimator.walk import walk
 from mlbench.methods.spec import parse_methods
 from mlbench.runs.records.store import load_records
 from mlbench.training.options import Options

@@ -18,6 +18,7 @@ from sklearn.metrics import (
 
 import mlbench as package
 from mlbench import Dataset, InputError, load_model
+from mlbench.data.labels import Labels
 from mlbench.runs.records.predictions import load_output
 from mlbench.solvers.calibration import Calibration, fit_calibration
 from mlbench.training.precision import HeldOut, design_effect, lower_bound, rule_for_precision
@@ -116,7 +117,7 @@ def test_the_threshold_is_the_lowest_that_keeps_the_precision():
     scores = random.random((2000, 1)).round(2)
     truth = random.random(scores.shape) < scores
     calibration = fit_calibration(truth, scores)
-    rule = rule_for_precision(0.75, HeldOut(Output(truth, scores, truth)), calibration)
+    rule = rule_for_precision(0.75, HeldOut(Output(Labels.of(truth), scores, truth)), calibration)
     cuts = [scores >= cut for cut in np.unique(scores)]
     kept = next(cut for cut in cuts if lower_bound((truth & cut).sum(), cut.sum()) >= 0.75)
     assert ((calibration.probabilities(scores) > rule.threshold) == kept).all()
@@ -126,7 +127,7 @@ def held_out_rows(random, rows, share=1.0, boldness=0.0):
     """Scores that are true probabilities, plus what a model of more rows adds to them."""
     chances = random.random((rows, 2)).round(2)
     truth = random.random(chances.shape) < chances
-    return HeldOut(Output(truth, chances + boldness, truth), share)
+    return HeldOut(Output(Labels.of(truth), chances + boldness, truth), share)
 
 
 def test_the_precision_holds_on_a_test_fold_of_a_bolder_final_model():

@@ -8,15 +8,13 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import f1_score, label_ranking_average_precision_score, label_ranking_loss
 
 import mlbench
-from mlbench.data.stratification import stratified_folds
+from mlbench.data.splits import stratified_folds
+from mlbench.estimator import search as search_module
+from mlbench.estimator.search import Score, search, walk
 from mlbench.estimator.space import Axis
-from mlbench.estimator.walk import walk
 from mlbench.methods.spec import parse_methods
-from mlbench.preprocessing.choice import choose_scaling
-from mlbench.training import search as search_module
 from mlbench.training.options import Options
-from mlbench.training.protocol import inner_folds
-from mlbench.training.search import search
+from mlbench.training.tuning import Job, MetricScorer
 from tests.helpers import part_of, random_problem
 
 WEIGHTS = (100, 10, 3, 1, 0.3, 0.1, 0.01, 0.001)
@@ -27,9 +25,11 @@ def problem():
     X, Y = random_problem(240, 60, 10)
     rankable = Y.any(axis=1) & ~Y.all(axis=1)
     X, Y = X[rankable], Y[rankable] == 1
-    rows = part_of(X, Y)
-    scaling = choose_scaling("none", rows.features)
-    return X, Y, inner_folds(parse_methods(["ml-fro"])[0], rows, scaling, Options())
+    return X, Y, folds_of(X, Y)
+
+
+def folds_of(X, Y):
+    return Job.of(parse_methods(["ml-fro"])[0], part_of(X, Y), Options(scale="none")).inner_folds()
 
 
 @pytest.mark.parametrize(
@@ -48,22 +48,50 @@ def test_the_choice_equals_a_plain_cross_validation(problem, metric, reference, 
             yield reference(Y[held], ridge.predict(X[held]))
 
     expected = {C: np.mean(list(cross_validate(C))) for C in WEIGHTS}
-    choice = search([Axis("C", WEIGHTS)], folds, Options(select=metric))
+    choice = search([Axis("C", WEIGHTS)], folds, MetricScorer(Options(select=metric))).best
     assert choice.settings == {"C": pick(expected, key=expected.get)}
-    assert choice.score == pytest.approx(pick(expected.values()))
+    assert choice.score.value == pytest.approx(pick(expected.values()))
 
 
 def test_screening_tries_fewer_and_agrees(problem, monkeypatch):
     axes = [Axis("C", (*WEIGHTS, 1e-4, 1e-5, 1e-6))]
-    exhaustive = search([replace(axes[0], exhaustive=True)], problem[2], Options())
+    folds, scorer = problem[2], MetricScorer(Options())
+    exhaustive = search([replace(axes[0], exhaustive=True)], folds, scorer)
     assert len(exhaustive.trials) == 11
-    assert search(axes, problem[2], Options()).settings == exhaustive.settings
+    assert search(axes, folds, scorer).best.settings == exhaustive.best.settings
     monkeypatch.setattr(search_module, "SCREENING_ROWS", 10)
-    screened = search(axes, problem[2], Options())
-    assert screened.settings == exhaustive.settings
+    screened = search(axes, folds, scorer)
+    assert screened.best.settings == exhaustive.best.settings
     assert len(screened.trials) < len(exhaustive.trials)
-    assert screened.score == pytest.approx(exhaustive.score)
-    assert len(screened.models) == 3
+    assert screened.best.score.value == pytest.approx(exhaustive.best.score.value)
+    assert len(screened.drafts) == 3
+
+
+class PrefersSmallPenalties:
+    """Every C of 1 or less is as good as the next."""
+
+    def __init__(self):
+        self.n_combined = 0
+
+    def measure(self, validation):
+        return -max(validation.model.C, 1)
+
+    def combine(self, measurements):
+        self.n_combined += 1
+        return Score(measurements[0], measurements[0])
+
+
+@pytest.mark.parametrize("screening_rows", [10, 1000])
+def test_any_scorer_serves_and_of_equal_candidates_the_simplest_wins(
+    problem, monkeypatch, screening_rows
+):
+    monkeypatch.setattr(search_module, "SCREENING_ROWS", screening_rows)
+    scorer, ticks = PrefersSmallPenalties(), []
+    result = search([Axis("C", WEIGHTS, start=5)], problem[2], scorer, 1, lambda: ticks.append(1))
+    assert (result.best.settings, result.best.n_folds) == ({"C": 1}, 3)
+    assert [draft.C for draft in result.drafts] == [1, 1, 1]
+    # Only a finalist is scored again.
+    assert scorer.n_combined == len(ticks) == len(result.trials) + (screening_rows == 10)
 
 
 def test_screening_crosses_plateaus_and_single_dips():
@@ -93,8 +121,13 @@ def test_values_in_no_order_are_all_tried():
 
 
 def test_a_best_value_on_an_edge_warns(problem):
-    with pytest.warns(UserWarning, match="The best C, 30, is on the edge"):
-        search([Axis("C", (1000, 30), edges=(1000, 30))], problem[2], Options())
+    X, Y, _ = problem
+    method = mlbench.MLFro()
+    method.search_space = {"C": [3000, 1000, 30]}
+    data = mlbench.Dataset.from_arrays(X, Y, X + 1, Y)
+    (record,) = mlbench.run(method, data, scale="none", in_process=True, progress=False).records
+    (note,) = record.warnings
+    assert (note.code, note.fields) == ("edge-of-grid", {"setting": "C", "value": "30"})
 
 
 @pytest.mark.parametrize("method", ["ml-fro", "kernel-ridge"])
@@ -116,11 +149,11 @@ def test_candidates_are_told_apart_when_rows_have_all_labels_or_none(method, cop
 def test_a_mean_over_labels_pools_the_folds_of_the_search():
     X, Y = random_problem(120, 6, 4)
     Y[np.flatnonzero(Y[:, 0])[2:], 0] = 0
-    rows = part_of(X, Y == 1)
-    options = Options(select="macro-f1", threshold=0.05)
-    scaling = choose_scaling("none", rows.features)
-    folds = inner_folds(parse_methods(["ml-fro"])[0], rows, scaling, options)
-    choice = search([Axis("C", (0.1,))], folds, options)
-    truth = np.vstack([fold.Y for fold in folds])
-    scores = [m.decision_function(fold.X) for m, fold in zip(choice.models, folds, strict=True)]
-    assert choice.score == pytest.approx(f1_score(truth, np.vstack(scores) > 0.05, average="macro"))
+    folds = folds_of(X, Y == 1)
+    result = search(
+        [Axis("C", (0.1,))], folds, MetricScorer(Options(select="macro-f1", threshold=0.05))
+    )
+    truth = np.vstack([fold.labels.dense for fold in folds])
+    scores = [m.decision_function(fold.X) for m, fold in zip(result.drafts, folds, strict=True)]
+    expected = f1_score(truth, np.vstack(scores) > 0.05, average="macro")
+    assert result.best.score.value == pytest.approx(expected)

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mlbench
+from mlbench.data.labels import Labels
 from mlbench.metrics.registry import TUNED_METRICS
 from mlbench.training.thresholds import (
     MOST_TAGS_PER_POSITIVE,
@@ -17,11 +18,15 @@ from mlbench.training.thresholds import (
 )
 
 
+def output(truth, scores, native):
+    return Output(Labels.of(truth), scores, native)
+
+
 def make_folds(rows, labels, offsets=0.0, seed=0, signal=1.5):
     random = np.random.default_rng(seed)
     truth = random.uniform(size=(3, rows, labels)) < 0.3
     scores = (signal * truth + random.normal(size=truth.shape) + offsets).round(1)
-    return [Output(y, s, s > 99) for y, s in zip(truth, scores, strict=True)]
+    return [output(y, s, s > 99) for y, s in zip(truth, scores, strict=True)]
 
 
 def pooled(folds):
@@ -29,7 +34,9 @@ def pooled(folds):
 
 
 def best(metric, truth, scores, thresholds):
-    values = [TUNED_METRICS[metric](truth, scores > threshold) for threshold in thresholds]
+    values = [
+        TUNED_METRICS[metric](Labels.of(truth), scores > threshold) for threshold in thresholds
+    ]
     return min(values) if metric == "hamming-loss" else max(values)
 
 
@@ -52,8 +59,8 @@ def test_per_label_thresholds_equal_brute_force(metric):
 
 def test_a_rare_label_takes_the_global_threshold():
     folds = make_folds(40, 3, offsets=[0, 1, -2])
-    for fold in folds:
-        fold.truth[1:, 2] = False
+    is_kept = (np.arange(40) == 0)[:, None] | [True, True, False]
+    folds = [output(fold.truth & is_kept, fold.scores, fold.native) for fold in folds]
     shared, own = (Sweep(folds).fit(kind, "macro-f1").threshold for kind in ("global", "per-label"))
     assert own[2] == shared
     assert own[0] != own[1]
@@ -66,14 +73,14 @@ def test_per_label_thresholds_are_chosen_only_where_they_generalise():
 
 
 def test_a_better_native_prediction_is_kept():
-    folds = [Output(fold.truth, fold.scores, fold.truth) for fold in make_folds(40, 5)]
+    folds = [output(fold.truth, fold.scores, fold.truth) for fold in make_folds(40, 5)]
     assert {rule.kind for rule in choose_rules("auto", folds).values()} == {"native"}
 
 
 def test_separable_scores_are_cut_inside_the_gap():
     random = np.random.default_rng(0)
     truth = random.uniform(size=(2000, 5)) < 0.2
-    fold = Output(truth, truth + random.uniform(-0.1, 0.1, truth.shape), truth)
+    fold = output(truth, truth + random.uniform(-0.1, 0.1, truth.shape), truth)
     assert Sweep([fold]).fit("global", "micro-f1").threshold == pytest.approx(0.5, abs=0.1)
 
 
@@ -87,10 +94,10 @@ def test_a_named_rule_serves_every_metric(choice):
 @given(st.integers(0, 1000), st.sampled_from(["auto", "global", "per-label"]))
 def test_no_tuned_rule_hands_out_a_label_that_it_cannot_learn(seed, choice):
     """Label 0 is rare, its scores are high noise, and the method's own rule always gives it."""
-    folds = make_folds(200, 3, offsets=[3, 0, 0], seed=seed)
-    for fold in folds:
-        fold.truth[:, 0] = np.arange(200) < 3
-        fold.native[:] = fold.truth | [True, False, False]
+    folds = []
+    for fold in make_folds(200, 3, offsets=[3, 0, 0], seed=seed):
+        truth = np.column_stack([np.arange(200) < 3, fold.truth[:, 1:]])
+        folds.append(output(truth, fold.scores, truth | [True, False, False]))
     for rule in choose_rules(choice, folds, "macro-f1").values():
         tags = sum(rule.predict(fold).sum(axis=0) for fold in folds)
         assert tags[0] <= MOST_TAGS_PER_POSITIVE * 9
@@ -99,7 +106,7 @@ def test_no_tuned_rule_hands_out_a_label_that_it_cannot_learn(seed, choice):
 
 def test_the_limit_holds_though_the_final_model_scores_a_label_higher():
     truth = np.column_stack([np.arange(100) < 2, np.arange(100) < 50])
-    fitted = Output(truth, np.column_stack([np.full(100, 0.021), truth[:, 1]]), truth)
+    fitted = output(truth, np.column_stack([np.full(100, 0.021), truth[:, 1]]), truth)
     (rule,) = within_limits({"macro-f1": Rule("global", 0.02)}, fitted).values()
     assert rule.predict(fitted).sum(axis=0).tolist() == [0, 50]
 
@@ -122,5 +129,5 @@ def test_the_kind_of_rule_is_judged_on_all_the_folds_together():
     truth = np.eye(10, dtype=bool).repeat(20, axis=0)
     native = truth | np.roll(truth, 1, axis=1)
     scores = (truth & (np.arange(200) % 20 < 16)[:, None]).astype(float)
-    folds = [Output(truth, scores, native).take(rows) for rows in np.split(np.arange(200), 10)]
+    folds = [output(truth, scores, native).take(rows) for rows in np.split(np.arange(200), 10)]
     assert choose_rules("auto", folds)["macro-f1"].kind == "global"

@@ -22,9 +22,9 @@ def flatten_tree(tree: dict[str, Any]) -> dict[str, Matrix]:
 
     def without_matrices(node: Any, place: list[str | int]) -> Any:
         if isinstance(node, dict):
-            return {key: without_matrices(each, [*place, key]) for key, each in node.items()}
+            return {key: without_matrices(child, [*place, key]) for key, child in node.items()}
         if isinstance(node, list | tuple):
-            return [without_matrices(each, [*place, at]) for at, each in enumerate(node)]
+            return [without_matrices(child, [*place, index]) for index, child in enumerate(node)]
         if isinstance(node, np.ndarray) or sparse.issparse(node):
             matrices.append(node)
             places.append(place)

@@ -2,8 +2,9 @@
 
 import re
 import warnings
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping, Sequence, Sized
 from copy import deepcopy
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any, ClassVar
 
@@ -11,22 +12,27 @@ import numpy as np
 
 from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError, TooLargeError
+from mlbench.data.splits import Split
 from mlbench.estimator.base import MultiLabelClassifier, ProbabilityClassifier
 from mlbench.estimator.constraints import Constraint, Seed, check_each_param
-from mlbench.estimator.outputs import member_scores
 from mlbench.estimator.rows import TrainingRows
-from mlbench.methods.ensembles.members import fit_member
-from mlbench.methods.own.objects import specs_of
-from mlbench.methods.spec import MethodSpec, parse_methods
+from mlbench.estimator.search import Fold, OwnFold, Score, Validation, own_scores_kind, search
+from mlbench.estimator.space import Axis
+from mlbench.estimator.validation import scores_of
+from mlbench.methods.objects import specs_of
+from mlbench.methods.spec import MethodSpec, parse_built_in
 from mlbench.notes.training import member_left_out
-from mlbench.solvers.blend import Blend
+from mlbench.solvers.blend import Blend, pooled_precision
 from mlbench.solvers.threads import blocks
 from mlbench.solvers.trees.forest import Forest
 from mlbench.solvers.trees.stacking import N_SHARED_FEATURES, Combiner, cross_fit, fit_combiners
 
 DEFAULT_MEMBERS = "kernel-ridge+random-forest+binary-relevance+mlp:dropout=0.75"
 MAX_STACKED_SCORES = 100_000_000
+# The numbers of trees among which each `second_model` chooses.
 _TREE_COUNTS = {"auto": (0, 12, 25, 50, 100), "trees": (12, 25, 50, 100), "mean": (0,)}
+# Rows are scored so many at a time, since every member's scores for them are held at once.
+_ROWS_IN_A_BLOCK = 4096
 
 
 class Stack(ProbabilityClassifier):
@@ -71,7 +77,7 @@ class Stack(ProbabilityClassifier):
            [0, 1, 1]])
     """
 
-    revision = 1
+    revision = 2
     param_constraints: ClassVar = {
         "members": Constraint(
             lambda value: isinstance(value, str | list | tuple | dict) and len(value) > 0,
@@ -106,9 +112,9 @@ class Stack(ProbabilityClassifier):
         """
         if self.members == DEFAULT_MEMBERS:
             return self._specs()
-        given = self._given()
-        values = given.values() if isinstance(given, dict) else given
-        texts = [each for each in values if isinstance(each, str)]
+        listed = self._listed_members()
+        members = listed.values() if isinstance(listed, dict) else listed
+        texts = [member for member in members if isinstance(member, str)]
         return specs_of(texts) if texts else []
 
     def get_members(self) -> list[MultiLabelClassifier]:
@@ -121,7 +127,10 @@ class Stack(ProbabilityClassifier):
     def check_size(self, rows: TrainingRows) -> None:
         kept, reasons = self._within_limits(rows)
         _require_some(kept, reasons)
-        self.check_limit(len(kept) * rows.Y.size, MAX_STACKED_SCORES, "Members × rows × labels")
+        n_rows, n_labels = rows.labels.shape
+        self.check_limit(
+            len(kept) * n_rows * n_labels, MAX_STACKED_SCORES, "Members × rows × labels"
+        )
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
         self.train_out_of_fold(rows, draft)
@@ -130,37 +139,40 @@ class Stack(ProbabilityClassifier):
         return "cross-fitted"
 
     def train_out_of_fold(self, rows: TrainingRows, draft: bool) -> tuple[Array, Array]:
-        (specs, reasons), seed = self._within_limits(rows), self.draw_seed()
-        splits, members = rows.split(self.n_folds, seed), {}
-        for spec in specs:
-            try:
-                members[spec.name] = fit_member(spec, rows, splits, seed)
-            except TooLargeError as error:  # at one of its candidates
-                reasons[spec.name] = str(error)
-            except InputError as error:
-                raise InputError(f"The member {spec.name}: {error}") from None
-        _require_some(members, reasons)
-        for name, reason in reasons.items():
-            warnings.warn(member_left_out(name, reason), stacklevel=2)
-        self.members_ = {name: each.model for name, each in members.items()}
-        shared = reduce(np.intersect1d, (each.positions for each in members.values()))
-        scores = [each.scores[np.searchsorted(each.positions, shared)] for each in members.values()]
-        del members
+        seed = self.draw_seed()
+        members = self._fit_members(rows, seed)
+        self.members_ = {name: member.model for name, member in members.items()}
+        positions, scores = _scores_of_shared_rows(list(members.values()))
+        del members  # the second model needs the memory of their other scores
 
-        scored, counts = rows.take(shared), _TREE_COUNTS[self.second_model]
-        self.n_iter_, positions, held_out = 0, shared[:0], np.zeros((0, rows.Y.shape[1]))
-        if splits := scored.split(self.n_folds, seed):
-            self.n_iter_, positions, held_out = cross_fit(scored.Y, scores, splits, counts)
+        # The number of trees is chosen on rows that the second model has not seen.
+        scored = rows.take(positions)
+        splits = scored.split(self.n_folds, seed)
+        if splits:
+            tree_counts = _TREE_COUNTS[self.second_model]
+            self.n_iter_, held_out, held_out_scores = cross_fit(
+                scored.Y, scores, splits, tree_counts
+            )
+        else:
+            self.n_iter_ = 0
+            held_out = positions[:0]
+            held_out_scores = np.zeros((0, rows.labels.shape[1]))
+
         (combiner,) = fit_combiners(scored.Y, scores, [self.n_iter_])
-        self._curves, self.weights_ = combiner.blend.curves, combiner.blend.weights
-        self._frequencies, self._trees = combiner.frequencies, combiner.trees
-        return shared[positions], held_out
+        self.weights_ = combiner.blend.weights
+        self._curves = combiner.blend.curves
+        self._frequencies = combiner.frequencies
+        self._trees = combiner.trees
+        return positions[held_out], held_out_scores
 
     def compute_scores(self, X: Matrix) -> Array:
         combiner = Combiner(Blend(self._curves, self.weights_), self._frequencies, self._trees)
-        parts = (X[rows] for rows in blocks(X.shape[0], 4096))
-        found = ([member_scores(model, part) for model in self.members_.values()] for part in parts)
-        return np.vstack([combiner.probabilities(scores) for scores in found])
+        probabilities = []
+        for block in blocks(X.shape[0], _ROWS_IN_A_BLOCK):
+            X_block = X[block]
+            scores = [scores_of(member, X_block) for member in self.members_.values()]
+            probabilities.append(combiner.probabilities(scores))
+        return np.vstack(probabilities)
 
     def get_state(self) -> dict[str, Any]:
         return super().get_state() | {"trees": self._trees and dict(vars(self._trees))}
@@ -174,16 +186,17 @@ class Stack(ProbabilityClassifier):
         """Cloning a member would lose a `search_space` that was put on the instance."""
         return super().__sklearn_clone__().set_params(members=deepcopy(self.members))
 
-    def _given(self) -> Any:
+    def _listed_members(self) -> Any:
+        """Return `members`, with a text cut into one for each member."""
         if not isinstance(self.members, str):
             return self.members
         # The plus of a number such as 1e+4 has a digit after it.
-        return [each.replace(";", ",") for each in re.split(r"\+(?!\d)", self.members)]
+        return [text.replace(";", ",") for text in re.split(r"\+(?!\d)", self.members)]
 
     def _specs(self) -> list[MethodSpec]:
         if self.members == DEFAULT_MEMBERS:
-            return parse_methods(self._given(), ours=True)
-        return specs_of(self._given(), in_process=True)
+            return [parse_built_in(text) for text in self._listed_members()]
+        return specs_of(self._listed_members(), in_process=True)
 
     def _within_limits(self, rows: TrainingRows) -> tuple[list[MethodSpec], dict[str, str]]:
         """Return the members that can take these rows, and why each of the others cannot."""
@@ -197,7 +210,99 @@ class Stack(ProbabilityClassifier):
                 reasons[spec.name] = str(error)
         return kept, reasons
 
+    def _fit_members(self, rows: TrainingRows, seed: int) -> dict[str, "_Member"]:
+        """Tune and fit the members that are within their limits, and warn of the others."""
+        specs, reasons = self._within_limits(rows)
+        splits = rows.split(self.n_folds, seed)
+        members = {}
+        for spec in specs:
+            try:
+                members[spec.name] = _fit_member(spec, rows, splits, seed)
+            except TooLargeError as error:  # at one of its candidates
+                reasons[spec.name] = str(error)
+            except InputError as error:
+                raise InputError(f"The member {spec.name}: {error}") from None
+        _require_some(members, reasons)
+        for name, reason in reasons.items():
+            warnings.warn(member_left_out(name, reason), stacklevel=3)
+        return members
+
 
 def _require_some(kept: Sized, reasons: Mapping[str, str]) -> None:
     if not len(kept):
         raise TooLargeError(f"Every member is past its limit. {' '.join(reasons.values())}")
+
+
+@dataclass(frozen=True)
+class _Member:
+    """A model of all the rows, and out-of-fold scores for the rows at `positions`."""
+
+    model: MultiLabelClassifier
+    positions: Array
+    scores: Array
+
+
+class _PooledPrecision:
+    """Judges a member by the average precision of all its scores in one ranking.
+
+    The second model maps all of a member's scores to probabilities by one curve, so they must be
+    comparable across rows and labels.
+    """
+
+    def measure(self, validation: Validation) -> tuple[Array, Array]:
+        return validation.labels.dense, validation.scores
+
+    def combine(self, measurements: Sequence[tuple[Array, Array]]) -> Score:
+        truth = np.vstack([truth for truth, _ in measurements])
+        scores = np.vstack([scores for _, scores in measurements])
+        precision = pooled_precision(truth, scores)
+        return Score(precision, merit=precision)
+
+
+def _fit_member(
+    spec: MethodSpec, rows: TrainingRows, splits: Sequence[Split], seed: int
+) -> _Member:
+    """Tune a member, fit it to all the rows, and score those out of fold."""
+    # Its own copy of the rows has a cache that goes when it is done.
+    trainer = spec.trainer_on(rows.with_labels(rows.labels), seed)
+    axes = trainer.axes(spec.search_space())
+
+    if own_scores_kind(trainer, axes):
+        own_fold = OwnFold(trainer, rows.labels)
+        settings = search(axes, [own_fold], _PooledPrecision()).best.settings if axes else {}
+        return _Member(*trainer.fit_out_of_fold(settings, draft=False))
+    if not splits:  # there is one row, or one group, so nothing can be held out
+        model = trainer.fit({})
+        return _Member(model, np.arange(len(rows.labels)), scores_of(model, rows.X))
+
+    settings, scores = _tune_on_folds(spec, axes, rows, splits, seed)
+    positions = np.concatenate([held_out for _, held_out in splits])
+    return _Member(trainer.fit(settings), positions, scores)
+
+
+def _tune_on_folds(
+    spec: MethodSpec, axes: Sequence[Axis], rows: TrainingRows, splits: Sequence[Split], seed: int
+) -> tuple[dict[str, Any], Array]:
+    """Return the best settings, and their scores for each fold's held-out rows in turn."""
+    folds = []
+    for train, held_out in splits:
+        trainer = spec.trainer_on(rows.take(train), seed)
+        folds.append(Fold(trainer, rows.X[held_out], rows.labels.take(held_out), (train, held_out)))
+    # A member need not be at its very best, so only one candidate goes on from a screening.
+    result = search(axes, folds, _PooledPrecision(), n_finalists=1)
+    settings = result.best.settings
+    scores = []
+    for fold, draft in zip(folds, result.drafts, strict=True):
+        scores.append(scores_of(fold.trainer.refit_if_proxy(draft, settings), fold.X))
+    return settings, np.vstack(scores)
+
+
+def _scores_of_shared_rows(members: Sequence[_Member]) -> tuple[Array, list[Array]]:
+    """Return the rising positions of the rows that every member scored, and each one's scores."""
+    shared = reduce(np.intersect1d, [np.sort(member.positions) for member in members])
+    scores = []
+    for member in members:
+        order = np.argsort(member.positions)
+        places = order[np.searchsorted(member.positions, shared, sorter=order)]
+        scores.append(member.scores[places])
+    return shared, scores

@@ -18,7 +18,10 @@ _IMPORTERS = ("import_module", "__import__")
 
 @dataclass
 class OwnCode:
-    """Files are named from where they are imported. `local` ones are not installed."""
+    """The content of a method's files, by their paths from where they are imported.
+
+    `local` files are not installed. `versions` are those of the installed packages that it uses.
+    """
 
     local: dict[str, bytes] = field(default_factory=dict)
     installed: dict[str, bytes] = field(default_factory=dict)
@@ -28,26 +31,37 @@ class OwnCode:
     @classmethod
     def of(cls, module: str) -> "OwnCode":
         """Take the module's whole package, and follow its imports. Nothing is imported."""
-        code, top, seen = cls(), _top(module), set(_COVERED)
-        pending = [top]
+        code = cls()
+        package = _top(module)
+        seen = set(_COVERED)
+        pending = [package]
         while pending:
             name = pending.pop()
             code.imports_mlbench |= name == "mlbench"
-            if name in seen or not (roots := _roots(name)):
-                continue
-            seen.add(name)
-            if is_installed(name):
-                code.versions[name] = installed_versions(name)
-                if name != top and code.versions[name]:
-                    continue
-            files = _files(roots)
-            (code.installed if is_installed(name) else code.local).update(files)
-            pending += [
-                each for path in files if path.endswith(".py") for each in _imports(files[path])
-            ]
+            if name not in seen and is_importable(name):
+                seen.add(name)
+                pending += code._add_package(name, has_the_method=name == package)
         return code
 
+    def _add_package(self, name: str, has_the_method: bool) -> list[str]:
+        """Take a package's files or its version. Return the packages that those files import."""
+        holder = self.local
+        if is_installed(name):
+            holder = self.installed
+            self.versions[name] = installed_versions(name)
+            # A library's version stands for its files.
+            if self.versions[name] and not has_the_method:
+                return []
+        files = _files(_roots(name))
+        holder.update(files)
+        imported: list[str] = []
+        for path, content in files.items():
+            if path.endswith(".py"):
+                imported += _imports(content)
+        return imported
+
     def sha256(self) -> str:
+        """Hash the files and the versions, alike on systems with other line endings."""
         digest = hashlib.sha256(json.dumps(self.versions, sort_keys=True).encode())
         for name, content in sorted((self.local | self.installed).items()):
             digest.update(name.encode() + hashlib.sha256(content.replace(b"\r\n", b"\n")).digest())
@@ -58,6 +72,7 @@ _distributions = cache(packages_distributions)
 
 
 def is_importable(module: str) -> bool:
+    """Whether a new process would find the module's package."""
     return bool(_roots(_top(module)))
 
 
@@ -67,6 +82,7 @@ def is_covered(module: str) -> bool:
 
 
 def is_installed(module: str) -> bool:
+    """Whether the module lies among the installed packages."""
     roots = _roots(_top(module))
     return bool(roots and {"site-packages", "dist-packages"} & set(roots[0].parts))
 
@@ -82,6 +98,7 @@ def is_users(module: str) -> bool:
 
 
 def installed_versions(module: str) -> list[str]:
+    """List the versions of the distributions that provide the module's package."""
     return sorted(map(version, set(_distributions().get(_top(module), ()))))
 
 
@@ -93,20 +110,22 @@ def _roots(name: str) -> list[Path]:
     """Find a top-level module as a new process would, whatever this one has loaded."""
     for finder in sys.meta_path:
         with suppress(ImportError, ValueError):
-            if spec := finder.find_spec(name, None):
-                if spec.submodule_search_locations:
-                    return list(map(Path, spec.submodule_search_locations))
-                return [Path(str(spec.origin))] if spec.has_location else []
+            spec = finder.find_spec(name, None)
+            if spec is None:
+                continue
+            if spec.submodule_search_locations:
+                return list(map(Path, spec.submodule_search_locations))
+            return [Path(str(spec.origin))] if spec.has_location else []
     return []
 
 
 def _files(roots: Iterable[Path]) -> dict[str, bytes]:
-    return {
-        path.relative_to(root.parent).as_posix(): path.read_bytes()
-        for root in roots
-        for path in _walk(root, frozenset())
-        if path.suffix in (".py", ".so", ".pyd") and path.is_file()
-    }
+    files = {}
+    for root in roots:
+        for path in _walk(root, frozenset()):
+            if path.suffix in (".py", ".so", ".pyd") and path.is_file():
+                files[path.relative_to(root.parent).as_posix()] = path.read_bytes()
+    return files
 
 
 def _walk(path: Path, above: frozenset[Path]) -> Iterator[Path]:
@@ -120,6 +139,7 @@ def _walk(path: Path, above: frozenset[Path]) -> Iterator[Path]:
 
 
 def _imports(source: bytes) -> Iterator[str]:
+    """Name the packages that a file imports, by a statement or by a call with a literal name."""
     with suppress(SyntaxError, ValueError):  # a broken file beside it, which it does not import
         for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.Import):
@@ -127,5 +147,6 @@ def _imports(source: bytes) -> Iterator[str]:
             elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
                 yield _top(node.module)
             elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(_IMPORTERS):
-                named = (each.value for each in node.args[:1] if isinstance(each, ast.Constant))
-                yield from (_top(name) for name in named if isinstance(name, str))
+                first = node.args[0] if node.args else None
+                if isinstance(first, ast.Constant) and isinstance(first.value, str):
+                    yield _top(first.value)

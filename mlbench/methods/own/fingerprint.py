@@ -7,6 +7,7 @@ import secrets
 import sys
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
@@ -35,6 +36,7 @@ class Fingerprint:
         self.modules: set[str] = set()
         self.functions: set[str] = set()
         self.is_repeatable = True
+        # The ids of the values that are being hashed, outermost first, and of those that are done.
         self._open: list[int] = []
         self._done: dict[int, tuple[object, str]] = {}
         self.sha256 = self._hash(value)
@@ -66,43 +68,31 @@ class Fingerprint:
             yield from map(self._hash, self._contents(value))
 
     def _contents(self, value: Any) -> Any:
+        """List the values that determine this one."""
         if type(value) in (list, tuple):
             return value
         if type(value) in (dict, MappingProxyType):
-            return [each for pair in value.items() for each in pair]
+            return list(chain.from_iterable(value.items()))
         if isinstance(value, ModuleType):
             self.modules.add(value.__name__)
             return [value.__name__]
         if callable(value) and self._is_named(value):
             return [value.__module__, value.__qualname__]
         if isinstance(value, type):
-            own = {name: each for name, each in vars(value).items() if name not in _BOOKKEEPING}
-            return [value.__qualname__, value.__bases__, sorted(own.items())]
+            own = [(name, item) for name, item in vars(value).items() if name not in _BOOKKEEPING]
+            return [value.__qualname__, value.__bases__, sorted(own)]
         if isinstance(value, FunctionType):
             return self._function_contents(value)
         if isinstance(value, CodeType):
-            # `dis` does not resolve every constant, such as the names of a call's keywords.
-            steps = [
-                (
-                    step.opname,
-                    value.co_consts[step.arg or 0] if step.opcode in dis.hasconst else step.argval,
-                )
-                for step in dis.get_instructions(value)
-            ]
-            arguments = value.co_varnames, value.co_argcount, value.co_kwonlyargcount
-            return [steps, arguments, value.co_flags, value.co_exceptiontable]
-        if isinstance(value, property):
-            return [value.fget, value.fset]
-        if isinstance(value, cached_property):
-            return [value.func]
-        if hasattr(type(value), "__get__") and hasattr(value, "__wrapped__"):
-            return [value.__wrapped__]
-        if (contents := _as_pickle_sees(value)) is None:
+            return _code_contents(value)
+        contents = _wrapped_functions(value) or _as_pickle_sees(value)
+        if contents is None:
             self.is_repeatable = False
             return [secrets.token_hex()]
         return contents
 
     def _function_contents(self, function: FunctionType) -> list[Any]:
+        """List a function's code, its defaults, and the variables and globals that it reads."""
         steps = list(_instructions(function.__code__))
         names = sorted({step.argval for step in steps if step.opcode in dis.hasname})
         used = {}
@@ -143,6 +133,28 @@ def _with_attributes(value: Any, names: list[str], above: tuple[ModuleType, ...]
     return value, {name: _with_attributes(found[name], names, (*above, value)) for name in found}
 
 
+def _code_contents(code: CodeType) -> list[Any]:
+    """List what compiled code does, without its file and its line numbers."""
+    steps = []
+    for step in dis.get_instructions(code):
+        # `dis` does not resolve every constant, such as the names of a call's keywords.
+        argument = code.co_consts[step.arg or 0] if step.opcode in dis.hasconst else step.argval
+        steps.append((step.opname, argument))
+    arguments = code.co_varnames, code.co_argcount, code.co_kwonlyargcount
+    return [steps, arguments, code.co_flags, code.co_exceptiontable]
+
+
+def _wrapped_functions(value: Any) -> list[Any]:
+    """List the functions behind a property, a static method or the like; or none."""
+    if isinstance(value, property):
+        return [value.fget, value.fset]
+    if isinstance(value, cached_property):
+        return [value.func]
+    if hasattr(type(value), "__get__") and hasattr(value, "__wrapped__"):
+        return [value.__wrapped__]
+    return []
+
+
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
     yield from dis.get_instructions(code)
     for constant in code.co_consts:
@@ -166,4 +178,4 @@ def _as_pickle_sees(value: Any) -> list[Any] | None:
         return None
     if isinstance(reduced, str):
         return [reduced]
-    return [list(each) if isinstance(each, Iterator) else each for each in reduced]
+    return [list(part) if isinstance(part, Iterator) else part for part in reduced]

@@ -113,6 +113,7 @@ def _source_of(path: Path) -> Path:
 
 
 def _is_input(path: Path) -> bool:
+    """Tell whether a file that was opened for reading can bear on a method's scores."""
     # Tracebacks quote the main script and look for the likes of <string>, but no score needs them.
     if path.name.startswith("<") or str(path) == getattr(sys.modules["__main__"], "__file__", None):
         return False

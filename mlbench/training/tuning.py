@@ -1,0 +1,356 @@
+"""Tuning a run's method: its search space, its folds, and the metric that judges its candidates."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from mlbench._utils.arrays import Array, Matrix
+from mlbench.data.labels import Labels
+from mlbench.data.splits import Split
+from mlbench.estimator.adapter import gets_mask
+from mlbench.estimator.introspection import plain_value
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.search import (
+    Fold,
+    OwnFold,
+    Score,
+    SearchResult,
+    Trial,
+    Validation,
+    own_scores_kind,
+    search,
+)
+from mlbench.estimator.space import Axis, SearchRange, spell_value
+from mlbench.estimator.trainer import Trainer
+from mlbench.estimator.validation import own_predictions, scores_of
+from mlbench.methods.spec import MethodSpec
+from mlbench.metrics.names import higher_is_better
+from mlbench.metrics.pooling import Counts, pooling_of
+from mlbench.metrics.probabilities import ProbabilityMetric
+from mlbench.metrics.registry import find_metric, rule_of, score_metric
+from mlbench.metrics.resampling import counts_to_pool
+from mlbench.metrics.scores import ScoredRows, inverse_propensities
+from mlbench.metrics.sets import SetMetric
+from mlbench.notes.training import edge_of_grid
+from mlbench.preprocessing.pipeline import Preprocessing
+from mlbench.preprocessing.scaling import choose_scaling
+from mlbench.preprocessing.steps import Scaling
+from mlbench.solvers.blend import pooled_precision
+from mlbench.solvers.calibration import fit_calibration
+from mlbench.training.options import Options
+from mlbench.training.splits import Part, inner_splits
+from mlbench.training.thresholds import Output, Sweep, choose_rules, needs_out_of_fold, output_of
+
+# The tie-breaker's weight is too small to outweigh any real difference in the selecting metric.
+_TIE_WEIGHT = 1e-9
+# So many cells are enough to break a tie, and cost little to sort for every candidate.
+_TIE_CELLS = 2**17
+# A kind of rule is best judged on nearly as many rows as it will get. With a method's own
+# out-of-fold scores, so many parts need no refit.
+_PARTS_FOR_RULES = 10
+# So many of each fold's own training rows show how its scores' scale differs from the final fit's.
+_SEEN_ROWS = 500
+_SEEN_CELLS = 2**17
+
+_C = SearchRange.of(1000.0, 100.0, 10.0, 1.0, 0.1, 0.01, 0.001, open_ends=(-1,), exhaustive=True)
+_SHARES = SearchRange(
+    "0.1, 0.2, ..., 0.9 of the rank",
+    lambda *_: [tenths / 10 for tenths in range(1, 10)],
+    exhaustive=True,
+)
+_RADII = SearchRange.of(0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, open_ends=(0, -1), exhaustive=True)
+# The fixed grids of the LRML paper. They replace the methods' own ranges, and None leaves a
+# parameter at its default. Any other method is tuned alike under both protocols.
+PAPER_GRIDS: dict[str, dict[str, SearchRange | None]] = {
+    "lrml": {"theta": _SHARES, "C": _C},
+    "ml-trace": {"C": _C},
+    "ml-fro": {"C": _C},
+    "ml-max": {"radius": _RADII},
+    "cplst": {"C": _C, "n_components": _SHARES},
+    "leml": {"n_components": _SHARES, "C": _C},
+    "max-margin": {"balance": None},
+}
+
+
+def search_space(spec: MethodSpec, protocol: str) -> dict[str, SearchRange]:
+    """Return the ranges that a protocol searches for a method, by their parameters' names."""
+    if protocol == "paper":
+        return spec.search_space(PAPER_GRIDS.get(spec.built_in_name or "", {}))
+    return spec.search_space()
+
+
+@dataclass(frozen=True)
+class Job:
+    """A method to train, with its rows and options, and the scaling that all its folds share."""
+
+    spec: MethodSpec
+    training: Part
+    options: Options
+    scaling: Scaling
+
+    @classmethod
+    def of(cls, spec: MethodSpec, training: Part, options: Options) -> "Job":
+        """Choose the scaling from the training rows."""
+        scale = training.scale if options.scale == "auto" else options.scale
+        return cls(spec, training, options, choose_scaling(scale, training.features))
+
+    def trainer(self, X: Matrix, part: Part) -> Trainer:
+        """Prepare to fit a part, whose preprocessed features are X."""
+        unknown = part.labels.unknown
+        if unknown is not None and not gets_mask(self.spec.method.build(self.spec.fixed)):
+            unknown = None
+        # Its dense view is its own, so that a method cannot alter the labels that judge it.
+        labels = Labels(part.labels.present, unknown)
+        table = part.features
+        rows = TrainingRows(X, labels, None, table.groups, table.times, table.copies)
+        return self.spec.trainer_on(rows, self.options.seed)
+
+    def fold(self, split: Split) -> Fold:
+        """Preprocess a split of the training rows as if its held-out rows were test rows."""
+        fitted, held_out = (self.training.take(positions) for positions in split)
+        preprocessing, X = Preprocessing.fitted(fitted.features, self.scaling)
+        X_held_out = preprocessing.transform(held_out.features)
+        return Fold(self.trainer(X, fitted), X_held_out, held_out.labels, split)
+
+    def inner_folds(self) -> list[Fold]:
+        """Make the folds of the search."""
+        splits = inner_splits(self.training, self.options.seed, self.options.stratify)
+        return [self.fold(split) for split in splits]
+
+    @property
+    def needs_held_out_output(self) -> bool:
+        """Whether decision rules or a calibration are to be learnt from out-of-fold scores."""
+        options = self.options
+        tunes_rules = needs_out_of_fold(options.rule_choice)
+        return tunes_rules or options.calibrate or options.min_precision is not None
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What tuning chose, and what the later steps of training can use of its work.
+
+    Attributes
+    ----------
+    settings : dict
+        The best settings.
+    summary : dict or None
+        The record's `search`, or None if nothing was validated.
+    splits : list of Split
+        The folds that gave the held-out output, unless the method scored its own rows.
+    seen : list of (ndarray, ndarray)
+        For each of those folds, the positions of some of its training rows, and its scores of them.
+    model : estimator or None
+        A fit to all the rows, if the method's own scores came from one. It took `fit_seconds`.
+    """
+
+    settings: dict[str, Any]
+    summary: dict[str, Any] | None = None
+    splits: list[Split] = field(default_factory=list)
+    seen: list[tuple[Array, Array]] = field(default_factory=list)
+    model: Any = None
+    fit_seconds: float = 0.0
+
+
+def tune(
+    job: Job, trainer: Trainer, on_candidate: Callable[[], None]
+) -> tuple[Choice, list[Output]]:
+    """Choose the settings. If the job needs it, also return their held-out output, fold by fold.
+
+    `trainer` has all the training rows.
+    """
+    axes = trainer.axes(search_space(job.spec, job.options.protocol))
+    if not axes and not job.needs_held_out_output:
+        return Choice({}), []
+    kind = own_scores_kind(trainer, axes) if _suits_own_scores(job.options.select) else None
+    if kind:
+        return _tune_by_own_scores(job, trainer, axes, kind, on_candidate)
+    return _tune_on_folds(job, axes, on_candidate)
+
+
+def _suits_own_scores(select: str) -> bool:
+    """Leaving a positive row out lowers its label's mean, so rows cannot be set against rows."""
+    metric = find_metric(select)
+    return not isinstance(metric, ProbabilityMetric) and not getattr(metric, "ranks_rows", False)
+
+
+def _tune_by_own_scores(
+    job: Job, trainer: Trainer, axes: Sequence[Axis], kind: str, on_candidate: Callable[[], None]
+) -> tuple[Choice, list[Output]]:
+    fold = OwnFold(trainer, job.training.labels)
+    scorer = MetricScorer(job.options)
+    result = _search(axes, [fold], scorer, on_candidate) if axes else None
+    settings = result.best.settings if result else {}
+    if result and not job.needs_held_out_output:
+        return Choice(settings, _summary(result, job.options) | {"validation": kind}), []
+
+    started = time.perf_counter()
+    final = fold.fit(settings, draft=False)
+    output = _output(final)
+    fit_seconds = time.perf_counter() - started
+    if result is None:
+        # With nothing to choose, a draft would only have repeated the final fit.
+        value = scorer.measure(final).value
+        only_trial = Trial({}, Score(value, merit=value), n_folds=1)
+        result = SearchResult(only_trial, [], [only_trial])
+    summary = _summary(result, job.options) | {"validation": kind}
+    choice = Choice(settings, summary, model=final.model, fit_seconds=fit_seconds)
+    return choice, output.parts(_PARTS_FOR_RULES, job.options.seed)
+
+
+def _tune_on_folds(
+    job: Job, axes: Sequence[Axis], on_candidate: Callable[[], None]
+) -> tuple[Choice, list[Output]]:
+    folds = job.inner_folds()
+    result = _search(axes, folds, MetricScorer(job.options), on_candidate)
+    settings, summary = result.best.settings, _summary(result, job.options)
+    if not job.needs_held_out_output:
+        return Choice(settings, summary), []
+
+    outputs, seen = [], []
+    for fold, draft in zip(folds, result.drafts, strict=True):
+        model = fold.trainer.refit_if_proxy(draft, settings)
+        outputs.append(output_of(model, fold.X, fold.labels))
+        seen.append(_scores_of_seen_rows(model, fold))
+    return Choice(settings, summary, [fold.split for fold in folds], seen), outputs
+
+
+def _scores_of_seen_rows(model: Any, fold: Fold) -> tuple[Array, Array]:
+    """Score evenly spaced training rows of a fold. Return their positions, and the scores."""
+    positions, _ = fold.split
+    most = min(_SEEN_ROWS, _SEEN_CELLS // fold.labels.shape[1] + 1)
+    step = len(positions) // most + 1
+    return positions[::step], scores_of(model, fold.trainer.rows.X[::step])
+
+
+def _search(
+    axes: Sequence[Axis],
+    folds: Sequence[Fold | OwnFold],
+    scorer: "MetricScorer",
+    on_candidate: Callable[[], None],
+) -> SearchResult:
+    """Search, and warn of each best value beyond which a better one could lie."""
+    result = search(axes, folds, scorer, on_candidate=on_candidate)
+    merits = {trial.score.merit for trial in result.trials}
+    if len(result.trials) > 1 and len(merits) == 1:  # no value is better than another
+        return result
+    for axis in axes:
+        value = result.best.settings[axis.name]
+        if value in axis.edges:
+            warnings.warn(edge_of_grid(axis.name, spell_value(value)), stacklevel=2)
+    return result
+
+
+def _summary(result: SearchResult, options: Options) -> dict[str, Any]:
+    trials = [
+        {
+            "settings": plain_value(trial.settings),
+            "score": trial.score.value,
+            "folds": trial.n_folds,
+        }
+        for trial in result.trials
+    ]
+    return {
+        "settings": list(result.best.settings),
+        "candidates": len(trials),
+        "metric": options.select,
+        "score": result.best.score.value,
+        "trials": trials,
+    }
+
+
+@dataclass(frozen=True)
+class FoldScore:
+    """A candidate's `value` of the selecting metric on one fold, or NaN.
+
+    `counts` pool that metric over the folds, if it is a mean over labels. `tie_breaker` is the
+    average precision of all the cells, which tells candidates apart even with a single label.
+    """
+
+    value: float
+    tie_breaker: float
+    counts: Counts | None = None
+
+
+@dataclass(frozen=True)
+class MetricScorer:
+    """Judges a run's candidates by the metric `options.select`."""
+
+    options: Options
+
+    def measure(self, validation: Validation) -> FoldScore:
+        name, labels, scores = self.options.select, validation.labels, validation.scores
+        metric = find_metric(name)
+        if not isinstance(metric, SetMetric | ProbabilityMetric):
+            return self._measure_ranking(validation)
+        if labels.n_unknown == labels.n_cells:
+            return FoldScore(math.nan, 0.0)
+
+        tie_breaker = _tie_breaker(labels, scores)
+        if isinstance(metric, ProbabilityMetric):
+            calibration = fit_calibration(labels.dense, scores, labels.mask)
+            return FoldScore(metric(labels, calibration.probabilities(scores)), tie_breaker)
+        predictions = self._predictions(_output(validation))
+        counts = self._counts(ScoredRows(labels, predictions))
+        return FoldScore(metric(labels, predictions), tie_breaker, counts)
+
+    def combine(self, measurements: Sequence[FoldScore]) -> Score:
+        value = self._over_folds(measurements)
+        # An undefined metric is the labels' doing, so it is undefined for every candidate.
+        merit = 0.0 if math.isnan(value) else value
+        if not higher_is_better(self.options.select):
+            merit = -merit
+        tie_breaker = fmean(fold.tie_breaker for fold in measurements)
+        return Score(value, merit + _TIE_WEIGHT * tie_breaker)
+
+    def _measure_ranking(self, validation: Validation) -> FoldScore:
+        labels, scores = validation.labels, validation.scores
+        metric = score_metric(self.options.select)
+        weights = None
+        if metric.weighs_labels:
+            weights = inverse_propensities(validation.training_labels.present)
+        rows = ScoredRows(labels, scores, label_weights=weights)
+        return FoldScore(metric(rows), _tie_breaker(labels, scores), self._counts(rows))
+
+    def _predictions(self, output: Output) -> Array:
+        """Tag a fold's rows by the rule that the user fixed, or else by its best threshold."""
+        purpose = str(rule_of(self.options.select))
+        if needs_out_of_fold(self.options.rule_choice):
+            rule = Sweep([output]).fit("global", purpose)
+        else:
+            rule = choose_rules(self.options.rule_choice, [])[purpose]
+        return rule.predict(output)
+
+    def _counts(self, rows: ScoredRows) -> Counts | None:
+        pooling = pooling_of(self.options.select)
+        if pooling is None:
+            return None
+        return counts_to_pool(pooling, rows)(np.arange(len(rows.scores)))
+
+    def _over_folds(self, folds: Sequence[FoldScore]) -> float:
+        """Pool or average the metric. It is rounded, so that rounding errors break no tie."""
+        pooling = pooling_of(self.options.select)
+        counts = [fold.counts for fold in folds if fold.counts is not None]
+        if pooling and len(counts) > 1:
+            return round(pooling.score(counts), 12)
+        defined = [fold.value for fold in folds if not math.isnan(fold.value)]
+        return round(fmean(defined), 12) if defined else math.nan
+
+
+def _tie_breaker(labels: Labels, scores: Array) -> float:
+    step = math.ceil(labels.n_cells / _TIE_CELLS)
+    truth, scores = labels.dense[::step], scores[::step]
+    if labels.mask is None:
+        return pooled_precision(truth, scores)
+    is_known = labels.mask[::step]
+    return pooled_precision(truth[is_known], scores[is_known])
+
+
+def _output(validation: Validation) -> Output:
+    native = own_predictions(validation.model, validation.X, validation.scores)
+    return Output(validation.labels, validation.scores, native)
