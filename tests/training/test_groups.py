@@ -155,11 +155,10 @@ def test_comparisons_and_the_gate_say_how_runs_were_split(mlbench):
     mlbench(*run, "--drop=client", "--out=plain")
     mlbench(*run, "--group=client", "--out=grouped")
     comparison = compare(["plain", "grouped"], metric="auc", pool="content")
-    notes = {note.code: note for note in comparison.notes}
-    assert "v are split by group" in notes["runs-split-by"]
-    (left_out,) = (note for code, note in notes.items() if code.startswith("left-out-"))
-    assert "2 runs" in left_out
-    assert "v, by neither group nor time" in left_out
+    notes = {note.code: note.fields for note in comparison.notes}
+    assert notes["runs-split-by"] == {"datasets": ["v"], "split_by": ["group"]}
+    left_out = notes["left-out-other-splits"]
+    assert (left_out["count"], left_out["names"]) == (2, ["v by neither group nor time"])
     verdict = mlbench("check", "grouped", "--baseline=plain", status=2)
     assert "now split by group" in " ".join((verdict.stdout + verdict.stderr).split())
 
