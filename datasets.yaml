@@ -12,9 +12,6 @@ suites:
     yahoo-computers, yahoo-education, yahoo-entertainment, yahoo-health, yahoo-recreation,
     yahoo-reference, yahoo-science, yahoo-social, yahoo-society, yeast, yelp,
   ]
-# These suites and their datasets keep their names. Every other name here gives way to a user's
-# dataset, suite or folder, so that a name which we add breaks nobody's work.
-reserved: [mulan, lear, paper]
 datasets:
   bibtex:
     suite: mulan

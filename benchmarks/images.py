@@ -9,11 +9,10 @@ from PIL import Image
 from sklearn.datasets import load_sample_images
 
 from benchmarks.measure import Result, seconds, within
-from mlbench.data.image_features import path_of
-from mlbench.preprocessing.images.encoders import load_encoder
-from mlbench.preprocessing.images.job import Job
-from mlbench.preprocessing.images.listing import read_listing
-from mlbench.preprocessing.images.networks import folder_of, load_network
+from mlbench.data.storage import features_path
+from mlbench.preprocessing.images.extraction import Job
+from mlbench.preprocessing.images.networks import folder_of, load_encoder, load_network
+from mlbench.preprocessing.images.pictures import read_listing
 
 IMAGES, BATCH = 128, 16
 NAME = "benchmark:scratch"
@@ -29,7 +28,7 @@ def extraction() -> Iterator[Result]:
         Path(folder, "tags.csv").write_text("".join(f"{at}.jpg,tag\n" for at in range(IMAGES)))
         for model in ("dinov2-small", "resnet50"):
             yield _extraction(model, Path(folder))
-    path_of(NAME).unlink()
+    features_path(NAME).unlink()
 
 
 def _extraction(model: str, folder: Path) -> Result:

@@ -11,11 +11,13 @@ from functools import partial
 import numpy as np
 
 from mlbench._utils.arrays import Array
-from mlbench.data.dataset import Dataset
-from mlbench.data.readers.assembly import assemble
+from mlbench.data.contents import assemble
+from mlbench.data.dataset import Dataset, dataset_of
 
+# Some rows' features and labels.
 Half = tuple[Array, Array]
 TEST_ROWS = 600
+_N_DIGIT_IMAGES = 1797
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ def digit_sources(rows: int, most: int, seed: int) -> tuple[Array, Array]:
     Each result is rows × `most` image indices. A row with fewer images repeats its first.
     """
     random = np.random.RandomState(seed)
-    pools = np.array_split(random.permutation(1797), 2)
+    pools = np.array_split(random.permutation(_N_DIGIT_IMAGES), 2)
     halves = []
     for pool, count in zip(pools, (rows, TEST_ROWS), strict=True):
         chosen = random.choice(pool, (count, most))
@@ -69,7 +71,9 @@ def low_rank(
     X = (random.standard_normal(shape) * (random.uniform(size=shape) < density)).round(3)
     signal = X @ random.standard_normal((features, rank)) @ random.standard_normal((rank, labels))
     noisy = signal / signal[:rows].std(axis=0) + noise * random.standard_normal(signal.shape)
-    Y = noisy > np.hypot(1, noise) * random.uniform(0.39, 1.64, labels)
+    # A standard normal exceeds 0.39 in 35% of draws, and 1.64 in 5%.
+    thresholds = np.hypot(1, noise) * random.uniform(0.39, 1.64, labels)
+    Y = noisy > thresholds
     return (X[:rows], Y[:rows]), (X[rows:], Y[rows:])
 
 
@@ -118,4 +122,4 @@ def make_builtin(name: str) -> Dataset:
 
 def generated(name: str, train: Half, test: Half) -> Dataset:
     """Make a dataset of synthetic training and test rows."""
-    return replace(assemble([], [train, test]), name=name, generated=True)
+    return replace(dataset_of(assemble([], [train, test]), name), generated=True)

@@ -18,12 +18,17 @@ _MOST_CHANCE_TWINS = 0.1
 # A table of so few different rows, each so common, is in effect a single category.
 _FEW_ROWS = 100
 _COMMON = 10
+# Whole numbers that differ in this share of the rows may be serial numbers, or times. They are
+# looked for only in a table of at most so many columns.
+_SERIAL = 0.9
+_WIDEST_WITH_SERIALS = 64
+# A count of repeats must stand out by so many standard deviations.
+_DEVIATIONS = 2.5
+# These only save work: the columns whose chances are taken first, the columns that tell most rows
+# apart, and the multiplier that mixes their bits.
 _FIRST_BLOCK_WIDTH = 64
 _SAMPLED_COLUMNS = 8
 _ODD_NUMBER = np.uint64(0x9E3779B97F4A7C15)
-# Whole numbers that differ in this share of the rows may be serial numbers, or times.
-_SERIAL = 0.9
-_DEVIATIONS = 2.5
 
 
 def row_keys(table: FeatureTable) -> Array:
@@ -78,8 +83,8 @@ def have_copies(copies: Array) -> Array:
 
 
 def has_few_possible_rows(table: FeatureTable) -> bool:
-    """Tell a table of whole numbers and categories that is in effect a single category."""
-    n_different = len(np.unique(_kinds_of_rows(table)))
+    """Return whether a table of whole numbers and categories is in effect a single category."""
+    n_different = len(np.unique(_quick_row_keys(table)))
     return _are_few(n_different, len(table)) and _holds_only_whole_numbers(table)
 
 
@@ -92,17 +97,18 @@ def are_distinctive(table: FeatureTable, rows: Array) -> Array:
 
     A row's chance is the product of its values' and its words' frequencies in the other rows.
     """
+    # The log of each row's expected number of twins: the other rows, times its chance.
     log_twins = np.full(len(rows), np.log(max(len(table) - 1, 1)))
-    bar = np.log(_MOST_CHANCE_TWINS)
+    log_most = np.log(_MOST_CHANCE_TWINS)
     is_empty = _are_empty(table, rows)
-    for texts in () if table.texts is None else table.texts.T:
+    for texts in table.text_columns.values():
         log_twins += _log_chance_of_texts([_words(text) for text in texts], rows)
     # Each column only lowers the chance, so the first few of a wide table usually settle it.
     start, width = 0, _FIRST_BLOCK_WIDTH
-    while start < table.values.shape[1] and (log_twins[~is_empty] >= bar).any():
+    while start < table.values.shape[1] and (log_twins[~is_empty] >= log_most).any():
         log_twins += _log_chance_of_values(table.values[:, start : start + width], rows)
         start, width = start + width, 2 * width
-    return (log_twins < bar) & ~is_empty
+    return (log_twins < log_most) & ~is_empty
 
 
 def _parts_that_copies_share(table: FeatureTable) -> Iterator[FeatureTable]:
@@ -111,20 +117,27 @@ def _parts_that_copies_share(table: FeatureTable) -> Iterator[FeatureTable]:
     if table.texts is not None and width:
         yield FeatureTable(schema.take([]), np.zeros((len(table), 0)), table.texts)
     stamps = set(schema.dates)
-    for at in range(width if width <= _FIRST_BLOCK_WIDTH else 0):
-        cells = to_dense(table.values[:, [at]]).ravel()
-        is_whole = (cells == cells.round()).all()
-        if is_whole and len(np.unique(cells)) >= _SERIAL * len(cells):
-            stamps.add(at)
+    if width <= _WIDEST_WITH_SERIALS:
+        stamps.update(at for at in range(width) if _may_be_serial(table.values[:, [at]]))
     if 0 < len(stamps) < width:
         others = [at for at in range(width) if at not in stamps]
         yield FeatureTable(schema.take(others), table.values[:, others], table.texts)
 
 
+def _may_be_serial(column: Matrix) -> bool:
+    cells = to_dense(column).ravel()
+    is_whole = bool((cells == cells.round()).all())
+    return is_whole and len(np.unique(cells)) >= _SERIAL * len(cells)
+
+
 def _equal_rows(table: FeatureTable, is_part: bool) -> Array | None:
-    """Number the rows so that only those which are equal beyond chance share a number."""
+    """Number the rows so that only those which are equal beyond chance share a number.
+
+    `is_part` says that the table has only some of the dataset's columns.
+    """
+    # Equal rows are of one kind. These are each kind's first row, each row's kind, and their sizes.
     _, first, kind, sizes = np.unique(
-        _kinds_of_rows(table), return_index=True, return_inverse=True, return_counts=True
+        _quick_row_keys(table), return_index=True, return_inverse=True, return_counts=True
     )
     repeated = np.flatnonzero(sizes > 1)
     if not repeated.size:
@@ -133,10 +146,12 @@ def _equal_rows(table: FeatureTable, is_part: bool) -> Array | None:
     is_few = _are_few(len(sizes), len(table))
     if is_few and (is_part or _holds_only_whole_numbers(table.take(first))):
         return None
+
     is_copied = np.zeros(len(sizes), bool)
     is_copied[repeated] = are_distinctive(table, first[repeated])
     # Two examples that agree by chance, and were both copied, give twice the number of rows.
-    by_count = np.flatnonzero((sizes > 1) & (sizes <= 2 * _times_copied(sizes[~is_copied])))
+    largest_size = 2 * _times_copied(sizes[~is_copied])
+    by_count = np.flatnonzero((sizes > 1) & (sizes <= largest_size))
     is_copied[by_count] |= ~_are_empty(table, first[by_count])
     if not is_copied.any():
         return None
@@ -159,7 +174,7 @@ def _times_copied(sizes: Array) -> int:
     return int(k[is_peak].max(initial=0))
 
 
-def _kinds_of_rows(table: FeatureTable) -> Array:
+def _quick_row_keys(table: FeatureTable) -> Array:
     """Give equal rows one key. A few columns tell most dense rows apart, which spares the rest."""
     if sparse.issparse(table.values):
         return row_keys(table)
@@ -168,6 +183,7 @@ def _kinds_of_rows(table: FeatureTable) -> Array:
     for at in range(0, width, max(width // _SAMPLED_COLUMNS, 1)):
         cells = np.nan_to_num(table.values[:, at].astype(float)) + 0.0  # which turns -0 into 0
         keys = (keys ^ keys >> np.uint64(29) ^ cells.view(np.uint64)) * _ODD_NUMBER
+    # Only the rows that those columns do not tell apart are hashed whole.
     alike = np.flatnonzero(have_copies(keys))
     keys[alike] = row_keys(table.take(alike))
     return keys
@@ -181,7 +197,7 @@ def _holds_only_whole_numbers(table: FeatureTable) -> bool:
 def _are_empty(table: FeatureTable, rows: Array) -> Array:
     """Mark those of these rows that have nothing but zeros and blank texts."""
     is_empty = sparse.csr_matrix(table.matrix[rows]).getnnz(axis=1) == 0
-    for texts in () if table.texts is None else table.texts.T:
+    for texts in table.text_columns.values():
         is_empty &= np.array([not _words(text) for text in texts[rows]], bool)
     return is_empty
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from dataclasses import replace as changed  # noqa: F401  # forward
 from functools import cached_property
 from typing import Any
@@ -15,12 +15,11 @@ from mlbench._utils.arrays import Array, Matrix, to_dense
 from mlbench._utils.errors import InputError
 from mlbench.data.contents import Contents
 from mlbench.data.copies import find_copies
-from mlbench.data.labels import Labels
+from mlbench.data.labels import LABEL_DTYPE, Labels
+from mlbench.data.leaks.screening import Screening, screen
 from mlbench.data.readers.options import Reading
 from mlbench.data.schema import FeatureTable, Schema, stacked
-
-# Wide enough for Y.T @ Y to count co-occurrences without overflow.
-LABEL_DTYPE = np.int32
+from mlbench.notes.note import Note
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -98,7 +97,7 @@ class Dataset(Contents):
     independent: bool = False
     published: bool = False
     safeguards: tuple[str, ...] = ()
-    objections: tuple[str, ...] = ()
+    objections: tuple[Note, ...] = ()
 
     @classmethod
     def from_arrays(
@@ -157,11 +156,11 @@ class Dataset(Contents):
         >>> Dataset.from_arrays([[0.5, 1], [2, 0], [1, 3]], [[1, 0], [0, 1], [1, 1]], name="mine")
         <Dataset 'mine': 3 rows, 2 features, 2 labels>
         """
-        from mlbench.data.readers.in_memory import read_in_memory  # it imports this module
+        from mlbench.data.readers.in_memory import read_in_memory  # pandas is slow to import
 
-        names = name, feature_names, label_names
         reading = Reading.of(keep_unknown=keep_unknown, keep=keep, independent=independent)
-        return read_in_memory(X, Y, X_test, Y_test, *names, reading)
+        contents = read_in_memory(X, Y, X_test, Y_test, feature_names, label_names, reading)
+        return screened_dataset(contents, checked_name(name), reading)
 
     def __repr__(self) -> str:
         rows = " + ".join(str(len(table)) for table in self.tables)
@@ -275,13 +274,33 @@ def checked_name(name: object) -> str:
     return name
 
 
-def of_contents(contents: Contents) -> Dataset:  # to go
+def dataset_of(contents: Contents, name: str) -> Dataset:
+    """Make a dataset of contents that need no screening, such as generated ones."""
     return Dataset(
-        **{
-            "name": "",
-            **{k: v for k, v in vars(contents).items() if k in Dataset.__dataclass_fields__},
-        }
+        name=name,
+        tables=contents.tables,
+        labels=contents.labels,
+        scale=contents.scale,
+        notes=contents.notes,
+        published=contents.published,
     )
+
+
+def screened_dataset(contents: Contents, name: str, reading: Reading) -> Dataset:
+    """Make a dataset of what a reader found, with its leaks mended or objected to."""
+    if isinstance(contents, Dataset) and contents.name == "screened":  # TRANSITION
+        return replace(contents, name=name)
+    screening = Screening(contents) if contents.published else screen(contents, reading)
+    return replace(
+        dataset_of(screening.contents, name),
+        independent=reading.independent,
+        safeguards=screening.safeguards,
+        objections=screening.objections,
+    )
+
+
+def of_contents(contents: Contents) -> Dataset:  # to go
+    return dataset_of(contents, "")
 
 
 def parts(data: Dataset) -> Iterator[tuple[Matrix, Matrix]]:  # to go

@@ -9,6 +9,9 @@ from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
 
+# Of `Y_train` and of predictions. It is wide enough for Y.T @ Y to count co-occurrences.
+LABEL_DTYPE = np.int32
+
 
 @dataclass(frozen=True, eq=False)
 class Labels:

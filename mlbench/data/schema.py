@@ -44,7 +44,9 @@ class Schema:
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Schema":
         """Rebuild a schema from what `to_json` gave."""
-        categories = {int(at): tuple(map(str, each)) for at, each in stored["categories"].items()}
+        categories = {}
+        for position, values in stored["categories"].items():
+            categories[int(position)] = tuple(map(str, values))
         dates = {int(at): order for at, order in stored.get("dates", {}).items()}
         texts = tuple(map(str, stored.get("texts", ())))
         return cls(tuple(map(str, stored["names"])), categories, dates, texts)
@@ -52,20 +54,23 @@ class Schema:
     def to_json(self) -> dict[str, Any]:
         """Return the schema in the types that JSON has."""
         categories = {str(at): list(values) for at, values in self.categories.items()}
+        stored: dict[str, Any] = {"names": list(self.names), "categories": categories}
         # A type that is not used is left out, so that a new type changes no run's identity.
-        rarer = {
-            "dates": {str(at): order for at, order in self.dates.items()},
-            "texts": list(self.texts),
-        }
-        used = {kind: columns for kind, columns in rarer.items() if columns}
-        return {"names": list(self.names), "categories": categories, **used}
+        if self.dates:
+            stored["dates"] = {str(at): order for at, order in self.dates.items()}
+        if self.texts:
+            stored["texts"] = list(self.texts)
+        return stored
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
         """The names of the columns after one-hot encoding."""
         if not self.categories:
             return self.names
-        return tuple(name for at in range(len(self.names)) for name in self.encoded_names(at))
+        names = []
+        for position in range(len(self.names)):
+            names += self.encoded_names(position)
+        return tuple(names)
 
     @property
     def n_categories(self) -> Array:
@@ -150,6 +155,11 @@ class FeatureTable:
         return replace(self, values=values[rows], **taken)
 
     @property
+    def text_columns(self) -> dict[str, Array]:
+        """The cells of each column of free text, by its name."""
+        return {} if self.texts is None else dict(zip(self.schema.texts, self.texts.T, strict=True))
+
+    @property
     def beside(self) -> dict[str, Any]:
         """Whichever of `texts`, `groups` and `times` the table has, by name."""
         named = {"texts": self.texts, "groups": self.groups, "times": self.times}
@@ -172,10 +182,10 @@ def stacked(tables: Sequence[FeatureTable]) -> FeatureTable:
     if len(tables) == 1:
         return tables[0]
     values = stack_rows([table.values for table in tables])
-    beside = {
-        name: np.concatenate([table.by_row[name] for table in tables]) for name in tables[0].by_row
-    }
-    return FeatureTable(tables[0].schema, values, **beside)
+    by_row = {}
+    for name in tables[0].by_row:
+        by_row[name] = np.concatenate([table.by_row[name] for table in tables])
+    return FeatureTable(tables[0].schema, values, **by_row)
 
 
 def text_cells(columns: Sequence[Sequence[str]]) -> Array | None:
@@ -198,6 +208,7 @@ def one_hot(values: Matrix, n_categories: Array) -> Matrix:
 
 
 def _indicators(codes: Array, count: int) -> Matrix:
+    """Turn a categorical column of n codes into n × count cells, as CSC."""
     known, missing = np.flatnonzero(codes < count), np.flatnonzero(np.isnan(codes))
     rows = np.concatenate([known, np.repeat(missing, count)])
     columns = np.concatenate([codes[known].astype(int), np.tile(np.arange(count), len(missing))])

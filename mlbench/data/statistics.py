@@ -3,20 +3,21 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from mlbench._utils.arrays import Array
-from mlbench._utils.wording import counted, first_few
 from mlbench.data.copies import row_keys
-from mlbench.data.dataset import Dataset, copies_of, label_halves
+from mlbench.data.dataset import Dataset
 from mlbench.data.schema import FeatureTable
+from mlbench.notes.data import labels_without_rows, repeated_test_rows
+from mlbench.notes.note import Note
 
 
 def describe(data: Dataset) -> dict[str, Any]:
     """Count rows, features and labels; label statistics are over both halves together."""
-    labels = sparse.vstack(label_halves(data), "csr")
+    labels = data.all_labels.present
     rows, n_labels = labels.shape
     cardinality = int(labels.nnz) / rows
+    label_sets = {row.tobytes() for row in np.split(labels.indices, labels.indptr[1:-1])}
     description = {
         "name": data.name,
         "rows": rows,
@@ -26,11 +27,11 @@ def describe(data: Dataset) -> dict[str, Any]:
         "labels": n_labels,
         "cardinality": cardinality,
         "density": cardinality / n_labels,
-        "distinct": len({row.tobytes() for row in np.split(labels.indices, labels.indptr[1:-1])}),
+        "distinct": len(label_sets),
         "repeated_test_rows": None,
         "generated": data.generated,
     }
-    if len(data.tables) > 1:
+    if data.has_test:
         description["train"], description["test"] = map(len, data.tables)
         description["repeated_test_rows"] = count_repeated_rows(*data.tables)
     return description
@@ -41,26 +42,19 @@ def count_repeated_rows(training: FeatureTable, test: FeatureTable) -> int:
     return int(np.isin(row_keys(test), row_keys(training)).sum())
 
 
-def concerns(data: Dataset, repeated_test_rows: int | None) -> list[str]:
-    """Say what in the data will distort scores."""
-    found = list(data.objections)
-    if (absent := label_halves(data)[0].getnnz(axis=0) == 0).any():
-        found.append(lack_of_labels(data, absent, "the training rows"))
-    if repeated_test_rows and copies_of(data) is not None:
-        remedy = "score the other test rows apart" if data.published else "train on no copy of them"
-        found.append(
-            f"the features of {counted(repeated_test_rows, 'test row')} are in the training half "
-            f"too. Runs {remedy}."
-        )
-    return found
+def concerns(data: Dataset, n_repeated: int | None) -> list[Note]:
+    """Say what in the data will distort scores. `n_repeated` is from `count_repeated_rows`."""
+    notes = list(data.objections)
+    absent = data.labels[0].present.getnnz(axis=0) == 0
+    if absent.any():
+        notes.append(lack_of_labels(data, absent, "the training rows"))
+    if n_repeated and data.copies is not None:
+        notes.append(repeated_test_rows(n_repeated, data.published))
+    return notes
 
 
-def lack_of_labels(data: Dataset, absent: Array, rows: str) -> str:
-    """Name the labels that the mask `absent` marks, and say what their absence does to scores."""
-    names = [data.label_names[at] for at in np.flatnonzero(absent)]
-    where = "Where it is known, such" if data.unknown else "Such"
-    return (
-        f"{rows} lack {counted(len(names), 'label')} ({first_few(names)}), which no method can "
-        f"then learn. {where} a label lowers macro-f1, and flatters auc, ranking-loss and "
-        "hamming-loss, since it is easily ranked last."
-    )
+def lack_of_labels(data: Dataset, absent: Array, rows: str) -> Note:
+    """Name the labels that the mask `absent` marks, which the `rows` so described do not have."""
+    names = [data.label_names[label] for label in np.flatnonzero(absent)]
+    has_unknown = any(labels.n_unknown for labels in data.labels)
+    return labels_without_rows(names, rows, has_unknown)

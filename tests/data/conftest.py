@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from mlbench.data.catalogue import download, transfer
+from mlbench.data.catalogue import transfer
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -48,7 +48,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.delenv("MLBENCH_MIRROR")
-    monkeypatch.setattr(download, "RETRY_PAUSES", (0, 0))
+    monkeypatch.setattr(transfer, "RETRY_PAUSES", (0, 0))
     monkeypatch.setattr(transfer, "TIMEOUT_SECONDS", 0.5)
     monkeypatch.setattr(transfer, "_NOT_BEFORE", {})
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:

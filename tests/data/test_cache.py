@@ -5,7 +5,7 @@ import pytest
 
 from mlbench import load_dataset
 from mlbench._utils.wording import speaking
-from mlbench.data import cache, loading
+from mlbench.data import loading, storage
 from mlbench.data.readers.options import Reading
 from tests.helpers import write_mulan
 
@@ -38,7 +38,7 @@ def test_an_edit_is_seen_though_size_and_time_are_unchanged(folder):
 @pytest.mark.parametrize("kept", [0, 3, 0.5])
 def test_a_damaged_copy_is_parsed_again(folder, kept):
     expected = load_dataset(folder).content_hash
-    (copy,) = cache.data_folder().rglob("*.npz")
+    (copy,) = storage.data_folder().rglob("*.npz")
     content = copy.read_bytes()
     copy.write_bytes(content[: int(len(content) * kept) if kept < 1 else kept])
     assert load_dataset(folder).content_hash == expected
@@ -54,10 +54,12 @@ def test_a_cached_copy_keeps_types_and_gives_notes_in_the_callers_words(monkeypa
             return loading.load("t.csv", Reading(labels="y"))
 
     remedies = {"flags": "--keep 'id'", "python": 'keep="id"', "yaml": "`keep: id`"}
-    parsed = {words: load(words) for words in remedies}
+    parsed = load("python")
     monkeypatch.delattr(loading, "read_paths")
     for words, remedy in remedies.items():
-        assert remedy in parsed[words].notes[-1]
-        assert load(words).notes == parsed[words].notes
-        assert load(words).schema.categories == {0: ("blue", "red")}
-        assert load(words).safeguards == parsed[words].safeguards != ()
+        cached = load(words)
+        assert remedy in cached.notes[-1]
+        assert [note.to_json() for note in cached.notes] == [n.to_json() for n in parsed.notes]
+        assert cached.schema.categories == {0: ("blue", "red")}
+        assert cached.safeguards == parsed.safeguards != ()
+    assert len(list(storage.data_folder().rglob("*.npz"))) == 1

@@ -13,11 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlbench import Dataset
-from mlbench.analysis.gathering.conventions import dataset_families
+from mlbench.analysis.gathering.score_set import dataset_families
 from mlbench.data.catalogue.registry import registry, suites
-from mlbench.data.dataset import all_rows
-from mlbench.data.holding_out import with_third_held_out
-from mlbench.data.loading import load
+from mlbench.data.loading import load, with_third_held_out
 from mlbench.data.statistics import describe
 
 SAMPLES = Path(os.environ.get("MLBENCH_SAMPLES", "none")).resolve()
@@ -63,7 +61,7 @@ def test_a_dataset_has_the_figures_that_were_counted(parsed_once, name):
     found = describe(data)
     assert (len(data.Y_train), found["rows"]) == (train, train + test)
     assert (found["features"], found["labels"]) == (features, shape["labels"])
-    sets = [frozenset(np.flatnonzero(labels).tolist()) for labels in all_rows(data)[1]]
+    sets = [frozenset(np.flatnonzero(labels).tolist()) for labels in data.all_labels.dense]
     if unused:
         lines = (SAMPLES / "mirror" / name / "dev.tsv").read_bytes().splitlines()
         sets += [frozenset(map(int, line.split(b"\t")[-2].split(b","))) for line in lines]
@@ -115,7 +113,7 @@ def test_the_entries_have_the_listed_files_and_families():
 @pytest.mark.parametrize("name", HELD_OUT)
 def test_a_held_out_third_is_fixed_stratified_and_disclosed(parsed_once, name):
     data = load(name)
-    assert "third that mlbench chose" in data.notes[-1]
+    assert data.notes[-1].code == "third-held-out"
     assert data.content_hash == HELD_OUT[name]
     test = data.Y_test.sum(axis=0)
     total = test + data.Y_train.sum(axis=0)
@@ -152,4 +150,6 @@ def test_the_list_gives_credit_and_marks_reduced_versions(mlbench):
 
 
 def test_fetch_alone_means_mulan(mlbench):
-    assert "0 of 14 datasets" in mlbench("fetch", status=1).stdout
+    result = mlbench("fetch", status=1)
+    assert "0 of 14 datasets" in result.stdout
+    assert (result.stderr.count("could not get"), len(result.stderr.splitlines())) == (2, 4)

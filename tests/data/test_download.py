@@ -5,9 +5,10 @@ from multiprocessing import get_context
 import pytest
 
 from mlbench import load_dataset
-from mlbench.data.cache import data_folder
 from mlbench.data.catalogue.download import FetchError, fetch
-from mlbench.data.catalogue.registry import CatalogueEntry, RemoteFile, registry
+from mlbench.data.catalogue.entries import CatalogueEntry, RemoteFile
+from mlbench.data.catalogue.registry import registry
+from mlbench.data.storage import data_folder
 
 FILES = {
     "toy.arff": b"@relation r\n@attribute x real\n@attribute a {0,1}\n@data\n" + b"2,1\n" * 500,
@@ -23,7 +24,7 @@ def entry(server, monkeypatch):
         for role, (name, body) in zip(("train", "labels"), FILES.items(), strict=True)
     }
     for name in ("other", "toy"):
-        monkeypatch.setitem(registry(), name, CatalogueEntry(name, "test", "", "", {}, files))
+        monkeypatch.setitem(registry(), name, CatalogueEntry(name, files))
     return registry()["toy"]
 
 

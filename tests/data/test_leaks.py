@@ -11,7 +11,7 @@ from scipy import sparse
 from mlbench import Dataset, InputError, load_dataset, load_results
 from mlbench import run as run_methods
 from mlbench.data.catalogue.registry import suites
-from mlbench.data.leaks.association import Labels, share_explained, share_given_away
+from mlbench.data.leaks.association import LabelStatistics, share_explained, share_given_away
 from tests.writers import write
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -67,7 +67,7 @@ def test_the_share_is_the_intraclass_correlation_of_an_analysis_of_variance(seed
     y = (by_value(random, blocks, 5)[:, 0] + random.normal(size=200) > 0).astype(float)
     between = 5 * np.square(y.reshape(40, 5).mean(axis=1) - y.mean()).sum()
     expected = between / (200 * y.var()) - 39 / 199
-    labels = Labels(("y",), sparse.csr_matrix(y[:, None]), sparse.csr_matrix((200, 1)))
+    labels = LabelStatistics.of(y[:, None], names=["y"])
     assert share_explained(labels, blocks) == pytest.approx(expected)
     assert share_given_away(labels, blocks, 0.05) == pytest.approx(expected, abs=0.025)
 

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from mlbench import InputError, load_dataset
-from mlbench.data.cache import data_folder
 from mlbench.data.catalogue.download import FetchError, fetch
-from mlbench.data.catalogue.registry import RemoteFile, registry
+from mlbench.data.catalogue.entries import RemoteFile
+from mlbench.data.catalogue.registry import registry
+from mlbench.data.storage import data_folder
 from tests.writers import lear_files, tar_of, write, zip_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:Of the default")

@@ -20,10 +20,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlbench import InputError, load_dataset
-from mlbench.data.cache import data_folder
 from mlbench.data.catalogue import download, transfer
 from mlbench.data.catalogue.download import FetchError, fetch
-from mlbench.data.catalogue.registry import CatalogueEntry, RemoteFile
+from mlbench.data.catalogue.entries import CatalogueEntry, RemoteFile
+from mlbench.data.storage import data_folder
 from tests.writers import write
 
 BODY = Random(0).randbytes(100_000).hex().encode()
@@ -69,7 +69,7 @@ def host(server):
 def entry_at(*folders, name="a.txt", body=BODY):
     first, *others = (f"{folder}/{name}" for folder in folders)
     file = RemoteFile(name, first, hashlib.sha256(body).hexdigest(), len(body), tuple(others))
-    return CatalogueEntry("toy", None, None, None, {}, {"train": file})
+    return CatalogueEntry("toy", {"train": file})
 
 
 def stored():
@@ -96,14 +96,14 @@ def test_retry_after_is_honoured(host, waits, status, as_date):
     value = formatdate(time.time() + 90, usegmt=True) if as_date else "90"
     host.faults = [{"status": status, "headers": {"Retry-After": value}}]
     assert fetch(entry_at(host.url))
-    assert waits == [0, pytest.approx(90, abs=20 if as_date else 0)]
+    assert list(filter(None, waits)) == [pytest.approx(90, abs=20 if as_date else 0)]
 
 
 @pytest.mark.parametrize("value", ["soon", "-5", "Wed, 21 Oct 2015 07:28:00 GMT"])
 def test_a_senseless_retry_after_is_passed_over(host, waits, value):
     host.faults = [{"status": 429, "headers": {"Retry-After": value}}]
     assert fetch(entry_at(host.url))
-    assert waits == [0, 0]
+    assert (len(host.requests), sum(waits)) == (2, 0)
 
 
 def test_a_long_retry_after_is_reported_and_spares_the_host_other_requests(host, waits):
@@ -167,7 +167,7 @@ def test_parts_that_do_not_fit_are_never_joined(host, faults, expected):
 
 @pytest.mark.parametrize(("tag", "second"), [({}, "bytes=900-"), ({"ETag": 'W/"1"'}, None)])
 def test_with_no_checksum_only_a_known_version_is_resumed(host, monkeypatch, tag, second):
-    monkeypatch.setattr(download, "content_fault", lambda *_: None)
+    monkeypatch.setattr(download, "_fault_in_content", lambda *_: None)
     host.faults = [{"cut": 900, "headers": tag}]
     fetch(replace(entry_at(host.url), files={"train": RemoteFile("a.txt", f"{host.url}/a.txt")}))
     assert (ranges(host), stored()["a.txt"]) == ([None, second], BODY)

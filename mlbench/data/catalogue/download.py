@@ -1,10 +1,10 @@
-"""Verified downloads into the data folder."""
+"""Fetching a dataset's files into the data folder, and verifying them."""
 
 import os
 import re
-import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, nullcontext
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 from urllib.request import url2pathname
@@ -12,15 +12,15 @@ from urllib.request import url2pathname
 from filelock import FileLock
 
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.writing import expand_home, file_sha256
+from mlbench._utils.files import archives
+from mlbench._utils.files.sources import Source
+from mlbench._utils.files.writing import expand_home, file_sha256, write_file
 from mlbench._utils.wording import dialect, option
-from mlbench.data.cache import data_folder
-from mlbench.data.catalogue.partial_file import CHUNK_BYTES, Failure, PartialFile, Reply
-from mlbench.data.catalogue.registry import CatalogueEntry, RemoteFile
-from mlbench.data.catalogue.verification import content_fault, expected_hash, record_hash, record_of
+from mlbench.data.catalogue.entries import CatalogueEntry, RemoteFile
+from mlbench.data.readers.formats.lear import Lear, shape_mismatch
+from mlbench.data.readers.paths import open_all
+from mlbench.data.storage import data_folder
 
-RETRY_PAUSES = (1.0, 3.0)
-MAX_DOWNLOAD_BYTES = 2**33
 # A password that was not quoted may hold any mark, so all up to the last @ goes.
 _CREDENTIALS = re.compile(r"^(\s*\w+://)(?:[^/]*:.*|[^/]*)@|^[^/\\:]+:(?!\\).*@", re.DOTALL)
 
@@ -55,20 +55,20 @@ def fetch(
 ) -> bool:
     """Make sure that the dataset's files, or its images, are there and verified.
 
-    Return whether any was downloaded.
+    Return whether any was downloaded. Several processes may fetch one dataset at once.
     """
     files = [entry.images] if images and entry.images else list(entry.files.values())
     if all(_is_verified(entry, file) for file in files):
         return False
     mirror = mirror or os.environ.get("MLBENCH_MIRROR")
-    folder = data_folder() / entry.name
-    total = sum(file.size or 0 for file in files) or None
-    finished, downloaded = 0, False
+    total_bytes = sum(file.size or 0 for file in files) or None
+    finished_bytes, downloaded = 0, False
 
     def report(received: int) -> None:
         if progress:
-            progress(finished + received, total)
+            progress(finished_bytes + received, total_bytes)
 
+    folder = data_folder() / entry.name
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         # Under the lock, any such file was left by a process that died.
@@ -76,29 +76,14 @@ def fetch(
             leftover.unlink()
         for file in files:
             if not _is_verified(entry, file) and not _adopt(entry, file):
-                _download(entry, file, _sources(entry, file, mirror), report)
+                _download(entry, file, _places(entry, file, mirror), report)
                 downloaded = True
-            finished += file.size or 0
+            finished_bytes += file.size or 0
     return downloaded
 
 
-def _is_verified(entry: CatalogueEntry, file: RemoteFile) -> bool:
-    path = local_path(entry, file)
-    return path.is_file() and file_sha256(path) == expected_hash(file, path)
-
-
-def _adopt(entry: CatalogueEntry, file: RemoteFile) -> bool:
-    """Verify a file that was placed by hand and has no known hash."""
-    path = local_path(entry, file)
-    if not path.is_file() or expected_hash(file, path):
-        return False
-    if fault := content_fault(entry, file, path):
-        raise FetchError(f"{entry.name}: {path} is not the right file: {fault}. Move it away.")
-    record_hash(path, file_sha256(path))
-    return True
-
-
-def _sources(entry: CatalogueEntry, file: RemoteFile, mirror: str | None) -> list[str | Path]:
+def _places(entry: CatalogueEntry, file: RemoteFile, mirror: str | None) -> list[str | Path]:
+    """List the addresses to try, or the one address or path that a mirror has in their place."""
     if not mirror:
         return [file.url, *file.other_urls]
     if mirror.startswith("file://"):
@@ -109,107 +94,111 @@ def _sources(entry: CatalogueEntry, file: RemoteFile, mirror: str | None) -> lis
 
 
 def _download(
-    entry: CatalogueEntry,
-    file: RemoteFile,
-    sources: list[str | Path],
-    report: Callable[[int], None],
+    entry: CatalogueEntry, file: RemoteFile, places: list[str | Path], report: Callable[[int], None]
 ) -> None:
-    target, causes = local_path(entry, file), []
-    with closing(PartialFile(target, expected_hash(file, target) is not None)) as held:
-        for source in sources:
+    """Get a file from the first of these places that has it, and give it its name."""
+    from mlbench.data.catalogue import transfer  # requests is slow to import
+
+    target = local_path(entry, file)
+    has_checksum = _expected_hash(entry, file) is not None
+    causes = []
+    with closing(transfer.PartialFile(target, file.size, has_checksum)) as held:
+        for place in places:
             try:
-                _keep_trying(entry, file, source, held, report)
-                return
-            except Failure as failure:
-                shown = _CREDENTIALS.sub(r"\1***@", str(source))
+                transfer.receive(place, held, partial(_find_fault, entry, file), report)
+                held.path.replace(target)
+            except transfer.Failure as failure:
+                shown = _CREDENTIALS.sub(r"\1***@", str(place))
                 causes.append(f"{shown}: {failure}")
             except OSError as error:
                 error.filename = error.filename or str(target)
                 raise
+            else:
+                if not has_checksum:
+                    _record_hash(target)
+                return
+    raise _could_not_get(entry, file, causes, held.size())
+
+
+def _could_not_get(
+    entry: CatalogueEntry, file: RemoteFile, causes: list[str], bytes_kept: int
+) -> FetchError:
+    target = local_path(entry, file)
     damaged = f"{target} fails its checksum, and " if target.exists() else ""
-    kept = f"The next try goes on from byte {held.size():,}. " if held.size() else ""
+    kept = f"The next try goes on from byte {bytes_kept:,}. " if bytes_kept else ""
     needed = [file] if file is entry.images else entry.files.values()
     # Only the commands have an option for a mirror.
     flag = f"{option('mirror', 'DIR|URL')} or " if dialect() == "flags" else ""
-    raise FetchError(
+    return FetchError(
         f"{entry.name}: {damaged}could not get {'; nor '.join(causes)}. {kept}"
         f"Name a mirror that holds {entry.name}/{file.name} with {flag}MLBENCH_MIRROR, or put "
-        f"{', '.join(each.name for each in needed)} in {target.parent} by hand."
+        f"{', '.join(other.name for other in needed)} in {target.parent} by hand."
     )
 
 
-def _keep_trying(
-    entry: CatalogueEntry,
-    file: RemoteFile,
-    source: str | Path,
-    held: PartialFile,
-    report: Callable[[int], None],
-) -> None:
-    pauses = [] if isinstance(source, Path) else list(RETRY_PAUSES)
-    furthest = held.size()
-    while True:
-        start = 0
-        try:
-            with (
-                _open(source, held) as (start, chunks),
-                closing(held.write(start, chunks)) as sizes,
-            ):
-                for size in sizes:
-                    _require_room(file, size)
-                    report(size)
-            _accept(entry, file, held, is_joined=start > 0)
-            return
-        except Failure as failure:
-            if failure.spoilt:
-                held.discard()
-            # A link that keeps dropping still gets there, if each try adds to the last.
-            has_advanced = start > 0 and held.size() > furthest
-            furthest = max(furthest, held.size())
-            if not failure.retry or not (pauses or has_advanced):
-                raise
-            time.sleep(RETRY_PAUSES[0] if has_advanced else pauses.pop(0))
+def _is_verified(entry: CatalogueEntry, file: RemoteFile) -> bool:
+    path = local_path(entry, file)
+    return path.is_file() and file_sha256(path) == _expected_hash(entry, file)
 
 
-def _open(source: str | Path, held: PartialFile) -> AbstractContextManager[Reply]:
-    if isinstance(source, Path):
-        held.discard()
-        return nullcontext((0, _read_file(source)))
-    from mlbench.data.catalogue.transfer import open_url  # requests is slow to import
+def _adopt(entry: CatalogueEntry, file: RemoteFile) -> bool:
+    """Verify a file that was placed by hand and has no known hash. Return whether there is one."""
+    path = local_path(entry, file)
+    if not path.is_file() or _expected_hash(entry, file):
+        return False
+    fault = _fault_in_content(entry, file, path)
+    if fault:
+        raise FetchError(f"{entry.name}: {path} is not the right file: {fault}. Move it away.")
+    _record_hash(path)
+    return True
 
-    return open_url(source, held)
+
+def _find_fault(entry: CatalogueEntry, file: RemoteFile, arrived: Path) -> str | None:
+    """Say why the bytes that have arrived are not the right file, if they are not."""
+    expected = _expected_hash(entry, file)
+    if expected is None:
+        return _fault_in_content(entry, file, arrived)
+    found = file_sha256(arrived)
+    if found == expected:
+        return None
+    record = _hash_file(local_path(entry, file))
+    origin = f", which {record.name} recorded" if file.sha256 is None else ""
+    return (
+        f"wrong checksum ({arrived.stat().st_size} bytes arrived, with SHA-256 {found[:12]}... in "
+        f"place of {expected[:12]}...{origin})"
+    )
 
 
-def _read_file(path: Path) -> Iterator[bytes]:
+def _fault_in_content(entry: CatalogueEntry, file: RemoteFile, path: Path) -> str | None:
+    """Check an archive that has no known hash: it must be whole, and have the dataset's shape."""
+    source = Source.of_file(path)
     try:
-        with path.open("rb") as stream:
-            while chunk := stream.read(CHUNK_BYTES):
-                yield chunk
-    except OSError as error:
-        raise Failure(str(error.strerror).lower()) from None
+        if not archives.is_archive(source):
+            return "it is not an archive"
+        if file is not entry.images:
+            return shape_mismatch(Lear(file.name, open_all([path])).annotations(), entry.shape)
+        n_files = sum(1 for _ in archives.walk(source))
+    except InputError as error:
+        return str(error).replace(str(path), file.name).rstrip(".")
+    n_images = entry.shape["train"] + entry.shape["test"]
+    if n_files < n_images:
+        return f"it holds {n_files} files, too few for {n_images} images"
+    return None
 
 
-def _require_room(file: RemoteFile, size: int) -> None:
-    if file.size is not None and size > file.size:
-        cause = f"wrong checksum (more than the expected {file.size} bytes arrived)"
-        raise Failure(cause, spoilt=True)
-    if size > MAX_DOWNLOAD_BYTES:
-        raise Failure(f"it is over {MAX_DOWNLOAD_BYTES:,} bytes long", retry=False, spoilt=True)
+def _expected_hash(entry: CatalogueEntry, file: RemoteFile) -> str | None:
+    """Return the published hash, or else the one that was recorded when the file arrived."""
+    record = _hash_file(local_path(entry, file))
+    if file.sha256 or not record.is_file():
+        return file.sha256
+    found = re.match(rb"[0-9a-f]{64}", record.read_bytes())
+    return found[0].decode() if found else None
 
 
-def _accept(entry: CatalogueEntry, file: RemoteFile, held: PartialFile, is_joined: bool) -> None:
-    """Verify what has arrived, and give it its name."""
-    target = held.target
-    found, expected = file_sha256(held.path), expected_hash(file, target)
-    if expected is None:
-        if fault := content_fault(entry, file, held.path):
-            raise Failure(fault, retry=is_joined, spoilt=True)
-    elif found != expected:
-        first = f", which {record_of(target).name} recorded" if file.sha256 is None else ""
-        raise Failure(
-            f"wrong checksum ({held.size()} bytes arrived, with SHA-256 {found[:12]}... in place "
-            f"of {expected[:12]}...{first})",
-            spoilt=True,
-        )
-    held.path.replace(target)
-    if expected is None:
-        record_hash(target, found)
+def _record_hash(path: Path) -> None:
+    write_file(_hash_file(path), f"{file_sha256(path)}  {path.name}\n")
+
+
+def _hash_file(path: Path) -> Path:
+    """Return the file beside a download in which its hash is recorded, if none is published."""
+    return path.with_name(f"{path.name}.sha256")

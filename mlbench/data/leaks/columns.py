@@ -9,14 +9,12 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from mlbench._utils.arrays import Array, to_dense
+from mlbench._utils.arrays import Array, canonical, to_dense
 from mlbench.data.readers.tables.encoding import MISSING
 from mlbench.data.schema import FeatureTable
 
 # More columns than this are words, pixels or the like, and not a table's own fields.
 NARROW = 100
-# A category may have this many values, so a column with more is none.
-MOST_CATEGORIES = 100
 # From about 2000 to 2040: a spreadsheet's serial days, and Unix times from seconds to nanoseconds.
 _TIMES_AS_NUMBERS = (
     (36_500, 51_200),
@@ -44,8 +42,13 @@ class Column:
     def take(self, rows: Array) -> "Column":
         return replace(self, values=self.values[rows])
 
+    @property
+    def is_feature(self) -> bool:
+        return self.position is not None
+
     @cached_property
     def known(self) -> Array:
+        """The values that are not missing."""
         return self.values[~np.isnan(self.values)]
 
     @cached_property
@@ -60,6 +63,7 @@ class Column:
 
     @cached_property
     def holds_dates(self) -> bool:
+        """Whether it was read as dates, or its words or digits spell them."""
         if self.words is not None:
             from mlbench.data.readers.tables.dates import are_dates  # pandas is slow to import
 
@@ -70,7 +74,8 @@ class Column:
         days = self.known if self.known[0] < 1e13 else self.known // 1_000_000
         if not 19_000_000 < days[0] < 21_010_000:
             return False
-        return _are_months(days // 100) and bool(((days % 100 >= 1) & (days % 100 <= 31)).all())
+        months, day_of_month = days // 100, days % 100
+        return _are_months(months) and bool(((day_of_month >= 1) & (day_of_month <= 31)).all())
 
     @property
     def may_hold_times(self) -> bool:
@@ -91,13 +96,16 @@ class Column:
 
 
 def _are_months(numbers: Array) -> bool:
-    """Tell whether all the numbers are months such as 202501."""
+    """Return whether all the numbers are months such as 202501."""
     year, month = numbers // 100, numbers % 100
     return bool(((year >= 1900) & (year <= 2100) & (month >= 1) & (month <= 12)).all())
 
 
-def column_of_cells(name: str, cells: Sequence[str]) -> Column:
-    """Read a column that is no feature from its text."""
+def column_of_cells(name: str, cells: Array | Sequence[str]) -> Column:
+    """Read a column that is no feature from its numbers, or from its text."""
+    if isinstance(cells, np.ndarray) and cells.dtype.kind == "f":
+        return Column(name, cells)
+
     places: dict[str, int] = {}
     codes = np.array([places.setdefault(cell.strip(), len(places)) for cell in cells])
     is_missing = np.array([word.lower() in MISSING for word in places])
@@ -106,6 +114,7 @@ def column_of_cells(name: str, cells: Sequence[str]) -> Column:
         # A float would round longer identifiers, and so merge them.
         if not (np.abs(numbers) >= 2**53).any():
             return Column(name, numbers[codes])
+
     from mlbench.data.readers.tables.dates import are_dates, guess_days  # pandas is slow to import
 
     words = [word for word in places if word.lower() not in MISSING]
@@ -129,7 +138,8 @@ def feature_columns(table: FeatureTable) -> Iterator[Column]:
         first_row = np.nan_to_num(to_dense(values[:1]).ravel())
         is_wanted = (first_row % 1 == 0) | (first_row >= _TIMES_AS_NUMBERS[0][0])
         is_wanted &= 2 * np.asarray((values != 0).sum(axis=0)).ravel() > len(table)
-    for at in sorted({*np.flatnonzero(is_wanted).tolist(), *schema.dates, *schema.categories}):
+    is_wanted[[*schema.dates, *schema.categories]] = True
+    for at in np.flatnonzero(is_wanted).tolist():
         cells = to_dense(values[:, [at]]).ravel()
         words = schema.categories.get(at)
         if words is not None:  # a test row may have a value that no training row has
@@ -139,12 +149,18 @@ def feature_columns(table: FeatureTable) -> Iterator[Column]:
 
 def codes_among_texts(table: FeatureTable) -> Iterator[Column]:
     """Yield the columns that were given as free text, but have only a code in each cell."""
-    all_texts = () if table.texts is None else table.texts.T
-    for name, cells in zip(table.schema.texts, all_texts, strict=True):
+    for name, cells in table.text_columns.items():
         if all(len(cell.split()) <= 1 for cell in cells):
             column = column_of_cells(name, cells)
             if column.holds_codes:
                 yield column
+
+
+def without_columns(table: FeatureTable, columns: Sequence[Column]) -> FeatureTable:
+    """Return the table without these features."""
+    gone = {column.position for column in columns}
+    left = [at for at in range(len(table.schema.names)) if at not in gone]
+    return replace(table, schema=table.schema.take(left), values=canonical(table.values[:, left]))
 
 
 def words_in(text: str) -> set[str]:

@@ -10,5 +10,5 @@ def assemble(*args: Any, **kwargs: Any) -> Dataset:
     return of_contents(contents.assemble(*args, **kwargs))
 
 
-def without_split(data: Dataset) -> Dataset:
-    return of_contents(contents.join_validation_rows(data))
+def without_split(data: Dataset) -> Any:
+    return contents.join_validation_rows(data)

@@ -11,9 +11,7 @@ from scipy import sparse
 from mlbench._utils.arrays import Matrix, checked_labels, has_infinite, split_unknown, with_unknown
 from mlbench._utils.errors import InputError
 from mlbench._utils.wording import counted
-from mlbench.data.dataset import Dataset, changed, checked_name
-from mlbench.data.leaks.screening import screened
-from mlbench.data.readers.assembly import assemble
+from mlbench.data.contents import Contents, assemble
 from mlbench.data.readers.options import Reading, about_unknown
 from mlbench.data.readers.tables.column_types import typed_tables
 from mlbench.data.readers.tables.columns import first_repeated
@@ -27,21 +25,23 @@ def read_in_memory(
     Y: Any,
     X_test: Any,
     Y_test: Any,
-    name: str,
     feature_names: Sequence[str] | None,
     label_names: Sequence[str] | None,
     reading: Reading,
-) -> Dataset:
-    """Do the work of `Dataset.from_arrays`, which documents the arguments."""
+) -> Contents:
+    """Check and copy the arguments of `Dataset.from_arrays`, which documents them."""
     if (X_test is None) != (Y_test is None):
         raise InputError("Give both X_test and Y_test, or neither.")
+    # Everything is kept under its argument's name, by which messages call it.
     features, labels = {"X": X}, {"Y": Y}
     if X_test is not None:
         features["X_test"], labels["Y_test"] = in_order_of(X, X_test), in_order_of(Y, Y_test)
-    given, typed = features | labels, []
+
+    given, schema = features | labels, None
     if all(isinstance(values, pd.DataFrame) for values in features.values()):
-        typed = _typed_columns(features)
-        given |= {key: table.values for key, table in zip(features, typed, strict=True)}
+        tables = _typed_columns(features)
+        schema = tables[0].schema
+        given |= {key: table.values for key, table in zip(features, tables, strict=True)}
     matrices = {key: as_numbers(values, key) for key, values in given.items()}
 
     halves = []
@@ -53,11 +53,11 @@ def read_in_memory(
     if X_test is not None:
         _require_same_size(matrices, "X", "X_test", axis=1)
         _require_same_size(matrices, "Y", "Y_test", axis=1)
+
     label_names = _names(label_names, Y, matrices["Y"].shape[1], "label_names")
     names = _names(feature_names, X, matrices["X"].shape[1], "feature_names")
-    columns = replace(typed[0].schema, names=tuple(names)) if names and typed else names
-    data, _ = screened(assemble([], halves, label_names, columns), reading, is_table=bool(typed))
-    return changed(data, name=checked_name(name))
+    columns = replace(schema, names=tuple(names)) if schema and names else names
+    return assemble([], halves, label_names, columns, is_table=schema is not None)
 
 
 def _labels(values: Matrix, what: str, keep_unknown: bool) -> Matrix:
@@ -101,9 +101,10 @@ def _typed_columns(frames: dict[str, pd.DataFrame]) -> list[FeatureTable]:
 
 
 def _converted(values: Any) -> Matrix:
+    """Return an array or a CSR matrix of numbers, or raise a TypeError or a ValueError."""
     if isinstance(values, pd.DataFrame):
-        if any(each.kind in "cmM" for each in values.dtypes) or values.empty:
-            values = values.to_numpy()
+        if any(dtype.kind in "cmM" for dtype in values.dtypes) or values.empty:
+            values = values.to_numpy()  # it is refused below, where floats would hide the type
         elif all(map(is_sparse_dtype, values.dtypes)):
             values = values.sparse.to_coo()
         else:
@@ -140,6 +141,7 @@ def _require_same_order(X: Any, Y: Any, what: str) -> None:
 
 
 def _names(given: Any, values: Any, count: int, keyword: str) -> list[str] | None:
+    """Check the names that were `given` for the columns, or else a DataFrame's own."""
     if given is None and not isinstance(values, pd.DataFrame):
         return None
     listed = values.columns if given is None else given
@@ -151,6 +153,7 @@ def _names(given: Any, values: Any, count: int, keyword: str) -> list[str] | Non
             f"{keyword} has {counted(len(names), 'name')} for {counted(count, 'column')}. Give "
             "one for each."
         )
-    if repeated := first_repeated(names):
+    repeated = first_repeated(names)
+    if repeated:
         raise InputError(f"Two columns are named '{repeated}'. Give distinct {keyword}.")
     return names

@@ -9,20 +9,24 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.files import archives
 from mlbench._utils.files.sources import Source, plain_name
 from mlbench._utils.wording import first_few, option
-from mlbench.data.dataset import Dataset, changed
-from mlbench.data.leaks.screening import screen_contents
+from mlbench.data.contents import Contents
 from mlbench.data.readers.formats import lear
 from mlbench.data.readers.formats.named_arrays import role_of_file
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.recognition import read_files, recognise
+from mlbench.notes.data import validation_rows_joined
 
 _NOT_DATA = re.compile(
     r"(readme|licen[cs]e|copying|changelog|thumbs\.db|desktop\.ini).*"
-    r"|.*\.(md|rst|pdf|html?|ya?ml|json|bib|py|m|sh|log|jpe?g|png|svg)",
+    r"|.*\.(md|rst|pdf|html?|ya?ml|json|bib|py|m|sh|log|jpe?g|png|svg|tex|model)",
     re.IGNORECASE,
 )
-_TRAIN, _TEST = "train|training|trn", "test|testing|tst"
-_VALIDATION = re.compile(r"(?<![a-z])(val|valid|validation|dev)(?![a-z])", re.IGNORECASE)
+# The words by which a file's name says which rows it has.
+_TRAIN = "train|training|trn"
+_TEST = "test|testing|tst"
+_VALIDATION = "val|valid|validation|dev"
+# Of an archive's members together: a training file and a test file, each as large as may be.
+_MOST_BYTES_HELD = 2 * limits.MAX_FILE_BYTES
 
 
 def name_of(path: Path) -> str:
@@ -33,30 +37,45 @@ def name_of(path: Path) -> str:
 
 
 def holds_data(path: Path) -> bool:
-    """Return whether anything there could be a dataset's file, as records and pictures cannot."""
-    names = (each.name for each in path.rglob("*") if each.is_file())
-    return path.is_file() or any(
-        not (archives.is_hidden(n) or _NOT_DATA.fullmatch(n)) for n in names
-    )
+    """Return whether this is a file, or a folder in which a file could be read as a dataset."""
+    if not path.is_dir():
+        return path.is_file()
+    names = _files_in(path)
+    for name in names:
+        # A run's predictions lie beside its record.
+        is_of_a_run = PurePosixPath(name).with_suffix(".json").name in names and name.endswith(
+            ".npz"
+        )
+        if _may_be_data(name) and not is_of_a_run:
+            return True
+    return False
 
 
 def files_at(path: Path) -> list[Path]:
     """List the files on disk that the dataset at `path` is read from."""
-    if not path.is_dir():
-        if not path.is_file():
-            raise InputError(f"{path}: this is not a regular file. Save its content in one.")
-        if recognise(Source.of_file(path)) != "arff":
-            return [path]
-        beside = [each for each in sorted(path.parent.iterdir()) if _is_xml(each.name)]
-        stems = name_of(path), re.sub(r"[-_](train|test)$", "", name_of(path))
-        return [path, *([each for each in beside if name_of(each) in stems] or beside)]
-    entries = [each for each in sorted(path.iterdir()) if not archives.is_hidden(each.name)]
+    if path.is_dir():
+        files = _files_in(path)
+        if any(map(lear.is_dictionary, files)):
+            return [file for name, file in files.items() if not _NOT_DATA.fullmatch(name)]
+        return [files[name] for name in (*_data_names(str(path), files), *filter(_is_xml, files))]
+    if not path.is_file():
+        raise InputError(f"{path}: this is not a regular file. Save its content in one.")
+    return [path, *_xml_beside(path)] if recognise(Source.of_file(path)) == "arff" else [path]
+
+
+def _files_in(folder: Path) -> dict[str, Path]:
+    """Return a folder's visible files by name; or if it has only a folder, that one's files."""
+    entries = [entry for entry in sorted(folder.iterdir()) if not archives.is_hidden(entry.name)]
     if len(entries) == 1 and entries[0].is_dir() and not entries[0].is_symlink():
-        return files_at(entries[0])
-    files = {each.name: each for each in entries if each.is_file()}
-    if any(map(lear.is_dictionary, files)):
-        return [each for name, each in files.items() if not _NOT_DATA.fullmatch(name)]
-    return [files[name] for name in (*_data_names(str(path), files), *filter(_is_xml, files))]
+        return _files_in(entries[0])
+    return {entry.name: entry for entry in entries if entry.is_file()}
+
+
+def _xml_beside(arff: Path) -> list[Path]:
+    """List the XML files that may name an ARFF file's labels: its namesakes, or else all."""
+    beside = [file for file in sorted(arff.parent.iterdir()) if _is_xml(file.name)]
+    stems = name_of(arff), re.sub(r"[-_](train|test)$", "", name_of(arff))
+    return [file for file in beside if name_of(file) in stems] or beside
 
 
 def read_paths(
@@ -65,16 +84,16 @@ def read_paths(
     test: Path | None,
     reading: Reading,
     descriptors: Sequence[str] | None,
-) -> Dataset:
+) -> Contents:
     """Read the files that `files_at` lists, and perhaps a test file from elsewhere."""
     sources = open_all(files, descriptors or lear.DEFAULT_DESCRIPTORS)
-    if any(lear.is_dictionary(each.name) for each in sources):
+    if any(lear.is_dictionary(source.name) for source in sources):
         reading.refuse_all_but(where, "a LEAR dataset")
         if test is not None:
             raise InputError(
                 f"{where}: a LEAR dataset has its own test half. Leave out {option('test')}."
             )
-        return changed(lear.Lear(where, sources).dataset(descriptors), published=True)
+        return lear.Lear(where, sources).contents(descriptors)
     if descriptors:
         raise InputError(f"{where}: only a LEAR dataset has descriptors to choose from.")
     data, xml = data_and_xml(where, sources, files)
@@ -93,13 +112,13 @@ def read_paths(
             raise InputError(
                 f"{where}: with {option('test')}, give one training file and one test file."
             )
-    return screen_contents(read_files(data, xml, reading), reading)
+    return read_files(data, xml, reading)
 
 
 def open_all(files: Sequence[Path], descriptors: Collection[str] = ()) -> list[Source]:
     """Put an archive's members in its place. Of LEAR's descriptors, only these get content."""
     sources = list(map(Source.of_file, files))
-    if any(lear.is_dictionary(each.name) for each in sources):
+    if any(lear.is_dictionary(source.name) for source in sources):
         return sources
     opened = []
     for source in sources:
@@ -109,21 +128,23 @@ def open_all(files: Sequence[Path], descriptors: Collection[str] = ()) -> list[S
 
 
 def _members(archive: Source, descriptors: Collection[str]) -> list[Source]:
-    return _wanted(archive, descriptors, _may_be_data) or _wanted(archive, (), _is_json)
+    # Beside other data, a .json file only describes it.
+    return _unpack(archive, descriptors, _may_be_data) or _unpack(archive, (), _is_json)
 
 
-def _wanted(
+def _unpack(
     archive: Source, descriptors: Collection[str], is_wanted: Callable[[str], bool]
 ) -> list[Source]:
-    members, held = [], 0
+    """Read the wanted members into memory. LEAR's other descriptors are only listed."""
+    members, n_bytes = [], 0
     for member in archives.walk(archive):
         if not is_wanted(member.name):
             continue
         if lear.is_unwanted(member.name, descriptors):
             members.append(Source.of_bytes(archive.label, member.name, b""))
             continue
-        held += member.size
-        limits.require_within(archive.label, "its unpacked size", held, 2 * limits.MAX_FILE_BYTES)
+        n_bytes += member.size
+        limits.require_within(archive.label, "its unpacked size", n_bytes, _MOST_BYTES_HELD)
         members.append(archives.as_source(archive, member))
     return members
 
@@ -135,15 +156,16 @@ def data_and_xml(
 
     Only the first is always there. If they `are_separate`, each part has an X and a Y.
     """
-    xml = [each for each in sources if _is_xml(each.name)]
+    xml = [source for source in sources if _is_xml(source.name)]
+    # A file that was named by itself is the data, whatever its name.
     if len(sources) - len(xml) == 1 and sources[0].label == str(files[0]):
         return [sources[0]], xml
-    by_name = {each.name: each for each in sources}
+    by_name = {source.name: source for source in sources}
     chosen = [by_name[name] for name in _data_names(where, by_name)]
     for source in chosen[1:]:
         name = plain_name(source.name)
-        if _VALIDATION.search(name) and not re.search(_TEST, name, re.IGNORECASE):
-            source.note("its rows joined the training rows, within which a run validates.")
+        if _has_word(name, _VALIDATION) and not re.search(_TEST, name, re.IGNORECASE):
+            source.notes.append(validation_rows_joined(source.file_name))
     return chosen, xml
 
 
@@ -153,17 +175,23 @@ def are_separate(sources: Sequence[Source]) -> bool:
 
 
 def _separate_names(names: Collection[str]) -> list[str]:
+    """Order the files as X and Y of each half in turn, or return none if they are not such."""
     roles = [role_of_file(name) for name in names]
     by_role = dict(zip(roles, names, strict=True))
     found = sorted(filter(None, roles))
     if ("Y", "valid") not in found:  # rows without labels cannot join the training rows
         found = [role for role in found if role != ("X", "valid")]
-    others = [(), ("test",), ("valid",), ("valid", "test")]
-    for halves in ((first, *rest) for first in ("train", "") for rest in others):
-        needed = [(kind, half) for half in halves for kind in "XY"]
-        if found == sorted(needed):
-            return [by_role[role] for role in needed]
-    return []
+
+    present = {half for _, half in found}
+    halves = ["train" if "train" in present else ""]
+    halves += [half for half in ("valid", "test") if half in present]
+    needed = [(kind, half) for half in halves for kind in "XY"]
+    return [by_role[role] for role in needed] if found == sorted(needed) else []
+
+
+def _has_word(name: str, words: str) -> bool:
+    """Return whether a file's name has one of these words, with no letter on either side."""
+    return re.search(f"(?<![a-z])({words})(?![a-z])", plain_name(name).lower()) is not None
 
 
 def _may_be_data(name: str) -> bool:
@@ -185,19 +213,15 @@ def _data_names(where: str, names: Collection[str]) -> list[str]:
     data = data or list(filter(_is_json, names))
     if any(map(_is_xml, names)):
         data = [name for name in data if plain_name(name).lower().endswith(".arff")] or data
-    train, test = (
-        [
-            name
-            for name in data
-            if re.search(f"(?<![a-z])({half})(?![a-z])", plain_name(name).lower())
-        ]
-        for half in (_TRAIN, _TEST)
-    )
+
+    train = [name for name in data if _has_word(name, _TRAIN)]
+    test = [name for name in data if _has_word(name, _TEST)]
     if len(train) == len(test) == 1 and train != test:
         return [*train, *_validation_name(where, data, *train, *test), *test]
     if len(data) == 1:
         return data
-    if separate := _separate_names(data):
+    separate = _separate_names(data)
+    if separate:
         return separate
     listed = f" ({first_few(data)})" if data else ""
     raise InputError(
@@ -212,13 +236,11 @@ def _validation_name(where: str, names: Collection[str], train: str, test: str) 
     ending = PurePosixPath(plain_name(train)).suffix.lower()
     if re.fullmatch(_TRAIN, ending[1:]):  # fastText's are cooking.train and cooking.valid
         ending = ""
-    found = [
-        name
-        for name in names
-        if name not in (train, test)
-        and _VALIDATION.search(plain_name(name))
-        and plain_name(name).lower().endswith(ending)
-    ]
+    found = []
+    for name in names:
+        is_alike = name not in (train, test) and plain_name(name).lower().endswith(ending)
+        if is_alike and _has_word(name, _VALIDATION):
+            found.append(name)
     if len(found) > 1:
         raise InputError(
             f"{where}: found {len(found)} validation files ({first_few(found)}). Keep one."

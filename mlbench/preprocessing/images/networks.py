@@ -1,19 +1,20 @@
 """Pretrained networks that turn pictures into features. This needs the `images` extra."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+import json
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mlbench._utils.arrays import Array
 from mlbench._utils.errors import InputError, unknown_name
 from mlbench._utils.files.writing import expand_home, file_sha256
-from mlbench.preprocessing.images.encoders import load_encoder
 
 MODELS = {
     "vgg16": "timm/vgg16.tv_in1k",
@@ -24,6 +25,18 @@ MODELS = {
 }
 _WEIGHTS = "model.safetensors"
 _FILES = ["config.json", "preprocessor_config.json", "processor_config.json", _WEIGHTS]
+# The side of a picture, in pixels, for a model whose configuration does not settle it.
+_SIDE = 224
+
+
+class Encoder(NamedTuple):
+    """`embed` maps a tensor of normalised pixels (n × 3 × side × side) to one of features."""
+
+    module: Any
+    embed: Callable[[Any], Any]
+    side: int
+    mean: Sequence[float]
+    deviation: Sequence[float]
 
 
 @dataclass(frozen=True)
@@ -41,7 +54,8 @@ class Network:
 
 def require_extra() -> None:
     """Refuse to go on unless the libraries for image features are installed."""
-    if lacking := [name for name in ("torch", "timm", "transformers") if not find_spec(name)]:
+    lacking = [name for name in ("torch", "timm", "transformers") if not find_spec(name)]
+    if lacking:
         raise InputError(
             f"Image features need {', '.join(lacking)}. Install mlbench with its images extra: "
             "in its folder, run pip install '.[images]'."
@@ -63,30 +77,43 @@ def load_network(model: str, device: str = "auto") -> Network:
     require_extra()
     import torch
 
-    if device == "auto":
-        on_mac = "mps" if torch.backends.mps.is_available() else "cpu"
-        device = "cuda" if torch.cuda.is_available() else on_mac
-    with _explaining(f"Cannot use the device '{device}'", "Try --device cpu."):
-        torch.zeros(1, device=device)
+    device = _usable_device(device)
     folder = folder_of(model)
     with _explaining(f"Cannot load {model} as an image model", "Choose another with --model."):
-        module, embed, side, mean, deviation = load_encoder(folder)
-        module.eval().to(device)
-        mean, deviation = (255 * torch.tensor(each, device=device) for each in (mean, deviation))
+        encoder = load_encoder(folder)
+        encoder.module.eval().to(device)
+        # Pixels come as bytes, and the model's figures are for values from 0 to 1.
+        mean = 255 * torch.tensor(encoder.mean, device=device)
+        deviation = 255 * torch.tensor(encoder.deviation, device=device)
 
         def forward(pictures: Any) -> Array:
             with torch.inference_mode():
                 pixels = (torch.as_tensor(pictures, device=device) - mean) / deviation
-                return embed(pixels.permute(0, 3, 1, 2)).float().cpu().numpy()
+                return encoder.embed(pixels.permute(0, 3, 1, 2)).float().cpu().numpy()
 
-        _require_sound(forward, side)
+        _require_sound(forward, encoder.side)
 
     def encode(pictures: Array) -> Array:
         with _explaining(f"{model} failed on a batch", "Try a smaller --batch-size."):
             return forward(pictures)
 
     hashes = "".join(file_sha256(folder / name) for name in _FILES if (folder / name).exists())
-    return Network(side, hashlib.sha256(hashes.encode()).hexdigest(), device, encode)
+    return Network(encoder.side, hashlib.sha256(hashes.encode()).hexdigest(), device, encode)
+
+
+def _usable_device(device: str) -> str:
+    """Choose a GPU for "auto" if there is one, and make sure that the device works."""
+    import torch
+
+    if device == "auto":
+        device = "cpu"
+        if torch.cuda.is_available():
+            device = "cuda"
+        elif torch.backends.mps.is_available():
+            device = "mps"
+    with _explaining(f"Cannot use the device '{device}'", "Try --device cpu."):
+        torch.zeros(1, device=device)
+    return device
 
 
 def _require_sound(forward: Callable[[Array], Array], side: int) -> None:
@@ -118,6 +145,80 @@ def folder_of(model: str) -> Path:
             "opened. Save the model with safetensors, in one file of that name."
         )
     return folder
+
+
+def load_encoder(folder: Path) -> Encoder:
+    """Load the model that timm or Transformers saved in a folder."""
+    is_timm = "model_type" not in _json_in(folder / "config.json")
+    return _from_timm(folder) if is_timm else _from_transformers(folder)
+
+
+def _from_timm(folder: Path) -> Encoder:
+    import timm
+
+    # Without the classifier, the output is the last layer but one.
+    module = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0)
+    inputs: Any = module.pretrained_cfg
+    return Encoder(module, module, inputs["input_size"][-1], inputs["mean"], inputs["std"])
+
+
+def _from_transformers(folder: Path) -> Encoder:
+    import torch
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    module, report = transformers.AutoModel.from_pretrained(
+        folder, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+    )
+    # Transformers fills missing weights at random. Only the pooler's are not used.
+    absent = sorted(name for name in report["missing_keys"] if "pooler" not in name)
+    if absent:
+        raise ValueError(f"its weights lack {absent[0]}")
+    config = getattr(module.config, "vision_config", module.config)
+    # DINOv2's configuration gives the large side of its last training, but it takes any.
+    side = _SIDE if config.model_type.startswith("dinov2") else getattr(config, "image_size", _SIDE)
+
+    def embed(pixels: Any) -> Any:
+        if hasattr(module, "get_image_features"):
+            return module.get_image_features(pixel_values=pixels).pooler_output
+        options = {}
+        if config.model_type == "vit_mae":
+            # It would hide most patches and shuffle the rest, by the order of this noise.
+            config.mask_ratio = 0.0
+            order = torch.arange((side // config.patch_size) ** 2, device=pixels.device)
+            options["noise"] = order.expand(len(pixels), -1)
+        hidden = module(pixels, **options).last_hidden_state
+        return _pooled(hidden, getattr(config, "num_register_tokens", 0))
+
+    return Encoder(module.float(), embed, side, *_normalisation(folder))
+
+
+def _pooled(hidden: Any, registers: int) -> Any:
+    """Average a map or the patches, and put any class token before them."""
+    import torch
+
+    if hidden.ndim == 4:
+        return hidden.mean(dim=(2, 3))
+    tokens = hidden.shape[1] - registers
+    if math.isqrt(tokens) ** 2 == tokens:  # the patches fill a square, and no token is left over
+        return hidden[:, registers:].mean(dim=1)
+    return torch.cat([hidden[:, 0], hidden[:, 1 + registers :].mean(dim=1)], dim=1)
+
+
+def _normalisation(folder: Path) -> tuple[Sequence[float], Sequence[float]]:
+    """Return each channel's mean and deviation. A processor of text too saves them with its own."""
+    joint = _json_in(folder / "processor_config.json").get("image_processor")
+    inputs = joint or _json_in(folder / "preprocessor_config.json")
+    if inputs.get("do_normalize") is False:
+        return [0.0] * 3, [1.0] * 3
+    if not {"image_mean", "image_std"} <= inputs.keys():
+        raise ValueError("it has no preprocessor_config.json that gives image_mean and image_std")
+    return inputs["image_mean"], inputs["image_std"]
+
+
+def _json_in(path: Path) -> dict[str, Any]:
+    return json.loads(path.read_bytes()) if path.exists() else {}
 
 
 @contextmanager

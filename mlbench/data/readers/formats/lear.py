@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -11,8 +11,9 @@ from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError, unknown_name
 from mlbench._utils.files.sources import Source, plain_name
 from mlbench._utils.limits import MAX_DENSE_VALUES, require_shape, require_within
-from mlbench.data.dataset import Dataset, changed
-from mlbench.data.readers.assembly import assemble
+from mlbench.data.contents import Contents, assemble
+from mlbench.data.readers.tables.streams import read_text
+from mlbench.notes.data import descriptors_missing
 
 _LOCAL = ("DenseSift", "HarrisSift", "DenseHue", "HarrisHue")
 _HISTOGRAMS = (*_LOCAL, "Rgb", "Lab", "Hsv")
@@ -20,9 +21,11 @@ DESCRIPTORS = (*_HISTOGRAMS, *(f"{name}V3H1" for name in _HISTOGRAMS), "Gist")
 DEFAULT_DESCRIPTORS = (*_LOCAL, "Gist")
 
 # Mostly zero descriptors are scaled so many rows at a time, and never held densely.
-_ROWS = 512
+_ROWS_AT_ONCE = 512
 _HALVES = ("train", "test")
+_TEXT_PARTS = ("dictionary", "list")
 _FROM_IMAGES = "`mlbench features` makes features from the images."
+# As in corel5k_dictionary.txt, corel5k_train_list.txt and corel5k_test_DenseSift.hvecs.
 _MEMBER = re.compile(
     r"(?P<prefix>.+?)_(?:(?P<half>train|test)_)?(?P<part>[a-z0-9]+)\.(?P<kind>txt|hvecs?(32)?|fvecs?)",
     re.IGNORECASE,
@@ -42,12 +45,13 @@ class Annotations:
 
 def shape_mismatch(found: Annotations, shape: Mapping[str, int]) -> str | None:
     """Say how the annotations differ from a dataset's known shape, if they do."""
-    sizes = [*[*map(len, found.images), 0][:2], len(found.label_names)]
-    wanted = [shape[key] for key in (*_HALVES, "labels")]
-    if sizes == wanted:
+    n_train, n_labels = len(found.images[0]), len(found.label_names)
+    n_test = len(found.images[1]) if len(found.images) > 1 else 0
+    if (n_train, n_test, n_labels) == (shape["train"], shape["test"], shape["labels"]):
         return None
-    return "it has {} training images, {} test images and {} labels, not {}, {} and {}".format(
-        *sizes, *wanted
+    return (
+        f"it has {n_train} training images, {n_test} test images and {n_labels} labels, not "
+        f"{shape['train']}, {shape['test']} and {shape['labels']}"
     )
 
 
@@ -59,7 +63,7 @@ def is_dictionary(name: str) -> bool:
 def is_unwanted(name: str, descriptors: Collection[str]) -> bool:
     """Return whether a file holds a descriptor other than these, and so need not be read."""
     found = _MEMBER.fullmatch(plain_name(name))
-    skipped = {each.lower() for each in DESCRIPTORS if each not in descriptors}
+    skipped = {other.lower() for other in DESCRIPTORS if other not in descriptors}
     return found is not None and found["part"].lower() in skipped
 
 
@@ -78,21 +82,31 @@ def read_vectors(source: Source) -> Array:
     """Read records of a little-endian length and that many values, as records × length."""
     kind = plain_name(source.name).rpartition(".")[2].lower().replace("vecs", "vec")
     length_type, value_type = map(np.dtype, _LAYOUTS[kind])
-    content, size = source.read(), length_type.itemsize
-    length = int.from_bytes(content[:size], "little")
-    whole, rest = divmod(len(content), size * (length + 1))
-    records = np.frombuffer(content, length_type, whole * (length + 1)).reshape(whole, length + 1)
-    if (wrong := np.flatnonzero(records[:, 0] != length)).size:
+    content, word_size = source.read(), length_type.itemsize
+    length = int.from_bytes(content[:word_size], "little")
+    n_records, spare_bytes = divmod(len(content), word_size * (length + 1))
+    words = np.frombuffer(content, length_type, n_records * (length + 1))
+    records = words.reshape(n_records, length + 1)
+
+    wrong = np.flatnonzero(records[:, 0] != length)
+    if wrong.size:
         raise InputError(
             f"{source}, record {wrong[0] + 1}: it has {records[wrong[0], 0]} values, and the first "
             f"has {length}. The file is damaged, or has the wrong extension."
         )
-    if rest or not whole or not length:
-        raise InputError(f"{source}, record {whole + 1}: it is cut short. Get the file again.")
+    if spare_bytes or not n_records or not length:
+        raise InputError(f"{source}, record {n_records + 1}: it is cut short. Get the file again.")
     values = records.view(value_type)[:, 1:]
-    if kind == "fvec" and (wrong := np.flatnonzero(~np.isfinite(values).all(axis=1))).size:
-        raise InputError(f"{source}, record {wrong[0] + 1}: a value is NaN or infinite. Mend it.")
+    if kind == "fvec":
+        _require_all(source, np.isfinite(values), "a value is NaN or infinite. Mend it.")
     return values
+
+
+def _require_all(source: Source, is_valid: Array, cause: str) -> None:
+    """Refuse the first record in which some value is not valid."""
+    wrong = np.flatnonzero(~is_valid.all(axis=1))
+    if wrong.size:
+        raise InputError(f"{source}, record {wrong[0] + 1}: {cause}")
 
 
 class Lear:
@@ -100,13 +114,15 @@ class Lear:
 
     def __init__(self, where: str, sources: Iterable[Source]) -> None:
         self.where = where
+        # By half, which is empty for the dictionary, and by part: list, annot or a descriptor.
         self._files: dict[tuple[str, str], Source] = {}
         for source in sources:
             found = _MEMBER.fullmatch(plain_name(source.name))
             if found is None:
                 continue
             key = (found["half"] or "").lower(), found["part"].lower()
-            if (found["kind"].lower() == "txt") != (key[1] in ("dictionary", "list")):
+            is_text, should_be_text = found["kind"].lower() == "txt", key[1] in _TEXT_PARTS
+            if is_text != should_be_text:
                 continue
             if self._files.setdefault(key, source) is not source:
                 raise InputError(
@@ -128,42 +144,45 @@ class Lear:
                     f"{len(label_names)} words. Are both of one dataset?"
                 )
             ones = Y == 1
-            if (wrong := np.flatnonzero((ones != Y).any(axis=1))).size:
-                raise InputError(f"{source}, record {wrong[0] + 1}: a label is not 0 or 1.")
+            _require_all(source, ones == Y, "a label is not 0 or 1.")
             labels.append(ones)
         return Annotations(images, labels, label_names)
 
-    def dataset(self, descriptors: Sequence[str] | None) -> Dataset:
-        """Give each descriptor's block unit length in every row, and the row unit length too."""
-        tags, dictionary = self.annotations(), self._file("", "dictionary")
-        descriptors = descriptors or self._defaults(dictionary)
-        blocks = [
-            [self._vectors(half, name, len(Y)) for name in descriptors]
-            for half, Y in zip(_HALVES, tags.labels, strict=True)
-        ]
-        for name, train, test in zip(descriptors, *blocks, strict=True):
+    def contents(self, descriptors: Sequence[str] | None) -> Contents:
+        """Read these descriptors side by side, or the default ones, with the labels."""
+        annotations, dictionary = self.annotations(), self._file("", "dictionary")
+        descriptors = descriptors or self._default_descriptors(dictionary)
+        n_train, n_test = map(len, annotations.images)
+
+        train_blocks, test_blocks, feature_names = [], [], []
+        for name in descriptors:
+            train, test = self._vectors("train", name, n_train), self._vectors("test", name, n_test)
             if train.shape[1] != test.shape[1]:
                 raise InputError(
                     f"{self._file('test', name)}: it has {test.shape[1]} values a record, but the "
                     f"training file has {train.shape[1]}. Are both of one dataset?"
                 )
-        values = sum(block.size for half in blocks for block in half)
-        require_within(self.where, "rows × features", values, MAX_DENSE_VALUES)
-        matrices = list(map(_join, blocks))
-        names = [
-            f"{name}{at}"
-            for name, block in zip(descriptors, blocks[0], strict=True)
-            for at in range(block.shape[1])
-        ]
-        halves = list(zip(matrices, tags.labels, strict=True))
+            train_blocks.append(train)
+            test_blocks.append(test)
+            feature_names += [f"{name}{at}" for at in range(train.shape[1])]
+        n_values = (n_train + n_test) * len(feature_names)
+        require_within(self.where, "rows × features", n_values, MAX_DENSE_VALUES)
+
+        matrices = _join(train_blocks), _join(test_blocks)
+        halves = list(zip(matrices, annotations.labels, strict=True))
+        contents = assemble([dictionary], halves, annotations.label_names, feature_names)
         # Standardising the columns would give the widest block the most weight.
-        return changed(assemble([dictionary], halves, tags.label_names, names), scale="rows")
+        return replace(contents, scale="rows", published=True)
 
     def present(self) -> list[str]:
         """Return the descriptors that both halves have."""
-        return [n for n in DESCRIPTORS if all((half, n.lower()) in self._files for half in _HALVES)]
+        present = []
+        for name in DESCRIPTORS:
+            if all((half, name.lower()) in self._files for half in _HALVES):
+                present.append(name)
+        return present
 
-    def _defaults(self, noted: Source) -> list[str]:
+    def _default_descriptors(self, dictionary: Source) -> list[str]:
         present = self.present()
         chosen = [name for name in present if name in DEFAULT_DESCRIPTORS]
         if not chosen:
@@ -173,7 +192,7 @@ class Lear:
                 f"{remedy}"
             )
         if len(chosen) < len(DEFAULT_DESCRIPTORS):
-            noted.notes.append(f"Of the default descriptors, it has only {'+'.join(chosen)}.")
+            dictionary.notes.append(descriptors_missing(chosen))
         return chosen
 
     def _file(self, half: str, part: str) -> Source:
@@ -185,10 +204,12 @@ class Lear:
         return self._files[half, part.lower()]
 
     def _lines(self, half: str, part: str) -> list[str]:
-        return list(filter(None, map(str.strip, self._file(half, part).text().split("\n"))))
+        lines = read_text(self._file(half, part)).split("\n")
+        return [line.strip() for line in lines if line.strip()]
 
     def _vectors(self, half: str, part: str, rows: int) -> Array:
-        values = read_vectors(source := self._file(half, part))
+        source = self._file(half, part)
+        values = read_vectors(source)
         if len(values) != rows:
             raise InputError(
                 f"{source}: it has {len(values)} records, but the {half} list names {rows} images. "
@@ -198,18 +219,21 @@ class Lear:
 
 
 def _join(blocks: Sequence[Array]) -> Matrix:
+    """Return the `_scaled` blocks, as CSR if most of their values are zero."""
     if 2 * sum(map(np.count_nonzero, blocks)) > sum(block.size for block in blocks):
         return _scaled(blocks)
-    pieces = (
-        [block[at : at + _ROWS] for block in blocks] for at in range(0, len(blocks[0]), _ROWS)
-    )
-    return sparse.vstack([sparse.csr_matrix(_scaled(piece)) for piece in pieces], "csr")
+    pieces = []
+    for start in range(0, len(blocks[0]), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        pieces.append(sparse.csr_matrix(_scaled([block[rows] for block in blocks])))
+    return sparse.vstack(pieces, "csr")
 
 
 def _scaled(blocks: Sequence[Array]) -> Array:
-    """Counts get the square-root map, under which inner products compare histograms well.
+    """Put blocks side by side, with one length in every row, so that the row has unit length.
 
-    The work is done in place, since the result can take gigabytes.
+    Counts first get the square-root map, under which inner products compare histograms well. The
+    work is done in place, since the result can take gigabytes.
     """
     joined: Array = np.concatenate(blocks, axis=1, dtype=np.float64)
     ends = np.cumsum([block.shape[1] for block in blocks])

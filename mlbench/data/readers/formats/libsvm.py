@@ -7,7 +7,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice, pairwise
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -17,17 +18,17 @@ from mlbench._utils.arrays import Matrix, sparse_labels
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import require_shape
-from mlbench.data.dataset import Dataset
-from mlbench.data.readers.assembly import assemble
+from mlbench.data.contents import Contents, assemble
 from mlbench.data.readers.tables.streams import TextStream, in_parts, read_text
 from mlbench.data.readers.tables.tags import tag_matrices
+from mlbench.notes.data import libsvm_title, one_label_a_row
 
 _HEADER = re.compile(r"\s*([0-9]{1,18})\s+([0-9]{1,18})\s+([0-9]{1,18})\s*")
 # The first branch is the usual case of the second, and much quicker.
 _LABELS = re.compile(r"(?:[0-9]++,)*+[0-9]++(?= [0-9])|\s*(?:[^\s:,]++\s*,\s*)*+[^\s:,]++(?!:),?")
-# Writers give a row with no labels and no features as one space, or as an empty line. These tell
-# a row in the usual way, and then in the others that may fit a header's count.
-_READINGS: tuple[Callable[[str], object], ...] = (
+# Writers give a row with no labels and no features as one space, or as an empty line. The first
+# of these tells a row in the usual way. The others are tried if a header counts other rows.
+_ROW_TESTS: tuple[Callable[[str], object], ...] = (
     lambda text: text.strip() or text == " ",
     str.strip,
     lambda text: True,
@@ -37,117 +38,165 @@ _READINGS: tuple[Callable[[str], object], ...] = (
 _Line = tuple[int, str]
 
 
+class _Header(NamedTuple):
+    """The first line of a file in the extreme-classification format."""
+
+    rows: int
+    features: int
+    labels: int
+
+
 @dataclass(frozen=True)
 class _File:
-    """A parsed file. `shape` is the header's rows, features and labels, if there is one."""
+    """A parsed file. X has its features at the indices that are written, counting from 0."""
 
     source: Source
-    shape: tuple[int, ...] | None
+    header: _Header | None
     X: Matrix
     labels: list[tuple[str, ...]]
     line_numbers: list[int]
 
 
-def read_libsvm(sources: Sequence[Source]) -> Dataset:
+def read_libsvm(sources: Sequence[Source]) -> Contents:
     """Read one file, or a pair, which gets one index base, one width and one list of labels."""
-    files = list(map(_read_file, sources))
-    train, last = files[0], files[-1]
-    if (train.shape or ())[1:] != (last.shape or ())[1:]:
-        raise InputError(
-            f"{last.source}, line 1: its numbers of features and labels differ from those of "
-            f"{train.source.name}. Give both files a header with the same."
-        )
-    if train.shape:
-        first, width = 0, train.shape[1]
-        all_labels, names = [_numbered_labels(file, train.shape[2]) for file in files], None
+    files = [_read_file(source) for source in sources]
+    train = files[0]
+    for file in files[1:]:
+        if _declared_widths(file) != _declared_widths(train):
+            raise InputError(
+                f"{file.source}, line 1: its numbers of features and labels differ from those of "
+                f"{train.source.name}. Give both files a header with the same."
+            )
+
+    if train.header:
+        first_index, width = 0, train.header.features
+        all_labels = [_numbered_labels(file, train.header.labels) for file in files]
+        label_names = None
     else:
-        first = int(all(file.X.indices.all() for file in files))
-        width = max(file.X.shape[1] for file in files) - first
+        first_index = 0 if any(0 in file.X.indices for file in files) else 1
+        width = max(file.X.shape[1] for file in files) - first_index
         require_shape(train.source.label, 0, width, 0)
-        all_labels, names = tag_matrices(train.source, [file.labels for file in files])
-        _refuse_other_targets(files, names)
-    matrices = [
-        sparse.csr_matrix((X.data, X.indices - first, X.indptr), shape=(X.shape[0], width))
-        for X in (file.X for file in files)
-    ]
+        all_labels, label_names = tag_matrices(train.source, [file.labels for file in files])
+        _refuse_regression_targets(files, label_names)
+        if all(len(labels) == 1 for file in files for labels in file.labels):
+            train.source.notes.append(one_label_a_row(train.source.file_name))
+
+    halves = []
+    for file, Y in zip(files, all_labels, strict=True):
+        stored = file.X.data, file.X.indices - first_index, file.X.indptr
+        halves.append((sparse.csr_matrix(stored, shape=(file.X.shape[0], width)), Y))
     # Named by their index, so that a saved model knows where a new file starts counting.
-    features = [f"#{index}" for index in range(first, first + width)]
-    return assemble(
-        sources, list(zip(matrices, all_labels, strict=True)), names, features, is_table=False
-    )
+    feature_names = [f"#{index}" for index in range(first_index, first_index + width)]
+    return assemble(sources, halves, label_names, feature_names, is_table=False)
 
 
 def read_libsvm_features(source: Source) -> Iterator[tuple[Matrix, bool]]:
     """Yield some rows' features at a time, indexed as written, and whether there is a header."""
-    shape, rows = _shape_and_rows(source, TextStream(source))
+    header, rows = _header_and_rows(source, TextStream(source), is_held_whole=False)
     for part in in_parts(rows, lambda row: len(row[1])):
-        yield _of_rows(source, shape, part).X, shape is not None
+        yield _of_rows(source, header, part).X, header is not None
+
+
+def _declared_widths(file: _File) -> tuple[int, int] | None:
+    return None if file.header is None else (file.header.features, file.header.labels)
 
 
 def _read_file(source: Source) -> _File:
-    opening = source.head_text.splitlines()[:1]
-    if opening and (claimed := _HEADER.fullmatch(opening[0])):
-        require_shape(f"{source}, line 1", *map(int, claimed.groups()))
-    shape, rows = _shape_and_rows(source, read_text(source).split("\n"), whole=True)
-    return _of_rows(source, shape, list(rows))
+    # A file that says it is too large is refused before it is read.
+    claimed = _parse_header("".join(source.head_text.splitlines()[:1]))
+    if claimed:
+        require_shape(f"{source}, line 1", *claimed)
+    header, rows = _header_and_rows(source, read_text(source).split("\n"), is_held_whole=True)
+    return _of_rows(source, header, list(rows))
 
 
-def _shape_and_rows(
-    source: Source, lines: Iterable[str], whole: bool = False
-) -> tuple[tuple[int, ...] | None, Iterator[_Line]]:
-    """Return any header's shape, and the rows. The lines are passed over several times."""
+def _parse_header(text: str) -> _Header | None:
+    found = _HEADER.fullmatch(text)
+    return _Header(*map(int, found.groups())) if found else None
 
-    def rows_after(line: int, is_row: Callable[[str], object] = _READINGS[0]) -> Iterator[_Line]:
-        # What follows the last line feed is a line only if it is not empty.
-        ended = (text for text, later in pairwise(chain(lines, ["\n"])) if text or later != "\n")
-        numbered = islice(enumerate(ended, 1), line, None)
-        found = ((at, text.partition("#")[0]) for at, text in numbered if text[:1] != "#")
-        return (row for row in found if is_row(row[1]))
 
-    start, opening = 0, list(islice(rows_after(0), 2))
-    if len(opening) > 1 and _is_title(opening[0][1], rows_after(opening[0][0])):
-        start = opening.pop(0)[0]
-        source.note(f"line {start} was taken for a title.")
-    shape, is_row = None, _READINGS[0]
-    if opening and (header := _HEADER.fullmatch(opening[0][1])):
-        shape, start = tuple(map(int, header.groups())), opening[0][0]
-        require_shape(f"{source}, line {start}", shape[0] if whole else 0, *shape[1:])
-        counts = []
-        for is_row in _READINGS:
-            counts.append(sum(1 for _ in rows_after(start, is_row)))
-            if counts[-1] == shape[0]:
-                break
-        else:
-            raise InputError(
-                f"{source}, line {start}: the header says {shape[0]} rows, but there are "
-                f"{counts[0]}. Is the file complete?"
-            )
-    if next(rows_after(start, is_row), None) is None:
+def _header_and_rows(
+    source: Source, lines: Iterable[str], is_held_whole: bool
+) -> tuple[_Header | None, Iterator[_Line]]:
+    """Return any header, and the rows. The lines are passed over several times."""
+    last_skipped = 0
+    opening = list(islice(_rows_after(lines, 0), 2))
+    if len(opening) == 2:
+        first_line, first_text = opening[0]
+        if _is_title(first_text, _rows_after(lines, first_line)):
+            source.notes.append(libsvm_title(source.file_name, first_line))
+            last_skipped, _ = opening.pop(0)
+
+    header = _parse_header(opening[0][1]) if opening else None
+    is_row = _ROW_TESTS[0]
+    if header:
+        last_skipped = opening[0][0]
+        where = f"{source}, line {last_skipped}"
+        require_shape(where, header.rows if is_held_whole else 0, header.features, header.labels)
+        is_row = _test_that_finds(header.rows, lines, last_skipped, where)
+    if next(_rows_after(lines, last_skipped, is_row), None) is None:
         raise InputError(f"{source}: it has no rows. Is the file complete?")
-    return shape, rows_after(start, is_row)
+    return header, _rows_after(lines, last_skipped, is_row)
 
 
-def _of_rows(source: Source, shape: tuple[int, ...] | None, rows: Sequence[_Line]) -> _File:
+def _rows_after(
+    lines: Iterable[str], last_skipped: int, is_row: Callable[[str], object] = _ROW_TESTS[0]
+) -> Iterator[_Line]:
+    """Yield the rows after the line of this number, without their comments."""
+    # An empty line waits for the next, since what follows the last line feed is no line.
+    empty_row = None
+    for number, line in islice(enumerate(lines, start=1), last_skipped, None):
+        if empty_row:
+            yield empty_row
+            empty_row = None
+        text = line.partition("#")[0]
+        if line.startswith("#") or not is_row(text):
+            continue
+        if line:
+            yield number, text
+        else:
+            empty_row = number, text
+
+
+def _test_that_finds(
+    n_rows: int, lines: Iterable[str], header_line: int, where: str
+) -> Callable[[str], object]:
+    """Return the first of `_ROW_TESTS` by which the file has as many rows as its header says."""
+    counts = []
+    for is_row in _ROW_TESTS:
+        counts.append(sum(1 for _ in _rows_after(lines, header_line, is_row)))
+        if counts[-1] == n_rows:
+            return is_row
+    raise InputError(
+        f"{where}: the header says {n_rows} rows, but there are {counts[0]}. Is the file complete?"
+    )
+
+
+def _of_rows(source: Source, header: _Header | None, rows: Sequence[_Line]) -> _File:
     labels, features = [], []
     for line, text in rows:
         found = _LABELS.match(text)
+        label_text = found[0] if found else ""
         # Shared strings and tuples keep millions of labels small, and out of the collector's way.
-        labels.append(tuple(map(sys.intern, found[0].replace(",", " ").split())) if found else ())
-        if len(set(labels[-1])) < len(labels[-1]):
+        row_labels = tuple(map(sys.intern, label_text.replace(",", " ").split()))
+        if len(set(row_labels)) < len(row_labels):
             raise InputError(
                 f"{source}, line {line}: a label is repeated. A row starts with the labels that "
                 "it has, such as 2,5, and not with a 0 or 1 for each."
             )
-        features.append(text[found.end() if found else 0 :])
+        labels.append(row_labels)
+        features.append(text[len(label_text) :])
     line_numbers = [line for line, _ in rows]
-    X = _parse_features(source, features, line_numbers, shape[1] if shape else 2**31)
-    return _File(source, shape, X, labels, line_numbers)
+    X = _parse_features(source, features, line_numbers, header.features if header else 2**31)
+    return _File(source, header, X, labels, line_numbers)
 
 
 def _is_title(first: str, others: Iterable[_Line]) -> bool:
     """Return whether the first row has no features, and a word that no other row has."""
-    words = re.findall(r"[^\W\d]+", first) if not re.search(r"\d:", first) else []
-    return any(all(word not in text for _, text in others) for word in words[:1])
+    word = re.search(r"[^\W\d]+", first)
+    if word is None or re.search(r"\d:", first):
+        return False
+    return all(word[0] not in text for _, text in others)
 
 
 def _parse_features(source: Source, rows: list[str], lines: list[int], width: int) -> Matrix:
@@ -160,7 +209,8 @@ def _parse_features(source: Source, rows: list[str], lines: list[int], width: in
             if X.indices.max(initial=-1) < width and not np.isinf(X.data).any():
                 return X
     for line, row in zip(lines, rows, strict=True):
-        if cause := _diagnose(row, width):
+        cause = _diagnose(row, width)
+        if cause:
             raise InputError(f"{source}, line {line}: {cause}")
     raise InputError(f"{source}: it has a character that is not ASCII among its features.")
 
@@ -170,10 +220,12 @@ def _sorted_pairs(row: str) -> str:
 
 
 def _diagnose(row: str, width: int) -> str | None:
+    """Say what is wrong with a row's features, since scikit-learn's errors name no line."""
     seen = set()
     for pair in row.split():
+        index_text, _, value_text = pair.partition(":")
         try:
-            index, value = int(pair.partition(":")[0]), float(pair.partition(":")[2])
+            index, value = int(index_text), float(value_text)
         except ValueError:
             return f"{pair[:40]!r} is not an index and a value, as in 3:0.5. Is the file complete?"
         if index < 0:
@@ -189,6 +241,7 @@ def _diagnose(row: str, width: int) -> str | None:
 
 
 def _numbered_labels(file: _File, count: int) -> Matrix:
+    """Read labels that are numbers below the header's count."""
     try:
         return sparse_labels(file.labels, count, {str(at): at for at in range(count)})
     except KeyError as error:
@@ -199,14 +252,15 @@ def _numbered_labels(file: _File, count: int) -> Matrix:
         ) from None
 
 
-def _refuse_other_targets(files: Sequence[_File], names: Sequence[str]) -> None:
-    wrong = {name for name in names if re.fullmatch(r"[+-]?\d*\.\d*[1-9]\d*", name)}
-    for file in files if wrong else ():
+def _refuse_regression_targets(files: Sequence[_File], label_names: Sequence[str]) -> None:
+    fractions = {name for name in label_names if re.fullmatch(r"[+-]?\d*\.\d*[1-9]\d*", name)}
+    if not fractions:
+        return
+    for file in files:
         for line, labels in zip(file.line_numbers, file.labels, strict=True):
-            if found := wrong.intersection(labels):
+            found = fractions.intersection(labels)
+            if found:
                 raise InputError(
                     f"{file.source}, line {line}: the target {min(found)} is not a label. A row "
                     "starts with the labels that it has, such as 2,5."
                 )
-    if all(len(labels) == 1 for file in files for labels in file.labels):
-        files[0].source.note("every row has exactly one label, as in multi-class data.")

@@ -9,7 +9,7 @@ import math
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from scipy import sparse
@@ -20,10 +20,11 @@ from mlbench._utils.files.npz import write_npz
 from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import MAX_DENSE_VALUES, MAX_ROWS, require_within
 from mlbench._utils.memory import USERS_LIMIT, limited_to, require_room
-from mlbench.data.readers.formats.named_arrays import is_wanted
-from mlbench.data.readers.formats.npz import read_npz
+from mlbench.data.readers.formats.named_arrays import is_wanted, read_npz
 
+# The child's exit status when what it wrote is a message for the user.
 _REFUSED = 3
+# It stands for a variable that is not wanted, or is no matrix, so that its name is still listed.
 _UNUSABLE = np.zeros(0)
 
 
@@ -31,40 +32,45 @@ def read_matlab(source: Source) -> dict[str, Matrix]:
     """Return the variables by name, as `read_npz` does."""
     content = source.read()
     # The child must find this very package, and no module of the user's folder.
-    start = f"import sys; sys.path.insert(0, sys.argv[1]); import {__name__} as m"
-    start += f"; m.convert({USERS_LIMIT.get()})"
-    command = [sys.executable, "-P", "-c", start, str(Path(__file__).parents[4])]
-    cause = "it is damaged or cut short. Save it again from MATLAB."
+    program = (
+        f"import sys; sys.path.insert(0, sys.argv[1]); from {__name__} import convert; "
+        f"convert({USERS_LIMIT.get()})"
+    )
+    package_folder = Path(__file__).parents[4]
+    command = [sys.executable, "-P", "-c", program, str(package_folder)]
+    damaged = InputError(f"{source}: it is damaged or cut short. Save it again from MATLAB.")
+    # A damaged file can also send a parser into a loop. No sound one is read as slowly as this.
+    seconds = 30 + len(content) / 1e5
     try:
-        done = subprocess.run(
-            command, input=content, capture_output=True, timeout=30 + len(content) / 1e5
-        )
+        child = subprocess.run(command, input=content, capture_output=True, timeout=seconds)
     except subprocess.TimeoutExpired:
-        raise InputError(f"{source}: {cause}") from None
-    last = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-    if last.startswith(("ImportError", "ModuleNotFoundError", "MemoryError")):
-        cause = f"reading it failed ({last}). Check the installation and the free memory."
-    if done.returncode:
-        raise InputError(
-            f"{source}: {done.stdout.decode() if done.returncode == _REFUSED else cause}"
-        )
-    return read_npz(Source.of_bytes(source.label, source.name, done.stdout))
+        raise damaged from None
+    if child.returncode == _REFUSED:
+        raise InputError(f"{source}: {child.stdout.decode()}")
+    if child.returncode:
+        raise damaged
+    return read_npz(Source.of_bytes(source.label, source.name, child.stdout))
 
 
 def convert(memory_limit: int | None) -> None:
     """Read a .mat file from standard input, and write an .npz to standard output."""
-    content = sys.stdin.buffer.read()
-    # Not by the version in the header, since the first such files say 7.0.
-    read = _read_hdf5 if content[512:520] == b"\x89HDF\r\n\x1a\n" else _read_classic
-    try:
-        with limited_to(memory_limit):
-            arrays = read(io.BytesIO(content))
-    except InputError as error:
-        sys.stdout.buffer.write(str(error).encode())
-        sys.exit(_REFUSED)
     converted = io.BytesIO()
-    write_npz(converted, arrays)
+    try:
+        content = sys.stdin.buffer.read()
+        # Not by the version in the header, since the first such files say 7.0.
+        read = _read_hdf5 if content[512:520] == b"\x89HDF\r\n\x1a\n" else _read_classic
+        with limited_to(memory_limit):
+            write_npz(converted, read(io.BytesIO(content)))
+    except InputError as error:
+        _refuse(str(error))
+    except (ImportError, MemoryError) as error:
+        _refuse(f"reading it failed ({error!r}). Check the installation and the free memory.")
     sys.stdout.buffer.write(converted.getbuffer())
+
+
+def _refuse(message: str) -> NoReturn:
+    sys.stdout.buffer.write(message.encode())
+    sys.exit(_REFUSED)
 
 
 def _require_size(name: str, shape: tuple[int, ...], is_sparse: bool) -> None:
@@ -78,6 +84,7 @@ def _require_room(name: str, size: int) -> None:
 
 
 def _checked(matrix: Matrix) -> Matrix:
+    """Let only numbers and text through, and fail on a sparse matrix with false indices."""
     if sparse.issparse(matrix):
         matrix = matrix.tocsc()
         matrix.check_format()
@@ -85,59 +92,72 @@ def _checked(matrix: Matrix) -> Matrix:
 
 
 def _read_classic(stream: io.BytesIO) -> dict[str, Matrix]:
+    """Read a file of version 4 to 7."""
     from scipy.io import loadmat, whosmat
 
-    listed = whosmat(stream)
-    wanted = [name for name, _, _ in listed if is_wanted(name)]
-    for name, shape, kind in listed:
-        if name in wanted:
-            _require_size(name, shape, kind in ("sparse", "logical"))
+    variables, wanted = {}, []
+    for name, shape, kind in whosmat(stream):
+        variables[name] = _UNUSABLE
+        if is_wanted(name):
+            wanted.append(name)
+            # A sparse matrix of booleans is listed as logical too.
+            _require_size(name, shape, is_sparse=kind in ("sparse", "logical"))
             if kind in np.sctypeDict:
                 _require_room(name, math.prod(shape) * np.dtype(kind).itemsize)
     loaded = loadmat(stream, variable_names=wanted)
-    return {
-        name: _checked(_texts(loaded[name])) if name in wanted else _UNUSABLE
-        for name, _, _ in listed
-    }
+    return variables | {name: _checked(_texts(loaded[name])) for name in wanted}
 
 
 def _texts(value: Any) -> Any:
     """Turn a cell array of names into an array of text."""
-    if value.dtype == object and all(each.dtype.kind == "U" for each in value.flat):
-        return np.array(["".join(each) for each in value.flat])
+    if value.dtype == object and all(cell.dtype.kind == "U" for cell in value.flat):
+        return np.array(["".join(cell) for cell in value.flat])
     return value
 
 
 def _read_hdf5(stream: io.BytesIO) -> dict[str, Matrix]:
+    """Read a file of version 7.3."""
     import h5py
 
-    def values(name: str, node: Any) -> Any:
-        if node.external or node.is_virtual:
-            raise InputError(f"{name} is stored in another file. Save it in this one.")
-        _require_size(name, node.shape[::-1] if node.ndim > 1 else (), False)
-        require_within(name, "the number of values", node.size, MAX_DENSE_VALUES)
-        _require_room(name, node.nbytes)
-        return node[()]
-
-    def read(name: str, node: Any) -> Matrix:
-        if isinstance(node, h5py.Dataset):
-            # HDF5 keeps rows together, and MATLAB columns.
-            is_text = node.attrs.get("MATLAB_class") == b"char"
-            return _UNUSABLE if is_text else _checked(values(name, node).T)
-        if "MATLAB_sparse" not in node.attrs:
-            return _UNUSABLE
-        data, rows, ends = (
-            values(name, node[part]) if part in node else np.zeros(0)
-            for part in ("data", "ir", "jc")
-        )
-        shape = int(node.attrs["MATLAB_sparse"]), len(ends) - 1
-        _require_size(name, shape, True)
-        return _checked(sparse.csc_matrix((data, rows.astype(int), ends.astype(int)), shape))
-
+    variables = {}
     with h5py.File(stream, "r") as file:
-        own = [name for name in file if isinstance(file.get(name, getlink=True), h5py.HardLink)]
-        return {
-            name: read(name, file[name]) if is_wanted(name) else _UNUSABLE
-            for name in own
-            if not name.startswith("#")
-        }
+        for name in file:
+            # Another kind of link can lead to another file, and MATLAB's own groups start with #.
+            if name.startswith("#") or not isinstance(file.get(name, getlink=True), h5py.HardLink):
+                continue
+            if not is_wanted(name):
+                variables[name] = _UNUSABLE
+            elif isinstance(file[name], h5py.Dataset):
+                variables[name] = _hdf5_dense(name, file[name])
+            else:
+                variables[name] = _hdf5_sparse(name, file[name])
+    return variables
+
+
+def _hdf5_dense(name: str, node: Any) -> Matrix:
+    if node.attrs.get("MATLAB_class") == b"char":
+        return _UNUSABLE
+    return _checked(_hdf5_values(name, node).T)  # HDF5 keeps rows together, and MATLAB columns
+
+
+def _hdf5_sparse(name: str, group: Any) -> Matrix:
+    if "MATLAB_sparse" not in group.attrs:
+        return _UNUSABLE
+    # The parts of a CSC matrix. One of nothing but zeros lacks the first two.
+    data, rows, column_ends = (
+        _hdf5_values(name, group[part]) if part in group else np.zeros(0)
+        for part in ("data", "ir", "jc")
+    )
+    shape = int(group.attrs["MATLAB_sparse"]), len(column_ends) - 1
+    _require_size(name, shape, is_sparse=True)
+    return _checked(sparse.csc_matrix((data, rows.astype(int), column_ends.astype(int)), shape))
+
+
+def _hdf5_values(name: str, node: Any) -> Any:
+    if node.external or node.is_virtual:
+        raise InputError(f"{name} is stored in another file. Save it in this one.")
+    if node.ndim > 1:
+        _require_size(name, node.shape, is_sparse=False)
+    require_within(name, "the number of values", node.size, MAX_DENSE_VALUES)
+    _require_room(name, node.nbytes)
+    return node[()]

@@ -1,0 +1,98 @@
+"""The catalogue's corpora of raw text, each of which has a format of its own.
+
+A reader takes the files by their roles. Their checksums vouch for their form, so it checks nothing.
+"""
+
+import csv
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from html.parser import HTMLParser
+
+import numpy as np
+
+from mlbench._utils.arrays import sparse_labels
+from mlbench._utils.files.sources import Source
+from mlbench.data.contents import Contents, assemble
+
+
+def read_goemotions(files: Mapping[str, Source]) -> Contents:
+    """Read lines of a comment, its labels' positions and an id. `labels` has the labels' names."""
+    label_names = files["labels"].text().split()
+    sources = [files["train"], files["test"]]
+    halves, comments, ids = [], [], []
+    for source in sources:
+        rows = [row for row in csv.reader(io.StringIO(source.text()), delimiter="\t") if row]
+        texts, label_lists, row_ids = zip(*rows, strict=True)
+        positions = [list(map(int, labels.split(","))) for labels in label_lists]
+        halves.append((np.empty((len(rows), 0)), sparse_labels(positions, len(label_names))))
+        comments.append(texts)
+        ids.append(row_ids)
+    return assemble(sources, halves, label_names, texts={"text": comments}, ids=ids)
+
+
+def read_reuters(files: Mapping[str, Source]) -> Contents:
+    """Read Reuters-21578's SGML files, as the ModApte split with the topics of both halves."""
+    sources = [source for source in files.values() if source.name.endswith(".sgm")]
+    parser = _StoryParser()
+    for source in sources:
+        parser.feed(source.read().decode("latin-1"))
+    parser.close()
+    training = [story for story in parser.stories if story.half == "TRAIN"]
+    test = [story for story in parser.stories if story.half == "TEST"]
+
+    shared_topics = _topics_of(training) & _topics_of(test)
+    label_names = sorted(shared_topics)
+    position = {name: at for at, name in enumerate(label_names)}
+    halves, texts = [], []
+    for stories in (training, test):
+        kept = [story for story in stories if story.topics & shared_topics]
+        topics = [story.topics & shared_topics for story in kept]
+        halves.append((np.empty((len(kept), 0)), sparse_labels(topics, len(position), position)))
+        texts.append([story.text for story in kept])
+    return assemble(sources, halves, label_names, texts={"text": texts})
+
+
+# An entry's `reader` chooses one.
+CORPUS_READERS = {"goemotions": read_goemotions, "reuters": read_reuters}
+
+
+@dataclass
+class _Story:
+    """`half` is None for a story that ModApte leaves out. `pieces` are its title and body."""
+
+    half: str | None
+    topics: set[str] = field(default_factory=set)
+    pieces: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return "\n".join(filter(None, map(str.strip, self.pieces)))
+
+
+class _StoryParser(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.stories: list[_Story] = []
+        # The attributes of each element that is open, by its tag.
+        self._open: dict[str, dict[str, str | None]] = {}
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self._open[tag] = given = dict(attrs)
+        if tag == "reuters":
+            self.stories.append(_Story(given["lewissplit"] if given["topics"] == "YES" else None))
+
+    def handle_endtag(self, tag: str) -> None:
+        self._open.pop(tag, None)
+
+    def handle_data(self, data: str) -> None:
+        # In an unprocessed story, the title and the body have no tags of their own.
+        is_unprocessed = self._open.get("text", {}).get("type") == "UNPROC"
+        if self._open.keys() >= {"topics", "d"}:
+            self.stories[-1].topics.add(data)
+        elif is_unprocessed or self._open.keys() & {"title", "body"}:
+            self.stories[-1].pieces.append(data)
+
+
+def _topics_of(stories: list[_Story]) -> set[str]:
+    return set().union(*(story.topics for story in stories))
