@@ -64,6 +64,10 @@ class Contents:
     published: bool = False
     scale: str = "auto"
 
+    @property
+    def label_names(self) -> tuple[str, ...]:
+        return self.labels[0].names
+
 
 def assemble(
     sources: Sequence[Source],

@@ -15,7 +15,7 @@ from mlbench.data.builtin import BUILTIN, make_builtin
 from mlbench.data.catalogue.download import fetch, local_path
 from mlbench.data.catalogue.entries import CatalogueEntry
 from mlbench.data.catalogue.registry import has_published_split, registry, suites
-from mlbench.data.contents import Contents, split_rows
+from mlbench.data.contents import Contents
 from mlbench.data.dataset import Dataset, checked_name, dataset_of, screened_dataset
 from mlbench.data.names import (
     NameOrPath,
@@ -236,9 +236,13 @@ def with_third_held_out(data: Dataset) -> Dataset:
     Copies stay together. Users' scores rest on these very rows, so tests hold each such dataset to
     its content hash.
     """
-    training, test = label_splits(data.labels[0].present, data.copies, 3, seed=0)[0]
-    halves = split_rows(Contents(tables=data.tables, labels=data.labels), training, test)
-    return replace(data, tables=halves.tables, labels=halves.labels)
+    (table,), (labels,) = data.tables, data.labels
+    training, test = label_splits(labels.present, data.copies, 3, seed=0)[0]
+    return replace(
+        data,
+        tables=(table.take(training), table.take(test)),
+        labels=(labels.take(training), labels.take(test)),
+    )
 
 
 def _read_path(

@@ -76,4 +76,4 @@ def test_the_list_marks_a_damaged_dataset(mlbench):
 def test_a_flags_choices_are_the_librarys(command, flag, known):
     """The command line has its own copies, so that its help needs no heavy import."""
     (option,) = (each for each in main.commands[command].params if f"--{flag}" in each.opts)
-    assert set(option.type.choices) == set(known)
+    assert set(option.metavar.strip("[]").split("|")) == set(known)

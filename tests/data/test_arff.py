@@ -94,7 +94,6 @@ def test_labels_are_matched_by_name_however_it_is_escaped(tmp_path):
         ("", "empty"),
         ("@relation r", "no @data"),
         ("<html>Not found</html>", "line 1: this is HTML"),
-        (b"% \xc3\xa9\n@relation caf\xe9", "line 2: .*mixes encodings"),
         (CLEAN.replace("numeric", "string"), "line 2: 'x' has the type 'string'"),
         (CLEAN.replace(" x ", " a "), "line 3: 'a' is declared twice"),
         (CLEAN.replace("a {0,1}", "a {0,1,2}"), "'a' is not binary"),

@@ -104,7 +104,7 @@ def test_missing_and_broken_images_are_named_and_can_be_left_out(mlbench, batche
     write(Path("d/gone.png"), "<html>")
     message = mlbench("features", "d/t.csv", status=2).stderr
     assert "2 images: 1/1.png (image file is truncated" in message
-    assert "Left out gone.png" in mlbench("features", "d/t.csv", "--skip-broken").stderr
+    assert "gone.png (it is not an image" in mlbench("features", "d/t.csv", "--skip-broken").stderr
     assert batches == [11]
     assert load_dataset("t:dinov2-small").X_train.tolist() == np.delete(COLOURS, 1, 0).tolist()
 
