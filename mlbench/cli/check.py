@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from mlbench.cli.options import DEFAULT_RUNS, choosing_options, format_option
+from mlbench.cli.options import choosing_options, format_option
+from mlbench.runs.options import DEFAULT_RUNS
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 

@@ -2,7 +2,7 @@
 
 from mlbench._utils.wording import counted, first_few
 from mlbench.notes.note import note
-from mlbench.notes.scores import revised_part
+from mlbench.notes.scores import in_a_sentence, revised_part
 
 # How the two sides differ.
 
@@ -38,7 +38,7 @@ def scores_rescaled(dataset: str, n_labels: int, n_before: int) -> str:
 def baseline_revisions_differ(changes: list[list[str | int]]) -> str:
     """Each change is a method or the protocol, the baseline's revision, and the runs'."""
     parts = [f"{revised_part(str(name))} ({before}, now {now})" for name, before, now in changes]
-    return f"The baseline has another revision of {first_few(parts)}, so scores can differ."
+    return f"The baseline has another revision of {in_a_sentence(parts)}, so scores can differ."
 
 
 @note("versions-changed")
@@ -67,16 +67,16 @@ def settings_tied(cell: str) -> str:
 @note("rules-tied")
 def rules_tied(cell: str, metrics: list[str]) -> str:
     return (
-        f"For {cell}, the same code chose another kind of decision rule for {first_few(metrics)}, "
-        "whose default tolerance is ten times as wide."
+        f"For {cell}, the same code chose another kind of decision rule for "
+        f"{in_a_sentence(metrics)}, whose default tolerance is ten times as wide."
     )
 
 
 @note("tie-not-proven")
 def tie_not_proven(cells: list[str]) -> str:
     return (
-        f"For {first_few(cells)}, other settings or rules were chosen, through a bug or another "
-        "BLAS. To tell which, run the baseline's code here, and check against those runs."
+        f"For {in_a_sentence(cells)}, other settings or rules were chosen, through a bug or "
+        "another BLAS. To tell which, run the baseline's code here, and check against those runs."
     )
 
 
@@ -106,7 +106,9 @@ def left_out_changed_inputs(runs: list[str]) -> str:
 
 @note("data-absent")
 def data_absent(datasets: list[str]) -> str:
-    return f"The data of {first_few(datasets)} is not here, so a change in it would go unnoticed."
+    return (
+        f"The data of {in_a_sentence(datasets)} is not here, so a change in it would go unnoticed."
+    )
 
 
 @note("files-absent")
@@ -117,7 +119,7 @@ def files_absent(files: list[str]) -> str:
 @note("code-absent")
 def code_absent(modules: list[str]) -> str:
     return (
-        f"The code of {first_few(modules)} cannot be found from this folder, so a change in it "
+        f"The code of {in_a_sentence(modules)} cannot be found from this folder, so a change in it "
         "would go unnoticed."
     )
 
@@ -166,4 +168,4 @@ def baseline_kept_records(count: int, example: str) -> str:
 
 @note("baseline-still-expects")
 def baseline_still_expects(cells: list[str]) -> str:
-    return f"It still expects {first_few(cells)}. Delete their records to drop them."
+    return f"It still expects {in_a_sentence(cells)}. Delete their records to drop them."

@@ -7,12 +7,18 @@ from mlbench.notes.note import Note, note
 
 # A list of whole clauses, and not of names, is cut after this many.
 _MOST_CLAUSES = 2
+_MOST_NAMES = 5
 
 
 def _first_clauses(clauses: list[str]) -> str:
     shown = "; ".join(clauses[:_MOST_CLAUSES])
     n_more = len(clauses) - _MOST_CLAUSES
     return f"{shown}; and {n_more} more" if n_more > 0 else shown
+
+
+def in_a_sentence(names: list[str]) -> str:
+    """Write `a, b and c`, or of a long list the first few and how many more."""
+    return listed(names) if len(names) <= _MOST_NAMES else first_few(names, _MOST_NAMES)
 
 
 def revised_part(name: str) -> str:
@@ -24,8 +30,8 @@ def revised_part(name: str) -> str:
 
 
 @note("table-text-skipped", detail=True)
-def table_text_skipped(table: str, where: str, place: str) -> str:
-    return f"{table}: the text {where} the table, from {place}, was passed over."
+def table_text_skipped(table: str, where: str, line: int) -> str:
+    return f"{table}: the text {where} the table, from line {line}, was passed over."
 
 
 @note("table-columns-unused")
@@ -168,7 +174,7 @@ def conventions_differ(
     remedy = f"give {flags}" if are_stored else f"run the methods again, and compare, with {flags}"
     evidence = f": {example}" if example else ""
     return (
-        f"On {first_few(datasets)}, {metric} depends on conventions{evidence}. If the table "
+        f"On {in_a_sentence(datasets)}, {metric} depends on conventions{evidence}. If the table "
         f"follows another tool's, {remedy}."
     )
 
@@ -182,11 +188,6 @@ def _left_out(count: int, reason: str, names: list[str], remedy: str) -> str:
 
 def _pooling(what: str) -> str:
     return f"{option('pool', what)} includes them"
-
-
-@note("record-unreadable")
-def record_unreadable(problem: str) -> str:
-    return f"Left out {problem}"
 
 
 @note("left-out-generated")
@@ -240,8 +241,8 @@ def left_out_other_conditions(count: int, levels: list[str]) -> str:
     condition = levels[0].partition("=")[0]
     drawing = "mlbench.curve" if dialect() == "python" else option("curve", condition)
     return (
-        f"Left out {counted(count, 'run')} with {first_few(levels)}, since a dataset counts once. "
-        f"{option('condition', levels[0])} chooses one, and {drawing} draws them."
+        f"Left out {counted(count, 'run')} with {in_a_sentence(levels)}, since a dataset counts "
+        f"once. {option('condition', levels[0])} chooses one, and {drawing} draws them."
     )
 
 
@@ -251,14 +252,14 @@ def left_out_other_conditions(count: int, levels: list[str]) -> str:
 @note("reference-other-rows")
 def reference_other_rows(datasets: list[str]) -> str:
     return (
-        f"On {first_few(datasets)}, your runs and the published ones have different rows or "
+        f"On {in_a_sentence(datasets)}, your runs and the published ones have different rows or "
         "splits. To compare there, run the other methods yourself."
     )
 
 
 @note("reference-other-options")
 def reference_other_options(methods: list[str], datasets: list[str], command: str) -> str:
-    opening = f"To give {first_few(methods)} the reference's splits and options"
+    opening = f"To give {in_a_sentence(methods)} the reference's splits and options"
     if dialect() == "yaml":
         return f"{opening}, leave the folds, the seeds and the protocol's keys at their defaults."
     if dialect() == "python":
@@ -268,7 +269,9 @@ def reference_other_options(methods: list[str], datasets: list[str], command: st
 
 @note("reference-nothing-shared")
 def reference_nothing_shared(methods: list[str]) -> str:
-    return f"No dataset has runs of all of {first_few(methods)}. To rank one, give only its runs."
+    return (
+        f"No dataset has runs of all of {in_a_sentence(methods)}. To rank one, give only its runs."
+    )
 
 
 @note("reference-narrowed")
@@ -276,7 +279,7 @@ def reference_narrowed(n_datasets: int, methods: list[str], seeds_too: bool) -> 
     seeds = ", and the seeds," if seeds_too else ""
     return (
         f"The table has only the {counted(n_datasets, 'dataset')}{seeds} that the reference "
-        f"shares with {first_few(methods)}."
+        f"shares with {in_a_sentence(methods)}."
     )
 
 
@@ -301,8 +304,8 @@ def reference_earlier_revision(revisions: dict[str, list[int]]) -> str:
     """`revisions` has the published one and the installed one, for each part that differs."""
     parts = [f"{revised_part(name)} ({then}, now {now})" for name, (then, now) in revisions.items()]
     return (
-        f"The published runs are of an earlier revision of {first_few(parts)}, so a new run of the "
-        "same method can score differently."
+        f"The published runs are of an earlier revision of {in_a_sentence(parts)}, so a new run "
+        "of the same method can score differently."
     )
 
 
@@ -334,7 +337,7 @@ def folds_missing(method: str, dataset: str, seed: int, done: int, folds: int) -
 
 @note("seeds-differ")
 def seeds_differ(datasets: list[str]) -> str:
-    return f"On {first_few(datasets)}, the means are over different seeds."
+    return f"On {in_a_sentence(datasets)}, the means are over different seeds."
 
 
 @note("revisions-differ")
@@ -358,12 +361,12 @@ def runs_used_a_sample(samples: dict[str, str]) -> str:
 
 @note("runs-not-converged", detail=True)
 def runs_not_converged(cells: list[str]) -> str:
-    return f"The solver did not converge for {first_few(cells)}."
+    return f"The solver did not converge for {in_a_sentence(cells)}."
 
 
 @note("runs-split-by", detail=True)
 def runs_split_by(datasets: list[str], split_by: list[str]) -> str:
-    return f"Runs on {first_few(datasets)} are split by {listed(split_by)}."
+    return f"Runs on {in_a_sentence(datasets)} are split by {listed(split_by)}."
 
 
 @note("runs-safeguarded", detail=True)
@@ -372,13 +375,13 @@ def runs_safeguarded(safeguards: dict[str, list[str]]) -> str:
     example = f"{dataset}: {' '.join(sentences)}"
     if not others:
         return example
-    names = first_few([name for name, _ in others])
+    names = in_a_sentence([name for name, _ in others])
     return f"{example} The records of {names} list such safeguards too."
 
 
 @note("runs-with-options", detail=True)
 def runs_with_options(datasets: list[str], options: list[str]) -> str:
-    return f"Runs on {first_few(datasets)} were given {listed(options)}."
+    return f"Runs on {in_a_sentence(datasets)} were given {listed(options)}."
 
 
 @note("runs-from-elsewhere", detail=True)
@@ -388,7 +391,7 @@ def runs_from_elsewhere(methods: list[str]) -> str:
 
 @note("features-imputed", detail=True)
 def features_imputed(datasets: list[str]) -> str:
-    return f"On {first_few(datasets)}, missing features were filled with training means."
+    return f"On {in_a_sentence(datasets)}, missing features were filled with training means."
 
 
 @note("datasets-generated")
@@ -399,14 +402,14 @@ def datasets_generated(datasets: list[str]) -> str:
 @note("folds-not-pooled", detail=True)
 def folds_not_pooled(datasets: list[str], metrics: list[str]) -> str:
     return (
-        f"On {first_few(datasets)}, some runs of an earlier release cannot pool "
-        f"{first_few(metrics)} over the folds, so every method has the mean of its folds' scores."
+        f"On {in_a_sentence(datasets)}, some runs of an earlier release cannot pool "
+        f"{in_a_sentence(metrics)} over the folds, so every method has its folds' mean."
     )
 
 
 @note("training-rows-altered", detail=True)
 def training_rows_altered(levels: list[str]) -> str:
-    return f"The training rows alone were altered, with {first_few(levels)}."
+    return f"The training rows alone were altered, with {in_a_sentence(levels)}."
 
 
 @note("hidden-positives-unmasked", detail=True)
@@ -418,17 +421,17 @@ def hidden_positives_unmasked() -> str:
 def unknown_training_labels(masked: list[str], unmasked: list[str]) -> str:
     clauses = []
     if masked:
-        clauses.append(f"{first_few(masked)} had a mask")
+        clauses.append(f"{in_a_sentence(masked)} had a mask")
     if unmasked:
-        clauses.append(f"{first_few(unmasked)} saw zeros")
+        clauses.append(f"{in_a_sentence(unmasked)} saw zeros")
     return f"Where training labels were unknown, {'; '.join(clauses)}."
 
 
 @note("unknown-test-labels", detail=True)
 def unknown_test_labels(datasets: list[str]) -> str:
-    return f"On {first_few(datasets)}, every metric leaves out the unknown labels."
+    return f"On {in_a_sentence(datasets)}, every metric leaves out the unknown labels."
 
 
 @note("fold-all-unknown")
 def fold_all_unknown(datasets: list[str]) -> str:
-    return f"On {first_few(datasets)}, a fold whose test labels are all unknown has no score."
+    return f"On {in_a_sentence(datasets)}, a fold whose test labels are all unknown has no score."

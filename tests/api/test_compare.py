@@ -51,8 +51,11 @@ def test_a_files_summaries_are_named_and_can_be_kept():
     Path("t.csv").write_text("dataset,G-mean,B,Max\nd,.5,.6,.6\ntotal,.5,.6,.6\n")
     result = package.compare("t.csv", "auc")
     assert result.scores.to_dict() == {"G-mean": {"d": 0.5}, "B": {"d": 0.6}}
-    assert "columns were left out, as summaries: Max" in result.notes[0]
-    assert "rows were left out, as summaries: total" in result.notes[1]
+    left_out = [(note.code, note.fields["names"]) for note in result.notes[:2]]
+    assert left_out == [
+        ("table-summaries-left-out", ["Max"]),
+        ("table-summaries-left-out", ["total"]),
+    ]
     kept = package.compare("t.csv", "auc", methods=["B", "Max"], datasets="d,total")
     assert kept.scores.shape == (2, 2)
 
@@ -159,28 +162,28 @@ def test_the_result_displays_as_tables_with_names_escaped():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"scores": {"A": [1]}}, "scores must be Results"),
-        ({"scores": CLEAN["A"]}, "but it is a Series"),
+        ({"scores": {"A": [1]}}, "scores: expected Results"),
+        ({"scores": CLEAN["A"]}, "not a Series"),
         ({"scores": []}, "scores is empty"),
         ({"scores": CLEAN.assign(A=[np.inf, 1])}, "row 1: 'inf', for A on x, is not a score"),
         ({"scores": CLEAN.assign(A=[0.5, "O.7"])}, "'O.7', for A on y"),
-        ({"scores": CLEAN.set_axis(["x", None])}, "row 2: a name is missing"),
+        ({"scores": CLEAN.set_axis(["x", None])}, "row 2: the dataset's name is missing"),
         ({"scores": CLEAN.set_axis(["x", "x"])}, "duplicate score"),
         ({"scores": CLEAN.assign(A=[50, 25]), "metric": "auc"}, "Mend them.$"),
         ({"scores": CLEAN.set_axis(["auc", "top-1"], axis=1)}, "its columns are metrics"),
         ({"scores": Results([make_record()])}, "Choose one with metric="),
         ({"scores": Results([make_record()]), "metric": "top-7"}, 'metrics="top-7"'),
-        ({"metric": ["auc"]}, "the name of one metric"),
+        ({"metric": ["auc"]}, "metric: expected a name"),
         ({"metric": "auc", "lower_is_better": True}, 'better="lower" is for'),
-        ({"lower_is_better": "yes"}, "True or False"),
-        ({"alpha": "0.05"}, "alpha must be a number"),
-        ({"test": None}, "test must be one of"),
+        ({"lower_is_better": "perhaps"}, "lower_is_better: expected true or false"),
+        ({"alpha": "low"}, "alpha: expected a number"),
+        ({"test": 3}, "test: expected one of"),
         ({"test": "bootstrap", "metric": "auc"}, "save_predictions=True"),
         ({"missing": "drop"}, "Did you mean"),
         ({"pool": "protocol"}, "Did you mean 'protocols'"),
         ({"resamples": 2.5}, "whole number"),
         ({"methods": "a,Z"}, "Unknown method 'Z'"),
-        ({"rename": {"A": None}}, "must be a name"),
+        ({"rename": {"A": None}}, "rename: expected a name"),
         ({"percent": "t.csv"}, 'percent="t.csv"'),
     ],
 )
@@ -195,8 +198,8 @@ def test_bad_arguments_of_the_results_methods_are_named():
     for call, message in (
         (result.time_plot, "Give them as seconds="),
         (lambda: result.time_plot([1]), "must be a DataFrame"),
-        (lambda: result.cd_diagram("wide"), "width must be a number"),
-        (lambda: result.table(digits=-1), "digits must be a whole number"),
+        (lambda: result.cd_diagram("wide"), "width: expected a number"),
+        (lambda: result.table(digits=-1), "digits: expected a whole number"),
     ):
         with pytest.raises(InputError, match=message):
             call()

@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from mlbench._utils.errors import InputError, unknown_name
 from mlbench._utils.wording import listed, option
-from mlbench.analysis.imported.abbreviations import known_direction
-from mlbench.analysis.imported.tidy import UNNAMED
+from mlbench.analysis.imported.metric_names import UNNAMED, known_direction
 from mlbench.analysis.scores import TIMES, UNREPEATED, on_all_rows
 from mlbench.metrics.names import higher_is_better, is_known, our_spelling
 

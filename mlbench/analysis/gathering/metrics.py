@@ -9,8 +9,8 @@ from pathlib import Path
 from mlbench._utils.errors import InputError, unknown_name
 from mlbench._utils.wording import option
 from mlbench.analysis.imported.headings import is_time
+from mlbench.analysis.imported.metric_names import UNNAMED
 from mlbench.analysis.imported.roles import role_option
-from mlbench.analysis.imported.tidy import UNNAMED
 from mlbench.analysis.scores import (
     OWN_RULE,
     TIMES,

@@ -9,10 +9,15 @@ from mlbench._utils.wording import option
 from mlbench.data.catalogue.registry import registry
 from mlbench.notes import scores as say
 from mlbench.notes.note import Note
-from mlbench.runs.options.schema import FIELDS
 from mlbench.runs.records.current import newest_by_slot, newest_contents, oldest_first
 from mlbench.runs.records.record import EXTERNAL, Record
-from mlbench.training.options import CONDITIONS, Condition, condition_of, spell_condition
+from mlbench.training.options import (
+    CONDITIONS,
+    Condition,
+    condition_of,
+    read_level,
+    spell_condition,
+)
 
 POOLS = ("generated", "protocols", "content")
 
@@ -258,6 +263,6 @@ def _read_condition(text: str) -> Condition | None:
     if name is None:
         raise unknown_name("condition", written, [key.replace("_", "-") for key in CONDITIONS])
     try:
-        return condition_of(name, FIELDS[name].rule(level))
+        return condition_of(name, read_level(name, level))
     except InputError as error:
         raise InputError(f"{option('condition', text)}: after an equals sign, {error}") from None

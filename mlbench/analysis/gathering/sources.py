@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -50,11 +50,12 @@ from mlbench.analysis.gathering.selection import (
     under_one_condition,
 )
 from mlbench.analysis.imported.files import from_file
-from mlbench.analysis.imported.frames import from_frame
 from mlbench.analysis.imported.headings import is_time
-from mlbench.analysis.imported.reading import read_scores
+from mlbench.analysis.imported.metric_names import UNNAMED
+from mlbench.analysis.imported.reading import read_scores, stated_directions
 from mlbench.analysis.imported.roles import Roles
-from mlbench.analysis.imported.tidy import UNNAMED, ScoreTable, TableOptions
+from mlbench.analysis.imported.table import TableOptions, from_frame
+from mlbench.analysis.imported.tidy import TidyTable, tidy_table
 from mlbench.analysis.scores import (
     Score,
     in_table_order,
@@ -65,6 +66,7 @@ from mlbench.analysis.scores import (
 )
 from mlbench.metrics.names import our_spelling
 from mlbench.notes import scores as say
+from mlbench.notes.commands import files_left_out
 from mlbench.notes.note import Note
 from mlbench.runs.records.record import Record
 from mlbench.runs.records.store import load_records, resolve_reference
@@ -126,8 +128,8 @@ class _Loaded:
     """What the sources hold. `source_by_file` has the path that the user gave for each record."""
 
     records: list[Record] = field(default_factory=list)
-    tables: list[ScoreTable] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
+    tables: list[TidyTable] = field(default_factory=list)
+    damaged: list[str] = field(default_factory=list)
     source_by_file: dict[Path | None, str] = field(default_factory=dict)
 
 
@@ -138,10 +140,10 @@ def load_scores(sources: Sequence[ScoreSource], query: ScoreQuery) -> ScoreSet:
         paths = ", ".join(str(source) for source in sources if isinstance(source, Path))
         command = "mlbench.run" if dialect() == "python" else "mlbench run"
         advice = f"`{command}` makes them; a score table is named as a file, as in FOLDER/*.csv."
-        raise InputError(f"{paths}: found no run records. {' '.join(loaded.notes) or advice}")
+        raise InputError(f"{paths}: found no run records. {' '.join(loaded.damaged[:3]) or advice}")
 
     query.table_options.roles.require_all_used()
-    files = {Path(table.source).resolve() for table in loaded.tables if table.is_file}
+    files = {Path(table.raw.source).resolve() for table in loaded.tables if table.raw.is_file}
     for path in query.percent:
         if path.resolve() not in files:
             flag = option("percent", str(path))
@@ -150,7 +152,9 @@ def load_scores(sources: Sequence[ScoreSource], query: ScoreQuery) -> ScoreSet:
     score_set = combine(
         loaded.records, loaded.tables, query, lambda run: loaded.source_by_file.get(run.path)
     )
-    return replace(score_set, notes=[*loaded.notes, *score_set.notes])
+    if loaded.damaged:
+        score_set.notes.insert(0, files_left_out(loaded.damaged))
+    return score_set
 
 
 def _load(sources: Sequence[ScoreSource], options: TableOptions) -> _Loaded:
@@ -162,32 +166,32 @@ def _load(sources: Sequence[ScoreSource], options: TableOptions) -> _Loaded:
         if isinstance(source, pd.DataFrame):
             frame_number += 1
             name = "scores" if n_frames == 1 else f"frame {frame_number}"
-            loaded.tables.append(from_frame(source, name, options))
+            loaded.tables.append(tidy_table(from_frame(source, name), options))
         elif isinstance(source, Path):
             path = resolve_reference(source)
             if path in seen_paths:
                 continue
             seen_paths.add(path)
-            if table := from_file(path, options):
-                loaded.tables.append(table)
+            if table := from_file(path, options.transpose):
+                loaded.tables.append(tidy_table(table, options))
                 continue
             records, problems = load_records([path])
             loaded.records += records
-            loaded.notes += map(say.record_unreadable, problems)
+            loaded.damaged += problems
             loaded.source_by_file.update({run.path: str(source) for run in records})
     return loaded
 
 
 def combine(
     records: list[Record],
-    tables: Sequence[ScoreTable],
+    tables: Sequence[TidyTable],
     query: ScoreQuery,
     source_of: SourceOf = lambda run: None,
 ) -> ScoreSet:
     """Rename and select among runs and tables, and settle the metrics and their directions."""
-    imported, stated_directions = _scores_of_tables(tables, query.table_options)
+    imported, stated = _scores_of_tables(tables, query.table_options)
     table_metrics = list(dict.fromkeys(score.metric for score in imported))
-    notes: list[Any] = list(dict.fromkeys(note for table in tables for note in table.notes))
+    notes = list(dict.fromkeys(note for table in tables for note in table.raw.notes))
 
     chosen = _choose_by_name(records, imported, query, source_of, notes)
     records, imported = chosen.records, chosen.imported
@@ -209,7 +213,7 @@ def combine(
     require_own_names_in_tables(records, compared, chosen.given_names)
 
     if records:
-        stated_directions = directions_of_runs(metrics) | stated_directions
+        stated = directions_of_runs(metrics) | stated
     better = [*query.better, "lower"] if query.lower_is_better else query.better
     datasets, methods = _names_in(records, imported)
     return ScoreSet(
@@ -217,7 +221,7 @@ def combine(
         imported=imported,
         datasets=_in_order(datasets, chosen.datasets),
         methods=_in_order(methods, chosen.methods),
-        directions=directions(metrics, stated_directions, better, table_metrics),
+        directions=directions(metrics, stated, better, table_metrics),
         notes=list(notes),
         renamed=chosen.renamed,
         titles=read_titles(query.titles, metrics),
@@ -228,22 +232,22 @@ def combine(
 
 
 def _scores_of_tables(
-    tables: Sequence[ScoreTable], options: TableOptions
+    tables: Sequence[TidyTable], options: TableOptions
 ) -> tuple[list[Score], dict[str, bool]]:
     """Return the tables' scores, and the directions that they state. A metric gets one case."""
     scores = []
     spellings: dict[str, str] = {}
     stated: dict[str, bool] = {}
     for table in tables:
-        read = read_scores(table, options)
-        for score in read.scores:
+        for score in read_scores(table, options):
             usual = spellings.setdefault(score.metric.casefold(), score.metric)
             scores.append(score if usual == score.metric else replace(score, metric=usual))
-        for name, is_higher in read.directions.items():
+        for name, is_higher in stated_directions(table, options).items():
             if stated.setdefault(spellings[name.casefold()], is_higher) != is_higher:
+                better = "higher" if is_higher else "lower"
                 raise InputError(
-                    f"{table.source}: it says that {'higher' if is_higher else 'lower'} is better "
-                    f"for {name}, and another table says the opposite. Mend one of them."
+                    f"{table.raw.source}: it says that {better} is better for {name}, and "
+                    "another table says the opposite. Mend one of them."
                 )
     return scores, stated
 

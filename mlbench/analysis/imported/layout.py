@@ -1,271 +1,369 @@
-"""Finding which dataset, method and metric each cell of a score table belongs to."""
+"""Deciding which part each column of a score table plays.
 
-import re
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+A table is long if it has a column of datasets and one of methods. Its other headings then name
+metrics. A wide table has only one of the two, and its other headings name the other.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
-from unicodedata import normalize
 
 from mlbench._utils.errors import InputError
-from mlbench._utils.wording import option
 from mlbench.analysis.imported import headings
-from mlbench.analysis.imported.arranging import Column, arrange
-from mlbench.analysis.imported.grid import TextGrid
-from mlbench.analysis.imported.headings import MetricName, words
-from mlbench.analysis.imported.roles import Roles, metrics_across, role_option
-from mlbench.analysis.imported.tidy import Observation, ScoreTable, TableOptions
-from mlbench.analysis.imported.values import are_measured, is_measured, is_missing, split_score
-from mlbench.data.readers.tables.columns import bare
+from mlbench.analysis.imported.headings import deviation_owner, without_mean, words
+from mlbench.analysis.imported.metric_names import MetricName
+from mlbench.analysis.imported.roles import TableRoles, role_option
+from mlbench.analysis.imported.table import Column, RawTable, TableOptions
+from mlbench.analysis.imported.values import is_measured
 from mlbench.metrics.names import is_known
+from mlbench.notes import scores as say
+
+# The key that each of the user's roles fills.
+_KEY_OF_ROLE = {"dataset": "dataset", "method": "method", "metric": "metric", "repeat": "seed"}
 
 
 @dataclass(frozen=True)
-class _Columns:
-    """`keys` are by role. `down` names the rows, and `deviations` are by the column of scores."""
+class Layout:
+    """The parts that a table's columns play.
 
-    keys: dict[str, int]
-    down: int
-    values: list[int]
-    deviations: dict[int, int]
+    Attributes
+    ----------
+    keys
+        The columns that say whose a score is, by `dataset`, `method`, `metric`, `fold` and `seed`.
+        A list of runs has `status` too.
+    scores
+        The columns of scores, each with the name that it gives them.
+    across
+        The key that those names are of.
+    deviations
+        The column of deviations of each column of scores that has one.
+    corner
+        The heading above the rows' names, if it has no role, and so may name the metric.
+    metric_is_given
+        Whether the user said which column or name the metric is.
+    """
 
-    @property
-    def is_long(self) -> bool:
-        return {"dataset", "method"} <= self.keys.keys()
-
-
-def from_grid(grid: TextGrid, options: TableOptions) -> ScoreTable:
-    """Make a tidy table of a file's cells, without its margins and summaries."""
-    _drop_fillers(grid)
-    given = _arrange(grid, options.roles)
-    columns = _sort_columns(grid, _used_columns(grid, given), options.named, given)
-    keys, down = columns.keys, columns.down
-    across = _headings_across(grid, columns)
-    if not columns.is_long and any(
-        is_known(MetricName.read(name).name) for name in across.values()
-    ):
-        raise metrics_across(grid.source, "dataset" in keys)
-    methods_down = not columns.is_long and _methods_go_down(grid, columns, options.transpose)
-    corner = "" if down in keys.values() else grid.header[down]
-    may_guess = options.may_guess_metric and "metric" not in given.values()
-    titles, stem = [corner, grid.title], Path(grid.source).stem
-    stated = headings.stated_metric(titles, stem, may_guess, grid.notes)
-    if not (columns.is_long or methods_down) and all(
-        map(headings.numbers_a_repeat, across.values())
-    ):
-        grid.notes.append(
-            "its numbered columns were taken for methods. If they are repeats of one method, give "
-            f"{role_option(f'{Path(grid.source).name}:method=NAME')}."
-        )
-    metrics: dict[tuple[str, int], MetricName] = {}
-    spelt: dict[str, str] = {}
-
-    observations = []
-    for place, row in _data_rows(grid, columns, options.named):
-        where = f"{grid.source}, {place}"
-        fold, seed, named, status = (
-            row[keys[role]] if role in keys else "" for role in ("fold", "seed", "metric", "status")
-        )
-        for at in (down, keys["method"]) if columns.is_long else (down,):
-            if not row[at]:
-                raise InputError(f"{where}: the name in column {at + 1} is missing. Fill it in.")
-        for at, heading in across.items():
-            if columns.is_long:
-                dataset, method = row[down], row[keys["method"]]
-            else:
-                dataset, method = (heading, row[down]) if methods_down else (row[down], heading)
-            dataset, method = spelt.setdefault(bare(dataset), dataset), normalize("NFC", method)
-            if (named, at) not in metrics:
-                of_column = heading if columns.is_long else ""
-                metrics[named, at] = headings.metric_of(named, of_column, stated)
-            metric = metrics[named, at]
-            deviation = row[columns.deviations[at]] if at in columns.deviations else ""
-            observations.append(
-                Observation(where, dataset, method, metric, row[at], deviation, fold, seed, status)
-            )
-    notes = [f"{Path(grid.source).name}: {note}" for note in grid.notes]
-    return ScoreTable(grid.source, observations, notes, labels_at=partial(_labels_at, grid))
+    keys: dict[str, Column]
+    scores: dict[Column, str]
+    across: str
+    deviations: dict[Column, Column]
+    corner: str
+    metric_is_given: bool
 
 
-def _labels_at(grid: TextGrid, where: str) -> dict[str, str]:
-    row = next(row for place, row in grid.rows if where == f"{grid.source}, {place}")
-    return {
-        name: row[at]
-        for at, name in enumerate(grid.header)
-        if not any(map(is_measured, grid.column(at)))
-    }
+def find_layout(table: RawTable, options: TableOptions) -> Layout:
+    """Find the layout from the user's roles and the headings, and note what is assumed."""
+    columns = [column for column in table.columns if column.heading or any(column.labels)]
+    if not columns:
+        raise _no_scores(table)
+    given = options.roles.of(table.source, [column.heading for column in columns])
+    given_scores = [columns[position] for position in given.columns.get("score", ())]
+    keys, free = _find_keys(columns, given)
+
+    corner = None
+    if not keys.keys() & {"dataset", "method"}:
+        corner = _row_names(free or columns)
+    elif _is_long(keys) and (statuses := list(filter(_holds_statuses, free))):
+        keys["status"] = statuses[0]
+    free = [column for column in free if column is not corner and column not in keys.values()]
+    free = [column for column in free if not _only_labels_rows(column, columns, bool(given))]
+
+    sorter = _ColumnSorter(table, options, keys, free)
+    sorter.find_scores(given_scores)
+    if _is_long(keys):
+        across, names = sorter.long_headings(given)
+    else:
+        across, names = sorter.wide_headings(corner)
+    sorter.note_the_rest()
+    if corner:
+        keys["dataset" if across == "method" else "method"] = corner
+
+    metric_is_given = "metric" in given.columns or "metric" in given.shared
+    scores = dict(zip(sorter.scores, names, strict=True))
+    corner_text = corner.heading if corner else ""
+    return Layout(keys, scores, across, sorter.deviations, corner_text, metric_is_given)
 
 
-def _arrange(grid: TextGrid, roles: Roles) -> dict[int, str]:
-    """Follow what the user said of the table, and return the roles that it settles, by column."""
-    if not (own := roles.of(grid.source, grid.header)):
-        return {}
-    columns = [Column(name, grid.column(at)) for at, name in enumerate(grid.header)]
-    columns, rows = arrange(grid.source, columns, own, str, grid.notes)
-    grid.header = [each.name for each in columns]
-    grid.rows = [
-        (grid.rows[row][0], [each.cells[at] for each in columns]) for at, row in enumerate(rows)
-    ]
-    return {at: each.role for at, each in enumerate(columns) if each.role}
+def _is_long(keys: Mapping[str, Column]) -> bool:
+    return "dataset" in keys and "method" in keys
 
 
-def _headings_across(grid: TextGrid, columns: _Columns) -> dict[int, str]:
-    """`A mean` beside `A std` or `B mean` is A, but a method called `Mean Teacher` stays so."""
-    plain = {at: headings.without_mean(grid.header[at]) for at in columns.values}
-    all_means = all(name != grid.header[at] for at, name in plain.items())
-    return {
-        at: name if columns.is_long or all_means or at in columns.deviations else grid.header[at]
-        for at, name in plain.items()
-    }
+def _find_keys(
+    columns: Sequence[Column], given: TableRoles
+) -> tuple[dict[str, Column], list[Column]]:
+    """Return the columns that say whose a score is, and those that still have no part."""
+    taken = {position for positions in given.columns.values() for position in positions}
+    free = [column for position, column in enumerate(columns) if position not in taken]
+    keys = _given_keys(columns, given)
+    keys |= _headed_keys([column for column in free if column.role not in keys], columns[0])
+
+    lacking = {"dataset", "method"} - keys.keys()
+    if len(lacking) == 1 and given.shared.keys() & {"dataset", "method"}:
+        # The file has one method, so its rows' names are the datasets; or the other way round.
+        names = next((column for column in free[:2] if not column.has_scores), None)
+        if names and names not in keys.values() and any(names.labels):
+            keys[lacking.pop()] = names
+    return keys, [column for column in free if column not in keys.values()]
 
 
-def _drop_fillers(grid: TextGrid) -> None:
-    """Drop rules, repeats of the header, and the names that pandas gives unnamed columns."""
-    grid.rows = [
-        (place, row)
-        for place, row in grid.rows
-        if row != grid.header and not all(re.fullmatch(r"[-: ]*", cell) for cell in row)
-    ]
-    if not grid.rows:
-        raise InputError(f"{grid.source}: it has no rows under its header. Is it complete?")
-    grid.header = [re.sub(r"^Unnamed: \d+$", "", name) for name in grid.header]
+def _given_keys(columns: Sequence[Column], given: TableRoles) -> dict[str, Column]:
+    """Make a column for each role that the user gave. The cells of several are joined."""
+    keys = {}
+    for role, key in _KEY_OF_ROLE.items():
+        parts = [columns[position] for position in given.columns.get(role, ())]
+        if role in given.shared:
+            parts.insert(0, Column(role, [given.shared[role]] * len(columns[0].cells)))
+        if parts:
+            rows = zip(*(part.labels for part in parts), strict=True)
+            names = [" ".join(filter(None, row)) for row in rows]
+            keys[key] = Column(" and ".join(part.heading for part in parts), names)
+    return keys
 
 
-def _used_columns(grid: TextGrid, given: Collection[int]) -> list[int]:
-    """Leave out empty columns, and those that only count the rows."""
-    columns = [at for at, name in enumerate(grid.header) if name or any(grid.column(at))]
-    if given:
-        return [at for at in columns if grid.header[at] or at in given or not _counts(grid, at)]
-    counts_rows = _counts(grid, columns[0])
-    if len(columns) > 2 and counts_rows and not headings.role_of(grid.header[columns[0]]):
-        second = columns[1]
-        if headings.role_of(grid.header[second]) or not any(map(split_score, grid.column(second))):
-            del columns[0]
-    return columns
-
-
-def _counts(grid: TextGrid, column: int) -> bool:
-    return all(map(str.isdecimal, filter(None, grid.column(column))))
-
-
-def _sort_columns(
-    grid: TextGrid, columns: Sequence[int], named: Collection[str], given: Mapping[int, str]
-) -> _Columns:
-    keys = {role: at for at, role in given.items() if role != "score"}
-    named = {*named, *(grid.header[at] for at in given)}
-    unused = []
+def _headed_keys(columns: Sequence[Column], first: Column) -> dict[str, Column]:
+    """Find the keys by their headings. A method may be called `model` or `run` too."""
+    keys: dict[str, Column] = {}
     # The plain word wins: beside `dataset`, a column `task` is something else.
-    for at in sorted(
-        columns, key=lambda at: words(grid.header[at]) != headings.role_of(grid.header[at])
-    ):
-        role = headings.role_of(grid.header[at])
-        is_scores = at != columns[0] and are_measured(grid.column(at))
-        if role and at not in given and not is_scores and keys.setdefault(role, at) != at:
-            unused.append(at)
-    others = [at for at in columns if at not in (*keys.values(), *unused)]
-    down = keys.get("dataset", keys.get("method"))
-    if down is None:
-        down = others.pop(0) if others else columns[0]
-    is_long = {"dataset", "method"} <= keys.keys()
-    for at in others:
-        if is_long and headings.holds_statuses(grid.header[at], grid.column(at)):
-            keys["status"] = at
-    others = [at for at in others if at != keys.get("status")]
-    header = {at: grid.header[at] for at in others}
-    deviations = headings.deviation_columns(header, is_long, grid.notes)
-
-    values, summaries = [], []
-    for at in (at for at in others if at not in deviations.values()):
-        name, filled = grid.header[at], [cell for cell in grid.column(at) if not is_missing(cell)]
-        is_text = bool(filled) and not any(map(split_score, filled))
-        # In a wide table, a column that starts with digits is a method's, and must be understood.
-        is_text &= is_long or not any(cell[0].isdigit() for cell in filled)
-        is_margin = headings.describes_datasets(name) or (
-            is_long and headings.deviation_owner(name) is not None
-        )
-        if is_text or (is_margin and name not in named):
-            unused.append(at)
-        elif not is_long and headings.is_summary(name) and name not in named:
-            summaries.append(name)
-        elif not name:
-            raise InputError(f"{grid.source}: column {at + 1} has no name. Give it one.")
-        else:
-            values.append(at)
-    if not values:
-        passed_over = f" {', '.join(summaries)} looked like summaries." if summaries else ""
-        raise InputError(f"{grid.source}: {headings.NO_SCORES}{passed_over}")
-    _note_summaries(grid, "columns", summaries)
-    if not keys and all(is_measured(grid.header[at]) for at in values):
-        raise InputError(
-            f"{grid.source}: its first row holds scores. Add a header: 'dataset', then the methods."
-        )
-    if not keys and all(map(is_measured, grid.column(down))):
-        raise InputError(
-            f"{grid.source}: its first column holds scores. Add one of names, headed 'dataset'."
-        )
-    if unused:
-        names = (grid.header[at] or f"column {at + 1}" for at in sorted(unused))
-        grid.notes.append(f"these columns were not used: {', '.join(names)}.")
-    return _Columns(keys, down, values, deviations)
+    for column in sorted(columns, key=lambda column: words(column.heading) != column.role):
+        names_rows = column.in_index or column is first
+        is_plain = words(column.heading) in ("dataset", "method")
+        if column.role and (names_rows or is_plain or not column.is_measured):
+            keys.setdefault(column.role, column)
+    if _is_long(keys) and not keys["method"].is_real:
+        return keys
+    names = keys.get("dataset") if first.may_count_rows else first
+    if names is None or len(set(names.labels)) < len(names.labels):
+        return keys
+    # Each row has a name of its own, so real numbers are scores, whatever their heading.
+    return {role: column for role, column in keys.items() if column is names or not column.is_real}
 
 
-def _methods_go_down(grid: TextGrid, columns: _Columns, transpose: bool) -> bool:
-    if columns.down in columns.keys.values():
-        if transpose and "dataset" in columns.keys:
-            grid.notes.append(
-                "it was not transposed, since its header says that the rows are datasets."
+def _row_names(columns: Sequence[Column]) -> Column:
+    """Choose the first column, unless it only counts the rows and their names follow it."""
+    first, *others = columns
+    if first.may_count_rows and len(others) > 1:
+        # After a DataFrame's own count there may be that of the file which it was read from.
+        for column in others[: 2 if first.in_index else 1]:
+            if column.is_text:
+                return column
+    return first
+
+
+def _only_labels_rows(column: Column, columns: Sequence[Column], has_given_roles: bool) -> bool:
+    """Tell whether a column is an index or a count of the rows, which needs no mention."""
+    if column.in_index:
+        return not column.is_measured
+    if not column.heading:
+        return column.may_count_rows
+    if column is not columns[0] or len(columns) < 3 or has_given_roles:
+        return False
+    return column.may_count_rows and bool(columns[1].role or not columns[1].has_scores)
+
+
+def _holds_statuses(column: Column) -> bool:
+    """Tell whether a column says how each run ended, as that of `Results.to_frame` does."""
+    return column.heading == "status" and set(column.labels) <= {"ok", "failed", "skipped"}
+
+
+def _no_scores(table: RawTable, summaries: Sequence[str] = ()) -> InputError:
+    passed_over = f" {', '.join(summaries)} looked like summaries." if summaries else ""
+    return InputError(
+        f"{table.source}: found no scores. Give a row for each dataset and a column for each "
+        f"method, or the columns dataset, method, metric and value.{passed_over}"
+    )
+
+
+class _ColumnSorter:
+    """Sorts the columns that are no keys into scores, deviations, summaries and the rest."""
+
+    def __init__(
+        self, table: RawTable, options: TableOptions, keys: Mapping[str, Column], free: list[Column]
+    ) -> None:
+        self._table, self._options, self._keys, self._free = table, options, keys, free
+        self._is_long = _is_long(keys)
+        self.scores: list[Column] = []
+        self.deviations: dict[Column, Column] = {}
+        self._summaries: list[Column] = []
+
+    def find_scores(self, given: list[Column]) -> None:
+        """Take the columns that the user gave, or else all that seem to hold scores."""
+        if given:
+            owners = {"", *(words(without_mean(column.heading)) for column in given)}
+            spreads = [column for column in self._free if deviation_owner(column.heading) in owners]
+            self.deviations = self._pair_deviations([*given, *spreads])
+            self.scores = given
+            return
+        self.deviations = self._pair_deviations(self._free)
+        spreads = list(self.deviations.values())
+        for column in self._free:
+            if column in spreads or self._is_text(column) or self._is_description(column):
+                continue
+            if self._is_summary(column):
+                self._summaries.append(column)
+            elif column.heading:
+                self.scores.append(column)
+            else:
+                raise InputError(
+                    f"{self._table.source}: {self._name(column)} has no name. Give it one."
+                )
+        if not self.scores:
+            raise _no_scores(self._table, [column.heading for column in self._summaries])
+
+    def _pair_deviations(self, columns: Sequence[Column]) -> dict[Column, Column]:
+        """Pair `A std` with `A`. In a long table, a bare `std` is of `value` or its neighbour."""
+        owners = {column: deviation_owner(column.heading) for column in columns}
+        means = {}
+        for column in columns:
+            if owners[column] is None:
+                means[words(without_mean(column.heading))] = column
+        plain = [column for name, column in means.items() if headings.is_plain_value(name)]
+
+        pairs = {}
+        for previous, column in zip([None, *columns], columns, strict=False):
+            owner = owners[column]
+            if owner and owner in means:
+                pairs[means[owner]] = column
+            elif owner == "" and self._is_long:
+                mean = plain[0] if plain else previous
+                if mean is not None and owners[mean] is None:
+                    pairs[mean] = column
+        return pairs
+
+    def _is_text(self, column: Column) -> bool:
+        if column.role and not (column.is_real or column.in_index):
+            return True  # another column has taken its role
+        if not column.is_text:
+            return False
+        # In a wide file, a column that starts with digits is a method's, and must be understood.
+        is_wide_file = self._table.has_margins and not self._is_long
+        return not (is_wide_file and any(str(value)[0].isdigit() for value in column.filled))
+
+    def _is_description(self, column: Column) -> bool:
+        """Tell whether its numbers are no scores, as counts of labels and stray deviations are."""
+        if column.heading in self._options.named:
+            return False
+        if self._is_long and deviation_owner(column.heading) is not None:
+            return True
+        if not headings.describes_datasets(column.heading):
+            return False
+        if self._is_long or self._table.has_margins:
+            return True
+        # A DataFrame's method may have such a name, but then it does not hold counts.
+        holds_counts = bool(column.filled) and not column.is_measured
+        return holds_counts and any(other.is_measured for other in self._free)
+
+    def _is_summary(self, column: Column) -> bool:
+        if self._is_long or not self._table.has_margins or column.heading in self._options.named:
+            return False
+        return headings.is_summary(column.heading)
+
+    def long_headings(self, given: TableRoles) -> tuple[str, list[str]]:
+        """Return the key that a long table's headings are of, and the name that each gives."""
+        numbered = [column for column in self.scores if headings.numbers_a_repeat(column.heading)]
+        if given and len(numbered) > 1:
+            self.scores, self.deviations = numbered, {}
+            # A column of folds keeps its role, and the headings take the other.
+            across = "seed" if "fold" in self._keys else "fold"
+            return across, [column.heading for column in numbered]
+
+        if "metric" in given.shared and len(self.scores) > 1:
+            first, second = (column.heading for column in self.scores[:2])
+            choice = role_option(f"score={self.scores[-1].heading}")
+            raise InputError(
+                f"{self._table.source}: it has one metric, but the columns {first} and {second} "
+                f"both hold numbers. Choose one, as with {choice}."
             )
-        return "method" in columns.keys
-    if transpose:
-        return True
-    rows, across = grid.column(columns.down), [grid.header[at] for at in columns.values]
-    evidence = headings.leaning_to_methods(rows) - headings.leaning_to_methods(across)
-    if evidence > 0:
-        grid.notes.append("its rows were taken for methods, and its columns for datasets.")
-    elif evidence == 0:
-        grid.notes.append(
-            f"'{rows[0]}' was taken for a dataset, and '{across[0]}' for a method "
-            f"({option('transpose', True)})."
+        has_given_part = "metric" in given.shared or given.columns.keys() & {"metric", "score"}
+        if "metric" in self._keys and has_given_part and len(self.scores) == 1:
+            # The rows name the metric, so the lone column's heading gives only the unit.
+            (column,) = self.scores
+            return "metric", [
+                "value (%)" if MetricName.read(column.heading).is_percent else "value"
+            ]
+        return "metric", [without_mean(column.heading) for column in self.scores]
+
+    def wide_headings(self, corner: Column | None) -> tuple[str, list[str]]:
+        """Return the key that a wide table's headings are of, and the name that each gives."""
+        table = self._table
+        if corner and table.has_margins and not self._keys:
+            self._require_names(corner)
+        # `A mean` beside `A std` or `B mean` is A, but a method called `Mean Teacher` stays so.
+        are_all_means = table.has_margins and all(
+            without_mean(column.heading) != column.heading for column in self.scores
         )
-    return evidence > 0
+        names = []
+        for column in self.scores:
+            is_a_mean = are_all_means or column in self.deviations
+            names.append(without_mean(column.heading) if is_a_mean else column.heading)
 
+        rows_are_methods = self._rows_are_methods(corner)
+        self._refuse_metrics_across(names, rows_are_methods)
+        if rows_are_methods:
+            return "dataset", names
+        if table.has_margins and all(map(headings.numbers_a_repeat, names)):
+            table.notes.append(say.table_numbered_columns(table.name))
+        return "method", names
 
-def _data_rows(
-    grid: TextGrid, columns: _Columns, named: Collection[str]
-) -> list[tuple[str, list[str]]]:
-    repeats = [columns.keys[role] for role in ("fold", "seed") if role in columns.keys]
-    # Our own lists of runs have no summaries, whatever their datasets are called.
-    lists_runs = "status" in columns.keys or (columns.is_long and "chosen" in grid.header)
-    rows, left_out, summaries, above = [], set(), set(), ""
-    methods = Counter(grid.column(columns.keys["method"]) if columns.is_long else ())
-    for place, row in grid.rows:
-        name = row[columns.down]
-        if columns.is_long:  # a spreadsheet saves merged cells as one name and blanks below it
-            above = row[columns.down] = name or above
-            method = row[columns.keys["method"]]
-            is_margin = not name and methods[method] == 1 and headings.is_summary(method)
-            name = method if is_margin else above
-        if headings.is_summary(name) and name not in named and not lists_runs:
-            summaries.add(name)
-        elif others := [row[at] for at in repeats if headings.is_no_test(row[at])]:
-            left_out.update(others)
-        else:
-            rows.append((place, row))
-    _note_summaries(grid, "rows", summaries)
-    if left_out:
-        grid.notes.append(f"{headings.LEFT_OUT_ROWS}: {', '.join(sorted(left_out))}.")
-    if repeats:
-        grid.notes.append(
-            f"its scores were averaged over {' and '.join(grid.header[at] for at in repeats)}."
-        )
-    return rows
+    def _require_names(self, corner: Column) -> None:
+        source = self._table.source
+        if all(is_measured(column.heading) for column in self.scores):
+            raise InputError(
+                f"{source}: its first row holds scores. Add a header: 'dataset', then the methods."
+            )
+        if all(map(is_measured, corner.labels)):
+            raise InputError(
+                f"{source}: its first column holds scores. Add one of names, headed 'dataset'."
+            )
 
+    def _rows_are_methods(self, corner: Column | None) -> bool:
+        table = self._table
+        if corner is None:
+            if self._options.transpose and "dataset" in self._keys:
+                table.notes.append(say.table_not_transposed(table.name))
+            return "method" in self._keys
+        if self._options.transpose or headings.role_of(table.header_name) == "dataset":
+            return True
+        if not table.has_margins:
+            return False
+        across = [column.heading for column in self.scores]
+        evidence = headings.leaning_to_methods(corner.labels) - headings.leaning_to_methods(across)
+        if evidence > 0:
+            table.notes.append(say.table_rows_are_methods(table.name))
+        elif evidence == 0:
+            table.notes.append(
+                say.table_orientation_assumed(table.name, corner.labels[0], across[0])
+            )
+        return evidence > 0
 
-def _note_summaries(grid: TextGrid, kind: str, names: Collection[str]) -> None:
-    if names:
-        grid.notes.append(
-            f"these {kind} were left out, as summaries: {', '.join(sorted(names))}. To keep one, "
-            f"name it with {option('method', keyword='methods')} or "
-            f"{option('dataset', keyword='datasets')}."
-        )
+    def _refuse_metrics_across(self, names: Sequence[str], rows_are_methods: bool) -> None:
+        are_metrics = [is_known(MetricName.read(name).name) for name in names]
+        if self._table.has_margins:
+            has_metrics = any(are_metrics)
+        else:  # a DataFrame's method may be called `P1`
+            has_metrics = any(map(is_known, names)) or (rows_are_methods and all(are_metrics))
+        if has_metrics:
+            role = "method" if "dataset" in self._keys else "dataset"
+            raise InputError(
+                f"{self._table.source}: its columns are metrics, so it needs one headed 'dataset' "
+                f"and one headed 'method'. Name what it lacks, as with "
+                f"{role_option(f'{role}=COLUMN')}, or "
+                f"{role_option(f'{self._table.name}:{role}=NAME')} if it has only one {role}."
+            )
+
+    def note_the_rest(self) -> None:
+        """Say what became of the columns that hold no scores."""
+        table = self._table
+        spreads = list(self.deviations.values())
+        if spreads:
+            names = [column.heading for column in spreads]
+            table.notes.append(say.table_deviation_columns(table.name, names))
+        if self._summaries:
+            names = sorted(column.heading for column in self._summaries)
+            table.notes.append(say.table_summaries_left_out(table.name, names))
+        placed = {*self.scores, *spreads, *self._summaries}
+        unused = [self._name(column) for column in self._free if column not in placed]
+        if unused and "status" not in self._keys:
+            table.notes.append(say.table_columns_unused(table.name, unused))
+
+    def _name(self, column: Column) -> str:
+        n_levels = sum(other.in_index for other in self._table.columns)
+        return column.heading or f"column {self._table.columns.index(column) + 1 - n_levels}"

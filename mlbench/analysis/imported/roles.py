@@ -7,11 +7,11 @@ from pathlib import Path
 
 from mlbench._utils.errors import InputError, unknown_name
 from mlbench._utils.wording import option
-from mlbench.data.readers.tables.affixes import shared_ends
+from mlbench.data.readers.tables.columns import shared_ends
 
 ROLES = ("dataset", "method", "metric", "score", "repeat")
-_OF_A_FILE = tuple(role for role in ROLES if role != "score")
-_STATEMENT = re.compile(rf"(?:(.+):)??({'|'.join(ROLES)})=(.+)", re.DOTALL)
+_FILE_ROLES = tuple(role for role in ROLES if role != "score")
+_STATEMENT = re.compile(rf"(?:(?P<file>.+):)??(?P<role>{'|'.join(ROLES)})=(?P<name>.+)", re.DOTALL)
 _FIELD = re.compile(r"\{(\w*)\}")
 
 
@@ -26,54 +26,61 @@ class TableRoles:
         return bool(self.columns or self.shared)
 
 
+@dataclass(frozen=True)
+class _Statement:
+    """One text of the user's. Without a `file`, it gives its `role` to the column `name`.
+
+    With one, the files that match have that name in that role, and those in the pattern's fields.
+    """
+
+    text: str
+    file: str
+    role: str = ""
+    name: str = ""
+
+
 class Roles:
     """Statements of the forms `ROLE=COLUMN`, `FILE:ROLE=NAME` and `{ROLE}.csv`."""
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
-        self._texts = list(dict.fromkeys(texts))
-        self._unused = dict.fromkeys(self._texts)
-        self._headings: dict[str, None] = {}
-        for text in self._texts:
-            _check(text)
+        self._statements = [_read_statement(text) for text in dict.fromkeys(texts)]
+        self._used: set[_Statement] = set()
+        self._headings_seen: dict[str, None] = {}
 
     def of(self, source: str, header: Sequence[str]) -> TableRoles:
         """Gather the statements that apply to a table."""
         found = TableRoles()
-        self._headings.update(dict.fromkeys(filter(None, header)))
-        for text in self._texts:
-            said = _STATEMENT.fullmatch(text)
-            if said and not said[1]:
-                if (at := _position(said[3], header)) is not None:
-                    found.columns.setdefault(said[2], []).append(at)
-                    self._unused.pop(text, None)
-            elif (names := _names_in(source, said[1] if said else text)) is not None:
-                found.shared |= names | ({said[2]: said[3].strip()} if said else {})
-                self._unused.pop(text, None)
+        self._headings_seen.update(dict.fromkeys(filter(None, header)))
+        for statement in self._statements:
+            if statement.file:
+                names = _names_in_path(source, statement.file)
+                if names is None:
+                    continue
+                found.shared |= names
+                if statement.role:
+                    found.shared[statement.role] = statement.name
+            else:
+                position = _position(statement.name, header)
+                if position is None:
+                    continue
+                found.columns.setdefault(statement.role, []).append(position)
+            self._used.add(statement)
         return found
 
     def require_all_used(self) -> None:
         """Refuse a statement that applied to no table, since it is probably misspelt."""
-        for text in self._unused:
-            said = _STATEMENT.fullmatch(text)
+        for statement in self._statements:
+            if statement in self._used:
+                continue
             cause = "no score table that was given has such a name."
-            if said and not said[1]:
-                cause = str(unknown_name("column", said[3], self._headings))
-            raise InputError(f"{role_option(text)}: {cause}")
+            if not statement.file:
+                cause = str(unknown_name("column", statement.name, self._headings_seen))
+            raise InputError(f"{role_option(statement.text)}: {cause}")
 
 
 def role_option(text: str) -> str:
     """Spell a statement as its option, in quotes where a shell would need them."""
     return option("role", text, keyword="roles", quote=not re.fullmatch(r"[\w.:=/-]+", text))
-
-
-def metrics_across(source: str, has_datasets: bool) -> InputError:
-    """Describe a table with a column for each metric, which lacks its datasets or its methods."""
-    role = "method" if has_datasets else "dataset"
-    return InputError(
-        f"{source}: its columns are metrics, so it needs one headed 'dataset' and one headed "
-        f"'method'. Name what it lacks, as with {role_option(f'{role}=COLUMN')}, or "
-        f"{role_option(f'{Path(source).name}:{role}=NAME')} if it has only one {role}."
-    )
 
 
 def name_pattern(files: Sequence[str], role: str) -> str:
@@ -85,50 +92,53 @@ def name_pattern(files: Sequence[str], role: str) -> str:
     return f"{start}{{{role}}}{end}"
 
 
-def _check(text: str) -> None:
-    said = _STATEMENT.fullmatch(text)
-    fields = _FIELD.findall((said[1] or "") if said else text)
-    if not said and not fields:
+def _read_statement(text: str) -> _Statement:
+    statement = _Statement(text, file=text)
+    if parts := _STATEMENT.fullmatch(text):
+        statement = _Statement(text, parts["file"] or "", parts["role"], parts["name"].strip())
+    file_roles = _FIELD.findall(statement.file)
+    if not statement.role and not file_roles:
         raise InputError(
             f"{role_option(text)}: write ROLE=COLUMN, FILE:ROLE=NAME, or a file's name such as "
             f"{{method}}.csv. The roles are {', '.join(ROLES)}."
         )
-    of_file = [*fields, *([said[2]] if said and said[1] else [])]
-    if not set(of_file) <= set(_OF_A_FILE) or len(set(of_file)) < len(of_file):
+    if statement.file and statement.role:
+        file_roles.append(statement.role)
+    if not set(file_roles) <= set(_FILE_ROLES) or len(set(file_roles)) < len(file_roles):
         raise InputError(
-            f"{role_option(text)}: a file has one each of {', '.join(_OF_A_FILE)}, and no more."
+            f"{role_option(text)}: a file has one each of {', '.join(_FILE_ROLES)}, and no more."
         )
+    return statement
 
 
 def _position(wanted: str, header: Sequence[str]) -> int | None:
-    for spell in (str, str.casefold):
-        if spell(wanted.strip()) in (names := list(map(spell, header))):
-            return names.index(spell(wanted.strip()))
-    return None
+    """Find a heading as it is spelt, or else in any case."""
+    if wanted in header:
+        return header.index(wanted)
+    folded = [heading.casefold() for heading in header]
+    return folded.index(wanted.casefold()) if wanted.casefold() in folded else None
 
 
-def _names_in(source: str, pattern: str) -> dict[str, str] | None:
+def _names_in_path(source: str, pattern: str) -> dict[str, str] | None:
     """Match the end of a file's path, and return the names that stand in the pattern's fields."""
-    parts = _FIELD.split(Path(pattern).as_posix())
     for path in (Path(source), Path(source).resolve()):
-        longest, shortest = (
-            re.search(
-                "(?:^|/)"
-                + "".join(
-                    f"(?P<{part}>[^/]{length})" if at % 2 else re.escape(part)
-                    for at, part in enumerate(parts)
-                )
-                + "$",
-                path.as_posix(),
+        # If greedy and lazy fields disagree, the pattern can be read in two ways.
+        longest = re.search(_as_regex(pattern, "[^/]+"), path.as_posix())
+        shortest = re.search(_as_regex(pattern, "[^/]+?"), path.as_posix())
+        if not (longest and shortest):
+            continue
+        if longest.groups() != shortest.groups():
+            raise InputError(
+                f"{source}: {pattern} could mean {' and '.join(longest.groups())}, or "
+                f"{' and '.join(shortest.groups())}. Spell one part out, and give it as "
+                f"{role_option('FILE:ROLE=NAME')}."
             )
-            for length in ("+", "+?")
-        )
-        if longest and shortest:
-            if longest.groups() != shortest.groups():
-                raise InputError(
-                    f"{source}: {pattern} could mean {' and '.join(longest.groups())}, or "
-                    f"{' and '.join(shortest.groups())}. Spell one part out, and give it as "
-                    f"{role_option('FILE:ROLE=NAME')}."
-                )
-            return longest.groupdict()
+        return longest.groupdict()
     return None
+
+
+def _as_regex(pattern: str, any_name: str) -> str:
+    parts = _FIELD.split(Path(pattern).as_posix())  # text and fields, in turn
+    parts[0::2] = map(re.escape, parts[0::2])
+    parts[1::2] = [f"(?P<{role}>{any_name})" for role in parts[1::2]]
+    return f"(?:^|/){''.join(parts)}$"

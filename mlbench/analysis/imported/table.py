@@ -1,0 +1,200 @@
+"""A score table as it came: a DataFrame's columns, before any has been given a part."""
+
+import math
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import cached_property
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mlbench._utils.errors import InputError
+from mlbench.analysis.imported.headings import role_of
+from mlbench.analysis.imported.metric_names import UNNAMED
+from mlbench.analysis.imported.roles import Roles
+from mlbench.analysis.imported.values import Value, is_measured, is_missing, is_score
+from mlbench.analysis.scores import FAILED
+from mlbench.notes.note import Note
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """How score tables are read.
+
+    `metric` names the scores of a table that does not. `percent` lists files of percentages.
+    `named` holds the methods and datasets that were asked for, which are never taken for summaries.
+    """
+
+    metric: str = UNNAMED
+    decimal: str | None = None
+    transpose: bool = False
+    percent: tuple[Path, ...] = ()
+    named: Collection[str] = ()
+    roles: Roles = field(default_factory=Roles)
+
+
+@dataclass(eq=False)
+class Column:
+    """A column, or a level of a DataFrame's index. Its cells can be read as names or as scores."""
+
+    heading: str
+    cells: list[Any]
+    in_index: bool = False
+
+    @cached_property
+    def role(self) -> str | None:
+        """The role that its heading suggests."""
+        return role_of(self.heading)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [as_label(cell) for cell in self.cells]
+
+    @cached_property
+    def values(self) -> list[Value]:
+        return [_as_value(cell) for cell in self.cells]
+
+    @cached_property
+    def filled(self) -> list[Value]:
+        return [value for value in self.values if not is_missing(value)]
+
+    @property
+    def has_scores(self) -> bool:
+        return any(map(is_score, self.filled))
+
+    @property
+    def is_text(self) -> bool:
+        """Whether it holds something, but nothing like a score."""
+        return bool(self.filled) and not self.has_scores
+
+    @cached_property
+    def is_measured(self) -> bool:
+        """Whether it holds only scores, of which some could not be identifiers."""
+        return any(map(is_measured, self.filled)) and all(map(is_score, self.filled))
+
+    @property
+    def is_real(self) -> bool:
+        """Whether its values or their type show that it holds real numbers."""
+        if self.in_index:
+            return False
+        return self.is_measured or all(isinstance(cell, float) for cell in self.cells)
+
+    @property
+    def may_count_rows(self) -> bool:
+        """Whether it holds whole numbers. An index with a name, or of text, names its rows."""
+        if self.in_index:
+            return not self.heading and all(isinstance(cell, Integral) for cell in self.cells)
+        return all(label.isdecimal() for label in self.labels if label)
+
+
+@dataclass
+class RawTable:
+    """The columns of a file or a DataFrame, and each row's place for messages, as in `line 3`.
+
+    A table that people wrote to be read `has_margins`: rows and columns of summaries and
+    descriptions, merged cells and loose spelling. In any other, such as a DataFrame or our own
+    output, names are taken as they are. `title` is the text above a file's table, and
+    `header_name` a DataFrame's name for its columns.
+    """
+
+    source: str
+    columns: list[Column]
+    places: list[str]
+    is_file: bool
+    has_margins: bool
+    title: str = ""
+    header_name: str = ""
+    notes: list[Note] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return Path(self.source).name
+
+
+def from_frame(frame: pd.DataFrame, source: str) -> RawTable:
+    """Take a user's DataFrame, with the levels of its index as the first columns."""
+    if isinstance(frame.columns, pd.MultiIndex):
+        raise InputError(
+            f"{source} has several levels of columns. Choose one metric, or stack them."
+        )
+    if frame.empty:
+        raise InputError(f"{source} is empty.")
+    levels = []
+    for position, name in enumerate(frame.index.names):
+        cells = frame.index.get_level_values(position).tolist()
+        levels.append(Column(as_label(name), cells, in_index=True))
+    return RawTable(
+        source,
+        [*levels, *columns_of(frame)],
+        places=[f"row {number}" for number in range(1, len(frame) + 1)],
+        is_file=False,
+        has_margins=False,
+        header_name=as_label(frame.columns.name),
+    )
+
+
+def columns_of(frame: pd.DataFrame) -> list[Column]:
+    """List a frame's columns, without the names that pandas gives to those that had none."""
+    columns = []
+    for name, cells in with_failures_in_cells(frame).items():
+        heading = re.sub(r"^Unnamed: \d+$", "", as_label(name))
+        columns.append(Column(heading, cells.tolist()))
+    return columns
+
+
+def with_failures_in_cells(frame: pd.DataFrame) -> pd.DataFrame:
+    """Move the word `failed` from each column `NAME status` into the cells of the column `NAME`.
+
+    Our CSV keeps it apart, so that its columns of scores hold only numbers.
+    """
+    if not frame.columns.is_unique:
+        return frame
+    for name in list(frame.columns):
+        status = f"{name} status"
+        if name not in frame or status not in frame:
+            continue
+        if set(map(as_label, frame[status])) <= {"", FAILED}:
+            has_failed = frame[status].isin([FAILED])
+            frame = frame.drop(columns=status)
+            frame[name] = frame[name].astype(object).mask(has_failed, FAILED)
+    return frame
+
+
+def fill_merged(names: Iterable[str]) -> list[str]:
+    """Repeat each name over the blanks after it, which is how a spreadsheet saves merged cells."""
+    filled = []
+    last = ""
+    for name in names:
+        last = name or last
+        filled.append(last)
+    return filled
+
+
+def as_label(cell: Any) -> str:
+    """Read a cell as a name."""
+    if isinstance(cell, str):
+        return cell.strip()
+    return "" if _is_null(cell) else str(cell).strip()
+
+
+def _as_value(cell: Any) -> Value:
+    if isinstance(cell, str):
+        return cell.strip()
+    if isinstance(cell, float):
+        return cell
+    if _is_null(cell):
+        return math.nan
+    if isinstance(cell, Real | Decimal) and not isinstance(cell, bool):
+        try:
+            return float(cell)
+        except OverflowError:
+            return math.inf
+    return str(cell).strip()
+
+
+def _is_null(cell: Any) -> bool:
+    return pd.api.types.is_scalar(cell) and bool(pd.isna(cell))
