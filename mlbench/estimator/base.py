@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from mlbench._utils.arrays import Array, Matrix, checked_labels, to_dense, with_unknown_as_zero
 from mlbench._utils.errors import InputError, TooLargeError
-from mlbench.data.dataset import LABEL_DTYPE
+from mlbench.data.labels import LABEL_DTYPE
 from mlbench.estimator.constraints import SEED, Constraint, check_each_param
 from mlbench.estimator.introspection import is_users_own as is_users_own  # forward
 from mlbench.estimator.introspection import mask_argument

@@ -123,16 +123,16 @@ def _as_trusted_list(trusted: Any) -> list[type | str]:
 
 
 def _find_class(kind: str, trusted: list[type | str]) -> type[MultiLabelClassifier]:
-    found: Any
     if ":" in kind:
         found = _trusted_class(kind, trusted)
-    elif kind in named_methods():
-        found = type(named_methods()[kind].build({}))
     else:
-        raise InputError(
-            f"The model needs the method '{kind}', which is not installed. Install the package "
-            "that registers it, or upgrade mlbench."
-        )
+        method = named_methods().get(kind)
+        if method is None:
+            raise InputError(
+                f"The model needs the method '{kind}', which is not installed. Install the "
+                "package that registers it, or upgrade mlbench."
+            )
+        found = type(method.build({}))
     if not (isinstance(found, type) and issubclass(found, MultiLabelClassifier)):
         raise InputError(f"{kind} is not a subclass of mlbench.MultiLabelClassifier.")
     return found

@@ -158,10 +158,15 @@ def registered_methods() -> dict[str, OwnMethod]:
     return {entry.name: OwnMethod(f"{entry.module}:{entry.attr}") for entry in entries}
 
 
-def named_methods() -> dict[str, Method | OwnMethod]:
-    """Return our methods, then the registered ones that have names of their own."""
+def named_methods(registered: dict[str, OwnMethod] | None = None) -> dict[str, Method | OwnMethod]:
+    """Return our methods, then the registered ones that have names of their own.
+
+    Finding those reads every installed package's metadata, so a caller that has them gives them.
+    """
+    if registered is None:
+        registered = registered_methods()
     methods: dict[str, Method | OwnMethod] = dict(METHODS)
-    for name, method in registered_methods().items():
+    for name, method in registered.items():
         if not is_built_in(name):
             methods[name] = method
     return methods

@@ -199,7 +199,8 @@ def parse_methods(
 
     With `alone`, each value is checked, but not whether it goes with the others.
     """
-    named, registered = named_methods(), registered_methods()
+    registered = registered_methods()
+    named = named_methods(registered)
     specs = []
     for name, own_settings in chain.from_iterable(map(_split, texts)):
         settings = [*own_settings, *more]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -22,6 +23,7 @@ from mlbench.data.splits import (
     with_copies_apart,
     with_groups_apart,
 )
+from mlbench.notes.note import Note
 from mlbench.notes.training import (
     copies_kept_together,
     copies_of_test_rows_left_out,
@@ -172,12 +174,12 @@ def _left_out_of_training(data: Dataset) -> Array:
     return np.isin(data.copies[:n_train], data.copies[n_train:])
 
 
-def safeguards_of(data: Dataset, folds: int | None) -> list[str]:
+def safeguards_of(data: Dataset, folds: int | None) -> list[Note]:
     """Say what keeps the runs on this dataset from leaking. All its folds get the same notes.
 
     Runs are ranked together only if these notes agree in their codes and fields.
     """
-    safeguards = list(data.safeguards)
+    safeguards: list[Any] = list(data.safeguards)
     if data.independent:
         safeguards.append(declared_independent())
     copies = data.copies

@@ -2,6 +2,7 @@
 
 import json
 import re
+import tracemalloc
 from pathlib import Path
 from typing import ClassVar
 
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
 
@@ -212,3 +214,37 @@ def test_numpy_values_reach_a_record_as_json(n_iter, recorded):
     library.run([Counting], ["digits-few"], out="runs", in_process=True)
     (record,) = library.load_results("runs").records
     assert (record.iterations, record.converged) == (recorded, True)
+
+
+def test_labels_stay_sparse_for_a_method_that_never_reads_the_dense_view():
+    class Counting(MultiLabelClassifier):
+        def train(self, rows, draft):
+            (train, _), *_ = rows.split(2, seed=0)
+            self.counts_ = rows.take(train).labels.present.getnnz(axis=0)
+
+        def compute_scores(self, X):
+            return np.tile(self.counts_, (X.shape[0], 1))
+
+    # As a dense array, even of booleans, they would take 100 MB.
+    labels = sparse.eye(500, 200_000, format="csr")
+    tracemalloc.start()
+    try:
+        model = Counting().fit(np.ones((500, 1)), labels)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert model.counts_.sum() == 250
+    assert peak < 30e6
+
+
+def test_a_method_that_writes_to_its_labels_spoils_no_other_run():
+    class Erasing(library.Prior):
+        def train(self, rows, draft):
+            super().train(rows, draft)
+            rows.Y[:] = False
+
+    data = library.Dataset.from_arrays(X[:40], Y[:40], X[40:], Y[40:])
+    (alone,) = library.run("ml-fro", data, in_process=True).records
+    library.run(Erasing, data, in_process=True)
+    (afterwards,) = library.run("ml-fro", data, in_process=True).records
+    assert afterwards.metrics == alone.metrics

@@ -103,3 +103,16 @@ def test_a_bad_list_of_probabilities_fails_the_run(change, cause):
 def test_numbers_may_come_in_any_container(form):
     expected = run_changed(Ridge, "predict", np.asarray).metrics
     assert run_changed(Ridge, "predict", form).metrics == pytest.approx(expected)
+
+
+def test_labels_are_fitted_one_by_one_only_if_scikit_learn_asks_for_that():
+    class Faulty(Ridge):
+        def fit(self, X, y):
+            if y.ndim == 2:
+                raise ValueError("my weights should be a 1d array")
+            return super().fit(X, y)
+
+    by_label, faulty = mlbench.run([LogisticRegression, Faulty], [DATA], in_process=True).records
+    assert [note.code for note in by_label.warnings] == ["fitted-per-label"]
+    assert (by_label.status, faulty.status) == ("ok", "failed")
+    assert "my weights" in faulty.error

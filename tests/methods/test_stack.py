@@ -16,6 +16,7 @@ from mlbench import InputError, MLFro, Prior, Stack, TrainingRows
 from mlbench.methods.objects import specs_of
 from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.methods.spec import parse_methods
+from mlbench.notes.catching import catching_notes
 from mlbench.solvers.blend import Blend, apply_curve, fit_curve, pooled_precision
 from mlbench.solvers.trees.stacking import cross_fit, fit_combiners
 from tests.helpers import random_problem
@@ -132,7 +133,9 @@ def test_a_member_past_its_limit_is_left_out_and_the_record_says_so(monkeypatch)
     methods = ["stack:members=mlp+ml-fro", "stack:members=mlp"]
     kept, skipped = library.run(methods, "digits-few", in_process=True).records
     assert (kept.status, kept.search["validation"]) == ("ok", "cross-fitted")
-    assert kept.warnings[0].startswith("The stack left out mlp. (Features + labels) × hidden")
+    note = kept.warnings[0]
+    assert (note.code, note.fields["member"]) == ("member-left-out", "mlp")
+    assert "past MLP's limit" in note.fields["reason"]
     assert skipped.status == "skipped"
     assert "past MLP's limit" in skipped.error
 
@@ -219,6 +222,8 @@ def test_a_members_candidates_can_be_given_in_text_or_on_its_instance():
 
 def test_a_member_is_left_out_too_if_only_a_candidate_is_past_its_limit(monkeypatch):
     monkeypatch.setattr("mlbench.methods.neural.mlp.MAX_NETWORK_WEIGHTS", 11 * 512)
-    with pytest.warns(UserWarning, match="The stack left out mlp"):
+    with catching_notes() as notes:
         model = Stack("prior+mlp:n_hidden=tune;epochs=1;dropout=0").fit(X, Y)
+    (left_out,) = (note for note in notes if note.code == "member-left-out")
+    assert left_out.fields["member"].startswith("mlp:")
     assert list(model.members_) == ["prior"]

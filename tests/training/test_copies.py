@@ -11,7 +11,7 @@ from scipy import sparse
 
 from mlbench import Dataset, InputError, TrainingRows, load_dataset, run
 from mlbench.data.copies import find_copies, row_keys
-from mlbench.data.holding_out import with_third_held_out
+from mlbench.data.loading import with_third_held_out
 from mlbench.data.schema import FeatureTable, Schema, text_cells
 from mlbench.methods.spec import parse_methods
 from mlbench.training.splits import every_row, inner_splits, outer_splits, training_part
@@ -171,10 +171,13 @@ def test_noise_scores_as_noise_though_every_row_is_there_twice(method):
 
 def test_independent_rows_are_parted_and_the_record_says_which_was_done():
     assert mean_auc(doubled(independent=True)) > 0.85
-    assert records(doubled(), "prior")[0].safeguards == [
-        "Splits kept 100 repeated rows with the original."
-    ]
-    assert "declared" in records(doubled(independent=True), "prior")[0].safeguards[0]
+    (kept,) = records(doubled(), "prior")[0].safeguards
+    assert (kept.code, kept.fields) == (
+        "copies-kept-together",
+        {"n_rows": 100, "search_only": False},
+    )
+    (declared,) = records(doubled(independent=True), "prior")[0].safeguards
+    assert declared.code == "declared-independent"
     assert doubled(independent=True).content_hash != doubled().content_hash
 
 
@@ -205,7 +208,8 @@ def with_repeated_test_rows():
 def test_copies_of_a_users_test_rows_leave_the_training_side():
     (record,) = records(with_repeated_test_rows())
     assert (record.counts["training_rows"], record.counts["repeated_test_rows"]) == (100, 0)
-    assert record.safeguards == ["Training left out 100 rows that a test row repeats."]
+    (note,) = record.safeguards
+    assert (note.code, note.fields) == ("copies-of-test-rows-left-out", {"n_rows": 100})
     assert record.metrics["auc"] < 0.6
     assert not record.unrepeated
 

@@ -19,6 +19,7 @@ from sklearn.metrics import (
 import mlbench as package
 from mlbench import Dataset, InputError, load_model
 from mlbench.data.labels import Labels
+from mlbench.notes.catching import catching_notes
 from mlbench.runs.records.predictions import load_output
 from mlbench.solvers.calibration import Calibration, fit_calibration
 from mlbench.training.precision import HeldOut, design_effect, lower_bound, rule_for_precision
@@ -162,7 +163,7 @@ def test_a_precision_is_kept_with_few_groups_or_times(role, owners):
 
 def test_a_precision_out_of_reach_warns_in_a_run_and_stops_training(data):
     record, model = saved(data, "prior", min_precision=0.9)
-    assert "nothing would be tagged" in record.warnings[0]
+    assert record.warnings[0].code == "precision-out-of-reach"
     assert ("micro-precision" in model.scores, model.scores["micro-recall"]) == (False, 0)
     assert not model.predict(data.X_test).any()
     with pytest.raises(InputError, match=r"vouch for is 0\.3\d?\. Lower min_precision="):
@@ -225,8 +226,9 @@ def test_a_run_that_saves_models_shows_their_own_scores_beside_any_format(mlbenc
 
 def test_any_estimator_is_trained_in_python_but_only_the_contract_can_be_saved(mlbench, data):
     model = package.train(Ridge(), data, folds=2, fit_test=True, progress=False)
-    with pytest.warns(UserWarning, match="learnt from"):
+    with catching_notes() as notes:
         probabilities = model.predict_proba(data.X_test)
+    assert [note.code for note in notes] == ["rows-were-learnt"]
     assert probabilities.mean() == pytest.approx(data.Y_test.mean(), abs=0.01)
     with pytest.raises(InputError, match="pickle"):
         model.save("m.model")

@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 from sklearn.model_selection import TimeSeriesSplit
 
 from mlbench import Dataset, InputError
-from mlbench.data.stratification import stratified_folds
+from mlbench.data.splits import stratified_folds
 from mlbench.methods.spec import parse_methods
 from mlbench.training.options import Options
 from mlbench.training.protocol import train
