@@ -24,11 +24,10 @@ import click
 
 from mlbench._utils.grouping import group_by
 from mlbench.analysis.gate.baseline import baseline_runs
-from mlbench.analysis.gate.tolerances import Tolerances
+from mlbench.analysis.gate.tolerances import Tolerances, raised_revisions
 from mlbench.analysis.gate.verdict import judge_runs
-from mlbench.analysis.gathering.revisions import raised_revisions
+from mlbench.reports.tables.formats import as_text
 from mlbench.reports.tables.gate import verdict_table
-from mlbench.reports.tables.notebook import as_text
 from mlbench.runs.records.record import Record
 from mlbench.runs.records.store import load_records
 

@@ -14,6 +14,7 @@ import pytest
 from mlbench import Dataset
 from mlbench.analysis.stats import comparison
 from mlbench.methods.spec import parse_methods
+from mlbench.notes.note import Note
 from mlbench.runs.records.current import current_runs
 from mlbench.runs.records.record import Record
 from mlbench.runs.records.store import load_records, save_record
@@ -133,7 +134,14 @@ def make_record(dataset="d", method="m", score=0.5, **changes):
         "seconds": 1.0,
         "versions": {},
     }
+    for key in changes.keys() & {"warnings", "safeguards"}:
+        changes[key] = [as_note(sentence) for sentence in changes[key]]
     return Record(**fields | changes)
+
+
+def as_note(sentence):
+    """Take a plain sentence as an earlier release's record holds it."""
+    return sentence if isinstance(sentence, Note) else Note("uncoded", {}, stored=sentence)
 
 
 def store_table(table, folder="results/runs", **changes):

@@ -11,7 +11,7 @@ from pathlib import Path
 import mlbench
 from mlbench._utils.files.writing import safe_file_name
 from mlbench.methods.spec import parse_methods
-from mlbench.training.model_file import FORMAT_VERSION
+from mlbench.training.model_format import FORMAT_VERSION
 
 STORED = Path(__file__).with_name("stored")
 

@@ -14,7 +14,9 @@ def test_every_public_name_resolves():
 
 
 def test_help_imports_no_heavy_library():
-    code = "import sys, mlbench.cli; print({'numpy', 'rich', 'yaml'} & set(sys.modules))"
+    code = (
+        "import sys, mlbench.cli; print({'numpy', 'pydantic', 'rich', 'yaml'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

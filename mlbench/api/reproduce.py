@@ -10,8 +10,8 @@ from mlbench._utils.files.replacing import require_replaceable
 from mlbench._utils.files.writing import write_file
 from mlbench._utils.options import FilePath, Many, OptionsModel, Switch, Text
 from mlbench._utils.wording import option
+from mlbench.api.experiments import run_tasks
 from mlbench.api.messages import tell
-from mlbench.api.run import run_tasks
 from mlbench.notes.note import Note
 from mlbench.paper import data, page
 from mlbench.paper.study import Study

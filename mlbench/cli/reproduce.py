@@ -5,9 +5,8 @@ from typing import Any
 import click
 
 from mlbench._utils.errors import InputError
-from mlbench.cli.executing import execution_options, fail_if_any_failed, interrupted_by_sigterm
+from mlbench.cli.executing import execution_flags, interrupted_by_sigterm
 from mlbench.cli.options import format_option
-from mlbench.runs.options.execution import Execution
 
 
 @click.command()
@@ -21,9 +20,9 @@ from mlbench.runs.options.execution import Execution
 )
 @click.option("--images", metavar="PATH", help="Corel's photographs, for Figure 3.")
 @click.option("--tags", metavar="PATH", help="LEAR's corel5k files, if they are not fetched.")
-@execution_options
+@execution_flags
 @format_option
-def reproduce(execution: Execution, output_format: str, **flags: Any) -> None:
+def reproduce(output_format: str, **flags: Any) -> None:
     """Make the LRML paper's tables and figures, and test the papers' claims.
 
     ARTEFACT is table-1 to table-5, figure-1 to figure-6, verdicts, best-case, known-rank or
@@ -31,10 +30,13 @@ def reproduce(execution: Execution, output_format: str, **flags: Any) -> None:
     it stopped.
     """
     from mlbench.api import reproduce as api
+    from mlbench.api.experiments import require_no_failures
     from mlbench.api.messages import tell
     from mlbench.cli.output import show
+    from mlbench.runs.options.execution import Execution
 
     options = api.ReproduceOptions.from_flags(flags)
+    execution = Execution.from_flags(flags)
     has_one_table = len(options.names) == 1 and options.names[0] not in ("leaderboard", "best-case")
     if output_format == "csv" and not has_one_table:
         raise InputError("A CSV file holds one table. Name one artefact, such as table-1.")
@@ -42,4 +44,4 @@ def reproduce(execution: Execution, output_format: str, **flags: Any) -> None:
         made = api.reproduce(options, execution)
     show(made.tables, made.json, output_format, made.notes)
     tell(f"Wrote {', '.join(map(str, made.pages))}")
-    fail_if_any_failed(made.records)
+    require_no_failures(made.records)

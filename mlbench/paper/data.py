@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from mlbench.data.catalogue.registry import suites
-from mlbench.data.image_features import stored_features
-from mlbench.data.loading import needs_fetching
+from mlbench.data.names import needs_fetching
+from mlbench.data.storage import stored_features
 from mlbench.notes.note import Note
 from mlbench.notes.paper import leaderboard_not_fetched, other_image_features, quick_reproduction
 

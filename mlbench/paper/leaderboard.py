@@ -6,7 +6,8 @@ from dataclasses import replace
 import pandas as pd
 
 from mlbench._utils.wording import counted
-from mlbench.analysis.gathering.sources import ScoreQuery, ScoreSet, load_scores
+from mlbench.analysis.gathering.score_set import ScoreSet
+from mlbench.analysis.gathering.sources import ScoreQuery, load_scores
 from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions
 from mlbench.analysis.verdicts.overview import Overview
 from mlbench.data.catalogue.registry import suites

@@ -13,8 +13,7 @@ from mlbench.data.catalogue.download import is_fetched, local_path
 from mlbench.data.catalogue.registry import registry
 from mlbench.paper.data import IMAGES
 from mlbench.paper.study import Artefact, NotRunError, Study, succeeded
-from mlbench.preprocessing.images.listing import read_listing
-from mlbench.preprocessing.images.pictures import BrokenImageError, Pictures, decode
+from mlbench.preprocessing.images.pictures import BrokenImageError, Pictures, decode, read_listing
 from mlbench.reports.figures.style import ACCENT, new_figure, our_style
 from mlbench.reports.tables.base import printable
 from mlbench.runs.records.predictions import load_output

@@ -18,8 +18,9 @@ from mlbench._utils.arrays import Matrix
 from mlbench._utils.errors import require_readable
 from mlbench._utils.files.writing import safe_file_name, source_sha256, write_file
 from mlbench._utils.grouping import group_by
-from mlbench.analysis.gathering.revisions import published_revision_notes
-from mlbench.analysis.gathering.sources import ScoreQuery, ScoreSet, combine
+from mlbench.analysis.gathering.caveats import published_revision_notes
+from mlbench.analysis.gathering.score_set import ScoreSet
+from mlbench.analysis.gathering.sources import ScoreQuery, combine
 from mlbench.analysis.scores import cells, in_table_order
 from mlbench.analysis.stats.posthoc import holm, wilcoxon
 from mlbench.data.dataset import Dataset
@@ -104,7 +105,7 @@ class Study:
         )
 
     @property
-    def revision_notes(self) -> list[Any]:
+    def revision_notes(self) -> list[Note]:
         """Say so if the stored runs are of earlier revisions than this mlbench's."""
         return published_revision_notes([run for runs in self.stored.values() for run in runs])
 

@@ -71,9 +71,8 @@ def losses_and_norms(study: Study) -> Artefact:
 
 def _notes(runs: Sequence[Record], n_rows: int) -> list[Note]:
     n_missing = n_rows - len(cells(runs))
-    notes: list[Any] = [rows_not_run(n_missing, n_rows)] if n_missing else []
-    notes += caveats(runs)
-    return notes + grid_edge_notes(runs)
+    notes = [rows_not_run(n_missing, n_rows)] if n_missing else []
+    return [*notes, *caveats(runs), *grid_edge_notes(runs)]
 
 
 def score_rows(

@@ -42,7 +42,7 @@ def theta_sweep(study: Study) -> Artefact:
         f"{max(max(fit['sigma'], default=0) for fit in spectra):.3g}."
     )
     table = Table(["θ", "C", *metrics, "rank of W", "tail sum", "bound"], rows, study.main)
-    notes: list[Any] = [*caveats(runs), *grid_edge_notes(runs)]
+    notes = [*caveats(runs), *grid_edge_notes(runs)]
     return Artefact([table], {"table-5.svg": _draw(spectra)}, [legend], notes)
 
 

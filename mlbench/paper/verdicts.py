@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from mlbench.analysis.gathering.caveats import caveats
-from mlbench.analysis.gathering.sources import ScoreSet
+from mlbench.analysis.gathering.score_set import ScoreSet
 from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions
 from mlbench.analysis.stats.pairs import TURNED
 from mlbench.analysis.verdicts.paired import bootstrap_pairs

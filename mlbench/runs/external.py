@@ -5,19 +5,19 @@ import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from mlbench._utils.arrays import Array, require_dense_room
 from mlbench._utils.files.writing import write_file
 from mlbench.data.readers.matrix import LabelMatrix
-from mlbench.metrics.by_label import label_counts
+from mlbench.metrics.by_label import counts_by_label
 from mlbench.metrics.evaluation import Evaluation, evaluate
 from mlbench.metrics.probabilities import reliability
 from mlbench.metrics.registry import ALL_METRICS, PROBABILITY_METRICS, TUNED_METRICS
-from mlbench.metrics.scores import inverse_propensities
+from mlbench.metrics.scores import ScoredRows, inverse_propensities
 from mlbench.metrics.truth import Aligner, Truth, digest
+from mlbench.notes.note import Note
 from mlbench.notes.runs import no_threshold, scores_cut_at_half
 from mlbench.runs.records.identity import library_versions
 from mlbench.runs.records.label_hashes import hash_labels
@@ -35,7 +35,7 @@ class Submission:
     scores: Array | None = None
     predictions: Array | None = None
     threshold: float | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     @classmethod
     def of(
@@ -48,7 +48,7 @@ class Submission:
     ) -> "Submission":
         if scores:  # they are sorted by row, and turned and sorted by label
             require_dense_room(scores.values, "Ranking scores of", copies=4)
-        aligner = Aligner(truth, by_order, [])
+        aligner = Aligner(truth, by_order)
         ranked, chosen = aligner.pair(scores, predictions)
         made = cls(aligner.truth, ranked, chosen, notes=aligner.notes)
         if scores and ranked is not None and chosen is None:
@@ -73,9 +73,15 @@ class Submission:
         return found
 
     def _evaluate(self, metrics: Sequence[str] | None) -> Evaluation:
-        truth = self.truth
-        given: dict[str, Any] = {"metrics": metrics, "mask": truth.mask, "Y_train": truth.Y_train}
-        return evaluate(truth.labels, self.scores, self.predictions, **given)
+        labels = self.truth.test_labels
+        return evaluate(
+            labels.present,
+            self.scores,
+            self.predictions,
+            metrics=metrics,
+            mask=labels.mask,
+            Y_train=self.truth.Y_train,
+        )
 
     def store(
         self, folder: Path, method: str, found: Evaluation, seed: int, seconds: float | None
@@ -88,16 +94,13 @@ class Submission:
         return path
 
     @property
-    def _label_names(self) -> Sequence[str]:
-        return self.truth.label_names or list(map(str, range(self.truth.labels.shape[1])))
-
-    @property
     def _predictions_by_rule(self) -> dict[str, Array]:
         """Another tool has one decision rule, which stands for that of every metric."""
         return {} if self.predictions is None else dict.fromkeys(TUNED_METRICS, self.predictions)
 
     def _record(self, method: str, found: Evaluation, seed: int, seconds: float | None) -> Record:
-        truth, mask = self.truth.labels, self.truth.mask
+        labels = self.truth.test_labels
+        scored = None if self.scores is None else ScoredRows(labels, self.scores)
         matrices = [matrix for matrix in (self.scores, self.predictions) if matrix is not None]
         identity = json.dumps([self.truth.content_hash, *map(digest, matrices)])
         rule = {
@@ -112,7 +115,7 @@ class Submission:
             created=timestamp(),
             dataset=self.truth.name,
             dataset_hash=self.truth.content_hash,
-            test_labels_hash=hash_labels(truth),
+            test_labels_hash=hash_labels(labels.present),
             generated=self.truth.generated,
             method=method,
             specification=method,
@@ -126,8 +129,8 @@ class Submission:
             thresholds=dict.fromkeys(self._predictions_by_rule, rule),
             metrics={**found, **self._evaluate(variants)},
             counts=found.counts,
-            labels=label_counts(self._label_names, truth, self.scores, self.predictions, mask),
-            reliability={} if probabilities is None else reliability(truth, probabilities, mask),
+            labels=counts_by_label(labels, scored, self.predictions),
+            reliability={} if probabilities is None else reliability(labels, probabilities),
             seconds=seconds,
             versions=library_versions(),
         )
@@ -140,6 +143,4 @@ class Submission:
         real = {"scores": self.scores}
         if truth.Y_train is not None:
             real["label_weights"] = inverse_propensities(truth.Y_train)
-        return pack_predictions(
-            truth.labels, real, self._predictions_by_rule, self._label_names, rows, truth.mask
-        )
+        return pack_predictions(truth.test_labels, real, self._predictions_by_rule, rows)

@@ -10,7 +10,7 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.memory import require_room
 from mlbench._utils.wording import option
 from mlbench.data.dataset import Dataset
-from mlbench.estimator.params import plain_params
+from mlbench.estimator.introspection import plain_params
 from mlbench.notes.catching import catching_notes
 from mlbench.notes.note import Note
 from mlbench.runs.ledger import open_ledger
@@ -18,8 +18,7 @@ from mlbench.runs.records.method_files import watching_method
 from mlbench.runs.records.record import Record
 from mlbench.runs.runner import failed, perform_and_keep
 from mlbench.runs.tasks import Task
-from mlbench.training.footprint import least_memory
-from mlbench.training.protocol import Trained, train
+from mlbench.training.protocol import Trained, least_memory, train
 from mlbench.training.splits import every_row
 
 

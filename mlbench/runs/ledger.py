@@ -19,7 +19,7 @@ from mlbench.runs.records.record import Record, timestamp
 from mlbench.runs.records.store import read_records, record_path, save_record
 from mlbench.runs.runner import RunResult
 from mlbench.runs.tasks import Outputs, Task
-from mlbench.training.model_file import model_path
+from mlbench.training.model_format import model_path
 
 UNFINISHED = "It has not finished since its code, data or settings changed. Run it again."
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.writing import expand_home, json_sha256, write_file
-from mlbench.data.loading import expand_names, is_path, needs_fetching
+from mlbench.data.names import expand_names, is_path, needs_fetching
 from mlbench.data.readers.options import Reading
 from mlbench.runs.options.entry import DatasetEntry, PlannedDataset
 from mlbench.runs.records.places import (

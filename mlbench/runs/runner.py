@@ -3,7 +3,7 @@
 import re
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,7 +13,7 @@ from mlbench._utils.memory import exhausted
 from mlbench.data.dataset import Dataset
 from mlbench.data.schema import FeatureTable
 from mlbench.estimator.convergence import fit_summary
-from mlbench.estimator.params import plain_params
+from mlbench.estimator.introspection import plain_params
 from mlbench.metrics.probabilities import reliability
 from mlbench.metrics.registry import MODEL
 from mlbench.notes.catching import catching_notes
@@ -25,12 +25,10 @@ from mlbench.runs.records.method_files import files_of, watching_method
 from mlbench.runs.records.predictions import describe_rows, pack_predictions
 from mlbench.runs.records.record import Record
 from mlbench.runs.tasks import Task
-from mlbench.training.model import model_of
-from mlbench.training.model_file import pack_model
+from mlbench.training.model import model_of, pack_model
 from mlbench.training.protocol import Trained, train
-from mlbench.training.safeguards import safeguards_of, unrepeated_scores
-from mlbench.training.splits import outer_split
-from mlbench.training.testing import Tested, score
+from mlbench.training.splits import outer_split, safeguards_of
+from mlbench.training.testing import Tested, score, unrepeated_scores
 
 # An OSError quotes its path, which doubles the backslashes of Windows.
 _SEPARATOR = r"(?:/|\\\\?)"
@@ -89,8 +87,8 @@ def _train_and_test(
 
     with watching_method(task.method):
         trained = train(task.method, training, options, on_candidate)
-        tested = score(trained, test, options)
-        outcome = _outcome(trained, tested, data.label_names, task.folds is not None)
+        tested = score(trained, test, options, is_fold=task.folds is not None)
+        outcome = _outcome(trained, tested)
         unrepeated = unrepeated_scores(data, task.folds, tested)
 
     record = task.record(
@@ -111,24 +109,18 @@ def _train_and_test(
         model = pack_model(model_of(trained, data, provenance(record), runs))
     predictions = None
     if task.outputs.predictions:
-        predictions = _predictions_file(tested, test.features, data.label_names)
+        predictions = _predictions_file(tested, test.features)
     return RunResult(record, predictions, model), trained
 
 
-def _predictions_file(tested: Tested, table: FeatureTable, label_names: Sequence[str]) -> bytes:
+def _predictions_file(tested: Tested, table: FeatureTable) -> bytes:
     real_valued = {
         "scores": tested.output.scores,
         "probabilities": tested.probabilities,
         "label_weights": tested.label_weights,
     }
-    return pack_predictions(
-        tested.output.truth,
-        real_valued,
-        tested.predictions,
-        label_names,
-        describe_rows(table),
-        tested.output.mask,
-    )
+    labels = tested.output.labels
+    return pack_predictions(labels, real_valued, tested.predictions, describe_rows(table))
 
 
 def failed(task: Task, cause: BaseException | str, seconds: float | None = None) -> RunResult:
@@ -156,11 +148,9 @@ def _split_by(data: Dataset) -> list[str]:
     return [role for role, cells in columns.items() if cells is not None]
 
 
-def _outcome(
-    trained: Trained, tested: Tested, label_names: Sequence[str], is_fold: bool
-) -> dict[str, Any]:
+def _outcome(trained: Trained, tested: Tested) -> dict[str, Any]:
     """Return the record's keys that describe the fit and its scores."""
-    truth, mask, probabilities = tested.output.truth, tested.output.mask, tested.probabilities
+    labels, probabilities = tested.output.labels, tested.probabilities
     # The model's rule is listed only if it is no metric's.
     rules = {
         name: rule.to_json()
@@ -174,8 +164,8 @@ def _outcome(
         "thresholds": rules,
         "metrics": tested.metrics,
         "counts": tested.counts,
-        "labels": tested.label_counts(label_names, is_fold),
-        "reliability": {} if probabilities is None else reliability(truth, probabilities, mask),
+        "labels": tested.by_label,
+        "reliability": {} if probabilities is None else reliability(labels, probabilities),
         "train_seconds": round(trained.seconds, 3),
         "search_seconds": round(trained.seconds - trained.fit_seconds, 6),
         "fit_seconds": round(trained.fit_seconds, 6),

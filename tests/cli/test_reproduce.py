@@ -10,11 +10,11 @@ import pytest
 from PIL import Image
 
 from benchmarks import published
-from mlbench.analysis.gathering.conventions import dataset_families
+from mlbench.analysis.gathering.score_set import dataset_families
 from mlbench.analysis.scores import cells, why_incomplete
 from mlbench.analysis.verdicts.overview import Overview
 from mlbench.data.catalogue.registry import suites
-from mlbench.data.image_features import path_of, save_features
+from mlbench.data.storage import features_path, save_features
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.notes.training import edge_of_grid
 from mlbench.paper import data
@@ -73,7 +73,9 @@ def test_other_data_never_stands_under_the_papers_names():
 def test_figure_3_shows_the_photographs_of_the_rows_that_were_tagged(mlbench):
     X, Y = random_problem(40, 4, 6)
     Y[:, 0] = 1
-    save_features(path_of("corel5k:tiny"), [(X[:30], Y[:30]), (X[30:], Y[30:])], list("abcdef"), {})
+    save_features(
+        features_path("corel5k:tiny"), [(X[:30], Y[:30]), (X[30:], Y[30:])], list("abcdef"), {}
+    )
     Path("photos").mkdir()
     lines = ["image,tags,split"]
     for row, labels in enumerate(Y):

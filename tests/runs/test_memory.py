@@ -123,7 +123,7 @@ def test_a_run_past_the_machine_fails_alone(small_machine, capsys, in_process):
         assert peak() < 100 * MIB
     assert [each.status for each in results.records] == 5 * ["failed"] + ["ok"]
     assert "9.1 GiB of memory, and this machine has 100 MiB" in results.records[0].error
-    assert capsys.readouterr().err.count("Warning: big: A run on") == 1
+    assert capsys.readouterr().err.count("Note: big: A run on") == 1
 
 
 def test_a_refused_run_is_foretold_and_goes_ahead_once_it_fits(mlbench):

@@ -151,7 +151,7 @@ def test_a_kept_folder_never_passes_the_gate_for_changed_code(mlbench, method, f
     method.helper.write_text("ALPHA = 1e9\n")
     if flags:
         mlbench(*ONE_FIT, method(0), *flags)
-    assert "Left out 1 stale run" in mlbench("check", "--baseline=baseline", status=2).stdout
+    assert "Left out 1 stale run" in mlbench("check", "--baseline=baseline", status=2).stderr
 
 
 def test_a_record_from_a_clock_that_is_ahead_is_still_superseded(mlbench, method):

@@ -7,10 +7,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 
 from mlbench import LRML, Dataset, InputError, evaluate
-from mlbench.data.stratification import stratified_folds
+from mlbench.data.splits import stratified_folds
 from mlbench.methods.registry import METHODS
 from mlbench.methods.spec import parse_methods
-from mlbench.preprocessing.choice import choose_scaling
+from mlbench.preprocessing.scaling import choose_scaling
 from mlbench.runs import runner
 from mlbench.runs.options.entry import PlannedDataset
 from mlbench.runs.records import identity
@@ -18,8 +18,7 @@ from mlbench.runs.runner import perform
 from mlbench.runs.tasks import plan
 from mlbench.training.options import Options
 from mlbench.training.protocol import inner_folds, train
-from mlbench.training.search import output_of
-from mlbench.training.thresholds import choose_rules
+from mlbench.training.thresholds import choose_rules, output_of
 from tests.helpers import part_of, quicker, random_problem
 
 X, Y = random_problem(150, 10, 5)

@@ -12,7 +12,7 @@ from mlbench.runs.options.execution import Execution
 
 def open_backend(execution: Execution, runs: int, tell: Callable[[str], None]) -> Backend:
     """Start a backend for this many runs. A cluster calls `tell` while it waits for workers."""
-    limits = Limits(execution.seconds, execution.memory)
+    limits = Limits(execution.timeout, execution.max_memory)
     if execution.scheduler:
         return Cluster(execution.scheduler, limits, tell)
     if execution.in_process:

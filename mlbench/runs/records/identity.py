@@ -13,7 +13,7 @@ from mlbench._utils.files.writing import (
 )
 from mlbench.methods.spec import MethodSpec
 from mlbench.preprocessing import choice
-from mlbench.preprocessing.step import BY_TYPE
+from mlbench.preprocessing.steps import BY_TYPE
 from mlbench.training import protocol
 from mlbench.training.options import Options
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mlbench._utils.files.writing import expand_home, write_file
-from mlbench.data.cache import data_folder
+from mlbench.data.storage import data_folder
 
 _PRIVATE_NAME = re.compile(r"<([0-9a-f]{16})>/.*", re.DOTALL)
 

@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from mlbench._utils.errors import InputError, require_readable
 from mlbench._utils.files.npz import read_arrays
 from mlbench._utils.files.sources import Source
 from mlbench._utils.wording import option
+from mlbench.data.labels import Labels
 from mlbench.data.schema import FeatureTable
 from mlbench.metrics.probabilities import ProbabilityMetric
 from mlbench.metrics.registry import PRIMARY_METRIC, find_metric, rule_of
@@ -49,12 +50,10 @@ def describe_rows(table: FeatureTable) -> dict[str, Array]:
 
 
 def pack_predictions(
-    truth: Array,
+    labels: Labels,
     real: Mapping[str, Array | None],
     by_rule: Mapping[str, Array],
-    label_names: Sequence[str],
     rows: Mapping[str, Array],
-    mask: Array | None = None,
 ) -> bytes:
     """Return the content of a run's file of predictions.
 
@@ -62,16 +61,18 @@ def pack_predictions(
     predictions, and `rows` what `describe_rows` gave. To save room, a rule that predicts just as
     micro-F1's does is left out.
     """
-    arrays: dict[str, Any] = {"format_version": FORMAT_VERSION, "truth": truth.astype(np.uint8)}
+    arrays: dict[str, Any] = {"format_version": FORMAT_VERSION}
+    arrays["truth"] = labels.dense.astype(np.uint8)
     arrays |= {name: values for name, values in real.items() if values is not None}
-    if mask is not None:
-        arrays["mask"] = mask
+    if labels.mask is not None:
+        arrays["mask"] = labels.mask
     for rule, predictions in by_rule.items():
         if rule == PRIMARY_METRIC:
             arrays["predictions"] = predictions.astype(np.uint8)
         elif not np.array_equal(predictions, by_rule[PRIMARY_METRIC]):
             arrays[f"predictions.{rule}"] = predictions.astype(np.uint8)
-    arrays |= {"label_names": np.array(label_names), **rows}
+    names = labels.names or [str(label) for label in range(labels.shape[1])]
+    arrays |= {"label_names": np.array(names), **rows}
     stream = io.BytesIO()
     np.savez_compressed(stream, **arrays)
     return stream.getvalue()
@@ -94,7 +95,7 @@ def load_output(record: Record, metric: str) -> ScoredRows:
     weights = arrays["label_weights"] if "label_weights" in arrays else inverse_propensities(truth)
     if weights.shape != truth.shape[1:] or (mask is not None and mask.shape != truth.shape):
         raise InputError(f"{path}: its arrays do not fit its labels. Run it again.")
-    return ScoredRows(truth, output, mask, weights)
+    return ScoredRows(Labels.of(truth, mask), output, label_weights=weights)
 
 
 def load_truth(record: Record) -> Array:

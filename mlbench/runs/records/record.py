@@ -47,7 +47,7 @@ class Record:
     unfinished: bool = False
     warnings: list[Note] = field(default_factory=list)
     split_by: list[str] = field(default_factory=list)
-    safeguards: list[Any] = field(default_factory=list)
+    safeguards: list[Note] = field(default_factory=list)
     scale: str | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
     search: dict | None = None
@@ -75,13 +75,6 @@ class Record:
     supersedes: list[str] = field(default_factory=list)
     # The file that it was read from, which is not stored.
     path: Path | None = field(default=None, compare=False, repr=False)
-
-    def __post_init__(self) -> None:
-        for key in _NOTE_KEYS:  # until every note has a code
-            notes = [
-                n if isinstance(n, Note) else Note("uncoded", {}, n) for n in getattr(self, key)
-            ]
-            object.__setattr__(self, key, notes)
 
     @property
     def label(self) -> str:

@@ -13,7 +13,7 @@ from mlbench._utils.files.replacing import passed_over
 from mlbench._utils.files.sources import Source
 from mlbench._utils.files.writing import safe_file_name, write_file
 from mlbench.runs.records.record import Record
-from mlbench.training.model_file import stored_list
+from mlbench.training.model_format import stored_list
 
 # In place of a path, this word names the published runs, which ship with the package.
 REFERENCE = "reference"
