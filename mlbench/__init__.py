@@ -115,7 +115,7 @@ _HOME = {
     "MultiLabelClassifier": "estimator.base",
     "ProbabilityClassifier": "estimator.base",
     "SearchRange": "estimator.space",
-    "TakesMask": "estimator.masks",
+    "TakesMask": "estimator.base",
     "TrainingRows": "estimator.rows",
     "check": "api.check",
     "CheckResult": "api.check",
@@ -128,7 +128,7 @@ _HOME = {
     "evaluate": "metrics",
     "load_dataset": "data.loading",
     "Model": "training.model",
-    "load_model": "training.model_file",
+    "load_model": "training.model",
 }
 
 

@@ -100,7 +100,7 @@ def test_sparse_labels_are_described_and_refused_with_no_dense_copy(mlbench, kin
         refusal = mlbench(*command, status=1).stderr
         (found,) = json.loads(mlbench("datasets", "big", *flags, "--format=json").stdout)
         assert peak() < 5000 * 10_000 / 2
-    assert "5,000 rows and 10,000 labels would need at least 1.0 GiB" in refusal
+    assert "5,000 rows and 10,000 labels would need at least 839 MiB" in refusal
     assert "its limit is 200 MiB" in refusal
     assert (found["labels"], found["cardinality"], found["distinct"]) == (10_000, 2, 5000)
 
@@ -122,7 +122,7 @@ def test_a_run_past_the_machine_fails_alone(small_machine, capsys, in_process):
         results = run("prior", [big, "digits-few"], in_process=in_process, progress=False)
         assert peak() < 100 * MIB
     assert [each.status for each in results.records] == 5 * ["failed"] + ["ok"]
-    assert "9.1 GiB of memory, and this machine has 100 MiB" in results.records[0].error
+    assert "7.4 GiB of memory, and this machine has 100 MiB" in results.records[0].error
     assert capsys.readouterr().err.count("Note: big: A run on") == 1
 
 
@@ -200,8 +200,8 @@ def test_labels_are_made_dense_only_if_they_fit(small_machine):
     data = Dataset.from_arrays(X, Y)
     with pytest.raises(InputError, match="5,000 × 10,000 would need at least 191 MiB"):
         _ = data.Y_train
-    with pytest.raises(InputError, match="would need at least 381 MiB"):
-        Prior().fit(X, Y)
+    with pytest.raises(InputError, match="would need at least 143 MiB"):
+        Prior().fit(*two_labels_a_row(15_000, 10_000))
 
 
 def test_sparse_scores_are_ranked_only_if_they_fit(small_machine, mlbench):
@@ -224,7 +224,7 @@ def test_ulimit_is_heeded():
         ["sh", "-c", script, sys.executable], capture_output=True, text=True, env=one_thread
     )
     assert done.returncode == 1
-    assert "at least 9.1 GiB of memory, and ulimit allows 4.0 GiB" in done.stderr
+    assert "at least 7.4 GiB of memory, and ulimit allows 4.0 GiB" in done.stderr
 
 
 @pytest.mark.parametrize(

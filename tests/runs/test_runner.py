@@ -10,15 +10,15 @@ from mlbench import LRML, Dataset, InputError, evaluate
 from mlbench.data.splits import stratified_folds
 from mlbench.methods.registry import METHODS
 from mlbench.methods.spec import parse_methods
-from mlbench.preprocessing.scaling import choose_scaling
 from mlbench.runs import runner
 from mlbench.runs.options.entry import PlannedDataset
 from mlbench.runs.records import identity
 from mlbench.runs.runner import perform
 from mlbench.runs.tasks import plan
 from mlbench.training.options import Options
-from mlbench.training.protocol import inner_folds, train
+from mlbench.training.protocol import train
 from mlbench.training.thresholds import choose_rules, output_of
+from mlbench.training.tuning import Job
 from tests.helpers import part_of, quicker, random_problem
 
 X, Y = random_problem(150, 10, 5)
@@ -190,9 +190,8 @@ def test_the_papers_optimiser_sets_its_own_thresholds(rule):
     X, Y = random_problem(300, 20, 4)
     (spec,) = parse_methods([f"lrml:solver=sgd,thresholding={rule},C=3,theta=2,max_iter=3"])
     trained = train(spec, part_of(X, Y), Options(threshold="global"))
-    scaling = choose_scaling("auto", trained.training.features)
-    folds = inner_folds(spec, trained.training, scaling, Options())
-    outputs = [output_of(fold.trainer.fit({}), fold.X, fold.Y) for fold in folds]
+    folds = Job.of(spec, trained.training, Options()).inner_folds()
+    outputs = [output_of(fold.trainer.fit({}), fold.X, fold.labels) for fold in folds]
     assert (
         trained.rules["micro-f1"].to_json() == choose_rules("global", outputs)["micro-f1"].to_json()
     )

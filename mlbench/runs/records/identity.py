@@ -12,7 +12,7 @@ from mlbench._utils.files.writing import (
     source_sha256,
 )
 from mlbench.methods.spec import MethodSpec
-from mlbench.preprocessing import choice
+from mlbench.preprocessing import scaling
 from mlbench.preprocessing.steps import BY_TYPE
 from mlbench.training import protocol
 from mlbench.training.options import Options
@@ -53,7 +53,7 @@ def revisions(method: MethodSpec) -> dict[str, int]:
 
 def scaling_revisions(scale: str = BY_TYPE) -> dict[str, int]:
     """Return the further revision that a run depends on, once it has chosen this scaling."""
-    return {"scaling": choice.REVISION} if scale == BY_TYPE else {}
+    return {"scaling": scaling.REVISION} if scale == BY_TYPE else {}
 
 
 def our_code_hash() -> str:
