@@ -17,9 +17,10 @@ from scipy import sparse
 from mlbench import load_dataset
 from mlbench.analysis.verdicts.overview import Overview, typical_seconds
 from mlbench.data.statistics import describe
-from mlbench.paper.best_case import judged
 from mlbench.paper.leaderboard import TESTING, published_scores
-from mlbench.reports.tables.table import Cell, Number, Table, to_markdown
+from mlbench.paper.study import holm_verdicts
+from mlbench.reports.tables.base import Cell, Number, Table
+from mlbench.reports.tables.formats import to_markdown
 
 NEIGHBOURS = 5
 METRICS = ("micro-f1", "top-3")
@@ -66,7 +67,7 @@ def main() -> None:
         rows.append(
             [metric, time, Number(count), Number(overall.mean(), 4), Number(similar.mean(), 4)]
         )
-    for row, (_, verdict) in zip(rows, judged(gains), strict=True):
+    for row, (_, verdict) in zip(rows, holm_verdicts(gains), strict=True):
         row.append(verdict)
     header = ["metric", "time", "methods named", "regret, by all", "by the similar", "verdict"]
     click.echo(to_markdown(Table(header, rows)), nl=False)

@@ -1,21 +1,34 @@
 """Looking at where a method fails: by label, by row and by feature."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Annotated, Any, ClassVar, TypeAlias
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from mlbench._utils.errors import InputError, unknown_name
-from mlbench._utils.wording import listed, option
+from mlbench._utils.files.writing import distinct_file_names, expand_home
+from mlbench._utils.options import (
+    Many,
+    Name,
+    OptionsModel,
+    Some,
+    Switch,
+    as_list,
+    expected,
+    one_of,
+    whole_number,
+)
+from mlbench._utils.wording import dialect, listed, option
 from mlbench.analysis.gathering.naming import chosen_labels
+from mlbench.analysis.gathering.score_set import ScoreSet
 from mlbench.analysis.gathering.selection import POOLS
-from mlbench.analysis.gathering.sources import ScoreQuery, ScoreSet, load_scores
-from mlbench.analysis.inspection.labels import label_scores, reliability_by_method
+from mlbench.analysis.gathering.sources import ScoreQuery, load_scores
+from mlbench.analysis.inspection.labels import MEASURES, label_scores, reliability_by_method
 from mlbench.analysis.inspection.mistakes import (
     CONFUSION_COLUMNS,
     ROW_COLUMNS,
@@ -24,32 +37,72 @@ from mlbench.analysis.inspection.mistakes import (
 )
 from mlbench.analysis.inspection.weights import FEATURE_COLUMNS, mean_weights, strongest_features
 from mlbench.analysis.scores import cells, whole_cells
-from mlbench.api.arguments import (
-    as_choice,
-    as_inches,
-    as_integer,
-    as_list,
-    as_name,
-    as_names,
-    as_path,
-)
+from mlbench.api.printout import Printout
 from mlbench.api.results import Results, results_of
+from mlbench.api.saving import FigureOptions, PanelsStyle, save_figures
 from mlbench.api.tested_rows import RowFinder
 from mlbench.data.dataset import Dataset
+from mlbench.notes import reports as said
+from mlbench.notes.note import Note
+from mlbench.reports.figures.gallery import Drawing
 from mlbench.reports.figures.inspection import WIDTH, draw_f1_by_support, draw_reliability
-from mlbench.reports.tables import inspection as tables
-from mlbench.reports.tables.notebook import as_html, as_text
+from mlbench.reports.tables import inspection as tabulate
+from mlbench.reports.tables.base import Table
+from mlbench.reports.tables.formats import FILE_FORMATS, as_html, as_text
 from mlbench.reports.tables.shipped import shipped_scores, shipped_tables
-from mlbench.reports.tables.table import Table
-from mlbench.runs.records.record import Record
+from mlbench.runs.options import DEFAULT_RUNS
+from mlbench.runs.records.record import EXTERNAL, Record
 from mlbench.runs.records.store import is_model, read_records
-from mlbench.training.model import Model
-from mlbench.training.model_file import load_model, model_path
+from mlbench.training.model import Model, load_model
+from mlbench.training.model_format import model_path
+from mlbench.training.options import PROTOCOLS
 
 Inspected: TypeAlias = Results | Model | str | os.PathLike[str]
-KINDS = ("scores", "labels", "rows", "confusions", "features")
-_TOP = 10
+Trusted: TypeAlias = Iterable[type | str] | type | str
+TABLE_KINDS = ("scores", "labels", "rows", "confusions", "features")
+_TOP_ROWS = 10
 _TOP_FEATURES = 5
+# What a screen shows unless a table is asked for by name: so many labels of the best few methods.
+# Of more datasets than this, it has only a summary.
+_BRIEF_LABELS = 20
+_BRIEF_METHODS = 4
+_BRIEF_DATASETS = 3
+
+
+class InspectOptions(OptionsModel):
+    """Which runs and labels to look at. The docstring of `inspect` describes them."""
+
+    FLAGS: ClassVar[Mapping[str, str]] = {
+        **OptionsModel.FLAGS,
+        "labels": "label",
+        "tables": "table",
+    }
+
+    methods: Some[Name] = ()
+    datasets: Some[Name] = ()
+    labels: Some[Name] = ()
+    top: Annotated[int, whole_number(1)] | None = None
+    condition: Name | None = None
+    protocol: Annotated[str, one_of("protocol", (*PROTOCOLS, EXTERNAL))] | None = None
+    pool: Many[Annotated[str, one_of("thing to pool", POOLS)]] = ()
+
+    def query(self) -> ScoreQuery:
+        return ScoreQuery(
+            methods=self.methods,
+            datasets=self.datasets,
+            condition=self.condition,
+            protocol=self.protocol,
+            pool=("generated", *self.pool),  # nothing is ranked, so generated data does no harm
+        )
+
+
+class InspectPrintoutOptions(InspectOptions, FigureOptions):
+    """An inspection, with the tables and figures to make of it: the flags of `mlbench inspect`."""
+
+    tables: Some[Annotated[str, one_of("table", TABLE_KINDS)]] = ()
+    f1_plot: Switch = False
+    reliability_diagram: Switch = False
+    format: Annotated[str, one_of("format", ("table", "json", *FILE_FORMATS))] = "table"
 
 
 class Inspection:
@@ -89,31 +142,37 @@ class Inspection:
 
     def __init__(
         self,
-        score_set: ScoreSet,
-        labels: Sequence[str],
-        top: int | None,
-        open_model: Callable[[Record], Model | None],
-        row_finder: RowFinder | None = None,
+        results: Sequence[object],
+        options: InspectOptions,
+        trusted: Trusted = (),
+        in_memory: Sequence[Dataset] = (),
     ) -> None:
-        self._records, self._cells = score_set.records, whole_cells(score_set.records)
-        self._methods, self._top, self._open_model = score_set.methods, top, open_model
-        self._row_finder = row_finder or RowFinder((), ())
-        self.notes = list(score_set.notes)
-        every = label_scores(score_set.records)
-        self._every_label = set(every["label"])
-        scored = set(zip(every["dataset"], every["method"], strict=True))
-        lacking = [f"{m} on {d}" for d, m in self._cells if (d, m) not in scored]
-        remedy = f"Run them again with {option('force', True)}."
-        if every.empty:
-            cause = f"These runs were stored without their labels' scores. {remedy}"
-            raise InputError(cause if lacking else " ".join(["No run is whole.", *self.notes]))
-        self._chosen = chosen_labels(labels, every["label"])
-        every = every[every["label"].isin(self._chosen)] if self._chosen else every
-        self.labels = every.reset_index(drop=True)
-        self.scores = shipped_scores(score_set.records)
-        if lacking:
-            more = f" and {len(lacking) - 1} more" if len(lacking) > 1 else ""
-            self.notes.append(f"{lacking[0]}{more} were stored without labels' scores. {remedy}")
+        score_set = _load(results, options.query())
+        self.notes: list[Any] = list(score_set.notes)
+        self._records = score_set.records
+        self._methods = score_set.methods
+        self._cells = whole_cells(score_set.records)
+        self._top = options.top
+        self._trusted = trusted
+        self._given_models = {
+            results_of(given).records[0].path: given
+            for given in results
+            if isinstance(given, Model)
+        }
+        planned = [data for runs in results if isinstance(runs, Results) for data in runs._datasets]
+        self._row_finder = RowFinder(in_memory, planned)
+
+        labels = self._score_labels()
+        self._all_label_names = set(labels["label"])
+        self._chosen_labels = chosen_labels(options.labels, labels["label"])
+        if self._chosen_labels:
+            labels = labels[labels["label"].isin(self._chosen_labels)]
+        self.labels = labels.reset_index(drop=True)
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """The models' own scores."""
+        return shipped_scores(self._records)
 
     @cached_property
     def rows(self) -> pd.DataFrame:
@@ -121,7 +180,8 @@ class Inspection:
         found = {}
         for cell, mistakes in self._mistakes.items():
             ids, texts = self._row_finder.rows_of(mistakes.runs)
-            found[cell] = mistakes.worst_rows(self._top or _TOP, ids, texts, self._chosen)
+            top = self._top or _TOP_ROWS
+            found[cell] = mistakes.worst_rows(top, ids, texts, self._chosen_labels)
         self.notes += self._row_finder.notes
         return _stacked(found, ROW_COLUMNS)
 
@@ -129,14 +189,15 @@ class Inspection:
     def confusions(self) -> pd.DataFrame:
         """The labels most often confused."""
         found = {
-            c: m.confusions(self._top or _TOP, self._chosen) for c, m in self._mistakes.items()
+            cell: mistakes.confusions(self._top or _TOP_ROWS, self._chosen_labels)
+            for cell, mistakes in self._mistakes.items()
         }
         return _stacked(found, CONFUSION_COLUMNS)
 
     @cached_property
     def features(self) -> pd.DataFrame:
         """Each label's strongest features."""
-        return _stacked(self._strongest, FEATURE_COLUMNS)
+        return _stacked(self._strongest_features, FEATURE_COLUMNS)
 
     def to_frame(self) -> pd.DataFrame:
         """Return `labels`, which has what `mlbench inspect --format json` prints.
@@ -161,8 +222,8 @@ class Inspection:
         -------
         matplotlib.figure.Figure
         """
-        own = self.labels[self.labels["dataset"] == self._one(dataset)]
-        return draw_f1_by_support(own, as_inches(width, least=2.5))
+        labels = self.labels[self.labels["dataset"] == self._one_dataset(dataset)]
+        return draw_f1_by_support(labels, PanelsStyle.of(width=width).width or WIDTH)
 
     def reliability_diagram(self, dataset: str | None = None, width: float = WIDTH) -> Figure:
         """Draw how often a label is true, against the probability that it was given.
@@ -178,40 +239,141 @@ class Inspection:
         -------
         matplotlib.figure.Figure
         """
-        dataset = self._one(dataset)
+        dataset = self._one_dataset(dataset)
         bins = reliability_by_method([run for run in self._records if run.dataset == dataset])
-        return draw_reliability(dataset, bins, as_inches(width, least=2.5))
+        return draw_reliability(dataset, bins, PanelsStyle.of(width=width).width or WIDTH)
 
     def __repr__(self) -> str:
-        return as_text(inspection_tables(self))
+        return as_text(self._brief_tables())
 
     def _repr_html_(self) -> str:
-        return as_html(inspection_tables(self))
+        return as_html(self._brief_tables())
+
+    def _score_labels(self) -> pd.DataFrame:
+        """Score every label, and note the runs that stored too little for that."""
+        if not self._cells:
+            raise InputError(" ".join(["No run is whole.", *self.notes]))
+        labels = label_scores(self._records)
+        scored = set(zip(labels["dataset"], labels["method"], strict=True))
+        lacking = [
+            f"{method} on {dataset}"
+            for dataset, method in self._cells
+            if (dataset, method) not in scored
+        ]
+        if labels.empty:
+            raise InputError(said.no_scores_by_label(lacking))
+        if lacking:
+            self.notes.append(said.no_scores_by_label(lacking))
+        return labels
 
     @cached_property
-    def _strongest(self) -> dict[tuple[str, str], pd.DataFrame]:
-        """Each linear model's strongest features."""
+    def _mistakes(self) -> dict[tuple[str, str], Mistakes]:
+        """The mistakes of each dataset and method whose predictions were stored."""
+        found = {cell: mistakes_of(runs) for cell, runs in self._cells.items()}
+        return {cell: mistakes for cell, mistakes in found.items() if mistakes}
+
+    @cached_property
+    def _strongest_features(self) -> dict[tuple[str, str], pd.DataFrame]:
+        """Those of each dataset and method whose linear models were saved."""
         found = {}
         for (dataset, method), runs in self._cells.items():
-            # The folds of `train` all lie in one model.
-            weights = mean_weights(map(self._open_model, {run.path: run for run in runs}.values()))
+            # The folds of `train` all lie in one model's file.
+            files = dict.fromkeys(run.path for run in runs)
+            weights = mean_weights(map(self._open_model, files))
             if weights is not None:
                 labels = self.labels["label"][self.labels["dataset"] == dataset].unique().tolist()
                 top = self._top or _TOP_FEATURES
                 found[dataset, method] = strongest_features(weights, top, labels)
         return found
 
-    @cached_property
-    def _mistakes(self) -> dict[tuple[str, str], Mistakes]:
-        return {cell: found for cell, runs in self._cells.items() if (found := mistakes_of(runs))}
+    def _open_model(self, record_file: Path | None) -> Model | None:
+        if record_file in self._given_models:
+            return self._given_models[record_file]
+        if record_file is None or not is_model(model_path(record_file)):
+            return None
+        try:
+            return load_model(model_path(record_file), trusted=self._trusted)
+        except InputError as error:
+            self.notes.append(said.model_not_opened(str(error)))
+            return None
 
-    def _one(self, dataset: str | None) -> str:
-        names = self.labels["dataset"].unique().tolist()
+    @property
+    def _datasets(self) -> list[str]:
+        return self.labels["dataset"].unique().tolist()
+
+    def _one_dataset(self, dataset: str | None) -> str:
+        names = self._datasets
         if dataset is None and len(names) > 1:
             raise InputError(f"There are runs on {listed(names)}. Choose one with dataset=.")
         if dataset is not None and dataset not in names:
             raise unknown_name("dataset", str(dataset), names)
         return dataset or names[0]
+
+    def _whole_tables(self, kinds: Collection[str]) -> list[Table]:
+        """Make the tables of these kinds, for every dataset and method."""
+        tables = []
+        if "scores" in kinds:
+            tables += shipped_tables(self._records)
+        if "labels" in kinds:
+            tables += tabulate.label_tables(self.labels, self._methods, self._top)
+        if "rows" in kinds:
+            tables += tabulate.row_tables(self.rows)
+        if "confusions" in kinds:
+            tables += tabulate.confusion_tables(self.confusions)
+        if "features" in kinds:
+            tables += tabulate.feature_tables(self.features)
+        *others, last = tables or [Table([], [])]
+        return [*others, replace(last, notes=self._notes_on(kinds))]
+
+    def _brief_tables(self) -> list[Table]:
+        """Make what fits a screen: a summary of many datasets, or a few datasets' worst labels."""
+        if dialect() == "python":
+            everything = "The attributes, such as .labels, have everything."
+        else:
+            everything = f"{option('table', 'labels')}, or any other table's name, shows it whole."
+        if len(self._datasets) > _BRIEF_DATASETS:
+            narrowing = f"To look into a dataset, give {option('dataset', keyword='datasets')}."
+            summary = tabulate.datasets_table(self.labels)
+            return [replace(summary, text=[f"{narrowing} {everything}"], notes=self.notes)]
+
+        tables = shipped_tables([run for run in self._records if run.dataset in self._datasets])
+        top, is_cut = self._top or _BRIEF_LABELS, False
+        for _, labels in self.labels.groupby("dataset", sort=False):
+            tables += self._brief_tables_of_dataset(labels, top)
+            is_cut |= labels["method"].nunique() > _BRIEF_METHODS or labels["label"].nunique() > top
+        text = [everything] if is_cut else []
+        return [*tables, Table([], [], text=text, notes=self._notes_on(TABLE_KINDS))]
+
+    def _brief_tables_of_dataset(self, labels: pd.DataFrame, top: int) -> list[Table]:
+        dataset, methods = labels["dataset"].iloc[0], tabulate.best_methods(labels)
+        best = methods[:_BRIEF_METHODS]
+
+        def of_the_best(frame: pd.DataFrame) -> pd.DataFrame:
+            return frame[(frame["dataset"] == dataset) & frame["method"].isin(best)]
+
+        if len(methods) <= _BRIEF_METHODS:
+            (table,) = tabulate.label_tables(labels, self._methods, top, MEASURES)
+        else:
+            (table,) = tabulate.label_tables(of_the_best(labels), best, top, ["f1"])
+            chosen = f"The methods are the best {len(best)} of {len(methods)}, by their mean F1."
+            table = replace(table, text=[*table.text, chosen])
+        features = of_the_best(self.features)
+        of_shown_labels = features[features["label"].isin([row[0] for row in table.rows])]
+        return [
+            table,
+            *tabulate.row_tables(of_the_best(self.rows)),
+            *tabulate.confusion_tables(of_the_best(self.confusions)),
+            *tabulate.feature_tables(of_shown_labels),
+        ]
+
+    def _notes_on(self, kinds: Collection[str]) -> list[Note]:
+        """Say what tables of these kinds lack, and what was left out."""
+        notes = []
+        if ("rows" in kinds or "confusions" in kinds) and not self._mistakes:
+            notes.append(said.rows_need_predictions())
+        if "features" in kinds and not self._strongest_features:
+            notes.append(said.features_need_linear_model())
+        return [*notes, *self.notes]
 
 
 def inspect(
@@ -224,7 +386,7 @@ def inspect(
     condition: str | None = None,
     protocol: str | None = None,
     pool: str | Sequence[str] = (),
-    trusted: Iterable[type | str] | type | str = (),
+    trusted: Trusted = (),
 ) -> Inspection:
     """Show where methods fail, label by label and row by row, as `mlbench inspect` does.
 
@@ -243,7 +405,7 @@ def inspect(
         The labels to look at, with the rows in which they are wrong. By default, all.
     top : int, default=None
         How many labels to display, and how many rows, confusions and features to list. By default
-        that is every label, 10 rows, 10 confusions, and 5 features for and 5 against each label.
+        that is 20 labels, 10 rows, 10 confusions, and 5 features for and 5 against each label.
     condition : str, default=None
         The runs to take, as in `"hide-labels=0.5"`. By default, those with unaltered rows.
     protocol : str, default=None
@@ -274,104 +436,96 @@ def inspect(
     chosen = as_list(datasets)
     in_memory = [data for data in chosen if isinstance(data, Dataset)]
     names = [data.name if isinstance(data, Dataset) else data for data in chosen]
-    query = ScoreQuery(
-        methods=as_names("methods", methods),
-        datasets=as_names("datasets", None if datasets is None else names),
-        condition=None if condition is None else as_name("condition", condition),
-        protocol=None if protocol is None else as_name("protocol", protocol),
-        pool=("generated", *(as_choice("pool", each, POOLS) for each in as_list(pool))),
-    )
+    options = InspectOptions.among(locals() | {"datasets": None if datasets is None else names})
     given = list(results) if isinstance(results, list | tuple) else [results]
-    models = {results_of(each).records[0].path: each for each in given if isinstance(each, Model)}
-    sources, notes = _sources(given)
+    return Inspection(given, options, trusted, in_memory)
+
+
+def inspection_printout(
+    paths: Sequence[Path], options: InspectPrintoutOptions, trusted: Trusted
+) -> Printout:
+    """Inspect some folders or models for the command, and save any figures."""
+    holds_one_table = options.format in ("json", "csv")
+    if holds_one_table and len(set(options.tables)) > 1:
+        raise InputError(f"{options.format.upper()} holds one table. Give one {option('table')}.")
+    paths = paths or [DEFAULT_RUNS]
+    found = Inspection(paths, options, trusted)
+
+    as_json: Any = None
+    if holds_one_table:
+        kind = options.tables[0] if options.tables else "labels"
+        frame = getattr(found, kind)
+        if kind == "labels" and options.top:
+            frame = frame.groupby(["dataset", "method"]).head(options.top)
+        if options.format == "json":
+            table, as_json = Table([], []), frame.to_dict("records")
+        else:
+            table = tabulate.as_rectangle(frame, found._all_label_names)
+        tables = [replace(table, notes=found._notes_on([kind]))]
+    elif options.format == "table" and not options.tables:
+        tables = found._brief_tables()
+    else:
+        tables = found._whole_tables(options.tables or TABLE_KINDS)
+
+    folder = options.figure_folder(paths[0])
+    files = save_figures(_drawings(found, options), folder, options.figure_format)
+    return Printout(tables, as_json, notes=[], files=files)
+
+
+def _drawings(found: Inspection, options: InspectPrintoutOptions) -> list[Drawing]:
+    plots = {"f1": found.f1_plot, "reliability": found.reliability_diagram}
+    is_named = {"f1": options.f1_plot, "reliability": options.reliability_diagram}
+    wants_any = options.wants_figures and not any(is_named.values())
+    drawings = []
+    for dataset, stem in zip(found._datasets, distinct_file_names(found._datasets), strict=True):
+        for plot, draw in plots.items():
+            if is_named[plot] or wants_any:
+                # A plot that was asked for by name must be drawn. Otherwise either will do.
+                kind = plot if is_named[plot] else "any"
+                in_width = partial(draw, dataset, options.figure_width or WIDTH)
+                drawings.append(Drawing(kind, f"{plot}-{stem}", dataset, in_width))
+    return drawings
+
+
+def _load(results: Iterable[object], query: ScoreQuery) -> ScoreSet:
+    """Read the runs that the query chooses from results, models and paths."""
+    sources: list[Path | Record] = []
+    singled_out: list[Record] = []
+    for given in results:
+        if isinstance(given, Results):
+            sources += given.records
+        elif isinstance(given, Model):
+            singled_out += results_of(given).records
+        elif not isinstance(given, str | os.PathLike) or not given or "\0" in str(given):
+            raise expected("Results, a Model, or the path of either", given)
+        else:
+            path = Path(expand_home(os.fspath(given)))
+            if path.suffix in (".json", ".model") and path.is_file():
+                singled_out += read_records(path)
+            else:
+                sources.append(path)
+
+    # A fold that is given without the others stands alone, and is not left out as incomplete.
+    notes = []
+    for (dataset, method), runs in cells(singled_out).items():
+        folds = runs[0].folds or 0
+        if len(runs) < folds:
+            notes.append(said.some_folds_only(method, dataset, len(runs), folds))
+            runs = [replace(run, folds=None) for run in runs]
+        sources += runs
+
     score_set = load_scores(sources, query)
-    score_set.notes.extend(notes)
     if score_set.imported:
         raise InputError(
             f"{score_set.imported[0].source}: a score table says nothing of labels. Give a folder "
             "of runs, or a model."
         )
-
-    def open_model(run: Record) -> Model | None:
-        if run.path in models:
-            return models[run.path]
-        if run.path is None or not is_model(path := model_path(run.path)):
-            return None
-        try:
-            return load_model(path, trusted=trusted)
-        except InputError as error:
-            found.notes.append(f"Left out the features of {error}")
-            return None
-
-    most = None if top is None else as_integer("top", top, 1, 10**9)
-    planned = [data for runs in given if isinstance(runs, Results) for data in runs._datasets]
-    row_finder = RowFinder(in_memory, planned)
-    found = Inspection(score_set, as_names("labels", labels), most, open_model, row_finder)
-    return found
-
-
-def _sources(given: Iterable[object]) -> tuple[list[Path | Record], list[str]]:
-    """Return the folders and the runs. A fold that is given without the others stands alone."""
-    sources: list[Path | Record] = []
-    singled_out: list[Record] = []
-    for each in given:
-        if isinstance(each, Results):
-            sources += each.records
-        elif isinstance(each, Model):
-            singled_out += results_of(each).records
-        else:
-            path = as_path("results", each, "Results, a Model, or the path of either")
-            if path.suffix in (".json", ".model") and path.is_file():
-                singled_out += read_records(path)
-            else:
-                sources.append(path)
-    notes = []
-    for (dataset, method), runs in cells(singled_out).items():
-        folds = runs[0].folds or 0
-        if is_partial := len(runs) < folds:
-            notes.append(f"These are {len(runs)} of the {folds} folds of {method} on {dataset}.")
-        sources += (replace(run, folds=None) if is_partial else run for run in runs)
-    return sources, notes
-
-
-def inspection_tables(found: Inspection, kinds: Collection[str] = ()) -> list[Table]:
-    """Make the tables of these kinds, or of all, with the notes after the last."""
-    makers: dict[str, Callable[[], list[Table]]] = {
-        "scores": lambda: shipped_tables(found.scores),
-        "labels": lambda: tables.label_tables(found.labels, found._methods, found._top),
-        "rows": lambda: tables.row_tables(found.rows),
-        "confusions": lambda: tables.confusion_tables(found.confusions),
-        "features": lambda: tables.feature_tables(found.features),
-    }
-    made = [table for kind in KINDS if kind in (kinds or KINDS) for table in makers[kind]()]
-    notes = list(inspection_notes(found, kinds or KINDS))
-    *others, last = made or [Table([], [])]
-    gap = [""] if last.notes and notes else []
-    return [*others, replace(last, notes=[*last.notes, *gap, *notes])]
-
-
-def data_table(found: Inspection, kind: str) -> tuple[Table, list[dict[str, Any]]]:
-    """Return one kind of table as CSV has it, and as JSON does."""
-    frame = getattr(found, kind)
-    if kind == "labels" and found._top:
-        frame = frame.groupby(["dataset", "method"]).head(found._top)
-    return tables.as_rectangle(frame, found._every_label), frame.to_dict("records")
-
-
-def inspection_notes(found: Inspection, kinds: Collection[str]) -> Iterator[str]:
-    """Say what tables of these kinds lack, and what was left out."""
-    if {"rows", "confusions"} & set(kinds) and not found._mistakes:
-        yield f"The worst rows and confusions need a run with {option('save-predictions', True)}."
-    if "features" in kinds and not found._strongest:
-        yield (
-            "The strongest features need a saved linear model, such as that of ml-fro from a run "
-            f"with {option('save-models', True)}."
-        )
-    yield from found.notes
+    return replace(score_set, notes=[*score_set.notes, *notes])
 
 
 def _stacked(frames: dict[tuple[str, str], pd.DataFrame], columns: Sequence[str]) -> pd.DataFrame:
-    rows: list[tuple[Any, ...]] = [
-        (*cell, *row) for cell, frame in frames.items() for row in frame.itertuples(index=False)
-    ]
+    """Join each dataset's and method's frame into one, which starts with those two columns."""
+    rows: list[tuple[Any, ...]] = []
+    for (dataset, method), frame in frames.items():
+        rows += [(dataset, method, *row) for row in frame.itertuples(index=False)]
     return pd.DataFrame(rows, columns=["dataset", "method", *columns])

@@ -9,18 +9,17 @@ import numpy as np
 
 from mlbench._utils.arrays import Array
 from mlbench._utils.errors import InputError
-from mlbench._utils.wording import dialect
 from mlbench.api.external import read_truth_again
-from mlbench.data.dataset import Dataset, all_rows
+from mlbench.data.dataset import Dataset
 from mlbench.data.schema import FeatureTable
+from mlbench.notes.note import Note
+from mlbench.notes.reports import rows_data_changed, rows_data_mismatch, rows_data_not_found
+from mlbench.runs.locations import find_entry
 from mlbench.runs.options.entry import DatasetEntry, PlannedDataset
-from mlbench.runs.records.locations import find_entry
 from mlbench.runs.records.predictions import load_rows, load_truth
 from mlbench.runs.records.record import EXTERNAL, Record
 
 EXCERPT_LENGTH = 300
-_ABSENT = "cannot be found from here"
-_CHANGED = "has changed since the run"
 
 
 class DescribedRows(NamedTuple):
@@ -30,8 +29,11 @@ class DescribedRows(NamedTuple):
     texts: list[str]
 
 
-class _NotAtHandError(Exception):
-    """The data that a run saw cannot be had. The message completes "its data ..."."""
+class _DataUnavailableError(Exception):
+    """The data that a run saw cannot be had, for the reason that the note gives."""
+
+    def __init__(self, note: Note) -> None:
+        self.note = note
 
 
 class RowFinder:
@@ -46,7 +48,7 @@ class RowFinder:
 
     Attributes
     ----------
-    notes : list of str
+    notes : list of Note
         Why some dataset's rows have only their numbers.
     """
 
@@ -55,7 +57,7 @@ class RowFinder:
         self._held = [*in_memory, *(source for source in sources if isinstance(source, Dataset))]
         self._planned = planned
         self._loaded: dict[tuple[str, str], Dataset] = {}
-        self.notes: list[str] = []
+        self.notes: list[Note] = []
 
     def rows_of(self, runs: Sequence[Record]) -> DescribedRows:
         """Return the test rows of these runs, one run after another."""
@@ -82,8 +84,9 @@ class RowFinder:
                 table = _evaluated_rows(run)
             else:
                 table = _tested_rows(self._data_of(run), run, np.array(stored) - 1, truth)
-        except _NotAtHandError as cause:
-            self._explain(run, str(cause))
+        except _DataUnavailableError as error:
+            if error.note not in self.notes:
+                self.notes.append(error.note)
             return DescribedRows(numbers, no_texts)
         ids = numbers if table.ids is None else list(map(str, table.ids.tolist()))
         return DescribedRows(ids, no_texts if table.texts is None else _excerpts(table.texts))
@@ -94,7 +97,8 @@ class RowFinder:
         if key in self._loaded:
             return self._loaded[key]
         entries = [DatasetEntry(data) for data in self._held if data.name == run.dataset]
-        if located := find_entry(run, planned=self._planned):
+        located = find_entry(run, planned=self._planned)
+        if located:
             entries.append(located)
         for entry in entries:
             try:
@@ -102,27 +106,22 @@ class RowFinder:
             except InputError:
                 continue
             if data.content_hash == run.dataset_hash:
-                self._loaded = {key: data}
+                self._loaded = {key: data}  # runs come dataset by dataset, so one is enough
                 return data
-        raise _NotAtHandError(_CHANGED if entries else _ABSENT)
-
-    def _explain(self, run: Record, cause: str) -> None:
-        note = f"The rows of {run.dataset} are only numbered, since its data {cause}."
-        if cause == _ABSENT and dialect() == "python" and run.protocol != EXTERNAL:
-            note += " For their identifiers and texts, give the Dataset as datasets=."
-        if note not in self.notes:
-            self.notes.append(note)
+        if entries:
+            raise _DataUnavailableError(rows_data_changed(run.dataset))
+        raise _DataUnavailableError(rows_data_not_found(run.dataset, can_be_given=True))
 
 
 def _tested_rows(data: Dataset, run: Record, positions: Array, truth: Array) -> FeatureTable:
     """Return the rows at these positions, which are among the test rows unless it is a fold."""
-    table, labels = all_rows(data)
+    table, labels = data.all_features, data.all_labels
     if run.fold is None:
         positions = positions + len(table) - len(data.tables[-1])
     # Showing another row's text would be worse than showing none.
     in_range = ((positions >= 0) & (positions < len(table))).all()
-    if not (in_range and np.array_equal(labels[positions] != 0, truth)):
-        raise _NotAtHandError("does not match the stored predictions")
+    if not (in_range and np.array_equal(labels.take(positions).dense, truth)):
+        raise _DataUnavailableError(rows_data_mismatch(run.dataset))
     return table.take(positions)
 
 
@@ -132,11 +131,11 @@ def _evaluated_rows(run: Record) -> FeatureTable:
         with redirect_stderr(io.StringIO()):  # `evaluate` has told the reader's notes already
             truth = read_truth_again(run)
     except InputError:
-        raise _NotAtHandError(_CHANGED) from None
+        raise _DataUnavailableError(rows_data_changed(run.dataset)) from None
     if truth is None:
-        raise _NotAtHandError(_ABSENT)
+        raise _DataUnavailableError(rows_data_not_found(run.dataset, can_be_given=False))
     if truth.content_hash != run.dataset_hash:
-        raise _NotAtHandError(_CHANGED)
+        raise _DataUnavailableError(rows_data_changed(run.dataset))
     return truth.table()
 
 

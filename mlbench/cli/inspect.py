@@ -1,16 +1,16 @@
 """mlbench inspect"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from mlbench._utils.errors import InputError
-from mlbench.cli.drawing import Figures, figure_options
+from mlbench.cli.compare import show_printout
 from mlbench.cli.options import (
-    DEFAULT_RUNS,
-    Choice,
+    PATH,
     choosing_options,
     condition_option,
+    figure_flags,
     format_option,
     protocol_option,
     trust_option,
@@ -18,27 +18,28 @@ from mlbench.cli.options import (
 
 
 @click.command()
-@click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[DIR|MODEL]...")
+@click.argument("paths", nargs=-1, type=PATH, metavar="[DIR|MODEL]...")
 @choosing_options
 @condition_option
 @click.option("--label", "labels", metavar="NAME", multiple=True, help="Only these. Repeats.")
 @click.option(
     "--table",
-    "kinds",
-    type=Choice(["scores", "labels", "rows", "confusions", "features"]),
+    "tables",
+    metavar="[scores|labels|rows|confusions|features]",
     multiple=True,
-    help="Which tables to print. Repeats.  [default: all; in JSON and CSV, labels]",
+    help="Which tables to print in full. Repeats.  [default: all, in brief; in JSON and CSV, "
+    "labels]",
 )
 @click.option(
     "--top",
-    type=click.IntRange(1),
     metavar="N",
-    help="How long each list is.  [default: every label, 10 rows and confusions, 5 features]",
+    help="How long each list is.  [default: 10 rows and confusions, 5 features, and every label; "
+    "in brief, 20 labels]",
 )
 @protocol_option
 @click.option(
     "--pool",
-    type=Choice(["protocols", "content"]),
+    metavar="[protocols|content]",
     multiple=True,
     help="Mix several protocols and their options, or versions of a dataset. Repeats.",
 )
@@ -47,74 +48,17 @@ from mlbench.cli.options import (
 @click.option(
     "--reliability-diagram", is_flag=True, help="Draw how often each probability comes true."
 )
-@figure_options("[default: 5]")
+@figure_flags("[default: 5]")
 @format_option
 def inspect(
-    paths: tuple[Path, ...],
-    methods: tuple[str, ...],
-    datasets: tuple[str, ...],
-    condition: str | None,
-    labels: tuple[str, ...],
-    kinds: tuple[str, ...],
-    top: int | None,
-    protocol: str | None,
-    pool: tuple[str, ...],
-    trusted: tuple[str, ...],
-    f1_plot: bool,
-    reliability_diagram: bool,
-    figures: Figures,
-    output_format: str,
+    paths: tuple[Path, ...], trusted: tuple[str, ...], output_format: str, **flags: Any
 ) -> None:
     """Show where methods fail: each label's scores, worst first.
 
     Stored predictions also give the worst rows and the labels most often confused, and a saved
     linear model each label's strongest features. The default DIR is results/runs.
     """
-    from functools import partial
+    from mlbench.api.inspect import InspectPrintoutOptions, inspection_printout
 
-    from mlbench._utils.files.writing import distinct_file_names
-    from mlbench.api import inspect as api
-    from mlbench.api.progress import tell
-    from mlbench.cli.output import show
-    from mlbench.reports.figures.gallery import Drawing
-
-    is_data = output_format in ("json", "csv")
-    if is_data and len(set(kinds)) > 1:
-        raise InputError(f"{output_format.upper()} holds one table. Give one --table.")
-    paths = paths or (DEFAULT_RUNS,)
-    found = api.inspect(
-        paths,
-        methods=methods or None,
-        datasets=datasets or None,
-        labels=labels or None,
-        top=top,
-        condition=condition,
-        protocol=protocol,
-        pool=pool,
-        trusted=trusted,
-    )
-    if is_data:
-        kind = (*kinds, "labels")[0]
-        table, as_json = api.data_table(found, kind)
-        show([table], as_json, output_format)
-        for note in api.inspection_notes(found, [kind]):
-            tell(note)
-    else:
-        show(api.inspection_tables(found, kinds), None, output_format)
-
-    plots = {
-        "f1": (f1_plot, found.f1_plot),
-        "reliability": (reliability_diagram, found.reliability_diagram),
-    }
-    draws_all = figures.are_wanted and not (f1_plot or reliability_diagram)
-    names = found.labels["dataset"].unique().tolist()
-    drawings = []
-    for dataset, stem in zip(names, distinct_file_names(names), strict=True):
-        for plot, (wanted, draw) in plots.items():
-            if wanted or draws_all:
-                # A plot that was asked for by name must be drawn. Otherwise either will do.
-                needed = plot if wanted else "any"
-                in_width = partial(draw, dataset, figures.figure_width or api.WIDTH)
-                drawings.append(Drawing(needed, f"{plot}-{stem}", dataset, in_width))
-    for path in figures.save(drawings, paths[0]):
-        click.echo(f"Wrote {path}", err=output_format != "table")
+    options = InspectPrintoutOptions.from_flags(flags | {"format": output_format})
+    show_printout(inspection_printout(paths, options, trusted), output_format)

@@ -10,8 +10,13 @@ from hypothesis.extra.numpy import arrays
 from scipy import stats
 
 import mlbench
-from mlbench.analysis.stats.friedman import friedman, iman_davenport, rank
-from mlbench.analysis.stats.posthoc import critical_difference, datasets_needed
+from mlbench.analysis.stats.significance import (
+    critical_difference,
+    datasets_needed,
+    friedman,
+    iman_davenport,
+    rank,
+)
 from mlbench.reports.sentences import conclusion
 from tests.helpers import agreeing_table, compare
 
@@ -24,7 +29,7 @@ def test_ten_datasets_that_agree():
     assert (result.iman_davenport.statistic, result.iman_davenport.p) == (math.inf, 0)
     assert result.critical_difference == pytest.approx(1.3822, abs=1e-4)
     assert conclusion(result) == (
-        "A is significantly better than C and D; it is not significantly different from B."
+        "A is significantly better than C and D. It is not significantly different from B."
     )
 
 
@@ -104,8 +109,10 @@ def test_a_missing_cell_is_named(missing, statistic, rank_of_b):
     result = compare(table, "auc", control="A", missing=missing)
     assert result.friedman.statistic == pytest.approx(statistic)
     assert result.ranks.get("B") == rank_of_b
-    cause = "failed" if missing == "rank-last" else "has no score"
-    assert result.notes[0].startswith(f"B {cause} on d3")
+    codes = {"rank-last": "ranked-last", "drop-method": "method-not-ranked"}
+    (note,) = result.notes
+    assert note.code == codes.get(missing, "dataset-not-ranked")
+    assert (note.fields["methods"], note.fields["datasets"]) == (["B"], ["d3"])
 
 
 def test_the_control_is_lrml_or_else_not_picked_by_its_results():
@@ -121,7 +128,8 @@ def test_other_features_of_the_same_examples_count_once():
     table.loc["corel5k", "A"] = float("nan")
     result = mlbench.compare(table, "auc")
     assert (result.datasets, len(result.ranks)) == (["corel5k-mulan", "a:b", "c"], 4)
-    assert "same examples, so only corel5k-mulan is ranked" in result.notes[0]
+    note = result.notes[0]
+    assert (note.code, note.fields["kept"]) == ("same-examples", "corel5k-mulan")
 
 
 def test_a_users_catalogue_can_name_a_family():

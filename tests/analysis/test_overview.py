@@ -9,7 +9,9 @@ from scipy import stats
 from mlbench.analysis.gathering.sources import ScoreQuery, load_scores
 from mlbench.analysis.verdicts.kinds import family_of, training_rows
 from mlbench.analysis.verdicts.overview import Overview, unbeaten
-from mlbench.reports.overview import draw_front, draw_ranks, evidence, recommendation
+from mlbench.reports.figures.intervals import draw_ranks
+from mlbench.reports.figures.time_plot import draw_front
+from mlbench.reports.sentences import evidence, recommendation
 from tests.helpers import agreeing_table, compare, make_record, noisy_table
 
 
@@ -48,10 +50,7 @@ def test_the_front_is_what_nothing_dominates(points):
 @pytest.mark.parametrize(
     ("seconds", "ending"),
     [
-        (
-            (8, 1, 1, 1),
-            "; or B, which is 8 times as quick, and whose auc is 0.1000 worse on average.",
-        ),
+        ((8, 1, 1, 1), ". B is 8 times as quick, and its auc is 0.1000 worse on average."),
         ((2, 1, 1, 1), "."),
         ((9, 9, 1, 1), "."),
     ],
@@ -112,12 +111,12 @@ def test_of_several_columns_of_times_the_whole_time_counts(order):
     assert load_scores([table], ScoreQuery()).seconds.to_numpy().tolist() == [[8, 9]]
 
 
-def test_of_columns_that_are_all_parts_of_the_time_the_last_counts_with_a_note():
+def test_of_columns_that_are_all_parts_of_the_time_none_counts():
     times = {"fit_time": [1, 2], "cpu_time": [8, 9]}
     table = pd.DataFrame({"dataset": "d", "method": ["A", "B"], "auc": 0.5, **times})
     found = load_scores([table], ScoreQuery())
-    assert found.seconds.to_numpy().tolist() == [[8, 9]]
-    assert "the last, 'cpu_time', is taken" in " ".join(found.notes)
+    assert found.seconds.isna().all(axis=None)
+    assert [note.code for note in found.notes] == ["table-times-ambiguous"]
 
 
 def test_each_table_may_name_its_time_in_its_own_way():

@@ -9,9 +9,9 @@ from hypothesis.extra.numpy import arrays
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from mlbench.analysis.stats.bayesian import bayesian_signed_rank
-from mlbench.analysis.stats.bootstrap import Units, paired_interval
-from mlbench.analysis.stats.posthoc import holm, wilcoxon
+from mlbench.analysis.stats.intervals import Units, bootstrap_margin, resample
+from mlbench.analysis.stats.significance import bayesian_signed_rank, holm, wilcoxon
+from mlbench.data.labels import Labels
 from mlbench.metrics.evaluation import evaluate
 from mlbench.metrics.registry import ALL_METRICS, TRAIN_HAMMING_LOSS, rule_of
 from mlbench.metrics.resampling import of_rows
@@ -116,7 +116,9 @@ def test_a_resampled_metric_is_that_of_the_drawn_rows(name, share_known):
     drawn = truth[rows], scores[rows], scores[rows] > 0.5
     expected = evaluate(*drawn, metrics=name, mask=known[rows], Y_train=truth)[name]
     output, mask = scores > 0.5 if rule_of(name) else scores, None if known.all() else known
-    tested = ScoredRows(truth & known, output, mask, inverse_propensities(truth))
+    tested = ScoredRows(
+        Labels.of(truth & known, mask), output, label_weights=inverse_propensities(truth)
+    )
     assert of_rows(name, tested)(rows) == pytest.approx(expected, nan_ok=True)
 
 
@@ -127,12 +129,11 @@ def test_the_interval_is_paired_and_matches_the_normal_one():
     def mean_of(values):
         return lambda draws: np.mean([fold[rows] for fold, rows in zip(values, draws, strict=True)])
 
-    found = paired_interval(mean_of(shared + gaps), mean_of(shared), [Units(500)] * 2, 0.05, 3000)
-    margin = 1.96 * gaps.std() / np.sqrt(1000)
-    assert found.difference == pytest.approx(gaps.mean())
-    assert (found.low, found.high) == pytest.approx(
-        (gaps.mean() - margin, gaps.mean() + margin), abs=0.006
-    )
+    first = resample(mean_of(shared + gaps), [Units(500)] * 2, 3000)
+    second = resample(mean_of(shared), [Units(500)] * 2, 3000)
+    assert np.mean(first - second) == pytest.approx(gaps.mean(), abs=0.003)
+    expected = 1.96 * gaps.std() / np.sqrt(1000)
+    assert bootstrap_margin(first - second, 999, 0.05) == pytest.approx(expected, abs=0.003)
 
 
 def test_wilcoxons_test_of_two_methods_needs_no_omnibus_test():

@@ -9,8 +9,7 @@ import pytest
 from scipy import stats
 
 import mlbench as package
-from mlbench.analysis.stats.bootstrap import Units, resample
-from mlbench.analysis.stats.margins import bootstrap_margin, corrected_margin
+from mlbench.analysis.stats.intervals import Units, bootstrap_margin, corrected_margin, resample
 from mlbench.runs.records.store import save_record
 from tests.helpers import make_record, random_problem
 
@@ -98,8 +97,8 @@ def test_the_bootstrap_covers_with_groups_and_would_not_without():
         values = random.normal(size=20)[groups] + random.normal(size=100) / 2
         for owners in (groups, None):
             fold = Units(100, owners)
-            mean, draws = resample(lambda rows, values=values: values[rows[0]].mean(), [fold], 100)
-            held.append(abs(mean) < bootstrap_margin(draws, fold.count, 0.05))
+            draws = resample(lambda rows, values=values: values[rows[0]].mean(), [fold], 100)
+            held.append(abs(values.mean()) < bootstrap_margin(draws, fold.count, 0.05))
     by_group, by_row = np.reshape(held, (-1, 2)).mean(axis=0)
     assert by_row < 0.8 < 0.91 < by_group < 0.99
 
@@ -109,7 +108,7 @@ def test_the_correction_covers_where_the_plain_interval_does_not():
     random = np.random.default_rng(0)
     folds = 0.2**0.5 * random.normal(size=(1500, 1)) + 0.8**0.5 * random.normal(size=(1500, 5))
     plain, corrected = (
-        np.mean([abs(each.mean()) < corrected_margin(each, ratio, 0.05) for each in folds])
+        np.mean([abs(row.mean()) < corrected_margin(row, ratio, 0.05) for row in folds])
         for ratio in (0, 1 / 4)
     )
     assert plain < 0.9 < 0.935 < corrected < 0.965
@@ -118,12 +117,12 @@ def test_the_correction_covers_where_the_plain_interval_does_not():
 def test_a_fixed_test_set_needs_predictions_and_the_advice_works(mlbench):
     run = "run", "-m", "ml-fro,ml-knn,prior", "-d", "digits-few", "--in-process"
     mlbench(*run)
-    assert "--save-predictions" in mlbench("compare", "--metric=auc").stdout
+    assert "--save-predictions" in mlbench("compare", "--metric=auc").stderr
     mlbench(*run, "--save-predictions")
     Path("theirs.csv").write_text("dataset,theirs\ndigits-few,0.6\n")
     compare = "compare", "results/runs", "theirs.csv", "--metric=auc", "--format=json"
     found = json.loads(mlbench(*compare).stdout)["metrics"]["auc"]["intervals"]
-    assert [(each["method"], each["test"], each["verdict"]) for each in found[2:]] == [
+    assert [(row["method"], row["test"], row["verdict"]) for row in found[2:]] == [
         ("theirs", None, None),
         ("prior", "bootstrap", "worse"),
     ]
@@ -141,15 +140,47 @@ def test_every_format_ends_on_one_conclusion(mlbench):
     for flag in ("--format=table", "--format=csv", "--table=pairs"):
         printed = mlbench("compare", "--metric=auc", "--resamples=100", flag).output
         assert (result.conclusion in printed, "On digits-few" in printed) == (True, False)
-    assert "needs several datasets" in mlbench("compare", "--test=bayesian").stdout
+    assert "needs several datasets" in mlbench("compare", "--test=bayesian").stderr
 
 
 def test_what_cannot_be_paired_gets_advice_that_would_pair_it():
     store_folds()
     for fold in range(5):
         save_record(Path("results/runs"), make_record("d", "e", 0.5, fold=fold, folds=5, seed=1))
-    assert "test e against a, run the methods with the same folds= and seeds=" in (
-        package.compare("results/runs", "auc").conclusion
-    )
+    note = package.compare("results/runs", "auc").notes[-1]
+    assert note.code == "methods-not-tested"
+    assert (note.fields["methods"], note.fields["control"]) == (["e"], "a")
+    assert "the same folds= and seeds=" in note
     theirs = pd.DataFrame({"theirs": [0.9]}, index=["d"])
-    assert "another with control=" in package.compare(["results/runs", theirs], "auc").conclusion
+    note = package.compare(["results/runs", theirs], "auc").notes[-1]
+    assert (note.code, note.fields["control"]) == ("control-has-no-interval", "theirs")
+
+
+def test_a_difference_has_one_interval_however_many_datasets_are_compared():
+    datasets, methods = ["digits-few", "digits-pairs"], "ml-fro:C=0.01,ml-fro:C=0.1,prior"
+    runs = package.run(methods, datasets, out="runs", save_predictions=True, **QUIET)
+    options = {"test": "bootstrap", "control": "prior", "resamples": 100}
+    pairs = package.compare(runs, "micro-f1", **options).bootstrap.set_index(["dataset", "other"])
+    for dataset in datasets:
+        alone = package.compare(runs, "micro-f1", datasets=dataset, **options).intervals
+        for rival in alone[alone["method"] != "prior"].itertuples():
+            pair = pairs.loc[dataset, rival.method]
+            assert (pair["low"], pair["high"]) == (-rival.difference_high, -rival.difference_low)
+            assert (pair["verdict"], rival.verdict) == ("worse", "better")
+
+
+def test_folds_are_resampled_on_a_seed_that_the_methods_share():
+    def run(method, seeds):
+        options = {"folds": 2, "seeds": seeds, "out": "runs", "save_predictions": True}
+        package.run(method, "digits-few", **options, **QUIET)
+
+    run("ml-fro:C=0.1", [0, 1])
+    run("prior", [2])
+    with pytest.raises(package.InputError, match="not tested on the same rows"):
+        package.compare("runs", "auc", test="bootstrap", resamples=100)
+    assert package.compare("runs", "auc", resamples=100).bootstrap is None
+    run("prior", [1])
+    pairs = package.compare(
+        "runs", "auc", test="bootstrap", control="prior", resamples=100
+    ).bootstrap
+    assert pairs[["seed", "rows", "verdict"]].to_numpy().tolist() == [[1, 750, "worse"]]

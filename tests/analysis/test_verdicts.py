@@ -17,12 +17,12 @@ from scipy import stats
 
 import mlbench as package
 from mlbench import InputError, Results
-from mlbench.analysis.imported.abbreviations import known_direction
-from mlbench.analysis.stats.posthoc import TESTS, sign_test
+from mlbench.analysis.imported.metric_names import known_direction
+from mlbench.analysis.stats.significance import TESTS, sign_test
 from mlbench.analysis.verdicts.overview import Overview
-from mlbench.reports.overview import evidence, recommendation
+from mlbench.reports.sentences import evidence, recommendation
+from mlbench.reports.tables.formats import to_csv
 from mlbench.reports.tables.runs import runs_table
-from mlbench.reports.tables.table import to_csv
 from tests.helpers import agreeing_table, compare, make_record, store_table
 
 METHODS = ["best", "second", "third"]

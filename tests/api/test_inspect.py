@@ -61,26 +61,66 @@ def test_labels_are_scikit_learns_pooled_over_folds_and_seeds(mlbench):
     stored = [
         np.load(run.path.with_suffix(".npz")) for run in runs.records if run.method == "ml-fro"
     ]
-    truth, tags = (np.vstack([each[name] for each in stored]) for name in ("truth", "predictions"))
+    truth, tags = (
+        np.vstack([arrays[name] for arrays in stored]) for name in ("truth", "predictions")
+    )
     own = table[table["method"] == "ml-fro"].sort_values("label")
     expected = np.transpose(precision_recall_fscore_support(truth, tags)) / [1, 1, 1, 2]
     assert own[["precision", "recall", "f1", "support"]].to_numpy() == pytest.approx(expected)
-    aucs = [roc_auc_score(each["truth"], each["scores"], average=None) for each in stored]
-    pairs = [each["truth"].sum(axis=0) * (1 - each["truth"]).sum(axis=0) for each in stored]
+    aucs = [roc_auc_score(arrays["truth"], arrays["scores"], average=None) for arrays in stored]
+    pairs = [arrays["truth"].sum(axis=0) * (1 - arrays["truth"]).sum(axis=0) for arrays in stored]
     assert own["auc"].tolist() == pytest.approx(np.average(aucs, axis=0, weights=pairs))
     assert stored[0]["label_names"].tolist() == list("abcd")
-    assert sorted(int(n) for each in stored[:3] for n in each["row_ids"]) == list(range(1, 151))
+    assert sorted(int(n) for arrays in stored[:3] for n in arrays["row_ids"]) == list(range(1, 151))
 
 
 def test_a_tag_that_is_never_found_comes_first_with_no_flag_at_run_time(mlbench, tickets):
     mlbench(*tickets, "-m", "ml-fro")
-    printed = mlbench("inspect").stdout
+    result = mlbench("inspect")
+    printed = result.stdout
     assert printed.split("worst first")[1].splitlines()[3].startswith(ODD)
     assert "F1 is 0 on 1 of the 3 labels" in printed
-    assert "need a run with --save-predictions" in printed
+    assert "--save-predictions" in result.stderr
     as_csv = pd.read_csv(io.StringIO(mlbench("inspect", "--format=csv", "--top=1").stdout))
     assert as_csv["label"].tolist() == [f"'{ODD}"]
     assert "Did you mean 'billing'" in mlbench("inspect", "--label=biling", status=2).stderr
+
+
+def store_label_scores(datasets, methods, labels):
+    """Each label has 100 true rows. Later labels and earlier methods find more of them."""
+    for dataset, method in np.ndindex(datasets, methods):
+        counts = {
+            "rows": 1000,
+            "names": [f"tag{at:02}" for at in range(labels)],
+            "support": [100] * labels,
+            "predicted": [100] * labels,
+            "hits": [max(2 * at - method, 0) for at in range(labels)],
+        }
+        record = make_record(f"d{dataset}", f"m{method}", labels=counts)
+        save_record(Path("results/runs"), record)
+
+
+def test_a_screen_gets_the_worst_labels_of_the_best_methods_and_a_file_gets_all(mlbench):
+    store_label_scores(datasets=1, methods=7, labels=30)
+    for shown in (mlbench("inspect").stdout, repr(package.inspect())):
+        assert [name in shown for name in ("tag19", "tag20", "m3", "m4")] == [True, False] * 2
+    assert "tag24" in mlbench("inspect", "--top=25").stdout
+    for flag in ("--table=labels", "--format=markdown", "--format=csv", "--format=json"):
+        whole = mlbench("inspect", flag).stdout
+        assert ("tag29" in whole, "m6" in whole) == (True, True)
+
+
+def test_many_datasets_get_a_line_each(mlbench):
+    store_label_scores(datasets=5, methods=2, labels=30)
+    lines = mlbench("inspect").stdout.splitlines()
+    assert lines[3].split() == ["d0", "m0", "0.290", "30", "1", "tag00,", "tag01,", "tag02"]
+    assert (len(lines), "--dataset" in lines[-1]) == (10, True)
+    assert "labels, worst first" in mlbench("inspect", "--dataset=d3").stdout
+
+
+@pytest.mark.parametrize("flag", ["--top=0", "--table=row", "--pool=x", "--protocol=x"])
+def test_a_bad_flag_is_named(mlbench, flag):
+    assert flag.partition("=")[0] in mlbench("inspect", flag, status=2).stderr
 
 
 def test_rows_confusions_and_features(mlbench, tickets):
@@ -101,7 +141,8 @@ def test_rows_confusions_and_features(mlbench, tickets):
     for one in (fold, fold.with_suffix(".json"), package.load_model(fold)):
         alone = package.inspect(one)
         assert (alone.labels["support"].sum() < 50, alone.features.empty) == (True, False)
-        assert alone.notes[-1] == "These are 1 of the 3 folds of ml-fro on tickets."
+        note = alone.notes[-1]
+        assert (note.code, note.fields["given"], note.fields["folds"]) == ("some-folds-only", 1, 3)
     assert "&lt;b&gt;" in found._repr_html_()
     assert "<b>" not in found._repr_html_()
     for kind in ("scores", "labels", "rows", "confusions", "features"):

@@ -56,9 +56,9 @@ def test_csv_is_one_rectangle(mlbench):
 )
 def test_one_dataset_or_method_gets_a_table_and_advice(mlbench, table, advice):
     store(table)
-    printed = mlbench("compare", "--metric=auc").stdout
-    assert "0.9000" in printed
-    assert advice in printed
+    printed = mlbench("compare", "--metric=auc")
+    assert "0.9000" in printed.stdout
+    assert advice in printed.output
     refused = mlbench("compare", "--metric=auc,hamming-loss", "--cd-diagram", "--panel", status=2)
     assert (refused.stdout, refused.stderr.count("diagram")) == ("", 1)
     assert not Path("results/runs/figures").exists()
@@ -68,10 +68,27 @@ def test_a_failed_run_is_named_and_its_method_stays_in_the_table(mlbench):
     store(agreeing_table())
     failed = make_record("d2", "B", status="failed", error="no memory", metrics={})
     save_record(Path("results/runs"), failed)
-    printed = mlbench("compare", "--metric=auc").stdout
-    assert printed.splitlines()[5].split() == ["d2", "*0.9000", "failed", "0.7000", "0.6000"]
-    assert "B on d2 failed: no memory" in printed
-    assert "B failed on d2, so it is ranked last there" in printed
+    printed = mlbench("compare", "--metric=auc")
+    assert printed.stdout.splitlines()[5].split() == ["d2", "*0.9000", "failed", "0.7000", "0.6000"]
+    notes = {note.code: note for note in package.compare("results/runs", "auc").notes}
+    assert "no memory" in notes["run-failed"]
+    assert notes["run-failed"] in printed.stderr
+    assert notes["ranked-last"] in printed.stderr
+
+
+def test_a_note_is_said_once_and_names_its_metrics_unless_it_holds_for_all(mlbench):
+    store(agreeing_table())
+    save_record(Path("results/runs"), make_record("d2", "B", metrics={"hamming-loss": 0.8}))
+    said = mlbench("compare", "--metric=auc,hamming-loss").stderr
+    assert said.count("Note: auc: B has no score on d2") == 1
+    assert said.count("Note: The control is the first method") == 1
+
+
+def test_a_conclusion_on_all_pairs_stays_short():
+    table = agreeing_table(40, **{f"m{at:02}": 0.9 - at / 100 for at in range(30)})
+    result = package.compare(table, "auc", test="nemenyi")
+    assert len(result.conclusion) < 300
+    assert f"{(result.pairs['verdict'] == 'better').sum()} of the 435 pairs" in result.conclusion
 
 
 @pytest.mark.parametrize(
@@ -143,7 +160,7 @@ def test_what_compare_prints_can_be_compared_again(mlbench, kind):
     Path(f"t.{kind}").write_text(first := mlbench("compare", *arguments).stdout)
     again = mlbench("compare", f"t.{kind}", *arguments).stdout
     if kind == "json":
-        first, again = (json.loads(each)["metrics"]["auc"]["scores"] for each in (first, again))
+        first, again = (json.loads(text)["metrics"]["auc"]["scores"] for text in (first, again))
     assert again == first
 
 

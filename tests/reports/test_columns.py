@@ -68,8 +68,11 @@ def test_programs_still_find_the_plain_names(mlbench):
 def test_safeguards_and_the_scores_on_unrepeated_rows_are_shown(mlbench, datasets):
     unrepeated = {"rows": 70, "metrics": dict.fromkeys(SCORES, 0.123)}
     runs = runs_on(datasets, unrepeated=unrepeated, safeguards=["Splits kept 9 repeated rows."])
-    for shown in outputs(mlbench, runs):
-        assert ("0.1230" in shown, shown.count("Splits kept 9")) == (True, 1)
+    *printed, page = outputs(mlbench, runs)
+    assert all("0.1230" in shown for shown in [*printed, page])
+    assert page.count("Splits kept 9") == 1
+    codes = [note.code for note in package.compare("results/runs", "macro-f1").notes]
+    assert codes.count("runs-safeguarded") == 1
 
 
 def test_the_unrepeated_rows_can_be_compared():

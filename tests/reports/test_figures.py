@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from matplotlib.image import imread
 
-from mlbench.reports.figures import fonts
+from mlbench.reports.figures import style
 from mlbench.reports.figures.cd_diagram import draw_cd_diagram, draw_cd_panel
 from mlbench.reports.figures.heat_map import draw_heat_map
 from mlbench.reports.figures.style import figure_bytes, our_style, save_figure
@@ -156,9 +156,11 @@ def test_names_stay_text(kind):
 
 
 def test_a_letter_that_no_font_has_is_reported(tmp_path, monkeypatch):
-    monkeypatch.setattr(fonts, "_fallbacks", lambda lacking: ((), lacking))
+    monkeypatch.setattr(style.font_manager, "findSystemFonts", list)
+    monkeypatch.setattr(style, "_find_fallbacks", style._find_fallbacks.__wrapped__)  # uncached
     figure = draw_cd_diagram(compare(agreeing_table(**{"名": 1, "Ж": 0})))
-    assert "no installed font has 名." in save_figure(figure, tmp_path / "a.png")
+    note = save_figure(figure, tmp_path / "a.png")
+    assert (note.code, note.fields["characters"]) == ("font-missing", "名")
     assert save_figure(figure, tmp_path / "a.svg") is None
 
 

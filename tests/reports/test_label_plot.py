@@ -1,11 +1,10 @@
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
-from mlbench import load_dataset
+from mlbench import Dataset, load_dataset
 from mlbench.reports.figures import label_plot
 from mlbench.reports.figures.label_plot import draw_labels, singular_values
 from tests.writers import npz_of, write
@@ -13,18 +12,18 @@ from tests.writers import npz_of, write
 
 def test_the_panels_show_the_training_labels():
     Y = np.array([[0, 1, 1], [0, 1, 0], [0, 1, 1], [0, 1, 0]])
-    data = replace(load_dataset("digits-few"), Y_train=Y, label_names=("a", "$b$", "c"))
+    data = Dataset.from_arrays(np.eye(4), Y, label_names=("a", "$b$", "c"))
     left, middle, right, _ = draw_labels(data).axes
     assert left.patches[0].get_data().values.tolist() == [4, 2, 0]
-    assert [each.get_text() for each in middle.get_yticklabels()] == ["$b$", "c", "a"]
+    assert [tick.get_text() for tick in middle.get_yticklabels()] == ["$b$", "c", "a"]
     assert middle.images[0].get_array().tolist() == [[None, 0.5, 0], [1, None, 0], [0, 0, None]]
     np.testing.assert_allclose(right.lines[0].get_ydata(), np.linalg.svd(Y)[1], atol=1e-7)
 
 
 def test_a_logarithmic_axis_has_plain_numbers():
     Y = np.c_[np.ones(200), np.eye(200, 1)]
-    figure = draw_labels(replace(load_dataset("digits-few"), Y_train=Y))
-    assert {"1", "10", "100"} <= {each.get_text() for each in figure.axes[0].get_yticklabels()}
+    figure = draw_labels(Dataset.from_arrays(np.arange(200.0)[:, None] % 7, Y))
+    assert {"1", "10", "100"} <= {tick.get_text() for tick in figure.axes[0].get_yticklabels()}
 
 
 def test_a_large_spectrum_is_cut_to_its_leading_values(monkeypatch):

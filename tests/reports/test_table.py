@@ -4,7 +4,8 @@ import subprocess
 from pathlib import Path
 
 from mlbench.cli.output import show
-from mlbench.reports.tables.table import Number, Table, in_blocks, to_csv, to_latex, to_markdown
+from mlbench.reports.tables.base import Number, Table
+from mlbench.reports.tables.formats import in_blocks, to_csv, to_latex, to_markdown
 from tests.helpers import agreeing_table, store_table
 
 TABLE = Table(

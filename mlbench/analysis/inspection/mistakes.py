@@ -38,20 +38,17 @@ class Mistakes:
     ) -> pd.DataFrame:
         """List the rows with the most wrong labels; of equals, those that were surest of them.
 
-        `ids` and `texts` are those of all the rows.
+        `ids` and `texts` are those of all the rows. With `labels`, only mistakes in those count
+        towards the order.
         """
         wrong = self.missed + self.extra
-        counts, counted = wrong.getnnz(axis=1), wrong[:, self._among(labels)].getnnz(axis=1)
-        order = np.lexsort((-self.surprise, -counted))[: min(top, np.count_nonzero(counted))]
-        rows = [
-            (
-                ids[row],
-                int(counts[row]),
-                *(self.names[each[row].indices].tolist() for each in (self.missed, self.extra)),
-                texts[row],
-            )
-            for row in order
-        ]
+        counts = wrong[:, self._is_among(labels)].getnnz(axis=1)
+        worst_first = np.lexsort((-self.surprise, -counts))
+        rows = []
+        for row in worst_first[: min(top, np.count_nonzero(counts))]:
+            missed = self.names[self.missed[row].indices].tolist()
+            extra = self.names[self.extra[row].indices].tolist()
+            rows.append((ids[row], len(missed) + len(extra), missed, extra, texts[row]))
         return pd.DataFrame(rows, columns=ROW_COLUMNS)
 
     def confusions(self, top: int, labels: Collection[str] = ()) -> pd.DataFrame:
@@ -59,15 +56,17 @@ class Mistakes:
 
         `share` is of all the rows in which the first was missed.
         """
-        pairs, among = (self.missed.T @ self.extra).tocoo(), self._among(labels)
-        shares = pairs.data / self.missed.getnnz(axis=0)[pairs.row]
-        order = np.lexsort((pairs.col, pairs.row, -shares, -pairs.data))
-        order = order[(among[pairs.row] | among[pairs.col])[order]][:top]
-        columns = self.names[pairs.row], self.names[pairs.col], pairs.data, shares
-        named = zip(CONFUSION_COLUMNS, columns, strict=True)
-        return pd.DataFrame({name: column[order] for name, column in named})
+        pairs = (self.missed.T @ self.extra).tocoo()
+        missed, given, rows = pairs.row, pairs.col, pairs.data
+        shares = rows / self.missed.getnnz(axis=0)[missed]
+        is_chosen = self._is_among(labels)
+        order = np.lexsort((given, missed, -shares, -rows))
+        order = order[is_chosen[missed[order]] | is_chosen[given[order]]][:top]
+        columns = self.names[missed[order]], self.names[given[order]], rows[order], shares[order]
+        return pd.DataFrame(dict(zip(CONFUSION_COLUMNS, columns, strict=True)))
 
-    def _among(self, labels: Collection[str]) -> Array:
+    def _is_among(self, labels: Collection[str]) -> Array:
+        """Mark these labels, or all if none is given."""
         return np.array([not labels or name in labels for name in self.names])
 
 
@@ -80,16 +79,21 @@ def mistakes_of(runs: Sequence[Record]) -> Mistakes | None:
     missed, extra, surprise = [], [], []
     for run in runs:
         tested = load_output(run, under_models_rule(PRIMARY_METRIC))
-        truth, mask = tested.truth, tested.mask
+        truth, mask = tested.labels.dense, tested.labels.mask
         given = tested.scores if mask is None else tested.scores * mask
         if truth.shape[1] != len(names):
             raise InputError(f"{run.label}: its predictions have other labels. Run it again.")
         missed.append(sparse.csr_matrix(truth > given, dtype=np.int32))
         extra.append(sparse.csr_matrix(truth < given, dtype=np.int32))
-        surprise.append(
-            PROBABILITY_METRICS["log-loss"].by_row(truth, load_output(run, "log-loss").scores, mask)
-            if "log-loss" in run.metrics
-            else np.zeros(len(truth))
-        )
-    cells = sparse.vstack(missed, "csr"), sparse.vstack(extra, "csr")
-    return Mistakes(names, *cells, np.concatenate(surprise), runs)
+        if "log-loss" in run.metrics:
+            probabilities = load_output(run, "log-loss").scores
+            surprise.append(PROBABILITY_METRICS["log-loss"].by_row(tested.labels, probabilities))
+        else:
+            surprise.append(np.zeros(len(truth)))
+    return Mistakes(
+        names=names,
+        missed=sparse.vstack(missed, "csr"),
+        extra=sparse.vstack(extra, "csr"),
+        surprise=np.concatenate(surprise),
+        runs=runs,
+    )

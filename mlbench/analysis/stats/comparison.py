@@ -1,17 +1,32 @@
-"""Comparing methods on one metric over several datasets."""
+"""Comparing methods on one metric over several datasets.
 
-import math
+A cell without a score is *failed* if the method was tried and gave no result, and *absent* if
+nobody knows what it would score. A failure is a loss. An absence must not move any rank.
+"""
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import pandas as pd
 
-from mlbench._utils.errors import InputError, unknown_name
-from mlbench._utils.wording import option
-from mlbench.analysis.stats.friedman import Outcome, friedman, iman_davenport, rank
-from mlbench.analysis.stats.gaps import REMEDIES, one_of_each_family, rankable_part
+from mlbench._utils.errors import unknown_name
+from mlbench._utils.grouping import group_by
 from mlbench.analysis.stats.pairs import Pair, alike_groups, judge_pairs, objection
-from mlbench.analysis.stats.posthoc import ALL_PAIRS, TESTS, critical_difference, datasets_needed
+from mlbench.analysis.stats.significance import (
+    TESTS_OF_ALL_PAIRS,
+    Outcome,
+    critical_difference,
+    datasets_needed,
+    friedman,
+    iman_davenport,
+    rank,
+)
+from mlbench.notes import reports as said
+from mlbench.notes.note import Note
+
+# Under `rank-last`, a score table's empty cell counts as failed.
+MISSING_CHOICES = ("auto", "drop-method", "drop-dataset", "rank-last")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,27 +39,23 @@ class StatsOptions:
     missing: str = "auto"
     rope: float = 0.01
 
-    def __post_init__(self) -> None:
-        if self.test not in TESTS:
-            raise unknown_name("test", self.test, TESTS)
-        if self.missing not in REMEDIES:
-            raise unknown_name("remedy for a missing score", self.missing, REMEDIES)
-        if not 1e-9 < self.alpha < 1:
-            raise InputError(
-                f"alpha must lie between 0 and 1, such as 0.05, but is {self.alpha:g}."
-            )
-        if not 0 <= self.rope < math.inf:
-            raise InputError(f"rope must be 0 or more, such as 0.01, but is {self.rope:g}.")
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class MetricComparison:
     """The whole table, the part of it that was ranked, and the tests if there could be any.
 
-    `failed` marks the cells of `scores` where a method was tried and gave no result. `heading`
-    names the metric in a table, and `title` in a figure. `unrepeated` has the scores on the test
-    rows that repeat no training row, for the datasets where some do. `set_aside` names the methods
-    whose runs could not be compared with these at all.
+    Attributes
+    ----------
+    heading, title
+        What a table calls the metric, and what a figure does.
+    scores, failed, deviations
+        Datasets × methods. `failed` marks where a method was tried and gave no result.
+    datasets, ranks
+        The datasets that were ranked, and each ranked method's average rank.
+    unrepeated
+        The scores on the test rows that repeat no training row, for the datasets where some do.
+    set_aside
+        The methods whose runs could not be compared with these at all.
     """
 
     metric: str
@@ -59,7 +70,7 @@ class MetricComparison:
     deviations: pd.DataFrame | None
     datasets: list[str]
     ranks: dict[str, float]
-    notes: list[str]
+    notes: list[Any]  # TRANSITION
     control: str | None = None
     friedman: Outcome | None = None
     iman_davenport: Outcome | None = None
@@ -75,9 +86,15 @@ class MetricComparison:
 
     @property
     def unranked(self) -> list[str]:
-        """List the methods that were given, and are missing from the ranks of the others."""
+        """List the methods that were given, but have no rank although others do."""
         dropped = [name for name in self.scores.columns if self.ranks and name not in self.ranks]
         return [*dropped, *self.set_aside]
+
+    @property
+    def incomplete_datasets(self) -> list[str]:
+        """List the datasets that are not ranked, and on which some method has no score."""
+        has_a_gap = self.scores.isna().any(axis=1)
+        return [name for name in has_a_gap.index[has_a_gap] if name not in self.datasets]
 
     @property
     def vetoed(self) -> bool:
@@ -85,7 +102,7 @@ class MetricComparison:
 
         The Bayesian test needs no such guard, nor does Wilcoxon's of a single pair.
         """
-        if self.test == "bayesian" or (self.test, len(self.ranks)) == ("wilcoxon-holm", 2):
+        if self.test == "bayesian" or (self.test == "wilcoxon-holm" and len(self.ranks) == 2):
             return False
         return self.iman_davenport is None or self.iman_davenport.p >= self.alpha
 
@@ -110,7 +127,7 @@ class MetricComparison:
     @property
     def groups(self) -> list[list[str]]:
         """List the methods that each of the diagram's bars joins."""
-        control = None if self.test in ALL_PAIRS else self.control
+        control = None if self.test in TESTS_OF_ALL_PAIRS else self.control
         return alike_groups(self.ranks, self.pairs, control) if self.pairs else []
 
 
@@ -137,9 +154,8 @@ def compare(
         raise unknown_name("control method", options.control, scores.columns)
     if failed is None:
         failed = scores.isna() & (options.missing == "rank-last")
-    independent, repeats = one_of_each_family(scores, failed, families or {})
-    tested, notes = rankable_part(scores.loc[independent], failed.loc[independent], options.missing)
-    notes = [*repeats, *notes]
+    independent, on_families = _one_of_each_family(scores, failed, families or {})
+    ranked, on_gaps = _rankable(scores.loc[independent], failed.loc[independent], options.missing)
     result = MetricComparison(
         metric=metric,
         heading=metric,
@@ -151,71 +167,118 @@ def compare(
         scores=scores,
         failed=failed,
         deviations=deviations,
-        datasets=[] if tested.empty else list(tested.index),
+        datasets=[] if ranked.empty else list(ranked.index),
         ranks={},
-        notes=notes,
+        notes=[*on_families, *on_gaps],
     )
-    if tested.empty:
-        return result
-    ranks = rank(tested.to_numpy(), higher_is_better)
-    average = dict(zip(tested.columns, ranks.mean(axis=0).tolist(), strict=True))
-    result = replace(result, ranks=average)
-    if min(tested.shape) < 2:
+    if ranked.empty:
         return result
 
-    all_pairs = options.test in ALL_PAIRS
-    methods = list(average)
-    usual = default_control(methods)
-    control = _choose_control(options.control, usual, methods, notes, needed=not all_pairs)
+    ranks = rank(ranked.to_numpy(), higher_is_better)
+    n_datasets, n_methods = ranks.shape
+    average_ranks = dict(zip(ranked.columns, ranks.mean(axis=0).tolist(), strict=True))
+    if n_datasets < 2 or n_methods < 2:
+        return replace(result, ranks=average_ranks)
+
+    methods = list(average_ranks)
+    control, on_control = _choose_control(options, methods, default_control(methods))
     result = replace(
         result,
+        ranks=average_ranks,
         control=control,
         friedman=friedman(ranks),
         iman_davenport=iman_davenport(ranks),
-        critical_difference=critical_difference(
-            options.test, len(average), len(tested), options.alpha
-        ),
+        critical_difference=critical_difference(options.test, n_methods, n_datasets, options.alpha),
+        notes=[*result.notes, *on_control],
     )
-    pairs = judge_pairs(
-        tested,
-        average,
-        higher_is_better=higher_is_better,
-        test=options.test,
-        control=None if all_pairs else control,
-        alpha=options.alpha,
-        rope=options.rope,
+    return _with_pairs(result, ranked, options)
+
+
+def _one_of_each_family(
+    scores: pd.DataFrame, failed: pd.DataFrame, families: Mapping[str, str]
+) -> tuple[list[str], list[Note]]:
+    """Keep each family's fullest dataset, since other features of its examples add no evidence."""
+    known_cells = (scores.notna() | failed).sum(axis=1)
+    dropped: set[str] = set()
+    notes = []
+    for relatives in group_by(scores.index, lambda name: families.get(name, name)).values():
+        if len(relatives) > 1:
+            kept = max(relatives, key=known_cells.get)
+            dropped.update(name for name in relatives if name != kept)
+            notes.append(said.same_examples(relatives, kept))
+    return [name for name in scores.index if name not in dropped], notes
+
+
+def _rankable(
+    scores: pd.DataFrame, failed: pd.DataFrame, missing: str
+) -> tuple[pd.DataFrame, list[Note]]:
+    """Return the datasets × methods to rank, in which NaN counts as last, and notes on the rest."""
+    notes = []
+    has_a_score = scores.notna().any(axis=1)
+    if not has_a_score.all():
+        notes.append(said.dataset_without_scores(list(scores.index[~has_a_score])))
+    scores, failed = scores[has_a_score], failed[has_a_score]
+
+    if missing == "drop-method":
+        notes += [said.method_not_ranked(*gap) for gap in gaps_in(scores.isna())]
+        return scores.dropna(axis="columns"), notes
+
+    absent = scores.isna() if missing == "drop-dataset" else scores.isna() & ~failed
+    complete = scores[~absent.any(axis=1)]
+    notes += [said.dataset_not_ranked(*gap) for gap in gaps_in(absent)]
+    notes += [said.ranked_last(*gap) for gap in gaps_in(complete.isna())]
+    return complete, notes
+
+
+def gaps_in(is_missing: pd.DataFrame) -> list[tuple[list[str], list[str]]]:
+    """List each group of methods that miss the same datasets, with those datasets."""
+    by_datasets = group_by(
+        is_missing.columns, lambda method: tuple(is_missing.index[is_missing[method]])
     )
-    if (
-        options.test == "bayesian"
-        and tested.abs().max(axis=None) > 1
-        and options.rope <= StatsOptions.rope
-    ):
-        notes.append(
-            f"The scores pass 1, yet the rope is only {options.rope:g}. "
-            f"Choose it with {option('rope')}."
-        )
-    if result.vetoed:
-        pairs = [replace(pair, verdict="undecided") for pair in pairs]
-    for at, pair in enumerate(pairs):
-        if cause := objection(pair, average, options.test, options.alpha):
-            pairs[at] = replace(pair, verdict="undecided")
-            notes.append(f"{pair.method} and {pair.other} are not declared different: {cause}.")
-    return replace(result, pairs=pairs)
+    return [(methods, list(datasets)) for datasets, methods in by_datasets.items() if datasets]
 
 
 def _choose_control(
-    asked: str | None, usual: str | None, methods: Sequence[str], notes: list[str], needed: bool
-) -> str | None:
+    options: StatsOptions, methods: Sequence[str], usual: str | None
+) -> tuple[str | None, list[Note]]:
     """Never default to the best-ranked: a control picked by its results inflates the error rate."""
-    if asked in methods:
-        return asked
-    if asked is not None:
-        notes.append(f"{asked} is not in the test, so it cannot be the control.")
-    if not needed:
-        return None
+    if options.control in methods:
+        return options.control, []
+    notes = [] if options.control is None else [said.control_not_ranked(options.control)]
+    if options.test in TESTS_OF_ALL_PAIRS:
+        return None, notes
     if usual is not None:
-        return usual
-    notes.append(
-        f"The control is the first method, {methods[0]}; {option('control')} names another."
+        return usual, notes
+    return methods[0], [*notes, said.control_is_first_method(methods[0])]
+
+
+def _with_pairs(
+    result: MetricComparison, ranked: pd.DataFrame, options: StatsOptions
+) -> MetricComparison:
+    """Test the pairs, and withdraw any verdict that the rest of the evidence contradicts."""
+    tested = judge_pairs(
+        ranked,
+        result.ranks,
+        higher_is_better=result.higher_is_better,
+        test=options.test,
+        control=None if options.test in TESTS_OF_ALL_PAIRS else result.control,
+        alpha=options.alpha,
+        rope=options.rope,
     )
-    return methods[0]
+    if result.vetoed:
+        return replace(result, pairs=[replace(pair, verdict="undecided") for pair in tested])
+
+    notes = list(result.notes)
+    # The default rope is meant for scores from 0 to 1.
+    has_narrow_rope = options.test == "bayesian" and options.rope <= StatsOptions.rope
+    if has_narrow_rope and ranked.abs().max(axis=None) > 1:
+        notes.append(said.rope_too_narrow(options.rope))
+    pairs = []
+    for pair in tested:
+        cause = objection(pair, result.ranks, options.test, options.alpha)
+        if cause is None:
+            pairs.append(pair)
+        else:
+            pairs.append(replace(pair, verdict="undecided"))
+            notes.append(cause)
+    return replace(result, pairs=pairs, notes=notes)

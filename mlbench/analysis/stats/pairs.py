@@ -1,19 +1,29 @@
 """Methods compared two at a time, and the groups that a test does not tell apart."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import combinations, groupby
 
 import numpy as np
 import pandas as pd
 
 from mlbench._utils.arrays import Array
-from mlbench.analysis.stats.bayesian import Posterior, bayesian_signed_rank
-from mlbench.analysis.stats.friedman import rounded
-from mlbench.analysis.stats.posthoc import holm, rank_p_values, sign_test, wilcoxon
+from mlbench.analysis.stats.significance import (
+    Posterior,
+    bayesian_signed_rank,
+    holm,
+    rank_p_values,
+    rounded,
+    sign_test,
+    wilcoxon,
+)
+from mlbench.notes.note import Note
+from mlbench.notes.reports import contradicts_ranks, contradicts_wins, sign_test_disagrees
 
 # A verdict as the other method of the pair has it.
 TURNED = {"better": "worse", "worse": "better", "undecided": "undecided"}
+# A missing score loses by more than any real difference, yet sums of such losses stay finite.
+_LOSS_OF_A_MISSING_SCORE = np.finfo(np.float32).max
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,11 @@ class Pair:
     def different(self) -> bool:
         return self.verdict in ("better", "worse")
 
+    @property
+    def winner_and_loser(self) -> tuple[str, str]:
+        """The two methods of a pair that is `different`, the better one first."""
+        return (self.other, self.method) if self.verdict == "worse" else (self.method, self.other)
+
 
 def best_first(ranks: Mapping[str, float]) -> list[str]:
     """Order the methods by their average ranks, and equals by name."""
@@ -55,38 +70,55 @@ def judge_pairs(
 ) -> list[Pair]:
     """Test the control against each other method, or else all pairs. NaN loses to any score."""
     ordered = best_first(ranks)
-    names = list(combinations(ordered, 2))
-    if control is not None:
+    if control is None:
+        names = list(combinations(ordered, 2))
+    else:
         names = [(control, other) for other in ordered if other != control]
-    columns = dict(zip(scores.columns, rounded(scores.to_numpy()).T, strict=True))
-    first, second = (np.array([columns[pair[side]] for pair in names]) for side in (0, 1))
+
+    # These arrays are pairs × datasets.
+    scores_of = dict(zip(scores.columns, rounded(scores.to_numpy()).T, strict=True))
+    first = np.array([scores_of[method] for method, _ in names])
+    second = np.array([scores_of[other] for _, other in names])
     gains = _gains(first, second) if higher_is_better else _gains(-first, -second)
-    tallies = np.transpose([(np.sign(gains) == side).sum(axis=1) for side in (1, 0, -1)]).tolist()
-    means = np.ma.masked_invalid(first - second).mean(axis=1).filled(np.nan).tolist()
-    pairs = [
-        Pair(method, other, wins, ties, losses, mean)
-        for (method, other), (wins, ties, losses), mean in zip(names, tallies, means, strict=True)
-    ]
+
+    counts = np.column_stack([(np.sign(gains) == sign).sum(axis=1) for sign in (1, 0, -1)])
+    mean_differences = np.ma.masked_invalid(first - second).mean(axis=1).filled(np.nan)
+    pairs = []
+    for at, (method, other) in enumerate(names):
+        wins, ties, losses = counts[at].tolist()
+        pairs.append(Pair(method, other, wins, ties, losses, float(mean_differences[at])))
+
     if test == "bayesian":
-        posteriors = (bayesian_signed_rank(gain, rope) for gain in gains)
-        return [
-            replace(pair, posterior=posterior, verdict=_likely(posterior, alpha))
-            for pair, posterior in zip(pairs, posteriors, strict=True)
-        ]
+        posteriors = [bayesian_signed_rank(gain, rope) for gain in gains]
+        return [_with_posterior(*both, alpha) for both in zip(pairs, posteriors, strict=True)]
     if test == "wilcoxon-holm":
         unadjusted, leads = np.transpose([wilcoxon(gain) for gain in gains])
-        adjusted = holm(unadjusted)
+        p_values = holm(unadjusted)
     else:
         leads = np.array([ranks[other] - ranks[method] for method, other in names])
-        adjusted = rank_p_values(test, leads, len(ranks), len(scores))
-    verdicts = np.where(adjusted < alpha, np.where(leads > 0, "better", "worse"), "undecided")
+        p_values = rank_p_values(test, leads, len(ranks), len(scores))
+    verdicts = np.where(p_values < alpha, np.where(leads > 0, "better", "worse"), "undecided")
     return [
         replace(pair, p=p, verdict=verdict)
-        for pair, p, verdict in zip(pairs, adjusted.tolist(), verdicts.tolist(), strict=True)
+        for pair, p, verdict in zip(pairs, p_values.tolist(), verdicts.tolist(), strict=True)
     ]
 
 
-def objection(pair: Pair, ranks: Mapping[str, float], test: str, alpha: float) -> str | None:
+def _gains(first: Array, second: Array) -> Array:
+    """Subtract, and round so that differences that are equal on paper tie."""
+    gains = rounded(first - second, digits=9)
+    missing_side = 1.0 * np.isnan(second) - np.isnan(first)
+    return np.where(np.isnan(gains), _LOSS_OF_A_MISSING_SCORE * missing_side, gains)
+
+
+def _with_posterior(pair: Pair, posterior: Posterior, alpha: float) -> Pair:
+    for verdict, probability in asdict(posterior).items():
+        if probability > max(1 - alpha, 0.5):
+            return replace(pair, posterior=posterior, verdict=verdict)
+    return replace(pair, posterior=posterior)
+
+
+def objection(pair: Pair, ranks: Mapping[str, float], test: str, alpha: float) -> Note | None:
     """Say why a pair's difference must not be declared, although its test found one.
 
     Average ranks depend on the other methods, and signed ranks on the size of the differences, so
@@ -94,30 +126,18 @@ def objection(pair: Pair, ranks: Mapping[str, float], test: str, alpha: float) -
     """
     if not pair.different:
         return None
-    winner, loser, wins, losses = pair.method, pair.other, pair.wins, pair.losses
-    if pair.verdict == "worse":
-        winner, loser, wins, losses = loser, winner, losses, wins
+    winner, loser = pair.winner_and_loser
+    wins, losses = (pair.wins, pair.losses) if winner == pair.method else (pair.losses, pair.wins)
     if losses > wins:
-        return f"the test favours {winner}, but {loser} wins on more datasets"
+        return contradicts_wins(winner, loser)
     if ranks[loser] < ranks[winner]:
-        return f"the test favours {winner}, but {loser} has the better average rank"
+        return contradicts_ranks(winner, loser)
     # On two methods, a test of ranks approximates the sign test, and rejects too often.
-    is_of_ranks = test not in ("wilcoxon-holm", "bayesian")
-    if is_of_ranks and len(ranks) == 2 and (p := sign_test(wins, losses)) >= alpha:
-        return f"the exact sign test of {wins} wins to {losses} has p = {p:.3g}"
+    if len(ranks) == 2 and test not in ("wilcoxon-holm", "bayesian"):
+        p = sign_test(wins, losses)
+        if p >= alpha:
+            return sign_test_disagrees(winner, loser, wins, losses, p)
     return None
-
-
-def _gains(first: Array, second: Array) -> Array:
-    """Subtract, so that differences that are equal on paper tie, and a missing score loses most."""
-    gains = rounded(first - second, digits=9)
-    beyond_all = np.finfo(np.float32).max
-    return np.where(np.isnan(gains), beyond_all * (1.0 * np.isnan(second) - np.isnan(first)), gains)
-
-
-def _likely(posterior: Posterior, alpha: float) -> str:
-    likely = (name for name, chance in vars(posterior).items() if chance > max(1 - alpha, 0.5))
-    return next(likely, "undecided")
 
 
 def alike_groups(
@@ -125,22 +145,22 @@ def alike_groups(
 ) -> list[list[str]]:
     """Find the longest stretches of the rank axis, best first, within which no pair differs.
 
-    Methods of equal rank stand at one point, so a stretch holds all of them or none.
+    Methods of equal rank stand at one point, so a stretch holds all of them or none. With a
+    control, only the stretches that hold it were tested.
     """
-    ordered = best_first(ranks)
-    points = [list(methods) for _, methods in groupby(ordered, key=ranks.__getitem__)]
-    apart = {frozenset((pair.method, pair.other)) for pair in pairs if pair.different}
-
-    def alike(methods: list[str]) -> bool:
-        return not any(frozenset(pair) in apart for pair in combinations(methods, 2))
+    points = [list(methods) for _, methods in groupby(best_first(ranks), key=ranks.__getitem__)]
+    differing = {frozenset((pair.method, pair.other)) for pair in pairs if pair.different}
 
     groups: list[list[str]] = []
     for start in range(len(points)):
         group: list[str] = []
         for point in points[start:]:
-            if not alike(group + point):
+            if any(frozenset(pair) in differing for pair in combinations(group + point, 2)):
                 break
-            group = group + point
-        if len(group) > 1 and not (groups and group[-1] == groups[-1][-1]):
+            group += point
+        if len(group) < 2:
+            continue
+        lies_within_the_last = groups and group[-1] == groups[-1][-1]
+        if not lies_within_the_last:
             groups.append(group)
     return [group for group in groups if control is None or control in group]

@@ -1,32 +1,69 @@
-"""Testing a set of scores on each of its metrics."""
+"""Testing a set of scores on each of its metrics: over the datasets, and within each."""
 
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from mlbench._utils.errors import InputError
+from mlbench._utils.grouping import group_by
 from mlbench._utils.wording import option
-from mlbench.analysis.gathering.conventions import usual_control
-from mlbench.analysis.gathering.sources import ScoreSet
+from mlbench.analysis.gathering.score_set import ScoreSet, usual_control
+from mlbench.analysis.scores import TIMES, UNREPEATED
 from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions
-from mlbench.analysis.verdicts.agreement import (
-    pairs_as_in_standings,
-    pairs_in_line,
-    standings_in_line,
-    tally_in_line,
+from mlbench.analysis.verdicts.standings import (
+    DatasetComparison,
+    PairedDifference,
+    Standing,
+    is_of_test_rows,
 )
-from mlbench.analysis.verdicts.paired import PairedDifference, bootstrap_pairs
-from mlbench.analysis.verdicts.standings import Standing, standings_of
-from mlbench.analysis.verdicts.tallies import Tally, tally
-from mlbench.metrics.names import is_known
 from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
+from mlbench.notes import reports as said
+from mlbench.notes.note import Note
 from mlbench.runs.records.predictions import has_predictions
+from mlbench.runs.records.record import Record
+
+OUTCOMES = ("win", "tie", "loss")
+# The control's outcome, by its rival's verdict.
+_OUTCOME_OF_CONTROL = {"worse": "win", "undecided": "tie", "better": "loss"}
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The control's wins, ties and losses on one metric, by a test within each dataset.
+
+    `outcomes` is by dataset and then rival, where there is one. Only the `counted` datasets enter
+    the totals, so that a family counts once. `tests` names the tests that were used.
+    """
+
+    control: str
+    outcomes: dict[str, dict[str, str]]
+    counted: Sequence[str]
+    tests: list[str]
+
+    def of(self, dataset: str, rival: str) -> str | None:
+        return self.outcomes.get(dataset, {}).get(rival)
+
+
+def totals(tallies: Iterable[Tally], rival: str) -> tuple[int, ...]:
+    """Count the control's wins, ties and losses against one rival."""
+    counts = Counter(tally.of(dataset, rival) for tally in tallies for dataset in tally.counted)
+    return tuple(counts[outcome] for outcome in OUTCOMES)
 
 
 @dataclass(frozen=True)
 class ComparisonSet:
-    """A comparison for each metric, and by metric, any bootstrap intervals against the control.
+    """A comparison for each metric.
 
-    Runs on just one dataset also have `standings`. `control` is the method that single datasets
-    test the others against.
+    Attributes
+    ----------
+    paired
+        By metric, the control's difference from each other method on each dataset, if stored
+        predictions were compared.
+    standings
+        By metric, each method's intervals, if there are runs on just one dataset.
+    control
+        The method that `paired` and `tallies` test the others against.
     """
 
     score_set: ScoreSet
@@ -39,9 +76,9 @@ class ComparisonSet:
     @cached_property
     def tallies(self) -> dict[str, Tally]:
         """By metric, the control's outcome on each dataset."""
-        given = self.score_set.records, self.control, self.resamples
         return {
-            result.metric: tally_in_line(result, tally(result, *given)) for result in self.results
+            result.metric: _tally(result, self.score_set.records, self.control, self.resamples)
+            for result in self.results
         }
 
 
@@ -53,55 +90,126 @@ def compare_metrics(
 ) -> ComparisonSet:
     """Rank and test the methods on each metric.
 
-    If `bootstrap` is None, pairs are resampled only for two methods on one dataset whose
-    predictions were kept.
+    `bootstrap` asks for the test rows to be resampled on every dataset. If it is None, there are
+    pairs only for two methods on one dataset whose predictions were kept.
     """
-    found_control = score_set.control(options.control)
-    # One dataset sets the methods against the best, unless one of them is the reader's concern.
-    asked = found_control if options.control or score_set.own_methods else None
-    if options.control is None and len(score_set.own_methods) > 1:
-        score_set.notes.append(
-            f"Of your methods, {asked} is the control; {option('control')} names another."
-        )
-    options = replace(options, control=found_control)
-    results = [score_set.comparison(metric, options) for metric in score_set.directions]
-    resampled = []
-    if bootstrap:
-        resampled = results
-        if tabled := sorted({score.method for score in score_set.imported}):
-            score_set.notes.append(
-                f"A table has no predictions, so there is no interval for {', '.join(tabled)}."
-            )
-    elif bootstrap is None and _is_one_pair(score_set):
-        resampled = [
-            result
-            for result in results
-            if result.scores.notna().all(axis=None)
-            and is_known(result.metric)
-            and result.metric != TRAIN_HAMMING_LOSS
-        ]
-    control = options.control or usual_control(score_set.methods) or score_set.methods[0]
-    records, paired, standings = score_set.records, {}, {}
-    for result in resampled:
-        pairs = bootstrap_pairs(records, result.metric, control, result.alpha, resamples)
-        paired[result.metric] = pairs_in_line(result, pairs)
+    named_control = score_set.control(options.control)
+    control = named_control or usual_control(score_set.methods) or score_set.methods[0]
+    # One dataset sets the methods against the best, unless the user cares about one of them.
+    against = named_control if options.control or score_set.own_methods else None
+    is_one_dataset = len(score_set.datasets) == 1 and bool(score_set.records)
+    score_set.notes.extend(_notes_on_request(score_set, options, control, bool(bootstrap)))
+    options = replace(options, control=named_control)
 
-    def standings_against(method: str | None, result: MetricComparison) -> list[Standing]:
-        found = standings_of(result, records, method, bool(bootstrap), resamples)
-        return standings_in_line(result, found)
+    results, paired, standings = [], {}, {}
+    for metric in score_set.directions:
+        result = score_set.comparison(metric, options)
+        if bootstrap and not is_of_test_rows(metric):
+            raise InputError(f"{metric} cannot be computed from test rows, so it has no interval.")
+        by_dataset = {}
+        if bootstrap or is_one_dataset:
+            by_dataset = _within_datasets(result, score_set.records, bool(bootstrap), resamples)
 
-    for result in results if len(score_set.datasets) == 1 and records else ():
-        standings[result.metric] = found = standings_against(asked, result)
-        if result.metric in paired:
-            if found and found[0].against != control:
-                found = standings_against(control, result)
-            paired[result.metric] = pairs_as_in_standings(paired[result.metric], found)
-    if standings and options.test != StatsOptions.test:
-        score_set.notes.append(f"The test {options.test} needs several datasets, and was not made.")
+        if bootstrap:
+            paired[metric] = _required_pairs(by_dataset.values(), control, options.alpha)
+        if is_one_dataset:
+            (comparison,) = by_dataset.values()
+            standings[metric] = comparison.standings(against, options.alpha)
+            result = replace(result, notes=[*result.notes, *_untested(metric, standings[metric])])
+            if bootstrap is None and _is_one_pair(score_set, metric):
+                paired[metric] = comparison.pairs(control, options.alpha, required=False)
+        results.append(result)
     return ComparisonSet(score_set, results, paired, standings, control, resamples)
 
 
-def _is_one_pair(score_set: ScoreSet) -> bool:
-    shape = len(score_set.datasets), len(score_set.methods)
-    is_pair = shape == (1, 2) and not score_set.imported
-    return is_pair and all(map(has_predictions, score_set.records))
+def _notes_on_request(
+    score_set: ScoreSet, options: StatsOptions, control: str, bootstrap: bool
+) -> list[Note]:
+    """Say what was assumed, and what was asked for but cannot be done with these scores."""
+    notes = []
+    if options.control is None and len(score_set.own_methods) > 1:
+        notes.append(said.control_among_yours(control))
+    if bootstrap and score_set.imported:
+        methods = sorted({score.method for score in score_set.imported})
+        notes.append(said.table_has_no_predictions(methods))
+    if len(score_set.datasets) == 1 and score_set.records and options.test != StatsOptions.test:
+        notes.append(said.needs_several_datasets(options.test))
+    return notes
+
+
+def _within_datasets(
+    result: MetricComparison, records: Sequence[Record], bootstrap: bool, resamples: int
+) -> dict[str, DatasetComparison]:
+    """Compare the methods on each dataset that has runs."""
+    return {
+        dataset: DatasetComparison(
+            result.scores.loc[dataset],
+            runs,
+            result.metric,
+            higher_is_better=result.higher_is_better,
+            bootstrap=bootstrap,
+            resamples=resamples,
+        )
+        for dataset, runs in group_by(records, lambda run: run.dataset).items()
+    }
+
+
+def _required_pairs(
+    comparisons: Iterable[DatasetComparison], control: str, alpha: float
+) -> list[PairedDifference]:
+    pairs = [pair for comparison in comparisons for pair in comparison.pairs(control, alpha)]
+    if not pairs:
+        raise InputError(
+            f"The bootstrap needs runs of {control} and of another method on one dataset, made "
+            f"with {option('save-predictions', True)}."
+        )
+    return pairs
+
+
+def _is_one_pair(score_set: ScoreSet, metric: str) -> bool:
+    """Tell whether there are just two methods, whose stored predictions give this metric."""
+    if len(score_set.methods) != 2 or score_set.imported:
+        return False
+    return is_of_test_rows(metric) and all(map(has_predictions, score_set.records))
+
+
+def _untested(metric: str, standings: Sequence[Standing]) -> list[Note]:
+    """Say how to get the verdicts that one dataset's standings lack."""
+    untested = [one.method for one in standings if not one.verdict and one.method != one.against]
+    if not untested:
+        return []
+    against = standings[0].against
+    with_intervals = {standing.method for standing in standings if standing.test}
+    if with_intervals and against not in with_intervals:
+        return [said.control_has_no_interval(against)]
+    if metric.endswith(UNREPEATED):
+        return [said.unrepeated_rows_not_tested()]
+    if metric == TRAIN_HAMMING_LOSS or metric in TIMES:
+        return []
+    if any(standing.verdict for standing in standings):
+        return [said.methods_not_tested(untested, against)]
+    return [said.no_difference_tested()]
+
+
+def _tally(
+    result: MetricComparison, records: Sequence[Record], control: str, resamples: int
+) -> Tally:
+    """Test each rival against the control on each dataset, unadjusted, as journals do."""
+    outcomes: dict[str, dict[str, str]] = {}
+    tests = set()
+    for dataset, comparison in _within_datasets(result, records, False, resamples).items():
+        outcomes[dataset] = {}
+        for rival in comparison.standings(control, result.alpha, adjusted=False):
+            if rival.against == control and rival.verdict and rival.test:
+                outcomes[dataset][rival.method] = _OUTCOME_OF_CONTROL[rival.verdict]
+                tests.add(rival.test)
+
+    # A method that is ranked where it has no score has failed there, and loses as in the ranks.
+    for dataset in result.datasets if control in result.ranks else ():
+        failed = result.scores.loc[dataset].isna()
+        for method in result.ranks:
+            if failed[method] != failed[control]:
+                outcomes.setdefault(dataset, {})[method] = "win" if failed[method] else "loss"
+
+    in_order = {name: outcomes[name] for name in result.scores.index if name in outcomes}
+    return Tally(control, in_order, result.datasets, sorted(tests))

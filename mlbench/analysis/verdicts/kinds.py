@@ -19,30 +19,38 @@ def training_rows(records: Sequence[Record]) -> dict[str, int]:
     found = {}
     for name, runs in group_by(records, lambda run: run.dataset).items():
         entry = registry().get(name.partition(":")[0])
-        if counts := [run.counts["training_rows"] for run in runs if "training_rows" in run.counts]:
+        counts = [run.counts["training_rows"] for run in runs if "training_rows" in run.counts]
+        if counts:
             found[name] = round(fmean(counts))
         elif entry and "train" in entry.shape:
-            folds = runs[0].folds
-            rows = entry.shape["train"] + (entry.shape.get("test", 0) if folds else 0)
-            found[name] = round(rows * (folds - 1) / folds) if folds else rows
+            rows, folds = entry.shape["train"], runs[0].folds
+            if folds:  # cross-validation deals out the test rows too
+                rows = round((rows + entry.shape.get("test", 0)) * (folds - 1) / folds)
+            found[name] = rows
     return found
 
 
 def size_of(rows: int | None) -> str:
     """Name the size of a dataset with so many training rows."""
-    return OTHER if rows is None else [name for name, least in SIZES.items() if rows >= least][-1]
+    if rows is None:
+        return OTHER
+    return [name for name, least in SIZES.items() if rows >= least][-1]
 
 
 def domain_of(dataset: str, generated: Iterable[str] = ()) -> str:
-    """Name a dataset's domain. Other features of a dataset have its own."""
+    """Name a dataset's domain. `NAME:FEATURES` has the domain of NAME."""
+    if dataset in generated:
+        return "generated"
     entry = registry().get(dataset.partition(":")[0])
-    return "generated" if dataset in generated else (entry and entry.domain) or OTHER
+    return entry.domain if entry and entry.domain else OTHER
 
 
 def family_of(specification: str) -> str:
     """Name a method's family, whatever its settings."""
     name, _, settings = specification.partition(":")
+    # A method with a short name, such as kernel-ridge, has its family even if it is spelt out.
     for short, (long, fixed) in SHORT_NAMES.items():
-        if name == long and {f"{k}={v}" for k, v in fixed.items()} <= set(settings.split(",")):
+        assignments = {f"{setting}={value}" for setting, value in fixed.items()}
+        if name == long and assignments <= set(settings.split(",")):
             name = short
     return _FAMILY_OF.get(name, OTHER)

@@ -11,21 +11,23 @@ from scipy import stats
 
 from mlbench._utils.arrays import Array
 from mlbench.analysis.stats.comparison import MetricComparison
-from mlbench.analysis.stats.friedman import iman_davenport, rank
-from mlbench.analysis.stats.posthoc import critical_difference, least_p
+from mlbench.analysis.stats.significance import critical_difference, iman_davenport, least_p, rank
 
-# A second choice is worth naming if it is this many times as quick as the first.
+# A second choice is worth naming if it is this many times as quick as the first, and is either in
+# the better half of the ranks or within this share of the best scores.
 _MUCH_QUICKER = 3
-_NEARLY = 0.02
+_NEARLY_AS_GOOD = 0.02
+# A time of 0 would make a geometric mean 0.
 _LEAST_SECONDS = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
 class Overview:
-    """`scores` and `seconds` are datasets × methods. A missing score counts as last.
+    """Some ranked methods on some datasets.
 
-    `unranked` names the methods that were given, and are not among them. `tested` is the
-    comparison that was made on just these datasets, if there is one.
+    `scores` and `seconds` are datasets × methods, and a missing score counts as last. `unranked`
+    names the methods that were given but could not be ranked. `tested` is the comparison that was
+    made on just these datasets, if there is one.
     """
 
     metric: str
@@ -42,10 +44,15 @@ class Overview:
     ) -> "Overview":
         """Take the methods that were ranked, on these of the ranked datasets or on all."""
         scores = result.scores.loc[list(datasets or result.datasets), list(result.ranks)]
-        times = seconds.reindex_like(scores).where(scores.notna())
-        about = result.metric, result.higher_is_better, result.alpha
-        is_whole = len(scores) == len(result.datasets)
-        return cls(*about, scores, times, result.unranked, result if is_whole else None)
+        return cls(
+            metric=result.metric,
+            higher_is_better=result.higher_is_better,
+            alpha=result.alpha,
+            scores=scores,
+            seconds=seconds.reindex_like(scores).where(scores.notna()),
+            unranked=result.unranked,
+            tested=result if len(scores) == len(result.datasets) else None,
+        )
 
     @cached_property
     def ranks(self) -> pd.DataFrame:
@@ -61,7 +68,7 @@ class Overview:
 
     @property
     def has_enough_datasets(self) -> bool:
-        """Tell whether to win on every dataset would be a rare event."""
+        """Tell whether chance would seldom let one method win on every dataset."""
         return least_p(len(self.scores)) < self.alpha
 
     @property
@@ -76,6 +83,7 @@ class Overview:
         if methods < 2 or not self.has_enough_datasets:
             return math.nan
         if methods == 2:
+            # Put the sign test's limit on the number of losses as a gap in average rank.
             too_many_losses = stats.binom.ppf(self.alpha / 2, datasets, 0.5)
             return float(datasets - 2 * too_many_losses + 1) / (2 * datasets)
         return (critical_difference("nemenyi", methods, datasets, self.alpha) or math.nan) / 2
@@ -85,7 +93,8 @@ class Overview:
         """A row for each method, best first.
 
         `gap` is the mean where it has a score, and `last` counts the datasets where it has none.
-        `seconds` is a geometric mean, which needs a time on every dataset.
+        `seconds` is a geometric mean, which needs a time on every dataset. A method is `unbeaten`
+        if no other is both quicker and better.
         """
         ranks, seconds = self.ranks.mean(), typical_seconds(self.seconds)
         columns = {
@@ -96,6 +105,12 @@ class Overview:
             "unbeaten": unbeaten(seconds.to_numpy(), -ranks.to_numpy()),
         }
         return pd.DataFrame(columns).sort_values(["rank", "gap", "seconds"], kind="stable")
+
+    @property
+    def leaders(self) -> list[str]:
+        """List the methods that share the best average rank."""
+        ranks = self.methods["rank"]
+        return list(ranks.index[ranks == ranks.min()])
 
     @cached_property
     def outranked(self) -> list[str]:
@@ -130,19 +145,20 @@ class Overview:
     def challenger(self) -> str | None:
         """Name a method that beats the best-ranked one more often than it loses to it, if any."""
         best, *others = self.methods.index
-        ahead = (name for name in others if self.wins(name, best) > self.wins(best, name))
-        return next(ahead, None)
+        for name in others:
+            if self.wins(name, best) > self.wins(best, name):
+                return name
+        return None
 
     @property
     def choices(self) -> list[str]:
-        """List the best method, then the best that is much quicker than that, and so on.
-
-        Each is in the better half of the ranks, or else has nearly the best scores.
-        """
-        ranks, gaps, seconds = (self.methods[key] for key in ("rank", "gap", "seconds"))
-        chosen = [seconds.index[0]]
-        is_close = gaps <= _NEARLY * self.scores[chosen[0]].abs().mean()
-        for method, time in seconds[(ranks <= (len(ranks) + 1) / 2) | is_close].items():
+        """List the best method, then the best good one that is much quicker, and so on."""
+        methods, seconds = self.methods, self.methods["seconds"]
+        best = methods.index[0]
+        in_better_half = methods["rank"] <= (len(methods) + 1) / 2
+        is_close = methods["gap"] <= _NEARLY_AS_GOOD * self.scores[best].abs().mean()
+        chosen = [best]
+        for method, time in seconds[in_better_half | is_close].items():
             if time * _MUCH_QUICKER <= seconds[chosen[-1]]:
                 chosen.append(method)
         return chosen
@@ -150,10 +166,13 @@ class Overview:
 
 def typical_seconds(seconds: pd.DataFrame) -> pd.Series:
     """Return each column's geometric mean, or NaN if it lacks a time."""
-    return np.exp(np.log(seconds.where(seconds >= 0).clip(lower=_LEAST_SECONDS)).mean(skipna=False))
+    logarithms = np.log(seconds.where(seconds >= 0).clip(lower=_LEAST_SECONDS))
+    return np.exp(logarithms.mean(skipna=False))
 
 
 def unbeaten(seconds: Array, gains: Array) -> Array:
-    """Mark the front: the timed points that no other matches on both counts and passes on one."""
+    """Mark the Pareto front of the methods that have a time, where a higher gain is better."""
+    # Entry (i, j) says that method j is at least as quick and as good as method i.
     as_good = (seconds <= seconds[:, None]) & (gains >= gains[:, None])
-    return ~(as_good & ~as_good.T).any(axis=1) & ~np.isnan(seconds)
+    is_beaten = (as_good & ~as_good.T).any(axis=1)
+    return ~is_beaten & ~np.isnan(seconds)

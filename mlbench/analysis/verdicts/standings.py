@@ -1,32 +1,58 @@
-"""Methods on one dataset: each one's interval, its difference from the best, and its time."""
+"""Methods on one dataset: each one's interval, its difference from another, and its time.
+
+Every verdict on a single dataset comes from here, so that one difference has one interval.
+"""
 
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mlbench._utils.arrays import Array
-from mlbench.analysis.scores import TIMES, are_pooled, of_lowest_seed, split_values, whole_cells
-from mlbench.analysis.stats.bootstrap import Units, resample
-from mlbench.analysis.stats.comparison import MetricComparison
-from mlbench.analysis.stats.margins import bootstrap_margin, corrected_margin
-from mlbench.metrics.names import is_fraction, is_known
+from mlbench._utils.errors import InputError
+from mlbench._utils.wording import option
+from mlbench.analysis.scores import (
+    TIMES,
+    are_pooled,
+    of_lowest_seed,
+    scores_of,
+    split_values,
+    whole_cells,
+)
+from mlbench.analysis.stats.intervals import Units, bootstrap_margin, corrected_margin, resample
+from mlbench.analysis.stats.pairs import TURNED
+from mlbench.metrics.names import higher_is_better, is_fraction, is_known
 from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
 from mlbench.metrics.resampling import is_slow, of_folds
 from mlbench.metrics.truth import digest
-from mlbench.runs.records.predictions import has_predictions, load_output, load_rows
+from mlbench.runs.records.predictions import has_predictions, load_output, load_rows, load_truth
 from mlbench.runs.records.record import Record
 
-BOOTSTRAP, CORRECTED = "bootstrap", "nadeau-bengio"
+# The two sources of intervals, as `Standing.test` names them.
+BOOTSTRAP = "bootstrap"
+CORRECTED = "nadeau-bengio"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Standing:
-    """One method. docs/commands.md describes each field, and NaN stands for what is unknown."""
+    """One method on one dataset. NaN stands for what is unknown.
+
+    Attributes
+    ----------
+    score, low, high
+        Its score, and the ends of the score's interval.
+    against, difference, difference_low, difference_high
+        The method that it is compared with, and its own score minus that one's.
+    verdict
+        Whether it is better, worse or undecided; None if the two could not be tested.
+    test, over
+        BOOTSTRAP or CORRECTED, and in words what was resampled.
+    train_seconds, predict_seconds
+        The time to tune and fit it, and the time to score one row.
+    """
 
     method: str
     score: float
@@ -44,157 +70,309 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class _Evidence:
-    """A score's values over some splits or draws. Those of one `key` pair up by their index.
+class PairedDifference:
+    """A standing as the control sees it: the interval is of `method`'s score minus `other`'s."""
 
-    `margin` takes such values, or their differences, and alpha.
+    dataset: str
+    method: str
+    other: str
+    seed: int
+    rows: int
+    difference: float
+    low: float
+    high: float
+    verdict: str
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """One method's scores over some folds or bootstrap draws.
+
+    Two samples of the same `splits` pair up by the index of their `values`. `margin` takes such
+    values, or their differences, and alpha, and returns half of an interval.
     """
 
     test: str
     over: str
-    key: Hashable
+    splits: Hashable
     values: pd.Series
     margin: Callable[[Array, float], float]
 
 
-def standings_of(
-    result: MetricComparison,
-    records: Sequence[Record],
-    control: str | None,
-    bootstrap: bool,
-    resamples: int,
-    adjusted: bool = True,
-) -> list[Standing]:
-    """Set each method against the control, or else the best, and list them best first.
+def is_of_test_rows(metric: str) -> bool:
+    """Tell whether the metric can be computed again from stored predictions."""
+    return is_known(metric) and metric != TRAIN_HAMMING_LOSS
 
-    Folds give the intervals, unless there are none or `bootstrap` asks for the test rows. If
-    `adjusted`, the differences share the level alpha.
+
+class DatasetComparison:
+    """The methods on one dataset and one metric, with the samples that give their intervals.
+
+    `scores` has each method's score, and `records` the dataset's runs. Folds give the intervals,
+    unless there are none or `bootstrap` asks for the test rows.
     """
-    scores = result.scores.iloc[0].dropna()
-    scores = scores.sort_values(ascending=not result.higher_is_better, kind="stable")
-    if scores.empty:
-        return []
-    by_method = {m: runs for (_, m), runs in whole_cells(records).items() if m in scores.index}
-    evidence = _gather(by_method, result.metric, bootstrap, resamples)
-    against = str(control if control in scores.index else scores.index[0])
-    top = 1 if is_fraction(result.metric) and result.metric not in TIMES else math.inf
-    standings = []
-    for method, score in scores.items():
-        times = _times(by_method.get(method, ()))
-        standing = Standing(method=method, score=score, against=against, **times)
-        if (own := evidence.get(method)) is not None:
-            margin = own.margin(own.values.dropna().to_numpy(), result.alpha)
-            low, high = np.clip([score - margin, score + margin], 0, top).tolist()
-            standing = replace(standing, low=low, high=high, test=own.test, over=own.over)
-        if method != against:
-            standing = replace(standing, difference=score - scores[against])
-            # Any of the others could have come out best, so alpha is shared among them.
-            alpha = result.alpha / (len(scores) - 1 if adjusted else 1)
-            standing = _judged(standing, own, evidence.get(against), alpha, result.higher_is_better)
-        standings.append(standing)
-    return standings
+
+    def __init__(
+        self,
+        scores: pd.Series,
+        records: Sequence[Record],
+        metric: str,
+        *,
+        higher_is_better: bool,
+        bootstrap: bool,
+        resamples: int,
+    ) -> None:
+        self._scores = scores.dropna().sort_values(ascending=not higher_is_better, kind="stable")
+        self._metric = metric
+        self._higher_is_better = higher_is_better
+        self._runs = {
+            method: runs
+            for (_, method), runs in whole_cells(records).items()
+            if method in self._scores.index
+        }
+        self._samples = _samples(self._runs, metric, bootstrap, resamples)
+
+    def standings(self, control: str | None, alpha: float, adjusted: bool = True) -> list[Standing]:
+        """Set each method against the control, or else the best, and list them best first.
+
+        If `adjusted`, the differences share the level alpha, since any of the methods could have
+        come out best.
+        """
+        if self._scores.empty:
+            return []
+        against = str(control if control in self._scores.index else self._scores.index[0])
+        comparisons = len(self._scores) - 1 if adjusted else 1
+        standings = []
+        for method in self._scores.index:
+            standing = self._alone(method, against, alpha)
+            if method != against:
+                standing = self._with_difference(standing, alpha / comparisons)
+            standings.append(standing)
+        return standings
+
+    def pairs(self, control: str, alpha: float, required: bool = True) -> list[PairedDifference]:
+        """Set the control against each other method that has runs, by their stored predictions.
+
+        A pair that cannot be tested is an error if the pairs are `required`.
+        """
+        if control not in self._runs:
+            return []
+        standings = {standing.method: standing for standing in self.standings(control, alpha)}
+        pairs = []
+        for method, runs in self._runs.items():
+            if method == control:
+                continue
+            _require_predictions([*self._runs[control], *runs])
+            seed_runs = _of_one_seed(self._runs[control], _shared_seeds(self._runs.values()))
+            rival = standings[method]
+            if rival.verdict is None:
+                if required:
+                    raise self._why_untested(control, rival)
+                continue
+            pair = PairedDifference(
+                dataset=runs[0].dataset,
+                method=control,
+                other=method,
+                seed=seed_runs[0].seed,
+                rows=sum(len(load_truth(run)) for run in seed_runs),
+                difference=-rival.difference,
+                low=-rival.difference_high,
+                high=-rival.difference_low,
+                verdict=TURNED[rival.verdict],
+            )
+            pairs.append(pair)
+        return pairs
+
+    def _why_untested(self, control: str, rival: Standing) -> InputError:
+        dataset = self._runs[control][0].dataset
+        if self._samples[control].splits == self._samples[rival.method].splits:
+            return InputError(f"{dataset} has too few test rows or groups to resample.")
+        return InputError(
+            f"{control} and {rival.method} were not tested on the same rows of {dataset}, so they "
+            "cannot be paired. Run both with the same seed and folds."
+        )
+
+    def _alone(self, method: str, against: str, alpha: float) -> Standing:
+        """Describe a method by its own score, interval and times."""
+        score, runs = float(self._scores[method]), self._runs.get(method, ())
+        standing = Standing(
+            method=method,
+            score=score,
+            against=against,
+            train_seconds=_train_seconds(runs),
+            predict_seconds=_predict_seconds(runs),
+        )
+        sample = self._samples.get(method)
+        if sample is None:
+            return standing
+        margin = sample.margin(sample.values.dropna().to_numpy(), alpha)
+        most = 1 if is_fraction(self._metric) and self._metric not in TIMES else math.inf
+        low, high = np.clip([score - margin, score + margin], 0, most).tolist()
+        return replace(standing, low=low, high=high, test=sample.test, over=sample.over)
+
+    def _with_difference(self, standing: Standing, alpha: float) -> Standing:
+        """Add the difference and, if the two methods' samples pair up, its interval and verdict."""
+        shown = standing.score - float(self._scores[standing.against])
+        standing = replace(standing, difference=shown)
+        own, other = self._samples.get(standing.method), self._samples.get(standing.against)
+        if own is None or other is None or own.splits != other.splits:
+            return standing
+        differences = (own.values - other.values).dropna().to_numpy()
+        margin = own.margin(differences, alpha)
+        if math.isnan(margin):
+            return standing
+
+        # Over folds, only the seeds that both methods have can be paired. Their mean difference
+        # may then point the other way from the scores shown, and no verdict may contradict those.
+        centre = float(differences.mean()) if own.test == CORRECTED else shown
+        verdict = "undecided"
+        if abs(centre) > margin + 1e-12 and centre * shown >= 0:
+            verdict = "better" if (centre > 0) == self._higher_is_better else "worse"
+        return replace(
+            standing,
+            difference=centre,
+            difference_low=centre - margin,
+            difference_high=centre + margin,
+            verdict=verdict,
+        )
 
 
-def _judged(
-    standing: Standing, own: _Evidence | None, other: _Evidence | None, alpha: float, higher: bool
-) -> Standing:
-    if own is None or other is None or own.key != other.key:
-        return standing
-    gaps = (own.values - other.values).dropna().to_numpy()
-    if math.isnan(margin := own.margin(gaps, alpha)):
-        return standing
-    # Only the splits that both have can be paired.
-    centre = float(gaps.mean()) if own.test == CORRECTED else standing.difference
-    verdict = "undecided"
-    if abs(centre) > margin + 1e-12:
-        verdict = "better" if (centre > 0) == higher else "worse"
-    standing = replace(standing, difference_low=centre - margin, difference_high=centre + margin)
-    return replace(standing, difference=centre, verdict=verdict)
+def bootstrap_pairs(
+    runs: Sequence[Record], metric: str, control: str, alpha: float, resamples: int
+) -> list[PairedDifference]:
+    """Set the control against each other method among one dataset's runs, by the bootstrap."""
+    scores = pd.Series({score.method: score.mean for score in scores_of(runs, metric)})
+    comparison = DatasetComparison(
+        scores,
+        runs,
+        metric,
+        higher_is_better=higher_is_better(metric),
+        bootstrap=True,
+        resamples=resamples,
+    )
+    return comparison.pairs(control, alpha)
 
 
-def _gather(
+def _samples(
     by_method: Mapping[str, Sequence[Record]], metric: str, bootstrap: bool, resamples: int
-) -> dict[str, _Evidence]:
-    if metric == TRAIN_HAMMING_LOSS or not (is_known(metric) or metric in TIMES):
+) -> dict[str, _Sample]:
+    """Return a sample for each method that has folds or stored predictions."""
+    if not (is_of_test_rows(metric) or metric in TIMES):
         return {}
-    found, groups = {}, dict[str, list[int] | None]()
     pooled = are_pooled(by_method.values(), metric)
-    # Predictions from elsewhere know nothing of the groups, which a run of ours has.
-    for method, runs in sorted(by_method.items(), key=lambda item: not item[1][0].split_by):
+    if metric not in TIMES and is_slow(metric):
+        resamples = max(resamples // 10, 100)
+
+    samples = {}
+    resampled = {}
+    for method, runs in by_method.items():
         has_rows = metric not in TIMES and all(map(has_predictions, runs))
-        if runs[0].folds and not (bootstrap and has_rows):
-            found[method] = _over_folds(runs, metric, pooled)
-        elif has_rows:
-            draws = max(resamples // 10, 100) if is_slow(metric) else resamples
-            found[method] = _over_rows(runs, metric, pooled, draws, groups)
-    return found
+        if has_rows and (bootstrap or not runs[0].folds):
+            resampled[method] = runs
+        elif runs[0].folds:
+            samples[method] = _over_folds(runs, metric, pooled)
+
+    shared_seeds = _shared_seeds(by_method.values())
+    groups: dict[str, list[int] | None] = {}
+    # Predictions from elsewhere know nothing of the groups, so our own runs go first.
+    for method in sorted(resampled, key=lambda method: not resampled[method][0].split_by):
+        runs = resampled[method]
+        # Other seeds only deal the same rows into other folds. On a fixed test set they are
+        # repeats, whose scores are averaged.
+        repeats = [_of_one_seed(runs, shared_seeds)] if runs[0].folds else [[run] for run in runs]
+        samples[method] = _over_rows(repeats, metric, pooled, resamples, groups)
+    return samples
 
 
-def _over_folds(runs: Sequence[Record], metric: str, pooled: bool) -> _Evidence:
+def _require_predictions(runs: Sequence[Record]) -> None:
+    for run in runs:
+        if not has_predictions(run):
+            raise InputError(
+                f"{run.label} has no stored predictions, which the bootstrap needs. Run it with "
+                f"{option('save-predictions', True)}."
+            )
+
+
+def _shared_seeds(by_method: Iterable[Sequence[Record]]) -> set[int]:
+    seeds = [{run.seed for run in runs} for runs in by_method]
+    return set.intersection(*seeds) if seeds else set()
+
+
+def _of_one_seed(runs: Sequence[Record], preferred: set[int]) -> list[Record]:
+    """Keep the folds, in order, of the lowest preferred seed, or else of the lowest."""
+    candidates = [run for run in runs if run.seed in preferred] or runs
+    return sorted(of_lowest_seed(candidates), key=lambda run: run.fold or 0)
+
+
+def _over_folds(runs: Sequence[Record], metric: str, pooled: bool) -> _Sample:
     first, folds = runs[0], runs[0].folds or 0
     values = {}
     for run, value in zip(runs, split_values(runs, metric, pooled), strict=True):
         if math.isfinite(value):
             values[f"{run.seed} {run.fold}"] = value
     # By time, fold k trains on k periods and tests on one.
-    ratio = 2 / (folds + 1) if "time" in first.split_by else 1 / (folds - 1)
+    test_to_training = 2 / (folds + 1) if "time" in first.split_by else 1 / (folds - 1)
+
     seeds = len({run.seed for run in runs})
-    over = f"{folds} folds" + (f" and {seeds} seeds" if seeds > 1 else "")
-    return _Evidence(
-        CORRECTED,
-        over if len(values) == len(runs) else f"the {len(values)} folds that have a score",
-        (first.dataset_hash, folds, first.overrides.get("stratify")),
-        pd.Series(values, dtype=float),
-        lambda each, alpha: corrected_margin(each, ratio, alpha),
+    over = f"{folds} folds and {seeds} seeds" if seeds > 1 else f"{folds} folds"
+    if len(values) < len(runs):
+        over = f"the {len(values)} folds that have a score"
+    return _Sample(
+        test=CORRECTED,
+        over=over,
+        splits=(first.dataset_hash, folds, first.overrides.get("stratify")),
+        values=pd.Series(values, dtype=float),
+        margin=lambda sample, alpha: corrected_margin(sample, test_to_training, alpha),
     )
 
 
 def _over_rows(
-    runs: Sequence[Record],
+    repeats: Sequence[Sequence[Record]],
     metric: str,
     pooled: bool,
     resamples: int,
     groups: dict[str, list[int] | None],
-) -> _Evidence:
-    """Resample each fold. `groups` has those of the test sets so far, by their labels' digest."""
-    if runs[0].folds:  # other seeds deal the same rows into other folds
-        repeats = [sorted(of_lowest_seed(runs), key=lambda run: run.fold or 0)]
-    else:
-        repeats = [[run] for run in runs]
-    scores = []
-    for repeat in repeats:
-        outputs = [load_output(run, metric) for run in repeat]
-        scores.append(of_folds(metric, outputs, pooled))
+) -> _Sample:
+    """Resample the test rows. Each repeat has a run for each of the same test sets.
 
-    # Every repeat has the same test sets, so the last stands for all.
-    folds, keys = [], []
-    for run, output in zip(repeat, outputs, strict=True):
-        keys.append(key := digest(output.truth))
-        groups[key] = groups.get(key) or load_rows(run, "groups", len(output.truth))
-        folds.append(Units(len(output.truth), groups[key]))
+    `groups` gathers the groups of every method's test sets, by the digest of their labels.
+    """
+    outputs = [[load_output(run, metric) for run in repeat] for repeat in repeats]
+    scorers = [of_folds(metric, of_repeat, pooled) for of_repeat in outputs]
 
     def mean_of_repeats(draws: Sequence[Array]) -> float:
-        return fmean(score(draws) for score in scores)
+        return fmean(score(draws) for score in scorers)
 
-    # Each fold is drawn from by itself, which costs a degree of freedom.
+    folds, digests = [], []
+    for run, output in zip(repeats[-1], outputs[-1], strict=True):
+        rows, key = len(output.truth), digest(output.truth)
+        groups[key] = groups.get(key) or load_rows(run, "groups", rows)
+        folds.append(Units(rows, groups[key]))
+        digests.append(key)
+
     units = sum(fold.count for fold in folds)
-    free = units - len(folds) + 1 if min(fold.count for fold in folds) > 1 else 0
-    return _Evidence(
-        BOOTSTRAP,
-        f"{units:,} {'groups of test rows' if groups[key] else 'test rows'}",
-        tuple(keys),
-        pd.Series(resample(mean_of_repeats, folds, resamples)[1] if free else [], dtype=float),
-        lambda each, alpha: bootstrap_margin(each, free, alpha),
+    # Each fold is drawn from by itself, so each after the first costs a degree of freedom.
+    effective_units = units - len(folds) + 1
+    can_resample = min(fold.count for fold in folds) > 1
+    draws = resample(mean_of_repeats, folds, resamples) if can_resample else np.empty(0)
+    return _Sample(
+        test=BOOTSTRAP,
+        over=f"{units:,} groups of test rows" if groups[digests[-1]] else f"{units:,} test rows",
+        splits=tuple(digests),
+        values=pd.Series(draws, dtype=float),
+        margin=lambda sample, alpha: bootstrap_margin(sample, effective_units, alpha),
     )
 
 
-def _times(runs: Sequence[Record]) -> dict[str, Any]:
-    """Average the seconds to tune and fit, and those to score a row."""
-    training = [run.seconds if run.train_seconds is None else run.train_seconds for run in runs]
-    scoring = [
+def _train_seconds(runs: Sequence[Record]) -> float:
+    seconds = [run.seconds if run.train_seconds is None else run.train_seconds for run in runs]
+    known = [value for value in seconds if value is not None]
+    return fmean(known) if known else math.nan
+
+
+def _predict_seconds(runs: Sequence[Record]) -> float:
+    for_a_row = [
         run.predict_seconds / run.labels["rows"]
         for run in runs
         if run.predict_seconds is not None and run.labels
     ]
-    times = {"train_seconds": [s for s in training if s is not None], "predict_seconds": scoring}
-    return {name: fmean(seconds) for name, seconds in times.items() if seconds}
+    return fmean(for_a_row) if for_a_row else math.nan

@@ -9,13 +9,14 @@ from matplotlib.figure import Figure
 from mlbench._utils.files.writing import distinct_file_names
 from mlbench.analysis.verdicts.comparisons import ComparisonSet
 from mlbench.reports.figures.cd_diagram import draw_cd_diagram, draw_cd_panel
+from mlbench.reports.figures.curves import draw_objectives
 from mlbench.reports.figures.heat_map import draw_heat_map
-from mlbench.reports.figures.objective_plot import draw_objectives
+from mlbench.reports.figures.intervals import draw_intervals
 from mlbench.reports.figures.style import COLUMN_WIDTH
 from mlbench.reports.figures.time_plot import draw_time_plot
-from mlbench.reports.standings import draw_intervals
 
-KINDS = {
+# What the HTML report calls each kind of figure.
+DESCRIPTIONS = {
     "interval_plot": "Scores and their intervals",
     "cd_diagram": "Critical-difference diagram",
     "heat_map": "Heat map of ranks",
@@ -24,7 +25,7 @@ KINDS = {
 
 
 class Drawing(NamedTuple):
-    """A figure to be. `draw` raises InputError if the scores lack what it shows."""
+    """A figure that is not drawn yet. `draw` raises InputError if the scores lack what it shows."""
 
     kind: str
     file_stem: str
@@ -41,7 +42,8 @@ def drawings(
     """Yield the figures of these kinds."""
     score_set, results = comparisons.score_set, comparisons.results
     shared: dict = {"generated": score_set.generated, "caption": caption}
-    shared |= {"width": width} if width else {}
+    if width:  # or else each kind has a width of its own
+        shared["width"] = width
     stems = distinct_file_names((result.metric for result in results), taken=["panel"])
     for result, stem in zip(results, stems, strict=True):
         if "interval_plot" in kinds:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,7 +12,7 @@ from matplotlib.ticker import LogLocator
 from mlbench._utils.errors import InputError
 from mlbench.metrics.probabilities import calibration_error
 from mlbench.reports.figures.style import COLOURS, new_figure, our_style
-from mlbench.reports.tables.table import shortened
+from mlbench.reports.text import shortened
 
 WIDTH = 5.0
 # These tell the methods apart in grey too.
@@ -33,17 +32,16 @@ def draw_f1_by_support(labels: pd.DataFrame, width: float = WIDTH) -> Figure:
         figure = _figure(width, 0.62 * width, methods.ngroups)
         axes = figure.subplots()
         size = 22 if len(shown) < 200 else 8
-        marks = [
-            axes.scatter(each["support"], each["f1"], size, alpha=0.75, linewidths=0, **look)
-            for (_, each), look in zip(methods, _looks(), strict=False)
-        ]
-        _count_in_powers(axes, shown["support"])
+        marks, names = [], []
+        for (method, own), look in zip(methods, _looks(), strict=False):
+            style = {"alpha": 0.75, "linewidths": 0, **look}
+            marks.append(axes.scatter(own["support"], own["f1"], size, **style))
+            names.append(shortened(str(method), int(11 * width)))
+        _use_logarithmic_counts(axes, shown["support"])
         axes.set(ylim=(-0.04, 1.04), xlabel="Support: the rows that have the label", ylabel="F1")
         _name_the_worst(axes, shown, worst["label"].tolist())
         title = f"Each label of {shortened(shown['dataset'].iloc[0], int(8 * width))}"
-        _finish(
-            figure, title, marks, [shortened(str(name), int(11 * width)) for name, _ in methods]
-        )
+        _finish(figure, title, marks, names)
     return figure
 
 
@@ -58,13 +56,13 @@ def draw_reliability(
         above, below = figure.subplots(2, sharex=True, height_ratios=(3.2, 1))
         above.plot([0, 1], [0, 1], color="0.6", linewidth=0.8, linestyle="--")
         marks, names = [], []
-        for (method, each), look in zip(bins.items(), _looks(), strict=False):
-            cells, true, expected = (np.array(each[key]) for key in ("cells", "true", "expected"))
-            cells, true, expected = (values[cells > 0] for values in (cells, true, expected))
+        for (method, own), look in zip(bins.items(), _looks(), strict=False):
+            filled = pd.DataFrame(own).query("cells > 0")
+            cells, true, expected = filled[["cells", "true", "expected"]].to_numpy().T
             style = {"markersize": 3.5, "linewidth": 1, **look}
             marks += above.plot(expected / cells, true / cells, **style)
             below.plot(expected / cells, cells, **style)
-            names.append(f"{shortened(method, int(8 * width))} (ECE {calibration_error(each):.3f})")
+            names.append(f"{shortened(method, int(8 * width))} (ECE {calibration_error(own):.3f})")
         above.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), ylabel="Share that is true")
         below.set(xlabel="Probability given", ylabel="Cells", yscale="log")
         below.set_ylim(0.7, 3 * below.get_ylim()[1])
@@ -80,10 +78,11 @@ def _figure(width: float, height: float, methods: int) -> Figure:
 
 
 def _looks() -> Iterator[dict[str, Any]]:
-    return ({"color": c, "marker": m} for c, m in zip(cycle(COLOURS), cycle(_MARKERS)))
+    for colour, marker in zip(cycle(COLOURS), cycle(_MARKERS)):
+        yield {"color": colour, "marker": marker}
 
 
-def _count_in_powers(axes: Axes, counts: pd.Series) -> None:
+def _use_logarithmic_counts(axes: Axes, counts: pd.Series) -> None:
     axes.set(xscale="log", xlim=(counts.min() / 1.5, counts.max() * 1.5))
     steps = (1,) if counts.max() > 200 * counts.min() else (1, 2, 5)
     axes.xaxis.set_major_locator(LogLocator(subs=steps))
@@ -95,10 +94,10 @@ def _count_in_powers(axes: Axes, counts: pd.Series) -> None:
 def _name_the_worst(axes: Axes, shown: pd.DataFrame, names: Sequence[str]) -> None:
     """Put the names in a column on the right, each joined to its best mark."""
     points = shown.groupby("label")[["support", "f1"]].max().loc[list(names)]
+    from_the_bottom = points.sort_values(["f1", "support"], ascending=[True, False])
     height = -1.0
-    for name, (support, f1) in points.sort_values(
-        ["f1", "support"], ascending=[True, False]
-    ).iterrows():
+    for name, (support, f1) in from_the_bottom.iterrows():
+        # A name stands just above its mark, or else clear of the name below it.
         height = max(min(f1, 0.7) + 0.06, height + 0.07)
         axes.annotate(
             shortened(str(name), 16),

@@ -8,17 +8,19 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.utils.extmath import randomized_svd
 
 from mlbench._utils.arrays import Array, Matrix
-from mlbench.data.dataset import Dataset, label_halves
+from mlbench.data.dataset import Dataset
 from mlbench.reports.figures.style import ACCENT, new_figure, our_style
-from mlbench.reports.tables.table import shortened
+from mlbench.reports.text import shortened
 
 _NAMED_LABELS = 20
+# If both sides of the label matrix are longer than this, only its leading values are estimated.
 _EXACT_SPECTRUM = 3000
 _LEADING_VALUES = 200
 
 
 def draw_labels(data: Dataset) -> Figure:
-    Y = label_halves(data)[0].astype(float)
+    """Draw the labels' frequencies, their co-occurrence and the label matrix's spectrum."""
+    Y = data.labels[0].present.astype(float)
     counts = Y.getnnz(axis=0)
     order = np.argsort(-counts, kind="stable")
     with our_style([data.name, *data.label_names]):
@@ -70,9 +72,9 @@ def _co_occurrence(axes: Axes, Y: Matrix, names: list[str]) -> None:
     axes.figure.colorbar(image, shrink=0.8, label="P(column's label | row's label)")
 
 
-def _spectrum(axes: Axes, sigma: Array, full: int) -> None:
+def _spectrum(axes: Axes, sigma: Array, full_rank: int) -> None:
     marker = "o" if len(sigma) <= 60 else None
     axes.plot(np.arange(len(sigma)) + 1, sigma, color=ACCENT, marker=marker, markersize=3)
-    which = "Index" if len(sigma) == full else f"Index, of the first {len(sigma)}"
+    which = "Index" if len(sigma) == full_rank else f"Index, of the first {len(sigma)}"
     axes.set(title="Spectrum of the label matrix", xlabel=which, ylabel="Singular value")
     axes.set_ylim(bottom=0)

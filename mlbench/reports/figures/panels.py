@@ -1,5 +1,6 @@
 """A figure with a panel for each dataset, and a legend and a caption that they share."""
 
+import math
 import textwrap
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,10 +13,8 @@ from matplotlib.lines import Line2D
 from mlbench._utils.errors import InputError
 from mlbench._utils.wording import option
 from mlbench.reports.figures.style import COLOURS, COLUMN_WIDTH, new_figure, our_style
-from mlbench.reports.tables.table import shortened
+from mlbench.reports.text import shortened
 
-# An axis whose values span this factor is logarithmic.
-LOG_SPAN = 25
 MAX_PANELS = 120
 # These tell lines apart in print.
 _MARKERS = "os^DvPX*<>"
@@ -36,7 +35,11 @@ def line_style(at: int) -> dict[str, Any]:
 
 @dataclass
 class Panels:
-    """By default it is as wide as a column for one panel, and as a page for more."""
+    """A grid of panels. By default it is as wide as a column for one, and as a page for more.
+
+    `datasets` and `subtitles` head the panels. `legend` names the lines, in the order of their
+    `line_style`.
+    """
 
     datasets: Sequence[str]
     width: float | None = None
@@ -47,52 +50,59 @@ class Panels:
     caption: str = ""
 
     def __post_init__(self) -> None:
-        if (count := len(self.datasets)) > MAX_PANELS:
+        count = len(self.datasets)
+        if count > MAX_PANELS:
             raise InputError(
                 f"That is {count:,} panels, past the limit of {MAX_PANELS}. Choose fewer with "
                 f"{option('dataset', keyword='datasets')}."
             )
         self._width = self.width or COLUMN_WIDTH * min(count, 2)
-        self._rows = -(-count // max(int(self._width / self.least_width), 1))
-        self._columns = -(-count // self._rows)
+        most_columns = max(int(self._width / self.least_width), 1)
+        self._rows = math.ceil(count / most_columns)
+        self._columns = math.ceil(count / self._rows)
         self.panel_width = self._width / self._columns
 
     @contextmanager
     def drawn(self, x_label: str, y_label: str) -> Iterator[list[Axes]]:
         """Yield each panel's axes to draw on. The result is then in `figure`."""
-        letters, room = (int(_LETTERS_AN_INCH * each) for each in (self._width, self.panel_width))
-        names = [shortened(name, letters - 10) for name in self.legend]
-        across = max(letters // (max(map(len, names), default=0) + 8), 1)
-        legend_rows = -(-len(names) // across)
-        caption = textwrap.wrap(self.caption, int(1.15 * letters))
-        panel_height = min(0.62 * self.panel_width, 2.1) + 0.35 + 0.15 * bool(self.subtitles)
+        letters_across = int(_LETTERS_AN_INCH * self._width)
+        names = [shortened(name, letters_across - 10) for name in self.legend]
+        letters_an_entry = max(map(len, names), default=0) + 8
+        legend_rows = math.ceil(len(names) / max(letters_across // letters_an_entry, 1))
+        caption = textwrap.wrap(self.caption, int(1.15 * letters_across))  # its type is smaller
+        panel_height = min(0.62 * self.panel_width, 2.1) + 0.35 + (0.15 if self.subtitles else 0)
         height = self._rows * panel_height + 0.17 * (legend_rows + len(caption) + 1)
+
         with our_style([x_label, y_label, *names, *self.datasets, *self.subtitles]):
             self.figure = new_figure(figsize=(self._width, height), layout="constrained")
-            all_axes = []
-            for at in range(len(self.datasets)):
-                axes = self.figure.add_subplot(self._rows, self._columns, at + 1)
-                axes.set_title(self._title(at, room - 6), size=8)
-                if at + self._columns >= len(self.datasets):
-                    axes.set_xlabel(shortened(x_label, room), size=8)
-                if not at % self._columns:
-                    axes.set_ylabel(textwrap.fill(shortened(y_label, 60), 26), size=8)
-                axes.tick_params(which="both", labelsize=7)
-                axes.grid(color="0.92")
-                axes.spines[["top", "right"]].set_visible(False)
-                all_axes.append(axes)
-            yield all_axes
+            yield [self._add_panel(at, x_label, y_label) for at in range(len(self.datasets))]
             if names:
-                handles = [Line2D([], [], **line_style(at)) for at in range(len(names))]
-                look = {"ncols": -(-len(names) // legend_rows), "frameon": False, "fontsize": 7.5}
-                self.figure.legend(handles, names, loc="outside upper center", **look)
+                self.figure.legend(
+                    [Line2D([], [], **line_style(at)) for at in range(len(names))],
+                    names,
+                    loc="outside upper center",
+                    ncols=math.ceil(len(names) / legend_rows),
+                    frameon=False,
+                    fontsize=7.5,
+                )
             if caption:
                 self.figure.supxlabel("\n".join(caption), size=7, color="0.25")
 
-    def _title(self, at: int, room: int) -> str:
-        name = self.datasets[at]
-        lines = [
-            f"{name} (generated)" if name in self.generated else name,
-            *self.subtitles[at:][:1],
-        ]
-        return "\n".join(shortened(line, room) for line in lines)
+    def _add_panel(self, at: int, x_label: str, y_label: str) -> Axes:
+        letters = int(_LETTERS_AN_INCH * self.panel_width)
+        dataset = self.datasets[at]
+        title = [f"{dataset} (generated)" if dataset in self.generated else dataset]
+        if self.subtitles:
+            title.append(self.subtitles[at])
+
+        axes = self.figure.add_subplot(self._rows, self._columns, at + 1)
+        axes.set_title("\n".join(shortened(line, letters - 6) for line in title), size=8)
+        is_lowest_of_its_column = at + self._columns >= len(self.datasets)
+        if is_lowest_of_its_column:
+            axes.set_xlabel(shortened(x_label, letters), size=8)
+        if at % self._columns == 0:
+            axes.set_ylabel(textwrap.fill(shortened(y_label, 60), 26), size=8)
+        axes.tick_params(which="both", labelsize=7)
+        axes.grid(color="0.92")
+        axes.spines[["top", "right"]].set_visible(False)
+        return axes

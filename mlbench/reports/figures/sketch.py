@@ -10,8 +10,9 @@ from matplotlib.text import Text
 from matplotlib.transforms import Affine2D
 
 from mlbench.reports.figures.style import new_figure
-from mlbench.reports.tables.table import printable
+from mlbench.reports.text import printable
 
+# Sizes of text are in points, and the margin in inches.
 SIZE = 8.0
 SMALL = 7.0
 MARGIN = 0.04
@@ -21,11 +22,16 @@ _MAX_LINES = 6
 _NO_LIGATURES: dict[str, Any] = (
     {"fontfeatures": ["-liga"]} if hasattr(Text, "set_fontfeatures") else {}
 )
+# A line may break after any of these pieces.
 _PIECE = re.compile(r"[^ ,:_/-]*[ ,:_/-]+|[^ ,:_/-]+")
 
 
-def line_height(size: float = SIZE) -> float:
-    return 1.3 * size / 72
+def height_of(text: str, size: float = SIZE) -> float:
+    """Return the inches that some lines of text take."""
+    line_height = 1.3 * size / 72
+    if max(text, default=" ") >= "\u2e80":  # Chinese, Japanese and Korean have taller lines
+        line_height *= 1.25
+    return line_height * (text.count("\n") + 1)
 
 
 class Sketch:
@@ -44,7 +50,8 @@ class Sketch:
     def width_of(self, text: str, size: float = SIZE, weight: str = "normal") -> float:
         if "\n" in text:
             return max(self.width_of(line, size, weight) for line in text.split("\n"))
-        if (key := (text, size, weight)) not in self._widths:
+        key = text, size, weight
+        if key not in self._widths:
             font = FontProperties(size=size, weight=weight)
             self._widths[key] = self._renderer.get_text_width_height_descent(text, font, False)[0]
         return self._widths[key] / _DPI
@@ -63,7 +70,9 @@ class Sketch:
             if fits(lines[-1] + piece):
                 lines[-1] += piece
                 continue
-            for part in [piece] if fits(piece) else piece:
+            # A piece that is too long for a line of its own is broken between letters.
+            parts = [piece] if fits(piece) else list(piece)
+            for part in parts:
                 if fits(lines[-1] + part) or not lines[-1]:
                     lines[-1] += part
                 else:
@@ -98,9 +107,3 @@ class Sketch:
         self._corner.translate(MARGIN, MARGIN - bottom)
         self.figure.set_size_inches(width + 2 * MARGIN, top - bottom + 2 * MARGIN)
         return self.figure
-
-
-def height_of(text: str, size: float = SIZE) -> float:
-    # Chinese, Japanese and Korean fonts have taller lines.
-    tall = 1.25 if max(text, default=" ") >= "\u2e80" else 1
-    return tall * line_height(size) * (text.count("\n") + 1)

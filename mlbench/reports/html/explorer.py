@@ -19,10 +19,9 @@ from mlbench.analysis.verdicts.kinds import (
 )
 from mlbench.analysis.verdicts.overview import Overview
 from mlbench.methods.registry import FAMILIES
-from mlbench.reports.overview import evidence, recommendation
-from mlbench.reports.sentences import conclusion, left_out
-from mlbench.reports.tables.comparison import decimals_for
-from mlbench.reports.tables.table import printable
+from mlbench.reports.sentences import conclusion, evidence, left_out, recommendation
+from mlbench.reports.tables.scores import decimals_for
+from mlbench.reports.text import printable
 from mlbench.runs.records.record import finite_or_null
 
 
@@ -49,7 +48,7 @@ def explorer(comparisons: ComparisonSet) -> dict[str, Any]:
         for name in score_set.methods
     ]
     kinds = pd.DataFrame(datasets, index=score_set.datasets)
-    families = {each["family"] for each in methods}
+    families = {method["family"] for method in methods}
     found = {
         "datasets": datasets,
         "methods": methods,
@@ -63,7 +62,7 @@ def explorer(comparisons: ComparisonSet) -> dict[str, Any]:
             [why_incomplete(runs.get((dataset, method), ())) for method in score_set.methods]
             for dataset in score_set.datasets
         ],
-        "metrics": [_of_metric(each, score_set.seconds, kinds) for each in comparisons.results],
+        "metrics": [_of_metric(result, score_set.seconds, kinds) for result in comparisons.results],
     }
     return finite_or_null(found)
 
@@ -71,6 +70,7 @@ def explorer(comparisons: ComparisonSet) -> dict[str, Any]:
 def _of_metric(
     result: MetricComparison, seconds: pd.DataFrame, kinds: pd.DataFrame
 ) -> dict[str, Any]:
+    """Gather a metric's matrices, and a view for each choice of domain and size in `kinds`."""
     about = {"name": result.metric, "unranked": _unranked(result)}
     if not result.ranks:
         return about | {"views": {}}
@@ -79,7 +79,7 @@ def _of_metric(
     def matrix(values: pd.DataFrame) -> list[list[float]]:
         return values.reindex_like(result.scores).round(digits + 2).to_numpy().tolist()
 
-    @cache
+    @cache  # several choices often leave the same datasets
     def view(names: tuple[str, ...]) -> dict[str, Any]:
         overview = Overview.of(result, seconds, names)
         table = overview.methods.round(digits + 2)
@@ -93,9 +93,9 @@ def _of_metric(
             "methods": table.to_dict("list"),
         }
 
+    # A view's key is `DOMAIN|SIZE`, where an empty choice stands for any.
     views: dict[str, list[str]] = {}
     for name in result.datasets:
-        # An empty choice stands for any.
         for key in product(("", kinds["domain"][name]), ("", kinds["size"][name])):
             views.setdefault("|".join(key), []).append(name)
     return about | {
@@ -109,4 +109,4 @@ def _of_metric(
 
 def _unranked(result: MetricComparison) -> str:
     """Say what the ranks leave out, or why there are none."""
-    return printable(left_out(result).strip() if result.ranks else conclusion(result))
+    return printable(" ".join(left_out(result)) if result.ranks else conclusion(result))

@@ -1,12 +1,12 @@
 """A table and its cells, whatever format they are later written in."""
 
 import math
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from mlbench.notes.note import Note, in_brief
+from mlbench.reports.text import decimals_to_suit, printable, shortened  # noqa: F401  # forward
 
 # `compare` reads this word back as a failure.
 FAILED = "failed"
@@ -125,13 +125,6 @@ def brief_notes(tables: Iterable[Table]) -> list[str]:
     return [*in_brief(note for note in notes if isinstance(note, Note)), *uncoded]
 
 
-def decimals_to_suit(largest: float) -> int:
-    """Choose the decimals of scores up to this size."""
-    if 0 < largest < 0.01:
-        return min(2 - math.floor(math.log10(largest)), 12)
-    return 2 if largest >= 10 else 4
-
-
 def with_direction(title: str, higher_is_better: bool) -> str:
     """End a table's title with the way in which its scores are better."""
     return f"{title} ({'higher' if higher_is_better else 'lower'} is better)"
@@ -149,14 +142,3 @@ def with_best(cells: Sequence[Number], higher_is_better: bool) -> list[Number]:
         return list(cells)
     best = max(printed.values()) if higher_is_better else min(printed.values())
     return [replace(cell, best=printed.get(at) == best) for at, cell in enumerate(cells)]
-
-
-def printable(text: str) -> str:
-    """Blank out control characters, so that a name cannot break a line or drive the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", text)
-
-
-def shortened(text: str, width: int) -> str:
-    """Make text printable, and cut it to so many characters."""
-    text = printable(text)
-    return text if len(text) <= width else f"{text[: width - 1]}…"

@@ -1,192 +1,48 @@
-"""A comparison as tables and as JSON."""
+"""A whole comparison as output: which tables it has and in what order, and its JSON."""
 
-import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, replace
-from operator import itemgetter
 from typing import Any
 
-import numpy as np
-
 from mlbench._utils.errors import InputError
-from mlbench._utils.grouping import group_by
-from mlbench._utils.wording import option
-from mlbench.analysis.gathering.sources import ScoreSet
-from mlbench.analysis.imported.abbreviations import known_direction
-from mlbench.analysis.imported.own_output import AVERAGE_RANK
+from mlbench._utils.wording import dialect, listed, option
+from mlbench.analysis.gathering.score_set import ScoreSet
+from mlbench.analysis.imported.metric_names import known_direction
 from mlbench.analysis.stats.comparison import MetricComparison
-from mlbench.analysis.unrepeated import UNREPEATED
+from mlbench.analysis.stats.pairs import best_first
 from mlbench.analysis.verdicts.comparisons import ComparisonSet
-from mlbench.analysis.verdicts.paired import PairedDifference
-from mlbench.analysis.verdicts.standings import Standing
-from mlbench.analysis.verdicts.tallies import Tally
+from mlbench.analysis.verdicts.standings import PairedDifference, Standing
 from mlbench.metrics.names import is_known
-from mlbench.reports.sentences import conclusion, not_ranked, paired_conclusion, statistics
-from mlbench.reports.standings import standings_conclusion, standings_method, standings_table
+from mlbench.notes.note import Note
+from mlbench.reports import sentences
+from mlbench.reports.tables.base import Table
 from mlbench.reports.tables.journal import journal_table, totals_table
-from mlbench.reports.tables.table import (
-    Cell,
-    Number,
-    Table,
-    decimals_to_suit,
-    with_best,
-    with_direction,
+from mlbench.reports.tables.journal import (
+    journal_table as as_in_a_journal,  # noqa: F401  # forward
+)
+from mlbench.reports.tables.scores import (
+    bootstrap_table,
+    pairs_table,
+    ranks_table,
+    scores_table,
+    standings_table,
+    unrepeated_table,
 )
 
-
-def decimals_for(result: MetricComparison) -> int:
-    """Choose the decimals that suit the size of the scores."""
-    return decimals_to_suit(result.scores.abs().max(axis=None))
-
-
-def _shown_ranks(result: MetricComparison) -> dict[str, float]:
-    """Return the average ranks, unless a method is ranked alone and so has won nothing."""
-    return result.ranks if len(result.ranks) > 1 else {}
+# A brief view has at most this many columns of scores, and rows of datasets.
+_MOST_ACROSS = 8
+_MOST_DATASETS = 50
+# Of a longer list of methods, it has the best few.
+_BEST_METHODS = 10
 
 
-def scores_table(result: MetricComparison, decimals: int | None = None) -> Table:
-    """Tabulate the scores with each dataset's best marked, and the average ranks."""
-    values = result.scores.to_numpy()
-    spreads = (
-        np.full(values.shape, np.nan) if result.deviations is None else result.deviations.values
-    )
-    digits = decimals_for(result) if decimals is None else decimals
-    rows: list[list[Cell]] = []
-    for at, dataset in enumerate(result.scores.index):
-        row = zip(values[at].tolist(), spreads[at].tolist(), result.failed.iloc[at], strict=True)
-        cells = [
-            Number(score, digits, deviation=deviation, failed=failed)
-            for score, deviation, failed in row
-        ]
-        rows.append([dataset, *with_best(cells, result.higher_is_better)])
-    average = [Number(_shown_ranks(result).get(method), 2) for method in result.scores.columns]
-    return Table(
-        title=with_direction(result.heading, result.higher_is_better),
-        header=["dataset", *result.scores.columns],
-        rows=rows,
-        footer=[[AVERAGE_RANK, *average]],
-        notes=result.notes,
-    )
-
-
-def unrepeated_tables(result: MetricComparison, decimals: int | None = None) -> list[Table]:
-    """Tabulate the scores on the test rows that repeat no training row, if any rows do."""
-    if result.unrepeated is None:
-        return []
-    digits = decimals_for(result) if decimals is None else decimals
-    # The published runs did not look for repeats, so their methods have no such scores.
-    unrepeated = result.unrepeated.dropna(axis="columns", how="all")
-    rows: list[list[Cell]] = [
-        [str(dataset), *(Number(score, digits) for score in scores)]
-        for dataset, scores in unrepeated.iterrows()
-    ]
-    title = f"{result.heading}, on the test rows that repeat no training row"
-    notes = []
-    if len(unrepeated.columns) == len(result.scores.columns) > 1:
-        asking = option("metric", result.metric + UNREPEATED)
-        notes.append(f"{asking} ranks the methods on those rows.")
-    return [Table(["dataset", *unrepeated.columns], rows, title, notes=notes)]
-
-
-def pairs_table(result: MetricComparison) -> Table:
-    """Tabulate each tested pair's wins, losses, evidence and verdict."""
-    bayesian, digits = result.test == "bayesian", decimals_for(result)
-    rows: list[list[Cell]] = []
-    for pair in result.pairs:
-        chances = asdict(pair.posterior).values() if pair.posterior else [pair.p]
-        rows.append(
-            [
-                pair.method,
-                pair.other,
-                *map(Number, (pair.wins, pair.ties, pair.losses)),
-                Number(pair.mean_difference, digits),
-                *(Number(chance, 4, scientific=not bayesian) for chance in chances),
-                pair.verdict,
-            ]
-        )
-    evidence = ["P(better)", "P(equivalent)", "P(worse)"] if bayesian else ["adjusted p"]
-    header = [
-        "method",
-        "against",
-        "wins",
-        "ties",
-        "losses",
-        "mean difference",
-        *evidence,
-        "verdict",
-    ]
-    return Table(header, rows, title=f"{result.heading}: pairs", key_columns=2)
-
-
-def all_notes(score_set: ScoreSet, results: Sequence[MetricComparison]) -> list[str]:
-    """List what was left out or assumed. What the metrics have in common is said once."""
-    by_note = group_by(
-        ((note, each.metric) for each in results for note in each.notes), itemgetter(0)
-    )
-    own = [
-        note
-        if len(found) == len(results)
-        else f"{', '.join(metric for _, metric in found)}: {note}"
-        for note, found in by_note.items()
-    ]
-    return [*own, *score_set.notes]
-
-
-def findings(
+def findings(  # TRANSITION
     result: MetricComparison,
     pairs: Sequence[PairedDifference] = (),
     standings: Sequence[Standing] = (),
 ) -> list[str]:
-    """Say what was found on one dataset, or by the bootstrap, or else by the tests on ranks.
-
-    The conclusion comes last.
-    """
-    if standings:
-        return [*standings_method(result, standings), standings_conclusion(result, standings)]
-    if pairs:
-        return [paired_conclusion(pairs) + not_ranked(result)]
-    return [*statistics(result), conclusion(result)]
-
-
-def bootstrap_table(metric: str, pairs: Sequence[PairedDifference], alpha: float) -> Table:
-    """Tabulate the bootstrap's intervals."""
-    rows: list[list[Cell]] = [
-        [
-            *(pair.dataset, pair.method, pair.other, Number(pair.rows), Number(pair.seed)),
-            *(Number(value, 4) for value in (pair.difference, pair.low, pair.high)),
-            pair.verdict,
-        ]
-        for pair in pairs
-    ]
-    return Table(
-        ["dataset", "method", "against", "rows", "seed", "difference", "low", "high", "verdict"],
-        rows,
-        title=f"{metric}: {100 * (1 - alpha):g}% paired interval of each difference",
-        key_columns=3,
-    )
-
-
-def ranks_table(results: Sequence[MetricComparison], for_programs: bool = False) -> Table:
-    """Tabulate each method's average rank on each metric, best first.
-
-    Programs find a column by its metric's name, so theirs have no more than that.
-    """
-
-    def mean_rank(method: str) -> float:
-        ranks = [result.ranks[method] for result in results if method in result.ranks]
-        return float(np.mean(ranks)) if ranks else math.inf
-
-    methods = sorted(results[0].scores.columns, key=mean_rank)
-    columns = ([Number(_shown_ranks(each).get(name), 2) for name in methods] for each in results)
-    rows = list(zip(methods, *(with_best(column, False) for column in columns), strict=True))
-    header = ["method", *(each.metric if for_programs else each.heading for each in results)]
-    return Table(header, rows, "Average ranks (1 is best)", name="ranks")
-
-
-def as_in_a_journal(result: MetricComparison, tally: Tally, decimals: int | None = None) -> Table:
-    """Tabulate the scores as a paper does, by default with a decimal fewer."""
-    digits = max(decimals_for(result) - 1, 2) if decimals is None else decimals
-    return journal_table(result, scores_table(result, digits), tally)
+    conclusion, *basis = sentences.findings(result, pairs, standings)
+    return [*basis, conclusion]
 
 
 def all_tables(
@@ -195,59 +51,123 @@ def all_tables(
     decimals: int | None = None,
     one_rectangle: bool = False,
     methods_down: bool = False,
+    brief: bool = False,
 ) -> list[Table]:
-    """Make the tables of these kinds. A metric's findings follow its last table."""
-    results, paired = comparisons.results, comparisons.paired
+    """Make the tables of these kinds, or the usual ones. A metric's findings follow its last table.
+
+    Parameters
+    ----------
+    one_rectangle
+        Stack the metrics in one table, as a CSV file needs.
+    methods_down
+        Give the scores a row for each method.
+    brief
+        Whether the tables are for a screen. Unless kinds were asked for, a large comparison then
+        shows only its best methods.
+    """
     if "intervals" in kinds and not comparisons.standings:
         raise InputError(
             f"Intervals are for runs on one dataset. Choose one with {option('dataset')}."
         )
-    if not kinds and one_rectangle:
-        kinds = ["pairs" if paired else "scores"]
-    with_unrepeated = not kinds and not comparisons.standings
-    kinds = kinds or (["intervals"] if comparisons.standings else ["scores", "pairs"])
-    by_metric: dict[str, list[Table]] = {}
-    loose_notes = []
-    for result in results:
-        pairs = paired.get(result.metric, ())
-        standings = comparisons.standings.get(result.metric, ())
-        tables, notes = dict[str, Table](), findings(result, pairs, standings)
-        if standings and set(kinds) <= {"journal", "totals"}:
-            notes = []  # they describe the intervals, which are adjusted and are not shown
-        if "intervals" in kinds and standings:
-            digits = decimals_for(result) if decimals is None else decimals
-            tables["intervals"] = standings_table(result, standings, digits, one_rectangle)
-        if "scores" in kinds or ("intervals" in kinds and not standings and not one_rectangle):
-            tables["scores"] = scores_table(result, decimals)
-        for table in unrepeated_tables(result, decimals) if with_unrepeated else ():
-            tables["unrepeated"] = table.transposed("method") if methods_down else table
-        if "journal" in kinds:
-            tables["journal"] = as_in_a_journal(
-                result, comparisons.tallies[result.metric], decimals
-            )
-        if not (of_scores := tables.keys() & {"scores", "journal"}):
-            notes = [*result.notes, *notes]
-        if methods_down:
-            tables |= {kind: tables[kind].transposed("method") for kind in of_scores}
-        if "pairs" in kinds and pairs:
-            tables["pairs"] = bootstrap_table(result.metric, pairs, result.alpha)
-        elif "pairs" in kinds and (result.pairs or not tables):
-            tables["pairs"] = pairs_table(result)
-        if not tables:
-            loose_notes += [f"{result.metric}: {note}" for note in notes]
-            continue
-        *others, last = (replace(t, name=f"{kind}-{result.metric}") for kind, t in tables.items())
-        by_metric[_name_in_csv(result)] = [*others, replace(last, notes=[*last.notes, *notes])]
+    is_brief = brief and not kinds and not one_rectangle
+    if is_brief and not methods_down and _is_too_large(comparisons):
+        return _summary(comparisons, decimals)
+    kinds = kinds or _usual_kinds(comparisons, one_rectangle)
+
+    by_metric = {}
+    untabled = Table([], [])  # gathers what is said of the metrics that get no table of their own
+    for result in with_scoped_notes(comparisons.results):
+        tables = _metric_tables(comparisons, result, kinds, decimals, one_rectangle, methods_down)
+        text = _findings(comparisons, result, kinds)
+        if tables:
+            by_metric[_name_in_csv(result)] = _annotated(tables, text, result.notes)
+        else:
+            named = [f"{result.metric}: {paragraph}" for paragraph in text]
+            untabled = _extended(untabled, named, result.notes)
+
     if one_rectangle and by_metric:
         firsts = {metric: tables[0] for metric, tables in by_metric.items()}
-        return [stacked(firsts, next(iter(firsts.values())).name.partition("-")[0])]
+        kind = next(iter(firsts.values())).name.partition("-")[0]
+        return [stacked(firsts, kind)]
     shown = [table for tables in by_metric.values() for table in tables]
     if "totals" in kinds:
-        shown.append(totals_table(results, list(comparisons.tallies.values())))
+        shown.append(totals_table(comparisons.results, list(comparisons.tallies.values())))
     if "ranks" in kinds:
-        shown.append(ranks_table(results, one_rectangle))
-    *others, last = shown or [Table([], [])]
-    return [*others, replace(last, notes=[*last.notes, *loose_notes])]
+        shown.append(ranks_table(comparisons.results, for_programs=one_rectangle))
+    if not shown:
+        return [untabled]
+    shown[-1] = _extended(shown[-1], untabled.text, untabled.notes)
+    return _without_repeats(comparisons, shown) if is_brief else shown
+
+
+def _usual_kinds(comparisons: ComparisonSet, one_rectangle: bool) -> list[str]:
+    if one_rectangle:
+        return ["pairs" if comparisons.paired else "scores"]
+    return ["intervals"] if comparisons.standings else ["scores", "unrepeated", "pairs"]
+
+
+def _metric_tables(
+    comparisons: ComparisonSet,
+    result: MetricComparison,
+    kinds: Collection[str],
+    decimals: int | None,
+    for_programs: bool,
+    methods_down: bool,
+) -> list[Table]:
+    """Make one metric's tables of these kinds, as far as its scores allow."""
+    standings = comparisons.standings.get(result.metric)
+    pairs = comparisons.paired.get(result.metric)
+    tables: dict[str, Table] = {}
+    if "intervals" in kinds and standings:
+        tables["intervals"] = standings_table(result, standings, decimals, for_programs)
+    # Where no method has a score there are no standings, and the empty scores show that.
+    if "scores" in kinds or ("intervals" in kinds and not standings and not for_programs):
+        tables["scores"] = scores_table(result, decimals)
+    unrepeated = unrepeated_table(result, decimals) if "unrepeated" in kinds else None
+    if unrepeated:
+        tables["unrepeated"] = unrepeated
+    if "journal" in kinds:
+        tables["journal"] = journal_table(result, comparisons.tallies[result.metric], decimals)
+    if methods_down:
+        for kind in tables.keys() - {"intervals"}:
+            tables[kind] = tables[kind].transposed("method")
+    if "pairs" in kinds and pairs:
+        tables["pairs"] = bootstrap_table(result, pairs)
+    elif "pairs" in kinds and (result.pairs or not tables):
+        tables["pairs"] = pairs_table(result)
+    return [replace(table, name=f"{kind}-{result.metric}") for kind, table in tables.items()]
+
+
+def _findings(
+    comparisons: ComparisonSet, result: MetricComparison, kinds: Collection[str]
+) -> list[str]:
+    standings = comparisons.standings.get(result.metric, ())
+    if standings and set(kinds) <= {"journal", "totals"}:
+        return []  # they would describe adjusted intervals, which those tables do not use
+    return sentences.findings(result, comparisons.paired.get(result.metric, ()), standings)
+
+
+def _extended(table: Table, text: Sequence[str] = (), notes: Sequence[str] = ()) -> Table:
+    all_of_them = list(dict.fromkeys([*table.notes, *notes]))
+    return replace(table, text=[*table.text, *text], notes=all_of_them)
+
+
+def _annotated(tables: Sequence[Table], text: Sequence[str], notes: Sequence[Note]) -> list[Table]:
+    """Put a metric's notes under its first table, and its findings under its last."""
+    annotated = [_extended(tables[0], notes=notes), *tables[1:]]
+    annotated[-1] = _extended(annotated[-1], text=text)
+    return annotated
+
+
+def stacked(tables: Mapping[str, Table], stem: str) -> Table:
+    """Stack the metrics' tables into one rectangle, as a CSV file needs."""
+    rows, text = [], []
+    for metric, table in tables.items():
+        rows += [[metric, *row] for row in table.body]
+        text += [f"{metric}: {paragraph}" for paragraph in table.text]
+    notes = dict.fromkeys(note for table in tables.values() for note in table.notes)
+    header = ["metric", *next(iter(tables.values())).header]
+    return Table(header, rows, text=text, notes=list(notes), name=stem)
 
 
 def _name_in_csv(result: MetricComparison) -> str:
@@ -258,14 +178,100 @@ def _name_in_csv(result: MetricComparison) -> str:
     return f"{name} {'↑' if higher else '↓'}"
 
 
-def stacked(tables: dict[str, Table], stem: str) -> Table:
-    """Stack the metrics' tables into one rectangle, as a CSV file needs."""
-    return Table(
-        header=["metric", *next(iter(tables.values())).header],
-        rows=[[name, *row] for name, each in tables.items() for row in (*each.rows, *each.footer)],
-        notes=[f"{name}: {note}" for name, each in tables.items() for note in each.notes],
-        name=stem,
-    )
+# Notes
+
+
+def all_notes(score_set: ScoreSet, results: Sequence[MetricComparison]) -> list[str]:
+    """List what was left out or assumed. What the metrics have in common is said once."""
+    of_metrics = [note for result in with_scoped_notes(results) for note in result.notes]
+    return list(dict.fromkeys([*of_metrics, *score_set.notes]))
+
+
+def with_scoped_notes(results: Sequence[MetricComparison]) -> list[MetricComparison]:
+    """Make each note that holds for only some of these metrics say which."""
+
+    def scoped(note: Note) -> Note:
+        metrics = [result.metric for result in results if note in result.notes]
+        if len(metrics) == len(results) or "only_for" not in getattr(note, "fields", {}):
+            return note
+        return Note(note.code, {**note.fields, "only_for": metrics})
+
+    return [replace(result, notes=list(map(scoped, result.notes))) for result in results]
+
+
+# The brief view
+
+
+def _is_too_large(comparisons: ComparisonSet) -> bool:
+    score_set = comparisons.score_set
+    if comparisons.standings:
+        return len(score_set.methods) > _BEST_METHODS
+    if comparisons.paired or not any(len(result.ranks) > 1 for result in comparisons.results):
+        return False  # there are no ranks to sum it up by
+    return len(score_set.methods) > _MOST_ACROSS or len(score_set.datasets) > _MOST_DATASETS
+
+
+def _summary(comparisons: ComparisonSet, decimals: int | None) -> list[Table]:
+    """Show the best methods: by their intervals, by their scores on a few datasets, or by ranks."""
+    score_set, results = comparisons.score_set, with_scoped_notes(comparisons.results)
+    if comparisons.standings:
+        tables = all_tables(comparisons, ["intervals"], decimals)
+        whole = ["intervals"]
+    elif len(score_set.datasets) <= _MOST_ACROSS:
+        tables = [_scores_best_first(result, decimals) for result in results]
+        whole = ["scores", "pairs"]
+    else:
+        conclusions = [_in_one_line(result) for result in results]
+        notes = [note for result in results for note in result.notes]
+        tables = [_extended(ranks_table(results), conclusions, notes)]
+        whole = ["ranks", "scores", "pairs"]
+
+    # The user's own methods and the control are shown wherever they stand.
+    wanted = {*score_set.own_methods, *(result.control for result in results)}
+    wanted.update(found[0].against for found in comparisons.standings.values() if found)
+    shown = []
+    for table in tables:
+        rest = [row for row in table.rows[_BEST_METHODS:] if row[0] in wanted]
+        shown.append(replace(table, rows=[*table.rows[:_BEST_METHODS], *rest]))
+
+    advice = _how_to_see(whole)
+    if len(score_set.methods) > _BEST_METHODS:
+        advice = f"These are the best of {len(score_set.methods)} methods. {advice}"
+    return [*_without_repeats(comparisons, shown), Table([], [], text=[advice])]
+
+
+def _scores_best_first(result: MetricComparison, decimals: int | None) -> Table:
+    table = scores_table(result, decimals).transposed("method")
+    places = {method: place for place, method in enumerate(best_first(result.ranks))}
+    rows = sorted(table.rows, key=lambda row: places.get(str(row[0]), len(places)))
+    return replace(table, rows=rows, text=sentences.findings(result))
+
+
+def _in_one_line(result: MetricComparison) -> str:
+    said = filter(None, [sentences.leader(result), sentences.conclusion(result)])
+    return f"{result.heading}: {' '.join(said)}"
+
+
+def _how_to_see(kinds: Sequence[str]) -> str:
+    if dialect() == "python":
+        names = [f".{kind}" for kind in kinds]
+        return f"For everything, see {listed(names)}."
+    return f"For everything, give {listed([option('table', kind) for kind in kinds])}."
+
+
+def _without_repeats(comparisons: ComparisonSet, tables: Sequence[Table]) -> list[Table]:
+    """Explain one dataset's intervals once, and not again under every metric."""
+    if not comparisons.standings:
+        return list(tables)
+    said: set[str] = set()
+    shown = []
+    for table in tables:
+        shown.append(replace(table, text=[line for line in table.text if line not in said]))
+        said.update(table.text)
+    return shown
+
+
+# JSON
 
 
 def metric_json(
@@ -275,15 +281,16 @@ def metric_json(
 ) -> dict[str, Any]:
     """Return one metric's part of the JSON output, with any intervals."""
     deviations = result.deviations
+    failures = {
+        dataset: dict.fromkeys(failed.index[failed], True)
+        for dataset, failed in result.failed.iterrows()
+        if failed.any()
+    }
     found = {
         "higher_is_better": result.higher_is_better,
         "scores": result.scores.to_dict(orient="index"),
         "deviations": None if deviations is None else deviations.to_dict(orient="index"),
-        "failed": {
-            dataset: dict.fromkeys(row.index[row], True)
-            for dataset, row in result.failed.iterrows()
-            if row.any()
-        },
+        "failed": failures,
         "datasets": result.datasets,
         "ranks": result.ranks,
         "friedman": asdict(result.friedman) if result.friedman else None,
@@ -296,7 +303,7 @@ def metric_json(
         "different_from_control": result.different_from_control,
         "pairs": list(map(asdict, result.pairs)),
         "groups": result.groups,
-        "conclusion": findings(result, pairs, standings)[-1],
+        "conclusion": sentences.conclusion(result, pairs, standings),
         "notes": result.notes,
     }
     if result.unrepeated is not None:

@@ -1,15 +1,44 @@
 """What `inspect` found, as tables."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
 
-from mlbench._utils.wording import counted
+from mlbench._utils.wording import counted, first_few
 from mlbench.analysis.inspection.labels import MEASURES
-from mlbench.reports.tables.table import Cell, Number, Table, joined_tags, shortened
+from mlbench.reports.tables.base import Cell, Number, Table
+from mlbench.reports.tables.formats import joined_tags
+from mlbench.reports.text import shortened
 
 _HEADINGS = {"f1": "F1", "auc": "AUC"}
 _TEXT_WIDTH = 100
+_WORST_LABELS_NAMED = 3
+_LABEL_WIDTH = 16
+
+
+def datasets_table(labels: pd.DataFrame) -> Table:
+    """Sum up many datasets' label scores in a row each, by the method that does best there."""
+    rows: list[list[Cell]] = []
+    for dataset, scores in labels.groupby("dataset", sort=False):
+        best = best_methods(scores)[0]
+        own = _with_support(scores[scores["method"] == best])
+        own = own.sort_values(["f1", "support"], ascending=[True, False])
+        worst = [shortened(label, _LABEL_WIDTH) for label in own["label"][:_WORST_LABELS_NAMED]]
+        counts = Number(len(own)), Number(int((own["f1"] == 0).sum()))
+        rows.append([str(dataset), best, Number(own["f1"].mean(), 3), *counts, ", ".join(worst)])
+    header = ["dataset", "best method", "mean F1", "labels", "never found", "worst labels"]
+    return Table(header, rows, "Where each dataset's best method fails")
+
+
+def best_methods(labels: pd.DataFrame) -> list[str]:
+    """Order the methods by their labels' mean F1, best first."""
+    means = _with_support(labels).groupby("method", sort=False)["f1"].mean()
+    return means.sort_values(ascending=False, kind="stable").index.tolist()
+
+
+def _with_support(labels: pd.DataFrame) -> pd.DataFrame:
+    """Keep the labels that some test row has, unless none has any."""
+    return labels[labels["support"] > 0] if labels["support"].any() else labels
 
 
 def label_tables(
@@ -19,105 +48,99 @@ def label_tables(
     measures: Sequence[str] = MEASURES,
 ) -> list[Table]:
     """Make a table for each dataset, with a row for each label and the methods side by side."""
-    return [
-        _label_table(str(dataset), rows, methods, top, measures)
-        for dataset, rows in labels.groupby("dataset", sort=False)
-    ]
+    tables = []
+    for dataset, scores in labels.groupby("dataset", sort=False):
+        present = set(scores["method"])
+        in_order = [method for method in methods if method in present]
+        tables.append(_label_table(str(dataset), scores, in_order, top, measures))
+    return tables
 
 
 def _label_table(
     dataset: str,
-    found: pd.DataFrame,
-    order: Sequence[str],
+    scores: pd.DataFrame,
+    methods: Sequence[str],
     top: int | None,
     measures: Sequence[str],
 ) -> Table:
-    present = set(found["method"])
-    methods = [method for method in order if method in present]
-    support = found.groupby("label", sort=False)["support"].max()
-    scores = {m: found.pivot(index="label", columns="method", values=m)[methods] for m in measures}
-    shown = support[support > 0] if support.any() else support
-    rows: list[list[Cell]] = []
-    for label, count in shown.head(top).items() if top else shown.items():
-        rows.append([label, Number(count)])
-        for measure in measures:
-            values = scores[measure].loc[label].tolist()
+    by_label = scores.groupby("label", sort=False)[["support", "f1"]].max()
+    tested = _with_support(by_label)
+    shown = tested[:top]
+
+    header = ["label", "support"]
+    rows: list[list[Cell]] = [[label, Number(count)] for label, count in shown["support"].items()]
+    for measure in measures:
+        heading = _HEADINGS.get(measure, measure)
+        header += [f"{heading} {method}" for method in methods] if methods[1:] else [heading]
+        by_method = scores.pivot(index="label", columns="method", values=measure)
+        matrix = by_method.loc[shown.index, methods].to_numpy().tolist()
+        for row, values in zip(rows, matrix, strict=True):
             best = max(values) if measure == "f1" and len(set(values)) > 1 else None
-            rows[-1] += (Number(value, 3, value == best) for value in values)
-    header = [
-        _HEADINGS.get(measure, measure) + (f" {method}" if len(methods) > 1 else "")
-        for measure in measures
-        for method in methods
-    ]
-    notes = []
-    best_f1 = found.groupby("label", sort=False)["f1"].max()
-    if lost := int(((best_f1 == 0) & (support > 0)).sum()):
-        whose = " for every method" if len(methods) > 1 else ""
-        notes.append(f"F1 is 0{whose} on {lost} of the {counted(len(shown), 'label')}.")
-    if len(rows) < len(shown):
-        notes.append(f"These are the worst {len(rows)} of {len(shown)}.")
-    if absent := support.index.difference(shown.index).tolist():
-        named = ", ".join(absent[:10]) + (f" and {len(absent) - 10} more" if absent[10:] else "")
-        notes.append(f"No test row has {named}, so the table leaves them out.")
-    subject = dataset if len(methods) > 1 else f"{methods[0]} on {dataset}"
-    return Table(
-        ["label", "support", *header], rows, f"{subject}: labels, worst first", notes=notes
-    )
+            row += [Number(value, 3, best=value == best) for value in values]
+
+    text = []
+    never_found = int(((tested["f1"] == 0) & (tested["support"] > 0)).sum())
+    if never_found:
+        whose = " for every method" if methods[1:] else ""
+        text.append(f"F1 is 0{whose} on {never_found} of the {counted(len(tested), 'label')}.")
+    if len(shown) < len(tested):
+        text.append(f"These are the worst {len(shown)} of {len(tested)}.")
+    untested = by_label.index.difference(tested.index).tolist()
+    if untested:
+        text.append(f"No test row has {first_few(untested)}, so the table leaves them out.")
+    subject = dataset if methods[1:] else f"{methods[0]} on {dataset}"
+    return Table(header, rows, f"{subject}: labels, worst first", text=text)
 
 
-def row_tables(rows: pd.DataFrame) -> list[Table]:
+def row_tables(worst_rows: pd.DataFrame) -> list[Table]:
     """Make a table of the worst rows for each dataset and method."""
-
-    def table(found: pd.DataFrame) -> tuple[list[str], list[list[Cell]]]:
-        has_text = found["text"].any()
-        cells: list[list[Cell]] = [
-            [row.row, Number(row.wrong), ", ".join(row.missed), ", ".join(row.extra)]
-            + ([shortened(row.text, _TEXT_WIDTH)] if has_text else [])
-            for row in found.itertuples()
-        ]
-        return ["row", "wrong", "missed", "extra", *(["text"] if has_text else [])], cells
-
-    return _by_method(rows, "the worst rows", table)
+    tables = []
+    for subject, found in _by_method(worst_rows):
+        rows: list[list[Cell]] = []
+        for row in found.itertuples():
+            tags = ", ".join(row.missed), ", ".join(row.extra)
+            rows.append([row.row, Number(row.wrong), *tags, shortened(row.text, _TEXT_WIDTH)])
+        header = ["row", "wrong", "missed", "extra", "text"]
+        table = Table(header, rows, f"{subject}: the worst rows")
+        tables.append(table if found["text"].any() else table.with_columns(range(4)))
+    return tables
 
 
 def confusion_tables(confusions: pd.DataFrame) -> list[Table]:
     """Make a table of the labels most often confused, for each dataset and method."""
-
-    def table(found: pd.DataFrame) -> tuple[list[str], list[list[Cell]]]:
-        return ["missed", "given instead", "rows", "share of its misses"], [
-            [row.missed, row.given, Number(row.rows), Number(row.share, 2)]
-            for row in found.itertuples()
+    tables = []
+    for subject, found in _by_method(confusions):
+        rows: list[list[Cell]] = [
+            [pair.missed, pair.given, Number(pair.rows), Number(pair.share, 2)]
+            for pair in found.itertuples()
         ]
-
-    return _by_method(confusions, "the labels most often confused", table)
+        header = ["missed", "given instead", "rows", "share of its misses"]
+        tables.append(Table(header, rows, f"{subject}: the labels most often confused"))
+    return tables
 
 
 def feature_tables(features: pd.DataFrame) -> list[Table]:
     """Make a table with a line of features for each label, for each dataset and method."""
+    tables = []
+    for subject, found in _by_method(features):
+        rows: list[list[Cell]] = []
+        for label, own in found.groupby("label", sort=False):
+            in_favour = ", ".join(own["feature"][own["weight"] > 0])
+            against = ", ".join(own["feature"][own["weight"] < 0])
+            rows.append([str(label), in_favour, against])
+        tables.append(
+            Table(["label", "for", "against"], rows, f"{subject}: the strongest features")
+        )
+    return tables
 
-    def table(found: pd.DataFrame) -> tuple[list[str], list[list[Cell]]]:
-        return ["label", "for", "against"], [
-            [str(label), *(", ".join(own["feature"][side * own["weight"] > 0]) for side in (1, -1))]
-            for label, own in found.groupby("label", sort=False)
-        ]
 
-    return _by_method(features, "the strongest features", table)
-
-
-def _by_method(
-    frame: pd.DataFrame,
-    subject: str,
-    table: Callable[[pd.DataFrame], tuple[list[str], list[list[Cell]]]],
-) -> list[Table]:
-    return [
-        Table(*table(found), f"{method} on {dataset}: {subject}")
-        for (dataset, method), found in frame.groupby(["dataset", "method"], sort=False)
-    ]
+def _by_method(frame: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    for (dataset, method), rows in frame.groupby(["dataset", "method"], sort=False):
+        yield f"{method} on {dataset}", rows
 
 
 def as_rectangle(frame: pd.DataFrame, labels: Iterable[str]) -> Table:
     """Keep a frame's own rows and columns, as a CSV file should. Its lists are of these labels."""
-    rows: list[Mapping[str, object]] = frame.to_dict("records")
     join = joined_tags(labels)
 
     def cell(value: object) -> Cell:
@@ -125,4 +148,5 @@ def as_rectangle(frame: pd.DataFrame, labels: Iterable[str]) -> Table:
             return join(value)
         return Number(value) if isinstance(value, int | float) else str(value)
 
-    return Table(list(frame.columns), [list(map(cell, row.values())) for row in rows])
+    rows = [list(map(cell, row.values())) for row in frame.to_dict("records")]
+    return Table(list(frame.columns), rows)

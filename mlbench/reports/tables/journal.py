@@ -4,100 +4,116 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mlbench._utils.wording import first_few, option
 from mlbench.analysis.stats.comparison import MetricComparison
-from mlbench.analysis.stats.friedman import rank
+from mlbench.analysis.stats.significance import rank
+from mlbench.analysis.verdicts.comparisons import OUTCOMES, Tally, totals
 from mlbench.analysis.verdicts.standings import BOOTSTRAP, CORRECTED
-from mlbench.analysis.verdicts.tallies import OUTCOMES, Tally, totals
-from mlbench.reports.tables.table import MARKS, Cell, Number, Table, with_best, with_direction
+from mlbench.notes.note import Note
+from mlbench.notes.reports import pairs_not_tallied
+from mlbench.reports.tables.base import MARKS, Cell, Number, Table, with_best, with_direction
+from mlbench.reports.tables.scores import decimals_for, score_cells, shown_ranks
 
-_TOTALS = "/".join(OUTCOMES)
 _TESTS = {
     CORRECTED: "Nadeau and Bengio's corrected paired t-test over the folds",
     BOOTSTRAP: "the paired bootstrap of a fixed test set",
 }
+_CELL_LEGEND = "A cell has the mean, any standard deviation over folds and seeds, and the rank."
 
 
-def journal_table(result: MetricComparison, scores: Table, tally: Tally) -> Table:
-    """Add ranks and marks to the table of scores, and put the control first."""
-    methods = list(result.scores.columns)
-    order = [0, *(1 + methods.index(name) for name in _control_first(methods, tally))]
-    ranked = list(result.ranks) if len(result.ranks) > 1 else []
-    ranks = rank(result.scores[ranked].to_numpy(), result.higher_is_better) if ranked else None
+def journal_table(result: MetricComparison, tally: Tally, decimals: int | None = None) -> Table:
+    """Tabulate the scores with their ranks and marks, and with the control first.
+
+    By default they have a decimal fewer than elsewhere, to make room.
+    """
+    digits = max(decimals_for(result) - 1, 2) if decimals is None else decimals
+    methods, average_ranks = list(result.scores.columns), shown_ranks(result)
+    ranks = _ranks_by_dataset(result)
     rows: list[list[Cell]] = []
-    for at, (dataset, *cells) in enumerate(scores.rows):
-        places = {}
-        if ranks is not None and dataset in result.datasets:
-            places = dict(zip(ranked, ranks[at].tolist(), strict=True))
-        marked = (
-            replace(cell, rank=places.get(name, math.nan), mark=tally.of(str(dataset), name))
-            for name, cell in zip(methods, cells, strict=True)
-            if isinstance(cell, Number)
-        )
-        rows.append([dataset, *marked])
-    average = [Number(result.ranks[name] if name in ranked else None, 2) for name in methods]
-    footer: list[list[Cell]] = [["Average rank", *with_best(average, False)]]
+    for dataset, scores in score_cells(result, digits).items():
+        row: list[Cell] = [dataset]
+        for method, score in zip(methods, scores, strict=True):
+            place = ranks.get(dataset, {}).get(method, math.nan)
+            row.append(replace(score, rank=place, mark=tally.of(dataset, method)))
+        rows.append(row)
+
+    averages = [Number(average_ranks.get(method), 2) for method in methods]
+    footer: list[list[Cell]] = [["Average rank", *with_best(averages, higher_is_better=False)]]
     if any(tally.outcomes.values()):
-        footer.append([_TOTALS.capitalize(), *(_counts([tally], name) for name in methods)])
-    header = ["Dataset", *methods]
-    opening = "A cell has the mean, any standard deviation over folds and seeds, and the rank."
-    return Table(
-        [header[at] for at in order],
-        [[row[at] for at in order] for row in rows],
+        counts = [_counts([tally], method) for method in methods]
+        footer.append(["/".join(OUTCOMES).capitalize(), *counts])
+    table = Table(
+        ["Dataset", *methods],
+        rows,
         with_direction(result.title, result.higher_is_better),
-        [[row[at] for at in order] for row in footer],
-        [*scores.notes, opening, *_legend([result], [tally], with_marks=True)],
+        footer,
+        text=[_CELL_LEGEND, *_legend([result], [tally], with_marks=True)],
+        notes=[*result.notes, *_untested([result], [tally])],
     )
+    columns = [1 + methods.index(method) for method in _control_first(methods, tally)]
+    return table.with_columns([0, *columns])
 
 
 def totals_table(results: Sequence[MetricComparison], tallies: Sequence[Tally]) -> Table:
     """Tabulate the control's wins, ties and losses against each rival, by metric and in all."""
     control, *rivals = _control_first(list(results[0].scores.columns), tallies[0])
-    rows: list[list[Cell]] = [
-        [result.title, *(_counts([tally], name) for name in rivals)]
-        for result, tally in zip(results, tallies, strict=True)
-    ]
+    rows: list[list[Cell]] = []
+    for result, tally in zip(results, tallies, strict=True):
+        rows.append([result.title, *(_counts([tally], rival) for rival in rivals)])
     return Table(
         ["Metric", *rivals],
         rows,
         f"Wins, ties and losses of {control}",
-        [["In all", *(_counts(tallies, name) for name in rivals)]],
-        _legend(results, tallies, with_marks=False),
+        footer=[["In all", *(_counts(tallies, rival) for rival in rivals)]],
+        text=_legend(results, tallies, with_marks=False),
+        notes=_untested(results, tallies),
         name="totals",
     )
+
+
+def _ranks_by_dataset(result: MetricComparison) -> dict[str, dict[str, float]]:
+    methods = list(shown_ranks(result))
+    if not methods:
+        return {}
+    ranks = rank(result.scores.loc[result.datasets, methods].to_numpy(), result.higher_is_better)
+    return {
+        dataset: dict(zip(methods, row, strict=True))
+        for dataset, row in zip(result.datasets, ranks.tolist(), strict=True)
+    }
 
 
 def _control_first(methods: Sequence[str], tally: Tally) -> list[str]:
     return sorted(methods, key=lambda name: name != tally.control)
 
 
-def _counts(tallies: Sequence[Tally], method: str) -> str:
-    counts = totals(tallies, method)
+def _counts(tallies: Sequence[Tally], rival: str) -> str:
+    counts = totals(tallies, rival)
     return "/".join(map(str, counts)) if any(counts) else ""
 
 
 def _legend(
     results: Sequence[MetricComparison], tallies: Sequence[Tally], with_marks: bool
 ) -> list[str]:
-    control, said = tallies[0].control, []
-    if tests := " or ".join(dict.fromkeys(_TESTS[t] for each in tallies for t in each.tests)):
-        win, loss = (f"{MARKS[k]} marks" if with_marks else f"A {k} is" for k in ("win", "loss"))
-        said.append(
-            f"{win} a score that {control} beats significantly. {loss} one that beats it. The "
-            f"test is {tests}, at {results[0].alpha:g} for each pair, unadjusted."
+    legend = []
+    tests = dict.fromkeys(_TESTS[test] for tally in tallies for test in tally.tests)
+    if tests:
+        win = f"{MARKS['win']} marks" if with_marks else "A win is"
+        loss = f"{MARKS['loss']} marks" if with_marks else "A loss is"
+        legend.append(
+            f"{win} a score that {tallies[0].control} beats significantly. {loss} one that beats "
+            f"it. The test is {' or '.join(tests)}, at {results[0].alpha:g} for each pair, "
+            "unadjusted."
         )
     if any(result.failed.any(axis=None) for result in results):
-        said.append("A method that gave no result loses to any that gave one.")
-    untested = {
-        dataset: None
-        for result, tally in zip(results, tallies, strict=True)
-        for dataset, scores in result.scores.iterrows()
-        if any(name != control and not tally.of(dataset, name) for name in scores.dropna().index)
-    }
-    if untested:
-        said.append(
-            f"On {first_few(list(untested))}, some pairs were not tested, and count as neither "
-            f"win, tie nor loss. That takes runs with the same {option('folds')} and "
-            f"{option('seed', keyword='seeds')}, or with {option('save-predictions', True)}."
-        )
-    return said
+        legend.append("A method that gave no result loses to any that gave one.")
+    return legend
+
+
+def _untested(results: Sequence[MetricComparison], tallies: Sequence[Tally]) -> list[Note]:
+    """Name the datasets on which some rival has a score but no outcome."""
+    datasets = []
+    for result, tally in zip(results, tallies, strict=True):
+        for dataset, scores in result.scores.iterrows():
+            rivals = [method for method in scores.dropna().index if method != tally.control]
+            if dataset not in datasets and not all(tally.of(dataset, rival) for rival in rivals):
+                datasets.append(dataset)
+    return [pairs_not_tallied(datasets)] if datasets else []

@@ -5,13 +5,13 @@ from typing import Any
 
 from mlbench._utils.errors import InputError
 from mlbench.analysis.verdicts.kinds import OTHER, family_of
-from mlbench.estimator.params import plain_params
+from mlbench.estimator.introspection import plain_params
 from mlbench.estimator.space import SearchRange
 from mlbench.methods.registry import FAMILIES, SHORT_NAMES, SUITES, named_methods
 from mlbench.methods.spec import MethodSpec, parse_methods
-from mlbench.reports.tables.table import Table
-from mlbench.training.grids import search_space
+from mlbench.reports.tables.base import Table
 from mlbench.training.options import PROTOCOLS
+from mlbench.training.tuning import search_space
 
 
 def describe_methods(texts: Sequence[str] = ()) -> list[dict[str, Any]]:
@@ -23,19 +23,19 @@ def describe_methods(texts: Sequence[str] = ()) -> list[dict[str, Any]]:
         try:
             described += _describe([name])
         except InputError as error:
-            summary = f"cannot be loaded. {str(error).rstrip('.')}"
-            nothing: dict[str, Any] = {each: {} for each in PROTOCOLS}
-            described.append(
-                {
-                    "name": name,
-                    "summary": summary,
-                    "family": OTHER,
-                    "settings": {},
-                    "search": nothing,
-                    "on_request": {},
-                }
-            )
+            described.append(_describe_unloadable(name, error))
     return described
+
+
+def _describe_unloadable(name: str, error: InputError) -> dict[str, Any]:
+    return {
+        "name": name,
+        "summary": f"cannot be loaded. {str(error).rstrip('.')}",
+        "family": OTHER,
+        "settings": {},
+        "search": {protocol: {} for protocol in PROTOCOLS},
+        "on_request": {},
+    }
 
 
 def _describe(texts: Sequence[str]) -> list[dict[str, Any]]:
@@ -56,8 +56,9 @@ def _describe(texts: Sequence[str]) -> list[dict[str, Any]]:
 
 
 def _summary(spec: MethodSpec) -> str:
-    if (short := spec.name.partition(":")[0]) in SHORT_NAMES:
-        return f"short for {parse_methods([short])[0].specification}"
+    name = spec.name.partition(":")[0]
+    if name in SHORT_NAMES:
+        return f"short for {parse_methods([name])[0].specification}"
     return spec.method.summary
 
 
@@ -65,30 +66,29 @@ def methods_table(methods: Sequence[dict[str, Any]]) -> Table:
     """Make a table with a row for each method, family by family, and say when to use each."""
     by_family = (name for names, _ in FAMILIES.values() for name in names)
     places = {name: at for at, name in enumerate(by_family)}
-    ordered = sorted(methods, key=lambda each: places.get(each["name"], len(places)))
+    ordered = sorted(methods, key=lambda method: places.get(method["name"], len(places)))
     rows = [
-        [each["family"], each["name"], each["summary"], ", ".join(each["search"]["tuned"])]
-        for each in ordered
+        [method["family"], method["name"], method["summary"], ", ".join(method["search"]["tuned"])]
+        for method in ordered
     ]
-    notes = [f"{family.capitalize()}: {use}." for family, (_, use) in FAMILIES.items()]
-    notes += [
-        f"Suite {suite}: {'every built-in method' if suite == 'all' else ', '.join(names)}."
-        for suite, names in SUITES.items()
-    ]
-    notes.append("`mlbench methods NAME` lists a method's settings and search spaces.")
-    return Table(["family", "method", "is", "tunes"], rows, notes=notes)
+    text = [f"{family.capitalize()}: {use}." for family, (_, use) in FAMILIES.items()]
+    for suite, names in SUITES.items():
+        members = "every built-in method" if suite == "all" else ", ".join(names)
+        text.append(f"Suite {suite}: {members}.")
+    text.append("`mlbench methods NAME` lists a method's settings and search spaces.")
+    return Table(["family", "method", "is", "tunes"], rows, text=text)
 
 
 def settings_table(method: dict[str, Any]) -> Table:
     """Make a table of what each protocol gives each setting, unless the user fixes it."""
-    rows = [
-        [setting, *(method["search"][each].get(setting, str(default)) for each in PROTOCOLS)]
-        for setting, default in method["settings"].items()
-    ]
-    notes = [
+    rows = []
+    for setting, default in method["settings"].items():
+        spaces = [method["search"][protocol] for protocol in PROTOCOLS]
+        rows.append([setting, *(space.get(setting, str(default)) for space in spaces)])
+    text = [
         f"{setting}=tune searches {values}."
         for setting, values in method["on_request"].items()
         if setting not in method["search"]["tuned"]
     ]
     title = f"{method['name']}: {method['summary']}"
-    return Table(["setting", *PROTOCOLS], rows, title, notes=notes)
+    return Table(["setting", *PROTOCOLS], rows, title, text=text)

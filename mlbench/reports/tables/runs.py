@@ -4,16 +4,14 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from mlbench.analysis.gathering.caveats import caveats
+from mlbench.analysis.gathering.caveats import caveats, published_revision_notes
 from mlbench.analysis.gathering.identities import told_apart
-from mlbench.analysis.gathering.revisions import published_revision_notes
+from mlbench.analysis.gathering.metrics import heading_of
 from mlbench.analysis.gathering.selection import named_by_protocol
-from mlbench.analysis.rules import heading_of
-from mlbench.analysis.scores import cells, scores_of, with_metrics
-from mlbench.analysis.unrepeated import where_rows_repeat
+from mlbench.analysis.scores import cells, scores_of, where_rows_repeat, with_metrics
 from mlbench.metrics.registry import ALL_METRICS
-from mlbench.reports.tables.shipped import shipped_scores, shipped_tables
-from mlbench.reports.tables.table import Cell, Number, Table
+from mlbench.reports.tables.base import Cell, Number, Table
+from mlbench.reports.tables.shipped import shipped_tables
 from mlbench.runs.records.record import EXTERNAL, Record
 from mlbench.runs.tasks import Task
 from mlbench.training.options import PURPOSES, spell_condition
@@ -31,8 +29,8 @@ def runs_table(
 ) -> Table:
     """Tabulate a row for each dataset and method, over its folds and seeds.
 
-    Programs find a column by its metric's name, so theirs have no more than that. If any run
-    failed they also get `status`, by which `compare` tells a failure from an absent score.
+    Programs find a column by its metric's name, so their headings have no more than that. If any
+    run failed they also get `status`, by which `compare` tells a failure from an absent score.
     """
     records = distinctly_named(records)
     scores = _scores_by_cell(records, metrics)
@@ -41,7 +39,7 @@ def runs_table(
     for cell, runs in cells(records).items():
         seconds = Number(round(sum(run.seconds or 0 for run in runs), 3), 1)
         status = [_status(runs)] if with_status else []
-        rows.append([*cell, *scores[cell], seconds, _summary(runs), *status])
+        rows.append([*cell, *scores[cell], seconds, _chosen(runs), *status])
     headings = metrics if for_programs else _headings(records, metrics)
     notes = [*caveats(records, metrics), *published_revision_notes(records)]
     header = ["dataset", "method", *headings, "seconds", "chosen"]
@@ -83,19 +81,23 @@ def own_scores_tables(records: Sequence[Record], models_are_saved: bool) -> list
     """Tabulate what the models deliver, if they are saved or their rule was given a purpose."""
     if not models_are_saved and not any(run.overrides.keys() & PURPOSES for run in records):
         return []
-    return shipped_tables(shipped_scores(distinctly_named(records)))
+    return shipped_tables(distinctly_named(records))
 
 
 def evaluation_table(metrics: Mapping[str, float], counts: Mapping[str, int]) -> Table:
+    """Tabulate what `evaluate` found, with those of its counts that are not 0."""
     rows: list[list[Cell]] = [[name, Number(value, 4)] for name, value in metrics.items()]
-    notes = [f"{name.replace('_', ' ').capitalize()}: {n}" for name, n in counts.items() if n]
-    return Table(["metric", "value"], rows, notes=notes)
+    text = [f"{name.replace('_', ' ').capitalize()}: {n}" for name, n in counts.items() if n]
+    return Table(["metric", "value"], rows, text=text)
 
 
 def plan_json(
     states: Mapping[Task, str], unfetched: Iterable[tuple[str, str]]
 ) -> list[dict[str, Any]]:
-    """A dataset that is not fetched has no known splits, so it gets one entry for each method."""
+    """List a dry run's tasks.
+
+    A dataset that is not fetched has no known splits, so it gets one entry for each method.
+    """
     rows: list[tuple[Any, ...]] = [
         (
             task.data.name,
@@ -114,26 +116,29 @@ def plan_json(
 
 
 def plan_table(planned: Sequence[Mapping[str, Any]]) -> Table:
-    keys = _PLAN_KEYS if any(each["condition"] for each in planned) else _PLAN_KEYS[:-1]
-    rows: list[list[Cell]] = [
-        [Number(each[key]) if key in ("seed", "fold") else each[key] or "" for key in keys]
-        for each in planned
-    ]
-    done = sum(each["state"] == "done" for each in planned)
-    return Table(keys, rows, notes=[f"{done} done, {len(planned) - done} to run."], key_columns=2)
+    """Tabulate what `plan_json` lists. Conditions get a column only if there are any."""
+    has_conditions = any(task["condition"] for task in planned)
+    keys = [key for key in _PLAN_KEYS if key != "condition" or has_conditions]
+    rows: list[list[Cell]] = []
+    for task in planned:
+        rows.append(
+            [Number(task[key]) if key in ("seed", "fold") else task[key] or "" for key in keys]
+        )
+    done = sum(task["state"] == "done" for task in planned)
+    return Table(keys, rows, text=[f"{done} done, {len(planned) - done} to run."], key_columns=2)
 
 
 def repeating_command(run: Record) -> str | None:
-    """The command that makes this run again, with its other folds. A file is named, not located."""
+    """Write the command that repeats this run and its other folds. It has files' names only."""
     # No command can name an estimator that was given as an object.
     if run.protocol == EXTERNAL or f"<{run.method}>" in run.code:
         return None
     words = ["mlbench", "run", "--method", run.specification]
     words += run.dataset_arguments or ["--dataset", run.dataset]
     options = {"protocol": run.protocol, "seed": run.seed, "folds": run.folds} | run.overrides
-    words += [
-        f"--{key.replace('_', '-')}={each}" for key, each in options.items() if each is not None
-    ]
+    for name, value in options.items():
+        if value is not None:
+            words.append(f"--{name.replace('_', '-')}={value}")
     words += [f"--metric={name}" for name in run.metrics if name not in ALL_METRICS]
     return shlex.join(words)
 
@@ -142,9 +147,10 @@ def _status(runs: Sequence[Record]) -> str:
     return next((run.status for run in runs if run.status != "ok"), "ok")
 
 
-def _summary(runs: Sequence[Record]) -> str:
-    if (status := _status(runs)) != "ok":
-        return status
+def _chosen(runs: Sequence[Record]) -> str:
+    """Say what the search chose, or why there is nothing to say."""
+    if _status(runs) != "ok":
+        return _status(runs)
     if len(runs) > 1:
         return f"for each of {len(runs)} {'runs' if runs[0].seed != runs[-1].seed else 'folds'}"
     tuned = (runs[0].search or {}).get("settings", ())
