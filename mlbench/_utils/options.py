@@ -167,6 +167,8 @@ def one_error(messages: Iterable[str]) -> InputError:
 def expected(wanted: str, value: object) -> InputError:
     """Describe a value that is not of the kind that its option takes."""
     shown = repr(value) if isinstance(value, str | Real | None) else f"a {type(value).__name__}"
+    if isinstance(value, str) and "://" in value:
+        shown = "an address"  # it may hold a password
     return InputError(f"expected {wanted}, not {shown}.")
 
 

@@ -22,17 +22,13 @@ from mlbench.api.saving import FigureStyle
 from mlbench.notes.commands import files_left_out
 from mlbench.reports.figures.cd_diagram import draw_cd_diagram
 from mlbench.reports.figures.heat_map import draw_heat_map
+from mlbench.reports.figures.intervals import draw_intervals
 from mlbench.reports.figures.style import COLUMN_WIDTH
 from mlbench.reports.figures.time_plot import draw_time_plot
-from mlbench.reports.standings import draw_intervals
-from mlbench.reports.tables.comparison import (
-    all_tables,
-    as_in_a_journal,
-    findings,
-    metric_json,
-    scores_table,
-)
+from mlbench.reports.sentences import findings
+from mlbench.reports.tables.comparison import all_tables, metric_json, scores_table
 from mlbench.reports.tables.formats import FILE_FORMATS, as_html, as_text
+from mlbench.reports.tables.journal import journal_table
 from mlbench.runs.records.record import finite_or_null
 from mlbench.training.model import Model
 
@@ -131,7 +127,7 @@ class Comparison:
         self.bootstrap = pd.DataFrame(map(asdict, self._paired)) if self._paired else None
         self.intervals = pd.DataFrame(map(asdict, self._standings)) if self._standings else None
         self._findings = findings(result, self._paired, self._standings)
-        self.conclusion = self._findings[-1]
+        self.conclusion = self._findings[0]
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
@@ -140,10 +136,10 @@ class Comparison:
         return found.drop(columns="posterior", errors="ignore")
 
     def __repr__(self) -> str:
-        return as_text(all_tables(self._comparisons))
+        return as_text(all_tables(self._comparisons, brief=True))
 
     def _repr_html_(self) -> str:
-        return as_html(all_tables(self._comparisons))
+        return as_html(all_tables(self._comparisons, brief=True))
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `mlbench compare --format json` prints for one metric.
@@ -177,7 +173,7 @@ class Comparison:
         style = TableStyle.of(format=format, digits=digits, journal=journal)
         if style.journal:
             tally = self._comparisons.tallies[self.metric]
-            table = as_in_a_journal(self._result, tally, style.digits)
+            table = journal_table(self._result, tally, style.digits)
         else:
             table = scores_table(self._result, style.digits)
         return FILE_FORMATS[style.format](replace(table, text=[*table.text, *self._findings]))

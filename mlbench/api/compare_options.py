@@ -29,9 +29,8 @@ from mlbench._utils.wording import option
 from mlbench.analysis.gathering.naming import split_list
 from mlbench.analysis.gathering.selection import POOLS
 from mlbench.analysis.gathering.sources import ScoreQuery
-from mlbench.analysis.stats.comparison import StatsOptions
-from mlbench.analysis.stats.gaps import REMEDIES
-from mlbench.analysis.stats.posthoc import TESTS
+from mlbench.analysis.stats.comparison import MISSING_CHOICES, StatsOptions
+from mlbench.analysis.stats.significance import TESTS
 from mlbench.analysis.verdicts.standings import BOOTSTRAP
 from mlbench.api.saving import FigureOptions
 from mlbench.reports.tables.formats import FILE_FORMATS
@@ -111,7 +110,9 @@ class ComparisonOptions(ScoreOptions):
     test: Annotated[str, one_of("test", (*TESTS, BOOTSTRAP))] | None = None
     control: Name | None = None
     alpha: Number = StatsOptions.alpha
-    missing: Annotated[str, one_of("remedy for a missing score", REMEDIES)] = StatsOptions.missing
+    missing: Annotated[str, one_of("remedy for a missing score", MISSING_CHOICES)] = (
+        StatsOptions.missing
+    )
     rope: Number = StatsOptions.rope
     resamples: Annotated[int, whole_number(100, 1_000_000)] = 2000
 

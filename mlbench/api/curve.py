@@ -11,8 +11,9 @@ from mlbench.analysis.verdicts.curves import Curves, curves_of
 from mlbench.api.compare import Scores, read_one_metric
 from mlbench.api.compare_options import OneMetric, ScoreOptions, TableStyle
 from mlbench.api.saving import PanelsStyle
-from mlbench.reports.curves import curves_table, draw_curves
+from mlbench.reports.figures.curves import draw_curves
 from mlbench.reports.tables.formats import FILE_FORMATS, as_html, as_text
+from mlbench.reports.tables.scores import curves_table
 
 
 class Curve:

@@ -16,7 +16,7 @@ from mlbench.api.messages import tell, tell_notes
 from mlbench.api.progress import reporting
 from mlbench.api.results import Results
 from mlbench.data.dataset import Dataset
-from mlbench.data.loading import expand_names, fetched_names, needs_fetching
+from mlbench.data.names import expand_names, fetched_names, needs_fetching
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.paths import name_of
 from mlbench.data.statistics import lack_of_labels
@@ -39,7 +39,7 @@ from mlbench.runs.options.experiment_file import read_parts
 from mlbench.runs.options.models import GridOptions, RunOptions
 from mlbench.runs.records.record import Record
 from mlbench.runs.tasks import Task, distinct, plan_entry
-from mlbench.training.trial import try_splits
+from mlbench.training.splits import try_splits
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ def _chosen(
         # Loading would find a missing file too, but only after the downloads.
         for entry in entries:
             with entry.placing_errors():
-                expand_names([str(entry.source)])
+                expand_names([str(entry.source)], refuse_clashes=False)
         if entries and specs:
             chosen.append(replace(part, entries=entries, methods=specs, comparisons=()))
     if not chosen:
@@ -235,6 +235,5 @@ def plan_dataset(
         untrained = try_splits(data, folds, experiment.seeds(entry), experiment.options.stratify)
     if untrained.any():
         rows = "the training rows" if folds is None else "some fold's training rows"
-        lack: Any = lack_of_labels(data, untrained, rows)
-        tell_notes([lack], about=data.name)
+        tell_notes([lack_of_labels(data, untrained, rows)], about=data.name)
     return tasks

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from mlbench._utils.grouping import group_by
 from mlbench._utils.wording import first_few
 from mlbench.notes.note import Note, in_brief
-from mlbench.reports.tables.base import printable
+from mlbench.reports.text import printable
 
 _MOST_SUBJECTS_NAMED = 3
 

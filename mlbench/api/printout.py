@@ -21,7 +21,7 @@ from mlbench.api.compare_options import ComparisonOptions, PrintoutOptions, Repo
 from mlbench.api.messages import tell_notes
 from mlbench.api.saving import save_figures, save_tables
 from mlbench.reports.tables.base import Table
-from mlbench.reports.tables.comparison import all_tables, metric_json, stacked
+from mlbench.reports.tables.comparison import all_notes, all_tables, metric_json, stacked
 from mlbench.runs.options import DEFAULT_RUNS
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def make_printout(sources: Sequence[ScoreSource], options: PrintoutOptions) -> P
         files = figures
     else:
         files = [*save_tables(tables, as_json, options.format, options.out), *figures]
-    return Printout(tables, as_json, [*printout.notes, *score_set.notes], files)
+    return Printout(tables, as_json, printout.notes, files)
 
 
 def write_report(sources: Sequence[ScoreSource], options: ReportOptions, command: str) -> None:
@@ -72,7 +72,7 @@ def write_report(sources: Sequence[ScoreSource], options: ReportOptions, command
     require_replaceable(options.out, kinds.HTML_REPORT)
     comparisons = rank_and_test(load_scores(sources or [DEFAULT_RUNS], options.query()), options)
     write_file(options.out, render_report(comparisons, options.title, command), kinds.HTML_REPORT)
-    tell_notes([*_notes_of_metrics(comparisons), *comparisons.score_set.notes])  # type: ignore[list-item, unused-ignore]
+    tell_notes(all_notes(comparisons.score_set, comparisons.results))  # type: ignore[arg-type, unused-ignore]
 
 
 def rank_and_test(score_set: ScoreSet, options: ComparisonOptions) -> ComparisonSet:
@@ -81,17 +81,21 @@ def rank_and_test(score_set: ScoreSet, options: ComparisonOptions) -> Comparison
     return compare_metrics(score_set, options.stats, bootstrap, options.resamples)
 
 
-def _notes_of_metrics(comparisons: ComparisonSet) -> list[Any]:
-    return [note for result in comparisons.results for note in result.notes]
-
-
 def _rankings(
     score_set: ScoreSet, options: PrintoutOptions
 ) -> tuple[Printout, "Iterable[Drawing] | None"]:
     """Make the tables of the methods' ranks and tests, and prepare any figures."""
     comparisons = rank_and_test(score_set, options)
     is_csv = options.format == "csv"
-    tables = all_tables(comparisons, options.tables, options.digits, is_csv, options.methods_down)
+    is_for_terminal = options.format == "table" and options.out is None
+    tables = all_tables(
+        comparisons,
+        options.tables,
+        options.digits,
+        is_csv,
+        options.methods_down,
+        brief=is_for_terminal,
+    )
 
     metrics = {}
     for result in comparisons.results:
@@ -101,7 +105,7 @@ def _rankings(
     if "journal" in options.tables or "totals" in options.tables:
         for name, tally in comparisons.tallies.items():
             metrics[name]["outcomes"] = {"of": tally.control, "datasets": tally.outcomes}
-    printout = Printout(tables, {"metrics": metrics}, _notes_of_metrics(comparisons))
+    printout = Printout(tables, {"metrics": metrics}, all_notes(score_set, comparisons.results))
 
     figure_kinds = options.figure_kinds
     # Beside tables that are saved, a figure's format may be meant for an experiment's other parts.
@@ -118,8 +122,9 @@ def _curves(
     score_set: ScoreSet, options: PrintoutOptions
 ) -> tuple[Printout, "Iterable[Drawing] | None"]:
     """Make each metric's table along the conditions or settings, and prepare its figure."""
-    from mlbench.reports.curves import curves_json, curves_table, draw_curves, file_stem
+    from mlbench.reports.figures.curves import draw_curves
     from mlbench.reports.figures.gallery import Drawing
+    from mlbench.reports.tables.scores import curves_json, curves_stem, curves_table
 
     over = options.query(options.curve).curves
     found = [curves_of(score_set, metric, over) for metric in score_set.directions]
@@ -130,9 +135,9 @@ def _curves(
     as_json = {"curves": {curves.metric: curves_json(curves) for curves in found}}
 
     drawings = []
-    for curves, stem in zip(found, distinct_file_names(map(file_stem, found)), strict=True):
+    for curves, stem in zip(found, distinct_file_names(map(curves_stem, found)), strict=True):
         draw = partial(
             draw_curves, curves, score_set.generated, options.figure_width, options.caption
         )
         drawings.append(Drawing("curve", stem, curves.metric, draw))
-    return Printout(tables, as_json, list(found[0].notes)), drawings
+    return Printout(tables, as_json, [*found[0].notes, *score_set.notes]), drawings

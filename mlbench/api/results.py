@@ -28,7 +28,7 @@ from mlbench.runs.records.current import current_runs
 from mlbench.runs.records.record import Record
 from mlbench.runs.records.store import load_records, resolve_reference
 from mlbench.training.model import Model
-from mlbench.training.model_file import model_path
+from mlbench.training.model_format import model_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -132,7 +132,7 @@ class Results:
         -------
         matplotlib.figure.Figure
         """
-        from mlbench.reports.figures.objective_plot import draw_objectives
+        from mlbench.reports.figures.curves import draw_objectives
 
         generated = {run.dataset for run in self.records if run.generated}
         style = PanelsStyle.of(width=width, caption=caption)

@@ -21,7 +21,7 @@ from mlbench.api.experiments import (
 from mlbench.api.messages import notes_at_the_end, tell
 from mlbench.api.results import Results
 from mlbench.data.dataset import Dataset
-from mlbench.methods.own.objects import specs_of
+from mlbench.methods.objects import specs_of
 from mlbench.runs.options.entry import DatasetEntry
 from mlbench.runs.options.execution import Execution
 from mlbench.runs.options.experiment import Experiment

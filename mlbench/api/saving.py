@@ -85,7 +85,7 @@ def save_figures(drawings: Iterable["Drawing"], folder: Path, formats: Sequence[
         for suffix in formats:
             path = folder / f"{drawing.file_stem}.{suffix}"
             if note := save_figure(figure, path):
-                tell_notes([note])  # type: ignore[list-item, unused-ignore]
+                tell_notes([note])
             paths.append(path)
     return paths
 

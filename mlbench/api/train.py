@@ -18,7 +18,7 @@ from mlbench.api.datasets import fetch_missing, fetch_named, load_telling, sourc
 from mlbench.api.experiments import named_sources, plan_dataset, run_tasks
 from mlbench.api.messages import notes_at_the_end, tell, tell_notes
 from mlbench.api.run import Data
-from mlbench.methods.own.objects import specs_of
+from mlbench.methods.objects import specs_of
 from mlbench.methods.spec import MethodSpec
 from mlbench.notes.commands import folds_unused
 from mlbench.runs.final import chosen_settings, fit_and_test, fit_every_row

@@ -109,8 +109,8 @@ comparing_options = together(
     "tables",
     metavar="[scores|pairs|ranks|intervals|journal|totals]",
     multiple=True,
-    help="Which tables to print. Repeats.  [default: scores and pairs; on one dataset, intervals; "
-    "in CSV, scores]",
+    help="Which tables to print. Repeats.  [default: scores and pairs, or the best methods of a "
+    "large comparison; on one dataset, intervals; in CSV, scores]",
 )
 @click.option("--methods-down", is_flag=True, help="Print the scores with a row for each method.")
 @click.option("--digits", metavar="N", help="Decimals of the scores.")

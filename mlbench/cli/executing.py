@@ -1,18 +1,12 @@
 """The flags that say how a grid is executed."""
 
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import wraps
-from typing import TYPE_CHECKING, Any
 
 import click
 
-from mlbench._utils.wording import counted
 from mlbench.cli.options import together
-
-if TYPE_CHECKING:
-    from mlbench.runs.records.record import Record
 
 # The fields of `Execution`.
 execution_flags = together(
@@ -35,17 +29,6 @@ execution_flags = together(
 )
 
 
-def execution_options(command: Any) -> Any:  # TRANSITION
-    @wraps(command)
-    def gathered(**flags: Any) -> None:
-        from mlbench.runs.options.execution import Execution
-
-        own = {name: flags.pop(name, None) for name in Execution.model_fields}
-        command(execution=Execution.of(**own), **flags)
-
-    return execution_flags(gathered)
-
-
 @contextmanager
 def interrupted_by_sigterm() -> Iterator[None]:
     """CI and Slurm cancel a job so, and its workers must stop as they do on Ctrl-C."""
@@ -54,8 +37,3 @@ def interrupted_by_sigterm() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, before)
-
-
-def fail_if_any_failed(records: Sequence["Record"]) -> None:
-    if failures := sum(record.status == "failed" for record in records):
-        raise click.ClickException(f"{failures} of {counted(len(records), 'run')} failed.")

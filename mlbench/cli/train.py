@@ -69,7 +69,7 @@ def train(
     from mlbench.api.messages import tell
     from mlbench.api.train import TrainToFileOptions, train_to_file
     from mlbench.cli.output import show
-    from mlbench.data.loading import expand_names
+    from mlbench.data.names import expand_names
     from mlbench.data.readers.options import Reading
     from mlbench.methods.spec import parse_methods
     from mlbench.reports.tables.shipped import model_json, model_tables

@@ -16,8 +16,8 @@ from mlbench.runs.options.experiment import Experiment
 from mlbench.runs.records.identity import our_code_hash, revisions, run_id, versions_for
 from mlbench.runs.records.record import Record, timestamp
 from mlbench.training.conditions import rows_kept
-from mlbench.training.footprint import least_memory
 from mlbench.training.options import DEFAULT_FOLDS, INNER_FOLDS, Options
+from mlbench.training.protocol import least_memory
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 
 from mlbench import InputError, RandomForest, run
 from mlbench._utils.files.writing import write_file
-from mlbench.methods.own.objects import specs_of
+from mlbench.methods.objects import specs_of
 
 CELL = """
 import functools, re

@@ -13,7 +13,8 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.files.writing import json_sha256
 from mlbench._utils.wording import Dialect, dialect, speaking
 from mlbench.data.dataset import Dataset
-from mlbench.data.loading import ORIGINS, is_path, load
+from mlbench.data.loading import ORIGINS, load
+from mlbench.data.names import is_path
 from mlbench.data.readers.options import Reading
 from mlbench.preprocessing.text import MAX_TERMS
 
@@ -157,7 +158,9 @@ def _differ(first: Matrix, second: Matrix) -> bool:
 def data_key(data: Dataset) -> str:
     """Hash all that a run, or its saved model, takes from a dataset."""
     taken = [data.content_hash, data.scale, data.schema.to_json(), data.label_names]
-    return json_sha256([*taken, data.published, data.independent, data.safeguards])
+    # Not the notes' sentences, which depend on who is calling and may be reworded.
+    safeguards = [note.to_json() for note in data.safeguards]  # type: ignore[attr-defined, unused-ignore]
+    return json_sha256([*taken, data.published, data.independent, safeguards])
 
 
 class DatasetLoader:

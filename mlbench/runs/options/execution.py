@@ -78,11 +78,3 @@ class Execution(OptionsModel):
                 f"and {option('max-memory')}."
             )
         return self
-
-    @property
-    def seconds(self) -> float | None:  # TRANSITION
-        return self.timeout
-
-    @property
-    def memory(self) -> int | None:  # TRANSITION
-        return self.max_memory

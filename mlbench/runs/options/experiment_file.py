@@ -28,7 +28,7 @@ from mlbench._utils.options import (
 )
 from mlbench._utils.wording import dialect, speaking
 from mlbench._utils.yaml_file import Excerpt, YamlFile, YamlWord
-from mlbench.data.loading import expand_names, is_path, own_path_first
+from mlbench.data.names import expand_names, is_path, unambiguous
 from mlbench.data.readers.options import Reading
 from mlbench.methods.own.importing import look_in
 from mlbench.methods.spec import MethodSpec, parse_methods, without_repeats
@@ -97,7 +97,8 @@ def _mappings(file: YamlFile, location: Location, part: "_Part") -> Iterator[Exc
 def _expand(name: str, info: ValidationInfo) -> list[str]:
     """List a suite's datasets, or check that a name or path exists if all of them must."""
     try:
-        return expand_names([name])
+        # A clash with a path of the user's was looked for beside the file.
+        return expand_names([name], refuse_clashes=False)
     except InputError:
         if not name or (info.context or {}).get("needs_all_data"):
             raise
@@ -122,7 +123,7 @@ def _find_datasets(texts: tuple[str, ...], info: ValidationInfo) -> tuple[str, .
 
 def _name_or_path(text: str, folder: Path) -> str:
     """Make a file's path absolute. A misspelt name stays a name, so that it gets a suggestion."""
-    text = own_path_first(text, folder)
+    text = unambiguous(text, folder)
     path = folder / expand_home(text)
     looks_like_a_file = path.exists() or path.suffix or "/" in text or os.sep in text
     return str(path.absolute()) if text and is_path(text) and looks_like_a_file else text
