@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.arrays import Array, Matrix, to_dense
 
 # Of `Y_train` and of predictions. It is wide enough for Y.T @ Y to count co-occurrences.
 LABEL_DTYPE = np.int32
@@ -79,9 +79,9 @@ class Labels:
     @cached_property
     def dense(self) -> Array:
         """The labels as a boolean array, made on first use."""
-        return self.present.toarray()
+        return to_dense(self.present)
 
     @cached_property
     def mask(self) -> Array | None:
         """A boolean array that marks the known cells, made on first use; or None if all are."""
-        return None if self.unknown is None else ~self.unknown.toarray()
+        return None if self.unknown is None else ~to_dense(self.unknown)

@@ -42,6 +42,11 @@ def load(frame, **options):
     return load_dataset(frame, labels=LABELS, **options)
 
 
+def coded(notes):
+    """Give each note's code, and the column or columns that it is about."""
+    return [(note.code, note.fields.get("column") or note.fields.get("columns")) for note in notes]
+
+
 def is_untouched(frame, **options):
     data = load(frame, **options)
     n_features = frame.shape[1] - len(LABELS) - ("drop" in options)
@@ -91,10 +96,10 @@ def test_a_row_number_is_no_feature_whatever_its_name(numbers):
     data = load(frame)
     assert data.schema.names == ("x1", "x2")
     assert data.content_hash == load(frame, drop="anything").content_hash
-    assert run(data).safeguards == ["'anything' numbers the rows, so it is no feature."]
+    assert coded(run(data).safeguards) == [("row-number", "anything")]
     kept = load(frame, keep="Anything")
     assert kept.schema.names == ("anything", "x1", "x2")
-    assert run(kept).safeguards == ["The user had 'anything' kept among the features."]
+    assert coded(run(kept).safeguards) == [("kept-by-user", ["anything"])]
 
 
 def test_a_row_number_is_found_though_some_rows_were_copied_with_theirs():
@@ -111,7 +116,7 @@ def test_a_repeating_identifier_becomes_the_group(spell, shape, options):
         frame = customers(seed, *shape, spell)
         data = load(frame, **options)
         assert data.content_hash == load(frame, group="who").content_hash
-        assert "'who' share their labels" in data.safeguards[0]
+        assert coded(data.safeguards) == [("grouped-by-identifier", "who")]
 
 
 @pytest.mark.parametrize("first", [45_000, 20_250_100, 1_500_000_000])
@@ -179,10 +184,11 @@ def sorted_by_label(n_rows):
 def test_serial_numbers_of_a_sorted_file_stop_the_run_however_far_apart_they_lie(n_rows):
     frame = sorted_by_label(n_rows)
     serials = np.random.RandomState(0).randint(1, 10**5, n_rows).cumsum()
-    for each in (frame.assign(n=serials).sample(frac=1, random_state=0),):
-        with pytest.raises(InputError, match=r"Sorting by 'n' sorts a label.*drop=.*keep="):
-            run(load(each))
-        assert not load(each, keep="n").objections
+    shuffled = frame.assign(n=serials).sample(frac=1, random_state=0)
+    assert coded(load(shuffled).objections) == [("sorts-a-label", "n")]
+    with pytest.raises(InputError, match=r'drop="n".*keep="n"'):
+        run(load(shuffled))
+    assert not load(shuffled, keep="n").objections
 
 
 def test_a_price_may_decide_a_label_unless_it_rises_through_the_file():
@@ -190,7 +196,7 @@ def test_a_price_may_decide_a_label_unless_it_rises_through_the_file():
     frame = table(random, np.zeros((300, 4)), price=random.randint(1, 1000, 300))
     frame["late"] = (frame["price"] > 500).astype(int)
     assert is_untouched(frame)
-    assert "Sorting by 'price'" in load(frame.sort_values("price")).objections[0]
+    assert coded(load(frame.sort_values("price")).objections) == [("sorts-a-label", "price")]
 
 
 def test_a_category_or_a_measurement_may_decide_a_label():
@@ -205,7 +211,7 @@ def test_among_few_possible_rows_only_a_flag_copies_a_label():
     frame = pd.DataFrame({"size": [1, 1, 9, 9] * 10, "colour": ["red", "blue"] * 20})
     Y = pd.DataFrame({"big": frame["size"] > 5, "red": frame["colour"] == "red"})
     assert not Dataset.from_arrays(frame, Y).objections
-    assert "'big', 'red'" in Dataset.from_arrays(Y, Y).objections[0]
+    assert coded(Dataset.from_arrays(Y, Y).objections) == [("labels-restated", ["big", "red"])]
 
 
 def test_customers_that_were_numbered_in_order_of_their_labels_are_found():
@@ -213,7 +219,7 @@ def test_customers_that_were_numbered_in_order_of_their_labels_are_found():
     frame = frame.sample(900, replace=True, random_state=0)
     frame["x1"] = np.random.RandomState(0).normal(size=900)
     frame["x2"] = frame["x1"] ** 2
-    assert "Sorting by 'who'" in load(frame).objections[0]
+    assert coded(load(frame).objections) == [("sorts-a-label", "who")]
     assert load(frame, drop="who").content_hash == load(frame, group="who").content_hash
 
 
@@ -247,7 +253,8 @@ def test_nested_identifiers_are_grouped_by_the_wider_and_crossed_ones_are_asked_
     item = random.permutation(1200) % 150
     signal = by_value(random, thread) + by_value(random, item)
     crossed = table(random, signal, thread=thread, item=item)
-    with pytest.raises(InputError, match=r"no split can keep all those together.*group="):
+    assert [note.code for note in load(crossed).objections] == ["identifiers-cross"]
+    with pytest.raises(InputError, match="group="):
         run(load(crossed))
     assert run(load(crossed, group="item")).split_by == ["group"]
 
@@ -257,7 +264,7 @@ def test_the_user_can_overrule_a_group():
     for options in ({"keep": "who"}, {"independent": True}):
         data = load(frame, **options)
         assert (data.schema.names[0], data.tables[0].groups) == ("who", None)
-    assert "declared the rows independent" in run(data).safeguards[0]
+    assert [note.code for note in run(data).safeguards] == ["declared-independent"]
 
 
 def test_a_test_file_that_shares_the_identifier_stops_the_run():
@@ -327,7 +334,8 @@ def test_labels_that_drift_along_dates_stop_the_run(spelling, kind):
     random, day = np.random.RandomState(0), np.arange(300)
     signal = along(random, day, 0.5) if kind == "trend" else by_value(random, day // 15, 1.5)
     frame = table(random, signal, when=SPELLINGS[spelling]).sample(frac=1, random_state=0)
-    with pytest.raises(InputError, match=r"drift along 'when'.*time=\"when\".*keep=\"when\""):
+    assert coded(load(frame).objections) == [("labels-drift", "when")]
+    with pytest.raises(InputError, match=r'time="when".*keep="when"'):
         run(load(frame))
     assert run(load(frame, time="when")).split_by == ["time"]
     assert run(load(frame, keep="when")).status == "ok"
@@ -337,7 +345,8 @@ def test_labels_that_drift_along_dates_stop_the_run(spelling, kind):
 def test_dropping_the_dates_does_not_hide_the_drift(spelling):
     random = np.random.RandomState(0)
     frame = table(random, along(random, np.arange(300), 0.5), when=DAYS.strftime(spelling))
-    with pytest.raises(InputError, match=r"drift along 'when'.*time=\"when\".*independent=True"):
+    assert coded(load(frame, drop="when").objections) == [("labels-drift", "when")]
+    with pytest.raises(InputError, match=r'time="when".*independent=True'):
         run(load(frame, drop="when"))
     assert not load(frame, drop="when", independent=True).objections
 
@@ -351,7 +360,8 @@ def test_labels_that_are_unknown_neither_drift_nor_group_nor_hide_a_copy():
     frame.loc[200:, LABELS[:2]] = np.nan
     frame.loc[frame["who"] % 2 == 0, LABELS[2:]] = np.nan
     assert is_untouched(frame, keep_unknown=True)
-    assert "restated by 'x3'" in load(frame.assign(x3=copy), keep_unknown=True).objections[0]
+    objections = load(frame.assign(x3=copy), keep_unknown=True).objections
+    assert coded(objections) == [("labels-restated", ["x3"])]
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -368,7 +378,7 @@ def test_dates_along_which_nothing_drifts_pass():
 
 
 def test_a_customers_own_date_is_no_drift():
-    frames = [each.assign(joined=DAYS[each["who"] - 1000]) for each in map(customers, SEEDS)]
+    frames = [rows.assign(joined=DAYS[rows["who"] - 1000]) for rows in map(customers, SEEDS)]
     assert sum(bool(load(frame).objections) for frame in frames) <= 1
     assert all(load(frame, independent=True).objections for frame in frames)
 
@@ -380,7 +390,7 @@ def tags_of(frame):
 def test_features_that_restate_the_labels_stop_the_run_and_are_named():
     frame = table(np.random.RandomState(0), np.zeros((80, 4)))
     frame["tags"] = tags_of(frame)
-    with pytest.raises(InputError, match="restated by 'billing', 'late', 'login', 'refund'"):
+    with pytest.raises(InputError, match="'billing', 'late', 'login', 'refund'"):
         run(load_dataset(frame, labels="tags:tags"))
     assert run(load_dataset(frame, labels="tags:tags", drop=LABELS)).status == "ok"
     assert run(load_dataset(frame, labels="tags:tags", keep=LABELS)).status == "ok"
@@ -410,14 +420,13 @@ def test_features_that_restate_the_labels_stop_the_run_and_are_named():
 )
 def test_one_column_that_restates_a_label_is_found_by_its_content(copy):
     frame = table(np.random.RandomState(0), np.zeros((200, 4)))
-    (objection,) = load(frame.assign(x3=copy(frame))).objections
-    assert "restated by 'x3'," in objection
+    assert coded(load(frame.assign(x3=copy(frame))).objections) == [("labels-restated", ["x3"])]
 
 
 def test_a_text_that_only_lists_the_labels_stops_the_run():
     frame = table(np.random.RandomState(0), np.zeros((200, 4)))
     frame["note"] = list(map(", ".join, tags_of(frame)))
-    assert "restated by 'note'" in load(frame, text="note").objections[0]
+    assert coded(load(frame, text="note").objections) == [("labels-restated", ["note"])]
     assert not load(frame.assign(note="About " + frame["note"]), text="note").objections
 
 
@@ -429,7 +438,8 @@ def test_among_many_flags_only_one_with_the_name_of_its_label_is_a_copy():
     for name, is_copy in (("motif", False), ("is_late", True)):
         given = {"feature_names": [name, *names], "label_names": LABELS}
         assert bool(Dataset.from_arrays(sparse.csr_matrix(X), Y, **given).objections) == is_copy
-    assert "'x150', 'x151'" in Dataset.from_arrays(np.c_[X, ~Y], Y).objections[0]
+    (objection,) = Dataset.from_arrays(np.c_[X, ~Y], Y).objections
+    assert objection.fields["columns"] == ["x0", "x150", "x151", "x152", "x153"]
 
 
 def test_a_dropped_column_of_the_label_sets_is_no_group():
@@ -443,10 +453,11 @@ def test_a_matrix_keeps_its_columns_and_so_is_refused():
     random = np.random.RandomState(0)
     frame = table(random, along(random, np.arange(200)))
     X, Y = frame[["x1", "x2"]].to_numpy(), frame[LABELS].to_numpy()
-    with pytest.raises(InputError, match=r"restated by 'x2', 'x3', 'x4', 'x5'.*of the matrix"):
+    with pytest.raises(InputError, match=r"'x2', 'x3', 'x4', 'x5'.*of the matrix"):
         run(Dataset.from_arrays(np.c_[X, Y], Y))
     numbered = np.c_[np.arange(200), X]
-    with pytest.raises(InputError, match="'x0' only identifies rows"):
+    assert coded(Dataset.from_arrays(numbered, Y).objections) == [("only-identifies-rows", ["x0"])]
+    with pytest.raises(InputError, match='keep="x0"'):
         run(Dataset.from_arrays(numbered, Y))
     assert run(Dataset.from_arrays(numbered, Y, keep="x0")).status == "ok"
     assert Dataset.from_arrays(frame[["x1"]].assign(n=range(200)), Y).feature_names == ("x1",)

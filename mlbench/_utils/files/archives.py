@@ -41,8 +41,10 @@ def is_hidden(name: str) -> bool:
 
 def walk(archive: Source) -> Iterator[Member]:
     """Yield the visible files in the order stored. Links and devices are passed over."""
-    total, limit = 0, packing_limit(archive.packed_size, limits.MAX_ARCHIVE_BYTES)
-    for count, member in enumerate(_walk_zip(archive) if is_zip(archive) else _walk_tar(archive)):
+    members = _walk_zip(archive) if is_zip(archive) else _walk_tar(archive)
+    limit = packing_limit(archive.packed_size, limits.MAX_ARCHIVE_BYTES)
+    total = 0
+    for count, member in enumerate(members):
         total += member.size
         limits.require_within(archive.label, "its unpacked size", total, limit)
         limits.require_within(archive.label, "the number of files", count, limits.MAX_MEMBERS)
@@ -65,7 +67,7 @@ def _read(archive: Source, member: Member) -> bytes:
 def _walk_zip(archive: Source) -> Iterator[Member]:
     def read(entry: Any) -> bytes:
         with opened.open(entry) as stream:
-            return stream.read(entry.file_size)
+            return stream.read(entry.file_size)  # no more than the size that was checked
 
     with explaining_damage(archive.label), _seekable(archive) as packed, ZipFile(packed) as opened:
         for entry in opened.infolist():
@@ -76,6 +78,7 @@ def _walk_zip(archive: Source) -> Iterator[Member]:
 
 @contextmanager
 def _seekable(archive: Source) -> Iterator[Any]:
+    """Open a zip archive. One that was compressed again is unpacked whole, since zip must seek."""
     with archive.open_packed() as packed:
         yield packed if packed.read(2) == b"PK" else io.BytesIO(archive.read())
 

@@ -40,12 +40,16 @@ def is_intact_npz(path: Path) -> bool:
 
 
 def read_arrays(source: Source, wanted: Callable[[str], bool] = bool) -> dict[str, Array]:
-    """Read the wanted arrays of any .npz file, as they are stored."""
+    """Read the wanted arrays of any .npz file as they are stored, but none of Python objects."""
     if not is_zip(source):
         raise InputError(f"{source}: it is not an .npz file, or it is damaged. Save it again.")
-    members = ((member.name.removesuffix(".npy"), member) for member in walk(source))
-    arrays = {name: read_member(source, name, each) for name, each in members if wanted(name)}
-    return {name: values for name, values in arrays.items() if values is not None}
+    arrays = {}
+    for member in walk(source):
+        name = member.name.removesuffix(".npy")
+        values = read_member(source, name, member) if wanted(name) else None
+        if values is not None:
+            arrays[name] = values
+    return arrays
 
 
 def write_npz(stream: IO[bytes], matrices: Mapping[str, Matrix], compressed: bool = False) -> None:
@@ -58,9 +62,8 @@ def write_npz(stream: IO[bytes], matrices: Mapping[str, Matrix], compressed: boo
         else:
             arrays[name] = matrix
     # Not np.savez, whose own arguments a variable's name can collide with.
-    with ZipFile(
-        stream, "w", ZIP_DEFLATED if compressed else ZIP_STORED, compresslevel=1
-    ) as archive:
+    compression = ZIP_DEFLATED if compressed else ZIP_STORED
+    with ZipFile(stream, "w", compression, compresslevel=1) as archive:
         for name, values in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 npy.write_array(member, np.asarray(values), allow_pickle=False)
@@ -79,8 +82,8 @@ def read_array(source: Source, name: str, content: bytes) -> Array | None:
     """
     stream = io.BytesIO(content)
     try:
-        first = npy.read_magic(stream) == (1, 0)
-        read_header = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
+        is_version_1 = npy.read_magic(stream) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_version_1 else npy.read_array_header_2_0
         shape, by_column, dtype = read_header(stream)
         if dtype.hasobject:
             return None
@@ -91,7 +94,10 @@ def read_array(source: Source, name: str, content: bytes) -> Array | None:
 
 
 def take_csr(source: Source, name: str, arrays: dict[str, Any], dtype: Any = float) -> Matrix:
-    """Remove a CSR matrix's four parts from the arrays, and join them. None keeps its dtype."""
+    """Remove a CSR matrix's four parts from the arrays, and join them.
+
+    A `dtype` of None keeps the stored one.
+    """
     data, indices, indptr, shape = (arrays.pop(f"{name}_{part}", None) for part in CSR_PARTS)
     try:
         require_within(source.label, f"the size of {name}", int(max(shape)), MAX_ROWS)

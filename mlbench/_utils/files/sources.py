@@ -77,11 +77,7 @@ class Source:
     def open(self, limit: int) -> Iterator["Capped"]:
         """Yield the unpacked stream, which refuses to give more than `limit` bytes."""
         with explaining_damage(self.label), self.open_packed() as packed:
-            magic = packed.read(6)
-            packed.seek(0)
-            unpack = next((_UNPACKERS[each] for each in _UNPACKERS if magic.startswith(each)), None)
-            stream = unpack(packed) if unpack else packed
-            yield Capped(self.label, stream, packing_limit(self.packed_size, limit))
+            yield Capped(self.label, _unpacking(packed), packing_limit(self.packed_size, limit))
 
     @cached_property
     def head(self) -> bytes:
@@ -129,6 +125,16 @@ class Capped:
         return chunk
 
 
+def _unpacking(packed: IO[bytes]) -> IO[bytes]:
+    """Undo any compression, which is told by the first bytes and not by the file's name."""
+    start = packed.read(6)
+    packed.seek(0)
+    for magic, unpack in _UNPACKERS.items():
+        if start.startswith(magic):
+            return unpack(packed)
+    return packed
+
+
 def packing_limit(packed_size: int, limit: int) -> int:
     """Return the most bytes that a file of this size may unpack to."""
     return min(limit, max(limits.MAX_PACKING * packed_size, limits.FREELY_PACKED_BYTES))
@@ -147,7 +153,7 @@ def explaining_damage(label: str) -> Iterator[None]:
     except InputError:
         raise
     except _DAMAGE as error:
-        if isinstance(error, OSError) and error.filename:
+        if isinstance(error, OSError) and error.filename:  # the system's fault, not the content's
             raise
         raise InputError(
             f"{label}: cannot unpack it ({str(error) or 'it ends early'}). "

@@ -212,7 +212,8 @@ def _binary(source: Source, name: str, values: Matrix, keep_unknown: bool) -> Ma
     """Check labels that are all 0/1 or all -1/1, and return them as `assemble` takes them."""
     values, unknown = split_unknown(values) if keep_unknown else (values, None)
     no = -1 if values.dtype.kind in "if" and (values == -1).sum() else 0
-    if wrong := first_other(values, no, 1):
+    wrong = first_other(values, no, 1)
+    if wrong:
         row, label, value = wrong
         remedy = about_unknown() if np.isnan(value) else "Labels must be all 0/1 or all -1/1."
         raise InputError(
