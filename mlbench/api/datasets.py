@@ -102,8 +102,9 @@ def fetch_with_bar(entry: CatalogueEntry, mirror: str | None, images: bool = Fal
 def fetch_datasets(names: Sequence[str], mirror: str | None) -> Fetched:
     """Do the work of `mlbench fetch`, which takes no paths and so pays no heed to folders."""
     wanted = expand_names(names, refuse_clashes=False)
-    for name in filter(is_path, wanted):
-        raise unknown_name("dataset", name, registry())
+    for name in wanted:
+        if is_path(name):
+            raise unknown_name("dataset", name, registry())
     local = [name for name in wanted if entry_to_fetch(name) is None]
     if local:
         tell_notes([nothing_to_fetch(local)])

@@ -1,7 +1,7 @@
 """The datasets and suites that have names: those of our `datasets.yaml`, and of the user's."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import yaml
 
 from mlbench._utils.errors import InputError, unknown_name
 from mlbench._utils.files.writing import expand_home
-from mlbench._utils.options import Mistake
+from mlbench._utils.options import Location, Mistake
 from mlbench._utils.yaml_file import YamlFile
 from mlbench.data.builtin import BUILTIN
 from mlbench.data.catalogue.entries import (
@@ -23,8 +23,8 @@ from mlbench.data.catalogue.entries import (
 
 @dataclass(frozen=True)
 class _Registry:
-    entries: dict[str, CatalogueEntry] = field(default_factory=dict)
-    suites: dict[str, list[str]] = field(default_factory=dict)
+    entries: dict[str, CatalogueEntry]
+    suites: dict[str, list[str]]
 
 
 def registry() -> dict[str, CatalogueEntry]:
@@ -96,18 +96,22 @@ def _with_users(path: Path, _content: bytes) -> _Registry:
 
 def _taken_names(listed: CatalogueFile) -> list[Mistake]:
     """Find the user's names that are ours, and their suites that have a dataset's name."""
-    taken = [(("datasets", name), name) for name in listed.datasets if is_our_name(name)]
-    suite_places = {("suites", name): name for name in listed.suites}
+    taken: dict[Location, str] = {}
+    suite_names: dict[Location, str] = {("suites", name): name for name in listed.suites}
     for name, dataset in listed.datasets.items():
+        if is_our_name(name):
+            taken["datasets", name] = name
         if dataset.suite:
-            suite_places["datasets", name, "suite"] = dataset.suite  # type: ignore[index]
-    for place, name in suite_places.items():
+            suite_names["datasets", name, "suite"] = dataset.suite
+    for location, name in suite_names.items():
         if is_our_name(name) or name in listed.datasets:
-            taken.append((place, name))
-    return [
-        Mistake(place, f"the name '{name}' is taken. Choose another.", is_in_key=True)
-        for place, name in taken
-    ]
+            taken[location] = name
+
+    mistakes = []
+    for location, name in taken.items():
+        cause = f"the name '{name}' is taken. Choose another."
+        mistakes.append(Mistake(location, cause, is_in_key=True))
+    return mistakes
 
 
 def _unknown_members(listed: CatalogueFile) -> list[Mistake]:
