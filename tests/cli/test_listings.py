@@ -31,11 +31,11 @@ def test_statistics_of_a_file(mlbench):
 
 
 def test_methods_are_listed_with_their_search_spaces(mlbench):
-    listed = {each["name"]: each for each in json.loads(mlbench("methods", "--format=json").stdout)}
+    listed = {item["name"]: item for item in json.loads(mlbench("methods", "--format=json").stdout)}
     assert list(listed["lrml"]["search"]["tuned"]) == ["theta", "C"]
     assert list(listed) == [*METHODS, "kernel-ridge"]
     assert (len(listed), listed["ecc"]["family"]) == (27, "transformations")
-    assert "other" not in {each["family"] for each in listed.values()}
+    assert "other" not in {item["family"] for item in listed.values()}
     assert "Suite classic: binary-relevance," in mlbench("methods").stdout
     assert all(name in mlbench("methods").stdout for name in listed)
     assert "C_max" in mlbench("methods", "lrml").stdout
@@ -75,5 +75,5 @@ def test_the_list_marks_a_damaged_dataset(mlbench):
 )
 def test_a_flags_choices_are_the_librarys(command, flag, known):
     """The command line has its own copies, so that its help needs no heavy import."""
-    (option,) = (each for each in main.commands[command].params if f"--{flag}" in each.opts)
+    (option,) = (item for item in main.commands[command].params if f"--{flag}" in item.opts)
     assert set(option.metavar.strip("[]").split("|")) == set(known)

@@ -15,6 +15,11 @@ HEADER = "@relation toy\n@attribute x numeric\n@attribute a {0,1}\n@attribute b 
 CLEAN = HEADER + "0.5,1,0\n2,0,1\n0,0,0\n"
 
 
+def noted(data, code):
+    """List the fields of the notes that have this code."""
+    return [note.fields for note in data.notes if note.code == code]
+
+
 def load(tmp_path, arff, **options):
     return load_dataset(write_mulan(tmp_path / "toy", arff, **options))
 
@@ -158,8 +163,9 @@ def test_a_string_attribute_can_be_dropped(tmp_path):
 
 
 def test_missing_features_are_nan_with_a_notice(tmp_path):
-    with pytest.warns(UserWarning, match="lack 2 values"):
+    with pytest.warns(UserWarning, match="2 values"):
         data = load(tmp_path, HEADER.replace("numeric", "{p,q}") + "?,1,0\nq,0,0")
+    assert noted(data, "missing-features") == [{"count": 2}]
     np.testing.assert_array_equal(data.X_train, [[np.nan, np.nan], [0, 1]])
 
 
@@ -182,13 +188,14 @@ def test_the_xml_wins_over_options_left_in_the_relation(tmp_path):
         (CLEAN.replace("numeric", "numeric {0.5}"), 2),
     ],
 )
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_weights_get_a_note(tmp_path, text, line):
-    with pytest.warns(UserWarning, match=f"weights, such as that on line {line}, are not used"):
-        data = load(tmp_path, text)
+    data = load(tmp_path, text)
+    assert noted(data, "arff-weights") == [{"file": "toy.arff", "line": line}]
     assert data.content_hash == load(tmp_path, CLEAN).content_hash
 
 
-@pytest.mark.filterwarnings("ignore:Features lack")
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("row", ["{},0,0", "{{0 {}}}"])
 def test_a_quoted_nominal_value_can_be_anything(tmp_path, row):
     values = ["'{x}'", "'?'", "''", r"'a\tb\''", '"%"']
@@ -198,9 +205,11 @@ def test_a_quoted_nominal_value_can_be_anything(tmp_path, row):
     np.testing.assert_array_equal(to_dense(data.X_train), [*np.eye(5), [np.nan] * 5])
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_words_after_the_data_keyword_get_a_note(tmp_path):
-    with pytest.warns(UserWarning, match="after @data, on line 5, is no row"):
-        assert len(load(tmp_path, CLEAN.replace("@data", "@data starts here")).Y_train) == 3
+    data = load(tmp_path, CLEAN.replace("@data", "@data starts here"))
+    assert len(data.Y_train) == 3
+    assert noted(data, "arff-text-after-data") == [{"file": "toy.arff", "line": 5}]
 
 
 TICKETS = """@relation 't: -C -2'

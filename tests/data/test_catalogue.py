@@ -45,7 +45,7 @@ def parsed_once(real_data, tmp_path_factory, monkeypatch):
 @pytest.mark.samples
 @pytest.mark.parametrize("name", BEYOND_MULAN)
 def test_a_dataset_has_the_figures_that_were_counted(parsed_once, name):
-    (row,) = (each for each in sample_rows("datasets.csv") if each["name"] == name)
+    (row,) = (listed for listed in sample_rows("datasets.csv") if listed["name"] == name)
     train, unused, test = (
         int(float(row[f"{part}_rows"] or 0)) for part in ("train", "validation", "test")
     )

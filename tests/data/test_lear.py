@@ -29,7 +29,7 @@ NESTED = {f"iccv09/{name}": content for name, content in FILES.items()}
 @pytest.mark.parametrize("content", [FILES, NESTED, tar_of(NESTED), zip_of(FILES)], ids=type)
 def test_histograms_get_square_roots_and_blocks_one_weight(tmp_path, content):
     data = load_dataset(f"{write(tmp_path / 'toy', content)}:gist+Lab+DenseSift")
-    blocks = [np.sqrt(each / each.sum(axis=1, keepdims=True)) for each in (SIFT, LAB)]
+    blocks = [np.sqrt(counts / counts.sum(axis=1, keepdims=True)) for counts in (SIFT, LAB)]
     expected = np.hstack([*blocks, GIST / np.linalg.norm(GIST, axis=1, keepdims=True)]) / 3**0.5
     np.testing.assert_allclose(np.r_[data.X_train, data.X_test], expected, rtol=1e-6)
     np.testing.assert_array_equal(data.Y_test, Y[20:])

@@ -13,8 +13,8 @@ from mlbench import InputError, load_dataset
 from mlbench.preprocessing.images.networks import load_network
 from tests.writers import write
 
-PHOTOGRAPHS = [Image.fromarray(each) for each in load_sample_images().images]
-SQUARES = np.array([each.resize((224, 224), Image.Resampling.BICUBIC) for each in PHOTOGRAPHS])
+PHOTOGRAPHS = [Image.fromarray(photo) for photo in load_sample_images().images]
+SQUARES = np.array([photo.resize((224, 224), Image.Resampling.BICUBIC) for photo in PHOTOGRAPHS])
 
 
 @pytest.fixture
@@ -90,7 +90,7 @@ TINY = {
 }
 VISION = TINY | {"image_size": 32, "patch_size": 8}
 NORMALISATION = {"image_mean": [0.4, 0.5, 0.6], "image_std": [0.2, 0.3, 0.25]}
-SMALL = np.array([each.resize((32, 32)) for each in PHOTOGRAPHS])
+SMALL = np.array([photo.resize((32, 32)) for photo in PHOTOGRAPHS])
 
 
 @pytest.fixture

@@ -24,16 +24,15 @@ def test_it_adds_datasets_and_suites_with_paths_from_its_own_folder(mlbench, mon
     files = {"files/a.csv": table(X, Y), "files/b.svm": libsvm(X, Y), "datasets.yaml": OWN}
     monkeypatch.setenv("MLBENCH_DATASETS", str(write(Path("lab"), files) / "datasets.yaml"))
     listed = json.loads(mlbench("datasets", "lab", "mixed", "--format=json").stdout)
-    shapes = [(each["name"], each["test"], each["features"], each["labels"]) for each in listed]
+    shapes = [(row["name"], row["test"], row["features"], row["labels"]) for row in listed]
     assert shapes == [("mine", 30, 4, 2), ("no", None, 4, 3), ("digits-few", 600, 64, 10)]
 
 
 def test_the_list_goes_on_past_a_file_that_is_not_there(mlbench):
     write(Path("datasets.yaml"), OWN)
     result = mlbench("datasets", "--format=json")
-    assert {each["name"]: each["status"] for each in json.loads(result.stdout)}[
-        "no"
-    ] == "unreadable"
+    statuses = {row["name"]: row["status"] for row in json.loads(result.stdout)}
+    assert statuses["no"] == "unreadable"
     assert "b.svm: there is no such file" in result.stderr
 
 

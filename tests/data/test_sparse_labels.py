@@ -32,10 +32,10 @@ def test_storage_changes_nothing(Y, store):
     assert description["cardinality"] == pytest.approx(Y.sum(axis=1).mean())
     assert description["distinct"] == len(np.unique(Y, axis=0))
     assert content_hash == Dataset.from_arrays(X, Y).content_hash
-    for each in (pickle.loads(pickle.dumps(data)), data):
-        assert type(each.Y_train) is np.ndarray
-        assert (each.Y_train.dtype, each.Y_train.tolist()) == (np.int32, Y.tolist())
-        assert each.Y_test is None
+    for copy in (pickle.loads(pickle.dumps(data)), data):
+        assert type(copy.Y_train) is np.ndarray
+        assert (copy.Y_train.dtype, copy.Y_train.tolist()) == (np.int32, Y.tolist())
+        assert copy.Y_test is None
 
 
 def test_a_change_in_place_is_refused_since_runs_would_miss_it():
