@@ -6,6 +6,7 @@ import pytest
 
 from mlbench import LabelPowerset, MLFro, evaluate, load_dataset
 from mlbench.methods.baselines import label_powerset
+from mlbench.notes.scores import datasets_generated, run_failed, run_skipped, runs_used_a_sample
 from tests.helpers import random_problem, write_problem
 
 QUICK = ("--method", "ml-fro", "--dataset", "digits-few", "--in-process")
@@ -27,12 +28,13 @@ def test_json_is_what_is_stored_and_holds_no_path(mlbench, tmp_path):
 
 
 def test_the_table_shows_the_metrics_asked_for(mlbench):
-    header, _, row, *notes = mlbench("run", *QUICK, "--metric", "top-2,auc").stdout.splitlines()
+    result = mlbench("run", *QUICK, "--metric", "top-2,auc")
+    header, _, row = result.stdout.splitlines()
     (record,) = stored()
     assert header.split() == ["dataset", "method", "top-2", "auc", "seconds", "chosen"]
     assert row.split()[2] == f"{record['metrics']['top-2']:.4f}"
     assert row.endswith(f"C={record['parameters']['C']}")
-    assert "generated" in " ".join(notes)
+    assert datasets_generated(["digits-few"]) in result.stderr
 
 
 def test_with_nothing_fetched_the_builtin_suite_is_used(mlbench):
@@ -45,27 +47,27 @@ def test_a_failed_run_is_recorded_and_the_others_go_on(mlbench, monkeypatch):
     result = mlbench("run", *QUICK, "--method", "ml-none", status=1)
     statuses = {record["method"]: record["status"] for record in stored()}
     assert statuses == {"ml-fro": "failed", "ml-none": "ok"}
-    assert "ml-fro on digits-few failed: The model gave NaN" in result.stdout
+    assert f"Note: {run_failed('ml-fro on digits-few', 'The model gave NaN')}" in result.stderr
     assert "1 of 2 runs failed" in result.stderr
 
 
 def test_a_run_past_a_limit_is_skipped_with_its_reason(mlbench, monkeypatch):
     monkeypatch.setattr(label_powerset, "MAX_POWERSET_SCORES", 100)
     monkeypatch.setattr(LabelPowerset, "train", None)
-    printed = mlbench("run", *QUICK, "--method", "label-powerset").stdout
+    printed = mlbench("run", *QUICK, "--method", "label-powerset").stderr
     (record,) = (record for record in stored() if record["status"] != "ok")
     assert (record["method"], record["status"]) == ("label-powerset", "skipped")
     assert "label sets, rows × sets" in record["error"]
-    for table in (printed, mlbench("compare").stdout):
-        assert f"label-powerset on digits-few was skipped: {record['error']}" in table
+    for said in (printed, mlbench("compare").stderr):
+        assert run_skipped("label-powerset on digits-few", record["error"]) in said
 
 
-def test_learning_from_a_sample_shows_in_the_record_and_the_tables(mlbench):
+def test_learning_from_a_sample_shows_in_the_record_and_the_notes(mlbench):
     method = "max-margin:max_rows=50,balance=1,regression_ridge=0.01,logistic_ridge=0.01,name=mm"
-    printed = mlbench("run", "-m", method, "-d", "digits-few").stdout
+    printed = mlbench("run", "-m", method, "-d", "digits-few").stderr
     assert stored()[0]["sampling"].startswith("its codes were learnt from 50 of the")
-    for table in (printed, mlbench("compare").stdout):
-        assert "mm on digits-few used a sample: its codes were learnt from 50" in table
+    for said in (printed, mlbench("compare").stderr):
+        assert runs_used_a_sample({"mm on digits-few": stored()[0]["sampling"]}) in said
 
 
 def test_an_interruption_keeps_the_finished_runs(mlbench, monkeypatch):

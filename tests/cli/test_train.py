@@ -14,7 +14,10 @@ from sklearn.metrics import f1_score
 
 import mlbench as package
 from mlbench import Dataset, load_model
+from mlbench._utils.wording import speaking
 from mlbench.data.schema import FeatureTable, Schema
+from mlbench.notes.commands import folds_unused
+from mlbench.notes.gate import data_absent
 from mlbench.training.learnt_rows import LearntRows
 from tests.helpers import random_problem
 
@@ -72,7 +75,8 @@ def test_copies_of_test_rows_are_not_learnt_and_the_output_says_so(mlbench, halv
     printed = mlbench(*TRAIN, *halves, "--folds=3")
     assert "fitted on 100 training rows" in printed.stdout
     assert "left out 10 rows" in printed.output
-    assert "--folds applies only with --fit-test" in printed.stderr
+    with speaking("flags"):
+        assert folds_unused("train") in printed.stderr
 
 
 @pytest.mark.parametrize("flags", [[], ["--batch-size=7", "--probabilities"]])
@@ -120,7 +124,7 @@ def accepted(mlbench, tmp_path, monkeypatch):
     monkeypatch.chdir("project")
     mlbench(*TRAIN, "-d", Path("tables/t.csv").absolute(), "--folds=2")
     mlbench(*CHECK, "--update")
-    assert "unnoticed" not in mlbench(*CHECK).stdout
+    assert data_absent(["t"]) not in mlbench(*CHECK).output
 
 
 @pytest.mark.parametrize("way", ["in place", "from elsewhere", "in a copy", "moved away"])
@@ -146,7 +150,7 @@ def test_a_model_whose_data_has_changed_is_stale(mlbench, accepted, tmp_path, mo
 
 def test_data_that_is_absent_has_not_changed(mlbench, accepted):
     shutil.rmtree("tables")
-    assert "The data of t is not here" in mlbench(*CHECK).stdout
+    assert data_absent(["t"]) in mlbench(*CHECK).stderr
 
 
 def test_a_model_names_neither_its_owner_nor_an_absolute_path(mlbench, tmp_path, monkeypatch):
