@@ -10,6 +10,8 @@ from typing import Literal
 
 Dialect = Literal["python", "flags", "yaml"]
 _DIALECT: ContextVar[Dialect] = ContextVar("dialect", default="python")
+# What a table says in the cell of a method that failed. `compare` reads it back.
+FAILED = "failed"
 
 
 def dialect() -> Dialect:

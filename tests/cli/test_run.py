@@ -47,7 +47,9 @@ def test_a_failed_run_is_recorded_and_the_others_go_on(mlbench, monkeypatch):
     result = mlbench("run", *QUICK, "--method", "ml-none", status=1)
     statuses = {record["method"]: record["status"] for record in stored()}
     assert statuses == {"ml-fro": "failed", "ml-none": "ok"}
-    assert f"Note: {run_failed('ml-fro on digits-few', 'The model gave NaN')}" in result.stderr
+    (error,) = (record["error"] for record in stored() if record["status"] == "failed")
+    assert "gave NaN" in error
+    assert f"Note: {run_failed('ml-fro on digits-few', error)}" in result.stderr
     assert "1 of 2 runs failed" in result.stderr
 
 
