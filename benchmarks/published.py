@@ -16,7 +16,8 @@ from mlbench.analysis.stats.friedman import rank
 from mlbench.methods.registry import SUITES
 from mlbench.paper.best_case import judged, wins_and_gain
 from mlbench.paper.leaderboard import TESTING, published_scores
-from mlbench.reports.tables.table import Cell, Number, Table, to_markdown
+from mlbench.reports.tables.base import Cell, Number, Table
+from mlbench.reports.tables.formats import to_markdown
 
 # Each of ours, and the method of that study that is most like it.
 LIKE = {

@@ -8,8 +8,8 @@ from mlbench.estimator.rows import TrainingRows
 from mlbench.solvers.kernel.rbf import default_gamma
 from mlbench.solvers.linear.centred import MAX_GRAM_SIZE, Centred
 from mlbench.solvers.linear.features import Features
+from mlbench.solvers.linear.least_squares import SpectralProblem, decompose
 from mlbench.solvers.linear.risk import QuadraticRisk, Risk
-from mlbench.solvers.linear.spectral import SpectralProblem, decompose
 from mlbench.solvers.losses import LOSSES
 
 # Up to this many rows or features, even sparse data is quicker to solve on its principal axes.

@@ -6,12 +6,20 @@ from scipy import sparse
 from mlbench._utils.arrays import Array, Matrix
 from mlbench.solvers.threads import blocks, for_each
 
+# From so many multiplications, a compiled product pays.
 _COMPILED_WORK = 2e6
 _BLOCK_ROWS = 96
 # With so many entries for each row and column, a product pays for copying its dense matrices.
 _COPIED_ENTRIES = 40
-_STRIP = 32
+_STRIP_WIDTH = 32
 _CACHE_LINE = 64
+
+# BLAS does about this many dense multiplications in the time that SciPy takes for a sparse one.
+_DENSE_SPEEDUP = 200
+# The same for our compiled product, and the size of a dense Gram product from which it is used.
+_DENSE_SPEEDUP_COMPILED = 15
+_COMPILED_GRAM_WORK = 1e11
+_GRAM_BLOCK_ROWS = 2048
 
 
 def times(X: Matrix, M: Array) -> Array:
@@ -20,23 +28,28 @@ def times(X: Matrix, M: Array) -> Array:
         return X @ M
     from mlbench.solvers.compiled.products import sparse_times_dense
 
-    X, (n, d) = X.tocsr(), X.shape
-    out = np.empty((n, M.shape[1]), M.dtype)
-    if M.shape[1] == 1 or X.nnz < _COPIED_ENTRIES * (n + d):
-        sparse_times_dense(X.indptr, X.indices, X.data, np.ascontiguousarray(M), out)
-        return out
+    X = X.tocsr()
+    n, d = X.shape
+    m = M.shape[1]
+    product = np.empty((n, m), M.dtype)
+    if m == 1 or X.nnz < _COPIED_ENTRIES * (n + d):
+        sparse_times_dense(X.indptr, X.indices, X.data, np.ascontiguousarray(M), product)
+        return product
+
     # A strip of columns stays in the cache, and its padding lets one pass over a row sum them all.
-    for first in range(0, M.shape[1], _STRIP):
-        count = min(M.shape[1] - first, _STRIP)
-        width = 8 if count <= 8 else 16 if count <= 16 else _STRIP
-        strip, sums = _aligned_zeros(d, width, M.dtype), np.empty((n, width), M.dtype)
+    for first in range(0, m, _STRIP_WIDTH):
+        count = min(m - first, _STRIP_WIDTH)
+        padded = min(width for width in (8, 16, _STRIP_WIDTH) if width >= count)
+        strip = _aligned_zeros(d, padded, M.dtype)
         strip[:, :count] = M[:, first : first + count]
+        sums = np.empty((n, padded), M.dtype)
         sparse_times_dense(X.indptr, X.indices, X.data, strip, sums)
-        out[:, first : first + count] = sums[:, :count]
-    return out
+        product[:, first : first + count] = sums[:, :count]
+    return product
 
 
 def _aligned_zeros(rows: int, width: int, dtype: np.dtype) -> Array:
+    """Return a matrix of zeros that starts at the start of a cache line."""
     memory = np.zeros(rows * width + _CACHE_LINE, dtype)
     first = -memory.ctypes.data % _CACHE_LINE // memory.itemsize
     return memory[first : first + rows * width].reshape(rows, width)
@@ -48,20 +61,21 @@ def times_transposed(A: Array, X: Matrix) -> Array:
         return np.ascontiguousarray((X @ A.T).T)
     from mlbench.solvers.compiled.products import dense_times_transposed
 
-    out = np.empty((len(A), X.shape[0]), A.dtype)
-    dense_times_transposed(np.ascontiguousarray(A), X.indptr, X.indices, X.data, out)
-    return out
+    product = np.empty((len(A), X.shape[0]), A.dtype)
+    dense_times_transposed(np.ascontiguousarray(A), X.indptr, X.indices, X.data, product)
+    return product
 
 
 def picked_times(X: Matrix, picked: Array, M: Array) -> Array:
     """Return X[picked[j]]·M[j] for each j, given `picked` (k × p) and M (k × d × m) of X's type."""
     if not sparse.issparse(X):
-        return np.stack([X[rows] @ own for rows, own in zip(picked, M, strict=True)])
+        return np.stack([X[rows] @ weights for rows, weights in zip(picked, M, strict=True)])
     from mlbench.solvers.compiled.products import picked_times_dense
 
-    out, picked, M = np.empty((*picked.shape, M.shape[2]), M.dtype), picked.copy(), M.copy()
-    picked_times_dense(X.indptr, X.indices, X.data, picked, M, out)
-    return out
+    product = np.empty((*picked.shape, M.shape[2]), M.dtype)
+    # The copies are in row order, which the kernel needs.
+    picked_times_dense(X.indptr, X.indices, X.data, picked.copy(), M.copy(), product)
+    return product
 
 
 def inner_products(A: Matrix, B: Matrix) -> Array:
@@ -72,14 +86,36 @@ def inner_products(A: Matrix, B: Matrix) -> Array:
         return (A @ B.T).toarray()
     from mlbench.solvers.compiled.products import rows_times_block
 
-    out = np.empty((A.shape[0], B.shape[0]), B.dtype)
+    product = np.empty((A.shape[0], B.shape[0]), B.dtype)
 
     def fill(rows: slice) -> None:
+        # A few rows use few of the columns, so a dense copy of only those is small.
         part = A[rows]
-        used, slots = np.unique(part.indices), np.full(A.shape[1], -1, np.int32)
+        used = np.unique(part.indices)
+        slots = np.full(A.shape[1], -1, np.int32)
         slots[used] = np.arange(len(used))
         block = part[:, used].T.toarray(order="C")
-        rows_times_block(B.indptr, B.indices, B.data, slots, block, out[rows])
+        rows_times_block(B.indptr, B.indices, B.data, slots, block, product[rows])
 
     for_each(fill, blocks(A.shape[0], _BLOCK_ROWS))
-    return out
+    return product
+
+
+def gram(X: Matrix) -> Array:
+    """Return XᵀX, dense, by whichever is quickest: a sparse product, a compiled one or BLAS."""
+    if not sparse.issparse(X):
+        return X.T @ X
+    X = X.tocsr()
+    n, d = X.shape
+    dense_work = n * d * d
+    sparse_work = np.square(X.getnnz(axis=1), dtype=float).sum()
+    if _DENSE_SPEEDUP * sparse_work < dense_work:
+        return (X.T @ X).toarray()
+    if dense_work > max(_COMPILED_GRAM_WORK, _DENSE_SPEEDUP_COMPILED * X.nnz * d):
+        columns = X.T.tocsr()
+        return inner_products(columns, columns)
+    product = np.zeros((d, d))
+    for start in range(0, n, _GRAM_BLOCK_ROWS):
+        block = X[start : start + _GRAM_BLOCK_ROWS].toarray()
+        product += block.T @ block
+    return product

@@ -1,9 +1,11 @@
 """Spreading blocks of work over the cores. Results do not depend on how many there are."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -21,22 +23,29 @@ def _blas() -> ThreadpoolController:
 
 def thread_count() -> int:
     """Return how many threads BLAS may use, so that one setting limits both."""
-    if pools := _blas().info():
+    pools = _blas().info()
+    if pools:
         return min(pool["num_threads"] for pool in pools)
-    settings = (os.environ.get(name, "") for name in (ACCELERATE_THREADS, "OMP_NUM_THREADS"))
-    asked = [int(each) for each in settings if each.isdecimal()]
-    return min([cpu_count(), *filter(None, asked)])
+    limits = [cpu_count()]
+    for name in (ACCELERATE_THREADS, "OMP_NUM_THREADS"):
+        setting = os.environ.get(name, "")
+        if setting.isdecimal() and int(setting) > 0:
+            limits.append(int(setting))
+    return min(limits)
 
 
 def blocks(size: int, width: int) -> list[slice]:
     """Cut a range into near-equal slices, none longer than `width`."""
-    edges = np.linspace(0, size, -(-size // max(width, 1)) + 1).astype(int).tolist()
-    return list(map(slice, edges[:-1], edges[1:]))
+    count = math.ceil(size / max(width, 1))
+    edges = np.linspace(0, size, count + 1).astype(int).tolist()
+    return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def for_each(work: Callable[[Any], Any], items: Sequence[Any], threaded: bool = True) -> list[Any]:
     """Map in threads. NumPy and SciPy's sparse products release the interpreter's lock."""
-    if not threaded or len(items) < 2 or (threads := thread_count()) == 1:
+    threads = thread_count() if threaded and len(items) > 1 else 1
+    if threads == 1:
         return list(map(work, items))
+    # BLAS must not start threads of its own inside ours.
     with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, items))

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from mlbench import CPLST, LEML, LRML, InputError, MLFro, MLNone, MLTrace, RAkEL, TrainingRows
 from mlbench.estimator.convergence import record_convergence
 from mlbench.methods.spec import parse_methods
-from mlbench.solvers.solution import Solution
+from mlbench.solvers.optimisation import Solution
 from tests.helpers import random_problem
 
 MODELS = [LRML(0.05, 2), MLTrace(0.05), MLFro(0.05), MLNone(), CPLST(0.05, 2), LEML(0.05, 2)]

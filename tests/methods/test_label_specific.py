@@ -14,10 +14,10 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
 from mlbench import GLOCAL, LIFT, LLSF, LabelTree
-from mlbench.solvers.clusters import halve, k_means
 from mlbench.solvers.linear.centred import Centred
 from mlbench.solvers.linear.features import Features
 from mlbench.solvers.linear.glocal import Glocal, Weights
+from mlbench.solvers.neighbours import halve, k_means
 from tests.helpers import random_problem
 
 ALL_X, ALL_Y = random_problem(260, 8, 6, density=0.45)

@@ -8,7 +8,7 @@ from sklearn.neural_network._stochastic_optimizers import AdamOptimizer
 
 from mlbench import MLP, TrainingRows
 from mlbench.solvers.compiled.adam import adam_step
-from mlbench.solvers.neural.network import gradients
+from mlbench.solvers.network import gradients
 from tests.helpers import random_problem
 
 every_storage = pytest.mark.parametrize("storage", [np.asarray, sparse.csr_matrix])

@@ -7,8 +7,7 @@ from scipy.special import expit
 from sklearn.metrics import log_loss
 
 from mlbench.metrics.probabilities import calibration_error, reliability
-from mlbench.solvers.blend import apply_curve
-from mlbench.solvers.calibration import fit_calibration, fit_logistic
+from mlbench.solvers.calibration import apply_curve, fit_calibration, fit_logistic
 
 
 def drawn(rows, offsets, seed):

@@ -18,9 +18,8 @@ from sklearn.preprocessing import normalize
 import mlbench
 from mlbench.methods.linear import solving
 from mlbench.solvers import products
-from mlbench.solvers.kernel.neighbours import nearest
-from mlbench.solvers.linear import centred
-from mlbench.solvers.linear.hinge import solve_hinge
+from mlbench.solvers.linear.frobenius import solve_hinge
+from mlbench.solvers.neighbours import nearest_rows
 from tests.helpers import mean_loss, random_problem
 
 quick = settings(max_examples=30, deadline=None)
@@ -73,12 +72,12 @@ def test_a_product_in_strips_is_the_same_to_the_last_bit(n, d, m, seed, dtype):
 def test_a_large_gram_matrix_comes_from_the_compiled_product(monkeypatch):
     # A few full rows make SciPy's product slow, and the many empty ones the dense product.
     X = sparse.vstack([sparse.random(300, 40, 0.02, random_state=0), np.ones((4, 40))], "csr")
-    calls = []
-    monkeypatch.setattr(centred, "_COMPILED_WORK", 0)
+    calls, inner_products = [], products.inner_products
+    monkeypatch.setattr(products, "_COMPILED_GRAM_WORK", 0)
     monkeypatch.setattr(
-        centred, "inner_products", lambda *both: calls.append(1) or products.inner_products(*both)
+        products, "inner_products", lambda *both: calls.append(1) or inner_products(*both)
     )
-    np.testing.assert_allclose(centred.gram(X), X.toarray().T @ X.toarray())
+    np.testing.assert_allclose(products.gram(X), X.toarray().T @ X.toarray())
     assert calls == [1]
 
 
@@ -89,7 +88,7 @@ def test_neighbours_are_those_of_a_stable_sort(n, m, seed, storage):
     known, X = (random.integers(-1, 2, (rows, 4)).astype(float) for rows in (n, m))
     k = seed % min(n + 1, 90)
     expected = np.argsort(cdist(X, known, "sqeuclidean"), kind="stable")[:, :k]
-    assert (nearest(storage(known), X, k) == expected).all()
+    assert (nearest_rows(storage(known), X, k) == expected).all()
 
 
 @settings(max_examples=10, deadline=None)
@@ -151,8 +150,8 @@ def test_kernels_work_where_the_package_cannot_be_written(tmp_path, has_cache_fo
     home.mkdir() if has_cache_folder else home.touch()
     environment = {name: each for name, each in os.environ.items() if "CACHE" not in name}
     code = (
-        "import numpy as np, mlbench.solvers.kernel.neighbours as module\n"
-        "print(module.nearest(np.eye(3), np.eye(3)[2:], 1).item(), module.__file__)"
+        "import numpy as np, mlbench.solvers.neighbours as module\n"
+        "print(module.nearest_rows(np.eye(3), np.eye(3)[2:], 1).item(), module.__file__)"
     )
     environment |= {"HOME": str(home), "PYTHONPATH": str(tmp_path)}
     found, file = python(code, cwd=tmp_path, env=environment)

@@ -10,8 +10,8 @@ from scipy.optimize import minimize
 from mlbench import LRML
 from mlbench.solvers.linear import stochastic
 from mlbench.solvers.linear.centred import Centred
-from mlbench.solvers.linear.penalties import TailNorm
-from mlbench.solvers.linear.variance_control import ControlVariate
+from mlbench.solvers.linear.stochastic import ControlVariate
+from mlbench.solvers.linear.tail_norm import TailNorm
 from mlbench.solvers.losses import LOSSES
 from tests.helpers import mean_loss, random_problem
 

@@ -5,9 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlbench import LRML, MLTrace
-from mlbench.solvers.linear.penalties import TailNorm
-from mlbench.solvers.linear.spectral import decompose
-from mlbench.solvers.linear.tail_norm import solve_tail_norm
+from mlbench.solvers.linear.least_squares import decompose
+from mlbench.solvers.linear.tail_norm import TailNorm, solve_tail_norm
 from tests.helpers import objective, random_problem
 
 SHAPES = {"tall": (40, 6, 4), "wide": (12, 20, 4), "many labels": (30, 3, 8)}

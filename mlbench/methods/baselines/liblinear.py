@@ -14,10 +14,10 @@ from mlbench.estimator.space import mean_square_length
 from mlbench.methods import problems
 from mlbench.solvers.linear.centred import Centred
 from mlbench.solvers.linear.features import Features, Joined
-from mlbench.solvers.linear.penalised_intercept import raw_weights, solve_with_penalised_intercept
+from mlbench.solvers.linear.frobenius import solve_with_penalised_intercept, uncentred_weights
 from mlbench.solvers.linear.risk import Risk
 from mlbench.solvers.losses import LOSSES
-from mlbench.solvers.solution import Solution
+from mlbench.solvers.optimisation import Solution
 from mlbench.solvers.threads import for_each
 
 # A batch of more weights is too large, and each label is fitted alone.
@@ -62,7 +62,7 @@ def fit_linear(
     start = rows.get_warm_start(solver, risk) if draft else None
     solution = solver(risk, weight, allowed, start, tol, 5000)
     rows.set_warm_start(solver, risk, solution.M)
-    W, b = raw_weights(risk.features, solution.M, risk.varied)
+    W, b = uncentred_weights(risk.features, solution.M, risk.varied)
     return LinearFit(W.T, b, solution)
 
 

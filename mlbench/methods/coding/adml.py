@@ -12,9 +12,9 @@ from mlbench.estimator.space import SearchRange, geometric, mean_square_length
 from mlbench.methods import problems
 from mlbench.solvers.coding.adml import Weights, first_atoms, solve_adml
 from mlbench.solvers.coding.analysis import RidgeSystem
-from mlbench.solvers.linear.centred import MAX_GRAM_SIZE, gram
+from mlbench.solvers.linear.centred import MAX_GRAM_SIZE
 from mlbench.solvers.losses import CERTAIN
-from mlbench.solvers.products import times
+from mlbench.solvers.products import gram, times
 
 MAX_DICTIONARY_ENTRIES = 50_000_000
 

@@ -14,7 +14,7 @@ from mlbench.methods import problems
 from mlbench.methods.linear.ml_fro import MLFro
 from mlbench.methods.linear.ranges import top_curvature
 from mlbench.solvers.coding.output_codes import learn_metric, mean_field
-from mlbench.solvers.solution import Solution
+from mlbench.solvers.optimisation import Solution
 
 MAX_LABELS = 2000
 # Unless told otherwise, the metric is learnt from so many rows that rows × labels² is at most this.

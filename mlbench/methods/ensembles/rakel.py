@@ -20,8 +20,8 @@ from mlbench.methods import problems
 from mlbench.methods.baselines.bases import Transformation
 from mlbench.methods.baselines.label_powerset import LabelPowerset, penalty_stages
 from mlbench.solvers.linear.multinomial import solve_multinomials
+from mlbench.solvers.optimisation import Solution
 from mlbench.solvers.products import times
-from mlbench.solvers.solution import Solution
 from mlbench.solvers.threads import blocks
 
 MAX_RAKEL_WEIGHTS = 150_000_000

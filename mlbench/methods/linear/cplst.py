@@ -12,7 +12,7 @@ from mlbench.methods import problems
 from mlbench.methods.linear.base import LinearClassifier
 from mlbench.methods.linear.ranges import RANKS, RIDGE_PATH
 from mlbench.methods.linear.solving import Solved, is_direct, resolve_rank, solve_each_label
-from mlbench.solvers.linear.ridge import label_directions, solve_ridge
+from mlbench.solvers.linear.least_squares import label_directions, solve_ridge
 
 
 class CPLST(LinearClassifier):

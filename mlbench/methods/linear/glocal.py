@@ -11,9 +11,9 @@ from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, geometric, mean_square_length
 from mlbench.methods import problems
 from mlbench.methods.linear.base import MAX_ITERATIVE_WEIGHTS
-from mlbench.solvers.clusters import k_means, nearest
 from mlbench.solvers.linear.centred import MAX_GRAM_SIZE
 from mlbench.solvers.linear.glocal import Glocal, Weights
+from mlbench.solvers.neighbours import k_means, nearest_centre
 
 _MOST_TUNED_COMPONENTS = 256
 
@@ -159,5 +159,5 @@ def _centred_labels(rows: TrainingRows, dtype: type) -> tuple[Array, Array, Arra
 
 def _groups(rows: TrainingRows, count: int, seed: int) -> list[Array]:
     centres = k_means(rows.X, np.arange(len(rows.Y)), count, np.random.RandomState(seed))
-    owners = nearest(rows.X, centres)
+    owners = nearest_centre(rows.X, centres)
     return [np.flatnonzero(owners == each) for each in np.unique(owners)]

@@ -8,7 +8,7 @@ from mlbench.estimator.rows import TrainingRows
 from mlbench.methods.linear.base import LinearClassifier
 from mlbench.methods.linear.ranges import RANKS, TRACE_PATH
 from mlbench.methods.linear.solving import Solved, resolve_rank, solve_low_rank
-from mlbench.solvers.linear.penalties import TailNorm
+from mlbench.solvers.linear.tail_norm import TailNorm
 
 
 class LEML(TakesMask, LinearClassifier):

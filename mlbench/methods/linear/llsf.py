@@ -19,7 +19,7 @@ from mlbench.solvers.linear.centred import MAX_GRAM_SIZE, Centred
 from mlbench.solvers.linear.llsf import solve_llsf
 from mlbench.solvers.linear.risk import Risk
 from mlbench.solvers.losses import LOSSES
-from mlbench.solvers.solution import Solution
+from mlbench.solvers.optimisation import Solution
 
 
 def _lasso_path(_: object, rows: TrainingRows) -> list[float]:

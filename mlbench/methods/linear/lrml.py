@@ -22,10 +22,10 @@ from mlbench.methods.linear.solving import (
 )
 from mlbench.notes.methods import lrml_few_rows, lrml_unbounded
 from mlbench.solvers.linear.centred import MAX_GRAM_SIZE
-from mlbench.solvers.linear.penalties import TailNorm
 from mlbench.solvers.linear.stochastic import StochasticProblem, descend
+from mlbench.solvers.linear.tail_norm import TailNorm
 from mlbench.solvers.losses import LOSSES
-from mlbench.solvers.solution import Solution
+from mlbench.solvers.optimisation import Solution
 
 # With fewer, the leaderboard shows that the unpenalised directions usually cost accuracy.
 FEW_ROWS_A_FEATURE = 5

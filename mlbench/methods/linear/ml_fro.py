@@ -15,8 +15,8 @@ from mlbench.methods.linear.base import LinearClassifier
 from mlbench.methods.linear.dual import DualFit, fit_dual, suits_the_dual
 from mlbench.methods.linear.ranges import KERNEL_RIDGES, RIDGE_PATH
 from mlbench.methods.linear.solving import Solved, is_direct, solve_each_label, solve_sparse_hinge
-from mlbench.solvers.linear.ridge_path import RidgePath
-from mlbench.solvers.solution import Solution
+from mlbench.solvers.linear.least_squares import RidgePath
+from mlbench.solvers.optimisation import Solution
 
 
 class MLFro(TakesMask, LinearClassifier):

@@ -6,7 +6,7 @@ from mlbench.estimator.rows import TrainingRows
 from mlbench.methods import problems
 from mlbench.methods.linear.base import LinearClassifier
 from mlbench.methods.linear.solving import Solved, is_direct, solve_each_label
-from mlbench.solvers.linear.ridge import solve_ridge
+from mlbench.solvers.linear.least_squares import solve_ridge
 
 
 class MLNone(TakesMask, LinearClassifier):

@@ -8,7 +8,7 @@ from mlbench.estimator.rows import TrainingRows
 from mlbench.methods.linear.base import LinearClassifier
 from mlbench.methods.linear.ranges import TRACE_PATH
 from mlbench.methods.linear.solving import Solved, solve_low_rank
-from mlbench.solvers.linear.penalties import TailNorm
+from mlbench.solvers.linear.tail_norm import TailNorm
 
 
 class MLTrace(TakesMask, LinearClassifier):

@@ -9,7 +9,7 @@ from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, geometric
 from mlbench.methods.linear.solving import map_rows, max_rank
 from mlbench.methods.problems import centred, kernel_width
-from mlbench.solvers.linear.singular import thin_svd
+from mlbench.solvers.linear.tail_norm import thin_svd
 from mlbench.solvers.losses import LOSSES
 
 # Each loss's gradient at W = 0, as a multiple of XᵀY/n.

@@ -24,12 +24,10 @@ from mlbench.solvers.kernel.rbf import (
     rbf_map,
 )
 from mlbench.solvers.linear.factored import solve_factored
-from mlbench.solvers.linear.frobenius import solve_frobenius
-from mlbench.solvers.linear.hinge import solve_hinge
-from mlbench.solvers.linear.penalties import TailNorm
-from mlbench.solvers.linear.ridge import label_directions, solve_ridge
-from mlbench.solvers.linear.tail_norm import solve_tail_norm
-from mlbench.solvers.solution import Solution
+from mlbench.solvers.linear.frobenius import solve_frobenius, solve_hinge
+from mlbench.solvers.linear.least_squares import label_directions, solve_ridge
+from mlbench.solvers.linear.tail_norm import TailNorm, solve_tail_norm
+from mlbench.solvers.optimisation import Solution
 
 if TYPE_CHECKING:
     from mlbench.methods.linear.base import LinearClassifier

@@ -13,13 +13,13 @@ from mlbench.estimator.convergence import record_convergence
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, geometric, mean_square_length
 from mlbench.methods import problems
-from mlbench.solvers.clusters import distances, k_means
 from mlbench.solvers.linear.centred import Centred
 from mlbench.solvers.linear.features import Features
 from mlbench.solvers.linear.frobenius import solve_frobenius
 from mlbench.solvers.linear.risk import Risk
 from mlbench.solvers.losses import LOSSES, log_odds
-from mlbench.solvers.solution import Solution
+from mlbench.solvers.neighbours import distances, k_means
+from mlbench.solvers.optimisation import Solution
 from mlbench.solvers.threads import blocks, for_each
 
 MAX_CENTRE_ENTRIES = 150_000_000

@@ -12,7 +12,7 @@ from mlbench.estimator.base import ProbabilityClassifier
 from mlbench.estimator.constraints import COUNT, POSITIVE
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange
-from mlbench.solvers.kernel.neighbours import nearest
+from mlbench.solvers.neighbours import nearest_rows
 
 _MOST_SEARCHED = 160
 _NEIGHBOURS = SearchRange(
@@ -98,8 +98,8 @@ class MLKNN(ProbabilityClassifier):
     def compute_scores(self, X: Matrix) -> Array:
         k, last = self.posteriors_.shape[1] - 1, self._last_query
         if last and last.X is not X:
-            last.X, last.near = X, nearest(self._rows, X, last.k)
-        counts = self._counts(last.near[:, :k] if last else nearest(self._rows, X, k))
+            last.X, last.near = X, nearest_rows(self._rows, X, last.k)
+        counts = self._counts(last.near[:, :k] if last else nearest_rows(self._rows, X, k))
         return self.posteriors_[np.arange(counts.shape[1]), counts]
 
     def _counts(self, near: Array) -> Array:
@@ -120,7 +120,7 @@ def _new_query(rows: TrainingRows, k: int) -> _LastQuery:
 
 def _nearest_others(rows: TrainingRows, k: int) -> Array:
     X = rows.cached(_copy_of_rows)
-    near = nearest(X, X, k + 1)
+    near = nearest_rows(X, X, k + 1)
     others = near != np.arange(len(near))[:, None]
     others[others.all(axis=1), -1] = False  # its earlier copies crowded the row itself out
     return near[others].reshape(len(near), k)

@@ -10,7 +10,7 @@ from mlbench.estimator.base import LogOddsClassifier
 from mlbench.estimator.constraints import COUNT, NONE, Constraint, Seed
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, mean_square_length
-from mlbench.solvers.neural.network import Network, Settings
+from mlbench.solvers.network import Network, Settings
 from mlbench.solvers.products import times
 from mlbench.solvers.threads import blocks
 

@@ -15,8 +15,8 @@ from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange
 from mlbench.methods.baselines.bases import INVERSE_PENALTIES
 from mlbench.methods.baselines.liblinear import fit_linear
-from mlbench.solvers.clusters import halve
 from mlbench.solvers.losses import CERTAIN
+from mlbench.solvers.neighbours import halve
 from mlbench.solvers.products import times
 from mlbench.solvers.threads import blocks
 

@@ -1,32 +1,31 @@
 """Any loss with a penalty on the singular values, through the factors of W."""
 
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
 
 from mlbench._utils.arrays import Array
-from mlbench.solvers.lbfgs import minimise
-from mlbench.solvers.linear.penalties import TailNorm
 from mlbench.solvers.linear.risk import Risk, RiskValue
-from mlbench.solvers.linear.singular import thin_svd
-from mlbench.solvers.solution import Solution
+from mlbench.solvers.linear.tail_norm import TailNorm, thin_svd
+from mlbench.solvers.optimisation import Solution, minimise
 
 # The rank is reviewed after this many iterations, then after three times as many, and so on.
 _FIRST_REVIEW = 8
 # The preconditioner costs as much as a gradient, so it serves this many iterations.
 _PRECONDITIONER_LIFE = 4
+# A step along new directions is tried at these shares of its Newton length.
+_DAMPINGS = 3.0 ** -np.arange(12)
 
 
 @dataclass(frozen=True)
 class _Point:
-    """W = U·diag(σ)·Vᵀ and the intercept, with the loss and the ridge term evaluated there."""
+    """M = [W; b] with W = U·diag(σ)·Vᵀ. `smooth` is the risk there, with the ridge's gradient."""
 
     U: Array
     sigma: Array
     V: Array
     M: Array
-    at: RiskValue
+    smooth: RiskValue
     objective: float
 
 
@@ -41,119 +40,161 @@ def solve_factored(
     optimality condition holds: the minimum is global if the problem is convex.
     """
     problem = _Problem(risk, penalty, ridge)
-    point, iterations, budget, settled = problem.point(start), 0, _FIRST_REVIEW, False
+    point = problem.factorise(start)
+    iterations = 0
+    budget = _FIRST_REVIEW
+    factors_converged = False
     while True:
         reviewed = problem.add_directions(problem.drop_directions(point))
-        converged = settled and point.objective - reviewed.objective <= 10 * tol * point.objective
+        review_gain = point.objective - reviewed.objective
+        converged = factors_converged and review_gain <= 10 * tol * point.objective
         if converged or iterations >= max_iter:
             return Solution(reviewed.M, reviewed.objective, iterations, converged)
-        M, used, settled = problem.descend(reviewed, tol, min(budget, max_iter - iterations))
-        point, iterations, budget = problem.point(M), iterations + max(used, 1), 3 * budget
+
+        objective = _OnFactors(risk, penalty, ridge, rank=len(reviewed.sigma))
+        allowed = min(budget, max_iter - iterations)
+        minimum = minimise(objective, objective.balanced_factors(reviewed), tol, allowed)
+        point = problem.factorise(objective.as_weights(minimum.x[0]))
+        factors_converged = minimum.converged
+        iterations += max(minimum.iterations, 1)
+        budget *= 3
 
 
 @dataclass(frozen=True)
 class _Problem:
+    """The objective as a function of W's singular value decomposition, whose rank can change."""
+
     risk: Risk
     penalty: TailNorm
     ridge: float
 
-    def evaluate(self, M: Array) -> tuple[float, RiskValue]:
-        at = self.risk(M)
-        if not self.ridge:
-            return at.values.sum(), at
-        at.gradient[:-1] += 2 * self.ridge * M[:-1]
-        return at.values.sum() + self.ridge * np.square(M[:-1]).sum(dtype=np.float64), at
-
-    def point(self, M: Array) -> _Point:
+    def factorise(self, M: Array) -> _Point:
+        """Evaluate M, without any singular values that are only rounding."""
         U, sigma, V = thin_svd(M[:-1])
         resolved = sigma > 30 * np.finfo(M.dtype).eps * sigma.max(initial=0)
-        return self.assemble(U[:, resolved], sigma[resolved], V[:, resolved], M[-1])
-
-    def assemble(self, U: Array, sigma: Array, V: Array, intercept: Array) -> _Point:
-        order = np.argsort(-sigma)[: self.penalty.rank]
-        U, sigma, V = U[:, order], sigma[order], V[:, order]
-        M = np.vstack([U * sigma @ V.T, intercept]).astype(self.risk.features.dtype)
-        value, at = self.evaluate(M)
-        return _Point(U, sigma, V, M, at, value + self.penalty.value(sigma))
-
-    def curvatures(self, U: Array, V: Array, at: RiskValue) -> Array:
-        """Estimate the second derivative along each uⱼvⱼᵀ."""
-        along_labels = at.curvatures @ np.square(V)
-        return self.risk.features.variances_along(U) * along_labels + 2 * self.ridge + 1e-30
+        return self._assemble(U[:, resolved], sigma[resolved], V[:, resolved], M[-1])
 
     def drop_directions(self, point: _Point) -> _Point:
         """Drop the directions that a Newton step would take to zero, if that gains."""
         U, sigma, V = point.U, point.sigma, point.V
-        weights = self.penalty.weights(len(sigma))
-        slopes = np.einsum("dk,dk->k", U, point.at.gradient[:-1] @ V) + weights
-        kept = (weights == 0) | (slopes < sigma * self.curvatures(U, V, point.at))
+        costs = self.penalty.weights(len(sigma))
+        slopes = np.einsum("dk,dk->k", U, point.smooth.gradient[:-1] @ V) + costs
+        kept = (costs == 0) | (slopes < sigma * self._curvatures(U, V, point.smooth))
         if kept.all():
             return point
-        smaller = self.assemble(U[:, kept], sigma[kept], V[:, kept], point.M[-1])
+        smaller = self._assemble(U[:, kept], sigma[kept], V[:, kept], point.M[-1])
         return smaller if smaller.objective <= (1 + 1e-8) * point.objective else point
 
     def add_directions(self, point: _Point) -> _Point:
         """Take a damped Newton step along each new direction whose slope exceeds its penalty."""
-        rank, outside = len(point.sigma), -point.at.gradient[:-1].astype(np.float64)
-        room = min(*outside.shape, self.penalty.rank or len(outside)) - rank
+        rank = len(point.sigma)
+        descent = -point.smooth.gradient[:-1].astype(np.float64)
+        room = min(*descent.shape, self.penalty.rank or len(descent)) - rank
         if room == 0:
             return point
-        outside -= point.U @ (point.U.T @ outside)
-        outside -= outside @ point.V @ point.V.T
-        weights = self.penalty.weights(rank + room)[rank:]
-        U, slopes, V = thin_svd(outside, above=weights[0])
-        count = np.count_nonzero(np.cumprod(slopes[:room] > weights[: len(slopes)]))
-        U, V, excess = U[:, :count], V[:, :count], slopes[:count] - weights[:count]
-        sigma = excess / self.curvatures(U, V, point.at)
-        for damping in 3.0 ** -np.arange(12):
-            if damping * (excess @ sigma) <= 1e-10 * point.objective + 1e-14:
+
+        # The candidates are the singular vectors of the part of the descent that W does not span.
+        descent -= point.U @ (point.U.T @ descent)
+        descent -= descent @ point.V @ point.V.T
+        costs = self.penalty.weights(rank + room)[rank:]
+        U, slopes, V = thin_svd(descent, above=costs[0])
+        pays = slopes[:room] > costs[: len(slopes)]
+        count = np.count_nonzero(np.cumprod(pays))  # those before the first that does not pay
+        U, V = U[:, :count], V[:, :count]
+        net_slopes = slopes[:count] - costs[:count]
+        newton_sizes = net_slopes / self._curvatures(U, V, point.smooth)
+
+        for damping in _DAMPINGS:
+            promised_gain = damping * (net_slopes @ newton_sizes)
+            if promised_gain <= 1e-10 * point.objective + 1e-14:
                 break
-            sizes = np.r_[point.sigma, damping * sigma]
-            larger = self.assemble(np.c_[point.U, U], sizes, np.c_[point.V, V], point.M[-1])
+            sigma = np.r_[point.sigma, damping * newton_sizes]
+            larger = self._assemble(np.c_[point.U, U], sigma, np.c_[point.V, V], point.M[-1])
             if larger.objective < point.objective:
                 return larger
         return point
 
-    def descend(self, point: _Point, tol: float, max_iter: int) -> tuple[Array, int, bool]:
-        """Run L-BFGS on the balanced factors and the intercept."""
-        dtype, (d, rank) = self.risk.features.dtype, point.U.shape
-        weights, ridge = self.penalty.weights(rank).astype(dtype), 2 * self.ridge
+    def _assemble(self, U: Array, sigma: Array, V: Array, intercept: Array) -> _Point:
+        """Evaluate W = U·diag(σ)·Vᵀ, with σ sorted and cut to the rank that is allowed."""
+        order = np.argsort(-sigma)[: self.penalty.rank]
+        U, sigma, V = U[:, order], sigma[order], V[:, order]
+        M = np.vstack([U * sigma @ V.T, intercept]).astype(self.risk.features.dtype)
+        smooth = self.risk(M)
+        value = smooth.values.sum()
+        if self.ridge:
+            smooth.gradient[:-1] += 2 * self.ridge * M[:-1]
+            value += self.ridge * np.square(M[:-1]).sum(dtype=np.float64)
+        return _Point(U, sigma, V, M, smooth, value + self.penalty.value(sigma))
 
-        calls, diagonal = itertools.count(), np.zeros(0)
+    def _curvatures(self, U: Array, V: Array, smooth: RiskValue) -> Array:
+        """Estimate the second derivative along each uⱼvⱼᵀ."""
+        along_labels = smooth.curvatures @ np.square(V)
+        return self.risk.features.variances_along(U) * along_labels + 2 * self.ridge + 1e-30
 
-        def unpack(x: Array) -> tuple[Array, Array]:
-            return x[: d * rank].reshape(d, rank), x[d * rank :].reshape(-1, rank + 1)
 
-        def pack(*parts: Array) -> Array:
-            return np.concatenate([part.ravel() for part in parts], dtype=dtype)[None]
+class _OnFactors:
+    """The objective for L-BFGS: risk + Σⱼ cⱼ(‖aⱼ‖² + ‖bⱼ‖²)/2 + ridge·‖ABᵀ‖²_F, at W = ABᵀ.
 
-        def objective(points: Array, _: Array) -> tuple[Array, Array, Array]:
-            nonlocal diagonal
-            A, extended = unpack(points[0])
-            B = extended[:, :-1]
-            renew = next(calls) % _PRECONDITIONER_LIFE == 0
-            value, in_A, in_B, along_A, along_B = self.risk.factored(A, extended, renew)
-            AA, BB = (each.T @ each for each in (A.astype(float), B.astype(float)))
-            value += (weights @ (AA + BB).diagonal() + ridge * np.vdot(AA, BB)) / 2
-            pull_A, pull_B = ((np.diag(weights) + ridge * each).astype(dtype) for each in (BB, AA))
-            in_A += A @ pull_A
-            in_B[:, :-1] += B @ pull_B
-            if renew:
-                # A feature whose rows are all far from their margins must not take an endless step.
-                along_A += 0.03 * along_A.sum(axis=0) * shares + pull_A.diagonal() + 1e-20
-                along_B += 1e-9 * along_B.max(axis=0) + np.append(pull_B.diagonal(), 1e-9) + 1e-20
-                diagonal = pack(along_A, along_B)
-            return np.array([value]), pack(in_A, in_B), diagonal.copy()
+    cⱼ is what the j-th singular value costs. A point is one flat row. It holds A (d × k), and then
+    B with the intercept as a last column (L × (k + 1)).
+    """
 
-        variances = self.risk.features.variances
-        shares = (variances / (variances.sum() or 1)).astype(dtype)[:, None]
+    def __init__(self, risk: Risk, penalty: TailNorm, ridge: float, rank: int) -> None:
+        self._risk = risk
+        self._rank = rank
+        self._dtype = risk.features.dtype
+        self._costs = penalty.weights(rank).astype(self._dtype)
+        self._twice_ridge = 2 * ridge
+        variances = risk.features.variances
+        self._variance_shares = (variances / (variances.sum() or 1)).astype(self._dtype)[:, None]
+        self._calls = 0
+        self._diagonal = np.zeros(0)
+
+    def balanced_factors(self, point: _Point) -> Array:
+        """Return A = U√σ and B = V√σ, at which the factors' penalty equals the tail norm."""
         root = np.sqrt(point.sigma)
-        found = minimise(
-            objective, pack(point.U * root, np.c_[point.V * root, point.M[-1]]), tol, max_iter
+        return self._pack(point.U * root, np.c_[point.V * root, point.M[-1]])
+
+    def as_weights(self, x: Array) -> Array:
+        """Return the M = [W; b] that a point stands for."""
+        A, B_and_intercept = self._unpack(x)
+        return np.vstack([A.astype(float) @ B_and_intercept[:, :-1].T, B_and_intercept[:, -1]])
+
+    def __call__(self, points: Array, _: Array) -> tuple[Array, Array, Array]:
+        A, B_and_intercept = self._unpack(points[0])
+        B = B_and_intercept[:, :-1]
+        renews_diagonal = self._calls % _PRECONDITIONER_LIFE == 0
+        self._calls += 1
+        value, gradient_A, gradient_B, diagonal_A, diagonal_B = self._risk.factored(
+            A, B_and_intercept, renews_diagonal
         )
-        A, B = unpack(found.x[0])
-        return (
-            np.vstack([A.astype(float) @ B[:, :-1].T, B[:, -1]]),
-            found.iterations,
-            found.converged,
-        )
+
+        # In each factor the penalties are quadratic, with a k × k Hessian.
+        gram_A, gram_B = _gram(A), _gram(B)
+        tail_term = self._costs @ (gram_A + gram_B).diagonal()
+        value += (tail_term + self._twice_ridge * np.vdot(gram_A, gram_B)) / 2
+        hessian_A = (np.diag(self._costs) + self._twice_ridge * gram_B).astype(self._dtype)
+        hessian_B = (np.diag(self._costs) + self._twice_ridge * gram_A).astype(self._dtype)
+        gradient_A += A @ hessian_A
+        gradient_B[:, :-1] += B @ hessian_B
+
+        if renews_diagonal:
+            # A feature whose rows are all far from their margins must not take an endless step.
+            floor_A = 0.03 * diagonal_A.sum(axis=0) * self._variance_shares
+            floor_B = 1e-9 * diagonal_B.max(axis=0)
+            diagonal_A += floor_A + hessian_A.diagonal() + 1e-20
+            diagonal_B += floor_B + np.append(hessian_B.diagonal(), 1e-9) + 1e-20
+            self._diagonal = self._pack(diagonal_A, diagonal_B)
+        return np.array([value]), self._pack(gradient_A, gradient_B), self._diagonal.copy()
+
+    def _pack(self, A: Array, B_and_intercept: Array) -> Array:
+        return np.concatenate([A.ravel(), B_and_intercept.ravel()], dtype=self._dtype)[None]
+
+    def _unpack(self, x: Array) -> tuple[Array, Array]:
+        d, k = self._risk.features.d, self._rank
+        return x[: d * k].reshape(d, k), x[d * k :].reshape(-1, k + 1)
+
+
+def _gram(factor: Array) -> Array:
+    in_double = factor.astype(float)
+    return in_double.T @ in_double

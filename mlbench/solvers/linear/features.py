@@ -7,34 +7,45 @@ import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
-from mlbench.solvers.linear.centred import Centred, gram
-from mlbench.solvers.linear.spectral import diagonalise
-from mlbench.solvers.products import times
+from mlbench.solvers.linear.centred import Centred, principal_axes
+from mlbench.solvers.products import gram, times
 
 
 class Features:
     """The n × (d + 1) matrix [X − x̄, 1]. It multiplies M = [W; b], whose last row is the intercept.
 
-    `rotate` turns the features to their principal axes and drops the empty ones. That makes them
-    dense, but then their variances are their whole covariance, and precondition a solver fully.
+    Parameters
+    ----------
+    data : Centred
+        The features.
+    dtype : type
+        The precision of every product.
+    rotate : bool
+        Whether to turn the features to their principal axes, and drop the empty ones. That makes
+        them dense, but their variances are then their whole covariance, so a diagonal
+        preconditioner is exact.
     """
 
     def __init__(self, data: Centred, dtype: type, rotate: bool) -> None:
         self.dtype: Any = dtype
-        self.n, self.rotated = data.n, rotate
+        self.n = data.n
+        self.rotated = rotate
         self._means = data.feature_means
         X, offset = data.X, data.offset
         if rotate:
-            self.variances, _, from_basis = diagonalise(data)
-            self._basis = from_basis(np.eye(len(self.variances)))
-            X, offset = X @ self._basis - offset @ self._basis, np.zeros(len(self.variances))
+            axes = principal_axes(data)
+            self.variances = axes.eigenvalues
+            self._basis = axes.to_features(np.eye(len(self.variances)))
+            X = X @ self._basis - offset @ self._basis
+            offset = np.zeros(len(self.variances))
         else:
             self.variances = np.maximum(data.variances(), 0)
-        self.d, self.is_sparse = X.shape[1], sparse.issparse(X)
+        self.d = X.shape[1]
+        self.is_sparse = sparse.issparse(X)
+
         ones = np.ones((self.n, 1))
-        self._X = (sparse.hstack([X, ones], "csr") if self.is_sparse else np.c_[X, ones]).astype(
-            dtype
-        )
+        with_ones = sparse.hstack([X, ones], "csr") if self.is_sparse else np.c_[X, ones]
+        self._X = with_ones.astype(dtype)
         self._offset = np.r_[offset, 0].astype(dtype)
 
     @cached_property
@@ -58,11 +69,12 @@ class Features:
     def times(self, M: Array) -> Array:
         """Return the scores, n × m, for M (d + 1) × m."""
         M = np.array(M, dtype=self.dtype, order="C")
+        # Centring the features moves every score alike, so it goes into the intercept.
         M[-1] -= np.einsum("d,dm->m", self._offset, M)
         return times(self._X, M)
 
     def transposed_times(self, R: Array) -> Array:
-        """Return the product (d + 1) × m with R, n × m, divided by n."""
+        """Return [X − x̄, 1]ᵀR/n, which is (d + 1) × m, for R n × m."""
         product = times(self._transposed, R)
         product -= np.outer(self._offset, product[-1])
         product /= self.n
@@ -84,6 +96,7 @@ class Features:
         X = self._X.astype(np.float64)
         means = np.r_[self._offset[:-1], 0]
         moments = gram(X) / self.n - np.outer(means, means)
+        # Centred features are orthogonal to the column of ones.
         moments[-1, :-1] = moments[:-1, -1] = 0
         return moments
 
@@ -96,18 +109,21 @@ class Features:
 
 
 class Joined(Features):
-    """Two sets of features side by side, with what calling a `Risk` needs of them."""
+    """Two sets of features side by side, as in a chain, with only what evaluating a Risk needs."""
 
     def __init__(self, first: Features, second: Features) -> None:
         self._parts = first, second
-        self.n, self.d, self.dtype = first.n, first.d + second.d, first.dtype
-        self.is_sparse, self.variances = first.is_sparse, np.r_[first.variances, second.variances]
+        self.n = first.n
+        self.d = first.d + second.d
+        self.dtype = first.dtype
+        self.is_sparse = first.is_sparse
+        self.variances = np.r_[first.variances, second.variances]
         self.means = np.r_[first.means, second.means]
         self.unspanned_means = np.r_[first.unspanned_means, second.unspanned_means]
 
     def times(self, M: Array) -> Array:
         first, second = self._parts
-        scores = second.times(M[first.d :])
+        scores = second.times(M[first.d :])  # with the intercept
         scores += first.times(np.r_[M[: first.d], np.zeros_like(M[:1])])
         return scores
 
@@ -117,6 +133,6 @@ class Joined(Features):
 
     def weights(self, M: Array) -> tuple[Array, Array]:
         first, second = self._parts
-        V, b = second.weights(M[first.d :])
-        W, b = first.weights(np.r_[M[: first.d], b[None]])
-        return np.r_[W, V], b
+        second_W, b = second.weights(M[first.d :])
+        first_W, b = first.weights(np.r_[M[: first.d], b[None]])
+        return np.r_[first_W, second_W], b

@@ -1,11 +1,14 @@
 """Logistic regression over thousands of classes, or over a few for each of many problems."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from mlbench._utils.arrays import Array
-from mlbench.solvers.lbfgs import minimise
 from mlbench.solvers.linear.features import Features
-from mlbench.solvers.solution import Solution
+from mlbench.solvers.linear.frobenius import ridge_curvatures
+from mlbench.solvers.losses import LEAST_EXPONENT
+from mlbench.solvers.optimisation import Solution, minimise
 from mlbench.solvers.threads import blocks, for_each
 
 _BLOCK_CLASSES = 64
@@ -19,58 +22,84 @@ def solve_multinomial(
 ) -> Solution:
     """Minimise −(1/n) Σᵢ log softmax(Wᵀxᵢ + b)[classᵢ] + C‖W‖²_F over M = [W; b], (d + 1) × K.
 
-    `classes` (n) holds every number below K.
+    `classes` (n) holds every number below K. With no `start`, it sets out from W = 0.
     """
-    n, dtype, counts = features.n, features.dtype, np.bincount(classes)
-    parts = [slice(at, at + _BLOCK_CLASSES) for at in range(0, len(counts), _BLOCK_CLASSES)]
-    members = [np.flatnonzero((classes >= part.start) & (classes < part.stop)) for part in parts]
-    weights = np.r_[np.full(features.d, 2 * C), 0].astype(dtype)[:, None]
-    variances = np.r_[_levelled(features.variances), 1].astype(dtype)[:, None]
-
-    def objective(points: Array, _: Array) -> tuple[Array, Array, Array]:
-        M = points.reshape(features.d + 1, -1)
-        scores = for_each(lambda part: features.times(M[:, part]), parts)
-        top = np.max([block.max(axis=1) for block in scores], axis=0)[:, None]
-        gradient, curvatures = weights * M, np.empty(M.shape[1], dtype)
-        penalty = float(np.vecdot(gradient, M).sum(dtype=np.float64)) / 2
-
-        def own(at: int) -> tuple[Array, Array]:
-            return members[at], classes[members[at]] - parts[at].start
-
-        def exponentiate(at: int) -> tuple[float, Array]:
-            block = scores[at]
-            block -= top
-            right = block[own(at)].sum(dtype=np.float64)
-            # The floor keeps out slow subnormals.
-            return right, np.einsum("ik->i", np.exp(np.maximum(block, -40, out=block), out=block))
-
-        def differentiate(at: int) -> None:
-            block = scores[at]
-            block *= inverse
-            curvatures[parts[at]] = np.einsum("ik,ik->k", block, 1 - block) / n + 1e-12
-            # A class that has lost its own rows has no curvature, but its step must be finite.
-            missed = np.bincount(own(at)[1], 1 - block[own(at)], block.shape[1])
-            curvatures[parts[at]] += 0.05 * missed / n
-            block[own(at)] -= 1
-            gradient[:, parts[at]] += features.transposed_times(block)
-
-        rights, sums = zip(*for_each(exponentiate, range(len(parts))), strict=True)
-        partition = np.sum(sums, axis=0, dtype=np.float64)
-        inverse = (1 / partition).astype(dtype)[:, None]
-        for_each(differentiate, range(len(parts)))
-        value = (np.log(partition).sum() - sum(rights)) / n + penalty
-        return (
-            np.array([value]),
-            gradient.reshape(1, -1),
-            (variances * curvatures + weights).reshape(1, -1),
-        )
-
+    counts = np.bincount(classes)
     if start is None:
-        start = np.zeros((features.d + 1, len(counts)), dtype)
-        start[-1] = np.log(counts / n)
-    found = minimise(objective, start.reshape(1, -1), tol, max_iter, most_history=_HISTORY)
-    value = float(found.values[0])
-    return Solution(found.x.reshape(start.shape), value, found.iterations, found.converged)
+        start = np.zeros((features.d + 1, len(counts)), features.dtype)
+        start[-1] = np.log(counts / features.n)
+    objective = _ManyClasses(features, classes, len(counts), C)
+    minimum = minimise(objective, start.reshape(1, -1), tol, max_iter, max_history=_HISTORY)
+    M = minimum.x.reshape(start.shape)
+    return Solution(M, float(minimum.values[0]), minimum.iterations, minimum.converged)
+
+
+class _ClassBlock(NamedTuple):
+    """A run of classes, and the cells of its scores (n × its width) that are the rows' classes."""
+
+    classes: slice
+    true_cells: tuple[Array, Array]
+
+
+class _ManyClasses:
+    """The objective of `solve_multinomial`, which works on a block of classes in each thread."""
+
+    def __init__(self, features: Features, classes: Array, n_classes: int, C: float) -> None:
+        self._features = features
+        self._penalty_curvatures = ridge_curvatures(features, C)[:, None]
+        self._variances = np.r_[_levelled(features.variances), 1].astype(features.dtype)[:, None]
+        self._blocks = []
+        for first in range(0, n_classes, _BLOCK_CLASSES):
+            stop = first + _BLOCK_CLASSES
+            rows = np.flatnonzero((classes >= first) & (classes < stop))
+            self._blocks.append(_ClassBlock(slice(first, stop), (rows, classes[rows] - first)))
+
+    def __call__(self, points: Array, _: Array) -> tuple[Array, Array, Array]:
+        features, n = self._features, self._features.n
+        M = points.reshape(features.d + 1, -1)
+        gradient = self._penalty_curvatures * M
+        penalty = float(np.vecdot(gradient, M).sum(dtype=np.float64)) / 2
+        curvatures = np.empty(M.shape[1], features.dtype)
+
+        # Each block's scores become their exponentials, and then the slopes, in place.
+        scores = for_each(lambda block: features.times(M[:, block.classes]), self._blocks)
+        row_maxima = np.max([values.max(axis=1) for values in scores], axis=0)[:, None]
+
+        def exponentiate(index: int) -> tuple[float, Array]:
+            values = scores[index]
+            values -= row_maxima
+            true_total = values[self._blocks[index].true_cells].sum(dtype=np.float64)
+            np.exp(np.maximum(values, LEAST_EXPONENT, out=values), out=values)
+            return true_total, np.einsum("ik->i", values)
+
+        true_totals, row_sums = zip(*for_each(exponentiate, range(len(scores))), strict=True)
+        partition = np.sum(row_sums, axis=0, dtype=np.float64)
+        inverse_partition = (1 / partition).astype(features.dtype)[:, None]
+
+        def differentiate(index: int) -> None:
+            classes, true_cells = self._blocks[index]
+            p = scores[index]
+            p *= inverse_partition
+            curvatures[classes] = np.einsum("ik,ik->k", p, 1 - p) / n + 1e-12
+            # A class that has lost its own rows has no curvature, but its step must be finite.
+            missed = np.bincount(true_cells[1], 1 - p[true_cells], p.shape[1])
+            curvatures[classes] += 0.05 * missed / n
+            p[true_cells] -= 1
+            gradient[:, classes] += features.transposed_times(p)
+
+        for_each(differentiate, range(len(scores)))
+        value = (np.log(partition).sum() - sum(true_totals)) / n + penalty
+        diagonal = self._variances * curvatures + self._penalty_curvatures
+        return np.array([value]), gradient.reshape(1, -1), diagonal.reshape(1, -1)
+
+
+def _levelled(variances: Array) -> Array:
+    """Raise the small variances to the usual one. A rare feature is not rare in its own classes."""
+    positive = variances[variances > 0]
+    if not positive.size:
+        return variances
+    usual = np.minimum(positive, 100 * np.median(positive)).mean()
+    return np.maximum(variances, usual)
 
 
 def solve_multinomials(
@@ -80,48 +109,48 @@ def solve_multinomials(
 
     `classes` is n × m, and each column holds every number below K. M is (d + 1) × K × m.
     """
-    (n, m), K, dtype = classes.shape, int(classes.max()) + 1, features.dtype
-    weights = np.r_[np.full(features.d, 2 * C), 0].astype(dtype)
-    variances = np.r_[features.variances, 1].astype(dtype)
+    n, m = classes.shape
+    K = int(classes.max()) + 1
+    penalty_curvatures = ridge_curvatures(features, C)
+    variances = np.r_[features.variances, 1].astype(features.dtype)
 
     def objective(points: Array, problems: Array) -> tuple[Array, Array, Array]:
-        M = points.reshape(len(points), K, -1)
-        gradient, curvatures = weights * M, np.empty((len(M), K, 1), dtype)
+        M = points.reshape(len(points), K, -1)  # problems × classes × (d + 1)
+        gradient = penalty_curvatures * M
         values = np.vecdot(gradient, M).sum(axis=1, dtype=np.float64) / 2
+        curvatures = np.empty((len(M), K, 1), features.dtype)
 
         def evaluate(block: slice) -> None:
             scores = features.times(M[block].T.reshape(M.shape[2], -1)).reshape(n, K, -1)
-            width = scores.shape[2]
-            own = (K * np.arange(n)[:, None] + classes[:, problems[block]]) * width
-            own += np.arange(width)
-            scores -= scores.max(axis=1, keepdims=True)
-            rights = scores.take(own)
-            # The floor keeps out slow subnormals.
-            np.exp(np.maximum(scores, -40, out=scores), out=scores)
-            partition = scores.sum(axis=1)
-            scores /= partition[:, None]
-            values[block] += (np.log(partition) - rights).sum(axis=0, dtype=np.float64) / n
-            scores.ravel()[own] -= 1
-            errors = scores.reshape(n, -1)
-            # Squared errors estimate the curvature, and never vanish while a row is wrong.
-            curvatures[block, :, 0] = np.einsum("ik,ik->k", errors, errors).reshape(K, -1).T / n
-            gradient[block] += features.transposed_times(errors).reshape(-1, K, width).T
+            values[block] += _softmax_loss(scores, classes[:, problems[block]])
+            slopes = scores.reshape(n, -1)
+            # Squared slopes estimate the curvature, and never vanish while a row is wrong.
+            curvatures[block, :, 0] = np.einsum("ik,ik->k", slopes, slopes).reshape(K, -1).T / n
+            gradient[block] += features.transposed_times(slopes).reshape(-1, K, scores.shape[2]).T
 
         for_each(evaluate, blocks(len(M), _BLOCK_PROBLEMS))
-        diagonal = (curvatures + 1e-12) * variances + weights
+        diagonal = (curvatures + 1e-12) * variances + penalty_curvatures
         return values, gradient.reshape(len(M), -1), diagonal.reshape(len(M), -1)
 
     if start is None:
-        start = np.zeros((features.d + 1, K, m), dtype)
-        start[-1] = np.log([(classes == each).mean(axis=0) for each in range(K)])
-    found = minimise(objective, start.T.reshape(m, -1).copy(), tol, max_iter, most_history=_HISTORY)
-    M = found.x.reshape(m, K, -1).T
-    return Solution(M, float(found.values.sum()), found.iterations, found.converged)
+        start = np.zeros((features.d + 1, K, m), features.dtype)
+        start[-1] = np.log([(classes == k).mean(axis=0) for k in range(K)])
+    points = start.T.reshape(m, -1).copy()
+    minimum = minimise(objective, points, tol, max_iter, max_history=_HISTORY)
+    M = minimum.x.reshape(m, K, -1).T
+    return Solution(M, float(minimum.values.sum()), minimum.iterations, minimum.converged)
 
 
-def _levelled(variances: Array) -> Array:
-    """Raise the small variances to the usual one. A rare feature is not rare in its own classes."""
-    positive = variances[variances > 0]
-    if not positive.size:
-        return variances
-    return np.maximum(variances, np.minimum(positive, 100 * np.median(positive)).mean())
+def _softmax_loss(scores: Array, classes: Array) -> Array:
+    """Return m problems' mean losses, and overwrite their scores (n × K × m) with the slopes."""
+    n, K, m = scores.shape
+    # The place of each row's true class, for each problem, in the flattened scores.
+    true_cells = (K * np.arange(n)[:, None] + classes) * m
+    true_cells += np.arange(m)
+    scores -= scores.max(axis=1, keepdims=True)
+    true_scores = scores.take(true_cells)
+    np.exp(np.maximum(scores, LEAST_EXPONENT, out=scores), out=scores)
+    partition = scores.sum(axis=1)
+    scores /= partition[:, None]
+    scores.ravel()[true_cells] -= 1
+    return (np.log(partition) - true_scores).sum(axis=0, dtype=np.float64) / n

@@ -1,16 +1,65 @@
-"""The squared loss with a penalty on the tail of the singular values."""
+"""The penalty on the singular values that LRML, ML-Trace and LEML share, and its direct solver.
+
+That solver needs the squared loss on all the cells. `factored` has the one for any other case.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from mlbench._utils.arrays import Array
-from mlbench.solvers.linear.penalties import TailNorm
-from mlbench.solvers.linear.spectral import SpectralProblem
-from mlbench.solvers.solution import Solution
+from mlbench.solvers.linear.least_squares import SpectralProblem
+from mlbench.solvers.optimisation import Solution
 
 _MAX_MOMENTUM = 0.95
 _NEWTON_STEPS = 2
+
+
+@dataclass(frozen=True)
+class TailNorm:
+    """C·Σ_{j>θ} σⱼ(W), over the W of at most the given `rank`. σ₁ is the largest."""
+
+    C: float
+    theta: int = 0
+    rank: int | None = None
+
+    def weights(self, count: int) -> Array:
+        """Return what each of the leading `count` singular values costs."""
+        return np.where(np.arange(count) < self.theta, 0.0, self.C)
+
+    def value(self, sigma: Array) -> float:
+        """Return the penalty on falling singular values."""
+        return self.C * float(sigma[self.theta :].sum())
+
+    def shrink(self, sigma: Array, step: float, as_printed: bool = False) -> Array:
+        """Apply the proximal map of step × penalty to falling singular values.
+
+        The exact map leaves the first θ alone. As Theorem 4 of the LRML paper prints it, those
+        of them that are not above the threshold go to zero too.
+        """
+        shrunk = np.maximum(sigma - step * self.weights(len(sigma)), 0)
+        if as_printed:
+            shrunk[sigma <= step * self.C] = 0
+        shrunk[self.rank or len(sigma) :] = 0
+        return shrunk
+
+
+def thin_svd(matrix: Array, above: float = 0) -> tuple[Array, Array, Array]:
+    """Return U (d × k), σ (k, falling) and V (L × k) of a d × L matrix, for each σ > `above`.
+
+    They come from the smaller Gram matrix, which is several times quicker than an SVD, and
+    resolves values down to 1e-7 of the largest.
+    """
+    if matrix.shape[0] < matrix.shape[1]:
+        V, sigma, U = thin_svd(matrix.T, above)
+        return U, sigma, V
+    matrix = matrix.astype(np.float64, copy=False)
+    squares, V = np.linalg.eigh(matrix.T @ matrix)
+    least_square = max(above**2, 1e-14 * squares.max(initial=0), 1e-200)
+    rank = np.count_nonzero(squares > least_square)
+    sigma = np.sqrt(squares[::-1][:rank])
+    V = V[:, ::-1][:, :rank].copy()
+    return matrix @ (V / sigma), sigma, V
 
 
 def solve_tail_norm(
@@ -29,12 +78,15 @@ def solve_tail_norm(
     # Where the labels can be fitted exactly, the objective ends as rounding error of this size.
     noise = 1e-14 * problem.label_variance
     point = refitted = start
-    best, streak, converged, iteration = None, 0, False, 0
+    best = None
+    streak = 0  # the iterations since the momentum was last reset
+    converged = False
+    iteration = 0
     while iteration < max_iter and not converged:
         iteration += 1
         current = _proximal_step(problem, penalty, point)
         decrease = best.objective - current.objective if best else np.inf
-        if decrease < -noise and streak > 1:
+        if decrease < -noise and streak > 1:  # the extrapolation overshot
             point, streak = refitted, 0
             continue
         converged = decrease <= tol * current.objective + noise
@@ -46,13 +98,25 @@ def solve_tail_norm(
             momentum = min((streak - 1) / (streak + 2), _MAX_MOMENTUM)
             point = refitted + momentum * (refitted - previous)
     assert best is not None, "max_iter is at least 1"
-    return Solution(best.MR @ best.R[:, : len(best.sigma)].T, best.objective, iteration, converged)
+    M = best.MR @ best.R[:, : len(best.sigma)].T
+    return Solution(M, best.objective, iteration, converged)
 
 
 @dataclass(frozen=True)
 class _Iterate:
-    """M by its k positive singular values, a basis R (m × m) that starts with their right
-    vectors, and the products MR (r × k) and GR (r × m)."""
+    """A point M of rank k, in the basis of its right singular vectors.
+
+    Attributes
+    ----------
+    sigma : ndarray of shape (k,)
+        Its positive singular values.
+    R : ndarray of shape (m, m)
+        An orthonormal basis that starts with their right vectors.
+    MR, GR : ndarray of shape (r, k) and (r, m)
+        M and G in that basis.
+    objective : float
+        The loss plus the penalty.
+    """
 
     sigma: Array
     R: Array
@@ -64,13 +128,15 @@ class _Iterate:
 def _proximal_step(problem: SpectralProblem, penalty: TailNorm, M: Array) -> _Iterate:
     """Step down the gradient, keep the first θ singular values and soft-threshold the rest."""
     eigenvalues, G = problem.eigenvalues[:, None], problem.G
+    # The gradient is 2(ΛM − G), and this step is one over its Lipschitz constant.
     step = 1 / (2 * problem.largest_eigenvalue)
     target = (1 - 2 * step * eigenvalues) * M + 2 * step * G
     values, R, resolution = _right_singular_pairs(problem, target, penalty.theta)
     shrunk = penalty.shrink(values, step)
     rank = np.count_nonzero(shrunk > resolution * values[0])
     sigma = shrunk[:rank]
-    MR, GR = target @ (R[:, :rank] * (sigma / values[:rank])), G @ R
+    MR = target @ (R[:, :rank] * (sigma / values[:rank]))
+    GR = G @ R
     loss = problem.label_variance + np.vdot(MR, eigenvalues * MR - 2 * GR[:, :rank])
     return _Iterate(sigma, R, MR, GR, float(max(loss, 0) + penalty.value(sigma)))
 
@@ -80,7 +146,8 @@ def _right_singular_pairs(
 ) -> tuple[Array, Array, float]:
     """Return M's singular values, its right vectors, and the values' relative resolution.
 
-    The Gram matrix is several times quicker than an SVD, but resolves half as many digits.
+    The Gram matrix is several times quicker than an SVD, but resolves half as many digits. So
+    it serves only if the features, and the leading singular values, are well conditioned.
     """
     if problem.eigenvalues.min() > 1e-10 * problem.eigenvalues.max():
         squares, R = np.linalg.eigh(M.T @ M)
@@ -101,18 +168,25 @@ def _refit_factors(problem: SpectralProblem, penalty: TailNorm, current: _Iterat
     D = penalty.weights(problem.max_rank) / 2
     sigma = np.zeros(problem.max_rank)
     sigma[: len(current.sigma)] = current.sigma
+
+    # A direction is worth having only if the loss's slope along it, at zero, exceeds its penalty.
     kept = 2 * np.linalg.norm(current.GR, axis=0) > np.maximum(2 * D, 1e-14 * problem.c_max)
     kept[penalty.rank or len(kept) :] = False
     GR, D = current.GR[:, kept], D[kept]
     sigma = _column_lengths(eigenvalues, GR, D, sigma[kept])
+
+    # With B = R·diag(√σ) fixed, each entry of A has a closed form.
     A = GR / ((eigenvalues + D / sigma) * np.sqrt(sigma))
+
+    # With A fixed, Bᵀ solves (AᵀΛA + diag D)Bᵀ = AᵀG.
     whitened = A * np.sqrt(eigenvalues)
-    curvature, pull = whitened.T @ whitened + np.diag(D), A.T @ problem.G
+    hessian = whitened.T @ whitened + np.diag(D)
+    target = A.T @ problem.G
     try:
-        return A @ np.linalg.solve(curvature, pull)
+        return A @ np.linalg.solve(hessian, target)
     except np.linalg.LinAlgError:
         # Unpenalised columns can coincide, as when θ exceeds the rank of the labels.
-        return A @ np.linalg.lstsq(curvature, pull)[0]
+        return A @ np.linalg.lstsq(hessian, target)[0]
 
 
 def _column_lengths(eigenvalues: Array, GR: Array, D: Array, sigma: Array) -> Array:
