@@ -24,8 +24,8 @@ from mlbench.notes.scores import table_text_skipped
 from mlbench.runs.records.store import is_model
 
 _MAX_BYTES = 50_000_000
-# A cell of a blank row, or of Markdown's rule under a header.
-_FILLER = re.compile(r"[-: ]*")
+# A cell of a blank row, of Markdown's rule under a header, or of its fence around code.
+_FILLER = re.compile(r"[-: ]*|```\w*")
 
 
 class _Row(NamedTuple):

@@ -6,6 +6,7 @@ metrics. A wide table has only one of the two, and its other headings name the o
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from mlbench._utils.errors import InputError
 from mlbench.analysis.imported import headings
@@ -61,11 +62,11 @@ def find_layout(table: RawTable, options: TableOptions) -> Layout:
 
     corner = None
     if not keys.keys() & {"dataset", "method"}:
-        corner = _row_names(free or columns)
+        corner = _row_names(free or columns, has_repeats=bool(keys.keys() & {"fold", "seed"}))
     elif _is_long(keys) and (statuses := list(filter(_holds_statuses, free))):
         keys["status"] = statuses[0]
     free = [column for column in free if column is not corner and column not in keys.values()]
-    free = [column for column in free if not _only_labels_rows(column, columns, bool(given))]
+    free = [column for column in free if not _only_labels_rows(column, columns, corner)]
 
     sorter = _ColumnSorter(table, options, keys, free)
     sorter.find_scores(given_scores)
@@ -100,7 +101,7 @@ def _find_keys(
     if len(lacking) == 1 and given.shared.keys() & {"dataset", "method"}:
         # The file has one method, so its rows' names are the datasets; or the other way round.
         names = next((column for column in free[:2] if not column.has_scores), None)
-        if names and names not in keys.values() and any(names.labels):
+        if names and not names.role and any(names.labels):
             keys[lacking.pop()] = names
     return keys, [column for column in free if column not in keys.values()]
 
@@ -137,24 +138,29 @@ def _headed_keys(columns: Sequence[Column], first: Column) -> dict[str, Column]:
     return {role: column for role, column in keys.items() if column is names or not column.is_real}
 
 
-def _row_names(columns: Sequence[Column]) -> Column:
+def _row_names(columns: Sequence[Column], has_repeats: bool) -> Column:
     """Choose the first column, unless it only counts the rows and their names follow it."""
     first, *others = columns
-    if first.may_count_rows and len(others) > 1:
-        # After a DataFrame's own count there may be that of the file which it was read from.
-        for column in others[: 2 if first.in_index else 1]:
-            if column.is_text:
-                return column
-    return first
+    if not first.may_count_rows or len(others) < 2:
+        return first
+    # After a DataFrame's own count there may be that of the file which it was read from.
+    for column in others[: 2 if first.in_index else 1]:
+        if column.is_text:
+            return column
+    # The repeats of a dataset share its name, which may be a number, but not their row's number.
+    numbers_every_row = not first.heading and len(set(first.labels)) == len(first.labels)
+    return others[0] if has_repeats and numbers_every_row and others[0].may_count_rows else first
 
 
-def _only_labels_rows(column: Column, columns: Sequence[Column], has_given_roles: bool) -> bool:
+def _only_labels_rows(column: Column, columns: Sequence[Column], corner: Column | None) -> bool:
     """Tell whether a column is an index or a count of the rows, which needs no mention."""
     if column.in_index:
         return not column.is_measured
     if not column.heading:
-        return column.may_count_rows
-    if column is not columns[0] or len(columns) < 3 or has_given_roles:
+        # If numbers name the rows too, nothing says which of the two columns is the count.
+        is_ambiguous = corner is not None and corner is columns[0] and corner.may_count_rows
+        return column.may_count_rows and not is_ambiguous
+    if column is not columns[0] or len(columns) < 3:
         return False
     return column.may_count_rows and bool(columns[1].role or not columns[1].has_scores)
 
@@ -209,23 +215,27 @@ class _ColumnSorter:
             raise _no_scores(self._table, [column.heading for column in self._summaries])
 
     def _pair_deviations(self, columns: Sequence[Column]) -> dict[Column, Column]:
-        """Pair `A std` with `A`. In a long table, a bare `std` is of `value` or its neighbour."""
+        """Pair `A std` with `A`.
+
+        In a long table, a bare `std` is of `value`, of the only other column, or of its neighbour.
+        """
         owners = {column: deviation_owner(column.heading) for column in columns}
         means = {}
         for column in columns:
             if owners[column] is None:
                 means[words(without_mean(column.heading))] = column
         plain = [column for name, column in means.items() if headings.is_plain_value(name)]
+        left_of = {right: left for left, right in pairwise(self._table.columns)}
 
         pairs = {}
-        for previous, column in zip([None, *columns], columns, strict=False):
-            owner = owners[column]
+        for column, owner in owners.items():
             if owner and owner in means:
                 pairs[means[owner]] = column
             elif owner == "" and self._is_long:
-                mean = plain[0] if plain else previous
-                if mean is not None and owners[mean] is None:
-                    pairs[mean] = column
+                if plain or len(means) == 1:
+                    pairs[(plain or list(means.values()))[0]] = column
+                elif left_of.get(column) in means.values():
+                    pairs[left_of[column]] = column
         return pairs
 
     def _is_text(self, column: Column) -> bool:

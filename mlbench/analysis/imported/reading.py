@@ -36,10 +36,13 @@ def read_scores(table: TidyTable, options: TableOptions) -> list[Score]:
     frame = _as_fractions(frame, table, options.percent)
     _refuse_duplicates(frame, table)
 
-    folds = frame.groupby("dataset")["fold"].agg(set).to_dict()
+    all_rows = list(frame.itertuples())
+    folds: dict[str, set[str]] = {}
+    for row in all_rows:
+        folds.setdefault(row.dataset, set()).add(row.fold)
     scores = []
     incomplete: dict[str, None] = {}
-    by_score = group_by(frame.itertuples(), lambda row: (row.dataset, row.method, row.name))
+    by_score = group_by(all_rows, lambda row: (row.dataset, row.method, row.name))
     for (dataset, method, metric), rows in by_score.items():
         origin = table.place(rows[0].Index), table.raw.source, table.raw.is_file
         rows = _of_finished_seeds(rows, folds[dataset])

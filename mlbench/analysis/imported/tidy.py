@@ -60,11 +60,11 @@ def tidy_table(table: RawTable, options: TableOptions) -> TidyTable:
             raise InputError(f"{place}: the {key}'s name is missing. Fill it in.")
 
     frame = _melt(rows, layout)
-    frame["metric"] = _metric_names(frame, layout, _metric_of_table(table, layout, options))
     if table.has_margins:
         _unify_spellings(frame)
     elif not table.is_file and "status" not in layout.keys:
         _note_likely_summaries(frame, table, layout)
+    frame["metric"] = _metric_names(frame, layout, _metric_of_table(table, layout, options))
     return TidyTable(table, frame)
 
 
@@ -160,13 +160,14 @@ def _metric_names(frame: pd.DataFrame, layout: Layout, of_table: MetricName) -> 
 
 
 def _unify_spellings(frame: pd.DataFrame) -> None:
-    """Spell a dataset as it first came, whatever its case, and a method in one form of Unicode."""
+    """Put the names in one form of Unicode, and spell a dataset as it first came, in any case."""
+    for key in ("dataset", "method", "metric"):
+        frame[key] = [normalize("NFC", name) for name in frame[key].tolist()]
     first_spellings: dict[str, str] = {}
     datasets = {}
     for name in frame["dataset"].unique():
         datasets[name] = first_spellings.setdefault(bare(name), name)
     frame["dataset"] = [datasets[name] for name in frame["dataset"]]
-    frame["method"] = [normalize("NFC", name) for name in frame["method"]]
 
 
 def _note_likely_summaries(frame: pd.DataFrame, table: RawTable, layout: Layout) -> None:
