@@ -181,7 +181,9 @@ class CheckResult:
 
     def _tables(self) -> list[Table]:
         update = Table([], [], text=self._verdict.update_notes)
-        return [verdict_table(self._verdict), update] if self._verdict.has_baseline else [update]
+        if not self._verdict.has_baseline:
+            return [update]
+        return [verdict_table(self._verdict, brief=True), update]
 
 
 def check(

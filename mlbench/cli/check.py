@@ -58,7 +58,8 @@ def check(
     files.write(verdict)
 
     if verdict.has_baseline:
-        show([verdict_table(verdict, everything)], verdict_json(verdict), output_format)
+        table = verdict_table(verdict, everything, brief=output_format == "table")
+        show([table], verdict_json(verdict), output_format)
     else:
         tell_notes(verdict.notes)
     # What an update did is part of the answer, so none of it is cut short.

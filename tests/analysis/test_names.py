@@ -9,6 +9,7 @@ import pytest
 import mlbench as package
 from mlbench import InputError, Results
 from mlbench.analysis.gathering.beside_reference import PAPER_RIVALS
+from mlbench.notes.training import declared_independent
 from mlbench.runs.records.record import timestamp
 from mlbench.runs.records.store import load_records, reference_folder, save_record
 from tests.helpers import agreeing_table, make_record, store_table
@@ -31,7 +32,7 @@ def store_like_published(method, datasets=DATASETS, **changes):
 
 
 def datasets_with_other_rows(result):
-    (note,) = (note for note in result.notes if getattr(note, "code", "") == "reference-other-rows")
+    (note,) = (note for note in result.notes if note.code == "reference-other-rows")
     return note.fields["datasets"]
 
 
@@ -104,7 +105,7 @@ def test_the_users_method_is_the_control_and_is_ranked_where_it_failed_or_had_th
     store_like_published("mine")
     store_like_published("mine", ["bibtex"], status="failed", error="too sparse", metrics={})
     store_like_published("mine", ["yelp"], dataset_hash="another test set")
-    store_like_published("mine", ["cal500"], safeguards=["Splits kept 2 repeated rows."])
+    store_like_published("mine", ["cal500"], safeguards=[declared_independent()])
     result = package.compare(["reference", "results/runs"], "micro-f1")
     assert (result.control, result.datasets) == ("mine", sorted([*DATASETS, "bibtex"]))
     assert result.ranks["mine"] > result.ranks["ml-knn"]

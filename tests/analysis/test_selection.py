@@ -7,6 +7,7 @@ import pytest
 
 from mlbench import Results, compare
 from mlbench.notes.note import in_brief
+from mlbench.notes.training import copies_kept_together
 from tests.helpers import make_record
 
 
@@ -14,17 +15,20 @@ def compared(records, **options):
     return compare(Results(records), "auc", **options)
 
 
+def kept_together(n_copies):
+    return copies_kept_together(n_copies, search_only=False)
+
+
 def scored_cells(result):
     return result.scores.stack().dropna().to_dict()
 
 
 def fields_of(result, code):
-    return [note.fields for note in result.notes if getattr(note, "code", None) == code]
+    return [note.fields for note in result.notes if note.code == code]
 
 
 def left_out(result):
-    codes = (getattr(note, "code", "") for note in result.notes)
-    return [code for code in codes if code.startswith("left-out")]
+    return [note.code for note in result.notes if note.code.startswith("left-out")]
 
 
 def test_the_newest_record_supersedes_in_any_order():
@@ -122,13 +126,13 @@ def test_an_interrupted_seed_does_not_void_a_finished_one():
 
 def test_options_that_were_given_are_a_detail_and_folds_are_not_among_them():
     records = [make_record(overrides={"threshold": 5}, fold=0, folds=2), make_record("e")]
-    (note,) = (n for n in compared(records).notes if getattr(n, "code", "") == "runs-with-options")
+    (note,) = (n for n in compared(records).notes if n.code == "runs-with-options")
     assert (note.fields, note.is_detail) == ({"datasets": ["d"], "options": ["threshold=5"]}, True)
 
 
 def test_a_run_that_parted_copies_is_not_ranked_against_one_that_kept_them_together():
     leaking = make_record(method="old", score=0.86)
-    guarded = make_record(method="new", score=0.54, safeguards=["Splits kept."])
+    guarded = make_record(method="new", score=0.54, safeguards=[kept_together(9)])
     result = compared([leaking, guarded])
     assert scored_cells(result) == {("d", "new"): 0.54}
     assert fields_of(result, "left-out-other-safeguards") == [{"count": 1, "names": ["old on d"]}]
@@ -137,21 +141,19 @@ def test_a_run_that_parted_copies_is_not_ranked_against_one_that_kept_them_toget
 def test_a_caveat_on_many_datasets_is_one_short_note():
     records = []
     for n in range(43):
-        guarded = {"safeguards": [f"Splits kept {n} repeated rows."], "sampling": "half the rows"}
+        guarded = {"safeguards": [kept_together(n + 1)], "sampling": "half the rows"}
         records += [
             make_record(f"d{n}", "a", **guarded),
             make_record(f"d{n}", "b", seed=1, **guarded),
         ]
     notes = compared(records).notes
     for code in ("runs-safeguarded", "seeds-differ", "runs-used-a-sample"):
-        (note,) = (note for note in notes if getattr(note, "code", "") == code)
+        (note,) = (note for note in notes if note.code == code)
         assert len(note) < 200
 
 
 def test_what_the_published_runs_lack_is_a_detail():
-    notes = [
-        n for n in compare("reference", "auc", datasets="delicious").notes if hasattr(n, "code")
-    ]
+    notes = compare("reference", "auc", datasets="delicious").notes
     caveats = [note for note in notes if note.code == "reference-caveat"]
     assert {note.fields["caveat"]["code"] for note in caveats} == {
         "run-skipped",

@@ -33,6 +33,7 @@ SAVED = {
     "methods down": "Method,yeast,scene\nA,0.815,0.25\nB,0.7,-\n",
     "known datasets across": CLEAN.T.to_csv(),
     "markdown": "| data | A | B |\n|-|-:|-:|\n| yeast | 0.815 | 0.7 |\n| scene | 0.25 | - |\n",
+    "fenced": "```markdown\n| data | A | B |\n|-|-|-|\n|yeast|.815|.7|\n|scene|.25|-|\n```\n",
     "long": "classifier_name,dataset_name,score,x\nA,yeast,.815,ok\nB,yeast,.7,\nA,scene,.25,\n",
     "long, with folds": (
         "dataset,method,fold,value\nyeast,A,0,0.81\nyeast,A,1,0.82\n"
@@ -210,6 +211,31 @@ def test_a_damaged_table_never_crashes(text, data):
         assert all(not np.isinf(result.scores.to_numpy()).any() for result in results.values())
         return
     assert "t.txt" in message
+
+
+NUMBERED = pd.DataFrame({"name": [7, 7, 9, 9], "fold": [0, 1] * 2, "A": [0.1, 0.3, 0.5, 0.7]})
+
+
+@pytest.mark.parametrize("roles", [None, "repeat=fold"])
+@pytest.mark.parametrize("index", [False, True])
+def test_datasets_that_are_numbered_are_not_taken_for_a_count_of_the_rows(index, roles):
+    table = NUMBERED.assign(B=0.5, domain="text")
+    table.to_csv("t.csv", index=index)
+    for source in ("t.csv", table):
+        scores = compare(source, "auc", roles=roles).scores
+        assert scores["A"].to_dict() == pytest.approx({"7": 0.2, "9": 0.6})
+
+
+def test_a_file_and_a_frame_get_the_same_notes():
+    table = NUMBERED.rename(columns={"name": "dataset"}).assign(B="0.5 (1)", domain="text")
+    table.to_csv("scores", index=False)
+    of_file, of_frame = compare("scores", "auc").notes, compare(table, "auc").notes
+    assert of_file == of_frame
+    assert [note.code for note in of_file[:3]] == [
+        "table-columns-unused",
+        "table-repeats-averaged",
+        "table-brackets-unused",
+    ]
 
 
 @pytest.mark.samples

@@ -34,22 +34,24 @@ def test_a_label_of_one_row_or_one_group_is_named_for_cross_validation(mlbench, 
     assert "some fold's training rows lack 1 label (rare)" in mlbench(*RUN, *flags).stderr
 
 
-def test_a_warning_is_shown_once_a_dataset_and_kept_in_every_record(capsys):
+def test_a_warning_is_shown_once_and_kept_in_every_record(capsys):
     X, Y = random_problem(60, 4, 3)
     datasets = [Dataset.from_arrays(X + at, Y, name=name) for at, name in enumerate("de")]
     methods = [f"lrml:C=0.1,theta=1,ridge=0.001,max_iter={n},tol=0,name=m{n}" for n in (1, 2)]
     options = {"folds": 2, "threshold": "native", "in_process": True, "progress": False}
     results = mlbench.run(methods, datasets, **options)
-    shown = [line.split(": ")[1] for line in capsys.readouterr().err.splitlines()]
-    assert [line.removesuffix(", such as") for line in shown] == [
-        "m1, m2 on d, 4 runs",
-        "m1, m2 on e, 4 runs",
-    ]
-    assert all("did not converge" in each.warnings[0] for each in results.records)
+    first = results.records[0].warnings[0]
+    (line,) = capsys.readouterr().err.splitlines()
+    assert first in line
+    assert all(run.warnings[0].code == "did-not-converge" for run in results.records)
 
 
 def test_warnings_that_differ_in_their_numbers_are_one(capsys):
     methods = [f"lrml:C=0.1,theta=1,ridge=0.001,max_iter={n},tol=0" for n in (1, 2)]
-    mlbench.run(methods, "digits-few", threshold="native", in_process=True, progress=False)
+    results = mlbench.run(
+        methods, "digits-few", threshold="native", in_process=True, progress=False
+    )
     (line,) = capsys.readouterr().err.splitlines()
-    assert "on digits-few, 2 runs, such as: LRML did not converge in 1 iterations" in line
+    one, other = (run.warnings[0] for run in results.records)
+    assert one.code == other.code
+    assert (one in line, other in line) == (True, False)

@@ -231,3 +231,19 @@ def test_a_score_that_one_side_lacks_gets_a_remedy(mlbench):
         ("top-9", 2, "with --update"),
     ):
         assert remedy in mlbench(*CHECK, f"--metric=auc,{flag}", status=status).stdout
+
+
+def test_a_terminal_shows_the_worst_few_of_each_status(mlbench):
+    for at in range(30):
+        store("base", f"d{at}", score=0.9), store("now", f"d{at}", score=0.8 - at / 100)
+        store("base", f"gone{at}")
+
+    def rows(*flags):
+        lines = mlbench(*CHECK, "--metric=auc", *flags, status=1).stdout.splitlines()
+        return [line.replace(",", " ").split() for line in lines]
+
+    fallen = {row[0] for row in rows() if row[3:4] == ["regressed"]}
+    assert fallen == {f"d{at}" for at in range(10, 30)}
+    assert sum(row[2:3] == ["missing"] for row in rows()) == 20
+    for flag in ("--all", "--format=csv"):
+        assert sum(row[3:4] == ["regressed"] for row in rows(flag)) == 30

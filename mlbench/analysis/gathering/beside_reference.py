@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from mlbench._utils.errors import InputError
 from mlbench._utils.grouping import group_by
 from mlbench._utils.wording import listed
-from mlbench.analysis.gathering.caveats import published_and_given  # forward
+from mlbench.analysis.gathering.caveats import published_and_given
 from mlbench.analysis.gathering.selection import leak_guards, split_key
 from mlbench.analysis.scores import TIMES, cells
 from mlbench.data.catalogue.registry import suites

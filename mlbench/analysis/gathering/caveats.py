@@ -1,7 +1,6 @@
 """What a reader should know of a table of runs."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from mlbench._utils.grouping import group_by
 from mlbench.analysis.scores import cell_name, cells, pooling_notes, why_incomplete
@@ -155,7 +154,7 @@ def revision_notes(runs: Sequence[Record]) -> list[Note]:
     return [say.revisions_differ(differing, now)]
 
 
-def published_revision_notes(runs: Sequence[Record]) -> list[Any]:
+def published_revision_notes(runs: Sequence[Record]) -> list[Note]:
     """Say if the published runs among these are of earlier revisions than the installed ones."""
     installed = installed_revisions()
     published, _ = published_and_given(runs)

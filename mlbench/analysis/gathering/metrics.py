@@ -27,7 +27,7 @@ from mlbench.notes.note import Note
 from mlbench.notes.scores import conventions_differ, table_convention_assumed
 from mlbench.runs.records.record import Record
 from mlbench.runs.records.store import is_model
-from mlbench.training.model_file import model_path
+from mlbench.training.model_format import model_path
 from mlbench.training.options import PURPOSES
 
 # A smaller gap hardly shows in the three decimals that papers print.

@@ -15,6 +15,7 @@ from mlbench.analysis.scores import Score, as_frame, scores_of, where_rows_repea
 from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions, compare
 from mlbench.data.catalogue.registry import registry
 from mlbench.metrics.names import is_known
+from mlbench.notes.note import Note
 from mlbench.runs.records.record import Record
 
 DEFAULT_CONTROL = "lrml"
@@ -35,7 +36,7 @@ class ScoreSet:
     datasets: list[str]
     methods: list[str]
     directions: dict[str, bool]
-    notes: list[str]
+    notes: list[Note]
     renamed: dict[str, str]
     titles: dict[str, str] = field(default_factory=dict)
     times: list[Score] = field(default_factory=list)

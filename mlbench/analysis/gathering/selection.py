@@ -175,7 +175,7 @@ def split_key(run: Record) -> tuple[str, str, int | None]:
     return run.dataset, run.dataset_hash, run.folds
 
 
-def leak_guards(run: Record) -> Sequence[str]:
+def leak_guards(run: Record) -> list[Note]:
     """List what a run did against leaks, if that bears on its training and test rows.
 
     A run that parted copies can beat any that kept them together. The fixed splits of mlbench's

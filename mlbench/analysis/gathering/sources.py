@@ -42,7 +42,7 @@ from mlbench.analysis.gathering.naming import (
     merge_short_names,
     split_list,
 )
-from mlbench.analysis.gathering.score_set import ScoreSet  # forward
+from mlbench.analysis.gathering.score_set import ScoreSet
 from mlbench.analysis.gathering.selection import (
     at_every_level,
     condition_named,
@@ -222,7 +222,7 @@ def combine(
         datasets=_in_order(datasets, chosen.datasets),
         methods=_in_order(methods, chosen.methods),
         directions=directions(metrics, stated, better, table_metrics),
-        notes=list(notes),
+        notes=notes,
         renamed=chosen.renamed,
         titles=read_titles(query.titles, metrics),
         times=times,

@@ -7,7 +7,7 @@ import pandas as pd
 
 from mlbench._utils.errors import InputError
 from mlbench.analysis.imported.table import Column, RawTable, with_failures_in_cells
-from mlbench.analysis.scores import AVERAGE_RANK, FAILED, Cell  # forward
+from mlbench.analysis.scores import AVERAGE_RANK, FAILED, Cell
 
 _ARROWS = {True: " ↑", False: " ↓"}
 

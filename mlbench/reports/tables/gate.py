@@ -1,5 +1,6 @@
 """The gate's verdict as a table, as JSON and as JUnit XML."""
 
+import heapq
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -7,10 +8,11 @@ from typing import Any
 from xml.etree import ElementTree
 
 from mlbench._utils.grouping import group_by
-from mlbench._utils.wording import counted
+from mlbench._utils.wording import counted, dialect, option
 from mlbench.analysis.gate.scoring import Finding
 from mlbench.analysis.gate.verdict import TRIPPING, Verdict
-from mlbench.reports.tables.base import Cell, Number, Table, printable
+from mlbench.reports.tables.base import Cell, Number, Table
+from mlbench.reports.text import printable
 
 _WORST_FIRST = (
     *("incomparable", "stale", "failed", "missing", "regressed", "improved"),
@@ -26,6 +28,7 @@ _JUNIT_ELEMENTS = {
     **dict.fromkeys(("new", "skipped", "replaced"), "skipped"),
     "incomparable": "error",
 }
+_MOST_OF_A_STATUS = 20
 _DIGITS = 4
 # A smaller change does not show in the table's decimals.
 _VISIBLE_CHANGE = 0.5 * 10**-_DIGITS
@@ -47,14 +50,37 @@ def _is_empty(verdict: Verdict) -> bool:
     return verdict.exit_status == 2 and not verdict.having("incomparable")
 
 
-def verdict_table(verdict: Verdict, everything: bool = False, most: int | None = None) -> Table:
-    """Tabulate what moved, or `everything`, the worst first, in at `most` so many rows."""
+def verdict_table(
+    verdict: Verdict, everything: bool = False, most: int | None = None, brief: bool = False
+) -> Table:
+    """Tabulate what moved, or `everything`, with the worst status first.
+
+    `most` bounds the rows. A `brief` table has only the largest changes of each status, unless
+    everything is asked for, or an update is about to accept them.
+    """
     shown = [finding for finding in verdict.findings if everything or _has_moved(finding, verdict)]
     shown.sort(key=lambda finding: _WORST_FIRST.index(finding.status))
-    rows = [_row(finding) for finding in shown[:most]]
-    n_cut = len(shown) - len(rows)
-    text = [f"{n_cut} more rows are not shown."] if n_cut else []
+    is_brief = brief and not everything and not verdict.accepting
+    kept = _worst_of_each_status(shown) if is_brief else shown
+    rows = [_row(finding) for finding in kept[:most]]
+    text = []
+    if len(rows) < len(shown):
+        remedy = "to_frame()" if dialect() == "python" else option("all", True)
+        hint = f" {remedy} has them." if is_brief else ""
+        text.append(f"Left out {counted(len(shown) - len(rows), 'more row')}.{hint}")
     return Table(_HEADER, rows, summary(verdict), text=text, notes=verdict.notes, key_columns=3)
+
+
+def _worst_of_each_status(findings: Sequence[Finding]) -> list[Finding]:
+    """Keep those that moved furthest for their tolerance, in the order in which they came."""
+
+    def excess(finding: Finding) -> float:
+        return abs(_change(finding) or 0) / (finding.tolerance or _VISIBLE_CHANGE)
+
+    worst = set()
+    for alike in group_by(findings, lambda finding: finding.status).values():
+        worst.update(heapq.nlargest(_MOST_OF_A_STATUS, alike, key=excess))
+    return [finding for finding in findings if finding in worst]
 
 
 def _row(finding: Finding) -> list[Cell]:
