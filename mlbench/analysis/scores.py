@@ -31,7 +31,6 @@ TIMES = {
 # After a metric's name, this asks for its score on the test rows that repeat no training row.
 UNREPEATED = ":unrepeated"
 # Words of our own tables, which `compare` also reads back.
-FAILED = "failed"
 OWN_RULE = " (own rule)"
 AVERAGE_RANK = "average rank"
 

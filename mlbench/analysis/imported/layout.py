@@ -50,6 +50,10 @@ class Layout:
     corner: str
     metric_is_given: bool
 
+    @property
+    def is_wide(self) -> bool:
+        return self.across in ("dataset", "method")
+
 
 def find_layout(table: RawTable, options: TableOptions) -> Layout:
     """Find the layout from the user's roles and the headings, and note what is assumed."""
@@ -232,8 +236,11 @@ class _ColumnSorter:
             if owner and owner in means:
                 pairs[means[owner]] = column
             elif owner == "" and self._is_long:
-                if plain or len(means) == 1:
-                    pairs[(plain or list(means.values()))[0]] = column
+                if plain:
+                    pairs[plain[0]] = column
+                elif len(means) == 1:
+                    (only,) = means.values()
+                    pairs[only] = column
                 elif left_of.get(column) in means.values():
                     pairs[left_of[column]] = column
         return pairs
@@ -285,10 +292,8 @@ class _ColumnSorter:
         has_given_part = "metric" in given.shared or given.columns.keys() & {"metric", "score"}
         if "metric" in self._keys and has_given_part and len(self.scores) == 1:
             # The rows name the metric, so the lone column's heading gives only the unit.
-            (column,) = self.scores
-            return "metric", [
-                "value (%)" if MetricName.read(column.heading).is_percent else "value"
-            ]
+            is_percent = MetricName.read(self.scores[0].heading).is_percent
+            return "metric", ["value (%)" if is_percent else "value"]
         return "metric", [without_mean(column.heading) for column in self.scores]
 
     def wide_headings(self, corner: Column | None) -> tuple[str, list[str]]:

@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 
 from mlbench._utils.errors import InputError
+from mlbench._utils.wording import FAILED
 from mlbench.analysis.imported.table import Column, RawTable, with_failures_in_cells
-from mlbench.analysis.scores import AVERAGE_RANK, FAILED, Cell
+from mlbench.analysis.scores import AVERAGE_RANK, Cell
 
 _ARROWS = {True: " ↑", False: " ↓"}
 

@@ -13,11 +13,11 @@ from typing import Any
 import pandas as pd
 
 from mlbench._utils.errors import InputError
+from mlbench._utils.wording import FAILED
 from mlbench.analysis.imported.headings import role_of
 from mlbench.analysis.imported.metric_names import UNNAMED
 from mlbench.analysis.imported.roles import Roles
 from mlbench.analysis.imported.values import Value, is_measured, is_missing, is_score
-from mlbench.analysis.scores import FAILED
 from mlbench.notes.note import Note
 
 

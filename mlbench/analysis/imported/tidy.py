@@ -73,18 +73,16 @@ def _without_summaries(
 ) -> pd.DataFrame:
     """Leave out the rows such as `mean` and `total`, and fill merged cells down."""
     names = rows["method" if layout.across == "dataset" else "dataset"]
-    is_long = layout.across not in ("dataset", "method")
-    if is_long:
+    if not layout.is_wide:
         # A blank beside a method `Total`, which no other row has, is not a merged cell.
         methods = rows["method"]
-        is_total = (
-            (names == "") & ~methods.duplicated(keep=False) & methods.isin(_summaries(methods))
-        )
+        is_lone_summary = methods.isin(_summaries(methods)) & ~methods.duplicated(keep=False)
+        is_total = is_lone_summary & (names == "")
         rows["dataset"] = fill_merged(names)
         names = methods.where(is_total, rows["dataset"])
     # Our own lists of runs have no summaries, whatever their datasets are called.
     has_chosen = any(column.heading == "chosen" for column in table.columns)
-    if "status" in layout.keys or (is_long and has_chosen):
+    if "status" in layout.keys or (has_chosen and not layout.is_wide):
         return rows
     summaries = sorted(name for name in _summaries(names) if name not in options.named)
     if summaries:
@@ -127,7 +125,7 @@ def _melt(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     melted["deviation"] = pd.DataFrame(spreads, dtype=object).melt()["value"].to_numpy()
     melted["heading"] = melted.pop("column").map(dict(enumerate(layout.scores.values())))
     frame = rows.join(melted.sort_index(kind="stable").astype(object))
-    if layout.across in ("dataset", "method"):
+    if layout.is_wide:
         frame[layout.across] = frame["heading"]
     elif layout.across in _REPEATS:
         frame[layout.across] += " " + frame["heading"]
@@ -172,7 +170,7 @@ def _unify_spellings(frame: pd.DataFrame) -> None:
 
 def _note_likely_summaries(frame: pd.DataFrame, table: RawTable, layout: Layout) -> None:
     names = _summaries(frame["dataset"])
-    if layout.across in ("dataset", "method"):
+    if layout.is_wide:
         names += _summaries(frame["method"])
     if names:
         table.notes.append(say.table_summaries_kept(table.name, list(dict.fromkeys(names))))

@@ -4,7 +4,7 @@ import math
 import re
 from typing import NamedTuple
 
-from mlbench.analysis.scores import FAILED
+from mlbench._utils.wording import FAILED
 from mlbench.data.readers.tables.values import MISSING
 
 # A cell's value: a number, or text that is still to be read.
