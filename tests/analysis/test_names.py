@@ -149,9 +149,9 @@ def test_a_lone_method_is_drawn_beside_the_papers_rivals(mlbench):
 
 def test_only_the_methods_that_have_unrepeated_scores_are_shown_with_them(mlbench):
     store_like_published("lrml", unrepeated={"rows": 9, "metrics": {"auc": 0.5}})
-    printed = mlbench("compare", "--metric=auc").stdout
-    header = printed.partition("repeat no training row\n")[2].splitlines()[0]
-    assert header.split() == ["dataset", "lrml"]
+    printed = mlbench("compare", "--metric=auc", "--format=markdown").stdout
+    header = printed.partition("repeat no training row\n")[2].strip().splitlines()[0]
+    assert header.replace("|", " ").split() == ["dataset", "lrml"]
     assert "auc:unrepeated" not in printed
 
 
