@@ -30,14 +30,16 @@ WRITERS = {
 # These spell out every zero, so all the columns would be past the limits on a file's size.
 NARROWED = {"json": 50, "jsonl": 50, "workbook": 20}
 READERS = (
-    "tables.fasttext",
+    "tables.csv_file",
+    "tables.datasets",
+    "tables.text_files",
     "tables.json_rows",
     "tables.parquet",
     "tables.workbook",
     "formats.libsvm",
     "formats.matlab",
     "formats.mulan",
-    "formats.separate",
+    "separate",
 )
 
 

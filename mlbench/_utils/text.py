@@ -1,6 +1,7 @@
 """Turning bytes into text."""
 
 import re
+from codecs import BOM_UTF8
 
 # Latin-1 decodes any bytes, so the library never goes on to guess.
 _ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
@@ -12,6 +13,8 @@ def decode(raw: bytes) -> tuple[str, str]:
     """Return the text and its encoding: that of a byte-order mark, or UTF-8, or Windows-1252."""
     from bs4 import UnicodeDammit  # it is slow to import
 
+    if raw in (b"", BOM_UTF8):  # the library would log an empty text as a failure
+        return "", "utf-8"
     decoded = UnicodeDammit(raw, user_encodings=_ENCODINGS)
     return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
 

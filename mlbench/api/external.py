@@ -1,85 +1,127 @@
-"""Reading the true labels, and the scores or predictions that another tool wrote."""
+"""Evaluating the scores or predictions that another tool wrote, against the true labels."""
 
 import json
-from collections.abc import Collection
-from dataclasses import replace
+import math
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import model_validator
 
 from mlbench._utils.errors import IncompleteError, InputError
+from mlbench._utils.files.sources import Source
 from mlbench._utils.files.writing import write_file
+from mlbench._utils.options import FilePath, Many, Number, OptionsModel, Seed, Text, one_of
 from mlbench._utils.wording import option
 from mlbench.api.datasets import fetch_missing, load_telling
-from mlbench.api.progress import tell
-from mlbench.data.catalogue.registry import gives_way, registry, suites
-from mlbench.data.loading import is_path, needs_fetching, own_path_first
+from mlbench.api.messages import tell_notes
+from mlbench.data.catalogue.registry import registry
+from mlbench.data.names import is_path, needs_fetching, unambiguous
+from mlbench.data.readers.formats.arff import read_arff
+from mlbench.data.readers.formats.mulan import ArffColumns
 from mlbench.data.readers.matrix import (
     LabelMatrix,
     has_features,
     holds_a_matrix,
-    in_sheet,
+    of_table,
     read_matrix,
     row_keys,
-    row_keys_at,
-    sheet_at,
 )
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.pairing import Keys
 from mlbench.data.readers.paths import name_of
-from mlbench.data.readers.tables.columns import name_finder
+from mlbench.data.readers.recognition import is_table, read_table, recognise
+from mlbench.data.readers.separate import dropping_only_from
+from mlbench.data.readers.tables.table import Table
+from mlbench.metrics.names import parse_metrics
 from mlbench.metrics.truth import Truth
+from mlbench.notes.catching import catching_notes
+from mlbench.runs.external import Submission
+from mlbench.runs.options import DEFAULT_RUNS
 from mlbench.runs.options.entry import DatasetEntry
-from mlbench.runs.records.external import Submission
 from mlbench.runs.records.places import follow_way, way_from
 from mlbench.runs.records.record import Record
 
-# The names that each matrix may have in an .npz file.
-_KEYS = {
+# What each matrix may be called in an .npz file of several.
+_ARRAY_NAMES = {
     "truth": ("truth", "ytest", "ytrue", "y", "labels"),
     "scores": ("scores", "yscore", "probabilities"),
     "predictions": ("predictions", "ypred"),
 }
 
 
-def read_truth(
-    source: str | None, name: str | None, reading: Reading, test: str | None, mirror: str | None
-) -> Truth:
-    """Read a matrix of labels, or a dataset's test labels. `name` is the dataset of the run."""
-    if (source := source or name) is None:
-        raise InputError(
-            f"Give the true labels with {option('truth', 'FILE')}, or name a {option('dataset')}."
-        )
-    name, source = None if name == source else name, own_path_first(source)
-    truth = _truth_at(source, reading, test, mirror)
-    name = name or truth.name
-    # The user may have had this name first. It is ours only for our labels, once they are here.
-    is_shared = gives_way(name.partition(":")[0])
-    is_theirs = is_shared and (":" in name or name in suites() or needs_fetching(name))
-    if is_path(name) or not is_path(source) or is_theirs:
-        return replace(truth, name=name)
-    # Under a known name, the run will stand beside ours, so it must have the same test rows.
-    ours = _test_labels(DatasetEntry(name), mirror)
-    if not ours.has_the_labels_of(truth):
-        if is_shared:
-            return replace(truth, name=name)
-        raise InputError(
-            f"{source}: these are not the test labels of {name}, in mlbench's order of rows and "
-            f"labels. Give {option('dataset')} another name."
-        )
-    return replace(
-        ours,
-        label_names=truth.label_names or ours.label_names,
-        keys=truth.keys,
-        scored=truth.scored,
-    )
+class EvaluateOptions(OptionsModel):
+    """The options of `mlbench evaluate`, which describes them, but for those of `Reading`."""
+
+    truth: Text | None = None
+    test: Text | None = None
+    scores: FilePath | None = None
+    predictions: FilePath | None = None
+    threshold: Number | None = None
+    metrics: Many[Text] = ()
+    method: Text | None = None
+    dataset: Text | None = None
+    out: FilePath | None = None
+    seed: Seed = 0
+    seconds: Number | None = None
+    by_order: Many[Annotated[str, one_of("axis", ("rows", "columns"))]] = ()
+    mirror: str | None = None
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.scores is None and self.predictions is None:
+            raise InputError(
+                f"There is nothing to evaluate. Give {option('scores')}, {option('predictions')} "
+                "or both."
+            )
+        if self.threshold is not None and (self.predictions or not math.isfinite(self.threshold)):
+            raise InputError(
+                f"{option('threshold')} takes a finite number, and goes with {option('scores')} "
+                "alone."
+            )
+        if self.seconds is not None and not 0 <= self.seconds < math.inf:
+            raise InputError(f"{option('seconds')} takes a finite number, 0 or more.")
+        if any(name and name.isspace() for name in (self.method, self.dataset)):
+            raise InputError(f"{option('method')} and {option('dataset')} need a name.")
+        if self.truth is None and self.dataset is None:
+            raise InputError(
+                f"Give the true labels with {option('truth', 'FILE')}, or name a "
+                f"{option('dataset')}."
+            )
+        return self
 
 
-def remember_truth(record_file: Path, source: str, reading: Reading, test: str | None) -> None:
-    """Store how the truth was read, in a hidden file, since a record holds no path."""
-    folder = record_file.parent
-    source = own_path_first(source)
-    where = {"path": way_from(folder, source)} if is_path(source) else {"name": source}
-    location = {**where, "test": test and way_from(folder, test), "reading": reading.given()}
-    write_file(_location_file(record_file), json.dumps(location) + "\n")
+@dataclass(frozen=True)
+class Evaluated:
+    """The metrics that were asked for, the counts of edge cases, and any record that was stored."""
+
+    metrics: dict[str, float]
+    counts: dict[str, int]
+    record: Path | None
+
+
+def evaluate_files(options: EvaluateOptions, reading: Reading) -> Evaluated:
+    """Score another tool's files, and store a run if the options name a method or a folder."""
+    metrics = parse_metrics(options.metrics)
+    source = options.truth or options.dataset or ""
+    truth = _read_truth(source, options.dataset, reading, options.test, options.mirror)
+    of_numbers = Reading(drop=reading.drop, header=reading.header, decimal=reading.decimal)
+    of_tags = of_numbers.changed(labels=reading.labels, tag_separator=reading.tag_separator)
+    scores = _read_output(options.scores, "scores", of_numbers)
+    predictions = _read_output(options.predictions, "predictions", of_tags)
+    submission = Submission.of(truth, scores, predictions, options.threshold, options.by_order)
+    tell_notes(submission.notes)
+    with catching_notes() as notes:
+        found = submission.evaluate(metrics)
+    tell_notes(notes)
+
+    record = None
+    if options.method or options.out:
+        method = options.method or name_of(options.scores or options.predictions or Path())
+        folder = options.out or DEFAULT_RUNS
+        record = submission.store(folder, method, found, options.seed, options.seconds)
+        _remember_truth(record, source, reading, options.test)
+    return Evaluated({name: found[name] for name in metrics or found}, found.counts, record)
 
 
 def read_truth_again(run: Record) -> Truth | None:
@@ -95,99 +137,102 @@ def read_truth_again(run: Record) -> Truth | None:
     except (OSError, ValueError, TypeError, KeyError, AttributeError):  # absent or damaged
         return None
     is_gone = not Path(source).exists() if is_path(source) else needs_fetching(source)
-    if is_gone or (needs_fetching(run.dataset) and not gives_way(run.dataset)):
+    if is_gone or needs_fetching(run.dataset):
         return None
-    return read_truth(source, run.dataset, reading, test, mirror=None)
+    return _read_truth(source, run.dataset, reading, test, mirror=None)
+
+
+def _remember_truth(record_file: Path, source: str, reading: Reading, test: str | None) -> None:
+    """Store how the truth was read, in a hidden file, since a record holds no path."""
+    folder = record_file.parent
+    where = {"path": way_from(folder, source)} if is_path(source) else {"name": source}
+    location = {**where, "test": test and way_from(folder, test), "reading": reading.given()}
+    write_file(_location_file(record_file), json.dumps(location) + "\n")
 
 
 def _location_file(record_file: Path) -> Path:
     return record_file.with_name(f".{record_file.stem}.location")
 
 
-def read_submission(
-    truth: Truth,
-    scores: Path | None,
-    predictions: Path | None,
-    threshold: float | None,
-    reading: Reading,
-    by_order: Collection[str] = (),
-) -> Submission:
-    """Read the matrices, align them with the truth, and tell what had to be assumed."""
-    submission = Submission.of(
-        truth,
-        _read_matrix(scores, "scores", _plain(reading)) if scores else None,
-        _read_matrix(predictions, "predictions", _with_tags(reading)) if predictions else None,
-        threshold,
-        by_order,
-    )
-    _tell_notes(submission.notes)
-    return submission
+def _read_output(path: Path | None, kind: str, reading: Reading) -> LabelMatrix | None:
+    if path is None:
+        return None
+    matrix = read_matrix(path, _ARRAY_NAMES[kind], reading)
+    tell_notes(matrix.source.notes)
+    return matrix
+
+
+def _read_truth(
+    source: str, dataset: str | None, reading: Reading, test: str | None, mirror: str | None
+) -> Truth:
+    """Read a matrix of labels, or a dataset's test labels. `dataset` is the name of the run's."""
+    truth = _truth_at(unambiguous(source), reading, test, mirror)
+    name = truth.name if dataset in (None, source) else str(dataset)
+    if is_path(name) or not is_path(source):
+        return replace(truth, name=name)
+    # Under a known name, the run will stand beside ours, so it must have the same test rows.
+    ours = _test_labels(DatasetEntry(name), {}, mirror)
+    if not ours.has_the_labels_of(truth):
+        raise InputError(
+            f"{source}: these are not the test labels of {name}, in mlbench's order of rows and "
+            f"labels. Give {option('dataset')} another name."
+        )
+    return ours.with_names_of(truth)
 
 
 def _truth_at(source: str, reading: Reading, test: str | None, mirror: str | None) -> Truth:
+    """Tell a lone matrix or table of labels from a dataset, and read whichever it is."""
     path = Path(source)
-    if reading.labels is None and is_path(source) and test is None and holds_a_matrix(path):
-        return _of_matrix(read_matrix(path, _KEYS["truth"], reading), path)
+    own = reading
     if reading.labels is None or (reading.tag_column and not is_path(source)):
+        if reading.labels is None and is_path(source) and test is None and holds_a_matrix(path):
+            return _of_matrix(read_matrix(path, _ARRAY_NAMES["truth"], reading), path)
         # The options are meant for the other matrices.
         own = Reading(keep_unknown=reading.keep_unknown and is_path(source))
-        entry = DatasetEntry(source, reading=own, test=test)
-        return _with_keys(_test_labels(entry, mirror), _keys_of(source, reading, test))
-    if not is_path(source) or (sheet := sheet_at(Path(test or source), reading)) is None:
-        entry = DatasetEntry(source, reading=reading, test=test)
-        return _with_keys(_test_labels(entry, mirror), _keys_of(source, reading, test))
-    if test is None and not has_features(sheet, reading):
-        return _of_matrix(in_sheet(sheet, reading), path)
-    # Only the other matrices may have some of the dropped columns.
-    find = name_finder(sheet.names)
-    own = replace(reading, drop=tuple(name for name in reading.drop if find(name) is not None))
-    truth = _test_labels(DatasetEntry(source, reading=own, test=test), mirror)
-    return _with_keys(truth, row_keys(sheet, own))
-
-
-def _keys_of(source: str, reading: Reading, test: str | None) -> Keys:
-    """Return the names of a dataset's test rows, if a file of the user's has them."""
-    if is_path(source):
-        return row_keys_at(Path(test or source), reading)
-    if (entry := registry().get(source)) is None or entry.path is None:
-        return {}
-    own = replace(entry.reading, drop=(*entry.reading.drop, *reading.drop))
-    return row_keys_at(entry.test or entry.path, own)
-
-
-def _with_keys(truth: Truth, keys: Keys) -> Truth:
-    """A file with a split of its own has more rows than the truth, and its names are no use."""
-    is_whole = all(len(cells) == len(truth.labels) for cells in keys.values())
-    return replace(truth, keys=keys) if is_whole else truth
+    elif is_path(source):
+        table = _table_at(Path(test or source), reading)
+        if table is not None:
+            if test is None and not has_features(table, reading):
+                return _of_matrix(of_table(table, reading), path)
+            own = dropping_only_from(table, reading)
+            return _test_labels(DatasetEntry(source, own, test), row_keys(table, own), mirror)
+    return _test_labels(DatasetEntry(source, own, test), _keys_of(source, reading, test), mirror)
 
 
 def _of_matrix(matrix: LabelMatrix, path: Path) -> Truth:
     truth = Truth.of_matrix(matrix, name_of(path))
-    _tell_notes(matrix.source.notes)
+    tell_notes(matrix.source.notes)
     return truth
 
 
-def _plain(reading: Reading) -> Reading:
-    """Keep the options that apply to a table of numbers."""
-    return Reading(drop=reading.drop, header=reading.header, decimal=reading.decimal)
-
-
-def _with_tags(reading: Reading) -> Reading:
-    return replace(_plain(reading), labels=reading.labels, tag_separator=reading.tag_separator)
-
-
-def _read_matrix(path: Path, kind: str, reading: Reading) -> LabelMatrix:
-    matrix = read_matrix(path, _KEYS[kind], reading)
-    _tell_notes(matrix.source.notes)
-    return matrix
-
-
-def _tell_notes(notes: Collection[str]) -> None:
-    for note in notes:
-        tell(f"Note: {note}")
-
-
-def _test_labels(entry: DatasetEntry, mirror: str | None) -> Truth:
+def _test_labels(entry: DatasetEntry, keys: Keys, mirror: str | None) -> Truth:
+    """Load a dataset for its test labels, whose rows the `keys` may name."""
     if fetch_missing([str(entry.source)], mirror):
         raise IncompleteError(f"Could not fetch {entry.source}.")
-    return Truth.of_dataset(load_telling(entry))
+    truth = Truth.of_dataset(load_telling(entry))
+    # A file with a split of its own has more rows than the truth, so its names are of no use.
+    if any(len(cells) != len(truth.test_labels) for cells in keys.values()):
+        return truth
+    return replace(truth, keys=keys)
+
+
+def _keys_of(source: str, reading: Reading, test: str | None) -> Keys:
+    """Return the columns that may name a dataset's test rows, if a file of the user's has any."""
+    path = Path(test or source)
+    if not is_path(source):
+        entry = registry().get(source)
+        if entry is None or entry.path is None:
+            return {}
+        path = entry.test or entry.path
+        reading = entry.reading.changed(drop=(*entry.reading.drop, *reading.drop))
+    if reading.drop and path.is_file() and recognise(Source.of_file(path)) == "arff":
+        return row_keys(ArffColumns(read_arff(Source.of_file(path))), reading)
+    table = _table_at(path, reading)
+    return {} if table is None else row_keys(table, reading)
+
+
+def _table_at(path: Path, reading: Reading) -> Table | None:
+    if not path.is_file():
+        return None
+    source = Source.of_file(path)
+    return read_table(source, reading) if is_table(source) else None

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from mlbench import load_dataset, load_model, run
-from mlbench.data.readers.tables import parquet, streams
+from mlbench.data.readers.tables import streams
 from tests.helpers import random_problem
 from tests.writers import FORMATS, write
 
@@ -25,8 +25,7 @@ TEXTS = [
 
 @pytest.fixture
 def small_parts(monkeypatch):
-    for module in (streams, parquet):
-        monkeypatch.setattr(module, "PART_SIZE", 300)
+    monkeypatch.setattr(streams, "PART_SIZE", 300)
 
 
 def trained(frame, **options):

@@ -43,7 +43,7 @@ class Source:
     name: str
     packed_size: int
     open_packed: Callable[[], IO[bytes]]
-    notes: list[str] = field(default_factory=list)
+    notes: list[Any] = field(default_factory=list)  # of Note, which lies in a higher layer
     # How a missing value is written, for a message.
     missing_mark: ClassVar[str] = "?"
 
@@ -68,10 +68,6 @@ class Source:
     def line(self, number: int) -> str:
         """Name a line of the content, for a message."""
         return f"line {number}"
-
-    def note(self, text: str) -> None:
-        """Keep something that a reader had to assume, for the user to see."""
-        self.notes.append(f"{PurePosixPath(self.name).name}: {text}")
 
     @contextmanager
     def open(self, limit: int) -> Iterator["Capped"]:

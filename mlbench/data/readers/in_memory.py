@@ -13,11 +13,9 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.wording import counted
 from mlbench.data.contents import Contents, assemble
 from mlbench.data.readers.options import Reading, about_unknown
-from mlbench.data.readers.tables.column_types import typed_tables
 from mlbench.data.readers.tables.columns import first_repeated
-from mlbench.data.readers.tables.encoding import typed_features
-from mlbench.data.readers.tables.frames import in_order_of, is_sparse_dtype, sheet_of_frame
-from mlbench.data.schema import FeatureTable
+from mlbench.data.readers.tables.datasets import features_of_frames
+from mlbench.data.readers.tables.table import in_order_of, is_sparse_dtype
 
 
 def read_in_memory(
@@ -39,7 +37,7 @@ def read_in_memory(
 
     given, schema = features | labels, None
     if all(isinstance(values, pd.DataFrame) for values in features.values()):
-        tables = _typed_columns(features)
+        tables = features_of_frames(features)
         schema = tables[0].schema
         given |= {key: table.values for key, table in zip(features, tables, strict=True)}
     matrices = {key: as_numbers(values, key) for key, values in given.items()}
@@ -90,14 +88,6 @@ def as_numbers(values: Any, what: str) -> Matrix:
             f"{what}[{rows[0]}, {columns[0]}] is infinite. Give a number, or NaN if it is missing."
         )
     return matrix
-
-
-def _typed_columns(frames: dict[str, pd.DataFrame]) -> list[FeatureTable]:
-    sheets = [sheet_of_frame(frame, key, Reading()) for key, frame in frames.items()]
-    for sheet in sheets:
-        sheet.options = ()
-    columns = range(len(sheets[0].names))
-    return [typed_features(table, columns) for table in typed_tables(sheets, columns, Reading())]
 
 
 def _converted(values: Any) -> Matrix:

@@ -1,4 +1,4 @@
-"""Finding a model's columns, by name, among those of a table of new rows."""
+"""Finding a model's columns, by name, among those of new rows."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,20 +10,22 @@ from scipy import sparse
 
 from mlbench._utils.arrays import Matrix
 from mlbench._utils.errors import InputError
-from mlbench._utils.wording import counted
+from mlbench._utils.wording import counted, first_few
+from mlbench.data.readers.formats.arff import Arff
 from mlbench.data.readers.options import Reading
-from mlbench.data.readers.tables.column_types import typed_as
-from mlbench.data.readers.tables.columns import name_finder
-from mlbench.data.readers.tables.encoding import (
+from mlbench.data.readers.tables.attributes import (
     Attribute,
     AttributeTable,
     sparse_column,
     typed_features,
     with_columns,
 )
-from mlbench.data.readers.tables.frames import column_names, sheet_of_frame
-from mlbench.data.readers.tables.sheet import Sheet
+from mlbench.data.readers.tables.column_types import typed_as
+from mlbench.data.readers.tables.columns import name_finder
+from mlbench.data.readers.tables.table import Table, table_of_frame
 from mlbench.data.schema import FeatureTable, Schema, text_cells
+from mlbench.notes.note import Note
+from mlbench.notes.tables import unseen_categories
 
 
 def match_names(where: object, names: Sequence[str], schema: Schema) -> tuple[list[int], Schema]:
@@ -36,85 +38,74 @@ def match_names(where: object, names: Sequence[str], schema: Schema) -> tuple[li
     encoded = {at for at in schema.categories if None not in map(find, schema.encoded_names(at))}
     if encoded:
         schema = schema.with_encoded(encoded)
-    needed = (*schema.names, *schema.texts)
-    positions = [at for at in map(find, needed) if at is not None]
-    if len(positions) < len(needed):
-        lacking = [repr(name) for name in needed if find(name) is None]
-        more = f", and {len(lacking) - 5} more" if len(lacking) > 5 else ""
+    positions, lacking = [], []
+    for name in (*schema.names, *schema.texts):
+        position = find(name)
+        if position is None:
+            lacking.append(repr(name))
+        else:
+            positions.append(position)
+    if lacking:
         raise InputError(
             f"{where}: it lacks {counted(len(lacking), 'column')} that the model needs: "
-            f"{', '.join(lacking[:5])}{more}. Name them as in the training data."
+            f"{first_few(lacking)}. Name them as in the training data."
         )
     if len(set(positions)) < len(positions):
-        twice = names[Counter(positions).most_common(1)[0][0]]
+        ((shared, _),) = Counter(positions).most_common(1)
         raise InputError(
-            f"{where}: the model has features like '{twice}' that differ only in case, and "
+            f"{where}: the model has features like '{names[shared]}' that differ only in case, and "
             "there is one column for them. Name each exactly."
         )
     return positions, schema
 
 
-def match_frame(frame: pd.DataFrame, schema: Schema) -> tuple[FeatureTable, list[str]]:
-    """Return the model's columns of a DataFrame, and notes on what had to be assumed."""
-    label = "The DataFrame"
-    names = column_names(frame, label)
+def match_table(table: Table, schema: Schema, reading: Reading) -> FeatureTable:
+    """Return the model's columns of a table, read with the types that the model knows."""
+    positions, schema = match_names(table.source, table.names, schema)
+    n_typed = len(schema.names)
+    known = {}
+    for feature, position in enumerate(positions[:n_typed]):
+        known[position] = Attribute(
+            table.names[position],
+            schema.categories.get(feature),
+            is_date=feature in schema.dates,
+            date_order=schema.dates.get(feature),
+        )
+    features = _as_features(typed_as(table, known, reading), range(n_typed), schema)
+    return replace(features, texts=text_cells([table.written(at) for at in positions[n_typed:]]))
+
+
+def match_frame(frame: pd.DataFrame, schema: Schema) -> tuple[FeatureTable, list[Note]]:
+    """Return the model's columns of a user's DataFrame, and notes on what had to be assumed."""
+    table = replace(table_of_frame(frame, "The DataFrame"), options=())
     # Columns that pandas has only numbered are taken in order, as those of a matrix are.
-    if (
-        frame.columns.equals(pd.RangeIndex(len(names)))
-        and set(names) != set(schema.names)
-        and not schema.texts
-    ):
-        for in_order in (schema.names, schema.feature_names):
-            if len(in_order) == len(names):
-                names = list(in_order)
-    positions, needed = match_names(label, names, schema)
-    sheet = sheet_of_frame(frame.iloc[:, positions], label, Reading(text=needed.texts))
-    sheet.options = ()
-    return match_sheet(sheet, range(len(positions)), needed, Reading()), sheet.source.notes
+    is_numbered = frame.columns.equals(pd.RangeIndex(len(table.names)))
+    if is_numbered and set(table.names) != set(schema.names) and not schema.texts:
+        for names in (schema.names, schema.feature_names):
+            if len(names) == len(table.names):
+                table = table.renamed(names)
+    return match_table(table, schema, Reading()), table.source.notes
 
 
-def match_sheet(
-    sheet: Sheet, positions: Sequence[int], schema: Schema, reading: Reading
-) -> FeatureTable:
-    """Read these columns of a sheet as the schema's, which `match_names` has paired them with."""
+def match_arff(file: Arff, schema: Schema) -> FeatureTable:
+    """Return the model's columns of an ARFF file, which declares types of its own."""
+    table = file.table
+    positions, schema = match_names(table.source, table.names, schema)
     typed, texts = positions[: len(schema.names)], positions[len(schema.names) :]
-    attributes = {
-        position: Attribute(
-            sheet.names[position],
-            schema.categories.get(at),
-            is_date=at in schema.dates,
-            date_order=schema.dates.get(at),
-        )
-        for at, position in enumerate(typed)
-    }
-    table = _finished(typed_as(sheet, attributes, reading), range(len(typed)), schema)
-    return replace(table, texts=text_cells([sheet.written(at) for at in texts]))
-
-
-def match_attributes(table: AttributeTable, schema: Schema) -> FeatureTable:
-    """Return the model's columns of a table that declares types and categories of its own."""
-    positions, schema = match_names(table.source, [each.name for each in table.attributes], schema)
     attributes, recoded = list(table.attributes), {}
-    if unusable := [attributes[at].name for at in positions if attributes[at].problem]:
-        raise InputError(
-            f"{table.source}: the model needs '{unusable[0]}', which is a string or a date. "
-            "Declare it as in the training data."
-        )
-    for at, known in schema.categories.items():
-        position = positions[at]
-        attribute = attributes[position]
-        if attribute.values is None:
-            raise InputError(
-                f"{table.source}: '{attribute.name}' is not nominal, but the model knows it as a "
-                f"category. Declare it as {{{','.join(known[:5])}}}."
-            )
-        found = map(name_finder(known), attribute.values)
-        codes = np.array([*(len(known) if code is None else code for code in found), np.nan])
-        cells = table.cells[:, position].toarray().ravel()
-        recoded[position] = sparse_column(codes[np.nan_to_num(cells, nan=-1).astype(int)])
-        attributes[position] = Attribute(attribute.name, known)
+    for feature, position in enumerate(typed):
+        _require_declared_alike(table, position, schema, feature)
+        known, declared = schema.categories.get(feature), attributes[position].values
+        if known is not None and declared is not None:
+            found = map(name_finder(known), declared)
+            # A missing cell becomes -1, and so takes the last of these.
+            codes = np.array([*(len(known) if code is None else code for code in found), np.nan])
+            cells = np.nan_to_num(file.numbers(position), nan=-1).astype(int)
+            recoded[position] = sparse_column(codes[cells])
+            attributes[position] = Attribute(table.names[position], known)
     table = replace(table, attributes=tuple(attributes), cells=with_columns(table.cells, recoded))
-    return _finished(table, positions, schema)
+    features = _as_features(table, typed, schema)
+    return replace(features, texts=text_cells([file.texts(position) for position in texts]))
 
 
 def match_matrix(where: object, X: Matrix, names: Sequence[str], schema: Schema) -> FeatureTable:
@@ -126,27 +117,52 @@ def match_matrix(where: object, X: Matrix, names: Sequence[str], schema: Schema)
         )
     encoded = Schema(schema.feature_names)
     if tuple(names) != encoded.names:
-        X = X[:, match_names(where, names, encoded)[0]]
+        positions, _ = match_names(where, names, encoded)
+        X = X[:, positions]
     return FeatureTable(encoded, X.tocsr() if sparse.issparse(X) else X)
 
 
-def _finished(table: AttributeTable, positions: Sequence[int], schema: Schema) -> FeatureTable:
+def _require_declared_alike(
+    table: AttributeTable, position: int, schema: Schema, feature: int
+) -> None:
+    """Refuse an attribute whose declared type is not that of the model's feature."""
+    attribute, source = table.attributes[position], table.source
+    if attribute.is_date and feature not in schema.dates:
+        raise InputError(
+            f"{source}: '{attribute.name}' is a date, but the model does not know it as one. "
+            "Declare it as in the training data."
+        )
+    if feature in schema.dates and not attribute.is_date:
+        raise InputError(
+            f"{source}: the model knows '{attribute.name}' as a date. Declare it as one."
+        )
+    if attribute.problem and not attribute.is_date:
+        raise InputError(
+            f"{source}: the model needs '{attribute.name}', which is a string or a date. Declare "
+            "it as in the training data."
+        )
+    if feature in schema.categories and attribute.values is None:
+        raise InputError(
+            f"{source}: '{attribute.name}' is not nominal, but the model knows it as a category. "
+            f"Declare it as {{{','.join(schema.categories[feature][:5])}}}."
+        )
+
+
+def _as_features(table: AttributeTable, positions: Sequence[int], schema: Schema) -> FeatureTable:
     """Take the columns, whose categories are the schema's by now, and note any other values."""
     if not positions:
-        return FeatureTable(schema, sparse.csr_matrix((table.cells.shape[0], 0)))
+        return FeatureTable(schema, sparse.csr_matrix((len(table), 0)))
     found = typed_features(table, positions, {positions[at] for at in schema.categories})
-    if unexpected := found.schema.categories.keys() - schema.categories.keys():
+    unexpected = found.schema.categories.keys() - schema.categories.keys()
+    if unexpected:
         raise InputError(
             f"{table.source}: '{found.schema.names[min(unexpected)]}' is nominal, but the model "
             "knows it as a number. Declare it as numeric."
         )
-    unseen = [
-        found.schema.names[at]
-        for at, known in schema.categories.items()
-        if (found.values[:, at].data >= len(known)).any()
-    ]
-    if unseen:
-        table.source.note(
-            f"values that the model never saw count as no category, in {', '.join(unseen)}."
-        )
+    with_unseen = []
+    for feature, known in schema.categories.items():
+        if (found.values[:, feature].data >= len(known)).any():
+            with_unseen.append(found.schema.names[feature])
+    if with_unseen:
+        table.source.notes.append(unseen_categories(table.source.file_name, with_unseen))
     return FeatureTable(schema, found.values.tocsr())

@@ -3,81 +3,100 @@
 import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from itertools import product
 
-from mlbench.data.readers.tables.affixes import without_shared_ends
-from mlbench.data.readers.tables.columns import bare, name_finder
+from mlbench.data.readers.tables.columns import bare, name_finder, without_shared_ends
 
 Names = Sequence[str]
-# The columns that may identify the rows, by heading. The unnamed first column's is empty.
+# The columns that may identify the rows, by heading. An unnamed first column's heading is empty.
 Keys = Mapping[str, Names]
+# For each wanted name, its position among the others, or None if it is not there.
+Positions = list[int | None]
 
-_NUMBERED = re.compile(r"(\D*)(\d{1,9})(\D*)")
+_NUMBERED = re.compile(r"(?P<prefix>\D*)(?P<number>\d{1,9})(?P<suffix>\D*)")
 _NUMERAL = re.compile(r"[+-]?\d+(\.\d*)?", re.ASCII)
 
 
-def find_columns(wanted: Names, names: Names) -> tuple[list[int | None], Names]:
-    """Return each wanted name's place, and the names as they were compared.
+def find_columns(wanted: Names, names: Names) -> tuple[Positions, Names]:
+    """Return each wanted name's position, and the names as they were compared.
 
     Either side may have a prefix or a suffix throughout, as in `prob_cat` and `prob_dog`.
     """
-    spellings = product((wanted, without_shared_ends(wanted)), (names, without_shared_ends(names)))
-    found = [(_once(list(map(name_finder(theirs), ours))), theirs) for ours, theirs in spellings]
-    return min(found, key=lambda each: each[0].count(None))
+    attempts = []
+    for ours in (wanted, without_shared_ends(wanted)):
+        for theirs in (names, without_shared_ends(names)):
+            positions = _one_to_one(list(map(name_finder(theirs), ours)))
+            attempts.append((positions, theirs))
+    return min(attempts, key=lambda attempt: attempt[0].count(None))
 
 
-def _once(places: list[int | None]) -> list[int | None]:
-    """Give no column to two names, as could happen if they differ only in case."""
-    last = {place: at for at, place in enumerate(places)}
-    return [place if last[place] == at else None for at, place in enumerate(places)]
+def find_rows(wanted: Names, names: Names) -> Positions:
+    """Return each wanted name's position. Names that repeat are found only in the same order."""
+    positions: Positions = []
+    for spell in (str, _plain_id):
+        ours, theirs = list(map(spell, wanted)), list(map(spell, names))
+        if ours == theirs:
+            return list(range(len(ours)))
+        position_of = {name: position for position, name in enumerate(theirs)}
+        positions = _one_to_one([position_of.get(name) for name in ours])
+        if None not in positions:
+            break
+    return positions
+
+
+def key_pairs(ours: Keys, theirs: Keys) -> list[tuple[Names, Names]]:
+    """List the pairs of columns, one of each side, that could name the same rows, best first."""
+    shared = [heading for heading in ours if heading and heading in theirs]
+    if shared:
+        # No one column need tell the rows apart, if they do so together.
+        unique = [heading for heading in shared if len(set(ours[heading])) == len(ours[heading])]
+        chosen = unique[:1] or shared
+        return [(_joined(ours, chosen), _joined(theirs, chosen))]
+    both_have_headings = any(ours) and any(theirs)
+    pairs = []
+    for our_heading in _unnamed_last(ours):
+        for their_heading in _unnamed_last(theirs):
+            if our_heading or their_heading or not both_have_headings:
+                pairs.append((ours[our_heading], theirs[their_heading]))
+    return pairs
 
 
 def only_counts(names: Names, others: Names) -> bool:
     """Tell whether names such as 0, 1, 2 or V1, V2, V3 say nothing that the others contradict."""
-    numbers, other_numbers = _count(names), _count(others)
+    numbers, other_numbers = _as_count(names), _as_count(others)
     return bool(numbers) and numbers == sorted(numbers) and other_numbers == sorted(other_numbers)
 
 
-def _count(names: Names) -> list[int]:
+def _as_count(names: Names) -> list[int]:
     """Return the names' numbers if they are a count from 0 or 1, in any order, and else none."""
-    parts = [found for name in names if (found := _NUMBERED.fullmatch(name))]
-    numbers = [int(found[2]) for found in parts]
-    if len(parts) < len(names) or len({found.group(1, 3) for found in parts}) != 1:
+    numbers, affixes = [], set()
+    for name in names:
+        found = _NUMBERED.fullmatch(name)
+        if found is None:
+            return []
+        numbers.append(int(found["number"]))
+        affixes.add((found["prefix"], found["suffix"]))
+    if len(affixes) != 1:
         return []
     start = min(*numbers, 1)
     return numbers if sorted(numbers) == list(range(start, start + len(names))) else []
 
 
-def key_pairs(ours: Keys, theirs: Keys) -> list[tuple[Names, Names]]:
-    """List the pairs of columns, one of each side, that could name the same rows."""
-    if shared := [name for name in ours if name and name in theirs]:
-        # No one column need tell the rows apart, if they do so together.
-        chosen = [name for name in shared if len(set(ours[name])) == len(ours[name])][:1] or shared
-        return [(_joined(ours, chosen), _joined(theirs, chosen))]
-    pairs = product(sorted(ours, key=lambda name: not name), sorted(theirs, key=lambda n: not n))
-    both_named = any(ours) and any(theirs)
-    return [(ours[a], theirs[b]) for a, b in pairs if a or b or not both_named]
+def _one_to_one(positions: Positions) -> Positions:
+    """Give no position to two names, as could happen if they differ only in case."""
+    last_with = {position: index for index, position in enumerate(positions)}
+    return [at if last_with[at] == index else None for index, at in enumerate(positions)]
 
 
-def _joined(keys: Keys, names: Names) -> list[str]:
-    return [", ".join(cells) for cells in zip(*(keys[name] for name in names), strict=True)]
+def _unnamed_last(keys: Keys) -> list[str]:
+    return sorted(keys, key=lambda heading: not heading)
 
 
-def find_rows(wanted: Names, names: Names) -> list[int | None]:
-    """Return each wanted name's place. Names that repeat are found only in the same order."""
-    found: list[list[int | None]] = []
-    for spell in (str, _plain):
-        ours, theirs = list(map(spell, wanted)), list(map(spell, names))
-        if ours == theirs:
-            return list(range(len(ours)))
-        places = {name: at for at, name in enumerate(theirs)}
-        found.append(_once(list(map(places.get, ours))))
-        if None not in found[-1]:
-            break
-    return found[-1]
+def _joined(keys: Keys, headings: Names) -> list[str]:
+    columns = [keys[heading] for heading in headings]
+    return [", ".join(cells) for cells in zip(*columns, strict=True)]
 
 
-def _plain(name: str) -> str:
+def _plain_id(name: str) -> str:
     """Spell `007` and `7.0` as `7`. A long identifier keeps every digit, as no float would."""
     if not _NUMERAL.fullmatch(name):
         return bare(name)

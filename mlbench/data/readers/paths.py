@@ -98,7 +98,7 @@ def read_paths(
         raise InputError(f"{where}: only a LEAR dataset has descriptors to choose from.")
     data, xml = data_and_xml(where, sources, files)
     if are_separate(data):
-        from mlbench.data.readers.formats.separate import read_separate  # it is slow to import
+        from mlbench.data.readers.separate import read_separate  # it is slow to import
 
         if test is not None:
             raise InputError(

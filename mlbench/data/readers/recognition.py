@@ -1,34 +1,41 @@
-"""The registry of file formats: telling one from a file's content, and calling its reader."""
+"""The registry of file formats: telling one from a file's content, and calling its reader.
+
+To add a format of named columns, write a function that makes a DataFrame of the file and returns
+`table_of_file(source, frame, reading)`, and give it a `table_format` line in `FORMATS`. For any
+other format, write one that returns `assemble(...)`, and give it a `FileFormat` line.
+"""
 
 import re
 import struct
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mlbench._utils.arrays import Matrix
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.archives import is_archive, is_zip
 from mlbench._utils.files.npz import is_npy
 from mlbench._utils.files.sources import Source
-from mlbench.data.dataset import Dataset
-from mlbench.data.leaks.screening import screened
-from mlbench.data.readers.formats.named_arrays import read_named_arrays
-from mlbench.data.readers.formats.npz import read_npz
+from mlbench.data.contents import Contents
+from mlbench.data.readers.formats.named_arrays import read_named_arrays, read_npz
 from mlbench.data.readers.options import PERMISSIONS, TABLE_OPTIONS, Reading
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mlbench.data.readers.tables.sheet import Sheet
     from mlbench.data.readers.tables.table import Table
 
-_OTHER_FORMATS = {
+TableReader = Callable[[Source, Reading], "Table"]
+BatchReader = Callable[[Source, Reading], Iterable["Table"]]
+CellReader = Callable[[Source], "pd.DataFrame"]
+
+_REFUSED_FORMATS = {
     rb"\x80[\x02-\x05]": "a Python pickle, which is never opened. Save it with numpy.savez.",
     rb"\x89HDF": "HDF5 that MATLAB did not write. Save X and Y with numpy.savez.",
     rb"Rar!|7z\xbc\xaf|\x28\xb5\x2f\xfd": "a RAR, 7z or zstd archive. Unpack it first.",
 }
+# The start of HTML, XML or JSON.
 _MARKUP = re.compile(r"\s*(<[?!a-zA-Z]|[{\[]\s*([{\[\"]|$))")
 _WORKBOOK_PART = re.compile(
     rb"\[Content_Types\]\.xml|_rels/(\.rels)?|docProps/(\w+\.xml)?|xl/.*\.(xml|rels|bin)"
@@ -48,24 +55,78 @@ class FileFormat:
     recognises : callable
         It tells whether a source is in this format, from its `head_text`, or its `head` if binary.
     read : callable
-        It takes the training source, any validation source and any test source, the XML files
-        beside them, and the user's options. It returns what `assemble` and then `screened` give.
+        It takes the training source, any validation source and any test source; the XML files
+        beside them; and the user's options. It returns what `assemble` gives.
     options : tuple of str, default=()
         The fields of `Reading` that the reader follows. The others are refused, but for those
         that only allow something.
-    sheet : callable, default=None
-        For a format of named columns, it takes a source and the options, and returns the cells.
-        A folder's separate X and Y are read with it.
-    sheets : callable, default=None
-        It does the same some rows at a time, for the rows that a model is to tag. It also takes
-        the names of the columns that are wanted.
+    read_table, read_batches, read_cells : callable, default=None
+        As in `table_format`, which fills them in.
     """
 
     recognises: Callable[[Source], bool]
-    read: Callable[[Sequence[Source], Sequence[Source], Reading], Dataset]
+    read: Callable[[Sequence[Source], Sequence[Source], Reading], Contents]
     options: tuple[str, ...] = ()
-    sheet: "Callable[[Source, Reading], Sheet] | None" = None
-    sheets: "Callable[[Source, Reading, Sequence[str]], Iterable[Sheet]] | None" = None
+    read_table: TableReader | None = None
+    read_batches: BatchReader | None = None
+    read_cells: CellReader | None = None
+
+
+def table_format(
+    recognises: Callable[[Source], bool],
+    read_table: TableReader,
+    read_batches: BatchReader | None = None,
+    read_cells: CellReader | None = None,
+) -> FileFormat:
+    """Describe a format of named columns, which then serves wherever a table is read.
+
+    Parameters
+    ----------
+    recognises : callable
+        As in `FileFormat`.
+    read_table : callable
+        It takes a source and the user's options, and returns the whole `Table`.
+    read_batches : callable, default=None
+        It yields the same some rows at a time, so that `predict` can take a file of any length.
+        Without it, the whole table is the one batch.
+    read_cells : callable, default=None
+        For a format whose header is just its first row, and which so takes the option `header`.
+        It returns the cells as `read_cells` below does.
+    """
+
+    def read(sources: Sequence[Source], _xml: Sequence[Source], reading: Reading) -> Contents:
+        from mlbench.data.readers.tables.datasets import contents_of_tables
+
+        return contents_of_tables([read_table(source, reading) for source in sources], reading)
+
+    def one_batch(source: Source, reading: Reading) -> Iterable["Table"]:
+        return [read_table(source, reading)]
+
+    options = (*TABLE_OPTIONS, "header") if read_cells else TABLE_OPTIONS
+    return FileFormat(recognises, read, options, read_table, read_batches or one_batch, read_cells)
+
+
+def _lazily(name: str) -> Callable[..., Any]:
+    """Refer to a function in this package, whose libraries are imported only if it is called."""
+    module, _, function = name.rpartition(".")
+    return lambda *args: getattr(import_module(f"{__package__}.{module}"), function)(*args)
+
+
+# Telling each format
+
+
+def _first_lines(source: Source) -> list[str]:
+    """Return the lines of the head that are not blank, or none if the file is not text."""
+    if is_archive(source) or _refused_format(source) or "\0" in source.head_text:
+        return []
+    return list(filter(None, map(str.strip, source.head_text.splitlines())))
+
+
+def _refused_format(source: Source) -> str | None:
+    for magic, description in _REFUSED_FORMATS.items():
+        if re.match(magic, source.head):
+            return description
+    return None
 
 
 def _first_member(source: Source) -> bytes:
@@ -83,20 +144,24 @@ def _is_parquet(source: Source) -> bool:
 
 
 def _is_workbook(source: Source) -> bool:
-    if (first := _first_member(source)) == b"mimetype":
+    first = _first_member(source)
+    if first == b"mimetype":
         return b"opendocument" in source.head[:200]
-    return source.head.startswith(b"\xd0\xcf\x11\xe0") or bool(_WORKBOOK_PART.fullmatch(first))
+    is_xls = source.head.startswith(b"\xd0\xcf\x11\xe0")
+    return is_xls or _WORKBOOK_PART.fullmatch(first) is not None
 
 
 def _is_matlab(source: Source) -> bool:
     if re.match(rb"MATLAB \d", source.head):
         return not is_archive(source)
     # Version 4 has no header. Its first variable starts with five integers, and then its name.
-    if name := re.match(rb"[A-Za-z]\w{0,62}\0", source.head[20:]):
-        for order, machine in (("<", 0), (">", 1000)):
-            kind, _, _, is_complex, length = struct.unpack_from(f"{order}5I", source.head)
-            if 0 <= kind - machine <= 52 and is_complex <= 1 and length == name.end():
-                return True
+    name = re.match(rb"[A-Za-z]\w{0,62}\0", source.head[20:])
+    if name is None:
+        return False
+    for byte_order, machine in (("<", 0), (">", 1000)):
+        kind, _, _, is_complex, name_length = struct.unpack_from(f"{byte_order}5I", source.head)
+        if 0 <= kind - machine <= 52 and is_complex <= 1 and name_length == name.end():
+            return True
     return False
 
 
@@ -109,15 +174,15 @@ def _is_arff(source: Source) -> bool:
 
 def _is_libsvm(source: Source) -> bool:
     lines = _first_lines(source)[:200]
-    # The end of a long row is left out, and with it any pair that the head cuts in two.
-    starts = (line[:200].rsplit(None, 1)[0] if len(line) > 200 else line for line in lines)
-    return any(map(_is_libsvm_row, starts)) and not _MARKUP.match(lines[0])
+    return any(map(_is_libsvm_row, lines)) and not _MARKUP.match(lines[0])
 
 
 def _is_libsvm_row(line: str) -> bool:
-    """Take a lone pair such as 12:30, after a date or a row of values, for a time."""
+    if len(line) > 200:  # its end is left out, and with it any pair that the head cuts in two
+        line = line[:200].rsplit(None, 1)[0]
     if not _LIBSVM_ROW.fullmatch(line):
         return False
+    # A lone pair such as 12:30, after a date or a row of values, is a time.
     return line.count(":") > 1 or re.fullmatch(r"\s*([\d,]+\s+)?\d+:[^\s,]+\s*", line) is not None
 
 
@@ -134,93 +199,81 @@ def _is_fasttext(source: Source) -> bool:
     if _FASTTEXT_LABEL.search(first):
         return True
     # A first line with no label may be a table's header.
-    has_columns = any(
-        mark in first and all(mark in line for line in others) for mark in "\t,;|"
-    ) or all(len(line.split()) == len(first.split()) for line in others)
-    return not has_columns and any(line.startswith("__label__") for line in others)
+    for separator in "\t,;|":
+        if all(separator in line for line in (first, *others)):
+            return False
+    if all(len(line.split()) == len(first.split()) for line in others):
+        return False
+    return any(line.startswith("__label__") for line in others)
 
 
-def _is_table(source: Source) -> bool:
+def _is_csv(source: Source) -> bool:
     lines = _first_lines(source)
     return bool(lines) and not _MARKUP.match(lines[0])
 
 
-def _read_npz(sources: Sequence[Source], _xml: Sequence[Source], reading: Reading) -> Dataset:
-    files = [(each, read_npz(each)) for each in sources]
+# Reading the formats that are no tables
+
+
+def _read_npz(sources: Sequence[Source], _xml: Sequence[Source], reading: Reading) -> Contents:
+    files = [(source, read_npz(source)) for source in sources]
     return read_named_arrays(files, reading, may_be_transposed=False)
 
 
-def _read_npy(sources: Sequence[Source], _xml: Sequence[Source], _reading: Reading) -> Dataset:
+def _read_npy(sources: Sequence[Source], _xml: Sequence[Source], _reading: Reading) -> Contents:
     raise InputError(
         f"{sources[0]}: this is a single NumPy array. Give a folder that has X.npy and Y.npy, or "
         "save them together with numpy.savez."
     )
 
 
-def _read_matlab(sources: Sequence[Source], _xml: Sequence[Source], reading: Reading) -> Dataset:
-    files = [(each, read_variables(each, is_matlab=True)) for each in sources]
+def _read_matlab(sources: Sequence[Source], _xml: Sequence[Source], reading: Reading) -> Contents:
+    files = [(source, read_variables(source, is_matlab=True)) for source in sources]
     return read_named_arrays(files, reading, may_be_transposed=True)
 
 
-# These readers are imported when they are needed, since their libraries are slow to import.
-def _read_arff(sources: Sequence[Source], xml: Sequence[Source], reading: Reading) -> Dataset:
-    from mlbench.data.readers.formats.mulan import read_arff_dataset
-
-    return read_arff_dataset(sources, xml, reading)
-
-
-def _read_libsvm(sources: Sequence[Source], _xml: Sequence[Source], reading: Reading) -> Dataset:
+def _read_libsvm(sources: Sequence[Source], _xml: Sequence[Source], _reading: Reading) -> Contents:
     from mlbench.data.readers.formats.libsvm import read_libsvm
 
-    return screened(read_libsvm(sources), reading, is_table=False)[0]
+    return read_libsvm(sources)
 
 
-def _read_fasttext(sources: Sequence[Source], xml: Sequence[Source], reading: Reading) -> Dataset:
-    from mlbench.data.readers.tables.fasttext import read_fasttext
+def _read_fasttext(sources: Sequence[Source], xml: Sequence[Source], reading: Reading) -> Contents:
+    from mlbench.data.readers.tables.text_files import read_fasttext
 
     # Only a table has columns to count or to number, and its cells may look like these labels.
     if reading.labels is not None and (reading.tag_column or "0").isdecimal():
         return FORMATS["table"].read(sources, xml, reading)
-    return screened(read_fasttext(sources, reading), reading)[0]
+    return read_fasttext(sources, reading)
 
 
-def _tabular(recognises: Callable[[Source], bool], module: str, *options: str) -> FileFormat:
-    """Return a format of named columns, whose module has a function `read_sheet`.
+_ARFF_OPTIONS = tuple(name for name in TABLE_OPTIONS if name != "decimal")
 
-    If the format can be streamed, the module also has `read_sheets`.
-    """
-
-    def sheet(source: Source, reading: Reading) -> "Sheet":
-        return import_module(f"mlbench.data.readers.tables.{module}").read_sheet(source, reading)
-
-    def sheets(source: Source, reading: Reading, wanted: Sequence[str]) -> "Iterable[Sheet]":
-        stream = getattr(
-            import_module(f"mlbench.data.readers.tables.{module}"), "read_sheets", None
-        )
-        return stream(source, reading, wanted) if stream else [sheet(source, reading)]
-
-    def read(sources: Sequence[Source], _xml: Sequence[Source], reading: Reading) -> Dataset:
-        from mlbench.data.readers.tables.spreadsheet import dataset_of_sheets
-
-        return dataset_of_sheets([sheet(source, reading) for source in sources], reading)
-
-    return FileFormat(recognises, read, (*TABLE_OPTIONS, *options), sheet, sheets)
-
-
-# The first that recognises a file reads it. Nearly any text is a table, so that comes last.
+# The first that recognises a file reads it. Nearly any text could be CSV, so that comes last.
 FORMATS = {
     "npz": FileFormat(_is_npz, _read_npz),
     "npy": FileFormat(is_npy, _read_npy),
-    "parquet": _tabular(_is_parquet, "parquet"),
-    "workbook": _tabular(_is_workbook, "workbook", "header"),
-    "matlab": FileFormat(_is_matlab, _read_matlab),
-    "arff": FileFormat(
-        _is_arff, _read_arff, ("labels", "drop", "text", "group", "time", "tag_separator", "dates")
+    "parquet": table_format(
+        _is_parquet, _lazily("tables.parquet.read_table"), _lazily("tables.parquet.read_batches")
     ),
+    "workbook": table_format(
+        _is_workbook,
+        _lazily("tables.workbook.read_table"),
+        read_cells=_lazily("tables.workbook.read_cells"),
+    ),
+    "matlab": FileFormat(_is_matlab, _read_matlab),
+    "arff": FileFormat(_is_arff, _lazily("formats.mulan.read_arff_dataset"), _ARFF_OPTIONS),
     "libsvm": FileFormat(_is_libsvm, _read_libsvm),
-    "json": _tabular(_is_json, "json_rows"),
+    "json": table_format(
+        _is_json, _lazily("tables.json_rows.read_table"), _lazily("tables.json_rows.read_batches")
+    ),
     "fasttext": FileFormat(_is_fasttext, _read_fasttext, (*TABLE_OPTIONS, "header")),
-    "table": _tabular(_is_table, "sheet", "header"),
+    "table": table_format(
+        _is_csv,
+        _lazily("tables.csv_file.read_table"),
+        _lazily("tables.csv_file.read_batches"),
+        _lazily("tables.csv_file.read_cells"),
+    ),
 }
 
 
@@ -229,15 +282,13 @@ def recognise(source: Source) -> str:
     for name, candidate in FORMATS.items():
         if candidate.recognises(source):
             return name
-    if what := _other_format(source):
-        raise InputError(f"{source}: this is {what}")
+    refused = _refused_format(source)
+    if refused:
+        raise InputError(f"{source}: this is {refused}")
     if is_archive(source):
         return "archive"
     if "\0" in source.head_text:
-        raise InputError(
-            f"{source}: it is neither text nor a format that mlbench reads. Export it as CSV, "
-            "in UTF-8."
-        )
+        raise _not_text(source)
     if not _first_lines(source):
         raise InputError(f"{source}: the file is empty.")
     raise InputError(
@@ -246,36 +297,43 @@ def recognise(source: Source) -> str:
     )
 
 
-def read_files(sources: Sequence[Source], xml: Sequence[Source], reading: Reading) -> Dataset:
+def read_files(sources: Sequence[Source], xml: Sequence[Source], reading: Reading) -> Contents:
     """Read one file, or the files of training, any validation and test rows.
 
     `xml` may name an ARFF's labels.
     """
-    kind = recognise(sources[0])
+    name = recognise(sources[0])
     for source in reversed(sources):
-        if (own := recognise(source)) != kind or kind == "archive":
-            cause = "an archive within an archive" if own == kind else f"{own}, not {kind}"
+        own = recognise(source)
+        if own != name or own == "archive":
+            cause = "an archive within an archive" if own == name else f"{own}, not {name}"
             raise InputError(f"{source}: it is {cause}. Give plain files of one format.")
-    reading.refuse_all_but(
-        sources[0], f"this format ({kind})", *PERMISSIONS, *FORMATS[kind].options
-    )
-    return FORMATS[kind].read(sources, xml, reading)
+    allowed = (*PERMISSIONS, *FORMATS[name].options)
+    reading.refuse_all_but(sources[0], f"this format ({name})", *allowed)
+    return FORMATS[name].read(sources, xml, reading)
+
+
+def is_table(source: Source) -> bool:
+    """Return whether the file is in a format of named columns, such as CSV or Parquet."""
+    name = recognise(source)
+    return name in FORMATS and FORMATS[name].read_table is not None
 
 
 def read_table(source: Source, reading: Reading) -> "Table":
-    """Read a table."""
-    from mlbench.data.readers.tables import csv_file
-
-    return csv_file.read_table(source, reading)
+    """Read a table in any format, with its header found and any title left out."""
+    read = _table_format_of(source).read_table
+    assert read is not None
+    return read(source, reading)
 
 
 def read_cells(source: Source) -> "pd.DataFrame":
-    """Read a table's cells as text, with no header taken. The index is the line numbers."""
-    from mlbench.data.readers.tables import csv_file
+    """Read a table's cells as text, for a caller that finds the header and the layout itself.
 
-    if "\0" in source.head_text:
-        raise InputError(f"{source}: it is not text. Export the table as CSV.")
-    return csv_file.read_cells(source)
+    The index is the line numbers, and the columns count from 0. Blank rows are left out, and a
+    short row is padded with None. Where a format keeps the names apart, they are row 0.
+    """
+    read = _table_format_of(source).read_cells
+    return read(source) if read else read_table(source, Reading()).as_cells()
 
 
 def read_variables(source: Source, is_matlab: bool) -> dict[str, Matrix]:
@@ -287,14 +345,17 @@ def read_variables(source: Source, is_matlab: bool) -> dict[str, Matrix]:
     return read_matlab(source)
 
 
-def _other_format(source: Source) -> str | None:
-    head = source.head[:4096]
-    return next((what for magic, what in _OTHER_FORMATS.items() if re.match(magic, head)), None)
+def _table_format_of(source: Source) -> FileFormat:
+    """Return the format of a file that should be a table. Any other text is taken for CSV."""
+    for candidate in FORMATS.values():
+        if candidate.read_table and candidate.recognises(source):
+            return candidate
+    if "\0" in source.head_text:
+        raise _not_text(source)
+    return FORMATS["table"]
 
 
-def _first_lines(source: Source) -> list[str]:
-    """Return the lines of the head that are not blank, or none if the file is not text."""
-    text = source.head_text
-    if "\0" in text or is_archive(source) or _other_format(source):
-        return []
-    return list(filter(None, map(str.strip, text.splitlines())))
+def _not_text(source: Source) -> InputError:
+    return InputError(
+        f"{source}: it is not text, nor a format that mlbench reads. Export it as CSV, in UTF-8."
+    )

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from mlbench import Dataset, InputError, load_dataset
 from mlbench._utils.arrays import to_dense
+from mlbench.data.new_rows import read_new_rows
 from mlbench.data.readers.matching import match_frame
-from mlbench.data.readers.new_rows import read_new_rows
 from mlbench.data.readers.options import Reading
 from tests.writers import write
 

@@ -185,13 +185,10 @@ def test_too_many_rows_are_refused(tmp_path, monkeypatch, kind):
         load(tmp_path, FILES[kind], **OPTIONS)
 
 
-@pytest.mark.parametrize(
-    ("kind", "module"), [("parquet", "pyarrow"), ("workbook", "python_calamine")]
-)
-def test_a_missing_extra_is_named(tmp_path, monkeypatch, kind, module):
-    monkeypatch.setitem(sys.modules, module, None)
+def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "python_calamine", None)
     with pytest.raises(InputError, match=r"needs py.*pip install '\.\[tables\]'"):
-        load(tmp_path, FILES[kind], **OPTIONS)
+        load(tmp_path, FILES["workbook"], **OPTIONS)
 
 
 def test_errors_and_merged_cells_are_not_passed_over_in_silence(tmp_path):

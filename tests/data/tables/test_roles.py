@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlbench import InputError, load_dataset
+from mlbench.data.new_rows import read_new_rows
 from mlbench.data.readers.matching import match_frame
-from mlbench.data.readers.new_rows import read_new_rows
 from mlbench.data.readers.options import Reading
 from mlbench.data.schema import Schema
 from tests.writers import write

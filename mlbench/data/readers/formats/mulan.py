@@ -2,129 +2,176 @@
 
 import math
 import re
-from collections.abc import Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from xml.etree import ElementTree
 
 import numpy as np
 
-from mlbench._utils.arrays import Matrix
+from mlbench._utils.arrays import Array
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.sources import Source, plain_name
 from mlbench._utils.wording import option
-from mlbench.data.contents import split_rows
-from mlbench.data.dataset import Dataset, of_contents
-from mlbench.data.leaks.columns import column_of_cells
-from mlbench.data.leaks.screening import screened
-from mlbench.data.readers.assembly import assemble
-from mlbench.data.readers.formats.arff import Arff, read_arff
-from mlbench.data.readers.formats.arff_syntax import unescape
-from mlbench.data.readers.options import PERMISSIONS, Reading
-from mlbench.data.readers.tables.columns import (
-    choose_labels,
-    find_columns,
-    name_finder,
-    require_same_columns,
+from mlbench.data.contents import Contents, UnusedColumn, split_rows
+from mlbench.data.readers.formats.arff import Arff, read_arff, unescape
+from mlbench.data.readers.options import Reading
+from mlbench.data.readers.tables.attributes import Attribute, AttributeTable
+from mlbench.data.readers.tables.columns import name_finder, require_same_columns
+from mlbench.data.readers.tables.label_columns import choose_labels
+from mlbench.data.readers.tables.roles import (
+    contents_of_attributes,
+    find_ids,
+    find_roles,
+    labels_of_columns,
+    labels_of_tags,
+    require_filled,
+    set_aside,
 )
-from mlbench.data.readers.tables.encoding import (
-    Attribute,
-    AttributeTable,
-    encode_labels,
-    typed_features,
-)
-from mlbench.data.readers.tables.identifiers import choose_ids, may_name_rows
-from mlbench.data.readers.tables.tags import tag_matrices
-from mlbench.data.schema import Schema
+from mlbench.notes.tables import dates_as_feature
+
+_MEKA_LABELS = re.compile(r"(?:^|\s)-[Cc]\s*(?P<minus>-?)(?P<count>\d+)")
+_MEKA_SPLIT = re.compile(r"-split-(?P<unit>number|percentage)\s+(?P<size>\d{1,12}(?:\.\d*)?)")
+
+
+@dataclass(frozen=True)
+class ArffColumns:
+    """An ARFF file's attributes as they are written, for the columns that options name."""
+
+    file: Arff
+    keep_unknown: bool = False
+
+    @property
+    def source(self) -> Source:
+        return self.file.table.source
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.file.table.names
+
+    @property
+    def lines(self) -> Sequence[int]:
+        return self.file.table.line_numbers
+
+    def place(self, row: int) -> str:
+        return self.file.table.place(row)
+
+    def is_categorical(self, _position: int, /) -> bool:
+        """ARFF has its own mark for a gap, so no other spelling means one."""
+        return True
+
+    def written(self, position: int) -> list[str]:
+        return self.file.texts(position)
+
+    def tag_cells(self, position: int) -> list[str]:
+        cells = self.file.spellings(position)
+        if None in cells and not self.keep_unknown:
+            raise InputError(
+                f"{self.place(cells.index(None))}: the tags are missing. Write '' if there are "
+                f"none, or else remove the row or give {option('keep-unknown', True)}."
+            )
+        return ["?" if cell is None else cell for cell in cells]
 
 
 def read_arff_dataset(
     sources: Sequence[Source], xml: Sequence[Source], reading: Reading
-) -> Dataset:
-    """Labels come from `reading`, else the XML, else MEKA's -C. They keep the ARFF's order."""
+) -> Contents:
+    """Read a training file and any others. The labels keep the order of the attributes."""
     first, *others = map(read_arff, sources)
-    files = [first, *(test.in_order_of(first) for test in others)]
-    for test in files[1:]:
-        _require_same_attributes(first, test)
-    tables, options = [file.table for file in files], first.relation.partition(":")[2]
-    roles, beside = _roles(files, reading)
-    train, count = tables[0], re.search(r"(?:^|\s)-[Cc]\s*(-?)(\d+)", options)
+    files = [first, *(other.in_order_of(first) for other in others)]
+    for other in files[1:]:
+        _require_same_attributes(first, other)
+    train, tables = first.table, [file.table for file in files]
+    columns = [ArffColumns(file, reading.keep_unknown) for file in files]
+    if reading.tag_separator is not None and reading.tag_column is None:
+        raise InputError(
+            f"{train.source}: {option('tag-separator')} does not apply to labels that are not "
+            "tags. Leave it out."
+        )
+    roles = find_roles(train.source, train.names, reading)
+    aside = set_aside(columns, roles, lambda position: _read_times(columns, position, reading))
+    dropped = [position for position, role in roles.items() if role == "drop"]
+    aside.ids = find_ids(columns, dropped)
+    for position in dropped:
+        cells = [cell for file in files for cell in file.texts(position)]
+        aside.unused.append(UnusedColumn(train.names[position], cells))
+
+    label_positions, meka_options = _find_labels(first, xml, reading, roles)
+    if reading.tag_column is None:
+        labels = labels_of_columns(tables, label_positions, reading)
+    else:
+        labels = labels_of_tags(columns, reading)
+    features = sorted(set(range(len(train.names))) - {*label_positions, *roles})
+    for position in features:
+        if train.attributes[position].is_date:
+            name = train.names[position]
+            train.source.notes.append(dates_as_feature(train.source.file_name, name, False))
+    contents = contents_of_attributes(tables, features, labels, aside)
+    n_training = None if others else _meka_split(train, meka_options)
+    if n_training is None:
+        return contents
+    return split_rows(contents, slice(n_training), slice(n_training, None))
+
+
+def _find_labels(
+    file: Arff, xml: Sequence[Source], reading: Reading, roles: Mapping[int, str]
+) -> tuple[list[int], str]:
+    """Return the labels' positions, and whichever of MEKA's options in the relation still hold.
+
+    The labels come from the user's options, or else the XML file, or else MEKA's -C.
+    """
+    table, meka_options = file.table, file.relation.partition(":")[2]
+    count = _MEKA_LABELS.search(meka_options)
     if reading.tag_column is not None:
         labels = []
     elif reading.labels is not None:
-        labels = choose_labels(train, reading.labels, roles)
-    elif count and not _describes(xml, train):
-        labels = choose_labels(train, f"{'last' if count[1] else 'first'}:{count[2]}")
+        labels = choose_labels(table, reading.labels, roles)
+    elif count and not _describes(xml, table):
+        labels = choose_labels(table, f"{'last' if count['minus'] else 'first'}:{count['count']}")
     else:
         # Some of Mulan's files keep MEKA's options from before their columns were moved.
-        labels, options = _named_in_xml(train, xml), ""
-    if taken := [at for at in labels if roles.get(at, "drop") != "drop"]:
-        raise InputError(
-            f"{train.source}: '{first.names[taken[0]]}' is a label, so it cannot be "
-            f"{option(roles[taken[0]])} too. Give it one role."
-        )
-    if reading.tag_column is None:
-        all_labels = [encode_labels(table, labels, reading.keep_unknown) for table in tables]
-        label_names = [train.attributes[at].name for at in labels]
-    else:
-        all_labels, label_names = tag_matrices(train.source, beside.pop("tags"))
-    features = sorted(set(range(len(train.attributes))) - {*labels, *roles})
-    schema, values = _features(files, features, reading)
-    halves = list(zip(values, all_labels, strict=True))
-    dropped = {
-        first.names[at]: lambda at=at: [file.texts(at) for file in files]
-        for at, role in roles.items()
-        if role == "drop" and may_name_rows(first.names[at], partial(first.texts, at))
-    }
-    data = assemble(sources, halves, label_names, schema, ids=choose_ids(dropped), **beside)
-    if not others and (split := _split(train, options)):
-        data = of_contents(split_rows(data, slice(split), slice(split, None)))
-    unused = (
-        column_of_cells(first.names[at], [cell for file in files for cell in file.texts(at)])
-        for at, role in roles.items()
-        if role == "drop"
-    )
-    return screened(data, reading, unused)[0]
+        labels, meka_options = _named_in_xml(table, xml), ""
+    for position in labels:
+        if roles.get(position, "drop") != "drop":
+            raise InputError(
+                f"{table.source}: '{table.names[position]}' is a label, so it cannot be "
+                f"{option(roles[position])} too. Give it one role."
+            )
+    return labels, meka_options
 
 
-def _roles(files: Sequence[Arff], reading: Reading) -> tuple[dict[int, str], dict[str, Any]]:
-    if reading.tag_column is None:
-        allowed = "labels", "drop", "text", "group", "time", "dates", *PERMISSIONS
-        reading.refuse_all_but(files[0].table.source, "labels that are not tags", *allowed)
-        if reading.given().keys() <= {"labels", "drop", "independent", *PERMISSIONS}:
-            return dict.fromkeys(find_columns(files[0].table, reading.drop), "drop"), {}
-    from mlbench.data.readers.formats.arff_roles import read_roles  # it is slow to import
+def _read_times(parts: Sequence[ArffColumns], position: int, reading: Reading) -> list[Array]:
+    """Read a date attribute by its pattern, and any other as a table's column of times is read."""
+    if parts[0].file.table.attributes[position].is_date:
+        for part in parts:
+            part.file.table.nonzero_cells(position)  # it refuses a date that could not be read
+            require_filled(part, position, "time", np.isnan(part.file.numbers(position)))
+        return [part.file.numbers(position) for part in parts]
 
-    return read_roles(files, reading)
+    import pandas as pd  # most ARFF files need none of these, which are slow to import
 
+    from mlbench.data.readers.tables.datasets import read_times
+    from mlbench.data.readers.tables.table import table_of_file
 
-def _features(
-    files: Sequence[Arff], columns: Sequence[int], reading: Reading
-) -> tuple[Schema, list[Matrix]]:
-    if reading.text and not columns:
-        return Schema(()), [np.zeros((file.table.cells.shape[0], 0)) for file in files]
-    typed = [typed_features(file.table, columns) for file in files]
-    schema = typed[0].schema
-    for at in schema.dates:
-        files[0].table.source.note(
-            f"'{schema.names[at]}' holds dates, and is used as a feature, in days since 1970."
-        )
-    return schema, [half.values for half in typed]
+    tables = []
+    for part in parts:
+        frame = pd.DataFrame({part.names[position]: part.written(position)})
+        tables.append(table_of_file(part.source, frame, reading, part.lines))
+    return read_times(tables, 0, reading.changed(decimal="point"))
 
 
-def _split(table: AttributeTable, options: str) -> int | None:
+def _meka_split(table: AttributeTable, meka_options: str) -> int | None:
     """Return the number of training rows, if MEKA's options give one."""
-    found = re.search(r"-split-(number|percentage)\s+(\d{1,12}(?:\.\d*)?)", options)
+    found = _MEKA_SPLIT.search(meka_options)
     if found is None:
         return None
-    rows = table.cells.shape[0]
-    split = math.floor(float(found[2]) * (1 if found[1] == "number" else rows / 100) + 0.5)
-    if not 0 < split < rows:
+    rows_a_unit = 1 if found["unit"] == "number" else len(table) / 100
+    n_training = math.floor(float(found["size"]) * rows_a_unit + 0.5)
+    if not 0 < n_training < len(table):
         raise InputError(
-            f"{table.source}: @relation says {found[0]}, but with {rows} rows that leaves one half "
-            "empty. Is the file complete?"
+            f"{table.source}: @relation says {found[0]}, but with {len(table)} rows that leaves "
+            "one half empty. Is the file complete?"
         )
-    return split
+    return n_training
 
 
 def _describes(xml: Sequence[Source], table: AttributeTable) -> bool:
@@ -145,40 +192,40 @@ def _named_in_xml(table: AttributeTable, xml: Sequence[Source]) -> list[int]:
             f"{table.source}: found {len(xml)} XML files beside it, and no -C in its @relation. "
             f'Add one that names each label as <label name="..."/>, or give {option("labels")}.'
         )
+    # An editor does not update the declared encoding when it changes the real one.
+    without_declaration = re.sub(r"^\s*<\?xml[^>]*>", "", xml[0].text())
     try:
-        root = ElementTree.fromstring(_without_declaration(xml[0]))
+        root = ElementTree.fromstring(without_declaration)
     except ElementTree.ParseError as error:
         raise InputError(f"{xml[0]}: this is not valid XML ({error}). Mend it there.") from None
     # Some published XML files keep the ARFF's backslashes, and others do not.
     wanted = {unescape(label.get("name", "")) for label in root.iterfind(".//{*}label")}
     if not wanted:
         raise InputError(f'{xml[0]}: no label is named. List each as <label name="..."/>.')
-    find, places = name_finder([attribute.name for attribute in table.attributes]), set()
+    find, positions = name_finder(table.names), set()
     for name in sorted(wanted):
-        if (place := find(name)) is None:
+        position = find(name)
+        if position is None:
             raise InputError(
                 f"{xml[0]}: the label '{name}' is not an attribute of {table.source.name}. "
                 "Spell it alike in both files."
             )
-        places.add(place)
-    return sorted(places)
-
-
-def _without_declaration(xml: Source) -> str:
-    """Drop the declared encoding, which an editor does not update when it changes the real one."""
-    return re.sub(r"^\s*<\?xml[^>]*>", "", xml.text())
+        positions.add(position)
+    return sorted(positions)
 
 
 def _require_same_attributes(train: Arff, test: Arff) -> None:
-    def kind(file: Arff, attribute: Attribute) -> str:
-        if attribute.values:
-            return f"{{{','.join(attribute.values)}}}"
-        if attribute.name not in file.written:
-            return "numeric"
-        return "date" if attribute.is_date else "string"
+    in_train = [_declaration(train, attribute) for attribute in train.table.attributes]
+    in_test = [_declaration(test, attribute) for attribute in test.table.attributes]
+    first_line = test.table.line_numbers[0]
+    require_same_columns(train.table.source, test.table.source, first_line, in_train, in_test)
 
-    def declared(file: Arff) -> list[str]:
-        return [f"'{each.name}' {kind(file, each)}" for each in file.table.attributes]
 
-    sources, line = (train.table.source, test.table.source), test.table.line_numbers[0]
-    require_same_columns(*sources, line, declared(train), declared(test))
+def _declaration(file: Arff, attribute: Attribute) -> str:
+    if attribute.values:
+        kind = f"{{{','.join(attribute.values)}}}"
+    elif attribute.name in file.written:
+        kind = "date" if attribute.is_date else "string"
+    else:
+        kind = "numeric"
+    return f"'{attribute.name}' {kind}"

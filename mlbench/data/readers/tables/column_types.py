@@ -1,203 +1,353 @@
-"""Whether a sheet's column holds numbers, categories or dates, as told from its values."""
+"""Whether a table's column holds numbers, a category or dates, as told from its values."""
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
+from pandas.api.types import is_list_like
+from scipy import sparse
 
-from mlbench._utils.arrays import Array
+from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError
+from mlbench._utils.limits import MAX_CATEGORIES
 from mlbench._utils.wording import option
 from mlbench.data.readers.options import Reading
-from mlbench.data.readers.tables.columns import bare
-from mlbench.data.readers.tables.dates import are_dates, read_dates
-from mlbench.data.readers.tables.encoding import (
-    MISSING,
-    Attribute,
-    AttributeTable,
-    sparse_column,
-    with_columns,
+from mlbench.data.readers.tables.attributes import Attribute, AttributeTable
+from mlbench.data.readers.tables.cells import (
+    Cells,
+    is_numeric_dtype,
+    numeric_matrix,
+    plain_numbers,
 )
-from mlbench.data.readers.tables.hints import note_category, other_role
-from mlbench.data.readers.tables.numerals import decimal_mark, parse_numeral
-from mlbench.data.readers.tables.sheet import TRUTH, Sheet
-
-MAX_CATEGORIES = 100
+from mlbench.data.readers.tables.columns import bare, first_repeated
+from mlbench.data.readers.tables.dates import are_dates, days_of, holds_timestamps, read_dates
+from mlbench.data.readers.tables.table import Table, as_text
+from mlbench.data.readers.tables.values import MISSING, TRUTH, parse_number
+from mlbench.notes.tables import dates_as_category, dates_as_feature, prose_as_category
 
 # A price, a share, a date or a time of day, which one-hot encoding would ruin.
 _QUANTITY = re.compile(r"[(+-]?[$€£¥]?\s?[+-]?\d[\d.,\s]*[%$€£¥)]?|\d+([-/.:]\d+){2}.*")
+# These scripts put no spaces between words: Thai, Lao, Burmese, Khmer, Japanese and Chinese.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_WORD = re.compile(r"[^\W\d_]\S*")
+
+# A column's type, and its value in each row: a number, a category's position, or NaN.
+_Typed = tuple[Attribute, Array]
 
 
 def typed_tables(
-    sheets: Sequence[Sheet], columns: Sequence[int], reading: Reading
+    tables: Sequence[Table], positions: Sequence[int], reading: Reading
 ) -> list[AttributeTable]:
-    """Type these columns by the training sheet's values, and read the other sheets' alike.
+    """Type these columns by the training table's values, and read the other tables' alike.
 
-    Of three sheets, the second holds validation rows, whose categories count as the first's do.
+    Of three tables, the second holds validation rows, whose categories count as the first's do.
     """
-    first = _typed(sheets[0], columns, reading, [None] * len(columns))
-    known = first.attributes
-    if len(sheets) == 3:
-        pairs = zip(columns, known, strict=True)
-        known = tuple(_with_values_of(sheets[1], index, attribute) for index, attribute in pairs)
-        if known != first.attributes:
-            retyped = _typed(sheets[0], columns, reading, known)
-            first = replace(retyped, attributes=known)
-    return [first, *(_typed(sheet, columns, reading, known) for sheet in sheets[1:])]
+    train = _typed(tables[0], dict.fromkeys(positions), reading)
+    known = dict(zip(positions, train.attributes, strict=True))
+    if len(tables) == 3:
+        known = {at: _with_values_of(tables[1], at, attribute) for at, attribute in known.items()}
+        if tuple(known.values()) != train.attributes:
+            train = replace(_typed(tables[0], known, reading), attributes=tuple(known.values()))
+    return [train, *(_typed(table, known, reading) for table in tables[1:])]
 
 
-def _with_values_of(sheet: Sheet, index: int, attribute: Attribute) -> Attribute:
-    """Add the values that only this sheet has to a category."""
-    if attribute.values is None:
-        return attribute
-    own = _declared_values(sheet, index) or set(map(bare, sheet.strings(index))) - MISSING
-    return replace(attribute, values=tuple(sorted({*attribute.values, *own})))
-
-
-def typed_as(sheet: Sheet, columns: Mapping[int, Attribute], reading: Reading) -> AttributeTable:
-    """Read these columns, whose types are known."""
-    table = _typed(sheet, list(columns), reading, list(columns.values()))
-    for attribute in table.attributes:
+def typed_as(table: Table, known: Mapping[int, Attribute], reading: Reading) -> AttributeTable:
+    """Read the columns at these positions as having these types, or say why one cannot be."""
+    typed = _typed(table, known, reading)
+    for attribute in typed.attributes:
         if attribute.problem:
             raise InputError(attribute.problem)
-    return table
+    return typed
 
 
-def _typed(
-    sheet: Sheet, columns: Sequence[int], reading: Reading, known: Sequence[Attribute | None]
-) -> AttributeTable:
-    """Give the columns types: those that are `known` from the training file, or their own."""
-    categories = {
-        index: _declared_values(sheet, index) if in_training is None else in_training.values
-        for index, in_training in zip(columns, known, strict=True)
-    }
-    # A category that is taken as it is written says nothing of the decimal mark.
-    parsed = [index for index in columns if not (sheet.spellings and categories[index])]
-    decimal = reading.decimal or decimal_mark(sheet, parsed)
-    lowered = [text.lower() for text in sheet.vocabulary]
-    numerals = [parse_numeral(text, decimal) for text in sheet.vocabulary]
-    values = np.array(
-        [TRUTH.get(t) if n is None else n for t, n in zip(lowered, numerals, strict=True)], float
-    )
-    is_word = np.isnan(values) & [text not in MISSING for text in lowered]
-    is_word[0] = False
-    is_truth = np.array([text in TRUTH and text.isalpha() for text in lowered])
-
-    has_text = np.diff(sheet.texts.indptr) > 0
-    attributes, converted = [], {}
-    for position, (index, in_training) in enumerate(zip(columns, known, strict=True)):
-        attribute = Attribute(sheet.names[index])
-        if index in sheet.problems:
-            problem = f"{sheet.source}: '{attribute.name}' {sheet.problems[index]}."
-            remedy = _remedy(sheet, attribute.name, "Convert it to numbers")
-            attribute = Attribute(attribute.name, None, f"{problem} {remedy}")
-        elif (allowed := categories[index]) is not None:
-            attribute = in_training or Attribute(attribute.name, allowed)
-            converted[position] = sparse_column(_places(sheet, index, allowed))
-        elif in_training is not None and in_training.is_date:
-            attribute, cells = _as_dates(sheet, index, reading.dates or in_training.date_order)
-            converted[position] = sparse_column(cells)
-        elif has_text[index]:
-            cells, texts = sheet.column(index)
-            cells, words = np.where(texts > 0, values[texts], cells), is_word[texts]
-            is_numeral = ~np.isnan(cells) & ~is_truth[texts]
-            past_binary = (is_numeral & (cells != 0) & (np.abs(cells) != 1)).any()
-            if past_binary:
-                words = words | is_truth[texts]
-            if in_training is None and words.sum() > is_numeral.sum():
-                attribute, cells = _as_words(sheet, index, int(words.argmax()), reading)
-            elif words.any():
-                attribute = _unusable(sheet, index, int(words.argmax()), "is not a number")
-            converted[position] = sparse_column(cells)
-        attributes.append(attribute)
-    matrix = with_columns(sheet.numbers[:, list(columns)], converted)
-    return AttributeTable(sheet.source, tuple(attributes), matrix, sheet.line_numbers)
+def unusable_dtype(column: pd.Series) -> str | None:
+    """Say why a DataFrame's column can be neither numbers, a category nor dates, if so."""
+    if column.dtype.kind in "cm":
+        return f"has the type {column.dtype}"
+    if column.dtype.name == "object" and any(map(is_list_like, column)):
+        return "holds lists, which only a column of tags may"
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        repeated = first_repeated([as_text(value) for value in column.dtype.categories])
+        if repeated:
+            return f"has two categories that are both written {repeated}"
+    return None
 
 
-def _declared_values(sheet: Sheet, index: int) -> tuple[str, ...] | None:
+class _Columns:
+    """The typed columns of a table, gathered in any order and held without their zeros."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._attributes: dict[int, Attribute] = {}
+        self._rows: list[Array] = []
+        self._values: list[Array] = []
+
+    def add(self, position: int, attribute: Attribute, values: Array) -> None:
+        rows = np.flatnonzero(values != 0).astype(np.int32)
+        self._attributes[position] = attribute
+        self._rows.append(rows)
+        self._values.append(values[rows])
+
+    def finish(self, positions: Sequence[int]) -> AttributeTable:
+        """Put the columns in this order. Those that were not added are numeric as they stand."""
+        table = self._table
+        blocks, order = numeric_matrix(
+            table, [at for at in positions if at not in self._attributes]
+        )
+        if self._attributes:
+            blocks.append(self._added())
+            order += self._attributes
+        if not blocks:
+            return AttributeTable(table.source, (), sparse.csc_matrix((len(table), 0)), table.lines)
+        cells = sparse.hstack(blocks, "csc") if len(blocks) > 1 else blocks[0]
+        if order != list(positions):
+            column_of = {position: column for column, position in enumerate(order)}
+            cells = cells[:, [column_of[position] for position in positions]]
+        attributes = [self._attributes.get(at) or Attribute(table.names[at]) for at in positions]
+        return AttributeTable(table.source, tuple(attributes), cells, table.lines)
+
+    def _added(self) -> Matrix:
+        starts = np.cumsum([0, *map(len, self._rows)])
+        values, self._values = np.concatenate(self._values), []
+        rows, self._rows = np.concatenate(self._rows), []
+        return sparse.csc_matrix((values, rows, starts), (len(self._table), len(starts) - 1))
+
+
+def _typed(table: Table, known: Mapping[int, Attribute | None], reading: Reading) -> AttributeTable:
+    """Give the columns at these positions the types that are known, or else their own."""
+    columns = _Columns(table)
+    # These columns wait until all the others have shown which the decimal mark is.
+    waiting: dict[int, Cells] = {}
+    for position, attribute in known.items():
+        if is_numeric_dtype(table.dtypes[position]) and _may_be_numeric(attribute):
+            continue
+        column = table.column(position)
+        typed = _without_decimal_mark(table, position, column, attribute, reading)
+        if typed is not None:
+            columns.add(position, *typed)
+        else:
+            waiting[position] = Cells.of(column, reading.decimal)
+            waiting[position].show_decimal_mark(table)
+    decimal = reading.decimal or _decimal_mark(table, known)
+    for position, cells in waiting.items():
+        must_be_numeric = known[position] is not None
+        numbers, is_word = _numbers_and_words(cells, decimal)
+        n_numerals = cells.counts[~np.isnan(numbers) & ~_are_yes_or_no(cells)].sum()
+        if not is_word.any():
+            columns.add(position, Attribute(table.names[position]), numbers[cells.codes])
+        elif must_be_numeric or cells.counts[is_word].sum() <= n_numerals:
+            attribute = _unusable(table, position, cells, is_word, "is not a number")
+            columns.add(position, attribute, numbers[cells.codes])
+        else:
+            columns.add(position, *_as_words(table, position, cells, is_word, reading))
+    return columns.finish(list(known))
+
+
+def _may_be_numeric(known: Attribute | None) -> bool:
+    return known is None or (known.values is None and not known.is_date)
+
+
+def _without_decimal_mark(
+    table: Table, position: int, column: pd.Series, known: Attribute | None, reading: Reading
+) -> _Typed | None:
+    """Read a column whose type is declared or known, or which has only plain numbers."""
+    name = table.names[position]
+    cause = unusable_dtype(column)
+    if cause:
+        remedy = _remedy(table, name, "Convert it to numbers")
+        problem = f"{table.source}: '{name}' {cause}. {remedy}"
+        return Attribute(name, problem=problem), np.full(len(table), np.nan)
+    values = _declared_values(column) if known is None else known.values
+    if values is not None:
+        cells = Cells.of(column, reading.decimal)
+        positions = _category_positions(cells, values, table.is_categorical(position))
+        return known or Attribute(name, values), positions
+    if known is not None and known.is_date:
+        return _as_dates(table, position, reading.dates or known.date_order)
+    if known is None and holds_timestamps(column) and column.notna().any():
+        _note_dates(table, name, reading)
+        return _as_dates(table, position, None)
+    numbers = plain_numbers(table, column, reading.decimal)
+    return None if numbers is None else (Attribute(name), numbers)
+
+
+def _decimal_mark(table: Table, seen: Collection[int]) -> str:
+    """Tell the mark from the columns that were seen or, in doubt, from any other of numbers."""
+    has_semicolons = table.separator == ";"
+    for position in range(len(table.names)):
+        if not table.decimals.is_doubtful(has_semicolons):
+            break
+        if position not in seen:
+            plain_numbers(table, table.column(position))
+    return table.decimals.mark(has_semicolons, can_be_named="decimal" in table.options)
+
+
+def _numbers_and_words(cells: Cells, decimal: str) -> tuple[Array, Array]:
+    """Return the different cells as numbers, and mark those that are neither numbers nor gaps."""
+    numbers, is_word = cells.numbers.copy(), np.zeros(len(cells.numbers), bool)
+    for position, word in cells.words.items():
+        number = parse_number(word, decimal)
+        if number is None:
+            number = TRUTH.get(word.lower())
+        if number is not None:
+            numbers[position] = number
+        elif word.lower() not in MISSING:
+            is_word[position] = True
+    # Among numbers other than 0, 1 and -1, a T or a "no" is a slip and no truth value.
+    if not np.isin(numbers[~np.isnan(numbers)], (0, 1, -1)).all():
+        is_word |= _are_yes_or_no(cells)
+    return numbers, is_word
+
+
+def _are_yes_or_no(cells: Cells) -> Array:
+    marks = np.zeros(len(cells.numbers), bool)
+    for position, word in cells.words.items():
+        marks[position] = word.isalpha() and word.lower() in TRUTH
+    return marks
+
+
+def _as_words(
+    table: Table, position: int, cells: Cells, is_word: Array, reading: Reading
+) -> _Typed:
+    """Read a column that is mostly words as a category or, failing that, as dates."""
+    name, counts = table.names[position], _value_counts(cells)
+    values = tuple(sorted(counts))
+    is_quantity = all(map(_QUANTITY.fullmatch, values))
+    if not (is_quantity or len(values) > MAX_CATEGORIES or _name_single_rows(counts, len(table))):
+        if are_dates(values):
+            table.source.notes.append(dates_as_category(table.source.file_name, name))
+        elif "text" in table.options and _is_prose(values, min_words=5):
+            table.source.notes.append(prose_as_category(table.source.file_name, name))
+        positions = _category_positions(cells, values, table.is_categorical(position))
+        return Attribute(name, values), positions
+    if are_dates(values):
+        _note_dates(table, name, reading)
+        return _as_dates(table, position, reading.dates, cells)
+    if is_quantity:
+        attribute = _unusable(table, position, cells, is_word, "has a unit, or is not one number")
+    else:
+        cause = f"is one of {len(values)} different texts, too many to one-hot encode"
+        attribute = _unusable(
+            table, position, cells, is_word, cause, _other_role(table, name, counts)
+        )
+    return attribute, np.full(len(table), np.nan)
+
+
+def _as_dates(table: Table, position: int, order: str | None, cells: Cells | None = None) -> _Typed:
+    column, name = table.column(position), table.names[position]
+    if holds_timestamps(column):
+        return Attribute(name, is_date=True), days_of(column)
+    days, order = read_dates(table, name, cells or Cells.of(column), order)
+    return Attribute(name, is_date=True, date_order=order), days
+
+
+def _note_dates(table: Table, name: str, reading: Reading) -> None:
+    could_be_time = reading.time is None and "time" in table.options
+    table.source.notes.append(dates_as_feature(table.source.file_name, name, could_be_time))
+
+
+# Categories
+
+
+def _value_counts(cells: Cells) -> Counter[str]:
+    """Count the rows that have each value, whatever its case, and pass over the gaps."""
+    counts: Counter[str] = Counter()
+    for text, count in zip(cells.texts, cells.counts.tolist(), strict=True):
+        value = bare(text)
+        if value not in MISSING:
+            counts[value] += count
+    return counts
+
+
+def _declared_values(column: pd.Series) -> tuple[str, ...] | None:
     """Return the values that occur in a declared category, unless they are just a yes and a no."""
-    if sheet.spellings is None or index not in sheet.categorical:
+    if not isinstance(column.dtype, pd.CategoricalDtype):
         return None
-    values = sorted(value for value in set(sheet.spellings(index)) if value is not None)
+    values = sorted({as_text(value) for value in column.dropna().unique()})
     meanings = {TRUTH.get(value.lower()) for value in values}
     is_flag = None not in meanings and len(meanings) == len(values)
     return None if is_flag else tuple(values)
 
 
-def _as_words(
-    sheet: Sheet, index: int, first_word: int, reading: Reading
-) -> tuple[Attribute, Array]:
-    """Read a column that is mostly not numbers as a category or, failing that, as dates."""
-    name, strings = sheet.names[index], sheet.strings(index)
-    values = tuple(sorted(set(map(bare, set(strings))) - MISSING))
-    is_quantity = all(map(_QUANTITY.fullmatch, values))
-    if not (is_quantity or len(values) > MAX_CATEGORIES or _name_single_rows(values, strings)):
-        note_category(sheet, name, values)
-        return Attribute(name, values), _places(sheet, index, values)
-    if are_dates(values):
-        sheet.source.note(_dates_note(sheet, name, reading))
-        return _as_dates(sheet, index, reading.dates)
-    if is_quantity:
-        attribute = _unusable(sheet, index, first_word, "has a unit, or is not one number")
-    else:
-        cause = f"is one of {len(values)} different texts, too many to one-hot encode"
-        attribute = _unusable(sheet, index, first_word, cause, other_role(sheet, index))
-    return attribute, np.full(len(strings), np.nan)
+def _with_values_of(table: Table, position: int, attribute: Attribute) -> Attribute:
+    """Add the values that only this table has to a category."""
+    if attribute.values is None:
+        return attribute
+    column = table.column(position)
+    own = _declared_values(column) or _value_counts(Cells.of(column))
+    return replace(attribute, values=tuple(sorted({*attribute.values, *own})))
 
 
-def _name_single_rows(values: Sequence[str], strings: Sequence[str]) -> bool:
+def _name_single_rows(counts: Counter[str], n_rows: int) -> bool:
     """Tell names or addresses, which a model would disclose, from categories that rows share."""
-    counts = Counter(map(bare, strings))
-    n_single = sum(counts[value] == 1 for value in values)
-    n_filled = sum(counts[value] for value in values)
-    return n_single == len(strings) > 3 or (n_single >= 20 and 2 * n_single > n_filled)
+    n_single = sum(count == 1 for count in counts.values())
+    return n_single == n_rows > 3 or (n_single >= 20 and 2 * n_single > counts.total())
 
 
-def _as_dates(sheet: Sheet, index: int, order: str | None) -> tuple[Attribute, Array]:
-    days, order = read_dates(sheet, index, order)
-    return Attribute(sheet.names[index], is_date=True, date_order=order), days
+def _category_positions(cells: Cells, values: Sequence[str], is_declared: bool) -> Array:
+    """Return each row's position among the values. Any other value gets the one past the last.
 
+    A cell is matched as it is written, or else whatever its case. Where the column `is_declared`
+    a category, no spelling means a gap, and 7.0 is not 7.
+    """
+    exact = {value: position for position, value in enumerate(values)}
+    n_alike = Counter(map(bare, values))
+    loose = {bare(value): exact[value] for value in values if n_alike[bare(value)] == 1}
 
-def _dates_note(sheet: Sheet, name: str, reading: Reading) -> str:
-    note = f"'{name}' holds dates, and is used as a feature, in days since 1970."
-    if reading.time is not None or "time" not in sheet.options:
-        return note
-    return f"{note} {option('time', name, quote=True)} trains on the past and tests on the rest."
-
-
-def _places(sheet: Sheet, index: int, values: Sequence[str]) -> Array:
-    """Return each cell's place among the values. Any other value gets the place past the last."""
-    exact = {value: at for at, value in enumerate(values)}
-    alike = Counter(map(bare, values))
-    loose = {bare(value): at for value, at in exact.items() if alike[bare(value)] == 1}
-
-    def place(written: str | None, text: str) -> float:
+    def position_of(written: str | None, text: str) -> float:
         if written is None:
             return np.nan
         if written in exact:
             return exact[written]
-        if index in sheet.categorical:
+        if is_declared:
             return loose.get(bare(written), len(values))
-        other = np.nan if bare(text) in MISSING else len(values)
-        return exact.get(text, loose.get(bare(text), other))
+        for spelling in (written.strip(), text):
+            if spelling in exact:
+                return exact[spelling]
+        return loose.get(bare(text), np.nan if bare(text) in MISSING else len(values))
 
-    strings = sheet.strings(index)
-    cells = list(zip(sheet.spellings(index) if sheet.spellings else strings, strings, strict=True))
-    places = {cell: place(*cell) for cell in set(cells)}
-    return np.array([places[cell] for cell in cells], float)
-
-
-def _unusable(sheet: Sheet, index: int, row: int, cause: str, mend: str | None = None) -> Attribute:
-    name, line = sheet.names[index], sheet.source.line(sheet.line_numbers[row])
-    cell = sheet.strings(index)[row][:40]
-    remedy = _remedy(sheet, name, mend or "Write a plain number")
-    problem = f"{sheet.source}, {line}: {cell!r}, in the column '{name}', {cause}. {remedy}"
-    return Attribute(name, None, problem)
+    return np.array(list(map(position_of, cells.spellings, cells.texts)), float)[cells.codes]
 
 
-def _remedy(sheet: Sheet, name: str, mend: str) -> str:
-    if "drop" not in sheet.options:
+# Columns that cannot be used, and what to suggest
+
+
+def _unusable(
+    table: Table, position: int, cells: Cells, is_word: Array, cause: str, mend: str | None = None
+) -> Attribute:
+    """Describe a column by the first of its words."""
+    name, row = table.names[position], int(is_word[cells.codes].argmax())
+    cell = cells.texts[cells.codes[row]][:40]
+    remedy = _remedy(table, name, mend or "Write a plain number")
+    problem = f"{table.place(row)}: {cell!r}, in the column '{name}', {cause}. {remedy}"
+    return Attribute(name, problem=problem)
+
+
+def _remedy(table: Table, name: str, mend: str) -> str:
+    if "drop" not in table.options:
         return f"{mend}."
     return f"{mend}, or leave the column out with {option('drop', name, quote=True)}."
+
+
+def _other_role(table: Table, name: str, counts: Counter[str]) -> str | None:
+    """Suggest what to do with a column that has too many texts to be a category."""
+    if "text" not in table.options:
+        return None
+    if _is_prose(counts, min_words=2):
+        return f"It looks like prose: read it with {option('text', name, quote=True)}"
+    # A group's values repeat, but it has more than a few, and none is in most rows.
+    if 5 <= len(counts) < counts.total() and 2 * max(counts.values()) < counts.total():
+        return f"If it says which rows belong together, give {option('group', name, quote=True)}"
+    return f"If it is free text, give {option('text', name, quote=True)}"
+
+
+def _is_prose(values: Collection[str], min_words: int) -> bool:
+    """Return whether most of a column's different values have at least so many words."""
+    n_long = 0
+    for value in values:
+        start = value[:200]
+        n_long += len(_WORD.findall(start)) + len(_UNSPACED.findall(start)) // 3 >= min_words
+    return 2 * n_long > len(values)

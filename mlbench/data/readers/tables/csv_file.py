@@ -65,7 +65,9 @@ def read_batches(source: Source, reading: Reading) -> Iterator[Table]:
 def read_cells(source: Source) -> pd.DataFrame:
     """Read every row that holds something. A short one is padded with None."""
     rows = list(all_rows(source, read_text(source).split("\n")))
-    return pd.DataFrame([row.cells for row in rows], [row.line for row in rows], dtype=object)
+    width = max((len(row.cells) for row in rows), default=0)
+    padded = [[*row.cells, *[None] * (width - len(row.cells))] for row in rows]
+    return pd.DataFrame(padded, [row.line for row in rows], dtype=object)
 
 
 class _File:

@@ -1,8 +1,12 @@
-"""JSON objects, one for each row: on a line each, or in an array."""
+"""JSON: the one scanner, and tables that have an object for each row, in lines or in an array.
+
+pyarrow's and pandas' readers are not used: neither gives a row's line or streams an array, and
+both turn text that looks like a date or a number into one.
+"""
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any, NamedTuple
@@ -12,59 +16,49 @@ import pandas as pd
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.sources import Source
 from mlbench.data.readers.options import Reading
-from mlbench.data.readers.tables.frame_files import (
-    RowSource,
-    require_cells,
-    sheet_of_file,
-    sheets_of_file,
-)
-from mlbench.data.readers.tables.sheet import Sheet
 from mlbench.data.readers.tables.streams import TextStream, in_parts, read_text
+from mlbench.data.readers.tables.table import RowSource, Table, require_cells, table_of_file
 
 _SPACE = re.compile(r"[\s\ufeff]*")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+# As dictionaries the rows take many times a DataFrame's memory, so only so many are held at once.
 _BLOCK_ROWS = 2000
 _AS_RECORDS = "Give an object for each row, as pandas' to_json(orient='records') does."
 # Past this, text that is not yet a whole value is taken for a fault, and no more is read.
 _LONGEST_ROW = 2**26
 
 
-class _Row(NamedTuple):
-    """An object, the line where it starts, and the length of its text."""
+class _Value(NamedTuple):
+    """A JSON value, the line where it starts, and the length of its text."""
 
-    record: Any
+    content: Any
     line: int
     size: int
 
 
-def read_sheet(source: Source, reading: Reading) -> Sheet:
+def read_table(source: Source, reading: Reading) -> Table:
     """Give each key a column, in which the rows that lack it are missing."""
-    rows, blocks = _objects(source, [read_text(source)]), []
-    lines: list[int] = []
-    keys: set[str] = set()
-    # As dictionaries the rows take many times the memory, so few are held at once.
+    rows = _rows(source, [read_text(source)])
+    frames, lines, keys = [], list[int](), set[str]()
     while block := list(islice(rows, _BLOCK_ROWS)):
         lines += [row.line for row in block]
-        keys.update(*(row.record for row in block))
+        keys.update(*(row.content for row in block))
         require_cells(source, len(lines), len(keys))
-        blocks.append(_frame(source, block))
-    frame = pd.concat(blocks) if blocks else pd.DataFrame()
-    return sheet_of_file(*_numbered(source, frame, lines, 0), reading)
+        frames.append(_frame(source, block))
+    frame = pd.concat(frames) if frames else pd.DataFrame()
+    return _table(source, frame, reading, lines, n_before=0)
 
 
-def read_sheets(source: Source, reading: Reading, wanted: Sequence[str]) -> Iterator[Sheet]:
-    """Read a file of any length, a sheet of some rows at a time."""
-
-    def frames() -> Iterator[tuple[Source, pd.DataFrame]]:
-        passed = 0
-        for part in in_parts(_objects(source, TextStream(source).chunks()), lambda row: row.size):
-            require_cells(source, len(part), len(set().union(*(row.record for row in part))))
-            yield _numbered(source, _frame(source, part), [row.line for row in part], passed)
-            passed += len(part)
-        if not passed:
-            yield source, pd.DataFrame()
-
-    return sheets_of_file(frames, reading, wanted)
+def read_batches(source: Source, reading: Reading) -> Iterator[Table]:
+    """Read a file of any length, some rows at a time."""
+    n_before = 0
+    for rows in in_parts(_rows(source, TextStream(source).chunks()), lambda row: row.size):
+        keys = set().union(*(row.content for row in rows))
+        require_cells(source, len(rows), len(keys))
+        yield _table(source, _frame(source, rows), reading, [row.line for row in rows], n_before)
+        n_before += len(rows)
+    if not n_before:
+        raise InputError(f"{source}: it has no rows. Is the file complete?")
 
 
 def read_json(source: Source) -> Any:
@@ -78,133 +72,146 @@ def read_json(source: Source) -> Any:
             found[key] = value
         return found
 
-    text = _Cursor([read_text(source)], without_repeats)
+    scanner = _Scanner([read_text(source)], without_repeats)
     values = []
-    with _explaining(source, text):
-        while text.peek():
-            values.append(text.take_value().record)
+    with scanner.explaining_faults(source):
+        while scanner.peek():
+            values.append(scanner.take_value().content)
     return values[0] if len(values) == 1 else values
 
 
-def _frame(source: Source, rows: Sequence[_Row]) -> pd.DataFrame:
+def _frame(source: Source, rows: Sequence[_Value]) -> pd.DataFrame:
     try:
-        return pd.DataFrame([row.record for row in rows])
+        return pd.DataFrame([row.content for row in rows])
     except OverflowError:
         raise InputError(
             f"{source}: it has a whole number that is too large. Put quotes around it."
         ) from None
 
 
-def _numbered(
-    source: Source, frame: pd.DataFrame, lines: list[int], passed: int
-) -> tuple[Source, pd.DataFrame]:
-    """Index the rows by their lines or, if some share a line, by their places."""
-    if len(set(lines)) < len(lines):
-        source, lines = RowSource.of(source), list(range(passed + 1, passed + len(lines) + 1))
-    return source, frame.set_axis(lines)
+def _table(
+    source: Source, frame: pd.DataFrame, reading: Reading, lines: list[int], n_before: int
+) -> Table:
+    """Number the rows by their lines or, if some share a line, by counting them."""
+    if len(set(lines)) == len(lines):
+        return table_of_file(source, frame, reading, lines)
+    numbers = range(n_before + 1, n_before + len(lines) + 1)
+    return table_of_file(RowSource.of(source), frame, reading, numbers)
+
+
+def _rows(source: Source, chunks: Iterable[str]) -> Iterator[_Value]:
+    """Yield the objects that follow one another, or the items of the one array."""
+    scanner = _Scanner(chunks)
+    is_array, is_first = scanner.skip("["), True
+    with scanner.explaining_faults(source):
+        while scanner.peek() != ("]" if is_array else ""):
+            row = scanner.take_value()
+            if not isinstance(row.content, dict):
+                raise InputError(f"{source}, line {row.line}: this row is no object. {_AS_RECORDS}")
+            scanner.skip(",")
+            is_alone = is_first and not is_array and not scanner.peek()
+            if is_alone and _wraps_rows(row.content):
+                raise InputError(f"{source}: it is one JSON object, and not rows. {_AS_RECORDS}")
+            is_first = False
+            yield row
+        if scanner.skip("]") and scanner.peek():
+            raise scanner.fault("more follows the array")
 
 
 def _wraps_rows(record: dict[str, Any]) -> bool:
     """Tell an object of columns, or one with a list of the rows in it, from a lone row."""
-    nested = [value for value in record.values() if isinstance(value, list | dict)]
-    if len(nested) == len(record):
+    if all(isinstance(value, list | dict) for value in record.values()):
         return True
-    return any(isinstance(each, list) and each[1:] and isinstance(each[0], dict) for each in nested)
+    lists = [value for value in record.values() if isinstance(value, list)]
+    return any(len(items) > 1 and isinstance(items[0], dict) for items in lists)
 
 
-def _objects(source: Source, chunks: Iterable[str]) -> Iterator[_Row]:
-    """Yield the objects that follow one another, or the items of the one array."""
-    text = _Cursor(chunks)
-    is_array, is_first = text.skip("["), True
-    with _explaining(source, text):
-        while text.peek() != ("]" if is_array else ""):
-            row = text.take_value()
-            if not isinstance(row.record, dict):
-                raise InputError(f"{source}, line {row.line}: this row is no object. {_AS_RECORDS}")
-            text.skip(",")
-            if is_first and not is_array and not text.peek() and _wraps_rows(row.record):
-                raise InputError(f"{source}: it is one JSON object, and not rows. {_AS_RECORDS}")
-            is_first = False
-            yield row
-        if text.skip("]") and text.peek():
-            raise json.JSONDecodeError("more follows the array", text.held, text.at)
+class _Scanner:
+    """It takes one JSON value after another from pieces of text, and forgets what is past."""
 
-
-@contextmanager
-def _explaining(source: Source, text: "_Cursor") -> Iterator[None]:
-    try:
-        yield
-    except json.JSONDecodeError as error:
-        line, column = text.place(error.pos)
-        raise InputError(
-            f"{source}, line {line}, column {column}: this is not valid JSON "
-            f"({error.msg.removesuffix(' at')}). Is the file complete?"
-        ) from None
-    except InputError:
-        raise
-    except (RecursionError, ValueError):
-        raise InputError(
-            f"{source}: the row at line {text.place(text.at)[0]} is nested too deeply, or has a "
-            "number that is too long. Remove it."
-        ) from None
-
-
-class _Cursor:
-    """A position `at` in the text that is `held`. It reads on, and forgets what is past."""
-
-    def __init__(self, chunks: Iterable[str], make_object: Any = None) -> None:
-        self._chunks, self._decode = (
-            iter(chunks),
-            json.JSONDecoder(strict=False, object_pairs_hook=make_object).raw_decode,
-        )
-        self.held, self.at = "", 0
-        # The line at the position `_counted`, and the position at which that line starts.
-        self._line, self._counted, self._start = 1, 0, 0
+    def __init__(
+        self, chunks: Iterable[str], make_object: Callable[[Any], Any] | None = None
+    ) -> None:
+        self._chunks = iter(chunks)
+        self._decoder = json.JSONDecoder(strict=False, object_pairs_hook=make_object)
+        self._text, self._offset = "", 0
+        # Lines are counted up to the offset `_counted`, whose line starts at `_line_start`.
+        self._counted, self._line, self._line_start = 0, 1, 0
 
     def peek(self) -> str:
         """Pass over white space, and return the next character, or nothing at the end."""
         while True:
-            space = _SPACE.match(self.held, self.at)
-            self.at = space.end() if space else self.at
-            if self.at < len(self.held) or not self._read_on():
-                return self.held[self.at : self.at + 1]
+            space = _SPACE.match(self._text, self._offset)
+            self._offset = space.end() if space else self._offset
+            if self._offset < len(self._text) or not self._read_on():
+                return self._text[self._offset : self._offset + 1]
 
     def skip(self, mark: str) -> bool:
         """Pass over this character, if it is the next."""
         is_next = self.peek() == mark
-        self.at += is_next
+        self._offset += is_next
         return is_next
 
-    def take_value(self) -> _Row:
+    def take_value(self) -> _Value:
+        """Parse the next value, reading on until it is whole."""
         while True:
             try:
-                value, end = self._decode(self.held, self.at)
+                content, end = self._decoder.raw_decode(self._text, self._offset)
                 break
             except json.JSONDecodeError:
-                if len(self.held) - self.at > _LONGEST_ROW or not self._read_on():
+                if len(self._text) - self._offset > _LONGEST_ROW or not self._read_on():
                     raise
-        if _SURROGATE.search(self.held, self.at, end):
+        if _SURROGATE.search(self._text, self._offset, end):
             # Text that was cut within an emoji has half of a pair, which is no character.
-            value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
-        row, self.at = _Row(value, self.place(self.at)[0], end - self.at), end
-        return row
+            content = json.loads(json.dumps(content, ensure_ascii=False).encode(errors="replace"))
+        line, _ = self._place(self._offset)
+        value = _Value(content, line, end - self._offset)
+        self._offset = end
+        return value
 
-    def place(self, position: int) -> tuple[int, int]:
-        """Return the line and the column of a position, which is no earlier than the last."""
-        self._line += self.held.count("\n", self._counted, position)
-        self._start = self.held.rfind("\n", self._counted, position) + 1 or self._start
-        self._counted = position
-        return self._line, position - self._start + 1
+    def fault(self, cause: str) -> json.JSONDecodeError:
+        """Describe a fault at the next character."""
+        return json.JSONDecodeError(cause, self._text, self._offset)
+
+    @contextmanager
+    def explaining_faults(self, source: Source) -> Iterator[None]:
+        """Turn a fault in the JSON, within the block, into an InputError that gives its place."""
+        try:
+            yield
+        except json.JSONDecodeError as error:
+            line, column = self._place(error.pos)
+            raise InputError(
+                f"{source}, line {line}, column {column}: this is not valid JSON "
+                f"({error.msg.removesuffix(' at')}). Is the file complete?"
+            ) from None
+        except InputError:
+            raise
+        except (RecursionError, ValueError):
+            line, _ = self._place(self._offset)
+            raise InputError(
+                f"{source}: the row at line {line} is nested too deeply, or has a number that is "
+                "too long. Remove it."
+            ) from None
+
+    def _place(self, offset: int) -> tuple[int, int]:
+        """Return the line and the column of an offset, which is no earlier than the last."""
+        self._line += self._text.count("\n", self._counted, offset)
+        self._line_start = self._text.rfind("\n", self._counted, offset) + 1 or self._line_start
+        self._counted = offset
+        return self._line, offset - self._line_start + 1
 
     def _read_on(self) -> bool:
         """Read at least as much again as is left, so that a long value is not parsed too often."""
-        more, lacking = [], len(self.held) - self.at
-        while lacking >= 0 and (chunk := next(self._chunks, None)) is not None:
+        more, lacking = [], len(self._text) - self._offset
+        for chunk in self._chunks:
             more.append(chunk)
             lacking -= len(chunk)
+            if lacking < 0:
+                break
         if not any(more):
             return False
-        self.place(self.at)
-        self.held, self._start = "".join([self.held[self.at :], *more]), self._start - self.at
-        self.at = self._counted = 0
+        self._place(self._offset)
+        self._text = "".join([self._text[self._offset :], *more])
+        self._line_start -= self._offset
+        self._offset = self._counted = 0
         return True

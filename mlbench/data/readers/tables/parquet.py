@@ -1,81 +1,71 @@
 """Parquet files."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import repeat
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import MAX_ARCHIVE_BYTES, require_within
 from mlbench.data.readers.options import Reading
-from mlbench.data.readers.tables.frame_files import (
-    RowSource,
-    require_cells,
-    require_extra,
-    sheet_of_file,
-    sheets_of_file,
-)
-from mlbench.data.readers.tables.sheet import Sheet
-from mlbench.data.readers.tables.streams import PART_SIZE
+from mlbench.data.readers.tables import streams
+from mlbench.data.readers.tables.table import RowSource, Table, require_cells, table_of_file
 
 _MAGIC = b"PAR1"
-# Text that repeats is stored once, so a file's size does not bound that of its rows.
-_MOST_ROWS = 8192
+# Text that repeats is stored once, so a file's size does not bound that of a batch's rows.
+_MOST_ROWS_A_BATCH = 8192
 
 
-def read_sheet(source: Source, reading: Reading) -> Sheet:
+def read_table(source: Source, reading: Reading) -> Table:
     """Read the columns, after any that pandas stored as a named index."""
-    with _explaining(source):
-        from pyarrow import parquet
-
+    with _explaining_faults(source):
         file = parquet.ParquetFile(io.BytesIO(source.read()))
         require_cells(source, file.metadata.num_rows, file.metadata.num_columns)
-        require_within(source.label, "its unpacked size", _size(file), MAX_ARCHIVE_BYTES)
-        frame = _frame(file.read(use_threads=False))
-    sheet = sheet_of_file(RowSource.of(source), frame.set_axis(range(1, len(frame) + 1)), reading)
-    sheet.row_names = frame.index
-    return sheet
+        require_within(source.label, "its unpacked size", _unpacked_size(file), MAX_ARCHIVE_BYTES)
+        frame = _as_frame(file.read(use_threads=False))
+    return replace(table_of_file(source, frame, reading), row_names=frame.index)
 
 
-def read_sheets(source: Source, reading: Reading, wanted: Sequence[str]) -> Iterator[Sheet]:
-    """Read a file of any length, a sheet of some rows at a time."""
-    return sheets_of_file(
-        lambda: zip(repeat(RowSource.of(source)), _frames(source)), reading, wanted
-    )
+def read_batches(source: Source, reading: Reading) -> Iterator[Table]:
+    """Read a file of any length, some rows at a time."""
+    n_before = 0
+    for frame in _frames(source):
+        numbers = range(n_before + 1, n_before + len(frame) + 1)
+        yield table_of_file(RowSource.of(source), frame, reading, numbers)
+        n_before += len(frame)
+    if not n_before:
+        raise InputError(f"{source}: it has no rows. Is the file complete?")
 
 
 def _frames(source: Source) -> Iterator[pd.DataFrame]:
-    with _explaining(source), source.open_packed() as stream:
-        from pyarrow import Table, parquet
-
+    with _explaining_faults(source), source.open_packed() as stream:
         # A file that is packed again cannot be read from its end.
         content = stream if stream.read(4) == _MAGIC else io.BytesIO(source.read())
         file = parquet.ParquetFile(content, buffer_size=2**16, pre_buffer=False)
-        rows, passed = file.metadata.num_rows, 0
-        width = max(_size(file) // max(rows, 1), 4 * file.metadata.num_columns, 1)
-        for batch in file.iter_batches(min(PART_SIZE // width + 1, _MOST_ROWS), use_threads=False):
-            frame = _frame(Table.from_batches([batch]))
-            # pandas stores an index that counts by its start and step, which no part can use.
-            for index in (file.schema_arrow.pandas_metadata or {}).get("index_columns", ()):
+        n_rows, n_columns = file.metadata.num_rows, file.metadata.num_columns
+        row_size = max(_unpacked_size(file) // max(n_rows, 1), 4 * n_columns, 1)
+        batch_size = min(streams.PART_SIZE // row_size + 1, _MOST_ROWS_A_BATCH)
+        indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", ())
+        n_before = 0
+        for batch in file.iter_batches(batch_size, use_threads=False):
+            frame = _as_frame(pa.Table.from_batches([batch]))
+            # pandas stores an index that counts as its start and step, which no batch can use.
+            for index in indexes:
                 if isinstance(index, dict) and index["name"] not in (None, *frame.columns):
-                    counts = np.arange(passed, passed + len(frame))
+                    counts = np.arange(n_before, n_before + len(frame))
                     frame.insert(0, index["name"], index["start"] + index["step"] * counts)
-            yield frame.set_axis(range(passed + 1, passed + len(frame) + 1))
-            passed += len(frame)
-    if not passed:
-        yield pd.DataFrame()
+            yield frame
+            n_before += len(frame)
 
 
 @contextmanager
-def _explaining(source: Source) -> Iterator[None]:
-    require_extra(source, "Parquet", "pyarrow")
-    import pyarrow as pa
-
+def _explaining_faults(source: Source) -> Iterator[None]:
     try:
         yield
     except InputError:
@@ -89,18 +79,19 @@ def _explaining(source: Source) -> Iterator[None]:
         ) from None
 
 
-def _size(file: Any) -> int:
+def _unpacked_size(file: parquet.ParquetFile) -> int:
     groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
     return sum(group.total_byte_size for group in groups)
 
 
-def _frame(table: Any) -> pd.DataFrame:
+def _as_frame(table: pa.Table) -> pd.DataFrame:
     table.validate(full=True)
     frame = table.to_pandas(use_threads=False)
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    frame = frame.reset_index(named) if named else frame
-    for at, dtype in enumerate(frame.dtypes):
-        if dtype.name == "object" and pd.api.types.infer_dtype(frame.iloc[:, at]) == "bytes":
+    if named:
+        frame = frame.reset_index(named)
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.name == "object" and pd.api.types.infer_dtype(frame.iloc[:, position]) == "bytes":
             # Impala and older Spark do not mark their text as text.
-            frame.isetitem(at, frame.iloc[:, at].str.decode("utf-8", "replace"))
+            frame.isetitem(position, frame.iloc[:, position].str.decode("utf-8", "replace"))
     return frame

@@ -1,116 +1,217 @@
-"""The columns that are not typed as features are: text, tags, groups, times and identifiers."""
+"""The last step for ARFF and for every other table: from columns with roles to a dataset.
+
+A column is a feature unless it is a label, or an option gives it a role: `drop`, `text`, `group`,
+`time`, or `labels` for a column of tags.
+"""
 
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 
-from mlbench._utils.arrays import Array
+from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError
+from mlbench._utils.files.sources import Source
 from mlbench._utils.wording import option
+from mlbench.data.contents import Contents, UnusedColumn, assemble
 from mlbench.data.readers.options import Reading
-from mlbench.data.readers.tables.column_types import typed_as
+from mlbench.data.readers.tables.attributes import AttributeTable, typed_features
 from mlbench.data.readers.tables.columns import find_column
-from mlbench.data.readers.tables.dates import are_dates
-from mlbench.data.readers.tables.encoding import MISSING, Attribute
-from mlbench.data.readers.tables.identifiers import choose_ids, may_name_rows
-from mlbench.data.readers.tables.sheet import Sheet
-from mlbench.data.readers.tables.tags import RowTags, split_tags
+from mlbench.data.readers.tables.label_columns import encode_labels
+from mlbench.data.readers.tables.tags import RowTags, TagCell, split_tags, tag_matrices
+from mlbench.data.readers.tables.values import MISSING
+from mlbench.data.schema import FeatureTable, Schema
 
-# 01.2025, 012025 and 31012025; and 2024.9, which precedes 2024.10.
-_YEAR_LAST = re.compile(r"(?:[01]?\d[.,]?|[0-3]?\d[0-3]\d)(?:19|20)\d\d")
-_YEAR_AND_PERIOD = re.compile(r"(?:19|20)\d\d[.,][1-5]?\d")
+MAX_ID_LENGTH = 200
+_ID_HEADING = re.compile(r"(?i:(.*[ _.-])?(id|uuid|guid|key))|.*[a-z]I[dD]")
+# Prose and measurements differ from row to row too, and name no rows.
+_NOT_AN_ID = re.compile(r"\s|^[+-]?\d*[.,]\d+([eE][+-]?\d+)?$")
+
+# Each part's rows × labels matrix, and the labels' names.
+LabelMatrices = tuple[Sequence[Matrix], Sequence[str] | None]
 
 
-def find_roles(sheet: Sheet, reading: Reading) -> dict[int, str]:
+class WrittenColumns(Protocol):
+    """A file's columns as they are written, which a `Table` and an ARFF file can both give."""
+
+    @property
+    def source(self) -> Source: ...
+
+    @property
+    def names(self) -> Sequence[str]: ...
+
+    @property
+    def lines(self) -> Sequence[int]: ...
+
+    def place(self, row: int) -> str: ...
+
+    def is_categorical(self, position: int, /) -> bool: ...
+
+    def written(self, position: int) -> list[str]: ...
+
+    def tag_cells(self, position: int) -> Sequence[TagCell]: ...
+
+
+@dataclass
+class SetAside:
+    """What `assemble` takes besides features and labels. Each list has an item for each part."""
+
+    texts: dict[str, list[list[str]]] = field(default_factory=dict)
+    groups: list[list[str]] | None = None
+    times: list[Array] | None = None
+    ids: list[list[str]] | None = None
+    unused: list[UnusedColumn] = field(default_factory=list)
+
+
+def find_roles(source: Source, names: Sequence[str], reading: Reading) -> dict[int, str]:
     """Return the option that names each column, by position, and refuse two for one column."""
-    named = [("drop", name) for name in reading.drop] + [("text", name) for name in reading.text]
+    claims = [("drop", name) for name in reading.drop] + [("text", name) for name in reading.text]
     single = {"group": reading.group, "time": reading.time, "labels": reading.tag_column}
-    named += [(role, name) for role, name in single.items() if name is not None]
-    if reading.tag_column is None and reading.labels is not None:
-        labels = reading.labels.split(",") if isinstance(reading.labels, str) else reading.labels
-        # A lone number counts the labels.
-        if not str(reading.labels).isdecimal():
-            taken = {name for role, name in named if role != "drop"}
-            named += [("labels", name) for name in labels if name in taken]
+    claims += [(role, name) for role, name in single.items() if name is not None]
+    # Labels that are listed by name have no role here, but may not be given one either.
+    taken = {name for role, name in claims if role != "drop"}
+    claims += [("labels", name) for name in _listed_labels(reading) if name in taken]
     roles: dict[int, str] = {}
-    for role, name in named:
-        at = find_column(sheet.source, sheet.names, name)
-        if roles.setdefault(at, role) != role and {roles[at], role} != {"drop", "labels"}:
+    for role, name in claims:
+        position = find_column(source, names, name)
+        earlier = roles.setdefault(position, role)
+        if earlier != role and {earlier, role} != {"drop", "labels"}:
             raise InputError(
-                f"{sheet.source}: both {option(roles[at])} and {option(role)} name the column "
-                f"'{sheet.names[at]}'. Give it one role."
+                f"{source}: both {option(earlier)} and {option(role)} name the column "
+                f"'{names[position]}'. Give it one role."
             )
     return dict(sorted(roles.items()))
 
 
-def read_groups(sheet: Sheet, index: int) -> list[str]:
-    """Return each row's group, as it was written."""
-    groups = [cell.strip() for cell in sheet.written(index)]
-    missing = {""} if index in sheet.categorical else MISSING
-    require_filled(sheet, index, "group", np.array([each.lower() in missing for each in groups]))
+def _listed_labels(reading: Reading) -> Sequence[str]:
+    if reading.labels is None or reading.tag_column is not None:
+        return ()
+    if isinstance(reading.labels, str):
+        return () if reading.labels.isdecimal() else reading.labels.split(",")
+    return reading.labels
+
+
+def set_aside(
+    files: Sequence[WrittenColumns],
+    roles: Mapping[int, str],
+    read_times: Callable[[int], list[Array]],
+) -> SetAside:
+    """Read the texts, groups and times of each part. `read_times` takes the column's position."""
+    aside = SetAside()
+    for position, role in roles.items():
+        if role == "text":
+            aside.texts[files[0].names[position]] = [file.written(position) for file in files]
+        elif role == "group":
+            aside.groups = [_read_groups(file, position) for file in files]
+        elif role == "time":
+            aside.times = read_times(position)
+    return aside
+
+
+def _read_groups(file: WrittenColumns, position: int) -> list[str]:
+    groups = [cell.strip() for cell in file.written(position)]
+    # A declared category has its own mark for a gap, so one of its groups may be called NA.
+    missing = {""} if file.is_categorical(position) else MISSING
+    require_filled(file, position, "group", [group.lower() in missing for group in groups])
     return groups
 
 
-def read_ids(sheets: Sequence[Sheet], unused: Sequence[int]) -> list[list[str]] | None:
-    """Return what each sheet's rows are called: by a column that is not used, or else an index."""
-    columns = {
-        sheets[0].names[at]: lambda at=at: [sheet.written(at) for sheet in sheets]
-        for at in unused
-        if at not in {*sheets[0].problems, *sheets[-1].problems}
-        and may_name_rows(sheets[0].names[at], partial(sheets[0].strings, at))
-    }
-    if (ids := choose_ids(columns)) or not all(len(sheet.row_names) for sheet in sheets):
-        return ids
-    return choose_ids({"": lambda: [list(map(str, sheet.row_names)) for sheet in sheets]})
-
-
-def read_tags(sheets: Sequence[Sheet], reading: Reading) -> list[RowTags]:
-    """Return each sheet's tags. A test sheet's are taken to be written as the first's are."""
-    halves: list[RowTags] = []
-    for sheet in sheets:
-        cells = sheet.source, sheet.tags, sheet.line_numbers, reading.tag_separator
-        training = halves[0] if halves else None
-        name, keep = reading.tag_column, reading.keep_unknown
-        halves.append(split_tags(*cells, name=name, training=training, keep_unknown=keep))
-    return halves
-
-
-def read_times(sheets: Sequence[Sheet], index: int, reading: Reading) -> list[Array]:
-    """Return each sheet's times, which are all numbers or all dates, as the first row's is."""
-    first = sheets[0].strings(index)[0]
-    is_date = are_dates([first]) or not re.fullmatch(r"[+-]?[\d.,' ]+([eE][+-]?\d+)?", first)
-    kind, times = Attribute(sheets[0].names[index], is_date=is_date), []
-    for sheet in sheets:
-        is_missing = np.array([cell.lower() in MISSING for cell in sheet.strings(index)])
-        require_filled(sheet, index, "time", is_missing)
-        if not is_date:
-            _refuse_disguised_dates(sheet, index)
-        table = typed_as(replace(sheet, options=("decimal", "dates")), {index: kind}, reading)
-        kind = table.attributes[0]
-        times.append(table.cells.toarray().ravel())
-        require_filled(sheet, index, "time", ~np.isfinite(times[-1]))
-    return times
-
-
-def _refuse_disguised_dates(sheet: Sheet, index: int) -> None:
-    """Refuse dates that pass for numbers, and as those would be in another order."""
-    cells = [cell.strip() for cell in sheet.written(index)]
-    ends_with_year = all(map(_YEAR_LAST.fullmatch, cells)) and len({c[:-4] for c in cells}) > 1
-    is_unpadded = all(map(_YEAR_AND_PERIOD.fullmatch, cells)) and len(set(map(len, cells))) > 1
-    if ends_with_year or (is_unpadded and any(re.search(r"[1-5]0$", cell) for cell in cells)):
+def require_filled(file: WrittenColumns, position: int, role: str, is_missing: Any) -> None:
+    """Refuse a row that has no group or no time. `is_missing` has a flag for each row."""
+    if np.any(is_missing):
         raise InputError(
-            f"{sheet.place(0)}: the time, '{sheet.names[index]}', has dates such as {cells[0]}, "
-            "which as numbers are out of order. Write them as 2025-01-31, or as 2025-01."
-        )
-
-
-def require_filled(sheet: Sheet, index: int, role: str, is_missing: Array) -> None:
-    """Refuse a row that has no group or no time."""
-    if is_missing.any():
-        raise InputError(
-            f"{sheet.place(int(is_missing.argmax()))}: the {role}, '{sheet.names[index]}', is "
+            f"{file.place(int(np.argmax(is_missing)))}: the {role}, '{file.names[position]}', is "
             f"missing, and {option(role)} needs one for every row. Fill it in or remove the row."
         )
+
+
+def labels_of_tags(files: Sequence[WrittenColumns], reading: Reading) -> LabelMatrices:
+    """Read the column of tags. The later files' are taken to be written as the first's are."""
+    parts: list[RowTags] = []
+    for file in files:
+        position = find_column(file.source, file.names, reading.tag_column or "")
+        tags = split_tags(
+            file.source,
+            file.tag_cells(position),
+            file.lines,
+            reading.tag_separator,
+            name=reading.tag_column,
+            training=parts[0] if parts else None,
+            keep_unknown=reading.keep_unknown,
+        )
+        parts.append(tags)
+    return tag_matrices(files[0].source, parts)
+
+
+def labels_of_columns(
+    tables: Sequence[AttributeTable], positions: Sequence[int], reading: Reading
+) -> LabelMatrices:
+    """Read labels that have a column each."""
+    matrices = [encode_labels(table, positions, reading.keep_unknown) for table in tables]
+    return matrices, [tables[0].names[position] for position in positions]
+
+
+def contents_of_attributes(
+    tables: Sequence[AttributeTable],
+    features: Sequence[int],
+    labels: LabelMatrices,
+    aside: SetAside,
+) -> Contents:
+    """Make a dataset's contents of the training part, any validation part and any test part."""
+    if features or not aside.texts:
+        parts = [typed_features(table, features) for table in tables]
+    else:
+        parts = [FeatureTable(Schema(()), np.zeros((len(table), 0))) for table in tables]
+    matrices, label_names = labels
+    return assemble(
+        [table.source for table in tables],
+        [(part.values, Y) for part, Y in zip(parts, matrices, strict=True)],
+        label_names,
+        parts[0].schema,
+        texts=aside.texts,
+        groups=aside.groups,
+        times=aside.times,
+        ids=aside.ids,
+        unused=aside.unused,
+    )
+
+
+def find_ids(files: Sequence[WrittenColumns], positions: Sequence[int]) -> list[list[str]] | None:
+    """Return what each part's rows are called, if one of these unused columns names them."""
+
+    def cells_of(position: int) -> list[list[str]]:
+        return [file.written(position) for file in files]
+
+    candidates = {}
+    for position in positions:
+        heading = files[0].names[position]
+        if not heading or _ID_HEADING.fullmatch(heading) or _are_ids(files[0].written(position)):
+            candidates[heading] = partial(cells_of, position)
+    return choose_ids(candidates)
+
+
+def _are_ids(cells: Sequence[str]) -> bool:
+    """Return whether the cells are all different words or whole numbers."""
+    return len(set(cells)) == len(cells) and not any(_NOT_AN_ID.search(c.strip()) for c in cells)
+
+
+def choose_ids(
+    columns: Mapping[str, Callable[[], Sequence[Sequence[str]]]],
+) -> list[list[str]] | None:
+    """Return the first column that tells all the rows apart, trying those headed like `id` first.
+
+    Each function gives a column's cells, for each part of the dataset.
+    """
+    for heading in sorted(columns, key=lambda heading: not _ID_HEADING.fullmatch(heading)):
+        parts = [[cell.strip() for cell in part] for part in columns[heading]()]
+        if all(map(_tell_rows_apart, parts)):
+            return parts
+    return None
+
+
+def _tell_rows_apart(cells: Sequence[str]) -> bool:
+    are_short = all(0 < len(cell) <= MAX_ID_LENGTH for cell in cells)
+    return are_short and len(set(cells)) == len(cells)

@@ -1,6 +1,6 @@
 """The one form of every table: a DataFrame, with where it came from."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -15,6 +15,7 @@ from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import MAX_DENSE_VALUES, require_shape, require_within
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.columns import bare, clean_name, first_repeated, name_finder
+from mlbench.data.readers.tables.tags import TagCell
 from mlbench.data.readers.tables.values import DecimalEvidence
 
 # The dtype of a text file's cells, which takes little more memory than the file does.
@@ -103,6 +104,31 @@ class Table:
                 )
             texts.append("" if is_missing else as_text(cell))
         return texts
+
+    def tag_cells(self, position: int) -> list[TagCell]:
+        """Return a column of tags: each cell's text, or its tags if it is a list already."""
+        column = self.column(position)
+        if is_text_dtype(column.dtype):
+            return [cell.strip() for cell in self.written(position)]
+        cells: list[TagCell] = []
+        for row, cell in enumerate(column):
+            if not is_list_like(cell):
+                cells.append("" if pd.isna(cell) else as_text(cell).strip())
+                continue
+            is_mapping = isinstance(cell, Mapping)
+            if is_mapping or any(map(is_list_like, cell)):
+                kind = "a dictionary" if is_mapping else "a list of lists or dictionaries"
+                raise InputError(
+                    f"{self.place(row)}: the tags are {kind}. Give a list of just the tags that "
+                    "the row has, or a 0/1 column for each label."
+                )
+            cells.append([as_text(tag) for tag in cell if pd.isna(tag) is not True])
+        return cells
+
+    def as_cells(self) -> pd.DataFrame:
+        """Return every cell as text, under a row 0 that has the names."""
+        columns = [[name, *self.written(position)] for position, name in enumerate(self.names)]
+        return pd.DataFrame(dict(enumerate(columns)), [0, *self.lines], dtype=object)
 
     def take(self, positions: Sequence[int]) -> "Table":
         """Return a table of these columns, in this order."""
@@ -246,10 +272,11 @@ def with_absent_columns(
     """
     in_no_batch: set[str] | None = None
     for table in read_batches():
-        absent = _absent(table, wanted)
+        absent = _absent(table, wanted) if table.has_header else set()
         if absent and in_no_batch is None:
             in_no_batch = set(absent)
-            for other in read_batches():
+            # Every batch of a CSV file has the same columns.
+            for other in () if table.separator else read_batches():
                 in_no_batch &= _absent(other, wanted)
                 if not in_no_batch:
                     break

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -10,55 +10,75 @@ from mlbench._utils.arrays import Matrix, sparse_labels, with_unknown
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import require_shape
-from mlbench._utils.wording import counted, option
+from mlbench._utils.wording import option
 from mlbench.data.readers.tables.columns import bare
 from mlbench.data.readers.tables.tag_cells import (
-    are_bits,
+    are_bit_strings,
     as_vector,
     bracketed_tags,
-    fault_of,
+    in_place_of_tags,
     is_cut_badly,
     quoted_tags,
     unwrapped,
 )
+from mlbench.notes.tables import (
+    advice_on_joined_tags,
+    tags_as_vectors,
+    tags_in,
+    tags_joined,
+    tags_merged_by_case,
+    tags_split_at_spaces,
+)
 
-Cell = str | Sequence[str]
+# Text, which is to be split, or a list of tags, which is taken whole.
+TagCell = str | Sequence[str]
 
 _MISSING = ("NA", "N/A", "#N/A", "NaN", "nan", "NULL", "?")
+_USUAL_SEPARATORS = ",;|"
 _BRACKET = re.compile(r"[][(){}]")
+# What else could join two tags.
 _JOINT = re.compile(r"[^\w\s]+|_+| and ")
+_MOST_JOINTS_TRIED = 8
 
 
 class RowTags(list[list[str]]):
     """Each row's tags, and how they were written, which a test file then follows.
 
-    `mark` parted them, or spaces did if it is empty. `forms` read the cells that were lists.
-    `width` is the length of cells that were 0/1 vectors. `unknown` lists the rows whose tags are.
+    Attributes
+    ----------
+    separator : str
+        What parted them. Spaces did if it is empty.
+    list_readers : tuple of callable
+        The functions that read the cells which were written as lists.
+    vector_width : int
+        The length of the cells if they were 0/1 vectors, or else 0.
+    unknown_rows : sequence of int
+        The rows whose tags are not known.
     """
 
-    mark = ""
-    forms: tuple[Callable[[str], list[str]], ...] = ()
-    width = 0
-    unknown: Sequence[int] = ()
+    separator = ""
+    list_readers: tuple[Callable[[str], list[str]], ...] = ()
+    vector_width = 0
+    unknown_rows: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
 class _Column:
     source: Source
-    cells: Sequence[Cell]
+    name: str | None
+    cells: Sequence[TagCell]
     lines: Sequence[int]
-    subject: str
 
-    def line(self, cell: Cell) -> str:
+    def line_of(self, cell: TagCell) -> str:
         return self.source.line(self.lines[self.cells.index(cell)])
 
-    def refusal(self, cell: Cell, cause: str) -> InputError:
-        return InputError(f"{self.source}, {self.line(cell)}: {cause}")
+    def refusal(self, cell: TagCell, cause: str) -> InputError:
+        return InputError(f"{self.source}, {self.line_of(cell)}: {cause}")
 
 
 def split_tags(
     source: Source,
-    cells: Sequence[Cell],
+    cells: Sequence[TagCell],
     lines: Sequence[int],
     separator: str | None = None,
     *,
@@ -68,185 +88,232 @@ def split_tags(
 ) -> RowTags:
     """Return each row's tags. A cell of text is split, and one that is a list is taken whole.
 
-    `name` is the column's. For a test file, `training` is what the training file gave.
+    `name` is the column's. For a test file, `training` is what the training file gave. With
+    `keep_unknown`, a cell such as NA marks its row as unknown, and is not refused.
     """
-    if keep_unknown and (unknown := [at for at, cell in enumerate(cells) if cell in _MISSING]):
-        kept = sorted(set(range(len(cells))) - set(unknown))
-        others = [cells[at] for at in kept], [lines[at] for at in kept]
-        rows = split_tags(source, *others, separator, name=name, training=training)
-        by_row = dict(zip(kept, rows, strict=True))
-        rows[:], rows.unknown = [by_row.get(at, []) for at in range(len(cells))], unknown
-        return rows
-    column = _Column(source, cells, lines, f"the tags in '{name}'" if name else "its tags")
-    texts = list(dict.fromkeys(cell for cell in cells if isinstance(cell, str)))
-    for text in texts:
-        if text in _MISSING:
-            raise column.refusal(
-                text,
-                f"the tags are missing ({text}). Leave the cell empty if there are none, or else "
-                f"remove the row or give {option('keep-unknown', True)}.",
-            )
-    if separator is None and are_bits(texts, None if training is None else training.width):
-        cells = [list(cell) for cell in cells]
-        column = replace(column, cells=cells)
-    if width := _vector_width(cells) if training is None else training.width:
-        return _of_vectors(column, width)
+    unknown = [row for row, cell in enumerate(cells) if cell in _MISSING]
+    if not unknown:
+        return _split(_Column(source, name, cells, lines), separator, training)
+    if not keep_unknown:
+        raise InputError(
+            f"{source}, {source.line(lines[unknown[0]])}: the tags are missing "
+            f"({cells[unknown[0]]}). Leave the cell empty if there are none, or else remove the "
+            f"row or give {option('keep-unknown', True)}."
+        )
+    known = sorted(set(range(len(cells))) - set(unknown))
+    column = _Column(source, name, [cells[row] for row in known], [lines[row] for row in known])
+    tags = _split(column, separator, training)
+    by_row = dict(zip(known, tags, strict=True))
+    tags[:] = [by_row.get(row, []) for row in range(len(cells))]
+    tags.unknown_rows = unknown
+    return tags
+
+
+def tag_matrices(
+    source: Source, parts: Sequence[Sequence[Sequence[str]]]
+) -> tuple[list[Matrix], list[str]]:
+    """Return each part's rows × labels matrix, and the labels' names in order.
+
+    Tags that differ only in case are one label, which takes their commonest spelling.
+    """
+    counts = Counter(chain.from_iterable(chain.from_iterable(parts)))
+    if isinstance(parts[0], RowTags):  # a vector has a place even for a label that no row has
+        counts.update(map(str, range(parts[0].vector_width)))
+    spellings: dict[str, str] = {}
+    merged = []
+    for tag, _ in counts.most_common():
+        if spellings.setdefault(bare(tag), tag) != tag:
+            merged.append(tag)
+    if merged:
+        source.notes.append(tags_merged_by_case(source.file_name, merged[0]))
+
+    labels = sorted(spellings, key=_numbers_first)
+    require_shape(source.label, sum(map(len, parts)), 0, len(labels))
+    positions = {label: position for position, label in enumerate(labels)}
+    column_of = {tag: positions[bare(tag)] for tag in counts}
+    matrices = []
+    for rows in parts:
+        present = sparse_labels(rows, len(labels), column_of)
+        matrices.append(with_unknown(present, _unknown_cells(rows, len(labels))))
+    return matrices, [spellings[label] for label in labels]
+
+
+def _numbers_first(tag: str) -> tuple[bool, int, str]:
+    """Sort 2 before 10, and both before any word."""
+    return (False, len(tag), tag) if tag.isdecimal() else (True, 0, tag)
+
+
+def _unknown_cells(rows: Sequence[Sequence[str]], n_labels: int) -> Matrix | None:
+    if not (isinstance(rows, RowTags) and rows.unknown_rows):
+        return None
+    unknown = set(rows.unknown_rows)
+    cells = [range(n_labels if row in unknown else 0) for row in range(len(rows))]
+    return sparse_labels(cells, n_labels)
+
+
+def _split(column: _Column, separator: str | None, training: RowTags | None) -> RowTags:
+    texts = list(dict.fromkeys(cell for cell in column.cells if isinstance(cell, str)))
+    known_width = None if training is None else training.vector_width
+    if separator is None and are_bit_strings(texts, known_width):
+        column = replace(column, cells=[list(cell) for cell in column.cells])
+    width = _vector_width(column.cells) if known_width is None else known_width
+    if width:
+        return _read_vectors(column, width)
+
     rows = RowTags()
     if training is not None:
-        rows.mark, rows.forms = training.mark, training.forms
-    split = _split_texts(column, texts, separator, rows)
-    rows += (
-        split[cell] if isinstance(cell, str) else list(filter(None, map(str.strip, cell)))
-        for cell in cells
+        rows.separator, rows.list_readers = training.separator, training.list_readers
+    tags_of = _read_lists(texts, rows)
+    tags_of |= _split_texts(
+        column, [text for text in texts if text not in tags_of], separator, rows
     )
+    for cell in column.cells:
+        is_text = isinstance(cell, str)
+        rows.append(tags_of[str(cell)] if is_text else list(filter(None, map(str.strip, cell))))
     return rows
 
 
-def _vector_width(cells: Sequence[Cell]) -> int:
+def _vector_width(cells: Sequence[TagCell]) -> int:
     """Return the length of the cells if they are 0/1 vectors, and not the tags 0 and 1, or 0."""
-    filled = [cell for cell in cells if cell]
-    lengths = Counter(len(as_vector(cell) or ()) for cell in filled[:1000])
-    width, count = next(iter(lengths.most_common(1)), (0, 0))
-    # A longer list must repeat a value, as no list of tags does.
-    is_pair = width == 2 and count == lengths.total()
-    return width if is_pair or (width > 2 and 2 * count > lengths.total()) else 0
+    sample = list(filter(None, cells))[:1000]
+    if not sample:
+        return 0
+    ((width, count),) = Counter(len(as_vector(cell) or ()) for cell in sample).most_common(1)
+    # A longer list must repeat a value, as no list of tags does. Pairs count only if all are so.
+    if width > 2:
+        return width if 2 * count > len(sample) else 0
+    return width if width == 2 and count == len(sample) else 0
 
 
-def _of_vectors(column: _Column, width: int) -> RowTags:
-    rows, noes = RowTags(), set[int]()
+def _read_vectors(column: _Column, width: int) -> RowTags:
+    rows, ways_of_no = RowTags(), set[int]()
     for cell in column.cells:
         vector = as_vector(cell) or []
-        noes |= set(vector) - {1}
-        if len(vector) != width or len(noes) > 1:
+        ways_of_no |= set(vector) - {1}
+        if len(vector) != width or len(ways_of_no) > 1:
             raise column.refusal(
                 cell,
-                f"{column.subject} are vectors of {width} values, each 0 or 1, but this row has "
-                f"{str(cell)[:40]!r}. Give each row a yes or a no for every label.",
+                f"{tags_in(column.name)} are vectors of {width} values, each 0 or 1, but this row "
+                f"has {str(cell)[:40]!r}. Give each row a yes or a no for every label.",
             )
-        rows.append([str(at) for at, value in enumerate(vector) if value == 1])
-    rows.width = width
-    column.source.note(f"{column.subject} were read as vectors, with a place for each label.")
+        rows.append([str(label) for label, value in enumerate(vector) if value == 1])
+    rows.vector_width = width
+    column.source.notes.append(tags_as_vectors(column.source.file_name, column.name))
     return rows
+
+
+def _read_lists(texts: Sequence[str], rows: RowTags) -> dict[str, list[str]]:
+    """Return the tags of the texts that are written as lists, and keep in `rows` which kind."""
+    tags_of: dict[str, list[str]] = {}
+    for read in (bracketed_tags, quoted_tags):
+        found = {text: read(text) for text in texts}
+        # Until some cell lists two tags, the brackets may be part of a tag, or hold a separator.
+        if read in rows.list_readers or any(len(tags) > 1 for tags in found.values()):
+            tags_of |= {text: tags for text, tags in found.items() if tags}
+            rows.list_readers = (*rows.list_readers, read)
+            rows.separator = rows.separator or ","
+    return tags_of
 
 
 def _split_texts(
     column: _Column, texts: Sequence[str], separator: str | None, rows: RowTags
 ) -> dict[str, list[str]]:
-    """Return the tags of each text, and keep in `rows` how they were written."""
-    whole: dict[str, list[str]] = {}
-    for read in (bracketed_tags, quoted_tags):
-        found = {text: tags for text in texts if (tags := read(text))}
-        # Until some cell lists two tags, the brackets may be part of a tag, or hold a separator.
-        if read in rows.forms or any(len(tags) > 1 for tags in found.values()):
-            whole |= found
-            rows.forms, rows.mark = (*rows.forms, read), rows.mark or ","
-    plain = {text: unwrapped(text) for text in texts if text not in whole}
-    for text in plain:
-        if fault := fault_of(text):
+    """Return the tags of each text, and keep in `rows` what parted them."""
+    for text in texts:
+        other = in_place_of_tags(text)
+        if other:
             raise column.refusal(
                 text,
-                f"{column.subject} are {fault}, {text[:40]!r}. Give a list "
-                "of just the tags that the row has, or a 0/1 column for each label.",
+                f"{tags_in(column.name)} are {other}, {text[:40]!r}. Give a list of just the tags "
+                "that the row has, or a 0/1 column for each label.",
             )
-    mark = rows.mark = separator or _used_mark(column, plain) or rows.mark
-    split = {
-        text: [tag for part in inner.split(mark or None) if (tag := part.strip().strip("'\""))]
-        for text, inner in plain.items()
-    }
+    insides = {text: unwrapped(text) for text in texts}
+    rows.separator = separator or _usual_separator(column, insides) or rows.separator
+    tags_of = {}
+    for text, inside in insides.items():
+        pieces = filter(None, map(str.strip, inside.split(rows.separator or None)))
+        tags_of[text] = list(filter(None, (piece.strip("'\"") for piece in pieces)))
     if separator is None:
-        _check_parts(column, plain, split, mark)
-    if not mark and any(len(tags) > 1 for tags in split.values()):
-        column.source.note(
-            f"{column.subject} were split at spaces, since no row has a comma, semicolon or bar. "
-            f"{option('tag-separator', ',', quote=True)} keeps them whole."
-        )
-    return split | whole
+        _refuse_cut_brackets(column, insides, tags_of)
+        _check_for_compound_tags(column, insides, tags_of, rows.separator)
+    if not rows.separator and any(len(tags) > 1 for tags in tags_of.values()):
+        column.source.notes.append(tags_split_at_spaces(column.source.file_name, column.name))
+    return tags_of
 
 
-def _used_mark(column: _Column, plain: dict[str, str]) -> str:
+def _usual_separator(column: _Column, insides: Mapping[str, str]) -> str:
     """Return the one of , ; | that the cells use, if any."""
-    used = {mark: text for mark in ",;|" for text, inner in plain.items() if mark in inner}
-    if len(used) > 1:
-        first, second = list(used)[:2]
+    examples = {}
+    for separator in _USUAL_SEPARATORS:
+        for text, inside in insides.items():
+            if separator in inside:
+                examples[separator] = text
+    if len(examples) > 1:
+        first, second = list(examples)[:2]
         raise column.refusal(
-            used[second],
+            examples[second],
             f"tags are separated by '{second}' here, and by '{first}' on "
-            f"{column.line(used[first])}. Use one of them, or name it with "
+            f"{column.line_of(examples[first])}. Use one of them, or name it with "
             f"{option('tag-separator')}.",
         )
-    return next(iter(used), "")
+    return next(iter(examples), "")
 
 
-def _check_parts(
-    column: _Column, plain: dict[str, str], split: dict[str, list[str]], mark: str
+def _refuse_cut_brackets(
+    column: _Column, insides: Mapping[str, str], tags_of: Mapping[str, list[str]]
 ) -> None:
-    """Look for the signs of a wrong separator: brackets that it cuts, or tags made of tags."""
-    for text in (text for text, inner in plain.items() if _BRACKET.search(inner)):
-        if tag := next((tag for tag in split[text] if is_cut_badly(tag, text)), None):
-            raise column.refusal(
-                text,
-                f"splitting {column.subject} leaves brackets or quotes in {tag[:40]!r}. Write "
-                f"them as a;b, or say what parts them with {option('tag-separator')}.",
-            )
-    units = {tag for tags in split.values() for tag in tags} if mark else set(plain.values()) - {""}
-    found = Counter(joint for unit in sorted(units) for joint in _JOINT.findall(unit))
-    joins = {joint: _joins(units, joint) for joint in [" ", *dict(found.most_common(8))]}
-    joint = max(joins, key=lambda each: len(joins[each]))
-    if joint == " " or 4 * len(joins[joint]) < len(units):
+    """Refuse a separator that cuts a tag such as `Drama (TV, film)` in two."""
+    for text, inside in insides.items():
+        if not _BRACKET.search(inside):
+            continue
+        for tag in tags_of[text]:
+            if is_cut_badly(tag, text):
+                raise column.refusal(
+                    text,
+                    f"splitting {tags_in(column.name)} leaves brackets or quotes in {tag[:40]!r}. "
+                    f"Write them as a;b, or say what parts them with {option('tag-separator')}.",
+                )
+
+
+def _check_for_compound_tags(
+    column: _Column, insides: Mapping[str, str], tags_of: Mapping[str, list[str]], separator: str
+) -> None:
+    """Suspect another separator if a quarter of the tags are others joined, as a#b is a and b."""
+    # With no usual separator, whole cells are examined, and spaces compete with the other joints.
+    tags = set(chain.from_iterable(tags_of.values())) if separator else set(insides.values()) - {""}
+    counts = Counter(joint for tag in sorted(tags) for joint in _JOINT.findall(tag))
+    joints = [" ", *(joint for joint, _ in counts.most_common(_MOST_JOINTS_TRIED))]
+    compounds_by = {joint: _compound_tags(tags, joint) for joint in joints}
+    joint = max(joints, key=lambda joint: len(compounds_by[joint]))
+    compounds = compounds_by[joint]
+    if joint == " " or 4 * len(compounds) < len(tags):
         return
-    example = joins[joint][0]
-    message = (
-        f"{column.subject} include {counted(len(joins[joint]), 'join')} of other tags, such as "
-        f"{example[:40]!r}. {option('tag-separator', joint, quote=True)} splits those, and "
-        f"{option('tag-separator', mark or ' ', quote=True)} does not."
-    )
-    if mark or len(joins[joint]) < 2:
-        column.source.note(message)
-    else:
-        text = next(text for text in plain if plain[text] == example)
-        raise column.refusal(text, f"{message} Give one, or write the tags as a;b.")
+    finding = column.name, len(compounds), compounds[0], joint, separator or " "
+    if separator or len(compounds) < 2:
+        column.source.notes.append(tags_joined(column.source.file_name, *finding))
+        return
+    cell = next(text for text, inside in insides.items() if inside == compounds[0])
+    advice = advice_on_joined_tags(*finding)
+    raise column.refusal(cell, f"{advice} Give one, or write the tags as a;b.")
 
 
-def _joins(units: Collection[str], joint: str) -> list[str]:
-    """Return those whose parts each stand alone, or both first and later, as no prefix does."""
-    parts = {unit: [bare(part) for part in unit.split(joint) if part.strip()] for unit in units}
-    alone = {each[0] for each in parts.values() if len(each) == 1}
-    first = {each[0] for each in parts.values() if each}
-    known = alone | (first & {part for each in parts.values() for part in each[1:]})
-    return sorted(
-        unit
-        for unit, each in parts.items()
-        if len(set(each)) > 1 and known.issuperset(each) and not _is_number(unit)
-    )
+def _compound_tags(tags: Collection[str], joint: str) -> list[str]:
+    """Return the tags that are several other tags with this joint between them.
 
-
-def _is_number(tag: str) -> bool:
-    return re.fullmatch(r"\d+(\.\d+)+", tag) is not None
-
-
-def tag_matrices(
-    source: Source, halves: Sequence[Sequence[Sequence[str]]]
-) -> tuple[list[Matrix], list[str]]:
-    """Return each half's rows × labels matrix, and the names in order. Case tells no tags apart."""
-    counts = Counter(chain.from_iterable(chain.from_iterable(halves)))
-    if isinstance(halves[0], RowTags):
-        counts.update(map(str, range(halves[0].width)))
-    names: dict[str, str] = {}
-    merged = [tag for tag, _ in counts.most_common() if names.setdefault(bare(tag), tag) != tag]
-    if merged:
-        source.note(f"tags that differ only in case, such as '{merged[0]}', are one label.")
-    order = sorted(names, key=lambda tag: (not tag.isdecimal(), len(tag) * tag.isdecimal(), tag))
-    position = {tag: at for at, tag in enumerate(order)}
-    column = {tag: position[bare(tag)] for tag in counts}
-    require_shape(source.label, sum(map(len, halves)), 0, len(order))
-    matrices = [
-        with_unknown(sparse_labels(rows, len(order), column), _unknown_cells(rows, len(order)))
-        for rows in halves
-    ]
-    return matrices, [names[tag] for tag in order]
-
-
-def _unknown_cells(rows: Sequence[Sequence[str]], n_labels: int) -> Matrix | None:
-    if not (unknown := set(rows.unknown if isinstance(rows, RowTags) else ())):
-        return None
-    return sparse_labels([range(n_labels * (at in unknown)) for at in range(len(rows))], n_labels)
+    A part counts as a tag if it stands alone somewhere, or comes first in one tag and later in
+    another. A mere prefix, such as `topic` in `topic:sport`, does neither.
+    """
+    parts_of = {tag: [bare(part) for part in tag.split(joint) if part.strip()] for tag in tags}
+    alone, first, later = set[str](), set[str](), set[str]()
+    for parts in parts_of.values():
+        first.update(parts[:1])
+        later.update(parts[1:])
+        if len(parts) == 1:
+            alone.add(parts[0])
+    known = alone | (first & later)
+    compounds = []
+    for tag, parts in parts_of.items():
+        is_code = re.fullmatch(r"\d+(\.\d+)+", tag)  # such as the diagnosis 250.1
+        if len(set(parts)) > 1 and known.issuperset(parts) and not is_code:
+            compounds.append(tag)
+    return sorted(compounds)

@@ -1,0 +1,198 @@
+"""Datasets whose features and labels are separate files, such as X_train.npy and y_train.csv."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mlbench._utils.arrays import Matrix
+from mlbench._utils.errors import InputError
+from mlbench._utils.files.npz import read_array
+from mlbench._utils.files.sources import Source
+from mlbench._utils.wording import option
+from mlbench.data.contents import Contents, join_validation_rows
+from mlbench.data.readers.formats.named_arrays import read_named_arrays, role_of, role_of_file
+from mlbench.data.readers.matrix import array_in_npz, of_array, of_table, row_keys
+from mlbench.data.readers.options import PERMISSIONS, Reading
+from mlbench.data.readers.pairing import find_rows, key_pairs
+from mlbench.data.readers.recognition import is_table, read_table, read_variables, recognise
+from mlbench.data.readers.tables.columns import (
+    matching_order,
+    name_finder,
+    quoted,
+    require_same_columns,
+)
+from mlbench.data.readers.tables.datasets import contents_of_tables
+from mlbench.data.readers.tables.roles import LabelMatrices, labels_of_tags
+from mlbench.data.readers.tables.table import Table
+
+# What each matrix may be called in an .npz file of several.
+_ARRAY_NAMES = {"X": ("x", "data", "features"), "Y": ("y", "labels", "target")}
+_OPTIONS_OF_LABELS = ("labels", "drop", "header", "decimal", "tag_separator")
+
+
+def read_separate(where: str, sources: Sequence[Source], reading: Reading) -> Contents:
+    """Read X and Y, in that order, and then those of any validation rows and any test rows."""
+    x_sources, y_sources = sources[::2], sources[1::2]
+    if reading.labels is not None and reading.tag_column is None:
+        raise InputError(
+            f"{where}: its labels are the columns of {y_sources[0].name}. Leave out "
+            f"{option('labels')}, or name a column of tags with {option('labels', 'tags:COLUMN')}."
+        )
+    if reading.header is None and all(map(_starts_with_a_count, sources)):
+        reading = reading.changed(header=True)
+    x_reading = reading.changed(labels=None, tag_separator=None)
+    y_reading = reading.changed(text=(), group=None, time=None)
+    x_tables, features = _read_all(x_sources, x_reading)
+    y_tables, labels = _read_all(y_sources, y_reading)
+    _require_options_apply(where, sources, x_tables, y_tables, reading)
+
+    names = None
+    if y_tables:
+        for X, Y in zip(x_tables, y_tables, strict=False):
+            _require_same_rows(X, Y, reading)
+        labels, names = _labels_in(y_tables, y_reading)
+    elif x_tables:
+        pairs = zip(y_sources, labels, strict=True)
+        labels = [of_array(source, Y, reading.keep_unknown).partly_known() for source, Y in pairs]
+    if x_tables:
+        contents = _of_tables(x_tables, y_sources, labels, x_reading)
+    else:
+        contents = _of_matrices(where, sources, features, labels, reading)
+    if role_of_file(y_sources[-1].name) == ("Y", "valid"):
+        contents = join_validation_rows(contents)
+
+    label_names = tuple(names or map(str, range(len(contents.label_names))))
+    notes = [note for source in sources for note in source.notes]
+    return replace(
+        contents,
+        labels=tuple(replace(half, names=label_names) for half in contents.labels),
+        notes=tuple(dict.fromkeys([*notes, *contents.notes])),
+    )
+
+
+def read_lone_matrix(source: Source) -> Matrix:
+    """Return the one matrix of an .npy, .npz or MATLAB file, whose name says if it is X or Y."""
+    role, _ = role_of_file(source.name) or ("X", "")
+    kind = recognise(source)
+    if kind == "npy":
+        matrix = read_array(source, "it", source.read())
+    elif kind == "npz":
+        matrix = array_in_npz(source, _ARRAY_NAMES[role])
+    elif kind == "matlab":
+        variables = read_variables(source, is_matlab=True)
+        found = [name for name in variables if (role_of(name) or ("", ""))[0] == role]
+        if len(found) != 1:
+            raise InputError(f"{source}: it needs one variable named {role}. Save it so.")
+        matrix = variables[found[0]]
+    else:
+        raise InputError(f"{source}: this is no plain matrix. Save it as CSV, .npy or .npz.")
+    if matrix is None:
+        raise InputError(f"{source}: it holds Python objects, which are never unpickled.")
+    return matrix
+
+
+def _read_all(sources: Sequence[Source], reading: Reading) -> tuple[list[Table], Sequence[Matrix]]:
+    """Read files that are all tables or all matrices, so that one of the two lists is empty."""
+    tables, matrices = [], []
+    for source in sources:
+        # Matrix Market's list of entries would pass for a table of three columns.
+        if is_table(source) and not source.head.startswith(b"%%MatrixMarket"):
+            tables.append(read_table(source, reading))
+        else:
+            matrices.append(read_lone_matrix(source))
+    if tables and matrices:
+        raise InputError(f"{sources[-1]}: give it the format of {sources[0].name}.")
+    return tables, matrices
+
+
+def _starts_with_a_count(source: Source) -> bool:
+    """Tell the header 0,1,2… that pandas gives to an array's columns."""
+    cells = re.split(r"[,;\t]", source.head_text.partition("\n")[0].strip())
+    return cells == [str(number) for number in range(len(cells))]
+
+
+def _require_options_apply(
+    where: str,
+    sources: Sequence[Source],
+    x_tables: Sequence[Table],
+    y_tables: Sequence[Table],
+    reading: Reading,
+) -> None:
+    for name in reading.drop:
+        if all(name_finder(table.names)(name) is None for table in (*x_tables, *y_tables)):
+            raise InputError(f"{where}: no file has a column '{name}' for {option('drop')}.")
+    if not x_tables:
+        allowed = _OPTIONS_OF_LABELS if y_tables else ()
+        reading.refuse_all_but(sources[0], "a matrix of numbers", *PERMISSIONS, *allowed)
+    if not y_tables and (reading.labels or reading.tag_separator):
+        raise InputError(f"{sources[1]}: it is a matrix of numbers, and has no column of tags.")
+
+
+def _require_same_rows(X: Table, Y: Table, reading: Reading) -> None:
+    """Rows are paired in order, so any names that both files give them must agree."""
+    if reading.tag_column is not None:
+        shared = (set(X.names) & set(Y.names)) - {reading.tag_column, ""}
+        reading = reading.changed(drop=(*reading.drop, *sorted(shared)))
+    pairs = key_pairs(row_keys(X, reading), row_keys(Y, reading))
+    in_order = list(range(len(X)))
+    if len(X) != len(Y) or not pairs or any(find_rows(*pair) == in_order for pair in pairs):
+        return
+    for row, (in_x, in_y) in enumerate(zip(*pairs[0], strict=True)):
+        if in_x != in_y:
+            raise InputError(
+                f"{Y.place(row)}: this row is {in_y[:40]!r}, but in {X.source.name} it is "
+                f"{in_x[:40]!r}. Give both files the same rows, in the same order."
+            )
+
+
+def _labels_in(tables: Sequence[Table], reading: Reading) -> LabelMatrices:
+    if reading.tag_column is not None:
+        return labels_of_tags(tables, reading)
+    parts = [of_table(table, reading) for table in tables]
+    names = [part.names or [str(at + 1) for at in range(part.values.shape[1])] for part in parts]
+    matrices = [parts[0].partly_known()]
+    for table, part, own_names in zip(tables[1:], parts[1:], names[1:], strict=True):
+        order = matching_order(names[0], own_names)
+        in_order = quoted([own_names[position] for position in order])
+        require_same_columns(
+            tables[0].source, table.source, table.first_line, quoted(names[0]), in_order
+        )
+        matrices.append(part.partly_known()[:, order])
+    return matrices, parts[0].names
+
+
+def _of_tables(
+    tables: Sequence[Table], y_sources: Sequence[Source], labels: Sequence[Matrix], reading: Reading
+) -> Contents:
+    n_labels = labels[0].shape[1]
+    for table, source, Y in zip(tables, y_sources, labels, strict=True):
+        if Y.shape != (len(table), n_labels):
+            raise InputError(
+                f"{source}: it has {Y.shape[0]} rows of {Y.shape[1]} labels, but "
+                f"{table.source.name} needs {len(table)} rows of {n_labels}. Does a file lack its "
+                "header?"
+            )
+    return contents_of_tables(tables, dropping_only_from(tables[0], reading), (labels, None))
+
+
+def dropping_only_from(table: Table, reading: Reading) -> Reading:
+    """Forget the dropped columns that this table lacks, which are meant for another file."""
+    find = name_finder(table.names)
+    return reading.changed(drop=tuple(name for name in reading.drop if find(name) is not None))
+
+
+def _of_matrices(
+    where: str,
+    sources: Sequence[Source],
+    features: Sequence[Matrix],
+    labels: Sequence[Matrix],
+    reading: Reading,
+) -> Contents:
+    """Read the matrices as if they were the variables of one file."""
+    suffixes = {1: [""], 2: ["_train", "_test"], 3: ["_train", "_valid", "_test"]}[len(features)]
+    variables: dict[str, Matrix] = {}
+    for suffix, X, Y in zip(suffixes, features, labels, strict=True):
+        variables |= {f"X{suffix}": X, f"Y{suffix}": Y}
+    folder = Source.of_bytes(where, sources[0].name, b"")
+    is_matlab = all(recognise(source) == "matlab" for source in sources)
+    return read_named_arrays([(folder, variables)], reading, may_be_transposed=is_matlab)

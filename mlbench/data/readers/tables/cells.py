@@ -1,0 +1,158 @@
+"""Sorting the cells of a table's column into plain numbers and words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
+from scipy import sparse
+
+from mlbench._utils.arrays import Array, Matrix
+from mlbench.data.readers.tables.columns import clean_name
+from mlbench.data.readers.tables.table import Table, as_text, is_sparse_dtype, is_text_dtype
+from mlbench.data.readers.tables.values import is_plain_number
+
+_USUAL_GAPS = ["", "?", "NA", "N/A", "null", "NULL"]
+_BLOCK_CELLS = 2**21
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A column as its different cells, so that each is looked at only once.
+
+    Parameters
+    ----------
+    codes : ndarray of int of shape (n_samples,)
+        Each row's position among the different cells.
+    stored : list
+        The different cells as the table has them, with None for a missing one.
+    numbers : ndarray of float
+        For each, the plain number that it is, or NaN.
+    words : dict of int to str
+        By position, those that are no plain numbers, without spaces or quotes around them.
+    """
+
+    codes: Array
+    stored: list[Any]
+    numbers: Array
+    words: dict[int, str]
+
+    @classmethod
+    def of(cls, column: pd.Series, decimal: str | None = None) -> "Cells":
+        """Sort a column. A number with a point is plain unless `decimal` is "comma"."""
+        try:
+            codes, different = pd.factorize(column)
+        except (TypeError, pa.ArrowNotImplementedError):  # it holds lists
+            codes, different = pd.factorize(column.astype(object).map(str, na_action="ignore"))
+        stored = different.tolist()
+        if (codes < 0).any():
+            codes = np.where(codes < 0, len(stored), codes)
+            stored.append(None)
+        numbers, words = np.full(len(stored), np.nan), {}
+        for position, cell in enumerate(stored):
+            if isinstance(cell, float):
+                numbers[position] = cell
+                continue
+            text = "" if cell is None else str(cell).strip().replace("\N{MINUS SIGN}", "-")
+            if is_plain_number(text, decimal or "point"):
+                numbers[position] = float(text)
+            else:
+                words[position] = clean_name(text)
+        return cls(codes.astype(np.int32), stored, numbers, words)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """The different cells as text, in which 7, 7.0 and 007 are all "7"."""
+        texts = []
+        for position, number in enumerate(self.numbers.tolist()):
+            word = self.words.get(position)
+            texts.append(f"{number + 0.0:.15g}" if word is None else word)  # -0 + 0 is 0
+        return texts
+
+    @cached_property
+    def spellings(self) -> list[str | None]:
+        """The different cells exactly as they are written, with None for a missing one."""
+        return [None if cell is None else as_text(cell) for cell in self.stored]
+
+    @cached_property
+    def counts(self) -> Array:
+        """The number of rows that have each of the different cells."""
+        return np.bincount(self.codes, minlength=len(self.stored))
+
+    def first_row(self, position: int) -> int:
+        """Return the first row that has one of the different cells."""
+        return int(np.argmax(self.codes == position))
+
+    def by_row(self) -> list[str]:
+        """Return each row's text."""
+        return list(np.array(self.texts, object)[self.codes].tolist())
+
+    def show_decimal_mark(self, table: Table) -> None:
+        """Add what the cells show of the decimal mark to the table's evidence."""
+        for position, cell in enumerate(self.stored):
+            if isinstance(cell, str):
+                text = self.words.get(position) or cell.strip().replace("\N{MINUS SIGN}", "-")
+                if table.decimals.is_new(text):
+                    table.decimals.add(table.place(self.first_row(position)), text)
+
+
+def plain_numbers(table: Table, column: pd.Series, decimal: str | None = None) -> Array | None:
+    """Read a column of text at once, or return None if it has more than plain numbers and gaps.
+
+    Any points are added to the table's evidence of its decimal mark. pyarrow does the parsing,
+    since it rounds as Python's `float` does, and `pd.to_numeric` does not.
+    """
+    if not is_text_dtype(column.dtype):
+        return None
+    texts = pa.array(column.array)
+    numbers = _as_floats(texts)
+    if numbers is None:
+        texts = compute.utf8_trim_whitespace(texts)
+        is_gap = compute.is_in(texts, pa.array(_USUAL_GAPS, texts.type))
+        numbers = _as_floats(compute.if_else(is_gap, None, texts))
+    if numbers is None or decimal == "point" or (decimal is None and table.decimals.point):
+        return numbers
+    with_point = texts.filter(compute.match_substring(texts, "."))
+    if decimal == "comma":
+        return None if len(with_point) else numbers
+    for cell in with_point.unique():
+        if table.decimals.is_new(cell.as_py()):
+            table.decimals.add(table.place(compute.index(texts, cell).as_py()), cell.as_py())
+        if table.decimals.point:
+            break
+    return numbers
+
+
+def _as_floats(texts: Any) -> Array | None:
+    try:
+        if len(texts) > 1000:  # a failing cast goes on to the end, so the start is tried first
+            texts[:100].cast(pa.float64())
+        return np.asarray(texts.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+
+
+def is_numeric_dtype(dtype: Any) -> bool:
+    """Return whether a column holds real numbers or booleans, and so needs no parsing."""
+    return bool(dtype.kind in "biuf")
+
+
+def numeric_matrix(table: Table, positions: Sequence[int]) -> tuple[list[Matrix], list[int]]:
+    """Return numeric columns as CSC blocks, and the positions of those blocks' columns."""
+    sparse_ones = [at for at in positions if is_sparse_dtype(table.dtypes[at])]
+    dense_ones = [at for at in positions if not is_sparse_dtype(table.dtypes[at])]
+    blocks = []
+    if sparse_ones:
+        block = sparse.csc_matrix(table.frame.iloc[:, sparse_ones].sparse.to_coo(), dtype=float)
+        block.eliminate_zeros()
+        blocks.append(block)
+    # A few columns at a time, so that a frame of small integers is never whole as floats.
+    step = max(_BLOCK_CELLS // len(table), 1)
+    for start in range(0, len(dense_ones), step):
+        some = table.frame.iloc[:, dense_ones[start : start + step]]
+        blocks.append(sparse.csr_matrix(some.to_numpy(float, na_value=np.nan).T).T)
+    return blocks, sparse_ones + dense_ones
