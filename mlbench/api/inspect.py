@@ -24,6 +24,7 @@ from mlbench._utils.options import (
     whole_number,
 )
 from mlbench._utils.wording import dialect, listed, option
+from mlbench.analysis.gathering.caveats import published_and_given
 from mlbench.analysis.gathering.naming import chosen_labels
 from mlbench.analysis.gathering.score_set import ScoreSet
 from mlbench.analysis.gathering.selection import POOLS
@@ -255,15 +256,14 @@ class Inspection:
             raise InputError(" ".join(["No run is whole.", *self.notes]))
         labels = label_scores(self._records)
         scored = set(zip(labels["dataset"], labels["method"], strict=True))
-        lacking = [
-            f"{method} on {dataset}"
-            for dataset, method in self._cells
-            if (dataset, method) not in scored
-        ]
-        if labels.empty:
-            raise InputError(said.no_scores_by_label(lacking))
+        lacking = [runs[0] for cell, runs in self._cells.items() if cell not in scored]
         if lacking:
-            self.notes.append(said.no_scores_by_label(lacking))
+            _, given = published_and_given(lacking)
+            names = [f"{run.method} on {run.dataset}" for run in given or lacking]
+            note = said.no_scores_by_label(names, are_published=not given)
+            if labels.empty:
+                raise InputError(note)
+            self.notes.append(note)
         return labels
 
     @cached_property
@@ -330,7 +330,7 @@ class Inspection:
         if dialect() == "python":
             everything = "The attributes, such as .labels, have everything."
         else:
-            everything = f"{option('table', 'labels')}, or any other table's name, shows it whole."
+            everything = f"For a whole table, name it, as in {option('table', 'labels')}."
         if len(self._datasets) > _BRIEF_DATASETS:
             narrowing = f"To look into a dataset, give {option('dataset', keyword='datasets')}."
             summary = tabulate.datasets_table(self.labels)

@@ -186,11 +186,9 @@ def some_folds_only(method: str, dataset: str, given: int, folds: int) -> str:
 
 
 @note("no-scores-by-label")
-def no_scores_by_label(runs: list[str]) -> str:
-    return (
-        f"The runs of {first_few(runs, 1)} were stored without their labels' scores. Run them "
-        f"again with {option('force', True)}."
-    )
+def no_scores_by_label(runs: list[str], are_published: bool) -> str:
+    cause = f"The runs of {first_few(runs, 1)} were stored without their labels' scores."
+    return cause if are_published else f"{cause} Run them again with {option('force', True)}."
 
 
 @note("rows-need-predictions")

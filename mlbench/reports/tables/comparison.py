@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, replace
+from itertools import pairwise
 from typing import Any
 
 from mlbench._utils.errors import InputError
@@ -97,7 +98,7 @@ def all_tables(
     if not shown:
         return [untabled]
     shown[-1] = _extended(shown[-1], untabled.text, untabled.notes)
-    return _without_repeats(comparisons, shown) if is_brief else shown
+    return _without_repeated_text(shown) if is_brief and comparisons.standings else shown
 
 
 def _usual_kinds(comparisons: ComparisonSet, one_rectangle: bool) -> list[str]:
@@ -214,30 +215,36 @@ def _is_too_large(comparisons: ComparisonSet) -> bool:
 def _summary(comparisons: ComparisonSet, decimals: int | None) -> list[Table]:
     """Show the best methods: by their intervals, by their scores on a few datasets, or by ranks."""
     score_set, results = comparisons.score_set, with_scoped_notes(comparisons.results)
+    own = score_set.own_methods
+    tables = []
     if comparisons.standings:
-        tables = all_tables(comparisons, ["intervals"], decimals)
         whole = ["intervals"]
+        intervals = all_tables(comparisons, whole, decimals)
+        for table, standings in zip(intervals, comparisons.standings.values(), strict=True):
+            controls = [standing.against for standing in standings[:1]]
+            tables.append(_best_rows(table, [*own, *controls]))
+        tables = _without_repeated_text(tables)
     elif len(score_set.datasets) <= _MOST_ACROSS:
-        tables = [_scores_best_first(result, decimals) for result in results]
         whole = ["scores", "pairs"]
+        for result in results:
+            tables.append(_best_rows(_scores_best_first(result, decimals), [*own, result.control]))
     else:
+        whole = ["ranks", "scores", "pairs"]
         conclusions = [_in_one_line(result) for result in results]
         notes = [note for result in results for note in result.notes]
-        tables = [_extended(ranks_table(results), conclusions, notes)]
-        whole = ["ranks", "scores", "pairs"]
-
-    # The user's own methods and the control are shown wherever they stand.
-    wanted = {*score_set.own_methods, *(result.control for result in results)}
-    wanted.update(found[0].against for found in comparisons.standings.values() if found)
-    shown = []
-    for table in tables:
-        rest = [row for row in table.rows[_BEST_METHODS:] if row[0] in wanted]
-        shown.append(replace(table, rows=[*table.rows[:_BEST_METHODS], *rest]))
+        ranks = _extended(ranks_table(results), conclusions, notes)
+        tables.append(_best_rows(ranks, [*own, *(result.control for result in results)]))
 
     advice = _how_to_see(whole)
     if len(score_set.methods) > _BEST_METHODS:
         advice = f"These are the best of {len(score_set.methods)} methods. {advice}"
-    return [*_without_repeats(comparisons, shown), Table([], [], text=[advice])]
+    return [*tables, Table([], [], text=[advice])]
+
+
+def _best_rows(table: Table, always_shown: Collection[str | None]) -> Table:
+    """Cut a table of methods, best first, but keep such methods as the user's and the control."""
+    best, rest = table.rows[:_BEST_METHODS], table.rows[_BEST_METHODS:]
+    return replace(table, rows=[*best, *(row for row in rest if row[0] in always_shown)])
 
 
 def _scores_best_first(result: MetricComparison, decimals: int | None) -> Table:
@@ -259,15 +266,11 @@ def _how_to_see(kinds: Sequence[str]) -> str:
     return f"For everything, give {listed([option('table', kind) for kind in kinds])}."
 
 
-def _without_repeats(comparisons: ComparisonSet, tables: Sequence[Table]) -> list[Table]:
-    """Explain one dataset's intervals once, and not again under every metric."""
-    if not comparisons.standings:
-        return list(tables)
-    said: set[str] = set()
-    shown = []
-    for table in tables:
-        shown.append(replace(table, text=[line for line in table.text if line not in said]))
-        said.update(table.text)
+def _without_repeated_text(tables: Sequence[Table]) -> list[Table]:
+    """Leave out what was just said under the table before, such as where intervals come from."""
+    shown = [tables[0]]
+    for before, table in pairwise(tables):
+        shown.append(replace(table, text=[line for line in table.text if line not in before.text]))
     return shown
 
 

@@ -81,7 +81,7 @@ def _label_table(
     text = []
     never_found = int(((tested["f1"] == 0) & (tested["support"] > 0)).sum())
     if never_found:
-        whose = " for every method" if methods[1:] else ""
+        whose = " for all these methods" if methods[1:] else ""
         text.append(f"F1 is 0{whose} on {never_found} of the {counted(len(tested), 'label')}.")
     if len(shown) < len(tested):
         text.append(f"These are the worst {len(shown)} of {len(tested)}.")
