@@ -149,7 +149,7 @@ class Inspection:
         in_memory: Sequence[Dataset] = (),
     ) -> None:
         score_set = _load(results, options.query())
-        self.notes: list[Any] = list(score_set.notes)
+        self.notes = list(score_set.notes)
         self._records = score_set.records
         self._methods = score_set.methods
         self._cells = whole_cells(score_set.records)

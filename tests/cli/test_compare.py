@@ -84,6 +84,25 @@ def test_a_note_is_said_once_and_names_its_metrics_unless_it_holds_for_all(mlben
     assert said.count("Note: The control is the first method") == 1
 
 
+@pytest.mark.parametrize(
+    ("datasets", "whole"), [(1, "intervals"), (3, "scores"), (12, "scores"), (12, "ranks")]
+)
+def test_a_large_comparison_shows_its_best_methods_and_the_control(mlbench, datasets, whole):
+    store(agreeing_table(datasets, **{f"m{at:02}": 0.9 - at / 100 for at in range(30)}))
+    command = "compare", "--metric=auc", "--control=m25"
+    lines = mlbench(*command).stdout.splitlines()
+    assert [line.split()[0] for line in lines[3 : lines.index("")]] == [
+        *(f"m{at:02}" for at in range(10)),
+        "m25",
+    ]
+    assert max(map(len, lines)) < 250
+    assert f"--table {whole}" in lines[-1]
+    mlbench(*command, "--out=saved")
+    assert any("m17" in path.read_text(encoding="utf-8") for path in Path("saved").iterdir())
+    for flag in (f"--table={whole}", "--format=markdown", "--format=csv", "--format=json"):
+        assert "m17" in mlbench(*command, flag).stdout
+
+
 def test_a_conclusion_on_all_pairs_stays_short():
     table = agreeing_table(40, **{f"m{at:02}": 0.9 - at / 100 for at in range(30)})
     result = package.compare(table, "auc", test="nemenyi")

@@ -6,7 +6,6 @@ nobody knows what it would score. A failure is a loss. An absence must not move 
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import pandas as pd
 
@@ -70,7 +69,7 @@ class MetricComparison:
     deviations: pd.DataFrame | None
     datasets: list[str]
     ranks: dict[str, float]
-    notes: list[Any]  # TRANSITION
+    notes: list[Note]
     control: str | None = None
     friedman: Outcome | None = None
     iman_davenport: Outcome | None = None

@@ -13,6 +13,7 @@ from mlbench._utils.wording import dialect, option
 from mlbench.analysis.gathering.score_set import ScoreSet
 from mlbench.analysis.gathering.selection import condition_named
 from mlbench.analysis.scores import summarise_alike
+from mlbench.notes.note import Note
 from mlbench.notes.reports import no_curve
 from mlbench.runs.records.record import Record
 from mlbench.training.options import CONDITIONS
@@ -45,7 +46,7 @@ class Curves:
     higher_is_better: bool
     over: tuple[str, ...]
     points: list[Point]
-    notes: list[str]  # TRANSITION
+    notes: list[Note]
 
     @property
     def methods(self) -> list[str]:

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from mlbench._utils.wording import FAILED
 from mlbench.notes.note import Note, in_brief
 from mlbench.reports.text import decimals_to_suit, printable, shortened  # noqa: F401  # forward
 
-# `compare` reads this word back as a failure.
-FAILED = "failed"
 # The signs that journals give to the control's significant wins and losses.
 MARKS = {"win": "•", "loss": "◦"}
 
@@ -74,7 +73,7 @@ class Table:
     title: str = ""
     footer: Sequence[Sequence[Cell]] = ()
     text: Sequence[str] = field(default=(), kw_only=True)
-    notes: Sequence[str] = ()
+    notes: Sequence[Note] = ()
     key_columns: int = 1
     name: str = "table"
 
@@ -86,7 +85,7 @@ class Table:
     @property
     def paragraphs(self) -> list[str]:
         """The text and then every note, as a file has them."""
-        return [paragraph for paragraph in (*self.text, *self.notes) if paragraph]
+        return [*self.text, *self.notes]
 
     @cached_property
     def right_aligned(self) -> list[bool]:
@@ -120,9 +119,7 @@ class Table:
 
 def brief_notes(tables: Iterable[Table]) -> list[str]:
     """Choose the notes that a terminal shows after all these tables."""
-    notes = dict.fromkeys(note for table in tables for note in table.notes if note)
-    uncoded = [note for note in notes if not isinstance(note, Note)]  # TRANSITION
-    return [*in_brief(note for note in notes if isinstance(note, Note)), *uncoded]
+    return in_brief(note for table in tables for note in table.notes)
 
 
 def with_direction(title: str, higher_is_better: bool) -> str:

@@ -37,15 +37,6 @@ _MOST_DATASETS = 50
 _BEST_METHODS = 10
 
 
-def findings(  # TRANSITION
-    result: MetricComparison,
-    pairs: Sequence[PairedDifference] = (),
-    standings: Sequence[Standing] = (),
-) -> list[str]:
-    conclusion, *basis = sentences.findings(result, pairs, standings)
-    return [*basis, conclusion]
-
-
 def all_tables(
     comparisons: ComparisonSet,
     kinds: Collection[str] = (),
@@ -148,7 +139,7 @@ def _findings(
     return sentences.findings(result, comparisons.paired.get(result.metric, ()), standings)
 
 
-def _extended(table: Table, text: Sequence[str] = (), notes: Sequence[str] = ()) -> Table:
+def _extended(table: Table, text: Sequence[str] = (), notes: Sequence[Note] = ()) -> Table:
     all_of_them = list(dict.fromkeys([*table.notes, *notes]))
     return replace(table, text=[*table.text, *text], notes=all_of_them)
 
@@ -182,7 +173,7 @@ def _name_in_csv(result: MetricComparison) -> str:
 # Notes
 
 
-def all_notes(score_set: ScoreSet, results: Sequence[MetricComparison]) -> list[str]:
+def all_notes(score_set: ScoreSet, results: Sequence[MetricComparison]) -> list[Note]:
     """List what was left out or assumed. What the metrics have in common is said once."""
     of_metrics = [note for result in with_scoped_notes(results) for note in result.notes]
     return list(dict.fromkeys([*of_metrics, *score_set.notes]))
@@ -193,7 +184,7 @@ def with_scoped_notes(results: Sequence[MetricComparison]) -> list[MetricCompari
 
     def scoped(note: Note) -> Note:
         metrics = [result.metric for result in results if note in result.notes]
-        if len(metrics) == len(results) or "only_for" not in getattr(note, "fields", {}):
+        if len(metrics) == len(results) or "only_for" not in note.fields:
             return note
         return Note(note.code, {**note.fields, "only_for": metrics})
 

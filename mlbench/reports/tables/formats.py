@@ -13,7 +13,8 @@ from collections.abc import Callable, Iterable, Sequence
 import click
 from rich.cells import cell_len
 
-from mlbench.reports.tables.base import FAILED, Cell, Number, Table, brief_notes
+from mlbench._utils.wording import FAILED
+from mlbench.reports.tables.base import Cell, Number, Table, brief_notes
 from mlbench.reports.text import printable
 
 # For terminals whose encoding lacks these characters.
