@@ -61,7 +61,7 @@ def main() -> None:
             others = described.drop(name)
             distances = (((others - described.loc[name]) / others.std()) ** 2).sum(axis=1)
             groups = others.index, distances.nsmallest(NEIGHBOURS).index
-            regrets.append([regret(overview, name, each, budget, count) for each in groups])
+            regrets.append([regret(overview, name, group, budget, count) for group in groups])
         overall, similar = np.transpose(regrets)
         gains.append(pd.Series(overall - similar))
         rows.append(

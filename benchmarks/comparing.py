@@ -50,7 +50,8 @@ def diagram() -> Iterator[Result]:
         table = noisy_table(datasets, methods).reset_index(drop=True)
 
         def ours(table=table, kind=kind) -> None:
-            mlbench.compare(table, test="nemenyi").cd_diagram().savefig(io.BytesIO(), format=kind)
+            result = mlbench.compare(table, "auc", test="nemenyi")
+            result.cd_diagram().savefig(io.BytesIO(), format=kind)
 
         def theirs(table=table, kind=kind) -> None:
             with redirect_stdout(io.StringIO()):

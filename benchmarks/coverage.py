@@ -67,7 +67,7 @@ def coverage(found: pd.DataFrame) -> str:
     gaps = (truth - found["against"].map(means))[found["verdict"].notna()]
     ends = (found.loc[gaps.index, f"difference_{end}"] for end in ("low", "high"))
     held = truth.between(found["low"], found["high"]), gaps.between(*ends)
-    return ", ".join(f"{each.mean():.0%}" for each in held)
+    return ", ".join(f"{is_held.mean():.0%}" for is_held in held)
 
 
 @click.command(help=__doc__)

@@ -13,9 +13,7 @@ from matplotlib.figure import Figure
 from mlbench._utils.errors import InputError, unknown_name
 from mlbench._utils.files.writing import distinct_file_names, expand_home
 from mlbench._utils.options import (
-    Many,
     Name,
-    OptionsModel,
     Some,
     Switch,
     as_list,
@@ -27,7 +25,6 @@ from mlbench._utils.wording import dialect, listed, option
 from mlbench.analysis.gathering.caveats import published_and_given
 from mlbench.analysis.gathering.naming import chosen_labels
 from mlbench.analysis.gathering.score_set import ScoreSet
-from mlbench.analysis.gathering.selection import POOLS
 from mlbench.analysis.gathering.sources import ScoreQuery, load_scores
 from mlbench.analysis.inspection.labels import MEASURES, label_scores, reliability_by_method
 from mlbench.analysis.inspection.mistakes import (
@@ -38,6 +35,7 @@ from mlbench.analysis.inspection.mistakes import (
 )
 from mlbench.analysis.inspection.weights import FEATURE_COLUMNS, mean_weights, strongest_features
 from mlbench.analysis.scores import cells, whole_cells
+from mlbench.api.compare_options import ScoreOptions
 from mlbench.api.printout import Printout
 from mlbench.api.results import Results, results_of
 from mlbench.api.saving import FigureOptions, PanelsStyle, save_figures
@@ -52,11 +50,10 @@ from mlbench.reports.tables.base import Table
 from mlbench.reports.tables.formats import FILE_FORMATS, as_html, as_text
 from mlbench.reports.tables.shipped import shipped_scores, shipped_tables
 from mlbench.runs.options import DEFAULT_RUNS
-from mlbench.runs.records.record import EXTERNAL, Record
+from mlbench.runs.records.record import Record
 from mlbench.runs.records.store import is_model, read_records
 from mlbench.training.model import Model, load_model
 from mlbench.training.model_format import model_path
-from mlbench.training.options import PROTOCOLS
 
 Inspected: TypeAlias = Results | Model | str | os.PathLike[str]
 Trusted: TypeAlias = Iterable[type | str] | type | str
@@ -70,31 +67,13 @@ _BRIEF_METHODS = 4
 _BRIEF_DATASETS = 3
 
 
-class InspectOptions(OptionsModel):
+class InspectOptions(ScoreOptions):
     """Which runs and labels to look at. The docstring of `inspect` describes them."""
 
-    FLAGS: ClassVar[Mapping[str, str]] = {
-        **OptionsModel.FLAGS,
-        "labels": "label",
-        "tables": "table",
-    }
+    FLAGS: ClassVar[Mapping[str, str]] = {**ScoreOptions.FLAGS, "labels": "label"}
 
-    methods: Some[Name] = ()
-    datasets: Some[Name] = ()
     labels: Some[Name] = ()
     top: Annotated[int, whole_number(1)] | None = None
-    condition: Name | None = None
-    protocol: Annotated[str, one_of("protocol", (*PROTOCOLS, EXTERNAL))] | None = None
-    pool: Many[Annotated[str, one_of("thing to pool", POOLS)]] = ()
-
-    def query(self) -> ScoreQuery:
-        return ScoreQuery(
-            methods=self.methods,
-            datasets=self.datasets,
-            condition=self.condition,
-            protocol=self.protocol,
-            pool=("generated", *self.pool),  # nothing is ranked, so generated data does no harm
-        )
 
 
 class InspectPrintoutOptions(InspectOptions, FigureOptions):
@@ -148,7 +127,9 @@ class Inspection:
         trusted: Trusted = (),
         in_memory: Sequence[Dataset] = (),
     ) -> None:
-        score_set = _load(results, options.query())
+        # Nothing is ranked, so generated data can stand beside real data.
+        query = replace(options.query(), pool=("generated", *options.pool))
+        score_set = _load(results, query)
         self.notes = list(score_set.notes)
         self._records = score_set.records
         self._methods = score_set.methods

@@ -243,8 +243,8 @@ def test_on_one_dataset_the_pairs_and_the_intervals_give_one_verdict(mlbench):
         printed = mlbench("compare", "--metric=auc", "--resamples=100", "--format=json", *flags)
         found = json.loads(printed.stdout)["metrics"]["auc"]
         best = found["intervals"][0]["method"]
-        rivals = {each["method"]: each for each in found["intervals"][1:]}
-        pairs = [each for each in found["bootstrap"] if best in (each["method"], each["other"])]
+        rivals = {row["method"]: row for row in found["intervals"][1:]}
+        pairs = [pair for pair in found["bootstrap"] if best in (pair["method"], pair["other"])]
         assert pairs
         for pair in pairs:
             rival = rivals[pair["other"] if pair["method"] == best else pair["method"]]

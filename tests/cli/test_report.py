@@ -126,7 +126,7 @@ def test_the_metric_switches_and_tables_sort(page):
 
 def test_each_run_can_be_opened_and_a_phone_needs_no_sideways_scrolling(page):
     page.set_viewport_size({"width": 360, "height": 700})
-    page.evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")
+    page.evaluate("document.querySelectorAll('details').forEach((part) => part.open = true)")
     shown = page.locator(".run").first.inner_text()
     assert [
         p
@@ -201,6 +201,6 @@ def test_many_methods_fit_the_page_and_no_names_overlap(field, width):
     corners = page.locator("#front .name").evaluate_all(
         "all => all.map((e) => e.getBoundingClientRect()).map((r) => [r.x, r.y, r.right, r.bottom])"
     )
-    boxes = [Bbox.from_extents(*each).padded(-0.5) for each in corners]
+    boxes = [Bbox.from_extents(*box).padded(-0.5) for box in corners]
     assert len(boxes) >= 8
     assert max(box.count_overlaps(boxes) for box in boxes) == 1
