@@ -92,3 +92,13 @@ def test_the_unrepeated_rows_can_be_compared():
     assert result.ranks == {"learner": 1, "memoriser": 2}
     with pytest.raises(InputError, match="did not look for repeated rows"):
         package.compare(Results(runs[-2:]), "hamming-loss:unrepeated")
+
+
+@pytest.mark.parametrize(("with_repeats", "shown"), [(1, "0.1230"), (12, "METRIC:unrepeated")])
+def test_a_brief_comparison_keeps_sight_of_the_unrepeated_rows(with_repeats, shown):
+    runs = []
+    for dataset in "de":
+        for at in range(12):
+            unrepeated = {"rows": 70, "metrics": {"auc": 0.123}} if at < with_repeats else {}
+            runs.append(make_record(dataset, f"m{at}", at / 20, unrepeated=unrepeated))
+    assert shown in repr(package.compare(Results(runs), "auc"))

@@ -9,6 +9,7 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.wording import dialect, listed, option
 from mlbench.analysis.gathering.score_set import ScoreSet
 from mlbench.analysis.imported.metric_names import known_direction
+from mlbench.analysis.scores import UNREPEATED
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.pairs import best_first
 from mlbench.analysis.verdicts.comparisons import ComparisonSet
@@ -225,6 +226,8 @@ def _summary(comparisons: ComparisonSet, decimals: int | None) -> list[Table]:
         notes = [note for result in results for note in result.notes]
         ranks = _extended(ranks_table(results), conclusions, notes)
         tables.append(_best_rows(ranks, [*own, *(result.control for result in results)]))
+    if not comparisons.standings:  # which have a column for them
+        tables += _unrepeated_in_brief(results, decimals)
 
     advice = _how_to_see(whole)
     if len(score_set.methods) > _BEST_METHODS:
@@ -243,6 +246,16 @@ def _scores_best_first(result: MetricComparison, decimals: int | None) -> Table:
     places = {method: place for place, method in enumerate(best_first(result.ranks))}
     rows = sorted(table.rows, key=lambda row: places.get(str(row[0]), len(places)))
     return replace(table, rows=rows, text=sentences.findings(result))
+
+
+def _unrepeated_in_brief(results: Sequence[MetricComparison], decimals: int | None) -> list[Table]:
+    """Tabulate the scores on unrepeated rows where few methods have any, or say how to get them."""
+    tables = list(filter(None, (unrepeated_table(result, decimals) for result in results)))
+    if all(len(table.header) <= 1 + _MOST_ACROSS for table in tables):
+        return tables
+    asking = option("metric", f"METRIC{UNREPEATED}")
+    hint = f"Some test rows repeat a training row. {asking} compares the methods on the others."
+    return [Table([], [], text=[hint])]
 
 
 def _in_one_line(result: MetricComparison) -> str:
