@@ -15,7 +15,7 @@ from mlbench._utils.arrays import Array, Matrix
 from mlbench.estimator.search import search
 from mlbench.estimator.space import Axis
 from mlbench.methods.spec import parse_methods
-from mlbench.solvers.linear.spectral import decompose
+from mlbench.solvers.linear.least_squares import decompose
 from mlbench.training.options import Options
 from mlbench.training.splits import training_part
 from mlbench.training.tuning import Job, MetricScorer

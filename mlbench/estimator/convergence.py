@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mlbench.estimator.introspection import as_python
 from mlbench.notes.training import did_not_converge
-from mlbench.solvers.solution import Solution
+from mlbench.solvers.optimisation import Solution
 
 # A record keeps so many points of a solver's history.
 MOST_HISTORY = 200

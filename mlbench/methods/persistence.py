@@ -15,29 +15,10 @@ from mlbench.methods.registry import class_reference, named_methods, registered_
 
 
 def export_estimator(estimator: MultiLabelClassifier) -> dict[str, Any]:
-    """Describe an estimator by plain values.
+    """Describe an estimator, and any others among its parameters or in its state, by plain values.
 
-    Parameters
-    ----------
-    estimator : MultiLabelClassifier
-        The estimator. Others among its parameters or in its state are described too.
-
-    Returns
-    -------
-    dict
-        Its "kind" (a method's name, or else "module:Class"), its "parameters", and its "state",
-        which is None if it is not fitted.
-
-    Raises
-    ------
-    InputError
-        If it holds a value that only pickle could save.
-
-    Examples
-    --------
-    >>> from mlbench import Prior
-    >>> export_estimator(Prior().fit([[0], [1]], [[1, 0], [1, 1]]))["kind"]
-    'prior'
+    The tree has its "kind" (a method's name, or else "module:Class"), its "parameters", and its
+    "state", which is None if it is not fitted. A value that only pickle could save is refused.
     """
     cls = type(estimator)
 
@@ -60,30 +41,9 @@ def restore_estimator(
 ) -> MultiLabelClassifier:
     """Make the estimator that `export_estimator` described.
 
-    Parameters
-    ----------
-    tree : dict
-        The description. It cannot choose what is imported.
-    trusted : iterable of classes or "module:Class" texts, default=()
-        The classes that may be made, beside the built-in and the registered methods.
-
-    Returns
-    -------
-    MultiLabelClassifier
-        The estimator, ready to predict.
-
-    Raises
-    ------
-    InputError
-        If the tree needs any other class. A damaged tree raises LookupError, TypeError,
-        ValueError or AttributeError.
-
-    Examples
-    --------
-    >>> from mlbench import Prior
-    >>> tree = export_estimator(Prior().fit([[0], [1]], [[1, 0], [1, 1]]))
-    >>> restore_estimator(tree).predict_proba([[5]])
-    array([[1. , 0.5]])
+    The tree cannot choose what is imported. Beside the built-in and the registered methods, only
+    the `trusted` classes or "module:Class" texts are made, and any other raises InputError. A
+    damaged tree raises LookupError, TypeError, ValueError or AttributeError.
     """
     allowed = _as_trusted_list(trusted)
 

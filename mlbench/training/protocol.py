@@ -208,7 +208,7 @@ def _rescaled(
         return calibration
     positions = np.concatenate([positions for positions, _ in choice.seen])
     scores_in_folds = np.concatenate([scores for _, scores in choice.seen])
-    return calibration.carried_over(scores_in_folds, fitted.scores[positions])
+    return calibration.rescale(scores_in_folds, fitted.scores[positions])
 
 
 def _final_rules(

@@ -53,12 +53,6 @@ class Tested:
             found |= _probability_metrics(names, labels, self.probabilities[rows])
         return self.metrics | found
 
-    def label_counts(self, names: Sequence[str], is_fold: bool) -> dict[str, Any]:  # to go
-        if not is_fold:
-            return self.by_label
-        scored = ScoredRows(self.output.labels, self.output.scores)
-        return self.by_label | {"pooling": fold_counts(scored, self.predictions["macro-f1"])}
-
 
 def score(trained: Trained, test: Part, options: Options, is_fold: bool = False) -> Tested:
     """Compute every metric on the test rows, each set metric with its own rule and the model's.

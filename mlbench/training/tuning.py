@@ -41,8 +41,8 @@ from mlbench.notes.training import edge_of_grid
 from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.preprocessing.scaling import choose_scaling
 from mlbench.preprocessing.steps import Scaling
-from mlbench.solvers.blend import pooled_precision
 from mlbench.solvers.calibration import fit_calibration
+from mlbench.solvers.stacking import pooled_precision
 from mlbench.training.options import Options
 from mlbench.training.splits import Part, inner_splits
 from mlbench.training.thresholds import Output, Sweep, choose_rules, needs_out_of_fold, output_of

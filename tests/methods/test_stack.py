@@ -17,8 +17,8 @@ from mlbench.methods.objects import specs_of
 from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.methods.spec import parse_methods
 from mlbench.notes.catching import catching_notes
-from mlbench.solvers.blend import Blend, apply_curve, fit_curve, pooled_precision
-from mlbench.solvers.trees.stacking import cross_fit, fit_combiners
+from mlbench.solvers.calibration import apply_curve, fit_curve
+from mlbench.solvers.stacking import Blend, cross_fit, fit_combiners, pooled_precision
 from tests.helpers import random_problem
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best")

@@ -15,6 +15,7 @@ from mlbench._utils.files.trees import json_array
 from mlbench.data.schema import Schema
 from mlbench.methods.spec import parse_methods
 from mlbench.migrations.models import tree_of_version_1
+from mlbench.notes.catching import catching_notes
 from mlbench.preprocessing.pipeline import STEPS
 from mlbench.preprocessing.steps import Step
 from mlbench.training.model import model_of
@@ -87,14 +88,17 @@ def test_declared_categories_stay_apart_in_new_rows(mlbench, values):
         mlbench("predict", "m.model", "new.csv", "--scores", "--format=json").stdout
     )
     assert [np.argmax(list(row["scores"].values())) for row in tagged] == [0, 1, 2] * 10
-    with pytest.warns(UserWarning, match="never saw"):
+    with catching_notes() as notes:
         model.predict(pd.DataFrame({"c": pd.Categorical(["1.100", "Na"]), "x": 1}))
+    assert "unseen-categories" in [note.code for note in notes]
 
 
 def test_an_unseen_category_warns_and_counts_as_none():
     data, model, _ = fitted()
-    with pytest.warns(UserWarning, match="never saw count as no category, in zip") as caught:
+    with warnings.catch_warnings(record=True, action="always") as caught:
         scores = model.decision_function(NEW.assign(zip=99))
+    (note,) = caught[0].message.args
+    assert (note.code, note.fields["columns"]) == ("unseen-categories", ["zip"])
     assert caught[0].filename == __file__
     without = to_dense(data.X_test) * [not name.startswith("zip") for name in data.feature_names]
     assert scores == pytest.approx(model.decision_function(without))

@@ -22,10 +22,16 @@ from mlbench.estimator.validation import scores_of
 from mlbench.methods.objects import specs_of
 from mlbench.methods.spec import MethodSpec, parse_built_in
 from mlbench.notes.training import member_left_out
-from mlbench.solvers.blend import Blend, pooled_precision
+from mlbench.solvers.stacking import (
+    N_SHARED_FEATURES,
+    Blend,
+    Combiner,
+    cross_fit,
+    fit_combiners,
+    pooled_precision,
+)
 from mlbench.solvers.threads import blocks
 from mlbench.solvers.trees.forest import Forest
-from mlbench.solvers.trees.stacking import N_SHARED_FEATURES, Combiner, cross_fit, fit_combiners
 
 DEFAULT_MEMBERS = "kernel-ridge+random-forest+binary-relevance+mlp:dropout=0.75"
 MAX_STACKED_SCORES = 100_000_000
