@@ -65,7 +65,7 @@ def basis(
 ) -> list[str]:
     """Say what the `conclusion` rests on: the intervals' source, or the tests' statistics."""
     if standings:
-        return _basis_of_intervals(result, standings)
+        return [*interval_sources(result, standings), *_legend_of_differences(standings)]
     if pairs:
         return [
             "The intervals are from the paired bootstrap over the test rows. On each dataset they "
@@ -192,15 +192,14 @@ def _of_all_pairs(result: MetricComparison) -> str:
     if not beaten_by:
         return f"{TESTS[result.test]} finds no difference between any two methods."
 
-    winners = list(beaten_by)
     sentences = [
-        f"{winner} is significantly better than {listed_briefly(beaten_by[winner])}."
-        for winner in winners[:_MOST_SUBJECTS]
+        f"{winner} is significantly better than {listed_briefly(losers)}."
+        for winner, losers in beaten_by.items()
     ]
-    if len(winners) > _MOST_SUBJECTS:
-        differing = sum(pair.different for pair in result.pairs)
-        sentences.append(f"In all, {differing} of the {len(result.pairs)} pairs differ.")
-    elif not all(pair.different for pair in result.pairs):
+    differing = sum(pair.different for pair in result.pairs)
+    if len(sentences) > _MOST_SUBJECTS:
+        return f"{sentences[0]} In all, {differing} of the {len(result.pairs)} pairs differ."
+    if differing < len(result.pairs):
         sentences.append("No other pair differs significantly.")
     return " ".join(sentences)
 
@@ -255,17 +254,20 @@ def _on_one_dataset(result: MetricComparison, standings: Sequence[Standing]) -> 
     return " ".join(sentences)
 
 
-def _basis_of_intervals(result: MetricComparison, standings: Sequence[Standing]) -> list[str]:
-    sentences = []
+def interval_sources(result: MetricComparison, standings: Sequence[Standing]) -> list[str]:
+    """Say where one dataset's intervals come from, if it has any."""
     sources = dict.fromkeys(
         _INTERVAL_SOURCES[standing.test].format(standing.over)
         for standing in standings
         if standing.test
     )
-    if sources:
-        level = confidence(result.alpha)
-        sentences.append(f"The {level} intervals are from {', or from '.join(sources)}.")
+    if not sources:
+        return []
+    return [f"The {confidence(result.alpha)} intervals are from {', or from '.join(sources)}."]
 
+
+def _legend_of_differences(standings: Sequence[Standing]) -> list[str]:
+    sentences = []
     control = next(standing for standing in standings if standing.method == standing.against)
     if len(standings) > 1:
         meaning = f"A difference is a method's score minus that of {control.method}."

@@ -137,6 +137,9 @@ def _findings(
     standings = comparisons.standings.get(result.metric, ())
     if standings and set(kinds) <= {"journal", "totals"}:
         return []  # they would describe adjusted intervals, which those tables do not use
+    if standings and "intervals" not in kinds:  # the other tables need no legend of differences
+        conclusion = sentences.conclusion(result, standings=standings)
+        return [conclusion, *sentences.interval_sources(result, standings)]
     return sentences.findings(result, comparisons.paired.get(result.metric, ()), standings)
 
 

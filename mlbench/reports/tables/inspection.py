@@ -23,8 +23,11 @@ def datasets_table(labels: pd.DataFrame) -> Table:
         best = best_methods(scores)[0]
         own = _with_support(scores[scores["method"] == best])
         own = own.sort_values(["f1", "support"], ascending=[True, False])
+        never_found: int | None = int((own["f1"] == 0).sum())
+        if own["f1"].isna().all():  # scores from elsewhere may come without predictions
+            own, never_found = own.sort_values("auc"), None
         worst = [shortened(label, _LABEL_WIDTH) for label in own["label"][:_WORST_LABELS_NAMED]]
-        counts = Number(len(own)), Number(int((own["f1"] == 0).sum()))
+        counts = Number(len(own)), Number(never_found)
         rows.append([str(dataset), best, Number(own["f1"].mean(), 3), *counts, ", ".join(worst)])
     header = ["dataset", "best method", "mean F1", "labels", "never found", "worst labels"]
     return Table(header, rows, "Where each dataset's best method fails")
