@@ -9,7 +9,7 @@ from sklearn.preprocessing import scale
 from mlbench import LRML, MLTrace, load_dataset
 from mlbench.data.catalogue.registry import registry, suites
 from mlbench.data.splits import stratified_folds
-from mlbench.solvers.linear.spectral import decompose
+from mlbench.solvers.linear.least_squares import decompose
 from tests.helpers import objective
 
 pytestmark = pytest.mark.usefixtures("real_data")

@@ -117,7 +117,7 @@ def load_telling(entry: DatasetEntry) -> Dataset:
     data = entry.load()
     # A dataset in memory gave its notes when it was loaded.
     if isinstance(entry.source, str):
-        tell_notes(data.notes, about=data.name)  # type: ignore[arg-type,unused-ignore]  # TRANSITION
+        tell_notes(data.notes, about=data.name)
     return data
 
 
@@ -160,7 +160,7 @@ def _plot_labels(data: Dataset, path: Path) -> None:
 
     missing_font = save_figure(draw_labels(data), path)
     if missing_font:
-        tell_notes([missing_font])  # type: ignore[list-item,unused-ignore]  # TRANSITION
+        tell_notes([missing_font])
 
 
 def _summary(name: str, data: Dataset) -> Summary:

@@ -12,6 +12,7 @@ from mlbench._utils.files.sources import Source
 from mlbench.data.labels import Labels
 from mlbench.data.schema import FeatureTable, Schema, stacked, text_cells
 from mlbench.notes.data import missing_features, unknown_labels
+from mlbench.notes.note import Note
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Contents:
 
     tables: tuple[FeatureTable, ...]
     labels: tuple[Labels, ...]
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     unused: tuple[UnusedColumn, ...] = ()
     is_table: bool = True
     published: bool = False
@@ -194,8 +195,8 @@ def _require_known_labels(where: object, halves: Sequence[Labels]) -> None:
             )
 
 
-def _notes_on_gaps(contents: Contents) -> list[str]:
-    notes: list[str] = []
+def _notes_on_gaps(contents: Contents) -> list[Note]:
+    notes = []
     n_missing = sum(count_missing(table.matrix) for table in contents.tables)
     if n_missing:
         notes.append(missing_features(n_missing))

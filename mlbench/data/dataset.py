@@ -2,9 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from dataclasses import replace as changed  # noqa: F401  # forward
 from functools import cached_property
 from typing import Any
 
@@ -23,7 +22,7 @@ from mlbench.notes.note import Note
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Dataset(Contents):
+class Dataset:
     """Typed feature columns and binary labels, with the published split if there is one.
 
     Make one with `load_dataset` or `Dataset.from_arrays`, which check their input. The
@@ -93,10 +92,10 @@ class Dataset(Contents):
     labels: tuple[Labels, ...]
     generated: bool = False
     scale: str = "auto"
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     independent: bool = False
     published: bool = False
-    safeguards: tuple[str, ...] = ()
+    safeguards: tuple[Note, ...] = ()
     objections: tuple[Note, ...] = ()
 
     @classmethod
@@ -254,11 +253,6 @@ class Dataset(Contents):
     def _equal_rows(self) -> Array | None:
         return find_copies(self.all_features)
 
-    @property
-    def unknown(self) -> tuple[Matrix, ...]:  # to go
-        has_unknown = any(labels.n_unknown for labels in self.labels)
-        return tuple(labels.unknown_cells for labels in self.labels) if has_unknown else ()
-
 
 def _dense_view(labels: Labels) -> Array:
     Y = to_dense(labels.present.astype(LABEL_DTYPE))
@@ -288,8 +282,6 @@ def dataset_of(contents: Contents, name: str) -> Dataset:
 
 def screened_dataset(contents: Contents, name: str, reading: Reading) -> Dataset:
     """Make a dataset of what a reader found, with its leaks mended or objected to."""
-    if isinstance(contents, Dataset) and contents.name == "screened":  # TRANSITION
-        return replace(contents, name=name)
     screening = Screening(contents) if contents.published else screen(contents, reading)
     return replace(
         dataset_of(screening.contents, name),
@@ -297,27 +289,3 @@ def screened_dataset(contents: Contents, name: str, reading: Reading) -> Dataset
         safeguards=screening.safeguards,
         objections=screening.objections,
     )
-
-
-def of_contents(contents: Contents) -> Dataset:  # to go
-    return dataset_of(contents, "")
-
-
-def parts(data: Dataset) -> Iterator[tuple[Matrix, Matrix]]:  # to go
-    return zip((table.matrix for table in data.tables), label_halves(data), strict=True)
-
-
-def label_halves(data: Dataset) -> list[Matrix]:  # to go
-    return [labels.present.astype(LABEL_DTYPE) for labels in data.labels]
-
-
-def mask_of(data: Dataset, halves: slice = slice(None)) -> Array | None:  # to go
-    return Labels.stacked(data.labels[halves]).mask
-
-
-def copies_of(data: Dataset) -> Array | None:  # to go
-    return data.copies
-
-
-def all_rows(data: Dataset) -> tuple[FeatureTable, Array]:  # to go
-    return data.all_features, to_dense(data.all_labels.present.astype(LABEL_DTYPE))

@@ -273,7 +273,7 @@ def _read_path(
 def _read_frames(train: object, test: object, reading: Reading) -> Contents:
     import pandas as pd  # slow to import, and a named dataset does not need it
 
-    from mlbench.data.readers.tables.frames import read_frames
+    from mlbench.data.readers.tables.datasets import read_frames
 
     if not isinstance(train, str | os.PathLike | pd.DataFrame):
         raise InputError(

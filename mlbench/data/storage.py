@@ -68,8 +68,7 @@ def read_cached(
         return _load_parsed(name, path)
     data = read()
     with suppress(OSError):
-        if all(isinstance(note, Note) for note in data.notes):  # TRANSITION
-            _save_parsed(data, path)
+        _save_parsed(data, path)
     return data
 
 

@@ -83,6 +83,14 @@ def test_a_split_column_is_kept(mlbench, batches):
     assert load_dataset("a:b").X_test.tolist() == COLOURS[:3].tolist()
 
 
+def test_a_title_is_skipped_and_a_short_row_is_refused_with_its_line(mlbench, batches):
+    write(Path("d"), {**PICTURES, "t.csv": f"Our photographs\n\n{TABLE}"})
+    mlbench("features", "d/t.csv")
+    assert load_dataset("t:dinov2-small").X_train.tolist() == COLOURS.tolist()
+    write(Path("d/t.csv"), f"{TABLE}\n0/0.png\n{ROWS[0]}")
+    assert "t.csv, line 14" in mlbench("features", "d/t.csv", status=2).stderr
+
+
 def test_it_goes_on_after_an_interruption_and_sees_an_edit(mlbench, batches):
     write(Path("d"), {**PICTURES, "t.csv": TABLE})
     batches.append(None)

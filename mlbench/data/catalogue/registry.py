@@ -48,10 +48,6 @@ def has_published_split(name: str) -> bool:
     return entry is not None and not entry.hold_out
 
 
-def gives_way(_name: str) -> bool:  # TRANSITION
-    return False
-
-
 def _current() -> _Registry:
     """Add the user's file to ours: $MLBENCH_DATASETS, or else datasets.yaml in this folder."""
     chosen = os.environ.get("MLBENCH_DATASETS")

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array, canonical, to_dense
-from mlbench.data.readers.tables.encoding import MISSING
+from mlbench.data.readers.tables.values import MISSING
 from mlbench.data.schema import FeatureTable
 
 # More columns than this are words, pixels or the like, and not a table's own fields.

@@ -1,8 +1,7 @@
 """Acting on the columns that would leak: leaving them out, grouping by them, or objecting."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -39,12 +38,12 @@ class Screening:
     objections: tuple[Note, ...] = ()
 
 
-def screen(contents: Contents, reading: Reading, old: Iterable[Column] = ()) -> Screening:
+def screen(contents: Contents, reading: Reading) -> Screening:
     """Look for leaks, and mend those that need no choice by the user."""
     schema = contents.tables[0].schema
     kept = _kept_names(schema, reading)
     unused = (column_of_cells(column.name, column.cells) for column in contents.unused)
-    findings = find_leaks(contents, [*unused, *old], kept, reading.independent)
+    findings = find_leaks(contents, unused, kept, reading.independent)
     objections = _objections(findings, contents.is_table)
 
     leaving = list(findings.row_numbers)
@@ -143,19 +142,3 @@ def _objection_to_keeping(leaving: Sequence[Column], contents: Contents) -> list
         if not is_row_number(cells) or labels_drift(cells, labels):
             names.append(column.name)
     return [say.only_identifies_rows(names, contents.is_table)] if names else []
-
-
-def screened(
-    data: Any, reading: Reading, unused: Iterable[Column] = (), is_table: bool = True
-) -> tuple[Any, list[str]]:  # TRANSITION
-    from mlbench.data.dataset import dataset_of
-
-    done = screen(replace(data, is_table=is_table), reading, unused)
-    grouping = [n.fields["column"] for n in done.safeguards if n.code == "grouped-by-identifier"]
-    data = dataset_of(done.contents, "screened")
-    return replace(
-        data,
-        safeguards=done.safeguards,
-        objections=done.objections,
-        independent=reading.independent,
-    ), grouping

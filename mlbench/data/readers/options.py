@@ -134,8 +134,3 @@ def about_unknown() -> str:
         f"Fill it in or remove the row, or give {option('keep-unknown', True)} to leave such "
         "labels out of training and scoring."
     )
-
-
-import dataclasses as _d  # noqa: E402  # TRANSITION: lets dataclasses.replace work
-
-Reading.__dataclass_fields__ = _d.make_dataclass("R", list(Reading.model_fields)).__dataclass_fields__  # type: ignore[misc,attr-defined,unused-ignore]  # fmt: skip  # noqa: E501

@@ -6,7 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -19,10 +19,12 @@ from mlbench._utils.grouping import group_by
 from mlbench._utils.limits import MAX_FILE_BYTES, require_within
 from mlbench._utils.wording import option
 from mlbench.data.readers.formats.lear import Annotations, Lear, is_dictionary
+from mlbench.data.readers.options import Reading
 from mlbench.data.readers.paths import files_at, open_all
-from mlbench.data.readers.recognition import read_cells, recognise
-from mlbench.data.readers.tables.delimited import clean_name
+from mlbench.data.readers.recognition import read_table, recognise
+from mlbench.data.readers.tables.columns import clean_name
 from mlbench.data.readers.tables.tags import split_tags, tag_matrices
+from mlbench.notes.note import Note
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,7 +52,7 @@ def is_picture(name: str) -> bool:
     return name.lower().endswith(_SUFFIXES)
 
 
-def read_listing(path: Path, tag_separator: str | None = None) -> tuple[Annotations, list[Any]]:
+def read_listing(path: Path, tag_separator: str | None = None) -> tuple[Annotations, list[Note]]:
     """Read a LEAR dataset's lists, or a table of images and tags. Also give the reader's notes."""
     if path.is_file():
         source = Source.of_file(path)
@@ -67,7 +69,8 @@ def read_listing(path: Path, tag_separator: str | None = None) -> tuple[Annotati
 
 
 def _read_table(source: Source, tag_separator: str | None) -> Annotations:
-    table = _with_roles(source, read_cells(source).map(clean_name))
+    cells = read_table(source, Reading(header=False)).frame.astype(object)
+    table = _with_roles(source, cells.map(clean_name))
     lines = table.index.tolist()
     all_tags = split_tags(source, table["tags"].tolist(), lines, tag_separator)
     splits = table["split"].str.lower() if "split" in table else ["train"] * len(table)

@@ -18,10 +18,10 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import require_shape
 from mlbench._utils.wording import option
-from mlbench.data.readers.tables.attributes import in_training_order
-from mlbench.data.readers.tables.encoding import (
+from mlbench.data.readers.tables.attributes import (
     Attribute,
     AttributeTable,
+    in_training_order,
     sparse_column,
     with_columns,
 )

@@ -22,7 +22,7 @@ from mlbench._utils.files.archives import walk
 from mlbench._utils.files.npz import CSR_PARTS, read_member, take_csr
 from mlbench._utils.files.sources import Source, plain_name
 from mlbench._utils.limits import MAX_DENSE_VALUES, require_shape, require_within
-from mlbench.data.contents import assemble, join_validation_rows
+from mlbench.data.contents import Contents, assemble, join_validation_rows
 from mlbench.data.readers.options import Reading, about_unknown
 from mlbench.notes.data import names_not_used
 
@@ -100,7 +100,7 @@ def read_named_arrays(
     reading: Reading,
     *,
     may_be_transposed: bool,
-) -> Any:  # TRANSITION: Contents
+) -> Contents:
     """Find the features and labels among each file's variables. An unwanted one may be None."""
     first_source, first_arrays = files[0]
     parts = []
