@@ -88,17 +88,11 @@ class TrainingRows:
         return self.labels.mask
 
     @property
-    def stand_alone(self) -> Array:
-        """Mark the rows that may be held out alone: no copy, group or future gives them away."""
-        n_rows = len(self.labels)
-        if self.groups is not None or self.times is not None:
-            return np.zeros(n_rows, bool)
-        return np.ones(n_rows, bool) if self.copies is None else ~have_copies(self.copies)
-
-    @property
     def are_independent(self) -> bool:
-        """Whether most rows may be held out alone, so that those can speak for all."""
-        return bool(self.stand_alone.mean() > 0.5)
+        """Whether most rows may be held out alone: no copy, group or future gives them away."""
+        if self.groups is not None or self.times is not None:
+            return False
+        return self.copies is None or bool(have_copies(self.copies).mean() < 0.5)
 
     def take(self, positions: Array) -> "TrainingRows":
         """Return some of the rows, with an empty cache.
