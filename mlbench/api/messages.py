@@ -51,10 +51,6 @@ def notes_at_the_end() -> Iterator[list[_Remark]]:
         yield waiting
     finally:
         _waiting.reset(token)
-        uncoded = [remark for remark in waiting if not isinstance(remark.note, Note)]  # TRANSITION
-        for remark in dict.fromkeys(uncoded):  # TRANSITION
-            waiting = [other for other in waiting if other != remark]
-            tell(f"Note: {remark.subject}{': ' * bool(remark.subject)}{remark.note}")
         actionable = [remark for remark in waiting if not remark.note.is_detail]
         for alike in group_by(actionable, lambda remark: remark.note.code).values():
             for line in _lines_for_one_code(alike):

@@ -20,6 +20,7 @@ from mlbench.analysis.verdicts.standings import BOOTSTRAP
 from mlbench.api.compare_options import ComparisonOptions, PrintoutOptions, ReportOptions
 from mlbench.api.messages import tell_notes
 from mlbench.api.saving import save_figures, save_tables
+from mlbench.notes.note import Note
 from mlbench.reports.tables.base import Table
 from mlbench.reports.tables.comparison import all_notes, all_tables, metric_json, stacked
 from mlbench.runs.options import DEFAULT_RUNS
@@ -34,7 +35,7 @@ class Printout:
 
     tables: list[Table]
     as_json: dict[str, Any]
-    notes: list[Any]
+    notes: list[Note]
     files: list[Path] = field(default_factory=list)
 
 
@@ -72,7 +73,7 @@ def write_report(sources: Sequence[ScoreSource], options: ReportOptions, command
     require_replaceable(options.out, kinds.HTML_REPORT)
     comparisons = rank_and_test(load_scores(sources or [DEFAULT_RUNS], options.query()), options)
     write_file(options.out, render_report(comparisons, options.title, command), kinds.HTML_REPORT)
-    tell_notes(all_notes(comparisons.score_set, comparisons.results))  # type: ignore[arg-type, unused-ignore]
+    tell_notes(all_notes(comparisons.score_set, comparisons.results))
 
 
 def rank_and_test(score_set: ScoreSet, options: ComparisonOptions) -> ComparisonSet:

@@ -4,9 +4,7 @@ A flag has only its name and its help. Its default and its check belong to the f
 in a model of options, which the command imports when it runs.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
-from functools import wraps
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -110,40 +108,6 @@ reading_flags = together(
 )
 
 
-def passed_as(name: str, kind: Any, options: Sequence[Decorator]) -> Decorator:
-    """Add options, and pass their values on as one argument, a dataclass of that kind."""
-
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        @wraps(command)
-        def gathered(**arguments: Any) -> None:
-            own = {each.name: arguments.pop(each.name) for each in fields(kind)}
-            command(**{name: kind(**own)}, **arguments)
-
-        return together(*options)(gathered)
-
-    return decorate
-
-
-@dataclass(frozen=True)
-class Files:
-    """The flags that say how the files among some datasets are read."""
-
-    labels: str | None = None
-    drop: tuple[str, ...] = ()
-    test: str | None = None
-    header: bool | None = None
-    decimal: str | None = None
-    text: tuple[str, ...] = ()
-    group: str | None = None
-    time: str | None = None
-    tag_separator: str | None = None
-    dates: str | None = None
-    keep_unknown: bool = False
-    keep: tuple[str, ...] = ()
-    independent: bool = False
-
-
-reading_options = passed_as("files", Files, [reading_flags])
 protocol_option = click.option(
     "--protocol", metavar="[tuned|paper]", help="Which runs.  [default: the protocol with the most]"
 )

@@ -5,7 +5,6 @@ import json
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import click
@@ -31,21 +30,16 @@ def show(
         _show_as_file(tables, output_format)
     # Markdown and LaTeX have a table's notes under it.
     if output_format not in ("markdown", "latex"):
-        tell_notes(note for table in tables for note in table.notes if isinstance(note, Note))
+        tell_notes(note for table in tables for note in table.notes)
     tell_notes(notes)
 
 
 def _show_in_terminal(tables: Sequence[Table]) -> None:
     # In a pipe or a log, a row stays one line however long it is.
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _UNLIMITED
-    tables = [replace(table, text=[*table.text, *_uncoded(table)]) for table in tables]
     texts = [to_terminal(table, width, sys.stdout.encoding or "utf-8") for table in tables]
     if any(texts):
         click.echo("\n\n".join(filter(None, texts)))
-
-
-def _uncoded(table: Table) -> list[str]:  # TRANSITION
-    return [note for note in table.notes if note and not isinstance(note, Note)]
 
 
 def _show_as_file(tables: Sequence[Table], output_format: str) -> None:
@@ -55,5 +49,5 @@ def _show_as_file(tables: Sequence[Table], output_format: str) -> None:
     click.echo("\n".join(map(FILE_FORMATS[output_format], tables)), nl=False)
     if output_format == "csv":  # it has no room for sentences
         for table in tables:
-            for paragraph in (*table.text, *_uncoded(table)):
+            for paragraph in table.text:
                 tell(paragraph)

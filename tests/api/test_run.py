@@ -14,6 +14,7 @@ from sklearn.linear_model import Ridge
 
 import mlbench as package
 from mlbench import LRML, Dataset, InputError, MLFro, Prior, Results, load_results, run
+from mlbench.notes.gate import code_absent
 from mlbench.runs.options import entry
 from tests.helpers import make_record, random_problem, write_problem
 
@@ -265,4 +266,4 @@ def test_a_setting_that_no_hash_covers_cannot_widen_the_gate_on_one_blas():
     assert not package.check(side(2, 0.45, "one"), baseline, metrics="auc").passed
     elsewhere = package.check(side(2, 0.45, "other"), baseline, metrics="auc")
     assert elsewhere.passed
-    assert any("The code of mine cannot be found" in note for note in elsewhere.notes)
+    assert code_absent(["mine"]) in elsewhere.notes

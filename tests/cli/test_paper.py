@@ -12,6 +12,8 @@ from scipy import stats
 from sklearn.linear_model import Ridge
 
 import mlbench as library
+from mlbench.notes.reports import no_curve
+from mlbench.notes.scores import reference_lacks_metrics
 from mlbench.runs.records.store import load_records, reference_folder, save_record
 from tests.helpers import agreeing_table, make_record, store_table
 
@@ -110,9 +112,7 @@ def test_a_curve_says_if_its_levels_have_other_seeds(levels):
     for method in "AB":
         store_folds("one", method, [0.1] * 3, overrides={"hide_labels": 0.9}, seed=1)
     notes = library.curve(RUNS, "hide-labels", "auc").notes
-    assert [note for note in notes if "seeds" in note] == [
-        "On one, the means are over different seeds."
-    ]
+    assert [note.fields for note in notes if note.code == "seeds-differ"] == [{"datasets": ["one"]}]
 
 
 def test_settings_make_curves_and_a_heat_map():
@@ -122,7 +122,7 @@ def test_settings_make_curves_and_a_heat_map():
     store_folds("one", "prior", [0.5] * 2)
     along = library.curve(RUNS, "C", "auc")
     assert set(along.points["method"]) == {"lrml:theta=1", "lrml:theta=2"}
-    assert "Left out the runs named prior, for which C does not vary." in along.notes
+    assert no_curve(["prior"], ["C"]) in along.notes
     assert along.plot().axes[0].get_xscale() == "log"
     both = library.curve(RUNS, ["theta", "C"], "auc")
     points = both.points
@@ -253,7 +253,7 @@ def test_a_heading_mentions_a_rule_only_where_its_metric_has_its_own(mlbench, me
 def test_a_metric_that_the_reference_lacks_is_named():
     copies_of_published(["emotions"], metrics={"top-9": 0.2})
     notes = library.compare(["reference", RUNS], "top-9").notes
-    assert any(note.startswith("The published runs do not have top-9.") for note in notes)
+    assert reference_lacks_metrics(["top-9"]) in notes
 
 
 def test_other_splits_get_the_command_that_would_match(mlbench):

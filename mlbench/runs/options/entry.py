@@ -159,7 +159,7 @@ def data_key(data: Dataset) -> str:
     """Hash all that a run, or its saved model, takes from a dataset."""
     taken = [data.content_hash, data.scale, data.schema.to_json(), data.label_names]
     # Not the notes' sentences, which depend on who is calling and may be reworded.
-    safeguards = [note.to_json() for note in data.safeguards]  # type: ignore[attr-defined, unused-ignore]
+    safeguards = [note.to_json() for note in data.safeguards]
     return json_sha256([*taken, data.published, data.independent, safeguards])
 
 
