@@ -42,7 +42,7 @@ def assert_same_as_row_by_row(text, /, **options):
     parsed = outcome(text, **options)
     with (
         mock.patch.object(csv_file, "_parse_regular_rows", return_value=None),
-        mock.patch.object(column_types, "plain_numbers", return_value=None),
+        mock.patch.object(column_types, "plain_columns", return_value=()),
     ):
         assert parsed == outcome(text, **options)
 

@@ -1,6 +1,6 @@
 """Sorting the cells of a table's column into plain numbers and words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,10 +13,11 @@ from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
 from mlbench.data.readers.tables.columns import clean_name
-from mlbench.data.readers.tables.table import Table, as_text, is_sparse_dtype, is_text_dtype
+from mlbench.data.readers.tables.table import Table, as_text, is_sparse_dtype
 from mlbench.data.readers.tables.values import is_plain_number
 
 _USUAL_GAPS = ["", "?", "NA", "N/A", "null", "NULL"]
+_CELLS_PARSED_AT_ONCE = 2**18
 _BLOCK_CELLS = 2**21
 
 
@@ -57,7 +58,7 @@ class Cells:
             if isinstance(cell, float):
                 numbers[position] = cell
                 continue
-            text = "" if cell is None else str(cell).strip().replace("\N{MINUS SIGN}", "-")
+            text = "" if cell is None else _trimmed(str(cell))
             if is_plain_number(text, decimal or "point"):
                 numbers[position] = float(text)
             else:
@@ -91,52 +92,93 @@ class Cells:
         """Return each row's text."""
         return list(np.array(self.texts, object)[self.codes].tolist())
 
-    def show_decimal_mark(self, table: Table) -> None:
+    def show_decimal_mark(self, table: Table, only_points: bool = False) -> None:
         """Add what the cells show of the decimal mark to the table's evidence."""
         for position, cell in enumerate(self.stored):
-            if isinstance(cell, str):
-                text = self.words.get(position) or cell.strip().replace("\N{MINUS SIGN}", "-")
+            if isinstance(cell, str) and not (only_points and "," in cell):
+                text = self.words.get(position) or _trimmed(cell)
                 if table.decimals.is_new(text):
                     table.decimals.add(table.place(self.first_row(position)), text)
 
 
-def plain_numbers(table: Table, column: pd.Series, decimal: str | None = None) -> Array | None:
-    """Read a column of text at once, or return None if it has more than plain numbers and gaps.
+def _trimmed(cell: str) -> str:
+    return cell.strip().replace("\N{MINUS SIGN}", "-")
 
-    Any points are added to the table's evidence of its decimal mark. pyarrow does the parsing,
-    since it rounds as Python's `float` does, and `pd.to_numeric` does not.
+
+def plain_columns(
+    table: Table, positions: Sequence[int], decimal: str | None
+) -> Iterator[tuple[int, Array]]:
+    """Yield the position and numbers of each text column that has only plain numbers and gaps.
+
+    This is far quicker than `Cells`. Unless `decimal` names the mark, any points are added to the
+    table's evidence of it.
     """
-    if not is_text_dtype(column.dtype):
-        return None
+    # Each call of pyarrow has a fixed cost, so short columns are first tried many at a time.
+    step = max(_CELLS_PARSED_AT_ONCE // len(table), 1)
+    for start in range(0, len(positions), step):
+        group = positions[start : start + step]
+        columns = [_as_arrow(table.column(position)) for position in group]
+        can_join = len(group) > 1 and len({texts.type for texts in columns}) == 1
+        together = _parse(table, pa.concat_arrays(columns), decimal) if can_join else None
+        if together is not None:
+            yield from zip(group, together.reshape(len(group), len(table)), strict=True)
+            continue
+        for position, texts in zip(group, columns, strict=True):
+            numbers = _parse(table, texts, decimal)
+            if numbers is not None:
+                yield position, numbers
+
+
+def _as_arrow(column: pd.Series) -> pa.Array:
     texts = pa.array(column.array)
+    if isinstance(texts, pa.ChunkedArray):
+        texts = texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks()
+    return texts
+
+
+def _parse(table: Table, texts: pa.Array, decimal: str | None) -> Array | None:
+    """Parse columns laid end to end. pyarrow rounds as `float` does, unlike `pd.to_numeric`."""
+    if decimal is None and not (table.decimals.point or table.decimals.comma):
+        _show_marks(table, texts[:100], ",")
+    if decimal == "comma" or (decimal is None and table.decimals.comma):
+        if len(_containing(texts, ".")):
+            return None
+        texts, decimal = compute.replace_substring(texts, ",", "."), "comma"
     numbers = _as_floats(texts)
     if numbers is None:
-        texts = compute.utf8_trim_whitespace(texts)
+        texts = compute.ascii_trim_whitespace(texts)
         is_gap = compute.is_in(texts, pa.array(_USUAL_GAPS, texts.type))
         numbers = _as_floats(compute.if_else(is_gap, None, texts))
-    if numbers is None or decimal == "point" or (decimal is None and table.decimals.point):
-        return numbers
-    with_point = texts.filter(compute.match_substring(texts, "."))
-    if decimal == "comma":
-        return None if len(with_point) else numbers
-    for cell in with_point.unique():
-        if table.decimals.is_new(cell.as_py()):
-            table.decimals.add(table.place(compute.index(texts, cell).as_py()), cell.as_py())
-        if table.decimals.point:
-            break
+    if numbers is not None and decimal is None:
+        _show_marks(table, texts[:100], ".")  # the first few usually settle it
+        _show_marks(table, texts, ".")
     return numbers
 
 
-def _as_floats(texts: Any) -> Array | None:
+def _as_floats(texts: pa.Array) -> Array | None:
     try:
-        if len(texts) > 1000:  # a failing cast goes on to the end, so the start is tried first
-            texts[:100].cast(pa.float64())
+        # A failing cast goes on to the end, so a sample is tried first.
+        texts.take(np.arange(0, len(texts), len(texts) // 500 + 1)).cast(pa.float64())
         return np.asarray(texts.cast(pa.float64()))
     except pa.ArrowInvalid:
         return None
 
 
-def is_numeric_dtype(dtype: Any) -> bool:
+def _containing(texts: pa.Array, mark: str) -> pa.Array:
+    return texts.filter(compute.match_substring(texts, mark))
+
+
+def _show_marks(table: Table, texts: pa.Array, mark: str) -> None:
+    """Add the cells that have this mark to the table's evidence, unless a point is sure."""
+    if table.decimals.point:
+        return
+    for cell in _containing(texts, mark).unique().to_pylist():
+        if table.decimals.is_new(cell):
+            row = compute.index(texts, cell).as_py() % len(table)
+            table.decimals.add(table.place(row), cell)
+
+
+def is_numeric(dtype: Any) -> bool:
     """Return whether a column holds real numbers or booleans, and so needs no parsing."""
     return bool(dtype.kind in "biuf")
 

@@ -18,13 +18,13 @@ from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.attributes import Attribute, AttributeTable
 from mlbench.data.readers.tables.cells import (
     Cells,
-    is_numeric_dtype,
+    is_numeric,
     numeric_matrix,
-    plain_numbers,
+    plain_columns,
 )
 from mlbench.data.readers.tables.columns import bare, first_repeated
 from mlbench.data.readers.tables.dates import are_dates, days_of, holds_timestamps, read_dates
-from mlbench.data.readers.tables.table import Table, as_text
+from mlbench.data.readers.tables.table import Table, as_text, is_text_dtype
 from mlbench.data.readers.tables.values import MISSING, TRUTH, parse_number
 from mlbench.notes.tables import dates_as_category, dates_as_feature, prose_as_category
 
@@ -85,6 +85,9 @@ class _Columns:
         self._rows: list[Array] = []
         self._values: list[Array] = []
 
+    def __contains__(self, position: int) -> bool:
+        return position in self._attributes
+
     def add(self, position: int, attribute: Attribute, values: Array) -> None:
         rows = np.flatnonzero(values != 0).astype(np.int32)
         self._attributes[position] = attribute
@@ -119,30 +122,29 @@ class _Columns:
 def _typed(table: Table, known: Mapping[int, Attribute | None], reading: Reading) -> AttributeTable:
     """Give the columns at these positions the types that are known, or else their own."""
     columns = _Columns(table)
-    # These columns wait until all the others have shown which the decimal mark is.
+    may_be_numeric = {at for at, attribute in known.items() if _may_be_numeric(attribute)}
+    untyped = [at for at in known if at not in may_be_numeric or not is_numeric(table.dtypes[at])]
+    texts = [at for at in untyped if at in may_be_numeric and is_text_dtype(table.dtypes[at])]
+    for position, numbers in plain_columns(table, texts, reading.decimal):
+        columns.add(position, Attribute(table.names[position]), numbers)
+
+    # These columns wait until all of them have shown which the decimal mark is.
     waiting: dict[int, Cells] = {}
-    for position, attribute in known.items():
-        if is_numeric_dtype(table.dtypes[position]) and _may_be_numeric(attribute):
+    for position in untyped:
+        if position in columns:
             continue
-        column = table.column(position)
-        typed = _without_decimal_mark(table, position, column, attribute, reading)
+        typed = _as_declared(table, position, known[position], reading)
         if typed is not None:
             columns.add(position, *typed)
         else:
-            waiting[position] = Cells.of(column, reading.decimal)
+            waiting[position] = Cells.of(table.column(position), reading.decimal)
             waiting[position].show_decimal_mark(table)
-    decimal = reading.decimal or _decimal_mark(table, known)
+    decimal = reading.decimal or _decimal_mark(table, reading)
     for position, cells in waiting.items():
         must_be_numeric = known[position] is not None
-        numbers, is_word = _numbers_and_words(cells, decimal)
-        n_numerals = cells.counts[~np.isnan(numbers) & ~_are_yes_or_no(cells)].sum()
-        if not is_word.any():
-            columns.add(position, Attribute(table.names[position]), numbers[cells.codes])
-        elif must_be_numeric or cells.counts[is_word].sum() <= n_numerals:
-            attribute = _unusable(table, position, cells, is_word, "is not a number")
-            columns.add(position, attribute, numbers[cells.codes])
-        else:
-            columns.add(position, *_as_words(table, position, cells, is_word, reading))
+        columns.add(
+            position, *_by_values(table, position, cells, decimal, must_be_numeric, reading)
+        )
     return columns.finish(list(known))
 
 
@@ -150,11 +152,11 @@ def _may_be_numeric(known: Attribute | None) -> bool:
     return known is None or (known.values is None and not known.is_date)
 
 
-def _without_decimal_mark(
-    table: Table, position: int, column: pd.Series, known: Attribute | None, reading: Reading
+def _as_declared(
+    table: Table, position: int, known: Attribute | None, reading: Reading
 ) -> _Typed | None:
-    """Read a column whose type is declared or known, or which has only plain numbers."""
-    name = table.names[position]
+    """Read a column whose dtype or known type says that it holds no numbers."""
+    name, column = table.names[position], table.column(position)
     cause = unusable_dtype(column)
     if cause:
         remedy = _remedy(table, name, "Convert it to numbers")
@@ -170,19 +172,33 @@ def _without_decimal_mark(
     if known is None and holds_timestamps(column) and column.notna().any():
         _note_dates(table, name, reading)
         return _as_dates(table, position, None)
-    numbers = plain_numbers(table, column, reading.decimal)
-    return None if numbers is None else (Attribute(name), numbers)
+    return None
 
 
-def _decimal_mark(table: Table, seen: Collection[int]) -> str:
-    """Tell the mark from the columns that were seen or, in doubt, from any other of numbers."""
+def _decimal_mark(table: Table, reading: Reading) -> str:
+    """Tell the mark from the numbers seen so far or, in doubt, from a point in any other column."""
     has_semicolons = table.separator == ";"
-    for position in range(len(table.names)):
-        if not table.decimals.is_doubtful(has_semicolons):
-            break
-        if position not in seen:
-            plain_numbers(table, table.column(position))
+    if table.decimals.is_doubtful(has_semicolons):
+        no_numbers = {
+            bare(name) for name in (*reading.text, reading.group, reading.tag_column) if name
+        }
+        for position, name in enumerate(table.names):
+            if bare(name) not in no_numbers and not table.decimals.point:
+                Cells.of(table.column(position)).show_decimal_mark(table, only_points=True)
     return table.decimals.mark(has_semicolons, can_be_named="decimal" in table.options)
+
+
+def _by_values(
+    table: Table, position: int, cells: Cells, decimal: str, must_be_numeric: bool, reading: Reading
+) -> _Typed:
+    """Read a column as numbers, unless it has more words than numerals."""
+    numbers, is_word = _numbers_and_words(cells, decimal)
+    if not is_word.any():
+        return Attribute(table.names[position]), numbers[cells.codes]
+    is_numeral = ~np.isnan(numbers) & ~_are_yes_or_no(cells)
+    if must_be_numeric or cells.counts[is_word].sum() <= cells.counts[is_numeral].sum():
+        return _unusable(table, position, cells, is_word, "is not a number"), numbers[cells.codes]
+    return _as_words(table, position, cells, is_word, reading)
 
 
 def _numbers_and_words(cells: Cells, decimal: str) -> tuple[Array, Array]:

@@ -121,6 +121,9 @@ def _parse_regular_rows(lines: list[str], dialect: Dialect, width: int) -> pa.Ta
     is_empty = re.compile(rf'[\s"{re.escape(separator)}]*').fullmatch
     if not lines or any(map(is_empty, lines)) or text.startswith("\N{BYTE ORDER MARK}"):
         return None
+    if dialect.skips_spaces and separator != " " and '"' not in text and " " in text:
+        text = text.replace(f"{separator} ", separator)
+        lines = text.split("\n")
     if ('"' in text or " " in text) and not _are_regular(lines, dialect):
         return None
     content, names = text.encode(), _positions(width)

@@ -13,7 +13,7 @@ from mlbench._utils.wording import option
 from mlbench.data.contents import Contents, UnusedColumn
 from mlbench.data.readers.options import PERMISSIONS, TABLE_OPTIONS, Reading
 from mlbench.data.readers.tables.attributes import Attribute, AttributeTable, typed_features
-from mlbench.data.readers.tables.cells import Cells, plain_numbers
+from mlbench.data.readers.tables.cells import Cells, plain_columns
 from mlbench.data.readers.tables.column_types import typed_as, typed_tables, unusable_dtype
 from mlbench.data.readers.tables.columns import (
     UNNAMED,
@@ -34,7 +34,7 @@ from mlbench.data.readers.tables.roles import (
     require_filled,
     set_aside,
 )
-from mlbench.data.readers.tables.table import Table, in_order_of, table_of_frame
+from mlbench.data.readers.tables.table import Table, in_order_of, is_text_dtype, table_of_frame
 from mlbench.data.readers.tables.values import MISSING
 from mlbench.data.schema import FeatureTable
 from mlbench.notes.tables import one_hot_encoded, row_names_column
@@ -199,7 +199,9 @@ def _numbers_or_none(table: Table, position: int) -> Array | None:
     column = table.column(position)
     if column.dtype.kind in "iuf":
         return np.asarray(column.to_numpy(float, na_value=np.nan))
-    return plain_numbers(table, column, "point")
+    if not is_text_dtype(column.dtype):
+        return None
+    return dict(plain_columns(table, [position], "point")).get(position)
 
 
 # The time

@@ -58,9 +58,9 @@ def _told_by_cells(source: Source, sample: Sequence[Row]) -> bool:
     """Tell a header by its words above columns of values, or by its counting the columns."""
     first, *below = sample
     above_values = []
-    for position, cell in enumerate(first.cells):
-        n_values = sum(_is_value(row.cells[position]) for row in below)
-        if 2 * n_values > len(below):
+    values = set(filter(_is_value, set().union(*(row.cells for row in below))))
+    for cell, *column in zip(*(row.cells for row in sample), strict=True):
+        if 2 * sum(map(values.__contains__, column)) > len(below):
             above_values.append(cell.strip())
     numbers = [cell for cell in above_values if is_number(cell)]
     words = [cell for cell in above_values if not _is_value(cell) and cell.lower() not in MISSING]

@@ -28,7 +28,7 @@ from mlbench.data.schema import FeatureTable, Schema
 MAX_ID_LENGTH = 200
 _ID_HEADING = re.compile(r"(?i:(.*[ _.-])?(id|uuid|guid|key))|.*[a-z]I[dD]")
 # Prose and measurements differ from row to row too, and name no rows.
-_NOT_AN_ID = re.compile(r"\s|^[+-]?\d*[.,]\d+([eE][+-]?\d+)?$")
+_NOT_AN_ID = re.compile(r"\s|^[+-]?\d*[.,](?!0+$)\d+([eE][+-]?\d+)?$")
 
 # Each part's rows × labels matrix, and the labels' names.
 LabelMatrices = tuple[Sequence[Matrix], Sequence[str] | None]

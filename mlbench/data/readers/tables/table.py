@@ -18,7 +18,7 @@ from mlbench.data.readers.tables.columns import bare, clean_name, first_repeated
 from mlbench.data.readers.tables.tags import TagCell
 from mlbench.data.readers.tables.values import DecimalEvidence
 
-# The dtype of a text file's cells, which takes little more memory than the file does.
+# The dtype of a text file's cells, which takes far less memory than Python's strings.
 TEXT = pd.ArrowDtype(pa.string())
 
 
@@ -150,7 +150,7 @@ def as_text(cell: Any) -> str:
 
 def is_text_dtype(dtype: Any) -> bool:
     """Return whether a column can hold nothing but text and gaps."""
-    return isinstance(dtype, pd.StringDtype) or (isinstance(dtype, pd.ArrowDtype) and dtype == TEXT)
+    return dtype is TEXT or isinstance(dtype, pd.StringDtype) or dtype.kind == "U"
 
 
 def is_sparse_dtype(dtype: Any) -> bool:

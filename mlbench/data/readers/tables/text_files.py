@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ from mlbench.data.readers.tables.tags import tag_matrices
 _LABEL = re.compile(r"(?<!\S)__label__(\S*)\s*")
 
 # A line's number, its text and its labels.
-_Line = tuple[int, str, list[str]]
+_Line = tuple[int, str, tuple[str, ...]]
 
 
 def read_fasttext(sources: Sequence[Source], reading: Reading) -> Contents:
@@ -37,7 +38,7 @@ def read_fasttext(sources: Sequence[Source], reading: Reading) -> Contents:
     for source in sources:
         lines = list(_labelled_lines(source, read_text(source).split("\n")))
         table = _table(source, lines, name)
-        texts.append(table.column(0).tolist())
+        texts.append(table.written(0))
         tags.append(table.column(1).tolist())
     matrices, label_names = tag_matrices(sources[0], tags)
     parts = [(np.zeros((Y.shape[0], 0)), Y) for Y in matrices]
@@ -57,8 +58,8 @@ def read_plain_batches(source: Source, name: str) -> Iterator[Table]:
         for number, line in enumerate(TextStream(source), start=1):
             if line.strip():
                 for blank in range(last + 1, number):
-                    yield blank, "", []
-                yield number, line, []
+                    yield blank, "", ()
+                yield number, line, ()
                 last = number
 
     return _batches(source, lines(), name)
@@ -84,7 +85,7 @@ def _labelled_lines(source: Source, lines: Iterable[str]) -> Iterator[_Line]:
         if not line.strip():
             continue
         pieces = _LABEL.split(line)
-        text, labels = "".join(pieces[::2]).strip(), pieces[1::2]
+        text, labels = "".join(pieces[::2]).strip(), tuple(pieces[1::2])
         if "" in labels:
             raise InputError(f"{source}, line {number}: a __label__ has no name. Add or remove it.")
         yield number, text, labels
@@ -96,9 +97,11 @@ def _batches(source: Source, lines: Iterable[_Line], name: str) -> Iterator[Tabl
 
 
 def _table(source: Source, lines: Sequence[_Line], name: str) -> Table:
-    """Make a table of the texts and of their lists of labels, whose column has no name."""
-    frame = pd.DataFrame(lines, columns=range(3), dtype=object).set_index(0)
-    return Table(source, frame, first_line=1).renamed([name, ""])
+    """Make a table of the texts and of their labels, whose column has no name."""
+    cells = np.fromiter(chain.from_iterable(lines), object, 3 * len(lines)).reshape(-1, 3)
+    numbers, texts, labels = cells.T
+    frame = pd.DataFrame({name: pd.array(texts, "string[python]"), "": labels}, numbers.astype(int))
+    return Table(source, frame, first_line=1)
 
 
 def _names_the_column(lines: list[str], name: str) -> bool:

@@ -120,13 +120,14 @@ class DecimalEvidence:
 
     def _kind(self, text: str) -> str | None:
         """Name the field of which a cell is an example, unless it can change nothing."""
-        if "," not in text and (self.point or "." not in text):
+        has_point, has_comma = "." in text, "," in text
+        if not ((has_point and not self.point) or (has_comma and not self.comma)):
             return None
         if _COULD_GROUP_THOUSANDS.fullmatch(text):
-            return "doubtful_comma" if "," in text else "doubtful_point"
+            return "doubtful_comma" if has_comma else "doubtful_point"
         if parse_number(text, "point") is not None:
             return "point"
-        return "comma" if "," in text and parse_number(text, "comma") is not None else None
+        return "comma" if has_comma and parse_number(text, "comma") is not None else None
 
 
 def decimal_mark(numerals: Iterable[tuple[str, str]]) -> str:
