@@ -15,8 +15,8 @@ from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
 from benchmarks.measure import Result, growth, memory_in_gib, seconds, within
-from mlbench import Dataset, load_dataset
-from mlbench.data.dataset import all_rows
+from mlbench import load_dataset
+from mlbench.data.contents import Contents
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.paths import files_at, read_paths
 from tests import writers
@@ -43,14 +43,15 @@ READERS = (
 )
 
 
-def read(path: Path, kind: str) -> Dataset:
-    return read_paths(kind, files_at(path), None, Reading(writers.labels_for(kind)), None)
+def read(path: Path, kind: str) -> Contents:
+    return read_paths(kind, files_at(path), None, Reading.of(labels=writers.labels_for(kind)), None)
 
 
 def libsvm() -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as folder:
         for name in ("delicious", "scene"):
-            table, Y = all_rows(load_dataset(name))
+            data = load_dataset(name)
+            table, Y = data.all_features, data.all_labels.dense.astype(np.int8)
             path = writers.write(Path(folder, name), writers.libsvm(table.matrix, Y))
             ours = seconds(lambda path=path: read(path, "libsvm"), 9)
             theirs = seconds(lambda path=path: load_svmlight_file(path, multilabel=True), 9)
@@ -58,8 +59,8 @@ def libsvm() -> Iterator[Result]:
 
 
 def scaling() -> Iterator[Result]:
-    table, Y = all_rows(load_dataset("delicious"))
-    labels = Y.astype(np.int8)
+    delicious = load_dataset("delicious")
+    table, labels = delicious.all_features, delicious.all_labels.dense.astype(np.int8)
     for kind, writer in WRITERS.items():
         width, costs = NARROWED.get(kind), []
         X, Y = table.matrix[:, :width], labels[:, :width]

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from mlbench.cli import main
-from mlbench.reports.tables.table import Number, Table, to_text
+from mlbench.reports.tables.base import Number, Table
+from mlbench.reports.tables.formats import to_text
 from tests.helpers import noisy_table, store_table
 
 ENCODINGS = ["cp1252", "ascii", "cp437", "cp932"]

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 from sklearn.metrics import f1_score, label_ranking_average_precision_score
 
-from mlbench import load_dataset
+from mlbench import compare, load_dataset
 
 RANDOM = np.random.default_rng(0)
 TRUTH = (
@@ -81,7 +81,8 @@ def test_a_stored_evaluation_stands_beside_runs_and_is_paired_with_them(mlbench)
     result = mlbench(
         "compare", "--metric=auc,macro-f1,hamming-loss", "--resamples=200", "--format=json"
     )
-    assert "trained and tuned elsewhere: oracle" in result.stderr
+    notes = {note.code: note.fields for note in compare("results/runs", "auc").notes}
+    assert list(notes["runs-from-elsewhere"].values()) == [["oracle"]]
     for found in json.loads(result.stdout)["metrics"].values():
         (pair,), scores = found["bootstrap"], found["scores"]["digits-few"]
         assert pair["difference"] == pytest.approx(scores["ml-fro"] - scores["oracle"])
@@ -102,3 +103,40 @@ def test_the_bootstrap_pools_folds_and_needs_predictions(mlbench):
     mlbench(*run, "--save-predictions")
     (pair,) = json.loads(mlbench(*bootstrap).stdout)["metrics"]["micro-f1"]["bootstrap"]
     assert (pair["rows"], pair["verdict"]) == (750, "better")
+
+
+@pytest.mark.parametrize("labels", [["New York", "old"], ["a;b", "c"]])
+@pytest.mark.parametrize("named", [False, True])
+def test_the_tags_that_predict_wrote_are_read_back(mlbench, labels, named):
+    both = [labels[:1], labels[1:], labels] if ";" in labels[0] else [labels[:1], labels[1:]]
+    tags = both * 6
+    frame = pd.DataFrame({"id": np.arange(len(tags))[::-1] + 1, "topics": tags})
+    for at, label in enumerate(labels):
+        frame[f"x{at}"] = [float(label in row) for row in tags]
+    frame.to_json("d.json", orient="records")
+    # Rows that have names are paired by them, and rows that are only counted are taken in order.
+    (frame.sample(frac=1, random_state=0) if named else frame).to_json("new.json", orient="records")
+    data = "-d", "d.json", "--test=d.json", "--labels=tags:topics", "--drop=id"
+    mlbench("run", "-m", "ml-none", *data, "--independent", "--save-models", "--in-process")
+    mlbench("predict", "results", "new.json", "--out=tags.csv", *["--id=id"] * named)
+    scored = mlbench("evaluate", *data, "--predictions=tags.csv", "--format=json")
+    assert json.loads(scored.stdout)["metrics"]["micro-f1"] == 1
+
+
+@pytest.mark.parametrize(
+    "flag", ["--threshold=x", "--seconds=-1", "--seconds=nan", "--seed=-1", "--by-order=both"]
+)
+def test_a_bad_value_is_refused_by_its_flag(mlbench, flag):
+    printed = mlbench("evaluate", "--truth=t.csv", "--scores=s.csv", flag, status=2).stderr
+    assert flag.partition("=")[0] in printed
+
+
+def test_propensities_come_from_the_training_rows_or_are_refused(mlbench):
+    Path("train.csv").write_text("x,a,b\n" + "".join(f"{n}.5,1,{int(n < 2)}\n" for n in range(20)))
+    Path("test.csv").write_text("x,a,b\n0.1,1,0\n0.2,0,1\n")
+    Path("scores.csv").write_text("a,b\n0.9,0.1\n0.8,0.2\n")
+    command = "evaluate", "--scores=scores.csv", "--labels=a,b", "--metric=psp-1", "--format=json"
+    assert "as --test" in mlbench(*command, "--truth=test.csv", status=2).stderr
+    printed = mlbench(*command, "--truth=train.csv", "--test=test.csv").stdout
+    common, rare = 1 + (np.log(20) - 1) * (2.5 / (np.array([20, 2]) + 1.5)) ** 0.55
+    assert json.loads(printed)["metrics"]["psp-1"] == pytest.approx(common / (common + rare))

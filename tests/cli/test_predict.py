@@ -143,7 +143,7 @@ def test_a_damaged_or_foreign_model_gets_a_message(mlbench, table):
 
 def test_the_users_own_method_runs_but_is_not_saved(mlbench):
     result = mlbench("run", "-m", "sklearn.linear_model:Ridge", "-d", "digits-few", *SAVING)
-    assert "so not sklearn.linear_model:Ridge" in result.stderr
+    assert "No model is saved for sklearn.linear_model:Ridge" in result.stderr
     assert list(Path("results").rglob("*.model")) == []
 
 

@@ -242,9 +242,11 @@ def test_a_file_that_unpacks_past_the_limit_is_refused_in_little_memory(
 
 def test_a_title_and_a_validation_file_get_notes(tmp_path):
     files = dict.fromkeys(["train", "test", "valid"], "My data\n0,1 1:1\n")
-    with pytest.warns(UserWarning, match=r"title|valid: its rows joined"):
+    with warnings.catch_warnings(action="ignore"):
         data = load_dataset(write(tmp_path / "d", files))
-    assert (data.Y_train.tolist(), len(data.notes)) == ([[1, 1], [1, 1]], 4)
+    assert data.Y_train.tolist() == [[1, 1], [1, 1]]
+    codes = sorted(note.code for note in data.notes)
+    assert codes == [*["libsvm-title"] * 3, "validation-rows-joined"]
 
 
 def test_sparse_data_stays_sparse(tmp_path):

@@ -10,9 +10,8 @@ import pytest
 from mlbench import InputError, load_dataset
 from mlbench._utils.arrays import to_dense
 from mlbench._utils.files.sources import Source
-from mlbench.data.dataset import all_rows
 from mlbench.data.readers.formats.lear import read_vectors
-from mlbench.preprocessing.images.listing import read_listing
+from mlbench.preprocessing.images.pictures import read_listing
 
 SAMPLES = Path(os.environ.get("MLBENCH_SAMPLES", "none")).resolve()
 pytestmark = [
@@ -42,7 +41,7 @@ pytestmark = [
 )
 def test_a_sample_has_its_known_contents(path, labels, train, shape, positives):
     data = load_dataset(f"{SAMPLES}/{path}", labels=labels)
-    table, Y = all_rows(data)
+    table, Y = data.all_features, data.all_labels.dense
     X = table.matrix
     assert (len(data.Y_train), (*X.shape, Y.shape[1]), X.dtype) == (train, shape, np.float64)
     assert Y.sum() == positives or (positives is None and Y.any(axis=1).all())
@@ -59,8 +58,9 @@ def test_a_sample_without_binary_labels_is_refused(name, message):
 
 @pytest.mark.parametrize(("path", "name"), [("mat/genbase.mat", "genbase"), ("libsvm", "yeast")])
 def test_another_tools_copy_of_a_mulan_dataset_has_its_values(real_data, path, name):
-    theirs, ours = all_rows(load_dataset(SAMPLES / "formats" / path)), all_rows(load_dataset(name))
-    for first, second in ((theirs[0].matrix, ours[0].matrix), (theirs[1], ours[1])):
+    theirs, ours = load_dataset(SAMPLES / "formats" / path), load_dataset(name)
+    features = theirs.all_features.matrix, ours.all_features.matrix
+    for first, second in (features, (theirs.all_labels.dense, ours.all_labels.dense)):
         totals = (np.sort(to_dense(each).sum(axis=1)) for each in (first, second))
         np.testing.assert_allclose(*totals, atol=1e-3)
 

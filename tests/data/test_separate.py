@@ -114,3 +114,9 @@ def test_a_column_that_stands_beside_the_tags_too_must_agree(tmp_path):
     files = {"X.csv": "id,x\n7,1\n8,2\n9,3", "y.csv": "id,t\n7,a\n9,b\n8,a"}
     with pytest.raises(InputError, match=r"line 3: this row is '9', but in X\.csv it is '8'"):
         load_dataset(write(tmp_path / "d", files), labels="tags:t", group="id")
+
+
+def test_a_separator_that_ends_every_line_adds_no_feature(tmp_path):
+    files = {"X.csv": "p,q,\n1,5,\n7,2,\n", "Y.csv": "a,b,\n1,0,\n0,1,\n"}
+    data = load_dataset(write(tmp_path / "d", files))
+    assert (data.feature_names, data.label_names) == (("p", "q"), ("a", "b"))

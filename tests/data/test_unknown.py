@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from mlbench import Dataset, InputError, load_dataset, run
+from mlbench import Dataset, InputError, compare, load_dataset, run
 from mlbench._utils.arrays import to_dense
 from mlbench.runs.records.predictions import load_output
 from tests import writers
@@ -38,7 +38,7 @@ FILES = {
 
 def assert_is_partly_known(data):
     np.testing.assert_array_equal(data.Y_train, Y * ~UNKNOWN)
-    np.testing.assert_array_equal(to_dense(data.unknown[0]), UNKNOWN)
+    np.testing.assert_array_equal(to_dense(data.labels[0].unknown), UNKNOWN)
 
 
 @pytest.mark.parametrize("kind", FILES)
@@ -66,7 +66,7 @@ def test_a_question_mark_leaves_a_rows_tags_unknown_and_an_empty_cell_has_none()
     Path("t.csv").write_text("x,tags\n1,a;b\n2,?\n3,\n4,b\n")
     data = load_dataset("t.csv", labels="tags:tags", keep_unknown=True)
     assert data.label_names == ("a", "b")
-    assert to_dense(data.unknown[0]).tolist() == [[0, 0], [1, 1], [0, 0], [0, 0]]
+    assert to_dense(data.labels[0].unknown).tolist() == [[0, 0], [1, 1], [0, 0], [0, 0]]
 
 
 def test_a_run_trains_on_the_known_labels_and_is_scored_on_them():
@@ -87,13 +87,13 @@ def test_the_commands_take_them(mlbench):
     Path("partly.csv").write_bytes(FILES["asked"]())
     reading = "--labels=prefix:y", "--keep-unknown"
     mlbench("run", "-m", "ml-fro,prior", "-d", "partly.csv", *reading, "--save-predictions")
-    said = " ".join(mlbench("compare", "--metric=auc").stdout.split())
-    assert "ml-fro had a mask; prior saw zeros" in said
-    assert "every metric leaves out the unknown labels" in said
+    notes = {note.code: note.fields for note in compare("results/runs", "auc").notes}
+    assert notes["unknown-training-labels"] == {"masked": ["ml-fro"], "unmasked": ["prior"]}
+    assert notes["unknown-test-labels"] == {"datasets": ["partly"]}
     assert "y3" in mlbench("inspect", "-m", "ml-fro").stdout
     trained = mlbench("train", "-d", "partly.csv", *reading, "-m", "prior", "--out=tagger.model")
     assert "all 89 rows that have a known label" in trained.stdout
-    assert "prior saw zeros" in trained.stdout
+    assert "prior saw zeros" in trained.output
     assert len(mlbench("predict", "tagger.model", "partly.csv").stdout.splitlines()) == 91
 
     np.save("truth.npy", PARTLY)
@@ -113,4 +113,4 @@ def test_a_fold_with_no_known_label_is_not_counted(mlbench):
     mlbench("run", "-m", "ml-fro,prior", "-d", "late.csv", *reading, "--folds=3")
     said = " ".join(mlbench("compare", "--metric=auc").stdout.split())
     assert "over the 2 folds that have a score" in said
-    assert "a fold whose test labels are all unknown has no score" in said
+    assert "fold-all-unknown" in [note.code for note in compare("results/runs", "auc").notes]

@@ -18,6 +18,8 @@ from mlbench.data.readers.tables import column_types, csv_file, streams
 from mlbench.data.readers.tables.column_types import typed_tables
 from tests.writers import workbook_of, write
 
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
 ODD = [
     *("", "NA", "nan", "inf", "-Infinity", "1e400", "1e-320", "1e", "1d5", "0x10", "1_0", "+1"),
     *("-0", "- 1", " 3 ", "007", "1.", ".5", "1,5", "1.250", "True", "false", "9007199254740993"),

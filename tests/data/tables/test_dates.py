@@ -93,15 +93,17 @@ def test_a_doubtful_date_is_refused(load, cells, message, options):
 
 
 def test_a_date_that_is_a_feature_gets_a_note_and_may_be_missing(load):
-    with pytest.warns(UserWarning, match="'when' holds dates.*days since 1970.*time=\"when\""):
-        data = load(["1970-01-03", "", "NA", "1969-12-31"])
+    data = load(["1970-01-03", "", "NA", "1969-12-31"])
+    note = data.notes[0]
+    assert (note.code, note.fields["column"]) == ("dates-as-feature", "when")
+    assert note.fields["could_be_time"]
     np.testing.assert_array_equal(first_column(data.tables[0]), [2, np.nan, np.nan, -1])
     assert data.schema.dates == {0: None}
 
 
 def test_a_few_named_months_stay_a_category_with_a_note(load):
-    with pytest.warns(UserWarning, match="'when' looks like dates, but .* a category"):
-        data = load(["May 2024", "June 2024"] * 2)
+    data = load(["May 2024", "June 2024"] * 2)
+    assert (data.notes[0].code, data.notes[0].fields["column"]) == ("dates-as-category", "when")
     assert data.schema.categories == {0: ("june 2024", "may 2024")}
 
 

@@ -128,7 +128,9 @@ def test_the_first_visible_table_is_read_and_the_others_are_named(tmp_path):
     book.save("d.xlsx")
     data = load_dataset("d.xlsx", labels="last:1")
     assert (data.X_train.tolist(), data.feature_names) == ([[2], [3]], ("1",))
-    assert data.notes == ("d.xlsx: the worksheet 'new' was read, and not notes.",)
+    (note,) = data.notes
+    assert note.code == "worksheets-skipped"
+    assert note.fields == {"file": "d.xlsx", "read": "new", "skipped": ["notes"]}
 
 
 def far_cell():
@@ -197,6 +199,6 @@ def test_errors_and_merged_cells_are_not_passed_over_in_silence(tmp_path):
         book.active.append(row)
     book.active.merge_cells("B2:B3")
     book.save(stream := io.BytesIO())
-    notes = " ".join(load(tmp_path, stream.getvalue()).notes)
-    assert "errors, as in B4" in notes
-    assert "merged cells, as in B2:B3" in notes
+    notes = {note.code: note.fields for note in load(tmp_path, stream.getvalue()).notes}
+    assert notes["worksheet-errors"]["cell"] == "B4"
+    assert notes["worksheet-merged-cells"]["cells"] == "B2:B3"

@@ -60,8 +60,9 @@ def test_a_frame_gives_the_dataset_that_its_csv_file_does(frame):
 
 
 def test_columns_keep_their_types_and_the_matrix_is_encoded():
-    with pytest.warns(UserWarning, match="one-hot encoded: colour"):
+    with pytest.warns(UserWarning, match="colour"):
         data = load_dataset(FRAME, labels=["a", "b"], name="toy")
+    assert [note.code for note in data.notes] == ["one-hot-encoded"]
     assert (data.name, data.n_attributes, data.schema.names) == ("toy", 2, ("size", "colour"))
     assert data.schema.categories == {1: ("blue", "red")}
     assert to_dense(data.tables[0].values).tolist() == [[1.5, 1], [0, 0], [3, 1]]
@@ -147,9 +148,14 @@ def test_a_sparse_frame_is_never_made_dense(monkeypatch):
     assert (data.X_train.toarray() == np.eye(50)).all()
 
 
-def test_name_alone_says_what_to_load_and_otherwise_renames():
+def test_a_number_among_objects_is_taken_as_it_is_whatever_the_decimal_mark():
+    frame = pd.DataFrame({"x": [1.125, "0,5", 3], "y": [0, 1, 1]})
+    for decimal in (None, "comma"):
+        assert load(frame, labels="y", decimal=decimal).X_train.tolist() == [[1.125], [0.5], [3]]
+
+
+def test_name_renames():
     data = load_dataset("digits-few")
-    assert described(load_dataset(name="digits-few")) == described(data)
     assert (data.name, load_dataset("digits-few", name="mine").name) == ("digits-few", "mine")
 
 

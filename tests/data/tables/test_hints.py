@@ -14,10 +14,10 @@ FRAME = pd.DataFrame({"size": ROWS / 2, "colour": ["red", "blue"] * 12, "sky": R
 
 
 def loaded(source, labels="sky", **options):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+    """Return the dataset, and its notes' fields by code."""
+    with warnings.catch_warnings(action="ignore"):
         data = load_dataset(source, labels=labels, **options)
-    return data, "\n".join(str(each.message) for each in caught)
+    return data, {note.code: note.fields for note in (*data.notes, *data.safeguards)}
 
 
 @pytest.mark.parametrize("text", ["please refund order {}", "请退还我的订单款项{}"])
@@ -28,8 +28,8 @@ def test_prose_is_refused_with_the_option_that_reads_it(text):
 
 def test_a_few_sentences_that_repeat_get_a_note():
     body = ["my parcel has not come yet", "I was charged for it twice"] * 12
-    assert "'body' looks like prose" in loaded(FRAME.assign(body=body))[1]
-    assert "prose" not in loaded(FRAME.assign(city=["New York", "San Jose"] * 12))[1]
+    assert loaded(FRAME.assign(body=body))[1]["prose-as-category"]["column"] == "body"
+    assert "prose-as-category" not in loaded(FRAME.assign(city=["New York", "San Jose"] * 12))[1]
 
 
 def test_many_codes_that_repeat_are_refused_with_the_option_for_groups():
@@ -43,7 +43,7 @@ def test_an_index_that_pandas_saved_twice_is_left_out(tmp_path):
     pd.read_csv(path).to_csv(path)
     data, notes = loaded(path)
     assert data.schema.names == ("size", "colour")
-    assert "'Unnamed: 0' numbers the rows" in notes
+    assert any("Unnamed: 0" in fields.values() for fields in notes.values())
     assert loaded(path, drop="Unnamed: 0")[0].content_hash == loaded(FRAME)[0].content_hash
 
 
@@ -58,7 +58,7 @@ def test_r_leaves_the_row_names_out_of_the_header(tmp_path, separator, quote, ro
         rows.append([f"{quote}{name}{quote}", str(size), f"{quote}{colour}{quote}", str(sky)])
     data, notes = loaded(write(tmp_path / "r.txt", "\n".join(map(separator.join, rows))))
     assert data.content_hash == loaded(FRAME)[0].content_hash
-    assert "taken for row names" in notes
+    assert "row-names-column" in notes
 
 
 def test_a_header_that_merely_lacks_a_name_is_refused(tmp_path):

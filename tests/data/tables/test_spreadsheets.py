@@ -16,7 +16,7 @@ EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 @pytest.fixture
 def load(tmp_path):
-    def read(text, test=None, labels="last:2", **options):
+    def read(text, /, test=None, labels="last:2", **options):
         test = test and write(tmp_path / "test.csv", test)
         return load_dataset(write(tmp_path / "t.csv", text), test=test, labels=labels, **options)
 
@@ -102,7 +102,8 @@ def test_text_is_one_hot_encoded_by_the_training_values(load):
     assert data.feature_names == ("colour=blue", "colour=red", "wet")
     assert to_dense(data.X_train).tolist() == [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
     assert to_dense(data.X_test).tolist() == [[0, 0, 1]]
-    assert data.notes == ("t.csv: these text columns were one-hot encoded: colour.",)
+    (note,) = data.notes
+    assert (note.code, note.fields["columns"]) == ("one-hot-encoded", ["colour"])
 
 
 @pytest.mark.parametrize(
@@ -114,6 +115,14 @@ def test_a_mark_before_three_digits_must_be_named(load, text, decimal, expected)
     with pytest.raises(InputError, match=f"line 3: .*{text} could mark thousands.*decimal="):
         load(content)
     assert load(content, decimal=decimal).X_train[1, 0] == expected
+
+
+def test_a_point_in_any_column_but_free_text_settles_the_decimal_mark(load):
+    content = "v\tx\ta\tb\n0.5\t1,250\t1\t0\nnew\t3\t0\t1\n"
+    assert load(content, drop="v").X_train.tolist() == [[1250], [3]]
+    with pytest.raises(InputError, match="line 2: the comma in 1,250 could mark thousands"):
+        load(content, text="v")
+    assert load(content.replace("1,250", "1,25"), drop="v").X_train.tolist() == [[1.25], [3]]
 
 
 @pytest.mark.parametrize(
@@ -160,15 +169,17 @@ def test_a_run_fills_missing_values_with_training_means(tmp_path, mlbench, densi
     gaps, filled = X.copy(), X.copy()
     gaps[40:45, 0], filled[40:45, 0] = np.nan, np.r_[X[1:40, 0]].mean()
     gaps[0, 0], filled[0, 0] = np.nan, filled[40, 0]
-    results = []
+    results, notes = [], []
     for features in (gaps, filled):
         write(
             tmp_path / "d",
             {"train": table(features[:40], Y[:40]), "test": table(features[40:], Y[40:])},
         )
+        notes.append(load_dataset("d/train", test="d/test", labels=3).notes)
         command = "run -m ml-fro:C=0.01 -d d/train --test d/test --labels 3 --threshold 0.5"
         results.append(mlbench(*command.split(), "--format=json"))
-    assert "lack 6 values" in results[0].stderr
+    assert [[note.code for note in own] for own in notes] == [["missing-features"], []]
+    assert list(notes[0][0].fields.values()) == [6]
     first, second = (json.loads(result.stdout)[0] for result in results)
     assert first["metrics"] == pytest.approx(second["metrics"])
     assert first["counts"]["imputed_values"] == 6

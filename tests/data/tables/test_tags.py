@@ -84,13 +84,13 @@ def test_tags_that_are_joins_of_others_need_their_separator(load, joint):
 def test_tags_that_only_resemble_a_slip_are_kept(load, cells, names):
     data = load(cells)
     assert list(data.label_names) == names
-    assert not [note for note in data.notes if "join" in note or "vector" in note]
+    assert not {"tags-joined", "tags-as-vectors"} & {note.code for note in data.notes}
 
 
 def test_joins_beside_a_usual_separator_get_only_a_note(load):
     data = load(["pop;rock", "pop-rock", "jazz-rock;jazz"])
     assert len(data.label_names) == 5
-    assert "the tags in 't' include 2 joins" in data.notes[0]
+    assert (data.notes[0].code, data.notes[0].fields["count"]) == ("tags-joined", 2)
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_joins_beside_a_usual_separator_get_only_a_note(load):
 def test_a_vector_has_a_place_for_each_label(load, spell, labels):
     data = load(list(map(spell, labels)), [spell(labels[1])])
     assert (data.Y_train.tolist(), data.Y_test.tolist()) == (labels.tolist(), labels[1:2].tolist())
-    assert "the tags in 't' were read as vectors" in data.notes[0]
+    assert (data.notes[0].code, data.notes[0].fields["column"]) == ("tags-as-vectors", "t")
 
 
 def test_a_frame_may_hold_vectors():
