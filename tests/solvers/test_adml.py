@@ -9,10 +9,9 @@ from scipy import sparse
 
 from mlbench import ADML, evaluate
 from mlbench.solvers.coding import adml
-from mlbench.solvers.coding.analysis import Analysis, RidgeSystem
+from mlbench.solvers.coding.adml import clip_atoms, unconstrained_atoms, update_codes
+from mlbench.solvers.coding.analysis import Analysis, RidgeSystem, solve_svms
 from mlbench.solvers.coding.box_qp import solve_box_qp
-from mlbench.solvers.coding.dictionaries import clip_atoms, unconstrained_atoms, update_codes
-from mlbench.solvers.coding.svm import solve_svms
 from tests.helpers import random_problem
 
 X, Y = random_problem(60, 7, 3)

@@ -96,7 +96,7 @@ class AdaBoostMH(LogOddsClassifier):
         picked, self.coef_ = np.zeros(0, int), np.zeros((len(varied), 0))
         if varied.any() and len(stumps.features):
             booster = rows.cached(_booster, self.max_bins, self.smoothing, self.learning_rate)
-            chosen, values = booster.first(self.n_estimators)
+            chosen, values = booster.first_rounds(self.n_estimators)
             picked, places = np.unique(chosen, return_inverse=True)
             steps = np.zeros((len(picked), varied.sum()))
             np.add.at(steps, places, 2 * (values[:, 1] - values[:, 0]))

@@ -8,8 +8,10 @@ from scipy.linalg import lapack
 
 from mlbench._utils.arrays import Array, Matrix
 from mlbench.solvers.coding.box_qp import solve_box_qp
-from mlbench.solvers.coding.svm import solve_svms
 from mlbench.solvers.products import picked_times, times_transposed
+
+# An SVM whose weights have a smaller squared length counts as having none.
+_NO_WEIGHTS = 1e-10
 
 
 @dataclass(frozen=True)
@@ -23,9 +25,9 @@ class RidgeSystem:
     def of(cls, X: Matrix, gram: Array, epsilon: float) -> "RidgeSystem":
         """Invert XᵀX + εI, given `gram`, which is XᵀX."""
         ridge = max(epsilon, 1e-13 * gram.trace())
-        half = lapack.dpotri(lapack.dpotrf(gram + ridge * np.eye(len(gram)))[0])[0]
-        inverse = (half + np.triu(half, 1).T).astype(X.dtype)
-        return cls(X, inverse)
+        cholesky, _ = lapack.dpotrf(gram + ridge * np.eye(len(gram)))
+        upper, _ = lapack.dpotri(cholesky)
+        return cls(X, (upper + np.triu(upper, 1).T).astype(X.dtype))
 
     def scores(self, weights: Array) -> Array:
         """Return m × n scores for m × d weights."""
@@ -35,10 +37,10 @@ class RidgeSystem:
         """Return m × d sums of the rows, for m × n coefficients."""
         return times_transposed(coefficients, self._transposed)
 
-    def smoothed(self, values: Array) -> Array:
+    def hat_times(self, values: Array) -> Array:
         """Multiply m × n values by the hat matrix X(XᵀX + εI)⁻¹Xᵀ."""
         n, d = self.X.shape
-        if isinstance(self.X, np.ndarray) and n < 2 * d:
+        if isinstance(self.X, np.ndarray) and n < 2 * d:  # one product is then cheaper than three
             return values @ self._hat
         return self.scores(self.combined(values) @ self.inverse)
 
@@ -59,13 +61,20 @@ class Analysis:
     """
 
     def __init__(self, rows: RidgeSystem, signs: Array, costs: Array, P: Array, tol: float) -> None:
-        self.rows, self.signs, self.costs, self.P, self.tol = rows, signs, costs, P, tol
-        self.M, self.delta = np.zeros(P.shape[:2]), np.zeros(len(P))
-        self.energy, self.hinge = np.full(len(P), np.inf), np.zeros(len(P))
-        self._shares = np.zeros_like(signs)
+        self.rows = rows
+        self.signs = signs
+        self.costs = costs
+        self.tol = tol
+        self.P = P
+        self.M = np.zeros(P.shape[:2])
+        self.delta = np.zeros(len(P))
+        self.energy = np.full(len(P), np.inf)
+        self.hinge = np.zeros(len(P))
+        # The last dual variables as shares of their bounds, from which the next round starts.
+        self._dual_shares = np.zeros_like(signs)
 
     def weights(self, P: Array | None = None) -> Array:
-        """Return MP, m × d."""
+        """Return MP, m × d, for the present P or another."""
         return (self.M.astype(self.P.dtype)[:, None] @ (self.P if P is None else P))[:, 0]
 
     def update_dictionaries(self, targets: Array, tau: float, C: float, max_iter: int) -> None:
@@ -78,30 +87,33 @@ class Analysis:
         rows, signs, dtype = self.rows, self.signs, self.P.dtype
         P = (targets.reshape(-1, targets.shape[2]) @ rows.inverse).reshape(targets.shape)
         shortfall = 1 - signs * (rows.scores(self.weights(P)) + self.delta.astype(dtype)[:, None])
-        lengths = np.square(self.M).sum(axis=1)
-        lengths[lengths < 1e-10] = 0
-        upper = (C * lengths / (2 * tau)).astype(dtype)[:, None] * self.costs
+        M_squared = np.square(self.M).sum(axis=1)
+        M_squared[M_squared < _NO_WEIGHTS] = 0
+        upper = (C * M_squared / (2 * tau)).astype(dtype)[:, None] * self.costs
 
-        def hessian(a: Array, labels: Array) -> Array:
-            own = signs[labels]
-            return own * rows.smoothed(a * own)
+        def hessian_times(a: Array, labels: Array) -> Array:
+            y = signs[labels]
+            return y * rows.hat_times(a * y)
 
-        a, slopes = solve_box_qp(
-            hessian, shortfall, upper, self._shares * upper, lambda v: -self.tol * v, max_iter
+        start = self._dual_shares * upper
+        a, dual_gradient = solve_box_qp(
+            hessian_times, shortfall, upper, start, lambda values: -self.tol * values, max_iter
         )
-        self._shares = a / np.maximum(upper, 1e-30)
-        directions = (self.M / np.where(lengths > 0, lengths, 1)[:, None]).astype(dtype)
-        pull = rows.combined(a * signs)
-        P += directions[:, :, None] * (pull @ rows.inverse)[:, None]
-        energy = _inner(P, targets) + np.vecdot((directions[:, None] @ P)[:, 0], pull)
-        hinge = _hinge(-slopes * self.costs)
+        self._dual_shares = a / np.maximum(upper, 1e-30)
+
+        directions = (self.M / np.where(M_squared > 0, M_squared, 1)[:, None]).astype(dtype)
+        support = rows.combined(a * signs)  # Σᵢ aᵢyᵢxᵢ
+        P += directions[:, :, None] * (support @ rows.inverse)[:, None]
+        energy = _inner(P, targets) + np.vecdot((directions[:, None] @ P)[:, 0], support)
+        # The dual's gradient is each row's new margin, less 1.
+        hinge = _hinge(-dual_gradient * self.costs)
 
         # A dual that was cut short can give a worse P than the last.
-        old = tau * (self.energy - 2 * _inner(self.P, targets)) + C * self.hinge
-        better = tau * (energy - 2 * _inner(P, targets)) + C * hinge <= old
-        self.P[better], self.energy[better], self.hinge[better] = (
-            each[better] for each in (P, energy, hinge)
-        )
+        old_value = tau * (self.energy - 2 * _inner(self.P, targets)) + C * self.hinge
+        better = tau * (energy - 2 * _inner(P, targets)) + C * hinge <= old_value
+        self.P[better] = P[better]
+        self.energy[better] = energy[better]
+        self.hinge[better] = hinge[better]
 
     def update_classifiers(self, C: float) -> None:
         """Minimise ½‖M‖² + C·hinge over M and δ, on the codes XPᵀ.
@@ -109,47 +121,73 @@ class Analysis:
         Only rows within the margin matter, so each SVM is solved on those likeliest to be there.
         Where the rows left out turn out to add to the loss, it is solved again on more.
         """
-        signs = self.signs
-        n = signs.shape[1]
-        rare = signs == np.where(signs.sum(axis=1) > 0, -1, 1)[:, None]
+        m, n = self.signs.shape
+        svm_tol = self.tol / 10
+        rarer_sign = np.where(self.signs.sum(axis=1) > 0, -1, 1)[:, None]
+        is_used = self.signs == rarer_sign
+        size = 3 * int(is_used.sum(axis=1).max()) + 50
         margins = self._margins(self._first_guess())
-        chosen, labels = rare, np.arange(len(signs))
-        size = 3 * int(rare.sum(axis=1).max()) + 50
+        labels = np.arange(m)
         while len(labels):
             size = size if size < 0.7 * n else n
-            picked = np.argpartition(np.where(chosen, -np.inf, margins), size - 1, axis=1)[:, :size]
+            # The rows in use stay, and those with the smallest margins join them.
+            priorities = np.where(is_used, -np.inf, margins)
+            picked = np.argpartition(priorities, size - 1, axis=1)[:, :size]
             codes = self._codes(labels, picked)
-            own = np.take_along_axis(signs[labels], picked, axis=1)
+            signs = np.take_along_axis(self.signs[labels], picked, axis=1)
             costs = np.take_along_axis(self.costs[labels], picked, axis=1)
-            self.M[labels], self.delta[labels] = solve_svms(codes, own, C, self.tol / 10, costs)
+            self.M[labels], self.delta[labels] = solve_svms(codes, signs, C, svm_tol, costs)
+
             margins = self._margins(self.weights(), labels)
-            chosen = np.zeros(margins.shape, dtype=bool)
-            np.put_along_axis(chosen, picked, True, axis=1)
+            is_used = np.zeros(margins.shape, dtype=bool)
+            np.put_along_axis(is_used, picked, True, axis=1)
             shortfall = (1 - margins) * self.costs[labels]
             self.hinge[labels] = _hinge(shortfall)
             value = self.hinge[labels] + np.square(self.M[labels]).sum(axis=1) / (2 * C)
-            again = _hinge(shortfall * ~chosen) > self.tol / 10 * value
-            labels, margins, chosen, size = labels[again], margins[again], chosen[again], 2 * size
+            again = _hinge(shortfall * ~is_used) > svm_tol * value
+            labels, margins, is_used = labels[again], margins[again], is_used[again]
+            size *= 2
 
     def _codes(self, labels: Array, picked: Array) -> Array:
         """Return Pₗx for each label's picked rows, m × size × k."""
         X, P = self.rows.X, self.P[labels]
         if isinstance(X, np.ndarray) and 8 * picked.shape[1] > len(X):
-            every = (P.reshape(-1, P.shape[2]) @ X.T).reshape(*P.shape[:2], -1)
-            return np.take_along_axis(every, picked[:, None], axis=2).transpose(0, 2, 1)
+            # One dense product with all the rows is then quicker than one for each label.
+            all_codes = (P.reshape(-1, P.shape[2]) @ X.T).reshape(*P.shape[:2], -1)
+            return np.take_along_axis(all_codes, picked[:, None], axis=2).transpose(0, 2, 1)
         return picked_times(X, picked, P.transpose(0, 2, 1))
 
     def _margins(self, weights: Array, labels: Array | slice = slice(None)) -> Array:
-        scores = (
-            self.rows.scores(weights[labels]) + self.delta[labels].astype(self.P.dtype)[:, None]
-        )
-        return self.signs[labels] * scores
+        """Return y(wᵀx + δ) for these labels and every row."""
+        intercepts = self.delta[labels].astype(self.P.dtype)[:, None]
+        return self.signs[labels] * (self.rows.scores(weights[labels]) + intercepts)
 
     def _first_guess(self) -> Array:
-        """Weights that order the rows: the last SVM's, or else the positives' mean code."""
+        """Return weights that order the rows: the last SVM's, or else the positives' mean code."""
         means = np.einsum("mkd,md->mk", self.P, self.rows.combined((self.signs + 1) / 2))
-        unfitted = np.square(self.M).sum(axis=1, keepdims=True) < 1e-10
+        unfitted = np.square(self.M).sum(axis=1, keepdims=True) < _NO_WEIGHTS
         return np.where(unfitted, np.einsum("mk,mkd->md", means, self.P), self.weights())
+
+
+def solve_svms(
+    features: Array, signs: Array, C: float, tol: float, costs: Array
+) -> tuple[Array, Array]:
+    """Minimise ½‖w‖² + C Σᵢ cᵢ·max(0, 1 − yᵢ(wᵀzᵢ + δ)) for each of m problems.
+
+    `features` is m × n × k, and `signs` is m × n, with both classes in each row. c is `costs`
+    (m × n). Returns w (m × k) and δ (m). The method is Mehrotra's interior point, whose Newton
+    systems have size k + 1. It stops at a relative duality gap of `tol`.
+    """
+    from mlbench.solvers.compiled.svm import solve_svm
+
+    m, n, k = features.shape
+    signed_rows = np.empty((k + 1, n))
+    solutions = np.zeros((m, k + 1))
+    for problem in range(m):
+        signed_rows[:k] = features[problem].T * signs[problem]
+        signed_rows[k] = signs[problem]
+        solve_svm(signed_rows, costs[problem].astype(float), float(C), tol, solutions[problem])
+    return solutions[:, :k], solutions[:, k]
 
 
 def _inner(first: Array, second: Array) -> Array:

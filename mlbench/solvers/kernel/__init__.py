@@ -1,1 +1,1 @@
-"""Kernels, and nearest neighbours."""
+"""The RBF kernel, and ridge regression in the dual."""

@@ -12,10 +12,14 @@ from mlbench.solvers.linear.centred import Centred
 from mlbench.solvers.products import inner_products
 from mlbench.solvers.threads import blocks, for_each
 
+# The kernel is expanded on all of up to so many rows, and on a sample of more.
 EXACT_ROWS = 5000
 DEFAULT_LANDMARKS = 3000
 # Entries are taken in blocks of about this many, which stay in the processor's cache.
 _BLOCK_ENTRIES = 2**17
+_BLOCK_ROWS = 2048
+# A lower exponent would lead to slow subnormal numbers, in the products that follow too.
+_LEAST_EXPONENT = -30
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,8 @@ def principal_map(X: Matrix, gamma: float) -> PrincipalMap:
     K -= (means - means.mean())[:, None]
     values, vectors = eigh(K.T, overwrite_a=True, check_finite=False, driver="evd")
     # Rounding is relative both to the largest eigenvalue and to K's entries, which are at most 1.
-    first = np.searchsorted(values[:-1], 1e-6 * max(values[-1], 10 * np.sqrt(len(K))))
+    rounding = 1e-6 * max(values[-1], 10 * np.sqrt(len(K)))
+    first = np.searchsorted(values[:-1], rounding)
     features = vectors[:, first:] * np.sqrt(np.maximum(values[first:], 1e-30), dtype=np.float64)
     features -= features.mean(axis=0)
     return PrincipalMap(gamma, X.copy(), means, features)
@@ -78,15 +83,17 @@ def principal_map(X: Matrix, gamma: float) -> PrincipalMap:
 
 def default_gamma(X: Matrix) -> float:
     """Return one over the mean squared distance between rows."""
-    return 1 / (2 * float(Centred(X, np.zeros((X.shape[0], 1))).variances().sum()) or 1)
+    no_labels = np.zeros((X.shape[0], 1))
+    mean_squared_distance = 2 * float(Centred(X, no_labels).variances().sum())
+    return 1 / (mean_squared_distance or 1)
 
 
 def kernel_times(X: Matrix, landmarks: Matrix, gamma: float, dual: Array) -> Array:
     """Return K(X, landmarks)·dual in the precision of `dual`, holding few rows of K at a time."""
-    parts = blocks(X.shape[0], 2048)
-    return np.vstack(
-        [rbf(X[rows], landmarks, gamma, dual.dtype.type) @ dual for rows in parts], dtype=np.float64
-    )
+    products = []
+    for rows in blocks(X.shape[0], _BLOCK_ROWS):
+        products.append(rbf(X[rows], landmarks, gamma, dual.dtype.type) @ dual)
+    return np.vstack(products, dtype=np.float64)
 
 
 def rbf_map(X: Matrix, gamma: float, count: int | None, seed: int, symmetric: bool) -> KernelMap:
@@ -101,9 +108,10 @@ def rbf_map(X: Matrix, gamma: float, count: int | None, seed: int, symmetric: bo
     factor, order, rank, _ = lapack.dpstrf(
         rbf(chosen, chosen, gamma, np.float64).T, tol=1e-8, lower=1, overwrite_a=1
     )
-    factor, order = np.tril(factor[:, :rank]), order - 1
+    factor = np.tril(factor[:, :rank])
+    order = order - 1  # LAPACK counts from 1
     landmarks, root = chosen[order[:rank]], factor[:rank]
-    if count >= n:
+    if count >= n:  # the factor already has every row's features
         features = factor[np.argsort(order)]
     else:
         columns = rbf(X, landmarks, gamma, np.float64).T
@@ -120,26 +128,28 @@ def rbf(X: Matrix, landmarks: Matrix, gamma: float, dtype: type) -> Array:
     """Return exp(−γ‖x − x′‖²) for the rows of X (n × d) and of `landmarks` (m × d), n × m."""
     # Distances ignore the origin, and a far one would cost them their digits.
     origin = np.asarray(landmarks.mean(axis=0)).ravel()
-    if sparse.issparse(landmarks):
+    if sparse.issparse(landmarks):  # moving a column that is mostly zero would fill it in
         origin[2 * landmarks.getnnz(axis=0) <= landmarks.shape[0]] = 0
 
-    def prepared(rows: Matrix) -> Matrix:
+    def scaled(rows: Matrix) -> Matrix:
         if not sparse.issparse(landmarks):
             return ((to_dense(rows) - origin) * np.sqrt(2 * gamma)).astype(dtype, copy=False)
         ones = sparse.csr_matrix(np.ones((rows.shape[0], 1)))
         shifted = sparse.csr_matrix(rows) - ones @ sparse.csr_matrix(origin)
         return (shifted * np.sqrt(2 * gamma)).astype(dtype, copy=False)
 
-    B = prepared(landmarks)
-    A = B if X is landmarks else prepared(X)
-    K, (across, down) = inner_products(A, B), (row_norms(each, squared=True) / 2 for each in (B, A))
+    # With rows a and b scaled by √(2γ), the exponent is aᵀb − ‖a‖²/2 − ‖b‖²/2.
+    B = scaled(landmarks)
+    A = B if X is landmarks else scaled(X)
+    K = inner_products(A, B)
+    half_squares_A = row_norms(A, squared=True) / 2
+    half_squares_B = row_norms(B, squared=True) / 2
 
     def exponentiate(rows: slice) -> None:
         block = K[rows]
-        block -= across
-        block -= down[rows, None]
-        # The floor keeps out slow subnormals, in the products that follow too.
-        np.exp(np.clip(block, -30, 0, out=block), out=block)
+        block -= half_squares_B
+        block -= half_squares_A[rows, None]
+        np.exp(np.clip(block, _LEAST_EXPONENT, 0, out=block), out=block)
 
     for_each(exponentiate, blocks(len(K), _BLOCK_ENTRIES // K.shape[1]))
     if X is landmarks:

@@ -33,28 +33,35 @@ class Stumps:
 
         A side with no more different values than `max_bins`/4 is cut between all of them.
         """
-        n, entries = X.shape[0], sparse.coo_matrix(X)
+        n = X.shape[0]
+        # A side is a feature's positive values, or its negative ones. Sort the entries by side,
+        # and then from the outermost towards zero.
+        entries = sparse.coo_matrix(X)
         entries.eliminate_zeros()
         sides = 2 * entries.col.astype(np.int64) + (entries.data < 0)
         order = np.lexsort((-abs(entries.data), sides))
-        sides, sizes, owners = sides[order], abs(entries.data)[order], entries.row[order]
-        is_last = sides != np.r_[sides[1:], -1]
-        beyond = np.where(is_last, 0, np.r_[sizes[1:], 0])
-        ends = np.flatnonzero(sizes != beyond)
+        sides, sizes, rows = sides[order], abs(entries.data)[order], entries.row[order]
 
-        counts, side = np.bincount(sides), sides[ends]
-        passed = ends + 1 - (np.cumsum(counts) - counts)[side]
-        quantiles = passed * max_bins // n
-        before = np.where(side == np.r_[-1, side[:-1]], np.r_[0, quantiles[:-1]], 0)
-        are_few = 4 * np.bincount(side)[side] <= max_bins
-        ends = ends[(quantiles > before) | are_few | is_last[ends]]
+        # A cut can follow any entry that the next one of its side, or zero, differs from.
+        ends_side = sides != np.r_[sides[1:], -1]
+        next_sizes = np.where(ends_side, 0, np.r_[sizes[1:], 0])
+        cuts = np.flatnonzero(sizes != next_sizes)
+        cuts = cuts[_are_worth_trying(cuts, sides, max_bins, n) | ends_side[cuts]]
 
-        side, starts = sides[ends], np.r_[0, ends + 1, len(owners) + n]
-        marks = np.ones(starts[-1], np.float32), np.r_[owners, np.arange(n)], starts
-        bins = sparse.csr_matrix(marks, (len(ends) + 1, n))
+        starts = np.r_[0, cuts + 1, len(rows) + n]
+        ones = np.ones(starts[-1], np.float32)
+        bins = sparse.csr_matrix((ones, np.r_[rows, np.arange(n)], starts), (len(cuts) + 1, n))
         bins.sort_indices()
-        thresholds = np.minimum(sizes[ends] / 2 + beyond[ends] / 2, np.nextafter(sizes[ends], 0))
-        return cls(side // 2, 1 - 2 * (side % 2), thresholds, side != np.r_[-1, side][:-1], bins)
+        midpoints = sizes[cuts] / 2 + next_sizes[cuts] / 2
+        side = sides[cuts]
+        return cls(
+            features=side // 2,
+            signs=1 - 2 * (side % 2),
+            # The midpoint of two neighbouring floats could round up to the larger.
+            thresholds=np.minimum(midpoints, np.nextafter(sizes[cuts], 0)),
+            is_outermost=side != np.r_[-1, side][:-1],
+            bins=bins,
+        )
 
     def fires(self, stump: int) -> Array:
         """Mark the rows for which a stump fires."""
@@ -62,6 +69,18 @@ class Stumps:
         fired = np.zeros(self.bins.shape[1], np.uint8)
         fired[self.bins.indices[self.bins.indptr[first] : self.bins.indptr[stump + 1]]] = 1
         return fired
+
+
+def _are_worth_trying(cuts: Array, sides: Array, max_bins: int, n: int) -> Array:
+    """Mark the cuts that reach a new quantile of the n rows, and all those of a side with few."""
+    side = sides[cuts]
+    side_sizes = np.bincount(sides)
+    side_starts = np.cumsum(side_sizes) - side_sizes
+    quantiles = (cuts + 1 - side_starts[side]) * max_bins // n
+    follows_same_side = side == np.r_[-1, side[:-1]]
+    previous_quantiles = np.where(follows_same_side, np.r_[0, quantiles[:-1]], 0)
+    are_few = 4 * np.bincount(side)[side] <= max_bins
+    return (quantiles > previous_quantiles) | are_few
 
 
 class Booster:
@@ -74,15 +93,21 @@ class Booster:
     """
 
     def __init__(self, stumps: Stumps, Y: Array, smoothing: float, rate: float) -> None:
-        self._stumps, self._smoothing, self._rate, self._size = stumps, smoothing, rate, Y.size
-        self._blocks = [slice(at, at + _BLOCK_LABELS) for at in range(0, Y.shape[1], _BLOCK_LABELS)]
-        parts = (Y[:, labels] for labels in self._blocks)
-        self._weights = [np.c_[part, ~part].astype(np.float32, order="C") for part in parts]
+        self._stumps = stumps
+        self._smoothing = smoothing
+        self._rate = rate
+        self._n_pairs = Y.size
+        # A block of m labels has n × 2m weights: the positive pairs', and then the negative ones'.
+        self._blocks, self._weights = [], []
+        for first in range(0, Y.shape[1], _BLOCK_LABELS):
+            labels = slice(first, first + _BLOCK_LABELS)
+            self._blocks.append(labels)
+            self._weights.append(np.c_[Y[:, labels], ~Y[:, labels]].astype(np.float32, order="C"))
         self._threaded = stumps.bins.nnz * Y.shape[1] > _THREADED_WORK
         self._chosen: list[int] = []
         self._values: list[Array] = []
 
-    def first(self, rounds: int) -> tuple[Array, Array]:
+    def first_rounds(self, rounds: int) -> tuple[Array, Array]:
         """Return the first rounds' stumps, and their values (rounds × 2 × L): off, and fired."""
         while len(self._chosen) < rounds:
             self._boost()
@@ -105,8 +130,9 @@ class Booster:
         # By side, class and label.
         sums = np.dstack([side_sums(block, sides).reshape(2, 2, -1) for block in weights])
         values = self._rate / 2 * np.log((sums[:, 0] + epsilon) / (sums[:, 1] + epsilon))
+
         factors = np.exp(np.stack([-values, values], axis=1))
-        factors *= self._size / (np.vdot(sums, factors) or self._size)
+        factors *= self._n_pairs / (np.vdot(sums, factors) or self._n_pairs)  # keeps the mean at 1
         for block, labels in zip(weights, self._blocks, strict=True):
             reweight(block, sides, factors[:, :, labels].astype(np.float32).reshape(2, -1))
         self._chosen.append(best)

@@ -8,9 +8,11 @@ from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
 from mlbench.solvers.linear.centred import Centred
-from mlbench.solvers.trees.forest import Forest
+from mlbench.solvers.trees.forest import Forest, places_in_trees
 
 _BINS = 63
+# A tree helps only if it lowers the held-out rows' loss by this share.
+_LEAST_GAIN = 1e-4
 # One thread and a fixed layout make a fit repeat exactly. Callers spread whole fits over threads.
 _FIXED = {
     "objective": "binary",
@@ -71,14 +73,15 @@ def boost_until_worse(
     """
     booster = _start(data, y, params)
     booster.add_valid(held_out.set_label(y_held_out), "held out")
-    least, best = np.inf, 1
+    least_loss, best_count = np.inf, 1
     for count in range(1, rounds + 1):
         booster.update()
-        if (loss := booster.eval_valid()[0][2]) < least * (1 - 1e-4):
-            least, best = loss, count
-        if count - best >= patience:
+        loss = booster.eval_valid()[0][2]
+        if loss < least_loss * (1 - _LEAST_GAIN):
+            least_loss, best_count = loss, count
+        if count - best_count >= patience:
             break
-    return booster, best
+    return booster, best_count
 
 
 def _start(data: Any, y: Array, params: dict[str, Any]) -> Any:
@@ -89,26 +92,32 @@ def _start(data: Any, y: Array, params: dict[str, Any]) -> Any:
 
 def as_forest(booster: Any, rounds: int, column: int, n_columns: int) -> Forest:
     """Copy a booster's first trees, so that their sum is one of the forest's `n_columns`."""
+    # In LightGBM's text, a tree is lines of name=values.
     text = booster.model_to_string(rounds).partition("end of trees")[0]
-    trees = [
-        dict(line.partition("=")[::2] for line in tree.splitlines())
-        for tree in text.split("\nTree=")[1:]
-    ]
+    trees = []
+    for tree in text.split("\nTree=")[1:]:
+        trees.append(dict(line.partition("=")[::2] for line in tree.splitlines()))
 
     def read(field: str, kind: type) -> Array:
         return np.array(" ".join(tree[field] for tree in trees).split(), kind)
 
-    # A tree's splits come first, then its leaves. LightGBM numbers leaf j as −1 − j.
-    splits = read("num_leaves", int) - 1
-    nodes = 2 * splits + 1
-    places = np.arange(nodes.sum()) - np.repeat(np.cumsum(nodes) - nodes, nodes)
-    is_split = places < np.repeat(splits, nodes)
-    given = np.c_[read("left_child", int), read("right_child", int)]
-    children = np.full((len(places), 2), -1, np.int32)
-    children[is_split] = np.where(given < 0, np.repeat(splits, splits)[:, None] - 1 - given, given)
-    features, thresholds = np.zeros(len(places), np.int32), np.zeros(len(places))
-    features[is_split], thresholds[is_split] = read("split_feature", int), read("threshold", float)
+    # Each tree's splits come first, and then its leaves.
+    n_splits = read("num_leaves", int) - 1
+    n_nodes = 2 * n_splits + 1
+    is_split = places_in_trees(n_nodes) < np.repeat(n_splits, n_nodes)
+    total = len(is_split)
+
+    # LightGBM numbers leaf j as −1 − j.
+    numbered = np.c_[read("left_child", int), read("right_child", int)]
+    first_leaf = np.repeat(n_splits, n_splits)[:, None]
+    children = np.full((total, 2), -1, np.int32)
+    children[is_split] = np.where(numbered < 0, first_leaf - 1 - numbered, numbered)
+    features = np.zeros(total, np.int32)
+    features[is_split] = read("split_feature", int)
+    thresholds = np.zeros(total)
+    thresholds[is_split] = read("threshold", float)
+
     values = read("leaf_value", float)
-    stored = values, np.full(len(values), column), np.r_[0, np.cumsum(~is_split)]
-    leaves = sparse.csr_matrix(stored, (len(places), n_columns))
-    return Forest(children, features, thresholds, leaves, nodes)
+    entries = values, np.full(len(values), column), np.r_[0, np.cumsum(~is_split)]
+    leaves = sparse.csr_matrix(entries, (total, n_columns))
+    return Forest(children, features, thresholds, leaves, n_nodes)

@@ -33,11 +33,11 @@ class Forest:
     def joined(cls, forests: Sequence["Forest"]) -> "Forest":
         """Put the trees of several forests one after another."""
         return cls(
-            np.concatenate([each.children for each in forests]),
-            np.concatenate([each.features for each in forests]),
-            np.concatenate([each.thresholds for each in forests]),
-            sparse.vstack([each.frequencies for each in forests], "csr"),
-            np.concatenate([each.nodes for each in forests]),
+            np.concatenate([forest.children for forest in forests]),
+            np.concatenate([forest.features for forest in forests]),
+            np.concatenate([forest.thresholds for forest in forests]),
+            sparse.vstack([forest.frequencies for forest in forests], "csr"),
+            np.concatenate([forest.nodes for forest in forests]),
         )
 
     @classmethod
@@ -56,28 +56,37 @@ class Forest:
     def require_sound(self, n_features: int) -> None:
         """Raise ValueError if a walk could loop or leave its arrays, which no kernel checks."""
         self.frequencies.check_format()
-        total, parts = self.nodes.sum(), (self.children, self.features, self.thresholds)
-        shapes = [each.shape for each in parts], self.frequencies.shape[0]
-        are_whole = all(each.dtype.kind == "i" for each in (*parts[:2], self.nodes))
-        if shapes != ([(total, 2), (total,), (total,)], total) or not are_whole:
+        total = self.nodes.sum()
+        shapes_match = (
+            self.children.shape == (total, 2)
+            and self.features.shape == self.thresholds.shape == (total,)
+            and self.frequencies.shape[0] == total
+        )
+        kinds = {self.children.dtype.kind, self.features.dtype.kind, self.nodes.dtype.kind}
+        if not shapes_match or kinds != {"i"}:
             raise ValueError("the trees' arrays do not match")
-        inner = self.children[:, 0] >= 0
-        places = np.arange(total) - np.repeat(np.cumsum(self.nodes) - self.nodes, self.nodes)
-        children, features = self.children[inner], self.features[inner]
-        if (children <= places[inner, None]).any():
+
+        is_split = self.children[:, 0] >= 0
+        children, features = self.children[is_split], self.features[is_split]
+        if (children <= places_in_trees(self.nodes)[is_split, None]).any():
             raise ValueError("a tree has a loop")
-        beyond = (children >= np.repeat(self.nodes, self.nodes)[inner, None]).any()
-        if beyond or self.nodes.min() < 1 or ((features < 0) | (features >= n_features)).any():
+        leaves_tree = (children >= np.repeat(self.nodes, self.nodes)[is_split, None]).any()
+        lacks_feature = ((features < 0) | (features >= n_features)).any()
+        if leaves_tree or lacks_feature or self.nodes.min() < 1:
             raise ValueError("a tree names a node or a feature that does not exist")
 
     def sums(self, X: Matrix, counted: Array | None = None) -> Array:
-        """Sum the frequencies (n × L) of each row's leaves, in the trees that `counted` marks."""
+        """Sum the frequencies of each row's leaves (n × L).
+
+        If `counted` (trees × n) is given, a row has only the trees that it marks.
+        """
         from mlbench.solvers.compiled.trees import add_leaves
 
-        (n, d), stored = X.shape, self.frequencies
-        scores, roots = np.zeros((n, stored.shape[1])), np.cumsum(self.nodes) - self.nodes
+        n, d = X.shape
+        scores = np.zeros((n, self.frequencies.shape[1]))
+        roots = np.cumsum(self.nodes) - self.nodes
         splits = self.children, self.features, self.thresholds
-        leaves = stored.data, stored.indices, stored.indptr
+        leaves = self.frequencies.data, self.frequencies.indices, self.frequencies.indptr
 
         def add(rows: slice) -> None:
             dense = np.ascontiguousarray(to_dense(X[rows].astype(np.float32)))
@@ -86,6 +95,11 @@ class Forest:
 
         for_each(add, blocks(n, min(_BLOCK_ENTRIES // d, _BLOCK_ROWS)))
         return scores
+
+
+def places_in_trees(nodes: Array) -> Array:
+    """Number each node from its own tree's root, given how many nodes each tree has."""
+    return np.arange(nodes.sum()) - np.repeat(np.cumsum(nodes) - nodes, nodes)
 
 
 def bootstrap(n: int, draws: int, seed: int) -> Array:
@@ -111,7 +125,9 @@ def grow_forest(
     """
     from mlbench.solvers.compiled.trees import grow_tree
 
-    (n, L), columns, positives = Y.shape, _coded_columns(X), sparse.csr_matrix(Y)
+    n, L = Y.shape
+    columns = _coded_columns(X)
+    positives = sparse.csr_matrix(Y)
     labels = positives.indptr.astype(np.int64), positives.indices
 
     def grow(seed: int) -> Forest:
@@ -119,7 +135,9 @@ def grow_forest(
         children, features, cuts, leaves = grow_tree(
             columns, labels, L, weights, (min_leaf, tries, random_cuts), seed + 1
         )
+        # A cut is the codes of the values on either side of it, and its threshold their midpoint.
         thresholds = _flip_negatives(cuts).view(np.float32).mean(axis=1, dtype=np.float64)
+        # The kernel's arrays are views of much larger ones, so they are copied.
         frequencies = sparse.csr_matrix(leaves, (len(features), L), copy=True)
         return Forest(children.copy(), features.copy(), thresholds, frequencies, np.r_[len(cuts)])
 
