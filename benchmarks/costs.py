@@ -9,7 +9,7 @@ from benchmarks.measure import Result, seconds, within
 from benchmarks.peer_methods import NapkinXC
 from benchmarks.whole_runs import COSTLIER, LARGE
 from mlbench import LabelTree, evaluate, load_dataset, load_results
-from mlbench.preprocessing.choice import choose_scaling
+from mlbench.preprocessing.scaling import choose_scaling
 from mlbench.training.protocol import fit_preprocessing
 from mlbench.training.splits import outer_split
 

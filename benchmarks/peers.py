@@ -27,8 +27,8 @@ from mlbench.reports.figures.style import our_style, save_figure
 from mlbench.reports.figures.time_plot import plot_points
 from mlbench.training.options import Options
 from mlbench.training.protocol import train
-from mlbench.training.search import output_of
 from mlbench.training.splits import training_part
+from mlbench.training.thresholds import output_of
 
 OUT = Path("results/peers")
 METRICS = ("top-3", "micro-f1")

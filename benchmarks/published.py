@@ -12,10 +12,11 @@ import click
 import pandas as pd
 
 from mlbench._utils.wording import listed
-from mlbench.analysis.stats.friedman import rank
+from mlbench.analysis.stats.significance import rank
 from mlbench.methods.registry import SUITES
-from mlbench.paper.best_case import judged, wins_and_gain
+from mlbench.paper.best_case import wins_and_gain
 from mlbench.paper.leaderboard import TESTING, published_scores
+from mlbench.paper.study import holm_verdicts
 from mlbench.reports.tables.base import Cell, Number, Table
 from mlbench.reports.tables.formats import to_markdown
 
@@ -156,7 +157,7 @@ def _of_trees(ours: dict, theirs: dict) -> list[str]:
         ranks = _ranks(scores)
         trees = ranks[SUITES["trees"]].idxmin()
         gains = {rival: (scores[rival] - scores[trees]).dropna() for rival in RIVALS_OF_TREES}
-        outcomes = dict(zip(gains, judged(list(gains.values())), strict=True))
+        outcomes = dict(zip(gains, holm_verdicts(list(gains.values())), strict=True))
         for rival, gain in gains.items():
             p, verdict = outcomes[rival]
             rows.append([metric, rival, trees, *wins_and_gain(gain), Number(p, 4), verdict])

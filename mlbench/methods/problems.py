@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
+from mlbench._utils.arrays import known_shares
 from mlbench.estimator.rows import TrainingRows
 from mlbench.solvers.kernel.rbf import default_gamma
 from mlbench.solvers.linear.centred import MAX_GRAM_SIZE, Centred
@@ -12,14 +13,20 @@ from mlbench.solvers.linear.least_squares import SpectralProblem, decompose
 from mlbench.solvers.linear.risk import QuadraticRisk, Risk
 from mlbench.solvers.losses import LOSSES
 
+# The iterative solvers' default tolerance. It allows single precision.
+DEFAULT_TOL = 1e-6
 # Up to this many rows or features, even sparse data is quicker to solve on its principal axes.
 _SMALL = 256
+# BLAS multiplies dense matrices about this many times as fast as SciPy does sparse ones.
+_SPARSE_SLOWDOWN = 20
+
+# Single precision pays from this many rows × features × labels, and reaches this tolerance.
+_SINGLE_PRECISION_WORK = 1e6
+_SINGLE_PRECISION_TOL = 1e-7
 # The kernel of fewer rows is quick enough in double precision.
 _SINGLE_PRECISION_ROWS = 1000
 # Exponents are differences of terms up to γ‖x − x̄‖², and have their rounding error.
 _SINGLE_PRECISION_EXPONENT = 300
-_SINGLE_PRECISION_WORK = 1e6
-_SINGLE_PRECISION_TOL = 1e-7
 
 
 class PrincipalRows(TrainingRows):
@@ -38,25 +45,71 @@ def centred(rows: TrainingRows) -> Centred:
 
 def spectral(rows: TrainingRows) -> SpectralProblem:
     """Return the squared loss in the eigenbasis of the features."""
-    return rows.cached(_decompose)
+    return rows.cached(_spectral)
+
+
+def _spectral(rows: TrainingRows) -> SpectralProblem:
+    return decompose(rows.X, rows.Y, isinstance(rows, PrincipalRows))
+
+
+def features(rows: TrainingRows, tol: float, rotate: bool | None = None) -> Features:
+    """Prepare the features for the iterative solvers. By default, they are rotated if it pays."""
+    return rows.cached(_features, precision(rows, tol), rotates(rows, rotate))
+
+
+def _features(rows: TrainingRows, dtype: type, rotate: bool) -> Features:
+    return Features(centred(rows), dtype, rotate)
+
+
+def risk(rows: TrainingRows, loss: str, tol: float, rotate: bool | None = None) -> Risk:
+    """Return the mean loss on those features, as a function of the weights."""
+    return rows.cached(_risk, loss, precision(rows, tol), rotates(rows, rotate))
+
+
+def _risk(rows: TrainingRows, loss: str, dtype: type, rotate: bool) -> Risk:
+    prepared = rows.cached(_features, dtype, rotate)
+    # For each label, a gradient takes two products with X, or one with its Gram matrix.
+    product_cost = 2 * rows.X.size * (_SPARSE_SLOWDOWN if prepared.is_sparse else 1)
+    gram_pays = gram_fits(rows) and prepared.d**2 < min(product_cost, MAX_GRAM_SIZE**2)
+    if loss == "squared" and rows.mask is None and gram_pays:
+        return QuadraticRisk(prepared, rows.Y, LOSSES[loss])
+    return Risk(prepared, rows.Y, LOSSES[loss], rows.mask)
+
+
+def rotates(rows: TrainingRows, wanted: bool | None = None) -> bool:
+    """Tell whether the iterative solvers work on the principal axes; by default, if it pays."""
+    n, d = rows.X.shape
+    if wanted is None:
+        wanted = not sparse.issparse(rows.X) or min(n, d) <= _SMALL
+    return wanted and gram_fits(rows) and d * min(n, d) <= MAX_GRAM_SIZE**2
 
 
 def precision(rows: TrainingRows, tol: float) -> type:
     """Choose single precision where the problem is large and the tolerance allows it."""
-    large = rows.X.shape[1] * rows.Y.size >= _SINGLE_PRECISION_WORK
-    return np.float32 if large and allows_single_precision(rows, tol) else np.float64
+    is_large = rows.X.shape[1] * rows.labels.n_cells >= _SINGLE_PRECISION_WORK
+    return np.float32 if is_large and allows_single_precision(rows, tol) else np.float64
 
 
 def allows_single_precision(rows: TrainingRows, tol: float | None) -> bool:
     """Tell whether the tolerance, if there is one, and the features' size allow it."""
-    return (tol is None or tol >= _SINGLE_PRECISION_TOL) and 1e-6 < rows.cached(_largest) < 1e6
+    if tol is not None and tol < _SINGLE_PRECISION_TOL:
+        return False
+    return 1e-6 < rows.cached(_largest_value) < 1e6
+
+
+def _largest_value(rows: TrainingRows) -> float:
+    return float(abs(rows.X).max())
 
 
 def allows_single_precision_kernel(rows: TrainingRows, tol: float | None, gamma: float) -> bool:
     """Tell whether a kernel is large enough to gain, and its exponents keep enough digits."""
-    if len(rows.Y) < _SINGLE_PRECISION_ROWS or not allows_single_precision(rows, tol):
+    if len(rows.labels) < _SINGLE_PRECISION_ROWS or not allows_single_precision(rows, tol):
         return False
-    return gamma * rows.cached(_farthest) < _SINGLE_PRECISION_EXPONENT
+    return gamma * rows.cached(_largest_squared_length) < _SINGLE_PRECISION_EXPONENT
+
+
+def _largest_squared_length(rows: TrainingRows) -> float:
+    return float(row_norms(centred(rows).X, squared=True).max())
 
 
 def kernel_width(rows: TrainingRows, gamma: float | None) -> float:
@@ -68,45 +121,16 @@ def _default_gamma(rows: TrainingRows) -> float:
     return default_gamma(rows.X)
 
 
-def _farthest(rows: TrainingRows) -> float:
-    return float(row_norms(centred(rows).X, squared=True).max())
+def top_curvature(rows: TrainingRows, loss: str) -> float:
+    """Return the ridge weight that halves the leading principal component's coefficients."""
+    known_share = 1 if rows.mask is None else float(rows.mask.mean())
+    curvature = rows.cached(_top_eigenvalue) * known_share
+    if loss != "logistic" or not rows.Y.any():
+        return curvature
+    # At a label's share p, the logistic loss curves by p(1 − p), where the squared loss has 2.
+    shares = known_shares(rows.Y, rows.mask)
+    return curvature * float(np.average(shares * (1 - shares), weights=shares)) / 2
 
 
-def _largest(rows: TrainingRows) -> float:
-    return float(abs(rows.X).max())
-
-
-def features(rows: TrainingRows, tol: float, rotate: bool | None = None) -> Features:
-    """Prepare the features for the iterative solvers. By default, they are rotated if it pays."""
-    return rows.cached(_features, precision(rows, tol), rotates(rows, rotate))
-
-
-def risk(rows: TrainingRows, loss: str, tol: float, rotate: bool | None = None) -> Risk:
-    """Return the mean loss on those features, as a function of the weights."""
-    return rows.cached(_risk, loss, precision(rows, tol), rotates(rows, rotate))
-
-
-def rotates(rows: TrainingRows, wanted: bool | None) -> bool:
-    """Tell whether the iterative solvers work on the principal axes; with None, if it pays."""
-    n, d = rows.X.shape
-    if wanted is None:
-        wanted = not sparse.issparse(rows.X) or min(n, d) <= _SMALL
-    return wanted and gram_fits(rows) and d * min(n, d) <= MAX_GRAM_SIZE**2
-
-
-def _decompose(rows: TrainingRows) -> SpectralProblem:
-    return decompose(rows.X, rows.Y, isinstance(rows, PrincipalRows))
-
-
-def _features(rows: TrainingRows, dtype: type, rotate: bool) -> Features:
-    return Features(centred(rows), dtype, rotate)
-
-
-def _risk(rows: TrainingRows, loss: str, dtype: type, rotate: bool) -> Risk:
-    prepared = rows.cached(_features, dtype, rotate)
-    # BLAS multiplies dense matrices about twenty times as fast as SciPy does sparse ones.
-    product_cost = 2 * rows.X.size * (20 if prepared.is_sparse else 1)
-    gram_pays = gram_fits(rows) and prepared.d**2 < min(product_cost, MAX_GRAM_SIZE**2)
-    if loss == "squared" and rows.mask is None and gram_pays:
-        return QuadraticRisk(prepared, rows.Y, LOSSES[loss])
-    return Risk(prepared, rows.Y, LOSSES[loss], rows.mask)
+def _top_eigenvalue(rows: TrainingRows) -> float:
+    return centred(rows).largest_eigenvalue()

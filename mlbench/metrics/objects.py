@@ -16,7 +16,7 @@ from mlbench._utils.files.sources import Source
 from mlbench._utils.wording import option
 from mlbench.data.readers.matrix import LabelMatrix, of_array, of_tags
 from mlbench.data.readers.options import Reading
-from mlbench.data.readers.tables.frames import is_sparse_dtype
+from mlbench.data.readers.tables.table import is_sparse_dtype
 from mlbench.metrics.truth import Aligner, Truth
 
 Names = tuple[str, ...]

@@ -17,7 +17,7 @@ from mlbench.data.labels import Labels
 from mlbench.data.readers.matrix import LabelMatrix
 from mlbench.data.readers.pairing import Keys, find_columns, find_rows, key_pairs, only_counts
 from mlbench.data.readers.tables.columns import first_repeated
-from mlbench.data.readers.tables.identifiers import choose_ids
+from mlbench.data.readers.tables.roles import choose_ids
 from mlbench.data.schema import FeatureTable, Schema
 from mlbench.notes.methods import (
     absent_scores_rank_last,

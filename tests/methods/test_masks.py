@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from mlbench import LRML, MLFro, MLMax, MLNone, MLTrace
-from mlbench.estimator.base import takes_mask
+from mlbench.estimator.introspection import takes_mask
 from mlbench.methods import problems
 from mlbench.methods.spec import parse_methods
 from tests.helpers import convex_minimum, mean_loss, quicker, random_problem, within_max_norm

@@ -20,7 +20,7 @@ from mlbench.analysis.scores import (
     summarise,
     with_pooled_metrics,
 )
-from mlbench.analysis.stats.margins import corrected_margin
+from mlbench.analysis.stats.intervals import corrected_margin
 from mlbench.metrics.by_label import are_fold_counts, fold_counts, label_counts
 from mlbench.metrics.pooling import POOLINGS, pooled_metrics
 from mlbench.metrics.registry import ALL_METRICS, rule_of

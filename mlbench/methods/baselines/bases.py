@@ -14,9 +14,9 @@ from mlbench._utils.errors import InputError
 from mlbench.estimator.adapter import own_copy, positive_class, require_room_if_dense
 from mlbench.estimator.base import MultiLabelClassifier, ProbabilityClassifier
 from mlbench.estimator.constraints import COUNT, POSITIVE, SHARE, EstimatorConstraint, Seed
-from mlbench.estimator.outputs import as_label_matrix, as_numbers, member_scores, require_finite
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, as_ranges, geometric, mean_square_length
+from mlbench.estimator.validation import as_label_matrix, as_numbers, require_finite, scores_of
 from mlbench.methods.trees.forest import RandomForest
 from mlbench.solvers.losses import log_odds
 
@@ -51,10 +51,9 @@ class Transformation(MultiLabelClassifier):
     """The base class of methods that reduce the labels to problems for a base learner."""
 
     C: float
-    # A subclass that was written for release 0.1.0 may not set these.
-    base: Any = "logistic"
-    min_samples_leaf: float = 1
-    random_state: Seed = 0
+    base: Any
+    min_samples_leaf: float
+    random_state: Seed
 
     param_constraints: ClassVar = {
         "C": POSITIVE,
@@ -75,13 +74,16 @@ class Transformation(MultiLabelClassifier):
     def get_search_space(self) -> Mapping[str, Any]:
         if self.linear_loss == "logistic":
             return self.search_space
-        if isinstance(self.base, str):
-            return (
-                {"C": _HINGE_PENALTIES} if self.linear_loss else {"min_samples_leaf": _LEAF_SIZES}
-            )
-        ours = isinstance(self.base, MultiLabelClassifier)
-        space = self.base.get_search_space() if ours else getattr(self.base, "search_space", {})
-        return {f"base__{name}": _of_the_base(each) for name, each in as_ranges(space).items()}
+        if self.linear_loss:
+            return {"C": _HINGE_PENALTIES}
+        if self._has_trees:
+            return {"min_samples_leaf": _LEAF_SIZES}
+        if isinstance(self.base, MultiLabelClassifier):
+            space = self.base.get_search_space()
+        else:
+            space = getattr(self.base, "search_space", {})
+        ranges = as_ranges(space)
+        return {f"base__{name}": _of_the_base(values) for name, values in ranges.items()}
 
     def get_members(self) -> list[MultiLabelClassifier]:
         return [self.make_base()] if self._has_trees else super().get_members()
@@ -103,7 +105,7 @@ class Transformation(MultiLabelClassifier):
 
     def _check_trees(self, rows: TrainingRows, n_problems: int) -> None:
         if self._has_trees:
-            size = n_problems * self.make_base().n_estimators * len(rows.Y)
+            size = n_problems * self.make_base().n_estimators * len(rows.labels)
             self.check_limit(size, MAX_BASE_TREE_ROWS, "Rows × the base learners' trees")
 
     def _forget(self, *names: str) -> None:
@@ -139,6 +141,7 @@ class Transformation(MultiLabelClassifier):
 
 
 def _of_the_base(candidates: SearchRange) -> SearchRange:
+    """Let a base learner's range be asked of the transformation that holds it."""
     return replace(candidates, values=lambda model, rows: candidates.values(model.base, rows))
 
 
@@ -146,7 +149,7 @@ def fit_base(base: Any, rows: TrainingRows, draft: bool) -> Any:
     """Fit to one column of labels, or to a column for each class, of which a row has one."""
     if isinstance(base, MultiLabelClassifier):
         return base.fit_rows(rows, draft)
-    y = rows.Y[:, 0] if rows.Y.shape[1] == 1 else rows.Y.argmax(axis=1)
+    y = rows.Y[:, 0] if rows.labels.shape[1] == 1 else rows.Y.argmax(axis=1)
     base.fit(own_copy(base, rows.X), y.astype(int))
     return base
 
@@ -154,7 +157,7 @@ def fit_base(base: Any, rows: TrainingRows, draft: bool) -> Any:
 def label_log_odds(fitted: Any, X: Matrix) -> Array:
     """Score one label (n), so that it is predicted above zero: by log-odds, or else by a margin."""
     if isinstance(fitted, MultiLabelClassifier):
-        scores = member_scores(fitted, X)[:, 0]
+        scores = scores_of(fitted, X)[:, 0]
         if isinstance(fitted, ProbabilityClassifier):
             return log_odds(scores)
         return scores - fitted.decision_threshold
@@ -167,16 +170,16 @@ def class_probabilities(fitted: Any, X: Matrix, n_classes: int) -> Array:
     """Share out each row among two classes or more (n × K)."""
     shape = X.shape[0], n_classes
     if isinstance(fitted, MultiLabelClassifier):
-        scores = member_scores(fitted, X)
+        scores = scores_of(fitted, X)
         if not isinstance(fitted, ProbabilityClassifier):
             return _from_margins(scores - fitted.decision_threshold)
-        scores = scores + np.finfo(float).tiny
+        scores = scores + np.finfo(float).tiny  # a row of zeros is then shared out evenly
         return scores / scores.sum(axis=1, keepdims=True)
     method = _first_offered(fitted)
     values = as_numbers(getattr(fitted, method)(own_copy(fitted, X)), method)
     if method == "predict":
         values = values.reshape(-1, 1) == np.arange(n_classes)
-    elif method == "decision_function" and values.ndim == 1:
+    elif method == "decision_function" and values.ndim == 1:  # two classes give one margin
         values = np.c_[-values, values]
     values = require_finite(as_label_matrix(values, shape, method), method)
     return _from_margins(values) if method == "decision_function" else values
@@ -195,5 +198,8 @@ def beside_labels(X: Matrix, labels: Array) -> Matrix:
 
 
 def _first_offered(fitted: Any) -> str:
-    methods = "predict_proba", "decision_function"
-    return next((name for name in methods if hasattr(fitted, name)), "predict")
+    """Name the method that gives a classifier's most informative output."""
+    for name in ("predict_proba", "decision_function"):
+        if hasattr(fitted, name):
+            return name
+    return "predict"

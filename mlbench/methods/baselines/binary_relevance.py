@@ -16,7 +16,7 @@ from mlbench.methods.baselines.bases import (
     fit_base,
     label_log_odds,
 )
-from mlbench.methods.baselines.liblinear import Order, fit_linear
+from mlbench.methods.baselines.liblinear import LinearFit, Order, fit_linear
 from mlbench.solvers.losses import log_odds
 
 
@@ -102,7 +102,7 @@ class BinaryRelevance(Transformation):
 
     def check_size(self, rows: TrainingRows) -> None:
         super().check_size(rows)
-        self._check_trees(rows, rows.Y.shape[1])
+        self._check_trees(rows, rows.labels.shape[1])
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
         self._fit_labels(rows, None, draft)
@@ -121,20 +121,27 @@ class BinaryRelevance(Transformation):
     ) -> None:
         self._forget("coef_", "chain_coef_", "classifiers_")
         if self.linear_loss:
-            fit = fit_linear(rows, self.linear_loss, self.C, order, draft, loose)
-            self.coef_, self.intercept_ = fit.weights, fit.intercepts
-            if order is not None:
-                self.coef_, self.chain_coef_ = map(np.array, np.hsplit(self.coef_, [-len(order)]))
-            if fit.solution is not None:
-                record_convergence(self, fit.solution)
+            self._keep_linear(
+                fit_linear(rows, self.linear_loss, self.C, order, draft, loose), order
+            )
             return
         self.intercept_ = log_odds(rows.Y.mean(axis=0))
-        self.classifiers_: list[Any] = [None] * rows.Y.shape[1]
+        self.classifiers_: list[Any] = [None] * rows.labels.shape[1]
         for label in np.flatnonzero(varied_labels(rows.Y)).tolist():
-            before = list(order[: order.index(label)]) if order else []
-            X = beside_labels(rows.X, rows.Y[:, before]) if before else rows.X
-            own = rows.with_labels(rows.Y[:, [label]], X=X)
-            self.classifiers_[label] = fit_base(self.make_base(), own, draft)
+            earlier = list(order[: order.index(label)]) if order else []
+            X = beside_labels(rows.X, rows.Y[:, earlier]) if earlier else rows.X
+            one_label = rows.with_labels(rows.Y[:, [label]], X=X)
+            self.classifiers_[label] = fit_base(self.make_base(), one_label, draft)
+
+    def _keep_linear(self, fit: LinearFit, order: Order) -> None:
+        self.intercept_ = fit.intercepts
+        if order is None:
+            self.coef_ = fit.weights
+        else:  # the weights of the other labels follow those of the features
+            self.coef_ = np.array(fit.weights[:, : -len(order)])
+            self.chain_coef_ = np.array(fit.weights[:, -len(order) :])
+        if fit.solution is not None:
+            record_convergence(self, fit.solution)
 
 
 class ClassifierChain(BinaryRelevance):
@@ -189,7 +196,8 @@ class ClassifierChain(BinaryRelevance):
     revision = 2
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
-        self.train_in_order(rows, np.argsort(-rows.Y.sum(axis=0), kind="stable"), draft)
+        most_frequent_first = np.argsort(-rows.Y.sum(axis=0), kind="stable")
+        self.train_in_order(rows, most_frequent_first, draft)
 
     def train_in_order(
         self, rows: TrainingRows, order: Array, draft: bool, loose: bool = False
@@ -213,12 +221,13 @@ class ClassifierChain(BinaryRelevance):
     def compute_scores(self, X: Matrix) -> Array:
         if self.linear_loss:
             scores = super().compute_scores(X)
+            # A label only has weights for earlier ones, so its score is complete at its turn.
             for label in self.order_:
                 scores[scores[:, label] > 0] += self.chain_coef_[:, label]
             return scores
         scores = np.tile(self.intercept_, (X.shape[0], 1))
-        for at, label in enumerate(self.order_):
+        for place, label in enumerate(self.order_):
             if self.classifiers_[label] is not None:
-                seen = beside_labels(X, scores[:, self.order_[:at]] > 0)
+                seen = beside_labels(X, scores[:, self.order_[:place]] > 0)
                 scores[:, label] = label_log_odds(self.classifiers_[label], seen)
         return scores

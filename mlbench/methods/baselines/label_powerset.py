@@ -22,6 +22,8 @@ from mlbench.solvers.threads import blocks
 MAX_POWERSET_SCORES = 50_000_000
 MAX_POWERSET_WEIGHTS = 10_000_000
 _DRAFT_TOL = 0.01
+MULTINOMIAL_MAX_ITER = 2000
+_BLOCK_ROWS = 1024
 
 
 class LabelPowerset(Transformation, ProbabilityClassifier):
@@ -83,7 +85,8 @@ class LabelPowerset(Transformation, ProbabilityClassifier):
         self.random_state = random_state
 
     def check_size(self, rows: TrainingRows) -> None:
-        (n, d), sets = rows.X.shape, len(np.unique(np.packbits(rows.Y, axis=1), axis=0))
+        n, d = rows.X.shape
+        sets = len(np.unique(np.packbits(rows.Y, axis=1), axis=0))
         self.check_limit(n * sets, MAX_POWERSET_SCORES, f"With {sets:,} label sets, rows × sets")
         if self.linear_loss:
             what = f"With {sets:,} label sets, features × sets"
@@ -102,12 +105,14 @@ class LabelPowerset(Transformation, ProbabilityClassifier):
             self.classifier_ = fit_base(base, rows.cached(_by_set), draft)
 
     def _fit_multinomial(self, rows: TrainingRows, classes: Array, draft: bool) -> None:
-        is_large = problems.precision(rows, 1e-6) is np.float32
-        tol = _DRAFT_TOL if draft else 1e-4 if is_large else 1e-7
-        features, classes = problems.features(rows, 1e-6), classes.ravel()
+        features = problems.features(rows, problems.DEFAULT_TOL)
+        final_tol = 1e-4 if features.dtype is np.float32 else 1e-7
+        tol = _DRAFT_TOL if draft else final_tol
         start = rows.get_warm_start(solve_multinomial, features) if draft else None
-        for weight, goal in penalty_stages(rows, self.C, tol, is_cold=start is None):
-            solution = solve_multinomial(features, classes, weight, start, goal, 2000)
+        for weight, stage_tol in penalty_stages(rows, self.C, tol, is_cold=start is None):
+            solution = solve_multinomial(
+                features, classes, weight, start, stage_tol, MULTINOMIAL_MAX_ITER
+            )
             start = solution.M
         rows.set_warm_start(solve_multinomial, features, solution.M)
         record_convergence(self, solution)
@@ -121,7 +126,8 @@ class LabelPowerset(Transformation, ProbabilityClassifier):
         return self._by_block(X, lambda shares: self.label_sets_[shares.argmax(axis=1)])
 
     def _by_block(self, X: Matrix, read: Callable[[Array], Array]) -> Array:
-        return np.vstack([read(self._shares(X[rows])) for rows in blocks(X.shape[0], 1024)])
+        """Apply `read` to the sets' probabilities, which are held for few rows at a time."""
+        return np.vstack([read(self._shares(X[rows])) for rows in blocks(X.shape[0], _BLOCK_ROWS)])
 
     def _shares(self, X: Matrix) -> Array:
         """Return each set's probability."""
@@ -139,18 +145,22 @@ def penalty_stages(
 
     From zero, a weak penalty would take many steps to undo the first weights that separate.
     """
-    stages = int(np.log10(np.clip(C * mean_square_length(rows) / 10, 1, 1e12))) if is_cold else 0
-    return [
-        (10**stage / (2 * len(rows.Y) * C), _DRAFT_TOL if stage else tol)
-        for stage in range(stages, -1, -1)
-    ]
+    weakness = np.clip(C * mean_square_length(rows) / 10, 1, 1e12)
+    n_tenfolds = int(np.log10(weakness)) if is_cold else 0
+    stages = []
+    for power in range(n_tenfolds, -1, -1):
+        weight = 10**power / (2 * len(rows.labels) * C)
+        stages.append((weight, _DRAFT_TOL if power else tol))
+    return stages
 
 
 def _label_sets(rows: TrainingRows) -> tuple[Array, Array]:
-    return np.unique(rows.Y, axis=0, return_inverse=True)
+    """Return the distinct label sets, and each row's class: the position of its set."""
+    sets, classes = np.unique(rows.Y, axis=0, return_inverse=True)
+    return sets, classes.ravel()
 
 
 def _by_set(rows: TrainingRows) -> TrainingRows:
+    """Return the same rows, with a label for each set."""
     sets, classes = rows.cached(_label_sets)
-    one_hot = classes.reshape(-1, 1) == np.arange(len(sets))
-    return rows.with_labels(one_hot)
+    return rows.with_labels(classes[:, None] == np.arange(len(sets)))

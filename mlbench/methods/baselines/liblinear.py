@@ -20,16 +20,18 @@ from mlbench.solvers.losses import LOSSES
 from mlbench.solvers.optimisation import Solution
 from mlbench.solvers.threads import for_each
 
-# A batch of more weights is too large, and each label is fitted alone.
+# All the labels are solved as one L-BFGS batch, unless LIBLINEAR would do better with each alone:
+# if there are more weights than this,
 _BATCH_WEIGHTS = 10_000_000
-# So it is with more features than this, if each has so few values that LIBLINEAR is quicker.
+# or more features than this, with fewer stored values each,
 _BATCH_FEATURES = 10_000
 _BATCH_VALUES_A_FEATURE = 10
-# So it is if the rows' mean is this far out, in squared spreads: the intercept's penalty is stiff.
+# or the rows' mean is so many squared spreads out, which makes the intercept's penalty stiff.
 _BATCH_OFFSET = 100
 # Past this C times a row's squared length, losses are too small for single precision.
 _SINGLE_PRECISION_C = 1e4
 _LOOSE_TOL = 1e-4
+_MAX_ITER = 5000
 
 # The labels from the first of a chain to its last, or None if there is no chain.
 Order = tuple[int, ...] | None
@@ -54,14 +56,17 @@ def fit_linear(
     """
     if not rows.cached(_suits_a_batch, order is not None):
         return _fit_one_by_one(rows, loss, C, order, draft or loose)
-    is_weak = C * mean_square_length(rows) > _SINGLE_PRECISION_C
-    single = problems.precision(rows, 1e-6) is np.float32 and not is_weak
-    tol = _LOOSE_TOL if draft or loose else 1e-7 if single else 1e-10
+    is_weakly_penalised = C * mean_square_length(rows) > _SINGLE_PRECISION_C
+    is_large = problems.precision(rows, problems.DEFAULT_TOL) is np.float32
+    single = is_large and not is_weakly_penalised
+    final_tol = 1e-7 if single else 1e-10
+    tol = _LOOSE_TOL if draft or loose else final_tol
+
     risk, allowed = rows.cached(_batch, loss, single, order)
-    solver, weight = solve_with_penalised_intercept, 1 / (2 * len(rows.Y) * C)
-    start = rows.get_warm_start(solver, risk) if draft else None
-    solution = solver(risk, weight, allowed, start, tol, 5000)
-    rows.set_warm_start(solver, risk, solution.M)
+    weight = 1 / (2 * len(rows.labels) * C)  # the penalty's, beside the mean loss
+    start = rows.get_warm_start(solve_with_penalised_intercept, risk) if draft else None
+    solution = solve_with_penalised_intercept(risk, weight, allowed, start, tol, _MAX_ITER)
+    rows.set_warm_start(solve_with_penalised_intercept, risk, solution.M)
     W, b = uncentred_weights(risk.features, solution.M, risk.varied)
     return LinearFit(W.T, b, solution)
 
@@ -69,17 +74,23 @@ def fit_linear(
 def _fit_one_by_one(
     rows: TrainingRows, loss: str, C: float, order: Order, loose: bool
 ) -> LinearFit:
-    (d, L), X = (rows.X.shape[1], rows.Y.shape[1]), rows.X
-    labels = np.arange(L) if order is None else np.array(order)
-    if order is not None:
-        X = sparse.hstack([sparse.csr_matrix(X), sparse.csr_matrix(rows.Y[:, labels])])
-    X, columns = _for_liblinear(X), np.r_[:d, d + labels]
-    coef, intercept = np.zeros((L, X.shape[1])), np.zeros(L)
+    d, L = rows.X.shape[1], rows.labels.shape[1]
+    if order is None:
+        labels = np.arange(L)
+        X = _for_liblinear(rows.X)
+    else:  # the labels follow the features in the chain's order, so each sees the first columns
+        labels = np.array(order)
+        X = sparse.hstack([sparse.csr_matrix(rows.X), sparse.csr_matrix(rows.Y[:, labels])])
+        X = _for_liblinear(X)
+    columns_in_coef = np.r_[:d, d + labels]
+    coef = np.zeros((L, X.shape[1]))
+    intercept = np.zeros(L)
 
-    def fit(at: int) -> None:
-        label, seen = labels[at], X if order is None else X[:, : d + at]
+    def fit(place: int) -> None:
+        label = labels[place]
+        seen = X if order is None else X[:, : d + place]
         weights, intercept[label] = _fit_label(seen, rows.Y[:, label], loss, C, loose)
-        coef[label, columns[: len(weights)]] = weights
+        coef[label, columns_in_coef[: len(weights)]] = weights
 
     for_each(fit, range(L))
     return LinearFit(coef, intercept)
@@ -100,27 +111,34 @@ def _fit_label(X: Matrix, y: Array, loss: str, C: float, loose: bool) -> tuple[A
 
 
 def _suits_a_batch(rows: TrainingRows, chained: bool) -> bool:
-    d, L = rows.X.shape[1], rows.Y.shape[1]
+    d, L = rows.X.shape[1], rows.labels.shape[1]
     is_thin = d > max(_BATCH_FEATURES, rows.X.size / _BATCH_VALUES_A_FEATURE)
-    if is_thin or (d + chained * L) * L > _BATCH_WEIGHTS:
+    n_inputs = d + L if chained else d
+    if is_thin or n_inputs * L > _BATCH_WEIGHTS:
         return False
     data = problems.centred(rows)
     return data.feature_means @ data.feature_means < _BATCH_OFFSET * data.variances().sum()
 
 
 def _batch(rows: TrainingRows, loss: str, single: bool, order: Order) -> tuple[Risk, Array | None]:
-    """A chain trains on true labels, so it is one batch over [X, Y], with a triangular mask."""
-    features, allowed = problems.features(rows, 1e-6 if single else 0), None
-    if order is not None:
-        places = np.argsort(order)
-        allowed = np.ones((len(places), features.d + len(places) + 1), bool)
-        allowed[:, features.d : -1] = places < places[:, None]
-        labels = Centred(sparse.csr_matrix(rows.Y, dtype=float), rows.Y)
-        features = Joined(features, Features(labels, features.dtype, rotate=False))
-    return Risk(features, rows.Y, LOSSES[loss]), allowed
+    """Return the risk, and in a chain the weights that each label is allowed.
+
+    A chain trains on true labels, so it is one batch over [X, Y], with each label's later ones
+    masked.
+    """
+    features = problems.features(rows, tol=problems.DEFAULT_TOL if single else 0)
+    if order is None:
+        return Risk(features, rows.Y, LOSSES[loss]), None
+    places = np.argsort(order)
+    allowed = np.ones((len(places), features.d + len(places) + 1), bool)
+    allowed[:, features.d : -1] = places < places[:, None]
+    labels = Centred(sparse.csr_matrix(rows.Y, dtype=float), rows.Y)
+    joined = Joined(features, Features(labels, features.dtype, rotate=False))
+    return Risk(joined, rows.Y, LOSSES[loss]), allowed
 
 
 def _for_liblinear(X: Matrix) -> Matrix:
+    """Give a sparse matrix the single entries and the 32-bit indices that LIBLINEAR needs."""
     if not sparse.issparse(X):
         return X
     X = sparse.csr_matrix(X, dtype=np.float64, copy=True)

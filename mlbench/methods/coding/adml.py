@@ -1,6 +1,6 @@
 """ADML: a pair of dictionaries and an SVM for each label."""
 
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -35,8 +35,8 @@ class ADML(MultiLabelClassifier):
 
     Each label has a dictionary D that rebuilds its positive rows from sparse codes S, an analysis
     dictionary P that gives those codes for positives and zero for the rest, and an SVM (M, δ) on
-    P's output. The score is MPx + δ. `solvers.adml.solve_adml` gives the objective, which is partly
-    reconstructed: docs/adml.md says which parts are the paper's.
+    P's output. The score is MPx + δ. `solvers.coding.adml.solve_adml` gives the objective, which is
+    partly reconstructed: docs/methods.md says which parts are the paper's.
 
     Parameters
     ----------
@@ -127,8 +127,6 @@ class ADML(MultiLabelClassifier):
         "sparsity": SearchRange.of(1.0, 0.1, 0.01, 0.0, start=2),
     }
     unsaved_attributes = ("dictionaries_", "analysis_dictionaries_")
-    # A subclass that was written for release 0.1.0 may not set these.
-    label_weight, positive_weight, calibrate = 0.0, 0.0, False
 
     def __init__(
         self,
@@ -163,42 +161,55 @@ class ADML(MultiLabelClassifier):
         self.check_limit(
             min(rows.X.shape), MAX_GRAM_SIZE, "The lesser of the rows and the features"
         )
-        entries = rows.Y.shape[1] * self.n_atoms * rows.X.shape[1]
+        entries = rows.labels.shape[1] * self.n_atoms * rows.X.shape[1]
         self.check_limit(entries, MAX_DICTIONARY_ENTRIES, "Labels × atoms × features")
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
-        (n, d), L = rows.X.shape, rows.Y.shape[1]
-        varied = _learnable(rows)
+        n, d = rows.X.shape
+        L = rows.labels.shape[1]
+        dtype = problems.precision(rows, self.tol / 1e4)
+        # A label that cannot be learnt keeps these: a constant score, and no atoms.
         self.intercept_ = np.where(2 * rows.Y.sum(axis=0) > n, CERTAIN, -CERTAIN)
-        self.svm_coef_, self.history_ = np.zeros((L, self.n_atoms)), [0.0]
         self.coef_ = np.zeros((L, d))
-        D, P = np.zeros((2, L, self.n_atoms, d), dtype=problems.precision(rows, self.tol / 1e4))
-        if varied.any():
-            dtype = D.dtype.type
-            mixing = rows.cached(_in_row_space, dtype)[2]
-            system = rows.cached(_ridge_system, dtype, self.epsilon)
-            atoms = rows.cached(_first_atoms, dtype, self.n_atoms, self.draw_seed())
-            Y = rows.Y[:, varied]
-            weights = Weights(
-                self.alpha, self.tau, self.sparsity, self.C, self.label_weight, self.positive_weight
-            )
-            fit = solve_adml(system, Y, atoms, weights, self.rounds, self.tol)
-            self.coef_[varied] = _on_features(fit.M[:, None] @ fit.P, rows.X, mixing)[:, 0]
-            if not draft:
-                D[varied], P[varied] = (_on_features(A, rows.X, mixing) for A in (fit.D, fit.P))
-            self.svm_coef_[varied], self.intercept_[varied] = fit.M, fit.delta
-            self.history_ = fit.history
-            if self.calibrate:
-                self.coef_[varied], self.intercept_[varied] = _lines(rows.X, Y, self.coef_[varied])
-        self.objective_, self.n_iter_ = self.history_[-1], self.rounds
+        self.svm_coef_ = np.zeros((L, self.n_atoms))
+        self.history_ = [0.0]
         if not draft:
-            self.dictionaries_, self.analysis_dictionaries_ = D, P
+            self.dictionaries_ = np.zeros((L, self.n_atoms, d), dtype)
+            self.analysis_dictionaries_ = np.zeros((L, self.n_atoms, d), dtype)
+
+        learnable = _learnable(rows)
+        if learnable.any():
+            self._fit_labels(rows, learnable, dtype, draft)
+        self.objective_ = self.history_[-1]
+        self.n_iter_ = self.rounds
+
+    def _fit_labels(self, rows: TrainingRows, labels: Array, dtype: type, draft: bool) -> None:
+        """Fill in the attributes of the labels that are marked."""
+        space = rows.cached(_row_space, dtype)
+        system = rows.cached(_ridge_system, dtype, self.epsilon)
+        atoms = rows.cached(_first_atoms, dtype, self.n_atoms, self.draw_seed())
+        Y = rows.Y[:, labels]
+        weights = Weights(
+            self.alpha, self.tau, self.sparsity, self.C, self.label_weight, self.positive_weight
+        )
+        fit = solve_adml(system, Y, atoms, weights, self.rounds, self.tol)
+
+        self.history_ = fit.history
+        self.svm_coef_[labels] = fit.M
+        self.coef_[labels] = space.to_features(fit.M[:, None] @ fit.P, rows.X)[:, 0]
+        self.intercept_[labels] = fit.delta
+        if not draft:
+            self.dictionaries_[labels] = space.to_features(fit.D, rows.X)
+            self.analysis_dictionaries_[labels] = space.to_features(fit.P, rows.X)
+        if self.calibrate:
+            lines = _least_squares_lines(rows.X, Y, self.coef_[labels])
+            self.coef_[labels], self.intercept_[labels] = lines
 
     def compute_scores(self, X: Matrix) -> Array:
         return X @ self.coef_.T + self.intercept_
 
 
-def _lines(X: Matrix, Y: Array, coef: Array) -> tuple[Array, Array]:
+def _least_squares_lines(X: Matrix, Y: Array, coef: Array) -> tuple[Array, Array]:
     """Minimise ‖2y − 1 − a·Xw − b‖² for each label and its row w of `coef`; return aw and b."""
     scores = times(X, coef.T)
     means = scores.mean(axis=0)
@@ -212,35 +223,43 @@ def _lines(X: Matrix, Y: Array, coef: Array) -> tuple[Array, Array]:
 
 def _learnable(rows: TrainingRows) -> Array:
     """Mark the labels that can be learnt: those with both classes, unless X is all zero."""
-    return varied_labels(rows.Y) & (mean_square_length(rows, 0) > 0)
+    return varied_labels(rows.Y) & (mean_square_length(rows, if_zero=0) > 0)
 
 
-def _ridge_system(rows: TrainingRows, dtype: type, epsilon: float) -> RidgeSystem:
-    X, moments, _ = rows.cached(_in_row_space, dtype)
-    return RidgeSystem.of(X, moments, epsilon)
+class _RowSpace(NamedTuple):
+    """The rows, in no more coordinates than there are rows, since every atom lies in their span.
 
-
-def _first_atoms(rows: TrainingRows, dtype: type, n_atoms: int, seed: int) -> Array:
-    X = rows.cached(_in_row_space, dtype)[0]
-    return first_atoms(X, rows.Y[:, _learnable(rows)], n_atoms, seed)
-
-
-def _in_row_space(rows: TrainingRows, dtype: type) -> tuple[Matrix, Array, Array | None]:
-    """Write X in no more coordinates than it has rows, since every atom lies in their span.
-
-    Also return its Gram matrix, and the combinations of the rows that are the new axes, if any.
+    `gram` is XᵀX. `axes` holds the combinations of the rows that are the new axes, or is None if
+    the features' own axes are kept.
     """
+
+    X: Matrix
+    gram: Array
+    axes: Array | None
+
+    def to_features(self, atoms: Array, original_X: Matrix) -> Array:
+        """Write atoms (labels × k × coordinates) in the original features."""
+        if self.axes is None:
+            return atoms
+        combined = original_X.T @ (self.axes @ atoms.reshape(-1, atoms.shape[2]).T)
+        return combined.T.reshape(*atoms.shape[:2], -1)
+
+
+def _row_space(rows: TrainingRows, dtype: type) -> _RowSpace:
     X = rows.X
     if X.shape[1] <= X.shape[0]:
-        return X.astype(dtype), gram(X), None
+        return _RowSpace(X.astype(dtype), gram(X), None)
     values, vectors = np.linalg.eigh(gram(X.T))
     kept = values > 1e-12 * values[-1]
     lengths, vectors = np.sqrt(values[kept]), vectors[:, kept]
-    return (vectors * lengths).astype(dtype), np.diag(values[kept]), vectors / lengths
+    return _RowSpace((vectors * lengths).astype(dtype), np.diag(values[kept]), vectors / lengths)
 
 
-def _on_features(atoms: Array, X: Matrix, mixing: Array | None) -> Array:
-    if mixing is None:
-        return atoms
-    combined = X.T @ (mixing @ atoms.reshape(-1, atoms.shape[2]).T)
-    return combined.T.reshape(*atoms.shape[:2], -1)
+def _ridge_system(rows: TrainingRows, dtype: type, epsilon: float) -> RidgeSystem:
+    space = rows.cached(_row_space, dtype)
+    return RidgeSystem.of(space.X, space.gram, epsilon)
+
+
+def _first_atoms(rows: TrainingRows, dtype: type, n_atoms: int, seed: int) -> Array:
+    space = rows.cached(_row_space, dtype)
+    return first_atoms(space.X, rows.Y[:, _learnable(rows)], n_atoms, seed)

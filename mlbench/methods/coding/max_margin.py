@@ -12,7 +12,6 @@ from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, geometric
 from mlbench.methods import problems
 from mlbench.methods.linear.ml_fro import MLFro
-from mlbench.methods.linear.ranges import top_curvature
 from mlbench.solvers.coding.output_codes import learn_metric, mean_field
 from mlbench.solvers.optimisation import Solution
 
@@ -26,7 +25,7 @@ _DRAFT_TOL = 0.01
 def _ridges(loss: str, count: int, start: int) -> SearchRange:
     return SearchRange(
         f"{count} values, 10 to 1e-5 times the top eigenvalue",
-        lambda _, rows: geometric(10 * top_curvature(rows, loss), 1e-6, count),
+        lambda _, rows: geometric(10 * problems.top_curvature(rows, loss), 1e-6, count),
         open_ends=(-1,),
         start=start,
     )
@@ -148,12 +147,12 @@ class MaxMargin(MultiLabelClassifier):
         return [MLFro(self.regression_ridge), MLFro(self.logistic_ridge, loss="logistic")]
 
     def check_size(self, rows: TrainingRows) -> None:
-        self.check_limit(rows.Y.shape[1], MAX_LABELS, "The number of labels")
+        self.check_limit(rows.labels.shape[1], MAX_LABELS, "The number of labels")
         super().check_size(rows)
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
         self.classifier_ = rows.cached(_fit_classifier, self.logistic_ridge, draft)
-        n, L = rows.Y.shape
+        n, L = rows.labels.shape
         used = min(n, self.max_rows or max(int(_METRIC_WORK / L**2), 2 * L))
         self.sampling_ = f"its codes were learnt from {used} of the {n} rows" if used < n else None
         # The seed only picks the sample.
@@ -165,10 +164,8 @@ class MaxMargin(MultiLabelClassifier):
         record_convergence(self, solution)
 
     def compute_scores(self, X: Matrix) -> Array:
-        predicted, log_odds = (
-            model.compute_scores(X).astype(self._coupling.dtype)
-            for model in (self.regressor_, self.classifier_)
-        )
+        predicted = self.regressor_.compute_scores(X).astype(self._coupling.dtype)
+        log_odds = self.classifier_.compute_scores(X).astype(self._coupling.dtype)
         return mean_field(self._coupling, predicted, self.balance * log_odds).astype(np.float64)
 
 
@@ -188,13 +185,16 @@ def _learn_codes(
 ) -> tuple[MLFro, Solution, Array, Array]:
     """Return the regressor, Q, the codes, and J = Σₖ vₖvₖᵀ/σₖ², which decoding needs of them."""
     regressor = MLFro(ridge).fit_rows(rows, draft)
-    predicted, n = regressor.compute_scores(rows.X), len(rows.Y)
+    predicted = regressor.compute_scores(rows.X)
+    n = len(rows.labels)
     sample = sample_rows(n, used, seed)
     dtype = problems.precision(rows, tol / 1e4)
     tol = max(tol, _DRAFT_TOL) if draft else tol
     solution = learn_metric(predicted[sample].astype(dtype), rows.Y[sample], C, tol, max_iter)
+
     values, vectors = np.linalg.eigh(solution.M)
     codes = vectors[:, values > 1e-6 * max(values[-1], 1)][:, ::-1].copy()
     # A code that was never wrong is taken to be as sure as a hundredth of one mistake.
     variances = np.maximum(np.square((predicted - rows.Y) @ codes).mean(axis=0), 0.01 / n)
-    return regressor, solution, codes, (codes / variances @ codes.T).astype(dtype)
+    coupling = (codes / variances @ codes.T).astype(dtype)
+    return regressor, solution, codes, coupling

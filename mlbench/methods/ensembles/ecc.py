@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -84,7 +84,7 @@ class ECC(Transformation, ProbabilityClassifier):
         return [ClassifierChain(**self.base_params())]
 
     def check_size(self, rows: TrainingRows) -> None:
-        d, L = rows.X.shape[1], rows.Y.shape[1]
+        d, L = rows.X.shape[1], rows.labels.shape[1]
         weights = self.n_estimators * L * (d + L)
         self.check_limit(weights, MAX_CHAIN_WEIGHTS, "Chains × labels × (features + labels)")
         self._check_trees(rows, self.n_estimators * L)
@@ -99,12 +99,17 @@ class ECC(Transformation, ProbabilityClassifier):
         return "out-of-bag" if self.n_estimators >= fewest else None
 
     def train_out_of_fold(self, rows: TrainingRows, draft: bool) -> tuple[Array, Array]:
-        pairs = max(rows.X.shape) * rows.Y.shape[1]
-        enough = max(2, math.ceil(_DRAFT_PAIRS / pairs)) if draft else self.n_estimators
-        samples = self._grow(rows, min(enough, self.n_estimators), draft)
-        sums, votes = np.zeros(rows.Y.shape), np.zeros(len(rows.Y))
+        n, L = rows.labels.shape
+        n_chains = self.n_estimators
+        if draft:
+            pairs_in_a_chain = max(rows.X.shape) * L
+            n_chains = min(n_chains, max(2, math.ceil(_DRAFT_PAIRS / pairs_in_a_chain)))
+        samples = self._grow(rows, n_chains, draft)
+
+        sums, votes = np.zeros((n, L)), np.zeros(n)
         for chain, drawn in zip(self.chains_, samples, strict=True):
-            if (unseen := np.setdiff1d(np.arange(len(votes)), drawn)).size:
+            unseen = np.setdiff1d(np.arange(n), drawn)
+            if unseen.size:
                 sums[unseen] += expit(chain.compute_scores(rows.X[unseen]))
                 votes[unseen] += 1
         positions = np.flatnonzero(votes)
@@ -115,28 +120,36 @@ class ECC(Transformation, ProbabilityClassifier):
         return np.divide(total, len(self.chains_))
 
     def _grow(self, rows: TrainingRows, count: int, draft: bool) -> list[Array]:
-        """Fit the chains, and return the rows that each drew."""
-        seed, self.chains_, samples = self.draw_seed(), [], []
-        keeps = draft and count * rows.X.size <= _KEPT_VALUES
-        bags = rows.cached(_kept_bags, count, seed) if keeps else _bags(rows, count, seed)
-        for at, (drawn, bag, order) in enumerate(bags):
-            chain = ClassifierChain(**self.base_params(), random_state=seed + at)
-            chain.train_in_order(bag, order, draft, loose=True)
-            chain.set_state(shape_state(rows.X.shape[1], len(order)))
+        """Fit the chains, and return the positions of the rows that each drew."""
+        seed = self.draw_seed()
+        keeps_bags = draft and count * rows.X.size <= _KEPT_VALUES
+        bags = rows.cached(_kept_bags, count, seed) if keeps_bags else _bags(rows, count, seed)
+        self.chains_ = []
+        samples = []
+        for number, bag in enumerate(bags):
+            chain = ClassifierChain(**self.base_params(), random_state=seed + number)
+            chain.train_in_order(bag.rows, bag.order, draft, loose=True)
+            chain.set_state(shape_state(rows.X.shape[1], len(bag.order)))
             self.chains_.append(chain)
-            samples.append(drawn)
+            samples.append(bag.positions)
         return samples
 
 
-def _bags(rows: TrainingRows, count: int, seed: int) -> Iterator[tuple[Array, TrainingRows, Array]]:
-    """Yield each chain's draws, their rows and its order of the labels."""
-    (n, L), random = rows.Y.shape, np.random.RandomState(seed)
+class _Bag(NamedTuple):
+    """A chain's bootstrap sample, and its order of the labels."""
+
+    positions: Array
+    rows: TrainingRows
+    order: Array
+
+
+def _bags(rows: TrainingRows, count: int, seed: int) -> Iterator[_Bag]:
+    n, L = rows.labels.shape
+    random = np.random.RandomState(seed)
     for _ in range(count):
-        drawn = np.sort(random.randint(n, size=n))
-        yield drawn, rows.take(drawn), random.permutation(L)
+        positions = np.sort(random.randint(n, size=n))
+        yield _Bag(positions, rows.take(positions), random.permutation(L))
 
 
-def _kept_bags(
-    rows: TrainingRows, count: int, seed: int
-) -> list[tuple[Array, TrainingRows, Array]]:
+def _kept_bags(rows: TrainingRows, count: int, seed: int) -> list[_Bag]:
     return list(_bags(rows, count, seed))

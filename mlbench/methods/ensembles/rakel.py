@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +18,11 @@ from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange
 from mlbench.methods import problems
 from mlbench.methods.baselines.bases import Transformation
-from mlbench.methods.baselines.label_powerset import LabelPowerset, penalty_stages
+from mlbench.methods.baselines.label_powerset import (
+    MULTINOMIAL_MAX_ITER,
+    LabelPowerset,
+    penalty_stages,
+)
 from mlbench.solvers.linear.multinomial import solve_multinomials
 from mlbench.solvers.optimisation import Solution
 from mlbench.solvers.products import times
@@ -28,6 +32,7 @@ MAX_RAKEL_WEIGHTS = 150_000_000
 MAX_RAKEL_CLASSES = 500_000_000
 # A batch of problems has at most about this many weights, which the solver holds many times over.
 _BATCH_WEIGHTS = 2**20
+_BLOCK_SCORES = 2**19
 _DRAFT_TOL = 1e-3
 
 
@@ -105,8 +110,9 @@ class RAkEL(Transformation, ProbabilityClassifier):
         return [LabelPowerset(**self.base_params())]
 
     def check_size(self, rows: TrainingRows) -> None:
-        (n, d), L = rows.X.shape, rows.Y.shape[1]
-        models = _count(L, self.subset_size, self.n_estimators)
+        n, d = rows.X.shape
+        L = rows.labels.shape[1]
+        models = _model_count(L, self.subset_size, self.n_estimators)
         classes = models * min(2 ** min(self.subset_size, L), n)
         self._check_trees(rows, models)
         self.check_limit(classes * d, MAX_RAKEL_WEIGHTS, "Models × possible classes × features")
@@ -115,80 +121,105 @@ class RAkEL(Transformation, ProbabilityClassifier):
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
         self._forget()
-        choice = self.subset_size, self.n_estimators, self.draw_seed()
-        self.subsets_ = random_subsets(rows.Y.shape[1], *choice)
+        seed = self.draw_seed()
+        L = rows.labels.shape[1]
+        self.subsets_ = random_subsets(L, self.subset_size, self.n_estimators, seed)
         self.powersets_: list[LabelPowerset] = []
+        # For each batch: its weights, its intercepts (classes × models) and its classes' labels.
         self._batches: list[tuple[Array, Array, Matrix]] = []
         if self.linear_loss == "logistic":
-            self._fit_batches(rows, rows.cached(_batches, *choice), draft)
+            batches = rows.cached(_make_batches, self.subset_size, self.n_estimators, seed)
+            self._fit_batches(rows, batches, draft)
             return
         for labels in self.subsets_:
-            own = rows.with_labels(rows.Y[:, labels])
-            model = LabelPowerset(**self.base_params(), random_state=choice[2])
-            self.powersets_.append(model.fit_rows(own, draft))
+            model = LabelPowerset(**self.base_params(), random_state=seed)
+            self.powersets_.append(model.fit_rows(rows.with_labels(rows.Y[:, labels]), draft))
 
     def compute_scores(self, X: Matrix) -> Array:
-        mean = self._mean(X, lambda logits: softmax(logits, axis=1), LabelPowerset.compute_scores)
+        mean = self._mean_over_models(
+            X, lambda model: model.compute_scores(X), lambda logits: softmax(logits, axis=1)
+        )
         return np.clip(mean, 0, 1)
 
     def decide(self, X: Matrix, scores: Array) -> Array:
-        def likeliest(logits: Array) -> Array:
+        def mark_likeliest(logits: Array) -> Array:
             return np.arange(logits.shape[1])[:, None] == logits.argmax(axis=1)[:, None]
 
-        return self._mean(X, likeliest, lambda model, X: model.decide(X, scores)) > 0.5
+        votes = self._mean_over_models(X, lambda model: model.decide(X, scores), mark_likeliest)
+        return votes > 0.5
 
-    def _mean(
-        self, X: Matrix, of_logits: Callable[[Array], Array], of_model: Callable[..., Array]
+    def _mean_over_models(
+        self,
+        X: Matrix,
+        of_powerset: Callable[[LabelPowerset], Array],
+        of_logits: Callable[[Array], Array],
     ) -> Array:
-        """Average over each label's models. A batch's logits are rows × classes × models."""
-        counts = np.bincount(self.subsets_.ravel())
-        total = np.zeros((X.shape[0], len(counts)))
+        """Average an output over the models that have each label.
+
+        `of_powerset` gives that of one model, by label. `of_logits` gives that of a batch's
+        models, by class, from logits that are rows × classes × models.
+        """
+        models_per_label = np.bincount(self.subsets_.ravel())
+        total = np.zeros((X.shape[0], len(models_per_label)))
         for labels, model in zip(self.subsets_, self.powersets_, strict=False):
-            total[:, labels] += of_model(model, X)
-        for W, b, members in self._batches:
-            W, labels = W.astype(float), np.unique(members.indices)
-            for rows in blocks(X.shape[0], max(1, 2**19 // b.size)):
+            total[:, labels] += of_powerset(model)
+        for W, b, class_labels in self._batches:
+            W = W.astype(float)
+            labels = np.unique(class_labels.indices)
+            for rows in blocks(X.shape[0], _BLOCK_SCORES // b.size):
                 logits = times(X[rows], W).reshape(-1, *b.shape) + b
-                shares = of_logits(logits).reshape(len(logits), -1)
-                total[rows, labels] += shares @ members[:, labels]
-        return total / counts
+                by_class = of_logits(logits).reshape(len(logits), -1)
+                total[rows, labels] += by_class @ class_labels[:, labels]
+        return total / models_per_label
 
     def _fit_batches(self, rows: TrainingRows, batches: list["_Batch"], draft: bool) -> None:
-        features = problems.features(rows, 1e-6)
-        tol = _DRAFT_TOL if draft else 1e-4 if features.dtype is np.float32 else 1e-9
+        features = problems.features(rows, problems.DEFAULT_TOL)
+        final_tol = 1e-4 if features.dtype is np.float32 else 1e-9
+        tol = _DRAFT_TOL if draft else final_tol
         problem = features, tuple(batches)
         starts = rows.get_warm_start(solve_multinomials, problem) if draft else None
-        for weight, goal in penalty_stages(rows, self.C, tol, is_cold=starts is None):
-            solutions = [
-                solve_multinomials(features, batch.classes, weight, start, goal, 2000)
-                for batch, start in zip(batches, starts or [None] * len(batches), strict=True)
-            ]
-            starts = [each.M for each in solutions]
+        for weight, stage_tol in penalty_stages(rows, self.C, tol, is_cold=starts is None):
+            solutions = []
+            for batch, start in zip(batches, starts or [None] * len(batches), strict=True):
+                solution = solve_multinomials(
+                    features, batch.classes, weight, start, stage_tol, MULTINOMIAL_MAX_ITER
+                )
+                solutions.append(solution)
+            starts = [solution.M for solution in solutions]
         rows.set_warm_start(solve_multinomials, problem, starts)
+
         for batch, solution in zip(batches, solutions, strict=True):
             W, b = features.weights(solution.M.reshape(features.d + 1, -1))
             b = b.reshape(solution.M.shape[1:])
-            self._batches.append((W.astype(features.dtype), b, batch.members))
+            self._batches.append((W.astype(features.dtype), b, batch.class_labels))
         record_convergence(self, Solution.of_all(solutions))
 
 
-def _count(n_labels: int, size: int, wanted: int | None) -> int:
+def _model_count(n_labels: int, size: int, wanted: int | None) -> int:
+    """Return how many models there are: enough to hold every label, and no more than can differ."""
     size = min(size, n_labels)
-    return min(max(wanted or 2 * n_labels, math.ceil(n_labels / size)), math.comb(n_labels, size))
+    enough = math.ceil(n_labels / size)
+    return min(max(wanted or 2 * n_labels, enough), math.comb(n_labels, size))
 
 
 def random_subsets(n_labels: int, size: int, wanted: int | None, seed: int) -> Array:
     """Draw different sets of labels, by dealing the labels out repeatedly to use each alike."""
-    random, count, size = (
-        np.random.RandomState(seed),
-        _count(n_labels, size, wanted),
-        min(size, n_labels),
-    )
-    subsets: dict[tuple[int, ...], None] = {}
+    count = _model_count(n_labels, size, wanted)
+    size = min(size, n_labels)
+    random = np.random.RandomState(seed)
+    subsets: dict[tuple[int, ...], None] = {}  # a set that keeps its order
     while len(subsets) < count:
         dealt = np.resize(random.permutation(n_labels), (math.ceil(n_labels / size), size))
         subsets |= dict.fromkeys(map(tuple, np.sort(dealt).tolist()))
     return np.array(list(subsets)[:count])
+
+
+class _Powerset(NamedTuple):
+    """One model's k labels, which of them its K classes have (K × k), and the rows' classes."""
+
+    labels: Array
+    label_sets: Array
+    classes: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,23 +227,33 @@ class _Batch:
     """m models with K classes each: the rows' classes (n × m), and the classes' labels (Km × L)."""
 
     classes: Array
-    members: Matrix
+    class_labels: Matrix
+
+    @classmethod
+    def of(cls, models: list[_Powerset], n_labels: int) -> "_Batch":
+        labels, label_sets, classes = map(np.array, zip(*models, strict=True))
+        m, K, _ = label_sets.shape
+        model, k, place = np.nonzero(label_sets)
+        cells = k * m + model, labels[model, place]
+        class_labels = sparse.csr_matrix((np.ones(len(k)), cells), (K * m, n_labels))
+        return cls(np.ascontiguousarray(classes.T), class_labels)
 
 
-def _batches(rows: TrainingRows, size: int, wanted: int | None, seed: int) -> list[_Batch]:
-    L, columns, models = rows.Y.shape[1], np.ascontiguousarray(rows.Y.T), []
+def _make_batches(rows: TrainingRows, size: int, wanted: int | None, seed: int) -> list[_Batch]:
+    """Group the models that have the same number of classes, which can be solved together."""
+    d, L = rows.X.shape[1], rows.labels.shape[1]
+    columns = np.ascontiguousarray(rows.Y.T)
+    models = []
     for labels in random_subsets(L, size, wanted, seed):
+        # A row's labels are read as the bits of one number.
         bits = 2 ** np.arange(len(labels))
-        sets, classes = np.unique(bits @ columns[labels], return_inverse=True)
-        models.append(
-            (labels, sets[:, None] & bits > 0, classes.astype(np.min_scalar_type(len(sets))))
-        )
+        numbers, classes = np.unique(bits @ columns[labels], return_inverse=True)
+        label_sets = (numbers[:, None] & bits) > 0
+        classes = classes.astype(np.min_scalar_type(len(numbers)))
+        models.append(_Powerset(labels, label_sets, classes))
+
     batches = []
-    for K, alike in group_by(models, lambda model: len(model[1])).items():
-        for block in blocks(len(alike), max(32, _BATCH_WEIGHTS // (K * rows.X.shape[1]))):
-            labels, sets, classes = map(np.array, zip(*alike[block], strict=True))
-            model, k, place = np.nonzero(sets)
-            entries = np.ones(len(k)), (k * len(sets) + model, labels[model, place])
-            members = sparse.csr_matrix(entries, (K * len(sets), L))
-            batches.append(_Batch(np.ascontiguousarray(classes.T), members))
+    for K, alike in group_by(models, lambda model: len(model.label_sets)).items():
+        for block in blocks(len(alike), max(32, _BATCH_WEIGHTS // (K * d))):
+            batches.append(_Batch.of(alike[block], L))
     return batches

@@ -1,7 +1,10 @@
-"""What the linear methods share: the loss, the kernel and the form of the fitted model."""
+"""What the linear methods share: the loss, the kernel, the fitted model and the search ranges."""
 
+import math
+import warnings
 from abc import abstractmethod
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,13 +16,79 @@ from mlbench.estimator.base import MultiLabelClassifier, logistic_probabilities
 from mlbench.estimator.constraints import COUNT, NON_NEGATIVE, NONE, POSITIVE, Constraint
 from mlbench.estimator.convergence import record_convergence
 from mlbench.estimator.rows import TrainingRows
-from mlbench.methods.linear.ranges import EXTRA_RIDGE, KERNEL_WIDTHS, LOSS_NAMES
-from mlbench.methods.linear.solving import Solved, is_direct, map_rows
-from mlbench.solvers.kernel.rbf import kernel_times
+from mlbench.estimator.space import SearchRange, geometric
+from mlbench.methods import problems
+from mlbench.methods.linear.solving import Solved, has_direct_solver, solve_low_rank
+from mlbench.notes.methods import rank_above_labels
+from mlbench.solvers.kernel.rbf import (
+    EXACT_ROWS,
+    KernelMap,
+    PrincipalMap,
+    kernel_times,
+    principal_map,
+    rbf_map,
+)
 from mlbench.solvers.linear.centred import MAX_GRAM_SIZE
+from mlbench.solvers.linear.tail_norm import TailNorm, thin_svd
 from mlbench.solvers.losses import LOSSES
 
 MAX_ITERATIVE_WEIGHTS = 50_000_000
+
+
+# Each search range is scaled to the loss, and to the features as the solver sees them.
+
+
+def _trace_weights(model: "LinearClassifier", rows: TrainingRows) -> list[float]:
+    rows, _ = model._map_rows(rows)
+    _, sigma, _ = thin_svd(problems.centred(rows).cross_covariance(rows.mask))
+    # The smallest weight of the trace norm whose solution is W = 0.
+    c_max = LOSSES[model.loss].slope_at_zero * float(sigma.max(initial=0))
+    return geometric(c_max, 1e-4, 17)
+
+
+def _top_curvature(model: "LinearClassifier", rows: TrainingRows) -> float:
+    rows, _ = model._map_rows(rows)
+    return problems.top_curvature(rows, model.loss)
+
+
+def _ranks(model: "LinearClassifier", rows: TrainingRows) -> list[int]:
+    rows, _ = model._map_rows(rows)
+    full = model._max_rank(rows)
+    ranks = {2**power for power in range(full.bit_length())} | {3 * full // 4, 9 * full // 10}
+    # The full rank is left out: there, LRML is ML-None, CPLST is ML-Fro and LEML is ML-Trace.
+    return sorted(rank for rank in ranks if 0 < rank < full) or [1]
+
+
+def _radii(model: "LinearClassifier", rows: TrainingRows) -> list[float]:
+    rows, _ = model._map_rows(rows)
+    row_length = np.sqrt(problems.centred(rows).variances().sum()) or 1.0
+    return geometric(0.02 / (LOSSES[model.loss].slope_at_zero ** 2 * row_length), 1e4, 17)
+
+
+TRACE_PATH = SearchRange(
+    "17 values, from C_max down to 1e-4 C_max", _trace_weights, open_ends=(-1,)
+)
+RIDGE_PATH = SearchRange(
+    "29 values, 10 to 1e-6 times the top eigenvalue",
+    lambda model, rows: geometric(10 * _top_curvature(model, rows), 1e-7, 29),
+    open_ends=(0, -1),
+)
+RANKS = SearchRange("1, 2, 4, ... below the rank, and 0.75 and 0.9 of it", _ranks)
+RADII = SearchRange(
+    "17 values over four decades, scaled to the rows", _radii, open_ends=(0, -1), start=4
+)
+_EXTRA_RIDGES = SearchRange(
+    "9 values, 1 to 1e-4 times the top eigenvalue, and 0",
+    lambda model, rows: [*geometric(_top_curvature(model, rows), 1e-4, 9), 0.0],
+    open_ends=(0,),
+    start=3,
+)
+_KERNEL_WIDTHS = SearchRange(
+    "1/16, 1/8, ..., 16 over the mean squared distance",
+    lambda _, rows: geometric(problems.kernel_width(rows, None) / 16, 256, 9),
+    open_ends=(0, -1),
+    start=4,
+)
 
 
 class LinearClassifier(MultiLabelClassifier):
@@ -51,7 +120,10 @@ class LinearClassifier(MultiLabelClassifier):
         "tol": NON_NEGATIVE | NONE,
         "max_iter": COUNT,
     }
-    optional_search_space: ClassVar = {"loss": LOSS_NAMES, "ridge": EXTRA_RIDGE}
+    optional_search_space: ClassVar = {
+        "loss": SearchRange.of(*LOSSES, ordered=False),
+        "ridge": _EXTRA_RIDGES,
+    }
 
     @abstractmethod
     def solve(self, rows: TrainingRows, draft: bool) -> Solved:
@@ -92,7 +164,7 @@ class LinearClassifier(MultiLabelClassifier):
 
     def get_search_space(self) -> Mapping[str, Any]:
         if self.kernel == "rbf" and self.gamma is None and "gamma" in self.get_params():
-            return {"gamma": KERNEL_WIDTHS, **self.search_space}
+            return {"gamma": _KERNEL_WIDTHS, **self.search_space}
         return self.search_space
 
     def check_params(self) -> None:
@@ -102,22 +174,25 @@ class LinearClassifier(MultiLabelClassifier):
                 raise InputError(f"{name} belongs to the kernel. Add kernel=rbf, or leave it out.")
 
     def check_size(self, rows: TrainingRows) -> None:
-        if self.kernel == "linear" and not is_direct(self, rows):
-            weights = rows.X.shape[1] * rows.Y.shape[1]
+        if self.kernel == "linear" and not self._is_direct(rows):
+            weights = rows.X.shape[1] * rows.labels.shape[1]
             self.check_limit(weights, MAX_ITERATIVE_WEIGHTS, "Features × labels")
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
-        mapped, kernel = map_rows(self, rows)
+        mapped, kernel = self._map_rows(rows)
         solution, to_weights = self.solve(mapped, draft)
         record_convergence(self, solution)
         self._forget_weights()
         W, self.intercept_ = to_weights(solution.M)
+
         # A label that never varies has no weights. Rounding would leave some, by which its rows
         # would be ranked, and differently with each BLAS.
-        if (constant := ~varied_labels(rows.Y, rows.mask)).any():
-            W = np.where(constant, 0, W)
-            fixed = rows.Y.any(axis=0) if self.loss == "squared" else self.intercept_
-            self.intercept_ = np.where(constant, fixed, self.intercept_)
+        is_constant = ~varied_labels(rows.Y, rows.mask)
+        if is_constant.any():
+            W = np.where(is_constant, 0, W)
+            if self.loss == "squared":
+                self.intercept_ = np.where(is_constant, rows.Y.any(axis=0), self.intercept_)
+
         if kernel is None:
             self.coef_ = W.T
         else:
@@ -126,10 +201,6 @@ class LinearClassifier(MultiLabelClassifier):
             self.landmarks_ = kernel.landmarks
             self.gamma_ = kernel.gamma
 
-    def _forget_weights(self) -> None:
-        for name in ("coef_", "dual_coef_", "landmarks_", "gamma_"):
-            self.__dict__.pop(name, None)
-
     def compute_scores(self, X: Matrix) -> Array:
         if hasattr(self, "coef_"):
             scores = X @ self.coef_.T
@@ -137,3 +208,67 @@ class LinearClassifier(MultiLabelClassifier):
             scores = kernel_times(X, self.landmarks_, self.gamma_, self.dual_coef_.T)
         scores += self.intercept_
         return scores
+
+    def _forget_weights(self) -> None:
+        """Drop an earlier fit's weights, since this one may have another kernel."""
+        for name in ("coef_", "dual_coef_", "landmarks_", "gamma_"):
+            self.__dict__.pop(name, None)
+
+    def _map_rows(self, rows: TrainingRows) -> tuple[TrainingRows, KernelMap | PrincipalMap | None]:
+        """Return the rows as the solver sees them, and the kernel that mapped them, if one did."""
+        if self.kernel == "linear":
+            return rows, None
+        gamma = problems.kernel_width(rows, self.gamma)
+        is_exact = len(rows.labels) <= (self.landmarks or EXACT_ROWS)
+        may_rotate = self.rotation_invariant and is_exact
+        if may_rotate and problems.allows_single_precision_kernel(rows, self.tol, gamma):
+            return rows.cached(_principal_rows, gamma)
+        symmetric = not self.rotation_invariant
+        return rows.cached(_kernel_rows, gamma, self.landmarks, self.draw_seed(), symmetric)
+
+    def _is_direct(self, rows: TrainingRows) -> bool:
+        return self.rotation_invariant and has_direct_solver(rows, self.loss)
+
+    def _max_rank(self, rows: TrainingRows) -> int:
+        """Return min(rank X, L). A kernel's X, or one too large to tell, counts as of full rank."""
+        if self.kernel == "linear" and problems.gram_fits(rows):
+            return problems.spectral(rows).max_rank
+        n, L = rows.labels.shape
+        return min(n - 1, rows.X.shape[1], L)
+
+    def _resolve_rank(self, parameter: str, rows: TrainingRows) -> int:
+        """Read a parameter that is a count of directions, or a share of the most there can be.
+
+        A share is rounded half up, to at least 1. None stands for all the directions.
+        """
+        value = getattr(self, parameter)
+        L = rows.labels.shape[1]
+        is_count = isinstance(value, Integral)
+        if self._is_direct(rows):
+            most = problems.spectral(rows).max_rank
+        elif is_count:  # the true rank is not worth a decomposition
+            most = min(*rows.X.shape, L)
+        else:
+            most = self._max_rank(rows)
+
+        if not is_count:
+            share = 1 if value is None else value
+            return max(1, math.floor(share * most + 0.5))
+        if value > L:
+            warnings.warn(rank_above_labels(parameter, int(value), L), stacklevel=6)
+        return min(int(value), most)
+
+    def _solve_low_rank(self, rows: TrainingRows, penalty: TailNorm, draft: bool) -> Solved:
+        return solve_low_rank(rows, self.loss, penalty, self.ridge, self.tol, self.max_iter, draft)
+
+
+def _kernel_rows(
+    rows: TrainingRows, gamma: float, landmarks: int | None, seed: int, symmetric: bool
+) -> tuple[TrainingRows, KernelMap]:
+    kernel = rbf_map(rows.X, gamma, landmarks, seed, symmetric)
+    return TrainingRows(kernel.features, rows.labels), kernel
+
+
+def _principal_rows(rows: TrainingRows, gamma: float) -> tuple[TrainingRows, PrincipalMap]:
+    kernel = principal_map(rows.X, gamma)
+    return problems.PrincipalRows(kernel.features, rows.labels), kernel

@@ -9,9 +9,8 @@ from mlbench._utils.arrays import Array
 from mlbench.estimator.constraints import COUNT, NON_NEGATIVE, NONE, SHARE, Seed
 from mlbench.estimator.rows import TrainingRows
 from mlbench.methods import problems
-from mlbench.methods.linear.base import LinearClassifier
-from mlbench.methods.linear.ranges import RANKS, RIDGE_PATH
-from mlbench.methods.linear.solving import Solved, is_direct, resolve_rank, solve_each_label
+from mlbench.methods.linear.base import RANKS, RIDGE_PATH, LinearClassifier
+from mlbench.methods.linear.solving import Solved, solve_each_label
 from mlbench.solvers.linear.least_squares import label_directions, solve_ridge
 
 
@@ -50,26 +49,10 @@ class CPLST(LinearClassifier):
     ----------
     n_components_ : int
         The rank that was allowed, as a count.
-    coef_ : ndarray of shape (n_labels, n_features)
-        Wᵀ. It is absent with a kernel.
-    intercept_ : ndarray of shape (n_labels,)
-        b, which is never penalised.
-    dual_coef_ : ndarray of shape (n_labels, n_landmarks)
-        With a kernel, the scores are K(X, landmarks_)·dual_coef_ᵀ + b.
-    landmarks_ : ndarray or sparse matrix of shape (n_landmarks, n_features)
-        With a kernel, the rows that it is expanded on.
-    gamma_ : float
-        With a kernel, the γ that was used.
-    objective_ : float
-        The objective that the solver reached.
-    n_iter_ : int
-        Its number of iterations.
-    converged_ : bool
-        Whether it met its tolerance.
-    n_features_in_, n_labels_ : int
-        The numbers of features and of labels.
-    classes_ : ndarray
-        The labels' positions, or else the two classes of a vector y.
+    coef_, intercept_, dual_coef_, landmarks_, gamma_, objective_, n_iter_, converged_
+        As for `MLFro`.
+    n_features_in_, n_labels_, classes_
+        As for every `MultiLabelClassifier`.
 
     Examples
     --------
@@ -111,9 +94,9 @@ class CPLST(LinearClassifier):
         self.random_state = random_state
 
     def solve(self, rows: TrainingRows, draft: bool) -> Solved:
-        self.n_components_ = resolve_rank(self, "n_components", rows)
+        self.n_components_ = self._resolve_rank("n_components", rows)
         C = self.C + self.ridge
-        if not is_direct(self, rows):
+        if not self._is_direct(rows):
             return self._project_ridge(rows, C, draft)
         problem = problems.spectral(rows)
         directions = rows.cached(_directions, C)
@@ -124,12 +107,15 @@ class CPLST(LinearClassifier):
         ridge, to_weights = rows.cached(
             solve_each_label, self.loss, C, self.tol, self.max_iter, draft
         )
-        data, M = problems.centred(rows), ridge.M.astype(np.float64)
-        explained = data.cross_covariance().T @ to_weights(M)[0]
+        M = ridge.M.astype(np.float64)
+        W, _ = to_weights(M)
+        explained = problems.centred(rows).cross_covariance().T @ W
         values, vectors = np.linalg.eigh((explained + explained.T) / 2)
-        dropped = len(values) - self.n_components_
-        M[:-1] = M[:-1] @ vectors[:, dropped:] @ vectors[:, dropped:].T
-        objective = ridge.objective + float(values[:dropped].sum())
+        n_dropped = len(values) - self.n_components_
+        directions = vectors[:, n_dropped:]
+        M[:-1] = M[:-1] @ directions @ directions.T
+        # Each direction that is dropped raises the objective by its eigenvalue.
+        objective = ridge.objective + float(values[:n_dropped].sum())
         return replace(ridge, M=M, objective=objective), to_weights
 
 

@@ -1,7 +1,6 @@
 """ML-Fro's squared loss in the dual: with the RBF kernel, or on wide data with few enough rows."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.linalg import LinAlgError
@@ -14,9 +13,6 @@ from mlbench.solvers.kernel.rbf import rbf
 from mlbench.solvers.kernel.ridge import DualSolution, Nystroem, solve_dual
 from mlbench.solvers.linear.centred import MAX_GRAM_SIZE
 from mlbench.solvers.products import inner_products
-
-if TYPE_CHECKING:
-    from mlbench.methods.linear.ml_fro import MLFro
 
 # The kernel of this many rows takes 1 GB in single precision.
 EXACT_ROWS = 16_000
@@ -40,58 +36,72 @@ class DualFit:
     origin: Array
 
 
-def suits_the_dual(model: "MLFro", rows: TrainingRows) -> bool:
-    """Tell whether `fit_dual` can fit this model, and is the quickest way to."""
-    (n, d), is_wide = rows.X.shape, not problems.gram_fits(rows)
-    if model.loss != "squared" or rows.mask is not None:
+def suits_the_dual(rows: TrainingRows, C: float, is_rbf: bool) -> bool:
+    """Tell whether `fit_dual` can solve the squared loss here, and is the quickest way to."""
+    if rows.mask is not None:
         return False
-    if model.kernel == "linear" and not (is_wide and n <= min(d, EXACT_ROWS)):
-        return False
-    return _relative_C(model, rows) >= _LEAST_C[np.float64]
+    n, d = rows.X.shape
+    is_wide = not problems.gram_fits(rows) and n <= min(d, EXACT_ROWS)
+    return (is_rbf or is_wide) and _relative_C(rows, C, is_rbf) >= _LEAST_C[np.float64]
 
 
-def fit_dual(model: "MLFro", rows: TrainingRows, leave_one_out: bool, sample: bool) -> DualFit:
-    """Fit in single precision where that is enough. A `sample` keeps the whole set's penalty nC."""
-    n, seed = len(rows.Y), model.draw_seed()
-    penalty, gamma = n * (model.C + model.ridge), None
-    if model.kernel == "rbf":
-        gamma = problems.kernel_width(rows, model.gamma)
-    single = problems.allows_single_precision_kernel(rows, model.tol, gamma or 0)
-    positions, part = rows.cached(_sample, seed) if sample else (np.arange(n), rows)
-    single &= _relative_C(model, rows) * n / len(positions) >= _LEAST_C[np.float32]
-    count = model.landmarks or (n if len(positions) <= EXACT_ROWS else MAX_GRAM_SIZE)
+def fit_dual(
+    rows: TrainingRows,
+    C: float,
+    gamma: float | None,
+    landmarks: int | None,
+    tol: float | None,
+    seed: int,
+    *,
+    leave_one_out: bool,
+    sample: bool,
+) -> DualFit:
+    """Minimise the mean squared loss plus C‖W‖²_F, in single precision where that is enough.
+
+    The kernel is the RBF's of this `gamma`, or linear if that is None. A fit to a `sample` of the
+    rows keeps the whole set's penalty nC, since the best nC changes little with n.
+    """
+    n = len(rows.labels)
+    positions, used = rows.cached(_sample, seed) if sample else (np.arange(n), rows)
+    n_landmarks = landmarks or (n if len(positions) <= EXACT_ROWS else MAX_GRAM_SIZE)
 
     def fit(dtype: type) -> DualFit:
-        X, origin = (part.X, np.zeros(0)) if gamma else part.cached(_shifted)
-        if count >= len(positions):
-            # A sample's kernel is small enough to keep for the next penalty.
-            K = part.cached(_kernel, gamma, dtype).copy() if sample else _kernel(part, gamma, dtype)
-            solution = solve_dual(K, part.Y, penalty, leave_one_out)
-            return DualFit(solution, X if sample else X.copy(), positions, gamma, origin)
-        expansion = part.cached(_nystroem, count, seed, gamma, dtype)
-        scored = sample_rows(len(positions), EXACT_ROWS, seed + 1)
-        solution = expansion.solve(penalty, scored if leave_one_out else None)
-        return DualFit(solution, expansion.landmarks, positions[scored], gamma, origin)
+        X, origin = (used.X, np.zeros(0)) if gamma else used.cached(_shifted)
+        if n_landmarks < len(positions):
+            expansion = used.cached(_nystroem, n_landmarks, seed, gamma, dtype)
+            scored = sample_rows(len(positions), EXACT_ROWS, seed + 1)
+            solution = expansion.solve(n * C, scored if leave_one_out else None)
+            return DualFit(solution, expansion.landmarks, positions[scored], gamma, origin)
+        # A sample's kernel is small enough to keep for the next penalty.
+        K = used.cached(_kernel, gamma, dtype).copy() if sample else _kernel(used, gamma, dtype)
+        solution = solve_dual(K, used.Y, n * C, leave_one_out)
+        # A sample is a copy already. The caller's own rows could change after the fit.
+        return DualFit(solution, X if sample else X.copy(), positions, gamma, origin)
 
-    if single:
+    relative_C = _relative_C(rows, C, gamma is not None) * n / len(positions)
+    outweighs_rounding = relative_C >= _LEAST_C[np.float32]
+    if outweighs_rounding and problems.allows_single_precision_kernel(rows, tol, gamma or 0):
         try:
             return fit(np.float32)
-        except LinAlgError:
+        except LinAlgError:  # rounding outweighed the penalty after all
             pass
     return fit(np.float64)
 
 
-def _relative_C(model: "MLFro", rows: TrainingRows) -> float:
-    return (model.C + model.ridge) / (1 if model.kernel == "rbf" else rows.cached(_mean_diagonal))
+def _relative_C(rows: TrainingRows, C: float, is_rbf: bool) -> float:
+    """Return C as a share of the kernel's mean diagonal, which is 1 for the RBF."""
+    return C if is_rbf else C / rows.cached(_mean_linear_diagonal)
 
 
-def _mean_diagonal(rows: TrainingRows) -> float:
-    return float(row_norms(rows.cached(_shifted)[0], squared=True).mean()) or 1
+def _mean_linear_diagonal(rows: TrainingRows) -> float:
+    X, _ = rows.cached(_shifted)
+    return float(row_norms(X, squared=True).mean()) or 1
 
 
 def _sample(rows: TrainingRows, seed: int) -> tuple[Array, TrainingRows]:
-    positions = sample_rows(len(rows.Y), int(np.clip(len(rows.Y) // 3, *_SAMPLE_ROWS)), seed)
-    return positions, TrainingRows(rows.X[positions], rows.Y[positions])
+    n = len(rows.labels)
+    positions = sample_rows(n, int(np.clip(n // 3, *_SAMPLE_ROWS)), seed)
+    return positions, rows.take(positions)
 
 
 def _shifted(rows: TrainingRows) -> tuple[Matrix, Array]:
@@ -103,9 +113,11 @@ def _shifted(rows: TrainingRows) -> tuple[Matrix, Array]:
 def _kernel(rows: TrainingRows, gamma: float | None, dtype: type) -> Array:
     if gamma:
         return rbf(rows.X, rows.X, gamma, dtype)
-    X = rows.cached(_shifted)[0].astype(dtype)
+    X, _ = rows.cached(_shifted)
+    X = X.astype(dtype)
     return inner_products(X, X)
 
 
 def _nystroem(rows: TrainingRows, count: int, seed: int, gamma: float, dtype: type) -> Nystroem:
-    return Nystroem(rows.X, rows.Y, rows.X[sample_rows(len(rows.Y), count, seed)], gamma, dtype)
+    landmarks = rows.X[sample_rows(len(rows.labels), count, seed)]
+    return Nystroem(rows.X, rows.Y, landmarks, gamma, dtype)

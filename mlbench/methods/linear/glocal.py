@@ -5,8 +5,8 @@ from typing import ClassVar
 import numpy as np
 
 from mlbench._utils.arrays import Array, Matrix, known_shares
+from mlbench.estimator.base import TakesMask
 from mlbench.estimator.constraints import COUNT, NON_NEGATIVE, POSITIVE, Constraint, Seed
-from mlbench.estimator.masks import TakesMask
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, geometric, mean_square_length
 from mlbench.methods import problems
@@ -19,8 +19,8 @@ _MOST_TUNED_COMPONENTS = 256
 
 
 def _ranks(_: object, rows: TrainingRows) -> list[int]:
-    most = min(rows.Y.shape[1], _MOST_TUNED_COMPONENTS)
-    return sorted({max(1, most // share) for share in (8, 4, 2, 1)})
+    most = min(rows.labels.shape[1], _MOST_TUNED_COMPONENTS)
+    return sorted({max(1, most // divisor) for divisor in (8, 4, 2, 1)})
 
 
 class GLOCAL(TakesMask):
@@ -28,7 +28,7 @@ class GLOCAL(TakesMask):
 
     The labels, as ±1, are factored into latent labels V and a map U, and W predicts V from the
     features. The scores XWUᵀ are kept smooth on a label manifold that is learnt for each group of
-    rows. `solvers.glocal.Glocal` gives the objective. `fit` takes a mask of the known labels.
+    rows. `solvers.linear.glocal.Glocal` gives the objective. `fit` takes a mask of the known labels.
 
     Parameters
     ----------
@@ -126,21 +126,27 @@ class GLOCAL(TakesMask):
         self.random_state = random_state
 
     def check_size(self, rows: TrainingRows) -> None:
-        d, L = rows.X.shape[1], rows.Y.shape[1]
+        d, L = rows.X.shape[1], rows.labels.shape[1]
         self.check_limit(L, MAX_GRAM_SIZE, "The number of labels")
         self.check_limit(d * L, MAX_ITERATIVE_WEIGHTS, "Features × labels")
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
-        features, seed = problems.features(rows, 1e-6), self.draw_seed()
+        features = problems.features(rows, problems.DEFAULT_TOL)
+        seed = self.draw_seed()
         Y, means, axes = rows.cached(_centred_labels, features.dtype)
+        groups = rows.cached(_groups, self.n_groups, seed)
         local = float(self.correlation * self.local_share)
         weights = Weights(
-            float(self.coupling), float(self.C), float(self.correlation) - local, local
+            coupling=float(self.coupling),
+            ridge=float(self.C),
+            whole=float(self.correlation) - local,
+            local=local,
         )
-        groups, U = rows.cached(_groups, self.n_groups, seed), axes[:, : self.n_components].copy()
-        fit = Glocal(features, Y, rows.mask, groups, weights, U, seed)
+        first_U = axes[:, : self.n_components].copy()
+        fit = Glocal(features, Y, rows.mask, groups, weights, first_U, seed)
         self.history_ = fit.alternate(self.rounds)
-        self.objective_, self.n_iter_ = self.history_[-1], self.rounds
+        self.objective_ = self.history_[-1]
+        self.n_iter_ = self.rounds
         W, self.intercept_ = features.weights(np.r_[fit.W @ fit.U.T, means[None]])
         self.coef_ = W.T
 
@@ -150,14 +156,15 @@ class GLOCAL(TakesMask):
 
 def _centred_labels(rows: TrainingRows, dtype: type) -> tuple[Array, Array, Array]:
     """Return the known labels as ±1 less their means, those means, and a first U of full rank."""
-    known = np.broadcast_to(True if rows.mask is None else rows.mask, rows.Y.shape)
+    known = np.broadcast_to(True if rows.mask is None else rows.mask, rows.labels.shape)
     means = 2 * known_shares(rows.Y, rows.mask) - 1
     Y = ((2.0 * rows.Y - 1 - means) * known).astype(dtype)
+    # U and V each take the square root of Y's singular values.
     values, vectors = np.linalg.eigh((Y.T @ Y).astype(float))
     return Y, means, (vectors * np.maximum(values, 0) ** 0.25)[:, ::-1].astype(dtype)
 
 
 def _groups(rows: TrainingRows, count: int, seed: int) -> list[Array]:
-    centres = k_means(rows.X, np.arange(len(rows.Y)), count, np.random.RandomState(seed))
-    owners = nearest_centre(rows.X, centres)
-    return [np.flatnonzero(owners == each) for each in np.unique(owners)]
+    centres = k_means(rows.X, np.arange(len(rows.labels)), count, np.random.RandomState(seed))
+    clusters = nearest_centre(rows.X, centres)
+    return [np.flatnonzero(clusters == cluster) for cluster in np.unique(clusters)]

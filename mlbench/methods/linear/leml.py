@@ -2,12 +2,11 @@
 
 from typing import ClassVar
 
+from mlbench.estimator.base import TakesMask
 from mlbench.estimator.constraints import COUNT, NON_NEGATIVE, NONE, SHARE, Seed
-from mlbench.estimator.masks import TakesMask
 from mlbench.estimator.rows import TrainingRows
-from mlbench.methods.linear.base import LinearClassifier
-from mlbench.methods.linear.ranges import RANKS, TRACE_PATH
-from mlbench.methods.linear.solving import Solved, resolve_rank, solve_low_rank
+from mlbench.methods.linear.base import RANKS, TRACE_PATH, LinearClassifier
+from mlbench.methods.linear.solving import Solved
 from mlbench.solvers.linear.tail_norm import TailNorm
 
 
@@ -46,26 +45,10 @@ class LEML(TakesMask, LinearClassifier):
     ----------
     n_components_ : int
         The rank that was allowed, as a count.
-    coef_ : ndarray of shape (n_labels, n_features)
-        Wᵀ. It is absent with a kernel.
-    intercept_ : ndarray of shape (n_labels,)
-        b, which is never penalised.
-    dual_coef_ : ndarray of shape (n_labels, n_landmarks)
-        With a kernel, the scores are K(X, landmarks_)·dual_coef_ᵀ + b.
-    landmarks_ : ndarray or sparse matrix of shape (n_landmarks, n_features)
-        With a kernel, the rows that it is expanded on.
-    gamma_ : float
-        With a kernel, the γ that was used.
-    objective_ : float
-        The objective that the solver reached.
-    n_iter_ : int
-        Its number of iterations.
-    converged_ : bool
-        Whether it met its tolerance.
-    n_features_in_, n_labels_ : int
-        The numbers of features and of labels.
-    classes_ : ndarray
-        The labels' positions, or else the two classes of a vector y.
+    coef_, intercept_, dual_coef_, landmarks_, gamma_, objective_, n_iter_, converged_
+        As for `MLFro`.
+    n_features_in_, n_labels_, classes_
+        As for every `MultiLabelClassifier`.
 
     Examples
     --------
@@ -108,5 +91,5 @@ class LEML(TakesMask, LinearClassifier):
         self.random_state = random_state
 
     def solve(self, rows: TrainingRows, draft: bool) -> Solved:
-        self.n_components_ = resolve_rank(self, "n_components", rows)
-        return solve_low_rank(self, rows, TailNorm(self.C, rank=self.n_components_), draft)
+        self.n_components_ = self._resolve_rank("n_components", rows)
+        return self._solve_low_rank(rows, TailNorm(self.C, rank=self.n_components_), draft)

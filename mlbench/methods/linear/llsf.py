@@ -14,21 +14,24 @@ from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, geometric
 from mlbench.methods import problems
 from mlbench.methods.linear.base import MAX_ITERATIVE_WEIGHTS
-from mlbench.methods.linear.ranges import top_curvature
 from mlbench.solvers.linear.centred import MAX_GRAM_SIZE, Centred
 from mlbench.solvers.linear.llsf import solve_llsf
 from mlbench.solvers.linear.risk import Risk
 from mlbench.solvers.losses import LOSSES
 from mlbench.solvers.optimisation import Solution
 
+_DRAFT_TOL = 3e-5
+
 
 def _lasso_path(_: object, rows: TrainingRows) -> list[float]:
-    return geometric(2 * float(abs(problems.centred(rows).cross_covariance()).max()) / 10, 1e-3, 7)
+    # The smallest weight of the lasso whose solution is W = 0.
+    c_max = 2 * float(abs(problems.centred(rows).cross_covariance()).max())
+    return geometric(c_max / 10, 1e-3, 7)
 
 
 def _couplings(_: object, rows: TrainingRows) -> list[float]:
-    spread = -rows.cached(_label_distances)[1]
-    return geometric(top_curvature(rows, "squared") / max(spread, 1), 1e-4, 9)
+    _, lowest_eigenvalue, _ = rows.cached(_label_distances)
+    return geometric(problems.top_curvature(rows, "squared") / max(-lowest_eigenvalue, 1), 1e-4, 9)
 
 
 class LLSF(MultiLabelClassifier):
@@ -83,9 +86,14 @@ class LLSF(MultiLabelClassifier):
     }
     search_space: ClassVar = {
         "alpha": SearchRange(
-            "9 values, 1 to 1e-4 times the top eigenvalue, over R's lowest", _couplings, (0,), 3
+            "9 values, 1 to 1e-4 times the top eigenvalue, over R's lowest",
+            _couplings,
+            open_ends=(0,),
+            start=3,
         ),
-        "C": SearchRange("7 values, from C_max/10 down to 1e-4 C_max", _lasso_path, (0,), 2),
+        "C": SearchRange(
+            "7 values, from C_max/10 down to 1e-4 C_max", _lasso_path, open_ends=(0,), start=2
+        ),
     }
     decision_threshold = 0.5
 
@@ -98,24 +106,29 @@ class LLSF(MultiLabelClassifier):
         self.max_iter = max_iter
 
     def check_size(self, rows: TrainingRows) -> None:
-        d, L = rows.X.shape[1], rows.Y.shape[1]
+        d, L = rows.X.shape[1], rows.labels.shape[1]
         self.check_limit(L, MAX_GRAM_SIZE, "The number of labels")
         self.check_limit(d * L, MAX_ITERATIVE_WEIGHTS, "Features × labels")
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
-        labels, tol = np.flatnonzero(varied_labels(rows.Y)), max(self.tol, 3e-5 * draft)
         risk = rows.cached(_risk, self.tol)
         R, lowest, highest = rows.cached(_label_distances)
         # With no curvature to spare, the objective could still fall for ever along a line.
         self.ridge_ = max(0.0, -self.alpha * lowest - rows.cached(_least_variance) / 2)
         curvatures = 2 * (rows.cached(_covariance_bound) + self.alpha * highest + self.ridge_)
-        M, solution = risk.constant.copy(), Solution(risk.constant, 0.0)
+
+        # A label that never varies keeps its constant.
+        labels = np.flatnonzero(varied_labels(rows.Y))
+        M = risk.constant.copy()
+        solution = Solution(M, 0.0)
         if labels.size:
             start = rows.get_warm_start(solve_llsf, risk) if draft else None
             start = M[:, labels] if start is None else start
             coupling = self.alpha * R + self.ridge_ * np.eye(len(R))
-            problem = risk, labels, coupling, float(self.C), curvatures
-            solution = solve_llsf(*problem, start, tol, self.max_iter)
+            tol = max(self.tol, _DRAFT_TOL) if draft else self.tol
+            solution = solve_llsf(
+                risk, labels, coupling, float(self.C), curvatures, start, tol, self.max_iter
+            )
             rows.set_warm_start(solve_llsf, risk, solution.M)
             M[:, labels] = solution.M
         record_convergence(self, solution)

@@ -9,17 +9,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from mlbench._utils.arrays import varied_labels
 from mlbench._utils.errors import InputError
+from mlbench.estimator.base import TakesMask
 from mlbench.estimator.constraints import COUNT, NON_NEGATIVE, SHARE, Constraint, Seed
-from mlbench.estimator.masks import TakesMask
 from mlbench.estimator.rows import TrainingRows
 from mlbench.methods import problems
-from mlbench.methods.linear.base import LinearClassifier
-from mlbench.methods.linear.ranges import RANKS, TRACE_PATH
-from mlbench.methods.linear.solving import (
-    Solved,
-    resolve_rank,
-    solve_low_rank,
-)
+from mlbench.methods.linear.base import RANKS, TRACE_PATH, LinearClassifier
+from mlbench.methods.linear.solving import Solved
 from mlbench.notes.methods import lrml_few_rows, lrml_unbounded
 from mlbench.solvers.linear.centred import MAX_GRAM_SIZE
 from mlbench.solvers.linear.stochastic import StochasticProblem, descend
@@ -82,26 +77,10 @@ class LRML(TakesMask, LinearClassifier):
         `theta`, as a count.
     history_ : ndarray of shape (n_checks, 2)
         With "sgd", rows of an iteration and the objective there.
-    coef_ : ndarray of shape (n_labels, n_features)
-        Wᵀ. It is absent with a kernel.
-    intercept_ : ndarray of shape (n_labels,)
-        b, which is never penalised.
-    dual_coef_ : ndarray of shape (n_labels, n_landmarks)
-        With a kernel, the scores are K(X, landmarks_)·dual_coef_ᵀ + b.
-    landmarks_ : ndarray or sparse matrix of shape (n_landmarks, n_features)
-        With a kernel, the rows that it is expanded on.
-    gamma_ : float
-        With a kernel, the γ that was used.
-    objective_ : float
-        The objective that the solver reached.
-    n_iter_ : int
-        Its number of iterations.
-    converged_ : bool
-        Whether it met its tolerance.
-    n_features_in_, n_labels_ : int
-        The numbers of features and of labels.
-    classes_ : ndarray
-        The labels' positions, or else the two classes of a vector y.
+    coef_, intercept_, dual_coef_, landmarks_, gamma_, objective_, n_iter_, converged_
+        As for `MLFro`.
+    n_features_in_, n_labels_, classes_
+        As for every `MultiLabelClassifier`.
 
     Examples
     --------
@@ -181,9 +160,8 @@ class LRML(TakesMask, LinearClassifier):
         check_is_fitted(self, "classes_")
         sigma = self._singular_values
         r = float(np.linalg.norm(sigma**2)) if r is None else r
-        return float(
-            (r * np.sqrt(self.theta_) + sigma[self.theta_ :].sum()) / np.sqrt(self._n_rows)
-        )
+        tail = sigma[self.theta_ :].sum()
+        return float((r * np.sqrt(self.theta_) + tail) / np.sqrt(self._n_rows))
 
     def check_params(self) -> None:
         super().check_params()
@@ -201,8 +179,8 @@ class LRML(TakesMask, LinearClassifier):
             self.check_limit(rows.X.shape[1], MAX_GRAM_SIZE, what)
 
     def _controls_variance(self, rows: TrainingRows) -> bool:
-        is_whole = self.loss == "squared" and rows.mask is None
-        return self.solver == "sgd" and is_whole and self.variance_control is not False
+        is_possible = self.loss == "squared" and rows.mask is None
+        return self.solver == "sgd" and is_possible and self.variance_control is not False
 
     @property
     def drafts_by_proxy(self) -> bool:
@@ -213,49 +191,59 @@ class LRML(TakesMask, LinearClassifier):
         super().train(rows, draft)
         if not self.theta_ or self.ridge or self.solver == "sgd" or draft:
             return
-        n, d = rows.X.shape
+        # Nothing bounds the first θ directions, so warn where that is likely to have done harm.
+        n_features = rows.X.shape[1] if self.kernel == "linear" else self.landmarks_.shape[0]
         if self.loss != "squared" and (not self.converged_ or self._separates(rows)):
             warnings.warn(lrml_unbounded(self.loss), ConvergenceWarning, stacklevel=4)
-        elif (d if self.kernel == "linear" else self.landmarks_.shape[0]) * FEW_ROWS_A_FEATURE > n:
+        elif n_features * FEW_ROWS_A_FEATURE > len(rows.labels):
             warnings.warn(lrml_few_rows(FEW_ROWS_A_FEATURE), stacklevel=4)
 
     def _separates(self, rows: TrainingRows) -> bool:
+        """Tell whether the fit separates some label's training rows."""
         errors = np.where(rows.Y, -1, 1) * self.compute_scores(rows.X)
-        losses = LOSSES[self.loss].known_terms(errors, rows.mask)[0]
+        losses = LOSSES[self.loss].known_terms(errors, rows.mask).totals
         # A penalty would hold a label's loss well above a tenth of one mistake.
         near_zero = losses < 0.1 * LOSSES[self.loss].at_threshold
         return bool((varied_labels(rows.Y, rows.mask) & near_zero).any())
 
     def solve(self, rows: TrainingRows, draft: bool) -> Solved:
-        self.theta_ = resolve_rank(self, "theta", rows)
+        self.theta_ = self._resolve_rank("theta", rows)
         penalty = TailNorm(self.C, self.theta_)
         self.__dict__.pop("history_", None)
         if self.solver == "sgd" and not (draft and self.drafts_by_proxy):
             solution, to_weights = self._descend(rows, penalty)
         else:
-            solution, to_weights = solve_low_rank(self, rows, penalty, draft)
-        if not draft:
-            self._singular_values = np.linalg.svd(to_weights(solution.M)[0], compute_uv=False)
-            self._n_rows = len(rows.Y)
+            solution, to_weights = self._solve_low_rank(rows, penalty, draft)
+        if not draft:  # for `rademacher_bound`
+            W, _ = to_weights(solution.M)
+            self._singular_values = np.linalg.svd(W, compute_uv=False)
+            self._n_rows = len(rows.labels)
         return solution, to_weights
 
     def _descend(self, rows: TrainingRows, penalty: TailNorm) -> Solved:
+        """Run the paper's optimiser from W = 0 and from any restarts, and keep the best."""
         if self.variance_control and rows.mask is not None:
             raise InputError("Variance control needs every label. Leave out variance_control.")
         controlled = self._controls_variance(rows)
-        data, random = problems.centred(rows), np.random.RandomState(self.draw_seed())
-        loss, printed = LOSSES[self.loss], self.thresholding == "printed"
-        problem = StochasticProblem(data, loss, penalty, self.ridge, printed, rows.mask)
+        data = problems.centred(rows)
+        as_printed = self.thresholding == "printed"
+        problem = StochasticProblem(
+            data, LOSSES[self.loss], penalty, self.ridge, as_printed, rows.mask
+        )
+        random = np.random.RandomState(self.draw_seed())
         tol = _PAPER_TOLERANCE if self.tol is None else self.tol
-        starts = (problem.start(random if run else None) for run in range(self.restarts + 1))
-        runs = (
-            descend(problem, start, random, self.batch_size, controlled, tol, self.max_iter)
-            for start in starts
-        )
+
+        runs = []
+        for restart in range(self.restarts + 1):
+            start = problem.start(random if restart else None)
+            runs.append(
+                descend(problem, start, random, self.batch_size, controlled, tol, self.max_iter)
+            )
         best = min(runs, key=lambda run: run.history[-1, 1])
-        self.history_, last = best.history, best.last
+
+        self.history_ = best.history
         iterations, objective = best.history[-1].tolist()
-        solution = Solution(
-            last.U * last.sigma @ last.V.T, objective, int(iterations), best.converged
-        )
+        last = best.last
+        W = last.U * last.sigma @ last.V.T
+        solution = Solution(W, objective, int(iterations), best.converged)
         return solution, lambda W: (W, last.intercept - data.feature_means @ W)

@@ -6,17 +6,26 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mlbench._utils.arrays import Array
-from mlbench.estimator.base import is_users_own
+from mlbench.estimator.base import TakesMask
 from mlbench.estimator.constraints import NON_NEGATIVE, Seed
 from mlbench.estimator.convergence import record_convergence
-from mlbench.estimator.masks import TakesMask
+from mlbench.estimator.introspection import is_users_own
 from mlbench.estimator.rows import TrainingRows
-from mlbench.methods.linear.base import LinearClassifier
+from mlbench.estimator.space import SearchRange, geometric
+from mlbench.methods import problems
+from mlbench.methods.linear.base import RIDGE_PATH, LinearClassifier
 from mlbench.methods.linear.dual import DualFit, fit_dual, suits_the_dual
-from mlbench.methods.linear.ranges import KERNEL_RIDGES, RIDGE_PATH
-from mlbench.methods.linear.solving import Solved, is_direct, solve_each_label, solve_sparse_hinge
+from mlbench.methods.linear.solving import Solved, solve_each_label, solve_sparse_hinge
 from mlbench.solvers.linear.least_squares import RidgePath
 from mlbench.solvers.optimisation import Solution
+
+# The best nC changes little with n, so a search on a sample of the rows can choose it.
+_KERNEL_RIDGES = SearchRange(
+    "13 values, 100 to 1e-4 over the number of rows",
+    lambda _, rows: geometric(100 / len(rows.labels), 1e-6, 13),
+    open_ends=(0, -1),
+    start=4,
+)
 
 
 class MLFro(TakesMask, LinearClassifier):
@@ -111,7 +120,7 @@ class MLFro(TakesMask, LinearClassifier):
     def get_search_space(self) -> Mapping[str, Any]:
         space = super().get_search_space()
         if (self.kernel, self.loss) == ("rbf", "squared") and space.get("C") is RIDGE_PATH:
-            return {**space, "C": KERNEL_RIDGES}
+            return {**space, "C": _KERNEL_RIDGES}
         return space
 
     def get_out_of_fold_kind(self, rows: TrainingRows) -> str | None:
@@ -119,34 +128,46 @@ class MLFro(TakesMask, LinearClassifier):
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
         if self._is_dual(rows):
-            self._keep(fit_dual(self, rows, leave_one_out=False, sample=False))
+            self._fit_dual(rows, leave_one_out=False, sample=False)
         else:
             super().train(rows, draft)
 
     def train_out_of_fold(self, rows: TrainingRows, draft: bool) -> tuple[Array, Array]:
-        fit = fit_dual(self, rows, leave_one_out=True, sample=draft)
-        self._keep(fit)
+        fit = self._fit_dual(rows, leave_one_out=True, sample=draft)
         return fit.positions, np.asarray(fit.solution.held_out)
 
     def _is_dual(self, rows: TrainingRows) -> bool:
-        return not is_users_own(self, "solve") and suits_the_dual(self, rows)
+        # The dual would bypass a subclass's own `solve`.
+        if self.loss != "squared" or is_users_own(self, "solve"):
+            return False
+        return suits_the_dual(rows, self.C + self.ridge, is_rbf=self.kernel == "rbf")
 
-    def _keep(self, fit: DualFit) -> None:
-        dual, self.intercept_ = fit.solution.dual, fit.solution.intercept
+    def _fit_dual(self, rows: TrainingRows, leave_one_out: bool, sample: bool) -> DualFit:
+        """Solve in the dual, and keep the result in the fitted attributes."""
+        gamma = problems.kernel_width(rows, self.gamma) if self.kernel == "rbf" else None
+        settings = self.C + self.ridge, gamma, self.landmarks, self.tol, self.draw_seed()
+        fit = fit_dual(rows, *settings, leave_one_out=leave_one_out, sample=sample)
+
+        dual = fit.solution.dual
         record_convergence(self, Solution(dual, fit.solution.objective))
         self._forget_weights()
-        if fit.gamma is None:
+        self.intercept_ = fit.solution.intercept
+        if gamma is None:
             self.coef_ = (fit.landmarks.T @ dual.astype(np.float64)).T
             self.intercept_ = self.intercept_ - self.coef_ @ fit.origin
         else:
-            self.dual_coef_, self.landmarks_, self.gamma_ = dual.T, fit.landmarks, fit.gamma
+            self.dual_coef_ = dual.T
+            self.landmarks_ = fit.landmarks
+            self.gamma_ = gamma
+        return fit
 
     def solve(self, rows: TrainingRows, draft: bool) -> Solved:
         C = self.C + self.ridge
-        if not is_direct(self, rows):
+        if not self._is_direct(rows):
             problem = rows, self.loss, C, self.tol, self.max_iter, draft
             return solve_sparse_hinge(*problem) or solve_each_label(*problem)
         path = rows.cached(_ridge_path)
+        # Other values of C follow a draft, and share its reduction.
         solution = path.solve(C) if draft else path.solve_once(C)
         return solution, path.weights
 

@@ -1,11 +1,11 @@
 """ML-None: a linear predictor with no penalty."""
 
+from mlbench.estimator.base import TakesMask
 from mlbench.estimator.constraints import Seed
-from mlbench.estimator.masks import TakesMask
 from mlbench.estimator.rows import TrainingRows
 from mlbench.methods import problems
 from mlbench.methods.linear.base import LinearClassifier
-from mlbench.methods.linear.solving import Solved, is_direct, solve_each_label
+from mlbench.methods.linear.solving import Solved, solve_each_label
 from mlbench.solvers.linear.least_squares import solve_ridge
 
 
@@ -39,26 +39,10 @@ class MLNone(TakesMask, LinearClassifier):
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_labels, n_features)
-        Wᵀ. It is absent with a kernel.
-    intercept_ : ndarray of shape (n_labels,)
-        b, which is never penalised.
-    dual_coef_ : ndarray of shape (n_labels, n_landmarks)
-        With a kernel, the scores are K(X, landmarks_)·dual_coef_ᵀ + b.
-    landmarks_ : ndarray or sparse matrix of shape (n_landmarks, n_features)
-        With a kernel, the rows that it is expanded on.
-    gamma_ : float
-        With a kernel, the γ that was used.
-    objective_ : float
-        The objective that the solver reached.
-    n_iter_ : int
-        Its number of iterations.
-    converged_ : bool
-        Whether it met its tolerance.
-    n_features_in_, n_labels_ : int
-        The numbers of features and of labels.
-    classes_ : ndarray
-        The labels' positions, or else the two classes of a vector y.
+    coef_, intercept_, dual_coef_, landmarks_, gamma_, objective_, n_iter_, converged_
+        As for `MLFro`.
+    n_features_in_, n_labels_, classes_
+        As for every `MultiLabelClassifier`.
 
     Examples
     --------
@@ -95,7 +79,7 @@ class MLNone(TakesMask, LinearClassifier):
         self.random_state = random_state
 
     def solve(self, rows: TrainingRows, draft: bool) -> Solved:
-        if not is_direct(self, rows):
+        if not self._is_direct(rows):
             return solve_each_label(rows, self.loss, self.ridge, self.tol, self.max_iter, draft)
         problem = problems.spectral(rows)
         return solve_ridge(problem, self.ridge), problem.weights

@@ -1,11 +1,13 @@
-"""Choosing and running the solver that suits a linear method's loss, penalty and data."""
+"""Running the solver that suits a linear method's loss, penalty and data.
 
-import math
+The squared loss on all the cells has a direct solver if a Gram matrix fits in memory: one
+decomposition then serves every setting. Any other case has an iterative one, which only multiplies
+by X. A draft starts from the last solution, but a final fit starts afresh, so that it repeats.
+"""
+
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from numbers import Integral
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
@@ -15,112 +17,66 @@ from sklearn.utils.extmath import row_norms
 from mlbench._utils.arrays import Array
 from mlbench.estimator.rows import TrainingRows
 from mlbench.methods import problems
-from mlbench.notes.methods import rank_above_labels, separable_without_penalty
-from mlbench.solvers.kernel.rbf import (
-    EXACT_ROWS,
-    KernelMap,
-    PrincipalMap,
-    principal_map,
-    rbf_map,
-)
+from mlbench.notes.methods import separable_without_penalty
 from mlbench.solvers.linear.factored import solve_factored
 from mlbench.solvers.linear.frobenius import solve_frobenius, solve_hinge
 from mlbench.solvers.linear.least_squares import label_directions, solve_ridge
 from mlbench.solvers.linear.tail_norm import TailNorm, solve_tail_norm
 from mlbench.solvers.optimisation import Solution
 
-if TYPE_CHECKING:
-    from mlbench.methods.linear.base import LinearClassifier
-
 # At this many times `tol`, a duality gap leaves about the error that the other solvers do.
 _GAP_PER_TOL = 30
 _MOST_PASSES = 600
 # Coordinate descent pays while LIBLINEAR's C, times a row's squared length, lies between these.
-_HINGE_COSTS = 0.1, 20
+_LEAST_HINGE_COST = 0.1
+_MOST_HINGE_COST = 20
 
 # A solution, and the map from its coordinates to W (d × L) and b (L).
 Solved = tuple[Solution, Callable[[Array], tuple[Array, Array]]]
 
 
-def map_rows(
-    model: "LinearClassifier", rows: TrainingRows
-) -> tuple[TrainingRows, KernelMap | PrincipalMap | None]:
-    """Return the rows as the solver sees them, and the kernel that mapped them, if one did."""
-    if model.kernel == "linear":
-        return rows, None
-    symmetric, n = not model.rotation_invariant, len(rows.Y)
-    gamma = problems.kernel_width(rows, model.gamma)
-    may_rotate = not symmetric and n <= (model.landmarks or EXACT_ROWS)
-    if may_rotate and problems.allows_single_precision_kernel(rows, model.tol, gamma):
-        return rows.cached(_principal_rows, gamma)
-    return rows.cached(_kernel_rows, gamma, model.landmarks, model.draw_seed(), symmetric)
-
-
-def is_direct(model: "LinearClassifier", rows: TrainingRows) -> bool:
-    """Tell whether one decomposition serves every setting. If not, a solver multiplies by X."""
-    whole_squared_loss = model.loss == "squared" and rows.mask is None
-    return whole_squared_loss and model.rotation_invariant and problems.gram_fits(rows)
+def has_direct_solver(rows: TrainingRows, loss: str) -> bool:
+    """Tell whether the loss can be solved on the principal axes, with a penalty that allows it."""
+    return loss == "squared" and rows.mask is None and problems.gram_fits(rows)
 
 
 def tolerance(tol: float | None, draft: bool, direct: bool = False) -> float:
     """Return the tolerance to solve to. A draft needs only enough to rank the candidates."""
-    final, enough_to_rank = (1e-9, 1e-6) if direct else (1e-6, 1e-4)
-    tol = final if tol is None else tol
+    default, enough_to_rank = (1e-9, 1e-6) if direct else (problems.DEFAULT_TOL, 1e-4)
+    tol = default if tol is None else tol
     return max(tol, enough_to_rank) if draft else tol
 
 
-def max_rank(model: "LinearClassifier", rows: TrainingRows) -> int:
-    """Return min(rank X, L). A kernel's X, or one too large to tell, is taken to have full rank."""
-    if model.kernel == "linear" and problems.gram_fits(rows):
-        return problems.spectral(rows).max_rank
-    return min(len(rows.Y) - 1, rows.X.shape[1], rows.Y.shape[1])
-
-
-def resolve_rank(model: "LinearClassifier", name: str, rows: TrainingRows) -> int:
-    """Read a parameter that is a count of directions, or a share of the most there can be.
-
-    A share is rounded half up, to at least 1. None stands for all the directions.
-    """
-    value, L = getattr(model, name), rows.Y.shape[1]
-    is_count = isinstance(value, Integral)
-    if is_direct(model, rows):
-        most = problems.spectral(rows).max_rank
-    else:
-        most = min(*rows.X.shape, L) if is_count else max_rank(model, rows)
-    if not is_count:
-        share = 1 if value is None else value
-        return max(1, math.floor(share * most + 0.5))
-    if value > L:
-        warnings.warn(rank_above_labels(name, int(value), L), stacklevel=6)
-    return min(int(value), most)
-
-
 def solve_low_rank(
-    model: "LinearClassifier", rows: TrainingRows, penalty: TailNorm, draft: bool
+    rows: TrainingRows,
+    loss: str,
+    penalty: TailNorm,
+    ridge: float,
+    tol: float | None,
+    max_iter: int,
+    draft: bool,
 ) -> Solved:
-    """Minimise the model's loss plus a penalty on the singular values.
-
-    A draft starts from the last solution, if only the penalty's weight has changed since.
-    """
-    direct = is_direct(model, rows)
-    tol = tolerance(model.tol, draft, direct)
+    """Minimise the loss, plus a penalty on the singular values, plus ridge·‖W‖²_F."""
+    direct = has_direct_solver(rows, loss)
+    tol = tolerance(tol, draft, direct)
     dtype = None if direct else problems.precision(rows, tol)
-    unchanged = model.loss, dtype, model.ridge, penalty.theta, penalty.rank
+    # The last solution is a good start if only the penalty's weight has changed since.
+    unchanged = loss, dtype, ridge, penalty.theta, penalty.rank
     start = rows.get_warm_start(solve_low_rank, unchanged) if draft else None
     if direct:
         problem = problems.spectral(rows)
-        if model.ridge:
-            problem = replace(problem, eigenvalues=problem.eigenvalues + model.ridge)
-        if start is None and penalty.theta:
+        if ridge:
+            problem = replace(problem, eigenvalues=problem.eigenvalues + ridge)
+        if start is None and penalty.theta:  # the least squares of rank θ, which costs no penalty
             start = solve_ridge(problem, 0, label_directions(problem, 0)[:, : penalty.theta]).M
         elif start is None:
             start = np.zeros_like(problem.G)
-        solution = solve_tail_norm(problem, penalty, start, tol, model.max_iter)
+        solution = solve_tail_norm(problem, penalty, start, tol, max_iter)
         to_weights = problem.weights
     else:
-        risk = problems.risk(rows, model.loss, tol)
+        risk = problems.risk(rows, loss, tol)
         start = risk.constant if start is None else start
-        solution = solve_factored(risk, penalty, model.ridge, start, tol, model.max_iter)
+        solution = solve_factored(risk, penalty, ridge, start, tol, max_iter)
         to_weights = risk.features.weights
     rows.set_warm_start(solve_low_rank, unchanged, solution.M)
     return solution, to_weights
@@ -129,9 +85,11 @@ def solve_low_rank(
 def solve_each_label(
     rows: TrainingRows, loss: str, C: float, tol: float | None, max_iter: int, draft: bool
 ) -> Solved:
-    """Minimise the loss plus C‖W‖²_F iteratively. A draft starts from the last solution."""
+    """Minimise the loss plus C‖W‖²_F, by L-BFGS."""
     tol = tolerance(tol, draft)
-    risk = problems.risk(rows, loss, tol, rotate=True if C == 0 and loss == "squared" else None)
+    # The principal axes leave out the directions that no row has, so least squares has least norm.
+    rotate = True if C == 0 and loss == "squared" else None
+    risk = problems.risk(rows, loss, tol, rotate)
     start = rows.get_warm_start(solve_frobenius, risk) if draft else None
     solution = solve_frobenius(risk, C, risk.constant if start is None else start, tol, max_iter)
     rows.set_warm_start(solve_frobenius, risk, solution.M)
@@ -147,29 +105,19 @@ def solve_sparse_hinge(
     """Do as `solve_each_label` does by coordinate descent, or return None where that is slow."""
     if loss != "squared-hinge" or rows.mask is not None or not sparse.issparse(rows.X):
         return None
-    least, most = rows.cached(_penalties_for_descent)
-    if problems.rotates(rows, None) or not least < C < most:
+    least_C, most_C = rows.cached(_penalties_for_descent)
+    if problems.rotates(rows) or not least_C < C < most_C:
         return None
     start = rows.get_warm_start(solve_hinge, loss) if draft else None
-    gap, passes = _GAP_PER_TOL * tolerance(tol, draft), min(max_iter, _MOST_PASSES)
-    solution, duals = solve_hinge(rows.X, rows.Y, C, start, gap, passes)
+    gap = _GAP_PER_TOL * tolerance(tol, draft)
+    solution, duals = solve_hinge(rows.X, rows.Y, C, start, gap, min(max_iter, _MOST_PASSES))
     rows.set_warm_start(solve_hinge, loss, duals)
-    return (solution, lambda M: (M[:-1], M[-1].copy())) if solution.converged else None
+    if not solution.converged:
+        return None
+    return solution, lambda M: (M[:-1], M[-1].copy())
 
 
 def _penalties_for_descent(rows: TrainingRows) -> tuple[float, float]:
     """Return the range of C. Below it the dual is badly conditioned; above it, no row can rest."""
-    lengths = row_norms(rows.X, squared=True) / (2 * len(rows.Y))
-    return float(lengths.max()) / _HINGE_COSTS[1], float(lengths.mean()) / _HINGE_COSTS[0]
-
-
-def _kernel_rows(
-    rows: TrainingRows, gamma: float, landmarks: int | None, seed: int, symmetric: bool
-) -> tuple[TrainingRows, KernelMap]:
-    kernel = rbf_map(rows.X, gamma, landmarks, seed, symmetric)
-    return TrainingRows(kernel.features, rows.Y, rows.mask), kernel
-
-
-def _principal_rows(rows: TrainingRows, gamma: float) -> tuple[TrainingRows, PrincipalMap]:
-    kernel = principal_map(rows.X, gamma)
-    return problems.PrincipalRows(kernel.features, rows.Y, rows.mask), kernel
+    costs = row_norms(rows.X, squared=True) / (2 * len(rows.labels))  # at C = 1
+    return float(costs.max()) / _MOST_HINGE_COST, float(costs.mean()) / _LEAST_HINGE_COST

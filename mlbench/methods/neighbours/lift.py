@@ -24,6 +24,8 @@ from mlbench.solvers.threads import blocks, for_each
 
 MAX_CENTRE_ENTRIES = 150_000_000
 MAX_LABEL_DISTANCES = 60_000_000
+_MAX_ITER = 2000
+_BLOCK_ROWS = 4096
 
 
 class LIFT(ProbabilityClassifier):
@@ -87,48 +89,52 @@ class LIFT(ProbabilityClassifier):
         self.random_state = random_state
 
     def check_size(self, rows: TrainingRows) -> None:
-        (n, d), counts = rows.X.shape, 2 * _clusters(rows.Y, self.ratio)
+        n, d = rows.X.shape
+        counts = 2 * _centres_per_side(rows.Y, self.ratio)
         self.check_limit(counts.sum() * d, MAX_CENTRE_ENTRIES, "Centres × features")
         self.check_limit(counts.max() * n, MAX_LABEL_DISTANCES, "One label's centres × rows")
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
-        choice = self.ratio, self.draw_seed()
-        self.centres_, self.n_centres_ = (
-            rows.cached(_centres, *choice),
-            2 * _clusters(rows.Y, self.ratio),
-        )
-        self.coef_, self.intercept_ = np.zeros(len(self.centres_)), log_odds(rows.Y.mean(axis=0))
-        X, weight, spans = rows.X, 1 / (2 * len(rows.Y) * self.C), self._spans()
-        lengths, starts = row_norms(X, squared=True), rows.get_warm_start(LIFT, choice)
+        clustering = self.ratio, self.draw_seed()
+        self.centres_ = rows.cached(_centres, *clustering)
+        self.n_centres_ = 2 * _centres_per_side(rows.Y, self.ratio)
+        self.coef_ = np.zeros(len(self.centres_))
+        self.intercept_ = log_odds(rows.Y.mean(axis=0))
+
+        spans = self._spans()
+        squared_lengths = row_norms(rows.X, squared=True)
+        weight = 1 / (2 * len(rows.labels) * self.C)  # the penalty's, beside the mean loss
+        tol = 1e-4 if draft else 1e-7
+        starts = rows.get_warm_start(LIFT, clustering) if draft else None
 
         def fit(label: int) -> Solution:
             y, span = rows.Y[:, [label]], spans[label]
-            features = Features(
-                Centred(distances(X, lengths, self.centres_[span]), y), np.float64, True
-            )
-            risk = Risk(features, y, LOSSES["logistic"])
-            start = starts[label] if draft and starts else risk.constant
-            solution = solve_frobenius(risk, weight, start, 1e-4 if draft else 1e-7, 2000)
-            W, b = features.weights(solution.M)
+            data = Centred(distances(rows.X, squared_lengths, self.centres_[span]), y)
+            risk = Risk(Features(data, np.float64, rotate=True), y, LOSSES["logistic"])
+            del data  # the features hold their own copy
+            start = starts[label] if starts else risk.constant
+            solution = solve_frobenius(risk, weight, start, tol, _MAX_ITER)
+            W, b = risk.features.weights(solution.M)
             self.coef_[span], self.intercept_[label] = W[:, 0], b[0]
             return solution
 
-        solutions = dict(zip(spans, for_each(fit, list(spans)), strict=True))
-        rows.set_warm_start(LIFT, choice, {label: each.M for label, each in solutions.items()})
-        record_convergence(self, Solution.of_all(list(solutions.values())))
+        solutions = for_each(fit, list(spans))
+        points = {label: solution.M for label, solution in zip(spans, solutions, strict=True)}
+        rows.set_warm_start(LIFT, clustering, points)
+        record_convergence(self, Solution.of_all(solutions))
 
     def compute_scores(self, X: Matrix) -> Array:
-        scores, spans = np.tile(self.intercept_, (X.shape[0], 1)), self._spans()
+        scores = np.tile(self.intercept_, (X.shape[0], 1))
+        spans = self._spans()
 
         def add(rows: slice) -> None:
-            part = X[rows]
-            lengths = row_norms(part, squared=True)
+            block = X[rows]
+            squared_lengths = row_norms(block, squared=True)
             for label, span in spans.items():
-                scores[rows, label] += (
-                    distances(part, lengths, self.centres_[span]) @ self.coef_[span]
-                )
+                to_centres = distances(block, squared_lengths, self.centres_[span])
+                scores[rows, label] += to_centres @ self.coef_[span]
 
-        for_each(add, blocks(X.shape[0], 4096))
+        for_each(add, blocks(X.shape[0], _BLOCK_ROWS))
         return expit(scores)
 
     def _spans(self) -> dict[int, slice]:
@@ -138,20 +144,24 @@ class LIFT(ProbabilityClassifier):
         return {label: slice(ends[label] - self.n_centres_[label], ends[label]) for label in labels}
 
 
-def _clusters(Y: Array, ratio: float) -> Array:
+def _centres_per_side(Y: Array, ratio: float) -> Array:
     positives = Y.sum(axis=0)
-    return np.ceil(np.round(ratio * np.minimum(positives, len(Y) - positives), 9)).astype(int)
+    smaller_class = np.minimum(positives, len(Y) - positives)
+    # Without the rounding, 0.07 × 100 would come to 8.
+    return np.ceil(np.round(ratio * smaller_class, 9)).astype(int)
 
 
 def _centres(rows: TrainingRows, ratio: float, seed: int) -> Array:
     dtype = np.float32 if problems.allows_single_precision(rows, None) else np.float64
-    X, counts = rows.X.astype(dtype), _clusters(rows.Y, ratio)
+    X = rows.X.astype(dtype)
+    counts = _centres_per_side(rows.Y, ratio)
 
     def cluster(label: int) -> Array:
-        y, random = rows.Y[:, label], np.random.RandomState([seed, label])
-        return np.vstack(
-            [k_means(X, np.flatnonzero(side), counts[label], random) for side in (y, ~y)]
-        )
+        y = rows.Y[:, label]
+        random = np.random.RandomState([seed, label])
+        of_positives = k_means(X, np.flatnonzero(y), counts[label], random)
+        of_negatives = k_means(X, np.flatnonzero(~y), counts[label], random)
+        return np.vstack([of_positives, of_negatives])
 
-    found = for_each(cluster, np.flatnonzero(counts).tolist())
-    return np.vstack([np.zeros((0, X.shape[1]), dtype), *found])
+    by_label = for_each(cluster, np.flatnonzero(counts).tolist())
+    return np.vstack([np.zeros((0, X.shape[1]), dtype), *by_label])

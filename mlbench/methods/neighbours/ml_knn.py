@@ -1,6 +1,5 @@
 """ML-kNN: Bayes' rule on how many of a row's neighbours have each label."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -17,7 +16,7 @@ from mlbench.solvers.neighbours import nearest_rows
 _MOST_SEARCHED = 160
 _NEIGHBOURS = SearchRange(
     "160, 80, ..., 5, 3, 1, up to half the rows",
-    lambda _, rows: [k for k in (160, 80, 40, 20, 10, 5, 3) if 2 * k <= len(rows.Y)] + [1],
+    lambda _, rows: [k for k in (160, 80, 40, 20, 10, 5, 3) if 2 * k <= len(rows.labels)] + [1],
     open_ends=(0,),
     start=3,
 )
@@ -29,7 +28,7 @@ class _LastQuery:
 
     k: int
     X: Matrix = None
-    near: Any = None
+    neighbours: Any = None
 
 
 class MLKNN(ProbabilityClassifier):
@@ -68,45 +67,54 @@ class MLKNN(ProbabilityClassifier):
     param_constraints: ClassVar = {"n_neighbors": COUNT, "smoothing": POSITIVE}
     search_space: ClassVar = {"n_neighbors": _NEIGHBOURS}
     unsaved_attributes = ("_last_query",)
+    _last_query: _LastQuery | None = None
 
     def __init__(self, n_neighbors: int = 10, smoothing: float = 1.0) -> None:
         self.n_neighbors = n_neighbors
         self.smoothing = smoothing
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
-        (n, L), s = rows.Y.shape, self.smoothing
+        n, L = rows.labels.shape
         k = min(self.n_neighbors, n - 1)
         self._rows = rows.cached(_copy_of_rows)
         self._labels = sparse.csr_matrix(rows.Y, dtype=np.int32)
         # One pass, which takes as long whatever k is, serves every candidate of a search.
-        most = min(max(k, _MOST_SEARCHED), n - 1) if draft else k
-        near = rows.cached(_nearest_others, most)
-        self._last_query = rows.cached(_new_query, most) if draft else None
-        cells = self._counts(near[:, :k]) + (k + 1) * np.arange(L)
-        likelihoods = []
-        for members in (rows.Y, ~rows.Y):
-            tally = s + np.bincount(cells[members], minlength=L * (k + 1)).reshape(L, k + 1)
-            prior = (s + members.sum(axis=0)) / (2 * s + n)
-            likelihoods.append(prior[:, None] * tally / tally.sum(axis=1, keepdims=True))
-        self.posteriors_ = likelihoods[0] / (likelihoods[0] + likelihoods[1])
+        k_searched = min(max(k, _MOST_SEARCHED), n - 1) if draft else k
+        neighbours = rows.cached(_nearest_others, k_searched)
+        self._last_query = rows.cached(_new_query, k_searched) if draft else None
 
-    def set_state(self, state: Mapping[str, Any]) -> None:
-        super().set_state(state)
-        self._labels = self._labels.astype(np.int32)
-        self._last_query = None
+        # Each cell's place in a table of labels × counts of neighbours, which is L × (k + 1).
+        places = self._counts(neighbours[:, :k]) + (k + 1) * np.arange(L)
+
+        def joint_probabilities(in_class: Array) -> Array:
+            """Return P(class)·P(count | class), for the positives or for the negatives."""
+            s = self.smoothing
+            table = s + np.bincount(places[in_class], minlength=L * (k + 1)).reshape(L, k + 1)
+            prior = (s + in_class.sum(axis=0)) / (2 * s + n)
+            return prior[:, None] * table / table.sum(axis=1, keepdims=True)
+
+        if_present = joint_probabilities(rows.Y)
+        self.posteriors_ = if_present / (if_present + joint_probabilities(~rows.Y))
 
     def compute_scores(self, X: Matrix) -> Array:
-        k, last = self.posteriors_.shape[1] - 1, self._last_query
-        if last and last.X is not X:
-            last.X, last.near = X, nearest_rows(self._rows, X, last.k)
-        counts = self._counts(last.near[:, :k] if last else nearest_rows(self._rows, X, k))
+        counts = self._counts(self._neighbours_of(X))
         return self.posteriors_[np.arange(counts.shape[1]), counts]
 
-    def _counts(self, near: Array) -> Array:
+    def _neighbours_of(self, X: Matrix) -> Array:
+        k = self.posteriors_.shape[1] - 1
+        query = self._last_query
+        if query is None:
+            return nearest_rows(self._rows, X, k)
+        if query.X is not X:
+            query.X, query.neighbours = X, nearest_rows(self._rows, X, query.k)
+        return query.neighbours[:, :k]
+
+    def _counts(self, neighbours: Array) -> Array:
         """Count how many of each row's neighbours have each label."""
-        n, k = near.shape
-        stored = np.ones(n * k, np.int32), near.ravel(), np.arange(n + 1) * k
-        return (sparse.csr_matrix(stored, (n, self._labels.shape[0])) @ self._labels).toarray()
+        n, k = neighbours.shape
+        entries = np.ones(n * k, np.int32), neighbours.ravel(), np.arange(n + 1) * k
+        is_neighbour = sparse.csr_matrix(entries, (n, self._labels.shape[0]))
+        return (is_neighbour @ self._labels).toarray()
 
 
 def _copy_of_rows(rows: TrainingRows) -> Matrix:
@@ -119,8 +127,9 @@ def _new_query(rows: TrainingRows, k: int) -> _LastQuery:
 
 
 def _nearest_others(rows: TrainingRows, k: int) -> Array:
+    """Return each training row's k nearest neighbours, without itself."""
     X = rows.cached(_copy_of_rows)
-    near = nearest_rows(X, X, k + 1)
-    others = near != np.arange(len(near))[:, None]
-    others[others.all(axis=1), -1] = False  # its earlier copies crowded the row itself out
-    return near[others].reshape(len(near), k)
+    neighbours = nearest_rows(X, X, k + 1)
+    is_other = neighbours != np.arange(len(neighbours))[:, None]
+    is_other[is_other.all(axis=1), -1] = False  # its earlier copies crowded the row itself out
+    return neighbours[is_other].reshape(len(neighbours), k)

@@ -16,6 +16,7 @@ from mlbench.solvers.threads import blocks
 
 # A weight takes 12 bytes with Adam's moments, in each of a search's three folds.
 MAX_NETWORK_WEIGHTS = 64_000_000
+_BLOCK_ROWS = 4096
 _DROPOUT = Constraint.number(at_least=0, below=1)
 
 
@@ -104,14 +105,17 @@ class MLP(LogOddsClassifier):
         self.random_state = random_state
 
     def check_size(self, rows: TrainingRows) -> None:
-        weights = (rows.X.shape[1] + rows.Y.shape[1]) * self.n_hidden
+        weights = (rows.X.shape[1] + rows.labels.shape[1]) * self.n_hidden
         self.check_limit(weights, MAX_NETWORK_WEIGHTS, "(Features + labels) × hidden units")
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
-        batch_size = self.batch_size or min(128, math.ceil(len(rows.Y) / 8))
-        dropouts = self.dropout, self.input_dropout
         settings = Settings(
-            self.n_hidden, *dropouts, self.learning_rate, batch_size, self.draw_seed()
+            n_hidden=self.n_hidden,
+            dropout=self.dropout,
+            input_dropout=self.input_dropout,
+            learning_rate=self.learning_rate,
+            batch_size=self.batch_size or min(128, math.ceil(len(rows.labels) / 8)),
+            seed=self.draw_seed(),
         )
         # A draft goes on from one that had fewer epochs, and ends exactly as a fresh fit would.
         network = rows.get_warm_start(Network, settings) if draft else None
@@ -119,9 +123,15 @@ class MLP(LogOddsClassifier):
             network = Network(rows.X, rows.Y, math.sqrt(mean_square_length(rows)), settings)
         rows.set_warm_start(Network, settings, network if draft else None)
         A, a, B, b = network.weights_after(self.epochs)
-        self.coefs_, self.intercepts_, self.n_iter_ = [A, B], [a, b], self.epochs
+        self.coefs_ = [A, B]
+        self.intercepts_ = [a, b]
+        self.n_iter_ = self.epochs
 
     def compute_scores(self, X: Matrix) -> Array:
-        (A, B), (a, b) = (each.astype(float) for each in self.coefs_), self.intercepts_
-        parts = blocks(X.shape[0], 4096)
-        return np.vstack([np.maximum(times(X[rows], A) + a, 0) @ B + b for rows in parts])
+        A, B = (weights.astype(float) for weights in self.coefs_)
+        a, b = self.intercepts_
+        scores = []
+        for rows in blocks(X.shape[0], _BLOCK_ROWS):
+            hidden = np.maximum(times(X[rows], A) + a, 0)
+            scores.append(hidden @ B + b)
+        return np.vstack(scores)

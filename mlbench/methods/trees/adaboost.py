@@ -16,6 +16,7 @@ from mlbench.solvers.trees.adaboost import Booster, Stumps
 # A round visits each stored feature value once for each label.
 MAX_ROUND_WORK = 2_000_000_000
 MAX_STUMP_VALUES = 100_000_000
+_BLOCK_ROWS = 4096
 
 
 class AdaBoostMH(LogOddsClassifier):
@@ -86,28 +87,34 @@ class AdaBoostMH(LogOddsClassifier):
         self.max_bins = max_bins
 
     def check_size(self, rows: TrainingRows) -> None:
-        L = rows.Y.shape[1]
+        L = rows.labels.shape[1]
         self.check_limit(rows.X.size * L, MAX_ROUND_WORK, "Stored feature values × labels")
         self.check_limit(self.n_estimators * L, MAX_STUMP_VALUES, "Rounds × labels")
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
-        stumps, varied = rows.cached(_stumps, self.max_bins), varied_labels(rows.Y)
+        stumps = rows.cached(_stumps, self.max_bins)
+        varied = varied_labels(rows.Y)
         self.intercept_ = log_odds(rows.Y.mean(axis=0))
-        picked, self.coef_ = np.zeros(0, int), np.zeros((len(varied), 0))
+        self.coef_ = np.zeros((len(varied), 0))
+        picked = np.zeros(0, int)
         if varied.any() and len(stumps.features):
             booster = rows.cached(_booster, self.max_bins, self.smoothing, self.learning_rate)
-            chosen, values = booster.first_rounds(self.n_estimators)
-            picked, places = np.unique(chosen, return_inverse=True)
-            steps = np.zeros((len(picked), varied.sum()))
-            np.add.at(steps, places, 2 * (values[:, 1] - values[:, 0]))
+            stump_by_round, values = booster.first_rounds(self.n_estimators)
+            if_off, if_fired = values[:, 0], values[:, 1]
+            # The rounds that picked the same stump are added into one weight.
+            picked, places = np.unique(stump_by_round, return_inverse=True)
+            weights = np.zeros((len(picked), varied.sum()))
+            np.add.at(weights, places, 2 * (if_fired - if_off))
             self.coef_ = np.zeros((len(varied), len(picked)))
-            self.coef_[varied], self.intercept_[varied] = steps.T, 2 * values[:, 0].sum(axis=0)
-        self.features_, self.signs_ = stumps.features[picked], stumps.signs[picked]
+            self.coef_[varied] = weights.T
+            self.intercept_[varied] = 2 * if_off.sum(axis=0)
+        self.features_ = stumps.features[picked]
+        self.signs_ = stumps.signs[picked]
         self.thresholds_ = stumps.thresholds[picked]
 
     def compute_scores(self, X: Matrix) -> Array:
         scores = np.empty((X.shape[0], len(self.intercept_)))
-        for rows in blocks(len(scores), 4096):
+        for rows in blocks(len(scores), _BLOCK_ROWS):
             fired = to_dense(X[rows][:, self.features_]) * self.signs_ > self.thresholds_
             scores[rows] = fired @ self.coef_.T + self.intercept_
         return scores

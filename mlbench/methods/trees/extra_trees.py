@@ -68,4 +68,4 @@ class ExtraTrees(RandomForest):
 
     def check_size(self, rows: TrainingRows) -> None:
         super().check_size(rows)
-        self.check_limit(len(rows.Y) * self.n_estimators, MAX_TREE_ROWS, "Rows × trees")
+        self.check_limit(len(rows.labels) * self.n_estimators, MAX_TREE_ROWS, "Rows × trees")

@@ -1,6 +1,7 @@
-"""A random forest of multi-label trees."""
+"""Forests of multi-label trees: random forests, and extremely randomised trees."""
 
 import math
+from collections.abc import Mapping
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -8,14 +9,35 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.errors import InputError
+from mlbench.estimator.base import ProbabilityClassifier
 from mlbench.estimator.constraints import COUNT, SHARE, Constraint, Seed
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange
-from mlbench.methods.trees.base import TreeEnsemble
-from mlbench.solvers.trees.forest import bootstrap, grow_forest
+from mlbench.solvers.trees.forest import Forest, bootstrap, grow_forest
 
 # A row is out of the bag in 37% of the trees. With fewer trees, those are too few to judge by.
 FEWEST_FOR_OUT_OF_BAG = 50
+
+
+class TreeEnsemble(ProbabilityClassifier):
+    """The base class of methods whose fitted model is a `Forest`."""
+
+    _forest: Forest
+    unsaved_attributes = ("_forest",)
+
+    def check_size(self, rows: TrainingRows) -> None:
+        if max(rows.X.max(), -rows.X.min()) > float(np.finfo(np.float32).max):
+            raise InputError(
+                "The method reads single precision, which a feature exceeds. Scale it."
+            )
+
+    def get_state(self) -> dict[str, Any]:
+        return super().get_state() | {"trees": dict(vars(self._forest))}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        super().set_state({name: value for name, value in state.items() if name != "trees"})
+        self._forest = Forest.restored(state["trees"], self.n_features_in_)
 
 
 class RandomForest(TreeEnsemble):
@@ -70,8 +92,6 @@ class RandomForest(TreeEnsemble):
         "max_features": SearchRange.of("sqrt", 0.1, 0.3, ordered=False)
     }
     _has_random_cuts = False
-    # A subclass that was written for release 0.1.0 may not set it.
-    bootstrap = True
 
     def __init__(
         self,
@@ -89,18 +109,21 @@ class RandomForest(TreeEnsemble):
         self.random_state = random_state
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
-        self._grow(rows, self.n_estimators, len(rows.Y))
+        self._grow(rows, self.n_estimators, draws=len(rows.labels))
 
     def get_out_of_fold_kind(self, rows: TrainingRows) -> str | None:
         has_enough = self.bootstrap and self.n_estimators >= FEWEST_FOR_OUT_OF_BAG
         return "out-of-bag" if has_enough else None
 
     def train_out_of_fold(self, rows: TrainingRows, draft: bool) -> tuple[Array, Array]:
-        n, trees = len(rows.Y), self.n_estimators
-        # Judged by fewer trees than it will have, a forest would seem to need larger leaves. So a
-        # draft grows more trees on half the draws, and each row is out of the bag in enough.
-        draws, trees = (math.ceil(n / 2), round(trees * math.exp(0.5))) if draft else (n, trees)
-        seeds = self._grow(rows, trees, draws)
+        n = len(rows.labels)
+        draws, n_trees = n, self.n_estimators
+        if draft:
+            # Judged by fewer trees than it will have, a forest would seem to need larger leaves.
+            # On half the draws, a row is out of the bag in 1/√e of the trees, so √e times as many
+            # leave it with the full number.
+            draws, n_trees = math.ceil(n / 2), round(n_trees * math.exp(0.5))
+        seeds = self._grow(rows, n_trees, draws)
         unseen = np.array([bootstrap(n, draws, seed) == 0 for seed in seeds])
         votes = unseen.sum(axis=0)
         positions = np.flatnonzero(votes)
@@ -111,21 +134,25 @@ class RandomForest(TreeEnsemble):
     def compute_scores(self, X: Matrix) -> Array:
         return self._forest.sums(X) / len(self._forest.nodes)
 
-    def _grow(self, rows: TrainingRows, trees: int, draws: int) -> Array:
-        """Grow the trees, and return their seeds."""
-        leaf, tries = self.min_samples_leaf, _tries(self.max_features, rows.X.shape[1])
-        leaf = int(leaf) if isinstance(leaf, Integral) else math.ceil(leaf * draws)
-        seeds = check_random_state(self.random_state).randint(2**31 - 1, size=trees)
-        sample = draws if self.bootstrap else None
+    def _grow(self, rows: TrainingRows, n_trees: int, draws: int) -> Array:
+        """Grow the trees, each on so many draws if they are bootstrapped. Return their seeds."""
+        if isinstance(self.min_samples_leaf, Integral):
+            min_leaf = int(self.min_samples_leaf)
+        else:
+            min_leaf = math.ceil(self.min_samples_leaf * draws)
+        tries = _features_per_split(self.max_features, rows.X.shape[1])
+        seeds = check_random_state(self.random_state).randint(2**31 - 1, size=n_trees)
+        sample_size = draws if self.bootstrap else None
         self._forest = grow_forest(
-            rows.X, rows.Y, seeds, sample, leaf, tries, self._has_random_cuts
+            rows.X, rows.Y, seeds, sample_size, min_leaf, tries, self._has_random_cuts
         )
         return seeds
 
 
-def _tries(max_features: Any, d: int) -> int:
+def _features_per_split(max_features: Any, d: int) -> int:
     """Read `max_features` as scikit-learn does."""
     if isinstance(max_features, Integral):
         return int(max_features)
-    named = {"sqrt": math.sqrt(d), "log2": math.log2(d), None: d}
-    return max(1, int(named[max_features] if max_features in named else max_features * d))
+    by_name = {"sqrt": math.sqrt(d), "log2": math.log2(d), None: d}
+    count = by_name[max_features] if max_features in by_name else max_features * d
+    return max(1, int(count))

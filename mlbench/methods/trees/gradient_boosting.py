@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import expit
@@ -11,7 +11,7 @@ from mlbench._utils.arrays import Array, Matrix, varied_labels
 from mlbench.estimator.constraints import COUNT, NON_NEGATIVE, POSITIVE, Constraint, Seed
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange
-from mlbench.methods.trees.base import TreeEnsemble
+from mlbench.methods.trees.forest import TreeEnsemble
 from mlbench.solvers.losses import log_odds
 from mlbench.solvers.threads import for_each, thread_count
 from mlbench.solvers.trees.boosting import (
@@ -25,6 +25,7 @@ from mlbench.solvers.trees.forest import Forest
 
 # A tree takes time for each row, and for each feature at each split.
 MAX_BOOSTED_ENTRIES = 200_000_000
+# One of so many folds is held out, until so many trees in a row have not lowered its loss.
 _FOLDS = 5
 _PATIENCE = 10
 # On rows of one class the loss falls for ever, so they cannot say when to stop.
@@ -126,37 +127,37 @@ class GradientBoosting(TreeEnsemble):
 
     def check_size(self, rows: TrainingRows) -> None:
         super().check_size(rows)
-        entries = sum(rows.X.shape) * rows.Y.shape[1]
+        entries = sum(rows.X.shape) * rows.labels.shape[1]
         self.check_limit(entries, MAX_BOOSTED_ENTRIES, "(Rows + features) × labels")
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
-        labels, L = np.flatnonzero(varied_labels(rows.Y)), rows.Y.shape[1]
-        seed, threads = self.draw_seed(), thread_count()
-        parts = next(iter(rows.split(_FOLDS, seed)), ())
-        shares = [labels[at::threads] for at in range(min(threads, len(labels)))]
-        grown = for_each(lambda share: self._boost(rows, share, parts, seed, draft), shares)
-        by_label = dict(sorted(pair for share in grown for pair in share.items()))
-        self.n_trees_ = np.zeros(L, int)
-        self.n_trees_[labels] = [len(each.nodes) for each in by_label.values()]
+        labels = np.flatnonzero(varied_labels(rows.Y))
+        seed = self.draw_seed()
+        splits = rows.split(_FOLDS, seed)
+        split = splits[0] if splits else ()
+
+        n_threads = min(thread_count(), len(labels))
+        shares = [labels[first::n_threads] for first in range(n_threads)]
+        by_label: dict[int, Forest] = {}
+        for grown in for_each(lambda share: self._boost(rows, share, split, seed, draft), shares):
+            by_label |= grown
+        forests = [by_label[label] for label in labels]
+
+        self.n_trees_ = np.zeros(rows.labels.shape[1], int)
+        self.n_trees_[labels] = [len(forest.nodes) for forest in forests]
         constants = np.where(self.n_trees_ > 0, 0, log_odds(rows.Y.mean(axis=0)))
-        self._forest = Forest.joined([Forest.leaf(constants), *by_label.values()])
+        self._forest = Forest.joined([Forest.leaf(constants), *forests])
 
     def compute_scores(self, X: Matrix) -> Array:
         return expit(self._forest.sums(X))
 
-    def _features_a_label(self, d: int) -> int:
+    def _features_per_label(self, d: int) -> int:
         if self.screening == "auto":
             return _SCREENED if d > _WIDE else d
         return int(self.screening or d)
 
-    def _boost(
-        self, rows: TrainingRows, labels: Array, parts: Sequence[Array], seed: int, draft: bool
-    ) -> dict[int, Forest]:
-        """Boost some labels in one thread, which needs its own copy of the binned rows.
-
-        `parts` has the positions of the rows to learn from and of those that stop it, or nothing.
-        """
-        params = {
+    def _lightgbm_params(self, seed: int) -> dict[str, Any]:
+        return {
             "num_leaves": self.num_leaves,
             "learning_rate": self.learning_rate,
             "min_data_in_leaf": self.min_samples_leaf,
@@ -164,23 +165,40 @@ class GradientBoosting(TreeEnsemble):
             "lambda_l2": self.ridge,
             "seed": seed,
         }
-        d, forests = rows.X.shape[1], {}
-        count, kept = self._features_a_label(d), np.arange(d)
-        if count >= d:
-            whole, *halves = binned_parts(rows.X, parts)
+
+    def _boost(
+        self, rows: TrainingRows, labels: Array, split: Sequence[Array], seed: int, draft: bool
+    ) -> dict[int, Forest]:
+        """Boost some labels in one thread, which needs its own copy of the binned rows.
+
+        `split` has the positions of the rows to learn from and of those that stop it, or nothing.
+        """
+        params = self._lightgbm_params(seed)
+        d, L = rows.X.shape[1], rows.labels.shape[1]
+        n_kept = self._features_per_label(d)
+        screens = n_kept < d
+        if not screens:  # the labels share one binning of all the features
+            kept = np.arange(d)
+            whole, *sides = binned_parts(rows.X, split)
+
+        forests = {}
         for label in labels.tolist():
-            y, booster, rounds = rows.Y[:, label], None, min(_UNSTOPPED_TREES, self.n_estimators)
-            sides = [y[positions] for positions in parts]
-            can_stop = bool(sides) and all(side.any() and not side.all() for side in sides)
-            if count < d:
-                seen = parts[0] if can_stop else slice(None)
-                kept = most_correlated(rows.X[seen], y[seen], count)
-                whole, *halves = binned_parts(rows.X[:, kept], parts)
+            y = rows.Y[:, label]
+            y_sides = [y[positions] for positions in split]
+            can_stop = bool(split) and all(side.any() and not side.all() for side in y_sides)
+            if screens:  # features chosen on the held-out rows would flatter the trees there
+                seen = split[0] if can_stop else slice(None)
+                kept = most_correlated(rows.X[seen], y[seen], n_kept)
+                whole, *sides = binned_parts(rows.X[:, kept], split)
+
             if can_stop:
-                problem = halves[0], sides[0], halves[1], sides[1], params
-                booster, rounds = boost_until_worse(*problem, self.n_estimators, _PATIENCE)
-            if booster is None or not draft:
+                booster, rounds = boost_until_worse(
+                    sides[0], y_sides[0], sides[1], y_sides[1], params, self.n_estimators, _PATIENCE
+                )
+            else:
+                rounds = min(_UNSTOPPED_TREES, self.n_estimators)
+            if not (can_stop and draft):  # a draft makes do with the trees that were stopped
                 booster = boost(whole, y, params, rounds)
-            forest = as_forest(booster, rounds, label, rows.Y.shape[1])
+            forest = as_forest(booster, rounds, label, L)
             forests[label] = replace(forest, features=kept[forest.features].astype(np.int32))
         return forests

@@ -1,7 +1,7 @@
 """A probabilistic label tree."""
 
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -14,16 +14,21 @@ from mlbench.estimator.constraints import COUNT, POSITIVE, Constraint, Seed
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange
 from mlbench.methods.baselines.bases import INVERSE_PENALTIES
-from mlbench.methods.baselines.liblinear import fit_linear
+from mlbench.methods.baselines.liblinear import LinearFit, fit_linear
 from mlbench.solvers.losses import CERTAIN
 from mlbench.solvers.neighbours import halve
 from mlbench.solvers.products import times
 from mlbench.solvers.threads import blocks
 
 MAX_TREE_WEIGHTS = 100_000_000
+_BLOCK_ROWS = 1024
 
-# A node's rows, with a column of labels for each of its children, and the labels below each child.
-_Node = tuple[TrainingRows, list[Array]]
+
+class _Node(NamedTuple):
+    """A node's rows, with a column of labels for each child, and the labels below each child."""
+
+    rows: TrainingRows
+    children: list[Array]
 
 
 class LabelTree(ProbabilityClassifier):
@@ -90,57 +95,72 @@ class LabelTree(ProbabilityClassifier):
         self.random_state = random_state
 
     def check_size(self, rows: TrainingRows) -> None:
-        weights = self.n_estimators * rows.X.shape[1] * rows.Y.shape[1]
+        weights = self.n_estimators * rows.X.shape[1] * rows.labels.shape[1]
         self.check_limit(weights, MAX_TREE_WEIGHTS, "Trees × features × labels")
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
+        L = rows.labels.shape[1]
         shape = self.max_leaves, self.n_estimators, self.draw_seed()
         trees = rows.cached(_kept_trees, *shape) if draft else _trees(rows, *shape)
-        weights, intercepts, below = [], [], []
-        for at, tree in enumerate(trees):
-            for own, children in tree:
-                if len(own.Y):
-                    fit = fit_linear(own, "logistic", self.C, None, draft, loose=True)
-                    weights.append(fit.weights)
-                    intercepts.append(fit.intercepts)
-                else:
-                    weights.append(np.zeros((len(children), rows.X.shape[1])))
-                    intercepts.append(np.full(len(children), -CERTAIN))
-                below += [at * rows.Y.shape[1] + labels for labels in children]
-        self.coef_, self.intercept_ = np.vstack(weights), np.concatenate(intercepts)
-        starts = np.cumsum([0, *map(len, below)])
-        paths = sparse.csc_matrix((np.ones(starts[-1]), np.concatenate(below), starts)).tocsr()
-        self.paths_ = [paths[labels] for labels in blocks(paths.shape[0], rows.Y.shape[1])]
+        weights, intercepts = [], []
+        labels_below = []  # for each classifier, with each tree's labels numbered after the last's
+        for number, tree in enumerate(trees):
+            for node in tree:
+                fit = self._fit_node(node, draft)
+                weights.append(fit.weights)
+                intercepts.append(fit.intercepts)
+                labels_below += [number * L + labels for labels in node.children]
+        self.coef_ = np.vstack(weights)
+        self.intercept_ = np.concatenate(intercepts)
+
+        starts = np.cumsum([0, *map(len, labels_below)])
+        entries = np.ones(starts[-1]), np.concatenate(labels_below), starts
+        paths = sparse.csc_matrix(entries).tocsr()
+        self.paths_ = [paths[labels] for labels in blocks(paths.shape[0], L)]
+
+    def _fit_node(self, node: _Node, draft: bool) -> LinearFit:
+        """Fit a classifier for each of a node's children. If no row reaches it, they all say no."""
+        if len(node.rows.labels):
+            return fit_linear(node.rows, "logistic", self.C, None, draft, loose=True)
+        count = len(node.children)
+        return LinearFit(np.zeros((count, node.rows.X.shape[1])), np.full(count, -CERTAIN))
 
     def compute_scores(self, X: Matrix) -> Array:
-        W, scores = np.ascontiguousarray(self.coef_.T), []
-        for rows in blocks(X.shape[0], 1024):
-            shares = expit(times(X[rows], W) + self.intercept_)
-            logs = np.log(np.maximum(shares, 1e-300)).T.copy()
-            scores.append(np.mean([np.exp(paths @ logs) for paths in self.paths_], axis=0).T)
+        W = np.ascontiguousarray(self.coef_.T)
+        scores = []
+        for rows in blocks(X.shape[0], _BLOCK_ROWS):
+            by_node = expit(times(X[rows], W) + self.intercept_)
+            # The product along a path is a sum of logarithms, and so one sparse product.
+            logs = np.log(np.maximum(by_node, 1e-300)).T.copy()
+            by_tree = [np.exp(paths @ logs) for paths in self.paths_]
+            scores.append(np.mean(by_tree, axis=0).T)
         return np.vstack(scores)
 
 
 def _trees(rows: TrainingRows, max_leaves: int, count: int, seed: int) -> list[Iterator[_Node]]:
-    """Each tree makes its nodes as they are asked for, so that they need not all be in memory."""
-    Y, L = sparse.csc_matrix(rows.Y), rows.Y.shape[1]
-    vectors = normalize(Y.T.astype(float) @ rows.X)
+    """Return trees that make their nodes on request, so that they need not all be in memory."""
+    n, L = rows.labels.shape
+    Y = rows.labels.present.tocsc()
+    label_vectors = normalize(Y.T.astype(float) @ rows.X)
 
     def nodes(random: np.random.RandomState) -> Iterator[_Node]:
-        pending = [(np.arange(len(rows.Y)), [np.arange(L)])]
+        # The root has one child, which asks whether a row has any label.
+        pending = [(np.arange(n), [np.arange(L)])]
         while pending:
             positions, children = pending.pop()
-            has = np.column_stack([Y[:, labels].getnnz(axis=1) > 0 for labels in children])
-            yield TrainingRows(rows.X[positions], has[positions]), children
-            for labels, marked in zip(children, has.T, strict=True):
+            reaches = np.column_stack([Y[:, labels].getnnz(axis=1) > 0 for labels in children])
+            yield _Node(TrainingRows(rows.X[positions], reaches[positions]), children)
+            for labels, reaches_child in zip(children, reaches.T, strict=True):
                 if len(labels) > max_leaves:
-                    halves = [labels[half] for half in halve(vectors[labels], random)]
-                    pending.append((np.flatnonzero(marked), halves))
+                    halves = [labels[half] for half in halve(label_vectors[labels], random)]
+                    pending.append((np.flatnonzero(reaches_child), halves))
                 elif len(labels) > 1:
-                    pending.append((np.flatnonzero(marked), list(labels[:, None])))
+                    leaves = list(labels[:, None])
+                    pending.append((np.flatnonzero(reaches_child), leaves))
 
-    return [nodes(np.random.RandomState([seed, at])) for at in range(count)]
+    return [nodes(np.random.RandomState([seed, number])) for number in range(count)]
 
 
 def _kept_trees(rows: TrainingRows, max_leaves: int, count: int, seed: int) -> list[list[_Node]]:
-    return list(map(list, _trees(rows, max_leaves, count, seed)))
+    """Make all the nodes, so that a search's drafts share them and their warm starts."""
+    return [list(tree) for tree in _trees(rows, max_leaves, count, seed)]
