@@ -9,8 +9,8 @@ from benchmarks.measure import Result, seconds, within
 from benchmarks.peer_methods import NapkinXC
 from benchmarks.whole_runs import COSTLIER, LARGE
 from mlbench import LabelTree, evaluate, load_dataset, load_results
+from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.preprocessing.scaling import choose_scaling
-from mlbench.training.protocol import fit_preprocessing
 from mlbench.training.splits import outer_split
 
 RECORDS = "results/costs"
@@ -36,7 +36,9 @@ def costs() -> Iterator[Result]:
 def label_tree() -> Iterator[Result]:
     """Both have C = 10, leaves of up to 100 labels and every core."""
     training, test = outer_split(load_dataset("delicious"))
-    preprocessing, X = fit_preprocessing(training, choose_scaling("auto", training.features))
+    preprocessing, X = Preprocessing.fitted(
+        training.features, choose_scaling("auto", training.features)
+    )
     X_test, models = preprocessing.transform(test.features), (LabelTree(), NapkinXC())
     ours, theirs = (seconds(lambda model=model: model.fit(X, training.Y)) for model in models)
     yield within("label-tree, one fit on delicious", ours, "napkinXC", theirs, 1)

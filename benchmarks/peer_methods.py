@@ -81,7 +81,7 @@ class LeaveOneOutRidge(PlainRidge):
         super().train(rows, draft)
         scores = self.compute_scores(rows.X)
         self.decision_threshold = (
-            Sweep([Output(rows.Y, scores, rows.Y)]).fit("global", "micro-f1").threshold
+            Sweep([Output(rows.labels, scores, rows.Y)]).fit("global", "micro-f1").threshold
         )
 
 
@@ -92,8 +92,8 @@ class Multilearn(_Peer):
         from skmultilearn.problem_transform import BinaryRelevance
 
         tol = 0.01 if self._draft else 1e-4  # as our own binary relevance has it
-        each = LogisticRegression(C=self.C, solver="liblinear", tol=tol, random_state=0)
-        return BinaryRelevance(each, require_dense=[False, True]).fit(X, Y)
+        base = LogisticRegression(C=self.C, solver="liblinear", tol=tol, random_state=0)
+        return BinaryRelevance(base, require_dense=[False, True]).fit(X, Y)
 
     def _apply(self, X: Matrix) -> Array:
         return self._model.predict_proba(X).toarray()

@@ -104,10 +104,10 @@ def measure(data: Dataset, kind: str, spec: MethodSpec) -> Measured:
                 model, rule = trained.model, trained.rules["micro-f1"]
             else:
                 model = spec.method.build(spec.fixed).fit(X, data.Y_train)
-            output = output_of(model, X_test, data.Y_test != 0)
+            output = output_of(model, X_test, data.labels[1])
         times.append(time.perf_counter() - started)
     predicted = rule.predict(output) if rule else output.native
-    scores = mlbench.evaluate(output.truth, output.scores, predicted, metrics=METRICS)
+    scores = mlbench.evaluate(data.Y_test, output.scores, predicted, metrics=METRICS)
     found = Measured(data.name, kind, spec.name, median(times), dict(scores))
     print(f"{data.name}, {kind}, {found}", file=sys.stderr)
     return found
@@ -125,7 +125,7 @@ def _ours(data: Dataset, kind: str) -> list[MethodSpec]:
 def verdict(peer: Measured, ours: list[Measured]) -> Result:
     """Set a peer against the configuration that was named for it beforehand."""
     name = OUR_SEARCH if peer.kind == "search" else RIVAL_FITS[peer.name]
-    (own,) = (each for each in ours if each.name == name)
+    (own,) = (measured for measured in ours if measured.name == name)
     is_quicker = own.seconds < peer.seconds
     if peer.kind == "fit":
         target, met = "as accurate, quicker", own.lead(peer) >= 0 and is_quicker
@@ -143,7 +143,8 @@ def beside_peers(kind: str) -> Iterator[Result]:
     # The first parallel fit would otherwise pay for starting the pool.
     peer_methods.Logistic().fit(np.eye(4), np.eye(4))
     # Nor should ours pay for compiling.
-    for spec in _ours(first := mlbench.load_dataset("bibtex"), kind):
+    first = mlbench.load_dataset("bibtex")
+    for spec in _ours(first, kind):
         spec.method.build(spec.fixed).fit(normalize(first.X_train), first.Y_train)
     everything: list[Measured] = []
     for name in SEARCHED if kind == "search" else LARGE:

@@ -58,22 +58,21 @@ def _logistic(name: str, C: float, tail_weight: float, theta: int) -> Iterator[R
     X, Y = training_rows(name)
     peer, theirs = one_versus_rest(LogisticRegression(C=1 / (2 * len(Y) * C)), X, Y)
     goal = sum(
-        np.logaddexp(0, np.where(y, -1, 1) * each.decision_function(X)).mean()
-        + C * np.square(each.coef_).sum()
-        for each, y in zip(peer.estimators_, Y.T, strict=True)
+        np.logaddexp(0, np.where(y, -1, 1) * fit.decision_function(X)).mean()
+        + C * np.square(fit.coef_).sum()
+        for fit, y in zip(peer.estimators_, Y.T, strict=True)
         if np.ptp(y)
     )
     models = (MLFro(C, loss="logistic", tol=10.0**-digits) for digits in range(2, 10))
-    model = next(each for each in models if each.fit(X, Y).objective_ <= goal)
+    model = next(candidate for candidate in models if candidate.fit(X, Y).objective_ <= goal)
     ours = seconds(lambda: model.fit(X, Y))
     yield faster(f"ml-fro:loss=logistic, one fit on {name}", ours, "LogisticRegression", theirs, 3)
     # That tolerance would stop LRML far from its minimum, and flatter it.
     # Without a ridge its objective has no minimum; it gets a tenth of ML-Fro's.
     lrml = LRML(tail_weight, theta, loss="logistic", ridge=C / 10)
     work = f"lrml:loss=logistic with a ridge, one fit on {name}, both at the default tol"
-    ours, theirs = (
-        seconds(lambda each=each: each.set_params(tol=None).fit(X, Y), 1) for each in (lrml, model)
-    )
+    ours = seconds(lambda: lrml.fit(X, Y), 1)
+    theirs = seconds(lambda: model.set_params(tol=None).fit(X, Y), 1)
     yield within(work, ours, "ml-fro", theirs, 4)
 
 
@@ -113,12 +112,12 @@ def _hinge(name: str) -> Iterator[Result]:
         lambda: fits.append(train_1vsrest(sparse.csr_matrix(Y), X, options="-B 1", verbose=False))
     )
     M = np.asarray(fits[0].weights)
-    svc_M = np.array([np.r_[each.coef_[0], each.intercept_] for each in svc.estimators_]).T
+    svc_M = np.array([np.r_[fit.coef_[0], fit.intercept_] for fit in svc.estimators_]).T
     for peer, spent, reached in (("LinearSVC", svc_seconds, svc_M), ("LibMultiLabel", theirs, M)):
         goal = objective(reached[:-1], reached[-1])
         models = (MLFro(C, loss="squared-hinge", tol=10.0**-digits) for digits in range(3, 12))
-        fitted = (each.fit(X, Y) for each in models)
-        model = next(each for each in fitted if objective(each.coef_.T, each.intercept_) <= goal)
+        fitted = (model.fit(X, Y) for model in models)
+        model = next(fit for fit in fitted if objective(fit.coef_.T, fit.intercept_) <= goal)
         ours = seconds(partial(model.fit, X, Y))
         yield faster(f"ml-fro:loss=squared-hinge, one fit on {name}", ours, peer, spent, 1)
 
@@ -178,7 +177,8 @@ def wide() -> Iterator[Result]:
 
 
 if __name__ == "__main__":
-    if (chosen := sys.argv[1]) == "ridge":
+    chosen = sys.argv[1]
+    if chosen == "ridge":
         Ridge().fit(*wide_problem())
     else:
         fitted = METHODS[chosen].build({"C": WIDE_SETTINGS[chosen]}).fit(*wide_problem())

@@ -1,7 +1,10 @@
 """One truth and one set of scores, in the forms that other tools give them."""
 
+from contextlib import contextmanager
+
 import numpy as np
 import pandas as pd
+import pytest
 from scipy import sparse
 
 _RANDOM = np.random.default_rng(0)
@@ -24,3 +27,13 @@ def top_two():
 def stacked():
     """Return what `predict_proba` does for several outputs."""
     return [np.c_[1 - SCORES[label], SCORES[label]] for label in SCORES]
+
+
+@contextmanager
+def warns_of(code, category=UserWarning, **fields):
+    """Expect one warning that is a note with this code and these fields."""
+    with pytest.warns(category) as caught:
+        yield caught
+    given = [warning.message.args[0] for warning in caught if warning.category is category]
+    (note,) = (message for message in given if getattr(message, "code", None) == code)
+    assert fields.items() <= note.fields.items()

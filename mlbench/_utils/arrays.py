@@ -24,6 +24,7 @@ def require_dense_room(matrix: Matrix, what: str, copies: int = 1) -> None:
 
 
 def to_dense(matrix: Matrix) -> Array:
+    """Return an array, or refuse a sparse matrix whose dense form would not fit in memory."""
     if not sparse.issparse(matrix):
         return np.asarray(matrix)
     require_dense_room(matrix, "A dense matrix of")
@@ -41,9 +42,10 @@ def sparse_labels(
     rows: Sequence[Collection[Any]], n_labels: int, position: Mapping[str, int] | None = None
 ) -> Matrix:
     """Make a CSR matrix of booleans from each row's labels: positions, or keys of `position`."""
-    ends, labels = np.cumsum([0, *map(len, rows)]), chain.from_iterable(rows)
-    found = labels if position is None else map(position.__getitem__, labels)
-    columns = np.fromiter(found, int, ends[-1])
+    ends = np.cumsum([0, *map(len, rows)])
+    labels = chain.from_iterable(rows)
+    positions = labels if position is None else map(position.__getitem__, labels)
+    columns = np.fromiter(positions, int, ends[-1])
     return sparse.csr_matrix((np.ones(len(columns), bool), columns, ends), (len(rows), n_labels))
 
 
@@ -73,7 +75,7 @@ def dense_scores(matrix: Matrix) -> Array:
     stored = matrix.tocoo(copy=True)
     stored.sum_duplicates()
     if (stored.data > 0).all() or stored.dtype.kind not in "if":
-        return to_dense(stored)
+        return to_dense(stored)  # zeros already rank last
     dense = np.full(stored.shape, -np.inf)
     dense[stored.row, stored.col] = stored.data
     return dense
@@ -103,7 +105,8 @@ def split_unknown(labels: Matrix) -> tuple[Matrix, Matrix | None]:
         return labels, None
     if not sparse.issparse(labels):
         unknown = np.isnan(labels)
-        return np.where(unknown, -1 if (labels == -1).any() else 0, labels), unknown
+        no = -1 if (labels == -1).any() else 0
+        return np.where(unknown, no, labels), unknown
     filled = sparse.csr_matrix(labels, copy=True)
     filled.data[np.isnan(filled.data)] = 0
     return filled, missing_cells(labels)
@@ -139,9 +142,9 @@ def with_unknown_as_zero(values: Matrix, mask: Matrix, name: str) -> tuple[Matri
     known, cells = as_labels(mask, "mask"), to_dense(values)
     if known.shape != cells.shape:
         raise InputError(f"mask must have {name}'s shape, {cells.shape}, but it has {known.shape}.")
-    # Among labels of -1 and 1, a 0 would be a third value.
     filled = np.where(known, cells, 0)
-    filled = np.where(known, cells, -1) if (filled == -1).any() else filled
+    if (filled == -1).any():  # among labels of -1 and 1, a 0 would be a third value
+        filled = np.where(known, cells, -1)
     if hasattr(values, "columns"):
         filled = type(values)(filled, values.index, values.columns).infer_objects()
     return filled, known
@@ -157,9 +160,11 @@ def checked_labels(values: Matrix, name: str) -> Matrix:
         )
     if matrix.dtype == bool:
         return matrix
-    if wrong := first_other(matrix, 0, 1):
+    wrong_cell = first_other(matrix, 0, 1)
+    if wrong_cell:
+        row, column, value = wrong_cell
         raise InputError(
-            f"{name} must hold only 0 and 1, but {name}[{wrong[0]}, {wrong[1]}] is {wrong[2]!r}."
+            f"{name} must hold only 0 and 1, but {name}[{row}, {column}] is {value!r}."
         )
     return matrix == 1
 
@@ -169,7 +174,9 @@ def first_other(matrix: Matrix, no: int, yes: int) -> tuple[int, int, Any] | Non
     if sparse.issparse(matrix) and no == 0:
         stored = sparse.coo_matrix(matrix).tocsr().tocoo()  # in order, with repeats summed
         wrong = np.flatnonzero((stored.data != no) & (stored.data != yes))
-        return next(((stored.row[at], stored.col[at], stored.data.item(at)) for at in wrong), None)
+        if not wrong.size:
+            return None
+        return stored.row[wrong[0]], stored.col[wrong[0]], stored.data.item(wrong[0])
     matrix = to_dense(matrix)
     if np.count_nonzero(matrix == no) + np.count_nonzero(matrix == yes) == matrix.size:
         return None

@@ -76,10 +76,10 @@ class Method:
 
 METHODS = {
     "lrml": Method("linear.lrml:LRML", "penalises the singular values after the first theta", 6),
-    "ml-trace": Method("linear.ml_trace:MLTrace", "penalises the trace norm", 1.5),
+    "ml-trace": Method("linear.norms:MLTrace", "penalises the trace norm", 1.5),
     "ml-fro": Method("linear.ml_fro:MLFro", "penalises the squared Frobenius norm", 1),
-    "ml-max": Method("linear.ml_max:MLMax", "bounds the max-norm", 4),
-    "ml-none": Method("linear.ml_none:MLNone", "has no penalty", 0.6),
+    "ml-max": Method("linear.norms:MLMax", "bounds the max-norm", 4),
+    "ml-none": Method("linear.norms:MLNone", "has no penalty", 0.6),
     "cplst": Method("linear.cplst:CPLST", "ridge regression in a reduced label space", 2.5),
     "leml": Method("linear.leml:LEML", "a predictor of low rank, with penalised factors", 4),
     "max-margin": Method("coding.max_margin:MaxMargin", "maximum-margin output coding", 25),
@@ -95,18 +95,18 @@ METHODS = {
     ),
     "ml-knn": Method("neighbours.ml_knn:MLKNN", "Bayes' rule on the neighbours' labels", 8),
     "random-forest": Method("trees.forest:RandomForest", "one forest for all the labels", 80),
-    "extra-trees": Method("trees.extra_trees:ExtraTrees", "a forest with random cuts", 80),
+    "extra-trees": Method("trees.forest:ExtraTrees", "a forest with random cuts", 80),
     "gradient-boosting": Method(
         "trees.gradient_boosting:GradientBoosting", "LightGBM for each label", 600, ("lightgbm",)
     ),
     "adaboost-mh": Method("trees.adaboost:AdaBoostMH", "boosted stumps that labels share", 300),
-    "mlp": Method("neural.mlp:MLP", "a network with one hidden layer", 200),
+    "mlp": Method("mlp:MLP", "a network with one hidden layer", 200),
     "ecc": Method("ensembles.ecc:ECC", "an ensemble of chains in random orders", 120),
     "rakel": Method("ensembles.rakel:RAkEL", "label powersets on random sets of labels", 120),
     "lift": Method("neighbours.lift:LIFT", "distances to each label's own cluster centres", 200),
     "llsf": Method("linear.llsf:LLSF", "sparse weights, shared by correlated labels", 40),
     "glocal": Method("linear.glocal:GLOCAL", "latent labels, with learnt correlations", 60),
-    "label-tree": Method("trees.label_tree:LabelTree", "a probabilistic label tree", 12),
+    "label-tree": Method("baselines.label_tree:LabelTree", "a probabilistic label tree", 12),
     "stack": Method(
         "ensembles.stack:Stack", "a second model on several methods' scores", 300, ("lightgbm",)
     ),

@@ -45,18 +45,6 @@ def counts_by_label(
     return counts
 
 
-def label_counts(  # transitional
-    names: Sequence[str],
-    truth: Array,
-    scores: Array | None,
-    predictions: Array | None,
-    mask: Array | None = None,
-) -> dict[str, Any]:
-    labels = Labels.of(truth, mask, names)
-    scored = None if scores is None else ScoredRows(labels, scores)
-    return counts_by_label(labels, scored, predictions)
-
-
 def fold_counts(rows: ScoredRows, predictions: Array) -> dict[str, Any]:
     """Return what else a fold's record needs to be pooled. `predictions` are by macro-F1's rule."""
     decisions = _decision_counts(rows.labels, predictions)

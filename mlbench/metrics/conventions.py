@@ -58,7 +58,7 @@ def _mulan_coverage(rows: ScoredRows) -> Array:
 def _mulan_mean_average_precision(rows: ScoredRows) -> float:
     # Breaking the ties of all the labels at once would be a run's peak of memory.
     areas = []
-    for labels in blocks(rows.labels.shape[1], _LABELS_AT_ONCE):
+    for labels in blocks(rows.scores.shape[1], _LABELS_AT_ONCE):
         ranking = rows.rank_rows(labels).with_ties_broken(first_wins=True)
         areas.append(ranking.average_precision())
     return mean_where_defined(np.concatenate(areas))
@@ -117,12 +117,3 @@ def other_tools_metrics(ours: Mapping[str, Any]) -> dict[str, Convention]:
             theirs[f"{name}:{tool}"] = replace(ours[name], function=function)
     theirs["log-loss:meka"] = replace(ours["log-loss"], loss=_meka_log_loss)
     return theirs
-
-
-def without_faulty(metrics: Mapping[str, Any], protocol_revision: int) -> dict[str, Any]:
-    """Return a stored record's metrics, without any that its revision computed wrongly."""
-    kept = dict(metrics)
-    if protocol_revision < 2:
-        # It copied a fault that MEKA mended in 1.9.1, and depended on the order of the labels.
-        kept.pop("average-precision:meka", None)
-    return kept

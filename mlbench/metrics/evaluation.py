@@ -30,7 +30,6 @@ from mlbench.metrics.registry import (
 )
 from mlbench.metrics.scores import ScoredRows, ScoreMetric, inverse_propensities
 from mlbench.metrics.sets import SetMetric
-from mlbench.metrics.transitional import held
 
 _AXES = ("rows", "columns")
 
@@ -162,18 +161,8 @@ def compute_metric(
     raise InputError(f"For {name}, evaluate hamming-loss on the training rows.")
 
 
-def compute(  # transitional
-    name: str, truth: Array, mask: Array | None, ranked: Any, by_rule: Any, probabilities: Any
-) -> float:
-    labels = held(truth, mask) if ranked is None else ranked.labels
-    return compute_metric(name, labels, ranked, by_rule, probabilities)
-
-
-def count_degenerate(
-    labels: Labels | Array, predictions: Array | None, mask: Any = None
-) -> dict[str, int]:
+def count_degenerate(labels: Labels, predictions: Array | None) -> dict[str, int]:
     """Count the rows and labels that some metrics leave out, and any cells that all do."""
-    labels = held(labels, mask)  # transitional
     truth, mask = labels.dense, labels.mask
     never_true = ~truth.any(axis=0)
     true_or_unknown = truth if mask is None else truth | ~mask

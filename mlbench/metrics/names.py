@@ -72,14 +72,6 @@ def is_fraction(name: str) -> bool:
     return metric is None or metric.is_fraction
 
 
-def is_respelt(name: str) -> bool:  # transitional
-    return is_known(name)
-
-
-def further_spelling(text: str) -> str:  # transitional
-    return our_spelling(text)
-
-
 def our_spelling(text: str) -> str:
     """Turn another tool's name for a metric, such as `P@3` or `Micro F1`, into ours.
 

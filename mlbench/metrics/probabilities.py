@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from mlbench._utils.arrays import Array
 from mlbench.data.labels import Labels
-from mlbench.metrics.transitional import held
 from mlbench.solvers.threads import blocks
 
 RELIABILITY_BINS = 10
@@ -35,14 +33,12 @@ class ProbabilityMetric:
     higher_is_better: bool = False
     is_fraction: bool = True
 
-    def __call__(self, labels: Labels | Array, probabilities: Array, mask: Any = None) -> float:
-        labels = held(labels, mask)  # transitional
+    def __call__(self, labels: Labels, probabilities: Array) -> float:
         known_share = 1 if labels.mask is None else (labels.mask.mean() or np.nan)
         return float(self.by_row(labels, probabilities).mean() / known_share)
 
-    def by_row(self, labels: Labels | Array, probabilities: Array, mask: Any = None) -> Array:
+    def by_row(self, labels: Labels, probabilities: Array) -> Array:
         """Return each row's mean loss over all its cells, counting an unknown one as 0."""
-        labels = held(labels, mask)  # transitional
         means = []
         for Y, p, known in _in_blocks(labels, probabilities):
             losses = self.loss(abs(Y - p.astype(float))) * known
@@ -59,13 +55,12 @@ def are_probabilities(scores: Array) -> bool:
     return bool(scores.min() >= 0 and scores.max() <= 1)
 
 
-def reliability(labels: Labels | Array, probabilities: Array, mask: Any = None) -> dict[str, list]:
+def reliability(labels: Labels, probabilities: Array) -> dict[str, list]:
     """Bin the known cells by their probability, in tenths.
 
     For each bin, `cells` counts them, `true` counts those that are true, and `expected` sums
     their probabilities.
     """
-    labels = held(labels, mask)  # transitional
     cells, true, expected = np.zeros((3, RELIABILITY_BINS))
     for Y, p, known in _in_blocks(labels, probabilities):
         # A probability of exactly 1 belongs to the last bin.

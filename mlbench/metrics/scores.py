@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from mlbench._utils.arrays import Array, Matrix
 from mlbench.data.labels import Labels
 from mlbench.metrics.annotation import Annotation, annotate
 from mlbench.metrics.ranking import Ranking, mean_where_defined
-from mlbench.metrics.transitional import held
 
 # Jain, Prabhu and Varma (2016) give these for all but their Wikipedia and Amazon datasets.
 _PROPENSITY_A = 0.55
@@ -52,31 +51,24 @@ class ScoredRows:
         The labels' inverse propensities, for the metrics that weigh labels.
     """
 
-    def __init__(
-        self,
-        labels: Labels | Array,
-        scores: Array,
-        mask: Any = None,  # transitional
-        label_weights: Array | None = None,
-    ) -> None:
-        self.labels = held(labels, mask)
+    def __init__(self, labels: Labels, scores: Array, label_weights: Array | None = None) -> None:
+        self.labels = labels
         self.scores = scores
         self.label_weights = label_weights
 
-    @property
+    @cached_property
     def truth(self) -> Array:
         """The labels as a boolean array, rows × labels. An unknown cell is false."""
         return self.labels.dense
 
-    @property
+    @cached_property
     def mask(self) -> Array | None:
         """The known cells as a boolean array, or None if all are known."""
         return self.labels.mask
 
     def take(self, rows: Array) -> "ScoredRows":
         """Return the rows at these positions, which may repeat."""
-        labels = self.labels.take(rows)
-        return ScoredRows(labels, self.scores[rows], label_weights=self.label_weights)
+        return _DrawnRows(self, rows)
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -108,6 +100,22 @@ class ScoredRows:
         """The areas of one ranking of all the cells."""
         mask = None if self.mask is None else self.mask.reshape(1, -1)
         return Areas.of(Ranking(self.truth.reshape(1, -1), self.scores.reshape(1, -1), mask))
+
+
+class _DrawnRows(ScoredRows):
+    """Some of another's rows. A bootstrap draws thousands, and dense rows are quicker to take."""
+
+    def __init__(self, whole: ScoredRows, rows: Array) -> None:
+        self._whole = whole
+        self._rows = rows
+        self.truth = whole.truth[rows]
+        self.mask = None if whole.mask is None else whole.mask[rows]
+        self.scores = whole.scores[rows]
+        self.label_weights = whole.label_weights
+
+    @cached_property
+    def labels(self) -> Labels:  # type: ignore[override]
+        return self._whole.labels.take(self._rows)
 
 
 @dataclass(frozen=True)

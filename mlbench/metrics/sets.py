@@ -6,13 +6,11 @@ that are both. A ratio of 0/0 counts as 0.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from mlbench._utils.arrays import Array
 from mlbench.data.labels import Labels
-from mlbench.metrics.transitional import held
 
 # A function of `hits`, `predicted` and `actual`, which are arrays that broadcast.
 Formula = Callable[[Array, Array, Array], Array]
@@ -79,9 +77,8 @@ class SetMetric:
     label_gain: Formula | None = None
     rule: str | None = None
 
-    def __call__(self, labels: Labels | Array, predictions: Array, mask: Any = None) -> float:
+    def __call__(self, labels: Labels, predictions: Array) -> float:
         """Score boolean predictions, rows × labels, on the cells that are known."""
-        labels = held(labels, mask)  # transitional
         truth, mask = labels.dense, labels.mask
         if mask is None:
             known = np.asarray(truth.size)

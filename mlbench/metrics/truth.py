@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -29,6 +28,7 @@ from mlbench.notes.methods import (
     truth_names_no_labels,
     truth_names_no_rows,
 )
+from mlbench.notes.note import Note
 
 # For each of the truth's rows or labels, its position in the other matrix, or None if it has none.
 Places = list[int | None]
@@ -67,25 +67,6 @@ class Truth:
     as_tags: bool = False
     rows: FeatureTable | None = None
     Y_train: Matrix | None = None
-    # transitional from here
-    label_names: tuple[str, ...] | None = None
-
-    def __post_init__(self) -> None:
-        if self.label_names:
-            object.__setattr__(
-                self, "test_labels", replace(self.test_labels, names=self.label_names)
-            )
-        object.__setattr__(self, "label_names", self.test_labels.names or None)
-
-    @property
-    def labels(self) -> Array:
-        return self.test_labels.dense
-
-    @property
-    def mask(self) -> Array | None:
-        return self.test_labels.mask
-
-    # transitional up to here
 
     @classmethod
     def of_dataset(cls, data: Dataset) -> "Truth":
@@ -132,9 +113,7 @@ class Truth:
         """Take the names of the rows, and of any labels, from the same truth in another file."""
         names = other.test_labels.names or self.test_labels.names
         labels = replace(self.test_labels, names=names)
-        return replace(
-            self, test_labels=labels, keys=other.keys, scored=other.scored, label_names=None
-        )
+        return replace(self, test_labels=labels, keys=other.keys, scored=other.scored)
 
     def table(self) -> FeatureTable:
         """Return what is known of the rows: any names, text and groups."""
@@ -172,7 +151,7 @@ class Aligner:
 
     truth: Truth
     by_order: Collection[str]
-    notes: list[Any] = field(default_factory=list)  # transitional: list[Note]
+    notes: list[Note] = field(default_factory=list)
 
     def pair(
         self, scores: LabelMatrix | None, predictions: LabelMatrix | None
@@ -213,7 +192,7 @@ class Aligner:
             unused.append(column_names[column])
         self.notes.append(labels_added_to_truth(matrix.source.name, unused))
         widened = _with_absent_labels(self.truth.test_labels, unused)
-        self.truth = replace(self.truth, test_labels=widened, label_names=None)
+        self.truth = replace(self.truth, test_labels=widened)
 
     def _align(self, matrix: LabelMatrix, values: Array) -> Array:
         """Return the matrix's values, with the truth's rows and columns."""

@@ -110,8 +110,6 @@ class Calibration:
         error_rescaled = np.square(rescaled.probabilities(new) - wanted).mean()
         return rescaled if error_rescaled < _CLEARLY_BETTER * error_as_is else self
 
-    carried_over = rescale  # transitional
-
 
 class _Bins(NamedTuple):
     """For each label and each narrow bin of g: its cells, its positives and its mean of g."""

@@ -14,7 +14,6 @@ from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.registry import MODEL, SET_METRICS
 from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.preprocessing.scaling import choose_scaling
-from mlbench.preprocessing.steps import Scaling
 from mlbench.solvers.calibration import Calibration, fit_calibration
 from mlbench.training.conditions import apply_condition
 from mlbench.training.options import Options
@@ -238,10 +237,6 @@ def _was_masked(job: Job, trainer: Trainer) -> bool | None:
         return trainer.rows.labels.unknown is not None
     # Hidden positives pass for negatives, so no method gets a mask of them.
     return False if "hide_positives" in job.options.overrides() else None
-
-
-def fit_preprocessing(training: Part, scaling: Scaling) -> tuple[Preprocessing, Matrix]:  # to go
-    return Preprocessing.fitted(training.features, scaling)
 
 
 def preprocessed(training: Part, scale: str) -> Matrix:

@@ -25,6 +25,7 @@ from mlbench.methods.ensembles.ecc import _bags
 from mlbench.methods.ensembles.rakel import random_subsets
 from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.methods.spec import parse_methods
+from mlbench.notes.commands import models_not_saved
 from mlbench.runs.options.experiment_file import read_parts
 from tests.helpers import random_problem
 
@@ -189,7 +190,7 @@ def test_the_users_classifier_is_tuned_seeded_and_part_of_the_runs_identity(mlbe
     (first,) = json.loads(printed.stdout)
     chosen = [first["parameters"][f"base__{name}"] for name in ("C", "max_iter", "random_state")]
     assert chosen == [10, 500, 3]
-    assert "can be saved without pickle, so not classifier-chain" in printed.stderr
+    assert models_not_saved([first["method"]]) in printed.stderr
     Path("my_base.py").write_text(MINE.replace("10]", "5]"))
     (second,) = json.loads(run("--in-process").stdout)
     assert second["id"] != first["id"]
@@ -250,24 +251,6 @@ def test_too_many_trees_are_refused_before_any_is_grown(kind):
     kind().check_size(rows)
     with pytest.raises(InputError, match="Rows × the base learners' trees"):
         kind(base="forest").check_size(rows)
-
-
-@pytest.mark.parametrize(
-    ("kind", "later"),
-    [
-        (BinaryRelevance, {"base", "min_samples_leaf", "random_state"}),
-        (ClassifierChain, {"base", "min_samples_leaf", "random_state"}),
-        (LabelPowerset, {"base", "min_samples_leaf", "random_state"}),
-        (library.RandomForest, {"bootstrap"}),
-        (library.ADML, {"label_weight", "positive_weight", "calibrate"}),
-    ],
-)
-def test_a_subclass_that_sets_only_the_first_releases_parameters_works(kind, later):
-    class Older(kind):
-        def __init__(self):
-            vars(self).update({k: v for k, v in kind().get_params().items() if k not in later})
-
-    assert (Older().fit(X, Y).predict(NEW) == kind().fit(X, Y).predict(NEW)).all()
 
 
 @pytest.mark.parametrize("kind", [BinaryRelevance, ClassifierChain, LabelPowerset, ECC, RAkEL])

@@ -19,6 +19,7 @@ from mlbench.estimator.convergence import record_convergence
 from mlbench.methods.spec import parse_methods
 from mlbench.solvers.optimisation import Solution
 from tests.helpers import random_problem
+from tests.matrices import warns_of
 
 MODELS = [LRML(0.05, 2), MLTrace(0.05), MLFro(0.05), MLNone(), CPLST(0.05, 2), LEML(0.05, 2)]
 every_model = pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
@@ -134,7 +135,7 @@ def test_a_share_of_theta_is_taken_of_the_rank(theta, count):
 
 
 def test_a_rank_beyond_the_labels_is_capped_with_a_warning():
-    with pytest.warns(UserWarning, match="theta=9 is more than the 4 labels"):
+    with warns_of("rank-above-labels", parameter="theta", value=9, n_labels=4):
         assert LRML(theta=9).fit(*random_problem(40, 6, 4)).theta_ == 4
 
 
@@ -151,7 +152,7 @@ def test_too_many_features_for_variance_control_are_refused_before_any_search():
 
 
 def test_a_fit_that_stops_early_warns():
-    with pytest.warns(ConvergenceWarning, match="LRML did not converge in 2 iterations"):
+    with warns_of("did-not-converge", ConvergenceWarning, iterations=2):
         model = LRML(max_iter=2).fit(*random_problem(40, 10, 6))
     assert not model.converged_
 

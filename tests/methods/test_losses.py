@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from mlbench import CPLST, LEML, LRML, InputError, MLFro, MLMax, MLNone, MLTrace
 from mlbench.methods import problems
 from tests.helpers import convex_minimum, mean_loss, random_problem, within_max_norm
+from tests.matrices import warns_of
 
 LOSSES = ["squared", "squared-hinge", "logistic"]
 every_loss = pytest.mark.parametrize("loss", LOSSES)
@@ -106,7 +107,7 @@ def test_ml_none_agrees_with_cvxpy(loss, stored):
 def test_ml_none_stops_on_separable_labels_and_says_so(loss, stored):
     X, Y = random_problem(200, 4, 3)
     Y[:, 0], Y[:, 1] = X[:, 0] > X[:, 1], 0
-    with pytest.warns(ConvergenceWarning, match="separable for 1 label"):
+    with warns_of("separable-without-penalty", ConvergenceWarning, n_labels=1):
         model = MLNone(loss=loss).fit(stored(X), Y)
     np.testing.assert_array_equal(model.predict(X)[:, :2], Y[:, :2])
     assert model.n_iter_ < 200
@@ -226,7 +227,7 @@ def test_single_precision_reaches_the_same_objective(model, loss):
 @pytest.mark.parametrize("loss", LOSSES[1:])
 def test_lrml_warns_when_its_free_directions_separate_the_rows(loss):
     X, Y = random_problem(30, 50, 4)
-    with pytest.warns(ConvergenceWarning, match="Add ridge=tune"):
+    with warns_of("lrml-unbounded", ConvergenceWarning, loss=loss):
         LRML(0.05, 3, loss=loss).fit(X, Y)
     assert LRML(0.05, 3, loss=loss, ridge=0.01).fit(X, Y).converged_
 

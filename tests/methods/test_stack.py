@@ -129,7 +129,7 @@ def test_members_are_tuned_unless_their_settings_are_given():
 
 
 def test_a_member_past_its_limit_is_left_out_and_the_record_says_so(monkeypatch):
-    monkeypatch.setattr("mlbench.methods.neural.mlp.MAX_NETWORK_WEIGHTS", 1)
+    monkeypatch.setattr("mlbench.methods.mlp.MAX_NETWORK_WEIGHTS", 1)
     methods = ["stack:members=mlp+ml-fro", "stack:members=mlp"]
     kept, skipped = library.run(methods, "digits-few", in_process=True).records
     assert (kept.status, kept.search["validation"]) == ("ok", "cross-fitted")
@@ -221,7 +221,7 @@ def test_a_members_candidates_can_be_given_in_text_or_on_its_instance():
 
 
 def test_a_member_is_left_out_too_if_only_a_candidate_is_past_its_limit(monkeypatch):
-    monkeypatch.setattr("mlbench.methods.neural.mlp.MAX_NETWORK_WEIGHTS", 11 * 512)
+    monkeypatch.setattr("mlbench.methods.mlp.MAX_NETWORK_WEIGHTS", 11 * 512)
     with catching_notes() as notes:
         model = Stack("prior+mlp:n_hidden=tune;epochs=1;dropout=0").fit(X, Y)
     (left_out,) = (note for note in notes if note.code == "member-left-out")

@@ -10,7 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import f1_score, roc_auc_score
 
 from mlbench import InputError, evaluate
-from tests.matrices import SCORES, TAGS, TRUTH, stacked, top_two
+from tests.matrices import SCORES, TAGS, TRUTH, stacked, top_two, warns_of
 
 AUC = pytest.approx(roc_auc_score(TRUTH, SCORES))
 NUMBERED = TRUTH.reset_index(drop=True)
@@ -73,14 +73,14 @@ def test_the_truth_and_the_predictions_may_be_tags(tags):
 
 
 def test_tags_warn_of_the_order_that_unnamed_scores_are_taken_in():
-    with pytest.warns(UserWarning, match="in order, for billing, delivery"):
+    with warns_of("columns-paired-in-order", labels=sorted(TRUTH.columns)):
         assert auc(TAGS, SCORES.values) == AUC
 
 
 @pytest.mark.parametrize("form", [np.array, sparse.csr_matrix, pd.DataFrame])
 def test_rows_of_minus_one_are_left_out(form):
     truth = np.where(np.arange(40)[:, None] < 5, -1, TRUTH)
-    with pytest.warns(UserWarning, match="left out 5 rows") as told:
+    with warns_of("unlabelled-rows", count=5) as told:
         found = auc(form(truth), SCORES.values)
     assert found == pytest.approx(roc_auc_score(TRUTH[5:], SCORES[5:]))
     assert told[0].filename == __file__
@@ -89,7 +89,7 @@ def test_rows_of_minus_one_are_left_out(form):
 @pytest.mark.parametrize("form", ["csr", "coo", "lil"])
 def test_what_sparse_scores_lack_ranks_last(form):
     scores, filled = top_two()
-    with pytest.warns(UserWarning, match="rank below its negative ones"):
+    with warns_of("absent-scores-rank-last"):
         found = evaluate(TRUTH.values, scores.asformat(form))
     assert found["macro-auc"] == pytest.approx(roc_auc_score(TRUTH, filled))
     assert found == pytest.approx(evaluate(TRUTH.values, filled))
@@ -103,7 +103,7 @@ def test_a_stored_zero_outranks_an_absent_score():
 def test_a_forests_list_of_probabilities_is_taken():
     forest = RandomForestClassifier(5, max_depth=2, random_state=0).fit(SCORES, TRUTH)
     listed = forest.predict_proba(SCORES)
-    with pytest.warns(UserWarning, match="its shape is 3 × 40 × 2"):
+    with warns_of("stacked-probabilities"):
         found = auc(TRUTH, listed)
     assert found == pytest.approx(roc_auc_score(TRUTH, np.transpose([p[:, 1] for p in listed])))
 

@@ -11,7 +11,6 @@ from hypothesis.extra.numpy import arrays
 from sklearn import metrics as reference
 
 from mlbench import InputError, evaluate, run
-from mlbench.metrics.conventions import without_faulty
 from mlbench.metrics.registry import ALIASES
 
 labels = arrays(bool, (5, 4))
@@ -121,9 +120,3 @@ def test_mekas_average_precision_of_a_good_ranking_is_high_in_any_order_of_the_l
     Y, scores = np.array([[0, 1, 0, 1]]), np.array([[0.1, 0.9, 0.5, 0.4]])
     for order in ([0, 1, 2, 3], [3, 0, 2, 1]):
         assert_scores("meka", {"average-precision": (1 + 2 / 3) / 2}, Y[:, order], scores[:, order])
-
-
-def test_the_faulty_values_of_earlier_records_are_withheld():
-    stored = {"auc": 0.9, "average-precision:meka": 0.08}
-    assert without_faulty(stored, protocol_revision=1) == {"auc": 0.9}
-    assert without_faulty(stored, protocol_revision=2) == stored

@@ -21,7 +21,8 @@ from mlbench.analysis.scores import (
     with_pooled_metrics,
 )
 from mlbench.analysis.stats.intervals import corrected_margin
-from mlbench.metrics.by_label import are_fold_counts, fold_counts, label_counts
+from mlbench.data.labels import Labels
+from mlbench.metrics.by_label import are_fold_counts, counts_by_label, fold_counts
 from mlbench.metrics.pooling import POOLINGS, pooled_metrics
 from mlbench.metrics.registry import ALL_METRICS, rule_of
 from mlbench.metrics.resampling import counts_to_pool, of_folds
@@ -41,11 +42,11 @@ def rare_labels(seed=0, rows=600, signal=2.5):
 
 def fold_records(truth, scores, tags, folds, mask=None, **changes):
     """Deal the rows into folds, and return the records that runs with this output would have."""
-    names, records = list(map(str, range(truth.shape[1]))), []
+    records = []
     for fold in range(folds):
-        rows = ScoredRows(truth, scores, mask).take(np.arange(fold, len(truth), folds))
+        rows = ScoredRows(Labels.of(truth, mask), scores).take(np.arange(fold, len(truth), folds))
         own_tags = tags[fold::folds]
-        labels = label_counts(names, rows.truth, rows.scores, own_tags, rows.mask)
+        labels = counts_by_label(rows.labels, rows, own_tags)
         labels["pooling"] = fold_counts(rows, own_tags)
         metrics = evaluate(rows.truth, rows.scores, own_tags, metrics=POOLINGS, mask=rows.mask)
         stored = {"labels": json.loads(json.dumps(labels)), "metrics": dict(metrics)}
@@ -163,7 +164,7 @@ def test_a_pooled_score_never_stands_beside_an_unpooled_one():
 @pytest.mark.parametrize("name", POOLINGS)
 def test_the_bootstrap_pools_each_draw(name):
     truth, scores = rare_labels(rows=300)
-    output = ScoredRows(truth, scores > 2 if rule_of(name) else scores)
+    output = ScoredRows(Labels.of(truth), scores > 2 if rule_of(name) else scores)
     folds = [output.take(np.arange(fold, 300, 3)) for fold in range(3)]
     draws = np.random.default_rng(0).integers(100, size=(3, 100))
     drawn = (3 * draws + np.arange(3)[:, None]).T.ravel()
@@ -177,7 +178,7 @@ def test_the_corrected_test_keeps_its_level_and_finds_a_real_gap(name, folds):
     pooling = POOLINGS[name]
 
     def pseudo_values(truth, scores):
-        output = ScoredRows(truth, scores > 2 if rule_of(name) else scores)
+        output = ScoredRows(Labels.of(truth), scores > 2 if rule_of(name) else scores)
         count = counts_to_pool(pooling, output)
         return pooling.pseudo_values([count(np.arange(k, 300, folds)) for k in range(folds)])
 
@@ -201,7 +202,7 @@ def test_the_interval_of_macro_auc_covers_though_a_rare_labels_positives_agree()
     for _ in range(200):
         truth = random.permuted(np.arange(100)[:, None] < np.full(12, 2), axis=0)
         scores = random.normal(1, 1.5, 12) * truth + random.normal(0, 0.5, truth.shape)
-        count = counts_to_pool(pooling, ScoredRows(truth, scores))
+        count = counts_to_pool(pooling, ScoredRows(Labels.of(truth), scores))
         values.append(pooling.pseudo_values([count(np.arange(k, 100, 5)) for k in range(5)]))
     errors = abs(np.mean(values, axis=1) - np.mean(values))
     assert np.mean(errors < [corrected_margin(np.array(v), 1 / 4, 0.05) for v in values]) > 0.92

@@ -4,6 +4,7 @@ from sklearn import metrics as peer
 from sklearn.calibration import calibration_curve
 
 from mlbench import InputError, evaluate
+from mlbench.data.labels import Labels
 from mlbench.metrics.names import our_spelling
 from mlbench.metrics.probabilities import calibration_error, reliability
 
@@ -29,13 +30,13 @@ def test_other_scores_are_not_taken_for_probabilities():
 
 
 def test_the_bins_are_scikit_learns():
-    bins = reliability(Y, P)
+    bins = reliability(Labels.of(Y), P)
     shares, means = calibration_curve(Y.ravel(), P.ravel(), n_bins=10)
     assert np.divide(bins["true"], bins["cells"]) == pytest.approx(shares)
     assert np.divide(bins["expected"], bins["cells"]) == pytest.approx(means)
     gap = np.average(abs(shares - means), weights=bins["cells"])
     assert calibration_error(bins) == pytest.approx(gap)
-    assert reliability(np.array([[True]]), np.array([[1.0]]))["cells"][-1] == 1
+    assert reliability(Labels.of([[True]]), np.array([[1.0]]))["cells"][-1] == 1
 
 
 def test_other_tools_spellings_give_our_names():

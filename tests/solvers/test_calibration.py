@@ -6,6 +6,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.metrics import log_loss
 
+from mlbench.data.labels import Labels
 from mlbench.metrics.probabilities import calibration_error, reliability
 from mlbench.solvers.calibration import apply_curve, fit_calibration, fit_logistic
 
@@ -39,7 +40,7 @@ def test_it_recovers_the_true_probabilities():
     calibration = fit_calibration(Y, scores)
     found = calibration.probabilities(new_scores)
     assert abs(found - p).mean() < 0.012
-    assert calibration_error(reliability(new, found)) < 0.01
+    assert calibration_error(reliability(Labels.of(new), found)) < 0.01
     assert abs(expit(apply_curve(calibration.curve, new_scores)) - p).mean() > 0.1
 
 
@@ -53,18 +54,18 @@ def test_labels_with_a_positive_or_none_borrow_from_the_rest():
     assert np.corrcoef(found[:, unseen].ravel(), p[:, unseen].ravel())[0, 1] > 0.7
 
 
-def test_a_calibration_is_carried_over_to_scores_of_another_scale():
+def test_a_calibration_is_rescaled_to_scores_of_another_scale():
     Y, _, scores = drawn(300, np.zeros(3), 0)
     calibration = fit_calibration(Y, scores)
-    bolder = calibration.carried_over(scores[:50], 3 * scores[:50] - 1)
+    bolder = calibration.rescale(scores[:50], 3 * scores[:50] - 1)
     assert bolder.probabilities(3 * scores - 1) == pytest.approx(calibration.probabilities(scores))
-    assert calibration.carried_over(np.ones_like(scores), scores) is calibration
+    assert calibration.rescale(np.ones_like(scores), scores) is calibration
 
 
 def test_a_label_that_a_fold_never_saw_does_not_move_the_curve():
     Y, _, scores = drawn(300, np.zeros(3), 0)
     calibration = fit_calibration(Y, scores)
-    assert calibration.carried_over(np.where([0, 0, 1], -30, scores), scores) is calibration
+    assert calibration.rescale(np.where([0, 0, 1], -30, scores), scores) is calibration
 
 
 @given(

@@ -1,1 +1,1 @@
-"""The simplest methods: the prior, and reductions to logistic regression."""
+"""The prior, and the methods that reduce the labels to problems for a base learner."""

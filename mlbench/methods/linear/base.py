@@ -259,7 +259,10 @@ class LinearClassifier(MultiLabelClassifier):
         return min(int(value), most)
 
     def _solve_low_rank(self, rows: TrainingRows, penalty: TailNorm, draft: bool) -> Solved:
-        return solve_low_rank(rows, self.loss, penalty, self.ridge, self.tol, self.max_iter, draft)
+        direct = self._is_direct(rows)
+        return solve_low_rank(
+            rows, self.loss, penalty, self.ridge, self.tol, self.max_iter, draft, direct
+        )
 
 
 def _kernel_rows(

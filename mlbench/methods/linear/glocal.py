@@ -28,7 +28,7 @@ class GLOCAL(TakesMask):
 
     The labels, as ±1, are factored into latent labels V and a map U, and W predicts V from the
     features. The scores XWUᵀ are kept smooth on a label manifold that is learnt for each group of
-    rows. `solvers.linear.glocal.Glocal` gives the objective. `fit` takes a mask of the known labels.
+    rows. `solvers.linear.glocal` gives the objective. `fit` takes a mask of the known labels.
 
     Parameters
     ----------

@@ -55,9 +55,9 @@ def solve_low_rank(
     tol: float | None,
     max_iter: int,
     draft: bool,
+    direct: bool,
 ) -> Solved:
     """Minimise the loss, plus a penalty on the singular values, plus ridge·‖W‖²_F."""
-    direct = has_direct_solver(rows, loss)
     tol = tolerance(tol, draft, direct)
     dtype = None if direct else problems.precision(rows, tol)
     # The last solution is a good start if only the penalty's weight has changed since.

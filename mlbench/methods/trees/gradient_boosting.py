@@ -141,7 +141,7 @@ class GradientBoosting(TreeEnsemble):
         by_label: dict[int, Forest] = {}
         for grown in for_each(lambda share: self._boost(rows, share, split, seed, draft), shares):
             by_label |= grown
-        forests = [by_label[label] for label in labels]
+        forests = [by_label[label] for label in labels.tolist()]
 
         self.n_trees_ = np.zeros(rows.labels.shape[1], int)
         self.n_trees_[labels] = [len(forest.nodes) for forest in forests]

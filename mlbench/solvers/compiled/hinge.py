@@ -8,10 +8,14 @@ from mlbench.solvers.compiled import kernel
 _ANY_ORDER = {"reassoc", "contract"}
 # All the rows are checked again after this many passes over the active ones.
 _PASSES = 4
+# A row with no dual rests once it is this far beyond the margin, and a check wakes it within this.
+_RESTS_BEYOND = 0.2
+_WAKES_WITHIN = 0.1
 
 
 @kernel(fastmath=_ANY_ORDER, inline="always")
 def _dot(rows: tuple, row: int, w: Array) -> float:
+    """Return xᵀw for one row."""
     starts, columns, values = rows
     total = 0.0
     for at in range(starts[row], starts[row + 1]):
@@ -21,6 +25,7 @@ def _dot(rows: tuple, row: int, w: Array) -> float:
 
 @kernel(inline="always")
 def _add(rows: tuple, row: int, step: float, w: Array) -> None:
+    """Add step·x to w, for one row."""
     starts, columns, values = rows
     for at in range(starts[row], starts[row + 1]):
         w[columns[at]] += step * values[at]
@@ -45,37 +50,49 @@ def descend(
     Returns b, the objective, the passes made, and whether the gap fell to `tol` of the objective.
     """
     np.random.seed(0)  # noqa: NPY002 - Numba keeps this generator for each thread
-    n, diagonal, stiffness = len(signs), 0.5 / cost, 0.1 * lengths.mean() + 0.01 / cost
-    active, count, balance, passes = np.arange(n), n, 0.0, 0
+    n = len(signs)
+    diagonal = 0.5 / cost  # what the squared loss adds to the dual's Hessian
+    stiffness = 0.1 * lengths.mean() + 0.01 / cost  # the weight of the constraint's square
+    imbalance = 0.0  # Σᵢ αᵢyᵢ
     for row in range(n):
         if duals[row]:
             _add(rows, row, duals[row] * signs[row], w)
-            balance += duals[row] * signs[row]
+            imbalance += duals[row] * signs[row]
+
+    active = np.arange(n)
+    n_active, passes = n, 0
     while True:
         for _ in range(_PASSES):
-            kept = 0
-            for at in range(count):
-                pick = at + int(np.random.random() * (count - at))  # noqa: NPY002
-                row, active[pick] = active[pick], active[at]
+            n_kept = 0
+            for place in range(n_active):
+                # The active rows are shuffled as they are visited.
+                pick = place + int(np.random.random() * (n_active - place))  # noqa: NPY002
+                row, active[pick] = active[pick], active[place]
                 slope = signs[row] * (_dot(rows, row, w) + b) - 1 + diagonal * duals[row]
                 step = max(-slope / (lengths[row] + stiffness + diagonal), -duals[row])
                 if step:
                     duals[row] += step
                     _add(rows, row, step * signs[row], w)
-                    balance += step * signs[row]
+                    imbalance += step * signs[row]
                     b += stiffness * step * signs[row]
-                # A row that is well beyond the margin rests until the next check.
-                if duals[row] or slope < 0.2:
-                    active[kept], kept = row, kept + 1
-            count, passes = kept, passes + 1
-            b += 0.5 * stiffness * balance
-        objective, gap, count = 0.5 * np.sum(w * w), stiffness * balance**2, 0
+                if duals[row] or slope < _RESTS_BEYOND:
+                    active[n_kept] = row
+                    n_kept += 1
+            n_active = n_kept
+            passes += 1
+            b += 0.5 * stiffness * imbalance
+
+        # Check every row, for the duality gap and for those that must wake.
+        objective = 0.5 * np.sum(w * w)
+        gap = stiffness * imbalance**2
+        n_active = 0
         for row in range(n):
             shortfall = 1 - signs[row] * (_dot(rows, row, w) + b)
             loss = cost * max(shortfall, 0.0) ** 2
             objective += loss
             gap += loss + duals[row] * (diagonal * duals[row] / 2 - shortfall)
-            if duals[row] or shortfall > -0.1:
-                active[count], count = row, count + 1
+            if duals[row] or shortfall > -_WAKES_WITHIN:
+                active[n_active] = row
+                n_active += 1
         if gap <= tol * objective or passes >= max_passes:
             return b, objective, passes, gap <= tol * objective

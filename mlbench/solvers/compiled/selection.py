@@ -17,23 +17,27 @@ def select_nearest(products: Array, lengths: Array, out: Array) -> None:
     sorted list costs little.
     """
     k, n = out.shape[1], len(lengths)
-    least, distances, minima = np.empty(k), np.empty(n), np.empty(min(_GROUPS * max(k, 16), n))
+    distances = np.empty(n)
+    group_minima = np.empty(min(_GROUPS * max(k, 16), n))
+    least = np.empty(k)  # the distances of the nearest so far
     for row in range(len(out)):
-        found, scores = out[row], products[row]
-        least[:], found[:], minima[:] = np.inf, 0, np.inf
+        nearest, row_products = out[row], products[row]
+        least[:], nearest[:], group_minima[:] = np.inf, 0, np.inf
         for column in range(n):
-            distances[column] = lengths[column] - 2 * scores[column]
-        for first in range(0, n, len(minima)):
-            run = distances[first : first + len(minima)]
+            distances[column] = lengths[column] - 2 * row_products[column]
+        for first in range(0, n, len(group_minima)):
+            run = distances[first : first + len(group_minima)]
             for group in range(len(run)):
-                minima[group] = min(minima[group], run[group])
-        bar, count = np.partition(minima, k - 1)[k - 1], 0
+                group_minima[group] = min(group_minima[group], run[group])
+        bar = np.partition(group_minima, k - 1)[k - 1]
+
+        count = 0
         for column in range(n):
             distance = distances[column]
             if distance <= bar and distance < least[k - 1]:
-                at = min(count, k - 1)
-                while at and least[at - 1] > distance:
-                    least[at], found[at] = least[at - 1], found[at - 1]
-                    at -= 1
-                least[at], found[at] = distance, column
+                place = min(count, k - 1)
+                while place and least[place - 1] > distance:
+                    least[place], nearest[place] = least[place - 1], nearest[place - 1]
+                    place -= 1
+                least[place], nearest[place] = distance, column
                 count += 1

@@ -1,4 +1,9 @@
-"""Mehrotra's interior-point method for a support vector machine on a few features."""
+"""Mehrotra's interior-point method for a support vector machine on a few features.
+
+Each row has the constraints margin + ξ − 1 = s ≥ 0 and ξ ≥ 0, with the multipliers a and b, which
+sum to its cost. At the minimum, a·s and b·ξ are zero. The code writes x for ξ, and da, ds and dx
+for the steps; b's step is −da. The loops are written out, so that they allocate nothing.
+"""
 
 import numpy as np
 
@@ -6,6 +11,8 @@ from mlbench._utils.arrays import Array
 from mlbench.solvers.compiled import kernel
 
 _MAX_ITERATIONS = 60
+# A step goes at most this share of the way to the nearest bound.
+_TO_BOUND = 0.99
 _ANY_ORDER = {"reassoc", "contract"}
 
 
@@ -19,6 +26,7 @@ def _dot(first: Array, second: Array) -> float:
 
 @kernel
 def _set_margins(Z: Array, w: Array, out: Array) -> None:
+    """Set `out` to Zᵀw."""
     for i in range(len(out)):
         out[i] = 0
     for j in range(len(w)):
@@ -45,27 +53,83 @@ def _solve_symmetric(lower: Array, vector: Array) -> None:
 
 
 @kernel(fastmath=_ANY_ORDER)
+def _set_residual(
+    Z: Array, costs: Array, C: float, w: Array, a: Array, margins: Array, residual: Array
+) -> tuple[float, float]:
+    """Set the Lagrangian's gradient in (w, δ). Return the objective over C, and that error."""
+    size = len(w)
+    value, error = 0.0, 0.0
+    for i in range(len(margins)):
+        value += costs[i] * max(1 - margins[i], 0.0)
+    for j in range(size):
+        is_weight = j < size - 1
+        penalty = w[j] / C if is_weight else 0.0
+        residual[j] = penalty - _dot(Z[j], a)
+        value += penalty * w[j] / 2
+        error += abs(residual[j] * w[j]) if is_weight else abs(residual[j])
+    return value, error
+
+
+@kernel(fastmath=_ANY_ORDER)
+def _set_newton_matrix(Z: Array, weights: Array, C: float, scratch: Array, matrix: Array) -> None:
+    """Set the lower triangle of Z·diag(weights)·Zᵀ, plus 1/C on the diagonal but for δ."""
+    size, n = Z.shape
+    for j in range(size):
+        for i in range(n):
+            scratch[i] = weights[i] * Z[j, i]
+        for k in range(j + 1):
+            matrix[j, k] = _dot(scratch, Z[k])
+        matrix[j, j] = (matrix[j, j] + (j < size - 1) / C) * (1 + 1e-13)
+
+
+@kernel(fastmath=_ANY_ORDER)
+def _set_steps(system: tuple, point: tuple, steps: tuple, scratch: Array, step: Array) -> float:
+    """Solve Newton's system for `step` in (w, δ) and for `steps`, and return how far to go.
+
+    On entry, ds and dx hold the aims for a·s and b·ξ, divided by a and by b.
+    """
+    Z, margins, weights, matrix, residual = system
+    over_a, over_b, s, x = point
+    da, ds, dx = steps
+    n = len(margins)
+    for i in range(n):
+        scratch[i] = weights[i] * (1 - margins[i] + ds[i] - dx[i])
+    for j in range(len(step)):
+        step[j] = _dot(Z[j], scratch) - residual[j]
+    _solve_symmetric(matrix, step)
+    _set_margins(Z, step, da)
+    for i in range(n):
+        da[i] = scratch[i] - weights[i] * da[i]
+    for i in range(n):
+        ds[i] -= s[i] * (1 + over_a[i] * da[i])
+        dx[i] -= x[i] * (1 - over_b[i] * da[i])
+
+    # The largest share of itself that a whole step would take from any of a, b, s and ξ.
+    shrinking = _TO_BOUND
+    for i in range(n):
+        of_duals = max(-da[i] * over_a[i], da[i] * over_b[i])
+        shrinking = max(shrinking, max(of_duals, max(-ds[i] / s[i], -dx[i] / x[i])))
+    return _TO_BOUND / shrinking
+
+
+@kernel(fastmath=_ANY_ORDER)
 def solve_svm(Z: Array, costs: Array, C: float, tol: float, w: Array) -> None:
     """Minimise ½‖w‖² + C Σᵢ cᵢ·max(0, 1 − (w, δ)ᵀzᵢ) into `w`, zero at first, which ends with δ.
 
     Z is (k + 1) × n: each row's features and a 1, times its sign. c is `costs` (n).
     """
     size, n = Z.shape
-    # The multipliers of the margin and of ξ ≥ 0, which sum to c; and their slacks, s and ξ.
     a, b, s, x = costs / 2, costs / 2, np.ones(n), np.ones(n)
-    margins, weights, pull, da = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
-    ds, dx, over_a, over_b = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
+    da, ds, dx = np.empty(n), np.empty(n), np.empty(n)
+    over_a, over_b = np.empty(n), np.empty(n)
+    margins, weights, scratch = np.empty(n), np.empty(n), np.empty(n)
     residual, step, matrix = np.empty(size), np.empty(size), np.empty((size, size))
+    system = Z, margins, weights, matrix, residual
+    point, steps = (over_a, over_b, s, x), (da, ds, dx)
     for _ in range(_MAX_ITERATIONS):
         _set_margins(Z, w, margins)
-        gap, value, error = _dot(a, s) + _dot(b, x), 0.0, 0.0
-        for i in range(n):
-            value += costs[i] * max(1 - margins[i], 0.0)
-        for j in range(size):
-            penalty = w[j] / C if j < size - 1 else 0.0
-            residual[j] = penalty - _dot(Z[j], a)
-            value += penalty * w[j] / 2
-            error += abs(residual[j] * w[j]) if j < size - 1 else abs(residual[j])
+        gap = _dot(a, s) + _dot(b, x)
+        value, error = _set_residual(Z, costs, C, w, a, margins, residual)
         if gap + error <= tol * value:
             return
 
@@ -74,40 +138,20 @@ def solve_svm(Z: Array, costs: Array, C: float, tol: float, w: Array) -> None:
             over_a[i], over_b[i], ds[i], dx[i] = 1 / a[i], 1 / b[i], 0, 0
         for i in range(n):
             weights[i] = 1 / (s[i] * over_a[i] + x[i] * over_b[i])
-        for j in range(size):
-            for i in range(n):
-                pull[i] = weights[i] * Z[j, i]
-            for k in range(j + 1):
-                matrix[j, k] = _dot(pull, Z[k])
-            matrix[j, j] = (matrix[j, j] + (j < size - 1) / C) * (1 + 1e-13)
+        _set_newton_matrix(Z, weights, C, scratch, matrix)
 
-        # The predictor aims at zero and the corrector at its target; ds and dx first hold the aims.
-        for is_predictor in (True, False):
-            for i in range(n):
-                pull[i] = weights[i] * (1 - margins[i] + ds[i] - dx[i])
-            for j in range(size):
-                step[j] = _dot(Z[j], pull) - residual[j]
-            _solve_symmetric(matrix, step)
-            _set_margins(Z, step, da)
-            for i in range(n):
-                da[i] = pull[i] - weights[i] * da[i]
-            for i in range(n):
-                ds[i] -= s[i] * (1 + over_a[i] * da[i])
-                dx[i] -= x[i] * (1 - over_b[i] * da[i])
-            shrinking = 0.99
-            for i in range(n):
-                of_duals = max(-da[i] * over_a[i], da[i] * over_b[i])
-                shrinking = max(shrinking, max(of_duals, max(-ds[i] / s[i], -dx[i] / x[i])))
-            length = 0.99 / shrinking
-            if is_predictor:
-                reached = 0.0
-                for i in range(n):
-                    reached += (a[i] + length * da[i]) * (s[i] + length * ds[i])
-                    reached += (b[i] - length * da[i]) * (x[i] + length * dx[i])
-                target = (reached / gap) ** 3 * gap / (2 * n)
-                for i in range(n):
-                    ds[i] = (target - da[i] * ds[i]) * over_a[i]
-                    dx[i] = (target + da[i] * dx[i]) * over_b[i]
+        # The predictor aims at no gap. How far it gets sets the corrector's aim.
+        length = _set_steps(system, point, steps, scratch, step)
+        reached = 0.0
+        for i in range(n):
+            reached += (a[i] + length * da[i]) * (s[i] + length * ds[i])
+            reached += (b[i] - length * da[i]) * (x[i] + length * dx[i])
+        target = (reached / gap) ** 3 * gap / (2 * n)
+        for i in range(n):
+            ds[i] = (target - da[i] * ds[i]) * over_a[i]
+            dx[i] = (target + da[i] * dx[i]) * over_b[i]
+        length = _set_steps(system, point, steps, scratch, step)
+
         for j in range(size):
             w[j] += length * step[j]
         for i in range(n):

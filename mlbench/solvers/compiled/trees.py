@@ -2,6 +2,9 @@
 
 A feature's value comes as a code: an int32 that sorts as the float32 does, and is 0 for zero. A
 key packs a code above a row's number, so that one sort orders the rows.
+
+Many loops write an entry and then count it only if a test holds. That avoids a branch, which the
+processor could not predict.
 """
 
 import numpy as np
@@ -25,11 +28,11 @@ def _gather(
         for row in rows:
             keys[count] = np.int64(codes[start + row]) << 32 | row
             count += codes[start + row] != 0
-    elif end - start < _SEARCH_COST * len(rows):
+    elif end - start < _SEARCH_COST * len(rows):  # pass over the column
         for at in range(start, end):
             keys[count] = np.int64(codes[at]) << 32 | owners[at]
             count += node_of[owners[at]] == node
-    else:
+    else:  # find each of the node's rows in it, by bisection
         for row in rows:
             at, span = start, end - start
             while span > 1:
@@ -88,23 +91,29 @@ def _best_cut(
     best, low, high = -1.0, 0, 0
     for sign in (-1, 1):
         first = 0 if sign < 0 else count - 1
-        at, taken, outside, own, shared = first, 0, 0, 0, 0
+        # Of the rows that have moved: their number, their weight, Σₗ cₗ², and Σₗ cₗ·(the node's).
+        at, taken, moved_weight, moved_squares, shared = first, 0, 0, 0, 0
         while 0 <= at < count and (keys[at] >> 32) * sign > 0 and size - taken > min_leaf:
             code, row = keys[at] >> 32, keys[at] & _ROW
             w = weights[row]
             for entry in range(starts[row], starts[row + 1]):
                 label = np.uint32(members[entry])
-                own += w * (2 * moved[label] + w)
+                moved_squares += w * (2 * moved[label] + w)
                 moved[label] += w
-            shared, outside, taken = shared + w * overlaps[row], outside + w, taken + 1
+            shared += w * overlaps[row]
+            moved_weight += w
+            taken += 1
             at -= sign
+            # The next code, which is zero's if the node has zeros between the two signs.
             beyond = keys[at] >> 32 if 0 <= at < count else 0
             if beyond * sign < 0 and count < size:
                 beyond = 0
             if beyond != code and taken >= min_leaf:
-                gain = own / outside + (squares - 2 * shared + own) / (weight - outside)
+                rest_squares = squares - 2 * shared + moved_squares
+                gain = moved_squares / moved_weight + rest_squares / (weight - moved_weight)
                 if gain > best:
                     best, low, high = gain, min(code, beyond), max(code, beyond)
+        # Clear `moved`, by whichever way is quicker.
         if 32 * taken > len(moved):
             moved[:] = 0
         else:
@@ -144,7 +153,57 @@ def _draw_cut(keys: Array, count: int, size: int, bits: Array) -> tuple[bool, in
 
 @kernel
 def _flip_negative(code: int) -> int:
+    """Turn a float32's bits into its code, or back."""
     return code ^ 0x7FFFFFFF if code < 0 else code
+
+
+@kernel
+def _count_labels(
+    rows: Array, labels: tuple, weights: Array, scratch: tuple, leaves: tuple, first: int
+) -> tuple[int, int, int, bool]:
+    """Write a node's labels and their frequencies into `leaves`, from the entry `first` on.
+
+    It also sets the rows' `overlaps`. Returns where those entries end, the node's weight, its
+    Σₗ cₗ², and whether its rows all have the same labels. `totals` is zero before and after.
+    """
+    starts, members = labels
+    totals, overlaps = scratch
+    shares, present = leaves
+    weight, end = 0, first
+    for row in rows:
+        weight += weights[row]
+        for entry in range(starts[row], starts[row + 1]):
+            present[end] = members[entry]
+            end += totals[members[entry]] == 0
+            totals[members[entry]] += weights[row]
+    for row in rows:
+        overlaps[row] = 0
+        for entry in range(starts[row], starts[row + 1]):
+            overlaps[row] += totals[members[entry]]
+
+    squares, is_pure = 0, True
+    for entry in range(first, end):
+        total = totals[present[entry]]
+        totals[present[entry]] = 0
+        shares[entry] = total / weight
+        squares += total * total
+        is_pure &= total == weight
+    return end, weight, squares, is_pure
+
+
+@kernel
+def _partition(rows: Array, keys: Array, count: int, cut: int, codes: Array) -> int:
+    """Move the rows whose code is at most `cut` to the front, and count them."""
+    for row in rows:
+        codes[row] = 0
+    for at in range(count):
+        codes[keys[at] & _ROW] = keys[at] >> 32
+    n_left = 0
+    for at in range(len(rows)):
+        if codes[rows[at]] <= cut:
+            rows[at], rows[n_left] = rows[n_left], rows[at]
+            n_left += 1
+    return n_left
 
 
 @kernel
@@ -158,48 +217,45 @@ def grow_tree(
     Returns the nodes' children, features and cuts, and their label frequencies as CSR.
     """
     np.random.seed(seed)  # noqa: NPY002 - Numba keeps this generator for each thread
-    (starts, members), (min_leaf, tries, random_cuts) = labels, settings
-    n, d = len(weights), len(columns[0]) - 1
-    rows, node_of, features = np.empty(n, np.int64), np.empty(n, np.int32), np.arange(d)
-    used = 0
+    min_leaf, tries, random_cuts = settings
+    n, d, n_positives = len(weights), len(columns[0]) - 1, len(labels[1])
+    # Each node's rows are a run of `rows`.
+    rows, node_of, n_used = np.empty(n, np.int64), np.empty(n, np.int32), 0
     for row in range(n):
-        rows[used], node_of[row] = row, -1
-        used += weights[row] > 0
-    children, cuts = np.full((2 * used, 2), -1, np.int32), np.zeros((2 * used, 2), np.int32)
-    chosen, ends = np.full(2 * used, -2, np.int32), np.zeros(2 * used + 1, np.int64)
-    present, shares = np.empty(len(members) + 1, np.int32), np.empty(len(members) + 1)
+        rows[n_used], node_of[row] = row, -1
+        n_used += weights[row] > 0
+
+    # The tree, with room for the most nodes that it could have.
+    children, cuts = np.full((2 * n_used, 2), -1, np.int32), np.zeros((2 * n_used, 2), np.int32)
+    chosen, ends = np.full(2 * n_used, -2, np.int32), np.zeros(2 * n_used + 1, np.int64)
+    present, shares = np.empty(n_positives + 1, np.int32), np.empty(n_positives + 1)
+    # Scratch space, which all the nodes share.
     keys, spare, overlaps = np.empty(n + 1, np.int64), np.empty(n, np.int64), np.empty(n, np.int64)
     totals, moved, bits = np.zeros(L, np.int64), np.zeros(L, np.int64), np.zeros(2, np.int32)
-    pending, nodes = [(0, used, 0, 0)], 0
+    features = np.arange(d)
+
+    pending, n_nodes = [(0, n_used, 0, 0)], 0
     while pending:
         start, end, parent, side = pending.pop()
-        node, own, size, nodes = nodes, rows[start:end], end - start, nodes + 1
+        node, node_rows, size = n_nodes, rows[start:end], end - start
+        n_nodes += 1
         if node:
             children[parent, side] = node
-        weight, last = 0, ends[node]
-        for row in own:
-            node_of[row], weight = node, weight + weights[row]
-            for entry in range(starts[row], starts[row + 1]):
-                present[last] = members[entry]
-                last += totals[members[entry]] == 0
-                totals[members[entry]] += weights[row]
-        for row in own:
-            overlaps[row] = 0
-            for entry in range(starts[row], starts[row + 1]):
-                overlaps[row] += totals[members[entry]]
-        squares, is_pure = 0, True
-        for at in range(ends[node], last):
-            total, totals[present[at]] = totals[present[at]], 0
-            shares[at], squares = total / weight, squares + total * total
-            is_pure &= total == weight
+        for row in node_rows:
+            node_of[row] = node
+        leaf_end, weight, squares, is_pure = _count_labels(
+            node_rows, labels, weights, (totals, overlaps), (shares, present), ends[node]
+        )
 
         best, drawn, any_varies = -1.0, 0, False
         may_split = not is_pure and size >= 2 * min_leaf
         while may_split and drawn < d and (drawn < tries or not any_varies):
+            # A partial shuffle draws the features without replacement.
             pick = drawn + int(np.random.random() * (d - drawn))  # noqa: NPY002
             feature, features[pick] = features[pick], features[drawn]
-            features[drawn], drawn = feature, drawn + 1
-            count = _gather(columns, feature, own, node_of, node, keys)
+            features[drawn] = feature
+            drawn += 1
+            count = _gather(columns, feature, node_rows, node_of, node, keys)
             if not count:
                 continue
             if random_cuts:
@@ -211,24 +267,18 @@ def grow_tree(
             sizes = size, weight, squares, min_leaf
             gain, low, high = _best_cut(keys, count, sizes, labels, weights, overlaps, moved)
             if gain > best:
-                low, high = (cut, cut) if random_cuts else (low, high)
-                best, chosen[node], cuts[node, 0], cuts[node, 1] = gain, feature, low, high
-        ends[node + 1] = last if best < 0 else ends[node]
-        if best < 0:
-            continue
+                best, chosen[node] = gain, feature
+                cuts[node, 0], cuts[node, 1] = (cut, cut) if random_cuts else (low, high)
 
-        for row in own:
-            spare[row] = 0
-        for at in range(_gather(columns, np.int64(chosen[node]), own, node_of, node, keys)):
-            spare[keys[at] & _ROW] = keys[at] >> 32
-        middle = start
-        for at in range(start, end):
-            if spare[rows[at]] <= cuts[node, 0]:
-                rows[at], rows[middle], middle = rows[middle], rows[at], middle + 1
-        pending.append((middle, end, node, 1))
-        pending.append((start, middle, node, 0))
-    leaves = shares[: ends[nodes]], present[: ends[nodes]], ends[: nodes + 1]
-    return children[:nodes], chosen[:nodes], cuts[:nodes], leaves
+        # Only a leaf keeps its frequencies.
+        ends[node + 1] = leaf_end if best < 0 else ends[node]
+        if best >= 0:
+            count = _gather(columns, np.int64(chosen[node]), node_rows, node_of, node, keys)
+            middle = start + _partition(node_rows, keys, count, cuts[node, 0], spare)
+            pending.append((middle, end, node, 1))
+            pending.append((start, middle, node, 0))
+    leaves = shares[: ends[n_nodes]], present[: ends[n_nodes]], ends[: n_nodes + 1]
+    return children[:n_nodes], chosen[:n_nodes], cuts[:n_nodes], leaves
 
 
 @kernel
@@ -250,15 +300,15 @@ def add_leaves(
             count += (not len(counted) or counted[tree, row]) and children[root, 0] >= 0
         # All the rows go down a level together, so that none waits for its own last step.
         while count:
-            going = 0
+            still_walking = 0
             for at in range(count):
                 walker = walking[at]
                 node = nodes[walker]
                 goes_right = X[walker, np.uint32(features[node])] > thresholds[node]
                 node = np.uint64(root + children[node, np.uint32(goes_right)])
-                nodes[walker], walking[np.uint32(going)] = node, walker
-                going += children[node, 0] >= 0
-            count = going
+                nodes[walker], walking[np.uint32(still_walking)] = node, walker
+                still_walking += children[node, 0] >= 0
+            count = still_walking
         for row in range(len(X)):
             if not len(counted) or counted[tree, row]:
                 leaf = np.int64(nodes[row])

@@ -91,7 +91,7 @@ class Nystroem:
         """Return Φ's means (m), and about them ΦᵀΦ (its lower triangle) and ΦᵀY (m × L)."""
         syrk, gemm, syr = get_blas_funcs(("syrk", "gemm", "syr"), dtype=self._dtype)
         (n, L), m = self._Y.shape, len(self._root)
-        scatter = np.zeros((m, m), self._dtype, order="F")
+        scatter: Array = np.zeros((m, m), self._dtype, order="F")
         cross = np.zeros((m, L))
         total = np.zeros(m)
         for rows in blocks(n, _BLOCK_ROWS):
