@@ -51,10 +51,8 @@ class MLP(LogOddsClassifier):
         The intercepts of both layers.
     n_iter_ : int
         The number of epochs.
-    n_features_in_, n_labels_ : int
-        The numbers of features and of labels.
-    classes_ : ndarray
-        The labels' positions, or else the two classes of a vector y.
+    n_features_in_, n_labels_, classes_
+        As for every `MultiLabelClassifier`.
 
     Examples
     --------

@@ -53,10 +53,8 @@ class BinaryRelevance(Transformation):
         With any other base learner, each label's classifier, or None if it never varies.
     objective_, n_iter_, converged_ : float, int, bool
         How far the solver got, if the labels were fitted in one batch.
-    n_features_in_, n_labels_ : int
-        The numbers of features and of labels.
-    classes_ : ndarray
-        The labels' positions, or else the two classes of a vector y.
+    n_features_in_, n_labels_, classes_
+        As for every `MultiLabelClassifier`.
 
     Examples
     --------
@@ -175,10 +173,8 @@ class ClassifierChain(BinaryRelevance):
         With any other base learner, each label's classifier, or None if it never varies.
     objective_, n_iter_, converged_ : float, int, bool
         How far the solver got, if the labels were fitted in one batch.
-    n_features_in_, n_labels_ : int
-        The numbers of features and of labels.
-    classes_ : ndarray
-        The labels' positions, or else the two classes of a vector y.
+    n_features_in_, n_labels_, classes_
+        As for every `MultiLabelClassifier`.
 
     Examples
     --------

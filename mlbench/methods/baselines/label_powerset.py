@@ -53,10 +53,8 @@ class LabelPowerset(Transformation, ProbabilityClassifier):
         With a base learner other than the default, its fit, or None if there is only one set.
     objective_, n_iter_, converged_ : float, int, bool
         With the default, how far the solver got.
-    n_features_in_, n_labels_ : int
-        The numbers of features and of labels.
-    classes_ : ndarray
-        The labels' positions, or else the two classes of a vector y.
+    n_features_in_, n_labels_, classes_
+        As for every `MultiLabelClassifier`.
 
     Examples
     --------

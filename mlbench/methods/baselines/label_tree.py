@@ -57,10 +57,8 @@ class LabelTree(ProbabilityClassifier):
         Their intercepts.
     paths_ : list of sparse matrix of shape (n_labels, n_nodes)
         For each tree, the nodes on each label's path.
-    n_features_in_, n_labels_ : int
-        The numbers of features and of labels.
-    classes_ : ndarray
-        The labels' positions, or else the two classes of a vector y.
+    n_features_in_, n_labels_, classes_
+        As for every `MultiLabelClassifier`.
 
     Examples
     --------

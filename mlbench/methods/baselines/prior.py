@@ -16,10 +16,8 @@ class Prior(ProbabilityClassifier):
     ----------
     frequencies_ : ndarray of shape (n_labels,)
         Those shares.
-    n_features_in_, n_labels_ : int
-        The numbers of features and of labels.
-    classes_ : ndarray
-        The labels' positions, or else the two classes of a vector y.
+    n_features_in_, n_labels_, classes_
+        As for every `MultiLabelClassifier`.
 
     Examples
     --------

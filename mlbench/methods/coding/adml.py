@@ -82,10 +82,8 @@ class ADML(MultiLabelClassifier):
         The objective after the last round.
     n_iter_ : int
         The number of rounds.
-    n_features_in_, n_labels_ : int
-        The numbers of features and of labels.
-    classes_ : ndarray
-        The labels' positions, or else the two classes of a vector y.
+    n_features_in_, n_labels_, classes_
+        As for every `MultiLabelClassifier`.
 
     Examples
     --------

@@ -47,10 +47,8 @@ class ECC(Transformation, ProbabilityClassifier):
     ----------
     chains_ : list of ClassifierChain
         The fitted chains.
-    n_features_in_, n_labels_ : int
-        The numbers of features and of labels.
-    classes_ : ndarray
-        The labels' positions, or else the two classes of a vector y.
+    n_features_in_, n_labels_, classes_
+        As for every `MultiLabelClassifier`.
 
     Examples
     --------

@@ -67,10 +67,8 @@ class RAkEL(Transformation, ProbabilityClassifier):
         The fitted models, unless the base learner is logistic, whose models are kept in batches.
     objective_, n_iter_, converged_ : float, int, bool
         With the logistic base learner, how far the solver got.
-    n_features_in_, n_labels_ : int
-        The numbers of features and of labels.
-    classes_ : ndarray
-        The labels' positions, or else the two classes of a vector y.
+    n_features_in_, n_labels_, classes_
+        As for every `MultiLabelClassifier`.
 
     Examples
     --------

@@ -62,10 +62,8 @@ class LLSF(MultiLabelClassifier):
         The weight of ‖W‖²_F that was added, which is zero if α is small enough.
     objective_, n_iter_, converged_ : float, int, bool
         How far the solver got.
-    n_features_in_, n_labels_ : int
-        The numbers of features and of labels.
-    classes_ : ndarray
-        The labels' positions, or else the two classes of a vector y.
+    n_features_in_, n_labels_, classes_
+        As for every `MultiLabelClassifier`.
 
     Examples
     --------

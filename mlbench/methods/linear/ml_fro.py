@@ -74,10 +74,8 @@ class MLFro(TakesMask, LinearClassifier):
         Its number of iterations.
     converged_ : bool
         Whether it met its tolerance.
-    n_features_in_, n_labels_ : int
-        The numbers of features and of labels.
-    classes_ : ndarray
-        The labels' positions, or else the two classes of a vector y.
+    n_features_in_, n_labels_, classes_
+        As for every `MultiLabelClassifier`.
 
     Examples
     --------

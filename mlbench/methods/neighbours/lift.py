@@ -56,10 +56,8 @@ class LIFT(ProbabilityClassifier):
         The intercepts, which are not penalised.
     objective_, n_iter_, converged_ : float, int, bool
         How far the solver got.
-    n_features_in_, n_labels_ : int
-        The numbers of features and of labels.
-    classes_ : ndarray
-        The labels' positions, or else the two classes of a vector y.
+    n_features_in_, n_labels_, classes_
+        As for every `MultiLabelClassifier`.
 
     Examples
     --------

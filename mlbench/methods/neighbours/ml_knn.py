@@ -47,10 +47,8 @@ class MLKNN(ProbabilityClassifier):
     ----------
     posteriors_ : ndarray of shape (n_labels, k + 1)
         Each label's probability when that many neighbours have it.
-    n_features_in_, n_labels_ : int
-        The numbers of features and of labels.
-    classes_ : ndarray
-        The labels' positions, or else the two classes of a vector y.
+    n_features_in_, n_labels_, classes_
+        As for every `MultiLabelClassifier`.
 
     Examples
     --------

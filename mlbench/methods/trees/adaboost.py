@@ -45,10 +45,8 @@ class AdaBoostMH(LogOddsClassifier):
         What each adds to the scores when it fires.
     intercept_ : ndarray of shape (n_labels,)
         The scores when none fires.
-    n_features_in_, n_labels_ : int
-        The numbers of features and of labels.
-    classes_ : ndarray
-        The labels' positions, or else the two classes of a vector y.
+    n_features_in_, n_labels_, classes_
+        As for every `MultiLabelClassifier`.
 
     Examples
     --------

@@ -66,10 +66,8 @@ class GradientBoosting(TreeEnsemble):
     ----------
     n_trees_ : ndarray of shape (n_labels,)
         Each label's number of trees, which is zero if it never varies.
-    n_features_in_, n_labels_ : int
-        The numbers of features and of labels.
-    classes_ : ndarray
-        The labels' positions, or else the two classes of a vector y.
+    n_features_in_, n_labels_, classes_
+        As for every `MultiLabelClassifier`.
 
     Examples
     --------

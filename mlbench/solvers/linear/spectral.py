@@ -1,3 +1,0 @@
-"""Moved."""
-
-from mlbench.solvers.linear.least_squares import SpectralProblem, decompose  # noqa: F401  # forward

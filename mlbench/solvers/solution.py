@@ -1,3 +1,0 @@
-"""Moved."""
-
-from mlbench.solvers.optimisation import Solution  # noqa: F401  # forward
