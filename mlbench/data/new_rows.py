@@ -52,20 +52,10 @@ class NewRows:
 def read_new_rows(
     name: str, schema: Schema, n_labels: int, reading: Reading, id_column: str | None = None
 ) -> Iterable[NewRows]:
-    """Read the schema's columns from a file, or from a dataset's last half.
+    """Read a model's columns from the file at a path, or from a named dataset's last half.
 
-    Parameters
-    ----------
-    name : str
-        A path, or a dataset's name.
-    schema : Schema
-        The columns that the model was trained on.
-    n_labels : int
-        How many labels it has, which a file with no header may have columns for.
-    reading : Reading
-        The user's options.
-    id_column : str, default=None
-        The column that names the rows, which only a table can have.
+    `n_labels` is the model's, since a file with no header may have a column for each too.
+    `id_column` names the rows, and only a table can have one.
     """
     name = unambiguous(name)
     source = _source_of(name) if is_path(name) else None

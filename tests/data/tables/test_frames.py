@@ -2,6 +2,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -24,8 +25,9 @@ COLUMNS = [
     (st.none() | st.booleans(), "boolean"),
     (st.sampled_from(["yes", "no", None]), "category"),
     (st.sampled_from(["1", "2.5", ""]), object),
-    *((WORDS, dtype) for dtype in (object, "string")),
+    *((WORDS, dtype) for dtype in (object, "string[python]", "string[pyarrow]")),
 ]
+ARROW_LISTS = pd.array([[1], [2], [2]], pd.ArrowDtype(pa.list_(pa.int64())))
 FRAME = pd.DataFrame(
     {"size": [1.5, 0, 3], "colour": ["red", "blue", "red"], "a": [1, 0, 1], "b": [0, 1, 1]},
     index=[10, 20, 30],
@@ -179,6 +181,7 @@ def test_name_renames():
         (FRAME.assign(size=pd.to_timedelta([1, 2, 2], "D")), {}, "'size' has the type timedelta"),
         (FRAME.assign(size=[1j, 2, 2]), {}, "'size' has the type complex"),
         (FRAME.assign(size=[[1], [2], [2]]), {}, "'size' holds lists"),
+        (FRAME.assign(size=ARROW_LISTS), {}, "'size' holds lists"),
         (FRAME.set_axis(["a", "c", "a", "b"], axis=1), {}, "two columns are named 'a'"),
         (FRAME.to_numpy(), {}, "Dataset.from_arrays"),
         (None, {}, "a name, a path or a DataFrame"),

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
 from mlbench.data.readers.tables.columns import clean_name
-from mlbench.data.readers.tables.table import Table, as_text, is_sparse_dtype
+from mlbench.data.readers.tables.table import Table, as_text, is_sparse_dtype, is_text_dtype
 from mlbench.data.readers.tables.values import is_plain_number
 
 _USUAL_GAPS = ["", "?", "NA", "N/A", "null", "NULL"]
@@ -113,6 +113,7 @@ def plain_columns(
     This is far quicker than `Cells`. Unless `decimal` names the mark, any points are added to the
     table's evidence of it.
     """
+    positions = [position for position in positions if _is_arrow_text(table.dtypes[position])]
     # Each call of pyarrow has a fixed cost, so short columns are first tried many at a time.
     step = max(_CELLS_PARSED_AT_ONCE // len(table), 1)
     for start in range(0, len(positions), step):
@@ -127,6 +128,10 @@ def plain_columns(
             numbers = _parse(table, texts, decimal)
             if numbers is not None:
                 yield position, numbers
+
+
+def _is_arrow_text(dtype: Any) -> bool:
+    return is_text_dtype(dtype) and dtype.storage != "python"
 
 
 def _as_arrow(column: pd.Series) -> pa.Array:

@@ -67,12 +67,12 @@ def unusable_dtype(column: pd.Series) -> str | None:
     """Say why a DataFrame's column can be neither numbers, a category nor dates, if so."""
     if column.dtype.kind in "cm":
         return f"has the type {column.dtype}"
-    if column.dtype.name == "object" and any(map(is_list_like, column)):
-        return "holds lists, which only a column of tags may"
     if isinstance(column.dtype, pd.CategoricalDtype):
         repeated = first_repeated([as_text(value) for value in column.dtype.categories])
-        if repeated:
-            return f"has two categories that are both written {repeated}"
+        return f"has two categories that are both written {repeated}" if repeated else None
+    may_hold_lists = column.dtype.kind == "O" and not is_text_dtype(column.dtype)
+    if may_hold_lists and any(map(is_list_like, column)):
+        return "holds lists, which only a column of tags may"
     return None
 
 
@@ -124,8 +124,8 @@ def _typed(table: Table, known: Mapping[int, Attribute | None], reading: Reading
     columns = _Columns(table)
     may_be_numeric = {at for at, attribute in known.items() if _may_be_numeric(attribute)}
     untyped = [at for at in known if at not in may_be_numeric or not is_numeric(table.dtypes[at])]
-    texts = [at for at in untyped if at in may_be_numeric and is_text_dtype(table.dtypes[at])]
-    for position, numbers in plain_columns(table, texts, reading.decimal):
+    to_parse = [position for position in untyped if position in may_be_numeric]
+    for position, numbers in plain_columns(table, to_parse, reading.decimal):
         columns.add(position, Attribute(table.names[position]), numbers)
 
     # These columns wait until all of them have shown which the decimal mark is.

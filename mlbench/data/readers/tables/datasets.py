@@ -34,7 +34,7 @@ from mlbench.data.readers.tables.roles import (
     require_filled,
     set_aside,
 )
-from mlbench.data.readers.tables.table import Table, in_order_of, is_text_dtype, table_of_frame
+from mlbench.data.readers.tables.table import Table, in_order_of, table_of_frame
 from mlbench.data.readers.tables.values import MISSING
 from mlbench.data.schema import FeatureTable
 from mlbench.notes.tables import one_hot_encoded, row_names_column
@@ -199,8 +199,6 @@ def _numbers_or_none(table: Table, position: int) -> Array | None:
     column = table.column(position)
     if column.dtype.kind in "iuf":
         return np.asarray(column.to_numpy(float, na_value=np.nan))
-    if not is_text_dtype(column.dtype):
-        return None
     return dict(plain_columns(table, [position], "point")).get(position)
 
 
