@@ -14,13 +14,13 @@ if TYPE_CHECKING:
     from mlbench.api.train import train
     from mlbench.data.dataset import Dataset
     from mlbench.data.loading import load_dataset
-    from mlbench.estimator.base import MultiLabelClassifier, ProbabilityClassifier
+    from mlbench.estimator.base import MultiLabelClassifier, ProbabilityClassifier, TakesMask
     from mlbench.estimator.constraints import Constraint
-    from mlbench.estimator.masks import TakesMask
     from mlbench.estimator.rows import TrainingRows
     from mlbench.estimator.space import SearchRange
     from mlbench.methods.baselines.binary_relevance import BinaryRelevance, ClassifierChain
     from mlbench.methods.baselines.label_powerset import LabelPowerset
+    from mlbench.methods.baselines.label_tree import LabelTree
     from mlbench.methods.baselines.prior import Prior
     from mlbench.methods.coding.adml import ADML
     from mlbench.methods.coding.max_margin import MaxMargin
@@ -33,20 +33,15 @@ if TYPE_CHECKING:
     from mlbench.methods.linear.llsf import LLSF
     from mlbench.methods.linear.lrml import LRML
     from mlbench.methods.linear.ml_fro import MLFro
-    from mlbench.methods.linear.ml_max import MLMax
-    from mlbench.methods.linear.ml_none import MLNone
-    from mlbench.methods.linear.ml_trace import MLTrace
+    from mlbench.methods.linear.norms import MLMax, MLNone, MLTrace
+    from mlbench.methods.mlp import MLP
     from mlbench.methods.neighbours.lift import LIFT
     from mlbench.methods.neighbours.ml_knn import MLKNN
-    from mlbench.methods.neural.mlp import MLP
     from mlbench.methods.trees.adaboost import AdaBoostMH
-    from mlbench.methods.trees.extra_trees import ExtraTrees
-    from mlbench.methods.trees.forest import RandomForest
+    from mlbench.methods.trees.forest import ExtraTrees, RandomForest
     from mlbench.methods.trees.gradient_boosting import GradientBoosting
-    from mlbench.methods.trees.label_tree import LabelTree
     from mlbench.metrics import evaluate
-    from mlbench.training.model import Model
-    from mlbench.training.model_file import load_model
+    from mlbench.training.model import Model, load_model
 
 __version__ = "0.2.0"
 __all__ = [

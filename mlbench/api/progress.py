@@ -16,7 +16,7 @@ from rich.progress import (
 )
 
 from mlbench._utils.wording import counted, option
-from mlbench.api.messages import notes_at_the_end, tell, tell_notes  # forward
+from mlbench.api.messages import notes_at_the_end, tell, tell_notes
 from mlbench.reports.text import printable
 from mlbench.runs.records.record import Record
 from mlbench.runs.tasks import Task

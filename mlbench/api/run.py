@@ -12,12 +12,7 @@ from mlbench._utils.files.writing import expand_home
 from mlbench._utils.options import Name, OptionsModel, Some
 from mlbench._utils.wording import option
 from mlbench.api.datasets import fetch_named, sources_of
-from mlbench.api.experiments import (
-    experiments_of_file,
-    named_sources,
-    run_experiments,
-    run_tasks,  # noqa: F401  # forward
-)
+from mlbench.api.experiments import experiments_of_file, named_sources, run_experiments
 from mlbench.api.messages import notes_at_the_end, tell
 from mlbench.api.results import Results
 from mlbench.data.dataset import Dataset

@@ -12,7 +12,6 @@ import click
 from click.core import ParameterSource
 
 from mlbench._utils.errors import unknown_name
-from mlbench.runs.options import DEFAULT_RUNS  # noqa: F401  # forward
 
 PATH = click.Path(path_type=Path)
 

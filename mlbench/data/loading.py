@@ -21,16 +21,11 @@ from mlbench.data.names import (
     NameOrPath,
     absolute_source,
     descriptors_of,
-    entry_to_fetch,  # noqa: F401  # forward
     existing_path,
-    expand_names,  # noqa: F401  # forward
-    fetched_names,  # noqa: F401  # forward
     is_path,
     locate,
-    needs_fetching,  # noqa: F401  # forward
     unambiguous,
 )
-from mlbench.data.names import unambiguous as own_path_first  # noqa: F401  # forward
 from mlbench.data.readers.formats.corpora import CORPUS_READERS
 from mlbench.data.readers.formats.lear import DESCRIPTORS
 from mlbench.data.readers.options import Reading

@@ -15,9 +15,7 @@ from mlbench._utils.arrays import Array, Matrix, checked_labels, to_dense, with_
 from mlbench._utils.errors import InputError, TooLargeError
 from mlbench.data.labels import LABEL_DTYPE
 from mlbench.estimator.constraints import SEED, Constraint, check_each_param
-from mlbench.estimator.introspection import is_users_own as is_users_own  # forward
-from mlbench.estimator.introspection import mask_argument
-from mlbench.estimator.introspection import takes_mask as takes_mask  # forward
+from mlbench.estimator.introspection import is_users_own, mask_argument
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.validation import (
     as_decisions,

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from mlbench.analysis.scores import as_frame, scores_of
-from mlbench.analysis.stats.friedman import rounded
-from mlbench.analysis.stats.posthoc import least_p
+from mlbench.analysis.stats.significance import least_p, rounded
 from mlbench.analysis.verdicts.kinds import SIZES, training_rows
 from mlbench.data.catalogue.registry import registry
 from mlbench.data.statistics import describe
@@ -17,7 +16,6 @@ from mlbench.methods.linear.lrml import FEW_ROWS_A_FEATURE
 from mlbench.metrics.names import PAPER_METRICS, higher_is_better
 from mlbench.metrics.registry import PRIMARY_METRIC
 from mlbench.paper.study import ALPHA, Artefact, NotRunError, Study, holm_verdicts
-from mlbench.paper.study import holm_verdicts as judged  # noqa: F401  # forward
 from mlbench.reports.tables.base import Cell, Number, Table
 
 HIDDEN = 0.8

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from mlbench.analysis.stats.posthoc import wilcoxon
+from mlbench.analysis.stats.significance import wilcoxon
 from mlbench.methods.linear.lrml import LRML
 from mlbench.paper.study import Artefact, Study, training_matrix
 from mlbench.reports.figures.style import ACCENT, new_figure, our_style

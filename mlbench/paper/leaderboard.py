@@ -13,7 +13,9 @@ from mlbench.analysis.verdicts.overview import Overview
 from mlbench.data.catalogue.registry import suites
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.paper.study import Artefact, NotRunError, Study
-from mlbench.reports.overview import draw_front, draw_ranks, evidence, recommendation
+from mlbench.reports.figures.intervals import draw_ranks
+from mlbench.reports.figures.time_plot import draw_front
+from mlbench.reports.sentences import evidence, recommendation
 from mlbench.reports.tables.base import Cell, Number, Table
 from mlbench.reports.tables.comparison import ranks_table
 from mlbench.runs.records.store import reference_folder

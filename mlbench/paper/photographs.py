@@ -15,7 +15,7 @@ from mlbench.paper.data import IMAGES
 from mlbench.paper.study import Artefact, NotRunError, Study, succeeded
 from mlbench.preprocessing.images.pictures import BrokenImageError, Pictures, decode, read_listing
 from mlbench.reports.figures.style import ACCENT, new_figure, our_style
-from mlbench.reports.tables.base import printable
+from mlbench.reports.text import printable
 from mlbench.runs.records.predictions import load_output
 
 _SHOWN, _TAGS, _SIDE = 8, 5, 256

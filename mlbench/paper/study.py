@@ -22,7 +22,7 @@ from mlbench.analysis.gathering.caveats import published_revision_notes
 from mlbench.analysis.gathering.score_set import ScoreSet
 from mlbench.analysis.gathering.sources import ScoreQuery, combine
 from mlbench.analysis.scores import cells, in_table_order
-from mlbench.analysis.stats.posthoc import holm, wilcoxon
+from mlbench.analysis.stats.significance import holm, wilcoxon
 from mlbench.data.dataset import Dataset
 from mlbench.data.loading import load
 from mlbench.methods.registry import SUITES

@@ -9,7 +9,7 @@ from mlbench.analysis.gathering.caveats import caveats
 from mlbench.analysis.gathering.score_set import ScoreSet
 from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions
 from mlbench.analysis.stats.pairs import TURNED
-from mlbench.analysis.verdicts.paired import bootstrap_pairs
+from mlbench.analysis.verdicts.standings import bootstrap_pairs
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.notes.note import Note
 from mlbench.notes.paper import caveat_of_a_protocol

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import mlbench as package
-from mlbench.data.loading import expand_names
+from mlbench.data.names import expand_names
 from tests.examples import run_examples
 from tests.releases import promises
 

@@ -11,8 +11,8 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.files import kinds
 from mlbench._utils.files.replacing import protecting_inputs, require_replaceable
 from mlbench._utils.files.writing import write_atomically, write_file
-from mlbench.reports.tables.notebook import as_text
-from mlbench.reports.tables.table import Number, Table, csv_lines, to_csv, to_latex, to_markdown
+from mlbench.reports.tables.base import Number, Table
+from mlbench.reports.tables.formats import as_text, csv_lines, to_csv, to_latex, to_markdown
 
 TAGS = kinds.predictions(["a", "b"])
 OLD, NEW = "row,tags\n1,a\n", "row,tags\n1,b\n"

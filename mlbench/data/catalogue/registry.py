@@ -17,7 +17,6 @@ from mlbench.data.catalogue.entries import (
     CatalogueEntry,
     CatalogueFile,
     OurCatalogueFile,
-    RemoteFile,  # noqa: F401  # forward
 )
 
 

@@ -7,7 +7,6 @@ from functools import cached_property
 
 from mlbench._utils.wording import FAILED
 from mlbench.notes.note import Note, in_brief
-from mlbench.reports.text import decimals_to_suit, printable, shortened  # noqa: F401  # forward
 
 # The signs that journals give to the control's significant wins and losses.
 MARKS = {"win": "•", "loss": "◦"}

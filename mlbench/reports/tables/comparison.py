@@ -19,9 +19,6 @@ from mlbench.notes.note import Note
 from mlbench.reports import sentences
 from mlbench.reports.tables.base import Table
 from mlbench.reports.tables.journal import journal_table, totals_table
-from mlbench.reports.tables.journal import (
-    journal_table as as_in_a_journal,  # noqa: F401  # forward
-)
 from mlbench.reports.tables.scores import (
     bootstrap_table,
     pairs_table,

@@ -1,1 +1,0 @@
-from mlbench.data.loading import with_third_held_out  # noqa: F401  # forward

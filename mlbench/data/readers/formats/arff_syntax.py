@@ -1,1 +1,0 @@
-from mlbench.data.readers.formats.arff import unescape  # noqa: F401  # forward

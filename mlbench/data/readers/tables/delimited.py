@@ -1,1 +1,0 @@
-from mlbench.data.readers.tables.columns import clean_name  # noqa: F401  # forward

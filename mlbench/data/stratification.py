@@ -1,1 +1,0 @@
-from mlbench.data.splits import stratified_folds  # noqa: F401  # forward

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from mlbench.estimator.base import TakesMask as TakesMask  # forward

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from mlbench.estimator.introspection import plain_params as plain_params  # forward

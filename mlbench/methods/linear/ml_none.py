@@ -1,3 +1,0 @@
-"""Moved."""
-
-from mlbench.methods.linear.norms import MLNone  # noqa: F401  # forward

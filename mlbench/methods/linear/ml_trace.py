@@ -1,3 +1,0 @@
-"""Moved."""
-
-from mlbench.methods.linear.norms import MLTrace  # noqa: F401  # forward

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from mlbench.methods.mlp import MLP  # noqa: F401  # forward

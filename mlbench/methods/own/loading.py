@@ -1,3 +1,0 @@
-"""Moved."""
-
-from mlbench.methods.own.importing import EstimatorSource as EstimatorSource  # forward

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from mlbench.methods.trees.forest import ExtraTrees  # noqa: F401  # forward

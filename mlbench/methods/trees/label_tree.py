@@ -1,3 +1,0 @@
-"""Moved."""
-
-from mlbench.methods.baselines.label_tree import LabelTree  # noqa: F401  # forward

@@ -1,1 +1,0 @@
-from mlbench.preprocessing.images.pictures import read_listing  # noqa: F401  # forward

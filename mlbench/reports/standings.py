@@ -1,3 +1,0 @@
-"""Forwards."""
-
-from mlbench.reports.figures.intervals import draw_intervals  # noqa: F401  # forward

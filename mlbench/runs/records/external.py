@@ -1,1 +1,0 @@
-from mlbench.runs.external import Submission  # noqa: F401  # forward

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from mlbench.training.protocol import least_memory as least_memory  # forward

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from mlbench.training.tuning import search_space as search_space  # forward

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from mlbench.training.splits import try_splits as try_splits  # forward
