@@ -179,7 +179,7 @@ def _of_trees(ours: dict, theirs: dict) -> list[str]:
     )
     header = ["metric", "method", "against", "wins-losses", "mean gain", "adjusted p", "verdict"]
     note = "The test is Wilcoxon's, with Holm's adjustment for each metric."
-    return [text, to_markdown(Table(header, rows, notes=[note]))]
+    return [text, to_markdown(Table(header, rows, text=[note]))]
 
 
 if __name__ == "__main__":

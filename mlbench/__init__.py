@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from mlbench._utils.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from mlbench._utils.errors import InputError
     from mlbench.api.check import CheckResult, check
@@ -43,7 +45,6 @@ if TYPE_CHECKING:
     from mlbench.metrics import evaluate
     from mlbench.training.model import Model, load_model
 
-__version__ = "0.2.0"
 __all__ = [
     "ADML",
     "CPLST",

@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
-from mlbench import __version__
 from mlbench._utils.errors import IncompleteError, InputError, unknown_name
 from mlbench._utils.files.replacing import protecting_inputs
 from mlbench._utils.memory import exhausted
+from mlbench._utils.version import __version__
 from mlbench._utils.wording import speaking
 from mlbench.cli.check import check
 from mlbench.cli.compare import compare

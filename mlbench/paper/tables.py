@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import chain
-from typing import Any
 
 from mlbench.analysis.gathering.caveats import caveats
 from mlbench.analysis.scores import cells, summarise_alike
@@ -132,5 +131,5 @@ def norms_diagrams(study: Study) -> Artefact:
     caveats_here = [
         note for note in all_notes(score_set, results) if note not in study.revision_notes
     ]
-    notes: list[Any] = [*lacking, *caveats_here, *grid_edge_notes(score_set.records)]
+    notes = [*lacking, *caveats_here, *grid_edge_notes(score_set.records)]
     return Artefact([ranks_table(results)], figures, notes=notes)

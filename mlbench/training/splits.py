@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -179,7 +178,7 @@ def safeguards_of(data: Dataset, folds: int | None) -> list[Note]:
 
     Runs are ranked together only if these notes agree in their codes and fields.
     """
-    safeguards: list[Any] = list(data.safeguards)
+    safeguards = list(data.safeguards)
     if data.independent:
         safeguards.append(declared_independent())
     copies = data.copies

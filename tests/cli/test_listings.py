@@ -48,7 +48,7 @@ def test_a_misspelt_command_gets_the_nearest(mlbench):
 
 
 def test_the_demo_finds_a_difference_and_draws_it(mlbench):
-    printed = mlbench("demo").stdout
+    printed = mlbench("demo").output
     assert "significantly better than ml-none" in printed
     assert "These datasets are generated" in printed
     assert Path("mlbench-demo/figures/cd-auc.svg").stat().st_size > 1000

@@ -243,7 +243,7 @@ def test_the_published_runs_are_marked_as_of_an_earlier_revision(mlbench):
     assert {run.revision("protocol") for run in runs} == {1}
     mark = f"an earlier revision of the protocol (1, now {installed_revisions()['protocol']})"
     chosen = "reference", "--metric=auc", "--method=lrml,prior"
-    printed = mlbench("compare", *chosen).stdout
+    printed = mlbench("compare", *chosen).output
     assert (printed.count(mark), "run them again" in printed) == (1, False)
     mlbench("report", *chosen)
     for page in (Path("report.html"), ROOT / "results/README.md", ROOT / "results/reproduction.md"):

@@ -21,6 +21,17 @@ from mlbench.cli import main
 
 ROOT = Path(__file__).parents[2]
 STORED = ROOT / "tests/stored"
+# Users get these from functions, and no manual shows the classes being called.
+RETURNED = {
+    "CheckResult",
+    "Comparison",
+    "Curve",
+    "Dataset",
+    "InputError",
+    "Inspection",
+    "Model",
+    "Results",
+}
 # In this order, in a copy of the first stored samples.
 JSON_COMMANDS = (
     "datasets digits-few",
@@ -53,9 +64,7 @@ def keywords():
     found = {}
     for name in mlbench.__all__:
         public = getattr(mlbench, name)
-        # Users get these from functions, and never call the classes.
-        is_made_for_them = name in ("Comparison", "Dataset", "InputError", "Model", "Results")
-        found[name] = [] if is_made_for_them else list(inspect.signature(public).parameters)
+        found[name] = [] if name in RETURNED else list(inspect.signature(public).parameters)
         for method, member in inspect.getmembers(public, callable):
             is_ours = str(getattr(member, "__module__", "")).startswith("mlbench")
             if is_ours and inspect.isroutine(member) and not method.startswith("_"):

@@ -156,7 +156,7 @@ def test_a_model_is_stale_beside_its_method_and_not_where_it_is_alone(
     assert "since the model was trained" in mlbench(*check, status=1).stdout
     shutil.copytree(".", tmp_path / "job", ignore=shutil.ignore_patterns("mine.*", "config.*"))
     monkeypatch.chdir(tmp_path / "job")
-    assert "config.json is not here" in mlbench(*check).stdout
+    assert "config.json is not here" in mlbench(*check).stderr
 
 
 def test_an_estimator_that_keeps_the_old_content_in_memory_never_passes():

@@ -86,7 +86,7 @@ def test_a_pipe_or_a_folder_is_not_replaced():
 @given(st.lists(NAMES, min_size=1, max_size=3), NAMES, st.lists(NAMES, max_size=2), st.booleans())
 def test_every_table_is_known_again_whatever_its_names(names, title, notes, has_rows):
     rows = [[name, Number(0.5, 3, best=True)] for name in names if has_rows]
-    table = Table(["method", names[0]], rows, f"A {title}.", notes=notes)
+    table = Table(["method", names[0]], rows, f"A {title}.", text=notes)
     for text, kind in (
         (to_markdown(table), kinds.MARKDOWN_TABLE),
         (to_latex(table), kinds.LATEX_TABLE),

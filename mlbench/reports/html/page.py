@@ -11,9 +11,9 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from matplotlib.figure import Figure
 
-from mlbench import __version__
 from mlbench._utils.errors import InputError
 from mlbench._utils.grouping import group_by
+from mlbench._utils.version import __version__
 from mlbench._utils.wording import counted
 from mlbench.analysis.gathering.caveats import published_and_given
 from mlbench.analysis.inspection.labels import MEASURES, label_scores, reliability_by_method

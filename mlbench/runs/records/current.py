@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 
-from mlbench import __version__
 from mlbench._utils.grouping import group_by
+from mlbench._utils.version import __version__
 from mlbench.methods.own.code import OwnCode, is_importable
 from mlbench.methods.own.importing import look_in_current_folder
 from mlbench.methods.registry import METHODS

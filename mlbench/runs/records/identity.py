@@ -6,8 +6,8 @@ from importlib.metadata import version
 
 from threadpoolctl import threadpool_info
 
-from mlbench import __version__
 from mlbench._utils.files.writing import json_sha256, source_sha256
+from mlbench._utils.version import __version__
 from mlbench.methods.spec import MethodSpec
 from mlbench.preprocessing import scaling
 from mlbench.preprocessing.steps import BY_TYPE
