@@ -1,8 +1,6 @@
 """The manual's links lead somewhere, its examples run, and it names all that is public."""
 
-import gzip
 import re
-import shlex
 import sys
 from pathlib import Path
 
@@ -10,10 +8,9 @@ import numpy as np
 import pytest
 
 import mlbench as package
-from mlbench._utils.files.writing import write_file
 from mlbench.metrics.registry import ALL_METRICS
-from tests import writers
-from tests.helpers import make_record, random_problem
+from tests.examples import run_examples
+from tests.helpers import make_record
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("results/*.md")]
@@ -40,35 +37,24 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings}
 
 
-def write_a_users_files():
-    X, Y = random_problem(40, 4, 3)
-    for name, rows in (("train", slice(30)), ("test", slice(30, 40))):
-        Path(f"{name}.txt.gz").write_bytes(gzip.compress(writers.libsvm(X[rows], Y[rows])))
-    songs = (f"{row},{90 + row},{'pop;rock' if row % 2 else 'jazz'}" for row in range(20))
-    Path("songs.csv").write_text("\n".join(["id,tempo,genres", *songs]))
-
-
 def code_blocks(page):
     """Return the language and the text of each block of code in a page of the manual."""
     return re.findall(r"```(\w+)\n(.*?)```", read(f"docs/{page}.md"), re.DOTALL)
 
 
-def run_examples(page, mlbench):
-    """Run a page's `sh` and `python` blocks in order, and save those that start with a file's name.
+def run_page(page, mlbench):
+    """Run a page's examples. A block of Python that starts with a file's name is saved instead.
 
     Blocks marked `console` or `py` need what a test does not have, such as a cluster.
     """
-    namespace = {"__name__": "__main__"}
+    to_run = []
     for language, block in code_blocks(page):
-        file_name = re.match(r"# (\S+\.(?:py|ya?ml))\n", block)
-        if language in ("python", "yaml") and file_name:
-            write_file(Path(file_name[1]), block)
-        elif language == "python":
-            exec(block, namespace)
-        elif language == "sh":
-            for line in block.splitlines():
-                command, _, _redirection = line.partition(" > ")
-                mlbench(*shlex.split(command, comments=True)[1:])
+        module = re.match(r"# (\w+\.py)\n", block)
+        if language == "python" and module:
+            Path(module[1]).write_text(block, encoding="utf-8")
+        else:
+            to_run.append((language, block))
+    run_examples(to_run, mlbench)
 
 
 # A file that each page's examples make. own-methods.md has a test of its own.
@@ -85,12 +71,12 @@ MADE_BY_PAGE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", MADE_BY_PAGE)
 def test_a_pages_examples_run_in_order(mlbench, request, page):
     if page == "tagger":
         request.getfixturevalue("real_data")
-    write_a_users_files()
-    run_examples(page, mlbench)
+    run_page(page, mlbench)
     assert Path(MADE_BY_PAGE[page]).exists()
     mlbench("datasets")  # it reads any datasets.yaml
 
@@ -112,8 +98,9 @@ def own_modules():
         sys.modules.pop(name, None)
 
 
+@pytest.mark.slow
 def test_the_documented_methods_are_tuned_compared_saved_and_loaded(mlbench, own_modules):
-    run_examples("own-methods", mlbench)
+    run_page("own-methods", mlbench)
     auc = package.compare("own", "auc").scores.loc["digits-few"]
     assert auc["centroids:Centroids"] > auc["prior"] + 0.2
 
@@ -154,3 +141,18 @@ def test_every_key_of_a_record_is_defined():
 def test_every_public_name_is_listed():
     listed = read("docs/reference.md") + read("docs/methods.md")
     assert [name for name in package.__all__ if f"`{name}" not in listed] == []
+
+
+def test_the_source_files_that_developers_are_sent_to_exist():
+    paths = re.findall(r"`([\w.]+/[\w./]*)`", read("docs/development.md"))
+    assert len(paths) > 40
+    folders = (ROOT, ROOT / "mlbench")
+    assert [path for path in paths if not any((top / path).exists() for top in folders)] == []
+
+
+def test_the_pages_that_the_source_names_exist():
+    named = set()
+    for source in ROOT.glob("mlbench/**/*.py"):
+        named.update(re.findall(r"docs/[\w-]+\.md", read(source)))
+    assert named
+    assert [page for page in named if not (ROOT / page).exists()] == []
