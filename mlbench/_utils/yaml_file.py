@@ -83,9 +83,9 @@ class YamlFile:
             by_line.append((line, f"{key}: {mistake.cause}" if is_named else mistake.cause))
         return one_error(f"{self.path}, line {line}: {cause}" for line, cause in sorted(by_line))
 
-    def place(self, location: Location) -> str:
-        """Name the file and the line of a value, for a mistake that is found later."""
-        line, _ = self._locate(location, is_in_key=False)
+    def place(self, location: Location, is_in_key: bool = False) -> str:
+        """Name the file and the line of a value or its key, for a mistake that is found later."""
+        line, _ = self._locate(location, is_in_key)
         return f"{self.path}, line {line}"
 
     def _locate(self, location: Location, is_in_key: bool) -> tuple[int, str | None]:

@@ -101,7 +101,7 @@ def fetch_with_bar(entry: CatalogueEntry, mirror: str | None, images: bool = Fal
 
 def fetch_datasets(names: Sequence[str], mirror: str | None) -> Fetched:
     """Do the work of `mlbench fetch`, which takes no paths and so pays no heed to folders."""
-    wanted = expand_names(names, refuse_clashes=False)
+    wanted = expand_names(names, folder=None)
     for name in wanted:
         if is_path(name):
             raise unknown_name("dataset", name, registry())

@@ -16,7 +16,7 @@ from mlbench.api.messages import tell, tell_notes
 from mlbench.api.progress import reporting
 from mlbench.api.results import Results
 from mlbench.data.dataset import Dataset
-from mlbench.data.names import expand_names, fetched_names, needs_fetching
+from mlbench.data.names import expand_names, fetched_names, needs_fetching, require_existing
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.paths import name_of
 from mlbench.data.statistics import lack_of_labels
@@ -141,7 +141,7 @@ def _chosen(
         # Loading would find a missing file too, but only after the downloads.
         for entry in entries:
             with entry.placing_errors():
-                expand_names([str(entry.source)], refuse_clashes=False)
+                require_existing(str(entry.source))
         if entries and specs:
             chosen.append(replace(part, entries=entries, methods=specs, comparisons=()))
     if not chosen:

@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix, canonical, count_missing, split_unknown
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.sources import Source
-from mlbench.data.labels import Labels
+from mlbench.data.labels import Labels, nonzero_cells
 from mlbench.data.schema import FeatureTable, Schema, stacked, text_cells
 from mlbench.notes.data import missing_features, unknown_labels
 from mlbench.notes.note import Note
@@ -130,7 +129,11 @@ def assemble(
         tables.append(table)
 
     names = label_names or [str(at) for at in range(first_Y.shape[1])]
-    labels = [_labels_of(Y, names) for _, Y in halves]
+    labels = []
+    for _, Y in halves:
+        filled, gaps = split_unknown(Y)
+        unknown = None if gaps is None else nonzero_cells(gaps)
+        labels.append(Labels(nonzero_cells(filled), unknown, tuple(names)))
     contents = Contents(
         tables=tuple(tables), labels=tuple(labels), unused=tuple(unused), is_table=is_table
     )
@@ -171,19 +174,6 @@ def _number_groups(groups: Sequence[Sequence[str]]) -> list[Array]:
     for cells in groups:
         halves.append(np.array([numbers.setdefault(group, len(numbers)) for group in cells]))
     return halves
-
-
-def _labels_of(Y: Matrix, names: Sequence[str]) -> Labels:
-    filled, unknown = split_unknown(Y)
-    return Labels(_marks(filled), None if unknown is None else _marks(unknown), tuple(names))
-
-
-def _marks(cells: Matrix) -> sparse.csr_matrix:
-    """Mark the cells that are not zero, in the one CSR form on which hashes rest."""
-    stored = sparse.csr_matrix(cells, dtype=bool, copy=True)
-    stored.sum_duplicates()
-    stored.eliminate_zeros()
-    return stored
 
 
 def _require_known_labels(where: object, halves: Sequence[Labels]) -> None:

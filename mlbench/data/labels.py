@@ -36,11 +36,8 @@ class Labels:
     @classmethod
     def of(cls, Y: Matrix, mask: Array | None = None, names: Sequence[str] = ()) -> "Labels":
         """Take a dense or sparse matrix of 0 and 1, and any dense mask of the known cells."""
-        present = sparse.csr_matrix(Y, dtype=bool, copy=True)
-        present.eliminate_zeros()
-        present.sort_indices()
-        unknown = None if mask is None else sparse.csr_matrix(np.logical_not(mask))
-        return cls(present, unknown, tuple(names))
+        unknown = None if mask is None else nonzero_cells(np.logical_not(mask))
+        return cls(nonzero_cells(Y), unknown, tuple(names))
 
     @classmethod
     def stacked(cls, parts: Sequence["Labels"]) -> "Labels":
@@ -85,3 +82,18 @@ class Labels:
     def mask(self) -> Array | None:
         """A boolean array that marks the known cells, made on first use; or None if all are."""
         return None if self.unknown is None else ~to_dense(self.unknown)
+
+
+def nonzero_cells(matrix: Matrix) -> sparse.csr_matrix:
+    """Mark the cells that are not zero, in the one CSR form on which hashes rest."""
+    if sparse.issparse(matrix):
+        marks = sparse.csr_matrix(matrix, dtype=bool, copy=True)
+        marks.sum_duplicates()
+        marks.eliminate_zeros()
+        return marks
+    # SciPy's own conversion goes through COO, which takes several times as long.
+    n_rows, n_columns = np.shape(matrix)
+    cells = np.flatnonzero(np.asarray(matrix, dtype=bool))
+    row_starts = np.searchsorted(cells, np.arange(n_rows + 1) * n_columns)
+    is_marked = np.ones(len(cells), bool)
+    return sparse.csr_matrix((is_marked, cells % n_columns, row_starts), (n_rows, n_columns))

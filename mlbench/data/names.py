@@ -9,7 +9,7 @@ from mlbench._utils.files.writing import expand_home
 from mlbench.data.builtin import BUILTIN
 from mlbench.data.catalogue.download import is_fetched
 from mlbench.data.catalogue.entries import CatalogueEntry
-from mlbench.data.catalogue.registry import is_our_name, registry, suites
+from mlbench.data.catalogue.registry import is_our_name, refuse_clash_in_catalogue, registry, suites
 from mlbench.data.readers.formats.lear import parse_descriptors
 from mlbench.data.readers.paths import holds_data
 from mlbench.data.storage import data_folder, stored_features
@@ -30,13 +30,17 @@ def absolute_source(source: NameOrPath) -> str:
     return str(expand_home(os.fspath(source)).absolute())
 
 
-def unambiguous(text: str, folder: Path = Path()) -> str:
-    """Return what the user typed, unless it names both mlbench's data and theirs in `folder`."""
-    name = text.partition(":")[0]
-    if not is_our_name(name) or text in stored_features():
+def unambiguous(text: str, folder: Path | None = Path()) -> str:
+    """Return what the user typed, unless it names both mlbench's data and theirs.
+
+    Theirs may be in their catalogue or in `folder`. With no `folder`, their files are ignored.
+    """
+    if text in stored_features():
         return text
+    name = text.partition(":")[0]
+    refuse_clash_in_catalogue(name)
     # In the data folder itself, what has the name is our own download.
-    if folder.resolve() == data_folder().resolve():
+    if folder is None or not is_our_name(name) or folder.resolve() == data_folder().resolve():
         return text
     if holds_data(folder / name) or holds_data(folder / text):
         raise InputError(
@@ -46,22 +50,26 @@ def unambiguous(text: str, folder: Path = Path()) -> str:
     return text
 
 
-def expand_names(texts: Iterable[str], *, refuse_clashes: bool = True) -> list[str]:
+def expand_names(texts: Iterable[str], folder: Path | None = Path()) -> list[str]:
     """Turn names, suites, paths and comma lists of them into distinct names and paths.
 
-    Anything that does not exist is refused now, before any work is done.
+    Anything that does not exist is refused now, before any work is done. `folder` is as for
+    `unambiguous`.
     """
     names: list[str] = []
     for text in texts:
         for item in _list_items(text):
-            if refuse_clashes:
-                unambiguous(item)
-            if is_path(item):
-                locate(item)
-            elif item not in stored_features():
-                descriptors_of(item)
+            require_existing(unambiguous(item, folder))
             names += suites().get(item, [item])
     return list(dict.fromkeys(names))
+
+
+def require_existing(text: str) -> None:
+    """Refuse a path, a name or a choice of descriptors that does not exist."""
+    if is_path(text):
+        locate(text)
+    elif text not in stored_features():
+        descriptors_of(text)
 
 
 def _list_items(text: str) -> list[str]:

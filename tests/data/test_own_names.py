@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from mlbench import InputError, load_dataset, run
-from mlbench.data.catalogue.registry import suites
 from tests.helpers import random_problem
 from tests.writers import libsvm, write
 
@@ -42,10 +41,30 @@ def test_a_folder_of_the_same_name_is_refused_until_it_is_spelt_as_a_path(mlbenc
         "suites:\n  %s: [scene]",
     ],
 )
-def test_a_name_in_the_users_catalogue_cannot_be_ours(name, text):
+def test_a_name_that_both_catalogues_give_is_refused_where_it_is_used(mlbench, name, text):
     write(Path("datasets.yaml"), text % name)
-    with pytest.raises(InputError, match=f"line 2: the name '{name}' is taken"):
-        suites()
+    message = f"datasets.yaml, line 2: '{name}' is one of mlbench's names too. Rename yours."
+    with pytest.raises(InputError, match=message):
+        load_dataset(name)
+    for command in (["datasets", name], ["fetch", name], ["run", "-m", "prior", "-d", name]):
+        assert message in mlbench(*command, status=2).stderr
+    assert load_dataset("rank2-tall").name == "rank2-tall"
+
+
+def test_a_clash_spares_the_catalogues_other_names_and_our_suites(mlbench):
+    catalogue = """datasets:
+  digits-few: {path: mine, suite: joined}
+  other: {path: mine}
+suites:
+  both: [other, digits-few]
+  one: [other]
+"""
+    write(Path(), {"mine": HALVES, "datasets.yaml": catalogue})
+    assert shapes(mlbench, "one") == [("other", 40, None)]
+    assert ("digits-few", 750) in [row[:2] for row in shapes(mlbench, "builtin")]
+    # Such a suite must not silently get our dataset in place of the user's.
+    for suite in ("joined", "both"):
+        assert "line 2: 'digits-few' is one of" in mlbench("datasets", suite, status=2).stderr
 
 
 def test_a_users_entry_may_have_the_name_of_its_folder(mlbench):

@@ -67,7 +67,6 @@ def test_a_download_may_have_several_addresses(server):
         ("datasets:\n  a: {path: x}\n  a: {path: y}", "line 3: 'a' is given twice"),
         ("datasets:\n  ../a: {path: x}", "line 2: expected a name"),
         ("datasets:\n\ta: 1", "line 2: this is not valid YAML"),
-        ("datasets:\n  yeast: {path: x}", "line 2: the name 'yeast' is taken"),
         ("suites:\n  s: [yaest]", "line 2: s: .*Did you mean 'yeast'"),
         ("datasets:\n  a: {path: x}\nsuites:\n  a: [scene]", "line 4: the name 'a' is taken"),
         ("datasets:\n  a:\n    path: x\n    dates: dmy", "line 4: dates: Unknown order"),

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, model_validator
 from mlbench._utils.errors import InputError
 from mlbench._utils.options import (
     FilePath,
+    Location,
     Many,
     OptionsModel,
     Some,
@@ -185,6 +186,14 @@ class CatalogueFile(OptionsModel):
 
     def entries(self) -> dict[str, CatalogueEntry]:
         return {name: dataset.entry(name) for name, dataset in self.datasets.items()}
+
+    def suite_locations(self) -> dict[str, Location]:
+        """Say where the file names each suite."""
+        locations: dict[str, Location] = {}
+        for name, dataset in self.datasets.items():
+            if dataset.suite:
+                locations.setdefault(dataset.suite, ("datasets", name, "suite"))
+        return locations | {suite: ("suites", suite) for suite in self.suites}
 
     def all_suites(self) -> dict[str, list[str]]:
         """Return the suites that datasets join by their `suite` key, and then the listed ones."""

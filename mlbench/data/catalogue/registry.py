@@ -1,7 +1,7 @@
 """The datasets and suites that have names: those of our `datasets.yaml`, and of the user's."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -22,8 +22,11 @@ from mlbench.data.catalogue.entries import (
 
 @dataclass(frozen=True)
 class _Registry:
+    """`clashes` says why a name cannot be used: it, or a member of its suite, has two meanings."""
+
     entries: dict[str, CatalogueEntry]
     suites: dict[str, list[str]]
+    clashes: dict[str, str] = field(default_factory=dict)
 
 
 def registry() -> dict[str, CatalogueEntry]:
@@ -39,6 +42,12 @@ def suites() -> dict[str, list[str]]:
 def is_our_name(name: str) -> bool:
     """Return whether mlbench itself gives this name to a dataset or a suite."""
     return name in BUILTIN or name in _ours().entries or name in _ours().suites
+
+
+def refuse_clash_in_catalogue(name: str) -> None:
+    """Refuse a name that both the user's file and ours give, or a suite of theirs that has one."""
+    if name in _current().clashes:
+        raise InputError(_current().clashes[name])
 
 
 def has_published_split(name: str) -> bool:
@@ -83,30 +92,32 @@ def _with_users(path: Path, _content: bytes) -> _Registry:
     """Read the user's file. Its content is only the cache's key, so that an edit is seen."""
     file = YamlFile(path, FORMAT_VERSION)
     listed = file.read(CatalogueFile)
-    mistakes = _taken_names(listed) + _unknown_members(listed)
+    locations: dict[str, Location] = {name: ("datasets", name) for name in listed.datasets}
+    mistakes = _unknown_members(listed)
+    for suite, location in listed.suite_locations().items():
+        if suite in listed.datasets:
+            cause = f"the name '{suite}' is taken. Choose another."
+            mistakes.append(Mistake(location, cause, is_in_key=True))
+        locations[suite] = location
     if mistakes:
         raise file.error(mistakes)
-    return _Registry(_ours().entries | listed.entries(), _ours().suites | listed.all_suites())
 
+    # Any release may add a name that the user has already. Their other names must still work.
+    clashes = {}
+    for name in filter(is_our_name, locations):
+        clashes[name] = (
+            f"{file.place(locations[name], is_in_key=True)}: '{name}' is one of mlbench's names "
+            "too. Rename yours."
+        )
+    own_suites = listed.all_suites()
+    for suite, members in own_suites.items():
+        for member in members:
+            if member in clashes:
+                clashes.setdefault(suite, clashes[member])
 
-def _taken_names(listed: CatalogueFile) -> list[Mistake]:
-    """Find the user's names that are ours, and their suites that have a dataset's name."""
-    taken: dict[Location, str] = {}
-    suite_names: dict[Location, str] = {("suites", name): name for name in listed.suites}
-    for name, dataset in listed.datasets.items():
-        if is_our_name(name):
-            taken["datasets", name] = name
-        if dataset.suite:
-            suite_names["datasets", name, "suite"] = dataset.suite
-    for location, name in suite_names.items():
-        if is_our_name(name) or name in listed.datasets:
-            taken[location] = name
-
-    mistakes = []
-    for location, name in taken.items():
-        cause = f"the name '{name}' is taken. Choose another."
-        mistakes.append(Mistake(location, cause, is_in_key=True))
-    return mistakes
+    entries = {name: entry for name, entry in listed.entries().items() if not is_our_name(name)}
+    suites = {name: members for name, members in own_suites.items() if not is_our_name(name)}
+    return _Registry(_ours().entries | entries, _ours().suites | suites, clashes)
 
 
 def _unknown_members(listed: CatalogueFile) -> list[Mistake]:

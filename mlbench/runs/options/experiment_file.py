@@ -98,7 +98,7 @@ def _expand(name: str, info: ValidationInfo) -> list[str]:
     """List a suite's datasets, or check that a name or path exists if all of them must."""
     try:
         # A clash with a path of the user's was looked for beside the file.
-        return expand_names([name], refuse_clashes=False)
+        return expand_names([name], folder=None)
     except InputError:
         if not name or (info.context or {}).get("needs_all_data"):
             raise
