@@ -3,25 +3,30 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 from rich.progress import DownloadColumn, MofNCompleteColumn
 
-from mlbench._utils.errors import InputError, unknown_name
-from mlbench._utils.wording import counted
+from mlbench._utils.arrays import Array
+from mlbench._utils.errors import IncompleteError, InputError, unknown_name
+from mlbench._utils.wording import counted, first_few
 from mlbench.api.messages import tell, tell_notes
 from mlbench.api.progress import progress_bar
 from mlbench.data.builtin import BUILTIN
 from mlbench.data.catalogue import download
-from mlbench.data.catalogue.entries import CatalogueEntry
-from mlbench.data.catalogue.registry import is_our_name, registry
-from mlbench.data.dataset import Dataset
+from mlbench.data.catalogue.registry import CatalogueEntry, is_our_name, registry
+from mlbench.data.dataset import Dataset, describe
 from mlbench.data.loading import load
 from mlbench.data.names import absolute_source, entry_to_fetch, expand_names, is_path
 from mlbench.data.readers.options import Reading
-from mlbench.data.statistics import concerns, describe
-from mlbench.data.storage import data_folder, stored_features
-from mlbench.notes.data import nothing_to_fetch, unreadable_dataset
+from mlbench.data.storage import stored_features
+from mlbench.notes.data import (
+    labels_without_rows,
+    nothing_to_fetch,
+    repeated_test_rows,
+    unreadable_dataset,
+)
 from mlbench.notes.note import Note
 from mlbench.reports.tables.datasets import FIGURES
 from mlbench.runs.options.entry import DatasetEntry, entries_of
@@ -31,14 +36,6 @@ _MOST_FAILURES_EXPLAINED = 2
 
 # A dataset's row in `mlbench datasets --format json`.
 Summary = dict[str, Any]
-
-
-class Fetched(NamedTuple):
-    """The names that are `ready` to be used, those that `failed`, and the data folder."""
-
-    ready: list[str]
-    failed: list[str]
-    folder: Path
 
 
 def sources_of(datasets: object) -> list[str | Dataset]:
@@ -62,12 +59,10 @@ def sources_of(datasets: object) -> list[str | Dataset]:
     return sources
 
 
-def fetch_named(sources: Iterable[str | Dataset]) -> None:
+def fetch_named(names: Iterable[str]) -> None:
     """Fetch those that are registered. A failure is raised, as Python's callers expect."""
-    for source in sources:
-        entry = entry_to_fetch(source) if isinstance(source, str) else None
-        if entry:
-            download.fetch(entry)
+    for entry in filter(None, map(entry_to_fetch, names)):
+        download.fetch(entry)
 
 
 def fetch_missing(names: Iterable[str], mirror: str | None) -> list[str]:
@@ -88,6 +83,11 @@ def fetch_missing(names: Iterable[str], mirror: str | None) -> list[str]:
     return failed
 
 
+def require_no_failed_fetch(failed: Sequence[str]) -> None:
+    if failed:
+        raise IncompleteError(f"Could not fetch {first_few(failed)}.")
+
+
 def fetch_with_bar(entry: CatalogueEntry, mirror: str | None, images: bool = False) -> bool:
     """Fetch a dataset, or its images, under a progress bar. Return whether any was missing."""
     with progress_bar(DownloadColumn()) as bar:
@@ -99,8 +99,11 @@ def fetch_with_bar(entry: CatalogueEntry, mirror: str | None, images: bool = Fal
         return download.fetch(entry, mirror, report, images)
 
 
-def fetch_datasets(names: Sequence[str], mirror: str | None) -> Fetched:
-    """Do the work of `mlbench fetch`, which takes no paths and so pays no heed to folders."""
+def fetch_datasets(names: Sequence[str], mirror: str | None) -> tuple[list[str], list[str]]:
+    """Do the work of `mlbench fetch`. Return all the datasets' names, and those that failed.
+
+    It takes no paths, and so pays no heed to folders.
+    """
     wanted = expand_names(names, folder=None)
     for name in wanted:
         if is_path(name):
@@ -108,8 +111,7 @@ def fetch_datasets(names: Sequence[str], mirror: str | None) -> Fetched:
     local = [name for name in wanted if entry_to_fetch(name) is None]
     if local:
         tell_notes([nothing_to_fetch(local)])
-    failed = fetch_missing(wanted, mirror)
-    return Fetched([name for name in wanted if name not in failed], failed, data_folder())
+    return wanted, fetch_missing(wanted, mirror)
 
 
 def load_telling(entry: DatasetEntry) -> Dataset:
@@ -177,7 +179,7 @@ def _summary(name: str, data: Dataset) -> Summary:
         summary |= _origin(entry)
     if name in BUILTIN:
         summary |= {"status": "generated", "source": BUILTIN[name].description}
-    summary["warnings"] = concerns(data, summary["repeated_test_rows"])
+    summary["warnings"] = _concerns(data, summary["repeated_test_rows"])
     return summary
 
 
@@ -226,3 +228,21 @@ def _origin(entry: CatalogueEntry | None) -> Summary:
         "reduced": bool(entry.reduced),
         "held_out": entry.hold_out,
     }
+
+
+def _concerns(data: Dataset, n_repeated: int | None) -> list[Note]:
+    """Say what in the data will distort scores. `n_repeated` test rows repeat training rows."""
+    notes = list(data.objections)
+    absent = data.labels[0].present.getnnz(axis=0) == 0
+    if absent.any():
+        notes.append(lack_of_labels(data, absent, "the training rows"))
+    if n_repeated and data.copies is not None:
+        notes.append(repeated_test_rows(n_repeated, data.published))
+    return notes
+
+
+def lack_of_labels(data: Dataset, absent: Array, rows: str) -> Note:
+    """Name the labels that the mask `absent` marks, which the `rows` so described do not have."""
+    names = [data.label_names[label] for label in np.flatnonzero(absent)]
+    has_unknown = any(labels.n_unknown for labels in data.labels)
+    return labels_without_rows(names, rows, has_unknown)

@@ -1,19 +1,23 @@
-"""Evaluating the scores or predictions that another tool wrote, against the true labels."""
+"""Scoring what another tool wrote against the true labels, and recording that as a run."""
 
+import hashlib
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Self
 
+import numpy as np
 from pydantic import model_validator
 
-from mlbench._utils.errors import IncompleteError, InputError
+from mlbench._utils.arrays import Array, require_dense_room
+from mlbench._utils.errors import InputError
 from mlbench._utils.files.sources import Source
 from mlbench._utils.files.writing import write_file
 from mlbench._utils.options import FilePath, Many, Number, OptionsModel, Seed, Text, one_of
 from mlbench._utils.wording import option
-from mlbench.api.datasets import fetch_missing, load_telling
+from mlbench.api.datasets import fetch_missing, load_telling, require_no_failed_fetch
 from mlbench.api.messages import tell_notes
 from mlbench.data.catalogue.registry import registry
 from mlbench.data.names import is_path, needs_fetching, unambiguous
@@ -33,14 +37,23 @@ from mlbench.data.readers.paths import name_of
 from mlbench.data.readers.recognition import is_table, read_table, recognise
 from mlbench.data.readers.separate import dropping_only_from
 from mlbench.data.readers.tables.table import Table
+from mlbench.metrics.by_label import counts_by_label
+from mlbench.metrics.evaluation import Evaluation, evaluate
 from mlbench.metrics.names import parse_metrics
-from mlbench.metrics.truth import Truth
+from mlbench.metrics.probabilities import reliability
+from mlbench.metrics.registry import ALL_METRICS, PROBABILITY_METRICS, TUNED_METRICS
+from mlbench.metrics.scores import ScoredRows, inverse_propensities
+from mlbench.metrics.truth import Aligner, Truth, digest
 from mlbench.notes.catching import catching_notes
-from mlbench.runs.external import Submission
+from mlbench.notes.runs import no_threshold, scores_cut_at_half
+from mlbench.runs.locations import is_within_reach, read_location, write_location
 from mlbench.runs.options import DEFAULT_RUNS
 from mlbench.runs.options.entry import DatasetEntry
-from mlbench.runs.records.places import follow_way, way_from
-from mlbench.runs.records.record import Record
+from mlbench.runs.records.identity import hash_labels, library_versions
+from mlbench.runs.records.predictions import describe_rows, pack_predictions, predictions_path
+from mlbench.runs.records.record import EXTERNAL, Record, timestamp
+from mlbench.runs.records.store import record_path, write_record
+from mlbench.training.protocol import REVISION
 
 # What each matrix may be called in an .npz file of several.
 _ARRAY_NAMES = {
@@ -109,48 +122,34 @@ def evaluate_files(options: EvaluateOptions, reading: Reading) -> Evaluated:
     of_tags = of_numbers.changed(labels=reading.labels, tag_separator=reading.tag_separator)
     scores = _read_output(options.scores, "scores", of_numbers)
     predictions = _read_output(options.predictions, "predictions", of_tags)
-    submission = Submission.of(truth, scores, predictions, options.threshold, options.by_order)
-    tell_notes(submission.notes)
+    submission = _aligned(truth, scores, predictions, options)
     with catching_notes() as notes:
-        found = submission.evaluate(metrics)
+        found = submission.evaluate()
+        found.update(submission.evaluate([name for name in metrics if name not in found]))
     tell_notes(notes)
 
-    record = None
+    path = None
     if options.method or options.out:
         method = options.method or name_of(options.scores or options.predictions or Path())
         folder = options.out or DEFAULT_RUNS
-        record = submission.store(folder, method, found, options.seed, options.seconds)
-        _remember_truth(record, source, reading, options.test)
-    return Evaluated({name: found[name] for name in metrics or found}, found.counts, record)
+        record = submission.record(method, found, options.seed, options.seconds)
+        path = record_path(folder, record)
+        write_file(predictions_path(path), submission.predictions_file())
+        write_record(path, record)
+        write_location(_location_file(path), DatasetEntry(source, reading, options.test))
+    return Evaluated({name: found[name] for name in metrics or found}, found.counts, path)
 
 
 def read_truth_again(run: Record) -> Truth | None:
     """Read a stored evaluation's truth as it is now, if that needs no download."""
-    if run.path is None:
+    entry = read_location(_location_file(run.path)) if run.path else None
+    if entry is None or not is_within_reach(entry) or needs_fetching(run.dataset):
         return None
-    folder = run.path.parent
-    try:
-        location = json.loads(_location_file(run.path).read_bytes())
-        source = location.get("name") or follow_way(folder, location["path"])
-        test = location["test"] and follow_way(folder, location["test"])
-        reading = Reading.of(**location["reading"])
-    except (OSError, ValueError, TypeError, KeyError, AttributeError):  # absent or damaged
-        return None
-    is_gone = not Path(source).exists() if is_path(source) else needs_fetching(source)
-    if is_gone or needs_fetching(run.dataset):
-        return None
-    return _read_truth(source, run.dataset, reading, test, mirror=None)
-
-
-def _remember_truth(record_file: Path, source: str, reading: Reading, test: str | None) -> None:
-    """Store how the truth was read, in a hidden file, since a record holds no path."""
-    folder = record_file.parent
-    where = {"path": way_from(folder, source)} if is_path(source) else {"name": source}
-    location = {**where, "test": test and way_from(folder, test), "reading": reading.given()}
-    write_file(_location_file(record_file), json.dumps(location) + "\n")
+    return _read_truth(str(entry.source), run.dataset, entry.reading, entry.test, mirror=None)
 
 
 def _location_file(record_file: Path) -> Path:
+    """Return the hidden file that says how the truth was read, since a record holds no path."""
     return record_file.with_name(f".{record_file.stem}.location")
 
 
@@ -207,8 +206,7 @@ def _of_matrix(matrix: LabelMatrix, path: Path) -> Truth:
 
 def _test_labels(entry: DatasetEntry, keys: Keys, mirror: str | None) -> Truth:
     """Load a dataset for its test labels, whose rows the `keys` may name."""
-    if fetch_missing([str(entry.source)], mirror):
-        raise IncompleteError(f"Could not fetch {entry.source}.")
+    require_no_failed_fetch(fetch_missing([str(entry.source)], mirror))
     truth = Truth.of_dataset(load_telling(entry))
     # A file with a split of its own has more rows than the truth, so its names are of no use.
     if any(len(cells) != len(truth.test_labels) for cells in keys.values()):
@@ -236,3 +234,105 @@ def _table_at(path: Path, reading: Reading) -> Table | None:
         return None
     source = Source.of_file(path)
     return read_table(source, reading) if is_table(source) else None
+
+
+@dataclass(frozen=True)
+class _Submission:
+    """Another tool's scores or predictions, with rows and labels in the order of the truth.
+
+    `threshold` is the one that made the predictions, if they were not given.
+    """
+
+    truth: Truth
+    scores: Array | None
+    predictions: Array | None
+    threshold: float | None
+
+    def evaluate(self, metrics: Sequence[str] | None = None) -> Evaluation:
+        """Compute these metrics, or else every standard one that the matrices allow."""
+        labels = self.truth.test_labels
+        return evaluate(
+            labels.present,
+            self.scores,
+            self.predictions,
+            metrics=metrics,
+            mask=labels.mask,
+            Y_train=self.truth.Y_train,
+        )
+
+    @property
+    def _predictions_by_rule(self) -> dict[str, Array]:
+        """Another tool has one decision rule, which stands for that of every metric."""
+        return {} if self.predictions is None else dict.fromkeys(TUNED_METRICS, self.predictions)
+
+    def record(self, method: str, found: Evaluation, seed: int, seconds: float | None) -> Record:
+        labels = self.truth.test_labels
+        scored = None if self.scores is None else ScoredRows(labels, self.scores)
+        matrices = [matrix for matrix in (self.scores, self.predictions) if matrix is not None]
+        identity = json.dumps([self.truth.content_hash, *map(digest, matrices)])
+        rule = {
+            "rule": "native" if self.threshold is None else "global",
+            "threshold": self.threshold,
+        }
+        # Variants such as `micro-f1:model` and `auc:mulan` are stored, though they are not shown.
+        variants = [name for name in ALL_METRICS if ":" in name and name.partition(":")[0] in found]
+        probabilities = self.scores if PROBABILITY_METRICS.keys() <= found.keys() else None
+        return Record(
+            id=hashlib.sha256(identity.encode()).hexdigest(),
+            created=timestamp(),
+            dataset=self.truth.name,
+            dataset_hash=self.truth.content_hash,
+            test_labels_hash=hash_labels(labels.present),
+            generated=self.truth.generated,
+            method=method,
+            specification=method,
+            protocol=EXTERNAL,
+            overrides={},
+            seed=seed,
+            fold=None,
+            folds=None,
+            status="ok",
+            revisions={"protocol": REVISION},
+            thresholds=dict.fromkeys(self._predictions_by_rule, rule),
+            metrics={**found, **self.evaluate(variants)},
+            counts=found.counts,
+            labels=counts_by_label(labels, scored, self.predictions),
+            reliability={} if probabilities is None else reliability(labels, probabilities),
+            seconds=seconds,
+            versions=library_versions(),
+        )
+
+    def predictions_file(self) -> bytes:
+        truth = self.truth
+        rows = describe_rows(truth.table())
+        if truth.scored is not None:  # where rows were left out, the others keep their numbers
+            rows["row_ids"] = np.flatnonzero(truth.scored) + 1
+        real = {"scores": self.scores}
+        if truth.Y_train is not None:
+            real["label_weights"] = inverse_propensities(truth.Y_train)
+        return pack_predictions(truth.test_labels, real, self._predictions_by_rule, rows)
+
+
+def _aligned(
+    truth: Truth,
+    scores: LabelMatrix | None,
+    predictions: LabelMatrix | None,
+    options: EvaluateOptions,
+) -> _Submission:
+    """Put the matrices in the truth's order. With no predictions, cut the scores at a threshold."""
+    if scores:  # they are sorted by row, and turned and sorted by label
+        require_dense_room(scores.values, "Ranking scores of", copies=4)
+    aligner = Aligner(truth, options.by_order)
+    aligned_scores, aligned_predictions = aligner.pair(scores, predictions)
+    tell_notes(aligner.notes)
+
+    threshold = options.threshold
+    if scores and aligned_scores is not None and predictions is None:
+        if threshold is None and scores.lies_in_unit_interval():
+            threshold = 0.5
+            tell_notes([scores_cut_at_half()])
+        if threshold is None:
+            tell_notes([no_threshold()])
+        else:
+            aligned_predictions = aligned_scores > threshold
+    return _Submission(aligner.truth, aligned_scores, aligned_predictions, threshold)

@@ -51,6 +51,9 @@ class Reporter:
     def planned(self, reused: int, pending: int) -> None:
         self.total = pending
 
+    def waiting_for_workers(self, scheduler: str) -> None:
+        tell(f"Waiting for a worker to join {scheduler}.")
+
     def started(self, task: Task) -> None:
         pass
 

@@ -10,13 +10,13 @@ from mlbench._utils.files.replacing import require_replaceable
 from mlbench._utils.files.writing import write_file
 from mlbench._utils.options import FilePath, Many, OptionsModel, Switch, Text
 from mlbench._utils.wording import option
-from mlbench.api.experiments import run_tasks
 from mlbench.api.messages import tell
+from mlbench.api.run import run_tasks
 from mlbench.notes.note import Note
 from mlbench.paper import data, page
 from mlbench.paper.study import Study
 from mlbench.reports.tables.base import Table
-from mlbench.runs.options.execution import Execution
+from mlbench.runs.options.models import Execution
 from mlbench.runs.records.record import Record
 from mlbench.runs.tasks import Task
 

@@ -12,7 +12,7 @@ from mlbench._utils.options import FilePath, OptionsModel
 from mlbench.analysis.gathering.metrics import default_metrics
 from mlbench.analysis.scores import in_table_order, with_pooled_metrics
 from mlbench.api.saving import PanelsStyle
-from mlbench.notes.commands import files_left_out
+from mlbench.notes.runs import files_left_out
 from mlbench.reports.tables.base import Table
 from mlbench.reports.tables.formats import as_html, as_text
 from mlbench.reports.tables.runs import (

@@ -1,36 +1,52 @@
 """Training the model to ship."""
 
 import os
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import field_validator
 
-from mlbench._utils.errors import IncompleteError, InputError
+from mlbench._utils.errors import InputError
 from mlbench._utils.files import kinds
 from mlbench._utils.files.replacing import require_replaceable
 from mlbench._utils.files.writing import require_writable
+from mlbench._utils.memory import require_room
 from mlbench._utils.options import FilePath
-from mlbench._utils.wording import counted
-from mlbench.api.datasets import fetch_missing, fetch_named, load_telling, sources_of
-from mlbench.api.experiments import named_sources, plan_dataset, run_tasks
+from mlbench._utils.wording import counted, option
+from mlbench.api.datasets import (
+    fetch_missing,
+    fetch_named,
+    load_telling,
+    require_no_failed_fetch,
+    sources_of,
+)
 from mlbench.api.messages import notes_at_the_end, tell, tell_notes
-from mlbench.api.run import Data
+from mlbench.api.run import Data, named_sources, plan_dataset, run_tasks
+from mlbench.data.dataset import Dataset
+from mlbench.estimator.introspection import plain_params
 from mlbench.methods.objects import specs_of
 from mlbench.methods.spec import MethodSpec
-from mlbench.notes.commands import folds_unused
-from mlbench.runs.final import chosen_settings, fit_and_test, fit_every_row
+from mlbench.notes.catching import catching_notes
+from mlbench.notes.note import Note
+from mlbench.notes.runs import folds_unused
+from mlbench.runs.ledger import open_ledger
 from mlbench.runs.locations import with_source
 from mlbench.runs.options.entry import DatasetEntry
-from mlbench.runs.options.execution import Execution
 from mlbench.runs.options.experiment import Experiment
-from mlbench.runs.options.models import RunOptions, TrainOptions
+from mlbench.runs.options.models import Execution, RunOptions, TrainOptions
+from mlbench.runs.records.files import watching_method
 from mlbench.runs.records.record import Record
-from mlbench.runs.runner import provenance
+from mlbench.runs.runner import failed, perform_and_keep, provenance
+from mlbench.runs.tasks import Task
+from mlbench.training import protocol
 from mlbench.training.model import Model, model_of
 from mlbench.training.options import DEFAULT_FOLDS
+from mlbench.training.protocol import Trained, least_memory
+from mlbench.training.splits import every_row
 
 
 def train(
@@ -150,8 +166,7 @@ def train_to_file(
         )
     require_replaceable(options.out, kinds.MODEL)
     require_writable(options.out.parent)
-    if fetch_missing(named_sources([experiment]), mirror):
-        raise IncompleteError(f"Could not fetch {entries[0].source}.")
+    require_no_failed_fetch(fetch_missing(named_sources([experiment]), mirror))
     model, records = _train_model(experiment, options, _for_training(execution))
     model.save(options.out)
     return model, records
@@ -196,12 +211,12 @@ def _train_model(
 
     subject = f"{first.method.name} on {data.name}"
     if keeps_test_rows:
-        trained, record = fit_and_test(first, data, options.runs)
+        trained, record = _fit_and_test(first, data, options.runs)
         tell_notes(record.warnings, about=subject)
         records = [record]
     else:
         # First, since what would stop it would make the folds pointless.
-        trained, notes = fit_every_row(first, data)
+        trained, notes = _fit_every_row(first, data)
         tell_notes(notes, about=subject)
         records = run_tasks(tasks, options.runs, execution)
     for run in records:
@@ -210,10 +225,50 @@ def _train_model(
                 f"The model could not be scored, since {run.label} ended so: {run.error}"
             )
 
+    parameters = plain_params(trained.model)
+    searched = (trained.search or {}).get("settings", ())
     about = provenance(records[0]) | {
         "run": records[0].id if keeps_test_rows else None,
         "rows": trained.counts["training_rows"],
-        "chosen": chosen_settings(trained),
+        "chosen": {name: parameters[name] for name in searched},
     }
     runs = [with_source(run, first.data).to_json() for run in records]
     return model_of(trained, data, about, runs), records
+
+
+def _fit_and_test(task: Task, data: Dataset, folder: Path | None) -> tuple[Trained, Record]:
+    """Perform a run on a fixed test set in this process, and store its record in any folder."""
+    if cause := task.lack_of_memory():
+        raise InputError(cause)
+    ledger = open_ledger(folder, [task])
+    ledger.supersede(task)
+    result, trained = perform_and_keep(ledger.with_stored_outputs(task), data)
+    record = ledger.store(task, result)
+    if trained is None:
+        raise InputError(f"{task.method.name} cannot be trained: {record.error}")
+    _require_precision_in_reach(record.warnings)
+    return trained, record
+
+
+def _fit_every_row(task: Task, data: Dataset) -> tuple[Trained, list[Note]]:
+    """Train as the task would, but hold no row out for a test. Also return any warnings."""
+    rows, labels = task.data.n_train + (task.data.n_test or 0), task.data.n_labels
+    needed = least_memory(rows, 0, labels, "auto", task.data.by_time)
+    require_room(f"Training on {rows:,} rows and {labels:,} labels", needed)
+    with catching_notes() as notes, redirect_stdout(sys.stderr):
+        try:
+            # The folds' records need what it reads, if the method keeps that and reads no more.
+            with watching_method(task.method):
+                trained = protocol.train(task.method, every_row(data), task.training_options)
+        except (Exception, SystemExit) as error:  # the method may be the user's own
+            cause = failed(task, error).record.error
+            raise InputError(f"{task.method.name} cannot be trained: {cause}") from error
+    _require_precision_in_reach(notes)
+    return trained, notes
+
+
+def _require_precision_in_reach(notes: Sequence[Note]) -> None:
+    """A run only notes that its precision is out of reach, but such a model would tag nothing."""
+    for note in notes:
+        if note.code == "precision-out-of-reach":
+            raise InputError(f"{note} Lower {option('min-precision')}, or try another method.")

@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from mlbench._utils.wording import first_few
 from mlbench.cli.options import format_option, mirror_option, reading_flags
 
 
@@ -33,7 +32,7 @@ def datasets(
     statistics for a dataset that is not here yet. For a file of your own, it ends with the methods
     to try.
     """
-    from mlbench.api.datasets import describe_datasets
+    from mlbench.api.datasets import describe_datasets, require_no_failed_fetch
     from mlbench.cli.output import show
     from mlbench.data.readers.options import Reading
     from mlbench.reports.tables.datasets import datasets_table
@@ -41,7 +40,6 @@ def datasets(
     summaries, failed = describe_datasets(names, Reading.from_flags(flags), test, mirror, plot)
     table = datasets_table(summaries, is_catalogue=not names, output_format=output_format)
     show([table], summaries, output_format)
-    if failed:
-        raise click.ClickException(f"Could not fetch {first_few(failed)}.")
+    require_no_failed_fetch(failed)
     if plot:
         click.echo(f"Wrote {plot}", err=output_format != "table")

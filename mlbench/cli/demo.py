@@ -5,8 +5,7 @@ from pathlib import Path
 import click
 
 from mlbench.cli.compare import show_printout
-from mlbench.cli.executing import interrupted_by_sigterm
-from mlbench.cli.options import PATH, format_option
+from mlbench.cli.options import PATH, format_option, interrupted_by_sigterm
 
 _METHODS = ["lrml", "ml-trace", "ml-fro", "ml-none", "cplst"]
 _COMPARISON = {
@@ -31,10 +30,9 @@ _COMPARISON = {
 def demo(out: Path, output_format: str) -> None:
     """Train and compare five methods on generated data, with no download."""
     from mlbench.api.compare_options import PrintoutOptions
-    from mlbench.api.experiments import require_no_failures
     from mlbench.api.messages import tell
     from mlbench.api.printout import make_printout
-    from mlbench.api.run import run
+    from mlbench.api.run import require_no_failures, run
     from mlbench.data.builtin import BUILTIN
 
     tell(f"Tuning {', '.join(_METHODS)} on {len(BUILTIN)} generated datasets.")

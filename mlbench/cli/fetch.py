@@ -2,7 +2,6 @@
 
 import click
 
-from mlbench._utils.wording import first_few
 from mlbench.cli.options import mirror_option
 
 
@@ -15,10 +14,10 @@ def fetch(names: tuple[str, ...], mirror: str | None) -> None:
     NAME is a dataset or a suite; the default is the suite `mulan`, and `full` has 50 datasets.
     Files go to $MLBENCH_DATA, or to the platform's cache folder.
     """
-    from mlbench.api.datasets import fetch_datasets
+    from mlbench.api.datasets import fetch_datasets, require_no_failed_fetch
+    from mlbench.data.storage import data_folder
 
-    fetched = fetch_datasets(names or ["mulan"], mirror)
-    n_wanted = len(fetched.ready) + len(fetched.failed)
-    click.echo(f"{len(fetched.ready)} of {n_wanted} datasets are ready in {fetched.folder}")
-    if fetched.failed:
-        raise click.ClickException(f"Could not fetch {first_few(fetched.failed)}.")
+    wanted, failed = fetch_datasets(names or ["mulan"], mirror)
+    n_ready = len(wanted) - len(failed)
+    click.echo(f"{n_ready} of {len(wanted)} datasets are ready in {data_folder()}")
+    require_no_failed_fetch(failed)

@@ -1,10 +1,12 @@
-"""The flags that several commands share.
+"""The flags that several commands share, and how the long ones are interrupted.
 
 A flag has only its name and its help. Its default and its check belong to the field of that name
 in a model of options, which the command imports when it runs.
 """
 
-from collections.abc import Callable, Mapping
+import signal
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -167,6 +169,27 @@ training_options = together(
 )
 
 
+# The fields of `Execution`.
+execution_flags = together(
+    click.option(
+        "--jobs", "-j", metavar="N", help="Do N runs at once; -1 is one a core.  [default: 1]"
+    ),
+    click.option(
+        "--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, which you must trust."
+    ),
+    click.option(
+        "--timeout", metavar="TIME", help="Fail a run that takes longer, such as 90, 10m or 2h."
+    ),
+    click.option(
+        "--max-memory", metavar="SIZE", help="Fail a run that takes more, such as 500M or 4G."
+    ),
+    click.option("--force", is_flag=True, help="Repeat the runs that are finished."),
+    click.option(
+        "--in-process", is_flag=True, help="Start no worker, so that a debugger sees the run."
+    ),
+)
+
+
 def figure_flags(default_width: str) -> Decorator:
     """The fields of `FigureOptions`."""
     return together(
@@ -185,3 +208,13 @@ def figure_flags(default_width: str) -> Decorator:
         ),
         click.option("--figure-width", metavar="INCHES", help=default_width),
     )
+
+
+@contextmanager
+def interrupted_by_sigterm() -> Iterator[None]:
+    """CI and Slurm cancel a job so, and its workers must stop as they do on Ctrl-C."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -5,8 +5,7 @@ from typing import Any
 import click
 
 from mlbench._utils.errors import InputError
-from mlbench.cli.executing import execution_flags, interrupted_by_sigterm
-from mlbench.cli.options import format_option
+from mlbench.cli.options import execution_flags, format_option, interrupted_by_sigterm
 
 
 @click.command()
@@ -30,10 +29,10 @@ def reproduce(output_format: str, **flags: Any) -> None:
     it stopped.
     """
     from mlbench.api import reproduce as api
-    from mlbench.api.experiments import require_no_failures
     from mlbench.api.messages import tell
+    from mlbench.api.run import require_no_failures
     from mlbench.cli.output import show
-    from mlbench.runs.options.execution import Execution
+    from mlbench.runs.options.models import Execution
 
     options = api.ReproduceOptions.from_flags(flags)
     execution = Execution.from_flags(flags)

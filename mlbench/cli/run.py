@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mlbench._utils.wording import counted
-from mlbench.cli.executing import execution_flags, interrupted_by_sigterm
 from mlbench.cli.options import (
     PATH,
     Decorator,
+    execution_flags,
     format_option,
     given_flags,
+    interrupted_by_sigterm,
     mirror_option,
     reading_flags,
     training_options,
@@ -109,32 +110,29 @@ def run(
     figures.
     """
     with _collector_paused():
-        from mlbench.api import experiments
+        from mlbench.api import run as api
         from mlbench.api.messages import tell
         from mlbench.cli.output import show
         from mlbench.data.readers.options import Reading
         from mlbench.reports.tables.runs import plan_table
-        from mlbench.runs.options.execution import Execution
-        from mlbench.runs.options.models import RunOptions
+        from mlbench.runs.options.models import Execution, RunOptions
 
     given = given_flags(flags)
     options, execution = RunOptions.from_flags(given), Execution.from_flags(given)
     if file is None:
         reading = Reading.from_flags(given)
-        parts = [
-            experiments.experiment_of_texts(methods, datasets, options, reading, flags["test"])
-        ]
+        parts = [api.experiment_of_texts(methods, datasets, options, reading, flags["test"])]
     else:
         of_reading = [name for name in given if name in (*Reading.model_fields, "test")]
-        experiments.refuse_beside_file(file, map(Reading.spelling, of_reading))
-        parts = experiments.experiments_of_file(file, options, methods, datasets)
+        api.refuse_beside_file(file, map(Reading.spelling, of_reading))
+        parts = api.experiments_of_file(file, options, methods, datasets)
     if dry_run:
-        planned = experiments.dry_run(parts, execution)
+        planned = api.dry_run(parts, execution)
         show([plan_table(planned)], planned, output_format)
         return
 
     with interrupted_by_sigterm():
-        outcome = experiments.run_experiments(parts, execution, mirror)
+        outcome = api.run_experiments(parts, execution, mirror)
     if outcome.results.records:
         _show_results(outcome.results, parts[0].options.out, output_format)
     for path in outcome.write_comparisons():

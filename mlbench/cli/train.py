@@ -4,8 +4,14 @@ from typing import Any
 
 import click
 
-from mlbench.cli.executing import interrupted_by_sigterm
-from mlbench.cli.options import PATH, format_option, mirror_option, reading_flags, training_options
+from mlbench.cli.options import (
+    PATH,
+    format_option,
+    interrupted_by_sigterm,
+    mirror_option,
+    reading_flags,
+    training_options,
+)
 
 
 @click.command()
@@ -74,7 +80,7 @@ def train(
     from mlbench.methods.spec import parse_methods
     from mlbench.reports.tables.shipped import model_json, model_tables
     from mlbench.runs.options.entry import entries_of
-    from mlbench.runs.options.execution import Execution
+    from mlbench.runs.options.models import Execution
 
     options, execution = TrainToFileOptions.from_flags(flags), Execution.from_flags(flags)
     entries = entries_of(expand_names(datasets), Reading.from_flags(flags), test)

@@ -36,7 +36,7 @@ class UnusedColumn:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Contents:
-    """Features and labels as they were read, before they are screened for leaks and named.
+    """Features and labels as they were read, before they are named and become a dataset.
 
     Parameters
     ----------
@@ -54,6 +54,8 @@ class Contents:
         Whether the format is that of a published benchmark, which is used just as it is.
     scale : str, default="auto"
         The scaling that the format fixes, if it does.
+    safeguards, objections : tuple of Note, default=()
+        What screening did about leaks, and those that only the user can settle.
     """
 
     tables: tuple[FeatureTable, ...]
@@ -63,6 +65,8 @@ class Contents:
     is_table: bool = True
     published: bool = False
     scale: str = "auto"
+    safeguards: tuple[Note, ...] = ()
+    objections: tuple[Note, ...] = ()
 
     @property
     def label_names(self) -> tuple[str, ...]:

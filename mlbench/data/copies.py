@@ -52,6 +52,11 @@ def row_keys(table: FeatureTable) -> Array:
     return np.frombuffer(b"".join(digests), "<u8")
 
 
+def count_repeated_rows(training: FeatureTable, test: FeatureTable) -> int:
+    """Count the test rows whose features equal those of some training row."""
+    return int(np.isin(row_keys(test), row_keys(training)).sum())
+
+
 def find_copies(table: FeatureTable) -> Array | None:
     """Give each row the position of its first copy, which may be itself, or None if none has one.
 

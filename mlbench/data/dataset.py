@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -13,9 +13,9 @@ from scipy import sparse
 from mlbench._utils.arrays import Array, Matrix, to_dense
 from mlbench._utils.errors import InputError
 from mlbench.data.contents import Contents
-from mlbench.data.copies import find_copies
+from mlbench.data.copies import count_repeated_rows, find_copies
 from mlbench.data.labels import LABEL_DTYPE, Labels
-from mlbench.data.leaks.screening import Screening, screen
+from mlbench.data.leaks.screening import screen
 from mlbench.data.readers.options import Reading
 from mlbench.data.schema import FeatureTable, Schema, stacked
 from mlbench.notes.note import Note
@@ -159,7 +159,7 @@ class Dataset:
 
         reading = Reading.of(keep_unknown=keep_unknown, keep=keep, independent=independent)
         contents = read_in_memory(X, Y, X_test, Y_test, feature_names, label_names, reading)
-        return screened_dataset(contents, checked_name(name), reading)
+        return dataset_of(contents, checked_name(name), reading)
 
     def __repr__(self) -> str:
         rows = " + ".join(str(len(table)) for table in self.tables)
@@ -268,24 +268,43 @@ def checked_name(name: object) -> str:
     return name
 
 
-def dataset_of(contents: Contents, name: str) -> Dataset:
-    """Make a dataset of contents that need no screening, such as generated ones."""
+def dataset_of(contents: Contents, name: str, reading: Reading | None = None) -> Dataset:
+    """Make a dataset. What was read by a user's options is first screened for leaks."""
+    if reading is not None and not contents.published:
+        contents = screen(contents, reading)
     return Dataset(
         name=name,
         tables=contents.tables,
         labels=contents.labels,
         scale=contents.scale,
         notes=contents.notes,
+        independent=reading is not None and reading.independent,
         published=contents.published,
+        safeguards=contents.safeguards,
+        objections=contents.objections,
     )
 
 
-def screened_dataset(contents: Contents, name: str, reading: Reading) -> Dataset:
-    """Make a dataset of what a reader found, with its leaks mended or objected to."""
-    screening = Screening(contents) if contents.published else screen(contents, reading)
-    return replace(
-        dataset_of(screening.contents, name),
-        independent=reading.independent,
-        safeguards=screening.safeguards,
-        objections=screening.objections,
-    )
+def describe(data: Dataset) -> dict[str, Any]:
+    """Return the figures by which papers describe a dataset. Those of labels cover both halves."""
+    labels = data.all_labels.present
+    rows, n_labels = labels.shape
+    cardinality = int(labels.nnz) / rows
+    label_sets = {row.tobytes() for row in np.split(labels.indices, labels.indptr[1:-1])}
+    description = {
+        "name": data.name,
+        "rows": rows,
+        "train": None,
+        "test": None,
+        "features": data.n_attributes,
+        "labels": n_labels,
+        "cardinality": cardinality,
+        "density": cardinality / n_labels,
+        "distinct": len(label_sets),
+        "repeated_test_rows": None,
+        "generated": data.generated,
+    }
+    if data.has_test:
+        description["train"], description["test"] = map(len, data.tables)
+        description["repeated_test_rows"] = count_repeated_rows(*data.tables)
+    return description

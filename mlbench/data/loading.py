@@ -13,10 +13,9 @@ from mlbench._utils.files.sources import Source
 from mlbench._utils.wording import option
 from mlbench.data.builtin import BUILTIN, make_builtin
 from mlbench.data.catalogue.download import fetch, local_path
-from mlbench.data.catalogue.entries import CatalogueEntry
-from mlbench.data.catalogue.registry import has_published_split, registry, suites
+from mlbench.data.catalogue.registry import CatalogueEntry, has_published_split, registry, suites
 from mlbench.data.contents import Contents
-from mlbench.data.dataset import Dataset, checked_name, dataset_of, screened_dataset
+from mlbench.data.dataset import Dataset, checked_name, dataset_of
 from mlbench.data.names import (
     NameOrPath,
     absolute_source,
@@ -142,7 +141,7 @@ def load_dataset(
             test_file = None if test is None else absolute_source(Path(test))
             ORIGINS[data] = Origin(absolute_source(source), reading, test_file, data.content_hash)
     else:
-        data = screened_dataset(_read_frames(source, test, reading), "data", reading)
+        data = dataset_of(_read_frames(source, test, reading), "data", reading)
     if name is not None:
         data = replace(data, name=checked_name(name))
     for note in (*data.notes, *data.objections):
@@ -220,7 +219,7 @@ def _read_and_hold_out(entry: CatalogueEntry, files: Sequence[Path]) -> Dataset:
 
     def read() -> Dataset:
         contents = read_paths(str(files[0]), files, None, entry.reading, None)
-        return with_third_held_out(screened_dataset(contents, entry.name, entry.reading))
+        return with_third_held_out(dataset_of(contents, entry.name, entry.reading))
 
     return read_cached(entry.name, files, [entry.reading.given(), "hold out"], read)
 
@@ -259,7 +258,7 @@ def _read_path(
 
     def read() -> Dataset:
         contents = read_paths(str(path), files, test, reading, descriptors)
-        return screened_dataset(contents, name, reading)
+        return dataset_of(contents, name, reading)
 
     all_files = files if test is None else [*files, test]
     return read_cached(name, all_files, [reading.given(), descriptors, test is None], read)

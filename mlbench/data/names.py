@@ -8,8 +8,13 @@ from mlbench._utils.errors import InputError, unknown_name
 from mlbench._utils.files.writing import expand_home
 from mlbench.data.builtin import BUILTIN
 from mlbench.data.catalogue.download import is_fetched
-from mlbench.data.catalogue.entries import CatalogueEntry
-from mlbench.data.catalogue.registry import is_our_name, refuse_clash_in_catalogue, registry, suites
+from mlbench.data.catalogue.registry import (
+    CatalogueEntry,
+    is_our_name,
+    refuse_clash_in_catalogue,
+    registry,
+    suites,
+)
 from mlbench.data.readers.formats.lear import parse_descriptors
 from mlbench.data.readers.paths import holds_data
 from mlbench.data.storage import data_folder, stored_features

@@ -11,12 +11,12 @@ from zipfile import BadZipFile
 
 import numpy as np
 from platformdirs import user_cache_path
-from scipy import sparse
 
-from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.arrays import Array
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.npz import CSR_PARTS, write_npz
-from mlbench._utils.files.trees import json_array
+from mlbench._utils.files.npz import write_npz
+from mlbench._utils.files.sources import Source
+from mlbench._utils.files.trees import flatten_tree, json_array, rebuild_tree
 from mlbench._utils.files.writing import (
     expand_home,
     file_sha256,
@@ -39,8 +39,7 @@ DAMAGED_NPZ = (OSError, ValueError, KeyError, EOFError, BadZipFile)
 # A dataset's fields, by the way that a parsed copy holds them.
 _PLAIN_FIELDS = ("scale", "published", "independent")
 _NOTE_FIELDS = ("notes", "safeguards", "objections")
-_TEXT_BY_ROW = ("texts", "ids")
-_NUMBERS_BY_ROW = ("groups", "times")
+_TEXT_BY_ROW = {"texts", "ids"}
 
 _NAME_PART = r"\w[\w.-]{0,99}"
 
@@ -73,57 +72,41 @@ def read_cached(
 
 
 def _save_parsed(data: Dataset, path: Path) -> None:
-    header = {name: getattr(data, name) for name in _PLAIN_FIELDS}
-    header["schema"] = data.schema.to_json()
-    header["label_names"] = data.label_names
-    header["n_halves"] = len(data.tables)
+    # The names are many, and as JSON of their own they are no work for the tree.
+    names = {"schema": data.schema.to_json(), "labels": data.label_names}
+    tree: dict[str, Any] = {"names": json_array(names), "tables": [], "labels": []}
+    for key in _PLAIN_FIELDS:
+        tree[key] = getattr(data, key)
     # Without their sentences, which name options in the words of whoever loads the copy.
-    for name in _NOTE_FIELDS:
-        header[name] = [note.to_json() for note in getattr(data, name)]
+    for key in _NOTE_FIELDS:
+        tree[key] = [note.to_json() for note in getattr(data, key)]
 
-    arrays: dict[str, Matrix] = {"header": json_array(header)}
-    for half, (table, labels) in enumerate(zip(data.tables, data.labels, strict=True)):
-        arrays[f"X{half}"] = table.values
-        arrays[f"Y{half}"] = labels.present
-        if labels.unknown is not None:
-            arrays[f"unknown{half}"] = labels.unknown
-        for name, cells in table.by_row.items():
-            arrays[f"{name}{half}"] = json_array(cells.tolist()) if name in _TEXT_BY_ROW else cells
+    for table, labels in zip(data.tables, data.labels, strict=True):
+        arrays = {"values": table.values, **table.by_row}
+        for key in _TEXT_BY_ROW & arrays.keys():
+            arrays[key] = json_array(arrays[key].tolist())
+        tree["tables"].append(arrays)
+        tree["labels"].append([labels.present, labels.unknown])
     with write_atomically(path) as stream:
-        write_npz(stream, arrays)
+        write_npz(stream, flatten_tree(tree))
 
 
 def _load_parsed(name: str, path: Path) -> Dataset:
     with path.open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
-        arrays = dict(archive)
-    header = json.loads(arrays["header"].tobytes())
-    fields = {key: header[key] for key in _PLAIN_FIELDS}
+        tree = rebuild_tree(Source.of_file(path), dict(archive))
+    names = json.loads(tree["names"].tobytes())
+    schema, label_names = Schema.from_json(names["schema"]), tuple(names["labels"])
+    fields = {key: tree[key] for key in _PLAIN_FIELDS}
     for key in _NOTE_FIELDS:
-        fields[key] = tuple(Note.from_json(stored) for stored in header[key])
+        fields[key] = tuple(map(Note.from_json, tree[key]))
 
-    schema, label_names = Schema.from_json(header["schema"]), tuple(header["label_names"])
-    tables, labels = [], []
-    for half in range(header["n_halves"]):
-        tables.append(_stored_table(arrays, schema, half))
-        has_unknown = f"unknown{half}_shape" in arrays
-        unknown = _stored_matrix(arrays, f"unknown{half}") if has_unknown else None
-        labels.append(Labels(_stored_matrix(arrays, f"Y{half}"), unknown, label_names))
+    tables = []
+    for arrays in tree["tables"]:
+        for key in _TEXT_BY_ROW & arrays.keys():
+            arrays[key] = np.array(json.loads(arrays[key].tobytes()), dtype=object)
+        tables.append(FeatureTable(schema, **arrays))
+    labels = [Labels(present, unknown, label_names) for present, unknown in tree["labels"]]
     return Dataset(name=name, tables=tuple(tables), labels=tuple(labels), **fields)
-
-
-def _stored_table(arrays: dict[str, Array], schema: Schema, half: int) -> FeatureTable:
-    by_row = {name: arrays.get(f"{name}{half}") for name in _NUMBERS_BY_ROW}
-    for name in _TEXT_BY_ROW:
-        if f"{name}{half}" in arrays:
-            by_row[name] = np.array(json.loads(arrays[f"{name}{half}"].tobytes()), dtype=object)
-    return FeatureTable(schema, _stored_matrix(arrays, f"X{half}"), **by_row)
-
-
-def _stored_matrix(arrays: dict[str, Array], name: str) -> Matrix:
-    if name in arrays:
-        return arrays[name]
-    data, indices, indptr, shape = (arrays[f"{name}_{part}"] for part in CSR_PARTS)
-    return sparse.csr_matrix((data, indices, indptr), tuple(shape))
 
 
 def stored_features() -> dict[str, Path]:

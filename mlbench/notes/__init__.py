@@ -2,7 +2,6 @@
 
 # Importing a module declares its kinds, so that any stored note can be worded.
 from mlbench.notes import (  # noqa: F401
-    commands,
     data,
     gate,
     methods,

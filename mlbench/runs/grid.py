@@ -2,14 +2,19 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import Protocol
 
-from mlbench.runs.backends.local import Backend
+from joblib import cpu_count
+
+from mlbench.runs.backends.cluster import Cluster
+from mlbench.runs.backends.local import Backend, InProcess, Processes
+from mlbench.runs.backends.sandbox import Limits
 from mlbench.runs.ledger import Ledger
+from mlbench.runs.options.models import Execution
 from mlbench.runs.records.record import Record
 from mlbench.runs.runner import RunResult
 from mlbench.runs.tasks import Task
@@ -22,6 +27,8 @@ class Observer(Protocol):
 
     def planned(self, reused: int, pending: int) -> None: ...
 
+    def waiting_for_workers(self, scheduler: str) -> None: ...
+
     def started(self, task: Task) -> None: ...
 
     def tried_candidate(self, task: Task) -> None: ...
@@ -30,12 +37,9 @@ class Observer(Protocol):
 
 
 def complete(
-    tasks: Sequence[Task],
-    ledger: Ledger,
-    open_backend: Callable[[int], Backend],
-    observer: Observer,
+    tasks: Sequence[Task], ledger: Ledger, execution: Execution, observer: Observer
 ) -> list[Record]:
-    """Return each task's record, in order. `open_backend` is told how many runs there are to do."""
+    """Return each task's record, in order."""
     records = {}
     pending = []
     for task in tasks:
@@ -47,7 +51,7 @@ def complete(
     for task in pending:
         ledger.supersede(task)
     if pending:
-        with closing(open_backend(len(pending))) as backend:
+        with closing(_open_backend(execution, len(pending), observer)) as backend:
             # A long run that starts last would leave the other workers idle.
             if backend.capacity() > 1:
                 pending.sort(key=ledger.expected_seconds, reverse=True)
@@ -94,3 +98,13 @@ def _work_through(
         for claim in claims.values():
             claim.close()
     return records
+
+
+def _open_backend(execution: Execution, n_runs: int, observer: Observer) -> Backend:
+    limits = Limits(execution.timeout, execution.max_memory)
+    if execution.scheduler:
+        return Cluster(execution.scheduler, limits, observer.waiting_for_workers)
+    if execution.in_process:
+        return InProcess()
+    jobs = cpu_count() if execution.jobs == -1 else execution.jobs
+    return Processes(min(jobs, n_runs), limits)

@@ -13,7 +13,7 @@ from mlbench._utils.files.writing import require_writable, write_file
 from mlbench.metrics.names import is_known
 from mlbench.runs.locations import remember_locations
 from mlbench.runs.records import current
-from mlbench.runs.records.method_files import FileChecker
+from mlbench.runs.records.files import FileChecker
 from mlbench.runs.records.predictions import predictions_path
 from mlbench.runs.records.record import Record, timestamp
 from mlbench.runs.records.store import read_records, record_path, save_record

@@ -5,6 +5,7 @@ A model travels alone, so the records inside it have a `source`, in names that a
 """
 
 import json
+import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,13 +16,7 @@ from mlbench._utils.files.writing import expand_home, json_sha256, write_file
 from mlbench.data.names import expand_names, is_path, needs_fetching
 from mlbench.data.readers.options import Reading
 from mlbench.runs.options.entry import DatasetEntry, PlannedDataset
-from mlbench.runs.records.places import (
-    find_named,
-    follow_way,
-    private_name,
-    relative_name,
-    way_from,
-)
+from mlbench.runs.records.files import find_named, private_name, relative_name
 from mlbench.runs.records.record import EXTERNAL, Record
 
 
@@ -31,13 +26,39 @@ def remember_locations(folder: Path, datasets: Iterable[PlannedDataset]) -> None
         entry = data.origin
         file = _location_file(folder, data.name, data.content_hash)
         if entry.path is not None:
-            test = entry.test and way_from(folder, entry.test)
-            location = {"path": way_from(folder, entry.path), "test": test, **entry.reading.given()}
-            write_file(file, json.dumps(location) + "\n")
+            write_location(file, entry)
         elif isinstance(entry.source, str):
             file.unlink(missing_ok=True)
         elif not file.exists():
             write_file(file, "null\n")
+
+
+def write_location(file: Path, entry: DatasetEntry) -> None:
+    """Store how a dataset is read, by paths that survive a move of both it and this file."""
+    folder = file.parent
+    where = {"path": _way_from(folder, entry.path)} if entry.path else {"name": entry.source}
+    test = entry.test and _way_from(folder, entry.test)
+    write_file(file, json.dumps({**where, "test": test, **entry.reading.given()}) + "\n")
+
+
+def read_location(file: Path) -> DatasetEntry | None:
+    """Return the entry that `write_location` stored."""
+    folder = file.parent.resolve()
+    # Null stands for data that was in memory, and an absent or damaged file tells as little.
+    with suppress(OSError, ValueError, TypeError, KeyError, AttributeError):
+        location = json.loads(file.read_bytes())
+        source = location.pop("name", None) or os.path.normpath(folder / location.pop("path"))
+        test = location.pop("test")
+        test = test and os.path.normpath(folder / test)
+        return DatasetEntry(source, reading=Reading.of(**location), test=test)
+    return None
+
+
+def _way_from(folder: Path, path: str) -> str:
+    whole = expand_home(path).absolute()
+    with suppress(ValueError):  # Windows has no way from one drive to another
+        return Path(os.path.relpath(whole, folder.resolve())).as_posix()
+    return str(whole)
 
 
 def with_source(run: Record, data: PlannedDataset) -> Record:
@@ -89,7 +110,7 @@ def find_entry(
         entry = _entry_of_source(run)
     elif entry is None:
         entry = _stored_entry(run.path.parent.parent if run.path else folder, run)
-    return entry if entry is not None and _is_here(entry) else None
+    return entry if entry is not None and is_within_reach(entry) else None
 
 
 def _entry_of_source(run: Record) -> DatasetEntry | None:
@@ -116,21 +137,16 @@ def _location_file(folder: Path, dataset: str, content_hash: str) -> Path:
 
 def _stored_entry(folder: Path | None, run: Record) -> DatasetEntry | None:
     file = folder and _location_file(folder, run.dataset, run.dataset_hash)
-    if folder is None or file is None or not file.is_file():
-        independent = run.dataset_arguments == ["--dataset", run.dataset, "--independent"]
-        if is_path(run.dataset) or (run.dataset_arguments and not independent):
-            return None
-        return DatasetEntry(run.dataset, reading=Reading(independent=independent))
-    # Null stands for data that was in memory, and a damaged file tells as little.
-    with suppress(ValueError, TypeError, KeyError, AttributeError):
-        location = json.loads(file.read_bytes())
-        path, test = follow_way(folder, location.pop("path")), location.pop("test")
-        test = test and follow_way(folder, test)
-        return DatasetEntry(path, reading=Reading.of(**location), test=test)
-    return None
+    if file and file.is_file():
+        return read_location(file)
+    independent = run.dataset_arguments == ["--dataset", run.dataset, "--independent"]
+    if is_path(run.dataset) or (run.dataset_arguments and not independent):
+        return None
+    return DatasetEntry(run.dataset, reading=Reading(independent=independent))
 
 
-def _is_here(entry: DatasetEntry) -> bool:
+def is_within_reach(entry: DatasetEntry) -> bool:
+    """Tell whether the dataset can be loaded with no download."""
     if not isinstance(entry.source, str):
         return True
     if entry.test is not None and not expand_home(entry.test).exists():

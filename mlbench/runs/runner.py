@@ -19,9 +19,8 @@ from mlbench.metrics.registry import MODEL
 from mlbench.notes.catching import catching_notes
 from mlbench.notes.note import Note
 from mlbench.runs.locations import with_source
-from mlbench.runs.records.identity import scaling_revisions
-from mlbench.runs.records.label_hashes import hash_test_labels, hash_test_rows
-from mlbench.runs.records.method_files import files_of, watching_method
+from mlbench.runs.records.files import files_of, watching_method
+from mlbench.runs.records.identity import hash_test_labels, hash_test_rows, scaling_revisions
 from mlbench.runs.records.predictions import describe_rows, pack_predictions
 from mlbench.runs.records.record import Record
 from mlbench.runs.tasks import Task

@@ -28,10 +28,6 @@ class Outputs:
     predictions: bool = False
     model: bool = False
 
-    @property
-    def extra_metrics(self) -> tuple[str, ...]:
-        return tuple(name for name in self.metrics if name not in ALL_METRICS)
-
 
 @dataclass(frozen=True, eq=False)
 class Task:
@@ -80,7 +76,8 @@ class Task:
         """The options, with what the outputs ask of a run."""
         asked = {name.partition(":")[0] for name in self.outputs.metrics}
         calibrate = self.saves_model or bool(PROBABILITY_METRICS.keys() & asked)
-        return replace(self.options, extra_metrics=self.outputs.extra_metrics, calibrate=calibrate)
+        extra = tuple(name for name in self.outputs.metrics if name not in ALL_METRICS)
+        return replace(self.options, extra_metrics=extra, calibrate=calibrate)
 
     @property
     def rough_cost(self) -> float:

@@ -18,8 +18,7 @@ from mlbench.api.compare_options import (
 from mlbench.api.train import TrainToFileOptions
 from mlbench.cli import main
 from mlbench.data.readers.options import Reading
-from mlbench.runs.options.execution import Execution
-from mlbench.runs.options.models import RunOptions, TrainingChoices, TrainOptions
+from mlbench.runs.options.models import Execution, RunOptions, TrainingChoices, TrainOptions
 from mlbench.training.options import OVERRIDABLE
 
 MODELS_OF_COMMANDS = {

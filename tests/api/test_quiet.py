@@ -7,7 +7,7 @@ from sklearn.linear_model import Ridge
 
 from mlbench import Dataset, run
 from mlbench.api.messages import notes_at_the_end, tell, tell_notes
-from mlbench.notes.commands import files_left_out, models_not_saved, record_damaged
+from mlbench.notes.runs import files_left_out, models_not_saved, record_damaged
 from tests.helpers import random_problem
 
 QUICK = {"folds": 3, "in_process": True, "progress": False}

@@ -16,8 +16,8 @@ import mlbench as package
 from mlbench import Dataset, load_model
 from mlbench._utils.wording import speaking
 from mlbench.data.schema import FeatureTable, Schema
-from mlbench.notes.commands import folds_unused
 from mlbench.notes.gate import data_absent
+from mlbench.notes.runs import folds_unused
 from mlbench.training.learnt_rows import LearntRows
 from tests.helpers import random_problem
 

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from mlbench import Dataset
 from mlbench.analysis.gathering.score_set import dataset_families
 from mlbench.data.catalogue.registry import registry, suites
+from mlbench.data.dataset import describe
 from mlbench.data.loading import load, with_third_held_out
-from mlbench.data.statistics import describe
 
 SAMPLES = Path(os.environ.get("MLBENCH_SAMPLES", "none")).resolve()
 BEYOND_MULAN = [name for name in suites()["full"] if name not in suites()["mulan"]]

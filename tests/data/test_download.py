@@ -6,8 +6,7 @@ import pytest
 
 from mlbench import load_dataset
 from mlbench.data.catalogue.download import FetchError, fetch
-from mlbench.data.catalogue.entries import CatalogueEntry, RemoteFile
-from mlbench.data.catalogue.registry import registry
+from mlbench.data.catalogue.registry import CatalogueEntry, RemoteFile, registry
 from mlbench.data.storage import data_folder
 
 FILES = {

@@ -11,8 +11,7 @@ import pytest
 from PIL import Image
 
 from mlbench import load_dataset
-from mlbench.data.catalogue.entries import RemoteFile
-from mlbench.data.catalogue.registry import registry
+from mlbench.data.catalogue.registry import RemoteFile, registry
 from mlbench.preprocessing.images import networks
 from mlbench.preprocessing.images.pictures import decode
 from tests.writers import lear_files, tar_of, write, zip_of

@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
 from mlbench import Dataset, InputError
-from mlbench.data.statistics import describe
+from mlbench.data.dataset import describe
 
 LABELS = arrays(
     np.int8, st.tuples(st.integers(1, 6), st.integers(1, 6)), elements=st.integers(0, 1)

@@ -22,7 +22,7 @@ from hypothesis import strategies as st
 from mlbench import InputError, load_dataset
 from mlbench.data.catalogue import download, transfer
 from mlbench.data.catalogue.download import FetchError, fetch
-from mlbench.data.catalogue.entries import CatalogueEntry, RemoteFile
+from mlbench.data.catalogue.registry import CatalogueEntry, RemoteFile
 from mlbench.data.storage import data_folder
 from tests.writers import write
 

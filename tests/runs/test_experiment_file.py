@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mlbench.reports.tables.runs import repeating_command
-from mlbench.runs.options.experiment_file import read_parts
+from mlbench.runs.options.experiment import read_parts
 from mlbench.runs.records.store import load_records
 from tests.helpers import random_problem
 

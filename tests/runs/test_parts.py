@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from mlbench import InputError, run
-from mlbench.notes.commands import comparisons_not_written
+from mlbench.notes.runs import comparisons_not_written
 from mlbench.runs.records.store import load_records
 
 TOP = "format_version: 1\nout: runs\ndatasets: digits-few\nmethods: [prior, 'ml-fro:C=0.01']\n"

@@ -1,21 +1,63 @@
-"""Deciding whether an output may replace the file that is in its place.
+"""Watching which files a command opens, and so whether an output may replace the one in its place.
 
 It may not if the command has read that file, or if the file is of another kind. Files are compared
 by their identity on disk, so links and other spellings of a path make no difference.
 """
 
 import os
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.events import listening
 from mlbench._utils.files.kinds import Kind
+
+# It is given the file's absolute path, and whether the file is being written rather than read.
+Listener = Callable[[Path, bool], None]
+
+_WRITING = os.O_WRONLY | os.O_TRUNC | os.O_EXCL | os.O_APPEND
+# Threads share the listeners, since a method may start threads of its own.
+_listeners: list[Listener] = []
 
 # What each command that is under way has read. Every reader opens its file in Python, and hands
 # the stream to any library, so the audit hook misses none.
 _inputs: list[set[Path]] = []
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Call the listener before each attempt to open a file within the block, or to move one."""
+    _install_hook()
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
+
+
+@cache
+def _install_hook() -> None:
+    """An audit hook cannot be removed, so there is only ever one."""
+    sys.addaudithook(_on_event)
+
+
+def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
+    if not _listeners:
+        return
+    if event == "open":
+        file, is_written = arguments[0], bool(arguments[2] & _WRITING)
+    elif event == "os.rename":
+        file, is_written = arguments[1], True
+    else:
+        return
+    if isinstance(file, int):  # a descriptor, whose file was reported when it was opened
+        return
+    path = Path(os.fsdecode(file)).absolute()
+    for listener in list(_listeners):
+        listener(path, is_written)
 
 
 @contextmanager

@@ -1,49 +1,73 @@
-"""Acting on the columns that would leak: leaving them out, grouping by them, or objecting."""
+"""Examining a table's columns for leaks, and leaving them out, grouping by them or objecting.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+The leaks are row numbers, identifiers, drift and copies of the labels. Only the training rows are
+examined, so that no test row informs a choice.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 
+from mlbench._utils.arrays import Array
 from mlbench._utils.errors import InputError, unknown_name
 from mlbench._utils.wording import option
 from mlbench.data.contents import Contents
-from mlbench.data.leaks.association import labels_drift
-from mlbench.data.leaks.columns import Column, column_of_cells, without_columns
-from mlbench.data.leaks.findings import Findings, find_leaks, training_labels
-from mlbench.data.leaks.identifiers import is_row_number
+from mlbench.data.copies import find_copies, first_of_linked
+from mlbench.data.leaks.association import LabelStatistics, labels_drift
+from mlbench.data.leaks.columns import (
+    NARROW,
+    Column,
+    codes_among_texts,
+    column_of_cells,
+    feature_columns,
+    without_columns,
+)
+from mlbench.data.leaks.identifiers import (
+    identifier_share,
+    is_row_number,
+    may_be_identifier,
+    owners,
+)
+from mlbench.data.leaks.label_copies import (
+    copies_labels,
+    sorts_labels,
+    summarises_labels,
+    texts_and_flags_that_copy_labels,
+)
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.columns import bare, name_finder
-from mlbench.data.schema import FeatureTable, Schema
+from mlbench.data.schema import FeatureTable, Schema, stacked
 from mlbench.notes import data as say
 from mlbench.notes.note import Note
 
 
-@dataclass(frozen=True)
-class Screening:
-    """Contents whose leaks were mended where that is safe, and what was done or is left to do.
+@dataclass
+class Findings:
+    """The columns that would leak. `groups` has a number for every training and test row."""
 
-    Parameters
-    ----------
-    contents : Contents
-        Without row numbers, and grouped by any identifier. Its notes say how to overrule that.
-    safeguards : tuple of Note, default=()
-        What was done or overruled, for a run's record.
-    objections : tuple of Note, default=()
-        The leaks that only the user can settle.
-    """
-
-    contents: Contents
-    safeguards: tuple[Note, ...] = ()
-    objections: tuple[Note, ...] = ()
+    row_numbers: list[Column] = field(default_factory=list)
+    identifiers: list[Column] = field(default_factory=list)
+    groups: Array | None = None
+    drifting: list[Column] = field(default_factory=list)
+    sorting: list[str] = field(default_factory=list)
+    label_copies: list[str] = field(default_factory=list)
 
 
-def screen(contents: Contents, reading: Reading) -> Screening:
-    """Look for leaks, and mend those that need no choice by the user."""
+@dataclass
+class _Suspects:
+    """The columns that look like times or identifiers. They leak only if the labels follow them."""
+
+    times: list[Column] = field(default_factory=list)
+    identifiers: list[Column] = field(default_factory=list)
+
+
+def screen(contents: Contents, reading: Reading) -> Contents:
+    """Look for leaks. Mend those that need no choice by the user, and object to the others."""
     schema = contents.tables[0].schema
     kept = _kept_names(schema, reading)
-    unused = (column_of_cells(column.name, column.cells) for column in contents.unused)
-    findings = find_leaks(contents, unused, kept, reading.independent)
+    findings = _find_leaks(contents, kept, reading.independent)
     objections = _objections(findings, contents.is_table)
 
     leaving = list(findings.row_numbers)
@@ -62,9 +86,151 @@ def screen(contents: Contents, reading: Reading) -> Screening:
     safeguards, advice = _safeguards_and_advice(findings)
     if kept:
         safeguards.append(say.kept_by_user(kept))
-    tables = _mended_tables(contents.tables, leaving, findings)
-    mended = replace(contents, tables=tables, notes=(*contents.notes, *advice), unused=())
-    return Screening(mended, tuple(safeguards), tuple(objections))
+    return replace(
+        contents,
+        tables=_mended_tables(contents.tables, leaving, findings),
+        unused=(),
+        notes=(*contents.notes, *advice),
+        safeguards=tuple(safeguards),
+        objections=tuple(objections),
+    )
+
+
+def _training_labels(contents: Contents) -> LabelStatistics:
+    labels = contents.labels[0]
+    return LabelStatistics(labels.present, labels.unknown, labels.names)
+
+
+def _find_leaks(contents: Contents, kept: Collection[str], independent: bool) -> Findings:
+    """Examine the features, but for those that the user has `kept`, and the unused columns."""
+    training, all_rows = contents.tables[0], stacked(contents.tables)
+    labels = _training_labels(contents)
+    findings, suspects = Findings(), _Suspects()
+
+    # A row that was copied together with its number does not make that number repeat.
+    rows = _rows_without_copies(training)
+    examined_labels = labels.take(rows)
+    for column in feature_columns(all_rows):
+        if column.name not in kept:
+            _examine_feature(column, rows, examined_labels, training, findings, suspects)
+    for name in texts_and_flags_that_copy_labels(training, labels):
+        if name not in kept:
+            findings.label_copies.append(name)
+
+    # Copies share their labels too, and are kept together in any case.
+    if findings.row_numbers:
+        rows = _rows_without_copies(without_columns(training, findings.row_numbers))
+        examined_labels = labels.take(rows)
+    unused = (column_of_cells(column.name, column.cells) for column in contents.unused)
+    for column in chain(unused, codes_among_texts(all_rows)):
+        if column.name not in kept:
+            _examine_unused(column, rows, examined_labels, independent, suspects)
+
+    if contents.is_table and not independent and training.groups is None:  # else the user chose
+        _find_groups(findings, suspects.identifiers, labels, rows)
+    grouping = {column.name for column in findings.identifiers}
+    findings.row_numbers = [col for col in findings.row_numbers if col.name not in grouping]
+
+    if training.times is None:
+        groups = training.groups if findings.groups is None else findings.groups
+        times = [column for column in suspects.times if column.name not in grouping]
+        findings.drifting = _drifting(times, labels, rows, groups)
+    return findings
+
+
+def _examine_feature(
+    column: Column,
+    rows: Array,
+    labels: LabelStatistics,
+    table: FeatureTable,
+    findings: Findings,
+    suspects: _Suspects,
+) -> None:
+    """Judge a feature by these rows, whose `labels` are given, and list it where it belongs."""
+    cells = column.take(rows)
+    is_narrow = len(table.schema.names) <= NARROW
+    if summarises_labels(cells, labels) or (is_narrow and _is_copy(cells, labels, table)):
+        findings.label_copies.append(column.name)
+        return
+    if cells.holds_dates:
+        suspects.times.append(column)
+        return
+
+    if is_row_number(cells):
+        findings.row_numbers.append(column)
+    elif cells.may_hold_times:
+        suspects.times.append(column)
+    elif sorts_labels(cells, labels):
+        findings.sorting.append(column.name)
+        return
+    # So may a row number be, where a table lists the same customers month after month.
+    if may_be_identifier(cells):
+        suspects.identifiers.append(column)
+
+
+def _is_copy(column: Column, labels: LabelStatistics, table: FeatureTable) -> bool:
+    # A customer who alone has some set of labels can be told from them too, and is no copy.
+    return copies_labels(column, labels, table, may_be_code=not may_be_identifier(column))
+
+
+def _examine_unused(
+    column: Column, rows: Array, labels: LabelStatistics, independent: bool, suspects: _Suspects
+) -> None:
+    """Judge a column that is no feature. Others can give it away, as words do a row's season."""
+    cells = column.take(rows)
+    if summarises_labels(cells, labels):
+        return
+    if cells.holds_dates and not independent:
+        suspects.times.append(column)
+    if may_be_identifier(cells):
+        suspects.identifiers.append(column)
+
+
+def _find_groups(
+    findings: Findings, candidates: list[Column], labels: LabelStatistics, rows: Array
+) -> None:
+    """Group by the column that gives most away, and then by any that still does between groups."""
+    examined_labels = labels.take(rows)
+    while candidates:
+        leaking = []
+        for column in candidates:
+            if findings.groups is None:
+                share = identifier_share(column.take(rows), examined_labels)
+            else:
+                # One row for each group and value, so that the groups' own share does not count.
+                pairs = np.c_[findings.groups, owners(column)]
+                sample = rows[_first_occurrences(pairs[rows])]
+                share = identifier_share(column.take(sample), labels.take(sample))
+            if share:
+                leaking.append((column, share))
+        if not leaking:
+            return
+        # A customer's weight marks the same rows as their number does, and the number wins.
+        best, _ = max(leaking, key=lambda pair: (pair[0].is_whole, pair[1]))
+        findings.identifiers.append(best)
+        first_rows = first_of_linked([owners(column) for column in findings.identifiers])
+        findings.groups = np.unique(first_rows, return_inverse=True)[1]
+        candidates = [column for column, _ in leaking if column is not best]
+
+
+def _drifting(
+    times: list[Column], labels: LabelStatistics, rows: Array, groups: Array | None
+) -> list[Column]:
+    if groups is not None:  # the rows of one customer may well share a date and their labels
+        rows = rows[_first_occurrences(groups[rows])]
+    return [column for column in times if labels_drift(column.take(rows), labels.take(rows))]
+
+
+def _rows_without_copies(table: FeatureTable) -> Array:
+    """Return the positions of the rows that copy no earlier row."""
+    copies = find_copies(table)
+    return np.arange(len(table)) if copies is None else _first_occurrences(copies)
+
+
+def _first_occurrences(values: Array) -> Array:
+    """Return the position at which each different number, or row of numbers, first occurs."""
+    axis = 0 if values.ndim > 1 else None  # None is far quicker
+    return np.sort(np.unique(values, axis=axis, return_index=True)[1])
 
 
 def _kept_names(schema: Schema, reading: Reading) -> list[str]:
@@ -134,7 +300,7 @@ def _objections(findings: Findings, is_table: bool) -> list[Note]:
 
 def _objection_to_keeping(leaving: Sequence[Column], contents: Contents) -> list[Note]:
     """Object to row numbers and identifiers that cannot be left out, if the labels follow them."""
-    labels = training_labels(contents)
+    labels = _training_labels(contents)
     names = []
     for column in leaving:
         cells = column.take(np.arange(len(labels)))

@@ -31,7 +31,7 @@ _ASK_EVERY = 2
 class Cluster:
     """Data and the user's own modules travel with the tasks; results travel back."""
 
-    def __init__(self, address: str, limits: Limits, tell: Callable[[str], None]) -> None:
+    def __init__(self, address: str, limits: Limits, on_no_workers: Callable[[str], None]) -> None:
         try:
             from distributed import Client
         except ImportError:
@@ -46,7 +46,7 @@ class Cluster:
                 f"{option('scheduler', address)}: cannot connect ({error}). Give the address that "
                 "`dask scheduler` prints, such as tcp://host:8786."
             ) from None
-        self._address, self._limits, self._tell = address, limits, tell
+        self._address, self._limits, self._on_no_workers = address, limits, on_no_workers
         # For each task in flight, its dataset, and Dask's futures of that and of the task.
         self._in_flight: dict[Future[RunResult], tuple[PlannedDataset, Any, Any]] = {}
         # The cluster's threads, and when it was last asked for their number.
@@ -60,7 +60,7 @@ class Cluster:
             except Exception:  # Dask has many ways to say that the connection is gone
                 raise self._lost() from None
             if not threads and self._threads:
-                self._tell(f"Waiting for a worker to join {self._address}.")
+                self._on_no_workers(self._address)
             self._threads, self._asked = threads, time.monotonic()
         # Some to spare keep the workers busy, and ask an adaptive cluster for more.
         return min(2 * self._threads + 2, _MOST_IN_FLIGHT)

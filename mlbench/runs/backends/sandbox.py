@@ -1,4 +1,8 @@
-"""A worker process under watch: it is stopped if a task passes a limit, and replaced if it dies."""
+"""A worker process under watch, so that a hang or a crash costs only one task.
+
+It is stopped if a task passes a limit, and replaced if it dies. `Sandbox` is the parent's side,
+and `serve` is the worker's.
+"""
 
 import multiprocessing
 import os
@@ -10,19 +14,31 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
+from multiprocessing.connection import Connection
 from types import ModuleType
 from typing import Any
 
 import psutil
+from threadpoolctl import threadpool_limits
 
-from mlbench.runs.backends import worker
-from mlbench.runs.runner import RunResult, failed
+from mlbench.runs.options.entry import DatasetLoader
+from mlbench.runs.records.identity import run_id
+from mlbench.runs.runner import RunResult, failed, perform
 from mlbench.runs.tasks import Task
 from mlbench.solvers.threads import ACCELERATE_THREADS, thread_count
 
 # A limit is checked often. Without one, the watcher only has to notice that the worker has died.
 _POLL_SECONDS, _POLL_SECONDS_WITHOUT_LIMITS = 0.02, 0.5
 _STARTING = threading.Lock()
+
+_STARTED, _CANDIDATE = "started", "candidate"
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    ACCELERATE_THREADS,
+    "LOKY_MAX_CPU_COUNT",
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +60,7 @@ def process_context() -> Any:
         return multiprocessing.get_context("spawn")
     from multiprocessing import forkserver
 
-    forkserver.set_forkserver_preload([worker.__name__])
+    forkserver.set_forkserver_preload([__name__])
     # The server inherits these two settings: it ignores Ctrl-C, which is ours to handle, and it
     # leaves the working folder off its path, so that no file of the user's shadows a module.
     is_main = threading.current_thread() is threading.main_thread()
@@ -127,9 +143,9 @@ class Sandbox:
             while True:
                 if connection.poll(pause):
                     message = connection.recv()
-                    if message == worker.STARTED:
+                    if message == _STARTED:
                         self._started = time.monotonic()
-                    elif message == worker.CANDIDATE:
+                    elif message == _CANDIDATE:
                         on_candidate()
                     else:
                         result, peak_memory = message
@@ -159,7 +175,7 @@ class Sandbox:
                 self._connection, theirs = self._context.Pipe()
                 with _STARTING, _main_module_hidden(), _environment(**self._variables):
                     process = self._context.Process(
-                        target=worker.serve, args=(theirs, dict(os.environ), *self._arguments)
+                        target=serve, args=(theirs, dict(os.environ), *self._arguments)
                     )
                     with _environment(PYTHONSAFEPATH="1"):  # if spawned, as for the server
                         process.start()
@@ -175,7 +191,7 @@ class Sandbox:
                 for member in _process_tree(process.pid):
                     with suppress(psutil.Error):
                         member.kill()
-            worker.kill_group(process.pid)  # the orphans of one that has died
+            _kill_group(process.pid)  # the orphans of one that has died
             process.join(5)
 
 
@@ -201,3 +217,71 @@ def _how_it_died(code: int | None) -> str:
     name = names.get(-code, f"signal {-code}")
     hint = " The system may have run out of memory." if name == "SIGKILL" else ""
     return f"Its process crashed: it was killed by {name}.{hint}"
+
+
+def serve(
+    connection: Connection,
+    environment: dict[str, str],
+    threads: int | None,
+    code_folder: str | None,
+) -> None:
+    """Perform the tasks that arrive, loading each one's dataset."""
+    # The server that forked this process has the environment of the time when it started.
+    os.environ.clear()
+    os.environ.update(environment)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does
+    if sys.platform != "win32":
+        os.setpgid(0, 0)  # so that whatever it starts can be stopped with it
+    os.dup2(2, 1)  # standard output is for results, whatever a compiled library prints
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    if code_folder:
+        sys.path.insert(0, code_folder)
+    if threads:
+        threads = min(threads, thread_count())
+        threadpool_limits(threads)
+        # The variables reach the libraries that have yet to load.
+        os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
+    datasets = DatasetLoader()
+    with suppress(EOFError, ConnectionError):
+        while True:
+            result = _perform(connection.recv(), datasets, connection)
+            connection.send((result, _peak_memory()))
+
+
+def _perform(task: Task, datasets: DatasetLoader, connection: Connection) -> RunResult:
+    try:
+        data = datasets.load(task.data)
+        connection.send(_STARTED)
+        if run_id(task.data.key, task.method, task.options, task.fold, task.folds) != task.id:
+            return failed(
+                task,
+                "The worker has other code, or other versions of the libraries that it uses, "
+                "than the process that planned the run. Install the same on both, and edit "
+                "neither meanwhile.",
+            )
+        return perform(task, data, lambda: connection.send(_CANDIDATE))
+    except Exception as error:  # the user's module may not import here
+        return failed(task, error)
+
+
+def _end_with_parent() -> None:
+    if (parent := multiprocessing.parent_process()) is not None:
+        parent.join()
+        _kill_group(os.getpid())
+        os._exit(1)
+
+
+def _kill_group(leader: int) -> None:
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.killpg(leader, signal.SIGKILL)
+
+
+def _peak_memory() -> int:
+    """In bytes. It catches a peak that fell between two of the parent's looks."""
+    if sys.platform == "win32":
+        return 0
+    import resource
+
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
