@@ -40,8 +40,9 @@ def label_tree() -> Iterator[Result]:
         training.features, choose_scaling("auto", training.features)
     )
     X_test, models = preprocessing.transform(test.features), (LabelTree(), NapkinXC())
-    ours, theirs = (seconds(lambda model=model: model.fit(X, training.Y)) for model in models)
+    Y, Y_test = training.labels.dense, test.labels.dense
+    ours, theirs = (seconds(lambda model=model: model.fit(X, Y)) for model in models)
     yield within("label-tree, one fit on delicious", ours, "napkinXC", theirs, 1)
-    ours, theirs = (evaluate(test.Y, model.decision_function(X_test))["top-3"] for model in models)
+    ours, theirs = (evaluate(Y_test, model.decision_function(X_test))["top-3"] for model in models)
     cells = f"{ours:.4f}", f"napkinXC: {theirs:.4f}", f"{100 * (ours - theirs):+.2f} points"
     yield Result("Its top-3", *cells, "within half a point", ours >= theirs - 0.005)

@@ -20,8 +20,7 @@ from benchmarks.training import training_rows
 from mlbench import ADML, LEML, LRML, MLFro, MLMax, MLTrace, RandomForest, load_dataset
 from mlbench._utils.arrays import Array, Matrix
 from mlbench.methods.registry import METHODS
-from mlbench.solvers.kernel.rbf import default_gamma, rbf
-from mlbench.solvers.kernel.ridge import solve_dual
+from mlbench.solvers.kernel import default_gamma, rbf, solve_dual
 from mlbench.training.protocol import preprocessed
 from mlbench.training.splits import training_part
 
@@ -99,7 +98,8 @@ def _hinge(name: str) -> Iterator[Result]:
     from libmultilabel.linear import train_1vsrest
 
     training = training_part(load_dataset(name))
-    X, Y = preprocessed(training, "auto"), training.Y[:, training.Y.any(axis=0)].astype(int)
+    X, Y = preprocessed(training, "auto"), training.labels.dense
+    Y = Y[:, Y.any(axis=0)].astype(int)
     C = 1 / (2 * len(Y))
 
     def objective(W: Array, b: Array) -> float:

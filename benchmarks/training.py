@@ -10,7 +10,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.preprocessing import normalize
 
 from benchmarks.measure import Result, faster, seconds
-from mlbench import Dataset, load_dataset
+from mlbench import Dataset, TrainingRows, load_dataset
 from mlbench._utils.arrays import Array, Matrix
 from mlbench.estimator.search import search
 from mlbench.estimator.space import Axis
@@ -40,10 +40,10 @@ def trace_path() -> Iterator[Result]:
     weights = decompose(X, Y).c_max * np.geomspace(0.5, 0.002, 10)
 
     def path(tol: float) -> list[float]:
-        trainer = parse_methods([f"ml-trace:tol={tol}"])[0].trainer(X, Y)
+        trainer = parse_methods([f"ml-trace:tol={tol}"])[0].trainer(TrainingRows(X, Y))
         return [trainer.fit_candidate({"C": C}).objective_ for C in weights]
 
-    exact = parse_methods(["ml-trace:tol=1e-12"])[0].trainer(X, Y)
+    exact = parse_methods(["ml-trace:tol=1e-12"])[0].trainer(TrainingRows(X, Y))
     goals = [(1 + ACCURACY) * exact.fit({"C": C}).objective_ for C in weights]
     if any(found > goal for found, goal in zip(path(ACCURACY), goals, strict=True)):
         raise RuntimeError("The path is not accurate enough to be timed.")
@@ -87,7 +87,7 @@ def ridge_search() -> Iterator[Result]:
     def choose_and_refit() -> None:
         folds = Job.of(method, training, Options(scale="none")).inner_folds()
         result = search([Axis("C", tuple(ALPHAS / len(Y)))], folds, MetricScorer(Options()))
-        method.trainer(X, Y).fit(result.best.settings)
+        method.trainer(TrainingRows(X, Y)).fit(result.best.settings)
 
     work = "Choosing among 13 ridge values and refitting, bibtex"
     yield faster(work, seconds(choose_and_refit), "RidgeCV", ridge_cv_seconds("bibtex"), 2)

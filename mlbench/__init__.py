@@ -20,25 +20,23 @@ if TYPE_CHECKING:
     from mlbench.estimator.constraints import Constraint
     from mlbench.estimator.rows import TrainingRows
     from mlbench.estimator.space import SearchRange
+    from mlbench.methods.adml import ADML
     from mlbench.methods.baselines.binary_relevance import BinaryRelevance, ClassifierChain
+    from mlbench.methods.baselines.ecc import ECC
     from mlbench.methods.baselines.label_powerset import LabelPowerset
     from mlbench.methods.baselines.label_tree import LabelTree
     from mlbench.methods.baselines.prior import Prior
-    from mlbench.methods.coding.adml import ADML
-    from mlbench.methods.coding.max_margin import MaxMargin
-    from mlbench.methods.ensembles.ecc import ECC
-    from mlbench.methods.ensembles.rakel import RAkEL
-    from mlbench.methods.ensembles.stack import Stack
-    from mlbench.methods.linear.cplst import CPLST
+    from mlbench.methods.baselines.rakel import RAkEL
     from mlbench.methods.linear.glocal import GLOCAL
-    from mlbench.methods.linear.leml import LEML
     from mlbench.methods.linear.llsf import LLSF
+    from mlbench.methods.linear.low_rank import CPLST, LEML
     from mlbench.methods.linear.lrml import LRML
     from mlbench.methods.linear.ml_fro import MLFro
     from mlbench.methods.linear.norms import MLMax, MLNone, MLTrace
+    from mlbench.methods.max_margin import MaxMargin
     from mlbench.methods.mlp import MLP
-    from mlbench.methods.neighbours.lift import LIFT
-    from mlbench.methods.neighbours.ml_knn import MLKNN
+    from mlbench.methods.neighbours import LIFT, MLKNN
+    from mlbench.methods.stack import Stack
     from mlbench.methods.trees.adaboost import AdaBoostMH
     from mlbench.methods.trees.forest import ExtraTrees, RandomForest
     from mlbench.methods.trees.gradient_boosting import GradientBoosting

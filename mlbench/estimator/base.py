@@ -1,5 +1,6 @@
 """The contract that every method follows, ours and the user's. See docs/own-methods.md."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Self
@@ -8,7 +9,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from mlbench._utils.arrays import Array, Matrix, checked_labels, to_dense, with_unknown_as_zero
@@ -23,6 +26,8 @@ from mlbench.estimator.validation import (
     as_one_label,
     training_features,
 )
+from mlbench.notes.training import did_not_converge
+from mlbench.solvers.optimisation import Solution
 
 
 class MultiLabelClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -414,10 +419,14 @@ class ProbabilityClassifier(MultiLabelClassifier):
 
 
 class LogOddsClassifier(MultiLabelClassifier):
-    """The base class of built-in methods whose scores are the labels' log-odds."""
+    """The base class of built-in methods whose scores are log-odds, with some settings at least."""
 
+    def _scores_are_log_odds(self) -> bool:
+        return True
+
+    @available_if(lambda self: self._scores_are_log_odds())
     def predict_proba(self, X: Matrix) -> Array:
-        """Estimate each label's probability for each row.
+        """Estimate each label's probability for each row, if the settings give probabilities.
 
         Parameters
         ----------
@@ -429,7 +438,8 @@ class LogOddsClassifier(MultiLabelClassifier):
         ndarray of shape (n_samples, n_labels)
             The probabilities. After a fit to a vector y, there is a column for each class.
         """
-        return logistic_probabilities(self, X)
+        _, log_odds = _checked_scores(self, X)
+        return _by_class(self, expit(log_odds))
 
 
 class TakesMask(MultiLabelClassifier):
@@ -475,10 +485,17 @@ class TakesMask(MultiLabelClassifier):
         return self
 
 
-def logistic_probabilities(estimator: MultiLabelClassifier, X: Matrix) -> Array:
-    """Compute `predict_proba` for an estimator whose scores are log-odds."""
-    _, scores = _checked_scores(estimator, X)
-    return _by_class(estimator, expit(scores))
+def record_convergence(estimator: Any, solution: Solution) -> None:
+    """Set `objective_`, `n_iter_` and `converged_`, and warn if the solver did not converge."""
+    estimator.objective_ = float(solution.objective)
+    # As in scikit-learn, a closed form counts as one iteration.
+    estimator.n_iter_ = max(int(solution.iterations), 1)
+    estimator.converged_ = bool(solution.converged)
+    if not solution.converged:
+        note = did_not_converge(
+            type(estimator).__name__, int(solution.iterations), hasattr(estimator, "max_iter")
+        )
+        warnings.warn(note, ConvergenceWarning, stacklevel=5)
 
 
 def shape_state(n_features: int, n_labels: int) -> dict[str, Any]:

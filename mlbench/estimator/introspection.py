@@ -1,4 +1,4 @@
-"""Looking into any estimator, ours or the user's: its parameters, and what its methods take."""
+"""Looking into any estimator, ours or the user's: its parameters, its methods and its last fit."""
 
 import inspect
 from collections.abc import Collection, Mapping
@@ -12,6 +12,9 @@ from mlbench._utils.arrays import Array
 from mlbench.data.labels import Labels
 
 Estimator = TypeVar("Estimator")
+
+# A record keeps so many points of a solver's history.
+MOST_HISTORY = 200
 
 
 def with_params(estimator: Estimator, params: Mapping[str, Any]) -> Estimator:
@@ -70,3 +73,36 @@ def mask_argument(estimator: Any, labels: Labels) -> dict[str, Array]:
         return {"mask": labels.mask.copy()}
     is_required = parameter.default is parameter.empty
     return {"mask": np.ones(labels.shape, bool)} if is_required else {}
+
+
+def fit_summary(estimator: Any) -> dict[str, Any]:
+    """Return what a record says of a fit. An attribute of any other type counts as absent."""
+
+    def read(attribute: str, kind: type) -> Any:
+        value = as_python(getattr(estimator, attribute, None))
+        return value if isinstance(value, kind) else None
+
+    return {
+        "iterations": read("n_iter_", int),
+        "converged": read("converged_", bool),
+        "sampling": read("sampling_", str),
+        "history": _history(getattr(estimator, "history_", ())),
+    }
+
+
+def _history(history: Any) -> list[list[float]]:
+    """Read objectives, or pairs of an iteration and its objective, and thin a long list out."""
+    try:
+        points = np.array(history, dtype=float)
+    except (TypeError, ValueError):
+        return []
+    if points.ndim == 1:
+        points = np.column_stack([np.arange(1, len(points) + 1), points])
+    if points.shape[1:] != (2,):
+        return []
+    points = points[np.isfinite(points).all(axis=1)]
+    if len(points) > MOST_HISTORY:
+        # The objective falls fastest at first, so that is where most points stay.
+        kept = np.geomspace(1, len(points), MOST_HISTORY).round().astype(int) - 1
+        points = points[np.unique(kept)]
+    return [[int(iteration), objective] for iteration, objective in points.tolist()]

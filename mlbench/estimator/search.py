@@ -10,12 +10,21 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from mlbench._utils.arrays import Array, Matrix
+from mlbench.data.copies import have_copies
 from mlbench.data.labels import Labels
 from mlbench.data.splits import Split
-from mlbench.estimator.space import Axis
-from mlbench.estimator.trainer import Trainer
-from mlbench.estimator.validation import scores_of
+from mlbench.estimator.base import MultiLabelClassifier, mark_fitted
+from mlbench.estimator.constraints import check_each_param
+from mlbench.estimator.introspection import is_users_own
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.space import Axis, SearchRange, make_axis
+from mlbench.estimator.validation import as_label_matrix, require_finite, scores_of
+
+# An inherited `train_out_of_fold` mimics these, so it is wrong for a subclass that changes one.
+_MIMICKED = {"fit_rows", "train", "solve", "compute_scores", "decide"}
 
 # A direction is abandoned after this many values in a row that are clearly worse than the best.
 PATIENCE = 2
@@ -33,6 +42,89 @@ FEWEST_FOR_OWN_SCORES = 30
 
 # A position on each axis.
 Candidate = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """Fits one method to the same rows with many settings, and shares what work it can.
+
+    Parameters
+    ----------
+    build : callable
+        Takes the tuned settings, and returns an unfitted estimator.
+    rows : TrainingRows
+        The data. If it is past the method's size limit, making the trainer raises TooLargeError.
+    """
+
+    build: Callable[[Mapping[str, Any]], MultiLabelClassifier]
+    rows: TrainingRows
+
+    def __post_init__(self) -> None:
+        self.build({}).check_size(self.rows)
+
+    def axes(self, space: Mapping[str, SearchRange]) -> list[Axis]:
+        """Work out a search space's candidates for these rows. The last axis will vary fastest."""
+        model = self.build({})
+        return [make_axis(name, values, model, self.rows) for name, values in space.items()]
+
+    def fit(self, settings: Mapping[str, Any]) -> MultiLabelClassifier:
+        """Fit exactly as the estimator's own `fit` would."""
+        return self.build(settings).fit_rows(self.rows)
+
+    def fit_candidate(self, settings: Mapping[str, Any]) -> MultiLabelClassifier:
+        """Fit a draft, which may use a warm start and a looser tolerance."""
+        return self.build(settings).fit_rows(self.rows, draft=True)
+
+    def refit_if_proxy(
+        self, draft: MultiLabelClassifier, settings: Mapping[str, Any]
+    ) -> MultiLabelClassifier:
+        """Return the draft, or a full fit if the draft's scores are on another scale."""
+        return self.fit(settings) if draft.drafts_by_proxy else draft
+
+    def out_of_fold_kind(self, axes: Sequence[Axis]) -> str | None:
+        """Name the out-of-fold scores that every candidate can supply, if there are such."""
+        names = [axis.name for axis in axes]
+        shared_kind = None
+        for values in product(*(axis.values for axis in axes)):
+            model = self.build(dict(zip(names, values, strict=True)))
+            kind = _out_of_fold_kind(model, self.rows)
+            if not kind or shared_kind not in (None, kind):
+                return None
+            shared_kind = kind
+        return shared_kind
+
+    def fit_out_of_fold(
+        self, settings: Mapping[str, Any], draft: bool
+    ) -> tuple[MultiLabelClassifier, Array, Array]:
+        """Fit, and return the model with the positions and the scores of the rows it held out.
+
+        A row that has a copy is left out of those, since the copy was not held out with it.
+        """
+        model = self.build(settings)
+        check_each_param(model)
+        model.check_size(self.rows)
+        positions, scores = model.train_out_of_fold(self.rows, draft)
+        mark_fitted(model, self.rows)
+
+        positions = np.asarray(positions)
+        shape = len(positions), self.rows.labels.shape[1]
+        scores = as_label_matrix(scores, shape, "train_out_of_fold")
+        if self.rows.copies is not None:
+            is_unseen = ~have_copies(self.rows.copies)[positions]
+            positions, scores = positions[is_unseen], scores[is_unseen]
+        return model, positions, require_finite(scores, "train_out_of_fold")
+
+
+def _out_of_fold_kind(estimator: MultiLabelClassifier, rows: TrainingRows) -> str | None:
+    """Name an estimator's own out-of-fold scores, unless a subclass has changed what they mimic."""
+    for cls in type(estimator).__mro__:
+        if "train_out_of_fold" in vars(cls):
+            break
+        if _MIMICKED & vars(cls).keys():
+            return None
+    if any(is_users_own(estimator, name) for name in ("fit", "decision_function", "predict")):
+        return None
+    return estimator.get_out_of_fold_kind(rows)
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,8 @@ from sklearn.utils.extmath import row_norms
 
 from mlbench._utils.arrays import known_shares
 from mlbench.estimator.rows import TrainingRows
-from mlbench.solvers.kernel.rbf import default_gamma
-from mlbench.solvers.linear.centred import MAX_GRAM_SIZE, Centred
-from mlbench.solvers.linear.features import Features
+from mlbench.solvers.kernel import default_gamma
+from mlbench.solvers.linear.features import MAX_GRAM_SIZE, Centred, Features
 from mlbench.solvers.linear.least_squares import SpectralProblem, decompose
 from mlbench.solvers.linear.risk import QuadraticRisk, Risk
 from mlbench.solvers.losses import LOSSES

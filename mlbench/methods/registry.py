@@ -37,7 +37,6 @@ class Method:
     summary: str
     effort: float
     libraries: tuple[str, ...] = ()
-    can_be_saved = True
 
     @property
     def class_reference(self) -> str:
@@ -65,14 +64,6 @@ class Method:
                 others[key] = value
         return with_params(estimator, others)
 
-    def code_hashes(self) -> dict[str, str]:
-        """Hash whatever code it runs that is not mlbench's, by its module's name."""
-        return {}
-
-    def own_files(self) -> dict[str, bytes]:
-        """Return the files that it needs and that are not installed, by their relative paths."""
-        return {}
-
 
 METHODS = {
     "lrml": Method("linear.lrml:LRML", "penalises the singular values after the first theta", 6),
@@ -80,10 +71,10 @@ METHODS = {
     "ml-fro": Method("linear.ml_fro:MLFro", "penalises the squared Frobenius norm", 1),
     "ml-max": Method("linear.norms:MLMax", "bounds the max-norm", 4),
     "ml-none": Method("linear.norms:MLNone", "has no penalty", 0.6),
-    "cplst": Method("linear.cplst:CPLST", "ridge regression in a reduced label space", 2.5),
-    "leml": Method("linear.leml:LEML", "a predictor of low rank, with penalised factors", 4),
-    "max-margin": Method("coding.max_margin:MaxMargin", "maximum-margin output coding", 25),
-    "adml": Method("coding.adml:ADML", "a pair of dictionaries and an SVM for each label", 70),
+    "cplst": Method("linear.low_rank:CPLST", "ridge regression in a reduced label space", 2.5),
+    "leml": Method("linear.low_rank:LEML", "a predictor of low rank, with penalised factors", 4),
+    "max-margin": Method("max_margin:MaxMargin", "maximum-margin output coding", 25),
+    "adml": Method("adml:ADML", "a pair of dictionaries and an SVM for each label", 70),
     "binary-relevance": Method(
         "baselines.binary_relevance:BinaryRelevance", "logistic regression for each label", 12
     ),
@@ -93,7 +84,7 @@ METHODS = {
     "label-powerset": Method(
         "baselines.label_powerset:LabelPowerset", "each label set is a class", 40
     ),
-    "ml-knn": Method("neighbours.ml_knn:MLKNN", "Bayes' rule on the neighbours' labels", 8),
+    "ml-knn": Method("neighbours:MLKNN", "Bayes' rule on the neighbours' labels", 8),
     "random-forest": Method("trees.forest:RandomForest", "one forest for all the labels", 80),
     "extra-trees": Method("trees.forest:ExtraTrees", "a forest with random cuts", 80),
     "gradient-boosting": Method(
@@ -101,15 +92,13 @@ METHODS = {
     ),
     "adaboost-mh": Method("trees.adaboost:AdaBoostMH", "boosted stumps that labels share", 300),
     "mlp": Method("mlp:MLP", "a network with one hidden layer", 200),
-    "ecc": Method("ensembles.ecc:ECC", "an ensemble of chains in random orders", 120),
-    "rakel": Method("ensembles.rakel:RAkEL", "label powersets on random sets of labels", 120),
-    "lift": Method("neighbours.lift:LIFT", "distances to each label's own cluster centres", 200),
+    "ecc": Method("baselines.ecc:ECC", "an ensemble of chains in random orders", 120),
+    "rakel": Method("baselines.rakel:RAkEL", "label powersets on random sets of labels", 120),
+    "lift": Method("neighbours:LIFT", "distances to each label's own cluster centres", 200),
     "llsf": Method("linear.llsf:LLSF", "sparse weights, shared by correlated labels", 40),
     "glocal": Method("linear.glocal:GLOCAL", "latent labels, with learnt correlations", 60),
     "label-tree": Method("baselines.label_tree:LabelTree", "a probabilistic label tree", 12),
-    "stack": Method(
-        "ensembles.stack:Stack", "a second model on several methods' scores", 300, ("lightgbm",)
-    ),
+    "stack": Method("stack:Stack", "a second model on several methods' scores", 300, ("lightgbm",)),
     "prior": Method("baselines.prior:Prior", "predicts the labels' frequencies", 0.3),
 }
 # A method with some settings, under a name of its own.

@@ -8,8 +8,8 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, Protocol, runtime_checkable
 
-from mlbench._utils.arrays import Matrix
 from mlbench._utils.errors import InputError, unknown_name
+from mlbench.estimator.adapter import can_be_saved
 from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.constraints import (
     Constraint,
@@ -19,8 +19,8 @@ from mlbench.estimator.constraints import (
 )
 from mlbench.estimator.introspection import is_users_own, set_seed
 from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.search import Trainer
 from mlbench.estimator.space import SearchRange, as_ranges
-from mlbench.estimator.trainer import Trainer
 from mlbench.methods.own.code import is_importable
 from mlbench.methods.own.importing import Reference, look_in_current_folder
 from mlbench.methods.own.method import OwnMethod
@@ -87,9 +87,8 @@ class MethodSpec:
         revisions: dict[str, int] = {}
         for estimator in self.variants():
             revisions |= revisions_of(estimator)
-        for part in self.parts:
-            if isinstance(part, OwnMethod):
-                revisions |= revisions_within_reach(part)
+        for part in self.own_parts:
+            revisions |= revisions_within_reach(part)
         return revisions
 
     # Cached, so that a worker need not build the user's estimator before its run begins.
@@ -107,21 +106,26 @@ class MethodSpec:
         return parts
 
     @property
+    def own_parts(self) -> list[OwnMethod]:
+        """Those of its parts that are the user's own."""
+        return [part for part in self.parts if isinstance(part, OwnMethod)]
+
+    @property
     def can_be_saved(self) -> bool:
         """Whether a model file can hold it, as far as is known before it is fitted."""
-        return all(part.can_be_saved for part in self.parts)
+        return all(can_be_saved(part.build({})) for part in self.own_parts)
 
     def code_hashes(self) -> dict[str, str]:
         """Hash whatever code it runs that is not mlbench's, by its module's name."""
         hashes: dict[str, str] = {}
-        for part in self.parts:
+        for part in self.own_parts:
             hashes |= part.code_hashes()
         return hashes
 
     def own_files(self) -> dict[str, bytes]:
         """Return the files that it needs and that are not installed, by their relative paths."""
         files: dict[str, bytes] = {}
-        for part in self.parts:
+        for part in self.own_parts:
             files |= part.own_files()
         return files
 
@@ -176,11 +180,7 @@ class MethodSpec:
         ranges, params = as_ranges(model.optional_search_space), model.get_params()
         return {name: values for name, values in ranges.items() if name in params}
 
-    def trainer(self, X: Matrix, Y: Matrix) -> Trainer:
-        """Prepare to fit these features and labels, with the seed 0."""
-        return self.trainer_on(TrainingRows(X, Y), seed=0)
-
-    def trainer_on(self, rows: TrainingRows, seed: int) -> Trainer:
+    def trainer(self, rows: TrainingRows, seed: int = 0) -> Trainer:
         """Prepare to fit these rows. Every `random_state` that is not fixed takes the seed."""
 
         def build(settings: Mapping[str, Any]) -> MultiLabelClassifier:

@@ -10,8 +10,7 @@ import numpy as np
 
 from mlbench._utils.arrays import Array, Matrix
 from mlbench.data.labels import Labels
-from mlbench.metrics.annotation import Annotation, annotate
-from mlbench.metrics.ranking import Ranking, mean_where_defined
+from mlbench.metrics.ranking import Annotation, Ranking, annotate, mean_where_defined
 
 # Jain, Prabhu and Varma (2016) give these for all but their Wikipedia and Amazon datasets.
 _PROPENSITY_A = 0.55

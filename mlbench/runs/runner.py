@@ -12,8 +12,7 @@ from mlbench._utils.errors import InputError, TooLargeError
 from mlbench._utils.memory import exhausted
 from mlbench.data.dataset import Dataset
 from mlbench.data.schema import FeatureTable
-from mlbench.estimator.convergence import fit_summary
-from mlbench.estimator.introspection import plain_params
+from mlbench.estimator.introspection import fit_summary, plain_params
 from mlbench.metrics.probabilities import reliability
 from mlbench.metrics.registry import MODEL
 from mlbench.notes.catching import catching_notes

@@ -9,7 +9,7 @@ import numpy as np
 
 from mlbench._utils.arrays import Matrix
 from mlbench._utils.errors import InputError
-from mlbench.estimator.trainer import Trainer
+from mlbench.estimator.search import Trainer
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.registry import MODEL, SET_METRICS
 from mlbench.preprocessing.pipeline import Preprocessing
@@ -17,14 +17,15 @@ from mlbench.preprocessing.scaling import choose_scaling
 from mlbench.solvers.calibration import Calibration, fit_calibration
 from mlbench.training.conditions import apply_condition
 from mlbench.training.options import Options
-from mlbench.training.precision import HeldOut, rule_for_precision
 from mlbench.training.splits import Part, split_rows
 from mlbench.training.thresholds import (
+    HeldOut,
     Output,
     Rule,
     choose_rules,
     needs_out_of_fold,
     output_of,
+    rule_for_precision,
     within_limits,
 )
 from mlbench.training.tuning import Choice, Job, tune

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
-from mlbench._utils.errors import InputError, unknown_name
+from mlbench._utils.errors import InputError
 from mlbench._utils.wording import counted, option
 from mlbench.data.copies import find_copies
 from mlbench.data.dataset import Dataset
@@ -54,11 +54,6 @@ class Part:
 
     def __len__(self) -> int:
         return len(self.labels)
-
-    @property
-    def Y(self) -> Array:
-        """The labels as a boolean array, made on first use. An unknown one is False."""
-        return self.labels.dense
 
     def take(self, rows: Array) -> "Part":
         """Return the rows at these positions."""
@@ -262,8 +257,6 @@ def split_rows(
     rows: Part, n_folds: int, seed: int, splitter: str, least_past: int = 1
 ) -> list[Split]:
     """Split by time, or else by the splitter of this name, so that nothing leaks."""
-    if splitter not in SPLITTERS:
-        raise unknown_name("way of splitting", splitter, SPLITTERS)
     copies = rows.features.copies
     if copies is not None:
         n_examples = len(np.unique(copies))

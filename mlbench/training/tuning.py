@@ -21,13 +21,13 @@ from mlbench.estimator.search import (
     OwnFold,
     Score,
     SearchResult,
+    Trainer,
     Trial,
     Validation,
     own_scores_kind,
     search,
 )
 from mlbench.estimator.space import Axis, SearchRange, spell_value
-from mlbench.estimator.trainer import Trainer
 from mlbench.estimator.validation import own_predictions, scores_of
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.names import higher_is_better
@@ -109,7 +109,7 @@ class Job:
         labels = Labels(part.labels.present, unknown)
         table = part.features
         rows = TrainingRows(X, labels, None, table.groups, table.times, table.copies)
-        return self.spec.trainer_on(rows, self.options.seed)
+        return self.spec.trainer(rows, self.options.seed)
 
     def fold(self, split: Split) -> Fold:
         """Preprocess a split of the training rows as if its held-out rows were test rows."""

@@ -21,8 +21,8 @@ from skmultilearn import problem_transform
 import mlbench as library
 from mlbench import ECC, BinaryRelevance, ClassifierChain, InputError, LabelPowerset, RAkEL
 from mlbench.methods.baselines import liblinear
-from mlbench.methods.ensembles.ecc import _bags
-from mlbench.methods.ensembles.rakel import random_subsets
+from mlbench.methods.baselines.ecc import _bags
+from mlbench.methods.baselines.rakel import random_subsets
 from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.methods.spec import parse_methods
 from mlbench.notes.commands import models_not_saved
@@ -123,7 +123,7 @@ def test_eccs_out_of_bag_scores_ignore_the_rows_own_labels(draft):
 
 @pytest.mark.parametrize(("shape", "chains"), [((60, 10), 5), ((60, 100), 3), ((60, 400), 2)])
 def test_a_draft_has_fewer_chains_on_long_or_wide_data(shape, chains, monkeypatch):
-    monkeypatch.setattr("mlbench.methods.ensembles.ecc._DRAFT_PAIRS", 900)
+    monkeypatch.setattr("mlbench.methods.baselines.ecc._DRAFT_PAIRS", 900)
     features, labels = random_problem(*shape, 3)
     model = ECC()
     model.train_out_of_fold(library.TrainingRows(features, labels == 1), True)

@@ -17,6 +17,7 @@ from mlbench import (
     MLFro,
     Prior,
     RandomForest,
+    TrainingRows,
 )
 from mlbench.methods.baselines import liblinear
 from mlbench.methods.spec import parse_methods
@@ -178,7 +179,7 @@ def test_equally_distant_rows_are_taken_in_order_whatever_the_rounding():
 
 def test_candidates_that_share_their_neighbours_equal_separate_fits():
     repeated, labels = np.r_[X, X[:30]], np.r_[Y, ~Y[:30].astype(bool)]
-    trainer = parse_methods(["ml-knn"])[0].trainer(repeated, labels)
+    trainer = parse_methods(["ml-knn"])[0].trainer(TrainingRows(repeated, labels))
     for k in (10, 1, 80, 200, 3):
         shared = trainer.fit_candidate({"n_neighbors": k})
         assert (shared.posteriors_ == MLKNN(k).fit(repeated, labels).posteriors_).all()
@@ -186,7 +187,8 @@ def test_candidates_that_share_their_neighbours_equal_separate_fits():
 
 @every_storage
 def test_drafts_that_share_a_query_score_as_separate_fits_do(storage):
-    trainer, queries = parse_methods(["ml-knn"])[0].trainer(storage(X), Y), [NEW, NEW, X, NEW]
+    trainer = parse_methods(["ml-knn"])[0].trainer(TrainingRows(storage(X), Y))
+    queries = [NEW, NEW, X, NEW]
     for k, query in zip((10, 3, 5, 40), queries, strict=True):
         found = trainer.fit_candidate({"n_neighbors": k}).decision_function(query)
         assert (found == MLKNN(k).fit(X, Y).decision_function(query)).all()

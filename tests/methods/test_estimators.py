@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from mlbench import CPLST, LEML, LRML, InputError, MLFro, MLNone, MLTrace, RAkEL, TrainingRows
-from mlbench.estimator.convergence import record_convergence
+from mlbench.estimator.base import record_convergence
 from mlbench.methods.spec import parse_methods
 from mlbench.solvers.optimisation import Solution
 from tests.helpers import random_problem
@@ -35,7 +35,7 @@ def test_ml_fro_is_ridge(shape):
     np.testing.assert_array_equal(model.predict(X), ridge.predict(X) > 0.5)
     expected = np.sum((Y - ridge.predict(X)) ** 2) / len(X) + 0.3 * np.sum(ridge.coef_**2)
     assert model.objective_ == pytest.approx(expected)
-    candidate = parse_methods(["ml-fro"])[0].trainer(X, Y).fit_candidate({"C": 0.3})
+    candidate = parse_methods(["ml-fro"])[0].trainer(TrainingRows(X, Y)).fit_candidate({"C": 0.3})
     np.testing.assert_allclose(candidate.coef_, ridge.coef_, atol=1e-10)
     assert candidate.objective_ == pytest.approx(expected)
 
@@ -159,9 +159,9 @@ def test_a_fit_that_stops_early_warns():
 
 @pytest.mark.parametrize("model", [LRML(), RAkEL()], ids=str)
 def test_that_warning_names_max_iter_only_where_there_is_one(model):
-    with pytest.warns(ConvergenceWarning) as caught:
+    has_max_iter = "max_iter" in model.get_params()
+    with warns_of("did-not-converge", ConvergenceWarning, has_max_iter=has_max_iter):
         record_convergence(model, Solution(np.zeros((1, 1)), 0, 5, converged=False))
-    assert ("max_iter" in str(caught[0].message)) == ("max_iter" in model.get_params())
 
 
 @pytest.mark.parametrize(
@@ -211,7 +211,7 @@ def test_estimators_work_in_scikit_learn(scoring, labels):
 )
 def test_a_final_fit_owes_nothing_to_the_search(method):
     X, Y = random_problem(50, 10, 6)
-    trainer = method.trainer(X, Y)
+    trainer = method.trainer(TrainingRows(X, Y))
     axes = trainer.axes(method.search_space())
     trainer.fit_candidate(
         {axis.name: axis.values[len(axis.values) // 2] for axis in axes}

@@ -101,7 +101,7 @@ def test_the_settings_mean_what_scikit_learns_do(text, min_leaf, tries, monkeypa
     calls = []
     monkeypatch.setattr(forest, "grow_forest", lambda *arguments: calls.append(arguments[-3:-1]))
     (spec,) = parse_methods([f"random-forest:{text}"])
-    spec.trainer(X, Y).fit({})
+    spec.trainer(TrainingRows(X, Y)).fit({})
     peer = RandomForestRegressor(1, **{"max_features": "sqrt"} | spec.fixed).fit(X, Y)
     assert calls == [(min_leaf, tries)] == [(min_leaf, peer.estimators_[0].max_features_)]
 

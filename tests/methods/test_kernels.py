@@ -11,7 +11,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from mlbench import CPLST, LEML, LRML, InputError, MLFro, MLMax, MLNone, MLTrace, TrainingRows
 from mlbench.methods import problems
-from mlbench.methods.linear import dual
+from mlbench.methods.linear import ml_fro
 from mlbench.methods.spec import parse_methods
 from tests.helpers import random_problem
 
@@ -107,13 +107,13 @@ def test_a_weak_penalty_or_a_failed_factor_brings_double_precision(monkeypatch):
     exact = MLFro(1e-10, kernel="rbf").fit(X, Y)
     assert exact.dual_coef_.dtype == np.float64
     with pytest.raises(LinAlgError):
-        dual.solve_dual(dual.rbf(X, X, exact.gamma_, np.float32), Y == 1, 1e-7, False)
-    monkeypatch.setitem(dual._LEAST_C, np.float32, 0)
+        ml_fro.solve_dual(ml_fro.rbf(X, X, exact.gamma_, np.float32), Y == 1, 1e-7, False)
+    monkeypatch.setitem(ml_fro._LEAST_C, np.float32, 0)
     assert (MLFro(1e-10, kernel="rbf").fit(X, Y).dual_coef_ == exact.dual_coef_).all()
 
 
 def test_a_draft_learns_from_a_sample_with_the_whole_penalty(monkeypatch):
-    monkeypatch.setattr(dual, "_SAMPLE_ROWS", (30, 30))
+    monkeypatch.setattr(ml_fro, "_SAMPLE_ROWS", (30, 30))
     X, Y = random_problem(90, 4, 3)
     positions, found = left_out(MLFro(0.01, kernel="rbf", gamma=0.1), X, Y, draft=True)
     assert len(set(positions)) == 30
@@ -122,8 +122,8 @@ def test_a_draft_learns_from_a_sample_with_the_whole_penalty(monkeypatch):
 
 
 def test_past_the_exact_rows_the_kernel_takes_landmarks(monkeypatch):
-    monkeypatch.setattr(dual, "EXACT_ROWS", 50)
-    monkeypatch.setattr(dual, "MAX_GRAM_SIZE", 20)
+    monkeypatch.setattr(ml_fro, "EXACT_ROWS", 50)
+    monkeypatch.setattr(ml_fro, "MAX_GRAM_SIZE", 20)
     X, Y = random_problem(51, 4, 3)
     sizes = [len(MLFro(kernel="rbf").fit(X[:n], Y[:n]).landmarks_) for n in (50, 51)]
     assert sizes == [50, 20]

@@ -14,8 +14,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
 from mlbench import GLOCAL, LIFT, LLSF, LabelTree
-from mlbench.solvers.linear.centred import Centred
-from mlbench.solvers.linear.features import Features
+from mlbench.solvers.linear.features import Centred, Features
 from mlbench.solvers.linear.glocal import Glocal, Weights
 from mlbench.solvers.neighbours import halve, k_means
 from tests.helpers import random_problem

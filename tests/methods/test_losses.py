@@ -1,7 +1,6 @@
 """Every loss with every penalty, against cvxpy or an optimality condition."""
 
 import tracemalloc
-import warnings
 
 import cvxpy as cp
 import numpy as np
@@ -17,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from mlbench import CPLST, LEML, LRML, InputError, MLFro, MLMax, MLNone, MLTrace
 from mlbench.methods import problems
+from mlbench.notes.catching import catching_notes
 from tests.helpers import convex_minimum, mean_loss, random_problem, within_max_norm
 from tests.matrices import warns_of
 
@@ -191,7 +191,7 @@ def test_products_with_x_alone_reach_the_direct_solution(model, shape, monkeypat
     X, Y = random_problem(*shape, density=0.3)
     direct = clone(model).set_params(tol=1e-13).fit(X, Y)
     monkeypatch.setattr(problems, "MAX_GRAM_SIZE", 0)
-    monkeypatch.setattr("mlbench.methods.linear.dual.EXACT_ROWS", 0)
+    monkeypatch.setattr("mlbench.methods.linear.ml_fro.EXACT_ROWS", 0)
     found = clone(direct).fit(sparse.csr_matrix(X), Y)
     assert found.objective_ == pytest.approx(direct.objective_, rel=1e-6, abs=1e-9)
     np.testing.assert_allclose(found.coef_, direct.coef_, atol=1e-3)
@@ -223,7 +223,7 @@ def test_single_precision_reaches_the_same_objective(model, loss):
             np.testing.assert_array_equal(clone(model).fit(X, Y).coef_, model.coef_)
 
 
-@pytest.mark.filterwarnings("ignore:LRML did not converge")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("loss", LOSSES[1:])
 def test_lrml_warns_when_its_free_directions_separate_the_rows(loss):
     X, Y = random_problem(30, 50, 4)
@@ -243,9 +243,9 @@ def test_lrml_warns_when_its_free_directions_separate_the_rows(loss):
     ],
 )
 def test_lrml_tells_of_the_ridge_when_it_has_few_rows_a_feature(rows, settings, is_told):
-    with warnings.catch_warnings(record=True, action="always") as caught:
+    with catching_notes() as notes:
         LRML(**settings).fit(*random_problem(rows, 10, 4))
-    assert ["lrml:ridge=tune" in str(each.message) for each in caught] == [True] * is_told
+    assert [note.code for note in notes] == ["lrml-few-rows"] * is_told
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

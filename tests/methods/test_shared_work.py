@@ -121,7 +121,7 @@ def test_a_run_fits_the_candidate_that_it_records(mlbench, text, setting, first,
 def test_the_candidates_of_a_search_share_one_decomposition(monkeypatch):
     calls, decompose = [], problems.decompose
     monkeypatch.setattr(problems, "decompose", lambda *data: calls.append(1) or decompose(*data))
-    trainer = parse_methods(["lrml:kernel=rbf"])[0].trainer(sparse.csr_matrix(X), Y)
+    trainer = parse_methods(["lrml:kernel=rbf"])[0].trainer(TrainingRows(sparse.csr_matrix(X), Y))
     for C in (1, 0.1, 0.01):
         trainer.fit_candidate({"C": C})
     trainer.fit({"C": 0.1})

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from mlbench import MLP, InputError, Stack
+from mlbench import MLP, InputError, Stack, TrainingRows
 from mlbench.methods import registry
 from mlbench.methods.objects import specs_of
 from mlbench.methods.spec import parse_methods
@@ -67,7 +67,7 @@ def test_tuned_grids_follow_the_scale_of_the_data_and_the_papers_do_not():
 
     def axes(method, features, protocol):
         (spec,) = parse_methods([method])
-        trainer = spec.trainer(features, Y)
+        trainer = spec.trainer(TrainingRows(features, Y))
         return {axis.name: axis.values for axis in trainer.axes(search_space(spec, protocol))}
 
     assert axes("lrml", X, "tuned")["theta"] == (1, 2, 4, 7, 8, 9)

@@ -21,7 +21,7 @@ from mlbench.solvers.calibration import apply_curve, fit_curve
 from mlbench.solvers.stacking import Blend, cross_fit, fit_combiners, pooled_precision
 from tests.helpers import random_problem
 
-pytestmark = pytest.mark.filterwarnings("ignore:The best")
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:mlbench.training.tuning")
 
 ALL_X, ALL_Y = random_problem(400, 6, 5)
 X, Y, NEW = ALL_X[:200], ALL_Y[:200] == 1, ALL_X[200:]
@@ -217,7 +217,7 @@ def test_a_members_candidates_can_be_given_in_text_or_on_its_instance():
     ridge = Ridge()
     ridge.search_space = {"alpha": [1e9, 7]}
     (spec,) = specs_of(Stack({"ridge": ridge}))
-    assert spec.trainer(X, Y).fit({}).members_["ridge"].get_params()["alpha"] == 7
+    assert spec.trainer(TrainingRows(X, Y)).fit({}).members_["ridge"].get_params()["alpha"] == 7
 
 
 def test_a_member_is_left_out_too_if_only_a_candidate_is_past_its_limit(monkeypatch):

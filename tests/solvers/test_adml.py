@@ -8,10 +8,16 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from mlbench import ADML, evaluate
-from mlbench.solvers.coding import adml
-from mlbench.solvers.coding.adml import clip_atoms, unconstrained_atoms, update_codes
-from mlbench.solvers.coding.analysis import Analysis, RidgeSystem, solve_svms
-from mlbench.solvers.coding.box_qp import solve_box_qp
+from mlbench.solvers import adml
+from mlbench.solvers.adml import (
+    Analysis,
+    RidgeSystem,
+    clip_atoms,
+    solve_svms,
+    unconstrained_atoms,
+    update_codes,
+)
+from mlbench.solvers.optimisation import solve_box_qp
 from tests.helpers import random_problem
 
 X, Y = random_problem(60, 7, 3)

@@ -16,7 +16,7 @@ from scipy.spatial.distance import cdist
 from sklearn.preprocessing import normalize
 
 import mlbench
-from mlbench.methods.linear import solving
+from mlbench.methods.linear import ml_fro
 from mlbench.solvers import products
 from mlbench.solvers.linear.frobenius import solve_hinge
 from mlbench.solvers.neighbours import nearest_rows
@@ -117,8 +117,8 @@ def test_ml_fro_takes_coordinate_descent_on_sparse_text(passes, monkeypatch):
         outcomes.append(solve_hinge(*arguments))
         return outcomes[-1]
 
-    monkeypatch.setattr(solving, "solve_hinge", watched)
-    monkeypatch.setattr(solving, "_MOST_PASSES", passes)
+    monkeypatch.setattr(ml_fro, "solve_hinge", watched)
+    monkeypatch.setattr(ml_fro, "_MOST_PASSES", passes)
     model = mlbench.MLFro(1e-3, loss="squared-hinge").fit(sparse.csr_matrix(X), Y)
     assert [solution.converged for solution, _ in outcomes] == [passes > 1]
     reached = mean_loss("squared-hinge", model.decision_function(X), Y)

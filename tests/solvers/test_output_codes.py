@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
 from mlbench import MaxMargin, MLFro
-from mlbench.solvers.coding.output_codes import learn_metric, mean_field, worst_labels
+from mlbench.solvers.output_codes import learn_metric, mean_field, worst_labels
 from tests.helpers import random_problem
 
 

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 
 from mlbench import LRML
 from mlbench.solvers.linear import stochastic
-from mlbench.solvers.linear.centred import Centred
+from mlbench.solvers.linear.features import Centred
 from mlbench.solvers.linear.stochastic import ControlVariate
 from mlbench.solvers.linear.tail_norm import TailNorm
 from mlbench.solvers.losses import LOSSES

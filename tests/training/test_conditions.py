@@ -61,15 +61,15 @@ def under(name, level, seed=0):
 def test_each_condition_does_what_it_says_to_its_share():
     hidden, positives = under("hide_labels", 0.3), under("hide_positives", 0.3)
     assert 1 - hidden.labels.mask.mean() == pytest.approx(0.3, abs=0.03)
-    assert (Y * hidden.labels.mask == hidden.Y).all()
+    assert (Y * hidden.labels.mask == hidden.labels.dense).all()
     assert positives.labels.mask is None
-    assert (positives.Y <= Y).all()
-    assert positives.Y.sum() / Y.sum() == pytest.approx(0.7, abs=0.04)
-    flipped = under("flip_labels", 0.3).Y != Y
+    assert (positives.labels.dense <= Y).all()
+    assert positives.labels.dense.sum() / Y.sum() == pytest.approx(0.7, abs=0.04)
+    flipped = under("flip_labels", 0.3).labels.dense != Y
     assert [flipped[value == Y].mean() for value in (0, 1)] == pytest.approx([0.3, 0.3], abs=0.04)
     some = under("train_share", 0.3)
     assert len(some) == 90
-    assert (Y[some.features.matrix[:, 0].astype(int)] == some.Y).all()
+    assert (Y[some.features.matrix[:, 0].astype(int)] == some.labels.dense).all()
 
 
 def test_a_seed_decides_and_a_higher_level_alters_all_that_a_lower_did():

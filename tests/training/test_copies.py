@@ -186,8 +186,8 @@ def test_scores_without_refits_are_only_of_rows_that_have_no_copy(method):
     X, Y = noise(300)
     data = Dataset.from_arrays(np.r_[X, X[:80]], np.r_[Y, Y[:80]], *noise(50, seed=1))
     part = training_part(data)
-    rows = TrainingRows(part.features.matrix, part.Y != 0, copies=part.features.copies)
-    positions = parse_methods([method])[0].trainer_on(rows, 0).fit_out_of_fold({}, False)[1]
+    rows = TrainingRows(part.features.matrix, part.labels.dense != 0, copies=part.features.copies)
+    positions = parse_methods([method])[0].trainer(rows, 0).fit_out_of_fold({}, False)[1]
     assert sorted(positions) == list(range(80, 300))
     assert records(data, method)[0].search["validation"] in ("leave-one-out", "out-of-bag")
 

@@ -22,8 +22,13 @@ from mlbench.data.labels import Labels
 from mlbench.notes.catching import catching_notes
 from mlbench.runs.records.predictions import load_output
 from mlbench.solvers.calibration import Calibration, fit_calibration
-from mlbench.training.precision import HeldOut, design_effect, lower_bound, rule_for_precision
-from mlbench.training.thresholds import Output
+from mlbench.training.thresholds import (
+    HeldOut,
+    Output,
+    design_effect,
+    lower_bound,
+    rule_for_precision,
+)
 from tests.helpers import random_problem
 from tests.stored_samples import STORED
 

@@ -50,17 +50,25 @@ def _is_base(value: Any) -> bool:
 class Transformation(MultiLabelClassifier):
     """The base class of methods that reduce the labels to problems for a base learner."""
 
-    C: float
-    base: Any
-    min_samples_leaf: float
-    random_state: Seed
-
     param_constraints: ClassVar = {
         "C": POSITIVE,
         "base": EstimatorConstraint(_is_base, "a base learner's name, or a classifier", _NAMES),
         "min_samples_leaf": COUNT | SHARE,
     }
     search_space: ClassVar = {"C": INVERSE_PENALTIES}
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        base: Any = "logistic",
+        min_samples_leaf: float = 1,
+        random_state: Seed = 0,
+    ) -> None:
+        self.C = C
+        self.base = base
+        self.min_samples_leaf = min_samples_leaf
+        self.random_state = random_state
 
     @property
     def linear_loss(self) -> str | None:
@@ -86,7 +94,7 @@ class Transformation(MultiLabelClassifier):
         return {f"base__{name}": _of_the_base(values) for name, values in ranges.items()}
 
     def get_members(self) -> list[MultiLabelClassifier]:
-        return [self.make_base()] if self._has_trees else super().get_members()
+        return [self._make_base()] if self._has_trees else super().get_members()
 
     def check_params(self) -> None:
         super().check_params()
@@ -105,7 +113,7 @@ class Transformation(MultiLabelClassifier):
 
     def _check_trees(self, rows: TrainingRows, n_problems: int) -> None:
         if self._has_trees:
-            size = n_problems * self.make_base().n_estimators * len(rows.labels)
+            size = n_problems * self._make_base().n_estimators * len(rows.labels)
             self.check_limit(size, MAX_BASE_TREE_ROWS, "Rows × the base learners' trees")
 
     def _forget(self, *names: str) -> None:
@@ -113,24 +121,12 @@ class Transformation(MultiLabelClassifier):
         for name in (*names, "objective_", "n_iter_", "converged_"):
             self.__dict__.pop(name, None)
 
-    def base_params(self) -> dict[str, Any]:
-        """Return the parameters that another transformation needs, to use the same base learner.
-
-        Returns
-        -------
-        dict
-            `C`, `base` and `min_samples_leaf`.
-        """
+    def _base_params(self) -> dict[str, Any]:
+        """Return what another transformation needs, to use the same base learner."""
         return {"C": self.C, "base": self.base, "min_samples_leaf": self.min_samples_leaf}
 
-    def make_base(self) -> Any:
-        """Make an unfitted base learner, which must not be one of the linear ones.
-
-        Returns
-        -------
-        estimator
-            A forest, a forest of one tree, or a copy of the user's classifier.
-        """
+    def _make_base(self) -> Any:
+        """Make an unfitted forest, a forest of one tree, or a copy of the user's classifier."""
         if not isinstance(self.base, str):
             return clone(self.base)
         return RandomForest(

@@ -3,12 +3,9 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils.metaestimators import available_if
 
 from mlbench._utils.arrays import Array, Matrix, varied_labels
-from mlbench.estimator.base import logistic_probabilities
-from mlbench.estimator.constraints import Seed
-from mlbench.estimator.convergence import record_convergence
+from mlbench.estimator.base import LogOddsClassifier, record_convergence
 from mlbench.estimator.rows import TrainingRows
 from mlbench.methods.baselines.bases import (
     Transformation,
@@ -20,13 +17,7 @@ from mlbench.methods.baselines.liblinear import LinearFit, Order, fit_linear
 from mlbench.solvers.losses import log_odds
 
 
-def _has_probabilities(model: Transformation) -> bool:
-    if isinstance(model.base, str):
-        return model.base != "linear-svm"
-    return hasattr(model.base, "predict_proba")
-
-
-class BinaryRelevance(Transformation):
+class BinaryRelevance(Transformation, LogOddsClassifier):
     """A classifier for each label: by default, logistic regression with LIBLINEAR's objective.
 
     The scores are log-odds, or the margins of a base learner that gives no probabilities.
@@ -69,34 +60,10 @@ class BinaryRelevance(Transformation):
 
     revision = 2
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        base: Any = "logistic",
-        min_samples_leaf: float = 1,
-        random_state: Seed = 0,
-    ) -> None:
-        self.C = C
-        self.base = base
-        self.min_samples_leaf = min_samples_leaf
-        self.random_state = random_state
-
-    @available_if(_has_probabilities)
-    def predict_proba(self, X: Matrix) -> Array:
-        """Estimate each label's probability for each row, if the base learner can.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The features.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_labels)
-            The probabilities. After a fit to a vector y, there is a column for each class.
-        """
-        return logistic_probabilities(self, X)
+    def _scores_are_log_odds(self) -> bool:
+        if isinstance(self.base, str):
+            return self.base != "linear-svm"
+        return hasattr(self.base, "predict_proba")
 
     def check_size(self, rows: TrainingRows) -> None:
         super().check_size(rows)
@@ -119,9 +86,8 @@ class BinaryRelevance(Transformation):
     ) -> None:
         self._forget("coef_", "chain_coef_", "classifiers_")
         if self.linear_loss:
-            self._keep_linear(
-                fit_linear(rows, self.linear_loss, self.C, order, draft, loose), order
-            )
+            fit = fit_linear(rows, self.linear_loss, self.C, order, draft, loose)
+            self._keep_linear(fit, order)
             return
         self.intercept_ = log_odds(rows.Y.mean(axis=0))
         self.classifiers_: list[Any] = [None] * rows.labels.shape[1]
@@ -129,7 +95,7 @@ class BinaryRelevance(Transformation):
             earlier = list(order[: order.index(label)]) if order else []
             X = beside_labels(rows.X, rows.Y[:, earlier]) if earlier else rows.X
             one_label = rows.with_labels(rows.Y[:, [label]], X=X)
-            self.classifiers_[label] = fit_base(self.make_base(), one_label, draft)
+            self.classifiers_[label] = fit_base(self._make_base(), one_label, draft)
 
     def _keep_linear(self, fit: LinearFit, order: Order) -> None:
         self.intercept_ = fit.intercepts

@@ -1,16 +1,13 @@
 """Label powerset: each set of labels is a class."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
 from mlbench._utils.arrays import Array, Matrix
-from mlbench.estimator.base import ProbabilityClassifier
-from mlbench.estimator.constraints import Seed
-from mlbench.estimator.convergence import record_convergence
+from mlbench.estimator.base import ProbabilityClassifier, record_convergence
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import mean_square_length
 from mlbench.methods import problems
@@ -69,19 +66,6 @@ class LabelPowerset(Transformation, ProbabilityClassifier):
 
     revision = 2
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        base: Any = "logistic",
-        min_samples_leaf: float = 1,
-        random_state: Seed = 0,
-    ) -> None:
-        self.C = C
-        self.base = base
-        self.min_samples_leaf = min_samples_leaf
-        self.random_state = random_state
-
     def check_size(self, rows: TrainingRows) -> None:
         n, d = rows.X.shape
         sets = len(np.unique(np.packbits(rows.Y, axis=1), axis=0))
@@ -99,7 +83,8 @@ class LabelPowerset(Transformation, ProbabilityClassifier):
         elif len(self.label_sets_) == 1:
             self.classifier_ = None
         else:
-            base = BinaryRelevance(self.C, base=self.base) if self.linear_loss else self.make_base()
+            is_svm = self.linear_loss is not None
+            base = BinaryRelevance(self.C, base=self.base) if is_svm else self._make_base()
             self.classifier_ = fit_base(base, rows.cached(_by_set), draft)
 
     def _fit_multinomial(self, rows: TrainingRows, classes: Array, draft: bool) -> None:

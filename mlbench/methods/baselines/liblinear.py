@@ -12,8 +12,7 @@ from mlbench._utils.arrays import Array, Matrix
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import mean_square_length
 from mlbench.methods import problems
-from mlbench.solvers.linear.centred import Centred
-from mlbench.solvers.linear.features import Features, Joined
+from mlbench.solvers.linear.features import Centred, Features, Joined
 from mlbench.solvers.linear.frobenius import solve_with_penalised_intercept, uncentred_weights
 from mlbench.solvers.linear.risk import Risk
 from mlbench.solvers.losses import LOSSES

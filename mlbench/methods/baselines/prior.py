@@ -37,7 +37,7 @@ class Prior(ProbabilityClassifier):
         return tags
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
-        self.frequencies_ = rows.Y.mean(axis=0)
+        self.frequencies_ = rows.labels.present.getnnz(axis=0) / len(rows.labels)
 
     def compute_scores(self, X: Matrix) -> Array:
         return np.tile(self.frequencies_, (X.shape[0], 1))

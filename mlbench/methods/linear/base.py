@@ -1,26 +1,30 @@
-"""What the linear methods share: the loss, the kernel, the fitted model and the search ranges."""
+"""What the linear methods share: the loss, the kernel, the search ranges and the choice of solver.
+
+The squared loss on all the cells has a direct solver if a Gram matrix fits in memory: one
+decomposition then serves every setting. Any other case has an iterative one, which only multiplies
+by X. A draft starts from the last solution, but a final fit starts afresh, so that it repeats.
+"""
 
 import math
 import warnings
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils.metaestimators import available_if
+from sklearn.exceptions import ConvergenceWarning
 
 from mlbench._utils.arrays import Array, Matrix, varied_labels
 from mlbench._utils.errors import InputError
-from mlbench.estimator.base import MultiLabelClassifier, logistic_probabilities
+from mlbench.estimator.base import LogOddsClassifier, record_convergence
 from mlbench.estimator.constraints import COUNT, NON_NEGATIVE, NONE, POSITIVE, Constraint
-from mlbench.estimator.convergence import record_convergence
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, geometric
 from mlbench.methods import problems
-from mlbench.methods.linear.solving import Solved, has_direct_solver, solve_low_rank
-from mlbench.notes.methods import rank_above_labels
-from mlbench.solvers.kernel.rbf import (
+from mlbench.notes.methods import rank_above_labels, separable_without_penalty
+from mlbench.solvers.kernel import (
     EXACT_ROWS,
     KernelMap,
     PrincipalMap,
@@ -28,14 +32,21 @@ from mlbench.solvers.kernel.rbf import (
     principal_map,
     rbf_map,
 )
-from mlbench.solvers.linear.centred import MAX_GRAM_SIZE
-from mlbench.solvers.linear.tail_norm import TailNorm, thin_svd
+from mlbench.solvers.linear.factored import solve_factored
+from mlbench.solvers.linear.features import MAX_GRAM_SIZE
+from mlbench.solvers.linear.frobenius import solve_frobenius
+from mlbench.solvers.linear.least_squares import label_directions, solve_ridge
+from mlbench.solvers.linear.tail_norm import TailNorm, solve_tail_norm, thin_svd
 from mlbench.solvers.losses import LOSSES
+from mlbench.solvers.optimisation import Solution
 
 MAX_ITERATIVE_WEIGHTS = 50_000_000
 
 
 # Each search range is scaled to the loss, and to the features as the solver sees them.
+
+# A solution, and the map from its coordinates to W (d × L) and b (L).
+Solved = tuple[Solution, Callable[[Array], tuple[Array, Array]]]
 
 
 def _trace_weights(model: "LinearClassifier", rows: TrainingRows) -> list[float]:
@@ -91,7 +102,7 @@ _KERNEL_WIDTHS = SearchRange(
 )
 
 
-class LinearClassifier(MultiLabelClassifier):
+class LinearClassifier(LogOddsClassifier):
     """The base class of methods whose scores are XW + b, and which minimise a loss plus a penalty.
 
     A subclass has the parameters that are annotated below, and defines `solve`.
@@ -142,21 +153,8 @@ class LinearClassifier(MultiLabelClassifier):
             The solver's `Solution`, and a function that turns its M into W and b.
         """
 
-    @available_if(lambda self: self.loss == "logistic")
-    def predict_proba(self, X: Matrix) -> Array:
-        """Estimate each label's probability for each row. Only the logistic loss has this.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The features.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_labels)
-            The probabilities. After a fit to a vector y, there is a column for each class.
-        """
-        return logistic_probabilities(self, X)
+    def _scores_are_log_odds(self) -> bool:
+        return self.loss == "logistic"
 
     @property
     def decision_threshold(self) -> float:
@@ -227,7 +225,9 @@ class LinearClassifier(MultiLabelClassifier):
         return rows.cached(_kernel_rows, gamma, self.landmarks, self.draw_seed(), symmetric)
 
     def _is_direct(self, rows: TrainingRows) -> bool:
-        return self.rotation_invariant and has_direct_solver(rows, self.loss)
+        """Tell whether one decomposition, along the principal axes, serves every setting."""
+        is_quadratic = self.loss == "squared" and rows.mask is None
+        return is_quadratic and self.rotation_invariant and problems.gram_fits(rows)
 
     def _max_rank(self, rows: TrainingRows) -> int:
         """Return min(rank X, L). A kernel's X, or one too large to tell, counts as of full rank."""
@@ -259,10 +259,31 @@ class LinearClassifier(MultiLabelClassifier):
         return min(int(value), most)
 
     def _solve_low_rank(self, rows: TrainingRows, penalty: TailNorm, draft: bool) -> Solved:
+        """Minimise the loss, plus a penalty on the singular values, plus ridge·‖W‖²_F."""
         direct = self._is_direct(rows)
-        return solve_low_rank(
-            rows, self.loss, penalty, self.ridge, self.tol, self.max_iter, draft, direct
-        )
+        tol = tolerance(self.tol, draft, direct)
+        dtype = None if direct else problems.precision(rows, tol)
+        # The last solution is a good start if only the penalty's weight has changed since.
+        unchanged = self.loss, dtype, self.ridge, penalty.theta, penalty.rank
+        start = rows.get_warm_start(TailNorm, unchanged) if draft else None
+        if direct:
+            problem = problems.spectral(rows)
+            if self.ridge:
+                problem = replace(problem, eigenvalues=problem.eigenvalues + self.ridge)
+            if start is None and penalty.theta:
+                # The least squares of rank θ costs no penalty.
+                start = solve_ridge(problem, 0, label_directions(problem, 0)[:, : penalty.theta]).M
+            elif start is None:
+                start = np.zeros_like(problem.G)
+            solution = solve_tail_norm(problem, penalty, start, tol, self.max_iter)
+            to_weights = problem.weights
+        else:
+            risk = problems.risk(rows, self.loss, tol)
+            start = risk.constant if start is None else start
+            solution = solve_factored(risk, penalty, self.ridge, start, tol, self.max_iter)
+            to_weights = risk.features.weights
+        rows.set_warm_start(TailNorm, unchanged, solution.M)
+        return solution, to_weights
 
 
 def _kernel_rows(
@@ -275,3 +296,27 @@ def _kernel_rows(
 def _principal_rows(rows: TrainingRows, gamma: float) -> tuple[TrainingRows, PrincipalMap]:
     kernel = principal_map(rows.X, gamma)
     return problems.PrincipalRows(kernel.features, rows.labels), kernel
+
+
+def tolerance(tol: float | None, draft: bool, direct: bool = False) -> float:
+    """Return the tolerance to solve to. A draft needs only enough to rank the candidates."""
+    default, enough_to_rank = (1e-9, 1e-6) if direct else (problems.DEFAULT_TOL, 1e-4)
+    tol = default if tol is None else tol
+    return max(tol, enough_to_rank) if draft else tol
+
+
+def solve_each_label(
+    rows: TrainingRows, loss: str, C: float, tol: float | None, max_iter: int, draft: bool
+) -> Solved:
+    """Minimise the loss plus C‖W‖²_F, by L-BFGS."""
+    tol = tolerance(tol, draft)
+    # The principal axes leave out the directions that no row has, so least squares has least norm.
+    rotate = True if C == 0 and loss == "squared" else None
+    risk = problems.risk(rows, loss, tol, rotate)
+    start = rows.get_warm_start(solve_frobenius, risk) if draft else None
+    solution = solve_frobenius(risk, C, risk.constant if start is None else start, tol, max_iter)
+    rows.set_warm_start(solve_frobenius, risk, solution.M)
+    if solution.separable:
+        note = separable_without_penalty(solution.separable, loss)
+        warnings.warn(note, ConvergenceWarning, stacklevel=6)
+    return solution, risk.features.weights

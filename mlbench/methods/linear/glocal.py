@@ -11,7 +11,7 @@ from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, geometric, mean_square_length
 from mlbench.methods import problems
 from mlbench.methods.linear.base import MAX_ITERATIVE_WEIGHTS
-from mlbench.solvers.linear.centred import MAX_GRAM_SIZE
+from mlbench.solvers.linear.features import MAX_GRAM_SIZE
 from mlbench.solvers.linear.glocal import Glocal, Weights
 from mlbench.solvers.neighbours import k_means, nearest_centre
 

@@ -7,14 +7,13 @@ from scipy import sparse
 from sklearn.metrics.pairwise import cosine_distances
 
 from mlbench._utils.arrays import Array, Matrix, varied_labels
-from mlbench.estimator.base import MultiLabelClassifier
+from mlbench.estimator.base import MultiLabelClassifier, record_convergence
 from mlbench.estimator.constraints import COUNT, NON_NEGATIVE
-from mlbench.estimator.convergence import record_convergence
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, geometric
 from mlbench.methods import problems
 from mlbench.methods.linear.base import MAX_ITERATIVE_WEIGHTS
-from mlbench.solvers.linear.centred import MAX_GRAM_SIZE, Centred
+from mlbench.solvers.linear.features import MAX_GRAM_SIZE, Centred
 from mlbench.solvers.linear.llsf import solve_llsf
 from mlbench.solvers.linear.risk import Risk
 from mlbench.solvers.losses import LOSSES

@@ -13,10 +13,9 @@ from mlbench.estimator.base import TakesMask
 from mlbench.estimator.constraints import COUNT, NON_NEGATIVE, SHARE, Constraint, Seed
 from mlbench.estimator.rows import TrainingRows
 from mlbench.methods import problems
-from mlbench.methods.linear.base import RANKS, TRACE_PATH, LinearClassifier
-from mlbench.methods.linear.solving import Solved
+from mlbench.methods.linear.base import RANKS, TRACE_PATH, LinearClassifier, Solved
 from mlbench.notes.methods import lrml_few_rows, lrml_unbounded
-from mlbench.solvers.linear.centred import MAX_GRAM_SIZE
+from mlbench.solvers.linear.features import MAX_GRAM_SIZE
 from mlbench.solvers.linear.stochastic import StochasticProblem, descend
 from mlbench.solvers.linear.tail_norm import TailNorm
 from mlbench.solvers.losses import LOSSES

@@ -1,23 +1,37 @@
-"""ML-Fro: a linear predictor with a Frobenius penalty."""
+"""ML-Fro: a linear predictor with a Frobenius penalty.
+
+Its squared loss is solved in the dual with the RBF kernel, and on wide data with few enough rows.
+"""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
+from scipy.linalg import LinAlgError
+from sklearn.utils.extmath import row_norms
 
-from mlbench._utils.arrays import Array
-from mlbench.estimator.base import TakesMask
+from mlbench._utils.arrays import Array, Matrix, sample_rows
+from mlbench.estimator.base import TakesMask, record_convergence
 from mlbench.estimator.constraints import NON_NEGATIVE, Seed
-from mlbench.estimator.convergence import record_convergence
 from mlbench.estimator.introspection import is_users_own
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, geometric
 from mlbench.methods import problems
-from mlbench.methods.linear.base import RIDGE_PATH, LinearClassifier
-from mlbench.methods.linear.dual import DualFit, fit_dual, suits_the_dual
-from mlbench.methods.linear.solving import Solved, solve_each_label, solve_sparse_hinge
+from mlbench.methods.linear.base import (
+    RIDGE_PATH,
+    LinearClassifier,
+    Solved,
+    solve_each_label,
+    tolerance,
+)
+from mlbench.solvers.kernel import DualSolution, Nystroem, rbf, solve_dual
+from mlbench.solvers.linear.features import MAX_GRAM_SIZE
+from mlbench.solvers.linear.frobenius import solve_hinge
 from mlbench.solvers.linear.least_squares import RidgePath
 from mlbench.solvers.optimisation import Solution
+from mlbench.solvers.products import inner_products
 
 # The best nC changes little with n, so a search on a sample of the rows can choose it.
 _KERNEL_RIDGES = SearchRange(
@@ -26,6 +40,20 @@ _KERNEL_RIDGES = SearchRange(
     open_ends=(0, -1),
     start=4,
 )
+
+# The kernel of this many rows takes 1 GB in single precision.
+EXACT_ROWS = 16_000
+# A search learns from a third of the rows, within these bounds.
+_SAMPLE_ROWS = 2500, 5000
+# The least C, as a share of the kernel's mean diagonal, that outweighs each precision's rounding.
+_LEAST_C = {np.float32: 2e-6, np.float64: 1e-11}
+
+# At this many times `tol`, a duality gap leaves about the error that the other solvers do.
+_GAP_PER_TOL = 30
+_MOST_PASSES = 600
+# Coordinate descent pays while LIBLINEAR's C, times a row's squared length, lies between these.
+_LEAST_HINGE_COST = 0.1
+_MOST_HINGE_COST = 20
 
 
 class MLFro(TakesMask, LinearClassifier):
@@ -131,44 +159,138 @@ class MLFro(TakesMask, LinearClassifier):
             super().train(rows, draft)
 
     def train_out_of_fold(self, rows: TrainingRows, draft: bool) -> tuple[Array, Array]:
-        fit = self._fit_dual(rows, leave_one_out=True, sample=draft)
-        return fit.positions, np.asarray(fit.solution.held_out)
+        positions, solution = self._fit_dual(rows, leave_one_out=True, sample=draft)
+        return positions, np.asarray(solution.held_out)
 
     def _is_dual(self, rows: TrainingRows) -> bool:
+        """Tell whether the problem can be solved in the dual, and that is the quickest way."""
         # The dual would bypass a subclass's own `solve`.
-        if self.loss != "squared" or is_users_own(self, "solve"):
+        if self.loss != "squared" or rows.mask is not None or is_users_own(self, "solve"):
             return False
-        return suits_the_dual(rows, self.C + self.ridge, is_rbf=self.kernel == "rbf")
+        n, d = rows.X.shape
+        is_wide = not problems.gram_fits(rows) and n <= min(d, EXACT_ROWS)
+        return (self.kernel == "rbf" or is_wide) and self._relative_C(rows) >= _LEAST_C[np.float64]
 
-    def _fit_dual(self, rows: TrainingRows, leave_one_out: bool, sample: bool) -> DualFit:
-        """Solve in the dual, and keep the result in the fitted attributes."""
+    def _relative_C(self, rows: TrainingRows) -> float:
+        """Return the penalty as a share of the kernel's mean diagonal, which is 1 for the RBF."""
+        C = self.C + self.ridge
+        return C if self.kernel == "rbf" else C / rows.cached(_mean_linear_diagonal)
+
+    def _fit_dual(
+        self, rows: TrainingRows, leave_one_out: bool, sample: bool
+    ) -> tuple[Array, DualSolution]:
+        """Fit in the dual. Return the solution, after the positions of any rows that it held out.
+
+        A fit to a `sample` of the rows keeps the whole set's penalty nC, since the best nC changes
+        little with n.
+        """
+        n = len(rows.labels)
+        penalty = n * (self.C + self.ridge)
         gamma = problems.kernel_width(rows, self.gamma) if self.kernel == "rbf" else None
-        settings = self.C + self.ridge, gamma, self.landmarks, self.tol, self.draw_seed()
-        fit = fit_dual(rows, *settings, leave_one_out=leave_one_out, sample=sample)
+        seed = self.draw_seed()
+        positions, used = rows.cached(_sample, seed) if sample else (np.arange(n), rows)
+        n_landmarks = self.landmarks or (n if len(positions) <= EXACT_ROWS else MAX_GRAM_SIZE)
+        X, origin = (used.X, np.zeros(0)) if gamma else used.cached(_shifted)
 
-        dual = fit.solution.dual
-        record_convergence(self, Solution(dual, fit.solution.objective))
+        def fit(dtype: type) -> tuple[Array, DualSolution]:
+            if n_landmarks < len(positions):
+                expansion = used.cached(_nystroem, n_landmarks, seed, gamma, dtype)
+                scored = sample_rows(len(positions), EXACT_ROWS, seed + 1)
+                solution = expansion.solve(penalty, scored if leave_one_out else None)
+                self._keep_dual(solution, gamma, expansion.landmarks, origin)
+                return positions[scored], solution
+            # A sample's kernel is small enough to keep for the next penalty.
+            K = used.cached(_kernel, gamma, dtype).copy() if sample else _kernel(used, gamma, dtype)
+            solution = solve_dual(K, used.Y, penalty, leave_one_out)
+            del K  # before the weights are formed
+            # A sample is a copy already. The caller's own rows could change after the fit.
+            self._keep_dual(solution, gamma, X if sample else X.copy(), origin)
+            return positions, solution
+
+        outweighs_rounding = self._relative_C(rows) * n / len(positions) >= _LEAST_C[np.float32]
+        width = gamma or 0
+        if outweighs_rounding and problems.allows_single_precision_kernel(rows, self.tol, width):
+            with suppress(LinAlgError):  # rounding may outweigh the penalty after all
+                return fit(np.float32)
+        return fit(np.float64)
+
+    def _keep_dual(
+        self, solution: DualSolution, gamma: float | None, landmarks: Matrix, origin: Array
+    ) -> None:
+        """Set the fitted attributes. With no `gamma`, the landmarks are rows less the `origin`."""
+        record_convergence(self, Solution(solution.dual, solution.objective))
         self._forget_weights()
-        self.intercept_ = fit.solution.intercept
+        self.intercept_ = solution.intercept
         if gamma is None:
-            self.coef_ = (fit.landmarks.T @ dual.astype(np.float64)).T
-            self.intercept_ = self.intercept_ - self.coef_ @ fit.origin
+            self.coef_ = (landmarks.T @ solution.dual.astype(np.float64)).T
+            self.intercept_ = self.intercept_ - self.coef_ @ origin
         else:
-            self.dual_coef_ = dual.T
-            self.landmarks_ = fit.landmarks
+            self.dual_coef_ = solution.dual.T
+            self.landmarks_ = landmarks
             self.gamma_ = gamma
-        return fit
 
     def solve(self, rows: TrainingRows, draft: bool) -> Solved:
         C = self.C + self.ridge
         if not self._is_direct(rows):
-            problem = rows, self.loss, C, self.tol, self.max_iter, draft
-            return solve_sparse_hinge(*problem) or solve_each_label(*problem)
+            solved = self._solve_sparse_hinge(rows, C, draft)
+            return solved or solve_each_label(rows, self.loss, C, self.tol, self.max_iter, draft)
         path = rows.cached(_ridge_path)
         # Other values of C follow a draft, and share its reduction.
         solution = path.solve(C) if draft else path.solve_once(C)
         return solution, path.weights
 
+    def _solve_sparse_hinge(self, rows: TrainingRows, C: float, draft: bool) -> Solved | None:
+        """Solve the squared hinge by coordinate descent, or return None where that is slow."""
+        if self.loss != "squared-hinge" or rows.mask is not None or not sparse.issparse(rows.X):
+            return None
+        least_C, most_C = rows.cached(_penalties_for_descent)
+        if problems.rotates(rows) or not least_C < C < most_C:
+            return None
+        start = rows.get_warm_start(solve_hinge, self.loss) if draft else None
+        gap = _GAP_PER_TOL * tolerance(self.tol, draft)
+        passes = min(self.max_iter, _MOST_PASSES)
+        solution, duals = solve_hinge(rows.X, rows.Y, C, start, gap, passes)
+        rows.set_warm_start(solve_hinge, self.loss, duals)
+        if not solution.converged:
+            return None
+        return solution, lambda M: (M[:-1], M[-1].copy())
+
+
+def _penalties_for_descent(rows: TrainingRows) -> tuple[float, float]:
+    """Return the range of C. Below it the dual is badly conditioned; above it, no row can rest."""
+    costs = row_norms(rows.X, squared=True) / (2 * len(rows.labels))  # at C = 1
+    return float(costs.max()) / _MOST_HINGE_COST, float(costs.mean()) / _LEAST_HINGE_COST
+
 
 def _ridge_path(rows: TrainingRows) -> RidgePath:
     return RidgePath(rows.X, rows.Y)
+
+
+def _mean_linear_diagonal(rows: TrainingRows) -> float:
+    X, _ = rows.cached(_shifted)
+    return float(row_norms(X, squared=True).mean()) or 1
+
+
+def _sample(rows: TrainingRows, seed: int) -> tuple[Array, TrainingRows]:
+    n = len(rows.labels)
+    positions = sample_rows(n, int(np.clip(n // 3, *_SAMPLE_ROWS)), seed)
+    return positions, rows.take(positions)
+
+
+def _shifted(rows: TrainingRows) -> tuple[Matrix, Array]:
+    """Return the rows about an origin near their mean, which keeps them sparse, and that origin."""
+    data = problems.centred(rows)
+    return data.X, data.feature_means - data.offset
+
+
+def _kernel(rows: TrainingRows, gamma: float | None, dtype: type) -> Array:
+    if gamma:
+        return rbf(rows.X, rows.X, gamma, dtype)
+    X, _ = rows.cached(_shifted)
+    X = X.astype(dtype)
+    return inner_products(X, X)
+
+
+def _nystroem(rows: TrainingRows, count: int, seed: int, gamma: float, dtype: type) -> Nystroem:
+    landmarks = rows.X[sample_rows(len(rows.labels), count, seed)]
+    return Nystroem(rows.X, rows.Y, landmarks, gamma, dtype)

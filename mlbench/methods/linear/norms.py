@@ -6,8 +6,14 @@ from mlbench.estimator.base import TakesMask
 from mlbench.estimator.constraints import NON_NEGATIVE, POSITIVE, Seed
 from mlbench.estimator.rows import TrainingRows
 from mlbench.methods import problems
-from mlbench.methods.linear.base import RADII, TRACE_PATH, LinearClassifier
-from mlbench.methods.linear.solving import Solved, solve_each_label, tolerance
+from mlbench.methods.linear.base import (
+    RADII,
+    TRACE_PATH,
+    LinearClassifier,
+    Solved,
+    solve_each_label,
+    tolerance,
+)
 from mlbench.solvers.linear.least_squares import solve_ridge
 from mlbench.solvers.linear.max_norm import solve_max_norm
 from mlbench.solvers.linear.tail_norm import TailNorm

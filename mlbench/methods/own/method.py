@@ -12,7 +12,7 @@ import cloudpickle
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.wording import option
-from mlbench.estimator.adapter import adapt, can_be_saved
+from mlbench.estimator.adapter import adapt
 from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.methods.own.code import OwnCode, installed_versions, is_covered, is_installed, is_users
 from mlbench.methods.own.fingerprint import Fingerprint, import_home
@@ -43,10 +43,6 @@ class OwnMethod:
     @property
     def summary(self) -> str:
         return f"the estimator {self.reference}"
-
-    @property
-    def can_be_saved(self) -> bool:
-        return can_be_saved(self.build({}))
 
     @cached_property
     def source(self) -> EstimatorSource:

@@ -144,7 +144,7 @@ class RandomForest(TreeEnsemble):
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=n_trees)
         sample_size = draws if self.bootstrap else None
         self._forest = grow_forest(
-            rows.X, rows.Y, seeds, sample_size, min_leaf, tries, self._has_random_cuts
+            rows.X, rows.labels.present, seeds, sample_size, min_leaf, tries, self._has_random_cuts
         )
         return seeds
 

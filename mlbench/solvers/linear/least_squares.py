@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import blas, eigvalsh_tridiagonal, lapack
 
 from mlbench._utils.arrays import Array, Matrix
-from mlbench.solvers.linear.centred import Centred, principal_axes
+from mlbench.solvers.linear.features import Centred, principal_axes
 from mlbench.solvers.optimisation import Solution
 
 # With fewer features, the eigendecomposition takes milliseconds, so RidgePath has nothing to save.

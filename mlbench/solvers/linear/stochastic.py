@@ -10,7 +10,7 @@ from scipy.sparse.linalg import LinearOperator, svds
 from sklearn.utils.extmath import row_norms
 
 from mlbench._utils.arrays import Array, known_shares
-from mlbench.solvers.linear.centred import Centred
+from mlbench.solvers.linear.features import Centred
 from mlbench.solvers.linear.tail_norm import TailNorm, thin_svd
 from mlbench.solvers.losses import Loss
 

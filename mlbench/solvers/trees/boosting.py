@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
-from mlbench.solvers.linear.centred import Centred
+from mlbench.solvers.linear.features import Centred
 from mlbench.solvers.trees.forest import Forest, places_in_trees
 
 _BINS = 63

@@ -109,14 +109,14 @@ def bootstrap(n: int, draws: int, seed: int) -> Array:
 
 def grow_forest(
     X: Matrix,
-    Y: Array,
+    Y: Matrix,
     seeds: Array,
     draws: int | None,
     min_leaf: int,
     tries: int,
     random_cuts: bool = False,
 ) -> Forest:
-    """Grow a tree on the bootstrap sample of each seed. X is n × d, and Y is n × L and boolean.
+    """Grow a tree on the bootstrap sample of each seed. X is n × d, and Y n × L; either may be CSR.
 
     Each split takes the greatest fall in the summed Gini index among `tries` random features, and
     leaves at least `min_leaf` different rows on each side. Features are read in single precision.

@@ -10,9 +10,8 @@ from mlbench.estimator.constraints import COUNT, NON_NEGATIVE, POSITIVE, Constra
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, geometric, mean_square_length
 from mlbench.methods import problems
-from mlbench.solvers.coding.adml import Weights, first_atoms, solve_adml
-from mlbench.solvers.coding.analysis import RidgeSystem
-from mlbench.solvers.linear.centred import MAX_GRAM_SIZE
+from mlbench.solvers.adml import RidgeSystem, Weights, first_atoms, solve_adml
+from mlbench.solvers.linear.features import MAX_GRAM_SIZE
 from mlbench.solvers.losses import CERTAIN
 from mlbench.solvers.products import gram, times
 

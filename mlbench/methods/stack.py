@@ -270,7 +270,7 @@ def _fit_member(
 ) -> _Member:
     """Tune a member, fit it to all the rows, and score those out of fold."""
     # Its own copy of the rows has a cache that goes when it is done.
-    trainer = spec.trainer_on(rows.with_labels(rows.labels), seed)
+    trainer = spec.trainer(rows.with_labels(rows.labels), seed)
     axes = trainer.axes(spec.search_space())
 
     if own_scores_kind(trainer, axes):
@@ -292,7 +292,7 @@ def _tune_on_folds(
     """Return the best settings, and their scores for each fold's held-out rows in turn."""
     folds = []
     for train, held_out in splits:
-        trainer = spec.trainer_on(rows.take(train), seed)
+        trainer = spec.trainer(rows.take(train), seed)
         folds.append(Fold(trainer, rows.X[held_out], rows.labels.take(held_out), (train, held_out)))
     # A member need not be at its very best, so only one candidate goes on from a screening.
     result = search(axes, folds, _PooledPrecision(), n_finalists=1)

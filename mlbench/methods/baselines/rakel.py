@@ -11,9 +11,8 @@ from scipy.special import softmax
 
 from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.grouping import group_by
-from mlbench.estimator.base import ProbabilityClassifier
+from mlbench.estimator.base import ProbabilityClassifier, record_convergence
 from mlbench.estimator.constraints import COUNT, NONE, Constraint, Seed
-from mlbench.estimator.convergence import record_convergence
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange
 from mlbench.methods import problems
@@ -105,7 +104,7 @@ class RAkEL(Transformation, ProbabilityClassifier):
         self.random_state = random_state
 
     def get_members(self) -> list[Any]:
-        return [LabelPowerset(**self.base_params())]
+        return [LabelPowerset(**self._base_params())]
 
     def check_size(self, rows: TrainingRows) -> None:
         n, d = rows.X.shape
@@ -115,7 +114,8 @@ class RAkEL(Transformation, ProbabilityClassifier):
         self._check_trees(rows, models)
         self.check_limit(classes * d, MAX_RAKEL_WEIGHTS, "Models × possible classes × features")
         self.check_limit(models * n, MAX_RAKEL_CLASSES, "Models × rows")
-        self.get_members()[0].check_size(TrainingRows(rows.X, rows.Y[:, : self.subset_size]))
+        one_subset = rows.with_labels(rows.labels.present[:, : self.subset_size])
+        self.get_members()[0].check_size(one_subset)
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
         self._forget()
@@ -130,7 +130,7 @@ class RAkEL(Transformation, ProbabilityClassifier):
             self._fit_batches(rows, batches, draft)
             return
         for labels in self.subsets_:
-            model = LabelPowerset(**self.base_params(), random_state=seed)
+            model = LabelPowerset(**self._base_params(), random_state=seed)
             self.powersets_.append(model.fit_rows(rows.with_labels(rows.Y[:, labels]), draft))
 
     def compute_scores(self, X: Matrix) -> Array:

@@ -79,7 +79,7 @@ class ECC(Transformation, ProbabilityClassifier):
         self.random_state = random_state
 
     def get_members(self) -> list[Any]:
-        return [ClassifierChain(**self.base_params())]
+        return [ClassifierChain(**self._base_params())]
 
     def check_size(self, rows: TrainingRows) -> None:
         d, L = rows.X.shape[1], rows.labels.shape[1]
@@ -125,7 +125,7 @@ class ECC(Transformation, ProbabilityClassifier):
         self.chains_ = []
         samples = []
         for number, bag in enumerate(bags):
-            chain = ClassifierChain(**self.base_params(), random_state=seed + number)
+            chain = ClassifierChain(**self._base_params(), random_state=seed + number)
             chain.train_in_order(bag.rows, bag.order, draft, loose=True)
             chain.set_state(shape_state(rows.X.shape[1], len(bag.order)))
             self.chains_.append(chain)

@@ -4,8 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from mlbench._utils.arrays import Array
-from mlbench.solvers.coding.box_qp import solve_box_qp
-from mlbench.solvers.optimisation import Solution
+from mlbench.solvers.optimisation import Solution, solve_box_qp
 from mlbench.solvers.threads import blocks, for_each
 
 _BLOCK_ENTRIES = 2**18

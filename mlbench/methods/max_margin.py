@@ -5,15 +5,14 @@ from typing import ClassVar
 import numpy as np
 
 from mlbench._utils.arrays import Array, Matrix, sample_rows
-from mlbench.estimator.base import MultiLabelClassifier
+from mlbench.estimator.base import MultiLabelClassifier, record_convergence
 from mlbench.estimator.constraints import COUNT, NON_NEGATIVE, NONE, POSITIVE, Seed
-from mlbench.estimator.convergence import record_convergence
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, geometric
 from mlbench.methods import problems
 from mlbench.methods.linear.ml_fro import MLFro
-from mlbench.solvers.coding.output_codes import learn_metric, mean_field
 from mlbench.solvers.optimisation import Solution
+from mlbench.solvers.output_codes import learn_metric, mean_field
 
 MAX_LABELS = 2000
 # Unless told otherwise, the metric is learnt from so many rows that rows × labels² is at most this.

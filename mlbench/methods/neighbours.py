@@ -1,31 +1,151 @@
-"""LIFT: each label's classifier sees the distances to centres of that label's own."""
+"""Methods that go by distances: ML-kNN's to the training rows, and LIFT's to their centres."""
 
-from typing import ClassVar
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 from sklearn.utils.extmath import row_norms
 
 from mlbench._utils.arrays import Array, Matrix
-from mlbench.estimator.base import ProbabilityClassifier
-from mlbench.estimator.constraints import POSITIVE, Constraint, Seed
-from mlbench.estimator.convergence import record_convergence
+from mlbench.data.labels import Labels
+from mlbench.estimator.base import ProbabilityClassifier, record_convergence
+from mlbench.estimator.constraints import COUNT, POSITIVE, Constraint, Seed
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, geometric, mean_square_length
 from mlbench.methods import problems
-from mlbench.solvers.linear.centred import Centred
-from mlbench.solvers.linear.features import Features
+from mlbench.solvers.linear.features import Centred, Features
 from mlbench.solvers.linear.frobenius import solve_frobenius
 from mlbench.solvers.linear.risk import Risk
 from mlbench.solvers.losses import LOSSES, log_odds
-from mlbench.solvers.neighbours import distances, k_means
+from mlbench.solvers.neighbours import distances, k_means, nearest_rows
 from mlbench.solvers.optimisation import Solution
 from mlbench.solvers.threads import blocks, for_each
+
+_MOST_SEARCHED = 160
+_NEIGHBOURS = SearchRange(
+    "160, 80, ..., 5, 3, 1, up to half the rows",
+    lambda _, rows: [k for k in (160, 80, 40, 20, 10, 5, 3) if 2 * k <= len(rows.labels)] + [1],
+    open_ends=(0,),
+    start=3,
+)
 
 MAX_CENTRE_ENTRIES = 150_000_000
 MAX_LABEL_DISTANCES = 60_000_000
 _MAX_ITER = 2000
 _BLOCK_ROWS = 4096
+
+
+@dataclass
+class _LastQuery:
+    """The rows that a search's drafts last scored, and their k neighbours, which all can share."""
+
+    k: int
+    X: Matrix = None
+    neighbours: Any = None
+
+
+class MLKNN(ProbabilityClassifier):
+    """Multi-label k nearest neighbours (Zhang and Zhou, 2007), by Euclidean distance.
+
+    Of equally distant rows, the earlier is nearer.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=10
+        The number k of neighbours. At most the other training rows are used.
+    smoothing : float, default=1.0
+        The count that is added to every frequency.
+
+    Attributes
+    ----------
+    posteriors_ : ndarray of shape (n_labels, k + 1)
+        Each label's probability when that many neighbours have it.
+    n_features_in_, n_labels_, classes_
+        As for every `MultiLabelClassifier`.
+
+    Examples
+    --------
+    >>> from mlbench import MLKNN
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]] * 5
+    >>> Y = [[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 1]] * 5
+    >>> model = MLKNN(n_neighbors=3).fit(X, Y)
+    >>> model.predict([[1, 0], [0, 1]])
+    array([[1, 0, 1],
+           [0, 1, 1]])
+    """
+
+    revision = 1
+    param_constraints: ClassVar = {"n_neighbors": COUNT, "smoothing": POSITIVE}
+    search_space: ClassVar = {"n_neighbors": _NEIGHBOURS}
+    unsaved_attributes = ("_last_query",)
+    _last_query: _LastQuery | None = None
+
+    def __init__(self, n_neighbors: int = 10, smoothing: float = 1.0) -> None:
+        self.n_neighbors = n_neighbors
+        self.smoothing = smoothing
+
+    def train(self, rows: TrainingRows, draft: bool) -> None:
+        n, L = rows.labels.shape
+        k = min(self.n_neighbors, n - 1)
+        self._rows = rows.cached(_copy_of_rows)
+        self._labels = rows.labels.present.astype(np.int32)
+        # One pass, which takes as long whatever k is, serves every candidate of a search.
+        k_searched = min(max(k, _MOST_SEARCHED), n - 1) if draft else k
+        neighbours = rows.cached(_nearest_others, k_searched)
+        self._last_query = rows.cached(_new_query, k_searched) if draft else None
+
+        # Each cell's place in a table of labels × counts of neighbours, which is L × (k + 1).
+        places = self._counts(neighbours[:, :k]) + (k + 1) * np.arange(L)
+
+        def joint_probabilities(in_class: Array) -> Array:
+            """Return P(class)·P(count | class), for the positives or for the negatives."""
+            s = self.smoothing
+            table = s + np.bincount(places[in_class], minlength=L * (k + 1)).reshape(L, k + 1)
+            prior = (s + in_class.sum(axis=0)) / (2 * s + n)
+            return prior[:, None] * table / table.sum(axis=1, keepdims=True)
+
+        if_present = joint_probabilities(rows.Y)
+        self.posteriors_ = if_present / (if_present + joint_probabilities(~rows.Y))
+
+    def compute_scores(self, X: Matrix) -> Array:
+        counts = self._counts(self._neighbours_of(X))
+        return self.posteriors_[np.arange(counts.shape[1]), counts]
+
+    def _neighbours_of(self, X: Matrix) -> Array:
+        k = self.posteriors_.shape[1] - 1
+        query = self._last_query
+        if query is None:
+            return nearest_rows(self._rows, X, k)
+        if query.X is not X:
+            query.X, query.neighbours = X, nearest_rows(self._rows, X, query.k)
+        return query.neighbours[:, :k]
+
+    def _counts(self, neighbours: Array) -> Array:
+        """Count how many of each row's neighbours have each label."""
+        n, k = neighbours.shape
+        entries = np.ones(n * k, np.int32), neighbours.ravel(), np.arange(n + 1) * k
+        is_neighbour = sparse.csr_matrix(entries, (n, self._labels.shape[0]))
+        return (is_neighbour @ self._labels).toarray()
+
+
+def _copy_of_rows(rows: TrainingRows) -> Matrix:
+    """Copy the rows, which the caller may change."""
+    return rows.X.copy()
+
+
+def _new_query(rows: TrainingRows, k: int) -> _LastQuery:
+    return _LastQuery(k)
+
+
+def _nearest_others(rows: TrainingRows, k: int) -> Array:
+    """Return each training row's k nearest neighbours, without itself."""
+    X = rows.cached(_copy_of_rows)
+    neighbours = nearest_rows(X, X, k + 1)
+    is_other = neighbours != np.arange(len(neighbours))[:, None]
+    is_other[is_other.all(axis=1), -1] = False  # its earlier copies crowded the row itself out
+    return neighbours[is_other].reshape(len(neighbours), k)
 
 
 class LIFT(ProbabilityClassifier):
@@ -88,14 +208,14 @@ class LIFT(ProbabilityClassifier):
 
     def check_size(self, rows: TrainingRows) -> None:
         n, d = rows.X.shape
-        counts = 2 * _centres_per_side(rows.Y, self.ratio)
+        counts = 2 * _centres_per_side(rows.labels, self.ratio)
         self.check_limit(counts.sum() * d, MAX_CENTRE_ENTRIES, "Centres × features")
         self.check_limit(counts.max() * n, MAX_LABEL_DISTANCES, "One label's centres × rows")
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
         clustering = self.ratio, self.draw_seed()
         self.centres_ = rows.cached(_centres, *clustering)
-        self.n_centres_ = 2 * _centres_per_side(rows.Y, self.ratio)
+        self.n_centres_ = 2 * _centres_per_side(rows.labels, self.ratio)
         self.coef_ = np.zeros(len(self.centres_))
         self.intercept_ = log_odds(rows.Y.mean(axis=0))
 
@@ -142,9 +262,9 @@ class LIFT(ProbabilityClassifier):
         return {label: slice(ends[label] - self.n_centres_[label], ends[label]) for label in labels}
 
 
-def _centres_per_side(Y: Array, ratio: float) -> Array:
-    positives = Y.sum(axis=0)
-    smaller_class = np.minimum(positives, len(Y) - positives)
+def _centres_per_side(labels: Labels, ratio: float) -> Array:
+    positives = labels.present.getnnz(axis=0)
+    smaller_class = np.minimum(positives, len(labels) - positives)
     # Without the rounding, 0.07 × 100 would come to 8.
     return np.ceil(np.round(ratio * smaller_class, 9)).astype(int)
 
@@ -152,7 +272,7 @@ def _centres_per_side(Y: Array, ratio: float) -> Array:
 def _centres(rows: TrainingRows, ratio: float, seed: int) -> Array:
     dtype = np.float32 if problems.allows_single_precision(rows, None) else np.float64
     X = rows.X.astype(dtype)
-    counts = _centres_per_side(rows.Y, ratio)
+    counts = _centres_per_side(rows.labels, ratio)
 
     def cluster(label: int) -> Array:
         y = rows.Y[:, label]

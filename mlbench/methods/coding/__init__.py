@@ -1,1 +1,0 @@
-"""Methods that learn codes, of the labels or of the features."""

@@ -1,1 +1,0 @@
-"""Methods that combine many models of other methods."""

@@ -1,1 +1,0 @@
-"""The RBF kernel, and ridge regression in the dual."""
