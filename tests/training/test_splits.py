@@ -40,7 +40,7 @@ def test_a_registered_splitter_governs_the_outer_and_the_inner_splits(monkeypatc
 
     def past_and_future(rows, n_folds, seed):
         seen.append(rows.features.values.ravel().tolist())
-        return TimeSeriesSplit(n_folds).split(rows.Y)
+        return TimeSeriesSplit(n_folds).split(rows.labels.present)
 
     monkeypatch.setitem(SPLITTERS, "past", past_and_future)
     training, test = outer_split(numbered(60), 2, 0, 0, "past")
