@@ -18,7 +18,7 @@ import pytest
 from scipy import sparse
 from sklearn.linear_model import Ridge
 
-from mlbench import Dataset, InputError, Prior, evaluate, load_dataset, run
+from mlbench import Dataset, InputError, MLFro, Prior, evaluate, load_dataset, run
 from mlbench._utils import memory
 from mlbench.methods.spec import parse_methods
 from mlbench.runs.backends import local, sandbox
@@ -200,8 +200,10 @@ def test_labels_are_made_dense_only_if_they_fit(small_machine):
     data = Dataset.from_arrays(X, Y)
     with pytest.raises(InputError, match="5,000 × 10,000 would need at least 191 MiB"):
         _ = data.Y_train
+    X, Y = two_labels_a_row(15_000, 10_000)
     with pytest.raises(InputError, match="would need at least 143 MiB"):
-        Prior().fit(*two_labels_a_row(15_000, 10_000))
+        MLFro().fit(X, Y)
+    assert Prior().fit(X, Y).frequencies_.sum() == pytest.approx(Y.sum() / 15_000)
 
 
 def test_sparse_scores_are_ranked_only_if_they_fit(small_machine, mlbench):

@@ -157,7 +157,7 @@ def test_no_split_parts_copies(seed, splitter, role):
         cells = np.random.RandomState(seed).randint(30, size=120)
         rows, splitter = replace(rows, features=replace(rows.features, **{role: cells})), "labels"
     table = rows.features
-    own = TrainingRows(table.matrix, rows.Y != 0, None, table.groups, table.times, table.copies)
+    own = TrainingRows(table.matrix, rows.labels, None, table.groups, table.times, table.copies)
     splits = *outer_splits(rows, 3, seed, splitter), *inner_splits(rows, seed, splitter)
     for train, test in (*splits, *own.split(3, seed)):
         assert not set(table.values[train, 0]) & set(table.values[test, 0])
