@@ -3,6 +3,7 @@
 import html
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 from rich.console import Console
 from rich.progress import (
@@ -45,7 +46,7 @@ class Reporter:
 
     def __init__(self) -> None:
         self.done, self.total = 0, 0
-        # For each method, dataset and code, the first run that had such a note.
+        # For each subject and code, the first run that had such a note.
         self._noted: dict[tuple[str, str], Record] = {}
 
     def planned(self, reused: int, pending: int) -> None:
@@ -67,7 +68,7 @@ class Reporter:
         else:
             self._succeeded(record, elsewhere)
         # Other folds and seeds would say the same with other numbers.
-        subject = f"{record.method} on {record.dataset}"
+        subject = replace(record, fold=None).label
         for note in record.warnings:
             if self._noted.setdefault((subject, note.code), record) is record:
                 tell_notes([note], about=subject)

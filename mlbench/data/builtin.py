@@ -115,11 +115,6 @@ BUILTIN = {
 }
 
 
-def make_builtin(name: str) -> Dataset:
-    """Generate the built-in dataset of this name."""
-    return generated(name, *BUILTIN[name].make())
-
-
 def generated(name: str, train: Half, test: Half) -> Dataset:
     """Make a dataset of synthetic training and test rows."""
     return replace(dataset_of(assemble([], [train, test]), name), generated=True)

@@ -8,7 +8,6 @@ from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from mlbench._utils.arrays import Array, Matrix, to_dense
 from mlbench.data.schema import FeatureTable
@@ -72,6 +71,8 @@ def find_copies(table: FeatureTable) -> Array | None:
 
 def first_of_linked(numberings: Sequence[Array]) -> Array:
     """Join the rows that share a number in any numbering. Give each the first that it joins."""
+    from scipy.sparse.csgraph import connected_components  # slow to import, and seldom needed
+
     n_rows = len(numberings[0])
     links = sparse.csr_matrix((n_rows, n_rows))
     for numbers in numberings:

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.sources import Source
 from mlbench._utils.wording import option
-from mlbench.data.builtin import BUILTIN, make_builtin
+from mlbench.data.builtin import BUILTIN, generated
 from mlbench.data.catalogue.download import fetch, local_path
 from mlbench.data.catalogue.registry import CatalogueEntry, has_published_split, registry, suites
 from mlbench.data.contents import Contents
@@ -170,7 +170,7 @@ def load(
 
 def _load_named(name: str, reading: Reading) -> Dataset:
     if name in BUILTIN:
-        return replace(make_builtin(name), published=True)
+        return replace(generated(name, *BUILTIN[name].make()), published=True)
     if name in suites():
         members = ", ".join(suites()[name])
         raise InputError(f"'{name}' is a suite. Load one of its datasets: {members}.")

@@ -50,6 +50,11 @@ def library_warning(category: str, message: str) -> str:
     return f"Code outside mlbench gave a {category}: {message}"
 
 
+@note("own-method-warning")
+def own_method_warning(category: str, message: str) -> str:
+    return f"Its code, or a library that it calls, gave a {category}: {message}"
+
+
 @note("library-did-not-converge")
 def library_did_not_converge() -> str:
     return "A scikit-learn solver stopped before it converged. Give it more iterations."

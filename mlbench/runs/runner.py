@@ -17,6 +17,7 @@ from mlbench.metrics.probabilities import reliability
 from mlbench.metrics.registry import MODEL
 from mlbench.notes.catching import catching_notes
 from mlbench.notes.note import Note
+from mlbench.notes.runs import own_method_warning
 from mlbench.runs.locations import with_source
 from mlbench.runs.records.files import files_of, watching_method
 from mlbench.runs.records.identity import hash_test_labels, hash_test_rows, scaling_revisions
@@ -70,7 +71,7 @@ def perform_and_keep(
 
     record = replace(
         result.record,
-        warnings=list(dict.fromkeys(map(_note_without_paths, notes))),
+        warnings=list(dict.fromkeys(_as_recorded(note, task) for note in notes)),
         seconds=round(time.perf_counter() - started, 3),
         cpu_seconds=round(time.process_time() - cpu_started, 3),
     )
@@ -178,9 +179,12 @@ def _without_paths(message: str) -> str:
     return _FOLDERS_OF_A_PATH.sub("", message)
 
 
-def _note_without_paths(note: Note) -> Note:
+def _as_recorded(note: Note, task: Task) -> Note:
     fields = dict(note.fields)
     for name, value in note.fields.items():
         if isinstance(value, str):
             fields[name] = _without_paths(value)
+    # The user can act on a warning from a method of their own, so there it is no mere detail.
+    if note.code == "library-warning" and task.method.own_parts:
+        return own_method_warning(**fields)
     return Note(note.code, fields)

@@ -7,6 +7,7 @@ from sklearn.linear_model import Ridge
 
 from mlbench import Dataset, run
 from mlbench.api.messages import notes_at_the_end, tell, tell_notes
+from mlbench.methods.registry import METHODS
 from mlbench.notes.runs import files_left_out, models_not_saved, record_damaged
 from tests.helpers import random_problem
 
@@ -39,8 +40,28 @@ def test_a_kind_of_note_is_told_for_one_run_and_the_others_are_named(capsys):
     assert lines[-1].endswith("(Likewise Remarks on d1, Remarks on d2, Remarks on d3 and 2 more.)")
 
 
-def test_a_librarys_warning_is_stored_and_not_told(capsys):
-    results = run(Grumbles, datasets(1), **QUICK)
+def test_a_note_names_the_condition_of_its_run(capsys):
+    run(Remarks, datasets(1), hide_labels=0.5, **QUICK)
+    assert capsys.readouterr().err.startswith("Note: Remarks on d0 with hide-labels=0.5: ")
+
+
+def test_a_warning_from_the_users_own_method_is_told(capsys):
+    (note,) = run(Grumbles, datasets(1), **QUICK).records[0].warnings
+    assert note.code == "own-method-warning"
+    assert note.fields == {"category": "FutureWarning", "message": "An option is going away."}
+    assert note in capsys.readouterr().err
+
+
+def test_a_librarys_warning_in_one_of_our_methods_is_stored_and_not_told(capsys, monkeypatch):
+    prior = METHODS["prior"].estimator
+    train = prior.train
+
+    def grumble(*arguments):
+        warnings.warn("An option is going away.", FutureWarning, stacklevel=1)
+        return train(*arguments)
+
+    monkeypatch.setattr(prior, "train", grumble)
+    results = run("prior", datasets(1), **QUICK)
     assert [note.code for note in results.records[0].warnings] == ["library-warning"]
     assert capsys.readouterr().err == ""
 

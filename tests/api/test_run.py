@@ -78,8 +78,11 @@ def test_loaded_results_are_the_current_ones(toy):
     newer = run({"m": "ml-fro:C=0.01"}, toy, folds=2, out="runs", **QUICK)
     pd.testing.assert_frame_equal(load_results("runs").to_frame(), newer.to_frame())
     Path("runs/toy/broken.json").write_text("{")
-    with pytest.warns(UserWarning, match="broken.json"):
+    with pytest.warns() as caught:
         assert len(load_results(Path("runs"))) == 2
+    note = caught[0].message.args[0]
+    assert note.code == "files-left-out"
+    assert "broken.json" in note.fields["problems"][0]
     with pytest.raises(InputError, match="no such file"):
         load_results("absent")
 

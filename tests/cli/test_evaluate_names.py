@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.metrics import f1_score, roc_auc_score
 
+from mlbench.notes.methods import columns_paired_in_order, rows_only_numbered, truth_names_no_labels
+from mlbench.notes.tables import unlabelled_rows
 from tests.matrices import SCORES, TAGS, TRUTH, stacked, top_two
 
 AUC = roc_auc_score(TRUTH, SCORES)
@@ -82,7 +84,8 @@ def test_names_that_only_count_leave_the_order_with_a_note(evaluate):
     scores = SCORES.reset_index(drop=True).set_axis(["V1", "V2", "V3"], axis=1)
     found = evaluate(TRUTH, scores)
     assert found["macro-auc"] == pytest.approx(AUC)
-    assert found["notes"].count("taken in order") == 2
+    assert rows_only_numbered("scores") in found["notes"]
+    assert columns_paired_in_order("scores", list(TRUTH)) in found["notes"]
 
 
 def test_long_identifiers_are_told_apart(evaluate):
@@ -131,7 +134,7 @@ def test_rows_of_minus_one_are_left_out(evaluate, scores):
     truth[:5] = -1
     found = evaluate(truth, scores)
     assert found["macro-auc"] == pytest.approx(roc_auc_score(TRUTH[5:], SCORES[5:]))
-    assert "left out 5 rows" in found["notes"]
+    assert unlabelled_rows("truth", 5) in found["notes"]
 
 
 def test_minus_one_means_no_only_where_there_is_no_zero(evaluate):
@@ -162,7 +165,7 @@ def test_any_other_three_dimensions_are_named(evaluate):
 
 def test_a_truth_with_no_names_says_which_order_it_was_taken_to_have(evaluate):
     notes = evaluate(TRUTH.values, SCORES.iloc[:, ::-1])["notes"]
-    assert "taken to be refund, delivery, billing, in that order" in notes
+    assert truth_names_no_labels("scores", ["refund", "delivery", "billing"]) in notes
 
 
 def test_a_column_with_no_tags_is_no_truth(evaluate):

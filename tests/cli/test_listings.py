@@ -6,9 +6,11 @@ import pytest
 
 from mlbench.analysis.stats.significance import TESTS
 from mlbench.cli import main
+from mlbench.data.builtin import BUILTIN
 from mlbench.data.catalogue.download import local_path
 from mlbench.data.catalogue.registry import registry
 from mlbench.methods.registry import METHODS
+from mlbench.notes.scores import datasets_generated
 from mlbench.training.options import PROTOCOLS, SCALES
 from tests.helpers import write_problem
 
@@ -50,7 +52,7 @@ def test_a_misspelt_command_gets_the_nearest(mlbench):
 def test_the_demo_finds_a_difference_and_draws_it(mlbench):
     printed = mlbench("demo").output
     assert "significantly better than ml-none" in printed
-    assert "These datasets are generated" in printed
+    assert datasets_generated(sorted(BUILTIN)) in printed
     assert Path("mlbench-demo/figures/cd-auc.svg").stat().st_size > 1000
     assert not Path("results").exists()
 

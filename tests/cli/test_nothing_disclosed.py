@@ -10,6 +10,7 @@ import pytest
 
 import mlbench as package
 from mlbench._utils.files.trees import json_array
+from mlbench.notes.reports import rows_data_changed
 
 SECRET = "my password is hunter2xyzzy"
 READING = "--text=body", "--labels=tags:tags", "--drop=id"
@@ -46,7 +47,11 @@ def stored_text(folder):
 
 def worst(*arguments, **options):
     found = package.inspect(*arguments, **options)
-    return found.rows["row"][0], found.rows["text"][0], " ".join(found.notes)
+    return (
+        found.rows["row"][0],
+        found.rows["text"][0],
+        {note.code: note.fields for note in found.notes},
+    )
 
 
 def test_no_stored_file_holds_a_rows_own_words_or_its_dropped_column(mlbench, frame):
@@ -74,15 +79,16 @@ def test_rows_are_read_from_the_data_only_while_it_is_the_runs(mlbench, frame, s
     frame[50:].to_csv("rest.csv", index=False)
     mlbench(*RUN, *split)
     assert worst()[:2] == (frame.id[WRONG], frame.body[WRONG])
-    assert "only numbered" not in worst()[2]
+    assert not any(code.startswith("rows-data-") for code in worst()[2])
 
     frame[::-1].to_csv("private.csv", index=False)
     frame[50:][::-1].to_csv("rest.csv", index=False)
     assert worst()[:2] == (str(number), "")
-    assert "its data has changed" in mlbench("inspect", "--table=rows", "--format=csv").stderr
-    assert "only numbered" not in mlbench("inspect", "--table=confusions").stdout
+    changed = rows_data_changed(**worst()[2]["rows-data-changed"])
+    assert changed in mlbench("inspect", "--table=rows", "--format=csv").stderr
+    assert changed not in mlbench("inspect", "--table=confusions").output
     Path(split[1]).unlink()
-    assert "its data cannot be found" in worst()[2]
+    assert "rows-data-not-found" in worst()[2]
 
 
 def test_a_dataset_in_memory_names_its_rows(frame):
@@ -91,7 +97,7 @@ def test_a_dataset_in_memory_names_its_rows(frame):
     named = frame.id[WRONG], frame.body[WRONG]
     assert worst(runs)[:2] == worst("runs", datasets=data)[:2] == named
     assert worst("runs")[:2] == (str(WRONG + 1), "")
-    assert "datasets=" in worst("runs")[2]
+    assert worst("runs")[2]["rows-data-not-found"]["can_be_given"]
     other = package.load_dataset(frame[::-1], labels="tags:tags", text="body", drop="id")
     assert worst("runs", datasets=other)[:2] == (str(WRONG + 1), "")
 
@@ -106,7 +112,7 @@ def test_an_evaluations_rows_are_read_from_its_truth_wherever_both_move(mlbench,
     frame[::-1].to_csv("moved/truth.csv", index=False)
     assert worst("moved/r")[:2] == (str(WRONG + 1), "")
     Path("moved/truth.csv").unlink()
-    assert "cannot be found" in worst("moved/r")[2]
+    assert "rows-data-not-found" in worst("moved/r")[2]
 
 
 def rewrite_predictions(**arrays):
@@ -119,7 +125,7 @@ def test_predictions_of_release_0_2_keep_their_own_identifiers_and_texts(mlbench
     frame[50:].to_csv("rest.csv", index=False)
     mlbench(*RUN, "-d", "first.csv", "--test=rest.csv")
     rewrite_predictions(row_ids=np.arange(40, 0, -1))
-    assert "does not match the stored predictions" in worst()[2]
+    assert "rows-data-mismatch" in worst()[2]
     texts = json_array(frame.body[50:].tolist())
     rewrite_predictions(row_ids=np.array(frame.id[50:].tolist()), texts=texts)
     Path("rest.csv").unlink()

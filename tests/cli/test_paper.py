@@ -12,7 +12,8 @@ from scipy import stats
 from sklearn.linear_model import Ridge
 
 import mlbench as library
-from mlbench.notes.reports import no_curve
+from mlbench._utils.wording import speaking
+from mlbench.notes.reports import no_curve, pairs_not_tallied
 from mlbench.notes.scores import reference_lacks_metrics
 from mlbench.runs.records.store import load_records, reference_folder, save_record
 from tests.helpers import agreeing_table, make_record, store_table
@@ -52,7 +53,7 @@ def levels():
 def test_the_levels_of_a_dataset_are_never_several_datasets(mlbench, levels):
     clean = library.compare(RUNS, "auc")
     assert clean.scores["A"].tolist() == pytest.approx([0.85, 0.85])
-    assert "since a dataset counts once" in words(mlbench("compare", "--metric=auc"))
+    assert "left-out-other-conditions" in [note.code for note in clean.notes]
     hidden = library.compare(RUNS, "auc", condition="hide-labels=0.6")
     assert hidden.scores["A"].tolist() == pytest.approx([0.5, 0.5])
     printed = words(mlbench("compare", "--metric=auc", "--condition=hide-labels=60%"))
@@ -207,7 +208,8 @@ def test_every_cell_that_prints_as_the_best_is_bold(mlbench):
     flags = "--metric=auc", "--table=journal", "--format=latex", "--digits=3"
     printed = mlbench("compare", *flags).stdout
     assert (printed.count(r"\textbf{0.900"), printed.count(r"\textbf{0.899")) == (6, 0)
-    assert "some pairs were not tested" in printed
+    with speaking("flags"):
+        assert pairs_not_tallied(["d0", "d1", "d2"]) in printed
 
 
 @pytest.mark.parametrize(("theirs", "warns"), [(0.6, True), (0.2001, False)])
@@ -217,9 +219,12 @@ def test_a_table_beside_runs_warns_only_where_conventions_matter(mlbench, theirs
         save_record(RUNS, make_record(dataset, "ours", metrics=metrics))
     table = pd.DataFrame({"dataset": ["birds", "bees"], "method": "paper", "F1_example_based": 0.5})
     table.to_csv("paper.csv", index=False)
-    printed = words(mlbench("compare", RUNS, "paper.csv"))
-    assert ("0.600 in Mulan" in printed and "--metric example-f1:mulan" in printed) == warns
-    assert ("depends on conventions" in printed) == warns
+    notes = {note.code: note for note in library.compare([RUNS, "paper.csv"], "example-f1").notes}
+    assert ("conventions-differ" in notes) == warns
+    if warns:
+        fields = notes["conventions-differ"].fields
+        assert "0.600" in fields["example"]
+        assert "example-f1:mulan" in fields["conventions"]
     found = library.compare([RUNS, "paper.csv"], "example-f1:mulan")
     assert found.scores.loc["birds"].to_dict() == pytest.approx({"ours": theirs, "paper": 0.5})
 

@@ -18,6 +18,7 @@ from mlbench._utils.wording import speaking
 from mlbench.data.schema import FeatureTable, Schema
 from mlbench.notes.gate import data_absent
 from mlbench.notes.runs import folds_unused
+from mlbench.notes.training import rows_were_learnt
 from mlbench.training.learnt_rows import LearntRows
 from tests.helpers import random_problem
 
@@ -84,10 +85,7 @@ def test_predict_counts_the_rows_that_the_model_learnt_from(mlbench, halves, fla
     mlbench(*TRAIN, *halves)
     assert mlbench("predict", "m.model", "test.csv", *flags).stderr == ""
     write_table("mixed.csv", slice(97, 150))
-    assert (
-        "learnt from 3 of these 53 rows"
-        in mlbench("predict", "m.model", "mixed.csv", *flags).stderr
-    )
+    assert rows_were_learnt(3, 53) in mlbench("predict", "m.model", "mixed.csv", *flags).stderr
     replace(load_model("m.model"), learnt_rows=None).save("older.model")
     assert mlbench("predict", "older.model", "mixed.csv", *flags).stderr == ""
 
@@ -97,8 +95,9 @@ def test_python_warns_of_learnt_rows_in_any_form():
     data = Dataset.from_arrays(frame[:100], Y[:100], frame[100:], Y[100:])
     model = package.train("ml-none", data, progress=False)
     for rows in (frame[:5], data.X_train[:5]):
-        with pytest.warns(UserWarning, match="learnt from 5 of these 5 rows") as caught:
+        with pytest.warns() as caught:
             model.predict(rows)
+        assert caught[0].message.args[0].fields == {"n_learnt": 5, "n_rows": 5}
         assert caught[0].filename == __file__
     with warnings.catch_warnings():
         warnings.simplefilter("error")

@@ -11,6 +11,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import mlbench as package
+from mlbench.notes.gate import files_absent
 from mlbench.runs.records.store import load_records
 from tests.helpers import random_problem
 
@@ -156,7 +157,7 @@ def test_a_model_is_stale_beside_its_method_and_not_where_it_is_alone(
     assert "since the model was trained" in mlbench(*check, status=1).stdout
     shutil.copytree(".", tmp_path / "job", ignore=shutil.ignore_patterns("mine.*", "config.*"))
     monkeypatch.chdir(tmp_path / "job")
-    assert "config.json is not here" in mlbench(*check).stderr
+    assert files_absent(["config.json"]) in mlbench(*check).stderr
 
 
 def test_an_estimator_that_keeps_the_old_content_in_memory_never_passes():
@@ -174,7 +175,7 @@ def test_an_estimator_that_keeps_the_old_content_in_memory_never_passes():
     package.check(run_signed(), "baseline", update=True)
     set_sign(-1)
     results = run_signed()
-    assert "stale already" in results.records[0].warnings[0]
+    assert results.records[0].warnings[0].code == "method-file-changed"
     assert package.check(results, "baseline").to_frame()["status"].tolist() == ["stale"]
     sign.cache_clear()
     assert "regressed" in package.check(run_signed(), "baseline").summary

@@ -9,6 +9,7 @@ import pytest
 from mlbench import MLNone
 from mlbench._utils.files.writing import write_file
 from mlbench.methods.own.code import OwnCode
+from mlbench.notes.runs import record_damaged
 from mlbench.runs.records import identity
 from mlbench.training import protocol
 from tests.helpers import (
@@ -126,7 +127,7 @@ def test_a_damaged_record_is_named_and_run_again(mlbench, method):
     mlbench(*ONE_FIT, method(0), method(1))
     whole, broken = stored_scores(), record_files()[0]
     broken.write_bytes(broken.read_bytes()[:200])
-    assert f"damaged record {broken}" in mlbench(*ONE_FIT, method(0), method(1)).stderr
+    assert record_damaged(str(broken)) in mlbench(*ONE_FIT, method(0), method(1)).stderr
     assert (stored_scores(), len(fits_logged())) == (whole, 3)
 
 

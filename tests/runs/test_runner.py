@@ -149,7 +149,7 @@ def test_identity_follows_data_settings_options_and_revision(run, monkeypatch):
 def test_non_convergence_is_recorded(run):
     record = run("lrml:C=0.01,theta=1,max_iter=1")
     assert (record.converged, record.iterations) == (False, 1)
-    assert "did not converge" in record.warnings[0]
+    assert record.warnings[0].code == "did-not-converge"
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def rebuild_tree(source: Source, arrays: dict[str, Array]) -> dict[str, Any]:
             parent = parent[key]
         if str(number) in arrays:
             # A view of the file's bytes cannot be written to, which some libraries need.
-            parent[last] = np.array(arrays.pop(str(number)))
+            parent[last] = np.require(arrays.pop(str(number)), requirements="W")
         else:
             parent[last] = take_csr(source, str(number), arrays, dtype=None)
     return dict(tree)

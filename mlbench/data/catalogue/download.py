@@ -7,9 +7,6 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote, urlsplit
-from urllib.request import url2pathname
-
-from filelock import FileLock
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.files import archives
@@ -60,6 +57,8 @@ def fetch(
     files = [entry.images] if images and entry.images else list(entry.files.values())
     if all(_is_verified(entry, file) for file in files):
         return False
+    from filelock import FileLock  # slow to import, and most commands download nothing
+
     mirror = mirror or os.environ.get("MLBENCH_MIRROR")
     total_bytes = sum(file.size or 0 for file in files) or None
     finished_bytes, downloaded = 0, False
@@ -87,6 +86,8 @@ def _places(entry: CatalogueEntry, file: RemoteFile, mirror: str | None) -> list
     if not mirror:
         return [file.url, *file.other_urls]
     if mirror.startswith("file://"):
+        from urllib.request import url2pathname  # slow to import
+
         mirror = url2pathname(urlsplit(mirror).path)
     elif "://" in mirror:
         return [f"{mirror.rstrip('/')}/{quote(entry.name)}/{quote(file.name)}"]
