@@ -25,7 +25,7 @@ from mlbench.analysis.gate.staleness import code_notes, find_changed_inputs
 from mlbench.analysis.gate.tolerances import Tolerances
 from mlbench.analysis.gate.verdict import Verdict, judge_runs
 from mlbench.analysis.gathering.naming import chosen_labels, chosen_names, split_list
-from mlbench.analysis.inspection.labels import stored_counts
+from mlbench.analysis.inspection import stored_counts
 from mlbench.analysis.scores import cell_name, cells, in_table_order
 from mlbench.api.results import Results, results_of
 from mlbench.metrics.names import parse_metrics

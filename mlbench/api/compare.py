@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.writing import expand_home
 from mlbench._utils.options import expected
+from mlbench.analysis.comparisons import ComparisonSet
 from mlbench.analysis.gathering.score_set import ScoreSet
 from mlbench.analysis.gathering.sources import ScoreQuery, ScoreSource, load_scores
-from mlbench.analysis.verdicts.comparisons import ComparisonSet
 from mlbench.api.compare_options import ComparisonOptions, OneMetric, TableStyle
 from mlbench.api.printout import rank_and_test
 from mlbench.api.results import Results, results_of
@@ -28,7 +28,7 @@ from mlbench.reports.figures.time_plot import draw_time_plot
 from mlbench.reports.sentences import findings
 from mlbench.reports.tables.comparison import all_tables, metric_json, scores_table
 from mlbench.reports.tables.formats import FILE_FORMATS, as_html, as_text
-from mlbench.reports.tables.journal import journal_table
+from mlbench.reports.tables.scores import journal_table
 from mlbench.runs.records.record import finite_or_null
 from mlbench.training.model import Model
 

@@ -31,7 +31,7 @@ from mlbench.analysis.gathering.selection import POOLS
 from mlbench.analysis.gathering.sources import ScoreQuery
 from mlbench.analysis.stats.comparison import MISSING_CHOICES, StatsOptions
 from mlbench.analysis.stats.significance import TESTS
-from mlbench.analysis.verdicts.standings import BOOTSTRAP
+from mlbench.analysis.stats.standings import BOOTSTRAP
 from mlbench.api.saving import FigureOptions
 from mlbench.reports.tables.formats import FILE_FORMATS
 from mlbench.runs.records.record import EXTERNAL

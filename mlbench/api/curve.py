@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from mlbench._utils.options import Name, Some
-from mlbench.analysis.verdicts.curves import Curves, curves_of
+from mlbench.analysis.curves import Curves, curves_of
 from mlbench.api.compare import Scores, read_one_metric
 from mlbench.api.compare_options import OneMetric, ScoreOptions, TableStyle
 from mlbench.api.saving import PanelsStyle

@@ -26,14 +26,18 @@ from mlbench.analysis.gathering.caveats import published_and_given
 from mlbench.analysis.gathering.naming import chosen_labels
 from mlbench.analysis.gathering.score_set import ScoreSet
 from mlbench.analysis.gathering.sources import ScoreQuery, load_scores
-from mlbench.analysis.inspection.labels import MEASURES, label_scores, reliability_by_method
-from mlbench.analysis.inspection.mistakes import (
+from mlbench.analysis.inspection import (
     CONFUSION_COLUMNS,
+    FEATURE_COLUMNS,
+    MEASURES,
     ROW_COLUMNS,
     Mistakes,
+    label_scores,
+    mean_weights,
     mistakes_of,
+    reliability_by_method,
+    strongest_features,
 )
-from mlbench.analysis.inspection.weights import FEATURE_COLUMNS, mean_weights, strongest_features
 from mlbench.analysis.scores import cells, whole_cells
 from mlbench.api.compare_options import ScoreOptions
 from mlbench.api.printout import Printout

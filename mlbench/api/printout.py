@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 from mlbench._utils.files import kinds
 from mlbench._utils.files.replacing import require_replaceable
 from mlbench._utils.files.writing import distinct_file_names, write_file
+from mlbench.analysis.comparisons import ComparisonSet, compare_metrics
+from mlbench.analysis.curves import curves_of
 from mlbench.analysis.gathering.score_set import ScoreSet
 from mlbench.analysis.gathering.sources import ScoreSource, load_scores
-from mlbench.analysis.verdicts.comparisons import ComparisonSet, compare_metrics
-from mlbench.analysis.verdicts.curves import curves_of
-from mlbench.analysis.verdicts.standings import BOOTSTRAP
+from mlbench.analysis.stats.standings import BOOTSTRAP
 from mlbench.api.compare_options import ComparisonOptions, PrintoutOptions, ReportOptions
 from mlbench.api.messages import tell_notes
 from mlbench.api.saving import save_figures, save_tables
@@ -67,7 +67,7 @@ def make_printout(sources: Sequence[ScoreSource], options: PrintoutOptions) -> P
 
 def write_report(sources: Sequence[ScoreSource], options: ReportOptions, command: str) -> None:
     """Write a comparison as one HTML page, which quotes the `command` that made it."""
-    from mlbench.reports.html.page import render_report
+    from mlbench.reports.html_report import render_report
 
     options.refuse_conflicts()
     require_replaceable(options.out, kinds.HTML_REPORT)

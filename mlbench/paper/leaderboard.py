@@ -9,7 +9,7 @@ from mlbench._utils.wording import counted
 from mlbench.analysis.gathering.score_set import ScoreSet
 from mlbench.analysis.gathering.sources import ScoreQuery, load_scores
 from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions
-from mlbench.analysis.verdicts.overview import Overview
+from mlbench.analysis.stats.overview import Overview
 from mlbench.data.catalogue.registry import suites
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.paper.study import Artefact, NotRunError, Study
@@ -17,7 +17,7 @@ from mlbench.reports.figures.intervals import draw_ranks
 from mlbench.reports.figures.time_plot import draw_front
 from mlbench.reports.sentences import evidence, recommendation
 from mlbench.reports.tables.base import Cell, Number, Table
-from mlbench.reports.tables.comparison import ranks_table
+from mlbench.reports.tables.scores import ranks_table
 from mlbench.runs.records.store import reference_folder
 
 TESTING = StatsOptions(test="nemenyi")

@@ -9,14 +9,10 @@ from typing import Any
 from mlbench._utils.files import kinds
 from mlbench._utils.files.writing import write_file
 from mlbench.paper import tables
-from mlbench.paper.best_case import best_case
-from mlbench.paper.completion import completion
-from mlbench.paper.convergence import convergence
-from mlbench.paper.known_rank import known_rank
+from mlbench.paper.best_case import best_case, known_rank
+from mlbench.paper.figures import annotations, completion, convergence, norms_diagrams
 from mlbench.paper.leaderboard import leaderboard
-from mlbench.paper.photographs import annotations
 from mlbench.paper.study import Artefact, NotRunError, Study
-from mlbench.paper.theta import theta_sweep
 from mlbench.paper.verdicts import verdicts
 from mlbench.reports.figures.style import save_figure
 from mlbench.reports.tables.base import Cell, Number, Table
@@ -31,9 +27,9 @@ ARTEFACTS: dict[str, tuple[str, Callable[[Study], Artefact]]] = {
     "table-2": ("Table II: three losses and five norms", tables.losses_and_norms),
     "table-3": ("Table III: the image datasets", tables.on_images),
     "table-4": ("Table IV: the text datasets", tables.on_texts),
-    "table-5": ("Table V: the influence of θ", theta_sweep),
+    "table-5": ("Table V: the influence of θ", tables.theta_sweep),
     "figure-1": ("Figure 1: completing a matrix", completion),
-    "figure-2": ("Figure 2: the five norms' ranks", tables.norms_diagrams),
+    "figure-2": ("Figure 2: the five norms' ranks", norms_diagrams),
     **{
         f"figure-{n}": (f"Figure {n}: tagged photographs", partial(annotations, n))
         for n in (3, 4, 5)

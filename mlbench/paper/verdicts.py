@@ -9,13 +9,12 @@ from mlbench.analysis.gathering.caveats import caveats
 from mlbench.analysis.gathering.score_set import ScoreSet
 from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions
 from mlbench.analysis.stats.pairs import TURNED
-from mlbench.analysis.verdicts.standings import bootstrap_pairs
+from mlbench.analysis.stats.standings import bootstrap_pairs
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.notes.note import Note
 from mlbench.notes.paper import caveat_of_a_protocol
-from mlbench.paper import theta
-from mlbench.paper.convergence import curves, speed_up
 from mlbench.paper.data import IMAGES, TEXTS
+from mlbench.paper.figures import curves, speed_up
 from mlbench.paper.study import (
     NORMS,
     RIVALS,
@@ -26,7 +25,7 @@ from mlbench.paper.study import (
     succeeded,
     verdict_of,
 )
-from mlbench.paper.tables import OWN_GRIDS
+from mlbench.paper.tables import OWN_GRIDS, THETA_METRICS
 from mlbench.reports.tables.base import Cell, Table
 
 _PROTOCOLS = ("paper", "tuned")
@@ -56,7 +55,7 @@ CLAIMS = (
     Claim("LRML beats ML-Max", "lrml", ("ml-max",), ("macro-f1",)),
     Claim("ADML beats the earlier methods", "adml", RIVALS[:-1], PAPER_METRICS, RIVALS),
 )
-_THETA = Claim("The chosen θ > 0 beats θ = 0", "lrml", ("ml-trace",), theta.METRICS)
+_THETA = Claim("The chosen θ > 0 beats θ = 0", "lrml", ("ml-trace",), THETA_METRICS)
 
 
 def judge(claim: Claim, result: MetricComparison) -> str:

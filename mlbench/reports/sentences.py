@@ -8,10 +8,10 @@ from mlbench._utils.wording import counted, first_few, option
 from mlbench.analysis.imported.headings import is_time
 from mlbench.analysis.scores import TIMES
 from mlbench.analysis.stats.comparison import MetricComparison, gaps_in
+from mlbench.analysis.stats.overview import Overview
 from mlbench.analysis.stats.pairs import TURNED
 from mlbench.analysis.stats.significance import TESTS, TESTS_OF_ALL_PAIRS, Outcome, least_p
-from mlbench.analysis.verdicts.overview import Overview
-from mlbench.analysis.verdicts.standings import BOOTSTRAP, CORRECTED, PairedDifference, Standing
+from mlbench.analysis.stats.standings import BOOTSTRAP, CORRECTED, PairedDifference, Standing
 from mlbench.notes.reports import listed_briefly
 from mlbench.reports.text import confidence, decimals_to_suit
 

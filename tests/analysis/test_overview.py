@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from mlbench.analysis.gathering.sources import ScoreQuery, load_scores
-from mlbench.analysis.verdicts.kinds import family_of, training_rows
-from mlbench.analysis.verdicts.overview import Overview, unbeaten
+from mlbench.analysis.kinds import family_of, training_rows
+from mlbench.analysis.stats.overview import Overview, unbeaten
 from mlbench.reports.figures.intervals import draw_ranks
 from mlbench.reports.figures.time_plot import draw_front
 from mlbench.reports.sentences import evidence, recommendation

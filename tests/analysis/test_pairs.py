@@ -9,8 +9,8 @@ from hypothesis.extra.numpy import arrays
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from mlbench.analysis.stats.intervals import Units, bootstrap_margin, resample
 from mlbench.analysis.stats.significance import bayesian_signed_rank, holm, wilcoxon
+from mlbench.analysis.stats.standings import Units, bootstrap_margin, resample
 from mlbench.data.labels import Labels
 from mlbench.metrics.evaluation import evaluate
 from mlbench.metrics.registry import ALL_METRICS, TRAIN_HAMMING_LOSS, rule_of

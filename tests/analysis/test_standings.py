@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import mlbench as package
-from mlbench.analysis.stats.intervals import Units, bootstrap_margin, corrected_margin, resample
+from mlbench.analysis.stats.standings import Units, bootstrap_margin, corrected_margin, resample
 from mlbench.runs.records.store import save_record
 from tests.helpers import make_record, random_problem
 

@@ -17,9 +17,9 @@ from scipy import stats
 
 import mlbench as package
 from mlbench import InputError, Results
-from mlbench.analysis.imported.metric_names import known_direction
+from mlbench.analysis.imported.headings import known_direction
+from mlbench.analysis.stats.overview import Overview
 from mlbench.analysis.stats.significance import TESTS, sign_test
-from mlbench.analysis.verdicts.overview import Overview
 from mlbench.reports.sentences import evidence, recommendation
 from mlbench.reports.tables.formats import to_csv
 from mlbench.reports.tables.runs import runs_table

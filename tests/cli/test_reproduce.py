@@ -12,14 +12,14 @@ from PIL import Image
 from benchmarks import published
 from mlbench.analysis.gathering.score_set import dataset_families
 from mlbench.analysis.scores import cells, why_incomplete
-from mlbench.analysis.verdicts.overview import Overview
+from mlbench.analysis.stats.overview import Overview
 from mlbench.data.catalogue.registry import suites
 from mlbench.data.storage import features_path, save_features
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.notes.training import edge_of_grid
 from mlbench.paper import data
 from mlbench.paper.best_case import WITH_HIDDEN_LABELS, gains_of
-from mlbench.paper.convergence import speed_up
+from mlbench.paper.figures import speed_up
 from mlbench.paper.leaderboard import TESTING, published_scores
 from mlbench.paper.study import Study, grid_edge_notes, holm_verdicts
 from mlbench.paper.verdicts import Claim, judge

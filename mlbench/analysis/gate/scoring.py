@@ -19,7 +19,7 @@ from mlbench.analysis.gate.tolerances import (
     retraining_factor,
     same_code,
 )
-from mlbench.analysis.inspection.labels import MEASURES, pool_labels
+from mlbench.analysis.inspection import MEASURES, pool_labels
 from mlbench.analysis.scores import are_pooled, has_score, summarise_alike, why_incomplete
 from mlbench.metrics.names import higher_is_better
 from mlbench.metrics.registry import (

@@ -8,8 +8,8 @@ from functools import cached_property
 import pandas as pd
 
 from mlbench._utils.grouping import group_by
-from mlbench.analysis.gathering.identities import require_one_score_a_cell
 from mlbench.analysis.gathering.metrics import convention_notes, default_title, heading_of
+from mlbench.analysis.gathering.naming import require_one_score_a_cell
 from mlbench.analysis.imported.reading import check_units
 from mlbench.analysis.scores import Score, as_frame, scores_of, where_rows_repeat, with_metrics
 from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions, compare

@@ -28,18 +28,21 @@ from mlbench.analysis.gathering.caveats import (
     published_revision_notes,
     revision_notes,
 )
-from mlbench.analysis.gathering.directions import directions, directions_of_runs
-from mlbench.analysis.gathering.identities import (
-    require_one_dataset_a_name,
-    require_one_method_a_name,
-    require_own_names_in_tables,
+from mlbench.analysis.gathering.metrics import (
+    chosen_metrics,
+    directions,
+    directions_of_runs,
+    read_titles,
+    under_asked_conventions,
 )
-from mlbench.analysis.gathering.metrics import chosen_metrics, read_titles, under_asked_conventions
 from mlbench.analysis.gathering.naming import (
     Renaming,
     SourceOf,
     chosen_names,
     merge_short_names,
+    require_one_dataset_a_name,
+    require_one_method_a_name,
+    require_own_names_in_tables,
     split_list,
 )
 from mlbench.analysis.gathering.score_set import ScoreSet
@@ -50,12 +53,10 @@ from mlbench.analysis.gathering.selection import (
     under_one_condition,
 )
 from mlbench.analysis.imported.files import from_file
-from mlbench.analysis.imported.headings import is_time
-from mlbench.analysis.imported.metric_names import UNNAMED
-from mlbench.analysis.imported.reading import read_scores, stated_directions
+from mlbench.analysis.imported.headings import UNNAMED, is_time
+from mlbench.analysis.imported.reading import TidyTable, read_scores, stated_directions, tidy_table
 from mlbench.analysis.imported.roles import Roles
 from mlbench.analysis.imported.table import TableOptions, from_frame
-from mlbench.analysis.imported.tidy import TidyTable, tidy_table
 from mlbench.analysis.scores import (
     Score,
     in_table_order,

@@ -1,31 +1,53 @@
-"""Finding the table in a score file, between any title and footnotes."""
+"""Finding the table in a score file: between any title and footnotes, in JSON, or in our output."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, cast
+from statistics import fmean, stdev
+from typing import Any, NamedTuple, cast
 
 import pandas as pd
 
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.sources import Source
+from mlbench._utils.files.sources import Source, plain_name
 from mlbench._utils.limits import require_within
-from mlbench.analysis.imported.headings import deviation_owner, role_of, words
-from mlbench.analysis.imported.json_tables import is_json, json_frame
-from mlbench.analysis.imported.own_output import from_our_csv, from_our_json
-from mlbench.analysis.imported.table import RawTable, as_label, columns_of, fill_merged
-from mlbench.analysis.imported.values import is_missing, is_score
+from mlbench._utils.wording import FAILED
+from mlbench.analysis.imported.headings import (
+    MetricName,
+    deviation_owner,
+    leaning_to_methods,
+    role_of,
+    words,
+)
+from mlbench.analysis.imported.table import (
+    Column,
+    RawTable,
+    as_label,
+    columns_of,
+    fill_merged,
+    is_missing,
+    is_score,
+    with_failures_in_cells,
+)
+from mlbench.analysis.scores import AVERAGE_RANK, Cell
 from mlbench.data.readers.recognition import read_cells
 from mlbench.data.readers.tables.columns import clean_name
 from mlbench.data.readers.tables.csv_layout import usual_width, wrong_width
 from mlbench.data.readers.tables.json_rows import read_json
+from mlbench.metrics.names import is_known
 from mlbench.notes.note import Note
-from mlbench.notes.scores import table_text_skipped
+from mlbench.notes.scores import table_keys_assumed, table_text_skipped
 from mlbench.runs.records.store import is_model
 
 _MAX_BYTES = 50_000_000
 # A cell of a blank row, of Markdown's rule under a header, or of its fence around code.
 _FILLER = re.compile(r"[-: ]*|```\w*")
+
+_JSON_START = re.compile(r'\s*(\[\s*[\[{\]]|\{\s*["}])')
+# The squares of larger numbers overflow.
+_LARGEST_SCORE = 1e100
+
+_ARROWS = {True: " ↑", False: " ↓"}
 
 
 class _Row(NamedTuple):
@@ -66,6 +88,9 @@ def from_file(path: Path, transpose: bool) -> RawTable | None:
         title=title,
         notes=[*cast(list[Note], source.notes), *notes],
     )
+
+
+# Rows of text
 
 
 def _read_rows(source: Source) -> list[_Row]:
@@ -201,3 +226,210 @@ def _is_footnote(cells: Sequence[str], width: int) -> bool:
     is_sentence = len(cells[0].split()) > 2 or cells[0].startswith(("*", "†"))
     stands_alone = len(cells) != width or not any(cells[1:])
     return is_sentence and stands_alone and not _has_scores(cells)
+
+
+# JSON. Each of its shapes becomes a DataFrame, whose index gives the places.
+
+
+def is_json(source: Source) -> bool:
+    """Tell whether a file is JSON, from its name or its start."""
+    is_named_so = plain_name(source.name).lower().endswith((".json", ".jsonl"))
+    return is_named_so or _JSON_START.match(source.head_text) is not None
+
+
+def json_frame(source: str, stored: Any, transpose: bool, notes: list[Note]) -> pd.DataFrame:
+    """Read a list of rows, one of pandas's layouts, or nested objects."""
+    if isinstance(stored, dict) and {"columns", "data"} <= stored.keys():
+        return _of_split_layout(source, stored)
+    if isinstance(stored, dict) and {"schema", "data"} <= stored.keys():
+        stored = stored["data"]
+    if _is_list_of(stored, dict):
+        records = [_with_metrics_inlined(record) for record in stored]
+        header = _keys_in(records)
+        return _numbered(header, ([record.get(key) for key in header] for record in records))
+    if _is_list_of(stored, list) and len(set(map(len, stored))) == 1:
+        return _numbered(stored[0], stored[1:])
+
+    children = list(stored.values()) if isinstance(stored, dict) else []
+    if _is_list_of(children, list) and len(set(map(len, children))) == 1:
+        return _numbered(list(stored), zip(*children, strict=True))
+    if _is_list_of(children, dict):
+        leaves = (leaf for child in children for leaf in child.values())
+        if any(isinstance(_as_cell(leaf), dict) for leaf in leaves):
+            return _of_three_levels(source, stored, transpose, notes)
+        return _of_two_levels(stored)
+    raise InputError(
+        f"{source}: it is neither a run record nor a score table. Give a list of "
+        '{"dataset", "method", "metric", "value"} objects, or {DATASET: {METHOD: score}}.'
+    )
+
+
+def _numbered(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> pd.DataFrame:
+    cells = [[_as_cell(value) for value in row] for row in rows]
+    places = [f"row {number}" for number in range(1, len(cells) + 1)]
+    names = ["" if name is None else str(name) for name in header]
+    return pd.DataFrame(cells, places, names, dtype=object)
+
+
+def _of_split_layout(source: str, stored: dict[str, Any]) -> pd.DataFrame:
+    try:
+        frame = pd.DataFrame(stored["data"], stored.get("index"), stored["columns"], dtype=object)
+    except (ValueError, TypeError):
+        raise InputError(f"{source}: its columns and data do not make a table.") from None
+    return _numbered(["", *frame.columns], frame.itertuples())
+
+
+def _of_two_levels(stored: dict[str, dict[str, Any]]) -> pd.DataFrame:
+    inner_keys = _keys_in(stored.values())
+    if all(map(str.isdecimal, inner_keys)):  # pandas's default layout, of a frame with no index
+        rows = ([column.get(key) for column in stored.values()] for key in inner_keys)
+        return _numbered(list(stored), rows)
+    rows = ([name, *map(row.get, inner_keys)] for name, row in stored.items())
+    return _numbered(["", *inner_keys], rows).set_axis([f"under '{name}'" for name in stored])
+
+
+def _of_three_levels(
+    source: str, stored: dict[str, Any], transpose: bool, notes: list[Note]
+) -> pd.DataFrame:
+    """Tell the levels of datasets, methods and metrics apart by the names that mlbench knows."""
+    rows = list(_leaves(source, stored))
+    levels = [{row[depth] for row in rows} for depth in range(3)]
+    metric_depth = 2
+    for depth in (2, 0, 1):
+        if any(is_known(MetricName.read(name).name) for name in levels[depth]):
+            metric_depth = depth
+            break
+    outer, inner = (names for depth, names in enumerate(levels) if depth != metric_depth)
+    keys = ["dataset", "method"]
+    if transpose or leaning_to_methods(outer) > leaning_to_methods(inner):
+        keys.reverse()
+    keys.insert(metric_depth, "metric")
+    notes.append(table_keys_assumed(Path(source).name, keys))
+    return _numbered([*keys, "value"], rows)
+
+
+def _leaves(source: str, node: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[Any, ...]]:
+    """Yield each score after its three keys."""
+    if len(path) == 3:
+        yield *path, node
+    elif isinstance(node, dict):
+        for key, child in node.items():
+            yield from _leaves(source, child, (*path, key))
+    else:
+        raise InputError(f"{source}: under '{' / '.join(path)}', it is not nested as elsewhere.")
+
+
+def _as_cell(value: Any) -> Any:
+    """Spell `{mean, std}`, or a list of the folds' scores, as a cell would."""
+    if isinstance(value, dict) and "mean" in value:
+        return value["mean"] if value.get("std") is None else f"{value['mean']} ± {value['std']}"
+    if _is_list_of(value, int | float) and all(abs(score) < _LARGEST_SCORE for score in value):
+        return f"{fmean(value)} ± {stdev(value)}" if len(value) > 1 else value[0]
+    return value
+
+
+def _with_metrics_inlined(record: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(record.get("metrics"), dict):
+        return record
+    others = {key: value for key, value in record.items() if key != "metrics"}
+    return others | record["metrics"]
+
+
+def _keys_in(objects: Iterable[dict[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(key for stored in objects for key in stored))
+
+
+def _is_list_of(value: Any, kind: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(item, kind) for item in value)
+
+
+# The CSV and JSON that `compare` prints. Nothing in them is guessed at.
+
+
+def from_our_csv(source: str, frame: pd.DataFrame) -> RawTable | None:
+    """Read the scores that `compare` printed as CSV, or return None if the frame is not that."""
+    if frame.empty or list(frame.columns[:2]) not in (["metric", "dataset"], ["metric", "method"]):
+        return None
+    frame = with_failures_in_cells(frame)
+    header = list(frame.columns)
+    has_methods_down = header[1] == "method"
+    # A method or a dataset may have any name, so columns are found by their positions.
+    frame = frame.set_axis(range(len(header)), axis="columns")
+    if has_methods_down:
+        if AVERAGE_RANK not in header:
+            return None
+        end = max(position for position, name in enumerate(header) if name == AVERAGE_RANK)
+    else:
+        is_footer = ~frame[0].duplicated(keep="last")
+        footers, frame = frame[is_footer], frame[~is_footer]
+        if any(footers[1] != AVERAGE_RANK):
+            return None
+        # The deviations come last, and unlike a method that is named so, they have no rank.
+        end = len(header)
+        while _is_deviation(header, end - 1) and not any(footers[end - 1]):
+            end -= 1
+
+    spreads = {header[position]: position for position in range(end, len(header))}
+    rows = []
+    for place, *cells in frame.itertuples():
+        for position in range(2, end):
+            cell = (
+                (header[position], cells[1]) if has_methods_down else (cells[1], header[position])
+            )
+            spread = spreads.get(f"{header[position]} std")
+            deviation = None if spread is None else cells[spread]
+            rows.append((place, *cell, cells[0], cells[position], deviation))
+    return _long_table(source, rows)
+
+
+def _is_deviation(header: Sequence[str], position: int) -> bool:
+    return any(header[position] == f"{name} std" for name in header[2:position])
+
+
+def from_our_json(source: str, stored: Any) -> RawTable | None:
+    """Read what `compare` printed as JSON, or return None if the value is not that."""
+    results = stored.get("metrics") if isinstance(stored, dict) else None
+    if not isinstance(results, dict) or not results:
+        return None
+    if not all(isinstance(result, dict) and "scores" in result for result in results.values()):
+        return None
+    rows = []
+    for name, result in results.items():
+        is_higher = result.get("higher_is_better")
+        metric = name + (_ARROWS[is_higher] if isinstance(is_higher, bool) else "")
+        place = f"under '{name}'"
+        scores, spreads, failed = (
+            _by_cell(f"{source}, {place}", result.get(key) or {})
+            for key in ("scores", "deviations", "failed")
+        )
+        for cell, value in scores.items():
+            rows.append(
+                (place, *cell, metric, FAILED if cell in failed else value, spreads.get(cell))
+            )
+    return _long_table(source, rows)
+
+
+def _by_cell(place: str, stored: Any) -> dict[Cell, Any]:
+    if not isinstance(stored, dict) or not all(isinstance(row, dict) for row in stored.values()):
+        raise InputError(f"{place}: it is not nested as {{DATASET: {{METHOD: score}}}}. Mend it.")
+    values = {}
+    for dataset, row in stored.items():
+        for method, value in row.items():
+            values[dataset, method] = value
+    return values
+
+
+def _long_table(source: str, rows: Sequence[tuple[Any, ...]]) -> RawTable:
+    """Each row has its place, dataset, method, metric, score and deviation."""
+    if not rows:
+        raise InputError(f"{source}: found no scores in it. Is it complete?")
+    places, datasets, methods, metrics, values, spreads = map(list, zip(*rows, strict=True))
+    columns = [
+        Column("dataset", datasets, in_index=True),
+        Column("method", methods, in_index=True),
+        Column("metric", metrics, in_index=True),
+        Column("value", values),
+    ]
+    if any(spread is not None for spread in spreads):
+        columns.append(Column("std", spreads))
+    return RawTable(source, columns, places, is_file=True, has_margins=False)

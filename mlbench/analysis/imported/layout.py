@@ -10,11 +10,9 @@ from itertools import pairwise
 
 from mlbench._utils.errors import InputError
 from mlbench.analysis.imported import headings
-from mlbench.analysis.imported.headings import deviation_owner, without_mean, words
-from mlbench.analysis.imported.metric_names import MetricName
+from mlbench.analysis.imported.headings import MetricName, deviation_owner, without_mean, words
 from mlbench.analysis.imported.roles import TableRoles, role_option
-from mlbench.analysis.imported.table import Column, RawTable, TableOptions
-from mlbench.analysis.imported.values import is_measured
+from mlbench.analysis.imported.table import Column, RawTable, TableOptions, is_measured
 from mlbench.metrics.names import is_known
 from mlbench.notes import scores as say
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from mlbench._utils.files.writing import distinct_file_names
-from mlbench.analysis.verdicts.comparisons import ComparisonSet
+from mlbench.analysis.comparisons import ComparisonSet
 from mlbench.reports.figures.cd_diagram import draw_cd_diagram, draw_cd_panel
 from mlbench.reports.figures.curves import draw_objectives
 from mlbench.reports.figures.heat_map import draw_heat_map

@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 
 from mlbench._utils.errors import InputError
 from mlbench.analysis.stats.comparison import MetricComparison
-from mlbench.analysis.verdicts.overview import Overview
-from mlbench.analysis.verdicts.standings import Standing
+from mlbench.analysis.stats.overview import Overview
+from mlbench.analysis.stats.standings import Standing
 from mlbench.reports.figures.style import ACCENT, COLUMN_WIDTH, new_figure, our_style
 from mlbench.reports.sentences import gap_decimals, without_a_score
 from mlbench.reports.text import confidence, shortened

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from mlbench._utils.arrays import Array
 from mlbench._utils.errors import InputError
 from mlbench.analysis.stats.comparison import MetricComparison
-from mlbench.analysis.verdicts.overview import Overview, typical_seconds, unbeaten
+from mlbench.analysis.stats.overview import Overview, typical_seconds, unbeaten
 from mlbench.reports.figures.sketch import MARGIN, SMALL, Sketch, height_of
 from mlbench.reports.figures.style import ACCENT, COLUMN_WIDTH, our_style
 from mlbench.reports.sentences import counted_datasets, first_and_more

@@ -7,24 +7,25 @@ from typing import Any
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.wording import dialect, listed, option
+from mlbench.analysis.comparisons import ComparisonSet
 from mlbench.analysis.gathering.score_set import ScoreSet
-from mlbench.analysis.imported.metric_names import known_direction
+from mlbench.analysis.imported.headings import known_direction
 from mlbench.analysis.scores import UNREPEATED
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.pairs import best_first
-from mlbench.analysis.verdicts.comparisons import ComparisonSet
-from mlbench.analysis.verdicts.standings import PairedDifference, Standing
+from mlbench.analysis.stats.standings import PairedDifference, Standing
 from mlbench.metrics.names import is_known
 from mlbench.notes.note import Note
 from mlbench.reports import sentences
 from mlbench.reports.tables.base import Table
-from mlbench.reports.tables.journal import journal_table, totals_table
 from mlbench.reports.tables.scores import (
     bootstrap_table,
+    journal_table,
     pairs_table,
     ranks_table,
     scores_table,
     standings_table,
+    totals_table,
     unrepeated_table,
 )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import pandas as pd
 
 from mlbench._utils.wording import counted, first_few
-from mlbench.analysis.inspection.labels import MEASURES
+from mlbench.analysis.inspection import MEASURES
 from mlbench.reports.tables.base import Cell, Number, Table
 from mlbench.reports.tables.formats import joined_tags
 from mlbench.reports.text import shortened

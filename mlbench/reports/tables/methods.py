@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from mlbench._utils.errors import InputError
-from mlbench.analysis.verdicts.kinds import OTHER, family_of
+from mlbench.analysis.kinds import OTHER, family_of
 from mlbench.estimator.introspection import plain_params
 from mlbench.estimator.space import SearchRange
 from mlbench.methods.registry import FAMILIES, SHORT_NAMES, SUITES, named_methods

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from mlbench.analysis.gathering.caveats import caveats, published_revision_notes
-from mlbench.analysis.gathering.identities import told_apart
 from mlbench.analysis.gathering.metrics import heading_of
+from mlbench.analysis.gathering.naming import told_apart
 from mlbench.analysis.gathering.selection import named_by_protocol
 from mlbench.analysis.scores import cells, scores_of, where_rows_repeat, with_metrics
 from mlbench.metrics.registry import ALL_METRICS

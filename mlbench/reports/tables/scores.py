@@ -1,21 +1,31 @@
-"""The single tables of a comparison: scores, pairs, intervals, ranks and curves."""
+"""The single tables of a comparison: scores, pairs, intervals, ranks, curves and a journal's."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from mlbench._utils.grouping import group_by
 from mlbench._utils.wording import option
+from mlbench.analysis.comparisons import OUTCOMES, Tally, totals
+from mlbench.analysis.curves import Curves, spell_level
 from mlbench.analysis.scores import AVERAGE_RANK, UNREPEATED
 from mlbench.analysis.stats.comparison import MetricComparison
-from mlbench.analysis.verdicts.curves import Curves, spell_level
-from mlbench.analysis.verdicts.standings import PairedDifference, Standing
+from mlbench.analysis.stats.significance import rank
+from mlbench.analysis.stats.standings import BOOTSTRAP, CORRECTED, PairedDifference, Standing
+from mlbench.notes.note import Note
+from mlbench.notes.reports import pairs_not_tallied
 from mlbench.reports.sentences import without_a_score
-from mlbench.reports.tables.base import Cell, Number, Table, with_best, with_direction
+from mlbench.reports.tables.base import MARKS, Cell, Number, Table, with_best, with_direction
 from mlbench.reports.text import confidence, decimals_to_suit
+
+_TESTS = {
+    CORRECTED: "Nadeau and Bengio's corrected paired t-test over the folds",
+    BOOTSTRAP: "the paired bootstrap of a fixed test set",
+}
+_CELL_LEGEND = "A cell has the mean, any standard deviation over folds and seeds, and the rank."
 
 
 def decimals_for(result: MetricComparison, asked: int | None = None) -> int:
@@ -214,3 +224,105 @@ def curves_json(curves: Curves) -> dict[str, Any]:
         for point in curves.points
     ]
     return {"higher_is_better": curves.higher_is_better, "points": points, "notes": curves.notes}
+
+
+# Tables as journals print them: ranks and marks in the cells, and totals of wins and losses
+
+
+def journal_table(result: MetricComparison, tally: Tally, decimals: int | None = None) -> Table:
+    """Tabulate the scores with their ranks and marks, and with the control first.
+
+    By default they have a decimal fewer than elsewhere, to make room.
+    """
+    digits = max(decimals_for(result) - 1, 2) if decimals is None else decimals
+    methods, average_ranks = list(result.scores.columns), shown_ranks(result)
+    ranks = _ranks_by_dataset(result)
+    rows: list[list[Cell]] = []
+    for dataset, scores in score_cells(result, digits).items():
+        row: list[Cell] = [dataset]
+        for method, score in zip(methods, scores, strict=True):
+            place = ranks.get(dataset, {}).get(method, math.nan)
+            row.append(replace(score, rank=place, mark=tally.of(dataset, method)))
+        rows.append(row)
+
+    averages = [Number(average_ranks.get(method), 2) for method in methods]
+    footer: list[list[Cell]] = [["Average rank", *with_best(averages, higher_is_better=False)]]
+    if any(tally.outcomes.values()):
+        counts = [_counts([tally], method) for method in methods]
+        footer.append(["/".join(OUTCOMES).capitalize(), *counts])
+    table = Table(
+        ["Dataset", *methods],
+        rows,
+        with_direction(result.title, result.higher_is_better),
+        footer,
+        text=[_CELL_LEGEND, *_legend([result], [tally], with_marks=True)],
+        notes=[*result.notes, *_untested([result], [tally])],
+    )
+    columns = [1 + methods.index(method) for method in _control_first(methods, tally)]
+    return table.with_columns([0, *columns])
+
+
+def totals_table(results: Sequence[MetricComparison], tallies: Sequence[Tally]) -> Table:
+    """Tabulate the control's wins, ties and losses against each rival, by metric and in all."""
+    control, *rivals = _control_first(list(results[0].scores.columns), tallies[0])
+    rows: list[list[Cell]] = []
+    for result, tally in zip(results, tallies, strict=True):
+        rows.append([result.title, *(_counts([tally], rival) for rival in rivals)])
+    return Table(
+        ["Metric", *rivals],
+        rows,
+        f"Wins, ties and losses of {control}",
+        footer=[["In all", *(_counts(tallies, rival) for rival in rivals)]],
+        text=_legend(results, tallies, with_marks=False),
+        notes=_untested(results, tallies),
+        name="totals",
+    )
+
+
+def _ranks_by_dataset(result: MetricComparison) -> dict[str, dict[str, float]]:
+    methods = list(shown_ranks(result))
+    if not methods:
+        return {}
+    ranks = rank(result.scores.loc[result.datasets, methods].to_numpy(), result.higher_is_better)
+    return {
+        dataset: dict(zip(methods, row, strict=True))
+        for dataset, row in zip(result.datasets, ranks.tolist(), strict=True)
+    }
+
+
+def _control_first(methods: Sequence[str], tally: Tally) -> list[str]:
+    return sorted(methods, key=lambda name: name != tally.control)
+
+
+def _counts(tallies: Sequence[Tally], rival: str) -> str:
+    counts = totals(tallies, rival)
+    return "/".join(map(str, counts)) if any(counts) else ""
+
+
+def _legend(
+    results: Sequence[MetricComparison], tallies: Sequence[Tally], with_marks: bool
+) -> list[str]:
+    legend = []
+    tests = dict.fromkeys(_TESTS[test] for tally in tallies for test in tally.tests)
+    if tests:
+        win = f"{MARKS['win']} marks" if with_marks else "A win is"
+        loss = f"{MARKS['loss']} marks" if with_marks else "A loss is"
+        legend.append(
+            f"{win} a score that {tallies[0].control} beats significantly. {loss} one that beats "
+            f"it. The test is {' or '.join(tests)}, at {results[0].alpha:g} for each pair, "
+            "unadjusted."
+        )
+    if any(result.failed.any(axis=None) for result in results):
+        legend.append("A method that gave no result loses to any that gave one.")
+    return legend
+
+
+def _untested(results: Sequence[MetricComparison], tallies: Sequence[Tally]) -> list[Note]:
+    """Name the datasets on which some rival has a score but no outcome."""
+    datasets = []
+    for result, tally in zip(results, tallies, strict=True):
+        for dataset, scores in result.scores.iterrows():
+            rivals = [method for method in scores.dropna().index if method != tally.control]
+            if dataset not in datasets and not all(tally.of(dataset, rival) for rival in rivals):
+                datasets.append(dataset)
+    return [pairs_not_tallied(datasets)] if datasets else []

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mlbench._utils.wording import counted, first_few, option
 from mlbench.analysis.gathering.caveats import condition_notes
-from mlbench.analysis.inspection.labels import label_scores, pool_reliability
+from mlbench.analysis.inspection import label_scores, pool_reliability
 from mlbench.analysis.scores import mean_and_deviation, summarise, whole_cells
 from mlbench.metrics.pooling import pooled_metrics
 from mlbench.metrics.probabilities import calibration_error

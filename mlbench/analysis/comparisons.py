@@ -11,7 +11,7 @@ from mlbench._utils.wording import option
 from mlbench.analysis.gathering.score_set import ScoreSet, usual_control
 from mlbench.analysis.scores import TIMES, UNREPEATED
 from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions
-from mlbench.analysis.verdicts.standings import (
+from mlbench.analysis.stats.standings import (
     DatasetComparison,
     PairedDifference,
     Standing,

@@ -1,0 +1,270 @@
+"""Where a method fails: by label, by row and by feature. Folds are pooled."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from mlbench._utils.arrays import Array, Matrix, to_dense
+from mlbench._utils.errors import InputError
+from mlbench.analysis.scores import of_lowest_seed, whole_cells
+from mlbench.estimator.validation import scores_of
+from mlbench.metrics.by_label import counts_by_label
+from mlbench.metrics.registry import PRIMARY_METRIC, PROBABILITY_METRICS, under_models_rule
+from mlbench.metrics.sets import f1, precision, recall
+from mlbench.runs.records.predictions import has_predictions, load_output
+from mlbench.runs.records.record import Record
+from mlbench.runs.records.store import is_model
+from mlbench.training.model import Model
+from mlbench.training.model_format import model_path, stored_list
+
+MEASURES = ("precision", "recall", "f1", "auc")
+COLUMNS = ("dataset", "method", "label", "support", *MEASURES)
+
+ROW_COLUMNS = ("row", "wrong", "missed", "extra", "text")
+CONFUSION_COLUMNS = ("missed", "given", "rows", "share")
+
+FEATURE_COLUMNS = ("label", "feature", "weight")
+
+
+def label_scores(records: Sequence[Record]) -> pd.DataFrame:
+    """Tabulate `COLUMNS`. A dataset's labels go by their mean F1 over the methods, worst first."""
+    frames = []
+    for (dataset, method), runs in whole_cells(records).items():
+        pooled = pool_labels(runs)
+        if pooled is not None:
+            frames.append(pooled.reset_index().assign(dataset=dataset, method=method))
+    if not frames:
+        return pd.DataFrame(columns=COLUMNS)
+    table = pd.concat(frames, ignore_index=True)
+    means = table.groupby(["dataset", "label"])[["f1", "support", "auc"]].transform("mean")
+    sort_keys = pd.DataFrame(
+        {
+            "dataset": table["dataset"],
+            # Scores from elsewhere may come without predictions, and so without an F1.
+            "quality": means["f1"].fillna(means["auc"]),
+            # Of the labels that are never found, the most frequent is the greatest loss.
+            "rarity": -means["support"],
+            "label": table["label"],
+        }
+    )
+    order = sort_keys.sort_values(list(sort_keys.columns)).index
+    return table.loc[order, list(COLUMNS)].reset_index(drop=True)
+
+
+def pool_labels(runs: Sequence[Record]) -> pd.DataFrame | None:
+    """Score each label from its counts over all these runs, or return None if a run has none.
+
+    AUC is over the pairs of rows within a run, since two models' scores do not share a scale.
+    """
+    by_run = [stored_counts(run) for run in runs]
+    if not all(by_run):
+        return None
+    sums = pd.concat(map(_as_frame, by_run)).groupby("label", sort=False).sum(min_count=1)
+    counts = [sums[name].to_numpy(float) for name in ("hits", "predicted", "support")]
+    # Each seed tests the same rows again.
+    support = (sums["support"] / len({run.seed for run in runs})).round().astype(int)
+    return pd.DataFrame(
+        {
+            "support": support,
+            "precision": precision(*counts),
+            "recall": recall(*counts),
+            "f1": f1(*counts),
+            "auc": sums["pairs_in_order"] / sums["pairs"],
+        }
+    )
+
+
+def stored_counts(run: Record) -> dict[str, Any]:
+    """Return a run's counts by label. Release 0.1.0 kept none, but may have kept predictions."""
+    if run.labels or not has_predictions(run):
+        return run.labels
+    scored = load_output(run, "auc") if "auc" in run.metrics else None
+    tagged = load_output(run, "micro-f1") if "micro-f1" in run.metrics else None
+    output = tagged if scored is None else scored
+    if output is None:
+        return {}
+    labels = output.labels
+    # Only its saved model knew the labels' names.
+    if run.path and is_model(model_path(run.path)):
+        names = stored_list(model_path(run.path), "label_names")
+        labels = replace(labels, names=tuple(map(str, names)))
+    return counts_by_label(labels, scored, None if tagged is None else tagged.scores != 0)
+
+
+def _as_frame(counts: dict[str, Any]) -> pd.DataFrame:
+    names = pd.Index(counts["names"], name="label")
+    columns = {name: counts.get(name) for name in ("support", "predicted", "hits", "auc")}
+    frame = pd.DataFrame(columns, names, dtype=float)
+    # A label's AUC is the share of its pairs of a positive and a negative row that are in order.
+    negatives = np.array(counts.get("known", counts["rows"])) - frame["support"]
+    pairs = frame["support"] * negatives
+    return frame.assign(pairs=pairs, pairs_in_order=pairs * frame["auc"])
+
+
+def pool_reliability(runs: Sequence[Record]) -> dict[str, list[float]] | None:
+    """Add up the runs' bins of probability, or return None if a run has none."""
+    if not all(run.reliability for run in runs):
+        return None
+    return {
+        name: np.sum([run.reliability[name] for run in runs], axis=0).tolist()
+        for name in ("cells", "true", "expected")
+    }
+
+
+def reliability_by_method(records: Sequence[Record]) -> dict[str, dict[str, list[float]]]:
+    """Pool the bins of each method that has them, among one dataset's runs."""
+    pooled = {method: pool_reliability(runs) for (_, method), runs in whole_cells(records).items()}
+    return {method: bins for method, bins in pooled.items() if bins}
+
+
+# The rows that a model got most wrong, and the labels that it took for others
+
+
+@dataclass(frozen=True)
+class Mistakes:
+    """The labels that were `missed`, and the `extra` ones that were given; both rows × labels.
+
+    `surprise` is each row's log-loss, or 0 if there are no probabilities. The rows are those of
+    the `runs`, one run after another.
+    """
+
+    names: Array
+    missed: Matrix
+    extra: Matrix
+    surprise: Array
+    runs: Sequence[Record]
+
+    def worst_rows(
+        self, top: int, ids: Sequence[str], texts: Sequence[str], labels: Collection[str] = ()
+    ) -> pd.DataFrame:
+        """List the rows with the most wrong labels; of equals, those that were surest of them.
+
+        `ids` and `texts` are those of all the rows. With `labels`, only mistakes in those count
+        towards the order.
+        """
+        wrong = self.missed + self.extra
+        counts = wrong[:, self._is_among(labels)].getnnz(axis=1)
+        worst_first = np.lexsort((-self.surprise, -counts))
+        rows = []
+        for row in worst_first[: min(top, np.count_nonzero(counts))]:
+            missed = self.names[self.missed[row].indices].tolist()
+            extra = self.names[self.extra[row].indices].tolist()
+            rows.append((ids[row], len(missed) + len(extra), missed, extra, texts[row]))
+        return pd.DataFrame(rows, columns=ROW_COLUMNS)
+
+    def confusions(self, top: int, labels: Collection[str] = ()) -> pd.DataFrame:
+        """Count the rows in which one label was missed and another wrongly given.
+
+        `share` is of all the rows in which the first was missed.
+        """
+        pairs = (self.missed.T @ self.extra).tocoo()
+        missed, given, rows = pairs.row, pairs.col, pairs.data
+        shares = rows / self.missed.getnnz(axis=0)[missed]
+        is_chosen = self._is_among(labels)
+        order = np.lexsort((given, missed, -shares, -rows))
+        order = order[is_chosen[missed[order]] | is_chosen[given[order]]][:top]
+        columns = self.names[missed[order]], self.names[given[order]], rows[order], shares[order]
+        return pd.DataFrame(dict(zip(CONFUSION_COLUMNS, columns, strict=True)))
+
+    def _is_among(self, labels: Collection[str]) -> Array:
+        """Mark these labels, or all if none is given."""
+        return np.array([not labels or name in labels for name in self.names])
+
+
+def mistakes_of(runs: Sequence[Record]) -> Mistakes | None:
+    """Gather the folds of one method's lowest seed, or return None without their predictions."""
+    runs = of_lowest_seed(runs)
+    if not all(has_predictions(run) and PRIMARY_METRIC in run.metrics for run in runs):
+        return None
+    names = np.array(stored_counts(runs[0])["names"], object)
+    missed, extra, surprise = [], [], []
+    for run in runs:
+        tested = load_output(run, under_models_rule(PRIMARY_METRIC))
+        truth, mask = tested.labels.dense, tested.labels.mask
+        given = tested.scores if mask is None else tested.scores * mask
+        if truth.shape[1] != len(names):
+            raise InputError(f"{run.label}: its predictions have other labels. Run it again.")
+        missed.append(sparse.csr_matrix(truth > given, dtype=np.int32))
+        extra.append(sparse.csr_matrix(truth < given, dtype=np.int32))
+        if "log-loss" in run.metrics:
+            probabilities = load_output(run, "log-loss").scores
+            surprise.append(PROBABILITY_METRICS["log-loss"].by_row(tested.labels, probabilities))
+        else:
+            surprise.append(np.zeros(len(truth)))
+    return Mistakes(
+        names=names,
+        missed=sparse.vstack(missed, "csr"),
+        extra=sparse.vstack(extra, "csr"),
+        surprise=np.concatenate(surprise),
+        runs=runs,
+    )
+
+
+# The features on which a linear model's labels depend most
+
+
+def mean_weights(models: Iterable[Model | None]) -> pd.DataFrame | None:
+    """Average the weights of some folds' models, or return None unless all are there and linear.
+
+    A feature that one fold lacks, such as a rare word, counts as 0 there.
+    """
+    total, count = None, 0
+    for model in models:
+        weights = None if model is None else _linear_weights(model)
+        if weights is None:
+            return None
+        total = weights if total is None else total.add(weights, fill_value=0)
+        count += 1
+    return None if total is None else total / count
+
+
+def _linear_weights(model: Model) -> pd.DataFrame | None:
+    """Return the weights, features × labels, or None unless the scores are linear in them."""
+    names = _input_names(model)
+    W = getattr(model.estimator, "coef_", None)
+    if getattr(W, "shape", None) != (len(model.label_names), len(names)):
+        return None
+    W = to_dense(W)
+
+    # Boosted stumps and chains have such a matrix too, but it is not their whole model. So check
+    # on random rows that it explains the scores, up to an intercept.
+    probe = np.random.RandomState(0).normal(size=(8, len(names)))
+    explained = probe @ W.T
+    intercepts = scores_of(model.estimator, probe) - explained
+    if not np.allclose(intercepts, intercepts[0], atol=1e-4 * max(abs(explained).max(), 1e-9)):
+        return None
+    # A short word is also one of the pieces of words, under one name, so its two weights add up.
+    return pd.DataFrame(W.T, names, model.label_names).groupby(level=0, sort=False).sum()
+
+
+def _input_names(model: Model) -> list[str]:
+    """Name the estimator's features. A piece of a word has … where the word may go on."""
+    names, text_step = list(model.feature_names), model.preprocessing.text
+    if not text_step:
+        return names
+    is_the_only_input = len(model.schema.texts) == 1 and not names
+    for at, column in enumerate(model.schema.texts):
+        words, pieces = text_step.terms_[2 * at : 2 * at + 2]
+        # A space at either end of a piece is where its word starts or stops.
+        marked_pieces = [f"…{piece}…".replace("… ", "").replace(" …", "") for piece in pieces]
+        prefix = "" if is_the_only_input else f"{column}: "
+        names += [prefix + term for term in (*words, *marked_pieces)]
+    return names
+
+
+def strongest_features(weights: pd.DataFrame, top: int, labels: Collection[str]) -> pd.DataFrame:
+    """List each label's greatest positive weights, and then its greatest negative ones."""
+
+    def greatest(values: Array) -> Array:
+        return np.argsort(-values, kind="stable")[: min(top, np.count_nonzero(values > 0))]
+
+    rows = []
+    for label in labels:
+        if label in weights:
+            w = weights[label].to_numpy()
+            rows += [(label, weights.index[at], w[at]) for at in (*greatest(w), *greatest(-w))]
+    return pd.DataFrame(rows, columns=FEATURE_COLUMNS)

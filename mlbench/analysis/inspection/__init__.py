@@ -1,1 +1,0 @@
-"""Where a method fails: by label, by row and by feature."""
