@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.grouping import group_by
 from mlbench._utils.wording import option
-from mlbench.analysis.gathering.score_set import ScoreSet, usual_control
+from mlbench.analysis.gathering.score_set import ScoreSet
+from mlbench.analysis.options import BOOTSTRAP, DEFAULT_TEST, ComparisonOptions
 from mlbench.analysis.scores import TIMES, UNREPEATED
-from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions
+from mlbench.analysis.stats.comparison import MetricComparison, usual_control
 from mlbench.analysis.stats.standings import (
     DatasetComparison,
     PairedDifference,
@@ -53,87 +54,68 @@ def totals(tallies: Iterable[Tally], rival: str) -> tuple[int, ...]:
 
 @dataclass(frozen=True)
 class ComparisonSet:
-    """A comparison for each metric.
-
-    Attributes
-    ----------
-    paired
-        By metric, the control's difference from each other method on each dataset, if stored
-        predictions were compared.
-    standings
-        By metric, each method's intervals, if there are runs on just one dataset.
-    control
-        The method that `paired` and `tallies` test the others against.
-    """
+    """A comparison for each metric. Within a dataset, the methods are tested against `control`."""
 
     score_set: ScoreSet
+    options: ComparisonOptions
     results: list[MetricComparison]
-    paired: dict[str, list[PairedDifference]]
-    standings: dict[str, list[Standing]] = field(default_factory=dict)
-    control: str = ""
-    resamples: int = 2000
+    control: str
 
     @cached_property
     def tallies(self) -> dict[str, Tally]:
         """By metric, the control's outcome on each dataset."""
+        records, resamples = self.score_set.records, self.options.resamples
         return {
-            result.metric: _tally(result, self.score_set.records, self.control, self.resamples)
+            result.metric: _tally(result, records, self.control, resamples)
             for result in self.results
         }
 
 
-def compare_metrics(
-    score_set: ScoreSet,
-    options: StatsOptions,
-    bootstrap: bool | None = False,
-    resamples: int = 2000,
-) -> ComparisonSet:
+def compare_metrics(score_set: ScoreSet, options: ComparisonOptions) -> ComparisonSet:
     """Rank and test the methods on each metric.
 
-    `bootstrap` asks for the test rows to be resampled on every dataset. If it is None, there are
-    pairs only for two methods on one dataset whose predictions were kept.
+    The bootstrap resamples the test rows on every dataset. If no test is named, that is done only
+    for two methods on one dataset whose predictions were kept.
     """
+    bootstrap = options.test == BOOTSTRAP
     named_control = score_set.control(options.control)
     control = named_control or usual_control(score_set.methods) or score_set.methods[0]
     # One dataset sets the methods against the best, unless the user cares about one of them.
     against = named_control if options.control or score_set.own_methods else None
-    is_one_dataset = len(score_set.datasets) == 1 and bool(score_set.records)
-    score_set.notes.extend(_notes_on_request(score_set, options, control, bool(bootstrap)))
-    options = replace(options, control=named_control)
+    score_set.notes.extend(_notes_on_request(score_set, options, control))
+    options = options.model_copy(update={"control": named_control})
 
-    results, paired, standings = [], {}, {}
+    results = []
     for metric in score_set.directions:
         result = score_set.comparison(metric, options)
         if bootstrap and not is_of_test_rows(metric):
             raise InputError(f"{metric} cannot be computed from test rows, so it has no interval.")
         by_dataset = {}
-        if bootstrap or is_one_dataset:
-            by_dataset = _within_datasets(result, score_set.records, bool(bootstrap), resamples)
+        if bootstrap or score_set.is_one_dataset:
+            by_dataset = _within_datasets(result, score_set.records, bootstrap, options.resamples)
 
-        if bootstrap:
-            paired[metric] = _required_pairs(by_dataset.values(), control, options.alpha)
-        if is_one_dataset:
+        paired = _required_pairs(by_dataset.values(), control, options.alpha) if bootstrap else []
+        standings = []
+        if score_set.is_one_dataset:
             (comparison,) = by_dataset.values()
-            standings[metric] = comparison.standings(against, options.alpha)
-            result = replace(result, notes=[*result.notes, *_untested(metric, standings[metric])])
-            if bootstrap is None and _is_one_pair(score_set, metric):
-                paired[metric] = comparison.pairs(control, options.alpha, required=False)
-        results.append(result)
-    return ComparisonSet(score_set, results, paired, standings, control, resamples)
+            standings = comparison.standings(against, options.alpha)
+            if options.test is None and _is_one_pair(score_set, metric):
+                paired = comparison.pairs(control, options.alpha, required=False)
+        notes = [*result.notes, *_untested(metric, standings)]
+        results.append(replace(result, paired=paired, standings=standings, notes=notes))
+    return ComparisonSet(score_set, options, results, control)
 
 
-def _notes_on_request(
-    score_set: ScoreSet, options: StatsOptions, control: str, bootstrap: bool
-) -> list[Note]:
+def _notes_on_request(score_set: ScoreSet, options: ComparisonOptions, control: str) -> list[Note]:
     """Say what was assumed, and what was asked for but cannot be done with these scores."""
     notes = []
     if options.control is None and len(score_set.own_methods) > 1:
         notes.append(said.control_among_yours(control))
-    if bootstrap and score_set.imported:
+    if options.test == BOOTSTRAP and score_set.imported:
         methods = sorted({score.method for score in score_set.imported})
         notes.append(said.table_has_no_predictions(methods))
-    if len(score_set.datasets) == 1 and score_set.records and options.test != StatsOptions.test:
-        notes.append(said.needs_several_datasets(options.test))
+    if score_set.is_one_dataset and options.rank_test != DEFAULT_TEST:
+        notes.append(said.needs_several_datasets(options.rank_test))
     return notes
 
 

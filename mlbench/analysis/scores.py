@@ -30,6 +30,8 @@ TIMES = {
 }
 # After a metric's name, this asks for its score on the test rows that repeat no training row.
 UNREPEATED = ":unrepeated"
+# The name of the scores in a table that does not say which metric they are.
+UNNAMED = "score"
 # Words of our own tables, which `compare` also reads back.
 OWN_RULE = " (own rule)"
 AVERAGE_RANK = "average rank"

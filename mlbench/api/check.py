@@ -24,8 +24,9 @@ from mlbench.analysis.gate.scoring import LABEL_METRICS, Finding
 from mlbench.analysis.gate.staleness import code_notes, find_changed_inputs
 from mlbench.analysis.gate.tolerances import Tolerances
 from mlbench.analysis.gate.verdict import Verdict, judge_runs
-from mlbench.analysis.gathering.naming import chosen_labels, chosen_names, split_list
+from mlbench.analysis.gathering.naming import chosen_labels, chosen_names
 from mlbench.analysis.inspection import stored_counts
+from mlbench.analysis.options import split_list
 from mlbench.analysis.scores import cell_name, cells, in_table_order
 from mlbench.api.results import Results, results_of
 from mlbench.metrics.names import parse_metrics

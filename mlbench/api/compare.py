@@ -4,19 +4,18 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.writing import expand_home
-from mlbench._utils.options import expected
-from mlbench.analysis.comparisons import ComparisonSet
+from mlbench._utils.options import Name, OptionsModel, Switch, expected, one_of
+from mlbench.analysis.comparisons import ComparisonSet, compare_metrics
 from mlbench.analysis.gathering.score_set import ScoreSet
-from mlbench.analysis.gathering.sources import ScoreQuery, ScoreSource, load_scores
-from mlbench.api.compare_options import ComparisonOptions, OneMetric, TableStyle
-from mlbench.api.printout import rank_and_test
+from mlbench.analysis.gathering.sources import ScoreSource, load_scores
+from mlbench.analysis.options import ComparisonOptions, ScoreOptions
 from mlbench.api.results import Results, results_of
 from mlbench.api.saving import FigureStyle
 from mlbench.notes.commands import files_left_out
@@ -26,14 +25,34 @@ from mlbench.reports.figures.intervals import draw_intervals
 from mlbench.reports.figures.style import COLUMN_WIDTH
 from mlbench.reports.figures.time_plot import draw_time_plot
 from mlbench.reports.sentences import findings
-from mlbench.reports.tables.comparison import all_tables, metric_json, scores_table
+from mlbench.reports.tables.comparison import (
+    Digits,
+    TableOptions,
+    brief_tables,
+    metric_json,
+)
 from mlbench.reports.tables.formats import FILE_FORMATS, as_html, as_text
-from mlbench.reports.tables.scores import journal_table
+from mlbench.reports.tables.scores import journal_table, scores_table
 from mlbench.runs.records.record import finite_or_null
 from mlbench.training.model import Model
 
 Scores: TypeAlias = Results | Model | pd.DataFrame | str | os.PathLike[str]
 _SCORES = "Results, a folder of runs, a score file, a DataFrame, or a list of these"
+
+
+class OneMetric(OptionsModel):
+    """Python compares on one metric at a time, so a title need not say which metric it is for."""
+
+    metric: Name | None = None
+    title: Name | None = None
+
+
+class TableStyle(OptionsModel):
+    """The arguments of a result's `table` method."""
+
+    format: Annotated[str, one_of("format", FILE_FORMATS)] = "markdown"
+    digits: Digits | None = None
+    journal: Switch = False
 
 
 class Comparison:
@@ -104,8 +123,6 @@ class Comparison:
         result = replace(result, notes=[*comparisons.score_set.notes, *result.notes])
         self._result = result
         self._score_set = comparisons.score_set
-        self._paired = comparisons.paired.get(result.metric, [])
-        self._standings = comparisons.standings.get(result.metric, [])
         self._comparisons = replace(comparisons, results=[result])
         self.metric = result.metric
         self.higher_is_better = result.higher_is_better
@@ -124,9 +141,9 @@ class Comparison:
         self.different_from_control = result.different_from_control
         self.groups = result.groups
         self.notes = result.notes
-        self.bootstrap = pd.DataFrame(map(asdict, self._paired)) if self._paired else None
-        self.intervals = pd.DataFrame(map(asdict, self._standings)) if self._standings else None
-        self._findings = findings(result, self._paired, self._standings)
+        self.bootstrap = pd.DataFrame(map(asdict, result.paired)) if result.paired else None
+        self.intervals = pd.DataFrame(map(asdict, result.standings)) if result.standings else None
+        self._findings = findings(result)
         self.conclusion = self._findings[0]
 
     @cached_property
@@ -136,10 +153,10 @@ class Comparison:
         return found.drop(columns="posterior", errors="ignore")
 
     def __repr__(self) -> str:
-        return as_text(all_tables(self._comparisons, brief=True))
+        return as_text(brief_tables(self._comparisons, TableOptions()))
 
     def _repr_html_(self) -> str:
-        return as_html(all_tables(self._comparisons, brief=True))
+        return as_html(brief_tables(self._comparisons, TableOptions()))
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `mlbench compare --format json` prints for one metric.
@@ -149,7 +166,7 @@ class Comparison:
         dict
             It has the attributes as plain values, with None for NaN.
         """
-        return finite_or_null(metric_json(self._result, self._paired, self._standings))
+        return finite_or_null(metric_json(self._result))
 
     def table(
         self, format: str = "markdown", digits: int | None = None, journal: bool = False
@@ -208,7 +225,7 @@ class Comparison:
         -------
         matplotlib.figure.Figure
         """
-        return draw_intervals(self._result, self._standings, **_style(width, caption))
+        return draw_intervals(self._result, **_style(width, caption))
 
     def heat_map(self, width: float = COLUMN_WIDTH, caption: bool = True) -> Figure:
         """Draw each method's rank on each dataset.
@@ -367,12 +384,15 @@ def compare(
     """
     arguments = locals()
     options = ComparisonOptions.among(arguments)
-    score_set = read_one_metric(scores, options.query(), OneMetric.among(arguments))
-    return Comparison(rank_and_test(score_set, options))
+    score_set = read_one_metric(scores, options, OneMetric.among(arguments))
+    return Comparison(compare_metrics(score_set, options))
 
 
 def read_one_metric(
-    scores: Scores | Sequence[Scores], query: ScoreQuery, chosen: OneMetric
+    scores: Scores | Sequence[Scores],
+    options: ScoreOptions,
+    chosen: OneMetric,
+    curve: Sequence[str] = (),
 ) -> ScoreSet:
     """Gather one metric's scores from whatever Python gave."""
     sources: list[ScoreSource] = []
@@ -392,9 +412,8 @@ def read_one_metric(
     if not sources:
         raise InputError(f"scores is empty. Give {_SCORES}.")
 
-    score_set = load_scores(
-        sources, replace(query, metrics=(chosen.metric,) if chosen.metric else ())
-    )
+    metrics = (chosen.metric,) if chosen.metric else ()
+    score_set = load_scores(sources, options.model_copy(update={"metrics": metrics}), curve)
     if len(score_set.directions) > 1:
         raise InputError(f"scores has {', '.join(score_set.directions)}. Choose one with metric=.")
     if damaged:

@@ -16,11 +16,10 @@ from pydantic import (
 from mlbench._utils.errors import InputError, unknown_name
 from mlbench._utils.options import FilePath, Some
 from mlbench._utils.wording import speaking
-from mlbench.analysis.gathering.naming import split_list
+from mlbench.analysis.options import split_list
 from mlbench.analysis.scores import TIMES, on_all_rows
-from mlbench.api.compare_options import PrintoutOptions
 from mlbench.api.messages import tell_notes
-from mlbench.api.printout import make_printout
+from mlbench.api.printout import PrintoutOptions, make_printout
 from mlbench.metrics.names import check_metric, our_spelling
 from mlbench.metrics.registry import ALIASES, ALL_METRICS
 from mlbench.runs.options.experiment import ComparisonInFile, Experiment

@@ -6,10 +6,9 @@ from dataclasses import replace
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mlbench._utils.options import Name, Some
 from mlbench.analysis.curves import Curves, curves_of
-from mlbench.api.compare import Scores, read_one_metric
-from mlbench.api.compare_options import OneMetric, ScoreOptions, TableStyle
+from mlbench.analysis.options import CurveNames, ScoreOptions
+from mlbench.api.compare import OneMetric, Scores, TableStyle, read_one_metric
 from mlbench.api.saving import PanelsStyle
 from mlbench.reports.figures.curves import draw_curves
 from mlbench.reports.tables.formats import FILE_FORMATS, as_html, as_text
@@ -90,7 +89,7 @@ class Curve:
 
 
 class _CurveOptions(ScoreOptions):
-    over: Some[Name]
+    over: CurveNames
 
 
 def curve(
@@ -141,7 +140,6 @@ def curve(
     """
     arguments = locals()
     options = _CurveOptions.among(arguments)
-    query = options.query(options.over)
-    score_set = read_one_metric(results, query, OneMetric.among(arguments))
-    found = curves_of(score_set, next(iter(score_set.directions)), query.curves)
+    score_set = read_one_metric(results, options, OneMetric.among(arguments), options.over)
+    found = curves_of(score_set, next(iter(score_set.directions)), options.over)
     return Curve(replace(found, notes=[*found.notes, *score_set.notes]), score_set.generated)

@@ -25,7 +25,7 @@ from mlbench._utils.wording import dialect, listed, option
 from mlbench.analysis.gathering.caveats import published_and_given
 from mlbench.analysis.gathering.naming import chosen_labels
 from mlbench.analysis.gathering.score_set import ScoreSet
-from mlbench.analysis.gathering.sources import ScoreQuery, load_scores
+from mlbench.analysis.gathering.sources import load_scores
 from mlbench.analysis.inspection import (
     CONFUSION_COLUMNS,
     FEATURE_COLUMNS,
@@ -38,8 +38,8 @@ from mlbench.analysis.inspection import (
     reliability_by_method,
     strongest_features,
 )
+from mlbench.analysis.options import ScoreOptions
 from mlbench.analysis.scores import cells, whole_cells
-from mlbench.api.compare_options import ScoreOptions
 from mlbench.api.printout import Printout
 from mlbench.api.results import Results, results_of
 from mlbench.api.saving import FigureOptions, PanelsStyle, save_figures
@@ -51,7 +51,8 @@ from mlbench.reports.figures.gallery import Drawing
 from mlbench.reports.figures.inspection import WIDTH, draw_f1_by_support, draw_reliability
 from mlbench.reports.tables import inspection as tabulate
 from mlbench.reports.tables.base import Table
-from mlbench.reports.tables.formats import FILE_FORMATS, as_html, as_text
+from mlbench.reports.tables.comparison import OutputFormat
+from mlbench.reports.tables.formats import as_html, as_text
 from mlbench.reports.tables.shipped import shipped_scores, shipped_tables
 from mlbench.runs.options import DEFAULT_RUNS
 from mlbench.runs.records.record import Record
@@ -86,7 +87,7 @@ class InspectPrintoutOptions(InspectOptions, FigureOptions):
     tables: Some[Annotated[str, one_of("table", TABLE_KINDS)]] = ()
     f1_plot: Switch = False
     reliability_diagram: Switch = False
-    format: Annotated[str, one_of("format", ("table", "json", *FILE_FORMATS))] = "table"
+    format: OutputFormat = "table"
 
 
 class Inspection:
@@ -132,8 +133,8 @@ class Inspection:
         in_memory: Sequence[Dataset] = (),
     ) -> None:
         # Nothing is ranked, so generated data can stand beside real data.
-        query = replace(options.query(), pool=("generated", *options.pool))
-        score_set = _load(results, query)
+        pool = ("generated", *options.pool)
+        score_set = _load(results, options.model_copy(update={"pool": pool}))
         self.notes = list(score_set.notes)
         self._records = score_set.records
         self._methods = score_set.methods
@@ -472,8 +473,8 @@ def _drawings(found: Inspection, options: InspectPrintoutOptions) -> list[Drawin
     return drawings
 
 
-def _load(results: Iterable[object], query: ScoreQuery) -> ScoreSet:
-    """Read the runs that the query chooses from results, models and paths."""
+def _load(results: Iterable[object], options: ScoreOptions) -> ScoreSet:
+    """Read the runs that the options choose from results, models and paths."""
     sources: list[Path | Record] = []
     singled_out: list[Record] = []
     for given in results:
@@ -499,7 +500,7 @@ def _load(results: Iterable[object], query: ScoreQuery) -> ScoreSet:
             runs = [replace(run, folds=None) for run in runs]
         sources += runs
 
-    score_set = load_scores(sources, query)
+    score_set = load_scores(sources, options)
     if score_set.imported:
         raise InputError(
             f"{score_set.imported[0].source}: a score table says nothing of labels. Give a folder "

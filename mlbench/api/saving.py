@@ -1,14 +1,11 @@
-"""The options of figures, and writing tables and figures to a folder."""
+"""The options of figures, and writing figures to a folder."""
 
-import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from mlbench._utils.errors import InputError
-from mlbench._utils.files import kinds
-from mlbench._utils.files.replacing import require_replaceable
-from mlbench._utils.files.writing import distinct_file_names, require_writable, write_file
+from mlbench._utils.files.writing import require_writable
 from mlbench._utils.options import (
     WITHOUT_REPEATS,
     FilePath,
@@ -20,14 +17,10 @@ from mlbench._utils.options import (
 )
 from mlbench.api.messages import tell_notes
 from mlbench.notes.commands import figure_not_drawn
-from mlbench.reports.tables.base import Table
-from mlbench.reports.tables.formats import FILE_FORMATS, to_text_file
-from mlbench.runs.records.record import finite_or_null
 
 if TYPE_CHECKING:
     from mlbench.reports.figures.gallery import Drawing
 
-_SUFFIXES = {"table": "txt", "csv": "csv", "markdown": "md", "latex": "tex"}
 _FigureFormat = Annotated[str, one_of("figure format", ("svg", "pdf", "png"))]
 
 
@@ -88,36 +81,3 @@ def save_figures(drawings: Iterable["Drawing"], folder: Path, formats: Sequence[
                 tell_notes([note])
             paths.append(path)
     return paths
-
-
-def save_tables(
-    tables: Sequence[Table], as_json: Any, output_format: str, folder: Path
-) -> list[Path]:
-    """Write each table, or the JSON that stands for them all, and return the files."""
-    files: dict[Path, tuple[str, kinds.Kind]] = {}
-    if output_format == "json":
-        text = json.dumps(finite_or_null(as_json), indent=2) + "\n"
-        files[folder / "comparison.json"] = text, kinds.COMPARISON_JSON
-    else:
-        to_text = FILE_FORMATS.get(output_format, to_text_file)
-        names = distinct_file_names(table.name for table in tables)
-        for name, table in zip(names, tables, strict=True):
-            path = folder / f"{name}.{_SUFFIXES[output_format]}"
-            files[path] = to_text(table), _kind_of(table, output_format)
-
-    # One refusal must not leave some tables new and the others old.
-    for path, (_, kind) in files.items():
-        require_replaceable(path, kind)
-    require_writable(folder)
-    for path, (text, kind) in files.items():
-        write_file(path, text, kind)
-    return list(files)
-
-
-def _kind_of(table: Table, output_format: str) -> kinds.Kind:
-    return {
-        "table": kinds.text_table(table.title),
-        "csv": kinds.csv_table(table.header),
-        "markdown": kinds.MARKDOWN_TABLE,
-        "latex": kinds.LATEX_TABLE,
-    }[output_format]

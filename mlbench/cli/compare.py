@@ -145,9 +145,8 @@ def compare(paths: tuple[Path, ...], output_format: str, **flags: Any) -> None:
     On one dataset it gives each method's interval, its difference from the best, and its time.
     The word `reference` stands for the runs that mlbench publishes.
     """
-    from mlbench.api.compare_options import PrintoutOptions
     from mlbench.api.messages import tell, tell_notes
-    from mlbench.api.printout import make_printout
+    from mlbench.api.printout import PrintoutOptions, make_printout
 
     options = PrintoutOptions.from_flags(flags | {"format": output_format})
     printout = make_printout(paths, options)

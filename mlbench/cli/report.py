@@ -23,8 +23,7 @@ def report(paths: tuple[Path, ...], **flags: Any) -> None:
 
     It reads what `mlbench compare` does.
     """
-    from mlbench.api.compare_options import ReportOptions
-    from mlbench.api.printout import write_report
+    from mlbench.api.printout import ReportOptions, write_report
 
     options = ReportOptions.from_flags(flags)
     write_report(paths, options, _command_line(paths, given_flags(flags)))

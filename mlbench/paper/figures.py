@@ -12,7 +12,7 @@ from scipy import optimize
 
 from mlbench._utils.arrays import Array, sample_rows
 from mlbench._utils.errors import InputError
-from mlbench.analysis.stats.comparison import StatsOptions
+from mlbench.analysis.options import ComparisonOptions
 from mlbench.analysis.stats.significance import wilcoxon
 from mlbench.data.catalogue.download import is_fetched, local_path
 from mlbench.data.catalogue.registry import registry
@@ -118,7 +118,7 @@ def norms_diagrams(study: Study) -> Artefact:
         raise NotRunError(" ".join(["Ranks need two datasets.", *lacking]))
     score_set = study.scores(study.available.paper, NORMS, "paper", PAPER_METRICS)
     results = [
-        score_set.comparison(metric, StatsOptions(control="lrml")) for metric in PAPER_METRICS
+        score_set.comparison(metric, ComparisonOptions(control="lrml")) for metric in PAPER_METRICS
     ]
     tested = [result for result in results if result.pairs]
     figures = {"figure-2.svg": draw_cd_panel(tested, score_set.generated)} if tested else {}

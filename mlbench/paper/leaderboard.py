@@ -7,8 +7,9 @@ import pandas as pd
 
 from mlbench._utils.wording import counted
 from mlbench.analysis.gathering.score_set import ScoreSet
-from mlbench.analysis.gathering.sources import ScoreQuery, load_scores
-from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions
+from mlbench.analysis.gathering.sources import load_scores
+from mlbench.analysis.options import ComparisonOptions, ScoreOptions
+from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.overview import Overview
 from mlbench.data.catalogue.registry import suites
 from mlbench.metrics.names import PAPER_METRICS
@@ -20,7 +21,7 @@ from mlbench.reports.tables.base import Cell, Number, Table
 from mlbench.reports.tables.scores import ranks_table
 from mlbench.runs.records.store import reference_folder
 
-TESTING = StatsOptions(test="nemenyi")
+TESTING = ComparisonOptions(test="nemenyi")
 _ON_THE_PAGE = 8
 # The stack's members and features were chosen on the training rows of the suite `mulan`.
 _STACK = "stack"
@@ -28,7 +29,7 @@ _STACK = "stack"
 
 def published_scores(metrics: Sequence[str] = PAPER_METRICS) -> ScoreSet:
     """Read the published runs on the leaderboard's datasets."""
-    found = load_scores([reference_folder()], ScoreQuery(metrics=tuple(metrics)))
+    found = load_scores([reference_folder()], ScoreOptions(metrics=tuple(metrics)))
     return replace(found, datasets=[n for n in found.datasets if n in suites()["leaderboard"]])
 
 

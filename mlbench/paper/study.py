@@ -20,7 +20,8 @@ from mlbench._utils.files.writing import safe_file_name, source_sha256, write_fi
 from mlbench._utils.grouping import group_by
 from mlbench.analysis.gathering.caveats import published_revision_notes
 from mlbench.analysis.gathering.score_set import ScoreSet
-from mlbench.analysis.gathering.sources import ScoreQuery, combine
+from mlbench.analysis.gathering.sources import load_scores
+from mlbench.analysis.options import ScoreOptions
 from mlbench.analysis.scores import cells, in_table_order
 from mlbench.analysis.stats.significance import holm, wilcoxon
 from mlbench.data.dataset import Dataset
@@ -154,8 +155,7 @@ class Study:
             raise NotRunError(f"There are no runs under the protocol {protocol}.")
         # Naming the methods keeps the published runs from being set beside a lone one.
         names = tuple(dict.fromkeys(run.method for run in runs))
-        query = ScoreQuery(metrics=tuple(metrics), methods=names, pool=("generated",))
-        found = combine(runs, [], query)
+        found = load_scores(runs, ScoreOptions.of(metrics=metrics, methods=names, pool="generated"))
         return replace(found, datasets=list(datasets), methods=list(methods))
 
     def cached(self, name: str, dataset: str | None, compute: Callable[[], Any]) -> Any:

@@ -5,11 +5,12 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from mlbench.analysis.comparisons import compare_metrics
 from mlbench.analysis.gathering.caveats import caveats
 from mlbench.analysis.gathering.score_set import ScoreSet
-from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions
+from mlbench.analysis.options import BOOTSTRAP, ComparisonOptions
+from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.pairs import TURNED
-from mlbench.analysis.stats.standings import bootstrap_pairs
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.notes.note import Note
 from mlbench.notes.paper import caveat_of_a_protocol
@@ -152,7 +153,7 @@ class _RankTests:
 
         # On two methods, a test of ranks is a rough sign test, which rejects too often.
         test = "wilcoxon-holm" if len(methods) == 2 else "bonferroni-dunn"
-        options = StatsOptions(test=test, control=claim.method, missing="drop-dataset")
+        options = ComparisonOptions(test=test, control=claim.method, missing="drop-dataset")
         result = replace(scores, methods=methods, datasets=datasets).comparison(metric, options)
         # A claim is judged only where every method has a score. A failure proves nothing of it.
         if len(result.datasets) < len(datasets) or len(result.ranks) < len(methods):
@@ -206,11 +207,11 @@ def gain_over_zero(study: Study, protocol: str) -> dict[str, dict[str, Any]]:
     """By metric, the bootstrap interval of LRML, whose θ > 0 is cross-validated, minus ML-Trace."""
 
     def intervals() -> dict[str, dict[str, Any]]:
-        runs = list(map(succeeded, study.runs([study.main], ["lrml", "ml-trace"], protocol)))
-        return {
-            name: asdict(bootstrap_pairs(runs, name, "lrml", 0.05, 2000)[0])
-            for name in _THETA.metrics
-        }
+        scores = study.scores([study.main], ["lrml", "ml-trace"], protocol, _THETA.metrics)
+        for run in scores.records:
+            succeeded(run)
+        results = compare_metrics(scores, ComparisonOptions(test=BOOTSTRAP, control="lrml")).results
+        return {result.metric: asdict(result.paired[0]) for result in results}
 
     return study.cached(f"theta {protocol}", study.main, intervals)
 

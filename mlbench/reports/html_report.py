@@ -5,7 +5,7 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -46,18 +46,19 @@ from mlbench.reports.sentences import (
     left_out,
     recommendation,
 )
-from mlbench.reports.tables.base import Number, Table
-from mlbench.reports.tables.comparison import all_notes
+from mlbench.reports.tables.base import Number
+from mlbench.reports.tables.comparison import (
+    MOST_ACROSS,
+    OVER_DATASETS,
+    TableOptions,
+    all_notes,
+    metric_tables,
+)
 from mlbench.reports.tables.inspection import label_tables
 from mlbench.reports.tables.runs import repeating_command
 from mlbench.reports.tables.scores import (
-    bootstrap_table,
     decimals_for,
-    pairs_table,
     ranks_table,
-    scores_table,
-    standings_table,
-    unrepeated_table,
 )
 from mlbench.reports.tables.shipped import shipped_tables
 from mlbench.reports.text import confidence, printable
@@ -66,14 +67,6 @@ from mlbench.runs.records.record import finite_or_null
 _ASSETS = Path(__file__).with_name("assets")
 # With more methods, the table of labels has only F1, and the figures only the best.
 _MOST_IN_FULL = 4
-# With more, a table of every score is wider than the page, so its section starts closed.
-_MOST_ACROSS = 8
-
-
-@dataclass(frozen=True)
-class _Picture:
-    description: str
-    address: str
 
 
 def render_report(comparisons: ComparisonSet, title: str, command: str) -> str:
@@ -82,7 +75,7 @@ def render_report(comparisons: ComparisonSet, title: str, command: str) -> str:
     Runs on one dataset get their intervals and labels. Several datasets get the explorer.
     """
     score_set, results = comparisons.score_set, comparisons.results
-    is_one_dataset = bool(comparisons.standings)
+    is_one_dataset = score_set.is_one_dataset
     assets = ["report"] if is_one_dataset else ["report", "explorer"]
     script = "".join((_ASSETS / f"{name}.js").read_text(encoding="utf-8") for name in assets)
     style = "".join((_ASSETS / f"{name}.css").read_text(encoding="utf-8") for name in assets)
@@ -96,10 +89,10 @@ def render_report(comparisons: ComparisonSet, title: str, command: str) -> str:
         scope=f"{counted(len(score_set.methods), 'method')} on {datasets}",
         sections=[_section(comparisons, result) for result in results],
         by_label=_by_label(comparisons) if is_one_dataset else None,
-        explorer=None if is_one_dataset else explorer(comparisons),
+        explorer=None if is_one_dataset else _explorer(comparisons),
         level=confidence(results[0].alpha),
         mixes_machines=all(published_and_given(score_set.records)),
-        is_small=len(score_set.methods) <= _MOST_ACROSS,
+        is_small=len(score_set.methods) <= MOST_ACROSS,
         ranks=ranks_table(results),
         notes=all_notes(score_set, results),
         runs=group_by(score_set.records, lambda run: run.dataset),
@@ -130,23 +123,12 @@ def _template() -> Template:
 
 def _section(comparisons: ComparisonSet, result: MetricComparison) -> dict[str, object]:
     """Gather what the page shows of one metric."""
-    pairs = comparisons.paired.get(result.metric, [])
-    standings = comparisons.standings.get(result.metric, [])
-    found = conclusion(result, pairs, standings)
-    tables: list[Table | None]
-    if standings:
-        tables = [standings_table(result, standings)]
-    else:
-        found = f"{leader(result)} {found}"
-        tables = [scores_table(result), unrepeated_table(result)]
-        if pairs:
-            tables.append(bootstrap_table(result, pairs))
-        elif result.pairs:
-            tables.append(pairs_table(result))
+    found = conclusion(result) if result.standings else f"{leader(result)} {conclusion(result)}"
+    table_kinds = ["intervals"] if result.standings else OVER_DATASETS
 
-    if comparisons.standings:
+    if comparisons.score_set.is_one_dataset:
         kinds = ["interval_plot", "time_plot"]
-    elif len(result.ranks) <= _MOST_ACROSS:
+    elif len(result.ranks) <= MOST_ACROSS:
         kinds = ["cd_diagram", "heat_map", "time_plot"]
     else:
         kinds = ["cd_diagram"]
@@ -158,8 +140,8 @@ def _section(comparisons: ComparisonSet, result: MetricComparison) -> dict[str, 
         "metric": result.metric,
         "heading": result.heading,
         "conclusion": found,
-        "statistics": basis(result, pairs, standings),
-        "tables": [table for table in tables if table is not None],
+        "statistics": basis(result),
+        "tables": metric_tables(comparisons, result, table_kinds, TableOptions()),
         "pictures": _pictures(figures),
     }
 
@@ -168,7 +150,7 @@ def _by_label(comparisons: ComparisonSet) -> dict[str, object]:
     """Gather what the models deliver on one dataset, in all and label by label."""
     score_set = comparisons.score_set
     (dataset,) = score_set.datasets
-    first_metric, standings = next(iter(comparisons.standings.items()))
+    first_metric, standings = comparisons.results[0].metric, comparisons.results[0].standings
     best = [standing.method for standing in standings[:_MOST_IN_FULL]]
     caption = ""
     if len(best) < len(standings):
@@ -190,12 +172,13 @@ def _by_label(comparisons: ComparisonSet) -> dict[str, object]:
     }
 
 
-def _pictures(by_description: Mapping[str, Callable[[], Figure]]) -> list[_Picture]:
+def _pictures(by_description: Mapping[str, Callable[[], Figure]]) -> list[dict[str, str]]:
     pictures = []
     for description, draw in by_description.items():
         with suppress(InputError):  # the scores lack what this figure shows
             content = base64.b64encode(figure_bytes(draw(), "svg")).decode()
-            pictures.append(_Picture(description, f"data:image/svg+xml;base64,{content}"))
+            address = f"data:image/svg+xml;base64,{content}"
+            pictures.append({"description": description, "address": address})
     return pictures
 
 
@@ -207,7 +190,10 @@ def _spell_settings(settings: Mapping[str, object]) -> str:
     return ", ".join(assignments)
 
 
-def explorer(comparisons: ComparisonSet) -> dict[str, Any]:
+# What the page's script draws: an overview for each metric, domain and size
+
+
+def _explorer(comparisons: ComparisonSet) -> dict[str, Any]:
     """Work out every view beforehand, so that the page and the commands share their statistics.
 
     Methods and datasets are referred to by their positions, and a matrix is datasets × methods.
@@ -229,6 +215,9 @@ def explorer(comparisons: ComparisonSet) -> dict[str, Any]:
         {"name": printable(name), "family": family_of(specifications.get(name, name))}
         for name in score_set.methods
     ]
+    causes = []
+    for dataset in score_set.datasets:
+        causes.append([why_incomplete(runs.get((dataset, name), ())) for name in score_set.methods])
     kinds = pd.DataFrame(datasets, index=score_set.datasets)
     families = {method["family"] for method in methods}
     found = {
@@ -240,10 +229,7 @@ def explorer(comparisons: ComparisonSet) -> dict[str, Any]:
             "family": [family for family in (*FAMILIES, OTHER) if family in families],
         },
         "seconds": score_set.seconds.round(3).to_numpy().tolist(),
-        "causes": [
-            [why_incomplete(runs.get((dataset, method), ())) for method in score_set.methods]
-            for dataset in score_set.datasets
-        ],
+        "causes": causes,
         "metrics": [_of_metric(result, score_set.seconds, kinds) for result in comparisons.results],
     }
     return finite_or_null(found)
@@ -291,4 +277,6 @@ def _of_metric(
 
 def _unranked(result: MetricComparison) -> str:
     """Say what the ranks leave out, or why there are none."""
-    return printable(" ".join(left_out(result)) if result.ranks else conclusion(result))
+    return printable(
+        " ".join(left_out(result)) if result.ranks else conclusion(replace(result, paired=()))
+    )

@@ -6,12 +6,13 @@ from collections.abc import Collection, Mapping, Sequence
 from mlbench._utils.grouping import group_by
 from mlbench._utils.wording import counted, first_few, option
 from mlbench.analysis.imported.headings import is_time
+from mlbench.analysis.options import BOOTSTRAP, TESTS, TESTS_OF_ALL_PAIRS
 from mlbench.analysis.scores import TIMES
 from mlbench.analysis.stats.comparison import MetricComparison, gaps_in
 from mlbench.analysis.stats.overview import Overview
 from mlbench.analysis.stats.pairs import TURNED
-from mlbench.analysis.stats.significance import TESTS, TESTS_OF_ALL_PAIRS, Outcome, least_p
-from mlbench.analysis.stats.standings import BOOTSTRAP, CORRECTED, PairedDifference, Standing
+from mlbench.analysis.stats.significance import Outcome, least_p
+from mlbench.analysis.stats.standings import CORRECTED, PairedDifference, Standing
 from mlbench.notes.reports import listed_briefly
 from mlbench.reports.text import confidence, decimals_to_suit
 
@@ -38,35 +39,26 @@ _MOST_NAMED = 4
 _LONGEST_NAME_IN_A_CAPTION = 40
 
 
-def conclusion(
-    result: MetricComparison,
-    pairs: Sequence[PairedDifference] = (),
-    standings: Sequence[Standing] = (),
-) -> str:
+def conclusion(result: MetricComparison) -> str:
     """Say what was found on one dataset, or by the bootstrap, or else by the tests on ranks."""
-    if standings:
-        found = _on_one_dataset(result, standings)
-        unranked = result.unranked if result.set_aside else []
+    unranked = result.unranked
+    if result.standings:
+        found = _on_one_dataset(result)
+        unranked = unranked if result.set_aside else []
+    elif result.paired:
+        found = _on_each_dataset(result.paired)
     else:
-        unranked = result.unranked
-        if pairs:
-            found = _on_each_dataset(pairs)
-        else:
-            found = _outcome_of_test(result) if result.pairs else _why_no_test(result)
+        found = _outcome_of_test(result) if result.pairs else _why_no_test(result)
     if unranked:
         found += f" Not ranked, for lack of comparable scores: {first_few(unranked)}."
     return found
 
 
-def basis(
-    result: MetricComparison,
-    pairs: Sequence[PairedDifference] = (),
-    standings: Sequence[Standing] = (),
-) -> list[str]:
+def basis(result: MetricComparison) -> list[str]:
     """Say what the `conclusion` rests on: the intervals' source, or the tests' statistics."""
-    if standings:
-        return [*interval_sources(result, standings), *_legend_of_differences(standings)]
-    if pairs:
+    if result.standings:
+        return [*interval_sources(result), *_legend_of_differences(result.standings)]
+    if result.paired:
         return [
             "The intervals are from the paired bootstrap over the test rows. On each dataset they "
             "allow for the number of methods compared."
@@ -74,13 +66,9 @@ def basis(
     return _statistics(result)
 
 
-def findings(
-    result: MetricComparison,
-    pairs: Sequence[PairedDifference] = (),
-    standings: Sequence[Standing] = (),
-) -> list[str]:
+def findings(result: MetricComparison) -> list[str]:
     """Return the conclusion, and then its basis."""
-    return [conclusion(result, pairs, standings), *basis(result, pairs, standings)]
+    return [conclusion(result), *basis(result)]
 
 
 def _of_control(
@@ -230,8 +218,9 @@ def without_a_score(result: MetricComparison) -> dict[str, str]:
     return {name: "failed" if failed[name] else "no score" for name in scores.index[scores.isna()]}
 
 
-def _on_one_dataset(result: MetricComparison, standings: Sequence[Standing]) -> str:
+def _on_one_dataset(result: MetricComparison) -> str:
     """Say which method is best, and which leads are more than chance would give."""
+    standings = result.standings
     best, against = standings[0], standings[0].against
     leaders = [standing.method for standing in standings if standing.score == best.score]
     if len(standings) == 1:
@@ -254,11 +243,11 @@ def _on_one_dataset(result: MetricComparison, standings: Sequence[Standing]) -> 
     return " ".join(sentences)
 
 
-def interval_sources(result: MetricComparison, standings: Sequence[Standing]) -> list[str]:
+def interval_sources(result: MetricComparison) -> list[str]:
     """Say where one dataset's intervals come from, if it has any."""
     sources = dict.fromkeys(
         _INTERVAL_SOURCES[standing.test].format(standing.over)
-        for standing in standings
+        for standing in result.standings
         if standing.test
     )
     if not sources:

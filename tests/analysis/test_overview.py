@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from mlbench.analysis.gathering.sources import ScoreQuery, load_scores
+from mlbench.analysis.gathering.sources import load_scores
 from mlbench.analysis.kinds import family_of, training_rows
+from mlbench.analysis.options import ScoreOptions
 from mlbench.analysis.stats.overview import Overview, unbeaten
 from mlbench.reports.figures.intervals import draw_ranks
 from mlbench.reports.figures.time_plot import draw_front
@@ -108,13 +109,13 @@ def test_the_training_rows_are_a_folds_where_there_are_folds():
 def test_of_several_columns_of_times_the_whole_time_counts(order):
     table = pd.DataFrame({"dataset": "d", "method": ["A", "B"], "auc": 0.5})
     table[order] = pd.DataFrame({"time": [8, 9], "train_time": [1, 2]})[order]
-    assert load_scores([table], ScoreQuery()).seconds.to_numpy().tolist() == [[8, 9]]
+    assert load_scores([table], ScoreOptions()).seconds.to_numpy().tolist() == [[8, 9]]
 
 
 def test_of_columns_that_are_all_parts_of_the_time_none_counts():
     times = {"fit_time": [1, 2], "cpu_time": [8, 9]}
     table = pd.DataFrame({"dataset": "d", "method": ["A", "B"], "auc": 0.5, **times})
-    found = load_scores([table], ScoreQuery())
+    found = load_scores([table], ScoreOptions())
     assert found.seconds.isna().all(axis=None)
     assert [note.code for note in found.notes] == ["table-times-ambiguous"]
 
@@ -124,7 +125,7 @@ def test_each_table_may_name_its_time_in_its_own_way():
         pd.DataFrame({"dataset": ["d"], "method": method, "auc": 0.5, column: time})
         for method, column, time in (("A", "time", 8), ("B", "train_time", 2))
     ]
-    assert load_scores(tables, ScoreQuery()).seconds.to_numpy().tolist() == [[8, 2]]
+    assert load_scores(tables, ScoreOptions()).seconds.to_numpy().tolist() == [[8, 2]]
 
 
 def test_of_many_methods_the_front_alone_is_named():

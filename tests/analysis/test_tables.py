@@ -1,6 +1,5 @@
 import json
 import os
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlbench import InputError, compare
-from mlbench.analysis.gathering.sources import ScoreQuery, load_scores
-from mlbench.analysis.stats import comparison
+from mlbench.analysis.gathering.sources import load_scores
+from mlbench.analysis.options import ComparisonOptions, ScoreOptions
 
 SAMPLES = Path(os.environ.get("MLBENCH_SAMPLES", "")).resolve()
 CLEAN = pd.DataFrame({"A": [0.815, 0.25], "B": [0.7, np.nan]}, index=["yeast", "scene"])
@@ -75,15 +74,15 @@ SAVED = {
 
 def read(text, name="t.txt", metrics=(), **options):
     Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
-    query = ScoreQuery(metrics=metrics, **options)
+    query = ScoreOptions.of(metrics=metrics or None, **options)
     try:
         score_set = load_scores([Path(name)], query)
     except InputError as error:
         if 'better="higher"' not in str(error):
             raise
         # These tests are of reading, and most of their tables name no metric.
-        score_set = load_scores([Path(name)], replace(query, better=("higher",)))
-    return {m: score_set.comparison(m, comparison.StatsOptions()) for m in score_set.directions}
+        score_set = load_scores([Path(name)], query.model_copy(update={"better": ("higher",)}))
+    return {m: score_set.comparison(m, ComparisonOptions()) for m in score_set.directions}
 
 
 @pytest.mark.parametrize("way", SAVED)
@@ -243,9 +242,9 @@ def test_the_published_example():
     if "MLBENCH_SAMPLES" not in os.environ:
         pytest.skip("needs MLBENCH_SAMPLES")
     path = SAMPLES / "formats/scores/example.csv"
-    score_set = load_scores([path], ScoreQuery())
+    score_set = load_scores([path], ScoreOptions())
     control, pairs = (
-        score_set.comparison("accuracy", comparison.StatsOptions(test=t))
+        score_set.comparison("accuracy", ComparisonOptions(test=t))
         for t in ("bonferroni-dunn", "nemenyi")
     )
     assert [control.ranks[f"clf{at}"] for at in range(1, 6)] == pytest.approx(

@@ -18,8 +18,9 @@ from scipy import stats
 import mlbench as package
 from mlbench import InputError, Results
 from mlbench.analysis.imported.headings import known_direction
+from mlbench.analysis.options import TESTS
 from mlbench.analysis.stats.overview import Overview
-from mlbench.analysis.stats.significance import TESTS, sign_test
+from mlbench.analysis.stats.significance import sign_test
 from mlbench.reports.sentences import evidence, recommendation
 from mlbench.reports.tables.formats import to_csv
 from mlbench.reports.tables.runs import runs_table

@@ -269,3 +269,16 @@ def test_a_frames_scores_and_numbers_are_not_taken_for_names():
         pd.DataFrame({"dataset": [31, 37], 0.1: [0.5, 0.6], 2: [0.7, 0.8]}), "auc", control=2
     )
     assert (numbers.control, numbers.ranks) == ("2", {"0.1": 2, "2": 1})
+
+
+def test_a_terminal_has_the_first_of_many_metrics_in_full_and_the_ranks_of_all(mlbench):
+    metrics = ["micro-f1", "macro-f1", "auc", "top-1"]
+    for dataset in "de":
+        for method, score in {"A": 0.9, "B": 0.8}.items():
+            run = make_record(dataset, method, metrics=dict.fromkeys(metrics, score))
+            save_record(Path("results/runs"), run)
+    printed = mlbench("compare").stdout
+    assert printed.count("is better)") == 1
+    assert all(f"{metric}: A has the best average rank" in printed for metric in metrics)
+    for flag in (f"--metric={','.join(metrics)}", "--table=scores", "--format=markdown"):
+        assert mlbench("compare", flag).stdout.count("is better)") == len(metrics)

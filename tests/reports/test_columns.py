@@ -94,11 +94,12 @@ def test_the_unrepeated_rows_can_be_compared():
         package.compare(Results(runs[-2:]), "hamming-loss:unrepeated")
 
 
-@pytest.mark.parametrize(("with_repeats", "shown"), [(1, "0.1230"), (12, "METRIC:unrepeated")])
-def test_a_brief_comparison_keeps_sight_of_the_unrepeated_rows(with_repeats, shown):
+@pytest.mark.parametrize(("with_repeats", "shown"), [(1, 2), (12, 2 * 11)])
+def test_a_brief_comparison_has_the_scores_on_unrepeated_rows(with_repeats, shown):
+    """Of many methods, it has the best ten and the control."""
     runs = []
     for dataset in "de":
         for at in range(12):
             unrepeated = {"rows": 70, "metrics": {"auc": 0.123}} if at < with_repeats else {}
             runs.append(make_record(dataset, f"m{at}", at / 20, unrepeated=unrepeated))
-    assert shown in repr(package.compare(Results(runs), "auc"))
+    assert repr(package.compare(Results(runs), "auc")).count("0.1230") == shown

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from mlbench._utils.errors import InputError, unknown_name
 from mlbench._utils.wording import listed, option
-from mlbench.analysis.imported.headings import UNNAMED, is_time, known_direction
+from mlbench.analysis.imported.headings import is_time, known_direction
 from mlbench.analysis.imported.roles import role_option
 from mlbench.analysis.scores import (
     OWN_RULE,
     TIMES,
+    UNNAMED,
     UNREPEATED,
     Score,
     cells,

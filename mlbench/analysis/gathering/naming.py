@@ -11,6 +11,7 @@ from mlbench._utils.grouping import group_by
 from mlbench._utils.wording import listed, option
 from mlbench.analysis.imported.reading import duplicate
 from mlbench.analysis.imported.roles import name_pattern, role_option
+from mlbench.analysis.options import split_list
 from mlbench.analysis.scores import Cell, Score, cells
 from mlbench.data.catalogue.registry import suites
 from mlbench.data.readers.tables.columns import bare
@@ -22,21 +23,6 @@ from mlbench.runs.records.record import EXTERNAL, Record
 
 # It names the file or folder that a run was read from, as the user gave it, if there is one.
 SourceOf = Callable[[Record], str | None]
-
-
-def split_list(texts: Iterable[str], whole: Collection[str] = ()) -> list[str]:
-    """Split comma lists, but not within a name that is among `whole`."""
-    names = []
-    for text in texts:
-        items = text.split(",")
-        while items:
-            # Take the longest run of items that is a whole name, or else one item.
-            count = len(items)
-            while count > 1 and ",".join(items[:count]).strip() not in whole:
-                count -= 1
-            names.append(",".join(items[:count]).strip())
-            del items[:count]
-    return names
 
 
 def chosen_names(

@@ -11,14 +11,18 @@ from mlbench._utils.grouping import group_by
 from mlbench.analysis.gathering.metrics import convention_notes, default_title, heading_of
 from mlbench.analysis.gathering.naming import require_one_score_a_cell
 from mlbench.analysis.imported.reading import check_units
+from mlbench.analysis.options import ComparisonOptions
 from mlbench.analysis.scores import Score, as_frame, scores_of, where_rows_repeat, with_metrics
-from mlbench.analysis.stats.comparison import MetricComparison, StatsOptions, compare
+from mlbench.analysis.stats.comparison import (
+    DEFAULT_CONTROL,
+    MetricComparison,
+    compare,
+    usual_control,
+)
 from mlbench.data.catalogue.registry import registry
 from mlbench.metrics.names import is_known
 from mlbench.notes.note import Note
 from mlbench.runs.records.record import Record
-
-DEFAULT_CONTROL = "lrml"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +59,11 @@ class ScoreSet:
     def generated(self) -> set[str]:
         return {run.dataset for run in self.records if run.generated}
 
+    @property
+    def is_one_dataset(self) -> bool:
+        """Whether there are runs, and all the scores are on their one dataset."""
+        return len(self.datasets) == 1 and bool(self.records)
+
     @cached_property
     def seconds(self) -> pd.DataFrame:
         """Tabulate each run's processor time, or else its wall time, and the tables' times."""
@@ -73,7 +82,7 @@ class ScoreSet:
         renamed_default = self.renamed.get(DEFAULT_CONTROL)
         return renamed_default if renamed_default in self.methods else None
 
-    def comparison(self, metric: str, options: StatsOptions) -> MetricComparison:
+    def comparison(self, metric: str, options: ComparisonOptions) -> MetricComparison:
         """Rank and test the methods on one metric."""
         tabled = [score for score in self.imported if score.metric == metric]
         scores = scores_of(self.records, metric) + tabled
@@ -88,7 +97,6 @@ class ScoreSet:
             deviations=self._table(scores, "deviation") if has_deviations else None,
             failed=self._failures(tabled, empty_is_failed=options.missing == "rank-last"),
             families=families_of_runs(self.datasets, self.records),
-            default_control=usual_control,
         )
         return replace(
             result,
@@ -122,14 +130,6 @@ class ScoreSet:
             return None
         table = self._table(scores).dropna(how="all")
         return None if table.empty else table
-
-
-def usual_control(methods: Sequence[str]) -> str | None:
-    """Return the default control, or else its only variant, if it is among the methods."""
-    if DEFAULT_CONTROL in methods:
-        return DEFAULT_CONTROL
-    variants = [name for name in methods if name.partition(":")[0].lower() == DEFAULT_CONTROL]
-    return variants[0] if len(variants) == 1 else None
 
 
 def dataset_families(datasets: Iterable[str], from_runs: Collection[str] = ()) -> dict[str, str]:

@@ -19,8 +19,6 @@ from mlbench.training.options import (
     spell_condition,
 )
 
-POOLS = ("generated", "protocols", "content")
-
 
 def select_comparable(
     records: Iterable[Record],

@@ -1,13 +1,8 @@
-"""Gathering run records and score tables into one set of scores.
-
-`load_scores` reads the sources. `combine` then renames and chooses the methods and datasets, keeps
-the runs that can fairly be compared, and settles the metrics and their directions.
-"""
+"""Gathering run records and score tables into one set of scores."""
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import TypeAlias
 
@@ -37,13 +32,11 @@ from mlbench.analysis.gathering.metrics import (
 )
 from mlbench.analysis.gathering.naming import (
     Renaming,
-    SourceOf,
     chosen_names,
     merge_short_names,
     require_one_dataset_a_name,
     require_one_method_a_name,
     require_own_names_in_tables,
-    split_list,
 )
 from mlbench.analysis.gathering.score_set import ScoreSet
 from mlbench.analysis.gathering.selection import (
@@ -53,19 +46,19 @@ from mlbench.analysis.gathering.selection import (
     under_one_condition,
 )
 from mlbench.analysis.imported.files import from_file
-from mlbench.analysis.imported.headings import UNNAMED, is_time
-from mlbench.analysis.imported.reading import TidyTable, read_scores, stated_directions, tidy_table
-from mlbench.analysis.imported.roles import Roles
-from mlbench.analysis.imported.table import TableOptions, from_frame
+from mlbench.analysis.imported.headings import is_time
+from mlbench.analysis.imported.reading import (
+    read_tables,
+)
+from mlbench.analysis.imported.table import from_frame
+from mlbench.analysis.options import ScoreOptions
 from mlbench.analysis.scores import (
     Score,
     in_table_order,
     method_order,
-    on_all_rows,
     with_metrics,
     with_unrepeated,
 )
-from mlbench.metrics.names import our_spelling
 from mlbench.notes import scores as say
 from mlbench.notes.commands import files_left_out
 from mlbench.notes.note import Note
@@ -77,260 +70,187 @@ from mlbench.training.options import Options
 ScoreSource: TypeAlias = Path | pd.DataFrame | Record
 
 
-@dataclass(frozen=True, kw_only=True)
-class ScoreQuery:
-    """Which scores to take, and how to read them. The fields are the options of `compare`.
+def load_scores(
+    sources: Sequence[ScoreSource],
+    options: ScoreOptions,
+    curve: Sequence[str] = (),
+    for_programs: bool = False,
+) -> ScoreSet:
+    """Read the sources, and keep the scores that were asked for and can fairly be compared.
 
-    Their types and choices have been checked. The texts are read here, since only the scores can
-    tell which names they hold. With `curves` over a condition, all its levels are taken.
-    `for_programs` says that the output is CSV or JSON.
+    For a `curve` over a condition, all its levels are kept. `for_programs` says that the output is
+    CSV or JSON.
     """
+    gathering = _Gathering(options, curve)
+    gathering.read(sources)
+    gathering.choose_by_name()
+    gathering.keep_comparable_runs()
+    return gathering.finish(for_programs)
 
-    metrics: tuple[str, ...] = ()
-    methods: tuple[str, ...] = ()
-    datasets: tuple[str, ...] = ()
-    renames: tuple[str, ...] = ()
-    protocol: str | None = None
-    pool: tuple[str, ...] = ()
-    lower_is_better: bool = False
-    better: tuple[str, ...] = ()
-    roles: tuple[str, ...] = ()
-    percent: tuple[Path, ...] = ()
-    transpose: bool = False
-    decimal: str | None = None
-    condition: str | None = None
-    titles: tuple[str, ...] = ()
-    curves: tuple[str, ...] = ()
-    for_programs: bool = False
 
-    @cached_property
-    def asked_metrics(self) -> list[str]:
-        names = []
-        for text in split_list(self.metrics):
-            plain = on_all_rows(text)
-            names.append(our_spelling(plain) + text.removeprefix(plain))
-        return list(dict.fromkeys(names))
+class _Gathering:
+    """The runs, and the scores `imported` from tables, which each step narrows with its notes."""
 
-    @cached_property
-    def table_options(self) -> TableOptions:
-        names = (*self.methods, *self.datasets)
-        return TableOptions(
-            metric=self.asked_metrics[0] if len(self.asked_metrics) == 1 else UNNAMED,
-            decimal=self.decimal,
-            transpose=self.transpose,
-            percent=self.percent,
-            named={*names, *split_list(names)},
-            roles=Roles(self.roles),
+    def __init__(self, options: ScoreOptions, curve: Sequence[str]) -> None:
+        self.options, self.curve = options, curve
+        self.records: list[Record] = []
+        self.imported: list[Score] = []
+        self.notes: list[Note] = []
+        self.set_aside: list[str] = []
+        self._source_by_file: dict[Path | None, str] = {}
+
+    def source_of(self, run: Record) -> str | None:
+        """Name the file or folder that a run was read from, as the user gave it."""
+        return self._source_by_file.get(run.path)
+
+    def read(self, sources: Sequence[ScoreSource]) -> None:
+        self.records += [source for source in sources if isinstance(source, Record)]
+        tables, damaged = [], []
+        n_frames = sum(isinstance(source, pd.DataFrame) for source in sources)
+        frame_numbers = count(1)
+        seen_paths = set()
+        for source in sources:
+            if isinstance(source, pd.DataFrame):
+                name = "scores" if n_frames == 1 else f"frame {next(frame_numbers)}"
+                tables.append(from_frame(source, name))
+            elif isinstance(source, Path) and (path := resolve_reference(source)) not in seen_paths:
+                seen_paths.add(path)
+                if table := from_file(path, self.options.transpose):
+                    tables.append(table)
+                    continue
+                records, problems = load_records([path])
+                self.records += records
+                damaged += problems
+                self._source_by_file.update({run.path: str(source) for run in records})
+        if not self.records and not tables:
+            raise _nothing_found(sources, damaged)
+
+        self.imported, self.stated_directions = read_tables(tables, self.options)
+        self.table_metrics = list(dict.fromkeys(score.metric for score in self.imported))
+        if damaged:
+            self.notes.append(files_left_out(damaged))
+        self.notes += dict.fromkeys(note for table in tables for note in table.notes)
+
+    def choose_by_name(self) -> None:
+        """Rename, and keep the chosen `datasets` and `methods`, which are in the user's order."""
+        options = self.options
+        records, spellings = merge_short_names(self.records, (*options.methods, *options.rename))
+        renaming = Renaming(records, self.imported, options.rename, self.source_of)
+        self.records, self.imported = renaming.records, renaming.scores
+        self.notes += renaming.notes
+        self.given_names = set(renaming.new_names.values())
+        self.renamed = {old: renaming.of(new) for old, new in spellings.items()}
+        self.renamed |= renaming.new_names
+
+        all_datasets, all_methods = self._names()
+        self.methods = chosen_names("method", options.methods, all_methods, self.renamed)
+        self.datasets = chosen_names("dataset", options.datasets, all_datasets, renaming.new_names)
+        methods, datasets = set(self.methods), set(self.datasets)
+
+        def is_wanted(item: Record | Score) -> bool:
+            return item.method in methods and item.dataset in datasets
+
+        self.records = [run for run in self.records if is_wanted(run)]
+        self.imported = [score for score in self.imported if is_wanted(score)]
+        if not self.records and not self.imported:
+            raise InputError("None of those methods has a score on those datasets.")
+
+    def keep_comparable_runs(self) -> None:
+        """Select the runs to compare, and set aside the methods that are left without any."""
+        options, chosen = self.options, self.records
+        # The user's runs can supersede all the published runs of a method, which is still not new.
+        self.published, _ = published_and_given(chosen)
+        if not chosen:
+            return
+        if "content" not in options.pool:
+            require_one_dataset_a_name(chosen, self.source_of)
+        self.records = self._select(chosen)
+        # Pooled protocols give the selected runs new names.
+        are_renamed = "protocols" in options.pool
+        require_one_method_a_name(_namesakes(chosen, self.records, are_renamed), self.source_of)
+        require_one_method_a_name(self.records, self.source_of)
+
+        if not (are_renamed or options.protocol or options.condition):
+            kept_methods = {run.method for run in self.records}
+            self.set_aside = [name for name in method_order(chosen) if name not in kept_methods]
+        if self.records and not (self.imported or options.methods or self.curve):
+            self.records = with_rivals_if_alone(self.records, options.asked_metrics, self.notes)
+
+    def _select(self, records: list[Record]) -> list[Record]:
+        options = self.options
+        curve_conditions = set(filter(None, map(condition_named, self.curve)))
+        if curve_conditions:
+            if options.condition is not None:
+                raise InputError(
+                    f"That curve takes every level, so leave out {option('condition')}."
+                )
+            records = at_every_level(records, curve_conditions)
+        elif options.condition is not None or self.curve or "protocols" not in options.pool:
+            records = under_one_condition(records, options.condition, self.notes)
+
+        if options.protocol in (None, Options.protocol) and set(options.pool) <= {"generated"}:
+            records = restrict_to_common_datasets(records, self.notes)
+        # Naming the datasets is a way of asking for generated ones, and a curve averages none.
+        pool = (*options.pool, "generated") if options.datasets or self.curve else options.pool
+        records, left_out = select_comparable(
+            records, options.protocol, pool, bool(curve_conditions)
+        )
+        self.notes += left_out
+        return records
+
+    def finish(self, for_programs: bool) -> ScoreSet:
+        """Settle the metrics and their directions, and say what a reader should know."""
+        options, asked = self.options, self.options.asked_metrics
+        records = with_unrepeated(with_metrics(in_table_order(self.records), asked), asked)
+        imported = self.imported
+        if records and imported:
+            imported = under_asked_conventions(imported, asked, self.notes)
+            self.notes.append(say.tables_beside_runs())
+        times = _times_in_tables(imported, self.notes)
+        metrics = chosen_metrics(asked, records, imported, for_programs)
+        compared = [score for score in imported if score.metric in metrics]
+        require_own_names_in_tables(records, compared, self.given_names)
+
+        published, given = published_and_given(records)
+        self.notes += caveats(records, metrics)
+        self.notes += revision_notes(given)
+        self.notes += published_revision_notes(published)
+        self.notes += unpublished_metric_notes(metrics, published)
+
+        stated = self.stated_directions
+        if records:
+            stated = directions_of_runs(metrics) | stated
+        better = [*options.better, "lower"] if options.lower_is_better else options.better
+        datasets, methods = self._names()
+        return ScoreSet(
+            records=records,
+            imported=imported,
+            datasets=_in_order(datasets, self.datasets),
+            methods=_in_order(methods, self.methods),
+            directions=directions(metrics, stated, better, self.table_metrics),
+            notes=self.notes,
+            renamed=self.renamed,
+            titles=read_titles(options.metric_title, metrics),
+            times=times,
+            own_methods=own_methods(
+                [*self.published, *records], [score.method for score in imported]
+            ),
+            set_aside=[name for name in self.set_aside if name not in methods],
         )
 
-
-@dataclass
-class _Loaded:
-    """What the sources hold. `source_by_file` has the path that the user gave for each record."""
-
-    records: list[Record] = field(default_factory=list)
-    tables: list[TidyTable] = field(default_factory=list)
-    damaged: list[str] = field(default_factory=list)
-    source_by_file: dict[Path | None, str] = field(default_factory=dict)
+    def _names(self) -> tuple[list[str], list[str]]:
+        """List the datasets and the methods: the runs' first, and then the tables' as they come."""
+        datasets = sorted({run.dataset for run in self.records})
+        datasets += [score.dataset for score in self.imported]
+        methods = method_order(self.records) + [score.method for score in self.imported]
+        return list(dict.fromkeys(datasets)), list(dict.fromkeys(methods))
 
 
-def load_scores(sources: Sequence[ScoreSource], query: ScoreQuery) -> ScoreSet:
-    """Read runs, folders and files of records, score files and DataFrames, and combine them."""
-    loaded = _load(sources, query.table_options)
-    if not loaded.records and not loaded.tables:
-        paths = ", ".join(str(source) for source in sources if isinstance(source, Path))
-        command = "mlbench.run" if dialect() == "python" else "mlbench run"
-        advice = f"`{command}` makes them; a score table is named as a file, as in FOLDER/*.csv."
-        raise InputError(f"{paths}: found no run records. {' '.join(loaded.damaged[:3]) or advice}")
-
-    query.table_options.roles.require_all_used()
-    files = {Path(table.raw.source).resolve() for table in loaded.tables if table.raw.is_file}
-    for path in query.percent:
-        if path.resolve() not in files:
-            flag = option("percent", str(path))
-            raise InputError(f"{flag}: that is not one of the score tables given.")
-
-    score_set = combine(
-        loaded.records, loaded.tables, query, lambda run: loaded.source_by_file.get(run.path)
-    )
-    if loaded.damaged:
-        score_set.notes.insert(0, files_left_out(loaded.damaged))
-    return score_set
-
-
-def _load(sources: Sequence[ScoreSource], options: TableOptions) -> _Loaded:
-    loaded = _Loaded(records=[source for source in sources if isinstance(source, Record)])
-    n_frames = sum(isinstance(source, pd.DataFrame) for source in sources)
-    frame_number = 0
-    seen_paths = set()
-    for source in sources:
-        if isinstance(source, pd.DataFrame):
-            frame_number += 1
-            name = "scores" if n_frames == 1 else f"frame {frame_number}"
-            loaded.tables.append(tidy_table(from_frame(source, name), options))
-        elif isinstance(source, Path):
-            path = resolve_reference(source)
-            if path in seen_paths:
-                continue
-            seen_paths.add(path)
-            if table := from_file(path, options.transpose):
-                loaded.tables.append(tidy_table(table, options))
-                continue
-            records, problems = load_records([path])
-            loaded.records += records
-            loaded.damaged += problems
-            loaded.source_by_file.update({run.path: str(source) for run in records})
-    return loaded
-
-
-def combine(
-    records: list[Record],
-    tables: Sequence[TidyTable],
-    query: ScoreQuery,
-    source_of: SourceOf = lambda run: None,
-) -> ScoreSet:
-    """Rename and select among runs and tables, and settle the metrics and their directions."""
-    imported, stated = _scores_of_tables(tables, query.table_options)
-    table_metrics = list(dict.fromkeys(score.metric for score in imported))
-    notes = list(dict.fromkeys(note for table in tables for note in table.raw.notes))
-
-    chosen = _choose_by_name(records, imported, query, source_of, notes)
-    records, imported = chosen.records, chosen.imported
-    # The user's runs can supersede all the published runs of a method, which is still not new.
-    published, _ = published_and_given(records)
-    records, set_aside = _comparable_runs(records, query, source_of, notes)
-    if records and not (imported or query.methods or query.curves):
-        records = with_rivals_if_alone(records, query.asked_metrics, notes)
-
-    records = with_metrics(in_table_order(records), query.asked_metrics)
-    records = with_unrepeated(records, query.asked_metrics)
-    if records and imported:
-        imported = under_asked_conventions(imported, query.asked_metrics, notes)
-        notes.append(say.tables_beside_runs())
-    times = _times_in_tables(imported, notes)
-    metrics = chosen_metrics(query.asked_metrics, records, imported, query.for_programs)
-    notes += _notes_on_runs(records, metrics)
-    compared = [score for score in imported if score.metric in metrics]
-    require_own_names_in_tables(records, compared, chosen.given_names)
-
-    if records:
-        stated = directions_of_runs(metrics) | stated
-    better = [*query.better, "lower"] if query.lower_is_better else query.better
-    datasets, methods = _names_in(records, imported)
-    return ScoreSet(
-        records=records,
-        imported=imported,
-        datasets=_in_order(datasets, chosen.datasets),
-        methods=_in_order(methods, chosen.methods),
-        directions=directions(metrics, stated, better, table_metrics),
-        notes=notes,
-        renamed=chosen.renamed,
-        titles=read_titles(query.titles, metrics),
-        times=times,
-        own_methods=own_methods([*published, *records], [score.method for score in imported]),
-        set_aside=[name for name in set_aside if name not in methods],
-    )
-
-
-def _scores_of_tables(
-    tables: Sequence[TidyTable], options: TableOptions
-) -> tuple[list[Score], dict[str, bool]]:
-    """Return the tables' scores, and the directions that they state. A metric gets one case."""
-    scores = []
-    spellings: dict[str, str] = {}
-    stated: dict[str, bool] = {}
-    for table in tables:
-        for score in read_scores(table, options):
-            usual = spellings.setdefault(score.metric.casefold(), score.metric)
-            scores.append(score if usual == score.metric else replace(score, metric=usual))
-        for name, is_higher in stated_directions(table, options).items():
-            if stated.setdefault(spellings[name.casefold()], is_higher) != is_higher:
-                better = "higher" if is_higher else "lower"
-                raise InputError(
-                    f"{table.raw.source}: it says that {better} is better for {name}, and "
-                    "another table says the opposite. Mend one of them."
-                )
-    return scores, stated
-
-
-@dataclass(frozen=True)
-class _Chosen:
-    """The runs and scores of the chosen `datasets` and `methods`, which are in the user's order.
-
-    `renamed` maps old names to new ones, of which the user typed the `given_names`.
-    """
-
-    records: list[Record]
-    imported: list[Score]
-    datasets: list[str]
-    methods: list[str]
-    renamed: dict[str, str]
-    given_names: set[str]
-
-
-def _choose_by_name(
-    records: Sequence[Record],
-    imported: Sequence[Score],
-    query: ScoreQuery,
-    source_of: SourceOf,
-    notes: list[Note],
-) -> _Chosen:
-    records, spellings = merge_short_names(records, (*query.methods, *query.renames))
-    renaming = Renaming(records, imported, query.renames, source_of)
-    notes += renaming.notes
-    renamed = {old: renaming.of(new) for old, new in spellings.items()} | renaming.new_names
-
-    all_datasets, all_methods = _names_in(renaming.records, renaming.scores)
-    methods = chosen_names("method", query.methods, all_methods, renamed)
-    datasets = chosen_names("dataset", query.datasets, all_datasets, renaming.new_names)
-    wanted_methods, wanted_datasets = set(methods), set(datasets)
-
-    def is_wanted(item: Record | Score) -> bool:
-        return item.method in wanted_methods and item.dataset in wanted_datasets
-
-    runs = [run for run in renaming.records if is_wanted(run)]
-    scores = [score for score in renaming.scores if is_wanted(score)]
-    if not runs and not scores:
-        raise InputError("None of those methods has a score on those datasets.")
-    return _Chosen(runs, scores, datasets, methods, renamed, set(renaming.new_names.values()))
-
-
-def _comparable_runs(
-    records: list[Record], query: ScoreQuery, source_of: SourceOf, notes: list[Note]
-) -> tuple[list[Record], list[str]]:
-    """Select the runs to compare. Return them, and the methods that are left without any."""
-    if not records:
-        return [], []
-    if "content" not in query.pool:
-        require_one_dataset_a_name(records, source_of)
-    selected = _select_runs(records, query, notes)
-    # Pooled protocols give the selected runs new names.
-    are_renamed = "protocols" in query.pool
-    require_one_method_a_name(_namesakes(records, selected, are_renamed), source_of)
-    require_one_method_a_name(selected, source_of)
-
-    if are_renamed or query.protocol or query.condition:
-        return selected, []
-    kept_methods = {run.method for run in selected}
-    return selected, [name for name in method_order(records) if name not in kept_methods]
-
-
-def _select_runs(records: list[Record], query: ScoreQuery, notes: list[Note]) -> list[Record]:
-    curve_conditions = set(filter(None, map(condition_named, query.curves)))
-    if curve_conditions:
-        if query.condition is not None:
-            raise InputError(f"That curve takes every level, so leave out {option('condition')}.")
-        records = at_every_level(records, curve_conditions)
-    elif query.condition is not None or query.curves or "protocols" not in query.pool:
-        records = under_one_condition(records, query.condition, notes)
-
-    if query.protocol in (None, Options.protocol) and set(query.pool) <= {"generated"}:
-        records = restrict_to_common_datasets(records, notes)
-    # Naming the datasets is a way of asking for generated ones, and a curve averages none.
-    pool = (*query.pool, "generated") if query.datasets or query.curves else query.pool
-    records, left_out = select_comparable(records, query.protocol, pool, bool(curve_conditions))
-    notes += left_out
-    return records
+def _nothing_found(sources: Sequence[ScoreSource], damaged: Sequence[str]) -> InputError:
+    paths = ", ".join(str(source) for source in sources if isinstance(source, Path))
+    command = "mlbench.run" if dialect() == "python" else "mlbench run"
+    advice = f"`{command}` makes them; a score table is named as a file, as in FOLDER/*.csv."
+    return InputError(f"{paths}: found no run records. {' '.join(damaged[:3]) or advice}")
 
 
 def _namesakes(
@@ -363,23 +283,6 @@ def _times_in_tables(imported: Sequence[Score], notes: list[Note]) -> list[Score
         else:
             notes.append(say.table_times_ambiguous(Path(source).name, list(columns)))
     return chosen
-
-
-def _notes_on_runs(records: Sequence[Record], metrics: Sequence[str]) -> list[Note]:
-    published, given = published_and_given(records)
-    return [
-        *caveats(records, metrics),
-        *revision_notes(given),
-        *published_revision_notes(published),
-        *unpublished_metric_notes(metrics, published),
-    ]
-
-
-def _names_in(records: Sequence[Record], imported: Sequence[Score]) -> tuple[list[str], list[str]]:
-    """List the datasets and the methods: the runs' first, and then the tables' as they come."""
-    datasets = [*sorted({run.dataset for run in records}), *(score.dataset for score in imported)]
-    methods = [*method_order(records), *(score.method for score in imported)]
-    return list(dict.fromkeys(datasets)), list(dict.fromkeys(methods))
 
 
 def _in_order(names: Iterable[str], order: Sequence[str]) -> list[str]:

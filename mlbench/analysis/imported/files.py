@@ -13,9 +13,9 @@ from mlbench._utils.files.sources import Source, plain_name
 from mlbench._utils.limits import require_within
 from mlbench._utils.wording import FAILED
 from mlbench.analysis.imported.headings import (
-    MetricName,
     deviation_owner,
     leaning_to_methods,
+    names_our_metric,
     role_of,
     words,
 )
@@ -34,7 +34,6 @@ from mlbench.data.readers.recognition import read_cells
 from mlbench.data.readers.tables.columns import clean_name
 from mlbench.data.readers.tables.csv_layout import usual_width, wrong_width
 from mlbench.data.readers.tables.json_rows import read_json
-from mlbench.metrics.names import is_known
 from mlbench.notes.note import Note
 from mlbench.notes.scores import table_keys_assumed, table_text_skipped
 from mlbench.runs.records.store import is_model
@@ -296,7 +295,7 @@ def _of_three_levels(
     levels = [{row[depth] for row in rows} for depth in range(3)]
     metric_depth = 2
     for depth in (2, 0, 1):
-        if any(is_known(MetricName.read(name).name) for name in levels[depth]):
+        if any(map(names_our_metric, levels[depth])):
             metric_depth = depth
             break
     outer, inner = (names for depth, names in enumerate(levels) if depth != metric_depth)

@@ -34,8 +34,6 @@ _DEVIATION = re.compile(r"\b(std dev|stddev|stdev|std|sd|(standard )?deviation)\
 _TIME = re.compile(r"((fit|train|training|run|cpu|wall) ?)?(time|seconds)( s| sec| seconds)?")
 _DURATION = re.compile(r"\b((run|wall)?time|duration|elapsed|latency|(milli)?seconds|minutes)\b")
 
-# The name of the scores in a table that does not say which metric they are.
-UNNAMED = "score"
 
 # Each pattern must match a whole name, in lower case and without spaces or punctuation. A name
 # that the field uses both ways is in none: `Hamming` is a loss in Mulan and a score in MEKA.
@@ -174,6 +172,10 @@ class MetricName:
         core = our_spelling(re.sub(r"(?i)^test[\W_]+", "", without_mean(written)))
         name = core if is_known(core) else our_spelling(written)
         return cls(name, written != with_unit, is_higher)
+
+
+def names_our_metric(text: str) -> bool:
+    return is_known(MetricName.read(text).name)
 
 
 def metric_of(in_row: str, heading: str, of_table: MetricName) -> MetricName:

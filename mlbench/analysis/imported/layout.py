@@ -11,8 +11,9 @@ from itertools import pairwise
 from mlbench._utils.errors import InputError
 from mlbench.analysis.imported import headings
 from mlbench.analysis.imported.headings import MetricName, deviation_owner, without_mean, words
-from mlbench.analysis.imported.roles import TableRoles, role_option
-from mlbench.analysis.imported.table import Column, RawTable, TableOptions, is_measured
+from mlbench.analysis.imported.roles import Roles, TableRoles, role_option
+from mlbench.analysis.imported.table import Column, RawTable, is_measured
+from mlbench.analysis.options import ScoreOptions
 from mlbench.metrics.names import is_known
 from mlbench.notes import scores as say
 
@@ -53,12 +54,12 @@ class Layout:
         return self.across in ("dataset", "method")
 
 
-def find_layout(table: RawTable, options: TableOptions) -> Layout:
+def find_layout(table: RawTable, options: ScoreOptions, roles: Roles) -> Layout:
     """Find the layout from the user's roles and the headings, and note what is assumed."""
     columns = [column for column in table.columns if column.heading or any(column.labels)]
     if not columns:
         raise _no_scores(table)
-    given = options.roles.of(table.source, [column.heading for column in columns])
+    given = roles.of(table.source, [column.heading for column in columns])
     given_scores = [columns[position] for position in given.columns.get("score", ())]
     keys, free = _find_keys(columns, given)
 
@@ -184,7 +185,7 @@ class _ColumnSorter:
     """Sorts the columns that are no keys into scores, deviations, summaries and the rest."""
 
     def __init__(
-        self, table: RawTable, options: TableOptions, keys: Mapping[str, Column], free: list[Column]
+        self, table: RawTable, options: ScoreOptions, keys: Mapping[str, Column], free: list[Column]
     ) -> None:
         self._table, self._options, self._keys, self._free = table, options, keys, free
         self._is_long = _is_long(keys)
@@ -348,7 +349,7 @@ class _ColumnSorter:
         return evidence > 0
 
     def _refuse_metrics_across(self, names: Sequence[str], rows_are_methods: bool) -> None:
-        are_metrics = [is_known(MetricName.read(name).name) for name in names]
+        are_metrics = list(map(headings.names_our_metric, names))
         if self._table.has_margins:
             has_metrics = any(are_metrics)
         else:  # a DataFrame's method may be called `P1`

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 from unicodedata import normalize
@@ -11,8 +11,8 @@ import pandas as pd
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.grouping import group_by
+from mlbench._utils.wording import option
 from mlbench.analysis.imported.headings import (
-    UNNAMED,
     MetricName,
     is_no_test,
     is_summary,
@@ -25,10 +25,9 @@ from mlbench.analysis.imported.headings import (
     sounds_like_a_duration,
 )
 from mlbench.analysis.imported.layout import Layout, find_layout
-from mlbench.analysis.imported.roles import role_option
+from mlbench.analysis.imported.roles import Roles, role_option
 from mlbench.analysis.imported.table import (
     RawTable,
-    TableOptions,
     Value,
     Written,
     fill_merged,
@@ -36,7 +35,8 @@ from mlbench.analysis.imported.table import (
     is_missing,
     split_score,
 )
-from mlbench.analysis.scores import Score, cell_name, mean_and_deviation
+from mlbench.analysis.options import ScoreOptions
+from mlbench.analysis.scores import UNNAMED, Score, cell_name, mean_and_deviation
 from mlbench.data.readers.tables.columns import bare
 from mlbench.data.readers.tables.values import decimal_mark, parse_number
 from mlbench.metrics.names import higher_is_better, is_fraction, is_known
@@ -45,6 +45,7 @@ from mlbench.notes.note import Note
 
 _KEYS = ("dataset", "method", "metric", "fold", "seed", "status")
 _REPEATS = ("fold", "seed")
+_BETTER = {True: "higher", False: "lower"}
 
 # A row of the tidy frame, as `itertuples` gives it. `Index` is the raw row's position.
 _Row = Any
@@ -52,27 +53,50 @@ _Row = Any
 _PERCENT_RATIO = 20
 
 
-@dataclass(frozen=True)
-class TidyTable:
-    """A `frame` with a row for each score in the `raw` table, in the order of reading.
+def read_tables(
+    tables: Sequence[RawTable], options: ScoreOptions
+) -> tuple[list[Score], dict[str, bool]]:
+    """Return the tables' scores, and whether higher is better for each metric of which they say so.
 
-    Its index is the raw row's position, and its columns are:
+    What is assumed is added to each table's notes.
+    """
+    roles = Roles(options.roles)
+    frames = [_tidy(table, find_layout(table, options, roles), options) for table in tables]
+    roles.require_all_used()
+    files = {Path(table.source).resolve() for table in tables if table.is_file}
+    for path in options.percent:
+        if path.resolve() not in files:
+            flag = option("percent", str(path))
+            raise InputError(f"{flag}: that is not one of the score tables given.")
+
+    scores = []
+    spellings: dict[str, str] = {}  # a metric keeps the case in which it first came
+    directions: dict[str, bool] = {}
+    for table, frame in zip(tables, frames, strict=True):
+        for score in _read_scores(frame, table, options):
+            usual = spellings.setdefault(score.metric.casefold(), score.metric)
+            scores.append(score if usual == score.metric else replace(score, metric=usual))
+        for name, is_higher in _stated_directions(frame, table).items():
+            if directions.setdefault(spellings[name.casefold()], is_higher) != is_higher:
+                raise InputError(
+                    f"{table.source}: it says that {_BETTER[is_higher]} is better for {name}, and "
+                    "another table says the opposite. Mend one of them."
+                )
+    return scores, directions
+
+
+# A row for each score
+
+
+def _tidy(table: RawTable, layout: Layout, options: ScoreOptions) -> pd.DataFrame:
+    """Leave out a table's margins, and make a row for each score, in the order of reading.
+
+    The index is the raw row's position, and the columns are:
 
     - `dataset`, `method`, `fold`, `seed` and `status`, which are text, and may be empty;
-    - `metric`, a `MetricName`;
+    - `metric`, the `MetricName` that the table gives, and `name`, which is never empty;
     - `value` and `deviation`, which are numbers, or text that is still to be read.
     """
-
-    raw: RawTable
-    frame: pd.DataFrame
-
-    def place(self, row: int) -> str:
-        return f"{self.raw.source}, {self.raw.places[row]}"
-
-
-def tidy_table(table: RawTable, options: TableOptions) -> TidyTable:
-    """Find a table's layout, leave out its margins, and say whose each score is."""
-    layout = find_layout(table, options)
     blank = [""] * len(table.places)
     labels = {key: layout.keys[key].labels if key in layout.keys else blank for key in _KEYS}
     rows = pd.DataFrame(labels, dtype=object)
@@ -82,20 +106,22 @@ def tidy_table(table: RawTable, options: TableOptions) -> TidyTable:
     for key in ("dataset", "method"):
         nameless = rows.index[rows[key] == ""]
         if key in layout.keys and len(nameless):
-            place = f"{table.source}, {table.places[nameless[0]]}"
-            raise InputError(f"{place}: the {key}'s name is missing. Fill it in.")
+            raise InputError(
+                f"{table.place(nameless[0])}: the {key}'s name is missing. Fill it in."
+            )
 
     frame = _melt(rows, layout)
     if table.has_margins:
         _unify_spellings(frame)
     elif not table.is_file and "status" not in layout.keys:
         _note_likely_summaries(frame, table, layout)
-    frame["metric"] = _metric_names(frame, layout, _metric_of_table(table, layout, options))
-    return TidyTable(table, frame)
+    asked = options.table_metric
+    metrics = _metric_names(frame, layout, _metric_of_table(table, layout, asked))
+    return frame.assign(metric=metrics, name=[metric.name or asked for metric in metrics])
 
 
 def _without_summaries(
-    rows: pd.DataFrame, table: RawTable, layout: Layout, options: TableOptions
+    rows: pd.DataFrame, table: RawTable, layout: Layout, options: ScoreOptions
 ) -> pd.DataFrame:
     """Leave out the rows such as `mean` and `total`, and fill merged cells down."""
     names = rows["method" if layout.across == "dataset" else "dataset"]
@@ -158,12 +184,12 @@ def _melt(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     return frame
 
 
-def _metric_of_table(table: RawTable, layout: Layout, options: TableOptions) -> MetricName:
+def _metric_of_table(table: RawTable, layout: Layout, asked: str) -> MetricName:
     """Read what a table's corner or title, or else its file's name, says of its metric."""
     titles = [layout.corner, table.title]
     marks = marks_in(titles)
     # A name that the user gave beats a guess, unless it only chooses among our metrics.
-    if layout.metric_is_given or not (options.metric == UNNAMED or is_known(options.metric)):
+    if layout.metric_is_given or not (asked == UNNAMED or is_known(asked)):
         return marks
     guesses = {title: metric_in_title(title) for title in titles}
     if table.has_margins:
@@ -202,12 +228,14 @@ def _note_likely_summaries(frame: pd.DataFrame, table: RawTable, layout: Layout)
         table.notes.append(say.table_summaries_kept(table.name, list(dict.fromkeys(names))))
 
 
-def read_scores(table: TidyTable, options: TableOptions) -> list[Score]:
+# One score for each dataset, method and metric
+
+
+def _read_scores(frame: pd.DataFrame, table: RawTable, options: ScoreOptions) -> list[Score]:
     """Read the values that are text, turn percentages into fractions, and average the repeats."""
-    if all(map(is_missing, table.frame["value"])):
-        raise InputError(f"{table.raw.source}: found no scores in it. Is it complete?")
-    names = [metric.name or options.metric for metric in table.frame["metric"]]
-    frame = _with_numbers(table.frame.assign(name=names), table, options.decimal)
+    if all(map(is_missing, frame["value"])):
+        raise InputError(f"{table.source}: found no scores in it. Is it complete?")
+    frame = _with_numbers(frame, table, options.decimal)
     frame = _as_fractions(frame, table, options.percent)
     _refuse_duplicates(frame, table)
 
@@ -219,7 +247,7 @@ def read_scores(table: TidyTable, options: TableOptions) -> list[Score]:
     incomplete: dict[str, None] = {}
     by_score = group_by(all_rows, lambda row: (row.dataset, row.method, row.name))
     for (dataset, method, metric), rows in by_score.items():
-        origin = table.place(rows[0].Index), table.raw.source, table.raw.is_file
+        origin = table.place(rows[0].Index), table.source, table.is_file
         rows = _of_finished_seeds(rows, folds[dataset])
         gap = _gap(rows)
         if gap == "failed":
@@ -231,11 +259,11 @@ def read_scores(table: TidyTable, options: TableOptions) -> list[Score]:
             mean, deviation = _average(rows)
         scores.append(Score(dataset, method, metric, mean, deviation, *origin, gap))
     if incomplete:
-        table.raw.notes.append(say.table_folds_missing(table.raw.name, list(incomplete)))
+        table.notes.append(say.table_folds_missing(table.name, list(incomplete)))
     return scores
 
 
-def _with_numbers(frame: pd.DataFrame, table: TidyTable, decimal: str | None) -> pd.DataFrame:
+def _with_numbers(frame: pd.DataFrame, table: RawTable, decimal: str | None) -> pd.DataFrame:
     """Add the columns `number` and `spread`, and `is_percent` for whether the cell said so."""
     rows = list(frame.itertuples())
     written = [split_score(row.value) if isinstance(row.value, str) else None for row in rows]
@@ -257,7 +285,7 @@ def _with_numbers(frame: pd.DataFrame, table: TidyTable, decimal: str | None) ->
         numbers.append(number)
         spreads.append(spread)
     if any(parts and parts.is_bracketed for parts in written):
-        table.raw.notes.append(say.table_brackets_unused(table.raw.name))
+        table.notes.append(say.table_brackets_unused(table.name))
     is_percent = [bool(parts and parts.is_percent) for parts in written]
     return frame.assign(number=numbers, spread=spreads, is_percent=is_percent)
 
@@ -277,10 +305,10 @@ def _to_number(value: Value, decimal: str) -> float:
     return math.inf if number is None else number
 
 
-def _as_fractions(frame: pd.DataFrame, table: TidyTable, declared: Sequence[Path]) -> pd.DataFrame:
+def _as_fractions(frame: pd.DataFrame, table: RawTable, declared: Sequence[Path]) -> pd.DataFrame:
     """Divide by 100 what its cell, its metric's heading or the user calls a percentage."""
     is_percent = frame["is_percent"].to_numpy() | [metric.is_percent for metric in frame["metric"]]
-    if table.raw.is_file and Path(table.raw.source).resolve() in map(Path.resolve, declared):
+    if table.is_file and Path(table.source).resolve() in map(Path.resolve, declared):
         is_percent |= [is_fraction(name) and not is_time(name) for name in frame["name"]]
     is_present = frame["number"].notna().to_numpy()
     is_percent &= is_present
@@ -294,12 +322,12 @@ def _as_fractions(frame: pd.DataFrame, table: TidyTable, declared: Sequence[Path
             f"{table.place(unmarked.index[0])}: {unmarked.iloc[0]} has no percent sign, but other "
             "scores have, so percentages may be mixed with fractions. Write them all in one way."
         )
-    table.raw.notes.append(say.table_percentages_divided(table.raw.name))
+    table.notes.append(say.table_percentages_divided(table.name))
     divisors = [100 if is_marked else 1 for is_marked in is_percent]
     return frame.assign(number=frame["number"] / divisors, spread=frame["spread"] / divisors)
 
 
-def _refuse_duplicates(frame: pd.DataFrame, table: TidyTable) -> None:
+def _refuse_duplicates(frame: pd.DataFrame, table: RawTable) -> None:
     """Refuse two rows for one score, and advise by the columns in which they differ."""
     keys = ["dataset", "method", "name", "fold", "seed"]
     repeated = frame[frame.duplicated(keys, keep=False)]
@@ -308,7 +336,7 @@ def _refuse_duplicates(frame: pd.DataFrame, table: TidyTable) -> None:
     (dataset, method, metric, *_), rows = next(iter(repeated.groupby(keys, sort=False)))
     first, second = rows.index[:2]
     differing = []
-    for column in table.raw.columns:
+    for column in table.columns:
         may_name_rows = column.heading and not column.is_measured
         if may_name_rows and column.labels[first] != column.labels[second]:
             differing.append(column.heading)
@@ -361,20 +389,22 @@ def _average(rows: Sequence[_Row]) -> tuple[float, float]:
     return mean_and_deviation(defined)
 
 
-def stated_directions(table: TidyTable, options: TableOptions) -> dict[str, bool]:
-    """Tell whether higher is better for each metric of which the table says so."""
+def _stated_directions(frame: pd.DataFrame, table: RawTable) -> dict[str, bool]:
     directions = {}
-    for metric in dict.fromkeys(table.frame["metric"]):
-        name, is_higher = metric.name or options.metric, metric.higher_is_better
+    for metric, name in dict(zip(frame["metric"], frame["name"], strict=True)).items():
+        is_higher = metric.higher_is_better
         if is_higher is None:
             continue
         if is_known(name) and is_higher != higher_is_better(name):
             raise InputError(
-                f"{table.raw.source}: it says that {'higher' if is_higher else 'lower'} is better, "
+                f"{table.source}: it says that {_BETTER[is_higher]} is better, "
                 f"which is not so for {name}. Mend that, or give the metric another name."
             )
         directions[name] = is_higher
     return directions
+
+
+# Percentages among fractions, whatever their sources
 
 
 def check_units(scores: Sequence[Score]) -> list[Note]:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
@@ -14,8 +14,7 @@ import pandas as pd
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.wording import FAILED
-from mlbench.analysis.imported.headings import UNNAMED, role_of
-from mlbench.analysis.imported.roles import Roles
+from mlbench.analysis.imported.headings import role_of
 from mlbench.data.readers.tables.values import MISSING
 from mlbench.notes.note import Note
 
@@ -35,22 +34,6 @@ _SCORE = re.compile(
 # LaTeX's and Markdown's emphasis, and marks of significance.
 _DECORATION = re.compile(r"\\(?:textbf|textit|emph|mathbf|underline|bf)|\\(?=%)|[*_${}†‡•●○↑↓]")
 _DASH = re.compile("[‐‑‒–—―−]")
-
-
-@dataclass(frozen=True)
-class TableOptions:
-    """How score tables are read.
-
-    `metric` names the scores of a table that does not. `percent` lists files of percentages.
-    `named` holds the methods and datasets that were asked for, which are never taken for summaries.
-    """
-
-    metric: str = UNNAMED
-    decimal: str | None = None
-    transpose: bool = False
-    percent: tuple[Path, ...] = ()
-    named: Collection[str] = ()
-    roles: Roles = field(default_factory=Roles)
 
 
 @dataclass(eq=False)
@@ -129,6 +112,9 @@ class RawTable:
     @property
     def name(self) -> str:
         return Path(self.source).name
+
+    def place(self, row: int) -> str:
+        return f"{self.source}, {self.places[row]}"
 
 
 def from_frame(frame: pd.DataFrame, source: str) -> RawTable:

@@ -4,16 +4,17 @@ A cell without a score is *failed* if the method was tried and gave no result, a
 nobody knows what it would score. A failure is a loss. An absence must not move any rank.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
 from mlbench._utils.errors import unknown_name
 from mlbench._utils.grouping import group_by
+from mlbench.analysis.options import DEFAULT_ROPE, TESTS_OF_ALL_PAIRS, ComparisonOptions
+from mlbench.analysis.options import ComparisonOptions as StatsOptions  # noqa: F401  # forward
 from mlbench.analysis.stats.pairs import Pair, alike_groups, judge_pairs, objection
 from mlbench.analysis.stats.significance import (
-    TESTS_OF_ALL_PAIRS,
     Outcome,
     critical_difference,
     datasets_needed,
@@ -21,22 +22,11 @@ from mlbench.analysis.stats.significance import (
     iman_davenport,
     rank,
 )
+from mlbench.analysis.stats.standings import PairedDifference, Standing
 from mlbench.notes import reports as said
 from mlbench.notes.note import Note
 
-# Under `rank-last`, a score table's empty cell counts as failed.
-MISSING_CHOICES = ("auto", "drop-method", "drop-dataset", "rank-last")
-
-
-@dataclass(frozen=True, kw_only=True)
-class StatsOptions:
-    """How methods are tested. `missing` says what a NaN does; `rope` is for the Bayesian test."""
-
-    test: str = "bonferroni-dunn"
-    control: str | None = None
-    alpha: float = 0.05
-    missing: str = "auto"
-    rope: float = 0.01
+DEFAULT_CONTROL = "lrml"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -55,6 +45,11 @@ class MetricComparison:
         The scores on the test rows that repeat no training row, for the datasets where some do.
     set_aside
         The methods whose runs could not be compared with these at all.
+    paired
+        The control's difference from each other method on each dataset, if stored predictions were
+        compared.
+    standings
+        Each method's intervals, if there are runs on just one dataset.
     """
 
     metric: str
@@ -77,6 +72,8 @@ class MetricComparison:
     pairs: list[Pair] = field(default_factory=list)
     unrepeated: pd.DataFrame | None = None
     set_aside: Sequence[str] = ()
+    paired: Sequence[PairedDifference] = ()
+    standings: Sequence[Standing] = ()
 
     @property
     def absent(self) -> pd.DataFrame:
@@ -133,22 +130,18 @@ class MetricComparison:
 def compare(
     scores: pd.DataFrame,
     metric: str,
-    options: StatsOptions | None = None,
+    options: ComparisonOptions,
     *,
     higher_is_better: bool = True,
     deviations: pd.DataFrame | None = None,
     failed: pd.DataFrame | None = None,
     families: Mapping[str, str] | None = None,
-    default_control: Callable[[Sequence[str]], str | None] = lambda methods: None,
 ) -> MetricComparison:
     """Rank the columns of `scores` (datasets × methods), and test their differences.
 
     `failed` marks the missing scores that are failures. Without it, they all are under `rank-last`,
-    and otherwise none is. Of the datasets that `families` maps to one name, only one is ranked. If
-    no control is asked for, `default_control` may pick one of the ranked methods; otherwise it is
-    the first.
+    and otherwise none is. Of the datasets that `families` maps to one name, only one is ranked.
     """
-    options = options or StatsOptions()
     if options.control is not None and options.control not in scores.columns:
         raise unknown_name("control method", options.control, scores.columns)
     if failed is None:
@@ -160,9 +153,9 @@ def compare(
         heading=metric,
         title=metric,
         higher_is_better=higher_is_better,
-        test=options.test,
+        test=options.rank_test,
         alpha=options.alpha,
-        rope=options.rope if options.test == "bayesian" else None,
+        rope=options.rope if options.rank_test == "bayesian" else None,
         scores=scores,
         failed=failed,
         deviations=deviations,
@@ -180,14 +173,16 @@ def compare(
         return replace(result, ranks=average_ranks)
 
     methods = list(average_ranks)
-    control, on_control = _choose_control(options, methods, default_control(methods))
+    control, on_control = _choose_control(options, methods)
     result = replace(
         result,
         ranks=average_ranks,
         control=control,
         friedman=friedman(ranks),
         iman_davenport=iman_davenport(ranks),
-        critical_difference=critical_difference(options.test, n_methods, n_datasets, options.alpha),
+        critical_difference=critical_difference(
+            options.rank_test, n_methods, n_datasets, options.alpha
+        ),
         notes=[*result.notes, *on_control],
     )
     return _with_pairs(result, ranked, options)
@@ -237,30 +232,38 @@ def gaps_in(is_missing: pd.DataFrame) -> list[tuple[list[str], list[str]]]:
     return [(methods, list(datasets)) for datasets, methods in by_datasets.items() if datasets]
 
 
+def usual_control(methods: Sequence[str]) -> str | None:
+    """Return the default control, or else its only variant, if it is among the methods."""
+    if DEFAULT_CONTROL in methods:
+        return DEFAULT_CONTROL
+    variants = [name for name in methods if name.partition(":")[0].lower() == DEFAULT_CONTROL]
+    return variants[0] if len(variants) == 1 else None
+
+
 def _choose_control(
-    options: StatsOptions, methods: Sequence[str], usual: str | None
+    options: ComparisonOptions, methods: Sequence[str]
 ) -> tuple[str | None, list[Note]]:
     """Never default to the best-ranked: a control picked by its results inflates the error rate."""
     if options.control in methods:
         return options.control, []
     notes = [] if options.control is None else [said.control_not_ranked(options.control)]
-    if options.test in TESTS_OF_ALL_PAIRS:
+    if options.rank_test in TESTS_OF_ALL_PAIRS:
         return None, notes
-    if usual is not None:
+    if usual := usual_control(methods):
         return usual, notes
     return methods[0], [*notes, said.control_is_first_method(methods[0])]
 
 
 def _with_pairs(
-    result: MetricComparison, ranked: pd.DataFrame, options: StatsOptions
+    result: MetricComparison, ranked: pd.DataFrame, options: ComparisonOptions
 ) -> MetricComparison:
     """Test the pairs, and withdraw any verdict that the rest of the evidence contradicts."""
     tested = judge_pairs(
         ranked,
         result.ranks,
         higher_is_better=result.higher_is_better,
-        test=options.test,
-        control=None if options.test in TESTS_OF_ALL_PAIRS else result.control,
+        test=options.rank_test,
+        control=None if options.rank_test in TESTS_OF_ALL_PAIRS else result.control,
         alpha=options.alpha,
         rope=options.rope,
     )
@@ -269,12 +272,12 @@ def _with_pairs(
 
     notes = list(result.notes)
     # The default rope is meant for scores from 0 to 1.
-    has_narrow_rope = options.test == "bayesian" and options.rope <= StatsOptions.rope
+    has_narrow_rope = options.rank_test == "bayesian" and options.rope <= DEFAULT_ROPE
     if has_narrow_rope and ranked.abs().max(axis=None) > 1:
         notes.append(said.rope_too_narrow(options.rope))
     pairs = []
     for pair in tested:
-        cause = objection(pair, result.ranks, options.test, options.alpha)
+        cause = objection(pair, result.ranks, options.rank_test, options.alpha)
         if cause is None:
             pairs.append(pair)
         else:

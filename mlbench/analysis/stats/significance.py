@@ -13,17 +13,7 @@ import numpy as np
 from scipy import stats
 
 from mlbench._utils.arrays import Array
-
-# Each test's name as an option, and in a sentence.
-TESTS = {
-    "bonferroni-dunn": "Bonferroni-Dunn",
-    "holm": "Holm",
-    "nemenyi": "Nemenyi",
-    "wilcoxon-holm": "Wilcoxon-Holm",
-    "bayesian": "Bayesian signed-rank",
-}
-# The other tests set one method, the control, against the rest.
-TESTS_OF_ALL_PAIRS = ("nemenyi", "wilcoxon-holm")
+from mlbench.analysis.options import TESTS  # noqa: F401  # forward
 
 # Beyond this many differences, Wilcoxon's test uses the normal approximation.
 _MOST_EXACT_DIFFERENCES = 50

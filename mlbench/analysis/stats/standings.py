@@ -16,24 +16,23 @@ from scipy import stats
 from mlbench._utils.arrays import Array
 from mlbench._utils.errors import InputError
 from mlbench._utils.wording import option
+from mlbench.analysis.options import BOOTSTRAP
 from mlbench.analysis.scores import (
     TIMES,
     are_pooled,
     of_lowest_seed,
-    scores_of,
     split_values,
     whole_cells,
 )
 from mlbench.analysis.stats.pairs import TURNED
-from mlbench.metrics.names import higher_is_better, is_fraction, is_known
+from mlbench.metrics.names import is_fraction, is_known
 from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
 from mlbench.metrics.resampling import OfFolds, is_slow, of_folds
 from mlbench.metrics.truth import digest
 from mlbench.runs.records.predictions import has_predictions, load_output, load_rows, load_truth
 from mlbench.runs.records.record import Record
 
-# The two sources of intervals, as `Standing.test` names them.
-BOOTSTRAP = "bootstrap"
+# The source of intervals other than BOOTSTRAP, as `Standing.test` names it.
 CORRECTED = "nadeau-bengio"
 
 
@@ -235,22 +234,6 @@ class DatasetComparison:
             difference_high=centre + margin,
             verdict=verdict,
         )
-
-
-def bootstrap_pairs(
-    runs: Sequence[Record], metric: str, control: str, alpha: float, resamples: int
-) -> list[PairedDifference]:
-    """Set the control against each other method among one dataset's runs, by the bootstrap."""
-    scores = pd.Series({score.method: score.mean for score in scores_of(runs, metric)})
-    comparison = DatasetComparison(
-        scores,
-        runs,
-        metric,
-        higher_is_better=higher_is_better(metric),
-        bootstrap=True,
-        resamples=resamples,
-    )
-    return comparison.pairs(control, alpha)
 
 
 def _samples(

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from string import ascii_lowercase
 
 from matplotlib.figure import Figure
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.wording import dialect, option
+from mlbench.analysis.options import TESTS, TESTS_OF_ALL_PAIRS
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.pairs import best_first
-from mlbench.analysis.stats.significance import TESTS, TESTS_OF_ALL_PAIRS
 from mlbench.reports.figures.sketch import MARGIN, SIZE, SMALL, Sketch, height_of
 from mlbench.reports.figures.style import ACCENT, COLUMN_WIDTH, our_style
 from mlbench.reports.sentences import conclusion, counted_datasets, left_out
@@ -73,7 +74,7 @@ def _why_no_diagram(result: MetricComparison) -> str:
             "A critical-difference diagram needs several datasets, and there is only "
             f"{result.scores.index[0]}. {drawing} draws the runs on one."
         )
-    return f"There is no diagram without a test. {conclusion(result)}"
+    return f"There is no diagram without a test. {conclusion(replace(result, paired=()))}"
 
 
 def _caption(result: MetricComparison, generated: Collection[str]) -> list[str]:

@@ -47,8 +47,7 @@ def drawings(
     stems = distinct_file_names((result.metric for result in results), taken=["panel"])
     for result, stem in zip(results, stems, strict=True):
         if "interval_plot" in kinds:
-            standings = comparisons.standings.get(result.metric, [])
-            draw = partial(draw_intervals, result, standings, width or COLUMN_WIDTH, caption)
+            draw = partial(draw_intervals, result, width or COLUMN_WIDTH, caption)
             yield Drawing("interval_plot", f"intervals-{stem}", result.metric, draw)
         if "cd_diagram" in kinds:
             draw = partial(draw_cd_diagram, result, **shared)

@@ -1,26 +1,22 @@
 """A dot and an interval for each method: its score on one dataset, or its average rank."""
 
 import math
-from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
 from mlbench._utils.errors import InputError
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.overview import Overview
-from mlbench.analysis.stats.standings import Standing
 from mlbench.reports.figures.style import ACCENT, COLUMN_WIDTH, new_figure, our_style
 from mlbench.reports.sentences import gap_decimals, without_a_score
 from mlbench.reports.text import confidence, shortened
 
 
 def draw_intervals(
-    result: MetricComparison,
-    standings: Sequence[Standing],
-    width: float = COLUMN_WIDTH,
-    caption: bool = True,
+    result: MetricComparison, width: float = COLUMN_WIDTH, caption: bool = True
 ) -> Figure:
     """Draw each method's score and interval on one dataset, best at the top."""
+    standings = result.standings
     if not standings:
         raise InputError("Intervals are drawn for runs on one dataset.")
     names = [shortened(standing.method, int(7 * width)) for standing in standings]

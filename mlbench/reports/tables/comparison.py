@@ -2,22 +2,22 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, replace
-from itertools import pairwise
-from typing import Any
+from itertools import chain, pairwise
+from typing import Annotated, Any
 
 from mlbench._utils.errors import InputError
+from mlbench._utils.options import OptionsModel, Some, Switch, one_of, whole_number
 from mlbench._utils.wording import dialect, listed, option
 from mlbench.analysis.comparisons import ComparisonSet
 from mlbench.analysis.gathering.score_set import ScoreSet
 from mlbench.analysis.imported.headings import known_direction
-from mlbench.analysis.scores import UNREPEATED
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.pairs import best_first
-from mlbench.analysis.stats.standings import PairedDifference, Standing
 from mlbench.metrics.names import is_known
 from mlbench.notes.note import Note
 from mlbench.reports import sentences
 from mlbench.reports.tables.base import Table
+from mlbench.reports.tables.formats import FILE_FORMATS
 from mlbench.reports.tables.scores import (
     bootstrap_table,
     journal_table,
@@ -29,128 +29,115 @@ from mlbench.reports.tables.scores import (
     unrepeated_table,
 )
 
+_KINDS = ("scores", "pairs", "ranks", "intervals", "journal", "totals")
+# The usual tables of a metric on several datasets.
+OVER_DATASETS = ("scores", "unrepeated", "pairs")
 # A brief view has at most this many columns of scores, and rows of datasets.
-_MOST_ACROSS = 8
+MOST_ACROSS = 8
 _MOST_DATASETS = 50
 # Of a longer list of methods, it has the best few.
 _BEST_METHODS = 10
+# Of more metrics, unless they were named, it has only the first in full.
+_MOST_METRICS = 3
 
 
-def all_tables(
-    comparisons: ComparisonSet,
-    kinds: Collection[str] = (),
-    decimals: int | None = None,
-    one_rectangle: bool = False,
-    methods_down: bool = False,
-    brief: bool = False,
-) -> list[Table]:
-    """Make the tables of these kinds, or the usual ones. A metric's findings follow its last table.
+Digits = Annotated[int, whole_number(0, 17)]
+OutputFormat = Annotated[str, one_of("format", ("table", "json", *FILE_FORMATS))]
 
-    Parameters
-    ----------
-    one_rectangle
-        Stack the metrics in one table, as a CSV file needs.
-    methods_down
-        Give the scores a row for each method.
-    brief
-        Whether the tables are for a screen. Unless kinds were asked for, a large comparison then
-        shows only its best methods.
-    """
-    if "intervals" in kinds and not comparisons.standings:
+
+class TableOptions(OptionsModel):
+    """Which tables to make of a comparison, and how. Without any `tables`, the usual ones."""
+
+    tables: Some[Annotated[str, one_of("table", _KINDS)]] = ()
+    methods_down: Switch = False
+    digits: Digits | None = None
+    format: OutputFormat = "table"
+
+
+def all_tables(comparisons: ComparisonSet, options: TableOptions) -> list[Table]:
+    """Make the tables. A metric's findings follow its last one. For CSV, they are stacked."""
+    if "intervals" in options.tables and not comparisons.score_set.is_one_dataset:
         raise InputError(
             f"Intervals are for runs on one dataset. Choose one with {option('dataset')}."
         )
-    is_brief = brief and not kinds and not one_rectangle
-    if is_brief and not methods_down and _is_too_large(comparisons):
-        return _summary(comparisons, decimals)
-    kinds = kinds or _usual_kinds(comparisons, one_rectangle)
+    is_csv = options.format == "csv"
+    kinds = options.tables or _usual_kinds(comparisons, is_csv)
 
     by_metric = {}
     untabled = Table([], [])  # gathers what is said of the metrics that get no table of their own
     for result in with_scoped_notes(comparisons.results):
-        tables = _metric_tables(comparisons, result, kinds, decimals, one_rectangle, methods_down)
-        text = _findings(comparisons, result, kinds)
+        tables = metric_tables(comparisons, result, kinds, options)
+        text = _findings(result, kinds)
         if tables:
-            by_metric[_name_in_csv(result)] = _annotated(tables, text, result.notes)
+            tables[0] = _extended(tables[0], notes=result.notes)
+            tables[-1] = _extended(tables[-1], text)
+            by_metric[_name_in_csv(result)] = tables
         else:
             named = [f"{result.metric}: {paragraph}" for paragraph in text]
             untabled = _extended(untabled, named, result.notes)
 
-    if one_rectangle and by_metric:
+    if is_csv and by_metric:
         firsts = {metric: tables[0] for metric, tables in by_metric.items()}
         kind = next(iter(firsts.values())).name.partition("-")[0]
         return [stacked(firsts, kind)]
-    shown = [table for tables in by_metric.values() for table in tables]
+    shown = list(chain(*by_metric.values()))
     if "totals" in kinds:
         shown.append(totals_table(comparisons.results, list(comparisons.tallies.values())))
     if "ranks" in kinds:
-        shown.append(ranks_table(comparisons.results, for_programs=one_rectangle))
+        shown.append(ranks_table(comparisons.results, for_programs=is_csv))
     if not shown:
         return [untabled]
     shown[-1] = _extended(shown[-1], untabled.text, untabled.notes)
-    return _without_repeated_text(shown) if is_brief and comparisons.standings else shown
+    return shown
 
 
-def _usual_kinds(comparisons: ComparisonSet, one_rectangle: bool) -> list[str]:
-    if one_rectangle:
-        return ["pairs" if comparisons.paired else "scores"]
-    return ["intervals"] if comparisons.standings else ["scores", "unrepeated", "pairs"]
+def _usual_kinds(comparisons: ComparisonSet, is_csv: bool) -> Sequence[str]:
+    if is_csv:
+        return ["pairs" if any(result.paired for result in comparisons.results) else "scores"]
+    return ["intervals"] if comparisons.score_set.is_one_dataset else OVER_DATASETS
 
 
-def _metric_tables(
+def metric_tables(
     comparisons: ComparisonSet,
     result: MetricComparison,
     kinds: Collection[str],
-    decimals: int | None,
-    for_programs: bool,
-    methods_down: bool,
+    options: TableOptions,
 ) -> list[Table]:
     """Make one metric's tables of these kinds, as far as its scores allow."""
-    standings = comparisons.standings.get(result.metric)
-    pairs = comparisons.paired.get(result.metric)
+    decimals, for_programs = options.digits, options.format == "csv"
     tables: dict[str, Table] = {}
-    if "intervals" in kinds and standings:
-        tables["intervals"] = standings_table(result, standings, decimals, for_programs)
+    if "intervals" in kinds and result.standings:
+        tables["intervals"] = standings_table(result, decimals, for_programs)
     # Where no method has a score there are no standings, and the empty scores show that.
-    if "scores" in kinds or ("intervals" in kinds and not standings and not for_programs):
+    if "scores" in kinds or ("intervals" in kinds and not result.standings and not for_programs):
         tables["scores"] = scores_table(result, decimals)
     unrepeated = unrepeated_table(result, decimals) if "unrepeated" in kinds else None
     if unrepeated:
         tables["unrepeated"] = unrepeated
     if "journal" in kinds:
         tables["journal"] = journal_table(result, comparisons.tallies[result.metric], decimals)
-    if methods_down:
+    if options.methods_down:
         for kind in tables.keys() - {"intervals"}:
             tables[kind] = tables[kind].transposed("method")
-    if "pairs" in kinds and pairs:
-        tables["pairs"] = bootstrap_table(result, pairs)
+    if "pairs" in kinds and result.paired:
+        tables["pairs"] = bootstrap_table(result)
     elif "pairs" in kinds and (result.pairs or not tables):
         tables["pairs"] = pairs_table(result)
     return [replace(table, name=f"{kind}-{result.metric}") for kind, table in tables.items()]
 
 
-def _findings(
-    comparisons: ComparisonSet, result: MetricComparison, kinds: Collection[str]
-) -> list[str]:
-    standings = comparisons.standings.get(result.metric, ())
-    if standings and set(kinds) <= {"journal", "totals"}:
+def _findings(result: MetricComparison, kinds: Collection[str]) -> list[str]:
+    if not result.standings or "intervals" in kinds:
+        return sentences.findings(result)
+    if set(kinds) <= {"journal", "totals"}:
         return []  # they would describe adjusted intervals, which those tables do not use
-    if standings and "intervals" not in kinds:  # the other tables need no legend of differences
-        conclusion = sentences.conclusion(result, standings=standings)
-        return [conclusion, *sentences.interval_sources(result, standings)]
-    return sentences.findings(result, comparisons.paired.get(result.metric, ()), standings)
+    # The other tables need no legend of differences.
+    return [sentences.conclusion(result), *sentences.interval_sources(result)]
 
 
 def _extended(table: Table, text: Sequence[str] = (), notes: Sequence[Note] = ()) -> Table:
     all_of_them = list(dict.fromkeys([*table.notes, *notes]))
     return replace(table, text=[*table.text, *text], notes=all_of_them)
-
-
-def _annotated(tables: Sequence[Table], text: Sequence[str], notes: Sequence[Note]) -> list[Table]:
-    """Put a metric's notes under its first table, and its findings under its last."""
-    annotated = [_extended(tables[0], notes=notes), *tables[1:]]
-    annotated[-1] = _extended(annotated[-1], text=text)
-    return annotated
 
 
 def stacked(tables: Mapping[str, Table], stem: str) -> Table:
@@ -196,44 +183,56 @@ def with_scoped_notes(results: Sequence[MetricComparison]) -> list[MetricCompari
 # The brief view
 
 
-def _is_too_large(comparisons: ComparisonSet) -> bool:
-    score_set = comparisons.score_set
-    if comparisons.standings:
-        return len(score_set.methods) > _BEST_METHODS
-    if comparisons.paired or not any(len(result.ranks) > 1 for result in comparisons.results):
-        return False  # there are no ranks to sum it up by
-    return len(score_set.methods) > _MOST_ACROSS or len(score_set.datasets) > _MOST_DATASETS
+def brief_tables(comparisons: ComparisonSet, options: TableOptions) -> list[Table]:
+    """Make what fits a screen, and say how to get the rest. Tables that were named are whole."""
+    score_set, results = comparisons.score_set, comparisons.results
+    if options.tables:
+        return all_tables(comparisons, options)
+    if score_set.is_one_dataset:
+        tables = _without_repeated_text(all_tables(comparisons, options))
+        if len(score_set.methods) <= _BEST_METHODS or options.methods_down:
+            return tables
+        for at, result in enumerate(results):
+            controls = [standing.against for standing in result.standings[:1]]
+            tables[at] = _best_rows(tables[at], [*score_set.own_methods, *controls])
+        return [*tables, _how_to_see(["intervals"], len(score_set.methods))]
+
+    has_ranks = any(len(result.ranks) > 1 and not result.paired for result in results)
+    if has_ranks and not options.methods_down:
+        if len(score_set.methods) > MOST_ACROSS or len(score_set.datasets) > _MOST_DATASETS:
+            return _best_methods(comparisons, options.digits)
+        if len(results) > _MOST_METRICS and not comparisons.options.metrics:
+            first, *_ = scoped = with_scoped_notes(results)
+            tables = all_tables(replace(comparisons, results=[first]), options)
+            hint = f"For another metric's scores and pairs, name it with {option('metric')}."
+            return [*tables, _extended(_ranks_with_conclusions(scoped), [hint])]
+    return all_tables(comparisons, options)
 
 
-def _summary(comparisons: ComparisonSet, decimals: int | None) -> list[Table]:
-    """Show the best methods: by their intervals, by their scores on a few datasets, or by ranks."""
+def _best_methods(comparisons: ComparisonSet, decimals: int | None) -> list[Table]:
+    """Show the best methods by their scores on a few datasets, or else by their ranks."""
     score_set, results = comparisons.score_set, with_scoped_notes(comparisons.results)
     own = score_set.own_methods
     tables = []
-    if comparisons.standings:
-        whole = ["intervals"]
-        intervals = all_tables(comparisons, whole, decimals)
-        for table, standings in zip(intervals, comparisons.standings.values(), strict=True):
-            controls = [standing.against for standing in standings[:1]]
-            tables.append(_best_rows(table, [*own, *controls]))
-        tables = _without_repeated_text(tables)
-    elif len(score_set.datasets) <= _MOST_ACROSS:
+    if len(score_set.datasets) <= MOST_ACROSS:
         whole = ["scores", "pairs"]
         for result in results:
-            tables.append(_best_rows(_scores_best_first(result, decimals), [*own, result.control]))
+            table = _best_down(scores_table(result, decimals), result, own)
+            tables.append(replace(table, text=sentences.findings(result)))
     else:
         whole = ["ranks", "scores", "pairs"]
-        conclusions = [_in_one_line(result) for result in results]
-        notes = [note for result in results for note in result.notes]
-        ranks = _extended(ranks_table(results), conclusions, notes)
-        tables.append(_best_rows(ranks, [*own, *(result.control for result in results)]))
-    if not comparisons.standings:  # which have a column for them
-        tables += _unrepeated_in_brief(results, decimals)
+        controls = [result.control for result in results]
+        tables.append(_best_rows(_ranks_with_conclusions(results), [*own, *controls]))
 
-    advice = _how_to_see(whole)
-    if len(score_set.methods) > _BEST_METHODS:
-        advice = f"These are the best of {len(score_set.methods)} methods. {advice}"
-    return [*tables, Table([], [], text=[advice])]
+    for result in results:
+        unrepeated = unrepeated_table(result, decimals)
+        if unrepeated is None:
+            continue
+        is_wide = len(unrepeated.header) > 1 + MOST_ACROSS
+        tables.append(_best_down(unrepeated, result, own) if is_wide else unrepeated)
+        if not comparisons.options.metrics:
+            break  # of metrics that nobody named, the first will do
+    return [*tables, _how_to_see(whole, len(score_set.methods))]
 
 
 def _best_rows(table: Table, always_shown: Collection[str | None]) -> Table:
@@ -242,33 +241,30 @@ def _best_rows(table: Table, always_shown: Collection[str | None]) -> Table:
     return replace(table, rows=[*best, *(row for row in rest if row[0] in always_shown)])
 
 
-def _scores_best_first(result: MetricComparison, decimals: int | None) -> Table:
-    table = scores_table(result, decimals).transposed("method")
+def _best_down(table: Table, result: MetricComparison, own_methods: Sequence[str]) -> Table:
+    """Turn a table with methods across into one of the best-ranked methods, down."""
+    table = table.transposed("method")
     places = {method: place for place, method in enumerate(best_first(result.ranks))}
     rows = sorted(table.rows, key=lambda row: places.get(str(row[0]), len(places)))
-    return replace(table, rows=rows, text=sentences.findings(result))
+    return _best_rows(replace(table, rows=rows), [*own_methods, result.control])
 
 
-def _unrepeated_in_brief(results: Sequence[MetricComparison], decimals: int | None) -> list[Table]:
-    """Tabulate the scores on unrepeated rows where few methods have any, or say how to get them."""
-    tables = list(filter(None, (unrepeated_table(result, decimals) for result in results)))
-    if all(len(table.header) <= 1 + _MOST_ACROSS for table in tables):
-        return tables
-    asking = option("metric", f"METRIC{UNREPEATED}")
-    hint = f"Some test rows repeat a training row. {asking} compares the methods on the others."
-    return [Table([], [], text=[hint])]
+def _ranks_with_conclusions(results: Sequence[MetricComparison]) -> Table:
+    table = ranks_table(results)
+    for result in results:
+        said = filter(None, [sentences.leader(result), sentences.conclusion(result)])
+        table = _extended(table, [f"{result.heading}: {' '.join(said)}"], result.notes)
+    return table
 
 
-def _in_one_line(result: MetricComparison) -> str:
-    said = filter(None, [sentences.leader(result), sentences.conclusion(result)])
-    return f"{result.heading}: {' '.join(said)}"
-
-
-def _how_to_see(kinds: Sequence[str]) -> str:
+def _how_to_see(kinds: Sequence[str], n_methods: int) -> Table:
     if dialect() == "python":
-        names = [f".{kind}" for kind in kinds]
-        return f"For everything, see {listed(names)}."
-    return f"For everything, give {listed([option('table', kind) for kind in kinds])}."
+        advice = f"For everything, see {listed([f'.{kind}' for kind in kinds])}."
+    else:
+        advice = f"For everything, give {listed([option('table', kind) for kind in kinds])}."
+    if n_methods > _BEST_METHODS:
+        advice = f"These are the best of {n_methods} methods. {advice}"
+    return Table([], [], text=[advice])
 
 
 def _without_repeated_text(tables: Sequence[Table]) -> list[Table]:
@@ -282,11 +278,7 @@ def _without_repeated_text(tables: Sequence[Table]) -> list[Table]:
 # JSON
 
 
-def metric_json(
-    result: MetricComparison,
-    pairs: Sequence[PairedDifference] = (),
-    standings: Sequence[Standing] = (),
-) -> dict[str, Any]:
+def metric_json(result: MetricComparison) -> dict[str, Any]:
     """Return one metric's part of the JSON output, with any intervals."""
     deviations = result.deviations
     failures = {
@@ -311,13 +303,13 @@ def metric_json(
         "different_from_control": result.different_from_control,
         "pairs": list(map(asdict, result.pairs)),
         "groups": result.groups,
-        "conclusion": sentences.conclusion(result, pairs, standings),
+        "conclusion": sentences.conclusion(result),
         "notes": result.notes,
     }
     if result.unrepeated is not None:
         found["unrepeated"] = result.unrepeated.to_dict(orient="index")
-    if pairs:
-        found["bootstrap"] = list(map(asdict, pairs))
-    if standings:
-        found["intervals"] = list(map(asdict, standings))
+    if result.paired:
+        found["bootstrap"] = list(map(asdict, result.paired))
+    if result.standings:
+        found["intervals"] = list(map(asdict, result.standings))
     return found

@@ -11,10 +11,11 @@ from mlbench._utils.grouping import group_by
 from mlbench._utils.wording import option
 from mlbench.analysis.comparisons import OUTCOMES, Tally, totals
 from mlbench.analysis.curves import Curves, spell_level
+from mlbench.analysis.options import BOOTSTRAP
 from mlbench.analysis.scores import AVERAGE_RANK, UNREPEATED
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.significance import rank
-from mlbench.analysis.stats.standings import BOOTSTRAP, CORRECTED, PairedDifference, Standing
+from mlbench.analysis.stats.standings import CORRECTED, Standing
 from mlbench.notes.note import Note
 from mlbench.notes.reports import pairs_not_tallied
 from mlbench.reports.sentences import without_a_score
@@ -108,10 +109,10 @@ def pairs_table(result: MetricComparison) -> Table:
     return Table(header, rows, f"{result.heading}: pairs", key_columns=2)
 
 
-def bootstrap_table(result: MetricComparison, pairs: Sequence[PairedDifference]) -> Table:
+def bootstrap_table(result: MetricComparison) -> Table:
     """Tabulate the control's difference from each other method, on each dataset."""
     rows: list[list[Cell]] = []
-    for pair in pairs:
+    for pair in result.paired:
         names = pair.dataset, pair.method, pair.other
         interval = Number(pair.difference, 4), Number(pair.low, 4), Number(pair.high, 4)
         rows.append([*names, Number(pair.rows), Number(pair.seed), *interval, pair.verdict])
@@ -124,10 +125,7 @@ def bootstrap_table(result: MetricComparison, pairs: Sequence[PairedDifference])
 
 
 def standings_table(
-    result: MetricComparison,
-    standings: Sequence[Standing],
-    decimals: int | None = None,
-    for_programs: bool = False,
+    result: MetricComparison, decimals: int | None = None, for_programs: bool = False
 ) -> Table:
     """Tabulate one dataset's methods, best first. Only programs get the columns that are empty."""
     digits = decimals_for(result, decimals)
@@ -136,7 +134,7 @@ def standings_table(
         Standing(method=method, score=math.nan, against="", verdict=fate)
         for method, fate in without_a_score(result).items()
     ]
-    everyone = [*standings, *unscored]
+    everyone = [*result.standings, *unscored]
     methods = [standing.method for standing in everyone]
 
     def numbers(field: str) -> list[Number]:
