@@ -247,15 +247,13 @@ def whole_number(least: int = 0, most: int | None = None) -> PlainValidator:
     return PlainValidator(lambda value: read_whole_number(value, least, most))
 
 
-def number_between(least: float, most: float, *, ends: bool = True) -> PlainValidator:
-    """Check a field for a number in a range, which includes its `ends` or not."""
+def number_between(least: float, most: float) -> PlainValidator:
+    """Check a field for a number in a range, which includes its ends."""
     wanted = f"a number from {least} to {most}"
-    if not ends:
-        wanted = f"a number above {least} and below {most}"
 
     def read(value: object) -> float:
         number = read_number(value, wanted)
-        if not (least <= number <= most if ends else least < number < most):
+        if not least <= number <= most:
             raise expected(wanted, value)
         return number
 

@@ -27,14 +27,10 @@ class Kind:
     describes: Callable[[Path], bool]
 
 
-def _head(path: Path) -> bytes:
-    with path.open("rb") as stream:
-        return stream.read(_HEAD_BYTES)
-
-
 def _head_text(path: Path) -> str:
     """Return the whole lines at the start of a file. Git may have changed their endings."""
-    head = _head(path)
+    with path.open("rb") as stream:
+        head = stream.read(_HEAD_BYTES)
     if len(head) == _HEAD_BYTES:
         head = head[: head.rfind(b"\n") + 1] or head
     return head.decode(errors="replace").replace("\r\n", "\n")

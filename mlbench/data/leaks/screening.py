@@ -149,7 +149,11 @@ def _examine_feature(
     """Judge a feature by these rows, whose `labels` are given, and list it where it belongs."""
     cells = column.take(rows)
     is_narrow = len(table.schema.names) <= NARROW
-    if summarises_labels(cells, labels) or (is_narrow and _is_copy(cells, labels, table)):
+    is_copy = summarises_labels(cells, labels)
+    if is_narrow and not is_copy:
+        # A customer who alone has some set of labels can be told from them too, and is no copy.
+        is_copy = copies_labels(cells, labels, table, may_be_code=not may_be_identifier(cells))
+    if is_copy:
         findings.label_copies.append(column.name)
         return
     if cells.holds_dates:
@@ -166,11 +170,6 @@ def _examine_feature(
     # So may a row number be, where a table lists the same customers month after month.
     if may_be_identifier(cells):
         suspects.identifiers.append(column)
-
-
-def _is_copy(column: Column, labels: LabelStatistics, table: FeatureTable) -> bool:
-    # A customer who alone has some set of labels can be told from them too, and is no copy.
-    return copies_labels(column, labels, table, may_be_code=not may_be_identifier(column))
 
 
 def _examine_unused(

@@ -24,8 +24,8 @@ from mlbench._utils.options import (
     Switch,
     Text,
     expected,
-    number_between,
     one_of,
+    read_number,
     read_text,
     read_whole_number,
     whole_number,
@@ -93,6 +93,14 @@ def _read_threshold(value: object) -> str | float:
     if not math.isfinite(number):
         raise InputError(f"The threshold must be finite, but it is {value}.")
     return number
+
+
+def _read_precision(value: object) -> float:
+    wanted = "a number above 0 and below 1, such as 0.9"
+    precision = read_number(value, wanted)
+    if not 0 < precision < 1:
+        raise expected(wanted, value)
+    return precision
 
 
 def _refuse_one_sided_metric(value: object) -> object:
@@ -163,7 +171,7 @@ class TrainingChoices(OptionsModel):
     select: Annotated[str, PlainValidator(_read_select)] = Options.select
     threshold: Annotated[str | float, PlainValidator(_read_threshold)] = Options.threshold
     rule_for: _RuleFor = Options.rule_for
-    min_precision: Annotated[float, number_between(0, 1, ends=False)] | None = None
+    min_precision: Annotated[float, PlainValidator(_read_precision)] | None = None
 
     @property
     def choices(self) -> dict[str, Any]:
