@@ -166,7 +166,7 @@ class Validation:
     The rows are at `positions` in `features`. The model was fitted to `training_labels`.
     """
 
-    model: Any
+    model: MultiLabelClassifier
     training_labels: Labels
     features: Matrix
     positions: Array | None
@@ -210,7 +210,7 @@ class SearchResult:
     """The best trial, its draft for each `Fold`, and all the trials, from the simplest."""
 
     best: Trial
-    drafts: list[Any]
+    drafts: list[MultiLabelClassifier]
     trials: list[Trial]
 
 
@@ -284,7 +284,7 @@ class _Contender:
     """What is kept of a candidate while it can still win: a measurement and a draft a fold."""
 
     measurements: list[Any] = field(default_factory=list)
-    drafts: list[Any] = field(default_factory=list)
+    drafts: list[MultiLabelClassifier] = field(default_factory=list)
 
 
 class _Trials:
@@ -313,7 +313,9 @@ class _Trials:
         self.on_candidate()
         return score.merit
 
-    def _measure(self, fold: Fold | OwnFold, settings: dict[str, Any], drafts: list[Any]) -> Any:
+    def _measure(
+        self, fold: Fold | OwnFold, settings: dict[str, Any], drafts: list[MultiLabelClassifier]
+    ) -> Any:
         if isinstance(fold, OwnFold):
             # This draft may have learnt from a sample of the rows, so it is of no further use.
             return self.scorer.measure(fold.fit(settings, draft=True))

@@ -1,4 +1,4 @@
-"""The methods, as scikit-learn estimators. `registry` names them, and `base` has their contract."""
+"""The methods, as scikit-learn estimators. `registry` names them."""
 
 from typing import Any
 

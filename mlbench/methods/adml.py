@@ -34,7 +34,7 @@ class ADML(MultiLabelClassifier):
 
     Each label has a dictionary D that rebuilds its positive rows from sparse codes S, an analysis
     dictionary P that gives those codes for positives and zero for the rest, and an SVM (M, δ) on
-    P's output. The score is MPx + δ. `solvers.coding.adml.solve_adml` gives the objective, which is
+    P's output. The score is MPx + δ. `solvers.adml.solve_adml` gives the objective, which is
     partly reconstructed: docs/methods.md says which parts are the paper's.
 
     Parameters

@@ -23,6 +23,7 @@ from mlbench.solvers.neighbours import distances, k_means, nearest_rows
 from mlbench.solvers.optimisation import Solution
 from mlbench.solvers.threads import blocks, for_each
 
+# For ML-kNN.
 _MOST_SEARCHED = 160
 _NEIGHBOURS = SearchRange(
     "160, 80, ..., 5, 3, 1, up to half the rows",
@@ -31,6 +32,7 @@ _NEIGHBOURS = SearchRange(
     start=3,
 )
 
+# For LIFT.
 MAX_CENTRE_ENTRIES = 150_000_000
 MAX_LABEL_DISTANCES = 60_000_000
 _MAX_ITER = 2000

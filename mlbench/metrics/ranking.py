@@ -8,6 +8,7 @@ from scipy import sparse
 
 from mlbench._utils.arrays import Array
 
+# Image annotation gives each row this many labels.
 TAGS = 5
 # The trapezoidal rule in log s gives ∫exp(−Ns)ds = 1/N to rounding error, for N from 1 to 1e8.
 _STEP = 0.25

@@ -18,6 +18,7 @@ from mlbench.data.dataset import Dataset
 from mlbench.data.readers.in_memory import as_numbers
 from mlbench.data.readers.matching import match_frame
 from mlbench.data.schema import FeatureTable, Schema, text_cells
+from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.validation import own_predictions, scores_of
 from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.metrics.pooling import pooled_metrics
@@ -94,7 +95,7 @@ class Model:
     schema: Schema
     label_names: tuple[str, ...]
     preprocessing: Preprocessing
-    estimator: Any
+    estimator: MultiLabelClassifier
     rule: Rule
     provenance: Mapping[str, Any]
     calibration: Calibration | None = None
@@ -381,7 +382,9 @@ def _to_tree(model: Model) -> dict[str, Any]:
     }
 
 
-def _from_tree(tree: Mapping[str, Any], preprocessing: Preprocessing, estimator: Any) -> Model:
+def _from_tree(
+    tree: Mapping[str, Any], preprocessing: Preprocessing, estimator: MultiLabelClassifier
+) -> Model:
     calibration = Calibration(**tree["calibration"]) if tree["calibration"] else None
     rule_calibration = calibration if tree["rule"] == "probability" else None
     learnt_rows = LearntRows.restore(tree["learnt_rows"]) if tree["learnt_rows"] else None

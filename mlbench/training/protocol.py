@@ -9,6 +9,7 @@ import numpy as np
 
 from mlbench._utils.arrays import Matrix
 from mlbench._utils.errors import InputError
+from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.search import Trainer
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.registry import MODEL, SET_METRICS
@@ -79,7 +80,7 @@ class Trained:
     training: Part
     scale: str
     preprocessing: Preprocessing
-    model: Any
+    model: MultiLabelClassifier
     rules: dict[str, Rule]
     search: dict[str, Any] | None
     train_hamming_loss: float
@@ -155,17 +156,14 @@ def _choose(
 
     searched = HeldOut.of(outputs, choice.splits, len(training), training.features.together)
     del outputs  # `searched` has a copy
-    calibration = _calibrate(searched.output)
+    labels = searched.output.labels
+    if labels.n_unknown == labels.n_cells:
+        raise InputError("No held-out training label is known. Hide fewer, or give more rows.")
+    calibration = fit_calibration(labels.dense, searched.output.scores, labels.mask)
     if options.min_precision is None:
         return choice, _Decisions(rules, calibration)
     refitted = _refit_on_more_folds(job, choice.settings) if choice.splits else None
     return choice, _Decisions(rules, calibration, searched, refitted)
-
-
-def _calibrate(held_out: Output) -> Calibration:
-    if held_out.mask is not None and not held_out.mask.any():
-        raise InputError("No held-out training label is known. Hide fewer, or give more rows.")
-    return fit_calibration(held_out.truth, held_out.scores, held_out.mask)
 
 
 def _refit_on_more_folds(job: Job, settings: dict[str, Any]) -> HeldOut:
@@ -189,7 +187,9 @@ def _refit_on_more_folds(job: Job, settings: dict[str, Any]) -> HeldOut:
     return HeldOut.of(outputs, splits, len(training), table.together)
 
 
-def _final_fit(trainer: Trainer, choice: Choice, options: Options) -> tuple[Any, float]:
+def _final_fit(
+    trainer: Trainer, choice: Choice, options: Options
+) -> tuple[MultiLabelClassifier, float]:
     """Return a model of all the training rows, and the seconds that its fit took."""
     # Under a fixed rule, a fit with out-of-fold scores was made only for the probabilities, and
     # asking for those must not change even the last digits of a score.

@@ -13,6 +13,7 @@ from scipy.special import betaincinv
 from mlbench._utils.arrays import Array, Matrix
 from mlbench.data.labels import Labels
 from mlbench.data.splits import Split
+from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.validation import own_predictions, scores_of
 from mlbench.metrics.names import higher_is_better
 from mlbench.metrics.registry import PRIMARY_METRIC, TUNED_METRICS
@@ -73,10 +74,11 @@ class Output:
         return [self.take(rows) for rows in np.array_split(order, count)]
 
     def take(self, rows: Array) -> "Output":
+        """Return the rows at these positions."""
         return Output(self.labels.take(rows), self.scores[rows], self.native[rows])
 
 
-def output_of(model: Any, X: Matrix, labels: Labels) -> Output:
+def output_of(model: MultiLabelClassifier, X: Matrix, labels: Labels) -> Output:
     """Score rows and apply the model's own rule. Their labels are only passed on."""
     scores = scores_of(model, X)
     return Output(labels, scores, own_predictions(model, X, scores))

@@ -14,6 +14,7 @@ from mlbench._utils.arrays import Array, Matrix
 from mlbench.data.labels import Labels
 from mlbench.data.splits import Split
 from mlbench.estimator.adapter import gets_mask
+from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.introspection import plain_value
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.search import (
@@ -153,7 +154,7 @@ class Choice:
     summary: dict[str, Any] | None = None
     splits: list[Split] = field(default_factory=list)
     seen: list[tuple[Array, Array]] = field(default_factory=list)
-    model: Any = None
+    model: MultiLabelClassifier | None = None
     fit_seconds: float = 0.0
 
 
@@ -220,7 +221,7 @@ def _tune_on_folds(
     return Choice(settings, summary, [fold.split for fold in folds], seen), outputs
 
 
-def _scores_of_seen_rows(model: Any, fold: Fold) -> tuple[Array, Array]:
+def _scores_of_seen_rows(model: MultiLabelClassifier, fold: Fold) -> tuple[Array, Array]:
     """Score evenly spaced training rows of a fold. Return their positions, and the scores."""
     positions, _ = fold.split
     most = min(_SEEN_ROWS, _SEEN_CELLS // fold.labels.shape[1] + 1)

@@ -32,21 +32,21 @@ from mlbench.solvers.kernel import (
     principal_map,
     rbf_map,
 )
-from mlbench.solvers.linear.factored import solve_factored
 from mlbench.solvers.linear.features import MAX_GRAM_SIZE
 from mlbench.solvers.linear.frobenius import solve_frobenius
 from mlbench.solvers.linear.least_squares import label_directions, solve_ridge
-from mlbench.solvers.linear.tail_norm import TailNorm, solve_tail_norm, thin_svd
+from mlbench.solvers.linear.tail_norm import TailNorm, solve_factored, solve_tail_norm, thin_svd
 from mlbench.solvers.losses import LOSSES
 from mlbench.solvers.optimisation import Solution
 
 MAX_ITERATIVE_WEIGHTS = 50_000_000
 
 
-# Each search range is scaled to the loss, and to the features as the solver sees them.
-
 # A solution, and the map from its coordinates to W (d × L) and b (L).
 Solved = tuple[Solution, Callable[[Array], tuple[Array, Array]]]
+
+
+# Each search range is scaled to the loss, and to the features as the solver sees them.
 
 
 def _trace_weights(model: "LinearClassifier", rows: TrainingRows) -> list[float]:

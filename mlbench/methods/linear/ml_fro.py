@@ -48,6 +48,7 @@ _SAMPLE_ROWS = 2500, 5000
 # The least C, as a share of the kernel's mean diagonal, that outweighs each precision's rounding.
 _LEAST_C = {np.float32: 2e-6, np.float64: 1e-11}
 
+# For the squared hinge on sparse rows.
 # At this many times `tol`, a duality gap leaves about the error that the other solvers do.
 _GAP_PER_TOL = 30
 _MOST_PASSES = 600
