@@ -32,12 +32,10 @@ NARROWED = {"json": 50, "jsonl": 50, "workbook": 20}
 READERS = (
     "tables.csv_file",
     "tables.datasets",
-    "tables.text_files",
     "tables.json_rows",
     "tables.parquet",
     "tables.workbook",
     "formats.libsvm",
-    "formats.matlab",
     "formats.mulan",
     "separate",
 )

@@ -2,6 +2,7 @@
 
 import re
 from codecs import BOM_UTF8
+from io import IncrementalNewlineDecoder
 
 # Latin-1 decodes any bytes, so the library never goes on to guess.
 _ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
@@ -27,4 +28,4 @@ def whole_characters(start: bytes) -> bytes:
 
 def with_line_feeds(text: str) -> str:
     """End every line with a line feed, and drop DOS's mark of a file's end."""
-    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+    return IncrementalNewlineDecoder(None, translate=True).decode(text, True).removesuffix("\x1a")

@@ -1,35 +1,37 @@
 """Reading the rows that a model is to tag, a batch at a time. Any labels in them are ignored."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import csv
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from mlbench._utils.arrays import Matrix, has_infinite
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.archives import walk
-from mlbench._utils.files.sources import Source
+from mlbench._utils.files.sources import Source, plain_name
 from mlbench._utils.files.writing import expand_home
 from mlbench._utils.wording import first_few, option
 from mlbench.data.loading import load
 from mlbench.data.names import is_path, unambiguous
 from mlbench.data.readers.formats import lear
 from mlbench.data.readers.formats.arff import read_arff_parts
+from mlbench.data.readers.formats.fasttext import texts_and_labels
 from mlbench.data.readers.formats.libsvm import read_libsvm_features
-from mlbench.data.readers.formats.named_arrays import role_of
+from mlbench.data.readers.formats.matlab import read_matlab
+from mlbench.data.readers.formats.named_arrays import read_npz, role_of
 from mlbench.data.readers.matching import match_arff, match_matrix, match_names, match_table
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.paths import are_separate, data_and_xml, files_at, open_all
-from mlbench.data.readers.recognition import FORMATS, read_variables, recognise
+from mlbench.data.readers.recognition import FORMATS, recognise
 from mlbench.data.readers.separate import read_lone_matrix
-from mlbench.data.readers.tables.columns import find_column
-from mlbench.data.readers.tables.table import Table, with_absent_columns
-from mlbench.data.readers.tables.text_files import (
-    is_plain_text,
-    read_fasttext_batches,
-    read_plain_batches,
-)
+from mlbench.data.readers.tables.columns import bare, clean_name, find_column, name_finder
+from mlbench.data.readers.tables.csv_layout import SAMPLE_ROWS, SEPARATORS
+from mlbench.data.readers.tables.streams import TextStream, in_parts
+from mlbench.data.readers.tables.table import Table
 from mlbench.data.readers.tables.values import DecimalEvidence
 from mlbench.data.schema import FeatureTable, Schema, stacked, text_cells
 from mlbench.notes import tables as notes
@@ -65,7 +67,7 @@ def read_new_rows(
         reading.refuse_all_but(name, f"this format ({kind})", *FORMATS[kind].options)
         reading = reading.changed(text=schema.texts)
         needed = [*schema.names, *schema.texts]
-        tables = with_absent_columns(lambda: read_batches(source, reading), needed)
+        tables = _with_absent_columns(lambda: read_batches(source, reading), needed)
         return _with_notes(source, _from_tables(tables, schema, n_labels, reading, id_column))
     if id_column is not None:
         raise InputError(
@@ -107,7 +109,7 @@ def _kind_of(source: Source, schema: Schema, reading: Reading, id_column: str | 
     needs_only_text = len(schema.texts) == 1 and not schema.names
     # Prose can pass for either of these.
     if needs_only_text and id_column is None and kind in ("table", "libsvm"):
-        return "lines" if is_plain_text(source, schema.texts[0], reading.header) else "table"
+        return "lines" if _is_plain_text(source, schema.texts[0], reading.header) else "table"
     return kind
 
 
@@ -123,20 +125,6 @@ def _from_dataset(name: str, schema: Schema) -> NewRows:
     if not (schema.texts and data.schema == schema):
         table = match_matrix(name, table.matrix, data.feature_names, schema)
     return NewRows(table, notes=[notes.only_test_rows_tagged(name)] if len(data.tables) > 1 else [])
-
-
-def _from_lines(source: Source, schema: Schema, kind: str) -> Iterator[FeatureTable]:
-    needed = (*schema.names, *schema.texts)
-    if len(needed) > 1:
-        raise InputError(
-            f"{source}: each line has only one text, but the model needs {first_few(needed)}. Give "
-            "a table with those columns."
-        )
-    if kind == "lines":
-        source.notes.append(notes.lines_as_texts(source.file_name))
-    read_batches = read_plain_batches if kind == "lines" else read_fasttext_batches
-    for table in read_batches(source, needed[0]):
-        yield match_table(table, schema, Reading())
 
 
 def _from_other_file(source: Source, schema: Schema, kind: str) -> Iterator[FeatureTable]:
@@ -181,6 +169,36 @@ def _from_tables(
         yield NewRows(_with_empty_rows(features, table.lines, gaps) if gaps else features)
 
 
+def _with_absent_columns(
+    read_batches: Callable[[], Iterable[Table]], wanted: Sequence[str]
+) -> Iterator[Table]:
+    """Yield a file's batches, with an empty column for each wanted one that only others have.
+
+    A JSON key or a record's field may be absent from a whole batch. To tell that from a column
+    that the file lacks, the file is read a second time, as far as is needed.
+    """
+    in_no_batch: set[str] | None = None
+    for table in read_batches():
+        absent = _absent(table, wanted) if table.has_header else set()
+        if absent and in_no_batch is None:
+            in_no_batch = set(absent)
+            # Every batch of a CSV file has the same columns.
+            for other in () if table.separator else read_batches():
+                in_no_batch &= _absent(other, wanted)
+                if not in_no_batch:
+                    break
+        to_add = sorted(absent - (in_no_batch or set()))
+        if to_add:
+            empty = pd.DataFrame(np.nan, table.frame.index, to_add)
+            table = replace(table, frame=pd.concat([table.frame, empty], axis=1))
+        yield table
+
+
+def _absent(table: Table, wanted: Sequence[str]) -> set[str]:
+    find = name_finder(table.names)
+    return {name for name in wanted if find(name) is None}
+
+
 def _with_names(table: Table, schema: Schema, n_labels: int, id_position: int | None) -> Table:
     """Name the columns of a table that has no header, if their number says which they are."""
     source, needed = table.source, [*schema.names, *schema.texts]
@@ -208,6 +226,75 @@ def _with_empty_rows(table: FeatureTable, lines: list[int], gaps: list[int]) -> 
     no_texts = text_cells([[""] * len(gaps)] * len(table.schema.texts))
     table = stacked([table, FeatureTable(table.schema, no_values, no_texts)])
     return table.take(np.argsort([*lines, *gaps]))
+
+
+# A text on each line
+
+
+def _from_lines(source: Source, schema: Schema, kind: str) -> Iterator[FeatureTable]:
+    needed = (*schema.names, *schema.texts)
+    if len(needed) > 1:
+        raise InputError(
+            f"{source}: each line has only one text, but the model needs {first_few(needed)}. Give "
+            "a table with those columns."
+        )
+    if kind == "lines":
+        source.notes.append(notes.lines_as_texts(source.file_name))
+        texts = _plain_texts(TextStream(source))
+    else:
+        texts = (text for text, _ in texts_and_labels(source, TextStream(source)))
+    for part in in_parts(texts, len):
+        yield FeatureTable(schema, sparse.csr_matrix((len(part), 0)), text_cells([part]))
+
+
+def _plain_texts(lines: Iterable[str]) -> Iterator[str]:
+    """Yield each line. A blank one is an empty text, unless no text follows it."""
+    n_blank = 0
+    for line in lines:
+        if line.strip():
+            yield from [""] * n_blank
+            yield line
+            n_blank = 0
+        else:
+            n_blank += 1
+
+
+def _is_plain_text(source: Source, name: str, header: bool | None) -> bool:
+    """Return whether each line is a text, and the file is no table with a column of this name."""
+    start = [line for line in source.head_text.splitlines() if line.strip()][:SAMPLE_ROWS]
+    if header or (header is None and _names_the_column(start, name)):
+        return False
+    if plain_name(source.name).lower().endswith((".csv", ".tsv")):
+        return False
+    if header is None and _has_columns(start):
+        raise InputError(
+            f"{source}: it looks like a table, but has no column '{name}', which the model "
+            f"needs. Name it so or, if each line is one text, give {option('header', False)}."
+        )
+    return True
+
+
+def _names_the_column(lines: list[str], name: str) -> bool:
+    """Look for a header. After the first line, a lone word is just a short text."""
+    for number, line in enumerate(lines, start=1):
+        cells = re.split(f"[{SEPARATORS}]", line)
+        could_be_header = number == 1 or len(cells) > 1
+        if could_be_header and any(bare(clean_name(cell)) == bare(name) for cell in cells):
+            return True
+    return False
+
+
+def _has_columns(lines: list[str]) -> bool:
+    """Tell a table from prose, which has a space after a comma where a header seldom has."""
+    for separator in SEPARATORS:
+        if len(lines) > 1 and re.search(rf"[{separator}]\S", lines[0]):
+            rows = csv.reader((line[:100_000] for line in lines), delimiter=separator)
+            try:
+                if len(set(map(len, rows))) == 1:
+                    return True
+            except csv.Error:
+                return False
+    return False
 
 
 # Matrices
@@ -252,7 +339,7 @@ def _from_arrays(
     if kind == "npy" or {"format.npy", "indptr.npy"} <= members:
         arrays = {"X": read_lone_matrix(source)}
     else:
-        arrays = read_variables(source, is_matlab=kind == "matlab")
+        arrays = read_matlab(source) if kind == "matlab" else read_npz(source)
     name = _name_of_rows(source, arrays)
     X = arrays.get(name)
     if X is None or X.ndim != 2 or X.dtype.kind not in "biuf":

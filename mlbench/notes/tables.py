@@ -7,8 +7,8 @@ from mlbench.notes.note import note
 
 
 @note("not-unicode")
-def not_unicode(file: str) -> str:
-    return f"{file}: it is not UTF-8, so it was read as Windows-1252."
+def not_unicode(file: str, encoding: str) -> str:
+    return f"{file}: it is not UTF-8, so it was read as {encoding.title()}."
 
 
 @note("title-skipped")

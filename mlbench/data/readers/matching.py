@@ -16,7 +16,7 @@ from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.attributes import (
     Attribute,
     AttributeTable,
-    sparse_column,
+    sparse_columns,
     typed_features,
     with_columns,
 )
@@ -101,11 +101,11 @@ def match_arff(file: Arff, schema: Schema) -> FeatureTable:
             # A missing cell becomes -1, and so takes the last of these.
             codes = np.array([*(len(known) if code is None else code for code in found), np.nan])
             cells = np.nan_to_num(file.numbers(position), nan=-1).astype(int)
-            recoded[position] = sparse_column(codes[cells])
+            recoded[position] = sparse_columns(codes[cells])
             attributes[position] = Attribute(table.names[position], known)
     table = replace(table, attributes=tuple(attributes), cells=with_columns(table.cells, recoded))
     features = _as_features(table, typed, schema)
-    return replace(features, texts=text_cells([file.texts(position) for position in texts]))
+    return replace(features, texts=text_cells([file.written(position) for position in texts]))
 
 
 def match_matrix(where: object, X: Matrix, names: Sequence[str], schema: Schema) -> FeatureTable:

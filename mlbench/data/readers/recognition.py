@@ -12,12 +12,13 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from mlbench._utils.arrays import Matrix
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.archives import is_archive, is_zip
 from mlbench._utils.files.npz import is_npy
 from mlbench._utils.files.sources import Source
 from mlbench.data.contents import Contents
+from mlbench.data.readers.formats.fasttext import read_fasttext
+from mlbench.data.readers.formats.matlab import read_matlab
 from mlbench.data.readers.formats.named_arrays import read_named_arrays, read_npz
 from mlbench.data.readers.options import PERMISSIONS, TABLE_OPTIONS, Reading
 
@@ -228,19 +229,17 @@ def _read_npy(sources: Sequence[Source], _xml: Sequence[Source], _reading: Readi
 
 
 def _read_matlab(sources: Sequence[Source], _xml: Sequence[Source], reading: Reading) -> Contents:
-    files = [(source, read_variables(source, is_matlab=True)) for source in sources]
+    files = [(source, read_matlab(source)) for source in sources]
     return read_named_arrays(files, reading, may_be_transposed=True)
 
 
 def _read_libsvm(sources: Sequence[Source], _xml: Sequence[Source], _reading: Reading) -> Contents:
-    from mlbench.data.readers.formats.libsvm import read_libsvm
+    from mlbench.data.readers.formats.libsvm import read_libsvm  # scikit-learn is slow to import
 
     return read_libsvm(sources)
 
 
 def _read_fasttext(sources: Sequence[Source], xml: Sequence[Source], reading: Reading) -> Contents:
-    from mlbench.data.readers.tables.text_files import read_fasttext
-
     # Only a table has columns to count or to number, and its cells may look like these labels.
     if reading.labels is not None and (reading.tag_column or "0").isdecimal():
         return FORMATS["table"].read(sources, xml, reading)
@@ -334,15 +333,6 @@ def read_cells(source: Source) -> "pd.DataFrame":
     """
     read = _table_format_of(source).read_cells
     return read(source) if read else read_table(source, Reading()).as_cells()
-
-
-def read_variables(source: Source, is_matlab: bool) -> dict[str, Matrix]:
-    """Return the variables of a MATLAB or .npz file by name."""
-    if not is_matlab:
-        return read_npz(source)
-    from mlbench.data.readers.formats.matlab import read_matlab
-
-    return read_matlab(source)
 
 
 def _table_format_of(source: Source) -> FileFormat:

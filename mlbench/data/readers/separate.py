@@ -10,11 +10,18 @@ from mlbench._utils.files.npz import read_array
 from mlbench._utils.files.sources import Source
 from mlbench._utils.wording import option
 from mlbench.data.contents import Contents, join_validation_rows
+from mlbench.data.readers.formats.matlab import read_matlab
 from mlbench.data.readers.formats.named_arrays import read_named_arrays, role_of, role_of_file
-from mlbench.data.readers.matrix import array_in_npz, of_array, of_table, row_keys
+from mlbench.data.readers.matrix import (
+    array_in_npz,
+    find_rows,
+    key_pairs,
+    of_array,
+    of_table,
+    row_keys,
+)
 from mlbench.data.readers.options import PERMISSIONS, Reading
-from mlbench.data.readers.pairing import find_rows, key_pairs
-from mlbench.data.readers.recognition import is_table, read_table, read_variables, recognise
+from mlbench.data.readers.recognition import is_table, read_table, recognise
 from mlbench.data.readers.tables.columns import (
     matching_order,
     name_finder,
@@ -79,7 +86,7 @@ def read_lone_matrix(source: Source) -> Matrix:
     elif kind == "npz":
         matrix = array_in_npz(source, _ARRAY_NAMES[role])
     elif kind == "matlab":
-        variables = read_variables(source, is_matlab=True)
+        variables = read_matlab(source)
         found = [name for name in variables if (role_of(name) or ("", ""))[0] == role]
         if len(found) != 1:
             raise InputError(f"{source}: it needs one variable named {role}. Save it so.")

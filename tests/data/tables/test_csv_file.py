@@ -99,6 +99,41 @@ def test_batches_may_end_within_a_quoted_cell_or_among_empty_rows(monkeypatch, s
     assert (whole[2][:4], whole[3][:2]) == ([2, 8, 9, 11], [6, 10])
 
 
+@pytest.mark.parametrize("last", ["1", "07", "x", ""])
+def test_a_column_of_digits_may_turn_out_to_hold_more(tmp_path, monkeypatch, last):
+    monkeypatch.setattr(streams, "PART_SIZE", 200)
+    text = "a,b,t\n" + "0,1,x\n1,0,y\n" * 40 + f"{last},1,x\n"
+    table = read_table(Source.of_file(write(tmp_path / "t.csv", text)), Reading())
+    assert table.written(0) == ["0", "1"] * 40 + [last]
+    assert table.written(1) == ["1", "0"] * 40 + ["1"]
+
+
+@pytest.mark.parametrize("cell", ["2.5", "", "NA", "red", "1,5"])
+def test_a_short_and_wide_file_reads_as_a_long_one_does(monkeypatch, cell):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 400))).add_prefix("f")
+    frame.insert(150, "odd", cell)
+    frame["t"] = ["x", "y"] * 6
+    text = frame.to_csv(index=False).replace("\n", "\n,,\n", 2)
+
+    def read():
+        reading = Reading(labels="tags:t")
+        try:
+            table = read_table(Source.of_bytes("t", "t", text.encode()), reading)
+            (typed,) = typed_tables([table], range(401), reading)
+        except InputError as error:
+            return str(error)
+        return table.lines, table.empty_lines, typed.attributes, typed.cells.toarray().tobytes()
+
+    as_strings = read()
+    monkeypatch.setattr(csv_file, "_FEW_LINES", 0)
+    assert read() == as_strings
+
+
+def test_true_and_one_are_different_categories():
+    frame = pd.DataFrame({"c": [True, 1, "a", "b", "b"] * 4, "t": ["x", "y"] * 10})
+    assert load_dataset(frame, labels="tags:t").feature_names == ("c=1", "c=a", "c=b", "c=true")
+
+
 @pytest.mark.parametrize(
     ("content", "lines", "cells"),
     [

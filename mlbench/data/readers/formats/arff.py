@@ -21,8 +21,7 @@ from mlbench._utils.wording import option
 from mlbench.data.readers.tables.attributes import (
     Attribute,
     AttributeTable,
-    in_training_order,
-    sparse_column,
+    sparse_columns,
     with_columns,
 )
 from mlbench.data.readers.tables.streams import TextStream, in_parts, read_text
@@ -66,17 +65,37 @@ class _Header:
 class Arff:
     """A parsed file. In `table` a date is days since 1970, and a string cannot be used.
 
-    `written` has the cells of the string and date attributes, by name.
+    `strings` has the cells of the string and date attributes, by name. The methods without a
+    docstring are those of `WrittenColumns`.
     """
 
     relation: str
     table: AttributeTable
-    written: dict[str, list[str | None]]
+    strings: dict[str, list[str | None]]
+
+    @property
+    def source(self) -> Source:
+        return self.table.source
 
     @property
     def names(self) -> list[str]:
-        """The attributes' names."""
-        return [attribute.name for attribute in self.table.attributes]
+        return self.table.names
+
+    @property
+    def lines(self) -> Sequence[int]:
+        return self.table.line_numbers
+
+    def place(self, row: int) -> str:
+        return self.table.place(row)
+
+    def is_categorical(self, _position: int, /) -> bool:
+        return True  # ARFF has its own mark for a gap, so no other spelling means one
+
+    def written(self, position: int) -> list[str]:
+        return [cell or "" for cell in self.spellings(position)]
+
+    def tag_cells(self, position: int) -> list[str]:
+        return ["?" if cell is None else cell for cell in self.spellings(position)]
 
     def numbers(self, position: int) -> Array:
         """Return an attribute's cells as the table has them."""
@@ -85,17 +104,9 @@ class Arff:
     def spellings(self, position: int) -> list[str | None]:
         """Return the cells of an attribute of any type as text, with None for a missing one."""
         attribute = self.table.attributes[position]
-        if attribute.name in self.written:
-            return self.written[attribute.name]
+        if attribute.name in self.strings:
+            return self.strings[attribute.name]
         return _spelt(self.numbers(position), attribute.values)
-
-    def texts(self, position: int) -> list[str]:
-        """Return an attribute's cells as free text, in which a missing one is empty."""
-        return [cell or "" for cell in self.spellings(position)]
-
-    def in_order_of(self, other: "Arff") -> "Arff":
-        """Put the attributes in the order of another file's, if both have the same names."""
-        return replace(self, table=in_training_order(other.table, self.table))
 
 
 class _Codes(dict[str, float]):
@@ -162,7 +173,7 @@ def _of_rows(source: Source, header: _Header, rows: list[_Line]) -> Arff:
         written[name] = _spelt(codes, texts)
         if pattern is not None:
             attributes[at], days = _as_days(table, name, pattern, texts, codes)
-            converted[at] = sparse_column(days)
+            converted[at] = sparse_columns(days)
     table = replace(table, attributes=tuple(attributes), cells=with_columns(cells, converted))
     return Arff(header.relation, table, written)
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -16,9 +16,14 @@ from mlbench.data.contents import Contents, UnusedColumn, split_rows
 from mlbench.data.readers.formats.arff import Arff, read_arff, unescape
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.attributes import Attribute, AttributeTable
-from mlbench.data.readers.tables.columns import name_finder, require_same_columns
-from mlbench.data.readers.tables.label_columns import choose_labels
+from mlbench.data.readers.tables.columns import (
+    find_column,
+    matching_order,
+    name_finder,
+    require_same_columns,
+)
 from mlbench.data.readers.tables.roles import (
+    choose_labels,
     contents_of_attributes,
     find_ids,
     find_roles,
@@ -33,43 +38,8 @@ _MEKA_LABELS = re.compile(r"(?:^|\s)-[Cc]\s*(?P<minus>-?)(?P<count>\d+)")
 _MEKA_SPLIT = re.compile(r"-split-(?P<unit>number|percentage)\s+(?P<size>\d{1,12}(?:\.\d*)?)")
 
 
-@dataclass(frozen=True)
-class ArffColumns:
-    """An ARFF file's attributes as they are written, for the columns that options name."""
-
-    file: Arff
-    keep_unknown: bool = False
-
-    @property
-    def source(self) -> Source:
-        return self.file.table.source
-
-    @property
-    def names(self) -> Sequence[str]:
-        return self.file.table.names
-
-    @property
-    def lines(self) -> Sequence[int]:
-        return self.file.table.line_numbers
-
-    def place(self, row: int) -> str:
-        return self.file.table.place(row)
-
-    def is_categorical(self, _position: int, /) -> bool:
-        """ARFF has its own mark for a gap, so no other spelling means one."""
-        return True
-
-    def written(self, position: int) -> list[str]:
-        return self.file.texts(position)
-
-    def tag_cells(self, position: int) -> list[str]:
-        cells = self.file.spellings(position)
-        if None in cells and not self.keep_unknown:
-            raise InputError(
-                f"{self.place(cells.index(None))}: the tags are missing. Write '' if there are "
-                f"none, or else remove the row or give {option('keep-unknown', True)}."
-            )
-        return ["?" if cell is None else cell for cell in cells]
+def ArffColumns(file: Arff) -> Arff:
+    return file
 
 
 def read_arff_dataset(
@@ -77,29 +47,28 @@ def read_arff_dataset(
 ) -> Contents:
     """Read a training file and any others. The labels keep the order of the attributes."""
     first, *others = map(read_arff, sources)
-    files = [first, *(other.in_order_of(first) for other in others)]
-    for other in files[1:]:
-        _require_same_attributes(first, other)
+    files = [first, *(_in_training_order(first, other) for other in others)]
     train, tables = first.table, [file.table for file in files]
-    columns = [ArffColumns(file, reading.keep_unknown) for file in files]
     if reading.tag_separator is not None and reading.tag_column is None:
         raise InputError(
             f"{train.source}: {option('tag-separator')} does not apply to labels that are not "
             "tags. Leave it out."
         )
     roles = find_roles(train.source, train.names, reading)
-    aside = set_aside(columns, roles, lambda position: _read_times(columns, position, reading))
+    aside = set_aside(files, roles, lambda position: _read_times(files, position, reading))
     dropped = [position for position, role in roles.items() if role == "drop"]
-    aside.ids = find_ids(columns, dropped)
+    aside.ids = find_ids(files, dropped)
     for position in dropped:
-        cells = [cell for file in files for cell in file.texts(position)]
+        cells = [cell for file in files for cell in file.written(position)]
         aside.unused.append(UnusedColumn(train.names[position], cells))
 
     label_positions, meka_options = _find_labels(first, xml, reading, roles)
     if reading.tag_column is None:
         labels = labels_of_columns(tables, label_positions, reading)
     else:
-        labels = labels_of_tags(columns, reading)
+        if not reading.keep_unknown:
+            _refuse_missing_tags(files, find_column(train.source, train.names, reading.tag_column))
+        labels = labels_of_tags(files, reading)
     features = sorted(set(range(len(train.names))) - {*label_positions, *roles})
     for position in features:
         if train.attributes[position].is_date:
@@ -139,13 +108,23 @@ def _find_labels(
     return labels, meka_options
 
 
-def _read_times(parts: Sequence[ArffColumns], position: int, reading: Reading) -> list[Array]:
+def _refuse_missing_tags(files: Sequence[Arff], position: int) -> None:
+    for file in files:
+        cells = file.spellings(position)
+        if None in cells:
+            raise InputError(
+                f"{file.place(cells.index(None))}: the tags are missing. Write '' if there are "
+                f"none, or else remove the row or give {option('keep-unknown', True)}."
+            )
+
+
+def _read_times(parts: Sequence[Arff], position: int, reading: Reading) -> list[Array]:
     """Read a date attribute by its pattern, and any other as a table's column of times is read."""
-    if parts[0].file.table.attributes[position].is_date:
+    if parts[0].table.attributes[position].is_date:
         for part in parts:
-            part.file.table.nonzero_cells(position)  # it refuses a date that could not be read
-            require_filled(part, position, "time", np.isnan(part.file.numbers(position)))
-        return [part.file.numbers(position) for part in parts]
+            part.table.nonzero_cells(position)  # it refuses a date that could not be read
+            require_filled(part, position, "time", np.isnan(part.numbers(position)))
+        return [part.numbers(position) for part in parts]
 
     import pandas as pd  # most ARFF files need none of these, which are slow to import
 
@@ -214,17 +193,21 @@ def _named_in_xml(table: AttributeTable, xml: Sequence[Source]) -> list[int]:
     return sorted(positions)
 
 
-def _require_same_attributes(train: Arff, test: Arff) -> None:
+def _in_training_order(train: Arff, test: Arff) -> Arff:
+    """Put a test file's attributes in the training file's order, and refuse any that differ."""
+    order = matching_order(train.names, test.names)
+    attributes = tuple(test.table.attributes[position] for position in order)
     in_train = [_declaration(train, attribute) for attribute in train.table.attributes]
-    in_test = [_declaration(test, attribute) for attribute in test.table.attributes]
-    first_line = test.table.line_numbers[0]
-    require_same_columns(train.table.source, test.table.source, first_line, in_train, in_test)
+    in_test = [_declaration(test, attribute) for attribute in attributes]
+    require_same_columns(train.source, test.source, test.lines[0], in_train, in_test)
+    table = replace(test.table, attributes=attributes, cells=test.table.cells[:, order])
+    return replace(test, table=table)
 
 
 def _declaration(file: Arff, attribute: Attribute) -> str:
     if attribute.values:
         kind = f"{{{','.join(attribute.values)}}}"
-    elif attribute.name in file.written:
+    elif attribute.name in file.strings:
         kind = "date" if attribute.is_date else "string"
     else:
         kind = "numeric"

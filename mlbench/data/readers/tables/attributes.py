@@ -5,7 +5,7 @@ nor those that finish a dataset from it import pandas, which is slow to import.
 """
 
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,6 @@ from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import MAX_DENSE_VALUES, MAX_FEATURES, require_within
-from mlbench.data.readers.tables.columns import matching_order
 from mlbench.data.readers.tables.values import TRUE_BY_FALSE
 from mlbench.data.schema import FeatureTable, Schema
 
@@ -102,13 +101,6 @@ class AttributeTable:
         return rows[cells == value]
 
 
-def in_training_order(train: AttributeTable, test: AttributeTable) -> AttributeTable:
-    """Return a test table with its columns in the order of the training table's."""
-    order = matching_order(train.names, test.names)
-    attributes = tuple(test.attributes[position] for position in order)
-    return replace(test, attributes=attributes, cells=test.cells[:, order])
-
-
 def typed_features(
     table: AttributeTable, positions: Sequence[int], categorical: Container[int] = ()
 ) -> FeatureTable:
@@ -139,13 +131,13 @@ def typed_features(
             flag = np.zeros(len(table))
             flag[table.rows_with(position, yes)] = 1
             flag[missing] = np.nan
-            flags[feature] = sparse_column(flag)
+            flags[feature] = sparse_columns(flag)
     schema = Schema(tuple(attribute.name for attribute in attributes), categories, dates)
     return FeatureTable(schema, with_columns(table.cells[:, list(positions)], flags))
 
 
 def with_columns(matrix: Matrix, columns: Mapping[int, Matrix]) -> Matrix:
-    """Return a CSC matrix with some columns replaced, by position, with `sparse_column`s."""
+    """Return a CSC matrix with some columns replaced, by position, with matrices of one column."""
     if not columns:
         return matrix
     width = matrix.shape[1]
@@ -154,7 +146,10 @@ def with_columns(matrix: Matrix, columns: Mapping[int, Matrix]) -> Matrix:
     return sparse.hstack([matrix, *columns.values()], "csc")[:, order]
 
 
-def sparse_column(values: Array) -> Matrix:
-    """Return a vector as a CSC matrix of one column."""
-    rows = np.flatnonzero(values)
-    return sparse.csc_matrix((values[rows], rows, [0, len(rows)]), shape=(len(values), 1))
+def sparse_columns(columns: Array) -> Matrix:
+    """Return a vector, or each row of an array, as a column of a CSC matrix."""
+    n_columns, n_rows = np.atleast_2d(columns).shape
+    values = columns.ravel()
+    entries = np.flatnonzero(values != 0)
+    starts = np.searchsorted(entries, n_rows * np.arange(n_columns + 1))
+    return sparse.csc_matrix((values[entries], entries % n_rows, starts), (n_rows, n_columns))

@@ -1,24 +1,25 @@
 """Sorting the cells of a table's column into plain numbers and words."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.api.types import infer_dtype
 from pyarrow import compute
-from scipy import sparse
 
-from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.arrays import Array
 from mlbench.data.readers.tables.columns import clean_name
-from mlbench.data.readers.tables.table import Table, as_text, is_sparse_dtype, is_text_dtype
+from mlbench.data.readers.tables.table import Table, as_text, is_text_dtype
 from mlbench.data.readers.tables.values import is_plain_number
 
 _USUAL_GAPS = ["", "?", "NA", "N/A", "null", "NULL"]
-_CELLS_PARSED_AT_ONCE = 2**18
-_BLOCK_CELLS = 2**21
+_CELLS_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,9 @@ class Cells:
     @classmethod
     def of(cls, column: pd.Series, decimal: str | None = None) -> "Cells":
         """Sort a column. A number with a point is plain unless `decimal` is "comma"."""
+        if infer_dtype(column).startswith("mixed"):  # pandas would take True for 1
+            spelt = [str(cell) if isinstance(cell, bool | np.bool_) else cell for cell in column]
+            column = pd.Series(spelt, dtype=object)
         try:
             codes, different = pd.factorize(column)
         except (TypeError, pa.ArrowNotImplementedError):  # it holds lists
@@ -107,38 +111,53 @@ def _trimmed(cell: str) -> str:
 
 def plain_columns(
     table: Table, positions: Sequence[int], decimal: str | None
-) -> Iterator[tuple[int, Array]]:
-    """Yield the position and numbers of each text column that has only plain numbers and gaps.
+) -> Iterator[tuple[list[int], Array]]:
+    """Yield the text columns that have only plain numbers and gaps, some at a time.
 
-    This is far quicker than `Cells`. Unless `decimal` names the mark, any points are added to the
-    table's evidence of it.
+    Each item has their positions, and their numbers as columns × rows. This is far quicker than
+    `Cells`. Unless `decimal` names the mark, any points are added to the table's evidence of it.
     """
-    positions = [position for position in positions if _is_arrow_text(table.dtypes[position])]
-    # Each call of pyarrow has a fixed cost, so short columns are first tried many at a time.
-    step = max(_CELLS_PARSED_AT_ONCE // len(table), 1)
-    for start in range(0, len(positions), step):
-        group = positions[start : start + step]
-        columns = [_as_arrow(table.column(position)) for position in group]
-        can_join = len(group) > 1 and len({texts.type for texts in columns}) == 1
-        together = _parse(table, pa.concat_arrays(columns), decimal) if can_join else None
-        if together is not None:
-            yield from zip(group, together.reshape(len(group), len(table)), strict=True)
-            continue
-        for position, texts in zip(group, columns, strict=True):
-            numbers = _parse(table, texts, decimal)
-            if numbers is not None:
-                yield position, numbers
+
+    def parse_or_halve(group: list[int], texts: pa.Array) -> Iterator[tuple[list[int], Array]]:
+        numbers = _parse(table, texts, decimal)
+        if numbers is not None:
+            yield group, numbers.reshape(len(group), len(table))
+        elif len(group) > 1:
+            half = len(group) // 2
+            yield from parse_or_halve(group[:half], texts[: half * len(table)])
+            yield from parse_or_halve(group[half:], texts[half * len(table) :])
+
+    for _, of_one_dtype in groupby(positions, table.dtypes.__getitem__):
+        for group in in_groups(table, list(of_one_dtype)):
+            texts = _end_to_end(table, group)
+            if texts is not None:
+                yield from parse_or_halve(group, texts)
 
 
-def _is_arrow_text(dtype: Any) -> bool:
-    return is_text_dtype(dtype) and dtype.storage != "python"
+def in_groups(table: Table, positions: list[int]) -> list[list[int]]:
+    """Cut a list of columns into groups that are small enough to be converted at once.
+
+    Each call of pandas or pyarrow has a fixed cost, which a wide table must not pay by the column.
+    """
+    step = max(_CELLS_AT_ONCE // len(table), 1)
+    return [positions[start : start + step] for start in range(0, len(positions), step)]
 
 
-def _as_arrow(column: pd.Series) -> pa.Array:
-    texts = pa.array(column.array)
-    if isinstance(texts, pa.ChunkedArray):
-        texts = texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks()
-    return texts
+def _end_to_end(table: Table, group: list[int]) -> pa.Array | None:
+    """Return some columns as one array of text, or None if they hold anything else."""
+    dtype = table.dtypes[group[0]]
+    if is_text_dtype(dtype) and dtype.storage != "python":
+        chunks: list[pa.Array] = []
+        for position in group:
+            texts = pa.array(table.column(position).array)
+            chunks += texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]
+        return pa.concat_arrays(chunks)
+    if dtype == np.dtype(object):
+        cells = table.frame.iloc[:, group].to_numpy().ravel(order="F")
+        if infer_dtype(cells) == "string":
+            with suppress(pa.ArrowException, UnicodeEncodeError):
+                return pa.array(cells, pa.large_string(), from_pandas=True)
+    return None
 
 
 def _parse(table: Table, texts: pa.Array, decimal: str | None) -> Array | None:
@@ -181,25 +200,3 @@ def _show_marks(table: Table, texts: pa.Array, mark: str) -> None:
         if table.decimals.is_new(cell):
             row = compute.index(texts, cell).as_py() % len(table)
             table.decimals.add(table.place(row), cell)
-
-
-def is_numeric(dtype: Any) -> bool:
-    """Return whether a column holds real numbers or booleans, and so needs no parsing."""
-    return bool(dtype.kind in "biuf")
-
-
-def numeric_matrix(table: Table, positions: Sequence[int]) -> tuple[list[Matrix], list[int]]:
-    """Return numeric columns as CSC blocks, and the positions of those blocks' columns."""
-    sparse_ones = [at for at in positions if is_sparse_dtype(table.dtypes[at])]
-    dense_ones = [at for at in positions if not is_sparse_dtype(table.dtypes[at])]
-    blocks = []
-    if sparse_ones:
-        block = sparse.csc_matrix(table.frame.iloc[:, sparse_ones].sparse.to_coo(), dtype=float)
-        block.eliminate_zeros()
-        blocks.append(block)
-    # A few columns at a time, so that a frame of small integers is never whole as floats.
-    step = max(_BLOCK_CELLS // len(table), 1)
-    for start in range(0, len(dense_ones), step):
-        some = table.frame.iloc[:, dense_ones[start : start + step]]
-        blocks.append(sparse.csr_matrix(some.to_numpy(float, na_value=np.nan).T).T)
-    return blocks, sparse_ones + dense_ones

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,16 +15,11 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.limits import MAX_CATEGORIES
 from mlbench._utils.wording import option
 from mlbench.data.readers.options import Reading
-from mlbench.data.readers.tables.attributes import Attribute, AttributeTable
-from mlbench.data.readers.tables.cells import (
-    Cells,
-    is_numeric,
-    numeric_matrix,
-    plain_columns,
-)
+from mlbench.data.readers.tables.attributes import Attribute, AttributeTable, sparse_columns
+from mlbench.data.readers.tables.cells import Cells, in_groups, plain_columns
 from mlbench.data.readers.tables.columns import bare, first_repeated
 from mlbench.data.readers.tables.dates import are_dates, days_of, holds_timestamps, read_dates
-from mlbench.data.readers.tables.table import Table, as_text, is_text_dtype
+from mlbench.data.readers.tables.table import Table, as_text, is_sparse_dtype, is_text_dtype
 from mlbench.data.readers.tables.values import MISSING, TRUTH, parse_number
 from mlbench.notes.tables import dates_as_category, dates_as_feature, prose_as_category
 
@@ -76,76 +71,62 @@ def unusable_dtype(column: pd.Series) -> str | None:
     return None
 
 
-class _Columns:
-    """The typed columns of a table, gathered in any order and held without their zeros."""
-
-    def __init__(self, table: Table) -> None:
-        self._table = table
-        self._attributes: dict[int, Attribute] = {}
-        self._rows: list[Array] = []
-        self._values: list[Array] = []
-
-    def __contains__(self, position: int) -> bool:
-        return position in self._attributes
-
-    def add(self, position: int, attribute: Attribute, values: Array) -> None:
-        rows = np.flatnonzero(values != 0).astype(np.int32)
-        self._attributes[position] = attribute
-        self._rows.append(rows)
-        self._values.append(values[rows])
-
-    def finish(self, positions: Sequence[int]) -> AttributeTable:
-        """Put the columns in this order. Those that were not added are numeric as they stand."""
-        table = self._table
-        blocks, order = numeric_matrix(
-            table, [at for at in positions if at not in self._attributes]
-        )
-        if self._attributes:
-            blocks.append(self._added())
-            order += self._attributes
-        if not blocks:
-            return AttributeTable(table.source, (), sparse.csc_matrix((len(table), 0)), table.lines)
-        cells = sparse.hstack(blocks, "csc") if len(blocks) > 1 else blocks[0]
-        if order != list(positions):
-            column_of = {position: column for column, position in enumerate(order)}
-            cells = cells[:, [column_of[position] for position in positions]]
-        attributes = [self._attributes.get(at) or Attribute(table.names[at]) for at in positions]
-        return AttributeTable(table.source, tuple(attributes), cells, table.lines)
-
-    def _added(self) -> Matrix:
-        starts = np.cumsum([0, *map(len, self._rows)])
-        values, self._values = np.concatenate(self._values), []
-        rows, self._rows = np.concatenate(self._rows), []
-        return sparse.csc_matrix((values, rows, starts), (len(self._table), len(starts) - 1))
-
-
 def _typed(table: Table, known: Mapping[int, Attribute | None], reading: Reading) -> AttributeTable:
     """Give the columns at these positions the types that are known, or else their own."""
-    columns = _Columns(table)
-    may_be_numeric = {at for at, attribute in known.items() if _may_be_numeric(attribute)}
-    untyped = [at for at in known if at not in may_be_numeric or not is_numeric(table.dtypes[at])]
-    to_parse = [position for position in untyped if position in may_be_numeric]
-    for position, numbers in plain_columns(table, to_parse, reading.decimal):
-        columns.add(position, Attribute(table.names[position]), numbers)
+    # The columns are gathered in any order, as CSC blocks.
+    blocks = [sparse.csc_matrix((len(table), 0))]
+    attributes: dict[int, Attribute] = {}
+    candidates = [at for at, attribute in known.items() if _may_be_numeric(attribute)]
+    for group, block in _numeric_blocks(table, candidates, reading.decimal):
+        blocks.append(block)
+        attributes |= {position: Attribute(table.names[position]) for position in group}
+    others = {at: attribute for at, attribute in known.items() if at not in attributes}
+    for position, (attribute, values) in _typed_one_by_one(table, others, reading):
+        blocks.append(sparse_columns(values))
+        attributes[position] = attribute
 
+    cells = sparse.hstack(blocks, "csc")
+    blocks.clear()
+    if list(attributes) != list(known):
+        column_of = {position: column for column, position in enumerate(attributes)}
+        cells = cells[:, [column_of[position] for position in known]]
+    return AttributeTable(table.source, tuple(attributes[at] for at in known), cells, table.lines)
+
+
+def _numeric_blocks(
+    table: Table, positions: Sequence[int], decimal: str | None
+) -> Iterator[tuple[list[int], Matrix]]:
+    """Yield the columns that are plainly numbers, some at a time: their positions, and as CSC."""
+    numeric = [at for at in positions if table.dtypes[at].kind in "biuf"]
+    sparse_ones = [at for at in numeric if is_sparse_dtype(table.dtypes[at])]
+    dense_ones = [at for at in numeric if not is_sparse_dtype(table.dtypes[at])]
+    if sparse_ones:
+        block = sparse.csc_matrix(table.frame.iloc[:, sparse_ones].sparse.to_coo(), dtype=float)
+        block.eliminate_zeros()
+        yield sparse_ones, block
+    for group in in_groups(table, dense_ones):
+        numbers = table.frame.iloc[:, group].to_numpy(float, na_value=np.nan)
+        yield group, sparse_columns(numbers.T)
+    for group, numbers in plain_columns(table, positions, decimal):
+        yield group, sparse_columns(numbers)
+
+
+def _typed_one_by_one(
+    table: Table, known: Mapping[int, Attribute | None], reading: Reading
+) -> Iterator[tuple[int, _Typed]]:
     # These columns wait until all of them have shown which the decimal mark is.
     waiting: dict[int, Cells] = {}
-    for position in untyped:
-        if position in columns:
-            continue
-        typed = _as_declared(table, position, known[position], reading)
+    for position, attribute in known.items():
+        typed = _as_declared(table, position, attribute, reading)
         if typed is not None:
-            columns.add(position, *typed)
+            yield position, typed
         else:
             waiting[position] = Cells.of(table.column(position), reading.decimal)
             waiting[position].show_decimal_mark(table)
     decimal = reading.decimal or _decimal_mark(table, reading)
     for position, cells in waiting.items():
         must_be_numeric = known[position] is not None
-        columns.add(
-            position, *_by_values(table, position, cells, decimal, must_be_numeric, reading)
-        )
-    return columns.finish(list(known))
+        yield position, _by_values(table, position, cells, decimal, must_be_numeric, reading)
 
 
 def _may_be_numeric(known: Attribute | None) -> bool:

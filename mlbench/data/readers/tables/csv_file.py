@@ -1,4 +1,4 @@
-"""CSV and TSV files, whose cells all stay text until their columns are given types.
+"""CSV and TSV files, whose cells keep their spelling until their columns are given types.
 
 No library reads such a file safely alone: pandas pads a short row, pyarrow lets an open quote
 swallow the rows that follow, and neither gives line numbers. So pyarrow parses each batch of
@@ -17,49 +17,59 @@ import pyarrow as pa
 from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
-from mlbench._utils.errors import InputError
+from mlbench._utils.arrays import Array
 from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import require_shape
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.csv_layout import (
     Dialect,
+    Layout,
     RowReader,
     all_rows,
     find_layout,
     of_one_width,
 )
-from mlbench.data.readers.tables.header import header_names
 from mlbench.data.readers.tables.streams import TextStream, in_parts, read_text
 from mlbench.data.readers.tables.table import TEXT, Table
 
-# Each column of a batch has a fixed cost, so a batch grows by a part for every so many columns.
-_COLUMNS_A_PART = 128
+# pandas and pyarrow have a fixed cost for each column. So a batch grows by a part for every so
+# many columns, and a wide file with fewer lines than this is held as Python's strings instead.
+_COLUMNS_A_PART = 256
+_FEW_LINES = 300
+_DIGITS = "0123456789"
 
 
 class _Batch(NamedTuple):
     """Some rows, with their line numbers and those of the empty rows that were left out."""
 
-    cells: pa.Table
+    cells: pa.Table | Array
     lines: Sequence[int]
     empty_lines: list[int]
 
 
 def read_table(source: Source, reading: Reading) -> Table:
     """Read a whole file, without its blank lines and any title."""
-    file = _File(source, read_text(source).split("\n"), reading)
-    parts, lines, empty_lines = [], list[int](), list[int]()
-    for batch in file.batches():
-        parts.append(batch.cells)
-        lines += batch.lines
+    lines = read_text(source).split("\n")
+    layout = find_layout(source, lines, reading)
+    if _is_short_and_wide(lines, layout):
+        return _read_as_strings(source, lines, layout)
+    parts, numbers, empty_lines = [], list[int](), list[int]()
+    for batch in _batches(source, lines, layout):
+        parts.append(_with_digits_as_numbers(batch.cells))
+        numbers += batch.lines
         empty_lines += batch.empty_lines
-        require_shape(source.label, len(lines), len(file.names), 0)
-    return file.table(_Batch(pa.concat_tables(parts), lines, empty_lines))
+        require_shape(source.label, len(numbers), len(layout.names), 0)
+    del lines  # so that a large file is not held a third time
+    return _table(source, layout, _Batch(_joined(parts), numbers, empty_lines))
 
 
-def read_batches(source: Source, reading: Reading) -> Iterator[Table]:
+def read_batches(source: Source, reading: Reading) -> Iterable[Table]:
     """Read a file of any length, some rows at a time."""
-    file = _File(source, TextStream(source), reading)
-    return map(file.table, file.batches())
+    lines = TextStream(source)
+    layout = find_layout(source, lines, reading)
+    if _is_short_and_wide(lines, layout):
+        return [_read_as_strings(source, lines, layout)]
+    return (_table(source, layout, batch) for batch in _batches(source, lines, layout))
 
 
 def read_cells(source: Source) -> pd.DataFrame:
@@ -70,49 +80,74 @@ def read_cells(source: Source) -> pd.DataFrame:
     return pd.DataFrame(padded, [row.line for row in rows], dtype=object)
 
 
-class _File:
-    """A file whose layout and header have been found."""
+def _table(source: Source, layout: Layout, batch: _Batch) -> Table:
+    if isinstance(batch.cells, pa.Table):
+        frame = batch.cells.to_pandas(types_mapper={pa.string(): TEXT}.get, use_threads=False)
+    else:
+        frame = pd.DataFrame(batch.cells, dtype=object, copy=False)
+    frame.index = pd.Index(np.array(batch.lines))
+    frame.columns = pd.Index(layout.names, dtype=object)
+    separator = layout.dialect.separator
+    return Table(source, frame, layout.first_line, layout.has_header, separator, batch.empty_lines)
 
-    def __init__(self, source: Source, lines: Iterable[str], reading: Reading) -> None:
-        self._source, self._lines = source, lines
-        self._layout = find_layout(source, lines, reading)
-        self.names, self._has_header = header_names(source, self._layout.sample, reading)
-        if self._has_header and len(self._layout.sample) == 1:
-            raise InputError(f"{source}: it has no rows under its header. Is it complete?")
 
-    def table(self, batch: _Batch) -> Table:
-        """Make a table of some or all of the rows."""
-        frame = batch.cells.to_pandas(types_mapper=lambda _: TEXT, use_threads=False)
-        frame.index = pd.Index(np.array(batch.lines))
-        frame.columns = pd.Index(self.names, dtype=object)
-        first_line, separator = self._layout.sample[0].line, self._layout.dialect.separator
-        return Table(
-            self._source, frame, first_line, self._has_header, separator, batch.empty_lines
-        )
+def _is_short_and_wide(lines: Iterable[str], layout: Layout) -> bool:
+    width = len(layout.names)
+    return width > _FEW_LINES and next(islice(lines, _FEW_LINES, None), None) is None
 
-    def batches(self) -> Iterator[_Batch]:
-        """Yield the rows below the header. An empty row goes with the next that has values."""
-        dialect, sample, width = self._layout.dialect, self._layout.sample, len(self.names)
-        next_line = sample[int(self._has_header)].line
-        empty_lines = [n for n in self._layout.empty_lines if sample[0].line < n < next_line]
-        unread = islice(self._lines, next_line - 1, None)
-        for lines in in_parts(unread, len, scale=1 + width // _COLUMNS_A_PART):
-            cells = _parse_regular_rows(list(filter(None, lines)), dialect, width)
-            if cells is not None:
-                numbers = [number for number, line in enumerate(lines, next_line) if line]
-                next_line += len(lines)
-            else:
-                reader = RowReader(self._source, dialect, next_line)
-                parsed = reader.rows(chain(lines, unread), last_line=next_line + len(lines) - 1)
-                rows = list(of_one_width(self._source, parsed, width))
-                cells = _as_columns([row.cells for row in rows], width)
-                numbers = [row.line for row in rows]
-                next_line = reader.next_line
-                empty_lines += reader.empty_lines
-            if numbers:
-                n_among = bisect(empty_lines, numbers[-1])
-                yield _Batch(cells, numbers, empty_lines[:n_among])
-                del empty_lines[:n_among]
+
+def _read_as_strings(source: Source, lines: Iterable[str], layout: Layout) -> Table:
+    reader = RowReader(source, layout.dialect, layout.first_data_line)
+    parsed = reader.rows(islice(lines, layout.first_data_line - 1, None))
+    numbers, rows = zip(*of_one_width(source, parsed, len(layout.names)), strict=True)
+    require_shape(source.label, len(rows), len(layout.names), 0)
+    empty_lines = [line for line in layout.empty_lines + reader.empty_lines if line < numbers[-1]]
+    return _table(source, layout, _Batch(np.array(rows, object), numbers, empty_lines))
+
+
+def _batches(source: Source, lines: Iterable[str], layout: Layout) -> Iterator[_Batch]:
+    """Yield the rows below the header. An empty row goes with the next that has values."""
+    width, next_line = len(layout.names), layout.first_data_line
+    empty_lines = list(layout.empty_lines)
+    unread = islice(lines, next_line - 1, None)
+    for part in in_parts(unread, len, scale=1 + width // _COLUMNS_A_PART):
+        cells = _parse_regular_rows(list(filter(None, part)), layout.dialect, width)
+        if cells is not None:
+            numbers = [number for number, line in enumerate(part, next_line) if line]
+            next_line += len(part)
+        else:
+            reader = RowReader(source, layout.dialect, next_line)
+            parsed = reader.rows(chain(part, unread), last_line=next_line + len(part) - 1)
+            rows = list(of_one_width(source, parsed, width))
+            cells = _as_columns([row.cells for row in rows], width)
+            numbers = [row.line for row in rows]
+            next_line = reader.next_line
+            empty_lines += reader.empty_lines
+        if numbers:
+            n_among = bisect(empty_lines, numbers[-1])
+            yield _Batch(cells, numbers, empty_lines[:n_among])
+            del empty_lines[:n_among]
+
+
+def _with_digits_as_numbers(cells: pa.Table) -> pa.Table:
+    """Hold each column of single digits in a fifth of the memory. No spelling is lost."""
+    columns, digits = cells.columns, pa.array(list(_DIGITS))
+    for position, column in enumerate(columns):
+        if len(column[0].as_py()) == 1:
+            numbers = compute.index_in(column, digits)
+            if not numbers.null_count:
+                columns[position] = numbers.cast(pa.int8())
+    return pa.table(columns, cells.column_names)
+
+
+def _joined(parts: list[pa.Table]) -> pa.Table:
+    """Join batches. A column that is text in any of them is text in all."""
+    if any(part.schema != parts[0].schema for part in parts):
+        fields = []
+        for alike in zip(*(part.schema for part in parts), strict=True):
+            fields.append(next((field for field in alike if field.type == pa.string()), alike[0]))
+        parts = [part.cast(pa.schema(fields)) for part in parts]
+    return pa.concat_tables(parts)
 
 
 def _parse_regular_rows(lines: list[str], dialect: Dialect, width: int) -> pa.Table | None:
@@ -121,14 +156,13 @@ def _parse_regular_rows(lines: list[str], dialect: Dialect, width: int) -> pa.Ta
     is_empty = re.compile(rf'[\s"{re.escape(separator)}]*').fullmatch
     if not lines or any(map(is_empty, lines)) or text.startswith("\N{BYTE ORDER MARK}"):
         return None
-    if dialect.skips_spaces and separator != " " and '"' not in text and " " in text:
-        text = text.replace(f"{separator} ", separator)
-        lines = text.split("\n")
-    if ('"' in text or " " in text) and not _are_regular(lines, dialect):
+    # Where no quote can hide a separator, the spaces before a cell are trimmed after parsing.
+    has_quotes = '"' in text
+    if (has_quotes or separator == " ") and not _are_regular(lines, dialect):
         return None
     content, names = text.encode(), _positions(width)
     try:
-        return arrow_csv.read_csv(
+        cells = arrow_csv.read_csv(
             pa.py_buffer(content),
             arrow_csv.ReadOptions(
                 column_names=names, block_size=len(content) + 1, use_threads=False
@@ -138,6 +172,9 @@ def _parse_regular_rows(lines: list[str], dialect: Dialect, width: int) -> pa.Ta
         )
     except (ValueError, OverflowError):  # such as a row of another width
         return None
+    if dialect.skips_spaces and not has_quotes and " " in text:
+        return pa.table([compute.ascii_ltrim(column, " ") for column in cells.columns], names)
+    return cells
 
 
 def _are_regular(lines: list[str], dialect: Dialect) -> bool:

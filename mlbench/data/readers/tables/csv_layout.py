@@ -1,4 +1,7 @@
-"""How a CSV or TSV file is laid out: its separator, its quoting, and where its rows start."""
+"""How a CSV or TSV file is laid out: its separator, its quoting, any title and any header.
+
+A worksheet's header is told in the same way.
+"""
 
 import csv
 import re
@@ -6,15 +9,16 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, islice, repeat
+from itertools import chain, islice, pairwise, repeat
+from typing import NamedTuple
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import MAX_FILE_BYTES
+from mlbench._utils.wording import option
 from mlbench.data.readers.options import Reading
-from mlbench.data.readers.tables.columns import clean_name
-from mlbench.data.readers.tables.header import SAMPLE_ROWS, Row
-from mlbench.data.readers.tables.values import is_number
+from mlbench.data.readers.tables.columns import bare, clean_name, first_repeated
+from mlbench.data.readers.tables.values import MISSING, TRUTH, is_number
 from mlbench.notes.tables import title_skipped
 
 # Of those that fit equally well, the first wins: a comma may be a decimal mark.
@@ -22,6 +26,16 @@ SEPARATORS = "\t;|,"
 # A file of one column has no separator, and this stands in for it.
 _NO_SEPARATOR = "\x1f"
 _QUOTED = re.compile(r'"[^"]*(""[^"]*)*"')
+
+# A table's layout is told from this many of its first rows.
+SAMPLE_ROWS = 60
+
+
+class Row(NamedTuple):
+    """The line on which a row starts, and its cells."""
+
+    line: int
+    cells: list[str]
 
 
 @dataclass(frozen=True)
@@ -103,10 +117,17 @@ class RowReader:
 
 @dataclass(frozen=True)
 class Layout:
-    """A file's dialect and its first rows, which begin with any header and have one width."""
+    """A file's dialect and its columns' names.
+
+    `first_line` is that of the header, if there is one, and `empty_lines` are those of any empty
+    rows between that and the `first_data_line`.
+    """
 
     dialect: Dialect
-    sample: list[Row]
+    names: list[str]
+    has_header: bool
+    first_line: int
+    first_data_line: int
     empty_lines: list[int]
 
 
@@ -128,7 +149,7 @@ def all_rows(source: Source, lines: Iterable[str]) -> Iterator[Row]:
 
 
 def find_layout(source: Source, lines: Iterable[str], reading: Reading) -> Layout:
-    """Find the dialect, and pass over any title. `lines` are passed over several times."""
+    """Find the dialect and the header, below any title. `lines` are read several times."""
     body, declared = _without_declaration(lines)
     if reading.text:
         body, dialect = _prose_dialect(source, body, declared, reading)
@@ -148,7 +169,14 @@ def find_layout(source: Source, lines: Iterable[str], reading: Reading) -> Layou
         last_cells = [cell for row in sample for cell in row.cells[width - 1 :]]
         if len(sample[0].cells) == width - 1 and not any(map(str.strip, last_cells)):
             width -= 1  # Each row but the header ends with a separator.
-    return Layout(dialect, list(of_one_width(source, sample, width)), reader.empty_lines)
+    sample = list(of_one_width(source, sample, width))
+
+    names, has_header = header_names(source, sample, reading)
+    if has_header and len(sample) == 1:
+        raise InputError(f"{source}: it has no rows under its header. Is it complete?")
+    first_line, first_data_line = sample[0].line, sample[int(has_header)].line
+    empty_lines = [line for line in reader.empty_lines if first_line < line < first_data_line]
+    return Layout(dialect, names, has_header, first_line, first_data_line, empty_lines)
 
 
 def usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
@@ -187,10 +215,13 @@ def _find_separator(lines: Iterable[str]) -> str:
     sample = list(islice(filter(str.strip, lines), SAMPLE_ROWS))
 
     def n_agreeing(separator: str) -> int:
-        with suppress(csv.Error):
+        if not any(separator in line for line in sample):
+            return 0
+        try:
             width, count = usual_width(list(Dialect(separator).reader(sample)))
-            return count if width > 1 else 0
-        return 0
+        except csv.Error:
+            return 0
+        return count if width > 1 else 0
 
     counts = {separator: n_agreeing(separator) for separator in SEPARATORS}
     best = max(SEPARATORS, key=counts.__getitem__)
@@ -280,3 +311,81 @@ def _has_bare_quotes(lines: Iterable[str]) -> bool:
             if not all(map(_QUOTED.fullmatch, cells)):
                 return _is_tabbed(lines)
     return False
+
+
+# The header
+
+
+def header_names(source: Source, sample: Sequence[Row], reading: Reading) -> tuple[list[str], bool]:
+    """Return the columns' names, which are 1, 2, … with no header, and whether there is one."""
+    first = sample[0]
+    has_header = _told_by_options(first.cells, reading)
+    if has_header is None:
+        has_header = _told_by_cells(source, sample)
+    if not has_header:
+        return [str(position + 1) for position in range(len(first.cells))], False
+    names = [clean_name(cell) for cell in first.cells]
+    repeated = first_repeated(names)
+    if repeated:
+        raise InputError(
+            f"{source}, {source.line(first.line)}: two columns are named '{repeated}'. Rename one, "
+            f"or give {option('header', False)} if this line is data."
+        )
+    return names, True
+
+
+def _told_by_options(first: Sequence[str], reading: Reading) -> bool | None:
+    """Tell a header by the names that the user gave, since any row of prose looks like one."""
+    if reading.header is not None:
+        return reading.header
+    if not all(name.isdecimal() for name in reading.text):
+        return True
+    if not set(reading.text) <= set(first):
+        return False
+    named = {bare(name) for name in (*reading.drop, reading.group, reading.time) if name}
+    if any(bare(cell) in named and not is_number(cell) for cell in first):
+        return True
+    return None
+
+
+def _told_by_cells(source: Source, sample: Sequence[Row]) -> bool:
+    """Tell a header by its words above columns of values, or by its counting the columns."""
+    first, *below = sample
+    if all(_is_word(cell.strip()) for cell in first.cells):
+        return True
+    above_values = []
+    values = set(filter(_is_value, set().union(*(row.cells for row in below))))
+    for cell, *column in zip(*(row.cells for row in sample), strict=True):
+        if 2 * sum(map(values.__contains__, column)) > len(below):
+            above_values.append(cell.strip())
+    numbers = [cell for cell in above_values if is_number(cell)]
+    words = list(filter(_is_word, above_values))
+    if not numbers:
+        # A lone y, n, t or f above values is likelier a column's name than a yes or a no.
+        return bool(words) or not above_values or any(len(cell) == 1 for cell in above_values)
+    # pandas names an array's columns 0, 1, 2…, and leaves the cell above its index empty.
+    has_index = not first.cells[0] and [row.cells[0] for row in below[:3]] == ["0", "1", "2"]
+    is_from_pandas = has_index and numbers[0] == "0"
+    if _are_consecutive(numbers) and (words or len(numbers) > 3 or is_from_pandas):
+        return True
+    if not words:
+        return False
+    raise InputError(
+        f"{source}, {source.line(first.line)}: it has both '{words[0]}' and {numbers[0]} above "
+        f"columns of numbers. If it names the columns, give {option('header', True)}; else mend "
+        "the value."
+    )
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or cell.strip().lower() in TRUTH
+
+
+def _is_word(cell: str) -> bool:
+    return not _is_value(cell) and cell.lower() not in MISSING
+
+
+def _are_consecutive(numbers: Sequence[str]) -> bool:
+    if not all(number.isdecimal() and len(number) < 9 for number in numbers):
+        return False
+    return {int(later) - int(earlier) for earlier, later in pairwise(numbers)} == {1}

@@ -22,10 +22,10 @@ from mlbench.data.readers.tables.columns import (
     require_same_columns,
 )
 from mlbench.data.readers.tables.dates import are_dates
-from mlbench.data.readers.tables.label_columns import choose_labels
 from mlbench.data.readers.tables.roles import (
     LabelMatrices,
     choose_ids,
+    choose_labels,
     contents_of_attributes,
     find_ids,
     find_roles,
@@ -199,7 +199,9 @@ def _numbers_or_none(table: Table, position: int) -> Array | None:
     column = table.column(position)
     if column.dtype.kind in "iuf":
         return np.asarray(column.to_numpy(float, na_value=np.nan))
-    return dict(plain_columns(table, [position], "point")).get(position)
+    for _, numbers in plain_columns(table, [position], "point"):
+        return numbers.ravel()
+    return None
 
 
 # The time

@@ -29,7 +29,7 @@ def read_text(source: Source) -> str:
 
 def _note_encoding(source: Source, encoding: str) -> None:
     if not encoding.startswith("utf"):
-        source.notes.append(not_unicode(source.file_name))
+        source.notes.append(not_unicode(source.file_name, encoding))
 
 
 class TextStream:

@@ -1,6 +1,6 @@
 """The one form of every table: a DataFrame, with where it came from."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -14,7 +14,7 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import MAX_DENSE_VALUES, require_shape, require_within
 from mlbench.data.readers.options import Reading
-from mlbench.data.readers.tables.columns import bare, clean_name, first_repeated, name_finder
+from mlbench.data.readers.tables.columns import bare, clean_name, first_repeated
 from mlbench.data.readers.tables.tags import TagCell
 from mlbench.data.readers.tables.values import DecimalEvidence
 
@@ -31,9 +31,9 @@ class Table:
     source : Source
         The file, which names places in messages and gathers the notes.
     frame : DataFrame
-        The cells, as the file has them: all text if it is CSV, and typed if it is Parquet. The
-        columns are the names, which are 1, 2, … with no header. The index is the rows' line
-        numbers.
+        The cells, as the file has them: text or single digits if it is CSV, and typed if it is
+        Parquet. The columns are the names, which are 1, 2, … with no header. The index is the
+        rows' line numbers.
     first_line : int
         The line of the header, or of the first row if there is none.
     has_header : bool, default=True
@@ -260,36 +260,6 @@ def table_of_file(
     require_shape(source.label, len(frame), frame.shape[1], 0)
     cells = _with_axes(frame, pd.Index(lines), column_names(frame, source))
     return Table(source, cells, first_line=0 if isinstance(source, RowSource) else lines[0])
-
-
-def with_absent_columns(
-    read_batches: Callable[[], Iterable[Table]], wanted: Sequence[str]
-) -> Iterator[Table]:
-    """Yield a file's batches, with an empty column for each wanted one that only others have.
-
-    A JSON key or a record's field may be absent from a whole batch. To tell that from a column
-    that the file lacks, the file is read a second time, as far as is needed.
-    """
-    in_no_batch: set[str] | None = None
-    for table in read_batches():
-        absent = _absent(table, wanted) if table.has_header else set()
-        if absent and in_no_batch is None:
-            in_no_batch = set(absent)
-            # Every batch of a CSV file has the same columns.
-            for other in () if table.separator else read_batches():
-                in_no_batch &= _absent(other, wanted)
-                if not in_no_batch:
-                    break
-        to_add = sorted(absent - (in_no_batch or set()))
-        if to_add:
-            empty = pd.DataFrame(np.nan, table.frame.index, to_add)
-            table = replace(table, frame=pd.concat([table.frame, empty], axis=1))
-        yield table
-
-
-def _absent(table: Table, wanted: Sequence[str]) -> set[str]:
-    find = name_finder(table.names)
-    return {name for name in wanted if find(name) is None}
 
 
 def _flattened(source: Source, frame: pd.DataFrame, reading: Reading) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import MAX_WORKBOOK_CELLS
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.columns import bare
-from mlbench.data.readers.tables.header import SAMPLE_ROWS, Row, header_names
+from mlbench.data.readers.tables.csv_layout import SAMPLE_ROWS, Row, header_names
 from mlbench.data.readers.tables.table import RowSource, Table, table_of_file
 from mlbench.notes.tables import (
     title_skipped,
