@@ -27,7 +27,7 @@ def precision_out_of_reach(asked: float, reachable: float) -> str:
     )
 
 
-@note("fitted-per-label", detail=True)
+@note("fitted-per-label")
 def fitted_per_label() -> str:
     return "It takes one label at a time, so a copy was fitted to each."
 
