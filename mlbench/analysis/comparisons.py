@@ -123,8 +123,9 @@ def _within_datasets(
     result: MetricComparison, records: Sequence[Record], bootstrap: bool, resamples: int
 ) -> dict[str, DatasetComparison]:
     """Compare the methods on each dataset that has runs."""
-    return {
-        dataset: DatasetComparison(
+    comparisons = {}
+    for dataset, runs in group_by(records, lambda run: run.dataset).items():
+        comparisons[dataset] = DatasetComparison(
             result.scores.loc[dataset],
             runs,
             result.metric,
@@ -132,8 +133,7 @@ def _within_datasets(
             bootstrap=bootstrap,
             resamples=resamples,
         )
-        for dataset, runs in group_by(records, lambda run: run.dataset).items()
-    }
+    return comparisons
 
 
 def _required_pairs(

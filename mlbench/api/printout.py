@@ -170,9 +170,7 @@ def _rankings(score_set: ScoreSet, options: PrintoutOptions) -> tuple[Printout, 
         return printout, []
     from mlbench.reports.figures.gallery import drawings
 
-    return printout, list(
-        drawings(comparisons, figure_kinds, options.figure_width, options.caption)
-    )
+    return printout, drawings(comparisons, figure_kinds, options.figure_width, options.caption)
 
 
 def _curves(score_set: ScoreSet, options: PrintoutOptions) -> tuple[Printout, list["Drawing"]]:

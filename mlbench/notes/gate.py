@@ -2,7 +2,8 @@
 
 from mlbench._utils.wording import counted, first_few
 from mlbench.notes.note import note
-from mlbench.notes.scores import in_a_sentence, revised_part
+from mlbench.notes.reports import listed_briefly
+from mlbench.notes.scores import revised_part
 
 # How the two sides differ.
 
@@ -38,7 +39,7 @@ def scores_rescaled(dataset: str, n_labels: int, n_before: int) -> str:
 def baseline_revisions_differ(changes: list[list[str | int]]) -> str:
     """Each change is a method or the protocol, the baseline's revision, and the runs'."""
     parts = [f"{revised_part(str(name))} ({before}, now {now})" for name, before, now in changes]
-    return f"The baseline has another revision of {in_a_sentence(parts)}, so scores can differ."
+    return f"The baseline has another revision of {listed_briefly(parts)}, so scores can differ."
 
 
 @note("versions-changed")
@@ -68,14 +69,14 @@ def settings_tied(cell: str) -> str:
 def rules_tied(cell: str, metrics: list[str]) -> str:
     return (
         f"For {cell}, the same code chose another kind of decision rule for "
-        f"{in_a_sentence(metrics)}, whose default tolerance is ten times as wide."
+        f"{listed_briefly(metrics)}, whose default tolerance is ten times as wide."
     )
 
 
 @note("tie-not-proven")
 def tie_not_proven(cells: list[str]) -> str:
     return (
-        f"For {in_a_sentence(cells)}, other settings or rules were chosen, through a bug or "
+        f"For {listed_briefly(cells)}, other settings or rules were chosen, through a bug or "
         "another BLAS. To tell which, run the baseline's code here, and check against those runs."
     )
 
@@ -107,7 +108,7 @@ def left_out_changed_inputs(runs: list[str]) -> str:
 @note("data-absent")
 def data_absent(datasets: list[str]) -> str:
     return (
-        f"The data of {in_a_sentence(datasets)} is not here, so a change in it would go unnoticed."
+        f"The data of {listed_briefly(datasets)} is not here, so a change in it would go unnoticed."
     )
 
 
@@ -119,8 +120,8 @@ def files_absent(files: list[str]) -> str:
 @note("code-absent")
 def code_absent(modules: list[str]) -> str:
     return (
-        f"The code of {in_a_sentence(modules)} cannot be found from this folder, so a change in it "
-        "would go unnoticed."
+        f"The code of {listed_briefly(modules)} cannot be found from this folder, so a change in "
+        "it would go unnoticed."
     )
 
 
@@ -168,4 +169,4 @@ def baseline_kept_records(count: int, example: str) -> str:
 
 @note("baseline-still-expects")
 def baseline_still_expects(cells: list[str]) -> str:
-    return f"It still expects {in_a_sentence(cells)}. Delete their records to drop them."
+    return f"It still expects {listed_briefly(cells)}. Delete their records to drop them."

@@ -65,6 +65,14 @@ def ranked_last(methods: list[str], datasets: list[str], only_for: Sequence[str]
     return _scoped(f"{failure}, so {_they_are(methods)} ranked last there.", only_for)
 
 
+@note("many-ranked-last")
+def many_ranked_last(failures: dict[str, list[str]], only_for: Sequence[str] = ()) -> str:
+    """`failures` has each method's datasets."""
+    counts = [f"{method} ({len(datasets)})" for method, datasets in failures.items()]
+    sentence = f"These failed on some datasets, and are ranked last there: {first_few(counts)}."
+    return _scoped(sentence, only_for)
+
+
 # The control and the tests
 
 

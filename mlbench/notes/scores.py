@@ -4,21 +4,16 @@ from typing import Any
 
 from mlbench._utils.wording import counted, dialect, first_few, listed, option
 from mlbench.notes.note import Note, note
+from mlbench.notes.reports import listed_briefly
 
 # A list of whole clauses, and not of names, is cut after this many.
 _MOST_CLAUSES = 2
-_MOST_NAMES = 5
 
 
 def _first_clauses(clauses: list[str]) -> str:
     shown = "; ".join(clauses[:_MOST_CLAUSES])
     n_more = len(clauses) - _MOST_CLAUSES
     return f"{shown}; and {n_more} more" if n_more > 0 else shown
-
-
-def in_a_sentence(names: list[str]) -> str:
-    """Write `a, b and c`, or of a long list the first few and how many more."""
-    return listed(names) if len(names) <= _MOST_NAMES else first_few(names, _MOST_NAMES)
 
 
 def revised_part(name: str) -> str:
@@ -76,7 +71,7 @@ def table_metric_guessed(table: str, metric: str, clue: str) -> str:
     return f"{table}: its scores were taken for {metric}, from '{clue}'."
 
 
-@note("table-rows-are-methods", detail=True)
+@note("table-rows-are-methods")
 def table_rows_are_methods(table: str) -> str:
     return f"{table}: its rows were taken for methods, and its columns for datasets."
 
@@ -160,7 +155,7 @@ def tables_beside_runs() -> str:
     return "Nothing checks that the tables' scores were measured on the runs' splits and features."
 
 
-@note("table-convention-assumed", detail=True)
+@note("table-convention-assumed")
 def table_convention_assumed(metric: str, convention: str) -> str:
     return f"The tables' {metric} was taken to be {convention}."
 
@@ -174,7 +169,7 @@ def conventions_differ(
     remedy = f"give {flags}" if are_stored else f"run the methods again, and compare, with {flags}"
     evidence = f": {example}" if example else ""
     return (
-        f"On {in_a_sentence(datasets)}, {metric} depends on conventions{evidence}. If the table "
+        f"On {listed_briefly(datasets)}, {metric} depends on conventions{evidence}. If the table "
         f"follows another tool's, {remedy}."
     )
 
@@ -241,7 +236,7 @@ def left_out_other_conditions(count: int, levels: list[str]) -> str:
     condition = levels[0].partition("=")[0]
     drawing = "mlbench.curve" if dialect() == "python" else option("curve", condition)
     return (
-        f"Left out {counted(count, 'run')} with {in_a_sentence(levels)}, since a dataset counts "
+        f"Left out {counted(count, 'run')} with {listed_briefly(levels)}, since a dataset counts "
         f"once. {option('condition', levels[0])} chooses one, and {drawing} draws them."
     )
 
@@ -252,14 +247,14 @@ def left_out_other_conditions(count: int, levels: list[str]) -> str:
 @note("reference-other-rows")
 def reference_other_rows(datasets: list[str]) -> str:
     return (
-        f"On {in_a_sentence(datasets)}, your runs and the published ones have different rows or "
+        f"On {listed_briefly(datasets)}, your runs and the published ones have different rows or "
         "splits. To compare there, run the other methods yourself."
     )
 
 
 @note("reference-other-options")
 def reference_other_options(methods: list[str], datasets: list[str], command: str) -> str:
-    opening = f"To give {in_a_sentence(methods)} the reference's splits and options"
+    opening = f"To give {listed_briefly(methods)} the reference's splits and options"
     if dialect() == "yaml":
         return f"{opening}, leave the folds, the seeds and the protocol's keys at their defaults."
     if dialect() == "python":
@@ -270,7 +265,7 @@ def reference_other_options(methods: list[str], datasets: list[str], command: st
 @note("reference-nothing-shared")
 def reference_nothing_shared(methods: list[str]) -> str:
     return (
-        f"No dataset has runs of all of {in_a_sentence(methods)}. To rank one, give only its runs."
+        f"No dataset has runs of all of {listed_briefly(methods)}. To rank one, give only its runs."
     )
 
 
@@ -279,7 +274,7 @@ def reference_narrowed(n_datasets: int, methods: list[str], seeds_too: bool) -> 
     seeds = ", and the seeds," if seeds_too else ""
     return (
         f"The table has only the {counted(n_datasets, 'dataset')}{seeds} that the reference "
-        f"shares with {in_a_sentence(methods)}."
+        f"shares with {listed_briefly(methods)}."
     )
 
 
@@ -304,7 +299,7 @@ def reference_earlier_revision(revisions: dict[str, list[int]]) -> str:
     """`revisions` has the published one and the installed one, for each part that differs."""
     parts = [f"{revised_part(name)} ({then}, now {now})" for name, (then, now) in revisions.items()]
     return (
-        f"The published runs are of an earlier revision of {in_a_sentence(parts)}, so a new run "
+        f"The published runs are of an earlier revision of {listed_briefly(parts)}, so a new run "
         "of the same method can score differently."
     )
 
@@ -335,9 +330,15 @@ def folds_missing(method: str, dataset: str, seed: int, done: int, folds: int) -
     )
 
 
+@note("many-without-scores")
+def many_without_scores(cells: list[str]) -> str:
+    where = ".notes" if dialect() == "python" else "--format json"
+    return f"These lack a run, and so a score: {first_few(cells)}. {where} has every cause."
+
+
 @note("seeds-differ")
 def seeds_differ(datasets: list[str]) -> str:
-    return f"On {in_a_sentence(datasets)}, the means are over different seeds."
+    return f"On {listed_briefly(datasets)}, the means are over different seeds."
 
 
 @note("revisions-differ")
@@ -359,14 +360,14 @@ def runs_used_a_sample(samples: dict[str, str]) -> str:
     return f"{_first_clauses(clauses)}."
 
 
-@note("runs-not-converged", detail=True)
+@note("runs-not-converged")
 def runs_not_converged(cells: list[str]) -> str:
-    return f"The solver did not converge for {in_a_sentence(cells)}."
+    return f"The solver did not converge for {listed_briefly(cells)}."
 
 
 @note("runs-split-by", detail=True)
 def runs_split_by(datasets: list[str], split_by: list[str]) -> str:
-    return f"Runs on {in_a_sentence(datasets)} are split by {listed(split_by)}."
+    return f"Runs on {listed_briefly(datasets)} are split by {listed(split_by)}."
 
 
 @note("runs-safeguarded", detail=True)
@@ -375,13 +376,13 @@ def runs_safeguarded(safeguards: dict[str, list[str]]) -> str:
     example = f"{dataset}: {' '.join(sentences)}"
     if not others:
         return example
-    names = in_a_sentence([name for name, _ in others])
+    names = listed_briefly([name for name, _ in others])
     return f"{example} The records of {names} list such safeguards too."
 
 
 @note("runs-with-options", detail=True)
 def runs_with_options(datasets: list[str], options: list[str]) -> str:
-    return f"Runs on {in_a_sentence(datasets)} were given {listed(options)}."
+    return f"Runs on {listed_briefly(datasets)} were given {listed(options)}."
 
 
 @note("runs-from-elsewhere", detail=True)
@@ -391,7 +392,7 @@ def runs_from_elsewhere(methods: list[str]) -> str:
 
 @note("features-imputed", detail=True)
 def features_imputed(datasets: list[str]) -> str:
-    return f"On {in_a_sentence(datasets)}, missing features were filled with training means."
+    return f"On {listed_briefly(datasets)}, missing features were filled with training means."
 
 
 @note("datasets-generated")
@@ -399,17 +400,17 @@ def datasets_generated(datasets: list[str]) -> str:
     return f"These datasets are generated, not real: {first_few(datasets)}."
 
 
-@note("folds-not-pooled", detail=True)
+@note("folds-not-pooled")
 def folds_not_pooled(datasets: list[str], metrics: list[str]) -> str:
     return (
-        f"On {in_a_sentence(datasets)}, some runs of an earlier release cannot pool "
-        f"{in_a_sentence(metrics)} over the folds, so every method has its folds' mean."
+        f"On {listed_briefly(datasets)}, some runs of an earlier release cannot pool "
+        f"{listed_briefly(metrics)} over the folds, so every method has its folds' mean."
     )
 
 
-@note("training-rows-altered", detail=True)
+@note("training-rows-altered")
 def training_rows_altered(levels: list[str]) -> str:
-    return f"The training rows alone were altered, with {in_a_sentence(levels)}."
+    return f"The training rows alone were altered, with {listed_briefly(levels)}."
 
 
 @note("hidden-positives-unmasked", detail=True)
@@ -421,17 +422,17 @@ def hidden_positives_unmasked() -> str:
 def unknown_training_labels(masked: list[str], unmasked: list[str]) -> str:
     clauses = []
     if masked:
-        clauses.append(f"{in_a_sentence(masked)} had a mask")
+        clauses.append(f"{listed_briefly(masked)} had a mask")
     if unmasked:
-        clauses.append(f"{in_a_sentence(unmasked)} saw zeros")
+        clauses.append(f"{listed_briefly(unmasked)} saw zeros")
     return f"Where training labels were unknown, {'; '.join(clauses)}."
 
 
 @note("unknown-test-labels", detail=True)
 def unknown_test_labels(datasets: list[str]) -> str:
-    return f"On {in_a_sentence(datasets)}, every metric leaves out the unknown labels."
+    return f"On {listed_briefly(datasets)}, every metric leaves out the unknown labels."
 
 
 @note("fold-all-unknown")
 def fold_all_unknown(datasets: list[str]) -> str:
-    return f"On {in_a_sentence(datasets)}, a fold whose test labels are all unknown has no score."
+    return f"On {listed_briefly(datasets)}, a fold whose test labels are all unknown has no score."

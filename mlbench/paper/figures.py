@@ -124,7 +124,7 @@ def norms_diagrams(study: Study) -> Artefact:
     figures = {"figure-2.svg": draw_cd_panel(tested, score_set.generated)} if tested else {}
     # The page's opening says of which revision the runs are.
     caveats_here = [
-        note for note in all_notes(score_set, results) if note not in study.revision_notes
+        note for note in all_notes(score_set, results) if note.code != "reference-earlier-revision"
     ]
     notes = [*lacking, *caveats_here, *grid_edge_notes(score_set.records)]
     return Artefact([ranks_table(results)], figures, notes=notes)

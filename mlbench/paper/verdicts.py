@@ -10,7 +10,6 @@ from mlbench.analysis.gathering.caveats import caveats
 from mlbench.analysis.gathering.score_set import ScoreSet
 from mlbench.analysis.options import BOOTSTRAP, ComparisonOptions
 from mlbench.analysis.stats.comparison import MetricComparison
-from mlbench.analysis.stats.pairs import TURNED
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.notes.note import Note
 from mlbench.notes.paper import caveat_of_a_protocol
@@ -64,12 +63,7 @@ def judge(claim: Claim, result: MetricComparison) -> str:
 
     A claim is supported if its method beats every rival, and contradicted if one rival beats it.
     """
-    against = {}
-    for pair in result.pairs:
-        if pair.method == claim.method:
-            against[pair.other] = pair.verdict
-        elif pair.other == claim.method:
-            against[pair.method] = TURNED[pair.verdict]
+    against = result.verdicts_of(claim.method)
     if not against.keys() >= set(claim.rivals):
         return _NOT_RUN
 

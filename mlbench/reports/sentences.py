@@ -76,11 +76,10 @@ def _of_control(
 ) -> str:
     """Say how the control fares against each method."""
     rivals = group_by(verdicts, verdicts.get)
-    clauses = [
-        f"{verb} {listed_briefly(rivals[verdict])}"
-        for verdict, verb in verbs.items()
-        if verdict in rivals
-    ]
+    clauses = []
+    for verdict, verb in verbs.items():
+        if verdict in rivals:
+            clauses.append(f"{verb} {listed_briefly(rivals[verdict])}")
     return f"{control} {'. It '.join(clauses)}."
 
 
@@ -160,7 +159,7 @@ def _outcome_of_test(result: MetricComparison) -> str:
     if result.test in TESTS_OF_ALL_PAIRS:
         return _of_all_pairs(result)
 
-    verdicts = {pair.other: pair.verdict for pair in result.pairs}
+    verdicts = result.verdicts_of(result.control)
     if result.test != "bayesian":
         return _of_control(str(result.control), verdicts)
     found = f"With a probability above {max(1 - result.alpha, 0.5):g}, "

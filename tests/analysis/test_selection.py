@@ -160,3 +160,27 @@ def test_what_the_published_runs_lack_is_a_detail():
         "runs-used-a-sample",
     }
     assert in_brief(caveats) == []
+
+
+@pytest.mark.parametrize(
+    ("changes", "code"),
+    [
+        ({"overrides": {"hide_positives": 0.5}}, "training-rows-altered"),
+        ({"converged": False}, "runs-not-converged"),
+    ],
+)
+def test_what_changes_how_a_score_reads_is_no_detail(changes, code):
+    (note,) = (note for note in compared([make_record(**changes)]).notes if note.code == code)
+    assert not note.is_detail
+
+
+def test_many_failures_are_all_named_although_a_terminal_shows_few_causes():
+    records = []
+    for dataset in "xyz":
+        for method in "xyz":
+            failure = {"status": "failed", "error": f"no {method}"} if method == dataset else {}
+            records.append(make_record(dataset, method, **failure))
+    result = compared(records)
+    assert fields_of(result, "many-without-scores") == [{"cells": ["x on x", "y on y", "z on z"]}]
+    (fields,) = fields_of(result, "many-ranked-last")
+    assert fields["failures"] == {name: [name] for name in "xyz"}

@@ -8,10 +8,11 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from mlbench import Dataset, compare, run
 from mlbench.analysis.gathering.score_set import families_of_runs
+from mlbench.notes.reports import same_examples
 from mlbench.runs.records.label_hashes import hash_labels
 from tests.helpers import make_record, random_problem
 
-NOTE = "a, b have the same examples, so only a is ranked."
+NOTE = same_examples(["a", "b"], kept="a")
 
 
 @given(arrays(bool, array_shapes(min_dims=2, max_dims=2)), st.data())

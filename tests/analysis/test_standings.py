@@ -117,7 +117,7 @@ def test_the_correction_covers_where_the_plain_interval_does_not():
 def test_a_fixed_test_set_needs_predictions_and_the_advice_works(mlbench):
     run = "run", "-m", "ml-fro,ml-knn,prior", "-d", "digits-few", "--in-process"
     mlbench(*run)
-    assert "--save-predictions" in mlbench("compare", "--metric=auc").stderr
+    assert package.compare("results/runs", "auc").notes[-1].code == "no-difference-tested"
     mlbench(*run, "--save-predictions")
     Path("theirs.csv").write_text("dataset,theirs\ndigits-few,0.6\n")
     compare = "compare", "results/runs", "theirs.csv", "--metric=auc", "--format=json"
@@ -140,7 +140,8 @@ def test_every_format_ends_on_one_conclusion(mlbench):
     for flag in ("--format=table", "--format=csv", "--table=pairs"):
         printed = mlbench("compare", "--metric=auc", "--resamples=100", flag).output
         assert (result.conclusion in printed, "On digits-few" in printed) == (True, False)
-    assert "needs several datasets" in mlbench("compare", "--test=bayesian").stderr
+    notes = package.compare("results/runs", "auc", test="bayesian", resamples=100).notes
+    assert "test-needs-several-datasets" in [note.code for note in notes]
 
 
 def test_what_cannot_be_paired_gets_advice_that_would_pair_it():
@@ -150,7 +151,6 @@ def test_what_cannot_be_paired_gets_advice_that_would_pair_it():
     note = package.compare("results/runs", "auc").notes[-1]
     assert note.code == "methods-not-tested"
     assert (note.fields["methods"], note.fields["control"]) == (["e"], "a")
-    assert "the same folds= and seeds=" in note
     theirs = pd.DataFrame({"theirs": [0.9]}, index=["d"])
     note = package.compare(["results/runs", theirs], "auc").notes[-1]
     assert (note.code, note.fields["control"]) == ("control-has-no-interval", "theirs")

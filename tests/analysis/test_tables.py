@@ -269,3 +269,10 @@ def test_a_duplicate_gets_the_remedy_that_suits_its_source():
     ):
         with pytest.raises(InputError, match=f"duplicate auc .*{remedy}.$"):
             compare(scores, "auc")
+
+
+def test_summaries_across_and_down_share_one_note():
+    Path("t.csv").write_text("dataset,A,B,Mean\nyeast,.8,.7,.75\nAvg. rank,1,2,\n")
+    notes = compare("t.csv", "auc").notes
+    (note,) = (note for note in notes if note.code == "table-summaries-left-out")
+    assert note.fields["names"] == ["Avg. rank", "Mean"]

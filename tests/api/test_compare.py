@@ -51,11 +51,8 @@ def test_a_files_summaries_are_named_and_can_be_kept():
     Path("t.csv").write_text("dataset,G-mean,B,Max\nd,.5,.6,.6\ntotal,.5,.6,.6\n")
     result = package.compare("t.csv", "auc")
     assert result.scores.to_dict() == {"G-mean": {"d": 0.5}, "B": {"d": 0.6}}
-    left_out = [(note.code, note.fields["names"]) for note in result.notes[:2]]
-    assert left_out == [
-        ("table-summaries-left-out", ["Max"]),
-        ("table-summaries-left-out", ["total"]),
-    ]
+    left_out = [(note.code, note.fields["names"]) for note in result.notes[:1]]
+    assert left_out == [("table-summaries-left-out", ["Max", "total"])]
     kept = package.compare("t.csv", "auc", methods=["B", "Max"], datasets="d,total")
     assert kept.scores.shape == (2, 2)
 
@@ -142,7 +139,7 @@ def test_revisions_that_differ_are_named(mlbench):
     store_table(
         agreeing_table(2, lrml=0.5, prior=0.4), revisions={"protocol": REVISION, "lrml": now}
     )
-    assert not any("revision" in note for note in package.compare("results/runs", "auc").notes)
+    assert not any("revision" in note.code for note in package.compare("results/runs", "auc").notes)
     store_table(agreeing_table(1, lrml=0.6), revisions={"protocol": REVISION, "lrml": 99})
     (mixed, *_) = package.compare("results/runs", "auc").notes
     assert (mixed.code, mixed.fields["seen"]) == ("revisions-differ", {"lrml": [now, 99]})

@@ -10,6 +10,8 @@ from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
 import mlbench as package
 from mlbench import InputError, load_dataset
+from mlbench._utils.wording import speaking
+from mlbench.notes.reports import rows_need_predictions
 from mlbench.runs.records.store import load_records, save_record
 from tests.helpers import make_record, random_problem
 from tests.stored_samples import STORED
@@ -80,7 +82,8 @@ def test_a_tag_that_is_never_found_comes_first_with_no_flag_at_run_time(mlbench,
     printed = result.stdout
     assert printed.split("worst first")[1].splitlines()[3].startswith(ODD)
     assert "F1 is 0 on 1 of the 3 labels" in printed
-    assert "--save-predictions" in result.stderr
+    with speaking("flags"):
+        assert rows_need_predictions() in result.stderr
     as_csv = pd.read_csv(io.StringIO(mlbench("inspect", "--format=csv", "--top=1").stdout))
     assert as_csv["label"].tolist() == [f"'{ODD}"]
     assert "Did you mean 'billing'" in mlbench("inspect", "--label=biling", status=2).stderr

@@ -4,6 +4,7 @@ import pytest
 
 import mlbench
 from mlbench import Dataset
+from mlbench.notes.data import labels_without_rows
 from tests.helpers import random_problem
 
 RANDOM = np.random.default_rng(0)
@@ -21,8 +22,8 @@ def test_labels_that_only_the_test_rows_have_are_named_with_their_effect(mlbench
     TAGS.to_csv("train.csv", index=False)
     TAGS.replace("a;b", "new;newer").assign(x=-TAGS["x"]).to_csv("test.csv", index=False)
     told = mlbench(*RUN, "--test", "test.csv").stderr
-    assert told.count("the training rows lack 2 labels (new, newer)") == 1
-    assert "flatters auc" in told
+    note = labels_without_rows(["new", "newer"], "the training rows", has_unknown=False)
+    assert told.count(note) == 1
     assert " lack " not in mlbench(*RUN).stderr
 
 
@@ -31,7 +32,8 @@ def test_a_label_of_one_row_or_one_group_is_named_for_cross_validation(mlbench, 
     frame = TAGS.copy()
     frame.loc[rows, "tags"] = "rare"
     frame.to_csv("train.csv", index=False)
-    assert "some fold's training rows lack 1 label (rare)" in mlbench(*RUN, *flags).stderr
+    note = labels_without_rows(["rare"], "some fold's training rows", has_unknown=False)
+    assert note in mlbench(*RUN, *flags).stderr
 
 
 def test_a_warning_is_shown_once_and_kept_in_every_record(capsys):

@@ -70,12 +70,18 @@ def test_a_tolerance_that_is_given_is_not_widened():
 
 
 def test_a_check_that_passes_still_shows_the_tolerances_in_force():
+    def in_force(result):
+        (note,) = (note for note in result.notes if note.code == "tolerances-in-force")
+        assert note in repr(result)
+        return note.fields["tolerances"]
+
     baseline, grown = run(350), run(400)
     result = package.check(grown, baseline, tolerance={"auc": 0.2})
     assert result.passed
-    assert "0.035 for micro-f1" in repr(result)
-    assert "0.2 for auc" in repr(result)
-    assert "0.029 for top-3" in repr(package.check(grown, baseline, metrics="top-3"))
+    assert in_force(result)["micro-f1"] == pytest.approx(0.035, abs=5e-4)
+    assert in_force(result)["auc"] == 0.2
+    of_top_3 = in_force(package.check(grown, baseline, metrics="top-3"))
+    assert of_top_3 == {"top-3": pytest.approx(0.029, abs=5e-4)}
     assert package.check(run(350), baseline).notes == []
 
 

@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 import mlbench as package
+from mlbench._utils.wording import speaking
+from mlbench.notes.reports import control_is_first_method, dataset_not_ranked, ranked_last
 from mlbench.runs.records.store import save_record
 from tests.helpers import agreeing_table, make_record
 from tests.helpers import store_table as store
@@ -80,8 +82,9 @@ def test_a_note_is_said_once_and_names_its_metrics_unless_it_holds_for_all(mlben
     store(agreeing_table())
     save_record(Path("results/runs"), make_record("d2", "B", metrics={"hamming-loss": 0.8}))
     said = mlbench("compare", "--metric=auc,hamming-loss").stderr
-    assert said.count("Note: auc: B has no score on d2") == 1
-    assert said.count("Note: The control is the first method") == 1
+    with speaking("flags"):
+        assert said.count(f"Note: {dataset_not_ranked(['B'], ['d2'], only_for=['auc'])}") == 1
+        assert said.count(f"Note: {control_is_first_method('A')}") == 1
 
 
 @pytest.mark.parametrize(
@@ -143,7 +146,7 @@ def test_runs_and_a_table_stand_side_by_side_selected_and_renamed(mlbench):
         "first": {"A, published": 0.955, "Ours": 0.8, "E": None},
     }
     assert (list(found["scores"]), found["control"]) == (["d2", "first"], "Ours")
-    assert "E failed on first" in result.stderr
+    assert ranked_last(["E"], ["first"]) in result.stderr
     assert "duplicates of A on d0 and B" in mlbench("compare", "--rename=B=A", status=2).stderr
 
 
@@ -279,6 +282,7 @@ def test_a_terminal_has_the_first_of_many_metrics_in_full_and_the_ranks_of_all(m
             save_record(Path("results/runs"), run)
     printed = mlbench("compare").stdout
     assert printed.count("is better)") == 1
+    assert printed.count("Bonferroni-Dunn against A") == 2, "the ranks name their test too"
     assert all(f"{metric}: A has the best average rank" in printed for metric in metrics)
     for flag in (f"--metric={','.join(metrics)}", "--table=scores", "--format=markdown"):
         assert mlbench("compare", flag).stdout.count("is better)") == len(metrics)

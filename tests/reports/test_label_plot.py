@@ -5,6 +5,7 @@ import numpy as np
 from scipy import sparse
 
 from mlbench import Dataset, load_dataset
+from mlbench.notes.data import labels_without_rows, repeated_test_rows
 from mlbench.reports.figures import label_plot
 from mlbench.reports.figures.label_plot import draw_labels, singular_values
 from tests.writers import npz_of, write
@@ -37,8 +38,8 @@ def test_the_command_draws_and_warns(mlbench):
     X, Y = np.random.default_rng(0).normal(size=(30, 8)), np.eye(3)[[0, 1] * 14 + [2, 2]]
     write(Path("d.npz"), npz_of(X_train=X[:20], Y_train=Y[:20], X_test=X[19:], Y_test=Y[19:]))
     result = mlbench("datasets", "d.npz", "--plot", "out/d.svg", "--format=json")
-    assert "the training rows lack 1 label (2)" in result.stderr
-    assert "features of 1 test row are in the training half" in result.stderr
+    assert labels_without_rows(["2"], "the training rows", has_unknown=False) in result.stderr
+    assert repeated_test_rows(1, published=False) in result.stderr
     assert len(json.loads(result.stdout)[0]["warnings"]) == 2
     assert "<svg" in Path("out/d.svg").read_text()
     assert "exactly one" in mlbench("datasets", "builtin", "--plot", "d.svg", status=2).stderr

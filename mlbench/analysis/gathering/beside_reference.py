@@ -82,11 +82,13 @@ def _common_seeds(
     new_runs: Sequence[Record], published_on: Mapping[str, list[Record]]
 ) -> dict[str, set[int]]:
     """For each dataset that every new method has, find the seeds that all the runs share."""
-    by_method = group_by(new_runs, lambda run: run.method)
-    datasets = set.intersection(*({run.dataset for run in runs} for runs in by_method.values()))
-    seeds = {dataset: {run.seed for run in published_on[dataset]} for dataset in datasets}
-    for (dataset, _), runs in cells(run for run in new_runs if run.protocol != EXTERNAL).items():
-        if dataset in seeds:
+    methods = {run.method for run in new_runs}
+    seeds = {}
+    for dataset, on_dataset in group_by(new_runs, lambda run: run.dataset).items():
+        if {run.method for run in on_dataset} != methods:
+            continue
+        seeds[dataset] = {run.seed for run in published_on[dataset]}
+        for runs in cells(run for run in on_dataset if run.protocol != EXTERNAL).values():
             seeds[dataset] &= {run.seed for run in runs}
     return seeds
 

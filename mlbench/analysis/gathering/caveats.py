@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from mlbench._utils.grouping import group_by
-from mlbench.analysis.scores import cell_name, cells, pooling_notes, why_incomplete
+from mlbench.analysis.scores import cell_name, pooling_notes, why_incomplete
 from mlbench.methods.registry import METHODS
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.notes import scores as say
@@ -40,25 +40,27 @@ def _fit_notes(records: Sequence[Record]) -> list[Note]:
             published.append(runs)
         else:
             given.append(runs)
-    notes = _shortfalls(given)
-    notes += [say.reference_caveat(note.to_json()) for note in _shortfalls(published)]
-    unconverged = cells(run for run in records if run.converged is False)
-    if unconverged:
-        notes.append(say.runs_not_converged([cell_name(cell) for cell in unconverged]))
-    return notes
+    of_published = [say.reference_caveat(note.to_json()) for note in _shortfalls(published)]
+    return _shortfalls(given) + of_published
 
 
 def _shortfalls(runs_by_cell: Iterable[Sequence[Record]]) -> list[Note]:
     notes = []
     samples: dict[str, str] = {}
+    unconverged: dict[str, None] = {}
     for runs in runs_by_cell:
         if reason := why_incomplete(runs):
             notes.append(reason)
         for run in runs:
+            name = cell_name((run.dataset, run.method))
             if run.sampling:
-                samples.setdefault(cell_name((run.dataset, run.method)), run.sampling)
+                samples.setdefault(name, run.sampling)
+            if run.converged is False:
+                unconverged[name] = None
     if samples:
         notes.append(say.runs_used_a_sample(samples))
+    if unconverged:
+        notes.append(say.runs_not_converged(list(unconverged)))
     return notes
 
 

@@ -54,14 +54,17 @@ from mlbench.analysis.imported.table import from_frame
 from mlbench.analysis.options import ScoreOptions
 from mlbench.analysis.scores import (
     Score,
+    cell_name,
+    cells,
     in_table_order,
     method_order,
+    why_incomplete,
     with_metrics,
     with_unrepeated,
 )
 from mlbench.notes import scores as say
 from mlbench.notes.commands import files_left_out
-from mlbench.notes.note import Note
+from mlbench.notes.note import MOST_OF_A_KIND, Note
 from mlbench.runs.records.record import Record
 from mlbench.runs.records.store import load_records, resolve_reference
 from mlbench.training.options import Options
@@ -213,6 +216,12 @@ class _Gathering:
 
         published, given = published_and_given(records)
         self.notes += caveats(records, metrics)
+        # A terminal shows only the first few causes.
+        incomplete = [
+            cell_name(cell) for cell, runs in cells(given).items() if why_incomplete(runs)
+        ]
+        if len(incomplete) > MOST_OF_A_KIND:
+            self.notes.append(say.many_without_scores(incomplete))
         self.notes += revision_notes(given)
         self.notes += published_revision_notes(published)
         self.notes += unpublished_metric_notes(metrics, published)

@@ -38,6 +38,8 @@ class Layout:
         The column of deviations of each column of scores that has one.
     corner
         The heading above the rows' names, if it has no role, and so may name the metric.
+    summaries
+        The headings of the columns such as `mean`, which hold no scores.
     metric_is_given
         Whether the user said which column or name the metric is.
     """
@@ -47,6 +49,7 @@ class Layout:
     across: str
     deviations: dict[Column, Column]
     corner: str
+    summaries: list[str]
     metric_is_given: bool
 
     @property
@@ -83,8 +86,9 @@ def find_layout(table: RawTable, options: ScoreOptions, roles: Roles) -> Layout:
 
     metric_is_given = "metric" in given.columns or "metric" in given.shared
     scores = dict(zip(sorter.scores, names, strict=True))
+    summaries = [column.heading for column in sorter.summaries]
     corner_text = corner.heading if corner else ""
-    return Layout(keys, scores, across, sorter.deviations, corner_text, metric_is_given)
+    return Layout(keys, scores, across, sorter.deviations, corner_text, summaries, metric_is_given)
 
 
 def _is_long(keys: Mapping[str, Column]) -> bool:
@@ -191,7 +195,7 @@ class _ColumnSorter:
         self._is_long = _is_long(keys)
         self.scores: list[Column] = []
         self.deviations: dict[Column, Column] = {}
-        self._summaries: list[Column] = []
+        self.summaries: list[Column] = []
 
     def find_scores(self, given: list[Column]) -> None:
         """Take the columns that the user gave, or else all that seem to hold scores."""
@@ -207,7 +211,7 @@ class _ColumnSorter:
             if column in spreads or self._is_text(column) or self._is_description(column):
                 continue
             if self._is_summary(column):
-                self._summaries.append(column)
+                self.summaries.append(column)
             elif column.heading:
                 self.scores.append(column)
             else:
@@ -215,7 +219,7 @@ class _ColumnSorter:
                     f"{self._table.source}: {self._name(column)} has no name. Give it one."
                 )
         if not self.scores:
-            raise _no_scores(self._table, [column.heading for column in self._summaries])
+            raise _no_scores(self._table, [column.heading for column in self.summaries])
 
     def _pair_deviations(self, columns: Sequence[Column]) -> dict[Column, Column]:
         """Pair `A std` with `A`.
@@ -370,10 +374,7 @@ class _ColumnSorter:
         if spreads:
             names = [column.heading for column in spreads]
             table.notes.append(say.table_deviation_columns(table.name, names))
-        if self._summaries:
-            names = sorted(column.heading for column in self._summaries)
-            table.notes.append(say.table_summaries_left_out(table.name, names))
-        placed = {*self.scores, *spreads, *self._summaries}
+        placed = {*self.scores, *spreads, *self.summaries}
         unused = [self._name(column) for column in self._free if column not in placed]
         if unused and "status" not in self._keys:
             table.notes.append(say.table_columns_unused(table.name, unused))

@@ -136,7 +136,7 @@ def _without_summaries(
     has_chosen = any(column.heading == "chosen" for column in table.columns)
     if "status" in layout.keys or (has_chosen and not layout.is_wide):
         return rows
-    summaries = sorted(name for name in _summaries(names) if name not in options.named)
+    summaries = sorted({*layout.summaries, *(set(_summaries(names)) - options.named)})
     if summaries:
         table.notes.append(say.table_summaries_left_out(table.name, summaries))
     return rows[~names.isin(summaries)]

@@ -13,7 +13,7 @@ from mlbench._utils.errors import unknown_name
 from mlbench._utils.grouping import group_by
 from mlbench.analysis.options import DEFAULT_ROPE, TESTS_OF_ALL_PAIRS, ComparisonOptions
 from mlbench.analysis.options import ComparisonOptions as StatsOptions  # noqa: F401  # forward
-from mlbench.analysis.stats.pairs import Pair, alike_groups, judge_pairs, objection
+from mlbench.analysis.stats.pairs import TURNED, Pair, alike_groups, judge_pairs, objection
 from mlbench.analysis.stats.significance import (
     Outcome,
     critical_difference,
@@ -24,7 +24,7 @@ from mlbench.analysis.stats.significance import (
 )
 from mlbench.analysis.stats.standings import PairedDifference, Standing
 from mlbench.notes import reports as said
-from mlbench.notes.note import Note
+from mlbench.notes.note import MOST_OF_A_KIND, Note
 
 DEFAULT_CONTROL = "lrml"
 
@@ -113,12 +113,18 @@ class MetricComparison:
 
     @property
     def different_from_control(self) -> list[str]:
-        rivals = {
-            pair.other if pair.method == self.control else pair.method
-            for pair in self.pairs
-            if pair.different and self.control in (pair.method, pair.other)
-        }
-        return [method for method in self.ranks if method in rivals]
+        verdicts = self.verdicts_of(self.control)
+        return [method for method in self.ranks if verdicts.get(method) in ("better", "worse")]
+
+    def verdicts_of(self, method: str | None) -> dict[str, str]:
+        """Map each method that this one was tested against to this one's verdict."""
+        verdicts = {}
+        for pair in self.pairs:
+            if pair.method == method:
+                verdicts[pair.other] = pair.verdict
+            elif pair.other == method:
+                verdicts[pair.method] = TURNED.get(pair.verdict, pair.verdict)
+        return verdicts
 
     @property
     def groups(self) -> list[list[str]]:
@@ -220,7 +226,14 @@ def _rankable(
     absent = scores.isna() if missing == "drop-dataset" else scores.isna() & ~failed
     complete = scores[~absent.any(axis=1)]
     notes += [said.dataset_not_ranked(*gap) for gap in gaps_in(absent)]
-    notes += [said.ranked_last(*gap) for gap in gaps_in(complete.isna())]
+    failures = gaps_in(complete.isna())
+    if len(failures) <= MOST_OF_A_KIND:
+        notes += [said.ranked_last(*gap) for gap in failures]
+    else:
+        by_method = {}
+        for methods, datasets in failures:
+            by_method.update(dict.fromkeys(methods, datasets))
+        notes.append(said.many_ranked_last(by_method))
     return complete, notes
 
 

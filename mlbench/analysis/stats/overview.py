@@ -120,13 +120,10 @@ class Overview:
         deny a difference. The intervals judge the other pairs.
         """
         best, *others = self.methods.index
-        is_behind = {name: name in self.behind_by_interval for name in others}
-        for pair in self.tested.pairs if self.tested else ():
-            if pair.method == best:
-                is_behind[pair.other] = pair.verdict == "better"
-            elif pair.other == best:
-                is_behind[pair.method] = pair.verdict == "worse"
-        return [name for name in others if is_behind[name]]
+        verdicts = dict.fromkeys(self.behind_by_interval, "better")
+        if self.tested:
+            verdicts |= self.tested.verdicts_of(best)
+        return [name for name in others if verdicts.get(name) == "better"]
 
     @cached_property
     def behind_by_interval(self) -> list[str]:

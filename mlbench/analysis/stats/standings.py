@@ -124,11 +124,8 @@ class DatasetComparison:
         self._scores = scores.dropna().sort_values(ascending=not higher_is_better, kind="stable")
         self._metric = metric
         self._higher_is_better = higher_is_better
-        self._runs = {
-            method: runs
-            for (_, method), runs in whole_cells(records).items()
-            if method in self._scores.index
-        }
+        scored = [run for run in records if run.method in self._scores.index]
+        self._runs = {method: runs for (_, method), runs in whole_cells(scored).items()}
         self._samples = _samples(self._runs, metric, bootstrap, resamples)
 
     def standings(self, control: str | None, alpha: float, adjusted: bool = True) -> list[Standing]:

@@ -4,7 +4,7 @@ import math
 import textwrap
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -114,8 +114,8 @@ def _draw_heat_maps(
 
 
 def _draw_heat_map(axes: Axes, curves: Curves, points: Sequence[Point], width: float) -> None:
-    down = [level for level in curves.levels(0) if level in {point.at[0] for point in points}]
-    across = [level for level in curves.levels(1) if level in {point.at[1] for point in points}]
+    of_panel = replace(curves, points=list(points))
+    down, across = of_panel.levels(0), of_panel.levels(1)
     rows = [down.index(point.at[0]) for point in points]
     columns = [across.index(point.at[1]) for point in points]
     means = np.array([point.mean for point in points])

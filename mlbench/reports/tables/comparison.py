@@ -254,7 +254,9 @@ def _ranks_with_conclusions(results: Sequence[MetricComparison]) -> Table:
     for result in results:
         said = filter(None, [sentences.leader(result), sentences.conclusion(result)])
         table = _extended(table, [f"{result.heading}: {' '.join(said)}"], result.notes)
-    return table
+    # The last sentence of a basis names the test, and is mostly the same for every metric.
+    tests = dict.fromkeys(sentences.basis(result)[-1] for result in results if result.pairs)
+    return _extended(table, list(tests))
 
 
 def _how_to_see(kinds: Sequence[str], n_methods: int) -> Table:
@@ -281,11 +283,10 @@ def _without_repeated_text(tables: Sequence[Table]) -> list[Table]:
 def metric_json(result: MetricComparison) -> dict[str, Any]:
     """Return one metric's part of the JSON output, with any intervals."""
     deviations = result.deviations
-    failures = {
-        dataset: dict.fromkeys(failed.index[failed], True)
-        for dataset, failed in result.failed.iterrows()
-        if failed.any()
-    }
+    failures = {}
+    for dataset, failed in result.failed.iterrows():
+        if failed.any():
+            failures[dataset] = dict.fromkeys(failed.index[failed], True)
     found = {
         "higher_is_better": result.higher_is_better,
         "scores": result.scores.to_dict(orient="index"),

@@ -42,8 +42,9 @@ def _describe(texts: Sequence[str]) -> list[dict[str, Any]]:
     def in_words(space: dict[str, SearchRange]) -> dict[str, str]:
         return {name: values.description for name, values in space.items()}
 
-    return [
-        {
+    described = []
+    for spec in parse_methods(texts):
+        description = {
             "name": spec.name,
             "summary": _summary(spec),
             "family": family_of(spec.name),
@@ -51,8 +52,8 @@ def _describe(texts: Sequence[str]) -> list[dict[str, Any]]:
             "search": {protocol: in_words(search_space(spec, protocol)) for protocol in PROTOCOLS},
             "on_request": in_words(spec.optional_search_space()),
         }
-        for spec in parse_methods(texts)
-    ]
+        described.append(description)
+    return described
 
 
 def _summary(spec: MethodSpec) -> str:

@@ -98,18 +98,11 @@ def plan_json(
 
     A dataset that is not fetched has no known splits, so it gets one entry for each method.
     """
-    rows: list[tuple[Any, ...]] = [
-        (
-            task.data.name,
-            task.method.name,
-            task.options.protocol,
-            task.options.seed,
-            task.fold,
-            state,
-            spell_condition(task.options.condition) or None,
-        )
-        for task, state in states.items()
-    ]
+    rows: list[tuple[Any, ...]] = []
+    for task, state in states.items():
+        names, options = (task.data.name, task.method.name), task.options
+        condition = spell_condition(options.condition) or None
+        rows.append((*names, options.protocol, options.seed, task.fold, state, condition))
     later = "to run: the dataset will be fetched"
     rows += [(dataset, method, None, None, None, later, None) for dataset, method in unfetched]
     return [dict(zip(_PLAN_KEYS, row, strict=True)) for row in rows]
