@@ -400,7 +400,7 @@ def datasets_generated(datasets: list[str]) -> str:
     return f"These datasets are generated, not real: {first_few(datasets)}."
 
 
-@note("folds-not-pooled")
+@note("folds-not-pooled", detail=True)
 def folds_not_pooled(datasets: list[str], metrics: list[str]) -> str:
     return (
         f"On {listed_briefly(datasets)}, some runs of an earlier release cannot pool "
