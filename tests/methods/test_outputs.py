@@ -113,6 +113,7 @@ def test_labels_are_fitted_one_by_one_only_if_scikit_learn_asks_for_that():
             return super().fit(X, y)
 
     by_label, faulty = mlbench.run([LogisticRegression, Faulty], [DATA], in_process=True).records
-    assert [(note.code, note.detail) for note in by_label.warnings] == [("fitted-per-label", False)]
+    (note,) = by_label.warnings
+    assert (note.code, note.is_detail) == ("fitted-per-label", False)
     assert (by_label.status, faulty.status) == ("ok", "failed")
     assert "my weights" in faulty.error
