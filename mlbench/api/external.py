@@ -24,6 +24,7 @@ from mlbench.data.names import is_path, needs_fetching, unambiguous
 from mlbench.data.readers.formats.arff import read_arff
 from mlbench.data.readers.formats.mulan import ArffColumns
 from mlbench.data.readers.matrix import (
+    Keys,
     LabelMatrix,
     has_features,
     holds_a_matrix,
@@ -32,7 +33,6 @@ from mlbench.data.readers.matrix import (
     row_keys,
 )
 from mlbench.data.readers.options import Reading
-from mlbench.data.readers.pairing import Keys
 from mlbench.data.readers.paths import name_of
 from mlbench.data.readers.recognition import is_table, read_table, recognise
 from mlbench.data.readers.separate import dropping_only_from

@@ -46,7 +46,7 @@ class Reporter:
 
     def __init__(self) -> None:
         self.done, self.total = 0, 0
-        # For each subject and code, the first run that had such a note.
+        # For each method, dataset, condition and code, the first run that had such a note.
         self._noted: dict[tuple[str, str], Record] = {}
 
     def planned(self, reused: int, pending: int) -> None:
@@ -68,10 +68,10 @@ class Reporter:
         else:
             self._succeeded(record, elsewhere)
         # Other folds and seeds would say the same with other numbers.
-        subject = replace(record, fold=None).label
+        all_folds = replace(record, fold=None).label
         for note in record.warnings:
-            if self._noted.setdefault((subject, note.code), record) is record:
-                tell_notes([note], about=subject)
+            if self._noted.setdefault((all_folds, note.code), record) is record:
+                tell_notes([note], about=record.label)
 
     def _succeeded(self, record: Record, elsewhere: bool) -> None:
         pass

@@ -29,9 +29,8 @@ _COMPARISON = {
 @format_option
 def demo(out: Path, output_format: str) -> None:
     """Train and compare five methods on generated data, with no download."""
-    from mlbench.api.compare_options import PrintoutOptions
     from mlbench.api.messages import tell
-    from mlbench.api.printout import make_printout
+    from mlbench.api.printout import PrintoutOptions, make_printout
     from mlbench.api.run import require_no_failures, run
     from mlbench.data.builtin import BUILTIN
 

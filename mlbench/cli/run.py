@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -147,6 +148,8 @@ def _show_results(results: "Results", folder: Path | None, output_format: str) -
     from mlbench.reports.tables.formats import as_text
 
     scores, *others = tables_of(results, for_programs=output_format == "csv")
+    if output_format not in ("markdown", "latex"):  # each failure was told as it happened
+        scores = replace(scores, notes=[note for note in scores.notes if note.code != "run-failed"])
     if output_format == "table":
         show([scores, *others], None, output_format)
     else:

@@ -13,8 +13,14 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.wording import dialect, first_few, option
 from mlbench.data.dataset import Dataset
 from mlbench.data.labels import Labels
-from mlbench.data.readers.matrix import LabelMatrix
-from mlbench.data.readers.pairing import Keys, find_columns, find_rows, key_pairs, only_counts
+from mlbench.data.readers.matrix import (
+    Keys,
+    LabelMatrix,
+    find_columns,
+    find_rows,
+    key_pairs,
+    only_counts,
+)
 from mlbench.data.readers.tables.columns import first_repeated
 from mlbench.data.readers.tables.roles import choose_ids
 from mlbench.data.schema import FeatureTable, Schema

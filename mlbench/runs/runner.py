@@ -13,6 +13,8 @@ from mlbench._utils.memory import exhausted
 from mlbench.data.dataset import Dataset
 from mlbench.data.schema import FeatureTable
 from mlbench.estimator.introspection import fit_summary, plain_params
+from mlbench.methods.own.code import is_library
+from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.probabilities import reliability
 from mlbench.metrics.registry import MODEL
 from mlbench.notes.catching import catching_notes
@@ -185,6 +187,15 @@ def _as_recorded(note: Note, task: Task) -> Note:
         if isinstance(value, str):
             fields[name] = _without_paths(value)
     # The user can act on a warning from a method of their own, so there it is no mere detail.
-    if note.code == "library-warning" and task.method.own_parts:
+    if note.code == "library-warning" and _has_users_code(task.method):
         return own_method_warning(**fields)
     return Note(note.code, fields)
+
+
+def _has_users_code(method: MethodSpec) -> bool:
+    """Tell a method that the user wrote, in a file or a notebook, from a library's estimator."""
+    for part in method.own_parts:
+        # A library's pipeline may have a step of the user's.
+        if part.function_hashes or not is_library(part.reference.partition(":")[0]):
+            return True
+    return False

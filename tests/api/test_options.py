@@ -9,12 +9,9 @@ import pytest
 
 import mlbench as package
 from mlbench import InputError
-from mlbench.api.compare_options import (
-    ComparisonOptions,
-    OneMetric,
-    PrintoutOptions,
-    ReportOptions,
-)
+from mlbench.analysis.options import ComparisonOptions
+from mlbench.api.compare import OneMetric
+from mlbench.api.printout import PrintoutOptions, ReportOptions
 from mlbench.api.train import TrainToFileOptions
 from mlbench.cli import main
 from mlbench.data.readers.options import Reading

@@ -3,7 +3,7 @@
 import warnings
 
 import numpy as np
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 
 from mlbench import Dataset, run
 from mlbench.api.messages import notes_at_the_end, tell, tell_notes
@@ -36,13 +36,14 @@ def test_a_kind_of_note_is_told_for_one_run_and_the_others_are_named(capsys):
     assert all(record.warnings for record in results.records)
     lines = capsys.readouterr().err.splitlines()
     assert len(lines) <= 2
-    assert lines[0].startswith(f"Note: Remarks on d0: {results.records[0].warnings[0]}")
-    assert lines[-1].endswith("(Likewise Remarks on d1, Remarks on d2, Remarks on d3 and 2 more.)")
+    assert lines[0].startswith(f"Note: Remarks on d0, fold 0: {results.records[0].warnings[0]}")
+    others = ", ".join(f"Remarks on d{at}, fold 0" for at in (1, 2, 3))
+    assert lines[-1].endswith(f"(Likewise {others} and 2 more.)")
 
 
-def test_a_note_names_the_condition_of_its_run(capsys):
+def test_a_note_names_the_condition_and_the_fold_of_its_run(capsys):
     run(Remarks, datasets(1), hide_labels=0.5, **QUICK)
-    assert capsys.readouterr().err.startswith("Note: Remarks on d0 with hide-labels=0.5: ")
+    assert capsys.readouterr().err.startswith("Note: Remarks on d0 with hide-labels=0.5, fold 0: ")
 
 
 def test_a_warning_from_the_users_own_method_is_told(capsys):
@@ -50,6 +51,13 @@ def test_a_warning_from_the_users_own_method_is_told(capsys):
     assert note.code == "own-method-warning"
     assert note.fields == {"category": "FutureWarning", "message": "An option is going away."}
     assert note in capsys.readouterr().err
+
+
+def test_a_warning_from_a_librarys_estimator_is_not_told(capsys):
+    X, Y = random_problem(40, 3, 1)
+    results = run(LogisticRegression(), Dataset.from_arrays(X, Y), **QUICK)
+    assert {note.code for note in results.records[0].warnings} == {"library-warning"}
+    assert capsys.readouterr().err == ""
 
 
 def test_a_librarys_warning_in_one_of_our_methods_is_stored_and_not_told(capsys, monkeypatch):

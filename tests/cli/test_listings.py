@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mlbench.analysis.stats.significance import TESTS
+from mlbench.analysis.options import TESTS
 from mlbench.cli import main
 from mlbench.data.builtin import BUILTIN
 from mlbench.data.catalogue.download import local_path

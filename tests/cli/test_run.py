@@ -6,7 +6,7 @@ import pytest
 
 from mlbench import LabelPowerset, MLFro, evaluate, load_dataset
 from mlbench.methods.baselines import label_powerset
-from mlbench.notes.scores import datasets_generated, run_failed, run_skipped, runs_used_a_sample
+from mlbench.notes.scores import datasets_generated, run_skipped, runs_used_a_sample
 from tests.helpers import random_problem, write_problem
 
 QUICK = ("--method", "ml-fro", "--dataset", "digits-few", "--in-process")
@@ -49,7 +49,7 @@ def test_a_failed_run_is_recorded_and_the_others_go_on(mlbench, monkeypatch):
     assert statuses == {"ml-fro": "failed", "ml-none": "ok"}
     (error,) = (record["error"] for record in stored() if record["status"] == "failed")
     assert "gave NaN" in error
-    assert f"Note: {run_failed('ml-fro on digits-few', error)}" in result.stderr
+    assert result.stderr.count(f"ml-fro on digits-few failed: {error}") == 1
     assert "1 of 2 runs failed" in result.stderr
 
 
