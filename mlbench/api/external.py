@@ -22,7 +22,6 @@ from mlbench.api.messages import tell_notes
 from mlbench.data.catalogue.registry import registry
 from mlbench.data.names import is_path, needs_fetching, unambiguous
 from mlbench.data.readers.formats.arff import read_arff
-from mlbench.data.readers.formats.mulan import ArffColumns
 from mlbench.data.readers.matrix import (
     Keys,
     LabelMatrix,
@@ -224,7 +223,7 @@ def _keys_of(source: str, reading: Reading, test: str | None) -> Keys:
         path = entry.test or entry.path
         reading = entry.reading.changed(drop=(*entry.reading.drop, *reading.drop))
     if reading.drop and path.is_file() and recognise(Source.of_file(path)) == "arff":
-        return row_keys(ArffColumns(read_arff(Source.of_file(path))), reading)
+        return row_keys(read_arff(Source.of_file(path)), reading)
     table = _table_at(path, reading)
     return {} if table is None else row_keys(table, reading)
 
