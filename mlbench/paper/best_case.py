@@ -50,6 +50,7 @@ _KINDS: dict[str, dict[str, int]] = {
     "labels": {"under 15 labels": 0, "15 to 49 labels": 15, "50 labels or more": 50},
 }
 
+# The generated problems of known rank.
 _FEATURES, _LABELS, _RANK = 60, 40, 3
 _WORDS = {"better": "helps", "worse": "hurts", "undecided": "undecided"}
 _METHODS = ("lrml", f"lrml:theta={_RANK}", "ml-trace", "ml-fro")

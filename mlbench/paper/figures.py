@@ -38,11 +38,14 @@ from mlbench.reports.text import printable
 from mlbench.runs.records.predictions import load_output
 from mlbench.training.options import PROTOCOLS
 
+# Figure 1's matrix, and the θ of each of its norms.
 _KNOWN = np.array([[2.0, 1, 2, 1], [1, 1, 0, 2], [1, 1, 2, 0]])
 _NORMS = {"trace norm": 0, "tail norm, θ = 2": 2}
 
+# Figures 3 to 5 have so many photographs, tags for each, and pixels on a side.
 _SHOWN, _TAGS, _SIDE = 8, 5, 256
 
+# Figure 6's seeds, and its lines with and without variance control.
 _SEEDS = 8
 _STYLES: dict[str, dict] = {
     "with": {"color": ACCENT},

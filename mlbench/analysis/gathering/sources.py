@@ -92,7 +92,10 @@ def load_scores(
 
 
 class _Gathering:
-    """The runs, and the scores `imported` from tables, which each step narrows with its notes."""
+    """The runs, and the scores `imported` from tables, which each step narrows with its notes.
+
+    The steps go in order, since each sets attributes that the later ones read.
+    """
 
     def __init__(self, options: ScoreOptions, curve: Sequence[str]) -> None:
         self.options, self.curve = options, curve

@@ -38,7 +38,7 @@ _MOST_MARKERS = 12
 _LEAST_FONT_SIZE = 4
 _MOST_NUMBERED_ROWS = 14
 
-MAX_PANELS = 120
+_MAX_PANELS = 120
 # These tell lines apart in print.
 _MARKERS = "os^DvPX*<>"
 _DASHES = ("-", "--", ":", "-.")
@@ -194,6 +194,9 @@ def _estimator_of(run: Record) -> str:
     return head.rpartition(":")[0] if equals else head
 
 
+# The grid of panels, with the legend and the caption that they share
+
+
 def line_style(at: int) -> dict[str, Any]:
     """Return the style of the line at this place in the legend."""
     return {
@@ -223,9 +226,9 @@ class Panels:
 
     def __post_init__(self) -> None:
         count = len(self.datasets)
-        if count > MAX_PANELS:
+        if count > _MAX_PANELS:
             raise InputError(
-                f"That is {count:,} panels, past the limit of {MAX_PANELS}. Choose fewer with "
+                f"That is {count:,} panels, past the limit of {_MAX_PANELS}. Choose fewer with "
                 f"{option('dataset', keyword='datasets')}."
             )
         self._width = self.width or COLUMN_WIDTH * min(count, 2)
