@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mlbench._utils.arrays import Matrix, has_infinite
+from mlbench._utils.arrays import has_infinite
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.archives import walk
 from mlbench._utils.files.sources import Source, plain_name
@@ -77,8 +77,12 @@ def read_new_rows(
         reading.refuse_all_but(name, "this format")
     if source and kind in ("lines", "fasttext"):
         batches = _from_lines(source, schema, kind)
-    elif source and kind in ("arff", "libsvm", "matlab", "npy", "npz"):
-        batches = _from_other_file(source, schema, kind)
+    elif source and kind == "arff":
+        batches = (match_arff(part, schema) for part in read_arff_parts(source))
+    elif source and kind == "libsvm":
+        batches = _from_libsvm(source, schema)
+    elif source and kind in ("matlab", "npy", "npz"):
+        batches = _from_arrays(source, schema, kind)
     else:
         return [_from_dataset(name, schema)]
     return _with_notes(source, map(NewRows, batches))
@@ -114,9 +118,13 @@ def _kind_of(source: Source, schema: Schema, reading: Reading, id_column: str | 
 
 
 def _with_notes(source: Source, batches: Iterable[NewRows]) -> Iterator[NewRows]:
+    """Give each batch the notes that reading it left, and refuse a file that has no batch."""
+    batch = None
     for batch in batches:
         yield replace(batch, notes=list(source.notes))
         source.notes.clear()
+    if batch is None:
+        raise InputError(f"{source}: it has no rows. Is the file complete?")
 
 
 def _from_dataset(name: str, schema: Schema) -> NewRows:
@@ -125,18 +133,6 @@ def _from_dataset(name: str, schema: Schema) -> NewRows:
     if not (schema.texts and data.schema == schema):
         table = match_matrix(name, table.matrix, data.feature_names, schema)
     return NewRows(table, notes=[notes.only_test_rows_tagged(name)] if len(data.tables) > 1 else [])
-
-
-def _from_other_file(source: Source, schema: Schema, kind: str) -> Iterator[FeatureTable]:
-    if kind == "arff":
-        for part in read_arff_parts(source):
-            yield match_arff(part, schema)
-    elif kind == "libsvm":
-        for X in _from_libsvm(source, schema.feature_names):
-            yield match_matrix(source, X, schema.feature_names, schema)
-    else:
-        X, names = _from_arrays(source, schema.feature_names, kind)
-        yield match_matrix(source, X, names, schema)
 
 
 # Tables
@@ -300,14 +296,15 @@ def _has_columns(lines: list[str]) -> bool:
 # Matrices
 
 
-def _from_libsvm(source: Source, features: Sequence[str]) -> Iterator[Matrix]:
+def _from_libsvm(source: Source, schema: Schema) -> Iterator[FeatureTable]:
+    features = schema.feature_names
     first = _first_index(source, features)
     end = first + len(features)
     for X, _ in read_libsvm_features(source):
         if ((X.indices < first) | (X.indices >= end)).any():
             source.notes.append(notes.unseen_features(source.file_name))
         X.resize(X.shape[0], end)
-        yield X[:, first:]
+        yield match_matrix(source, X[:, first:], features, schema)
 
 
 def _first_index(source: Source, features: Sequence[str]) -> int:
@@ -331,10 +328,9 @@ def _first_index(source: Source, features: Sequence[str]) -> int:
     return first
 
 
-def _from_arrays(
-    source: Source, features: Sequence[str], kind: str
-) -> tuple[Matrix, Sequence[str]]:
-    """Return the rows, and their columns' names, which are the model's unless the file has any."""
+def _from_arrays(source: Source, schema: Schema, kind: str) -> Iterator[FeatureTable]:
+    """Yield all the rows at once. Their columns are the model's, unless the file names them."""
+    features: Sequence[str] = schema.feature_names
     members = {member.name for member in walk(source)} if kind == "npz" else set()
     if kind == "npy" or {"format.npy", "indptr.npy"} <= members:
         arrays = {"X": read_lone_matrix(source)}
@@ -352,13 +348,13 @@ def _from_arrays(
         X = X.T
     names = arrays.get("feature_names")
     if isinstance(names, np.ndarray) and names.dtype.kind == "U" and names.shape == X.shape[1:]:
-        return X, [name.strip() for name in names.tolist()]
-    if X.shape[1] != len(features):
+        features = [name.strip() for name in names.tolist()]
+    elif X.shape[1] != len(features):
         raise InputError(
             f"{source}: {name} has {X.shape[1]} columns, but the model has {len(features)} "
             "features. Give the same, or name them in feature_names."
         )
-    return X, features
+    yield match_matrix(source, X, features, schema)
 
 
 def _name_of_rows(source: Source, variables: Iterable[str]) -> str:

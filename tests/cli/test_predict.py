@@ -11,6 +11,8 @@ from sklearn.datasets import dump_svmlight_file
 
 from mlbench import load_model
 from mlbench.methods.registry import METHODS
+from mlbench.notes.runs import models_not_saved
+from mlbench.notes.tables import unseen_categories
 from tests.helpers import QUICKER, random_problem
 
 SAMPLES = Path(os.environ.get("MLBENCH_SAMPLES", "")).resolve()
@@ -103,7 +105,7 @@ def test_columns_are_matched_by_name(mlbench, table):
 def test_what_cannot_be_matched_is_said(mlbench, table):
     predict = "predict", saved("model"), "new.csv"
     table.assign(colour="pink").to_csv("new.csv")
-    assert "never saw count as no category, in colour" in mlbench(*predict).stderr
+    assert unseen_categories("new.csv", ["colour"]) in mlbench(*predict).stderr
     table.drop(columns=["size", "colour"]).to_csv("new.csv")
     assert (
         "lacks 2 columns that the model needs: 'size', 'colour'"
@@ -143,7 +145,7 @@ def test_a_damaged_or_foreign_model_gets_a_message(mlbench, table):
 
 def test_the_users_own_method_runs_but_is_not_saved(mlbench):
     result = mlbench("run", "-m", "sklearn.linear_model:Ridge", "-d", "digits-few", *SAVING)
-    assert "No model is saved for sklearn.linear_model:Ridge" in result.stderr
+    assert models_not_saved(["sklearn.linear_model:Ridge"]) in result.stderr
     assert list(Path("results").rglob("*.model")) == []
 
 

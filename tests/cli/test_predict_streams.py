@@ -11,6 +11,7 @@ import pytest
 
 from mlbench import load_dataset, load_model, run
 from mlbench.data.readers.tables import streams
+from mlbench.notes.tables import tags_written_as_json
 from tests.helpers import random_problem
 from tests.writers import FORMATS, write
 
@@ -128,7 +129,7 @@ def test_a_late_fault_is_placed_and_the_old_output_kept(
 def test_labels_with_semicolons_can_be_told_apart_and_read_back(mlbench, text_model):
     frame = pd.DataFrame({"body": TEXTS})
     frame.to_csv("d.csv")
-    assert "JSON list" in mlbench("predict", "runs", "d.csv", "--out=tags.csv").stderr
+    assert tags_written_as_json() in mlbench("predict", "runs", "d.csv", "--out=tags.csv").stderr
     cells = pd.read_csv("tags.csv")["tags"].map(json.loads).tolist()
     assert cells[:2] == [["bill;ing"], ["bill", "ing"]]
     frame.assign(tags=list(map(json.dumps, cells))).to_csv("again.csv", index=False)

@@ -163,16 +163,19 @@ def test_a_string_attribute_can_be_dropped(tmp_path):
 
 
 def test_missing_features_are_nan_with_a_notice(tmp_path):
-    with pytest.warns(UserWarning, match="2 values"):
+    with pytest.warns() as caught:
         data = load(tmp_path, HEADER.replace("numeric", "{p,q}") + "?,1,0\nq,0,0")
+    assert [warning.message.args[0] for warning in caught] == list(data.notes)
     assert noted(data, "missing-features") == [{"count": 2}]
     np.testing.assert_array_equal(data.X_train, [[np.nan, np.nan], [0, 1]])
 
 
 def test_windows_1252_names_match_the_xml(tmp_path):
-    with pytest.warns(UserWarning, match="Windows-1252"):
+    with pytest.warns() as caught:
         data = load(tmp_path, CLEAN.replace(" a ", " Café ").encode("cp1252"), labels=["café"])
+    assert [warning.message.args[0] for warning in caught] == list(data.notes)
     assert data.label_names == ("Café",)
+    assert [fields["encoding"] for fields in noted(data, "not-unicode")] == ["windows-1252"]
 
 
 def test_the_xml_wins_over_options_left_in_the_relation(tmp_path):
@@ -252,9 +255,11 @@ def test_text_and_times_follow_mekas_split(tmp_path):
     ],
 )
 def test_dates_follow_javas_patterns(tmp_path, pattern, written, days):
-    with pytest.warns(UserWarning, match="holds dates, and is used as a feature"):
+    with pytest.warns() as caught:
         data = load(tmp_path, HEADER.replace("numeric", f"date {pattern}") + f"{written},1,0")
+    assert [warning.message.args[0] for warning in caught] == list(data.notes)
     assert data.X_train.tolist() == [[days]]
+    assert len(noted(data, "dates-as-feature")) == 1
 
 
 @pytest.mark.parametrize(
@@ -269,7 +274,7 @@ def test_dates_follow_javas_patterns(tmp_path, pattern, written, days):
         ("late',", "late,", {}, "line 8: a quote is never closed"),
         ("", "", {"time": "who"}, "line 8: the time, 'who', is missing"),
         ("", "", {"group": "a"}, "'a' is a label, so it cannot be group="),
-        ("", "", {"tag_separator": "#"}, "does not apply to labels that are not tags"),
+        ("", "", {"tag_separator": "#"}, "needs a column of tags"),
         ("", "", {"text": (), "labels": "tags:body"}, "line 9: the tags are missing"),
     ],
 )

@@ -8,9 +8,9 @@ import pytest
 
 from mlbench import InputError, load_dataset
 from mlbench.data.catalogue.download import FetchError, fetch
-from mlbench.data.catalogue.entries import RemoteFile
-from mlbench.data.catalogue.registry import registry
+from mlbench.data.catalogue.registry import RemoteFile, registry
 from mlbench.data.storage import data_folder
+from mlbench.notes.data import descriptors_missing
 from tests.writers import lear_files, tar_of, write, zip_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:Of the default")
@@ -39,7 +39,7 @@ def test_histograms_get_square_roots_and_blocks_one_weight(tmp_path, content):
 def test_a_run_keeps_the_blocks_weights_and_names_the_descriptors(tmp_path, mlbench):
     write(tmp_path / "toy.tar.bz2", tar_of(FILES))
     result = mlbench("run", "-m", "ml-fro", "-d", "toy.tar.bz2", "--format=json")
-    assert "it has only DenseSift+Gist" in result.stderr
+    assert descriptors_missing(["DenseSift", "Gist"]) in result.stderr
     assert json.loads(result.stdout)[0]["scale"] == "rows"
 
 

@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from mlbench import Dataset, InputError, compare, load_dataset, run
 from mlbench._utils.arrays import to_dense
+from mlbench.notes.scores import unknown_training_labels
 from mlbench.runs.records.predictions import load_output
 from tests import writers
 from tests.helpers import random_problem
@@ -93,7 +94,7 @@ def test_the_commands_take_them(mlbench):
     assert "y3" in mlbench("inspect", "-m", "ml-fro").stdout
     trained = mlbench("train", "-d", "partly.csv", *reading, "-m", "prior", "--out=tagger.model")
     assert "all 89 rows that have a known label" in trained.stdout
-    assert "prior saw zeros" in trained.output
+    assert unknown_training_labels([], ["prior"]) in trained.output
     assert len(mlbench("predict", "tagger.model", "partly.csv").stdout.splitlines()) == 91
 
     np.save("truth.npy", PARTLY)

@@ -52,11 +52,6 @@ def walk(archive: Source) -> Iterator[Member]:
             yield Member(member.name, member.size, partial(_read, archive, member))
 
 
-def as_source(archive: Source, member: Member) -> Source:
-    """Read a member, and return it as a source of its own."""
-    return Source.of_bytes(f"{archive} ({member.name})", member.name, member.read())
-
-
 def _read(archive: Source, member: Member) -> bytes:
     where = f"{archive} ({member.name})"
     limits.require_within(where, "its unpacked size", member.size, limits.MAX_FILE_BYTES)

@@ -1,6 +1,6 @@
 """Features and labels that the caller holds as arrays, sparse matrices, lists or DataFrames."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,9 +13,11 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.wording import counted
 from mlbench.data.contents import Contents, assemble
 from mlbench.data.readers.options import Reading, about_unknown
+from mlbench.data.readers.tables.attributes import typed_features
+from mlbench.data.readers.tables.column_types import typed_tables
 from mlbench.data.readers.tables.columns import first_repeated
-from mlbench.data.readers.tables.datasets import features_of_frames
-from mlbench.data.readers.tables.table import in_order_of, is_sparse_dtype
+from mlbench.data.readers.tables.table import in_order_of, is_sparse_dtype, table_of_frame
+from mlbench.data.schema import FeatureTable
 
 
 def read_in_memory(
@@ -37,7 +39,7 @@ def read_in_memory(
 
     given, schema = features | labels, None
     if all(isinstance(values, pd.DataFrame) for values in features.values()):
-        tables = features_of_frames(features)
+        tables = _features_of_frames(features)
         schema = tables[0].schema
         given |= {key: table.values for key, table in zip(features, tables, strict=True)}
     matrices = {key: as_numbers(values, key) for key, values in given.items()}
@@ -56,6 +58,14 @@ def read_in_memory(
     names = _names(feature_names, X, matrices["X"].shape[1], "feature_names")
     columns = replace(schema, names=tuple(names)) if schema and names else names
     return assemble([], halves, label_names, columns, is_table=schema is not None)
+
+
+def _features_of_frames(frames: Mapping[str, pd.DataFrame]) -> list[FeatureTable]:
+    """Take every column of some DataFrames as a feature. Messages call each by its key."""
+    tables = [replace(table_of_frame(frame, key), options=()) for key, frame in frames.items()]
+    positions = range(len(tables[0].names))
+    typed = typed_tables(tables, positions, Reading())
+    return [typed_features(table, positions) for table in typed]
 
 
 def _labels(values: Matrix, what: str, keep_unknown: bool) -> Matrix:

@@ -43,9 +43,7 @@ def holds_data(path: Path) -> bool:
     names = _files_in(path)
     for name in names:
         # A run's predictions lie beside its record.
-        is_of_a_run = PurePosixPath(name).with_suffix(".json").name in names and name.endswith(
-            ".npz"
-        )
+        is_of_a_run = name.endswith(".npz") and f"{name.removesuffix('.npz')}.json" in names
         if _may_be_data(name) and not is_of_a_run:
             return True
     return False
@@ -145,7 +143,7 @@ def _unpack(
             continue
         n_bytes += member.size
         limits.require_within(archive.label, "its unpacked size", n_bytes, _MOST_BYTES_HELD)
-        members.append(archives.as_source(archive, member))
+        members.append(Source.of_bytes(f"{archive} ({member.name})", member.name, member.read()))
     return members
 
 

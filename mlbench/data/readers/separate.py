@@ -22,12 +22,7 @@ from mlbench.data.readers.matrix import (
 )
 from mlbench.data.readers.options import PERMISSIONS, Reading
 from mlbench.data.readers.recognition import is_table, read_table, recognise
-from mlbench.data.readers.tables.columns import (
-    matching_order,
-    name_finder,
-    quoted,
-    require_same_columns,
-)
+from mlbench.data.readers.tables.columns import name_finder, training_order
 from mlbench.data.readers.tables.datasets import contents_of_tables
 from mlbench.data.readers.tables.roles import LabelMatrices, labels_of_tags
 from mlbench.data.readers.tables.table import Table
@@ -158,12 +153,8 @@ def _labels_in(tables: Sequence[Table], reading: Reading) -> LabelMatrices:
     parts = [of_table(table, reading) for table in tables]
     names = [part.names or [str(at + 1) for at in range(part.values.shape[1])] for part in parts]
     matrices = [parts[0].partly_known()]
-    for table, part, own_names in zip(tables[1:], parts[1:], names[1:], strict=True):
-        order = matching_order(names[0], own_names)
-        in_order = quoted([own_names[position] for position in order])
-        require_same_columns(
-            tables[0].source, table.source, table.first_line, quoted(names[0]), in_order
-        )
+    for table, part, own in zip(tables[1:], parts[1:], names[1:], strict=True):
+        order = training_order(tables[0].source, table.source, table.first_line, names[0], own)
         matrices.append(part.partly_known()[:, order])
     return matrices, parts[0].names
 

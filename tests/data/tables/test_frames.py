@@ -62,9 +62,12 @@ def test_a_frame_gives_the_dataset_that_its_csv_file_does(frame):
 
 
 def test_columns_keep_their_types_and_the_matrix_is_encoded():
-    with pytest.warns(UserWarning, match="colour"):
+    with pytest.warns() as caught:
         data = load_dataset(FRAME, labels=["a", "b"], name="toy")
-    assert [note.code for note in data.notes] == ["one-hot-encoded"]
+    assert [warning.message.args[0] for warning in caught] == list(data.notes)
+    assert [(note.code, note.fields["columns"]) for note in data.notes] == [
+        ("one-hot-encoded", ["colour"])
+    ]
     assert (data.name, data.n_attributes, data.schema.names) == ("toy", 2, ("size", "colour"))
     assert data.schema.categories == {1: ("blue", "red")}
     assert to_dense(data.tables[0].values).tolist() == [[1.5, 1], [0, 0], [3, 1]]

@@ -49,11 +49,6 @@ def read_arff_dataset(
     first, *others = map(read_arff, sources)
     files = [first, *(_in_training_order(first, other) for other in others)]
     train, tables = first.table, [file.table for file in files]
-    if reading.tag_separator is not None and reading.tag_column is None:
-        raise InputError(
-            f"{train.source}: {option('tag-separator')} does not apply to labels that are not "
-            "tags. Leave it out."
-        )
     roles = find_roles(train.source, train.names, reading)
     aside = set_aside(files, roles, lambda position: _read_times(files, position, reading))
     dropped = [position for position, role in roles.items() if role == "drop"]

@@ -80,9 +80,14 @@ def require_same_columns(
             )
 
 
-def quoted(names: Sequence[str]) -> list[str]:
-    """Describe columns by their names, for `require_same_columns`."""
-    return [f"'{name}'" for name in names]
+def training_order(
+    train: Source, test: Source, line: int, in_train: Sequence[str], in_test: Sequence[str]
+) -> list[int]:
+    """Return the `matching_order` of two files' names, and refuse a file that has other names."""
+    order = matching_order(in_train, in_test)
+    expected, found = [f"'{name}'" for name in in_train], [f"'{in_test[at]}'" for at in order]
+    require_same_columns(train, test, line, expected, found)
+    return order
 
 
 def shared_ends(names: Sequence[str]) -> tuple[str, str]:

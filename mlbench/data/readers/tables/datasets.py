@@ -9,18 +9,12 @@ import pandas as pd
 
 from mlbench._utils.arrays import Array
 from mlbench._utils.errors import InputError
-from mlbench._utils.wording import option
 from mlbench.data.contents import Contents, UnusedColumn
 from mlbench.data.readers.options import PERMISSIONS, TABLE_OPTIONS, Reading
-from mlbench.data.readers.tables.attributes import Attribute, AttributeTable, typed_features
+from mlbench.data.readers.tables.attributes import Attribute, AttributeTable
 from mlbench.data.readers.tables.cells import Cells, plain_columns
 from mlbench.data.readers.tables.column_types import typed_as, typed_tables, unusable_dtype
-from mlbench.data.readers.tables.columns import (
-    UNNAMED,
-    matching_order,
-    quoted,
-    require_same_columns,
-)
+from mlbench.data.readers.tables.columns import UNNAMED, training_order
 from mlbench.data.readers.tables.dates import are_dates
 from mlbench.data.readers.tables.roles import (
     LabelMatrices,
@@ -36,7 +30,6 @@ from mlbench.data.readers.tables.roles import (
 )
 from mlbench.data.readers.tables.table import Table, in_order_of, table_of_frame
 from mlbench.data.readers.tables.values import MISSING
-from mlbench.data.schema import FeatureTable
 from mlbench.notes.tables import one_hot_encoded, row_names_column
 
 # A cell's text keeps 15 digits of a number, and a float is exact up to 2**53. Past those, long
@@ -60,14 +53,6 @@ def read_frames(train: pd.DataFrame, test: pd.DataFrame | None, reading: Reading
     return contents_of_tables(tables, reading)
 
 
-def features_of_frames(frames: Mapping[str, pd.DataFrame]) -> list[FeatureTable]:
-    """Take every column of some DataFrames as a feature. Messages call each by its key."""
-    tables = [replace(table_of_frame(frame, key), options=()) for key, frame in frames.items()]
-    positions = range(len(tables[0].names))
-    typed = typed_tables(tables, positions, Reading())
-    return [typed_features(table, positions) for table in typed]
-
-
 def contents_of_tables(
     tables: Sequence[Table], reading: Reading, labels: LabelMatrices | None = None
 ) -> Contents:
@@ -75,13 +60,11 @@ def contents_of_tables(
 
     The labels are among their columns, unless they are given apart as `labels`.
     """
-    train = tables[0]
-    tables = [train, *(_in_training_order(train, other) for other in tables[1:])]
-    if reading.tag_separator is not None and reading.tag_column is None:
-        raise InputError(
-            f"{train.source}: {option('tag-separator')} needs a column of tags. Name it with "
-            f"{option('labels', 'tags:COLUMN')}."
-        )
+    train, *others = tables
+    tables = [train]
+    for test in others:
+        order = training_order(train.source, test.source, test.first_line, train.names, test.names)
+        tables.append(test.take(order))
     roles = find_roles(train.source, train.names, reading)
     unnamed = unnamed_columns(tables, roles)
     kept = sorted(set(range(len(train.names))) - {*roles, *unnamed})
@@ -125,14 +108,6 @@ def unnamed_columns(tables: Sequence[Table], roles: Mapping[int, str]) -> list[i
             break
         unnamed.append(position)
     return unnamed
-
-
-def _in_training_order(train: Table, other: Table) -> Table:
-    other = other.take(matching_order(train.names, other.names))
-    require_same_columns(
-        train.source, other.source, other.first_line, quoted(train.names), quoted(other.names)
-    )
-    return other
 
 
 def _fit_and_unfit(

@@ -57,8 +57,6 @@ def read_batches(source: Source, reading: Reading) -> Iterator[Table]:
         require_cells(source, len(rows), len(keys))
         yield _table(source, _frame(source, rows), reading, [row.line for row in rows], n_before)
         n_before += len(rows)
-    if not n_before:
-        raise InputError(f"{source}: it has no rows. Is the file complete?")
 
 
 def read_json(source: Source) -> Any:

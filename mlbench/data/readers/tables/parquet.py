@@ -39,8 +39,6 @@ def read_batches(source: Source, reading: Reading) -> Iterator[Table]:
         numbers = range(n_before + 1, n_before + len(frame) + 1)
         yield table_of_file(RowSource.of(source), frame, reading, numbers)
         n_before += len(frame)
-    if not n_before:
-        raise InputError(f"{source}: it has no rows. Is the file complete?")
 
 
 def _frames(source: Source) -> Iterator[pd.DataFrame]:

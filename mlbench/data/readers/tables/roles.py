@@ -72,6 +72,11 @@ class SetAside:
 
 def find_roles(source: Source, names: Sequence[str], reading: Reading) -> dict[int, str]:
     """Return the option that names each column, by position, and refuse two for one column."""
+    if reading.tag_separator is not None and reading.tag_column is None:
+        raise InputError(
+            f"{source}: {option('tag-separator')} needs a column of tags. Name it with "
+            f"{option('labels', 'tags:COLUMN')}."
+        )
     claims = [("drop", name) for name in reading.drop] + [("text", name) for name in reading.text]
     single = {"group": reading.group, "time": reading.time, "labels": reading.tag_column}
     claims += [(role, name) for role, name in single.items() if name is not None]
@@ -148,14 +153,6 @@ def labels_of_tags(files: Sequence[WrittenColumns], reading: Reading) -> LabelMa
         )
         parts.append(tags)
     return tag_matrices(files[0].source, parts)
-
-
-def labels_of_columns(
-    tables: Sequence[AttributeTable], positions: Sequence[int], reading: Reading
-) -> LabelMatrices:
-    """Read labels that have a column each."""
-    matrices = [encode_labels(table, positions, reading.keep_unknown) for table in tables]
-    return matrices, [tables[0].names[position] for position in positions]
 
 
 def contents_of_attributes(
@@ -241,12 +238,17 @@ def choose_labels(
     return sorted({find_column(table.source, table.names, name) for name in labels})
 
 
-def encode_labels(table: AttributeTable, positions: Sequence[int], keep_unknown: bool) -> Matrix:
-    """Return these columns as a rows × labels CSR matrix, with NaN for a label that is unknown."""
-    require_shape(table.source.label, len(table), 0, len(positions))
-    rows_by_label = [_positive_rows(table, position, keep_unknown) for position in positions]
-    unknown = missing_cells(table.cells[:, list(positions)]) if keep_unknown else None
-    return with_unknown(sparse_labels(rows_by_label, len(table)).T.tocsr(), unknown)
+def labels_of_columns(
+    tables: Sequence[AttributeTable], positions: Sequence[int], reading: Reading
+) -> LabelMatrices:
+    """Return these columns of each part as a CSR matrix, with NaN for a label that is unknown."""
+    matrices = []
+    for table in tables:
+        require_shape(table.source.label, len(table), 0, len(positions))
+        rows_by_label = [_positive_rows(table, at, reading.keep_unknown) for at in positions]
+        unknown = missing_cells(table.cells[:, list(positions)]) if reading.keep_unknown else None
+        matrices.append(with_unknown(sparse_labels(rows_by_label, len(table)).T.tocsr(), unknown))
+    return matrices, [tables[0].names[position] for position in positions]
 
 
 def _by_count(

@@ -1,4 +1,4 @@
-"""Labels written as one column of tags."""
+"""Labels written as one column of tags, in any of the ways in which programs write a list."""
 
 import json
 import re
@@ -167,7 +167,7 @@ def _unknown_cells(rows: Sequence[Sequence[str]], n_labels: int) -> Matrix | Non
 def _split(column: _Column, separator: str | None, training: RowTags | None) -> RowTags:
     texts = list(dict.fromkeys(cell for cell in column.cells if isinstance(cell, str)))
     known_width = None if training is None else training.vector_width
-    if separator is None and are_bit_strings(texts, known_width):
+    if separator is None and _are_bit_strings(texts, known_width):
         column = replace(column, cells=[list(cell) for cell in column.cells])
     width = _vector_width(column.cells) if known_width is None else known_width
     if width:
@@ -191,7 +191,7 @@ def _vector_width(cells: Sequence[TagCell]) -> int:
     sample = list(filter(None, cells))[:1000]
     if not sample:
         return 0
-    ((width, count),) = Counter(len(as_vector(cell) or ()) for cell in sample).most_common(1)
+    ((width, count),) = Counter(len(_as_vector(cell) or ()) for cell in sample).most_common(1)
     # A longer list must repeat a value, as no list of tags does. Pairs count only if all are so.
     if width > 2:
         return width if 2 * count > len(sample) else 0
@@ -201,7 +201,7 @@ def _vector_width(cells: Sequence[TagCell]) -> int:
 def _read_vectors(column: _Column, width: int) -> RowTags:
     rows, ways_of_no = RowTags(), set[int]()
     for cell in column.cells:
-        vector = as_vector(cell) or []
+        vector = _as_vector(cell) or []
         ways_of_no |= set(vector) - {1}
         if len(vector) != width or len(ways_of_no) > 1:
             raise column.refusal(
@@ -218,7 +218,7 @@ def _read_vectors(column: _Column, width: int) -> RowTags:
 def _read_lists(texts: Sequence[str], rows: RowTags) -> dict[str, list[str]]:
     """Return the tags of the texts that are written as lists, and keep in `rows` which kind."""
     tags_of: dict[str, list[str]] = {}
-    for read in (bracketed_tags, quoted_tags):
+    for read in (_bracketed_tags, _quoted_tags):
         found = {text: read(text) for text in texts}
         # Until some cell lists two tags, the brackets may be part of a tag, or hold a separator.
         if read in rows.list_readers or any(len(tags) > 1 for tags in found.values()):
@@ -233,14 +233,14 @@ def _split_texts(
 ) -> dict[str, list[str]]:
     """Return the tags of each text, and keep in `rows` what parted them."""
     for text in texts:
-        other = in_place_of_tags(text)
+        other = _in_place_of_tags(text)
         if other:
             raise column.refusal(
                 text,
                 f"{tags_in(column.name)} are {other}, {text[:40]!r}. Give a list of just the tags "
                 "that the row has, or a 0/1 column for each label.",
             )
-    insides = {text: unwrapped(text) for text in texts}
+    insides = {text: _unwrapped(text) for text in texts}
     rows.separator = separator or _usual_separator(column, insides) or rows.separator
     tags_of = {}
     for text, inside in insides.items():
@@ -280,7 +280,7 @@ def _refuse_cut_brackets(
         if not _BRACKET.search(inside):
             continue
         for tag in tags_of[text]:
-            if is_cut_badly(tag, text):
+            if _is_cut_badly(tag, text):
                 raise column.refusal(
                     text,
                     f"splitting {tags_in(column.name)} leaves brackets or quotes in {tag[:40]!r}. "
@@ -332,10 +332,10 @@ def _compound_tags(tags: Collection[str], joint: str) -> list[str]:
     return sorted(compounds)
 
 
-# The ways in which programs write a list of tags into one cell
+# One cell
 
 
-def unwrapped(cell: str) -> str:
+def _unwrapped(cell: str) -> str:
     """Return what lies inside a list's brackets. The list may be the one value of an object."""
     wrapped = _OBJECT_OF_ONE_LIST.fullmatch(cell)
     if wrapped:
@@ -344,16 +344,16 @@ def unwrapped(cell: str) -> str:
     return found[found.lastindex or 0] if found else cell
 
 
-def quoted_tags(cell: str) -> list[str]:
+def _quoted_tags(cell: str) -> list[str]:
     """Return the tags of a list such as `["a", "b"]`, or none if the cell is no such list."""
-    inner = unwrapped(cell)
+    inner = _unwrapped(cell)
     if inner == cell or not _ITEMS.fullmatch(inner):
         return []
     tags = [_unquoted(item).strip() for item in re.findall(_QUOTED, inner)]
     return list(filter(None, tags))
 
 
-def bracketed_tags(cell: str) -> list[str]:
+def _bracketed_tags(cell: str) -> list[str]:
     """Return the tags of a cell such as `<a><b>`, or none if it is not written so."""
     for pattern in _BRACKETED:
         if not pattern.sub("", cell):
@@ -361,9 +361,9 @@ def bracketed_tags(cell: str) -> list[str]:
     return []
 
 
-def is_cut_badly(tag: str, cell: str) -> bool:
+def _is_cut_badly(tag: str, cell: str) -> bool:
     """Return whether a tag has half of a pair of its cell's brackets, or a list's quotes."""
-    if unwrapped(cell) != cell and re.search(r"[\[(]['\"]|['\"][\])]", tag):
+    if _unwrapped(cell) != cell and re.search(r"[\[(]['\"]|['\"][\])]", tag):
         return True
     for left, right in ("()", "[]", "{}"):
         touches_a_word = re.search(rf"\{left}\w|\w\{right}", tag)  # as a smiley's does not
@@ -373,7 +373,7 @@ def is_cut_badly(tag: str, cell: str) -> bool:
     return False
 
 
-def as_vector(cell: str | Sequence[str]) -> list[int] | None:
+def _as_vector(cell: str | Sequence[str]) -> list[int] | None:
     """Return the 1s, 0s and -1s of a cell such as `[1, 0, 1]`, or None if it holds more."""
     if isinstance(cell, str):
         cell = re.findall(r"[^\s,;|]+", _without_numpy_types(cell).strip("[](){}"))
@@ -386,7 +386,7 @@ def as_vector(cell: str | Sequence[str]) -> list[int] | None:
     return vector
 
 
-def are_bit_strings(cells: Sequence[str], width: int | None) -> bool:
+def _are_bit_strings(cells: Sequence[str], width: int | None) -> bool:
     """Return whether all the cells are vectors such as `011`, of this width if it is known.
 
     Where it is not, only a leading zero tells them from codes.
@@ -399,13 +399,13 @@ def are_bit_strings(cells: Sequence[str], width: int | None) -> bool:
     return len(widths) == 1 and any(cell.startswith("0") for cell in cells)
 
 
-def in_place_of_tags(cell: str) -> str | None:
+def _in_place_of_tags(cell: str) -> str | None:
     """Say what a cell holds, if it is another thing that programs write where tags should be."""
     if _START_OF_OBJECT.match(cell) and not _OBJECT_OF_ONE_LIST.fullmatch(cell):
         return "JSON with more in it than tags"
     if _CUT_SHORT.fullmatch(cell):
         return "vectors that were cut short in writing"
-    if _PROBABILITIES.fullmatch(_without_numpy_types(cell)) and not as_vector(cell):
+    if _PROBABILITIES.fullmatch(_without_numpy_types(cell)) and not _as_vector(cell):
         return "scores"
     return None
 
