@@ -38,10 +38,6 @@ _MEKA_LABELS = re.compile(r"(?:^|\s)-[Cc]\s*(?P<minus>-?)(?P<count>\d+)")
 _MEKA_SPLIT = re.compile(r"-split-(?P<unit>number|percentage)\s+(?P<size>\d{1,12}(?:\.\d*)?)")
 
 
-def ArffColumns(file: Arff) -> Arff:
-    return file
-
-
 def read_arff_dataset(
     sources: Sequence[Source], xml: Sequence[Source], reading: Reading
 ) -> Contents:
