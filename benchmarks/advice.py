@@ -15,8 +15,8 @@ import pandas as pd
 from scipy import sparse
 
 from mlbench import load_dataset
-from mlbench.analysis.verdicts.overview import Overview, typical_seconds
-from mlbench.data.statistics import describe
+from mlbench.analysis.stats.overview import Overview, typical_seconds
+from mlbench.data.dataset import describe
 from mlbench.paper.leaderboard import TESTING, published_scores
 from mlbench.paper.study import holm_verdicts
 from mlbench.reports.tables.base import Cell, Number, Table

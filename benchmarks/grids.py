@@ -16,7 +16,7 @@ from scipy import sparse
 import mlbench
 from benchmarks.measure import Result, faster, growth, seconds
 from benchmarks.whole_runs import peak_of_run
-from mlbench._utils.files.npz import write_npz
+from mlbench.data.files.npz import write_npz
 
 
 def _grid_seconds(folder: str, seeds: int, jobs: int, threads: int | None = None) -> float:

@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from mlbench import Dataset
+from mlbench.analysis.options import ComparisonOptions
 from mlbench.analysis.stats import comparison
 from mlbench.methods.spec import parse_methods
 from mlbench.notes.note import Note
@@ -152,7 +153,7 @@ def store_table(table, folder="results/runs", **changes):
 
 def compare(scores, metric="auc", higher_is_better=True, **testing):
     return comparison.compare(
-        scores, metric, comparison.StatsOptions(**testing), higher_is_better=higher_is_better
+        scores, metric, ComparisonOptions(**testing), higher_is_better=higher_is_better
     )
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from mlbench import evaluate, load_dataset, load_model
 from mlbench.methods.registry import METHODS
-from mlbench.runs.options.experiment_file import read_parts
+from mlbench.runs.options.experiment import read_parts
 from mlbench.runs.records.predictions import load_output
 from mlbench.runs.records.store import load_records
 from tests.stored_samples import STORED, sample_dataset

@@ -7,7 +7,6 @@ import yaml
 from pydantic import ValidationError
 
 from mlbench._utils.errors import InputError, require_readable
-from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import require_within
 from mlbench._utils.options import (
     Location,
@@ -17,6 +16,7 @@ from mlbench._utils.options import (
     one_error,
     read_switch,
 )
+from mlbench._utils.text import decode, with_line_feeds
 from mlbench._utils.wording import speaking
 
 _MAX_BYTES = 10_000_000
@@ -48,7 +48,8 @@ class YamlFile:
         self._values: dict[yaml.Node, Any] = {}
         self._entries: dict[yaml.Node, Entries] = {}
         try:
-            self._root = yaml.compose(Source.of_file(path).text(), yaml.SafeLoader)
+            text, _ = decode(path.read_bytes())
+            self._root = yaml.compose(with_line_feeds(text), yaml.SafeLoader)
             self.content = None if self._root is None else self._value_of(self._root)
         except RecursionError:
             raise InputError(f"{path}: it is nested too deeply, or merges itself.") from None

@@ -18,7 +18,7 @@ from mlbench.analysis.gathering.sources import ScoreSource, load_scores
 from mlbench.analysis.options import ComparisonOptions, ScoreOptions
 from mlbench.api.results import Results, results_of
 from mlbench.api.saving import FigureStyle
-from mlbench.notes.commands import files_left_out
+from mlbench.notes.runs import files_left_out
 from mlbench.reports.figures.cd_diagram import draw_cd_diagram
 from mlbench.reports.figures.heat_map import draw_heat_map
 from mlbench.reports.figures.intervals import draw_intervals

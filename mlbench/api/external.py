@@ -13,13 +13,13 @@ from pydantic import model_validator
 
 from mlbench._utils.arrays import Array, require_dense_room
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.sources import Source
 from mlbench._utils.files.writing import write_file
 from mlbench._utils.options import FilePath, Many, Number, OptionsModel, Seed, Text, one_of
 from mlbench._utils.wording import option
 from mlbench.api.datasets import fetch_missing, load_telling, require_no_failed_fetch
 from mlbench.api.messages import tell_notes
 from mlbench.data.catalogue.registry import registry
+from mlbench.data.files.sources import Source
 from mlbench.data.names import is_path, needs_fetching, unambiguous
 from mlbench.data.readers.formats.arff import read_arff
 from mlbench.data.readers.matrix import (

@@ -16,7 +16,7 @@ from mlbench._utils.options import (
     one_of,
 )
 from mlbench.api.messages import tell_notes
-from mlbench.notes.commands import figure_not_drawn
+from mlbench.notes.runs import figure_not_drawn
 
 if TYPE_CHECKING:
     from mlbench.reports.figures.gallery import Drawing

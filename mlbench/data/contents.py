@@ -7,7 +7,7 @@ import numpy as np
 
 from mlbench._utils.arrays import Array, Matrix, canonical, count_missing, split_unknown
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.sources import Source
+from mlbench.data.files.sources import Source
 from mlbench.data.labels import Labels, nonzero_cells
 from mlbench.data.schema import FeatureTable, Schema, stacked, text_cells
 from mlbench.notes.data import missing_features, unknown_labels

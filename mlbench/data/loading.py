@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.sources import Source
 from mlbench._utils.wording import option
 from mlbench.data.builtin import BUILTIN, generated
 from mlbench.data.catalogue.download import fetch, local_path
 from mlbench.data.catalogue.registry import CatalogueEntry, has_published_split, registry, suites
 from mlbench.data.contents import Contents
 from mlbench.data.dataset import Dataset, checked_name, dataset_of
+from mlbench.data.files.sources import Source
 from mlbench.data.names import (
     NameOrPath,
     absolute_source,

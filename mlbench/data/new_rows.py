@@ -11,10 +11,11 @@ from scipy import sparse
 
 from mlbench._utils.arrays import has_infinite
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.archives import walk
-from mlbench._utils.files.sources import Source, plain_name
 from mlbench._utils.files.writing import expand_home
 from mlbench._utils.wording import first_few, option
+from mlbench.data.files.archives import walk
+from mlbench.data.files.sources import Source, plain_name
+from mlbench.data.files.streams import TextStream, in_parts
 from mlbench.data.loading import load
 from mlbench.data.names import is_path, unambiguous
 from mlbench.data.readers.formats import lear
@@ -30,7 +31,6 @@ from mlbench.data.readers.recognition import FORMATS, recognise
 from mlbench.data.readers.separate import read_lone_matrix
 from mlbench.data.readers.tables.columns import bare, clean_name, find_column, name_finder
 from mlbench.data.readers.tables.csv_layout import SAMPLE_ROWS, SEPARATORS
-from mlbench.data.readers.tables.streams import TextStream, in_parts
 from mlbench.data.readers.tables.table import Table
 from mlbench.data.readers.tables.values import DecimalEvidence
 from mlbench.data.schema import FeatureTable, Schema, stacked, text_cells

@@ -14,9 +14,6 @@ from platformdirs import user_cache_path
 
 from mlbench._utils.arrays import Array
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.npz import write_npz
-from mlbench._utils.files.sources import Source
-from mlbench._utils.files.trees import flatten_tree, json_array, rebuild_tree
 from mlbench._utils.files.writing import (
     expand_home,
     file_sha256,
@@ -26,6 +23,9 @@ from mlbench._utils.files.writing import (
 )
 from mlbench._utils.limits import MAX_ARCHIVE_BYTES, require_within
 from mlbench.data.dataset import Dataset
+from mlbench.data.files.npz import write_npz
+from mlbench.data.files.sources import Source
+from mlbench.data.files.trees import flatten_tree, json_array, rebuild_tree
 from mlbench.data.labels import Labels
 from mlbench.data.readers.formats.named_arrays import FORMAT_VERSION
 from mlbench.data.schema import FeatureTable, Schema

@@ -12,8 +12,8 @@ from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.sources import Source
 from mlbench._utils.wording import option
+from mlbench.data.files.sources import Source
 from mlbench.data.readers.matrix import LabelMatrix, of_array, of_tags
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.table import is_sparse_dtype

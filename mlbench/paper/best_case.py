@@ -17,7 +17,7 @@ from mlbench.analysis.scores import as_frame, scores_of
 from mlbench.analysis.stats.significance import least_p, rounded
 from mlbench.data.builtin import generated, low_rank
 from mlbench.data.catalogue.registry import registry
-from mlbench.data.statistics import describe
+from mlbench.data.dataset import describe
 from mlbench.methods.linear.lrml import FEW_ROWS_A_FEATURE
 from mlbench.methods.spec import parse_methods
 from mlbench.metrics.names import PAPER_METRICS, higher_is_better

@@ -12,8 +12,7 @@ from matplotlib.figure import Figure
 
 from mlbench.analysis.gathering.caveats import caveats
 from mlbench.analysis.scores import cells, summarise_alike
-from mlbench.data.dataset import Dataset
-from mlbench.data.statistics import describe
+from mlbench.data.dataset import Dataset, describe
 from mlbench.methods.linear.lrml import LRML
 from mlbench.metrics.names import PAPER_METRICS, higher_is_better
 from mlbench.metrics.registry import TRAIN_HAMMING_LOSS

@@ -8,8 +8,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from mlbench._utils.errors import InputError, NewerFormatError
-from mlbench._utils.files.npz import is_intact_npz
 from mlbench._utils.files.writing import require_writable, write_file
+from mlbench.data.files.npz import is_intact_npz
 from mlbench.metrics.names import is_known
 from mlbench.runs.locations import remember_locations
 from mlbench.runs.records import current

@@ -11,11 +11,11 @@ from typing import Any
 from mlbench._utils.arrays import Array
 from mlbench._utils.errors import InputError, require_readable
 from mlbench._utils.files import kinds
-from mlbench._utils.files.npz import read_arrays, take_csr, write_npz
-from mlbench._utils.files.sources import Source
-from mlbench._utils.files.trees import flatten_tree, rebuild_tree
 from mlbench._utils.files.writing import expand_home, write_file
 from mlbench._utils.wording import dialect, option
+from mlbench.data.files.npz import read_arrays, take_csr, write_npz
+from mlbench.data.files.sources import Source
+from mlbench.data.files.trees import flatten_tree, rebuild_tree
 from mlbench.migrations.models import Tree, tree_of_version_1, upgrade_model
 
 FORMAT_VERSION = 2

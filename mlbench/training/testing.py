@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from mlbench._utils.arrays import Array, count_missing
+from mlbench.data.copies import count_repeated_rows
 from mlbench.data.dataset import Dataset
 from mlbench.data.labels import Labels
-from mlbench.data.statistics import count_repeated_rows
 from mlbench.metrics.by_label import counts_by_label, fold_counts
 from mlbench.metrics.evaluation import compute_metric, count_degenerate
 from mlbench.metrics.probabilities import ProbabilityMetric

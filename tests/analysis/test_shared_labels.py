@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from mlbench import Dataset, compare, run
 from mlbench.analysis.gathering.score_set import families_of_runs
 from mlbench.notes.reports import same_examples
-from mlbench.runs.records.label_hashes import hash_labels
+from mlbench.runs.records.identity import hash_labels
 from tests.helpers import make_record, random_problem
 
 NOTE = same_examples(["a", "b"], kept="a")

@@ -14,7 +14,7 @@ import mlbench as package
 from mlbench import Dataset, Results
 from mlbench.analysis.gate.retraining import rescale_to_labels_of
 from mlbench.notes.gate import compared_with_predecessor
-from mlbench.runs.records.label_hashes import hash_test_rows
+from mlbench.runs.records.identity import hash_test_rows
 from tests.helpers import make_record, random_problem
 
 X, Y = random_problem(700, 6, 4)

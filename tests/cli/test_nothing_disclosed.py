@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import mlbench as package
-from mlbench._utils.files.trees import json_array
+from mlbench.data.files.trees import json_array
 from mlbench.notes.reports import rows_data_changed
 
 SECRET = "my password is hunter2xyzzy"

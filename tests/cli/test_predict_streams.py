@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from mlbench import load_dataset, load_model, run
-from mlbench.data.readers.tables import streams
+from mlbench.data.files import streams
 from mlbench.notes.tables import tags_written_as_json
 from tests.helpers import random_problem
 from tests.writers import FORMATS, write

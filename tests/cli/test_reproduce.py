@@ -24,7 +24,7 @@ from mlbench.paper.leaderboard import TESTING, published_scores
 from mlbench.paper.study import Study, grid_edge_notes, holm_verdicts
 from mlbench.paper.verdicts import Claim, judge
 from mlbench.reports.tables.datasets import CHOICES
-from mlbench.runs.options.experiment_file import read_parts
+from mlbench.runs.options.experiment import read_parts
 from mlbench.runs.records.current import installed_revisions
 from mlbench.runs.records.store import load_records, reference_folder
 from tests.helpers import agreeing_table, compare, make_record, random_problem

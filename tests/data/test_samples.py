@@ -9,7 +9,7 @@ import pytest
 
 from mlbench import InputError, load_dataset
 from mlbench._utils.arrays import to_dense
-from mlbench._utils.files.sources import Source
+from mlbench.data.files.sources import Source
 from mlbench.data.readers.formats.lear import read_vectors
 from mlbench.preprocessing.images.pictures import read_listing
 

@@ -25,8 +25,8 @@ from mlbench.methods.baselines.ecc import _bags
 from mlbench.methods.baselines.rakel import random_subsets
 from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.methods.spec import parse_methods
-from mlbench.notes.commands import models_not_saved
-from mlbench.runs.options.experiment_file import read_parts
+from mlbench.notes.runs import models_not_saved
+from mlbench.runs.options.experiment import read_parts
 from tests.helpers import random_problem
 
 ALL_X, ALL_Y = random_problem(200, 6, 5, density=0.7)

@@ -20,7 +20,7 @@ from mlbench.analysis.scores import (
     summarise,
     with_pooled_metrics,
 )
-from mlbench.analysis.stats.intervals import corrected_margin
+from mlbench.analysis.stats.standings import corrected_margin
 from mlbench.data.labels import Labels
 from mlbench.metrics.by_label import are_fold_counts, counts_by_label, fold_counts
 from mlbench.metrics.pooling import POOLINGS, pooled_metrics

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from mlbench import Dataset, InputError, Prior, load_dataset, load_model
 from mlbench._utils.arrays import to_dense
-from mlbench._utils.files.trees import json_array
+from mlbench.data.files.trees import json_array
 from mlbench.data.schema import Schema
 from mlbench.methods.spec import parse_methods
 from mlbench.migrations.models import tree_of_version_1

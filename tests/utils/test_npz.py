@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from mlbench._utils.files.npz import is_intact_npz, read_arrays, write_npz
-from mlbench._utils.files.sources import Source
-from mlbench._utils.files.trees import flatten_tree, rebuild_tree
+from mlbench.data.files.npz import is_intact_npz, read_arrays, write_npz
+from mlbench.data.files.sources import Source
+from mlbench.data.files.trees import flatten_tree, rebuild_tree
 
 
 @pytest.mark.parametrize("compressed", [False, True])

@@ -9,8 +9,8 @@ from mlbench.analysis.scores import Cell, cells
 from mlbench.notes import gate as say
 from mlbench.notes.note import Note
 from mlbench.runs.records.current import unfindable_modules
+from mlbench.runs.records.files import FileChecker
 from mlbench.runs.records.identity import our_code_hash
-from mlbench.runs.records.method_files import FileChecker
 from mlbench.runs.records.record import Record
 
 

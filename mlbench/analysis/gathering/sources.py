@@ -63,8 +63,8 @@ from mlbench.analysis.scores import (
     with_unrepeated,
 )
 from mlbench.notes import scores as say
-from mlbench.notes.commands import files_left_out
 from mlbench.notes.note import MOST_OF_A_KIND, Note
+from mlbench.notes.runs import files_left_out
 from mlbench.runs.records.record import Record
 from mlbench.runs.records.store import load_records, resolve_reference
 from mlbench.training.options import Options

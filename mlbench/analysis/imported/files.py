@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.sources import Source, plain_name
 from mlbench._utils.limits import require_within
 from mlbench._utils.wording import FAILED
 from mlbench.analysis.imported.headings import (
@@ -30,6 +29,7 @@ from mlbench.analysis.imported.table import (
     with_failures_in_cells,
 )
 from mlbench.analysis.scores import AVERAGE_RANK, Cell
+from mlbench.data.files.sources import Source, plain_name
 from mlbench.data.readers.recognition import read_cells
 from mlbench.data.readers.tables.columns import clean_name
 from mlbench.data.readers.tables.csv_layout import usual_width, wrong_width
@@ -85,7 +85,7 @@ def from_file(path: Path, transpose: bool) -> RawTable | None:
         is_file=True,
         has_margins=True,
         title=title,
-        notes=[*cast(list[Note], source.notes), *notes],
+        notes=[*source.notes, *notes],
     )
 
 

@@ -12,7 +12,6 @@ import pandas as pd
 from mlbench._utils.errors import unknown_name
 from mlbench._utils.grouping import group_by
 from mlbench.analysis.options import DEFAULT_ROPE, TESTS_OF_ALL_PAIRS, ComparisonOptions
-from mlbench.analysis.options import ComparisonOptions as StatsOptions  # noqa: F401  # forward
 from mlbench.analysis.stats.pairs import TURNED, Pair, alike_groups, judge_pairs, objection
 from mlbench.analysis.stats.significance import (
     Outcome,

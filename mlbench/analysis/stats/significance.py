@@ -13,7 +13,6 @@ import numpy as np
 from scipy import stats
 
 from mlbench._utils.arrays import Array
-from mlbench.analysis.options import TESTS  # noqa: F401  # forward
 
 # Beyond this many differences, Wilcoxon's test uses the normal approximation.
 _MOST_EXACT_DIFFERENCES = 50

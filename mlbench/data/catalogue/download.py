@@ -9,11 +9,11 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 from mlbench._utils.errors import InputError
-from mlbench._utils.files import archives
-from mlbench._utils.files.sources import Source
 from mlbench._utils.files.writing import expand_home, file_sha256, write_file
 from mlbench._utils.wording import dialect, option
 from mlbench.data.catalogue.registry import CatalogueEntry, RemoteFile
+from mlbench.data.files import archives
+from mlbench.data.files.sources import Source
 from mlbench.data.readers.formats.lear import Lear, shape_mismatch
 from mlbench.data.readers.paths import open_all
 from mlbench.data.storage import data_folder

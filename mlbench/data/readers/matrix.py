@@ -19,11 +19,11 @@ from mlbench._utils.arrays import (
     with_unknown,
 )
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.archives import walk
-from mlbench._utils.files.npz import read_array, read_arrays, take_csr
-from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import require_shape
 from mlbench._utils.wording import option
+from mlbench.data.files.archives import walk
+from mlbench.data.files.npz import read_array, read_arrays, take_csr
+from mlbench.data.files.sources import Source
 from mlbench.data.readers.formats.named_arrays import role_of
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.recognition import is_table, read_table, recognise

@@ -6,10 +6,10 @@ from pathlib import Path, PurePosixPath
 
 from mlbench._utils import limits
 from mlbench._utils.errors import InputError
-from mlbench._utils.files import archives
-from mlbench._utils.files.sources import Source, plain_name
 from mlbench._utils.wording import first_few, option
 from mlbench.data.contents import Contents
+from mlbench.data.files import archives
+from mlbench.data.files.sources import Source, plain_name
 from mlbench.data.readers.formats import lear
 from mlbench.data.readers.formats.named_arrays import role_of_file
 from mlbench.data.readers.options import Reading

@@ -13,10 +13,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.archives import is_archive, is_zip
-from mlbench._utils.files.npz import is_npy
-from mlbench._utils.files.sources import Source
 from mlbench.data.contents import Contents
+from mlbench.data.files.archives import is_archive, is_zip
+from mlbench.data.files.npz import is_npy
+from mlbench.data.files.sources import Source
 from mlbench.data.readers.formats.fasttext import read_fasttext
 from mlbench.data.readers.formats.matlab import read_matlab
 from mlbench.data.readers.formats.named_arrays import read_named_arrays, read_npz

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from mlbench._utils.arrays import Matrix
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.npz import read_array
-from mlbench._utils.files.sources import Source
 from mlbench._utils.wording import option
 from mlbench.data.contents import Contents, join_validation_rows
+from mlbench.data.files.npz import read_array
+from mlbench.data.files.sources import Source
 from mlbench.data.readers.formats.matlab import read_matlab
 from mlbench.data.readers.formats.named_arrays import read_named_arrays, role_of, role_of_file
 from mlbench.data.readers.matrix import (

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from mlbench._utils.files.events import listening
+from mlbench._utils.files.replacing import listening
 from mlbench._utils.files.writing import file_sha256
 
 # Each file's SHA-256 at the time when it was read, or None if it was not there.

@@ -13,11 +13,11 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from mlbench._utils.arrays import Array, to_dense
 from mlbench._utils.errors import InputError
-from mlbench._utils.files import archives
-from mlbench._utils.files.sources import Source
 from mlbench._utils.grouping import group_by
 from mlbench._utils.limits import MAX_FILE_BYTES, require_within
 from mlbench._utils.wording import option
+from mlbench.data.files import archives
+from mlbench.data.files.sources import Source
 from mlbench.data.readers.formats.lear import Annotations, Lear, is_dictionary
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.paths import files_at, open_all

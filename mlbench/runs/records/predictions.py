@@ -11,9 +11,9 @@ import numpy as np
 
 from mlbench._utils.arrays import Array
 from mlbench._utils.errors import InputError, require_readable
-from mlbench._utils.files.npz import read_arrays
-from mlbench._utils.files.sources import Source
 from mlbench._utils.wording import option
+from mlbench.data.files.npz import read_arrays
+from mlbench.data.files.sources import Source
 from mlbench.data.labels import Labels
 from mlbench.data.schema import FeatureTable
 from mlbench.metrics.probabilities import ProbabilityMetric

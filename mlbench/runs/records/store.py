@@ -10,8 +10,8 @@ from typing import Any
 
 from mlbench._utils.errors import InputError, NewerFormatError
 from mlbench._utils.files.replacing import passed_over
-from mlbench._utils.files.sources import Source
 from mlbench._utils.files.writing import safe_file_name, write_file
+from mlbench.data.files.sources import Source
 from mlbench.runs.records.record import Record
 from mlbench.training.model_format import stored_list
 

@@ -11,10 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlbench import InputError, load_dataset
-from mlbench._utils.files.sources import Source
+from mlbench.data.files import streams
+from mlbench.data.files.sources import Source
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.recognition import read_cells, read_table
-from mlbench.data.readers.tables import column_types, csv_file, streams
+from mlbench.data.readers.tables import column_types, csv_file
 from mlbench.data.readers.tables.column_types import typed_tables
 from tests.writers import workbook_of, write
 

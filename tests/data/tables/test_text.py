@@ -5,9 +5,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from mlbench import InputError, load_dataset
-from mlbench._utils.files.sources import Source
-from mlbench.data.readers.tables import streams
-from mlbench.data.readers.tables.streams import TextStream, read_text
+from mlbench.data.files import streams
+from mlbench.data.files.sources import Source
+from mlbench.data.files.streams import TextStream
 from tests.writers import write
 
 # Each encoding, with the mark that a file in it starts with.
@@ -26,9 +26,9 @@ def test_text_is_read_back_from_each_encoding(cells, repeats):
     text = "id," + ",".join(cells) * repeats
     for encoding, mark in UNICODE:
         file = source((mark + text).encode(encoding))
-        assert (read_text(file), file.text(), file.head_text, file.notes) == (text, text, text, [])
+        assert (file.text(), file.head_text, file.notes) == (text, text, [])
     file = source(raw := text.encode("cp1252", "replace"))
-    assert read_text(file) == raw.decode("cp1252")
+    assert file.text() == raw.decode("cp1252")
     assert [note.code for note in file.notes] == ([] if raw.isascii() else ["not-unicode"])
 
 
@@ -60,7 +60,7 @@ def test_utf_16_that_is_cut_or_has_no_mark_is_refused(tmp_path, raw):
 
 def test_mixed_encodings_are_not_read_in_silence():
     file = source("é\n".encode() + "é".encode("cp1252"))
-    read_text(file)
+    file.text()
     assert [note.code for note in file.notes] == ["not-unicode"]
 
 
@@ -74,7 +74,7 @@ def test_a_stream_has_the_lines_of_the_whole_text(monkeypatch, text, saved, half
     encoding, mark = saved
     content = (mark + "a,b,c\n" * 7 + f"{text}a,b,c\n" * 5 + text).encode(encoding, "replace")
     whole, streamed = source(content), source(content)
-    assert list(TextStream(streamed)) == read_text(whole).split("\n")
+    assert list(TextStream(streamed)) == whole.text().split("\n")
     assert streamed.notes == whole.notes
 
 

@@ -15,16 +15,16 @@ from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import require_shape
 from mlbench._utils.wording import option
+from mlbench.data.files.sources import Source
+from mlbench.data.files.streams import TextStream, in_parts
 from mlbench.data.readers.tables.attributes import (
     Attribute,
     AttributeTable,
     sparse_columns,
     with_columns,
 )
-from mlbench.data.readers.tables.streams import TextStream, in_parts, read_text
 from mlbench.notes.data import arff_text_after_data, arff_weights
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -135,7 +135,7 @@ class _BadRow(Exception):
 
 def read_arff(source: Source) -> Arff:
     """Read any ARFF file that has no relational attribute."""
-    header, rows = _header_and_rows(source, read_text(source).split("\n"))
+    header, rows = _header_and_rows(source, source.text().split("\n"))
     return _of_rows(source, header, list(rows))
 
 

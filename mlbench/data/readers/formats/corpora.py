@@ -12,8 +12,8 @@ from html.parser import HTMLParser
 import numpy as np
 
 from mlbench._utils.arrays import sparse_labels
-from mlbench._utils.files.sources import Source
 from mlbench.data.contents import Contents, assemble
+from mlbench.data.files.sources import Source
 
 
 def read_goemotions(files: Mapping[str, Source]) -> Contents:

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.sources import Source
 from mlbench._utils.wording import option
 from mlbench.data.contents import Contents, assemble
+from mlbench.data.files.sources import Source
 from mlbench.data.readers.options import Reading
-from mlbench.data.readers.tables.streams import read_text
 from mlbench.data.readers.tables.tags import tag_matrices
 
 # As in `__label__billing __label__late where is my money`.
@@ -26,7 +25,7 @@ def read_fasttext(sources: Sequence[Source], reading: Reading) -> Contents:
     name = reading.text[0] if reading.text else "text"
     texts, tags = [], []
     for source in sources:
-        rows = list(texts_and_labels(source, read_text(source).split("\n")))
+        rows = list(texts_and_labels(source, source.text().split("\n")))
         texts.append([text for text, _ in rows])
         tags.append([labels for _, labels in rows])
     matrices, label_names = tag_matrices(sources[0], tags)

@@ -9,10 +9,9 @@ from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError, unknown_name
-from mlbench._utils.files.sources import Source, plain_name
 from mlbench._utils.limits import MAX_DENSE_VALUES, require_shape, require_within
 from mlbench.data.contents import Contents, assemble
-from mlbench.data.readers.tables.streams import read_text
+from mlbench.data.files.sources import Source, plain_name
 from mlbench.notes.data import descriptors_missing
 
 _LOCAL = ("DenseSift", "HarrisSift", "DenseHue", "HarrisHue")
@@ -204,7 +203,7 @@ class Lear:
         return self._files[half, part.lower()]
 
     def _lines(self, half: str, part: str) -> list[str]:
-        lines = read_text(self._file(half, part)).split("\n")
+        lines = self._file(half, part).text().split("\n")
         return [line.strip() for line in lines if line.strip()]
 
     def _vectors(self, half: str, part: str, rows: int) -> Array:

@@ -16,10 +16,10 @@ from sklearn.datasets import load_svmlight_file
 
 from mlbench._utils.arrays import Matrix, sparse_labels
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import require_shape
 from mlbench.data.contents import Contents, assemble
-from mlbench.data.readers.tables.streams import TextStream, in_parts, read_text
+from mlbench.data.files.sources import Source
+from mlbench.data.files.streams import TextStream, in_parts
 from mlbench.data.readers.tables.tags import tag_matrices
 from mlbench.notes.data import libsvm_title, one_label_a_row
 
@@ -106,7 +106,7 @@ def _read_file(source: Source) -> _File:
     claimed = _parse_header("".join(source.head_text.splitlines()[:1]))
     if claimed:
         require_shape(f"{source}, line 1", *claimed)
-    header, rows = _header_and_rows(source, read_text(source).split("\n"), is_held_whole=True)
+    header, rows = _header_and_rows(source, source.text().split("\n"), is_held_whole=True)
     return _of_rows(source, header, list(rows))
 
 

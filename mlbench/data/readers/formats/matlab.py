@@ -16,10 +16,10 @@ from scipy import sparse
 
 from mlbench._utils.arrays import Matrix
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.npz import write_npz
-from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import MAX_DENSE_VALUES, MAX_ROWS, require_within
 from mlbench._utils.memory import USERS_LIMIT, limited_to, require_room
+from mlbench.data.files.npz import write_npz
+from mlbench.data.files.sources import Source
 from mlbench.data.readers.formats.named_arrays import is_wanted, read_npz
 
 # The child's exit status when what it wrote is a message for the user.

@@ -10,9 +10,9 @@ import numpy as np
 
 from mlbench._utils.arrays import Array
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.sources import Source, plain_name
 from mlbench._utils.wording import option
 from mlbench.data.contents import Contents, UnusedColumn, split_rows
+from mlbench.data.files.sources import Source, plain_name
 from mlbench.data.readers.formats.arff import Arff, read_arff, unescape
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.attributes import Attribute, AttributeTable

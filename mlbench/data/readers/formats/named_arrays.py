@@ -18,11 +18,11 @@ from mlbench._utils.arrays import (
     with_unknown,
 )
 from mlbench._utils.errors import InputError, require_readable
-from mlbench._utils.files.archives import walk
-from mlbench._utils.files.npz import CSR_PARTS, read_member, take_csr
-from mlbench._utils.files.sources import Source, plain_name
 from mlbench._utils.limits import MAX_DENSE_VALUES, require_shape, require_within
 from mlbench.data.contents import Contents, assemble, join_validation_rows
+from mlbench.data.files.archives import walk
+from mlbench.data.files.npz import CSR_PARTS, read_member, take_csr
+from mlbench.data.files.sources import Source, plain_name
 from mlbench.data.readers.options import Reading, about_unknown
 from mlbench.notes.data import names_not_used
 

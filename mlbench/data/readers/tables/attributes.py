@@ -13,8 +13,8 @@ from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import MAX_DENSE_VALUES, MAX_FEATURES, require_within
+from mlbench.data.files.sources import Source
 from mlbench.data.readers.tables.values import TRUE_BY_FALSE
 from mlbench.data.schema import FeatureTable, Schema
 

@@ -8,8 +8,8 @@ from difflib import get_close_matches
 from itertools import zip_longest
 
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.sources import Source
 from mlbench._utils.wording import first_few
+from mlbench.data.files.sources import Source
 
 # What pandas and R leave above the rows' names, and what pandas then calls that column.
 UNNAMED = ("", "Unnamed: 0")

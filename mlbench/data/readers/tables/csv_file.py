@@ -18,8 +18,9 @@ from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
 from mlbench._utils.arrays import Array
-from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import require_shape
+from mlbench.data.files.sources import Source
+from mlbench.data.files.streams import TextStream, in_parts
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.csv_layout import (
     Dialect,
@@ -29,7 +30,6 @@ from mlbench.data.readers.tables.csv_layout import (
     find_layout,
     of_one_width,
 )
-from mlbench.data.readers.tables.streams import TextStream, in_parts, read_text
 from mlbench.data.readers.tables.table import TEXT, Table
 
 # pandas and pyarrow have a fixed cost for each column. So a batch grows by a part for every so
@@ -49,7 +49,7 @@ class _Batch(NamedTuple):
 
 def read_table(source: Source, reading: Reading) -> Table:
     """Read a whole file, without its blank lines and any title."""
-    lines = read_text(source).split("\n")
+    lines = source.text().split("\n")
     layout = find_layout(source, lines, reading)
     if _is_short_and_wide(lines, layout):
         return _read_as_strings(source, lines, layout)
@@ -74,7 +74,7 @@ def read_batches(source: Source, reading: Reading) -> Iterable[Table]:
 
 def read_cells(source: Source) -> pd.DataFrame:
     """Read every row that holds something. A short one is padded with None."""
-    rows = list(all_rows(source, read_text(source).split("\n")))
+    rows = list(all_rows(source, source.text().split("\n")))
     width = max((len(row.cells) for row in rows), default=0)
     padded = [[*row.cells, *[None] * (width - len(row.cells))] for row in rows]
     return pd.DataFrame(padded, [row.line for row in rows], dtype=object)

@@ -13,9 +13,9 @@ from itertools import chain, islice, pairwise, repeat
 from typing import NamedTuple
 
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import MAX_FILE_BYTES
 from mlbench._utils.wording import option
+from mlbench.data.files.sources import Source
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.columns import bare, clean_name, first_repeated
 from mlbench.data.readers.tables.values import MISSING, TRUTH, is_number

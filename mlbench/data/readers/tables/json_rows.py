@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.sources import Source
+from mlbench.data.files.sources import Source
+from mlbench.data.files.streams import TextStream, in_parts
 from mlbench.data.readers.options import Reading
-from mlbench.data.readers.tables.streams import TextStream, in_parts, read_text
 from mlbench.data.readers.tables.table import RowSource, Table, require_cells, table_of_file
 
 _SPACE = re.compile(r"[\s\ufeff]*")
@@ -38,7 +38,7 @@ class _Value(NamedTuple):
 
 def read_table(source: Source, reading: Reading) -> Table:
     """Give each key a column, in which the rows that lack it are missing."""
-    rows = _rows(source, [read_text(source)])
+    rows = _rows(source, [source.text()])
     frames, lines, keys = [], list[int](), set[str]()
     while block := list(islice(rows, _BLOCK_ROWS)):
         lines += [row.line for row in block]
@@ -70,7 +70,7 @@ def read_json(source: Source) -> Any:
             found[key] = value
         return found
 
-    scanner = _Scanner([read_text(source)], without_repeats)
+    scanner = _Scanner([source.text()], without_repeats)
     values = []
     with scanner.explaining_faults(source):
         while scanner.peek():

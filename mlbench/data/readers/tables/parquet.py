@@ -11,10 +11,10 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import MAX_ARCHIVE_BYTES, require_within
+from mlbench.data.files import streams
+from mlbench.data.files.sources import Source
 from mlbench.data.readers.options import Reading
-from mlbench.data.readers.tables import streams
 from mlbench.data.readers.tables.table import RowSource, Table, require_cells, table_of_file
 
 _MAGIC = b"PAR1"

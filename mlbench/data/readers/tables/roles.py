@@ -15,10 +15,10 @@ import numpy as np
 
 from mlbench._utils.arrays import Array, Matrix, missing_cells, sparse_labels, with_unknown
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import require_shape
 from mlbench._utils.wording import option
 from mlbench.data.contents import Contents, UnusedColumn, assemble
+from mlbench.data.files.sources import Source
 from mlbench.data.readers.options import Reading, about_unknown
 from mlbench.data.readers.tables.attributes import AttributeTable, typed_features
 from mlbench.data.readers.tables.columns import bare, find_column

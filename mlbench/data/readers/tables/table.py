@@ -11,8 +11,8 @@ import pyarrow as pa
 from pandas.api.types import is_list_like
 
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import MAX_DENSE_VALUES, require_shape, require_within
+from mlbench.data.files.sources import Source
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.columns import bare, clean_name, first_repeated
 from mlbench.data.readers.tables.tags import TagCell

@@ -10,9 +10,9 @@ from itertools import chain
 
 from mlbench._utils.arrays import Matrix, sparse_labels, with_unknown
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import require_shape
 from mlbench._utils.wording import option
+from mlbench.data.files.sources import Source
 from mlbench.data.readers.tables.columns import bare
 from mlbench.notes.tables import (
     advice_on_joined_tags,

@@ -12,9 +12,9 @@ import pandas as pd
 
 from mlbench._utils.arrays import Array
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.archives import is_zip, walk
-from mlbench._utils.files.sources import Source
 from mlbench._utils.limits import MAX_WORKBOOK_CELLS
+from mlbench.data.files.archives import is_zip, walk
+from mlbench.data.files.sources import Source
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.columns import bare
 from mlbench.data.readers.tables.csv_layout import SAMPLE_ROWS, Row, header_names

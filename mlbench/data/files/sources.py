@@ -19,6 +19,8 @@ from mlbench._utils import limits
 from mlbench._utils.errors import InputError
 from mlbench._utils.memory import has_room, require_room
 from mlbench._utils.text import decode, whole_characters, with_line_feeds
+from mlbench.notes.note import Note
+from mlbench.notes.tables import not_unicode
 
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -43,7 +45,7 @@ class Source:
     name: str
     packed_size: int
     open_packed: Callable[[], IO[bytes]]
-    notes: list[Any] = field(default_factory=list)  # of Note, which lies in a higher layer
+    notes: list[Note] = field(default_factory=list)
     # How a missing value is written, for a message.
     missing_mark: ClassVar[str] = "?"
 
@@ -103,8 +105,14 @@ class Source:
 
     def text(self) -> str:
         """Decode it, with every line ending as a line feed."""
-        text, _ = decode(self.read(copies=2))
+        text, encoding = decode(self.read(copies=2))
+        self.note_encoding(encoding)
         return with_line_feeds(text)
+
+    def note_encoding(self, encoding: str) -> None:
+        """Leave a note if the text is not Unicode, since its encoding was then assumed."""
+        if not encoding.startswith("utf"):
+            self.notes.append(not_unicode(self.file_name, encoding))
 
 
 class Capped:

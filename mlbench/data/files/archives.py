@@ -11,7 +11,7 @@ from typing import Any
 from zipfile import ZipFile
 
 from mlbench._utils import limits
-from mlbench._utils.files.sources import Source, explaining_damage, packing_limit
+from mlbench.data.files.sources import Source, explaining_damage, packing_limit
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
-from mlbench._utils.files.npz import take_csr
-from mlbench._utils.files.sources import Source
+from mlbench.data.files.npz import take_csr
+from mlbench.data.files.sources import Source
 
 
 def flatten_tree(tree: dict[str, Any]) -> dict[str, Matrix]:

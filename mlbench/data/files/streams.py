@@ -1,4 +1,4 @@
-"""A file's text: whole, or a part at a time so that the file may have any length."""
+"""A file's text, a part at a time, so that the file may have any length."""
 
 import codecs
 import io
@@ -8,9 +8,8 @@ from itertools import chain
 from typing import TypeVar
 
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.sources import Source
-from mlbench._utils.text import decode, whole_characters, with_line_feeds
-from mlbench.notes.tables import not_unicode
+from mlbench._utils.text import decode, whole_characters
+from mlbench.data.files.sources import Source
 
 # About how many bytes, or characters, are held at once.
 PART_SIZE = 2**20
@@ -20,25 +19,13 @@ _ROW_OVERHEAD = 32
 Item = TypeVar("Item")
 
 
-def read_text(source: Source) -> str:
-    """Return what `source.text()` does, and leave a note if the file is not Unicode."""
-    text, encoding = decode(source.read(copies=2))
-    _note_encoding(source, encoding)
-    return with_line_feeds(text)
-
-
-def _note_encoding(source: Source, encoding: str) -> None:
-    if not encoding.startswith("utf"):
-        source.notes.append(not_unicode(source.file_name, encoding))
-
-
 class TextStream:
-    """The lines of `read_text(source)`. Each pass over them reads the file again."""
+    """The lines of `source.text()`. Each pass over them reads the file again."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
         _, self._encoding = decode(self._sample())
-        _note_encoding(source, self._encoding)
+        source.note_encoding(self._encoding)
 
     def __iter__(self) -> Iterator[str]:
         unfinished: list[str] = []

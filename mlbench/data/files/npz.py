@@ -14,10 +14,10 @@ from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.archives import Member, is_zip, walk
-from mlbench._utils.files.sources import Source, explaining_damage
 from mlbench._utils.limits import MAX_ROWS, require_within
 from mlbench._utils.memory import require_room
+from mlbench.data.files.archives import Member, is_zip, walk
+from mlbench.data.files.sources import Source, explaining_damage
 
 # A CSR matrix X is stored as X_data, X_indices, X_indptr and X_shape.
 CSR_PARTS = ("data", "indices", "indptr", "shape")

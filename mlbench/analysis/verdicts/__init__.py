@@ -1,1 +1,0 @@
-"""Which methods are better, over several datasets or on one."""
