@@ -25,7 +25,7 @@ from mlbench.methods.spec import MethodSpec, parse_methods
 from mlbench.reports.figures.sketch import Sketch
 from mlbench.reports.figures.style import our_style, save_figure
 from mlbench.reports.figures.time_plot import plot_points
-from mlbench.training.options import Options
+from mlbench.training.options import ProtocolOptions
 from mlbench.training.protocol import train
 from mlbench.training.splits import training_part
 from mlbench.training.thresholds import output_of
@@ -100,7 +100,7 @@ def measure(data: Dataset, kind: str, spec: MethodSpec) -> Measured:
         started, rule = time.perf_counter(), None
         with warnings.catch_warnings(action="ignore"):
             if searched:
-                trained = train(spec, training, Options(scale="none", threshold="global"))
+                trained = train(spec, training, ProtocolOptions(scale="none", threshold="global"))
                 model, rule = trained.model, trained.rules["micro-f1"]
             else:
                 model = spec.method.build(spec.fixed).fit(X, data.Y_train)

@@ -16,7 +16,7 @@ from mlbench.estimator.search import search
 from mlbench.estimator.space import Axis
 from mlbench.methods.spec import parse_methods
 from mlbench.solvers.linear.least_squares import decompose
-from mlbench.training.options import Options
+from mlbench.training.options import ProtocolOptions
 from mlbench.training.splits import training_part
 from mlbench.training.tuning import Job, MetricScorer
 
@@ -85,8 +85,8 @@ def ridge_search() -> Iterator[Result]:
     training = training_part(Dataset.from_arrays(X, Y))
 
     def choose_and_refit() -> None:
-        folds = Job.of(method, training, Options(scale="none")).inner_folds()
-        result = search([Axis("C", tuple(ALPHAS / len(Y)))], folds, MetricScorer(Options()))
+        folds = Job.of(method, training, ProtocolOptions(scale="none")).inner_folds()
+        result = search([Axis("C", tuple(ALPHAS / len(Y)))], folds, MetricScorer(ProtocolOptions()))
         method.trainer(TrainingRows(X, Y)).fit(result.best.settings)
 
     work = "Choosing among 13 ridge values and refitting, bibtex"

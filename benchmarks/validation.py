@@ -9,7 +9,7 @@ from joblib import Parallel, delayed
 from mlbench import load_dataset
 from mlbench.data.catalogue.registry import suites
 from mlbench.methods.spec import parse_methods
-from mlbench.training.options import Options
+from mlbench.training.options import ProtocolOptions
 from mlbench.training.protocol import train
 from mlbench.training.splits import Part, outer_split, split_rows
 from mlbench.training.testing import score
@@ -29,8 +29,8 @@ def validate(method: str, dataset: str) -> str:
     (spec,), (kept, held_out) = parse_methods([method]), validation_split(dataset)
     started = time.process_time()
     with warnings.catch_warnings(action="ignore"):
-        trained = train(spec, kept, Options())
-        metrics = score(trained, held_out, Options()).metrics
+        trained = train(spec, kept, ProtocolOptions())
+        metrics = score(trained, held_out, ProtocolOptions()).metrics
     tuned = (trained.search or {}).get("settings", ())
     chosen = ",".join(f"{name}={trained.model.get_params()[name]}" for name in tuned)
     cells = [f"{metrics[name]:.3f}" for name in METRICS]

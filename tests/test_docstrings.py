@@ -30,6 +30,7 @@ def test_every_parameter_has_an_entry(name):
     assert described == set(inspect.signature(public).parameters) - {"self"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", [*PUBLIC, *(n for n in METHODS if ">>>" in (METHODS[n].__doc__ or ""))]
 )

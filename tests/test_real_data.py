@@ -33,6 +33,7 @@ PUBLISHED = {
 }
 
 
+@pytest.mark.slow
 def test_statistics_match_the_published_ones_and_the_registry(mlbench):
     mlbench("fetch")
     rows = {row["name"]: row for row in json.loads(mlbench("datasets", "--format=json").stdout)}
@@ -99,6 +100,7 @@ def test_rare_labels_reach_every_fold(name):
     assert present[Y.sum(axis=0) >= 3].mean() > 0.99
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "dataset", "expected"),
     [
@@ -115,6 +117,7 @@ def test_tuned_runs_reach_the_expected_scores(mlbench, method, dataset, expected
         assert value - 0.01 < record["metrics"][metric] < value + 0.04
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dataset", "least"),
     [("emotions", 0.60), ("scene", 0.64), ("yeast", 0.63), ("medical", 0.72), ("enron", 0.53)],
@@ -124,6 +127,7 @@ def test_tuned_adml_reaches_its_expected_micro_f1(mlbench, dataset, least):
     assert record["metrics"]["micro-f1"] >= least
 
 
+@pytest.mark.slow
 def test_label_powerset_is_skipped_on_delicious(mlbench):
     result = mlbench("run", "-m", "label-powerset", "-d", "delicious", "--format=json")
     (record,) = json.loads(result.stdout)
@@ -131,6 +135,7 @@ def test_label_powerset_is_skipped_on_delicious(mlbench):
     assert "label sets" in record["error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["logistic", "squared-hinge"])
 def test_ml_none_finds_a_separator_that_generalises(mlbench, loss):
     printed = mlbench("run", "-m", f"ml-none:loss={loss}", "-d", "medical", "--format=json").stdout

@@ -67,6 +67,7 @@ def repository(program):
     call("git", "tag", "first")
 
 
+@pytest.mark.slow
 def test_scores_may_move_only_with_a_revision(repository):
     protocol = "mlbench/training/protocol.py"
     append(protocol, "# A comment moves no score.\n")

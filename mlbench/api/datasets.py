@@ -114,7 +114,7 @@ def fetch_datasets(names: Sequence[str], mirror: str | None) -> tuple[list[str],
     return wanted, fetch_missing(wanted, mirror)
 
 
-def load_telling(entry: DatasetEntry) -> Dataset:
+def load_and_show_notes(entry: DatasetEntry) -> Dataset:
     """Load a dataset, and tell what its reader had to assume."""
     data = entry.load()
     # A dataset in memory gave its notes when it was loaded.
@@ -146,7 +146,7 @@ def describe_datasets(
     for name, entry in zip(wanted, entries, strict=True):
         if name in failed:
             continue
-        data = load_telling(entry)
+        data = load_and_show_notes(entry)
         summaries.append(_summary(name, data))
         tell_notes(summaries[-1]["warnings"], about=data.name)
         if plot:

@@ -16,7 +16,7 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.files.writing import write_file
 from mlbench._utils.options import FilePath, Many, Number, OptionsModel, Seed, Text, one_of
 from mlbench._utils.wording import option
-from mlbench.api.datasets import fetch_missing, load_telling, require_no_failed_fetch
+from mlbench.api.datasets import fetch_missing, load_and_show_notes, require_no_failed_fetch
 from mlbench.api.messages import tell_notes
 from mlbench.data.catalogue.registry import registry
 from mlbench.data.files.sources import Source
@@ -206,7 +206,7 @@ def _of_matrix(matrix: LabelMatrix, path: Path) -> Truth:
 def _test_labels(entry: DatasetEntry, keys: Keys, mirror: str | None) -> Truth:
     """Load a dataset for its test labels, whose rows the `keys` may name."""
     require_no_failed_fetch(fetch_missing([str(entry.source)], mirror))
-    truth = Truth.of_dataset(load_telling(entry))
+    truth = Truth.of_dataset(load_and_show_notes(entry))
     # A file with a split of its own has more rows than the truth, so its names are of no use.
     if any(len(cells) != len(truth.test_labels) for cells in keys.values()):
         return truth

@@ -18,7 +18,7 @@ from mlbench.api.datasets import (
     fetch_missing,
     fetch_named,
     lack_of_labels,
-    load_telling,
+    load_and_show_notes,
     require_no_failed_fetch,
     sources_of,
 )
@@ -399,7 +399,7 @@ def _plan(experiment: Experiment, execution: Execution, leaving_out: Sequence[st
         if entry.source in leaving_out:
             continue
         with limited_to(None if execution.scheduler else execution.max_memory):
-            data = load_telling(entry)
+            data = load_and_show_notes(entry)
         tasks += plan_dataset(experiment, entry, data, execution)
         del data  # or two datasets would be held while the next is read
     return distinct(tasks)

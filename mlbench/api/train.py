@@ -20,7 +20,7 @@ from mlbench._utils.wording import counted, option
 from mlbench.api.datasets import (
     fetch_missing,
     fetch_named,
-    load_telling,
+    load_and_show_notes,
     require_no_failed_fetch,
     sources_of,
 )
@@ -197,7 +197,7 @@ def _train_model(
 ) -> tuple[Model, list[Record]]:
     """Return the model of an experiment's one method and dataset, and the runs that scored it."""
     (entry,) = experiment.entries
-    data = load_telling(entry)
+    data = load_and_show_notes(entry)
     keeps_test_rows = data.has_test and not options.fit_test
     if not keeps_test_rows:
         entry = replace(entry, folds=options.folds)

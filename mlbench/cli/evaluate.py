@@ -14,7 +14,8 @@ _FILE = click.Path(dir_okay=False)
 @click.option(
     "--truth",
     metavar="FILE|DATASET",
-    help="The true labels: a matrix of 0 and 1, a table of tags, or a dataset's test rows.",
+    help="The true labels: a matrix of 0 and 1, a table of tags, or a dataset's test rows. "
+    "Give a dataset the flags that you gave `run`.",
 )
 @click.option("--scores", type=_FILE, help="Real scores, rows × labels, as a table, .npy or .npz.")
 @click.option("--predictions", type=_FILE, help="Predictions of 0 and 1, likewise, or tags.")

@@ -109,11 +109,11 @@ def _kind_of(source: Source, schema: Schema, reading: Reading, id_column: str | 
     """Return the file's format, or "lines" if each line is one text for a model of text alone."""
     kind = recognise(source)
     if kind == "fasttext" and not schema.texts:
-        return "table"
+        return "csv"
     needs_only_text = len(schema.texts) == 1 and not schema.names
     # Prose can pass for either of these.
-    if needs_only_text and id_column is None and kind in ("table", "libsvm"):
-        return "lines" if _is_plain_text(source, schema.texts[0], reading.header) else "table"
+    if needs_only_text and id_column is None and kind in ("csv", "libsvm"):
+        return "lines" if _is_plain_text(source, schema.texts[0], reading.header) else "csv"
     return kind
 
 

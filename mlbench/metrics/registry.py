@@ -40,7 +40,7 @@ MODEL = "model"
 
 METRICS: dict[str, Metric] = {
     "micro-f1": SetMetric(f1, axis=None),
-    "macro-f1": SetMetric(f1, axis=0, label_gain=f1),
+    "macro-f1": SetMetric(f1, axis=0),
     "example-f1": SetMetric(f1, axis=1),
     "hamming-loss": SetMetric(
         mistakes, axis=None, higher_is_better=False, per_cell=True, label_gain=right_cells

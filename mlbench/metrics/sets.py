@@ -63,7 +63,8 @@ class SetMetric:
     per_cell : bool, default=False
         Whether the value is then divided by the number of known cells.
     label_gain : Formula or None, default=None
-        What a threshold for one label maximises, from that label's counts. With None, such
+        What a threshold for one label maximises, from that label's counts. A mean over labels
+        needs none, since its own formula serves. For any other metric without one, such
         thresholds maximise micro-F1.
     rule : str or None, default=None
         The decision rule whose predictions it judges. With None, a rule is tuned for it.
@@ -76,6 +77,15 @@ class SetMetric:
     per_cell: bool = False
     label_gain: Formula | None = None
     rule: str | None = None
+
+    def gain_of_label(self, hits: Array, predicted: Array, actual: Array) -> Array | None:
+        """Return what one label's threshold maximises, or None if labels cannot be tuned apart."""
+        if self.label_gain is not None:
+            return self.label_gain(hits, predicted, actual)
+        if self.axis == 0:
+            values = self.formula(hits, predicted, actual)
+            return values if self.higher_is_better else -values
+        return None
 
     def __call__(self, labels: Labels, predictions: Array) -> float:
         """Score boolean predictions, rows × labels, on the cells that are known."""

@@ -56,7 +56,10 @@ def method_not_ranked(methods: list[str], datasets: list[str], only_for: Sequenc
 def dataset_not_ranked(
     methods: list[str], datasets: list[str], only_for: Sequence[str] = ()
 ) -> str:
-    return _scoped(f"{_have_no_score(methods, datasets)}, so no method is ranked there.", only_for)
+    fate = "that dataset is" if len(datasets) == 1 else "those datasets are"
+    return _scoped(
+        f"{_have_no_score(methods, datasets)}, so {fate} left out of the average ranks.", only_for
+    )
 
 
 @note("ranked-last")

@@ -52,7 +52,7 @@ def row_names_column(file: str) -> str:
 
 @note("one-hot-encoded")
 def one_hot_encoded(file: str, columns: list[str]) -> str:
-    return f"{file}: these text columns were one-hot encoded: {first_few(columns)}."
+    return f"{file}: these columns were read as categories: {first_few(columns)}."
 
 
 @note("dates-as-feature")

@@ -27,7 +27,7 @@ from mlbench.reports.tables.base import Cell, Number, Table
 from mlbench.runs.options.entry import PlannedDataset
 from mlbench.runs.runner import perform
 from mlbench.runs.tasks import plan
-from mlbench.training.options import Options
+from mlbench.training.options import ProtocolOptions
 
 HIDDEN = 0.8
 # Each has a test set and 14 labels or more, without which a low rank could do little.
@@ -250,7 +250,7 @@ def _measure(noise: float, n_rows: int, draws: int) -> dict[str, Any]:
     measured: dict[str, Any] = {name: [] for name in (*_METHODS, "theta")}
     for seed in range(draws):
         data = generated("known rank", *low_rank(n_rows, _FEATURES, _LABELS, _RANK, noise, seed))
-        for task in plan(PlannedDataset.of(data), parse_methods(_METHODS), Options()):
+        for task in plan(PlannedDataset.of(data), parse_methods(_METHODS), ProtocolOptions()):
             run = succeeded(perform(task, data).record)
             measured[run.method].append(run.metrics["auc"])
             if run.method == "lrml":

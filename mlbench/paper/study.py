@@ -38,7 +38,7 @@ from mlbench.runs.records.identity import our_code_hash
 from mlbench.runs.records.record import Record, finite_or_null
 from mlbench.runs.records.store import load_records, reference_folder
 from mlbench.runs.tasks import Outputs, Task, plan
-from mlbench.training.options import Options, condition_of
+from mlbench.training.options import ProtocolOptions, condition_of
 from mlbench.training.protocol import preprocessed
 from mlbench.training.splits import training_part
 
@@ -125,7 +125,7 @@ class Study:
         self, datasets: Sequence[str], methods: Sequence[str], protocol: str, hidden: float = 0
     ) -> list[Record]:
         """Return the runs of seed 0, with that share of the labels hidden, making any that lack."""
-        options = Options(protocol=protocol, condition=condition_of("hide_labels", hidden))
+        options = ProtocolOptions(protocol=protocol, condition=condition_of("hide_labels", hidden))
         if self.complete is None:
             found = []
             for dataset, method in product(datasets, methods):

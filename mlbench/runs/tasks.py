@@ -16,7 +16,7 @@ from mlbench.runs.options.experiment import Experiment
 from mlbench.runs.records.identity import our_code_hash, revisions, run_id, versions_for
 from mlbench.runs.records.record import Record, timestamp
 from mlbench.training.conditions import rows_kept
-from mlbench.training.options import DEFAULT_FOLDS, INNER_FOLDS, Options
+from mlbench.training.options import DEFAULT_FOLDS, INNER_FOLDS, ProtocolOptions
 from mlbench.training.protocol import least_memory
 
 
@@ -38,7 +38,7 @@ class Task:
     revisions: dict[str, int]
     data: PlannedDataset
     method: MethodSpec
-    options: Options
+    options: ProtocolOptions
     fold: int | None
     folds: int | None
     outputs: Outputs
@@ -72,7 +72,7 @@ class Task:
         return self.outputs.model and self.method.can_be_saved
 
     @property
-    def training_options(self) -> Options:
+    def training_options(self) -> ProtocolOptions:
         """The options, with what the outputs ask of a run."""
         asked = {name.partition(":")[0] for name in self.outputs.metrics}
         calibrate = self.saves_model or bool(PROBABILITY_METRICS.keys() & asked)
@@ -114,7 +114,7 @@ class Task:
 def plan(
     data: PlannedDataset,
     methods: Sequence[MethodSpec],
-    options: Options,
+    options: ProtocolOptions,
     outputs: Outputs | None = None,
 ) -> list[Task]:
     """Make a task for each method and fold. Data with no published split is cross-validated."""
@@ -148,7 +148,7 @@ def plan_entry(experiment: Experiment, entry: DatasetEntry, data: Dataset) -> li
     tasks = []
     with entry.placing_errors():
         for protocol, condition, seed in product(asked.protocol, asked.conditions, seeds):
-            options = Options(protocol, seed, folds, condition=condition, **asked.choices)
+            options = ProtocolOptions(protocol, seed, folds, condition=condition, **asked.choices)
             tasks += plan(planned, experiment.methods, options, outputs)
     return tasks
 

@@ -50,7 +50,7 @@ def spell_condition(condition: Condition | None) -> str:
 
 
 @dataclass(frozen=True)
-class Options:
+class ProtocolOptions:
     """The options of one run, already checked by the models in `runs/options`.
 
     `folds` forces cross-validation; `threshold` is a kind of rule, `auto` or a number. The model's
@@ -81,7 +81,7 @@ class Options:
         """Return the options that differ from the protocol as it is documented."""
         overrides = {}
         for name in OVERRIDABLE:
-            if getattr(self, name) != getattr(Options, name):
+            if getattr(self, name) != getattr(ProtocolOptions, name):
                 overrides[name] = getattr(self, name)
         if self.condition:
             name, level = self.condition

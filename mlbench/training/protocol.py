@@ -17,7 +17,7 @@ from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.preprocessing.scaling import choose_scaling
 from mlbench.solvers.calibration import Calibration, fit_calibration
 from mlbench.training.conditions import apply_condition
-from mlbench.training.options import Options
+from mlbench.training.options import ProtocolOptions
 from mlbench.training.splits import Part, split_rows
 from mlbench.training.thresholds import (
     HeldOut,
@@ -94,7 +94,7 @@ class Trained:
 def train(
     spec: MethodSpec,
     given: Part,
-    options: Options,
+    options: ProtocolOptions,
     on_candidate: Callable[[], None] = lambda: None,
 ) -> Trained:
     """Choose scaling, settings and decision rules, and fit. No test row is within reach."""
@@ -188,7 +188,7 @@ def _refit_on_more_folds(job: Job, settings: dict[str, Any]) -> HeldOut:
 
 
 def _final_fit(
-    trainer: Trainer, choice: Choice, options: Options
+    trainer: Trainer, choice: Choice, options: ProtocolOptions
 ) -> tuple[MultiLabelClassifier, float]:
     """Return a model of all the training rows, and the seconds that its fit took."""
     # Under a fixed rule, a fit with out-of-fold scores was made only for the probabilities, and
@@ -212,7 +212,7 @@ def _rescaled(
 
 
 def _final_rules(
-    decisions: _Decisions, calibration: Calibration | None, fitted: Output, options: Options
+    decisions: _Decisions, calibration: Calibration | None, fitted: Output, options: ProtocolOptions
 ) -> dict[str, Rule]:
     """Add the rule for any least precision, and hold the tuned rules to the limit on tags."""
     rules = dict(decisions.rules)

@@ -17,7 +17,7 @@ from mlbench.metrics.evaluation import compute_metric, count_degenerate
 from mlbench.metrics.probabilities import ProbabilityMetric
 from mlbench.metrics.registry import ALL_METRICS, MODEL, TRAIN_HAMMING_LOSS, find_metric
 from mlbench.metrics.scores import ScoredRows, inverse_propensities
-from mlbench.training.options import Options
+from mlbench.training.options import ProtocolOptions
 from mlbench.training.protocol import Trained
 from mlbench.training.splits import Part
 from mlbench.training.thresholds import Output, output_of
@@ -54,7 +54,7 @@ class Tested:
         return self.metrics | found
 
 
-def score(trained: Trained, test: Part, options: Options, is_fold: bool = False) -> Tested:
+def score(trained: Trained, test: Part, options: ProtocolOptions, is_fold: bool = False) -> Tested:
     """Compute every metric on the test rows, each set metric with its own rule and the model's.
 
     A fold's counts by label also hold what is needed to pool it with the other folds.

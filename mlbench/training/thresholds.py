@@ -335,9 +335,9 @@ def _per_label(metric: str, counts: _Counts, shared: Array) -> Array:
     def choose(gains: Array) -> Array:
         return np.where(actual[:, 0] >= MIN_POSITIVES, _middle_of_best(gains), shared)
 
-    label_gain = TUNED_METRICS[metric].label_gain
-    if label_gain:
-        return choose(label_gain(hits, predicted, actual))
+    gains = TUNED_METRICS[metric].gain_of_label(hits, predicted, actual)
+    if gains is not None:
+        return choose(gains)
 
     # Micro-F1 is a ratio of sums over the labels, so Dinkelbach's iteration maximises it: given
     # the ratio so far, the labels are independent. Other metrics borrow the result.

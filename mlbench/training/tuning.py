@@ -44,7 +44,7 @@ from mlbench.preprocessing.scaling import choose_scaling
 from mlbench.preprocessing.steps import Scaling
 from mlbench.solvers.calibration import fit_calibration
 from mlbench.solvers.stacking import pooled_precision
-from mlbench.training.options import Options
+from mlbench.training.options import ProtocolOptions
 from mlbench.training.splits import Part, inner_splits
 from mlbench.training.thresholds import Output, Sweep, choose_rules, needs_out_of_fold, output_of
 
@@ -92,11 +92,11 @@ class Job:
 
     spec: MethodSpec
     training: Part
-    options: Options
+    options: ProtocolOptions
     scaling: Scaling
 
     @classmethod
-    def of(cls, spec: MethodSpec, training: Part, options: Options) -> "Job":
+    def of(cls, spec: MethodSpec, training: Part, options: ProtocolOptions) -> "Job":
         """Choose the scaling from the training rows."""
         scale = training.scale if options.scale == "auto" else options.scale
         return cls(spec, training, options, choose_scaling(scale, training.features))
@@ -247,7 +247,7 @@ def _search(
     return result
 
 
-def _summary(result: SearchResult, options: Options) -> dict[str, Any]:
+def _summary(result: SearchResult, options: ProtocolOptions) -> dict[str, Any]:
     trials = [
         {
             "settings": plain_value(trial.settings),
@@ -282,7 +282,7 @@ class FoldScore:
 class MetricScorer:
     """Judges a run's candidates by the metric `options.select`."""
 
-    options: Options
+    options: ProtocolOptions
 
     def measure(self, validation: Validation) -> FoldScore:
         name, labels, scores = self.options.select, validation.labels, validation.scores

@@ -39,6 +39,7 @@ def test_a_loss_reverses_the_ranks():
     assert conclusion(result).startswith("A is significantly worse than D and C")
 
 
+@pytest.mark.slow
 @given(arrays(int, (6, 4), elements=st.integers(0, 3), fill=st.nothing()))
 def test_the_omnibus_tests_agree_with_scipy_and_with_an_anova_of_ranks(scores):
     ranks = rank(scores, True)

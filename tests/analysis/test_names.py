@@ -78,6 +78,7 @@ def test_a_tables_method_joins_runs_of_its_name_only_on_request():
     assert joined.scores["A"].tolist() == [0.9, 0.9, 0.1]
 
 
+@pytest.mark.slow
 def test_a_method_named_as_a_published_one_is_refused(mlbench):
     store_like_published("mlp", DATASETS[:5], specification="mine:Net")
     given = ["reference", "results/runs"]
@@ -86,6 +87,7 @@ def test_a_method_named_as_a_published_one_is_refused(mlbench):
     assert (result.control, len(result.ranks), len(result.datasets)) == ("net", 30, 5)
 
 
+@pytest.mark.slow
 def test_a_file_named_as_a_published_dataset_is_refused():
     store_like_published("mine", ["yeast"], dataset_hash="x", dataset_arguments=["-d", "yeast.csv"])
     with pytest.raises(InputError, match="Two datasets are named yeast"):
@@ -101,6 +103,7 @@ def test_two_files_of_one_name_are_refused_and_can_be_renamed_apart(mlbench):
     assert result.scores["A"].to_dict() == {"d0": 0.2, "first": 0.9}
 
 
+@pytest.mark.slow
 def test_the_users_method_is_the_control_and_is_ranked_where_it_failed_or_had_the_same_rows():
     store_like_published("mine")
     store_like_published("mine", ["bibtex"], status="failed", error="too sparse", metrics={})
@@ -112,6 +115,7 @@ def test_the_users_method_is_the_control_and_is_ranked_where_it_failed_or_had_th
     assert datasets_with_other_rows(result) == ["cal500", "yelp"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mine", ["mine", "ml-knn:k=3"])
 def test_the_users_method_is_the_control_although_the_folder_has_runs_of_lrml(mine):
     for method in ("lrml", mine, *(["lrml:theta=2"] if mine == "mine" else [])):
@@ -119,18 +123,21 @@ def test_the_users_method_is_the_control_although_the_folder_has_runs_of_lrml(mi
     assert package.compare(["reference", "results/runs"], "auc").control == mine
 
 
+@pytest.mark.slow
 def test_a_method_with_no_run_like_the_published_ones_is_stopped(mlbench):
     store_like_published("mine", protocol="paper")
     refusal = mlbench("compare", "reference", "results/runs", status=2).stderr
     assert "run: mlbench run --method mine --dataset birds," in refusal
 
 
+@pytest.mark.slow
 def test_a_metric_that_a_published_run_lacks_is_no_loss():
     store_like_published("mine", [*DATASETS, "delicious"], metrics={"psp-5": 0.0})
     result = package.compare(["reference", "results/runs"], "psp-5", missing="rank-last")
     assert (result.datasets, result.ranks["mine"]) == (list(DATASETS), 30)
 
 
+@pytest.mark.slow
 def test_a_lone_method_is_drawn_beside_the_papers_rivals(mlbench):
     store_like_published("lrml")
     store_like_published("lrml", ["yelp"], dataset_hash="another test set")
@@ -147,6 +154,7 @@ def test_a_lone_method_is_drawn_beside_the_papers_rivals(mlbench):
         assert ("timed on other machines" in Path("report.html").read_text()) == is_said
 
 
+@pytest.mark.slow
 def test_only_the_methods_that_have_unrepeated_scores_are_shown_with_them(mlbench):
     store_like_published("lrml", unrepeated={"rows": 9, "metrics": {"auc": 0.5}})
     printed = mlbench("compare", "--metric=auc", "--format=markdown").stdout

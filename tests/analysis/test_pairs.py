@@ -61,6 +61,7 @@ def test_ranks_and_the_critical_difference_agree_with_autorank():
     )
 
 
+@pytest.mark.slow
 @settings(max_examples=8)  # statsmodels collects garbage on each call
 @given(arrays(float, st.integers(1, 9), elements=st.floats(0, 1)))
 def test_holm_agrees_with_statsmodels(p):

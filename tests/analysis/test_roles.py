@@ -78,6 +78,7 @@ def test_a_file_for_each_metric(mlbench):
         assert_means(result[metric]["scores"], metric)
 
 
+@pytest.mark.slow
 @given(st.permutations(range(5)), st.sampled_from(["frame", "csv", "json"]))
 def test_roles_hold_whatever_the_columns_names_and_order(order, kind):
     # Each heading suggests a role that it does not have.

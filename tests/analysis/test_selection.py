@@ -152,6 +152,7 @@ def test_a_caveat_on_many_datasets_is_one_short_note():
         assert len(note) < 200
 
 
+@pytest.mark.slow
 def test_what_the_published_runs_lack_is_a_detail():
     notes = compare("reference", "auc", datasets="delicious").notes
     caveats = [note for note in notes if note.code == "reference-caveat"]

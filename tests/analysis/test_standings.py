@@ -61,6 +61,7 @@ def test_a_loss_and_a_control_turn_the_verdicts(mlbench):
     assert mlbench("compare", "--metric=auc", "--format=csv").stdout.startswith("metric,dataset,a")
 
 
+@pytest.mark.slow
 def test_the_bootstraps_error_is_that_of_a_mean_and_draws_whole_groups():
     X, Y = random_problem(360, 4, 3)
     frame = pd.DataFrame(X).add_prefix("x").join(pd.DataFrame(Y).add_prefix("y"))
@@ -114,6 +115,7 @@ def test_the_correction_covers_where_the_plain_interval_does_not():
     assert plain < 0.9 < 0.935 < corrected < 0.965
 
 
+@pytest.mark.slow
 def test_a_fixed_test_set_needs_predictions_and_the_advice_works(mlbench):
     run = "run", "-m", "ml-fro,ml-knn,prior", "-d", "digits-few", "--in-process"
     mlbench(*run)

@@ -61,6 +61,7 @@ def test_a_failure_counts_as_last_and_an_absence_never_does(fates, missing, as_f
     assert len(result.datasets) == len(shared)
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.lists(FATES, min_size=3, max_size=3), min_size=1, max_size=6),
     st.sampled_from(["csv", "frame", "markdown", "runs"]),
@@ -207,6 +208,7 @@ def test_two_equal_methods_are_told_apart_no_more_often_than_alpha(test, dataset
     assert (chance > 0) == (datasets > 5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("test", ["bonferroni-dunn", "holm", "nemenyi"])
 @pytest.mark.parametrize("datasets", [3, 4])
 def test_three_equal_methods_on_few_datasets_are_told_apart_no_more_often_than_alpha(
@@ -237,6 +239,7 @@ def test_the_sign_test_is_scipys():
         assert sign_test(wins, losses) == pytest.approx(stats.binomtest(wins, wins + losses).pvalue)
 
 
+@pytest.mark.slow
 def test_on_one_dataset_the_pairs_and_the_intervals_give_one_verdict(mlbench):
     methods = "ml-fro:C=0.01,ml-fro:C=0.1,prior"
     mlbench("run", "-m", methods, "-d", "digits-few", "--folds=3", "--save-predictions")

@@ -75,6 +75,7 @@ def fail_from(patch, step, fault):
     return failures
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [Killed, OSError])
 @pytest.mark.parametrize("origin", ["an update", "a run", "nothing"])
 def test_a_fault_at_any_step_leaves_the_old_baseline_or_the_new_one(monkeypatch, origin, fault):

@@ -86,6 +86,7 @@ def run_tagger(monkeypatch):
     sys.modules.pop("tagger", None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bug", BUGS)
 def test_a_seeded_bug_trips_the_gate(mlbench, run_tagger, bug):
     result = package.check(run_tagger(BUGS[bug]), "baseline")

@@ -24,6 +24,7 @@ def named_table(datasets, methods):
     return noisy_table(len(datasets), len(methods)).set_axis(datasets).set_axis(methods, axis=1)
 
 
+@pytest.mark.slow
 @given(NAMES, NAMES)
 def test_a_frame_keeps_every_name_and_number(datasets, methods):
     table = named_table(datasets, methods)

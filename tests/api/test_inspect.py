@@ -46,6 +46,7 @@ def tickets():
     return "run", "-d", "tickets.csv", *reading, "--folds=3", "--in-process"
 
 
+@pytest.mark.slow
 def test_labels_are_scikit_learns_pooled_over_folds_and_seeds(mlbench):
     X, Y = random_problem(150, 5, 4)
     data = package.Dataset.from_arrays(X, Y, label_names=list("abcd"))
@@ -76,6 +77,7 @@ def test_labels_are_scikit_learns_pooled_over_folds_and_seeds(mlbench):
     assert sorted(int(n) for arrays in stored[:3] for n in arrays["row_ids"]) == list(range(1, 151))
 
 
+@pytest.mark.slow
 def test_a_tag_that_is_never_found_comes_first_with_no_flag_at_run_time(mlbench, tickets):
     mlbench(*tickets, "-m", "ml-fro")
     result = mlbench("inspect")
@@ -126,6 +128,7 @@ def test_a_bad_flag_is_named(mlbench, flag):
     assert flag.partition("=")[0] in mlbench("inspect", flag, status=2).stderr
 
 
+@pytest.mark.slow
 def test_rows_confusions_and_features(mlbench, tickets):
     mlbench(*tickets, "-m", "ml-fro", "-m", "ml-knn", "--save-predictions", "--save-models")
     found = package.inspect(methods="ml-fro")
@@ -155,6 +158,7 @@ def test_rows_confusions_and_features(mlbench, tickets):
     assert "one table" in mlbench("inspect", *two, status=2).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "is_linear"),
     [
@@ -193,6 +197,7 @@ def test_what_names_a_row():
         ]
 
 
+@pytest.mark.slow
 def test_figures_show_each_label_and_bin(mlbench, tickets):
     mlbench(*tickets, "-m", "ml-fro:name=_mine", "-m", "prior")
     found = package.inspect()

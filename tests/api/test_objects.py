@@ -95,6 +95,7 @@ def test_comments_other_variables_and_earlier_fits_do_not():
     assert hashes(edited + "estimator.fit(np.eye(3), np.eye(3))") == hashes(CELL)
 
 
+@pytest.mark.slow
 def test_a_script_needs_no_main_guard_and_resumes_in_another_process():
     call = 'print(mlbench.run(estimator, "digits-few", out="runs").records[0].status)'
     Path("script.py").write_text(f"{CELL}\nimport mlbench\n{call}\n")
@@ -111,6 +112,7 @@ def test_a_script_needs_no_main_guard_and_resumes_in_another_process():
     assert "Skipping 1 finished run (force=True repeats them)" in second.stderr
 
 
+@pytest.mark.slow
 def test_a_notebook_shows_progress_and_a_table(tmp_path, monkeypatch):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     call = 'import mlbench\nmlbench.run([Mine(), "prior"], "digits-few", jobs=2)'
@@ -210,6 +212,7 @@ def one_run(method, **options):
     return record
 
 
+@pytest.mark.slow
 def test_text_runs_the_module_that_is_on_disk_in_the_current_folder(module, monkeypatch):
     expected = [one_run(Ridge(alpha), in_process=True).metrics for alpha in (1, 50, 900)]
     name = module(1, "first")

@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from mlbench import Dataset, run
@@ -31,6 +32,7 @@ class Grumbles(Ridge):
         return super().fit(X, Y)
 
 
+@pytest.mark.slow
 def test_a_kind_of_note_is_told_for_one_run_and_the_others_are_named(capsys):
     results = run(Remarks, datasets(6), **QUICK)
     assert all(record.warnings for record in results.records)

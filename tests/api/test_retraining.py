@@ -200,6 +200,7 @@ def hash_of(test_rows, kinds, tags):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @given(ROWS, ROWS)
 def test_the_hash_is_of_the_test_rows_and_of_nothing_else(rows, others):

@@ -33,6 +33,7 @@ def toy():
     return Dataset.from_arrays(*random_problem(60, 5, 3), name="toy")
 
 
+@pytest.mark.slow
 def test_python_flags_and_a_file_give_the_same_records(mlbench):
     write_problem(Path("mine"), *random_problem(40, 4, 3))
     Path("e.yaml").write_text(

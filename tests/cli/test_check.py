@@ -198,6 +198,7 @@ def test_update_accepts_new_scores_but_no_failure(mlbench):
     assert (sorted(Path("base").glob("*/*.json")), len(kept)) == (kept, 2)
 
 
+@pytest.mark.slow
 def test_a_broken_solver_trips_the_gate(mlbench):
     run = "run", "-d", "rank5-noisy", "-m", "ml-trace", "--in-process"
     mlbench(*run, "--out=base")

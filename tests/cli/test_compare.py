@@ -87,6 +87,7 @@ def test_a_note_is_said_once_and_names_its_metrics_unless_it_holds_for_all(mlben
         assert said.count(f"Note: {control_is_first_method('A')}") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("datasets", "whole"), [(1, "intervals"), (3, "scores"), (12, "scores"), (12, "ranks")]
 )

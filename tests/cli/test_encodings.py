@@ -56,6 +56,7 @@ def test_help_listings_and_paths_are_printed():
     assert rb"Wrote \u56f3" in printed("cp1252", *COMPARE, "--cd-diagram", "--figures=図")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["cp1252", "ascii"])
 def test_a_real_pipe(encoding):
     command = "run", "--method=prior:name=λ", "--dataset=digits-few", "--in-process"

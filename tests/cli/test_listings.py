@@ -32,6 +32,7 @@ def test_statistics_of_a_file(mlbench):
     assert {key: row[key] for key in expected} == expected
 
 
+@pytest.mark.slow
 def test_methods_are_listed_with_their_search_spaces(mlbench):
     listed = {item["name"]: item for item in json.loads(mlbench("methods", "--format=json").stdout)}
     assert list(listed["lrml"]["search"]["tuned"]) == ["theta", "C"]
@@ -49,6 +50,7 @@ def test_a_misspelt_command_gets_the_nearest(mlbench):
     assert "Did you mean 'compare'" in mlbench("compar", status=2).stderr
 
 
+@pytest.mark.slow
 def test_the_demo_finds_a_difference_and_draws_it(mlbench):
     printed = mlbench("demo").output
     assert "significantly better than ml-none" in printed

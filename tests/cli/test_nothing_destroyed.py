@@ -50,6 +50,7 @@ def test_an_output_that_would_destroy_something_is_refused(mlbench, command):
     assert contents() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "out"),
     [
@@ -113,6 +114,7 @@ def test_a_model_is_saved_over_a_model_alone():
     assert Path("auc.csv").read_text() == SCORES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["f.svg", "f.pdf", "f.png", "f.jpg", "f"])
 def test_a_figure_is_saved_over_a_figure_alone(name):
     found, path = package.inspect(MODEL), Path(name if "." in name else "f.png")

@@ -54,6 +54,7 @@ def worst(*arguments, **options):
     )
 
 
+@pytest.mark.slow
 def test_no_stored_file_holds_a_rows_own_words_or_its_dropped_column(mlbench, frame):
     twice = pd.concat([frame, frame[WRONG : WRONG + 1].assign(id="again@example.org")])
     twice.to_csv("private.csv", index=False)
@@ -66,6 +67,7 @@ def test_no_stored_file_holds_a_rows_own_words_or_its_dropped_column(mlbench, fr
     assert [text for text in ("hunter", "xyzz", "assw", "@example.org") if text in held] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("split", "number"),
     [

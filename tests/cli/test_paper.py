@@ -138,6 +138,7 @@ class KeepsHistory(Ridge):
         return super().fit(X, Y)
 
 
+@pytest.mark.slow
 def test_the_objective_is_drawn_for_the_methods_that_keep_it():
     methods = ["lrml:C=0.01,theta=1,solver=sgd", "prior"]
     results = library.run(methods, "digits-few", progress=False)
@@ -237,6 +238,7 @@ def copies_of_published(datasets, **changes):
             save_record(RUNS, replace(run, **own | changes))
 
 
+@pytest.mark.slow
 def test_a_method_is_ranked_on_what_it_shares_with_the_reference():
     copies_of_published(["emotions", "scene", "yeast"])
     found = library.compare(["reference", RUNS], "auc")
@@ -245,6 +247,7 @@ def test_a_method_is_ranked_on_what_it_shares_with_the_reference():
     assert found.ranks["mine"] == found.ranks["ml-fro"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("metrics", "is_told"),
     [("auc", False), ("seconds", False), ("auc,macro-f1", True), ("hamming-loss", True)],
@@ -255,12 +258,14 @@ def test_a_heading_mentions_a_rule_only_where_its_metric_has_its_own(mlbench, me
     assert ("(own rule)" in words(result)) == is_told
 
 
+@pytest.mark.slow
 def test_a_metric_that_the_reference_lacks_is_named():
     copies_of_published(["emotions"], metrics={"top-9": 0.2})
     notes = library.compare(["reference", RUNS], "top-9").notes
     assert reference_lacks_metrics(["top-9"]) in notes
 
 
+@pytest.mark.slow
 def test_other_splits_get_the_command_that_would_match(mlbench):
     copies_of_published(["emotions", "yeast"], overrides={"scale": "none"})
     refusal = mlbench("compare", "reference", RUNS, "--metric=auc", status=2).stderr
@@ -271,6 +276,7 @@ def test_other_splits_get_the_command_that_would_match(mlbench):
     ]
 
 
+@pytest.mark.slow
 def test_the_long_name_of_kernel_ridge_still_finds_its_published_runs(mlbench):
     long = "ml-fro:kernel=rbf"
     by_short, by_long = (
@@ -282,6 +288,7 @@ def test_the_long_name_of_kernel_ridge_still_finds_its_published_runs(mlbench):
     assert library.compare("reference", "auc", control=long).control == "kernel-ridge"
 
 
+@pytest.mark.slow
 def test_a_short_name_and_its_long_form_stay_apart_on_one_dataset():
     copies_of_published(["emotions"], method="ml-fro:kernel=rbf")
     found = library.compare(["reference", RUNS], "auc", datasets="emotions").scores.iloc[0]

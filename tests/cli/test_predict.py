@@ -35,6 +35,7 @@ def scores(result):
     return pd.read_csv(io.StringIO(result.stdout), index_col=0).to_numpy()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("density", [1, 0.3])
 @pytest.mark.parametrize("method", [*METHODS, "ml-fro:kernel=rbf,gamma=1"])
 def test_a_saved_model_repeats_its_runs_predictions(mlbench, method, density):

@@ -39,6 +39,7 @@ def text_model():
     return trained(pd.concat([frame] * 6), labels="tags:tags", text="body")
 
 
+@pytest.mark.slow
 def test_numbers_in_every_format(mlbench):
     X, Y = random_problem(30, 4, 3)
     frame = pd.DataFrame(X).add_prefix("x").join(pd.DataFrame(Y).add_prefix("y"))

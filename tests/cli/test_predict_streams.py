@@ -48,6 +48,7 @@ def scored(mlbench, name, content, *flags):
     return pd.DataFrame({row["row"]: row["scores"] for row in json.loads(result.stdout)}).T
 
 
+@pytest.mark.slow
 def test_text_in_every_format(mlbench, text_model, small_parts):
     frame = pd.DataFrame({"n": [f"{at:03}" for at in range(len(TEXTS))], "body": TEXTS})
     sparse_keys = [{k: v for k, v in row.items() if v} for row in frame.to_dict("records")]
@@ -92,6 +93,7 @@ def test_a_parquet_index_that_counts_names_the_rows(mlbench, text_model, small_p
     assert found.index.tolist() == list(map(str, frame.index))
 
 
+@pytest.mark.slow
 def test_numbers_in_every_format(mlbench, small_parts):
     X, Y = random_problem(150, 4, 3)
     frame = pd.DataFrame(X).add_prefix("x")
@@ -137,6 +139,7 @@ def test_labels_with_semicolons_can_be_told_apart_and_read_back(mlbench, text_mo
     assert (again.Y_train == text_model.predict(frame)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["d.csv", "d.jsonl", "d.txt"])
 def test_memory_does_not_grow_with_the_rows(mlbench, text_model, monkeypatch, name):
     monkeypatch.setattr(streams, "PART_SIZE", 2**17)

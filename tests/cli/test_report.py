@@ -11,6 +11,8 @@ from mlbench.cli import main
 from mlbench.runs.records.store import save_record
 from tests.helpers import agreeing_table, make_record, noisy_table, store_table
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["a_b & 50%", "$x$", "<script>alert(1)</script>", "[red]", "=1+1", "x" * 70]
 FIELD = {"bibtex": 4880, "enron": 1000, "medical": 999, "yelp": 7204, "yeast": 1500, "mine": 5}
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]

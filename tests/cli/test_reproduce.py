@@ -32,6 +32,7 @@ from tests.helpers import agreeing_table, compare, make_record, random_problem
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 def test_the_quick_version_makes_everything_and_then_runs_nothing(mlbench):
     command = "reproduce", "--quick", "--in-process", "--format=json"
     first = mlbench(*command).stdout
@@ -50,6 +51,7 @@ def test_the_quick_version_makes_everything_and_then_runs_nothing(mlbench):
     assert (again.stdout, "[1/" in again.stderr) == (first, False)
 
 
+@pytest.mark.slow
 def test_with_no_data_it_says_how_to_get_each_dataset(mlbench):
     printed = mlbench(
         "reproduce", *(f"table-{at}" for at in range(1, 6)), "figure-2", "figure-4", "verdicts"
@@ -112,6 +114,7 @@ def test_faster_convergence_is_a_smaller_area_above_the_optimum():
     assert speed_up(curves) == (0.75, 2 / 2**8, 1)
 
 
+@pytest.mark.slow
 def test_the_results_pages_are_what_the_published_runs_give(mlbench):
     mlbench("reproduce", "--published", "--out=page")
     made, kept = (
@@ -135,6 +138,7 @@ def planned(*files):
     }
 
 
+@pytest.mark.slow
 def test_the_published_runs_are_those_of_the_experiment_files():
     runs, damaged = load_records([reference_folder()])
     assert damaged == []
@@ -154,6 +158,7 @@ def test_the_leaderboard_has_one_dataset_of_each_family_but_imdb():
     assert sorted(chosen) == sorted(set(families.values()) - {"imdb"})
 
 
+@pytest.mark.slow
 def test_the_advice_on_a_file_is_the_leaderboards(mlbench):
     scores = published_scores(["micro-f1"])
     overview = Overview.of(scores.comparison("micro-f1", TESTING), scores.seconds)
@@ -193,6 +198,7 @@ def test_a_case_is_holm_verdicts_after_adjusting_for_its_metrics():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.samples
 def test_the_page_on_the_literature_is_what_its_command_writes():
     if not (samples := os.environ.get("MLBENCH_SAMPLES")):
@@ -201,6 +207,7 @@ def test_the_page_on_the_literature_is_what_its_command_writes():
     assert published.page(ROOT / samples / "published") == kept
 
 
+@pytest.mark.slow
 def test_each_published_dataset_has_one_content():
     runs, _ = load_records([reference_folder().parent])
     contents = {(run.dataset, run.dataset_hash) for run in runs}
@@ -238,6 +245,7 @@ def test_settings_at_the_edge_of_a_grid_are_counted_by_dataset():
     assert (note.code, note.fields["datasets_by_method"]) == ("settings-on-grid-edges", {"m": 2})
 
 
+@pytest.mark.slow
 def test_the_published_runs_are_marked_as_of_an_earlier_revision(mlbench):
     runs, _ = load_records([reference_folder().parent])
     assert {run.revision("protocol") for run in runs} == {1}

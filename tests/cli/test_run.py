@@ -37,6 +37,7 @@ def test_the_table_shows_the_metrics_asked_for(mlbench):
     assert datasets_generated(["digits-few"]) in result.stderr
 
 
+@pytest.mark.slow
 def test_with_nothing_fetched_the_builtin_suite_is_used(mlbench):
     assert "builtin" in mlbench("run", "--method", "ml-none").stderr
     assert len(stored()) == 8
@@ -121,6 +122,7 @@ def test_bad_input_stops_before_anything_runs(mlbench, arguments, message):
     assert (result.stdout, stored()) == ("", [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["squared", "squared-hinge", "logistic"])
 def test_every_loss_gives_whole_records(mlbench, loss):
     methods = f"norms:loss={loss},leml:loss={loss}"

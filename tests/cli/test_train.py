@@ -126,6 +126,7 @@ def accepted(mlbench, tmp_path, monkeypatch):
     assert data_absent(["t"]) not in mlbench(*CHECK).output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["in place", "from elsewhere", "in a copy", "moved away"])
 def test_a_model_whose_data_has_changed_is_stale(mlbench, accepted, tmp_path, monkeypatch, way):
     if way == "in a copy":

@@ -42,6 +42,7 @@ def parsed_once(real_data, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("MLBENCH_DATA", str(tmp_path_factory.getbasetemp() / "catalogue"))
 
 
+@pytest.mark.slow
 @pytest.mark.samples
 @pytest.mark.parametrize("name", BEYOND_MULAN)
 def test_a_dataset_has_the_figures_that_were_counted(parsed_once, name):

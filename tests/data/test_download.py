@@ -45,6 +45,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_passing_fault_is_retried(server, entry, fault):
     server.faults = [fault]
@@ -52,6 +53,7 @@ def test_a_passing_fault_is_retried(server, entry, fault):
     assert stored() == FILES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_lasting_fault_is_explained_and_leaves_nothing(server, entry, fault):
     server.faults = [fault] * 3
@@ -103,6 +105,7 @@ def test_a_mirror_may_be_an_address_or_a_folder(server, entry, tmp_path, monkeyp
     assert len(server.requests) == 2
 
 
+@pytest.mark.slow
 def test_two_processes_download_each_file_once(server, entry):
     server.faults = ["slow", "slow"]
     with ProcessPoolExecutor(2, mp_context=get_context("spawn")) as pool:

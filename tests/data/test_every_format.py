@@ -53,6 +53,7 @@ def assert_holds(data, X, Y):
     np.testing.assert_array_equal(data.Y_train, Y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [*QUICK, *FOLDERS])
 @settings(max_examples=25)
 @given(
@@ -71,6 +72,7 @@ def test_any_data_comes_back(tmp_path, kind, X, Y, storage):
     assert_holds(load_dataset(path, labels=labels_for(kind)), X, Y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", MATLAB)
 @settings(max_examples=4)
 @given(seed=st.integers(0, 99), is_sparse=st.booleans())
@@ -80,6 +82,7 @@ def test_matlab_data_comes_back(tmp_path, kind, seed, is_sparse):
     assert_holds(load_dataset(write(tmp_path / "data.bin", content)), X, Y)
 
 
+@pytest.mark.slow
 def test_every_format_gives_the_same_scores(tmp_path, mlbench):
     found = []
     for kind, writer in FORMATS.items():
@@ -135,6 +138,7 @@ SAMPLES["fasttext"] = fasttext(X[:5], Y[:5])
 SAMPLES["zip"] = PACKINGS["zip"](SAMPLES["libsvm"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [*QUICK, "fasttext", "lear", "zip"])
 @settings(max_examples=150)
 @given(edits=EDITS)
@@ -142,6 +146,7 @@ def test_damage_gives_a_dataset_or_a_message(tmp_path, kind, edits):
     mutate_and_load(tmp_path, SAMPLES[kind], edits, labels_for(kind))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["mat4", "mat", "mat73"])
 @settings(max_examples=8)
 @given(edits=EDITS)
@@ -149,6 +154,7 @@ def test_damage_to_matlab_files_gives_a_dataset_or_a_message(tmp_path, kind, edi
     mutate_and_load(tmp_path, SAMPLES[kind], edits)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -198,6 +204,7 @@ def test_libsvm_features_may_come_in_any_order(tmp_path, pairs):
     assert_holds(data, [[1, 0, 2, *[0] * 8], [5, -6, *[0] * 7, 7, 8]], [[1, 1], [0, 1]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("order", "kind"), [("<", 0), (">", 1000)])
 def test_matlab_4_is_read_in_either_byte_order(tmp_path, order, kind):
     content = b"".join(
@@ -218,13 +225,14 @@ def test_a_libsvm_pair_has_one_base_one_width_and_one_list_of_labels(tmp_path):
 
 @pytest.mark.parametrize(
     ("second", "message"),
-    [("1 3 2\n0 0:1\n", "line 1: its numbers of features"), (SAMPLES["csv"], "it is table")],
+    [("1 3 2\n0 0:1\n", "line 1: its numbers of features"), (SAMPLES["csv"], "it is csv")],
 )
 def test_a_pair_must_agree(tmp_path, second, message):
     with pytest.raises(InputError, match=message):
         load_dataset(write(tmp_path / "a", "1 2 2\n0 0:1\n"), test=write(tmp_path / "b", second))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("packing", PACKINGS)
 def test_a_file_that_unpacks_past_the_limit_is_refused_in_little_memory(
     tmp_path, packing, monkeypatch
@@ -249,6 +257,7 @@ def test_a_title_and_a_validation_file_get_notes(tmp_path):
     assert codes == [*["libsvm-title"] * 3, "validation-rows-joined"]
 
 
+@pytest.mark.slow
 def test_sparse_data_stays_sparse(tmp_path):
     data = load_dataset(write(tmp_path / "d", "50000 500000 2\n" + "0,1 499999:1\n" * 50000))
     assert (data.X_train.shape, data.X_train.nnz) == ((50000, 500000), 50000)

@@ -48,6 +48,7 @@ def batches(monkeypatch):
     return seen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pack", [dict, zip_of, tar_of])
 def test_a_table_and_its_images_become_a_dataset_that_runs(mlbench, batches, pack):
     write(

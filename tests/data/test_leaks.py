@@ -77,6 +77,7 @@ def test_the_share_is_the_intraclass_correlation_of_an_analysis_of_variance(seed
     assert share_given_away(labels, blocks, 0.05) == pytest.approx(expected, abs=0.025)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "numbers",
     [
@@ -108,6 +109,7 @@ def test_a_row_number_is_found_though_some_rows_were_copied_with_theirs():
     assert load(pd.concat([frame, frame[:50]])).schema.names == ("x1", "x2")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spell", [lambda n: 1000 + n, lambda n: f"firm {chr(945 + n % 24)}{n}"])
 @pytest.mark.parametrize("shape", [(30, 180), (60, 240), (150, 600), (120, 3000)])
 @pytest.mark.parametrize("options", [{}, {"drop": "who"}])
@@ -296,6 +298,7 @@ ORDINARY = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ORDINARY)
 @pytest.mark.parametrize("n_rows", [60, 300, 2000])
 def test_an_ordinary_category_or_measurement_passes_untouched(kind, n_rows):
@@ -328,6 +331,7 @@ SPELLINGS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spelling", SPELLINGS)
 @pytest.mark.parametrize("kind", ["trend", "bursts"])
 def test_labels_that_drift_along_dates_stop_the_run(spelling, kind):
@@ -377,6 +381,7 @@ def test_dates_along_which_nothing_drifts_pass():
     assert all(map(is_untouched, frames))
 
 
+@pytest.mark.slow
 def test_a_customers_own_date_is_no_drift():
     frames = [rows.assign(joined=DAYS[rows["who"] - 1000]) for rows in map(customers, SEEDS)]
     assert sum(bool(load(frame).objections) for frame in frames) <= 1
@@ -496,6 +501,7 @@ def test_the_flags_and_keys_reach_the_record_through_the_parsed_copy(mlbench, tm
         assert record.dataset_arguments[2:] == list(flags)
 
 
+@pytest.mark.slow
 def test_every_dataset_of_the_catalogue_passes_untouched(real_data):
     for name in suites()["full"]:
         data = load_dataset(name)

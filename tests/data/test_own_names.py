@@ -20,6 +20,7 @@ def shapes(mlbench, *names):
     return [(row["name"], row["rows"], row["source"]) for row in rows]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_a_folder_of_the_same_name_is_refused_until_it_is_spelt_as_a_path(mlbench, name):
     write(Path(name), HALVES)

@@ -20,6 +20,7 @@ pytestmark = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "labels", "train", "shape", "positives"),
     [
@@ -56,6 +57,7 @@ def test_a_sample_without_binary_labels_is_refused(name, message):
         load_dataset(SAMPLES / "formats/meka" / name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("path", "name"), [("mat/genbase.mat", "genbase"), ("libsvm", "yeast")])
 def test_another_tools_copy_of_a_mulan_dataset_has_its_values(real_data, path, name):
     theirs, ours = load_dataset(SAMPLES / "formats" / path), load_dataset(name)
@@ -79,6 +81,7 @@ def test_lears_original_files():
     assert {n: read_vectors(Source.of_file(SAMPLES / "lear" / n)).shape for n in shapes} == shapes
 
 
+@pytest.mark.slow
 def test_a_whole_run_on_lears_descriptors(mlbench):
     path = SAMPLES / "lear/corel5k-subset.tar.bz2"
     printed = mlbench("run", "-m", "ml-fro,prior", "-d", path, "--format=json").stdout

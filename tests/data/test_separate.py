@@ -45,6 +45,7 @@ def test_an_archive_of_the_folder_reads_alike(tmp_path, pack):
     assert data.content_hash == Dataset.from_arrays(X, Y).content_hash
 
 
+@pytest.mark.slow
 def test_matlab_files_may_be_transposed(tmp_path):
     files = {"data.mat": mat_of(data=X), "target.mat": mat_of(target=Y.T)}
     data = load_dataset(write(tmp_path / "d", files))

@@ -42,6 +42,7 @@ def assert_is_partly_known(data):
     np.testing.assert_array_equal(to_dense(data.labels[0].unknown), UNKNOWN)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", FILES)
 def test_a_file_is_refused_unless_they_are_to_be_kept(kind):
     path = writers.write(Path("partly"), FILES[kind]())
@@ -70,6 +71,7 @@ def test_a_question_mark_leaves_a_rows_tags_unknown_and_an_empty_cell_has_none()
     assert to_dense(data.labels[0].unknown).tolist() == [[0, 0], [1, 1], [0, 0], [0, 0]]
 
 
+@pytest.mark.slow
 def test_a_run_trains_on_the_known_labels_and_is_scored_on_them():
     data = Dataset.from_arrays(X[:60], PARTLY[:60], X[60:], PARTLY[60:], keep_unknown=True)
     results = run(["ml-fro", "ml-knn"], data, out="runs", save_predictions=True, progress=False)
@@ -84,6 +86,7 @@ def test_a_run_trains_on_the_known_labels_and_is_scored_on_them():
         assert record.metrics["hamming-loss"] == pytest.approx((tags != Y[60:])[known].mean())
 
 
+@pytest.mark.slow
 def test_the_commands_take_them(mlbench):
     Path("partly.csv").write_bytes(FILES["asked"]())
     reading = "--labels=prefix:y", "--keep-unknown"
@@ -106,6 +109,7 @@ def test_the_commands_take_them(mlbench):
     assert "psp-1 weighs" in mlbench(*command, "--keep-unknown", "--metric=psp-1", status=2).stderr
 
 
+@pytest.mark.slow
 def test_a_fold_with_no_known_label_is_not_counted(mlbench):
     late = FRAME.assign(day=range(90))
     late.loc[60:, "y0":"y3"] = np.nan

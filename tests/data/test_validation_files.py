@@ -29,6 +29,7 @@ def assert_joined(write_part, **options):
     assert hashes[0] == hashes[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", writers.FORMATS)
 def test_a_folder_of_three_files(kind):
     def write_part(folder, name, rows):

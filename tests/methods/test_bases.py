@@ -180,6 +180,7 @@ def test_a_mistaken_base_learner_is_explained(text, cause):
         parse_methods([text])
 
 
+@pytest.mark.slow
 def test_the_users_classifier_is_tuned_seeded_and_part_of_the_runs_identity(mlbench):
     def run(*flags):
         method = "classifier-chain:base=my_base:logistic,base__max_iter=500"
@@ -198,6 +199,7 @@ def test_the_users_classifier_is_tuned_seeded_and_part_of_the_runs_identity(mlbe
     sys.modules.pop("my_base", None)
 
 
+@pytest.mark.slow
 def test_a_method_of_ours_can_be_the_base_learner_and_is_then_tuned_and_saved():
     method = {"chain": ClassifierChain(base=library.MLFro())}
     results = library.run(method, "digits-few", out="runs", save_models=True, in_process=True)

@@ -50,6 +50,7 @@ def liblinear_objectives(model, X, Y, C):
     )
 
 
+@pytest.mark.slow
 @every_storage
 @pytest.mark.parametrize("kind", [BinaryRelevance, ClassifierChain])
 @pytest.mark.parametrize(
@@ -110,6 +111,7 @@ def test_the_chain_is_scikit_learns(storage):
     np.testing.assert_array_equal(model.predict(NEW), peer.predict(NEW))
 
 
+@pytest.mark.slow
 @every_storage
 @pytest.mark.parametrize("shape", [(120, 8, 4), (300, 280, 9)])
 def test_label_powerset_is_multinomial_regression_over_the_sets(storage, shape):
@@ -121,6 +123,7 @@ def test_label_powerset_is_multinomial_regression_over_the_sets(storage, shape):
     assert np.mean((model.predict(X) == sets[peer.predict(X)]).all(axis=1)) > 0.98
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("C", "size"), [(300, 1), (3, 1000)], ids=["weak penalty", "large column"])
 def test_label_powerset_does_not_stop_far_from_its_minimum(C, size):
     X, Y = random_problem(400, 300, 9, density=0.05)

@@ -57,6 +57,7 @@ def exceptions(estimator):
     return expected
 
 
+@pytest.mark.slow
 @every_estimator
 def test_scikit_learns_checks_pass(estimator):
     failed = {}
@@ -71,6 +72,7 @@ def test_scikit_learns_checks_pass(estimator):
     assert failed.keys() == exceptions(estimator), failed
 
 
+@pytest.mark.slow
 @every_estimator
 @settings(max_examples=20)
 @given(

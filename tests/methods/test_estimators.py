@@ -204,6 +204,7 @@ def test_estimators_work_in_scikit_learn(scoring, labels):
     assert cross_val_predict(pipeline, X, Y, method="decision_function").shape == Y.shape
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "method",
     parse_methods(["all", "lrml:loss=logistic,ridge=0.01,kernel=rbf", "ml-fro:loss=squared-hinge"]),

@@ -62,6 +62,7 @@ def test_a_tree_predicts_as_scikit_learns_gini_tree_does():
     np.testing.assert_allclose(tree.sums(new), np.array(peer.predict_proba(new))[:, :, 1].T)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("max_features", [1, "sqrt"])
 def test_features_are_drawn_as_scikit_learn_draws_them(max_features):
     """Constant columns count among those drawn, so they weaken both forests alike."""
@@ -135,6 +136,7 @@ def test_damaged_trees_never_reach_a_kernel(damage):
         RandomForest(3).set_state(model.get_state() | {"trees": trees})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("min_leaf", [1, 5])
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_matrix])
 def test_extra_trees_score_as_scikit_learns_do(storage, min_leaf):

@@ -84,6 +84,7 @@ def test_wide_data_is_ridge_regression_in_the_dual(storage, monkeypatch):
     assert model.objective_ == pytest.approx(least)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_matrix])
 @pytest.mark.parametrize(
     "model",
@@ -139,6 +140,7 @@ def test_kernel_ridge_is_a_short_name():
         parse_methods(["kernel-rige"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [MLFro, MLTrace])
 def test_distant_clusters_keep_their_digits(kind):
     X = np.random.default_rng(0).normal(size=(1000, 3))

@@ -65,6 +65,7 @@ def test_ml_trace_agrees_with_cvxpy(loss, shape, ridge, stored):
     assert reached(model, X, Y, 0.1 * spectrum(model).sum()) == pytest.approx(expected, rel=2e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(19, 25))
 def test_a_step_that_clears_every_margin_does_not_end_the_fit(seed, stored):
     X, Y = random_problem(12, 16, 3, seed, density=0.45)
@@ -74,6 +75,7 @@ def test_a_step_that_clears_every_margin_does_not_end_the_fit(seed, stored):
         assert model.objective_ == pytest.approx(expected, rel=2e-3)
 
 
+@pytest.mark.slow
 @every_loss
 @every_shape
 @pytest.mark.parametrize(("radius", "ridge"), [(0.05, 0), (0.4, 0), (0.4, 0.05)])
@@ -211,6 +213,7 @@ def test_large_sparse_data_forms_neither_gram_matrix(kind):
     assert model.objective_ < 0.9 * Y.var(axis=0).sum()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", LOSSES[1:])
 @pytest.mark.parametrize("model", [MLFro(1e-3), MLTrace(0.05), MLMax(0.1)], ids=str)
 def test_single_precision_reaches_the_same_objective(model, loss):

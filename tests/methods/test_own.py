@@ -52,6 +52,7 @@ def test_it_gets_the_same_folds_tuning_and_thresholds_as_ours(run):
     assert theirs["search"]["score"] == ours["search"]["score"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "method",
     [
@@ -70,6 +71,7 @@ def test_every_style_of_output_is_read_the_right_way_up(run, method):
     assert record["metrics"]["top-3"] > run("prior")["metrics"]["top-3"] - 0.02
 
 
+@pytest.mark.slow
 def test_a_function_can_give_a_pipeline_and_its_space(run):
     code = """
 def scaled():
@@ -81,6 +83,7 @@ scaled.search_space = {"ridge__alpha": lambda X, Y: np.array([1e9, len(Y) / 10])
     assert run("mine:scaled:ridge__alpha=7", code)["parameters"]["ridge__alpha"] == 7
 
 
+@pytest.mark.slow
 def test_a_change_of_its_code_is_a_new_run(run):
     first, again = (run("mine:Mine", "class Mine(Ridge): pass")["id"] for _ in range(2))
     assert first == again != run("mine:Mine", "class Mine(Ridge): edited = True")["id"]
@@ -123,6 +126,7 @@ def test_a_mistake_is_explained(run, method, code, status, message):
     assert message in run(method, code, status)
 
 
+@pytest.mark.slow
 def test_estimators_in_a_search_space_are_copied_and_seeded(run):
     code = """
 from sklearn.ensemble import ExtraTreesRegressor
@@ -134,6 +138,7 @@ swapped.search_space = {"ridge": [ExtraTreesRegressor(5)]}
     assert (swapped["thresholds"], swapped["metrics"]) == (plain["thresholds"], plain["metrics"])
 
 
+@pytest.mark.slow
 def test_a_fit_may_print_and_return_nothing(run):
     code = "print(1)\nclass Mine(Ridge):\n    def fit(self, X, Y): print(super().fit(X, Y))"
     assert run("mine:Mine", code)["metrics"] == run("mine:Ridge")["metrics"]

@@ -42,6 +42,7 @@ def round_trip(estimator, trusted=()):
     return restore_estimator(tree, trusted)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_matrix])
 @pytest.mark.parametrize("labels", [1, 3])

@@ -64,6 +64,7 @@ def scores(method, settings, rows, draft):
     return method.build(settings).fit_rows(rows, draft).decision_function(NEW)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", METHODS)
 def test_for_every_setting_a_fit_after_shared_work_equals_a_fresh_one(name, monkeypatch):
     method, new_rows = METHODS[name], partial(TrainingRows, X, Y == 1)

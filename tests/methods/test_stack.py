@@ -105,6 +105,7 @@ def test_the_scores_for_thresholds_owe_nothing_to_their_own_rows_labels(count):
     assert (first[200:] != second[200:]).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("beside", [None, "groups", "times"])
 def test_a_member_that_only_remembers_gets_little_weight(beside):
     copies = np.arange(200).repeat(3 if beside else 1)
@@ -114,6 +115,7 @@ def test_a_member_that_only_remembers_gets_little_weight(beside):
     assert roc_auc_score(ALL_Y[200:], model.predict_proba(NEW)) > 0.85
 
 
+@pytest.mark.slow
 def test_without_its_groups_the_same_member_would_be_believed():
     copies = np.arange(200).repeat(3)
     assert Stack([Memoriser, "ml-fro"]).fit(X[copies], Y[copies]).weights_[0] > 0.5
@@ -167,6 +169,7 @@ def test_its_identity_covers_its_members_and_lightgbm(monkeypatch):
     assert ["lightgbm" in record.versions for record in before] == [True, False]
 
 
+@pytest.mark.slow
 def test_the_users_member_is_hashed_saved_and_loaded_only_if_trusted(mlbench):
     Path("my_member.py").write_text(MINE)
     method = "stack:members=my_member:Mine+ml-knn,second_model=trees"

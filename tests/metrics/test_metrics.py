@@ -9,6 +9,7 @@ from hypothesis.extra.numpy import arrays
 from sklearn import metrics as reference
 
 from mlbench import InputError, evaluate
+from mlbench.metrics.sets import SetMetric
 from tests.helpers import orders
 
 
@@ -140,3 +141,14 @@ def test_nothing_right_is_zero_and_nothing_to_rank_is_nan():
 def test_bad_input_is_an_error_and_never_a_metric(arguments, message):
     with pytest.raises(InputError, match=message):
         evaluate([[1, 0]], **arguments)
+
+
+def test_a_mean_over_labels_tunes_each_labels_threshold_by_its_own_formula():
+    counts = np.array([1, 2]), np.array([1, 8]), np.array([4, 4])
+
+    def mistakes(hits, predicted, actual):
+        return predicted + actual - 2 * hits
+
+    loss = SetMetric(mistakes, axis=0, higher_is_better=False)
+    assert loss.gain_of_label(*counts).tolist() == [-3, -8]
+    assert SetMetric(mistakes, axis=1).gain_of_label(*counts) is None

@@ -173,6 +173,7 @@ def test_the_bootstrap_pools_each_draw(name):
     assert found == pytest.approx(summarise(runs, name)[0], nan_ok=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "folds"), [("macro-f1", 5), ("macro-f1", 10), ("macro-auc", 5)])
 def test_the_corrected_test_keeps_its_level_and_finds_a_real_gap(name, folds):
     pooling = POOLINGS[name]

@@ -62,7 +62,7 @@ def test_a_single_feature_keeps_its_order_outliers_too(values):
     assert (np.diff(scaled[np.argsort(values)]) > 0).all()
 
 
-@pytest.mark.filterwarnings("ignore:.*one-hot encoded")
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_large_category_leaves_the_measurements_standardised():
     random = np.random.default_rng(0)
     frame = pd.DataFrame(

@@ -59,10 +59,12 @@ def test_functions_keep_their_keywords(release):
     assert lost(release["keywords"], promises.keywords()) == {}
 
 
+@pytest.mark.slow
 def test_objects_keep_their_attributes(release):
     assert lost(release["attributes"], promises.attributes()) == {}
 
 
+@pytest.mark.slow
 def test_json_keeps_its_keys(release):
     assert lost(release["json_keys"], promises.json_keys()) == {}
 
@@ -71,6 +73,7 @@ def test_stored_samples_are_never_rewritten(release):
     assert release["samples"].items() <= promises.samples().items()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("pinned", DATASETS, ids=lambda pinned: pinned[0])
 def test_a_dataset_keeps_its_content(request, pinned):

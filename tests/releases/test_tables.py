@@ -10,6 +10,7 @@ RELEASES = sorted((Path(__file__).parent / "table_hashes").glob("*.json"))
 UNMARKED = ("utf-16-le", "utf-16-be")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.stem)
 def test_every_table_that_a_release_read_reads_the_same(release):
     expected = json.loads(release.read_text())

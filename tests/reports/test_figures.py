@@ -98,6 +98,7 @@ def test_no_bar_covers_two_methods_that_differ(noise, test):
         assert joined or pair.different or test not in ("holm", "nemenyi")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", DRAWINGS)
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize(("methods", "datasets"), [(2, 2), (5, 40), (12, 5), (30, 14)])
@@ -135,6 +136,7 @@ def test_the_time_plot_fills_the_methods_that_none_beats_on_both():
     assert "Lacking a time or a score: D" in words(figure)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", DRAWINGS)
 @pytest.mark.parametrize(
     ("suffix", "signature"), [("svg", b"<?xml"), ("pdf", b"%PDF"), ("png", b"\x89PNG")]
@@ -172,6 +174,7 @@ def test_the_caption_admits_generated_data_and_a_test_that_found_nothing():
     assert "Too few datasets" in words(draw_cd_diagram(compare(agreeing_table(2))))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dpi", [96, 150])
 def test_the_users_own_savefig_keeps_the_margins_and_the_fonts(dpi):
     figure, stream = (

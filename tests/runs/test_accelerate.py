@@ -59,6 +59,7 @@ def test_our_threads_take_every_core_unless_told_otherwise(monkeypatch, variable
     assert sorted(threads.for_each(lambda _: together.wait(), range(count))) == list(range(count))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("asked", "expected"), [(None, "4 4"), ("3", "3 3")])
 def test_jobs_limit_each_worker_from_its_start(mlbench, monkeypatch, tmp_path, asked, expected):
     Path("sitecustomize.py").write_text(START_UP)

@@ -40,6 +40,7 @@ def experiment():
     return "run", "lab/e.yaml", "--in-process"
 
 
+@pytest.mark.slow
 def test_a_file_runs_its_whole_grid_and_a_dry_run_says_what_is_left(mlbench, experiment):
     assert "0 done, 24 to run" in mlbench(*experiment, "--dry-run").stdout
     mlbench(*experiment, "-d", "mine", "-m", "prior")

@@ -25,7 +25,7 @@ from mlbench.runs.backends import local, sandbox
 from mlbench.runs.options.entry import PlannedDataset
 from mlbench.runs.runner import perform
 from mlbench.runs.tasks import plan
-from mlbench.training.options import Options
+from mlbench.training.options import ProtocolOptions
 from tests import writers
 
 MIB = 2**20
@@ -89,6 +89,7 @@ SPARSE_FILES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", SPARSE_FILES)
 def test_sparse_labels_are_described_and_refused_with_no_dense_copy(mlbench, kind):
     write, flags = SPARSE_FILES[kind]
@@ -105,6 +106,7 @@ def test_sparse_labels_are_described_and_refused_with_no_dense_copy(mlbench, kin
     assert (found["labels"], found["cardinality"], found["distinct"]) == (10_000, 2, 5000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "need"), [("npz", 15), ("mat", 23), ("mat73", 23)])
 def test_a_dense_array_is_judged_before_it_is_unpacked(mlbench, kind, need):
     X, Y = two_labels_a_row(2000, 4000)
@@ -115,6 +117,7 @@ def test_a_dense_array_is_judged_before_it_is_unpacked(mlbench, kind, need):
     mlbench("datasets", "big")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_process", [False, True])
 def test_a_run_past_the_machine_fails_alone(small_machine, capsys, in_process):
     with traced() as peak:
@@ -126,6 +129,7 @@ def test_a_run_past_the_machine_fails_alone(small_machine, capsys, in_process):
     assert capsys.readouterr().err.count("Note: big: A run on") == 1
 
 
+@pytest.mark.slow
 def test_a_refused_run_is_foretold_and_goes_ahead_once_it_fits(mlbench):
     Path("wide.txt").write_bytes(writers.libsvm(*two_labels_a_row(500, 1000)))
     command = "run", "-m", "prior", "-d", "wide.txt", "--folds=2"
@@ -134,6 +138,7 @@ def test_a_refused_run_is_foretold_and_goes_ahead_once_it_fits(mlbench):
     assert "would need" not in mlbench(*command, "--max-memory=1G").stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "reading", "n_test"),
     [
@@ -152,7 +157,7 @@ def test_the_estimate_is_close_below_what_the_simplest_method_takes(options, rea
     frame = tagged(X, Y + common)
     train, test = frame[n_test:], frame[:n_test] if n_test else None
     data = load_dataset(train, test=test, labels="tags:tags", **reading)
-    tasks = plan(PlannedDataset.of(data), parse_methods(["prior"]), Options(**options))
+    tasks = plan(PlannedDataset.of(data), parse_methods(["prior"]), ProtocolOptions(**options))
     perform(tasks[0], load_dataset("digits-few"))  # the imports are no part of the peak
     for task in {tasks[0], tasks[-1]}:
         with traced() as peak:
@@ -160,6 +165,7 @@ def test_the_estimate_is_close_below_what_the_simplest_method_takes(options, rea
             assert 0.7 * peak() < task.least_memory <= peak()
 
 
+@pytest.mark.slow
 def test_runs_that_do_not_fit_together_take_turns(small_machine, monkeypatch):
     def most_at_once(n_labels):
         running, counts, pair = [], [], threading.Barrier(2)
@@ -191,7 +197,7 @@ def test_a_lack_that_was_not_foreseen_is_explained(in_process):
 
 
 def test_a_command_that_runs_out_gives_no_traceback(mlbench, monkeypatch):
-    monkeypatch.setattr("mlbench.api.datasets.load_telling", lambda _: bytearray(2**60))
+    monkeypatch.setattr("mlbench.api.datasets.load_and_show_notes", lambda _: bytearray(2**60))
     assert "It ran out of memory. Give" in mlbench("datasets", "digits-few", status=1).stderr
 
 
@@ -217,6 +223,7 @@ def test_sparse_scores_are_ranked_only_if_they_fit(small_machine, mlbench):
     assert json.loads(result.stdout)["metrics"]["micro-f1"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces ulimit -v")
 def test_ulimit_is_heeded():
     Path("big.txt").write_bytes(writers.libsvm(*two_labels_a_row(15_000, 30_000)))
@@ -244,6 +251,7 @@ def test_a_container_or_a_job_has_only_its_own_limit(monkeypatch, ours, files, e
     assert memory.machine_memory.__wrapped__() == (expected or psutil.virtual_memory().total)
 
 
+@pytest.mark.slow
 def test_packed_text_is_measured_before_it_is_held(mlbench):
     Path("big.csv.gz").write_bytes(gzip.compress(b"x,a\n" + b"1,0\n" * 2**23))
     with traced() as peak:

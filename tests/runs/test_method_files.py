@@ -64,6 +64,7 @@ def run(mlbench, *flags):
     return json.loads(mlbench(*RUN, *flags).stdout)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", ["--in-process", "--jobs=1"])
 @pytest.mark.parametrize("way", WAYS)
 def test_a_changed_file_fails_the_gate_and_repeats_every_fold(mlbench, way, where):

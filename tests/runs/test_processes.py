@@ -24,6 +24,7 @@ def assert_same_scores(first, second):
         assert metrics == pytest.approx(second[slot], abs=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("act", "flags", "cause"),
     [
@@ -46,6 +47,7 @@ def test_a_run_that_misbehaves_fails_alone(mlbench, method, tmp_path, act, flags
     wait_until(lambda: all(is_gone(each.pid) for each in left), seconds=10)
 
 
+@pytest.mark.slow
 def test_a_users_file_shadows_no_module_of_a_spawned_worker(mlbench, monkeypatch):
     Path("selectors.py").write_text("raise SystemExit(3)")
     Path("signal.py").write_text("raise SystemExit(3)")
@@ -54,6 +56,7 @@ def test_a_users_file_shadows_no_module_of_a_spawned_worker(mlbench, monkeypatch
     assert record["status"] == "ok"
 
 
+@pytest.mark.slow
 def test_jobs_share_out_the_cores_and_change_no_score(mlbench, method):
     command = "run", "-d", "digits-few,rank2-tall", "-m", "ml-fro,cplst", method(0)
     mlbench(*command, "--jobs=2", "--out=parallel")
@@ -86,6 +89,7 @@ def test_the_longest_runs_start_first(mlbench, monkeypatch):
     assert order[4] == ("digits-few", "prior")
 
 
+@pytest.mark.slow
 @needs_signals
 def test_a_cluster_needs_no_shared_folder_and_survives_a_lost_worker(
     mlbench, method, start, tmp_path

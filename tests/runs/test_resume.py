@@ -22,6 +22,8 @@ from tests.helpers import (
     write_problem,
 )
 
+pytestmark = pytest.mark.slow
+
 ONE_FIT = ("run", "--dataset=digits-few", "--threshold=native")
 
 

@@ -15,7 +15,7 @@ from mlbench.runs.options.entry import PlannedDataset
 from mlbench.runs.records import identity
 from mlbench.runs.runner import perform
 from mlbench.runs.tasks import plan
-from mlbench.training.options import Options
+from mlbench.training.options import ProtocolOptions
 from mlbench.training.protocol import train
 from mlbench.training.thresholds import choose_rules, output_of
 from mlbench.training.tuning import Job
@@ -36,7 +36,8 @@ UNSPLIT = toy(X, Y, None, None)
 def run():
     def first_record(method="lrml", data=DATA, **options):
         return perform(
-            plan(PlannedDataset.of(data), parse_methods([method]), Options(**options))[0], data
+            plan(PlannedDataset.of(data), parse_methods([method]), ProtocolOptions(**options))[0],
+            data,
         ).record
 
     return first_record
@@ -47,6 +48,7 @@ def choices(record):
     return record.scale, record.parameters, record.thresholds, record.search
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "protocol"),
     [
@@ -67,6 +69,7 @@ def test_the_test_rows_change_no_choice(run, method, protocol):
     assert first.metrics["auc"] != second.metrics["auc"]
 
 
+@pytest.mark.slow
 def test_an_option_is_tuned_only_on_request_and_shows_in_the_name(run):
     plain, opened = run("ml-trace"), run("ml-trace:ridge=tune,kernel=rbf")
     assert (plain.search["settings"], plain.parameters["ridge"]) == (["C"], 0)
@@ -168,7 +171,9 @@ def test_folds_are_planned_where_there_is_no_split_or_on_request():
     def folds(data, **options):
         return [
             task.fold
-            for task in plan(PlannedDataset.of(data), parse_methods(["lrml"]), Options(**options))
+            for task in plan(
+                PlannedDataset.of(data), parse_methods(["lrml"]), ProtocolOptions(**options)
+            )
         ]
 
     assert (folds(DATA), folds(UNSPLIT), folds(DATA, folds=2)) == ([None], [0, 1, 2, 3, 4], [0, 1])
@@ -189,8 +194,8 @@ def test_the_papers_optimiser_sets_its_own_thresholds(rule):
     """Three steps leave its scores far from the other solver's."""
     X, Y = random_problem(300, 20, 4)
     (spec,) = parse_methods([f"lrml:solver=sgd,thresholding={rule},C=3,theta=2,max_iter=3"])
-    trained = train(spec, part_of(X, Y), Options(threshold="global"))
-    folds = Job.of(spec, trained.training, Options()).inner_folds()
+    trained = train(spec, part_of(X, Y), ProtocolOptions(threshold="global"))
+    folds = Job.of(spec, trained.training, ProtocolOptions()).inner_folds()
     outputs = [output_of(fold.trainer.fit({}), fold.X, fold.labels) for fold in folds]
     assert (
         trained.rules["micro-f1"].to_json() == choose_rules("global", outputs)["micro-f1"].to_json()

@@ -130,6 +130,7 @@ def python(code, **options):
     return subprocess.check_output([sys.executable, "-c", code], text=True, **options).split()
 
 
+@pytest.mark.slow
 def test_numba_is_imported_only_by_a_method_that_uses_it():
     code = (
         "import sys, mlbench\n"
@@ -140,6 +141,7 @@ def test_numba_is_imported_only_by_a_method_that_uses_it():
     assert python(code) == ["False", "False", "True"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_cache_folder", [True, False])
 def test_kernels_work_where_the_package_cannot_be_written(tmp_path, has_cache_folder):
     source = Path(mlbench.__file__).parent

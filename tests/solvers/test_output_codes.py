@@ -41,6 +41,7 @@ def test_no_point_of_the_box_is_worse_than_the_worst_labels(seed, rank):
         assert best - 1e-7 <= violations(root @ root.T, p, truth, found) <= best + 0.02
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("C", [0.3, 3, 1e6])
 @pytest.mark.parametrize(("labels", "steps"), [(2, 40), (3, 10)])
 def test_the_metric_solves_the_programme_with_its_constraints_listed(C, labels, steps):

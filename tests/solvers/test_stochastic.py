@@ -75,6 +75,7 @@ def test_lanczos_finds_what_a_full_svd_does(C, rank, monkeypatch):
     np.testing.assert_allclose(new.U * new.sigma @ new.V.T, U * expected @ V.T, atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", list(LOSSES))
 @pytest.mark.parametrize("ridge", [0, 0.05])
 def test_it_approaches_the_fast_solvers_objective(loss, ridge):

@@ -81,6 +81,7 @@ def test_a_seed_decides_and_a_higher_level_alters_all_that_a_lower_did():
     assert few < more
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["hide_labels", "hide_positives", "flip_labels", "train_share"])
 def test_every_fit_of_every_method_sees_the_same_altered_labels(name):
     record, fits = spied(Spy, **{name: 0.4}, out="runs", save_predictions=True)
@@ -95,6 +96,7 @@ def test_every_fit_of_every_method_sees_the_same_altered_labels(name):
     assert tested.mask is None
 
 
+@pytest.mark.slow
 def test_the_labels_that_were_hidden_inform_no_choice():
     record, fits = spied(MaskedSpy, hide_labels=0.5)
     changed = np.where(fits[-1][2], Y[:200], 1 - Y[:200])
@@ -105,6 +107,7 @@ def test_the_labels_that_were_hidden_inform_no_choice():
     assert [again.metrics[n] for n in unweighted] == [record.metrics[n] for n in unweighted]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "masked"), [(Spy, False), (MaskedSpy, True), (Plain, True)])
 def test_only_a_method_that_takes_a_mask_gets_it(method, masked):
     record, fits = spied(method, hide_labels=0.5)

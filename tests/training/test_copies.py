@@ -93,6 +93,7 @@ def test_rows_that_agree_by_chance_are_no_copies(table):
     assert find_copies(table(np.random.RandomState(0))) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "stamps",
     [
@@ -140,12 +141,14 @@ def test_words_that_were_drawn_independently_are_never_copies(seed, n_words, ske
     assert find_copies(of_texts([f"w{n}" for n in drawn])) is None
 
 
+@pytest.mark.slow
 def test_a_table_of_few_possible_rows_is_still_learnt():
     X = np.random.RandomState(0).randint(2, size=(200, 3))
     Y = np.c_[X[:, 0] ^ X[:, 1], X[:, 1] ^ X[:, 2]]
     assert all(each.metrics["micro-f1"] == 1 for each in records(Dataset.from_arrays(X, Y)))
 
 
+@pytest.mark.slow
 @given(
     st.integers(0, 99),
     st.sampled_from(["labels", "pairs"]),
@@ -164,11 +167,13 @@ def test_no_split_parts_copies(seed, splitter, role):
         assert role is not None or len(train) + len(test) == 120
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["kernel-ridge", "ml-knn", "extra-trees:n_estimators=10"])
 def test_noise_scores_as_noise_though_every_row_is_there_twice(method):
     assert mean_auc(doubled(), method) < 0.6
 
 
+@pytest.mark.slow
 def test_independent_rows_are_parted_and_the_record_says_which_was_done():
     assert mean_auc(doubled(independent=True)) > 0.85
     (kept,) = records(doubled(), "prior")[0].safeguards

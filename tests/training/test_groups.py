@@ -102,6 +102,7 @@ class Spy(BaseEstimator):
         return np.zeros((len(X), self.n_labels_))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("role", "apart"),
     [

@@ -19,7 +19,7 @@ from mlbench.notes.catching import catching_notes
 from mlbench.preprocessing.pipeline import STEPS
 from mlbench.preprocessing.steps import Step
 from mlbench.training.model import model_of
-from mlbench.training.options import Options
+from mlbench.training.options import ProtocolOptions
 from mlbench.training.protocol import train
 from mlbench.training.splits import outer_split
 from mlbench.training.testing import score
@@ -45,10 +45,10 @@ def fitted(method="ml-fro"):
     with warnings.catch_warnings(action="ignore"):
         data = load_dataset(FRAME[:60], test=NEW, labels="last:2")
         training, test = outer_split(data)
-        trained = train(parse_methods([method])[0], training, Options())
+        trained = train(parse_methods([method])[0], training, ProtocolOptions())
     model = model_of(trained, data, {"method": method, "dataset": "pets"})
     model.save("m.model")
-    return data, load_model("m.model"), score(trained, test, Options()).output.scores
+    return data, load_model("m.model"), score(trained, test, ProtocolOptions()).output.scores
 
 
 def test_every_form_of_the_rows_gets_the_runs_scores(mlbench):
@@ -78,7 +78,7 @@ def test_declared_categories_stay_apart_in_new_rows(mlbench, values):
     rows = pd.DataFrame({"c": pd.Categorical(values * 10), "x": 1})
     labels = np.tile(np.eye(3), (10, 1))
     data = Dataset.from_arrays(rows, labels, rows, labels)
-    trained = train(parse_methods(["ml-none"])[0], outer_split(data)[0], Options())
+    trained = train(parse_methods(["ml-none"])[0], outer_split(data)[0], ProtocolOptions())
     model_of(trained, data, {"method": "ml-none", "dataset": "ids"}).save("m.model")
     model = load_model("m.model")
     for form in (rows, rows.astype(object), rows.astype(str)):

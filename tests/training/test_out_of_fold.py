@@ -12,7 +12,7 @@ from mlbench.estimator.search import walk
 from mlbench.estimator.space import Axis
 from mlbench.methods.spec import parse_methods
 from mlbench.runs.records.store import load_records
-from mlbench.training.options import Options
+from mlbench.training.options import ProtocolOptions
 from mlbench.training.protocol import train
 from tests.helpers import part_of, random_problem
 
@@ -41,6 +41,7 @@ def validation(method, data=None, **options):
     return searched
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "kind"),
     [
@@ -59,6 +60,7 @@ def test_the_record_says_whose_scores_were_used(method, kind, tmp_path, monkeypa
     assert validation(method) == kind
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["kernel-ridge", "random-forest"])
 @pytest.mark.parametrize("role", ["group", "time"])
 def test_groups_and_time_keep_their_folds(method, role, tmp_path, monkeypatch):
@@ -77,7 +79,7 @@ def test_ranking_rows_and_the_papers_grids_keep_their_folds(options, tmp_path, m
 
 def test_the_search_scores_each_row_as_a_refit_without_it_would():
     (spec,) = parse_methods(["kernel-ridge:gamma=0.1,C=1|0.003|1e-7"])
-    trained, n = train(spec, part_of(X, Y), Options(scale="none")), len(X)
+    trained, n = train(spec, part_of(X, Y), ProtocolOptions(scale="none")), len(X)
 
     def by_refitting(C):
         model = mlbench.MLFro(C * n / (n - 1), kernel="rbf", gamma=0.1)
@@ -92,7 +94,7 @@ def test_the_search_scores_each_row_as_a_refit_without_it_would():
 
 @pytest.mark.parametrize("method", ["kernel-ridge", "random-forest"])
 def test_the_final_model_is_a_plain_fit_of_its_parameters(method):
-    model = train(parse_methods([method])[0], part_of(X, Y), Options(scale="none")).model
+    model = train(parse_methods([method])[0], part_of(X, Y), ProtocolOptions(scale="none")).model
     again = type(model)(**model.get_params()).fit(X, Y)
     assert (model.decision_function(X) == again.decision_function(X)).all()
 

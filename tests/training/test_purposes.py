@@ -81,6 +81,7 @@ def test_a_purpose_changes_only_the_models_own_scores(data):
         assert plain[name] == for_macro[name] == precise[name]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["ml-fro:C=0.1", "kernel-ridge", "random-forest", "ml-knn"])
 def test_asking_for_probabilities_changes_no_score(data, method):
     plain, asked = (
@@ -196,6 +197,7 @@ def test_what_cannot_be_trained_is_refused_at_once(mlbench, flags, message):
     assert list(Path().glob("m.*")) == []
 
 
+@pytest.mark.slow
 def test_train_fits_every_row_and_reports_the_folds_of_run(data):
     model = package.train("ml-none", data, folds=3, fit_test=True, progress=False)
     X, Y = np.vstack([data.X_train, data.X_test]), np.vstack([data.Y_train, data.Y_test])
@@ -207,6 +209,7 @@ def test_train_fits_every_row_and_reports_the_folds_of_run(data):
     assert model.scores["auc"] == pytest.approx(folds["auc"].mean())
 
 
+@pytest.mark.slow
 def test_the_command_writes_one_file_and_says_what_it_delivers(mlbench):
     train = "train", "-m", "ml-fro", "-d", "digits-few", "--folds=2", "--min-precision=0.8"
     said = json.loads(mlbench(*train, "--fit-test", "--out=a/m.model", "--format=json").stdout)

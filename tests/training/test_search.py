@@ -13,7 +13,7 @@ from mlbench.estimator import search as search_module
 from mlbench.estimator.search import Score, search, walk
 from mlbench.estimator.space import Axis
 from mlbench.methods.spec import parse_methods
-from mlbench.training.options import Options
+from mlbench.training.options import ProtocolOptions
 from mlbench.training.tuning import Job, MetricScorer
 from tests.helpers import part_of, random_problem
 
@@ -29,7 +29,9 @@ def problem():
 
 
 def folds_of(X, Y):
-    return Job.of(parse_methods(["ml-fro"])[0], part_of(X, Y), Options(scale="none")).inner_folds()
+    return Job.of(
+        parse_methods(["ml-fro"])[0], part_of(X, Y), ProtocolOptions(scale="none")
+    ).inner_folds()
 
 
 @pytest.mark.parametrize(
@@ -48,14 +50,14 @@ def test_the_choice_equals_a_plain_cross_validation(problem, metric, reference, 
             yield reference(Y[held], ridge.predict(X[held]))
 
     expected = {C: np.mean(list(cross_validate(C))) for C in WEIGHTS}
-    choice = search([Axis("C", WEIGHTS)], folds, MetricScorer(Options(select=metric))).best
+    choice = search([Axis("C", WEIGHTS)], folds, MetricScorer(ProtocolOptions(select=metric))).best
     assert choice.settings == {"C": pick(expected, key=expected.get)}
     assert choice.score.value == pytest.approx(pick(expected.values()))
 
 
 def test_screening_tries_fewer_and_agrees(problem, monkeypatch):
     axes = [Axis("C", (*WEIGHTS, 1e-4, 1e-5, 1e-6))]
-    folds, scorer = problem[2], MetricScorer(Options())
+    folds, scorer = problem[2], MetricScorer(ProtocolOptions())
     exhaustive = search([replace(axes[0], exhaustive=True)], folds, scorer)
     assert len(exhaustive.trials) == 11
     assert search(axes, folds, scorer).best.settings == exhaustive.best.settings
@@ -130,6 +132,7 @@ def test_a_best_value_on_an_edge_warns(problem):
     assert (note.code, note.fields) == ("edge-of-grid", {"setting": "C", "value": "30"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["ml-fro", "kernel-ridge"])
 @pytest.mark.parametrize(
     ("copies", "select"),
@@ -151,7 +154,7 @@ def test_a_mean_over_labels_pools_the_folds_of_the_search():
     Y[np.flatnonzero(Y[:, 0])[2:], 0] = 0
     folds = folds_of(X, Y == 1)
     result = search(
-        [Axis("C", (0.1,))], folds, MetricScorer(Options(select="macro-f1", threshold=0.05))
+        [Axis("C", (0.1,))], folds, MetricScorer(ProtocolOptions(select="macro-f1", threshold=0.05))
     )
     truth = np.vstack([fold.labels.dense for fold in folds])
     scores = [m.decision_function(fold.X) for m, fold in zip(result.drafts, folds, strict=True)]

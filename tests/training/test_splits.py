@@ -8,7 +8,7 @@ from sklearn.model_selection import TimeSeriesSplit
 from mlbench import Dataset, InputError
 from mlbench.data.splits import stratified_folds
 from mlbench.methods.spec import parse_methods
-from mlbench.training.options import Options
+from mlbench.training.options import ProtocolOptions
 from mlbench.training.protocol import train
 from mlbench.training.splits import SPLITTERS, outer_split
 
@@ -45,7 +45,9 @@ def test_a_registered_splitter_governs_the_outer_and_the_inner_splits(monkeypatc
     monkeypatch.setitem(SPLITTERS, "past", past_and_future)
     training, test = outer_split(numbered(60), 2, 0, 0, "past")
     assert test.features.values.ravel().tolist() == list(range(21, 41))
-    train(parse_methods(["prior"])[0], training, Options(stratify="past", threshold="global"))
+    train(
+        parse_methods(["prior"])[0], training, ProtocolOptions(stratify="past", threshold="global")
+    )
     assert seen == [list(range(1, 61)), list(range(1, 21))]
 
 

@@ -4,13 +4,16 @@ import numpy as np
 import pytest
 
 from mlbench.methods.spec import parse_methods
-from mlbench.training.options import Options
+from mlbench.training.options import ProtocolOptions
 from mlbench.training.protocol import train
 from mlbench.training.testing import score
 from tests.helpers import part_of, random_problem
 
 
-@pytest.mark.parametrize("options", [Options(), Options(min_precision=0.7), Options(threshold=0.5)])
+@pytest.mark.parametrize(
+    "options",
+    [ProtocolOptions(), ProtocolOptions(min_precision=0.7), ProtocolOptions(threshold=0.5)],
+)
 def test_some_rows_score_as_if_they_had_been_tested_alone(options):
     X, Y = random_problem(300, 6, 4)
     Y[-1] = 0

@@ -111,6 +111,7 @@ def test_the_limit_holds_though_the_final_model_scores_a_label_higher():
     assert rule.predict(fitted).sum(axis=0).tolist() == [0, 50]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["prior", "ml-fro", "kernel-ridge", "ml-knn"])
 def test_a_saved_model_keeps_rare_random_tags_off_most_new_rows(method):
     random = np.random.default_rng(0)

@@ -67,7 +67,7 @@ from mlbench.notes.note import MOST_OF_A_KIND, Note
 from mlbench.notes.runs import files_left_out
 from mlbench.runs.records.record import Record
 from mlbench.runs.records.store import load_records, resolve_reference
-from mlbench.training.options import Options
+from mlbench.training.options import ProtocolOptions
 
 # A file or folder, a user's table, or one run.
 ScoreSource: TypeAlias = Path | pd.DataFrame | Record
@@ -194,7 +194,9 @@ class _Gathering:
         elif options.condition is not None or self.curve or "protocols" not in options.pool:
             records = under_one_condition(records, options.condition, self.notes)
 
-        if options.protocol in (None, Options.protocol) and set(options.pool) <= {"generated"}:
+        if options.protocol in (None, ProtocolOptions.protocol) and set(options.pool) <= {
+            "generated"
+        }:
             records = restrict_to_common_datasets(records, self.notes)
         # Naming the datasets is a way of asking for generated ones, and a curve averages none.
         pool = (*options.pool, "generated") if options.datasets or self.curve else options.pool

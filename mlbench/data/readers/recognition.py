@@ -242,7 +242,7 @@ def _read_libsvm(sources: Sequence[Source], _xml: Sequence[Source], _reading: Re
 def _read_fasttext(sources: Sequence[Source], xml: Sequence[Source], reading: Reading) -> Contents:
     # Only a table has columns to count or to number, and its cells may look like these labels.
     if reading.labels is not None and (reading.tag_column or "0").isdecimal():
-        return FORMATS["table"].read(sources, xml, reading)
+        return FORMATS["csv"].read(sources, xml, reading)
     return read_fasttext(sources, reading)
 
 
@@ -267,7 +267,7 @@ FORMATS = {
         _is_json, _lazily("tables.json_rows.read_table"), _lazily("tables.json_rows.read_batches")
     ),
     "fasttext": FileFormat(_is_fasttext, _read_fasttext, (*TABLE_OPTIONS, "header")),
-    "table": table_format(
+    "csv": table_format(
         _is_csv,
         _lazily("tables.csv_file.read_table"),
         _lazily("tables.csv_file.read_batches"),
@@ -342,7 +342,7 @@ def _table_format_of(source: Source) -> FileFormat:
             return candidate
     if "\0" in source.head_text:
         raise _not_text(source)
-    return FORMATS["table"]
+    return FORMATS["csv"]
 
 
 def _not_text(source: Source) -> InputError:

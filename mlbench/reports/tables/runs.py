@@ -144,7 +144,10 @@ def _chosen(runs: Sequence[Record]) -> str:
     """Say what the search chose, or why there is nothing to say."""
     if _status(runs) != "ok":
         return _status(runs)
-    if len(runs) > 1:
-        return f"for each of {len(runs)} {'runs' if runs[0].seed != runs[-1].seed else 'folds'}"
-    tuned = (runs[0].search or {}).get("settings", ())
-    return ", ".join(f"{name}={runs[0].parameters[name]}" for name in tuned)
+    choices = set()
+    for run in runs:
+        tuned = (run.search or {}).get("settings", ())
+        choices.add(", ".join(f"{name}={run.parameters[name]}" for name in tuned))
+    if len(choices) > 1:
+        return f"differs by {'run' if runs[0].seed != runs[-1].seed else 'fold'}"
+    return choices.pop()

@@ -36,8 +36,8 @@ from mlbench.data.readers.options import Reading
 from mlbench.methods.own.importing import look_in
 from mlbench.methods.spec import MethodSpec, parse_methods, without_repeats
 from mlbench.runs.options.entry import DatasetEntry
-from mlbench.runs.options.models import Folds, PartOptions, RunOptions, Seeds
-from mlbench.training.options import Options
+from mlbench.runs.options.models import ExperimentOptions, Folds, RunOptions, Seeds
+from mlbench.training.options import ProtocolOptions
 from mlbench.training.thresholds import needs_out_of_fold
 
 MAX_RUNS = 1_000_000
@@ -73,7 +73,7 @@ class Experiment:
         if runs > MAX_RUNS:
             raise InputError(f"That is {runs:,} runs, past the limit of {MAX_RUNS:,}. Split it up.")
         for protocol in options.protocol:
-            _require_one_purpose(Options(protocol=protocol, **options.choices))
+            _require_one_purpose(ProtocolOptions(protocol=protocol, **options.choices))
 
     def seeds(self, entry: DatasetEntry) -> Sequence[int]:
         return entry.seeds or self.options.seeds
@@ -82,7 +82,7 @@ class Experiment:
         return entry.folds or self.options.folds
 
 
-def _require_one_purpose(options: Options) -> None:
+def _require_one_purpose(options: ProtocolOptions) -> None:
     """A model has one decision rule, so only one option may choose it."""
     given = options.overrides()
     rivals = [name for name in ("rule_for", "threshold") if name in given]
@@ -311,7 +311,7 @@ def _require_distinct_names(items: tuple[_MethodItem, ...]) -> tuple[_MethodItem
     return items
 
 
-class _Part(PartOptions):
+class _Part(ExperimentOptions):
     """The keys of a part. It takes any that it lacks from the top of the file."""
 
     datasets: Some[_DatasetItem] = ()

@@ -40,7 +40,7 @@ from mlbench.training.options import (
     SCALES,
     THRESHOLD_RULES,
     Condition,
-    Options,
+    ProtocolOptions,
     condition_of,
     read_level,
 )
@@ -164,18 +164,18 @@ _Metrics = Annotated[
 
 
 class TrainingChoices(OptionsModel):
-    """The ways in which a run can depart from its protocol. Each is a field of `Options` too."""
+    """The ways in which a run can depart from its protocol. `ProtocolOptions` has each too."""
 
-    stratify: Annotated[str, one_of("way of splitting", SPLITTERS)] = Options.stratify
-    scale: Annotated[str, one_of("scale", SCALES)] = Options.scale
-    select: Annotated[str, PlainValidator(_read_select)] = Options.select
-    threshold: Annotated[str | float, PlainValidator(_read_threshold)] = Options.threshold
-    rule_for: _RuleFor = Options.rule_for
+    stratify: Annotated[str, one_of("way of splitting", SPLITTERS)] = ProtocolOptions.stratify
+    scale: Annotated[str, one_of("scale", SCALES)] = ProtocolOptions.scale
+    select: Annotated[str, PlainValidator(_read_select)] = ProtocolOptions.select
+    threshold: Annotated[str | float, PlainValidator(_read_threshold)] = ProtocolOptions.threshold
+    rule_for: _RuleFor = ProtocolOptions.rule_for
     min_precision: Annotated[float, PlainValidator(_read_precision)] | None = None
 
     @property
     def choices(self) -> dict[str, Any]:
-        """These options alone, as keywords of `Options`."""
+        """These options alone, as keywords of `ProtocolOptions`."""
         return {name: getattr(self, name) for name in TrainingChoices.model_fields}
 
 
@@ -183,9 +183,9 @@ class GridOptions(TrainingChoices):
     """Which runs there are of each method on each dataset."""
 
     protocol: Annotated[Some[Annotated[str, one_of("protocol", PROTOCOLS)]], WITHOUT_REPEATS] = (
-        Options.protocol,
+        ProtocolOptions.protocol,
     )
-    seeds: Seeds = (Options.seed,)
+    seeds: Seeds = (ProtocolOptions.seed,)
     folds: Folds | None = None
     hide_labels: Some[Annotated[float, _level_of("hide_labels")]] = ()
     hide_positives: Some[Annotated[float, _level_of("hide_positives")]] = ()
@@ -201,7 +201,7 @@ class GridOptions(TrainingChoices):
         return list(dict.fromkeys(conditions)) or [None]
 
 
-class PartOptions(GridOptions):
+class ExperimentOptions(GridOptions):
     """The runs, and what is kept of them: all that a part of an experiment file can choose."""
 
     metrics: _Metrics = ()
@@ -209,7 +209,7 @@ class PartOptions(GridOptions):
     save_models: Switch = False
 
 
-class RunOptions(PartOptions):
+class RunOptions(ExperimentOptions):
     """The same, with the folder of the records. Without one, nothing is stored."""
 
     out: FilePath | None = None
@@ -220,7 +220,7 @@ class TrainOptions(TrainingChoices):
 
     fit_test: Switch = False
     folds: Annotated[int, whole_number(2)] = DEFAULT_FOLDS
-    seed: Seed = Options.seed
+    seed: Seed = ProtocolOptions.seed
     runs: FilePath | None = None
 
 

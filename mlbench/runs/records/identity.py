@@ -20,7 +20,7 @@ from mlbench.methods.spec import MethodSpec
 from mlbench.preprocessing import scaling
 from mlbench.preprocessing.steps import BY_TYPE
 from mlbench.training import protocol
-from mlbench.training.options import Options
+from mlbench.training.options import ProtocolOptions
 
 LIBRARIES = ("numpy", "scipy", "scikit-learn")
 # Taken now, so that it describes the code that is loaded, even if the files change later.
@@ -33,7 +33,7 @@ _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def run_id(
-    data_key: str, method: MethodSpec, options: Options, fold: int | None, folds: int | None
+    data_key: str, method: MethodSpec, options: ProtocolOptions, fold: int | None, folds: int | None
 ) -> str:
     """Hash the data, the method, the options, the split, the revisions and the libraries.
 

@@ -53,6 +53,7 @@ def frames(draw):
     return pd.DataFrame(columns).assign(y=labels.astype(dtype))
 
 
+@pytest.mark.slow
 @given(frames())
 def test_a_frame_gives_the_dataset_that_its_csv_file_does(frame):
     frame.to_csv("t.csv", index=False)

@@ -163,6 +163,7 @@ def test_a_bad_table_gets_its_cause_and_place(load, text, options, message):
         load(text, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("density", [0.3, 1])
 def test_a_run_fills_missing_values_with_training_means(tmp_path, mlbench, density):
     X, Y = random_problem(60, 5, 3, density=density)
