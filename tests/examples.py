@@ -1,6 +1,7 @@
 """Running a page's examples, as a reader would."""
 
 import gzip
+import re
 import shlex
 from pathlib import Path
 
@@ -17,13 +18,17 @@ def write_a_users_files():
 
 
 def run_examples(blocks, mlbench):
-    """Run blocks of (language, text) in order. A YAML block's first line names its file."""
+    """Run blocks of (language, text) in order.
+
+    A YAML block's first line names its file. A block of Python that starts so is saved too.
+    """
     write_a_users_files()
     namespace = {"__name__": "__main__"}
     for language, text in blocks:
-        if language == "python":
+        is_module = language == "python" and re.match(r"# \w+\.py\n", text)
+        if language == "python" and not is_module:
             exec(text, namespace)
-        elif language == "yaml":
+        elif language == "yaml" or is_module:
             path = Path(text.splitlines()[0].removeprefix("# "))
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, encoding="utf-8")

@@ -43,18 +43,8 @@ def code_blocks(page):
 
 
 def run_page(page, mlbench):
-    """Run a page's examples. A block of Python that starts with a file's name is saved instead.
-
-    Blocks marked `console` or `py` need what a test does not have, such as a cluster.
-    """
-    to_run = []
-    for language, block in code_blocks(page):
-        module = re.match(r"# (\w+\.py)\n", block)
-        if language == "python" and module:
-            Path(module[1]).write_text(block, encoding="utf-8")
-        else:
-            to_run.append((language, block))
-    run_examples(to_run, mlbench)
+    """Blocks marked `console` or `py` need what a test does not have, such as a cluster."""
+    run_examples(code_blocks(page), mlbench)
 
 
 # A file that each page's examples make. own-methods.md has a test of its own.

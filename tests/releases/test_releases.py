@@ -15,8 +15,8 @@ from tests.releases import promises
 HERE = Path(__file__).parent
 RELEASES = {path.stem: json.loads(path.read_bytes()) for path in sorted(HERE.glob("*.json"))}
 EXAMPLES = [(version, page) for version in RELEASES for page in RELEASES[version]["examples"]]
-# These pages have the reader save their code as a module, which their commands then name.
-MODULES = {"estimators": "recipes", "own-methods": "centroids"}
+# These pages of 0.2.0 have the reader save their code as a module, which their commands then name.
+MODULES = {("0.2.0", "estimators"): "recipes", ("0.2.0", "own-methods"): "centroids"}
 # Users' runs and baselines rest on these. If a hash changes, mend the code and not the hash.
 DATASETS = [line.split() for line in (HERE / "datasets.txt").read_text().splitlines()[1:]]
 N_GENERATED = 8
@@ -44,10 +44,10 @@ def test_a_released_pages_examples_still_run(mlbench, request, version, page):
     if page in ("commands", "tagger"):
         request.getfixturevalue("real_data")
     blocks = RELEASES[version]["examples"][page]
-    if page in MODULES:
+    if module := MODULES.get((version, page)):
         code = [text for language, text in blocks if language == "python"]
-        Path(f"{MODULES[page]}.py").write_text("\n".join(code), encoding="utf-8")
-        request.addfinalizer(lambda: sys.modules.pop(MODULES[page], None))
+        Path(f"{module}.py").write_text("\n".join(code), encoding="utf-8")
+        request.addfinalizer(lambda: sys.modules.pop(module, None))
     run_examples(blocks, mlbench)  # it asserts that each command succeeds
 
 
