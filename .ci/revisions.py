@@ -122,7 +122,7 @@ def require_no_drop(runs: Sequence[Record], baseline: Sequence[Record]) -> None:
     olds = [by_slot[run.slot] for run in runs]
     proven = []
     for run, old in zip(runs, olds, strict=True):
-        searched = {name: run.parameters[name] for name in (run.search or {}).get("settings", ())}
+        searched = {name: run.parameters[name] for name in run.searched}
         proven.append(replace(run, code=old.code, parameters=old.parameters | searched))
     verdict = judge_runs(proven, olds, [], Tolerances([], []))
     click.echo(as_text([verdict_table(verdict)]))

@@ -157,7 +157,7 @@ def _level(run: Record, name: str) -> Level | None:
     assignment = _assignment(name).search(run.specification)
     if assignment:
         text = assignment[1]
-    elif name in run.parameters and name not in (run.search or {}).get("settings", ()):
+    elif name in run.parameters and name not in run.searched:
         text = str(run.parameters[name])
     else:
         return None

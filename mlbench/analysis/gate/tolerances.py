@@ -136,7 +136,7 @@ def changed_choices(pairs: Sequence[RunPair]) -> ChangedChoices:
     rules: set[str] = set()
     for run, old in pairs:
         settings = _changed_settings(run, old)
-        searched = set((run.search or {}).get("settings", ()))
+        searched = set(run.searched)
         if not _validate_alike(run, old) or not settings <= searched:
             return ChangedChoices()
         any_setting_changed |= bool(settings)

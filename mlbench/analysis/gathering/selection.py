@@ -179,10 +179,11 @@ def leak_guards(run: Record) -> list[Note]:
     A run that parted copies can beat any that kept them together. The fixed splits of mlbench's
     own datasets are the same for every run.
     """
+    if run.folds is not None or run.dataset_arguments:
+        return run.safeguards
     entry = registry().get(run.dataset.partition(":")[0])
     is_ours = run.generated or (entry is not None and entry.path is None)
-    has_fixed_split = is_ours and run.folds is None and not run.dataset_arguments
-    return [] if has_fixed_split else run.safeguards
+    return [] if is_ours else run.safeguards
 
 
 def _most_complete(records: list[Record], key: Callable[[Record], str]) -> str:

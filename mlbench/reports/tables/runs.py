@@ -146,8 +146,7 @@ def _chosen(runs: Sequence[Record]) -> str:
         return _status(runs)
     choices = set()
     for run in runs:
-        tuned = (run.search or {}).get("settings", ())
-        choices.add(", ".join(f"{name}={run.parameters[name]}" for name in tuned))
+        choices.add(", ".join(f"{name}={run.parameters[name]}" for name in run.searched))
     if len(choices) > 1:
         return f"differs by {'run' if runs[0].seed != runs[-1].seed else 'fold'}"
     return choices.pop()

@@ -112,6 +112,11 @@ class Record:
         """What a repetition of this run would share with it. The newest in a slot counts."""
         return self.dataset, self.method, self.protocol, self.variant, self.seed, self.fold
 
+    @property
+    def searched(self) -> Sequence[str]:
+        """The names of the parameters that the search chose."""
+        return (self.search or {}).get("settings", ())
+
     def revision(self, name: str) -> int:
         """Return the revision of a built-in method, or of `protocol`. An absent one is 1."""
         return self.revisions.get(name, 1)
