@@ -28,14 +28,13 @@ from mlbench.training.model import Model, load_model, rows_in_a_batch
 class PredictOptions(OptionsModel):
     """The options of `mlbench predict`, which describes them, but for those of `Reading`."""
 
-    FLAGS: ClassVar = {"id_column": "id", "trusted": "trust", "output_format": "format"}
+    FLAGS: ClassVar = {"trusted": "trust", "output_format": "format"}
 
     model: FilePath
     data: Text
     top_k: Annotated[int, whole_number(1)] | None = None
     scores: Switch = False
     probabilities: Switch = False
-    id_column: str | None = None
     batch_size: Annotated[int, whole_number(1)] | None = None
     out: FilePath | None = None
     trusted: Many[Text] = ()
@@ -69,7 +68,7 @@ def predict_file(options: PredictOptions, reading: Reading) -> None:
     kind = kinds.predictions(labels)
     if options.out:
         require_replaceable(options.out, kind)
-    batches = read_new_rows(options.data, model.schema, len(labels), reading, options.id_column)
+    batches = read_new_rows(options.data, model.schema, len(labels), reading)
     rows = _tagged_rows(model, batches, options)
     tagging = Tagging(labels, options.values, is_top=options.top_k is not None)
     if not (options.values or options.is_json) and any(";" in label for label in labels):

@@ -69,6 +69,10 @@ tag_separator_option = click.option(
 dates_option = click.option(
     "--dates", metavar="[day-first|month-first]", help="How 01/02/2025 is read."
 )
+id_option = click.option("--id", metavar="COLUMN", help="The column that names the rows.")
+sheet_option = click.option(
+    "--sheet", metavar="NAME", multiple=True, help="A workbook's sheet to read. Repeats."
+)
 # The fields of `Reading`, and `test`.
 reading_flags = together(
     click.option(
@@ -84,6 +88,7 @@ reading_flags = together(
     click.option(
         "--time", metavar="COLUMN", help="In every split, train on the past and test on the rest."
     ),
+    id_option,
     click.option("--drop", metavar="COLUMN", multiple=True, help="A column to leave out. Repeats."),
     click.option(
         "--keep",
@@ -102,6 +107,20 @@ reading_flags = together(
         help="Take labels that are ? or empty for unknown, and leave them out of training and "
         "scoring.",
     ),
+    click.option(
+        "--label-value",
+        metavar="VALUE=MEANING",
+        multiple=True,
+        help="What a label's cell means: yes, no or unknown, as in blank=no or -1=unknown. "
+        "Repeats.",
+    ),
+    click.option(
+        "--drop-label",
+        metavar="NAME",
+        multiple=True,
+        help="A label to leave out, such as a phrase that stands for no tags. Repeats.",
+    ),
+    sheet_option,
     click.option("--test", metavar="FILE", help="The test file that goes with a training file."),
     header_option,
     decimal_option,

@@ -4,7 +4,15 @@ from typing import Any
 
 import click
 
-from mlbench.cli.options import PATH, dates_option, decimal_option, header_option, trust_option
+from mlbench.cli.options import (
+    PATH,
+    dates_option,
+    decimal_option,
+    header_option,
+    id_option,
+    sheet_option,
+    trust_option,
+)
 
 
 @click.command()
@@ -21,12 +29,8 @@ from mlbench.cli.options import PATH, dates_option, decimal_option, header_optio
     is_flag=True,
     help="Write every label's calibrated probability, or with --top-k, the K highest.",
 )
-@click.option(
-    "--id",
-    "id_column",
-    metavar="COLUMN",
-    help="The column that names the rows.  [default: 1, 2, ...]",
-)
+@id_option
+@sheet_option
 @click.option(
     "--batch-size",
     metavar="ROWS",

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -68,6 +68,10 @@ def load_dataset(
     keep_unknown: bool = False,
     keep: str | Sequence[str] = (),
     independent: bool = False,
+    id: str | None = None,
+    sheet: str | Sequence[str] = (),
+    label_value: str | Sequence[str] | Mapping[object, str] = (),
+    drop_label: str | Sequence[str] = (),
 ) -> Dataset:
     """Load a dataset by its name, from a file, a folder or an archive, or from a DataFrame.
 
@@ -111,6 +115,16 @@ def load_dataset(
         The columns to use as features, though they look like identifiers, times or labels.
     independent : bool, default=False
         Let splits part rows that are equal, or that share an identifier.
+    id : str, default=None
+        The column that names the rows. It is not a feature.
+    sheet : str or sequence of str, default=()
+        The sheets of a workbook to read, whose rows are put together. The default is the only
+        sheet that fits.
+    label_value : str, sequence of str or mapping, default=()
+        What a label's cell means, as "blank=no" or {-1: "unknown"}. A meaning is "yes", "no" or
+        "unknown".
+    drop_label : str or sequence of str, default=()
+        The labels to leave out, such as a phrase that stands for no tags.
 
     Returns
     -------

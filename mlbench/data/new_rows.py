@@ -51,14 +51,12 @@ class NewRows:
     notes: list[Note] = field(default_factory=list)
 
 
-def read_new_rows(
-    name: str, schema: Schema, n_labels: int, reading: Reading, id_column: str | None = None
-) -> Iterable[NewRows]:
+def read_new_rows(name: str, schema: Schema, n_labels: int, reading: Reading) -> Iterable[NewRows]:
     """Read a model's columns from the file at a path, or from a named dataset's last half.
 
     `n_labels` is the model's, since a file with no header may have a column for each too.
-    `id_column` names the rows, and only a table can have one.
     """
+    id_column = reading.id
     name = unambiguous(name)
     source = _source_of(name) if is_path(name) else None
     kind = _kind_of(source, schema, reading, id_column) if source else "dataset"

@@ -6,11 +6,12 @@ from typing import Annotated, Any
 
 from pydantic import PlainValidator
 
-from mlbench._utils.errors import InputError
+from mlbench._utils.errors import InputError, unknown_name
 from mlbench._utils.options import Many, OptionsModel, Switch, as_list, expected, one_of
 from mlbench._utils.wording import option
 
 DATE_ORDERS = ("day-first", "month-first")
+LABEL_MEANINGS = ("yes", "no", "unknown")
 
 
 class Scope(Enum):
@@ -50,11 +51,24 @@ def _read_separator(value: object) -> str:
     return str(value)
 
 
+def _read_label_values(given: object) -> tuple[str, ...]:
+    """Return each meaning as VALUE=MEANING, as the flag has it. A mapping may stand for them."""
+    if isinstance(given, Mapping):
+        given = [f"{value}={meaning}" for value, meaning in given.items()]
+    for item in as_list(given):
+        if not isinstance(item, str) or "=" not in item:
+            raise expected("a value and its meaning, such as blank=no or -1=unknown", item)
+        if item.rpartition("=")[2] not in LABEL_MEANINGS:
+            raise unknown_name("meaning", item.rpartition("=")[2], LABEL_MEANINGS)
+    return tuple(as_list(given))
+
+
 Column = Annotated[str, PlainValidator(_read_column)]
 LabelColumns = Annotated[str | tuple[str, ...], PlainValidator(_read_labels)]
 DecimalMark = Annotated[str, one_of("decimal mark", ("point", "comma"))]
 DateOrder = Annotated[str, one_of("order of dates", DATE_ORDERS)]
 Separator = Annotated[str, PlainValidator(_read_separator)]
+LabelValues = Annotated[tuple[str, ...], PlainValidator(_read_label_values)]
 
 
 class Reading(OptionsModel):
@@ -69,6 +83,10 @@ class Reading(OptionsModel):
     time: Annotated[Column | None, Scope.TABLES] = None
     dates: Annotated[DateOrder | None, Scope.TABLES] = None
     tag_separator: Annotated[Separator | None, Scope.TABLES] = None
+    id: Annotated[Column | None, Scope.TABLES] = None
+    sheet: Annotated[Many[Column], Scope.SOME_FORMATS] = ()
+    label_value: Annotated[LabelValues, Scope.FILES] = ()
+    drop_label: Annotated[Many[Column], Scope.FILES] = ()
     keep: Annotated[Many[Column], Scope.FILES] = ()
     header: Annotated[Switch | None, Scope.SOME_FORMATS] = None
     keep_unknown: Annotated[Switch, Scope.FILES] = False

@@ -84,7 +84,7 @@ def contents_of_tables(
     _note_categories(train, kept, typed[0])
 
     aside = set_aside(tables, roles, lambda position: read_times(tables, position, reading))
-    dropped = [position for position, role in roles.items() if role == "drop"]
+    dropped = [position for position, role in roles.items() if role in ("drop", "id")]
     aside.ids = _row_ids(tables, [*dropped, 0] if 0 in unnamed else dropped)
     problems: dict[int, str | None] = dict.fromkeys([*dropped, *unnamed])
     for column in (*unfit, *_columns_of_long_numbers(typed[0])):

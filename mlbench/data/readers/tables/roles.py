@@ -79,6 +79,7 @@ def find_roles(source: Source, names: Sequence[str], reading: Reading) -> dict[i
         )
     claims = [("drop", name) for name in reading.drop] + [("text", name) for name in reading.text]
     single = {"group": reading.group, "time": reading.time, "labels": reading.tag_column}
+    single["id"] = reading.id
     claims += [(role, name) for role, name in single.items() if name is not None]
     # Labels that are listed by name have no role here, but may not be given one either.
     taken = {name for role, name in claims if role != "drop"}
