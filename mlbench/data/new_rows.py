@@ -56,18 +56,17 @@ def read_new_rows(name: str, schema: Schema, n_labels: int, reading: Reading) ->
 
     `n_labels` is the model's, since a file with no header may have a column for each too.
     """
-    id_column = reading.id
     name = unambiguous(name)
     source = _source_of(name) if is_path(name) else None
-    kind = _kind_of(source, schema, reading, id_column) if source else "dataset"
+    kind = _kind_of(source, schema, reading) if source else "dataset"
     read_batches = FORMATS[kind].read_batches if kind in FORMATS else None
     if source and read_batches:
         reading.refuse_all_but(name, f"this format ({kind})", *FORMATS[kind].options)
         reading = reading.changed(text=schema.texts)
         needed = [*schema.names, *schema.texts]
         tables = _with_absent_columns(lambda: read_batches(source, reading), needed)
-        return _with_notes(source, _from_tables(tables, schema, n_labels, reading, id_column))
-    if id_column is not None:
+        return _with_notes(source, _from_tables(tables, schema, n_labels, reading))
+    if reading.id is not None:
         raise InputError(
             f"{name}: {option('id')} takes a column of a CSV or TSV file, or of another table."
         )
@@ -103,14 +102,14 @@ def _source_of(name: str) -> Source | None:
     return parts[-1]
 
 
-def _kind_of(source: Source, schema: Schema, reading: Reading, id_column: str | None) -> str:
+def _kind_of(source: Source, schema: Schema, reading: Reading) -> str:
     """Return the file's format, or "lines" if each line is one text for a model of text alone."""
     kind = recognise(source)
     if kind == "fasttext" and not schema.texts:
         return "csv"
     needs_only_text = len(schema.texts) == 1 and not schema.names
     # Prose can pass for either of these.
-    if needs_only_text and id_column is None and kind in ("csv", "libsvm"):
+    if needs_only_text and reading.id is None and kind in ("csv", "libsvm"):
         return "lines" if _is_plain_text(source, schema.texts[0], reading.header) else "csv"
     return kind
 
@@ -137,19 +136,19 @@ def _from_dataset(name: str, schema: Schema) -> NewRows:
 
 
 def _from_tables(
-    tables: Iterable[Table], schema: Schema, n_labels: int, reading: Reading, id_column: str | None
+    tables: Iterable[Table], schema: Schema, n_labels: int, reading: Reading
 ) -> Iterator[NewRows]:
     decimals, has_noted_gaps = DecimalEvidence(), False
     for table in tables:
         table = replace(table, options=("decimal", "dates"), decimals=decimals)
         source = table.source
-        id_position = None if id_column is None else find_column(source, table.names, id_column)
+        id_position = None if reading.id is None else find_column(source, table.names, reading.id)
         if not table.has_header:
             table = _with_names(table, schema, n_labels, id_position)
         if id_position is not None:
             if id_position in match_names(source, table.names, schema)[0]:
                 raise InputError(
-                    f"{source}: '{id_column}' is a feature of the model, so it cannot be "
+                    f"{source}: '{reading.id}' is a feature of the model, so it cannot be "
                     f"{option('id')}."
                 )
             ids = [cell.strip() for cell in table.written(id_position)]

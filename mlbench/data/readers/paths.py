@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 from mlbench._utils import limits
 from mlbench._utils.errors import InputError
@@ -13,8 +14,11 @@ from mlbench.data.files.sources import Source, plain_name
 from mlbench.data.readers.formats import lear
 from mlbench.data.readers.formats.named_arrays import role_of_file
 from mlbench.data.readers.options import Reading
-from mlbench.data.readers.recognition import read_files, recognise
+from mlbench.data.readers.recognition import is_table, read_files, read_table, recognise
 from mlbench.notes.data import validation_rows_joined
+
+if TYPE_CHECKING:
+    from mlbench.data.readers.tables.table import Table
 
 _NOT_DATA = re.compile(
     r"(readme|licen[cs]e|copying|changelog|thumbs\.db|desktop\.ini).*"
@@ -111,6 +115,21 @@ def read_paths(
                 f"{where}: with {option('test')}, give one training file and one test file."
             )
     return read_files(data, xml, reading)
+
+
+def last_table(path: Path, reading: Reading) -> "Table | None":
+    """Read the test rows of the dataset at a path, or all its rows if it has no split.
+
+    Return None if it is no table. The notes are in the table's `source.notes`.
+    """
+    files = files_at(path)
+    sources = open_all(files)
+    if any(lear.is_dictionary(source.name) for source in sources):
+        return None
+    parts, _ = data_and_xml(str(path), sources, files)
+    if are_separate(parts) or not is_table(parts[-1]):
+        return None
+    return read_table(parts[-1], reading)
 
 
 def open_all(files: Sequence[Path], descriptors: Collection[str] = ()) -> list[Source]:

@@ -78,6 +78,7 @@ def table_format(
     read_table: TableReader,
     read_batches: BatchReader | None = None,
     read_cells: CellReader | None = None,
+    options: tuple[str, ...] = (),
 ) -> FileFormat:
     """Describe a format of named columns, which then serves wherever a table is read.
 
@@ -93,6 +94,8 @@ def table_format(
     read_cells : callable, default=None
         For a format whose header is just its first row, and which so takes the option `header`.
         It returns the cells as `read_cells` below does.
+    options : tuple of str, default=()
+        The fields of `Reading` that this format follows, besides those of every table.
     """
 
     def read(sources: Sequence[Source], _xml: Sequence[Source], reading: Reading) -> Contents:
@@ -103,7 +106,7 @@ def table_format(
     def one_batch(source: Source, reading: Reading) -> Iterable["Table"]:
         return [read_table(source, reading)]
 
-    options = (*TABLE_OPTIONS, "header") if read_cells else TABLE_OPTIONS
+    options = (*TABLE_OPTIONS, *options, *(["header"] if read_cells else []))
     return FileFormat(recognises, read, options, read_table, read_batches or one_batch, read_cells)
 
 
@@ -259,6 +262,7 @@ FORMATS = {
         _is_workbook,
         _lazily("tables.workbook.read_table"),
         read_cells=_lazily("tables.workbook.read_cells"),
+        options=("sheet",),
     ),
     "matlab": FileFormat(_is_matlab, _read_matlab),
     "arff": FileFormat(_is_arff, _lazily("formats.mulan.read_arff_dataset"), _ARFF_OPTIONS),
