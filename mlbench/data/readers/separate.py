@@ -12,6 +12,7 @@ from mlbench.data.files.npz import read_array
 from mlbench.data.files.sources import Source
 from mlbench.data.readers.formats.matlab import read_matlab
 from mlbench.data.readers.formats.named_arrays import read_named_arrays, role_of, role_of_file
+from mlbench.data.readers.formats.sparse_text import is_sparse_text, read_sparse_text, role_in_pair
 from mlbench.data.readers.matrix import (
     array_in_npz,
     find_rows,
@@ -60,7 +61,7 @@ def read_separate(where: str, sources: Sequence[Source], reading: Reading) -> Co
         contents = _of_tables(x_tables, y_sources, labels, x_reading)
     else:
         contents = _of_matrices(where, sources, features, labels, reading)
-    if role_of_file(y_sources[-1].name) == ("Y", "valid"):
+    if len(y_sources) == 2 and _role(y_sources[-1]) == ("Y", "valid"):
         contents = join_validation_rows(contents)
 
     label_names = tuple(names or map(str, range(len(contents.label_names))))
@@ -72,9 +73,15 @@ def read_separate(where: str, sources: Sequence[Source], reading: Reading) -> Co
     )
 
 
+def _role(source: Source) -> tuple[str, str]:
+    return role_in_pair(source.name) or role_of_file(source.name) or ("X", "")
+
+
 def read_lone_matrix(source: Source) -> Matrix:
-    """Return the one matrix of an .npy, .npz or MATLAB file, whose name says if it is X or Y."""
-    role, _ = role_of_file(source.name) or ("X", "")
+    """Return the one matrix of a file that is no table, whose name says if it is X or Y."""
+    if is_sparse_text(source):
+        return read_sparse_text(source)
+    role, _ = _role(source)
     kind = recognise(source)
     if kind == "npy":
         matrix = read_array(source, "it", source.read())

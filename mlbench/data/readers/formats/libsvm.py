@@ -187,7 +187,7 @@ def _of_rows(source: Source, header: _Header | None, rows: Sequence[_Line]) -> _
         labels.append(row_labels)
         features.append(text[len(label_text) :])
     line_numbers = [line for line, _ in rows]
-    X = _parse_features(source, features, line_numbers, header.features if header else 2**31)
+    X = parse_pairs(source, features, line_numbers, header.features if header else 2**31)
     return _File(source, header, X, labels, line_numbers)
 
 
@@ -199,7 +199,8 @@ def _is_title(first: str, others: Iterable[_Line]) -> bool:
     return all(word[0] not in text for _, text in others)
 
 
-def _parse_features(source: Source, rows: list[str], lines: list[int], width: int) -> Matrix:
+def parse_pairs(source: Source, rows: list[str], lines: Sequence[int], width: int) -> Matrix:
+    """Parse rows of `index:value` pairs, whose indices are below the width, into CSR."""
     # scikit-learn needs rising indices. Most files have them, and sorting is slow.
     for ordered in (rows, map(_sorted_pairs, rows)):
         with suppress(ValueError, OverflowError):
