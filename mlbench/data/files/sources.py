@@ -37,6 +37,10 @@ _DAMAGE = (
 )
 
 
+class NoRowsError(InputError):
+    """A file holds no rows, which is no fault in one shard of several."""
+
+
 @dataclass
 class Source:
     """A file to read. `label` names it in messages, and `notes` are what a reader assumed."""

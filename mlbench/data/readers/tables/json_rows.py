@@ -17,6 +17,7 @@ from mlbench._utils.errors import InputError
 from mlbench.data.files.sources import Source
 from mlbench.data.files.streams import TextStream, in_parts
 from mlbench.data.readers.options import Reading
+from mlbench.data.readers.tables.frames import concatenated, frame_of_records
 from mlbench.data.readers.tables.table import RowSource, Table, require_cells, table_of_file
 
 _SPACE = re.compile(r"[\s\ufeff]*")
@@ -45,7 +46,7 @@ def read_table(source: Source, reading: Reading) -> Table:
         keys.update(*(row.content for row in block))
         require_cells(source, len(lines), len(keys))
         frames.append(_frame(source, block))
-    frame = pd.concat(frames) if frames else pd.DataFrame()
+    frame = concatenated(frames) if frames else pd.DataFrame()
     return _table(source, frame, reading, lines, n_before=0)
 
 
@@ -80,7 +81,7 @@ def read_json(source: Source) -> Any:
 
 def _frame(source: Source, rows: Sequence[_Value]) -> pd.DataFrame:
     try:
-        return pd.DataFrame([row.content for row in rows])
+        return frame_of_records([row.content for row in rows])
     except OverflowError:
         raise InputError(
             f"{source}: it has a whole number that is too large. Put quotes around it."

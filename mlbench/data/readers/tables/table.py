@@ -12,9 +12,10 @@ from pandas.api.types import is_list_like
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.limits import MAX_DENSE_VALUES, require_shape, require_within
-from mlbench.data.files.sources import Source
+from mlbench.data.files.sources import NoRowsError, Source
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.columns import bare, clean_name, first_repeated
+from mlbench.data.readers.tables.frames import frame_of_records
 from mlbench.data.readers.tables.tags import TagCell
 from mlbench.data.readers.tables.values import DecimalEvidence
 
@@ -145,6 +146,8 @@ def as_text(cell: Any) -> str:
     """Spell a value. A whole number has no point, since pandas makes it a float beside a NaN."""
     if isinstance(cell, float | np.floating) and cell.is_integer():
         return str(int(cell))
+    if isinstance(cell, bytes):  # Impala and older Spark do not mark their text as text.
+        return cell.decode(errors="replace")
     return str(cell)
 
 
@@ -253,7 +256,7 @@ def table_of_file(
     field of a nested record becomes a column, such as `user.age`.
     """
     if frame.empty:
-        raise InputError(f"{source}: it has no rows, or no columns. Is the file complete?")
+        raise NoRowsError(f"{source}: it has no rows, or no columns. Is the file complete?")
     if lines is None:
         source, lines = RowSource.of(source), range(1, len(frame) + 1)
     frame = _flattened(source, frame, reading)
@@ -279,7 +282,7 @@ def _flattened(source: Source, frame: pd.DataFrame, reading: Reading) -> pd.Data
         records = [cell if isinstance(cell, dict) else {} for cell in column]
         n_fields = len(set().union(*records))
         require_cells(source, len(frame), len(flat) + len(waiting) + n_fields)
-        fields = pd.DataFrame(records, index=frame.index)
+        fields = frame_of_records(records).set_axis(frame.index)
         waiting += [fields[key].rename(f"{column.name}.{key}") for key in reversed(fields.columns)]
     return pd.concat(flat, axis=1)
 
