@@ -1,6 +1,6 @@
 """Feature columns and their types, as the user has them."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -72,6 +72,18 @@ class Schema:
             names += self.encoded_names(position)
         return tuple(names)
 
+    @cached_property
+    def vectors(self) -> dict[str, range]:
+        """The positions of each vector's places, which are a run of columns with `place_names`."""
+        vectors = {}
+        for start, first_name in enumerate(self.names):
+            if first_name.endswith("[0]"):
+                name, end = first_name.removesuffix("[0]"), start + 1
+                while end < len(self.names) and self.names[end] == f"{name}[{end - start}]":
+                    end += 1
+                vectors[name] = range(start, end)
+        return vectors
+
     @property
     def n_categories(self) -> Array:
         """The number of declared values of each column, which is 0 for a numeric one."""
@@ -85,6 +97,23 @@ class Schema:
         if position not in self.categories:
             return [name]
         return [f"{name}={value}" for value in self.categories[position]]
+
+    def as_written(self, names: Iterable[str]) -> list[str]:
+        """Return some columns' names for a message, with a vector's in place of its places'."""
+        vector_of: dict[str, str] = {}
+        for vector, places in self.vectors.items():
+            vector_of |= dict.fromkeys(self.names[places.start : places.stop], vector)
+        return list(dict.fromkeys(vector_of.get(name, name) for name in names))
+
+    def with_places(self, names: Iterable[str]) -> list[str]:
+        """Return the names that a user gave, with the places' in the stead of a vector's."""
+        spread: list[str] = []
+        for name in names:
+            if name in self.vectors and name not in self.names:
+                spread += place_names(name, len(self.vectors[name]))
+            else:
+                spread.append(name)
+        return spread
 
     def take(self, positions: Sequence[int]) -> "Schema":
         """Return the schema of the columns at these positions, and of all the texts."""
@@ -175,6 +204,11 @@ class FeatureTable:
         """What is `beside` the values, and any `ids` and `copies`."""
         named = {"ids": self.ids, "copies": self.copies}
         return self.beside | {name: cells for name, cells in named.items() if cells is not None}
+
+
+def place_names(vector: str, width: int) -> list[str]:
+    """Name the features that a column of vectors becomes."""
+    return [f"{vector}[{place}]" for place in range(width)]
 
 
 def stacked(tables: Sequence[FeatureTable]) -> FeatureTable:

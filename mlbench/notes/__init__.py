@@ -11,4 +11,5 @@ from mlbench.notes import (  # noqa: F401
     scores,
     tables,
     training,
+    vectors,
 )

@@ -144,7 +144,7 @@ class Model:
             A DataFrame has the columns of the training table, or those of `feature_names`. They
             are matched by name, and others are ignored. A matrix has a column for each of
             `feature_names`, in that order. Values may be missing. A model whose one feature is
-            text also takes a list of strings.
+            text also takes a list of strings. A vector may be one column, or its places' columns.
 
         Returns
         -------
@@ -239,6 +239,8 @@ class Model:
         schema = self.schema
         if schema.texts and not isinstance(X, pd.DataFrame | FeatureTable):
             X = _table_of_texts(X, schema)
+        if isinstance(X, pd.Series) and len(schema.vectors) == 1:
+            X = X.to_frame(*schema.vectors)
         if isinstance(X, pd.DataFrame):
             X, notes = match_frame(X, schema)
             for note in notes:
@@ -260,7 +262,7 @@ class Model:
 
 def _table_of_texts(rows: Any, schema: Schema) -> FeatureTable | pd.DataFrame:
     """Take a list of strings for a model whose only column is text."""
-    needed = [*schema.texts, *schema.names]
+    needed = [*schema.texts, *schema.as_written(schema.names)]
     if len(needed) > 1:
         raise InputError(f"The model reads text. Give a DataFrame with {first_few(needed)}.")
     cells = np.array(rows, dtype=object)

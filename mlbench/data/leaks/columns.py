@@ -24,6 +24,7 @@ _TIMES_AS_NUMBERS = (
 _CODE = re.compile(r"\S*@\S+|(\D*\d){3}.*")
 _LONGEST_CODE = 80
 _SMALLEST_CODE = 10_000
+_FIRST_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -125,19 +126,38 @@ def column_of_cells(name: str, cells: Array | Sequence[str]) -> Column:
     return Column(name, place[codes], words)
 
 
+def are_fields(table: FeatureTable) -> Array:
+    """Mark the features that are a table's own fields, and not one of many words or the like.
+
+    A vector counts as one column, so that an embedding does not hide the fields beside it.
+    """
+    schema = table.schema
+    n_columns = len(schema.names) - sum(len(places) - 1 for places in schema.vectors.values())
+    marks = np.full(len(schema.names), n_columns <= NARROW)
+    for places in schema.vectors.values():
+        if len(places) > NARROW:
+            within = slice(places.start, places.stop)
+            values = np.unique(to_dense(table.values[:_FIRST_ROWS, within]))
+            # Flags that are not 0 and 1, such as smoothed labels, are found only one by one.
+            marks[within] &= np.isfinite(values).sum() == 2 and not np.isin([0, 1], values).all()
+    return marks
+
+
 def feature_columns(table: FeatureTable) -> Iterator[Column]:
     """Yield the features that are no free text, one at a time.
 
     In a wide table, numbers that are mostly zero or plainly have decimals are passed over.
     """
     schema, values = table.schema, table.values
-    is_wanted = np.ones(values.shape[1], bool)
+    is_wanted = are_fields(table)
     if sparse.issparse(values):
         values = values.tocsc()
-    if values.shape[1] > NARROW:
-        first_row = np.nan_to_num(to_dense(values[:1]).ravel())
-        is_wanted = (first_row % 1 == 0) | (first_row >= _TIMES_AS_NUMBERS[0][0])
-        is_wanted &= 2 * np.asarray((values != 0).sum(axis=0)).ravel() > len(table)
+    if not is_wanted.all():
+        # The first rows may lack a vector, and then say nothing of its places.
+        start = to_dense(table.values[: _FIRST_ROWS if schema.vectors else 1])
+        first = np.nan_to_num(start[np.isnan(start).argmin(axis=0), np.arange(start.shape[1])])
+        may_count = (first % 1 == 0) | (first >= _TIMES_AS_NUMBERS[0][0])
+        is_wanted |= may_count & (2 * np.asarray((values != 0).sum(axis=0)).ravel() > len(table))
     is_wanted[[*schema.dates, *schema.categories]] = True
     for at in np.flatnonzero(is_wanted).tolist():
         cells = to_dense(values[:, [at]]).ravel()

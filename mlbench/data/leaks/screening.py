@@ -17,8 +17,8 @@ from mlbench.data.contents import Contents
 from mlbench.data.copies import find_copies, first_of_linked
 from mlbench.data.leaks.association import LabelStatistics, labels_drift
 from mlbench.data.leaks.columns import (
-    NARROW,
     Column,
+    are_fields,
     codes_among_texts,
     column_of_cells,
     feature_columns,
@@ -41,6 +41,7 @@ from mlbench.data.readers.tables.columns import bare, name_finder
 from mlbench.data.schema import FeatureTable, Schema, stacked
 from mlbench.notes import data as say
 from mlbench.notes.note import Note
+from mlbench.notes.vectors import places_leak
 
 
 @dataclass
@@ -67,12 +68,14 @@ def screen(contents: Contents, reading: Reading) -> Contents:
     """Look for leaks. Mend those that need no choice by the user, and object to the others."""
     schema = contents.tables[0].schema
     kept = _kept_names(schema, reading)
-    findings = _find_leaks(contents, kept, reading.independent)
-    objections = _objections(findings, contents.is_table)
+    findings = _find_leaks(contents, set(kept), reading.independent)
+    objections = _objections_to_places(findings, contents)
+    objections += _objections(findings, schema, contents.is_table)
 
     leaving = list(findings.row_numbers)
     # Numbers with decimals may be a measurement of each group, and do no harm once it is whole.
     leaving += [column for column in findings.identifiers if column.is_feature and column.is_whole]
+    leaving = [column for column in leaving if not _is_place(column, schema)]
     is_every_feature = len(leaving) == len(schema.names) + len(schema.texts)
     if leaving and (is_every_feature or not contents.is_table):
         objections += _objection_to_keeping(leaving, contents)
@@ -85,7 +88,7 @@ def screen(contents: Contents, reading: Reading) -> Contents:
 
     safeguards, advice = _safeguards_and_advice(findings)
     if kept:
-        safeguards.append(say.kept_by_user(kept))
+        safeguards.append(say.kept_by_user(schema.as_written(kept)))
     return replace(
         contents,
         tables=_mended_tables(contents.tables, leaving, findings),
@@ -110,9 +113,11 @@ def _find_leaks(contents: Contents, kept: Collection[str], independent: bool) ->
     # A row that was copied together with its number does not make that number repeat.
     rows = _rows_without_copies(training)
     examined_labels = labels.take(rows)
+    is_field = are_fields(training)
     for column in feature_columns(all_rows):
         if column.name not in kept:
-            _examine_feature(column, rows, examined_labels, training, findings, suspects)
+            fields = training if is_field[column.position] else None
+            _examine_feature(column, rows, examined_labels, fields, findings, suspects)
     for name in texts_and_flags_that_copy_labels(training, labels):
         if name not in kept:
             findings.label_copies.append(name)
@@ -142,15 +147,17 @@ def _examine_feature(
     column: Column,
     rows: Array,
     labels: LabelStatistics,
-    table: FeatureTable,
+    table: FeatureTable | None,
     findings: Findings,
     suspects: _Suspects,
 ) -> None:
-    """Judge a feature by these rows, whose `labels` are given, and list it where it belongs."""
+    """Judge a feature by these rows, whose `labels` are given, and list it where it belongs.
+
+    The `table` is given if the feature is one of its own fields, which are held to more.
+    """
     cells = column.take(rows)
-    is_narrow = len(table.schema.names) <= NARROW
     is_copy = summarises_labels(cells, labels)
-    if is_narrow and not is_copy:
+    if table is not None and not is_copy:
         # A customer who alone has some set of labels can be told from them too, and is no copy.
         is_copy = copies_labels(cells, labels, table, may_be_code=not may_be_identifier(cells))
     if is_copy:
@@ -238,7 +245,8 @@ def _kept_names(schema: Schema, reading: Reading) -> list[str]:
     find = name_finder(features)
     dropped = {bare(name) for name in reading.drop}
     names = []
-    for name in reading.keep:
+    vectors = {bare(name): name for name in schema.vectors if find(name) is None}
+    for name in schema.with_places(vectors.get(bare(name), name) for name in reading.keep):
         if bare(name) in dropped:
             raise InputError(
                 f"Both {option('drop')} and {option('keep')} name the column '{name}'. Give it "
@@ -246,7 +254,8 @@ def _kept_names(schema: Schema, reading: Reading) -> list[str]:
             )
         position = find(name)
         if position is None:
-            raise InputError(f"{option('keep')}: {unknown_name('feature', name, features, 10)}")
+            choices = schema.as_written(features)
+            raise InputError(f"{option('keep')}: {unknown_name('feature', name, choices, 10)}")
         names.append(features[position])
     return list(dict.fromkeys(names))
 
@@ -282,11 +291,15 @@ def _safeguards_and_advice(findings: Findings) -> tuple[list[Note], list[Note]]:
     return safeguards, advice
 
 
-def _objections(findings: Findings, is_table: bool) -> list[Note]:
+def _objections(findings: Findings, schema: Schema, is_table: bool) -> list[Note]:
+    # A table's vector is dropped or kept whole.
+    copies, sorting = findings.label_copies, findings.sorting
+    if is_table:
+        copies, sorting = schema.as_written(copies), schema.as_written(sorting)
     objections = []
-    if findings.label_copies:
-        objections.append(say.labels_restated(findings.label_copies, is_table))
-    for name in findings.sorting:
+    if copies:
+        objections.append(say.labels_restated(copies, is_table))
+    for name in sorting:
         objections.append(say.sorts_a_label(name, is_table))
     for column in findings.drifting:
         objections.append(say.labels_drift(column.name, column.is_feature))
@@ -295,6 +308,25 @@ def _objections(findings: Findings, is_table: bool) -> list[Note]:
     if groups is not None and 2 * np.bincount(groups).max() > len(groups):
         objections.append(say.identifiers_cross([column.name for column in findings.identifiers]))
     return objections
+
+
+def _objections_to_places(findings: Findings, contents: Contents) -> list[Note]:
+    """Take the places of vectors off the row numbers and times, and object to those that leak.
+
+    A model needs its vectors whole, so no place can be left out, or be made the time.
+    """
+    schema, labels = contents.tables[0].schema, _training_labels(contents)
+    leaking = [column.name for column in findings.drifting if _is_place(column, schema)]
+    for column in findings.row_numbers:
+        if _is_place(column, schema) and labels_drift(column.take(np.arange(len(labels))), labels):
+            leaking.append(column.name)
+    findings.drifting = [col for col in findings.drifting if not _is_place(col, schema)]
+    findings.row_numbers = [col for col in findings.row_numbers if not _is_place(col, schema)]
+    return [places_leak(leaking)] if leaking else []
+
+
+def _is_place(column: Column, schema: Schema) -> bool:
+    return any(column.position in places for places in schema.vectors.values() if column.is_feature)
 
 
 def _objection_to_keeping(leaving: Sequence[Column], contents: Contents) -> list[Note]:

@@ -23,6 +23,7 @@ from mlbench.data.readers.tables.attributes import (
 from mlbench.data.readers.tables.column_types import typed_as
 from mlbench.data.readers.tables.columns import name_finder
 from mlbench.data.readers.tables.table import Table, table_of_frame
+from mlbench.data.readers.tables.vectors import with_known_vectors
 from mlbench.data.schema import FeatureTable, Schema, text_cells
 from mlbench.notes.note import Note
 from mlbench.notes.tables import unseen_categories
@@ -42,10 +43,11 @@ def match_names(where: object, names: Sequence[str], schema: Schema) -> tuple[li
     for name in (*schema.names, *schema.texts):
         position = find(name)
         if position is None:
-            lacking.append(repr(name))
+            lacking.append(name)
         else:
             positions.append(position)
     if lacking:
+        lacking = list(map(repr, schema.as_written(lacking)))
         raise InputError(
             f"{where}: it lacks {counted(len(lacking), 'column')} that the model needs: "
             f"{first_few(lacking)}. Name them as in the training data."
@@ -61,6 +63,7 @@ def match_names(where: object, names: Sequence[str], schema: Schema) -> tuple[li
 
 def match_table(table: Table, schema: Schema, reading: Reading) -> FeatureTable:
     """Return the model's columns of a table, read with the types that the model knows."""
+    table = with_known_vectors(table, schema)
     positions, schema = match_names(table.source, table.names, schema)
     n_typed = len(schema.names)
     known = {}

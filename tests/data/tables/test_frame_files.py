@@ -152,7 +152,7 @@ ROW = '{"x": 1, "tags": ["a"]}\n'
         (f"{ROW}[1, 2]", "line 2: this row is no object"),
         (f"{ROW * 2}\n" + ROW.replace("1", '"one"'), "line 4: 'one', in the column 'x'"),
         (ROW + ROW.replace('["a"]', '{"a": 1}'), "line 2: the tags are a dictionary"),
-        (ROW + ROW.replace("1", "[1]"), "'x' holds lists"),
+        (ROW + ROW.replace("1", "[1]"), "line 1: the column 'x' has '1', which is no .*list"),
         (ROW + ROW.replace("1", "Infinity"), "line 2: .*infinite"),
         (ROW + '{"x":' * 100_000, "nested too deeply"),
         (FRAME.to_json(), "one JSON object, and not rows.*orient='records'"),

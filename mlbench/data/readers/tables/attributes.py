@@ -35,6 +35,9 @@ class Attribute:
         Whether its numbers are days since 1970.
     date_order : str, default=None
         The order of day and month in which its dates were read, as in `Schema.dates`.
+    is_vector : bool, default=False
+        Whether its cells are lists of numbers. It has a `problem` as one column, but can be read
+        as many.
     """
 
     name: str
@@ -42,6 +45,7 @@ class Attribute:
     problem: str | None = None
     is_date: bool = False
     date_order: str | None = None
+    is_vector: bool = False
 
     @property
     def yes(self) -> int | None:

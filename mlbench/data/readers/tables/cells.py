@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import blake2b
 from itertools import groupby
 from typing import Any
 
@@ -20,6 +21,7 @@ from mlbench.data.readers.tables.values import is_plain_number
 
 _USUAL_GAPS = ["", "?", "NA", "N/A", "null", "NULL"]
 _CELLS_AT_ONCE = 2**18
+_LONGEST_PRINTED = 20
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Cells:
         try:
             codes, different = pd.factorize(column)
         except (TypeError, pa.ArrowNotImplementedError):  # it holds lists
-            codes, different = pd.factorize(column.astype(object).map(str, na_action="ignore"))
+            codes, different = pd.factorize(column.astype(object).map(_spelt, na_action="ignore"))
         stored = different.tolist()
         if (codes < 0).any():
             codes = np.where(codes < 0, len(stored), codes)
@@ -103,6 +105,13 @@ class Cells:
                 text = self.words.get(position) or _trimmed(cell)
                 if table.decimals.is_new(text):
                     table.decimals.add(table.place(self.first_row(position)), text)
+
+
+def _spelt(cell: Any) -> str:
+    """Return a text that only equal cells share. NumPy is slow to print a vector, and cuts it."""
+    if isinstance(cell, np.ndarray) and cell.dtype.kind in "biuf" and cell.size > _LONGEST_PRINTED:
+        return blake2b(cell.tobytes()).hexdigest()
+    return str(cell)
 
 
 def _trimmed(cell: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,21 +13,20 @@ from scipy import sparse
 from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError
 from mlbench._utils.limits import MAX_CATEGORIES
-from mlbench._utils.wording import option
 from mlbench.data.readers.options import Reading
+from mlbench.data.readers.tables.advice import is_prose, other_role, remedy
 from mlbench.data.readers.tables.attributes import Attribute, AttributeTable, sparse_columns
 from mlbench.data.readers.tables.cells import Cells, in_groups, plain_columns
 from mlbench.data.readers.tables.columns import bare, first_repeated
 from mlbench.data.readers.tables.dates import are_dates, days_of, holds_timestamps, read_dates
+from mlbench.data.readers.tables.lists import is_blank, kind_of_lists
 from mlbench.data.readers.tables.table import Table, as_text, is_sparse_dtype, is_text_dtype
 from mlbench.data.readers.tables.values import MISSING, TRUTH, parse_number
 from mlbench.notes.tables import dates_as_category, dates_as_feature, prose_as_category
 
 # A price, a share, a date or a time of day, which one-hot encoding would ruin.
 _QUANTITY = re.compile(r"[(+-]?[$€£¥]?\s?[+-]?\d[\d.,\s]*[%$€£¥)]?|\d+([-/.:]\d+){2}.*")
-# These scripts put no spaces between words: Thai, Lao, Burmese, Khmer, Japanese and Chinese.
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
-_WORD = re.compile(r"[^\W\d_]\S*")
+_PLAIN_NUMBER = "Write a plain number"
 
 # A column's type, and its value in each row: a number, a category's position, or NaN.
 _Typed = tuple[Attribute, Array]
@@ -65,10 +64,13 @@ def unusable_dtype(column: pd.Series) -> str | None:
     if isinstance(column.dtype, pd.CategoricalDtype):
         repeated = first_repeated([as_text(value) for value in column.dtype.categories])
         return f"has two categories that are both written {repeated}" if repeated else None
-    may_hold_lists = column.dtype.kind == "O" and not is_text_dtype(column.dtype)
-    if may_hold_lists and any(map(is_list_like, column)):
-        return "holds lists, which only a column of tags may"
     return None
+
+
+def has_lists(column: pd.Series) -> bool:
+    """Return whether any cell is a list, an array or the like, and no mere text of one."""
+    may_hold_lists = column.dtype.kind == "O" and not is_text_dtype(column.dtype)
+    return may_hold_lists and any(map(is_list_like, column))
 
 
 def _typed(table: Table, known: Mapping[int, Attribute | None], reading: Reading) -> AttributeTable:
@@ -130,7 +132,7 @@ def _typed_one_by_one(
 
 
 def _may_be_numeric(known: Attribute | None) -> bool:
-    return known is None or (known.values is None and not known.is_date)
+    return known is None or (known.values is None and not (known.is_date or known.is_vector))
 
 
 def _as_declared(
@@ -140,9 +142,14 @@ def _as_declared(
     name, column = table.names[position], table.column(position)
     cause = unusable_dtype(column)
     if cause:
-        remedy = _remedy(table, name, "Convert it to numbers")
-        problem = f"{table.source}: '{name}' {cause}. {remedy}"
+        advice = remedy(table, position, "Convert it to numbers", reading)
+        problem = f"{table.source}: '{name}' {cause}. {advice}"
         return Attribute(name, problem=problem), np.full(len(table), np.nan)
+    if known is not None and known.is_vector:
+        return known, np.full(len(table), np.nan)
+    kind = kind_of_lists(column) if known is None else None
+    if kind or has_lists(column):
+        return _of_lists(table, position, kind, reading), np.full(len(table), np.nan)
     values = _declared_values(column) if known is None else known.values
     if values is not None:
         cells = Cells.of(column, reading.decimal)
@@ -178,7 +185,9 @@ def _by_values(
         return Attribute(table.names[position]), numbers[cells.codes]
     is_numeral = ~np.isnan(numbers) & ~_are_yes_or_no(cells)
     if must_be_numeric or cells.counts[is_word].sum() <= cells.counts[is_numeral].sum():
-        return _unusable(table, position, cells, is_word, "is not a number"), numbers[cells.codes]
+        advice = remedy(table, position, _PLAIN_NUMBER, reading)
+        attribute = _unusable(table, position, cells, is_word, "is not a number", advice)
+        return attribute, numbers[cells.codes]
     return _as_words(table, position, cells, is_word, reading)
 
 
@@ -216,7 +225,7 @@ def _as_words(
     if not (is_quantity or len(values) > MAX_CATEGORIES or _name_single_rows(counts, len(table))):
         if are_dates(values):
             table.source.notes.append(dates_as_category(table.source.file_name, name))
-        elif "text" in table.options and _is_prose(values, min_words=5):
+        elif "text" in table.options and is_prose(values, min_words=5):
             table.source.notes.append(prose_as_category(table.source.file_name, name))
         positions = _category_positions(cells, values, table.is_categorical(position))
         return Attribute(name, values), positions
@@ -224,13 +233,12 @@ def _as_words(
         _note_dates(table, name, reading)
         return _as_dates(table, position, reading.dates, cells)
     if is_quantity:
-        attribute = _unusable(table, position, cells, is_word, "has a unit, or is not one number")
+        cause, mend = "has a unit, or is not one number", None
     else:
         cause = f"is one of {len(values)} different texts, too many to one-hot encode"
-        attribute = _unusable(
-            table, position, cells, is_word, cause, _other_role(table, name, counts)
-        )
-    return attribute, np.full(len(table), np.nan)
+        mend = other_role(table, name, counts, reading)
+    advice = remedy(table, position, mend or _PLAIN_NUMBER, reading)
+    return _unusable(table, position, cells, is_word, cause, advice), np.full(len(table), np.nan)
 
 
 def _as_dates(table: Table, position: int, order: str | None, cells: Cells | None = None) -> _Typed:
@@ -309,42 +317,30 @@ def _category_positions(cells: Cells, values: Sequence[str], is_declared: bool) 
     return np.array(list(map(position_of, cells.spellings, cells.texts)), float)[cells.codes]
 
 
-# Columns that cannot be used, and what to suggest
+# Columns that cannot be used
 
 
 def _unusable(
-    table: Table, position: int, cells: Cells, is_word: Array, cause: str, mend: str | None = None
+    table: Table, position: int, cells: Cells, is_word: Array, cause: str, advice: str
 ) -> Attribute:
     """Describe a column by the first of its words."""
     name, row = table.names[position], int(is_word[cells.codes].argmax())
     cell = cells.texts[cells.codes[row]][:40]
-    remedy = _remedy(table, name, mend or "Write a plain number")
-    problem = f"{table.place(row)}: {cell!r}, in the column '{name}', {cause}. {remedy}"
+    problem = f"{table.place(row)}: {cell!r}, in the column '{name}', {cause}. {advice}"
     return Attribute(name, problem=problem)
 
 
-def _remedy(table: Table, name: str, mend: str) -> str:
-    if "drop" not in table.options:
-        return f"{mend}."
-    return f"{mend}, or leave the column out with {option('drop', name, quote=True)}."
-
-
-def _other_role(table: Table, name: str, counts: Counter[str]) -> str | None:
-    """Suggest what to do with a column that has too many texts to be a category."""
-    if "text" not in table.options:
-        return None
-    if _is_prose(counts, min_words=2):
-        return f"It looks like prose: read it with {option('text', name, quote=True)}"
-    # A group's values repeat, but it has more than a few, and none is in most rows.
-    if 5 <= len(counts) < counts.total() and 2 * max(counts.values()) < counts.total():
-        return f"If it says which rows belong together, give {option('group', name, quote=True)}"
-    return f"If it is free text, give {option('text', name, quote=True)}"
-
-
-def _is_prose(values: Collection[str], min_words: int) -> bool:
-    """Return whether most of a column's different values have at least so many words."""
-    n_long = 0
-    for value in values:
-        start = value[:200]
-        n_long += len(_WORD.findall(start)) + len(_UNSPACED.findall(start)) // 3 >= min_words
-    return 2 * n_long > len(values)
+def _of_lists(table: Table, position: int, kind: str | None, reading: Reading) -> Attribute:
+    """Describe a column that has lists, of the `kind` that `kind_of_lists` found."""
+    name, column = table.names[position], table.column(position)
+    if kind == "numbers":
+        cause, mend = "holds lists of numbers", "Give each number a column"
+    elif kind == "other":
+        cause = "holds lists, and not of numbers"
+        mend = "To use its words, join each list into one text"
+    else:
+        cause, mend = "holds lists among other values", "Write a plain value"
+    is_shown = (not is_blank(cell) if kind else is_list_like(cell) for cell in column)
+    row = next(row for row, shown in enumerate(is_shown) if shown)
+    problem = f"{table.place(row)}: '{name}' {cause}. {remedy(table, position, mend, reading)}"
+    return Attribute(name, problem=problem, is_vector=kind == "numbers")

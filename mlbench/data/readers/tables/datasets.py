@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,15 @@ from mlbench._utils.arrays import Array
 from mlbench._utils.errors import InputError
 from mlbench.data.contents import Contents, UnusedColumn
 from mlbench.data.readers.options import PERMISSIONS, TABLE_OPTIONS, Reading
-from mlbench.data.readers.tables.attributes import Attribute, AttributeTable
+from mlbench.data.readers.tables.advice import advice_on_tags
+from mlbench.data.readers.tables.attributes import Attribute, AttributeTable, typed_features
 from mlbench.data.readers.tables.cells import Cells, plain_columns
-from mlbench.data.readers.tables.column_types import typed_as, typed_tables, unusable_dtype
+from mlbench.data.readers.tables.column_types import (
+    has_lists,
+    typed_as,
+    typed_tables,
+    unusable_dtype,
+)
 from mlbench.data.readers.tables.columns import UNNAMED, training_order
 from mlbench.data.readers.tables.dates import are_dates
 from mlbench.data.readers.tables.roles import (
@@ -30,6 +37,8 @@ from mlbench.data.readers.tables.roles import (
 )
 from mlbench.data.readers.tables.table import Table, in_order_of, table_of_frame
 from mlbench.data.readers.tables.values import MISSING
+from mlbench.data.readers.tables.vectors import with_vectors
+from mlbench.data.schema import FeatureTable
 from mlbench.notes.tables import one_hot_encoded, row_names_column
 
 # A cell's text keeps 15 digits of a number, and a float is exact up to 2**53. Past those, long
@@ -47,10 +56,19 @@ _YEAR_AND_PERIOD = re.compile(r"(?:19|20)\d\d[.,][1-5]?\d")
 def read_frames(train: pd.DataFrame, test: pd.DataFrame | None, reading: Reading) -> Contents:
     """Read a user's DataFrame of features and labels, and perhaps another of test rows."""
     reading.refuse_all_but("The DataFrame", "a DataFrame", *PERMISSIONS, *TABLE_OPTIONS)
+    if reading.id is not None:
+        train, test = _with_id_column(train, reading.id), _with_id_column(test, reading.id)
     tables = [table_of_frame(train, "The DataFrame")]
     if test is not None:
         tables.append(table_of_frame(in_order_of(train, test), "The test DataFrame"))
     return contents_of_tables(tables, reading)
+
+
+def _with_id_column(frame: Any, name: str) -> Any:
+    """Let `id` name a DataFrame's index, as it may in the file that pandas writes of it."""
+    if frame is None or name not in frame.index.names or name in frame.columns:
+        return frame
+    return frame.reset_index(name)
 
 
 def contents_of_tables(
@@ -76,7 +94,7 @@ def contents_of_tables(
     typed = typed_tables(tables, kept, reading)
     label_columns: list[int] = []
     if labels is None and reading.tag_column is None:
-        label_columns = choose_labels(typed[0], reading.labels)
+        label_columns = _label_columns(train, kept, typed[0], reading)
         labels = labels_of_columns(typed, label_columns, reading)
     elif labels is None:
         labels = labels_of_tags(tables, reading)
@@ -85,14 +103,23 @@ def contents_of_tables(
 
     aside = set_aside(tables, roles, lambda position: read_times(tables, position, reading))
     dropped = [position for position, role in roles.items() if role in ("drop", "id")]
-    aside.ids = _row_ids(tables, [*dropped, 0] if 0 in unnamed else dropped)
+    aside.ids = _row_ids(tables, roles, unnamed)
     problems: dict[int, str | None] = dict.fromkeys([*dropped, *unnamed])
     for column in (*unfit, *_columns_of_long_numbers(typed[0])):
         problems[kept[column]] = unfit.get(column)
     for position, problem in problems.items():
         cells = _unused_cells(tables, position)
         aside.unused.append(UnusedColumn(train.names[position], cells, problem))
+    typed, features = with_vectors(tables, kept, typed, features, reading)
     return contents_of_attributes(typed, features, labels, aside)
+
+
+def features_of_tables(tables: Sequence[Table], reading: Reading) -> list[FeatureTable]:
+    """Take every column of the training table, and of any test table, as a feature."""
+    positions = range(len(tables[0].names))
+    typed = typed_tables(tables, positions, reading)
+    typed, features = with_vectors(tables, positions, typed, positions, reading)
+    return [typed_features(table, features) for table in typed]
 
 
 def unnamed_columns(tables: Sequence[Table], roles: Mapping[int, str]) -> list[int]:
@@ -110,6 +137,16 @@ def unnamed_columns(tables: Sequence[Table], roles: Mapping[int, str]) -> list[i
     return unnamed
 
 
+def _label_columns(
+    table: Table, kept: Sequence[int], typed: AttributeTable, reading: Reading
+) -> list[int]:
+    """Return the typed columns that are the labels, or else suggest any column of tags too."""
+    try:
+        return choose_labels(typed, reading.labels)
+    except InputError as error:
+        raise InputError(f"{error} {advice_on_tags(table, kept)}".rstrip()) from None
+
+
 def _fit_and_unfit(
     table: AttributeTable, labels: Sequence[int], has_text: bool
 ) -> tuple[list[int], dict[int, str]]:
@@ -119,9 +156,9 @@ def _fit_and_unfit(
     """
     features, unfit = [], {}
     for column in sorted(set(range(len(table.attributes))) - set(labels)):
-        problem = table.attributes[column].problem
-        if problem:
-            unfit[column] = problem
+        attribute = table.attributes[column]
+        if attribute.problem and not attribute.is_vector:
+            unfit[column] = attribute.problem
         else:
             features.append(column)
     if unfit and not (features or has_text):
@@ -139,9 +176,23 @@ def _note_categories(table: Table, kept: Sequence[int], typed: AttributeTable) -
         table.source.notes.append(one_hot_encoded(table.source.file_name, names))
 
 
-def _row_ids(tables: Sequence[Table], unused: Sequence[int]) -> list[list[str]] | None:
-    """Return what each table's rows are called: by a column that is not used, or else an index."""
-    usable = [at for at in unused if not any(unusable_dtype(table.column(at)) for table in tables)]
+def _row_ids(
+    tables: Sequence[Table], roles: Mapping[int, str], unnamed: Sequence[int]
+) -> list[list[str]] | None:
+    """Return what each table's rows are called: by `id`, an unused column, or else an index."""
+    unused = []
+    for position, role in roles.items():
+        if role == "id":
+            return [[cell.strip() for cell in table.written(position)] for table in tables]
+        if role == "drop":
+            unused.append(position)
+    if 0 in unnamed:
+        unused.append(0)
+    usable = []
+    for position in unused:
+        columns = [table.column(position) for table in tables]
+        if not any(unusable_dtype(column) or has_lists(column) for column in columns):
+            usable.append(position)
     ids = find_ids(tables, usable)
     if ids is None and all(len(table.row_names) for table in tables):
         return choose_ids({"": lambda: [list(map(str, table.row_names)) for table in tables]})
