@@ -13,13 +13,13 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 0  # .ci/revisions.py runs the code of earlier commits
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: ~/mlbench-data
           key: datasets-${{ hashFiles('datasets.yaml') }}
@@ -39,8 +39,8 @@ jobs:
           - {os: macos-latest, python: "3.13", resolution: highest}
           - {os: windows-latest, python: "3.13", resolution: highest}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: ${{ matrix.python }}
       - name: Install the OpenMP library that LightGBM needs
