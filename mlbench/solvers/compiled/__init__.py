@@ -6,17 +6,20 @@ Numba's cache sees only the kernel's own file change, so a kernel calls none fro
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from numba import njit
+
+from mlbench.solvers.compiled.cache import TolerantCache
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Compile a function, and cache it beside its source or else in the user's cache folder."""
     if function is None:
         return lambda function: kernel(function, **options)
-    options |= {"nogil": True, "error_model": "numpy"}
-    try:
-        return njit(cache=True, **options)(function)
-    except RuntimeError:  # neither folder can be written
-        return njit(**options)(function)
+    compiled = njit(nogil=True, error_model="numpy", **options)(function)
+    # This is where cache=True would put Numba's own cache.
+    with suppress(RuntimeError):  # neither folder can be written
+        compiled._cache = TolerantCache(function)
+    return compiled
