@@ -1,13 +1,12 @@
 """The state of a grid of runs: what is done, and who is doing the rest."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from mlbench._utils.errors import InputError, NewerFormatError
+from mlbench._utils.files.locks import remove_lock_file, try_lock
 from mlbench._utils.files.writing import require_writable, write_file
 from mlbench.data.files.npz import is_intact_npz
 from mlbench.metrics.names import is_known
@@ -159,17 +158,11 @@ class FolderLedger(Ledger):
                 save_record(self.folder, replace(record, created=self._now()))
 
     def claim(self, task: Task) -> ExitStack | None:
-        # A process that dies loses its locks.
+        # Where the file system has no locks, two processes at worst do one run twice.
         path = self._paths[task].with_name(f".{self._paths[task].stem}.lock")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        claim = ExitStack()
-        try:
-            # Where the file system has no locks, two processes at worst do one run twice.
-            with suppress(NotImplementedError):
-                claim.enter_context(FileLock(path, timeout=0))
-        except Timeout:
-            return None
-        claim.callback(_remove, path)
+        claim = try_lock(path)
+        if claim is not None:
+            claim.callback(remove_lock_file, path)
         return claim
 
     def with_stored_outputs(self, task: Task) -> Task:
@@ -190,6 +183,10 @@ class FolderLedger(Ledger):
         is_top_up = not self._force and path in self._stored and self._stored[path].status == "ok"
         if is_top_up and path not in self._outdated and result.record.status == "failed":
             return result.record  # the finished run's scores still hold
+        # Without locks, another process may have done the same run, and with more success.
+        theirs = None if result.record.status == "ok" else self.finished_meanwhile(task)
+        if theirs and theirs.status == "ok":
+            return theirs
         if result.predictions is not None:
             write_file(predictions_path(path), result.predictions)
         if result.model is not None:
@@ -234,8 +231,3 @@ def _read(path: Path, damaged: list[str]) -> Record | None:
     except InputError as error:
         damaged.append(str(error))
         return None
-
-
-def _remove(path: Path) -> None:
-    with suppress(OSError):  # Windows keeps an open file
-        path.unlink()

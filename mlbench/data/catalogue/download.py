@@ -2,8 +2,9 @@
 
 import os
 import re
+import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote, urlsplit
@@ -20,6 +21,7 @@ from mlbench.data.storage import data_folder
 
 # A password that was not quoted may hold any mark, so all up to the last @ goes.
 _CREDENTIALS = re.compile(r"^(\s*\w+://)(?:[^/]*:.*|[^/]*)@|^[^/\\:]+:(?!\\).*@", re.DOTALL)
+_ABANDONED_SECONDS = 24 * 60 * 60
 
 # Told the bytes of the dataset that have arrived, and its size if that is known.
 Progress = Callable[[int, int | None], None]
@@ -57,7 +59,8 @@ def fetch(
     files = [entry.images] if images and entry.images else list(entry.files.values())
     if all(_is_verified(entry, file) for file in files):
         return False
-    from filelock import FileLock  # slow to import, and most commands download nothing
+    # filelock is slow to import, and most commands download nothing.
+    from mlbench._utils.files.locks import wait_for_lock
 
     mirror = mirror or os.environ.get("MLBENCH_MIRROR")
     total_bytes = sum(file.size or 0 for file in files) or None
@@ -68,17 +71,22 @@ def fetch(
             progress(finished_bytes + received, total_bytes)
 
     folder = data_folder() / entry.name
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / ".lock"):
-        # Under the lock, any such file was left by a process that died.
-        for leftover in folder.glob(".*.part"):
-            leftover.unlink()
+    with wait_for_lock(folder / ".lock") as lock:
+        _remove_leftovers(folder, lock.is_exclusive)
         for file in files:
             if not _is_verified(entry, file) and not _adopt(entry, file):
-                _download(entry, file, _places(entry, file, mirror), report)
+                _download(entry, file, _places(entry, file, mirror), report, lock.is_exclusive)
                 downloaded = True
             finished_bytes += file.size or 0
     return downloaded
+
+
+def _remove_leftovers(folder: Path, has_lock: bool) -> None:
+    """Remove the unfinished files of processes that died. Without a lock, only age shows that."""
+    for leftover in folder.glob(".*.part"):
+        with suppress(FileNotFoundError):  # its writer has just finished it
+            if has_lock or time.time() - leftover.stat().st_mtime > _ABANDONED_SECONDS:
+                leftover.unlink()
 
 
 def _places(entry: CatalogueEntry, file: RemoteFile, mirror: str | None) -> list[str | Path]:
@@ -95,7 +103,11 @@ def _places(entry: CatalogueEntry, file: RemoteFile, mirror: str | None) -> list
 
 
 def _download(
-    entry: CatalogueEntry, file: RemoteFile, places: list[str | Path], report: Callable[[int], None]
+    entry: CatalogueEntry,
+    file: RemoteFile,
+    places: list[str | Path],
+    report: Callable[[int], None],
+    has_lock: bool,
 ) -> None:
     """Get a file from the first of these places that has it, and give it its name."""
     from mlbench.data.catalogue import transfer  # requests is slow to import
@@ -103,7 +115,7 @@ def _download(
     target = local_path(entry, file)
     has_checksum = _expected_hash(entry, file) is not None
     causes = []
-    with closing(transfer.PartialFile(target, file.size, has_checksum)) as held:
+    with closing(transfer.PartialFile(target, file.size, has_checksum, has_lock)) as held:
         for place in places:
             try:
                 transfer.receive(place, held, partial(_find_fault, entry, file), report)

@@ -4,6 +4,7 @@ import gzip
 import io
 import os
 import re
+import secrets
 import ssl
 import time
 import zlib
@@ -43,15 +44,19 @@ class Failure(Exception):
 class PartialFile:
     """The part of a download that has arrived, hidden beside its `target`.
 
-    Only the holder of the folder's lock may use it. It outlives the process if its server offers
-    ranges. A second file marks that, and holds the `validator`: the server's name for this version
-    of the file.
+    It outlives the process if its server offers ranges. A second file marks that, and holds the
+    `validator`: the server's name for this version of the file. Without the folder's lock, others
+    may be fetching the same file, so this process has a part of its own, which nobody goes on from.
     """
 
-    def __init__(self, target: Path, expected_size: int | None, has_checksum: bool) -> None:
+    def __init__(
+        self, target: Path, expected_size: int | None, has_checksum: bool, has_lock: bool
+    ) -> None:
         self.target, self.expected_size, self.has_checksum = target, expected_size, has_checksum
-        self.path = target.with_name(f".{target.name}.partial")
-        self._mark = target.with_name(f".{target.name}.resume")
+        self._has_lock = has_lock
+        name = target.name if has_lock else secrets.token_hex(8)
+        self.path = target.with_name(f".{name}.partial" if has_lock else f".{name}.part")
+        self._mark = target.with_name(f".{name}.resume")
         self.validator = self._mark.read_text("latin-1") if self._mark.exists() else ""
 
     def size(self) -> int:
@@ -66,7 +71,7 @@ class PartialFile:
         """Start again, on the version of the file that `validator` names."""
         self.discard()
         self.validator = validator if validator.isprintable() else ""
-        if is_resumable:
+        if is_resumable and self._has_lock:
             self._mark.write_text(self.validator, "latin-1")
 
     def write(self, start: int, chunks: Iterable[bytes], report: Callable[[int], None]) -> None:
