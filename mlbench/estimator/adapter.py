@@ -17,6 +17,7 @@ from mlbench._utils.memory import has_room, in_units
 from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.introspection import mask_argument, plain_params, takes_mask, with_params
 from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.seeds import seeds_to_retry
 from mlbench.estimator.state import is_savable
 from mlbench.estimator.validation import as_label_matrix, as_numbers, require_finite
 from mlbench.notes.training import fitted_per_label
@@ -98,6 +99,16 @@ class Adapter(MultiLabelClassifier):
         require_room_if_dense(self.estimator(), rows.X)
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
+        """Fit the estimator, with another seed if it refuses 0."""
+        try:
+            self._train(rows)
+        except ValueError as error:
+            seeds = seeds_to_retry(self.estimator(), error)
+            if not seeds:
+                raise
+            self.set_params(**seeds)._train(rows)
+
+    def _train(self, rows: TrainingRows) -> None:
         """Fit the estimator, or a copy for each label if it takes only one at a time."""
         estimator = self.estimator()
         X = own_copy(estimator, rows.X)
@@ -125,7 +136,7 @@ class Adapter(MultiLabelClassifier):
         """Return the scores of the first method that the estimator offers."""
         fitted = next((model for model in self._models if model is not None), None)
         for method in ("decision_function", "predict_proba"):
-            if hasattr(fitted, method):
+            if callable(getattr(fitted, method, None)):
                 return self._apply(method, X)
         return self._apply("predict", X)
 
@@ -153,7 +164,7 @@ class Adapter(MultiLabelClassifier):
         if self._per_label:
             return self._apply_to_each_label(method, X)
         shape = X.shape[0], len(self._frequencies)
-        output = getattr(self._models[0], method)(X)
+        output = output_of(self._models[0], method, X)
         if method == "predict_proba":
             output = self._positive_probabilities(output, shape)
         # A copy, since the estimator may return one buffer each time.
@@ -168,7 +179,7 @@ class Adapter(MultiLabelClassifier):
             if model is None:
                 columns.append(np.full(n_rows, constant))
             else:
-                columns.append(positive_class(getattr(model, method)(X), n_rows, method))
+                columns.append(positive_class(output_of(model, method, X), n_rows, method))
         return np.column_stack(columns)
 
     def _positive_probabilities(self, output: Any, shape: tuple[int, int]) -> Any:
@@ -228,6 +239,21 @@ def own_copy(estimator: Any, X: Matrix) -> Matrix:
 def _fitted(estimator: Any, X: Matrix, y: Array, **options: Array) -> Any:
     returned = estimator.fit(X, y, **options)
     return returned if hasattr(returned, "predict") else estimator
+
+
+def output_of(fitted: Any, method: str, X: Matrix) -> Any:
+    """Call a fitted estimator's method. `predict_proba` may work with only some settings."""
+    try:
+        return getattr(fitted, method)(X)
+    except RuntimeError as error:
+        if method != "predict_proba":
+            raise
+        # Falling back on `predict` would rank by zeros and ones, and look like a poor method.
+        raise InputError(
+            f"The estimator's predict_proba failed ({type(error).__name__}: {error}). If these "
+            "settings give no probabilities, write a subclass with a decision_function that "
+            "returns its scores, and with predict_proba = None."
+        ) from error
 
 
 def _is_list_of_matrices(output: Any) -> bool:

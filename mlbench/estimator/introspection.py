@@ -1,7 +1,7 @@
 """Looking into any estimator, ours or the user's: its parameters, its methods and its last fit."""
 
 import inspect
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any, TypeVar
 
@@ -23,12 +23,6 @@ def with_params(estimator: Estimator, params: Mapping[str, Any]) -> Estimator:
     copy: Any = deepcopy(estimator)
     copy.set_params(**{name: clone(value, safe=False) for name, value in params.items()})
     return copy
-
-
-def set_seed(estimator: Any, seed: int, fixed: Collection[str] = ()) -> None:
-    """Give the seed to every `random_state`, nested ones too, that is not among the fixed."""
-    names = [name for name in estimator.get_params() if name.split("__")[-1] == "random_state"]
-    estimator.set_params(**{name: seed for name in names if name not in fixed})
 
 
 def plain_params(estimator: Any) -> dict[str, Any]:

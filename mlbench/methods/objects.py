@@ -19,6 +19,7 @@ from mlbench.methods.spec import (
     check_spec,
     parse_built_in,
     parse_methods,
+    spell_value,
     without_repeats,
 )
 
@@ -90,7 +91,7 @@ def _spec_of_object(target: Any, name: str | None, in_process: bool) -> MethodSp
     # Plain values go into the method's name. Any other object is part of its fingerprint.
     fixed = {key: changed[key] for key in sorted(changed) if isinstance(changed[key], _PLAIN)}
     held = sorted(changed.keys() - fixed)
-    settings = [f"{key}={value}" for key, value in fixed.items()]
+    settings = [f"{key}={spell_value(value)}" for key, value in fixed.items()]
 
     built_in = built_in_name(kind)
     if built_in and not held and own_space is None:

@@ -17,9 +17,10 @@ from mlbench.estimator.constraints import (
     check_each_param,
     constraints_of,
 )
-from mlbench.estimator.introspection import is_users_own, set_seed
+from mlbench.estimator.introspection import is_users_own
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.search import Trainer
+from mlbench.estimator.seeds import set_seed
 from mlbench.estimator.space import SearchRange, as_ranges
 from mlbench.methods.own.code import is_importable
 from mlbench.methods.own.importing import Reference, look_in_current_folder
@@ -136,6 +137,16 @@ class MethodSpec:
             if isinstance(part, Method):
                 libraries.update(part.libraries)
         return sorted(libraries)
+
+    def needs_lightgbm(self) -> bool:
+        """Tell whether it, or any estimator that it is made of, trains with LightGBM."""
+        estimators = self.variants()
+        while estimators:
+            estimator = estimators.pop()
+            if getattr(estimator, "_needs_lightgbm", False):
+                return True
+            estimators += estimator.get_members()
+        return False
 
     def variants(self) -> list[MultiLabelClassifier]:
         """Build an estimator for each of the user's candidates, or one if there are none."""
@@ -302,7 +313,7 @@ def _parse_one(
     opened = frozenset(key for key, text in given.items() if text == "tune")
     for key in sorted(given.keys() - opened):
         values = _parse_values(default, key, given[key])
-        spelt[key] = "|".join(map(str, values))
+        spelt[key] = "|".join(map(spell_value, values))
         if len(values) == 1:
             fixed[key] = values[0]
         else:
@@ -393,7 +404,16 @@ def _spell(method: str, settings: dict[str, Any]) -> str:
     return f"{method}:{joined}" if joined else method
 
 
+def spell_value(value: Any) -> str:
+    """Write a setting's value, with quotes around text that would be read as something else."""
+    is_ambiguous = isinstance(value, str) and _parse_value(value, None) != value
+    return f"'{value}'" if is_ambiguous else str(value)
+
+
 def _parse_value(text: str, constraint: Constraint | None) -> Any:
+    # Some libraries take the text 'none' or 'true', and None means their default.
+    if len(text) > 1 and text[0] == text[-1] == "'":
+        return text[1:-1]
     if isinstance(constraint, EstimatorConstraint) and ":" in text:
         return Reference(text)
     with suppress(ValueError):

@@ -31,6 +31,7 @@ from mlbench.solvers.stacking import (
     pooled_precision,
 )
 from mlbench.solvers.threads import blocks
+from mlbench.solvers.trees.boosting import load_lightgbm
 from mlbench.solvers.trees.forest import Forest
 
 DEFAULT_MEMBERS = "kernel-ridge+random-forest+binary-relevance+mlp:dropout=0.75"
@@ -123,6 +124,10 @@ class Stack(ProbabilityClassifier):
         texts = [member for member in members if isinstance(member, str)]
         return specs_of(texts) if texts else []
 
+    @property
+    def _needs_lightgbm(self) -> bool:
+        return self.second_model != "mean"
+
     def get_members(self) -> list[MultiLabelClassifier]:
         return [estimator for spec in self._specs() for estimator in spec.variants()]
 
@@ -145,6 +150,8 @@ class Stack(ProbabilityClassifier):
         return "cross-fitted"
 
     def train_out_of_fold(self, rows: TrainingRows, draft: bool) -> tuple[Array, Array]:
+        if self._needs_lightgbm:
+            load_lightgbm()  # fail now, and not once the members are tuned
         seed = self.draw_seed()
         members = self._fit_members(rows, seed)
         self.members_ = {name: member.model for name, member in members.items()}

@@ -6,6 +6,11 @@ from mlbench.notes.note import note
 # From a fit.
 
 
+@note("seed-replaced", detail=True)
+def seed_replaced(seed: int) -> str:
+    return f"The estimator refuses random_state=0, so it got {seed} in its place."
+
+
 @note("rank-above-labels")
 def rank_above_labels(parameter: str, value: int, n_labels: int) -> str:
     return (

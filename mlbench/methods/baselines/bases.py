@@ -11,10 +11,11 @@ from sklearn.base import clone
 
 from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError
-from mlbench.estimator.adapter import own_copy, positive_class, require_room_if_dense
+from mlbench.estimator.adapter import output_of, own_copy, positive_class, require_room_if_dense
 from mlbench.estimator.base import MultiLabelClassifier, ProbabilityClassifier
 from mlbench.estimator.constraints import COUNT, POSITIVE, SHARE, EstimatorConstraint, Seed
 from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.seeds import seeds_to_retry
 from mlbench.estimator.space import SearchRange, as_ranges, geometric, mean_square_length
 from mlbench.estimator.validation import as_label_matrix, as_numbers, require_finite, scores_of
 from mlbench.methods.trees.forest import RandomForest
@@ -146,7 +147,14 @@ def fit_base(base: Any, rows: TrainingRows, draft: bool) -> Any:
     if isinstance(base, MultiLabelClassifier):
         return base.fit_rows(rows, draft)
     y = rows.Y[:, 0] if rows.labels.shape[1] == 1 else rows.Y.argmax(axis=1)
-    base.fit(own_copy(base, rows.X), y.astype(int))
+    try:
+        base.fit(own_copy(base, rows.X), y.astype(int))
+    except ValueError as error:
+        seeds = seeds_to_retry(base, error)
+        if not seeds:
+            raise
+        base.set_params(**seeds)
+        base.fit(own_copy(base, rows.X), y.astype(int))
     return base
 
 
@@ -158,7 +166,7 @@ def label_log_odds(fitted: Any, X: Matrix) -> Array:
             return log_odds(scores)
         return scores - fitted.decision_threshold
     method = _first_offered(fitted)
-    values = positive_class(getattr(fitted, method)(own_copy(fitted, X)), X.shape[0], method)
+    values = positive_class(output_of(fitted, method, own_copy(fitted, X)), X.shape[0], method)
     return values if method == "decision_function" else log_odds(values.clip(0, 1))
 
 
@@ -172,7 +180,7 @@ def class_probabilities(fitted: Any, X: Matrix, n_classes: int) -> Array:
         scores = scores + np.finfo(float).tiny  # a row of zeros is then shared out evenly
         return scores / scores.sum(axis=1, keepdims=True)
     method = _first_offered(fitted)
-    values = as_numbers(getattr(fitted, method)(own_copy(fitted, X)), method)
+    values = as_numbers(output_of(fitted, method, own_copy(fitted, X)), method)
     if method == "predict":
         values = values.reshape(-1, 1) == np.arange(n_classes)
     elif method == "decision_function" and values.ndim == 1:  # two classes give one margin
@@ -196,6 +204,6 @@ def beside_labels(X: Matrix, labels: Array) -> Matrix:
 def _first_offered(fitted: Any) -> str:
     """Name the method that gives a classifier's most informative output."""
     for name in ("predict_proba", "decision_function"):
-        if hasattr(fitted, name):
+        if callable(getattr(fitted, name, None)):
             return name
     return "predict"

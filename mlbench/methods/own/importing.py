@@ -17,6 +17,7 @@ from weakref import WeakSet
 from sklearn.base import clone
 
 from mlbench._utils.errors import InputError, unknown_name
+from mlbench._utils.openmp import names_openmp, openmp_remedy
 from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.introspection import is_users_own
 from mlbench.methods.own.code import OwnCode, is_covered, is_users
@@ -68,7 +69,8 @@ def _import_users_module(name: str) -> Any:
             raise InputError(
                 f"There is no module '{name}'. Install it, or run mlbench in its folder."
             ) from None
-        raise InputError(f"Importing {name} failed: {_describe_error(error)}.") from None
+        remedy = f" {openmp_remedy()}" if names_openmp(error) else ""
+        raise InputError(f"Importing {name} failed: {_describe_error(error)}.{remedy}") from None
     finally:
         sys.dont_write_bytecode = earlier_setting
 

@@ -51,7 +51,8 @@ class GradientBoosting(TreeEnsemble):
     n_estimators : int, default=500
         The most trees for a label. Boosting stops once ten in a row have not helped.
     min_samples_leaf : int, default=3
-        The fewest rows in a leaf.
+        Roughly the fewest rows in a leaf. LightGBM estimates a leaf's rows from its share of the
+        loss's curvature, so a leaf can hold fewer, even a single row.
     max_features : float, default=1.0
         The share of the features that each tree may use.
     ridge : float, default=1.0
@@ -80,6 +81,7 @@ class GradientBoosting(TreeEnsemble):
     """
 
     revision = 1
+    _needs_lightgbm = True
     param_constraints: ClassVar = {
         "num_leaves": Constraint.integer(2, 4096),
         "learning_rate": POSITIVE,

@@ -7,6 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.errors import InputError
+from mlbench._utils.openmp import openmp_remedy
 from mlbench.solvers.linear.features import Centred
 from mlbench.solvers.trees.forest import Forest, places_in_trees
 
@@ -26,13 +28,22 @@ _FIXED = {
 }
 
 
+def load_lightgbm() -> Any:
+    """Import LightGBM, or raise InputError if the system lacks a library that it needs."""
+    try:
+        import lightgbm
+    except OSError as error:
+        cause = str(error).partition("\n")[0]  # macOS goes on to list every folder that it tried
+        raise InputError(f"LightGBM cannot be loaded ({cause}). {openmp_remedy()}") from None
+    return lightgbm
+
+
 def binned(X: Matrix, like: Any = None) -> Any:
     """Bin features (n × d) once for any number of targets, by the bins of `like` if it is given."""
-    from lightgbm import Dataset
-
     # A rare feature gets few bins, since every split takes time for each bin.
     params = like.get_params() if like else _FIXED | {"min_data_in_bin": X.shape[0] // _BINS or 1}
-    data = Dataset(X.astype(np.float32), np.zeros(X.shape[0]), reference=like, params=params)
+    targets = np.zeros(X.shape[0])
+    data = load_lightgbm().Dataset(X.astype(np.float32), targets, reference=like, params=params)
     return data.construct()
 
 
@@ -85,9 +96,7 @@ def boost_until_worse(
 
 
 def _start(data: Any, y: Array, params: dict[str, Any]) -> Any:
-    from lightgbm import Booster
-
-    return Booster(params | _FIXED, data.set_label(y))
+    return load_lightgbm().Booster(params | _FIXED, data.set_label(y))
 
 
 def as_forest(booster: Any, rounds: int, column: int, n_columns: int) -> Forest:
