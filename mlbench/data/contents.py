@@ -10,7 +10,7 @@ from mlbench._utils.errors import InputError
 from mlbench.data.files.sources import Source
 from mlbench.data.labels import Labels, nonzero_cells
 from mlbench.data.schema import FeatureTable, Schema, stacked, text_cells
-from mlbench.notes.data import missing_features, unknown_labels
+from mlbench.notes.data import missing_features
 from mlbench.notes.note import Note
 
 
@@ -44,6 +44,8 @@ class Contents:
         The features of the training rows, then of any test rows.
     labels : tuple of Labels
         The labels of the same halves.
+    where : str, default="Y"
+        What a message calls the dataset.
     notes : tuple of Note, default=()
         What the reader had to assume.
     unused : tuple of UnusedColumn, default=()
@@ -60,6 +62,7 @@ class Contents:
 
     tables: tuple[FeatureTable, ...]
     labels: tuple[Labels, ...]
+    where: str = "Y"
     notes: tuple[Note, ...] = ()
     unused: tuple[UnusedColumn, ...] = ()
     is_table: bool = True
@@ -108,7 +111,7 @@ def assemble(
         As in `Contents`.
     """
     texts = texts or {}
-    where = sources[0] if sources else "Y"
+    where = sources[0].label if sources else "Y"
     for X, Y in halves:
         sizes = {"rows": Y.shape[0], "features": X.shape[1] + len(texts), "labels": Y.shape[1]}
         for kind, size in sizes.items():
@@ -139,14 +142,19 @@ def assemble(
         unknown = None if gaps is None else nonzero_cells(gaps)
         labels.append(Labels(nonzero_cells(filled), unknown, tuple(names)))
     contents = Contents(
-        tables=tuple(tables), labels=tuple(labels), unused=tuple(unused), is_table=is_table
+        tables=tuple(tables),
+        labels=tuple(labels),
+        where=where,
+        unused=tuple(unused),
+        is_table=is_table,
     )
     if len(halves) == 3:
         contents = join_validation_rows(contents)
-    _require_known_labels(where, contents.labels)
 
     notes = [note for source in sources for note in source.notes]
-    notes += _notes_on_gaps(contents)
+    n_missing = sum(count_missing(table.matrix) for table in contents.tables)
+    if n_missing:
+        notes.append(missing_features(n_missing))
     return replace(contents, notes=tuple(dict.fromkeys(notes)))
 
 
@@ -178,23 +186,3 @@ def _number_groups(groups: Sequence[Sequence[str]]) -> list[Array]:
     for cells in groups:
         halves.append(np.array([numbers.setdefault(group, len(numbers)) for group in cells]))
     return halves
-
-
-def _require_known_labels(where: object, halves: Sequence[Labels]) -> None:
-    for half, labels in zip(("training", "test"), halves, strict=False):
-        if labels.n_unknown == labels.n_cells:
-            raise InputError(
-                f"{where}: every label of the {half} rows is unknown. Such rows can only be tagged "
-                "by a model."
-            )
-
-
-def _notes_on_gaps(contents: Contents) -> list[Note]:
-    notes = []
-    n_missing = sum(count_missing(table.matrix) for table in contents.tables)
-    if n_missing:
-        notes.append(missing_features(n_missing))
-    n_unknown = sum(labels.n_unknown for labels in contents.labels)
-    if n_unknown:
-        notes.append(unknown_labels(n_unknown, sum(labels.n_cells for labels in contents.labels)))
-    return notes

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,6 +17,7 @@ from mlbench.data.copies import count_repeated_rows, find_copies
 from mlbench.data.labels import LABEL_DTYPE, Labels
 from mlbench.data.leaks.screening import screen
 from mlbench.data.readers.options import Reading
+from mlbench.data.readers.usable_labels import with_usable_labels
 from mlbench.data.schema import FeatureTable, Schema, stacked
 from mlbench.notes.note import Note
 
@@ -112,6 +113,8 @@ class Dataset:
         keep_unknown: bool = False,
         keep: str | Sequence[str] = (),
         independent: bool = False,
+        label_value: str | Sequence[str] | Mapping[object, str] = (),
+        drop_label: str | Sequence[str] = (),
     ) -> "Dataset":
         """Check features and labels that are in memory, and make a dataset of them.
 
@@ -120,7 +123,7 @@ class Dataset:
         X : array-like, sparse matrix or DataFrame of shape (n_samples, n_columns)
             The features, with NaN for a missing value. Only a DataFrame can hold categories.
         Y : array-like, sparse matrix or DataFrame of shape (n_samples, n_labels)
-            The labels, 0 or 1.
+            The labels: 0 and 1, or else -1 and 1.
         X_test : array-like, sparse matrix or DataFrame, default=None
             The features of a fixed test set. Without one, runs cross-validate. If this and `X`
             are DataFrames, their columns are matched by name.
@@ -138,6 +141,11 @@ class Dataset:
             The columns to use as features, though they look like identifiers, times or labels.
         independent : bool, default=False
             Let splits part rows that are equal, or that share an identifier.
+        label_value : str, sequence of str or mapping, default=()
+            What a label's value means, as "-1=unknown" or {2: "yes"}. A meaning is "yes", "no" or
+            "unknown", and "blank" stands for NaN.
+        drop_label : str or sequence of str, default=()
+            The labels to leave out, by name.
 
         Returns
         -------
@@ -157,7 +165,13 @@ class Dataset:
         """
         from mlbench.data.readers.in_memory import read_in_memory  # pandas is slow to import
 
-        reading = Reading.of(keep_unknown=keep_unknown, keep=keep, independent=independent)
+        reading = Reading.of(
+            keep_unknown=keep_unknown,
+            keep=keep,
+            independent=independent,
+            label_value=label_value,
+            drop_label=drop_label,
+        )
         contents = read_in_memory(X, Y, X_test, Y_test, feature_names, label_names, reading)
         return dataset_of(contents, checked_name(name), reading)
 
@@ -270,6 +284,7 @@ def checked_name(name: object) -> str:
 
 def dataset_of(contents: Contents, name: str, reading: Reading | None = None) -> Dataset:
     """Make a dataset. What was read by a user's options is first screened for leaks."""
+    contents = with_usable_labels(contents, reading or Reading())
     if reading is not None and not contents.published:
         contents = screen(contents, reading)
     return Dataset(

@@ -73,6 +73,14 @@ class Labels:
         unknown = None if self.unknown is None else self.unknown[rows]
         return Labels(self.present[rows], unknown, self.names)
 
+    def take_labels(self, columns: Sequence[int]) -> "Labels":
+        """Return the labels at these positions, which are in rising order."""
+        unknown = nonzero_cells(self.unknown_cells[:, columns])
+        names = tuple(self.names[column] for column in columns)
+        return Labels(
+            nonzero_cells(self.present[:, columns]), unknown if unknown.nnz else None, names
+        )
+
     @cached_property
     def dense(self) -> Array:
         """The labels as a boolean array, made on first use."""

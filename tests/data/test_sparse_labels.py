@@ -46,7 +46,7 @@ def test_a_change_in_place_is_refused_since_runs_would_miss_it():
 
 @pytest.mark.parametrize(
     ("values", "columns", "message"),
-    [([1, 1], [2, 2], r"Y\[1, 2\] is 2\."), ([-1, 0.5], [2, 1], r"Y\[1, 1\] is 0\.5")],
+    [([1, 1], [2, 2], r"Y\[1, 2\] is 2,"), ([-1, 0.5], [2, 1], r"Y\[1, 1\] is 0\.5")],
 )
 def test_the_first_wrong_cell_of_a_sparse_matrix_is_named(values, columns, message):
     with pytest.raises(InputError, match=message):

@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mlbench._utils.arrays import Matrix, checked_labels, has_infinite, split_unknown, with_unknown
+from mlbench._utils.arrays import Matrix, has_infinite
 from mlbench._utils.errors import InputError
 from mlbench._utils.wording import counted
 from mlbench.data.contents import Contents, assemble
-from mlbench.data.readers.options import Reading, about_unknown
+from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.attributes import typed_features
 from mlbench.data.readers.tables.column_types import typed_tables
 from mlbench.data.readers.tables.columns import first_repeated
+from mlbench.data.readers.tables.label_cells import LabelCells, cells_of_matrix, label_matrices
+from mlbench.data.readers.tables.label_columns import cells_of_table
 from mlbench.data.readers.tables.table import in_order_of, is_sparse_dtype, table_of_frame
 from mlbench.data.schema import FeatureTable
 
@@ -37,27 +39,27 @@ def read_in_memory(
     if X_test is not None:
         features["X_test"], labels["Y_test"] = in_order_of(X, X_test), in_order_of(Y, Y_test)
 
-    given, schema = features | labels, None
+    given, schema = dict(features), None
     if all(isinstance(values, pd.DataFrame) for values in features.values()):
         tables = _features_of_frames(features)
         schema = tables[0].schema
-        given |= {key: table.values for key, table in zip(features, tables, strict=True)}
+        given = {key: table.values for key, table in zip(features, tables, strict=True)}
     matrices = {key: as_numbers(values, key) for key, values in given.items()}
+    cells = {key: _label_cells(values, key, label_names, reading) for key, values in labels.items()}
+    matrices |= {key: part.meanings for key, part in cells.items()}
 
-    halves = []
     for X_key, Y_key in zip(features, labels, strict=True):
         _require_same_size(matrices, X_key, Y_key, axis=0)
         _require_same_order(features[X_key], labels[Y_key], f"{X_key} and {Y_key}")
-        labels_of_half = _labels(matrices[Y_key], Y_key, reading.keep_unknown)
-        halves.append((matrices[X_key].copy(), labels_of_half))
     if X_test is not None:
         _require_same_size(matrices, "X", "X_test", axis=1)
         _require_same_size(matrices, "Y", "Y_test", axis=1)
+    copies = [matrices[key].copy() for key in features]
+    halves = list(zip(copies, label_matrices(list(cells.values()), reading), strict=True))
 
-    label_names = _names(label_names, Y, matrices["Y"].shape[1], "label_names")
     names = _names(feature_names, X, matrices["X"].shape[1], "feature_names")
     columns = replace(schema, names=tuple(names)) if schema and names else names
-    return assemble([], halves, label_names, columns, is_table=schema is not None)
+    return assemble([], halves, cells["Y"].names, columns, is_table=schema is not None)
 
 
 def _features_of_frames(frames: Mapping[str, pd.DataFrame]) -> list[FeatureTable]:
@@ -68,15 +70,20 @@ def _features_of_frames(frames: Mapping[str, pd.DataFrame]) -> list[FeatureTable
     return [typed_features(table, positions) for table in typed]
 
 
-def _labels(values: Matrix, what: str, keep_unknown: bool) -> Matrix:
-    filled, unknown = split_unknown(values)
-    if unknown is not None and not keep_unknown:
-        rows, columns = unknown.nonzero()
-        raise InputError(
-            f"{what} must hold only 0 and 1, but {what}[{rows[0]}, {columns[0]}] is nan. "
-            f"{about_unknown()}"
-        )
-    return with_unknown(checked_labels(filled, what), unknown)
+def _label_cells(values: Any, what: str, given_names: Any, reading: Reading) -> LabelCells:
+    """Take a DataFrame's cells as those of any table, and anything else as a matrix."""
+    if reading.label_value and isinstance(values, np.ndarray | list):
+        array = np.asarray(values, object if isinstance(values, list) else None)
+        if array.ndim == 2 and array.dtype.kind in "OU":  # it may hold words
+            values = pd.DataFrame(array)
+    if isinstance(values, pd.DataFrame) and not values.empty:
+        names = _names(given_names if what == "Y" else None, values, values.shape[1], "label_names")
+        table = table_of_frame(values.set_axis(names, axis=1), what)
+        cells = cells_of_table(table, range(len(table.names)), reading)
+        return replace(cells, names=names or (), may_be_tags=False)
+    matrix = as_numbers(values, what)
+    names = _names(given_names if what == "Y" else None, values, matrix.shape[1], "label_names")
+    return cells_of_matrix(matrix, reading, lambda row, at: f"{what}[{row}, {at}]", names)
 
 
 def as_numbers(values: Any, what: str) -> Matrix:

@@ -1,5 +1,6 @@
 """What a user can say about how a dataset is read, by flags, in YAML or from Python."""
 
+import math
 from collections.abc import Iterable, Mapping
 from enum import Enum
 from typing import Annotated, Any
@@ -12,6 +13,8 @@ from mlbench._utils.wording import option
 
 DATE_ORDERS = ("day-first", "month-first")
 LABEL_MEANINGS = ("yes", "no", "unknown")
+# What the option `label_value` calls an empty cell.
+BLANK = "blank"
 
 
 class Scope(Enum):
@@ -51,16 +54,37 @@ def _read_separator(value: object) -> str:
     return str(value)
 
 
+def label_key(cell: str) -> str:
+    """Return one spelling for a label's value, so that 1, 1.0 and +1 are alike, as x and X are."""
+    text = cell.strip().replace("\N{MINUS SIGN}", "-").casefold()
+    try:
+        return f"{float(text) + 0.0:.15g}"  # -0 + 0 is 0
+    except ValueError:
+        return text or BLANK
+
+
 def _read_label_values(given: object) -> tuple[str, ...]:
     """Return each meaning as VALUE=MEANING, as the flag has it. A mapping may stand for them."""
     if isinstance(given, Mapping):
-        given = [f"{value}={meaning}" for value, meaning in given.items()]
+        given = [_spelt_meaning(value, meaning) for value, meaning in given.items()]
+    earlier: dict[str, str] = {}
     for item in as_list(given):
         if not isinstance(item, str) or "=" not in item:
             raise expected("a value and its meaning, such as blank=no or -1=unknown", item)
-        if item.rpartition("=")[2] not in LABEL_MEANINGS:
-            raise unknown_name("meaning", item.rpartition("=")[2], LABEL_MEANINGS)
+        value, _, meaning = item.rpartition("=")
+        if meaning not in LABEL_MEANINGS:
+            raise unknown_name("meaning", meaning, LABEL_MEANINGS)
+        first = earlier.setdefault(label_key(value), item)
+        if not first.endswith(f"={meaning}"):
+            raise InputError(f"{first} and {item} give one value two meanings. Leave one out.")
     return tuple(as_list(given))
+
+
+def _spelt_meaning(value: object, meaning: object) -> str:
+    if isinstance(meaning, bool):  # as YAML reads a bare yes or no
+        meaning = "yes" if meaning else "no"
+    is_gap = value is None or (isinstance(value, float) and math.isnan(value))
+    return f"{BLANK if is_gap else value}={meaning}"
 
 
 Column = Annotated[str, PlainValidator(_read_column)]
@@ -98,6 +122,12 @@ class Reading(OptionsModel):
         if isinstance(self.labels, str) and self.labels.lower().startswith("tags:"):
             return self.labels[len("tags:") :]
         return None
+
+    @property
+    def label_meanings(self) -> dict[str, str]:
+        """What `label_value` says that each value means, by its `label_key`."""
+        pairs = (item.rpartition("=") for item in self.label_value)
+        return {label_key(value): meaning for value, _, meaning in pairs}
 
     def given(self) -> dict[str, Any]:
         """Return the options of reading that are not at their defaults, by name."""
@@ -144,11 +174,3 @@ def options_for(scope: Scope) -> tuple[str, ...]:
 
 TABLE_OPTIONS = options_for(Scope.TABLES)
 PERMISSIONS = options_for(Scope.FILES)
-
-
-def about_unknown() -> str:
-    """Say what can be done about a label that is missing."""
-    return (
-        f"Fill it in or remove the row, or give {option('keep-unknown', True)} to leave such "
-        "labels out of training and scoring."
-    )

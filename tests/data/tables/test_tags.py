@@ -117,7 +117,7 @@ def test_a_frame_may_hold_vectors():
     ("cells", "message"),
     [
         (["[1, 0, 1]", "[0, 0, 1]", "[1, 0]"], "line 4: .*vectors of 3 values"),
-        (["[1, 0, 1]", "[0, 0, 1]", "[1, -1, 0]"], "line 4: .*vectors of 3 values"),
+        (["[1, 0, 1]", "[0, 0, 1]", "[1, -1, 0]"], "line 4: the label '1' is -1"),
         (["[1, 0, 1]", "[0, 0, 1]", ""], "line 4: .*vectors of 3 values"),
         (["a", '{"a": true, "b": false}'], "line 3: .*JSON with more in it"),
         (["a", '{"a": ["b"], "c": ["d"]}'], "line 3: .*JSON with more in it"),

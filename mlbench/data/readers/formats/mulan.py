@@ -17,7 +17,6 @@ from mlbench.data.readers.formats.arff import Arff, read_arff, unescape
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.attributes import Attribute, AttributeTable
 from mlbench.data.readers.tables.columns import (
-    find_column,
     matching_order,
     name_finder,
     require_same_columns,
@@ -47,8 +46,8 @@ def read_arff_dataset(
     train, tables = first.table, [file.table for file in files]
     roles = find_roles(train.source, train.names, reading)
     aside = set_aside(files, roles, lambda position: _read_times(files, position, reading))
-    dropped = [position for position, role in roles.items() if role == "drop"]
-    aside.ids = find_ids(files, dropped)
+    dropped = [position for position, role in roles.items() if role in ("drop", "id")]
+    aside.ids = aside.ids or find_ids(files, dropped)
     for position in dropped:
         cells = [cell for file in files for cell in file.written(position)]
         aside.unused.append(UnusedColumn(train.names[position], cells))
@@ -57,8 +56,6 @@ def read_arff_dataset(
     if reading.tag_column is None:
         labels = labels_of_columns(tables, label_positions, reading)
     else:
-        if not reading.keep_unknown:
-            _refuse_missing_tags(files, find_column(train.source, train.names, reading.tag_column))
         labels = labels_of_tags(files, reading)
     features = sorted(set(range(len(train.names))) - {*label_positions, *roles})
     for position in features:
@@ -84,7 +81,7 @@ def _find_labels(
     if reading.tag_column is not None:
         labels = []
     elif reading.labels is not None:
-        labels = choose_labels(table, reading.labels, roles)
+        labels = choose_labels(table, reading.labels, roles, reading)
     elif count and not _describes(xml, table):
         labels = choose_labels(table, f"{'last' if count['minus'] else 'first'}:{count['count']}")
     else:
@@ -97,16 +94,6 @@ def _find_labels(
                 f"{option(roles[position])} too. Give it one role."
             )
     return labels, meka_options
-
-
-def _refuse_missing_tags(files: Sequence[Arff], position: int) -> None:
-    for file in files:
-        cells = file.spellings(position)
-        if None in cells:
-            raise InputError(
-                f"{file.place(cells.index(None))}: the tags are missing. Write '' if there are "
-                f"none, or else remove the row or give {option('keep-unknown', True)}."
-            )
 
 
 def _read_times(parts: Sequence[Arff], position: int, reading: Reading) -> list[Array]:

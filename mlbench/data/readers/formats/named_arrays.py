@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import PurePosixPath
 from typing import Any
@@ -10,20 +11,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlbench._utils.arrays import (
-    Matrix,
-    first_other,
-    has_infinite,
-    split_unknown,
-    with_unknown,
-)
+from mlbench._utils.arrays import Matrix, has_infinite
 from mlbench._utils.errors import InputError, require_readable
 from mlbench._utils.limits import MAX_DENSE_VALUES, require_shape, require_within
 from mlbench.data.contents import Contents, assemble, join_validation_rows
 from mlbench.data.files.archives import walk
 from mlbench.data.files.npz import CSR_PARTS, read_member, take_csr
 from mlbench.data.files.sources import Source, plain_name
-from mlbench.data.readers.options import Reading, about_unknown
+from mlbench.data.readers.options import Reading
+from mlbench.data.readers.tables.label_cells import cells_of_matrix, label_matrices
 from mlbench.notes.data import names_not_used
 
 # Of the .npz files that `mlbench features` stores. A user's own needs none.
@@ -110,17 +106,21 @@ def read_named_arrays(
         raise InputError(f"{first_source}: it has a test half of its own. Give it alone.")
 
     transpose_X, transpose_Y = _orientation(parts, may_be_transposed)
-    halves = []
+    features, labels = [], []
     for part in parts:
         X = part.X.T if transpose_X else part.X
         Y = part.Y.T if transpose_Y else part.Y
         require_shape(part.source.label, X.shape[0], X.shape[1], Y.shape[1])
         _check_features(part.source, part.X_name, X)
-        halves.append((X, _binary(part.source, part.Y_name, Y, reading.keep_unknown)))
+        features.append(X)
+        labels.append(Y)
 
-    X, Y = halves[0]
-    label_names = _names(first_source, first_arrays, "label_names", Y.shape[1])
-    feature_names = _names(first_source, first_arrays, "feature_names", X.shape[1])
+    label_names = _names(first_source, first_arrays, "label_names", labels[0].shape[1])
+    feature_names = _names(first_source, first_arrays, "feature_names", features[0].shape[1])
+    cells = []
+    for part, Y in zip(parts, labels, strict=True):
+        cells.append(cells_of_matrix(Y, reading, partial(_place_of_label, part), label_names))
+    halves = list(zip(features, label_matrices(cells, reading), strict=True))
     sources = [source for source, _ in files]
     contents = assemble(sources, halves, label_names, feature_names, is_table=False)
     if len(parts) == 2 and parts[1].half == "valid":
@@ -208,19 +208,8 @@ def _check_features(source: Source, name: str, X: Matrix) -> None:
         )
 
 
-def _binary(source: Source, name: str, values: Matrix, keep_unknown: bool) -> Matrix:
-    """Check labels that are all 0/1 or all -1/1, and return them as `assemble` takes them."""
-    values, unknown = split_unknown(values) if keep_unknown else (values, None)
-    no = -1 if values.dtype.kind in "if" and (values == -1).sum() else 0
-    wrong = first_other(values, no, 1)
-    if wrong:
-        row, label, value = wrong
-        remedy = about_unknown() if np.isnan(value) else "Labels must be all 0/1 or all -1/1."
-        raise InputError(
-            f"{source}: {name} is not binary: example {row + 1} has {value:g} for "
-            f"label {label + 1}. {remedy}"
-        )
-    return with_unknown(values == 1, unknown)
+def _place_of_label(part: _Part, row: int, label: int) -> str:
+    return f"{part.source}: in {part.Y_name}, label {label + 1} of example {row + 1}"
 
 
 def _names(source: Source, arrays: Mapping[str, Matrix], key: str, count: int) -> list[str] | None:

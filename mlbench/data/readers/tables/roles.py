@@ -13,16 +13,24 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from mlbench._utils.arrays import Array, Matrix, missing_cells, sparse_labels, with_unknown
+from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError
-from mlbench._utils.limits import require_shape
 from mlbench._utils.wording import option
 from mlbench.data.contents import Contents, UnusedColumn, assemble
 from mlbench.data.files.sources import Source
-from mlbench.data.readers.options import Reading, about_unknown
+from mlbench.data.readers.options import BLANK, Reading
 from mlbench.data.readers.tables.attributes import AttributeTable, typed_features
 from mlbench.data.readers.tables.columns import bare, find_column
-from mlbench.data.readers.tables.tags import RowTags, TagCell, split_tags, tag_matrices
+from mlbench.data.readers.tables.label_cells import (
+    Meaning,
+    cells_of_attributes,
+    declaring,
+    is_dropped,
+    label_matrices,
+    meaning_of,
+    meanings_of_numbers,
+)
+from mlbench.data.readers.tables.tags import RowTags, TagCell, TagColumn, read_tags, tag_matrices
 from mlbench.data.readers.tables.values import MISSING
 from mlbench.data.schema import FeatureTable, Schema
 
@@ -35,7 +43,6 @@ _NOT_AN_ID = re.compile(r"\s|^[+-]?\d*[.,](?!0+$)\d+([eE][+-]?\d+)?$")
 LabelMatrices = tuple[Sequence[Matrix], Sequence[str] | None]
 
 _COUNT = re.compile(r"(first:|last:|-)?\s*([0-9]{1,9})")
-_ALLOWED = "Labels must be 0/1, -1/1, true/false or yes/no."
 
 
 class WrittenColumns(Protocol):
@@ -88,7 +95,9 @@ def find_roles(source: Source, names: Sequence[str], reading: Reading) -> dict[i
     for role, name in claims:
         position = find_column(source, names, name)
         earlier = roles.setdefault(position, role)
-        if earlier != role and {earlier, role} != {"drop", "labels"}:
+        if (earlier, role) == ("drop", "id"):  # it is no feature either way
+            roles[position] = role
+        elif earlier != role and {earlier, role} != {"drop", "labels"}:
             raise InputError(
                 f"{source}: both {option(earlier)} and {option(role)} name the column "
                 f"'{names[position]}'. Give it one role."
@@ -109,28 +118,50 @@ def set_aside(
     roles: Mapping[int, str],
     read_times: Callable[[int], list[Array]],
 ) -> SetAside:
-    """Read the texts, groups and times of each part. `read_times` takes the column's position."""
+    """Read each part's texts, groups, times and ids. `read_times` takes a column's position."""
     aside = SetAside()
     for position, role in roles.items():
         if role == "text":
             aside.texts[files[0].names[position]] = [file.written(position) for file in files]
         elif role == "group":
-            aside.groups = [_read_groups(file, position) for file in files]
+            aside.groups = [_read_keys(file, position, role) for file in files]
+        elif role == "id":
+            aside.ids = [_read_unique_ids(file, position) for file in files]
         elif role == "time":
             aside.times = read_times(position)
     return aside
 
 
-def _read_groups(file: WrittenColumns, position: int) -> list[str]:
-    groups = [cell.strip() for cell in file.written(position)]
-    # A declared category has its own mark for a gap, so one of its groups may be called NA.
+def read_ids(file: WrittenColumns, position: int) -> list[str]:
+    """Return the column that the option `id` names, and refuse a row that it does not name."""
+    return _read_keys(file, position, "id")
+
+
+def _read_unique_ids(file: WrittenColumns, position: int) -> list[str]:
+    ids, name = read_ids(file, position), file.names[position]
+    first_rows: dict[str, int] = {}
+    for row, key in enumerate(ids):
+        first = first_rows.setdefault(key, row)
+        if first != row:
+            raise InputError(
+                f"{file.place(row)}: the id {key[:40]!r} is also that of "
+                f"{file.source.line(file.lines[first])}. Give each example one row or, if these "
+                f"are different examples, give {option('group', name, quote=True)} in place of "
+                f"{option('id')}."
+            )
+    return ids
+
+
+def _read_keys(file: WrittenColumns, position: int, role: str) -> list[str]:
+    keys = [cell.strip() for cell in file.written(position)]
+    # A declared category has its own mark for a gap, so one of its values may be called NA.
     missing = {""} if file.is_categorical(position) else MISSING
-    require_filled(file, position, "group", [group.lower() in missing for group in groups])
-    return groups
+    require_filled(file, position, role, [key.lower() in missing for key in keys])
+    return keys
 
 
 def require_filled(file: WrittenColumns, position: int, role: str, is_missing: Any) -> None:
-    """Refuse a row that has no group or no time. `is_missing` has a flag for each row."""
+    """Refuse a row that has no group, time or id. `is_missing` has a flag for each row."""
     if np.any(is_missing):
         raise InputError(
             f"{file.place(int(np.argmax(is_missing)))}: the {role}, '{file.names[position]}', is "
@@ -138,21 +169,18 @@ def require_filled(file: WrittenColumns, position: int, role: str, is_missing: A
         )
 
 
+def tag_column(file: WrittenColumns, name: str) -> TagColumn:
+    """Return the column of this name, to be read as tags."""
+    position = find_column(file.source, file.names, name)
+    return TagColumn(file.source, name, file.tag_cells(position), file.lines)
+
+
 def labels_of_tags(files: Sequence[WrittenColumns], reading: Reading) -> LabelMatrices:
     """Read the column of tags. The later files' are taken to be written as the first's are."""
     parts: list[RowTags] = []
     for file in files:
-        position = find_column(file.source, file.names, reading.tag_column or "")
-        tags = split_tags(
-            file.source,
-            file.tag_cells(position),
-            file.lines,
-            reading.tag_separator,
-            name=reading.tag_column,
-            training=parts[0] if parts else None,
-            keep_unknown=reading.keep_unknown,
-        )
-        parts.append(tags)
+        column = tag_column(file, reading.tag_column or "")
+        parts.append(read_tags(column, reading, training=parts[0] if parts else None))
     return tag_matrices(files[0].source, parts)
 
 
@@ -223,16 +251,22 @@ def _tell_rows_apart(cells: Sequence[str]) -> bool:
 
 
 def choose_labels(
-    table: AttributeTable, labels: str | Sequence[str] | None, dropped: Collection[int] = ()
+    table: AttributeTable,
+    labels: str | Sequence[str] | None,
+    dropped: Collection[int] = (),
+    reading: Reading | None = None,
 ) -> list[int]:
-    """Return the positions that the `labels` option names. Dropped columns are not counted."""
+    """Return the positions that the `labels` option names. Dropped columns are not counted.
+
+    The `reading` says which other values a label may have.
+    """
     if labels is None:
         raise InputError(f"{table.source}: say which columns are the labels. {_advice(table)}")
     if isinstance(labels, str):
         candidates = [at for at in range(len(table.names)) if at not in dropped]
         count = _COUNT.fullmatch(labels.strip().lower())
         if count:
-            return _by_count(table, candidates, count[1], int(count[2]))
+            return _by_count(table, candidates, count[1], int(count[2]), reading or Reading())
         if labels.lower().startswith("prefix:"):
             return _by_prefix(table, candidates, labels[len("prefix:") :].casefold())
         labels = [labels] if labels in table.names else labels.split(",")
@@ -242,18 +276,22 @@ def choose_labels(
 def labels_of_columns(
     tables: Sequence[AttributeTable], positions: Sequence[int], reading: Reading
 ) -> LabelMatrices:
-    """Return these columns of each part as a CSR matrix, with NaN for a label that is unknown."""
-    matrices = []
-    for table in tables:
-        require_shape(table.source.label, len(table), 0, len(positions))
-        rows_by_label = [_positive_rows(table, at, reading.keep_unknown) for at in positions]
-        unknown = missing_cells(table.cells[:, list(positions)]) if reading.keep_unknown else None
-        matrices.append(with_unknown(sparse_labels(rows_by_label, len(table)).T.tocsr(), unknown))
-    return matrices, [tables[0].names[position] for position in positions]
+    """Return these attributes of each ARFF file as a CSR matrix, with NaN for an unknown label."""
+    parts = [cells_of_attributes(table, positions, reading, gap="?") for table in tables]
+    matrices = label_matrices(parts, reading)
+    for position in positions:
+        attribute = tables[0].attributes[position]
+        for value in () if is_dropped(attribute.name, reading) else attribute.values or ():
+            if meaning_of(value, reading) == Meaning.OTHER:
+                raise InputError(
+                    f"{tables[0].source}: the label '{attribute.name}' is not binary, since it may "
+                    f"be {value}. Say what that means, as in {declaring(value, 'unknown')}."
+                )
+    return matrices, parts[0].names
 
 
 def _by_count(
-    table: AttributeTable, candidates: list[int], end: str | None, count: int
+    table: AttributeTable, candidates: list[int], end: str | None, count: int, reading: Reading
 ) -> list[int]:
     """Take so many from one end or, if no end is named, from the end that looks binary."""
     if not 0 < count <= len(candidates):
@@ -264,8 +302,12 @@ def _by_count(
     first, last = candidates[:count], candidates[-count:]
     if end is not None:
         return first if end == "first:" else last
-    first_fit = all(_looks_binary(table, position) for position in first)
-    last_fit = all(_looks_binary(table, position) for position in last)
+    # Columns that are plainly binary come before those with gaps or with the user's own values.
+    for allowing in (None, reading):
+        first_fit = all(_looks_binary(table, position, allowing) for position in first)
+        last_fit = all(_looks_binary(table, position, allowing) for position in last)
+        if first_fit or last_fit:
+            break
     if first_fit == last_fit:
         raise InputError(
             f"{table.source}: of its first {count} and its last {count} columns, "
@@ -297,50 +339,22 @@ def _advice(table: AttributeTable) -> str:
     return advice
 
 
-def _looks_binary(table: AttributeTable, position: int) -> bool:
-    """Return whether 99% of a column could be labels, so that a slip does not hide it."""
+def _looks_binary(table: AttributeTable, position: int, reading: Reading | None = None) -> bool:
+    """Return whether 99% of a column could be labels, so that a slip does not hide it.
+
+    With a `reading`, so could its gaps and the values that `label_value` names.
+    """
     attribute = table.attributes[position]
-    if attribute.values is not None:
-        return attribute.yes is not None
     start, end = table.cells.indptr[position : position + 2]
-    n_other = np.count_nonzero(np.abs(table.cells.data[start:end]) != 1)
+    cells = table.cells.data[start:end]
+    if reading is None:
+        if attribute.values is not None:
+            return attribute.yes is not None
+        n_other = np.count_nonzero(np.abs(cells) != 1)
+    elif attribute.values is not None:
+        return all(meaning_of(value, reading) != Meaning.OTHER for value in attribute.values)
+    elif np.count_nonzero(np.isnan(cells)) == len(table):  # as a column of prose is
+        return False
+    else:
+        n_other = np.count_nonzero(meanings_of_numbers(cells, reading, BLANK) == Meaning.OTHER)
     return bool(n_other <= max(1, len(table) // 100))
-
-
-def _positive_rows(table: AttributeTable, position: int, keep_unknown: bool) -> Array:
-    attribute = table.attributes[position]
-    label = f"the label '{attribute.name}'"
-    rows, cells = table.nonzero_cells(position)
-    missing = rows[np.isnan(cells)]
-    if missing.size and not keep_unknown:
-        raise InputError(f"{table.place(missing[0])}: {label} is missing. {about_unknown()}")
-    if attribute.values is None:
-        _require_binary_numbers(table, label, rows, cells)
-        return rows[cells == 1]
-    if attribute.yes is not None:
-        return table.rows_with(position, attribute.yes)
-    if attribute.values in (("0",), ("1",)):
-        # In a test file, the value that the training file lacks comes after the one that it has.
-        return table.rows_with(position, 0 if attribute.values == ("1",) else 1)
-    with_third_value = rows[cells > 1]
-    raise InputError(
-        f"{table.place(with_third_value[0] if with_third_value.size else 0)}: {label} is not "
-        f"binary: its values are {', '.join(attribute.values[:6])}. {_ALLOWED} For a column of "
-        f"tags, give {option('labels', 'tags:COLUMN')}."
-    )
-
-
-def _require_binary_numbers(table: AttributeTable, label: str, rows: Array, cells: Array) -> None:
-    """Refuse a label's non-zero cells unless the column is all 0/1 or all -1/1."""
-    wrong = np.flatnonzero((np.abs(cells) != 1) & ~np.isnan(cells))
-    if wrong.size:
-        raise InputError(
-            f"{table.place(rows[wrong[0]])}: {label} is {cells[wrong[0]]:g}, which is not binary. "
-            f"{_ALLOWED}"
-        )
-    has_zeros = len(rows) < len(table)
-    if has_zeros and (cells < 0).any():
-        raise InputError(
-            f"{table.place(rows[cells < 0][0])}: {label} is -1 here and 0 elsewhere, so one of "
-            "them may mean unknown. Write no in one way, and unknown as ?."
-        )

@@ -2,18 +2,30 @@
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
+from types import MappingProxyType
+
+import numpy as np
+from scipy import sparse
 
 from mlbench._utils.arrays import Matrix, sparse_labels, with_unknown
 from mlbench._utils.errors import InputError
 from mlbench._utils.limits import require_shape
 from mlbench._utils.wording import option
 from mlbench.data.files.sources import Source
+from mlbench.data.readers.options import BLANK, Reading, label_key
 from mlbench.data.readers.tables.columns import bare
+from mlbench.data.readers.tables.label_cells import (
+    cells_of_matrix,
+    declaring,
+    is_dropped,
+    label_matrices,
+)
+from mlbench.data.readers.tables.values import is_plain_number
 from mlbench.notes.tables import (
     advice_on_joined_tags,
     tags_as_vectors,
@@ -28,6 +40,8 @@ TagCell = str | Sequence[str]
 
 _MISSING = ("NA", "N/A", "#N/A", "NaN", "nan", "NULL", "?")
 _USUAL_SEPARATORS = ",;|"
+# What lies between two tags: a separator, or the end of a quoted or bracketed one and a start.
+_TWO_TAGS = re.compile(r"""[,;|]|['"]\s+['"]|[>\])}][<\[({]""")
 _BRACKET = re.compile(r"[][(){}]")
 # What else could join two tags.
 _JOINT = re.compile(r"[^\w\s]+|_+| and ")
@@ -38,7 +52,7 @@ _ITEM = rf"(?:u?{_QUOTED}|np\.str_\({_QUOTED}\))"
 _ITEMS = re.compile(rf"\s*{_ITEM}(?:[,\s]+{_ITEM})*[,\s]*")
 # Python's lists, sets and tuples, JSON's and PostgreSQL's arrays, and R's vectors.
 _LIST = re.compile(
-    r"\[(.*)\]|\{(.*)\}|c?\((u?['\"].*)\)|(?:set\(\)|\(\)|character\(0\))()", re.DOTALL
+    r"\[(.*)\]|\{(.*)\}|c?\((u?['\"].*|\d+,[\d, ]*)\)|(?:set\(\)|\(\)|character\(0\))()", re.DOTALL
 )
 # As in {"choices": ["a", "b"]}.
 _OBJECT_OF_ONE_LIST = re.compile(rf"\{{\s*{_QUOTED}\s*:\s*(\[[^\[\]]*\])\s*\}}")
@@ -51,7 +65,7 @@ _PROBABILITY = r"(?:[01]\.\d*|\d(?:\.\d*)?e-\d+)"
 _PROBABILITIES = re.compile(rf"\[\s*{_PROBABILITY}(?:[,\s]+{_PROBABILITY})+\s*\]")
 # NumPy prints a long vector as [0 1 ... 0 0].
 _CUT_SHORT = re.compile(r"\[[\d\s.,-]+\s\.\.\.[\d\s.,-]+\]")
-_VECTOR_VALUES = {"0": 0, "1": 1, "-1": -1, "false": 0, "true": 1}
+_VECTOR_VALUES = {"0": 0.0, "1": 1.0, "-1": -1.0, "false": 0.0, "true": 1.0, "nan": np.nan}
 
 
 class RowTags(list[list[str]]):
@@ -67,25 +81,36 @@ class RowTags(list[list[str]]):
         The length of the cells if they were 0/1 vectors, or else 0.
     unknown_rows : sequence of int
         The rows whose tags are not known.
+    unknown_tags : mapping of int to sequence of str
+        For each vector that is partly known, by row, the labels that are not.
     """
 
     separator = ""
     list_readers: tuple[Callable[[str], list[str]], ...] = ()
     vector_width = 0
     unknown_rows: Sequence[int] = ()
+    unknown_tags: Mapping[int, Sequence[str]] = MappingProxyType({})
 
 
 @dataclass(frozen=True)
-class _Column:
+class TagColumn:
+    """A file's column of tags, with each cell's line.
+
+    `separator` is for a file that is known to have its own, whatever the options say.
+    """
+
     source: Source
     name: str | None
     cells: Sequence[TagCell]
     lines: Sequence[int]
+    separator: str | None = None
 
     def line_of(self, cell: TagCell) -> str:
+        """Name the first line that has this cell."""
         return self.source.line(self.lines[self.cells.index(cell)])
 
     def refusal(self, cell: TagCell, cause: str) -> InputError:
+        """Make an error that names the file, and the first line that has this cell."""
         return InputError(f"{self.source}, {self.line_of(cell)}: {cause}")
 
 
@@ -95,31 +120,125 @@ def split_tags(
     lines: Sequence[int],
     separator: str | None = None,
     *,
-    name: str | None = None,
-    training: RowTags | None = None,
     keep_unknown: bool = False,
 ) -> RowTags:
+    """Do as `read_tags` does, for a column that has no name."""
+    column = TagColumn(source, None, cells, lines, separator)
+    return read_tags(column, Reading(keep_unknown=keep_unknown))
+
+
+def read_tags(column: TagColumn, reading: Reading, training: RowTags | None = None) -> RowTags:
     """Return each row's tags. A cell of text is split, and one that is a list is taken whole.
 
-    `name` is the column's. For a test file, `training` is what the training file gave. With
-    `keep_unknown`, a cell such as NA marks its row as unknown, and is not refused.
+    For a test file, `training` is what the training file gave. A label that `drop_label` names is
+    kept in one piece, to be left out by its name.
     """
-    unknown = [row for row, cell in enumerate(cells) if cell in _MISSING]
-    if not unknown:
-        return _split(_Column(source, name, cells, lines), separator, training)
-    if not keep_unknown:
-        raise InputError(
-            f"{source}, {source.line(lines[unknown[0]])}: the tags are missing "
-            f"({cells[unknown[0]]}). Leave the cell empty if there are none, or else remove the "
-            f"row or give {option('keep-unknown', True)}."
-        )
-    known = sorted(set(range(len(cells))) - set(unknown))
-    column = _Column(source, name, [cells[row] for row in known], [lines[row] for row in known])
-    tags = _split(column, separator, training)
-    by_row = dict(zip(known, tags, strict=True))
-    tags[:] = [by_row.get(row, []) for row in range(len(cells))]
-    tags.unknown_rows = unknown
+    known_width = None if training is None else training.vector_width
+    return _read(column, reading, training or RowTags(), known_width)
+
+
+def read_tags_together(columns: Sequence[TagColumn], reading: Reading) -> list[RowTags]:
+    """Read files that have the same labels, such as the truth and predictions, in any order.
+
+    A file in which no cell lists two tags cannot show its separator, and so takes another's.
+    """
+    shown = {}
+    for index, column in enumerate(columns):
+        if _shows_its_separator(column, reading):
+            shown[index] = read_tags(column, reading)
+    known_tags: set[str] = set()
+    like = RowTags()
+    for rows in shown.values():
+        if not rows.vector_width:
+            known_tags.update(map(bare, set(chain.from_iterable(rows))))
+            like.separator = like.separator or rows.separator or ","
+            like.list_readers += rows.list_readers
+    parts = []
+    for index, column in enumerate(columns):
+        if index in shown:
+            parts.append(shown[index])
+        elif _has_spaces_between(column, known_tags):
+            parts.append(read_tags(column, reading))
+        else:
+            parts.append(_read(column, reading, like, None))
+    return parts
+
+
+def _shows_its_separator(column: TagColumn, reading: Reading) -> bool:
+    if column.separator or reading.tag_separator:
+        return True
+    phrases = _phrase_pattern(reading, None)
+    for cell in column.cells:
+        if not isinstance(cell, str):
+            return True
+        if _TWO_TAGS.search(cell if phrases is None else phrases.sub("", cell)):
+            return True
+    return False
+
+
+def _has_spaces_between(column: TagColumn, known_tags: Collection[str]) -> bool:
+    """Return whether more of a column's cells are several of the known tags than are one."""
+    n_several = n_one = 0
+    for cell in set(map(str, column.cells)):
+        inside = bare(_unwrapped(cell))
+        words = inside.split()
+        if len(words) > 1:
+            n_one += inside in known_tags
+            n_several += inside not in known_tags and any(word in known_tags for word in words)
+    return n_several > n_one
+
+
+def _read(column: TagColumn, reading: Reading, like: RowTags, known_width: int | None) -> RowTags:
+    """Split the cells, but for those that say as a whole what their row has."""
+    whole = _whole_cells(column, reading)
+    if not whole:
+        return _split(column, reading, like, known_width)
+    others, settled = [], {}
+    for row, cell in enumerate(column.cells):
+        if isinstance(cell, str) and cell in whole:
+            settled[row] = whole[cell]
+        else:
+            others.append(row)
+    cells, lines = [column.cells[row] for row in others], [column.lines[row] for row in others]
+    tags = _split(replace(column, cells=cells, lines=lines), reading, like, known_width)
+    by_row = dict(zip(others, tags, strict=True)) | settled
+    tags[:] = [by_row[row] or [] for row in range(len(column.cells))]
+    tags.unknown_rows = [row for row, row_tags in settled.items() if row_tags is None]
+    tags.unknown_tags = {others[row]: labels for row, labels in tags.unknown_tags.items()}
     return tags
+
+
+def _whole_cells(column: TagColumn, reading: Reading) -> dict[str, list[str] | None]:
+    """Return the tags of the cells that are not to be split, with None where they are unknown.
+
+    Those are the gaps, the values that `label_value` names and the labels that are dropped.
+    """
+    declared = reading.label_meanings
+    if declared.get(BLANK) == "yes":
+        raise InputError(
+            f"{column.source}: {declaring(BLANK, 'yes')} does not apply to a column of tags, "
+            "where it would not say which. Leave it out."
+        )
+    texts = dict.fromkeys(cell for cell in column.cells if isinstance(cell, str))
+    if not (declared or reading.drop_label):
+        texts = dict.fromkeys(text for text in texts if text in _MISSING)
+    whole: dict[str, list[str] | None] = {}
+    for text in texts:
+        meaning = declared.get(label_key(text))
+        if is_dropped(text, reading) or meaning == "yes":
+            whole[text] = [text]
+        elif meaning == "no":
+            whole[text] = []
+        elif meaning == "unknown" or (text in _MISSING and reading.keep_unknown):
+            whole[text] = None
+        elif text in _MISSING:
+            raise column.refusal(
+                text,
+                f"the tags are missing ({text}). If the row has none, give "
+                f"{declaring(text, 'no')}. If they are unknown, give "
+                f"{option('keep-unknown', True)}.",
+            )
+    return whole
 
 
 def tag_matrices(
@@ -147,7 +266,7 @@ def tag_matrices(
     matrices = []
     for rows in parts:
         present = sparse_labels(rows, len(labels), column_of)
-        matrices.append(with_unknown(present, _unknown_cells(rows, len(labels))))
+        matrices.append(with_unknown(present, _unknown_cells(rows, len(labels), column_of)))
     return matrices, [spellings[label] for label in labels]
 
 
@@ -156,61 +275,84 @@ def _numbers_first(tag: str) -> tuple[bool, int, str]:
     return (False, len(tag), tag) if tag.isdecimal() else (True, 0, tag)
 
 
-def _unknown_cells(rows: Sequence[Sequence[str]], n_labels: int) -> Matrix | None:
-    if not (isinstance(rows, RowTags) and rows.unknown_rows):
+def _unknown_cells(
+    rows: Sequence[Sequence[str]], n_labels: int, column_of: Mapping[str, int]
+) -> Matrix | None:
+    if not (isinstance(rows, RowTags) and (rows.unknown_rows or rows.unknown_tags)):
         return None
-    unknown = set(rows.unknown_rows)
-    cells = [range(n_labels if row in unknown else 0) for row in range(len(rows))]
+    cells: list[Sequence[int]] = [()] * len(rows)
+    for row in rows.unknown_rows:
+        cells[row] = range(n_labels)
+    for row, tags in rows.unknown_tags.items():
+        cells[row] = [column_of[tag] for tag in tags]
     return sparse_labels(cells, n_labels)
 
 
-def _split(column: _Column, separator: str | None, training: RowTags | None) -> RowTags:
+def _split(column: TagColumn, reading: Reading, like: RowTags, known_width: int | None) -> RowTags:
+    """Split the cells. Where they show no way of their own, they are written `like` another's."""
+    separator = column.separator or reading.tag_separator
     texts = list(dict.fromkeys(cell for cell in column.cells if isinstance(cell, str)))
-    known_width = None if training is None else training.vector_width
     if separator is None and _are_bit_strings(texts, known_width):
         column = replace(column, cells=[list(cell) for cell in column.cells])
-    width = _vector_width(column.cells) if known_width is None else known_width
+    width = _vector_width(column.cells, reading) if known_width is None else known_width
     if width:
-        return _read_vectors(column, width)
+        return _read_vectors(column, width, reading)
 
     rows = RowTags()
-    if training is not None:
-        rows.separator, rows.list_readers = training.separator, training.list_readers
+    rows.separator, rows.list_readers = like.separator, like.list_readers
+    # Beside real lists, a bare text is how some programs write a single tag.
+    if any(texts) and any(cell and not isinstance(cell, str) for cell in column.cells):
+        rows.separator = rows.separator or ","
     tags_of = _read_lists(texts, rows)
-    tags_of |= _split_texts(
-        column, [text for text in texts if text not in tags_of], separator, rows
-    )
+    tags_of |= _split_texts(column, [text for text in texts if text not in tags_of], reading, rows)
     for cell in column.cells:
         is_text = isinstance(cell, str)
         rows.append(tags_of[str(cell)] if is_text else list(filter(None, map(str.strip, cell))))
     return rows
 
 
-def _vector_width(cells: Sequence[TagCell]) -> int:
+def _vector_width(cells: Sequence[TagCell], reading: Reading) -> int:
     """Return the length of the cells if they are 0/1 vectors, and not the tags 0 and 1, or 0."""
     sample = list(filter(None, cells))[:1000]
     if not sample:
         return 0
-    ((width, count),) = Counter(len(_as_vector(cell) or ()) for cell in sample).most_common(1)
+    values = _vector_values(reading)
+    widths = Counter(len(_as_vector(cell, values) or ()) for cell in sample)
+    ((width, count),) = widths.most_common(1)
     # A longer list must repeat a value, as no list of tags does. Pairs count only if all are so.
     if width > 2:
         return width if 2 * count > len(sample) else 0
     return width if width == 2 and count == len(sample) else 0
 
 
-def _read_vectors(column: _Column, width: int) -> RowTags:
-    rows, ways_of_no = RowTags(), set[int]()
-    for cell in column.cells:
-        vector = _as_vector(cell) or []
-        ways_of_no |= set(vector) - {1}
-        if len(vector) != width or len(ways_of_no) > 1:
+def _vector_values(reading: Reading) -> dict[str, float]:
+    """Return the number for each value that a vector may hold."""
+    declared = {key: float(key) for key in reading.label_meanings if is_plain_number(key, "point")}
+    return _VECTOR_VALUES | declared
+
+
+def _read_vectors(column: TagColumn, width: int, reading: Reading) -> RowTags:
+    values = _vector_values(reading)
+    vectors = np.zeros((len(column.cells), width), np.float32)
+    for row, cell in enumerate(column.cells):
+        vector = _as_vector(cell, values) or []
+        if len(vector) != width:
             raise column.refusal(
                 cell,
                 f"{tags_in(column.name)} are vectors of {width} values, each 0 or 1, but this row "
                 f"has {str(cell)[:40]!r}. Give each row a yes or a no for every label.",
             )
-        rows.append([str(label) for label, value in enumerate(vector) if value == 1])
-    rows.vector_width = width
+        vectors[row] = vector
+
+    def place(row: int, label: int) -> str:
+        return f"{column.source}, {column.source.line(column.lines[row])}: the label '{label}'"
+
+    (labels,) = label_matrices([cells_of_matrix(vectors, reading, place)], reading)
+    rows = RowTags([] for _ in column.cells)
+    unknown_tags: dict[int, list[str]] = defaultdict(list)
+    for row, label, value in zip(*(part.tolist() for part in sparse.find(labels)), strict=True):
+        (rows if value == 1 else unknown_tags)[row].append(str(label))
+    rows.vector_width, rows.unknown_tags = width, unknown_tags
     column.source.notes.append(tags_as_vectors(column.source.file_name, column.name))
     return rows
 
@@ -229,7 +371,7 @@ def _read_lists(texts: Sequence[str], rows: RowTags) -> dict[str, list[str]]:
 
 
 def _split_texts(
-    column: _Column, texts: Sequence[str], separator: str | None, rows: RowTags
+    column: TagColumn, texts: Sequence[str], reading: Reading, rows: RowTags
 ) -> dict[str, list[str]]:
     """Return the tags of each text, and keep in `rows` what parted them."""
     for text in texts:
@@ -240,8 +382,12 @@ def _split_texts(
                 f"{tags_in(column.name)} are {other}, {text[:40]!r}. Give a list of just the tags "
                 "that the row has, or a 0/1 column for each label.",
             )
+    separator = column.separator or reading.tag_separator
     insides = {text: _unwrapped(text) for text in texts}
+    dropped = _take_phrases(insides, _phrase_pattern(reading, separator))
     rows.separator = separator or _usual_separator(column, insides) or rows.separator
+    if not rows.separator:
+        dropped += _take_phrases(insides, _phrase_pattern(reading, " "))
     tags_of = {}
     for text, inside in insides.items():
         pieces = filter(None, map(str.strip, inside.split(rows.separator or None)))
@@ -251,10 +397,34 @@ def _split_texts(
         _check_for_compound_tags(column, insides, tags_of, rows.separator)
     if not rows.separator and any(len(tags) > 1 for tags in tags_of.values()):
         column.source.notes.append(tags_split_at_spaces(column.source.file_name, column.name))
+    for text, phrase in dropped:
+        tags_of[text].append(phrase)
     return tags_of
 
 
-def _usual_separator(column: _Column, insides: Mapping[str, str]) -> str:
+def _phrase_pattern(reading: Reading, separator: str | None) -> re.Pattern[str] | None:
+    """Match a dropped label that is more than a word, where it lies between two separators."""
+    phrases = [name.strip() for name in reading.drop_label if re.search(r"\W", name.strip())]
+    if not phrases:
+        return None
+    any_phrase = "|".join(map(re.escape, sorted(phrases, key=len, reverse=True)))
+    mark = re.escape(separator) if separator else f"[{_USUAL_SEPARATORS}]"
+    return re.compile(rf"(?:^|(?<={mark})) ?['\"]?({any_phrase})['\"]?(?= ?(?:{mark}|$))", re.I)
+
+
+def _take_phrases(
+    insides: dict[str, str], pattern: re.Pattern[str] | None
+) -> list[tuple[str, str]]:
+    """Take the phrases out of the `insides`, lest they be split, and list each with its cell."""
+    taken: list[tuple[str, str]] = []
+    if pattern is not None:
+        for text, inside in insides.items():
+            taken += [(text, phrase) for phrase in pattern.findall(inside)]
+            insides[text] = pattern.sub("", inside)
+    return taken
+
+
+def _usual_separator(column: TagColumn, insides: Mapping[str, str]) -> str:
     """Return the one of , ; | that the cells use, if any."""
     examples = {}
     for separator in _USUAL_SEPARATORS:
@@ -273,7 +443,7 @@ def _usual_separator(column: _Column, insides: Mapping[str, str]) -> str:
 
 
 def _refuse_cut_brackets(
-    column: _Column, insides: Mapping[str, str], tags_of: Mapping[str, list[str]]
+    column: TagColumn, insides: Mapping[str, str], tags_of: Mapping[str, list[str]]
 ) -> None:
     """Refuse a separator that cuts a tag such as `Drama (TV, film)` in two."""
     for text, inside in insides.items():
@@ -289,7 +459,7 @@ def _refuse_cut_brackets(
 
 
 def _check_for_compound_tags(
-    column: _Column, insides: Mapping[str, str], tags_of: Mapping[str, list[str]], separator: str
+    column: TagColumn, insides: Mapping[str, str], tags_of: Mapping[str, list[str]], separator: str
 ) -> None:
     """Suspect another separator if a quarter of the tags are others joined, as a#b is a and b."""
     # With no usual separator, whole cells are examined, and spaces compete with the other joints.
@@ -340,6 +510,8 @@ def _unwrapped(cell: str) -> str:
     wrapped = _OBJECT_OF_ONE_LIST.fullmatch(cell)
     if wrapped:
         cell = wrapped[1]
+    if "np." in cell:
+        cell = _without_numpy_types(cell)
     found = _LIST.fullmatch(cell)
     return found[found.lastindex or 0] if found else cell
 
@@ -373,13 +545,13 @@ def _is_cut_badly(tag: str, cell: str) -> bool:
     return False
 
 
-def _as_vector(cell: str | Sequence[str]) -> list[int] | None:
-    """Return the 1s, 0s and -1s of a cell such as `[1, 0, 1]`, or None if it holds more."""
+def _as_vector(cell: TagCell, values: Mapping[str, float] = _VECTOR_VALUES) -> list[float] | None:
+    """Return the numbers of a cell such as `[1, 0, 1]`, or None if it holds other `values`."""
     if isinstance(cell, str):
         cell = re.findall(r"[^\s,;|]+", _without_numpy_types(cell).strip("[](){}"))
     vector = []
     for item in cell:
-        value = _VECTOR_VALUES.get(item.lower().removesuffix(".0").rstrip("."))
+        value = values.get(item.lower().removesuffix(".0").rstrip("."))
         if value is None:
             return None
         vector.append(value)
