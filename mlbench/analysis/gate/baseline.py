@@ -13,9 +13,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from mlbench._utils.errors import InputError
+from mlbench._utils.files.locks import alone
 from mlbench._utils.files.writing import safe_file_name, write_file
 from mlbench._utils.grouping import group_by
 from mlbench.analysis.scores import Cell, cells, has_score, why_incomplete
@@ -56,14 +55,10 @@ def update_baseline(
     if reason := _refusal(old, runs):
         raise InputError(f"The baseline was not updated, since {reason}")
     accepted = _as_accepted(runs, stored, cells(old), replaced)
-    lock = folder / ".update.lock"
-    try:
-        with FileLock(lock):
-            _tidy(folder)
-            _commit(folder, accepted)
-            _tidy(folder)
-    finally:
-        lock.unlink(missing_ok=True)
+    with alone(folder / ".update.lock"):
+        _tidy(folder)
+        _commit(folder, accepted)
+        _tidy(folder)
 
     notes = [say.baseline_accepted(len(runs), str(folder))]
     for (dataset, _), predecessor in replaced.items():
