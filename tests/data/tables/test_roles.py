@@ -45,7 +45,10 @@ def test_text_stays_as_written(load, separator, quoting):
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.lists(st.text("a1 ,;|\t\n\"'é", max_size=8), min_size=1), st.sampled_from(",;\t"))
 def test_any_text_that_pandas_writes_is_read_back(tmp_path_factory, cells, separator):
-    text = pd.DataFrame({"body": cells, "tags": "a"}).to_csv(index=False, sep=separator)
+    # A file's only text of several lines is refused if it could just as well be rows.
+    if any("\n" in cell for cell in cells):
+        cells = [*cells, "two\nlines"]
+    text = pd.DataFrame({"body": cells, "tags": "z"}).to_csv(index=False, sep=separator)
     path = write(tmp_path_factory.getbasetemp() / "prose.csv", text)
     assert texts(load_dataset(path, labels="tags:tags", text="body")) == cells
 

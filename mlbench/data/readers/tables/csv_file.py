@@ -19,7 +19,7 @@ from pyarrow import csv as arrow_csv
 
 from mlbench._utils.arrays import Array
 from mlbench._utils.limits import require_shape
-from mlbench.data.files.sources import Source
+from mlbench.data.files.sources import NoRowsError, Source
 from mlbench.data.files.streams import TextStream, in_parts
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.csv_layout import (
@@ -51,6 +51,8 @@ def read_table(source: Source, reading: Reading) -> Table:
     """Read a whole file, without its blank lines and any title."""
     lines = source.text().split("\n")
     layout = find_layout(source, lines, reading)
+    if layout.is_of_tags:
+        return _read_tags(source, lines, layout)
     if _is_short_and_wide(lines, layout):
         return _read_as_strings(source, lines, layout)
     parts, numbers, empty_lines = [], list[int](), list[int]()
@@ -97,7 +99,8 @@ def _is_short_and_wide(lines: Iterable[str], layout: Layout) -> bool:
 
 
 def _read_as_strings(source: Source, lines: Iterable[str], layout: Layout) -> Table:
-    reader = RowReader(source, layout.dialect, layout.first_data_line)
+    quotes = layout.dialect.quote_check(lines)
+    reader = RowReader(source, layout.dialect, quotes, layout.first_data_line)
     parsed = reader.rows(islice(lines, layout.first_data_line - 1, None))
     numbers, rows = zip(*of_one_width(source, parsed, len(layout.names)), strict=True)
     require_shape(source.label, len(rows), len(layout.names), 0)
@@ -105,18 +108,41 @@ def _read_as_strings(source: Source, lines: Iterable[str], layout: Layout) -> Ta
     return _table(source, layout, _Batch(np.array(rows, object), numbers, empty_lines))
 
 
+def _read_tags(source: Source, lines: list[str], layout: Layout) -> Table:
+    """Read a lone column of tags, in which an empty line above the last row is a row too."""
+    quotes = layout.dialect.quote_check(lines)
+    reader = RowReader(source, layout.dialect, quotes, layout.first_data_line)
+    cells = dict.fromkeys(range(layout.first_data_line, len(lines) + 1), "")
+    filled = []
+    for row in of_one_width(source, reader.rows(islice(lines, layout.first_line, None)), 1):
+        cells[row.line] = row.cells[0]
+        filled.append(row.line)
+        for later_line in range(row.line + 1, reader.next_line):
+            del cells[later_line]
+    filled = sorted([*filled, *reader.empty_lines])
+    if not filled:
+        raise NoRowsError(f"{source}: it has no rows under its header. Is it complete?")
+    # On Windows, the csv module may put an empty line after every row.
+    is_double_spaced = filled == list(range(layout.first_line + 2, filled[-1] + 1, 2))
+    numbers = filled if is_double_spaced else [line for line in cells if line <= filled[-1]]
+    require_shape(source.label, len(numbers), 1, 0)
+    column = pa.array([cells[line] for line in numbers], pa.string())
+    return _table(source, layout, _Batch(pa.table([column], ["0"]), numbers, []))
+
+
 def _batches(source: Source, lines: Iterable[str], layout: Layout) -> Iterator[_Batch]:
     """Yield the rows below the header. An empty row goes with the next that has values."""
     width, next_line = len(layout.names), layout.first_data_line
     empty_lines = list(layout.empty_lines)
     unread = islice(lines, next_line - 1, None)
+    quotes = layout.dialect.quote_check(lines)
     for part in in_parts(unread, len, scale=1 + width // _COLUMNS_A_PART):
         cells = _parse_regular_rows(list(filter(None, part)), layout.dialect, width)
         if cells is not None:
             numbers = [number for number, line in enumerate(part, next_line) if line]
             next_line += len(part)
         else:
-            reader = RowReader(source, layout.dialect, next_line)
+            reader = RowReader(source, layout.dialect, quotes, next_line)
             parsed = reader.rows(chain(part, unread), last_line=next_line + len(part) - 1)
             rows = list(of_one_width(source, parsed, width))
             cells = _as_columns([row.cells for row in rows], width)

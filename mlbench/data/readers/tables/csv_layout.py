@@ -9,15 +9,16 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, islice, pairwise, repeat
+from itertools import chain, dropwhile, islice, pairwise, repeat
 from typing import NamedTuple
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.limits import MAX_FILE_BYTES
 from mlbench._utils.wording import option
-from mlbench.data.files.sources import Source
+from mlbench.data.files.sources import NoRowsError, Source
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.columns import bare, clean_name, first_repeated
+from mlbench.data.readers.tables.stray_quotes import QuoteCheck
 from mlbench.data.readers.tables.values import MISSING, TRUTH, is_number
 from mlbench.notes.tables import title_skipped
 
@@ -26,6 +27,11 @@ SEPARATORS = "\t;|,"
 # A file of one column has no separator, and this stands in for it.
 _NO_SEPARATOR = "\x1f"
 _QUOTED = re.compile(r'"[^"]*(""[^"]*)*"')
+
+_ABOUT_QUOTES = (
+    'Remove a stray quote, or double it and put its whole cell in quotes, as in "a 24"" screen".'
+)
+_ABOUT_BACKSLASHES = 'Within quotes, write a quote as "" and not as \\", or save the table as JSON.'
 
 # A table's layout is told from this many of its first rows.
 SAMPLE_ROWS = 60
@@ -64,6 +70,10 @@ class Dialect:
             strict=self.is_prose,
         )
 
+    def quote_check(self, lines: Iterable[str]) -> QuoteCheck:
+        """Return the check for stray quotes in a file of these lines."""
+        return QuoteCheck(lines, self.separator, replace(self, is_prose=False).reader)
+
 
 class RowReader:
     """It parses lines into the rows that hold something, and keeps count of the lines.
@@ -71,8 +81,10 @@ class RowReader:
     `empty_lines` gathers those that had separators but no values.
     """
 
-    def __init__(self, source: Source, dialect: Dialect, first_line: int = 1) -> None:
-        self._source, self._dialect = source, dialect
+    def __init__(
+        self, source: Source, dialect: Dialect, quotes: QuoteCheck, first_line: int = 1
+    ) -> None:
+        self._source, self._dialect, self._quotes = source, dialect, quotes
         self.next_line = first_line
         self.empty_lines: list[int] = []
         self._row_start, self._last_line = first_line, ""
@@ -81,8 +93,8 @@ class RowReader:
         """Yield the rows that start by the `last_line`. A quoted cell may run on past it."""
         try:
             for cells in self._dialect.reader(self._counted(lines)):
-                if self.next_line > self._row_start + 1 and not self._dialect.is_prose:
-                    self._refuse_swallowed_row(cells)
+                if self.next_line > self._row_start + 1:
+                    self._refuse_hidden_rows(cells)
                 if any(map(str.strip, cells)):
                     yield Row(self._row_start, cells)
                 elif len(cells) > 1 or self._last_line == '""':
@@ -91,9 +103,9 @@ class RowReader:
                 if self.next_line > last_line:
                     return
         except csv.Error as error:
+            remedy = _ABOUT_BACKSLASHES if '\\"' in self._last_line else _ABOUT_QUOTES
             raise InputError(
-                f"{self._source}, line {self._row_start}: cannot read this row ({error}). Check "
-                "its quotes."
+                f"{self._source}, line {self._row_start}: cannot read this row ({error}). {remedy}"
             ) from None
 
     def _counted(self, lines: Iterable[str]) -> Iterator[str]:
@@ -105,14 +117,15 @@ class RowReader:
         if self.next_line > self._row_start:
             raise csv.Error("a quote is never closed")
 
-    def _refuse_swallowed_row(self, cells: list[str]) -> None:
-        """Refuse a cell of several lines, if its first and last have just a row's separators."""
-        separator = self._dialect.separator
-        for cell in cells:
-            first, *others = cell.split("\n")
-            if others and (first + others[-1]).count(separator) == len(cells) - 1 > 0:
-                swallowed = (others[0] or separator)[:30]
-                raise csv.Error(f"a quote here takes in the next row, {swallowed!r}")
+    def _refuse_hidden_rows(self, cells: list[str]) -> None:
+        if self._quotes.hides_rows(cells):
+            n_lines = self.next_line - 1 - self._row_start
+            raise InputError(
+                f"{self._source}, line {self._row_start}: a quote here takes in the next "
+                f"{'row' if n_lines == 1 else f'{n_lines:,} rows'}, up to a quote on line "
+                f"{self.next_line - 1}. {_ABOUT_QUOTES} If those lines are really one text, save "
+                "the table as JSON or Parquet."
+            )
 
 
 @dataclass(frozen=True)
@@ -120,7 +133,8 @@ class Layout:
     """A file's dialect and its columns' names.
 
     `first_line` is that of the header, if there is one, and `empty_lines` are those of any empty
-    rows between that and the `first_data_line`.
+    rows between that and the `first_data_line`. In a file that `is_of_tags`, which is one column
+    of them, an empty row is a row with no tags.
     """
 
     dialect: Dialect
@@ -129,6 +143,7 @@ class Layout:
     first_line: int
     first_data_line: int
     empty_lines: list[int]
+    is_of_tags: bool = False
 
 
 @dataclass(frozen=True)
@@ -145,7 +160,8 @@ class _Body:
 def all_rows(source: Source, lines: Iterable[str]) -> Iterator[Row]:
     """Yield every row that holds something, whatever its width."""
     body, declared = _without_declaration(lines)
-    return RowReader(source, Dialect(declared or _find_separator(body))).rows(body)
+    dialect = Dialect(declared or _find_separator(body))
+    return RowReader(source, dialect, dialect.quote_check(body)).rows(body)
 
 
 def find_layout(source: Source, lines: Iterable[str], reading: Reading) -> Layout:
@@ -155,10 +171,12 @@ def find_layout(source: Source, lines: Iterable[str], reading: Reading) -> Layou
         body, dialect = _prose_dialect(source, body, declared, reading)
     else:
         dialect = Dialect(declared or _find_separator(body))
-    reader = RowReader(source, dialect)
+        if not declared and (layout := _as_column_of_tags(source, body, dialect, reading)):
+            return layout
+    reader = RowReader(source, dialect, dialect.quote_check(body))
     sample = list(islice(reader.rows(body), SAMPLE_ROWS))
     if not sample:
-        raise InputError(f"{source}: it has no rows. Is the file complete?")
+        raise NoRowsError(f"{source}: it has no rows. Is the file complete?")
     if dialect.is_prose:
         _name_the_row_names(sample, body, dialect.separator)
         width = len(sample[0].cells)
@@ -173,7 +191,7 @@ def find_layout(source: Source, lines: Iterable[str], reading: Reading) -> Layou
 
     names, has_header = header_names(source, sample, reading)
     if has_header and len(sample) == 1:
-        raise InputError(f"{source}: it has no rows under its header. Is it complete?")
+        raise NoRowsError(f"{source}: it has no rows under its header. Is it complete?")
     first_line, first_data_line = sample[0].line, sample[int(has_header)].line
     empty_lines = [line for line in reader.empty_lines if first_line < line < first_data_line]
     return Layout(dialect, names, has_header, first_line, first_data_line, empty_lines)
@@ -200,7 +218,7 @@ def wrong_width(source: object, line: int, found: int, expected: int) -> InputEr
     """Describe a row that has too few or too many cells."""
     return InputError(
         f"{source}, line {line}: the row has {found} values, and the others have {expected}. Is "
-        "the file complete? Quote a value that holds the separator."
+        "the file complete? Quote a value that holds the separator, and remove any stray quote."
     )
 
 
@@ -226,6 +244,44 @@ def _find_separator(lines: Iterable[str]) -> str:
     counts = {separator: n_agreeing(separator) for separator in SEPARATORS}
     best = max(SEPARATORS, key=counts.__getitem__)
     return " " if not counts[best] and n_agreeing(" ") else best
+
+
+def _as_column_of_tags(
+    source: Source, body: _Body, dialect: Dialect, reading: Reading
+) -> Layout | None:
+    """Tell one name above cells such as `a;b`, which would pass for a title above a table."""
+    if reading.header is False or (reading.labels is not None and reading.tag_column is None):
+        return None
+    numbered = ((number, line) for number, line in enumerate(body, start=1) if line.strip())
+    sample = list(islice(numbered, SAMPLE_ROWS))
+    if len(sample) < 2 or any(separator in sample[0][1] for separator in SEPARATORS):
+        return None
+    (first_line, first), *others = sample
+    name = clean_name(first)
+    below = [next(dialect.reader([line])) for _, line in others]
+    tag_column = bare(reading.tag_column or "")
+    if tag_column and any(tag_column in map(bare, cells) for cells in below if len(cells) > 1):
+        return None
+    if tag_column != bare(name):
+        is_one_name = _is_word(name) and len(next(dialect.reader([first]))) == 1
+        if not is_one_name or not _are_tags(below):
+            return None
+    dialect = Dialect(_NO_SEPARATOR)
+    return Layout(dialect, [name], True, first_line, first_line + 1, [], is_of_tags=True)
+
+
+def _are_tags(rows: list[list[str]]) -> bool:
+    """Return whether rows are no table: their widths vary, or the first one's words come again."""
+    if all(len(cells) == 1 for cells in rows):
+        return all(_is_word(cells[0]) or not cells[0] for cells in rows)
+    # The first may be more lines of a title.
+    first, *others = dropwhile(lambda cells: len(cells) == 1, rows)
+    _, n_usual = usual_width(others)
+    # A table that is cut short has one row of another width.
+    if len(others) - n_usual > 1:
+        return True
+    later = set(chain.from_iterable(others))
+    return not later.isdisjoint(first) and not any(map(is_number, later))
 
 
 def _without_title(source: Source, sample: list[Row], width: int) -> list[Row]:
