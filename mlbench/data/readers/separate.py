@@ -30,7 +30,7 @@ from mlbench.data.readers.tables.table import Table
 
 # What each matrix may be called in an .npz file of several.
 _ARRAY_NAMES = {"X": ("x", "data", "features"), "Y": ("y", "labels", "target")}
-_OPTIONS_OF_LABELS = ("labels", "drop", "header", "decimal", "tag_separator")
+_OPTIONS_OF_LABELS = ("labels", "drop", "header", "decimal", "tag_separator", "sheet")
 
 
 def read_separate(where: str, sources: Sequence[Source], reading: Reading) -> Contents:

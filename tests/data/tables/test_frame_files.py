@@ -121,8 +121,8 @@ def test_dates_and_a_test_half_in_another_order(tmp_path, kind):
     assert (data.X_test.tolist(), data.Y_train.tolist()) == ([[2]], [[1]])
 
 
-def test_the_first_visible_table_is_read_and_the_others_are_named(tmp_path):
-    sheets = {"old": [[1, 0]], "notes": [["x"]], "new": [[2, 1], [3, 0]]}
+def test_the_only_visible_table_is_read_and_the_others_are_named(tmp_path):
+    sheets = {"old": [["low", "high"], ["a", "b"]], "notes": [["x"]], "new": [[2, 1], [3, 0]]}
     book = openpyxl.load_workbook(io.BytesIO(workbook_of(**sheets)))
     book["old"].sheet_state, book.active = "hidden", 1
     book.save("d.xlsx")
@@ -130,7 +130,7 @@ def test_the_first_visible_table_is_read_and_the_others_are_named(tmp_path):
     assert (data.X_train.tolist(), data.feature_names) == ([[2], [3]], ("1",))
     (note,) = data.notes
     assert note.code == "worksheets-skipped"
-    assert note.fields == {"file": "d.xlsx", "read": "new", "skipped": ["notes"]}
+    assert note.fields == {"file": "d.xlsx", "read": "new", "skipped": ["old", "notes"]}
 
 
 def far_cell():
@@ -169,7 +169,7 @@ ROW = '{"x": 1, "tags": ["a"]}\n'
             workbook_of(a=[["Cover"]], b=[["x", "tag"], [1, "a"]]),
             r"\(b\): no column is named 'tags'",
         ),
-        (workbook_of(a=[]), "no visible worksheet has any cells"),
+        (workbook_of(a=[]), "no worksheet has any cells"),
         (far_cell(), "reaches column XFD and row 1,048,576"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600), "cannot read it as a workbook"),
     ],
@@ -193,12 +193,11 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch):
         load(tmp_path, FILES["workbook"], **OPTIONS)
 
 
-def test_errors_and_merged_cells_are_not_passed_over_in_silence(tmp_path):
+def test_merged_cells_are_not_passed_over_in_silence(tmp_path):
     book = openpyxl.Workbook()
-    for row in [("x", "tags"), (1, "a"), (2, None), (3, "#N/A"), (4, "b")]:
+    for row in [("x", "tags"), (1, "a"), (2, None), (4, "b")]:
         book.active.append(row)
     book.active.merge_cells("B2:B3")
     book.save(stream := io.BytesIO())
     notes = {note.code: note.fields for note in load(tmp_path, stream.getvalue()).notes}
-    assert notes["worksheet-errors"]["cell"] == "B4"
     assert notes["worksheet-merged-cells"]["cells"] == "B2:B3"

@@ -1,181 +1,168 @@
-"""The workbooks of Excel and LibreOffice."""
+"""The workbooks of Excel and LibreOffice, as tables."""
 
-import io
 import math
 import re
-import warnings
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from importlib.util import find_spec
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from mlbench._utils.arrays import Array
 from mlbench._utils.errors import InputError
-from mlbench._utils.limits import MAX_WORKBOOK_CELLS
-from mlbench.data.files.archives import is_zip, walk
+from mlbench._utils.wording import option
 from mlbench.data.files.sources import Source
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.columns import bare
 from mlbench.data.readers.tables.csv_layout import SAMPLE_ROWS, Row, header_names
-from mlbench.data.readers.tables.table import RowSource, Table, table_of_file
-from mlbench.notes.tables import (
-    title_skipped,
-    totals_skipped,
-    worksheet_errors,
-    worksheet_merged_cells,
-    worksheets_skipped,
+from mlbench.data.readers.tables.joining import join_tables
+from mlbench.data.readers.tables.sheets import (
+    Sheet,
+    choose_sheets,
+    note_merged_cells,
+    without_empty_columns,
 )
+from mlbench.data.readers.tables.table import Table, table_of_file
+from mlbench.notes.tables import title_skipped, totals_skipped
 
-# In the XML of an .xlsx worksheet:
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>')
-_ERROR_CELL = re.compile(rb'<(?:\w+:)?c r="(\w+)"[^>]* t="e"')
-_MERGED_ROWS = re.compile(rb'mergeCell ref="([A-Z]+(\d+):[A-Z]+(?!\2")\d+)"')
+# It takes a table's names, and returns the positions of the columns that the caller will use. It
+# raises an InputError if one is lacking.
+ColumnFinder = Callable[[Sequence[str]], Collection[int]]
 
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
-_BEST_FIT = 3
+_COUNT_OF_LABELS = re.compile(r"(first:|last:|-)?\s*\d+", re.IGNORECASE)
 
 
-def read_table(source: Source, reading: Reading) -> Table:
-    """Read the first visible worksheet that could be the table, without any title or totals."""
-    source, cells = _read_worksheet(source, reading)
-    is_empty = (cells.to_numpy() == "").all(axis=1)
-    empty_rows = cells.index[is_empty].tolist()
-    cells = cells[~is_empty]
-    n_titles = _count_titles(cells.to_numpy()[:SAMPLE_ROWS].tolist())
-    if n_titles:
-        cells = cells.iloc[n_titles:]
-        source.notes.append(title_skipped(source.file_name, f"row {cells.index[0]}"))
-    if _ends_with_totals(cells.to_numpy()):
-        source.notes.append(totals_skipped(source.file_name, int(cells.index[-1])))
-        cells = cells.iloc[:-1]
-    cells = _without_empty_columns(cells)
+def read_table(source: Source, reading: Reading, find_used: ColumnFinder | None = None) -> Table:
+    """Read the chosen sheets, or the only one that fits, without any title or totals.
 
-    sample = []
-    for number, *row in cells.iloc[:SAMPLE_ROWS].itertuples(name=None):
-        sample.append(Row(number, [str(cell) for cell in row]))
-    names, has_header = header_names(source, sample, reading)
-    body = cells.iloc[int(has_header) :]
-    values = body.to_numpy()
-    frame = pd.DataFrame(np.where(values == "", np.nan, values), columns=names).infer_objects()
-    table = table_of_file(source, frame, reading, body.index.tolist())
-    return replace(table, first_line=sample[0].line, has_header=has_header, empty_lines=empty_rows)
+    Without `find_used`, every column is used unless it is dropped.
+    """
+    sheets = choose_sheets(source, reading.sheet, partial(_fits, reading, find_used))
+    tables = [_table_of(sheet, reading, find_used) for sheet in sheets]
+    if len(tables) == 1:
+        return tables[0]
+    return join_tables(source, tables, [f"the sheet '{sheet.name}'" for sheet in sheets])
 
 
 def read_cells(source: Source) -> pd.DataFrame:
     """Read the rows and columns that hold something, with every cell as text."""
-    _, cells = _read_worksheet(source, Reading())
-    cells = _without_empty_columns(cells[(cells.to_numpy() != "").any(axis=1)])
-    return pd.DataFrame(cells.map(str).to_numpy(), cells.index, dtype=object)
+    (sheet,) = choose_sheets(source, (), partial(_fits, Reading(), None))
+    return sheet.as_text()
 
 
-def _without_empty_columns(cells: pd.DataFrame) -> pd.DataFrame:
-    return cells.loc[:, (cells.to_numpy() != "").any(axis=0)]
+def _fits(reading: Reading, find_used: ColumnFinder | None, sheet: Sheet) -> bool:
+    """Return whether the sheet's header has the columns that are needed, if any are named."""
+    if find_used is not None:
+        return _used_columns(find_used, sheet.first_row) is not None
+    header = set(map(bare, sheet.first_row))
+    prefix = _label_prefix(reading)
+    if prefix is not None and not any(name.startswith(prefix) for name in header):
+        return False
+    # A number may be a column's position, and so in no header.
+    wanted = {name for name in _named_columns(reading) if not name.isdecimal()}
+    return wanted <= header and bool(wanted or prefix)
 
 
-def _read_worksheet(source: Source, reading: Reading) -> tuple[Source, pd.DataFrame]:
-    """Return a source that names the worksheet, and its cells by row number. A gap is ""."""
-    if find_spec("python_calamine") is None:
-        raise InputError(
-            f"{source}: this is a workbook, which needs python-calamine. Install mlbench with its "
-            "tables extra: in its folder, run pip install '.[tables]'."
-        )
-    if is_zip(source):
-        for member in walk(source):
-            if member.name.startswith("xl/worksheets/") and member.name.endswith(".xml"):
-                xml = member.read()
-                _require_compact(source, xml)
-                _note_hidden_gaps(source, xml)
-    name, cells, others = _best_worksheet(source, reading)
-    cells.index += 1
-    if not others:
-        return RowSource.of(source), cells
-    source.notes.append(worksheets_skipped(source.file_name, name, others))
-    return RowSource.of(source, f"{source} ({name})"), cells
-
-
-def _best_worksheet(source: Source, reading: Reading) -> tuple[str, pd.DataFrame, list[str]]:
-    """Return its name, its cells, and the names of the other visible worksheets."""
-    from python_calamine import SheetTypeEnum, SheetVisibleEnum
-
-    content = io.BytesIO(source.read())
-    best, best_fit = None, 0
+def _used_columns(find_used: ColumnFinder, names: Sequence[str]) -> Collection[int] | None:
     try:
-        # The libraries' warnings are about each other, and no user can act on them.
-        with warnings.catch_warnings(action="ignore"), pd.ExcelFile(content, "calamine") as book:
-            names = []
-            for sheet in book.book.sheets_metadata:
-                is_visible = sheet.visible == SheetVisibleEnum.Visible
-                if is_visible and sheet.typ == SheetTypeEnum.WorkSheet:
-                    names.append(sheet.name)
-            for name in names:
-                cells = pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
-                fit = _fit(cells, reading)
-                if fit > best_fit:
-                    best, best_fit = (name, cells, [other for other in names if other != name]), fit
-                if best_fit == _BEST_FIT:
-                    break
-    except (KeyboardInterrupt, SystemExit, MemoryError):
-        raise
-    except BaseException as error:  # The library's panics are not Exceptions.
-        raise InputError(
-            f"{source}: cannot read it as a workbook ({str(error)[:120]}). Is it complete, and "
-            "free of a password? Save it again as .xlsx, or export it as CSV."
-        ) from None
-    if best is None:
-        raise InputError(f"{source}: no visible worksheet has any cells.")
-    return best
+        return find_used(names)
+    except InputError:
+        return None
 
 
-def _fit(cells: pd.DataFrame, reading: Reading) -> int:
-    """Rate a worksheet: best if it has the columns that the options name, or else by its width."""
-    labels = reading.labels if isinstance(reading.labels, tuple) else [reading.tag_column]
-    named = (*labels, *reading.text, reading.group, reading.time)
-    wanted = {bare(name) for name in named if name and not name.isdecimal()}
-    values = cells.to_numpy()
-    width = int((values != "").any(axis=0).sum())
-    has_wanted = wanted <= {bare(str(cell)) for cell in values[:SAMPLE_ROWS].flat}
-    return _BEST_FIT if has_wanted and (wanted or width > 1) else min(width, 2)
+def _label_prefix(reading: Reading) -> str | None:
+    if isinstance(reading.labels, str) and reading.labels.lower().startswith("prefix:"):
+        return bare(reading.labels[len("prefix:") :])
+    return None
 
 
-def _require_compact(source: Source, xml: bytes) -> None:
-    """Refuse a stray cell far away, for which the library would exhaust memory and abort."""
-    columns, last_row = set(), 0
-    for cell in _FILLED_CELL.finditer(xml):
-        columns.add(cell[1])
-        last_row = max(last_row, int(cell[2]))
-    last_column = max(columns, key=lambda letters: (len(letters), letters), default=b"")
-    width = 0
-    for letter in last_column:
-        width = 26 * width + letter - ord("A") + 1
-    if width * last_row > MAX_WORKBOOK_CELLS:
-        raise InputError(
-            f"{source}: a worksheet reaches column {last_column.decode()} and row {last_row:,}, "
-            f"which is past the limit of {MAX_WORKBOOK_CELLS:,} cells. Clear any stray "
-            "cell, or export the table as CSV."
-        )
+def _named_labels(reading: Reading) -> Sequence[str]:
+    """Return the columns of labels or tags, if the options give them by name."""
+    if reading.tag_column is not None:
+        return [reading.tag_column]
+    if not isinstance(reading.labels, str):
+        return reading.labels or ()
+    if _label_prefix(reading) is not None or _COUNT_OF_LABELS.fullmatch(reading.labels.strip()):
+        return ()
+    return reading.labels.split(",")
 
 
-def _note_hidden_gaps(source: Source, xml: bytes) -> None:
-    """Note the cells that the library gives as empty, though they do not look so."""
-    # Looking for the plain text first is far quicker than the pattern.
-    error = b' t="e"' in xml and _ERROR_CELL.search(xml)
-    if error:
-        source.notes.append(worksheet_errors(source.file_name, error[1].decode()))
-    merged = b"mergeCell" in xml and _MERGED_ROWS.search(xml)
-    if merged:
-        source.notes.append(worksheet_merged_cells(source.file_name, merged[1].decode()))
+def _named_columns(reading: Reading) -> set[str]:
+    """Return the bare names of the columns that an option gives a use."""
+    named = (*_named_labels(reading), *reading.text, reading.group, reading.time, reading.id)
+    return {bare(name) for name in named if name}
 
 
-def _count_titles(rows: list[list[object]]) -> int:
-    """Count the first rows that start with text, and fill few of the table's columns."""
-    filled = [[cell for cell in row if cell != ""] for row in rows]
-    width = max(map(len, filled))
-    for count, cells in enumerate(filled):
-        is_short = len(cells) == 1 < width or 2 * len(cells) < width
-        if not is_short or not isinstance(cells[0], str):
-            return count
-    return 0
+def _table_of(sheet: Sheet, reading: Reading, find_used: ColumnFinder | None) -> Table:
+    source, cells = sheet.source, sheet.cells.iloc[sheet.n_titles :]
+    if cells.empty:
+        raise InputError(f"{source}: the sheet is empty. Choose another with {option('sheet')}.")
+    note_merged_cells(sheet)
+    if sheet.n_titles:
+        source.notes.append(title_skipped(source.file_name, f"row {cells.index[0]}"))
+    if _ends_with_totals(cells.to_numpy()):
+        source.notes.append(totals_skipped(source.file_name, int(cells.index[-1])))
+        cells = cells.iloc[:-1]
+    cells = without_empty_columns(cells)
+    if cells.shape[1] == 1 and reading.tag_column:  # An empty row is then one with no tags.
+        cells = cells.reindex(range(cells.index[0], cells.index[-1] + 1), fill_value="")
+
+    # A fault in the first row hides a name, or a value by which a header is told.
+    for fault in sheet.faults:
+        if fault[0] + 1 == cells.index[0]:
+            raise sheet.refusal(fault)
+    sample = []
+    for number, *row in cells.iloc[:SAMPLE_ROWS].itertuples(name=None):
+        sample.append(Row(number, [str(cell) for cell in row]))
+    names, has_header = header_names(source, sample, reading)
+    values = _without_faults(sheet, cells, names, reading, find_used)[int(has_header) :]
+
+    frame = pd.DataFrame(np.where(values == "", np.nan, values), columns=names).infer_objects()
+    table = table_of_file(source, frame, reading, cells.index[int(has_header) :].tolist())
+    empty_rows = pd.RangeIndex(cells.index[0], cells.index[-1]).difference(cells.index).tolist()
+    return replace(table, first_line=sample[0].line, has_header=has_header, empty_lines=empty_rows)
+
+
+def _without_faults(
+    sheet: Sheet,
+    cells: pd.DataFrame,
+    names: Sequence[str],
+    reading: Reading,
+    find_used: ColumnFinder | None,
+) -> Array:
+    """Refuse a fault in a column that is used, and return the cells with any other cleared."""
+    if not sheet.faults:
+        return cells.to_numpy()
+    named = _named_columns(reading)
+    if find_used is None:
+        unused = set(map(bare, reading.drop)) - named
+        used = {at for at, name in enumerate(names) if bare(name) not in unused}
+    else:
+        used = set(_used_columns(find_used, names) or range(len(names)))
+        used |= {at for at, name in enumerate(names) if bare(name) in named}
+
+    values = cells.to_numpy(copy=True)
+    rows = cells.index.get_indexer([row + 1 for row, _ in sheet.faults])
+    columns = cells.columns.get_indexer([column for _, column in sheet.faults])
+    for fault, row, column in zip(sheet.faults, rows, columns, strict=True):
+        if row < 0:  # It is in a title, or among the totals.
+            continue
+        if column in used:
+            may_drop = find_used is None and _is_feature(names[column], reading)
+            drop = option("drop", names[column], quote=True)
+            raise sheet.refusal(fault, f", or leave the column out with {drop}" if may_drop else "")
+        values[row, column] = ""
+    return values
+
+
+def _is_feature(name: str, reading: Reading) -> bool:
+    """Return whether the options show that a column is no label, and has no other use."""
+    if not name or bare(name) in _named_columns(reading):
+        return False
+    prefix = _label_prefix(reading)
+    return bool(_named_labels(reading)) if prefix is None else not bare(name).startswith(prefix)
 
 
 def _ends_with_totals(cells: Array) -> bool:
