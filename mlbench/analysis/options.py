@@ -106,6 +106,7 @@ class ScoreOptions(OptionsModel):
     roles: Assignments = ()
     percent: Many[FilePath] = ()
     transpose: Switch = False
+    sheet: Many[Name] = ()
     decimal: Annotated[str, one_of("decimal mark", ("point", "comma"))] | None = None
 
     @property

@@ -300,6 +300,7 @@ def compare(
     roles: Mapping[str, str | Sequence[str]] | str | Sequence[str] | None = None,
     transpose: bool = False,
     decimal: str | None = None,
+    sheet: str | Sequence[str] = (),
     condition: str | None = None,
     title: str | None = None,
 ) -> Comparison:
@@ -360,6 +361,9 @@ def compare(
         Whether wide tables have methods down, and not datasets.
     decimal : {"point", "comma"}, default=None
         The decimal mark of scores that are text. By default it is told from them.
+    sheet : str or list of str, default=()
+        The sheets of a workbook to read, each as a table of its own. `"FILE:NAME"` is a sheet of
+        that file alone. By default, the only sheet that has scores.
     condition : str, default=None
         The runs to take, as in `"hide-labels=0.5"`. By default, those with unaltered rows.
     title : str, default=None

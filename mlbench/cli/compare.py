@@ -13,6 +13,7 @@ from mlbench.cli.options import (
     figure_flags,
     format_option,
     protocol_option,
+    sheet_option,
     together,
 )
 
@@ -93,6 +94,7 @@ comparing_options = together(
     ),
     click.option("--transpose", is_flag=True, help="Wide tables have methods down, not datasets."),
     decimal_option,
+    sheet_option,
     click.option(
         "--test",
         metavar="[bonferroni-dunn|holm|nemenyi|wilcoxon-holm|bayesian|bootstrap]",

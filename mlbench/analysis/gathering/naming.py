@@ -269,7 +269,9 @@ def require_one_score_a_cell(scores: Sequence[Score]) -> None:
         remedy = "give the method another name in the DataFrame"
         if first.from_file or score.from_file:
             remedy = f"give {option('rename', 'FILE:METHOD=NEW')}"
-        if first.from_file and score.from_file and first.source != score.source:
+        if first.from_file and first.source == score.source:  # on two sheets of a workbook
+            remedy = "give each sheet a column 'metric' that says what it holds"
+        elif first.from_file and score.from_file:
             files = list(dict.fromkeys(other.source for other in scores if other.from_file))
             by_method = role_option(name_pattern(files, "method"))
             by_metric = role_option(name_pattern(files, "metric"))

@@ -45,7 +45,7 @@ from mlbench.analysis.gathering.selection import (
     select_comparable,
     under_one_condition,
 )
-from mlbench.analysis.imported.files import from_file
+from mlbench.analysis.imported.files import from_file, is_workbook
 from mlbench.analysis.imported.headings import is_time
 from mlbench.analysis.imported.reading import (
     read_tables,
@@ -121,8 +121,8 @@ class _Gathering:
                 tables.append(from_frame(source, name))
             elif isinstance(source, Path) and (path := resolve_reference(source)) not in seen_paths:
                 seen_paths.add(path)
-                if table := from_file(path, self.options.transpose):
-                    tables.append(table)
+                if in_file := from_file(path, self.options):
+                    tables += in_file
                     continue
                 records, problems = load_records([path])
                 self.records += records
@@ -130,6 +130,8 @@ class _Gathering:
                 self._source_by_file.update({run.path: str(source) for run in records})
         if not self.records and not tables:
             raise _nothing_found(sources, damaged)
+        if self.options.sheet and not any(map(is_workbook, seen_paths)):
+            raise InputError(f"{option('sheet')} applies only to a workbook. Leave it out.")
 
         self.imported, self.stated_directions = read_tables(tables, self.options)
         self.table_metrics = list(dict.fromkeys(score.metric for score in self.imported))

@@ -28,12 +28,15 @@ from mlbench.analysis.imported.table import (
     is_score,
     with_failures_in_cells,
 )
+from mlbench.analysis.imported.two_headers import heads_groups, with_metrics_down
+from mlbench.analysis.options import ScoreOptions
 from mlbench.analysis.scores import AVERAGE_RANK, Cell
 from mlbench.data.files.sources import Source, plain_name
-from mlbench.data.readers.recognition import read_cells
+from mlbench.data.readers.recognition import FORMATS, read_cells
 from mlbench.data.readers.tables.columns import clean_name
 from mlbench.data.readers.tables.csv_layout import usual_width, wrong_width
 from mlbench.data.readers.tables.json_rows import read_json
+from mlbench.data.readers.tables.sheets import Sheet, choose_sheets
 from mlbench.notes.note import Note
 from mlbench.notes.scores import table_keys_assumed, table_text_skipped
 from mlbench.runs.records.store import is_model
@@ -54,27 +57,33 @@ class _Row(NamedTuple):
     cells: list[str]
 
 
-def from_file(path: Path, transpose: bool) -> RawTable | None:
-    """Read a score table, or return None for a file or folder of run records."""
+def from_file(path: Path, options: ScoreOptions) -> list[RawTable]:
+    """Read a score table, or one for each sheet. A file or folder of run records has none."""
     if not path.is_file() or is_model(path):
-        return None
+        return []
     source = Source.of_file(path)
     require_within(source.label, "its size", source.packed_size, _MAX_BYTES)
-    notes: list[Note] = []
-    if is_json(source):
-        stored = read_json(source)
-        first = stored[0] if isinstance(stored, list) and stored else stored
-        if isinstance(first, dict) and "format_version" in first:
-            return None
-        if own := from_our_json(source.label, stored):
-            return own
-        frame, title = json_frame(source.label, stored, transpose, notes), ""
-    else:
-        rows = _read_rows(source)
-        if own := from_our_csv(source.label, _under_first_row(rows)):
-            return own
-        frame, title = _find_table(source, rows, notes)
+    if is_workbook(path):
+        return _of_workbook(source, options.sheet)
+    if not is_json(source):
+        return [_of_cells(source, read_cells(source))]
 
+    stored = read_json(source)
+    first = stored[0] if isinstance(stored, list) and stored else stored
+    if isinstance(first, dict) and "format_version" in first:
+        return []
+    if own := from_our_json(source.label, stored):
+        return [own]
+    frame = json_frame(source.label, stored, options.transpose, source.notes)
+    return [_raw_table(source, frame, "")]
+
+
+def is_workbook(path: Path) -> bool:
+    """Tell whether a path is that of a workbook."""
+    return path.is_file() and FORMATS["workbook"].recognises(Source.of_file(path))
+
+
+def _raw_table(source: Source, frame: pd.DataFrame, title: str) -> RawTable:
     frame = _without_fillers(frame)
     if len(frame) == 0:
         raise InputError(f"{source}: it has no rows under its header. Is it complete?")
@@ -85,18 +94,38 @@ def from_file(path: Path, transpose: bool) -> RawTable | None:
         is_file=True,
         has_margins=True,
         title=title,
-        notes=[*source.notes, *notes],
+        notes=list(source.notes),
     )
+
+
+def _of_workbook(source: Source, asked: Sequence[str]) -> list[RawTable]:
+    """Read each sheet as if it were a file of its own, since each may hold another metric."""
+    sheets = choose_sheets(source, asked, _holds_scores)
+    tables = []
+    for sheet in sheets:
+        table = _of_cells(sheet.source, sheet.as_text())
+        # Options name a table by its file.
+        table.source = source.label
+        if len(sheets) > 1:
+            table.places = [f"sheet '{sheet.name}', {place}" for place in table.places]
+            table.sheet = sheet.name
+        tables.append(table)
+    return tables
+
+
+def _holds_scores(sheet: Sheet) -> bool:
+    return any(_has_scores([str(cell) for cell in row]) for row in sheet.table)
 
 
 # Rows of text
 
 
-def _read_rows(source: Source) -> list[_Row]:
+def _of_cells(source: Source, cells: pd.DataFrame) -> RawTable:
     rows = []
-    for line, *cells in read_cells(source).itertuples():
-        rows.append(_Row(line, [_plain(cell) for cell in cells if cell is not None]))
-    return rows
+    for line, *own in cells.itertuples():
+        rows.append(_Row(line, [_plain(cell) for cell in own if cell is not None]))
+    ours = from_our_csv(source.label, _under_first_row(source, rows))
+    return ours or _raw_table(source, *_find_table(source, rows))
 
 
 def _plain(cell: str) -> str:
@@ -109,15 +138,15 @@ def _plain(cell: str) -> str:
     return text
 
 
-def _as_frame(header: Sequence[str], rows: Sequence[_Row]) -> pd.DataFrame:
-    places = [f"line {row.line}" for row in rows]
+def _as_frame(source: Source, header: Sequence[str], rows: Sequence[_Row]) -> pd.DataFrame:
+    places = [source.line(row.line) for row in rows]
     return pd.DataFrame([row.cells for row in rows], places, list(header), dtype=object)
 
 
-def _under_first_row(rows: Sequence[_Row]) -> pd.DataFrame:
+def _under_first_row(source: Source, rows: Sequence[_Row]) -> pd.DataFrame:
     """Take the first row for the header, if all are as wide, as in the output of a program."""
     is_rectangle = len({len(row.cells) for row in rows}) == 1
-    return _as_frame(rows[0].cells, rows[1:]) if is_rectangle else pd.DataFrame()
+    return _as_frame(source, rows[0].cells, rows[1:]) if is_rectangle else pd.DataFrame()
 
 
 def _without_fillers(frame: pd.DataFrame) -> pd.DataFrame:
@@ -134,7 +163,7 @@ def _is_filler(cells: Sequence[str]) -> bool:
     return all(map(_FILLER.fullmatch, cells))
 
 
-def _find_table(source: Source, rows: list[_Row], notes: list[Note]) -> tuple[pd.DataFrame, str]:
+def _find_table(source: Source, rows: list[_Row]) -> tuple[pd.DataFrame, str]:
     """Return the table and its title. The header is the last row of names above the scores."""
     rows = [row for row in rows if not _is_filler(row.cells)]
     data_rows = _positions_of_data(rows)
@@ -145,21 +174,34 @@ def _find_table(source: Source, rows: list[_Row], notes: list[Note]) -> tuple[pd
     named = [position for position in range(first_data) if _names_columns(rows[position], width)]
     # A header of numbers, such as folds or levels of noise, looks like data.
     named = named or [first_data]
+    # Under a header of several rows, pandas puts the index's name on a row of its own.
+    if len(named) > 2 and not any(rows[named[-1]].cells[1:]) and _has_two_headers(rows, named[-2]):
+        named.pop()
     header_start, header = _header(rows, named, width)
 
     body = rows[named[-1] + 1 :]
     footnotes = []
     while body and _is_footnote(body[-1].cells, width):
         footnotes.append(body.pop())
-    if header_start:
-        notes.append(table_text_skipped(source.file_name, "above", rows[0].line))
-    if footnotes:
-        notes.append(table_text_skipped(source.file_name, "below", footnotes[-1].line))
-
     header = _of_width(source, _Row(rows[named[-1]].line, header), width).cells
     body = [_of_width(source, row, width) for row in body]
+    frame = _as_frame(source, header, body)
+    if header_start and heads_groups(rows[header_start - 1].cells, header):
+        header_start -= 1
+        upper = rows[header_start]
+        frame = with_metrics_down(f"{source}, {source.line(upper.line)}", upper.cells, frame)
+
+    if header_start:
+        source.notes.append(table_text_skipped(source.file_name, "above", rows[0].line))
+    if footnotes:
+        source.notes.append(table_text_skipped(source.file_name, "below", footnotes[-1].line))
     title = " ".join(cell for row in rows[:header_start] for cell in row.cells).strip()
-    return _as_frame(header, body), title
+    return frame, title
+
+
+def _has_two_headers(rows: Sequence[_Row], lower: int) -> bool:
+    names = rows[lower].cells
+    return not _is_mean_and_deviation(names[1:]) and heads_groups(rows[lower - 1].cells, names)
 
 
 def _of_width(source: Source, row: _Row, width: int) -> _Row:

@@ -257,6 +257,13 @@ def names_a_fraction(name: str) -> bool:
     return bool(is_listed or _LIKE_A_FRACTION.search(name))
 
 
+def sounds_like_a_metric(heading: str) -> bool:
+    """Tell whether a heading names a metric, of ours or of the field's."""
+    metric = MetricName.read(heading)
+    has_direction = metric.higher_is_better is not None or known_direction(metric.name) is not None
+    return has_direction or names_a_fraction(metric.name)
+
+
 def _measured_words(name: str) -> str:
     """Return a name's words, without those that say which rows were scored."""
     return re.sub(r"^(mean )?(test|val|valid|validation|dev|train|training) (?=.)", "", words(name))

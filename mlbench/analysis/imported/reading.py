@@ -23,6 +23,7 @@ from mlbench.analysis.imported.headings import (
     metric_of,
     names_a_fraction,
     sounds_like_a_duration,
+    sounds_like_a_metric,
 )
 from mlbench.analysis.imported.layout import Layout, find_layout
 from mlbench.analysis.imported.roles import Roles, role_option
@@ -185,9 +186,12 @@ def _melt(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
 
 
 def _metric_of_table(table: RawTable, layout: Layout, asked: str) -> MetricName:
-    """Read what a table's corner or title, or else its file's name, says of its metric."""
+    """Read what a table's sheet, corner or title, or else its file's name, says of its metric."""
     titles = [layout.corner, table.title]
-    marks = marks_in(titles)
+    marks = marks_in([*titles, table.sheet])
+    # Sheets that each hold a metric must stay apart, whichever of them was asked for.
+    if sounds_like_a_metric(table.sheet) and not layout.metric_is_given:
+        return replace(marks, name=MetricName.read(table.sheet).name)
     # A name that the user gave beats a guess, unless it only chooses among our metrics.
     if layout.metric_is_given or not (asked == UNNAMED or is_known(asked)):
         return marks

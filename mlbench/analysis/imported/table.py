@@ -97,7 +97,8 @@ class RawTable:
     A table that people wrote to be read `has_margins`: rows and columns of summaries and
     descriptions, merged cells and loose spelling. In any other, such as a DataFrame or our own
     output, names are taken as they are. `title` is the text above a file's table, and
-    `header_name` a DataFrame's name for its columns.
+    `header_name` a DataFrame's name for its columns. `sheet` is its name, if it is one of several
+    sheets that are read.
     """
 
     source: str
@@ -107,6 +108,7 @@ class RawTable:
     has_margins: bool
     title: str = ""
     header_name: str = ""
+    sheet: str = ""
     notes: list[Note] = field(default_factory=list)
 
     @property
