@@ -1,6 +1,6 @@
 """The labels of a table that has a column for each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from mlbench.data.readers.tables.attributes import (
 from mlbench.data.readers.tables.cells import Cells
 from mlbench.data.readers.tables.column_types import typed_tables
 from mlbench.data.readers.tables.label_cells import LabelCells, cells_of_attributes, label_matrices
-from mlbench.data.readers.tables.roles import LabelMatrices, choose_labels
+from mlbench.data.readers.tables.roles import LabelMatrices
 from mlbench.data.readers.tables.table import Table
 
 
@@ -31,23 +31,24 @@ def cells_of_table(table: Table, positions: Sequence[int], reading: Reading) -> 
     return _label_cells(table, typed, dict(enumerate(positions)), reading)
 
 
-def labels_among(
-    tables: Sequence[Table], typed: Sequence[AttributeTable], kept: Sequence[int], reading: Reading
-) -> tuple[list[int], LabelMatrices]:
-    """Return which of the `typed` columns the option `labels` names, and each table's labels.
+def labels_of_tables(
+    tables: Sequence[Table],
+    typed: Sequence[AttributeTable],
+    position_of: Mapping[int, int],
+    reading: Reading,
+) -> LabelMatrices:
+    """Return the labels of each part of a dataset, whose columns are `typed` already.
 
-    `kept` has the position of each typed column in the tables.
+    `position_of` maps each label's column among the typed ones to its position in the tables.
     """
-    columns = choose_labels(typed[0], reading.labels, reading=reading)
-    position_of = {column: kept[column] for column in columns}
     parts = []
     for table, typed_table in zip(tables, typed, strict=True):
         parts.append(_label_cells(table, typed_table, position_of, reading))
-    return columns, (label_matrices(parts, reading), parts[0].names)
+    return label_matrices(parts, reading), parts[0].names
 
 
 def _label_cells(
-    table: Table, typed: AttributeTable, position_of: dict[int, int], reading: Reading
+    table: Table, typed: AttributeTable, position_of: Mapping[int, int], reading: Reading
 ) -> LabelCells:
     """Take the typed columns, but read again those of which typing lost some spelling.
 
