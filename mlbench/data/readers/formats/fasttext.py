@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -10,10 +11,15 @@ from mlbench._utils.wording import option
 from mlbench.data.contents import Contents, assemble
 from mlbench.data.files.sources import Source
 from mlbench.data.readers.options import Reading
-from mlbench.data.readers.tables.tags import tag_matrices
+from mlbench.data.readers.tables.joined_tags import compound_tags, likeliest_joint
+from mlbench.data.readers.tables.label_cells import is_dropped
+from mlbench.data.readers.tables.tags import USUAL_SEPARATORS, tag_matrices
 
+_PREFIX = "__label__"
+# fastText parts words at these characters alone, so a label may hold a no-break space.
+_SPACES = r" \n\r\t\v\f\0"
 # As in `__label__billing __label__late where is my money`.
-_LABEL = re.compile(r"(?<!\S)__label__(\S*)\s*")
+_LABEL = re.compile(rf"(?<![^{_SPACES}]){_PREFIX}([^{_SPACES}]*)[{_SPACES}]*")
 
 
 def read_fasttext(sources: Sequence[Source], reading: Reading) -> Contents:
@@ -21,16 +27,28 @@ def read_fasttext(sources: Sequence[Source], reading: Reading) -> Contents:
     if len(reading.text) > 1:
         raise InputError(f"{sources[0]}: a fastText line has one text. Leave out {option('text')}.")
     # Its labels are a column of tags by any name, so that one flag can serve other files too.
-    reading.changed(labels=None).refuse_all_but(sources[0], "this format (fasttext)", "text")
+    reading.changed(labels=None).refuse_all_but(
+        sources[0], "this format (fasttext)", "text", "tag_separator", "drop_label"
+    )
     name = reading.text[0] if reading.text else "text"
     texts, tags = [], []
     for source in sources:
-        rows = list(texts_and_labels(source, source.text().split("\n")))
+        lines = source.text().split("\n")
+        rows = list(texts_and_labels(source, lines))
         texts.append([text for text, _ in rows])
         tags.append([labels for _, labels in rows])
+        if reading.tag_separator is None:
+            _refuse_joined_labels(source, lines, set(chain.from_iterable(tags[-1])), reading)
+        else:
+            tags[-1] = [_split(labels, reading) for labels in tags[-1]]
     matrices, label_names = tag_matrices(sources[0], tags)
     parts = [(np.zeros((Y.shape[0], 0)), Y) for Y in matrices]
     return assemble(sources, parts, label_names, texts={name: texts})
+
+
+def ends_rows_at_line_feeds(source: Source) -> bool:
+    """Return whether a carriage return is just a space, as it is unless no line has another end."""
+    return "\n" in source.head_text
 
 
 def texts_and_labels(source: Source, lines: Iterable[str]) -> Iterator[tuple[str, tuple[str, ...]]]:
@@ -43,3 +61,41 @@ def texts_and_labels(source: Source, lines: Iterable[str]) -> Iterator[tuple[str
         if "" in labels:
             raise InputError(f"{source}, line {number}: a __label__ has no name. Add or remove it.")
         yield text, labels
+
+
+def _split(labels: Sequence[str], reading: Reading) -> tuple[str, ...]:
+    """Read `__label__a,b` and `__label__a,__label__b` as two labels. A dropped one stays whole."""
+    tags = []
+    for label in labels:
+        parts = [label] if is_dropped(label, reading) else label.split(reading.tag_separator)
+        tags += [part.removeprefix(_PREFIX) for part in parts]
+    return tuple(filter(None, tags))
+
+
+def _refuse_joined_labels(
+    source: Source, lines: Sequence[str], labels: set[str], reading: Reading
+) -> None:
+    """Refuse labels that seem to be lists, each of which fastText would take for one class."""
+    joint, joined = _joined_labels({label for label in labels if not is_dropped(label, reading)})
+    for number, line in enumerate(lines if joined else (), start=1):
+        if joined[0] in _LABEL.findall(line):
+            raise InputError(
+                f"{source}, line {number}: {_PREFIX}{joined[0][:40]} looks like several labels in "
+                f"one. Give {option('tag-separator', joint, quote=True)} to split such labels, or "
+                f"{option('tag-separator', ' ', quote=True)} to keep them whole."
+            )
+
+
+def _joined_labels(labels: set[str]) -> tuple[str, list[str]]:
+    """Return a mark that seems to join labels, and those that have it; or no labels."""
+    for mark in USUAL_SEPARATORS:
+        marked = sorted(label for label in labels if mark in label)
+        # A few names may have a comma of their own, as `Washington,_D.C.` has.
+        if 4 * len(marked) >= len(labels) and len(marked) > 1:
+            return mark, marked
+        listing = [name for name in marked if name.endswith(mark) or mark + _PREFIX in name]
+        joined = compound_tags(labels, mark) + listing if marked else []
+        if joined:
+            return mark, joined
+    joint, compounds = likeliest_joint(labels)
+    return joint, compounds if 4 * len(compounds) >= len(labels) and len(compounds) > 1 else []

@@ -19,6 +19,7 @@ from mlbench._utils.wording import option
 from mlbench.data.files.sources import Source
 from mlbench.data.readers.options import BLANK, Reading, label_key
 from mlbench.data.readers.tables.columns import bare
+from mlbench.data.readers.tables.joined_tags import likeliest_joint
 from mlbench.data.readers.tables.label_cells import (
     cells_of_matrix,
     declaring,
@@ -39,13 +40,10 @@ from mlbench.notes.tables import (
 TagCell = str | Sequence[str]
 
 _MISSING = ("NA", "N/A", "#N/A", "NaN", "nan", "NULL", "?")
-_USUAL_SEPARATORS = ",;|"
+USUAL_SEPARATORS = ",;|"
 # What lies between two tags: a separator, or the end of a quoted or bracketed one and a start.
 _TWO_TAGS = re.compile(r"""[,;|]|['"]\s+['"]|[>\])}][<\[({]""")
 _BRACKET = re.compile(r"[][(){}]")
-# What else could join two tags.
-_JOINT = re.compile(r"[^\w\s]+|_+| and ")
-_MOST_JOINTS_TRIED = 8
 
 _QUOTED = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
 _ITEM = rf"(?:u?{_QUOTED}|np\.str_\({_QUOTED}\))"
@@ -408,7 +406,7 @@ def _phrase_pattern(reading: Reading, separator: str | None) -> re.Pattern[str] 
     if not phrases:
         return None
     any_phrase = "|".join(map(re.escape, sorted(phrases, key=len, reverse=True)))
-    mark = re.escape(separator) if separator else f"[{_USUAL_SEPARATORS}]"
+    mark = re.escape(separator) if separator else f"[{USUAL_SEPARATORS}]"
     return re.compile(rf"(?:^|(?<={mark})) ?['\"]?({any_phrase})['\"]?(?= ?(?:{mark}|$))", re.I)
 
 
@@ -427,7 +425,7 @@ def _take_phrases(
 def _usual_separator(column: TagColumn, insides: Mapping[str, str]) -> str:
     """Return the one of , ; | that the cells use, if any."""
     examples = {}
-    for separator in _USUAL_SEPARATORS:
+    for separator in USUAL_SEPARATORS:
         for text, inside in insides.items():
             if separator in inside:
                 examples[separator] = text
@@ -464,11 +462,7 @@ def _check_for_compound_tags(
     """Suspect another separator if a quarter of the tags are others joined, as a#b is a and b."""
     # With no usual separator, whole cells are examined, and spaces compete with the other joints.
     tags = set(chain.from_iterable(tags_of.values())) if separator else set(insides.values()) - {""}
-    counts = Counter(joint for tag in sorted(tags) for joint in _JOINT.findall(tag))
-    joints = [" ", *(joint for joint, _ in counts.most_common(_MOST_JOINTS_TRIED))]
-    compounds_by = {joint: _compound_tags(tags, joint) for joint in joints}
-    joint = max(joints, key=lambda joint: len(compounds_by[joint]))
-    compounds = compounds_by[joint]
+    joint, compounds = likeliest_joint(tags)
     if joint == " " or 4 * len(compounds) < len(tags):
         return
     finding = column.name, len(compounds), compounds[0], joint, separator or " "
@@ -478,28 +472,6 @@ def _check_for_compound_tags(
     cell = next(text for text, inside in insides.items() if inside == compounds[0])
     advice = advice_on_joined_tags(*finding)
     raise column.refusal(cell, f"{advice} Give one, or write the tags as a;b.")
-
-
-def _compound_tags(tags: Collection[str], joint: str) -> list[str]:
-    """Return the tags that are several other tags with this joint between them.
-
-    A part counts as a tag if it stands alone somewhere, or comes first in one tag and later in
-    another. A mere prefix, such as `topic` in `topic:sport`, does neither.
-    """
-    parts_of = {tag: [bare(part) for part in tag.split(joint) if part.strip()] for tag in tags}
-    alone, first, later = set[str](), set[str](), set[str]()
-    for parts in parts_of.values():
-        first.update(parts[:1])
-        later.update(parts[1:])
-        if len(parts) == 1:
-            alone.add(parts[0])
-    known = alone | (first & later)
-    compounds = []
-    for tag, parts in parts_of.items():
-        is_code = re.fullmatch(r"\d+(\.\d+)+", tag)  # such as the diagnosis 250.1
-        if len(set(parts)) > 1 and known.issuperset(parts) and not is_code:
-            compounds.append(tag)
-    return sorted(compounds)
 
 
 # One cell
