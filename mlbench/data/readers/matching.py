@@ -47,10 +47,13 @@ def match_names(where: object, names: Sequence[str], schema: Schema) -> tuple[li
         else:
             positions.append(position)
     if lacking:
-        lacking = list(map(repr, schema.as_written(lacking)))
+        # A table that has some of a vector's places needs the others, and not the vector.
+        found = [name for name in schema.names if find(name) is not None]
+        if not set(schema.as_written(found)) & set(schema.vectors):
+            lacking = schema.as_written(lacking)
         raise InputError(
             f"{where}: it lacks {counted(len(lacking), 'column')} that the model needs: "
-            f"{first_few(lacking)}. Name them as in the training data."
+            f"{first_few(list(map(repr, lacking)))}. Name them as in the training data."
         )
     if len(set(positions)) < len(positions):
         ((shared, _),) = Counter(positions).most_common(1)

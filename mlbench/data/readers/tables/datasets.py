@@ -23,6 +23,8 @@ from mlbench.data.readers.tables.column_types import (
 )
 from mlbench.data.readers.tables.columns import UNNAMED, training_order
 from mlbench.data.readers.tables.dates import are_dates
+from mlbench.data.readers.tables.label_columns import labels_of_tables
+from mlbench.data.readers.tables.long_form import one_row_for_each_id
 from mlbench.data.readers.tables.roles import (
     LabelMatrices,
     choose_ids,
@@ -30,7 +32,6 @@ from mlbench.data.readers.tables.roles import (
     contents_of_attributes,
     find_ids,
     find_roles,
-    labels_of_columns,
     labels_of_tags,
     require_filled,
     set_aside,
@@ -78,7 +79,7 @@ def contents_of_tables(
 
     The labels are among their columns, unless they are given apart as `labels`.
     """
-    train, *others = tables
+    train, *others = (one_row_for_each_id(table, reading) for table in tables)
     tables = [train]
     for test in others:
         order = training_order(train.source, test.source, test.first_line, train.names, test.names)
@@ -95,15 +96,16 @@ def contents_of_tables(
     label_columns: list[int] = []
     if labels is None and reading.tag_column is None:
         label_columns = _label_columns(train, kept, typed[0], reading)
-        labels = labels_of_columns(typed, label_columns, reading)
+        position_of = {column: kept[column] for column in label_columns}
+        labels = labels_of_tables(tables, typed, position_of, reading)
     elif labels is None:
         labels = labels_of_tags(tables, reading)
     features, unfit = _fit_and_unfit(typed[0], label_columns, has_text=bool(reading.text))
-    _note_categories(train, kept, typed[0])
+    _note_categories(train, kept, typed[0], features)
 
     aside = set_aside(tables, roles, lambda position: read_times(tables, position, reading))
     dropped = [position for position, role in roles.items() if role in ("drop", "id")]
-    aside.ids = _row_ids(tables, roles, unnamed)
+    aside.ids = aside.ids or _row_ids(tables, [*dropped, 0] if 0 in unnamed else dropped)
     problems: dict[int, str | None] = dict.fromkeys([*dropped, *unnamed])
     for column in (*unfit, *_columns_of_long_numbers(typed[0])):
         problems[kept[column]] = unfit.get(column)
@@ -142,7 +144,7 @@ def _label_columns(
 ) -> list[int]:
     """Return the typed columns that are the labels, or else suggest any column of tags too."""
     try:
-        return choose_labels(typed, reading.labels)
+        return choose_labels(typed, reading.labels, reading=reading)
     except InputError as error:
         raise InputError(f"{error} {advice_on_tags(table, kept)}".rstrip()) from None
 
@@ -166,28 +168,21 @@ def _fit_and_unfit(
     return features, unfit
 
 
-def _note_categories(table: Table, kept: Sequence[int], typed: AttributeTable) -> None:
+def _note_categories(
+    table: Table, kept: Sequence[int], typed: AttributeTable, features: Sequence[int]
+) -> None:
     """Name the columns that were taken for categories, though nothing declared them so."""
     names = []
-    for position, attribute in zip(kept, typed.attributes, strict=True):
-        if attribute.values is not None and not table.is_categorical(position):
+    for column in features:
+        attribute = typed.attributes[column]
+        if attribute.values is not None and not table.is_categorical(kept[column]):
             names.append(attribute.name)
     if names:
         table.source.notes.append(one_hot_encoded(table.source.file_name, names))
 
 
-def _row_ids(
-    tables: Sequence[Table], roles: Mapping[int, str], unnamed: Sequence[int]
-) -> list[list[str]] | None:
-    """Return what each table's rows are called: by `id`, an unused column, or else an index."""
-    unused = []
-    for position, role in roles.items():
-        if role == "id":
-            return [[cell.strip() for cell in table.written(position)] for table in tables]
-        if role == "drop":
-            unused.append(position)
-    if 0 in unnamed:
-        unused.append(0)
+def _row_ids(tables: Sequence[Table], unused: Sequence[int]) -> list[list[str]] | None:
+    """Return what each table's rows are called: by a column that is not used, or else an index."""
     usable = []
     for position in unused:
         columns = [table.column(position) for table in tables]
