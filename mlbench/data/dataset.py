@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,7 @@ from mlbench.data.copies import count_repeated_rows, find_copies
 from mlbench.data.labels import LABEL_DTYPE, Labels
 from mlbench.data.leaks.screening import screen
 from mlbench.data.readers.options import Reading
+from mlbench.data.readers.row_per_tag import check_for_a_row_per_tag
 from mlbench.data.readers.usable_labels import with_usable_labels
 from mlbench.data.schema import FeatureTable, Schema, stacked
 from mlbench.notes.note import Note
@@ -285,8 +286,14 @@ def checked_name(name: object) -> str:
 def dataset_of(contents: Contents, name: str, reading: Reading | None = None) -> Dataset:
     """Make a dataset. What was read by a user's options is first screened for leaks."""
     contents = with_usable_labels(contents, reading or Reading())
-    if reading is not None and not contents.published:
-        contents = screen(contents, reading)
+    if reading is None or contents.published:
+        return _as_dataset(contents, name, reading)
+    data = _as_dataset(screen(contents, reading), name, reading)
+    notes = check_for_a_row_per_tag(contents, reading, lambda: data.copies)
+    return replace(data, notes=(*data.notes, *notes)) if notes else data
+
+
+def _as_dataset(contents: Contents, name: str, reading: Reading | None) -> Dataset:
     return Dataset(
         name=name,
         tables=contents.tables,

@@ -54,6 +54,14 @@ def one_label_a_row(file: str) -> str:
     return f"{file}: every row has exactly one label, as in multi-class data."
 
 
+@note("copies-with-other-labels")
+def copies_with_other_labels(count: int) -> str:
+    return (
+        f"Each row has one label, and copies of earlier rows add {counted(count, 'other label')}. "
+        f"If the file has a row for each tag, name its examples with {option('id')}."
+    )
+
+
 @note("descriptors-missing")
 def descriptors_missing(present: list[str]) -> str:
     return f"Of the default descriptors, it has only {'+'.join(present)}."
@@ -174,7 +182,8 @@ def sorts_a_label(column: str, is_table: bool) -> str:
 def labels_drift(column: str, is_feature: bool) -> str:
     remedy, overrule = option("time", column, quote=True), _keep(column)
     if not is_feature:
-        remedy, overrule = f"{remedy} in place of {option('drop')}", option("independent", True)
+        remedy += f" in place of any {option('drop')} or {option('id')} that names it,"
+        overrule = option("independent", True)
     return (
         f"Its labels drift along '{column}', so a random split would let a method learn from "
         f"the future. Give {remedy} to train on the past, or {overrule} if it is a measurement, "

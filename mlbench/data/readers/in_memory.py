@@ -13,9 +13,8 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.wording import counted
 from mlbench.data.contents import Contents, assemble
 from mlbench.data.readers.options import Reading
-from mlbench.data.readers.tables.attributes import typed_features
-from mlbench.data.readers.tables.column_types import typed_tables
 from mlbench.data.readers.tables.columns import first_repeated
+from mlbench.data.readers.tables.datasets import features_of_tables
 from mlbench.data.readers.tables.label_cells import LabelCells, cells_of_matrix, label_matrices
 from mlbench.data.readers.tables.label_columns import cells_of_table
 from mlbench.data.readers.tables.table import in_order_of, is_sparse_dtype, table_of_frame
@@ -41,7 +40,7 @@ def read_in_memory(
 
     given, schema = dict(features), None
     if all(isinstance(values, pd.DataFrame) for values in features.values()):
-        tables = _features_of_frames(features)
+        tables = _features_of_frames(features, reading)
         schema = tables[0].schema
         given = {key: table.values for key, table in zip(features, tables, strict=True)}
     matrices = {key: as_numbers(values, key) for key, values in given.items()}
@@ -57,17 +56,17 @@ def read_in_memory(
     copies = [matrices[key].copy() for key in features]
     halves = list(zip(copies, label_matrices(list(cells.values()), reading), strict=True))
 
-    names = _names(feature_names, X, matrices["X"].shape[1], "feature_names")
-    columns = replace(schema, names=tuple(names)) if schema and names else names
+    # A column of vectors has become several features, which only the schema names.
+    named = None if schema and schema.vectors else X
+    names = _names(feature_names, named, matrices["X"].shape[1], "feature_names")
+    columns = replace(schema, names=tuple(names)) if schema and names else schema or names
     return assemble([], halves, cells["Y"].names, columns, is_table=schema is not None)
 
 
-def _features_of_frames(frames: Mapping[str, pd.DataFrame]) -> list[FeatureTable]:
+def _features_of_frames(frames: Mapping[str, pd.DataFrame], reading: Reading) -> list[FeatureTable]:
     """Take every column of some DataFrames as a feature. Messages call each by its key."""
     tables = [replace(table_of_frame(frame, key), options=()) for key, frame in frames.items()]
-    positions = range(len(tables[0].names))
-    typed = typed_tables(tables, positions, Reading())
-    return [typed_features(table, positions) for table in typed]
+    return features_of_tables(tables, reading)
 
 
 def _label_cells(values: Any, what: str, given_names: Any, reading: Reading) -> LabelCells:

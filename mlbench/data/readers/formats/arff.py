@@ -268,7 +268,9 @@ def _read_attribute(where: str, line: int, declaration: str, header: _Header) ->
         header.patterns[len(header.attributes)] = None
         problem = (
             f"{where}: '{name}' has the type 'string'. If it is free text, give "
-            f"{option('text', name, quote=True)}. Else declare its values as {{a,b,c}}, or leave "
+            f"{option('text', name, quote=True)}; if it holds the tags, "
+            f"{option('labels', f'tags:{name}', quote=True)}; and if it names the rows, "
+            f"{option('id', name, quote=True)}. Else declare its values as {{a,b,c}}, or leave "
             f"it out with {option('drop', name, quote=True)}."
         )
         return Attribute(name, None, problem)

@@ -86,6 +86,8 @@ def _find_labels(
         labels = choose_labels(table, f"{'last' if count['minus'] else 'first'}:{count['count']}")
     else:
         # Some of Mulan's files keep MEKA's options from before their columns were moved.
+        if len(xml) != 1:
+            raise _no_labels_named(file, len(xml), roles)
         labels, meka_options = _named_in_xml(table, xml), ""
     for position in labels:
         if roles.get(position, "drop") != "drop":
@@ -143,12 +145,23 @@ def _describes(xml: Sequence[Source], table: AttributeTable) -> bool:
         return False
 
 
+def _no_labels_named(file: Arff, n_xml: int, roles: Mapping[int, str]) -> InputError:
+    message = (
+        f"{file.source}: found {n_xml} XML files beside it, and no -C in its @relation. "
+        f'Keep one that names each label as <label name="..."/>, or give {option("labels")}.'
+    )
+    strings = []
+    for position, attribute in enumerate(file.table.attributes):
+        if attribute.name in file.strings and not attribute.is_date and position not in roles:
+            strings.append(attribute.name)
+    if strings:
+        # Tags recur from row to row, as texts and identifiers do not.
+        name = min(strings, key=lambda name: len(set(file.strings[name])))
+        message += f" If '{name}' holds tags, give {option('labels', f'tags:{name}', quote=True)}."
+    return InputError(message)
+
+
 def _named_in_xml(table: AttributeTable, xml: Sequence[Source]) -> list[int]:
-    if len(xml) != 1:
-        raise InputError(
-            f"{table.source}: found {len(xml)} XML files beside it, and no -C in its @relation. "
-            f'Add one that names each label as <label name="..."/>, or give {option("labels")}.'
-        )
     # An editor does not update the declared encoding when it changes the real one.
     without_declaration = re.sub(r"^\s*<\?xml[^>]*>", "", xml[0].text())
     try:

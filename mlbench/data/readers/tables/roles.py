@@ -35,13 +35,14 @@ from mlbench.data.readers.tables.values import MISSING
 from mlbench.data.schema import FeatureTable, Schema
 
 MAX_ID_LENGTH = 200
-_ID_HEADING = re.compile(r"(?i:(.*[ _.-])?(id|uuid|guid|key))|.*[a-z]I[dD]")
+ID_HEADING = re.compile(r"(?i:(.*[ _.-])?(id|uuid|guid|key))|.*[a-z]I[dD]")
 # Prose and measurements differ from row to row too, and name no rows.
 _NOT_AN_ID = re.compile(r"\s|^[+-]?\d*[.,](?!0+$)\d+([eE][+-]?\d+)?$")
 
 # Each part's rows × labels matrix, and the labels' names.
 LabelMatrices = tuple[Sequence[Matrix], Sequence[str] | None]
 
+_MOST_NAMES_SUGGESTED = 20
 _COUNT = re.compile(r"(first:|last:|-)?\s*([0-9]{1,9})")
 
 
@@ -84,7 +85,8 @@ def find_roles(source: Source, names: Sequence[str], reading: Reading) -> dict[i
             f"{source}: {option('tag-separator')} needs a column of tags. Name it with "
             f"{option('labels', 'tags:COLUMN')}."
         )
-    claims = [("drop", name) for name in reading.drop] + [("text", name) for name in reading.text]
+    dropped = Schema(tuple(names)).with_places(reading.drop) if reading.drop else []
+    claims = [("drop", name) for name in dropped] + [("text", name) for name in reading.text]
     single = {"group": reading.group, "time": reading.time, "labels": reading.tag_column}
     single["id"] = reading.id
     claims += [(role, name) for role, name in single.items() if name is not None]
@@ -218,7 +220,7 @@ def find_ids(files: Sequence[WrittenColumns], positions: Sequence[int]) -> list[
     candidates = {}
     for position in positions:
         heading = files[0].names[position]
-        if not heading or _ID_HEADING.fullmatch(heading) or _are_ids(files[0].written(position)):
+        if not heading or ID_HEADING.fullmatch(heading) or _are_ids(files[0].written(position)):
             candidates[heading] = partial(cells_of, position)
     return choose_ids(candidates)
 
@@ -235,7 +237,7 @@ def choose_ids(
 
     Each function gives a column's cells, for each part of the dataset.
     """
-    for heading in sorted(columns, key=lambda heading: not _ID_HEADING.fullmatch(heading)):
+    for heading in sorted(columns, key=lambda heading: not ID_HEADING.fullmatch(heading)):
         parts = [[cell.strip() for cell in part] for part in columns[heading]()]
         if all(map(_tell_rows_apart, parts)):
             return parts
@@ -260,10 +262,11 @@ def choose_labels(
 
     The `reading` says which other values a label may have.
     """
+    candidates = [at for at in range(len(table.names)) if at not in dropped]
     if labels is None:
-        raise InputError(f"{table.source}: say which columns are the labels. {_advice(table)}")
+        advice = _advice(table, candidates)
+        raise InputError(f"{table.source}: say which columns are the labels. {advice}")
     if isinstance(labels, str):
-        candidates = [at for at in range(len(table.names)) if at not in dropped]
         count = _COUNT.fullmatch(labels.strip().lower())
         if count:
             return _by_count(table, candidates, count[1], int(count[2]), reading or Reading())
@@ -321,21 +324,23 @@ def _by_prefix(table: AttributeTable, candidates: list[int], prefix: str) -> lis
     found = [position for position in candidates if bare(table.names[position]).startswith(prefix)]
     if not found:
         raise InputError(
-            f"{table.source}: no column's name starts with '{prefix}'. {_advice(table)}"
+            f"{table.source}: no column's name starts with '{prefix}'. {_advice(table, candidates)}"
         )
     return found
 
 
-def _advice(table: AttributeTable) -> str:
-    """Say what `labels` takes, and suggest any run of binary columns at either end."""
+def _advice(table: AttributeTable, candidates: list[int]) -> str:
+    """Say what `labels` takes, and suggest the binary columns: a run at either end, or else all."""
     advice = (
         f"{option('labels')} takes first:N, last:N, names with commas, prefix:TEXT or tags:COLUMN."
     )
-    positions = range(len(table.attributes))
-    for end, inwards in (("last", positions[::-1]), ("first", positions)):
+    for end, inwards in (("last", candidates[::-1]), ("first", candidates)):
         count = len(list(takewhile(lambda position: _looks_binary(table, position), inwards)))
-        if 0 < count < len(positions):
+        if 0 < count < len(candidates):
             return f"{advice} The {end} {count} look binary: {option('labels', f'{end}:{count}')}."
+    names = [table.names[at] for at in candidates if _looks_binary(table, at, Reading())]
+    if 0 < len(names) <= _MOST_NAMES_SUGGESTED and not any("," in name for name in names):
+        return f"{advice} These look binary: {option('labels', ','.join(names), quote=True)}."
     return advice
 
 
