@@ -4,6 +4,7 @@ import io
 import json
 import re
 import shlex
+import struct
 import warnings
 import zipfile
 from pathlib import Path
@@ -279,3 +280,41 @@ def test_formulas_and_errors_in_open_documents():
         load(open_document(f"{formula} {error}><text:p>#REF!</text:p></table:table-cell>"))
     data = load(open_document(f"{formula}><text:p/></table:table-cell>"))
     assert data.Y_train.tolist() == [[1], [0]]
+
+
+def old_workbook(stream_names):
+    """An .xls file whose cell B3 is a formula with an empty text, in a container of one stream."""
+
+    def record(kind, content):
+        return struct.pack("<HH", kind, len(content)) + content
+
+    def text(row, column, word):
+        return record(0x204, struct.pack("<4HB", row, column, 0, len(word), 0) + word.encode())
+
+    def start(kind):
+        return record(0x809, struct.pack("<HH12x", 0x600, kind))
+
+    end = record(0xA, b"")
+    book = start(5) + record(0x85, struct.pack("<IHBB", 37, 0, 1, 0) + b"a") + end + start(16)
+    for row, cells in enumerate([("x", "tags"), ("1", "a"), ("2",)]):
+        book += b"".join(text(row, column, word) for column, word in enumerate(cells))
+    book += record(6, struct.pack("<3HQ8x", 2, 1, 0, 0xFFFF000000000003)) + end
+
+    def entry(name, kind, child, first_sector, size):
+        spelt = f"{name}\0".encode("utf-16-le")
+        fields = len(spelt), kind, 1, -1, -1, child, first_sector, size
+        return spelt.ljust(64, b"\0") + struct.pack("<HBB3i36xiQ", *fields)
+
+    # Sector 0 has the chains of sectors, 1 the directory, and the next eight the stream.
+    header = struct.pack("<16x5H10x2i4x6i", 62, 3, 0xFFFE, 9, 6, 1, 1, 4096, -2, 0, -2, 0, 0)
+    chains = struct.pack("<10i", -3, -2, *range(3, 10), -2).ljust(512, b"\xff")
+    directory = entry("Root Entry", 5, 1, -2, 0) + entry("Workbook", 2, -1, 2, 4096)
+    directory += b"".join(entry(name, 2, -1, -2, 0) for name in stream_names)
+    header = (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + header).ljust(512, b"\xff")
+    return header + chains + directory.ljust(512, b"\0") + book.ljust(4096, b"\0")
+
+
+def test_an_empty_formula_in_an_old_workbook_is_trusted_only_from_a_spreadsheet_program():
+    with pytest.raises(InputError, match="cell B3: its formula has no calculated value"):
+        load(old_workbook([]))
+    assert load(old_workbook(["\x05SummaryInformation"])).Y_train.tolist() == [[1], [0]]

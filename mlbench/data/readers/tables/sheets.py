@@ -20,11 +20,12 @@ from mlbench.data.files.sources import Source
 from mlbench.data.readers.tables.columns import bare, name_finder
 from mlbench.data.readers.tables.csv_layout import SAMPLE_ROWS
 from mlbench.data.readers.tables.table import RowSource
-from mlbench.data.readers.tables.workbook_xml import (
+from mlbench.data.readers.tables.workbook_parts import (
     RECALCULATE,
     Position,
     WorkbookXml,
     cell_name,
+    doubtful_in_xls,
     is_open_document,
 )
 from mlbench.notes.tables import worksheet_merged_cells, worksheets_skipped
@@ -211,6 +212,7 @@ class _Workbook:
         from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
         self._source, content = source, source.read()
+        self._doubtful = doubtful_in_xls(content)
         self.is_hidden: dict[str, bool] = {}
         with _explaining_damage(source):
             self._xml = WorkbookXml(source)
@@ -226,6 +228,8 @@ class _Workbook:
             uncalculated = self._xml.inspect(name)
             stored = self._book.get_sheet_by_name(name, load_merged_cells=knows_merges)
             rows = stored.to_python(skip_empty_area=False, preserve_errors=True)
+            if self._doubtful:
+                uncalculated = [cell for cell in _empty_texts(stored) if cell in self._doubtful]
             merges = stored.merged_cell_ranges if knows_merges else []
         grid, faults = _grid_and_faults(rows, uncalculated)
         over_rows = (f"{cell_name(a)}:{cell_name(b)}" for a, b in merges if a[0] != b[0])
@@ -245,6 +249,12 @@ def _explaining_damage(source: Source) -> Iterator[None]:
             f"{source}: cannot read it as a workbook ({str(error)[:120]}). Is it complete, and "
             "free of a password? Save it again as .xlsx, or export it as CSV."
         ) from None
+
+
+def _empty_texts(stored: Any) -> Iterator[Position]:
+    """Yield the cells of the library's sheet that hold an empty text, and not nothing."""
+    for row, cells in enumerate(stored.to_python(skip_empty_area=False, empty_as_none=True)):
+        yield from ((row, column) for column, cell in enumerate(cells) if cell == "")
 
 
 def _grid_and_faults(

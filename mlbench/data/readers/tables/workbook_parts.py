@@ -1,8 +1,7 @@
-"""What a workbook's XML shows and its library does not: formulas that were never calculated.
+"""What a workbook's bytes show and its library does not: formulas that were never calculated.
 
 A program that writes a formula cannot calculate it. It leaves the value out, or writes 0 and asks
-for a calculation when the workbook is opened. Only Excel writes .xlsb, and an .xls file gives such
-a formula the same empty text that a calculated one may have.
+for a calculation when the workbook is opened. Only Excel writes .xlsb, so that needs no check.
 """
 
 import io
@@ -43,6 +42,10 @@ _AWAITS_CALCULATION = re.compile(
 _EMPTY_FORMULA = re.compile(rb"""table:formula=[^<]*(/>|></table:table-cell>)""")
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _VALUE_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
+
+# In an .xls file, the record of a formula whose value is an empty text, with its row and column:
+_FORMULA_RECORD = re.compile(rb"\x06\0..(..)(.\0)..\x03\0{5}\xff\xff", re.DOTALL)
+_SUMMARY_STREAM = "SummaryInformation".encode("utf-16-le")
 
 
 def cell_name(position: Position) -> str:
@@ -201,3 +204,17 @@ def _uncalculated_columns(row: ElementTree.Element) -> Iterator[int]:
         if cell.get(f"{_TABLE}formula") and not cell.get(_VALUE_TYPE) and len(cell) == 0:
             yield column
         column += int(cell.get(f"{_TABLE}number-columns-repeated", 1))
+
+
+# .xls
+
+
+def doubtful_in_xls(content: bytes) -> set[Position]:
+    """Find where some sheet has a formula of an empty text, which programs write for no value.
+
+    It is a true value if Excel or LibreOffice saved the file, and they always add a summary.
+    """
+    if not content.startswith(b"\xd0\xcf\x11\xe0") or _SUMMARY_STREAM in content:
+        return set()
+    records = _FORMULA_RECORD.findall(content)
+    return {(int.from_bytes(row, "little"), column[0]) for row, column in records}
