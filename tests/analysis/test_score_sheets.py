@@ -90,3 +90,11 @@ def test_one_choice_serves_a_workbook_beside_a_csv_file(mlbench, command):
     result = mlbench(command, book, table, "--sheet=a", "--metric=auc")
     assert "1.75" in (Path("report.html").read_text() if command == "report" else result.stdout)
     assert "only to a workbook" in mlbench(command, table, "--sheet=a", status=2).stderr
+
+
+def test_a_frame_with_two_levels_of_columns_gets_advice_that_works():
+    with pytest.raises(InputError, match="one metric's part of it, or melt it"):
+        compare(BOTH, "F1 score")
+    named = BOTH.rename_axis(index="dataset", columns=["metric", "method"])
+    for frame in (BOTH["F1 score"], named.melt(ignore_index=False).reset_index()):
+        assert compare(frame, "F1 score").ranks == F1_RANKS

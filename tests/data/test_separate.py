@@ -87,7 +87,7 @@ TABLE, ARRAY = {"X.csv": "id,x\n7,1\n8,2"}, {"X.npy": matrix_file(X)}
     ("files", "options", "message"),
     [
         (TABLE | {"Y.csv": "id,a\n8,1\n7,0"}, {"drop": "id"}, "line 2: this row is '8', but in X"),
-        (TABLE | {"Y.csv": "id,a\n7,1\n8,0"}, {}, "column 'id': 7 is not a label"),
+        (TABLE | {"Y.csv": "id,a\n7,1\n8,0"}, {}, "'id' has another value in every row"),
         (TABLE | {"Y.csv": "a\n1"}, {}, "it has 1 rows of 1 labels, but X.csv needs 2"),
         (TABLE | {"Y.csv": "a\n1\n0"}, {"drop": "z"}, "no file has a column 'z'"),
         (TABLE | {"Y.csv": "a\n1\n0"}, {"labels": 1}, "its labels are the columns of Y.csv"),

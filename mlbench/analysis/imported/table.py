@@ -123,7 +123,8 @@ def from_frame(frame: pd.DataFrame, source: str) -> RawTable:
     """Take a user's DataFrame, with the levels of its index as the first columns."""
     if isinstance(frame.columns, pd.MultiIndex):
         raise InputError(
-            f"{source} has several levels of columns. Choose one metric, or stack them."
+            f"{source} has several levels of columns. Give one metric's part of it, or melt it "
+            "into the columns dataset, method, metric and value."
         )
     if frame.empty:
         raise InputError(f"{source} is empty.")

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from mlbench._utils.arrays import Matrix
 from mlbench._utils.errors import InputError
+from mlbench._utils.limits import require_shape
 from mlbench._utils.wording import option
 from mlbench.data.contents import Contents, join_validation_rows
 from mlbench.data.files.npz import read_array
@@ -13,24 +15,20 @@ from mlbench.data.files.sources import Source
 from mlbench.data.readers.formats.matlab import read_matlab
 from mlbench.data.readers.formats.named_arrays import read_named_arrays, role_of, role_of_file
 from mlbench.data.readers.formats.sparse_text import is_sparse_text, read_sparse_text, role_in_pair
-from mlbench.data.readers.matrix import (
-    array_in_npz,
-    find_rows,
-    key_pairs,
-    of_array,
-    of_table,
-    row_keys,
-)
+from mlbench.data.readers.matrix import array_in_npz, find_rows, key_pairs, row_keys
 from mlbench.data.readers.options import PERMISSIONS, Reading
 from mlbench.data.readers.recognition import is_table, read_table, recognise
-from mlbench.data.readers.tables.columns import name_finder, training_order
-from mlbench.data.readers.tables.datasets import contents_of_tables
+from mlbench.data.readers.tables.columns import bare, name_finder
+from mlbench.data.readers.tables.datasets import contents_of_tables, unnamed_columns
+from mlbench.data.readers.tables.joining import with_columns_of
+from mlbench.data.readers.tables.label_cells import Meaning, cells_of_matrix, label_matrices
+from mlbench.data.readers.tables.label_columns import cells_of_table
 from mlbench.data.readers.tables.roles import LabelMatrices, labels_of_tags
 from mlbench.data.readers.tables.table import Table
 
 # What each matrix may be called in an .npz file of several.
 _ARRAY_NAMES = {"X": ("x", "data", "features"), "Y": ("y", "labels", "target")}
-_OPTIONS_OF_LABELS = ("labels", "drop", "header", "decimal", "tag_separator", "sheet")
+_OPTIONS_OF_LABELS = ("labels", "drop", "header", "decimal", "tag_separator", "sheet", "id")
 
 
 def read_separate(where: str, sources: Sequence[Source], reading: Reading) -> Contents:
@@ -44,7 +42,9 @@ def read_separate(where: str, sources: Sequence[Source], reading: Reading) -> Co
     if reading.header is None and all(map(_starts_with_a_count, sources)):
         reading = reading.changed(header=True)
     x_reading = reading.changed(labels=None, tag_separator=None)
-    y_reading = reading.changed(text=(), group=None, time=None)
+    # The rows' names may be in either file, and are no label.
+    not_labels = (*reading.drop, reading.id) if reading.id else reading.drop
+    y_reading = reading.changed(text=(), group=None, time=None, id=None, drop=not_labels)
     x_tables, features = _read_all(x_sources, x_reading)
     y_tables, labels = _read_all(y_sources, y_reading)
     _require_options_apply(where, sources, x_tables, y_tables, reading)
@@ -52,14 +52,15 @@ def read_separate(where: str, sources: Sequence[Source], reading: Reading) -> Co
     names = None
     if y_tables:
         for X, Y in zip(x_tables, y_tables, strict=False):
-            _require_same_rows(X, Y, reading)
+            _require_same_rows(X, Y, y_reading)
         labels, names = _labels_in(y_tables, y_reading)
     elif x_tables:
-        pairs = zip(y_sources, labels, strict=True)
-        labels = [of_array(source, Y, reading.keep_unknown).partly_known() for source, Y in pairs]
+        labels = _labels_of_arrays(y_sources, labels, reading)
     if x_tables:
         contents = _of_tables(x_tables, y_sources, labels, x_reading)
     else:
+        if y_tables:  # Their cells' meanings are settled, and must not be read a second time.
+            reading = reading.changed(label_value=(), drop_label=(), keep_unknown=True)
         contents = _of_matrices(where, sources, features, labels, reading)
     if len(y_sources) == 2 and _role(y_sources[-1]) == ("Y", "valid"):
         contents = join_validation_rows(contents)
@@ -127,12 +128,15 @@ def _require_options_apply(
     y_tables: Sequence[Table],
     reading: Reading,
 ) -> None:
-    for name in reading.drop:
-        if all(name_finder(table.names)(name) is None for table in (*x_tables, *y_tables)):
-            raise InputError(f"{where}: no file has a column '{name}' for {option('drop')}.")
+    named = [("drop", name) for name in reading.drop] + [("id", reading.id)]
+    for flag, name in named:
+        if name and all(name_finder(table.names)(name) is None for table in (*x_tables, *y_tables)):
+            raise InputError(f"{where}: no file has a column '{name}' for {option(flag)}.")
     if not x_tables:
-        allowed = _OPTIONS_OF_LABELS if y_tables else ()
+        allowed = ("label_value", *(_OPTIONS_OF_LABELS if y_tables else ()))
         reading.refuse_all_but(sources[0], "a matrix of numbers", *PERMISSIONS, *allowed)
+    if reading.sheet and all(recognise(source) != "workbook" for source in sources):
+        raise InputError(f"{where}: {option('sheet')} applies only to a workbook. Leave it out.")
     if not y_tables and (reading.labels or reading.tag_separator):
         raise InputError(f"{sources[1]}: it is a matrix of numbers, and has no column of tags.")
 
@@ -157,13 +161,48 @@ def _require_same_rows(X: Table, Y: Table, reading: Reading) -> None:
 def _labels_in(tables: Sequence[Table], reading: Reading) -> LabelMatrices:
     if reading.tag_column is not None:
         return labels_of_tags(tables, reading)
-    parts = [of_table(table, reading) for table in tables]
-    names = [part.names or [str(at + 1) for at in range(part.values.shape[1])] for part in parts]
-    matrices = [parts[0].partly_known()]
-    for table, part, own in zip(tables[1:], parts[1:], names[1:], strict=True):
-        order = training_order(tables[0].source, table.source, table.first_line, names[0], own)
-        matrices.append(part.partly_known()[:, order])
-    return matrices, parts[0].names
+    first, *others = (_label_columns(table, reading) for table in tables)
+    parts = []
+    for table in (first, *(with_columns_of(first, other) for other in others)):
+        parts.append(cells_of_table(table, range(len(table.names)), reading))
+    # The rows' names would otherwise be refused one by one, as if each might mean yes or no.
+    odd_cell = parts[0].first(Meaning.OTHER) if len(first.names) > 1 else None
+    if odd_cell and odd_cell[1] == 0 and first.has_header and first.column(0).is_unique:
+        name = first.names[0]
+        raise InputError(
+            f"{first.source}: the column '{name}' has another value in every row, and so is no "
+            f"label. If it names the rows, give {option('id', name, quote=True)}."
+        )
+    return label_matrices(parts, reading), first.names
+
+
+def _label_columns(table: Table, reading: Reading) -> Table:
+    """Keep the columns that are labels. Without a header, they count from 0 as an array's do."""
+    dropped, unnamed = set(map(bare, reading.drop)), unnamed_columns([table], {})
+    kept = [at for at, name in enumerate(table.names) if bare(name) not in dropped]
+    labels = table.take([at for at in kept if at not in unnamed])
+    if not labels.names:
+        raise InputError(f"{table.source}: no column is left as a label. Drop fewer.")
+    return labels if table.has_header else labels.renamed(list(map(str, range(len(labels.names)))))
+
+
+def _labels_of_arrays(
+    sources: Sequence[Source], arrays: Sequence[Matrix], reading: Reading
+) -> Sequence[Matrix]:
+    parts = []
+    for source, Y in zip(sources, arrays, strict=True):
+        if Y.ndim != 2 or Y.dtype.kind not in "biuf" or Y.shape[1] != arrays[0].shape[1]:
+            raise InputError(
+                f"{source}: its shape is {Y.shape}, of {Y.dtype}. Save a matrix of numbers, with a "
+                "column for each of the dataset's labels."
+            )
+        require_shape(source.label, Y.shape[0], 0, Y.shape[1])
+        parts.append(cells_of_matrix(Y, reading, partial(_place_of_label, source)))
+    return label_matrices(parts, reading)
+
+
+def _place_of_label(source: Source, row: int, label: int) -> str:
+    return f"{source}: label {label + 1} of example {row + 1}"
 
 
 def _of_tables(
@@ -174,9 +213,11 @@ def _of_tables(
         if Y.shape != (len(table), n_labels):
             raise InputError(
                 f"{source}: it has {Y.shape[0]} rows of {Y.shape[1]} labels, but "
-                f"{table.source.name} needs {len(table)} rows of {n_labels}. Does a file lack its "
-                "header?"
+                f"{table.source.name} needs {len(table)} rows of {n_labels}. Give both the "
+                f"same rows or, if a header was taken for a row, give {option('header', True)}."
             )
+    if reading.id and name_finder(tables[0].names)(reading.id) is None:
+        reading = reading.changed(id=None)
     return contents_of_tables(tables, dropping_only_from(tables[0], reading), (labels, None))
 
 

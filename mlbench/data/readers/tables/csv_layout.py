@@ -383,9 +383,13 @@ def header_names(source: Source, sample: Sequence[Row], reading: Reading) -> tup
     names = [clean_name(cell) for cell in first.cells]
     repeated = first_repeated(names)
     if repeated:
+        # A line that has a name which the user gave is no data.
+        named = {bare(name) for name in (*reading.text, *reading.drop, reading.tag_column) if name}
+        is_header = reading.header or not named.isdisjoint(map(bare, names))
+        as_data = "" if is_header else f", or give {option('header', False)} if this line is data"
         raise InputError(
-            f"{source}, {source.line(first.line)}: two columns are named '{repeated}'. Rename one, "
-            f"or give {option('header', False)} if this line is data."
+            f"{source}, {source.line(first.line)}: two columns are named '{repeated}'. Rename "
+            f"one{as_data}."
         )
     return names, True
 
