@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,25 +15,28 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.files.writing import expand_home
 from mlbench._utils.wording import first_few, option
 from mlbench.data.files.archives import walk
+from mlbench.data.files.shards import Shards
 from mlbench.data.files.sources import Source, plain_name
 from mlbench.data.files.streams import TextStream, in_parts
 from mlbench.data.loading import load
 from mlbench.data.names import is_path, unambiguous
-from mlbench.data.readers.formats import lear
 from mlbench.data.readers.formats.arff import read_arff_parts
 from mlbench.data.readers.formats.fasttext import texts_and_labels
 from mlbench.data.readers.formats.libsvm import read_libsvm_features
 from mlbench.data.readers.formats.matlab import read_matlab
 from mlbench.data.readers.formats.named_arrays import read_npz, role_of
+from mlbench.data.readers.formats.sparse_text import read_sparse_text_parts
 from mlbench.data.readers.matching import match_arff, match_matrix, match_names, match_table
 from mlbench.data.readers.options import Reading
-from mlbench.data.readers.paths import are_separate, data_and_xml, files_at, open_all
+from mlbench.data.readers.paths import are_separate, parts_at
 from mlbench.data.readers.recognition import FORMATS, recognise
 from mlbench.data.readers.separate import read_lone_matrix
 from mlbench.data.readers.tables.columns import bare, clean_name, find_column, name_finder
 from mlbench.data.readers.tables.csv_layout import SAMPLE_ROWS, SEPARATORS
+from mlbench.data.readers.tables.roles import WrittenColumns
 from mlbench.data.readers.tables.table import Table
 from mlbench.data.readers.tables.values import DecimalEvidence
+from mlbench.data.readers.tables.vectors import with_known_vectors
 from mlbench.data.schema import FeatureTable, Schema, stacked, text_cells
 from mlbench.notes import tables as notes
 from mlbench.notes.note import Note
@@ -59,30 +63,38 @@ def read_new_rows(name: str, schema: Schema, n_labels: int, reading: Reading) ->
     name = unambiguous(name)
     source = _source_of(name) if is_path(name) else None
     kind = _kind_of(source, schema, reading) if source else "dataset"
-    read_batches = FORMATS[kind].read_batches if kind in FORMATS else None
-    if source and read_batches:
+    if source and kind in FORMATS and FORMATS[kind].read_batches:
         reading.refuse_all_but(name, f"this format ({kind})", *FORMATS[kind].options)
         reading = reading.changed(text=schema.texts)
-        needed = [*schema.names, *schema.texts]
-        tables = _with_absent_columns(lambda: read_batches(source, reading), needed)
+        batches = partial(_batches, source, kind, schema, reading)
+        tables = _with_absent_columns(batches, [*schema.names, *schema.texts])
         return _with_notes(source, _from_tables(tables, schema, n_labels, reading))
+    if source and kind == "arff":
+        reading.refuse_all_but(name, "this format", "id")
+        return _with_notes(source, _from_arff(source, schema, reading))
     if reading.id is not None:
         raise InputError(
             f"{name}: {option('id')} takes a column of a CSV or TSV file, or of another table."
         )
     if kind != "lines":
         reading.refuse_all_but(name, "this format")
-    if source and kind in ("lines", "fasttext"):
-        batches = _from_lines(source, schema, kind)
-    elif source and kind == "arff":
-        batches = (match_arff(part, schema) for part in read_arff_parts(source))
-    elif source and kind == "libsvm":
-        batches = _from_libsvm(source, schema)
-    elif source and kind in ("matlab", "npy", "npz"):
-        batches = _from_arrays(source, schema, kind)
-    else:
+    features = _from_unnamed(source, schema, kind) if source else None
+    if source is None or features is None:
         return [_from_dataset(name, schema)]
-    return _with_notes(source, map(NewRows, batches))
+    return _with_notes(source, map(NewRows, features))
+
+
+def _from_unnamed(source: Source, schema: Schema, kind: str) -> Iterable[FeatureTable] | None:
+    """Read a format that has no named columns, or return None if it is read only as a dataset."""
+    if kind in ("lines", "fasttext"):
+        return _from_lines(source, schema, kind)
+    if kind == "libsvm":
+        return _from_libsvm(source, schema)
+    if kind == "sparse-text":
+        names = schema.feature_names
+        parts = read_sparse_text_parts(source, len(names))
+        return (match_matrix(source, X, names, schema) for X in parts)
+    return _from_arrays(source, schema, kind) if kind in ("matlab", "npy", "npz") else None
 
 
 def _source_of(name: str) -> Source | None:
@@ -90,11 +102,9 @@ def _source_of(name: str) -> Source | None:
     path = expand_home(name)
     if not path.exists():
         return None
-    files = files_at(path)
-    sources = open_all(files)
-    if any(lear.is_dictionary(source.name) for source in sources):
+    parts = parts_at(path)
+    if not parts:
         return None
-    parts, _ = data_and_xml(name, sources, files)
     if are_separate(parts):
         parts = parts[::2]
     if len(parts) > 1:
@@ -105,6 +115,8 @@ def _source_of(name: str) -> Source | None:
 def _kind_of(source: Source, schema: Schema, reading: Reading) -> str:
     """Return the file's format, or "lines" if each line is one text for a model of text alone."""
     kind = recognise(source)
+    if isinstance(source, Shards):
+        return kind
     if kind == "fasttext" and not schema.texts:
         return "csv"
     needs_only_text = len(schema.texts) == 1 and not schema.names
@@ -135,6 +147,13 @@ def _from_dataset(name: str, schema: Schema) -> NewRows:
 # Tables
 
 
+def _batches(source: Source, kind: str, schema: Schema, reading: Reading) -> Iterator[Table]:
+    read_batches = FORMATS[kind].read_batches
+    assert read_batches is not None
+    for table in read_batches(source, reading):
+        yield with_known_vectors(table, schema)
+
+
 def _from_tables(
     tables: Iterable[Table], schema: Schema, n_labels: int, reading: Reading
 ) -> Iterator[NewRows]:
@@ -146,12 +165,7 @@ def _from_tables(
         if not table.has_header:
             table = _with_names(table, schema, n_labels, id_position)
         if id_position is not None:
-            if id_position in match_names(source, table.names, schema)[0]:
-                raise InputError(
-                    f"{source}: '{reading.id}' is a feature of the model, so it cannot be "
-                    f"{option('id')}."
-                )
-            ids = [cell.strip() for cell in table.written(id_position)]
+            ids = _ids(table, id_position, schema)
             yield NewRows(match_table(table, schema, reading), ids)
             continue
         features = match_table(table, schema, reading)
@@ -160,6 +174,23 @@ def _from_tables(
             source.notes.append(notes.empty_row_tagged(source.file_name, source.line(gaps[0])))
             has_noted_gaps = True
         yield NewRows(_with_empty_rows(features, table.lines, gaps) if gaps else features)
+
+
+def _from_arff(source: Source, schema: Schema, reading: Reading) -> Iterator[NewRows]:
+    for part in read_arff_parts(source):
+        ids = None
+        if reading.id is not None:
+            ids = _ids(part, find_column(source, part.names, reading.id), schema)
+        yield NewRows(match_arff(part, schema), ids)
+
+
+def _ids(file: WrittenColumns, position: int, schema: Schema) -> list[str]:
+    if position in match_names(file.source, file.names, schema)[0]:
+        raise InputError(
+            f"{file.source}: '{file.names[position]}' is a feature of the model, so it cannot be "
+            f"{option('id')}."
+        )
+    return [cell.strip() for cell in file.written(position)]
 
 
 def _with_absent_columns(
@@ -225,7 +256,7 @@ def _with_empty_rows(table: FeatureTable, lines: list[int], gaps: list[int]) -> 
 
 
 def _from_lines(source: Source, schema: Schema, kind: str) -> Iterator[FeatureTable]:
-    needed = (*schema.names, *schema.texts)
+    needed = (*schema.as_written(schema.names), *schema.texts)
     if len(needed) > 1:
         raise InputError(
             f"{source}: each line has only one text, but the model needs {first_few(needed)}. Give "

@@ -42,6 +42,25 @@ def worksheet_merged_cells(file: str, cells: str) -> str:
     )
 
 
+# The files of a folder
+
+
+@note("files-not-read")
+def files_not_read(file: str, others: list[str]) -> str:
+    return (
+        f"{file}: only its training, validation and test rows were read, and not "
+        f"{first_few(others)}."
+    )
+
+
+@note("hidden-test-labels")
+def hidden_test_labels(file: str) -> str:
+    return (
+        f"{file}: the labels of these test rows are hidden (-1), so only the other rows are used. "
+        "`mlbench predict` tags them."
+    )
+
+
 # Columns
 
 

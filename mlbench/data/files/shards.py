@@ -19,20 +19,33 @@ _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 class Shards(Source):
     """The files of one table, which are read in turn. Its own bytes are the largest file's.
 
-    `class_names` are those that a description beside the files declares.
+    `class_names` are those that a description beside the files declares. `split_key` is the key of
+    any folders that name splits, as `split=train` does, and so give no column.
     """
 
     files: Sequence[Source] = ()
     class_names: ClassNames = field(default_factory=dict)
+    split_key: str | None = None
 
     @classmethod
-    def of(
-        cls, label: str, name: str, files: Sequence[Source], class_names: ClassNames
-    ) -> "Shards":
+    def of(cls, label: str, name: str, files: Sequence[Source]) -> "Shards":
         """Return one source for these files, which gathers the notes of them all."""
         largest = max(files, key=lambda file: file.packed_size)
-        shards = cls(label, name, largest.packed_size, largest.open_packed, class_names=class_names)
+        shards = cls(label, name, largest.packed_size, largest.open_packed)
         shards.files = [replace(file, notes=shards.notes) for file in files]
+        return shards
+
+    @classmethod
+    def joined(cls, label: str, parts: Sequence[Source]) -> "Shards":
+        """Return one source for the files of several parts of a dataset, with their notes."""
+        files: list[Source] = []
+        for part in parts:
+            files += part.files if isinstance(part, Shards) else [part]
+        shards = cls.of(label, parts[0].name, files)
+        for part in parts:
+            shards.notes += part.notes
+            if isinstance(part, Shards):
+                shards.class_names, shards.split_key = part.class_names, part.split_key
         return shards
 
 

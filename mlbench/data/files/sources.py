@@ -41,6 +41,10 @@ class NoRowsError(InputError):
     """A file holds no rows, which is no fault in one shard of several."""
 
 
+class HiddenLabelsError(InputError):
+    """The test rows' labels are hidden, which is no fault if nobody asked for those rows."""
+
+
 @dataclass
 class Source:
     """A file to read. `label` names it in messages, and `notes` are what a reader assumed."""

@@ -20,11 +20,13 @@ from mlbench.data.files.sources import Source
 from mlbench.data.readers.formats.fasttext import read_fasttext
 from mlbench.data.readers.formats.matlab import read_matlab
 from mlbench.data.readers.formats.named_arrays import read_named_arrays, read_npz
+from mlbench.data.readers.formats.sparse_text import is_sparse_text, lacks_partner
 from mlbench.data.readers.options import PERMISSIONS, TABLE_OPTIONS, Reading
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from mlbench.data.readers.tables.shards import ShardReader
     from mlbench.data.readers.tables.table import Table
 
 TableReader = Callable[[Source, Reading], "Table"]
@@ -79,8 +81,11 @@ def table_format(
     read_batches: BatchReader | None = None,
     read_cells: CellReader | None = None,
     options: tuple[str, ...] = (),
+    has_keys: bool = False,
 ) -> FileFormat:
     """Describe a format of named columns, which then serves wherever a table is read.
+
+    Its readers take one file. Those that are returned take the `Shards` of a table too.
 
     Parameters
     ----------
@@ -96,18 +101,34 @@ def table_format(
         It returns the cells as `read_cells` below does.
     options : tuple of str, default=()
         The fields of `Reading` that this format follows, besides those of every table.
+    has_keys : bool, default=False
+        Whether each row names its own columns, so that a shard may lack some.
     """
-
-    def read(sources: Sequence[Source], _xml: Sequence[Source], reading: Reading) -> Contents:
-        from mlbench.data.readers.tables.datasets import contents_of_tables
-
-        return contents_of_tables([read_table(source, reading) for source in sources], reading)
 
     def one_batch(source: Source, reading: Reading) -> Iterable["Table"]:
         return [read_table(source, reading)]
 
+    def reader() -> "ShardReader":
+        from mlbench.data.readers.tables.shards import ShardReader  # pandas is slow to import
+
+        return ShardReader(read_table, read_batches or one_batch, bool(read_cells), has_keys)
+
+    def whole(source: Source, reading: Reading) -> "Table":
+        return reader().table(source, reading)
+
+    def in_batches(source: Source, reading: Reading) -> Iterable["Table"]:
+        return reader().batches(source, reading)
+
+    def read(sources: Sequence[Source], _xml: Sequence[Source], reading: Reading) -> Contents:
+        from mlbench.data.readers.tables.classes import refuse_hidden_labels
+        from mlbench.data.readers.tables.datasets import contents_of_tables
+
+        tables = [whole(source, reading) for source in sources]
+        refuse_hidden_labels(tables, reading)
+        return contents_of_tables(tables, reading)
+
     options = (*TABLE_OPTIONS, *options, *(["header"] if read_cells else []))
-    return FileFormat(recognises, read, options, read_table, read_batches or one_batch, read_cells)
+    return FileFormat(recognises, read, options, whole, in_batches, read_cells)
 
 
 def _lazily(name: str) -> Callable[..., Any]:
@@ -145,6 +166,11 @@ def _is_npz(source: Source) -> bool:
 
 def _is_parquet(source: Source) -> bool:
     return source.head.startswith(b"PAR1\x15")
+
+
+def _is_arrow(source: Source) -> bool:
+    """Tell Arrow's file format, which is Feather's, or its stream, which starts with a mark."""
+    return source.head.startswith((b"ARROW1\0\0", b"\xff\xff\xff\xff"))
 
 
 def _is_workbook(source: Source) -> bool:
@@ -242,6 +268,10 @@ def _read_libsvm(sources: Sequence[Source], _xml: Sequence[Source], _reading: Re
     return read_libsvm(sources)
 
 
+def _read_sparse_text(sources: Sequence[Source], _xml: Sequence[Source], _: Reading) -> Contents:
+    raise lacks_partner(sources[0])
+
+
 def _read_fasttext(sources: Sequence[Source], xml: Sequence[Source], reading: Reading) -> Contents:
     # Only a table has columns to count or to number, and its cells may look like these labels.
     if reading.labels is not None and (reading.tag_column or "0").isdecimal():
@@ -258,6 +288,9 @@ FORMATS = {
     "parquet": table_format(
         _is_parquet, _lazily("tables.parquet.read_table"), _lazily("tables.parquet.read_batches")
     ),
+    "arrow": table_format(
+        _is_arrow, _lazily("tables.arrow.read_table"), _lazily("tables.arrow.read_batches")
+    ),
     "workbook": table_format(
         _is_workbook,
         _lazily("tables.workbook.read_table"),
@@ -266,9 +299,13 @@ FORMATS = {
     ),
     "matlab": FileFormat(_is_matlab, _read_matlab),
     "arff": FileFormat(_is_arff, _lazily("formats.mulan.read_arff_dataset"), _ARFF_OPTIONS),
+    "sparse-text": FileFormat(is_sparse_text, _read_sparse_text),
     "libsvm": FileFormat(_is_libsvm, _read_libsvm),
     "json": table_format(
-        _is_json, _lazily("tables.json_rows.read_table"), _lazily("tables.json_rows.read_batches")
+        _is_json,
+        _lazily("tables.json_rows.read_table"),
+        _lazily("tables.json_rows.read_batches"),
+        has_keys=True,
     ),
     "fasttext": FileFormat(_is_fasttext, _read_fasttext, (*TABLE_OPTIONS, "header")),
     "csv": table_format(

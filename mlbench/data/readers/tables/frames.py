@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
 
 # A float holds every integer below this.
 EXACT_IN_A_FLOAT = 2**53
@@ -67,3 +69,45 @@ def _has_long_integers(column: pd.Series) -> bool:
     if column.dtype.kind not in "iu":
         return False
     return max(int(column.max()), -int(column.min())) >= EXACT_IN_A_FLOAT
+
+
+def frame_of_arrow(rows: pa.Table) -> pd.DataFrame:
+    """Convert to NumPy's dtypes. Bytes are text, which Impala and older Spark do not mark so."""
+    frame = rows.to_pandas(use_threads=False)
+    for position, field in enumerate(rows.schema):
+        is_bytes = pa.types.is_binary(field.type) or pa.types.is_large_binary(field.type)
+        if not (is_bytes or _would_be_rounded(rows.column(position))):
+            continue
+        cells = rows.column(position).to_pylist()
+        if is_bytes:
+            cells = [None if cell is None else cell.decode(errors="replace") for cell in cells]
+        if field.name in frame.columns:
+            frame[field.name] = pd.Series(cells, frame.index, object)
+        elif frame.index.nlevels == 1:
+            frame.index = pd.Index(cells, object, name=frame.index.name)
+    return frame
+
+
+def _would_be_rounded(values: pa.ChunkedArray) -> bool:
+    """Return whether a column, or the lists in it, have long integers and a null."""
+    while hasattr(values.type, "value_field"):
+        if pa.types.is_floating(values.type.value_type):
+            return False
+        values = compute.list_flatten(values)
+    if not (values.null_count and pa.types.is_integer(values.type)):
+        return False
+    ends = compute.min_max(values).as_py()
+    return max(ends["max"] or 0, -(ends["min"] or 0)) >= EXACT_IN_A_FLOAT
+
+
+def numpy_backed(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return the twin of a frame that has Arrow's dtypes, so that both are read alike."""
+    is_arrow = np.array([isinstance(dtype, pd.ArrowDtype) for dtype in frame.dtypes])
+    if not is_arrow.any():
+        return frame
+    positions = np.flatnonzero(is_arrow)
+    columns = [pa.array(frame.iloc[:, position]) for position in positions]
+    twins = frame_of_arrow(pa.table(columns, list(map(str, positions)))).set_axis(frame.index)
+    both = pd.concat([twins, frame.loc[:, ~is_arrow]], axis=1)
+    order = np.argsort([*positions, *np.flatnonzero(~is_arrow)])
+    return both.iloc[:, order].set_axis(frame.columns, axis=1)

@@ -63,7 +63,12 @@ def join_tables(
     joined = JoinedSource(source.label, source.name, 0, source.open_packed, source.notes)
     joined.pieces, joined.titles, joined.starts = [table.source for table in tables], titles, starts
     return replace(
-        first, source=joined, frame=frame, empty_lines=empty_lines, row_names=_row_names(tables)
+        first,
+        source=joined,
+        frame=frame,
+        empty_lines=empty_lines,
+        row_names=_row_names(tables),
+        hidden=first.hidden.intersection(*(table.hidden for table in tables)),
     )
 
 

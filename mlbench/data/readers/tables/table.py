@@ -12,10 +12,11 @@ from pandas.api.types import is_list_like
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.limits import MAX_DENSE_VALUES, require_shape, require_within
+from mlbench.data.files.shards import ClassNames
 from mlbench.data.files.sources import NoRowsError, Source
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.columns import bare, clean_name, first_repeated
-from mlbench.data.readers.tables.frames import frame_of_records
+from mlbench.data.readers.tables.frames import frame_of_records, numpy_backed
 from mlbench.data.readers.tables.tags import TagCell
 from mlbench.data.readers.tables.values import DecimalEvidence
 
@@ -49,6 +50,10 @@ class Table:
         The options that the caller takes, and so that a message may suggest.
     decimals : DecimalEvidence
         What has been seen of the decimal mark. The batches of one file share it.
+    class_names : mapping of str to sequence of str
+        The names that the file declares for the numbers in some of its columns.
+    hidden : frozenset of str
+        The bare names of those columns in which every row's class is hidden.
     """
 
     source: Source
@@ -60,6 +65,8 @@ class Table:
     row_names: Sequence[Any] = ()
     options: tuple[str, ...] = ("drop", "decimal", "dates", "text", "time")
     decimals: DecimalEvidence = field(default_factory=DecimalEvidence)
+    class_names: ClassNames = field(default_factory=dict)
+    hidden: frozenset[str] = frozenset()
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -100,8 +107,8 @@ class Table:
         for row, (cell, is_missing) in enumerate(zip(column, column.isna(), strict=True)):
             if not isinstance(cell, str) and is_list_like(cell):
                 raise InputError(
-                    f"{self.place(row)}: '{self.names[position]}' holds a list, which only a "
-                    "column of tags may. Join it into one text."
+                    f"{self.place(row)}: '{self.names[position]}' holds a list, where one text is "
+                    "needed. Join it into one text."
                 )
             texts.append("" if is_missing else as_text(cell))
         return texts
@@ -206,7 +213,7 @@ def table_of_frame(frame: pd.DataFrame, label: str) -> Table:
         raise InputError(f"{label}: it is empty, with the shape {frame.shape}. Give some rows.")
     require_shape(label, len(frame), len(names), 0)
     source = FrameSource(label, label, 0, open_packed=_no_bytes, index=frame.index)
-    cells = _with_axes(frame, pd.RangeIndex(len(frame)), names)
+    cells = numpy_backed(_with_axes(frame, pd.RangeIndex(len(frame)), names))
     return Table(source, cells, first_line=-1, row_names=frame.index)
 
 
@@ -270,7 +277,7 @@ def _flattened(source: Source, frame: pd.DataFrame, reading: Reading) -> pd.Data
     objects = [at for at, dtype in enumerate(frame.dtypes) if dtype.name == "object"]
     if not any(_holds_records(frame.iloc[:, at]) for at in objects):
         return frame
-    kept_whole = {bare(name) for name in (*reading.drop, reading.tag_column) if name}
+    kept_whole = records_kept_whole(reading)
     flat: list[pd.Series] = []
     # A stack, whose last column is the next to be looked at.
     waiting = [column for _, column in frame.items()][::-1]
@@ -285,6 +292,11 @@ def _flattened(source: Source, frame: pd.DataFrame, reading: Reading) -> pd.Data
         fields = frame_of_records(records).set_axis(frame.index)
         waiting += [fields[key].rename(f"{column.name}.{key}") for key in reversed(fields.columns)]
     return pd.concat(flat, axis=1)
+
+
+def records_kept_whole(reading: Reading) -> set[str]:
+    """Return the bare names of the columns whose nested records are not to become columns."""
+    return {bare(name) for name in (*reading.drop, reading.tag_column) if name}
 
 
 def _holds_records(column: pd.Series) -> bool:

@@ -1,0 +1,148 @@
+"""What Hugging Face's descriptions of a dataset declare: its splits' files, and its classes' names.
+
+A description is the YAML at the top of README.md, a dataset_info(s).json, or the same JSON within
+an Arrow or Parquet file. Whatever has another shape declares nothing, as most READMEs do not.
+"""
+
+import json
+import posixpath
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any
+
+import yaml
+
+from mlbench._utils.errors import InputError
+from mlbench._utils.wording import first_few
+from mlbench.data.files.shards import ClassNames
+from mlbench.data.files.sources import Source
+
+DESCRIPTIONS = ("README.md", "dataset_infos.json", "dataset_info.json")
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)---", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Card:
+    """The names of each split's files, if they are declared, and the names of the classes."""
+
+    splits: Mapping[str, list[str]] = field(default_factory=dict)
+    class_names: ClassNames = field(default_factory=dict)
+
+
+def read_card(where: str, sources: Mapping[str, Source], root: str) -> Card:
+    """Read the descriptions in the folder `root`, and refuse several configurations."""
+    readme, infos, info = (sources.get(root + name) for name in DESCRIPTIONS)
+    header = front_matter(readme) if readme else {}
+    configurations = {}
+    for configuration in _as_list(header.get("configs")):
+        splits = _split_files(configuration, sources, root)
+        # Only some of them may have been downloaded.
+        if any(splits.values()):
+            configurations[str(configuration.get("config_name", "default"))] = splits
+    if len(configurations) > 1:
+        raise InputError(
+            f"{where}: it has {len(configurations)} configurations "
+            f"({first_few(list(configurations))}). Give the folder or the file of one, or keep "
+            "only its files."
+        )
+    chosen, splits = next(iter(configurations.items()), (None, {}))
+
+    described = _as_list(header.get("dataset_info"))
+    if not described and infos:
+        for name, entry in _mapping(_parsed(infos.read())).items():
+            described.append({**_mapping(entry), "config_name": name})
+    elif not described and info:
+        described = [_parsed(info.read())]
+    if len(described) > 1:
+        described = [entry for entry in described if _mapping(entry).get("config_name") == chosen]
+    return Card(splits, _class_names(described[0]) if described else {})
+
+
+def front_matter(readme: Source) -> Mapping[str, Any]:
+    """Return the YAML at the top of a README, with every value as text."""
+    found = _FRONT_MATTER.match(readme.text())
+    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+    try:
+        return _mapping(yaml.load(found[1], loader)) if found else {}
+    except (yaml.YAMLError, RecursionError):
+        return {}
+
+
+def embedded_class_names(metadata: Mapping[bytes, bytes] | None) -> ClassNames:
+    """Return the names that the metadata of an Arrow or Parquet file declares."""
+    described = _mapping(_parsed((metadata or {}).get(b"huggingface", b"{}")))
+    return _class_names(described.get("info"))
+
+
+def _parsed(content: bytes) -> Any:
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _mapping(value: Any) -> Mapping[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _as_list(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    return [value] if value else []
+
+
+# The splits
+
+
+def _split_files(configuration: Any, names: Collection[str], root: str) -> dict[str, list[str]]:
+    """Return the files that each split's patterns match. A bare pattern is of the training rows."""
+    folder = posixpath.join(root, str(_mapping(configuration).get("data_dir", "")))
+    splits: dict[str, list[str]] = {}
+    for entry in _as_list(_mapping(configuration).get("data_files")):
+        declared = _mapping(entry) or {"path": entry}
+        files = splits.setdefault(str(declared.get("split", "train")), [])
+        for pattern in _as_list(declared.get("path")):
+            whole = posixpath.normpath(posixpath.join(folder, str(pattern)))
+            files += [name for name in names if _matches(name, whole)]
+    return splits
+
+
+def _matches(name: str, pattern: str) -> bool:
+    """Match a glob, in which only ** reaches into folders, and may stand for none."""
+    if "**" in pattern:
+        return fnmatchcase(name, pattern) or fnmatchcase(name, pattern.replace("**/", ""))
+    return name.count("/") == pattern.count("/") and fnmatchcase(name, pattern)
+
+
+# The classes
+
+
+def _class_names(info: Any) -> ClassNames:
+    return dict(_classes_in(_mapping(info).get("features"), ()))
+
+
+def _classes_in(feature: Any, path: tuple[str, ...]) -> Iterator[tuple[str, list[str]]]:
+    """Yield each column that is a `ClassLabel` or a list of them, with its names.
+
+    A record's field is the column `record.field`. JSON spells a type with `_type`, and a list as
+    List, LargeList, Sequence or [...]. A README's YAML spells a type as a key.
+    """
+    match feature:
+        case {"_type": "ClassLabel", "names": names} | {"class_label": {"names": names}}:
+            if isinstance(names, dict):  # by their numbers
+                names = [names.get(str(number)) for number in range(len(names))]
+            if isinstance(names, list) and names and None not in names:
+                yield ".".join(path), list(map(str, names))
+        case {"_type": str()}:
+            yield from _classes_in(feature.get("feature"), path)
+        case {"name": str(name), **kind}:
+            yield from _classes_in(kind, (*path, name))
+        case dict():
+            for key, inner in feature.items():
+                is_type = path and key in ("dtype", "sequence", "list", "large_list", "struct")
+                yield from _classes_in(inner, path if is_type else (*path, key))
+        case list():
+            for inner in feature:
+                yield from _classes_in(inner, path)
