@@ -21,7 +21,7 @@ from mlbench.data.files.streams import TextStream, in_parts
 from mlbench.data.loading import load
 from mlbench.data.names import is_path, unambiguous
 from mlbench.data.readers.formats.arff import read_arff_parts
-from mlbench.data.readers.formats.fasttext import texts_and_labels
+from mlbench.data.readers.formats.fasttext import ends_rows_at_line_feeds, texts_and_labels
 from mlbench.data.readers.formats.libsvm import read_libsvm_features
 from mlbench.data.readers.formats.matlab import read_matlab
 from mlbench.data.readers.formats.named_arrays import read_npz, role_of
@@ -31,6 +31,7 @@ from mlbench.data.readers.options import Reading
 from mlbench.data.readers.paths import are_separate, parts_at
 from mlbench.data.readers.recognition import FORMATS, recognise
 from mlbench.data.readers.separate import read_lone_matrix
+from mlbench.data.readers.tables import workbook
 from mlbench.data.readers.tables.columns import bare, clean_name, find_column, name_finder
 from mlbench.data.readers.tables.csv_layout import SAMPLE_ROWS, SEPARATORS
 from mlbench.data.readers.tables.roles import WrittenColumns
@@ -150,8 +151,19 @@ def _from_dataset(name: str, schema: Schema) -> NewRows:
 def _batches(source: Source, kind: str, schema: Schema, reading: Reading) -> Iterator[Table]:
     read_batches = FORMATS[kind].read_batches
     assert read_batches is not None
-    for table in read_batches(source, reading):
+    if kind == "workbook" and not isinstance(source, Shards):
+        # The model's columns choose the sheet, and a fault in any other column stops nothing.
+        used = partial(_used_columns, source, schema)
+        tables: Iterable[Table] = [workbook.read_table(source, reading, find_used=used)]
+    else:
+        tables = read_batches(source, reading)
+    for table in tables:
         yield with_known_vectors(table, schema)
+
+
+def _used_columns(source: Source, schema: Schema, names: Sequence[str]) -> list[int]:
+    """Find the model's columns among these names, or refuse them as lacking some."""
+    return match_names(source, names, schema)[0]
 
 
 def _from_tables(
@@ -185,7 +197,7 @@ def _from_arff(source: Source, schema: Schema, reading: Reading) -> Iterator[New
 
 
 def _ids(file: WrittenColumns, position: int, schema: Schema) -> list[str]:
-    if position in match_names(file.source, file.names, schema)[0]:
+    if position in _used_columns(file.source, schema, file.names):
         raise InputError(
             f"{file.source}: '{file.names[position]}' is a feature of the model, so it cannot be "
             f"{option('id')}."
@@ -266,7 +278,8 @@ def _from_lines(source: Source, schema: Schema, kind: str) -> Iterator[FeatureTa
         source.notes.append(notes.lines_as_texts(source.file_name))
         texts = _plain_texts(TextStream(source))
     else:
-        texts = (text for text, _ in texts_and_labels(source, TextStream(source)))
+        lines = TextStream(source, keep_returns=ends_rows_at_line_feeds(source))
+        texts = (text for text, _ in texts_and_labels(source, lines))
     for part in in_parts(texts, len):
         yield FeatureTable(schema, sparse.csr_matrix((len(part), 0)), text_cells([part]))
 

@@ -26,14 +26,6 @@ def worksheets_skipped(file: str, read: str, skipped: list[str]) -> str:
     return f"{file}: the worksheet '{read}' was read, and not {first_few(skipped)}."
 
 
-@note("worksheet-errors")
-def worksheet_errors(file: str, cell: str) -> str:
-    return (
-        f"{file}: a worksheet has errors, as in {cell}, which were read as empty: as a missing "
-        "value, or as no tags."
-    )
-
-
 @note("worksheet-merged-cells")
 def worksheet_merged_cells(file: str, cells: str) -> str:
     return (

@@ -111,11 +111,11 @@ class Source:
         require_room(f"{self}: reading it", copies * size)
         return content.getvalue()
 
-    def text(self) -> str:
-        """Decode it, with every line ending as a line feed."""
+    def text(self, keep_returns: bool = False) -> str:
+        """Decode it, with every line ending as a line feed unless it is to `keep_returns`."""
         text, encoding = decode(self.read(copies=2))
         self.note_encoding(encoding)
-        return with_line_feeds(text)
+        return text.removesuffix("\x1a") if keep_returns else with_line_feeds(text)
 
     def note_encoding(self, encoding: str) -> None:
         """Leave a note if the text is not Unicode, since its encoding was then assumed."""

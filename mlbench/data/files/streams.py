@@ -20,10 +20,10 @@ Item = TypeVar("Item")
 
 
 class TextStream:
-    """The lines of `source.text()`. Each pass over them reads the file again."""
+    """The lines of `source.text(keep_returns)`. Each pass over them reads the file again."""
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self, source: Source, keep_returns: bool = False) -> None:
+        self._source, self._keep_returns = source, keep_returns
         _, self._encoding = decode(self._sample())
         source.note_encoding(self._encoding)
 
@@ -41,7 +41,7 @@ class TextStream:
     def chunks(self) -> Iterator[str]:
         """Yield the text in pieces, which may end anywhere."""
         characters = codecs.getincrementaldecoder(self._encoding)()
-        decoder = io.IncrementalNewlineDecoder(characters, translate=True)
+        decoder = io.IncrementalNewlineDecoder(characters, translate=not self._keep_returns)
         line, held_back = 1, ""
         for number, raw in enumerate(chain(self._bytes(), [b""])):
             try:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
 
 from mlbench._utils import limits
 from mlbench._utils.errors import InputError
@@ -31,14 +30,10 @@ from mlbench.data.readers.options import Reading
 from mlbench.data.readers.recognition import (
     is_table,
     read_files,
-    read_table,
     recognise,
 )
 from mlbench.notes.data import validation_rows_joined
 from mlbench.notes.tables import files_not_read, hidden_test_labels
-
-if TYPE_CHECKING:
-    from mlbench.data.readers.tables.table import Table
 
 # Of an archive's members together: a training file and a test file, each as large as may be.
 _MOST_BYTES_HELD = 2 * limits.MAX_FILE_BYTES
@@ -103,7 +98,7 @@ def read_paths(
     """Read the files that `files_at` lists for the path `where`, and perhaps other test rows."""
     sources = _sources_at(Path(where), files, descriptors or lear.DEFAULT_DESCRIPTORS)
     if _is_lear(sources):
-        reading.refuse_all_but(where, "a LEAR dataset")
+        reading.refuse_all_but(where, "a LEAR dataset", "drop_label")
         if test is not None:
             raise InputError(
                 f"{where}: a LEAR dataset has its own test half. Leave out {option('test')}."
@@ -154,17 +149,6 @@ def parts_at(path: Path) -> list[Source]:
     files = files_at(path)
     sources = _sources_at(path, files)
     return [] if _is_lear(sources) else _parts(str(path), sources, files)
-
-
-def last_table(path: Path, reading: Reading) -> "Table | None":
-    """Read the test rows of the dataset at a path, or all its rows if it has no split.
-
-    Return None if it is no table. The notes are in the table's `source.notes`.
-    """
-    parts = parts_at(path)
-    if not parts or are_separate(parts) or not is_table(parts[-1]):
-        return None
-    return read_table(parts[-1], reading)
 
 
 def are_separate(sources: Sequence[Source]) -> bool:

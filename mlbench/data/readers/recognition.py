@@ -283,7 +283,7 @@ _ARFF_OPTIONS = tuple(name for name in TABLE_OPTIONS if name != "decimal")
 
 # The first that recognises a file reads it. Nearly any text could be CSV, so that comes last.
 FORMATS = {
-    "npz": FileFormat(_is_npz, _read_npz),
+    "npz": FileFormat(_is_npz, _read_npz, ("label_value",)),
     "npy": FileFormat(is_npy, _read_npy),
     "parquet": table_format(
         _is_parquet, _lazily("tables.parquet.read_table"), _lazily("tables.parquet.read_batches")
@@ -297,7 +297,7 @@ FORMATS = {
         read_cells=_lazily("tables.workbook.read_cells"),
         options=("sheet",),
     ),
-    "matlab": FileFormat(_is_matlab, _read_matlab),
+    "matlab": FileFormat(_is_matlab, _read_matlab, ("label_value",)),
     "arff": FileFormat(_is_arff, _lazily("formats.mulan.read_arff_dataset"), _ARFF_OPTIONS),
     "sparse-text": FileFormat(is_sparse_text, _read_sparse_text),
     "libsvm": FileFormat(_is_libsvm, _read_libsvm),

@@ -45,7 +45,7 @@ def batch_tables(
         for index in indexes:
             if isinstance(index, dict) and index["name"] not in (None, *frame.columns):
                 frame.insert(0, index["name"], index["start"] + index["step"] * counts)
-        table = table_of_file(RowSource.of(source), frame, reading, counts + 1)
+        table = table_of_file(RowSource.of(source), frame, reading, (counts + 1).tolist())
         yield replace(table, class_names=class_names)
         n_before += len(frame)
 

@@ -119,7 +119,7 @@ class Table:
         if is_text_dtype(column.dtype):
             return [cell.strip() for cell in self.written(position)]
         cells: list[TagCell] = []
-        for row, cell in enumerate(column):
+        for row, cell in enumerate(map(_without_wrapper, column)):
             if not is_list_like(cell):
                 cells.append("" if pd.isna(cell) else as_text(cell).strip())
                 continue
@@ -156,6 +156,15 @@ def as_text(cell: Any) -> str:
     if isinstance(cell, bytes):  # Impala and older Spark do not mark their text as text.
         return cell.decode(errors="replace")
     return str(cell)
+
+
+def _without_wrapper(cell: Any) -> Any:
+    """Take the list out of an object that has nothing else, such as {"choices": ["a", "b"]}."""
+    if isinstance(cell, Mapping) and len(cell) == 1:
+        (only,) = cell.values()
+        if only is None or (is_list_like(only) and not isinstance(only, Mapping)):
+            return only
+    return cell
 
 
 def is_text_dtype(dtype: Any) -> bool:
