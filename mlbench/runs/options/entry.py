@@ -16,6 +16,7 @@ from mlbench.data.dataset import Dataset
 from mlbench.data.loading import ORIGINS, load
 from mlbench.data.names import is_path
 from mlbench.data.readers.options import Reading
+from mlbench.data.readers.sheet_option import sheets_for
 from mlbench.preprocessing.text import MAX_TERMS
 
 
@@ -86,7 +87,7 @@ def entries_of(names: Sequence[str], reading: Reading, test: str | None) -> list
     entries = []
     for name in names:
         if name in paths:
-            entries.append(DatasetEntry(name, reading, test))
+            entries.append(DatasetEntry(name, sheets_for(name, paths, reading), test))
         else:
             entries.append(DatasetEntry(name, reading.for_named_dataset()))
     return entries
