@@ -233,7 +233,13 @@ def require_room_if_dense(estimator: Any, X: Matrix) -> None:
 
 def own_copy(estimator: Any, X: Matrix) -> Matrix:
     """Copy the rows, since other fits share them and an estimator may write to its input."""
-    return to_dense(X) if needs_dense(estimator, X) else X.copy()
+    if needs_dense(estimator, X):
+        return to_dense(X)
+    X = X.copy()
+    if sparse.issparse(X):
+        # Some libraries take an absent entry as missing, and so tell it from a stored zero.
+        X.eliminate_zeros()
+    return X
 
 
 def _fitted(estimator: Any, X: Matrix, y: Array, **options: Array) -> Any:
@@ -245,7 +251,7 @@ def output_of(fitted: Any, method: str, X: Matrix) -> Any:
     """Call a fitted estimator's method. `predict_proba` may work with only some settings."""
     try:
         return getattr(fitted, method)(X)
-    except RuntimeError as error:
+    except (RuntimeError, AttributeError) as error:
         if method != "predict_proba":
             raise
         # Falling back on `predict` would rank by zeros and ones, and look like a poor method.

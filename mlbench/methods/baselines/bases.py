@@ -183,7 +183,7 @@ def class_probabilities(fitted: Any, X: Matrix, n_classes: int) -> Array:
     values = as_numbers(output_of(fitted, method, own_copy(fitted, X)), method)
     if method == "predict":
         values = values.reshape(-1, 1) == np.arange(n_classes)
-    elif method == "decision_function" and values.ndim == 1:  # two classes give one margin
+    elif method == "decision_function" and values.size == X.shape[0]:  # one margin for two classes
         values = np.c_[-values, values]
     values = require_finite(as_label_matrix(values, shape, method), method)
     return _from_margins(values) if method == "decision_function" else values
