@@ -53,7 +53,8 @@ class Dataset:
     safeguards : tuple of str, default=()
         What was done to its columns to prevent a leak, and what the user overruled.
     objections : tuple of str, default=()
-        The leaks that only the user can settle. No method is run on it while it has any.
+        The leaks, and the labels that no row is known to lack, which only the user can settle. No
+        method is run on it while it has any.
 
     Attributes
     ----------
@@ -288,7 +289,9 @@ def dataset_of(contents: Contents, name: str, reading: Reading | None = None) ->
     contents = with_usable_labels(contents, reading or Reading())
     if reading is None or contents.published:
         return _as_dataset(contents, name, reading)
-    data = _as_dataset(screen(contents, reading), name, reading)
+    screened = screen(contents, reading)
+    objections = (*contents.objections, *screened.objections)
+    data = _as_dataset(replace(screened, objections=objections), name, reading)
     notes = check_for_a_row_per_tag(contents, reading, lambda: data.copies)
     return replace(data, notes=(*data.notes, *notes)) if notes else data
 

@@ -1,5 +1,6 @@
 """Notes on a dataset: its files, its split and the columns that would leak."""
 
+import re
 from collections.abc import Sequence
 
 from mlbench._utils.wording import counted, first_few, option
@@ -158,6 +159,29 @@ def identifier_advice(column: str, is_feature: bool) -> str:
 
 
 # Objections, at which a run stops.
+
+
+@note("labels-without-negatives")
+def labels_without_negatives(labels: list[str], unknown_value: str | None) -> str:
+    return (
+        f"Every row is yes or unknown for {_quoted(labels)}, so a yes for everything would score "
+        f"perfectly there. {advice_on_negatives(unknown_value)} Or leave each such label out, as "
+        f"with {option('drop-label', labels[0], quote=True)}."
+    )
+
+
+def advice_on_negatives(unknown_value: str | None) -> str:
+    """Advise reading as no the value that is now taken for unknown, if it can be named."""
+    if unknown_value is None:
+        return "Add rows that are known to lack a label."
+    as_no = declaring(unknown_value, "no")
+    return f"If {unknown_value} means no, give {as_no} in place of any other meaning for it."
+
+
+def declaring(value: str, meaning: str) -> str:
+    """Spell the option that gives a label's value its meaning."""
+    needs_quotes = re.fullmatch(r"[\w.+-]+", value) is None
+    return option("label-value", f"{value}={meaning}", quote=needs_quotes)
 
 
 @note("labels-restated")

@@ -11,8 +11,9 @@ from mlbench.data.contents import Contents
 from mlbench.data.labels import Labels
 from mlbench.data.readers.options import BLANK, Reading
 from mlbench.data.readers.tables.columns import name_finder
-from mlbench.data.readers.tables.label_cells import declaring, is_dropped
-from mlbench.notes.data import unknown_labels
+from mlbench.data.readers.tables.label_cells import is_dropped
+from mlbench.notes.data import advice_on_negatives, labels_without_negatives, unknown_labels
+from mlbench.notes.note import Note
 
 
 def with_usable_labels(contents: Contents, reading: Reading) -> Contents:
@@ -32,7 +33,10 @@ def with_usable_labels(contents: Contents, reading: Reading) -> Contents:
             )
     require_negatives(contents.where, halves, reading)
     note = unknown_labels(n_unknown, sum(half.n_cells for half in halves))
-    return replace(contents, labels=halves, notes=(*contents.notes, note))
+    objections = objections_to(Labels.stacked(halves), reading)
+    return replace(
+        contents, labels=halves, notes=(*contents.notes, note), objections=tuple(objections)
+    )
 
 
 def kept_labels(where: object, names: Sequence[str], reading: Reading) -> list[int]:
@@ -49,34 +53,30 @@ def kept_labels(where: object, names: Sequence[str], reading: Reading) -> list[i
 
 
 def require_negatives(where: object, halves: Sequence[Labels], reading: Reading) -> None:
-    """Refuse labels that are yes wherever they are known, on which any method would be perfect.
-
-    A label that is known to be on every row is what it seems, as a hierarchy's root is.
-    """
-    for half in halves:
+    """Refuse a half that is yes wherever it is known, on which any method would be perfect."""
+    rows = ["rows"] if len(halves) == 1 else ["training rows", "test rows"]
+    for half, its_rows in zip(halves, rows, strict=True):
         if half.n_unknown and half.present.nnz + half.n_unknown == half.n_cells:
-            rows = "rows" if len(halves) == 1 else "training rows"
             raise InputError(
-                f"{where}: every label of its {rows if half is halves[0] else 'test rows'} is yes "
-                f"or unknown, so a yes for everything would score perfectly. {_as_no(reading)}"
+                f"{where}: every label of its {its_rows} is yes or unknown, so a yes for "
+                f"everything would score perfectly. {advice_on_negatives(_unknown_value(reading))}"
             )
-    labels = Labels.stacked(halves)
+
+
+def objections_to(labels: Labels, reading: Reading) -> list[Note]:
+    """Object to the labels that are yes wherever they are known.
+
+    One that is known to be on every row is what it seems, as a hierarchy's root is.
+    """
     n_yes, n_unknown = labels.present.getnnz(axis=0), labels.unknown_cells.getnnz(axis=0)
     lacking = np.flatnonzero((n_yes > 0) & (n_unknown > 0) & (n_yes + n_unknown == len(labels)))
-    if lacking.size:
-        name = labels.names[lacking[0]]
-        raise InputError(
-            f"{where}: the label '{name}' is yes or unknown in every row, so a yes for everything "
-            f"would score perfectly. {_as_no(reading)} Or leave it out with "
-            f"{option('drop-label', name, quote=True)}."
-        )
+    names = [labels.names[label] for label in lacking]
+    return [labels_without_negatives(names, _unknown_value(reading))] if names else []
 
 
-def _as_no(reading: Reading) -> str:
-    """Advise reading as no what is now taken for unknown."""
-    declared = [value for value, said in reading.label_meanings.items() if said == "unknown"]
-    if reading.keep_unknown and BLANK not in reading.label_meanings:
-        return f"If a blank means no, give {declaring(BLANK, 'no')}."
-    if declared:
-        return f"If {declared[0]} means no, give {declaring(declared[0], 'no')} instead."
-    return "Fill in some rows that lack it."
+def _unknown_value(reading: Reading) -> str | None:
+    """Return a value that is taken for unknown, and could mean no instead."""
+    meanings = reading.label_meanings
+    if meanings.get(BLANK, "unknown" if reading.keep_unknown else None) == "unknown":
+        return BLANK
+    return next((value for value, meaning in meanings.items() if meaning == "unknown"), None)

@@ -5,7 +5,6 @@ is plain or was given by the option `label_value`. `label_matrices` then settles
 -1s from all the parts together, or refuses them.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -22,6 +21,7 @@ from mlbench.data.readers.options import BLANK, Reading, label_key
 from mlbench.data.readers.tables.attributes import AttributeTable, sparse_columns, with_columns
 from mlbench.data.readers.tables.columns import bare
 from mlbench.data.readers.tables.values import MISSING, TRUTH, is_plain_number
+from mlbench.notes.data import declaring
 
 # It takes a cell's row and column.
 AboutCell = Callable[[int, int], str]
@@ -213,12 +213,6 @@ def _first_cell(parts: Sequence[LabelCells], *meanings: Meaning) -> tuple[LabelC
 
 
 # Refusals
-
-
-def declaring(value: str, meaning: str) -> str:
-    """Spell the option that gives a value its meaning."""
-    needs_quotes = re.fullmatch(r"[\w.+-]+", value) is None
-    return option("label-value", f"{value}={meaning}", quote=needs_quotes)
 
 
 def _not_binary(part: LabelCells, row: int, column: int) -> InputError:

@@ -24,7 +24,6 @@ from mlbench.data.readers.tables.columns import bare, find_column
 from mlbench.data.readers.tables.label_cells import (
     Meaning,
     cells_of_attributes,
-    declaring,
     is_dropped,
     label_matrices,
     meaning_of,
@@ -33,6 +32,7 @@ from mlbench.data.readers.tables.label_cells import (
 from mlbench.data.readers.tables.tags import RowTags, TagCell, TagColumn, read_tags, tag_matrices
 from mlbench.data.readers.tables.values import MISSING
 from mlbench.data.schema import FeatureTable, Schema
+from mlbench.notes.data import declaring
 
 MAX_ID_LENGTH = 200
 ID_HEADING = re.compile(r"(?i:(.*[ _.-])?(id|uuid|guid|key))|.*[a-z]I[dD]")

@@ -22,11 +22,11 @@ from mlbench.data.readers.tables.columns import bare
 from mlbench.data.readers.tables.joined_tags import likeliest_joint
 from mlbench.data.readers.tables.label_cells import (
     cells_of_matrix,
-    declaring,
     is_dropped,
     label_matrices,
 )
 from mlbench.data.readers.tables.values import is_plain_number
+from mlbench.notes.data import declaring
 from mlbench.notes.tables import (
     advice_on_joined_tags,
     tags_as_vectors,
