@@ -28,7 +28,7 @@ from mlbench.data.names import (
 from mlbench.data.readers.formats.corpora import CORPUS_READERS
 from mlbench.data.readers.formats.lear import DESCRIPTORS
 from mlbench.data.readers.options import Reading
-from mlbench.data.readers.paths import files_at, name_of, read_paths
+from mlbench.data.readers.paths import files_at, name_of, names_at, read_paths
 from mlbench.data.splits import label_splits
 from mlbench.data.storage import read_cached, stored_features
 
@@ -87,7 +87,8 @@ def load_dataset(
         The name under which the dataset's runs are recorded. The default is the source's own, or
         "data" for a DataFrame.
     test : str, path or DataFrame, default=None
-        The test rows that go with a training file, or with a training DataFrame.
+        The test rows that go with a training file, or with a training DataFrame. They may be a
+        folder of shards.
     labels : int, str or sequence of str, default=None
         A table's labels: their names, a count, "first:N", "last:N", "prefix:TEXT", or
         "tags:COLUMN" for one column of tags. A DataFrame's tags may be text or lists.
@@ -114,9 +115,11 @@ def load_dataset(
     keep : str or sequence of str, default=()
         The columns to use as features, though they look like identifiers, times or labels.
     independent : bool, default=False
-        Let splits part rows that are equal, or that share an identifier.
+        Let splits part rows that are equal, or that share an identifier. Equal rows with one label
+        each are then not taken for a row for each tag.
     id : str, default=None
-        The column that names the rows. It is not a feature.
+        The column that names the examples. It is not a feature. Rows that have the same value and
+        one tag each become one example.
     sheet : str or sequence of str, default=()
         The sheets of a workbook to read, whose rows are put together. The default is the only
         sheet that fits.
@@ -263,10 +266,6 @@ def _read_path(
 ) -> Dataset:
     """Read the given `files`, or else those that are found at `path`, or their parsed copy."""
     files = files or files_at(path)
-    if test is not None and not test.is_file():
-        raise InputError(
-            f"{test}: {option('test')} takes a file. Give a folder with both halves alone."
-        )
     if descriptors:
         name += ":all" if descriptors == DESCRIPTORS else f":{'+'.join(descriptors)}"
 
@@ -274,8 +273,9 @@ def _read_path(
         contents = read_paths(str(path), files, test, reading, descriptors)
         return dataset_of(contents, name, reading)
 
-    all_files = files if test is None else [*files, test]
-    return read_cached(name, all_files, [reading.given(), descriptors, test is None], read)
+    all_files = files if test is None else [*files, *files_at(test)]
+    places = [len(files), names_at(path), names_at(test)]
+    return read_cached(name, all_files, [reading.given(), descriptors, places], read)
 
 
 def _read_frames(train: object, test: object, reading: Reading) -> Contents:

@@ -24,7 +24,7 @@ class Scope(Enum):
     SOME_FORMATS = "some formats"
     # Every table of named columns, in a file or a DataFrame.
     TABLES = "tables"
-    # Every format, since the option only allows something.
+    # Every format, since the option only allows something or applies to any labels.
     FILES = "files"
     # Those, and the datasets that have names too.
     DATASETS = "datasets"
@@ -109,7 +109,7 @@ class Reading(OptionsModel):
     tag_separator: Annotated[Separator | None, Scope.TABLES] = None
     id: Annotated[Column | None, Scope.TABLES] = None
     sheet: Annotated[Many[Column], Scope.SOME_FORMATS] = ()
-    label_value: Annotated[LabelValues, Scope.FILES] = ()
+    label_value: Annotated[LabelValues, Scope.TABLES] = ()
     drop_label: Annotated[Many[Column], Scope.FILES] = ()
     keep: Annotated[Many[Column], Scope.FILES] = ()
     header: Annotated[Switch | None, Scope.SOME_FORMATS] = None

@@ -33,7 +33,7 @@ def read_fasttext(sources: Sequence[Source], reading: Reading) -> Contents:
     name = reading.text[0] if reading.text else "text"
     texts, tags = [], []
     for source in sources:
-        lines = source.text().split("\n")
+        lines = source.text(keep_returns=ends_rows_at_line_feeds(source)).split("\n")
         rows = list(texts_and_labels(source, lines))
         texts.append([text for text, _ in rows])
         tags.append([labels for _, labels in rows])

@@ -382,10 +382,11 @@ def _split_texts(
             )
     separator = column.separator or reading.tag_separator
     insides = {text: _unwrapped(text) for text in texts}
-    dropped = _take_phrases(insides, _phrase_pattern(reading, separator))
-    rows.separator = separator or _usual_separator(column, insides) or rows.separator
-    if not rows.separator:
-        dropped += _take_phrases(insides, _phrase_pattern(reading, " "))
+    # A dropped phrase's own commas say nothing of the separator.
+    others = dict(insides)
+    _take_phrases(others, _phrase_pattern(reading, None))
+    rows.separator = separator or _usual_separator(column, others) or rows.separator
+    dropped = _take_phrases(insides, _phrase_pattern(reading, rows.separator or " "))
     tags_of = {}
     for text, inside in insides.items():
         pieces = filter(None, map(str.strip, inside.split(rows.separator or None)))
@@ -401,12 +402,12 @@ def _split_texts(
 
 
 def _phrase_pattern(reading: Reading, separator: str | None) -> re.Pattern[str] | None:
-    """Match a dropped label that is more than a word, where it lies between two separators."""
+    """Match a dropped label that is more than a word, between two separators, or any marks."""
     phrases = [name.strip() for name in reading.drop_label if re.search(r"\W", name.strip())]
     if not phrases:
         return None
     any_phrase = "|".join(map(re.escape, sorted(phrases, key=len, reverse=True)))
-    mark = re.escape(separator) if separator else f"[{USUAL_SEPARATORS}]"
+    mark = re.escape(separator) if separator else f"[{USUAL_SEPARATORS} ]"
     return re.compile(rf"(?:^|(?<={mark})) ?['\"]?({any_phrase})['\"]?(?= ?(?:{mark}|$))", re.I)
 
 
