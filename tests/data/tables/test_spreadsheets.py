@@ -146,7 +146,7 @@ def test_a_point_in_any_column_but_free_text_settles_the_decimal_mark(load):
         ("x,t\n1,a\n2,NA", {"labels": "tags:t"}, "line 3: the tags are missing"),
         (CLEAN + "1,2,,1", {}, "line 5: the label 'sky' is missing"),
         (CLEAN + "1,2,-1,1", {}, "line 5: the label 'sky' is -1, and other labels say no"),
-        (CLEAN + "1,2,maybe,1", {}, "line 5: (?=.*maybe).*'sky'"),
+        (CLEAN + "1,2,maybe,1", {}, "line 5: the label 'sky' is maybe"),
         (EUROPEAN + "1.5;2;0;1", {}, "line 5: 1.5 has a point, but .* a comma"),
         ("x,a,b\n5%,0,1\n7%,1,0\n", {}, "line 2: '5%', in the column 'x', has a unit"),
         ("x,a,b\np,0,1\nq,1,0\nr,1,0\ns,1,0", {}, "'x', is one of 4 different texts.*drop=.x."),
