@@ -39,10 +39,7 @@ def worksheet_merged_cells(file: str, cells: str) -> str:
 
 @note("files-not-read")
 def files_not_read(file: str, others: list[str]) -> str:
-    return (
-        f"{file}: only its training, validation and test rows were read, and not "
-        f"{first_few(others)}."
-    )
+    return f"{file}: these other files or splits were not read: {first_few(others)}."
 
 
 @note("hidden-test-labels")

@@ -7,7 +7,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from mlbench._utils.errors import InputError
@@ -129,7 +129,7 @@ def choose_files(where: str, names: Collection[str], declared: Mapping[str, list
         return _choice_of_separate(pairs)
 
     split_key = _split_key(data)
-    tables = _declared_tables(where, declared) or _tables_by_name(data, split_key)
+    tables = _declared_tables(declared) or _tables_by_name(data, split_key)
     choice = _choose_splits(where, tables, split_key)
     if choice is None:
         separate = separate_names(data)
@@ -138,7 +138,8 @@ def choose_files(where: str, names: Collection[str], declared: Mapping[str, list
         return _choice_of_separate(separate)
     for files in choice.parts.values():
         _require_every_shard(where, files)
-    return choice
+    not_downloaded = [split for split, files in declared.items() if not files]
+    return replace(choice, left_out=[*choice.left_out, *not_downloaded])
 
 
 def _choice_of_separate(names: Sequence[str]) -> Choice:
@@ -149,15 +150,10 @@ def _choice_of_separate(names: Sequence[str]) -> Choice:
 # From files to tables
 
 
-def _declared_tables(where: str, declared: Mapping[str, list[str]]) -> dict[str, list[str]]:
+def _declared_tables(declared: Mapping[str, list[str]]) -> dict[str, list[str]]:
     tables = {}
     for split, names in declared.items():
         data = {name for name in names if may_be_data(name) or is_json(name)}
-        if not data and _has_word(split, _ANY_SPLIT):
-            raise InputError(
-                f"{where}: its README.md declares the split '{split}', which has no files. "
-                "Download them, or give the folder of the data without the README."
-            )
         if data:
             tables[split] = sorted(data, key=_in_natural_order)
     return tables
@@ -252,7 +248,7 @@ def _choose_splits(
     left_out = [title for title in others if title in suspects]
     if test:
         parts = {title: tables[title] for title in (*train, *valid, *test)}
-    elif left_out or not (valid or len(tables[train[0]]) > 1):
+    elif left_out or not (valid or is_shard(tables[train[0]][0])):
         return None  # what is left may be the test rows
     else:
         parts = {train[0]: [name for title in (*train, *valid) for name in tables[title]]}

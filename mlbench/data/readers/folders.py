@@ -34,15 +34,16 @@ _MARKERS = {
 def files_in(folder: Path, is_thorough: bool = True) -> dict[str, Path]:
     """Return a folder's visible files, by their paths within it.
 
-    Its subfolders are searched if it has no data of its own and `is_thorough`. Otherwise they give
-    only shards, since a dataset may lie beside its images, or the results of runs.
+    Its subfolders are searched if its README lists files, or if it has no data of its own and
+    `is_thorough`. Otherwise they give only shards, since a dataset may lie beside its images, or
+    beside the results of runs.
     """
     entries = _entries(folder)
     while len(entries) == 1 and entries[0].is_dir() and not entries[0].is_symlink():
         entries = _entries(entries[0])
     files = {entry.relative_to(folder).as_posix(): entry for entry in entries if entry.is_file()}
     data = [name for name in files if may_be_data(name) or is_json(name)]
-    takes_all = is_thorough and (not data or _declares_its_files(entries))
+    takes_all = (is_thorough and not data) or _declares_its_files(entries)
     if has_both_halves(data) and not takes_all:
         return files
 

@@ -77,8 +77,10 @@ def files_at(path: Path) -> list[Path]:
 
 
 def names_at(path: Path | None) -> list[str]:
-    """List a folder's files by their paths within it, which may say their split or a column."""
-    return list(filter(_is_data, files_in(path))) if path and path.is_dir() else []
+    """List a folder's name and its files' paths within it, which may say a split or a column."""
+    if path is None or not path.is_dir():
+        return []
+    return [name_of(path), *(name for name in files_in(path) if may_be_data(name) or is_json(name))]
 
 
 def _xml_beside(arff: Path) -> list[Path]:
@@ -162,10 +164,6 @@ def _names(sources: Sequence[Source]) -> list[str]:
 
 def _is_lear(sources: Sequence[Source]) -> bool:
     return any(map(lear.is_dictionary, _names(sources)))
-
-
-def _is_data(name: str) -> bool:
-    return may_be_data(name) or is_json(name)
 
 
 # Opening files

@@ -74,29 +74,36 @@ def _has_long_integers(column: pd.Series) -> bool:
 def frame_of_arrow(rows: pa.Table) -> pd.DataFrame:
     """Convert to NumPy's dtypes. Bytes are text, which Impala and older Spark do not mark so."""
     frame = rows.to_pandas(use_threads=False)
-    for position, field in enumerate(rows.schema):
-        is_bytes = pa.types.is_binary(field.type) or pa.types.is_large_binary(field.type)
-        if not (is_bytes or _would_be_rounded(rows.column(position))):
+    indexes = (rows.schema.pandas_metadata or {}).get("index_columns", ())
+    columns = [at for at, name in enumerate(rows.column_names) if name not in indexes]
+    for at, data_type in enumerate(rows.schema.types):
+        if pa.types.is_binary(data_type) or pa.types.is_large_binary(data_type):
+            stored = rows.column(at).to_pylist()
+            cells = [None if cell is None else cell.decode(errors="replace") for cell in stored]
+        elif _may_be_long(data_type) and _would_be_rounded(rows.column(at)):
+            cells = rows.column(at).to_pylist()
+        else:
             continue
-        cells = rows.column(position).to_pylist()
-        if is_bytes:
-            cells = [None if cell is None else cell.decode(errors="replace") for cell in cells]
-        if field.name in frame.columns:
-            frame[field.name] = pd.Series(cells, frame.index, object)
+        if at in columns:
+            frame.isetitem(columns.index(at), pd.Series(cells, frame.index, object))
         elif frame.index.nlevels == 1:
             frame.index = pd.Index(cells, object, name=frame.index.name)
     return frame
 
 
-def _would_be_rounded(values: pa.ChunkedArray) -> bool:
+def _may_be_long(data_type: pa.DataType) -> bool:
+    if isinstance(data_type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        return _may_be_long(data_type.value_type)
+    return bool(pa.types.is_int64(data_type) or pa.types.is_uint64(data_type))
+
+
+def _would_be_rounded(integers: pa.ChunkedArray) -> bool:
     """Return whether a column, or the lists in it, have long integers and a null."""
-    while hasattr(values.type, "value_field"):
-        if pa.types.is_floating(values.type.value_type):
-            return False
-        values = compute.list_flatten(values)
-    if not (values.null_count and pa.types.is_integer(values.type)):
+    while not pa.types.is_integer(integers.type):
+        integers = compute.list_flatten(integers)
+    if not integers.null_count:
         return False
-    ends = compute.min_max(values).as_py()
+    ends = compute.min_max(integers).as_py()
     return max(ends["max"] or 0, -(ends["min"] or 0)) >= EXACT_IN_A_FLOAT
 
 

@@ -57,9 +57,10 @@ class ShardReader:
         self, shards: Shards, reading: Reading, read: Callable[[Source, Reading], Iterable[Table]]
     ) -> Iterator[Table]:
         """Yield the files' tables, with what their folder says of them. An empty file has none."""
-        if self.may_lack_header and reading.header is None:
+        if self.may_lack_header and reading.header is None and len(shards.files) > 1:
             # A file of a row or two shows too little, so the largest speaks for all.
-            sample = next(iter(self.read_batches(replace(shards, notes=[]), reading)))
+            largest = max(shards.files, key=lambda file: file.packed_size)
+            sample = next(iter(self.read_batches(replace(largest, notes=[]), reading)))
             reading = reading.changed(header=sample.has_header)
         first = None
         for file in shards.files:
