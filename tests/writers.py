@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 from scipy.io import savemat
 
@@ -79,6 +80,13 @@ def frame_of(X, Y):
 
 def parquet(X, Y):
     return frame_of(X, Y).to_parquet()
+
+
+def arrow(rows, new_writer=pa.ipc.new_stream):
+    """An Arrow table as a stream or, by `new_file`, as a Feather file."""
+    with new_writer(stream := io.BytesIO(), rows.schema) as writer:
+        writer.write_table(rows, max_chunksize=1000)
+    return stream.getvalue()
 
 
 def _objects(X, Y):
@@ -184,6 +192,8 @@ FORMATS = {
     "jsonl": json_lines,
     "json": json_array,
     "parquet": parquet,
+    "arrow": lambda X, Y: arrow(pa.table(frame_of(X, Y))),
+    "feather": lambda X, Y: arrow(pa.table(frame_of(X, Y)), pa.ipc.new_file),
     "workbook": workbook,
     "npz": npz,
     "mat4": mat4,
@@ -192,7 +202,7 @@ FORMATS = {
     "mat73": mat73,
 }
 FOLDERS = {"separate-arrays": separate_arrays, "separate-tables": separate_tables}
-TABLES = ("csv", "tsv", "jsonl", "json", "parquet", "workbook")
+TABLES = ("csv", "tsv", "jsonl", "json", "parquet", "arrow", "feather", "workbook")
 
 
 def labels_for(kind):

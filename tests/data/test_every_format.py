@@ -38,7 +38,7 @@ X, Y = random_problem(30, 4, 3, density=0.7)
 X = X.round(12)  # as a workbook does
 MATLAB = [kind for kind in FORMATS if kind.startswith("mat")]
 QUICK = [kind for kind in FORMATS if kind not in MATLAB]
-TEXT = [kind for kind in QUICK if kind not in ("npz", "parquet", "workbook")]
+TEXT = [kind for kind in QUICK if kind not in ("npz", "parquet", "arrow", "feather", "workbook")]
 PACKINGS = {
     "gzip": gzip.compress,
     "bzip2": bz2.compress,

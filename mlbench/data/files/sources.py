@@ -54,6 +54,8 @@ class Source:
     packed_size: int
     open_packed: Callable[[], IO[bytes]]
     notes: list[Note] = field(default_factory=list)
+    # What parts its cells, if it is CSV and the other shards of its table have shown that.
+    separator: str = ""
     # How a missing value is written, for a message.
     missing_mark: ClassVar[str] = "?"
 

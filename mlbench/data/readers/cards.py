@@ -120,29 +120,37 @@ def _matches(name: str, pattern: str) -> bool:
 
 
 def _class_names(info: Any) -> ClassNames:
-    return dict(_classes_in(_mapping(info).get("features"), ()))
+    """Find the columns that are a `ClassLabel` or a list of them. A field is `record.field`."""
+    features = _mapping(info).get("features")
+    find = _classes_in_yaml if isinstance(features, list) else _classes_in_json
+    class_names = {}
+    for path, names in find(features, ()):
+        if isinstance(names, dict):  # by their numbers
+            names = [names.get(str(number)) for number in range(len(names))]
+        if isinstance(names, list) and names and None not in names:
+            class_names[".".join(path)] = list(map(str, names))
+    return class_names
 
 
-def _classes_in(feature: Any, path: tuple[str, ...]) -> Iterator[tuple[str, list[str]]]:
-    """Yield each column that is a `ClassLabel` or a list of them, with its names.
-
-    A record's field is the column `record.field`. JSON spells a type with `_type`, and a list as
-    List, LargeList, Sequence or [...]. A README's YAML spells a type as a key.
-    """
+def _classes_in_json(feature: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Yield each class's column and names. A list is a List, a LargeList, a Sequence or [...]."""
     match feature:
-        case {"_type": "ClassLabel", "names": names} | {"class_label": {"names": names}}:
-            if isinstance(names, dict):  # by their numbers
-                names = [names.get(str(number)) for number in range(len(names))]
-            if isinstance(names, list) and names and None not in names:
-                yield ".".join(path), list(map(str, names))
-        case {"_type": str()}:
-            yield from _classes_in(feature.get("feature"), path)
-        case {"name": str(name), **kind}:
-            yield from _classes_in(kind, (*path, name))
+        case {"_type": "ClassLabel", "names": names}:
+            yield path, names
+        case {"_type": str(), "feature": inner} | [inner]:
+            yield from _classes_in_json(inner, path)
         case dict():
             for key, inner in feature.items():
-                is_type = path and key in ("dtype", "sequence", "list", "large_list", "struct")
-                yield from _classes_in(inner, path if is_type else (*path, key))
-        case list():
-            for inner in feature:
-                yield from _classes_in(inner, path)
+                yield from _classes_in_json(inner, (*path, key))
+
+
+def _classes_in_yaml(feature: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Do the same where each column has a `name`, and a key such as `dtype` or `sequence`."""
+    match feature:
+        case {"class_label": {"names": names}}:
+            yield path, names
+        case {"name": str(name), **kind}:
+            yield from _classes_in_yaml(kind, (*path, name))
+        case dict() | list():
+            for inner in feature.values() if isinstance(feature, dict) else feature:
+                yield from _classes_in_yaml(inner, path)

@@ -57,15 +57,16 @@ class ShardReader:
         self, shards: Shards, reading: Reading, read: Callable[[Source, Reading], Iterable[Table]]
     ) -> Iterator[Table]:
         """Yield the files' tables, with what their folder says of them. An empty file has none."""
-        if self.may_lack_header and reading.header is None and len(shards.files) > 1:
+        separator = ""
+        if self.may_lack_header and len(shards.files) > 1:
             # A file of a row or two shows too little, so the largest speaks for all.
             largest = max(shards.files, key=lambda file: file.packed_size)
             sample = next(iter(self.read_batches(replace(largest, notes=[]), reading)))
-            reading = reading.changed(header=sample.has_header)
+            reading, separator = reading.changed(header=sample.has_header), sample.separator
         first = None
         for file in shards.files:
             with suppress(NoRowsError):
-                for table in read(file, reading):
+                for table in read(replace(file, separator=separator), reading):
                     class_names = {**table.class_names, **shards.class_names}
                     table = _with_partitions(table, shards.split_key)
                     table = with_class_names(table, class_names, reading)
