@@ -158,3 +158,10 @@ def test_a_column_of_tags_that_pandas_wrote_keeps_its_empty_rows(line_end):
 def test_a_title_of_one_word_is_still_a_title(labels):
     source = Source.of_bytes("t", "t", b"Tags\nx;tags\n1;a\n2;b\n")
     assert read_table(source, Reading(labels=labels)).names == ["x", "tags"]
+
+
+@pytest.mark.parametrize("index", [[0, 1, 2], [7, 3, 5]])
+def test_words_beside_the_blank_above_an_index_are_a_header(index):
+    content = pd.DataFrame({"body": list("abc"), "tags": "late"}, index).to_csv()
+    table = read_table(Source.of_bytes("t", "t", content.encode()), Reading())
+    assert (table.names, len(table)) == (["", "body", "tags"], 3)

@@ -139,7 +139,7 @@ def test_one_choice_serves_a_workbook_beside_other_files(mlbench, tmp_path):
 
 @pytest.mark.slow
 def test_predict_reads_the_sheet_that_has_the_models_columns(mlbench):
-    rows = [["x", "tags"], *([at, "ab"[at > 19]] for at in range(40))]
+    rows = [["x", "tags"], *([at % 8 * 5, "ab"[at % 8 > 3]] for at in range(40))]
     training = write_book(workbook_of(a=rows))
     mlbench("train", "-m", "ml-fro:C=1", "-d", training, "--labels=tags:tags", "--out=m.model")
 

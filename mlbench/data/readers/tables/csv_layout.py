@@ -411,7 +411,11 @@ def _told_by_options(first: Sequence[str], reading: Reading) -> bool | None:
 def _told_by_cells(source: Source, sample: Sequence[Row]) -> bool:
     """Tell a header by its words above columns of values, or by its counting the columns."""
     first, *below = sample
-    if all(_is_word(cell.strip()) for cell in first.cells):
+    # pandas and R leave the cell above the rows' names empty, and those all differ.
+    row_names = {row.cells[0].strip() for row in below} - {""}
+    has_row_names = not first.cells[0].strip() and len(row_names) == len(below) > 0
+    named = first.cells[int(has_row_names) :]
+    if named and all(_is_word(cell.strip()) for cell in named):
         return True
     above_values = []
     values = set(filter(_is_value, set().union(*(row.cells for row in below))))
