@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 import pandas as pd
 
+from mlbench._utils.errors import InputError
 from mlbench._utils.wording import option
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.columns import name_finder
@@ -21,6 +22,8 @@ _TAGS_HEADING = re.compile(
 )
 _BETWEEN_TAGS = re.compile(r"[,;|]|><")
 _MOST_WORDS_IN_A_TAG = 4
+# Of yes, no and unknown, in one label's column.
+_MOST_SPELLINGS = 8
 
 
 def remedy(table: Table, position: int, mend: str, reading: Reading) -> str:
@@ -43,6 +46,18 @@ def advice_on_tags(table: Table, positions: Collection[int]) -> str:
     signs = {position: _signs_of_tags(table, position) for position in positions}
     best = max(signs, key=signs.__getitem__, default=None)
     return _as_tags(table.names[best]) if best is not None and signs[best] else ""
+
+
+def refuse_tags_as_label(table: Table, position: int) -> None:
+    """Refuse a column of tags that was given as one label's column."""
+    name, column = table.names[position], table.column(position)
+    n_values = len(set(map(str, first_cells(column))))
+    could_be_label = n_values <= _MOST_SPELLINGS and kind_of_lists(column) is None
+    if not could_be_label and _signs_of_tags(table, position):
+        raise InputError(
+            f"{table.source}: '{name}' is not binary, as one label's column is, but looks like "
+            f"tags. {_as_tags(name)}"
+        )
 
 
 def other_role(table: Table, name: str, counts: Counter[str], reading: Reading) -> str | None:

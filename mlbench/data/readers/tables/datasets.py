@@ -12,7 +12,7 @@ from mlbench._utils.arrays import Array
 from mlbench._utils.errors import InputError
 from mlbench.data.contents import Contents, UnusedColumn
 from mlbench.data.readers.options import PERMISSIONS, TABLE_OPTIONS, Reading
-from mlbench.data.readers.tables.advice import advice_on_tags
+from mlbench.data.readers.tables.advice import advice_on_tags, refuse_tags_as_label
 from mlbench.data.readers.tables.attributes import Attribute, AttributeTable, typed_features
 from mlbench.data.readers.tables.cells import Cells, plain_columns
 from mlbench.data.readers.tables.column_types import (
@@ -144,9 +144,16 @@ def _label_columns(
 ) -> list[int]:
     """Return the typed columns that are the labels, or else suggest any column of tags too."""
     try:
-        return choose_labels(typed, reading.labels, reading=reading)
+        columns = choose_labels(typed, reading.labels, reading=reading)
     except InputError as error:
         raise InputError(f"{error} {advice_on_tags(table, kept)}".rstrip()) from None
+    for column in columns:
+        attribute = typed.attributes[column]
+        if attribute.problem or attribute.values:
+            refuse_tags_as_label(table, kept[column])
+        if attribute.is_vector:
+            raise InputError(attribute.problem)
+    return columns
 
 
 def _fit_and_unfit(

@@ -82,7 +82,7 @@ def read_vectors(table: Table, position: int, width: int, reading: Reading) -> A
     """Return a column as rows × `width` numbers. All those of a missing vector are NaN."""
     require_cells(table.source, len(table), width)
     column = table.column(position)
-    vectors = np.full((len(table), width), np.nan)
+    vectors = np.full((len(table), width), np.nan, order="F")  # it is used a column at a time
     step = max(_NUMBERS_AT_ONCE // width, 1)
     for start in range(0, len(table), step):
         cells = column.iloc[start : start + step].to_numpy(object)
