@@ -60,6 +60,7 @@ def bodies(text, is_streamed=False, text_column=("body",)):
     return [cell for table in tables for cell in table.written(table.names.index("body"))]
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(
     st.sampled_from(LAYOUTS),
@@ -144,6 +145,11 @@ def test_one_name_above_tags_is_one_column(cells, labels):
     source = Source.of_bytes("t", "t", "".join(f"{cell}\n" for cell in ["tags", *cells]).encode())
     table = read_table(source, Reading(labels=labels))
     assert (table.names, table.written(0)) == (["tags"], cells)
+
+
+def test_a_column_of_tags_may_have_a_title():
+    source = Source.of_bytes("t", "t", b"Exported, in May\n\ntags\na;b\nb\n")
+    assert read_table(source, Reading(labels="tags:tags")).written(0) == ["a;b", "b"]
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r\r\n"])

@@ -69,6 +69,7 @@ def test_several_sheets_are_refused_until_they_are_chosen(mlbench):
     assert n_rows(mlbench(*command, "--sheet=feb")) == [5]
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=10)
 @given(st.lists(st.booleans(), min_size=2, max_size=4), st.randoms(use_true_random=False))
 def test_sheets_are_joined_in_the_order_asked_whatever_their_columns_order(are_reversed, random):

@@ -14,6 +14,7 @@ from scipy import sparse
 from mlbench._utils.arrays import Matrix
 from mlbench._utils.errors import InputError
 from mlbench._utils.limits import require_shape
+from mlbench._utils.text import with_line_feeds
 from mlbench.data.files.sources import Source, plain_name
 from mlbench.data.files.streams import TextStream, in_parts
 
@@ -27,7 +28,7 @@ _KINDS = {"Xf": "X", "Y": "Y"}
 
 def is_sparse_text(source: Source) -> bool:
     """Return whether the file starts with two counts, and goes on with pairs or empty rows."""
-    first, _, rest = source.head_text.partition("\n")
+    first, _, rest = with_line_feeds(source.head_text).partition("\n")
     header = _HEADER.fullmatch(first)
     if header is None:
         return False
@@ -54,7 +55,7 @@ def read_sparse_text_parts(source: Source, n_features: int) -> Iterator[Matrix]:
 
 
 def _declared_shape(source: Source) -> tuple[int, int]:
-    header = _HEADER.fullmatch(source.head_text.partition("\n")[0])
+    header = _HEADER.fullmatch(with_line_feeds(source.head_text).partition("\n")[0])
     assert header is not None
     return int(header[1]), int(header[2])
 

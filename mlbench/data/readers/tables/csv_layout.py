@@ -167,6 +167,7 @@ def all_rows(source: Source, lines: Iterable[str]) -> Iterator[Row]:
 def find_layout(source: Source, lines: Iterable[str], reading: Reading) -> Layout:
     """Find the dialect and the header, below any title. `lines` are read several times."""
     body, declared = _without_declaration(lines)
+    declared = declared or source.separator
     if reading.text:
         body, dialect = _prose_dialect(source, body, declared, reading)
     else:
@@ -254,18 +255,24 @@ def _as_column_of_tags(
         return None
     numbered = ((number, line) for number, line in enumerate(body, start=1) if line.strip())
     sample = list(islice(numbered, SAMPLE_ROWS))
-    if len(sample) < 2 or any(separator in sample[0][1] for separator in SEPARATORS):
+    tag_column = bare(reading.tag_column or "")
+    named = [at for at, (_, line) in enumerate(sample) if bare(line) == tag_column]
+    n_titles = named[0] if len(named) == 1 else 0
+    if len(sample) < n_titles + 2 or any(mark in sample[n_titles][1] for mark in SEPARATORS):
         return None
-    (first_line, first), *others = sample
+    (first_line, first), *others = sample[n_titles:]
     name = clean_name(first)
     below = [next(dialect.reader([line])) for _, line in others]
-    tag_column = bare(reading.tag_column or "")
-    if tag_column and any(tag_column in map(bare, cells) for cells in below if len(cells) > 1):
+    # A table's header may have that name too, under a title or above a row that is cut short.
+    all_cells = (next(dialect.reader([line])) for _, line in sample)
+    if tag_column and any(tag_column in map(bare, cells) for cells in all_cells if len(cells) > 1):
         return None
     if tag_column != bare(name):
         is_one_name = _is_word(name) and len(next(dialect.reader([first]))) == 1
         if not is_one_name or not _are_tags(below):
             return None
+    if n_titles:
+        source.notes.append(title_skipped(source.file_name, f"line {first_line}"))
     dialect = Dialect(_NO_SEPARATOR)
     return Layout(dialect, [name], True, first_line, first_line + 1, [], is_of_tags=True)
 
