@@ -1,7 +1,9 @@
 """Whoever starts with no options or the wrong labels, and follows each message, gets there."""
 
+import csv
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -75,7 +77,7 @@ CASES = {
 }
 WRITERS = {
     "d.csv": lambda frame: frame.to_csv("d.csv", index=False),
-    "d.tsv": lambda frame: frame.to_csv("d.tsv", sep="\t", index=False),
+    "d.tsv": lambda frame: frame.to_csv("d.tsv", sep="\t"),
     "d.jsonl": lambda frame: frame.to_json("d.jsonl", orient="records", lines=True),
     "d.parquet": lambda frame: frame.to_parquet("d.parquet"),
     "d.xlsx": lambda frame: frame.to_excel("d.xlsx", index=False),
@@ -128,6 +130,21 @@ def test_from_no_options(name, file, refusal):
     case = CASES[name]
     WRITERS[file](pd.DataFrame(case.columns))
     assert_right(file, case, follow(file, case, {}, refusal))
+
+
+@pytest.mark.parametrize("refusal", [refusal_in_python, refusal_of_command])
+@pytest.mark.parametrize("name", ["tickets", "tags first", "heading with a space"])
+def test_from_no_options_in_arff(name, refusal):
+    """A string's values are not examined, so its message offers each role that it may have."""
+    case, frame = replace(CASES[name], knows={"id": "ticket"}), pd.DataFrame(CASES[name].columns)
+    lines = ["@relation tickets"]
+    for heading, column in frame.items():
+        lines.append(
+            f"@attribute '{heading}' {'numeric' if column.dtype.kind in 'if' else 'string'}"
+        )
+    rows = frame.to_csv(index=False, header=False, quoting=csv.QUOTE_NONNUMERIC)
+    Path("d.arff").write_text("\n".join([*lines, "@data", rows]))
+    assert_right("d.arff", case, follow("d.arff", case, {}, refusal))
 
 
 @pytest.mark.parametrize("name", CASES)

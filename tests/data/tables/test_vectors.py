@@ -1,6 +1,7 @@
 """A column of vectors is that many numeric features."""
 
 import json
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -115,10 +116,16 @@ def test_other_spellings_of_a_gap():
     assert np.array_equal(load(frame_of(cells)).X_train, expected, equal_nan=True)
 
 
+def test_lists_of_decimals():
+    cells = [list(map(Decimal, row)) for row in X.tolist()]
+    assert np.array_equal(load(as_parquet(frame_of(cells))).X_train, X)
+
+
 def test_lists_of_a_fixed_size():
     assert np.array_equal(load(as_parquet(frame_of(X), pa.list_(pa.float32(), 30))).X_train, X)
 
 
+@pytest.mark.slow
 @settings(max_examples=25, derandomize=True, suppress_health_check=list(HealthCheck), deadline=None)
 @given(
     arrays(
@@ -253,7 +260,17 @@ def test_whole_numbers_are_features_only_if_the_user_says_so(write, kind):
     assert load(file, **dict([drop])).feature_names == ("hours",)
 
 
-@pytest.mark.parametrize("cells", [["[0, 10]", "[11, 20]"], ["[deleted]", "[new]"], ["(5)", "(a)"]])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["[0, 10]", "[11, 20]"],
+        ["[deleted]", "[new]"],
+        ["(5)", "(a)"],
+        ["[1]", "[2]"],
+        ["[[a]]", "[[b]]"],
+        ['{"a": "x"}', '{"a": "y"}'],
+    ],
+)
 def test_brackets_alone_leave_a_category_one(cells):
     assert load(as_csv(frame_of(cells * 45))).schema.categories == {0: tuple(sorted(cells))}
 

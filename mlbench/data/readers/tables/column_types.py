@@ -337,7 +337,7 @@ def _of_lists(table: Table, position: int, kind: str | None, reading: Reading) -
         cause, mend = "holds lists of numbers", "Give each number a column"
     elif kind == "other":
         cause = "holds lists, and not of numbers"
-        mend = "To use its words, join each list into one text"
+        mend = "Give each row a flat list of numbers or a single text"
     else:
         cause, mend = "holds lists among other values", "Write a plain value"
     is_shown = (not is_blank(cell) if kind else is_list_like(cell) for cell in column)

@@ -1,7 +1,9 @@
 """Columns that have a list in each cell, as an object or as a program printed it."""
 
 import re
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set, Sized
+from decimal import Decimal
+from itertools import islice
 from numbers import Real
 from typing import Any, Literal
 
@@ -18,7 +20,8 @@ _PRINTED = re.compile(
     re.DOTALL,
 )
 _NUMPY_TYPE = re.compile(r"np\.\w+\(|\)")
-_QUOTED_ITEMS = re.compile(r"""\s*(['"]).*\1[\s,]*""", re.DOTALL)
+# 'a' 'b', but not the "key": "value" of an object.
+_QUOTED_ITEMS = re.compile(r"""(?!(['"])[^'"]*\1\s*:)['"].*['"]""", re.DOTALL)
 # What Python and JSON print for a missing number, and what NumPy prints for those it leaves out.
 GAPS = ("None", "null")
 ELLIPSIS = "..."
@@ -32,7 +35,9 @@ def is_blank(cell: Any) -> bool:
     """Return whether a cell is missing, or is an empty list."""
     if isinstance(cell, str):
         return len(cell) < 10 and cell.strip().lower() in (*MISSING, "none", "[]")
-    return len(cell) == 0 if is_list_like(cell) else bool(pd.isna(cell))
+    if is_list_like(cell):
+        return isinstance(cell, Sized) and len(cell) == 0
+    return bool(pd.isna(cell))
 
 
 def first_cells(column: pd.Series, count: int = _SAMPLE_SIZE) -> list[Any]:
@@ -84,10 +89,10 @@ def numbers_in(cell: Any) -> list[float] | None:
                 words.append(word)
         are_numbers = all(is_plain_number(word, "point") for word in words)
         return list(map(float, words)) if are_numbers else None
-    if not is_list_like(cell) or isinstance(cell, Mapping | Set):
+    if not is_list_like(cell) or isinstance(cell, Iterator | Mapping | Set):
         return None
-    items = [item for item in cell[:_SAMPLE_SIZE] if item is not None]
-    return items if all(isinstance(item, Real | np.bool_) for item in items) else None
+    items = [item for item in islice(cell, _SAMPLE_SIZE) if item is not None and item is not pd.NA]
+    return items if all(isinstance(item, Real | Decimal | np.bool_) for item in items) else None
 
 
 def _kind_of_list(cell: Any) -> str | None:
@@ -97,14 +102,14 @@ def _kind_of_list(cell: Any) -> str | None:
         return "other" if is_list_like(cell) else None
     # Brackets alone make no list of a text such as [deleted].
     inside = printed_items(cell) or ""
-    is_nested = inside.startswith("[") and inside.endswith("]")
+    is_nested = numbers_in(inside.partition("]")[0] + "]") is not None
     return "other" if is_nested or _QUOTED_ITEMS.fullmatch(inside) else None
 
 
 def _are_intervals(cells: list[Any], column: pd.Series) -> bool:
-    """Return whether texts such as [0, 10] repeat, as the names of a category's values do."""
+    """Return whether texts such as [0, 10] or [1] repeat, as a category's values do."""
     for cell in cells:
         numbers = numbers_in(cell) if isinstance(cell, str) else None
-        if numbers is None or len(numbers) != 2:
+        if numbers is None or len(numbers) > 2:
             return False
     return 2 * len(set(cells)) <= len(cells) and column.astype(str).nunique() <= MAX_CATEGORIES

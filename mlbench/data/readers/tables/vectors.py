@@ -185,7 +185,7 @@ def _as_matrix(cells: Sequence[Any], width: int) -> Array | None:
             return _parsed(cells, width)
         numbers = None if any(is_text) else np.array(cells)
         if numbers is not None and numbers.shape[1:] == (width,) and numbers.dtype.kind in "biufO":
-            return numbers.astype(float)
+            return np.where(pd.isna(numbers), np.nan, numbers).astype(float, copy=False)
     return None
 
 
