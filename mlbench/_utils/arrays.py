@@ -67,14 +67,17 @@ def sample_rows(n: int, count: int, seed: int) -> Array:
     return np.sort(np.random.RandomState(seed).permutation(n)[:count])
 
 
-def dense_scores(matrix: Matrix) -> Array:
-    """Fill a sparse matrix so that its absent entries rank below all those that it stores."""
+def dense_scores(matrix: Matrix, absent_are_zero: bool = True) -> Array:
+    """Fill a sparse matrix so that its absent entries rank below all those that it stores.
+
+    They are minus infinity, unless they may be taken for zeros and those rank last already.
+    """
     if not sparse.issparse(matrix):
         return np.asarray(matrix)
     require_dense_room(matrix, "Ranking scores of", copies=2)
     stored = matrix.tocoo(copy=True)
     stored.sum_duplicates()
-    if (stored.data > 0).all() or stored.dtype.kind not in "if":
+    if (absent_are_zero and (stored.data > 0).all()) or stored.dtype.kind not in "if":
         return to_dense(stored)  # zeros already rank last
     dense = np.full(stored.shape, -np.inf)
     dense[stored.row, stored.col] = stored.data

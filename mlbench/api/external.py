@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -13,36 +14,28 @@ from pydantic import model_validator
 
 from mlbench._utils.arrays import Array, require_dense_room
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.writing import write_file
+from mlbench._utils.files.replacing import real_path
+from mlbench._utils.files.writing import expand_home, write_file
 from mlbench._utils.options import FilePath, Many, Number, OptionsModel, Seed, Text, one_of
-from mlbench._utils.wording import option
-from mlbench.api.datasets import fetch_missing, load_and_show_notes, require_no_failed_fetch
+from mlbench._utils.wording import first_few, option
 from mlbench.api.messages import tell_notes
-from mlbench.data.catalogue.registry import registry
-from mlbench.data.files.sources import Source
-from mlbench.data.names import is_path, needs_fetching, unambiguous
-from mlbench.data.readers.formats.arff import read_arff
-from mlbench.data.readers.matrix import (
-    Keys,
-    LabelMatrix,
-    has_features,
-    holds_a_matrix,
-    of_table,
-    read_matrix,
-    row_keys,
-)
+from mlbench.api.true_labels import read_true_labels
+from mlbench.data.names import needs_fetching
+from mlbench.data.predictions.files import read_output
+from mlbench.data.predictions.matrix import LabelMatrix
+from mlbench.data.predictions.tables import Wanted
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.paths import name_of
-from mlbench.data.readers.recognition import is_table, read_table, recognise
-from mlbench.data.readers.separate import dropping_only_from
-from mlbench.data.readers.tables.table import Table
+from mlbench.data.readers.usable_labels import kept_labels
+from mlbench.metrics.alignment import Aligner
 from mlbench.metrics.by_label import counts_by_label
-from mlbench.metrics.evaluation import Evaluation, evaluate
+from mlbench.metrics.evaluation import BY_ORDER, Evaluation, evaluate
 from mlbench.metrics.names import parse_metrics
 from mlbench.metrics.probabilities import reliability
-from mlbench.metrics.registry import ALL_METRICS, PROBABILITY_METRICS, TUNED_METRICS
+from mlbench.metrics.registry import ALL_METRICS, PROBABILITY_METRICS, TUNED_METRICS, find_metric
 from mlbench.metrics.scores import ScoredRows, inverse_propensities
-from mlbench.metrics.truth import Aligner, Truth, digest
+from mlbench.metrics.sets import SetMetric
+from mlbench.metrics.truth import Truth, digest
 from mlbench.notes.catching import catching_notes
 from mlbench.notes.runs import no_threshold, scores_cut_at_half
 from mlbench.runs.locations import is_within_reach, read_location, write_location
@@ -54,13 +47,6 @@ from mlbench.runs.records.record import EXTERNAL, Record, timestamp
 from mlbench.runs.records.store import record_path, write_record
 from mlbench.training.protocol import REVISION
 
-# What each matrix may be called in an .npz file of several.
-_ARRAY_NAMES = {
-    "truth": ("truth", "ytest", "ytrue", "y", "labels"),
-    "scores": ("scores", "yscore", "probabilities"),
-    "predictions": ("predictions", "ypred"),
-}
-
 
 class EvaluateOptions(OptionsModel):
     """The options of `mlbench evaluate`, which describes them, but for those of `Reading`."""
@@ -69,6 +55,8 @@ class EvaluateOptions(OptionsModel):
     test: Text | None = None
     scores: FilePath | None = None
     predictions: FilePath | None = None
+    score_columns: Text | None = None
+    prediction_columns: Text | None = None
     threshold: Number | None = None
     metrics: Many[Text] = ()
     method: Text | None = None
@@ -76,7 +64,7 @@ class EvaluateOptions(OptionsModel):
     out: FilePath | None = None
     seed: Seed = 0
     seconds: Number | None = None
-    by_order: Many[Annotated[str, one_of("axis", ("rows", "columns"))]] = ()
+    by_order: Many[Annotated[str, one_of("axis", BY_ORDER)]] = ()
     mirror: str | None = None
 
     @model_validator(mode="after")
@@ -86,6 +74,9 @@ class EvaluateOptions(OptionsModel):
                 f"There is nothing to evaluate. Give {option('scores')}, {option('predictions')} "
                 "or both."
             )
+        for columns, file in (("score_columns", "scores"), ("prediction_columns", "predictions")):
+            if getattr(self, columns) is not None and getattr(self, file) is None:
+                raise InputError(f"{self.spelling(columns)} goes with {option(file)}.")
         if self.threshold is not None and (self.predictions or not math.isfinite(self.threshold)):
             raise InputError(
                 f"{option('threshold')} takes a finite number, and goes with {option('scores')} "
@@ -116,26 +107,36 @@ def evaluate_files(options: EvaluateOptions, reading: Reading) -> Evaluated:
     """Score another tool's files, and store a run if the options name a method or a folder."""
     metrics = parse_metrics(options.metrics)
     source = options.truth or options.dataset or ""
-    truth = _read_truth(source, options.dataset, reading, options.test, options.mirror)
-    of_numbers = Reading(drop=reading.drop, header=reading.header, decimal=reading.decimal)
-    of_tags = of_numbers.changed(labels=reading.labels, tag_separator=reading.tag_separator)
-    scores = _read_output(options.scores, "scores", of_numbers)
-    predictions = _read_output(options.predictions, "predictions", of_tags)
-    submission = _aligned(truth, scores, predictions, options)
+    is_stored = bool(options.method or options.out)
+    entry = DatasetEntry(source, reading, options.test)
+    read = partial(read_true_labels, dataset=options.dataset, mirror=options.mirror)
+    truth = read(entry, is_stored=is_stored)
+    outputs = _read_outputs(truth, options, reading)
+    names = [name for output in outputs if output for name in output.names or ()]
+    if truth.file is not None and truth.file.has_tags_cut_apart(names):
+        # No cell of the truth has two tags, so any separator keeps each one whole.
+        entry = replace(entry, reading=reading.changed(tag_separator=";"))
+        truth = read(entry, is_stored=is_stored)
+        outputs = _read_outputs(truth, options, reading)
+    _require_options_apply(truth, outputs, reading)
+    scores, predictions = (output and output.without_dropped(reading) for output in outputs)
+    for matrix in (truth.file, scores, predictions):
+        tell_notes(matrix.source.notes if matrix else ())
+    submission = _aligned(truth, scores, predictions, options, metrics)
     with catching_notes() as notes:
         found = submission.evaluate()
         found.update(submission.evaluate([name for name in metrics if name not in found]))
     tell_notes(notes)
 
     path = None
-    if options.method or options.out:
+    if is_stored:
         method = options.method or name_of(options.scores or options.predictions or Path())
         folder = options.out or DEFAULT_RUNS
         record = submission.record(method, found, options.seed, options.seconds)
         path = record_path(folder, record)
         write_file(predictions_path(path), submission.predictions_file())
         write_record(path, record)
-        write_location(_location_file(path), DatasetEntry(source, reading, options.test))
+        write_location(_location_file(path), entry)
     return Evaluated({name: found[name] for name in metrics or found}, found.counts, path)
 
 
@@ -144,7 +145,7 @@ def read_truth_again(run: Record) -> Truth | None:
     entry = read_location(_location_file(run.path)) if run.path else None
     if entry is None or not is_within_reach(entry) or needs_fetching(run.dataset):
         return None
-    return _read_truth(str(entry.source), run.dataset, entry.reading, entry.test, mirror=None)
+    return read_true_labels(entry, run.dataset, mirror=None, is_stored=True)
 
 
 def _location_file(record_file: Path) -> Path:
@@ -152,87 +153,42 @@ def _location_file(record_file: Path) -> Path:
     return record_file.with_name(f".{record_file.stem}.location")
 
 
-def _read_output(path: Path | None, kind: str, reading: Reading) -> LabelMatrix | None:
-    if path is None:
-        return None
-    matrix = read_matrix(path, _ARRAY_NAMES[kind], reading)
-    tell_notes(matrix.source.notes)
-    return matrix
+def _read_outputs(
+    truth: Truth, options: EvaluateOptions, reading: Reading
+) -> list[LabelMatrix | None]:
+    """Read the scores and the predictions, whichever were given."""
+    outputs: list[LabelMatrix | None] = []
+    for path, are_scores, columns in (
+        (options.scores, True, options.score_columns),
+        (options.predictions, False, options.prediction_columns),
+    ):
+        if path is None:
+            outputs.append(None)
+            continue
+        expected = truth.expected()
+        if truth.file and _is_same_file(path, options.test or options.truth or ""):
+            expected = replace(expected, own_columns=truth.file.headings)
+        outputs.append(read_output(path, reading, Wanted(are_scores, expected, columns)))
+    return outputs
 
 
-def _read_truth(
-    source: str, dataset: str | None, reading: Reading, test: str | None, mirror: str | None
-) -> Truth:
-    """Read a matrix of labels, or a dataset's test labels. `dataset` is the name of the run's."""
-    truth = _truth_at(unambiguous(source), reading, test, mirror)
-    name = truth.name if dataset in (None, source) else str(dataset)
-    if is_path(name) or not is_path(source):
-        return replace(truth, name=name)
-    # Under a known name, the run will stand beside ours, so it must have the same test rows.
-    ours = _test_labels(DatasetEntry(name), {}, mirror)
-    if not ours.has_the_labels_of(truth):
-        raise InputError(
-            f"{source}: these are not the test labels of {name}, in mlbench's order of rows and "
-            f"labels. Give {option('dataset')} another name."
-        )
-    return ours.with_names_of(truth)
+def _is_same_file(path: Path, other: str) -> bool:
+    return real_path(path) == real_path(expand_home(other))
 
 
-def _truth_at(source: str, reading: Reading, test: str | None, mirror: str | None) -> Truth:
-    """Tell a lone matrix or table of labels from a dataset, and read whichever it is."""
-    path = Path(source)
-    own = reading
-    if reading.labels is None or (reading.tag_column and not is_path(source)):
-        if reading.labels is None and is_path(source) and test is None and holds_a_matrix(path):
-            return _of_matrix(read_matrix(path, _ARRAY_NAMES["truth"], reading), path)
-        # The options are meant for the other matrices.
-        own = Reading(keep_unknown=reading.keep_unknown and is_path(source))
-    elif is_path(source):
-        table = _table_at(Path(test or source), reading)
-        if table is not None:
-            if test is None and not has_features(table, reading):
-                return _of_matrix(of_table(table, reading), path)
-            own = dropping_only_from(table, reading)
-            return _test_labels(DatasetEntry(source, own, test), row_keys(table, own), mirror)
-    return _test_labels(DatasetEntry(source, own, test), _keys_of(source, reading, test), mirror)
-
-
-def _of_matrix(matrix: LabelMatrix, path: Path) -> Truth:
-    truth = Truth.of_matrix(matrix, name_of(path))
-    tell_notes(matrix.source.notes)
-    return truth
-
-
-def _test_labels(entry: DatasetEntry, keys: Keys, mirror: str | None) -> Truth:
-    """Load a dataset for its test labels, whose rows the `keys` may name."""
-    require_no_failed_fetch(fetch_missing([str(entry.source)], mirror))
-    truth = Truth.of_dataset(load_and_show_notes(entry))
-    # A file with a split of its own has more rows than the truth, so its names are of no use.
-    if any(len(cells) != len(truth.test_labels) for cells in keys.values()):
-        return truth
-    return replace(truth, keys=keys)
-
-
-def _keys_of(source: str, reading: Reading, test: str | None) -> Keys:
-    """Return the columns that may name a dataset's test rows, if a file of the user's has any."""
-    path = Path(test or source)
-    if not is_path(source):
-        entry = registry().get(source)
-        if entry is None or entry.path is None:
-            return {}
-        path = entry.test or entry.path
-        reading = entry.reading.changed(drop=(*entry.reading.drop, *reading.drop))
-    if reading.drop and path.is_file() and recognise(Source.of_file(path)) == "arff":
-        return row_keys(read_arff(Source.of_file(path)), reading)
-    table = _table_at(path, reading)
-    return {} if table is None else row_keys(table, reading)
-
-
-def _table_at(path: Path, reading: Reading) -> Table | None:
-    if not path.is_file():
-        return None
-    source = Source.of_file(path)
-    return read_table(source, reading) if is_table(source) else None
+def _require_options_apply(
+    truth: Truth, outputs: Sequence[LabelMatrix | None], reading: Reading
+) -> None:
+    """Refuse a misspelt column or label. Either may well be in just one of the files."""
+    given = [matrix for matrix in (truth.file, *outputs) if matrix is not None]
+    keys = [*truth.keys, *(key for matrix in given for key in matrix.keys)]
+    if reading.id is not None and not any(key.is_chosen for key in keys):
+        headings = [repr(key.heading) for key in keys if key.heading]
+        has = f" They have {first_few(list(dict.fromkeys(headings)))}." if headings else ""
+        raise InputError(f"No file has the column '{reading.id}' for {option('id')}.{has}")
+    if reading.drop_label and truth.file is not None:
+        names = [name for matrix in given for name in matrix.names or ()]
+        kept_labels(truth.file.source, names, reading)
 
 
 @dataclass(frozen=True)
@@ -317,6 +273,7 @@ def _aligned(
     scores: LabelMatrix | None,
     predictions: LabelMatrix | None,
     options: EvaluateOptions,
+    metrics: Sequence[str],
 ) -> _Submission:
     """Put the matrices in the truth's order. With no predictions, cut the scores at a threshold."""
     if scores:  # they are sorted by row, and turned and sorted by label
@@ -327,10 +284,17 @@ def _aligned(
 
     threshold = options.threshold
     if scores and aligned_scores is not None and predictions is None:
-        if threshold is None and scores.lies_in_unit_interval():
+        improbable = scores.first_improbable() if threshold is None else None
+        if threshold is None and improbable is None:
             threshold = 0.5
             tell_notes([scores_cut_at_half()])
         if threshold is None:
+            for name in metrics:
+                if isinstance(find_metric(name), SetMetric):
+                    raise InputError(
+                        f"{improbable}, so the scores were not cut at 0.5, and {name} needs "
+                        f"predictions. Give {option('threshold')}."
+                    )
             tell_notes([no_threshold()])
         else:
             aligned_predictions = aligned_scores > threshold

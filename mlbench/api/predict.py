@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
-from itertools import count
+from itertools import chain, count
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -22,6 +22,7 @@ from mlbench.data.schema import FeatureTable
 from mlbench.notes.note import Note
 from mlbench.notes.tables import tags_written_as_json
 from mlbench.reports.tables.tagging import Row, Tagging
+from mlbench.reports.tables.tagging_files import output_format
 from mlbench.training.model import Model, load_model, rows_in_a_batch
 
 
@@ -38,7 +39,7 @@ class PredictOptions(OptionsModel):
     batch_size: Annotated[int, whole_number(1)] | None = None
     out: FilePath | None = None
     trusted: Many[Text] = ()
-    output_format: Annotated[str, one_of("format", ("csv", "json"))] | None = None
+    output_format: Annotated[str, one_of("format", ("csv", "tsv", "json", "jsonl"))] | None = None
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -54,29 +55,30 @@ class PredictOptions(OptionsModel):
             return "probabilities"
         return "scores" if self.scores or self.top_k else None
 
-    @property
-    def is_json(self) -> bool:
-        if self.output_format is None:
-            return self.out is not None and self.out.suffix == ".json"
-        return self.output_format == "json"
-
 
 def predict_file(options: PredictOptions, reading: Reading) -> None:
     """Write each row's tags, scores or probabilities to `out`, or else to standard output."""
+    file_format = output_format(options.out, options.output_format)
     model = load_model(options.model, trusted=options.trusted)
     labels = model.label_names
-    kind = kinds.predictions(labels)
+    kind = kinds.predictions(labels, reading.id)
     if options.out:
         require_replaceable(options.out, kind)
     batches = read_new_rows(options.data, model.schema, len(labels), reading)
     rows = _tagged_rows(model, batches, options)
-    tagging = Tagging(labels, options.values, is_top=options.top_k is not None)
-    if not (options.values or options.is_json) and any(";" in label for label in labels):
+    first_row = next(rows)
+    tagging = Tagging(
+        labels,
+        options.values,
+        is_top=options.top_k is not None,
+        id_heading=reading.id,
+        ids_look_counted=first_row[0] == "1",
+    )
+    if file_format.joins_tags and not options.values and any(";" in label for label in labels):
         tell_notes([tags_written_as_json()])
     output = write_atomically(options.out, kind) if options.out else nullcontext(sys.stdout.buffer)
     with output as stream:
-        for text in tagging.as_json(rows) if options.is_json else tagging.as_csv(rows):
-            stream.write(text.encode(errors="replace"))
+        file_format.write(stream, tagging, chain([first_row], rows))
 
 
 def _tagged_rows(

@@ -40,6 +40,7 @@ from mlbench.notes.runs import (
 from mlbench.reports.tables.runs import plan_json
 from mlbench.runs.grid import complete
 from mlbench.runs.ledger import FolderLedger, open_ledger
+from mlbench.runs.libraries import require_libraries
 from mlbench.runs.options import DEFAULT_RUNS
 from mlbench.runs.options.entry import DatasetEntry, entries_of
 from mlbench.runs.options.experiment import Experiment, read_parts
@@ -353,6 +354,7 @@ def run_experiments(
     unfetched = fetch_missing(named_sources(parts), mirror)
     tasks_by_part = [_plan(part, execution, leaving_out=unfetched) for part in parts]
     out = parts[0].options.out
+    require_libraries([task for tasks in tasks_by_part for task in tasks], out, execution)
     records_by_part = [run_tasks(tasks, out, execution) for tasks in tasks_by_part]
 
     # Parts can share runs. A later record has all that an earlier one has.

@@ -34,6 +34,7 @@ from mlbench.notes.catching import catching_notes
 from mlbench.notes.note import Note
 from mlbench.notes.runs import folds_unused
 from mlbench.runs.ledger import open_ledger
+from mlbench.runs.libraries import require_libraries
 from mlbench.runs.locations import with_source
 from mlbench.runs.options.entry import DatasetEntry
 from mlbench.runs.options.experiment import Experiment
@@ -204,6 +205,7 @@ def _train_model(
     elif options.folds != DEFAULT_FOLDS:
         tell_notes([folds_unused(data.name)])
     tasks = plan_dataset(experiment, entry, data, execution)
+    require_libraries(tasks, None, execution)
     first = tasks[0]
     if execution.progress:
         rows = "the training rows" if keeps_test_rows else "all the rows"

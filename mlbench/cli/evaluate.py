@@ -7,18 +7,21 @@ import click
 from mlbench.cli.options import format_option, mirror_option, reading_flags
 from mlbench.runs.options import DEFAULT_RUNS
 
-_FILE = click.Path(dir_okay=False)
-
 
 @click.command()
 @click.option(
     "--truth",
     metavar="FILE|DATASET",
-    help="The true labels: a matrix of 0 and 1, a table of tags, or a dataset's test rows. "
-    "Give a dataset the flags that you gave `run`.",
+    help="The true labels: a matrix of 0 and 1, a table with --labels, or a dataset's test rows.",
 )
-@click.option("--scores", type=_FILE, help="Real scores, rows × labels, as a table, .npy or .npz.")
-@click.option("--predictions", type=_FILE, help="Predictions of 0 and 1, likewise, or tags.")
+@click.option("--scores", metavar="FILE", help="A score for each label, or label:score pairs.")
+@click.option("--predictions", metavar="FILE", help="A 0 or 1 for each label, or tags.")
+@click.option(
+    "--score-columns",
+    metavar="COLUMNS",
+    help="Where the scores are, in the forms of --labels.  [default: found by the labels' names]",
+)
+@click.option("--prediction-columns", metavar="COLUMNS", help="Likewise for the predictions.")
 @click.option(
     "--threshold",
     metavar="NUMBER",
@@ -47,9 +50,10 @@ _FILE = click.Path(dir_okay=False)
 @click.option("--seconds", metavar="NUMBER", help="The training time to record.")
 @click.option(
     "--by-order",
-    metavar="[rows|columns]",
+    metavar="[rows|columns|sorted]",
     multiple=True,
-    help="Take these in the order that they have, whatever their names. Repeats.",
+    help="Take these in the order that they have, whatever their names. With sorted, the "
+    "columns are the tags as MultiLabelBinarizer orders them. Repeats.",
 )
 @reading_flags
 @mirror_option

@@ -36,7 +36,12 @@ from mlbench.cli.options import (
     metavar="ROWS",
     help="How many rows to score at once.  [default: by the model's size]",
 )
-@click.option("--out", type=click.Path(dir_okay=False), help="Write here.  [default: print]")
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False),
+    help="Write here, as the name says: .csv, .tsv, .json, .jsonl, .parquet, .arrow or .xlsx.  "
+    "[default: print]",
+)
 @trust_option
 @header_option
 @decimal_option
@@ -44,8 +49,8 @@ from mlbench.cli.options import (
 @click.option(
     "--format",
     "output_format",
-    metavar="[csv|json]",
-    help="[default: csv, unless --out ends in .json]",
+    metavar="[csv|tsv|json|jsonl]",
+    help="[default: as the name of --out says, or else csv]",
 )
 def predict(**flags: Any) -> None:
     """Tag new rows with a model from `train`, or from `run --save-models`.

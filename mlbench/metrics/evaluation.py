@@ -32,6 +32,7 @@ from mlbench.metrics.scores import ScoredRows, ScoreMetric, inverse_propensities
 from mlbench.metrics.sets import SetMetric
 
 _AXES = ("rows", "columns")
+BY_ORDER = (*_AXES, "sorted")
 
 
 class Evaluation(dict[str, float]):
@@ -49,6 +50,7 @@ def evaluate(
     by_order: str | Iterable[str] = (),
     mask: Matrix | None = None,
     Y_train: Matrix | None = None,
+    label_value: str | Iterable[str] | Mapping[object, str] = (),
 ) -> Evaluation:
     """Score a classifier's output against the true labels.
 
@@ -70,13 +72,16 @@ def evaluate(
         The predicted labels, in any form of `Y`. The metrics of label sets, such as F1, need them.
     metrics : str or list of str, optional
         The metrics to compute. The default is every standard one that the matrices allow.
-    by_order : {"rows", "columns"} or list of these, optional
-        What to take in the order that it has, whatever its names.
+    by_order : {"rows", "columns", "sorted"} or list of these, optional
+        What to take in the order that it has, whatever its names. With "sorted", the columns are
+        the tags in the order of `sorted`, as scikit-learn's `MultiLabelBinarizer` has them.
     mask : array-like of shape (n_samples, n_labels), optional
         True where a label is known. Every metric leaves out the other cells, where `Y` may hold
         anything, such as NaN.
     Y_train : array or sparse matrix of shape (n_training_samples, n_labels), optional
         The training labels, whose frequencies give the weights of `psp-K`.
+    label_value : str, list of str or mapping, optional
+        What a value in `Y` or `predictions` means, as "-1=no" or {-1: "unknown"}.
 
     Returns
     -------
@@ -106,11 +111,14 @@ def evaluate(
     Y_train = _in_order_of(Y, Y_train, "Y_train", named_axes - {"rows"})
     if mask is not None:
         Y, mask = with_unknown_as_zero(Y, mask, "Y")
-    if _need_pairing(Y, scores, predictions):
+    if label_value or _need_pairing(Y, scores, predictions):
         # It brings in pandas and the readers, which a worker's arrays have no need of.
         from mlbench.metrics.objects import paired
 
-        Y, scores, predictions = paired(Y, scores, predictions, unnamed_axes)
+        truth, scores, predictions = paired(Y, scores, predictions, unnamed_axes, label_value)
+        Y = truth.present
+        if truth.mask is not None:
+            mask = truth.mask if mask is None else truth.mask & mask
 
     labels = _checked_truth(Y, mask)
     if predictions is not None:
@@ -183,8 +191,8 @@ def count_degenerate(labels: Labels, predictions: Array | None) -> dict[str, int
 def _checked_axes(by_order: str | Iterable[str]) -> list[str]:
     axes = [by_order] if isinstance(by_order, str) else list(by_order)
     for axis in axes:
-        if axis not in _AXES:
-            raise unknown_name("axis", str(axis), list(_AXES))
+        if axis not in BY_ORDER:
+            raise unknown_name("axis", str(axis), list(BY_ORDER))
     return axes
 
 

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -14,26 +15,35 @@ from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError
 from mlbench._utils.wording import option
 from mlbench.data.files.sources import Source
-from mlbench.data.readers.matrix import LabelMatrix, of_array, of_tags
+from mlbench.data.labels import Labels
+from mlbench.data.predictions.matrix import LabelMatrix, of_array, of_numbers, of_tags
 from mlbench.data.readers.options import Reading
+from mlbench.data.readers.tables.pairing import Key, is_shuffled_count
 from mlbench.data.readers.tables.table import is_sparse_dtype
-from mlbench.metrics.truth import Aligner, Truth
+from mlbench.data.readers.tables.tags import TagColumn
+from mlbench.metrics.alignment import Aligner
+from mlbench.metrics.truth import Truth
 
 Names = tuple[str, ...]
 
 
 def paired(
-    Y: Any, scores: Any, predictions: Any, by_order: Collection[str]
-) -> tuple[Matrix, Matrix | None, Matrix | None]:
-    """Return the three as matrices in the truth's order, and warn of what had to be assumed."""
+    Y: Any, scores: Any, predictions: Any, by_order: Collection[str], label_value: Any
+) -> tuple[Labels, Matrix | None, Matrix | None]:
+    """Return the three in the truth's order, and warn of what had to be assumed."""
+    reading = Reading.of(label_value=label_value)
     arguments = {"Y": Y, "scores": scores, "predictions": predictions}
     given = {name: values for name, values in arguments.items() if values is not None}
-    matrices = {name: _as_label_matrix(name, values) for name, values in given.items()}
+    matrices = _as_label_matrices(given, reading)
+    other_names = [name for axis in _names_along(given, "columns").values() for name in axis]
+    other_names += matrices["predictions"].names or () if "predictions" in matrices else ()
+    if matrices["Y"].has_tags_cut_apart(other_names):
+        matrices = _as_label_matrices(given, reading, truth_separator=";")
 
     if "rows" not in by_order:
         row_names = _names_worth_pairing(_names_along(given, "index"), "rows")
         for name, index in row_names.items():
-            matrices[name] = replace(matrices[name], keys={"index": index})
+            matrices[name] = replace(matrices[name], keys=[Key("index", partial(list, index))])
 
     column_names = {}
     if any(matrix.as_tags for matrix in matrices.values()):
@@ -48,20 +58,34 @@ def paired(
     reading_notes = [note for matrix in matrices.values() for note in matrix.source.notes]
     for note in (*reading_notes, *aligner.notes):
         warnings.warn(note, stacklevel=3)
-    return aligner.truth.test_labels.present, scores, predictions
+    return aligner.truth.test_labels, scores, predictions
 
 
-def _as_label_matrix(name: str, values: Any) -> LabelMatrix:
-    """Read the argument of this name as a file's matrix would be read."""
-    source = Source.of_bytes(name, name, b"")
-    if name != "scores" and _holds_tags(values):
-        cells = [cell if isinstance(cell, str) else list(cell) for cell in values]
-        return of_tags(source, cells, range(1, len(cells) + 1), Reading())
-    if _is_sparse_frame(values):
-        values = values.sparse.to_coo()
-    if sparse.issparse(values):
-        return of_array(source, values.tocsr())
-    return of_array(source, _as_array(name, values))
+def _as_label_matrices(
+    given: Mapping[str, Any], reading: Reading, truth_separator: str | None = None
+) -> dict[str, LabelMatrix]:
+    """Read each argument as a file's matrix would be read. The truth comes first."""
+    matrices: dict[str, LabelMatrix] = {}
+    for name, values in given.items():
+        source = Source.of_bytes(name, name, b"")
+        if name != "scores" and _holds_tags(values):
+            cells = [cell if isinstance(cell, str) else list(cell) for cell in values]
+            separator = truth_separator if name == "Y" else None
+            column = TagColumn(source, None, cells, range(1, len(cells) + 1), separator)
+            known = () if name == "Y" else matrices["Y"].names or getattr(given["Y"], "columns", ())
+            matrices[name] = of_tags(column, reading, list(map(str, known)))
+            continue
+        if _is_sparse_frame(values):
+            values = values.sparse.to_coo()
+        matrix = of_array(
+            source, values.tocsr() if sparse.issparse(values) else _as_array(name, values)
+        )
+        if name == "scores" or not reading.label_value:
+            matrix = matrix.as_scores()  # which refuses NaN
+        if name != "scores":
+            matrix = of_numbers(matrix, reading, is_truth=name == "Y")
+        matrices[name] = matrix if name == "Y" else matrix.as_predictions()
+    return matrices
 
 
 def _is_sparse_frame(values: Any) -> bool:
@@ -125,4 +149,5 @@ def _names_worth_pairing(names: Mapping[str, Names], axis: str) -> dict[str, Nam
                 f"order. To pair them by number, pass {second}.{sort}; if the order is right as "
                 f"it is, give {option('by-order', axis)}."
             )
-    return named if len(set(named.values())) > 1 else {}
+    is_in_doubt = "Y" not in named and any(map(is_shuffled_count, named.values()))
+    return named if is_in_doubt or len(set(named.values())) > 1 else {}

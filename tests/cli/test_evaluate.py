@@ -57,10 +57,11 @@ def test_scores_that_are_no_probabilities_are_not_cut_unasked(mlbench):
 @pytest.mark.parametrize(
     ("truth", "scores", "message"),
     [
-        (TRUTH, SCORES[:29], "it is 29 × 3, but the truth has 30 rows and 3 labels"),
+        (TRUTH, SCORES[:29], "it has 29 rows, but the truth has 30"),
+        (TRUTH, pd.DataFrame(SCORES.values[:, :2]), "it is 30 × 2, but .* 30 rows and 3 labels"),
         (TRUTH, SCORES.rename(columns={"b": "x"}), "no column is named 'b'"),
         (TRUTH, SCORES.replace(SCORES.b[4], np.nan), "line 6, column 'b': the value is missing"),
-        (SCORES, TRUTH, "line 2, column 'a': 0.*is not a label"),
+        (SCORES, TRUTH, "line 2: the label 'a' is 0.*not binary"),
     ],
 )
 def test_matrices_that_do_not_fit_get_a_message(mlbench, truth, scores, message):

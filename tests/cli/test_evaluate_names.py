@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.metrics import f1_score, roc_auc_score
 
-from mlbench.notes.methods import columns_paired_in_order, rows_only_numbered, truth_names_no_labels
+from mlbench.notes.pairing import columns_paired_in_order, rows_only_numbered, truth_names_no_labels
 from mlbench.notes.tables import unlabelled_rows
 from tests.matrices import SCORES, TAGS, TRUTH, stacked, top_two
 
@@ -98,7 +98,8 @@ def test_long_identifiers_are_told_apart(evaluate):
 def test_scores_and_predictions_must_agree_where_the_truth_has_no_names(evaluate, axis):
     cut = (SCORES > 0.5) * 1
     cut = cut[::-1] if axis == "rows" else cut.iloc[:, ::-1]
-    assert f"its {axis} are not named" in evaluate(TRUTH.values, SCORES, predictions=cut, status=2)
+    scores, cut = (frame.rename(index={"r0": "first"}) for frame in (SCORES, cut))
+    assert f"its {axis} are not named" in evaluate(TRUTH.values, scores, predictions=cut, status=2)
 
 
 @pytest.mark.parametrize("mark", [" ", ",", "#"])
@@ -141,7 +142,7 @@ def test_minus_one_means_no_only_where_there_is_no_zero(evaluate):
     assert evaluate(2 * TRUTH - 1, SCORES)["macro-auc"] == pytest.approx(AUC)
     truth = TRUTH.copy()
     truth.iloc[2, 1] = -1
-    assert "line 4, column 'delivery': -1 stands among" in evaluate(truth, SCORES, status=2)
+    assert "line 4: the label 'delivery' is -1" in evaluate(truth, SCORES, status=2)
 
 
 @pytest.mark.parametrize("form", ["csr", "csc"])

@@ -4,13 +4,26 @@ A file's name proves nothing: `tags.csv` may be last week's predictions, or the 
 data. So each test asks whether mlbench could have written what the file holds.
 """
 
+import bz2
 import csv
+import gzip
+import lzma
 import re
+import zlib
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
+# It stands in the properties of each binary file that `predict` writes.
+PREDICT_SIGNATURE = "mlbench predict"
+# What opens a compressed output, by its suffix.
+PACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+_NOT_A_ZIP = (BadZipFile, NotImplementedError, ValueError)
 _HEAD_BYTES = 2**20
 _FLOAT = re.compile(r"-?(\d+\.\d+|\d(\.\d+)?e[+-]\d+|inf|nan)")
 # An optional title, then a table, then notes. In a note, all markup is escaped.
@@ -27,18 +40,18 @@ class Kind:
     describes: Callable[[Path], bool]
 
 
-def _head_text(path: Path) -> str:
+def _head_text(path: Path, open_file: Callable[..., Any] = open) -> str:
     """Return the whole lines at the start of a file. Git may have changed their endings."""
-    with path.open("rb") as stream:
+    with open_file(path, "rb") as stream:
         head = stream.read(_HEAD_BYTES)
     if len(head) == _HEAD_BYTES:
         head = head[: head.rfind(b"\n") + 1] or head
     return head.decode(errors="replace").replace("\r\n", "\n")
 
 
-def _head_rows(path: Path) -> list[list[str]]:
+def _rows_of(text: str, separator: str = ",") -> list[list[str]]:
     try:
-        return list(csv.reader(_head_text(path).split("\n")))
+        return list(csv.reader(text.split("\n"), delimiter=separator))
     except csv.Error:
         return [[]]
 
@@ -52,7 +65,7 @@ def _is_model(path: Path) -> bool:
     try:
         with ZipFile(path) as archive:
             return {"format_version.npy", "header.npy"} <= set(archive.namelist())
-    except (BadZipFile, NotImplementedError, ValueError):
+    except _NOT_A_ZIP:
         return False
 
 
@@ -105,7 +118,9 @@ def csv_table(header: Collection[str]) -> Kind:
         names = [heading.casefold() for heading in headings]
         return names[:1], len({"metric", "dataset", "method"}.intersection(names))
 
-    return Kind("such a table", lambda path: layout(_head_rows(path)[0]) == layout(header))
+    return Kind(
+        "such a table", lambda path: layout(_rows_of(_head_text(path))[0]) == layout(header)
+    )
 
 
 def figure(content: bytes) -> Kind:
@@ -119,26 +134,48 @@ def figure(content: bytes) -> Kind:
     return Kind("a figure", describes)
 
 
-def predictions(label_names: Collection[str]) -> Kind:
-    """Return the kind of all that `predict` writes for a model with these labels."""
-    signed = _starting_with(
-        "",
-        r"row,tags\n|row,rank,label,(score|probability)\n"
-        r'|\[\n  \{"row": .*?, "(tags|top|scores|probabilities)": ',
-    )
-    return Kind(
-        "an earlier output of `predict` for these labels",
-        lambda path: signed.describes(path) or _is_table_of_scores(path, set(label_names)),
-    )
+def predictions(label_names: Collection[str], id_heading: str | None) -> Kind:
+    """Return the kind of all that `predict` writes for these labels and this column of names."""
+    with_id = f"(,{re.escape(id_heading)})?" if id_heading else ""
+    header = re.compile(rf"row,(tags|rank,label,(score|probability)){with_id}")
+    first_object = re.compile(r'(\[\n  )?\{"row": .*?, "(tags|top|scores|probabilities)": ')
+
+    def describes(path: Path) -> bool:
+        if _is_signed_by_predict(path):
+            return True
+        text = _unpacked_head_text(path)
+        rows = _rows_of(text, "\t" if "\t" in text.partition("\n")[0] else ",")
+        if first_object.match(text) or header.fullmatch(",".join(rows[0])):
+            return True
+        has_our_heading = "".join(rows[0][:1]).rstrip("_") in ("", "row", id_heading)
+        return has_our_heading and _are_scores(rows, set(label_names))
+
+    return Kind("an earlier output of `predict` for these labels", describes)
 
 
-def _is_table_of_scores(path: Path, labels: set[str]) -> bool:
-    """Tell scores from data that pandas wrote, whose first column has no name either."""
-    header, *rows = _head_rows(path)
+def _is_signed_by_predict(path: Path) -> bool:
+    """Tell the workbooks, Parquet files and Arrow files that `predict` wrote."""
+    signature = PREDICT_SIGNATURE.encode()
+    with suppress(*_NOT_A_ZIP, KeyError), ZipFile(path) as book:
+        return signature in book.read("docProps/core.xml")
+    with path.open("rb") as stream, mmap(stream.fileno(), 0, access=ACCESS_READ) as content:
+        return content[:4] in (b"PAR1", b"ARRO") and content.rfind(signature) > 0
+
+
+def _unpacked_head_text(path: Path) -> str:
+    try:
+        return _head_text(path, PACKERS.get(path.suffix.lower(), open))
+    except (OSError, EOFError, lzma.LZMAError, zlib.error):
+        return ""
+
+
+def _are_scores(table: list[list[str]], labels: set[str]) -> bool:
+    """Tell a table of scores from one of data, whose first column may be headed alike."""
+    header, *rows = table
     # A name that a spreadsheet would take for a formula is written after an apostrophe.
     known = [name for name in header[1:] if name in labels or name.removeprefix("'") in labels]
     # A retrained model may have gained or lost a few labels.
-    if header[:1] != [""] or 2 * len(known) <= len(header[1:]):
+    if 2 * len(known) <= len(header[1:]):
         return False
     columns = [at for at, name in enumerate(header) if name in known]
     rows = [row for row in rows if len(row) == len(header)]

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from mlbench._utils.arrays import Matrix
 from mlbench._utils.errors import InputError
 from mlbench._utils.limits import require_shape
@@ -12,17 +14,19 @@ from mlbench._utils.wording import option
 from mlbench.data.contents import Contents, join_validation_rows
 from mlbench.data.files.npz import read_array
 from mlbench.data.files.sources import Source
+from mlbench.data.readers.formats.lone_arrays import array_in_npz
 from mlbench.data.readers.formats.matlab import read_matlab
 from mlbench.data.readers.formats.named_arrays import read_named_arrays, role_of, role_of_file
 from mlbench.data.readers.formats.sparse_text import is_sparse_text, read_sparse_text, role_in_pair
-from mlbench.data.readers.matrix import array_in_npz, find_rows, key_pairs, row_keys
 from mlbench.data.readers.options import PERMISSIONS, Reading
 from mlbench.data.readers.recognition import is_table, read_table, recognise
-from mlbench.data.readers.tables.columns import bare, name_finder
+from mlbench.data.readers.tables.columns import UNNAMED, bare, name_finder
 from mlbench.data.readers.tables.datasets import contents_of_tables, unnamed_columns
 from mlbench.data.readers.tables.joining import with_columns_of
+from mlbench.data.readers.tables.keys import keys_of
 from mlbench.data.readers.tables.label_cells import Meaning, cells_of_matrix, label_matrices
 from mlbench.data.readers.tables.label_columns import cells_of_table
+from mlbench.data.readers.tables.pairing import RowsInDoubt, pair_rows
 from mlbench.data.readers.tables.roles import LabelMatrices, labels_of_tags
 from mlbench.data.readers.tables.table import Table
 
@@ -143,19 +147,33 @@ def _require_options_apply(
 
 def _require_same_rows(X: Table, Y: Table, reading: Reading) -> None:
     """Rows are paired in order, so any names that both files give them must agree."""
+    if len(X) != len(Y):
+        return
     if reading.tag_column is not None:
         shared = (set(X.names) & set(Y.names)) - {reading.tag_column, ""}
         reading = reading.changed(drop=(*reading.drop, *sorted(shared)))
-    pairs = key_pairs(row_keys(X, reading), row_keys(Y, reading))
-    in_order = list(range(len(X)))
-    if len(X) != len(Y) or not pairs or any(find_rows(*pair) == in_order for pair in pairs):
-        return
-    for row, (in_x, in_y) in enumerate(zip(*pairs[0], strict=True)):
-        if in_x != in_y:
-            raise InputError(
-                f"{Y.place(row)}: this row is {in_y[:40]!r}, but in {X.source.name} it is "
-                f"{in_x[:40]!r}. Give both files the same rows, in the same order."
-            )
+    keys = []
+    for table in (X, Y):
+        named = {*UNNAMED, *map(bare, reading.drop)}
+        positions = [
+            at for at, name in enumerate(table.names) if name in named or bare(name) in named
+        ]
+        keys.append(keys_of(table, positions, reading))
+    try:
+        order = pair_rows(keys[0], keys[1], len(X))
+    except RowsInDoubt as doubt:
+        place, cause = str(Y.source), f"beside {X.source.name}, {doubt.cause}"
+    else:
+        if order.is_unchanged:
+            return
+        row = int(np.argmax(order.places != np.arange(len(X))))
+        in_x_cell, in_y_cell = (
+            order.by[0].cells[row],
+            order.by[0].cells[list(order.places).index(row)],
+        )
+        place = Y.place(row)
+        cause = f"this row is {in_y_cell[:40]!r}, but in {X.source.name} it is {in_x_cell[:40]!r}"
+    raise InputError(f"{place}: {cause}. Give both files the same rows, in the same order.")
 
 
 def _labels_in(tables: Sequence[Table], reading: Reading) -> LabelMatrices:

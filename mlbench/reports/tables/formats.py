@@ -202,10 +202,11 @@ def _annotations(cell: Cell) -> dict[str, Cell]:
     return found
 
 
-def csv_lines(rows: Iterable[Sequence[Cell | float]]) -> str:
+def csv_lines(rows: Iterable[Sequence[Cell | float]], separator: str = ",") -> str:
     """Write rows as CSV that is safe to open in a spreadsheet."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_csv_cell, row) for row in rows)
+    writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+    writer.writerows(map(_csv_cell, row) for row in rows)
     return text.getvalue()
 
 

@@ -1,13 +1,11 @@
-"""A model's answers for new rows as CSV or JSON, spelt a few rows at a time."""
+"""What `predict` says of each row, as the lines of a table or as records, a few rows at a time."""
 
-import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from mlbench.data.readers.matrix import PREDICTED_TAGS
-from mlbench.reports.tables.formats import csv_lines, joined_tags
+from mlbench.data.readers.tables.pairing import ROW_HEADING
 
 # A row's name, and its list of tags, its list of values, or its best labels with their values.
 Row = tuple[str | int, Any]
@@ -19,46 +17,77 @@ _CELLS_AT_ONCE = 2**15
 class Tagging:
     """What is written of each row.
 
-    `values` is "scores" or "probabilities", or None for tags. With `is_top`, a row has only its
-    best labels' values.
+    Parameters
+    ----------
+    labels : sequence of str
+        The model's labels.
+    values : {"scores", "probabilities"}, default=None
+        What is given for each label. Without it, a row has just its tags.
+    is_top : bool, default=False
+        Whether a row has only its best labels' values.
+    id_heading : str, default=None
+        The column that names the rows. Without one, they count from 1.
+    ids_look_counted : bool, default=False
+        Whether those names could pass for a count. Under `row`, nobody could then tell them from
+        positions, so they are repeated under their own heading.
     """
 
     labels: Sequence[str]
     values: str | None = None
     is_top: bool = False
+    id_heading: str | None = None
+    ids_look_counted: bool = False
 
-    def as_json(self, rows: Iterable[Row]) -> Iterator[str]:
-        """Yield the pieces of a JSON list that has a line for each row."""
-        key = "top" if self.is_top else self.values or "tags"
-        before = "["
+    @property
+    def has_label_columns(self) -> bool:
+        return self.values is not None and not self.is_top
+
+    def header(self) -> list[str]:
+        """Return the headings of the `lines`."""
+        if self.has_label_columns:
+            first = self.id_heading or ROW_HEADING
+            while first.casefold() in map(str.casefold, self.labels):
+                first += "_"
+            return [first, *self.labels]
+        headings = [ROW_HEADING, "tags"]
+        if self.is_top:
+            value = "score" if self.values == "scores" else "probability"
+            headings = [ROW_HEADING, "rank", "label", value]
+        return [*headings, *self._repeated_id(headings)]
+
+    def lines(
+        self, rows: Iterable[Row], join: Callable[[Sequence[str]], Any]
+    ) -> Iterator[list[list[Any]]]:
+        """Yield some lines of cells at a time. `join` makes one cell of a row's tags."""
+        width = len(self.header())
         for some in self._few_at_a_time(rows):
             lines = []
-            for name, answer in some:
-                if self.values and not self.is_top:
-                    answer = dict(zip(self.labels, answer, strict=True))
-                lines.append("\n  " + json.dumps({"row": name, key: answer}, ensure_ascii=False))
-            yield before + ",".join(lines)
-            before = ","
-        yield "\n]\n"
-
-    def as_csv(self, rows: Iterable[Row]) -> Iterator[str]:
-        """Yield the pieces of a CSV file. The header waits until the first rows have been read."""
-        join = joined_tags(self.labels)
-        lines: list[list[Any]] = [self._header()]
-        for some in self._few_at_a_time(rows):
             for name, answer in some:
                 if self.is_top:
-                    lines += [[name, rank, *pair] for rank, pair in enumerate(answer.items(), 1)]
+                    for rank, (label, value) in enumerate(answer.items(), start=1):
+                        lines.append([name, rank, label, value, name][:width])
+                elif self.values:
+                    lines.append([name, *answer])
                 else:
-                    lines.append([name, *answer] if self.values else [name, join(answer)])
-            yield csv_lines(lines)
-            lines = []
+                    lines.append([name, join(answer), name][:width])
+            yield lines
 
-    def _header(self) -> list[str]:
-        if self.is_top:
-            return ["row", "rank", "label", "score" if self.values == "scores" else "probability"]
-        # A first column with no name is taken for the rows' names when the file is read.
-        return ["", *self.labels] if self.values else PREDICTED_TAGS
+    def records(self, rows: Iterable[Row]) -> Iterator[list[dict[str, Any]]]:
+        """Yield some of JSON's objects at a time, one for each row."""
+        key = "top" if self.is_top else self.values or "tags"
+        id_keys = self._repeated_id([ROW_HEADING, key])
+        for some in self._few_at_a_time(rows):
+            records = []
+            for name, answer in some:
+                if self.has_label_columns:
+                    answer = dict(zip(self.labels, answer, strict=True))
+                records.append({ROW_HEADING: name, key: answer, **dict.fromkeys(id_keys, name)})
+            yield records
+
+    def _repeated_id(self, taken: Sequence[str]) -> list[str]:
+        if self.id_heading and self.ids_look_counted and self.id_heading not in taken:
+            return [self.id_heading]
+        return []
 
     def _few_at_a_time(self, rows: Iterable[Row]) -> Iterator[list[Row]]:
         unspelt, size = iter(rows), _CELLS_AT_ONCE // (len(self.labels) + 32) + 1

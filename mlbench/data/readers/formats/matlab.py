@@ -8,6 +8,7 @@ import io
 import math
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -28,13 +29,13 @@ _REFUSED = 3
 _UNUSABLE = np.zeros(0)
 
 
-def read_matlab(source: Source) -> dict[str, Matrix]:
+def read_matlab(source: Source, also: Sequence[str] = ()) -> dict[str, Matrix]:
     """Return the variables by name, as `read_npz` does."""
     content = source.read()
     # The child must find this very package, and no module of the user's folder.
     program = (
         f"import sys; sys.path.insert(0, sys.argv[1]); from {__name__} import convert; "
-        f"convert({USERS_LIMIT.get()})"
+        f"convert({USERS_LIMIT.get()}, {list(also)!r})"
     )
     package_folder = Path(__file__).parents[4]
     command = [sys.executable, "-P", "-c", program, str(package_folder)]
@@ -49,10 +50,10 @@ def read_matlab(source: Source) -> dict[str, Matrix]:
         raise InputError(f"{source}: {child.stdout.decode()}")
     if child.returncode:
         raise damaged
-    return read_npz(Source.of_bytes(source.label, source.name, child.stdout))
+    return read_npz(Source.of_bytes(source.label, source.name, child.stdout), also)
 
 
-def convert(memory_limit: int | None) -> None:
+def convert(memory_limit: int | None, also: Sequence[str]) -> None:
     """Read a .mat file from standard input, and write an .npz to standard output."""
     converted = io.BytesIO()
     try:
@@ -60,7 +61,7 @@ def convert(memory_limit: int | None) -> None:
         # Not by the version in the header, since the first such files say 7.0.
         read = _read_hdf5 if content[512:520] == b"\x89HDF\r\n\x1a\n" else _read_classic
         with limited_to(memory_limit):
-            write_npz(converted, read(io.BytesIO(content)))
+            write_npz(converted, read(io.BytesIO(content), also))
     except InputError as error:
         _refuse(str(error))
     except (ImportError, MemoryError) as error:
@@ -91,14 +92,14 @@ def _checked(matrix: Matrix) -> Matrix:
     return _UNUSABLE if matrix.dtype.kind not in "biufU" else matrix
 
 
-def _read_classic(stream: io.BytesIO) -> dict[str, Matrix]:
+def _read_classic(stream: io.BytesIO, also: Sequence[str]) -> dict[str, Matrix]:
     """Read a file of version 4 to 7."""
     from scipy.io import loadmat, whosmat
 
     variables, wanted = {}, []
     for name, shape, kind in whosmat(stream):
         variables[name] = _UNUSABLE
-        if is_wanted(name):
+        if is_wanted(name, also):
             wanted.append(name)
             # A sparse matrix of booleans is listed as logical too.
             _require_size(name, shape, is_sparse=kind in ("sparse", "logical"))
@@ -115,7 +116,7 @@ def _texts(value: Any) -> Any:
     return value
 
 
-def _read_hdf5(stream: io.BytesIO) -> dict[str, Matrix]:
+def _read_hdf5(stream: io.BytesIO, also: Sequence[str]) -> dict[str, Matrix]:
     """Read a file of version 7.3."""
     import h5py
 
@@ -125,7 +126,7 @@ def _read_hdf5(stream: io.BytesIO) -> dict[str, Matrix]:
             # Another kind of link can lead to another file, and MATLAB's own groups start with #.
             if name.startswith("#") or not isinstance(file.get(name, getlink=True), h5py.HardLink):
                 continue
-            if not is_wanted(name):
+            if not is_wanted(name, also):
                 variables[name] = _UNUSABLE
             elif isinstance(file[name], h5py.Dataset):
                 variables[name] = _hdf5_dense(name, file[name])

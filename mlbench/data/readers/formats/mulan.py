@@ -69,6 +69,20 @@ def read_arff_dataset(
     return split_rows(contents, slice(n_training), slice(n_training, None))
 
 
+def declared_labels(
+    file: Arff, xml: Sequence[Source], reading: Reading
+) -> tuple[list[int], int | None]:
+    """Return the labels' positions, and the number of training rows, where anything gives them."""
+    if reading.labels is None and not (_MEKA_LABELS.search(file.relation) or xml):
+        return [], None
+    find = name_finder(file.names)
+    named = (*reading.drop, *reading.text, reading.group, reading.time, reading.id)
+    unused = {find(name) for name in named if name is not None}
+    roles = {position: "drop" for position in unused if position is not None}
+    labels, meka_options = _find_labels(file, xml, reading, roles)
+    return labels, _meka_split(file.table, meka_options)
+
+
 def _find_labels(
     file: Arff, xml: Sequence[Source], reading: Reading, roles: Mapping[int, str]
 ) -> tuple[list[int], str]:

@@ -60,19 +60,24 @@ def role_of_file(name: str) -> tuple[str, str] | None:
     return role_of(re.sub("[-. ]", "", PurePosixPath(plain_name(name)).stem))
 
 
-def is_wanted(name: str) -> bool:
-    """Return whether a variable of this name can be part of a dataset."""
-    return name in _NAME_LISTS or role_of(name) is not None
+def is_named(name: str, names: Sequence[str]) -> bool:
+    """Return whether a variable has one of these names, whatever its case and underscores."""
+    return name.replace("_", "").lower() in names
 
 
-def read_npz(source: Source) -> dict[str, Matrix]:
+def is_wanted(name: str, also: Sequence[str] = ()) -> bool:
+    """Return whether a variable of this name can be part of a dataset, or is `also` wanted."""
+    return name in _NAME_LISTS or role_of(name) is not None or is_named(name, also)
+
+
+def read_npz(source: Source, also: Sequence[str] = ()) -> dict[str, Matrix]:
     """Return an .npz file's variables by name, with None for those that are not wanted."""
     arrays: dict[str, Any] = {}
     for member in walk(source):
         name = member.name.removesuffix(".npy")
         stem, _, suffix = name.rpartition("_")
-        is_csr_part = suffix in CSR_PARTS and role_of(stem) is not None
-        is_read = is_wanted(name) or is_csr_part or name == "format_version"
+        is_csr_part = suffix in CSR_PARTS and is_wanted(stem, also)
+        is_read = is_wanted(name, also) or is_csr_part or name == "format_version"
         arrays[name] = read_member(source, name, member) if is_read else None
         if arrays[name] is None and role_of(name):
             raise InputError(
@@ -86,7 +91,7 @@ def read_npz(source: Source) -> dict[str, Matrix]:
         require_readable(source.label, int(version.max(initial=0)), FORMAT_VERSION)
 
     sparse_names = [name.removesuffix("_indptr") for name in arrays if name.endswith("_indptr")]
-    for name in filter(role_of, sparse_names):
+    for name in filter(partial(is_wanted, also=also), sparse_names):
         arrays[name] = take_csr(source, name, arrays)
     return arrays
 

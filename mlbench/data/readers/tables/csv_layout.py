@@ -303,7 +303,8 @@ def _without_title(source: Source, sample: list[Row], width: int) -> list[Row]:
 def _is_title(cells: list[str], width: int) -> bool:
     """Return whether a row starts with text, and fills few of the table's columns."""
     filled = [cell for cell in cells if cell.strip()]
-    if is_number(filled[0]):
+    # pandas heads a Series and its index with a blank and a name.
+    if is_number(filled[0]) or (len(cells) == width == 2 and not cells[0]):
         return False
     return len(filled) == 1 < width or (len(cells) < width and 2 * len(filled) <= width)
 
@@ -409,7 +410,8 @@ def _told_by_options(first: Sequence[str], reading: Reading) -> bool | None:
         return True
     if not set(reading.text) <= set(first):
         return False
-    named = {bare(name) for name in (*reading.drop, reading.group, reading.time) if name}
+    roles = (*reading.drop, reading.group, reading.time, reading.id, reading.tag_column)
+    named = {bare(name) for name in roles if name}
     if any(bare(cell) in named and not is_number(cell) for cell in first):
         return True
     return None

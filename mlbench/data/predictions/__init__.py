@@ -1,0 +1,1 @@
+"""Reading what `evaluate` scores: the true labels, and another tool's scores or predictions."""
