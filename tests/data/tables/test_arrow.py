@@ -162,7 +162,7 @@ def test_a_model_learns_and_predicts_names(mlbench):
     train, test = (declared(features, kind=kinds, tags=tags) for tags in (NUMBERS, [[-1]] * 30))
     write(Path("d"), {"train.parquet": as_parquet(train), "test.parquet": as_parquet(test)})
     flags = "--labels=tags:tags", "--keep=kind", "--out=m.model"
-    mlbench("train", "-m", "ml-fro:C=10", "-d", "d", *flags)
+    mlbench("train", "-m", "ml-fro:C=0.01", "-d", "d", *flags)
     lines = mlbench("predict", "m.model", "d").stdout.splitlines()
     assert (len(lines), lines[1]) == (31, "1,New York;zebra")
     rows = pd.DataFrame({"x": X, "kind": NAMES[:3] * 10})
