@@ -68,6 +68,13 @@ def test_a_list_of_classes_is_their_names(writer, feature):
     assert_is(load(writer(declared({"tags": feature}, tags=NUMBERS))), tags=NAMED)
 
 
+@pytest.mark.parametrize("column", ["tags", "tags.choices"])
+def test_a_sequence_of_records_is_a_record_of_lists(column):
+    feature = {"feature": {"choices": CLASS}, "_type": "Sequence"}
+    rows = declared({"tags": feature}, tags=[{"choices": row} for row in NUMBERS])
+    assert_is(load(arrow(rows), labels=f"tags:{column}"), tags=NAMED)
+
+
 def test_one_class_is_a_whole_tag_or_a_category():
     numbers = [0, 1, 2] * 10
     features = {"tags": CLASS, "name": CLASS, "user": {"list": CLASS}}

@@ -14,7 +14,7 @@ from mlbench.data.files.shards import ClassNames
 from mlbench.data.files.sources import HiddenLabelsError
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.columns import bare
-from mlbench.data.readers.tables.table import Table
+from mlbench.data.readers.tables.table import Table, without_wrapper
 from mlbench.data.readers.tables.values import TRUTH
 
 # The number of a class that is kept secret, and the cell of tags that says the same.
@@ -24,7 +24,12 @@ _UNKNOWN_TAGS = "?"
 
 def with_class_names(table: Table, class_names: ClassNames, reading: Reading) -> Table:
     """Put names in place of the numbers: a list of them for tags, and else a category."""
-    dropped = {bare(name) for name in reading.drop} - {bare(reading.tag_column or "")}
+    tags = bare(reading.tag_column or "")
+    for name, names in list(class_names.items()):
+        record = name.rpartition(".")[0]
+        if record and bare(record) == tags:  # the tags may be a record's only field
+            class_names = {**class_names, record: names}
+    dropped = {bare(name) for name in reading.drop} - {tags}
     declared = [name for name in class_names if name in table.names and bare(name) not in dropped]
     if not declared:
         return table
@@ -80,9 +85,8 @@ def _named(table: Table, name: str, names: Sequence[str], reading: Reading) -> t
 
 def _numbers_by_row(column: pd.Series, is_text_file: bool) -> tuple[Array, Array | None, bool]:
     """Return each number's row, the numbers or None if there is more, and if they were in lists."""
-    column = column.reset_index(drop=True)
-    has_lists = column.dtype == object and any(isinstance(c, list | np.ndarray) for c in column)
-    items = column.astype(object)
+    items = pd.Series(list(map(without_wrapper, column.tolist())), dtype=object)
+    has_lists = any(isinstance(item, list | np.ndarray) for item in items)
     if has_lists:
         items = items.explode().dropna()
     elif is_text_file:

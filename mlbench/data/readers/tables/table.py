@@ -119,7 +119,7 @@ class Table:
         if is_text_dtype(column.dtype):
             return [cell.strip() for cell in self.written(position)]
         cells: list[TagCell] = []
-        for row, cell in enumerate(map(_without_wrapper, column)):
+        for row, cell in enumerate(map(without_wrapper, column)):
             if not is_list_like(cell):
                 cells.append("" if pd.isna(cell) else as_text(cell).strip())
                 continue
@@ -158,7 +158,7 @@ def as_text(cell: Any) -> str:
     return str(cell)
 
 
-def _without_wrapper(cell: Any) -> Any:
+def without_wrapper(cell: Any) -> Any:
     """Take the list out of an object that has nothing else, such as {"choices": ["a", "b"]}."""
     if isinstance(cell, Mapping) and len(cell) == 1:
         (only,) = cell.values()
