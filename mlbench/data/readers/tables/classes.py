@@ -89,13 +89,12 @@ def _numbers_by_row(column: pd.Series, is_text_file: bool) -> tuple[Array, Array
     has_lists = any(isinstance(item, list | np.ndarray) for item in items)
     if has_lists:
         items = items.explode().dropna()
-    elif is_text_file:
-        items = items.mask(items == "")
     rows = items.index.to_numpy()
     if not is_text_file and any(isinstance(item, str) for item in items):
         return rows, None, has_lists
     try:
-        return rows, items.mask(items.isna(), _HIDDEN).to_numpy(float), has_lists
+        is_missing = items.isna() | items.isin([""])
+        return rows, np.where(is_missing, _HIDDEN, items).astype(float), has_lists
     except (TypeError, ValueError, OverflowError):
         return rows, None, has_lists
 
