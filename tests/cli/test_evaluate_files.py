@@ -398,6 +398,9 @@ def test_rows_that_can_be_told_apart_are_never_paired_wrongly(
     if is_in_doubt and not all(have_text):
         assert "--by-order rows" in mlbench(*command, status=2).stderr
         command = *command, "--by-order=rows"
+    elif (truth_key, key) == ("id", "fresh id"):
+        assert "--id 'body'" in mlbench(*command, status=2).stderr
+        command = *command, "--id=body"
     assert json.loads(mlbench(*command).stdout)["metrics"]["micro-f1"] == F1
 
 
