@@ -316,6 +316,8 @@ def test_a_misspelt_label_gets_the_nearest_name():
         ("NA", "NA=no", [0, 0]),
         ("to do", "to do=unknown", [NAN, NAN]),
         ("-1", "-1=unknown", [NAN, NAN]),
+        ("[-1]", "-1=unknown", [NAN, NAN]),
+        ("a;none", "none=no", [1, 0]),
     ],
 )
 def test_a_cell_of_tags_may_mean_none_or_unknown(cell, said, expected):

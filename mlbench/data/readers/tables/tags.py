@@ -1,10 +1,8 @@
 """Labels written as one column of tags, in any of the ways in which programs write a list."""
 
-import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from types import MappingProxyType
@@ -20,10 +18,17 @@ from mlbench.data.files.sources import Source
 from mlbench.data.readers.options import BLANK, Reading, label_key
 from mlbench.data.readers.tables.columns import bare
 from mlbench.data.readers.tables.joined_tags import likeliest_joint
-from mlbench.data.readers.tables.label_cells import (
-    cells_of_matrix,
-    is_dropped,
-    label_matrices,
+from mlbench.data.readers.tables.label_cells import cells_of_matrix, is_dropped, label_matrices
+from mlbench.data.readers.tables.tag_cells import (
+    VECTOR_VALUES,
+    TagCell,
+    are_bit_strings,
+    as_vector,
+    bracketed_tags,
+    in_place_of_tags,
+    is_cut_badly,
+    quoted_tags,
+    unwrapped,
 )
 from mlbench.data.readers.tables.values import is_plain_number
 from mlbench.notes.data import declaring
@@ -36,34 +41,11 @@ from mlbench.notes.tables import (
     tags_split_at_spaces,
 )
 
-# Text, which is to be split, or a list of tags, which is taken whole.
-TagCell = str | Sequence[str]
-
 _MISSING = ("NA", "N/A", "#N/A", "NaN", "nan", "NULL", "?")
 USUAL_SEPARATORS = ",;|"
 # What lies between two tags: a separator, or the end of a quoted or bracketed one and a start.
 _TWO_TAGS = re.compile(r"""[,;|]|['"]\s+['"]|[>\])}][<\[({]""")
 _BRACKET = re.compile(r"[][(){}]")
-
-_QUOTED = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
-_ITEM = rf"(?:u?{_QUOTED}|np\.str_\({_QUOTED}\))"
-_ITEMS = re.compile(rf"\s*{_ITEM}(?:[,\s]+{_ITEM})*[,\s]*")
-# Python's lists, sets and tuples, JSON's and PostgreSQL's arrays, and R's vectors.
-_LIST = re.compile(
-    r"\[(.*)\]|\{(.*)\}|c?\((u?['\"].*|\d+,[\d, ]*)\)|(?:set\(\)|\(\)|character\(0\))()", re.DOTALL
-)
-# As in {"choices": ["a", "b"]}.
-_OBJECT_OF_ONE_LIST = re.compile(rf"\{{\s*{_QUOTED}\s*:\s*(\[[^\[\]]*\])\s*\}}")
-_START_OF_OBJECT = re.compile(rf"\[?\s*\{{\s*(?:u?{_QUOTED}\s*:|\d+: )")
-_BRACKETED = [
-    re.compile(rf"\{left}([^\{left}\{right}]+)\{right}") for left, right in ("<>", "[]", "()", "{}")
-]
-_NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)|np\.(True|False)_")
-_PROBABILITY = r"(?:[01]\.\d*|\d(?:\.\d*)?e-\d+)"
-_PROBABILITIES = re.compile(rf"\[\s*{_PROBABILITY}(?:[,\s]+{_PROBABILITY})+\s*\]")
-# NumPy prints a long vector as [0 1 ... 0 0].
-_CUT_SHORT = re.compile(r"\[[\d\s.,-]+\s\.\.\.[\d\s.,-]+\]")
-_VECTOR_VALUES = {"0": 0.0, "1": 1.0, "-1": -1.0, "false": 0.0, "true": 1.0, "nan": np.nan}
 
 
 class RowTags(list[list[str]]):
@@ -178,7 +160,7 @@ def _has_spaces_between(column: TagColumn, known_tags: Collection[str]) -> bool:
     """Return whether more of a column's cells are several of the known tags than are one."""
     n_several = n_one = 0
     for cell in set(map(str, column.cells)):
-        inside = bare(_unwrapped(cell))
+        inside = bare(unwrapped(cell))
         words = inside.split()
         if len(words) > 1:
             n_one += inside in known_tags
@@ -190,7 +172,7 @@ def _read(column: TagColumn, reading: Reading, like: RowTags, known_width: int |
     """Split the cells, but for those that say as a whole what their row has."""
     whole = _whole_cells(column, reading)
     if not whole:
-        return _split(column, reading, like, known_width)
+        return _with_meanings(_split(column, reading, like, known_width), reading)
     others, settled = [], {}
     for row, cell in enumerate(column.cells):
         if isinstance(cell, str) and cell in whole:
@@ -203,7 +185,26 @@ def _read(column: TagColumn, reading: Reading, like: RowTags, known_width: int |
     tags[:] = [by_row[row] or [] for row in range(len(column.cells))]
     tags.unknown_rows = [row for row, row_tags in settled.items() if row_tags is None]
     tags.unknown_tags = {others[row]: labels for row, labels in tags.unknown_tags.items()}
-    return tags
+    return _with_meanings(tags, reading)
+
+
+def _with_meanings(rows: RowTags, reading: Reading) -> RowTags:
+    """Follow `label_value` where it names a tag within a cell, as in `[-1]`."""
+    declared = reading.label_meanings
+    if not declared or rows.vector_width:
+        return rows
+    meaning_of = {
+        tag: declared.get(label_key(tag), "yes") for tag in set(chain.from_iterable(rows))
+    }
+    unknown_rows = list(rows.unknown_rows)
+    for row, tags in enumerate(rows):
+        if any(meaning_of[tag] == "unknown" for tag in tags):
+            unknown_rows.append(row)
+            rows[row] = []
+        else:
+            rows[row] = [tag for tag in tags if meaning_of[tag] == "yes"]
+    rows.unknown_rows = sorted(unknown_rows)
+    return rows
 
 
 def _whole_cells(column: TagColumn, reading: Reading) -> dict[str, list[str] | None]:
@@ -232,7 +233,7 @@ def _whole_cells(column: TagColumn, reading: Reading) -> dict[str, list[str] | N
         elif text in _MISSING:
             raise column.refusal(
                 text,
-                f"the tags are missing ({text}). If the row has none, give "
+                f"the tags are missing ({text}). If the row has none, leave the cell empty or give "
                 f"{declaring(text, 'no')}. If they are unknown, give "
                 f"{option('keep-unknown', True)}.",
             )
@@ -290,7 +291,7 @@ def _split(column: TagColumn, reading: Reading, like: RowTags, known_width: int 
     """Split the cells. Where they show no way of their own, they are written `like` another's."""
     separator = column.separator or reading.tag_separator
     texts = list(dict.fromkeys(cell for cell in column.cells if isinstance(cell, str)))
-    if separator is None and _are_bit_strings(texts, known_width):
+    if separator is None and are_bit_strings(texts, known_width):
         column = replace(column, cells=[list(cell) for cell in column.cells])
     width = _vector_width(column.cells, reading) if known_width is None else known_width
     if width:
@@ -315,7 +316,7 @@ def _vector_width(cells: Sequence[TagCell], reading: Reading) -> int:
     if not sample:
         return 0
     values = _vector_values(reading)
-    widths = Counter(len(_as_vector(cell, values) or ()) for cell in sample)
+    widths = Counter(len(as_vector(cell, values) or ()) for cell in sample)
     ((width, count),) = widths.most_common(1)
     # A longer list must repeat a value, as no list of tags does. Pairs count only if all are so.
     if width > 2:
@@ -326,14 +327,14 @@ def _vector_width(cells: Sequence[TagCell], reading: Reading) -> int:
 def _vector_values(reading: Reading) -> dict[str, float]:
     """Return the number for each value that a vector may hold."""
     declared = {key: float(key) for key in reading.label_meanings if is_plain_number(key, "point")}
-    return _VECTOR_VALUES | declared
+    return VECTOR_VALUES | declared
 
 
 def _read_vectors(column: TagColumn, width: int, reading: Reading) -> RowTags:
     values = _vector_values(reading)
     vectors = np.zeros((len(column.cells), width), np.float32)
     for row, cell in enumerate(column.cells):
-        vector = _as_vector(cell, values) or []
+        vector = as_vector(cell, values) or []
         if len(vector) != width:
             raise column.refusal(
                 cell,
@@ -358,7 +359,7 @@ def _read_vectors(column: TagColumn, width: int, reading: Reading) -> RowTags:
 def _read_lists(texts: Sequence[str], rows: RowTags) -> dict[str, list[str]]:
     """Return the tags of the texts that are written as lists, and keep in `rows` which kind."""
     tags_of: dict[str, list[str]] = {}
-    for read in (_bracketed_tags, _quoted_tags):
+    for read in (bracketed_tags, quoted_tags):
         found = {text: read(text) for text in texts}
         # Until some cell lists two tags, the brackets may be part of a tag, or hold a separator.
         if read in rows.list_readers or any(len(tags) > 1 for tags in found.values()):
@@ -373,7 +374,7 @@ def _split_texts(
 ) -> dict[str, list[str]]:
     """Return the tags of each text, and keep in `rows` what parted them."""
     for text in texts:
-        other = _in_place_of_tags(text)
+        other = in_place_of_tags(text)
         if other:
             raise column.refusal(
                 text,
@@ -381,7 +382,7 @@ def _split_texts(
                 "that the row has, or a 0/1 column for each label.",
             )
     separator = column.separator or reading.tag_separator
-    insides = {text: _unwrapped(text) for text in texts}
+    insides = {text: unwrapped(text) for text in texts}
     # A dropped phrase's own commas say nothing of the separator.
     others = dict(insides)
     _take_phrases(others, _phrase_pattern(reading, None))
@@ -449,7 +450,7 @@ def _refuse_cut_brackets(
         if not _BRACKET.search(inside):
             continue
         for tag in tags_of[text]:
-            if _is_cut_badly(tag, text):
+            if is_cut_badly(tag, text):
                 raise column.refusal(
                     text,
                     f"splitting {tags_in(column.name)} leaves brackets or quotes in {tag[:40]!r}. "
@@ -473,95 +474,3 @@ def _check_for_compound_tags(
     cell = next(text for text, inside in insides.items() if inside == compounds[0])
     advice = advice_on_joined_tags(*finding)
     raise column.refusal(cell, f"{advice} Give one, or write the tags as a;b.")
-
-
-# One cell
-
-
-def _unwrapped(cell: str) -> str:
-    """Return what lies inside a list's brackets. The list may be the one value of an object."""
-    wrapped = _OBJECT_OF_ONE_LIST.fullmatch(cell)
-    if wrapped:
-        cell = wrapped[1]
-    if "np." in cell:
-        cell = _without_numpy_types(cell)
-    found = _LIST.fullmatch(cell)
-    return found[found.lastindex or 0] if found else cell
-
-
-def _quoted_tags(cell: str) -> list[str]:
-    """Return the tags of a list such as `["a", "b"]`, or none if the cell is no such list."""
-    inner = _unwrapped(cell)
-    if inner == cell or not _ITEMS.fullmatch(inner):
-        return []
-    tags = [_unquoted(item).strip() for item in re.findall(_QUOTED, inner)]
-    return list(filter(None, tags))
-
-
-def _bracketed_tags(cell: str) -> list[str]:
-    """Return the tags of a cell such as `<a><b>`, or none if it is not written so."""
-    for pattern in _BRACKETED:
-        if not pattern.sub("", cell):
-            return list(filter(None, map(str.strip, pattern.findall(cell))))
-    return []
-
-
-def _is_cut_badly(tag: str, cell: str) -> bool:
-    """Return whether a tag has half of a pair of its cell's brackets, or a list's quotes."""
-    if _unwrapped(cell) != cell and re.search(r"[\[(]['\"]|['\"][\])]", tag):
-        return True
-    for left, right in ("()", "[]", "{}"):
-        touches_a_word = re.search(rf"\{left}\w|\w\{right}", tag)  # as a smiley's does not
-        is_unpaired = tag.count(left) != tag.count(right)
-        if touches_a_word and is_unpaired and cell.count(left) == cell.count(right):
-            return True
-    return False
-
-
-def _as_vector(cell: TagCell, values: Mapping[str, float] = _VECTOR_VALUES) -> list[float] | None:
-    """Return the numbers of a cell such as `[1, 0, 1]`, or None if it holds other `values`."""
-    if isinstance(cell, str):
-        cell = re.findall(r"[^\s,;|]+", _without_numpy_types(cell).strip("[](){}"))
-    vector = []
-    for item in cell:
-        value = values.get(item.lower().removesuffix(".0").rstrip("."))
-        if value is None:
-            return None
-        vector.append(value)
-    return vector
-
-
-def _are_bit_strings(cells: Sequence[str], width: int | None) -> bool:
-    """Return whether all the cells are vectors such as `011`, of this width if it is known.
-
-    Where it is not, only a leading zero tells them from codes.
-    """
-    if not cells or not all(re.fullmatch(r"[01]{2,}", cell) for cell in cells):
-        return False
-    widths = set(map(len, cells))
-    if width is not None:
-        return widths == {width}
-    return len(widths) == 1 and any(cell.startswith("0") for cell in cells)
-
-
-def _in_place_of_tags(cell: str) -> str | None:
-    """Say what a cell holds, if it is another thing that programs write where tags should be."""
-    if _START_OF_OBJECT.match(cell) and not _OBJECT_OF_ONE_LIST.fullmatch(cell):
-        return "JSON with more in it than tags"
-    if _CUT_SHORT.fullmatch(cell):
-        return "vectors that were cut short in writing"
-    if _PROBABILITIES.fullmatch(_without_numpy_types(cell)) and not _as_vector(cell):
-        return "scores"
-    return None
-
-
-def _without_numpy_types(cell: str) -> str:
-    """Turn `[np.int64(1), np.True_]` into `[1, True]`."""
-    return _NUMPY_SCALAR.sub(r"\1\2", cell)
-
-
-def _unquoted(item: str) -> str:
-    inner = item[1:-1].replace("\\'", "'") if item[0] == "'" else item[1:-1]
-    with suppress(ValueError):
-        return str(json.loads(f'"{inner}"')).encode(errors="replace").decode()
-    return inner
