@@ -170,7 +170,7 @@ def test_damage_to_matlab_files_gives_a_dataset_or_a_message(tmp_path, kind, edi
         ("0 1:1\n1 1:-inf", "line 2: the value of feature 1 is infinite"),
         ("1,0,1 1:1", "line 1: a label is repeated"),
         ("0 1:1\n0.7 1:1", "line 2: the target 0.7 is not a label"),
-        (npz_of(X=X, Y=2 * Y), "Y is not binary: example"),
+        (npz_of(X=X, Y=2 * Y), "in Y, label 1 of example 2 is 2, which is not binary"),
         (npz_of(X=X, Y=Y[1:]), "the shapes disagree: X is 30 × 4, Y is 29 × 3"),
         (npz_of(X=X, Y=Y[:, 0]), "Y is not a matrix"),
         (npz_of(X=X + np.inf, Y=Y), "X has an infinite value, in row 1"),

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlbench import InputError, load_dataset
-from tests.following import cardinality_by_advice
+from tests.data.labels.following import cardinality_by_advice
 
 
 def saved(*lines, end="\n"):
@@ -55,6 +55,12 @@ def test_joined_labels_are_refused_and_the_advice_works(mlbench, joint):
     assert cardinality_by_advice(mlbench, [path]) == 1.5
     assert cardinality_by_advice(mlbench, [path], choice=1) == 1
     assert load_dataset(path, tag_separator=joint[0]).label_names == ("a", "b", "c")
+
+
+def test_labels_with_no_space_between_are_refused_and_the_advice_works(mlbench):
+    path = with_texts("a\xa0__label__b", "a", "b__label__c", "c")
+    assert cardinality_by_advice(mlbench, [path]) == 1.5
+    assert load_dataset(path, tag_separator="__label__").label_names == ("a", "b", "c")
 
 
 def test_a_comma_after_a_label_is_refused():

@@ -13,7 +13,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
 from mlbench import Dataset, InputError, load_dataset
-from tests.following import advised, cardinality_by_advice
+from tests.data.labels.following import advised_flags, cardinality_by_advice
 from tests.helpers import random_problem
 from tests.writers import FOLDERS, FORMATS, labels_for, npz_of, write
 
@@ -123,7 +123,7 @@ def test_the_advice_on_a_cell_works(mlbench, rows, flags, choice, cardinality):
 
 def test_the_advice_on_a_column_of_tags_names_it(mlbench):
     refusal = mlbench("datasets", tag_table("a;b", "b"), "--labels", "tags", status=2).output
-    assert advised(refusal)[-1] == ["--labels", "tags:tags"]
+    assert advised_flags(refusal)[-1] == ["--labels", "tags:tags"]
 
 
 def test_binary_columns_in_the_middle_are_suggested(mlbench):
@@ -135,6 +135,8 @@ def test_a_count_finds_the_end_that_has_the_users_values():
     path = table("x,", ",x", "x,x", "x,")
     data = load_dataset(path, labels=2, label_value=["x=yes", "blank=no"])
     assert (data.label_names, data.notes) == (("a", "b"), ())
+    only_labels = load_dataset(path, labels=2, text="x", label_value=["x=yes", "blank=no"])
+    assert only_labels.label_names == ("a", "b")
 
 
 def test_a_label_that_no_row_is_known_to_lack_stops_a_run(mlbench):
@@ -145,7 +147,7 @@ def test_a_label_that_no_row_is_known_to_lack_stops_a_run(mlbench):
     assert [note.code for note in data.objections] == ["labels-without-negatives"]
 
     run = ["run", "-m", "ml-fro", "-d", "t.csv", "--folds", 2, "--labels", "a,b", "--keep-unknown"]
-    as_no, dropping = advised(mlbench(*run, "--label-value=-1=unknown", status=2).output)
+    as_no, dropping = advised_flags(mlbench(*run, "--label-value=-1=unknown", status=2).output)
     assert as_no == ["--label-value", "blank=no"]
     mended = load_dataset("t.csv", **options | {"label_value": ["-1=unknown", as_no[1]]})
     assert (mended.all_labels.n_unknown, mended.objections) == (5, ())
@@ -229,10 +231,10 @@ def test_arffs_gap_is_a_question_mark(mlbench):
 def test_the_advice_on_arffs_strings_works(mlbench):
     header = "@relation r\n@attribute name string\n@attribute tags string\n@attribute x real\n"
     Path("t.arff").write_text(header + "@data\nn1,'a;b',0.5\nn2,b,2\nn3,b,7\nn4,?,3\n")
-    flags = advised(mlbench("datasets", "t.arff", status=2).output)[-1]
+    flags = advised_flags(mlbench("datasets", "t.arff", status=2).output)[-1]
     assert flags == ["--labels", "tags:tags"]
-    flags += advised(mlbench("datasets", "t.arff", *flags, status=2).output)[0]
-    assert ["--id", "name"] in advised(mlbench("datasets", "t.arff", *flags, status=2).output)
+    flags += advised_flags(mlbench("datasets", "t.arff", *flags, status=2).output)[0]
+    assert ["--id", "name"] in advised_flags(mlbench("datasets", "t.arff", *flags, status=2).output)
     data = load_dataset("t.arff", labels="tags:tags", id="name", label_value=flags[-1])
     assert data.tables[0].ids.tolist() == ["n1", "n2", "n3", "n4"]
     assert tags_of(data) == [{"a", "b"}, {"b"}, {"b"}, set()]
@@ -351,6 +353,15 @@ def test_numpys_scalars_are_their_values(form):
     cells = [form.format("np.int64(3), np.int64(11)"), form.format("np.int64(3)")]
     data = load_dataset(tag_table(*cells), labels="tags:tags")
     assert tags_of(data) == [{"3", "11"}, {"3"}]
+
+
+@pytest.mark.parametrize("as_cell", [list, str])
+def test_vectors_of_measurements_are_no_tags(as_cell):
+    frame = pd.DataFrame({"x": X[:, 0], "tags": [as_cell(row) for row in X.tolist()]})
+    with pytest.raises(InputError, match="are vectors or scores"):
+        load_dataset(frame, labels="tags:tags")
+    codes = frame.assign(tags=[as_cell([250.1, 401.9]), as_cell([250.1, 38.2])] * 15)
+    assert load_dataset(codes, labels="tags:tags").label_names == ("250.1", "38.2", "401.9")
 
 
 def test_an_object_of_one_list_is_read_as_in_a_csv_cell():

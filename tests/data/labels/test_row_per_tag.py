@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlbench import InputError, load_dataset
-from tests.following import advised, cardinality_by_advice
+from tests.data.labels.following import advised_flags, cardinality_by_advice
 
 TAGS = ["billing", "login", "refund", "speed"]
 OPTIONS = {"labels": "tags:tag", "text": "text"}
@@ -138,7 +138,7 @@ def test_an_id_that_repeats_otherwise_is_refused(mlbench, labels):
     command = ["datasets", saved(frame), "--labels", labels]
     refusal = mlbench(*command, "--id", "who", status=2).output
     assert "line 4: the id 'p' is also that of line 2" in refusal
-    assert "1.333" in mlbench(*command, *advised(refusal)[0]).output
+    assert "1.333" in mlbench(*command, *advised_flags(refusal)[0]).output
 
 
 def test_a_missing_id_is_refused():

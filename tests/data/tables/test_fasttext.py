@@ -5,9 +5,7 @@ from hypothesis import strategies as st
 from mlbench import InputError, load_dataset
 from tests.writers import write
 
-LINES = (
-    "__label__late\xa0__label__c# where, is\tit\n\nno label\n__label__a,b\nthanks __label__late\n"
-)
+LINES = "__label__late\v__label__c# where, is\tit\n\nno label\n__label__a,b\nthanks __label__late\n"
 
 
 @pytest.mark.parametrize("options", [{}, {"labels": "tags:label"}, {"text": "body"}])

@@ -68,7 +68,7 @@ def _split(labels: Sequence[str], reading: Reading) -> tuple[str, ...]:
     tags = []
     for label in labels:
         parts = [label] if is_dropped(label, reading) else label.split(reading.tag_separator)
-        tags += [part.removeprefix(_PREFIX) for part in parts]
+        tags += [part.removeprefix(_PREFIX).strip() for part in parts]
     return tuple(filter(None, tags))
 
 
@@ -97,5 +97,8 @@ def _joined_labels(labels: set[str]) -> tuple[str, list[str]]:
         joined = compound_tags(labels, mark) + listing if marked else []
         if joined:
             return mark, joined
+    glued = sorted(label for label in labels if _PREFIX in label)
+    if glued:
+        return _PREFIX, glued
     joint, compounds = likeliest_joint(labels)
     return joint, compounds if 4 * len(compounds) >= len(labels) and len(compounds) > 1 else []

@@ -22,6 +22,7 @@ from mlbench.data.readers.tables.columns import (
     require_same_columns,
 )
 from mlbench.data.readers.tables.roles import (
+    advice_on_labels,
     choose_labels,
     contents_of_attributes,
     find_ids,
@@ -160,17 +161,20 @@ def _describes(xml: Sequence[Source], table: AttributeTable) -> bool:
 
 
 def _no_labels_named(file: Arff, n_xml: int, roles: Mapping[int, str]) -> InputError:
+    candidates = [position for position in range(len(file.names)) if position not in roles]
     message = (
-        f"{file.source}: found {n_xml} XML files beside it, and no -C in its @relation. "
-        f'Keep one that names each label as <label name="..."/>, or give {option("labels")}.'
+        f"{file.source}: found {n_xml} XML files beside it, and no -C in its @relation. Keep one "
+        'that names each label as <label name="..."/>, or say which attributes are the labels. '
+        f"{advice_on_labels(file.table, candidates)}"
     )
-    strings = []
-    for position, attribute in enumerate(file.table.attributes):
-        if attribute.name in file.strings and not attribute.is_date and position not in roles:
-            strings.append(attribute.name)
-    if strings:
-        # Tags recur from row to row, as texts and identifiers do not.
-        name = min(strings, key=lambda name: len(set(file.strings[name])))
+    # Tags recur from row to row, as texts and identifiers do not.
+    strings = {}
+    for position in candidates:
+        attribute = file.table.attributes[position]
+        if attribute.name in file.strings and not attribute.is_date:
+            strings[attribute.name] = len(set(file.strings[attribute.name]))
+    name = min(strings, key=strings.__getitem__, default=None)
+    if name is not None and strings[name] < len(file.table):
         message += f" If '{name}' holds tags, give {option('labels', f'tags:{name}', quote=True)}."
     return InputError(message)
 

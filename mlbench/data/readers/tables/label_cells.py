@@ -220,7 +220,7 @@ def _not_binary(part: LabelCells, row: int, column: int) -> InputError:
     advice = "Labels must be 0/1, -1/1, true/false or yes/no."
     if len(value) <= 40:
         advice += (
-            f" If it means yes, give {declaring(value, 'yes')}; no and unknown are said likewise."
+            f" If it means yes, give {declaring(value, 'yes')}, and likewise for no or unknown."
         )
     if part.may_be_tags:
         as_tags = option("labels", f"tags:{part.names[column]}", quote=True)

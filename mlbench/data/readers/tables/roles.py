@@ -264,7 +264,7 @@ def choose_labels(
     """
     candidates = [at for at in range(len(table.names)) if at not in dropped]
     if labels is None:
-        advice = _advice(table, candidates)
+        advice = advice_on_labels(table, candidates)
         raise InputError(f"{table.source}: say which columns are the labels. {advice}")
     if isinstance(labels, str):
         count = _COUNT.fullmatch(labels.strip().lower())
@@ -303,7 +303,7 @@ def _by_count(
             "labels."
         )
     first, last = candidates[:count], candidates[-count:]
-    if end is not None:
+    if end is not None or first == last:
         return first if end == "first:" else last
     # Columns that are plainly binary come before those with gaps or with the user's own values.
     for allowing in (None, reading):
@@ -323,13 +323,12 @@ def _by_count(
 def _by_prefix(table: AttributeTable, candidates: list[int], prefix: str) -> list[int]:
     found = [position for position in candidates if bare(table.names[position]).startswith(prefix)]
     if not found:
-        raise InputError(
-            f"{table.source}: no column's name starts with '{prefix}'. {_advice(table, candidates)}"
-        )
+        advice = advice_on_labels(table, candidates)
+        raise InputError(f"{table.source}: no column's name starts with '{prefix}'. {advice}")
     return found
 
 
-def _advice(table: AttributeTable, candidates: list[int]) -> str:
+def advice_on_labels(table: AttributeTable, candidates: list[int]) -> str:
     """Say what `labels` takes, and suggest the binary columns: a run at either end, or else all."""
     advice = (
         f"{option('labels')} takes first:N, last:N, names with commas, prefix:TEXT or tags:COLUMN."

@@ -45,6 +45,9 @@ _MISSING = ("NA", "N/A", "#N/A", "NaN", "nan", "NULL", "?")
 USUAL_SEPARATORS = ",;|"
 # What lies between two tags: a separator, or the end of a quoted or bracketed one and a start.
 _TWO_TAGS = re.compile(r"""[,;|]|['"]\s+['"]|[>\])}][<\[({]""")
+_SAMPLED_ROWS = 1000
+# Among more rows than these, rounded measurements would recur too.
+_ROWS_OF_MEASUREMENTS = 10
 _BRACKET = re.compile(r"[][(){}]")
 
 
@@ -307,12 +310,29 @@ def _split(column: TagColumn, reading: Reading, like: RowTags, known_width: int 
     for cell in column.cells:
         is_text = isinstance(cell, str)
         rows.append(tags_of[str(cell)] if is_text else list(filter(None, map(str.strip, cell))))
+    if _are_measurements(rows[:_ROWS_OF_MEASUREMENTS]):
+        cell = next(cell for cell in column.cells if cell)
+        raise column.refusal(
+            cell,
+            f"{tags_in(column.name)} are vectors or scores, such as {str(cell)[:40]!r}. Name a "
+            "column that lists just the tags that each row has, or a 0/1 column for each label.",
+        )
     return rows
+
+
+def _are_measurements(rows: Sequence[Sequence[str]]) -> bool:
+    """Tell lists of one length whose fractions seldom recur, and are not all codes like 250.1."""
+    lengths = set(map(len, rows)) - {0}
+    if len(lengths) != 1 or lengths == {1} or len(rows) < 5:
+        return False
+    tags = list(chain.from_iterable(rows))
+    fractions = {tag for tag in tags if "." in tag and is_plain_number(tag, "point")}
+    return 2 * len(fractions) > len(tags) and min(map(float, fractions)) < 1
 
 
 def _vector_width(cells: Sequence[TagCell], reading: Reading) -> int:
     """Return the length of the cells if they are 0/1 vectors, and not the tags 0 and 1, or 0."""
-    sample = list(filter(None, cells))[:1000]
+    sample = list(filter(None, cells))[:_SAMPLED_ROWS]
     if not sample:
         return 0
     values = _vector_values(reading)
