@@ -38,6 +38,8 @@ BENCHMARKS = {
     "many-datasets": grids.many_datasets,
     "libsvm": readers.libsvm,
     "readers": readers.scaling,
+    "other-tools": readers.other_tools,
+    "evaluating": readers.evaluating,
     "text": text.one_fit,
     "text-search": text.in_a_search,
     "predicting": predicting.speed,
