@@ -70,6 +70,11 @@ LAYOUTS = {
     "spark": {**laid_out("{split}.json/part-{at:05}.json", WRITERS["json"]), "_SUCCESS": b""},
     "partitioned by split": laid_out("split={split}/part-{at}.parquet"),
     "any names in a split's folder": laid_out("{split}/week{at}.csv", csv),
+    "files and a folder": {
+        "train.csv": csv(TRAIN),
+        "dev/part-0.csv": csv(VALID),
+        "test.csv": csv(TEST),
+    },
     "packed": laid_out("{split}.part{at}.csv.gz", lambda rows: gzip.compress(csv(rows))),
 }
 

@@ -82,14 +82,13 @@ def is_shard(name: str) -> bool:
     return bool(_SHARD_MARK.search(plain_name(name)) or partition_values(name))
 
 
-def may_hold_shards(folder: str) -> bool:
-    """Return whether a folder has a name under which tools keep a dataset's shards."""
-    return folder == "data" or is_partition(folder) or _has_word(folder, _ANY_SPLIT)
-
-
-def has_both_halves(names: Collection[str]) -> bool:
-    """Return whether some of the files are named as training rows, and some as test rows."""
-    return all(any(_has_word(name, words) for name in names) for words in (_TRAIN, _TEST))
+def may_hold_shards(folder: str, beside: Collection[str]) -> bool:
+    """Return whether a folder's name says that it has rows which the files `beside` it lack."""
+    splits = (_TRAIN, _VALIDATION, _TEST)
+    lacking = [words for words in splits if not any(_has_word(name, words) for name in beside)]
+    if folder == "data" or is_partition(folder):
+        return _TRAIN in lacking or _TEST in lacking
+    return any(_has_word(folder, words) for words in lacking)
 
 
 def common_folder(names: Collection[str]) -> str:

@@ -10,7 +10,6 @@ from mlbench.data.files.shards import is_partition
 from mlbench.data.files.sources import Source
 from mlbench.data.readers.cards import front_matter
 from mlbench.data.readers.file_names import (
-    has_both_halves,
     is_json,
     is_shard,
     may_be_data,
@@ -44,12 +43,10 @@ def files_in(folder: Path, is_thorough: bool = True) -> dict[str, Path]:
     files = {entry.relative_to(folder).as_posix(): entry for entry in entries if entry.is_file()}
     data = [name for name in files if may_be_data(name) or is_json(name)]
     takes_all = (is_thorough and not data) or _declares_its_files(entries)
-    if has_both_halves(data) and not takes_all:
-        return files
 
     seen = {folder.resolve()}
     for entry in entries:
-        if entry.is_dir() and (takes_all or may_hold_shards(entry.name)):
+        if entry.is_dir() and (takes_all or may_hold_shards(entry.name, data)):
             for file in _walk(entry, seen):
                 name = file.relative_to(folder).as_posix()
                 if takes_all or is_shard(name):
