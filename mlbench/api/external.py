@@ -26,6 +26,7 @@ from mlbench.data.predictions.matrix import LabelMatrix
 from mlbench.data.predictions.tables import Wanted
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.paths import name_of
+from mlbench.data.readers.sheet_option import sheets_for
 from mlbench.data.readers.usable_labels import kept_labels
 from mlbench.metrics.alignment import Aligner
 from mlbench.metrics.by_label import counts_by_label
@@ -108,14 +109,15 @@ def evaluate_files(options: EvaluateOptions, reading: Reading) -> Evaluated:
     metrics = parse_metrics(options.metrics)
     source = options.truth or options.dataset or ""
     is_stored = bool(options.method or options.out)
-    entry = DatasetEntry(source, reading, options.test)
+    paths = [str(path) for path in (source, options.scores, options.predictions) if path]
+    entry = DatasetEntry(source, sheets_for(source, paths, reading), options.test)
     read = partial(read_true_labels, dataset=options.dataset, mirror=options.mirror)
     truth = read(entry, is_stored=is_stored)
     outputs = _read_outputs(truth, options, reading)
     names = [name for output in outputs if output for name in output.names or ()]
     if truth.file is not None and truth.file.has_tags_cut_apart(names):
         # No cell of the truth has two tags, so any separator keeps each one whole.
-        entry = replace(entry, reading=reading.changed(tag_separator=";"))
+        entry = replace(entry, reading=entry.reading.changed(tag_separator=";"))
         truth = read(entry, is_stored=is_stored)
         outputs = _read_outputs(truth, options, reading)
     _require_options_apply(truth, outputs, reading)

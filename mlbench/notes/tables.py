@@ -26,14 +26,6 @@ def worksheets_skipped(file: str, read: str, skipped: list[str]) -> str:
     return f"{file}: the worksheet '{read}' was read, and not {first_few(skipped)}."
 
 
-@note("worksheet-merged-cells")
-def worksheet_merged_cells(file: str, cells: str) -> str:
-    return (
-        f"{file}: a worksheet has merged cells, as in {cells}, whose later rows were read as "
-        "empty: as a missing value, or as no tags."
-    )
-
-
 # The files of a folder
 
 

@@ -278,6 +278,16 @@ def test_the_formats_of_extreme_classification(score):
     assert score("y.txt", scores="s.txt")["macro-auc"] == AUC
 
 
+def test_a_sheet_is_chosen_for_the_workbook_among_the_files(score, refusal):
+    with pd.ExcelWriter("p.xlsx") as book:
+        for sheet, matrix in (("old", ~P), ("new", P)):
+            pd.DataFrame(wide(matrix)).to_excel(book, sheet_name=sheet, index=False)
+    truth = save("t.csv", {"body": TEXTS} | wide(Y))
+    assert "--sheet" in refusal(truth, predictions="p.xlsx")
+    flags = "--labels=last:4", "--text=body", "--sheet=new", "--method=x"
+    assert score(truth, *flags, predictions="p.xlsx")["micro-f1"] == F1
+
+
 def test_a_folder_of_parts_is_one_table(score):
     columns = {"id": np.arange(N) + 100, "out": tags(P)}
     Path("out").mkdir()

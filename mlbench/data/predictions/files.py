@@ -113,6 +113,8 @@ def _output_in(source: Source, path: Path, reading: Reading, wanted: Wanted) -> 
 def _as_it_applies(source: Source, reading: Reading, expected: Expected) -> Reading:
     """Keep only the options that help to find this file's header. It may lack any column."""
     plain = Reading(header=reading.header, decimal=reading.decimal, sheet=reading.sheet)
+    if recognise(source) == "workbook":
+        return plain.changed(drop=reading.drop, labels=reading.tag_column and reading.labels)
     if recognise(source) != "csv":
         return plain
     start = bare(" ".join(source.head_text.split("\n", 5)[:5]))

@@ -193,11 +193,10 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch):
         load(tmp_path, FILES["workbook"], **OPTIONS)
 
 
-def test_merged_cells_are_not_passed_over_in_silence(tmp_path):
+def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path):
     book = openpyxl.Workbook()
     for row in [("x", "tags"), (1, "a"), (2, None), (4, "b")]:
         book.active.append(row)
     book.active.merge_cells("B2:B3")
     book.save(stream := io.BytesIO())
-    notes = {note.code: note.fields for note in load(tmp_path, stream.getvalue()).notes}
-    assert notes["worksheet-merged-cells"]["cells"] == "B2:B3"
+    assert load(tmp_path, stream.getvalue()).Y_train.tolist() == [[1, 0], [1, 0], [0, 1]]

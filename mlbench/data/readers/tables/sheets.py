@@ -28,7 +28,7 @@ from mlbench.data.readers.tables.workbook_parts import (
     doubtful_in_xls,
     is_open_document,
 )
-from mlbench.notes.tables import worksheet_merged_cells, worksheets_skipped
+from mlbench.notes.tables import worksheets_skipped
 
 _UNCALCULATED = "=…"
 _MOST_SHEETS_LISTED = 12
@@ -50,8 +50,8 @@ class Sheet:
         Its cells from A1 on. An empty one is "".
     faults : list of (row, column)
         The error cells and the formulas with no value, in order. The grid has a text for each.
-    merged : str
-        Some range of cells that are merged over several rows, if there is one.
+    merged : list of (first, last)
+        The corners of each range of cells that are merged over several rows.
     """
 
     name: str
@@ -59,7 +59,7 @@ class Sheet:
     is_hidden: bool
     grid: Array
     faults: list[Position]
-    merged: str
+    merged: list[tuple[Position, Position]]
 
     @cached_property
     def cells(self) -> pd.DataFrame:
@@ -139,12 +139,6 @@ def choose_sheets(
     if others:
         source.notes.append(worksheets_skipped(source.file_name, candidates[0].name, others))
     return candidates
-
-
-def note_merged_cells(sheet: Sheet) -> None:
-    """Note the cells that are read as empty, though they do not look so."""
-    if sheet.merged:
-        sheet.source.notes.append(worksheet_merged_cells(sheet.source.file_name, sheet.merged))
 
 
 def _asked_names(source: Source, names: Sequence[str], asked: Sequence[str]) -> list[str]:
@@ -232,10 +226,10 @@ class _Workbook:
                 uncalculated = [cell for cell in _empty_texts(stored) if cell in self._doubtful]
             merges = stored.merged_cell_ranges if knows_merges else []
         grid, faults = _grid_and_faults(rows, uncalculated)
-        over_rows = (f"{cell_name(a)}:{cell_name(b)}" for a, b in merges if a[0] != b[0])
+        over_rows = [(first, last) for first, last in merges if first[0] != last[0]]
         label = f"{self._source} ({name})" if len(self.is_hidden) > 1 else None
         source = RowSource.of(self._source, label)
-        return Sheet(name, source, self.is_hidden[name], grid, faults, next(over_rows, ""))
+        return Sheet(name, source, self.is_hidden[name], grid, faults, over_rows)
 
 
 @contextmanager

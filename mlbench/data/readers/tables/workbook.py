@@ -20,7 +20,6 @@ from mlbench.data.readers.tables.joining import join_tables
 from mlbench.data.readers.tables.sheets import (
     Sheet,
     choose_sheets,
-    note_merged_cells,
     without_empty_columns,
 )
 from mlbench.data.readers.tables.table import Table, table_of_file
@@ -99,7 +98,6 @@ def _table_of(sheet: Sheet, reading: Reading, find_used: ColumnFinder | None) ->
     source, cells = sheet.source, sheet.cells.iloc[sheet.n_titles :]
     if cells.empty:
         raise InputError(f"{source}: the sheet is empty. Choose another with {option('sheet')}.")
-    note_merged_cells(sheet)
     if sheet.n_titles:
         source.notes.append(title_skipped(source.file_name, f"row {cells.index[0]}"))
     if _ends_with_totals(cells.to_numpy()):
@@ -118,11 +116,25 @@ def _table_of(sheet: Sheet, reading: Reading, find_used: ColumnFinder | None) ->
         sample.append(Row(number, [str(cell) for cell in row]))
     names, has_header = header_names(source, sample, reading)
     values = _without_faults(sheet, cells, names, reading, find_used)[int(has_header) :]
+    values = _with_merged_cells_filled(sheet, cells.iloc[int(has_header) :], values)
 
     frame = pd.DataFrame(np.where(values == "", np.nan, values), columns=names).infer_objects()
     table = table_of_file(source, frame, reading, cells.index[int(has_header) :].tolist())
     empty_rows = pd.RangeIndex(cells.index[0], cells.index[-1]).difference(cells.index).tolist()
     return replace(table, first_line=sample[0].line, has_header=has_header, empty_lines=empty_rows)
+
+
+def _with_merged_cells_filled(sheet: Sheet, cells: pd.DataFrame, values: Array) -> Array:
+    """Give each row the value of a cell that is merged over it. Only the first row stores that."""
+    if not sheet.merged:
+        return values
+    values = values.copy()
+    for (first_row, column), (last_row, _) in sheet.merged:
+        if first_row + 1 in cells.index and column in cells.columns:
+            start, end = cells.index.searchsorted([first_row + 1, last_row + 2])
+            position = cells.columns.get_loc(column)
+            values[start:end, position] = values[start, position]
+    return values
 
 
 def _without_faults(
