@@ -264,6 +264,14 @@ def test_files_frames_and_arrays_agree_on_declared_values(codes, meanings):
     assert_cells(load_dataset("h.npz", label_value=said), expected)
 
 
+def test_minus_one_in_an_array_is_no_only_if_neither_half_has_a_zero():
+    signs = 2 * Y.astype(int) - 1
+    assert_cells(Dataset.from_arrays(X[:20], signs[:20], X[20:], signs[20:]), Y)
+    row, column = np.argwhere(signs[20:] == -1)[0]
+    with pytest.raises(InputError, match=rf"Y_test\[{row}, {column}\] is -1"):
+        Dataset.from_arrays(X[:20], Y[:20], X[20:], signs[20:])
+
+
 def test_from_arrays_takes_words_and_drops_by_name():
     words = [["x", "", "?"], ["", "x", "?"]]
     options = {"label_value": {"x": "yes", "": "no"}, "drop_label": "c"}

@@ -133,7 +133,7 @@ def test_from_no_options(name, file, refusal):
 
 
 @pytest.mark.parametrize("refusal", [refusal_in_python, refusal_of_command])
-@pytest.mark.parametrize("name", ["tickets", "tags first", "heading with a space"])
+@pytest.mark.parametrize("name", ["tickets", "tags first", "heading with a space", "label columns"])
 def test_from_no_options_in_arff(name, refusal):
     """A string's values are not examined, so its message offers each role that it may have."""
     case, frame = replace(CASES[name], knows={"id": "ticket"}), pd.DataFrame(CASES[name].columns)

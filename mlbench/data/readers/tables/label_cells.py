@@ -40,6 +40,9 @@ class Meaning(IntEnum):
     OTHER = 6
 
 
+_IS_UNKNOWN = np.isin(list(Meaning), (Meaning.UNKNOWN, Meaning.BLANK, Meaning.GAP))
+
+
 @dataclass(frozen=True)
 class LabelCells:
     """One file's labels, before the gaps and the -1s are settled.
@@ -56,6 +59,8 @@ class LabelCells:
         It gives a cell as `label_value` would name it.
     may_be_tags : bool, default=False
         Whether the file could have a column of tags.
+    unstored : Meaning, default=Meaning.NO
+        What the cells that are not stored say.
     """
 
     meanings: sparse.csr_matrix
@@ -63,9 +68,13 @@ class LabelCells:
     place: AboutCell
     spelling: AboutCell
     may_be_tags: bool = False
+    unstored: Meaning = Meaning.NO
 
     def first(self, *meanings: Meaning) -> tuple[int, int] | None:
         """Return the row and the column of the first cell that has one of these meanings."""
+        if self.unstored in meanings:
+            cells = np.argwhere(to_dense(self.meanings) == 0)
+            return (int(cells[0, 0]), int(cells[0, 1])) if len(cells) else None
         entries = np.flatnonzero(np.isin(self.meanings.data, meanings))
         if not entries.size:
             return None
@@ -104,7 +113,10 @@ def cells_of_matrix(
     """Take a dense or sparse matrix of numbers. Its labels are 0, 1, … unless they have `names`."""
     # A matrix has no empty cells, so the user may call its NaN by either name.
     gap = BLANK if BLANK in reading.label_meanings else "nan"
-    if meaning_of("0", reading) != Meaning.NO:
+    unstored = Meaning.NO
+    if not (reading.label_value or reading.drop_label) and _is_minus_one_or_one(values):
+        meanings, unstored = nonzero_cells(values == 1).astype(np.int8), Meaning.MINUS_ONE
+    elif meaning_of("0", reading) != Meaning.NO:
         values = to_dense(values)
         meanings = sparse.csr_matrix(meanings_of_numbers(values, reading, gap))
     else:
@@ -113,12 +125,24 @@ def cells_of_matrix(
             values.sum_duplicates()
             stored, numbers = values, values.data
         else:
-            stored, numbers = nonzero_cells(values), values[values != 0]
+            is_stored = values != 0
+            stored, numbers = nonzero_cells(is_stored), values[is_stored]
         said = meanings_of_numbers(numbers, reading, gap)
         meanings = sparse.csr_matrix((said, stored.indices, stored.indptr), values.shape)
     if names is None:
         names = [str(column) for column in range(values.shape[1])]
-    return LabelCells(meanings, names, place, lambda row, column: f"{values[row, column]:.15g}")
+
+    def spelling(row: int, column: int) -> str:
+        return f"{values[row, column]:.15g}"
+
+    return LabelCells(meanings, names, place, spelling, unstored=unstored)
+
+
+def _is_minus_one_or_one(values: Matrix) -> bool:
+    """Tell a dense matrix whose many -1s need not be looked at one by one."""
+    if sparse.issparse(values) or values.dtype.kind not in "if" or not values[:1].all():
+        return False
+    return bool(np.count_nonzero(values == 1) + np.count_nonzero(values == -1) == values.size)
 
 
 def cells_of_attributes(
@@ -139,7 +163,8 @@ def cells_of_attributes(
             known_values[attribute.values] = np.array([meaning_of(w, reading) for w in words])
         of_value = known_values[attribute.values]
         entries = slice(*cells.indptr[column : column + 2])
-        if attribute.values is not None:
+        # The positions of the values 0 and 1 are those numbers, which have been read already.
+        if attribute.values not in (None, ("0", "1")):
             meanings[entries] = of_value[np.nan_to_num(cells.data[entries], nan=-1).astype(int)]
         # The cells that are not stored are zeros, or a category's first value.
         if of_value[0] != Meaning.NO:
@@ -176,7 +201,7 @@ def label_matrices(parts: Sequence[LabelCells], reading: Reading) -> list[Matrix
     counts = np.zeros(len(Meaning), int)
     for part in parts:
         counts += np.bincount(part.meanings.data, minlength=len(Meaning))
-        counts[Meaning.NO] += part.meanings.shape[0] * is_kept.sum() - part.meanings.nnz
+        counts[part.unstored] += part.meanings.shape[0] * is_kept.sum() - part.meanings.nnz
 
     if counts[Meaning.OTHER]:
         raise _not_binary(*_first_cell(parts, Meaning.OTHER))
@@ -190,7 +215,7 @@ def label_matrices(parts: Sequence[LabelCells], reading: Reading) -> list[Matrix
     matrices = []
     for part in parts:
         labels = part.meanings
-        is_unknown = np.isin(labels.data, (Meaning.UNKNOWN, Meaning.BLANK, Meaning.GAP))
+        is_unknown = _IS_UNKNOWN[labels.data]
         is_yes = labels.data == Meaning.YES
         labels.data = np.where(is_unknown, np.nan, is_yes) if is_unknown.any() else is_yes
         labels.eliminate_zeros()

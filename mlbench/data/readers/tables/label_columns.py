@@ -56,13 +56,16 @@ def _label_cells(
     """
     numbers = typed.cells[:, list(position_of)]
     attributes, as_written = [typed.attributes[column] for column in position_of], {}
+    # A blank and a ? are alike if both are unknown, and there is no -1 that they bear on.
+    gaps_are_alike = reading.keep_unknown and not (numbers.data == -1).any()
     for label, position in enumerate(position_of.values()):
         attribute = attributes[label]
         is_numeric = attribute.values is None and not (attribute.problem or attribute.is_date)
         if is_numeric and table.dtypes[position].kind in "iuf":
             continue
         start, end = numbers.indptr[label : label + 2]
-        if is_numeric and not (reading.label_value or np.isnan(numbers.data[start:end]).any()):
+        gaps_matter = not gaps_are_alike and np.isnan(numbers.data[start:end]).any()
+        if is_numeric and not (reading.label_value or gaps_matter):
             continue
         cells = Cells.of(table.column(position), reading.decimal)
         # The commonest cell comes first, as a category's first value is not stored.

@@ -282,14 +282,18 @@ def labels_of_columns(
     """Return these attributes of each ARFF file as a CSR matrix, with NaN for an unknown label."""
     parts = [cells_of_attributes(table, positions, reading, gap="?") for table in tables]
     matrices = label_matrices(parts, reading)
+    # A value that is declared counts, though no row may have it.
+    label_with: dict[str, str] = {}
     for position in positions:
         attribute = tables[0].attributes[position]
-        for value in () if is_dropped(attribute.name, reading) else attribute.values or ():
-            if meaning_of(value, reading) == Meaning.OTHER:
-                raise InputError(
-                    f"{tables[0].source}: the label '{attribute.name}' is not binary, since it may "
-                    f"be {value}. Say what that means, as in {declaring(value, 'unknown')}."
-                )
+        if attribute.values and not is_dropped(attribute.name, reading):
+            label_with |= dict.fromkeys(attribute.values, attribute.name)
+    for value, name in label_with.items():
+        if meaning_of(value, reading) == Meaning.OTHER:
+            raise InputError(
+                f"{tables[0].source}: the label '{name}' is not binary, since it may be {value}. "
+                f"Say what that means, as in {declaring(value, 'unknown')}."
+            )
     return matrices, parts[0].names
 
 

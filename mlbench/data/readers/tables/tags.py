@@ -98,16 +98,10 @@ class TagColumn:
 
 
 def split_tags(
-    source: Source,
-    cells: Sequence[TagCell],
-    lines: Sequence[int],
-    separator: str | None = None,
-    *,
-    keep_unknown: bool = False,
+    source: Source, cells: Sequence[TagCell], lines: Sequence[int], separator: str | None = None
 ) -> RowTags:
-    """Do as `read_tags` does, for a column that has no name."""
-    column = TagColumn(source, None, cells, lines, separator)
-    return read_tags(column, Reading(keep_unknown=keep_unknown))
+    """Do as `read_tags` does, for a column that has no name and no other options."""
+    return read_tags(TagColumn(source, None, cells, lines, separator), Reading())
 
 
 def read_tags(column: TagColumn, reading: Reading, training: RowTags | None = None) -> RowTags:
