@@ -52,6 +52,8 @@ class Contents:
         The columns that are neither features nor labels.
     is_table : bool, default=True
         False for a matrix, whose columns are known by their places, so that none may be removed.
+    joins_by_id : bool, default=False
+        Whether its reader would join the rows that the option `id` gives one name.
     published : bool, default=False
         Whether the format is that of a published benchmark, which is used just as it is.
     scale : str, default="auto"
@@ -66,6 +68,7 @@ class Contents:
     notes: tuple[Note, ...] = ()
     unused: tuple[UnusedColumn, ...] = ()
     is_table: bool = True
+    joins_by_id: bool = False
     published: bool = False
     scale: str = "auto"
     safeguards: tuple[Note, ...] = ()

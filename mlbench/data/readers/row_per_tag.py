@@ -110,7 +110,7 @@ def _n_further_labels(examples: Array, label_of: Array) -> int:
 
 def _refusal(contents: Contents, reading: Reading, id_name: str | None) -> InputError:
     remedy = "Give each example one row, with all its labels."
-    if id_name is not None and reading.tag_column is not None:
+    if id_name is not None and contents.joins_by_id:
         remedy = f"Give {option('id', id_name, quote=True)} to put each example's rows together"
         replaced = "group" if id_name == reading.group else "id" if reading.id else None
         remedy += f", in place of the {option(replaced)} that you gave." if replaced else "."

@@ -186,10 +186,13 @@ def written(kind, labels):
     return write(Path("d"), (FORMATS | FOLDERS)[kind](X, labels))
 
 
-QUICK = [kind for kind in (*FORMATS, *FOLDERS) if kind not in ("mat70", "mat73")]
+KINDS = [
+    pytest.param(kind, marks=[pytest.mark.slow] if kind.startswith("mat") else [])
+    for kind in (*FORMATS, *FOLDERS)
+]
 
 
-@pytest.mark.parametrize("kind", QUICK)
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_label_can_be_dropped_from_any_format(kind):
     path, options = written(kind, Y), {"labels": labels_for(kind)}
     names = load_dataset(path, **options).label_names
@@ -200,7 +203,7 @@ def test_a_label_can_be_dropped_from_any_format(kind):
         load_dataset(path, drop_label="nosuch", **options)
 
 
-@pytest.mark.parametrize("kind", QUICK)
+@pytest.mark.parametrize("kind", KINDS)
 def test_meanings_apply_to_any_format_or_are_refused(kind):
     path = written(kind, Y)
     options = {"labels": labels_for(kind), "label_value": ["0=yes", "-1=yes", "1=no"]}
@@ -226,6 +229,12 @@ def test_arffs_gap_is_a_question_mark(mlbench):
     with pytest.raises(InputError, match="line 6: the label 'b' is missing"):
         load_dataset("t.arff", label_value=["blank=no", "-1=unknown"])
     assert cardinality_by_advice(mlbench, ["t.arff"]) == 0.75
+
+
+def test_a_third_value_that_arff_declares_needs_a_meaning(mlbench):
+    header = "@relation 'r: -C 1'\n@attribute a {0,1,2}\n@attribute x real\n"
+    Path("t.arff").write_text(header + "@data\n1,0.5\n0,2\n")
+    assert cardinality_by_advice(mlbench, ["t.arff"]) == 0.5
 
 
 def test_the_advice_on_arffs_strings_works(mlbench):

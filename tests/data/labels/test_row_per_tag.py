@@ -1,5 +1,6 @@
 """Files with a row for each example and tag, and those that only look so."""
 
+import csv
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mlbench import InputError, load_dataset
+from mlbench import InputError, load_dataset, load_model
 from tests.data.labels.following import advised_flags, cardinality_by_advice
 
 TAGS = ["billing", "login", "refund", "speed"]
@@ -92,6 +93,23 @@ def test_fasttexts_line_for_each_label_is_refused():
     Path("t.txt").write_text("".join(lines))
     with pytest.raises(InputError, match="a row for each tag"):
         load_dataset("t.txt")
+
+
+def test_arff_is_refused_and_is_not_advised_an_id(mlbench):
+    header = "@relation r\n@attribute doc_id real\n@attribute text string\n@attribute tag string\n"
+    rows = LONG.to_csv(index=False, header=False, quoting=csv.QUOTE_NONNUMERIC)
+    Path("t.arff").write_text(f"{header}@data\n{rows}")
+    refusal = mlbench("datasets", "t.arff", *FLAGS, status=2).output
+    assert advised_flags(refusal) == [["--independent"]]
+    with pytest.raises(InputError, match="is also that of line 7"):
+        load_dataset("t.arff", id="doc_id", **OPTIONS)
+
+
+@pytest.mark.slow
+def test_a_model_learns_from_joined_rows_without_a_dropped_label(mlbench):
+    flags = *FLAGS, "--id", "doc_id", "--drop-label", "speed", "--label-value", "login=no"
+    mlbench("train", "-m", "ml-fro", "-d", saved(LONG), *flags, "--out", "t.model")
+    assert list(load_model("t.model").label_names) == ["billing", "refund"]
 
 
 def test_single_label_data_is_read_as_it_is():

@@ -113,7 +113,8 @@ def contents_of_tables(
         cells = _unused_cells(tables, position)
         aside.unused.append(UnusedColumn(train.names[position], cells, problem))
     typed, features = with_vectors(tables, kept, typed, features, reading)
-    return contents_of_attributes(typed, features, labels, aside)
+    contents = contents_of_attributes(typed, features, labels, aside)
+    return replace(contents, joins_by_id=reading.tag_column is not None)
 
 
 def features_of_tables(tables: Sequence[Table], reading: Reading) -> list[FeatureTable]:
