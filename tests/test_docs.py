@@ -51,6 +51,7 @@ def run_page(page, mlbench):
 MADE_BY_PAGE = {
     "comparing": "cd.pdf",
     "datasets": ".",
+    "evaluating": "theirs",
     "experiments": "results/runs",
     "files": "labels.svg",
     "gate": "gate.xml",

@@ -121,7 +121,9 @@ reading_flags = together(
         help="A label to leave out, such as a phrase that stands for no tags. Repeats.",
     ),
     sheet_option,
-    click.option("--test", metavar="FILE", help="The test file that goes with a training file."),
+    click.option(
+        "--test", metavar="PATH", help="The test rows that go with a training file or folder."
+    ),
     header_option,
     decimal_option,
     dates_option,
