@@ -8,6 +8,7 @@ lines in which every line is one regular row, and the csv module parses any othe
 import re
 from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from mlbench.data.files.sources import NoRowsError, Source
 from mlbench.data.files.streams import TextStream, in_parts
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.csv_layout import (
+    SAMPLE_ROWS,
     Dialect,
     Layout,
     RowReader,
@@ -31,6 +33,8 @@ from mlbench.data.readers.tables.csv_layout import (
     of_one_width,
 )
 from mlbench.data.readers.tables.table import TEXT, Table
+from mlbench.data.readers.tables.totals import ends_with_totals, may_end_with_totals
+from mlbench.notes.tables import totals_skipped
 
 # pandas and pyarrow have a fixed cost for each column. So a batch grows by a part for every so
 # many columns, and a wide file with fewer lines than this is held as Python's strings instead.
@@ -54,7 +58,7 @@ def read_table(source: Source, reading: Reading) -> Table:
     if layout.is_of_tags:
         return _read_tags(source, lines, layout)
     if _is_short_and_wide(lines, layout):
-        return _read_as_strings(source, lines, layout)
+        return _without_totals(_read_as_strings(source, lines, layout))
     parts, numbers, empty_lines = [], list[int](), list[int]()
     for batch in _batches(source, lines, layout):
         parts.append(_with_digits_as_numbers(batch.cells))
@@ -62,7 +66,7 @@ def read_table(source: Source, reading: Reading) -> Table:
         empty_lines += batch.empty_lines
         require_shape(source.label, len(numbers), len(layout.names), 0)
     del lines  # so that a large file is not held a third time
-    return _table(source, layout, _Batch(_joined(parts), numbers, empty_lines))
+    return _without_totals(_table(source, layout, _Batch(_joined(parts), numbers, empty_lines)))
 
 
 def read_batches(source: Source, reading: Reading) -> Iterable[Table]:
@@ -70,8 +74,8 @@ def read_batches(source: Source, reading: Reading) -> Iterable[Table]:
     lines = TextStream(source)
     layout = find_layout(source, lines, reading)
     if _is_short_and_wide(lines, layout):
-        return [_read_as_strings(source, lines, layout)]
-    return (_table(source, layout, batch) for batch in _batches(source, lines, layout))
+        return [_without_totals(_read_as_strings(source, lines, layout))]
+    return _tables_without_totals(source, lines, layout)
 
 
 def read_cells(source: Source) -> pd.DataFrame:
@@ -80,6 +84,33 @@ def read_cells(source: Source) -> pd.DataFrame:
     width = max((len(row.cells) for row in rows), default=0)
     padded = [[*row.cells, *[None] * (width - len(row.cells))] for row in rows]
     return pd.DataFrame(padded, [row.line for row in rows], dtype=object)
+
+
+def _without_totals(table: Table, earlier: Iterable[Table] = ()) -> Table:
+    """Leave out a last row of totals. `earlier` are any batches above this one."""
+    if not ends_with_totals(table.frame, (batch.frame for batch in earlier)):
+        return table
+    table.source.notes.append(totals_skipped(table.source.file_name, table.lines[-1]))
+    return replace(table, frame=table.frame.iloc[:-1])
+
+
+def _tables_without_totals(source: Source, lines: Iterable[str], layout: Layout) -> Iterator[Table]:
+    """Yield the batches. The file is read a second time only if its last row is called a total."""
+
+    def read() -> Iterator[Table]:
+        return (_table(source, layout, batch) for batch in _batches(source, lines, layout))
+
+    held = None  # until it is known whether more rows follow
+    n_earlier = -1
+    for table in read():
+        n_earlier += 1
+        if held is not None:
+            yield held
+        held = table if may_end_with_totals(table.frame) else None
+        if held is None:
+            yield table
+    if held is not None and len(last := _without_totals(held, islice(read(), n_earlier))):
+        yield last
 
 
 def _table(source: Source, layout: Layout, batch: _Batch) -> Table:
@@ -178,6 +209,9 @@ def _joined(parts: list[pa.Table]) -> pa.Table:
 
 def _parse_regular_rows(lines: list[str], dialect: Dialect, width: int) -> pa.Table | None:
     """Parse lines with pyarrow, or return None unless each is a row that it reads rightly."""
+    # A text of several lines leaves a quote open, which the first few usually show.
+    if dialect.has_quoting and any(line.count('"') % 2 for line in lines[:SAMPLE_ROWS]):
+        return None
     separator, text = dialect.separator, "\n".join(lines)
     is_empty = re.compile(rf'[\s"{re.escape(separator)}]*').fullmatch
     if not lines or any(map(is_empty, lines)) or text.startswith("\N{BYTE ORDER MARK}"):

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, dropwhile, islice, pairwise, repeat
+from operator import add
 from typing import NamedTuple
 
 from mlbench._utils.errors import InputError
@@ -63,7 +64,7 @@ class Dialect:
         if self.separator == " ":
             lines = map(str.strip, lines)
         return csv.reader(
-            (line + "\n" for line in lines),
+            map(add, lines, repeat("\n")),
             delimiter=self.separator,
             skipinitialspace=self.skips_spaces,
             quoting=csv.QUOTE_MINIMAL if self.has_quoting else csv.QUOTE_NONE,

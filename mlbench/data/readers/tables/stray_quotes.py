@@ -40,7 +40,10 @@ class QuoteCheck:
         if len(row) == 1:
             return self._hides_lines(row[0])
         for column, cell in enumerate(row):
-            would_be_rows = self._cut_up(row, column) if "\n" in cell else None
+            # Most texts are cleared at once, by a last line that could start no row.
+            if "\n" not in cell or cell.count(self._separator, cell.rfind("\n")) != column:
+                continue
+            would_be_rows = self._cut_up(row, column)
             if not would_be_rows:
                 continue
             evidence = [self._evidence(cells, column) for cells in would_be_rows]

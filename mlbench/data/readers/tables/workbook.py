@@ -1,6 +1,5 @@
 """The workbooks of Excel and LibreOffice, as tables."""
 
-import math
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
@@ -23,13 +22,13 @@ from mlbench.data.readers.tables.sheets import (
     without_empty_columns,
 )
 from mlbench.data.readers.tables.table import Table, table_of_file
+from mlbench.data.readers.tables.totals import ends_with_totals
 from mlbench.notes.tables import title_skipped, totals_skipped
 
 # It takes a table's names, and returns the positions of the columns that the caller will use. It
 # raises an InputError if one is lacking.
 ColumnFinder = Callable[[Sequence[str]], Collection[int]]
 
-_TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
 _COUNT_OF_LABELS = re.compile(r"(first:|last:|-)?\s*\d+", re.IGNORECASE)
 
 
@@ -100,7 +99,7 @@ def _table_of(sheet: Sheet, reading: Reading, find_used: ColumnFinder | None) ->
         raise InputError(f"{source}: the sheet is empty. Choose another with {option('sheet')}.")
     if sheet.n_titles:
         source.notes.append(title_skipped(source.file_name, f"row {cells.index[0]}"))
-    if _ends_with_totals(cells.to_numpy()):
+    if ends_with_totals(without_empty_columns(cells)):
         source.notes.append(totals_skipped(source.file_name, int(cells.index[-1])))
         cells = cells.iloc[:-1]
     cells = without_empty_columns(cells)
@@ -175,15 +174,3 @@ def _is_feature(name: str, reading: Reading) -> bool:
         return False
     prefix = _label_prefix(reading)
     return bool(_named_labels(reading)) if prefix is None else not bare(name).startswith(prefix)
-
-
-def _ends_with_totals(cells: Array) -> bool:
-    """Return whether the last row is called a total, and has the sum of some column."""
-    if not any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in cells[-1]):
-        return False
-    for *above, last in cells.T:
-        if isinstance(last, int | float) and last != 0:
-            total = sum(cell for cell in above if isinstance(cell, int | float))
-            if math.isclose(last, total):
-                return True
-    return False
