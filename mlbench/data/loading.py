@@ -25,6 +25,7 @@ from mlbench.data.names import (
     locate,
     unambiguous,
 )
+from mlbench.data.readers.cards import class_names_around
 from mlbench.data.readers.formats.corpora import CORPUS_READERS
 from mlbench.data.readers.formats.lear import DESCRIPTORS
 from mlbench.data.readers.options import Reading
@@ -273,9 +274,12 @@ def _read_path(
         contents = read_paths(str(path), files, test, reading, descriptors)
         return dataset_of(contents, name, reading)
 
-    all_files = files if test is None else [*files, *files_at(test)]
+    test_files = [] if test is None else files_at(test)
     places = [len(files), names_at(path), names_at(test)]
-    return read_cached(name, all_files, [reading.given(), descriptors, places], read)
+    # These come from descriptions that need not be among the files.
+    declared = [class_names_around(file) for file in (*files[:1], *test_files[:1])]
+    options = [reading.given(), descriptors, places, declared]
+    return read_cached(name, [*files, *test_files], options, read)
 
 
 def _read_frames(train: object, test: object, reading: Reading) -> Contents:

@@ -239,8 +239,24 @@ def test_a_number_alone_marks_no_shard(names):
 
 
 def test_subfolders_beside_a_dataset_are_not_read():
-    others = {"data/raw.csv": csv(TEST), "test/0001.csv": csv(TEST), "runs/part-0.csv": csv(TEST)}
-    assert_is(load({"tickets.csv": csv(TRAIN), **others}), TRAIN)
+    names = ("data/raw.csv", "test/0001.tif", "test-results/a.csv", "runs/part-0.csv")
+    assert_is(load(dict.fromkeys(["tickets.csv", *names], csv(TRAIN))), TRAIN)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("train.csv", "test/a.csv"), ("train/a.csv", "test.csv"), ("trn.csv", "test_set/a.csv")],
+)
+def test_a_split_may_be_a_folder_beside_a_file(names):
+    assert_is(load(dict(zip(names, [csv(TRAIN), csv(TEST)], strict=True))), TRAIN, TEST)
+
+
+def test_a_folder_of_a_split_is_never_passed_over_in_silence():
+    with pytest.raises(InputError, match=r"found 2 data files \(test/, tickets.csv\)"):
+        load({"tickets.csv": csv(TRAIN), "test/a.csv": csv(TEST)})
+    assert_is(load({}, "d/tickets.csv", test="d/test"), TRAIN, TEST)
+    files = {"train.csv": csv(TRAIN), "test.csv": csv(TEST), "train/17.csv": b"t\n1"}
+    assert fields_of(load(files, "e"), "files-not-read")[0]["others"] == ["train/"]
 
 
 def test_archives_whose_members_have_one_name():

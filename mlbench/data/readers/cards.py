@@ -8,8 +8,10 @@ import json
 import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -20,6 +22,8 @@ from mlbench.data.files.shards import ClassNames
 from mlbench.data.files.sources import Source
 
 DESCRIPTIONS = ("README.md", "dataset_infos.json", "dataset_info.json")
+# As far as from data/en/train/0000.parquet to its README.
+_MOST_FOLDERS_UP = 4
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)---", re.DOTALL)
 
 
@@ -33,14 +37,8 @@ class Card:
 
 def read_card(where: str, sources: Mapping[str, Source], root: str) -> Card:
     """Read the descriptions in the folder `root`, and refuse several configurations."""
-    readme, infos, info = (sources.get(root + name) for name in DESCRIPTIONS)
-    header = front_matter(readme) if readme else {}
-    configurations = {}
-    for configuration in _as_list(header.get("configs")):
-        splits = _split_files(configuration, sources, root)
-        # Only some of them may have been downloaded.
-        if any(splits.values()):
-            configurations[str(configuration.get("config_name", "default"))] = splits
+    header = _header(sources, root)
+    configurations = _configurations(header, sources, root)
     if len(configurations) > 1:
         raise InputError(
             f"{where}: it has {len(configurations)} configurations "
@@ -48,7 +46,51 @@ def read_card(where: str, sources: Mapping[str, Source], root: str) -> Card:
             "only its files."
         )
     chosen, splits = next(iter(configurations.items()), (None, {}))
+    return Card(splits, _described_classes(header, sources, root, chosen))
 
+
+def class_names_around(file: Path) -> ClassNames:
+    """Return the names that are declared for a file by the dataset in whose folder it lies.
+
+    The user may have given just that file, or a subfolder such as `data`.
+    """
+    file = file.parent.resolve() / file.name  # A downloaded file may itself be a link.
+    for folder in file.parents[:_MOST_FOLDERS_UP]:
+        # Descriptions that were not asked for must not stop the reading.
+        with suppress(InputError, OSError):
+            present = [name for name in DESCRIPTIONS if (folder / name).is_file()]
+            sources = {name: Source.of_file(folder / name) for name in present}
+            header, name = _header(sources, ""), file.relative_to(folder).as_posix()
+            chosen = next(iter(_configurations(header, [name], "")), None)
+            is_in_usual_place = "configs" not in header and posixpath.dirname(name) in ("", "data")
+            if chosen is not None or is_in_usual_place:
+                class_names = _described_classes(header, sources, "", chosen)
+                if class_names:
+                    return class_names
+    return {}
+
+
+def _header(sources: Mapping[str, Source], root: str) -> Mapping[str, Any]:
+    readme = sources.get(root + "README.md")
+    return front_matter(readme) if readme else {}
+
+
+def _configurations(
+    header: Mapping[str, Any], names: Collection[str], root: str
+) -> dict[str, dict[str, list[str]]]:
+    """Return the splits of each configuration that has any of these files."""
+    configurations = {}
+    for configuration in _as_list(header.get("configs")):
+        splits = _split_files(configuration, names, root)
+        if any(splits.values()):
+            configurations[str(configuration.get("config_name", "default"))] = splits
+    return configurations
+
+
+def _described_classes(
+    header: Mapping[str, Any], sources: Mapping[str, Source], root: str, chosen: str | None
+) -> ClassNames:
+    _, infos, info = (sources.get(root + name) for name in DESCRIPTIONS)
     described = _as_list(header.get("dataset_info"))
     if not described and infos:
         for name, entry in _mapping(_parsed(infos.read())).items():
@@ -57,7 +99,7 @@ def read_card(where: str, sources: Mapping[str, Source], root: str) -> Card:
         described = [_parsed(info.read())]
     if len(described) > 1:
         described = [entry for entry in described if _mapping(entry).get("config_name") == chosen]
-    return Card(splits, _class_names(described[0]) if described else {})
+    return _class_names(described[0]) if described else {}
 
 
 def front_matter(readme: Source) -> Mapping[str, Any]:

@@ -91,6 +91,11 @@ def may_hold_shards(folder: str, beside: Collection[str]) -> bool:
     return any(_has_word(folder, words) for words in lacking)
 
 
+def is_split(folder: str) -> bool:
+    """Return whether a folder's name is that of a split, and says nothing more."""
+    return re.fullmatch(rf"({_ANY_SPLIT})([-_ ]?(data|set|split))?", folder.lower()) is not None
+
+
 def common_folder(names: Collection[str]) -> str:
     """Return the folder in which all the files lie, with its last slash, or else nothing."""
     shared = posixpath.commonprefix(list(names))

@@ -10,8 +10,10 @@ from mlbench.data.files.shards import is_partition
 from mlbench.data.files.sources import Source
 from mlbench.data.readers.cards import front_matter
 from mlbench.data.readers.file_names import (
+    ending_of,
     is_json,
     is_shard,
+    is_split,
     may_be_data,
     may_hold_shards,
 )
@@ -34,8 +36,8 @@ def files_in(folder: Path, is_thorough: bool = True) -> dict[str, Path]:
     """Return a folder's visible files, by their paths within it.
 
     Its subfolders are searched if its README lists files, or if it has no data of its own and
-    `is_thorough`. Otherwise they give only shards, since a dataset may lie beside its images, or
-    beside the results of runs.
+    `is_thorough`. Otherwise they give only shards and the files of a split, since a dataset may
+    lie beside its images, or beside the results of runs.
     """
     entries = _entries(folder)
     while len(entries) == 1 and entries[0].is_dir() and not entries[0].is_symlink():
@@ -45,8 +47,11 @@ def files_in(folder: Path, is_thorough: bool = True) -> dict[str, Path]:
     takes_all = (is_thorough and not data) or _declares_its_files(entries)
 
     seen = {folder.resolve()}
-    for entry in entries:
-        if entry.is_dir() and (takes_all or may_hold_shards(entry.name, data)):
+    for entry in filter(Path.is_dir, entries):
+        if is_split(entry.name) and not takes_all:
+            for file in _files_like(data, entry):
+                files[file.relative_to(folder).as_posix()] = file
+        if takes_all or may_hold_shards(entry.name, data):
             for file in _walk(entry, seen):
                 name = file.relative_to(folder).as_posix()
                 if takes_all or is_shard(name):
@@ -55,6 +60,16 @@ def files_in(folder: Path, is_thorough: bool = True) -> dict[str, Path]:
                     str(folder), "the number of files", len(files), limits.MAX_MEMBERS
                 )
     return files
+
+
+def _files_like(data: Collection[str], folder: Path) -> list[Path]:
+    """List the folder's files that have the format of any of these. It may have many images."""
+    # Beside other data, a .json file only describes it.
+    endings = set(map(ending_of, list(filter(may_be_data, data)) or data))
+    alike = []
+    for ending in endings - {""}:
+        alike += [file for file in folder.glob(f"*{ending}*") if ending_of(file.name) == ending]
+    return [file for file in sorted(alike) if file.is_file() and not is_hidden(file.name)]
 
 
 def _entries(folder: Path) -> list[Path]:

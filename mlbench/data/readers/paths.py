@@ -12,7 +12,7 @@ from mlbench.data.contents import Contents
 from mlbench.data.files import archives
 from mlbench.data.files.shards import ClassNames, Shards, partition_values
 from mlbench.data.files.sources import HiddenLabelsError, Source, plain_name
-from mlbench.data.readers.cards import DESCRIPTIONS, read_card
+from mlbench.data.readers.cards import DESCRIPTIONS, class_names_around, read_card
 from mlbench.data.readers.file_names import (
     Choice,
     choose_files,
@@ -37,6 +37,8 @@ from mlbench.notes.tables import files_not_read, hidden_test_labels
 
 # Of an archive's members together: a training file and a test file, each as large as may be.
 _MOST_BYTES_HELD = 2 * limits.MAX_FILE_BYTES
+# Any other file beside a description, such as a text on each line, is no part of its dataset.
+_OF_DESCRIBED_FILES = (".parquet", ".arrow", ".csv", ".tsv", ".json", ".jsonl")
 
 
 def name_of(path: Path) -> str:
@@ -247,9 +249,11 @@ def _parts(where: str, sources: Sequence[Source], files: Sequence[Path]) -> list
     # A file that was named by itself is the data, whatever its name.
     is_lone = sum(not is_xml(source.name) for source in sources) == 1
     if is_lone and sources[0].label == str(files[0]) and not Path(where).is_dir():
-        return [sources[0]]
+        return [with_declared_classes(sources[0], files[0])]
     by_name = {source.name: source for source in sources}
     choice, class_names = _choose(where, by_name)
+    if Path(where).is_dir():
+        class_names = class_names or class_names_around(files[0])
     parts = []
     for title, names in choice.parts.items():
         name = title if len(choice.parts) > 1 else name_of(Path(where))
@@ -262,6 +266,16 @@ def _parts(where: str, sources: Sequence[Source], files: Sequence[Path]) -> list
     if choice.left_out:
         parts[-1].notes.append(files_not_read(name_of(Path(where)), list(choice.left_out)))
     return parts
+
+
+def with_declared_classes(source: Source, file: Path) -> Source:
+    """Give a file that was named by itself the names that its dataset declares for its classes."""
+    class_names = class_names_around(file) if ending_of(file.name) in _OF_DESCRIBED_FILES else {}
+    if not class_names or not is_table(source):
+        return source
+    shards = Shards.of(source.label, source.name, [source])
+    shards.class_names = class_names
+    return shards
 
 
 def _as_one_source(shards: Shards) -> Source:

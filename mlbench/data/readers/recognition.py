@@ -120,10 +120,13 @@ def table_format(
         return reader().batches(source, reading)
 
     def read(sources: Sequence[Source], _xml: Sequence[Source], reading: Reading) -> Contents:
-        from mlbench.data.readers.tables.classes import refuse_hidden_labels
+        from mlbench.data.readers.tables.classes import (
+            refuse_hidden_labels,
+            with_shared_class_names,
+        )
         from mlbench.data.readers.tables.datasets import contents_of_tables
 
-        tables = [whole(source, reading) for source in sources]
+        tables = with_shared_class_names([whole(source, reading) for source in sources], reading)
         refuse_hidden_labels(tables, reading)
         return contents_of_tables(tables, reading)
 

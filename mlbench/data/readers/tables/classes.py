@@ -39,7 +39,20 @@ def with_class_names(table: Table, class_names: ClassNames, reading: Reading) ->
         frame[name] = named
         if is_hidden:
             hidden.add(bare(name))
-    return replace(table, frame=frame, hidden=frozenset(hidden))
+    class_names = {**table.class_names, **class_names}
+    return replace(table, frame=frame, hidden=table.hidden | hidden, class_names=class_names)
+
+
+def with_shared_class_names(tables: Sequence[Table], reading: Reading) -> list[Table]:
+    """Let the names that one file of a dataset declares hold for those that declare none."""
+    declared: dict[str, Sequence[str]] = {}
+    for table in reversed(tables):
+        declared |= table.class_names
+    named = []
+    for table in tables:
+        lacking = {name: declared[name] for name in declared if name not in table.class_names}
+        named.append(with_class_names(table, lacking, reading))
+    return named
 
 
 def refuse_hidden_labels(tables: Sequence[Table], reading: Reading) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 from mlbench.data.files.shards import Shards, partition_values
 from mlbench.data.files.sources import NoRowsError, Source
 from mlbench.data.readers.options import Reading
-from mlbench.data.readers.tables.classes import with_class_names
+from mlbench.data.readers.tables.classes import with_class_names, with_shared_class_names
 from mlbench.data.readers.tables.joining import join_tables, with_columns_of
 from mlbench.data.readers.tables.table import TEXT, Table, require_cells
 
@@ -43,6 +43,7 @@ class ShardReader:
             n_rows += len(table)
             require_cells(source, n_rows, len(table.names))
             tables.append(table)
+        tables = with_shared_class_names(tables, reading)
         return join_tables(source, tables, [table.source.name for table in tables], self.has_keys)
 
     def batches(self, source: Source, reading: Reading) -> Iterator[Table]:
