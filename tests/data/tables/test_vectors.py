@@ -241,13 +241,17 @@ def test_vectors_that_numpy_cut_short(spell):
 
 @pytest.mark.parametrize("write", FILES)
 @pytest.mark.parametrize(
-    "cells", [[["red", "wine"], ["tea"]] * 45, [[row] for row in X[:, :3].tolist()]]
+    "cells", [[["red", f"wine{at}"] for at in range(N)], [[row] for row in X[:, :3].tolist()]]
 )
 def test_lists_of_anything_else_are_refused(write, cells):
     file = write(frame_of(cells, hours=X[:, 0]))
     message = refusal(file)
     assert "'v' holds lists, and not of numbers" in message
     assert load(file, **dict(advised(message))).feature_names == ("hours",)
+
+
+def test_real_lists_are_no_category_though_they_repeat():
+    assert "'v' holds lists" in refusal(frame_of([["red", "wine"], ["tea"]] * 45, hours=X[:, 0]))
 
 
 @pytest.mark.parametrize("write", FILES)
@@ -268,6 +272,8 @@ def test_whole_numbers_are_features_only_if_the_user_says_so(write, kind):
         ["(5)", "(a)"],
         ["[1]", "[2]"],
         ["[[a]]", "[[b]]"],
+        ["['us']", "['us', 'gb']"],
+        ["[1]", "[1, 2, 3]"],
         ['{"a": "x"}', '{"a": "y"}'],
     ],
 )

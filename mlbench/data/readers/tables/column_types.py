@@ -19,7 +19,7 @@ from mlbench.data.readers.tables.attributes import Attribute, AttributeTable, sp
 from mlbench.data.readers.tables.cells import Cells, in_groups, plain_columns
 from mlbench.data.readers.tables.columns import bare, first_repeated
 from mlbench.data.readers.tables.dates import are_dates, days_of, holds_timestamps, read_dates
-from mlbench.data.readers.tables.lists import is_blank, kind_of_lists
+from mlbench.data.readers.tables.lists import are_categories, is_blank, kind_of_lists
 from mlbench.data.readers.tables.table import Table, as_text, is_sparse_dtype, is_text_dtype
 from mlbench.data.readers.tables.values import MISSING, TRUTH, parse_number
 from mlbench.notes.tables import dates_as_category, dates_as_feature, prose_as_category
@@ -148,7 +148,7 @@ def _as_declared(
     if known is not None and known.is_vector:
         return known, np.full(len(table), np.nan)
     kind = kind_of_lists(column) if known is None else None
-    if kind or has_lists(column):
+    if (kind and not are_categories(column)) or has_lists(column):
         return _of_lists(table, position, kind, reading), np.full(len(table), np.nan)
     values = _declared_values(column) if known is None else known.values
     if values is not None:

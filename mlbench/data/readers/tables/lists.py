@@ -77,6 +77,18 @@ def kind_of_lists(column: pd.Series) -> Literal["numbers", "other"] | None:
     return "numbers" if kinds.count("numbers") > kinds.count("other") else "other"
 
 
+def are_categories(column: pd.Series) -> bool:
+    """Return whether printed lists such as ['US', 'GB'] repeat, as a category's values do.
+
+    Lists of numbers that have one length are vectors, however often they repeat.
+    """
+    cells = first_cells(column)
+    if not all(isinstance(cell, str) for cell in cells) or not _repeat(cells, column):
+        return False
+    lists = [numbers_in(cell) for cell in set(cells)]
+    return None in lists or len({len(numbers or ()) for numbers in lists}) > 1
+
+
 def numbers_in(cell: Any) -> list[float] | None:
     """Return the first numbers of a list, without its gaps, or None if it holds anything else."""
     if isinstance(cell, str):
@@ -112,4 +124,8 @@ def _are_intervals(cells: list[Any], column: pd.Series) -> bool:
         numbers = numbers_in(cell) if isinstance(cell, str) else None
         if numbers is None or len(numbers) > 2:
             return False
+    return _repeat(cells, column)
+
+
+def _repeat(cells: list[str], column: pd.Series) -> bool:
     return 2 * len(set(cells)) <= len(cells) and column.astype(str).nunique() <= MAX_CATEGORIES
