@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
-from benchmarks.growth_sheets import sparse_text
+from benchmarks.other_files import sparse_text
 from mlbench import Dataset, InputError, load_dataset, load_model
 from mlbench.data.files import streams
 from mlbench.data.files.sources import Source

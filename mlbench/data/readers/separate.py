@@ -26,6 +26,7 @@ from mlbench.data.readers.tables.joining import with_columns_of
 from mlbench.data.readers.tables.keys import keys_of
 from mlbench.data.readers.tables.label_cells import Meaning, cells_of_matrix, label_matrices
 from mlbench.data.readers.tables.label_columns import cells_of_table
+from mlbench.data.readers.tables.long_form import joined_apart
 from mlbench.data.readers.tables.pairing import RowsInDoubt, pair_rows
 from mlbench.data.readers.tables.roles import LabelMatrices, labels_of_tags
 from mlbench.data.readers.tables.table import Table
@@ -55,13 +56,16 @@ def read_separate(where: str, sources: Sequence[Source], reading: Reading) -> Co
 
     names = None
     if y_tables:
-        for X, Y in zip(x_tables, y_tables, strict=False):
-            _require_same_rows(X, Y, y_reading)
+        for part in range(len(x_tables)):
+            x_tables[part], y_tables[part] = joined_apart(x_tables[part], y_tables[part], reading)
+            _require_same_rows(x_tables[part], y_tables[part], y_reading)
         labels, names = _labels_in(y_tables, y_reading)
     elif x_tables:
         labels = _labels_of_arrays(y_sources, labels, reading)
     if x_tables:
+        shared = set(x_tables[0].names) & set(y_tables[0].names) if reading.tag_column else ()
         contents = _of_tables(x_tables, y_sources, labels, x_reading)
+        contents = replace(contents, joins_by_id=any(shared))
     else:
         if y_tables:  # Their cells' meanings are settled, and must not be read a second time.
             reading = reading.changed(label_value=(), drop_label=(), keep_unknown=True)
@@ -147,11 +151,19 @@ def _require_options_apply(
 
 def _require_same_rows(X: Table, Y: Table, reading: Reading) -> None:
     """Rows are paired in order, so any names that both files give them must agree."""
+    shared = []
+    if reading.tag_column is not None:
+        shared = [
+            name for name in Y.names if name in X.names and name not in ("", reading.tag_column)
+        ]
+    if shared and len(X) < len(Y) and Y.column(Y.names.index(shared[0])).nunique() == len(X):
+        raise InputError(
+            f"{Y.source}: it has {len(Y)} rows for the {len(X)} of {X.source.name}. If it has a "
+            f"row for each tag, with one in each, give {option('id', shared[0], quote=True)}."
+        )
     if len(X) != len(Y):
         return
-    if reading.tag_column is not None:
-        shared = (set(X.names) & set(Y.names)) - {reading.tag_column, ""}
-        reading = reading.changed(drop=(*reading.drop, *sorted(shared)))
+    reading = reading.changed(drop=(*reading.drop, *sorted(shared)))
     keys = []
     for table in (X, Y):
         named = {*UNNAMED, *map(bare, reading.drop)}

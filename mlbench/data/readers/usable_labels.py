@@ -12,7 +12,12 @@ from mlbench.data.labels import Labels
 from mlbench.data.readers.options import BLANK, Reading
 from mlbench.data.readers.tables.columns import name_finder
 from mlbench.data.readers.tables.label_cells import is_dropped
-from mlbench.notes.data import advice_on_negatives, labels_without_negatives, unknown_labels
+from mlbench.notes.data import (
+    advice_on_negatives,
+    declaring,
+    labels_without_negatives,
+    unknown_labels,
+)
 from mlbench.notes.note import Note
 
 
@@ -24,6 +29,7 @@ def with_usable_labels(contents: Contents, reading: Reading) -> Contents:
         halves = tuple(half.take_labels(kept) for half in halves)
     n_unknown = sum(half.n_unknown for half in halves)
     if not n_unknown:
+        _refuse_all_yes(contents.where, halves, reading)
         return replace(contents, labels=halves)
     for name, half in zip(("training", "test"), halves, strict=False):
         if half.n_unknown == half.n_cells:
@@ -37,6 +43,21 @@ def with_usable_labels(contents: Contents, reading: Reading) -> Contents:
     return replace(
         contents, labels=halves, notes=(*contents.notes, note), objections=tuple(objections)
     )
+
+
+def _refuse_all_yes(where: object, halves: Sequence[Labels], reading: Reading) -> None:
+    """Refuse labels that the options made yes throughout, as 2=yes does to a file of 1 and 2."""
+    if not all(half.present.nnz == half.n_cells for half in halves):
+        return
+    cause = f"{where}: every row has every label, so there is nothing to learn."
+    meanings = reading.label_meanings
+    if "yes" in meanings.values() and reading.tag_column is None:
+        example = "" if "1" in meanings else f", as in {declaring('1', 'no')}"
+        raise InputError(f"{cause} Say which value means no{example}.")
+    if reading.id and reading.drop and reading.tag_column and len(halves[0].names) > 1:
+        raise InputError(
+            f"{cause} If a column says whether a tag applies, remove the rows that say no."
+        )
 
 
 def kept_labels(where: object, names: Sequence[str], reading: Reading) -> list[int]:

@@ -5,7 +5,7 @@ is plain or was given by the option `label_value`. `label_matrices` then settles
 -1s from all the parts together, or refuses them.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
@@ -61,6 +61,8 @@ class LabelCells:
         Whether the file could have a column of tags.
     unstored : Meaning, default=Meaning.NO
         What the cells that are not stored say.
+    words : collection of str, default=()
+        The ways in which its cells are written, but for numbers.
     """
 
     meanings: sparse.csr_matrix
@@ -69,6 +71,7 @@ class LabelCells:
     spelling: AboutCell
     may_be_tags: bool = False
     unstored: Meaning = Meaning.NO
+    words: Collection[str] = ()
 
     def first(self, *meanings: Meaning) -> tuple[int, int] | None:
         """Return the row and the column of the first cell that has one of these meanings."""
@@ -135,7 +138,7 @@ def cells_of_matrix(
     def spelling(row: int, column: int) -> str:
         return f"{values[row, column]:.15g}"
 
-    return LabelCells(meanings, names, place, spelling, unstored=unstored)
+    return LabelCells(meanings, names, place, spelling, unstored=unstored, words=[gap])
 
 
 def _is_minus_one_or_one(values: Matrix) -> bool:
@@ -183,12 +186,26 @@ def cells_of_attributes(
         return f"{number:.15g}" if values is None else values[int(number)].strip() or BLANK
 
     names = [attribute.name for attribute in attributes]
-    return LabelCells(with_columns(stored, filled).tocsr(), names, place, spelling, True)
+    words = [gap, *(value for values in known_values for value in values or ())]
+    return LabelCells(
+        with_columns(stored, filled).tocsr(), names, place, spelling, may_be_tags=True, words=words
+    )
 
 
 def is_dropped(name: str, reading: Reading) -> bool:
     """Return whether `drop_label` names this label, whatever its case."""
     return any(bare(name) == bare(dropped) for dropped in reading.drop_label)
+
+
+def unmatched_value(reading: Reading, cells: Iterable[str]) -> str | None:
+    """Return a word to which `label_value` gives a meaning, though it is none of the cells.
+
+    A number or `blank` is no misspelling, and may be meant for another dataset.
+    """
+    words = [key for key in reading.label_meanings if key != BLANK]
+    words = [word for word in words if not is_plain_number(word, "point")]
+    found = set(map(label_key, cells)) if words else ()
+    return next((word for word in words if word not in found), None)
 
 
 def label_matrices(parts: Sequence[LabelCells], reading: Reading) -> list[Matrix]:
@@ -208,6 +225,11 @@ def label_matrices(parts: Sequence[LabelCells], reading: Reading) -> list[Matrix
     if (counts[Meaning.BLANK] or counts[Meaning.GAP]) and not reading.keep_unknown:
         has_negatives = bool(counts[Meaning.NO] or counts[Meaning.MINUS_ONE])
         raise _missing(*_first_cell(parts, Meaning.BLANK, Meaning.GAP), has_negatives)
+    if counts[Meaning.BLANK] or counts[Meaning.GAP]:  # A misspelt value may be meant for these.
+        part, row, column = _first_cell(parts, Meaning.BLANK, Meaning.GAP)
+        unmatched = unmatched_value(reading, (word for each in parts for word in each.words))
+        if unmatched is not None:
+            raise _misspelt(part, row, column, unmatched, reading)
     # A -1 is a no only where no other cell could be one.
     if counts[Meaning.MINUS_ONE] and (counts[Meaning.NO] or counts[Meaning.BLANK]):
         raise _ambiguous_minus(*_first_cell(parts, Meaning.MINUS_ONE), bool(counts[Meaning.NO]))
@@ -261,6 +283,14 @@ def _missing(part: LabelCells, row: int, column: int, has_negatives: bool) -> In
     return InputError(
         f"{part.place(row, column)} is missing. {as_no} If it is unknown, give "
         f"{option('keep-unknown', True)} to leave such labels out of training and scoring."
+    )
+
+
+def _misspelt(part: LabelCells, row: int, column: int, word: str, reading: Reading) -> InputError:
+    meant = declaring(part.spelling(row, column), reading.label_meanings[word])
+    return InputError(
+        f"{part.place(row, column)} is missing, and no label is written {word[:40]!r}. If that "
+        f"stands for such a cell, give {meant} in its place. Otherwise leave it out."
     )
 
 

@@ -28,6 +28,7 @@ from mlbench.data.readers.tables.label_cells import (
     label_matrices,
     meaning_of,
     meanings_of_numbers,
+    unmatched_value,
 )
 from mlbench.data.readers.tables.tags import RowTags, TagCell, TagColumn, read_tags, tag_matrices
 from mlbench.data.readers.tables.values import MISSING
@@ -183,6 +184,13 @@ def labels_of_tags(files: Sequence[WrittenColumns], reading: Reading) -> LabelMa
     for file in files:
         column = tag_column(file, reading.tag_column or "")
         parts.append(read_tags(column, reading, training=parts[0] if parts else None))
+    word = unmatched_value(reading, (value for part in parts for value in part.values))
+    if word is not None and not parts[0].vector_width:
+        raise InputError(
+            f"{files[0].source}: {option('label-value')} names {word[:40]!r}, which is no tag in "
+            f"'{reading.tag_column}'. Write it as the file does, or leave it out. For an empty "
+            f"cell or a null, write {BLANK}."
+        )
     return tag_matrices(files[0].source, parts)
 
 

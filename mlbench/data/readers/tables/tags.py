@@ -66,6 +66,8 @@ class RowTags(list[list[str]]):
         The rows whose tags are not known.
     unknown_tags : mapping of int to sequence of str
         For each vector that is partly known, by row, the labels that are not.
+    values : collection of str
+        Its whole cells and its tags, as they were before any `label_value` was followed.
     """
 
     separator = ""
@@ -73,6 +75,7 @@ class RowTags(list[list[str]]):
     vector_width = 0
     unknown_rows: Sequence[int] = ()
     unknown_tags: Mapping[int, Sequence[str]] = MappingProxyType({})
+    values: Collection[str] = ()
 
 
 @dataclass(frozen=True)
@@ -180,6 +183,7 @@ def _read(column: TagColumn, reading: Reading, like: RowTags, known_width: int |
     tags = _split(replace(column, cells=cells, lines=lines), reading, like, known_width)
     by_row = dict(zip(others, tags, strict=True)) | settled
     tags[:] = [by_row[row] or [] for row in range(len(column.cells))]
+    tags.values = list(whole)
     tags.unknown_rows = [row for row, row_tags in settled.items() if row_tags is None]
     tags.unknown_tags = {others[row]: labels for row, labels in tags.unknown_tags.items()}
     return _with_meanings(tags, reading)
@@ -193,6 +197,7 @@ def _with_meanings(rows: RowTags, reading: Reading) -> RowTags:
     meaning_of = {
         tag: declared.get(label_key(tag), "yes") for tag in set(chain.from_iterable(rows))
     }
+    rows.values = [*rows.values, *meaning_of]
     unknown_rows = list(rows.unknown_rows)
     for row, tags in enumerate(rows):
         if any(meaning_of[tag] == "unknown" for tag in tags):
