@@ -54,7 +54,9 @@ def test_a_trained_model_keeps_its_probabilities_rule_and_scores(mlbench):
     predict = "predict", folder / "tagger.model", FIRST / "test.csv"
     assert mlbench(*predict).stdout == (folder / "tags.csv").read_text()
     found = pd.read_csv(io.StringIO(mlbench(*predict, "--probabilities").stdout))
-    pd.testing.assert_frame_equal(found, pd.read_csv(folder / "probabilities.csv"))
+    # Release 0.2.0 gave the row numbers no heading.
+    stored = pd.read_csv(folder / "probabilities.csv").rename(columns={"Unnamed: 0": "row"})
+    pd.testing.assert_frame_equal(found, stored)
     assert (
         "Passed"
         in mlbench(

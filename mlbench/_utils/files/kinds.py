@@ -134,7 +134,7 @@ def figure(content: bytes) -> Kind:
     return Kind("a figure", describes)
 
 
-def predictions(label_names: Collection[str], id_heading: str | None) -> Kind:
+def predictions(label_names: Collection[str], id_heading: str | None = None) -> Kind:
     """Return the kind of all that `predict` writes for these labels and this column of names."""
     with_id = f"(,{re.escape(id_heading)})?" if id_heading else ""
     header = re.compile(rf"row,(tags|rank,label,(score|probability)){with_id}")
