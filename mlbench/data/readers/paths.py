@@ -111,6 +111,11 @@ def read_paths(
     if descriptors:
         raise InputError(f"{where}: only a LEAR dataset has descriptors to choose from.")
     parts = _parts(where, sources, files)
+    if test is not None and reading.sheet and test.samefile(where):
+        raise InputError(
+            f"{where}: the same sheets would be both the training rows and the test rows. Save "
+            f"the test sheet as a file of its own, and give that with {option('test')}."
+        )
     if test is not None:
         parts = _with_test_rows(where, parts, test)
     if are_separate(parts):

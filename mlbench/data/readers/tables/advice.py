@@ -12,6 +12,7 @@ from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.columns import name_finder
 from mlbench.data.readers.tables.lists import first_cells, kind_of_lists, numbers_in
 from mlbench.data.readers.tables.table import Table
+from mlbench.data.readers.tables.values import is_number
 
 # These scripts put no spaces between words: Thai, Lao, Burmese, Khmer, Japanese and Chinese.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
@@ -66,6 +67,8 @@ def other_role(table: Table, name: str, counts: Counter[str], reading: Reading) 
         return None
     if is_prose(counts, min_words=2):
         return f"It looks like prose: read it with {option('text', name, quote=True)}"
+    if all(map(_is_bare_vector, counts)):
+        return "If these are vectors, write each as [0.5, 1.25, 3], in brackets"
     if reading.id is None and len(counts) == len(table):
         return f"If it names the rows, give {option('id', name, quote=True)}"
     # A group's values repeat, but it has more than a few, and none is in most rows.
@@ -73,6 +76,11 @@ def other_role(table: Table, name: str, counts: Counter[str], reading: Reading) 
     if reading.group is None and may_be_group:
         return f"If it says which rows belong together, give {option('group', name, quote=True)}"
     return f"If it is free text, give {option('text', name, quote=True)}"
+
+
+def _is_bare_vector(cell: str) -> bool:
+    items = re.split(r"[\s,;|]+", cell.strip("[] "), maxsplit=10)[:10]
+    return len(items) > 2 and all(map(is_number, items))
 
 
 def is_prose(values: Collection[str], min_words: int) -> bool:

@@ -36,7 +36,7 @@ from mlbench.data.readers.tables.roles import (
     require_filled,
     set_aside,
 )
-from mlbench.data.readers.tables.table import Table, in_order_of, table_of_frame
+from mlbench.data.readers.tables.table import Table, in_order_of, is_text_dtype, table_of_frame
 from mlbench.data.readers.tables.values import MISSING
 from mlbench.data.readers.tables.vectors import with_vectors
 from mlbench.data.schema import FeatureTable
@@ -79,6 +79,8 @@ def contents_of_tables(
 
     The labels are among their columns, unless they are given apart as `labels`.
     """
+    for table in tables:
+        _refuse_repeated_header(table)
     train, *others = (one_row_for_each_id(table, reading) for table in tables)
     tables = [train]
     for test in others:
@@ -115,6 +117,29 @@ def contents_of_tables(
     typed, features = with_vectors(tables, kept, typed, features, reading)
     contents = contents_of_attributes(typed, features, labels, aside)
     return replace(contents, joins_by_id=reading.tag_column is not None)
+
+
+def _refuse_repeated_header(table: Table) -> None:
+    """Refuse the header among the rows, where files were put end to end."""
+    if not table.has_header or sum(map(bool, table.names)) < 2:
+        return
+    rows = np.arange(len(table))
+    for position, name in enumerate(table.names):
+        if not name:  # a gap may be written in several ways
+            continue
+        if table.dtypes[position].kind not in "OU":
+            return
+        cells = table.column(position).iloc[rows]
+        if is_text_dtype(cells.dtype):
+            rows = rows[(cells == name).to_numpy(bool, na_value=False)]
+        else:
+            rows = rows[[isinstance(cell, str) and cell == name for cell in cells]]
+        if not rows.size:
+            return
+    raise InputError(
+        f"{table.place(rows[0])}: this row repeats the header, as where files were joined. Remove "
+        "each such row."
+    )
 
 
 def features_of_tables(tables: Sequence[Table], reading: Reading) -> list[FeatureTable]:
