@@ -1,7 +1,8 @@
 """What a user can say about how a dataset is read, by flags, in YAML or from Python."""
 
 import math
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
 from typing import Annotated, Any
 
@@ -15,6 +16,8 @@ DATE_ORDERS = ("day-first", "month-first")
 LABEL_MEANINGS = ("yes", "no", "unknown")
 # What the option `label_value` calls an empty cell.
 BLANK = "blank"
+# The option `labels` as a count of columns: the end that they are at, and their number.
+LABEL_COUNT = re.compile(r"\s*(first:|last:|-)?\s*([0-9]{1,9})\s*", re.IGNORECASE)
 
 
 class Scope(Enum):
@@ -122,6 +125,30 @@ class Reading(OptionsModel):
         if isinstance(self.labels, str) and self.labels.lower().startswith("tags:"):
             return self.labels[len("tags:") :]
         return None
+
+    @property
+    def label_prefix(self) -> str | None:
+        """What the labels' columns start with, if they are given so."""
+        if isinstance(self.labels, str) and self.labels.lower().startswith("prefix:"):
+            return self.labels[len("prefix:") :]
+        return None
+
+    @property
+    def label_columns(self) -> Sequence[str]:
+        """The columns of the labels, or of the tags, if they are given by name."""
+        if self.tag_column is not None:
+            return [self.tag_column]
+        if not isinstance(self.labels, str):
+            return self.labels or ()
+        if self.label_prefix is not None or LABEL_COUNT.fullmatch(self.labels):
+            return ()
+        return self.labels.split(",")
+
+    @property
+    def named_columns(self) -> list[str]:
+        """The columns to which an option gives a use."""
+        named = (*self.label_columns, *self.text, self.group, self.time, self.id)
+        return [name for name in named if name]
 
     @property
     def label_meanings(self) -> dict[str, str]:

@@ -132,3 +132,16 @@ def test_an_arff_files_identifier_is_not_taken_for_tags():
         f"@relation r\n@attribute doc string\n@attribute x real\n@data\n{rows}"
     )
     assert "tags:doc" not in refusal("t.arff")
+
+
+def test_a_text_that_differs_is_not_advised_to_be_dropped():
+    rows = LONG.assign(body=[f"word {at}" for at in range(len(LONG))])
+    assert dict(advised(refusal(rows, id="doc", text="body", **TAGS))) == {"group": "doc"}
+
+
+def test_fasttext_words_that_no_break_spaces_join():
+    lines = "__label__a\xa0__label__b\xa0red\xa0wine\n__label__b green tea\n__label__a red tea\n"
+    Path("t.txt").write_text(lines, "utf-8")
+    assert "in place of no-break spaces" in refusal("t.txt")
+    Path("t.txt").write_text(lines.replace("\xa0", " "), "utf-8")
+    assert load_dataset("t.txt").label_names == ("a", "b")

@@ -79,10 +79,16 @@ def _refuse_joined_labels(
     joint, joined = _joined_labels({label for label in labels if not is_dropped(label, reading)})
     for number, line in enumerate(lines if joined else (), start=1):
         if joined[0] in _LABEL.findall(line):
+            remedy = (
+                f"Give {option('tag-separator', joint, quote=True)} to split such labels, or "
+                f"{option('tag-separator', ' ', quote=True)} to keep them whole."
+            )
+            # Splitting would leave the text within the last label.
+            if re.search(rf"\s{_PREFIX}\S+\s(?!{_PREFIX})", joined[0]):
+                remedy = "Only plain spaces part words, so put them in place of no-break spaces."
             raise InputError(
                 f"{source}, line {number}: {_PREFIX}{joined[0][:40]} looks like several labels in "
-                f"one. Give {option('tag-separator', joint, quote=True)} to split such labels, or "
-                f"{option('tag-separator', ' ', quote=True)} to keep them whole."
+                f"one. {remedy}"
             )
 
 

@@ -23,6 +23,7 @@ from mlbench.data.readers.tables.column_types import (
 )
 from mlbench.data.readers.tables.columns import UNNAMED, training_order
 from mlbench.data.readers.tables.dates import are_dates
+from mlbench.data.readers.tables.frames import EXACT_IN_A_FLOAT
 from mlbench.data.readers.tables.label_columns import labels_of_tables
 from mlbench.data.readers.tables.long_form import one_row_for_each_id
 from mlbench.data.readers.tables.roles import (
@@ -42,10 +43,8 @@ from mlbench.data.readers.tables.vectors import with_vectors
 from mlbench.data.schema import FeatureTable
 from mlbench.notes.tables import one_hot_encoded, row_names_column
 
-# A cell's text keeps 15 digits of a number, and a float is exact up to 2**53. Past those, long
-# identifiers would merge.
+# A cell's text keeps 15 digits of a number. Past those, long identifiers would merge.
 _TOO_LONG_FOR_TEXT = 1e15
-_TOO_LONG_FOR_FLOAT = 2**53
 
 _NUMERAL = re.compile(r"[+-]?[\d.,' ]+([eE][+-]?\d+)?")
 # 01.2025, 012025 and 31012025.
@@ -229,7 +228,7 @@ def _row_ids(tables: Sequence[Table], unused: Sequence[int]) -> list[list[str]] 
 
 def _columns_of_long_numbers(table: AttributeTable) -> list[int]:
     """Find the features that have lost their last digits, and so must be screened as written."""
-    entries = np.flatnonzero(np.abs(table.cells.data) >= _TOO_LONG_FOR_FLOAT)
+    entries = np.flatnonzero(np.abs(table.cells.data) >= EXACT_IN_A_FLOAT)
     return list(np.unique(np.searchsorted(table.cells.indptr, entries, side="right") - 1).tolist())
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from mlbench._utils.limits import MAX_CATEGORIES
+from mlbench.data.readers.tables.tag_cells import without_numpy_types
 from mlbench.data.readers.tables.values import MISSING, is_plain_number
 
 # [1, 2], array([1, 2], dtype=int8), (1, 2) and {1,2}. Accounts write a loss as (1,200).
@@ -19,7 +20,6 @@ _PRINTED = re.compile(
     r"(?:\w+\()?\[(.*)\](?:,[^\]]*\)|\))?|\((?=.*, )(.*)\)|\{(.*)\}",
     re.DOTALL,
 )
-_NUMPY_TYPE = re.compile(r"np\.\w+\(|\)")
 # 'a' 'b', but not the "key": "value" of an object.
 _QUOTED_ITEMS = re.compile(r"""(?!(['"])[^'"]*\1\s*:)['"].*['"]""", re.DOTALL)
 # What Python and JSON print for a missing number, and what NumPy prints for those it leaves out.
@@ -60,7 +60,7 @@ def printed_items(cell: str) -> str | None:
         return None
     inside = found[found.lastindex or 0]
     if "np." in inside:
-        inside = _NUMPY_TYPE.sub("", inside)
+        inside = without_numpy_types(inside)
     return inside.replace(",", " ").strip()
 
 

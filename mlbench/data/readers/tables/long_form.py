@@ -117,18 +117,21 @@ def _joined_tags(
 
 def _require_agreement(table: Table, position: int, first_rows: Array, reading: Reading) -> None:
     """Refuse a column in which some row differs from the first that has its identifier."""
-    cells, id_name = Cells.of(table.column(position)), reading.id
+    cells, name = Cells.of(table.column(position)), table.names[position]
     differing = np.flatnonzero(cells.codes != cells.codes[first_rows])
-    if differing.size:
-        row, name = int(differing[0]), table.names[position]
-        first = table.source.line(table.lines[first_rows[row]])
-        # Dropping a column of yes and no would make a yes of every row.
-        is_flag = all(text.lower() in TRUTH for text in cells.texts)
-        as_flag = " If it says whether the tag applies, remove the rows that say no."
-        raise InputError(
-            f"{table.place(row)}: it has the '{id_name}' of {first}, but another '{name}'."
-            f"{as_flag if is_flag else ''} If "
-            f"that column describes the tag and not the example, give "
-            f"{option('drop', name, quote=True)}. If these are different examples, give "
-            f"{option('group', id_name, quote=True)} in place of {option('id')}."
-        )
+    if not differing.size:
+        return
+    drop = option("drop", name, quote=True)
+    remedy = f"If that column describes the tag and not the example, give {drop}."
+    if bare(name) in map(bare, reading.named_columns):
+        remedy = "Make the two agree."
+    elif all(text.lower() in TRUTH for text in cells.texts):
+        # Dropping it alone would make a yes of every row.
+        remedy = f"If it says whether the tag applies, remove the rows that say no. {remedy}"
+    row = int(differing[0])
+    first = table.source.line(table.lines[first_rows[row]])
+    raise InputError(
+        f"{table.place(row)}: it has the '{reading.id}' of {first}, but another '{name}'. {remedy} "
+        f"If these are different examples, give {option('group', reading.id, quote=True)} in "
+        f"place of {option('id')}."
+    )

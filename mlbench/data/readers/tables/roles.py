@@ -18,7 +18,7 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.wording import option
 from mlbench.data.contents import Contents, UnusedColumn, assemble
 from mlbench.data.files.sources import Source
-from mlbench.data.readers.options import BLANK, Reading
+from mlbench.data.readers.options import BLANK, LABEL_COUNT, Reading
 from mlbench.data.readers.tables.attributes import AttributeTable, typed_features
 from mlbench.data.readers.tables.columns import bare, find_column
 from mlbench.data.readers.tables.label_cells import (
@@ -44,7 +44,6 @@ _NOT_AN_ID = re.compile(r"\s|^[+-]?\d*[.,](?!0+$)\d+([eE][+-]?\d+)?$")
 LabelMatrices = tuple[Sequence[Matrix], Sequence[str] | None]
 
 _MOST_NAMES_SUGGESTED = 20
-_COUNT = re.compile(r"(first:|last:|-)?\s*([0-9]{1,9})")
 
 
 class WrittenColumns(Protocol):
@@ -93,7 +92,7 @@ def find_roles(source: Source, names: Sequence[str], reading: Reading) -> dict[i
     claims += [(role, name) for role, name in single.items() if name is not None]
     # Labels that are listed by name have no role here, but may not be given one either.
     taken = {name for role, name in claims if role != "drop"}
-    claims += [("labels", name) for name in _listed_labels(reading) if name in taken]
+    claims += [("labels", name) for name in reading.label_columns if name in taken]
     roles: dict[int, str] = {}
     for role, name in claims:
         position = find_column(source, names, name)
@@ -106,14 +105,6 @@ def find_roles(source: Source, names: Sequence[str], reading: Reading) -> dict[i
                 f"'{names[position]}'. Give it one role."
             )
     return dict(sorted(roles.items()))
-
-
-def _listed_labels(reading: Reading) -> Sequence[str]:
-    if reading.labels is None or reading.tag_column is not None:
-        return ()
-    if isinstance(reading.labels, str):
-        return () if reading.labels.isdecimal() else reading.labels.split(",")
-    return reading.labels
 
 
 def set_aside(
@@ -275,7 +266,7 @@ def choose_labels(
         advice = advice_on_labels(table, candidates)
         raise InputError(f"{table.source}: say which columns are the labels. {advice}")
     if isinstance(labels, str):
-        count = _COUNT.fullmatch(labels.strip().lower())
+        count = LABEL_COUNT.fullmatch(labels.lower())
         if count:
             return _by_count(table, candidates, count[1], int(count[2]), reading or Reading())
         if labels.lower().startswith("prefix:"):

@@ -37,7 +37,7 @@ def unwrapped(cell: str) -> str:
     if wrapped:
         cell = wrapped[1]
     if "np." in cell:
-        cell = _without_numpy_types(cell)
+        cell = without_numpy_types(cell)
     found = _LIST.fullmatch(cell)
     return found[found.lastindex or 0] if found else cell
 
@@ -74,7 +74,7 @@ def is_cut_badly(tag: str, cell: str) -> bool:
 def as_vector(cell: TagCell, values: Mapping[str, float] = VECTOR_VALUES) -> list[float] | None:
     """Return the numbers of a cell such as `[1, 0, 1]`, or None if it holds other `values`."""
     if isinstance(cell, str):
-        cell = re.findall(r"[^\s,;|]+", _without_numpy_types(cell).strip("[](){}"))
+        cell = re.findall(r"[^\s,;|]+", without_numpy_types(cell).strip("[](){}"))
     vector = []
     for item in cell:
         value = values.get(item.lower().removesuffix(".0").rstrip("."))
@@ -103,12 +103,12 @@ def in_place_of_tags(cell: str) -> str | None:
         return "JSON with more in it than tags"
     if _CUT_SHORT.fullmatch(cell):
         return "vectors that were cut short in writing"
-    if _PROBABILITIES.fullmatch(_without_numpy_types(cell)) and not as_vector(cell):
+    if _PROBABILITIES.fullmatch(without_numpy_types(cell)) and not as_vector(cell):
         return "scores"
     return None
 
 
-def _without_numpy_types(cell: str) -> str:
+def without_numpy_types(cell: str) -> str:
     """Turn `[np.int64(1), np.True_]` into `[1, True]`."""
     return _NUMPY_SCALAR.sub(r"\1\2", cell)
 

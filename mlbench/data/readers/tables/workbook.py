@@ -1,6 +1,5 @@
 """The workbooks of Excel and LibreOffice, as tables."""
 
-import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
@@ -29,8 +28,6 @@ from mlbench.notes.tables import title_skipped, totals_skipped
 # raises an InputError if one is lacking.
 ColumnFinder = Callable[[Sequence[str]], Collection[int]]
 
-_COUNT_OF_LABELS = re.compile(r"(first:|last:|-)?\s*\d+", re.IGNORECASE)
-
 
 def read_table(source: Source, reading: Reading, find_used: ColumnFinder | None = None) -> Table:
     """Read the chosen sheets, or the only one that fits, without any title or totals.
@@ -55,8 +52,8 @@ def _fits(reading: Reading, find_used: ColumnFinder | None, sheet: Sheet) -> boo
     if find_used is not None:
         return _used_columns(find_used, sheet.first_row) is not None
     header = set(map(bare, sheet.first_row))
-    prefix = _label_prefix(reading)
-    if prefix is not None and not any(name.startswith(prefix) for name in header):
+    prefix = reading.label_prefix
+    if prefix is not None and not any(name.startswith(bare(prefix)) for name in header):
         return False
     # A number may be a column's position, and so in no header.
     wanted = {name for name in _named_columns(reading) if not name.isdecimal()}
@@ -70,27 +67,8 @@ def _used_columns(find_used: ColumnFinder, names: Sequence[str]) -> Collection[i
         return None
 
 
-def _label_prefix(reading: Reading) -> str | None:
-    if isinstance(reading.labels, str) and reading.labels.lower().startswith("prefix:"):
-        return bare(reading.labels[len("prefix:") :])
-    return None
-
-
-def _named_labels(reading: Reading) -> Sequence[str]:
-    """Return the columns of labels or tags, if the options give them by name."""
-    if reading.tag_column is not None:
-        return [reading.tag_column]
-    if not isinstance(reading.labels, str):
-        return reading.labels or ()
-    if _label_prefix(reading) is not None or _COUNT_OF_LABELS.fullmatch(reading.labels.strip()):
-        return ()
-    return reading.labels.split(",")
-
-
 def _named_columns(reading: Reading) -> set[str]:
-    """Return the bare names of the columns that an option gives a use."""
-    named = (*_named_labels(reading), *reading.text, reading.group, reading.time, reading.id)
-    return {bare(name) for name in named if name}
+    return set(map(bare, reading.named_columns))
 
 
 def _table_of(sheet: Sheet, reading: Reading, find_used: ColumnFinder | None) -> Table:
@@ -172,5 +150,6 @@ def _is_feature(name: str, reading: Reading) -> bool:
     """Return whether the options show that a column is no label, and has no other use."""
     if not name or bare(name) in _named_columns(reading):
         return False
-    prefix = _label_prefix(reading)
-    return bool(_named_labels(reading)) if prefix is None else not bare(name).startswith(prefix)
+    if reading.label_prefix is None:
+        return bool(reading.label_columns)
+    return not bare(name).startswith(bare(reading.label_prefix))
