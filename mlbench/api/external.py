@@ -31,6 +31,7 @@ from mlbench.data.readers.usable_labels import kept_labels
 from mlbench.metrics.alignment import Aligner
 from mlbench.metrics.by_label import counts_by_label
 from mlbench.metrics.evaluation import BY_ORDER, Evaluation, evaluate
+from mlbench.metrics.guessed_columns import require_right_columns
 from mlbench.metrics.names import parse_metrics
 from mlbench.metrics.probabilities import reliability
 from mlbench.metrics.registry import ALL_METRICS, PROBABILITY_METRICS, TUNED_METRICS, find_metric
@@ -121,7 +122,9 @@ def evaluate_files(options: EvaluateOptions, reading: Reading) -> Evaluated:
         truth = read(entry, is_stored=is_stored)
         outputs = _read_outputs(truth, options, reading)
     _require_options_apply(truth, outputs, reading)
-    scores, predictions = (output and output.without_dropped(reading) for output in outputs)
+    scores, predictions = (
+        output and _without_dropped(output, truth, reading) for output in outputs
+    )
     for matrix in (truth.file, scores, predictions):
         tell_notes(matrix.source.notes if matrix else ())
     submission = _aligned(truth, scores, predictions, options, metrics)
@@ -172,6 +175,16 @@ def _read_outputs(
             expected = replace(expected, own_columns=truth.file.headings)
         outputs.append(read_output(path, reading, Wanted(are_scores, expected, columns)))
     return outputs
+
+
+def _without_dropped(output: LabelMatrix, truth: Truth, reading: Reading) -> LabelMatrix:
+    """Leave out the dropped labels. Columns that have no names may follow all of the truth's."""
+    file = truth.file
+    if output.names or file is None or file.as_tags or not reading.drop_label:
+        return output.without_dropped(reading)
+    if output.values.shape[1] != file.values.shape[1]:
+        return output
+    return replace(replace(output, names=file.names).without_dropped(reading), names=None)
 
 
 def _is_same_file(path: Path, other: str) -> bool:
@@ -282,6 +295,10 @@ def _aligned(
         require_dense_room(scores.values, "Ranking scores of", copies=4)
     aligner = Aligner(truth, options.by_order)
     aligned_scores, aligned_predictions = aligner.pair(scores, predictions)
+    require_right_columns(truth, aligner.truth, scores, aligned_scores, "score-columns")
+    require_right_columns(
+        truth, aligner.truth, predictions, aligned_predictions, "prediction-columns"
+    )
     tell_notes(aligner.notes)
 
     threshold = options.threshold

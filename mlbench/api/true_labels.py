@@ -15,7 +15,7 @@ from mlbench.data.readers.options import Reading
 from mlbench.data.readers.paths import name_of
 from mlbench.data.readers.recognition import recognise
 from mlbench.data.readers.tables.columns import bare
-from mlbench.data.readers.usable_labels import require_negatives
+from mlbench.data.readers.usable_labels import objections_to, require_negatives
 from mlbench.metrics.truth import Truth
 from mlbench.notes.pairing import run_not_of_dataset
 from mlbench.runs.options.entry import DatasetEntry
@@ -81,7 +81,12 @@ def _in_file(path: Path, test: Path | None, reading: Reading) -> Truth | None:
     truth = Truth.of_matrix(matrix.without_dropped(reading), name_of(path))
     if truth.test_labels.n_unknown:
         names = truth.test_labels.names or tuple(map(str, range(truth.test_labels.shape[1])))
-        require_negatives(matrix.source, [replace(truth.test_labels, names=names)], reading)
+        labels = replace(truth.test_labels, names=names)
+        require_negatives(matrix.source, [labels], reading)
+        for objection in objections_to(labels, reading):
+            if matrix.training is None:  # as a run on this file would be refused
+                raise InputError(f"{matrix.source}: {objection}")
+            matrix.source.notes.append(objection)  # it may be chance that no test row says no
     return replace(truth, file=matrix)
 
 

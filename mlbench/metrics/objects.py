@@ -17,6 +17,7 @@ from mlbench._utils.wording import option
 from mlbench.data.files.sources import Source
 from mlbench.data.labels import Labels
 from mlbench.data.predictions.matrix import LabelMatrix, of_array, of_numbers, of_tags
+from mlbench.data.predictions.score_pairs import of_pairs
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.pairing import Key, is_shuffled_count
 from mlbench.data.readers.tables.table import is_sparse_dtype
@@ -33,7 +34,9 @@ def paired(
     """Return the three in the truth's order, and warn of what had to be assumed."""
     reading = Reading.of(label_value=label_value)
     arguments = {"Y": Y, "scores": scores, "predictions": predictions}
-    given = {name: values for name, values in arguments.items() if values is not None}
+    given = {
+        name: _as_pandas(values, Y) for name, values in arguments.items() if values is not None
+    }
     matrices = _as_label_matrices(given, reading)
     other_names = [name for axis in _names_along(given, "columns").values() for name in axis]
     other_names += matrices["predictions"].names or () if "predictions" in matrices else ()
@@ -61,6 +64,16 @@ def paired(
     return aligner.truth.test_labels, scores, predictions
 
 
+def _as_pandas(values: Any, Y: Any) -> Any:
+    """Convert Arrow's tables, and index a frame by any column that is named as Y's index is."""
+    if hasattr(values, "column_names") and hasattr(values, "to_pandas"):
+        values = values.to_pandas()
+    index_names = list(Y.index.names) if isinstance(Y, pd.DataFrame | pd.Series) else [None]
+    if isinstance(values, pd.DataFrame) and values is not Y and set(index_names) <= set(values):
+        return values.set_index(index_names)
+    return values
+
+
 def _as_label_matrices(
     given: Mapping[str, Any], reading: Reading, truth_separator: str | None = None
 ) -> dict[str, LabelMatrix]:
@@ -74,6 +87,9 @@ def _as_label_matrices(
             column = TagColumn(source, None, cells, range(1, len(cells) + 1), separator)
             known = () if name == "Y" else matrices["Y"].names or getattr(given["Y"], "columns", ())
             matrices[name] = of_tags(column, reading, list(map(str, known)))
+            continue
+        if name == "scores" and _holds_pairs(values):
+            matrices[name] = of_pairs(source, list(values), range(1, len(values) + 1)).as_scores()
             continue
         if _is_sparse_frame(values):
             values = values.sparse.to_coo()
@@ -96,15 +112,31 @@ def _is_sparse_frame(values: Any) -> bool:
 
 def _as_array(name: str, values: Any) -> Array:
     try:
-        array = np.asarray(values)
+        array = np.asarray(values.tolist() if isinstance(values, pd.Series) else values)
         return array.astype(float) if array.dtype == object else array
     except (TypeError, ValueError):
         remedy = "Move a DataFrame's identifiers into its index."
         if name != "scores":
             remedy += " Tags are a list of strings for every row, which may be empty."
+        elif _holds_tags(values):
+            remedy = "Give predicted tags as `predictions`."
         elif isinstance(values, list):
             remedy = "predict_proba gives a single column for a label that had one class: pad it."
         raise InputError(f"{name} must be a matrix of numbers, rows × labels. {remedy}") from None
+
+
+def _holds_pairs(values: Any) -> bool:
+    """Tell rows of labels with their scores. Two numbers are no pair: they may be probabilities."""
+    if not isinstance(values, list | tuple | pd.Series):
+        return False
+    for row in values:
+        if isinstance(row, Mapping):
+            return True
+        if isinstance(row, list | tuple) and row:
+            first = row[0]
+            is_named = isinstance(first, list | tuple) and first and isinstance(first[0], str)
+            return bool(is_named) or isinstance(first, Mapping)
+    return False
 
 
 def _holds_tags(values: Any) -> bool:

@@ -103,7 +103,15 @@ class Truth:
     def expected(self) -> Expected:
         """Say what to look for in another tool's file."""
         headings = {bare(key.heading) for key in self.keys if key.heading}
-        return Expected(self.test_labels.names, self.test_labels.shape, self.as_tags, headings)
+        labels = self.test_labels
+        is_bare_table = self.file is not None and bool(self.file.headings) and not labels.names
+        return Expected(
+            labels.names,
+            labels.shape,
+            self.as_tags,
+            headings,
+            may_start_with_header=is_bare_table and labels.dense[0].tolist() == [False, True],
+        )
 
     def has_the_labels_of(self, other: "Truth") -> bool:
         """Tell whether both have the same labels, and the same unknown cells, in the same order."""

@@ -110,7 +110,7 @@ def test_the_truth_may_be_tags(evaluate, mark):
 
 
 def test_a_scored_label_that_no_row_is_tagged_with_counts_as_false(evaluate):
-    scores = SCORES.assign(spam=0.9)
+    scores = SCORES.assign(spam=np.where(np.arange(40) < 3, 0.9, 0.1))
     found = evaluate(TAGS.str.join(","), scores, "--labels=tags:tags")
     expected = f1_score(TRUTH.assign(spam=0), scores > 0.5, average="micro")
     assert found["micro-f1"] == pytest.approx(expected)

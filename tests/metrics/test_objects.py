@@ -113,7 +113,7 @@ def test_a_forests_list_of_probabilities_is_taken():
     [
         ({"scores": [*stacked()[:2], np.ones((40, 1))]}, "a label that had one class"),
         ({"scores": np.ones((3, 40, 4))}, "its shape is 3 × 40 × 4"),
-        ({"scores": SCORES.reset_index()}, "identifiers into its index"),
+        ({"scores": SCORES.reset_index(names="other")}, "identifiers into its index"),
         ({"predictions": [["spam"]] * 40}, "the tag 'spam', which is no label"),
         ({"predictions": [["billing"], None] * 20}, "a list of strings for every row"),
         ({"scores": SCORES, "by_order": "row"}, "Did you mean 'rows'"),

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
+from itertools import permutations
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -16,8 +17,8 @@ from pandas.api.types import is_list_like
 from scipy import sparse
 
 from mlbench._utils.errors import InputError
-from mlbench._utils.wording import option
-from mlbench.data.predictions.score_pairs import pairs_in
+from mlbench._utils.wording import first_few, option
+from mlbench.data.predictions.score_pairs import are_parallel, pairs_in
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.attributes import Attribute, AttributeTable
 from mlbench.data.readers.tables.columns import (
@@ -28,7 +29,8 @@ from mlbench.data.readers.tables.columns import (
 from mlbench.data.readers.tables.datasets import unnamed_columns
 from mlbench.data.readers.tables.keys import keys_of, names_the_rows
 from mlbench.data.readers.tables.label_cells import Meaning, meaning_of
-from mlbench.data.readers.tables.pairing import Key, Names
+from mlbench.data.readers.tables.lists import kind_of_lists
+from mlbench.data.readers.tables.pairing import Key, Names, loosely
 from mlbench.data.readers.tables.roles import choose_labels
 from mlbench.data.readers.tables.table import Table, as_text
 from mlbench.data.readers.tables.values import MISSING, is_number
@@ -37,6 +39,7 @@ from mlbench.data.readers.tables.values import MISSING, is_number
 _SAMPLE_ROWS, _SAMPLE_CELLS = 200, 200_000
 # A prefix or a suffix of a heading has at most so many words and marks.
 _LONGEST_AFFIX = 4
+_MOST_LIST_COLUMNS = 12
 _WORD_EDGE = re.compile(r"(?<=[\W_])|(?=[\W_])")
 _AROUND_TAGS = re.compile(r"""np\.\w+\(|[][(){}<>"',;|]""")
 
@@ -80,6 +83,8 @@ class Expected:
         The bare headings of its other columns.
     own_columns : collection of str, default=()
         The headings of its labels' columns, if the file to be read is the truth's own.
+    may_start_with_header : bool, default=False
+        Whether its first row is `0,1`, which is also how pandas heads two columns.
     """
 
     labels: Names
@@ -87,6 +92,16 @@ class Expected:
     as_tags: bool = False
     headings: Collection[str] = ()
     own_columns: Collection[str] = ()
+    may_start_with_header: bool = False
+
+    @cached_property
+    def _known_words(self) -> set[str]:
+        return set(_words([*self.labels, *without_shared_ends(self.labels)]))
+
+    def are_labels(self, cells: Sequence[Any]) -> bool:
+        """Tell whether at least half of the words in some cells are those of the labels."""
+        words = list(_words(cells))
+        return bool(words) and 2 * sum(word in self._known_words for word in words) >= len(words)
 
 
 @dataclass(frozen=True)
@@ -126,6 +141,15 @@ class Columns:
         if position not in self._kinds:
             self._kinds[position] = _kind_of(self.sample(position), self.reading)
         return self._kinds[position]
+
+    @cached_property
+    def parallel_lists(self) -> list[int]:
+        """A column of lists of labels and one of their scores, in that order, if it has both."""
+        others = [at for at in self.undescribed if self.holds(at) == Holds.OTHER]
+        for labels_at, scores_at in permutations(others[:_MOST_LIST_COLUMNS], 2):
+            if are_parallel(self.sample(labels_at), self.sample(scores_at)):
+                return [labels_at, scores_at]
+        return []
 
     def is_identifier(self, position: int) -> bool:
         return names_the_rows(self.table.names[position], self.reading)
@@ -184,7 +208,7 @@ def find_truth(columns: Columns) -> Found:
     if columns.reading.labels is not None:
         return columns.named_by(columns.reading.labels)
     table = columns.table
-    binary = [at for at in columns.undescribed if columns.holds(at) == Holds.YES_OR_NO]
+    binary = [at for at in columns.undescribed if _could_be_label(columns, at)]
     if binary:
         return columns.as_labels(binary)
     others = [at for at in columns.undescribed if not columns.is_identifier(at)]
@@ -201,9 +225,18 @@ def find_truth(columns: Columns) -> Found:
     )
 
 
+def _could_be_label(columns: Columns, position: int) -> bool:
+    """Tell a column that is mostly yes and no. Its reader will name any 2 or 0.5 among them."""
+    if columns.holds(position) in (Holds.YES_OR_NO, Holds.OTHER):
+        return columns.holds(position) == Holds.YES_OR_NO
+    cells = [cell for cell in columns.sample(position) if isinstance(cell, str)]
+    n_others = sum(meaning_of(cell, columns.reading) == Meaning.OTHER for cell in cells)
+    return 2 * n_others < len(cells) and not columns.is_identifier(position)
+
+
 def _words(cells: Sequence[Any]) -> Iterator[str]:
     for cell in cells:
-        yield from _AROUND_TAGS.sub(" ", str(cell)).split()
+        yield from loosely(_AROUND_TAGS.sub(" ", str(cell))).split()
 
 
 # Scores and predictions
@@ -237,7 +270,9 @@ def find_output(columns: Columns, expected: Expected, are_scores: bool, flag: st
 
 def _has_scores(columns: Columns, found: Found) -> bool:
     if found.labels is None:
-        return holds_pairs(columns, found.positions[0]) or bool(score_column(columns, found))
+        (position,) = found.positions
+        has_own = holds_pairs(columns, position) or position in columns.parallel_lists
+        return has_own or bool(score_column(columns, found))
     return any(columns.holds(position) != Holds.YES_OR_NO for position in found.positions[:20])
 
 
@@ -265,17 +300,17 @@ def _sets_of_label_columns(columns: Columns, expected: Expected) -> list[Found]:
 
 def _by_affix(columns: Columns, labels: Names) -> dict[tuple[str, str], list[int]]:
     """Sort the columns that have a label in their heading by what stands around it."""
-    wanted, groups = set(map(bare, labels)), defaultdict(list)
+    wanted, groups = set(map(loosely, labels)), defaultdict(list)
     for position in columns.undescribed:
         name = columns.table.names[position]
-        if bare(name) in wanted:
+        if loosely(name) in wanted:
             groups["", ""].append(position)
             continue
         edges = [found.start() for found in _WORD_EDGE.finditer(name)]
         for start in {0, *edges[: 2 * _LONGEST_AFFIX]}:
             for end in {len(name), *edges[-2 * _LONGEST_AFFIX :]}:
                 core = name[start:end]
-                if core and core == core.strip(" '\"") and bare(core) in wanted:
+                if core and core == core.strip(" '\"") and loosely(core) in wanted:
                     groups[name[:start], name[end:]].append(position)
     return groups
 
@@ -309,16 +344,9 @@ def _lists_labels(columns: Columns, position: int, expected: Expected, are_score
     cells = columns.sample(position)
     if holds_pairs(columns, position):
         cells = [(pairs_in(cell) or ([], []))[0] for cell in cells]
-    elif are_scores and not score_column(columns, Found([position], None)):
+    elif are_scores and not _has_scores(columns, Found([position], None)):
         return False
-    return is_named or are_labels(cells, expected.labels)
-
-
-def are_labels(cells: Sequence[Any], labels: Names) -> bool:
-    """Tell whether at least half of the words in some cells are those of the labels."""
-    known = set(map(bare, _words([*labels, *without_shared_ends(labels)])))
-    words = list(_words(cells))
-    return bool(words) and 2 * sum(bare(word) in known for word in words) >= len(words)
+    return is_named or expected.are_labels(cells)
 
 
 def holds_pairs(columns: Columns, position: int) -> bool:
@@ -353,5 +381,13 @@ def _by_elimination(columns: Columns, expected: Expected) -> Found:
     if is_one_list and columns.holds(left[0]) not in (Holds.PROBABILITIES, Holds.REAL_NUMBERS):
         return Found(left, None)
     if not left:
-        raise InputError(f"{table.source}: no column is left. Check the separator.")
+        raise InputError(
+            f"{table.source}: it has no column of scores or predictions, but only "
+            f"{first_few([repr(name) for name in table.names])}. Is it the right file?"
+        )
+    others = [position for position in left if columns.holds(position) == Holds.OTHER]
+    # Beside any other list, which may name the labels, a vector's order is in doubt.
+    lists = [(at, kind) for at in others if (kind := kind_of_lists(table.column(at)))]
+    if [kind for _, kind in lists] == ["numbers"] and len(numeric) < expected.shape[1]:
+        return Found([lists[0][0]], None)
     return columns.as_labels(numeric or left)

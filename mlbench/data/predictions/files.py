@@ -1,5 +1,6 @@
 """Reading true labels, scores or predictions from a file in any format."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +15,7 @@ from mlbench.data.files.archives import walk
 from mlbench.data.files.npz import read_array
 from mlbench.data.files.sources import Source
 from mlbench.data.predictions import matrix as matrices
-from mlbench.data.predictions.columns import Expected, are_labels
+from mlbench.data.predictions.columns import Expected
 from mlbench.data.predictions.matrix import LabelMatrix
 from mlbench.data.predictions.score_pairs import of_pairs, pairs_in
 from mlbench.data.predictions.tables import Wanted, output_in, predicted_tags, truth_in
@@ -43,6 +44,9 @@ _SAMPLE_LINES = 60
 _ARFF_FEATURES_KEPT = 12
 # fastText's `predict-prob` writes `__label__a 0.9 __label__b 0.1`.
 _LABEL_AND_NUMBER = re.compile(r"__label__(\S+) +(?=[-+.\d])")
+# JSON whose rows are lists: all in one list, or one on each line.
+_LIST_OF_LISTS = re.compile(r"\s*\[\s*\[")
+_LINES_OF_LISTS = re.compile(r"\s*\[.*\]\s*\n\[")
 
 
 def sources_at(path: Path) -> list[Source]:
@@ -72,7 +76,11 @@ def read_truth(path: Path, test: Path | None, reading: Reading) -> LabelMatrix |
         return _truth_in_arff(sources, files_at(path), reading)
     if not all(map(is_table, sources)):
         return None
-    return truth_in([read_table(source, reading) for source in sources], reading)
+    tables = [read_table(source, reading) for source in sources]
+    # No label is a 2, but a row of just 0 and 1 may well be labels.
+    if _starts_with_count(tables[-1], reading) and len(tables[-1].names) > 2:
+        tables = [read_table(source, reading.changed(header=True)) for source in sources]
+    return truth_in(tables, reading)
 
 
 def read_output(path: Path, reading: Reading, wanted: Wanted) -> LabelMatrix:
@@ -99,6 +107,8 @@ def _output_in(source: Source, path: Path, reading: Reading, wanted: Wanted) -> 
         # Its declared labels may be a copy of the truth's, so they only serve if nothing else does.
         by_place = reading.labels if reading.labels or not declared else f"last:{len(declared)}"
         return output_in(table, reading.changed(labels=by_place), wanted)
+    if kind in ("json", "csv") and (table_of_lists := _table_of_lists(source, reading)):
+        return output_in(table_of_lists, reading, wanted)
     has_objects = kind == "json" and "{" in source.head_text
     if kind in ("csv", "fasttext", "libsvm", "json") and not (has_objects or reading.header):
         in_lines = _row_on_each_line(source, kind, reading, wanted)
@@ -106,21 +116,59 @@ def _output_in(source: Source, path: Path, reading: Reading, wanted: Wanted) -> 
             return in_lines
     if not is_table(source):
         return None
-    table = read_table(source, _as_it_applies(source, reading, wanted.expected))
-    return output_in(table, reading, wanted)
+    return output_in(_table_of_output(source, reading, wanted.expected), reading, wanted)
+
+
+def _table_of_output(source: Source, reading: Reading, expected: Expected) -> Table:
+    """Read a table. The truth's number of rows shows whether a first row of 0, 1… is a header."""
+    own_reading = _as_it_applies(source, reading, expected)
+    table = read_table(source, own_reading)
+    if not _starts_with_count(table, reading):
+        return table
+    if len(table) == expected.shape[0] + 1:
+        return read_table(source, own_reading.changed(header=True))
+    if expected.may_start_with_header:
+        raise InputError(
+            f"{source}: it starts with the row 0,1, as the truth does. If that numbers the "
+            f"columns, as pandas does, give {option('header', True)}; if it is data, give "
+            f"{option('header', False)}."
+        )
+    return table
+
+
+def _starts_with_count(table: Table, reading: Reading) -> bool:
+    """Tell a first row that was taken for data, though pandas would head an array's columns so."""
+    if table.has_header or reading.header is not None or len(table.names) < 2:
+        return False
+    return [str(cell) for cell in table.frame.iloc[0]] == list(map(str, range(len(table.names))))
+
+
+def _table_of_lists(source: Source, reading: Reading) -> Table | None:
+    """Make one column of JSON's rows, if they are lists of tags, of scores or of pairs."""
+    try:
+        if _LINES_OF_LISTS.match(source.head_text):
+            rows = [json.loads(line) for line in source.text().split("\n") if line.strip()]
+        elif _LIST_OF_LISTS.match(source.head_text):
+            rows = json.loads(source.text())
+        else:
+            return None
+    except (ValueError, RecursionError):
+        return None  # the reader of JSON names the place
+    frame = pd.DataFrame({"lists": pd.Series(rows, dtype=object)})
+    return table_of_file(source, frame, reading, range(1, len(rows) + 1))
 
 
 def _as_it_applies(source: Source, reading: Reading, expected: Expected) -> Reading:
     """Keep only the options that help to find this file's header. It may lack any column."""
     plain = Reading(header=reading.header, decimal=reading.decimal, sheet=reading.sheet)
+    # Any of these names shows that a row is the header, even if the labels are numbers.
+    others = (*reading.drop, *expected.headings, reading.id or ROW_HEADING, ROW_HEADING)
     if recognise(source) == "workbook":
-        return plain.changed(drop=reading.drop, labels=reading.tag_column and reading.labels)
+        return plain.changed(drop=others, labels=reading.tag_column and reading.labels)
     if recognise(source) != "csv":
         return plain
     start = bare(" ".join(source.head_text.split("\n", 5)[:5]))
     has_tags = reading.tag_column is not None and bare(reading.tag_column) in start
-    # Any of these names shows that a row is the header, even if the labels are numbers.
-    others = (*reading.drop, *expected.headings, reading.id or ROW_HEADING, ROW_HEADING)
     texts = tuple(name for name in reading.text if bare(name) in start)
     return plain.changed(text=texts, labels=reading.labels if has_tags else None, drop=others)
 
@@ -212,8 +260,8 @@ def _are_tags(lines: Sequence[str], expected: Expected) -> bool:
     if is_matrix and all(is_number(cell) or not cell for cell in rows[-1]):
         return False
     # A header may well have one word that is also a label.
-    n_known = sum(are_labels([word], expected.labels) for word in rows[0])
-    return 2 * n_known > len(rows[0]) and are_labels(lines[1:] or lines, expected.labels)
+    n_known = sum(expected.are_labels([word]) for word in rows[0])
+    return 2 * n_known > len(rows[0]) and expected.are_labels(lines[1:] or lines)
 
 
 # ARFF

@@ -62,9 +62,11 @@ class LabelMatrix:
     empty_rows : sequence of int, default=()
         Where a table of true labels had rows with no values, which were left out.
     headings : tuple of str, default=()
-        The columns of that table that the labels came from.
+        The columns of a table that the values came from.
     tags : TagColumn, default=None
         Its cells, if that was one column of tags.
+    guessed_columns : str, default=""
+        How an option would name those columns, if they are a tool's output and none named them.
     """
 
     source: Source
@@ -80,6 +82,7 @@ class LabelMatrix:
     empty_rows: Sequence[int] = ()
     headings: tuple[str, ...] = ()
     tags: TagColumn | None = None
+    guessed_columns: str = ""
 
     def place(self, row: int, column: int) -> str:
         """Name the file, the row and the column of a value, for a message."""
@@ -244,11 +247,15 @@ def as_predicted(listed: LabelMatrix) -> LabelMatrix:
     scores = listed.values
     is_complete = scores.nnz == np.prod(scores.shape)
     if is_complete and not np.isin(scores.data, (0, 1)).all():
-        raise InputError(
-            f"{listed.source}: it has a score for every label, and so no predictions. Give it as "
-            f"{option('scores')}."
-        )
+        raise scores_are_no_predictions(listed.source)
     return replace(listed, values=scores != 0)
+
+
+def scores_are_no_predictions(source: Source) -> InputError:
+    return InputError(
+        f"{source}: it has a score for every label, and so no predictions. Give it as "
+        f"{option('scores')}."
+    )
 
 
 # Arrays

@@ -5,16 +5,21 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
+from pandas.api.types import is_list_like
+
 from mlbench._utils.errors import InputError
 from mlbench.data.files.sources import Source
 from mlbench.data.predictions.matrix import LabelMatrix, of_listed
 from mlbench.data.readers.tables.columns import clean_name
+from mlbench.data.readers.tables.lists import printed_items
 from mlbench.data.readers.tables.table import as_text
 
 # A row's labels, and their scores.
 Pairs = tuple[list[str], list[float]]
 
 _NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|inf|Infinity)"
+_ONE_NUMBER = re.compile(_NUMBER)
+_QUOTED = re.compile(r"""(['"])(.*?)\1""")
 # A pair ends with its number and a separator, so a label may hold colons and spaces.
 _PAIR = re.compile(rf"(.+?):\s*({_NUMBER})(?:\s*[,;|]\s*|\s+|$)")
 
@@ -50,6 +55,30 @@ def of_pairs(source: Source, cells: Sequence[Any], lines: Sequence[int]) -> Labe
         labels.append(pairs[0])
         scores.append(pairs[1])
     return of_listed(source, labels, lines, scores)
+
+
+def are_parallel(labels: Sequence[Any], scores: Sequence[Any]) -> bool:
+    """Tell whether each cell of one column lists labels, and that of another their scores."""
+    if not labels or len(labels) != len(scores):
+        return False
+    return all(zipped(*cells) is not None for cells in zip(labels, scores, strict=True))
+
+
+def zipped(labels: Any, scores: Any) -> list[tuple[str, float]] | None:
+    """Pair a list of texts with as many numbers, either of which may be printed.
+
+    Return None if they are anything else.
+    """
+    if isinstance(labels, str):
+        labels = [found[2] for found in _QUOTED.finditer(labels)] if labels[:1] == "[" else None
+    if isinstance(scores, str):
+        words = (printed_items(scores) or "").split()
+        scores = list(map(float, words)) if all(map(_ONE_NUMBER.fullmatch, words)) else None
+    if not (is_list_like(labels) and is_list_like(scores)) or len(labels) != len(scores):
+        return None
+    pairs = list(zip(labels, scores, strict=True))
+    is_sound = all(isinstance(label, str) and isinstance(score, Real) for label, score in pairs)
+    return pairs if pairs and is_sound else None
 
 
 def _pairs_in_text(text: str) -> Pairs | None:

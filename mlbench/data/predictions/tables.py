@@ -16,13 +16,14 @@ from mlbench.data.predictions.columns import (
     Columns,
     Expected,
     Found,
+    Holds,
     find_output,
     find_truth,
     holds_pairs,
     score_column,
 )
 from mlbench.data.predictions.matrix import LabelMatrix
-from mlbench.data.predictions.score_pairs import of_pairs
+from mlbench.data.predictions.score_pairs import of_pairs, zipped
 from mlbench.data.readers.options import BLANK, Reading
 from mlbench.data.readers.tables.attributes import Attribute
 from mlbench.data.readers.tables.column_types import typed_as
@@ -116,6 +117,8 @@ def output_in(table: Table, reading: Reading, wanted: Wanted) -> LabelMatrix:
     columns = Columns(table, reading)
     if wanted.columns is not None:
         found = columns.named_by(wanted.columns)
+        if len(found.positions) == 1 and columns.holds(found.positions[0]) == Holds.OTHER:
+            found = Found(found.positions, None)  # it is no label's, and so lists labels
     elif table.names[:2] == _PREDICTED_TAGS and not wanted.are_scores and len(table.names) <= 3:
         return replace(_tags_by_predict(table), keys=columns.keys([1]))
     else:
@@ -130,6 +133,11 @@ def output_in(table: Table, reading: Reading, wanted: Wanted) -> LabelMatrix:
             )
         output = _in_columns(columns, found, wanted.are_scores)
         output = replace(output, keys=columns.keys(found.positions))
+    if wanted.columns is None:
+        headings = tuple(table.names[position] for position in found.positions)
+        are_last = len(headings) > 1 and list(headings) == table.names[-len(headings) :]
+        spelling = f"last:{len(headings)}" if are_last else ",".join(headings)
+        output = replace(output, headings=headings, guessed_columns=spelling)
     if wanted.are_scores or output.values.dtype == bool:
         return output
     return matrices.as_predicted(output)
@@ -142,6 +150,9 @@ def _in_columns(columns: Columns, found: Found, are_scores: bool) -> LabelMatrix
     table = columns.table
     require_shape(table.source.label, len(table), 0, len(found.positions))
     if not (are_scores or found.is_partial):
+        real = (Holds.PROBABILITIES, Holds.REAL_NUMBERS)
+        if all(columns.holds(position) in real for position in found.positions):
+            raise matrices.scores_are_no_predictions(table.source)
         return _yes_or_no(columns, found, is_truth=False)
     numbers = _numbers(columns, found.positions)
     names = tuple(found.labels or ()) if table.has_header else None
@@ -195,6 +206,8 @@ def _listed(columns: Columns, found: Found, wanted: Wanted) -> LabelMatrix:
     if holds_pairs(columns, position):
         cells = ["" if is_blank(cell) else cell for cell in column.to_numpy(object)]
         return replace(of_pairs(table.source, cells, table.lines), keys=keys)
+    if position in columns.parallel_lists:
+        return _in_parallel_lists(columns)
     if wanted.are_scores and kind_of_lists(column) == "numbers":
         (first,) = first_cells(column, 1)
         width = len((printed_items(first) or "").split() if isinstance(first, str) else first)
@@ -211,6 +224,22 @@ def _listed(columns: Columns, found: Found, wanted: Wanted) -> LabelMatrix:
         )
     tags = TagColumn(table.source, table.names[position], table.tag_cells(position), table.lines)
     return replace(predicted_tags(tags, columns.reading, wanted.expected), keys=keys)
+
+
+def _in_parallel_lists(columns: Columns) -> LabelMatrix:
+    table, positions = columns.table, columns.parallel_lists
+    cells = []
+    for labels, scores in zip(
+        *(table.column(at).to_numpy(object) for at in positions), strict=True
+    ):
+        pairs = [] if is_blank(labels) and is_blank(scores) else zipped(labels, scores)
+        if pairs is None:
+            raise InputError(
+                f"{table.place(len(cells))}: '{table.names[positions[1]]}' does not have a score "
+                f"for each label in '{table.names[positions[0]]}'. Mend this row."
+            )
+        cells.append(pairs)
+    return replace(of_pairs(table.source, cells, table.lines), keys=columns.keys(positions))
 
 
 def predicted_tags(column: TagColumn, reading: Reading, expected: Expected) -> LabelMatrix:

@@ -1,8 +1,9 @@
 """Pairing the rows of two files by what both say of them, and their labels by name."""
 
+import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -29,6 +30,12 @@ Positions = list[int | None]
 _MOST_KEYS = 12
 _NUMBERED = re.compile(r"(?P<prefix>\D*)(?P<number>\d{1,9})(?P<suffix>\D*)")
 _NUMERAL = re.compile(r"[+-]?\d+(\.\d*)?", re.ASCII)
+_BETWEEN_WORDS = re.compile(r"[\s_.-]+")
+_NOT_IN_WORDS = re.compile(r"[\W_]+")
+# So many cells show whether one column is a cut or lengthened copy of another.
+_CELLS_SOUGHT = 8
+# A shorter text stands within others by chance.
+_SHORTEST_PART = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,6 +158,7 @@ def pair_rows(ours: Keys, theirs: Keys, n_rows: int) -> RowOrder:
             order = _order_by([*alike, *map(_unless_renumbered, counted)])
         else:
             _refuse_unpaired_names(ours, theirs, [*shared, *crossed])
+            _refuse_altered_copies(ours, theirs, [*shared, *crossed], order)
     for pair in shared:
         if pair not in alike:
             _require_no_contradiction(*pair, order)
@@ -263,17 +271,67 @@ def _refuse_unpaired_names(ours: Keys, theirs: Keys, paired: Sequence[_Pair]) ->
             raise _names_differ(our_names[0], key)
 
 
+def _refuse_altered_copies(
+    ours: Keys, theirs: Keys, paired: Sequence[_Pair], order: RowOrder
+) -> None:
+    """Refuse an order that parts `7.jpg` from `images/7.jpg`, or a text from its first words."""
+    taken = {key for pair in paired for key in pair}
+    for their_key in _of_texts(theirs, taken):
+        for our_key in _of_texts(ours, taken):
+            if _belong_to_other_rows(our_key, their_key, order):
+                raise RowsInDoubt(
+                    f"{their_key} is much like {our_key} of the other file, but in another order"
+                )
+
+
+def _of_texts(keys: Keys, taken: Collection[Key]) -> Iterator[Key]:
+    """Yield the other columns whose cells mostly differ. Numbers stand within texts by chance."""
+    for key in _identifiers_first(keys)[:_MOST_KEYS]:
+        if key in taken or any(map(_NUMERAL.fullmatch, key.cells[:_CELLS_SOUGHT])):
+            continue
+        if 2 * len(key.values) > len(key.cells):
+            yield key
+
+
+def _belong_to_other_rows(ours: Key, theirs: Key, order: RowOrder) -> bool:
+    """Tell whether most of a few cells overlap one of ours, but not the one in their own row."""
+    rows = range(0, len(order.places), len(order.places) // _CELLS_SOUGHT + 1)
+    n_astray = 0
+    for row in rows:
+        cell = theirs.plain_cells[order.places[row]]
+        if not _overlap(cell, ours.plain_cells[row]):
+            n_astray += any(_overlap(cell, other) for other in ours.values)
+    return 2 * n_astray > len(rows)
+
+
+def _overlap(first: str, second: str) -> bool:
+    return (first in second or second in first) and min(len(first), len(second)) >= _SHORTEST_PART
+
+
+def _is_altered(ours: str, theirs: str) -> bool:
+    """Tell one number from itself rounded, and one text from itself cleaned or cut short."""
+    if _NUMERAL.fullmatch(ours) and _NUMERAL.fullmatch(theirs):
+        n_decimals = min(len(cell.partition(".")[2]) for cell in (ours, theirs))
+        are_close = math.isclose(float(ours), float(theirs), rel_tol=1e-6, abs_tol=0.1**n_decimals)
+        return are_close and "." in ours + theirs
+    return _overlap(_NOT_IN_WORDS.sub("", ours), _NOT_IN_WORDS.sub("", theirs))
+
+
 def _is_unique(key: Key) -> bool:
     return 1 < len(key.values) == len(key.cells)
 
 
 def _require_no_contradiction(ours: Key, theirs: Key, order: RowOrder) -> None:
     """Judge an order by a column whose cells differ, as a text's do if one file has it cleaned."""
+    if not ours.is_identifier and len(ours.values) <= 2:
+        return  # a label that is not scored, which the other file predicts
     in_order = [theirs.plain_cells[place] for place in order.places]
     n_common = n_agreeing = 0
     for our_cell, their_cell in zip(ours.plain_cells, in_order, strict=True):
-        n_common += our_cell in theirs.values
-        n_agreeing += our_cell == their_cell
+        is_common = our_cell in theirs.values
+        is_altered = not (is_common or ours.is_identifier) and _is_altered(our_cell, their_cell)
+        n_common += is_common or is_altered
+        n_agreeing += our_cell == their_cell or is_altered
     if order.by and order.twins is None:
         if 2 * n_agreeing < n_common and len(ours.values) > len(in_order) / 2:
             raise _columns_conflict(order.by[0], ours)
@@ -324,8 +382,27 @@ def find_columns(wanted: Names, names: Names) -> tuple[Positions, Names]:
     for ours in (wanted, without_shared_ends(wanted)):
         for theirs in (names, without_shared_ends(names)):
             positions = _one_to_one(list(map(name_finder(theirs), ours)))
-            attempts.append((positions, theirs))
+            attempts.append((_with_loose_matches(positions, ours, theirs), theirs))
     return min(attempts, key=lambda attempt: attempt[0].count(None))
+
+
+def loosely(name: str) -> str:
+    """Spell `late parcel` alike with R's `late.parcel` and with fastText's `late_parcel`."""
+    return _BETWEEN_WORDS.sub(" ", bare(name))
+
+
+def _with_loose_matches(positions: Positions, ours: Names, theirs: Names) -> Positions:
+    """Pair the names that are left over, where only one on each side has a loose spelling."""
+    if None not in positions:
+        return positions
+    our_spellings, their_spellings = list(map(loosely, ours)), list(map(loosely, theirs))
+    n_with = Counter(our_spellings + their_spellings)
+    position_of = {spelling: at for at, spelling in enumerate(their_spellings)}
+    matched = []
+    for position, spelling in zip(positions, our_spellings, strict=True):
+        is_left_over = position is None and n_with[spelling] == 2
+        matched.append(position_of.get(spelling) if is_left_over else position)
+    return matched
 
 
 def only_counts(names: Names, others: Names = ()) -> bool:

@@ -1,0 +1,70 @@
+"""Checking, once a tool's output is paired with the truth, that its columns were the right ones."""
+
+import numpy as np
+
+from mlbench._utils.arrays import Array
+from mlbench._utils.errors import InputError
+from mlbench._utils.wording import option
+from mlbench.data.predictions.matrix import LabelMatrix
+from mlbench.data.readers.tables.columns import bare
+from mlbench.data.readers.tables.pairing import ROW_HEADING
+from mlbench.metrics.truth import Truth
+
+# A label that no row has is seldom predicted: for this share of the rows, or for so many.
+_SELDOM_SHARE, _SELDOM_ROWS = 0.1, 3
+
+
+def require_right_columns(
+    as_read: Truth, as_paired: Truth, output: LabelMatrix | None, values: Array | None, flag: str
+) -> None:
+    """Refuse columns that were found by their headings, if their `values` speak against them.
+
+    Pairing may have added labels to the truth. The user names the columns with the option `flag`.
+    """
+    if output is None or values is None or not output.guessed_columns:
+        return
+    added = set(as_paired.test_labels.names) - set(as_read.test_labels.names)
+    if added and as_read.test_labels.names:
+        _refuse_summaries(output, added, flag)
+    if np.array_equal(values, as_paired.test_labels.dense):
+        _refuse_copy_of_truth(output, as_paired, flag)
+
+
+def _refuse_summaries(output: LabelMatrix, added: set[str], flag: str) -> None:
+    """Refuse a column such as `confidence`, which has joined a truth of tags as one more label.
+
+    People put those before or after the labels' columns. `predict` writes none.
+    """
+    names = output.names or ()
+    known = [column for column, name in enumerate(names) if name not in added]
+    is_by_predict = any(key.heading == ROW_HEADING for key in output.keys)
+    if names != output.headings or is_by_predict or not known:
+        return
+    seldom = max(_SELDOM_SHARE * output.values.shape[0], _SELDOM_ROWS)
+    for column in (*range(known[0]), *range(known[-1] + 1, len(names))):
+        name, n_yes = names[column], (output.values[:, [column]] > 0.5).sum()
+        if n_yes > seldom and not name.isdecimal():
+            raise InputError(
+                f"{output.source}: '{name}' is no tag of the truth, and would be predicted for "
+                f"{n_yes:,} rows. If it is no label, give {option('drop', name, quote=True)}. If "
+                f"it is one, give {option(flag, output.guessed_columns, quote=True)}."
+            )
+
+
+def _refuse_copy_of_truth(output: LabelMatrix, truth: Truth, flag: str) -> None:
+    """Refuse the true labels themselves, if the file's other columns may be the real output."""
+    shared, n_labels = truth.expected().headings, truth.test_labels.shape[1]
+    others = []
+    for key in output.keys:
+        is_explained = key.is_identifier or not key.heading or bare(key.heading) in shared
+        # A column of lists has only blank cells as a key.
+        if not is_explained and (len(key.values) > 1 or not key.cells[0]):
+            others.append(key.heading)
+    if not others:
+        return
+    likely = ",".join(others[-n_labels:] if len(others) >= n_labels else others[-1:])
+    raise InputError(
+        f"{output.source}: '{output.headings[0]}' has exactly the true labels, and may be a copy "
+        f"of them. Name the columns to score, as with {option(flag, likely, quote=True)}. If "
+        f"there really is no mistake, give {option(flag, output.guessed_columns, quote=True)}."
+    )

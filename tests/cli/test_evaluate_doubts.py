@@ -1,0 +1,229 @@
+"""`evaluate` on files that invite a wrong score. scikit-learn gives the right ones."""
+
+import json
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from sklearn.metrics import f1_score, roc_auc_score
+
+import mlbench as package
+from tests.cli import test_evaluate_files as shared
+from tests.cli.test_evaluate_files import (
+    AUC,
+    F1,
+    LABELS,
+    SHUFFLED,
+    TAGS,
+    TEXTS,
+    N,
+    P,
+    S,
+    Y,
+    advised,
+    save,
+    tags,
+    wide,
+)
+
+score, refusal = shared.score, shared.refusal
+RANKED = np.argsort(-S, axis=1)
+
+
+def numbered(matrix, prefix=""):
+    return {f"{prefix}{at}": column * 1 for at, column in enumerate(matrix.T)}
+
+
+# Which columns are the output
+
+
+@pytest.mark.parametrize(
+    ("kind", "own"),
+    [
+        ("scores", numbered(S)),
+        ("scores", {"out": S.tolist()}),
+        ("predictions", numbered(P, "p")),
+        ("predictions", {"out": (P * 1).tolist()}),
+    ],
+)
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_copy_of_the_truth_beside_unnamed_output_is_refused(score, refusal, kind, own, suffix):
+    columns = {"body": TEXTS} | wide(Y)
+    truth, file = save("t.csv", columns), {kind: save(f"o.{suffix}", columns | own)}
+    other, as_is = advised(refusal(truth, **file))
+    assert score(truth, other, **file)["micro-f1"] == F1
+    assert score(truth, as_is, **file)["micro-f1"] == 1
+
+
+def test_output_with_no_mistake_is_scored_if_nothing_else_could_be_meant(score):
+    columns = {"body": TEXTS, "tags": tags(Y, mark=";")}
+    perfect = save("p.csv", columns | {"id": np.arange(N) + 5, "model": "v2"})
+    assert score(save("t.csv", columns), TAGS, predictions=perfect)["micro-f1"] == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "matrix", "extra"),
+    [("scores", S, S.max(axis=1)), ("predictions", P, (P == Y).all(axis=1) * 1)],
+)
+def test_a_summary_beside_the_labels_does_not_become_one(score, refusal, kind, matrix, extra):
+    truth = save("t.jsonl", {"tags": tags(Y)})
+    file = {kind: save("o.csv", wide(matrix) | {"extra": extra})}
+    as_summary, as_label = advised(refusal(truth, TAGS, **file))
+    assert score(truth, TAGS, as_summary, **file)["micro-f1"] == F1
+    with_label = f1_score(np.c_[Y, [0] * N], np.c_[P, extra > 0.5], average="micro")
+    assert score(truth, TAGS, as_label, **file)["micro-f1"] == pytest.approx(with_label)
+
+
+def test_scores_that_are_given_as_predictions_are_refused(refusal):
+    assert "Give it as --scores" in refusal(
+        save("t.csv", wide(Y)), predictions=save("s.csv", wide(S))
+    )
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+def test_labels_and_their_scores_may_be_two_lists(score, refusal, suffix):
+    columns = {
+        "sequence": TEXTS,
+        "labels": np.array(LABELS)[RANKED].tolist(),
+        "scores": [list(row) for row in np.take_along_axis(S, RANKED, axis=1)],
+    }
+    truth, file = save("t.csv", {"body": TEXTS} | wide(Y)), save(f"s.{suffix}", columns, SHUFFLED)
+    for flags in ([], ["--score-columns=scores"]):
+        assert score(truth, *flags, scores=file)["macro-auc"] == AUC
+    assert "Give it as --scores" in refusal(truth, predictions=file)
+
+
+LISTED = [[{"label": LABELS[at], "score": S[row, at]} for at in RANKED[row]] for row in range(N)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "rows"), [("scores", LISTED), ("scores", S.tolist()), ("predictions", tags(P))]
+)
+def test_jsons_rows_may_be_lists(score, kind, rows):
+    Path("o.json").write_text(json.dumps(rows, indent=1))
+    Path("o.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    for name in ("o.json", "o.jsonl"):
+        assert score(save("t.csv", wide(Y)), **{kind: name})["micro-f1"] == F1
+
+
+# Headers
+
+
+def test_pandas_numbers_above_a_few_columns_are_no_row(score, refusal):
+    def expected(width):
+        return pytest.approx(f1_score(Y[:, :width], P[:, :width], average="micro"))
+
+    def files(width):
+        return save("t.csv", numbered(Y[:, :width])), save("s.csv", numbered(S[:, :width]))
+
+    truth, scores = files(3)
+    assert score(truth, scores=scores)["micro-f1"] == expected(3)
+    truth, scores = files(2)
+    assert "give --header" in refusal(truth, scores=scores)
+    assert score(truth, "--header", scores=scores)["micro-f1"] == expected(2)
+    named = save("named.csv", {"a": Y[:, 0] * 1, "b": Y[:, 1] * 1})
+    assert score(named, scores=scores)["micro-f1"] == expected(2)
+
+
+def test_a_workbooks_labels_may_be_numbers(score):
+    scores = save(
+        "s.xlsx", {"row": np.arange(N) + 1} | dict(zip(["1", "5", "7", "20"], S.T, strict=True))
+    )
+    truth = save("t.jsonl", {"tags": tags(Y, [1, 5, 7, 20])})
+    assert score(truth, TAGS, scores=scores)["macro-auc"] == AUC
+
+
+@pytest.mark.slow
+def test_a_wide_header_takes_time_in_proportion(score):
+    def seconds(n_labels):
+        names = [f"tag {n}x" for n in range(n_labels)]
+        file = save("t.csv", pd.DataFrame(np.eye(3, n_labels, dtype=int), columns=names))
+        start = time.process_time()
+        assert score(file, predictions=file)["micro-f1"] == 1
+        return time.process_time() - start
+
+    assert seconds(2000) < 25 * seconds(200)
+
+
+# Labels
+
+
+@pytest.mark.parametrize("mark", "._-")
+def test_other_marks_may_stand_between_a_labels_words(score, mark):
+    names = [label.replace(" ", mark) for label in LABELS]
+    scores = save("s.csv", dict(zip(names[::-1], S.T[::-1], strict=True)))
+    predictions = save("p.csv", {"out": tags(P, names, ";")})
+    for truth, *flags in ([save("t.csv", wide(Y))], [save("t.jsonl", {"tags": tags(Y)}), TAGS]):
+        found = score(truth, *flags, scores=scores, predictions=predictions)
+        assert (found["micro-f1"], found["macro-auc"]) == (F1, AUC)
+
+
+def test_labels_that_differ_only_in_such_marks_stay_apart():
+    found = package.evaluate([["a-b"], ["a_b"]], predictions=[["a_b"], ["a_b"]])
+    assert found["micro-f1"] == 0.5
+
+
+def test_a_true_label_with_a_slip_is_not_passed_over(refusal):
+    columns = wide(Y) | {"billing": np.where(np.arange(N) < 5, 0.5, Y[:, 0])}
+    scores = save("s.csv", wide(S, "p_"))
+    assert "'billing' is 0.5" in refusal(save("t.csv", columns), scores=scores)
+
+
+def test_a_true_label_that_is_never_no_is_refused(score, refusal):
+    truth = save("t.csv", wide(Y) | {"login": np.where(Y[:, 2], "1", "")})
+    np.save("s.npy", S)
+    as_no, without = advised(refusal(truth, "--keep-unknown", scores="s.npy"))
+    assert score(truth, "--keep-unknown", as_no, scores="s.npy")["macro-auc"] == AUC
+    others = pytest.approx(roc_auc_score(Y[:, [0, 1, 3]], S[:, [0, 1, 3]]))
+    assert score(truth, "--keep-unknown", without, scores="s.npy")["macro-auc"] == others
+
+
+def test_some_of_the_labels_may_be_scored_alone(score):
+    truth, predictions = save("t.csv", wide(Y)), save("p.csv", wide(P) | {"billing": [1] * N})
+    found = score(truth, "--labels=last:3", predictions=predictions)
+    assert found["micro-f1"] == pytest.approx(f1_score(Y[:, 1:], P[:, 1:], average="micro"))
+
+
+# Rows
+
+IMAGES = [f"{n * 7 % 31}.jpg" for n in range(N)]
+MEASURED = np.random.default_rng(0).random(N)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ({"image": IMAGES}, {"path": [f"data/{name}" for name in IMAGES]}),
+        ({"body": TEXTS}, {"start": [text[:18] for text in TEXTS]}),
+        ({"body": TEXTS}, {"body": [text.replace(",", "") for text in TEXTS]}),
+        ({"x": MEASURED}, {"x": MEASURED.round(3)}),
+        ({"x": MEASURED}, {"x": MEASURED.astype(np.float32)}),
+    ],
+)
+def test_an_altered_copy_of_a_column_speaks_for_or_against_the_order(score, refusal, ours, theirs):
+    truth, columns = save("t.csv", ours | wide(Y)), theirs | wide(P)
+    assert score(truth, predictions=save("p.csv", columns))["micro-f1"] == F1
+    assert "--by-order rows" in refusal(truth, predictions=save("p.csv", columns, SHUFFLED))
+
+
+# Python
+
+
+@pytest.mark.filterwarnings("ignore:.*put in the truth's order")
+@pytest.mark.parametrize(
+    "scores",
+    [
+        LISTED,
+        [dict(zip(LABELS, row, strict=True)) for row in S],
+        [list(zip(LABELS, row, strict=True)) for row in S],
+        pd.Series(list(S)),
+        pa.table(dict(reversed(wide(S).items()))),
+        pd.DataFrame({"id": np.arange(N) + 9} | wide(S)).iloc[SHUFFLED].reset_index(drop=True),
+    ],
+)
+def test_python_takes_scores_as_libraries_return_them(scores):
+    truth = pd.DataFrame(wide(Y), index=pd.Index(np.arange(N) + 9, name="id"))
+    assert package.evaluate(truth, scores)["macro-auc"] == AUC
