@@ -7,11 +7,12 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.wording import option
 from mlbench.data.predictions.matrix import LabelMatrix
 from mlbench.data.readers.tables.columns import bare
-from mlbench.data.readers.tables.pairing import ROW_HEADING
+from mlbench.data.readers.tables.pairing import ROW_HEADING, Names
 from mlbench.metrics.truth import Truth
 
 # A label that no row has is seldom predicted: for this share of the rows, or for so many.
 _SELDOM_SHARE, _SELDOM_ROWS = 0.1, 3
+_LONGEST_LABEL = 8  # words
 
 
 def require_right_columns(
@@ -26,6 +27,8 @@ def require_right_columns(
     added = set(as_paired.test_labels.names) - set(as_read.test_labels.names)
     if added and as_read.test_labels.names:
         _refuse_summaries(output, added, flag)
+        if output.tags is not None:
+            _refuse_unparted_tags(output, values, as_paired.test_labels.names, added, flag)
     if np.array_equal(values, as_paired.test_labels.dense):
         _refuse_copy_of_truth(output, as_paired, flag)
 
@@ -40,15 +43,40 @@ def _refuse_summaries(output: LabelMatrix, added: set[str], flag: str) -> None:
     is_by_predict = any(key.heading == ROW_HEADING for key in output.keys)
     if names != output.headings or is_by_predict or not known:
         return
-    seldom = max(_SELDOM_SHARE * output.values.shape[0], _SELDOM_ROWS)
     for column in (*range(known[0]), *range(known[-1] + 1, len(names))):
         name, n_yes = names[column], (output.values[:, [column]] > 0.5).sum()
-        if n_yes > seldom and not name.isdecimal():
+        if n_yes > _seldom(output) and not name.isdecimal():
             raise InputError(
                 f"{output.source}: '{name}' is no tag of the truth, and would be predicted for "
                 f"{n_yes:,} rows. If it is no label, give {option('drop', name, quote=True)}. If "
                 f"it is one, give {option(flag, output.guessed_columns, quote=True)}."
             )
+
+
+def _refuse_unparted_tags(
+    output: LabelMatrix, values: Array, labels: Names, added: set[str], flag: str
+) -> None:
+    """Refuse new tags such as `Tags: refund`, which are labels with other words, if many."""
+    known = {bare(label) for label in labels if label not in added}
+    suspects = []
+    for column, tag in enumerate(labels):
+        words = bare(tag).split() if tag in added else []
+        # A label is seldom longer, and a line of prose would take long to search.
+        cuts = range(1, min(len(words), _LONGEST_LABEL))
+        ends = [*(words[:cut] for cut in cuts), *(words[-cut:] for cut in cuts)]
+        if any(" ".join(end) in known for end in ends):
+            suspects.append(column)
+    n_rows = values[:, suspects].any(axis=1).sum()
+    if n_rows > _seldom(output):
+        raise InputError(
+            f"{output.source}: {n_rows:,} rows have a tag such as {labels[suspects[0]][:40]!r}, "
+            "which is a label of the truth with other words. Write just the tags, as a;b. If "
+            f"these are tags, give {option(flag, output.guessed_columns, quote=True)}."
+        )
+
+
+def _seldom(output: LabelMatrix) -> float:
+    return float(max(_SELDOM_SHARE * output.values.shape[0], _SELDOM_ROWS))
 
 
 def _refuse_copy_of_truth(output: LabelMatrix, truth: Truth, flag: str) -> None:

@@ -148,7 +148,30 @@ def test_a_wide_header_takes_time_in_proportion(score):
     assert seconds(2000) < 25 * seconds(200)
 
 
+def test_a_series_of_tags_needs_no_name(score):
+    pd.Series(tags(P, mark=";")).to_csv("p.csv")
+    assert score(save("t.csv", wide(Y)), predictions="p.csv")["micro-f1"] == F1
+
+
 # Labels
+
+
+def test_other_words_never_become_part_of_the_tags(score, refusal):
+    truth = save("t.jsonl", {"tags": tags(Y)})
+    cells = [f"tags for {cell}" for cell in tags(P | Y, mark=",")]
+    file = save("p.csv", {"tags": cells})
+    (as_tags,) = advised(refusal(truth, TAGS, predictions=file))
+    assert score(truth, TAGS, as_tags, predictions=file)["subset-accuracy"] == 0
+    lines = [f"T-{row}\t{cell}" for row, cell in enumerate(tags(Y, mark=","))]
+    Path("p.tsv").write_text("\n".join(lines))
+    assert "23 rows" in refusal(truth, TAGS, predictions="p.tsv")
+
+
+def test_a_column_of_classes_is_named_with_the_right_flag(score, refusal):
+    truth = save("t.jsonl", {"tags": tags(Y, range(4))})
+    file = save("p.csv", {"best": S.argmax(axis=1), "confidence": S.max(axis=1)})
+    found = score(truth, TAGS, *advised(refusal(truth, TAGS, predictions=file)), predictions=file)
+    assert found["micro-f1"] == pytest.approx(f1_score(Y, shared.BEST, average="micro"))
 
 
 @pytest.mark.parametrize("mark", "._-")
@@ -207,6 +230,19 @@ def test_an_altered_copy_of_a_column_speaks_for_or_against_the_order(score, refu
     truth, columns = save("t.csv", ours | wide(Y)), theirs | wide(P)
     assert score(truth, predictions=save("p.csv", columns))["micro-f1"] == F1
     assert "--by-order rows" in refusal(truth, predictions=save("p.csv", columns, SHUFFLED))
+
+
+@pytest.mark.parametrize("heading", ["idx", "original position"])
+def test_shuffled_numbers_of_the_rows_speak_under_any_heading(score, refusal, heading):
+    truth, columns = save("t.csv", wide(Y)), wide(S) | {heading: np.arange(N)}
+    assert "sort the rows" in refusal(truth, scores=save("s.csv", columns, SHUFFLED))
+    assert score(truth, scores=save("s.csv", columns))["macro-auc"] == AUC
+
+
+def test_a_day_names_its_row_in_any_format(score):
+    days = {"day": pd.date_range("2025-01-01", periods=N)}
+    truth, scores = save("t.parquet", days | wide(Y)), save("s.csv", days | wide(S), SHUFFLED)
+    assert score(truth, scores=scores)["macro-auc"] == AUC
 
 
 # Python

@@ -140,7 +140,9 @@ def _starts_with_count(table: Table, reading: Reading) -> bool:
     """Tell a first row that was taken for data, though pandas would head an array's columns so."""
     if table.has_header or reading.header is not None or len(table.names) < 2:
         return False
-    return [str(cell) for cell in table.frame.iloc[0]] == list(map(str, range(len(table.names))))
+    cells = ["" if pd.isna(cell) else str(cell) for cell in table.frame.iloc[0]]
+    count = list(map(str, range(len(cells))))
+    return cells in (count, ["", *count[:-1]])  # the blank stands above an index
 
 
 def _table_of_lists(source: Source, reading: Reading) -> Table | None:
@@ -259,6 +261,8 @@ def _are_tags(lines: Sequence[str], expected: Expected) -> bool:
     is_matrix = len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
     if is_matrix and all(is_number(cell) or not cell for cell in rows[-1]):
         return False
+    if not expected.are_labels([row[0] for row in rows]):
+        return False  # each line starts with its row's name
     # A header may well have one word that is also a label.
     n_known = sum(expected.are_labels([word]) for word in rows[0])
     return 2 * n_known > len(rows[0]) and expected.are_labels(lines[1:] or lines)

@@ -131,7 +131,7 @@ def output_in(table: Table, reading: Reading, wanted: Wanted) -> LabelMatrix:
             table.source.notes.append(
                 columns_paired_without_affix(table.source.file_name, heading, label)
             )
-        output = _in_columns(columns, found, wanted.are_scores)
+        output = _in_columns(columns, found, wanted)
         output = replace(output, keys=columns.keys(found.positions))
     if wanted.columns is None:
         headings = tuple(table.names[position] for position in found.positions)
@@ -146,18 +146,32 @@ def output_in(table: Table, reading: Reading, wanted: Wanted) -> LabelMatrix:
 # A column for each label
 
 
-def _in_columns(columns: Columns, found: Found, are_scores: bool) -> LabelMatrix:
+def _in_columns(columns: Columns, found: Found, wanted: Wanted) -> LabelMatrix:
     table = columns.table
     require_shape(table.source.label, len(table), 0, len(found.positions))
-    if not (are_scores or found.is_partial):
-        real = (Holds.PROBABILITIES, Holds.REAL_NUMBERS)
-        if all(columns.holds(position) in real for position in found.positions):
-            raise matrices.scores_are_no_predictions(table.source)
+    if not (wanted.are_scores or found.is_partial):
+        _refuse_other_numbers(columns, found, wanted)
         return _yes_or_no(columns, found, is_truth=False)
     numbers = _numbers(columns, found.positions)
     names = tuple(found.labels or ()) if table.has_header else None
     scores = LabelMatrix(table.source, numbers, names, table.lines)
     return matrices.without_gaps(scores) if found.is_partial else scores
+
+
+def _refuse_other_numbers(columns: Columns, found: Found, wanted: Wanted) -> None:
+    """Refuse scores, or the numbers of classes, where predictions of yes and no are wanted."""
+    table, first = columns.table, found.positions[0]
+    real = (Holds.PROBABILITIES, Holds.REAL_NUMBERS)
+    if all(columns.holds(position) in real for position in found.positions):
+        raise matrices.scores_are_no_predictions(table.source)
+    are_too_few = len(found.positions) < wanted.expected.shape[1]
+    if are_too_few and columns.holds(first) == Holds.WHOLE_NUMBERS:
+        as_tags = option(wanted.flag, f"tags:{table.names[first]}", quote=True)
+        raise InputError(
+            f"{table.source}: the column '{table.names[first]}' is not one of yes and no. If it "
+            f"has all of each row's classes, give {as_tags}. If other columns have more, join them "
+            "in one, as 3;7."
+        )
 
 
 def _numbers(columns: Columns, positions: Sequence[int]) -> Matrix:

@@ -28,6 +28,7 @@ Positions = list[int | None]
 
 # A wide file is compared by this many of its columns, which soon tell its rows apart.
 _MOST_KEYS = 12
+_MANY_ROWS = 10
 _NUMBERED = re.compile(r"(?P<prefix>\D*)(?P<number>\d{1,9})(?P<suffix>\D*)")
 _NUMERAL = re.compile(r"[+-]?\d+(\.\d*)?", re.ASCII)
 _BETWEEN_WORDS = re.compile(r"[\s_.-]+")
@@ -258,8 +259,12 @@ def _refuse_unpaired_names(ours: Keys, theirs: Keys, paired: Sequence[_Pair]) ->
         is_only_a_count = not key.heading and key.counts_in_order
         if key.is_identifier and key not in taken and not is_only_a_count and _is_unique(key):
             our_names.append(key)
-    for key in theirs:
-        if not key.is_identifier or key in taken or key.counts_in_order or len(key.values) == 1:
+    for rank, key in enumerate(_identifiers_first(theirs)):
+        # Whatever its heading, no column has each of many rows' numbers by chance.
+        may_number = rank < _MOST_KEYS and len(key.cells) >= _MANY_ROWS
+        if key in taken or not (key.is_identifier or (may_number and key.count)):
+            continue
+        if key.counts_in_order or len(key.values) == 1:
             continue
         if key.count:
             raise RowsInDoubt(
@@ -363,7 +368,7 @@ def _plain_id(cell: str) -> str:
     """Spell `007` and `7.0` as `7`. A long identifier keeps every digit, as no float would."""
     if cell.isascii() and cell.isdecimal():
         return cell.lstrip("0") or "0"
-    name = " ".join(bare(cell).split())
+    name = " ".join(bare(cell).split()).removesuffix(" 00:00:00")  # Parquet's dates have a time
     if not _NUMERAL.fullmatch(name):
         return name
     text = f"{Decimal(name):f}"
