@@ -176,6 +176,7 @@ class Aligner:
 
     def _label_places(self, matrix: LabelMatrix) -> dict[str, int] | None:
         """Return the matrix's column for each label that it has, or None to take them in order."""
+        matrix = self._with_declared_names(matrix)
         if matrix.as_tags:
             return self._places_of_tags(matrix)
         ours, theirs, file = self._label_names, matrix.names, matrix.source.name
@@ -201,6 +202,23 @@ class Aligner:
         if self.truth.as_tags or theirs is not None:
             self.notes.append(notes.columns_paired_in_order(file, list(ours)))
         return None
+
+    def _with_declared_names(self, matrix: LabelMatrix) -> LabelMatrix:
+        """Name the classes that a matrix only numbers, if the truth's file has names for them."""
+        classes = self.truth.file.classes if self.truth.file else ()
+        names = matrix.names or ()
+        if not classes or not set(names).isdisjoint(classes):
+            return matrix
+        if matrix.as_tags:
+            name_of = {str(number): name for number, name in enumerate(classes)}
+            return replace(matrix, names=tuple(name_of.get(tag, tag) for tag in names))
+        numbers = as_count(names) if names else list(range(self._width(matrix)))
+        if len(numbers) != len(classes) or not {"columns", "sorted"}.isdisjoint(self.by_order):
+            return matrix
+        first = min(numbers)
+        declared = [classes[number - first] for number in numbers]
+        self.notes.append(notes.columns_paired_in_order(matrix.source.name, declared))
+        return replace(matrix, names=tuple(declared))
 
     def _check_unpaired_headings(self, matrix: LabelMatrix) -> None:
         """The truth names no labels, so the columns are in order unless their numbers deny it."""

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from pyarrow.parquet import write_table
 from sklearn.metrics import f1_score, roc_auc_score
 
 import mlbench as package
@@ -182,6 +183,22 @@ def test_other_marks_may_stand_between_a_labels_words(score, mark):
     for truth, *flags in ([save("t.csv", wide(Y))], [save("t.jsonl", {"tags": tags(Y)}), TAGS]):
         found = score(truth, *flags, scores=scores, predictions=predictions)
         assert (found["micro-f1"], found["macro-auc"]) == (F1, AUC)
+
+
+@pytest.mark.parametrize("with_unused", [False, True])
+def test_numbered_output_follows_the_classes_that_the_truth_declares(score, with_unused):
+    names = LABELS[::-1] + ["spam"] * with_unused
+    feature = {"feature": {"names": names, "_type": "ClassLabel"}, "_type": "Sequence"}
+    metadata = {"huggingface": json.dumps({"info": {"features": {"tags": feature}}})}
+    write_table(pa.table({"tags": tags(Y, range(4))}, metadata=metadata), "t.parquet")
+    scores = np.c_[S, S / 9][:, : len(names)]
+    np.save("s.npy", scores)
+    predictions = save("p.csv", {"out": tags(P, range(4))})
+    for file in ("s.npy", save("s.csv", dict(reversed(numbered(scores, "LABEL_").items())))):
+        found = score("t.parquet", TAGS, scores=file, predictions=predictions)
+        assert (found["micro-f1"], found["macro-auc"]) == (F1, AUC)
+    np.save("ours.npy", S[:, ::-1])
+    assert score("t.parquet", TAGS, "--by-order=columns", scores="ours.npy")["macro-auc"] == AUC
 
 
 def test_labels_that_differ_only_in_such_marks_stay_apart():

@@ -27,7 +27,13 @@ from mlbench.data.readers.formats.mulan import declared_labels
 from mlbench.data.readers.formats.named_arrays import is_named, role_of
 from mlbench.data.readers.formats.sparse_text import is_sparse_text, read_sparse_text
 from mlbench.data.readers.options import Reading
-from mlbench.data.readers.paths import are_separate, files_at, parts_at, read_paths
+from mlbench.data.readers.paths import (
+    are_separate,
+    files_at,
+    parts_at,
+    read_paths,
+    with_declared_classes,
+)
 from mlbench.data.readers.recognition import is_table, read_table, recognise
 from mlbench.data.readers.tables.columns import bare, name_finder
 from mlbench.data.readers.tables.pairing import ROW_HEADING, Key
@@ -54,7 +60,7 @@ def sources_at(path: Path) -> list[Source]:
     if not path.exists():
         raise InputError(f"{path}: there is no such file.")
     if path.is_file() and recognise(source := Source.of_file(path)) != "archive":
-        return [source]
+        return [with_declared_classes(source, path)]
     parts = parts_at(path)
     return [] if are_separate(parts) else parts
 

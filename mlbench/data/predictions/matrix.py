@@ -65,6 +65,8 @@ class LabelMatrix:
         The columns of a table that the values came from.
     tags : TagColumn, default=None
         Its cells, if that was one column of tags.
+    classes : sequence of str, default=()
+        The names that its file declares for the tags 0, 1, 2…, as a `ClassLabel` does.
     guessed_columns : str, default=""
         How an option would name those columns, if they are a tool's output and none named them.
     """
@@ -82,6 +84,7 @@ class LabelMatrix:
     empty_rows: Sequence[int] = ()
     headings: tuple[str, ...] = ()
     tags: TagColumn | None = None
+    classes: Sequence[str] = ()
     guessed_columns: str = ""
 
     def place(self, row: int, column: int) -> str:

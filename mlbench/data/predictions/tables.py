@@ -26,6 +26,7 @@ from mlbench.data.predictions.matrix import LabelMatrix
 from mlbench.data.predictions.score_pairs import of_pairs, zipped
 from mlbench.data.readers.options import BLANK, Reading
 from mlbench.data.readers.tables.attributes import Attribute
+from mlbench.data.readers.tables.classes import with_shared_class_names
 from mlbench.data.readers.tables.column_types import typed_as
 from mlbench.data.readers.tables.columns import bare, find_column
 from mlbench.data.readers.tables.label_columns import cells_of_table, labels_of_table
@@ -68,6 +69,8 @@ class Wanted:
 
 def truth_in(tables: Sequence[Table], reading: Reading) -> LabelMatrix:
     """Return the labels of the last table. Any before it have training rows."""
+    tables = with_shared_class_names(tables, reading)
+    classes = _declared_classes(tables[-1], reading)
     if reading.tag_column is not None:
         tables = [_one_row_for_each_example(table, reading) for table in tables]
     table = tables[-1]
@@ -85,9 +88,17 @@ def truth_in(tables: Sequence[Table], reading: Reading) -> LabelMatrix:
         truth,
         training=split_unknown(stack_rows(training))[0] != 0 if training else None,
         keys=columns.keys(found.positions),
+        classes=classes,
         headings=tuple(table.names[position] for position in found.positions),
         empty_rows=_empty_rows(table) if len(truth.lines or ()) == len(table) else (),
     )
+
+
+def _declared_classes(table: Table, reading: Reading) -> Sequence[str]:
+    for name, classes in table.class_names.items():
+        if reading.tag_column is not None and bare(name) == bare(reading.tag_column):
+            return classes
+    return ()
 
 
 def _one_row_for_each_example(table: Table, reading: Reading) -> Table:
@@ -242,7 +253,7 @@ def _listed(columns: Columns, found: Found, wanted: Wanted) -> LabelMatrix:
 
 def _in_parallel_lists(columns: Columns) -> LabelMatrix:
     table, positions = columns.table, columns.parallel_lists
-    cells = []
+    cells: list[list[tuple[str, float]]] = []
     for labels, scores in zip(
         *(table.column(at).to_numpy(object) for at in positions), strict=True
     ):
