@@ -66,8 +66,9 @@ def evaluate(
     scores : array, sparse matrix or DataFrame of shape (n_samples, n_labels), optional
         Real numbers, which are higher for likelier labels. The ranking metrics need them. The
         entries that a sparse matrix lacks rank last. The list that `predict_proba` returns for
-        several outputs is taken too. `brier` and `log-loss` take them for probabilities, and need
-        them to lie between 0 and 1.
+        several outputs is taken too, and so is a list with each row's labels and their scores, as
+        a dict or as pairs. `brier` and `log-loss` take them for probabilities, and need them to
+        lie between 0 and 1.
     predictions : array, sparse matrix or DataFrame, or list of tags, optional
         The predicted labels, in any form of `Y`. The metrics of label sets, such as F1, need them.
     metrics : str or list of str, optional

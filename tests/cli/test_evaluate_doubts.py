@@ -70,7 +70,7 @@ def test_output_with_no_mistake_is_scored_if_nothing_else_could_be_meant(score):
     [("scores", S, S.max(axis=1)), ("predictions", P, (P == Y).all(axis=1) * 1)],
 )
 def test_a_summary_beside_the_labels_does_not_become_one(score, refusal, kind, matrix, extra):
-    truth = save("t.jsonl", {"tags": tags(Y)})
+    truth = save("t.jsonl", {"id": np.arange(N) * 3, "tags": tags(Y)})
     file = {kind: save("o.csv", wide(matrix) | {"extra": extra})}
     as_summary, as_label = advised(refusal(truth, TAGS, **file))
     assert score(truth, TAGS, as_summary, **file)["micro-f1"] == F1

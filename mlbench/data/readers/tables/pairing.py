@@ -272,8 +272,15 @@ def _refuse_unpaired_names(ours: Keys, theirs: Keys, paired: Sequence[_Pair]) ->
                 "has no such numbers",
                 "If they are the rows' positions there, sort the rows by them",
             )
-        if our_names:
+        if our_names and not _is_measurement(key):
             raise _names_differ(our_names[0], key)
+
+
+def _is_measurement(key: Key) -> bool:
+    """Tell fractions, or 0 and 1, which were dropped as being no label and not as names."""
+    cells = key.plain_cells[:_CELLS_SOUGHT]
+    has_fractions = any(_NUMERAL.fullmatch(cell) and "." in cell for cell in cells)
+    return has_fractions or len(key.values) <= 2 < len(key.cells)
 
 
 def _refuse_altered_copies(
