@@ -40,6 +40,7 @@ BENCHMARKS = {
     "readers": readers.scaling,
     "other-tools": readers.other_tools,
     "evaluating": readers.evaluating,
+    "evaluating-wide": readers.evaluating_wide,
     "text": text.one_fit,
     "text-search": text.in_a_search,
     "predicting": predicting.speed,

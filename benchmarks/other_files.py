@@ -67,6 +67,13 @@ def row_per_tag(X, Y):
     return frame.explode("tag").to_csv(index=False)
 
 
+def separate_row_per_tag(X, Y):
+    ids = {"id": range(len(Y))}
+    tags = pd.DataFrame(ids).assign(tag=_tags(Y[:, :20])).explode("tag")
+    features = _features(X, Y).assign(**ids)
+    return {"X.csv": features.to_csv(index=False), "Y.csv": tags[::-1].to_csv(index=False)}
+
+
 def joined_fasttext(X, Y):
     lines = []
     for row, labels in enumerate(Y):
@@ -128,6 +135,7 @@ def vectors_in_json(X: Matrix, Y: Matrix) -> bytes:
 
 
 _COLUMNS, _TAGS = {"labels": "prefix:y"}, {"labels": "tags:tags"}
+_BY_ID = {"labels": "tags:tag", "id": "id", "tag_separator": ";"}
 # Each kind's writer, and the options that read it.
 WRITERS = {
     "Parquet shards": (shards(writers.parquet, "data/train-{at:05}-of-{n:05}.parquet"), _COLUMNS),
@@ -136,7 +144,8 @@ WRITERS = {
     "Arrow with class names": (shards(class_labels, "data-{at:05}-of-{n:05}.arrow"), _TAGS),
     "ticks": (ticks, _COLUMNS | {"label_value": ("x=yes", "blank=no", "-1=unknown")}),
     "a dropped phrase": (phrase_for_no_tags, _TAGS | {"drop_label": "(no tags, yet)"}),
-    "a row for each tag": (row_per_tag, {"labels": "tags:tag", "id": "id", "tag_separator": ";"}),
+    "a row for each tag": (row_per_tag, _BY_ID),
+    "a separate row for each tag": (separate_row_per_tag, _BY_ID),
     "joined fastText labels": (joined_fasttext, {"tag_separator": ","}),
     "pyxclib": (pyxclib, {}),
     "two sheets": (two_sheets, _COLUMNS | {"sheet": ("a", "b"), "drop": "formula"}),

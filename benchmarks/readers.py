@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import redirect_stderr
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -81,6 +82,21 @@ def evaluating() -> Iterator[Result]:
             return {"truth": other_files.truth_with_texts(Y), "output": writer(Y)}
 
         yield from _growth(f"evaluating {kind} at 10× the rows", both, {"evaluate": flag}, 100)
+
+
+def evaluating_wide() -> Iterator[Result]:
+    """`evaluate` on a few rows, with a column for each of many labels."""
+    times = []
+    for n_labels in (1000, 10_000):
+        Y = np.random.default_rng(0).random((100, n_labels)) < 0.05
+        files = {
+            "truth": other_files.truth_with_texts(Y),
+            "output": other_files.columns_of_scores(Y),
+        }
+        with tempfile.TemporaryDirectory() as folder:
+            path = writers.write(Path(folder, "data"), files)
+            times.append(seconds(partial(_work, path, {"evaluate": "scores"})))
+    yield growth("Time for evaluating 10,000 columns of scores", times[1], "1,000", times[0], "s")
 
 
 def _growth(work: str, writer, options: dict, width: int | None = None) -> Iterator[Result]:

@@ -27,6 +27,7 @@ from mlbench.data.predictions.tables import Wanted
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.paths import name_of
 from mlbench.data.readers.sheet_option import sheets_for
+from mlbench.data.readers.tables.label_cells import unmatched_value
 from mlbench.data.readers.usable_labels import kept_labels
 from mlbench.metrics.alignment import Aligner
 from mlbench.metrics.by_label import counts_by_label
@@ -204,6 +205,16 @@ def _require_options_apply(
     if reading.drop_label and truth.file is not None:
         names = [name for matrix in given for name in matrix.names or ()]
         kept_labels(truth.file.source, names, reading)
+    # Among columns of yes and no, a value that is not declared is refused anyway.
+    if truth.file is not None and all(
+        matrix.as_tags or matrix.values.dtype != bool for matrix in given
+    ):
+        word = unmatched_value(reading, (value for matrix in given for value in matrix.declared))
+        if word is not None:
+            raise InputError(
+                f"{option('label-value')} names {word[:40]!r}, which is no tag in any file. Write "
+                "it as the file does, or leave it out."
+            )
 
 
 @dataclass(frozen=True)

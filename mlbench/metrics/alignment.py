@@ -12,6 +12,7 @@ from mlbench._utils.arrays import Array, dense_scores, to_dense
 from mlbench._utils.errors import InputError
 from mlbench._utils.wording import dialect, first_few, listed, option
 from mlbench.data.predictions.matrix import LabelMatrix
+from mlbench.data.readers.tables.label_cells import declaring
 from mlbench.data.readers.tables.pairing import (
     Keys,
     Names,
@@ -30,6 +31,8 @@ from mlbench.notes.note import Note
 
 # A label that a model never saw is rare. Past this share of the true tags, a name is misspelt.
 _MOST_TAGS_WITHOUT_COLUMN = 0.1
+# What programs print for a row that has no tags.
+_WORDS_FOR_NOTHING = ("none", "null", "nan", "nil")
 
 
 class _Paired(Enum):
@@ -78,6 +81,8 @@ class Aligner:
 
     def _dense(self, scores: LabelMatrix) -> Array:
         if not sparse.issparse(scores.values):
+            if scores.names is None and "columns" not in self.by_order:
+                _refuse_rankings(scores)
             return scores.values
         if scores.as_tags:  # a label that a row does not list has no score, not a score of 0
             return dense_scores(scores.values, absent_are_zero=False)
@@ -292,6 +297,10 @@ class Aligner:
                 f"are {first_few(self._label_names)}. Spell it alike in both"
                 f"{leave_out if dialect() == 'flags' and len(unknown) < len(tags) else ''}."
             )
+        for tag in (tags[at] for at in unknown):
+            _refuse_word_for_nothing(matrix, tag)
+        if unknown and self._are_class_numbers() and "columns" not in self.by_order:
+            _refuse_another_first_class(matrix, self._label_names)
         return self._with_other_labels(matrix, places, as_compared)
 
     def _with_other_labels(
@@ -378,6 +387,43 @@ def _require_one_likely_order(matrix: LabelMatrix, tags: Names) -> None:
         f"give {option('by-order', 'sorted')}. If it is '{tags[at]}', as mlbench has it, give "
         f"{option('by-order', 'columns')}."
     )
+
+
+def _refuse_rankings(scores: LabelMatrix) -> None:
+    """Refuse rows that each have every class's number once, as `argsort` gives them."""
+    values = scores.values
+    first, width = values[0].min(), values.shape[1]
+    in_order = first + np.arange(width)
+    if width < 3 or first not in (0, 1) or not np.array_equal(np.sort(values[0]), in_order):
+        return
+    if (np.sort(values, axis=1) == in_order).all():
+        raise InputError(
+            f"{scores.source}: each row has the numbers {first:g} to {in_order[-1]:g} once, so "
+            "they could be classes in order of rank. Give the scores themselves or, if these are "
+            f"scores with a column for each label, {option('by-order', 'columns')}."
+        )
+
+
+def _refuse_word_for_nothing(matrix: LabelMatrix, tag: str) -> None:
+    if tag.casefold() in _WORDS_FOR_NOTHING:
+        raise InputError(
+            f"{matrix.source}: it has the tag '{tag}', which no row of the truth has. If that "
+            f"stands for no tags, give {declaring(tag, 'no')}. Otherwise rename it."
+        )
+
+
+def _refuse_another_first_class(matrix: LabelMatrix, classes: Names) -> None:
+    """Refuse class numbers that seem to count from 1 on one side, and from 0 on the other."""
+    if not all(map(_is_plain_integer, matrix.names or ())):
+        return
+    ours, theirs = list(map(int, classes)), list(map(int, matrix.names or ()))
+    shift = min(theirs) - min(ours)
+    if {min(ours), min(theirs)} == {0, 1} and max(theirs) - max(ours) == shift:
+        raise InputError(
+            f"{matrix.source}: its classes run from {min(theirs)} to {max(theirs)}, and the "
+            f"truth's from {min(ours)} to {max(ours)}. Number them alike, or give "
+            f"{option('by-order', 'columns')} if they are right as they are."
+        )
 
 
 def _numbered_out_of_order(matrix: LabelMatrix) -> InputError:

@@ -78,7 +78,7 @@ def evaluate(
         the tags in the order of `sorted`, as scikit-learn's `MultiLabelBinarizer` has them.
     mask : array-like of shape (n_samples, n_labels), optional
         True where a label is known. Every metric leaves out the other cells, where `Y` may hold
-        anything, such as NaN.
+        anything, such as NaN. The masked cells of a masked `Y` are left out too.
     Y_train : array or sparse matrix of shape (n_training_samples, n_labels), optional
         The training labels, whose frequencies give the weights of `psp-K`.
     label_value : str, list of str or mapping, optional
@@ -109,6 +109,7 @@ def evaluate(
     unnamed_axes = _checked_axes(by_order)
     named_axes = set(_AXES) - set(unnamed_axes)
     mask = _in_order_of(Y, mask, "mask", named_axes)
+    mask = _with_numpys_mask(mask, Y, {"scores": scores, "predictions": predictions})
     Y_train = _in_order_of(Y, Y_train, "Y_train", named_axes - {"rows"})
     if mask is not None:
         Y, mask = with_unknown_as_zero(Y, mask, "Y")
@@ -195,6 +196,16 @@ def _checked_axes(by_order: str | Iterable[str]) -> list[str]:
         if axis not in BY_ORDER:
             raise unknown_name("axis", str(axis), list(BY_ORDER))
     return axes
+
+
+def _with_numpys_mask(mask: Matrix | None, Y: Any, outputs: Mapping[str, Any]) -> Matrix | None:
+    """Take the cells that a masked Y hides for unknown. An output must have every cell."""
+    for name, output in outputs.items():
+        if np.ma.is_masked(output):
+            raise InputError(f"{name} has masked cells. Fill them in, or give {option('mask')}.")
+    if not np.ma.is_masked(Y):
+        return mask
+    return ~Y.mask if mask is None else as_labels(mask, "mask") & ~Y.mask
 
 
 def _in_order_of(Y: Any, frame: Any, name: str, axes: set[str]) -> Any:

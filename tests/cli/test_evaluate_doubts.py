@@ -1,7 +1,6 @@
 """`evaluate` on files that invite a wrong score. scikit-learn gives the right ones."""
 
 import json
-import time
 from pathlib import Path
 
 import numpy as np
@@ -137,18 +136,6 @@ def test_a_workbooks_labels_may_be_numbers(score):
     assert score(truth, TAGS, scores=scores)["macro-auc"] == AUC
 
 
-@pytest.mark.slow
-def test_a_wide_header_takes_time_in_proportion(score):
-    def seconds(n_labels):
-        names = [f"tag {n}x" for n in range(n_labels)]
-        file = save("t.csv", pd.DataFrame(np.eye(3, n_labels, dtype=int), columns=names))
-        start = time.process_time()
-        assert score(file, predictions=file)["micro-f1"] == 1
-        return time.process_time() - start
-
-    assert seconds(2000) < 25 * seconds(200)
-
-
 def test_a_series_of_tags_needs_no_name(score):
     pd.Series(tags(P, mark=";")).to_csv("p.csv")
     assert score(save("t.csv", wide(Y)), predictions="p.csv")["micro-f1"] == F1
@@ -280,3 +267,40 @@ def test_a_day_names_its_row_in_any_format(score):
 def test_python_takes_scores_as_libraries_return_them(scores):
     truth = pd.DataFrame(wide(Y), index=pd.Index(np.arange(N) + 9, name="id"))
     assert package.evaluate(truth, scores)["macro-auc"] == AUC
+
+
+# Values that are not what they seem
+
+
+def test_a_word_for_no_tags_is_no_label(score, refusal):
+    truth = save("t.jsonl", {"tags": tags(Y)})
+    predicted = P & (np.arange(N) > 2)[:, None]
+    file = save("p.csv", {"tags": [cell or "None" for cell in tags(predicted, mark=";")]})
+    found = score(truth, TAGS, *advised(refusal(truth, TAGS, predictions=file)), predictions=file)
+    assert found["micro-f1"] == pytest.approx(f1_score(Y, predicted, average="micro"))
+    assert "'nome'" in refusal(truth, TAGS, "--label-value=nome=no", predictions=file)
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(0, 1), (1, 0)])
+def test_classes_that_count_from_another_number_are_refused(score, refusal, ours, theirs):
+    truth = save("t.jsonl", {"tags": tags(Y, range(ours, ours + 4))})
+    file = save("p.jsonl", {"tags": tags(P, range(theirs, theirs + 4))})
+    found = score(truth, TAGS, *advised(refusal(truth, TAGS, predictions=file)), predictions=file)
+    as_they_are = np.pad(Y, [(0, 0), (ours, theirs)]), np.pad(P, [(0, 0), (theirs, ours)])
+    assert found["micro-f1"] == pytest.approx(f1_score(*as_they_are, average="micro"))
+
+
+def test_a_ranking_of_classes_is_not_taken_for_scores(score, refusal):
+    truth, ranks = save("t.csv", wide(Y)), np.argsort(np.argsort(S, axis=1), axis=1)
+    np.save("ranked.npy", RANKED), np.save("ranks.npy", ranks)
+    flags = advised(refusal(truth, scores="ranked.npy"))
+    found = score(truth, *flags, scores="ranks.npy")
+    assert found["macro-auc"] == pytest.approx(roc_auc_score(Y, ranks))
+
+
+def test_a_masked_truth_is_unknown_and_masked_scores_are_refused():
+    hidden = np.eye(N, 4, dtype=bool)
+    found = package.evaluate(np.ma.array(Y, mask=hidden), predictions=P)
+    assert found["micro-f1"] == pytest.approx(f1_score(Y[~hidden], P[~hidden]))
+    with pytest.raises(package.InputError, match="masked"):
+        package.evaluate(Y, np.ma.array(S, mask=hidden))

@@ -107,6 +107,8 @@ def test_what_cannot_be_matched_is_said(mlbench, table):
     predict = "predict", saved("model"), "new.csv"
     table.assign(colour="pink").to_csv("new.csv")
     assert unseen_categories("new.csv", ["colour"]) in mlbench(*predict).stderr
+    table.assign(colour=1).to_csv("new.csv")
+    assert "'colour' holds numbers" in mlbench(*predict, status=2).stderr
     table.drop(columns=["size", "colour"]).to_csv("new.csv")
     assert (
         "lacks 2 columns that the model needs: 'size', 'colour'"

@@ -23,6 +23,7 @@ from mlbench.data.readers.tables.label_cells import (
 )
 from mlbench.data.readers.tables.pairing import Keys, Names
 from mlbench.data.readers.tables.tags import (
+    RowTags,
     TagColumn,
     read_tags_together,
     tag_matrices,
@@ -65,6 +66,8 @@ class LabelMatrix:
         The columns of a table that the values came from.
     tags : TagColumn, default=None
         Its cells, if that was one column of tags.
+    declared : sequence of str, default=()
+        The values in that column to which the option `label_value` may have given a meaning.
     classes : sequence of str, default=()
         The names that its file declares for the tags 0, 1, 2…, as a `ClassLabel` does.
     guessed_columns : str, default=""
@@ -84,6 +87,7 @@ class LabelMatrix:
     empty_rows: Sequence[int] = ()
     headings: tuple[str, ...] = ()
     tags: TagColumn | None = None
+    declared: Sequence[str] = ()
     classes: Sequence[str] = ()
     guessed_columns: str = ""
 
@@ -201,14 +205,17 @@ def of_tags(column: TagColumn, reading: Reading, known: Names = ()) -> LabelMatr
     known_tags = [TagColumn(column.source, None, [known], [0])] if known else []
     tags, *_ = read_tags_together([column, *known_tags], reading)
     (labels,), names = tag_matrices(column.source, [tags])
-    return of_tag_matrix(column, labels, None if tags.vector_width else names)
+    return of_tag_matrix(column, labels, names, [tags])
 
 
-def of_tag_matrix(column: TagColumn, labels: Matrix, names: Names | None) -> LabelMatrix:
-    """Take the matrix that was made of a column of tags, or of vectors, which name no labels."""
+def of_tag_matrix(
+    column: TagColumn, labels: Matrix, names: Names, parts: Sequence[RowTags]
+) -> LabelMatrix:
+    """Take the matrix that was made of the last of these parts. Vectors name no labels."""
     unread = LabelMatrix(column.source, labels, lines=column.lines)
-    if names is not None:
-        unread = replace(unread, names=tuple(names), as_tags=True, tags=column)
+    if not parts[-1].vector_width:
+        declared = [value for part in parts for value in part.values]
+        unread = replace(unread, names=tuple(names), as_tags=True, tags=column, declared=declared)
     return unread.with_labels(labels)
 
 

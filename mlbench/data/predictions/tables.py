@@ -113,8 +113,7 @@ def _true_tags(tables: Sequence[Table], reading: Reading) -> tuple[LabelMatrix, 
     parts = [read_tags(columns[0], reading)]
     parts += [read_tags(column, reading, training=parts[0]) for column in columns[1:]]
     (*training, test), names = tag_matrices(tables[0].source, parts)
-    are_vectors = parts[-1].vector_width > 0
-    return matrices.of_tag_matrix(columns[-1], test, None if are_vectors else names), training
+    return matrices.of_tag_matrix(columns[-1], test, names, parts), training
 
 
 def _empty_rows(table: Table) -> list[int]:

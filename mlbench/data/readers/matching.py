@@ -22,11 +22,15 @@ from mlbench.data.readers.tables.attributes import (
 )
 from mlbench.data.readers.tables.column_types import typed_as
 from mlbench.data.readers.tables.columns import name_finder
+from mlbench.data.readers.tables.lists import first_cells
 from mlbench.data.readers.tables.table import Table, table_of_frame
+from mlbench.data.readers.tables.values import is_number
 from mlbench.data.readers.tables.vectors import with_known_vectors
 from mlbench.data.schema import FeatureTable, Schema, text_cells
 from mlbench.notes.note import Note
 from mlbench.notes.tables import unseen_categories
+
+_FEWEST_CLASS_NUMBERS = 5
 
 
 def match_names(where: object, names: Sequence[str], schema: Schema) -> tuple[list[int], Schema]:
@@ -77,8 +81,22 @@ def match_table(table: Table, schema: Schema, reading: Reading) -> FeatureTable:
             is_date=feature in schema.dates,
             date_order=schema.dates.get(feature),
         )
+        _refuse_class_numbers(table, position, schema.categories.get(feature))
     features = _as_features(typed_as(table, known, reading), range(n_typed), schema)
     return replace(features, texts=text_cells([table.written(at) for at in positions[n_typed:]]))
+
+
+def _refuse_class_numbers(table: Table, position: int, values: Sequence[str] | None) -> None:
+    """Refuse a column of numbers for a category of words, none of which it could ever match."""
+    if not values or any(map(is_number, values)):
+        return
+    cells = first_cells(table.column(position))
+    # A few rows may well have values that the model never saw.
+    if len(cells) >= _FEWEST_CLASS_NUMBERS and all(is_number(str(cell)) for cell in cells):
+        raise InputError(
+            f"{table.source}: '{table.names[position]}' holds numbers, but the model knows it by "
+            f"names such as '{values[0]}'. Write the names."
+        )
 
 
 def match_frame(frame: pd.DataFrame, schema: Schema) -> tuple[FeatureTable, list[Note]]:
