@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,7 @@ from mlbench.data.predictions.matrix import LabelMatrix
 from mlbench.data.predictions.score_pairs import of_pairs, zipped
 from mlbench.data.readers.options import BLANK, Reading
 from mlbench.data.readers.tables.attributes import Attribute
+from mlbench.data.readers.tables.cells import Cells
 from mlbench.data.readers.tables.classes import with_shared_class_names
 from mlbench.data.readers.tables.column_types import typed_as
 from mlbench.data.readers.tables.columns import bare, find_column
@@ -295,14 +297,15 @@ def _line_for_each_label(columns: Columns, found: Found, are_scores: bool) -> La
     if len(first_lines) == len(table) and not with_scores:
         return None
 
-    labels: list[list[str]] = [[] for _ in first_lines]
-    scores: list[list[float]] = [[] for _ in first_lines]
     values = _numbers(columns, with_scores).ravel() if with_scores else np.ones(len(table))
-    cells = table.written(found.positions[0])
-    for row, label, value in zip(row_of_line.tolist(), cells, values.tolist(), strict=True):
-        if label.strip():
-            labels[row].append(label.strip())
-            scores[row].append(value)
+    cells = Cells.of(table.column(found.positions[0]))
+    names = np.array([(spelling or "").strip() for spelling in cells.spellings], object)
+    with_label = np.flatnonzero((names != "")[cells.codes])
+    by_row = with_label[np.argsort(row_of_line[with_label], kind="stable")]
+    starts = np.searchsorted(row_of_line[by_row], np.arange(len(first_lines) + 1)).tolist()
+    all_labels, all_scores = names[cells.codes[by_row]].tolist(), values[by_row].tolist()
+    labels = [all_labels[start:end] for start, end in pairwise(starts)]
+    scores = [all_scores[start:end] for start, end in pairwise(starts)]
     lines = [table.lines[first] for first in first_lines]
     listed = matrices.of_listed(table.source, labels, lines, scores if with_scores else None)
     return replace(listed, keys=[key.of_rows(first_lines) for key in keys])

@@ -7,10 +7,11 @@ both turn text that looks like a date or a number into one.
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from mlbench._utils.errors import InputError
@@ -24,6 +25,7 @@ _SPACE = re.compile(r"[\s\ufeff]*")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 # As dictionaries the rows take many times a DataFrame's memory, so only so many are held at once.
 _BLOCK_ROWS = 2000
+_SHORTEST_ARRAY = 16
 _AS_RECORDS = "Give an object for each row, as pandas' to_json(orient='records') does."
 # Past this, text that is not yet a whole value is taken for a fault, and no more is read.
 _LONGEST_ROW = 2**26
@@ -79,6 +81,16 @@ def read_json(source: Source) -> Any:
     return values[0] if len(values) == 1 else values
 
 
+def _make_arrays(record: dict[str, Any]) -> None:
+    """Hold a vector as an array, as Parquet's are. Python's floats take four times the memory."""
+    for key, value in record.items():
+        if type(value) is list and len(value) >= _SHORTEST_ARRAY:
+            kinds = set(map(type, value))
+            if float in kinds and kinds <= {float, int}:
+                with suppress(OverflowError):  # the column's reader names such a number
+                    record[key] = np.array(value, float)
+
+
 def _frame(source: Source, rows: Sequence[_Value]) -> pd.DataFrame:
     try:
         return frame_of_records([row.content for row in rows])
@@ -112,6 +124,7 @@ def _rows(source: Source, chunks: Iterable[str]) -> Iterator[_Value]:
             if is_alone and _wraps_rows(row.content):
                 raise InputError(f"{source}: it is one JSON object, and not rows. {_AS_RECORDS}")
             is_first = False
+            _make_arrays(row.content)
             yield row
         if scanner.skip("]") and scanner.peek():
             raise scanner.fault("more follows the array")
