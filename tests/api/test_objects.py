@@ -226,6 +226,7 @@ def test_text_runs_the_module_that_is_on_disk_in_the_current_folder(module, monk
     assert found == [pytest.approx(item) for item in expected]
 
 
+@pytest.mark.slow
 def test_a_module_that_differs_in_memory_never_passes_for_its_file(module, monkeypatch):
     monkeypatch.syspath_prepend(Path.cwd())
     loaded = __import__(module(1))

@@ -77,6 +77,7 @@ def read_back(mlbench):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("output", OUTPUTS)
 @pytest.mark.parametrize("suffix", READERS)
 @pytest.mark.parametrize("by_id", [False, True])

@@ -16,6 +16,7 @@ def stored():
     return [json.loads(path.read_text()) for path in Path("results/runs").rglob("*.json")]
 
 
+@pytest.mark.slow
 def test_json_is_what_is_stored_and_holds_no_path(mlbench, tmp_path):
     folder = write_problem(tmp_path / "mine", *random_problem(40, 3, 3))
     result = mlbench("run", "-m", "ml-fro", "-d", folder, "--folds", 2, "--format", "json")

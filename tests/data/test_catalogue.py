@@ -111,6 +111,7 @@ def test_the_entries_have_the_listed_files_and_families():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", HELD_OUT)
 def test_a_held_out_third_is_fixed_stratified_and_disclosed(parsed_once, name):
     data = load(name)

@@ -44,6 +44,7 @@ def spectrum(model):
     return np.linalg.svd(model.coef_, compute_uv=False)
 
 
+@pytest.mark.slow
 @every_loss
 @every_shape
 def test_ml_fro_agrees_with_cvxpy(loss, shape, stored):

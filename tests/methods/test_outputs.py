@@ -59,6 +59,7 @@ def run_changed(base, method, change):
     return mlbench.run([estimator], [DATA], in_process=True).records[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize(("base", "method"), PLACES)
 def test_bad_output_fails_the_run(base, method, fault):

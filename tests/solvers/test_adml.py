@@ -79,6 +79,7 @@ def test_the_analysis_dictionaries_minimise_their_subproblem(tau):
         assert cost.value == pytest.approx(expected, rel=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("C", [0.01, 1, 1000])
 def test_the_svms_are_exact_though_solved_on_some_of_the_rows(C):
     X, _ = random_problem(900, 7, 1)

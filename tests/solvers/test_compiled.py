@@ -42,6 +42,7 @@ def always_compiled():
         yield
 
 
+@pytest.mark.slow
 @quick
 @given(sizes, sizes, sizes, seeds, types)
 def test_products_are_numpys(n, d, m, seed, dtype):

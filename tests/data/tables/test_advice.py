@@ -123,6 +123,7 @@ def assert_right(source, case, options):
         assert data.tables[0].ids.tolist() == IDS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("refusal", [refusal_in_python, refusal_of_command])
 @pytest.mark.parametrize("file", WRITERS)
 @pytest.mark.parametrize("name", CASES)
@@ -153,6 +154,7 @@ def test_from_no_keywords_with_a_frame(name):
     assert_right(frame, case, follow(frame, case, {}, refusal_in_python))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("refusal", [refusal_in_python, refusal_of_command])
 @pytest.mark.parametrize("file", ["d.csv", "d.parquet"])
 @pytest.mark.parametrize(

@@ -91,6 +91,7 @@ FORMS = {
 FILES = [as_csv, as_json, as_parquet]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_dataset_of_plain_columns(form):
     data, plain = load(FORMS[form](frame_of(X))), load(spread(X).assign(tags=TAGS))
