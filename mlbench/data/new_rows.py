@@ -181,7 +181,7 @@ def _from_tables(
             yield NewRows(match_table(table, schema, reading), ids)
             continue
         features = match_table(table, schema, reading)
-        gaps = [line for line in table.empty_lines if table.first_line < line < table.lines[-1]]
+        gaps = table.gaps
         if gaps and not has_noted_gaps:
             source.notes.append(notes.empty_row_tagged(source.file_name, source.line(gaps[0])))
             has_noted_gaps = True

@@ -155,7 +155,7 @@ class Aligner:
             raise InputError(
                 f"{matrix.source}: {doubt.cause}. {doubt.remedy}, or {_or_by_order('rows')}"
             ) from None
-        file, by = matrix.source.name, listed([str(key) for key in order.by] or [""])
+        file = matrix.source.name
         if not order.by:
             self._pairings["rows"].add(_Paired.IN_ORDER)
             naming = [key for key in theirs if key.is_identifier and not key.gives_positions]
@@ -167,6 +167,7 @@ class Aligner:
             self._pairings["rows"].add(_Paired.CONFIRMED)
         else:
             self._pairings["rows"].add(_Paired.MOVED)
+            by = listed([str(key) for key in order.by])
             if order.twins is not None:
                 _require_twins_alike(matrix, values, order, by)
             if not order.by[0].is_chosen:
@@ -193,8 +194,8 @@ class Aligner:
             self._check_unpaired_headings(matrix)
             return None
         if theirs is not None:
-            if self._are_class_numbers() and as_count(theirs) and not set(ours) <= set(theirs):
-                numbers = as_count(theirs)  # score_0, score_1, … or R's V1, V2, …
+            numbers = as_count(theirs) if self._are_class_numbers() else None
+            if numbers and not set(ours) <= set(theirs):  # score_0, score_1, … or R's V1, V2, …
                 return self._places_by_number(matrix, np.argsort(numbers).tolist())
             places, as_compared = find_columns(ours, theirs)
             is_counted = only_counts(ours, theirs) or only_counts(theirs, ours)
@@ -249,7 +250,7 @@ class Aligner:
         ]
         if not firsts and len(ours) == width:  # codes, which do not count the columns
             _require_one_likely_order(matrix, ours)
-            firsts, names = [0], list(ours)
+            names = list(ours)
         elif len(firsts) == 1:
             names = [str(firsts[0] + at) for at in range(width)]
         else:
@@ -259,7 +260,8 @@ class Aligner:
                 f"{max(numbers)}, and these {width} columns could {cause}. Give a table that has "
                 "each column's tag as its heading."
             )
-        self._add_labels(matrix, names, [name for name in names if name not in set(ours)])
+        known = set(ours)
+        self._add_labels(matrix, names, [name for name in names if name not in known])
         self.notes.append(notes.columns_paired_in_order(matrix.source.name, names))
         return dict(zip(names, columns, strict=True))
 

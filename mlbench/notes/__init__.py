@@ -5,6 +5,7 @@ from mlbench.notes import (  # noqa: F401
     data,
     gate,
     methods,
+    pairing,
     paper,
     reports,
     runs,

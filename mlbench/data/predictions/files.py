@@ -109,7 +109,9 @@ def _output_in(source: Source, path: Path, reading: Reading, wanted: Wanted) -> 
         return lone if wanted.are_scores else matrices.of_numbers(lone, reading, is_truth=False)
     kind = recognise(source)
     if kind == "arff":
-        table, declared = _table_of_arff(read_arff(source), files_at(path), reading)
+        file = read_arff(source)
+        declared, _ = declared_labels(file, _xml_among(files_at(path)), reading)
+        table = _table_of_arff(file, declared, reading)
         # Its declared labels may be a copy of the truth's, so they only serve if nothing else does.
         by_place = reading.labels if reading.labels or not declared else f"last:{len(declared)}"
         return output_in(table, reading.changed(labels=by_place), wanted)
@@ -280,21 +282,21 @@ def _are_tags(lines: Sequence[str], expected: Expected) -> bool:
 def _truth_in_arff(
     sources: Sequence[Source], beside: Sequence[Path], reading: Reading
 ) -> LabelMatrix:
-    files = list(map(read_arff, sources))
+    files, xml = list(map(read_arff, sources)), _xml_among(beside)
     tables = []
     for file in files:
-        table, declared = _table_of_arff(file, beside, reading)
+        labels, n_training = declared_labels(file, xml, reading)
+        table = _table_of_arff(file, labels, reading)
         tables.append(table)
-    _, n_training = declared_labels(files[0], _xml_among(beside), reading)
+    declared = [file.names[position] for position in labels]
     if len(files) == 1 and n_training is not None:
         halves = table.frame.iloc[:n_training], table.frame.iloc[n_training:]
         tables = [replace(table, frame=half) for half in halves]
     return truth_in(tables, reading.changed(labels=tuple(declared)) if declared else reading)
 
 
-def _table_of_arff(file: Arff, beside: Sequence[Path], reading: Reading) -> tuple[Table, list[str]]:
-    """Return a table without most of the features, and the names of its labels, if it says."""
-    labels, _ = declared_labels(file, _xml_among(beside), reading)
+def _table_of_arff(file: Arff, labels: list[int], reading: Reading) -> Table:
+    """Return a table without most of the features, and with any declared `labels` last."""
     positions = list(range(len(file.names)))
     if labels or reading.tag_column:
         find = name_finder(file.names)
@@ -311,8 +313,7 @@ def _table_of_arff(file: Arff, beside: Sequence[Path], reading: Reading) -> tupl
     for position in positions:
         cells = file.spellings(position)
         columns[file.names[position]] = ["?" if cell is None else cell for cell in cells]
-    table = table_of_file(file.source, pd.DataFrame(columns), reading, file.lines)
-    return table, [file.names[position] for position in labels]
+    return table_of_file(file.source, pd.DataFrame(columns), reading, file.lines)
 
 
 def _is_copy(file: Arff, position: int, labels: Sequence[int]) -> bool:

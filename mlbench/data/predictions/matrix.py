@@ -7,7 +7,14 @@ from itertools import chain
 import numpy as np
 from scipy import sparse
 
-from mlbench._utils.arrays import Array, Matrix, count_missing, split_unknown, to_dense
+from mlbench._utils.arrays import (
+    Array,
+    Matrix,
+    count_missing,
+    sparse_labels,
+    split_unknown,
+    to_dense,
+)
 from mlbench._utils.errors import InputError
 from mlbench._utils.limits import require_shape
 from mlbench._utils.wording import option
@@ -236,15 +243,12 @@ def of_listed(
     names = tuple(dict.fromkeys(chain.from_iterable(labels)))
     require_shape(source.label, len(labels), 0, len(names))
     position_of = {name: position for position, name in enumerate(names)}
-    ends = np.cumsum([0, *map(len, labels)])
-    columns = np.fromiter(map(position_of.__getitem__, chain.from_iterable(labels)), int, ends[-1])
-    if values is None:
-        entries = np.ones(ends[-1], bool)
-    else:
-        entries = np.fromiter(chain.from_iterable(values), float, ends[-1])
-    listed = sparse.csr_matrix((entries, columns, ends), (len(labels), len(names)))
+    listed = sparse_labels(labels, len(names), position_of)
+    n_listed = listed.nnz
+    if values is not None:
+        listed.data = np.fromiter(chain.from_iterable(values), float, n_listed)
     listed.sum_duplicates()
-    if values is not None and listed.nnz < ends[-1]:
+    if values is not None and listed.nnz < n_listed:
         row = next(row for row, own in enumerate(labels) if len(set(own)) < len(own))
         raise InputError(
             f"{source}, {source.line(lines[row])}: this row has two scores for one label. Keep one."

@@ -32,13 +32,13 @@ from mlbench.data.readers.tables.classes import with_shared_class_names
 from mlbench.data.readers.tables.column_types import typed_as
 from mlbench.data.readers.tables.columns import bare, find_column
 from mlbench.data.readers.tables.label_columns import cells_of_table, labels_of_table
-from mlbench.data.readers.tables.lists import first_cells, is_blank, kind_of_lists, printed_items
+from mlbench.data.readers.tables.lists import first_cells, is_blank, kind_of_lists
 from mlbench.data.readers.tables.long_form import one_row_for_each_id
 from mlbench.data.readers.tables.pairing import ROW_HEADING
-from mlbench.data.readers.tables.roles import tag_column
+from mlbench.data.readers.tables.roles import tag_column, tags_of_parts
 from mlbench.data.readers.tables.table import Table
-from mlbench.data.readers.tables.tags import TagColumn, read_tags, tag_matrices
-from mlbench.data.readers.tables.vectors import read_vectors
+from mlbench.data.readers.tables.tags import USUAL_SEPARATORS, TagColumn, tag_matrices
+from mlbench.data.readers.tables.vectors import read_vectors, vector_width
 from mlbench.notes.pairing import columns_paired_without_affix
 
 # The header under which `mlbench predict` writes each row's tags.
@@ -112,15 +112,14 @@ def _one_row_for_each_example(table: Table, reading: Reading) -> Table:
 
 def _true_tags(tables: Sequence[Table], reading: Reading) -> tuple[LabelMatrix, list[Matrix]]:
     columns = [tag_column(table, reading.tag_column or "") for table in tables]
-    parts = [read_tags(columns[0], reading)]
-    parts += [read_tags(column, reading, training=parts[0]) for column in columns[1:]]
+    parts = tags_of_parts(columns, reading)
     (*training, test), names = tag_matrices(tables[0].source, parts)
     return matrices.of_tag_matrix(columns[-1], test, names, parts), training
 
 
 def _empty_rows(table: Table) -> list[int]:
     """Return the places that the rows with no values had, before they were left out."""
-    gaps = sorted(line for line in table.empty_lines if table.first_line < line < table.lines[-1])
+    gaps = sorted(table.gaps)
     return list(np.searchsorted(table.lines, gaps) + np.arange(len(gaps))) if gaps else []
 
 
@@ -236,8 +235,7 @@ def _listed(columns: Columns, found: Found, wanted: Wanted) -> LabelMatrix:
         return _in_parallel_lists(columns)
     if wanted.are_scores and kind_of_lists(column) == "numbers":
         (first,) = first_cells(column, 1)
-        width = len((printed_items(first) or "").split() if isinstance(first, str) else first)
-        vectors = read_vectors(table, position, width, columns.reading)
+        vectors = read_vectors(table, position, vector_width(first), columns.reading)
         return LabelMatrix(table.source, vectors, None, table.lines, keys)
     if wanted.are_scores or len(table) > wanted.expected.shape[0] or "rank" in table.names:
         long_form = _line_for_each_label(columns, found, wanted.are_scores)
@@ -273,7 +271,7 @@ def predicted_tags(column: TagColumn, reading: Reading, expected: Expected) -> L
     predicted = matrices.of_tags(column, reading, expected.labels)
     known = set(map(bare, expected.labels))
     for tag in predicted.names or ():
-        for mark in () if bare(tag) in known else ",;|":
+        for mark in () if bare(tag) in known else USUAL_SEPARATORS:
             parts = [bare(part) for part in tag.split(mark)]
             if len(parts) > 1 and known.issuperset(parts):
                 raise InputError(

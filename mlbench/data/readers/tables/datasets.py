@@ -21,9 +21,10 @@ from mlbench.data.readers.tables.column_types import (
     typed_tables,
     unusable_dtype,
 )
-from mlbench.data.readers.tables.columns import UNNAMED, training_order
+from mlbench.data.readers.tables.columns import UNNAMED
 from mlbench.data.readers.tables.dates import are_dates
 from mlbench.data.readers.tables.frames import EXACT_IN_A_FLOAT
+from mlbench.data.readers.tables.joining import with_columns_of
 from mlbench.data.readers.tables.label_columns import labels_of_tables
 from mlbench.data.readers.tables.long_form import one_row_for_each_id
 from mlbench.data.readers.tables.roles import (
@@ -81,10 +82,7 @@ def contents_of_tables(
     for table in tables:
         _refuse_repeated_header(table)
     train, *others = (one_row_for_each_id(table, reading) for table in tables)
-    tables = [train]
-    for test in others:
-        order = training_order(train.source, test.source, test.first_line, train.names, test.names)
-        tables.append(test.take(order))
+    tables = [train, *(with_columns_of(train, other) for other in others)]
     roles = find_roles(train.source, train.names, reading)
     unnamed = unnamed_columns(tables, roles)
     kept = sorted(set(range(len(train.names))) - {*roles, *unnamed})

@@ -53,11 +53,8 @@ def join_tables(
     for table in tables:
         starts.append(start)
         lines.append(table.frame.index.to_numpy() + start)
-        last_line = int(table.frame.index[-1])
-        for line in table.empty_lines:
-            if table.first_line < line < last_line:
-                empty_lines.append(line + start)
-        start += last_line + 1
+        empty_lines += [line + start for line in table.gaps]
+        start += int(table.frame.index[-1]) + 1
     frame.index = pd.Index(np.concatenate(lines))
 
     joined = JoinedSource(source.label, source.name, 0, source.open_packed, source.notes)

@@ -390,9 +390,9 @@ def find_columns(wanted: Names, names: Names) -> tuple[Positions, Names]:
 
     Either side may have a prefix or a suffix throughout, as in `prob_cat` and `prob_dog`.
     """
-    attempts = []
+    attempts, shortened = [], without_shared_ends(names)
     for ours in (wanted, without_shared_ends(wanted)):
-        for theirs in (names, without_shared_ends(names)):
+        for theirs in (names, shortened):
             positions = _one_to_one(list(map(name_finder(theirs), ours)))
             attempts.append((_with_loose_matches(positions, ours, theirs), theirs))
     return min(attempts, key=lambda attempt: attempt[0].count(None))

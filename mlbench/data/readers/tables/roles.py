@@ -5,7 +5,7 @@ A column is a feature unless it is a label, or an option gives it a role: `drop`
 """
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import takewhile
@@ -169,12 +169,17 @@ def tag_column(file: WrittenColumns, name: str) -> TagColumn:
     return TagColumn(file.source, name, file.tag_cells(position), file.lines)
 
 
-def labels_of_tags(files: Sequence[WrittenColumns], reading: Reading) -> LabelMatrices:
-    """Read the column of tags. The later files' are taken to be written as the first's are."""
+def tags_of_parts(columns: Iterable[TagColumn], reading: Reading) -> list[RowTags]:
+    """Read each part's tags. The later parts' are taken to be written as the first's are."""
     parts: list[RowTags] = []
-    for file in files:
-        column = tag_column(file, reading.tag_column or "")
+    for column in columns:
         parts.append(read_tags(column, reading, training=parts[0] if parts else None))
+    return parts
+
+
+def labels_of_tags(files: Sequence[WrittenColumns], reading: Reading) -> LabelMatrices:
+    """Read the column of tags, and refuse a `label_value` that is no tag in it."""
+    parts = tags_of_parts((tag_column(file, reading.tag_column or "") for file in files), reading)
     word = unmatched_value(reading, (value for part in parts for value in part.values))
     if word is not None and not parts[0].vector_width:
         raise InputError(

@@ -81,6 +81,11 @@ class Table:
         """Each row's line number."""
         return list(self.frame.index.tolist())
 
+    @property
+    def gaps(self) -> list[int]:
+        """The `empty_lines` that lie among the rows, and not before the header or at the end."""
+        return [line for line in self.empty_lines if self.first_line < line < self.lines[-1]]
+
     @cached_property
     def dtypes(self) -> list[Any]:
         """Each column's dtype."""

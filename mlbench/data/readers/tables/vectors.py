@@ -106,7 +106,7 @@ def _vectors_of_all(tables: Sequence[Table], position: int, reading: Reading) ->
     train, name = tables[0], tables[0].names[position]
     for table in tables:
         _refuse_sparse(table, name)
-    lengths = [len(_items(cell) or ()) for cell in first_cells(train.column(position))]
+    lengths = [vector_width(cell) for cell in first_cells(train.column(position))]
     width = max(filter(None, lengths), key=lengths.count, default=1)
     parts = [read_vectors(table, position, width, reading) for table in tables]
     if bare(name) not in map(bare, reading.keep) and _may_be_codes(parts[0]):
@@ -197,6 +197,11 @@ def _parsed(cells: Sequence[str], width: int) -> Array | None:
     if any(gap in cell for cell in cells for gap in GAPS):
         items = compute.if_else(compute.is_in(items, pa.array(GAPS, items.type)), None, items)
     return np.asarray(items.cast(pa.float64())).reshape(len(cells), width)
+
+
+def vector_width(cell: Any) -> int:
+    """Count the items in a list, real or printed. Any other cell has none."""
+    return len(_items(cell) or ())
 
 
 def _items(cell: Any) -> list[Any] | None:

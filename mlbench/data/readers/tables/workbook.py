@@ -36,8 +36,6 @@ def read_table(source: Source, reading: Reading, find_used: ColumnFinder | None 
     """
     sheets = choose_sheets(source, reading.sheet, partial(_fits, reading, find_used))
     tables = [_table_of(sheet, reading, find_used) for sheet in sheets]
-    if len(tables) == 1:
-        return tables[0]
     return join_tables(source, tables, [f"the sheet '{sheet.name}'" for sheet in sheets])
 
 
