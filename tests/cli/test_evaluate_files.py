@@ -251,6 +251,11 @@ def test_every_file_may_be_arff(score):
     assert (found["micro-f1"], found["macro-auc"]) == (F1, AUC)
 
 
+def test_an_arff_file_named_after_an_xml_file_is_not_taken_for_one(score):
+    truth = arff("t.xml.arff", {"x": np.arange(N) / 4} | wide(Y), "'r: -C -4'")
+    assert score(truth, scores=save("s.csv", wide(S)))["macro-auc"] == AUC
+
+
 def test_an_arff_file_with_its_own_split_is_scored_on_its_test_rows(score):
     truth = arff("t.arff", {"x": np.arange(N) / 4} | wide(Y), "'r: -C -4 -split-number 8'")
     found = score(truth, scores=save("s.csv", wide(S[8:])))

@@ -19,6 +19,7 @@ from mlbench.data.predictions.columns import Expected
 from mlbench.data.predictions.matrix import LabelMatrix
 from mlbench.data.predictions.score_pairs import of_pairs, pairs_in
 from mlbench.data.predictions.tables import Wanted, output_in, predicted_tags, truth_in
+from mlbench.data.readers.file_names import is_xml
 from mlbench.data.readers.formats.arff import Arff, read_arff
 from mlbench.data.readers.formats.fasttext import texts_and_labels
 from mlbench.data.readers.formats.lone_arrays import array_in_npz, named_array
@@ -321,4 +322,4 @@ def _is_copy(file: Arff, position: int, labels: Sequence[int]) -> bool:
 
 
 def _xml_among(files: Sequence[Path]) -> list[Source]:
-    return [Source.of_file(file) for file in files if ".xml" in map(str.lower, file.suffixes)]
+    return [Source.of_file(file) for file in files if is_xml(file.name)]

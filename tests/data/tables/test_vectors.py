@@ -210,6 +210,15 @@ def test_a_bad_vector_is_refused_by_its_line(write, place, cell, cause):
     assert cause in message
 
 
+@pytest.mark.parametrize("item", ["high", [0.5], {"a": 0.5}, 10**400])
+def test_a_long_vector_in_json_is_refused_for_one_bad_item(item):
+    cells = X.tolist()
+    cells[4][20] = item
+    message = refusal(as_json(frame_of(cells)))
+    assert "line 5: " in message
+    assert "in its list, which is not a number" in message
+
+
 @pytest.mark.parametrize(
     ("cell", "cause"),
     [

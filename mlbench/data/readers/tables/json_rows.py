@@ -6,6 +6,7 @@ both turn text that looks like a date or a number into one.
 
 import json
 import re
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -84,11 +85,10 @@ def read_json(source: Source) -> Any:
 def _make_arrays(record: dict[str, Any]) -> None:
     """Hold a vector as an array, as Parquet's are. Python's floats take four times the memory."""
     for key, value in record.items():
-        if type(value) is list and len(value) >= _SHORTEST_ARRAY:
-            kinds = set(map(type, value))
-            if float in kinds and kinds <= {float, int}:
-                with suppress(OverflowError):  # the column's reader names such a number
-                    record[key] = np.array(value, float)
+        if type(value) is list and len(value) >= _SHORTEST_ARRAY and float in map(type, value):
+            # A list that holds anything but numbers stays, and the column's reader names its fault.
+            with suppress(TypeError, OverflowError):
+                record[key] = np.frombuffer(array("d", value))
 
 
 def _frame(source: Source, rows: Sequence[_Value]) -> pd.DataFrame:

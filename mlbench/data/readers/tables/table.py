@@ -125,6 +125,12 @@ class Table:
             return [cell.strip() for cell in self.written(position)]
         cells: list[TagCell] = []
         for row, cell in enumerate(map(without_wrapper, column)):
+            if isinstance(cell, np.ndarray) and cell.dtype.kind in "iuO":
+                cell = cell.tolist()
+            if isinstance(cell, list) and set(map(type, cell)) <= {str, int}:
+                # The usual list has no gap and nothing nested, and asking each tag is slow.
+                cells.append(list(map(str, cell)))
+                continue
             if not is_list_like(cell):
                 cells.append("" if pd.isna(cell) else as_text(cell).strip())
                 continue
