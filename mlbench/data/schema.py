@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlbench._utils.arrays import Array, Matrix, canonical, stack_rows
+from mlbench._utils.arrays import Array, Matrix, canonical, stack_rows, to_dense
 
 
 @dataclass(frozen=True)
@@ -220,6 +220,28 @@ def stacked(tables: Sequence[FeatureTable]) -> FeatureTable:
     for name in tables[0].by_row:
         by_row[name] = np.concatenate([table.by_row[name] for table in tables])
     return FeatureTable(tables[0].schema, values, **by_row)
+
+
+def side_by_side(tables: Sequence[FeatureTable]) -> FeatureTable:
+    """Return the columns of tables that have the same rows, and nothing beside their values."""
+    if len(tables) == 1:
+        return tables[0]
+    names: list[str] = []
+    categories: dict[int, tuple[str, ...]] = {}
+    dates: dict[int, str | None] = {}
+    for table in tables:
+        categories |= {len(names) + at: values for at, values in table.schema.categories.items()}
+        dates |= {len(names) + at: order for at, order in table.schema.dates.items()}
+        names += table.schema.names
+    blocks = [table.values for table in tables]
+    n_dense = sum(block.shape[1] for block in blocks if not sparse.issparse(block))
+    if 2 * n_dense > len(names):
+        # Laid out row by row, so that `canonical` needs no copy.
+        values = np.empty((len(tables[0]), len(names)))
+        np.concatenate([to_dense(block) for block in blocks], axis=1, out=values)
+    else:
+        values = sparse.hstack([sparse.csc_matrix(block) for block in blocks], "csc")
+    return FeatureTable(Schema(tuple(names), categories, dates), values)
 
 
 def text_cells(columns: Sequence[Sequence[str]]) -> Array | None:

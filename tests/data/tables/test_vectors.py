@@ -150,6 +150,21 @@ def test_vectors_stand_where_their_column_did(write):
     assert load(write(frame), drop="v").schema.names == ("hours", "w[0]", "w[1]", "colour")
 
 
+@pytest.mark.parametrize("width", [1, 3, 30])
+def test_two_vectors_among_other_columns_equal_plain_columns(width):
+    vectors = X[:, :width].copy()
+    vectors[3, 0] = -0.0
+    days = pd.date_range("2024-01-01", periods=7)[np.arange(N) % 7]
+    before = pd.DataFrame({"kind": pd.Categorical(["x", "y", "z"] * 30), "hours": X[:, 29]})
+    between = pd.DataFrame({"colour": pd.Categorical(["red", "blue", "grey"] * 30), "day": days})
+    last = X[:, 28:29] + 0.25
+    whole = [before, frame_of(vectors), between, pd.DataFrame({"w": list(last)})]
+    plain = [before, spread(vectors).assign(tags=TAGS), between, pd.DataFrame({"w[0]": last[:, 0]})]
+    data, expected = (load(pd.concat(parts, axis=1), keep="day") for parts in (whole, plain))
+    assert data.schema.categories.keys() == {0, width + 2}
+    assert (data.schema, data.content_hash) == (expected.schema, expected.content_hash)
+
+
 def test_a_vector_is_one_column_when_the_labels_are_counted():
     frame = pd.DataFrame({"v": list(X), "a": Y[:, 0], "b": Y[:, 1], "w": list(X[:, :3])})
     data = load_dataset(frame[["v", "a", "b"]], labels=2)

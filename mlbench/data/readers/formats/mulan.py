@@ -15,7 +15,7 @@ from mlbench.data.contents import Contents, UnusedColumn, split_rows
 from mlbench.data.files.sources import Source, plain_name
 from mlbench.data.readers.formats.arff import Arff, read_arff, unescape
 from mlbench.data.readers.options import Reading
-from mlbench.data.readers.tables.attributes import Attribute, AttributeTable
+from mlbench.data.readers.tables.attributes import Attribute, AttributeTable, typed_features
 from mlbench.data.readers.tables.columns import (
     matching_order,
     name_finder,
@@ -24,7 +24,7 @@ from mlbench.data.readers.tables.columns import (
 from mlbench.data.readers.tables.roles import (
     advice_on_labels,
     choose_labels,
-    contents_of_attributes,
+    contents_of_features,
     find_ids,
     find_roles,
     labels_of_columns,
@@ -63,7 +63,8 @@ def read_arff_dataset(
         if train.attributes[position].is_date:
             name = train.names[position]
             train.source.notes.append(dates_as_feature(train.source.file_name, name, False))
-    contents = contents_of_attributes(tables, features, labels, aside)
+    parts = [typed_features(table, features) for table in tables]
+    contents = contents_of_features([table.source for table in tables], parts, labels, aside)
     n_training = None if others else _meka_split(train, meka_options)
     if n_training is None:
         return contents

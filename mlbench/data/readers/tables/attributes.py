@@ -91,10 +91,7 @@ class AttributeTable:
         rows, cells = self.cells.indices[start:end], self.cells.data[start:end]
         infinite = rows[np.isinf(cells)]
         if infinite.size:
-            raise InputError(
-                f"{self.place(infinite[0])}: the value of '{attribute.name}' is infinite. "
-                f"Give a number, or mark it as missing with {self.source.missing_mark}."
-            )
+            raise infinite_value(self.place(infinite[0]), attribute.name, self.source)
         return rows, cells
 
     def rows_with(self, position: int, value: int) -> Array:
@@ -105,6 +102,14 @@ class AttributeTable:
         return rows[cells == value]
 
 
+def infinite_value(place: str, name: str, source: Source) -> InputError:
+    """Return the refusal of an infinite number in a column."""
+    return InputError(
+        f"{place}: the value of '{name}' is infinite. Give a number, or mark it as missing with "
+        f"{source.missing_mark}."
+    )
+
+
 def typed_features(
     table: AttributeTable, positions: Sequence[int], categorical: Container[int] = ()
 ) -> FeatureTable:
@@ -112,8 +117,6 @@ def typed_features(
 
     A category of just a yes and a no becomes a number, 1 or 0, unless it is in `categorical`.
     """
-    if not positions:
-        raise InputError(f"{table.source}: no column is left as a feature. Check the labels.")
     attributes = [table.attributes[position] for position in positions]
     n_encoded = sum(len(attribute.values or ()) or 1 for attribute in attributes)
     require_within(table.source.label, "the number of features", n_encoded, 2 * MAX_FEATURES)

@@ -13,7 +13,7 @@ from mlbench._utils.errors import InputError
 from mlbench.data.contents import Contents, UnusedColumn
 from mlbench.data.readers.options import PERMISSIONS, TABLE_OPTIONS, Reading
 from mlbench.data.readers.tables.advice import advice_on_tags, refuse_tags_as_label
-from mlbench.data.readers.tables.attributes import Attribute, AttributeTable, typed_features
+from mlbench.data.readers.tables.attributes import Attribute, AttributeTable
 from mlbench.data.readers.tables.cells import Cells, plain_columns
 from mlbench.data.readers.tables.column_types import (
     has_lists,
@@ -31,7 +31,7 @@ from mlbench.data.readers.tables.roles import (
     LabelMatrices,
     choose_ids,
     choose_labels,
-    contents_of_attributes,
+    contents_of_features,
     find_ids,
     find_roles,
     labels_of_tags,
@@ -40,7 +40,7 @@ from mlbench.data.readers.tables.roles import (
 )
 from mlbench.data.readers.tables.table import Table, in_order_of, is_text_dtype, table_of_frame
 from mlbench.data.readers.tables.values import MISSING
-from mlbench.data.readers.tables.vectors import with_vectors
+from mlbench.data.readers.tables.vectors import features_with_vectors
 from mlbench.data.schema import FeatureTable
 from mlbench.notes.tables import one_hot_encoded, row_names_column
 
@@ -111,8 +111,8 @@ def contents_of_tables(
     for position, problem in problems.items():
         cells = _unused_cells(tables, position)
         aside.unused.append(UnusedColumn(train.names[position], cells, problem))
-    typed, features = with_vectors(tables, kept, typed, features, reading)
-    contents = contents_of_attributes(typed, features, labels, aside)
+    parts = features_with_vectors(tables, kept, typed, features, reading)
+    contents = contents_of_features([table.source for table in typed], parts, labels, aside)
     return replace(contents, joins_by_id=reading.tag_column is not None)
 
 
@@ -143,8 +143,7 @@ def features_of_tables(tables: Sequence[Table], reading: Reading) -> list[Featur
     """Take every column of the training table, and of any test table, as a feature."""
     positions = range(len(tables[0].names))
     typed = typed_tables(tables, positions, reading)
-    typed, features = with_vectors(tables, positions, typed, positions, reading)
-    return [typed_features(table, features) for table in typed]
+    return features_with_vectors(tables, positions, typed, positions, reading)
 
 
 def unnamed_columns(tables: Sequence[Table], roles: Mapping[int, str]) -> list[int]:

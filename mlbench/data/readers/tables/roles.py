@@ -19,7 +19,7 @@ from mlbench._utils.wording import option
 from mlbench.data.contents import Contents, UnusedColumn, assemble
 from mlbench.data.files.sources import Source
 from mlbench.data.readers.options import BLANK, LABEL_COUNT, Reading
-from mlbench.data.readers.tables.attributes import AttributeTable, typed_features
+from mlbench.data.readers.tables.attributes import AttributeTable
 from mlbench.data.readers.tables.columns import bare, find_column
 from mlbench.data.readers.tables.label_cells import (
     Meaning,
@@ -190,20 +190,18 @@ def labels_of_tags(files: Sequence[WrittenColumns], reading: Reading) -> LabelMa
     return tag_matrices(files[0].source, parts)
 
 
-def contents_of_attributes(
-    tables: Sequence[AttributeTable],
-    features: Sequence[int],
+def contents_of_features(
+    sources: Sequence[Source],
+    parts: Sequence[FeatureTable],
     labels: LabelMatrices,
     aside: SetAside,
 ) -> Contents:
     """Make a dataset's contents of the training part, any validation part and any test part."""
-    if features or not aside.texts:
-        parts = [typed_features(table, features) for table in tables]
-    else:
-        parts = [FeatureTable(Schema(()), np.zeros((len(table), 0))) for table in tables]
+    if not (parts[0].schema.names or aside.texts):
+        raise InputError(f"{sources[0]}: no column is left as a feature. Check the labels.")
     matrices, label_names = labels
     return assemble(
-        [table.source for table in tables],
+        sources,
         [(part.values, Y) for part, Y in zip(parts, matrices, strict=True)],
         label_names,
         parts[0].schema,

@@ -6,6 +6,7 @@ The features of the column `v` are named `v[0]`, `v[1]` and so on, and a model k
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -13,55 +14,46 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import is_list_like
 from pyarrow import compute
-from scipy import sparse
 
-from mlbench._utils.arrays import Array
+from mlbench._utils.arrays import Array, has_infinite
 from mlbench._utils.errors import InputError
 from mlbench._utils.wording import counted, option
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.advice import remedy
-from mlbench.data.readers.tables.attributes import Attribute, AttributeTable, sparse_columns
+from mlbench.data.readers.tables.attributes import AttributeTable, infinite_value, typed_features
 from mlbench.data.readers.tables.columns import bare, name_finder
 from mlbench.data.readers.tables.lists import ELLIPSIS, GAPS, first_cells, is_blank, printed_items
 from mlbench.data.readers.tables.table import Table, require_cells
-from mlbench.data.schema import Schema, place_names
+from mlbench.data.schema import FeatureTable, Schema, place_names, side_by_side
 from mlbench.notes.vectors import read_as_vectors
 
 _NUMBERS_AT_ONCE = 2**18
 
 
-def with_vectors(
+def features_with_vectors(
     tables: Sequence[Table],
     positions: Sequence[int],
     typed: Sequence[AttributeTable],
     features: Sequence[int],
     reading: Reading,
-) -> tuple[list[AttributeTable], list[int]]:
-    """Read the columns of vectors among the `features`, and put their places in their stead.
+) -> list[FeatureTable]:
+    """Return each table's features, with the places of a vector where its column stood.
 
     `typed` has the columns at these `positions` of the tables, and `features` counts among those.
-    The places become further columns of `typed`. The result is it, and the features' new list.
+    Vectors stay dense, since the sparse form of `typed` would take several times their memory.
     """
-    attributes, spread = list(typed[0].attributes), []
-    blocks = [[table.cells] for table in typed]
-    for column in _without_descriptions(tables[0], positions, typed[0], features):
-        if not attributes[column].is_vector:
-            spread.append(column)
-            continue
-        parts = _vectors_of_all(tables, positions[column], reading)
-        names = _new_names(tables[0], positions[column], parts[0].shape[1])
-        spread += range(len(attributes), len(attributes) + len(names))
-        attributes += map(Attribute, names)
-        for own, vectors in zip(blocks, parts, strict=True):
-            step = max(_NUMBERS_AT_ONCE // len(vectors), 1)
-            own += [sparse_columns(vectors.T[at : at + step]) for at in range(0, len(names), step)]
-    if spread == list(features):
-        return list(typed), spread
-    widened = []
-    for table, own in zip(typed, blocks, strict=True):
-        all_attributes = (*table.attributes, *attributes[len(table.attributes) :])
-        widened.append(replace(table, attributes=all_attributes, cells=sparse.hstack(own, "csc")))
-    return widened, spread
+    attributes = typed[0].attributes
+    columns = _without_descriptions(tables[0], positions, typed[0], features)
+    if not any(attributes[column].is_vector for column in columns):
+        return [typed_features(table, columns) for table in typed]
+    blocks = []  # each has some neighbouring features of every table
+    for are_vectors, run in groupby(columns, lambda column: attributes[column].is_vector):
+        neighbours = list(run)
+        if are_vectors:
+            blocks += [_as_features(tables, positions[column], reading) for column in neighbours]
+        else:
+            blocks.append([typed_features(table, neighbours) for table in typed])
+    return [side_by_side(own) for own in zip(*blocks, strict=True)]
 
 
 def with_known_vectors(table: Table, schema: Schema) -> Table:
@@ -74,7 +66,8 @@ def with_known_vectors(table: Table, schema: Schema) -> Table:
         if position is not None and all(find(place) is None for place in names):
             vectors = read_vectors(table, position, len(places), Reading())
             columns = pd.Index(names, dtype=object)
-            frames.append(pd.DataFrame(vectors, table.frame.index, columns, copy=False))
+            by_column = np.asfortranarray(vectors)
+            frames.append(pd.DataFrame(by_column, table.frame.index, columns, copy=False))
     return replace(table, frame=pd.concat(frames, axis=1)) if len(frames) > 1 else table
 
 
@@ -82,7 +75,7 @@ def read_vectors(table: Table, position: int, width: int, reading: Reading) -> A
     """Return a column as rows × `width` numbers. All those of a missing vector are NaN."""
     require_cells(table.source, len(table), width)
     column = table.column(position)
-    vectors = np.full((len(table), width), np.nan, order="F")  # it is used a column at a time
+    vectors = np.full((len(table), width), np.nan)
     step = max(_NUMBERS_AT_ONCE // width, 1)
     for start in range(0, len(table), step):
         cells = column.iloc[start : start + step].to_numpy(object)
@@ -99,6 +92,18 @@ def read_vectors(table: Table, position: int, width: int, reading: Reading) -> A
                 raise _refusal(table, position, start + row, cause, mend, reading)
             vectors[start + row] = numbers[0]
     return vectors
+
+
+def _as_features(tables: Sequence[Table], position: int, reading: Reading) -> list[FeatureTable]:
+    """Return one column of each table as a feature for each place."""
+    parts = _vectors_of_all(tables, position, reading)
+    schema = Schema(tuple(_new_names(tables[0], position, parts[0].shape[1])))
+    for table, vectors in zip(tables, parts, strict=True):
+        if has_infinite(vectors):
+            row, place = np.argwhere(np.isinf(vectors))[0]
+            raise infinite_value(table.place(row), schema.names[place], table.source)
+        vectors += 0  # turns -0 into 0, as plain columns have it, so that the hashes agree
+    return [FeatureTable(schema, vectors) for vectors in parts]
 
 
 def _vectors_of_all(tables: Sequence[Table], position: int, reading: Reading) -> list[Array]:
