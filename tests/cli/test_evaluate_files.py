@@ -243,6 +243,11 @@ def arff(name, columns, relation="'r: -C -4'"):
     return name
 
 
+def test_a_header_with_no_scores_is_not_taken_for_a_row_of_tags(refusal):
+    truth = save("t.csv", wide(Y))
+    assert "no rows under its header" in refusal(truth, scores=save("s.csv", wide(S[:0])))
+
+
 def test_every_file_may_be_arff(score):
     x = {"name": [f"n{n}" for n in SHUFFLED], "x": np.arange(N) / 4}
     truth = arff("t.arff", x | wide(Y))

@@ -241,6 +241,8 @@ def _row_on_each_line(
     if are_pairs:
         pairs = of_pairs(source, [_LABEL_AND_NUMBER.sub(r"\1:", line) for line in lines], numbers)
         return pairs if wanted.are_scores else matrices.as_predicted(pairs)
+    if wanted.are_scores and len(lines) == 1 < wanted.expected.shape[0]:
+        return None  # a header with no rows, which the reader of tables refuses as such
     if wanted.are_scores:
         raise InputError(
             f"{source}: it has tags, and no scores. Give it as {option('predictions')}."
