@@ -16,9 +16,10 @@ from mlbench.estimator.search import search
 from mlbench.estimator.space import Axis
 from mlbench.methods.spec import parse_methods
 from mlbench.solvers.linear.least_squares import decompose
+from mlbench.training.job import Job
 from mlbench.training.options import ProtocolOptions
 from mlbench.training.splits import training_part
-from mlbench.training.tuning import Job, MetricScorer
+from mlbench.training.tuning import MetricScorer
 
 ALPHAS = np.logspace(3, -3, 13)
 ACCURACY = 1e-4

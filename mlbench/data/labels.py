@@ -1,13 +1,14 @@
 """The labels of some rows, held sparsely."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix, to_dense
+from mlbench.data.hierarchy import Hierarchy
 
 # Of `Y_train` and of predictions. It is wide enough for Y.T @ Y to count co-occurrences.
 LABEL_DTYPE = np.int32
@@ -27,11 +28,18 @@ class Labels:
         The cells that are not known, or None if no cell is marked so.
     names : tuple of str
         The name of each label. It is empty where names do not matter, as inside a fit.
+    texts : tuple of str
+        Each label's own name or description in words, or "" if it has none. It is empty if no
+        label has any.
+    hierarchy : Hierarchy or None
+        The labels' parents, if some have any. A row then has every ancestor of each of its labels.
     """
 
     present: sparse.csr_matrix
     unknown: sparse.csr_matrix | None = None
     names: tuple[str, ...] = ()
+    texts: tuple[str, ...] = ()
+    hierarchy: Hierarchy | None = None
 
     @classmethod
     def of(cls, Y: Matrix, mask: Array | None = None, names: Sequence[str] = ()) -> "Labels":
@@ -44,9 +52,9 @@ class Labels:
         """Put the rows of each part below those of the one before."""
         present = sparse.vstack([part.present for part in parts], "csr")
         if all(part.unknown is None for part in parts):
-            return cls(present, None, parts[0].names)
+            return replace(parts[0], present=present)
         unknown = sparse.vstack([part.unknown_cells for part in parts], "csr")
-        return cls(present, unknown, parts[0].names)
+        return replace(parts[0], present=present, unknown=unknown)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -71,7 +79,7 @@ class Labels:
     def take(self, rows: Array | slice) -> "Labels":
         """Return the rows at these positions, which may repeat."""
         unknown = None if self.unknown is None else self.unknown[rows]
-        return Labels(self.present[rows], unknown, self.names)
+        return replace(self, present=self.present[rows], unknown=unknown)
 
     def take_labels(self, columns: Sequence[int]) -> "Labels":
         """Return the labels at these positions, which are in rising order."""

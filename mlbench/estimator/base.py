@@ -16,18 +16,25 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from mlbench._utils.arrays import Array, Matrix, checked_labels, to_dense, with_unknown_as_zero
 from mlbench._utils.errors import InputError, TooLargeError
+from mlbench._utils.top_scores import best_of
 from mlbench.data.labels import LABEL_DTYPE
-from mlbench.estimator.constraints import SEED, Constraint, check_each_param
+from mlbench.estimator.constraints import COUNT, SEED, Constraint, check_each_param
 from mlbench.estimator.introspection import is_users_own, mask_argument
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.validation import (
     as_decisions,
     as_label_matrix,
     as_one_label,
+    as_top_scores,
+    scores_of,
     training_features,
 )
 from mlbench.notes.training import did_not_converge
 from mlbench.solvers.optimisation import Solution
+from mlbench.solvers.threads import blocks
+
+# A method that only gives every score is asked for so many at a time.
+BLOCK_SCORES = 2**22
 
 
 class MultiLabelClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -128,6 +135,30 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator, ABC):
     def drafts_by_proxy(self) -> bool:
         """Whether a draft's scores have another scale, so that they cannot set thresholds."""
         return any(member.drafts_by_proxy for member in self.get_members())
+
+    def compute_top_k(self, X: Matrix, k: int) -> sparse.csr_matrix:
+        """Give checked rows their best scores. By default they come from `compute_scores`.
+
+        A method that overrides this says that it scales to many labels. It must then learn from
+        `rows.labels.present`, and never make an array of rows × labels.
+
+        Parameters
+        ----------
+        X : ndarray or CSR matrix of shape (n_samples, n_features)
+            The features, as float64. They must not be changed.
+        k : int
+            The most scores that a row may have.
+
+        Returns
+        -------
+        CSR matrix of shape (n_samples, n_labels)
+            Each row's k best scores, or fewer if it has fewer candidates. They are on the scale of
+            `compute_scores`, and the absent labels rank below them all.
+        """
+        best = []
+        for rows in blocks(X.shape[0], BLOCK_SCORES // self.n_labels_):
+            best.append(best_of(scores_of(self, X[rows]), k))
+        return sparse.vstack(best, "csr")
 
     def decide(self, X: Matrix, scores: Array) -> Array:
         """Apply the method's own decision rule, which by default is `decision_threshold`.
@@ -348,6 +379,27 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator, ABC):
         _, scores = _checked_scores(self, X)
         return scores[:, 0] - self.decision_threshold if self._binary else scores
 
+    def top_k(self, X: Matrix, k: int) -> sparse.csr_matrix:
+        """Give each row its k best scores, without holding a score for every label of every row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The features.
+        k : int
+            The most scores that a row gets. Of labels that tie for the last place, the first stay.
+
+        Returns
+        -------
+        CSR matrix of shape (n_samples, n_labels)
+            The scores of `decision_function`, for those labels alone. A stored score may be zero or
+            negative, and an absent label ranks below all the stored ones.
+        """
+        COUNT.check("k", k)
+        X = _checked_features(self, X)
+        shape = X.shape[0], self.n_labels_
+        return as_top_scores(self.compute_top_k(X, int(k)), shape, int(k), "compute_top_k")
+
     def predict(self, X: Matrix) -> Array:
         """Give each row its labels, by the method's own decision rule.
 
@@ -536,10 +588,14 @@ def _fit_arrays(
         estimator._binary = True
 
 
+def _checked_features(estimator: MultiLabelClassifier, X: Matrix) -> Matrix:
+    check_is_fitted(estimator, "classes_")
+    return validate_data(estimator, X, accept_sparse="csr", dtype=np.float64, reset=False)
+
+
 def _checked_scores(estimator: MultiLabelClassifier, X: Matrix) -> tuple[Matrix, Array]:
     """Return the checked features, and their scores."""
-    check_is_fitted(estimator, "classes_")
-    X = validate_data(estimator, X, accept_sparse="csr", dtype=np.float64, reset=False)
+    X = _checked_features(estimator, X)
     shape = X.shape[0], estimator.n_labels_
     return X, as_label_matrix(estimator.compute_scores(X), shape, "compute_scores")
 

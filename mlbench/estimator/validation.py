@@ -11,6 +11,7 @@ from sklearn.utils.validation import validate_data
 
 from mlbench._utils.arrays import Array, Matrix, to_dense
 from mlbench._utils.errors import InputError
+from mlbench._utils.top_scores import best_of
 from mlbench.estimator.introspection import as_python, is_users_own
 
 # What `fit` is given.
@@ -86,6 +87,20 @@ def require_finite(values: Array, source: str) -> Array:
             "or small, scale them."
         )
     return values
+
+
+def as_top_scores(output: Any, shape: tuple[int, int], k: int, source: str) -> sparse.csr_matrix:
+    """Turn an output into a CSR matrix of finite floats, rows × labels, with at most k a row."""
+    if not sparse.issparse(output) or output.shape != shape:
+        raise InputError(
+            f"The estimator's {source} must give a SciPy sparse matrix of rows × labels, {shape}."
+        )
+    scores = sparse.csr_matrix(output, dtype=np.float64)
+    if not scores.has_canonical_format:
+        scores = scores.copy()
+        scores.sum_duplicates()
+    require_finite(scores.data, source)
+    return best_of(scores, k)
 
 
 def as_decisions(output: Any, shape: tuple[int, int], source: str) -> Array:

@@ -56,7 +56,8 @@ class ProtocolOptions:
     `folds` forces cross-validation; `threshold` is a kind of rule, `auto` or a number. The model's
     one rule serves the metric `rule_for`, unless there is a `min_precision`. A fixed rule needs no
     out-of-fold scores, and `calibrate` asks for them all the same. `condition` is one of the
-    CONDITIONS, with its level.
+    CONDITIONS, with its level. `top_k` is how many scores of each row are kept, if the dataset has
+    too many labels for all to be. The plan sets it, and no user does.
     """
 
     protocol: str = "tuned"
@@ -71,6 +72,7 @@ class ProtocolOptions:
     extra_metrics: tuple[str, ...] = ()
     calibrate: bool = False
     condition: Condition | None = None
+    top_k: int | None = None
 
     @property
     def rule_choice(self) -> str | float:

@@ -17,6 +17,7 @@ from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.preprocessing.scaling import choose_scaling
 from mlbench.solvers.calibration import Calibration, fit_calibration
 from mlbench.training.conditions import apply_condition
+from mlbench.training.job import Job
 from mlbench.training.options import ProtocolOptions
 from mlbench.training.splits import Part, split_rows
 from mlbench.training.thresholds import (
@@ -29,7 +30,7 @@ from mlbench.training.thresholds import (
     rule_for_precision,
     within_limits,
 )
-from mlbench.training.tuning import Choice, Job, tune
+from mlbench.training.tuning import Choice, tune
 
 # It rises when a change to the splits, the preprocessing, the search, the decision rules or a
 # metric moves scores. That makes every finished run stale.
@@ -101,15 +102,14 @@ def train(
     training = apply_condition(given, options.condition, options.seed)
     started = time.perf_counter()
     job = Job.of(spec, training, options)
-    preprocessing, X = Preprocessing.fitted(training.features, job.scaling)
+    preprocessing, trainer = job.preprocess(training)
     preprocessing_seconds = time.perf_counter() - started
-    trainer = job.trainer(X, training)
 
     choice, decisions = _choose(job, trainer, on_candidate)
     model, final_seconds = _final_fit(trainer, choice, options)
     seconds = time.perf_counter() - started
 
-    fitted = output_of(model, X, training.labels)
+    fitted = output_of(model, trainer.rows.X, training.labels)
     calibration = _rescaled(decisions.calibration, choice, fitted)
     rules = _final_rules(decisions, calibration, fitted, options)
     predictions = rules["hamming-loss"].predict(fitted)

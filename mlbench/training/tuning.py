@@ -10,13 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.arrays import Array
 from mlbench.data.labels import Labels
 from mlbench.data.splits import Split
-from mlbench.estimator.adapter import gets_mask
 from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.introspection import plain_value
-from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.search import (
     Fold,
     OwnFold,
@@ -39,13 +37,10 @@ from mlbench.metrics.resampling import counts_to_pool
 from mlbench.metrics.scores import ScoredRows, inverse_propensities
 from mlbench.metrics.sets import SetMetric
 from mlbench.notes.training import edge_of_grid
-from mlbench.preprocessing.pipeline import Preprocessing
-from mlbench.preprocessing.scaling import choose_scaling
-from mlbench.preprocessing.steps import Scaling
 from mlbench.solvers.calibration import fit_calibration
 from mlbench.solvers.stacking import pooled_precision
+from mlbench.training.job import Job
 from mlbench.training.options import ProtocolOptions
-from mlbench.training.splits import Part, inner_splits
 from mlbench.training.thresholds import Output, Sweep, choose_rules, needs_out_of_fold, output_of
 
 # The tie-breaker's weight is too small to outweigh any real difference in the selecting metric.
@@ -86,50 +81,10 @@ def search_space(spec: MethodSpec, protocol: str) -> dict[str, SearchRange]:
     return spec.search_space()
 
 
-@dataclass(frozen=True)
-class Job:
-    """A method to train, with its rows and options, and the scaling that all its folds share."""
-
-    spec: MethodSpec
-    training: Part
-    options: ProtocolOptions
-    scaling: Scaling
-
-    @classmethod
-    def of(cls, spec: MethodSpec, training: Part, options: ProtocolOptions) -> "Job":
-        """Choose the scaling from the training rows."""
-        scale = training.scale if options.scale == "auto" else options.scale
-        return cls(spec, training, options, choose_scaling(scale, training.features))
-
-    def trainer(self, X: Matrix, part: Part) -> Trainer:
-        """Prepare to fit a part, whose preprocessed features are X."""
-        unknown = part.labels.unknown
-        if unknown is not None and not gets_mask(self.spec.method.build(self.spec.fixed)):
-            unknown = None
-        # Its dense view is its own, so that a method cannot alter the labels that judge it.
-        labels = Labels(part.labels.present, unknown)
-        table = part.features
-        rows = TrainingRows(X, labels, None, table.groups, table.times, table.copies)
-        return self.spec.trainer(rows, self.options.seed)
-
-    def fold(self, split: Split) -> Fold:
-        """Preprocess a split of the training rows as if its held-out rows were test rows."""
-        fitted, held_out = (self.training.take(positions) for positions in split)
-        preprocessing, X = Preprocessing.fitted(fitted.features, self.scaling)
-        X_held_out = preprocessing.transform(held_out.features)
-        return Fold(self.trainer(X, fitted), X_held_out, held_out.labels, split)
-
-    def inner_folds(self) -> list[Fold]:
-        """Make the folds of the search."""
-        splits = inner_splits(self.training, self.options.seed, self.options.stratify)
-        return [self.fold(split) for split in splits]
-
-    @property
-    def needs_held_out_output(self) -> bool:
-        """Whether decision rules or a calibration are to be learnt from out-of-fold scores."""
-        options = self.options
-        tunes_rules = needs_out_of_fold(options.rule_choice)
-        return tunes_rules or options.calibrate or options.min_precision is not None
+def _needs_held_out_output(options: ProtocolOptions) -> bool:
+    """Tell whether decision rules or a calibration are to be learnt from out-of-fold scores."""
+    tunes_rules = needs_out_of_fold(options.rule_choice)
+    return tunes_rules or options.calibrate or options.min_precision is not None
 
 
 @dataclass(frozen=True)
@@ -166,7 +121,7 @@ def tune(
     `trainer` has all the training rows.
     """
     axes = trainer.axes(search_space(job.spec, job.options.protocol))
-    if not axes and not job.needs_held_out_output:
+    if not axes and not _needs_held_out_output(job.options):
         return Choice({}), []
     kind = own_scores_kind(trainer, axes) if _suits_own_scores(job.options.select) else None
     if kind:
@@ -187,7 +142,7 @@ def _tune_by_own_scores(
     scorer = MetricScorer(job.options)
     result = _search(axes, [fold], scorer, on_candidate) if axes else None
     settings = result.best.settings if result else {}
-    if result and not job.needs_held_out_output:
+    if result and not _needs_held_out_output(job.options):
         return Choice(settings, _summary(result, job.options) | {"validation": kind}), []
 
     started = time.perf_counter()
@@ -210,7 +165,7 @@ def _tune_on_folds(
     folds = job.inner_folds()
     result = _search(axes, folds, MetricScorer(job.options), on_candidate)
     settings, summary = result.best.settings, _summary(result, job.options)
-    if not job.needs_held_out_output:
+    if not _needs_held_out_output(job.options):
         return Choice(settings, summary), []
 
     outputs, seen = [], []

@@ -15,10 +15,10 @@ from mlbench.runs.options.entry import PlannedDataset
 from mlbench.runs.records import identity
 from mlbench.runs.runner import perform
 from mlbench.runs.tasks import plan
+from mlbench.training.job import Job
 from mlbench.training.options import ProtocolOptions
 from mlbench.training.protocol import train
 from mlbench.training.thresholds import choose_rules, output_of
-from mlbench.training.tuning import Job
 from tests.helpers import part_of, quicker, random_problem
 
 X, Y = random_problem(150, 10, 5)

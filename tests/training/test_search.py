@@ -13,8 +13,9 @@ from mlbench.estimator import search as search_module
 from mlbench.estimator.search import Score, search, walk
 from mlbench.estimator.space import Axis
 from mlbench.methods.spec import parse_methods
+from mlbench.training.job import Job
 from mlbench.training.options import ProtocolOptions
-from mlbench.training.tuning import Job, MetricScorer
+from mlbench.training.tuning import MetricScorer
 from tests.helpers import part_of, random_problem
 
 WEIGHTS = (100, 10, 3, 1, 0.3, 0.1, 0.01, 0.001)

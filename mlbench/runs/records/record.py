@@ -48,6 +48,8 @@ class Record:
     warnings: list[Note] = field(default_factory=list)
     split_by: list[str] = field(default_factory=list)
     safeguards: list[Note] = field(default_factory=list)
+    # How many scores of each row were kept, if not all were.
+    top_k: int | None = None
     scale: str | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
     search: dict | None = None

@@ -1,0 +1,66 @@
+"""A method with its training rows: from typed columns to something that is ready to be fitted."""
+
+from dataclasses import dataclass, replace
+
+from mlbench._utils.arrays import Matrix, sample_rows
+from mlbench.data.splits import Split
+from mlbench.estimator.adapter import gets_mask
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.search import SCREENING_ROWS, Fold, Trainer
+from mlbench.methods.spec import MethodSpec
+from mlbench.preprocessing.pipeline import Preprocessing
+from mlbench.preprocessing.scaling import choose_scaling
+from mlbench.preprocessing.steps import Scaling
+from mlbench.training.options import ProtocolOptions
+from mlbench.training.splits import Part, inner_splits
+
+# With many labels, no more rows than these are scored to tune a method or to describe its fit.
+MOST_JUDGED_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Job:
+    """A method to train, with its rows and options, and the scaling that all its folds share."""
+
+    spec: MethodSpec
+    training: Part
+    options: ProtocolOptions
+    scaling: Scaling
+
+    @classmethod
+    def of(cls, spec: MethodSpec, training: Part, options: ProtocolOptions) -> "Job":
+        """Choose the scaling from the training rows."""
+        scale = training.scale if options.scale == "auto" else options.scale
+        return cls(spec, training, options, choose_scaling(scale, training.features))
+
+    def preprocess(self, part: Part) -> tuple[Preprocessing, Trainer]:
+        """Fit the preprocessing to these rows alone, and prepare to fit the method to them."""
+        preprocessing, X = Preprocessing.fitted(part.features, self.scaling)
+        return preprocessing, self._trainer(X, part)
+
+    def _trainer(self, X: Matrix, part: Part) -> Trainer:
+        """Prepare to fit a part, whose preprocessed features are X."""
+        unknown = part.labels.unknown
+        if unknown is not None and not gets_mask(self.spec.method.build(self.spec.fixed)):
+            unknown = None
+        # Its dense view is its own, so that a method cannot alter the labels that judge it.
+        labels = replace(part.labels, unknown=unknown)
+        table = part.features
+        rows = TrainingRows(X, labels, None, table.groups, table.times, table.copies)
+        return self.spec.trainer(rows, self.options.seed)
+
+    def fold(self, split: Split) -> Fold:
+        """Preprocess a split of the training rows as if its held-out rows were test rows."""
+        fitted, held_out = (self.training.take(positions) for positions in split)
+        preprocessing, trainer = self.preprocess(fitted)
+        X_held_out = preprocessing.transform(held_out.features)
+        return Fold(trainer, X_held_out, held_out.labels, split)
+
+    def inner_folds(self) -> list[Fold]:
+        """Make the folds of the search. With many labels, a fit is so dear that there is one."""
+        splits = inner_splits(self.training, self.options.seed, self.options.stratify)
+        if self.options.top_k is not None and len(splits[0][1]) >= SCREENING_ROWS:
+            fitted, held_out = splits[0]
+            judged = sample_rows(len(held_out), MOST_JUDGED_ROWS, self.options.seed)
+            splits = [(fitted, held_out[judged])]
+        return [self.fold(split) for split in splits]
