@@ -1117,3 +1117,67 @@ datasets:
         name: Yelp.arff
         size: 2366011
         sha256: 71590d3cb6a851526d6c1a741fdc15f3576b65ec4d4f4c66c6111e7f6a739d3d
+
+  citeulike-t:
+    suite: extreme
+    domain: text
+    citation: >-
+      Wang, Chen and Li (2013). Collaborative topic regression with social regularization for tag
+      recommendation. IJCAI.
+    terms: *none-stated
+    note: >-
+      The features are the word counts of articles' titles and abstracts, and the labels are all
+      the tags that readers gave. Only 21,427 tags have more than one article.
+    hold_out: true
+    shape: {train: 17317, test: 8658, features: 20000, labels: 52946}
+    reader: citeulike
+    url: https://raw.githubusercontent.com/js05212/citeulike-t/4f103c6ea0fe407b23be230837b65517e613c34a
+    files:
+      train:
+        name: mult.dat
+        size: 3722706
+        sha256: 5ed81e6fdbf8d475122d4a18d622202571ac80f27be017e194a1957da585283d
+      tagged:
+        name: tag-item.dat
+        size: 1731579
+        sha256: e2b80fc0e023780b63c00a397a2d0934eff6dbaf8a1b918778698361dae7ce6b
+      labels:
+        name: tags.dat
+        size: 717243
+        sha256: 2f1e6dd94fe216a4453caf67e337c45f73938373b21d2aa3b6d2696387449e76
+      words:
+        name: vocabulary.dat
+        size: 192679
+        sha256: d58f0e6ce40da9e57c7ad6bbb2d0f1351730e3ecfcbbdf14eec07d493ce539e1
+
+  tib-sid:
+    suite: extreme
+    domain: raw text
+    citation: >-
+      D'Souza et al. (2026). An extreme multi-label text classification (XMTC) library dataset.
+      LREC. arXiv:2603.10876.
+    terms: >-
+      The repository's licence file says CC BY 4.0, and its README says CC BY-SA 4.0.
+    note: >-
+      The 19,949 validation rows are among the training rows. The labels are the subjects that some
+      record has, and not the whole GND vocabulary. A record's abstracts are joined into one.
+    shape: {train: 110401, test: 26168, features: 2, labels: 41218}
+    reader: tib-sid
+    url: https://github.com/sciknoworg/tib-sid/archive/9e6f2eacf452726e64c261de86b2b65058de8568.tar.gz
+    files:
+      train:
+        name: train.jsonl.xz
+        size: 28849084
+        sha256: 2383486091412a66ee3a8c791677c8ddc3666719dc666591c30e6db3e1819433
+      valid:
+        name: dev.jsonl.xz
+        size: 6732948
+        sha256: 442e4558dec412e4c39616b9921a2ffc64fbc8ea36ab29a7d6d95b7646b1cb45
+      test:
+        name: test.jsonl.xz
+        size: 8478800
+        sha256: f8e7e4f714819b00ea75ecbed75a74bfbba7e6989bfb68e899b513ac00e0eb48
+      labels:
+        name: labels.tsv
+        size: 1101417
+        sha256: bd7899e59b60d09110df34304969af0d73bec17394839780df3e523511b3a0b8

@@ -10,8 +10,8 @@ MAX_PACKING = 2000
 FREELY_PACKED_BYTES = 2**26
 
 MAX_ROWS = 10_000_000
-MAX_FEATURES = 2_000_000
-MAX_LABELS = 100_000
+MAX_FEATURES = 5_000_000
+MAX_LABELS = 5_000_000
 MAX_DENSE_VALUES = 500_000_000
 MAX_WORKBOOK_CELLS = 50_000_000
 # A column of text with more different values than this is no category.
@@ -31,4 +31,9 @@ def require_shape(where: str, rows: int, features: int, labels: int) -> None:
     require_within(where, "the number of rows", rows, MAX_ROWS)
     require_within(where, "the number of features", features, MAX_FEATURES)
     require_within(where, "the number of labels", labels, MAX_LABELS)
+
+
+def require_dense_shape(where: str, rows: int, labels: int) -> None:
+    """Refuse labels that are too many for an array with a cell for each row and label."""
+    require_shape(where, rows, 0, labels)
     require_within(where, "rows × labels", rows * labels, MAX_DENSE_VALUES)

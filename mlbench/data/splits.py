@@ -28,6 +28,11 @@ def label_splits(Y: Matrix, groups: Array | None, n_folds: int, seed: int) -> li
     return splits_of(group_folds(Y != 0, groups, n_folds, seed), n_folds)
 
 
+def held_out_third(Y: Matrix, copies: Array | None) -> Split:
+    """Choose the test rows of a dataset of the catalogue that has no published split."""
+    return label_splits(Y, copies, 3, seed=0)[0]
+
+
 def stratified_folds(Y: Matrix, n_folds: int, seed: int) -> Array:
     """Give each row of Y (rows × labels) a fold, spreading every label evenly over the folds.
 

@@ -36,6 +36,9 @@ from mlbench.notes.note import Note
 
 # Version 2 only added keys, so a file of version 1 is read as it is.
 FORMAT_VERSION = 2
+# `full` leaves these out. LEAR's archives are huge and have no known checksums, and the other
+# datasets need methods and metrics of their own.
+_SUITES_APART = ("lear", "extreme", "hierarchical")
 
 
 @dataclass(frozen=True)
@@ -299,8 +302,7 @@ def _ours() -> _Registry:
     loader = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
     listed = OurCatalogueFile.model_validate(yaml.load(_our_content(), loader))
     entries = listed.entries()
-    # LEAR's archives are huge, and have no known checksums.
-    full = sorted(name for name, entry in entries.items() if not entry.is_lear)
+    full = sorted(name for name, entry in entries.items() if entry.suite not in _SUITES_APART)
     return _Registry(entries, {"builtin": list(BUILTIN), **listed.all_suites(), "full": full})
 
 

@@ -1,19 +1,22 @@
-"""The catalogue's corpora of raw text, each of which has a format of its own.
+"""The catalogue's corpora, each of which has a format of its own.
 
 A reader takes the files by their roles. Their checksums vouch for their form, so it checks nothing.
 """
 
 import csv
 import io
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from html.parser import HTMLParser
 
 import numpy as np
 
 from mlbench._utils.arrays import sparse_labels
-from mlbench.data.contents import Contents, assemble
+from mlbench.data.contents import Contents, assemble, split_rows
+from mlbench.data.copies import find_copies
 from mlbench.data.files.sources import Source
+from mlbench.data.splits import held_out_third
 
 
 def read_goemotions(files: Mapping[str, Source]) -> Contents:
@@ -53,8 +56,61 @@ def read_reuters(files: Mapping[str, Source]) -> Contents:
     return assemble(sources, halves, label_names, texts={"text": texts})
 
 
+def read_tib_sid(files: Mapping[str, Source]) -> Contents:
+    """Read library records as JSON Lines. `labels` has each subject's identifier and its name."""
+    names = dict(line.split("\t") for line in _lines(files["labels"]))
+    position = {subject: at for at, subject in enumerate(names)}
+    sources = [files["train"], files["valid"], files["test"]]
+    parts = [list(map(json.loads, _lines(source))) for source in sources]
+
+    def cells(key: str) -> list[list[str]]:
+        return [[record[key] for record in part] for part in parts]
+
+    halves = [
+        (np.empty((len(subjects), 0)), sparse_labels(subjects, len(names), position))
+        for subjects in cells("subjects")
+    ]
+    texts = {"title": cells("title"), "abstract": cells("abstract")}
+    contents = assemble(sources, halves, list(names), texts=texts, ids=cells("id"))
+    return _with_label_texts(contents, list(names.values()))
+
+
+def read_citeulike(files: Mapping[str, Source]) -> Contents:
+    """Read each article's word counts and each tag's articles, and hold out a third.
+
+    Every line of those two files starts with the number of its entries.
+    """
+    from mlbench.data.readers.formats.libsvm import parse_pairs  # scikit-learn is slow to import
+
+    words, tags = _lines(files["words"]), _lines(files["labels"])
+    counts = [line.partition(" ")[2] for line in _lines(files["train"])]
+    X = parse_pairs(files["train"], counts, range(1, len(counts) + 1), len(words))
+    X.resize(len(counts), len(words))
+    articles = [list(map(int, line.split()[1:])) for line in _lines(files["tagged"])]
+    Y = sparse_labels(articles, len(counts)).T
+
+    contents = _with_label_texts(assemble([files["train"]], [(X, Y)], tags, words), tags)
+    (table,), (labels,) = contents.tables, contents.labels
+    return split_rows(contents, *held_out_third(labels.present, find_copies(table)))
+
+
 # An entry's `reader` chooses one.
-CORPUS_READERS = {"goemotions": read_goemotions, "reuters": read_reuters}
+CORPUS_READERS = {
+    "goemotions": read_goemotions,
+    "reuters": read_reuters,
+    "tib-sid": read_tib_sid,
+    "citeulike": read_citeulike,
+}
+
+
+def _lines(source: Source) -> list[str]:
+    # `splitlines` would also break at the rarer separators, which some abstracts hold.
+    return source.text().removesuffix("\n").split("\n")
+
+
+def _with_label_texts(contents: Contents, texts: Sequence[str]) -> Contents:
+    labels = tuple(replace(half, texts=tuple(texts)) for half in contents.labels)
+    return replace(contents, labels=labels)
 
 
 @dataclass
