@@ -11,12 +11,13 @@ from mlbench._utils.arrays import Array
 from mlbench._utils.errors import InputError
 from mlbench.api.external import read_truth_again
 from mlbench.data.dataset import Dataset
+from mlbench.data.labels import Labels
 from mlbench.data.schema import FeatureTable
 from mlbench.notes.note import Note
 from mlbench.notes.reports import rows_data_changed, rows_data_mismatch, rows_data_not_found
 from mlbench.runs.locations import find_entry
 from mlbench.runs.options.entry import DatasetEntry, PlannedDataset
-from mlbench.runs.records.predictions import load_rows, load_truth
+from mlbench.runs.records.predictions import load_rows, load_truth, same_marks
 from mlbench.runs.records.record import EXTERNAL, Record
 
 EXCERPT_LENGTH = 300
@@ -113,14 +114,14 @@ class RowFinder:
         raise _DataUnavailableError(rows_data_not_found(run.dataset, can_be_given=True))
 
 
-def _tested_rows(data: Dataset, run: Record, positions: Array, truth: Array) -> FeatureTable:
+def _tested_rows(data: Dataset, run: Record, positions: Array, truth: Labels) -> FeatureTable:
     """Return the rows at these positions, which are among the test rows unless it is a fold."""
     table, labels = data.all_features, data.all_labels
     if run.fold is None:
         positions = positions + len(table) - len(data.tables[-1])
     # Showing another row's text would be worse than showing none.
     in_range = ((positions >= 0) & (positions < len(table))).all()
-    if not (in_range and np.array_equal(labels.take(positions).dense, truth)):
+    if not (in_range and same_marks(labels.present[positions], truth.present)):
         raise _DataUnavailableError(rows_data_mismatch(run.dataset))
     return table.take(positions)
 
