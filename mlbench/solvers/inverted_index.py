@@ -13,9 +13,9 @@ from mlbench._utils.arrays import Array, Matrix
 from mlbench.solvers.threads import blocks, for_each
 
 # The postings that a query reads, unless the caller says otherwise.
-POSTINGS_READ = 10_000
+POSTINGS_READ = 20_000
 # For each row that is asked for, so many are scored in full.
-_CANDIDATES_PER_RESULT = 3
+_CANDIDATES_PER_RESULT = 5
 _BLOCK_ROWS = 512
 
 
