@@ -8,6 +8,7 @@ import numpy as np
 from mlbench._utils.arrays import Array, Matrix, canonical, count_missing, split_unknown
 from mlbench._utils.errors import InputError
 from mlbench.data.files.sources import Source
+from mlbench.data.hierarchy import Hierarchy
 from mlbench.data.labels import Labels, nonzero_cells
 from mlbench.data.schema import FeatureTable, Schema, stacked, text_cells
 from mlbench.notes.data import missing_features
@@ -77,6 +78,11 @@ class Contents:
     @property
     def label_names(self) -> tuple[str, ...]:
         return self.labels[0].names
+
+    def with_hierarchy(self, hierarchy: Hierarchy | None) -> "Contents":
+        """Give the labels their parents. `dataset_of` then adds each row's ancestors."""
+        labels = tuple(replace(half, hierarchy=hierarchy) for half in self.labels)
+        return replace(self, labels=labels)
 
 
 def assemble(

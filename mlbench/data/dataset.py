@@ -38,7 +38,8 @@ class Dataset:
         The typed columns of the training rows, then of any test rows. Runs start from these. A
         dataset with no published split has all its rows in the first.
     labels : tuple of Labels
-        The labels of the same halves, held sparsely, with any cells that are not known.
+        The labels of the same halves, held sparsely, with any cells that are not known, and the
+        labels' own `texts` and `hierarchy` if they have any.
     generated : bool, default=False
         Whether the data is synthetic.
     scale : str, default="auto"
@@ -78,7 +79,8 @@ class Dataset:
         The columns' `names`, the declared values of those that are `categories`, and the names of
         any `texts`.
     content_hash : str
-        The SHA-256 of the values and the split, and of any text, groups, times and unknown labels.
+        The SHA-256 of the values and the split, and of any text, groups, times, unknown labels,
+        texts of labels and hierarchy.
 
     Examples
     --------
@@ -260,6 +262,12 @@ class Dataset:
         for table in self.tables:
             for name, cells in table.beside.items():
                 digest.update(json.dumps([name, cells.tolist()]).encode())
+        texts, hierarchy = self.labels[0].texts, self.labels[0].hierarchy
+        if texts:
+            digest.update(json.dumps(["label texts", texts]).encode())
+        if hierarchy is not None:
+            links = np.array(hierarchy.parents.sorted_indices().nonzero(), dtype="<i8")
+            digest.update(b"parents" + links.tobytes())
         # Independence changes the splits only if some rows are equal.
         if self.independent and self._equal_rows is not None:
             digest.update(b"independent")

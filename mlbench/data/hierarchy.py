@@ -1,5 +1,6 @@
 """Labels that lie below other labels, in a tree or in a graph without cycles."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,18 @@ from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.top_scores import rows_of_entries
+
+MAX_DEPTH = 100
+# Summed over the labels. An ancestor counts once for each parent through which it is reached.
+MAX_ANCESTORS = 100_000_000
+
+
+class HierarchyTooLarge(ValueError):
+    """A hierarchy passes a limit at the label that has the position `label`."""
+
+    def __init__(self, cause: str, label: int = 0) -> None:
+        super().__init__(cause)
+        self.label = label
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,20 +40,47 @@ class Hierarchy:
         """Each label's longest way down from a top label, counted in labels: a top label has 1."""
         depths = np.zeros(self.parents.shape[0], int)
         is_as_deep = np.ones(len(depths), bool)
-        while is_as_deep.any():
+        for _ in range(MAX_DEPTH):
             depths += is_as_deep
-            if depths.max() > len(depths):
-                raise ValueError("the labels' parents form a cycle")
             is_as_deep = self.parents @ is_as_deep
-        return depths
+            if not is_as_deep.any():
+                return depths
+        # The highest of those that are too deep has no parent among them.
+        is_highest = is_as_deep & ~(self.parents @ is_as_deep)
+        cause = f"the hierarchy passes the limit of {MAX_DEPTH} levels"
+        raise HierarchyTooLarge(cause, int(is_highest.argmax()))
 
     @cached_property
     def ancestors(self) -> sparse.csr_matrix:
         """A CSR matrix of booleans, in which a label's row marks itself and all above it."""
-        reached = self.parents + sparse.identity(self.parents.shape[0], bool, "csr")
-        while (further := reached @ reached).nnz > reached.nnz:
-            reached = further
-        return reached.sorted_indices()
+        n_labels = len(self.depths)
+        by_depth = np.argsort(self.depths, kind="stable")
+        parents = self.parents[:, by_depth]
+        selves = sparse.identity(n_labels, bool, "csr")
+        # It has a row for each label so far, in the order of `by_depth`.
+        reached = sparse.csr_matrix((0, n_labels), dtype=bool)
+        for level in np.split(by_depth, np.flatnonzero(np.diff(self.depths[by_depth])) + 1):
+            parents_of_level = parents[level][:, : reached.shape[0]]
+            n_inherited = parents_of_level @ np.diff(reached.indptr).astype(np.int64)
+            if reached.nnz + n_inherited.sum() > MAX_ANCESTORS:
+                cause = f"the labels' ancestors pass the limit of {MAX_ANCESTORS:,} in all"
+                raise HierarchyTooLarge(cause, int(level[n_inherited.argmax()]))
+            reached = sparse.vstack([reached, parents_of_level @ reached + selves[level]], "csr")
+        reached = reached[np.argsort(by_depth)]
+        reached.sort_indices()
+        return reached
+
+    def take(self, labels: Sequence[int]) -> "Hierarchy | None":
+        """Keep these labels, or return None if no parent is left among them.
+
+        The children of a label that is left out become children of its parents.
+        """
+        left_out = np.setdiff1d(np.arange(self.parents.shape[0]), labels)
+        above = self.parents[labels]
+        parents = above[:, labels]
+        while (above := above[:, left_out] @ self.parents[left_out]).nnz:
+            parents = parents + above[:, labels]
+        return Hierarchy(parents.sorted_indices()) if parents.nnz else None
 
     def closed(self, marks: Matrix) -> Matrix:
         """Mark the ancestors of every marked label too. `marks` is boolean, rows × labels."""

@@ -29,8 +29,8 @@ class Labels:
     names : tuple of str
         The name of each label. It is empty where names do not matter, as inside a fit.
     texts : tuple of str
-        Each label's own name or description in words, or "" if it has none. It is empty if no
-        label has any.
+        Each label's own words, or "" if it has none. The first line is its name, and any others
+        are synonyms or descriptions. It is empty if no label has any.
     hierarchy : Hierarchy or None
         The labels' parents, if some have any. A row then has every ancestor of each of its labels.
     """
@@ -82,12 +82,27 @@ class Labels:
         return replace(self, present=self.present[rows], unknown=unknown)
 
     def take_labels(self, columns: Sequence[int]) -> "Labels":
-        """Return the labels at these positions, which are in rising order."""
+        """Return the labels at these positions, which are in rising order.
+
+        The children of a label that is left out become children of its parents.
+        """
         unknown = nonzero_cells(self.unknown_cells[:, columns])
-        names = tuple(self.names[column] for column in columns)
+        texts = tuple(self.texts[column] for column in columns) if self.texts else ()
         return Labels(
-            nonzero_cells(self.present[:, columns]), unknown if unknown.nnz else None, names
+            present=nonzero_cells(self.present[:, columns]),
+            unknown=unknown if unknown.nnz else None,
+            names=tuple(self.names[column] for column in columns),
+            texts=texts if any(texts) else (),
+            hierarchy=None if self.hierarchy is None else self.hierarchy.take(columns),
         )
+
+    def closed(self) -> "Labels":
+        """Give each row the ancestors of its labels, even those that were marked as unknown."""
+        if self.hierarchy is None:
+            return self
+        present = self.hierarchy.closed(self.present)
+        unknown = nonzero_cells(self.unknown_cells > present)
+        return replace(self, present=present, unknown=unknown if unknown.nnz else None)
 
     @cached_property
     def dense(self) -> Array:

@@ -26,6 +26,7 @@ from mlbench.data.dataset import Dataset
 from mlbench.data.files.npz import write_npz
 from mlbench.data.files.sources import Source
 from mlbench.data.files.trees import flatten_tree, json_array, rebuild_tree
+from mlbench.data.hierarchy import Hierarchy
 from mlbench.data.labels import Labels
 from mlbench.data.readers.formats.named_arrays import FORMAT_VERSION
 from mlbench.data.schema import FeatureTable, Schema
@@ -73,8 +74,10 @@ def read_cached(
 
 def _save_parsed(data: Dataset, path: Path) -> None:
     # The names are many, and as JSON of their own they are no work for the tree.
-    names = {"schema": data.schema.to_json(), "labels": data.label_names}
+    texts, hierarchy = data.labels[0].texts, data.labels[0].hierarchy
+    names = {"schema": data.schema.to_json(), "labels": data.label_names, "label_texts": texts}
     tree: dict[str, Any] = {"names": json_array(names), "tables": [], "labels": []}
+    tree["parents"] = None if hierarchy is None else hierarchy.parents
     for key in _PLAIN_FIELDS:
         tree[key] = getattr(data, key)
     # Without their sentences, which name options in the words of whoever loads the copy.
@@ -105,7 +108,9 @@ def _load_parsed(name: str, path: Path) -> Dataset:
         for key in _TEXT_BY_ROW & arrays.keys():
             arrays[key] = np.array(json.loads(arrays[key].tobytes()), dtype=object)
         tables.append(FeatureTable(schema, **arrays))
-    labels = [Labels(present, unknown, label_names) for present, unknown in tree["labels"]]
+    texts = tuple(names["label_texts"])
+    hierarchy = None if tree["parents"] is None else Hierarchy(tree["parents"])
+    labels = [Labels(*cells, label_names, texts, hierarchy) for cells in tree["labels"]]
     return Dataset(name=name, tables=tuple(tables), labels=tuple(labels), **fields)
 
 

@@ -1,4 +1,4 @@
-"""The last step for any format's labels: dropping some, and refusing what cannot be learnt."""
+"""The last step for any format's labels: ancestors, dropping, and refusing the unlearnable."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,8 +22,8 @@ from mlbench.notes.note import Note
 
 
 def with_usable_labels(contents: Contents, reading: Reading) -> Contents:
-    """Leave out the labels that `drop_label` names, and check what is unknown of the others."""
-    halves = contents.labels
+    """Add each row's ancestors, leave out what `drop_label` names, and check what is unknown."""
+    halves = tuple(half.closed() for half in contents.labels)
     if reading.drop_label:
         kept = kept_labels(contents.where, contents.label_names, reading)
         halves = tuple(half.take_labels(kept) for half in halves)

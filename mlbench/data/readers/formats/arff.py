@@ -50,6 +50,14 @@ _NAME_AND_TYPE = re.compile(rf"({_QUOTED}|[^\s{{]+)[\s,]*(.*)")
 _Line = tuple[int, str]
 
 
+@dataclass(frozen=True)
+class DeclaredHierarchy:
+    """The paths or edges that one of Clus's hierarchical attributes lists, and where it does."""
+
+    items: list[str]
+    place: str
+
+
 @dataclass
 class _Header:
     """`patterns` has the date attributes by position, and None for each string attribute."""
@@ -57,6 +65,7 @@ class _Header:
     relation: str = ""
     attributes: list[Attribute] = field(default_factory=list)
     patterns: dict[int, str | None] = field(default_factory=dict)
+    hierarchies: dict[str, DeclaredHierarchy] = field(default_factory=dict)
     # The first line that has a weight.
     first_weight: int | None = None
 
@@ -65,13 +74,15 @@ class _Header:
 class Arff:
     """A parsed file. In `table` a date is days since 1970, and a string cannot be used.
 
-    `strings` has the cells of the string and date attributes, by name. The methods without a
-    docstring are those of `WrittenColumns`.
+    `strings` has the cells of the string, date and hierarchical attributes, by name, and
+    `hierarchies` what the last declare. The methods without a docstring are those of
+    `WrittenColumns`.
     """
 
     relation: str
     table: AttributeTable
     strings: dict[str, list[str | None]]
+    hierarchies: dict[str, DeclaredHierarchy]
 
     @property
     def source(self) -> Source:
@@ -175,7 +186,7 @@ def _of_rows(source: Source, header: _Header, rows: list[_Line]) -> Arff:
             attributes[at], days = _as_days(table, name, pattern, texts, codes)
             converted[at] = sparse_columns(days)
     table = replace(table, attributes=tuple(attributes), cells=with_columns(cells, converted))
-    return Arff(header.relation, table, written)
+    return Arff(header.relation, table, written, header.hierarchies)
 
 
 def _spelt(cells: Array, values: Sequence[str] | None) -> list[str | None]:
@@ -264,10 +275,20 @@ def _read_attribute(where: str, line: int, declaration: str, header: _Header) ->
         pattern = _unquoted(tokens[1]) if tokens[1:] else _ISO_PATTERN
         header.patterns[len(header.attributes)] = pattern
         return Attribute(name)
-    if word == "string":
+    if word == "hierarchical":
+        header.patterns[len(header.attributes)] = None
+        listed = re.sub(r"\s*+/\s*", "/", " ".join(kind[len(word) :].split()))
+        items = [_unquoted(item) for item in _tokens_of(listed) if item not in ("{", "}", "?")]
+        header.hierarchies[name] = DeclaredHierarchy(items, where)
+        problem = (
+            f"{where}: '{name}' is hierarchical, so it can only hold the labels. Leave out "
+            f"{option('labels')}, or else give {option('drop', name, quote=True)}."
+        )
+        return Attribute(name, None, problem)
+    if word in ("string", "key"):  # Clus names its rows by a key
         header.patterns[len(header.attributes)] = None
         problem = (
-            f"{where}: '{name}' has the type 'string'. If it is free text, give "
+            f"{where}: '{name}' has the type '{word}'. If it is free text, give "
             f"{option('text', name, quote=True)}; if it holds the tags, "
             f"{option('labels', f'tags:{name}', quote=True)}; and if it names the rows, "
             f"{option('id', name, quote=True)}. Else declare its values as {{a,b,c}}, or leave "

@@ -1,4 +1,4 @@
-"""ARFF datasets: Mulan's, whose XML file names the labels, and MEKA's, whose relation does."""
+"""ARFF datasets, whose labels are named by Mulan's XML file, MEKA's relation or Clus's type."""
 
 import math
 import re
@@ -14,6 +14,7 @@ from mlbench._utils.wording import option
 from mlbench.data.contents import Contents, UnusedColumn, split_rows
 from mlbench.data.files.sources import Source, plain_name
 from mlbench.data.readers.formats.arff import Arff, read_arff, unescape
+from mlbench.data.readers.formats.clus import hierarchical_attribute, read_hierarchical_labels
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.attributes import Attribute, AttributeTable, typed_features
 from mlbench.data.readers.tables.columns import (
@@ -22,6 +23,7 @@ from mlbench.data.readers.tables.columns import (
     require_same_columns,
 )
 from mlbench.data.readers.tables.roles import (
+    LabelMatrices,
     advice_on_labels,
     choose_labels,
     contents_of_features,
@@ -53,11 +55,18 @@ def read_arff_dataset(
         cells = [cell for file in files for cell in file.written(position)]
         aside.unused.append(UnusedColumn(train.names[position], cells))
 
-    label_positions, meka_options = _find_labels(first, xml, reading, roles)
-    if reading.tag_column is None:
-        labels = labels_of_columns(tables, label_positions, reading)
+    labels: LabelMatrices
+    hierarchy, hierarchical = None, hierarchical_attribute(first, reading)
+    if hierarchical is not None:
+        label_positions, meka_options = [hierarchical], ""
+        matrices, names, hierarchy = read_hierarchical_labels(files, hierarchical, reading)
+        labels = matrices, names
     else:
-        labels = labels_of_tags(files, reading)
+        label_positions, meka_options = _find_labels(first, xml, reading, roles)
+        if reading.tag_column is None:
+            labels = labels_of_columns(tables, label_positions, reading)
+        else:
+            labels = labels_of_tags(files, reading)
     features = sorted(set(range(len(train.names))) - {*label_positions, *roles})
     for position in features:
         if train.attributes[position].is_date:
@@ -65,6 +74,7 @@ def read_arff_dataset(
             train.source.notes.append(dates_as_feature(train.source.file_name, name, False))
     parts = [typed_features(table, features) for table in tables]
     contents = contents_of_features([table.source for table in tables], parts, labels, aside)
+    contents = contents.with_hierarchy(hierarchy)
     n_training = None if others else _meka_split(train, meka_options)
     if n_training is None:
         return contents
@@ -217,6 +227,8 @@ def _in_training_order(train: Arff, test: Arff) -> Arff:
 def _declaration(file: Arff, attribute: Attribute) -> str:
     if attribute.values:
         kind = f"{{{','.join(attribute.values)}}}"
+    elif attribute.name in file.hierarchies:
+        kind = "hierarchical"
     elif attribute.name in file.strings:
         kind = "date" if attribute.is_date else "string"
     else:
