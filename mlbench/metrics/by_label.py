@@ -3,7 +3,8 @@
 A fold's record also keeps a sample of each label's scores, so that the folds can be ranked
 together later. The scores are sorted, highest first, and cut into bins whose sizes follow from
 their number alone. Each bin keeps its median. The first bins hold one score each, so a rare label's
-positives and its worst false alarms are kept exactly.
+positives and its worst false alarms are kept exactly. Where only each row's best scores were kept,
+there are no samples.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from mlbench._utils.arrays import Array
+from mlbench._utils.arrays import Array, Matrix
 from mlbench.data.labels import Labels
+from mlbench.metrics.cells import JudgedCells, count_cells, count_known
 from mlbench.metrics.scores import ScoredRows
 
 ANNOTATION_COUNTS = ("tags", "tag_hits", "never_right")
@@ -25,30 +27,30 @@ _SAMPLE_DIGITS = 7
 
 
 def counts_by_label(
-    labels: Labels, scored: ScoredRows | None, predictions: Array | None
+    labels: Labels, scored: ScoredRows | None, predictions: Matrix | None
 ) -> dict[str, Any]:
     """Return a record's `labels`: the number of rows, and lists with an entry for each label.
 
-    `scored` gives each label's AUC, and `predictions` its counts of hits. Labels with no names are
-    numbered from 0.
+    `scored` gives each label's AUC, if it has every score, and `predictions` its counts of hits.
+    Labels with no names are numbered from 0.
     """
     n_rows, n_labels = labels.shape
     names = labels.names or map(str, range(n_labels))
-    counts = {"rows": n_rows, "names": list(names), "support": _count(labels.dense)}
-    if labels.mask is not None:
-        counts["known"] = _count(labels.mask)
+    counts = {"rows": n_rows, "names": list(names), "support": _count(labels.present)}
+    if labels.unknown is not None:
+        counts["known"] = count_known(labels, axis=0).tolist()
     if predictions is not None:
         counts |= _decision_counts(labels, predictions)
-    if scored is not None:
+    if scored is not None and scored.has_every_score:
         aucs = scored.by_label.roc.tolist()
         counts["auc"] = [None if np.isnan(auc) else auc for auc in aucs]
     return counts
 
 
-def fold_counts(rows: ScoredRows, predictions: Array) -> dict[str, Any]:
+def fold_counts(rows: ScoredRows, predictions: Matrix) -> dict[str, Any]:
     """Return what else a fold's record needs to be pooled. `predictions` are by macro-F1's rule."""
-    decisions = _decision_counts(rows.labels, predictions)
-    return decisions | annotation_counts(rows) | score_samples(rows)
+    counts = _decision_counts(rows.labels, predictions) | annotation_counts(rows)
+    return counts | score_samples(rows) if rows.has_every_score else counts
 
 
 def annotation_counts(rows: ScoredRows) -> dict[str, Any]:
@@ -61,14 +63,13 @@ def known_cells(counts: Mapping[str, Any]) -> Array:
     return np.broadcast_to(counts.get("known", counts["rows"]), len(counts["support"]))
 
 
-def _decision_counts(labels: Labels, predictions: Array) -> dict[str, Any]:
-    if labels.mask is not None:
-        predictions = predictions & labels.mask
-    return {"predicted": _count(predictions), "hits": _count(labels.dense & predictions)}
+def _decision_counts(labels: Labels, predictions: Matrix) -> dict[str, Any]:
+    cells = JudgedCells.of(labels, predictions)
+    return {"predicted": _count(cells.predicted), "hits": _count(cells.hits)}
 
 
-def _count(cells: Array) -> list[int]:
-    return np.count_nonzero(cells, axis=0).tolist()
+def _count(marks: Matrix) -> list[int]:
+    return count_cells(marks, axis=0).tolist()
 
 
 # Samples of scores.
@@ -120,6 +121,8 @@ def are_fold_counts(counts: Mapping[str, Any]) -> bool:
     for name in ("predicted", "hits", *ANNOTATION_COUNTS):
         if not _are_numbers(pooling.get(name), len(positives)):
             return False
+    if "auc" not in counts and not {"positive_scores", "negative_scores"} & pooling.keys():
+        return True  # it had only each row's best scores
     if not _are_samples(pooling.get("positive_scores"), positives, positive=True):
         return False
     negatives = (known_cells(counts) - positives).tolist()

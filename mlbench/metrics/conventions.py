@@ -102,7 +102,7 @@ _OF_SCORES = {
         "macro-average-precision": _meka_macro_average_precision,
         "average-precision": _meka_average_precision,
         "ranking-loss": lambda rows: _ranking_loss(rows.ranking),
-        "one-error": lambda rows: _one_error(rows.ranking.with_ties_broken(first_wins=True)),
+        "one-error": lambda rows: _one_error(rows.full_ranking.with_ties_broken(first_wins=True)),
     },
 }
 
@@ -114,6 +114,6 @@ def other_tools_metrics(ours: Mapping[str, Any]) -> dict[str, Convention]:
         for name in _EMPTY_IS_RIGHT[tool]:
             theirs[f"{name}:{tool}"] = _empty_is_right(ours[name], name)
         for name, function in _OF_SCORES[tool].items():
-            theirs[f"{name}:{tool}"] = replace(ours[name], function=function)
+            theirs[f"{name}:{tool}"] = replace(ours[name], function=function, places=None)
     theirs["log-loss:meka"] = replace(ours["log-loss"], loss=_meka_log_loss)
     return theirs

@@ -18,6 +18,7 @@ from mlbench._utils.arrays import (
 from mlbench._utils.errors import InputError, unknown_name
 from mlbench._utils.wording import dialect, option
 from mlbench.data.labels import Labels
+from mlbench.metrics.cells import count_cells, count_known, only_known
 from mlbench.metrics.names import parse_metrics
 from mlbench.metrics.probabilities import ProbabilityMetric, are_probabilities
 from mlbench.metrics.registry import (
@@ -27,6 +28,7 @@ from mlbench.metrics.registry import (
     find_metric,
     rule_of,
     score_metric,
+    why_absent,
 )
 from mlbench.metrics.scores import ScoredRows, ScoreMetric, inverse_propensities
 from mlbench.metrics.sets import SetMetric
@@ -134,6 +136,11 @@ def evaluate(
     else:
         names = parse_metrics([metrics] if isinstance(metrics, str) else metrics)
 
+    reasons = {name: why_absent(name, None, labels.hierarchy is not None) for name in names}
+    if metrics is not None and any(reasons.values()):
+        raise InputError(next(filter(None, reasons.values())))
+    names = [name for name in names if not reasons[name]]
+
     scored = None
     if scores is not None:
         scored = ScoredRows(labels, scores, label_weights=_label_weights(labels, Y_train, names))
@@ -149,7 +156,7 @@ def compute_metric(
     name: str,
     labels: Labels,
     scored: ScoredRows | None,
-    predictions_by_rule: Mapping[Any, Array],
+    predictions_by_rule: Mapping[Any, Matrix],
     probabilities: Array | None,
 ) -> float:
     """Compute a metric from whichever output it judges, or refuse if that one is absent."""
@@ -171,23 +178,23 @@ def compute_metric(
     raise InputError(f"For {name}, evaluate hamming-loss on the training rows.")
 
 
-def count_degenerate(labels: Labels, predictions: Array | None) -> dict[str, int]:
+def count_degenerate(labels: Labels, predictions: Matrix | None) -> dict[str, int]:
     """Count the rows and labels that some metrics leave out, and any cells that all do."""
-    truth, mask = labels.dense, labels.mask
-    never_true = ~truth.any(axis=0)
-    true_or_unknown = truth if mask is None else truth | ~mask
+    of_label, of_row = count_cells(labels.present, axis=0), count_cells(labels.present, axis=1)
+    never_true = of_label == 0
     marked = {
-        "rows_without_labels": ~truth.any(axis=1),
-        "rows_with_all_labels": true_or_unknown.all(axis=1) & truth.any(axis=1),
+        "rows_without_labels": of_row == 0,
+        "rows_with_all_labels": (of_row == count_known(labels, axis=1)) & (of_row > 0),
         "labels_never_true": never_true,
-        "labels_skipped_by_macro_auc": never_true | true_or_unknown.all(axis=0),
+        "labels_skipped_by_macro_auc": never_true | (of_label == count_known(labels, axis=0)),
     }
     if predictions is not None:
-        judged = predictions if mask is None else predictions & mask
-        marked["labels_never_true_or_predicted"] = never_true & ~judged.any(axis=0)
-    if mask is not None:
-        marked["unknown_test_labels"] = ~mask
-    return {name: int(np.count_nonzero(marks)) for name, marks in marked.items()}
+        predicted = count_cells(only_known(labels, predictions), axis=0)
+        marked["labels_never_true_or_predicted"] = never_true & (predicted == 0)
+    counts = {name: int(np.count_nonzero(marks)) for name, marks in marked.items()}
+    if labels.unknown is not None:
+        counts["unknown_test_labels"] = labels.n_unknown
+    return counts
 
 
 def _checked_axes(by_order: str | Iterable[str]) -> list[str]:

@@ -14,9 +14,10 @@ import numpy as np
 
 from mlbench._utils.arrays import Array
 from mlbench._utils.grouping import group_by
+from mlbench.metrics.annotation import harmonic_mean
 from mlbench.metrics.by_label import count_above, known_cells
 from mlbench.metrics.conventions import strict_mean
-from mlbench.metrics.ranking import harmonic_mean, mean_where_defined
+from mlbench.metrics.ranking import mean_where_defined
 from mlbench.metrics.registry import ALIASES, METRICS, MODEL
 from mlbench.metrics.sets import SetMetric
 

@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
-from mlbench._utils.arrays import Array
+from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.top_scores import marks_at
 from mlbench.data.labels import Labels
+from mlbench.metrics.cells import only_known
 from mlbench.solvers.threads import blocks
 
 RELIABILITY_BINS = 10
@@ -55,8 +58,8 @@ def are_probabilities(scores: Array) -> bool:
     return bool(scores.min() >= 0 and scores.max() <= 1)
 
 
-def reliability(labels: Labels, probabilities: Array) -> dict[str, list]:
-    """Bin the known cells by their probability, in tenths.
+def reliability(labels: Labels, probabilities: Matrix) -> dict[str, list]:
+    """Bin the known cells by their probability, in tenths. Of a CSR matrix, bin the stored ones.
 
     For each bin, `cells` counts them, `true` counts those that are true, and `expected` sums
     their probabilities.
@@ -77,11 +80,19 @@ def reliability(labels: Labels, probabilities: Array) -> dict[str, list]:
 
 def calibration_error(bins: Mapping[str, Sequence[float]]) -> float:
     """Return the expected calibration error of `reliability`'s bins: Σ|true − expected|/Σ cells."""
-    return float(abs(np.subtract(bins["true"], bins["expected"])).sum() / sum(bins["cells"]))
+    gaps = abs(np.subtract(bins["true"], bins["expected"]))
+    return float(gaps.sum() / (sum(bins["cells"]) or np.nan))
 
 
-def _in_blocks(labels: Labels, probabilities: Array) -> Iterator[tuple[Array, Array, Array]]:
-    """Yield the truth, the probabilities and the known cells of a few rows at a time."""
+def _in_blocks(labels: Labels, probabilities: Matrix) -> Iterator[tuple[Array, Array, Array]]:
+    """Yield the truth, the probabilities and the known cells of a few rows at a time.
+
+    A CSR matrix gives its stored entries in the known cells, as flat arrays.
+    """
+    if sparse.issparse(probabilities):
+        stored = only_known(labels, probabilities)
+        yield marks_at(labels.present, stored), stored.data, np.ones(stored.nnz, bool)
+        return
     n_rows, n_labels = labels.shape
     known = np.broadcast_to(True, labels.shape) if labels.mask is None else labels.mask
     for rows in blocks(n_rows, max(_BLOCK_CELLS // n_labels, 1)):

@@ -1,18 +1,16 @@
 """Metrics of the order of each row's scores, averaged over every order of tied scores."""
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array
-
-# Image annotation gives each row this many labels.
-TAGS = 5
-# The trapezoidal rule in log s gives ∫exp(−Ns)ds = 1/N to rounding error, for N from 1 to 1e8.
-_STEP = 0.25
-_NODES = np.exp(np.arange(-56, 3.6, _STEP))
+from mlbench._utils.top_scores import only_entries, rows_of_entries, with_values
+from mlbench.data.labels import Labels
+from mlbench.metrics.cells import count_cells, count_known, only_known
 
 
 def mean_where_defined(values: Array) -> float:
@@ -21,21 +19,24 @@ def mean_where_defined(values: Array) -> float:
     return float(defined.mean()) if len(defined) else float("nan")
 
 
-class Ranking:
+class RatioOfSums(NamedTuple):
+    """A metric that is Σ parts / Σ wholes. Both arrays have an entry for each row."""
+
+    parts: Array
+    wholes: Array
+
+    def of_rows(self, rows: Array | slice = slice(None)) -> float:
+        return float(self.parts[rows].sum() / (self.wholes[rows].sum() or np.nan))
+
+
+class Ranking(ABC):
     """Where each row's positives stand when its scores are sorted, highest first.
 
     The positives of a row that share a score form a group. The mean of a metric over all the
     orders of the ties is a closed form in four counts for each group, so no tie is ever broken.
     Each metric gives a value for each row, which is NaN where the metric is undefined.
 
-    Parameters
-    ----------
-    truth : ndarray of bool, of shape (n_rows, width)
-        The positives. It is false wherever `mask` is.
-    scores : ndarray of shape (n_rows, width)
-        What the columns are sorted by.
-    mask : ndarray of bool, of shape (n_rows, width), or None
-        The columns that each row has. None means all of them.
+    `FullRanking` finds the counts from every score, and `TopRanking` from each row's best few.
 
     Attributes
     ----------
@@ -45,54 +46,43 @@ class Ranking:
         How many columns of that row have a higher score than the group, and how many the same.
     hits_above, hits : ndarray of shape (n_groups,)
         How many of those are positives.
-    widths, positives : ndarray of shape (n_rows,)
-        Each row's number of columns, and of positives.
-    ascending : ndarray of shape (n_rows, width)
-        Each row's scores, sorted.
+    widths, n_scored, positives : ndarray of shape (n_rows,)
+        Each row's number of columns, of those that have a score, and of positives.
+    columns : ndarray of shape (n_positives,)
+        The column of each positive, row after row.
     """
 
-    def __init__(self, truth: Array, scores: Array, mask: Array | None = None) -> None:
-        self.truth = truth
-        self.mask = mask
-        self.n_rows, self.width = truth.shape
-        if mask is None:
-            self.scores = scores
-            self.widths = np.full(self.n_rows, self.width)
-        else:
-            self.scores = np.where(mask, scores, -np.inf)
-            self.widths = mask.sum(axis=1)
-        self.ascending = np.sort(self.scores, axis=1)
+    n_rows: int
+    width: int
+    widths: Array
+    n_scored: Array
+    columns: Array
 
-        # These have an entry for each positive.
-        rows, self._columns = np.divmod(np.flatnonzero(truth), self.width)
-        values = self.scores[rows, self._columns]
-        above = self.width - self._count_lower(rows, values, np.less_equal)
+    @abstractmethod
+    def contenders(self, k: int) -> tuple[Array, Array, Array]:
+        """Find the scored cells that may be in their row's first k places.
 
+        It returns their rows, their columns, and whether each has just the score of the last of
+        those places.
+        """
+
+    @abstractmethod
+    def _count_at_least(self, rows: Array, positives: Array) -> Array:
+        """Count the columns that score at least as high as the positives with these numbers."""
+
+    def _group_positives(self, rows: Array, above: Array) -> None:
+        """Find the groups, from each positive's row and the number of columns above it."""
         # Two positives of a row are tied if as many columns are above one as above the other.
         _, first, self._group, self.hits = np.unique(
             rows * self.width + above, return_index=True, return_inverse=True, return_counts=True
         )
         self.row = rows[first]
         self.above = above[first]
-        at_least = self.width - self._count_lower(self.row, values[first], np.less)
-        # A score of −∞ would otherwise tie with the columns that are left out.
-        self.tied = np.minimum(at_least, self.widths[self.row]) - self.above
+        self.tied = self._count_at_least(self.row, first) - self.above
 
         self.positives = np.bincount(rows, minlength=self.n_rows)
         self._in_earlier_rows = np.cumsum(self.positives) - self.positives
         self.hits_above = np.cumsum(self.hits) - self.hits - self._in_earlier_rows[self.row]
-
-    def _count_lower(self, rows: Array, values: Array, is_lower: np.ufunc) -> Array:
-        """Count the scores in each value's row that are lower, by bisecting all rows at once."""
-        flat = self.ascending.ravel()
-        row_starts = rows * self.width
-        position = row_starts.copy()
-        span = self.width
-        while span > 1:
-            half = span // 2
-            position += half * is_lower(flat[position + half - 1], values)
-            span -= half
-        return position - row_starts + is_lower(flat[position], values)
 
     def _sum_by_row(self, by_group: Array, divisors: Array) -> Array:
         """Sum each row's groups, and divide by that row's divisor. A divisor of 0 gives NaN."""
@@ -107,17 +97,9 @@ class Ranking:
         """Give this value to the rows that have none, unless they have no column either."""
         return np.where(np.isnan(values) & (self.widths > 0), value, values)
 
-    def with_ties_broken(self, first_wins: bool) -> "Ranking":
-        """Break each tie in favour of the first of its columns, or of the last."""
-        if np.array_equal(self.tied, self.hits):  # no positive ties with a negative
-            return self
-        # A stable ascending sort puts the last of equal scores highest.
-        columns = slice(None, None, -1 if first_wins else 1)
-        order = np.argsort(self.scores[:, columns], axis=1, kind="stable")
-        ranks = np.empty(self.truth.shape, np.int32)
-        np.put_along_axis(ranks[:, columns], order, np.arange(self.width)[None], axis=1)
-        del order  # it is twice as large as the ranks
-        return Ranking(self.truth, ranks, self.mask)
+    def chances_in_top(self, k: int) -> Array:
+        """Return each positive's chance of being in the first k places."""
+        return (np.clip(k - self.above, 0, self.tied) / self.tied)[self._group]
 
     @cached_property
     def auc(self) -> Array:
@@ -135,18 +117,16 @@ class Ranking:
         """Return the share of the positives that are in the first k places, or 0 with none."""
         return self.where_undefined(self._sum_by_row(self._hits_in_top(k), self.positives), 0)
 
-    def weighted_precision_at(self, k: int, column_weights: Array) -> float:
+    def weighted_precision_at(self, k: int, column_weights: Array) -> RatioOfSums:
         """Return the weight of all rows' positives in their first k, over the most it could be."""
-        weights = column_weights[self._columns]
-        chance_in_top = (self._hits_in_top(k) / self.hits)[self._group]
-        gained = weights @ chance_in_top
+        rows, weights = self.row[self._group], column_weights[self.columns]
+        gained = np.bincount(rows, weights * self.chances_in_top(k), self.n_rows)
 
         # The best ranking puts each row's heaviest positives first.
-        rows = self.row[self._group]
         heaviest_first = weights[np.lexsort((-weights, rows))]
         place_in_row = np.arange(len(weights)) - self._in_earlier_rows[rows]
-        most = heaviest_first @ (place_in_row < k)
-        return float(gained / most) if most else float("nan")
+        most = np.bincount(rows, heaviest_first * (place_in_row < k), self.n_rows)
+        return RatioOfSums(gained, most)
 
     def one_error(self) -> Array:
         """Return the chance that the first place holds a negative."""
@@ -154,11 +134,11 @@ class Ranking:
 
     def ndcg_at(self, k: int) -> Array:
         """Return Σ 1/log₂(1 + rank) over the positives in the first k, over the most possible."""
-        places = np.arange(1, self.width + 1)
-        discounts = (places <= min(k, self.width)) / np.log2(places + 1)
-        gain_up_to = np.r_[0, np.cumsum(discounts)]
-        gain_of_tie = gain_up_to[self.above + self.tied] - gain_up_to[self.above]
-        return self._sum_by_row(self.hits / self.tied * gain_of_tie, gain_up_to[self.positives])
+        k = min(k, self.width)
+        gain_up_to = np.r_[0, np.cumsum(1 / np.log2(np.arange(1, k + 1) + 1))]
+        first, last = np.minimum(self.above, k), np.minimum(self.above + self.tied, k)
+        gains = self.hits / self.tied * (gain_up_to[last] - gain_up_to[first])
+        return self._sum_by_row(gains, gain_up_to[np.minimum(self.positives, k)])
 
     def average_precision(self) -> Array:
         """Return the mean, over the positives, of the precision at their ranks."""
@@ -185,101 +165,146 @@ class Ranking:
         return self._sum_by_row(is_last_group * (last_rank - 1), np.minimum(self.positives, 1))
 
 
-# Image annotation's metrics: each row is given its five best labels as tags.
+class FullRanking(Ranking):
+    """The ranking by a score for every column.
 
-
-@dataclass(frozen=True)
-class Annotation:
-    """The four metrics, and the counts by label from which they are pooled over folds.
-
-    Attributes
+    Parameters
     ----------
-    precision, recall : float
-        The means over the labels.
-    f1 : float
-        The harmonic mean of those two.
-    n_plus : float
-        The number of labels that are given rightly at least once.
-    tags, tag_hits : ndarray of shape (n_labels,)
-        How often each label is given, and how often rightly, on average over all orders of ties.
-    never_right : ndarray of shape (n_labels,)
-        The chance that it is never given rightly.
+    truth : ndarray of bool, of shape (n_rows, width)
+        The positives. It is false wherever `mask` is.
+    scores : ndarray of shape (n_rows, width)
+        What the columns are sorted by.
+    mask : ndarray of bool, of shape (n_rows, width), or None
+        The columns that each row has. None means all of them.
     """
 
-    precision: float
-    recall: float
-    f1: float
-    n_plus: float
-    tags: Array
-    tag_hits: Array
-    never_right: Array
+    def __init__(self, truth: Array, scores: Array, mask: Array | None = None) -> None:
+        self.truth = truth
+        self.mask = mask
+        self.n_rows, self.width = truth.shape
+        if mask is None:
+            self.scores = scores
+            self.widths = np.full(self.n_rows, self.width)
+        else:
+            self.scores = np.where(mask, scores, -np.inf)
+            self.widths = mask.sum(axis=1)
+        self.n_scored = self.widths
+        self._ascending = np.sort(self.scores, axis=1)
+
+        rows, self.columns = np.divmod(np.flatnonzero(truth), self.width)
+        self._values = self.scores[rows, self.columns]
+        self._group_positives(rows, self._count_higher(rows, self._values, np.less_equal))
+
+    def _count_higher(self, rows: Array, values: Array, is_lower: np.ufunc) -> Array:
+        starts = rows * self.width
+        return _count_not_lower(self._ascending.ravel(), starts, self.width, values, is_lower)
+
+    def _count_at_least(self, rows: Array, positives: Array) -> Array:
+        at_least = self._count_higher(rows, self._values[positives], np.less)
+        # A score of −∞ would otherwise tie with the columns that are left out.
+        return np.minimum(at_least, self.widths[rows])
+
+    def contenders(self, k: int) -> tuple[Array, Array, Array]:
+        cutoff = self._ascending[:, -min(k, self.width)]
+        is_contender = self.scores >= cutoff[:, None]
+        if self.mask is not None:
+            is_contender &= self.mask
+        rows, columns = np.divmod(np.flatnonzero(is_contender), self.width)
+        return rows, columns, self.scores[rows, columns] == cutoff[rows]
+
+    def with_ties_broken(self, first_wins: bool) -> "FullRanking":
+        """Break each tie in favour of the first of its columns, or of the last."""
+        if np.array_equal(self.tied, self.hits):  # no positive ties with a negative
+            return self
+        # A stable ascending sort puts the last of equal scores highest.
+        columns = slice(None, None, -1 if first_wins else 1)
+        order = np.argsort(self.scores[:, columns], axis=1, kind="stable")
+        ranks = np.empty(self.truth.shape, np.int32)
+        np.put_along_axis(ranks[:, columns], order, np.arange(self.width)[None], axis=1)
+        del order  # it is twice as large as the ranks
+        return FullRanking(self.truth, ranks, self.mask)
 
 
-def harmonic_mean(precision: float, recall: float) -> float:
-    return 2 * precision * recall / (precision + recall) if recall else 0.0
+class TopRanking(Ranking):
+    """The ranking by each row's best scores. The labels that have none tie for the last places.
 
-
-def annotate(ranking: Ranking) -> Annotation:
-    """Average each label's precision and recall, over the labels and over all orders of ties."""
-    rows, labels, chance_of_cell = _possible_tags(ranking)
-
-    # There are few distinct chances, so count the cells of each label that have each of them.
-    chances, chance_index = np.unique(chance_of_cell, return_inverse=True)
-    places, shape = (labels, chance_index), (ranking.width, len(chances))
-    offered = sparse.csr_array((np.ones(len(rows)), places), shape)
-    offered_rightly = sparse.csr_array((ranking.truth[rows, labels].astype(float), places), shape)
-
-    known = slice(None) if ranking.mask is None else ranking.mask.any(axis=0)
-    node_sums = _precision_integrand(offered, offered_rightly, chances) @ _NODES
-    precision = min(mean_where_defined(node_sums[known]) * _STEP, 1.0)
-
-    tag_hits = offered_rightly @ chances
-    recalls = tag_hits / np.maximum(ranking.truth.sum(axis=0), 1)
-    recall = mean_where_defined(recalls[known])
-
-    log_miss_chances = np.log(np.maximum(1 - chances, np.finfo(float).tiny))
-    never_right = np.exp(offered_rightly @ log_miss_chances)
-    return Annotation(
-        precision=precision,
-        recall=recall,
-        f1=harmonic_mean(precision, recall),
-        n_plus=float(np.sum(1 - never_right)),
-        tags=offered @ chances,
-        tag_hits=tag_hits,
-        never_right=never_right,
-    )
-
-
-def _possible_tags(ranking: Ranking) -> tuple[Array, Array, Array]:
-    """Return the row and the label of each cell that may be a tag, and its chance of being one.
-
-    The chance is 1, unless the cell ties for the last of its row's places.
+    Parameters
+    ----------
+    labels : Labels
+        The positives, and the cells that are left out as unknown.
+    scores : CSR matrix of shape (n_rows, n_labels)
+        Each row's best scores. One of −∞ counts as absent.
     """
-    k = min(TAGS, ranking.width)
-    cutoff = ranking.ascending[:, -k]
-    is_possible = ranking.scores >= cutoff[:, None]
-    if ranking.mask is not None:
-        is_possible &= ranking.mask
-    rows, labels = np.divmod(np.flatnonzero(is_possible), ranking.width)
 
-    at_cutoff = ranking.scores[rows, labels] == cutoff[rows]
-    places_left = k - np.bincount(rows, ~at_cutoff)
-    rivals = np.bincount(rows, at_cutoff)
-    chance_at_cutoff = places_left / np.maximum(rivals, places_left)
-    return rows, labels, np.where(at_cutoff, chance_at_cutoff[rows], 1)
+    def __init__(self, labels: Labels, scores: sparse.csr_matrix) -> None:
+        self.n_rows, self.width = labels.shape
+        if (is_lowest := scores.data == -np.inf).any():
+            scores = only_entries(scores, ~is_lowest)
+        self.scores = only_known(labels, scores)
+        self.widths = count_known(labels, axis=1)
+        self.n_scored = count_cells(self.scores, axis=1)
+        self._ascending = _sorted_in_rows(self.scores)
+
+        rows, self.columns = rows_of_entries(labels.present), labels.present.indices
+        self._entries = _entries_at(self.scores, rows, self.columns)
+        above = self._count_higher(rows, self._entries, np.less_equal, if_absent=self.n_scored)
+        self._group_positives(rows, above)
+
+    def _count_higher(
+        self, rows: Array, entries: Array, is_lower: np.ufunc, if_absent: Array
+    ) -> Array:
+        """Count the scores that are not lower than each entry, or take its row's `if_absent`."""
+        counts = if_absent[rows]
+        is_stored = entries >= 0
+        rows, values = rows[is_stored], self.scores.data[entries[is_stored]]
+        starts, lengths = self.scores.indptr[rows], self.n_scored[rows]
+        counts[is_stored] = _count_not_lower(self._ascending, starts, lengths, values, is_lower)
+        return counts
+
+    def _count_at_least(self, rows: Array, positives: Array) -> Array:
+        return self._count_higher(rows, self._entries[positives], np.less, if_absent=self.widths)
+
+    def contenders(self, k: int) -> tuple[Array, Array, Array]:
+        cutoff = np.full(self.n_rows, -np.inf)
+        is_full = self.n_scored >= k
+        cutoff[is_full] = self._ascending[self.scores.indptr[1:][is_full] - k]
+        kept = only_entries(self.scores, self.scores.data >= np.repeat(cutoff, self.n_scored))
+        rows = rows_of_entries(kept)
+        return rows, kept.indices, kept.data == cutoff[rows]
 
 
-def _precision_integrand(
-    offered: sparse.csr_array, offered_rightly: sparse.csr_array, chances: Array
+def _count_not_lower(
+    ascending: Array, starts: Array, lengths: Array | int, values: Array, is_lower: np.ufunc
 ) -> Array:
-    """Return E[H·exp(−sN)] for each label and each node s, as labels × nodes.
+    """Count the scores in each value's row that are not lower, by bisecting all rows at once.
 
-    A label is given N times, and rightly H times. Its expected precision is
-    E[H/N] = ∫E[H·exp(−sN)]ds. Rows are independent, so that expectation is a product over them,
-    to which a row that gives the label with the chance p brings the factor 1 − p + p·exp(−s).
-    `offered` and `offered_rightly` count the rows, as labels × chances.
+    `ascending` has the rows' sorted scores, one row after another. `starts` and `lengths` say
+    where each value's row is in it, and no such row is empty.
     """
-    p = chances[:, None]
-    if_tagged = p * np.exp(-_NODES)
-    factor = 1 - p + if_tagged
-    return np.exp(offered @ np.log(factor)) * (offered_rightly @ (if_tagged / factor))
+    position, span = starts.astype(np.intp), lengths
+    longest = lengths if isinstance(lengths, int) else int(lengths.max(initial=1))
+    for _ in range((longest - 1).bit_length()):
+        half = span // 2
+        position += half * is_lower(ascending[position + half - 1], values)
+        span = span - half
+    return starts + lengths - position - is_lower(ascending[position], values)
+
+
+def _sorted_in_rows(scores: sparse.csr_matrix) -> Array:
+    """Return the stored scores, with each row's in rising order."""
+    lengths = np.diff(scores.indptr)
+    by_length = np.argsort(lengths, kind="stable")
+    ascending = np.empty_like(scores.data)
+    # Rows of one length make an array, which sorts many times as fast as (row, score) pairs do.
+    for rows in np.split(by_length, np.flatnonzero(np.diff(lengths[by_length])) + 1):
+        entries = scores.indptr[rows, None] + np.arange(lengths[rows].max(initial=0))
+        ascending[entries] = np.sort(scores.data[entries], axis=1)
+    return ascending
+
+
+def _entries_at(scores: sparse.csr_matrix, rows: Array, columns: Array) -> Array:
+    """Return where each of these cells is in `scores.data`, or −1 if it is absent."""
+    if not len(rows):
+        return np.zeros(0, int)
+    numbered = with_values(scores, np.arange(1, scores.nnz + 1))
+    return np.asarray(numbered[rows, columns]).ravel() - 1

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from mlbench.metrics.annotation import TAGS
 from mlbench.metrics.conventions import AS_OURS, other_tools_metrics
 from mlbench.metrics.probabilities import ProbabilityMetric, log_loss
 from mlbench.metrics.ranking import mean_where_defined
@@ -53,18 +54,24 @@ METRICS: dict[str, Metric] = {
     "example-precision": SetMetric(precision, axis=1, rule="example-f1"),
     "example-recall": SetMetric(recall, axis=1, rule="example-f1"),
     "jaccard": SetMetric(jaccard, axis=1, rule="example-f1"),
+    "hierarchical-f1": SetMetric(f1, axis=None, rule="micro-f1", needs_hierarchy=True),
     TRAIN_HAMMING_LOSS: TrainingMetric(higher_is_better=False),
     "auc": ScoreMetric(lambda rows: rows.ranking.auc),
     "macro-auc": ScoreMetric(lambda rows: mean_where_defined(rows.by_label.roc), ranks_rows=True),
     "micro-auc": ScoreMetric(lambda rows: mean_where_defined(rows.pooled.roc), ranks_rows=True),
-    "top-K": ScoreMetric(lambda rows, k: rows.ranking.precision_at(k), stored_k=(1, 3, 5)),
-    "recall-K": ScoreMetric(lambda rows, k: rows.ranking.recall_at(k), stored_k=(1, 3, 5)),
+    "top-K": ScoreMetric(
+        lambda rows, k: rows.ranking.precision_at(k), stored_k=(1, 3, 5), places="K"
+    ),
+    "recall-K": ScoreMetric(
+        lambda rows, k: rows.ranking.recall_at(k), stored_k=(1, 3, 5), places="K"
+    ),
     "psp-K": ScoreMetric(
         lambda rows, k: rows.ranking.weighted_precision_at(k, rows.label_weights),
         stored_k=(1, 3, 5),
+        places="K",
         weighs_labels=True,
     ),
-    "ndcg-K": ScoreMetric(lambda rows, k: rows.ranking.ndcg_at(k), stored_k=(1, 3, 5)),
+    "ndcg-K": ScoreMetric(lambda rows, k: rows.ranking.ndcg_at(k), stored_k=(1, 3, 5), places="K"),
     "average-precision": ScoreMetric(lambda rows: rows.ranking.average_precision()),
     "macro-average-precision": ScoreMetric(
         lambda rows: rows.by_label.average_precision(), ranks_rows=True
@@ -77,11 +84,15 @@ METRICS: dict[str, Metric] = {
         lambda rows: rows.ranking.coverage(), higher_is_better=False, is_fraction=False
     ),
     "normalised-coverage": ScoreMetric(normalised_coverage, higher_is_better=False),
-    "one-error": ScoreMetric(lambda rows: rows.ranking.one_error(), higher_is_better=False),
-    "annotation-precision": ScoreMetric(lambda rows: rows.annotation.precision),
-    "annotation-recall": ScoreMetric(lambda rows: rows.annotation.recall),
-    "annotation-f1": ScoreMetric(lambda rows: rows.annotation.f1),
-    "annotation-n-plus": ScoreMetric(lambda rows: rows.annotation.n_plus, is_fraction=False),
+    "one-error": ScoreMetric(
+        lambda rows: rows.ranking.one_error(), higher_is_better=False, places=1
+    ),
+    "annotation-precision": ScoreMetric(lambda rows: rows.annotation.precision, places=TAGS),
+    "annotation-recall": ScoreMetric(lambda rows: rows.annotation.recall, places=TAGS),
+    "annotation-f1": ScoreMetric(lambda rows: rows.annotation.f1, places=TAGS),
+    "annotation-n-plus": ScoreMetric(
+        lambda rows: rows.annotation.n_plus, is_fraction=False, places=TAGS
+    ),
     "brier": ProbabilityMetric(np.square),
     "log-loss": ProbabilityMetric(log_loss, is_fraction=False),
 }
@@ -121,7 +132,27 @@ def find_metric(name: str) -> Metric | None:
     family = METRICS.get(f"{at_k[1]}-K")
     if not isinstance(family, ScoreMetric):
         return None
-    return replace(family, function=partial(family.function, k=int(at_k[2])))
+    k = int(at_k[2])
+    places = k if family.places == "K" else family.places
+    return replace(family, function=partial(family.function, k=k), places=places)
+
+
+def why_absent(name: str, top_k: int | None, has_hierarchy: bool) -> str | None:
+    """Say in a sentence why a metric cannot be had, or return None if it can.
+
+    `top_k` is how many scores of each row there are, or None if every label has one.
+    """
+    metric = find_metric(name)
+    if isinstance(metric, SetMetric) and metric.needs_hierarchy and not has_hierarchy:
+        return f"{name} needs a hierarchy, and these labels have none."
+    if top_k is None or not isinstance(metric, ScoreMetric | ProbabilityMetric):
+        return None
+    kept = f"with so many labels only each row's best {top_k:,} are kept"
+    if isinstance(metric, ProbabilityMetric) or not isinstance(metric.places, int):
+        return f"{name} needs a score for every label, and {kept}."
+    if metric.places > top_k:
+        return f"{name} needs each row's best {metric.places:,} scores, and {kept}."
+    return None
 
 
 def score_metric(name: str) -> ScoreMetric:

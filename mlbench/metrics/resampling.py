@@ -5,17 +5,18 @@ row numbers, which may repeat. The `scores` of the rows are whatever the metric 
 may be predictions or probabilities.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from mlbench._utils.arrays import Array
+from mlbench._utils.arrays import Array, Matrix
+from mlbench.data.labels import nonzero_cells
 from mlbench.metrics.by_label import annotation_counts, score_samples
+from mlbench.metrics.cells import JudgedCells, count_cells, count_known
 from mlbench.metrics.pooling import Counts, Pooling, pooling_of
 from mlbench.metrics.probabilities import ProbabilityMetric
-from mlbench.metrics.ranking import mean_where_defined
+from mlbench.metrics.ranking import RatioOfSums, mean_where_defined
 from mlbench.metrics.registry import find_metric, score_metric
 from mlbench.metrics.scores import ScoredRows
 from mlbench.metrics.sets import SetMetric
@@ -35,11 +36,14 @@ def of_rows(name: str, tested: ScoredRows) -> OfRows:
         return _from_counts_by_row(metric, tested)
     if isinstance(metric, ProbabilityMetric):
         losses = metric.by_row(tested.labels, tested.scores)
-        known_shares = _known(tested).mean(axis=1)
-        return lambda rows: float(losses[rows].sum() / (known_shares[rows].sum() or np.nan))
+        known_shares = count_known(tested.labels, axis=1) / tested.labels.shape[1]
+        return RatioOfSums(losses, known_shares).of_rows
 
     of_scores = score_metric(name)
-    values = np.asarray(of_scores.function(tested))
+    found = of_scores.function(tested)
+    if isinstance(found, RatioOfSums):
+        return found.of_rows
+    values = np.asarray(found)
     if values.ndim:  # it is a mean over rows, and these are their values
         return lambda rows: mean_where_defined(values[rows])
     return lambda rows: of_scores(tested.take(rows))
@@ -59,15 +63,10 @@ def counts_to_pool(pooling: Pooling, tested: ScoredRows) -> Callable[[Array], Co
     """Return the function from a fold's draw to the counts by label that this pooling needs."""
     if pooling.needs == "hits":
         return _decision_counter(tested)
-    known = _known(tested)
+    count_labels = _label_counter(tested, {"support": tested.labels.present})
 
     def count(rows: Array) -> Counts:
-        drawn = tested.take(rows)
-        counts: dict[str, Any] = {
-            "rows": len(rows),
-            "known": known[rows].sum(axis=0),
-            "support": drawn.truth.sum(axis=0),
-        }
+        drawn, counts = tested.take(rows), count_labels(rows)
         if pooling.needs == "auc":
             return counts | {"auc": drawn.by_label.roc}
         if pooling.needs == "tags":
@@ -80,7 +79,7 @@ def counts_to_pool(pooling: Pooling, tested: ScoredRows) -> Callable[[Array], Co
 def is_slow(name: str) -> bool:
     """Tell whether each draw has to sort the scores afresh."""
     ranks_rows = getattr(find_metric(name), "ranks_rows", False)
-    return ranks_rows or name.startswith(("annotation-", "psp-"))
+    return ranks_rows or name.startswith("annotation-")
 
 
 def _apply_in_turn(
@@ -89,19 +88,17 @@ def _apply_in_turn(
     return [function(rows) for function, rows in zip(functions, draws, strict=True)]
 
 
-def _known(tested: ScoredRows) -> Array:
-    return np.ones_like(tested.truth) if tested.mask is None else tested.mask
+def _judged_cells(tested: ScoredRows, closed: bool) -> JudgedCells:
+    return JudgedCells.of(tested.labels, nonzero_cells(tested.scores), closed)
 
 
 def _from_counts_by_row(metric: SetMetric, tested: ScoredRows) -> OfRows:
     """Prepare a mean over rows, or a metric of the whole matrix."""
-    truth, known = tested.truth, _known(tested)
-    predictions = (tested.scores != 0) & known
-    cells = truth & predictions, predictions, truth, known
-    counts_by_row = np.array([matrix.sum(axis=1) for matrix in cells])
+    marked = [count_cells(marks, axis=1) for marks in _judged_cells(tested, metric.needs_hierarchy)]
+    counts_by_row = np.array([*marked, count_known(tested.labels, axis=1)])
 
     def score(rows: Array) -> float:
-        counts = counts_by_row[:, rows]
+        counts = counts_by_row.take(rows, axis=1)
         if metric.axis is None:
             counts = counts.sum(axis=1)
         return metric.of_counts(*counts)
@@ -111,7 +108,7 @@ def _from_counts_by_row(metric: SetMetric, tested: ScoredRows) -> OfRows:
 
 def _from_counts_by_label(metric: SetMetric, tested: ScoredRows) -> OfRows:
     """Prepare a mean over labels."""
-    count = _decision_counter(tested)
+    count = _decision_counter(tested, metric.needs_hierarchy)
 
     def score(rows: Array) -> float:
         counts = count(rows)
@@ -122,22 +119,21 @@ def _from_counts_by_label(metric: SetMetric, tested: ScoredRows) -> OfRows:
     return score
 
 
-def _decision_counter(tested: ScoredRows) -> Callable[[Array], Counts]:
+def _decision_counter(tested: ScoredRows, closed: bool = False) -> Callable[[Array], Counts]:
     """Return the function from a draw to each label's counts of hits, predictions and positives."""
-    truth, known = tested.truth, _known(tested)
-    predictions = (tested.scores != 0) & known
-    # A count is then the product of a sparse matrix with how often each row was drawn.
-    cells = truth & predictions, predictions, truth, ~known
-    hits, predicted, support, unknown = (sparse.csr_matrix(A.T, dtype=float) for A in cells)
+    hits, predicted, actual = _judged_cells(tested, closed)
+    return _label_counter(tested, {"hits": hits, "predicted": predicted, "support": actual})
 
-    def count(rows: Array) -> Counts:
-        times_drawn = np.bincount(rows, minlength=len(truth))
-        return {
-            "hits": hits @ times_drawn,
-            "predicted": predicted @ times_drawn,
-            "support": support @ times_drawn,
-            "rows": len(rows),
-            "known": len(rows) - unknown @ times_drawn,
-        }
+
+def _label_counter(tested: ScoredRows, marks: Mapping[str, Matrix]) -> Callable[[Array], dict]:
+    """Return the function from a draw to each label's counts of these marks and of known cells."""
+    # A count is the product of a sparse matrix with how often each row was drawn.
+    by_label = {name: matrix.T.astype(np.int64) for name, matrix in marks.items()}
+    unknown = tested.labels.unknown_cells.T.astype(np.int64)
+
+    def count(rows: Array) -> dict:
+        times_drawn = np.bincount(rows, minlength=len(tested.labels))
+        counts = {name: matrix @ times_drawn for name, matrix in by_label.items()}
+        return counts | {"rows": len(rows), "known": len(rows) - unknown @ times_drawn}
 
     return count

@@ -4,13 +4,21 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
 from mlbench.data.labels import Labels
-from mlbench.metrics.ranking import Annotation, Ranking, annotate, mean_where_defined
+from mlbench.metrics.annotation import Annotation, annotate
+from mlbench.metrics.ranking import (
+    FullRanking,
+    Ranking,
+    RatioOfSums,
+    TopRanking,
+    mean_where_defined,
+)
 
 # Jain, Prabhu and Varma (2016) give these for all but their Wikipedia and Amazon datasets.
 _PROPENSITY_A = 0.55
@@ -44,13 +52,14 @@ class ScoredRows:
     ----------
     labels : Labels
         The truth.
-    scores : ndarray of shape (n_rows, n_labels)
-        The higher, the likelier the label.
+    scores : ndarray or CSR matrix of shape (n_rows, n_labels)
+        The higher, the likelier the label. A CSR matrix has each row's best scores, and serves only
+        `ranking` and `annotation`.
     label_weights : ndarray of shape (n_labels,) or None, default=None
         The labels' inverse propensities, for the metrics that weigh labels.
     """
 
-    def __init__(self, labels: Labels, scores: Array, label_weights: Array | None = None) -> None:
+    def __init__(self, labels: Labels, scores: Matrix, label_weights: Array | None = None) -> None:
         self.labels = labels
         self.scores = scores
         self.label_weights = label_weights
@@ -67,27 +76,38 @@ class ScoredRows:
 
     def take(self, rows: Array) -> "ScoredRows":
         """Return the rows at these positions, which may repeat."""
-        return _DrawnRows(self, rows)
+        if self.has_every_score:
+            return _DrawnRows(self, rows)
+        return ScoredRows(self.labels.take(rows), self.scores[rows], self.label_weights)
+
+    @property
+    def has_every_score(self) -> bool:
+        return not sparse.issparse(self.scores)
 
     @cached_property
     def ranking(self) -> Ranking:
         """Each row's ranking of the labels."""
-        return Ranking(self.truth, self.scores, self.mask)
+        return self.full_ranking if self.has_every_score else TopRanking(self.labels, self.scores)
+
+    @cached_property
+    def full_ranking(self) -> FullRanking:
+        """The same, for the metrics that break ties, which need every score."""
+        return FullRanking(self.truth, self.scores, self.mask)
 
     @cached_property
     def ranking_last_first(self) -> Ranking:
         """The same, with each tie broken in favour of the later label, as Mulan does."""
-        return self.ranking.with_ties_broken(first_wins=False)
+        return self.full_ranking.with_ties_broken(first_wins=False)
 
     @cached_property
     def annotation(self) -> Annotation:
         """The metrics of giving each row its five best labels."""
-        return annotate(self.ranking)
+        return annotate(self.labels, self.ranking)
 
-    def rank_rows(self, labels: slice = slice(None)) -> Ranking:
+    def rank_rows(self, labels: slice = slice(None)) -> FullRanking:
         """Rank the rows for each of these labels. It is not kept: it copies the scores twice."""
         mask = None if self.mask is None else np.ascontiguousarray(self.mask.T[labels])
-        return Ranking(self.truth.T[labels], np.ascontiguousarray(self.scores.T[labels]), mask)
+        return FullRanking(self.truth.T[labels], np.ascontiguousarray(self.scores.T[labels]), mask)
 
     @cached_property
     def by_label(self) -> Areas:
@@ -98,7 +118,7 @@ class ScoredRows:
     def pooled(self) -> Areas:
         """The areas of one ranking of all the cells."""
         mask = None if self.mask is None else self.mask.reshape(1, -1)
-        return Areas.of(Ranking(self.truth.reshape(1, -1), self.scores.reshape(1, -1), mask))
+        return Areas.of(FullRanking(self.truth.reshape(1, -1), self.scores.reshape(1, -1), mask))
 
 
 class _DrawnRows(ScoredRows):
@@ -126,6 +146,7 @@ class ScoreMetric:
     function : callable
         Takes `ScoredRows`, and also `k` if the metric's name ends in `-K`. It returns the metric
         or, for a mean over rows, an array of each row's value, with NaN where that is undefined.
+        For a ratio of two sums over rows, it may return a `RatioOfSums`.
     higher_is_better : bool, default=True
         The metric's direction.
     is_fraction : bool, default=True
@@ -136,17 +157,24 @@ class ScoreMetric:
         Whether it compares the scores of different rows.
     weighs_labels : bool, default=False
         Whether it needs `label_weights`.
+    places : int, "K" or None, default=None
+        How many of each row's first places it looks at, so that the best scores alone give it.
+        With None, it needs every score.
     """
 
-    function: Callable[..., Array | float]
+    function: Callable[..., Array | RatioOfSums | float]
     higher_is_better: bool = True
     is_fraction: bool = True
     stored_k: tuple[int, ...] = ()
     ranks_rows: bool = False
     weighs_labels: bool = False
+    places: int | Literal["K"] | None = None
 
     def __call__(self, rows: ScoredRows) -> float:
-        return mean_where_defined(np.atleast_1d(self.function(rows)))
+        values = self.function(rows)
+        if isinstance(values, RatioOfSums):
+            return values.of_rows()
+        return mean_where_defined(np.atleast_1d(values))
 
 
 def inverse_propensities(Y: Matrix) -> Array:

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlbench._utils.arrays import Array
+from mlbench._utils.arrays import Array, Matrix
 from mlbench.data.labels import Labels
+from mlbench.metrics.cells import JudgedCells, count_cells, count_known
 
 # A function of `hits`, `predicted` and `actual`, which are arrays that broadcast.
 Formula = Callable[[Array, Array, Array], Array]
@@ -68,6 +69,8 @@ class SetMetric:
         thresholds maximise micro-F1.
     rule : str or None, default=None
         The decision rule whose predictions it judges. With None, a rule is tuned for it.
+    needs_hierarchy : bool, default=False
+        Whether the ancestors of the predicted and the true labels count as predicted and true.
     """
 
     formula: Formula
@@ -77,6 +80,7 @@ class SetMetric:
     per_cell: bool = False
     label_gain: Formula | None = None
     rule: str | None = None
+    needs_hierarchy: bool = False
 
     def gain_of_label(self, hits: Array, predicted: Array, actual: Array) -> Array | None:
         """Return what one label's threshold maximises, or None if labels cannot be tuned apart."""
@@ -87,16 +91,11 @@ class SetMetric:
             return values if self.higher_is_better else -values
         return None
 
-    def __call__(self, labels: Labels, predictions: Array) -> float:
-        """Score boolean predictions, rows × labels, on the cells that are known."""
-        truth, mask = labels.dense, labels.mask
-        if mask is None:
-            known = np.asarray(truth.size)
-        else:
-            known = _count(mask, self.axis)
-            predictions = predictions & mask
-        hits = _count(truth & predictions, self.axis)
-        return self.of_counts(hits, _count(predictions, self.axis), _count(truth, self.axis), known)
+    def __call__(self, labels: Labels, predictions: Matrix) -> float:
+        """Score boolean predictions, rows × labels and dense or CSR, on the known cells."""
+        cells = JudgedCells.of(labels, predictions, closed=self.needs_hierarchy)
+        hits, predicted, actual = (count_cells(marks, self.axis) for marks in cells)
+        return self.of_counts(hits, predicted, actual, count_known(labels, self.axis))
 
     def of_counts(self, hits: Array, predicted: Array, actual: Array, known: Array) -> float:
         """Compute it from the counts. A row or a label with no `known` cell is left out."""
@@ -104,10 +103,3 @@ class SetMetric:
         if not values.size:
             return float("nan")
         return float(values.mean() / (known if self.per_cell else 1))
-
-
-def _count(cells: Array, axis: int | None) -> Array:
-    if axis is None:
-        return np.asarray(np.count_nonzero(cells))
-    # Summing bytes into 32 bits is quicker than NumPy's default for booleans.
-    return cells.view(np.uint8).sum(axis=axis, dtype=np.int32)

@@ -12,10 +12,12 @@ from scipy import sparse
 from sklearn import metrics as reference
 
 from mlbench import InputError, evaluate
-from mlbench.metrics.registry import ALL_METRICS, TRAIN_HAMMING_LOSS
+from mlbench.metrics.registry import ALL_METRICS, TRAIN_HAMMING_LOSS, why_absent
 from tests.helpers import orders
 
-EVERY_METRIC = [name for name in ALL_METRICS if name != TRAIN_HAMMING_LOSS]
+EVERY_METRIC = [
+    name for name in ALL_METRICS if name != TRAIN_HAMMING_LOSS and not why_absent(name, None, False)
+]
 tied_scores = st.integers(0, 2)
 
 
