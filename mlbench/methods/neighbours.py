@@ -1,42 +1,79 @@
 """Methods that go by distances: ML-kNN's to the training rows, and LIFT's to their centres."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
+from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import row_norms
 
 from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.top_scores import has_many_labels
 from mlbench.data.labels import Labels
 from mlbench.estimator.base import ProbabilityClassifier, record_convergence
 from mlbench.estimator.constraints import COUNT, POSITIVE, Constraint, Seed
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, geometric, mean_square_length
 from mlbench.methods import problems
+from mlbench.solvers.inverted_index import InvertedIndex
 from mlbench.solvers.linear.features import Centred, Features
 from mlbench.solvers.linear.frobenius import solve_frobenius
 from mlbench.solvers.linear.risk import Risk
 from mlbench.solvers.losses import LOSSES, log_odds
+from mlbench.solvers.neighbour_counts import (
+    PosteriorRanking,
+    all_posteriors,
+    bayes_posteriors,
+    count_labels,
+    pooled_posteriors,
+)
 from mlbench.solvers.neighbours import distances, k_means, nearest_rows
 from mlbench.solvers.optimisation import Solution
 from mlbench.solvers.threads import blocks, for_each
 
-# For ML-kNN.
-_MOST_SEARCHED = 160
-_NEIGHBOURS = SearchRange(
-    "160, 80, ..., 5, 3, 1, up to half the rows",
-    lambda _, rows: [k for k in (160, 80, 40, 20, 10, 5, 3) if 2 * k <= len(rows.labels)] + [1],
-    open_ends=(0,),
-    start=3,
-)
+# For ML-kNN. Dense rows have no index, so the time grows as the square of their number.
+MAX_DENSE_ROWS_WITH_MANY_LABELS = 200_000
+_RANKED_ROWS = 2048
 
 # For LIFT.
 MAX_CENTRE_ENTRIES = 150_000_000
 MAX_LABEL_DISTANCES = 60_000_000
 _MAX_ITER = 2000
 _BLOCK_ROWS = 4096
+
+
+def _most_searched(rows: TrainingRows) -> int:
+    """Return the most neighbours that a search tries. An index takes longer to find more."""
+    return 40 if has_many_labels(*rows.labels.shape) else 160
+
+
+def _neighbours_to_try(estimator: Any, rows: TrainingRows) -> list[int]:
+    most = min(_most_searched(rows), len(rows.labels) // 2)
+    return [k for k in (160, 80, 40, 20, 10, 5, 3) if k <= most] + [1]
+
+
+_NEIGHBOURS = SearchRange(
+    "160, 80, ..., 5, 3, 1, up to half the rows", _neighbours_to_try, open_ends=(0,), start=3
+)
+
+
+class _Neighbourhood:
+    """Rows to search: exactly by Euclidean distance, or if `indexed`, by product in an index."""
+
+    def __init__(self, rows: Matrix, indexed: bool) -> None:
+        self.rows = rows
+        self._index = InvertedIndex(rows) if indexed else None
+
+    def nearest(self, X: Matrix, k: int) -> Array:
+        """Return the positions of each row's k neighbours, nearest first, or −1 for none."""
+        if self._index is None:
+            return nearest_rows(self.rows, X, k)
+        positions, products = self._index.search(normalize(X), k)
+        positions[products <= 0] = -1
+        return positions
 
 
 @dataclass
@@ -53,17 +90,24 @@ class MLKNN(ProbabilityClassifier):
 
     Of equally distant rows, the earlier is nearer.
 
+    Data with many labels changes two things. Each posterior is drawn towards the mean of all the
+    labels at that count, since most labels have too few rows for their own. And the neighbours of
+    sparse rows are those with the largest positive cosines, which an inverted index finds in
+    bounded time, at the price of missing some.
+
     Parameters
     ----------
     n_neighbors : int, default=10
         The number k of neighbours. At most the other training rows are used.
     smoothing : float, default=1.0
-        The count that is added to every frequency.
+        The count that is added to every frequency. With many labels, the labels' mean weighs as
+        100 times so many rows.
 
     Attributes
     ----------
-    posteriors_ : ndarray of shape (n_labels, k + 1)
-        Each label's probability when that many neighbours have it.
+    posteriors_ : ndarray or CSR matrix of shape (n_labels, k + 1)
+        Each label's probability when that many neighbours have it. With many labels it is sparse,
+        and lacks the counts that exceed a label's number of training rows.
     n_features_in_, n_labels_, classes_
         As for every `MultiLabelClassifier`.
 
@@ -81,60 +125,68 @@ class MLKNN(ProbabilityClassifier):
     revision = 1
     param_constraints: ClassVar = {"n_neighbors": COUNT, "smoothing": POSITIVE}
     search_space: ClassVar = {"n_neighbors": _NEIGHBOURS}
-    unsaved_attributes = ("_last_query",)
+    unsaved_attributes = ("_last_query", "_neighbourhood", "_ranking")
     _last_query: _LastQuery | None = None
 
     def __init__(self, n_neighbors: int = 10, smoothing: float = 1.0) -> None:
         self.n_neighbors = n_neighbors
         self.smoothing = smoothing
 
+    def check_size(self, rows: TrainingRows) -> None:
+        if has_many_labels(*rows.labels.shape) and not sparse.issparse(rows.X):
+            what = "With many labels, the number of dense rows"
+            self.check_limit(len(rows.labels), MAX_DENSE_ROWS_WITH_MANY_LABELS, what)
+
     def train(self, rows: TrainingRows, draft: bool) -> None:
-        n, L = rows.labels.shape
+        n = len(rows.labels)
         k = min(self.n_neighbors, n - 1)
-        self._rows = rows.cached(_copy_of_rows)
+        self._neighbourhood = rows.cached(_neighbourhood_of)
+        self._rows = self._neighbourhood.rows
         self._labels = rows.labels.present.astype(np.int32)
-        # One pass, which takes as long whatever k is, serves every candidate of a search.
-        k_searched = min(max(k, _MOST_SEARCHED), n - 1) if draft else k
+        # One pass serves every candidate of a search.
+        k_searched = min(max(k, _most_searched(rows)), n - 1) if draft else k
         neighbours = rows.cached(_nearest_others, k_searched)
         self._last_query = rows.cached(_new_query, k_searched) if draft else None
 
-        # Each cell's place in a table of labels × counts of neighbours, which is L × (k + 1).
-        places = self._counts(neighbours[:, :k]) + (k + 1) * np.arange(L)
-
-        def joint_probabilities(in_class: Array) -> Array:
-            """Return P(class)·P(count | class), for the positives or for the negatives."""
-            s = self.smoothing
-            table = s + np.bincount(places[in_class], minlength=L * (k + 1)).reshape(L, k + 1)
-            prior = (s + in_class.sum(axis=0)) / (2 * s + n)
-            return prior[:, None] * table / table.sum(axis=1, keepdims=True)
-
-        if_present = joint_probabilities(rows.Y)
-        self.posteriors_ = if_present / (if_present + joint_probabilities(~rows.Y))
+        counts = count_labels(neighbours[:, :k], self._labels)
+        estimate = pooled_posteriors if has_many_labels(*rows.labels.shape) else bayes_posteriors
+        self.posteriors_ = estimate(counts, self._labels, k, self.smoothing)
+        self._ranking = PosteriorRanking(self.posteriors_)
 
     def compute_scores(self, X: Matrix) -> Array:
-        counts = self._counts(self._neighbours_of(X))
-        return self.posteriors_[np.arange(counts.shape[1]), counts]
+        counts = count_labels(self._neighbours_of(X), self._labels)
+        return all_posteriors(self.posteriors_, counts)
+
+    def compute_top_k(self, X: Matrix, k: int) -> sparse.csr_matrix:
+        neighbours = self._neighbours_of(X)
+
+        def rank(rows: slice) -> sparse.csr_matrix:
+            return self._ranking.best(count_labels(neighbours[rows], self._labels), k)
+
+        return sparse.vstack(for_each(rank, blocks(X.shape[0], _RANKED_ROWS)), "csr")
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        super().set_state(state)
+        indexed = sparse.issparse(self.posteriors_) and sparse.issparse(self._rows)
+        self._neighbourhood = _Neighbourhood(self._rows, indexed)
+        self._ranking = PosteriorRanking(self.posteriors_)
 
     def _neighbours_of(self, X: Matrix) -> Array:
         k = self.posteriors_.shape[1] - 1
         query = self._last_query
         if query is None:
-            return nearest_rows(self._rows, X, k)
+            return self._neighbourhood.nearest(X, k)
         if query.X is not X:
-            query.X, query.neighbours = X, nearest_rows(self._rows, X, query.k)
+            query.X, query.neighbours = X, self._neighbourhood.nearest(X, query.k)
         return query.neighbours[:, :k]
 
-    def _counts(self, neighbours: Array) -> Array:
-        """Count how many of each row's neighbours have each label."""
-        n, k = neighbours.shape
-        entries = np.ones(n * k, np.int32), neighbours.ravel(), np.arange(n + 1) * k
-        is_neighbour = sparse.csr_matrix(entries, (n, self._labels.shape[0]))
-        return (is_neighbour @ self._labels).toarray()
 
-
-def _copy_of_rows(rows: TrainingRows) -> Matrix:
-    """Copy the rows, which the caller may change."""
-    return rows.X.copy()
+def _neighbourhood_of(rows: TrainingRows) -> _Neighbourhood:
+    """Prepare to search a copy of the rows, since the caller may change them."""
+    if has_many_labels(*rows.labels.shape) and sparse.issparse(rows.X):
+        # Among rows of unit length, the largest products are the largest cosines.
+        return _Neighbourhood(normalize(rows.X).astype(np.float32), indexed=True)
+    return _Neighbourhood(rows.X.copy(), indexed=False)
 
 
 def _new_query(rows: TrainingRows, k: int) -> _LastQuery:
@@ -143,8 +195,8 @@ def _new_query(rows: TrainingRows, k: int) -> _LastQuery:
 
 def _nearest_others(rows: TrainingRows, k: int) -> Array:
     """Return each training row's k nearest neighbours, without itself."""
-    X = rows.cached(_copy_of_rows)
-    neighbours = nearest_rows(X, X, k + 1)
+    neighbourhood = rows.cached(_neighbourhood_of)
+    neighbours = neighbourhood.nearest(neighbourhood.rows, k + 1)
     is_other = neighbours != np.arange(len(neighbours))[:, None]
     is_other[is_other.all(axis=1), -1] = False  # its earlier copies crowded the row itself out
     return neighbours[is_other].reshape(len(neighbours), k)

@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.top_scores import best_of
 from mlbench.estimator.base import ProbabilityClassifier
 from mlbench.estimator.rows import TrainingRows
 
@@ -41,3 +43,6 @@ class Prior(ProbabilityClassifier):
 
     def compute_scores(self, X: Matrix) -> Array:
         return np.tile(self.frequencies_, (X.shape[0], 1))
+
+    def compute_top_k(self, X: Matrix, k: int) -> sparse.csr_matrix:
+        return best_of(self.frequencies_[None], k)[np.zeros(X.shape[0], int)]
