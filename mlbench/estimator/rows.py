@@ -1,6 +1,6 @@
 """Training rows, with the work that fits to them can share."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from numbers import Number
 from types import FunctionType
 from typing import Any, TypeVar
@@ -38,6 +38,11 @@ class TrainingRows:
         Each row's group and time, if the dataset has them. `split` honours them.
     copies : ndarray of shape (n_samples,) or None, default=None
         A number that only the copies of one example share, if some row has a copy.
+    spellings : sequence of sequences of str, default=()
+        The text that each column of X stands for, in lower case, with a space wherever a word
+        starts or ends. They are listed field by field: the named columns, and then each column
+        of free text. A run gives them to a method whose `reads_label_texts` is true, if the labels
+        have texts.
 
     Attributes
     ----------
@@ -67,12 +72,14 @@ class TrainingRows:
         groups: Array | None = None,
         times: Array | None = None,
         copies: Array | None = None,
+        spellings: Sequence[Sequence[str]] = (),
     ) -> None:
         self.X = X
         self.labels = Y if isinstance(Y, Labels) else Labels.of(Y, mask)
         self.groups = groups
         self.times = times
         self.copies = copies
+        self.spellings = spellings
         # Both hold, for each function, its last key and its last result.
         self._cache: dict[Callable[..., Any], tuple[Hashable, Any]] = {}
         self._warm_starts: dict[Callable[..., Any], tuple[Hashable, Any]] = {}
@@ -112,7 +119,7 @@ class TrainingRows:
             for column in (self.groups, self.times, self.copies)
         )
         labels = self.labels.take(positions)
-        return TrainingRows(self.X[positions], labels, None, groups, times, copies)
+        return TrainingRows(self.X[positions], labels, None, groups, times, copies, self.spellings)
 
     def with_labels(self, Y: Matrix | Labels, X: Matrix | None = None) -> "TrainingRows":
         """Return the same rows with other labels, and an empty cache.
@@ -129,8 +136,8 @@ class TrainingRows:
         TrainingRows
             It has the same groups, times and copies.
         """
-        features = self.X if X is None else X
-        return TrainingRows(features, Y, None, self.groups, self.times, self.copies)
+        features, spellings = (self.X, self.spellings) if X is None else (X, ())
+        return TrainingRows(features, Y, None, self.groups, self.times, self.copies, spellings)
 
     def split(self, n_folds: int, seed: int) -> list[Split]:
         """Make folds for a method that holds rows out by itself, as to stop early.

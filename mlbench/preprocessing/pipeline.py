@@ -1,6 +1,6 @@
 """The registry of preprocessing steps, and the pipeline that a run makes of them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,8 @@ from sklearn.pipeline import Pipeline
 from mlbench._utils.arrays import Matrix
 from mlbench._utils.errors import InputError
 from mlbench._utils.wording import counted
-from mlbench.data.schema import FeatureTable
+from mlbench._utils.words import plain
+from mlbench.data.schema import FeatureTable, Schema
 from mlbench.methods.persistence import with_parameters
 from mlbench.preprocessing.scaling import TypeScaler
 from mlbench.preprocessing.steps import (
@@ -21,7 +22,7 @@ from mlbench.preprocessing.steps import (
     Scaling,
     Step,
 )
-from mlbench.preprocessing.text import TextVectoriser
+from mlbench.preprocessing.text import LeanTextVectoriser, TextVectoriser
 
 # In the order in which they apply. Model files hold these names.
 STEPS: dict[str, type[Step]] = {
@@ -31,6 +32,7 @@ STEPS: dict[str, type[Step]] = {
     "columns": ColumnScaler,
     "rows": RowNormaliser,
 }
+_TEXT_STEPS = {"text": TextVectoriser, "lean-text": LeanTextVectoriser}
 # Methods square their features, some in single precision.
 _LARGEST_VALUE = 1e18
 
@@ -51,16 +53,27 @@ class Preprocessing:
     text: TextVectoriser | None
 
     @classmethod
-    def fitted(cls, training: FeatureTable, scaling: Scaling) -> tuple["Preprocessing", Matrix]:
-        """Fit a run's steps on these rows alone, and return them with the rows' matrix."""
+    def fitted(
+        cls,
+        training: FeatureTable,
+        scaling: Scaling,
+        many_labels: bool = False,
+        public_words: Collection[str] = (),
+    ) -> tuple["Preprocessing", Matrix]:
+        """Fit a run's steps on these rows alone, and return them with the rows' matrix.
+
+        With `many_labels`, text gets the features that suit them. It has a feature for each of the
+        `public_words`, even if no row has that word.
+        """
         columns = text = numbers = terms = None
         if training.schema.names:
             steps = [(name, kind.for_run(training.schema, scaling)) for name, kind in STEPS.items()]
             columns = Pipeline([(name, step) for name, step in steps if step is not None])
             numbers = columns.fit_transform(training.values)
         if training.schema.texts:
-            text = TextVectoriser()
-            terms = text.fit_transform(training.beside["texts"], copies=training.copies)
+            text = LeanTextVectoriser() if many_labels else TextVectoriser()
+            texts = training.beside["texts"]
+            terms = text.fit_transform(texts, copies=training.copies, public_words=public_words)
 
         X = _side_by_side(numbers, terms)
         if text is not None and X.shape[1] == 0:
@@ -76,14 +89,15 @@ class Preprocessing:
     def restore(cls, exported: Iterable[Mapping[str, Any]]) -> "Preprocessing":
         """Make the steps that `export` described."""
         steps = {step["name"]: _restored(step) for step in exported}
-        text = steps.pop("text", None)
+        text = steps.pop("text", None) or steps.pop("lean-text", None)
         return cls(Pipeline(list(steps.items())) if steps else None, text)
 
     def export(self) -> list[dict[str, Any]]:
         """Describe each fitted step by its name, its parameters and its state."""
         steps = [] if self.columns is None else list(self.columns.steps)
         if self.text is not None:
-            steps.append(("text", self.text))
+            names = {kind: name for name, kind in _TEXT_STEPS.items()}
+            steps.append((names[type(self.text)], self.text))
         exported = []
         for name, step in steps:
             state = {key: value for key, value in vars(step).items() if _is_learnt(key)}
@@ -94,6 +108,13 @@ class Preprocessing:
     def dense(self) -> bool:
         """Whether the matrix is dense."""
         return self.columns is not None and not self.text and self.columns["imputation"].dense
+
+    def spellings(self, schema: Schema) -> list[list[str]]:
+        """Spell the features, field by field, as `TrainingRows.spellings` does."""
+        fields = [] if self.text is None else self.text.spellings()
+        if self.columns is not None:
+            fields.insert(0, [f" {plain(name)} " for name in schema.feature_names])
+        return fields
 
     def transform(self, table: FeatureTable) -> Matrix:
         """Return the matrix of some rows. Their categories may be already one-hot encoded."""
@@ -126,7 +147,7 @@ def _side_by_side(numbers: Matrix | None, text: Matrix | None) -> Matrix:
 
 
 def _restored(exported: Mapping[str, Any]) -> Any:
-    known = STEPS | {"text": TextVectoriser}
+    known = STEPS | _TEXT_STEPS
     if exported["name"] not in known:
         raise InputError(
             f"The model needs the preprocessing step '{exported['name']}', which this mlbench "

@@ -1,10 +1,9 @@
 """Free text as TF-IDF of its words and characters."""
 
-import re
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property, partial
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.words import number_items, plain, word_pattern
 from mlbench.data.copies import find_copies
 from mlbench.data.schema import FeatureTable, Schema
 from mlbench.preprocessing.steps import Step
@@ -20,8 +20,10 @@ from mlbench.preprocessing.steps import Step
 MAX_TERMS = 30_000
 # A model is shared, and a term of a single row may be somebody's name or password.
 LEAST_ROWS = 2
-# Kana and Han are written without spaces, so each of their characters is a word.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
+# Each of many labels has few rows, so it is told by rare terms.
+MAX_TERMS_FOR_MANY_LABELS = 300_000
+# A column whose texts have more words than this, on average, is long.
+_MOST_WORDS_IF_SHORT = 30
 
 
 class TextVectoriser(Step):
@@ -62,23 +64,36 @@ class TextVectoriser(Step):
         self.fit_transform(X)
         return self
 
-    def fit_transform(self, X: Array, y: None = None, copies: Array | None = None) -> Matrix:
+    def fit_transform(
+        self,
+        X: Array,
+        y: None = None,
+        copies: Array | None = None,
+        public_words: Collection[str] = (),
+    ) -> Matrix:
         """Learn the terms of the training rows' texts, and return those rows as CSR.
 
         `copies` is as in a FeatureTable: rows that share a number in it count as one.
+        `public_words`, such as the labels' names, are no secret: they are kept though no row has
+        them.
         """
         blocks = []
         self.terms_: list[list[str]] = []
         self.weights_: list[Array] = []
-        for column in _plain_columns(X):
+        columns = _plain_columns(X)
+        self._measure(columns)
+        for column, (texts, counters) in zip(columns, self._readings(columns), strict=True):
             is_original = _original_rows(column, copies)
-            for count in _COUNTERS:
-                counts, terms = count(column, None)
+            for count, public in zip(counters, (public_words, ()), strict=True):
+                counts, terms = count(texts, None)
                 kept = _terms_to_keep(counts, is_original, self.max_terms)
+                if public:
+                    kept = np.union1d(kept, _add_terms(counts, terms, public))
                 block = counts[:, kept]
                 blocks.append(block)
                 self.terms_.append([terms[position] for position in kept])
-                self.weights_.append(1 + np.log((1 + len(X)) / (1 + block.getnnz(axis=0))))
+                n_rows_with = np.maximum(block.getnnz(axis=0), LEAST_ROWS)
+                self.weights_.append(1 + np.log((1 + len(X)) / (1 + n_rows_with)))
         self.__dict__.pop("_vocabularies", None)  # those of any earlier fit
         return self._weighted(blocks)
 
@@ -86,11 +101,28 @@ class TextVectoriser(Step):
         """Return the texts, rows × columns, as CSR. Terms that training did not keep are lost."""
         vocabularies = iter(self._vocabularies)
         blocks = []
-        for column in _plain_columns(X):
-            for count in _COUNTERS:
-                counts, _ = count(column, next(vocabularies))
+        for texts, counters in self._readings(_plain_columns(X)):
+            for count in counters:
+                counts, _ = count(texts, next(vocabularies))
                 blocks.append(counts)
         return self._weighted(blocks)
+
+    def spellings(self) -> list[list[str]]:
+        """List each column's terms, in the features' order, with a space where a word ends."""
+        pairs = zip(self.terms_[0::2], self.terms_[1::2], strict=True)
+        return [[f" {term} " for term in words] + pieces for words, pieces in pairs]
+
+    def _measure(self, columns: Sequence[list[str]]) -> None:
+        """Learn whatever decides how the columns are read."""
+
+    def _readings(self, columns: Sequence[list[str]]) -> Iterator["_Reading"]:
+        """Yield each column's texts, with the counters of its words and of its characters."""
+        for column in columns:
+            yield column, (_count_words, partial(_count_characters, lengths=(2, 4)))
+
+    @property
+    def _n_counted_blocks(self) -> int:
+        return len(self.terms_)
 
     @cached_property
     def _vocabularies(self) -> list["_Vocabulary"]:
@@ -102,8 +134,56 @@ class TextVectoriser(Step):
             block.data = (1 + np.log(block.data)) * weights[block.indices]
             if block.nnz:
                 normalize(block, copy=False)
-            block.data /= len(blocks) ** 0.5
+            block.data /= self._n_counted_blocks**0.5
         return sparse.hstack(blocks, "csr")
+
+
+class LeanTextVectoriser(TextVectoriser):
+    """Turn text into TF-IDF that suits many labels: far more terms, and fewer in each row.
+
+    A short column, such as a title, has a block of word 1–2-grams and one of character 5-grams.
+    A long one, such as an abstract, has single words alone, and its block of characters is empty.
+    It also counts the short columns' words, so that one row's title can match another's abstract.
+    Terms are chosen and weighted as by `TextVectoriser`.
+
+    Parameters
+    ----------
+    max_terms : int, default=300000
+        Each block keeps this many of the training rows' most frequent terms.
+
+    Attributes
+    ----------
+    is_long_ : list of bool
+        For each column, whether its training texts have more than 30 words on average.
+
+    Examples
+    --------
+    >>> LeanTextVectoriser().fit(np.array([["Blue sky"], ["blue sea"]], dtype=object)).terms_
+    [['blue'], [' blue', 'blue ']]
+    """
+
+    def __init__(self, max_terms: int = MAX_TERMS_FOR_MANY_LABELS) -> None:
+        self.max_terms = max_terms
+
+    def _measure(self, columns: Sequence[list[str]]) -> None:
+        self.is_long_ = []
+        for column in columns:
+            sample = column[:: len(column) // 1000 + 1]
+            n_words = sum(len(word_pattern().findall(text)) for text in sample)
+            self.is_long_.append(n_words > _MOST_WORDS_IF_SHORT * len(sample))
+
+    def _readings(self, columns: Sequence[list[str]]) -> Iterator["_Reading"]:
+        short = list(compress(columns, np.logical_not(self.is_long_)))
+        for column, is_long in zip(columns, self.is_long_, strict=True):
+            if is_long:
+                joined = list(map(" ".join, zip(column, *short, strict=True)))
+                yield joined, (_count_single_words, _count_nothing)
+            else:
+                yield column, (_count_words, partial(_count_characters, lengths=(5, 5)))
+
+    @property
+    def _n_counted_blocks(self) -> int:
+        return len(self.terms_) - sum(self.is_long_)
 
 
 # A matrix of counts, rows × terms, and its terms.
@@ -118,23 +198,40 @@ class _Vocabulary:
     counter: CountVectorizer | None = None
 
 
+_Counter = Callable[[Sequence[str], _Vocabulary | None], Counted]
+_Reading = tuple[list[str], tuple[_Counter, _Counter]]
+
+
 def _count_words(texts: Sequence[str], known: _Vocabulary | None) -> Counted:
-    return _count(texts, known, token_pattern=_word_pattern(), ngram_range=(1, 2))
+    return _count(texts, known, token_pattern=word_pattern().pattern, ngram_range=(1, 2))
 
 
-def _count_characters(texts: Sequence[str], known: _Vocabulary | None) -> Counted:
-    """No n-gram spans a space, so each distinct word is cut up once, however often it occurs."""
-    occurrences, words = _count(texts, None, analyzer=str.split)
-    in_words, terms = _count(words, known, analyzer="char_wb", ngram_range=(2, 4))
+def _count_single_words(texts: Sequence[str], known: _Vocabulary | None) -> Counted:
+    return _count_between_spaces(texts, known, analyzer=word_pattern().findall)
+
+
+def _count_characters(
+    texts: Sequence[str], known: _Vocabulary | None, lengths: tuple[int, int]
+) -> Counted:
+    return _count_between_spaces(texts, known, analyzer="char_wb", ngram_range=lengths)
+
+
+def _count_nothing(texts: Sequence[str], known: _Vocabulary | None) -> Counted:
+    return sparse.csr_matrix((len(texts), 0)), []
+
+
+def _count_between_spaces(
+    texts: Sequence[str], known: _Vocabulary | None, **analysis: Any
+) -> Counted:
+    """Count terms that span no space. Each distinct word is cut up once, however common it is."""
+    occurrences, words = number_items(map(str.split, texts))
+    in_words, terms = _count(words, known, **analysis)
     return occurrences @ in_words, terms
-
-
-_COUNTERS = (_count_words, _count_characters)
 
 
 def _count(texts: Sequence[str], known: _Vocabulary | None, **analysis: Any) -> Counted:
     """Return rows × terms counts, of the known terms or else of all, which are then sorted."""
-    options = {"lowercase": False, "dtype": float, **analysis}
+    options = {"lowercase": False, "dtype": float, "token_pattern": None, **analysis}
     # scikit-learn refuses to count no terms, but a fold's texts can all be empty.
     if known is not None:
         if not known.terms or not texts:
@@ -173,18 +270,12 @@ def _terms_to_keep(counts: Matrix, is_original: Array, most: int) -> Array:
     return np.sort(shared[np.argsort(-totals, kind="stable")[:most]])
 
 
+def _add_terms(counts: Matrix, terms: list[str], wanted: Collection[str]) -> Array:
+    """Return the positions of the wanted terms. Those that are new get empty columns, in place."""
+    terms += sorted(set(wanted).difference(terms))
+    counts.resize(counts.shape[0], len(terms))
+    return np.flatnonzero([term in wanted for term in terms])
+
+
 def _plain_columns(texts: Array) -> list[list[str]]:
-    """List each column's texts, in one case and one Unicode form."""
-    columns = []
-    for column in texts.T:
-        columns.append([unicodedata.normalize("NFKC", text).casefold() for text in column])
-    return columns
-
-
-@cache
-def _word_pattern() -> str:
-    r"""`\w` leaves out combining marks, and so would cut up the words of Hindi, Thai and others."""
-    characters = map(chr, range(0x10000))
-    marks = "".join(char for char in characters if unicodedata.category(char).startswith("M"))
-    letter = rf"[^\W{_UNSPACED}]"
-    return rf"{letter}+(?:[{re.escape(marks)}]+{letter}*)*|[{_UNSPACED}]"
+    return [list(map(plain, column)) for column in texts.T]

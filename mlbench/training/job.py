@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from mlbench._utils.arrays import Matrix, sample_rows
+from mlbench._utils.arrays import sample_rows
+from mlbench._utils.words import words_of
 from mlbench.data.splits import Split
 from mlbench.estimator.adapter import gets_mask
 from mlbench.estimator.rows import TrainingRows
@@ -35,19 +36,19 @@ class Job:
 
     def preprocess(self, part: Part) -> tuple[Preprocessing, Trainer]:
         """Fit the preprocessing to these rows alone, and prepare to fit the method to them."""
-        preprocessing, X = Preprocessing.fitted(part.features, self.scaling)
-        return preprocessing, self._trainer(X, part)
+        estimator = self.spec.method.build(self.spec.fixed)
+        table, labels = part.features, part.labels
+        reads_texts = bool(labels.texts) and getattr(estimator, "reads_label_texts", False)
+        # A label that no training row has can be found only if its words are features.
+        label_words = set(words_of(" ".join(labels.texts))) if reads_texts else set()
+        many_labels = self.options.top_k is not None
+        preprocessing, X = Preprocessing.fitted(table, self.scaling, many_labels, label_words)
+        spellings = preprocessing.spellings(table.schema) if reads_texts else []
 
-    def _trainer(self, X: Matrix, part: Part) -> Trainer:
-        """Prepare to fit a part, whose preprocessed features are X."""
-        unknown = part.labels.unknown
-        if unknown is not None and not gets_mask(self.spec.method.build(self.spec.fixed)):
-            unknown = None
         # Its dense view is its own, so that a method cannot alter the labels that judge it.
-        labels = replace(part.labels, unknown=unknown)
-        table = part.features
-        rows = TrainingRows(X, labels, None, table.groups, table.times, table.copies)
-        return self.spec.trainer(rows, self.options.seed)
+        labels = replace(labels, unknown=labels.unknown if gets_mask(estimator) else None)
+        rows = TrainingRows(X, labels, None, table.groups, table.times, table.copies, spellings)
+        return preprocessing, self.spec.trainer(rows, self.options.seed)
 
     def fold(self, split: Split) -> Fold:
         """Preprocess a split of the training rows as if its held-out rows were test rows."""

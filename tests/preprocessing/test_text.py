@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from mlbench.preprocessing.text import TextVectoriser
+from mlbench.preprocessing.text import LeanTextVectoriser, TextVectoriser
 
 TEXTS = st.lists(st.text("abcAB1 ,\n", max_size=25), min_size=1, max_size=8)
 
@@ -95,3 +95,38 @@ def test_a_short_text_that_recurs_by_chance_is_kept_unless_its_rows_are_copies()
     assert step.terms_[0] == ["refund", "thanks"]
     step.fit_transform(texts, copies=np.where(texts[:, 0] == "thanks", 0, np.arange(40)))
     assert step.terms_[0] == ["refund"]
+
+
+@given(TEXTS, TEXTS)
+def test_the_lean_features_equal_scikit_learns_of_the_title_and_of_the_whole(train, test):
+    train = [*{" ".join(text.lower().split()): text for text in train}.values(), "a dog", "dog a"]
+    peers = [
+        TfidfVectorizer(sublinear_tf=True, min_df=2, token_pattern=r"\w+", ngram_range=(1, 2)),
+        TfidfVectorizer(sublinear_tf=True, min_df=2, analyzer="char_wb", ngram_range=(5, 5)),
+        TfidfVectorizer(sublinear_tf=True, min_df=2, token_pattern=r"\w+"),
+    ]
+
+    def table_and_readings(titles):
+        bodies = [f"{at} {title[::-1]} " + "so-on " * 20 for at, title in enumerate(titles)]
+        wholes = list(map(" ".join, zip(titles, bodies, strict=True)))
+        return cells(titles, bodies), [titles, titles, wholes]
+
+    step = LeanTextVectoriser()
+    table, readings = table_and_readings(train)
+    new_table, new_readings = table_and_readings(test)
+    ours = step.fit_transform(table), step.transform(new_table)
+    for found, texts in zip(ours, (readings, new_readings), strict=True):
+        parts = zip(peers, readings, texts, strict=True)
+        expected = sparse.hstack([peer.fit(seen).transform(new) for peer, seen, new in parts])
+        np.testing.assert_allclose(found.toarray(), expected.toarray() / 3**0.5)
+
+
+@pytest.mark.parametrize("kind", [TextVectoriser, LeanTextVectoriser])
+def test_public_words_are_kept_without_telling_whether_a_row_had_them(kind):
+    step = kind()
+    step.fit_transform(cells(["red fox", "red secret", "red"]), public_words={"fox", "owl"})
+    weights = dict(zip(step.terms_[0], step.weights_[0], strict=True))
+    assert set(weights) == {"red", "fox", "owl"}
+    assert weights["fox"] == weights["owl"]
+    (spellings,) = step.spellings()
+    assert [spellings[at] for at in step.transform(cells(["Owl"])).indices] == [" owl "]

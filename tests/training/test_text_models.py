@@ -23,9 +23,9 @@ def tickets(n=90):
 def test_terms_come_from_each_folds_training_rows_once_whatever_the_candidates(monkeypatch):
     sizes, fit = [], TextVectoriser.fit_transform
 
-    def counted_fit(self, X, y=None, copies=None):
+    def counted_fit(self, X, y=None, **options):
         sizes.append(len(X))
-        return fit(self, X, copies=copies)
+        return fit(self, X, **options)
 
     monkeypatch.setattr(TextVectoriser, "fit_transform", counted_fit)
     data = mlbench.load_dataset(tickets(), labels="tags:tags", text=["body"])
