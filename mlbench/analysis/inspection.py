@@ -11,11 +11,12 @@ from scipy import sparse
 from mlbench._utils.arrays import Array, Matrix, to_dense
 from mlbench._utils.errors import InputError
 from mlbench.analysis.scores import of_lowest_seed, whole_cells
+from mlbench.data.labels import nonzero_cells
 from mlbench.estimator.validation import scores_of
-from mlbench.metrics.by_label import counts_by_label
+from mlbench.metrics.by_label import counts_by_label, known_cells
 from mlbench.metrics.registry import PRIMARY_METRIC, PROBABILITY_METRICS, under_models_rule
 from mlbench.metrics.sets import f1, precision, recall
-from mlbench.runs.records.predictions import has_predictions, load_output
+from mlbench.runs.records.predictions import has_predictions, load_label_texts, load_output
 from mlbench.runs.records.record import Record
 from mlbench.runs.records.store import is_model
 from mlbench.training.model import Model
@@ -60,10 +61,9 @@ def pool_labels(runs: Sequence[Record]) -> pd.DataFrame | None:
 
     AUC is over the pairs of rows within a run, since two models' scores do not share a scale.
     """
-    by_run = [stored_counts(run) for run in runs]
-    if not all(by_run):
+    if not all(map(stored_counts, runs)):
         return None
-    sums = pd.concat(map(_as_frame, by_run)).groupby("label", sort=False).sum(min_count=1)
+    sums = pool_counts(runs)
     counts = [sums[name].to_numpy(float) for name in ("hits", "predicted", "support")]
     # Each seed tests the same rows again.
     support = (sums["support"] / len({run.seed for run in runs})).round().astype(int)
@@ -76,6 +76,25 @@ def pool_labels(runs: Sequence[Record]) -> pd.DataFrame | None:
             "auc": sums["pairs_in_order"] / sums["pairs"],
         }
     )
+
+
+def pool_counts(runs: Sequence[Record]) -> pd.DataFrame:
+    """Add up each label's counts over these runs. A count that no run has is NaN."""
+    frames = [_as_frame(stored_counts(run)) for run in runs]
+    return pd.concat(frames).groupby("label", sort=False).sum(min_count=1)
+
+
+def label_texts(runs: Sequence[Record]) -> dict[str, str]:
+    """Map the labels of one dataset's runs to their texts, which predictions and models keep."""
+    for run in runs:
+        texts: Sequence[str] = ()
+        if has_predictions(run):
+            texts = load_label_texts(run)
+        elif run.path and is_model(model_path(run.path)):
+            texts = stored_list(model_path(run.path), "label_texts")
+        if texts:
+            return dict(zip(run.labels.get("names", ()), map(str, texts), strict=False))
+    return {}
 
 
 def stored_counts(run: Record) -> dict[str, Any]:
@@ -99,8 +118,9 @@ def _as_frame(counts: dict[str, Any]) -> pd.DataFrame:
     names = pd.Index(counts["names"], name="label")
     columns = {name: counts.get(name) for name in ("support", "predicted", "hits", "auc")}
     frame = pd.DataFrame(columns, names, dtype=float)
+    frame["known"] = known_cells(counts)
     # A label's AUC is the share of its pairs of a positive and a negative row that are in order.
-    negatives = np.array(counts.get("known", counts["rows"])) - frame["support"]
+    negatives = frame["known"] - frame["support"]
     pairs = frame["support"] * negatives
     return frame.assign(pairs=pairs, pairs_in_order=pairs * frame["auc"])
 
@@ -172,7 +192,7 @@ class Mistakes:
 
     def _is_among(self, labels: Collection[str]) -> Array:
         """Mark these labels, or all if none is given."""
-        return np.array([not labels or name in labels for name in self.names])
+        return pd.Index(self.names).isin(labels) if labels else np.ones(len(self.names), bool)
 
 
 def mistakes_of(runs: Sequence[Record]) -> Mistakes | None:
@@ -184,17 +204,17 @@ def mistakes_of(runs: Sequence[Record]) -> Mistakes | None:
     missed, extra, surprise = [], [], []
     for run in runs:
         tested = load_output(run, under_models_rule(PRIMARY_METRIC))
-        truth, mask = tested.labels.dense, tested.labels.mask
-        given = tested.scores if mask is None else tested.scores * mask
-        if truth.shape[1] != len(names):
+        if tested.labels.shape[1] != len(names):
             raise InputError(f"{run.label}: its predictions have other labels. Run it again.")
-        missed.append(sparse.csr_matrix(truth > given, dtype=np.int32))
-        extra.append(sparse.csr_matrix(truth < given, dtype=np.int32))
+        truth = tested.labels.present
+        given = nonzero_cells(tested.scores) > tested.labels.unknown_cells
+        missed.append((truth > given).astype(np.int32))
+        extra.append((given > truth).astype(np.int32))
         if "log-loss" in run.metrics:
             probabilities = load_output(run, "log-loss").scores
             surprise.append(PROBABILITY_METRICS["log-loss"].by_row(tested.labels, probabilities))
         else:
-            surprise.append(np.zeros(len(truth)))
+            surprise.append(np.zeros(len(tested.labels)))
     return Mistakes(
         names=names,
         missed=sparse.vstack(missed, "csr"),

@@ -15,7 +15,7 @@ import pandas as pd
 from mlbench._utils.grouping import group_by
 from mlbench.methods.registry import METHODS
 from mlbench.metrics.pooling import can_pool, fold_values, pooling_of
-from mlbench.metrics.registry import ALIASES
+from mlbench.metrics.registry import ALIASES, why_absent
 from mlbench.notes.note import Note
 from mlbench.notes.scores import folds_missing, folds_not_pooled, run_failed, run_skipped
 from mlbench.runs.records.record import EXTERNAL, Record
@@ -164,6 +164,27 @@ def has_score(run: Record, metric: str) -> bool:
     """Tell whether a run has a finite value of the metric."""
     value = run.metrics.get(metric)
     return value is not None and math.isfinite(value)
+
+
+def fewest_scores(runs: Iterable[Record]) -> int | None:
+    """Return the least `top_k` of these runs, or None if they all kept every score."""
+    return min((run.top_k for run in runs if run.top_k), default=None)
+
+
+def has_hierarchy(run: Record) -> bool:
+    return "depths" in run.labels
+
+
+def why_runs_lack(runs: Iterable[Record], metric: str) -> str | None:
+    """Say why none of the finished runs can have this metric, however often they are repeated."""
+    cause = None
+    for run in runs:
+        if run.status != "ok":
+            continue
+        cause = why_absent(on_all_rows(metric), run.top_k, has_hierarchy(run))
+        if cause is None or metric in run.metrics:
+            return None
+    return cause
 
 
 def are_pooled(rivals: Iterable[Sequence[Record]], metric: str) -> bool:

@@ -212,6 +212,7 @@ def check(
         `"2%"`, or a dict of them by dataset, method, metric or label, such as
         `{"auc": 0.002, "yeast/lrml": "2%"}`. A list may mix these. The default is 0.01, or 3% for
         losses of cells and for coverage. Means over labels get twice that, and one label 0.05.
+        With many labels, a score under 0.1 may fall by a tenth of itself, or 0.001 if that is more.
     metrics : str or list of str, default=None
         The metrics to check. By default, all that the baseline has of the test rows.
         `label-precision`, `label-recall`, `label-f1` and `label-auc` are of single labels.

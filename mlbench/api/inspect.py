@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from mlbench._utils.errors import InputError, unknown_name
 from mlbench._utils.files.writing import distinct_file_names, expand_home
+from mlbench._utils.grouping import group_by
 from mlbench._utils.options import (
     Name,
     Some,
@@ -33,13 +34,15 @@ from mlbench.analysis.inspection import (
     ROW_COLUMNS,
     Mistakes,
     label_scores,
+    label_texts,
     mean_weights,
     mistakes_of,
     reliability_by_method,
     strongest_features,
 )
+from mlbench.analysis.label_groups import scores_by_depth, scores_by_frequency
 from mlbench.analysis.options import ScoreOptions
-from mlbench.analysis.scores import cells, whole_cells
+from mlbench.analysis.scores import cells, fewest_scores, whole_cells
 from mlbench.api.printout import Printout
 from mlbench.api.results import Results, results_of
 from mlbench.api.saving import FigureOptions, PanelsStyle, save_figures
@@ -62,7 +65,7 @@ from mlbench.training.model_format import model_path
 
 Inspected: TypeAlias = Results | Model | str | os.PathLike[str]
 Trusted: TypeAlias = Iterable[type | str] | type | str
-TABLE_KINDS = ("scores", "labels", "rows", "confusions", "features")
+TABLE_KINDS = ("scores", "depths", "frequencies", "labels", "rows", "confusions", "features")
 _TOP_ROWS = 10
 _TOP_FEATURES = 5
 # What a screen shows unless a table is asked for by name: so many labels of the best few methods.
@@ -99,7 +102,17 @@ class Inspection:
     Attributes
     ----------
     labels : pandas.DataFrame
-        Each `label`, worst first, with its `support`, `precision`, `recall`, `f1` and `auc`.
+        Each `label`, worst first, with its `support`, `precision`, `recall`, `f1` and `auc`. If
+        the runs' predictions or models have the labels' texts, `text` comes last.
+    depths : pandas.DataFrame
+        For each `depth` of a hierarchy, from 1 at the top: its number of `labels`, their `support`,
+        how many of them were ever `found`, and their `precision`, `recall`, `micro-f1`, `macro-f1`
+        and `macro-auc`.
+    frequencies : pandas.DataFrame
+        The same for each band of labels by their number of `rows`, from head to tail. Those are
+        `counted_in` the training rows if the runs kept that, or else the test rows. In place of the
+        AUC, stored predictions give `in-top-5`: the share of the support that is among its row's
+        five best scores.
     scores : pandas.DataFrame
         What the model's one `rule` serves, the scores under it, and those of the probabilities.
         `ece` is the expected calibration error.
@@ -156,10 +169,25 @@ class Inspection:
             labels = labels[labels["label"].isin(self._chosen_labels)]
         self.labels = labels.reset_index(drop=True)
 
+        self._texts = self._find_label_texts()
+        if any(self._texts.values()):
+            names = zip(self.labels["dataset"], self.labels["label"], strict=True)
+            self.labels["text"] = [self._texts[dataset].get(label, "") for dataset, label in names]
+
     @cached_property
     def scores(self) -> pd.DataFrame:
         """The models' own scores."""
         return shipped_scores(self._records)
+
+    @cached_property
+    def depths(self) -> pd.DataFrame:
+        """The scores at each depth of a hierarchy."""
+        return scores_by_depth(self._records, self._chosen_labels)
+
+    @cached_property
+    def frequencies(self) -> pd.DataFrame:
+        """The scores of the labels by how often they occur."""
+        return scores_by_frequency(self._records, self._chosen_labels)
 
     @cached_property
     def rows(self) -> pd.DataFrame:
@@ -196,7 +224,7 @@ class Inspection:
         return self.labels.copy()
 
     def f1_plot(self, dataset: str | None = None, width: float = WIDTH) -> Figure:
-        """Draw each label's F1 against its support.
+        """Draw each label's F1 against its support. Over 1,000 labels are averaged in bins.
 
         Parameters
         ----------
@@ -227,8 +255,9 @@ class Inspection:
         matplotlib.figure.Figure
         """
         dataset = self._one_dataset(dataset)
-        bins = reliability_by_method([run for run in self._records if run.dataset == dataset])
-        return draw_reliability(dataset, bins, PanelsStyle.of(width=width).width or WIDTH)
+        runs = [run for run in self._records if run.dataset == dataset]
+        width = PanelsStyle.of(width=width).width or WIDTH
+        return draw_reliability(dataset, reliability_by_method(runs), width, fewest_scores(runs))
 
     def __repr__(self) -> str:
         return as_text(self._brief_tables())
@@ -252,6 +281,11 @@ class Inspection:
             self.notes.append(note)
         return labels
 
+    def _find_label_texts(self) -> dict[str, dict[str, str]]:
+        """Map each dataset to its labels' texts."""
+        by_dataset = group_by(self._records, lambda run: run.dataset)
+        return {dataset: label_texts(runs) for dataset, runs in by_dataset.items()}
+
     @cached_property
     def _mistakes(self) -> dict[tuple[str, str], Mistakes]:
         """The mistakes of each dataset and method whose predictions were stored."""
@@ -263,6 +297,8 @@ class Inspection:
         """Those of each dataset and method whose linear models were saved."""
         found = {}
         for (dataset, method), runs in self._cells.items():
+            if runs[0].top_k:  # no model of many labels has a weight for each feature and label
+                continue
             # The folds of `train` all lie in one model's file.
             files = dict.fromkeys(run.path for run in runs)
             weights = mean_weights(map(self._open_model, files))
@@ -295,19 +331,33 @@ class Inspection:
             raise unknown_name("dataset", str(dataset), names)
         return dataset or names[0]
 
+    @property
+    def _usual_kinds(self) -> list[str]:
+        """The kinds of table that suit these runs, and are shown unless some are named."""
+        suits = {
+            "depths": not self.depths.empty,
+            "frequencies": any(run.top_k for run in self._records),
+            "features": not all(run.top_k for run in self._records),
+        }
+        return [kind for kind in TABLE_KINDS if suits.get(kind, True)]
+
     def _whole_tables(self, kinds: Collection[str]) -> list[Table]:
         """Make the tables of these kinds, for every dataset and method."""
-        tables = []
+        tables, texts = [], self._texts
         if "scores" in kinds:
             tables += shipped_tables(self._records)
+        if "depths" in kinds:
+            tables += tabulate.depth_tables(self.depths)
+        if "frequencies" in kinds:
+            tables += tabulate.frequency_tables(self.frequencies)
         if "labels" in kinds:
-            tables += tabulate.label_tables(self.labels, self._methods, self._top)
+            tables += tabulate.label_tables(self.labels, texts, self._methods, self._top)
         if "rows" in kinds:
-            tables += tabulate.row_tables(self.rows)
+            tables += tabulate.row_tables(self.rows, texts)
         if "confusions" in kinds:
-            tables += tabulate.confusion_tables(self.confusions)
+            tables += tabulate.confusion_tables(self.confusions, texts)
         if "features" in kinds:
-            tables += tabulate.feature_tables(self.features)
+            tables += tabulate.feature_tables(self.features, texts)
         *others, last = tables or [Table([], [])]
         return [*others, replace(last, notes=self._notes_on(kinds))]
 
@@ -328,7 +378,7 @@ class Inspection:
             tables += self._brief_tables_of_dataset(labels, top)
             is_cut |= labels["method"].nunique() > _BRIEF_METHODS or labels["label"].nunique() > top
         text = [everything] if is_cut else []
-        return [*tables, Table([], [], text=text, notes=self._notes_on(TABLE_KINDS))]
+        return [*tables, Table([], [], text=text, notes=self._notes_on(self._usual_kinds))]
 
     def _brief_tables_of_dataset(self, labels: pd.DataFrame, top: int) -> list[Table]:
         dataset, methods = labels["dataset"].iloc[0], tabulate.best_methods(labels)
@@ -338,18 +388,22 @@ class Inspection:
             return frame[(frame["dataset"] == dataset) & frame["method"].isin(best)]
 
         if len(methods) <= _BRIEF_METHODS:
-            (table,) = tabulate.label_tables(labels, self._methods, top, MEASURES)
+            (table,) = tabulate.label_tables(labels, self._texts, self._methods, top, MEASURES)
         else:
-            (table,) = tabulate.label_tables(of_the_best(labels), best, top, ["f1"])
+            (table,) = tabulate.label_tables(of_the_best(labels), self._texts, best, top, ["f1"])
             chosen = f"The methods are the best {len(best)} of {len(methods)}, by their mean F1."
             table = replace(table, text=[*table.text, chosen])
         features = of_the_best(self.features)
-        of_shown_labels = features[features["label"].isin([row[0] for row in table.rows])]
+        shown = tabulate.tested_labels(of_the_best(labels)).index[:top]
+        groups = tabulate.depth_tables(of_the_best(self.depths))
+        if any(run.top_k for run in self._records if run.dataset == dataset):
+            groups += tabulate.frequency_tables(of_the_best(self.frequencies))
         return [
+            *groups,
             table,
-            *tabulate.row_tables(of_the_best(self.rows)),
-            *tabulate.confusion_tables(of_the_best(self.confusions)),
-            *tabulate.feature_tables(of_shown_labels),
+            *tabulate.row_tables(of_the_best(self.rows), self._texts),
+            *tabulate.confusion_tables(of_the_best(self.confusions), self._texts),
+            *tabulate.feature_tables(features[features["label"].isin(shown)], self._texts),
         ]
 
     def _notes_on(self, kinds: Collection[str]) -> list[Note]:
@@ -358,7 +412,12 @@ class Inspection:
         if ("rows" in kinds or "confusions" in kinds) and not self._mistakes:
             notes.append(said.rows_need_predictions())
         if "features" in kinds and not self._strongest_features:
-            notes.append(said.features_need_linear_model())
+            if all(run.top_k for run in self._records):
+                notes.append(said.no_features_of_many_labels())
+            else:
+                notes.append(said.features_need_linear_model())
+        if "depths" in kinds and self.depths.empty:
+            notes.append(said.depths_need_hierarchy())
         return [*notes, *self.notes]
 
 
@@ -451,7 +510,7 @@ def inspection_printout(
     elif options.format == "table" and not options.tables:
         tables = found._brief_tables()
     else:
-        tables = found._whole_tables(options.tables or TABLE_KINDS)
+        tables = found._whole_tables(options.tables or found._usual_kinds)
 
     folder = options.figure_folder(paths[0])
     files = save_figures(_drawings(found, options), folder, options.figure_format)

@@ -25,7 +25,7 @@ from mlbench.cli.options import (
 @click.option(
     "--table",
     "tables",
-    metavar="[scores|labels|rows|confusions|features]",
+    metavar="[scores|depths|frequencies|labels|rows|confusions|features]",
     multiple=True,
     help="Which tables to print in full. Repeats.  [default: all, in brief; in JSON and CSV, "
     "labels]",
@@ -34,7 +34,7 @@ from mlbench.cli.options import (
     "--top",
     metavar="N",
     help="How long each list is.  [default: 10 rows and confusions, 5 features, and every label; "
-    "in brief, 20 labels]",
+    "in brief, 20 labels; of over 5,000 labels, 200 except in JSON and CSV]",
 )
 @protocol_option
 @click.option(
@@ -55,8 +55,9 @@ def inspect(
 ) -> None:
     """Show where methods fail: each label's scores, worst first.
 
-    Stored predictions also give the worst rows and the labels most often confused, and a saved
-    linear model each label's strongest features. The default DIR is results/runs.
+    A hierarchy's labels are also scored by depth, and many labels by how often they occur. Stored
+    predictions give the worst rows and the labels most often confused, and a saved linear model
+    each label's strongest features. The default DIR is results/runs.
     """
     from mlbench.api.inspect import InspectPrintoutOptions, inspection_printout
 

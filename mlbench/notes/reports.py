@@ -215,6 +215,24 @@ def features_need_linear_model() -> str:
     )
 
 
+@note("no-features-of-many-labels")
+def no_features_of_many_labels() -> str:
+    return "The strongest features need a linear model, and none scales to so many labels."
+
+
+@note("depths-need-hierarchy")
+def depths_need_hierarchy() -> str:
+    return (
+        "Scores by depth need runs on labels that have a hierarchy, such as one from "
+        f"{option('vocabulary')}."
+    )
+
+
+@note("metric-absent")
+def metric_absent(datasets: list[str], cause: str) -> str:
+    return f"On {listed_briefly(datasets)}, {cause}"
+
+
 @note("model-not-opened")
 def model_not_opened(cause: str) -> str:
     return f"Left out the features of {cause}"

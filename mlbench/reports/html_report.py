@@ -21,7 +21,7 @@ from mlbench._utils.version import __version__
 from mlbench._utils.wording import counted
 from mlbench.analysis.comparisons import ComparisonSet
 from mlbench.analysis.gathering.caveats import published_and_given
-from mlbench.analysis.inspection import MEASURES, label_scores, reliability_by_method
+from mlbench.analysis.inspection import MEASURES, label_scores, label_texts, reliability_by_method
 from mlbench.analysis.kinds import (
     OTHER,
     SIZES,
@@ -30,7 +30,8 @@ from mlbench.analysis.kinds import (
     size_of,
     training_rows,
 )
-from mlbench.analysis.scores import cells, why_incomplete
+from mlbench.analysis.label_groups import scores_by_depth, scores_by_frequency
+from mlbench.analysis.scores import cells, fewest_scores, why_incomplete
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.overview import Overview
 from mlbench.methods.registry import FAMILIES
@@ -54,7 +55,7 @@ from mlbench.reports.tables.comparison import (
     all_notes,
     metric_tables,
 )
-from mlbench.reports.tables.inspection import label_tables
+from mlbench.reports.tables.inspection import depth_tables, frequency_tables, label_tables
 from mlbench.reports.tables.runs import repeating_command
 from mlbench.reports.tables.scores import (
     decimals_for,
@@ -158,15 +159,20 @@ def _by_label(comparisons: ComparisonSet) -> dict[str, object]:
 
     labels = label_scores(score_set.records)
     labels_of_best = labels[labels["method"].isin(best)]
-    bins = reliability_by_method([run for run in score_set.records if run.method in best])
+    runs_of_best = [run for run in score_set.records if run.method in best]
+    bins, top_k = reliability_by_method(runs_of_best), fewest_scores(runs_of_best)
     figures: dict[str, Callable[[], Figure]] = {
         "Each label's F1 against its support": lambda: draw_f1_by_support(labels_of_best),
-        "Reliability diagram": lambda: draw_reliability(dataset, bins),
+        "Reliability diagram": lambda: draw_reliability(dataset, bins, top_k=top_k),
     }
     measures = MEASURES if len(score_set.methods) <= _MOST_IN_FULL else ["f1"]
+    groups = depth_tables(scores_by_depth(score_set.records))
+    if top_k:
+        groups += frequency_tables(scores_by_frequency(score_set.records))
+    texts = {dataset: label_texts(score_set.records)}
     return {
         "shipped": shipped_tables(score_set.records),
-        "tables": label_tables(labels, score_set.methods, measures=measures),
+        "tables": [*groups, *label_tables(labels, texts, score_set.methods, measures=measures)],
         "pictures": _pictures(figures),
         "caption": caption,
     }

@@ -19,8 +19,15 @@ from mlbench.analysis.gate.tolerances import (
     retraining_factor,
     same_code,
 )
+from mlbench.analysis.gathering.metrics import tells_little
 from mlbench.analysis.inspection import MEASURES, pool_labels
-from mlbench.analysis.scores import are_pooled, has_score, summarise_alike, why_incomplete
+from mlbench.analysis.scores import (
+    are_pooled,
+    has_score,
+    summarise_alike,
+    why_incomplete,
+    why_runs_lack,
+)
 from mlbench.metrics.names import higher_is_better
 from mlbench.metrics.registry import (
     CONVENTIONS,
@@ -40,6 +47,7 @@ _ROUNDING = 1e-12
 _ONE_RUN_FACTOR = 3
 # A note on widened tolerances gives a few as examples, and prefers these.
 _HEADLINE_METRICS = ("micro-f1", "macro-f1", "example-f1", "top-1", "auc")
+_HEADLINE_OF_MANY_LABELS = ("top-1", "top-5", "ndcg-5", "micro-f1")
 
 
 @dataclass(frozen=True)
@@ -123,7 +131,8 @@ class PairedRuns:
         for finding in findings:
             if finding.metric and finding.tolerance is not None:
                 allowed[finding.metric] = float(finding.tolerance)
-        shown = [name for name in _HEADLINE_METRICS if name in allowed] or list(allowed)[:3]
+        headline = _HEADLINE_OF_MANY_LABELS if run.top_k else _HEADLINE_METRICS
+        shown = [name for name in headline if name in allowed] or list(allowed)[:3]
         if shown:
             notes.append(
                 say.tolerances_in_force(self.cell, {name: allowed[name] for name in shown})
@@ -144,7 +153,7 @@ class PairedRuns:
             widening = retraining_factor(metric, test_rows)
         else:
             widening = TIE_FACTOR if self._ties.affect(metric) else 1
-        return self._tolerances.of(run.dataset, run.method, metric, widening, label)
+        return self._tolerances.of(run, metric, widening, label)
 
     def _judge_metric(self, metric: str) -> Finding | None:
         """Compare the means of the runs where the baseline has a score, and then each such run."""
@@ -154,7 +163,8 @@ class PairedRuns:
             if all(metric in old.metrics for old in self._olds):
                 return None  # it is undefined on these rows
             remedy = f"accept runs that have it with {option('update', True)}"
-            detail = f"the baseline lacks this metric; {remedy}"
+            lacking = f"the baseline lacks this metric; {remedy}"
+            detail = why_runs_lack(self._runs, metric) or lacking
             return replace(finding, status="incomparable", detail=detail)
 
         before, now = self._means(metric)
@@ -191,6 +201,8 @@ class PairedRuns:
     def _judge_labels(self, metric: str, labels: Sequence[str]) -> list[Finding]:
         """Compare single labels, pooled over the folds, since one fold may have few of its rows."""
         finding = Finding(self._dataset, self._name, "same", metric)
+        if metric == "label-auc" and (cause := why_runs_lack(self._runs, "auc")):
+            return [replace(finding, status="incomparable", detail=cause)]
         now, before = pool_labels(self._runs), pool_labels(self._olds)
         if before is None or (now is not None and now.index.intersection(before.index).empty):
             detail = f"the baseline lacks these labels; accept runs with {option('update', True)}"
@@ -198,9 +210,10 @@ class PairedRuns:
 
         measure = LABEL_METRICS[metric]
         old_scores = before[measure][before.index.isin(labels)].dropna()
+        new_scores = {} if now is None else now[measure].to_dict()
         findings = []
         for label, old in old_scores.items():
-            new = math.nan if now is None else float(now[measure].get(label, math.nan))
+            new = new_scores.get(label, math.nan)
             allowed = self._tolerance(metric, label).around(old)
             of_label = replace(finding, baseline=old, tolerance=allowed, label=label)
             if not math.isnan(new):
@@ -227,6 +240,7 @@ def gated_metrics(baseline: Sequence[Record], is_retrained: bool = False) -> lis
             ungated |= {name, under_models_rule(name)}
     if "min_precision" in baseline[0].overrides:
         ungated -= {"micro-precision", "micro-recall"}
+    ungated.update(name for name in names if tells_little(name, baseline[0]))
     if is_retrained:
         ungated.update(filter(depends_on_training_rows, names))
     return [name for name in names if name not in ungated]
@@ -237,6 +251,8 @@ def split_name(run: Record) -> str:
 
 
 def _why_unscored(run: Record, metric: str) -> str:
+    if cause := why_runs_lack([run], metric):
+        return cause
     if metric in run.metrics:
         remedy = "it has become undefined, so check the run's labels and scores"
     else:

@@ -25,12 +25,15 @@ TIE_FACTOR = 10
 _NEAR_TIE = 5e-3
 # In a mean over labels, one row can decide a rare label's whole share. The keys start the names.
 _RARE_LABEL_FACTORS = {"macro": 2, "annotation": 2, "label": 5}
+# With many labels, a whole score can be smaller than the usual tolerance. So a tolerance is then
+# at most this share of the score, but never less than this share of the usual one.
+_SHARE_FOR_MANY_LABELS = 0.1
 # Retraining widens a tolerance by this number over √n, for n test rows. That makes it at least 2.5
 # times the standard deviation of a harmless retraining's effect, as measured on validation rows.
 _USUAL_NOISE = 100
 _LESSER_NOISE = {
     **dict.fromkeys(["jaccard", "one-error", "top-1", "recall-1", "ndcg-1"], 75),
-    **dict.fromkeys(["micro-f1", "example-f1"], 60),
+    **dict.fromkeys(["micro-f1", "example-f1", "hierarchical-f1"], 60),
     # These average over several scores of each row, so no single decision moves them far.
     **dict.fromkeys(["auc", "macro-auc", "micro-auc", "ranking-loss", "brier"], 50),
     **dict.fromkeys(["average-precision", "micro-average-precision"], 50),
@@ -40,14 +43,21 @@ _LESSER_NOISE = {
 
 @dataclass(frozen=True)
 class Tolerance:
-    """An amount, or a share of the baseline's score, for the scores that have all these names."""
+    """An amount, or a share of the baseline's score, for the scores that have all these names.
+
+    A share allows no less than `least`, and no more than `most`.
+    """
 
     amount: float
     relative: bool = False
     names: frozenset[str] = frozenset()
+    least: float = 0.0
+    most: float = math.inf
 
     def around(self, baseline: float) -> float:
-        return self.amount * abs(baseline) if self.relative else self.amount
+        if not self.relative:
+            return self.amount
+        return min(max(self.amount * abs(baseline), self.least), self.most)
 
 
 class Tolerances:
@@ -59,14 +69,12 @@ class Tolerances:
     def __init__(self, texts: Sequence[str], known: Collection[str]) -> None:
         self._given = [_read_tolerance(text, known) for text in texts]
 
-    def of(
-        self, dataset: str, method: str, metric: str, widening: float, label: str | None = None
-    ) -> Tolerance:
+    def of(self, run: Record, metric: str, widening: float, label: str | None = None) -> Tolerance:
         """Return the given tolerance with the most names, of equals the last; or the default."""
-        names = {dataset, method, metric, label}
+        names = {run.dataset, run.method, metric, label}
         fitting = [tolerance for tolerance in self._given if tolerance.names <= names]
         if not fitting:
-            return _default_tolerance(metric, widening)
+            return _default_tolerance(metric, widening, bool(run.top_k) and label is None)
         return max(reversed(fitting), key=lambda tolerance: len(tolerance.names))
 
 
@@ -94,12 +102,16 @@ def _read_tolerance(text: str, known: Collection[str]) -> Tolerance:
     return Tolerance(amount / 100 if is_relative else amount, is_relative, frozenset(names))
 
 
-def _default_tolerance(metric: str, widening: float) -> Tolerance:
+def _default_tolerance(metric: str, widening: float, is_over_many_labels: bool) -> Tolerance:
     factor = _RARE_LABEL_FACTORS.get(metric.partition("-")[0], 1) * widening
     # These are as small as the labels are rare, or have no upper bound.
     if "hamming-loss" in metric or metric == "brier" or not is_fraction(metric):
         return Tolerance(0.03 * factor, relative=True)
-    return Tolerance(0.01 * factor)
+    usual = 0.01 * factor
+    if not is_over_many_labels:
+        return Tolerance(usual)
+    share = _SHARE_FOR_MANY_LABELS
+    return Tolerance(share * widening, relative=True, least=share * usual, most=usual)
 
 
 def retraining_factor(metric: str, test_rows: int) -> float:

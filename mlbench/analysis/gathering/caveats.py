@@ -1,13 +1,15 @@
 """What a reader should know of a table of runs."""
 
 from collections.abc import Iterable, Sequence
+from itertools import product
 
 from mlbench._utils.grouping import group_by
-from mlbench.analysis.scores import cell_name, pooling_notes, why_incomplete
+from mlbench.analysis.scores import cell_name, pooling_notes, why_incomplete, why_runs_lack
 from mlbench.methods.registry import METHODS
 from mlbench.metrics.names import PAPER_METRICS
 from mlbench.notes import scores as say
 from mlbench.notes.note import Note
+from mlbench.notes.reports import metric_absent
 from mlbench.runs.records.current import installed_revisions
 from mlbench.runs.records.record import EXTERNAL, Record
 from mlbench.runs.records.store import is_published
@@ -29,7 +31,17 @@ def caveats(records: Sequence[Record], metrics: Sequence[str] = ()) -> list[Note
         *condition_notes(records),
         *_data_notes(records),
         *pooling_notes(records, metrics or PAPER_METRICS),
+        *_absence_notes(records, metrics),
     ]
+
+
+def _absence_notes(records: Sequence[Record], metrics: Sequence[str]) -> list[Note]:
+    """Say why some datasets cannot have one of these metrics."""
+    runs_by_cause: dict[str, list[Record]] = {}
+    for metric, run in product(metrics, records):
+        if cause := why_runs_lack([run], metric):
+            runs_by_cause.setdefault(cause, []).append(run)
+    return [metric_absent(_datasets(runs), cause) for cause, runs in runs_by_cause.items()]
 
 
 def _fit_notes(records: Sequence[Record]) -> list[Note]:

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from mlbench._utils.errors import InputError, unknown_name
+from mlbench._utils.grouping import group_by
 from mlbench._utils.wording import listed, option
 from mlbench.analysis.imported.headings import is_time, known_direction
 from mlbench.analysis.imported.roles import role_option
@@ -17,8 +18,11 @@ from mlbench.analysis.scores import (
     UNREPEATED,
     Score,
     cells,
+    has_hierarchy,
+    has_score,
     on_all_rows,
     summarise,
+    why_runs_lack,
 )
 from mlbench.metrics.conventions import TOOLS
 from mlbench.metrics.names import (
@@ -40,6 +44,14 @@ from mlbench.training.options import PURPOSES
 # A smaller gap hardly shows in the three decimals that papers print.
 _NOTICEABLE_GAP = 0.002
 
+# With many labels, users look at a row's best few.
+MANY_LABEL_METRICS = ("top-1", "top-3", "top-5", "ndcg-5", "recall-5", "psp-5", "micro-f1")
+# There, these are near 0 for any method.
+_UNINFORMATIVE = ("hamming-loss", "subset-accuracy")
+_HIERARCHICAL_F1 = "hierarchical-f1"
+# The area under the pooled precision-recall curve, by which papers on hierarchies compare methods.
+POOLED_AREA = "micro-average-precision"
+
 _IS_HIGHER = {"higher": True, "lower": False}
 
 
@@ -60,10 +72,42 @@ def default_metrics(
     # Release 0.1.0 did not store the model's scores.
     scored = [run for run in records if PRIMARY_METRIC in run.metrics]
     are_stored = all(under_models_rule(PRIMARY_METRIC) in run.metrics for run in scored)
+    usual = _usual_metrics(records)
     if not (is_about_a_model and scored and are_stored):
-        return list(PAPER_METRICS)
-    names = [under_models_rule(name) for name in PAPER_METRICS]
-    return list(dict.fromkeys([*names, *PAPER_METRICS])) if for_programs else names
+        return usual
+    names = [under_models_rule(name) for name in usual]
+    return list(dict.fromkeys([*names, *usual])) if for_programs else names
+
+
+def _usual_metrics(records: Sequence[Record]) -> list[str]:
+    """Choose the metrics that suit the data. Those of many labels suit any beside it too."""
+    has_many_labels = any(run.top_k for run in records)
+    names = list(MANY_LABEL_METRICS if has_many_labels else PAPER_METRICS)
+    finished = [run for run in records if run.status == "ok"]
+    if not all(any(map(has_hierarchy, runs)) for runs in _by_dataset(finished)):
+        return names
+    if finished and not has_many_labels:
+        names.append(POOLED_AREA)
+    if any(map(_hierarchical_f1_differs, finished)):
+        names.append(_HIERARCHICAL_F1)
+    return names
+
+
+def tells_little(metric: str, run: Record) -> bool:
+    """Tell whether a run has too many labels for this metric, and its rule does not serve it."""
+    name = metric.partition(":")[0]
+    return bool(run.top_k) and name in _UNINFORMATIVE and name != run.overrides.get("rule_for")
+
+
+def _hierarchical_f1_differs(run: Record) -> bool:
+    """Tell whether it adds to micro-F1, which it equals if every tag comes with its ancestors."""
+    if not (has_score(run, _HIERARCHICAL_F1) and has_score(run, PRIMARY_METRIC)):
+        return False
+    return not math.isclose(run.metrics[_HIERARCHICAL_F1], run.metrics[PRIMARY_METRIC])
+
+
+def _by_dataset(records: Sequence[Record]) -> Iterable[list[Record]]:
+    return group_by(records, lambda run: run.dataset).values()
 
 
 def chosen_metrics(
@@ -79,7 +123,7 @@ def chosen_metrics(
             f"it with {role_option(f'{Path(source).name}:metric=NAME')}."
         )
     if asked:
-        return [_find_metric(name, stored, tabled) for name in asked]
+        return [_find_metric(name, records, stored, tabled) for name in asked]
     if not tabled:
         usual = default_metrics(records, for_programs=for_programs)
         return [name for name in usual if name in stored or not stored] or sorted(stored)
@@ -92,13 +136,17 @@ def chosen_metrics(
     return [name for name in shared if not is_time(name)] or shared
 
 
-def _find_metric(name: str, stored: Collection[str], tabled: Collection[str]) -> str:
+def _find_metric(
+    name: str, records: Sequence[Record], stored: Collection[str], tabled: Collection[str]
+) -> str:
     """Find a metric among the runs' and the tables', in any case, or say why it is not there."""
     by_case = {present.casefold(): present for present in (*stored, *tabled)}
     if name.casefold() in by_case:
         return by_case[name.casefold()]
     if is_known(name) and not by_case:
         return name  # every run failed, which the table will show
+    if cause := why_runs_lack(records, name):
+        raise InputError(cause)
     if name.endswith(UNREPEATED) and on_all_rows(name) in stored:
         raise InputError(
             f"No run has {name}: they did not look for repeated rows. Make new runs of the "

@@ -3,6 +3,7 @@
 Every verdict on a single dataset comes from here, so that one difference has one interval.
 """
 
+import hashlib
 import math
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -25,10 +26,10 @@ from mlbench.analysis.scores import (
     whole_cells,
 )
 from mlbench.analysis.stats.pairs import TURNED
+from mlbench.data.labels import Labels
 from mlbench.metrics.names import is_fraction, is_known
 from mlbench.metrics.registry import TRAIN_HAMMING_LOSS
 from mlbench.metrics.resampling import OfFolds, is_slow, of_folds
-from mlbench.metrics.truth import digest
 from mlbench.runs.records.predictions import has_predictions, load_output, load_rows, load_truth
 from mlbench.runs.records.record import Record
 
@@ -325,7 +326,7 @@ def _over_rows(
 
     folds, digests = [], []
     for run, output in zip(repeats[-1], outputs[-1], strict=True):
-        rows, key = len(output.truth), digest(output.truth)
+        rows, key = len(output.labels), _digest(output.labels)
         groups[key] = groups.get(key) or load_rows(run, "groups", rows)
         folds.append(Units(rows, groups[key]))
         digests.append(key)
@@ -342,6 +343,12 @@ def _over_rows(
         values=pd.Series(draws, dtype=float),
         margin=lambda sample, alpha: bootstrap_margin(sample, effective_units, alpha),
     )
+
+
+def _digest(labels: Labels) -> str:
+    """Hash which labels each row has. A test set's digest is the same for every method."""
+    parts = labels.shape, labels.present.indptr, labels.present.indices
+    return hashlib.sha256(np.concatenate(parts, dtype=np.int64).tobytes()).hexdigest()
 
 
 def _train_seconds(runs: Sequence[Record]) -> float:

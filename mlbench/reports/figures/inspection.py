@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -17,8 +18,12 @@ from mlbench.reports.text import shortened
 WIDTH = 5.0
 # These tell the methods apart in grey too.
 _MARKERS = "os^Dv"
+_LINE: dict[str, Any] = {"markersize": 3.5, "linewidth": 1}
 _NAMED_LABELS = 5
+# More labels than this would be a cloud of marks, so they are averaged.
+_MOST_MARKED_LABELS = 1000
 _LEGEND_LINE = 0.17
+_SUPPORT = "Support: the rows that have the label"
 
 
 def draw_f1_by_support(labels: pd.DataFrame, width: float = WIDTH) -> Figure:
@@ -26,6 +31,8 @@ def draw_f1_by_support(labels: pd.DataFrame, width: float = WIDTH) -> Figure:
     shown = labels[(labels["support"] > 0) & labels["f1"].notna()]
     if shown.empty:
         raise InputError("No label has both a true row and predictions.")
+    if shown["label"].nunique() > _MOST_MARKED_LABELS:
+        return _draw_mean_f1_by_support(shown, width)
     methods = shown.groupby("method", sort=False)
     worst = shown.drop_duplicates("label").head(_NAMED_LABELS)
     with our_style([shown["dataset"].iloc[0], *shown["method"].unique(), *worst["label"]]):
@@ -38,17 +45,45 @@ def draw_f1_by_support(labels: pd.DataFrame, width: float = WIDTH) -> Figure:
             marks.append(axes.scatter(own["support"], own["f1"], size, **style))
             names.append(shortened(str(method), int(11 * width)))
         _use_logarithmic_counts(axes, shown["support"])
-        axes.set(ylim=(-0.04, 1.04), xlabel="Support: the rows that have the label", ylabel="F1")
+        axes.set(ylim=(-0.04, 1.04), xlabel=_SUPPORT, ylabel="F1")
         _name_the_worst(axes, shown, worst["label"].tolist())
         title = f"Each label of {shortened(shown['dataset'].iloc[0], int(8 * width))}"
         _finish(figure, title, marks, names)
     return figure
 
 
+def _draw_mean_f1_by_support(shown: pd.DataFrame, width: float) -> Figure:
+    """Draw the mean F1 of the labels with 1 row, with 2 or 3, with 4 to 7, and so on."""
+    dataset, methods = shown["dataset"].iloc[0], shown.groupby("method", sort=False)
+    with our_style([dataset, *methods.groups]):
+        figure = _figure(width, 0.8 * width, methods.ngroups)
+        above, below = figure.subplots(2, sharex=True, height_ratios=(3.2, 1))
+        marks, names = [], []
+        for (method, own), look in zip(methods, _looks(), strict=False):
+            bins = own.groupby(np.log2(own["support"]).astype(int))
+            support = bins["support"].mean()
+            marks += above.plot(support, bins["f1"].mean(), **_LINE, **look)
+            below.plot(support, bins.size(), **_LINE, **look)
+            names.append(shortened(str(method), int(11 * width)))
+        _use_logarithmic_counts(below, shown["support"])
+        above.set(ylim=(-0.04, 1.04), ylabel="Mean F1")
+        below.set(xlabel=_SUPPORT)
+        _show_sizes_of_bins(below, "Labels")
+        title = f"The labels of {shortened(dataset, int(6 * width))}, in bins of support"
+        _finish(figure, title, marks, names)
+    return figure
+
+
 def draw_reliability(
-    dataset: str, bins: Mapping[str, Mapping[str, Sequence[float]]], width: float = WIDTH
+    dataset: str,
+    bins: Mapping[str, Mapping[str, Sequence[float]]],
+    width: float = WIDTH,
+    top_k: int | None = None,
 ) -> Figure:
-    """Draw, for each method and tenth of probability, the share of its cells that are true."""
+    """Draw, for each method and tenth of probability, the share of its cells that are true.
+
+    With a `top_k`, the bins hold only each row's best scores, and the figure says so.
+    """
     if not bins:
         raise InputError("No run has probabilities.")
     with our_style([dataset, *bins]):
@@ -59,16 +94,14 @@ def draw_reliability(
         for (method, own), look in zip(bins.items(), _looks(), strict=False):
             filled = pd.DataFrame(own).query("cells > 0")
             cells, true, expected = filled[["cells", "true", "expected"]].to_numpy().T
-            style = {"markersize": 3.5, "linewidth": 1, **look}
+            style = {**_LINE, **look}
             marks += above.plot(expected / cells, true / cells, **style)
             below.plot(expected / cells, cells, **style)
             names.append(f"{shortened(method, int(8 * width))} (ECE {calibration_error(own):.3f})")
         above.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), ylabel="Share that is true")
-        below.set(xlabel="Probability given", ylabel="Cells", yscale="log")
-        below.set_ylim(0.7, 3 * below.get_ylim()[1])
-        below.yaxis.set_major_locator(LogLocator(numticks=4))
-        below.yaxis.set_major_formatter("{x:,.0f}")
-        below.minorticks_off()
+        among = f", among each row's best {top_k}" if top_k else ""
+        below.set(xlabel=f"Probability given{among}")
+        _show_sizes_of_bins(below, "Cells")
         _finish(figure, f"Reliability on {shortened(dataset, int(8 * width))}", marks, names)
     return figure
 
@@ -80,6 +113,14 @@ def _figure(width: float, height: float, methods: int) -> Figure:
 def _looks() -> Iterator[dict[str, Any]]:
     for colour, marker in zip(cycle(COLOURS), cycle(_MARKERS)):
         yield {"color": colour, "marker": marker}
+
+
+def _show_sizes_of_bins(axes: Axes, unit: str) -> None:
+    axes.set(ylabel=unit, yscale="log")
+    axes.set_ylim(0.7, 3 * axes.get_ylim()[1])
+    axes.yaxis.set_major_locator(LogLocator(numticks=4))
+    axes.yaxis.set_major_formatter("{x:,.0f}")
+    axes.minorticks_off()
 
 
 def _use_logarithmic_counts(axes: Axes, counts: pd.Series) -> None:

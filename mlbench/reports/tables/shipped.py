@@ -8,8 +8,15 @@ import pandas as pd
 
 from mlbench._utils.wording import counted, first_few, option
 from mlbench.analysis.gathering.caveats import condition_notes
+from mlbench.analysis.gathering.metrics import MANY_LABEL_METRICS, POOLED_AREA, tells_little
 from mlbench.analysis.inspection import label_scores, pool_reliability
-from mlbench.analysis.scores import mean_and_deviation, summarise, whole_cells
+from mlbench.analysis.scores import (
+    has_hierarchy,
+    mean_and_deviation,
+    summarise,
+    whole_cells,
+    why_runs_lack,
+)
 from mlbench.metrics.pooling import pooled_metrics
 from mlbench.metrics.probabilities import calibration_error
 from mlbench.metrics.registry import PRIMARY_METRIC, TUNED_METRICS, under_models_rule
@@ -46,6 +53,22 @@ def _models_among(records: Sequence[Record]) -> list[list[Record]]:
     return [runs for runs in cells if under_models_rule(PRIMARY_METRIC) in runs[0].metrics]
 
 
+def _metrics_for(runs: Sequence[Record], with_rankings: bool = False) -> list[str]:
+    """List the metrics that suit some of these runs. With many labels, rankings always count."""
+    names = list(_METRICS)
+    if any(run.top_k for run in runs):
+        names += MANY_LABEL_METRICS
+    elif with_rankings:
+        names += _RANKING_METRICS
+    if with_rankings and all(map(has_hierarchy, runs)):
+        names.append(POOLED_AREA)
+
+    def is_of_no_use(name: str) -> bool:
+        return all(tells_little(name, run) or why_runs_lack([run], name) for run in runs)
+
+    return [name for name in dict.fromkeys(names) if not (runs and is_of_no_use(name))]
+
+
 def _own_score(runs: Sequence[Record], metric: str) -> float:
     return summarise(runs, under_models_rule(metric))[0]
 
@@ -57,12 +80,14 @@ def _calibration_error(runs: Sequence[Record]) -> float:
 
 def shipped_scores(records: Sequence[Record]) -> pd.DataFrame:
     """Tabulate each dataset's and method's own scores, with `ece` pooled over the folds."""
+    models = _models_among(records)
+    metrics = _metrics_for([runs[0] for runs in models])
     rows = []
-    for runs in _models_among(records):
+    for runs in models:
         names = runs[0].dataset, runs[0].method, purpose_of(runs[0])
-        scores = [_own_score(runs, metric) for metric in _METRICS]
+        scores = [_own_score(runs, metric) for metric in metrics]
         rows.append([*names, *scores, _calibration_error(runs)])
-    return pd.DataFrame(rows, columns=["dataset", "method", "rule", *_METRICS, "ece"])
+    return pd.DataFrame(rows, columns=["dataset", "method", "rule", *metrics, "ece"])
 
 
 def shipped_tables(records: Sequence[Record]) -> list[Table]:
@@ -97,7 +122,7 @@ def model_tables(model: Model, runs: Sequence[Record]) -> list[Table]:
     """Describe a model from `train`, by its scores on the test rows or in its folds."""
     by_fold = [own_scores(metrics) for metrics in pooled_metrics(model.runs)]
     scores = {}
-    for metric in (*_METRICS, *_RANKING_METRICS):
+    for metric in _metrics_for(runs, with_rankings=True):
         values = [fold[metric] for fold in by_fold if metric in fold]
         if values:
             mean, deviation = mean_and_deviation(values)
@@ -144,6 +169,9 @@ def _describe_model(model: Model, runs: Sequence[Record], has_unknown_labels: bo
         text.append(_cost_of_precision(runs))
     else:
         text.append(f"Its one decision rule is {purpose_of(runs[0])}.")
+
+    if runs[0].top_k:
+        text.append(f"ece is the calibration error of each row's best {runs[0].top_k} labels.")
 
     labels = label_scores(runs)
     never_found = labels["label"][(labels["f1"] == 0) & (labels["support"] > 0)].tolist()

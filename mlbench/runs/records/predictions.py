@@ -149,6 +149,12 @@ def load_truth(record: Record) -> Labels:
     return _labels_in(*_read(record, *_LABEL_KEYS))
 
 
+def load_label_texts(record: Record) -> tuple[str, ...]:
+    """Return the labels' texts, or nothing if they have none."""
+    _, arrays = _read(record, "label_texts")
+    return load_truth(record).texts if "label_texts" in arrays else ()
+
+
 def _labels_in(path: Path, arrays: Mapping[str, Matrix]) -> Labels:
     if "truth" not in arrays or arrays["truth"].ndim != 2:
         raise InputError(f"{path}: it lacks the true labels. Run it again.")
