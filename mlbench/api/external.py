@@ -12,11 +12,12 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import model_validator
 
-from mlbench._utils.arrays import Array, require_dense_room
+from mlbench._utils.arrays import Matrix
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.replacing import real_path
 from mlbench._utils.files.writing import expand_home, write_file
 from mlbench._utils.options import FilePath, Many, Number, OptionsModel, Seed, Text, one_of
+from mlbench._utils.top_scores import above
 from mlbench._utils.wording import first_few, option
 from mlbench.api.messages import tell_notes
 from mlbench.api.true_labels import read_true_labels
@@ -31,12 +32,18 @@ from mlbench.data.readers.tables.label_cells import unmatched_value
 from mlbench.data.readers.usable_labels import kept_labels
 from mlbench.metrics.alignment import Aligner
 from mlbench.metrics.by_label import counts_by_label
-from mlbench.metrics.evaluation import BY_ORDER, Evaluation, evaluate
+from mlbench.metrics.evaluation import BY_ORDER, Evaluation, evaluate_checked
 from mlbench.metrics.guessed_columns import require_right_columns
 from mlbench.metrics.names import parse_metrics
 from mlbench.metrics.probabilities import reliability
-from mlbench.metrics.registry import ALL_METRICS, PROBABILITY_METRICS, TUNED_METRICS, find_metric
-from mlbench.metrics.scores import ScoredRows, inverse_propensities
+from mlbench.metrics.registry import (
+    ALL_METRICS,
+    PROBABILITY_METRICS,
+    TUNED_METRICS,
+    find_metric,
+    why_absent,
+)
+from mlbench.metrics.scores import ScoredRows, count_kept, inverse_propensities
 from mlbench.metrics.sets import SetMetric
 from mlbench.metrics.truth import Truth, digest
 from mlbench.notes.catching import catching_notes
@@ -225,24 +232,17 @@ class _Submission:
     """
 
     truth: Truth
-    scores: Array | None
-    predictions: Array | None
+    scores: Matrix | None
+    predictions: Matrix | None
     threshold: float | None
 
     def evaluate(self, metrics: Sequence[str] | None = None) -> Evaluation:
         """Compute these metrics, or else every standard one that the matrices allow."""
-        labels = self.truth.test_labels
-        return evaluate(
-            labels.present,
-            self.scores,
-            self.predictions,
-            metrics=metrics,
-            mask=labels.mask,
-            Y_train=self.truth.Y_train,
-        )
+        labels, Y_train = self.truth.test_labels, self.truth.Y_train
+        return evaluate_checked(labels, self.scores, self.predictions, metrics, Y_train)
 
     @property
-    def _predictions_by_rule(self) -> dict[str, Array]:
+    def _predictions_by_rule(self) -> dict[str, Matrix]:
         """Another tool has one decision rule, which stands for that of every metric."""
         return {} if self.predictions is None else dict.fromkeys(TUNED_METRICS, self.predictions)
 
@@ -257,7 +257,10 @@ class _Submission:
         }
         # Variants such as `micro-f1:model` and `auc:mulan` are stored, though they are not shown.
         variants = [name for name in ALL_METRICS if ":" in name and name.partition(":")[0] in found]
+        top_k, has_hierarchy = count_kept(self.scores), labels.hierarchy is not None
+        variants = [name for name in variants if not why_absent(name, top_k, has_hierarchy)]
         probabilities = self.scores if PROBABILITY_METRICS.keys() <= found.keys() else None
+        Y_train = self.truth.Y_train if self.truth.has_many_labels else None
         return Record(
             id=hashlib.sha256(identity.encode()).hexdigest(),
             created=timestamp(),
@@ -274,10 +277,11 @@ class _Submission:
             folds=None,
             status="ok",
             revisions={"protocol": REVISION},
+            top_k=top_k,
             thresholds=dict.fromkeys(self._predictions_by_rule, rule),
             metrics={**found, **self.evaluate(variants)},
             counts=found.counts,
-            labels=counts_by_label(labels, scored, self.predictions),
+            labels=counts_by_label(labels, scored, self.predictions, Y_train),
             reliability={} if probabilities is None else reliability(labels, probabilities),
             seconds=seconds,
             versions=library_versions(),
@@ -302,8 +306,6 @@ def _aligned(
     metrics: Sequence[str],
 ) -> _Submission:
     """Put the matrices in the truth's order. With no predictions, cut the scores at a threshold."""
-    if scores:  # they are sorted by row, and turned and sorted by label
-        require_dense_room(scores.values, "Ranking scores of", copies=4)
     aligner = Aligner(truth, options.by_order)
     aligned_scores, aligned_predictions = aligner.pair(scores, predictions)
     require_right_columns(truth, aligner.truth, scores, aligned_scores, "score-columns")
@@ -327,5 +329,5 @@ def _aligned(
                     )
             tell_notes([no_threshold()])
         else:
-            aligned_predictions = aligned_scores > threshold
+            aligned_predictions = above(aligned_scores, threshold)
     return _Submission(aligner.truth, aligned_scores, aligned_predictions, threshold)

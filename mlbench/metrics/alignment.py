@@ -8,10 +8,11 @@ from enum import Enum
 import numpy as np
 from scipy import sparse
 
-from mlbench._utils.arrays import Array, dense_scores, to_dense
+from mlbench._utils.arrays import Matrix, dense_scores, require_dense_room, to_dense
 from mlbench._utils.errors import InputError
 from mlbench._utils.wording import dialect, first_few, listed, option
-from mlbench.data.predictions.matrix import LabelMatrix
+from mlbench.data.labels import nonzero_cells
+from mlbench.data.predictions.matrix import LabelMatrix, sorted_entries, take_columns
 from mlbench.data.readers.tables.label_cells import declaring
 from mlbench.data.readers.tables.pairing import (
     Keys,
@@ -25,6 +26,7 @@ from mlbench.data.readers.tables.pairing import (
     only_counts,
     pair_rows,
 )
+from mlbench.metrics.scores import are_top_scores
 from mlbench.metrics.truth import Truth
 from mlbench.notes import pairing as notes
 from mlbench.notes.note import Note
@@ -65,34 +67,38 @@ class Aligner:
 
     def pair(
         self, scores: LabelMatrix | None, predictions: LabelMatrix | None
-    ) -> tuple[Array | None, Array | None]:
-        """Return the values of both in the truth's order."""
+    ) -> tuple[Matrix | None, Matrix | None]:
+        """Return the values of both in the truth's order. With many labels, they may be CSR."""
         # Either may bring labels that no row has, and the other must then have them too.
         places = [self._label_places(matrix) for matrix in (scores, predictions) if matrix]
         aligned_scores = aligned_predictions = None
         if scores is not None:
-            aligned_scores = self._align(scores, self._dense(scores), places[0], absent=-np.inf)
+            aligned_scores = self._align(scores, self._scores(scores), places[0], absent=-np.inf)
         if predictions is not None:
-            values = to_dense(predictions.values)
+            as_marks = nonzero_cells if self.truth.has_many_labels else to_dense
+            values = as_marks(predictions.values)
             aligned_predictions = self._align(predictions, values, places[-1], absent=False)
         if scores is not None and predictions is not None:
             self._require_alike(scores, predictions)
         return aligned_scores, aligned_predictions
 
-    def _dense(self, scores: LabelMatrix) -> Array:
-        if not sparse.issparse(scores.values):
+    def _scores(self, scores: LabelMatrix) -> Matrix:
+        values = scores.values
+        if not sparse.issparse(values):
             if scores.names is None and "columns" not in self.by_order:
                 _refuse_rankings(scores)
-            return scores.values
-        if scores.as_tags:  # a label that a row does not list has no score, not a score of 0
-            return dense_scores(scores.values, absent_are_zero=False)
-        if scores.values.min() < 0:
+        elif not scores.as_tags and values.min() < 0:
             self.notes.append(notes.absent_scores_rank_last(scores.source.name))
-        return dense_scores(scores.values)
+        if are_top_scores(values, self.truth.has_many_labels):
+            return sorted_entries(values).astype(float)
+        # They are sorted by row, and turned and sorted by label.
+        require_dense_room(values, "Ranking scores of", copies=4)
+        # A label that a row does not list has no score, not a score of 0.
+        return dense_scores(values, absent_are_zero=not scores.as_tags)
 
     def _align(
-        self, matrix: LabelMatrix, values: Array, columns: dict[str, int] | None, absent: float
-    ) -> Array:
+        self, matrix: LabelMatrix, values: Matrix, columns: dict[str, int] | None, absent: float
+    ) -> Matrix:
         """Return the values with the truth's rows and labels. Without `columns`, in their order."""
         values = self._with_checked_shape(matrix, values, has_names=columns is not None)
         values = self._align_rows(matrix, values)
@@ -103,24 +109,22 @@ class Aligner:
         if not matrix.as_tags:  # those have no order of their own
             is_moved = places != list(range(len(places)))
             self._pairings["columns"].add(_Paired.MOVED if is_moved else _Paired.CONFIRMED)
-        if -1 in places:
-            values = np.column_stack([values, np.full(len(values), absent)])
-        return values[:, places]
+        return take_columns(values, places, absent)
 
-    def _with_checked_shape(self, matrix: LabelMatrix, values: Array, has_names: bool) -> Array:
+    def _with_checked_shape(self, matrix: LabelMatrix, values: Matrix, has_names: bool) -> Matrix:
         """Turn a matrix that may be either way round, and refuse any other wrong shape."""
         n_rows, n_labels = self.truth.test_labels.shape
         # The matrix may or may not have the rows that the truth leaves out.
         n_in_file = n_rows if self.truth.scored is None else len(self.truth.scored)
         heights = {n_rows, n_in_file, n_in_file + len(self.truth.empty_rows)}
-        if matrix.may_be_turned and len(values) not in heights:
-            values = values.T
-        if len(values) in heights and (has_names or values.shape[1] == n_labels):
+        if matrix.may_be_turned and values.shape[0] not in heights:
+            values = values.T.tocsr() if sparse.issparse(values) else values.T
+        if values.shape[0] in heights and (has_names or values.shape[1] == n_labels):
             return values
-        if len(values) not in heights and has_names:
+        if values.shape[0] not in heights and has_names:
             raise InputError(
-                f"{matrix.source}: it has {len(values)} rows, but the truth has {n_in_file}. Give "
-                "a row for each test row, even if it has no tags."
+                f"{matrix.source}: it has {values.shape[0]} rows, but the truth has {n_in_file}. "
+                "Give a row for each test row, even if it has no tags."
             )
         turned = " It seems to be transposed." if values.shape == (n_labels, n_rows) else ""
         drop = "" if dialect() == "python" else f"; {option('drop')} leaves out any other"
@@ -132,15 +136,15 @@ class Aligner:
 
     # Rows
 
-    def _align_rows(self, matrix: LabelMatrix, values: Array) -> Array:
+    def _align_rows(self, matrix: LabelMatrix, values: Matrix) -> Matrix:
         """Put the rows in the truth's order, and leave out any that it does not score."""
         truth, ours, theirs = self.truth, self.truth.keys, matrix.keys
         n_in_file = len(truth.test_labels if truth.scored is None else truth.scored)
-        if len(values) > n_in_file:
-            rows = np.delete(np.arange(len(values)), list(truth.empty_rows))
+        if values.shape[0] > n_in_file:
+            rows = np.delete(np.arange(values.shape[0]), list(truth.empty_rows))
             theirs = [key.of_rows(rows) for key in theirs if not key.counts_in_order]
             values = values[rows]
-        has_unscored_rows = len(values) > len(truth.test_labels)
+        has_unscored_rows = values.shape[0] > len(truth.test_labels)
         if truth.scored is not None and not has_unscored_rows:
             ours = [key.of_rows(np.flatnonzero(truth.scored)) for key in ours]
         if "rows" not in self.by_order:
@@ -148,9 +152,9 @@ class Aligner:
             values = values if order.is_unchanged else values[order.places]
         return values[truth.scored] if has_unscored_rows else values
 
-    def _row_order(self, matrix: LabelMatrix, ours: Keys, theirs: Keys, values: Array) -> RowOrder:
+    def _row_order(self, matrix: LabelMatrix, ours: Keys, theirs: Keys, values: Matrix) -> RowOrder:
         try:
-            order = pair_rows(ours, theirs, len(values))
+            order = pair_rows(ours, theirs, values.shape[0])
         except RowsInDoubt as doubt:
             raise InputError(
                 f"{matrix.source}: {doubt.cause}. {doubt.remedy}, or {_or_by_order('rows')}"
@@ -313,8 +317,8 @@ class Aligner:
         columns = {name: at for name, at in zip(ours, places, strict=True) if at is not None}
         if self.truth.as_tags:
             others = {names[at]: at for at in set(range(len(names))) - set(places)}
-            for column in () if matrix.as_tags else others.values():
-                matrix.refuse_identifier(column)
+            if not matrix.as_tags:
+                matrix.refuse_identifiers(list(others.values()))
             added = sorted(others.keys() - set(ours))
             self._add_labels(matrix, [*ours, *added], added)
             columns |= {name: others[name] for name in added}
@@ -364,10 +368,10 @@ def _is_plain_integer(name: str) -> bool:
     return name.isascii() and name.isdecimal() and len(name) < 10 and str(int(name)) == name
 
 
-def _require_twins_alike(matrix: LabelMatrix, values: Array, order: RowOrder, by: str) -> None:
+def _require_twins_alike(matrix: LabelMatrix, values: Matrix, order: RowOrder, by: str) -> None:
     """Refuse rows that nothing tells apart, unless it makes no difference which is which."""
     in_order = values[order.places]
-    differing = np.flatnonzero((in_order != in_order[order.twins]).any(axis=1))
+    differing = np.flatnonzero((in_order != in_order[order.twins]).sum(axis=1))
     if differing.size:
         cell = order.by[0].cells[differing[0]][:40]
         raise InputError(

@@ -27,18 +27,26 @@ _SAMPLE_DIGITS = 7
 
 
 def counts_by_label(
-    labels: Labels, scored: ScoredRows | None, predictions: Matrix | None
+    labels: Labels,
+    scored: ScoredRows | None,
+    predictions: Matrix | None,
+    Y_train: Matrix | None = None,
 ) -> dict[str, Any]:
     """Return a record's `labels`: the number of rows, and lists with an entry for each label.
 
     `scored` gives each label's AUC, if it has every score, and `predictions` its counts of hits.
-    Labels with no names are numbered from 0.
+    `Y_train`, the training labels as CSR, gives its frequency there. Labels with no names are
+    numbered from 0.
     """
     n_rows, n_labels = labels.shape
     names = labels.names or map(str, range(n_labels))
     counts = {"rows": n_rows, "names": list(names), "support": _count(labels.present)}
     if labels.unknown is not None:
         counts["known"] = count_known(labels, axis=0).tolist()
+    if labels.hierarchy is not None:
+        counts["depths"] = labels.hierarchy.depths.tolist()
+    if Y_train is not None:
+        counts["training_support"] = _count(Y_train)
     if predictions is not None:
         counts |= _decision_counts(labels, predictions)
     if scored is not None and scored.has_every_score:

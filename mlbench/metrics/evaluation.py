@@ -1,6 +1,7 @@
 """Checking labels, scores and predictions, and computing the metrics asked for."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,16 @@ from mlbench._utils.arrays import (
     Matrix,
     as_labels,
     checked_labels,
+    count_missing,
     dense_scores,
-    require_dense_room,
+    missing_cells,
+    to_dense,
     with_unknown_as_zero,
 )
 from mlbench._utils.errors import InputError, unknown_name
+from mlbench._utils.top_scores import has_many_labels
 from mlbench._utils.wording import dialect, option
-from mlbench.data.labels import Labels
+from mlbench.data.labels import Labels, nonzero_cells
 from mlbench.metrics.cells import count_cells, count_known, only_known
 from mlbench.metrics.names import parse_metrics
 from mlbench.metrics.probabilities import ProbabilityMetric, are_probabilities
@@ -30,7 +34,13 @@ from mlbench.metrics.registry import (
     score_metric,
     why_absent,
 )
-from mlbench.metrics.scores import ScoredRows, ScoreMetric, inverse_propensities
+from mlbench.metrics.scores import (
+    ScoredRows,
+    ScoreMetric,
+    are_top_scores,
+    count_kept,
+    inverse_propensities,
+)
 from mlbench.metrics.sets import SetMetric
 
 _AXES = ("rows", "columns")
@@ -58,7 +68,8 @@ def evaluate(
 
     Tied scores count as the mean over all their orders, so the order of labels never matters.
     DataFrames are paired by their index and their columns' names, and a warning says whatever had
-    to be assumed.
+    to be assumed. With many labels, sparse matrices stay sparse, and sparse scores then give only
+    the metrics that look at each row's first places.
 
     Parameters
     ----------
@@ -119,24 +130,38 @@ def evaluate(
         # It brings in pandas and the readers, which a worker's arrays have no need of.
         from mlbench.metrics.objects import paired
 
-        truth, scores, predictions = paired(Y, scores, predictions, unnamed_axes, label_value)
-        Y = truth.present
-        if truth.mask is not None:
-            mask = truth.mask if mask is None else truth.mask & mask
+        labels, scores, predictions = paired(Y, scores, predictions, unnamed_axes, label_value)
+        if mask is not None:
+            _require_same_shape(labels.shape, mask, "mask")
+            labels = replace(labels, unknown=labels.unknown_cells + nonzero_cells(~mask))
+    else:
+        labels = Labels.of(checked_labels(Y, "Y"), mask)
 
-    labels = _checked_truth(Y, mask)
+    is_large = has_many_labels(*labels.shape)
     if predictions is not None:
-        predictions = as_labels(predictions, "predictions")
+        predictions = checked_labels(predictions, "predictions")
         _require_same_shape(labels.shape, predictions, "predictions")
+        predictions = nonzero_cells(predictions) if is_large else to_dense(predictions)
     if scores is not None:
-        scores = _checked_scores(scores)
+        scores = _checked_scores(scores, is_large)
         _require_same_shape(labels.shape, scores, "scores")
+    return evaluate_checked(labels, scores, predictions, metrics, Y_train)
+
+
+def evaluate_checked(
+    labels: Labels,
+    scores: Matrix | None,
+    predictions: Matrix | None,
+    metrics: Iterable[str] | None,
+    Y_train: Matrix | None,
+) -> Evaluation:
+    """Do as `evaluate` does, for arrays or CSR matrices that have the labels' shape and order."""
     if metrics is None:
         names = _standard_metrics(scores, predictions, has_weights=Y_train is not None)
     else:
         names = parse_metrics([metrics] if isinstance(metrics, str) else metrics)
-
-    reasons = {name: why_absent(name, None, labels.hierarchy is not None) for name in names}
+    top_k, has_hierarchy = count_kept(scores), labels.hierarchy is not None
+    reasons = {name: why_absent(name, top_k, has_hierarchy) for name in names}
     if metrics is not None and any(reasons.values()):
         raise InputError(next(filter(None, reasons.values())))
     names = [name for name in names if not reasons[name]]
@@ -263,27 +288,27 @@ def _is_plain(values: Any, may_be_negative: bool) -> bool:
     return may_be_negative or 0 in matrix.shape or not matrix.min() < 0
 
 
-def _checked_truth(Y: Matrix, mask: Array | None) -> Labels:
-    Y = checked_labels(Y, "Y")
-    if sparse.issparse(Y):
-        require_dense_room(Y, "A dense matrix of")  # the metrics ask for the dense view
-    if mask is not None:
-        _require_same_shape(Y.shape, mask, "mask")
-    return Labels.of(Y, mask)
-
-
-def _checked_scores(values: Matrix) -> Array:
-    scores = dense_scores(values)
-    if scores.dtype.kind not in "fiub":
-        try:
-            scores = scores.astype(np.float64, casting="unsafe" if scores.dtype == "O" else "safe")
-        except (TypeError, ValueError):
-            raise InputError("scores must be real numbers.") from None
-    is_missing = np.isnan(scores)
-    if is_missing.any():
-        place = ", ".join(map(str, np.argwhere(is_missing)[0]))
+def _checked_scores(values: Matrix, is_large: bool) -> Matrix:
+    """Return an array, or a CSR matrix of each row's best scores."""
+    if are_top_scores(values, is_large):
+        scores = sparse.csr_matrix(values, copy=True)
+        scores.sum_duplicates()
+        scores.data = _as_real(scores.data).astype(float)
+    else:
+        scores = _as_real(dense_scores(values))
+    if count_missing(scores):
+        place = ", ".join(str(along[0]) for along in missing_cells(scores).nonzero())
         raise InputError(f"scores[{place}] is NaN, which cannot be ranked. Check the model.")
     return scores
+
+
+def _as_real(scores: Array) -> Array:
+    if scores.dtype.kind in "fiub":
+        return scores
+    try:
+        return scores.astype(np.float64, casting="unsafe" if scores.dtype == "O" else "safe")
+    except (TypeError, ValueError):
+        raise InputError("scores must be real numbers.") from None
 
 
 def _require_same_shape(shape: tuple[int, int], matrix: Array, name: str) -> None:
@@ -294,7 +319,7 @@ def _require_same_shape(shape: tuple[int, int], matrix: Array, name: str) -> Non
 
 
 def _standard_metrics(
-    scores: Array | None, predictions: Array | None, has_weights: bool
+    scores: Matrix | None, predictions: Matrix | None, has_weights: bool
 ) -> list[str]:
     """List every standard metric that these outputs allow."""
     names = [] if predictions is None else list(SET_METRICS)

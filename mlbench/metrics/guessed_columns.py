@@ -1,14 +1,15 @@
 """Checking, once a tool's output is paired with the truth, that its columns were the right ones."""
 
-import numpy as np
+from scipy import sparse
 
-from mlbench._utils.arrays import Array
+from mlbench._utils.arrays import Matrix
 from mlbench._utils.errors import InputError
 from mlbench._utils.wording import option
 from mlbench.data.predictions.matrix import LabelMatrix
 from mlbench.data.readers.tables.columns import bare
 from mlbench.data.readers.tables.pairing import ROW_HEADING, Names
-from mlbench.metrics.truth import Truth
+from mlbench.metrics.cells import count_cells
+from mlbench.metrics.truth import Truth, are_equal
 
 # A label that no row has is seldom predicted: for this share of the rows, or for so many.
 _SELDOM_SHARE, _SELDOM_ROWS = 0.1, 3
@@ -16,7 +17,7 @@ _LONGEST_LABEL = 8  # words
 
 
 def require_right_columns(
-    as_read: Truth, as_paired: Truth, output: LabelMatrix | None, values: Array | None, flag: str
+    as_read: Truth, as_paired: Truth, output: LabelMatrix | None, values: Matrix | None, flag: str
 ) -> None:
     """Refuse columns that were found by their headings, if their `values` speak against them.
 
@@ -29,7 +30,8 @@ def require_right_columns(
         _refuse_summaries(output, added, flag)
         if output.tags is not None:
             _refuse_unparted_tags(output, values, as_paired.test_labels.names, added, flag)
-    if np.array_equal(values, as_paired.test_labels.dense):
+    labels = as_paired.test_labels
+    if are_equal(values, labels.present if sparse.issparse(values) else labels.dense):
         _refuse_copy_of_truth(output, as_paired, flag)
 
 
@@ -54,7 +56,7 @@ def _refuse_summaries(output: LabelMatrix, added: set[str], flag: str) -> None:
 
 
 def _refuse_unparted_tags(
-    output: LabelMatrix, values: Array, labels: Names, added: set[str], flag: str
+    output: LabelMatrix, values: Matrix, labels: Names, added: set[str], flag: str
 ) -> None:
     """Refuse new tags such as `Tags: refund`, which are labels with other words, if many."""
     known = {bare(label) for label in labels if label not in added}
@@ -66,7 +68,7 @@ def _refuse_unparted_tags(
         ends = [*(words[:cut] for cut in cuts), *(words[-cut:] for cut in cuts)]
         if any(" ".join(end) in known for end in ends):
             suspects.append(column)
-    n_rows = values[:, suspects].any(axis=1).sum()
+    n_rows = (count_cells(values[:, suspects], axis=1) > 0).sum()
     if n_rows > _seldom(output):
         raise InputError(
             f"{output.source}: {n_rows:,} rows have a tag such as {labels[suspects[0]][:40]!r}, "

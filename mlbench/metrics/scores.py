@@ -177,6 +177,18 @@ class ScoreMetric:
         return mean_where_defined(np.atleast_1d(values))
 
 
+def are_top_scores(scores: Matrix, has_many_labels: bool) -> bool:
+    """Tell whether given scores stay sparse. With few labels, the absent ones are filled in."""
+    return has_many_labels and sparse.issparse(scores) and scores.nnz < math.prod(scores.shape)
+
+
+def count_kept(scores: Matrix | None) -> int | None:
+    """Return the most scores that a row of a CSR matrix has, or None for anything else."""
+    if scores is None or not sparse.issparse(scores):
+        return None
+    return int(np.diff(scores.indptr).max(initial=1))
+
+
 def inverse_propensities(Y: Matrix) -> Array:
     """Return 1 + (ln n − 1)((B + 1)/(nₗ + B))^A for each label l, which nₗ of the n rows have.
 

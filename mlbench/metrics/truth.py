@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
-from mlbench._utils.arrays import Array, Matrix, require_dense_room, to_dense
+from mlbench._utils.arrays import Array, Matrix, to_dense
 from mlbench._utils.errors import InputError
+from mlbench._utils.top_scores import MOST_CELLS_SCORED, has_many_labels
 from mlbench.data.dataset import Dataset
-from mlbench.data.labels import Labels
+from mlbench.data.hierarchy import Hierarchy
+from mlbench.data.labels import Labels, nonzero_cells
 from mlbench.data.predictions.columns import Expected
-from mlbench.data.predictions.matrix import LabelMatrix
+from mlbench.data.predictions.matrix import LabelMatrix, take_columns
 from mlbench.data.readers.tables.columns import bare
 from mlbench.data.readers.tables.pairing import Key, Keys
 from mlbench.data.readers.tables.roles import choose_ids
@@ -41,7 +44,7 @@ class Truth:
         those that some row has are known.
     rows : FeatureTable or None, default=None
         A dataset's test rows, if the labels are theirs.
-    Y_train : matrix or None, default=None
+    Y_train : CSR matrix or None, default=None
         That dataset's training labels.
     file : LabelMatrix or None, default=None
         The labels as their file had them, unless it could only be read as a dataset.
@@ -63,7 +66,6 @@ class Truth:
     def of_dataset(cls, data: Dataset) -> "Truth":
         """Take a dataset's test labels, or all its labels if it has no split."""
         *training, test = data.labels
-        require_dense_room(test.present, "A dense matrix of")  # the metrics ask for the dense view
         keys = []
         for name, texts in data.tables[-1].text_columns.items():
             keys.append(Key(name, texts.tolist, is_identifier=False))
@@ -80,44 +82,52 @@ class Truth:
     @classmethod
     def of_matrix(cls, matrix: LabelMatrix, name: str) -> "Truth":
         """Take a matrix of labels, without any rows that it marks as unlabelled."""
-        Y = _only_scored(to_dense(matrix.values), matrix.scored)
-        if not Y.size:
+        if 0 in matrix.values.shape:
             raise InputError(f"{matrix.source}: no row has a tag. Is this the right column?")
-        mask = None
-        if matrix.unknown is not None:
-            mask = ~_only_scored(to_dense(matrix.unknown), matrix.scored)
-            if not mask.any():
-                raise InputError(f"{matrix.source}: every label is unknown, so none can be scored.")
+        unknown = None if matrix.unknown is None else nonzero_cells(matrix.unknown)
+        labels = Labels(nonzero_cells(matrix.values), unknown, tuple(matrix.names or ()))
+        if matrix.scored is not None:
+            labels = labels.take(matrix.scored)
+        if labels.n_unknown == labels.n_cells:
+            raise InputError(f"{matrix.source}: every label is unknown, so none can be scored.")
         return cls(
-            Labels.of(Y, mask, matrix.names or ()),
+            labels,
             name,
-            content_hash=digest(Y if mask is None else np.c_[Y, mask]),
+            content_hash=_hash_of(labels),
             keys=matrix.keys,
             scored=matrix.scored,
             empty_rows=matrix.empty_rows,
             as_tags=matrix.as_tags,
-            Y_train=matrix.training,
+            Y_train=None if matrix.training is None else nonzero_cells(matrix.training),
             file=matrix,
         )
+
+    @property
+    def has_many_labels(self) -> bool:
+        """Whether sparse output stays sparse. Training rows count, as they do for a run."""
+        n_rows, n_labels = self.test_labels.shape
+        n_training = 0 if self.Y_train is None else self.Y_train.shape[0]
+        return has_many_labels(n_rows + n_training, n_labels)
 
     def expected(self) -> Expected:
         """Say what to look for in another tool's file."""
         headings = {bare(key.heading) for key in self.keys if key.heading}
         labels = self.test_labels
         is_bare_table = self.file is not None and bool(self.file.headings) and not labels.names
+        first_row = to_dense(labels.present[0])[0].tolist() if is_bare_table else None
         return Expected(
             labels.names,
             labels.shape,
             self.as_tags,
             headings,
-            may_start_with_header=is_bare_table and labels.dense[0].tolist() == [False, True],
+            may_start_with_header=first_row == [False, True],
         )
 
     def has_the_labels_of(self, other: "Truth") -> bool:
         """Tell whether both have the same labels, and the same unknown cells, in the same order."""
         ours, theirs = self.test_labels, other.test_labels
-        same_mask = np.array_equal(np.asarray(ours.mask), np.asarray(theirs.mask))
-        return same_mask and np.array_equal(ours.dense, theirs.dense)
+        same_unknown = are_equal(ours.unknown_cells, theirs.unknown_cells)
+        return same_unknown and are_equal(ours.present, theirs.present)
 
     def with_names_of(self, other: "Truth") -> "Truth":
         """Take the names of the rows, and of any labels, from the same truth in another file."""
@@ -138,14 +148,20 @@ class Truth:
         position_of = {name: position for position, name in enumerate(labels.names)}
         columns = [position_of.get(name, -1) for name in names]
 
-        def spread(Y: Matrix) -> Array:
-            return np.pad(to_dense(Y), [(0, 0), (0, 1)])[:, columns]
+        def spread(marks: Matrix) -> sparse.csr_matrix:
+            return take_columns(marks, columns, absent=False)
 
-        Y = spread(labels.dense)
-        # Tags are known, or not, for a whole row.
-        mask = None if labels.mask is None else np.broadcast_to(labels.mask[:, :1], Y.shape)
-        Y_train = None if self.Y_train is None else spread(self.Y_train)
-        return replace(self, test_labels=Labels.of(Y, mask, names), Y_train=Y_train)
+        unknown = hierarchy = None
+        if labels.unknown is not None:  # tags are known, or not, for a whole row
+            unknown = labels.unknown[:, [0] * len(names)].sorted_indices()
+        if labels.hierarchy is not None:
+            hierarchy = Hierarchy(spread(spread(labels.hierarchy.parents).T).T.tocsr())
+        texts = labels.texts and tuple(labels.texts[at] if at >= 0 else "" for at in columns)
+        return replace(
+            self,
+            test_labels=Labels(spread(labels.present), unknown, tuple(names), texts, hierarchy),
+            Y_train=None if self.Y_train is None else spread(self.Y_train),
+        )
 
     def table(self) -> FeatureTable:
         """Return what is known of the rows: any names, text and groups."""
@@ -162,7 +178,26 @@ def _only_scored(values: Array, scored: Array | None) -> Array:
     return values if scored is None else values[scored]
 
 
-def digest(matrix: Array) -> str:
-    """Hash a dense matrix's shape and values, alike on every machine."""
+def are_equal(first: Matrix, second: Matrix) -> bool:
+    """Tell whether two matrices, both dense or both sparse, have the same shape and values."""
+    return first.shape == second.shape and not (first != second).sum()
+
+
+def _hash_of(labels: Labels) -> str:
+    """Hash the labels and any mask: as an array, unless they are too many for one."""
+    if labels.n_cells > MOST_CELLS_SCORED:
+        return digest(sparse.hstack([labels.present, labels.unknown_cells], "csr"))
+    Y = to_dense(labels.present)
+    return digest(Y if labels.mask is None else np.c_[Y, labels.mask])
+
+
+def digest(matrix: Matrix) -> str:
+    """Hash the shape and the values of an array or a CSR matrix, alike on every machine."""
+    hashed = hashlib.sha256(str(tuple(map(int, matrix.shape))).encode())
+    if sparse.issparse(matrix):
+        stored = matrix.sorted_indices()
+        hashed.update(np.r_[stored.indptr, stored.indices].astype("<i8").tobytes())
+        matrix = stored.data
     values = np.ascontiguousarray(matrix, dtype="<f8" if matrix.dtype != bool else bool)
-    return hashlib.sha256(str(values.shape).encode() + values.tobytes()).hexdigest()
+    hashed.update(values.tobytes())
+    return hashed.hexdigest()

@@ -1,6 +1,6 @@
 """A matrix of true labels, scores or predictions, as one file or one argument has it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -110,12 +110,27 @@ class LabelMatrix:
             return None
         if self.values.min() >= -_ROUNDING and self.values.max() <= 1 + _ROUNDING:
             return None
-        values = to_dense(self.values)
-        row, column = np.argwhere((values < -_ROUNDING) | (values > 1 + _ROUNDING))[0]
-        return f"{self.place(row, column)}: the score {values[row, column]:g} lies outside 0 to 1"
+        row, column, score = self._first(lambda x: (x < -_ROUNDING) | (x > 1 + _ROUNDING))
+        return f"{self.place(row, column)}: the score {score:g} lies outside 0 to 1"
 
-    def refuse_identifier(self, column: int) -> None:
+    def _first(self, is_sought: Callable[[Array], Array]) -> tuple[int, int, float]:
+        """Return the row, the column and the value of the first such cell. It is not a zero."""
+        if not sparse.issparse(self.values):
+            row, column = np.argwhere(is_sought(self.values))[0]
+            return row, column, self.values[row, column]
+        stored = sorted_entries(self.values).tocoo()
+        first = is_sought(stored.data).argmax()
+        return stored.row[first], stored.col[first], stored.data[first]
+
+    def refuse_identifiers(self, columns: Sequence[int]) -> None:
         """Refuse a named column of whole numbers that all differ, which is no label's."""
+        if sparse.issparse(self.values):  # only one row can have a 0
+            n_stored = self.values.getnnz(axis=0)
+            columns = [at for at in columns if n_stored[at] >= self.values.shape[0] - 1]
+        for column in columns:
+            self._refuse_identifier(column)
+
+    def _refuse_identifier(self, column: int) -> None:
         cells = to_dense(self.values[:, [column]])
         if not self.names or len(np.unique(cells)) < max(len(cells), 3):
             return
@@ -166,12 +181,31 @@ class LabelMatrix:
     def as_scores(self) -> "LabelMatrix":
         """Refuse a missing score."""
         if count_missing(self.values):
-            row, column = np.argwhere(np.isnan(to_dense(self.values)))[0]
+            row, column, _ = self._first(np.isnan)
             raise InputError(
                 f"{self.place(row, column)}: the value is missing or NaN. Every row needs one for "
                 "every label."
             )
         return self
+
+
+def sorted_entries(matrix: Matrix) -> sparse.csr_matrix:
+    """Copy any sparse matrix as CSR, with each cell once and in order. Stored zeros stay."""
+    stored = sparse.csr_matrix(matrix, copy=True)
+    stored.sum_duplicates()
+    return stored
+
+
+def take_columns(values: Matrix, columns: Sequence[int], absent: float) -> Matrix:
+    """Return these columns. A −1 gives a new one, which is all `absent`, or is not stored."""
+    n_rows, width = values.shape
+    if sparse.issparse(values):
+        widened = sorted_entries(values)
+        widened.resize(n_rows, width + 1)
+        return widened[:, columns].sorted_indices()
+    if -1 in columns:
+        values = np.column_stack([values, np.full(n_rows, absent)])
+    return values[:, columns]
 
 
 # Labels of yes and no

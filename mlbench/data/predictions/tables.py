@@ -10,7 +10,7 @@ import pandas as pd
 
 from mlbench._utils.arrays import Matrix, split_unknown, stack_rows
 from mlbench._utils.errors import InputError
-from mlbench._utils.limits import require_shape
+from mlbench._utils.limits import require_dense_shape
 from mlbench._utils.wording import option
 from mlbench.data.predictions import matrix as matrices
 from mlbench.data.predictions.columns import (
@@ -159,7 +159,7 @@ def output_in(table: Table, reading: Reading, wanted: Wanted) -> LabelMatrix:
 
 def _in_columns(columns: Columns, found: Found, wanted: Wanted) -> LabelMatrix:
     table = columns.table
-    require_shape(table.source.label, len(table), 0, len(found.positions))
+    require_dense_shape(table.source.label, len(table), len(found.positions))
     if not (wanted.are_scores or found.is_partial):
         _refuse_other_numbers(columns, found, wanted)
         return _yes_or_no(columns, found, is_truth=False)
