@@ -7,23 +7,68 @@ it is encoded as `estimator/state.py` describes.
 import json
 import re
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 Tree = dict[str, Any]
 
 # Format version 1 stored each attribute without its underscores. These had a leading one.
 _PRIVATE_IN_VERSION_1 = ("rows", "labels", "weights", "intercepts", "coupling")
+# A label tree stores its nodes' weights in blocks of so many siblings.
+_SIBLINGS = 32
 # The last = of a name, unless it belongs to a value such as <=30.
 _LAST_EQUALS = re.compile(r"(.*[^<>!=])=(.*)", re.DOTALL)
 
 
 def upgrade_model(tree: Tree) -> Tree:
     """Return a model's tree as today's mlbench stores it."""
+    _upgrade_label_trees(tree)
     # Release 0.1.0 stored no calibration and no runs, and 0.2.0 no hashes of its training rows.
     return {"calibration": None, "runs": [], "learnt_rows": None} | tree
+
+
+def _upgrade_label_trees(node: Any) -> None:
+    """Rearrange the state of each label tree of release 0.2.0, wherever it is a member."""
+    if not isinstance(node, dict | list):
+        return
+    if isinstance(node, dict) and node.keys() >= {"paths_", "coef_", "intercept_", "n_labels_"}:
+        paths, coef, intercept = node.pop("paths_"), node.pop("coef_"), node.pop("intercept_")
+        node["_trees"] = [_label_tree(of_tree, coef, intercept) for of_tree in paths]
+    for value in node.values() if isinstance(node, dict) else node:
+        _upgrade_label_trees(value)
+
+
+def _label_tree(paths: sparse.csr_matrix, coef: np.ndarray, intercept: np.ndarray) -> Tree:
+    """Describe one tree as `solvers/label_tree/tree.py` does.
+
+    `paths` (labels × nodes) marks the nodes on each label's path, and a parent came before its
+    children. The root had no model and no number, and is −1 here.
+    """
+    children: dict[int, set[int]] = {}
+    label_of_leaf = {}
+    for label, path in enumerate(paths.tolil().rows):
+        for parent, child in pairwise([-1, *path]):
+            children.setdefault(parent, set()).add(child)
+        label_of_leaf[path[-1]] = label
+
+    nodes, blocks = [-1], []
+    for parent in nodes:  # it grows, level after level
+        siblings = sorted(children.get(parent, ()))
+        nodes += siblings
+        for first in range(0, len(siblings), _SIBLINGS):
+            weights = coef[siblings[first : first + _SIBLINGS]].T
+            padded = np.pad(weights, [(0, 0), (0, _SIBLINGS - weights.shape[1])])
+            blocks.append(sparse.csr_matrix(padded.reshape(1, -1)))
+    arrays = {
+        "n_children": np.array([len(children.get(node, ())) for node in nodes]),
+        "labels": np.array([label_of_leaf.get(node, -1) for node in nodes]),
+        "intercepts": np.r_[0.0, intercept[nodes[1:]]],
+        "weights": sparse.vstack(blocks, "csr"),
+    }
+    return {"type": "dict", "value": [list(pair) for pair in arrays.items()]}
 
 
 def tree_of_version_1(matrices: dict[str, Any]) -> Tree:

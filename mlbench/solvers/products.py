@@ -40,7 +40,7 @@ def times(X: Matrix, M: Array) -> Array:
     for first in range(0, m, _STRIP_WIDTH):
         count = min(m - first, _STRIP_WIDTH)
         padded = min(width for width in (8, 16, _STRIP_WIDTH) if width >= count)
-        strip = _aligned_zeros(d, padded, M.dtype)
+        strip = aligned_zeros(d, padded, M.dtype)
         strip[:, :count] = M[:, first : first + count]
         sums = np.empty((n, padded), M.dtype)
         sparse_times_dense(X.indptr, X.indices, X.data, strip, sums)
@@ -48,7 +48,7 @@ def times(X: Matrix, M: Array) -> Array:
     return product
 
 
-def _aligned_zeros(rows: int, width: int, dtype: np.dtype) -> Array:
+def aligned_zeros(rows: int, width: int, dtype: np.dtype) -> Array:
     """Return a matrix of zeros that starts at the start of a cache line."""
     memory = np.zeros(rows * width + _CACHE_LINE, dtype)
     first = -memory.ctypes.data % _CACHE_LINE // memory.itemsize

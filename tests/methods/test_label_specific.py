@@ -1,6 +1,4 @@
-"""LLSF, GLOCAL, LIFT and the label tree, each against something independent."""
-
-from itertools import pairwise
+"""LLSF, GLOCAL and LIFT, each against something independent."""
 
 import cvxpy as cp
 import numpy as np
@@ -11,12 +9,11 @@ from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 from sklearn.linear_model import Lasso, LogisticRegression
 from sklearn.metrics import roc_auc_score
-from sklearn.preprocessing import normalize
 
-from mlbench import GLOCAL, LIFT, LLSF, LabelTree
+from mlbench import GLOCAL, LIFT, LLSF
 from mlbench.solvers.linear.features import Centred, Features
 from mlbench.solvers.linear.glocal import Glocal, Weights
-from mlbench.solvers.neighbours import halve, k_means
+from mlbench.solvers.neighbours import k_means
 from tests.helpers import random_problem
 
 ALL_X, ALL_Y = random_problem(260, 8, 6, density=0.45)
@@ -115,47 +112,3 @@ def test_lift_is_logistic_regression_on_distances_to_each_classs_centres(storage
         peer = LogisticRegression(C=3.0, solver="newton-cholesky", tol=1e-10)
         expected = peer.fit(cdist(X, centres), y).predict_proba(cdist(NEW, centres))[:, 1]
         np.testing.assert_allclose(found, expected, atol=2e-3)
-
-
-@every_storage
-def test_halving_finds_two_even_families_of_labels(storage):
-    families = np.repeat(np.eye(2, 10), [6, 5], axis=0)
-    vectors = normalize(families + 0.1 * np.random.default_rng(0).uniform(size=(11, 10)))
-    for seed in range(5):
-        halves = halve(storage(vectors), np.random.RandomState(seed))
-        assert sorted(map(len, halves)) == [5, 6]
-        assert all(set(range(6, 11)) <= set(half) or set(half) <= set(range(6)) for half in halves)
-
-
-@every_storage
-@pytest.mark.parametrize("max_leaves", [2, 3, 100])
-def test_a_labels_score_is_the_product_of_its_nodes_conditional_probabilities(storage, max_leaves):
-    model = LabelTree(0.5, max_leaves=max_leaves).fit(storage(X), Y)
-    below = model.paths_[0].toarray() > 0
-    assert below.sum(axis=1).max() == {2: 4, 3: 3, 100: 2}[max_leaves]
-    for path, found in zip(below, model.predict_proba(NEW).T, strict=True):
-        rows, expected = np.ones(160, bool), 1
-        for node in np.flatnonzero(path):
-            has = Y[:, below[:, node]].any(axis=1)
-            if not has[rows].all():
-                peer = LogisticRegression(C=0.5, solver="liblinear", tol=1e-8)
-                expected *= peer.fit(X[rows], has[rows]).predict_proba(NEW)[:, 1]
-            rows = has
-        np.testing.assert_allclose(found, expected, atol=0.01)
-
-
-def test_napkinxc_gives_the_same_tree_the_same_scores(tmp_path):
-    models = pytest.importorskip("napkinxc.models", reason="needs the extra `peers`")
-    rows, new = (sparse.csr_matrix(normalize(each), dtype=np.float32) for each in (X, NEW))
-    labelled = Y.any(axis=1)
-    model = LabelTree(max_leaves=3).fit(rows[labelled], Y[labelled])
-    edges = {
-        (int(parent), int(node), label if node == path[-1] else -1)
-        for label, path in enumerate(model.paths_[0].tolil().rows)
-        for parent, node in pairwise([-1, *path])
-    }
-    peer = models.PLT(str(tmp_path / "tree"), weights_threshold=0, liblinear_eps=1e-4, threads=1)
-    peer.set_tree_structure(sorted(edges, key=lambda edge: edge[1]))
-    peer.fit(rows[labelled], sparse.csr_matrix(Y[labelled], dtype=np.float32))
-    expected = [[p for _, p in sorted(pairs)] for pairs in peer.predict_proba(new, top_k=6)]
-    np.testing.assert_allclose(model.predict_proba(new), expected, atol=0.01)

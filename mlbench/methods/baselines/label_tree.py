@@ -1,62 +1,68 @@
 """A probabilistic label tree."""
 
-from collections.abc import Iterator
-from typing import ClassVar, NamedTuple
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
-from sklearn.preprocessing import normalize
 
 from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.top_scores import best_of, has_many_labels
 from mlbench.estimator.base import ProbabilityClassifier
 from mlbench.estimator.constraints import COUNT, POSITIVE, Constraint, Seed
 from mlbench.estimator.rows import TrainingRows
-from mlbench.estimator.space import SearchRange
-from mlbench.methods.baselines.bases import INVERSE_PENALTIES
-from mlbench.methods.baselines.liblinear import LinearFit, fit_linear
-from mlbench.solvers.losses import CERTAIN
-from mlbench.solvers.neighbours import halve
-from mlbench.solvers.products import times
-from mlbench.solvers.threads import blocks
+from mlbench.estimator.space import SearchRange, geometric, mean_square_length
+from mlbench.solvers.label_tree.clustering import Branch, cluster_labels
+from mlbench.solvers.label_tree.training import Settings, train_tree
+from mlbench.solvers.label_tree.tree import Tree
 
-MAX_TREE_WEIGHTS = 100_000_000
-_BLOCK_ROWS = 1024
+# Dense features give every node a weight for each of them.
+MAX_DENSE_WEIGHTS = 500_000_000
+# With more features × labels than this, a tree on sparse features drops its small weights.
+_MOST_WEIGHTS_KEPT = 10_000_000
+_LEAST_WEIGHT = 0.1  # for rows of unit length
+_TOL = 0.01
+_PASSES = 100
+_PASSES_FOR_MANY_LABELS = 5
 
 
-class _Node(NamedTuple):
-    """A node's rows, with a column of labels for each child, and the labels below each child."""
-
-    rows: TrainingRows
-    children: list[Array]
+def _inverse_penalties(_: Any, rows: TrainingRows) -> list[float]:
+    unit = 1 / mean_square_length(rows)
+    if has_many_labels(*rows.labels.shape):
+        return geometric(0.5 * unit, 4, 3)
+    return geometric(0.001 * unit, 1e6, 13)
 
 
 class LabelTree(ProbabilityClassifier):
-    """A probabilistic label tree, built as in Parabel (Prabhu et al., 2018).
+    """A probabilistic label tree, for up to millions of labels.
 
-    The labels are halved by balanced 2-means on the means of their rows, until few are left. Each
-    node has a logistic regression for whether a row has a label below it, which learns from the
-    rows that have one below its parent. A label's score is the product along its path.
+    The labels are split into up to 32 clusters, by k-means on the means of their rows, until few
+    are left. Each node has a linear model with the squared hinge loss, for whether a row has a
+    label below it, which learns from the rows that have one below its parent. A sigmoid turns its
+    margin into a probability, and a label's score is the product along its path. A label without a
+    training row is left out, and scores 0.
+
+    `top_k` follows only the 10 best nodes of each level, or more if k labels need them, so it can
+    miss a label that `decision_function` ranks higher. A tree that misses a label adds nothing to
+    its mean score there.
 
     Parameters
     ----------
-    C : float, default=10.0
+    C : float, default=1.0
         The inverse of the penalty's weight, as in LIBLINEAR.
     max_leaves : int, default=100
-        A node with no more labels than this is not halved, and has a child for each.
+        A node with no more labels than this is not split, and has a child for each.
     n_estimators : int, default=1
-        The number of trees, whose scores are averaged. Parabel has 3.
+        The number of trees, whose scores are averaged.
     random_state : int, RandomState or None, default=0
-        Seeds 2-means.
+        Seeds k-means.
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_nodes, n_features)
-        The weights of the nodes of all the trees.
+    coef_ : sparse matrix of shape (n_nodes, n_features)
+        The weights of the nodes of all the trees, on the scale of log-odds.
     intercept_ : ndarray of shape (n_nodes,)
         Their intercepts.
-    paths_ : list of sparse matrix of shape (n_labels, n_nodes)
-        For each tree, the nodes on each label's path.
     n_features_in_, n_labels_, classes_
         As for every `MultiLabelClassifier`.
 
@@ -70,18 +76,24 @@ class LabelTree(ProbabilityClassifier):
            [0, 1, 1]])
     """
 
-    revision = 1
+    revision = 2
     param_constraints: ClassVar = {
         "C": POSITIVE,
         "max_leaves": Constraint.integer(2),
         "n_estimators": COUNT,
     }
-    search_space: ClassVar = {"C": INVERSE_PENALTIES}
+    search_space: ClassVar = {
+        "C": SearchRange(
+            "13 values, 0.001 to 1000 over a row's squared length; 3 near 1 for many labels",
+            _inverse_penalties,
+            start=5,
+        )
+    }
     optional_search_space: ClassVar = {"max_leaves": SearchRange.of(100, 30, 10, 2, ordered=False)}
 
     def __init__(
         self,
-        C: float = 10.0,
+        C: float = 1.0,
         *,
         max_leaves: int = 100,
         n_estimators: int = 1,
@@ -92,73 +104,72 @@ class LabelTree(ProbabilityClassifier):
         self.n_estimators = n_estimators
         self.random_state = random_state
 
+    @property
+    def coef_(self) -> sparse.csr_matrix:
+        """The weights of the nodes of all the trees."""
+        return sparse.vstack([tree.node_weights() for tree in self._trees], "csr")
+
+    @property
+    def intercept_(self) -> Array:
+        """The intercepts of the nodes of all the trees."""
+        return np.concatenate([tree.intercepts for tree in self._trees])
+
     def check_size(self, rows: TrainingRows) -> None:
-        weights = self.n_estimators * rows.X.shape[1] * rows.labels.shape[1]
-        self.check_limit(weights, MAX_TREE_WEIGHTS, "Trees × features × labels")
+        if not sparse.issparse(rows.X):
+            weights = self.n_estimators * rows.X.shape[1] * rows.labels.shape[1]
+            self.check_limit(weights, MAX_DENSE_WEIGHTS, "Trees × dense features × labels")
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
-        L = rows.labels.shape[1]
-        shape = self.max_leaves, self.n_estimators, self.draw_seed()
-        trees = rows.cached(_kept_trees, *shape) if draft else _trees(rows, *shape)
-        weights, intercepts = [], []
-        labels_below = []  # for each classifier, with each tree's labels numbered after the last's
-        for number, tree in enumerate(trees):
-            for node in tree:
-                fit = self._fit_node(node, draft)
-                weights.append(fit.weights)
-                intercepts.append(fit.intercepts)
-                labels_below += [number * L + labels for labels in node.children]
-        self.coef_ = np.vstack(weights)
-        self.intercept_ = np.concatenate(intercepts)
+        X, rows_of_labels = _as_csr(rows.X), rows.cached(_rows_of_labels)
+        shapes = rows.cached(_tree_shapes, self.max_leaves, self.n_estimators, self.draw_seed())
+        settings = self._settings(rows)
+        self._trees = [train_tree(X, rows_of_labels, branches, settings) for branches in shapes]
 
-        starts = np.cumsum([0, *map(len, labels_below)])
-        entries = np.ones(starts[-1]), np.concatenate(labels_below), starts
-        paths = sparse.csc_matrix(entries).tocsr()
-        self.paths_ = [paths[labels] for labels in blocks(paths.shape[0], L)]
-
-    def _fit_node(self, node: _Node, draft: bool) -> LinearFit:
-        """Fit a classifier for each of a node's children. If no row reaches it, they all say no."""
-        if len(node.rows.labels):
-            return fit_linear(node.rows, "logistic", self.C, None, draft, loose=True)
-        count = len(node.children)
-        return LinearFit(np.zeros((count, node.rows.X.shape[1])), np.full(count, -CERTAIN))
+    def _settings(self, rows: TrainingRows) -> Settings:
+        """Spend less on large data, where a few passes and the largest weights rank as well."""
+        n, L = rows.labels.shape
+        passes = _PASSES_FOR_MANY_LABELS if has_many_labels(n, L) else _PASSES
+        least_weight = 0.0
+        if sparse.issparse(rows.X) and rows.X.shape[1] * L > _MOST_WEIGHTS_KEPT:
+            least_weight = _LEAST_WEIGHT / mean_square_length(rows) ** 0.5
+        return Settings(self.C, _TOL, passes, least_weight)
 
     def compute_scores(self, X: Matrix) -> Array:
-        W = np.ascontiguousarray(self.coef_.T)
-        scores = []
-        for rows in blocks(X.shape[0], _BLOCK_ROWS):
-            by_node = expit(times(X[rows], W) + self.intercept_)
-            # The product along a path is a sum of logarithms, and so one sparse product.
-            logs = np.log(np.maximum(by_node, 1e-300)).T.copy()
-            by_tree = [np.exp(paths @ logs) for paths in self.paths_]
-            scores.append(np.mean(by_tree, axis=0).T)
-        return np.vstack(scores)
+        X, scores = _as_csr(X), np.zeros((X.shape[0], self.n_labels_))
+        for tree in self._trees:
+            tree.add_all_scores(X, scores)
+        scores /= len(self._trees)
+        return scores
+
+    def compute_top_k(self, X: Matrix, k: int) -> sparse.csr_matrix:
+        X, (first, *others) = _as_csr(X), self._trees
+        if not others:
+            return first.best_scores(X, k, self.n_labels_)
+        # A label among the best k on average may be further down in some of the trees.
+        total = first.best_scores(X, 2 * k, self.n_labels_)
+        for tree in others:
+            total += tree.best_scores(X, 2 * k, self.n_labels_)
+        total.data /= len(self._trees)
+        return best_of(total, k)
+
+    def get_state(self) -> dict[str, Any]:
+        return super().get_state() | {"_trees": [tree.to_arrays() for tree in self._trees]}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        trees = [Tree(**arrays) for arrays in state["_trees"]]
+        for tree in trees:
+            tree.check(state["n_features_in_"], state["n_labels_"])
+        super().set_state({**state, "_trees": trees})
 
 
-def _trees(rows: TrainingRows, max_leaves: int, count: int, seed: int) -> list[Iterator[_Node]]:
-    """Return trees that make their nodes on request, so that they need not all be in memory."""
-    n, L = rows.labels.shape
-    Y = rows.labels.present.tocsc()
-    label_vectors = normalize(Y.T.astype(float) @ rows.X)
-
-    def nodes(random: np.random.RandomState) -> Iterator[_Node]:
-        # The root has one child, which asks whether a row has any label.
-        pending = [(np.arange(n), [np.arange(L)])]
-        while pending:
-            positions, children = pending.pop()
-            reaches = np.column_stack([Y[:, labels].getnnz(axis=1) > 0 for labels in children])
-            yield _Node(TrainingRows(rows.X[positions], reaches[positions]), children)
-            for labels, reaches_child in zip(children, reaches.T, strict=True):
-                if len(labels) > max_leaves:
-                    halves = [labels[half] for half in halve(label_vectors[labels], random)]
-                    pending.append((np.flatnonzero(reaches_child), halves))
-                elif len(labels) > 1:
-                    leaves = list(labels[:, None])
-                    pending.append((np.flatnonzero(reaches_child), leaves))
-
-    return [nodes(np.random.RandomState([seed, number])) for number in range(count)]
+def _as_csr(X: Matrix) -> sparse.csr_matrix:
+    return X if sparse.issparse(X) else sparse.csr_matrix(X)
 
 
-def _kept_trees(rows: TrainingRows, max_leaves: int, count: int, seed: int) -> list[list[_Node]]:
-    """Make all the nodes, so that a search's drafts share them and their warm starts."""
-    return [list(tree) for tree in _trees(rows, max_leaves, count, seed)]
+def _rows_of_labels(rows: TrainingRows) -> sparse.csr_matrix:
+    return rows.labels.present.T.tocsr()
+
+
+def _tree_shapes(rows: TrainingRows, max_leaves: int, count: int, seed: int) -> list[list[Branch]]:
+    seeds = [seed + number for number in range(count)]
+    return cluster_labels(_as_csr(rows.X), rows.cached(_rows_of_labels), max_leaves, seeds)

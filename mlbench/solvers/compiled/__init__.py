@@ -2,7 +2,7 @@
 
 Importing Numba takes half a second, so import this package inside the function that needs it. A
 kernel releases the interpreter's lock and starts no thread: `threads.for_each` spreads the work.
-Numba's cache sees only the kernel's own file change, so a kernel calls none from another file.
+The cache sees only the kernel's own file and `lanes.py` change, so a kernel calls into no other.
 """
 
 from collections.abc import Callable

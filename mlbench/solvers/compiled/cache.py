@@ -4,11 +4,16 @@ For each function Numba keeps an index, which names a numbered data file for eac
 to itself, it raises whatever goes wrong in reading or writing them, on every later run too.
 """
 
+import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+
+# A kernel has the code of this file in it too, so it is stale once that changes.
+_LANES_HASH = hashlib.sha256(Path(__file__).with_name("lanes.py").read_bytes()).hexdigest()
 
 
 class TolerantCache(FunctionCache):
@@ -18,7 +23,7 @@ class TolerantCache(FunctionCache):
         super().__init__(function)
         # The files have names of their own, since a plain cache could not read them.
         name = f"{self._impl.filename_base}.checked"
-        source_stamp = self._impl.locator.get_source_stamp()
+        source_stamp = self._impl.locator.get_source_stamp(), _LANES_HASH
         self._cache_file = _CheckedFiles(self.cache_path, name, source_stamp)
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:

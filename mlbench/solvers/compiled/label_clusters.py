@@ -1,0 +1,121 @@
+"""Describing labels by their rows, and clustering them."""
+
+import numpy as np
+
+from mlbench._utils.arrays import Array
+from mlbench.solvers.compiled import kernel
+from mlbench.solvers.compiled.lanes import combine
+from mlbench.solvers.joint_hinge import LANES
+
+# Sizes are sorted into bins by their leading bits in single precision: 16 bins to a factor of two.
+_IGNORED_BITS = 19
+
+
+@kernel
+def label_means(
+    X: tuple, width: int, row_starts: Array, rows: Array, columns: Array, values: Array
+) -> Array:
+    """Write each label's mean row, cut to its largest entries and scaled to unit length.
+
+    Label j has the rows `rows[row_starts[j]:row_starts[j + 1]]` of X, a CSR matrix's three arrays.
+    Its entries go to the start of `columns[j]` and `values[j]`. Returns how many each label has.
+    """
+    x_starts, x_columns, x_values = X
+    sums = np.zeros(width, np.float32)
+    touched, totals = np.empty(width + 1, np.uint32), np.empty(width, np.float32)
+    last_label = np.full(width, -1, np.int32)
+    counts = np.zeros(len(columns), np.int64)
+    for label in range(len(columns)):
+        n_touched = 0
+        for row in rows[row_starts[label] : row_starts[label + 1]]:
+            for at in range(np.uint64(x_starts[row]), np.uint64(x_starts[row + 1])):
+                column = np.uint32(x_columns[at])
+                touched[n_touched] = column
+                n_touched += last_label[column] != label
+                last_label[column] = label
+                sums[column] += x_values[at]
+        for at in range(n_touched):
+            totals[at], sums[touched[at]] = sums[touched[at]], 0
+        count = _keep_largest(touched, totals[:n_touched], columns.shape[1])
+
+        square_length = 0.0
+        for at in range(count):
+            square_length += np.float64(totals[at]) ** 2
+        scale = 1 / np.sqrt(square_length) if square_length else 0.0
+        for at in range(count):
+            columns[label, at], values[label, at] = touched[at], totals[at] * scale
+        counts[label] = count
+    return counts
+
+
+@kernel
+def _keep_largest(columns: Array, values: Array, most: int) -> int:
+    """Move the entries of the largest sizes to the front, and count them.
+
+    Sizes within a few per cent of each other count as equal, which saves sorting them.
+    """
+    if len(values) <= most:
+        return len(values)
+    bins = (values.view(np.int32) & 0x7FFFFFFF) >> _IGNORED_BITS
+    depths = bins.max() - bins  # how far below the largest
+    histogram = np.zeros(256, np.int64)
+    for at in range(len(depths)):
+        depths[at] = min(depths[at], 255)
+        histogram[depths[at]] += 1
+    last_depth, room = 0, most
+    while histogram[last_depth] < room:
+        room -= histogram[last_depth]
+        last_depth += 1
+
+    count = 0
+    for at in range(len(depths)):
+        fits_last_bin = (depths[at] == last_depth) & (room > 0)
+        columns[count], values[count] = columns[at], values[at]
+        count += (depths[at] < last_depth) | fits_last_bin
+        room -= fits_last_bin
+    return count
+
+
+@kernel
+def spherical_k_means(
+    vectors: tuple, centres: Array, clusters: Array, k: int, capacity: int, rounds: int
+) -> None:
+    """Raise the sum of unit vectors' cosines with their clusters' means, in clusters of a capacity.
+
+    `vectors` is a CSR matrix's three arrays (m × d), and `centres` (d × LANES) is zero. `clusters`
+    (m) has the seeds' numbers at first, and −1 for the other vectors. It gets the result.
+    """
+    starts, columns, values = vectors
+    cosines = np.empty((len(clusters), LANES), np.float32)
+    for _ in range(rounds):
+        # The centres stay sums. Their lengths follow from their products with their members.
+        centres[:] = 0
+        for vector, cluster in enumerate(clusters):
+            if cluster >= 0:
+                for at in range(np.uint64(starts[vector]), np.uint64(starts[vector + 1])):
+                    centres[columns[at], np.uint32(cluster)] += values[at]
+        square_lengths = np.full(LANES, 1e-12, np.float32)
+        for vector, cluster in enumerate(clusters):
+            combine(cosines, vector, centres, columns, values, starts[vector], starts[vector + 1])
+            if cluster >= 0:
+                square_lengths[cluster] += cosines[vector, cluster]
+        cosines /= np.sqrt(np.maximum(square_lengths, np.float32(1e-12)))
+        _assign(cosines, k, capacity, clusters)
+
+
+@kernel
+def _assign(cosines: Array, k: int, capacity: int, clusters: Array) -> None:
+    """Give each vector the nearest of k clusters that has room. The closest choose first."""
+    best = np.empty(len(clusters), np.float32)
+    for vector in range(len(clusters)):
+        best[vector] = cosines[vector, 0]
+        for cluster in range(1, k):
+            best[vector] = max(best[vector], cosines[vector, cluster])
+    sizes = np.zeros(k, np.int64)
+    for vector in np.argsort(-best, kind="mergesort"):
+        nearest, cosine = -1, np.float32(0)
+        for cluster in range(k):
+            if sizes[cluster] < capacity and (nearest < 0 or cosines[vector, cluster] > cosine):
+                nearest, cosine = cluster, cosines[vector, cluster]
+        clusters[vector] = nearest
+        sizes[nearest] += 1

@@ -1,0 +1,71 @@
+"""Linear classifiers with the squared hinge loss, fitted to many labels in one pass over the rows.
+
+A solver for one label reads every row again for the next, and gathers its weights one by one. Here
+a feature's weights for all the labels lie side by side, so that one vector operation serves them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from mlbench._utils.arrays import Array
+from mlbench.solvers.products import aligned_zeros
+
+# The labels that are fitted at once. A feature's weights then fill two cache lines.
+LANES = 32
+
+
+class GatheredRows(NamedTuple):
+    """Some rows of a CSR matrix in single precision. Its column j is the matrix's `used[j]`."""
+
+    starts: Array
+    columns: Array
+    values: Array
+    used: Array
+
+    @classmethod
+    def of(cls, matrix: sparse.csr_matrix, picked: Array) -> "GatheredRows":
+        """Copy the picked rows, without the columns in which they have no entry."""
+        from mlbench.solvers.compiled.joint_hinge import gather_rows
+
+        arrays = matrix.indptr, matrix.indices, matrix.data
+        return cls(*gather_rows(*arrays, picked.astype(np.int64, copy=False), matrix.shape[1]))
+
+
+def fit_joint_hinge(
+    rows: GatheredRows, is_positive: Array, C: float, tol: float, max_passes: int
+) -> tuple[Array, Array]:
+    """Minimise ½‖w‖² + ½b² + C·Σᵢ max(0, 1 − yᵢ(wᵀxᵢ + b))² for each of up to `LANES` labels.
+
+    This is LIBLINEAR's objective, and its dual coordinate descent (Hsieh et al., 2008) without the
+    shrinking. A label's result does not depend on the others, but for when the descent stops.
+
+    Parameters
+    ----------
+    rows : GatheredRows
+        The n rows, which use d features.
+    is_positive : ndarray of shape (n, m)
+        True where yᵢ is 1, and False where it is −1.
+    C : float
+        The inverse of the penalty's weight.
+    tol : float
+        The descent stops after a pass in which no step would have moved its row's margin by more.
+    max_passes : int
+        It stops after so many passes in any case.
+
+    Returns
+    -------
+    W : ndarray of shape (d, LANES)
+        The weights of the features `rows.used`, in single precision. Columns past m are zero.
+    b : ndarray of shape (m,)
+        The intercepts.
+    """
+    from mlbench.solvers.compiled.joint_hinge import descend_together
+
+    n, m = is_positive.shape
+    padded = np.zeros((n, LANES), bool)
+    padded[:, :m] = is_positive
+    W = aligned_zeros(len(rows.used), LANES, np.dtype(np.float32))
+    intercepts = descend_together(rows[:3], padded, m, float(C), float(tol), int(max_passes), W)
+    return W, intercepts[:m]

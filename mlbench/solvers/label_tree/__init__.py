@@ -1,0 +1,1 @@
+"""Label trees: clustering the labels, training the nodes, and scoring rows."""

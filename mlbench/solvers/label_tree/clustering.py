@@ -1,0 +1,111 @@
+"""The shape of a label tree: labels with like rows share a branch."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from mlbench._utils.arrays import Array
+from mlbench.solvers.joint_hinge import LANES, GatheredRows
+from mlbench.solvers.products import aligned_zeros
+from mlbench.solvers.threads import blocks, for_each
+
+# A label's mean row is cut to so many of its largest entries.
+_MEAN_ENTRIES = 200
+_ROUNDS = 6
+# A cluster may hold so many times its even share of the labels.
+_SLACK = 1.3
+_BLOCK_LABELS = 4096
+
+
+class Branch(NamedTuple):
+    """An inner node: the labels below it, child after child, and how many each child has.
+
+    A child with one label is a leaf.
+    """
+
+    labels: Array
+    sizes: Array
+
+
+def cluster_labels(
+    X: sparse.csr_matrix, rows_of_labels: sparse.csr_matrix, max_leaves: int, seeds: list[int]
+) -> list[list[Branch]]:
+    """Make a tree for each seed, over the labels that have a row.
+
+    X is n × d, and `rows_of_labels` is L × n. A tree is a list of its branches, level after level
+    from the root. A branch with more than `max_leaves` labels is split by spherical k-means.
+    """
+    labels = np.flatnonzero(np.diff(rows_of_labels.indptr))
+    if len(labels) <= max_leaves:
+        return [[_with_leaves(labels)] for _ in seeds]
+    means = label_means(X, rows_of_labels)
+
+    def split(task: tuple[Array, list[int]]) -> Branch:
+        labels, seed = task
+        if len(labels) <= max_leaves:
+            return _with_leaves(labels)
+        return _with_clusters(means, labels, max_leaves, np.random.default_rng(seed))
+
+    trees = []
+    for seed in seeds:
+        branches: list[Branch] = []
+        level = [labels]
+        while level:
+            tasks = [(group, [seed, len(branches) + at]) for at, group in enumerate(level)]
+            needs_threads = max(map(len, level)) > max_leaves
+            new_branches = for_each(split, tasks, needs_threads)
+            branches += new_branches
+            level = [group for branch in new_branches for group in _inner_children(branch)]
+        trees.append(branches)
+    return trees
+
+
+def label_means(X: sparse.csr_matrix, rows_of_labels: sparse.csr_matrix) -> sparse.csr_matrix:
+    """Return each label's mean row (L × d), cut to its largest entries, with unit length."""
+    from mlbench.solvers.compiled import label_clusters
+
+    d = X.shape[1]
+
+    def of_block(labels: slice) -> sparse.csr_matrix:
+        shape = labels.stop - labels.start, min(d, _MEAN_ENTRIES)
+        columns, values = np.empty(shape, np.int32), np.empty(shape, np.float32)
+        rows = rows_of_labels.indptr[labels.start : labels.stop + 1], rows_of_labels.indices
+        counts = label_clusters.label_means(
+            (X.indptr, X.indices, X.data), d, *rows, columns, values
+        )
+        is_filled = np.arange(shape[1]) < counts[:, None]
+        starts = np.r_[0, np.cumsum(counts)]
+        return sparse.csr_matrix((values[is_filled], columns[is_filled], starts), (shape[0], d))
+
+    return sparse.vstack(for_each(of_block, blocks(rows_of_labels.shape[0], _BLOCK_LABELS)), "csr")
+
+
+def _with_leaves(labels: Array) -> Branch:
+    return Branch(labels, np.ones(len(labels), np.int64))
+
+
+def _with_clusters(
+    means: sparse.csr_matrix, labels: Array, max_leaves: int, random: np.random.Generator
+) -> Branch:
+    from mlbench.solvers.compiled.label_clusters import spherical_k_means
+
+    m = len(labels)
+    k = min(LANES, math.ceil(_SLACK * m / max_leaves))
+    capacity = max(max_leaves, math.floor(_SLACK * m / k), math.ceil(m / k))
+    vectors = GatheredRows.of(means, labels)
+    clusters = np.full(m, -1)
+    clusters[random.choice(m, k, replace=False)] = np.arange(k)
+    centres = aligned_zeros(len(vectors.used), LANES, np.dtype(np.float32))
+    spherical_k_means(vectors[:3], centres, clusters, k, capacity, _ROUNDS)
+    sizes = np.bincount(clusters)
+    return Branch(labels[np.argsort(clusters, kind="stable")], sizes[sizes > 0])
+
+
+def _inner_children(branch: Branch) -> list[Array]:
+    """Return the labels below each child that is not a leaf."""
+    ends = np.cumsum(branch.sizes)
+    is_inner = branch.sizes > 1
+    bounds = zip((ends - branch.sizes)[is_inner], ends[is_inner], strict=True)
+    return [branch.labels[start:end] for start, end in bounds]

@@ -1,0 +1,104 @@
+"""Training a label tree's nodes."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from mlbench._utils.arrays import Array
+from mlbench.solvers.joint_hinge import LANES, GatheredRows, fit_joint_hinge
+from mlbench.solvers.label_tree.clustering import Branch
+from mlbench.solvers.label_tree.tree import Tree
+from mlbench.solvers.threads import for_each
+
+# A margin times this is taken for the log-odds that a row has a label below the node.
+_LOG_ODDS_PER_MARGIN = 4.0
+_OFFSET = 0.0
+
+
+class Settings(NamedTuple):
+    """The arguments of `fit_joint_hinge`, and the size up to which a weight is dropped."""
+
+    C: float
+    tol: float
+    max_passes: int
+    least_weight: float
+
+
+class _Block(NamedTuple):
+    """The models of up to `LANES` siblings: a row of a tree's weights, and their intercepts."""
+
+    places: Array
+    weights: Array
+    intercepts: Array
+
+
+def train_tree(
+    X: sparse.csr_matrix,
+    rows_of_labels: sparse.csr_matrix,
+    branches: list[Branch],
+    settings: Settings,
+) -> Tree:
+    """Fit each node to tell whether a row has a label below it. X is n × d, `rows_of_labels` L × n.
+
+    The root's children learn from all the rows, and other nodes from those with a label below their
+    parent. No branch waits for another, and those with the most rows come first.
+    """
+
+    def train(number: int) -> list[_Block]:
+        return _train_branch(X, rows_of_labels, branches[number], number == 0, settings)
+
+    trained = [block for branch in for_each(train, range(len(branches))) for block in branch]
+
+    # The root, and then each branch's children.
+    labels = [np.array([-1])]
+    for branch in branches:
+        first_labels = branch.labels[np.cumsum(branch.sizes) - branch.sizes]
+        labels.append(np.where(branch.sizes == 1, first_labels, -1))
+    node_labels = np.concatenate(labels)
+    n_children = np.zeros(len(node_labels), np.int64)
+    n_children[node_labels < 0] = [len(branch.sizes) for branch in branches]
+
+    # An empty block stands first, for the root.
+    trained.insert(0, _Block(np.zeros(0, np.int32), np.zeros(0, np.float32), np.zeros(1)))
+    places, weights, intercepts = map(np.concatenate, zip(*trained, strict=True))
+    starts = np.cumsum([len(block.places) for block in trained])
+    shape = len(starts) - 1, X.shape[1] * LANES
+    return Tree(
+        n_children, node_labels, intercepts, sparse.csr_matrix((weights, places, starts), shape)
+    )
+
+
+def _train_branch(
+    X: sparse.csr_matrix,
+    rows_of_labels: sparse.csr_matrix,
+    branch: Branch,
+    is_root: bool,
+    settings: Settings,
+) -> list[_Block]:
+    from mlbench.solvers.compiled.joint_hinge import large_weights
+
+    positives = GatheredRows.of(rows_of_labels, branch.labels)
+    positions, reached = positives.columns, positives.used
+    if is_root:
+        positions, reached = reached[positions], np.arange(X.shape[0])
+    rows = GatheredRows.of(X, reached)
+    # The positive rows of a child are `positions[child_starts[child]:child_starts[child + 1]]`.
+    child_starts = positives.starts[np.concatenate([[0], np.cumsum(branch.sizes)])]
+    place_type = np.int32 if X.shape[1] * LANES < 2**31 else np.int64
+
+    trained = []
+    for first in range(0, len(branch.sizes), LANES):
+        starts = child_starts[first : first + LANES + 1]
+        lanes = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+        is_positive = np.zeros((len(reached), len(starts) - 1), bool)
+        is_positive[positions[starts[0] : starts[-1]], lanes] = True
+        W, b = fit_joint_hinge(rows, is_positive, settings.C, settings.tol, settings.max_passes)
+
+        places = np.empty(W.size, place_type)
+        weights = large_weights(W, rows.used, settings.least_weight, places)
+        weights *= _LOG_ODDS_PER_MARGIN
+        trained.append(
+            _Block(places[: len(weights)].copy(), weights, b * _LOG_ODDS_PER_MARGIN + _OFFSET)
+        )
+    return trained

@@ -1,0 +1,148 @@
+"""A trained label tree, and the scores that it gives."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from mlbench._utils.arrays import Array
+from mlbench.solvers.joint_hinge import LANES
+from mlbench.solvers.threads import blocks, for_each, thread_count
+
+# The inner nodes that a row follows on each level.
+BEAM_WIDTH = 10
+# A thread holds about so many scores at a time.
+_BLOCK_SCORES = 2**23
+
+
+class _Arrays(NamedTuple):
+    """A tree as the kernels take it. Each `starts` array cuts a sequence into runs."""
+
+    labels: Array
+    intercepts: Array
+    child_starts: Array  # each node's children
+    block_starts: Array  # each node's blocks of children
+    node_starts: Array  # each block's nodes
+    weight_starts: Array  # each block's places and weights
+    places: Array
+    weights: Array
+
+
+class Tree:
+    """A tree with a label at each leaf, and a linear model at each node but the root.
+
+    A node's score for a row x is its parent's times σ(wᵀx + b), and the root's is 1. The nodes are
+    numbered level after level, so siblings are neighbours. They are cut into blocks of `LANES`.
+
+    Parameters
+    ----------
+    n_children : ndarray of shape (n_nodes,)
+        The number of each node's children.
+    labels : ndarray of shape (n_nodes,)
+        Each leaf's label, and −1 for the inner nodes.
+    intercepts : ndarray of shape (n_nodes,)
+        Each node's b.
+    weights : CSR matrix of shape (n_blocks, n_features × LANES)
+        A row for each block, with the weight of a feature for a node in the column feature ×
+        LANES + the node's place in the block.
+    """
+
+    def __init__(
+        self, n_children: Array, labels: Array, intercepts: Array, weights: sparse.csr_matrix
+    ) -> None:
+        self.n_children = n_children
+        self.labels = labels
+        self.intercepts = intercepts
+        self.weights = weights
+        self.n_features = weights.shape[1] // LANES
+
+        child_starts = 1 + _starts(n_children)
+        n_blocks = -(-n_children // LANES)
+        block_starts = _starts(n_blocks)
+        parents = np.repeat(np.arange(len(labels)), n_blocks)
+        among_siblings = np.arange(len(parents)) - block_starts[parents]
+        node_starts = np.r_[child_starts[parents] + LANES * among_siblings, len(labels)]
+        packed = weights.indptr, weights.indices, weights.data
+        self._arrays = _Arrays(labels, intercepts, child_starts, block_starts, node_starts, *packed)
+
+        # At least so many labels are children of any 1, 2, 3... of the nodes that have only leaves.
+        inner_before = _starts(labels < 0)
+        has_inner_child = np.diff(inner_before[child_starts]) > 0
+        self._least_reach = np.cumsum(np.sort(n_children[(labels < 0) & ~has_inner_child]))
+        self._n_leaves = int(np.count_nonzero(labels >= 0))
+        self._most_children = int(n_children.max())
+
+    def to_arrays(self) -> dict[str, Array]:
+        """Return the arguments that make this tree again."""
+        names = "n_children", "labels", "intercepts", "weights"
+        return {name: getattr(self, name) for name in names}
+
+    def check(self, n_features: int, n_labels: int) -> None:
+        """Raise ValueError unless the arrays fit together, since the kernels do not check."""
+        arrays, nodes = self._arrays, np.arange(len(self.labels))
+        self.weights.check_format()
+        is_sound = (
+            self.n_children.shape == self.labels.shape == self.intercepts.shape
+            and arrays.child_starts[-1] == len(nodes)
+            and (self.n_children >= 0).all()
+            and (arrays.child_starts[:-1] > nodes).all()
+            and self.labels.dtype.kind == "i"
+            and self.labels.max() < n_labels
+            and self.weights.shape == (arrays.block_starts[-1], n_features * LANES)
+            and self.weights.has_canonical_format
+        )
+        if not is_sound:
+            raise ValueError("its label tree's arrays do not fit together")
+
+    def node_weights(self) -> sparse.csr_matrix:
+        """Return each node's w, as nodes × features. The root's is zero."""
+        entries = self.weights.tocoo()
+        features, lanes = np.divmod(entries.col, LANES)
+        nodes = self._arrays.node_starts[entries.row] + lanes
+        shape = len(self.labels), self.n_features
+        return sparse.csr_matrix((entries.data, (nodes, features)), shape)
+
+    def add_all_scores(self, X: sparse.csr_matrix, out: Array) -> None:
+        """Score every node for the rows X (n × d), and add the labels' scores to `out` (n × L)."""
+        from mlbench.solvers.compiled.beam import add_all_scores
+
+        def score(rows: slice) -> None:
+            add_all_scores(*self._arguments(X, rows), out[rows])
+
+        for_each(score, _row_blocks(X.shape[0], len(self.labels)))
+
+    def best_scores(self, X: sparse.csr_matrix, k: int, n_labels: int) -> sparse.csr_matrix:
+        """Return the k best scores that a beam search finds for each of the rows X (n × d)."""
+        from mlbench.solvers.compiled.beam import beam_search
+
+        n, k = X.shape[0], min(k, self._n_leaves)
+        if not k:
+            return sparse.csr_matrix((n, n_labels))
+        # The beam is widened until it is sure to meet k labels.
+        width = max(BEAM_WIDTH, int(np.searchsorted(self._least_reach, k)) + 1)
+        labels, scores = np.empty((n, k), np.int32), np.empty((n, k))
+
+        def search(rows: slice) -> None:
+            beam_search(*self._arguments(X, rows), width, labels[rows], scores[rows])
+
+        for_each(search, _row_blocks(n, min(width * self._most_children, len(self.labels))))
+        entries = scores.ravel(), labels.ravel(), np.arange(0, n * k + 1, k)
+        return sparse.csr_matrix(entries, (n, n_labels))
+
+    def _arguments(self, X: sparse.csr_matrix, rows: slice) -> tuple:
+        """Return what both kernels take first: the rows, the tree, and room to look up features."""
+        slots = np.zeros(self.n_features, np.uint32)
+        return (X.indptr, X.indices, X.data), np.arange(rows.start, rows.stop), self._arrays, slots
+
+
+def _starts(counts: Array) -> Array:
+    return np.r_[0, np.cumsum(counts, dtype=np.int64)]
+
+
+def _row_blocks(n_rows: int, scores_of_a_row: int) -> list[slice]:
+    """Cut the rows into blocks that fit in memory, and that keep every thread busy."""
+    if n_rows == 1:
+        return [slice(0, 1)]
+    n_threads = thread_count() if n_rows >= 256 else 1
+    rounds = -(-n_rows * scores_of_a_row // (_BLOCK_SCORES * n_threads))
+    return blocks(n_rows, -(-n_rows // max(rounds * n_threads, 1)))
