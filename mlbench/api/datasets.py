@@ -16,10 +16,10 @@ from mlbench.api.progress import progress_bar
 from mlbench.data.builtin import BUILTIN
 from mlbench.data.catalogue import download
 from mlbench.data.catalogue.registry import CatalogueEntry, is_our_name, registry
-from mlbench.data.dataset import Dataset, describe
+from mlbench.data.dataset import Dataset, describe, with_any_vocabulary
 from mlbench.data.loading import load
 from mlbench.data.names import absolute_source, entry_to_fetch, expand_names, is_path
-from mlbench.data.readers.options import Reading
+from mlbench.data.readers.options import Reading, VocabularyFrame
 from mlbench.data.storage import stored_features
 from mlbench.notes.data import (
     labels_without_rows,
@@ -57,6 +57,23 @@ def sources_of(datasets: object) -> list[str | Dataset]:
     if not sources:
         raise InputError('datasets is empty. Give at least one, such as "yeast" or "builtin".')
     return sources
+
+
+def entries_from_python(datasets: object, vocabulary: object) -> list[DatasetEntry]:
+    """Make an entry for each dataset that Python gave, with any vocabulary that it gave too."""
+    reading = Reading.of(vocabulary=vocabulary)
+    entries = []
+    for source in sources_of(datasets):
+        if isinstance(source, Dataset):
+            data = with_any_vocabulary(source, reading)
+            tell_notes(data.notes[len(source.notes) :], about=data.name)
+            entries.append(DatasetEntry(data))
+        elif isinstance(reading.vocabulary, VocabularyFrame):
+            # Nothing could read it again, so the dataset counts as one in memory.
+            entries.append(DatasetEntry(load_and_show_notes(DatasetEntry(source, reading))))
+        else:
+            entries.append(DatasetEntry(source, reading))
+    return entries
 
 
 def fetch_named(names: Iterable[str]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mlbench._utils.errors import IncompleteError, InputError
 from mlbench._utils.files.replacing import protecting_inputs
@@ -15,12 +15,12 @@ from mlbench._utils.options import Name, OptionsModel, Some
 from mlbench._utils.wording import counted, option
 from mlbench.analysis.gathering.naming import chosen_names
 from mlbench.api.datasets import (
+    entries_from_python,
     fetch_missing,
     fetch_named,
     lack_of_labels,
     load_and_show_notes,
     require_no_failed_fetch,
-    sources_of,
 )
 from mlbench.api.messages import notes_at_the_end, tell, tell_notes
 from mlbench.api.progress import reporting
@@ -49,6 +49,9 @@ from mlbench.runs.records.record import Record
 from mlbench.runs.tasks import Task, distinct, plan_entry
 from mlbench.training.splits import try_splits
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 Data = str | os.PathLike[str] | Dataset
 Levels = float | Iterable[float] | None
 
@@ -57,6 +60,7 @@ def run(
     methods: Any,
     datasets: Data | Iterable[Data] | None = None,
     *,
+    vocabulary: "str | os.PathLike[str] | pd.DataFrame | None" = None,
     protocol: str | Sequence[str] | None = None,
     seeds: Iterable[int] | None = None,
     folds: int | None = None,
@@ -87,9 +91,9 @@ def run(
     A run that fails is recorded with its cause, and the others go on.
 
     `run("experiment.yaml")` runs an experiment file and writes its tables and figures, as the
-    command does. The file then gives the options from `protocol` to `train_share`, and the default
-    of those from `metrics` to `save_models`. Its records go to `results/runs` unless it or `out`
-    names a folder.
+    command does. The file then gives the options from `vocabulary` to `train_share`, and the
+    default of those from `metrics` to `save_models`. Its records go to `results/runs` unless it or
+    `out` names a folder.
 
     Parameters
     ----------
@@ -101,6 +105,8 @@ def run(
         Text is a dataset's name, a suite or a path. One that is missing is fetched. Give a
         DataFrame, or a file whose labels have to be named, to `load_dataset` first. Beside an
         experiment file, any names choose among its own datasets.
+    vocabulary : str, path or DataFrame, optional
+        A table of the labels' texts and parents, as for `load_dataset`. Every dataset gets it.
     protocol : {"tuned", "paper"} or a list of both, default="tuned"
         Grids scaled to the data and tuned thresholds, or the LRML paper's fixed ones.
     seeds : list of int, default=(0,)
@@ -177,6 +183,8 @@ def run(
     options, execution = RunOptions.among(arguments), Execution.among(arguments)
     with notes_at_the_end():
         if _is_experiment_file(methods):
+            if vocabulary is not None:
+                refuse_beside_file(Path(methods), ["vocabulary"])
             names = _Choice.of(datasets=datasets).datasets
             return _run_file(expand_home(os.fspath(methods)), names, options, execution)
         if datasets is None:
@@ -185,7 +193,7 @@ def run(
             raise InputError(
                 f"Saved models and predictions need a folder. Give {option('out', 'runs')}."
             )
-        entries = [DatasetEntry(source) for source in sources_of(datasets)]
+        entries = entries_from_python(datasets, vocabulary)
         experiment = Experiment(entries, specs_of(methods, execution.in_process), options)
         return run_experiments(_prepared([experiment]), execution).results
 

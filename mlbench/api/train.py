@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import field_validator
 
@@ -18,11 +18,11 @@ from mlbench._utils.memory import require_room
 from mlbench._utils.options import FilePath
 from mlbench._utils.wording import counted, option
 from mlbench.api.datasets import (
+    entries_from_python,
     fetch_missing,
     fetch_named,
     load_and_show_notes,
     require_no_failed_fetch,
-    sources_of,
 )
 from mlbench.api.messages import notes_at_the_end, tell, tell_notes
 from mlbench.api.run import Data, named_sources, plan_dataset, run_tasks
@@ -49,11 +49,15 @@ from mlbench.training.options import DEFAULT_FOLDS
 from mlbench.training.protocol import Trained, least_memory
 from mlbench.training.splits import every_row
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 def train(
     method: Any,
     dataset: Data,
     *,
+    vocabulary: "str | os.PathLike[str] | pd.DataFrame | None" = None,
     rule_for: str = "micro-f1",
     min_precision: float | None = None,
     fit_test: bool = False,
@@ -79,6 +83,8 @@ def train(
         One method, as `run` takes it.
     dataset : str, path or Dataset
         One dataset, as `run` takes it.
+    vocabulary : str, path or DataFrame, optional
+        A table of the labels' texts and parents, as for `load_dataset`.
     rule_for : str, default="micro-f1"
         The metric that the model's one decision rule serves: that, `"macro-f1"`, `"example-f1"`,
         `"hamming-loss"` or `"subset-accuracy"`.
@@ -130,7 +136,7 @@ def train(
     """
     options = TrainOptions.among(locals())
     execution = _for_training(Execution.of(jobs=jobs, progress=progress))
-    entries = [DatasetEntry(source) for source in sources_of(dataset)]
+    entries = entries_from_python(dataset, vocabulary)
     experiment = _experiment(entries, specs_of(method, execution.in_process), options)
     fetch_named(named_sources([experiment]))
     with notes_at_the_end():

@@ -120,6 +120,12 @@ reading_flags = together(
         multiple=True,
         help="A label to leave out, such as a phrase that stands for no tags. Repeats.",
     ),
+    click.option(
+        "--vocabulary",
+        metavar="FILE",
+        help="A table of the labels' own words and their hierarchy, with the columns label, text "
+        "and parent.",
+    ),
     sheet_option,
     click.option(
         "--test", metavar="PATH", help="The test rows that go with a training file or folder."

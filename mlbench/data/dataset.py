@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -18,9 +19,12 @@ from mlbench.data.labels import LABEL_DTYPE, Labels
 from mlbench.data.leaks.screening import screen
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.row_per_tag import check_for_a_row_per_tag
-from mlbench.data.readers.usable_labels import with_usable_labels
+from mlbench.data.readers.usable_labels import with_usable_labels, without_dropped
 from mlbench.data.schema import FeatureTable, Schema, stacked
 from mlbench.notes.note import Note
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -119,6 +123,7 @@ class Dataset:
         independent: bool = False,
         label_value: str | Sequence[str] | Mapping[object, str] = (),
         drop_label: str | Sequence[str] = (),
+        vocabulary: "str | os.PathLike[str] | pd.DataFrame | None" = None,
     ) -> "Dataset":
         """Check features and labels that are in memory, and make a dataset of them.
 
@@ -150,6 +155,8 @@ class Dataset:
             "unknown", and "blank" stands for NaN.
         drop_label : str or sequence of str, default=()
             The labels to leave out, by name.
+        vocabulary : str, path or DataFrame, default=None
+            A table of the labels' texts and parents, as for `load_dataset`.
 
         Returns
         -------
@@ -175,6 +182,7 @@ class Dataset:
             independent=independent,
             label_value=label_value,
             drop_label=drop_label,
+            vocabulary=vocabulary,
         )
         contents = read_in_memory(X, Y, X_test, Y_test, feature_names, label_names, reading)
         return dataset_of(contents, checked_name(name), reading)
@@ -292,14 +300,31 @@ def checked_name(name: object) -> str:
     return name
 
 
+Labelled = TypeVar("Labelled", Contents, Dataset)
+
+
+def with_any_vocabulary(data: Labelled, reading: Reading) -> Labelled:
+    """Give the labels their texts and parents, if the options name a vocabulary."""
+    if reading.vocabulary is None:
+        return data
+    from mlbench.data.readers.vocabulary import with_vocabulary  # pandas is slow to import
+
+    labels, notes = with_vocabulary(data.labels, reading.vocabulary)
+    return replace(data, labels=labels, notes=(*data.notes, *notes))
+
+
 def dataset_of(contents: Contents, name: str, reading: Reading | None = None) -> Dataset:
     """Make a dataset. What was read by a user's options is first screened for leaks."""
+    listed = contents.labels
+    contents = with_any_vocabulary(contents, reading or Reading())
     contents = with_usable_labels(contents, reading or Reading())
     if reading is None or contents.published:
         return _as_dataset(contents, name, reading)
     screened = screen(contents, reading)
     objections = (*contents.objections, *screened.objections)
     data = _as_dataset(replace(screened, objections=objections), name, reading)
+    if reading.vocabulary is not None:  # ancestors would hide that each row lists just one label
+        contents = replace(contents, labels=without_dropped(listed, reading))
     notes = check_for_a_row_per_tag(contents, reading, lambda: data.copies)
     return replace(data, notes=(*data.notes, *notes)) if notes else data
 

@@ -14,7 +14,7 @@ from mlbench.data.builtin import BUILTIN, generated
 from mlbench.data.catalogue.download import fetch, local_path
 from mlbench.data.catalogue.registry import CatalogueEntry, has_published_split, registry, suites
 from mlbench.data.contents import Contents
-from mlbench.data.dataset import Dataset, checked_name, dataset_of
+from mlbench.data.dataset import Dataset, checked_name, dataset_of, with_any_vocabulary
 from mlbench.data.files.sources import Source
 from mlbench.data.names import (
     NameOrPath,
@@ -28,7 +28,7 @@ from mlbench.data.names import (
 from mlbench.data.readers.cards import class_names_around
 from mlbench.data.readers.formats.corpora import CORPUS_READERS
 from mlbench.data.readers.formats.lear import DESCRIPTORS
-from mlbench.data.readers.options import Reading
+from mlbench.data.readers.options import Reading, VocabularyFrame, vocabulary_file
 from mlbench.data.readers.paths import files_at, name_of, names_at, read_paths
 from mlbench.data.splits import label_splits
 from mlbench.data.storage import read_cached, stored_features
@@ -73,6 +73,7 @@ def load_dataset(
     sheet: str | Sequence[str] = (),
     label_value: str | Sequence[str] | Mapping[object, str] = (),
     drop_label: str | Sequence[str] = (),
+    vocabulary: "NameOrPath | pd.DataFrame | None" = None,
 ) -> Dataset:
     """Load a dataset by its name, from a file, a folder or an archive, or from a DataFrame.
 
@@ -129,6 +130,10 @@ def load_dataset(
         "unknown".
     drop_label : str or sequence of str, default=()
         The labels to leave out, such as a phrase that stands for no tags.
+    vocabulary : str, path or DataFrame, default=None
+        A table with the column `label`, and perhaps `text` and `parent`. A label's text helps to
+        find it, and each row gains the ancestors of its labels. A label with several texts or
+        parents has a row for each, or a list. Its labels that no row has become labels too.
 
     Returns
     -------
@@ -155,7 +160,7 @@ def load_dataset(
         unambiguous(source)
     if isinstance(source, str | os.PathLike) and isinstance(test, str | os.PathLike | None):
         data = load(source, reading, test)
-        if name is None:
+        if name is None and not isinstance(reading.vocabulary, VocabularyFrame):
             test_file = None if test is None else absolute_source(Path(test))
             ORIGINS[data] = Origin(absolute_source(source), reading, test_file, data.content_hash)
     else:
@@ -172,6 +177,8 @@ def load(
 ) -> Dataset:
     """Load a dataset by its name or its path, and leave it to the caller to show its notes."""
     reading = reading or Reading()
+    if isinstance(reading.vocabulary, str):
+        vocabulary_file(reading.vocabulary)  # a misspelt one is refused before any download
     if not isinstance(source, str) or is_path(source):
         path, descriptors = locate(os.fspath(source))
         test_file = None if test is None else existing_path(os.fspath(test))
@@ -188,7 +195,8 @@ def load(
 
 def _load_named(name: str, reading: Reading) -> Dataset:
     if name in BUILTIN:
-        return replace(generated(name, *BUILTIN[name].make()), published=True)
+        data = replace(generated(name, *BUILTIN[name].make()), published=True)
+        return with_any_vocabulary(data, reading)
     if name in suites():
         members = ", ".join(suites()[name])
         raise InputError(f"'{name}' is a suite. Load one of its datasets: {members}.")
@@ -216,9 +224,9 @@ def _read_entry(
     paths = {role: local_path(entry, file) for role, file in entry.files.items()}
     files = [paths[role] for role in ("archive", "train", "labels") if role in paths]
     if entry.reader:
-        data = _read_corpus(entry.name, entry.reader, paths)
+        data = with_any_vocabulary(_read_corpus(entry.name, entry.reader, paths), reading)
     elif entry.hold_out:
-        data = _read_and_hold_out(entry, files)
+        data = with_any_vocabulary(_read_and_hold_out(entry, files), reading)
     else:
         data = _read_path(entry.name, files[0], paths.get("test"), reading, descriptors, files)
     return replace(data, notes=(*data.notes, *entry.caveats()))
@@ -274,12 +282,15 @@ def _read_path(
         contents = read_paths(str(path), files, test, reading, descriptors)
         return dataset_of(contents, name, reading)
 
+    if isinstance(reading.vocabulary, VocabularyFrame):  # it has no file by which to find a copy
+        return read()
+    vocabulary = [] if reading.vocabulary is None else [vocabulary_file(reading.vocabulary)]
     test_files = [] if test is None else files_at(test)
     places = [len(files), names_at(path), names_at(test)]
     # These come from descriptions that need not be among the files.
     declared = [class_names_around(file) for file in (*files[:1], *test_files[:1])]
     options = [reading.given(), descriptors, places, declared]
-    return read_cached(name, [*files, *test_files], options, read)
+    return read_cached(name, [*files, *test_files, *vocabulary], options, read)
 
 
 def _read_frames(train: object, test: object, reading: Reading) -> Contents:

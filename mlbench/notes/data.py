@@ -45,6 +45,22 @@ def arff_text_after_data(file: str, line: int) -> str:
     return f"{file}: the text after @data, on line {line}, is no row and was left out."
 
 
+@note("labels-outside-vocabulary")
+def labels_outside_vocabulary(file: str, count: int, examples: list[str]) -> str:
+    return (
+        f"{file} lacks {counted(count, 'label')} of the data, such as {first_few(examples)}. Such "
+        "a label is kept as it is."
+    )
+
+
+@note("vocabulary-columns-unused")
+def vocabulary_columns_unused(file: str, columns: list[str]) -> str:
+    return (
+        f"{file}: a vocabulary's columns are label, text and parent, so it was read without "
+        f"{first_few([repr(column) for column in columns])}."
+    )
+
+
 @note("libsvm-title")
 def libsvm_title(file: str, line: int) -> str:
     return f"{file}: line {line} was taken for a title."

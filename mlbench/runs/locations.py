@@ -6,10 +6,12 @@ A model travels alone, so the records inside it have a `source`, in names that a
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.writing import expand_home, json_sha256, write_file
@@ -21,11 +23,11 @@ from mlbench.runs.records.record import EXTERNAL, Record
 
 
 def remember_locations(folder: Path, datasets: Iterable[PlannedDataset]) -> None:
-    """Store where each dataset lies. One that has a name needs no file; one in memory has null."""
+    """Store where each dataset lies. A name alone needs no file; a dataset in memory has null."""
     for data in datasets:
         entry = data.origin
         file = _location_file(folder, data.name, data.content_hash)
-        if entry.path is not None:
+        if entry.path is not None or entry.reading.vocabulary is not None:
             write_location(file, entry)
         elif isinstance(entry.source, str):
             file.unlink(missing_ok=True)
@@ -38,7 +40,8 @@ def write_location(file: Path, entry: DatasetEntry) -> None:
     folder = file.parent
     where = {"path": _way_from(folder, entry.path)} if entry.path else {"name": entry.source}
     test = entry.test and _way_from(folder, entry.test)
-    write_file(file, json.dumps({**where, "test": test, **entry.reading.given()}) + "\n")
+    reading = _with_vocabulary_as(partial(_way_from, folder), entry.reading.given())
+    write_file(file, json.dumps({**where, "test": test, **reading}) + "\n")
 
 
 def read_location(file: Path) -> DatasetEntry | None:
@@ -50,8 +53,16 @@ def read_location(file: Path) -> DatasetEntry | None:
         source = location.pop("name", None) or os.path.normpath(folder / location.pop("path"))
         test = location.pop("test")
         test = test and os.path.normpath(folder / test)
-        return DatasetEntry(source, reading=Reading.of(**location), test=test)
+        reading = _with_vocabulary_as(lambda way: os.path.normpath(folder / way), location)
+        return DatasetEntry(source, reading=Reading.of(**reading), test=test)
     return None
+
+
+def _with_vocabulary_as(convert: Callable[[Any], Any], reading: dict[str, Any]) -> dict[str, Any]:
+    """Convert the one option of reading that is a path, to or from the form that is stored."""
+    if "vocabulary" not in reading:
+        return reading
+    return reading | {"vocabulary": convert(reading["vocabulary"])}
 
 
 def _way_from(folder: Path, path: str) -> str:
@@ -64,13 +75,14 @@ def _way_from(folder: Path, path: str) -> str:
 def with_source(run: Record, data: PlannedDataset) -> Record:
     """Return the record as a model holds it, with what finds its data again."""
     entry = data.origin
+    reading = _with_vocabulary_as(_names_of, entry.reading.given())
     if entry.path is None:
         name = entry.source if isinstance(entry.source, str) else None
-        return replace(run, source={"name": name, "reading": entry.reading.given()})
+        return replace(run, source={"name": name, "reading": reading})
     source = {
         "path": _names_of(entry.path),
         "test": entry.test and _names_of(entry.test),
-        "reading": entry.reading.given(),
+        "reading": reading,
     }
     return replace(run, source=source)
 
@@ -122,7 +134,8 @@ def _entry_of_source(run: Record) -> DatasetEntry | None:
 
     # A damaged source tells as little as an absent file.
     with suppress(OSError, ValueError, TypeError, KeyError):
-        source, reading = run.source, Reading.of(**run.source["reading"])
+        source = run.source
+        reading = Reading.of(**_with_vocabulary_as(find, source["reading"]))
         if "path" in source:
             test = find(source["test"]) if source["test"] else None
             return DatasetEntry(find(source["path"]), reading=reading, test=test)
@@ -149,8 +162,9 @@ def is_within_reach(entry: DatasetEntry) -> bool:
     """Tell whether the dataset can be loaded with no download."""
     if not isinstance(entry.source, str):
         return True
-    if entry.test is not None and not expand_home(entry.test).exists():
-        return False
+    for file in (entry.test, entry.reading.vocabulary):
+        if isinstance(file, str) and not expand_home(file).exists():
+            return False
     try:
         expand_names([entry.source])
     except InputError:

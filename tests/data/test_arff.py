@@ -103,7 +103,7 @@ def test_labels_are_matched_by_name_however_it_is_escaped(tmp_path):
         (CLEAN.replace(" x ", " a "), "line 3: 'a' is declared twice"),
         (CLEAN.replace("a {0,1}", "a {0,1,2}"), "'a' is not binary"),
         (HEADER.replace("a {0,1}", "a real") + "1,3,0", "line 6: the label 'a' is 3"),
-        (CLEAN.replace(" b ", " c "), "toy.xml: the label 'b' is not an attribute"),
+        (CLEAN.replace(" b ", " c "), "toy.xml, line 1: the label 'b' is not an attr"),
     ],
 )
 def test_a_bad_file_gets_its_cause_and_place(tmp_path, text, message):

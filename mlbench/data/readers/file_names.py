@@ -26,7 +26,7 @@ _NOT_DATA = re.compile(
 )
 _DESCRIBING_JSON = re.compile(r"(dataset_(infos?|dict)|state)\.json")
 # The words by which a name says which rows it has.
-_TRAIN = "train|training|trn"
+_TRAIN = "train|training|trn|trainvalid|trainval"
 _TEST = "test|testing|tst"
 _VALIDATION = "val|valid|validation|dev"
 _ANY_SPLIT = f"{_TRAIN}|{_TEST}|{_VALIDATION}"

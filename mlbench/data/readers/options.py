@@ -1,15 +1,19 @@
 """What a user can say about how a dataset is read, by flags, in YAML or from Python."""
 
 import math
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from enum import Enum
+from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import PlainValidator
+from pydantic import PlainValidator, ValidationInfo
 
 from mlbench._utils.errors import InputError, unknown_name
-from mlbench._utils.options import Many, OptionsModel, Switch, as_list, expected, one_of
+from mlbench._utils.files.writing import expand_home
+from mlbench._utils.options import Many, OptionsModel, Switch, as_list, expected, folder_of, one_of
 from mlbench._utils.wording import option
 
 DATE_ORDERS = ("day-first", "month-first")
@@ -90,12 +94,42 @@ def _spelt_meaning(value: object, meaning: object) -> str:
     return f"{BLANK if is_gap else value}={meaning}"
 
 
+@dataclass(frozen=True, eq=False)
+class VocabularyFrame:
+    """A vocabulary that is a DataFrame. Unlike the bare DataFrame, it can be compared."""
+
+    frame: Any
+
+
+def _read_vocabulary(value: object, info: ValidationInfo) -> str | VocabularyFrame:
+    """Return a path that means the same from any folder, or else a DataFrame."""
+    if isinstance(value, str | os.PathLike):
+        text = os.fspath(value)
+        if text and "\0" not in text and "://" not in text:
+            return str((folder_of(info) / expand_home(text)).absolute())
+    else:
+        import pandas as pd  # slow to import, and a path does not need it
+
+        if isinstance(value, pd.DataFrame):
+            return VocabularyFrame(value)
+    raise expected("the path of a table, or a DataFrame", value)
+
+
+def vocabulary_file(path: str) -> Path:
+    """Return the file that the option `vocabulary` names, or refuse what is no file."""
+    if not Path(path).is_file():
+        cause = "this is no regular file" if Path(path).exists() else "there is no such file"
+        raise InputError(f"{path}: {cause}. {option('vocabulary')} takes the path of one table.")
+    return Path(path)
+
+
 Column = Annotated[str, PlainValidator(_read_column)]
 LabelColumns = Annotated[str | tuple[str, ...], PlainValidator(_read_labels)]
 DecimalMark = Annotated[str, one_of("decimal mark", ("point", "comma"))]
 DateOrder = Annotated[str, one_of("order of dates", DATE_ORDERS)]
 Separator = Annotated[str, PlainValidator(_read_separator)]
 LabelValues = Annotated[tuple[str, ...], PlainValidator(_read_label_values)]
+Vocabulary = Annotated[str | VocabularyFrame, PlainValidator(_read_vocabulary)]
 
 
 class Reading(OptionsModel):
@@ -114,6 +148,7 @@ class Reading(OptionsModel):
     sheet: Annotated[Many[Column], Scope.SOME_FORMATS] = ()
     label_value: Annotated[LabelValues, Scope.TABLES] = ()
     drop_label: Annotated[Many[Column], Scope.FILES] = ()
+    vocabulary: Annotated[Vocabulary | None, Scope.DATASETS] = None
     keep: Annotated[Many[Column], Scope.FILES] = ()
     header: Annotated[Switch | None, Scope.SOME_FORMATS] = None
     keep_unknown: Annotated[Switch, Scope.FILES] = False
@@ -180,6 +215,8 @@ class Reading(OptionsModel):
             flag = name.replace("_", "-")
             if isinstance(value, bool):
                 flags.append(f"--{flag}" if value else f"--no-{flag}")
+            elif name == "vocabulary":  # without its folders, which could name its owner
+                flags.append(f"--{flag}={Path(value).name}")
             elif name == "labels":  # the one flag that takes a list with commas
                 flags.append(f"--{flag}={','.join(as_list(value))}")
             else:

@@ -45,6 +45,16 @@ def with_usable_labels(contents: Contents, reading: Reading) -> Contents:
     )
 
 
+def without_dropped(halves: Sequence[Labels], reading: Reading) -> tuple[Labels, ...]:
+    """Leave out those of the labels that `drop_label` names. It may name others too."""
+    kept = _not_dropped(halves[0].names, reading)
+    return tuple(half.take_labels(kept) for half in halves)
+
+
+def _not_dropped(names: Sequence[str], reading: Reading) -> list[int]:
+    return [position for position, name in enumerate(names) if not is_dropped(name, reading)]
+
+
 def _refuse_all_yes(where: object, halves: Sequence[Labels], reading: Reading) -> None:
     """Refuse labels that the options made yes throughout, as 2=yes does to a file of 1 and 2."""
     if not all(half.present.nnz == half.n_cells for half in halves):
@@ -67,7 +77,7 @@ def kept_labels(where: object, names: Sequence[str], reading: Reading) -> list[i
         if find(name) is None:
             cause = unknown_name("label", name, names, most=8)
             raise InputError(f"{where}: {option('drop-label')} names no label. {cause}")
-    kept = [position for position, name in enumerate(names) if not is_dropped(name, reading)]
+    kept = _not_dropped(names, reading)
     if not kept:
         raise InputError(f"{where}: {option('drop-label')} leaves no label. Drop fewer.")
     return kept

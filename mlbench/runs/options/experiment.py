@@ -211,7 +211,8 @@ class _DatasetItem(Reading):
             for name in self.dataset:
                 if not is_path(name):
                     raise InputError(
-                        f"{name} is no file, so it takes only seeds, folds and independent."
+                        f"{name} is no file, so it takes only seeds, folds, independent and "
+                        "vocabulary."
                     )
         return self
 

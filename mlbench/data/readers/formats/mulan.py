@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from xml.etree import ElementTree
 
 import numpy as np
 
@@ -13,8 +12,10 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.wording import option
 from mlbench.data.contents import Contents, UnusedColumn, split_rows
 from mlbench.data.files.sources import Source, plain_name
-from mlbench.data.readers.formats.arff import Arff, read_arff, unescape
+from mlbench.data.hierarchy import Hierarchy
+from mlbench.data.readers.formats.arff import Arff, read_arff
 from mlbench.data.readers.formats.clus import hierarchical_attribute, read_hierarchical_labels
+from mlbench.data.readers.formats.label_xml import hierarchy_in_xml, labels_in_xml
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.attributes import Attribute, AttributeTable, typed_features
 from mlbench.data.readers.tables.columns import (
@@ -56,13 +57,14 @@ def read_arff_dataset(
         aside.unused.append(UnusedColumn(train.names[position], cells))
 
     labels: LabelMatrices
-    hierarchy, hierarchical = None, hierarchical_attribute(first, reading)
+    hierarchical = hierarchical_attribute(first, reading)
     if hierarchical is not None:
         label_positions, meka_options = [hierarchical], ""
         matrices, names, hierarchy = read_hierarchical_labels(files, hierarchical, reading)
         labels = matrices, names
     else:
         label_positions, meka_options = _find_labels(first, xml, reading, roles)
+        hierarchy = nested_labels(first, xml, reading)
         if reading.tag_column is None:
             labels = labels_of_columns(tables, label_positions, reading)
         else:
@@ -95,6 +97,21 @@ def declared_labels(
     return labels, _meka_split(file.table, meka_options)
 
 
+def nested_labels(file: Arff, xml: Sequence[Source], reading: Reading) -> Hierarchy | None:
+    """Return the hierarchy of the labels, if an XML file names them and nests some."""
+    if reading.labels is not None or len(xml) != 1 or _follows_meka(file, xml):
+        return None
+    return hierarchy_in_xml(xml[0], file.table)
+
+
+def _meka_count(file: Arff) -> re.Match[str] | None:
+    return _MEKA_LABELS.search(file.relation.partition(":")[2])
+
+
+def _follows_meka(file: Arff, xml: Sequence[Source]) -> bool:
+    return _meka_count(file) is not None and not _describes(xml, file.table)
+
+
 def _find_labels(
     file: Arff, xml: Sequence[Source], reading: Reading, roles: Mapping[int, str]
 ) -> tuple[list[int], str]:
@@ -103,18 +120,18 @@ def _find_labels(
     The labels come from the user's options, or else the XML file, or else MEKA's -C.
     """
     table, meka_options = file.table, file.relation.partition(":")[2]
-    count = _MEKA_LABELS.search(meka_options)
+    count = _meka_count(file)
     if reading.tag_column is not None:
         labels = []
     elif reading.labels is not None:
         labels = choose_labels(table, reading.labels, roles, reading)
-    elif count and not _describes(xml, table):
+    elif count and _follows_meka(file, xml):
         labels = choose_labels(table, f"{'last' if count['minus'] else 'first'}:{count['count']}")
     else:
         # Some of Mulan's files keep MEKA's options from before their columns were moved.
         if len(xml) != 1:
             raise _no_labels_named(file, len(xml), roles)
-        labels, meka_options = _named_in_xml(table, xml), ""
+        labels, meka_options = labels_in_xml(xml[0], table), ""
     for position in labels:
         if roles.get(position, "drop") != "drop":
             raise InputError(
@@ -166,7 +183,7 @@ def _describes(xml: Sequence[Source], table: AttributeTable) -> bool:
     if plain_name(table.source.name).startswith(plain_name(xml[0].name).rpartition(".")[0]):
         return True
     try:
-        return bool(_named_in_xml(table, xml))
+        return bool(labels_in_xml(xml[0], table))
     except InputError:
         return False
 
@@ -188,29 +205,6 @@ def _no_labels_named(file: Arff, n_xml: int, roles: Mapping[int, str]) -> InputE
     if name is not None and strings[name] < len(file.table):
         message += f" If '{name}' holds tags, give {option('labels', f'tags:{name}', quote=True)}."
     return InputError(message)
-
-
-def _named_in_xml(table: AttributeTable, xml: Sequence[Source]) -> list[int]:
-    # An editor does not update the declared encoding when it changes the real one.
-    without_declaration = re.sub(r"^\s*<\?xml[^>]*>", "", xml[0].text())
-    try:
-        root = ElementTree.fromstring(without_declaration)
-    except ElementTree.ParseError as error:
-        raise InputError(f"{xml[0]}: this is not valid XML ({error}). Mend it there.") from None
-    # Some published XML files keep the ARFF's backslashes, and others do not.
-    wanted = {unescape(label.get("name", "")) for label in root.iterfind(".//{*}label")}
-    if not wanted:
-        raise InputError(f'{xml[0]}: no label is named. List each as <label name="..."/>.')
-    find, positions = name_finder(table.names), set()
-    for name in sorted(wanted):
-        position = find(name)
-        if position is None:
-            raise InputError(
-                f"{xml[0]}: the label '{name}' is not an attribute of {table.source.name}. "
-                "Spell it alike in both files."
-            )
-        positions.add(position)
-    return sorted(positions)
 
 
 def _in_training_order(train: Arff, test: Arff) -> Arff:

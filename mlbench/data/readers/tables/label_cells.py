@@ -211,7 +211,7 @@ def unmatched_value(reading: Reading, cells: Iterable[str]) -> str | None:
 def label_matrices(parts: Sequence[LabelCells], reading: Reading) -> list[Matrix]:
     """Return each part's labels as CSR: of booleans, or of 1 and NaN if some are unknown.
 
-    A label that `drop_label` names is not looked at, and its column is left empty.
+    A label that `drop_label` names is not checked. Only its yeses stay, for its ancestors' sake.
     """
     is_kept = np.array([not is_dropped(name, reading) for name in parts[0].names], bool)
     parts = [_only_of(part, is_kept) for part in parts]
@@ -246,10 +246,10 @@ def label_matrices(parts: Sequence[LabelCells], reading: Reading) -> list[Matrix
 
 
 def _only_of(part: LabelCells, is_kept: Array) -> LabelCells:
-    """Copy the cells, with none stored but those of the kept labels that are not a no."""
+    """Copy the cells, without any no. Of a label that is not kept, only the yeses stay."""
     meanings = part.meanings.copy()
     if not is_kept.all():
-        meanings.data[~is_kept[meanings.indices]] = Meaning.NO
+        meanings.data[~is_kept[meanings.indices] & (meanings.data != Meaning.YES)] = Meaning.NO
     meanings.eliminate_zeros()
     return replace(part, meanings=meanings)
 
