@@ -270,12 +270,7 @@ class Dataset:
         for table in self.tables:
             for name, cells in table.beside.items():
                 digest.update(json.dumps([name, cells.tolist()]).encode())
-        texts, hierarchy = self.labels[0].texts, self.labels[0].hierarchy
-        if texts:
-            digest.update(json.dumps(["label texts", texts]).encode())
-        if hierarchy is not None:
-            links = np.array(hierarchy.parents.sorted_indices().nonzero(), dtype="<i8")
-            digest.update(b"parents" + links.tobytes())
+        digest.update(self.labels[0].texts_and_parents())
         # Independence changes the splits only if some rows are equal.
         if self.independent and self._equal_rows is not None:
             digest.update(b"independent")

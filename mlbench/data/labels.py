@@ -1,5 +1,6 @@
 """The labels of some rows, held sparsely."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -103,6 +104,14 @@ class Labels:
         present = self.hierarchy.closed(self.present)
         unknown = nonzero_cells(self.unknown_cells > present)
         return replace(self, present=present, unknown=unknown if unknown.nnz else None)
+
+    def texts_and_parents(self) -> bytes:
+        """Return what the texts and the hierarchy add to a hash. Without them it is nothing."""
+        spelt = json.dumps(["label texts", self.texts]).encode() if self.texts else b""
+        if self.hierarchy is not None:
+            links = np.array(self.hierarchy.parents.sorted_indices().nonzero(), dtype="<i8")
+            spelt += b"parents" + links.tobytes()
+        return spelt
 
     @cached_property
     def dense(self) -> Array:

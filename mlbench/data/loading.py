@@ -30,7 +30,7 @@ from mlbench.data.readers.formats.corpora import CORPUS_READERS
 from mlbench.data.readers.formats.lear import DESCRIPTORS
 from mlbench.data.readers.options import Reading, VocabularyFrame, vocabulary_file
 from mlbench.data.readers.paths import files_at, name_of, names_at, read_paths
-from mlbench.data.splits import label_splits
+from mlbench.data.splits import held_out_third
 from mlbench.data.storage import read_cached, stored_features
 
 if TYPE_CHECKING:
@@ -227,6 +227,9 @@ def _read_entry(
         data = with_any_vocabulary(_read_corpus(entry.name, entry.reader, paths), reading)
     elif entry.hold_out:
         data = with_any_vocabulary(_read_and_hold_out(entry, files), reading)
+    elif "valid" in paths:  # the files' names say which is which, as they do in a folder
+        files += [paths[role] for role in ("valid", "test") if role in paths]
+        data = _read_path(entry.name, files[0], None, reading, descriptors, files)
     else:
         data = _read_path(entry.name, files[0], paths.get("test"), reading, descriptors, files)
     return replace(data, notes=(*data.notes, *entry.caveats()))
@@ -257,7 +260,7 @@ def with_third_held_out(data: Dataset) -> Dataset:
     its content hash.
     """
     (table,), (labels,) = data.tables, data.labels
-    training, test = label_splits(labels.present, data.copies, 3, seed=0)[0]
+    training, test = held_out_third(labels.present, data.copies)
     return replace(
         data,
         tables=(table.take(training), table.take(test)),

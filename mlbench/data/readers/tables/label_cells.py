@@ -14,7 +14,7 @@ from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix, to_dense
 from mlbench._utils.errors import InputError
-from mlbench._utils.limits import require_shape
+from mlbench._utils.limits import require_dense_shape, require_shape
 from mlbench._utils.wording import option
 from mlbench.data.labels import nonzero_cells
 from mlbench.data.readers.options import BLANK, Reading, label_key
@@ -171,6 +171,7 @@ def cells_of_attributes(
             meanings[entries] = of_value[np.nan_to_num(cells.data[entries], nan=-1).astype(int)]
         # The cells that are not stored are zeros, or a category's first value.
         if of_value[0] != Meaning.NO:
+            require_dense_shape(table.source.label, len(table), len(filled) + 1)
             whole = np.full(len(table), of_value[0], np.int8)
             whole[cells.indices[entries]] = meanings[entries]
             filled[column] = sparse_columns(whole)
@@ -218,7 +219,8 @@ def label_matrices(parts: Sequence[LabelCells], reading: Reading) -> list[Matrix
     counts = np.zeros(len(Meaning), int)
     for part in parts:
         counts += np.bincount(part.meanings.data, minlength=len(Meaning))
-        counts[part.unstored] += part.meanings.shape[0] * is_kept.sum() - part.meanings.nnz
+        n_stored = np.count_nonzero(is_kept[part.meanings.indices])
+        counts[part.unstored] += part.meanings.shape[0] * is_kept.sum() - n_stored
 
     if counts[Meaning.OTHER]:
         raise _not_binary(*_first_cell(parts, Meaning.OTHER))
