@@ -1163,21 +1163,20 @@ datasets:
       record has, and not the whole GND vocabulary. A record's abstracts are joined into one.
     shape: {train: 110401, test: 26168, features: 2, labels: 41218}
     reader: tib-sid
-    url: https://github.com/sciknoworg/tib-sid/archive/9e6f2eacf452726e64c261de86b2b65058de8568.tar.gz
+    url: https://github.com/sciknoworg/tib-sid
+    made_from:
+      name: tib-sid-9e6f2eacf452726e64c261de86b2b65058de8568.tar.gz
+      url: https://github.com/sciknoworg/tib-sid/archive/9e6f2eacf452726e64c261de86b2b65058de8568.tar.gz
     files:
       train:
         name: train.jsonl.xz
-        size: 28849084
-        sha256: 2383486091412a66ee3a8c791677c8ddc3666719dc666591c30e6db3e1819433
+        unpacked_sha256: 4aca8d7d575fdb8ac200e62914ddf5f267c396ba808d3773724faaf6169d8a10
       valid:
         name: dev.jsonl.xz
-        size: 6732948
-        sha256: 442e4558dec412e4c39616b9921a2ffc64fbc8ea36ab29a7d6d95b7646b1cb45
+        unpacked_sha256: e73dad24a11760256f01c55c5d4d36c75b7b5eb747fe1214af7334714effbbbc
       test:
         name: test.jsonl.xz
-        size: 8478800
-        sha256: f8e7e4f714819b00ea75ecbed75a74bfbba7e6989bfb68e899b513ac00e0eb48
+        unpacked_sha256: ffed9cb996e84cafb247ec571e4c4f808d34a2922d71349d4b72dd415f29d254
       labels:
         name: labels.tsv
-        size: 1101417
-        sha256: bd7899e59b60d09110df34304969af0d73bec17394839780df3e523511b3a0b8
+        unpacked_sha256: bd7899e59b60d09110df34304969af0d73bec17394839780df3e523511b3a0b8

@@ -1,5 +1,7 @@
 """Fetching a dataset's files into the data folder, and verifying them."""
 
+import hashlib
+import lzma
 import os
 import re
 import time
@@ -13,6 +15,7 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.files.writing import expand_home, file_sha256, write_file
 from mlbench._utils.wording import dialect, option
 from mlbench.data.catalogue.registry import CatalogueEntry, RemoteFile
+from mlbench.data.catalogue.tib_sid import make_tables
 from mlbench.data.files import archives
 from mlbench.data.files.sources import Source
 from mlbench.data.readers.formats.lear import Lear, shape_mismatch
@@ -75,10 +78,47 @@ def fetch(
         _remove_leftovers(folder, lock.is_exclusive)
         for file in files:
             if not _is_verified(entry, file) and not _adopt(entry, file):
-                _download(entry, file, _places(entry, file, mirror), report, lock.is_exclusive)
+                archive = entry.made_from
+                if archive and (not mirror or local_path(entry, archive).is_file()):
+                    _make_files(entry, archive, report, lock.is_exclusive)
+                else:
+                    _download(entry, file, _places(entry, file, mirror), report, lock.is_exclusive)
                 downloaded = True
             finished_bytes += file.size or 0
     return downloaded
+
+
+def _make_files(
+    entry: CatalogueEntry, archive: RemoteFile, report: Callable[[int], None], has_lock: bool
+) -> None:
+    """Make all the dataset's files of its archive, which is downloaded unless it is there."""
+    path = local_path(entry, archive)
+    is_downloaded = not path.is_file()
+    if is_downloaded:
+        _download(entry, archive, _places(entry, archive, None), report, has_lock)
+    try:
+        tables = _verified_tables(entry, path)
+    except InputError as error:
+        cause = str(error).replace(str(path), archive.name).rstrip(".")
+        raise FetchError(
+            f"{entry.name}: {path} is not the right file: {cause}. Move it away."
+        ) from None
+
+    for file in entry.files.values():
+        table = tables[file.name]
+        is_packed = file.name.endswith(".xz")
+        write_file(local_path(entry, file), lzma.compress(table, preset=0) if is_packed else table)
+        _record_hash(local_path(entry, file))
+    if is_downloaded:
+        path.unlink(missing_ok=True)
+
+
+def _verified_tables(entry: CatalogueEntry, archive: Path) -> dict[str, bytes]:
+    tables = make_tables(archives.walk(Source.of_file(archive)))
+    for file in entry.files.values():
+        if fault := _fault_in_table(file, tables[file.name]):
+            raise InputError(f"it gives a {file.name} with a {fault}")
+    return tables
 
 
 def _remove_leftovers(folder: Path, has_lock: bool) -> None:
@@ -127,7 +167,8 @@ def _download(
                 error.filename = error.filename or str(target)
                 raise
             else:
-                if not has_checksum:
+                # A repository's archive is packed anew for each request, so its bytes may vary.
+                if file.sha256 is None and file is not entry.made_from:
                     _record_hash(target)
                 return
     raise _could_not_get(entry, file, causes, held.size())
@@ -139,12 +180,13 @@ def _could_not_get(
     target = local_path(entry, file)
     damaged = f"{target} fails its checksum, and " if target.exists() else ""
     kept = f"The next try goes on from byte {bytes_kept:,}. " if bytes_kept else ""
-    needed = [file] if file is entry.images else entry.files.values()
+    needed = [file] if file in (entry.images, entry.made_from) else entry.files.values()
+    mirrored = next(iter(entry.files.values())) if file is entry.made_from else file
     # Only the commands have an option for a mirror.
     flag = f"{option('mirror', 'DIR|URL')} or " if dialect() == "flags" else ""
     return FetchError(
         f"{entry.name}: {damaged}could not get {'; nor '.join(causes)}. {kept}"
-        f"Name a mirror that holds {entry.name}/{file.name} with {flag}MLBENCH_MIRROR, or put "
+        f"Name a mirror that holds {entry.name}/{mirrored.name} with {flag}MLBENCH_MIRROR, or put "
         f"{', '.join(other.name for other in needed)} in {target.parent} by hand."
     )
 
@@ -169,7 +211,7 @@ def _adopt(entry: CatalogueEntry, file: RemoteFile) -> bool:
 def _find_fault(entry: CatalogueEntry, file: RemoteFile, arrived: Path) -> str | None:
     """Say why the bytes that have arrived are not the right file, if they are not."""
     expected = _expected_hash(entry, file)
-    if expected is None:
+    if expected is None or file.unpacked_sha256:
         return _fault_in_content(entry, file, arrived)
     found = file_sha256(arrived)
     if found == expected:
@@ -183,11 +225,15 @@ def _find_fault(entry: CatalogueEntry, file: RemoteFile, arrived: Path) -> str |
 
 
 def _fault_in_content(entry: CatalogueEntry, file: RemoteFile, path: Path) -> str | None:
-    """Check an archive that has no known hash: it must be whole, and have the dataset's shape."""
+    """Check a file that has no known hash. An archive must be whole, with the dataset's shape."""
     source = Source.of_file(path)
     try:
+        if file.unpacked_sha256:
+            return _fault_in_table(file, source.read())
         if not archives.is_archive(source):
             return "it is not an archive"
+        if file is entry.made_from:  # the tables that it gives are verified
+            return None
         if file is not entry.images:
             return shape_mismatch(Lear(file.name, open_all([path])).annotations(), entry.shape)
         n_files = sum(1 for _ in archives.walk(source))
@@ -197,6 +243,13 @@ def _fault_in_content(entry: CatalogueEntry, file: RemoteFile, path: Path) -> st
     if n_files < n_images:
         return f"it holds {n_files} files, too few for {n_images} images"
     return None
+
+
+def _fault_in_table(file: RemoteFile, unpacked: bytes) -> str | None:
+    found = hashlib.sha256(unpacked).hexdigest()
+    if found == file.unpacked_sha256:
+        return None
+    return f"wrong checksum (SHA-256 {found[:12]}... in place of {file.unpacked_sha256!s:.12}...)"
 
 
 def _expected_hash(entry: CatalogueEntry, file: RemoteFile) -> str | None:

@@ -5,7 +5,7 @@ There are two such files: mlbench's own, and any of the user's.
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -45,7 +45,8 @@ _SUITES_APART = ("lear", "extreme", "hierarchical")
 class RemoteFile:
     """A file to download. If its `url` fails, its `other_urls` are tried in turn.
 
-    A file with no `sha256` is verified by its content, and its hash is then recorded.
+    A file with no `sha256` is verified by its content, and its hash is then recorded. Two versions
+    of xz may pack one table differently, so a table that mlbench makes has an `unpacked_sha256`.
     """
 
     name: str
@@ -53,6 +54,7 @@ class RemoteFile:
     sha256: str | None = None
     size: int | None = None
     other_urls: tuple[str, ...] = ()
+    unpacked_sha256: str | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,8 @@ class CatalogueEntry:
         own `reader` knows.
     images : RemoteFile, default=None
         The archive of a LEAR dataset's photographs.
+    made_from : RemoteFile, default=None
+        The archive of which the `files` are made, where only a mirror has them ready.
     shape : dict of str to int
         Its train and test rows, features and labels, which are listed until it is fetched.
     family : str, default=None
@@ -81,6 +85,7 @@ class CatalogueEntry:
     name: str
     files: dict[str, RemoteFile] = field(default_factory=dict)
     images: RemoteFile | None = None
+    made_from: RemoteFile | None = None
     path: Path | None = None
     test: Path | None = None
     reading: Reading = field(default_factory=Reading)
@@ -218,10 +223,14 @@ class CatalogueFile(OptionsModel):
 
 
 class _OurFile(_ListedFile):
-    """LEAR's archives have no known size or checksum."""
+    """LEAR's archives have no known size or checksum, nor have the tables that mlbench makes."""
 
     size: WholeNumber | None = None
     sha256: _Sha256 | None = None
+    unpacked_sha256: _Sha256 | None = None
+
+    def in_folders(self, folders: tuple[str, ...]) -> RemoteFile:
+        return replace(super().in_folders(folders), unpacked_sha256=self.unpacked_sha256)
 
 
 class _OurDataset(_ListedDataset):
@@ -229,6 +238,7 @@ class _OurDataset(_ListedDataset):
 
     files: dict[str, _OurFile]  # type: ignore[assignment]
     images: RemoteFile | None = None
+    made_from: RemoteFile | None = None
     reader: Text | None = None
     reduced: Text | None = None
     hold_out: Switch = False
