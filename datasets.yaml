@@ -1180,3 +1180,118 @@ datasets:
       labels:
         name: labels.tsv
         unpacked_sha256: bd7899e59b60d09110df34304969af0d73bec17394839780df3e523511b3a0b8
+
+  cellcycle-fun:
+    family: cellcycle
+    suite: hierarchical
+    domain: biology
+    citation: &vens-2008 >-
+      Vens, Struyf, Schietgat, Džeroski and Blockeel (2008). Decision trees for hierarchical
+      multi-label classification. Machine Learning 73(2).
+    terms: &c-hmcnn-terms >-
+      The repository that holds this copy is under the GPL 3.0, and states no terms for the data.
+    note: >-
+      The labels are yeast genes' functions in the FunCat tree. The 848 validation rows are among
+      the training rows.
+    shape: {train: 2476, test: 1281, features: 77, labels: 499}
+    url: https://raw.githubusercontent.com/EGiunchiglia/C-HMCNN/e887855ab4b3b8f22e4fafc80a0a33c1d1ac0041/HMC_data/datasets_FUN/cellcycle_FUN
+    files:
+      train:
+        name: cellcycle_FUN.train.arff
+        size: 705761
+        sha256: 4c97ccf6f15b49392b3bda7fec1f601ed921746ef0b78d6fcd4c85a0424dfd66
+      valid:
+        name: cellcycle_FUN.valid.arff
+        size: 373560
+        sha256: 8914f37522a484ce1790625e4993d89eed73ce4f6d667711c691a389e3a4f982
+      test:
+        name: cellcycle_FUN.test.arff
+        size: 560351
+        sha256: 2dd7798e23375743b2e31e0236d9a6cb7a73351a777efe381946105417fd1299
+
+  cellcycle-go:
+    family: cellcycle
+    suite: hierarchical
+    domain: biology
+    citation: *vens-2008
+    terms: *c-hmcnn-terms
+    note: >-
+      The labels are yeast genes' functions in the Gene Ontology, where a term may have several
+      parents. Its root and its three top terms are left out, as papers score it, so some rows have
+      no label. The 848 validation rows are among the training rows.
+    shape: {train: 2473, test: 1278, features: 77, labels: 4122}
+    drop_label: [GO0003674, GO0005575, GO0008150]
+    url: https://raw.githubusercontent.com/EGiunchiglia/C-HMCNN/e887855ab4b3b8f22e4fafc80a0a33c1d1ac0041/HMC_data/datasets_GO/cellcycle_GO
+    files:
+      train:
+        name: cellcycle_GO.train.arff
+        size: 846744
+        sha256: 84b1e37e1b8db8361d77808fcd2fd565ea42fc1f4a26401a314f9d28d48a56be
+      valid:
+        name: cellcycle_GO.valid.arff
+        size: 501708
+        sha256: d0a95ce316e388231a3dd4261a39a0765aa27e7c232fe2cc302415798cd77dec
+      test:
+        name: cellcycle_GO.test.arff
+        size: 696543
+        sha256: 7fc5630e627e18b77f6531f7f4c8072813f6099872039e85091ba1ca4a9161ef
+
+  diatoms:
+    suite: hierarchical
+    domain: images
+    citation: >-
+      Dimitrovski, Kocev, Loskovska and Džeroski (2012). Hierarchical classification of diatom
+      images using ensembles of predictive clustering trees. Ecological Informatics 7(1).
+    terms: *c-hmcnn-terms
+    shape: {train: 2065, test: 1054, features: 371, labels: 398}
+    url: https://raw.githubusercontent.com/EGiunchiglia/C-HMCNN/e887855ab4b3b8f22e4fafc80a0a33c1d1ac0041/HMC_data/others
+    files:
+      train:
+        name: Diatoms_train.arff
+        size: 2750249
+        sha256: 19baf9a53db0d3e636481c3b80d0f6532ddb9586f829e22c9cb326effc917e36
+      test:
+        name: Diatoms_test.arff
+        size: 1412687
+        sha256: 04c4ae6e90297e3da1771615f0ac2a535a0ea5bd4c0625d43052b5130e2f6a09
+
+  enron-hmc:
+    family: enron
+    suite: hierarchical
+    domain: text
+    citation: >-
+      Klimt and Yang (2004). The Enron corpus: a new dataset for email classification research.
+      ECML.
+    terms: *c-hmcnn-terms
+    shape: {train: 988, test: 660, features: 1001, labels: 56}
+    url: https://raw.githubusercontent.com/EGiunchiglia/C-HMCNN/e887855ab4b3b8f22e4fafc80a0a33c1d1ac0041/HMC_data/others
+    files:
+      train:
+        name: Enron_corr_trainvalid.arff
+        size: 2075000
+        sha256: 8265622b84c9ebe6603b64ad5ce82d78ed8709bd66793b80f14f0018d5ef51bf
+      test:
+        name: Enron_corr_test.arff
+        size: 1415090
+        sha256: 1ae0864a6574b14a5e1b9d614d38ae66ede8c0a253774161dfdf42ebe6d49d11
+
+  imclef07a:
+    suite: hierarchical
+    domain: images
+    citation: >-
+      Dimitrovski, Kocev, Loskovska and Džeroski (2011). Hierarchical annotation of medical images.
+      Pattern Recognition 44(10-11).
+    terms: *c-hmcnn-terms
+    note: >-
+      The labels are X-ray images' anatomical codes. Each row has one path of three labels.
+    shape: {train: 10000, test: 1006, features: 80, labels: 96}
+    url: https://raw.githubusercontent.com/EGiunchiglia/C-HMCNN/e887855ab4b3b8f22e4fafc80a0a33c1d1ac0041/HMC_data/others
+    files:
+      train:
+        name: ImCLEF07A_Train.arff
+        size: 1732622
+        sha256: fe240039db5272579924897bcac6c0c38b6cb117277aa49281a2ec936b01e7c9
+      test:
+        name: ImCLEF07A_Test.arff
+        size: 176660
+        sha256: e95c33e0bc8a23be9b093bc34268404c47f304739bd73eceda58f8cbc42a90fb

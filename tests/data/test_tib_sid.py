@@ -123,7 +123,7 @@ def test_a_wrong_archive_gives_no_table(server, entry, archive, cause):
     server.files["abc.tar.gz"] = archive
     with pytest.raises(FetchError, match=cause):
         fetch(entry)
-    assert stored() <= {"abc.tar.gz"}
+    assert stored() == set()
 
 
 def test_an_archive_that_was_placed_by_hand_is_used_and_kept(server, entry):

@@ -100,17 +100,20 @@ def _make_files(
         tables = _verified_tables(entry, path)
     except InputError as error:
         cause = str(error).replace(str(path), archive.name).rstrip(".")
+        remedy = "Try again, or set MLBENCH_MIRROR" if is_downloaded else "Move it away"
         raise FetchError(
-            f"{entry.name}: {path} is not the right file: {cause}. Move it away."
+            f"{entry.name}: {archive.url if is_downloaded else path} is not the right file: "
+            f"{cause}. {remedy}."
         ) from None
+    finally:
+        if is_downloaded:
+            path.unlink(missing_ok=True)
 
     for file in entry.files.values():
         table = tables[file.name]
         is_packed = file.name.endswith(".xz")
         write_file(local_path(entry, file), lzma.compress(table, preset=0) if is_packed else table)
         _record_hash(local_path(entry, file))
-    if is_downloaded:
-        path.unlink(missing_ok=True)
 
 
 def _verified_tables(entry: CatalogueEntry, archive: Path) -> dict[str, bytes]:
