@@ -2,7 +2,7 @@
 
 from mlbench._utils.errors import InputError
 
-MAX_FILE_BYTES = 2**31
+MAX_FILE_BYTES = 2**32
 MAX_ARCHIVE_BYTES = 2**34
 MAX_MEMBERS = 1_000_000
 # Real data never packs this tightly, so a file that does is refused before it has been unpacked.

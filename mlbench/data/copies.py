@@ -28,6 +28,8 @@ _DEVIATIONS = 2.5
 _FIRST_BLOCK_WIDTH = 64
 _SAMPLED_COLUMNS = 8
 _ODD_NUMBER = np.uint64(0x9E3779B97F4A7C15)
+# Hashing copies the values three times over, so it takes only so many rows at a time.
+_ROWS_AT_ONCE = 10_000
 
 
 def row_keys(table: FeatureTable) -> Array:
@@ -35,12 +37,21 @@ def row_keys(table: FeatureTable) -> Array:
 
     Models store these hashes, so the way that they are computed must never change.
     """
-    stored = sparse.csr_matrix(table.matrix, dtype=float, copy=True)
+    matrix = table.matrix.tocsr() if sparse.issparse(table.matrix) else table.matrix
+    digests = []
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        digests.append(_digests(matrix[rows], None if table.texts is None else table.texts[rows]))
+    return np.frombuffer(b"".join(digests), "<u8")
+
+
+def _digests(matrix: Matrix, text_cells: Array | None) -> bytes:
+    stored = sparse.csr_matrix(matrix, dtype=float, copy=True)
     stored.sum_duplicates()
     stored.eliminate_zeros()
     columns = stored.indices.astype("<i8")
     values = np.where(np.isnan(stored.data), np.inf, stored.data).astype("<f8")
-    texts = [()] * len(table) if table.texts is None else table.texts.tolist()
+    texts = [()] * matrix.shape[0] if text_cells is None else text_cells.tolist()
     digests = []
     for (start, end), cells in zip(pairwise(stored.indptr.tolist()), texts, strict=True):
         digest = hashlib.blake2b(columns[start:end].tobytes(), digest_size=8)
@@ -48,7 +59,7 @@ def row_keys(table: FeatureTable) -> Array:
         for text in cells:
             digest.update(" ".join(_words(text)).encode(errors="replace") + b"\n")
         digests.append(digest.digest())
-    return np.frombuffer(b"".join(digests), "<u8")
+    return b"".join(digests)
 
 
 def count_repeated_rows(training: FeatureTable, test: FeatureTable) -> int:
@@ -235,10 +246,20 @@ def _log_chance_of_values(values: Matrix, rows: Array) -> Array:
     stored = sparse.csr_matrix(values, dtype=float, copy=True)
     stored.eliminate_zeros()
     n_rows = stored.shape[0]
-    # One complex number holds a cell's column and value, so that one sort counts both.
-    cells = stored.indices + 1j * np.nan_to_num(stored.data, nan=np.finfo(float).max)
-    _, kind, counts = np.unique(cells, return_inverse=True, return_counts=True)
     of_zero = _log_share_of_others(n_rows - stored.getnnz(axis=0), n_rows)
+    # Only the values that these rows have are counted, which in a large table are few.
+    own = stored[rows]
+    different, kind = np.unique(_cells_as_numbers(own), return_inverse=True)
+    counts = np.zeros(len(different), int)
+    for start in range(0, n_rows if own.nnz else 0, _ROWS_AT_ONCE):
+        cells = _cells_as_numbers(stored[start : start + _ROWS_AT_ONCE])
+        nearest = different.searchsorted(cells).clip(max=len(different) - 1)
+        np.add.at(counts, nearest[different[nearest] == cells], 1)
     # Start from a row of zeros, and exchange each stored cell's chance for its zero's.
-    stored.data = _log_share_of_others(counts[kind], n_rows) - of_zero[stored.indices]
-    return of_zero.sum() + np.asarray(stored[rows].sum(axis=1)).ravel()
+    own.data = _log_share_of_others(counts[kind], n_rows) - of_zero[own.indices]
+    return of_zero.sum() + np.asarray(own.sum(axis=1)).ravel()
+
+
+def _cells_as_numbers(stored: Matrix) -> Array:
+    """Hold each stored cell's column and value in one complex number, so that both sort as one."""
+    return stored.indices + 1j * np.nan_to_num(stored.data, nan=np.finfo(float).max)

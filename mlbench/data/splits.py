@@ -3,6 +3,9 @@
 They draw from RandomState, whose stream is frozen, so a seed gives the same folds with any NumPy.
 """
 
+from collections.abc import Callable
+from functools import cache
+from heapq import heapify, heappop, heappush
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +17,8 @@ from mlbench._utils.wording import counted, option
 
 # The positions of a fold's training rows, and of its test rows.
 Split = tuple[Array, Array]
+# With fewer groups than this, Python places them in less time than Numba takes to compile.
+_FEWEST_TO_COMPILE = 200_000
 
 
 def splits_of(fold_of: Array, n_folds: int) -> list[Split]:
@@ -47,31 +52,64 @@ def stratified_folds(Y: Matrix, n_folds: int, seed: int) -> Array:
     random = np.random.RandomState(seed)
     order = random.permutation(n_rows)
     by_row = sparse.csr_matrix(Y != 0)[order]
-    by_label = by_row.tocsc()
     luck = random.uniform(size=(n_rows, n_folds))
+    return _place_rows(by_row, luck)[np.argsort(order)]
+
+
+def _place_rows(by_row: Matrix, luck: Array) -> Array:
+    """Do the work of `stratified_folds`. `luck` is rows × folds, and the least of it wins a tie."""
+    (n_rows, n_labels), n_folds = by_row.shape, luck.shape[1]
+    rows_of, labels_of = _entries_of(by_row.tocsc()), _entries_of(by_row)
+    draws = memoryview(luck.ravel())
     room = np.bincount(np.arange(n_rows) % n_folds).tolist()  # the rows that each fold can take
-    placed = np.zeros((n_folds, Y.shape[1]), dtype=int)  # each fold's rows with each label
-    left = by_row.getnnz(axis=0)  # each label's rows that have no fold yet
-    fold_of = np.full(n_rows, -1)
+    left = by_row.getnnz(axis=0).tolist()  # each label's rows that have no fold yet
+    fold_of = [-1] * n_rows
 
-    def place(rows: Array, label: int | None) -> None:
-        """Give a fold to each of these rows that lacks one, so as to spread this label."""
-        for row in rows[fold_of[rows] < 0].tolist():
-            held = [0] * n_folds if label is None else placed[:, label].tolist()
-            options = zip(held, room, luck[row].tolist(), range(n_folds), strict=True)
-            # The fewest rows with the label come first, then the most room, then chance.
-            *_, fold = min((has, -free, draw, k) for has, free, draw, k in options if free)
-            labels = by_row.indices[by_row.indptr[row] : by_row.indptr[row + 1]]
-            fold_of[row] = fold
-            room[fold] -= 1
-            placed[fold][labels] += 1
-            left[labels] -= 1
+    def place(row: int, held: list[int]) -> None:
+        """Choose the fold that holds the fewest of a label, then the most room, then by chance."""
+        start = row * n_folds
+        options = [(held[k], -room[k], draws[start + k], k) for k in range(n_folds) if room[k]]
+        fold_of[row] = fold = min(options)[-1]
+        room[fold] -= 1
 
-    while left.any():
-        rarest = int(np.argmin(np.where(left > 0, left, n_rows + 1)))
-        place(by_label.indices[by_label.indptr[rarest] : by_label.indptr[rarest + 1]], rarest)
-    place(np.arange(n_rows), None)  # the rows that have no label
-    return fold_of[np.argsort(order)]
+    # A heap of labels by their rows left. One number holds both, which is quicker than a pair. A
+    # label is entered again whenever its count falls, and its older entries are passed over.
+    queue = [count * n_labels + label for label, count in enumerate(left) if count]
+    heapify(queue)
+    n_waiting = len(queue)
+    while n_waiting:
+        rarest = heappop(queue) % n_labels
+        if not left[rarest]:
+            continue
+        held, unplaced = [0] * n_folds, []
+        for row in rows_of(rarest):
+            if fold_of[row] < 0:
+                unplaced.append(row)
+            else:
+                held[fold_of[row]] += 1
+        changed = set()
+        for row in unplaced:
+            place(row, held)
+            held[fold_of[row]] += 1
+            for label in labels_of(row):
+                left[label] -= 1
+                changed.add(label)
+        for label in changed:
+            if left[label]:
+                heappush(queue, left[label] * n_labels + label)
+            else:
+                n_waiting -= 1
+
+    for row in range(n_rows):
+        if fold_of[row] < 0:  # it has no label
+            place(row, [0] * n_folds)
+    return np.array(fold_of)
+
+
+def _entries_of(matrix: Matrix) -> Callable[[int], memoryview]:
+    """Return what lists a CSR row's columns, or a CSC column's rows, as Python's own integers."""
+    starts, indices = memoryview(matrix.indptr), memoryview(matrix.indices)
+    return lambda at: indices[starts[at] : starts[at + 1]]
 
 
 def group_folds(marks: Matrix, groups: Array, n_folds: int, seed: int) -> Array:
@@ -99,17 +137,34 @@ def group_folds(marks: Matrix, groups: Array, n_folds: int, seed: int) -> Array:
 
     luck = np.random.RandomState(seed).uniform(0.5, 1.5, n_groups)
     weights = np.asarray(shares.power(2).sum(axis=1)).ravel()
+    order = np.argsort(-weights * luck, kind="stable")
     placed = np.zeros((n_folds, shares.shape[1]))
-    fold_of = np.zeros(n_groups, int)
-    for group in np.argsort(-weights * luck, kind="stable").tolist():
-        span = slice(shares.indptr[group], shares.indptr[group + 1])
-        held, share = shares.indices[span], shares.data[span]
+    place = _place_groups if n_groups < _FEWEST_TO_COMPILE else _compiled_place_groups()
+    return place(order, shares.indptr, shares.indices, shares.data, placed)[group_of]
+
+
+def _place_groups(order: Array, starts: Array, marks: Array, shares: Array, placed: Array) -> Array:
+    """Give each group a fold, in this order, and add its shares to `placed` (folds × marks).
+
+    `starts`, `marks` and `shares` are the arrays of a CSR matrix of groups × marks.
+    """
+    fold_of = np.zeros(len(order), np.int64)
+    for group in order:
+        start, end = starts[group], starts[group + 1]
+        held, share = marks[start:end], shares[start:end]
         cost_by_fold = placed[:, held] @ share / share.sum()
         # Rounded, so that no machine's last digit breaks a tie.
-        fold = np.argmin(cost_by_fold.round(12))
+        fold = np.rint(cost_by_fold * 1e12).argmin()
         fold_of[group] = fold
-        placed[fold, held] += share
-    return fold_of[group_of]
+        placed[fold][held] += share
+    return fold_of
+
+
+@cache
+def _compiled_place_groups() -> Callable[..., Array]:
+    from numba import njit  # slow to import
+
+    return njit(_place_groups)
 
 
 def time_splits(times: Array, n_folds: int, least_past: int = 1) -> list[Split]:

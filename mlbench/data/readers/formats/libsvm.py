@@ -7,16 +7,17 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
-from mlbench._utils.arrays import Matrix, sparse_labels
+from mlbench._utils.arrays import Matrix
 from mlbench._utils.errors import InputError
 from mlbench._utils.limits import require_shape
+from mlbench._utils.memory import require_room
 from mlbench.data.contents import Contents, assemble
 from mlbench.data.files.sources import Source
 from mlbench.data.files.streams import TextStream, in_parts
@@ -33,6 +34,9 @@ _ROW_TESTS: tuple[Callable[[str], object], ...] = (
     str.strip,
     lambda text: True,
 )
+_LABEL_NUMBER = re.compile(r"0|[1-9][0-9]{0,17}")
+# A value and its index take 12 bytes, and loading holds three copies of them at once.
+_BYTES_FOR_A_VALUE = 36
 
 # A line's number and its text.
 _Line = tuple[int, str]
@@ -48,13 +52,18 @@ class _Header(NamedTuple):
 
 @dataclass(frozen=True)
 class _File:
-    """A parsed file. X has its features at the indices that are written, counting from 0."""
+    """A parsed file, or some of its rows.
+
+    X has its features at the indices that are written, counting from 0. Below a header the labels
+    are numbers, which go in Y. Without one they are words, and each row's go in `labels`.
+    """
 
     source: Source
     header: _Header | None
     X: Matrix
-    labels: list[tuple[str, ...]]
-    line_numbers: list[int]
+    Y: Matrix | None = None
+    labels: Sequence[tuple[str, ...]] = ()
+    line_numbers: Sequence[int] = ()
 
 
 def read_libsvm(sources: Sequence[Source]) -> Contents:
@@ -70,7 +79,7 @@ def read_libsvm(sources: Sequence[Source]) -> Contents:
 
     if train.header:
         first_index, width = 0, train.header.features
-        all_labels = [_numbered_labels(file, train.header.labels) for file in files]
+        all_labels = [file.Y for file in files]
         label_names = None
     else:
         first_index = 0 if any(0 in file.X.indices for file in files) else 1
@@ -83,7 +92,8 @@ def read_libsvm(sources: Sequence[Source]) -> Contents:
 
     halves = []
     for file, Y in zip(files, all_labels, strict=True):
-        stored = file.X.data, file.X.indices - first_index, file.X.indptr
+        file.X.indices -= first_index
+        stored = file.X.data, file.X.indices, file.X.indptr
         halves.append((sparse.csr_matrix(stored, shape=(file.X.shape[0], width)), Y))
     # Named by their index, so that a saved model knows where a new file starts counting.
     feature_names = [f"#{index}" for index in range(first_index, first_index + width)]
@@ -92,7 +102,7 @@ def read_libsvm(sources: Sequence[Source]) -> Contents:
 
 def read_libsvm_features(source: Source) -> Iterator[tuple[Matrix, bool]]:
     """Yield some rows' features at a time, indexed as written, and whether there is a header."""
-    header, rows = _header_and_rows(source, TextStream(source), is_held_whole=False)
+    header, rows = _header_and_rows(source, is_held_whole=False)
     for part in in_parts(rows, lambda row: len(row[1])):
         yield _of_rows(source, header, part).X, header is not None
 
@@ -106,8 +116,28 @@ def _read_file(source: Source) -> _File:
     claimed = _parse_header("".join(source.head_text.splitlines()[:1]))
     if claimed:
         require_shape(f"{source}, line 1", *claimed)
-    header, rows = _header_and_rows(source, source.text().split("\n"), is_held_whole=True)
-    return _of_rows(source, header, list(rows))
+    header, rows = _header_and_rows(source, is_held_whole=True)
+    # Only a part of the text is held at a time, since published files have several gigabytes.
+    features, numbered, labels, line_numbers = [], [], [], []
+    n_rows = n_values = 0
+    for some_rows in in_parts(rows, lambda row: len(row[1])):
+        part = _of_rows(source, header, some_rows)
+        features.append(part.X)
+        if header:
+            numbered.append(_numbered_labels(part, header.labels))
+        else:
+            # Shared strings keep millions of labels small.
+            labels += [tuple(map(sys.intern, row_labels)) for row_labels in part.labels]
+            line_numbers += part.line_numbers
+        n_rows, n_values = n_rows + len(some_rows), n_values + part.X.nnz
+        require_shape(source.label, n_rows, 0, 0)
+        require_room(f"{source}: reading it", _BYTES_FOR_A_VALUE * n_values)
+
+    width = max(X.shape[1] for X in features)
+    for X in features:
+        X.resize(X.shape[0], width)
+    Y = sparse.vstack(numbered, "csr") if header else None
+    return _File(source, header, sparse.vstack(features, "csr"), Y, labels, line_numbers)
 
 
 def _parse_header(text: str) -> _Header | None:
@@ -115,11 +145,9 @@ def _parse_header(text: str) -> _Header | None:
     return _Header(*map(int, found.groups())) if found else None
 
 
-def _header_and_rows(
-    source: Source, lines: Iterable[str], is_held_whole: bool
-) -> tuple[_Header | None, Iterator[_Line]]:
+def _header_and_rows(source: Source, is_held_whole: bool) -> tuple[_Header | None, Iterator[_Line]]:
     """Return any header, and the rows. The lines are passed over several times."""
-    last_skipped = 0
+    lines, last_skipped = TextStream(source), 0
     opening = list(islice(_rows_after(lines, 0), 2))
     if len(opening) == 2:
         first_line, first_text = opening[0]
@@ -177,8 +205,7 @@ def _of_rows(source: Source, header: _Header | None, rows: Sequence[_Line]) -> _
     for line, text in rows:
         found = _LABELS.match(text)
         label_text = found[0] if found else ""
-        # Shared strings and tuples keep millions of labels small, and out of the collector's way.
-        row_labels = tuple(map(sys.intern, label_text.replace(",", " ").split()))
+        row_labels = tuple(label_text.replace(",", " ").split())
         if len(set(row_labels)) < len(row_labels):
             raise InputError(
                 f"{source}, line {line}: a label is repeated. A row starts with the labels that "
@@ -188,7 +215,7 @@ def _of_rows(source: Source, header: _Header | None, rows: Sequence[_Line]) -> _
         features.append(text[len(label_text) :])
     line_numbers = [line for line, _ in rows]
     X = parse_pairs(source, features, line_numbers, header.features if header else 2**31)
-    return _File(source, header, X, labels, line_numbers)
+    return _File(source, header, X, None, labels, line_numbers)
 
 
 def _is_title(first: str, others: Iterable[_Line]) -> bool:
@@ -208,7 +235,8 @@ def parse_pairs(source: Source, rows: list[str], lines: Sequence[int], width: in
             stream = io.BytesIO(("0 " + "\n0 ".join(ordered)).encode())
             X = load_svmlight_file(stream, zero_based=True)[0]
             if X.indices.max(initial=-1) < width and not np.isinf(X.data).any():
-                return X
+                # SciPy narrows the indices to 32 bits, which scikit-learn leaves at 64.
+                return sparse.csr_matrix((X.data, X.indices, X.indptr), X.shape)
     for line, row in zip(lines, rows, strict=True):
         cause = _diagnose(row, width)
         if cause:
@@ -243,14 +271,21 @@ def _diagnose(row: str, width: int) -> str | None:
 
 def _numbered_labels(file: _File, count: int) -> Matrix:
     """Read labels that are numbers below the header's count."""
-    try:
-        return sparse_labels(file.labels, count, {str(at): at for at in range(count)})
-    except KeyError as error:
-        row = next(at for at, labels in enumerate(file.labels) if error.args[0] in labels)
-        raise InputError(
-            f"{file.source}, line {file.line_numbers[row]}: the label {error} is not one of the "
-            f"header's {count}, which count from 0."
-        ) from None
+    written = list(chain.from_iterable(file.labels))
+    if all(map(_LABEL_NUMBER.fullmatch, written)):
+        positions = np.fromiter(map(int, written), int, len(written))
+        if positions.max(initial=-1) < count:
+            ends = np.cumsum([0, *map(len, file.labels)])
+            marks = np.ones(len(written), bool), positions, ends
+            return sparse.csr_matrix(marks, (len(file.labels), count))
+    wrong = next(
+        text for text in written if not _LABEL_NUMBER.fullmatch(text) or int(text) >= count
+    )
+    row = next(at for at, labels in enumerate(file.labels) if wrong in labels)
+    raise InputError(
+        f"{file.source}, line {file.line_numbers[row]}: the label {wrong[:40]!r} is not one of the "
+        f"header's {count}, which count from 0."
+    )
 
 
 def _refuse_regression_targets(files: Sequence[_File], label_names: Sequence[str]) -> None:

@@ -40,7 +40,7 @@ def is_sparse_text(source: Source) -> bool:
 def read_sparse_text(source: Source) -> Matrix:
     """Read the whole matrix as CSR, in the shape that its header gives."""
     require_shape(f"{source}, line 1", *_declared_shape(source), 0)
-    return sparse.vstack(list(_parts(source, source.text().split("\n"))), format="csr")
+    return sparse.vstack(list(_parts(source)), format="csr")
 
 
 def read_sparse_text_parts(source: Source, n_features: int) -> Iterator[Matrix]:
@@ -51,7 +51,7 @@ def read_sparse_text_parts(source: Source, n_features: int) -> Iterator[Matrix]:
             f"{source}, line 1: it has {width} columns, but the model has {n_features} features. "
             "Give rows with the features that it was trained on."
         )
-    return _parts(source, TextStream(source))
+    return _parts(source)
 
 
 def _declared_shape(source: Source) -> tuple[int, int]:
@@ -60,14 +60,14 @@ def _declared_shape(source: Source) -> tuple[int, int]:
     return int(header[1]), int(header[2])
 
 
-def _parts(source: Source, lines: Iterable[str]) -> Iterator[Matrix]:
+def _parts(source: Source) -> Iterator[Matrix]:
     from mlbench.data.readers.formats.libsvm import parse_pairs  # scikit-learn is slow to import
 
     n_rows, width = _declared_shape(source)
     if not n_rows or not width:
         raise InputError(f"{source}, line 1: it has no rows, or no columns. Is the file complete?")
     next_line = 2
-    for rows in in_parts(_rows(source, lines, n_rows), len):
+    for rows in in_parts(_rows(source, TextStream(source), n_rows), len):
         part = parse_pairs(source, rows, range(next_line, next_line + len(rows)), width)
         part.resize(len(rows), width)
         next_line += len(rows)

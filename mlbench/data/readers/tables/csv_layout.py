@@ -14,7 +14,6 @@ from operator import add
 from typing import NamedTuple
 
 from mlbench._utils.errors import InputError
-from mlbench._utils.limits import MAX_FILE_BYTES
 from mlbench._utils.wording import option
 from mlbench.data.files.sources import NoRowsError, Source
 from mlbench.data.readers.options import Reading
@@ -60,7 +59,7 @@ class Dialect:
 
     def reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
         """Return the csv module's reader of these lines."""
-        csv.field_size_limit(MAX_FILE_BYTES - 1)
+        csv.field_size_limit(2**31 - 1)  # the most that Windows allows
         if self.separator == " ":
             lines = map(str.strip, lines)
         return csv.reader(

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from mlbench._utils.arrays import Matrix, sparse_labels, with_unknown
 from mlbench._utils.errors import InputError
-from mlbench._utils.limits import require_shape
+from mlbench._utils.limits import require_dense_shape, require_shape
 from mlbench._utils.wording import option
 from mlbench.data.files.sources import Source
 from mlbench.data.readers.options import BLANK, Reading, label_key
@@ -266,6 +266,9 @@ def tag_matrices(
     column_of = {tag: positions[bare(tag)] for tag in counts}
     matrices = []
     for rows in parts:
+        if isinstance(rows, RowTags):  # each cell of such a row is stored
+            where = f"{source}, in the rows whose tags are unknown"
+            require_dense_shape(where, len(rows.unknown_rows), len(labels))
         present = sparse_labels(rows, len(labels), column_of)
         matrices.append(with_unknown(present, _unknown_cells(rows, len(labels), column_of)))
     return matrices, [spellings[label] for label in labels]
