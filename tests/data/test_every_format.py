@@ -162,7 +162,7 @@ def test_damage_to_matlab_files_gives_a_dataset_or_a_message(tmp_path, kind, edi
         ("1 3 2\n0 3:1\n", "line 2: the index 3 is past the last feature"),
         ("1 3 2\n2 0:1\n", "line 2: the label '2' is not one of the header's 2"),
         ("99999999999 3 2\n0 0:1\n", "line 1: the number of rows, 99,999,999,999, is past"),
-        ("9000000 3 9000\n0 0:1\n", "rows × labels"),
+        ("1 3 9000000\n0 0:1\n", "line 1: the number of labels, 9,000,000, is past"),
         ("0 1999999999:1\n", "the number of features"),
         ("0 1:1\n\n1 1:1 2:", "line 3: '2:' is not an index and a value"),
         ("0 1:1\n1 1:1 2:1 1:1", "line 2: the index 1 appears twice"),
