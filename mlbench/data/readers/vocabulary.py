@@ -137,11 +137,17 @@ def _read_texts(
     """Return each label's different texts, a line each, in the order that they come."""
     lines_of: dict[int, dict[str, None]] = {}
     for label, cell in zip(label_of_row, cells or (), strict=False):
-        items = (quoted_tags(cell) or [cell]) if isinstance(cell, str) else cell
-        for item in items:
+        for item in _texts_in(cell):
             if line := " ".join(item.split()):
                 lines_of.setdefault(label, {})[line] = None
     return ["\n".join(lines_of.get(label, ())) for label in range(n_labels)]
+
+
+def _texts_in(cell: TagCell) -> Sequence[str]:
+    """List the texts in a cell, which may be a list as a program printed it."""
+    if not isinstance(cell, str):
+        return cell
+    return [] if cell == "[]" else quoted_tags(cell) or [cell]
 
 
 def _read_links(

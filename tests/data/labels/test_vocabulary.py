@@ -198,10 +198,8 @@ def digits_vocabulary():
 
 
 def test_a_dataset_that_has_a_name_takes_one():
-    plain, data = (
-        load_dataset("digits-few"),
-        load_dataset("digits-few", vocabulary=digits_vocabulary()),
-    )
+    plain = load_dataset("digits-few")
+    data = load_dataset("digits-few", vocabulary=digits_vocabulary())
     assert (data.label_names, data.published) == (("low", *plain.label_names), True)
     assert np.array_equal(data.Y_test, np.c_[plain.Y_test[:, :2].max(axis=1), plain.Y_test])
 
