@@ -29,6 +29,11 @@ def rows_of_entries(matrix: sparse.csr_matrix) -> Array:
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
 
 
+def stored_values(scores: Matrix) -> Array:
+    """Return an array as it is, and a CSR matrix's stored entries."""
+    return scores.data if sparse.issparse(scores) else scores
+
+
 def with_values(matrix: sparse.csr_matrix, values: Array) -> sparse.csr_matrix:
     """Return a matrix with the same stored entries, and these values in them."""
     return sparse.csr_matrix((values, matrix.indices, matrix.indptr), matrix.shape)

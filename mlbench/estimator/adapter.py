@@ -14,7 +14,7 @@ from sklearn.utils import column_or_1d
 from mlbench._utils.arrays import Array, Matrix, to_dense
 from mlbench._utils.errors import InputError, TooLargeError
 from mlbench._utils.memory import has_room, in_units
-from mlbench.estimator.base import MultiLabelClassifier
+from mlbench.estimator.base import MultiLabelClassifier, own_labels
 from mlbench.estimator.introspection import mask_argument, plain_params, takes_mask, with_params
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.seeds import seeds_to_retry
@@ -112,9 +112,9 @@ class Adapter(MultiLabelClassifier):
         """Fit the estimator, or a copy for each label if it takes only one at a time."""
         estimator = self.estimator()
         X = own_copy(estimator, rows.X)
-        Y = rows.Y.astype(int)
+        Y = own_labels(self, rows)
         mask_keyword = mask_argument(estimator, rows.labels)
-        self._frequencies = Y.mean(axis=0)
+        self._frequencies = np.asarray(Y.mean(axis=0)).ravel()
         try:
             model = _fitted(estimator, X, Y, **mask_keyword)
         except ValueError as error:
@@ -139,6 +139,15 @@ class Adapter(MultiLabelClassifier):
             if callable(getattr(fitted, method, None)):
                 return self._apply(method, X)
         return self._apply("predict", X)
+
+    @property
+    def scales_to_many_labels(self) -> bool:
+        """Whether the estimator has a method `top_k`."""
+        return callable(getattr(self.source.create(), "top_k", None))
+
+    def compute_top_k(self, X: Matrix, k: int) -> sparse.csr_matrix:
+        """Return what the estimator's `top_k` does."""
+        return self._models[0].top_k(own_copy(self.estimator(), X), k).copy()
 
     def decide(self, X: Matrix, scores: Array) -> Array:
         """Return where the estimator's `predict` exceeds 0.5."""

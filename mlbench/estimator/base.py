@@ -16,25 +16,21 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from mlbench._utils.arrays import Array, Matrix, checked_labels, to_dense, with_unknown_as_zero
 from mlbench._utils.errors import InputError, TooLargeError
-from mlbench._utils.top_scores import best_of
+from mlbench._utils.top_scores import has_many_labels
 from mlbench.data.labels import LABEL_DTYPE
 from mlbench.estimator.constraints import COUNT, SEED, Constraint, check_each_param
 from mlbench.estimator.introspection import is_users_own, mask_argument
+from mlbench.estimator.many_labels import defines_top_k, require_scalable, top_k_in_blocks
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.validation import (
     as_decisions,
     as_label_matrix,
     as_one_label,
     as_top_scores,
-    scores_of,
     training_features,
 )
 from mlbench.notes.training import did_not_converge
 from mlbench.solvers.optimisation import Solution
-from mlbench.solvers.threads import blocks
-
-# A method that only gives every score is asked for so many at a time.
-BLOCK_SCORES = 2**22
 
 
 class MultiLabelClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -155,10 +151,7 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator, ABC):
             Each row's k best scores, or fewer if it has fewer candidates. They are on the scale of
             `compute_scores`, and the absent labels rank below them all.
         """
-        best = []
-        for rows in blocks(X.shape[0], BLOCK_SCORES // self.n_labels_):
-            best.append(best_of(scores_of(self, X[rows]), k))
-        return sparse.vstack(best, "csr")
+        return top_k_in_blocks(self, X, k)
 
     def decide(self, X: Matrix, scores: Array) -> Array:
         """Apply the method's own decision rule, which by default is `decision_threshold`.
@@ -193,7 +186,7 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator, ABC):
         """
         return None
 
-    def train_out_of_fold(self, rows: TrainingRows, draft: bool) -> tuple[Array, Array]:
+    def train_out_of_fold(self, rows: TrainingRows, draft: bool) -> tuple[Array, Matrix]:
         """Do as `train` does, and score training rows as if each had been held out.
 
         Parameters
@@ -208,7 +201,8 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator, ABC):
         positions : ndarray of shape (n_scored,)
             The rows that were scored. They must be the same for all the drafts of a search.
         scores : ndarray of shape (n_scored, n_labels)
-            Their scores, which must not depend on their own labels.
+            Their scores, which must not depend on their own labels. A method that scales to many
+            labels may give a CSR matrix of each row's best ones.
         """
         raise NotImplementedError
 
@@ -287,6 +281,16 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     # What a subclass can call.
 
+    @property
+    def scales_to_many_labels(self) -> bool:
+        """Whether it gives its best scores by itself, and so may be given any number of labels."""
+        return defines_top_k(type(self), MultiLabelClassifier)
+
+    @property
+    def decides_by_threshold(self) -> bool:
+        """Whether its own rule is just `decision_threshold`, which needs no other score."""
+        return type(self).decide is MultiLabelClassifier.decide
+
     def check_limit(self, amount: float, limit: float, what: str) -> None:
         """Refuse an amount that is past a limit. A run that meets this is recorded as skipped.
 
@@ -333,10 +337,11 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator, ABC):
             The fitted estimator.
         """
         check_each_param(self)
+        require_scalable(self, rows.labels.shape)
         self.check_size(rows)
         if is_users_own(self, "fit"):
             # It may do anything, even write to its input.
-            self.fit(rows.X.copy(), rows.Y.astype(int), **mask_argument(self, rows.labels))
+            self.fit(rows.X.copy(), own_labels(self, rows), **mask_argument(self, rows.labels))
         else:
             self.train(rows, draft)
         mark_fitted(self, rows)
@@ -397,6 +402,8 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator, ABC):
         """
         COUNT.check("k", k)
         X = _checked_features(self, X)
+        if not self.scales_to_many_labels:
+            return top_k_in_blocks(self, X, int(k))
         shape = X.shape[0], self.n_labels_
         return as_top_scores(self.compute_top_k(X, int(k)), shape, int(k), "compute_top_k")
 
@@ -537,6 +544,12 @@ class TakesMask(MultiLabelClassifier):
         return self
 
 
+def own_labels(estimator: MultiLabelClassifier, rows: TrainingRows) -> Matrix:
+    """Copy the labels for the user's `fit`. Many labels stay sparse, if the method scales."""
+    stays_sparse = estimator.scales_to_many_labels and has_many_labels(*rows.labels.shape)
+    return (rows.labels.present if stays_sparse else rows.Y).astype(int)
+
+
 def record_convergence(estimator: Any, solution: Solution) -> None:
     """Set `objective_`, `n_iter_` and `converged_`, and warn if the solver did not converge."""
     estimator.objective_ = float(solution.objective)
@@ -579,6 +592,7 @@ def _fit_arrays(
     check_consistent_length(X, Y)
 
     rows = TrainingRows(X, checked_labels(Y, "y"), mask)
+    require_scalable(estimator, rows.labels.shape)
     estimator.check_size(rows)
     estimator.train(rows, False)
     mark_fitted(estimator, rows)

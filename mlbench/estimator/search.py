@@ -11,17 +11,20 @@ from itertools import product
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.top_scores import stored_values
 from mlbench.data.copies import have_copies
 from mlbench.data.labels import Labels
 from mlbench.data.splits import Split
 from mlbench.estimator.base import MultiLabelClassifier, mark_fitted
 from mlbench.estimator.constraints import check_each_param
 from mlbench.estimator.introspection import is_users_own
+from mlbench.estimator.many_labels import kept_scores
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import Axis, SearchRange, make_axis
-from mlbench.estimator.validation import as_label_matrix, require_finite, scores_of
+from mlbench.estimator.validation import as_label_matrix, as_top_scores, require_finite
 
 # An inherited `train_out_of_fold` mimics these, so it is wrong for a subclass that changes one.
 _MIMICKED = {"fit_rows", "train", "solve", "compute_scores", "decide"}
@@ -36,6 +39,7 @@ NARROW_MARGIN = 0.005
 # After that screening, so many candidates within WIDE_MARGIN of the best go on to the other folds.
 FINALISTS = 3
 # A method's own scores of SCREENING_ROWS change so smoothly that the first fall marks the peak.
+# With many labels, a fit is too dear to look further.
 CLIMBING_MARGIN = 0.001
 # With fewer training rows, refitting on folds costs nothing.
 FEWEST_FOR_OWN_SCORES = 30
@@ -95,7 +99,7 @@ class Trainer:
 
     def fit_out_of_fold(
         self, settings: Mapping[str, Any], draft: bool
-    ) -> tuple[MultiLabelClassifier, Array, Array]:
+    ) -> tuple[MultiLabelClassifier, Array, Matrix]:
         """Fit, and return the model with the positions and the scores of the rows it held out.
 
         A row that has a copy is left out of those, since the copy was not held out with it.
@@ -108,11 +112,15 @@ class Trainer:
 
         positions = np.asarray(positions)
         shape = len(positions), self.rows.labels.shape[1]
-        scores = as_label_matrix(scores, shape, "train_out_of_fold")
+        if sparse.issparse(scores) and model.scales_to_many_labels:
+            scores = as_top_scores(scores, shape, shape[1], "train_out_of_fold")
+        else:
+            scores = as_label_matrix(scores, shape, "train_out_of_fold")
         if self.rows.copies is not None:
             is_unseen = ~have_copies(self.rows.copies)[positions]
             positions, scores = positions[is_unseen], scores[is_unseen]
-        return model, positions, require_finite(scores, "train_out_of_fold")
+        require_finite(stored_values(scores), "train_out_of_fold")
+        return model, positions, scores
 
 
 def _out_of_fold_kind(estimator: MultiLabelClassifier, rows: TrainingRows) -> str | None:
@@ -171,7 +179,7 @@ class Validation:
     features: Matrix
     positions: Array | None
     labels: Labels
-    scores: Array
+    scores: Matrix
 
     @property
     def X(self) -> Matrix:
@@ -231,6 +239,7 @@ def search(
     scorer: Scorer,
     n_finalists: int = FINALISTS,
     on_candidate: Callable[[], None] = lambda: None,
+    top_k: int | None = None,
 ) -> SearchResult:
     """Choose the settings with the highest merit over the folds; of equal ones, the simplest.
 
@@ -246,8 +255,10 @@ def search(
         If the first fold is large enough to screen on, so many candidates may go on to the others.
     on_candidate : callable, optional
         It is called after each trial.
+    top_k : int or None, default=None
+        How many of each held-out row's scores a draft is asked for, if not all.
     """
-    trials = _Trials(axes, scorer, on_candidate)
+    trials = _Trials(axes, scorer, on_candidate, top_k)
 
     def try_on_all_folds(candidate: Candidate) -> float:
         merit = trials.run(candidate, folds)
@@ -264,7 +275,7 @@ def search(
             try_on_all_folds(candidate)
     elif len(folds[0].labels) < SCREENING_ROWS:
         walk(axes, try_on_all_folds, WIDE_MARGIN)
-    elif isinstance(folds[0], OwnFold):
+    elif isinstance(folds[0], OwnFold) or top_k is not None:
         walk(axes, try_on_all_folds, CLIMBING_MARGIN, patience=1)
     else:
         walk(axes, try_on_first_fold, NARROW_MARGIN)
@@ -291,11 +302,12 @@ class _Trials:
     """The candidates that a search has tried. Every fit of a search happens in `run`."""
 
     def __init__(
-        self, axes: Sequence[Axis], scorer: Scorer, on_candidate: Callable[[], None]
+        self, axes: Sequence[Axis], scorer: Scorer, on_candidate: Callable[[], None], top_k: int | None
     ) -> None:
         self.axes = axes
         self.scorer = scorer
         self.on_candidate = on_candidate
+        self.top_k = top_k
         self.tried: dict[Candidate, Trial] = {}
         self.contenders: dict[Candidate, _Contender] = {}
 
@@ -321,7 +333,7 @@ class _Trials:
             return self.scorer.measure(fold.fit(settings, draft=True))
         draft = fold.trainer.fit_candidate(settings)
         drafts.append(draft)
-        scores = scores_of(draft, fold.X)
+        scores = kept_scores(draft, fold.X, self.top_k)
         training_labels = fold.trainer.rows.labels
         return self.scorer.measure(
             Validation(draft, training_labels, fold.X, None, fold.labels, scores)

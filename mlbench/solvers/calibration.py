@@ -1,14 +1,17 @@
 """Scores to probabilities: one rising curve for all the labels, and then a line for each."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import isotonic_regression
 from scipy.special import expit, logit
 
-from mlbench._utils.arrays import Array
+from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.top_scores import marks_at, only_entries, stored_values, with_values
 from mlbench.solvers.threads import blocks
 
 # The curve's first bins are cut at so many quantiles of all the scores, and of the positives'.
@@ -30,8 +33,12 @@ _MOST_LOG_ODDS = 16.0
 _CLEARLY_BETTER = 0.9
 # The lines are fitted to bins of the curve's log-odds, this wide, and not to single cells.
 _BIN_WIDTH = 0.25
+# The log-odds stay within 1 of the curve's ends, so bins that reach this far hold them all.
+_MARGIN = 2
 _BLOCK_CELLS = 2**16
 _NEWTON_STEPS = 50
+# Among rows' best scores, a label needs so many to have a line of its own. The others share one.
+_SCORES_FOR_A_LINE = 200
 
 
 def fit_curve(Y: Array, scores: Array) -> Array:
@@ -84,31 +91,41 @@ class Calibration:
     slopes: Array
     intercepts: Array
 
-    def probabilities(self, scores: Array) -> Array:
-        """Return the probability of each score, n × L."""
-        probabilities = np.empty(scores.shape)
-        for rows in _row_blocks(scores):
-            log_odds = self.slopes * apply_curve(self.curve, scores[rows]) + self.intercepts
-            probabilities[rows] = expit(log_odds.clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS))
-        return probabilities
+    def probabilities(self, scores: Matrix) -> Matrix:
+        """Return the probability of each score, n × L, or of each one that a CSR matrix stores."""
+        values = stored_values(scores)
+        probabilities = np.empty(values.shape)
+        for block in blocks(len(values), _BLOCK_CELLS // math.prod(values.shape[1:])):
+            labels = scores.indices[block] if sparse.issparse(scores) else slice(None)
+            g = apply_curve(self.curve, values[block])
+            log_odds = self.slopes[labels] * g + self.intercepts[labels]
+            probabilities[block] = expit(log_odds.clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS))
+        return with_values(scores, probabilities) if sparse.issparse(scores) else probabilities
 
-    def rescale(self, old: Array, new: Array) -> "Calibration":
+    def rescale(self, old: Matrix, new: Matrix) -> "Calibration":
         """Adapt the calibration to a refitted model's scores.
 
         `old` and `new` are the scores that the calibrated model and the refitted one give the same
         rows. The curve is stretched and moved as their deviation and mean were. A few extreme
         scores can govern those, so it is left alone unless the models then agree clearly better.
         """
-        if not (old.std() > 0 and new.std() > 0):
+        if sparse.issparse(old):
+            old, new = _shared_entries(old, new), _shared_entries(new, old)
+        before, after = stored_values(old), stored_values(new)
+        if not (before.size and before.std() > 0 and after.std() > 0):
             return self
         knots, log_odds = self.curve
-        moved_knots = (knots - old.mean()) * new.std() / old.std() + new.mean()
+        moved_knots = (knots - before.mean()) * after.std() / before.std() + after.mean()
         rescaled = replace(self, curve=np.array([moved_knots, log_odds]))
 
-        wanted = self.probabilities(old)
-        error_as_is = np.square(self.probabilities(new) - wanted).mean()
-        error_rescaled = np.square(rescaled.probabilities(new) - wanted).mean()
+        wanted = stored_values(self.probabilities(old))
+        error_as_is = np.square(stored_values(self.probabilities(new)) - wanted).mean()
+        error_rescaled = np.square(stored_values(rescaled.probabilities(new)) - wanted).mean()
         return rescaled if error_rescaled < _CLEARLY_BETTER * error_as_is else self
+
+
+def _shared_entries(scores: sparse.csr_matrix, other: sparse.csr_matrix) -> sparse.csr_matrix:
+    return only_entries(scores, marks_at(with_values(other, np.ones(other.nnz, bool)), scores))
 
 
 class _Bins(NamedTuple):
@@ -119,19 +136,41 @@ class _Bins(NamedTuple):
     g: Array
 
 
-def fit_calibration(Y: Array, scores: Array, mask: Array | None = None) -> Calibration:
+def fit_calibration(Y: Matrix, scores: Matrix, mask: Array | None = None) -> Calibration:
     """Fit to labels and held-out scores, both n × L, on the cells where any `mask` is true.
 
     The curve g is isotonic, and pools all the labels. Label l's line w = (slope, intercept) then
     minimises its logistic loss plus ‖(w − m)/σ‖²/2. The prior mean m is linear in the log-odds of
     the label's frequency, and is fitted to all the labels at once. So a common label follows its
     own rows, and a rare one the labels that are about as rare.
+
+    If the scores are a CSR matrix, so is Y, and only the stored scores count. No mask goes with it.
     """
+    if sparse.issparse(scores):
+        return _fit_to_entries(marks_at(Y, scores), scores)
     every = math.ceil(Y.size / _CURVE_CELLS)
     sample = slice(None, None, every) if mask is None else mask
     curve = fit_curve(Y[sample], scores[sample])
-    bins = _bin_by_label(Y, scores, curve, mask)
+    cells = _cells_in_blocks(Y, scores, mask, fewest_rows=_count_bins(curve))
+    return _fit_lines(curve, _bin_by_line(cells, curve, n_lines=Y.shape[1]))
 
+
+def _fit_to_entries(is_hit: Array, scores: sparse.csr_matrix) -> Calibration:
+    """Fit to the stored scores, of which `is_hit` marks the positives."""
+    n_labels = scores.shape[1]
+    if not scores.nnz:  # nothing is known of any score
+        return Calibration(np.zeros((2, 1)), np.ones(n_labels), np.zeros(n_labels))
+    every = math.ceil(scores.nnz / _CURVE_CELLS)
+    curve = fit_curve(is_hit[::every], scores.data[::every])
+
+    has_own_line = np.bincount(scores.indices, minlength=n_labels) >= _SCORES_FOR_A_LINE
+    line_of = np.cumsum(has_own_line) * has_own_line  # the line 0 is the shared one
+    cells = is_hit, scores.data, line_of[scores.indices]
+    lines = _fit_lines(curve, _bin_by_line([cells], curve, n_lines=line_of.max() + 1))
+    return Calibration(curve, lines.slopes[line_of], lines.intercepts[line_of])
+
+
+def _fit_lines(curve: Array, bins: _Bins) -> Calibration:
     # About the scores that tell most, a line's slope and its intercept are nearly independent.
     information = bins.cells * expit(bins.g) * expit(-bins.g)
     information[~bins.cells.any(axis=1)] = 1
@@ -193,27 +232,38 @@ def fit_logistic(X: Array, cells: Array, hits: Array, mean: Array, sd: Array) ->
     return w
 
 
-def _bin_by_label(Y: Array, scores: Array, curve: Array, mask: Array | None) -> _Bins:
-    # g stays within 1 of the curve's ends, so a margin of 2 holds all its values.
-    lowest = curve[1, 0] - 2
-    n_bins = int((curve[1, -1] + 2 - lowest) / _BIN_WIDTH) + 1
-    n_labels = Y.shape[1]
-    sums = np.zeros((3, n_labels * n_bins))
-    for rows in _row_blocks(scores, fewest_rows=n_bins):
-        g = apply_curve(curve, scores[rows])
-        keys = (((g - lowest) / _BIN_WIDTH).astype(int) + n_bins * np.arange(n_labels)).ravel()
+# Some cells, as three vectors: whether each is a positive, its score, and the number of its line.
+_Cells = tuple[Array, Array, Array]
+
+
+def _cells_in_blocks(
+    Y: Array, scores: Array, mask: Array | None, fewest_rows: int
+) -> Iterator[_Cells]:
+    """Yield the known cells of a few rows at a time. Each label has a line of its own."""
+    n_rows, n_labels = scores.shape
+    for rows in blocks(n_rows, max(_BLOCK_CELLS // n_labels, fewest_rows)):
         known = slice(None) if mask is None else mask[rows].ravel()
-        for total, summed in zip(sums, (np.ones(g.shape), Y[rows], g), strict=True):
-            total += np.bincount(keys[known], summed.ravel()[known], len(total))
-    sums = sums.reshape(3, n_labels, n_bins)
+        labels = np.tile(np.arange(n_labels), rows.stop - rows.start)
+        yield Y[rows].ravel()[known], scores[rows].ravel()[known], labels[known]
+
+
+def _count_bins(curve: Array) -> int:
+    return int((curve[1, -1] + _MARGIN - (curve[1, 0] - _MARGIN)) / _BIN_WIDTH) + 1
+
+
+def _bin_by_line(cells: Iterable[_Cells], curve: Array, n_lines: int) -> _Bins:
+    lowest, n_bins = curve[1, 0] - _MARGIN, _count_bins(curve)
+    sums = np.zeros((3, n_lines * n_bins))
+    for is_hit, scores, lines in cells:
+        g = apply_curve(curve, scores)
+        keys = ((g - lowest) / _BIN_WIDTH).astype(int) + n_bins * lines
+        for total, summed in zip(sums, (None, is_hit, g), strict=True):
+            total += np.bincount(keys, summed, len(total))
+    sums = sums.reshape(3, n_lines, n_bins)
 
     # A label's scores reach few of the bins, so its empty ones go last, and are cut off.
     is_empty = sums[0] == 0
     most_used = (~is_empty).sum(axis=1).max()
     used = np.argsort(is_empty, axis=1, kind="stable")[:, :most_used]
-    cells, hits, g_totals = np.take_along_axis(sums, used[None], axis=2)
-    return _Bins(cells, hits, g_totals / np.maximum(cells, 1))
-
-
-def _row_blocks(scores: Array, fewest_rows: int = 1) -> list[slice]:
-    return blocks(len(scores), max(_BLOCK_CELLS // scores.shape[1], fewest_rows))
+    n_cells, hits, g_totals = np.take_along_axis(sums, used[None], axis=2)
+    return _Bins(n_cells, hits, g_totals / np.maximum(n_cells, 1))

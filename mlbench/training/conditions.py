@@ -5,7 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from mlbench._utils.arrays import sample_rows
-from mlbench._utils.errors import InputError
+from mlbench._utils.errors import InputError, TooLargeError
+from mlbench._utils.top_scores import only_entries
+from mlbench._utils.wording import option
+from mlbench.estimator.many_labels import MAX_DENSE_CELLS
 from mlbench.data.labels import Labels
 from mlbench.training.options import INNER_FOLDS, Condition
 from mlbench.training.splits import Part
@@ -54,11 +57,26 @@ def _rows_with_a_known_label(training: Part) -> Part:
 
 def _spoil(labels: Labels, name: str, level: float, random: np.random.RandomState) -> Labels:
     """Flip or hide each cell with the chance `level`."""
+    if labels.n_cells > MAX_DENSE_CELLS:
+        return _hide_some_positives(labels, name, level, random)
     drawn = random.random_sample(labels.shape) < level
     known = np.ones_like(drawn) if labels.mask is None else labels.mask
     if name == "flip_labels":
-        return Labels.of(labels.dense ^ (drawn & known), known, labels.names)
-    # A mask of hidden positives would give them away, so they pass for negatives.
-    if name == "hide_labels":
-        known = known & ~drawn
-    return Labels.of(labels.dense & ~drawn, known, labels.names)
+        spoilt = Labels.of(labels.dense ^ (drawn & known), known)
+    else:
+        # A mask of hidden positives would give them away, so they pass for negatives.
+        spoilt = Labels.of(labels.dense & ~drawn, known & ~drawn if name == "hide_labels" else known)
+    return replace(labels, present=spoilt.present, unknown=spoilt.unknown)
+
+
+def _hide_some_positives(
+    labels: Labels, name: str, level: float, random: np.random.RandomState
+) -> Labels:
+    """Spoil many labels. Only the positives can be, since any other way would fill the matrix."""
+    if name != "hide_positives":
+        raise TooLargeError(
+            f"{option(name.replace('_', '-'), level)} would mark a share of all the "
+            f"{labels.n_cells:,} cells. With many labels, give {option('hide-positives')}."
+        )
+    is_kept = random.random_sample(labels.present.nnz) >= level
+    return replace(labels, present=only_entries(labels.present, is_kept))

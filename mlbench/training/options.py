@@ -12,6 +12,8 @@ SCALES = ("auto", "by-type", "columns+rows", "columns", "rows", "none")
 THRESHOLD_RULES = ("auto", "global", "per-label", "native")
 DEFAULT_FOLDS = 5
 INNER_FOLDS = 3
+# Where only the best scores are kept, this takes the place of the default selecting metric.
+SELECT_AT_K = "ndcg-5"
 # The options that say what a model's one rule is for.
 PURPOSES = ("rule_for", "min_precision")
 # The ways of altering the training rows, each with the level that leaves them as they are.
@@ -78,6 +80,12 @@ class ProtocolOptions:
     def rule_choice(self) -> str | float:
         """The `threshold` in force: the paper keeps each loss's natural one."""
         return "native" if (self.protocol, self.threshold) == ("paper", "auto") else self.threshold
+
+    @property
+    def selecting_metric(self) -> str:
+        """The `select` in force: the default needs every score, so `top_k` has another."""
+        is_default = self.select == ProtocolOptions.select
+        return SELECT_AT_K if is_default and self.top_k is not None else self.select
 
     def overrides(self) -> dict[str, str | float]:
         """Return the options that differ from the protocol as it is documented."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mlbench._utils.arrays import Matrix
+from mlbench._utils.arrays import Array, Matrix, sample_rows, stack_rows
 from mlbench._utils.errors import InputError
 from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.search import Trainer
@@ -15,22 +15,21 @@ from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.registry import MODEL, SET_METRICS
 from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.preprocessing.scaling import choose_scaling
-from mlbench.solvers.calibration import Calibration, fit_calibration
+from mlbench.solvers.calibration import Calibration
 from mlbench.training.conditions import apply_condition
-from mlbench.training.job import Job
+from mlbench.training.job import MOST_JUDGED_ROWS, Job
 from mlbench.training.options import ProtocolOptions
 from mlbench.training.splits import Part, split_rows
 from mlbench.training.thresholds import (
-    HeldOut,
-    Output,
     Rule,
     choose_rules,
     needs_out_of_fold,
-    output_of,
-    rule_for_precision,
     within_limits,
 )
-from mlbench.training.tuning import Choice, tune
+from mlbench.training.tuning import PARTS_FOR_RULES, Choice, tune
+from mlbench.training.outputs import Output, calibration_for, output_of
+from mlbench.training.precision import HeldOut, rule_for_precision
+from mlbench.estimator.many_labels import require_scalable
 
 # It rises when a change to the splits, the preprocessing, the search, the decision rules or a
 # metric moves scores. That makes every finished run stale.
@@ -38,12 +37,16 @@ REVISION = 2
 # A least precision is a promise, so its threshold comes from models that are more like the final
 # one than the search's, which lack a third of the rows.
 _FOLDS_FOR_PRECISION = 10
+# With many labels, the final model scores so many of its training rows.
+_MOST_FITTED_ROWS = 5_000
 
 # A run's bytes for each row and label, which tests hold to what `prior` is seen to take.
 _BYTES_FITTING = 11  # labels, scores and predictions
 _BYTES_THRESHOLDS = 22  # those of the inner folds too, and the sweep's copies
 _BYTES_THRESHOLDS_BY_TIME = 18  # the earliest rows are never held out
 _BYTES_TESTING = 38  # with the scores sorted by row, and by label
+# Bytes for each score of a run that keeps only the best: its label, its value and its probability.
+_BYTES_KEPT = 20
 # Bytes for each label in a fold's record, which keeps counts and scores to pool.
 _BYTES_POOLING = 500
 
@@ -67,7 +70,7 @@ class Trained:
     search : dict or None
         The record's account of the search.
     train_hamming_loss : float
-        The Hamming loss on the training rows.
+        The Hamming loss on the training rows, or with `top_k` on a sample of them.
     calibration : Calibration or None
         How scores become probabilities, if there were out-of-fold scores to learn that from.
     seconds, fit_seconds : float
@@ -100,6 +103,8 @@ def train(
 ) -> Trained:
     """Choose scaling, settings and decision rules, and fit. No test row is within reach."""
     training = apply_condition(given, options.condition, options.seed)
+    # Before the preprocessing, which on such data can take a minute.
+    require_scalable(spec.method.build(spec.fixed), training.labels.shape)
     started = time.perf_counter()
     job = Job.of(spec, training, options)
     preprocessing, trainer = job.preprocess(training)
@@ -109,8 +114,8 @@ def train(
     model, final_seconds = _final_fit(trainer, choice, options)
     seconds = time.perf_counter() - started
 
-    fitted = output_of(model, trainer.rows.X, training.labels)
-    calibration = _rescaled(decisions.calibration, choice, fitted)
+    judged, fitted = _output_for_training_rows(model, trainer.rows.X, job, choice)
+    calibration = _rescaled(decisions.calibration, choice, judged, fitted)
     rules = _final_rules(decisions, calibration, fitted, options)
     predictions = rules["hamming-loss"].predict(fitted)
     return Trained(
@@ -149,17 +154,19 @@ def _choose(
     """Do all that needs held-out rows. Their memory is free again for the final fit."""
     options, training = job.options, job.training
     choice, outputs = tune(job, trainer, on_candidate)
-    rules = choose_rules(options.rule_choice, outputs, options.rule_for)
+    # A kind of rule is judged on other rows than it was fitted to.
+    folds = outputs[0].parts(PARTS_FOR_RULES, options.seed) if len(outputs) == 1 else outputs
+    rules = choose_rules(options.rule_choice, folds, options.rule_for)
     rules[MODEL] = rules[options.rule_for]
     if not outputs:
         return choice, _Decisions(rules)
 
     searched = HeldOut.of(outputs, choice.splits, len(training), training.features.together)
-    del outputs  # `searched` has a copy
+    del outputs, folds  # `searched` has a copy
     labels = searched.output.labels
     if labels.n_unknown == labels.n_cells:
         raise InputError("No held-out training label is known. Hide fewer, or give more rows.")
-    calibration = fit_calibration(labels.dense, searched.output.scores, labels.mask)
+    calibration = calibration_for(labels, searched.output.scores)
     if options.min_precision is None:
         return choice, _Decisions(rules, calibration)
     refitted = _refit_on_more_folds(job, choice.settings) if choice.splits else None
@@ -179,11 +186,13 @@ def _refit_on_more_folds(job: Job, settings: dict[str, Any]) -> HeldOut:
     # By time, the first folds have too short a past to speak for the final model.
     longest = max(len(fitted) for fitted, _ in splits)
     splits = [(fitted, held_out) for fitted, held_out in splits if 2 * len(fitted) > longest]
+    if job.options.top_k is not None:  # a fit is dear, and a few folds have rows enough
+        splits = splits[: MOST_JUDGED_ROWS * n_folds // len(training) + 1]
 
     outputs = []
     for split in splits:
         fold = job.fold(split)
-        outputs.append(output_of(fold.trainer.fit(settings), fold.X, fold.labels))
+        outputs.append(output_of(fold.trainer.fit(settings), fold.X, fold.labels, job.options.top_k))
     return HeldOut.of(outputs, splits, len(training), table.together)
 
 
@@ -200,15 +209,27 @@ def _final_fit(
     return model, time.perf_counter() - started
 
 
+def _output_for_training_rows(
+    model: MultiLabelClassifier, X: Matrix, job: Job, choice: Choice
+) -> tuple[Array, Output]:
+    """Score the training rows or, with many labels, some of them. Also return their positions."""
+    labels, options = job.training.labels, job.options
+    if options.top_k is None:
+        return np.arange(len(labels)), output_of(model, X, labels)
+    sample = sample_rows(len(labels), _MOST_FITTED_ROWS, options.seed)
+    positions = np.unique(np.concatenate([sample, *(seen for seen, _ in choice.seen)]))
+    return positions, output_of(model, X[positions], labels.take(positions), options.top_k)
+
+
 def _rescaled(
-    calibration: Calibration | None, choice: Choice, fitted: Output
+    calibration: Calibration | None, choice: Choice, judged: Array, fitted: Output
 ) -> Calibration | None:
     """Adapt a calibration to the final model, which has more rows and so may be bolder."""
     if calibration is None or not choice.seen:
         return calibration
     positions = np.concatenate([positions for positions, _ in choice.seen])
-    scores_in_folds = np.concatenate([scores for _, scores in choice.seen])
-    return calibration.rescale(scores_in_folds, fitted.scores[positions])
+    scores_in_folds = stack_rows([scores for _, scores in choice.seen])
+    return calibration.rescale(scores_in_folds, fitted.scores[np.searchsorted(judged, positions)])
 
 
 def _final_rules(
@@ -254,8 +275,11 @@ def least_memory(
     rule: str | float,
     by_time: bool = False,
     is_fold: bool = False,
+    top_k: int | None = None,
 ) -> int:
     """Return a run's peak bytes for labels and scores. Features and the method come on top."""
+    if top_k is not None:
+        return _BYTES_KEPT * top_k * max(n_test, min(n_train, _MOST_FITTED_ROWS))
     if not needs_out_of_fold(rule):
         bytes_a_cell = _BYTES_FITTING
     else:

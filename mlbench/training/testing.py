@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from mlbench._utils.arrays import Array, count_missing
+from mlbench._utils.arrays import Array, Matrix, count_missing
 from mlbench.data.copies import count_repeated_rows
 from mlbench.data.dataset import Dataset
 from mlbench.data.labels import Labels
 from mlbench.metrics.by_label import counts_by_label, fold_counts
 from mlbench.metrics.evaluation import compute_metric, count_degenerate
 from mlbench.metrics.probabilities import ProbabilityMetric
-from mlbench.metrics.registry import ALL_METRICS, MODEL, TRAIN_HAMMING_LOSS, find_metric
+from mlbench.metrics.registry import ALL_METRICS, MODEL, TRAIN_HAMMING_LOSS, find_metric, why_absent
 from mlbench.metrics.scores import ScoredRows, inverse_propensities
 from mlbench.training.options import ProtocolOptions
 from mlbench.training.protocol import Trained
 from mlbench.training.splits import Part
-from mlbench.training.thresholds import Output, output_of
+from mlbench.training.outputs import Output, output_of, probabilities_of
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class Tested:
     counts: dict[str, int]
     by_label: dict[str, Any]
     output: Output
-    predictions: dict[str, Array]
-    probabilities: Array | None
+    predictions: dict[str, Matrix]
+    probabilities: Matrix | None
     label_weights: Array
     seconds: float
     keeps_precision: bool
@@ -60,11 +60,17 @@ def score(trained: Trained, test: Part, options: ProtocolOptions, is_fold: bool 
     A fold's counts by label also hold what is needed to pool it with the other folds.
     """
     started = time.perf_counter()
-    output = output_of(trained.model, trained.preprocessing.transform(test.features), test.labels)
+    X = trained.preprocessing.transform(test.features)
+    output = output_of(trained.model, X, test.labels, options.top_k)
+    del X
     seconds = time.perf_counter() - started
     predictions = {name: rule.predict(output) for name, rule in trained.rules.items()}
 
-    names = list(dict.fromkeys([*ALL_METRICS, *options.extra_metrics]))
+    hierarchy = test.labels.hierarchy
+    names = []
+    for name in dict.fromkeys([*ALL_METRICS, *options.extra_metrics]):
+        if why_absent(name, options.top_k, hierarchy is not None) is None:
+            names.append(name)
     keeps_precision = options.min_precision is not None
     # They are of the labels as they were given, so that every condition is scored alike.
     weights = inverse_propensities(trained.training.labels.present)
@@ -79,7 +85,7 @@ def score(trained: Trained, test: Part, options: ProtocolOptions, is_fold: bool 
     del scored
     probabilities = None
     if trained.calibration is not None:
-        probabilities = trained.calibration.probabilities(output.scores)
+        probabilities = probabilities_of(output.scores, trained.calibration, hierarchy)
         found |= _probability_metrics(names, test.labels, probabilities)
 
     return Tested(
@@ -129,7 +135,7 @@ def _score_and_set_metrics(
     for name in names:
         if name != TRAIN_HAMMING_LOSS and not isinstance(find_metric(name), ProbabilityMetric):
             found[name] = compute_metric(name, scored.labels, scored, predictions, None)
-    if keeps_precision and not predictions[MODEL].any():
+    if keeps_precision and not predictions[MODEL].sum():
         found["micro-precision"] = math.nan  # as 0, it would spoil the other folds' mean
     return found
 

@@ -1,25 +1,21 @@
 """Decision rules, which turn scores into label sets, chosen from out-of-fold output."""
 
-import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy import sparse
 
-from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.arrays import Array, Matrix, stack_rows
+from mlbench._utils.top_scores import above, marks_at, only_entries, rows_of_entries
 from mlbench.data.labels import Labels
-from mlbench.data.splits import Split
-from mlbench.estimator.base import MultiLabelClassifier
-from mlbench.estimator.validation import own_predictions, scores_of
 from mlbench.metrics.names import higher_is_better
 from mlbench.metrics.registry import PRIMARY_METRIC, TUNED_METRICS
-from mlbench.metrics.sets import f1
-from mlbench.notes.training import precision_out_of_reach
+from mlbench.metrics.sets import Formula, f1
 from mlbench.solvers.calibration import Calibration
+from mlbench.training.outputs import Output, known_cells, known_entries, with_ancestors
 
 # So that the number of thresholds that a score passes fits in a byte.
 MAX_CANDIDATES = 255
@@ -31,57 +27,6 @@ MIN_POSITIVES = 5
 # F1 is highest when a label that cannot be learnt goes on every row.
 MOST_TAGS_PER_POSITIVE = 5
 
-# A threshold that only just reached the precision on held-out rows would miss it half the time.
-CONFIDENCE = 0.95
-# The precision must hold on new rows that are this share of the held-out ones in number, as a test
-# fold is in five-fold cross-validation. Their luck adds to that of the held-out rows.
-NEW_ROWS = 0.25
-
-
-@dataclass(frozen=True)
-class Output:
-    """Some rows' labels, with a model's scores and its own (`native`) predictions for them.
-
-    All three are rows × labels.
-    """
-
-    labels: Labels
-    scores: Array
-    native: Array
-
-    @classmethod
-    def joined(cls, outputs: Sequence["Output"]) -> "Output":
-        """Put the rows of several outputs together."""
-        return cls(
-            Labels.stacked([output.labels for output in outputs]),
-            np.concatenate([output.scores for output in outputs]),
-            np.concatenate([output.native for output in outputs]),
-        )
-
-    @property
-    def truth(self) -> Array:
-        """The labels as a boolean array."""
-        return self.labels.dense
-
-    @property
-    def mask(self) -> Array | None:
-        """A boolean array that marks the known labels, or None if all are known."""
-        return self.labels.mask
-
-    def parts(self, count: int, seed: int) -> list["Output"]:
-        """Deal the rows at random into folds."""
-        order = np.random.RandomState(seed).permutation(len(self.labels))
-        return [self.take(rows) for rows in np.array_split(order, count)]
-
-    def take(self, rows: Array) -> "Output":
-        """Return the rows at these positions."""
-        return Output(self.labels.take(rows), self.scores[rows], self.native[rows])
-
-
-def output_of(model: MultiLabelClassifier, X: Matrix, labels: Labels) -> Output:
-    """Score rows and apply the model's own rule. Their labels are only passed on."""
-    scores = scores_of(model, X)
-    return Output(labels, scores, own_predictions(model, X, scores))
 
 
 def most_tags(outputs: Sequence[Output]) -> Array:
@@ -94,12 +39,19 @@ def most_tags(outputs: Sequence[Output]) -> Array:
     return (MOST_TAGS_PER_POSITIVE * np.maximum(positives, 1) * n_rows) // np.maximum(known, 1)
 
 
-def lowest_thresholds(scores: Sequence[Array], most: Array) -> Array:
+def lowest_thresholds(scores: Sequence[Matrix], most: Array) -> Array:
     """Return each label's lowest threshold that at most `most` rows exceed, or −∞ if all may.
 
     `scores` has a matrix, rows × labels, for each fold.
     """
     lowest = np.full(len(most), -np.inf)
+    if sparse.issparse(scores[0]):
+        by_label = stack_rows(scores).T.tocsr()
+        is_limited = np.diff(by_label.indptr) > most
+        limited = by_label[is_limited]
+        falling = limited.data[np.lexsort((-limited.data, rows_of_entries(limited)))]
+        lowest[is_limited] = falling[limited.indptr[:-1] + most[is_limited]]
+        return lowest
     for label, allowed in enumerate(most):
         column = np.concatenate([matrix[:, label] for matrix in scores])
         if allowed < len(column):
@@ -119,15 +71,17 @@ class Rule:
     threshold: Any = None
     calibration: Calibration | None = None
 
-    def predict(self, output: Output) -> Array:
+    def predict(self, output: Output) -> Matrix:
         """Tag the rows of an output."""
-        return output.native if self.kind == "native" else self.cut(output.scores)
+        if self.kind == "native":
+            return output.native
+        return with_ancestors(self.cut(output.scores), output.labels.hierarchy)
 
-    def cut(self, scores: Array) -> Array:
+    def cut(self, scores: Matrix) -> Matrix:
         """Tag rows by their scores alone, as any kind but `native` can."""
         if self.calibration is not None:
-            return self.calibration.probabilities(scores) > self.threshold
-        return scores > self.threshold
+            scores = self.calibration.probabilities(scores)
+        return above(scores, self.threshold)
 
     def raised_to(self, lowest: Array) -> "Rule":
         """Raise the threshold of any label for which it is below the `lowest` that is allowed."""
@@ -137,6 +91,16 @@ class Rule:
 
     def to_json(self) -> dict[str, Any]:
         return {"rule": self.kind, "threshold": np.asarray(self.threshold).tolist()}
+
+    def to_short_json(self) -> dict[str, Any]:
+        """Give the commonest threshold once, and the other labels' by position, as `exceptions`."""
+        if not np.ndim(self.threshold):
+            return self.to_json()
+        values, counts = np.unique(self.threshold, return_counts=True)
+        usual = values[counts.argmax()]
+        others = np.flatnonzero(self.threshold != usual)
+        exceptions = dict(zip(map(str, others), self.threshold[others].tolist(), strict=True))
+        return {"rule": self.kind, "threshold": float(usual), "exceptions": exceptions}
 
 
 def needs_out_of_fold(choice: str | float) -> bool:
@@ -172,7 +136,7 @@ def _best_rule(sweep: "Sweep", labels: Labels, metric: str) -> Rule:
         predictions = []
         for index, fold in enumerate(sweep.folds):
             predictions.append(sweep.fit(kind, metric, without=index).predict(fold))
-        score = TUNED_METRICS[metric](labels, np.concatenate(predictions))
+        score = TUNED_METRICS[metric](labels, stack_rows(predictions))
         return score if higher_is_better(metric) else -score
 
     kinds = ["native", "global", "per-label"] if sweep.allows_native else ["global", "per-label"]
@@ -203,7 +167,7 @@ def within_limits(rules: dict[str, Rule], fitted: Output) -> dict[str, Rule]:
 
 
 class _Counts(NamedTuple):
-    """For each label, or each row: the hits and the predictions at each candidate threshold.
+    """For each of some labels: the hits and the predictions at each candidate threshold.
 
     `actual` is a single column, with the number of positives.
     """
@@ -213,10 +177,23 @@ class _Counts(NamedTuple):
     actual: Array
 
 
+class _Cells(NamedTuple):
+    """Cells that some candidate would tag: where they are, how many would, and if that is right."""
+
+    rows: Array
+    labels: Array
+    n_passed: Array
+    is_hit: Array
+
+    def take(self, kept: Array) -> "_Cells":
+        return _Cells(*(column[kept] for column in self))
+
+
 class Sweep:
     """The hits and predictions that each candidate threshold would give, fold by fold.
 
-    No label's threshold goes below the lowest that keeps it within `most_tags`.
+    No label's threshold goes below the lowest that keeps it within `most_tags`. That leaves few
+    cells that could be tags, and all the counting is done on those.
     """
 
     def __init__(self, folds: Sequence[Output]) -> None:
@@ -224,9 +201,14 @@ class Sweep:
         self.candidates = _candidate_thresholds(folds)
         most = most_tags(folds)
         self.lowest = lowest_thresholds([fold.scores for fold in folds], most)
-        native_tags = sum(fold.native.sum(axis=0) for fold in folds)
+        native_tags = sum(np.asarray(fold.native.sum(axis=0)).ravel() for fold in folds)
         self.allows_native = bool((native_tags <= most).all())
-        self._n_passed = [self._count_passed(fold) for fold in folds]
+        self._cells = [self._possible_tags(fold) for fold in folds]
+        self._positives = np.array([fold.labels.present.getnnz(axis=0) for fold in folds])
+        # Only these labels can get thresholds of their own. The others may be millions.
+        self._is_common = self._positives.sum(axis=0) >= MIN_POSITIVES
+        # A label's line in the `_tables`. All the rare labels are counted together, in line 0.
+        self._line_of = np.cumsum(self._is_common) * self._is_common
 
     def fit(self, kind: str, metric: str, without: int | None = None) -> Rule:
         """Find the rule of this kind that is best for the metric, on all folds but `without`."""
@@ -234,15 +216,15 @@ class Sweep:
             return Rule(kind)
         used = [index for index in range(len(self.folds)) if index != without]
         counts = _Counts(
-            np.sum([self._by_label[index].hits for index in used], axis=0),
-            np.sum([self._by_label[index].predicted for index in used], axis=0),
-            np.sum([self._by_label[index].actual for index in used], axis=0),
+            np.sum([self._tables[index].hits for index in used], axis=0),
+            np.sum([self._tables[index].predicted for index in used], axis=0),
+            np.sum([self._tables[index].actual for index in used], axis=0),
         )
         shared = _middle_of_best(self._gains(metric, counts, used))
         if kind == "global":
             return Rule(kind, float(self.candidates[shared])).raised_to(self.lowest)
-        per_label = _per_label(metric, counts, shared)
-        return Rule(kind, self.candidates[per_label]).raised_to(self.lowest)
+        by_line = _per_label(metric, counts, shared)
+        return Rule(kind, self.candidates[by_line][self._line_of]).raised_to(self.lowest)
 
     def _gains(self, metric: str, counts: _Counts, used: Sequence[int]) -> Array:
         """Rate each candidate as the threshold of all the labels. Higher is better."""
@@ -251,58 +233,110 @@ class Sweep:
         if definition.axis == 1:  # a mean over rows
             values = np.sum([self._row_totals[index][metric] for index in used], axis=0)
         elif definition.axis == 0:  # a mean over labels
-            values = definition.formula(hits, predicted, actual).sum(axis=0)
+            values = definition.formula(hits[1:], predicted[1:], actual[1:]).sum(axis=0)
+            values = values + self._total_of_rare_labels(definition.formula, used)
         else:
             values = definition.formula(hits.sum(axis=0), predicted.sum(axis=0), actual.sum())
         return values if higher_is_better(metric) else -values
 
-    def _count_passed(self, fold: Output) -> Array:
-        """Count the candidates that each cell's score exceeds, rows × labels."""
-        n_passed = np.searchsorted(self.candidates, fold.scores).astype(np.uint8)
-        n_passed *= fold.scores > self.lowest
-        if fold.mask is not None:
-            n_passed *= fold.mask  # a cell that is neither true nor predicted counts for nothing
-        return n_passed
+    def _possible_tags(self, fold: Output) -> _Cells:
+        """List the cells that pass some candidate. An unknown one counts for nothing."""
+        labels, scores = fold.labels, fold.scores
+        least = np.maximum(self.lowest, self.candidates[0])
+        if sparse.issparse(scores):
+            passing = only_entries(scores, scores.data > least[scores.indices])
+            passing = known_entries(labels, passing)
+            rows, columns, values = rows_of_entries(passing), passing.indices, passing.data
+            is_hit = marks_at(labels.present, passing)
+        else:
+            passes = scores > least if labels.mask is None else (scores > least) & labels.mask
+            rows, columns = np.divmod(np.flatnonzero(passes), labels.shape[1])
+            values, is_hit = scores[rows, columns], labels.dense[rows, columns]
+        n_passed = np.searchsorted(self.candidates, values).astype(np.uint8)
+        return _Cells(rows.astype(np.int32), columns.astype(np.int32), n_passed, is_hit)
 
     @cached_property
-    def _by_label(self) -> list[_Counts]:
-        return [self._counts(index, axis=0) for index in range(len(self.folds))]
+    def _tables(self) -> list[_Counts]:
+        """Each fold's counts, with a line for all the rare labels and one for each common label."""
+        n_lines, n_bins = self._line_of.max() + 1, len(self.candidates) + 1
+        tables = []
+        for cells, positives in zip(self._cells, self._positives, strict=True):
+            # Each line gets its own range of bins, so that one bincount serves them all.
+            bins = cells.n_passed + n_bins * self._line_of[cells.labels]
+            hits = np.bincount(bins[cells.is_hit], minlength=n_lines * n_bins)
+            predicted = np.bincount(bins, minlength=n_lines * n_bins)
+            tables.append(
+                _Counts(
+                    hits=_above_each_candidate(hits.reshape(n_lines, n_bins)),
+                    predicted=_above_each_candidate(predicted.reshape(n_lines, n_bins)),
+                    actual=np.bincount(self._line_of, positives).astype(int)[:, None],
+                )
+            )
+        return tables
 
     @cached_property
     def _row_totals(self) -> list[dict[str, Array]]:
-        """For each fold, and each metric that is a mean over rows, its sum at each candidate."""
+        """For each fold, and each metric that is a mean over rows, its `_total` over them."""
         by_row = {name: metric for name, metric in TUNED_METRICS.items() if metric.axis == 1}
         totals = []
-        for index in range(len(self.folds)):
-            counts = self._counts(index, axis=1)
-            totals.append({name: by_row[name].formula(*counts).sum(axis=0) for name in by_row})
+        for fold, cells in zip(self.folds, self._cells, strict=True):
+            cells = cells.take(_order_of_tagging(cells.rows, cells.n_passed))
+            positives = fold.labels.present.getnnz(axis=1)
+            totals.append(
+                {
+                    name: self._total(metric.formula, cells, cells.rows, positives)
+                    for name, metric in by_row.items()
+                }
+            )
         return totals
 
-    def _counts(self, fold: int, axis: int) -> _Counts:
-        """Count over the rows (axis 0), for each label; or over the labels, for each row."""
-        truth = self.folds[fold].truth
-        n_groups = truth.shape[1 - axis]
-        n_bins = len(self.candidates) + 1
-        # Each label or row gets its own range of bins, so that one bincount serves them all.
-        bins = self._n_passed[fold] + n_bins * np.expand_dims(np.arange(n_groups), axis)
+    @cached_property
+    def _rare_cells(self) -> tuple[_Cells, Array]:
+        """The rare labels' cells of all the folds, in their order of tagging, and their folds."""
+        by_fold = [cells.take(~self._is_common[cells.labels]) for cells in self._cells]
+        cells = _Cells(*map(np.concatenate, zip(*by_fold, strict=True)))
+        fold_of = np.repeat(np.arange(len(by_fold)), [len(some.rows) for some in by_fold])
+        order = _order_of_tagging(cells.labels, cells.n_passed)
+        return cells.take(order), fold_of[order]
 
-        def above_each_candidate(selected: Array) -> Array:
-            histogram = np.bincount(selected, minlength=n_groups * n_bins).reshape(n_groups, n_bins)
-            return np.cumsum(histogram[:, :0:-1], axis=1)[:, ::-1]
+    def _total_of_rare_labels(self, formula: Formula, used: Sequence[int]) -> Array:
+        cells, fold_of = self._rare_cells
+        cells = cells.take(np.isin(fold_of, used))
+        return self._total(formula, cells, cells.labels, self._positives[used].sum(axis=0))
 
-        return _Counts(
-            hits=above_each_candidate(bins[truth]),
-            predicted=above_each_candidate(bins.ravel()),
-            actual=truth.sum(axis=axis)[:, None],
-        )
+    def _total(self, formula: Formula, cells: _Cells, owners: Array, positives: Array) -> Array:
+        """Sum a formula over rows or labels at each candidate, less its sum if nothing is tagged.
+
+        `owners` has each cell's row or label, and `positives` each owner's number of them. The
+        cells are in their order of tagging, so each adds the change that it makes to its owner.
+        """
+        first_of_owner = np.searchsorted(owners, owners)
+        predicted = np.arange(len(owners)) - first_of_owner
+        hits = np.cumsum(cells.is_hit) - cells.is_hit
+        hits -= hits[first_of_owner]
+        actual = positives[owners]
+        without_cell = formula(hits, predicted, actual)
+        with_cell = formula(hits + cells.is_hit, predicted + 1, actual)
+        changes = with_cell.astype(float) - without_cell
+        return _above_each_candidate(np.bincount(cells.n_passed, changes, len(self.candidates) + 1))
+
+
+def _order_of_tagging(owners: Array, n_passed: Array) -> Array:
+    """Sort cells by their row or label, and then as a falling threshold would tag them."""
+    return np.argsort(owners * np.int64(MAX_CANDIDATES + 1) - n_passed, kind="stable")
+
+
+def _above_each_candidate(histogram: Array) -> Array:
+    """Turn sums by the number of candidates passed, along the last axis, into sums by candidate."""
+    return np.cumsum(histogram[..., :0:-1], axis=-1)[..., ::-1]
 
 
 def _candidate_thresholds(folds: Sequence[Output]) -> Array:
     """Spread thresholds among the scores of the positives and of as many top negatives."""
     landmarks = []
     for fold in folds:
-        is_negative = ~fold.truth if fold.mask is None else fold.mask & ~fold.truth
-        positives, negatives = fold.scores[fold.truth], fold.scores[is_negative]
+        truth, scores = known_cells(fold.labels, fold.scores)
+        positives, negatives = scores[truth], scores[~truth]
         n_dropped = len(negatives) - len(positives) - 1
         if n_dropped > 0:
             negatives = np.partition(negatives, n_dropped)[n_dropped:]
@@ -329,11 +363,13 @@ def _middle_of_best(gains: Array) -> Array:
 
 
 def _per_label(metric: str, counts: _Counts, shared: Array) -> Array:
-    """Choose each label's candidate. A label with too few positives takes the `shared` one."""
+    """Choose each line's candidate. Labels with too few positives take the `shared` one."""
     hits, predicted, actual = counts
+    is_free = actual[:, 0] >= MIN_POSITIVES
+    is_free[0] = False  # it is the line of the rare labels
 
     def choose(gains: Array) -> Array:
-        return np.where(actual[:, 0] >= MIN_POSITIVES, _middle_of_best(gains), shared)
+        return np.where(is_free, _middle_of_best(gains), shared)
 
     gains = TUNED_METRICS[metric].gain_of_label(hits, predicted, actual)
     if gains is not None:
@@ -352,115 +388,3 @@ def _per_label(metric: str, counts: _Counts, shared: Array) -> Array:
         chosen = choose(2 * hits - ratio * predicted)
 
 
-# The rule that keeps a least precision, with as much recall as that leaves.
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """The `output` for held-out rows, of models that were fitted to a `share` of the training rows.
-
-    `groups` has a number for each row, which rows that belong together share.
-    """
-
-    output: Output
-    share: float = 1.0
-    groups: Array | None = None
-
-    @classmethod
-    def of(
-        cls,
-        outputs: Sequence[Output],
-        splits: Sequence[Split],
-        n_rows: int,
-        groups: Array | None,
-    ) -> "HeldOut":
-        """Join each split's output for its held-out rows. `groups` are of all the training rows.
-
-        With no splits, the outputs are the final fit's own out-of-fold scores.
-        """
-        if not splits:
-            return cls(Output.joined(outputs))
-        share = float(np.mean([len(fitted) for fitted, _ in splits])) / n_rows
-        positions = np.concatenate([held_out for _, held_out in splits])
-        return cls(Output.joined(outputs), share, None if groups is None else groups[positions])
-
-
-def rule_for_precision(
-    least: float, held_out: HeldOut, calibration: Calibration, smaller: HeldOut | None = None
-) -> Rule:
-    """Find the lowest probability above which new rows will have a micro-precision of `least`.
-
-    One probability for all the labels gives the most recall at a given precision. `smaller` is of
-    models that were fitted to fewer rows than those of `held_out`. A model grows bolder with more
-    rows, so if the threshold rose between the two, it goes on rising with the log of the rows.
-    """
-    safe, most = _safe_thresholds(least, held_out, calibration)
-    if not len(safe):
-        note = precision_out_of_reach(float(least), math.floor(100 * most) / 100)
-        warnings.warn(note, stacklevel=2)
-        return Rule("probability", 1.0, calibration)
-    threshold = safe[0]
-    if smaller is not None and smaller.share < held_out.share:
-        safe_for_smaller, _ = _safe_thresholds(least, smaller, calibration)
-        if len(safe_for_smaller) and safe_for_smaller[0] < threshold:
-            rise = threshold - safe_for_smaller[0]
-            steps = math.log(1 / held_out.share) / math.log(held_out.share / smaller.share)
-            # A trend is not trusted for further than it was seen.
-            threshold = min(threshold + min(steps, 1) * rise, safe[-1])
-    return Rule("probability", float(threshold), calibration)
-
-
-def _safe_thresholds(
-    least: float, held_out: HeldOut, calibration: Calibration
-) -> tuple[Array, float]:
-    """Return the rising thresholds whose `lower_bound` reaches `least`, and the highest bound."""
-    truth, mask = held_out.output.truth, held_out.output.mask
-    probabilities = calibration.probabilities(held_out.output.scores)
-    if mask is not None:
-        probabilities *= mask
-    positives = np.sort(probabilities[truth])
-    cells = np.sort(probabilities, axis=None)
-    # The best threshold lies just below some positive cell.
-    cuts = np.unique(positives)
-    if not len(cuts):
-        return cuts, 0.0
-    hits = len(positives) - np.searchsorted(positives, cuts)
-    tagged = len(cells) - np.searchsorted(cells, cuts)
-
-    # How much tags err together is measured once, at the cut that would do if they did not.
-    first_guess = cuts[np.argmax(np.minimum(lower_bound(hits, tagged), least))]
-    effect = design_effect(truth, probabilities >= first_guess, held_out.groups)
-    bounds = lower_bound(hits / effect, tagged / effect)
-
-    next_below = np.where(tagged < len(cells), cells[len(cells) - tagged - 1], 0.0)
-    halfway = np.minimum((next_below + cuts) / 2, np.nextafter(cuts, 0))
-    return halfway[bounds >= least], float(bounds.max())
-
-
-def design_effect(truth: Array, tagged: Array, groups: Array | None) -> float:
-    """Return how many tags are worth one alone, since those of a row or a group err together.
-
-    It is the variance of the hits with rows or groups as the units, over their variance if every
-    tag were independent, and at least 1. Both matrices are rows × labels.
-    """
-    hits = (truth & tagged).sum(axis=1)
-    tags = tagged.sum(axis=1)
-    precision = hits.sum() / tags.sum()
-    errors = hits - precision * tags
-    if groups is not None:
-        errors = np.bincount(groups, errors)
-    independent_variance = tags.sum() * precision * (1 - precision)
-    if not independent_variance:
-        return 1.0
-    return max(float(errors @ errors / independent_variance), 1.0)
-
-
-def lower_bound(hits: Array, tagged: Array) -> Array:
-    """Return the precision that new rows reach with CONFIDENCE, if held-out ones had hits/tagged.
-
-    With a uniform prior, the true precision is Beta(hits + 1, misses + 1), and that of the new
-    rows' m = NEW_ROWS·tagged tags is beta-binomial. Its variance is 1 + tagged/m times as large,
-    as is that of the beta distribution which stands in for it here.
-    """
-    widening = 1 + 1 / NEW_ROWS
-    return betaincinv((hits + 1) / widening, (tagged - hits + 1) / widening, 1 - CONFIDENCE)

@@ -9,8 +9,10 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from mlbench._utils.arrays import Array
+from mlbench._utils.arrays import Array, Matrix, to_dense
+from mlbench._utils.top_scores import above, stored_values
 from mlbench.data.labels import Labels
 from mlbench.data.splits import Split
 from mlbench.estimator.base import MultiLabelClassifier
@@ -27,7 +29,7 @@ from mlbench.estimator.search import (
     search,
 )
 from mlbench.estimator.space import Axis, SearchRange, spell_value
-from mlbench.estimator.validation import own_predictions, scores_of
+from mlbench.estimator.many_labels import kept_scores, own_tags
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.names import higher_is_better
 from mlbench.metrics.pooling import Counts, pooling_of
@@ -37,19 +39,19 @@ from mlbench.metrics.resampling import counts_to_pool
 from mlbench.metrics.scores import ScoredRows, inverse_propensities
 from mlbench.metrics.sets import SetMetric
 from mlbench.notes.training import edge_of_grid
-from mlbench.solvers.calibration import fit_calibration
 from mlbench.solvers.stacking import pooled_precision
 from mlbench.training.job import Job
 from mlbench.training.options import ProtocolOptions
-from mlbench.training.thresholds import Output, Sweep, choose_rules, needs_out_of_fold, output_of
+from mlbench.training.outputs import Output, calibration_for, judged_scores, known_cells, output_of, probabilities_of, with_ancestors
+from mlbench.training.thresholds import Sweep, choose_rules, needs_out_of_fold
 
 # The tie-breaker's weight is too small to outweigh any real difference in the selecting metric.
 _TIE_WEIGHT = 1e-9
 # So many cells are enough to break a tie, and cost little to sort for every candidate.
 _TIE_CELLS = 2**17
-# A kind of rule is best judged on nearly as many rows as it will get. With a method's own
-# out-of-fold scores, so many parts need no refit.
-_PARTS_FOR_RULES = 10
+# A kind of rule is best judged on nearly as many rows as it will get. Where one model scored all
+# the held-out rows, so many parts need no refit.
+PARTS_FOR_RULES = 10
 # So many of each fold's own training rows show how its scores' scale differs from the final fit's.
 _SEEN_ROWS = 500
 _SEEN_CELLS = 2**17
@@ -108,7 +110,7 @@ class Choice:
     settings: dict[str, Any]
     summary: dict[str, Any] | None = None
     splits: list[Split] = field(default_factory=list)
-    seen: list[tuple[Array, Array]] = field(default_factory=list)
+    seen: list[tuple[Array, Matrix]] = field(default_factory=list)
     model: MultiLabelClassifier | None = None
     fit_seconds: float = 0.0
 
@@ -123,7 +125,7 @@ def tune(
     axes = trainer.axes(search_space(job.spec, job.options.protocol))
     if not axes and not _needs_held_out_output(job.options):
         return Choice({}), []
-    kind = own_scores_kind(trainer, axes) if _suits_own_scores(job.options.select) else None
+    kind = own_scores_kind(trainer, axes) if _suits_own_scores(job.options.selecting_metric) else None
     if kind:
         return _tune_by_own_scores(job, trainer, axes, kind, on_candidate)
     return _tune_on_folds(job, axes, on_candidate)
@@ -147,7 +149,7 @@ def _tune_by_own_scores(
 
     started = time.perf_counter()
     final = fold.fit(settings, draft=False)
-    output = _output(final)
+    output = _output(final, job.options.top_k)
     fit_seconds = time.perf_counter() - started
     if result is None:
         # With nothing to choose, a draft would only have repeated the final fit.
@@ -156,7 +158,7 @@ def _tune_by_own_scores(
         result = SearchResult(only_trial, [], [only_trial])
     summary = _summary(result, job.options) | {"validation": kind}
     choice = Choice(settings, summary, model=final.model, fit_seconds=fit_seconds)
-    return choice, output.parts(_PARTS_FOR_RULES, job.options.seed)
+    return choice, output.parts(PARTS_FOR_RULES, job.options.seed)
 
 
 def _tune_on_folds(
@@ -171,17 +173,18 @@ def _tune_on_folds(
     outputs, seen = [], []
     for fold, draft in zip(folds, result.drafts, strict=True):
         model = fold.trainer.refit_if_proxy(draft, settings)
-        outputs.append(output_of(model, fold.X, fold.labels))
-        seen.append(_scores_of_seen_rows(model, fold))
+        outputs.append(output_of(model, fold.X, fold.labels, job.options.top_k))
+        seen.append(_scores_of_seen_rows(model, fold, job.options.top_k))
     return Choice(settings, summary, [fold.split for fold in folds], seen), outputs
 
 
-def _scores_of_seen_rows(model: MultiLabelClassifier, fold: Fold) -> tuple[Array, Array]:
+def _scores_of_seen_rows(model: MultiLabelClassifier, fold: Fold, top_k: int | None) -> tuple[Array, Matrix]:
     """Score evenly spaced training rows of a fold. Return their positions, and the scores."""
     positions, _ = fold.split
-    most = min(_SEEN_ROWS, _SEEN_CELLS // fold.labels.shape[1] + 1)
+    most = min(_SEEN_ROWS, _SEEN_CELLS // (top_k or fold.labels.shape[1]) + 1)
     step = len(positions) // most + 1
-    return positions[::step], scores_of(model, fold.trainer.rows.X[::step])
+    scores = kept_scores(model, fold.trainer.rows.X[::step], top_k)
+    return positions[::step], judged_scores(scores, fold.labels.hierarchy, top_k)
 
 
 def _search(
@@ -191,7 +194,7 @@ def _search(
     on_candidate: Callable[[], None],
 ) -> SearchResult:
     """Search, and warn of each best value beyond which a better one could lie."""
-    result = search(axes, folds, scorer, on_candidate=on_candidate)
+    result = search(axes, folds, scorer, on_candidate=on_candidate, top_k=scorer.options.top_k)
     merits = {trial.score.merit for trial in result.trials}
     if len(result.trials) > 1 and len(merits) == 1:  # no value is better than another
         return result
@@ -214,7 +217,7 @@ def _summary(result: SearchResult, options: ProtocolOptions) -> dict[str, Any]:
     return {
         "settings": list(result.best.settings),
         "candidates": len(trials),
-        "metric": options.select,
+        "metric": options.selecting_metric,
         "score": result.best.score.value,
         "trials": trials,
     }
@@ -235,23 +238,25 @@ class FoldScore:
 
 @dataclass(frozen=True)
 class MetricScorer:
-    """Judges a run's candidates by the metric `options.select`."""
+    """Judges a run's candidates by the metric `options.selecting_metric`."""
 
     options: ProtocolOptions
 
     def measure(self, validation: Validation) -> FoldScore:
-        name, labels, scores = self.options.select, validation.labels, validation.scores
-        metric = find_metric(name)
+        labels = validation.labels
+        scores = judged_scores(validation.scores, labels.hierarchy, self.options.top_k)
+        metric = find_metric(self.options.selecting_metric)
         if not isinstance(metric, SetMetric | ProbabilityMetric):
-            return self._measure_ranking(validation)
+            return self._measure_ranking(validation, scores)
         if labels.n_unknown == labels.n_cells:
             return FoldScore(math.nan, 0.0)
 
         tie_breaker = _tie_breaker(labels, scores)
         if isinstance(metric, ProbabilityMetric):
-            calibration = fit_calibration(labels.dense, scores, labels.mask)
-            return FoldScore(metric(labels, calibration.probabilities(scores)), tie_breaker)
-        predictions = self._predictions(_output(validation))
+            calibration = calibration_for(labels, scores)
+            probabilities = probabilities_of(scores, calibration, labels.hierarchy)
+            return FoldScore(metric(labels, probabilities), tie_breaker)
+        predictions = self._predictions(_output(validation, self.options.top_k))
         counts = self._counts(ScoredRows(labels, predictions))
         return FoldScore(metric(labels, predictions), tie_breaker, counts)
 
@@ -259,23 +264,23 @@ class MetricScorer:
         value = self._over_folds(measurements)
         # An undefined metric is the labels' doing, so it is undefined for every candidate.
         merit = 0.0 if math.isnan(value) else value
-        if not higher_is_better(self.options.select):
+        if not higher_is_better(self.options.selecting_metric):
             merit = -merit
         tie_breaker = fmean(fold.tie_breaker for fold in measurements)
         return Score(value, merit + _TIE_WEIGHT * tie_breaker)
 
-    def _measure_ranking(self, validation: Validation) -> FoldScore:
-        labels, scores = validation.labels, validation.scores
-        metric = score_metric(self.options.select)
+    def _measure_ranking(self, validation: Validation, scores: Matrix) -> FoldScore:
+        labels = validation.labels
+        metric = score_metric(self.options.selecting_metric)
         weights = None
         if metric.weighs_labels:
             weights = inverse_propensities(validation.training_labels.present)
         rows = ScoredRows(labels, scores, label_weights=weights)
         return FoldScore(metric(rows), _tie_breaker(labels, scores), self._counts(rows))
 
-    def _predictions(self, output: Output) -> Array:
+    def _predictions(self, output: Output) -> Matrix:
         """Tag a fold's rows by the rule that the user fixed, or else by its best threshold."""
-        purpose = str(rule_of(self.options.select))
+        purpose = str(rule_of(self.options.selecting_metric))
         if needs_out_of_fold(self.options.rule_choice):
             rule = Sweep([output]).fit("global", purpose)
         else:
@@ -283,14 +288,14 @@ class MetricScorer:
         return rule.predict(output)
 
     def _counts(self, rows: ScoredRows) -> Counts | None:
-        pooling = pooling_of(self.options.select)
+        pooling = pooling_of(self.options.selecting_metric)
         if pooling is None:
             return None
-        return counts_to_pool(pooling, rows)(np.arange(len(rows.scores)))
+        return counts_to_pool(pooling, rows)(np.arange(len(rows.labels)))
 
     def _over_folds(self, folds: Sequence[FoldScore]) -> float:
         """Pool or average the metric. It is rounded, so that rounding errors break no tie."""
-        pooling = pooling_of(self.options.select)
+        pooling = pooling_of(self.options.selecting_metric)
         counts = [fold.counts for fold in folds if fold.counts is not None]
         if pooling and len(counts) > 1:
             return round(pooling.score(counts), 12)
@@ -298,15 +303,19 @@ class MetricScorer:
         return round(fmean(defined), 12) if defined else math.nan
 
 
-def _tie_breaker(labels: Labels, scores: Array) -> float:
-    step = math.ceil(labels.n_cells / _TIE_CELLS)
-    truth, scores = labels.dense[::step], scores[::step]
-    if labels.mask is None:
-        return pooled_precision(truth, scores)
-    is_known = labels.mask[::step]
-    return pooled_precision(truth[is_known], scores[is_known])
+def _tie_breaker(labels: Labels, scores: Matrix) -> float:
+    every_few = slice(None, None, math.ceil(stored_values(scores).size / _TIE_CELLS) or 1)
+    return pooled_precision(*known_cells(labels.take(every_few), scores[every_few]))
 
 
-def _output(validation: Validation) -> Output:
-    native = own_predictions(validation.model, validation.X, validation.scores)
-    return Output(validation.labels, validation.scores, native)
+def _output(validation: Validation, top_k: int | None) -> Output:
+    model, labels, scores = validation.model, validation.labels, validation.scores
+    if validation.positions is not None and sparse.issparse(scores):
+        # The model learnt from these rows, so it must not be asked for their other scores.
+        native = above(scores, model.decision_threshold)
+    else:
+        native = own_tags(model, validation.X, scores)
+    # A method's own out-of-fold scores may have either form, whichever the run's is.
+    native = to_dense(native) if top_k is None else sparse.csr_matrix(native)
+    hierarchy = labels.hierarchy
+    return Output(labels, judged_scores(scores, hierarchy, top_k), with_ancestors(native, hierarchy))
