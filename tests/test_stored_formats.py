@@ -122,5 +122,6 @@ def test_a_file_from_a_newer_version_asks_for_an_upgrade(mlbench, pattern, comma
             np.savez(stream, **arrays)
     message = mlbench(*command.replace("FILE", str(path)).split(), status=2).stderr
     assert path.name in message
-    newest = 2 if pattern.endswith(("*.model", "*.npz", "datasets.yaml")) else 1
+    newest = 2 if pattern.endswith(("*.npz", "datasets.yaml")) else 1
+    newest = 3 if pattern.endswith("*.model") else newest
     assert f"format version 99, but this mlbench reads up to {newest}. Upgrade mlbench." in message

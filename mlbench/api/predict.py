@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
-from itertools import chain, count
+from itertools import chain, count, pairwise
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from mlbench._utils.files import kinds
 from mlbench._utils.files.replacing import require_replaceable
 from mlbench._utils.files.writing import write_atomically
 from mlbench._utils.options import FilePath, Many, OptionsModel, Switch, Text, one_of, whole_number
+from mlbench._utils.top_scores import best_of, rows_of_entries
 from mlbench._utils.wording import option
 from mlbench.api.messages import tell_notes
 from mlbench.data.new_rows import NewRows, read_new_rows
@@ -36,6 +37,7 @@ class PredictOptions(OptionsModel):
     top_k: Annotated[int, whole_number(1)] | None = None
     scores: Switch = False
     probabilities: Switch = False
+    names: Switch = False
     batch_size: Annotated[int, whole_number(1)] | None = None
     out: FilePath | None = None
     trusted: Many[Text] = ()
@@ -60,7 +62,8 @@ def predict_file(options: PredictOptions, reading: Reading) -> None:
     """Write each row's tags, scores or probabilities to `out`, or else to standard output."""
     file_format = output_format(options.out, options.output_format)
     model = load_model(options.model, trusted=options.trusted)
-    labels = model.label_names
+    _require_ability(model, options)
+    labels = model.display_names if options.names else model.label_names
     kind = kinds.predictions(labels, reading.id)
     if options.out:
         require_replaceable(options.out, kind)
@@ -79,6 +82,23 @@ def predict_file(options: PredictOptions, reading: Reading) -> None:
     output = write_atomically(options.out, kind) if options.out else nullcontext(sys.stdout.buffer)
     with output as stream:
         file_format.write(stream, tagging, chain([first_row], rows))
+
+
+def _require_ability(model: Model, options: PredictOptions) -> None:
+    """Refuse what this model cannot write."""
+    if options.names and not model.label_texts:
+        raise InputError(
+            f"{options.model}: its labels have no texts. Leave out {option('names')}, or train it "
+            f"with {option('vocabulary')}."
+        )
+    if model.n_kept is None or options.values is None:
+        return
+    if options.top_k is None or (options.probabilities and options.top_k > model.n_kept):
+        raise InputError(
+            f"{options.model}: it has {len(model.label_names):,} labels, so it gives only each "
+            f"row's best {model.n_kept}. Give {option('top-k', 10)}"
+            f"{'' if options.probabilities else ' in place of ' + option('scores')}."
+        )
 
 
 def _tagged_rows(
@@ -107,15 +127,28 @@ def _tagged_rows(
 
 def _answers(model: Model, rows: FeatureTable, options: PredictOptions) -> Iterator[Any]:
     """Yield each row's list of tags, its list of values, or its best labels with their values."""
-    labels = np.array(model.label_names, dtype=object)
     if options.values is None:
-        for is_tagged in model.predict(rows) != 0:
-            yield labels[is_tagged].tolist()
-        return
-    values = model.predict_proba(rows) if options.probabilities else model.decision_function(rows)
-    if options.top_k is None:
-        yield from (row.tolist() for row in values)
-        return
-    ranked = np.argsort(-values, axis=1, kind="stable")[:, : options.top_k]
-    for row, best in zip(values, ranked, strict=True):
-        yield dict(zip(labels[best], row[best].tolist(), strict=True))
+        yield from model.predict_tags(rows, names=options.names)
+    elif options.top_k is not None:
+        yield from _best_labels(model, rows, options.top_k, options)
+    elif options.probabilities:
+        yield from (row.tolist() for row in model.predict_proba(rows))
+    else:
+        yield from (row.tolist() for row in model.decision_function(rows))
+
+
+def _best_labels(
+    model: Model, rows: FeatureTable, k: int, options: PredictOptions
+) -> Iterator[dict[str, float]]:
+    """Yield each row's k best labels with their values, best first. A parent wins a tie."""
+    names = model.display_names if options.names else model.label_names
+    depths = np.zeros(len(names)) if model.hierarchy is None else model.hierarchy.depths
+    if options.probabilities:
+        best = best_of(model.predict_proba(rows), k, depths)
+    else:
+        best = model.top_k(rows, k)
+    order = np.lexsort((depths[best.indices], -best.data, rows_of_entries(best)))
+    labels = [names[label] for label in best.indices[order].tolist()]
+    values = best.data[order].tolist()
+    for start, end in pairwise(best.indptr.tolist()):
+        yield dict(zip(labels[start:end], values[start:end], strict=True))

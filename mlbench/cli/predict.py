@@ -29,6 +29,11 @@ from mlbench.cli.options import (
     is_flag=True,
     help="Write every label's calibrated probability, or with --top-k, the K highest.",
 )
+@click.option(
+    "--names",
+    is_flag=True,
+    help="Write the labels' names in words, from the --vocabulary that the model was trained with.",
+)
 @id_option
 @sheet_option
 @click.option(

@@ -81,3 +81,11 @@ def no_threshold() -> str:
         f"For the F1 metrics and Hamming loss, give {option('threshold')} or "
         f"{option('predictions')}."
     )
+
+
+@note("only-best-scores-kept")
+def only_best_scores_kept(n_labels: int, top_k: int) -> str:
+    return (
+        f"With {n_labels:,} labels, a run keeps each row's {top_k} best scores. Metrics that need "
+        "every score, such as auc and average-precision, are absent."
+    )

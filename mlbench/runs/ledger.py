@@ -206,7 +206,7 @@ class FolderLedger(Ledger):
             return False
         if record.status != "ok":
             return True  # it has no scores or files that could be lacking
-        if not record.metrics or not record.metrics.keys() >= set(task.outputs.metrics):
+        if not record.metrics or not record.metrics.keys() >= task.due_metrics:
             return False
         path = self._paths[task]
         if task.outputs.predictions and not is_intact_npz(predictions_path(path)):

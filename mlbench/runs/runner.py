@@ -13,6 +13,7 @@ from mlbench._utils.memory import exhausted
 from mlbench.data.dataset import Dataset
 from mlbench.data.schema import FeatureTable
 from mlbench.estimator.introspection import fit_summary, plain_params
+from mlbench.estimator.many_labels import THOSE_THAT_SCALE
 from mlbench.methods.own.code import is_library
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.probabilities import reliability
@@ -65,7 +66,7 @@ def perform_and_keep(
         try:
             result, trained = _train_and_test(task, data, on_candidate)
         except TooLargeError as error:
-            skipped = task.record("skipped", error=str(error), files=files_of(task.method))
+            skipped = task.record("skipped", error=_why_skipped(task, error), files=files_of(task.method))
             result = RunResult(skipped)
         # Whatever one method does, the others must still run.
         except (Exception, SystemExit) as error:
@@ -78,6 +79,14 @@ def perform_and_keep(
         cpu_seconds=round(time.process_time() - cpu_started, 3),
     )
     return replace(result, record=record), trained
+
+
+def _why_skipped(task: Task, error: TooLargeError) -> str:
+    """Give the limit and, if the labels may be to blame, the methods that have none on them."""
+    method = task.method
+    if task.options.top_k is None or method.method.build(method.fixed).scales_to_many_labels:
+        return str(error)
+    return f"{str(error).removesuffix(THOSE_THAT_SCALE).strip()} {THOSE_THAT_SCALE}"
 
 
 def _train_and_test(
@@ -154,7 +163,7 @@ def _outcome(trained: Trained, tested: Tested) -> dict[str, Any]:
     labels, probabilities = tested.output.labels, tested.probabilities
     # The model's rule is listed only if it is no metric's.
     rules = {
-        name: rule.to_json()
+        name: rule.to_json() if trained.top_k is None else rule.to_short_json()
         for name, rule in trained.rules.items()
         if name != MODEL or rule.calibration is not None
     }

@@ -7,10 +7,11 @@ from typing import Any
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.memory import shortfall
+from mlbench._utils.top_scores import KEPT_SCORES, has_many_labels
 from mlbench._utils.wording import counted, option
 from mlbench.data.dataset import Dataset
 from mlbench.methods.spec import MethodSpec
-from mlbench.metrics.registry import ALL_METRICS, PROBABILITY_METRICS
+from mlbench.metrics.registry import ALL_METRICS, PROBABILITY_METRICS, why_absent
 from mlbench.runs.options.entry import DatasetEntry, PlannedDataset
 from mlbench.runs.options.experiment import Experiment
 from mlbench.runs.records.identity import our_code_hash, revisions, run_id, versions_for
@@ -57,6 +58,7 @@ class Task:
             protocol=self.options.protocol,
             overrides=self.options.overrides(),
             seed=self.options.seed,
+            top_k=self.options.top_k,
             fold=self.fold,
             folds=self.folds,
             status=status,
@@ -70,6 +72,12 @@ class Task:
     @property
     def saves_model(self) -> bool:
         return self.outputs.model and self.method.can_be_saved
+
+    @property
+    def due_metrics(self) -> set[str]:
+        """Those of the metrics that are asked for which a run on this dataset can have."""
+        top_k, has_hierarchy = self.options.top_k, self.data.has_hierarchy
+        return {name for name in self.outputs.metrics if not why_absent(name, top_k, has_hierarchy)}
 
     @property
     def training_options(self) -> ProtocolOptions:
@@ -97,7 +105,7 @@ class Task:
             n_test = (n_train + n_test) // blocks
             n_train = n_test * training_blocks
         rule, is_fold = self.options.rule_choice, self.folds is not None
-        return least_memory(n_train, n_test, data.n_labels, rule, data.by_time, is_fold)
+        return least_memory(n_train, n_test, data.n_labels, rule, data.by_time, is_fold, self.options.top_k)
 
     def lack_of_memory(self, limit: int | None = None) -> str | None:
         """Say why it cannot fit on this machine, within the user's limit, if it cannot."""
@@ -120,6 +128,10 @@ def plan(
     """Make a task for each method and fold. Data with no published split is cross-validated."""
     folds = options.folds or (DEFAULT_FOLDS if data.n_test is None else None)
     _require_enough_rows(data, folds, options.overrides().get("train_share", 1))
+    if has_many_labels(data.n_train + (data.n_test or 0), data.n_labels):
+        options = replace(options, top_k=KEPT_SCORES)
+    if reason := why_absent(options.selecting_metric, options.top_k, data.has_hierarchy):
+        raise InputError(f"{data.name}: {reason} Leave out {option('select', options.select)}.")
     tasks = []
     for method in methods:
         own_code, method_revisions = method.code_hashes(), revisions(method)

@@ -3,7 +3,10 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from statistics import fmean
 from typing import Any
 
@@ -13,13 +16,18 @@ from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError
+from mlbench._utils.top_scores import stored_values
 from mlbench._utils.wording import first_few
 from mlbench.data.dataset import Dataset
 from mlbench.data.readers.in_memory import as_numbers
 from mlbench.data.readers.matching import match_frame
 from mlbench.data.schema import FeatureTable, Schema, text_cells
 from mlbench.estimator.base import MultiLabelClassifier
-from mlbench.estimator.validation import own_predictions, scores_of
+from mlbench.estimator.constraints import COUNT
+from mlbench.estimator.many_labels import kept_scores, own_tags
+from mlbench.data.hierarchy import Hierarchy
+from mlbench.training.outputs import judged_scores, probabilities_of, with_ancestors
+from mlbench.data.labels import nonzero_cells
 from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.metrics.pooling import pooled_metrics
 from mlbench.metrics.registry import MODEL, TRAIN_HAMMING_LOSS, under_models_rule
@@ -35,6 +43,7 @@ _BATCH_ENTRIES = 2**21
 # A row of text counts as so many features.
 _TERMS_OF_A_TEXT = 500
 _SHOWN_METRICS = ("micro-precision", "micro-recall", "micro-f1", "macro-f1")
+_SHOWN_AT_K = ("top-1", "top-5", "ndcg-5", "micro-f1")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,11 +74,21 @@ class Model:
         The records of the runs that scored it: its own run's, or the folds' of `train`.
     learnt_rows : LearntRows, default=None
         Hashes by which it recognises its training rows. Models of releases up to 0.2.0 have none.
+    label_texts : tuple of str, default=()
+        Each label's own words, if the dataset had any. The first line of a text is a name.
+    hierarchy : Hierarchy, default=None
+        The labels' `parents`, if they have any. No child then gets a higher score or probability
+        than its parent, and no tag comes without its ancestors.
+    n_kept : int, default=None
+        If the dataset had many labels, how many of each row's best labels can be tags and have
+        probabilities. `predict` and `predict_proba` then give sparse matrices.
 
     Attributes
     ----------
     feature_names : tuple of str
         The columns' names after one-hot encoding, such as `size` and `colour=red`.
+    display_names : tuple of str
+        The labels' names in words, from `label_texts`. They are `label_names` if it is empty.
     method, dataset : str
         The names of the method and of the dataset that it was trained on.
     scores : dict
@@ -101,11 +120,15 @@ class Model:
     calibration: Calibration | None = None
     runs: tuple[Mapping[str, Any], ...] = ()
     learnt_rows: LearntRows | None = None
+    label_texts: tuple[str, ...] = ()
+    hierarchy: Hierarchy | None = None
+    n_kept: int | None = None
 
     def __repr__(self) -> str:
         width = len(self.schema.names) + len(self.schema.texts)
         scores = self.scores
-        shown = ", ".join(f"{name} {scores[name]:.3f}" for name in _SHOWN_METRICS if name in scores)
+        names = _SHOWN_METRICS if self.n_kept is None else _SHOWN_AT_K
+        shown = ", ".join(f"{name} {scores[name]:.3f}" for name in names if name in scores)
         return (
             f"<Model {self.method!r} of {self.dataset!r}: {width} features, "
             f"{len(self.label_names)} labels{'; ' if shown else ''}{shown}>"
@@ -124,6 +147,21 @@ class Model:
     def feature_names(self) -> tuple[str, ...]:
         """The columns' names after one-hot encoding."""
         return self.schema.feature_names
+
+    @cached_property
+    def display_names(self) -> tuple[str, ...]:
+        """Each label's name in words: the first line of its text, or else as in `label_names`.
+
+        Where two labels would read the same, each has its entry of `label_names` added.
+        """
+        if not self.label_texts:
+            return self.label_names
+        pairs = [
+            (text.partition("\n")[0] or label, label)
+            for text, label in zip(self.label_texts, self.label_names, strict=True)
+        ]
+        uses = Counter(words for words, _ in pairs)
+        return tuple(words if uses[words] == 1 else f"{words} ({label})" for words, label in pairs)
 
     @property
     def method(self) -> str:
@@ -162,9 +200,30 @@ class Model:
             If a category has a value that the model never saw, which counts as no category; and
             if the model learnt from some of the rows.
         """
-        return scores_of(self.estimator, self._preprocessed(X))
+        return self._scores(self._preprocessed(X), top_k=None)
 
-    def predict_proba(self, X: Any) -> Array:
+    def top_k(self, X: Any, k: int) -> sparse.csr_matrix:
+        """Give each row its k best scores, in little memory however many labels there are.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix
+            The rows, as `decision_function` takes them.
+        k : int
+            The most scores that a row gets.
+
+        Returns
+        -------
+        CSR matrix of shape (n_samples, n_labels)
+            The scores of `decision_function`, for those labels alone. A stored score may be zero or
+            negative, and an absent label ranks below all the stored ones.
+        """
+        COUNT.check("k", k)
+        # A method may search more widely for more labels, so it is asked as its run asked it.
+        scores = self._scores(self._preprocessed(X), max(int(k), self.n_kept or 0))
+        return judged_scores(scores, self.hierarchy, int(k))
+
+    def predict_proba(self, X: Any) -> Matrix:
         """Give every label of every row a probability, calibrated on out-of-fold scores.
 
         Parameters
@@ -174,9 +233,9 @@ class Model:
 
         Returns
         -------
-        ndarray of shape (n_samples, n_labels)
+        ndarray or CSR matrix of shape (n_samples, n_labels)
             The probabilities, in the order of `label_names`. `predict` follows the model's rule,
-            which seldom cuts them at 0.5.
+            which seldom cuts them at 0.5. With many labels it is sparse, and has `n_kept` a row.
 
         Raises
         ------
@@ -188,9 +247,10 @@ class Model:
                 "This model was saved without a calibration, so it has scores but no "
                 "probabilities. Train it again."
             )
-        return self.calibration.probabilities(scores_of(self.estimator, self._preprocessed(X)))
+        scores = self._scores(self._preprocessed(X), self.n_kept)
+        return probabilities_of(scores, self.calibration, self.hierarchy)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any) -> Matrix:
         """Tag the rows, by the model's one rule. By default that is the one chosen for micro-F1.
 
         Parameters
@@ -200,14 +260,31 @@ class Model:
 
         Returns
         -------
-        ndarray of shape (n_samples, n_labels)
-            1 where a row has a label and 0 elsewhere, in the order of `label_names`.
+        ndarray or CSR matrix of shape (n_samples, n_labels)
+            1 where a row has a label and 0 elsewhere, in the order of `label_names`. With many
+            labels it is sparse.
         """
-        features = self._preprocessed(X)
-        scores = scores_of(self.estimator, features)
-        if self.rule.kind == "native":
-            return own_predictions(self.estimator, features, scores).astype(int)
-        return self.rule.cut(scores).astype(int)
+        return self._tags(self._preprocessed(X)).astype(int)
+
+    def predict_tags(self, X: Any, *, names: bool = False) -> list[list[str]]:
+        """Tag the rows as `predict` does, and list each row's tags.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix
+            The rows, as `decision_function` takes them.
+        names : bool, default=False
+            Give the labels' `display_names`, from their vocabulary, in place of `label_names`.
+
+        Returns
+        -------
+        list of list of str
+            Each row's tags, in the order of `label_names`.
+        """
+        tags = nonzero_cells(self._tags(self._preprocessed(X)))
+        words = self.display_names if names else self.label_names
+        tagged = [words[label] for label in tags.indices.tolist()]
+        return [tagged[start:end] for start, end in pairwise(tags.indptr.tolist())]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that `load_model` and `mlbench predict` read.
@@ -223,6 +300,17 @@ class Model:
             If the file cannot be written, or a file of another kind is there.
         """
         write_tree(path, _to_tree(self))
+
+    def _scores(self, features: Matrix, top_k: int | None) -> Matrix:
+        return judged_scores(kept_scores(self.estimator, features, top_k), self.hierarchy, top_k)
+
+    def _tags(self, features: Matrix) -> Matrix:
+        if self.rule.kind == "native":
+            scores = kept_scores(self.estimator, features, self.n_kept)
+            tags = own_tags(self.estimator, features, scores)
+        else:
+            tags = self.rule.cut(self._scores(features, self.n_kept))
+        return with_ancestors(tags, self.hierarchy)
 
     def _preprocessed(self, X: Any) -> Matrix:
         table = self._table_of(X)
@@ -277,7 +365,7 @@ def _table_of_texts(rows: Any, schema: Schema) -> FeatureTable | pd.DataFrame:
 
 def rows_in_a_batch(model: Model) -> int:
     """Return how many rows the model can score at once in little memory."""
-    width = len(model.label_names)
+    width = model.n_kept or len(model.label_names)
     if model.preprocessing.dense:
         width += len(model.feature_names)
     width += _TERMS_OF_A_TEXT * len(model.schema.texts)
@@ -313,6 +401,9 @@ def model_of(
         calibration=trained.calibration,
         runs=tuple(runs),
         learnt_rows=LearntRows.of(trained.training.features),
+        label_texts=data.labels[0].texts,
+        hierarchy=data.labels[0].hierarchy,
+        n_kept=trained.top_k,
     )
 
 
@@ -381,6 +472,9 @@ def _to_tree(model: Model) -> dict[str, Any]:
         "calibration": model.calibration and vars(model.calibration),
         "runs": model.runs,
         "learnt_rows": model.learnt_rows and vars(model.learnt_rows),
+        "label_texts": model.label_texts,
+        "parents": model.hierarchy and model.hierarchy.parents,
+        "top_k": model.n_kept,
     }
 
 
@@ -400,6 +494,9 @@ def _from_tree(
         calibration=calibration,
         runs=tuple(tree["runs"]),
         learnt_rows=learnt_rows,
+        label_texts=tuple(map(str, tree["label_texts"])),
+        hierarchy=None if tree["parents"] is None else Hierarchy(nonzero_cells(tree["parents"])),
+        n_kept=tree["top_k"],
     )
 
 
@@ -409,6 +506,10 @@ def _try_out(model: Model) -> None:
     row = FeatureTable(model.schema, sparse.csr_matrix((1, len(model.schema.names))), blank_texts)
     if model.predict(row).shape[1] != len(model.label_names):
         raise ValueError("its labels do not match its weights")
-    if model.calibration is not None and not np.isfinite(model.predict_proba(row)).all():
+    if model.label_texts and len(model.label_texts) != len(model.label_names):
+        raise ValueError("its labels do not match their texts")
+    if model.hierarchy is not None and len(model.hierarchy.depths) != len(model.label_names):
+        raise ValueError("its labels do not match their parents")
+    if model.calibration and not np.isfinite(stored_values(model.predict_proba(row))).all():
         raise ValueError("its calibration is not finite")
     repr(model)  # it reads the scores, and the names of the method and the dataset

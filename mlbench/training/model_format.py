@@ -18,7 +18,7 @@ from mlbench.data.files.sources import Source
 from mlbench.data.files.trees import flatten_tree, rebuild_tree
 from mlbench.migrations.models import Tree, tree_of_version_1, upgrade_model
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def model_path(record_file: Path) -> Path:

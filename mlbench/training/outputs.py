@@ -16,6 +16,7 @@ from mlbench.data.hierarchy import Hierarchy
 from mlbench.data.labels import Labels
 from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.many_labels import kept_scores, own_tags
+from mlbench.metrics.cells import count_cells, only_known
 from mlbench.solvers.calibration import Calibration, fit_calibration
 
 
@@ -87,21 +88,14 @@ def probabilities_of(
 def calibration_for(labels: Labels, scores: Matrix) -> Calibration:
     """Learn probabilities from held-out scores, in the cells whose labels are known."""
     if sparse.issparse(scores):
-        return fit_calibration(labels.present, known_entries(labels, scores))
+        return fit_calibration(labels.present, only_known(labels, scores))
     return fit_calibration(labels.dense, scores, labels.mask)
-
-
-def known_entries(labels: Labels, scores: sparse.csr_matrix) -> sparse.csr_matrix:
-    """Drop the stored entries whose labels are not known."""
-    if labels.unknown is None:
-        return scores
-    return only_entries(scores, ~marks_at(labels.unknown, scores))
 
 
 def known_cells(labels: Labels, scores: Matrix) -> tuple[Array, Array]:
     """Return the truth and the score of each cell that is known and scored, as two vectors."""
     if sparse.issparse(scores):
-        scores = known_entries(labels, scores)
+        scores = only_known(labels, scores)
         return marks_at(labels.present, scores), scores.data
     if labels.mask is None:
         return labels.dense.ravel(), scores.ravel()

@@ -11,10 +11,12 @@ from scipy.special import betaincinv
 
 from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.top_scores import above
+from mlbench.data.labels import nonzero_cells
 from mlbench.data.splits import Split
 from mlbench.notes.training import precision_out_of_reach
+from mlbench.metrics.cells import count_cells, only_known
 from mlbench.solvers.calibration import Calibration
-from mlbench.training.outputs import Output, known_cells, known_entries, probabilities_of
+from mlbench.training.outputs import Output, known_cells, probabilities_of
 from mlbench.training.thresholds import Rule
 
 # A threshold that only just reached the precision on held-out rows would miss it half the time.
@@ -97,7 +99,7 @@ def _safe_thresholds(
     # How much tags err together is measured once, at the cut that would do if they did not.
     first_guess = cuts[np.argmax(np.minimum(lower_bound(hits, tagged), least))]
     tags = sparse.csr_matrix(above(probabilities, np.nextafter(first_guess, 0)))
-    effect = design_effect(labels.present, known_entries(labels, tags), held_out.groups)
+    effect = design_effect(labels.present, only_known(labels, tags), held_out.groups)
     bounds = lower_bound(hits / effect, tagged / effect)
 
     next_below = np.where(tagged < len(cells), cells[len(cells) - tagged - 1], 0.0)
@@ -112,8 +114,8 @@ def design_effect(truth: Matrix, tagged: Matrix, groups: Array | None) -> float:
     tag were independent, and at least 1. Both matrices are rows × labels.
     """
     marks = sparse.csr_matrix(tagged)
-    hits = np.asarray(marks.multiply(truth).sum(axis=1)).ravel()
-    tags = marks.getnnz(axis=1)
+    hits = count_cells(nonzero_cells(marks.multiply(truth)), axis=1)
+    tags = count_cells(marks, axis=1)
     precision = hits.sum() / tags.sum()
     errors = hits - precision * tags
     if groups is not None:

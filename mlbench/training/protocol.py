@@ -79,6 +79,8 @@ class Trained:
         How many rows the method got, and how many of their labels were unknown.
     masked : bool or None
         Whether the method got a mask, or saw zeros. It is None if no label was unknown.
+    top_k : int or None
+        How many of each row's scores the rules and the calibration learnt from, if not all.
     """
 
     training: Part
@@ -93,6 +95,7 @@ class Trained:
     fit_seconds: float
     counts: dict[str, int]
     masked: bool | None
+    top_k: int | None
 
 
 def train(
@@ -131,6 +134,7 @@ def train(
         fit_seconds=preprocessing_seconds + final_seconds,
         counts=_training_counts(training),
         masked=_was_masked(job, trainer),
+        top_k=options.top_k,
     )
 
 

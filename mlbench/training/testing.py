@@ -13,6 +13,7 @@ from mlbench.data.copies import count_repeated_rows
 from mlbench.data.dataset import Dataset
 from mlbench.data.labels import Labels
 from mlbench.metrics.by_label import counts_by_label, fold_counts
+from mlbench.metrics.cells import count_cells
 from mlbench.metrics.evaluation import compute_metric, count_degenerate
 from mlbench.metrics.probabilities import ProbabilityMetric
 from mlbench.metrics.registry import ALL_METRICS, MODEL, TRAIN_HAMMING_LOSS, find_metric, why_absent
@@ -78,6 +79,10 @@ def score(trained: Trained, test: Part, options: ProtocolOptions, is_fold: bool 
     found = _score_and_set_metrics(names, scored, predictions, keeps_precision)
     found[TRAIN_HAMMING_LOSS] = trained.train_hamming_loss
     by_label = counts_by_label(test.labels, scored, predictions[MODEL])
+    if hierarchy is not None:
+        by_label["depths"] = hierarchy.depths.tolist()
+    if options.top_k is not None:
+        by_label["training_support"] = count_cells(trained.training.labels.present, 0).tolist()
     if is_fold:
         by_label["pooling"] = fold_counts(scored, predictions["macro-f1"])
 

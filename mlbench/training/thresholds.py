@@ -14,8 +14,9 @@ from mlbench.data.labels import Labels
 from mlbench.metrics.names import higher_is_better
 from mlbench.metrics.registry import PRIMARY_METRIC, TUNED_METRICS
 from mlbench.metrics.sets import Formula, f1
+from mlbench.metrics.cells import count_cells, only_known
 from mlbench.solvers.calibration import Calibration
-from mlbench.training.outputs import Output, known_cells, known_entries, with_ancestors
+from mlbench.training.outputs import Output, known_cells, with_ancestors
 
 # So that the number of thresholds that a score passes fits in a byte.
 MAX_CANDIDATES = 255
@@ -201,7 +202,7 @@ class Sweep:
         self.candidates = _candidate_thresholds(folds)
         most = most_tags(folds)
         self.lowest = lowest_thresholds([fold.scores for fold in folds], most)
-        native_tags = sum(np.asarray(fold.native.sum(axis=0)).ravel() for fold in folds)
+        native_tags = sum(count_cells(fold.native, axis=0) for fold in folds)
         self.allows_native = bool((native_tags <= most).all())
         self._cells = [self._possible_tags(fold) for fold in folds]
         self._positives = np.array([fold.labels.present.getnnz(axis=0) for fold in folds])
@@ -245,7 +246,7 @@ class Sweep:
         least = np.maximum(self.lowest, self.candidates[0])
         if sparse.issparse(scores):
             passing = only_entries(scores, scores.data > least[scores.indices])
-            passing = known_entries(labels, passing)
+            passing = only_known(labels, passing)
             rows, columns, values = rows_of_entries(passing), passing.indices, passing.data
             is_hit = marks_at(labels.present, passing)
         else:

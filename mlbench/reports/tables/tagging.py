@@ -11,6 +11,8 @@ from mlbench.data.readers.tables.pairing import ROW_HEADING
 Row = tuple[str | int, Any]
 # As Python's objects, a whole batch's values would take many times their memory.
 _CELLS_AT_ONCE = 2**15
+# A row seldom has more tags, or more best labels, than this.
+_MOST_TAGS = 100
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,7 @@ class Tagging:
         return []
 
     def _few_at_a_time(self, rows: Iterable[Row]) -> Iterator[list[Row]]:
-        unspelt, size = iter(rows), _CELLS_AT_ONCE // (len(self.labels) + 32) + 1
+        width = len(self.labels) if self.has_label_columns else min(len(self.labels), _MOST_TAGS)
+        unspelt, size = iter(rows), _CELLS_AT_ONCE // (width + 32) + 1
         while some := list(islice(unspelt, size)):
             yield some

@@ -47,6 +47,7 @@ def run_id(
             "method": method.specification,
             "options": [options.protocol, options.seed, options.overrides()],
             "split": [fold, folds],
+            **({} if options.top_k is None else {"top k": options.top_k}),
             "revisions": revisions(method) | scaling_revisions(),
             "own code": method.code_hashes(),
             "libraries": [*libraries, *map(installed_version, method.libraries())],

@@ -211,8 +211,7 @@ def _are_label_counts(labels: dict[str, Any]) -> bool:
         columns.append([auc or 0 for auc in aucs])  # a label with one class has no AUC
     if "predicted" in labels or "hits" in labels:
         columns += [labels.get("predicted"), labels.get("hits")]
-    if "known" in labels:
-        columns.append(labels["known"])
+    columns += [labels[key] for key in ("known", "depths", "training_support") if key in labels]
     return isinstance(labels.get("rows"), int) and _are_columns_of_numbers(columns, len(names))
 
 

@@ -17,7 +17,8 @@ from mlbench.training.model_format import stored_list
 
 # In place of a path, this word names the published runs, which ship with the package.
 REFERENCE = "reference"
-MAX_RECORD_BYTES = 50_000_000
+# A record takes some 50 bytes a label.
+MAX_RECORD_BYTES = 500_000_000
 # A wheel has each dataset's published runs as one compressed list.
 _PACKED = ".runs.xz"
 # In a baseline, these folders hold records that do not count yet, and that no longer do. No
