@@ -17,7 +17,8 @@ from mlbench._utils.arrays import Array, Matrix, to_dense
 from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, geometric
-from mlbench.training.thresholds import Output, Sweep
+from mlbench.training.outputs import Output
+from mlbench.training.thresholds import Sweep
 
 
 class _Peer(MultiLabelClassifier):

@@ -28,7 +28,7 @@ from mlbench.reports.figures.time_plot import plot_points
 from mlbench.training.options import ProtocolOptions
 from mlbench.training.protocol import train
 from mlbench.training.splits import training_part
-from mlbench.training.thresholds import output_of
+from mlbench.training.outputs import output_of
 
 OUT = Path("results/peers")
 METRICS = ("top-3", "micro-f1")

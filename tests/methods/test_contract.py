@@ -26,7 +26,7 @@ from mlbench.methods.own.importing import EstimatorSource
 from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.methods.registry import METHODS, Method
 from mlbench.methods.spec import parse_methods
-from mlbench.training.thresholds import output_of
+from mlbench.training.outputs import output_of
 from mlbench.training.tuning import PAPER_GRIDS
 from tests.helpers import random_problem
 
