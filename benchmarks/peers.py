@@ -26,9 +26,9 @@ from mlbench.reports.figures.sketch import Sketch
 from mlbench.reports.figures.style import our_style, save_figure
 from mlbench.reports.figures.time_plot import plot_points
 from mlbench.training.options import ProtocolOptions
+from mlbench.training.outputs import output_of
 from mlbench.training.protocol import train
 from mlbench.training.splits import training_part
-from mlbench.training.outputs import output_of
 
 OUT = Path("results/peers")
 METRICS = ("top-3", "micro-f1")

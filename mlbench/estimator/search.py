@@ -302,7 +302,11 @@ class _Trials:
     """The candidates that a search has tried. Every fit of a search happens in `run`."""
 
     def __init__(
-        self, axes: Sequence[Axis], scorer: Scorer, on_candidate: Callable[[], None], top_k: int | None
+        self,
+        axes: Sequence[Axis],
+        scorer: Scorer,
+        on_candidate: Callable[[], None],
+        top_k: int | None,
     ) -> None:
         self.axes = axes
         self.scorer = scorer

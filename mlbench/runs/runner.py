@@ -66,7 +66,9 @@ def perform_and_keep(
         try:
             result, trained = _train_and_test(task, data, on_candidate)
         except TooLargeError as error:
-            skipped = task.record("skipped", error=_why_skipped(task, error), files=files_of(task.method))
+            skipped = task.record(
+                "skipped", error=_why_skipped(task, error), files=files_of(task.method)
+            )
             result = RunResult(skipped)
         # Whatever one method does, the others must still run.
         except (Exception, SystemExit) as error:

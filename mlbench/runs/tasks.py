@@ -105,7 +105,9 @@ class Task:
             n_test = (n_train + n_test) // blocks
             n_train = n_test * training_blocks
         rule, is_fold = self.options.rule_choice, self.folds is not None
-        return least_memory(n_train, n_test, data.n_labels, rule, data.by_time, is_fold, self.options.top_k)
+        return least_memory(
+            n_train, n_test, data.n_labels, rule, data.by_time, is_fold, self.options.top_k
+        )
 
     def lack_of_memory(self, limit: int | None = None) -> str | None:
         """Say why it cannot fit on this machine, within the user's limit, if it cannot."""

@@ -8,8 +8,8 @@ from mlbench._utils.arrays import sample_rows
 from mlbench._utils.errors import InputError, TooLargeError
 from mlbench._utils.top_scores import only_entries
 from mlbench._utils.wording import option
-from mlbench.estimator.many_labels import MAX_DENSE_CELLS
 from mlbench.data.labels import Labels
+from mlbench.estimator.many_labels import MAX_DENSE_CELLS
 from mlbench.training.options import INNER_FOLDS, Condition
 from mlbench.training.splits import Part
 
@@ -65,7 +65,9 @@ def _spoil(labels: Labels, name: str, level: float, random: np.random.RandomStat
         spoilt = Labels.of(labels.dense ^ (drawn & known), known)
     else:
         # A mask of hidden positives would give them away, so they pass for negatives.
-        spoilt = Labels.of(labels.dense & ~drawn, known & ~drawn if name == "hide_labels" else known)
+        spoilt = Labels.of(
+            labels.dense & ~drawn, known & ~drawn if name == "hide_labels" else known
+        )
     return replace(labels, present=spoilt.present, unknown=spoilt.unknown)
 
 

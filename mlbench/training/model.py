@@ -2,8 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
 from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -19,15 +19,14 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.top_scores import stored_values
 from mlbench._utils.wording import first_few
 from mlbench.data.dataset import Dataset
+from mlbench.data.hierarchy import Hierarchy
+from mlbench.data.labels import nonzero_cells
 from mlbench.data.readers.in_memory import as_numbers
 from mlbench.data.readers.matching import match_frame
 from mlbench.data.schema import FeatureTable, Schema, text_cells
 from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.constraints import COUNT
 from mlbench.estimator.many_labels import kept_scores, own_tags
-from mlbench.data.hierarchy import Hierarchy
-from mlbench.training.outputs import judged_scores, probabilities_of, with_ancestors
-from mlbench.data.labels import nonzero_cells
 from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.metrics.pooling import pooled_metrics
 from mlbench.metrics.registry import MODEL, TRAIN_HAMMING_LOSS, under_models_rule
@@ -35,6 +34,7 @@ from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.solvers.calibration import Calibration
 from mlbench.training.learnt_rows import LearntRows
 from mlbench.training.model_format import as_damage, find_model, pack_tree, read_tree, write_tree
+from mlbench.training.outputs import judged_scores, probabilities_of, with_ancestors
 from mlbench.training.protocol import Trained
 from mlbench.training.thresholds import Rule
 
@@ -495,7 +495,9 @@ def _from_tree(
         runs=tuple(tree["runs"]),
         learnt_rows=learnt_rows,
         label_texts=tuple(map(str, tree.get("label_texts", ()))),
-        hierarchy=None if tree.get("parents") is None else Hierarchy(nonzero_cells(tree["parents"])),
+        hierarchy=None
+        if tree.get("parents") is None
+        else Hierarchy(nonzero_cells(tree["parents"])),
         n_kept=tree.get("top_k"),
     )
 

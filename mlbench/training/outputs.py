@@ -11,12 +11,12 @@ import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix, stack_rows
-from mlbench._utils.top_scores import best_of, marks_at, only_entries, rows_of_entries
+from mlbench._utils.top_scores import best_of, marks_at, rows_of_entries
 from mlbench.data.hierarchy import Hierarchy
 from mlbench.data.labels import Labels
 from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.many_labels import kept_scores, own_tags
-from mlbench.metrics.cells import count_cells, only_known
+from mlbench.metrics.cells import only_known
 from mlbench.solvers.calibration import Calibration, fit_calibration
 
 

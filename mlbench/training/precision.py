@@ -13,8 +13,8 @@ from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.top_scores import above
 from mlbench.data.labels import nonzero_cells
 from mlbench.data.splits import Split
-from mlbench.notes.training import precision_out_of_reach
 from mlbench.metrics.cells import count_cells, only_known
+from mlbench.notes.training import precision_out_of_reach
 from mlbench.solvers.calibration import Calibration
 from mlbench.training.outputs import Output, known_cells, probabilities_of
 from mlbench.training.thresholds import Rule

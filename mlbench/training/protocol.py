@@ -10,6 +10,7 @@ import numpy as np
 from mlbench._utils.arrays import Array, Matrix, sample_rows, stack_rows
 from mlbench._utils.errors import InputError
 from mlbench.estimator.base import MultiLabelClassifier
+from mlbench.estimator.many_labels import require_scalable
 from mlbench.estimator.search import Trainer
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.registry import MODEL, SET_METRICS
@@ -19,6 +20,8 @@ from mlbench.solvers.calibration import Calibration
 from mlbench.training.conditions import apply_condition
 from mlbench.training.job import MOST_JUDGED_ROWS, Job
 from mlbench.training.options import ProtocolOptions
+from mlbench.training.outputs import Output, calibration_for, output_of
+from mlbench.training.precision import HeldOut, rule_for_precision
 from mlbench.training.splits import Part, split_rows
 from mlbench.training.thresholds import (
     Rule,
@@ -27,9 +30,6 @@ from mlbench.training.thresholds import (
     within_limits,
 )
 from mlbench.training.tuning import PARTS_FOR_RULES, Choice, tune
-from mlbench.training.outputs import Output, calibration_for, output_of
-from mlbench.training.precision import HeldOut, rule_for_precision
-from mlbench.estimator.many_labels import require_scalable
 
 # It rises when a change to the splits, the preprocessing, the search, the decision rules or a
 # metric moves scores. That makes every finished run stale.
@@ -196,7 +196,9 @@ def _refit_on_more_folds(job: Job, settings: dict[str, Any]) -> HeldOut:
     outputs = []
     for split in splits:
         fold = job.fold(split)
-        outputs.append(output_of(fold.trainer.fit(settings), fold.X, fold.labels, job.options.top_k))
+        outputs.append(
+            output_of(fold.trainer.fit(settings), fold.X, fold.labels, job.options.top_k)
+        )
     return HeldOut.of(outputs, splits, len(training), table.together)
 
 

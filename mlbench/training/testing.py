@@ -19,9 +19,9 @@ from mlbench.metrics.probabilities import ProbabilityMetric
 from mlbench.metrics.registry import ALL_METRICS, MODEL, TRAIN_HAMMING_LOSS, find_metric, why_absent
 from mlbench.metrics.scores import ScoredRows, inverse_propensities
 from mlbench.training.options import ProtocolOptions
+from mlbench.training.outputs import Output, output_of, probabilities_of
 from mlbench.training.protocol import Trained
 from mlbench.training.splits import Part
-from mlbench.training.outputs import Output, output_of, probabilities_of
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from scipy import sparse
 from mlbench._utils.arrays import Array, Matrix, stack_rows
 from mlbench._utils.top_scores import above, marks_at, only_entries, rows_of_entries
 from mlbench.data.labels import Labels
+from mlbench.metrics.cells import count_cells, only_known
 from mlbench.metrics.names import higher_is_better
 from mlbench.metrics.registry import PRIMARY_METRIC, TUNED_METRICS
 from mlbench.metrics.sets import Formula, f1
-from mlbench.metrics.cells import count_cells, only_known
 from mlbench.solvers.calibration import Calibration
 from mlbench.training.outputs import Output, known_cells, with_ancestors
 
@@ -27,7 +27,6 @@ MIN_POSITIVES = 5
 # A tuned rule gives a label to at most this many times as many rows as have it. Without a limit,
 # F1 is highest when a label that cannot be learnt goes on every row.
 MOST_TAGS_PER_POSITIVE = 5
-
 
 
 def most_tags(outputs: Sequence[Output]) -> Array:
@@ -387,5 +386,3 @@ def _per_label(metric: str, counts: _Counts, shared: Array) -> Array:
             return chosen
         best_ratio = float(ratio)
         chosen = choose(2 * hits - ratio * predicted)
-
-

@@ -17,6 +17,7 @@ from mlbench.data.labels import Labels
 from mlbench.data.splits import Split
 from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.introspection import plain_value
+from mlbench.estimator.many_labels import kept_scores, own_tags
 from mlbench.estimator.search import (
     Fold,
     OwnFold,
@@ -29,7 +30,6 @@ from mlbench.estimator.search import (
     search,
 )
 from mlbench.estimator.space import Axis, SearchRange, spell_value
-from mlbench.estimator.many_labels import kept_scores, own_tags
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.names import higher_is_better
 from mlbench.metrics.pooling import Counts, pooling_of
@@ -42,7 +42,15 @@ from mlbench.notes.training import edge_of_grid
 from mlbench.solvers.stacking import pooled_precision
 from mlbench.training.job import Job
 from mlbench.training.options import ProtocolOptions
-from mlbench.training.outputs import Output, calibration_for, judged_scores, known_cells, output_of, probabilities_of, with_ancestors
+from mlbench.training.outputs import (
+    Output,
+    calibration_for,
+    judged_scores,
+    known_cells,
+    output_of,
+    probabilities_of,
+    with_ancestors,
+)
 from mlbench.training.thresholds import Sweep, choose_rules, needs_out_of_fold
 
 # The tie-breaker's weight is too small to outweigh any real difference in the selecting metric.
@@ -125,7 +133,9 @@ def tune(
     axes = trainer.axes(search_space(job.spec, job.options.protocol))
     if not axes and not _needs_held_out_output(job.options):
         return Choice({}), []
-    kind = own_scores_kind(trainer, axes) if _suits_own_scores(job.options.selecting_metric) else None
+    kind = (
+        own_scores_kind(trainer, axes) if _suits_own_scores(job.options.selecting_metric) else None
+    )
     if kind:
         return _tune_by_own_scores(job, trainer, axes, kind, on_candidate)
     return _tune_on_folds(job, axes, on_candidate)
@@ -178,7 +188,9 @@ def _tune_on_folds(
     return Choice(settings, summary, [fold.split for fold in folds], seen), outputs
 
 
-def _scores_of_seen_rows(model: MultiLabelClassifier, fold: Fold, top_k: int | None) -> tuple[Array, Matrix]:
+def _scores_of_seen_rows(
+    model: MultiLabelClassifier, fold: Fold, top_k: int | None
+) -> tuple[Array, Matrix]:
     """Score evenly spaced training rows of a fold. Return their positions, and the scores."""
     positions, _ = fold.split
     most = min(_SEEN_ROWS, _SEEN_CELLS // (top_k or fold.labels.shape[1]) + 1)
@@ -318,4 +330,6 @@ def _output(validation: Validation, top_k: int | None) -> Output:
     # A method's own out-of-fold scores may have either form, whichever the run's is.
     native = to_dense(native) if top_k is None else sparse.csr_matrix(native)
     hierarchy = labels.hierarchy
-    return Output(labels, judged_scores(scores, hierarchy, top_k), with_ancestors(native, hierarchy))
+    return Output(
+        labels, judged_scores(scores, hierarchy, top_k), with_ancestors(native, hierarchy)
+    )

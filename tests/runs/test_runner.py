@@ -17,8 +17,8 @@ from mlbench.runs.runner import perform
 from mlbench.runs.tasks import plan
 from mlbench.training.job import Job
 from mlbench.training.options import ProtocolOptions
-from mlbench.training.protocol import train
 from mlbench.training.outputs import output_of
+from mlbench.training.protocol import train
 from mlbench.training.thresholds import choose_rules
 from tests.helpers import part_of, quicker, random_problem
 

@@ -241,10 +241,14 @@ def test_predict_writes_the_best_labels_and_refuses_to_write_them_all(mlbench):
     model.save("wide.model")
     np.savez("rows.npz", X=data.X_test[:3].toarray())
     for values in ([], ["--probabilities"]):
-        written = mlbench("predict", "wide.model", "rows.npz", "--top-k=4", "--format=json", *values)
+        written = mlbench(
+            "predict", "wide.model", "rows.npz", "--top-k=4", "--format=json", *values
+        )
         for row in json.loads(written.stdout):
             assert list(row["top"].values()) == sorted(row["top"].values(), reverse=True)
             assert len(row["top"]) == 4
     for flag in ("--scores", "--probabilities"):
         assert "Give --top-k" in mlbench("predict", "wide.model", "rows.npz", flag, status=2).stderr
-    assert "--vocabulary" in mlbench("predict", "wide.model", "rows.npz", "--names", status=2).stderr
+    assert (
+        "--vocabulary" in mlbench("predict", "wide.model", "rows.npz", "--names", status=2).stderr
+    )

@@ -22,9 +22,9 @@ from mlbench.data.labels import Labels
 from mlbench.notes.catching import catching_notes
 from mlbench.runs.records.predictions import load_output
 from mlbench.solvers.calibration import Calibration, fit_calibration
-from mlbench.training.thresholds import (
+from mlbench.training.outputs import Output
+from mlbench.training.precision import (
     HeldOut,
-    Output,
     design_effect,
     lower_bound,
     rule_for_precision,
@@ -146,7 +146,7 @@ def test_the_precision_holds_on_a_test_fold_of_a_bolder_final_model():
         )
         calibration = Calibration(np.array([[-1.0, 2], [-6, 6]]), np.ones(2), np.zeros(2))
         rules = (rule_for_precision(0.8, larger, calibration, each) for each in (smaller, None))
-        reached.append([new.output.truth[rule.predict(new.output)].mean() for rule in rules])
+        reached.append([new.output.labels.dense[rule.predict(new.output)].mean() for rule in rules])
     following_the_trend, without = np.transpose(reached)
     assert np.mean(without >= 0.8) < 0.9 < 0.93 < np.mean(following_the_trend >= 0.8)
     assert np.median(following_the_trend) < 0.85

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 import mlbench
 from mlbench.data.labels import Labels
 from mlbench.metrics.registry import TUNED_METRICS
+from mlbench.training.outputs import Output
 from mlbench.training.thresholds import (
     MOST_TAGS_PER_POSITIVE,
-    Output,
     Rule,
     Sweep,
     choose_rules,
@@ -30,7 +30,9 @@ def make_folds(rows, labels, offsets=0.0, seed=0, signal=1.5):
 
 
 def pooled(folds):
-    return np.vstack([fold.truth for fold in folds]), np.vstack([fold.scores for fold in folds])
+    return np.vstack([fold.labels.dense for fold in folds]), np.vstack(
+        [fold.scores for fold in folds]
+    )
 
 
 def best(metric, truth, scores, thresholds):
@@ -60,7 +62,7 @@ def test_per_label_thresholds_equal_brute_force(metric):
 def test_a_rare_label_takes_the_global_threshold():
     folds = make_folds(40, 3, offsets=[0, 1, -2])
     is_kept = (np.arange(40) == 0)[:, None] | [True, True, False]
-    folds = [output(fold.truth & is_kept, fold.scores, fold.native) for fold in folds]
+    folds = [output(fold.labels.dense & is_kept, fold.scores, fold.native) for fold in folds]
     shared, own = (Sweep(folds).fit(kind, "macro-f1").threshold for kind in ("global", "per-label"))
     assert own[2] == shared
     assert own[0] != own[1]
@@ -73,7 +75,9 @@ def test_per_label_thresholds_are_chosen_only_where_they_generalise():
 
 
 def test_a_better_native_prediction_is_kept():
-    folds = [output(fold.truth, fold.scores, fold.truth) for fold in make_folds(40, 5)]
+    folds = [
+        output(fold.labels.dense, fold.scores, fold.labels.dense) for fold in make_folds(40, 5)
+    ]
     assert {rule.kind for rule in choose_rules("auto", folds).values()} == {"native"}
 
 
@@ -96,7 +100,7 @@ def test_no_tuned_rule_hands_out_a_label_that_it_cannot_learn(seed, choice):
     """Label 0 is rare, its scores are high noise, and the method's own rule always gives it."""
     folds = []
     for fold in make_folds(200, 3, offsets=[3, 0, 0], seed=seed):
-        truth = np.column_stack([np.arange(200) < 3, fold.truth[:, 1:]])
+        truth = np.column_stack([np.arange(200) < 3, fold.labels.dense[:, 1:]])
         folds.append(output(truth, fold.scores, truth | [True, False, False]))
     for rule in choose_rules(choice, folds, "macro-f1").values():
         tags = sum(rule.predict(fold).sum(axis=0) for fold in folds)
