@@ -10,6 +10,7 @@ from mlbench._utils.files.locks import remove_lock_file, try_lock
 from mlbench._utils.files.writing import require_writable, write_file
 from mlbench.data.files.npz import is_intact_npz
 from mlbench.metrics.names import is_known
+from mlbench.metrics.registry import why_absent
 from mlbench.runs.locations import remember_locations
 from mlbench.runs.records import current
 from mlbench.runs.records.files import FileChecker
@@ -206,7 +207,11 @@ class FolderLedger(Ledger):
             return False
         if record.status != "ok":
             return True  # it has no scores or files that could be lacking
-        if not record.metrics or not record.metrics.keys() >= task.due_metrics:
+        lacking = set(task.outputs.metrics) - record.metrics.keys()
+        has_hierarchy = "depths" in record.labels
+        if not record.metrics or not all(
+            why_absent(name, record.top_k, has_hierarchy) for name in lacking
+        ):
             return False
         path = self._paths[task]
         if task.outputs.predictions and not is_intact_npz(predictions_path(path)):

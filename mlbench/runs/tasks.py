@@ -74,12 +74,6 @@ class Task:
         return self.outputs.model and self.method.can_be_saved
 
     @property
-    def due_metrics(self) -> set[str]:
-        """Those of the metrics that are asked for which a run on this dataset can have."""
-        top_k, has_hierarchy = self.options.top_k, self.data.has_hierarchy
-        return {name for name in self.outputs.metrics if not why_absent(name, top_k, has_hierarchy)}
-
-    @property
     def training_options(self) -> ProtocolOptions:
         """The options, with what the outputs ask of a run."""
         asked = {name.partition(":")[0] for name in self.outputs.metrics}
@@ -132,8 +126,6 @@ def plan(
     _require_enough_rows(data, folds, options.overrides().get("train_share", 1))
     if has_many_labels(data.n_train + (data.n_test or 0), data.n_labels):
         options = replace(options, top_k=KEPT_SCORES)
-    if reason := why_absent(options.selecting_metric, options.top_k, data.has_hierarchy):
-        raise InputError(f"{data.name}: {reason} Leave out {option('select', options.select)}.")
     tasks = []
     for method in methods:
         own_code, method_revisions = method.code_hashes(), revisions(method)
@@ -164,7 +156,14 @@ def plan_entry(experiment: Experiment, entry: DatasetEntry, data: Dataset) -> li
         for protocol, condition, seed in product(asked.protocol, asked.conditions, seeds):
             options = ProtocolOptions(protocol, seed, folds, condition=condition, **asked.choices)
             tasks += plan(planned, experiment.methods, options, outputs)
+        _require_selectable(tasks[0].options, data)
     return tasks
+
+
+def _require_selectable(options: ProtocolOptions, data: Dataset) -> None:
+    has_hierarchy = data.labels[0].hierarchy is not None
+    if reason := why_absent(options.selecting_metric, options.top_k, has_hierarchy):
+        raise InputError(f"{data.name}: {reason} Leave out {option('select', options.select)}.")
 
 
 def distinct(tasks: Sequence[Task]) -> list[Task]:

@@ -13,7 +13,6 @@ from mlbench.data.copies import count_repeated_rows
 from mlbench.data.dataset import Dataset
 from mlbench.data.labels import Labels
 from mlbench.metrics.by_label import counts_by_label, fold_counts
-from mlbench.metrics.cells import count_cells
 from mlbench.metrics.evaluation import compute_metric, count_degenerate
 from mlbench.metrics.probabilities import ProbabilityMetric
 from mlbench.metrics.registry import ALL_METRICS, MODEL, TRAIN_HAMMING_LOSS, find_metric, why_absent
@@ -78,11 +77,9 @@ def score(trained: Trained, test: Part, options: ProtocolOptions, is_fold: bool 
     scored = ScoredRows(test.labels, output.scores, label_weights=weights)
     found = _score_and_set_metrics(names, scored, predictions, keeps_precision)
     found[TRAIN_HAMMING_LOSS] = trained.train_hamming_loss
-    by_label = counts_by_label(test.labels, scored, predictions[MODEL])
-    if hierarchy is not None:
-        by_label["depths"] = hierarchy.depths.tolist()
-    if options.top_k is not None:
-        by_label["training_support"] = count_cells(trained.training.labels.present, 0).tolist()
+    # With many labels, `inspect` bands them by how often training saw them.
+    Y_train = None if options.top_k is None else trained.training.labels.present
+    by_label = counts_by_label(test.labels, scored, predictions[MODEL], Y_train)
     if is_fold:
         by_label["pooling"] = fold_counts(scored, predictions["macro-f1"])
 
