@@ -6,8 +6,9 @@ Every verdict on a single dataset comes from here, so that one difference has on
 import hashlib
 import math
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from statistics import fmean
 
 import numpy as np
@@ -35,6 +36,9 @@ from mlbench.runs.records.record import Record
 
 # The source of intervals other than BOOTSTRAP, as `Standing.test` names it.
 CORRECTED = "nadeau-bengio"
+_DRAWS_AT_ONCE = 50
+# The draws of one dataset are kept if they have at most so many units, of about two bytes each.
+_MOST_UNITS_KEPT = 2**26
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -390,20 +394,34 @@ def resample(score: OfFolds, folds: Sequence[Units], resamples: int) -> Array:
     The draws depend only on the folds' sizes, so two methods' results are paired. A draw that
     lacks the rows that the metric needs gives NaN.
     """
-
-    def score_units(*draws: Array) -> float:
-        return score([fold.rows(drawn) for fold, drawn in zip(folds, draws, strict=True)])
-
+    sizes = tuple(fold.count for fold in folds)
+    can_be_kept = sum(sizes) * resamples <= _MOST_UNITS_KEPT
+    scores = []
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # about those NaN
-        return stats.bootstrap(
-            [np.arange(fold.count) for fold in folds],
-            score_units,
-            n_resamples=resamples,
-            batch=50,
-            vectorized=False,
-            method="percentile",  # the cheapest: only the draws are wanted, not SciPy's interval
-            random_state=np.random.RandomState(0),
-        ).bootstrap_distribution
+        for draws in (_kept_draws if can_be_kept else _draws)(sizes, resamples):
+            rows = [
+                fold.rows(drawn.astype(np.intp)) for fold, drawn in zip(folds, draws, strict=True)
+            ]
+            scores.append(score(rows))
+    return np.array(scores, float)
+
+
+def _draws(sizes: tuple[int, ...], resamples: int) -> Iterator[tuple[Array, ...]]:
+    """Yield, for each resample, the numbers of the units that are drawn from each fold."""
+    random = np.random.RandomState(0)
+    for start in range(0, resamples, _DRAWS_AT_ONCE):
+        count = min(_DRAWS_AT_ONCE, resamples - start)
+        by_fold = [
+            random.randint(size, size=(count, size)).astype(np.min_scalar_type(size))
+            for size in sizes
+        ]
+        yield from zip(*by_fold, strict=True)
+
+
+@lru_cache(maxsize=1)
+def _kept_draws(sizes: tuple[int, ...], resamples: int) -> list[tuple[Array, ...]]:
+    """Drawing takes longer than most metrics do, and every method and metric has the same draws."""
+    return list(_draws(sizes, resamples))
 
 
 def bootstrap_margin(draws: Array, units: int, alpha: float) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 import pandas as pd
 
@@ -22,7 +23,8 @@ _LABEL_WIDTH = 16
 _LABEL_TEXT_WIDTH = 30
 # Of many labels, a table for people has only so many of the worst, unless more are asked for.
 _WORST_OF_MANY_LABELS = 200
-_MOST_LABELS_IN_A_CELL = 10
+_MOST_LABELS_IN_A_LINE = 10
+_MOST_LINES = 3
 
 
 def datasets_table(labels: pd.DataFrame) -> Table:
@@ -114,9 +116,9 @@ def _label_table(
     never_found = int(((tested["f1"] == 0) & (tested["support"] > 0)).sum())
     if never_found:
         whose = " for all these methods" if methods[1:] else ""
-        text.append(f"F1 is 0{whose} on {never_found:,} of the {counted(len(tested), 'label')}.")
+        text.append(f"F1 is 0{whose} on {never_found} of the {counted(len(tested), 'label')}.")
     if len(shown) < len(tested):
-        text.append(f"These are the worst {len(shown):,} of {len(tested):,}.")
+        text.append(f"These are the worst {len(shown)} of {len(tested)}.")
     if untested:
         text.append(f"No test row has {first_few(untested)}, so the table leaves them out.")
     subject = dataset if methods[1:] else f"{methods[0]} on {dataset}"
@@ -167,18 +169,24 @@ def row_tables(worst_rows: pd.DataFrame, texts: LabelTexts) -> list[Table]:
     for subject, found in _by_method(worst_rows):
         rows: list[list[Cell]] = []
         for row in found.itertuples():
-            tags = [_in_one_cell(labels, texts[row.dataset]) for labels in (row.missed, row.extra)]
-            rows.append([row.row, Number(row.wrong), *tags, shortened(row.text, _TEXT_WIDTH)])
+            lines = [_as_lines(labels, texts[row.dataset]) for labels in (row.missed, row.extra)]
+            first, *others = zip_longest(*lines, fillvalue="")
+            rows.append([row.row, Number(row.wrong), *first, shortened(row.text, _TEXT_WIDTH)])
+            rows += [["", "", *tags, ""] for tags in others]
         header = ["row", "wrong", "missed", "extra", "text"]
         table = Table(header, rows, f"{subject}: the worst rows")
         tables.append(table if found["text"].any() else table.with_columns(range(4)))
     return tables
 
 
-def _in_one_cell(labels: Sequence[str], texts: Mapping[str, str]) -> str:
-    # Labels with texts are several times as long.
-    most = _WORST_LABELS_NAMED if texts else _MOST_LABELS_IN_A_CELL
-    return first_few([with_text(label, texts) for label in labels], most)
+def _as_lines(labels: Sequence[str], texts: Mapping[str, str]) -> list[str]:
+    """Write a row's first labels. With their texts they are long, so each then has a line."""
+    described = [with_text(label, texts) for label in labels]
+    if described == list(labels):
+        return [first_few(labels, _MOST_LABELS_IN_A_LINE)]
+    return [*described[: _MOST_LINES - 1], first_few(described[_MOST_LINES - 1 :], 1)][
+        : len(labels)
+    ]
 
 
 def confusion_tables(confusions: pd.DataFrame, texts: LabelTexts) -> list[Table]:
