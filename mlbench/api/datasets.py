@@ -262,4 +262,4 @@ def lack_of_labels(data: Dataset, absent: Array, rows: str) -> Note:
     """Name the labels that the mask `absent` marks, which the `rows` so described do not have."""
     names = [data.label_names[label] for label in np.flatnonzero(absent)]
     has_unknown = any(labels.n_unknown for labels in data.labels)
-    return labels_without_rows(names, rows, has_unknown)
+    return labels_without_rows(names, rows, has_unknown, bool(data.labels[0].texts))

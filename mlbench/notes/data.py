@@ -107,12 +107,16 @@ def third_held_out() -> str:
 
 
 @note("labels-without-rows")
-def labels_without_rows(labels: list[str], rows: str, has_unknown: bool) -> str:
+def labels_without_rows(
+    labels: list[str], rows: str, has_unknown: bool, have_texts: bool = False
+) -> str:
+    finders = "no method can then learn"
+    if have_texts:
+        finders = "only a method that reads the labels' texts can then find"
     such = "Where it is known, such" if has_unknown else "Such"
     return (
-        f"{rows} lack {counted(len(labels), 'label')} ({first_few(labels, 3)}), which no method "
-        f"can then learn. {such} a label lowers macro-f1, and flatters auc, ranking-loss and "
-        "hamming-loss."
+        f"{rows} lack {counted(len(labels), 'label')} ({first_few(labels, 3)}), which {finders}. "
+        f"{such} a label lowers macro-f1, and flatters auc, ranking-loss and hamming-loss."
     )
 
 

@@ -22,6 +22,7 @@ from mlbench.data.readers.tables.tag_cells import TagCell, quoted_tags, unwrappe
 from mlbench.data.readers.tables.values import MISSING
 from mlbench.notes.data import labels_outside_vocabulary, vocabulary_columns_unused
 from mlbench.notes.note import Note
+from mlbench.notes.tables import tags_merged_by_case
 
 _COLUMNS = ("label", "text", "parent")
 _NO_PARENT = {*MISSING, "none"}
@@ -41,14 +42,12 @@ def with_vocabulary(
     table = _table_of(vocabulary)
     cells = _read_columns(table)
     own = halves[0]
-    listed = _listed_labels(table, cells["label"])
-    spellings = _spellings_in_data(table, listed, own.names)
-    row_names = [spellings.get(name, name) for name in listed]
+    row_names = _spelt_as_in_data(table, _listed_labels(table, cells["label"]), own.names)
     in_vocabulary = dict.fromkeys(row_names)
     outside = [name for name in own.names if name not in in_vocabulary]
 
     # If new labels simply came last, a label's position would tell that some test row has it.
-    has_new_labels = len(in_vocabulary) > len(spellings)
+    has_new_labels = not set(own.names).issuperset(in_vocabulary)
     names = (*in_vocabulary, *outside) if has_new_labels else own.names
     require_within(table.source.label, "the number of labels", len(names), MAX_LABELS)
     position_of = {name: position for position, name in enumerate(names)}
@@ -114,21 +113,28 @@ def _listed_labels(table: Table, cells: Sequence[TagCell]) -> list[str]:
     return labels
 
 
-def _spellings_in_data(table: Table, listed: Sequence[str], names: Sequence[str]) -> dict[str, str]:
-    """Return how the data spells the vocabulary's labels that it has. Their case may differ."""
-    in_vocabulary = dict.fromkeys(listed)
-    spellings = {name: name for name in names if name in in_vocabulary}
-    unmatched = {bare(name): name for name in names if name not in in_vocabulary}
-    for label in in_vocabulary if unmatched else ():
-        if label not in spellings and bare(label) in unmatched:
-            spellings[label] = unmatched.pop(bare(label))
-    if not spellings:
+def _spelt_as_in_data(table: Table, listed: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Give labels that differ only in case one spelling: the data's, or else their first.
+
+    A vocabulary that has none of the data's labels is refused.
+    """
+    in_data = set(names)
+    by_bare_name = {bare(name): name for name in names}
+    spelt, first_spellings, merged = [], dict[str, str](), None
+    for label in listed:
+        name = label if label in in_data else by_bare_name.setdefault(bare(label), label)
+        if first_spellings.setdefault(name, label) != label:
+            merged = merged or label
+        spelt.append(name)
+    if in_data.isdisjoint(spelt):
         raise InputError(
             f"{table.place(0)}: none of its labels, such as {listed[0][:40]!r}, is among the "
             f"data's, such as {first_few([repr(name[:40]) for name in names[:3]])}. Spell them "
             "alike in both."
         )
-    return spellings
+    if merged:
+        table.source.notes.append(tags_merged_by_case(table.source.file_name, merged))
+    return spelt
 
 
 def _read_texts(

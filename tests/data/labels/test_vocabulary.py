@@ -94,6 +94,19 @@ def test_labels_that_it_lacks_are_kept_with_one_note_and_case_does_not_matter():
     ]
 
 
+def test_its_own_labels_that_differ_only_in_case_are_one():
+    Path("v.csv").write_text("label,text,parent\nPet,A,\npet,B,\nCat,,PET\ncat,C,\n001,,\n")
+    data = load_dataset("d.csv", **READING)
+    assert (data.label_names, data.labels[0].texts) == (("Pet", "cat", "001"), ("A\nB", "C", ""))
+    assert parents_of(data.labels[0]) == {"cat": {"Pet"}}
+    assert [note.code for note in data.notes] == ["tags-merged-by-case"]
+
+
+def test_labels_without_rows_get_one_note(mlbench):
+    shown = mlbench("datasets", "d.csv", *FLAGS).stderr
+    assert "lack 1 label (1.10), which only a method that reads the labels' texts" in shown
+
+
 def test_the_order_of_the_labels_does_not_tell_which_of_them_test_rows_have():
     def names(test_tag):
         test = pd.DataFrame({"x": [0.25], "tags": [[test_tag]]})
