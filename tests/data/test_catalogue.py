@@ -28,6 +28,16 @@ HELD_OUT = {
     "rcv1-s1-944": "a00ab06603e408d8b51e5cfb5cd1564574a65804c5563f5291af23b12edc4d1b",
     "yelp": "19af6c18d1310c597091e7b77fbce91dd82a4d17a10aa9a46a5a964f5606d2e2",
 }
+# The rows and the positives of the training, validation and test files, and then the labels.
+MANY_LABELS = {
+    "citeulike-t": ((25975, 0, 0), (290830, 0, 0), 52946),
+    "tib-sid": ((90452, 19949, 26168), (257989, 58149, 71448), 41218),
+    "cellcycle-fun": ((1628, 848, 1281), (14198, 7284, 11421), 499),
+    "cellcycle-go": ((1625, 848, 1278), (51479, 26045, 42169), 4122),
+    "diatoms": ((2065, 0, 1054), (4020, 0, 2056), 398),
+    "enron-hmc": ((988, 0, 660), (5053, 0, 3682), 56),
+    "imclef07a": ((10000, 0, 1006), (30000, 0, 3018), 96),
+}
 
 
 def sample_rows(name):
@@ -112,6 +122,61 @@ def test_the_entries_have_the_listed_files_and_families():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("name", MANY_LABELS)
+def test_a_dataset_with_many_labels_has_the_figures_that_were_counted(parsed_once, name):
+    rows, positives, n_labels = MANY_LABELS[name]
+    data, entry = load(name), registry()[name]
+    labels = data.all_labels
+    assert labels.shape == (sum(rows), n_labels)
+    assert np.diff(labels.present.indptr[np.cumsum([0, *rows])]).tolist() == list(positives)
+    assert len(data.labels[1]) == (rows[2] or sum(rows) // 3)
+    sizes = (*map(len, data.labels), data.n_attributes, n_labels)
+    assert entry.shape == dict(zip(("train", "test", "features", "labels"), sizes, strict=True))
+    assert (labels.hierarchy is not None) == (entry.suite == "hierarchical")
+    assert len(labels.texts) == (n_labels if entry.suite == "extreme" else 0)
+    assert data.published == (name != "citeulike-t")
+    assert not data.objections
+
+
+@pytest.mark.slow
+def test_tib_sid_has_the_rare_labels_that_were_counted(parsed_once):
+    training, test = load("tib-sid").labels
+    in_train = training.present[:90452].getnnz(axis=0)
+    assert ((in_train > 0).sum(), (in_train == 1).sum()) == (35116, 14764)
+    unseen = test.present.getnnz(axis=0)[in_train == 0]
+    assert (np.count_nonzero(unseen), unseen.sum()) == (3424, 3858)
+    assert test.texts[test.names.index("4033447-8")] == "Künstliche Intelligenz"
+
+
+@pytest.mark.slow
+def test_citeulike_has_the_words_and_the_tags_that_were_counted(parsed_once):
+    data = load("citeulike-t")
+    n_words = data.all_features.matrix.getnnz(axis=1)
+    assert (n_words.sum(), (n_words == 0).sum()) == (490708, 31)
+    n_articles = data.all_labels.present.getnnz(axis=0)
+    assert [(n_articles >= least).sum() for least in (2, 5, 10)] == [21427, 8311, 4222]
+    assert (data.feature_names[0], data.label_names[0]) == ("xylem", "webimages")
+    assert data.notes[-1].code == "third-held-out"
+    at_random = data.all_labels.present[np.random.default_rng(0).permutation(25975)[:8658]]
+    ours, by_chance = (
+        abs(test.getnnz(axis=0) - n_articles / 3)[n_articles >= 10].mean()
+        for test in (data.labels[1].present, at_random)
+    )
+    assert ours < 2 / 3 * by_chance
+
+
+@pytest.mark.samples
+def test_the_datasets_with_many_labels_have_the_listed_files():
+    names = [name for name in MANY_LABELS if not registry()[name].made_from]
+    listed = {
+        f"https://raw.githubusercontent.com/{row['repository']}/{row['commit']}/{row['path']}"
+        for row in sample_rows("new-files.csv")
+        if row["dataset"] in names
+    }
+    assert listed == {file.url for name in names for file in registry()[name].files.values()}
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", HELD_OUT)
 def test_a_held_out_third_is_fixed_stratified_and_disclosed(parsed_once, name):
     data = load(name)
@@ -138,7 +203,12 @@ def test_the_suites_and_their_independent_datasets():
     sizes = {name: len(suites()[name]) for name in ("mulan", "yahoo", "protein", "text", "full")}
     assert sizes == {"mulan": 14, "yahoo": 11, "protein": 9, "text": 2, "full": 50}
     assert len(set(dataset_families(suites()["full"]).values())) == 44
-    assert [name for name, entry in registry().items() if entry.hold_out] == list(HELD_OUT)
+    assert [name for name in suites()["full"] if registry()[name].hold_out] == list(HELD_OUT)
+    assert [*suites()["extreme"], *suites()["hierarchical"]] == list(MANY_LABELS)
+    families = dataset_families(["enron", *MANY_LABELS])
+    assert families["enron-hmc"] == families["enron"]
+    assert families["cellcycle-go"] == families["cellcycle-fun"]
+    assert len(set(families.values())) == 6
 
 
 def test_the_list_gives_credit_and_marks_reduced_versions(mlbench):

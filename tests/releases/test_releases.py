@@ -86,4 +86,5 @@ def test_a_dataset_keeps_its_content(request, pinned):
 
 
 def test_every_dataset_is_pinned():
-    assert [pinned[0] for pinned in DATASETS] == expand_names(["builtin", "full"])
+    suites = ["builtin", "full", "extreme", "hierarchical"]
+    assert [pinned[0] for pinned in DATASETS] == expand_names(suites)

@@ -19,7 +19,7 @@ _NEARLY_ALL = 0.9
 _FEWEST_SERIALS = 20
 # These only bound the work: the flags compared in one product, the rows whose words are read, and
 # the rows by which most numeric columns are ruled out as flags.
-_FLAGS_AT_ONCE = 512
+_FLAGS_AT_ONCE = 2048
 _ROWS_READ = 500
 _FIRST_ROWS = 3
 
@@ -198,17 +198,25 @@ def _equal_pairs(marks: Matrix, labels: LabelStatistics) -> tuple[list[int], lis
     flag_sizes = np.minimum(n_marked, n_rows - n_marked)
     label_sizes = np.minimum(labels.n_true, labels.n_known - labels.n_true)
     leeway = _SLIPS * label_sizes + n_rows - labels.n_known
+    # A label's copy is in nearly all its rows, and its opposite in nearly all the others.
+    least_shared = labels.n_true - _SLIPS * label_sizes
+    least_opposite = labels.n_known - labels.n_true - _SLIPS * label_sizes
     by_size = np.argsort(flag_sizes)
     flags, copied = [], []
     for start in range(0, len(by_size), _FLAGS_AT_ONCE):
         batch = by_size[start : start + _FLAGS_AT_ONCE]
         smallest, largest = flag_sizes[batch[0]], flag_sizes[batch[-1]]
         is_near = np.abs(label_sizes - label_sizes.clip(smallest, largest)) <= leeway
-        near = np.flatnonzero(is_testable & is_near)
-        if not near.size:
+        is_near &= is_testable
+        if not is_near.any():
             continue
         block = marks[:, batch].T
-        n_both = (block @ labels.present)[:, near].toarray()
+        overlaps = block @ labels.present
+        # Few labels are left for the dense arrays below, however many there are.
+        may_agree = n_marked[batch].max() >= least_opposite
+        may_agree[overlaps.indices[overlaps.data >= least_shared[overlaps.indices]]] = True
+        near = np.flatnonzero(is_near & may_agree)
+        n_both = overlaps[:, near].toarray()
         # A row whose label is unknown says nothing either way.
         n_flagged = n_marked[batch, None] - (block @ unknown)[:, near].toarray()
         n_differing = n_flagged + labels.n_true[near] - 2 * n_both

@@ -241,6 +241,8 @@ def _first_occurrences(values: Array) -> Array:
 
 def _kept_names(schema: Schema, reading: Reading) -> list[str]:
     """Return the features that the user insists on, as the schema spells them."""
+    if not reading.keep:  # which spares an index of millions of names
+        return []
     features = [*schema.names, *schema.texts]
     find = name_finder(features)
     dropped = {bare(name) for name in reading.drop}
