@@ -20,7 +20,7 @@ from mlbench.solvers.label_tree.tree import Tree
 MAX_DENSE_WEIGHTS = 500_000_000
 # With more features × labels than this, a tree on sparse features drops its small weights.
 _MOST_WEIGHTS_KEPT = 10_000_000
-_LEAST_WEIGHT = 0.1  # for rows of unit length
+_LEAST_WEIGHT = 0.4  # for rows of unit length
 _TOL = 0.01
 _PASSES = 100
 _PASSES_FOR_MANY_LABELS = 5
@@ -29,8 +29,8 @@ _PASSES_FOR_MANY_LABELS = 5
 def _inverse_penalties(_: Any, rows: TrainingRows) -> list[float]:
     unit = 1 / mean_square_length(rows)
     if has_many_labels(*rows.labels.shape):
-        return geometric(0.5 * unit, 4, 3)
-    return geometric(0.001 * unit, 1e6, 13)
+        return geometric(5 * unit, 4, 3)
+    return geometric(0.01 * unit, 1e8, 17)
 
 
 class LabelTree(ProbabilityClassifier):
@@ -48,7 +48,7 @@ class LabelTree(ProbabilityClassifier):
 
     Parameters
     ----------
-    C : float, default=1.0
+    C : float, default=10.0
         The inverse of the penalty's weight, as in LIBLINEAR.
     max_leaves : int, default=100
         A node with no more labels than this is not split, and has a child for each.
@@ -93,7 +93,7 @@ class LabelTree(ProbabilityClassifier):
 
     def __init__(
         self,
-        C: float = 1.0,
+        C: float = 10.0,
         *,
         max_leaves: int = 100,
         n_estimators: int = 1,
@@ -132,7 +132,7 @@ class LabelTree(ProbabilityClassifier):
         least_weight = 0.0
         if sparse.issparse(rows.X) and rows.X.shape[1] * L > _MOST_WEIGHTS_KEPT:
             least_weight = _LEAST_WEIGHT / mean_square_length(rows) ** 0.5
-        return Settings(self.C, _TOL, passes, least_weight)
+        return Settings("squared-hinge" if has_many_labels(n, L) else "logistic", self.C, _TOL, passes, least_weight)
 
     def compute_scores(self, X: Matrix) -> Array:
         X, scores = _as_csr(X), np.zeros((X.shape[0], self.n_labels_))

@@ -7,7 +7,7 @@ import numpy as np
 from mlbench._utils.arrays import Array
 from mlbench.solvers.compiled import kernel
 from mlbench.solvers.compiled.lanes import combine
-from mlbench.solvers.joint_hinge import LANES
+from mlbench.solvers.joint_descent import LANES
 
 # Finding a feature among a block's weights takes about as long as unpacking so many of them.
 _SEARCH_COST = 5

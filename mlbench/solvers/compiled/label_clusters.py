@@ -5,7 +5,7 @@ import numpy as np
 from mlbench._utils.arrays import Array
 from mlbench.solvers.compiled import kernel
 from mlbench.solvers.compiled.lanes import combine
-from mlbench.solvers.joint_hinge import LANES
+from mlbench.solvers.joint_descent import LANES
 
 # Sizes are sorted into bins by their leading bits in single precision: 16 bins to a factor of two.
 _IGNORED_BITS = 19

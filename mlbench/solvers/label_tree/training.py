@@ -6,19 +6,23 @@ import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array
-from mlbench.solvers.joint_hinge import LANES, GatheredRows, fit_joint_hinge
+from mlbench.solvers.joint_descent import LANES, GatheredRows, fit_jointly
 from mlbench.solvers.label_tree.clustering import Branch
 from mlbench.solvers.label_tree.tree import Tree
 from mlbench.solvers.threads import for_each
 
-# A margin times this is taken for the log-odds that a row has a label below the node.
-_LOG_ODDS_PER_MARGIN = 4.0
-_OFFSET = 0.0
+# The squared hinge's margin times this stands for log-odds z. Its loss is then max(0, 1 − z/4)²,
+# whose slope at zero is the logistic loss's, so that a C suits both.
+_LOG_ODDS_PER_MARGIN = {"logistic": 1.0, "squared-hinge": 4.0}
 
 
 class Settings(NamedTuple):
-    """The arguments of `fit_joint_hinge`, and the size up to which a weight is dropped."""
+    """The arguments of `fit_jointly`, and the size up to which a weight is dropped.
 
+    C and `least_weight` are on the scale of log-odds, whatever the loss.
+    """
+
+    loss: str
     C: float
     tol: float
     max_passes: int
@@ -76,7 +80,7 @@ def _train_branch(
     is_root: bool,
     settings: Settings,
 ) -> list[_Block]:
-    from mlbench.solvers.compiled.joint_hinge import large_weights
+    from mlbench.solvers.compiled.joint_descent import large_weights
 
     positives = GatheredRows.of(rows_of_labels, branch.labels)
     positions, reached = positives.columns, positives.used
@@ -87,18 +91,18 @@ def _train_branch(
     child_starts = positives.starts[np.concatenate([[0], np.cumsum(branch.sizes)])]
     place_type = np.int32 if X.shape[1] * LANES < 2**31 else np.int64
 
+    scale = _LOG_ODDS_PER_MARGIN[settings.loss]
+    solving = settings.loss, settings.C / scale**2, settings.tol, settings.max_passes
     trained = []
     for first in range(0, len(branch.sizes), LANES):
         starts = child_starts[first : first + LANES + 1]
         lanes = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
         is_positive = np.zeros((len(reached), len(starts) - 1), bool)
         is_positive[positions[starts[0] : starts[-1]], lanes] = True
-        W, b = fit_joint_hinge(rows, is_positive, settings.C, settings.tol, settings.max_passes)
+        W, b = fit_jointly(rows, is_positive, *solving)
 
         places = np.empty(W.size, place_type)
-        weights = large_weights(W, rows.used, settings.least_weight, places)
-        weights *= _LOG_ODDS_PER_MARGIN
-        trained.append(
-            _Block(places[: len(weights)].copy(), weights, b * _LOG_ODDS_PER_MARGIN + _OFFSET)
-        )
+        weights = large_weights(W, rows.used, settings.least_weight / scale, places)
+        weights *= scale
+        trained.append(_Block(places[: len(weights)].copy(), weights, b * scale))
     return trained

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array
-from mlbench.solvers.joint_hinge import LANES
+from mlbench.solvers.joint_descent import LANES
 from mlbench.solvers.threads import blocks, for_each, thread_count
 
 # The inner nodes that a row follows on each level.

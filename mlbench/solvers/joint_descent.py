@@ -1,4 +1,4 @@
-"""Linear classifiers with the squared hinge loss, fitted to many labels in one pass over the rows.
+"""Linear classifiers that are fitted to many labels in each pass over the rows.
 
 A solver for one label reads every row again for the next, and gathers its weights one by one. Here
 a feature's weights for all the labels lie side by side, so that one vector operation serves them.
@@ -27,16 +27,16 @@ class GatheredRows(NamedTuple):
     @classmethod
     def of(cls, matrix: sparse.csr_matrix, picked: Array) -> "GatheredRows":
         """Copy the picked rows, without the columns in which they have no entry."""
-        from mlbench.solvers.compiled.joint_hinge import gather_rows
+        from mlbench.solvers.compiled.joint_descent import gather_rows
 
         arrays = matrix.indptr, matrix.indices, matrix.data
         return cls(*gather_rows(*arrays, picked.astype(np.int64, copy=False), matrix.shape[1]))
 
 
-def fit_joint_hinge(
-    rows: GatheredRows, is_positive: Array, C: float, tol: float, max_passes: int
+def fit_jointly(
+    rows: GatheredRows, is_positive: Array, loss: str, C: float, tol: float, max_passes: int
 ) -> tuple[Array, Array]:
-    """Minimise ½‖w‖² + ½b² + C·Σᵢ max(0, 1 − yᵢ(wᵀxᵢ + b))² for each of up to `LANES` labels.
+    """Minimise ½‖w‖² + ½b² + C·Σᵢ loss(yᵢ(wᵀxᵢ + b)) for each of up to `LANES` labels.
 
     This is LIBLINEAR's objective, and its dual coordinate descent (Hsieh et al., 2008) without the
     shrinking. A label's result does not depend on the others, but for when the descent stops.
@@ -47,10 +47,13 @@ def fit_joint_hinge(
         The n rows, which use d features.
     is_positive : ndarray of shape (n, m)
         True where yᵢ is 1, and False where it is −1.
+    loss : {"squared-hinge", "logistic"}
+        The loss of a margin z: max(0, 1 − z)², or log(1 + e⁻ᶻ).
     C : float
         The inverse of the penalty's weight.
     tol : float
-        The descent stops after a pass in which no step would have moved its row's margin by more.
+        The descent stops after a pass in which no row was further than this from its optimum: as a
+        margin for the squared hinge, and as a probability for the logistic loss.
     max_passes : int
         It stops after so many passes in any case.
 
@@ -61,11 +64,12 @@ def fit_joint_hinge(
     b : ndarray of shape (m,)
         The intercepts.
     """
-    from mlbench.solvers.compiled.joint_hinge import descend_together
+    from mlbench.solvers.compiled.joint_descent import descend_together
 
     n, m = is_positive.shape
     padded = np.zeros((n, LANES), bool)
     padded[:, :m] = is_positive
     W = aligned_zeros(len(rows.used), LANES, np.dtype(np.float32))
-    intercepts = descend_together(rows[:3], padded, m, float(C), float(tol), int(max_passes), W)
+    settings = loss == "logistic", np.float32(C), float(tol), int(max_passes)
+    intercepts = descend_together(rows[:3], padded, m, *settings, W)
     return W, intercepts[:m]

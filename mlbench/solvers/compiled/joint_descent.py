@@ -5,7 +5,7 @@ import numpy as np
 from mlbench._utils.arrays import Array
 from mlbench.solvers.compiled import kernel
 from mlbench.solvers.compiled.lanes import combine, lanes_beyond, lowest_bit, spread
-from mlbench.solvers.joint_hinge import LANES
+from mlbench.solvers.joint_descent import LANES
 
 _ONE = np.uint64(1)
 
@@ -59,55 +59,103 @@ def _square_lengths(starts: Array, values: Array) -> Array:
     return lengths
 
 
+@kernel(inline="always")
+def _sigmoid(z: float) -> float:
+    """Return 1/(1 + e⁻ᶻ) to five digits. A call to `exp` would keep the loop from being vectorised."""
+    one = np.float32(1)
+    x = min(max(z, np.float32(-24)), np.float32(24)) * np.float32(-1 / 32)
+    power = one + x * np.float32(1 / 7)  # Taylor's series, and then five squarings
+    for order in range(6, 0, -1):
+        power = one + power * x * np.float32(1 / order)
+    for _ in range(5):
+        power *= power
+    return one / (one + power)
+
+
+@kernel(inline="always")
+def _hinge_step(margin: float, dual: float, square_length: float, C: float) -> tuple[float, float]:
+    """Return the best change in a row's dual variable, and the slope that it removes."""
+    diagonal = np.float32(0.5) / C  # what the squared loss adds to the dual's Hessian
+    curvature = square_length + diagonal
+    step = max((np.float32(1) - margin - diagonal * dual) * (np.float32(1) / curvature), -dual)
+    return step, step * curvature
+
+
+@kernel(inline="always")
+def _logistic_step(
+    margin: float, dual: float, square_length: float, C: float
+) -> tuple[float, float]:
+    """Return a change in a row's dual variable, and how far that is from its target, over C.
+
+    At the optimum the variable is C·σ(−margin). This is Newton's step towards that, with the least
+    curvature that the dual has on the way, so that it always gains.
+    """
+    share, target = dual * (np.float32(1) / C), _sigmoid(-margin)
+    nearest_to_half = min(max(np.float32(0.5), min(share, target)), max(share, target))
+    variance = nearest_to_half * (np.float32(1) - nearest_to_half)
+    return C * (target - share) / (np.float32(1) + C * square_length * variance), target - share
+
+
 @kernel
 def descend_together(
     rows: tuple,
     is_positive: Array,
     n_labels: int,
+    is_logistic: bool,
     C: float,
     tol: float,
     max_passes: int,
     W: Array,
 ) -> Array:
-    """Fit W (d × LANES, zero at first) as `fit_joint_hinge` describes, and return the intercepts.
+    """Fit W (d × LANES, zero at first) as `fit_jointly` describes, and return the intercepts.
 
     `is_positive` is n × LANES, and only its first `n_labels` columns count.
     """
     starts, columns, values = rows
     n = len(is_positive)
-    diagonal = np.float32(0.5 / C)  # what the squared loss adds to the dual's Hessian
-    rates = np.float32(1) / (_square_lengths(starts, values) + np.float32(1) + diagonal)
+    square_lengths = _square_lengths(starts, values) + np.float32(1)  # with the intercept's 1
     duals = np.zeros((n, LANES), np.float32)
-    intercepts, steps = np.zeros(LANES, np.float32), np.zeros((1, LANES), np.float32)
-    margins = np.empty((1, LANES), np.float32)
+    intercepts = np.zeros(LANES, np.float32)
+    products = np.empty((1, LANES), np.float32)
+    steps, residuals = np.empty_like(products), np.empty_like(products)
     is_label = (np.arange(LANES) < n_labels).astype(np.float32)
     order = np.arange(n)
-    random = np.uint64(1)
+    random = _ONE
 
     for _ in range(max_passes):
-        for place in range(n - 1):
-            random = random * np.uint64(6364136223846793005) + _ONE
-            pick = place + np.int64((random >> np.uint64(32)) * np.uint64(n - place) >> 32)
-            order[place], order[pick] = order[pick], order[place]
-
+        random = _shuffle(order, random)
         has_converged = True
         for row in order:
-            combine(margins, 0, W, columns, values, starts[row], starts[row + 1])
+            combine(products, 0, W, columns, values, starts[row], starts[row + 1])
+            square_length = square_lengths[row]
             for lane in range(LANES):
                 sign = np.float32(1) if is_positive[row, lane] else np.float32(-1)
-                dual = duals[row, lane]
-                shortfall = np.float32(1) - sign * (margins[0, lane] + intercepts[lane])
-                step = max((shortfall - diagonal * dual) * rates[row], -dual) * is_label[lane]
+                margin, dual = sign * (products[0, lane] + intercepts[lane]), duals[row, lane]
+                if is_logistic:
+                    step, residual = _logistic_step(margin, dual, square_length, C)
+                else:
+                    step, residual = _hinge_step(margin, dual, square_length, C)
+                step *= is_label[lane]
                 duals[row, lane] = dual + step
-                steps[0, lane] = sign * step
                 intercepts[lane] += sign * step
+                steps[0, lane], residuals[0, lane] = sign * step, residual * is_label[lane]
             if lanes_beyond(steps, 0, 0, LANES):
                 spread(W, columns, values, starts[row], starts[row + 1], steps, LANES)
-                if lanes_beyond(steps, 0, tol * rates[row], LANES):
-                    has_converged = False
+            if lanes_beyond(residuals, 0, tol, LANES):
+                has_converged = False
         if has_converged:
             break
     return intercepts
+
+
+@kernel
+def _shuffle(order: Array, random: int) -> int:
+    """Shuffle by a linear congruential generator, and return its next state."""
+    for place in range(len(order) - 1):
+        random = random * np.uint64(6364136223846793005) + _ONE
+        pick = place + np.int64((random >> np.uint64(32)) * np.uint64(len(order) - place) >> 32)
+        order[place], order[pick] = order[pick], order[place]
+    return random
 
 
 @kernel
