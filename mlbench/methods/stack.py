@@ -9,18 +9,27 @@ from functools import reduce
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 
-from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.arrays import Array, Matrix, to_dense
 from mlbench._utils.errors import InputError, TooLargeError
+from mlbench._utils.top_scores import has_many_labels
 from mlbench.data.splits import Split
 from mlbench.estimator.base import MultiLabelClassifier, ProbabilityClassifier
 from mlbench.estimator.constraints import Constraint, Seed, check_each_param
+from mlbench.estimator.many_labels import require_scalable, top_k_in_blocks
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.search import Fold, OwnFold, Score, Validation, own_scores_kind, search
 from mlbench.estimator.space import Axis
 from mlbench.estimator.validation import scores_of
 from mlbench.methods.objects import specs_of
 from mlbench.methods.spec import MethodSpec, parse_built_in
+from mlbench.methods.stack_candidates import (
+    CandidateRanking,
+    fit_for_label_texts,
+    fit_for_many_labels,
+    has_label_texts,
+)
 from mlbench.notes.training import member_left_out
 from mlbench.solvers.stacking import (
     N_SHARED_FEATURES,
@@ -35,6 +44,8 @@ from mlbench.solvers.trees.boosting import load_lightgbm
 from mlbench.solvers.trees.forest import Forest
 
 DEFAULT_MEMBERS = "kernel-ridge+random-forest+binary-relevance+mlp:dropout=0.75"
+DEFAULT_MEMBER_FOR_MANY_LABELS = "label-tree:n_estimators=2"
+# With more members × rows × labels, only each row's candidates are scored.
 MAX_STACKED_SCORES = 100_000_000
 # The numbers of trees among which each `second_model` chooses.
 _TREE_COUNTS = {"auto": (0, 12, 25, 50, 100), "trees": (12, 25, 50, 100), "mean": (0,)}
@@ -49,6 +60,11 @@ class Stack(ProbabilityClassifier):
     weighted mean is then corrected by boosted trees, which see each of a row's likeliest labels.
     The scores are probabilities. A member that is past its size limit is left out, with a warning.
 
+    With many labels, the default member is a pair of label trees. The members, the nearest rows,
+    the labels' mean rows and a learnt embedding each propose candidates, which the second model
+    ranks. Any other label scores 0. If a run's labels have texts, those propose candidates too, on
+    data of any size, so that a label with no training row can be found.
+
     Parameters
     ----------
     members : str, list or dict, default=kernel ridge, a forest, logistic regression and a network
@@ -56,6 +72,7 @@ class Stack(ProbabilityClassifier):
         the members, and ";" a member's settings. What is not fixed is tuned.
     second_model : {"auto", "trees", "mean"}, default="auto"
         "auto" keeps the trees only if they clearly beat the mean on rows that they have not seen.
+        With many labels, it always keeps them.
     n_folds : int, default=3
         The folds for a member that has no out-of-fold scores of its own, and for that choice.
     random_state : int, RandomState or None, default=0
@@ -66,7 +83,7 @@ class Stack(ProbabilityClassifier):
     members_ : dict of estimators
         The members that were kept, by name, each fitted to all the rows.
     weights_ : ndarray of shape (n_members,)
-        Their weights in the mean.
+        Their weights in the mean. With many labels, the other sources have the rest.
     n_iter_ : int
         The second model's number of trees, which is zero if the mean stands alone.
     n_features_in_, n_labels_ : int
@@ -93,8 +110,10 @@ class Stack(ProbabilityClassifier):
         "second_model": Constraint.one_of(*_TREE_COUNTS),
         "n_folds": Constraint.integer(2),
     }
-    unsaved_attributes = ("_trees",)
+    unsaved_attributes = ("_trees", "_ranking")
     drafts_by_proxy = False
+    reads_label_texts = True
+    _ranking: CandidateRanking | None = None
 
     def __init__(
         self,
@@ -136,12 +155,7 @@ class Stack(ProbabilityClassifier):
         check_each_param(self)
 
     def check_size(self, rows: TrainingRows) -> None:
-        kept, reasons = self._within_limits(rows)
-        _require_some(kept, reasons)
-        n_rows, n_labels = rows.labels.shape
-        self.check_limit(
-            len(kept) * n_rows * n_labels, MAX_STACKED_SCORES, "Members × rows × labels"
-        )
+        _require_some(*self._within_limits(rows))
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
         self.train_out_of_fold(rows, draft)
@@ -149,10 +163,35 @@ class Stack(ProbabilityClassifier):
     def get_out_of_fold_kind(self, rows: TrainingRows) -> str | None:
         return "cross-fitted"
 
-    def train_out_of_fold(self, rows: TrainingRows, draft: bool) -> tuple[Array, Array]:
+    def train_out_of_fold(self, rows: TrainingRows, draft: bool) -> tuple[Array, Matrix]:
         if self._needs_lightgbm:
             load_lightgbm()  # fail now, and not once the members are tuned
         seed = self.draw_seed()
+        self._ranking = None
+        if self._is_too_large_to_score_all(rows):
+            return self._train_on_candidates(rows, seed)
+        positions, scores = self._train_on_all_labels(rows, seed)
+        if has_label_texts(rows) and len(positions):
+            self._ranking, positions, scores = fit_for_label_texts(
+                rows, positions, scores, self._needs_lightgbm, seed
+            )
+        return positions, scores
+
+    def _train_on_candidates(self, rows: TrainingRows, seed: int) -> tuple[Array, Matrix]:
+        specs, reasons = self._within_limits(rows)
+        _warn_of_those_left_out(reasons)
+        # Tuning the default trees would cost several fits, and gain the ranker nothing.
+        are_tuned = self.members != DEFAULT_MEMBERS
+        self.members_, self._ranking, positions, scores = fit_for_many_labels(
+            rows, specs, are_tuned, self._needs_lightgbm, seed
+        )
+        ranker = self._ranking.ranker
+        self.weights_ = ranker.blend.weights[: len(specs)]
+        self.n_iter_ = 0 if ranker.trees is None else len(ranker.trees.nodes)
+        self._trees = None
+        return positions, scores
+
+    def _train_on_all_labels(self, rows: TrainingRows, seed: int) -> tuple[Array, Array]:
         members = self._fit_members(rows, seed)
         self.members_ = {name: member.model for name, member in members.items()}
         positions, scores = _scores_of_shared_rows(list(members.values()))
@@ -178,7 +217,19 @@ class Stack(ProbabilityClassifier):
         self._trees = combiner.trees
         return positions[held_out], held_out_scores
 
+    def compute_top_k(self, X: Matrix, k: int) -> sparse.csr_matrix:
+        if self._ranking is None or self._ranking.refines:
+            return top_k_in_blocks(self, X, k)
+        return self._ranking.top_k(X, list(self.members_.values()), k)
+
     def compute_scores(self, X: Matrix) -> Array:
+        if self._ranking is None:
+            return self._score_all_labels(X)
+        if self._ranking.refines:
+            return self._ranking.refined(X, self._score_all_labels(X))
+        return to_dense(self.compute_top_k(X, self.n_labels_))
+
+    def _score_all_labels(self, X: Matrix) -> Array:
         combiner = Combiner(Blend(self._curves, self.weights_), self._frequencies, self._trees)
         probabilities = []
         for block in blocks(X.shape[0], _ROWS_IN_A_BLOCK):
@@ -188,10 +239,13 @@ class Stack(ProbabilityClassifier):
         return np.vstack(probabilities)
 
     def get_state(self) -> dict[str, Any]:
-        return super().get_state() | {"trees": self._trees and dict(vars(self._trees))}
+        state = super().get_state() | {"trees": self._trees and dict(vars(self._trees))}
+        return state if self._ranking is None else state | {"ranking": self._ranking.to_state()}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
-        super().set_state({name: value for name, value in state.items() if name != "trees"})
+        plain = {name: value for name, value in state.items() if name not in ("trees", "ranking")}
+        super().set_state(plain)
+        self._ranking = CandidateRanking.restored(state["ranking"]) if "ranking" in state else None
         n_features = N_SHARED_FEATURES + len(self.members_)
         self._trees = Forest.restored(state["trees"], n_features) if state["trees"] else None
 
@@ -211,17 +265,17 @@ class Stack(ProbabilityClassifier):
             return [parse_built_in(text) for text in self._listed_members()]
         return specs_of(self._listed_members(), in_process=True)
 
+    def _is_too_large_to_score_all(self, rows: TrainingRows) -> bool:
+        if has_many_labels(*rows.labels.shape):
+            return True
+        kept, _ = _those_within_limits(self._specs(), rows)
+        return len(kept) * rows.labels.n_cells > MAX_STACKED_SCORES
+
     def _within_limits(self, rows: TrainingRows) -> tuple[list[MethodSpec], dict[str, str]]:
         """Return the members that can take these rows, and why each of the others cannot."""
-        kept, reasons = [], {}
-        for spec in self._specs():
-            try:
-                for estimator in spec.variants():
-                    estimator.check_size(rows)
-                kept.append(spec)
-            except TooLargeError as error:
-                reasons[spec.name] = str(error)
-        return kept, reasons
+        if self.members == DEFAULT_MEMBERS and self._is_too_large_to_score_all(rows):
+            return _those_within_limits([parse_built_in(DEFAULT_MEMBER_FOR_MANY_LABELS)], rows)
+        return _those_within_limits(self._specs(), rows)
 
     def _fit_members(self, rows: TrainingRows, seed: int) -> dict[str, "_Member"]:
         """Tune and fit the members that are within their limits, and warn of the others."""
@@ -236,9 +290,28 @@ class Stack(ProbabilityClassifier):
             except InputError as error:
                 raise InputError(f"The member {spec.name}: {error}") from None
         _require_some(members, reasons)
-        for name, reason in reasons.items():
-            warnings.warn(member_left_out(name, reason), stacklevel=3)
+        _warn_of_those_left_out(reasons)
         return members
+
+
+def _those_within_limits(
+    specs: Sequence[MethodSpec], rows: TrainingRows
+) -> tuple[list[MethodSpec], dict[str, str]]:
+    kept, reasons = [], {}
+    for spec in specs:
+        try:
+            for estimator in spec.variants():
+                require_scalable(estimator, rows.labels.shape)
+                estimator.check_size(rows)
+            kept.append(spec)
+        except TooLargeError as error:
+            reasons[spec.name] = str(error)
+    return kept, reasons
+
+
+def _warn_of_those_left_out(reasons: Mapping[str, str]) -> None:
+    for name, reason in reasons.items():
+        warnings.warn(member_left_out(name, reason), stacklevel=4)
 
 
 def _require_some(kept: Sized, reasons: Mapping[str, str]) -> None:

@@ -1,0 +1,262 @@
+"""The part of a stack that ranks candidates, for many labels or for labels that have texts."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mlbench._utils.arrays import Array, Matrix, sample_rows
+from mlbench._utils.top_scores import KEPT_SCORES, best_of, marks_at, rows_of_entries
+from mlbench.data.splits import Split
+from mlbench.estimator.base import MultiLabelClassifier
+from mlbench.estimator.many_labels import kept_scores
+from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.search import Fold, Score, Validation, search
+from mlbench.methods.spec import MethodSpec
+from mlbench.solvers.ranking.embedding import Embedding
+from mlbench.solvers.ranking.evidence import Evidence, Finding
+from mlbench.solvers.ranking.label_texts import LabelTexts
+from mlbench.solvers.ranking.neighbours import LabelMeans, Neighbours
+from mlbench.solvers.ranking.pairs import CSR, unit_length
+from mlbench.solvers.ranking.ranker import Ranker, cross_fit_ranker
+from mlbench.solvers.stacking import Blend, pooled_precision
+from mlbench.solvers.threads import blocks
+from mlbench.solvers.trees.forest import Forest
+
+Source = Neighbours | LabelMeans | Embedding | LabelTexts
+# Model files hold these names.
+_SOURCES = {
+    "neighbours": Neighbours,
+    "label-means": LabelMeans,
+    "embedding": Embedding,
+    "label-texts": LabelTexts,
+}
+# Folds are held out in turn until the ranker has so many rows to learn from, and it takes no more
+# than so many of one fold.
+_RANKER_ROWS = 12_000
+_MOST_ROWS_OF_A_FOLD = 25_000
+_FOLD_COUNTS = 5, 10
+# The ranker's own folds are held out in turn until so many rows have out-of-fold scores.
+_SCORED_ROWS = 2_000
+_RANKER_FOLDS = 5
+# A member proposes three times as many labels as a row has on average, but at least this many.
+_FEWEST_PROPOSED = 30
+_BLOCK_ROWS = 2048
+
+# Gives the members' best scores for a slice of some rows.
+MemberScores = Callable[[slice], list[CSR]]
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The sources of candidates beside the members, and each label's number of training rows."""
+
+    by_name: dict[str, Source]
+    label_counts: Array
+    n_proposed: int
+
+    @classmethod
+    def fit(
+        cls, rows: TrainingRows, texts: LabelTexts | None, texts_alone: bool, seed: int
+    ) -> "Sources":
+        """Learn from these rows. `texts` is not yet fitted to any."""
+        X, Y = unit_length(rows.X), rows.labels.present
+        by_name: dict[str, Source] = {}
+        if not texts_alone:
+            by_name["neighbours"] = Neighbours.fit(X, Y)
+            by_name["label-means"] = LabelMeans.fit(X, Y)
+            by_name["embedding"] = Embedding.fit(X, Y, texts and texts.of_labels, seed)
+        if texts is not None:
+            by_name["label-texts"] = texts.fit(X, Y)
+        n_proposed = max(_FEWEST_PROPOSED, 3 * Y.nnz // Y.shape[0])
+        return cls(by_name, Y.getnnz(axis=0), n_proposed)
+
+    def evidence(self, X: Matrix, member_scores: MemberScores) -> Iterator[Evidence]:
+        """Gather and describe the candidates of one block of rows after another."""
+        for rows in blocks(X.shape[0], _BLOCK_ROWS):
+            findings = [Finding.of_scores(part, self.n_proposed) for part in member_scores(rows)]
+            unit_rows = unit_length(X[rows])
+            findings += [source.find(unit_rows) for source in self.by_name.values()]
+            yield Evidence.gather(findings, self.label_counts)
+
+
+@dataclass(frozen=True)
+class CandidateRanking:
+    """Fitted sources, and the ranker of their and the members' candidates.
+
+    If it `refines`, its only member is the stack of small data, which scores every label.
+    """
+
+    sources: Sources
+    ranker: Ranker
+    refines: bool
+
+    def top_k(self, X: Matrix, members: Sequence[MultiLabelClassifier], k: int) -> CSR:
+        """Return the probabilities of each row's k likeliest candidates."""
+        best = []
+        for evidence in self.sources.evidence(X, _scorer(members, X)):
+            best.append(best_of(self.ranker.probabilities(evidence), k))
+        return sparse.vstack(best, "csr")
+
+    def refined(self, X: Matrix, probabilities: Array) -> Array:
+        """Replace the probabilities (n × L) of each row's candidates. The others stay."""
+        evidence = self.sources.evidence(X, _best_of_rows(probabilities))
+        ranked = sparse.vstack(list(map(self.ranker.probabilities, evidence)), "csr")
+        return _overlaid(probabilities, ranked)
+
+    def to_state(self) -> dict[str, Any]:
+        """Return the plain values that a model file holds."""
+        blend, trees = self.ranker.blend, self.ranker.trees
+        sources = {name: _fields_of(source) for name, source in self.sources.by_name.items()}
+        return {
+            "sources": _fields_of(self.sources) | {"by_name": sources},
+            "blend": _fields_of(blend),
+            "trees": trees and _fields_of(trees),
+            "n_features": self.ranker.n_features,
+            "refines": self.refines,
+        }
+
+    @classmethod
+    def restored(cls, state: Mapping[str, Any]) -> "CandidateRanking":
+        """Rebuild what `to_state` gave."""
+        stored = state["sources"]
+        by_name = {name: _SOURCES[name](**arrays) for name, arrays in stored["by_name"].items()}
+        trees = state["trees"] and Forest.restored(state["trees"], state["n_features"])
+        ranker = Ranker(Blend(**state["blend"]), trees, state["n_features"])
+        return cls(Sources(**stored | {"by_name": by_name}), ranker, state["refines"])
+
+
+def has_label_texts(rows: TrainingRows) -> bool:
+    """Tell whether the labels have texts, and the features have spellings to match them."""
+    return bool(rows.spellings) and any(rows.labels.texts)
+
+
+def fit_for_many_labels(
+    rows: TrainingRows, specs: Sequence[MethodSpec], are_tuned: bool, with_trees: bool, seed: int
+) -> tuple[dict[str, MultiLabelClassifier], CandidateRanking, Array, CSR]:
+    """Fit the members and the sources, and a ranker of the candidates that they give unseen rows.
+
+    Returns the members, the ranking, and some rows' positions with their out-of-fold scores.
+    """
+    texts = LabelTexts.spell(rows.labels.texts, rows.spellings) if has_label_texts(rows) else None
+    n_folds = int(np.clip(len(rows.labels) // _RANKER_ROWS, *_FOLD_COUNTS))
+    splits = _first_splits(rows.split(n_folds, seed), _RANKER_ROWS)
+    splits = [(fit, out[sample_rows(len(out), _MOST_ROWS_OF_A_FOLD, seed)]) for fit, out in splits]
+    tuning_split = splits[0] if splits and are_tuned else None
+    settings = [_settings(spec, rows, tuning_split, seed) for spec in specs]
+
+    def fit(part: TrainingRows) -> tuple[list[MultiLabelClassifier], Sources]:
+        members = []
+        for spec, chosen in zip(specs, settings, strict=True):
+            # Its own copy of the rows has a cache that goes when it is done.
+            members.append(spec.trainer(part.with_labels(part.labels), seed).fit(chosen))
+        return members, Sources.fit(part, texts, False, seed)
+
+    def evidence_of(split: Split) -> list[Evidence]:
+        train, held_out = split
+        members, sources = fit(rows.take(train))
+        X = rows.X[held_out]
+        return list(sources.evidence(X, _scorer(members, X)))
+
+    ranker, positions, scores = _fit_ranker(rows, splits, evidence_of, with_trees, seed, True)
+    members, sources = fit(rows)
+    named = {spec.name: member for spec, member in zip(specs, members, strict=True)}
+    return named, CandidateRanking(sources, ranker, False), positions, best_of(scores, KEPT_SCORES)
+
+
+def fit_for_label_texts(
+    rows: TrainingRows, positions: Array, probabilities: Array, with_trees: bool, seed: int
+) -> tuple[CandidateRanking, Array, Array]:
+    """Learn to refine a stack by the labels' texts, from its out-of-fold scores of some rows.
+
+    Returns the ranking, and some rows' positions with their refined out-of-fold scores.
+    """
+    texts = LabelTexts.spell(rows.labels.texts, rows.spellings)
+    place_of = np.full(len(rows.labels), -1)
+    place_of[positions] = np.arange(len(positions))
+    splits = [(fit, out[place_of[out] >= 0]) for fit, out in rows.split(_FOLD_COUNTS[0], seed)]
+    splits = [(fit, out) for fit, out in splits if out.size] or [(positions, positions)]
+
+    def evidence_of(split: Split) -> list[Evidence]:
+        train, held_out = split
+        sources = Sources.fit(rows.take(train), texts, True, seed)
+        member_scores = _best_of_rows(probabilities[place_of[held_out]])
+        return list(sources.evidence(rows.X[held_out], member_scores))
+
+    ranker, scored, scores = _fit_ranker(rows, splits, evidence_of, with_trees, seed, False)
+    ranking = CandidateRanking(Sources.fit(rows, texts, True, seed), ranker, True)
+    return ranking, scored, _overlaid(probabilities[place_of[scored]], scores)
+
+
+def _fit_ranker(
+    rows: TrainingRows,
+    splits: Sequence[Split],
+    evidence_of: Callable[[Split], list[Evidence]],
+    with_trees: bool,
+    seed: int,
+    scores_few_rows: bool,
+) -> tuple[Ranker, Array, CSR]:
+    """Fit a ranker to the splits' held-out rows. Return it, and some of their unseen scores."""
+    if not splits:  # there is one row, or one group, so nothing can be held out
+        every_row = np.arange(len(rows.labels))
+        splits = [(every_row, every_row[:_MOST_ROWS_OF_A_FOLD])]
+    evidence = Evidence.stacked([part for split in splits for part in evidence_of(split)])
+    positions = np.concatenate([held_out for _, held_out in splits])
+    held_out = rows.take(positions)
+    inner = held_out.split(_RANKER_FOLDS, seed)
+    if scores_few_rows:
+        inner = _first_splits(inner, _SCORED_ROWS)
+    ranker, scores = cross_fit_ranker(evidence, held_out.labels.present, inner, with_trees, seed)
+    return ranker, np.concatenate([positions[:0], *(positions[test] for _, test in inner)]), scores
+
+
+def _first_splits(splits: list[Split], n_rows: int) -> list[Split]:
+    """Keep as many of the splits as it takes to hold out so many rows."""
+    n_held_out = np.cumsum([len(held_out) for _, held_out in splits])
+    return splits[: np.searchsorted(n_held_out, n_rows) + 1]
+
+
+def _settings(spec: MethodSpec, rows: TrainingRows, split: Split | None, seed: int) -> dict:
+    """Tune a member on a split. Without one, take the middle of each of its ranges."""
+    axes = spec.trainer(rows.with_labels(rows.labels), seed).axes(spec.search_space())
+    if split is None or not axes:
+        return {axis.name: axis.values[len(axis.values) // 2] for axis in axes}
+    train, held_out = split
+    trainer = spec.trainer(rows.take(train), seed)
+    fold = Fold(trainer, rows.X[held_out], rows.labels.take(held_out), split)
+    return search(axes, [fold], _PooledPrecisionOfBest(), top_k=KEPT_SCORES).best.settings
+
+
+class _PooledPrecisionOfBest:
+    """Judges a member by the average precision of one ranking of all its rows' best scores."""
+
+    def measure(self, validation: Validation) -> float:
+        truth, scores = validation.labels.present, validation.scores
+        is_true = marks_at(truth, scores)
+        return pooled_precision(is_true, scores.data) * is_true.sum() / max(truth.nnz, 1)
+
+    def combine(self, measurements: Sequence[float]) -> Score:
+        precision = float(np.mean(measurements))
+        return Score(precision, merit=precision)
+
+
+def _scorer(members: Sequence[MultiLabelClassifier], X: Matrix) -> MemberScores:
+    return lambda rows: [kept_scores(member, X[rows], KEPT_SCORES) for member in members]
+
+
+def _best_of_rows(probabilities: Array) -> MemberScores:
+    return lambda rows: [best_of(probabilities[rows], KEPT_SCORES)]
+
+
+def _overlaid(probabilities: Array, ranked: CSR) -> Array:
+    """Return a copy of the probabilities, with the ranked candidates' in their cells."""
+    probabilities = probabilities.copy()
+    probabilities[rows_of_entries(ranked), ranked.indices] = ranked.data
+    return probabilities
+
+
+def _fields_of(instance: Any) -> dict[str, Any]:
+    """Return a dataclass's fields, without the caches that `vars` would add."""
+    return {field.name: getattr(instance, field.name) for field in fields(instance)}
