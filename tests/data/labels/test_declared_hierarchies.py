@@ -38,6 +38,11 @@ def test_a_graph_has_no_label_for_its_root(declared):
     assert rows_of(labels) == [{"a", "b", "c", "d"}, {"a"}, set()]
 
 
+def test_a_name_may_have_spaces():
+    (labels,) = load_dataset(clus("sea,sea/red fish,'dry land'", "'sea/red fish@dry land'")).labels
+    assert rows_of(labels) == [{"sea", "sea/red fish", "dry land"}]
+
+
 def test_paths_of_two_steps_are_not_taken_for_edges():
     (labels,) = load_dataset(clus("1/1,1/2,2/1", "1/2", "2/1")).labels
     assert rows_of(labels) == [{"1", "1/2"}, {"2", "2/1"}]

@@ -25,6 +25,7 @@ from mlbench.data.readers.tables.attributes import (
     sparse_columns,
     with_columns,
 )
+from mlbench.data.readers.tables.columns import clean_name
 from mlbench.notes.data import arff_text_after_data, arff_weights
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -277,9 +278,7 @@ def _read_attribute(where: str, line: int, declaration: str, header: _Header) ->
         return Attribute(name)
     if word == "hierarchical":
         header.patterns[len(header.attributes)] = None
-        listed = re.sub(r"\s*+/\s*", "/", " ".join(kind[len(word) :].split()))
-        items = [_unquoted(item) for item in _tokens_of(listed) if item not in ("{", "}", "?")]
-        header.hierarchies[name] = DeclaredHierarchy(items, where)
+        header.hierarchies[name] = DeclaredHierarchy(_hierarchy_items(kind[len(word) :]), where)
         problem = (
             f"{where}: '{name}' is hierarchical, so it can only hold the labels. Leave out "
             f"{option('labels')}, or else give {option('drop', name, quote=True)}."
@@ -311,6 +310,15 @@ def _read_attribute(where: str, line: int, declaration: str, header: _Header) ->
     if tokens[-1] != "}" or not values or not _PUNCTUATION.isdisjoint(values):
         raise InputError(f"{where}: cannot read the values of '{name}'. List them as {{a,b,c}}.")
     return Attribute(name, tuple(map(_unquoted, values)))
+
+
+def _hierarchy_items(listed: str) -> list[str]:
+    """Split at commas alone, as Clus does, and remove the spaces around each name."""
+    items = []
+    for item in map(clean_name, listed.strip("{} \t").split(",")):
+        if item not in ("", "?"):
+            items.append("/".join(step.strip() for step in item.split("/")))
+    return items
 
 
 def _take_weight(tokens: list[str]) -> bool:
