@@ -55,6 +55,7 @@ MADE_BY_PAGE = {
     "experiments": "results/runs",
     "files": "labels.svg",
     "gate": "gate.xml",
+    "many-labels": "subjects.model",
     "methods": "results/runs/digits-few",
     "models": "top.csv",
     "papers": "paper/learning/curve-train-share-average-precision.pdf",

@@ -34,6 +34,7 @@ from mlbench.methods.spec import parse_methods
 from mlbench.notes.runs import (
     comparisons_not_written,
     models_not_saved,
+    only_best_scores_kept,
     record_damaged,
     run_needs_more_memory,
 )
@@ -424,6 +425,9 @@ def plan_dataset(
         largest = max(tasks, key=lambda task: task.least_memory)
         if cause := largest.lack_of_memory(execution.max_memory):
             tell_notes([run_needs_more_memory(cause)], about=data.name)
+
+    if top_k := tasks[0].options.top_k:
+        tell_notes([only_best_scores_kept(len(data.label_names), top_k)], about=data.name)
 
     folds = tasks[0].folds
     with entry.placing_errors():

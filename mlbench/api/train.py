@@ -261,7 +261,7 @@ def _fit_and_test(task: Task, data: Dataset, folder: Path | None) -> tuple[Train
 def _fit_every_row(task: Task, data: Dataset) -> tuple[Trained, list[Note]]:
     """Train as the task would, but hold no row out for a test. Also return any warnings."""
     rows, labels = task.data.n_train + (task.data.n_test or 0), task.data.n_labels
-    needed = least_memory(rows, 0, labels, "auto", task.data.by_time)
+    needed = least_memory(rows, 0, labels, "auto", task.data.by_time, top_k=task.options.top_k)
     require_room(f"Training on {rows:,} rows and {labels:,} labels", needed)
     with catching_notes() as notes, redirect_stdout(sys.stderr):
         try:

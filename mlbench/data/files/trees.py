@@ -24,6 +24,8 @@ def flatten_tree(tree: dict[str, Any]) -> dict[str, Matrix]:
         if isinstance(node, dict):
             return {key: without_matrices(child, [*place, key]) for key, child in node.items()}
         if isinstance(node, list | tuple):
+            if set(map(type, node)) <= {str, int, float}:  # at once, as for a million labels
+                return node
             return [without_matrices(child, [*place, index]) for index, child in enumerate(node)]
         if isinstance(node, np.ndarray) or sparse.issparse(node):
             matrices.append(node)

@@ -3,9 +3,10 @@
 import hashlib
 import json
 import platform
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.metadata import version
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -101,8 +102,9 @@ def _blas() -> str:
 def hash_labels(*blocks: Matrix) -> str:
     """Hash the rows of these matrices. The labels' order, and unused labels, do not enter it."""
     labels = sparse.vstack([sparse.csr_matrix(block) for block in blocks]).tocsc()
-    positives = np.split(labels.indices.astype("<i8"), labels.indptr[1:-1])
-    digests = sorted(hashlib.sha256(rows.tobytes()).digest() for rows in positives if rows.size)
+    rows = labels.indices.astype("<i8")
+    spans = pairwise(np.unique(labels.indptr).tolist())  # of the labels that some row has
+    digests = sorted(hashlib.sha256(rows[start:end].tobytes()).digest() for start, end in spans)
     return hashlib.sha256(b"".join([str(labels.shape[0]).encode(), *digests])).hexdigest()
 
 
@@ -123,12 +125,18 @@ def hash_test_rows(data: Dataset) -> str:
     table = data.tables[-1]
     sums = _sums_of_features(table)
     labels = data.labels[-1]
-    sums += _row_sums(labels.present, _codes("label", data.label_names))
+    sums += _sums_of_labels(labels.present, "label", data.label_names)
     if labels.unknown is not None:
-        sums += _row_sums(labels.unknown, _codes("unknown", data.label_names))
+        sums += _sums_of_labels(labels.unknown, "unknown", data.label_names)
     if table.schema.texts or len(table.schema.categories) < len(table.schema.names):
         sums = np.sort(sums)
     return hashlib.sha256(sums.astype("<u8").tobytes()).hexdigest()
+
+
+def _sums_of_labels(marks: Matrix, kind: str, names: Sequence[str]) -> Array:
+    """Hash each row's marked labels to 64 bits. Of many labels, few are marked in any row."""
+    marked = np.unique(marks.indices)
+    return _row_sums(marks[:, marked], _codes(kind, (names[label] for label in marked.tolist())))
 
 
 def _sums_of_features(table: FeatureTable) -> Array:

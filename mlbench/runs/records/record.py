@@ -238,5 +238,7 @@ def finite_or_null(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: finite_or_null(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
+        if set(map(type, value)) <= {str, int}:  # at once, as for a million labels
+            return list(value)
         return [finite_or_null(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
