@@ -603,8 +603,23 @@ def _fit_arrays(
 
 
 def _checked_features(estimator: MultiLabelClassifier, X: Matrix) -> Matrix:
+    if _needs_no_checks(estimator, X):
+        return X
     check_is_fitted(estimator, "classes_")
     return validate_data(estimator, X, accept_sparse="csr", dtype=np.float64, reset=False)
+
+
+def _needs_no_checks(estimator: MultiLabelClassifier, X: Matrix) -> bool:
+    """Recognise sound sparse rows, since scikit-learn's checks cost more than scoring one does."""
+    return (
+        type(X) is sparse.csr_matrix
+        and X.dtype == np.float64
+        and hasattr(estimator, "classes_")
+        and not hasattr(estimator, "feature_names_in_")
+        and X.shape[0] > 0
+        and X.shape[1] == getattr(estimator, "n_features_in_", None)
+        and bool(np.isfinite(X.data).all())
+    )
 
 
 def _checked_scores(estimator: MultiLabelClassifier, X: Matrix) -> tuple[Matrix, Array]:

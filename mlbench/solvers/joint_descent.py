@@ -32,10 +32,15 @@ class GatheredRows(NamedTuple):
         arrays = matrix.indptr, matrix.indices, matrix.data
         return cls(*gather_rows(*arrays, picked.astype(np.int64, copy=False), matrix.shape[1]))
 
+    def to_csr(self) -> sparse.csr_matrix:
+        """Return the rows as a matrix in double precision."""
+        entries = self.values.astype(np.float64), self.columns, self.starts
+        return sparse.csr_matrix(entries, (len(self.starts) - 1, len(self.used)))
+
 
 def fit_jointly(
     rows: GatheredRows, is_positive: Array, loss: str, C: float, tol: float, max_passes: int
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, bool]:
     """Minimise ½‖w‖² + ½b² + C·Σᵢ loss(yᵢ(wᵀxᵢ + b)) for each of up to `LANES` labels.
 
     This is LIBLINEAR's objective, and its dual coordinate descent (Hsieh et al., 2008) without the
@@ -63,6 +68,8 @@ def fit_jointly(
         The weights of the features `rows.used`, in single precision. Columns past m are zero.
     b : ndarray of shape (m,)
         The intercepts.
+    has_converged : bool
+        Whether `tol` was met. The descent is slow if C times a row's square length is large.
     """
     from mlbench.solvers.compiled.joint_descent import descend_together
 
@@ -71,5 +78,5 @@ def fit_jointly(
     padded[:, :m] = is_positive
     W = aligned_zeros(len(rows.used), LANES, np.dtype(np.float32))
     settings = loss == "logistic", np.float32(C), float(tol), int(max_passes)
-    intercepts = descend_together(rows[:3], padded, m, *settings, W)
-    return W, intercepts[:m]
+    intercepts, has_converged = descend_together(rows[:3], padded, m, *settings, W)
+    return W, intercepts[:m], has_converged

@@ -1,23 +1,26 @@
 """A probabilistic label tree."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 
-from mlbench._utils.arrays import Array, Matrix
-from mlbench._utils.top_scores import best_of, has_many_labels
+from mlbench._utils.arrays import Array, Matrix, mostly_nonzero, to_dense
+from mlbench._utils.top_scores import KEPT_SCORES, best_of, has_many_labels
 from mlbench.estimator.base import ProbabilityClassifier
 from mlbench.estimator.constraints import COUNT, POSITIVE, Constraint, Seed
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, geometric, mean_square_length
+from mlbench.methods.baselines.bases import INVERSE_PENALTIES
+from mlbench.methods.baselines.liblinear import fit_linear
 from mlbench.solvers.label_tree.clustering import Branch, cluster_labels
 from mlbench.solvers.label_tree.training import Settings, train_tree
 from mlbench.solvers.label_tree.tree import Tree
 
 # Dense features give every node a weight for each of them.
-MAX_DENSE_WEIGHTS = 500_000_000
+MAX_DENSE_WEIGHTS = 250_000_000
 # With more features × labels than this, a tree on sparse features drops its small weights.
 _MOST_WEIGHTS_KEPT = 10_000_000
 _LEAST_WEIGHT = 0.4  # for rows of unit length
@@ -26,21 +29,23 @@ _PASSES = 100
 _PASSES_FOR_MANY_LABELS = 5
 
 
-def _inverse_penalties(_: Any, rows: TrainingRows) -> list[float]:
-    unit = 1 / mean_square_length(rows)
+def _inverse_penalties(estimator: Any, rows: TrainingRows) -> Sequence[float]:
+    """With many labels a fit is costly, and the best C varies little."""
     if has_many_labels(*rows.labels.shape):
-        return geometric(5 * unit, 4, 3)
-    return geometric(0.01 * unit, 1e8, 17)
+        return geometric(5 / mean_square_length(rows), 4, 3)
+    return INVERSE_PENALTIES.values(estimator, rows)
 
 
 class LabelTree(ProbabilityClassifier):
     """A probabilistic label tree, for up to millions of labels.
 
     The labels are split into up to 32 clusters, by k-means on the means of their rows, until few
-    are left. Each node has a linear model with the squared hinge loss, for whether a row has a
-    label below it, which learns from the rows that have one below its parent. A sigmoid turns its
-    margin into a probability, and a label's score is the product along its path. A label without a
-    training row is left out, and scores 0.
+    are left. Each node has a logistic regression for whether a row has a label below it, which
+    learns from the rows that have one below its parent. A label's score is the product along its
+    path. A label without a training row is left out, and scores 0.
+
+    On data with many labels, the loss of log-odds z is the squared hinge max(0, 1 − z/4)², which
+    takes fewer passes. A large tree on sparse features drops its small weights.
 
     `top_k` follows only the 10 best nodes of each level, or more if k labels need them, so it can
     miss a label that `decision_function` ranks higher. A tree that misses a label adds nothing to
@@ -83,10 +88,10 @@ class LabelTree(ProbabilityClassifier):
         "n_estimators": COUNT,
     }
     search_space: ClassVar = {
-        "C": SearchRange(
-            "13 values, 0.001 to 1000 over a row's squared length; 3 near 1 for many labels",
-            _inverse_penalties,
-            start=5,
+        "C": replace(
+            INVERSE_PENALTIES,
+            description=f"{INVERSE_PENALTIES.description}; 5, 10 and 20 for many labels",
+            values=_inverse_penalties,
         )
     }
     optional_search_space: ClassVar = {"max_leaves": SearchRange.of(100, 30, 10, 2, ordered=False)}
@@ -127,12 +132,18 @@ class LabelTree(ProbabilityClassifier):
 
     def _settings(self, rows: TrainingRows) -> Settings:
         """Spend less on large data, where a few passes and the largest weights rank as well."""
-        n, L = rows.labels.shape
-        passes = _PASSES_FOR_MANY_LABELS if has_many_labels(n, L) else _PASSES
         least_weight = 0.0
-        if sparse.issparse(rows.X) and rows.X.shape[1] * L > _MOST_WEIGHTS_KEPT:
+        if sparse.issparse(rows.X) and rows.X.shape[1] * rows.labels.shape[1] > _MOST_WEIGHTS_KEPT:
             least_weight = _LEAST_WEIGHT / mean_square_length(rows) ** 0.5
-        return Settings("squared-hinge" if has_many_labels(n, L) else "logistic", self.C, _TOL, passes, least_weight)
+        if has_many_labels(*rows.labels.shape):
+            return Settings("squared-hinge", self.C, _TOL, _PASSES_FOR_MANY_LABELS, least_weight)
+        return Settings("logistic", self.C, _TOL, _PASSES, least_weight, self._fit_in_primal)
+
+    def _fit_in_primal(self, X: sparse.csr_matrix, Y: Array) -> tuple[Array, Array]:
+        """Fit the nodes for which the dual is badly conditioned, as with unscaled features."""
+        rows = TrainingRows(to_dense(X) if mostly_nonzero(X) else X, Y)
+        fit = fit_linear(rows, "logistic", self.C, None, draft=False, loose=True)
+        return fit.weights.T, fit.intercepts
 
     def compute_scores(self, X: Matrix) -> Array:
         X, scores = _as_csr(X), np.zeros((X.shape[0], self.n_labels_))
@@ -146,9 +157,10 @@ class LabelTree(ProbabilityClassifier):
         if not others:
             return first.best_scores(X, k, self.n_labels_)
         # A label among the best k on average may be further down in some of the trees.
-        total = first.best_scores(X, 2 * k, self.n_labels_)
+        depth = max(2 * k, KEPT_SCORES)
+        total = first.best_scores(X, depth, self.n_labels_)
         for tree in others:
-            total += tree.best_scores(X, 2 * k, self.n_labels_)
+            total += tree.best_scores(X, depth, self.n_labels_)
         total.data /= len(self._trees)
         return best_of(total, k)
 

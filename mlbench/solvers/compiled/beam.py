@@ -194,5 +194,7 @@ def beam_search(
         node_scores = beam_scores.ravel()[filled]
 
     for number in range(n):
+        if labels[number, 0] < 0:  # scores that are NaN took no place, and the caller must see them
+            labels[number], scores[number] = np.arange(labels.shape[1]), np.nan
         order = np.argsort(labels[number])
         labels[number], scores[number] = labels[number][order], scores[number][order]

@@ -61,7 +61,7 @@ def _square_lengths(starts: Array, values: Array) -> Array:
 
 @kernel(inline="always")
 def _sigmoid(z: float) -> float:
-    """Return 1/(1 + e⁻ᶻ) to five digits. A call to `exp` would keep the loop from being vectorised."""
+    """Return 1/(1 + e⁻ᶻ) to five digits. A loop that called `exp` could not be vectorised."""
     one = np.float32(1)
     x = min(max(z, np.float32(-24)), np.float32(24)) * np.float32(-1 / 32)
     power = one + x * np.float32(1 / 7)  # Taylor's series, and then five squarings
@@ -106,9 +106,10 @@ def descend_together(
     tol: float,
     max_passes: int,
     W: Array,
-) -> Array:
-    """Fit W (d × LANES, zero at first) as `fit_jointly` describes, and return the intercepts.
+) -> tuple[Array, bool]:
+    """Fit W (d × LANES, zero at first) as `fit_jointly` describes.
 
+    Returns the intercepts, and whether `tol` was met.
     `is_positive` is n × LANES, and only its first `n_labels` columns count.
     """
     starts, columns, values = rows
@@ -144,8 +145,8 @@ def descend_together(
             if lanes_beyond(residuals, 0, tol, LANES):
                 has_converged = False
         if has_converged:
-            break
-    return intercepts
+            return intercepts, True
+    return intercepts, False
 
 
 @kernel

@@ -5,7 +5,6 @@ import numpy as np
 from mlbench._utils.arrays import Array
 from mlbench.solvers.compiled import kernel
 from mlbench.solvers.compiled.lanes import combine
-from mlbench.solvers.joint_descent import LANES
 
 # Sizes are sorted into bins by their leading bits in single precision: 16 bins to a factor of two.
 _IGNORED_BITS = 19
@@ -77,45 +76,57 @@ def _keep_largest(columns: Array, values: Array, most: int) -> int:
 
 
 @kernel
-def spherical_k_means(
-    vectors: tuple, centres: Array, clusters: Array, k: int, capacity: int, rounds: int
+def cosines_with_means(
+    vectors: tuple, clusters: Array, sums: Array, cosines: Array, best: Array
 ) -> None:
-    """Raise the sum of unit vectors' cosines with their clusters' means, in clusters of a capacity.
+    """Set `cosines` (m × k) to unit vectors' cosines with the means of the clusters 0 to k − 1.
 
-    `vectors` is a CSR matrix's three arrays (m × d), and `centres` (d × LANES) is zero. `clusters`
-    (m) has the seeds' numbers at first, and −1 for the other vectors. It gets the result.
+    `vectors` is a CSR matrix's three arrays (m × d), `clusters` has their clusters, and `sums`
+    (d × k) is room to work in. `best` (m) gets each vector's highest cosine.
     """
     starts, columns, values = vectors
-    cosines = np.empty((len(clusters), LANES), np.float32)
-    for _ in range(rounds):
-        # The centres stay sums. Their lengths follow from their products with their members.
-        centres[:] = 0
-        for vector, cluster in enumerate(clusters):
-            if cluster >= 0:
-                for at in range(np.uint64(starts[vector]), np.uint64(starts[vector + 1])):
-                    centres[columns[at], np.uint32(cluster)] += values[at]
-        square_lengths = np.full(LANES, 1e-12, np.float32)
-        for vector, cluster in enumerate(clusters):
-            combine(cosines, vector, centres, columns, values, starts[vector], starts[vector + 1])
-            if cluster >= 0:
-                square_lengths[cluster] += cosines[vector, cluster]
-        cosines /= np.sqrt(np.maximum(square_lengths, np.float32(1e-12)))
-        _assign(cosines, k, capacity, clusters)
+    k = sums.shape[1]
+    sums[:] = 0
+    for vector, cluster in enumerate(clusters):
+        if 0 <= cluster < k:
+            for at in range(np.uint64(starts[vector]), np.uint64(starts[vector + 1])):
+                sums[columns[at], np.uint32(cluster)] += values[at]
+    # A sum's square length is the sum of its products with its members.
+    square_lengths = np.zeros(k, np.float32)
+    for vector, cluster in enumerate(clusters):
+        combine(cosines, vector, sums, columns, values, starts[vector], starts[vector + 1])
+        if 0 <= cluster < k:
+            square_lengths[cluster] += cosines[vector, cluster]
+    scales = np.float32(1) / np.sqrt(np.maximum(square_lengths, np.float32(1e-12)))
+    for vector in range(len(clusters)):
+        highest = np.float32(0)
+        for cluster in range(k):
+            cosines[vector, cluster] *= scales[cluster]
+            highest = max(highest, cosines[vector, cluster])
+        best[vector] = highest
 
 
 @kernel
-def _assign(cosines: Array, k: int, capacity: int, clusters: Array) -> None:
-    """Give each vector the nearest of k clusters that has room. The closest choose first."""
-    best = np.empty(len(clusters), np.float32)
-    for vector in range(len(clusters)):
-        best[vector] = cosines[vector, 0]
-        for cluster in range(1, k):
-            best[vector] = max(best[vector], cosines[vector, cluster])
-    sizes = np.zeros(k, np.int64)
-    for vector in np.argsort(-best, kind="mergesort"):
-        nearest, cosine = -1, np.float32(0)
-        for cluster in range(k):
-            if sizes[cluster] < capacity and (nearest < 0 or cosines[vector, cluster] > cosine):
-                nearest, cosine = cluster, cosines[vector, cluster]
+def assign(cosines: Array, order: Array, k: int, capacity: int) -> Array:
+    """Give each vector in turn the nearest of k clusters that has room, and return the clusters.
+
+    `cosines` is groups of clusters × vectors × the clusters of a group.
+    """
+    n_groups, m, width = cosines.shape
+    clusters = np.empty(m, np.int64)
+    room = np.where(np.arange(n_groups * width) < k, capacity, 0)
+    handicaps = np.where(room > 0, 0, 4).astype(np.float32)  # more than cosines can differ
+    for vector in order:
+        nearest, highest = -1, np.float32(-2)
+        for group in range(n_groups):
+            for lane in range(width):
+                cosine = cosines[group, vector, lane] - handicaps[group * width + lane]
+                nearest = group * width + lane if cosine > highest else nearest
+                highest = cosine if cosine > highest else highest
+        if nearest < 0:  # its features overflowed
+            nearest = np.argmax(room)
         clusters[vector] = nearest
-        sizes[nearest] += 1
+        room[nearest] -= 1
+        if not room[nearest]:
+            handicaps[nearest] = 4
+    return clusters

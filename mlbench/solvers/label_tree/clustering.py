@@ -16,7 +16,9 @@ _MEAN_ENTRIES = 200
 _ROUNDS = 6
 # A cluster may hold so many times its even share of the labels.
 _SLACK = 1.3
-_BLOCK_LABELS = 4096
+_BLOCK_LABELS = 2048
+# A thread takes so many of the clusters.
+_GROUP = 16
 
 
 class Branch(NamedTuple):
@@ -43,10 +45,11 @@ def cluster_labels(
     means = label_means(X, rows_of_labels)
 
     def split(task: tuple[Array, list[int]]) -> Branch:
-        labels, seed = task
-        if len(labels) <= max_leaves:
-            return _with_leaves(labels)
-        return _with_clusters(means, labels, max_leaves, np.random.default_rng(seed))
+        group, seed = task
+        if len(group) <= max_leaves:
+            return _with_leaves(group)
+        # The root has no sibling to share the threads with.
+        return _with_clusters(means, group, max_leaves, seed, threaded=group is labels)
 
     trees = []
     for seed in seeds:
@@ -87,20 +90,42 @@ def _with_leaves(labels: Array) -> Branch:
 
 
 def _with_clusters(
-    means: sparse.csr_matrix, labels: Array, max_leaves: int, random: np.random.Generator
+    means: sparse.csr_matrix, labels: Array, max_leaves: int, seed: list[int], threaded: bool
 ) -> Branch:
-    from mlbench.solvers.compiled.label_clusters import spherical_k_means
-
     m = len(labels)
     k = min(LANES, math.ceil(_SLACK * m / max_leaves))
     capacity = max(max_leaves, math.floor(_SLACK * m / k), math.ceil(m / k))
-    vectors = GatheredRows.of(means, labels)
-    clusters = np.full(m, -1)
-    clusters[random.choice(m, k, replace=False)] = np.arange(k)
-    centres = aligned_zeros(len(vectors.used), LANES, np.dtype(np.float32))
-    spherical_k_means(vectors[:3], centres, clusters, k, capacity, _ROUNDS)
+    clusters = spherical_k_means(GatheredRows.of(means, labels), k, capacity, seed, threaded)
     sizes = np.bincount(clusters)
     return Branch(labels[np.argsort(clusters, kind="stable")], sizes[sizes > 0])
+
+
+def spherical_k_means(
+    vectors: GatheredRows, k: int, capacity: int, seed: list[int], threaded: bool = False
+) -> Array:
+    """Part m unit vectors into k clusters, to raise the sum of their cosines with their means.
+
+    No cluster gets more than `capacity` vectors, which must be at least m/k. Returns their clusters.
+    """
+    from mlbench.solvers.compiled.label_clusters import assign, cosines_with_means
+
+    m, groups = len(vectors.starts) - 1, range(math.ceil(k / _GROUP))
+    clusters = np.full(m, -1)
+    clusters[np.random.default_rng(seed).choice(m, k, replace=False)] = np.arange(k)
+    sums = [aligned_zeros(len(vectors.used), _GROUP, np.dtype(np.float32)) for _ in groups]
+    cosines = np.empty((len(groups), m, _GROUP), np.float32)
+    best = np.empty((len(groups), m), np.float32)
+
+    def compare(group: int) -> None:
+        within_group = clusters - group * _GROUP
+        cosines_with_means(vectors[:3], within_group, sums[group], cosines[group], best[group])
+
+    for _ in range(_ROUNDS):
+        for_each(compare, groups, threaded)
+        # The vectors that are closest to a mean choose first. Small integers are quick to sort.
+        distances = (2**15 * (1 - np.fmin(best.max(axis=0), 1))).astype(np.uint16)
+        clusters = assign(cosines, np.argsort(distances, kind="stable"), k, capacity)
+    return clusters
 
 
 def _inner_children(branch: Branch) -> list[Array]:

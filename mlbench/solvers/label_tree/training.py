@@ -1,5 +1,6 @@
 """Training a label tree's nodes."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,9 @@ _LOG_ODDS_PER_MARGIN = {"logistic": 1.0, "squared-hinge": 4.0}
 class Settings(NamedTuple):
     """The arguments of `fit_jointly`, and the size up to which a weight is dropped.
 
-    C and `least_weight` are on the scale of log-odds, whatever the loss.
+    C and `least_weight` are on the scale of log-odds, whatever the loss. If the descent does not
+    converge, any `fallback` gets the rows (n × d) and their labels (n × m), and returns the weights
+    (d × m) and the intercepts.
     """
 
     loss: str
@@ -27,6 +30,7 @@ class Settings(NamedTuple):
     tol: float
     max_passes: int
     least_weight: float
+    fallback: Callable[[sparse.csr_matrix, Array], tuple[Array, Array]] | None = None
 
 
 class _Block(NamedTuple):
@@ -46,8 +50,12 @@ def train_tree(
     """Fit each node to tell whether a row has a label below it. X is n × d, `rows_of_labels` L × n.
 
     The root's children learn from all the rows, and other nodes from those with a label below their
-    parent. No branch waits for another, and those with the most rows come first.
+    parent. No branch waits for another, so the threads take them in turn, from the root down.
     """
+
+    if not len(branches[0].labels):  # no row has a label
+        no_weights = sparse.csr_matrix((0, X.shape[1] * LANES), dtype=np.float32)
+        return Tree(np.array([0]), np.array([-1]), np.zeros(1), no_weights)
 
     def train(number: int) -> list[_Block]:
         return _train_branch(X, rows_of_labels, branches[number], number == 0, settings)
@@ -63,14 +71,13 @@ def train_tree(
     n_children = np.zeros(len(node_labels), np.int64)
     n_children[node_labels < 0] = [len(branch.sizes) for branch in branches]
 
-    # An empty block stands first, for the root.
-    trained.insert(0, _Block(np.zeros(0, np.int32), np.zeros(0, np.float32), np.zeros(1)))
-    places, weights, intercepts = map(np.concatenate, zip(*trained, strict=True))
-    starts = np.cumsum([len(block.places) for block in trained])
-    shape = len(starts) - 1, X.shape[1] * LANES
-    return Tree(
-        n_children, node_labels, intercepts, sparse.csr_matrix((weights, places, starts), shape)
+    intercepts = np.concatenate([[0.0], *(block.intercepts for block in trained)])
+    places, weights = for_each(
+        np.concatenate, [[block.places for block in trained], [block.weights for block in trained]]
     )
+    starts = np.cumsum([0, *(len(block.places) for block in trained)])
+    packed = sparse.csr_matrix((weights, places, starts), (len(trained), X.shape[1] * LANES))
+    return Tree(n_children, node_labels, intercepts, packed)
 
 
 def _train_branch(
@@ -99,7 +106,9 @@ def _train_branch(
         lanes = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
         is_positive = np.zeros((len(reached), len(starts) - 1), bool)
         is_positive[positions[starts[0] : starts[-1]], lanes] = True
-        W, b = fit_jointly(rows, is_positive, *solving)
+        W, b, has_converged = fit_jointly(rows, is_positive, *solving)
+        if settings.fallback and not has_converged and len(rows.used):
+            W[:, : len(b)], b[:] = settings.fallback(rows.to_csr(), is_positive)
 
         places = np.empty(W.size, place_type)
         weights = large_weights(W, rows.used, settings.least_weight / scale, places)
