@@ -10,6 +10,7 @@ from rich.progress import DownloadColumn, MofNCompleteColumn
 
 from mlbench._utils.arrays import Array
 from mlbench._utils.errors import IncompleteError, InputError, unknown_name
+from mlbench._utils.top_scores import has_many_labels
 from mlbench._utils.wording import counted, first_few
 from mlbench.api.messages import tell, tell_notes
 from mlbench.api.progress import progress_bar
@@ -262,4 +263,5 @@ def lack_of_labels(data: Dataset, absent: Array, rows: str) -> Note:
     """Name the labels that the mask `absent` marks, which the `rows` so described do not have."""
     names = [data.label_names[label] for label in np.flatnonzero(absent)]
     has_unknown = any(labels.n_unknown for labels in data.labels)
-    return labels_without_rows(names, rows, has_unknown, bool(data.labels[0].texts))
+    are_many = has_many_labels(sum(map(len, data.labels)), len(data.label_names))
+    return labels_without_rows(names, rows, has_unknown, bool(data.labels[0].texts), are_many)

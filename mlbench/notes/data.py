@@ -108,15 +108,21 @@ def third_held_out() -> str:
 
 @note("labels-without-rows")
 def labels_without_rows(
-    labels: list[str], rows: str, has_unknown: bool, have_texts: bool = False
+    labels: list[str],
+    rows: str,
+    has_unknown: bool,
+    have_texts: bool = False,
+    are_many: bool = False,
 ) -> str:
     finders = "no method can then learn"
     if have_texts:
         finders = "only a method that reads the labels' texts can then find"
     such = "Where it is known, such" if has_unknown else "Such"
+    # With many labels, the metrics that would be flattered are absent or not shown.
+    effect = " and recall" if are_many else ", and flatters auc, ranking-loss and hamming-loss"
     return (
         f"{rows} lack {counted(len(labels), 'label')} ({first_few(labels, 3)}), which {finders}. "
-        f"{such} a label lowers macro-f1, and flatters auc, ranking-loss and hamming-loss."
+        f"{such} a label lowers macro-f1{effect}."
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -215,11 +215,9 @@ class Sweep:
         if kind == "native":
             return Rule(kind)
         used = [index for index in range(len(self.folds)) if index != without]
-        counts = _Counts(
-            np.sum([self._tables[index].hits for index in used], axis=0),
-            np.sum([self._tables[index].predicted for index in used], axis=0),
-            np.sum([self._tables[index].actual for index in used], axis=0),
-        )
+        counts = self._table_of_all
+        if without is not None:
+            counts = _Counts(*map(np.subtract, counts, self._tables[without]))
         shared = _middle_of_best(self._gains(metric, counts, used))
         if kind == "global":
             return Rule(kind, float(self.candidates[shared])).raised_to(self.lowest)
@@ -273,6 +271,10 @@ class Sweep:
                 )
             )
         return tables
+
+    @cached_property
+    def _table_of_all(self) -> _Counts:
+        return _Counts(*(reduce(np.add, arrays) for arrays in zip(*self._tables, strict=True)))
 
     @cached_property
     def _row_totals(self) -> list[dict[str, Array]]:
