@@ -1,6 +1,7 @@
 """Finding the rows that are copies of one example, and not just alike by chance."""
 
 import hashlib
+import math
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix, to_dense
-from mlbench.data.schema import FeatureTable
+from mlbench.data.schema import FeatureTable, Schema
 
 # Equal rows are copies if chance alone would be expected to give one of them fewer twins than this.
 _MOST_CHANCE_TWINS = 0.1
@@ -118,8 +119,14 @@ def are_distinctive(table: FeatureTable, rows: Array) -> Array:
     log_twins = np.full(len(rows), np.log(max(len(table) - 1, 1)))
     log_most = np.log(_MOST_CHANCE_TWINS)
     is_empty = _are_empty(table, rows)
-    for texts in table.text_columns.values():
-        log_twins += _log_chance_of_texts([_words(text) for text in texts], rows)
+    # Counting a column's words is slow, and a long text is rare whatever their counts are.
+    columns = list(table.text_columns.values())
+    at_most = [np.array(list(map(_most_log_chance, texts[rows]))) for texts in columns]
+    for at, texts in enumerate(columns):
+        log_twins[log_twins + sum(at_most[at:]) < log_most] = -np.inf
+        unsettled = np.isfinite(log_twins) & ~is_empty
+        if unsettled.any():
+            log_twins[unsettled] += _log_chance_of_texts(texts, rows[unsettled])
     # Each column only lowers the chance, so the first few of a wide table usually settle it.
     start, width = 0, _FIRST_BLOCK_WIDTH
     while start < table.values.shape[1] and (log_twins[~is_empty] >= log_most).any():
@@ -192,14 +199,20 @@ def _times_copied(sizes: Array) -> int:
 
 
 def _quick_row_keys(table: FeatureTable) -> Array:
-    """Give equal rows one key. A few columns tell most dense rows apart, which spares the rest."""
-    if sparse.issparse(table.values):
-        return row_keys(table)
-    width = table.values.shape[1]
+    """Give equal rows one key. A title, or a few dense columns, tell most rows apart already."""
     keys = np.zeros(len(table), np.uint64)
-    for at in range(0, width, max(width // _SAMPLED_COLUMNS, 1)):
-        cells = np.nan_to_num(table.values[:, at].astype(float)) + 0.0  # which turns -0 into 0
-        keys = (keys ^ keys >> np.uint64(29) ^ cells.view(np.uint64)) * _ODD_NUMBER
+    if table.texts is not None and table.texts.shape[1] > 1:
+        shortest = min(table.text_columns.values(), key=lambda texts: sum(map(len, texts)))
+        keys = row_keys(
+            FeatureTable(Schema(()), np.zeros((len(table), 0)), shortest[:, None])
+        ).copy()
+    elif sparse.issparse(table.values):
+        return row_keys(table)
+    else:
+        width = table.values.shape[1]
+        for at in range(0, width, max(width // _SAMPLED_COLUMNS, 1)):
+            cells = np.nan_to_num(table.values[:, at].astype(float)) + 0.0  # which turns -0 into 0
+            keys = (keys ^ keys >> np.uint64(29) ^ cells.view(np.uint64)) * _ODD_NUMBER
     # Only the rows that those columns do not tell apart are hashed whole.
     alike = np.flatnonzero(have_copies(keys))
     keys[alike] = row_keys(table.take(alike))
@@ -228,15 +241,29 @@ def _log_share_of_others(count: Array | int, total: int) -> Array:
     return np.log(np.maximum(count - 1, 1) / max(total - 1, 1))
 
 
-def _log_chance_of_texts(words: Sequence[list[str]], rows: Array) -> Array:
+def _most_log_chance(text: str) -> float:
+    """Bound `_log_chance_of_texts` from above, without looking at any other text.
+
+    The frequencies of k different words sum to k / (k - 1) at most, so their product is at most
+    (k - 1)^-k. Every other factor is 1 at most.
+    """
+    n_different = len(set(_words(text)))
+    return -n_different * math.log(max(n_different - 1, 1))
+
+
+def _log_chance_of_texts(texts: Array, rows: Array) -> Array:
     """Return the log of the chance of drawing each of these rows' length, and then its words."""
-    lengths = Counter(map(len, words))
-    counts = Counter(word for text in words for word in text)
+    lengths: Counter[int] = Counter()
+    counts: Counter[str] = Counter()
+    # One text at a time, since a list of all the words would take ten times the texts' memory.
+    for words in map(_words, texts):
+        lengths[len(words)] += 1
+        counts.update(words)
     n_words = counts.total()
     chances = np.zeros(len(rows))
-    for at, row in enumerate(rows):
-        own_counts = np.array([counts[word] for word in words[row]], int)
-        chances[at] = _log_share_of_others(lengths[len(words[row])], len(words))
+    for at, words in enumerate(map(_words, texts[rows])):
+        own_counts = np.array([counts[word] for word in words], int)
+        chances[at] = _log_share_of_others(lengths[len(words)], len(texts))
         chances[at] += _log_share_of_others(own_counts, n_words).sum()
     return chances
 

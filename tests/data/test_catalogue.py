@@ -139,8 +139,11 @@ def test_a_dataset_with_many_labels_has_the_figures_that_were_counted(parsed_onc
 
 
 @pytest.mark.slow
-def test_tib_sid_has_the_rare_labels_that_were_counted(parsed_once):
-    training, test = load("tib-sid").labels
+def test_tib_sid_has_the_repeats_and_rare_labels_that_were_counted(parsed_once):
+    data = load("tib-sid")
+    training, test = data.labels
+    texts = set(map(tuple, data.tables[0].texts[:90452]))
+    assert sum(tuple(cells) in texts for cells in data.tables[1].texts) == 337
     in_train = training.present[:90452].getnnz(axis=0)
     assert ((in_train > 0).sum(), (in_train == 1).sum()) == (35116, 14764)
     unseen = test.present.getnnz(axis=0)[in_train == 0]

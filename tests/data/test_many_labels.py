@@ -67,6 +67,20 @@ def test_a_rows_chance_is_the_product_of_its_values_frequencies(values):
         assert copies._log_chance_of_values(values, rows) == pytest.approx(expected)
 
 
+@given(st.lists(st.text("abcde ", max_size=16), min_size=1, max_size=6))
+def test_no_text_is_likelier_than_its_bound(texts):
+    chances = copies._log_chance_of_texts(np.array(texts, object), np.arange(len(texts)))
+    assert (chances <= np.array(list(map(copies._most_log_chance, texts))) + 1e-9).all()
+
+
+def test_copies_need_more_than_the_same_title():
+    cells = [[f"Title {row // 4}", f"a long abstract on the subject {row}"] for row in range(40)]
+    cells[7] = [" TITLE  1", cells[5][1].upper()]
+    schema = Schema((), texts=("title", "abstract"))
+    found = copies.find_copies(FeatureTable(schema, np.zeros((40, 0)), np.array(cells, object)))
+    assert found.tolist() == [5 if row == 7 else row for row in range(40)]
+
+
 def test_a_rows_key_does_not_depend_on_how_many_are_hashed_at_once(monkeypatch):
     texts = np.array([[f"text {row % 3}"] for row in range(7)], object)
     table = FeatureTable(Schema(("a", "b"), texts=("t",)), np.arange(14.0).reshape(7, 2), texts)
