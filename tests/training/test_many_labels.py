@@ -46,14 +46,14 @@ class Outsider(BaseEstimator):
 
     def fit(self, X, Y):
         assert sparse.issparse(Y)
-        self.weights_ = sparse.csr_matrix(X).T @ Y
+        self.weights_ = sparse.csr_matrix(X.T @ Y) / Y.shape[0]
         return self
 
     def top_k(self, X, k):
         return sparse.csr_matrix(X) @ self.weights_
 
     def predict(self, X):
-        return self.top_k(X, 1).toarray() > 3
+        return self.top_k(X, 1).toarray() > 0.05
 
 
 def dataset(n_rows=900, n_labels=6000, n_test=200):
