@@ -211,7 +211,7 @@ def _require_options_apply(
         raise InputError(f"No file has the column '{reading.id}' for {option('id')}.{has}")
     if reading.drop_label and truth.file is not None:
         names = [name for matrix in given for name in matrix.names or ()]
-        kept_labels(truth.file.source, names, reading)
+        kept_labels(truth.file.source, [*names, *truth.dropped], reading)
     # Among columns of yes and no, a value that is not declared is refused anyway.
     if truth.file is not None and all(
         matrix.as_tags or matrix.values.dtype != bool for matrix in given

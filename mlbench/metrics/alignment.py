@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Matrix, dense_scores, require_dense_room, to_dense
 from mlbench._utils.errors import InputError
+from mlbench._utils.top_scores import best_of
 from mlbench._utils.wording import dialect, first_few, listed, option
 from mlbench.data.labels import nonzero_cells
 from mlbench.data.predictions.matrix import LabelMatrix, sorted_entries, take_columns
@@ -69,15 +71,22 @@ class Aligner:
         self, scores: LabelMatrix | None, predictions: LabelMatrix | None
     ) -> tuple[Matrix | None, Matrix | None]:
         """Return the values of both in the truth's order. With many labels, they may be CSR."""
+        given = [matrix for matrix in (scores, predictions) if matrix]
+        aligners = [self._aligner_for(matrix) for matrix in given]
         # Either may bring labels that no row has, and the other must then have them too.
-        places = [self._label_places(matrix) for matrix in (scores, predictions) if matrix]
+        places = [own._label_places(matrix) for own, matrix in zip(aligners, given, strict=True)]
+        if any(own is not self for own in aligners):
+            self._add_labels_of(self._without_vocabulary.truth)
+
         aligned_scores = aligned_predictions = None
         if scores is not None:
-            aligned_scores = self._align(scores, self._scores(scores), places[0], absent=-np.inf)
+            values = aligners[0]._align(scores, self._scores(scores), places[0], absent=-np.inf)
+            aligned_scores = self._widened(scores, values, aligners[0].truth, absent=-np.inf)
         if predictions is not None:
             as_marks = nonzero_cells if self.truth.has_many_labels else to_dense
-            values = as_marks(predictions.values)
-            aligned_predictions = self._align(predictions, values, places[-1], absent=False)
+            own = aligners[-1]
+            values = own._align(predictions, as_marks(predictions.values), places[-1], absent=False)
+            aligned_predictions = self._widened(predictions, values, own.truth, absent=False)
         if scores is not None and predictions is not None:
             self._require_alike(scores, predictions)
         return aligned_scores, aligned_predictions
@@ -289,7 +298,7 @@ class Aligner:
         """Find the labels that the rows list, some of which the truth may lack, and the reverse."""
         tags = matrix.names or ()
         if not self._label_names:  # its columns are then the classes 0, 1, …
-            counted = tuple(map(str, range(self.truth.test_labels.shape[1])))
+            counted = self.truth.names_or_numbers
             self.truth = replace(
                 self.truth, test_labels=replace(self.truth.test_labels, names=counted)
             )
@@ -328,6 +337,38 @@ class Aligner:
         if added:
             self.notes.append(notes.labels_added_to_truth(matrix.source.name, added))
             self.truth = self.truth.with_labels(names)
+
+    # A vocabulary, which adds labels that the other tool may know nothing of
+
+    @cached_property
+    def _without_vocabulary(self) -> "Aligner":
+        assert self.truth.without_vocabulary is not None
+        return Aligner(self.truth.without_vocabulary(), self.by_order, self.notes, self._pairings)
+
+    def _aligner_for(self, matrix: LabelMatrix) -> "Aligner":
+        """Pair columns with the truth's own labels, if none is for a label that was added."""
+        has_too_few = not matrix.as_tags and self._width(matrix) < len(self._label_names)
+        if self.truth.without_vocabulary is None or not has_too_few:
+            return self
+        added = set(self._label_names) - set(self._without_vocabulary.truth.names_or_numbers)
+        return self._without_vocabulary if added.isdisjoint(matrix.names or ()) else self
+
+    def _add_labels_of(self, other: Truth) -> None:
+        names = tuple(dict.fromkeys([*self._label_names, *other.names_or_numbers]))
+        if names != self._label_names:
+            self.truth = self.truth.with_labels(names)
+
+    def _widened(self, matrix: LabelMatrix, values: Matrix, own: Truth, absent: float) -> Matrix:
+        """Give values that follow the `own` truth a column for each of the vocabulary's labels."""
+        if own is self.truth:
+            return values
+        columns = own.columns_of(self._label_names)
+        is_missed = np.equal(columns, -1) & (self.truth.test_labels.present.getnnz(axis=0) > 0)
+        if missed := [self._label_names[label] for label in np.flatnonzero(is_missed)]:
+            self.notes.append(notes.labels_without_column(matrix.source.name, missed))
+        if self.truth.has_many_labels and not sparse.issparse(values):
+            values = best_of(values.astype(float), values.shape[1])
+        return take_columns(values, columns, absent)
 
     # Scores and predictions together
 

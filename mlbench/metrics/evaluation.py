@@ -1,8 +1,8 @@
 """Checking labels, scores and predictions, and computing the metrics asked for."""
 
+import os
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
@@ -38,10 +38,14 @@ from mlbench.metrics.scores import (
     ScoredRows,
     ScoreMetric,
     are_top_scores,
+    checked_training_labels,
     count_kept,
     inverse_propensities,
 )
 from mlbench.metrics.sets import SetMetric
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _AXES = ("rows", "columns")
 BY_ORDER = (*_AXES, "sorted")
@@ -63,6 +67,7 @@ def evaluate(
     mask: Matrix | None = None,
     Y_train: Matrix | None = None,
     label_value: str | Iterable[str] | Mapping[object, str] = (),
+    vocabulary: "str | os.PathLike[str] | pd.DataFrame | None" = None,
 ) -> Evaluation:
     """Score a classifier's output against the true labels.
 
@@ -96,6 +101,10 @@ def evaluate(
         The training labels, whose frequencies give the weights of `psp-K`.
     label_value : str, list of str or mapping, optional
         What a value in `Y` or `predictions` means, as "-1=no" or {-1: "unknown"}.
+    vocabulary : str, path or DataFrame, optional
+        A table with the columns `label` and `parent`, whose hierarchy gives `hierarchical-f1`. Its
+        labels join those of `Y`, and each row of `Y` gains its labels' ancestors. Columns with no
+        names are the labels 0, 1, 2 and so on.
 
     Returns
     -------
@@ -126,14 +135,16 @@ def evaluate(
     Y_train = _in_order_of(Y, Y_train, "Y_train", named_axes - {"rows"})
     if mask is not None:
         Y, mask = with_unknown_as_zero(Y, mask, "Y")
-    if label_value or _need_pairing(Y, scores, predictions):
+    if label_value or vocabulary is not None or _need_pairing(Y, scores, predictions):
         # It brings in pandas and the readers, which a worker's arrays have no need of.
         from mlbench.metrics.objects import paired
 
-        labels, scores, predictions = paired(Y, scores, predictions, unnamed_axes, label_value)
-        if mask is not None:
-            _require_same_shape(labels.shape, mask, "mask")
-            labels = replace(labels, unknown=labels.unknown_cells + nonzero_cells(~mask))
+        options = {"label_value": label_value, "vocabulary": vocabulary}
+        truth, scores, predictions = paired(
+            Y, scores, predictions, Y_train, mask, unnamed_axes, options
+        )
+        labels = truth.test_labels
+        Y_train = Y_train if truth.Y_train is None else truth.Y_train
     else:
         labels = Labels.of(checked_labels(Y, "Y"), mask)
 
@@ -347,7 +358,4 @@ def _label_weights(labels: Labels, Y_train: Matrix | None, names: Iterable[str])
         raise InputError(
             f"{weighing[0]} weighs each label by its frequency in the training rows. {remedy}"
         )
-    Y_train = checked_labels(Y_train, "Y_train")
-    if Y_train.shape[1] != labels.shape[1]:
-        raise InputError(f"Y has {labels.shape[1]} labels, but Y_train has {Y_train.shape[1]}.")
-    return inverse_propensities(Y_train)
+    return inverse_propensities(checked_training_labels(Y_train, labels))

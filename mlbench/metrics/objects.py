@@ -15,7 +15,7 @@ from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError
 from mlbench._utils.wording import option
 from mlbench.data.files.sources import Source
-from mlbench.data.labels import Labels
+from mlbench.data.labels import nonzero_cells
 from mlbench.data.predictions.matrix import LabelMatrix, of_array, of_numbers, of_tags
 from mlbench.data.predictions.score_pairs import of_pairs
 from mlbench.data.readers.options import Reading
@@ -23,16 +23,26 @@ from mlbench.data.readers.tables.pairing import Key, is_shuffled_count
 from mlbench.data.readers.tables.table import is_sparse_dtype
 from mlbench.data.readers.tables.tags import TagColumn
 from mlbench.metrics.alignment import Aligner
+from mlbench.metrics.scores import checked_training_labels
 from mlbench.metrics.truth import Truth
 
 Names = tuple[str, ...]
 
 
 def paired(
-    Y: Any, scores: Any, predictions: Any, by_order: Collection[str], label_value: Any
-) -> tuple[Labels, Matrix | None, Matrix | None]:
-    """Return the three in the truth's order, and warn of what had to be assumed."""
-    reading = Reading.of(label_value=label_value)
+    Y: Any,
+    scores: Any,
+    predictions: Any,
+    Y_train: Matrix | None,
+    mask: Array | None,
+    by_order: Collection[str],
+    options: Mapping[str, Any],
+) -> tuple[Truth, Matrix | None, Matrix | None]:
+    """Return the three in the truth's order, and warn of what had to be assumed.
+
+    `options` are those of a `Reading`. The truth keeps `Y_train` if a vocabulary has moved it.
+    """
+    reading = Reading.of(**options)
     arguments = {"Y": Y, "scores": scores, "predictions": predictions}
     given = {
         name: _as_pandas(values, Y) for name, values in arguments.items() if values is not None
@@ -53,15 +63,42 @@ def paired(
         column_names = _names_along(given, "columns")  # only names can pair columns with tags
     elif "columns" not in by_order:
         column_names = _names_worth_pairing(_names_along(given, "columns"), "columns")
+    if reading.vocabulary is not None and hasattr(given["Y"], "columns"):
+        # It knows the labels by name, even if the arguments agree on their order.
+        column_names = column_names or _names_along(given, "columns")
     for name, columns in column_names.items():
         matrices[name] = replace(matrices[name], names=columns)
 
-    aligner = Aligner(Truth.of_matrix(matrices["Y"], "Y"), by_order)
+    truth = own = _with_mask(Truth.of_matrix(matrices["Y"], "Y"), mask)
+    if reading.vocabulary is not None:
+        truth, notes = replace(own, Y_train=_training_labels(Y_train, own)).described(reading)
+        truth = replace(truth, without_vocabulary=lambda: own)
+        matrices["Y"].source.notes.extend(notes)
+
+    aligner = Aligner(truth, by_order)
     scores, predictions = aligner.pair(matrices.get("scores"), matrices.get("predictions"))
     reading_notes = [note for matrix in matrices.values() for note in matrix.source.notes]
     for note in (*reading_notes, *aligner.notes):
         warnings.warn(note, stacklevel=3)
-    return aligner.truth.test_labels, scores, predictions
+    return aligner.truth, scores, predictions
+
+
+def _with_mask(truth: Truth, mask: Array | None) -> Truth:
+    """Mark the cells that a mask of Y's own shape hides as unknown too."""
+    if mask is None:
+        return truth
+    labels = truth.test_labels
+    hidden = ~(mask if truth.scored is None else mask[truth.scored])
+    if hidden.shape != labels.shape:
+        raise InputError(f"mask must have Y's shape, {labels.shape}, but it has {mask.shape}.")
+    unknown = labels.unknown_cells + nonzero_cells(hidden)
+    return replace(truth, test_labels=replace(labels, unknown=unknown))
+
+
+def _training_labels(Y_train: Matrix | None, truth: Truth) -> Matrix | None:
+    if Y_train is None:
+        return None
+    return nonzero_cells(checked_training_labels(Y_train, truth.test_labels))
 
 
 def _as_pandas(values: Any, Y: Any) -> Any:

@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.arrays import Array, Matrix, checked_labels
+from mlbench._utils.errors import InputError
 from mlbench.data.labels import Labels
 from mlbench.metrics.annotation import Annotation, annotate
 from mlbench.metrics.ranking import (
@@ -187,6 +188,14 @@ def count_kept(scores: Matrix | None) -> int | None:
     if scores is None or not sparse.issparse(scores):
         return None
     return int(np.diff(scores.indptr).max(initial=1))
+
+
+def checked_training_labels(Y_train: Matrix, labels: Labels) -> Matrix:
+    """Refuse training labels that are not 0 and 1, with a column for each of the truth's."""
+    Y_train = checked_labels(Y_train, "Y_train")
+    if Y_train.shape[1] != labels.shape[1]:
+        raise InputError(f"Y has {labels.shape[1]} labels, but Y_train has {Y_train.shape[1]}.")
+    return Y_train
 
 
 def inverse_propensities(Y: Matrix) -> Array:

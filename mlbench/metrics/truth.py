@@ -1,7 +1,7 @@
 """The true labels of an evaluation."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,10 +15,14 @@ from mlbench.data.hierarchy import Hierarchy
 from mlbench.data.labels import Labels, nonzero_cells
 from mlbench.data.predictions.columns import Expected
 from mlbench.data.predictions.matrix import LabelMatrix, take_columns
+from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.columns import bare
 from mlbench.data.readers.tables.pairing import Key, Keys
 from mlbench.data.readers.tables.roles import choose_ids
+from mlbench.data.readers.usable_labels import without_dropped
+from mlbench.data.readers.vocabulary import with_vocabulary
 from mlbench.data.schema import FeatureTable, Schema
+from mlbench.notes.note import Note
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,10 @@ class Truth:
         That dataset's training labels.
     file : LabelMatrix or None, default=None
         The labels as their file had them, unless it could only be read as a dataset.
+    without_vocabulary : callable or None, default=None
+        If a vocabulary was given, it reads the same truth without the labels that this added.
+    dropped : sequence of str, default=()
+        The labels that the option `drop_label` took from a file's truth and its vocabulary.
     """
 
     test_labels: Labels
@@ -61,6 +69,8 @@ class Truth:
     rows: FeatureTable | None = None
     Y_train: Matrix | None = None
     file: LabelMatrix | None = None
+    without_vocabulary: Callable[[], "Truth"] | None = None
+    dropped: Sequence[str] = ()
 
     @classmethod
     def of_dataset(cls, data: Dataset) -> "Truth":
@@ -109,6 +119,36 @@ class Truth:
         n_training = 0 if self.Y_train is None else self.Y_train.shape[0]
         return has_many_labels(n_rows + n_training, n_labels)
 
+    @property
+    def names_or_numbers(self) -> tuple[str, ...]:
+        """The labels' names. Columns that have none are the classes 0, 1, …."""
+        return self.test_labels.names or tuple(map(str, range(self.test_labels.shape[1])))
+
+    def described(
+        self, reading: Reading, hierarchy: Hierarchy | None = None
+    ) -> tuple["Truth", list[Note]]:
+        """Give a file's labels its own hierarchy and any vocabulary, as a dataset's get them.
+
+        The rows gain their labels' ancestors before any label is dropped.
+        """
+        test = replace(self.test_labels, names=self.names_or_numbers, hierarchy=hierarchy)
+        training = (
+            [] if self.Y_train is None else [replace(test, present=self.Y_train, unknown=None)]
+        )
+        described = tuple(half.closed() for half in (test, *training))
+        notes: list[Note] = []
+        if reading.vocabulary is not None:
+            described, notes = with_vocabulary(described, reading.vocabulary)
+        test, *training = without_dropped(described, reading)
+        truth = replace(
+            self,
+            test_labels=test,
+            content_hash=_hash_of(test),
+            Y_train=training[0].present if training else None,
+            dropped=sorted(set(described[0].names) - set(test.names)),
+        )
+        return truth, notes
+
     def expected(self) -> Expected:
         """Say what to look for in another tool's file."""
         headings = {bare(key.heading) for key in self.keys if key.heading}
@@ -140,13 +180,17 @@ class Truth:
             empty_rows=other.empty_rows,
             as_tags=other.as_tags,
             file=other.file,
+            dropped=other.dropped,
         )
+
+    def columns_of(self, names: Sequence[str]) -> list[int]:
+        """Return the column of each of these labels, or −1 if there is none."""
+        column_of = {name: column for column, name in enumerate(self.names_or_numbers)}
+        return [column_of.get(name, -1) for name in names]
 
     def with_labels(self, names: Sequence[str]) -> "Truth":
         """Put labels that came as tags in the order of these names. No row has a new one."""
-        labels = self.test_labels
-        position_of = {name: position for position, name in enumerate(labels.names)}
-        columns = [position_of.get(name, -1) for name in names]
+        labels, columns = self.test_labels, self.columns_of(names)
 
         def spread(marks: Matrix) -> sparse.csr_matrix:
             return take_columns(marks, columns, absent=False)
@@ -184,11 +228,12 @@ def are_equal(first: Matrix, second: Matrix) -> bool:
 
 
 def _hash_of(labels: Labels) -> str:
-    """Hash the labels and any mask: as an array, unless they are too many for one."""
-    if labels.n_cells > MOST_CELLS_SCORED:
-        return digest(sparse.hstack([labels.present, labels.unknown_cells], "csr"))
+    """Hash the labels, any mask and any parents: as an array, if they are few and have none."""
+    parents = [] if labels.hierarchy is None else [labels.hierarchy.parents]
+    if parents or labels.n_cells > MOST_CELLS_SCORED:
+        return digest(sparse.vstack([labels.present, labels.unknown_cells, *parents], "csr"))
     Y = to_dense(labels.present)
-    return digest(Y if labels.mask is None else np.c_[Y, labels.mask])
+    return digest(Y if labels.unknown is None else np.c_[Y, labels.mask])
 
 
 def digest(matrix: Matrix) -> str:

@@ -1,11 +1,16 @@
 """Metrics of each row's best scores, and of sparse tags."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
+from sklearn.metrics import f1_score, ndcg_score
 
+import mlbench
+from mlbench._utils.errors import InputError
 from mlbench.data.labels import Labels
 from mlbench.metrics.by_label import are_fold_counts, counts_by_label, fold_counts
 from mlbench.metrics.evaluation import count_degenerate
@@ -103,3 +108,66 @@ def test_reliability_bins_the_known_stored_entries():
 def test_an_absent_metric_says_why(name, top_k, reason):
     found = why_absent(name, top_k, has_hierarchy=False)
     assert found is None if reason is None else found.startswith(f"{name} {reason}")
+
+
+@given(problems())
+@settings(max_examples=30, derandomize=True, deadline=None)
+def test_ndcg_and_f1_are_scikit_learns(problem):
+    labels, scores, filled, _ = problem
+    labels, truth = Labels(labels.present), labels.dense
+    has_labels = truth.any(axis=1)
+    if truth.shape[1] == 1 or not has_labels.any():
+        return
+    expected = ndcg_score(truth[has_labels], np.maximum(filled, -9)[has_labels], k=3)
+    assert score_metric("ndcg-3")(ScoredRows(labels, scores)) == close_to(expected)
+    for name, average in (("micro-f1", "micro"), ("macro-f1", "macro"), ("example-f1", "samples")):
+        expected = f1_score(truth, filled > 0, average=average, zero_division=0)
+        assert SET_METRICS[name](labels, sparse.csr_matrix(filled > 0)) == close_to(expected)
+
+
+def listed(columns, values, n_labels):
+    rows = np.repeat(np.arange(len(columns)), columns.shape[1])
+    cells = np.broadcast_to(values, columns.shape).ravel(), (rows, columns.ravel())
+    return sparse.csr_matrix(cells, (len(columns), n_labels))
+
+
+def test_three_million_labels_take_little_memory():
+    n_labels = 3_000_000
+    columns = np.arange(8000).reshape(2000, 4) * 300
+    # The second and the fourth of four scores are true. Even the fifth place has no score.
+    Y, scores = listed(columns[:, 1::2], True, n_labels), listed(columns, [2, 1, 0, -1], n_labels)
+    names = ["top-3", "recall-3", "psp-3", "one-error", "macro-f1", "hamming-loss"]
+    rows = ScoredRows(Labels.of(Y), scores, np.ones(n_labels))
+    tracemalloc.start()
+    try:
+        found = mlbench.evaluate(Y, abs(scores), scores > 0, metrics=names[3:], Y_train=Y)
+        found |= {name: score_metric(name)(rows) for name in [*names[:3], "annotation-n-plus"]}
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    expected = [1 / 3, 1 / 2, 1 / 2, 1, 2000 / n_labels, 2 / n_labels, 4000]
+    assert [found[name] for name in [*names, "annotation-n-plus"]] == pytest.approx(expected)
+    assert peak < 100 * n_labels  # the truth alone, as an array, would be 2,000 bytes a label
+
+
+@pytest.mark.parametrize("form", ["matrix", "pairs"])
+def test_evaluate_leaves_out_what_the_best_scores_cannot_give(form):
+    columns = np.arange(9000).reshape(3000, 3)
+    Y, scores = listed(columns[:, 1:2], 1, 9000), listed(columns, [0.9, 0.6, 0.1], 9000)
+    if form == "pairs":
+        scores = [dict(zip(map(str, row), [0.9, 0.6, 0.1], strict=True)) for row in columns]
+    found = mlbench.evaluate(Y, scores)
+    assert set(found) == {
+        "one-error",
+        *(f"{m}-{k}" for m in ("top", "recall", "ndcg") for k in (1, 3)),
+    }
+    assert found["ndcg-3"] == pytest.approx(1 / np.log2(3))
+    with pytest.raises(InputError, match="auc needs a score for every label"):
+        mlbench.evaluate(Y, scores, metrics="auc")
+
+
+def test_a_nan_among_the_best_scores_is_refused_with_its_place():
+    Y = listed(np.array([[0], [7]]), 1, 9000)
+    scores = listed(np.array([[0], [8000]]), [[0.5], [np.nan]], 9000)
+    with pytest.raises(InputError, match=r"scores\[1, 8000\] is NaN"):
+        mlbench.evaluate(Y, scores)

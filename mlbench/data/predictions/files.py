@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from mlbench._utils.errors import InputError
+from mlbench._utils.top_scores import has_many_labels
 from mlbench._utils.wording import option
 from mlbench.data.files.archives import walk
 from mlbench.data.files.npz import read_array
@@ -21,10 +22,11 @@ from mlbench.data.predictions.score_pairs import of_pairs, pairs_in
 from mlbench.data.predictions.tables import Wanted, output_in, predicted_tags, truth_in
 from mlbench.data.readers.file_names import is_xml
 from mlbench.data.readers.formats.arff import Arff, read_arff
+from mlbench.data.readers.formats.clus import hierarchical_attribute
 from mlbench.data.readers.formats.fasttext import texts_and_labels
 from mlbench.data.readers.formats.lone_arrays import array_in_npz, named_array
 from mlbench.data.readers.formats.matlab import read_matlab
-from mlbench.data.readers.formats.mulan import declared_labels
+from mlbench.data.readers.formats.mulan import declared_labels, nested_labels
 from mlbench.data.readers.formats.named_arrays import is_named, role_of
 from mlbench.data.readers.formats.sparse_text import is_sparse_text, read_sparse_text
 from mlbench.data.readers.options import Reading
@@ -54,6 +56,8 @@ _LABEL_AND_NUMBER = re.compile(r"__label__(\S+) +(?=[-+.\d])")
 # JSON whose rows are lists: all in one list, or one on each line.
 _LIST_OF_LISTS = re.compile(r"\s*\[\s*\[")
 _LINES_OF_LISTS = re.compile(r"\s*\[.*\]\s*\n\[")
+# JSON's `"scores": {"refund": 0.9`.
+_RECORD_OF_NUMBERS = re.compile(r'"([^"\\]{1,100})"\s*:\s*\{\s*"[^"]{0,1000}"\s*:\s*-?\d')
 
 
 def sources_at(path: Path) -> list[Source]:
@@ -69,7 +73,8 @@ def sources_at(path: Path) -> list[Source]:
 def read_truth(path: Path, test: Path | None, reading: Reading) -> LabelMatrix | None:
     """Return the labels of the test rows, or of all the rows if there is no split.
 
-    Return None for a dataset in a format that has no columns to pass over, such as LIBSVM.
+    Return None for a dataset in a format that has no columns to pass over, such as LIBSVM, and
+    for Clus's ARFF.
     """
     sources = sources_at(path)
     if test is not None:
@@ -176,6 +181,11 @@ def _as_it_applies(source: Source, reading: Reading, expected: Expected) -> Read
     others = (*reading.drop, *expected.headings, reading.id or ROW_HEADING, ROW_HEADING)
     if recognise(source) == "workbook":
         return plain.changed(drop=others, labels=reading.tag_column and reading.labels)
+    if recognise(source) == "json" and has_many_labels(*expected.shape):
+        # A record that is dropped stays whole, and does not become a column for each label.
+        return plain.changed(
+            drop=tuple(dict.fromkeys(_RECORD_OF_NUMBERS.findall(source.head_text)))
+        )
     if recognise(source) != "csv":
         return plain
     start = bare(" ".join(source.head_text.split("\n", 5)[:5]))
@@ -284,8 +294,10 @@ def _are_tags(lines: Sequence[str], expected: Expected) -> bool:
 
 def _truth_in_arff(
     sources: Sequence[Source], beside: Sequence[Path], reading: Reading
-) -> LabelMatrix:
+) -> LabelMatrix | None:
     files, xml = list(map(read_arff, sources)), _xml_among(beside)
+    if hierarchical_attribute(files[0], reading) is not None:
+        return None
     tables = []
     for file in files:
         labels, n_training = declared_labels(file, xml, reading)
@@ -295,7 +307,8 @@ def _truth_in_arff(
     if len(files) == 1 and n_training is not None:
         halves = table.frame.iloc[:n_training], table.frame.iloc[n_training:]
         tables = [replace(table, frame=half) for half in halves]
-    return truth_in(tables, reading.changed(labels=tuple(declared)) if declared else reading)
+    truth = truth_in(tables, reading.changed(labels=tuple(declared)) if declared else reading)
+    return replace(truth, hierarchy=nested_labels(files[-1], xml, reading))
 
 
 def _table_of_arff(file: Arff, labels: list[int], reading: Reading) -> Table:

@@ -19,6 +19,7 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.limits import require_shape
 from mlbench._utils.wording import option
 from mlbench.data.files.sources import Source
+from mlbench.data.hierarchy import Hierarchy
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.tables.columns import bare
 from mlbench.data.readers.tables.label_cells import (
@@ -71,6 +72,8 @@ class LabelMatrix:
         Where a table of true labels had rows with no values, which were left out.
     headings : tuple of str, default=()
         The columns of a table that the values came from.
+    hierarchy : Hierarchy, default=None
+        The parents of the true labels, if their file declares any.
     tags : TagColumn, default=None
         Its cells, if that was one column of tags.
     declared : sequence of str, default=()
@@ -93,6 +96,7 @@ class LabelMatrix:
     training: Matrix | None = None
     empty_rows: Sequence[int] = ()
     headings: tuple[str, ...] = ()
+    hierarchy: Hierarchy | None = None
     tags: TagColumn | None = None
     declared: Sequence[str] = ()
     classes: Sequence[str] = ()
