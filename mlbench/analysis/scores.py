@@ -166,9 +166,9 @@ def has_score(run: Record, metric: str) -> bool:
     return value is not None and math.isfinite(value)
 
 
-def fewest_scores(runs: Iterable[Record]) -> int | None:
-    """Return the least `top_k` of these runs, or None if they all kept every score."""
-    return min((run.top_k for run in runs if run.top_k), default=None)
+def have_many_labels(runs: Iterable[Record]) -> bool:
+    """Tell whether any of these runs kept only each row's best scores."""
+    return any(run.top_k for run in runs)
 
 
 def has_hierarchy(run: Record) -> bool:

@@ -42,7 +42,7 @@ from mlbench.analysis.inspection import (
 )
 from mlbench.analysis.label_groups import scores_by_depth, scores_by_frequency
 from mlbench.analysis.options import ScoreOptions
-from mlbench.analysis.scores import cells, fewest_scores, whole_cells
+from mlbench.analysis.scores import cells, have_many_labels, whole_cells
 from mlbench.api.printout import Printout
 from mlbench.api.results import Results, results_of
 from mlbench.api.saving import FigureOptions, PanelsStyle, save_figures
@@ -257,7 +257,7 @@ class Inspection:
         dataset = self._one_dataset(dataset)
         runs = [run for run in self._records if run.dataset == dataset]
         width = PanelsStyle.of(width=width).width or WIDTH
-        return draw_reliability(dataset, reliability_by_method(runs), width, fewest_scores(runs))
+        return draw_reliability(dataset, reliability_by_method(runs), width, have_many_labels(runs))
 
     def __repr__(self) -> str:
         return as_text(self._brief_tables())
@@ -284,7 +284,11 @@ class Inspection:
     def _find_label_texts(self) -> dict[str, dict[str, str]]:
         """Map each dataset to its labels' texts."""
         by_dataset = group_by(self._records, lambda run: run.dataset)
-        return {dataset: label_texts(runs) for dataset, runs in by_dataset.items()}
+        texts = {dataset: label_texts(runs) for dataset, runs in by_dataset.items()}
+        for model in self._given_models.values():
+            if model.label_texts:
+                texts[model.dataset] = dict(zip(model.label_names, model.label_texts, strict=True))
+        return texts
 
     @cached_property
     def _mistakes(self) -> dict[tuple[str, str], Mistakes]:
@@ -336,7 +340,7 @@ class Inspection:
         """The kinds of table that suit these runs, and are shown unless some are named."""
         suits = {
             "depths": not self.depths.empty,
-            "frequencies": any(run.top_k for run in self._records),
+            "frequencies": have_many_labels(self._records),
             "features": not all(run.top_k for run in self._records),
         }
         return [kind for kind in TABLE_KINDS if suits.get(kind, True)]
@@ -396,7 +400,7 @@ class Inspection:
         features = of_the_best(self.features)
         shown = tabulate.tested_labels(of_the_best(labels)).index[:top]
         groups = tabulate.depth_tables(of_the_best(self.depths))
-        if any(run.top_k for run in self._records if run.dataset == dataset):
+        if have_many_labels(run for run in self._records if run.dataset == dataset):
             groups += tabulate.frequency_tables(of_the_best(self.frequencies))
         return [
             *groups,

@@ -31,7 +31,7 @@ from mlbench.analysis.kinds import (
     training_rows,
 )
 from mlbench.analysis.label_groups import scores_by_depth, scores_by_frequency
-from mlbench.analysis.scores import cells, fewest_scores, why_incomplete
+from mlbench.analysis.scores import cells, have_many_labels, why_incomplete
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.overview import Overview
 from mlbench.methods.registry import FAMILIES
@@ -160,14 +160,14 @@ def _by_label(comparisons: ComparisonSet) -> dict[str, object]:
     labels = label_scores(score_set.records)
     labels_of_best = labels[labels["method"].isin(best)]
     runs_of_best = [run for run in score_set.records if run.method in best]
-    bins, top_k = reliability_by_method(runs_of_best), fewest_scores(runs_of_best)
+    bins, are_many = reliability_by_method(runs_of_best), have_many_labels(runs_of_best)
     figures: dict[str, Callable[[], Figure]] = {
         "Each label's F1 against its support": lambda: draw_f1_by_support(labels_of_best),
-        "Reliability diagram": lambda: draw_reliability(dataset, bins, top_k=top_k),
+        "Reliability diagram": lambda: draw_reliability(dataset, bins, of_best_scores=are_many),
     }
     measures = MEASURES if len(score_set.methods) <= _MOST_IN_FULL else ["f1"]
     groups = depth_tables(scores_by_depth(score_set.records))
-    if top_k:
+    if are_many:
         groups += frequency_tables(scores_by_frequency(score_set.records))
     texts = {dataset: label_texts(score_set.records)}
     return {

@@ -118,7 +118,8 @@ def _outcome(outcome: Outcome) -> str:
 
 def _why_no_test(result: MetricComparison) -> str:
     methods, datasets = len(result.ranks), len(result.datasets)
-    gaps = gaps_in(result.absent)
+    # A dataset on which no method has a score may be unable to have this metric.
+    gaps = gaps_in(result.absent[result.scores.notna().any(axis=1)])
     if gaps and datasets < 2 and len(result.scores.columns) > 1:
         lacking, where = max(gaps, key=lambda gap: len(gap[1]))
         return (

@@ -20,6 +20,7 @@ from mlbench.analysis.scores import (
     cells,
     has_hierarchy,
     has_score,
+    have_many_labels,
     on_all_rows,
     summarise,
     why_runs_lack,
@@ -81,7 +82,7 @@ def default_metrics(
 
 def _usual_metrics(records: Sequence[Record]) -> list[str]:
     """Choose the metrics that suit the data. Those of many labels suit any beside it too."""
-    has_many_labels = any(run.top_k for run in records)
+    has_many_labels = have_many_labels(records)
     names = list(MANY_LABEL_METRICS if has_many_labels else PAPER_METRICS)
     finished = [run for run in records if run.status == "ok"]
     if not all(any(map(has_hierarchy, runs)) for runs in _by_dataset(finished)):

@@ -78,11 +78,11 @@ def draw_reliability(
     dataset: str,
     bins: Mapping[str, Mapping[str, Sequence[float]]],
     width: float = WIDTH,
-    top_k: int | None = None,
+    of_best_scores: bool = False,
 ) -> Figure:
     """Draw, for each method and tenth of probability, the share of its cells that are true.
 
-    With a `top_k`, the bins hold only each row's best scores, and the figure says so.
+    If the bins are only `of_best_scores` in each row, the figure says so.
     """
     if not bins:
         raise InputError("No run has probabilities.")
@@ -99,7 +99,7 @@ def draw_reliability(
             below.plot(expected / cells, cells, **style)
             names.append(f"{shortened(method, int(8 * width))} (ECE {calibration_error(own):.3f})")
         above.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), ylabel="Share that is true")
-        among = f", among each row's best {top_k}" if top_k else ""
+        among = ", among each row's best labels" if of_best_scores else ""
         below.set(xlabel=f"Probability given{among}")
         _show_sizes_of_bins(below, "Cells")
         _finish(figure, f"Reliability on {shortened(dataset, int(8 * width))}", marks, names)

@@ -23,7 +23,8 @@ _LABEL_WIDTH = 16
 _LABEL_TEXT_WIDTH = 30
 # Of many labels, a table for people has only so many of the worst, unless more are asked for.
 _WORST_OF_MANY_LABELS = 200
-_MOST_LABELS_IN_A_LINE = 10
+# The room for the labels that one row missed.
+_LINE_WIDTH = 45
 _MOST_LINES = 3
 
 
@@ -180,13 +181,18 @@ def row_tables(worst_rows: pd.DataFrame, texts: LabelTexts) -> list[Table]:
 
 
 def _as_lines(labels: Sequence[str], texts: Mapping[str, str]) -> list[str]:
-    """Write a row's first labels. With their texts they are long, so each then has a line."""
-    described = [with_text(label, texts) for label in labels]
-    if described == list(labels):
-        return [first_few(labels, _MOST_LABELS_IN_A_LINE)]
-    return [*described[: _MOST_LINES - 1], first_few(described[_MOST_LINES - 1 :], 1)][
-        : len(labels)
-    ]
+    """Fill a few lines with a row's first labels, and count the rest."""
+    lines: list[str] = []
+    for position, label in enumerate(labels):
+        described = with_text(label, texts)
+        if lines and len(lines[-1]) + len(described) < _LINE_WIDTH:
+            lines[-1] += f", {described}"
+        elif len(lines) < _MOST_LINES:
+            lines.append(described)
+        else:
+            lines[-1] += f" and {len(labels) - position} more"
+            break
+    return lines or [""]
 
 
 def confusion_tables(confusions: pd.DataFrame, texts: LabelTexts) -> list[Table]:

@@ -12,6 +12,7 @@ from mlbench.analysis.gathering.metrics import MANY_LABEL_METRICS, POOLED_AREA, 
 from mlbench.analysis.inspection import label_scores, pool_reliability
 from mlbench.analysis.scores import (
     has_hierarchy,
+    have_many_labels,
     mean_and_deviation,
     summarise,
     whole_cells,
@@ -56,7 +57,7 @@ def _models_among(records: Sequence[Record]) -> list[list[Record]]:
 def _metrics_for(runs: Sequence[Record], with_rankings: bool = False) -> list[str]:
     """List the metrics that suit some of these runs. With many labels, rankings always count."""
     names = list(_METRICS)
-    if any(run.top_k for run in runs):
+    if have_many_labels(runs):
         names += MANY_LABEL_METRICS
     elif with_rankings:
         names += _RANKING_METRICS
