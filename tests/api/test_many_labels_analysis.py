@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.datasets import dump_svmlight_file
 from sklearn.metrics import f1_score, precision_recall_fscore_support
 
 import mlbench as package
@@ -18,7 +19,6 @@ from mlbench._utils.top_scores import best_of
 from mlbench.analysis.gathering.metrics import default_metrics
 from mlbench.analysis.stats import standings
 from mlbench.api.results import Results
-from mlbench.data.files.npz import write_npz
 from mlbench.runs.records.predictions import load_output, pack_predictions
 from tests.generated import topics
 from tests.helpers import make_record
@@ -44,7 +44,7 @@ class Centroids(MultiLabelClassifier):
 def data():
     X, Y = topics(1500, 3000, N_LABELS, n_used=400)
     vocabulary = pd.DataFrame({"label": np.arange(N_LABELS).astype(str)})
-    vocabulary["text"] = "<b>Topic " + vocabulary["label"] + "\nA description"
+    vocabulary["text"] = "<b>Topic " + vocabulary["label"]
     parts = X[N_TEST:], Y[N_TEST:], X[:N_TEST], Y[:N_TEST]
     return Dataset.from_arrays(*parts, "wide", vocabulary=vocabulary)
 
@@ -96,14 +96,20 @@ def test_draws_are_the_same_whether_or_not_they_are_kept(monkeypatch):
     assert np.mean(kept) == pytest.approx(127.5 + 35_000, rel=0.001)
 
 
-def test_another_tools_best_scores_are_paired_with_ours(runs, data, mlbench):
-    halves = {"X_train": data.X_train, "X_test": data.X_test}
-    halves |= {"Y_train": data.labels[0].present, "Y_test": data.labels[1].present}
-    with Path("wide.npz").open("wb") as stream:
-        write_npz(stream, halves)
-    sparse.save_npz("theirs.npz", best_of(load_output(own_run(runs), "top-1").scores, 10))
-    package.run({"mine": Centroids()}, "wide.npz", out="r", save_predictions=True, **QUIET)
-    mlbench("evaluate", "--truth=wide.npz", "--scores=theirs.npz", "--method=theirs", "--out=r")
+def test_another_tools_best_scores_are_paired_with_ours(data, mlbench):
+    for half, X, labels in zip(
+        ("train", "test"), (data.X_train, data.X_test), data.labels, strict=True
+    ):
+        with Path(f"{half}.txt").open("wb") as stream:
+            stream.write(f"{X.shape[0]} {X.shape[1]} {N_LABELS}\n".encode())
+            dump_svmlight_file(X, labels.present.astype(int), stream, multilabel=True)
+    wide = package.load_dataset("train.txt", test="test.txt")
+    (ours,) = package.run(
+        {"mine": Centroids()}, wide, out="r", save_predictions=True, **QUIET
+    ).records
+    sparse.save_npz("theirs.npz", best_of(load_output(ours, "top-1").scores, 20))
+    truth = "--truth=train.txt", "--test=test.txt"
+    mlbench("evaluate", *truth, "--scores=theirs.npz", "--method=theirs", "--out=r")
     (pair,) = package.compare("r", "psp-5", resamples=100).bootstrap.itertuples()
     assert (pair.low, pair.high, pair.verdict) == (pytest.approx(0), pytest.approx(0), "undecided")
     assert set(package.inspect("r").frequencies["method"]) == {"mine", "theirs"}
@@ -118,7 +124,9 @@ def test_an_absent_metric_says_why_and_asks_for_no_new_run(runs):
     assert set(checked["status"]) == {"incomparable"}
     assert checked["detail"].str.startswith(cause).all()
 
-    small = [make_record("small", method) for method in ("mine", "prior")]
+    small = [
+        replace(run, dataset="small", top_k=None, metrics={"auc": 0.7}) for run in runs.records
+    ]
     mixed = package.compare(Results([*runs.records, *small]), "auc")
     assert mixed.datasets == ["small"]
     assert any(note.startswith(f"On wide, {cause}") for note in mixed.notes)
@@ -158,7 +166,7 @@ def test_the_worst_rows_and_confusions_are_those_of_dense_tags(runs):
 
 def test_output_is_short_and_shows_the_labels_texts(runs, mlbench):
     worst = package.inspect(runs).labels.iloc[0]
-    assert worst["text"] == f"<b>Topic {worst['label']}\nA description"
+    assert worst["text"] == f"<b>Topic {worst['label']}"
     printed = mlbench("inspect", runs.folder, "--table=labels").stdout
     assert f"{worst['label']} (<b>Topic {worst['label']})" in printed
     assert "These are the worst 200 of" in printed

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from mlbench._utils.errors import InputError
+from mlbench import InputError, evaluate, inspect
 from mlbench._utils.top_scores import above, best_of
 from mlbench.data.hierarchy import Hierarchy
 from mlbench.data.labels import Labels
@@ -80,3 +80,13 @@ def test_texts_or_parents_of_other_labels_are_refused(tmp_path, key):
     np.savez(tmp_path / "run.npz", **arrays)
     with pytest.raises(InputError, match="its arrays do not fit its labels"):
         load_truth(run)
+
+
+def test_the_stored_sample_of_sparse_predictions_opens_whole():
+    (record,), _ = load_records([STORED / "2/many-labels"])
+    tested, tags = load_output(record, "top-1"), load_output(record, "micro-f1").scores
+    found = evaluate(tested.labels.present, tested.scores, tags, metrics=["ndcg-5", "micro-f1"])
+    assert found == pytest.approx({name: record.metrics[name] for name in found})
+    assert tested.labels.hierarchy.depths.tolist() == record.labels["depths"]
+    assert (tested.labels.texts[1], tested.labels.n_unknown) == ("Topic 1", 1)
+    assert inspect(record.path).depths["labels"].tolist() == [4991, 10]

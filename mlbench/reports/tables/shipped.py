@@ -28,6 +28,7 @@ from mlbench.training.model import Model, own_scores
 
 _METRICS = ("micro-precision", "micro-recall", *TUNED_METRICS, "brier", "log-loss")
 _RANKING_METRICS = ("auc", "macro-auc", "top-1", "top-3")
+_CHIEF_RANKING_METRICS = ("top-1", "ndcg-5", "psp-5")
 # With more models than this, their table says better what a least precision has cost.
 _MOST_SENTENCES = 3
 
@@ -55,14 +56,14 @@ def _models_among(records: Sequence[Record]) -> list[list[Record]]:
 
 
 def _metrics_for(runs: Sequence[Record], with_rankings: bool = False) -> list[str]:
-    """List the metrics that suit some of these runs. With many labels, rankings always count."""
+    """List the metrics that suit some of these runs. With many labels, a few rankings always do."""
     names = list(_METRICS)
-    if have_many_labels(runs):
-        names += MANY_LABEL_METRICS
-    elif with_rankings:
-        names += _RANKING_METRICS
-    if with_rankings and all(map(has_hierarchy, runs)):
-        names.append(POOLED_AREA)
+    if with_rankings:
+        names += MANY_LABEL_METRICS if have_many_labels(runs) else _RANKING_METRICS
+        if all(map(has_hierarchy, runs)):
+            names.append(POOLED_AREA)
+    elif have_many_labels(runs):
+        names += _CHIEF_RANKING_METRICS
 
     def is_of_no_use(name: str) -> bool:
         return all(tells_little(name, run) or why_runs_lack([run], name) for run in runs)
