@@ -60,7 +60,7 @@ def _place_rows(by_row: Matrix, luck: Array) -> Array:
     """Do the work of `stratified_folds`. `luck` is rows × folds, and the least of it wins a tie."""
     (n_rows, n_labels), n_folds = by_row.shape, luck.shape[1]
     rows_of, labels_of = _entries_of(by_row.tocsc()), _entries_of(by_row)
-    draws = memoryview(luck.ravel())
+    draws = luck.ravel().data
     room = np.bincount(np.arange(n_rows) % n_folds).tolist()  # the rows that each fold can take
     left = by_row.getnnz(axis=0).tolist()  # each label's rows that have no fold yet
     fold_of = [-1] * n_rows

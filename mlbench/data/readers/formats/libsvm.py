@@ -118,7 +118,8 @@ def _read_file(source: Source) -> _File:
         require_shape(f"{source}, line 1", *claimed)
     header, rows = _header_and_rows(source, is_held_whole=True)
     # Only a part of the text is held at a time, since published files have several gigabytes.
-    features, numbered, labels, line_numbers = [], [], [], []
+    features, numbered, labels = [], [], []
+    line_numbers: list[int] = []
     n_rows = n_values = 0
     for some_rows in in_parts(rows, lambda row: len(row[1])):
         part = _of_rows(source, header, some_rows)
