@@ -364,7 +364,7 @@ class Aligner:
             return values
         columns = own.columns_of(self._label_names)
         is_missed = np.equal(columns, -1) & (self.truth.test_labels.present.getnnz(axis=0) > 0)
-        if missed := [self._label_names[label] for label in np.flatnonzero(is_missed)]:
+        if missed := [self._label_names[label] for label in np.flatnonzero(is_missed).tolist()]:
             self.notes.append(notes.labels_without_column(matrix.source.name, missed))
         if self.truth.has_many_labels and not sparse.issparse(values):
             values = best_of(values.astype(float), values.shape[1])

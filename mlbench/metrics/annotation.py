@@ -60,9 +60,10 @@ class _Offers(NamedTuple):
     to_all: Array
     rightly: sparse.csr_array
 
-    def total(self, by_chance: Array, labels: Array | slice = slice(None)) -> Array:
-        """Sum, over the offers of each of these labels, values that depend on the chance."""
-        return self.by_label[labels] @ by_chance + self.to_all @ by_chance
+    def total(self, by_chance: Array, labels: Array | None = None) -> Array:
+        """Sum values that depend on the chance over each label's offers, or over these labels'."""
+        by_label = self.by_label if labels is None else self.by_label[labels]
+        return by_label @ by_chance + self.to_all @ by_chance
 
 
 def harmonic_mean(precision: float, recall: float) -> float:

@@ -24,7 +24,7 @@ class JudgedCells(NamedTuple):
         With `closed`, a label that is predicted or true brings its ancestors with it.
         """
         is_sparse = sparse.issparse(predictions)
-        actual = labels.present if is_sparse else labels.dense
+        actual: Matrix = labels.present if is_sparse else labels.dense
         if is_sparse and not predictions.data.all():
             predictions = nonzero_cells(predictions)
         if closed and labels.hierarchy is not None:

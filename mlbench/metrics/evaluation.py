@@ -185,6 +185,8 @@ def evaluate_checked(
     for name in names:
         result[name] = compute_metric(name, labels, scored, by_rule, scores)
     result.counts = count_degenerate(labels, predictions)
+    if top_k is not None:  # there is no AUC
+        del result.counts["labels_skipped_by_macro_auc"]
     return result
 
 

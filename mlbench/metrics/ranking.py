@@ -122,8 +122,11 @@ class Ranking(ABC):
         rows, weights = self.row[self._group], column_weights[self.columns]
         gained = np.bincount(rows, weights * self.chances_in_top(k), self.n_rows)
 
-        # The best ranking puts each row's heaviest positives first.
-        heaviest_first = weights[np.lexsort((-weights, rows))]
+        # The best ranking puts each row's heaviest positives first. Sorting one integer for a row
+        # and a rank by weight takes a fraction of the time of `lexsort`.
+        by_weight, n = np.argsort(-weights), max(len(weights), 1)
+        ranks = np.sort(rows[by_weight] * n + np.arange(len(weights))) % n
+        heaviest_first = weights[by_weight[ranks]]
         place_in_row = np.arange(len(weights)) - self._in_earlier_rows[rows]
         most = np.bincount(rows, heaviest_first * (place_in_row < k), self.n_rows)
         return RatioOfSums(gained, most)

@@ -14,8 +14,8 @@ from tests.generated import topics
 
 score, refusal = shared.score, shared.refusal
 N_LABELS = 6000
-# Each row has three scores, of which the first and the third are of true labels.
-COLUMNS = np.random.default_rng(0).permutation(N_LABELS).reshape(-1, 3)
+# Of a row's three scores, the first and the third are of true labels. The class 0 occurs.
+COLUMNS = np.r_[0, 1 + np.random.default_rng(0).permutation(N_LABELS - 1)].reshape(-1, 3)
 N = len(COLUMNS)
 VALUES = (0.9, 0.6, 0.0)
 PAIRS = [list(zip(map(str, row), VALUES, strict=True)) for row in COLUMNS]
@@ -112,3 +112,16 @@ def test_a_matrix_may_know_nothing_of_the_vocabulary(score):
     found = score("t.npz", "--vocabulary=v.csv", scores="s.npz")
     assert found["recall-3"] == pytest.approx(2 / 3)
     assert (found["micro-f1"], found["hierarchical-f1"]) == pytest.approx((2 / 5, 4 / 6))
+
+
+def test_a_stored_run_and_a_dataset_of_sparse_parts_are_read(mlbench, score):
+    parts = {}
+    for name, values in (("X", matrix(COLUMNS, (1, 2, 3))), ("Y", matrix(COLUMNS[:, ::2], (1, 1)))):
+        for part in ("data", "indices", "indptr", "shape"):
+            parts[f"{name}_{part}"] = getattr(values, part)
+    np.savez("wide.npz", **parts)
+    WRITERS["s.npz"]("s.npz")
+    found = score("wide.npz", "--method=theirs", "--out=runs", scores="s.npz")
+    assert {name: found[name] for name in EXPECTED} == pytest.approx(EXPECTED)
+    (stored,) = Path("runs").rglob("*.npz")
+    assert score(stored, scores=stored, predictions=stored) == found

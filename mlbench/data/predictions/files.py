@@ -202,7 +202,8 @@ def _lone_array(source: Source, names: Sequence[str]) -> LabelMatrix | None:
     if kind == "npy":
         return matrices.of_array(source, read_array(source, "it", source.read()))
     if kind == "npz":
-        members = [member.name.removesuffix(".npy") for member in walk(source)]
+        # A sparse matrix is stored in parts, one of which stands for it here.
+        members = [re.sub(r"(_indptr)?\.npy$", "", member.name) for member in walk(source)]
         if not _is_dataset(members, names):
             return matrices.of_array(source, array_in_npz(source, names))
     if kind == "matlab":

@@ -18,6 +18,9 @@ def array_in_npz(source: Source, array_names: Sequence[str]) -> Matrix:
         return _saved_by_scipy(source, arrays)
     if {"format", "shape", "data"} <= arrays.keys():
         raise InputError(f"{source}: its sparse matrix is not CSR or CSC. Save matrix.tocsr().")
+    for name in [name.removesuffix("_indptr") for name in arrays if name.endswith("_indptr")]:
+        if is_named(name, array_names):
+            arrays[name] = take_csr(source, name, arrays)
     if "format_version" in arrays and array_names[0] in arrays:  # a run's own predictions
         return arrays[array_names[0]]
     return named_array(source, arrays, array_names)
