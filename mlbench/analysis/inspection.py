@@ -248,6 +248,8 @@ def _linear_weights(model: Model) -> pd.DataFrame | None:
     W = getattr(model.estimator, "coef_", None)
     if getattr(W, "shape", None) != (len(model.label_names), len(names)):
         return None
+    if model.n_kept and sparse.issparse(W):  # as a table, many labels' weights would not fit
+        return None
     W = to_dense(W)
 
     # Boosted stumps and chains have such a matrix too, but it is not their whole model. So check

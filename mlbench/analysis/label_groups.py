@@ -57,7 +57,7 @@ def scores_by_frequency(records: Sequence[Record], labels: Collection[str] = ())
         bands = pd.cut(frequencies, [*_BANDS.values(), math.inf], right=False, labels=list(_BANDS))
         counts = counts.assign(band=bands, top_hits=_hits_in_top_five(runs))
         for band, group in reversed(list(counts.groupby("band", observed=True))):
-            in_top_five = recall(group["top_hits"].sum(min_count=1), 0, group["support"].sum())
+            in_top_five = group["top_hits"].sum(min_count=1) / max(group["support"].sum(), 1)
             names = runs[0].dataset, runs[0].method, counted_in, band
             rows.append([*names, *_scores_of_group(group, runs), in_top_five])
     return pd.DataFrame(rows, columns=FREQUENCY_COLUMNS)

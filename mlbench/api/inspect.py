@@ -124,7 +124,8 @@ class Inspection:
         The number of `rows` in which one label was `missed` and another wrongly `given`, and their
         `share` of the first one's misses.
     features : pandas.DataFrame
-        For each `label` of a saved linear model, each strongest `feature` with its `weight`.
+        For each `label` of a saved linear model, each strongest `feature` with its `weight`. Of
+        many labels, it has the worst 200.
     notes : list of str
         What was left out, and why.
 
@@ -301,13 +302,13 @@ class Inspection:
         """Those of each dataset and method whose linear models were saved."""
         found = {}
         for (dataset, method), runs in self._cells.items():
-            if runs[0].top_k:  # no model of many labels has a weight for each feature and label
-                continue
             # The folds of `train` all lie in one model's file.
             files = dict.fromkeys(run.path for run in runs)
             weights = mean_weights(map(self._open_model, files))
             if weights is not None:
                 labels = self.labels["label"][self.labels["dataset"] == dataset].unique().tolist()
+                if have_many_labels(runs) and not self._chosen_labels:
+                    labels = labels[: tabulate.WORST_OF_MANY_LABELS]
                 top = self._top or _TOP_FEATURES
                 found[dataset, method] = strongest_features(weights, top, labels)
         return found
@@ -341,6 +342,7 @@ class Inspection:
         suits = {
             "depths": not self.depths.empty,
             "frequencies": have_many_labels(self._records),
+            # Models of many labels are slow to open, and seldom linear.
             "features": not all(run.top_k for run in self._records),
         }
         return [kind for kind in TABLE_KINDS if suits.get(kind, True)]
@@ -397,18 +399,17 @@ class Inspection:
             (table,) = tabulate.label_tables(of_the_best(labels), self._texts, best, top, ["f1"])
             chosen = f"The methods are the best {len(best)} of {len(methods)}, by their mean F1."
             table = replace(table, text=[*table.text, chosen])
-        features = of_the_best(self.features)
-        shown = tabulate.tested_labels(of_the_best(labels)).index[:top]
-        groups = tabulate.depth_tables(of_the_best(self.depths))
+        tables = tabulate.depth_tables(of_the_best(self.depths))
         if have_many_labels(run for run in self._records if run.dataset == dataset):
-            groups += tabulate.frequency_tables(of_the_best(self.frequencies))
-        return [
-            *groups,
-            table,
-            *tabulate.row_tables(of_the_best(self.rows), self._texts),
-            *tabulate.confusion_tables(of_the_best(self.confusions), self._texts),
-            *tabulate.feature_tables(features[features["label"].isin(shown)], self._texts),
-        ]
+            tables += tabulate.frequency_tables(of_the_best(self.frequencies))
+        tables.append(table)
+        tables += tabulate.row_tables(of_the_best(self.rows), self._texts)
+        tables += tabulate.confusion_tables(of_the_best(self.confusions), self._texts)
+        if "features" in self._usual_kinds:
+            features = of_the_best(self.features)
+            shown = tabulate.tested_labels(of_the_best(labels)).index[:top]
+            tables += tabulate.feature_tables(features[features["label"].isin(shown)], self._texts)
+        return tables
 
     def _notes_on(self, kinds: Collection[str]) -> list[Note]:
         """Say what tables of these kinds lack, and what was left out."""
@@ -416,10 +417,7 @@ class Inspection:
         if ("rows" in kinds or "confusions" in kinds) and not self._mistakes:
             notes.append(said.rows_need_predictions())
         if "features" in kinds and not self._strongest_features:
-            if all(run.top_k for run in self._records):
-                notes.append(said.no_features_of_many_labels())
-            else:
-                notes.append(said.features_need_linear_model())
+            notes.append(said.features_need_linear_model())
         if "depths" in kinds and self.depths.empty:
             notes.append(said.depths_need_hierarchy())
         return [*notes, *self.notes]

@@ -215,11 +215,6 @@ def features_need_linear_model() -> str:
     )
 
 
-@note("no-features-of-many-labels")
-def no_features_of_many_labels() -> str:
-    return "The strongest features need a linear model, and none scales to so many labels."
-
-
 @note("depths-need-hierarchy")
 def depths_need_hierarchy() -> str:
     return (

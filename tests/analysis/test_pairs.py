@@ -13,7 +13,7 @@ from mlbench.analysis.stats.significance import bayesian_signed_rank, holm, wilc
 from mlbench.analysis.stats.standings import Units, bootstrap_margin, resample
 from mlbench.data.labels import Labels
 from mlbench.metrics.evaluation import evaluate
-from mlbench.metrics.registry import ALL_METRICS, TRAIN_HAMMING_LOSS, rule_of
+from mlbench.metrics.registry import ALL_METRICS, TRAIN_HAMMING_LOSS, rule_of, why_absent
 from mlbench.metrics.resampling import of_rows
 from mlbench.metrics.scores import ScoredRows, inverse_propensities
 from mlbench.reports.sentences import conclusion
@@ -108,7 +108,7 @@ def test_the_bayesian_test_agrees_with_baycomp(rope):
 
 
 @pytest.mark.parametrize("share_known", [1, 0.3])
-@pytest.mark.parametrize("name", [name for name in ALL_METRICS if name != TRAIN_HAMMING_LOSS])
+@pytest.mark.parametrize("name", [name for name in ALL_METRICS if name != TRAIN_HAMMING_LOSS and not why_absent(name, None, False)])
 def test_a_resampled_metric_is_that_of_the_drawn_rows(name, share_known):
     random = np.random.default_rng(0)
     truth, scores = random.random((40, 7)) < 0.25, random.random((40, 7)).round(1)

@@ -8,7 +8,7 @@ from mlbench._utils.grouping import group_by
 from mlbench._utils.wording import listed
 from mlbench.analysis.gathering.caveats import published_and_given
 from mlbench.analysis.gathering.selection import leak_guards, split_key
-from mlbench.analysis.scores import TIMES, cells
+from mlbench.analysis.scores import why_runs_lack, TIMES, cells
 from mlbench.data.catalogue.registry import suites
 from mlbench.methods.registry import METHODS, SHORT_NAMES, SUITES
 from mlbench.metrics.names import is_known
@@ -125,6 +125,7 @@ def unpublished_metric_notes(metrics: Sequence[str], published: Sequence[Record]
     """Name the metrics that these published runs do not have."""
     stored = {name for run in published for name in run.metrics}
     lacking = [name for name in metrics if is_known(name) and name not in stored]
+    lacking = [name for name in lacking if not why_runs_lack(published, name)]
     return [say.reference_lacks_metrics(lacking)] if stored and lacking else []
 
 

@@ -22,7 +22,7 @@ _WORST_LABELS_NAMED = 3
 _LABEL_WIDTH = 16
 _LABEL_TEXT_WIDTH = 30
 # Of many labels, a table for people has only so many of the worst, unless more are asked for.
-_WORST_OF_MANY_LABELS = 200
+WORST_OF_MANY_LABELS = 200
 # The room for the labels that one row missed.
 _LINE_WIDTH = 45
 _MOST_LINES = 3
@@ -94,7 +94,7 @@ def _label_table(
     tested = tested_labels(scores)
     untested = sorted(set(scores["label"]).difference(tested.index))
     if top is None and len(tested) + len(untested) > MOST_LABELS_SCORED:
-        top = _WORST_OF_MANY_LABELS
+        top = WORST_OF_MANY_LABELS
     shown = tested[:top]
     scores = scores[scores["label"].isin(shown.index)]
 
