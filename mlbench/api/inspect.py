@@ -306,9 +306,11 @@ class Inspection:
             files = dict.fromkeys(run.path for run in runs)
             weights = mean_weights(map(self._open_model, files))
             if weights is not None:
-                labels = self.labels["label"][self.labels["dataset"] == dataset].unique().tolist()
+                scores = self.labels[self.labels["dataset"] == dataset]
+                labels = scores["label"].unique().tolist()
                 if have_many_labels(runs) and not self._chosen_labels:
-                    labels = labels[: tabulate.WORST_OF_MANY_LABELS]
+                    worst = tabulate.tested_labels(scores).head(tabulate.WORST_OF_MANY_LABELS)
+                    labels = worst.index.tolist()
                 top = self._top or _TOP_FEATURES
                 found[dataset, method] = strongest_features(weights, top, labels)
         return found

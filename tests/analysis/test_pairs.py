@@ -108,7 +108,14 @@ def test_the_bayesian_test_agrees_with_baycomp(rope):
 
 
 @pytest.mark.parametrize("share_known", [1, 0.3])
-@pytest.mark.parametrize("name", [name for name in ALL_METRICS if name != TRAIN_HAMMING_LOSS and not why_absent(name, None, False)])
+@pytest.mark.parametrize(
+    "name",
+    [
+        name
+        for name in ALL_METRICS
+        if name != TRAIN_HAMMING_LOSS and not why_absent(name, None, False)
+    ],
+)
 def test_a_resampled_metric_is_that_of_the_drawn_rows(name, share_known):
     random = np.random.default_rng(0)
     truth, scores = random.random((40, 7)) < 0.25, random.random((40, 7)).round(1)

@@ -242,7 +242,7 @@ def test_a_linear_model_of_many_labels_gives_the_worst_labels_features():
     X, Y = topics(120, 20, N_LABELS, n_used=5)
     wide = Dataset.from_arrays(X[20:], Y[20:], X[:20], Y[:20])
     found = package.inspect(package.train("ml-fro:C=1", wide, progress=False))
-    assert 0 < found.features["label"].nunique() <= 200
+    assert set(found.features["label"]) == set(map(str, Y[:20].indices))
     assert "features" not in repr(found)
 
 

@@ -8,7 +8,7 @@ from mlbench._utils.grouping import group_by
 from mlbench._utils.wording import listed
 from mlbench.analysis.gathering.caveats import published_and_given
 from mlbench.analysis.gathering.selection import leak_guards, split_key
-from mlbench.analysis.scores import why_runs_lack, TIMES, cells
+from mlbench.analysis.scores import TIMES, cells, why_runs_lack
 from mlbench.data.catalogue.registry import suites
 from mlbench.methods.registry import METHODS, SHORT_NAMES, SUITES
 from mlbench.metrics.names import is_known
