@@ -42,8 +42,8 @@ _MOST_FITTED_ROWS = 5_000
 
 # A run's bytes for each row and label, which tests hold to what `prior` is seen to take.
 _BYTES_FITTING = 11  # labels, scores and predictions
-_BYTES_THRESHOLDS = 22  # those of the inner folds too, and the sweep's copies
-_BYTES_THRESHOLDS_BY_TIME = 18  # the earliest rows are never held out
+_BYTES_THRESHOLDS = 21  # those of the inner folds too, and the sweep's copies
+_BYTES_THRESHOLDS_BY_TIME = 16  # the earliest rows are never held out
 _BYTES_TESTING = 38  # with the scores sorted by row, and by label
 # Bytes for each score of a run that keeps only the best: its label, its value and its probability.
 _BYTES_KEPT = 20

@@ -96,14 +96,14 @@ def test_sparse_labels_are_described_and_refused_with_no_dense_copy(mlbench, kin
     command = "run", "-m", "prior", "-d", "big", *flags, "--max-memory=200M"
     writers.write(Path("big"), write(*two_labels_a_row(20, 40)))
     mlbench(*command, "--dry-run")  # the imports are no part of the peak
-    writers.write(Path("big"), write(*two_labels_a_row(5000, 10_000)))
+    writers.write(Path("big"), write(*two_labels_a_row(10_000, 5000)))
     with traced() as peak:
         refusal = mlbench(*command, status=1).stderr
         (found,) = json.loads(mlbench("datasets", "big", *flags, "--format=json").stdout)
         assert peak() < 5000 * 10_000 / 2
-    assert "5,000 rows and 10,000 labels would need at least 839 MiB" in refusal
+    assert "10,000 rows and 5,000 labels would need at least 801 MiB" in refusal
     assert "its limit is 200 MiB" in refusal
-    assert (found["labels"], found["cardinality"], found["distinct"]) == (10_000, 2, 5000)
+    assert (found["labels"], found["cardinality"], found["distinct"]) == (5000, 2, 2500)
 
 
 @pytest.mark.slow
@@ -121,11 +121,11 @@ def test_a_dense_array_is_judged_before_it_is_unpacked(mlbench, kind, need):
 @pytest.mark.parametrize("in_process", [False, True])
 def test_a_run_past_the_machine_fails_alone(small_machine, capsys, in_process):
     with traced() as peak:
-        big = Dataset.from_arrays(*two_labels_a_row(15_000, 30_000), name="big")
+        big = Dataset.from_arrays(*two_labels_a_row(15_000, 5000), name="big")
         results = run("prior", [big, "digits-few"], in_process=in_process, progress=False)
         assert peak() < 100 * MIB
     assert [each.status for each in results.records] == 5 * ["failed"] + ["ok"]
-    assert "7.4 GiB of memory, and this machine has 100 MiB" in results.records[0].error
+    assert "1.2 GiB of memory, and this machine has 100 MiB" in results.records[0].error
     assert capsys.readouterr().err.count("Note: big: A run on") == 1
 
 
@@ -226,14 +226,14 @@ def test_sparse_scores_are_ranked_only_if_they_fit(small_machine, mlbench):
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces ulimit -v")
 def test_ulimit_is_heeded():
-    Path("big.txt").write_bytes(writers.libsvm(*two_labels_a_row(15_000, 30_000)))
-    script = 'ulimit -v 4194304; exec "$0" -m mlbench run -m prior -d big.txt'
+    Path("big.txt").write_bytes(writers.libsvm(*two_labels_a_row(20_000, 5000)))
+    script = 'ulimit -v 1572864; exec "$0" -m mlbench run -m prior -d big.txt'
     one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # each reserves addresses
     done = subprocess.run(
         ["sh", "-c", script, sys.executable], capture_output=True, text=True, env=one_thread
     )
     assert done.returncode == 1
-    assert "at least 7.4 GiB of memory, and ulimit allows 4.0 GiB" in done.stderr
+    assert "at least 1.6 GiB of memory, and ulimit allows 1.5 GiB" in done.stderr
 
 
 @pytest.mark.parametrize(
