@@ -34,7 +34,7 @@ def costs() -> Iterator[Result]:
 
 
 def label_tree() -> Iterator[Result]:
-    """Both have C = 10, leaves of up to 100 labels and every core."""
+    """Both have the logistic loss, C = 10, leaves of up to 100 labels and every core."""
     training, test = outer_split(load_dataset("delicious"))
     preprocessing, X = Preprocessing.fitted(
         training.features, choose_scaling("auto", training.features)

@@ -73,10 +73,9 @@ def fit_jointly(
     """
     from mlbench.solvers.compiled.joint_descent import descend_together
 
-    n, m = is_positive.shape
-    padded = np.zeros((n, LANES), bool)
-    padded[:, :m] = is_positive
+    if is_positive.shape[0] != len(rows.starts) - 1 or is_positive.shape[1] > LANES:
+        raise ValueError(f"is_positive must be rows × at most {LANES} labels")
     W = aligned_zeros(len(rows.used), LANES, np.dtype(np.float32))
     settings = loss == "logistic", np.float32(C), float(tol), int(max_passes)
-    intercepts, has_converged = descend_together(rows[:3], padded, m, *settings, W)
-    return W, intercepts[:m], has_converged
+    intercepts, has_converged = descend_together(rows[:3], is_positive, *settings, W)
+    return W, intercepts, has_converged

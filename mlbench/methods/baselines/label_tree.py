@@ -23,10 +23,10 @@ from mlbench.solvers.label_tree.tree import Tree
 MAX_DENSE_WEIGHTS = 250_000_000
 # With more features × labels than this, a tree on sparse features drops its small weights.
 _MOST_WEIGHTS_KEPT = 10_000_000
-_LEAST_WEIGHT = 0.4  # for rows of unit length
+_LEAST_WEIGHT = 0.34  # for rows of unit length
 _TOL = 0.01
 _PASSES = 100
-_PASSES_FOR_MANY_LABELS = 5
+_PASSES_FOR_MANY_LABELS = 7
 
 
 def _inverse_penalties(estimator: Any, rows: TrainingRows) -> Sequence[float]:
@@ -44,7 +44,7 @@ class LabelTree(ProbabilityClassifier):
     learns from the rows that have one below its parent. A label's score is the product along its
     path. A label without a training row is left out, and scores 0.
 
-    On data with many labels, the loss of log-odds z is the squared hinge max(0, 1 − z/4)², which
+    On data with many labels, the loss of log-odds z is the squared hinge max(0, 1 − z/3.5)², which
     takes fewer passes. A large tree on sparse features drops its small weights.
 
     `top_k` follows only the 10 best nodes of each level, or more if k labels need them, so it can
@@ -168,9 +168,8 @@ class LabelTree(ProbabilityClassifier):
         return super().get_state() | {"_trees": [tree.to_arrays() for tree in self._trees]}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
-        trees = [Tree(**arrays) for arrays in state["_trees"]]
-        for tree in trees:
-            tree.check(state["n_features_in_"], state["n_labels_"])
+        shape = state["n_features_in_"], state["n_labels_"]
+        trees = [Tree.from_arrays(arrays, *shape) for arrays in state["_trees"]]
         super().set_state({**state, "_trees": trees})
 
 

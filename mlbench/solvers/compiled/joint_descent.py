@@ -100,7 +100,6 @@ def _logistic_step(
 def descend_together(
     rows: tuple,
     is_positive: Array,
-    n_labels: int,
     is_logistic: bool,
     C: float,
     tol: float,
@@ -110,10 +109,14 @@ def descend_together(
     """Fit W (d × LANES, zero at first) as `fit_jointly` describes.
 
     Returns the intercepts, and whether `tol` was met.
-    `is_positive` is n × LANES, and only its first `n_labels` columns count.
+    `is_positive` has a column for each label, and at most LANES.
     """
     starts, columns, values = rows
-    n = len(is_positive)
+    n, n_labels = is_positive.shape
+    signs = np.full((n, LANES), -1, np.int8)
+    for row in range(n):
+        for lane in range(n_labels):
+            signs[row, lane] += 2 * is_positive[row, lane]
     square_lengths = _square_lengths(starts, values) + np.float32(1)  # with the intercept's 1
     duals = np.zeros((n, LANES), np.float32)
     intercepts = np.zeros(LANES, np.float32)
@@ -130,7 +133,7 @@ def descend_together(
             combine(products, 0, W, columns, values, starts[row], starts[row + 1])
             square_length = square_lengths[row]
             for lane in range(LANES):
-                sign = np.float32(1) if is_positive[row, lane] else np.float32(-1)
+                sign = np.float32(signs[row, lane])
                 margin, dual = sign * (products[0, lane] + intercepts[lane]), duals[row, lane]
                 if is_logistic:
                     step, residual = _logistic_step(margin, dual, square_length, C)
@@ -145,8 +148,8 @@ def descend_together(
             if lanes_beyond(residuals, 0, tol, LANES):
                 has_converged = False
         if has_converged:
-            return intercepts, True
-    return intercepts, False
+            return intercepts[:n_labels], True
+    return intercepts[:n_labels], False
 
 
 @kernel
@@ -160,18 +163,28 @@ def _shuffle(order: Array, random: int) -> int:
 
 
 @kernel
-def large_weights(W: Array, features: Array, least: float, places: Array) -> Array:
-    """Return the weights of W (d × LANES) whose size exceeds `least`, row after row.
+def mark_positives(starts: Array, positions: Array, n_rows: int) -> Array:
+    """Return rows × labels, where label j marks the rows `positions[starts[j]:starts[j + 1]]`."""
+    is_positive = np.zeros((n_rows, len(starts) - 1), np.bool_)
+    for label in range(len(starts) - 1):
+        for at in range(starts[label], starts[label + 1]):
+            is_positive[positions[at], label] = True
+    return is_positive
 
-    `places` is filled from its start with their feature × LANES + lane.
+
+@kernel
+def large_weights(W: Array, first_places: Array, least: float) -> tuple[Array, Array]:
+    """Return the places and the values of the weights whose size exceeds `least`, row after row.
+
+    W is d × LANES. A weight's place is its row's entry of `first_places` plus its column.
     """
-    weights = np.empty(W.size, W.dtype)
+    places, weights = np.empty(W.size, first_places.dtype), np.empty(W.size, W.dtype)
     count = 0
     for row in range(len(W)):
         bits = lanes_beyond(W, row, least, LANES)
         while bits:
             lane = lowest_bit(bits)
-            places[count], weights[count] = features[row] * LANES + lane, W[row, lane]
+            places[count], weights[count] = first_places[row] + lane, W[row, lane]
             count += 1
             bits &= bits - _ONE
-    return weights[:count].copy()
+    return places[:count].copy(), weights[:count].copy()

@@ -77,12 +77,12 @@ def _keep_largest(columns: Array, values: Array, most: int) -> int:
 
 @kernel
 def cosines_with_means(
-    vectors: tuple, clusters: Array, sums: Array, cosines: Array, best: Array
+    vectors: tuple, clusters: Array, sums: Array, cosines: Array, nearest: Array, best: Array
 ) -> None:
     """Set `cosines` (m × k) to unit vectors' cosines with the means of the clusters 0 to k − 1.
 
     `vectors` is a CSR matrix's three arrays (m × d), `clusters` has their clusters, and `sums`
-    (d × k) is room to work in. `best` (m) gets each vector's highest cosine.
+    (d × k) is room to work in. `nearest` and `best` (m) get each vector's nearest and its cosine.
     """
     starts, columns, values = vectors
     k = sums.shape[1]
@@ -99,34 +99,40 @@ def cosines_with_means(
             square_lengths[cluster] += cosines[vector, cluster]
     scales = np.float32(1) / np.sqrt(np.maximum(square_lengths, np.float32(1e-12)))
     for vector in range(len(clusters)):
-        highest = np.float32(0)
+        favourite, highest = 0, np.float32(-2)
         for cluster in range(k):
-            cosines[vector, cluster] *= scales[cluster]
-            highest = max(highest, cosines[vector, cluster])
-        best[vector] = highest
+            cosine = cosines[vector, cluster] * scales[cluster]
+            cosines[vector, cluster] = cosine
+            favourite = cluster if cosine > highest else favourite
+            highest = cosine if cosine > highest else highest
+        nearest[vector], best[vector] = favourite, highest
 
 
 @kernel
-def assign(cosines: Array, order: Array, k: int, capacity: int) -> Array:
+def assign(
+    cosines: Array, nearest: Array, best: Array, order: Array, k: int, capacity: int
+) -> Array:
     """Give each vector in turn the nearest of k clusters that has room, and return the clusters.
 
-    `cosines` is groups of clusters × vectors × the clusters of a group.
+    The first three arrays hold the results of `cosines_with_means` for each group of clusters.
     """
     n_groups, m, width = cosines.shape
     clusters = np.empty(m, np.int64)
+    for vector in range(m):
+        best_group = 0
+        for group in range(1, n_groups):
+            best_group = group if best[group, vector] > best[best_group, vector] else best_group
+        clusters[vector] = best_group * width + nearest[best_group, vector]
+
     room = np.where(np.arange(n_groups * width) < k, capacity, 0)
-    handicaps = np.where(room > 0, 0, 4).astype(np.float32)  # more than cosines can differ
     for vector in order:
-        nearest, highest = -1, np.float32(-2)
-        for group in range(n_groups):
-            for lane in range(width):
-                cosine = cosines[group, vector, lane] - handicaps[group * width + lane]
-                nearest = group * width + lane if cosine > highest else nearest
-                highest = cosine if cosine > highest else highest
-        if nearest < 0:  # its features overflowed
-            nearest = np.argmax(room)
-        clusters[vector] = nearest
-        room[nearest] -= 1
-        if not room[nearest]:
-            handicaps[nearest] = 4
+        if not room[clusters[vector]]:
+            chosen, highest = -1, np.float32(0)
+            for group in range(n_groups):
+                for lane in range(width):
+                    cluster, cosine = group * width + lane, cosines[group, vector, lane]
+                    if room[cluster] and (chosen < 0 or cosine > highest):
+                        chosen, highest = cluster, cosine
+            clusters[vector] = chosen
+        room[clusters[vector]] -= 1
     return clusters

@@ -44,25 +44,23 @@ def cluster_labels(
         return [[_with_leaves(labels)] for _ in seeds]
     means = label_means(X, rows_of_labels)
 
-    def split(task: tuple[Array, list[int]]) -> Branch:
-        group, seed = task
-        if len(group) <= max_leaves:
-            return _with_leaves(group)
-        # The root has no sibling to share the threads with.
-        return _with_clusters(means, group, max_leaves, seed, threaded=group is labels)
+    return [_tree_of(means, labels, max_leaves, seed) for seed in seeds]
 
-    trees = []
-    for seed in seeds:
-        branches: list[Branch] = []
-        level = [labels]
-        while level:
-            tasks = [(group, [seed, len(branches) + at]) for at, group in enumerate(level)]
-            needs_threads = max(map(len, level)) > max_leaves
-            new_branches = for_each(split, tasks, needs_threads)
-            branches += new_branches
-            level = [group for branch in new_branches for group in _inner_children(branch)]
-        trees.append(branches)
-    return trees
+
+def _tree_of(means: sparse.csr_matrix, labels: Array, max_leaves: int, seed: int) -> list[Branch]:
+    branches: list[Branch] = []
+    level = [labels]  # the labels below each inner node of a level
+
+    def split(at: int) -> Branch:
+        is_root = not branches  # which has no sibling to share the threads with
+        return _with_clusters(means, level[at], max_leaves, [seed, len(branches) + at], is_root)
+
+    while level:
+        crowded = [at for at, group in enumerate(level) if len(group) > max_leaves]
+        clustered = dict(zip(crowded, for_each(split, crowded), strict=True))
+        branches += [clustered.get(at) or _with_leaves(group) for at, group in enumerate(level)]
+        level = [group for branch in clustered.values() for group in _inner_children(branch)]
+    return branches
 
 
 def label_means(X: sparse.csr_matrix, rows_of_labels: sparse.csr_matrix) -> sparse.csr_matrix:
@@ -93,8 +91,10 @@ def _with_clusters(
     means: sparse.csr_matrix, labels: Array, max_leaves: int, seed: list[int], threaded: bool
 ) -> Branch:
     m = len(labels)
-    k = min(LANES, math.ceil(_SLACK * m / max_leaves))
-    capacity = max(max_leaves, math.floor(_SLACK * m / k), math.ceil(m / k))
+    # A few leaves beyond whole blocks would cost as much as another whole block.
+    leaves = max_leaves // LANES * LANES or max_leaves
+    k = min(LANES, math.ceil(_SLACK * m / leaves))
+    capacity = max(leaves, math.floor(_SLACK * m / k), math.ceil(m / k))
     clusters = spherical_k_means(GatheredRows.of(means, labels), k, capacity, seed, threaded)
     sizes = np.bincount(clusters)
     return Branch(labels[np.argsort(clusters, kind="stable")], sizes[sizes > 0])
@@ -105,7 +105,7 @@ def spherical_k_means(
 ) -> Array:
     """Part m unit vectors into k clusters, to raise the sum of their cosines with their means.
 
-    No cluster gets more than `capacity` vectors, which must be at least m/k. Returns their clusters.
+    No cluster gets more than `capacity` vectors, which must be at least m/k. Returns each one's.
     """
     from mlbench.solvers.compiled.label_clusters import assign, cosines_with_means
 
@@ -114,17 +114,18 @@ def spherical_k_means(
     clusters[np.random.default_rng(seed).choice(m, k, replace=False)] = np.arange(k)
     sums = [aligned_zeros(len(vectors.used), _GROUP, np.dtype(np.float32)) for _ in groups]
     cosines = np.empty((len(groups), m, _GROUP), np.float32)
-    best = np.empty((len(groups), m), np.float32)
+    nearest, best = np.empty((len(groups), m), np.uint8), np.empty((len(groups), m), np.float32)
 
     def compare(group: int) -> None:
-        within_group = clusters - group * _GROUP
-        cosines_with_means(vectors[:3], within_group, sums[group], cosines[group], best[group])
+        results = cosines[group], nearest[group], best[group]
+        cosines_with_means(vectors[:3], clusters - group * _GROUP, sums[group], *results)
 
     for _ in range(_ROUNDS):
         for_each(compare, groups, threaded)
         # The vectors that are closest to a mean choose first. Small integers are quick to sort.
-        distances = (2**15 * (1 - np.fmin(best.max(axis=0), 1))).astype(np.uint16)
-        clusters = assign(cosines, np.argsort(distances, kind="stable"), k, capacity)
+        distances = (2**15 * (1 - np.clip(best.max(axis=0), 0, 1))).astype(np.uint16)
+        order = np.argsort(distances, kind="stable")
+        clusters = assign(cosines, nearest, best, order, k, capacity)
     return clusters
 
 

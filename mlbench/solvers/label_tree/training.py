@@ -10,11 +10,16 @@ from mlbench._utils.arrays import Array
 from mlbench.solvers.joint_descent import LANES, GatheredRows, fit_jointly
 from mlbench.solvers.label_tree.clustering import Branch
 from mlbench.solvers.label_tree.tree import Tree
-from mlbench.solvers.threads import for_each
+from mlbench.solvers.threads import blocks, for_each
 
-# The squared hinge's margin times this stands for log-odds z. Its loss is then max(0, 1 − z/4)²,
-# whose slope at zero is the logistic loss's, so that a C suits both.
-_LOG_ODDS_PER_MARGIN = {"logistic": 1.0, "squared-hinge": 4.0}
+# The squared hinge's margin times this stands for log-odds z. Near zero, its loss in z then falls
+# about as steeply as the logistic loss, so that one C suits both.
+_LOG_ODDS_PER_MARGIN = {"logistic": 1.0, "squared-hinge": 3.5}
+# An inner node that says no loses every label below it, and the hinge's margins are lower for new
+# positive rows than for those that it learnt. So its log-odds are raised by this.
+_BENEFIT_OF_DOUBT = {"logistic": 0.0, "squared-hinge": 0.6}
+# The branches are handed to the threads in about so many runs.
+_RUNS = 128
 
 
 class Settings(NamedTuple):
@@ -57,21 +62,23 @@ def train_tree(
         no_weights = sparse.csr_matrix((0, X.shape[1] * LANES), dtype=np.float32)
         return Tree(np.array([0]), np.array([-1]), np.zeros(1), no_weights)
 
-    def train(number: int) -> list[_Block]:
-        return _train_branch(X, rows_of_labels, branches[number], number == 0, settings)
+    def train(run: slice) -> list[_Block]:
+        trained = []
+        for branch in branches[run]:
+            trained += _train_branch(X, rows_of_labels, branch, branch is branches[0], settings)
+        return trained
 
-    trained = [block for branch in for_each(train, range(len(branches))) for block in branch]
+    runs = for_each(train, blocks(len(branches), len(branches) // _RUNS))
+    trained = [block for run in runs for block in run]
 
-    # The root, and then each branch's children.
-    labels = [np.array([-1])]
-    for branch in branches:
-        first_labels = branch.labels[np.cumsum(branch.sizes) - branch.sizes]
-        labels.append(np.where(branch.sizes == 1, first_labels, -1))
-    node_labels = np.concatenate(labels)
+    # The nodes are the root, and then each branch's children.
+    labels, sizes = map(np.concatenate, zip(*branches, strict=True))
+    node_labels = np.r_[-1, np.where(sizes == 1, labels[np.cumsum(sizes) - 1], -1)]
     n_children = np.zeros(len(node_labels), np.int64)
     n_children[node_labels < 0] = [len(branch.sizes) for branch in branches]
 
     intercepts = np.concatenate([[0.0], *(block.intercepts for block in trained)])
+    intercepts[1:][sizes > 1] += _BENEFIT_OF_DOUBT[settings.loss]
     places, weights = for_each(
         np.concatenate, [[block.places for block in trained], [block.weights for block in trained]]
     )
@@ -87,31 +94,28 @@ def _train_branch(
     is_root: bool,
     settings: Settings,
 ) -> list[_Block]:
-    from mlbench.solvers.compiled.joint_descent import large_weights
+    from mlbench.solvers.compiled.joint_descent import large_weights, mark_positives
 
     positives = GatheredRows.of(rows_of_labels, branch.labels)
     positions, reached = positives.columns, positives.used
     if is_root:
-        positions, reached = reached[positions], np.arange(X.shape[0])
+        positions, reached = reached[positions].astype(positions.dtype), np.arange(X.shape[0])
     rows = GatheredRows.of(X, reached)
     # The positive rows of a child are `positions[child_starts[child]:child_starts[child + 1]]`.
     child_starts = positives.starts[np.concatenate([[0], np.cumsum(branch.sizes)])]
     place_type = np.int32 if X.shape[1] * LANES < 2**31 else np.int64
+    first_places = (rows.used * LANES).astype(place_type)
 
     scale = _LOG_ODDS_PER_MARGIN[settings.loss]
     solving = settings.loss, settings.C / scale**2, settings.tol, settings.max_passes
     trained = []
     for first in range(0, len(branch.sizes), LANES):
         starts = child_starts[first : first + LANES + 1]
-        lanes = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-        is_positive = np.zeros((len(reached), len(starts) - 1), bool)
-        is_positive[positions[starts[0] : starts[-1]], lanes] = True
+        is_positive = mark_positives(starts, positions, len(reached))
         W, b, has_converged = fit_jointly(rows, is_positive, *solving)
         if settings.fallback and not has_converged and len(rows.used):
             W[:, : len(b)], b[:] = settings.fallback(rows.to_csr(), is_positive)
 
-        places = np.empty(W.size, place_type)
-        weights = large_weights(W, rows.used, settings.least_weight / scale, places)
-        weights *= scale
-        trained.append(_Block(places[: len(weights)].copy(), weights, b * scale))
+        places, weights = large_weights(W, first_places, settings.least_weight / scale)
+        trained.append(_Block(places, weights * scale, b * scale))
     return trained

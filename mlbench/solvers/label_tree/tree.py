@@ -1,5 +1,6 @@
 """A trained label tree, and the scores that it gives."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ class Tree:
         self.n_features = weights.shape[1] // LANES
 
         child_starts = 1 + _starts(n_children)
-        n_blocks = -(-n_children // LANES)
+        n_blocks = _block_counts(n_children)
         block_starts = _starts(n_blocks)
         parents = np.repeat(np.arange(len(labels)), n_blocks)
         among_siblings = np.arange(len(parents)) - block_starts[parents]
@@ -77,22 +78,24 @@ class Tree:
         names = "n_children", "labels", "intercepts", "weights"
         return {name: getattr(self, name) for name in names}
 
-    def check(self, n_features: int, n_labels: int) -> None:
-        """Raise ValueError unless the arrays fit together, since the kernels do not check."""
-        arrays, nodes = self._arrays, np.arange(len(self.labels))
-        self.weights.check_format()
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array], n_features: int, n_labels: int) -> "Tree":
+        """Make a stored tree. Damage raises ValueError here, since the kernels check nothing."""
+        n_children, labels, weights = arrays["n_children"], arrays["labels"], arrays["weights"]
+        weights.check_format(full_check=True)
+        n_nodes = len(labels)
         is_sound = (
-            self.n_children.shape == self.labels.shape == self.intercepts.shape
-            and arrays.child_starts[-1] == len(nodes)
-            and (self.n_children >= 0).all()
-            and (arrays.child_starts[:-1] > nodes).all()
-            and self.labels.dtype.kind == "i"
-            and self.labels.max() < n_labels
-            and self.weights.shape == (arrays.block_starts[-1], n_features * LANES)
-            and self.weights.has_canonical_format
+            n_children.shape == labels.shape == arrays["intercepts"].shape == (n_nodes,)
+            and n_children.dtype.kind == labels.dtype.kind == "i"
+            and 0 <= n_children.min() <= n_children.max() <= n_children.sum() == n_nodes - 1
+            and (_starts(n_children)[:-1] >= np.arange(n_nodes)).all()  # parents come first
+            and labels.max() < n_labels
+            and weights.shape == (_block_counts(n_children).sum(), n_features * LANES)
+            and weights.has_canonical_format
         )
         if not is_sound:
             raise ValueError("its label tree's arrays do not fit together")
+        return cls(**arrays)
 
     def node_weights(self) -> sparse.csr_matrix:
         """Return each node's w, as nodes × features. The root's is zero."""
@@ -111,6 +114,10 @@ class Tree:
 
         for_each(score, _row_blocks(X.shape[0], len(self.labels)))
 
+    def beam_width(self, k: int) -> int:
+        """Return the usual width, or else the least that is sure to meet k labels."""
+        return max(BEAM_WIDTH, int(np.searchsorted(self._least_reach, k)) + 1)
+
     def best_scores(self, X: sparse.csr_matrix, k: int, n_labels: int) -> sparse.csr_matrix:
         """Return the k best scores that a beam search finds for each of the rows X (n × d)."""
         from mlbench.solvers.compiled.beam import beam_search
@@ -118,8 +125,7 @@ class Tree:
         n, k = X.shape[0], min(k, self._n_leaves)
         if not k:
             return sparse.csr_matrix((n, n_labels))
-        # The beam is widened until it is sure to meet k labels.
-        width = max(BEAM_WIDTH, int(np.searchsorted(self._least_reach, k)) + 1)
+        width = self.beam_width(k)
         labels, scores = np.empty((n, k), np.int32), np.empty((n, k))
 
         def search(rows: slice) -> None:
@@ -139,10 +145,14 @@ def _starts(counts: Array) -> Array:
     return np.r_[0, np.cumsum(counts, dtype=np.int64)]
 
 
+def _block_counts(n_children: Array) -> Array:
+    return (n_children + LANES - 1) // LANES
+
+
 def _row_blocks(n_rows: int, scores_of_a_row: int) -> list[slice]:
     """Cut the rows into blocks that fit in memory, and that keep every thread busy."""
     if n_rows == 1:
         return [slice(0, 1)]
     n_threads = thread_count() if n_rows >= 256 else 1
-    rounds = -(-n_rows * scores_of_a_row // (_BLOCK_SCORES * n_threads))
-    return blocks(n_rows, -(-n_rows // max(rounds * n_threads, 1)))
+    rounds = math.ceil(n_rows * scores_of_a_row / (_BLOCK_SCORES * n_threads))
+    return blocks(n_rows, math.ceil(n_rows / max(rounds * n_threads, 1)))
