@@ -1,11 +1,10 @@
-"""Grouping rows by distance: exact nearest neighbours, k-means, and balanced halves.
+"""Grouping rows by distance: exact nearest neighbours, and k-means.
 
 scikit-learn's `KMeans` sums in an order that depends on its threads, so its fits do not repeat.
 """
 
 import numpy as np
 from scipy import sparse
-from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import row_norms
 
 from mlbench._utils.arrays import Array, Matrix, to_dense
@@ -19,7 +18,6 @@ _BLOCK_ROWS = 96
 _LLOYD_ITERATIONS = 15
 # More rows than this for each centre hardly move the centres.
 _ROWS_PER_CENTRE = 256
-_LEAST_COSINE_GAIN = 1e-4
 
 
 def nearest_rows(known: Matrix, X: Matrix, k: int) -> Array:
@@ -84,23 +82,3 @@ def distances(X: Matrix, squared_lengths: Array, centres: Array) -> Array:
     squares += squared_lengths[:, None]
     squares += row_norms(centres, squared=True)
     return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
-
-
-def halve(vectors: Matrix, random: np.random.RandomState) -> tuple[Array, Array]:
-    """Part unit vectors (m × d, m > 1) evenly, to raise their mean cosine with their half's centre.
-
-    This is the balanced spherical 2-means of Parabel. Returns the positions in each half.
-    """
-    m = vectors.shape[0]
-    centres = to_dense(vectors[random.permutation(m)[:2]])
-    previous = -np.inf
-    while True:
-        cosines = vectors @ centres.T
-        by_preference = np.argsort(cosines[:, 1] - cosines[:, 0], kind="stable")
-        first, second = np.array_split(by_preference, 2)
-        mean_cosine = (cosines[first, 0].sum() + cosines[second, 1].sum()) / m
-        if mean_cosine - previous < _LEAST_COSINE_GAIN:
-            return np.sort(first), np.sort(second)
-        previous = mean_cosine
-        sums = [np.asarray(vectors[half].sum(axis=0)).ravel() for half in (first, second)]
-        centres = normalize(np.array(sums))
