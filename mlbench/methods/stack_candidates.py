@@ -15,6 +15,7 @@ from mlbench.estimator.many_labels import kept_scores
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.search import Fold, Score, Validation, search
 from mlbench.methods.spec import MethodSpec
+from mlbench.solvers.ranking.associations import TermLabels, Translations
 from mlbench.solvers.ranking.embedding import Embedding
 from mlbench.solvers.ranking.evidence import Evidence, Finding
 from mlbench.solvers.ranking.label_texts import LabelTexts
@@ -25,13 +26,15 @@ from mlbench.solvers.stacking import Blend, pooled_precision
 from mlbench.solvers.threads import blocks
 from mlbench.solvers.trees.forest import Forest
 
-Source = Neighbours | LabelMeans | Embedding | LabelTexts
+Source = Neighbours | LabelMeans | Embedding | TermLabels | LabelTexts | Translations
 # Model files hold these names.
 _SOURCES = {
     "neighbours": Neighbours,
     "label-means": LabelMeans,
     "embedding": Embedding,
+    "term-labels": TermLabels,
     "label-texts": LabelTexts,
+    "translations": Translations,
 }
 # Folds are held out in turn until the ranker has so many rows to learn from, and it takes no more
 # than so many of one fold.
@@ -68,8 +71,11 @@ class Sources:
             by_name["neighbours"] = Neighbours.fit(X, Y)
             by_name["label-means"] = LabelMeans.fit(X, Y)
             by_name["embedding"] = Embedding.fit(X, Y, texts and texts.of_labels, seed)
+            by_name["term-labels"] = TermLabels.fit(X, Y)
         if texts is not None:
             by_name["label-texts"] = texts.fit(X, Y)
+            if not texts_alone:
+                by_name["translations"] = Translations.fit(X, Y, texts.grams)
         n_proposed = max(_FEWEST_PROPOSED, 3 * Y.nnz // Y.shape[0])
         return cls(by_name, Y.getnnz(axis=0), n_proposed)
 

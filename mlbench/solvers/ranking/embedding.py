@@ -14,12 +14,12 @@ from scipy import sparse
 from mlbench._utils.arrays import Array
 from mlbench._utils.top_scores import only_entries, rows_of_entries
 from mlbench.solvers.ranking.evidence import Description, Finding
-from mlbench.solvers.ranking.pairs import CSR, arrays_of, single_precision
+from mlbench.solvers.ranking.pairs import CSR, arrays_of, single_precision, without_empty_columns
 from mlbench.solvers.threads import blocks, for_each
 
 # The vectors are as long as keeps all of them within so many numbers.
 _MOST_NUMBERS = 2**27
-_LENGTHS = 32, 128
+_LENGTHS = 32, 256
 _EPOCHS = 4
 _FEWEST_STEPS = 600
 _MOST_EPOCHS = 30
@@ -29,7 +29,7 @@ _LEARNING_RATE = 0.3
 _FIRST_SQUARE = 0.01  # AdaGrad's sum starts from this
 _SHARPNESS = 20
 _DROPOUT = 0.3
-_OWN_WEIGHT = 0.5  # of a label's own vector, beside its text's
+_OWN_WEIGHT = 0.4  # of a label's own vector, beside its text's
 
 _PROPOSED = 50
 # Only so many of the most frequent labels are proposed, so a row's time has a bound.
@@ -75,8 +75,7 @@ class Embedding:
         features, pieces = _Table(d, length, 0.1, random), _Table(bags.shape[1], length, 1, random)
         features.vectors[X.getnnz(axis=0) == 0] = 0  # they would stay noise
 
-        chance_if_unused = -math.expm1(-_RANDOM_LABELS / L)
-        chances = 1 - (1 - counts / n) ** min(_BATCH_ROWS, n) * (1 - chance_if_unused)
+        chances = 1 - (1 - counts / n) ** min(_BATCH_ROWS, n) * math.exp(-_RANDOM_LABELS / L)
         log_chances = np.log(chances).astype(np.float32)
         batches = blocks(n, _BATCH_ROWS)
         for _ in range(np.clip(_FEWEST_STEPS // len(batches), _EPOCHS, _MOST_EPOCHS)):
@@ -104,24 +103,21 @@ class Embedding:
 
     def find(self, X: CSR) -> Finding:
         """Propose labels for rows of unit length (m × d)."""
-        terms, places = np.unique(X.indices, return_inverse=True)
-        X = sparse.csr_matrix((X.data, places, X.indptr), (X.shape[0], len(terms)))
+        X, terms = without_empty_columns(X)
         vectors, _ = _normalised(X @ self.of_features[terms].astype(np.float32))
 
-        def shares(pairs: CSR) -> tuple[Array, Array]:
-            """Return the pairs' cosines, and their exp(z) as shares of the proposed labels'."""
-            cosines = self._cosines(vectors, pairs)
-            return cosines, np.exp(_SHARPNESS * cosines) / totals[rows_of_entries(pairs)]
-
-        def describe(candidates: CSR, leaders: CSR) -> Description:
-            cosines, probabilities = shares(candidates)
-            leading, _ = _normalised(leaders @ self._label_vectors)
-            return Description(probabilities, [cosines, self._cosines(leading, candidates)])
-
+        # A softmax over the proposed labels alone stands in for that over all of them.
         proposed = self._nearest_labels(vectors)
         weights = np.exp(_SHARPNESS * self._cosines(vectors, proposed))
         totals = np.bincount(rows_of_entries(proposed), weights, len(vectors)).clip(1e-30)
         proposed.data = weights / totals[rows_of_entries(proposed)]
+
+        def describe(candidates: CSR, leaders: CSR) -> Description:
+            cosines = self._cosines(vectors, candidates)
+            probabilities = np.exp(_SHARPNESS * cosines) / totals[rows_of_entries(candidates)]
+            leading, _ = _normalised(leaders @ self._label_vectors)
+            return Description(probabilities, [cosines, self._cosines(leading, candidates)])
+
         return Finding(proposed, describe)
 
     def _nearest_labels(self, vectors: Array) -> CSR:

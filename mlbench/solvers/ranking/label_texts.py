@@ -56,15 +56,77 @@ _WORDS, _GRAMS = 0, 1
 
 
 @dataclass(frozen=True)
+class Lines:
+    """The lines of the labels' texts, cut into one kind of pieces.
+
+    Attributes
+    ----------
+    shares : CSR matrix of shape (n_lines, n_pieces)
+        Each piece's share of a line. A piece that few lines have counts for more.
+    owned : CSR matrix of shape (L, n_lines)
+        Marks each label's lines.
+    """
+
+    shares: CSR
+    owned: CSR
+
+    def covered(self, pieces: CSR, pairs: CSR) -> Array:
+        """Weigh the shares of each pair's best line by its row's pieces (m × n_pieces)."""
+        return products_at(pieces, self.shares, pairs, self.owned)
+
+    def query(self, pieces: CSR) -> CSR:
+        """Prepare rows' pieces (m × n_pieces) for `cosines` and `nearest`."""
+        return unit_length(with_values(pieces, pieces.data * self._rarities[pieces.indices]))
+
+    def cosines(self, query: CSR, pairs: CSR) -> Array:
+        """Return the cosine of each pair's row with its label's nearest line."""
+        return products_at(query, self._unit_lines, pairs, self.owned)
+
+    def nearest(self, query: CSR, k: int) -> CSR:
+        """Score the labels (m × L) of each row's k nearest lines."""
+        return best_of(self._index.largest_products(query, k, _POSTINGS_READ) @ self._owners, k)
+
+    def mentioned(self, pieces: CSR) -> CSR:
+        """Mark the labels (m × L) that have a line whose every piece is among a row's."""
+        pieces = ones_at(pieces)
+        possible = pieces @ self._by_rarest_piece
+        is_whole = products_at(pieces, self.shares, possible) > 0.999
+        return union([only_entries(possible, is_whole) @ self._owners])
+
+    @cached_property
+    def sizes(self) -> Array:
+        """The mean number of pieces in each label's lines."""
+        return self.owned @ self.shares.getnnz(axis=1) / self.owned.getnnz(axis=1).clip(1)
+
+    @cached_property
+    def _owners(self) -> CSR:
+        return self.owned.T.tocsr()
+
+    @cached_property
+    def _by_rarest_piece(self) -> CSR:
+        return ones_at(best_of(self.shares, 1)).T.tocsr()
+
+    @cached_property
+    def _rarities(self) -> Array:
+        return _rarities(self.shares)
+
+    @cached_property
+    def _unit_lines(self) -> CSR:
+        return unit_length(self.shares)
+
+    @cached_property
+    def _index(self) -> InvertedIndex:
+        return InvertedIndex(self._unit_lines)
+
+
+@dataclass(frozen=True)
 class LabelTexts:
     """How well the labels' texts match a row, and how often such a match was right in training.
 
     Attributes
     ----------
-    owned : CSR matrix of shape (L, n_lines)
-        Marks each label's lines.
-    of_lines : list of CSR matrices of shape (n_lines, n_pieces)
-        For each cut, each piece's share of a line. A piece that few lines have counts for more.
+    owned, of_lines
+        The labels' lines, and for each cut their pieces' shares, as `Lines` has them.
     of_features : list of CSR matrices of shape (d, n_pieces)
         For each cut, marks each feature's pieces.
     field_starts : ndarray of shape (n_fields + 1,)
@@ -100,15 +162,29 @@ class LabelTexts:
         hits, mentions = np.zeros_like(self.hits), np.zeros_like(self.hits)
         for rows in blocks(X.shape[0], _BLOCK_ROWS):
             for field, terms in enumerate(self._fields(X[rows])):
-                mentioned = self._mentions(terms @ self.of_features[_WORDS])
+                mentioned = self.words.mentioned(terms @ self.of_features[_WORDS])
                 mentions[field] += mentioned.getnnz(axis=0)
                 hits[field] += mentioned.multiply(Y[rows]).getnnz(axis=0)
         return replace(self, hits=hits, misses=mentions - hits)
 
     @cached_property
+    def _cuts(self) -> list[Lines]:
+        return [Lines(shares, self.owned) for shares in self.of_lines]
+
+    @property
+    def words(self) -> Lines:
+        """The labels' texts as whole words."""
+        return self._cuts[_WORDS]
+
+    @property
+    def grams(self) -> Lines:
+        """The labels' texts as short n-grams."""
+        return self._cuts[_GRAMS]
+
+    @cached_property
     def of_labels(self) -> CSR:
         """The words and n-grams that several labels share (L × n_pieces), with unit length."""
-        pieces = self.owned @ sparse.hstack([self.of_lines[_WORDS], self.of_lines[_GRAMS]], "csr")
+        pieces = self.owned @ sparse.hstack([self.words.shares, self.grams.shares], "csr")
         n_labels_with = pieces.getnnz(axis=0)
         is_shared = n_labels_with > 1
         rarities = np.log((1 + pieces.shape[0]) / n_labels_with[is_shared])
@@ -118,38 +194,34 @@ class LabelTexts:
         """Propose labels for rows of unit length (m × d)."""
         # For each field and each cut, the weight of each piece in each row.
         fields = [[terms @ pieces for pieces in self.of_features] for terms in self._fields(X)]
-        queries = [unit_length(cuts[_GRAMS].sqrt().multiply(self._rarities)) for cuts in fields]
-        proposals = []
-        for field, (cuts, query) in enumerate(zip(fields, queries, strict=True)):
-            lines = self._index.largest_products(query, _PROPOSED_BY_GRAMS, _POSTINGS_READ)
-            proposals.append(best_of(lines @ self._owners, _PROPOSED_BY_GRAMS))
-            mentioned = self._mentions(cuts[_WORDS])
+        queries = [self.grams.query(cuts[_GRAMS].sqrt()) for cuts in fields]
+        proposals = [self.grams.nearest(query, _PROPOSED_BY_GRAMS) for query in queries]
+        for field, cuts in enumerate(fields):
+            mentioned = self.words.mentioned(cuts[_WORDS])
             precisions = self._precisions(field, mentioned.indices)
             proposals.append(best_of(with_values(mentioned, precisions), _PROPOSED_BY_MENTION))
         proposed = union(proposals)
 
-        def cosines(pairs: CSR) -> list[Array]:
-            return [products_at(query, self._unit_lines, pairs, self.owned) for query in queries]
-
         def describe(candidates: CSR, leaders: CSR) -> Description:
-            read, learnt = cosines(candidates), []
+            labels = candidates.indices
+            read = [self.grams.cosines(query, candidates) for query in queries]
             score = np.mean(read, axis=0)
+            learnt = [self.hits[:, labels].max(axis=0)]
             for field, cuts in enumerate(fields):
-                coverages = self._coverages(cuts, candidates)
-                prominence = products_at(
-                    cuts[_WORDS], self.of_lines[_WORDS], candidates, self.owned
-                )
-                read += [*coverages, prominence, self.misses[field, candidates.indices]]
-                precisions = self._precisions(field, candidates.indices)
+                both = zip(self._cuts, cuts, strict=True)
+                coverages = [lines.covered(ones_at(pieces), candidates) for lines, pieces in both]
+                prominence = self.words.covered(cuts[_WORDS], candidates)
+                read += [*coverages, prominence, self.misses[field, labels]]
+                precisions = self._precisions(field, labels)
                 learnt += [precisions, precisions * coverages[_GRAMS] ** 4]
             # A text that is like the leaders' may be another such label, or a part of one's name.
             likeness = products_at(leaders @ self.of_labels, self.of_labels, candidates)
             read.append((likeness - values_at(leaders, candidates)).clip(0))
-            read += [self._sizes[cut][candidates.indices] for cut in (_WORDS, _GRAMS)]
-            learnt.append(self.hits.max(axis=0)[candidates.indices])
+            read += [self.words.sizes[labels], self.grams.sizes[labels]]
             return Description(score, learnt, read)
 
-        return Finding(with_values(proposed, np.mean(cosines(proposed), axis=0)), describe, True)
+        scores = np.mean([self.grams.cosines(query, proposed) for query in queries], axis=0)
+        return Finding(with_values(proposed, scores), describe, by_text=True)
 
     def _fields(self, X: CSR) -> list[CSR]:
         """Part the positive entries by field. Each part keeps the width of X."""
@@ -158,48 +230,10 @@ class LabelTexts:
             parts.append(only_entries(X, (start <= X.indices) & (X.indices < end) & (X.data > 0)))
         return parts
 
-    def _coverages(self, cuts: Sequence[CSR], pairs: CSR) -> list[Array]:
-        """For each cut, return the share of a label's best line that its row has."""
-        both = zip(cuts, self.of_lines, strict=True)
-        return [products_at(ones_at(pieces), shares, pairs, self.owned) for pieces, shares in both]
-
-    def _mentions(self, words: CSR) -> CSR:
-        """Mark the labels (m × L) that have a line whose every word is among a row's."""
-        words = ones_at(words)
-        possible = words @ self._lines_by_rarest_word
-        coverages = products_at(words, self.of_lines[_WORDS], possible)
-        return union([only_entries(possible, coverages > 0.999) @ self._owners])
-
     def _precisions(self, field: int, labels: Array) -> Array:
         """Estimate the chance that a mention of each label is right."""
         hits = self.hits[field, labels]
         return (hits + 0.3) / (hits + self.misses[field, labels] + 1)
-
-    @cached_property
-    def _owners(self) -> CSR:
-        return self.owned.T.tocsr()
-
-    @cached_property
-    def _lines_by_rarest_word(self) -> CSR:
-        return ones_at(best_of(self.of_lines[_WORDS], 1)).T.tocsr()
-
-    @cached_property
-    def _rarities(self) -> Array:
-        return _rarities(self.of_lines[_GRAMS]).astype(np.float32)
-
-    @cached_property
-    def _unit_lines(self) -> CSR:
-        return unit_length(self.of_lines[_GRAMS])
-
-    @cached_property
-    def _index(self) -> InvertedIndex:
-        return InvertedIndex(self._unit_lines)
-
-    @cached_property
-    def _sizes(self) -> list[Array]:
-        """For each cut, the mean number of pieces in each label's lines."""
-        n_lines = self.owned.getnnz(axis=1).clip(1)
-        return [self.owned @ shares.getnnz(axis=1) / n_lines for shares in self.of_lines]
 
 
 def _lines(text: str) -> list[str]:

@@ -62,6 +62,20 @@ def products_at(queries: CSR, known: CSR, pairs: CSR, owned: CSR | None = None) 
     return products
 
 
+def power_sums(marks: CSR, values: CSR, power: int) -> CSR:
+    """Return (marks @ values^p)^(1/p), entry by entry. As p grows, it nears the largest value."""
+    marks, used = without_empty_columns(marks)
+    sums = marks @ values[used].power(power)
+    return with_values(sums, sums.data ** (1 / power))
+
+
+def without_empty_columns(matrix: CSR) -> tuple[CSR, Array]:
+    """Return the columns that store something, and their positions."""
+    used, places = np.unique(matrix.indices, return_inverse=True)
+    shape = matrix.shape[0], len(used)
+    return sparse.csr_matrix((matrix.data, places, matrix.indptr), shape), used
+
+
 def arrays_of(matrix: CSR) -> tuple[Array, Array, Array]:
     """Return a matrix as the kernels take it."""
     return matrix.indptr, matrix.indices, matrix.data
