@@ -8,6 +8,7 @@ from scipy import sparse
 import mlbench
 from mlbench import LabelTree, Stack, TrainingRows
 from mlbench._utils.top_scores import best_of, marks_at
+from mlbench.data.labels import Labels
 from mlbench.estimator import many_labels
 from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.notes.catching import catching_notes
@@ -121,8 +122,19 @@ def test_named_columns_and_parts_of_words_are_matched_too():
     counts, truth = np.zeros((400, 60)), sparse.lil_matrix((400, 5100), dtype=bool)
     labels = np.r_[random.integers(30, size=370), 30:60]
     counts[np.arange(400), labels] = truth[np.arange(400), labels] = 1
-    labels = mlbench.data.labels.Labels(truth.tocsr()[:370], texts=tuple(names))
+    labels = Labels(truth.tocsr()[:370], texts=tuple(names))
     # Each column is a compound that has its label's name in it.
     spellings = [[f" {name}ing " for name in names[:60]]]
     model = Stack().fit_rows(TrainingRows(counts[:370], labels, spellings=spellings))
     assert top_1(model.top_k(counts[370:], 1), truth[370:]) > 0.9
+
+
+@pytest.mark.parametrize("n_labels", [3, 5100])
+@pytest.mark.parametrize("text", ["?!", "退", "a (b)\n\nc", "nothing like a column"])
+def test_texts_that_match_nothing_do_no_harm(text, n_labels):
+    marks = sparse.eye(3, n_labels, dtype=bool, format="csr")[np.arange(60) % 3]
+    labels = Labels(marks, texts=(text, *[""] * (n_labels - 1)))
+    features = marks[:, :3].toarray().astype(float)
+    rows = TrainingRows(features, labels, spellings=[[" x ", " y "], [], [" z "]])
+    model = Stack("label-tree:C=1").fit_rows(rows)
+    assert top_1(model.top_k(features, 1), marks) == 1
