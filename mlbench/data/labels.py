@@ -1,6 +1,7 @@
 """The labels of some rows, held sparsely."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -137,3 +138,14 @@ def nonzero_cells(matrix: Matrix) -> sparse.csr_matrix:
     row_starts = np.searchsorted(cells, np.arange(n_rows + 1) * n_columns)
     is_marked = np.ones(len(cells), bool)
     return sparse.csr_matrix((is_marked, cells % n_columns, row_starts), (n_rows, n_columns))
+
+
+def display_names(names: Sequence[str], texts: Sequence[str]) -> tuple[str, ...]:
+    """Name each label by the first line of any text. Where two would read alike, add the names."""
+    if not texts:
+        return tuple(names)
+    pairs = [
+        (text.partition("\n")[0] or name, name) for text, name in zip(texts, names, strict=True)
+    ]
+    uses = Counter(words for words, _ in pairs)
+    return tuple(words if uses[words] == 1 else f"{words} ({name})" for words, name in pairs)

@@ -13,7 +13,7 @@ from mlbench._utils.arrays import Matrix, dense_scores, require_dense_room, to_d
 from mlbench._utils.errors import InputError
 from mlbench._utils.top_scores import best_of
 from mlbench._utils.wording import dialect, first_few, listed, option
-from mlbench.data.labels import nonzero_cells
+from mlbench.data.labels import display_names, nonzero_cells
 from mlbench.data.predictions.matrix import LabelMatrix, sorted_entries, take_columns
 from mlbench.data.readers.tables.label_cells import declaring
 from mlbench.data.readers.tables.pairing import (
@@ -71,6 +71,9 @@ class Aligner:
         self, scores: LabelMatrix | None, predictions: LabelMatrix | None
     ) -> tuple[Matrix | None, Matrix | None]:
         """Return the values of both in the truth's order. With many labels, they may be CSR."""
+        scores, predictions = (
+            matrix and self._without_display_names(matrix) for matrix in (scores, predictions)
+        )
         given = [matrix for matrix in (scores, predictions) if matrix]
         aligners = [self._aligner_for(matrix) for matrix in given]
         # Either may bring labels that no row has, and the other must then have them too.
@@ -221,6 +224,17 @@ class Aligner:
         if self.truth.as_tags or theirs is not None:
             self.notes.append(notes.columns_paired_in_order(file, list(ours)))
         return None
+
+    def _without_display_names(self, matrix: LabelMatrix) -> LabelMatrix:
+        """Name the labels as the truth does, if the matrix has the vocabulary's words for them."""
+        labels = self.truth.test_labels
+        if not (labels.texts and matrix.names):
+            return matrix
+        label_of = dict(zip(display_names(labels.names, labels.texts), labels.names, strict=True))
+        theirs = set(matrix.names)
+        if len(theirs & label_of.keys()) <= len(theirs & set(labels.names)):
+            return matrix
+        return replace(matrix, names=tuple(label_of.get(name, name) for name in matrix.names))
 
     def _with_declared_names(self, matrix: LabelMatrix) -> LabelMatrix:
         """Name the classes that a matrix only numbers, if the truth's file has names for them."""

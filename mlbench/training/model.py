@@ -2,7 +2,6 @@
 
 import os
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +19,7 @@ from mlbench._utils.top_scores import stored_values
 from mlbench._utils.wording import first_few
 from mlbench.data.dataset import Dataset
 from mlbench.data.hierarchy import Hierarchy
-from mlbench.data.labels import nonzero_cells
+from mlbench.data.labels import display_names, nonzero_cells
 from mlbench.data.readers.in_memory import as_numbers
 from mlbench.data.readers.matching import match_frame
 from mlbench.data.schema import FeatureTable, Schema, text_cells
@@ -154,14 +153,7 @@ class Model:
 
         Where two labels would read the same, each has its entry of `label_names` added.
         """
-        if not self.label_texts:
-            return self.label_names
-        pairs = [
-            (text.partition("\n")[0] or label, label)
-            for text, label in zip(self.label_texts, self.label_names, strict=True)
-        ]
-        uses = Counter(words for words, _ in pairs)
-        return tuple(words if uses[words] == 1 else f"{words} ({label})" for words, label in pairs)
+        return display_names(self.label_names, self.label_texts)
 
     @property
     def method(self) -> str:

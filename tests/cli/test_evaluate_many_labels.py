@@ -125,3 +125,31 @@ def test_a_stored_run_and_a_dataset_of_sparse_parts_are_read(mlbench, score):
     assert {name: found[name] for name in EXPECTED} == pytest.approx(EXPECTED)
     (stored,) = Path("runs").rglob("*.npz")
     assert score(stored, scores=stored, predictions=stored) == found
+
+
+@pytest.mark.parametrize("out", ["out.csv", "out.jsonl"])
+@pytest.mark.parametrize("form", ["", "--probabilities", "--top-k 2"])
+def test_labels_may_go_by_the_names_that_predict_gives_them(mlbench, score, form, out):
+    # One name is its label but for the case, two are alike, and some could pass for several tags.
+    texts = {"jazz": "Jazz", "a": "Soul, rhythm and blues", "b": "Dance music", "c": "Dance music"}
+    pd.DataFrame({"label": texts.keys(), "text": texts.values()}).to_csv("words.csv", index=False)
+    rows = [{"x": row % 4, "y": row % 7 / 100, "tags": [[*texts][row % 4]]} for row in range(28)]
+    write("songs.jsonl", map(json.dumps, rows))
+    described = "--labels=tags:tags", "--vocabulary=words.csv"
+    mlbench(
+        "train",
+        "-m",
+        "ml-knn:n_neighbors=3",
+        "-d",
+        "songs.jsonl",
+        *described,
+        "--keep=x",
+        "--out=m.model",
+    )
+
+    kind = "scores" if form else "predictions"
+    mlbench("predict", "m.model", "songs.jsonl", *form.split(), f"--out={out}")
+    plain = score("songs.jsonl", *described, **{kind: out})
+    mlbench("predict", "m.model", "songs.jsonl", *form.split(), "--names", f"--out=named-{out}")
+    assert score("songs.jsonl", *described, **{kind: f"named-{out}"}) == plain
+    assert plain["micro-f1"] > 1 / 4  # which chance would give
