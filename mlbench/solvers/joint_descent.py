@@ -10,10 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array
+from mlbench.solvers.lane_count import LANES
 from mlbench.solvers.products import aligned_zeros
-
-# The labels that are fitted at once. A feature's weights then fill two cache lines.
-LANES = 32
 
 
 class GatheredRows(NamedTuple):

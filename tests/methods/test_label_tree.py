@@ -58,6 +58,18 @@ def node_scores(model, rows):
     return scores
 
 
+def labels_met(tree, scores_of_nodes, width):
+    """Search a tree by a beam, plainly."""
+    parents, is_leaf = parents_of(tree), tree.labels >= 0
+    beam, met = [0], []
+    while len(beam):
+        children = np.flatnonzero(np.isin(parents, beam))
+        met += list(tree.labels[children[is_leaf[children]]])
+        inner = children[~is_leaf[children]]
+        beam = inner[np.argsort(-scores_of_nodes[inner])[:width]]
+    return met
+
+
 @pytest.fixture(scope="module")
 def many():
     """A model of many labels, its training rows, and new rows with their labels."""
@@ -142,19 +154,16 @@ def test_the_beam_finds_the_best_leaves_below_the_best_nodes(n_labels, max_leave
     features, labels = unit_topics(420, 200, n_labels, seed=seed)
     model = LabelTree(max_leaves=max_leaves).fit(features[:400], labels[:400])
     tree, new = model._trees[0], features[400:]
-    parents, is_leaf = parents_of(tree), tree.labels >= 0
+    is_leaf = tree.labels >= 0
     every_score, by_node = model.decision_function(new), node_scores(model, new)
     np.testing.assert_allclose(every_score[:, tree.labels[is_leaf]], by_node[:, is_leaf], rtol=1e-4)
 
     for found, scores, of_nodes in zip(model.top_k(new, k), every_score, by_node, strict=True):
         assert found.nnz == min(k, is_leaf.sum())
         np.testing.assert_array_equal(found.data, scores[found.indices])
-        beam, met = [0], []
-        while len(beam):
-            children = np.flatnonzero(np.isin(parents, beam))
-            met += list(tree.labels[children[is_leaf[children]]])
-            inner = children[~is_leaf[children]]
-            beam = inner[np.argsort(-of_nodes[inner])[: tree.beam_width(k)]]
+        met, width = [], 10
+        while len(met) < found.nnz:
+            met, width = labels_met(tree, of_nodes, width), 2 * width
         np.testing.assert_allclose(np.sort(found.data), np.sort(scores[met])[-k:], rtol=1e-4)
 
 

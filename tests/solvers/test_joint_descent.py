@@ -9,7 +9,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
-from mlbench.solvers.joint_descent import LANES, GatheredRows, fit_jointly
+from mlbench.solvers.joint_descent import GatheredRows, fit_jointly
+from mlbench.solvers.lane_count import LANES
 from tests.helpers import random_problem
 
 quick = settings(max_examples=15, deadline=None)

@@ -7,7 +7,7 @@ import numpy as np
 from mlbench._utils.arrays import Array
 from mlbench.solvers.compiled import kernel
 from mlbench.solvers.compiled.lanes import combine
-from mlbench.solvers.joint_descent import LANES
+from mlbench.solvers.lane_count import LANES
 
 # Finding a feature among a block's weights takes about as long as unpacking so many of them.
 _SEARCH_COST = 5
@@ -111,38 +111,6 @@ def add_all_scores(X: tuple, rows: Array, tree: Any, slots: Array, out: Array) -
 
 
 @kernel
-def _score_children(
-    X: tuple, rows: Array, tree: Any, slots: Array, nodes: Array, scores: Array
-) -> tuple[Array, Array]:
-    """Score the children of each pair of a row and a node, which has a score.
-
-    Returns where each pair's children start, and their scores.
-    """
-    starts = np.zeros(len(nodes) + 1, np.int64)
-    for pair, node in enumerate(nodes):
-        starts[pair + 1] = starts[pair] + tree.child_starts[node + 1] - tree.child_starts[node]
-    child_scores = np.empty(starts[-1])
-
-    # A node takes all its rows at once, so that its weights are read only once.
-    by_node = np.argsort(nodes, kind="mergesort")
-    end = 0
-    while end < len(by_node):
-        start, parent = end, nodes[by_node[end]]
-        while end < len(by_node) and nodes[by_node[end]] == parent:
-            end += 1
-        pairs = by_node[start:end]
-        for block in range(tree.block_starts[parent], tree.block_starts[parent + 1]):
-            margins = _margins(X, rows[pairs], tree, block, slots)
-            first = tree.node_starts[block]
-            for number, pair in enumerate(pairs):
-                offset = starts[pair] + first - tree.child_starts[parent]
-                for lane in range(tree.node_starts[block + 1] - first):
-                    log_odds = margins[number, lane] + tree.intercepts[first + lane]
-                    child_scores[offset + lane] = _child_score(scores[pair], log_odds)
-    return starts, child_scores
-
-
-@kernel
 def _ranks_below(score: float, number: int, other_score: float, other_number: int) -> bool:
     return score < other_score or (score == other_score and number > other_number)
 
@@ -164,37 +132,88 @@ def _replace_worst(scores: Array, numbers: Array, row: int, score: float, number
     scores[row, place], numbers[row, place] = score, number
 
 
+@kernel(inline="always")
+def _least_log_odds(parent_score: float, score_to_beat: float) -> float:
+    """Return log-odds below which a child cannot reach a score. Few children then need an `exp`."""
+    if not 0 < score_to_beat < 0.999 * parent_score:
+        return -np.inf
+    return np.log(score_to_beat / (parent_score - score_to_beat)) - 1e-6
+
+
+@kernel
+def _offer_children(
+    tree: Any, block: int, margins: Array, numbers: Array, parent_scores: Array, heaps: tuple
+) -> None:
+    """Put a block's nodes in the heaps of the rows `numbers`, wherever they beat the worst."""
+    beams, beam_scores, labels, scores = heaps
+    node_labels, intercepts = tree.labels, tree.intercepts
+    first, end = tree.node_starts[block], tree.node_starts[block + 1]
+    has_only_leaves = node_labels[first:end].min() >= 0
+    for at, number in enumerate(numbers):
+        to_beat = scores[number, 0]
+        if not has_only_leaves:
+            to_beat = min(to_beat, beam_scores[number, 0])
+        least = _least_log_odds(parent_scores[at], to_beat)
+        for node in range(first, end):
+            log_odds = margins[at, node - first] + intercepts[node]
+            if log_odds < least:
+                continue
+            score, label = _child_score(parent_scores[at], log_odds), node_labels[node]
+            if label < 0:
+                if _ranks_below(beam_scores[number, 0], beams[number, 0], score, node):
+                    _replace_worst(beam_scores, beams, number, score, node)
+            elif _ranks_below(scores[number, 0], labels[number, 0], score, label):
+                _replace_worst(scores, labels, number, score, label)
+
+
 @kernel
 def beam_search(
     X: tuple, rows: Array, tree: Any, slots: Array, width: int, labels: Array, scores: Array
 ) -> None:
     """Fill `labels` and `scores` (rows × k) with the best leaves that a beam of this width meets.
 
-    Of labels that tie, the first stay. Each row's labels come in rising order.
+    Of labels that tie, the first stay. A row that meets fewer than k has −1 in its first place.
     """
     n = len(rows)
     labels[:], scores[:] = -1, -1.0
-    # The beams of all the rows, as pairs of a row's number and a node, in the order of the rows.
-    numbers, nodes, node_scores = np.arange(n), np.zeros(n, np.int64), np.ones(n)
+    # The beams of all the rows, as pairs of a row's number and a node, in the order of the nodes.
+    numbers, nodes, node_scores = np.arange(n), np.zeros(n, np.int32), np.ones(n)
     while len(nodes):
-        starts, child_scores = _score_children(X, rows[numbers], tree, slots, nodes, node_scores)
-        beams, beam_scores = np.full((n, width), -1), np.full((n, width), -1.0)
-        for pair, number in enumerate(numbers):
-            first = tree.child_starts[nodes[pair]]
-            for at in range(starts[pair], starts[pair + 1]):
-                child, score = first + at - starts[pair], child_scores[at]
-                label = tree.labels[child]
-                if label < 0:
-                    if _ranks_below(beam_scores[number, 0], beams[number, 0], score, child):
-                        _replace_worst(beam_scores, beams, number, score, child)
-                elif _ranks_below(scores[number, 0], labels[number, 0], score, label):
-                    _replace_worst(scores, labels, number, score, label)
-        filled = np.flatnonzero(beams.ravel() >= 0)
-        numbers, nodes = filled // width, beams.ravel()[filled]
-        node_scores = beam_scores.ravel()[filled]
+        beams, beam_scores = np.full((n, width), -1, np.int32), np.full((n, width), -1.0)
+        heaps = beams, beam_scores, labels, scores
+        end = 0
+        while end < len(nodes):
+            # A node takes all its rows at once, so that its weights are read only once.
+            start, parent = end, nodes[end]
+            while end < len(nodes) and nodes[end] == parent:
+                end += 1
+            reaching, parent_scores = numbers[start:end], node_scores[start:end]
+            for block in range(tree.block_starts[parent], tree.block_starts[parent + 1]):
+                margins = _margins(X, rows[reaching], tree, block, slots)
+                _offer_children(tree, block, margins, reaching, parent_scores, heaps)
+        numbers, nodes, node_scores = _pairs_by_node(beams, beam_scores)
 
-    for number in range(n):
-        if labels[number, 0] < 0:  # scores that are NaN took no place, and the caller must see them
-            labels[number], scores[number] = np.arange(labels.shape[1]), np.nan
-        order = np.argsort(labels[number])
-        labels[number], scores[number] = labels[number][order], scores[number][order]
+
+@kernel
+def _pairs_by_node(beams: Array, beam_scores: Array) -> tuple[Array, Array, Array]:
+    """List the rows, nodes and scores of the beams' filled places, sorted by counting nodes."""
+    lowest, highest = 2**31, -1
+    for node in beams.flat:
+        if node >= 0:
+            lowest, highest = min(lowest, node), max(highest, node)
+    starts = np.zeros(max(highest - lowest, 0) + 2, np.int64)
+    for node in beams.flat:
+        if node >= 0:
+            starts[node - lowest + 1] += 1
+    for at in range(1, len(starts)):
+        starts[at] += starts[at - 1]
+
+    count = starts[-1]
+    numbers, nodes, scores = np.empty(count, np.int64), np.empty(count, np.int32), np.empty(count)
+    for number in range(len(beams)):
+        for place, node in enumerate(beams[number]):
+            if node >= 0:
+                at = starts[node - lowest]
+                numbers[at], nodes[at], scores[at] = number, node, beam_scores[number, place]
+                starts[node - lowest] += 1
+    return numbers, nodes, scores

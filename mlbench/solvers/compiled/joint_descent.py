@@ -4,10 +4,13 @@ import numpy as np
 
 from mlbench._utils.arrays import Array
 from mlbench.solvers.compiled import kernel
-from mlbench.solvers.compiled.lanes import combine, lanes_beyond, lowest_bit, spread
-from mlbench.solvers.joint_descent import LANES
+from mlbench.solvers.compiled.lanes import combine, lanes_beyond, lowest_bit, prefetch, spread
+from mlbench.solvers.lane_count import LANES
 
 _ONE = np.uint64(1)
+_LINE = 16  # numbers in a cache line
+# The weights of so many features stay in the nearer caches by themselves.
+_CACHED_FEATURES = 16384
 
 
 @kernel
@@ -129,7 +132,21 @@ def descend_together(
     for _ in range(max_passes):
         random = _shuffle(order, random)
         has_converged = True
-        for row in order:
+        for place, row in enumerate(order):
+            # The processor cannot foresee a random order. Each stage needs what the last fetched.
+            far, near = order[min(place + 8, n - 1)], order[min(place + 4, n - 1)]
+            prefetch(starts, far)
+            prefetch(square_lengths, far)
+            prefetch(signs, far * LANES)
+            _prefetch_run(duals, far * LANES, (far + 1) * LANES)
+            _prefetch_run(columns, starts[near], starts[near + 1])
+            _prefetch_run(values, starts[near], starts[near + 1])
+            if len(W) > _CACHED_FEATURES:
+                following = order[min(place + 1, n - 1)]
+                for at in range(np.uint64(starts[following]), np.uint64(starts[following + 1])):
+                    prefetch(W, columns[at] * LANES)
+                    prefetch(W, columns[at] * LANES + _LINE)
+
             combine(products, 0, W, columns, values, starts[row], starts[row + 1])
             square_length = square_lengths[row]
             for lane in range(LANES):
@@ -150,6 +167,12 @@ def descend_together(
         if has_converged:
             return intercepts[:n_labels], True
     return intercepts[:n_labels], False
+
+
+@kernel(inline="always")
+def _prefetch_run(array: Array, start: int, end: int) -> None:
+    for at in range(start, end + _LINE, _LINE):
+        prefetch(array, at)
 
 
 @kernel

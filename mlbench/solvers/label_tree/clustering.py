@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array
-from mlbench.solvers.joint_descent import LANES, GatheredRows
+from mlbench.solvers.joint_descent import GatheredRows
+from mlbench.solvers.lane_count import LANES
 from mlbench.solvers.products import aligned_zeros
 from mlbench.solvers.threads import blocks, for_each
 

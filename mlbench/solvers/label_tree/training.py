@@ -7,9 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array
-from mlbench.solvers.joint_descent import LANES, GatheredRows, fit_jointly
+from mlbench.solvers.joint_descent import GatheredRows, fit_jointly
 from mlbench.solvers.label_tree.clustering import Branch
 from mlbench.solvers.label_tree.tree import Tree
+from mlbench.solvers.lane_count import LANES
 from mlbench.solvers.threads import blocks, for_each
 
 # The squared hinge's margin times this stands for log-odds z. Near zero, its loss in z then falls

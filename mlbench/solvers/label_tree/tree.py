@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array
-from mlbench.solvers.joint_descent import LANES
+from mlbench.solvers.lane_count import LANES
 from mlbench.solvers.threads import blocks, for_each, thread_count
 
-# The inner nodes that a row follows on each level.
+# The inner nodes that a row follows on each level. It doubles for a row that meets too few labels.
 BEAM_WIDTH = 10
 # A thread holds about so many scores at a time.
 _BLOCK_SCORES = 2**23
@@ -21,7 +21,6 @@ class _Arrays(NamedTuple):
 
     labels: Array
     intercepts: Array
-    child_starts: Array  # each node's children
     block_starts: Array  # each node's blocks of children
     node_starts: Array  # each block's nodes
     weight_starts: Array  # each block's places and weights
@@ -64,14 +63,8 @@ class Tree:
         among_siblings = np.arange(len(parents)) - block_starts[parents]
         node_starts = np.r_[child_starts[parents] + LANES * among_siblings, len(labels)]
         packed = weights.indptr, weights.indices, weights.data
-        self._arrays = _Arrays(labels, intercepts, child_starts, block_starts, node_starts, *packed)
-
-        # At least so many labels are children of any 1, 2, 3... of the nodes that have only leaves.
-        inner_before = _starts(labels < 0)
-        has_inner_child = np.diff(inner_before[child_starts]) > 0
-        self._least_reach = np.cumsum(np.sort(n_children[(labels < 0) & ~has_inner_child]))
+        self._arrays = _Arrays(labels, intercepts, block_starts, node_starts, *packed)
         self._n_leaves = int(np.count_nonzero(labels >= 0))
-        self._most_children = int(n_children.max())
 
     def to_arrays(self) -> dict[str, Array]:
         """Return the arguments that make this tree again."""
@@ -110,35 +103,43 @@ class Tree:
         from mlbench.solvers.compiled.beam import add_all_scores
 
         def score(rows: slice) -> None:
-            add_all_scores(*self._arguments(X, rows), out[rows])
+            add_all_scores(*self._arguments(X, np.arange(rows.start, rows.stop)), out[rows])
 
         for_each(score, _row_blocks(X.shape[0], len(self.labels)))
 
-    def beam_width(self, k: int) -> int:
-        """Return the usual width, or else the least that is sure to meet k labels."""
-        return max(BEAM_WIDTH, int(np.searchsorted(self._least_reach, k)) + 1)
-
     def best_scores(self, X: sparse.csr_matrix, k: int, n_labels: int) -> sparse.csr_matrix:
         """Return the k best scores that a beam search finds for each of the rows X (n × d)."""
-        from mlbench.solvers.compiled.beam import beam_search
-
         n, k = X.shape[0], min(k, self._n_leaves)
         if not k:
             return sparse.csr_matrix((n, n_labels))
-        width = self.beam_width(k)
-        labels, scores = np.empty((n, k), np.int32), np.empty((n, k))
+        labels, scores = self._search(X, np.arange(n), k, BEAM_WIDTH)
+        best = sparse.csr_matrix(
+            (scores.ravel(), labels.ravel(), np.arange(0, n * k + 1, k)), (n, n_labels)
+        )
+        best.sort_indices()
+        return best
 
-        def search(rows: slice) -> None:
-            beam_search(*self._arguments(X, rows), width, labels[rows], scores[rows])
+    def _search(self, X: sparse.csr_matrix, rows: Array, k: int, width: int) -> tuple[Array, Array]:
+        """Return k labels and their scores for each row, by a beam of at least this width."""
+        from mlbench.solvers.compiled.beam import beam_search
 
-        for_each(search, _row_blocks(n, min(width * self._most_children, len(self.labels))))
-        entries = scores.ravel(), labels.ravel(), np.arange(0, n * k + 1, k)
-        return sparse.csr_matrix(entries, (n, n_labels))
+        labels, scores = np.empty((len(rows), k), np.int32), np.empty((len(rows), k))
 
-    def _arguments(self, X: sparse.csr_matrix, rows: slice) -> tuple:
+        def search(part: slice) -> None:
+            beam_search(*self._arguments(X, rows[part]), width, labels[part], scores[part])
+
+        for_each(search, _row_blocks(len(rows), k + 4 * width))
+        short = np.flatnonzero(labels[:, 0] < 0)
+        if len(short) and width < len(self.labels) - self._n_leaves:
+            labels[short], scores[short] = self._search(X, rows[short], k, 2 * width)
+        elif len(short):  # scores that are NaN took no place, and the caller must see them
+            labels[short], scores[short] = np.arange(k), np.nan
+        return labels, scores
+
+    def _arguments(self, X: sparse.csr_matrix, rows: Array) -> tuple:
         """Return what both kernels take first: the rows, the tree, and room to look up features."""
         slots = np.zeros(self.n_features, np.uint32)
-        return (X.indptr, X.indices, X.data), np.arange(rows.start, rows.stop), self._arrays, slots
+        return (X.indptr, X.indices, X.data), rows, self._arrays, slots
 
 
 def _starts(counts: Array) -> Array:
