@@ -45,6 +45,13 @@ def beside_peers() -> Iterator[Result]:
         yield from _results(dataset, ours, on_two_threads, peers)
 
 
+def pecos_fit_seconds(dataset: str) -> float:
+    """Time one fit of PECOS, on one thread."""
+    with tempfile.TemporaryDirectory() as name:
+        truth = _write_rows(dataset, Path(name))
+        return _measured(_peers_python(), "PECOS", Path(name), truth)["fit"]
+
+
 def _peers_python() -> str:
     folder = Path(os.environ.get("MLBENCH_PEERS") or Path.home() / ".cache/mlbench-peers")
     python = str(folder / "bin/python")

@@ -30,7 +30,10 @@ def gather_rows(
     # A bit for each column is quick to clear and to read in order, however few are used.
     is_used = np.zeros(width // 64 + 1, np.uint64)
     entry = np.uint64(0)
-    for row in picked:
+    for place, row in enumerate(picked):
+        ahead = picked[min(place + 4, len(picked) - 1)]
+        _prefetch_run(columns, starts[ahead], starts[ahead + 1])
+        _prefetch_run(values, starts[ahead], starts[ahead + 1])
         for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             column = np.uint32(columns[at])
             new_columns[entry], new_values[entry] = column, values[at]
