@@ -15,6 +15,7 @@ from mlbench._utils.top_scores import best_of
 from mlbench._utils.wording import dialect, first_few, listed, option
 from mlbench.data.labels import display_names, nonzero_cells
 from mlbench.data.predictions.matrix import LabelMatrix, sorted_entries, take_columns
+from mlbench.data.readers.tables.columns import first_repeated, name_finder
 from mlbench.data.readers.tables.label_cells import declaring
 from mlbench.data.readers.tables.pairing import (
     Keys,
@@ -101,7 +102,11 @@ class Aligner:
                 _refuse_rankings(scores)
         elif not scores.as_tags and values.min() < 0:
             self.notes.append(notes.absent_scores_rank_last(scores.source.name))
-        if are_top_scores(values, self.truth.has_many_labels):
+        # Where all the rows list the same few labels, their matrix is full, but the truth's is not.
+        is_listed = scores.as_tags and sparse.issparse(values)
+        lists_few = is_listed and values.shape[1] < len(self._label_names)
+        has_many_labels = self.truth.has_many_labels
+        if (lists_few and has_many_labels) or are_top_scores(values, has_many_labels):
             return sorted_entries(values).astype(float)
         # They are sorted by row, and turned and sorted by label.
         require_dense_room(values, "Ranking scores of", copies=4)
@@ -230,11 +235,15 @@ class Aligner:
         labels = self.truth.test_labels
         if not (labels.texts and matrix.names):
             return matrix
-        label_of = dict(zip(display_names(labels.names, labels.texts), labels.names, strict=True))
-        theirs = set(matrix.names)
-        if len(theirs & label_of.keys()) <= len(theirs & set(labels.names)):
+        by_label = list(map(name_finder(labels.names), matrix.names))
+        if None not in by_label:
             return matrix
-        return replace(matrix, names=tuple(label_of.get(name, name) for name in matrix.names))
+        by_words = list(map(name_finder(display_names(labels.names, labels.texts)), matrix.names))
+        if by_words.count(None) >= by_label.count(None):
+            return matrix
+        pairs = zip(matrix.names, by_words, strict=True)
+        names = tuple(name if label is None else labels.names[label] for name, label in pairs)
+        return replace(matrix, names=names) if first_repeated(names) is None else matrix
 
     def _with_declared_names(self, matrix: LabelMatrix) -> LabelMatrix:
         """Name the classes that a matrix only numbers, if the truth's file has names for them."""

@@ -131,7 +131,7 @@ def test_a_stored_run_and_a_dataset_of_sparse_parts_are_read(mlbench, score):
 @pytest.mark.parametrize("form", ["", "--probabilities", "--top-k 2"])
 def test_labels_may_go_by_the_names_that_predict_gives_them(mlbench, score, form, out):
     # One name is its label but for the case, two are alike, and some could pass for several tags.
-    texts = {"jazz": "Jazz", "a": "Soul, rhythm and blues", "b": "Dance music", "c": "Dance music"}
+    texts = {"jazz": "Jazz", "a": "=Soul, rhythm and blues", "b": "Dance music", "c": "Dance music"}
     pd.DataFrame({"label": texts.keys(), "text": texts.values()}).to_csv("words.csv", index=False)
     rows = [{"x": row % 4, "y": row % 7 / 100, "tags": [[*texts][row % 4]]} for row in range(28)]
     write("songs.jsonl", map(json.dumps, rows))
@@ -153,3 +153,11 @@ def test_labels_may_go_by_the_names_that_predict_gives_them(mlbench, score, form
     mlbench("predict", "m.model", "songs.jsonl", *form.split(), "--names", f"--out=named-{out}")
     assert score("songs.jsonl", *described, **{kind: f"named-{out}"}) == plain
     assert plain["micro-f1"] > 1 / 4  # which chance would give
+
+
+def test_rows_that_all_list_the_same_labels_stay_sparse(score, never_dense):
+    sparse.save_npz("t.npz", matrix(COLUMNS[:, ::2], (1, 1)))
+    write("s.txt", [as_text(PAIRS[0])] * N)
+    found = score("t.npz", scores="s.txt")
+    assert found["top-1"] == pytest.approx(1 / N)
+    assert not {"auc", "top-5"} & found.keys()
