@@ -38,8 +38,8 @@ _REFUSED_FORMATS = {
     rb"\x89HDF": "HDF5 that MATLAB did not write. Save X and Y with numpy.savez.",
     rb"Rar!|7z\xbc\xaf|\x28\xb5\x2f\xfd": "a RAR, 7z or zstd archive. Unpack it first.",
 }
-# The start of HTML, XML or JSON.
-_MARKUP = re.compile(r"\s*(<[?!a-zA-Z]|[{\[]\s*([{\[\"]|$))")
+# The start of HTML, XML or JSON. A library's labels, such as <http://…>, are none of these.
+_MARKUP = re.compile(r"\s*(<(?!https?://)[?!a-zA-Z]|[{\[]\s*([{\[\"]|$))")
 _WORKBOOK_PART = re.compile(
     rb"\[Content_Types\]\.xml|_rels/(\.rels)?|docProps/(\w+\.xml)?|xl/.*\.(xml|rels|bin)"
 )

@@ -26,6 +26,8 @@ from mlbench.notes.tables import tags_merged_by_case
 
 _COLUMNS = ("label", "text", "parent")
 _NO_PARENT = {*MISSING, "none"}
+# The top labels leave gaps among the parents, so pandas writes a parent 12 as 12.0.
+_WHOLE_NUMBER = re.compile(r"-?\d+\.0")
 
 # It gives the position of the label that has a name, if any has.
 Finder = Callable[[str], int | None]
@@ -78,7 +80,10 @@ def with_vocabulary(
 
 def _table_of(vocabulary: str | VocabularyFrame) -> Table:
     if isinstance(vocabulary, VocabularyFrame):
-        return table_of_frame(vocabulary.frame, "vocabulary")
+        frame = vocabulary.frame
+        if frame.index.name == "label" and "label" not in frame.columns:
+            frame = frame.reset_index()
+        return table_of_frame(frame, "vocabulary")
     source = Source.of_file(vocabulary_file(vocabulary))
     if recognise(source) == "archive":
         raise InputError(f"{source}: a vocabulary is one table, not an archive. Unpack it first.")
@@ -163,6 +168,8 @@ def _read_links(
     for row, (child, cell) in enumerate(zip(label_of_row, cells, strict=True)):
         for name in _parents_in(cell, find):
             parent = find(name)
+            if parent is None and _WHOLE_NUMBER.fullmatch(name):
+                parent = find(name.removesuffix(".0"))
             if parent is not None:
                 links.append(Link(child, parent, table.place(row)))
             elif name.lower() not in _NO_PARENT:

@@ -38,6 +38,13 @@ def test_a_graph_has_no_label_for_its_root(declared):
     assert rows_of(labels) == [{"a", "b", "c", "d"}, {"a"}, set()]
 
 
+def test_dots_part_the_steps_only_where_no_slash_does():
+    (dotted,) = load_dataset(clus("1,1.1,1.1.3,2", "1.1.3", "2")).labels
+    assert rows_of(dotted) == [{"1", "1.1", "1.1.3"}, {"2"}]
+    (slashed,) = load_dataset(clus("1.5,1.5/a,2", "1.5/a", "2", name="other.arff")).labels
+    assert rows_of(slashed) == [{"1.5", "1.5/a"}, {"2"}]
+
+
 def test_a_name_may_have_spaces():
     (labels,) = load_dataset(clus("sea,sea/red fish,'dry land'", "'sea/red fish@dry land'")).labels
     assert rows_of(labels) == [{"sea", "sea/red fish", "dry land"}]
@@ -84,6 +91,7 @@ def test_sparse_rows_and_a_key():
     ("declared", "cell", "message"),
     [
         (f"{GRAPH},d/a", "a", "line 3: the parents form a cycle: 'a' is below 'd' is below 'c'"),
+        (f"{GRAPH},z/d", "a", "line 3: the parent 'z' is unknown"),
         ("root/a,a/a", "a", "line 3: 'a' is its own parent"),
         ("root/a,a/root", "a", "line 3: 'a/root' gives the root a parent"),
         (GRAPH, "a@e", "line 5: the label 'e' is not in the hierarchy"),

@@ -265,3 +265,19 @@ def test_run_and_train_take_a_path_or_a_frame(as_frame):
         results = package.run("prior", dataset, out="runs", in_process=True, **options)
         assert {run.dataset_hash for run in results.records} == {expected.content_hash}
         assert tuple(package.train("prior", dataset, **options).label_names) == expected.label_names
+
+
+def test_numbered_parents_may_be_written_as_pandas_writes_them():
+    numbered = pd.DataFrame({"label": ["cat", 7, 12], "parent": [7, 12, None]})
+    assert "7.0" in numbered.to_csv()
+    expected = {"cat": {"7"}, "7": {"12"}}
+    assert parents_of(labels_with(numbered.to_csv(index=False))) == expected
+
+
+def test_a_frames_labels_may_be_its_index():
+    assert parents_of(labels_with(frame().set_index("label"))) == PARENTS
+
+
+def test_addresses_without_a_header_are_not_taken_for_markup():
+    with pytest.raises(InputError, match="line 1: no column is named 'label'"):
+        labels_with("<http://example.org/1>\tCat\n<http://example.org/2>\tDog\n")

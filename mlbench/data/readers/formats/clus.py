@@ -2,7 +2,7 @@
 
 Its declaration lists a tree's paths, as in `a,a/b,a/b/c`, and a label's name is its whole path. Or
 it lists a graph's edges, as in `root/a,root/b,a/c,b/c`, where `root` is no label. A row joins its
-labels with `@`.
+labels with `@`. A file that has no slash may part the steps with dots.
 """
 
 from collections.abc import Mapping, Sequence
@@ -59,14 +59,16 @@ def read_hierarchical_labels(
         for item in declaration.items:
             items.setdefault(item, declaration.place)
 
-    has_paths_in_rows = any("/" in cell for part in cells for cell in part)
-    are_pairs = bool(items) and all(item.count("/") == 1 for item in items)
-    has_root = any(item.startswith(f"{_ROOT}/") for item in items)
+    in_rows = {cell for part in cells for cell in part}
+    separator = "/" if any("/" in text for text in (*items, *in_rows)) else "."
+    has_paths_in_rows = any(separator in cell for cell in in_rows)
+    are_pairs = bool(items) and all(item.count(separator) == 1 for item in items)
+    has_root = any(item.startswith(_ROOT + separator) for item in items)
     # Clus is told by a file of settings whether it is a graph, but the content shows that too.
     if are_pairs and (has_root or not has_paths_in_rows):
-        columns, links = _read_edges(items)
+        columns, links = _read_edges(items, separator)
     else:
-        columns, links = _read_paths(items or _paths_in_rows(files, cells))
+        columns, links = _read_paths(items or _paths_in_rows(files, cells), separator)
     require_within(files[0].source.label, "the number of labels", len(columns), MAX_LABELS)
 
     names = list(columns)
@@ -77,12 +79,21 @@ def read_hierarchical_labels(
     return matrices, names, hierarchy
 
 
-def _read_edges(edges: Mapping[str, str]) -> tuple[dict[str, int], list[Link]]:
+def _read_edges(edges: Mapping[str, str], separator: str) -> tuple[dict[str, int], list[Link]]:
     """Return each label's column, and the links, of edges that are written as parent/child."""
     columns: dict[str, int] = {}
     links = []
+    ends = {edge: _steps(edge, place, separator) for edge, place in edges.items()}
+    children = {child for _, child in ends.values()}
+    has_root = any(parent == _ROOT for parent, _ in ends.values())
     for edge, place in edges.items():
-        parent, child = _steps(edge, place)
+        parent, child = ends[edge]
+        # Without a root, nothing tells a top label from a misspelt one.
+        if has_root and parent != _ROOT and parent not in children:
+            raise InputError(
+                f"{place}: the parent {parent[:40]!r} is unknown, since no edge leads to it. Mend "
+                f"it, or add {_ROOT}{separator}{parent[:40]} for a top label."
+            )
         if child == _ROOT:
             raise InputError(f"{place}: '{edge}' gives the root a parent, which is a cycle.")
         if parent != _ROOT:
@@ -93,16 +104,16 @@ def _read_edges(edges: Mapping[str, str]) -> tuple[dict[str, int], list[Link]]:
     return columns, links
 
 
-def _read_paths(paths: Mapping[str, str]) -> tuple[dict[str, int], list[Link]]:
+def _read_paths(paths: Mapping[str, str], separator: str) -> tuple[dict[str, int], list[Link]]:
     """Return each label's column, and the links. A path declares the labels above it too."""
     columns: dict[str, int] = {}
     links = []
     for path, place in paths.items():
-        steps = _steps(path, place)
+        steps = _steps(path, place, separator)
         require_within(place, "the depth of a label", len(steps), MAX_DEPTH)
         parent = None
         for depth in range(1, len(steps) + 1):
-            name = "/".join(steps[:depth])
+            name = separator.join(steps[:depth])
             if name not in columns:
                 columns[name] = len(columns)
                 if parent is not None:
@@ -111,10 +122,12 @@ def _read_paths(paths: Mapping[str, str]) -> tuple[dict[str, int], list[Link]]:
     return columns, links
 
 
-def _steps(item: str, place: str) -> list[str]:
-    steps = item.split("/")
+def _steps(item: str, place: str, separator: str) -> list[str]:
+    steps = item.split(separator)
     if not all(steps):
-        raise InputError(f"{place}: {item[:40]!r} lacks a name beside a slash. Write it as a/b.")
+        raise InputError(
+            f"{place}: {item[:40]!r} lacks a name beside {separator!r}. Write it as a{separator}b."
+        )
     return steps
 
 
