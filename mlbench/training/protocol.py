@@ -191,7 +191,8 @@ def _refit_on_more_folds(job: Job, settings: dict[str, Any]) -> HeldOut:
     longest = max(len(fitted) for fitted, _ in splits)
     splits = [(fitted, held_out) for fitted, held_out in splits if 2 * len(fitted) > longest]
     if job.options.top_k is not None:  # a fit is dear, and a few folds have rows enough
-        splits = splits[: MOST_JUDGED_ROWS * n_folds // len(training) + 1]
+        n_enough = MOST_JUDGED_ROWS * n_folds // len(training) + 1
+        splits = splits[:n_enough] if table.times is None else splits[-n_enough:]
 
     outputs = []
     for split in splits:

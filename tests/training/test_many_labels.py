@@ -2,8 +2,10 @@
 
 import json
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -21,6 +23,7 @@ from mlbench.methods.registry import METHODS
 from mlbench.metrics.registry import TUNED_METRICS
 from mlbench.runs.records.predictions import load_output
 from mlbench.solvers.calibration import fit_calibration
+from mlbench.training import protocol
 from mlbench.training.outputs import Output
 from mlbench.training.thresholds import Sweep, choose_rules
 from tests.generated import topics
@@ -252,3 +255,28 @@ def test_predict_writes_the_best_labels_and_refuses_to_write_them_all(mlbench):
     assert (
         "--vocabulary" in mlbench("predict", "wide.model", "rows.npz", "--names", status=2).stderr
     )
+
+
+def test_by_time_a_least_precision_comes_from_the_fold_with_the_longest_past(monkeypatch):
+    sizes = []
+
+    class Counting(Prior):
+        def train(self, rows, draft):
+            sizes.append(len(rows.labels))
+            super().train(rows, draft)
+
+    monkeypatch.setattr(protocol, "MOST_JUDGED_ROWS", 1)
+    x = np.random.default_rng(0).normal(size=150)
+    rows = pd.DataFrame({"x": x, "day": range(150), "tags": ["a", "b", "a;b"] * 50})
+    vocabulary = pd.DataFrame({"label": ["a", "b", *map(str, range(6000))]})
+    reading = {"labels": "tags:tags", "time": "day", "vocabulary": vocabulary}
+    data = mlbench.load_dataset(rows[:110], test=rows[110:], **reading)
+    mlbench.run(Counting, data, min_precision=0.3, in_process=True)
+    assert sizes[-2:] == [100, 110]
+
+
+def test_a_file_with_many_labels_is_advised_only_methods_that_scale(mlbench):
+    Path("wide.txt").write_text("3 2 6000\n0,7 0:1\n7 1:2\n5999 0:3 1:1\n")
+    advised = mlbench("datasets", "wide.txt").stdout.split("--method ")[1].split()[0]
+    for name in advised.split(","):
+        assert METHODS[name].build({}).scales_to_many_labels

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from mlbench._utils.top_scores import has_many_labels
 from mlbench._utils.wording import first_few, listed
 from mlbench.data.catalogue.registry import suites
 from mlbench.reports.tables.base import Number, Table
@@ -22,6 +23,10 @@ FIGURES = {
 # The leaderboard's choices, with how many times as quick as the first each is. A test holds them to
 # the published runs, which take too long to read here.
 CHOICES = {"stack": 1, "kernel-ridge": 6, "ml-fro": 25}
+_ADVICE_FOR_MANY_LABELS = (
+    "With so many labels, stack gives the best tagger, and label-tree a quick and small one. To "
+    "try them, give `mlbench run` the flag --method stack,label-tree"
+)
 
 
 def datasets_table(
@@ -42,8 +47,10 @@ def datasets_table(
         text += _catalogue_legend(summaries)
     else:
         text += filter(None, map(_credit, summaries))
-        if output_format == "table" and any(summary["status"] == "file" for summary in summaries):
-            text.append(_advice())
+        files = [summary for summary in summaries if summary["status"] == "file"]
+        if output_format == "table" and files:
+            is_large = any(has_many_labels(file["rows"], file["labels"]) for file in files)
+            text.append(_ADVICE_FOR_MANY_LABELS if is_large else _advice())
     return Table(["name", *headings, "domain", "status"], rows, text=text)
 
 
