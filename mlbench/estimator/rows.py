@@ -42,7 +42,7 @@ class TrainingRows:
         The text that each column of X stands for, in lower case, with a space wherever a word
         starts or ends. They are listed field by field: the named columns, and then each column
         of free text. A run gives them to a method whose `reads_label_texts` is true, if the labels
-        have texts.
+        or the rows have texts.
 
     Attributes
     ----------

@@ -18,7 +18,7 @@ from mlbench.methods.spec import MethodSpec
 from mlbench.solvers.ranking.associations import TermLabels, Translations
 from mlbench.solvers.ranking.embedding import Embedding
 from mlbench.solvers.ranking.evidence import Evidence, Finding
-from mlbench.solvers.ranking.label_texts import LabelTexts
+from mlbench.solvers.ranking.label_texts import LabelTexts, starts_of_fields
 from mlbench.solvers.ranking.neighbours import LabelMeans, Neighbours
 from mlbench.solvers.ranking.pairs import CSR, unit_length
 from mlbench.solvers.ranking.ranker import Ranker, cross_fit_ranker
@@ -68,7 +68,7 @@ class Sources:
         X, Y = unit_length(rows.X), rows.labels.present
         by_name: dict[str, Source] = {}
         if not texts_alone:
-            by_name["neighbours"] = Neighbours.fit(X, Y)
+            by_name["neighbours"] = Neighbours.fit(X, Y, starts_of_fields(rows.spellings))
             by_name["label-means"] = LabelMeans.fit(X, Y)
             by_name["embedding"] = Embedding.fit(X, Y, texts and texts.of_labels, seed)
             by_name["term-labels"] = TermLabels.fit(X, Y)

@@ -38,12 +38,13 @@ class Job:
         """Fit the preprocessing to these rows alone, and prepare to fit the method to them."""
         estimator = self.spec.method.build(self.spec.fixed)
         table, labels = part.features, part.labels
-        reads_texts = bool(labels.texts) and getattr(estimator, "reads_label_texts", False)
+        reads_texts = getattr(estimator, "reads_label_texts", False)
         # A label that no training row has can be found only if its words are features.
         label_words = set(words_of(" ".join(labels.texts))) if reads_texts else set()
         many_labels = self.options.top_k is not None
         preprocessing, X = Preprocessing.fitted(table, self.scaling, many_labels, label_words)
-        spellings = preprocessing.spellings(table.schema) if reads_texts else []
+        has_words = reads_texts and (labels.texts or table.schema.texts)
+        spellings = preprocessing.spellings(table.schema) if has_words else []
 
         # Its dense view is its own, so that a method cannot alter the labels that judge it.
         labels = replace(labels, unknown=labels.unknown if gets_mask(estimator) else None)

@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.optimize import approx_fprime
 from scipy.special import logsumexp
 from scipy.stats import rankdata
+from sklearn.metrics.pairwise import cosine_similarity
 
 from mlbench.solvers.ranking.embedding import Embedding, softmax_gradients
 from mlbench.solvers.ranking.evidence import Evidence, Finding
@@ -71,13 +72,19 @@ def test_the_embedding_learns_each_labels_term():
     np.testing.assert_allclose(proposed.sum(axis=1), 1, rtol=1e-5)
 
 
-@given(SEEDS)
-def test_neighbours_vote_by_their_cosines_cubed(seed):
+@pytest.mark.parametrize(
+    ("starts", "searched"), [([0, 5], [slice(5)]), ([0, 2, 5], [slice(5), slice(2), slice(2, 5)])]
+)
+@given(seed=SEEDS)
+def test_neighbours_vote_by_their_cosines_cubed_in_all_and_by_field(seed, starts, searched):
     random = np.random.default_rng(seed)
     X, Y, new = unit_length(signed(random, 9, 5)), signed(random, 9, 4) != 0, signed(random, 3, 5)
-    votes = Neighbours.fit(X, Y).find(unit_length(new)).proposed
-    cosines = (unit_length(new) @ X.T).toarray()
-    np.testing.assert_allclose(votes.toarray(), cosines.clip(0) ** 3 @ Y.toarray(), atol=1e-5)
+    votes = Neighbours.fit(X, Y, np.array(starts)).find(unit_length(new)).proposed
+    expected = 0
+    for columns in searched:
+        cosines = cosine_similarity(new[:, columns], X[:, columns])
+        expected += cosines.clip(0) ** 3 @ Y.toarray()
+    np.testing.assert_allclose(votes.toarray(), expected, atol=1e-5)
 
 
 def test_a_mention_needs_every_word_of_one_line_in_one_field():

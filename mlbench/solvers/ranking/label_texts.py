@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import chain, pairwise
+from itertools import chain
 
 import numpy as np
 from scipy import sparse
@@ -23,6 +23,7 @@ from mlbench.solvers.inverted_index import InvertedIndex
 from mlbench.solvers.ranking.evidence import Description, Finding
 from mlbench.solvers.ranking.pairs import (
     CSR,
+    by_field,
     ones_at,
     products_at,
     single_precision,
@@ -153,7 +154,7 @@ class LabelTexts:
             shares, pieces = _shares_of_pieces(lines, cut)
             of_lines.append(shares)
             of_features.append(ones_at(terms @ _known_pieces(distinct, cut, pieces)))
-        field_starts = np.cumsum([0, *map(len, spellings)])
+        field_starts = starts_of_fields(spellings)
         none = np.zeros((len(spellings), len(texts)), np.int32)
         return cls(single_precision(owned), of_lines, of_features, field_starts, none, none)
 
@@ -225,15 +226,17 @@ class LabelTexts:
 
     def _fields(self, X: CSR) -> list[CSR]:
         """Part the positive entries by field. Each part keeps the width of X."""
-        parts = []
-        for start, end in pairwise(self.field_starts):
-            parts.append(only_entries(X, (start <= X.indices) & (X.indices < end) & (X.data > 0)))
-        return parts
+        return by_field(only_entries(X, X.data > 0), self.field_starts)
 
     def _precisions(self, field: int, labels: Array) -> Array:
         """Estimate the chance that a mention of each label is right."""
         hits = self.hits[field, labels]
         return (hits + 0.3) / (hits + self.misses[field, labels] + 1)
+
+
+def starts_of_fields(spellings: Sequence[Sequence[str]]) -> Array:
+    """Return where the features of each field start, and where the last end."""
+    return np.cumsum([0, *map(len, spellings)])
 
 
 def _lines(text: str) -> list[str]:

@@ -1,13 +1,14 @@
 """Arithmetic on pairs of a row and a label, which are the stored entries of a CSR matrix."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from mlbench._utils.arrays import Array, Matrix
-from mlbench._utils.top_scores import rows_of_entries, with_values
+from mlbench._utils.top_scores import only_entries, rows_of_entries, with_values
 
 CSR = sparse.csr_matrix
 
@@ -22,6 +23,14 @@ def unit_length(matrix: Matrix) -> CSR:
     """Return a CSR copy in single precision, whose rows have unit length or are zero."""
     matrix = sparse.csr_matrix(matrix, dtype=np.float32, copy=True)
     return normalize(matrix, copy=False) if matrix.nnz else matrix
+
+
+def by_field(X: CSR, field_starts: Array) -> list[CSR]:
+    """Part the entries by the ranges of columns that start here. Each part is as wide as X."""
+    return [
+        only_entries(X, (start <= X.indices) & (X.indices < end))
+        for start, end in pairwise(field_starts)
+    ]
 
 
 def ones_at(matrix: CSR) -> CSR:
