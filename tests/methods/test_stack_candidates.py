@@ -47,6 +47,7 @@ def test_a_restored_stack_gives_the_same_scores(fitted):
     assert (restored.top_k(X[NEW], 20) != fitted.top_k(X[NEW], 20)).nnz == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("beside", ["groups", "copies"])
 def test_out_of_fold_scores_know_nothing_of_their_rows_labels(beside):
     twice = np.arange(300).repeat(2)
@@ -57,6 +58,7 @@ def test_out_of_fold_scores_know_nothing_of_their_rows_labels(beside):
     assert top_1(scores, unrelated[positions]) < 0.35  # the commonest label has a quarter
 
 
+@pytest.mark.slow
 def test_the_users_members_are_tuned_or_else_left_out(monkeypatch):
     monkeypatch.setattr(many_labels, "MAX_DENSE_LABELS", 1000)
     model = Stack("ml-fro+label-tree:C=1e-9|1+prior", second_model="mean")
@@ -68,14 +70,16 @@ def test_the_users_members_are_tuned_or_else_left_out(monkeypatch):
     assert top_1(model.top_k(X[NEW], 1), Y[NEW]) > 0.85
 
 
+@pytest.mark.slow
 def test_dense_features_with_too_many_scores_are_ranked_by_candidates(monkeypatch):
     monkeypatch.setattr("mlbench.methods.stack.MAX_STACKED_SCORES", 100)
     random = np.random.default_rng(0)
     labels = random.integers(40, size=500)
     features = random.normal(size=(40, 12))[labels] + 0.3 * random.normal(size=(500, 12))
     truth = labels[:, None] == np.arange(40)
-    model = Stack().fit(features[:400], truth[:400])
-    assert [type(member) for member in model.members_.values()] == [LabelTree]
+    data = mlbench.Dataset.from_arrays(features[:400], truth[:400], features[400:], truth[400:])
+    model = mlbench.train("stack", data)
+    assert [type(member) for member in model.estimator.members_.values()] == [LabelTree]
     assert top_1(model.predict_proba(features[400:]), truth[400:]) > 0.9
 
 
