@@ -44,6 +44,7 @@ from mlbench.solvers.trees.boosting import load_lightgbm
 from mlbench.solvers.trees.forest import Forest
 
 DEFAULT_MEMBERS = "kernel-ridge+random-forest+binary-relevance+mlp:dropout=0.75"
+# A run's identity has only the usual members, so raise the stack's revision with this one's.
 DEFAULT_MEMBER_FOR_MANY_LABELS = "label-tree:n_estimators=2"
 # With more members × rows × labels, only each row's candidates are scored.
 MAX_STACKED_SCORES = 100_000_000
@@ -114,6 +115,7 @@ class Stack(ProbabilityClassifier):
     drafts_by_proxy = False
     reads_label_texts = True
     _ranking: CandidateRanking | None = None
+    _trees: Forest | None
 
     def __init__(
         self,

@@ -16,9 +16,13 @@ def cells(*columns):
     return np.array(columns, dtype=object).T
 
 
+def without_copies(train):
+    return [*{" ".join(text.lower().split()): text for text in train}.values(), "a dog", "dog a"]
+
+
 @given(TEXTS, TEXTS)
 def test_it_equals_scikit_learns_two_vectorisers(train, test):
-    train = [*{" ".join(text.lower().split()): text for text in train}.values(), "a dog", "dog a"]
+    train = without_copies(train)
     peers = [
         TfidfVectorizer(sublinear_tf=True, min_df=2, token_pattern=r"\w+", ngram_range=(1, 2)),
         TfidfVectorizer(sublinear_tf=True, min_df=2, analyzer="char_wb", ngram_range=(2, 4)),
@@ -99,7 +103,7 @@ def test_a_short_text_that_recurs_by_chance_is_kept_unless_its_rows_are_copies()
 
 @given(TEXTS, TEXTS)
 def test_the_lean_features_equal_scikit_learns_of_the_title_and_of_the_whole(train, test):
-    train = [*{" ".join(text.lower().split()): text for text in train}.values(), "a dog", "dog a"]
+    train = without_copies(train)
     peers = [
         TfidfVectorizer(sublinear_tf=True, min_df=2, token_pattern=r"\w+", ngram_range=(1, 2)),
         TfidfVectorizer(sublinear_tf=True, min_df=2, analyzer="char_wb", ngram_range=(5, 5)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +11,7 @@ from sklearn.preprocessing import normalize
 from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.top_scores import only_entries, rows_of_entries, with_values
 
-CSR = sparse.csr_matrix
+CSR: TypeAlias = sparse.csr_matrix
 
 
 def single_precision(matrix: Matrix) -> CSR:
