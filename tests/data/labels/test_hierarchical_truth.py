@@ -10,7 +10,8 @@ FILES = {
     "t.csv": "tags\ncat\ndog\nsea\n",
     "v.csv": "label,parent\nanimal,\ncat,animal\ndog,animal\nsea,\n",
     "clus/t.arff": ARFF.format(
-        "@attribute c hierarchical root/sea,animal/cat,animal/dog", ".5,cat\n.1,dog\n.3,sea"
+        "@attribute c hierarchical root/sea,root/animal,animal/cat,animal/dog",
+        ".5,cat\n.1,dog\n.3,sea",
     ),
     "nested/t.arff": ARFF.format(
         "\n".join(f"@attribute {name} {{0,1}}" for name in ("cat", "dog", "sea", "animal")),
