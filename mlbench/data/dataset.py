@@ -304,6 +304,7 @@ def with_any_vocabulary(data: Labelled, reading: Reading) -> Labelled:
         return data
     from mlbench.data.readers.vocabulary import with_vocabulary  # pandas is slow to import
 
+    notes: list[Note]
     labels, notes = with_vocabulary(data.labels, reading.vocabulary)
     return replace(data, labels=labels, notes=(*data.notes, *notes))
 

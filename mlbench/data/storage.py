@@ -110,7 +110,10 @@ def _load_parsed(name: str, path: Path) -> Dataset:
         tables.append(FeatureTable(schema, **arrays))
     texts = tuple(names["label_texts"])
     hierarchy = None if tree["parents"] is None else Hierarchy(tree["parents"])
-    labels = [Labels(*cells, label_names, texts, hierarchy) for cells in tree["labels"]]
+    labels = [
+        Labels(present, unknown, label_names, texts, hierarchy)
+        for present, unknown in tree["labels"]
+    ]
     return Dataset(name=name, tables=tuple(tables), labels=tuple(labels), **fields)
 
 

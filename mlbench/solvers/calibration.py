@@ -253,13 +253,13 @@ def _count_bins(curve: Array) -> int:
 
 def _bin_by_line(cells: Iterable[_Cells], curve: Array, n_lines: int) -> _Bins:
     lowest, n_bins = curve[1, 0] - _MARGIN, _count_bins(curve)
-    sums = np.zeros((3, n_lines * n_bins))
+    flat_sums = np.zeros((3, n_lines * n_bins))
     for is_hit, scores, lines in cells:
         g = apply_curve(curve, scores)
         keys = ((g - lowest) / _BIN_WIDTH).astype(int) + n_bins * lines
-        for total, summed in zip(sums, (None, is_hit, g), strict=True):
+        for total, summed in zip(flat_sums, (None, is_hit, g), strict=True):
             total += np.bincount(keys, summed, len(total))
-    sums = sums.reshape(3, n_lines, n_bins)
+    sums = flat_sums.reshape(3, n_lines, n_bins)
 
     # A label's scores reach few of the bins, so its empty ones go last, and are cut off.
     is_empty = sums[0] == 0

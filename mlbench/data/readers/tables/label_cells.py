@@ -157,7 +157,7 @@ def cells_of_attributes(
     cells = table.cells[:, list(positions)]
     meanings = meanings_of_numbers(cells.data, reading, gap)
     known_values: dict[tuple[str, ...] | None, Array] = {}
-    filled = {}
+    filled: dict[int, Array] = {}
     for column, attribute in enumerate(attributes):
         if attribute.problem and not is_dropped(attribute.name, reading):
             raise InputError(attribute.problem)
