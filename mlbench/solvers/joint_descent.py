@@ -30,16 +30,40 @@ class GatheredRows(NamedTuple):
         arrays = matrix.indptr, matrix.indices, matrix.data
         return cls(*gather_rows(*arrays, picked.astype(np.int64, copy=False), matrix.shape[1]))
 
+    @property
+    def features(self) -> Array:
+        """`used`, in the smallest type that a `Block`'s places fit in."""
+        is_narrow = not len(self.used) or self.used[-1] < 2**31 // LANES
+        return self.used.astype(np.int32) if is_narrow else self.used
+
     def to_csr(self) -> sparse.csr_matrix:
         """Return the rows as a matrix in double precision."""
         entries = self.values.astype(np.float64), self.columns, self.starts
         return sparse.csr_matrix(entries, (len(self.starts) - 1, len(self.used)))
 
 
+class Block(NamedTuple):
+    """The models of up to `LANES` labels. A weight's place is feature × LANES + its label's lane.
+
+    The descent may not have converged if C times a row's square length is large.
+    """
+
+    places: Array
+    weights: Array
+    intercepts: Array
+    has_converged: bool
+
+
 def fit_jointly(
-    rows: GatheredRows, is_positive: Array, loss: str, C: float, tol: float, max_passes: int
-) -> tuple[Array, Array, bool]:
-    """Minimise ½‖w‖² + ½b² + C·Σᵢ loss(yᵢ(wᵀxᵢ + b)) for each of up to `LANES` labels.
+    rows: GatheredRows,
+    positives: tuple[Array, Array],
+    loss: str,
+    C: float,
+    tol: float,
+    max_passes: int,
+    least_weight: float = 0.0,
+) -> list[Block]:
+    """Minimise ½‖w‖² + ½b² + C·Σᵢ loss(yᵢ(wᵀxᵢ + b)) for each of m labels, `LANES` at a time.
 
     This is LIBLINEAR's objective, and its dual coordinate descent (Hsieh et al., 2008) without the
     shrinking. A label's result does not depend on the others, but for when the descent stops.
@@ -47,9 +71,10 @@ def fit_jointly(
     Parameters
     ----------
     rows : GatheredRows
-        The n rows, which use d features.
-    is_positive : ndarray of shape (n, m)
-        True where yᵢ is 1, and False where it is −1.
+        The rows xᵢ.
+    positives : (ndarray of shape (m + 1,), ndarray)
+        Starts and positions: label j has yᵢ = 1 in the rows `positions[starts[j]:starts[j + 1]]`,
+        and −1 in the others.
     loss : {"squared-hinge", "logistic"}
         The loss of a margin z: max(0, 1 − z)², or log(1 + e⁻ᶻ).
     C : float
@@ -59,21 +84,17 @@ def fit_jointly(
         margin for the squared hinge, and as a probability for the logistic loss.
     max_passes : int
         It stops after so many passes in any case.
+    least_weight : float, default=0.0
+        Weights of up to this size are dropped.
 
     Returns
     -------
-    W : ndarray of shape (d, LANES)
-        The weights of the features `rows.used`, in single precision. Columns past m are zero.
-    b : ndarray of shape (m,)
-        The intercepts.
-    has_converged : bool
-        Whether `tol` was met. The descent is slow if C times a row's square length is large.
+    list of Block
+        The models, in single precision. Features have their numbers from before the gathering.
     """
-    from mlbench.solvers.compiled.joint_descent import descend_together
+    from mlbench.solvers.compiled.joint_descent import fit_blocks
 
-    if is_positive.shape[0] != len(rows.starts) - 1 or is_positive.shape[1] > LANES:
-        raise ValueError(f"is_positive must be rows × at most {LANES} labels")
     W = aligned_zeros(len(rows.used), LANES, np.dtype(np.float32))
-    settings = loss == "logistic", np.float32(C), float(tol), int(max_passes)
-    intercepts, has_converged = descend_together(rows[:3], is_positive, *settings, W)
-    return W, intercepts, has_converged
+    descent = loss == "logistic", np.float32(C), float(tol), int(max_passes)
+    blocks = fit_blocks(rows[:3], rows.features, positives, descent, float(least_weight), W)
+    return [Block(*block) for block in blocks]

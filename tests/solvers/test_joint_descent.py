@@ -30,34 +30,52 @@ def problem(n, d, labels, seed):
     return GatheredRows.of(sparse.csr_matrix(normalize(X)), np.arange(n)), Y > 0
 
 
+def solved(rows, Y, *settings):
+    """Return the weights (d × labels), the intercepts, and whether every block converged."""
+    positives = sparse.csc_matrix(Y)
+    blocks = fit_jointly(rows, (positives.indptr, positives.indices), *settings)
+    W = np.zeros((rows.used[-1] + 1, len(blocks) * LANES))
+    for number, block in enumerate(blocks):
+        W[block.places // LANES, number * LANES + block.places % LANES] = block.weights
+    assert not W[:, Y.shape[1] :].any()
+    b = np.concatenate([block.intercepts for block in blocks]).astype(float)
+    return W[rows.used], b, all(block.has_converged for block in blocks)
+
+
 def objective(X, y, loss, C, w, b):
     return (w @ w + b * b) / 2 + C * LOSSES[loss](np.where(y, 1, -1) * (X @ w + b)).sum()
 
 
 @pytest.mark.parametrize("loss", LOSSES)
 @quick
-@given(st.integers(20, 80), st.integers(5, 60), st.integers(1, LANES), st.floats(0.01, 10), seeds)
+@given(st.integers(20, 80), st.integers(5, 60), st.integers(1, 40), st.floats(0.01, 10), seeds)
 def test_every_label_reaches_liblinears_objective(loss, n, d, labels, C, seed):
     rows, Y = problem(n, d, labels, seed)
-    W, b, has_converged = fit_jointly(rows, Y, loss, C, 1e-4, 10_000)
+    W, b, has_converged = solved(rows, Y, loss, C, 1e-4, 10_000)
     assert has_converged
-    assert not W[:, labels:].any()
     X = rows.to_csr()
     for label, y in enumerate(Y.T):
         peer = PEERS[loss](C).fit(X, y)
         expected = objective(X, y, loss, C, peer.coef_[0], peer.intercept_[0])
-        found = objective(X, y, loss, C, W[:, label].astype(float), float(b[label]))
+        found = objective(X, y, loss, C, W[:, label], b[label])
         assert found == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.parametrize("loss", LOSSES)
 def test_a_label_is_fitted_alike_beside_any_others(loss):
-    rows, Y = problem(60, 20, 9, 0)
-    together, b, has_converged = fit_jointly(rows, Y, loss, 1.0, 0.0, 3)
-    alone, b_alone, _ = fit_jointly(rows, Y[:, [7]], loss, 1.0, 0.0, 3)
+    rows, Y = problem(60, 20, 40, 0)
+    together, b, has_converged = solved(rows, Y, loss, 1.0, 0.0, 3)
+    alone, b_alone, _ = solved(rows, Y[:, [37]], loss, 1.0, 0.0, 3)
     assert not has_converged
-    np.testing.assert_array_equal(together[:, 7], alone[:, 0])
-    assert b[7] == b_alone[0]
+    np.testing.assert_array_equal(together[:, 37], alone[:, 0])
+    assert b[37] == b_alone[0]
+
+
+def test_only_the_small_weights_are_dropped():
+    rows, Y = problem(60, 20, 40, 0)
+    W, pruned = (solved(rows, Y, "squared-hinge", 1.0, 0.01, 5, least)[0] for least in (0, 0.25))
+    assert 0 < np.count_nonzero(pruned) < np.count_nonzero(W)
+    np.testing.assert_array_equal(pruned, W * (abs(W) > 0.25))
 
 
 @quick

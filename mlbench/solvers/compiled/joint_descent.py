@@ -199,18 +199,36 @@ def mark_positives(starts: Array, positions: Array, n_rows: int) -> Array:
 
 
 @kernel
-def large_weights(W: Array, first_places: Array, least: float) -> tuple[Array, Array]:
+def large_weights(W: Array, features: Array, least: float) -> tuple[Array, Array]:
     """Return the places and the values of the weights whose size exceeds `least`, row after row.
 
-    W is d × LANES. A weight's place is its row's entry of `first_places` plus its column.
+    W (d × LANES) has the weights of these features. A place is feature × LANES + W's column.
     """
-    places, weights = np.empty(W.size, first_places.dtype), np.empty(W.size, W.dtype)
+    places, weights = np.empty(W.size, features.dtype), np.empty(W.size, W.dtype)
     count = 0
     for row in range(len(W)):
         bits = lanes_beyond(W, row, least, LANES)
         while bits:
             lane = lowest_bit(bits)
-            places[count], weights[count] = first_places[row] + lane, W[row, lane]
+            places[count], weights[count] = features[row] * LANES + lane, W[row, lane]
             count += 1
             bits &= bits - _ONE
     return places[:count].copy(), weights[:count].copy()
+
+
+@kernel
+def fit_blocks(
+    rows: tuple, features: Array, positives: tuple, descent: tuple, least: float, W: Array
+) -> list[tuple]:
+    """Fit each block of labels in W. It is one call, since threads take turns between calls."""
+    starts, positions = positives
+    is_logistic, C, tol, max_passes = descent
+    blocks = []
+    for first in range(0, len(starts) - 1, LANES):
+        if first:
+            W.reshape(-1)[:] = 0
+        is_positive = mark_positives(starts[first : first + LANES + 1], positions, len(rows[0]) - 1)
+        b, has_converged = descend_together(rows, is_positive, is_logistic, C, tol, max_passes, W)
+        places, weights = large_weights(W, features, least)
+        blocks.append((places, weights, b, has_converged))
+    return blocks

@@ -12,19 +12,21 @@ _IGNORED_BITS = 19
 
 @kernel
 def label_means(
-    X: tuple, width: int, row_starts: Array, rows: Array, columns: Array, values: Array
-) -> Array:
-    """Write each label's mean row, cut to its largest entries and scaled to unit length.
+    X: tuple, width: int, row_starts: Array, rows: Array, most: int
+) -> tuple[Array, Array, Array]:
+    """Return each label's mean row, cut to its `most` largest entries and scaled to unit length.
 
     Label j has the rows `rows[row_starts[j]:row_starts[j + 1]]` of X, a CSR matrix's three arrays.
-    Its entries go to the start of `columns[j]` and `values[j]`. Returns how many each label has.
+    The result is the values and the columns, label after label, and how many each label has.
     """
+    n_labels, end = len(row_starts) - 1, 0
+    values, columns = np.empty(n_labels * most, np.float32), np.empty(n_labels * most, np.int32)
     x_starts, x_columns, x_values = X
     sums = np.zeros(width, np.float32)
     touched, totals = np.empty(width + 1, np.uint32), np.empty(width, np.float32)
     last_label = np.full(width, -1, np.int32)
-    counts = np.zeros(len(columns), np.int64)
-    for label in range(len(columns)):
+    counts = np.zeros(n_labels, np.int64)
+    for label in range(n_labels):
         n_touched = 0
         for row in rows[row_starts[label] : row_starts[label + 1]]:
             for at in range(np.uint64(x_starts[row]), np.uint64(x_starts[row + 1])):
@@ -35,16 +37,17 @@ def label_means(
                 sums[column] += x_values[at]
         for at in range(n_touched):
             totals[at], sums[touched[at]] = sums[touched[at]], 0
-        count = _keep_largest(touched, totals[:n_touched], columns.shape[1])
+        count = _keep_largest(touched, totals[:n_touched], most)
 
         square_length = 0.0
         for at in range(count):
             square_length += np.float64(totals[at]) ** 2
         scale = 1 / np.sqrt(square_length) if square_length else 0.0
         for at in range(count):
-            columns[label, at], values[label, at] = touched[at], totals[at] * scale
+            columns[end + at], values[end + at] = touched[at], totals[at] * scale
         counts[label] = count
-    return counts
+        end += count
+    return values[:end], columns[:end], counts
 
 
 @kernel

@@ -70,18 +70,14 @@ def label_means(X: sparse.csr_matrix, rows_of_labels: sparse.csr_matrix) -> spar
 
     d = X.shape[1]
 
-    def of_block(labels: slice) -> sparse.csr_matrix:
-        shape = labels.stop - labels.start, min(d, _MEAN_ENTRIES)
-        columns, values = np.empty(shape, np.int32), np.empty(shape, np.float32)
+    def of_block(labels: slice) -> tuple[Array, Array, Array]:
         rows = rows_of_labels.indptr[labels.start : labels.stop + 1], rows_of_labels.indices
-        counts = label_clusters.label_means(
-            (X.indptr, X.indices, X.data), d, *rows, columns, values
-        )
-        is_filled = np.arange(shape[1]) < counts[:, None]
-        starts = np.r_[0, np.cumsum(counts)]
-        return sparse.csr_matrix((values[is_filled], columns[is_filled], starts), (shape[0], d))
+        features = X.indptr, X.indices, X.data
+        return label_clusters.label_means(features, d, *rows, min(d, _MEAN_ENTRIES))
 
-    return sparse.vstack(for_each(of_block, blocks(rows_of_labels.shape[0], _BLOCK_LABELS)), "csr")
+    by_block = for_each(of_block, blocks(rows_of_labels.shape[0], _BLOCK_LABELS))
+    values, columns, counts = for_each(np.concatenate, list(zip(*by_block, strict=True)))
+    return sparse.csr_matrix((values, columns, np.r_[0, np.cumsum(counts)]), (len(counts), d))
 
 
 def _with_leaves(labels: Array) -> Branch:

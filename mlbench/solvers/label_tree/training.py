@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array
-from mlbench.solvers.joint_descent import GatheredRows, fit_jointly
+from mlbench.solvers.joint_descent import Block, GatheredRows, fit_jointly
 from mlbench.solvers.label_tree.clustering import Branch
 from mlbench.solvers.label_tree.tree import Tree
 from mlbench.solvers.lane_count import LANES
@@ -19,8 +19,10 @@ _LOG_ODDS_PER_MARGIN = {"logistic": 1.0, "squared-hinge": 3.5}
 # An inner node that says no loses every label below it, and the hinge's margins are lower for new
 # positive rows than for those that it learnt. So its log-odds are raised by this.
 _BENEFIT_OF_DOUBT = {"logistic": 0.0, "squared-hinge": 0.6}
-# The branches are handed to the threads in about so many runs.
-_RUNS = 128
+# The lower branches are handed to the threads in about so many runs.
+_RUNS = 48
+
+Solver = Callable[[sparse.csr_matrix, Array], tuple[Array, Array]]
 
 
 class Settings(NamedTuple):
@@ -36,15 +38,7 @@ class Settings(NamedTuple):
     tol: float
     max_passes: int
     least_weight: float
-    fallback: Callable[[sparse.csr_matrix, Array], tuple[Array, Array]] | None = None
-
-
-class _Block(NamedTuple):
-    """The models of up to `LANES` siblings: a row of a tree's weights, and their intercepts."""
-
-    places: Array
-    weights: Array
-    intercepts: Array
+    fallback: Solver | None = None
 
 
 def train_tree(
@@ -63,13 +57,19 @@ def train_tree(
         no_weights = sparse.csr_matrix((0, X.shape[1] * LANES), dtype=np.float32)
         return Tree(np.array([0]), np.array([-1]), np.zeros(1), no_weights)
 
-    def train(run: slice) -> list[_Block]:
+    def train(run: slice) -> list[Block]:
         trained = []
         for branch in branches[run]:
             trained += _train_branch(X, rows_of_labels, branch, branch is branches[0], settings)
         return trained
 
-    runs = for_each(train, blocks(len(branches), len(branches) // _RUNS))
+    # The first branches have the most rows, so each of them is a run of its own.
+    n_first = min(len(branches), 1 + LANES)
+    later = blocks(len(branches) - n_first, len(branches) // _RUNS)
+    runs = for_each(
+        train,
+        [*blocks(n_first, 1), *(slice(n_first + run.start, n_first + run.stop) for run in later)],
+    )
     trained = [block for run in runs for block in run]
 
     # The nodes are the root, and then each branch's children.
@@ -79,10 +79,13 @@ def train_tree(
     n_children[node_labels < 0] = [len(branch.sizes) for branch in branches]
 
     intercepts = np.concatenate([[0.0], *(block.intercepts for block in trained)])
+    scale = _LOG_ODDS_PER_MARGIN[settings.loss]
+    intercepts *= scale
     intercepts[1:][sizes > 1] += _BENEFIT_OF_DOUBT[settings.loss]
     places, weights = for_each(
         np.concatenate, [[block.places for block in trained], [block.weights for block in trained]]
     )
+    weights *= scale
     starts = np.cumsum([0, *(len(block.places) for block in trained)])
     packed = sparse.csr_matrix((weights, places, starts), (len(trained), X.shape[1] * LANES))
     return Tree(n_children, node_labels, intercepts, packed)
@@ -94,29 +97,34 @@ def _train_branch(
     branch: Branch,
     is_root: bool,
     settings: Settings,
-) -> list[_Block]:
-    from mlbench.solvers.compiled.joint_descent import large_weights, mark_positives
-
+) -> list[Block]:
     positives = GatheredRows.of(rows_of_labels, branch.labels)
     positions, reached = positives.columns, positives.used
     if is_root:
         positions, reached = reached[positions].astype(positions.dtype), np.arange(X.shape[0])
     rows = GatheredRows.of(X, reached)
     # The positive rows of a child are `positions[child_starts[child]:child_starts[child + 1]]`.
-    child_starts = positives.starts[np.concatenate([[0], np.cumsum(branch.sizes)])]
-    place_type = np.int32 if X.shape[1] * LANES < 2**31 else np.int64
-    first_places = (rows.used * LANES).astype(place_type)
+    child_starts = positives.starts[np.concatenate([[0], branch.sizes.cumsum()])]
 
     scale = _LOG_ODDS_PER_MARGIN[settings.loss]
-    solving = settings.loss, settings.C / scale**2, settings.tol, settings.max_passes
-    trained = []
-    for first in range(0, len(branch.sizes), LANES):
-        starts = child_starts[first : first + LANES + 1]
-        is_positive = mark_positives(starts, positions, len(reached))
-        W, b, has_converged = fit_jointly(rows, is_positive, *solving)
-        if settings.fallback and not has_converged and len(rows.used):
-            W[:, : len(b)], b[:] = settings.fallback(rows.to_csr(), is_positive)
-
-        places, weights = large_weights(W, first_places, settings.least_weight / scale)
-        trained.append(_Block(places, weights * scale, b * scale))
+    descent = settings.loss, settings.C / scale**2, settings.tol, settings.max_passes
+    trained = fit_jointly(rows, (child_starts, positions), *descent, settings.least_weight / scale)
+    for number, block in enumerate(trained):
+        if settings.fallback and not block.has_converged and len(rows.used):
+            starts = child_starts[number * LANES : (number + 1) * LANES + 1]
+            trained[number] = _by_fallback(
+                rows, starts, positions, settings.fallback, settings.least_weight / scale
+            )
     return trained
+
+
+def _by_fallback(
+    rows: GatheredRows, starts: Array, positions: Array, fallback: Solver, least_weight: float
+) -> Block:
+    from mlbench.solvers.compiled.joint_descent import large_weights, mark_positives
+
+    X = rows.to_csr()
+    weights, intercepts = fallback(X, mark_positives(starts, positions, X.shape[0]))
+    W = np.zeros((X.shape[1], LANES), np.float32)
+    W[:, : len(intercepts)] = weights
+    return Block(*large_weights(W, rows.features, least_weight), intercepts, True)
