@@ -56,8 +56,8 @@ def pooled_posteriors(
     count_of_cell = np.arange(starts[-1]) - np.repeat(starts[:-1], widths)
     positives, all_rows = _tallies(counts, labels, starts)
 
-    pooled_rates = np.bincount(count_of_cell, positives) + 1
-    pooled_rates /= np.bincount(count_of_cell, all_rows) + 2
+    pooled_positives = np.bincount(count_of_cell, positives)
+    pooled_rates = (pooled_positives + 1) / (np.bincount(count_of_cell, all_rows) + 2)
     weight = _POOLED_ROWS * smoothing
     posteriors = (positives + weight * pooled_rates[count_of_cell]) / (all_rows + weight)
     return sparse.csr_matrix((posteriors, count_of_cell, starts), (n_labels, k + 1))

@@ -15,7 +15,7 @@ _NO_KEY = -(2**63)
 
 
 @kernel(inline="always")
-def _key(value: float, position: int) -> int:
+def _key(value: float, position: int) -> np.int64:
     """Pack both into an integer that rises with the value, and then falls with the position."""
     bits = np.int64(np.float32(value).view(np.int32))
     if bits < 0:
@@ -92,7 +92,7 @@ def _take_best(sums: Array, reached: Array, count: int) -> Array:
 
 
 @kernel(inline="always")
-def _product(known: tuple, row: int, query: Array) -> float:
+def _product(known: tuple, row: int, query: Array) -> np.float32:
     """Return the product of one known row with a dense query, rounded to single precision."""
     starts, terms, values = known
     total = 0.0
