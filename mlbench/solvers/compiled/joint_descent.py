@@ -1,11 +1,17 @@
 """Dual coordinate descent for several labels at once, one in each vector lane."""
 
+from typing import Any
+
 import numpy as np
 
 from mlbench._utils.arrays import Array
 from mlbench.solvers.compiled import kernel
 from mlbench.solvers.compiled.lanes import combine, lanes_beyond, lowest_bit, prefetch, spread
 from mlbench.solvers.lane_count import LANES
+
+# These stay in single precision, and unsigned, only if every constant beside them is cast too.
+Single = Any
+Unsigned = Any
 
 _ONE = np.uint64(1)
 _LINE = 16  # numbers in a cache line
@@ -66,7 +72,7 @@ def _square_lengths(starts: Array, values: Array) -> Array:
 
 
 @kernel(inline="always")
-def _sigmoid(z: float) -> float:
+def _sigmoid(z: Single) -> Single:
     """Return 1/(1 + e⁻ᶻ) to five digits. A loop that called `exp` could not be vectorised."""
     one = np.float32(1)
     x = min(max(z, np.float32(-24)), np.float32(24)) * np.float32(-1 / 32)
@@ -79,7 +85,9 @@ def _sigmoid(z: float) -> float:
 
 
 @kernel(inline="always")
-def _hinge_step(margin: float, dual: float, square_length: float, C: float) -> tuple[float, float]:
+def _hinge_step(
+    margin: Single, dual: Single, square_length: Single, C: Single
+) -> tuple[Single, Single]:
     """Return the best change in a row's dual variable, and the slope that it removes."""
     diagonal = np.float32(0.5) / C  # what the squared loss adds to the dual's Hessian
     curvature = square_length + diagonal
@@ -89,8 +97,8 @@ def _hinge_step(margin: float, dual: float, square_length: float, C: float) -> t
 
 @kernel(inline="always")
 def _logistic_step(
-    margin: float, dual: float, square_length: float, C: float
-) -> tuple[float, float]:
+    margin: Single, dual: Single, square_length: Single, C: Single
+) -> tuple[Single, Single]:
     """Return a change in a row's dual variable, and how far that is from its target, over C.
 
     At the optimum the variable is C·σ(−margin). This is Newton's step towards that, with the least
@@ -129,7 +137,7 @@ def descend_together(
     products = np.empty((1, LANES), np.float32)
     steps, residuals = np.empty_like(products), np.empty_like(products)
     is_label = (np.arange(LANES) < n_labels).astype(np.float32)
-    order = np.arange(n)
+    order: Array = np.arange(n)
     random = _ONE
 
     for _ in range(max_passes):
@@ -179,7 +187,7 @@ def _prefetch_run(array: Array, start: int, end: int) -> None:
 
 
 @kernel
-def _shuffle(order: Array, random: int) -> int:
+def _shuffle(order: Array, random: Unsigned) -> Unsigned:
     """Shuffle by a linear congruential generator, and return its next state."""
     for place in range(len(order) - 1):
         random = random * np.uint64(6364136223846793005) + _ONE

@@ -127,4 +127,5 @@ def _by_fallback(
     weights, intercepts = fallback(X, mark_positives(starts, positions, X.shape[0]))
     W = np.zeros((X.shape[1], LANES), np.float32)
     W[:, : len(intercepts)] = weights
-    return Block(*large_weights(W, rows.features, least_weight), intercepts, True)
+    places, kept = large_weights(W, rows.features, least_weight)
+    return Block(places, kept, intercepts, has_converged=True)

@@ -1,7 +1,7 @@
 """A trained label tree, and the scores that it gives."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -66,13 +66,13 @@ class Tree:
         self._arrays = _Arrays(labels, intercepts, block_starts, node_starts, *packed)
         self._n_leaves = int(np.count_nonzero(labels >= 0))
 
-    def to_arrays(self) -> dict[str, Array]:
+    def to_arrays(self) -> dict[str, Any]:
         """Return the arguments that make this tree again."""
         names = "n_children", "labels", "intercepts", "weights"
         return {name: getattr(self, name) for name in names}
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, Array], n_features: int, n_labels: int) -> "Tree":
+    def from_arrays(cls, arrays: dict[str, Any], n_features: int, n_labels: int) -> "Tree":
         """Make a stored tree. Damage raises ValueError here, since the kernels check nothing."""
         n_children, labels, weights = arrays["n_children"], arrays["labels"], arrays["weights"]
         weights.check_format(full_check=True)
