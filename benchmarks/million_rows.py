@@ -86,8 +86,10 @@ def whole_run(method: str, folder: Path) -> tuple[float, float]:
 
 def million_rows(method: str) -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as scratch:
-        write_dataset(Path(scratch, "tenth"), 10)
-        write_dataset(Path(scratch, "whole"), 1)
+        for name, divisor in (("first", 50), ("tenth", 10), ("whole", 1)):
+            write_dataset(Path(scratch, name), divisor)
+        # Compiling would otherwise count towards the tenth's time, and flatter the ratio.
+        whole_run(method, Path(scratch, "first"))
         less_seconds, less_peak = whole_run(method, Path(scratch, "tenth"))
         seconds, peak = whole_run(method, Path(scratch, "whole"))
     work = f"A whole {method} run on a million rows"

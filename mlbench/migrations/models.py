@@ -25,9 +25,11 @@ _LAST_EQUALS = re.compile(r"(.*[^<>!=])=(.*)", re.DOTALL)
 
 def upgrade_model(tree: Tree) -> Tree:
     """Return a model's tree as today's mlbench stores it."""
-    _upgrade_label_trees(tree)
+    _upgrade_label_trees(tree["estimator"])
     # Release 0.1.0 stored no calibration and no runs, and 0.2.0 no hashes of its training rows.
-    return {"calibration": None, "runs": [], "learnt_rows": None} | tree
+    tree = {"calibration": None, "runs": [], "learnt_rows": None} | tree
+    # Up to version 2, labels had neither texts nor parents, and every score was kept.
+    return {"label_texts": [], "parents": None, "top_k": None} | tree
 
 
 def _upgrade_label_trees(node: Any) -> None:

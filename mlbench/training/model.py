@@ -486,11 +486,9 @@ def _from_tree(
         calibration=calibration,
         runs=tuple(tree["runs"]),
         learnt_rows=learnt_rows,
-        label_texts=tuple(map(str, tree.get("label_texts", ()))),
-        hierarchy=None
-        if tree.get("parents") is None
-        else Hierarchy(nonzero_cells(tree["parents"])),
-        n_kept=tree.get("top_k"),
+        label_texts=tuple(map(str, tree["label_texts"])),
+        hierarchy=None if tree["parents"] is None else Hierarchy(nonzero_cells(tree["parents"])),
+        n_kept=tree["top_k"],
     )
 
 
