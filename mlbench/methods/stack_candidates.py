@@ -36,9 +36,10 @@ _SOURCES = {
     "label-texts": LabelTexts,
     "translations": Translations,
 }
-# Folds are held out in turn until the ranker has so many rows to learn from, and it takes no more
-# than so many of one fold.
+# Folds are held out in turn until the ranker has so many rows or positives to learn from, and it
+# takes no more than so many rows of one fold.
 _RANKER_ROWS = 12_000
+_RANKER_POSITIVES = 30_000
 _MOST_ROWS_OF_A_FOLD = 25_000
 _FOLD_COUNTS = 5, 10
 # The ranker's own folds are held out in turn until so many rows have out-of-fold scores.
@@ -148,7 +149,8 @@ def fit_for_many_labels(
     """
     texts = LabelTexts.spell(rows.labels.texts, rows.spellings) if has_label_texts(rows) else None
     n_folds = int(np.clip(len(rows.labels) // _RANKER_ROWS, *_FOLD_COUNTS))
-    splits = _first_splits(rows.split(n_folds, seed), _RANKER_ROWS)
+    rows_for_positives = _RANKER_POSITIVES * len(rows.labels) // max(rows.labels.present.nnz, 1)
+    splits = _first_splits(rows.split(n_folds, seed), min(_RANKER_ROWS, rows_for_positives))
     splits = [(fit, out[sample_rows(len(out), _MOST_ROWS_OF_A_FOLD, seed)]) for fit, out in splits]
     tuning_split = splits[0] if splits and are_tuned else None
     settings = [_settings(spec, rows, tuning_split, seed) for spec in specs]
