@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from mlbench._utils.limits import MAX_FEATURES
 from mlbench.data.files.npz import is_intact_npz, read_arrays, write_npz
 from mlbench.data.files.sources import Source
 from mlbench.data.files.trees import flatten_tree, rebuild_tree
+from mlbench.solvers.lane_count import LANES
 
 
 @pytest.mark.parametrize("compressed", [False, True])
@@ -32,3 +34,11 @@ def test_a_tree_comes_back_with_its_types():
     rebuilt = rebuild_tree(source, read_arrays(source))
     assert repr(rebuilt) == repr(tree | {"n": 3})
     assert (rebuilt["sparse"] != counts).nnz == 0
+
+
+def test_a_tree_may_hold_a_matrix_as_wide_as_the_largest_label_trees():
+    width, path = MAX_FEATURES * LANES, Path("wide.npz")
+    with path.open("wb") as stream:
+        write_npz(stream, flatten_tree({"weights": sparse.eye(1, width, width - 1, format="csr")}))
+    source = Source.of_file(path)
+    assert rebuild_tree(source, read_arrays(source))["weights"][0, width - 1] == 1

@@ -93,14 +93,16 @@ def read_array(source: Source, name: str, content: bytes) -> Array | None:
         raise InputError(f"{source}: {name} is damaged ({error}). Save it again.") from None
 
 
-def take_csr(source: Source, name: str, arrays: dict[str, Any], dtype: Any = float) -> Matrix:
+def take_csr(
+    source: Source, name: str, arrays: dict[str, Any], dtype: Any = float, longest: int = MAX_ROWS
+) -> Matrix:
     """Remove a CSR matrix's four parts from the arrays, and join them.
 
-    A `dtype` of None keeps the stored one.
+    A `dtype` of None keeps the stored one. Neither side may be longer than `longest`.
     """
     data, indices, indptr, shape = (arrays.pop(f"{name}_{part}", None) for part in CSR_PARTS)
     try:
-        require_within(source.label, f"the size of {name}", int(max(shape)), MAX_ROWS)
+        require_within(source.label, f"the size of {name}", int(max(shape)), longest)
         data = data.astype(dtype or data.dtype)
         matrix = sparse.csr_matrix((data, indices, indptr), tuple(shape), copy=True)
         matrix.check_format()

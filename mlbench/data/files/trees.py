@@ -11,8 +11,12 @@ import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.limits import MAX_ROWS
 from mlbench.data.files.npz import take_csr
 from mlbench.data.files.sources import Source
+
+# A model's matrix may be wider than any dataset: a label tree has 32 columns for each feature.
+_LONGEST_SIDE = 32 * MAX_ROWS
 
 
 def flatten_tree(tree: dict[str, Any]) -> dict[str, Matrix]:
@@ -52,7 +56,7 @@ def rebuild_tree(source: Source, arrays: dict[str, Array]) -> dict[str, Any]:
             # A view of the file's bytes cannot be written to, which some libraries need.
             parent[last] = np.require(arrays.pop(str(number)), requirements="W")
         else:
-            parent[last] = take_csr(source, str(number), arrays, dtype=None)
+            parent[last] = take_csr(source, str(number), arrays, None, _LONGEST_SIDE)
     return dict(tree)
 
 
