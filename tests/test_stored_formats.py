@@ -66,6 +66,16 @@ def test_a_trained_model_keeps_its_probabilities_rule_and_scores(mlbench):
     assert "the worst rows" in mlbench("inspect", folder / "runs").stdout
 
 
+def test_a_model_of_many_labels_with_texts_and_parents_opens_whole(mlbench):
+    folder = STORED / "3/subjects"
+    predict = "predict", folder / "subjects.model", folder / "new.csv", "--names"
+    assert mlbench(*predict).stdout == (folder / "tags.csv").read_text()
+    found = pd.read_csv(io.StringIO(mlbench(*predict, "--top-k=3", "--probabilities").stdout))
+    pd.testing.assert_frame_equal(found, pd.read_csv(folder / "best.csv"), rtol=1e-4)
+    model = load_model(folder / "subjects.model")
+    assert (model.n_kept, model.hierarchy.depths.max()) == (100, 2)
+
+
 def test_every_method_has_a_sample():
     headers = (json.loads(np.load(path)["header"].tobytes()) for path in STORED.rglob("*.model"))
     estimators = [header["estimator"] for header in headers]
