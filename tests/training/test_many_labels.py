@@ -103,6 +103,12 @@ def test_the_message_names_just_the_methods_that_scale():
     assert scaling == set(many_labels.THOSE_THAT_SCALE.replace(",", "").split()) & set(METHODS)
 
 
+def test_the_stacks_revision_rises_with_that_of_its_member_for_many_labels():
+    """A run's identity names only the members for small data, so nothing else would notice."""
+    stacks_revision_by_trees = {2: 2}
+    assert mlbench.Stack.revision >= stacks_revision_by_trees[mlbench.LabelTree.revision]
+
+
 def noisy_output(seed, hidden):
     random = np.random.default_rng(seed)
     truth = random.random((90, 12)) < np.geomspace(0.4, 0.01, 12)
