@@ -68,8 +68,8 @@ def test_help_gives_each_field_its_flag_its_choices_and_its_default(command, mon
 @pytest.mark.parametrize(
     ("function", "models", "in_no_model", "without_keyword"),
     [
-        (package.run, (RunOptions, Execution), "methods datasets", ""),
-        (package.train, (TrainOptions,), "method dataset jobs progress", ""),
+        (package.run, (RunOptions, Execution), "methods datasets vocabulary", ""),
+        (package.train, (TrainOptions,), "method dataset vocabulary jobs progress", ""),
         (package.compare, (ComparisonOptions, OneMetric), "scores", "metrics metric_title"),
     ],
 )

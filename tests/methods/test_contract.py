@@ -226,14 +226,14 @@ def test_labels_stay_sparse_for_a_method_that_never_reads_the_dense_view():
             return np.tile(self.counts_, (X.shape[0], 1))
 
     # As a dense array, even of booleans, they would take 100 MB.
-    labels = sparse.eye(500, 200_000, format="csr")
+    labels = sparse.eye(1000, 100_000, format="csr")
     tracemalloc.start()
     try:
-        model = Counting().fit(np.ones((500, 1)), labels)
+        model = Counting().fit(np.ones((1000, 1)), labels)
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert model.counts_.sum() == 250
+    assert model.counts_.sum() == 500
     assert peak < 30e6
 
 
