@@ -49,7 +49,7 @@ def _ndcg_without_unseen_labels(record: Record) -> float:
     """Score the run as if it could never give a label that no training row has.
 
     The dataset names only the subjects that some record has, so each such label is right for some
-    test row. The published systems had to find those among 207,001 subjects.
+    test row. The published systems had to find those among about 200,000 subjects.
     """
     tested = load_output(record, "ndcg-5")
     is_seen = np.array(record.labels["training_support"]) > 0
