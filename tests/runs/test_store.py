@@ -1,10 +1,13 @@
 import json
+import lzma
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from hatch_build import pack
+from hatch_build import by_column, pack
 from mlbench import InputError
-from mlbench.runs.records.store import load_records, record_path, save_record
+from mlbench.runs.records.store import _by_row, load_records, record_path, save_record
 from tests.helpers import make_record
 
 
@@ -63,3 +66,27 @@ def test_the_wheels_packed_records_read_as_the_files_do(tmp_path):
     cut.write_bytes(cut.read_bytes()[:-20])
     found, (problem,) = load_records([tmp_path / "packed"])
     assert (found, str(cut) in problem) == (records[:2], True)
+
+
+KEYS = st.sampled_from(["a", "b", "keys", "columns"])
+VALUES = st.recursive(
+    st.none() | st.floats() | KEYS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner),
+    max_leaves=10,
+)
+
+
+@settings(derandomize=True)
+@given(st.lists(st.dictionaries(KEYS, VALUES), max_size=5))
+def test_packing_by_column_keeps_every_value_and_the_order_of_keys(objects):
+    packed = json.dumps(by_column(objects))
+    assert json.dumps(_by_row(json.loads(packed))) == json.dumps(objects)
+
+
+def test_packed_runs_with_a_short_column_are_named_as_damaged(tmp_path):
+    packed = {"keys": [["id"], ["id"]], "columns": {"id": ["one"]}}
+    (tmp_path / "a.runs.xz").write_bytes(lzma.compress(json.dumps(packed).encode()))
+    records, (problem,) = load_records([tmp_path])
+    assert records == []
+    assert "a.runs.xz" in problem
+    assert "its packed runs are damaged" in problem

@@ -19,7 +19,7 @@ from mlbench.training.model_format import stored_list
 REFERENCE = "reference"
 # A record takes some 50 bytes a label.
 MAX_RECORD_BYTES = 500_000_000
-# A wheel has each dataset's published runs as one compressed list.
+# A wheel has each dataset's published runs as one compressed file, which hatch_build.py writes.
 _PACKED = ".runs.xz"
 # In a baseline, these folders hold records that do not count yet, and that no longer do. No
 # dataset's folder starts with an underscore.
@@ -99,8 +99,19 @@ def _parse_json(path: Path) -> Any:
     if path.stat().st_size > MAX_RECORD_BYTES:
         raise InputError(f"it is over {MAX_RECORD_BYTES // 10**6} MB, too large for a record")
     if path.name.endswith(_PACKED):
-        return json.loads(Source.of_file(path).read())
+        return _by_row(json.loads(Source.of_file(path).read()))
     return json.loads(path.read_bytes())
+
+
+def _by_row(packed: Any) -> Any:
+    """Rebuild a list of objects from each one's keys, and a column of values for each key."""
+    if not isinstance(packed, dict):
+        return packed
+    try:
+        columns = {key: iter(_by_row(column)) for key, column in packed["columns"].items()}
+        return [{key: next(columns[key]) for key in keys} for keys in packed["keys"]]
+    except (AttributeError, KeyError, StopIteration, TypeError):
+        raise InputError("its packed runs are damaged; install mlbench again") from None
 
 
 @cache
