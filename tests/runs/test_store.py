@@ -2,7 +2,7 @@ import json
 import lzma
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from hatch_build import by_column, pack
@@ -76,7 +76,6 @@ VALUES = st.recursive(
 )
 
 
-@settings(derandomize=True)
 @given(st.lists(st.dictionaries(KEYS, VALUES), max_size=5))
 def test_packing_by_column_keeps_every_value_and_the_order_of_keys(objects):
     packed = json.dumps(by_column(objects))
