@@ -1295,3 +1295,223 @@ datasets:
         name: ImCLEF07A_Test.arff
         size: 176660
         sha256: e95c33e0bc8a23be9b093bc34268404c47f304739bd73eceda58f8cbc42a90fb
+
+  caves:
+    suite: text
+    domain: raw text
+    citation: >-
+      Poddar, Samad, Mukherjee, Ganguly and Ghosh (2022). CAVES: a dataset to facilitate
+      explainable classification and summarization of concerns towards COVID vaccines. SIGIR.
+    terms: >-
+      The authors' repository is under the GPL 3.0. The texts are tweets, and Twitter's own terms
+      have not been checked.
+    note: >-
+      The labels are the concerns about vaccines that a tweet voices, and `none` is one of them.
+      The authors revised the data after their paper. The 987 validation rows are among the
+      training rows.
+    shape: {train: 7944, test: 1977, features: 1, labels: 12}
+    reader: caves
+    url: https://raw.githubusercontent.com/sohampoddar26/caves-data/1f63c7508662093ed56703f2c7ceff7a4fd4efb9/labelled_tweets/csv_labels
+    files:
+      train:
+        name: train.csv
+        size: 1811365
+        sha256: 92a423dbafeb4ab33e7eb372876ed6c59a33a0ce1a7aee99922b2fd9c1e5e888
+      valid:
+        name: val.csv
+        size: 257211
+        sha256: 9c052b127375dbc2a5e8e145cf60b09de235319167f5cce950cb28b4b611485c
+      test:
+        name: test.csv
+        size: 512124
+        sha256: 448718b2bcb55aecaf11f0f511149833bb910a279a4e879f9f08523d9744dd09
+
+  hoc:
+    suite: text
+    domain: raw text
+    citation: >-
+      Baker et al. (2016). Automatic semantic classification of scientific literature according to
+      the hallmarks of cancer. Bioinformatics 32(3). The split is from Peng, Yan and Lu (2019).
+      Transfer learning in biomedical natural language processing: an evaluation of BERT and ELMo
+      on ten benchmarking datasets. BioNLP.
+    terms: >-
+      The original corpus is under the GPL 3.0. The repository that holds this copy is under the
+      Apache License 2.0.
+    note: >-
+      The labels are the hallmarks of cancer in a whole abstract. This is BLUE's split, and not
+      BLURB's. The 157 validation rows are among the training rows.
+    shape: {train: 1265, test: 315, features: 1, labels: 10}
+    reader: hoc
+    url: https://raw.githubusercontent.com/BIDS-Xu-Lab/Biomedical-NLP-Benchmarks/e607a812d87df151f310a9dd3677cfc21924f192/benchmarks/%5BMLC%5DHoc/datasets/full_set
+    files:
+      train:
+        name: train.tsv
+        size: 1763864
+        sha256: c279c936568681355c59442142e2a1608887da3457d1695ab5b4b649308b96f4
+      valid:
+        name: dev.tsv
+        size: 246881
+        sha256: a9dd58334fc12a32c2cc2f74b59d6979b92f61248eebdc8ca3aa39fc606034be
+      test:
+        name: test.tsv
+        size: 494636
+        sha256: 21af492a3572e6529cbae3369d9dbb90abd94e23a90c2307b531311fa8c632ea
+
+  nlupp-banking:
+    suite: text
+    domain: raw text
+    citation: >-
+      Casanueva, Vulić, Spithourakis and Budzianowski (2022). NLU++: a multi-label, slot-rich,
+      generalisable dataset for natural language understanding in task-oriented dialogue. Findings
+      of NAACL.
+    terms: CC BY 4.0.
+    note: >-
+      The labels are the intents of messages to a bank, and 88 rows have none. The paper rotates 20
+      folds, which are joined here. Their slots are not used.
+    hold_out: true
+    shape: {train: 1380, test: 691, features: 1, labels: 48}
+    reader: nlupp
+    url: https://raw.githubusercontent.com/PolyAI-LDN/task-specific-datasets/57ec275d8078af65b7731c2a98be812d844a6d6b/nlupp/data/banking
+    files:
+      part00:
+        name: fold0.json
+        size: 23986
+        sha256: bc9544ba197f5f073d07beab056466997ad986077d1ee46b434a251568034d0c
+      part01:
+        name: fold1.json
+        size: 25824
+        sha256: ebe7cb30185e0884c9f6a20c8650636bb7ed0419d1a1a5608d63eb323f5df2ec
+      part02:
+        name: fold2.json
+        size: 22898
+        sha256: 9ce7cc6605cfa7dcb07be2b5f6ecb6cc075db5f344c998963a7a0be34727db99
+      part03:
+        name: fold3.json
+        size: 26062
+        sha256: caff1b2b46503f85ae0ea2add66498857b341c87e87fa3dfbd3e8f12ee092fcd
+      part04:
+        name: fold4.json
+        size: 28099
+        sha256: 2c5121f7bcdca72c5a790b6a5ab1de6e0d89f5e9c6038bfa36507942f91aae5e
+      part05:
+        name: fold5.json
+        size: 24249
+        sha256: fbc4252be25dfe5fd81b246eb51bcd9fccf509e43d29968832b99dcd0595449e
+      part06:
+        name: fold6.json
+        size: 25370
+        sha256: fc2cbe872188462202f0fa4abdc4ee3bb38df130530500cb29f0c58c7f130cf1
+      part07:
+        name: fold7.json
+        size: 25169
+        sha256: 3029b8f9364ce6fc5ea202dc3b5d00b89a678cc90e49be0b865ace4cd944cea9
+      part08:
+        name: fold8.json
+        size: 29397
+        sha256: 7c76964657343991ed2d2c874db11b679b35cbe9fbf1ab05259667c02fd87335
+      part09:
+        name: fold9.json
+        size: 25396
+        sha256: 2d26f835b622d2c8bf83f4f29ebfc2cf5b1615f9cf7082e341f2cd77fd5d6a89
+      part10:
+        name: fold10.json
+        size: 24072
+        sha256: a61de5477bd09ac0baa4152705be278f819de5ae60226c65c19d341b01330f6f
+      part11:
+        name: fold11.json
+        size: 24721
+        sha256: cc01ca2a90f3da8c0e9d3762e59d1a84329bd357e5e9f17f490108ce5450b3a6
+      part12:
+        name: fold12.json
+        size: 24470
+        sha256: d47c38523d56a9ffff0ffc1e4daa14339a6e42dfbf7b29ede030f1cc659dd612
+      part13:
+        name: fold13.json
+        size: 24816
+        sha256: cb4c26ebecc7e68b8be0fafb4a691c9199fe6bb1368f0b549d29c6a1d6438fd1
+      part14:
+        name: fold14.json
+        size: 25311
+        sha256: 2b5350380c0d13e9cdef211a02b7406d97be2a766081bdab9beba12035948b48
+      part15:
+        name: fold15.json
+        size: 26727
+        sha256: 48ab8cf2a87cadfa3be845de6071f91cf22089b6618c471eceb749e6c719739e
+      part16:
+        name: fold16.json
+        size: 26694
+        sha256: 29e3bce3fa74908b85ee8c595b17419ae8161414cd4eb682fc41a79abe93c2bc
+      part17:
+        name: fold17.json
+        size: 25756
+        sha256: 4bf5dfe9d5114ef0300f970ed4c473eb7a9090900223a01af018e6a3e2a17bee
+      part18:
+        name: fold18.json
+        size: 23889
+        sha256: f4f514ae92501dbe009ef639f229558d966eb63066f6273327558b51b9fcf69a
+      part19:
+        name: fold19.json
+        size: 22584
+        sha256: c24f0fb42c4714d27f8639351c22df75e714e1e3e2451032d73452e4faa3942c
+
+  valueeval23:
+    suite: text
+    domain: raw text
+    citation: >-
+      Kiesel et al. (2023). SemEval-2023 Task 4: ValueEval: identification of human values behind
+      arguments. SemEval.
+    terms: >-
+      Others report CC BY 4.0 for the authors' record on Zenodo, which has not been checked. This
+      is a third party's copy.
+    note: >-
+      The labels are the human values behind an argument, whose conclusion, stance and premise are
+      three texts. The 1,896 validation rows are among the training rows. The task's official F1 is
+      the harmonic mean of macro precision and macro recall, and not macro-F1.
+    shape: {train: 7289, test: 1576, features: 3, labels: 20}
+    reader: valueeval
+    url: https://raw.githubusercontent.com/Francescaferraro/Human-value-detection/32787989dbcdb2f6a2a1fd5616262b554b7eedfd/Datasets/Original%20data
+    files:
+      train:
+        name: arguments-training.tsv
+        size: 1012498
+        sha256: 322f06c43e2cb0f061f865dc8e6ce9805515cccb5ec18c0bca7fc3462fa0453c
+      train_labels:
+        name: labels-training.tsv
+        size: 253843
+        sha256: 87ee3c0fe6760f2a6f895ed9144ad0ed076a9a5ff543820b9683aad8fd46bf12
+      valid:
+        name: arguments-validation.tsv
+        size: 362608
+        sha256: 706e987776cbd7c5929e47b669c7de91b01f08eace10c10bb1083fd3c4f6c8ee
+      valid_labels:
+        name: labels-validation.tsv
+        size: 89484
+        sha256: 383b1dbbacfdcc7948e29619391a00f177b7708f85eb8ab1808972a76fc201b5
+      test:
+        name: arguments-test.tsv
+        size: 290185
+        sha256: dc1a1a214ceb60042d100197fdaaee826b3f33f6cbe864bab23169c1b7d65c76
+      test_labels:
+        name: labels-test.tsv
+        size: 74444
+        sha256: 2e1886973652c6f657f746c94de77b98381bdc8a0a53bf0e0448a7a4a1df7b2b
+
+  xed-en:
+    suite: text
+    domain: raw text
+    citation: >-
+      Öhman, Pàmies, Kajava and Tiedemann (2020). XED: a multilingual dataset for sentiment
+      analysis and emotion detection. COLING.
+    terms: CC BY 4.0.
+    note: >-
+      The labels are the emotions in lines of English film subtitles. The authors' neutral lines
+      are not used.
+    hold_out: true
+    shape: {train: 11685, test: 5843, features: 1, labels: 8}
+    reader: xed
+    url: https://raw.githubusercontent.com/Helsinki-NLP/XED/76666d251f147cf518071bef4f8415dab6b96115/AnnotatedData
+    files:
+      train:
+        name: en-annotated.tsv
+        size: 783663
+        sha256: 26ac0254fbdb8b09cf2b00d44041d9084ece31bd200ae7c0e0662fbd8b037d98

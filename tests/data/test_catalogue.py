@@ -204,7 +204,7 @@ def test_holding_out_keeps_each_row_with_its_labels_and_in_order(n_rows, seed):
 
 def test_the_suites_and_their_independent_datasets():
     sizes = {name: len(suites()[name]) for name in ("mulan", "yahoo", "protein", "text", "full")}
-    assert sizes == {"mulan": 14, "yahoo": 11, "protein": 9, "text": 2, "full": 50}
+    assert sizes == {"mulan": 14, "yahoo": 11, "protein": 9, "text": 7, "full": 50}
     assert len(set(dataset_families(suites()["full"]).values())) == 44
     assert [name for name in suites()["full"] if registry()[name].hold_out] == list(HELD_OUT)
     assert [*suites()["extreme"], *suites()["hierarchical"]] == list(MANY_LABELS)

@@ -39,6 +39,8 @@ FORMAT_VERSION = 2
 # `full` leaves these out. LEAR's archives are huge and have no known checksums, and the other
 # datasets need methods and metrics of their own.
 _SUITES_APART = ("lear", "extreme", "hierarchical")
+# It also leaves out these, which came later, so that a comparison on `full` keeps its datasets.
+_ADDED_AFTER_FULL = ("caves", "hoc", "nlupp-banking", "valueeval23", "xed-en")
 
 
 @dataclass(frozen=True)
@@ -312,7 +314,11 @@ def _ours() -> _Registry:
     loader = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
     listed = OurCatalogueFile.model_validate(yaml.load(_our_content(), loader))
     entries = listed.entries()
-    full = sorted(name for name, entry in entries.items() if entry.suite not in _SUITES_APART)
+    full = sorted(
+        name
+        for name, entry in entries.items()
+        if entry.suite not in _SUITES_APART and name not in _ADDED_AFTER_FULL
+    )
     return _Registry(entries, {"builtin": list(BUILTIN), **listed.all_suites(), "full": full})
 
 

@@ -6,9 +6,12 @@ A reader takes the files by their roles. Their checksums vouch for their form, s
 import csv
 import io
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from html.parser import HTMLParser
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +20,12 @@ from mlbench.data.contents import Contents, assemble, split_rows
 from mlbench.data.copies import find_copies
 from mlbench.data.files.sources import Source
 from mlbench.data.splits import held_out_third
+
+# A row of a file: its cells, by their columns' names.
+_Row = dict[str, Any]
+_SPLIT_ROLES = ("train", "valid", "test")
+# Plutchik's emotions, which XED numbers from 1.
+_XED_EMOTIONS = ("anger", "anticipation", "disgust", "fear", "joy", "sadness", "surprise", "trust")
 
 
 def read_goemotions(files: Mapping[str, Source]) -> Contents:
@@ -90,17 +99,96 @@ def read_citeulike(files: Mapping[str, Source]) -> Contents:
     Y = sparse_labels(articles, len(counts)).T
 
     contents = _with_label_texts(assemble([files["train"]], [(X, Y)], tags, words), tags)
-    (table,), (labels,) = contents.tables, contents.labels
-    return split_rows(contents, *held_out_third(labels.present, find_copies(table)))
+    return _hold_out_third(contents)
+
+
+@dataclass(frozen=True)
+class _TextCorpus:
+    """A reader of files in which each row has some texts and its labels.
+
+    Parameters
+    ----------
+    rows_of : callable
+        Gives the rows of a file.
+    labels_of : callable
+        Gives the names of a row's labels. The dataset has them in alphabetical order.
+    texts : tuple of str, default=("text",)
+        The columns that are features.
+    id : str, default=None
+        The column that names the rows.
+    """
+
+    rows_of: Callable[[Source], Iterable[_Row]]
+    labels_of: Callable[[_Row], Iterable[str]]
+    texts: tuple[str, ...] = ("text",)
+    id: str | None = None
+
+    def __call__(self, files: Mapping[str, Source]) -> Contents:
+        """Read the published split, or else all the files as one, and hold out a third."""
+        if "test" in files:
+            return self._assemble(files, [self._part(files, role) for role in _SPLIT_ROLES])
+        rows = [row for source in files.values() for row in self.rows_of(source)]
+        return _hold_out_third(self._assemble(files, [rows]))
+
+    def _part(self, files: Mapping[str, Source], role: str) -> list[_Row]:
+        """Read a part of the split. Its labels may be in a second file, such as `train_labels`."""
+        rows = list(self.rows_of(files[role]))
+        if label_file := files.get(f"{role}_labels"):
+            assert self.id is not None
+            label_rows = {row[self.id]: row for row in self.rows_of(label_file)}
+            rows = [row | label_rows[row[self.id]] for row in rows]
+        return rows
+
+    def _assemble(self, files: Mapping[str, Source], parts: list[list[_Row]]) -> Contents:
+        def cells(column: str) -> list[list[str]]:
+            return [[row[column] for row in rows] for rows in parts]
+
+        # These are sets, since a row may list a label twice.
+        label_sets = [[set(self.labels_of(row)) for row in rows] for rows in parts]
+        label_names = sorted(set().union(*chain.from_iterable(label_sets)))
+        position = {name: at for at, name in enumerate(label_names)}
+        halves = []
+        for part in label_sets:
+            halves.append((np.empty((len(part), 0)), sparse_labels(part, len(position), position)))
+        texts = {column: cells(column) for column in self.texts}
+        ids = cells(self.id) if self.id else None
+        return assemble(list(files.values()), halves, label_names, texts=texts, ids=ids)
+
+
+def _csv_rows(source: Source, **options: Any) -> Iterable[_Row]:
+    return csv.DictReader(io.StringIO(source.text()), **options)
 
 
 # An entry's `reader` chooses one.
-CORPUS_READERS = {
+CORPUS_READERS: dict[str, Callable[[Mapping[str, Source]], Contents]] = {
     "goemotions": read_goemotions,
     "reuters": read_reuters,
     "tib-sid": read_tib_sid,
     "citeulike": read_citeulike,
+    "caves": _TextCorpus(_csv_rows, lambda row: row["labels"].split(), id="ID"),
+    "hoc": _TextCorpus(
+        partial(_csv_rows, delimiter="\t"), lambda row: row["labels"].split(";"), id="pmid"
+    ),
+    "nlupp": _TextCorpus(
+        lambda source: json.loads(source.text()), lambda row: row.get("intents", [])
+    ),
+    "valueeval": _TextCorpus(
+        # A quotation mark is part of the text, even at the start of a cell.
+        partial(_csv_rows, delimiter="\t", quoting=csv.QUOTE_NONE),
+        lambda row: [column for column, cell in row.items() if cell == "1"],
+        texts=("Conclusion", "Stance", "Premise"),
+        id="Argument ID",
+    ),
+    "xed": _TextCorpus(
+        partial(_csv_rows, delimiter="\t", fieldnames=("text", "labels")),
+        lambda row: [_XED_EMOTIONS[int(number) - 1] for number in row["labels"].split(",")],
+    ),
 }
+
+
+def _hold_out_third(contents: Contents) -> Contents:
+    (table,), (labels,) = contents.tables, contents.labels
+    return split_rows(contents, *held_out_third(labels.present, find_copies(table)))
 
 
 def _lines(source: Source) -> list[str]:
