@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import os
 import re
 from pathlib import Path
@@ -37,6 +38,14 @@ MANY_LABELS = {
     "diatoms": ((2065, 0, 1054), (4020, 0, 2056), 398),
     "enron-hmc": ((988, 0, 660), (5053, 0, 3682), 56),
     "imclef07a": ((10000, 0, 1006), (30000, 0, 3018), 96),
+}
+# Each one's columns of text. Their other figures are in new-datasets.csv.
+TEXTS_BEYOND_FULL = {
+    "caves": ("text",),
+    "hoc": ("text",),
+    "nlupp-banking": ("text",),
+    "valueeval23": ("Conclusion", "Stance", "Premise"),
+    "xed-en": ("text",),
 }
 
 
@@ -180,6 +189,70 @@ def test_the_datasets_with_many_labels_have_the_listed_files():
 
 
 @pytest.mark.slow
+@pytest.mark.samples
+@pytest.mark.parametrize("name", TEXTS_BEYOND_FULL)
+def test_a_raw_text_has_the_figures_that_were_counted(parsed_once, name):
+    (row,) = (listed for listed in sample_rows("new-datasets.csv") if listed["name"] == name)
+    rows = [int(row[f"{part} rows"] or 0) for part in ("train", "dev", "test")]
+    positives = [int(row[f"{part} positives"] or 0) for part in ("train", "dev", "test")]
+    data, entry = load(name), registry()[name]
+    labels = data.all_labels
+    assert labels.shape == (sum(rows), int(row["labels"]))
+    assert np.diff(labels.present.indptr[np.cumsum([0, *rows])]).tolist() == positives
+    assert len(data.labels[1]) == (rows[2] or math.ceil(sum(rows) / 3))
+    assert entry.hold_out == (not data.published) == (rows[2] == 0)
+
+    columns = TEXTS_BEYOND_FULL[name]
+    assert (data.tables[0].schema.texts, data.n_attributes) == (columns, len(columns))
+    sizes = (*map(len, data.labels), len(columns), labels.shape[1])
+    assert entry.shape == dict(zip(("train", "test", "features", "labels"), sizes, strict=True))
+    assert (labels.texts, data.safeguards, data.objections) == ((), (), ())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["nlupp-banking", "xed-en"])
+def test_a_raw_text_with_no_split_has_its_copies_in_one_half(parsed_once, name):
+    data = load(name)
+    training, test = (
+        [tuple(text.lower().split()) for (text,) in table.texts] for table in data.tables
+    )
+    assert len(set(training)) < len(training)
+    assert set(training).isdisjoint(test)
+    assert data.notes[-1].code == "third-held-out"
+    in_test = data.Y_test.sum(axis=0)
+    total = in_test + data.Y_train.sum(axis=0)
+    assert np.mean(abs(in_test - total / 3) / np.sqrt(total * 2 / 9)) < 0.2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "start", "expected"),
+    [
+        ("nlupp-banking", "How long does it usually take to get a new pin?", {"pin", "how_long"}),
+        ("valueeval23", '"Bullet for Bullet" is a right policy', {"Security: societal"}),
+        ("xed-en", "... And I don't think we need to discuss", {"anger", "trust"}),
+    ],
+)
+def test_a_raw_text_keeps_its_spelling_and_its_labels(parsed_once, name, start, expected):
+    data = load(name)
+    texts = data.all_features.texts[:, 0]
+    row = next(at for at, text in enumerate(texts) if text.startswith(start))
+    assert expected <= {data.label_names[at] for at in data.all_labels.present[row].indices}
+
+
+@pytest.mark.samples
+def test_the_raw_texts_have_the_listed_files():
+    listed = {
+        f"https://raw.githubusercontent.com/{row['repository']}/{row['commit']}/"
+        + quote(row["path"]): (int(row["bytes"]), row["sha256"])
+        for row in sample_rows("new-files.csv")
+        if row["dataset"] in TEXTS_BEYOND_FULL and row["file"] != "ontology.json"
+    }
+    files = [file for name in TEXTS_BEYOND_FULL for file in registry()[name].files.values()]
+    assert listed == {file.url: (file.size, file.sha256) for file in files}
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", HELD_OUT)
 def test_a_held_out_third_is_fixed_stratified_and_disclosed(parsed_once, name):
     data = load(name)
@@ -205,6 +278,7 @@ def test_holding_out_keeps_each_row_with_its_labels_and_in_order(n_rows, seed):
 def test_the_suites_and_their_independent_datasets():
     sizes = {name: len(suites()[name]) for name in ("mulan", "yahoo", "protein", "text", "full")}
     assert sizes == {"mulan": 14, "yahoo": 11, "protein": 9, "text": 7, "full": 50}
+    assert suites()["text"] == ["goemotions", "reuters-21578", *TEXTS_BEYOND_FULL]
     assert len(set(dataset_families(suites()["full"]).values())) == 44
     assert [name for name in suites()["full"] if registry()[name].hold_out] == list(HELD_OUT)
     assert [*suites()["extreme"], *suites()["hierarchical"]] == list(MANY_LABELS)
@@ -216,9 +290,9 @@ def test_the_suites_and_their_independent_datasets():
 
 def test_the_list_gives_credit_and_marks_reduced_versions(mlbench):
     rows = {row["name"]: row for row in json.loads(mlbench("datasets", "--format=json").stdout)}
-    assert [
-        name for name in BEYOND_MULAN if not (rows[name]["source"] and rows[name]["terms"])
-    ] == []
+    for name in [*BEYOND_MULAN, *TEXTS_BEYOND_FULL]:
+        assert rows[name]["source"], name
+        assert rows[name]["terms"], name
     marked = re.findall(r"^(\S+) \(reduced\)", mlbench("datasets").stdout, re.MULTILINE)
     assert marked == ["rcv1-s1-944", *suites()["yahoo"]]
     assert "\nyahoo-arts," in mlbench("datasets", "--format=csv").stdout

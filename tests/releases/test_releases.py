@@ -86,5 +86,5 @@ def test_a_dataset_keeps_its_content(request, pinned):
 
 
 def test_every_dataset_is_pinned():
-    suites = ["builtin", "full", "extreme", "hierarchical"]
+    suites = ["builtin", "full", "extreme", "hierarchical", "text"]
     assert [pinned[0] for pinned in DATASETS] == expand_names(suites)
