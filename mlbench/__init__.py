@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from mlbench.methods.baselines.label_tree import LabelTree
     from mlbench.methods.baselines.prior import Prior
     from mlbench.methods.baselines.rakel import RAkEL
+    from mlbench.methods.fine_tune import FineTune
     from mlbench.methods.linear.glocal import GLOCAL
     from mlbench.methods.linear.llsf import LLSF
     from mlbench.methods.linear.low_rank import CPLST, LEML
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from mlbench.methods.max_margin import MaxMargin
     from mlbench.methods.mlp import MLP
     from mlbench.methods.neighbours import LIFT, MLKNN
+    from mlbench.methods.objects import with_inputs
     from mlbench.methods.stack import Stack
     from mlbench.methods.trees.adaboost import AdaBoostMH
     from mlbench.methods.trees.forest import ExtraTrees, RandomForest
@@ -63,6 +65,7 @@ __all__ = [
     "Curve",
     "Dataset",
     "ExtraTrees",
+    "FineTune",
     "GradientBoosting",
     "InputError",
     "Inspection",
@@ -94,6 +97,7 @@ __all__ = [
     "load_results",
     "run",
     "train",
+    "with_inputs",
 ]
 
 # Loaded on first use, so that `mlbench --help` does not wait for NumPy and scikit-learn.
@@ -123,6 +127,7 @@ _HOME = {
     "load_dataset": "data.loading",
     "Model": "training.model",
     "load_model": "training.model",
+    "with_inputs": "methods.objects",
 }
 
 

@@ -244,6 +244,8 @@ def mean_weights(models: Iterable[Model | None]) -> pd.DataFrame | None:
 
 def _linear_weights(model: Model) -> pd.DataFrame | None:
     """Return the weights, features × labels, or None unless the scores are linear in them."""
+    if model.preprocessing.mix != 0:  # an encoder's features have no names that would explain
+        return None
     names = _input_names(model)
     W = getattr(model.estimator, "coef_", None)
     if getattr(W, "shape", None) != (len(model.label_names), len(names)):

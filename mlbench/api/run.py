@@ -22,6 +22,7 @@ from mlbench.api.datasets import (
     load_and_show_notes,
     require_no_failed_fetch,
 )
+from mlbench.api.encoders import prepare_encoders
 from mlbench.api.messages import notes_at_the_end, tell, tell_notes
 from mlbench.api.progress import reporting
 from mlbench.api.results import Results
@@ -41,7 +42,7 @@ from mlbench.notes.runs import (
 from mlbench.reports.tables.runs import plan_json
 from mlbench.runs.grid import complete
 from mlbench.runs.ledger import FolderLedger, open_ledger
-from mlbench.runs.libraries import require_libraries
+from mlbench.runs.libraries import require_libraries, unfinished
 from mlbench.runs.options import DEFAULT_RUNS
 from mlbench.runs.options.entry import DatasetEntry, entries_of
 from mlbench.runs.options.experiment import Experiment, read_parts
@@ -363,7 +364,10 @@ def run_experiments(
     unfetched = fetch_missing(named_sources(parts), mirror)
     tasks_by_part = [_plan(part, execution, leaving_out=unfetched) for part in parts]
     out = parts[0].options.out
-    require_libraries([task for tasks in tasks_by_part for task in tasks], out, execution)
+    all_tasks = [task for tasks in tasks_by_part for task in tasks]
+    require_libraries(all_tasks, out, execution)
+    with_encoders = [task for task in all_tasks if task.method.inputs.encoder]
+    prepare_encoders(unfinished(with_encoders, out, execution), execution)
     records_by_part = [run_tasks(tasks, out, execution) for tasks in tasks_by_part]
 
     # Parts can share runs. A later record has all that an earlier one has.

@@ -24,10 +24,10 @@ from mlbench.api.datasets import (
     load_and_show_notes,
     require_no_failed_fetch,
 )
+from mlbench.api.encoders import prepare_encoders
 from mlbench.api.messages import notes_at_the_end, tell, tell_notes
 from mlbench.api.run import Data, named_sources, plan_dataset, run_tasks
 from mlbench.data.dataset import Dataset
-from mlbench.estimator.introspection import plain_params
 from mlbench.methods.objects import specs_of
 from mlbench.methods.spec import MethodSpec
 from mlbench.notes.catching import catching_notes
@@ -212,6 +212,7 @@ def _train_model(
         tell_notes([folds_unused(data.name)])
     tasks = plan_dataset(experiment, entry, data, execution)
     require_libraries(tasks, None, execution)
+    prepare_encoders(tasks, execution, data, n_more_fits=0 if keeps_test_rows else 1)
     first = tasks[0]
     if execution.progress:
         rows = "the training rows" if keeps_test_rows else "all the rows"
@@ -233,7 +234,7 @@ def _train_model(
                 f"The model could not be scored, since {run.label} ended so: {run.error}"
             )
 
-    parameters = plain_params(trained.model)
+    parameters = trained.parameters
     searched = (trained.search or {}).get("settings", ())
     about = provenance(records[0]) | {
         "run": records[0].id if keeps_test_rows else None,

@@ -22,10 +22,12 @@ from mlbench.estimator.constraints import COUNT, SEED, Constraint, check_each_pa
 from mlbench.estimator.introspection import is_users_own, mask_argument
 from mlbench.estimator.many_labels import defines_top_k, require_scalable, top_k_in_blocks
 from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.text_rows import TextRows, needs_only_text
 from mlbench.estimator.validation import (
     as_decisions,
     as_label_matrix,
     as_one_label,
+    as_text_rows,
     as_top_scores,
     training_features,
 )
@@ -606,6 +608,8 @@ def _checked_features(estimator: MultiLabelClassifier, X: Matrix) -> Matrix:
     if _needs_no_checks(estimator, X):
         return X
     check_is_fitted(estimator, "classes_")
+    if isinstance(X, TextRows) or needs_only_text(estimator):
+        return as_text_rows(X)
     return validate_data(estimator, X, accept_sparse="csr", dtype=np.float64, reset=False)
 
 

@@ -238,6 +238,14 @@ class TrainingRows:
         self._warm_starts[solver] = problem, point
 
 
+def mixed_rows(rows: TrainingRows, mix: float) -> TrainingRows:
+    """Turn rows whose X is `TextRows` into those of a matrix, with an empty cache."""
+    mixed = rows.with_labels(rows.labels, rows.X.mixed(mix))
+    if not mix:  # a vector's places spell nothing
+        mixed.spellings = rows.spellings
+    return mixed
+
+
 def _cache_key(argument: Any) -> Hashable:
     """Pair each value with its type, since 1 and 1.0 can be different settings."""
     if isinstance(argument, tuple):

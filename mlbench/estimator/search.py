@@ -22,8 +22,9 @@ from mlbench.estimator.base import MultiLabelClassifier, mark_fitted
 from mlbench.estimator.constraints import check_each_param
 from mlbench.estimator.introspection import is_users_own
 from mlbench.estimator.many_labels import kept_scores
-from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.rows import TrainingRows, mixed_rows
 from mlbench.estimator.space import Axis, SearchRange, make_axis
+from mlbench.estimator.text_rows import TextRows, reads_text
 from mlbench.estimator.validation import as_label_matrix, as_top_scores, require_finite
 
 # An inherited `train_out_of_fold` mimics these, so it is wrong for a subclass that changes one.
@@ -64,7 +65,25 @@ class Trainer:
     rows: TrainingRows
 
     def __post_init__(self) -> None:
-        self.build({}).check_size(self.rows)
+        if not self.awaits_mix:
+            self.build({}).check_size(self.rows)
+
+    @property
+    def awaits_mix(self) -> bool:
+        """Whether the rows' TF-IDF and vectors have yet to be `mixed` for the method."""
+        return isinstance(self.rows.X, TextRows) and not reads_text(self.build({}))
+
+    @property
+    def holds_out_soundly(self) -> bool:
+        """Whether the method's own held-out rows are apart from their copies, group and future.
+
+        Those that read text take them from `TrainingRows.split`.
+        """
+        return isinstance(self.rows.X, TextRows) and not self.awaits_mix
+
+    def mixed(self, mix: float | None) -> "Trainer":
+        """Prepare to fit this mix of the rows' TF-IDF and vectors. None stands for no mixing."""
+        return self if mix is None else Trainer(self.build, mixed_rows(self.rows, mix))
 
     def axes(self, space: Mapping[str, SearchRange]) -> list[Axis]:
         """Work out a search space's candidates for these rows. The last axis will vary fastest."""
@@ -116,7 +135,7 @@ class Trainer:
             scores = as_top_scores(scores, shape, shape[1], "train_out_of_fold")
         else:
             scores = as_label_matrix(scores, shape, "train_out_of_fold")
-        if self.rows.copies is not None:
+        if self.rows.copies is not None and not self.holds_out_soundly:
             is_unseen = ~have_copies(self.rows.copies)[positions]
             positions, scores = positions[is_unseen], scores[is_unseen]
         require_finite(stored_values(scores), "train_out_of_fold")
@@ -146,6 +165,12 @@ class Fold:
     X: Matrix
     labels: Labels
     split: Split
+
+    def mixed(self, mix: float | None) -> "Fold":
+        """Do as `Trainer.mixed` does, to both kinds of rows."""
+        if mix is None:
+            return self
+        return Fold(self.trainer.mixed(mix), self.X.mixed(mix), self.labels, self.split)
 
 
 @dataclass(frozen=True)
@@ -226,7 +251,9 @@ def own_scores_kind(trainer: Trainer, axes: Sequence[Axis]) -> str | None:
     """Name the method's own out-of-fold scores, if they can take the place of refitted folds."""
     rows = trainer.rows
     # A row's copy, its group or its future would give it away.
-    if not rows.are_independent or len(rows.labels) < FEWEST_FOR_OWN_SCORES:
+    if not (rows.are_independent or trainer.holds_out_soundly):
+        return None
+    if len(rows.labels) < FEWEST_FOR_OWN_SCORES:
         return None
     if any(axis.exhaustive for axis in axes):
         return None

@@ -13,12 +13,15 @@ from mlbench._utils.arrays import Array, Matrix, to_dense
 from mlbench._utils.errors import InputError
 from mlbench._utils.top_scores import best_of
 from mlbench.estimator.introspection import as_python, is_users_own
+from mlbench.estimator.text_rows import TextRows, needs_only_text
 
 # What `fit` is given.
 
 
 def training_features(estimator: Any, X: Matrix) -> Matrix:
     """Check the features of a fit. They come back as float64, dense or in canonical CSR."""
+    if needs_only_text(estimator):
+        return as_text_rows(X)
     X = validate_data(estimator, X, accept_sparse="csr", dtype=np.float64)
     if not sparse.issparse(X):
         return X
@@ -29,6 +32,20 @@ def training_features(estimator: Any, X: Matrix) -> Matrix:
         X = X.copy()  # the caller's matrix stays as it is
         X.sum_duplicates()
     return X
+
+
+def as_text_rows(X: Any) -> TextRows:
+    """Check a list of texts, or a table of them."""
+    if isinstance(X, TextRows):
+        return X
+    cells = np.array(X, dtype=object)
+    if (
+        cells.ndim not in (1, 2)
+        or not cells.size
+        or not all(isinstance(c, str) for c in cells.flat)
+    ):
+        raise InputError("X must be a list of texts, or a table of them, with none missing.")
+    return TextRows(cells.reshape(len(cells), -1), columns=np.empty((len(cells), 0)))
 
 
 def as_one_label(y: Array) -> tuple[Array, Array]:

@@ -1,8 +1,9 @@
 """Methods that Python gives as classes and instances, and not as text."""
 
 import inspect
+import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -10,6 +11,8 @@ from sklearn.base import clone
 
 from mlbench._utils.errors import InputError
 from mlbench.estimator.introspection import as_python
+from mlbench.estimator.text_rows import MIX, needs_only_text
+from mlbench.methods.inputs import Inputs
 from mlbench.methods.own.fingerprint import Fingerprint, import_home
 from mlbench.methods.own.importing import EstimatorSource
 from mlbench.methods.own.method import EstimatorObject
@@ -24,6 +27,58 @@ from mlbench.methods.spec import (
 )
 
 _PLAIN = bool | int | float | str | None
+
+
+@dataclass(frozen=True)
+class WithInputs:
+    """A method with the settings that shape its inputs. `with_inputs` makes it."""
+
+    method: Any
+    inputs: Inputs
+
+
+def with_inputs(
+    method: Any,
+    *,
+    encoder: str | os.PathLike[str] | None = None,
+    columns: str | Iterable[str] = (),
+    mix: float | None = None,
+) -> WithInputs:
+    """Give a class or an estimator what `encoder=`, `columns=` and `mix=` give a method's name.
+
+    Parameters
+    ----------
+    method : str, class or estimator
+        A method, as `run` takes it.
+    encoder : str or path, optional
+        A pretrained encoder, through which it also sees the text: a name on Hugging Face, or a
+        folder.
+    columns : str or list of str, optional
+        The only columns that it sees.
+    mix : float, optional
+        The vectors' share of the text's weight: 0 for TF-IDF alone, and 1 for the vectors alone.
+        By default the training rows choose it.
+
+    Returns
+    -------
+    object
+        A method for `run` or `train`.
+
+    Examples
+    --------
+    >>> import mlbench
+    >>> import pandas as pd
+    >>> from sklearn.linear_model import Ridge
+    >>> frame = pd.DataFrame({"size": [1, 2, 8, 9] * 10, "noise": range(40)})
+    >>> data = mlbench.Dataset.from_arrays(frame, frame[["size"]] > 5)
+    >>> method = mlbench.with_inputs(Ridge(), columns="size")
+    >>> mlbench.run(method, data, progress=False).to_frame()["method"][0]
+    'Ridge:columns=size'
+    """
+    names = [columns] if isinstance(columns, str) else list(map(str, columns))
+    share = Inputs.parse({} if mix is None else {MIX: str(mix)}).mix
+    name = None if encoder is None else os.fspath(encoder)
+    return WithInputs(method, Inputs(tuple(sorted(set(names))), name, share))
 
 
 def specs_of(methods: object, in_process: bool = False) -> list[MethodSpec]:
@@ -59,7 +114,9 @@ def _has_fit(value: object) -> bool:
 
 
 def _specs(method: Any, name: str | None, in_process: bool) -> list[MethodSpec]:
-    if isinstance(method, str):
+    if isinstance(method, WithInputs):
+        specs = [_given(spec, method.inputs) for spec in _specs(method.method, None, in_process)]
+    elif isinstance(method, str):
         specs = parse_methods([method])
     elif _has_fit(method) or callable(method):
         specs = [_spec_of_object(method, name, in_process)]
@@ -70,6 +127,26 @@ def _specs(method: Any, name: str | None, in_process: bool) -> list[MethodSpec]:
     if name is not None and len(specs) > 1:
         raise InputError(f"'{method}' is several methods, so they cannot all be named '{name}'.")
     return [replace(spec, name=name or spec.name) for spec in specs]
+
+
+def _given(spec: MethodSpec, inputs: Inputs) -> MethodSpec:
+    """Add these inputs to a method's, and to its name and its specification."""
+    added = inputs.spelt()
+    for key in added.keys() & spec.inputs.spelt().keys():
+        raise InputError(f"{spec.name} has its '{key}' already. Give it once.")
+    merged = replace(spec.inputs, **{key: getattr(inputs, key) for key in added})
+    name, specification = (_with_settings(text, added) for text in (spec.name, spec.specification))
+    return replace(spec, name=name, specification=specification, inputs=merged)
+
+
+def _with_settings(text: str, added: Mapping[str, str]) -> str:
+    """Add settings to a method's spelling, in the order that they would have if typed."""
+    before_first_value, _, _ = text.partition("=")
+    method = before_first_value.rpartition(":")[0] if "=" in text else text
+    settings = list(filter(None, text[len(method) + 1 :].split(",")))
+    settings += [f"{key}={value}" for key, value in added.items()]
+    settings.sort(key=lambda setting: setting.partition("=")[0])
+    return f"{method}:{','.join(settings)}" if settings else method
 
 
 def _spec_of_object(target: Any, name: str | None, in_process: bool) -> MethodSpec:
@@ -107,7 +184,8 @@ def _spec_of_object(target: Any, name: str | None, in_process: bool) -> MethodSp
     suffix = f":{','.join(settings)}" if settings else ""
     name = name or f"{kind.__name__}{suffix}"
     method = EstimatorObject(source, name, in_process)
-    spec = MethodSpec(name, f"{source.reference}{suffix}", method, fixed)
+    inputs = Inputs(encoder=getattr(target, "encoder", None) if needs_only_text(target) else None)
+    spec = MethodSpec(name, f"{source.reference}{suffix}", method, fixed, inputs=inputs)
     try:
         check_spec(spec)
     except InputError as error:

@@ -99,6 +99,7 @@ METHODS = {
     "glocal": Method("linear.glocal:GLOCAL", "latent labels, with learnt correlations", 60),
     "label-tree": Method("baselines.label_tree:LabelTree", "a probabilistic label tree", 12),
     "stack": Method("stack:Stack", "a second model on several methods' scores", 300, ("lightgbm",)),
+    "fine-tune": Method("fine_tune:FineTune", "trains a pretrained encoder of text", 100_000),
     "prior": Method("baselines.prior:Prior", "predicts the labels' frequencies", 0.3),
 }
 # A method with some settings, under a name of its own.
@@ -109,7 +110,8 @@ SUITES = {
     "strong": ["kernel-ridge", "random-forest", "mlp", "stack"],
     "trees": ["random-forest", "extra-trees", "gradient-boosting", "adaboost-mh"],
     "norms": ["lrml", "ml-trace", "ml-fro", "ml-max", "ml-none"],
-    "all": [*METHODS, *SHORT_NAMES],
+    # Fine-tuning needs raw text and an encoder.
+    "all": [name for name in (*METHODS, *SHORT_NAMES) if name != "fine-tune"],
 }
 # Each family's methods, and when to use it. A method that is in none is listed under "other".
 FAMILIES = {
@@ -118,6 +120,7 @@ FAMILIES = {
         ["kernel-ridge", "mlp"],
         "when you want one strong model; try kernel-ridge first",
     ),
+    "pretrained": (["fine-tune"], "for raw text, with encoder=MODEL; any method takes that too"),
     "trees": (SUITES["trees"], "for tables with mixed columns, or with a few decisive features"),
     "linear": (
         [*SUITES["norms"], "llsf"],

@@ -1,6 +1,6 @@
 """Reading a method with its settings from text such as `lrml:theta=2,C=0.01`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -22,6 +22,8 @@ from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.search import Trainer
 from mlbench.estimator.seeds import set_seed
 from mlbench.estimator.space import SearchRange, as_ranges
+from mlbench.estimator.text_rows import needs_only_text
+from mlbench.methods.inputs import INPUT_SETTINGS, Inputs
 from mlbench.methods.own.code import is_importable
 from mlbench.methods.own.importing import Reference, look_in_current_folder
 from mlbench.methods.own.method import OwnMethod
@@ -37,6 +39,7 @@ from mlbench.methods.registry import (
     revisions_of,
     revisions_within_reach,
 )
+from mlbench.solvers.pretrained import encoder
 
 _WORDS = {"true": True, "false": False, "none": None}
 
@@ -67,6 +70,8 @@ class MethodSpec:
         The settings that were given as `tune`.
     candidates : dict of tuple
         The settings that were given several values to choose among.
+    inputs : Inputs
+        The columns that it sees, and any encoder.
     """
 
     name: str
@@ -75,6 +80,7 @@ class MethodSpec:
     fixed: dict[str, Any]
     opened: frozenset[str] = frozenset()
     candidates: dict[str, tuple[Any, ...]] = field(default_factory=dict)
+    inputs: Inputs = field(default_factory=Inputs)
 
     @property
     def built_in_name(self) -> str | None:
@@ -83,9 +89,9 @@ class MethodSpec:
 
     def revisions(self) -> dict[str, int]:
         """Return the revision of each built-in method that its numbers depend on, by name."""
+        revisions = {"encoder": encoder.REVISION} if self.inputs.encoder else {}
         if isinstance(self.method, OwnMethod):
-            return revisions_within_reach(self.method)
-        revisions: dict[str, int] = {}
+            return revisions | revisions_within_reach(self.method)
         for estimator in self.variants():
             revisions |= revisions_of(estimator)
         for part in self.own_parts:
@@ -117,8 +123,9 @@ class MethodSpec:
         return all(can_be_saved(part.build({})) for part in self.own_parts)
 
     def code_hashes(self) -> dict[str, str]:
-        """Hash whatever code it runs that is not mlbench's, by its module's name."""
-        hashes: dict[str, str] = {}
+        """Hash any encoder, and whatever code it runs that is not mlbench's, by module."""
+        found = self.inputs.found_encoder
+        hashes = {f"<encoder {found.name}>": found.sha256} if found else {}
         for part in self.own_parts:
             hashes |= part.code_hashes()
         return hashes
@@ -132,7 +139,7 @@ class MethodSpec:
 
     def libraries(self) -> list[str]:
         """Name the libraries that its numbers depend on, beside those that every method uses."""
-        libraries: set[str] = set()
+        libraries = set(encoder.LIBRARIES if self.inputs.encoder else ())
         for part in self.parts:
             if isinstance(part, Method):
                 libraries.update(part.libraries)
@@ -140,13 +147,19 @@ class MethodSpec:
 
     def needs_lightgbm(self) -> bool:
         """Tell whether it, or any estimator that it is made of, trains with LightGBM."""
+        return any(getattr(estimator, "_needs_lightgbm", False) for estimator in self._estimators())
+
+    def may_fine_tune(self) -> bool:
+        """Tell whether it, or any estimator that it is made of, may train its encoder."""
+        fine_tunes = (getattr(estimator, "_fine_tunes", False) for estimator in self._estimators())
+        return self.inputs.encoder is not None and any(fine_tunes)
+
+    def _estimators(self) -> Iterator[MultiLabelClassifier]:
         estimators = self.variants()
         while estimators:
             estimator = estimators.pop()
-            if getattr(estimator, "_needs_lightgbm", False):
-                return True
+            yield estimator
             estimators += estimator.get_members()
-        return False
 
     def variants(self) -> list[MultiLabelClassifier]:
         """Build an estimator for each of the user's candidates, or one if there are none."""
@@ -309,24 +322,37 @@ def _parse_one(
         alias = alias or _spell(written_name, given)
         given |= implied
 
-    fixed, candidates, spelt = {}, {}, dict(given)
-    opened = frozenset(key for key, text in given.items() if text == "tune")
-    for key in sorted(given.keys() - opened):
-        values = _parse_values(default, key, given[key])
+    try:
+        inputs = Inputs.parse({key: given[key] for key in input_keys(default) if key in given})
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    own = {key: text for key, text in given.items() if key not in input_keys(default)}
+
+    fixed, candidates, spelt = {}, {}, own | inputs.spelt()
+    opened = frozenset(key for key, text in own.items() if text == "tune")
+    for key in sorted(own.keys() - opened):
+        values = _parse_values(default, key, own[key])
         spelt[key] = "|".join(map(spell_value, values))
         if len(values) == 1:
             fixed[key] = values[0]
         else:
             candidates[key] = values
 
-    spec = MethodSpec(
-        alias or _spell(name, given), _spell(name, spelt), method, fixed, opened, candidates
-    )
+    shown_name = alias or _spell(name, given)
+    spec = MethodSpec(shown_name, _spell(name, spelt), method, fixed, opened, candidates, inputs)
     try:
         check_spec(spec, alone)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     return spec
+
+
+def input_keys(estimator: MultiLabelClassifier) -> list[str]:
+    """List the settings that shape its inputs. An estimator's own parameter keeps its name."""
+    own = set(estimator.get_params())
+    if needs_only_text(estimator):  # its `encoder` is the very same setting
+        own.discard("encoder")
+    return [key for key in INPUT_SETTINGS if key not in own]
 
 
 def _texts_by_key(
@@ -345,6 +371,7 @@ def _texts_by_key(
         if isinstance(first_value, Reference):
             estimators[key] = first_value
     known = [*(method.build(estimators) if estimators else default).get_params(), "name"]
+    known += input_keys(default)
 
     texts: dict[str, str] = {}
     for key, text in pairs:

@@ -4,8 +4,7 @@ import re
 import warnings
 from collections.abc import Mapping, Sequence, Sized
 from copy import deepcopy
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,14 +13,14 @@ from scipy import sparse
 from mlbench._utils.arrays import Array, Matrix, to_dense
 from mlbench._utils.errors import InputError, TooLargeError
 from mlbench._utils.top_scores import has_many_labels
-from mlbench.data.splits import Split
 from mlbench.estimator.base import MultiLabelClassifier, ProbabilityClassifier
 from mlbench.estimator.constraints import Constraint, Seed, check_each_param
 from mlbench.estimator.many_labels import require_scalable, top_k_in_blocks
-from mlbench.estimator.rows import TrainingRows
-from mlbench.estimator.search import Fold, OwnFold, Score, Validation, own_scores_kind, search
-from mlbench.estimator.space import Axis
+from mlbench.estimator.rows import TrainingRows, mixed_rows
+from mlbench.estimator.text_rows import TextRows, needs_only_text
 from mlbench.estimator.validation import scores_of
+from mlbench.methods.fine_tune import FineTune
+from mlbench.methods.inputs import Inputs, lack_of_encoder
 from mlbench.methods.objects import specs_of
 from mlbench.methods.spec import MethodSpec, parse_built_in
 from mlbench.methods.stack_candidates import (
@@ -30,14 +29,24 @@ from mlbench.methods.stack_candidates import (
     fit_for_many_labels,
     has_label_texts,
 )
+from mlbench.methods.stack_members import (
+    Member,
+    features_for,
+    fit_member,
+    mix_of,
+    rows_for,
+    scores_of_shared_rows,
+)
 from mlbench.notes.training import member_left_out
+from mlbench.solvers.pretrained.encoder import Encoder
 from mlbench.solvers.stacking import (
     N_SHARED_FEATURES,
     Blend,
     Combiner,
+    apply_last_blend,
     cross_fit,
     fit_combiners,
-    pooled_precision,
+    fit_last_blend,
 )
 from mlbench.solvers.threads import blocks
 from mlbench.solvers.trees.boosting import load_lightgbm
@@ -46,10 +55,16 @@ from mlbench.solvers.trees.forest import Forest
 DEFAULT_MEMBERS = "kernel-ridge+random-forest+binary-relevance+mlp:dropout=0.75"
 # A run's identity has only the usual members, so raise the stack's revision with this one's.
 DEFAULT_MEMBER_FOR_MANY_LABELS = "label-tree:n_estimators=2"
+# With an encoder, the default members see TF-IDF, and these join them. The same holds of them.
+MEMBERS_ON_VECTORS = "kernel-ridge:mix=0.5", "kernel-ridge:mix=1"
+# `fine_tune="auto"` affords so many weights × characters × epochs: some 20 minutes on one core
+# with bfloat16. It is not a time, so that a run has the same members on every machine.
+MAX_FINE_TUNING_WORK = 1.6e14
 # With more members × rows × labels, only each row's candidates are scored.
 MAX_STACKED_SCORES = 100_000_000
 # The numbers of trees among which each `second_model` chooses.
 _TREE_COUNTS = {"auto": (0, 12, 25, 50, 100), "trees": (12, 25, 50, 100), "mean": (0,)}
+_TOO_DEAR = "It would take long on so much text. To train it even so, give fine_tune=true."
 # Rows are scored so many at a time, since every member's scores for them are held at once.
 _ROWS_IN_A_BLOCK = 4096
 
@@ -66,6 +81,10 @@ class Stack(ProbabilityClassifier):
     ranks. Any other label scores 0. If a run's labels have texts, those propose candidates too, on
     data of any size, so that a label with no training row can be found.
 
+    In a run with `encoder=`, kernel ridge joins the default members twice, on the encoder's vectors
+    and on their mix with TF-IDF. The fine-tuned encoder is blended in last, by the rows that it
+    held out. Members of the user's choice see the even mix, unless they have a `mix=`.
+
     Parameters
     ----------
     members : str, list or dict, default=kernel ridge, a forest, logistic regression and a network
@@ -76,6 +95,9 @@ class Stack(ProbabilityClassifier):
         With many labels, it always keeps them.
     n_folds : int, default=3
         The folds for a member that has no out-of-fold scores of its own, and for that choice.
+    fine_tune : bool or "auto", default="auto"
+        Whether the default members include the fine-tuned encoder, in a run that has one. "auto"
+        leaves it out, with a warning, if it would take over about 20 minutes on one core.
     random_state : int, RandomState or None, default=0
         Seeds the folds and the members.
 
@@ -110,10 +132,15 @@ class Stack(ProbabilityClassifier):
         ),
         "second_model": Constraint.one_of(*_TREE_COUNTS),
         "n_folds": Constraint.integer(2),
+        "fine_tune": Constraint.one_of("auto", True, False),
     }
     unsaved_attributes = ("_trees", "_ranking")
     drafts_by_proxy = False
     reads_label_texts = True
+    _reads_text = True
+    # With an encoder: each member's mix, and the blend of all the others with the fine-tuned ones.
+    _mixes: dict[str, float | None] | None = None
+    _last_blend: Array | None = None
     _ranking: CandidateRanking | None = None
     _trees: Forest | None
 
@@ -123,11 +150,13 @@ class Stack(ProbabilityClassifier):
         *,
         second_model: str = "auto",
         n_folds: int = 3,
+        fine_tune: bool | str = "auto",
         random_state: Seed = 0,
     ) -> None:
         self.members = members
         self.second_model = second_model
         self.n_folds = n_folds
+        self.fine_tune = fine_tune
         self.random_state = random_state
 
     def named_members(self) -> list[MethodSpec]:
@@ -149,6 +178,31 @@ class Stack(ProbabilityClassifier):
     def _needs_lightgbm(self) -> bool:
         return self.second_model != "mean"
 
+    @property
+    def _fine_tunes(self) -> bool:
+        return self.members == DEFAULT_MEMBERS and self.fine_tune is not False
+
+    def will_fine_tune(self, encoder: Encoder, texts: Array) -> bool:
+        """Tell whether the fine-tuned encoder joins the default members, unless labels are many.
+
+        Parameters
+        ----------
+        encoder : Encoder
+            The run's encoder.
+        texts : ndarray of shape (n_samples, n_texts)
+            The training rows' texts.
+
+        Returns
+        -------
+        bool
+            What `fine_tune` comes to.
+        """
+        if not self._fine_tunes or self.fine_tune is True:
+            return self._fine_tunes
+        epochs = FineTune().settings().most_epochs(len(texts))
+        characters = sum(map(len, texts.flat))
+        return encoder.n_trained_weights() * characters * epochs <= MAX_FINE_TUNING_WORK
+
     def get_members(self) -> list[MultiLabelClassifier]:
         return [estimator for spec in self._specs() for estimator in spec.variants()]
 
@@ -169,13 +223,14 @@ class Stack(ProbabilityClassifier):
         if self._needs_lightgbm:
             load_lightgbm()  # fail now, and not once the members are tuned
         seed = self.draw_seed()
-        self._ranking = None
+        for learnt in ("_ranking", "_mixes", "_last_blend"):
+            self.__dict__.pop(learnt, None)
         if self._is_too_large_to_score_all(rows):
             return self._train_on_candidates(rows, seed)
         positions, scores = self._train_on_all_labels(rows, seed)
         if has_label_texts(rows) and len(positions):
             self._ranking, positions, scores = fit_for_label_texts(
-                rows, positions, scores, self._needs_lightgbm, seed
+                _on_terms(rows), positions, scores, self._needs_lightgbm, seed
             )
         return positions, scores
 
@@ -185,7 +240,7 @@ class Stack(ProbabilityClassifier):
         # Tuning the default trees would cost several fits, and gain the ranker nothing.
         are_tuned = self.members != DEFAULT_MEMBERS
         self.members_, self._ranking, positions, scores = fit_for_many_labels(
-            rows, specs, are_tuned, self._needs_lightgbm, seed
+            _on_terms(rows), specs, are_tuned, self._needs_lightgbm, seed
         )
         ranker = self._ranking.ranker
         self.weights_ = ranker.blend.weights[: len(specs)]
@@ -196,9 +251,34 @@ class Stack(ProbabilityClassifier):
     def _train_on_all_labels(self, rows: TrainingRows, seed: int) -> tuple[Array, Array]:
         members = self._fit_members(rows, seed)
         self.members_ = {name: member.model for name, member in members.items()}
-        positions, scores = _scores_of_shared_rows(list(members.values()))
+        fine_tuned = [members.pop(name) for name in self._blended_last()]
+        positions, scores = scores_of_shared_rows(list(members.values()))
         del members  # the second model needs the memory of their other scores
+        positions, probabilities = self._fit_second_model(rows, positions, scores, seed)
+        if fine_tuned:
+            self._blend_in(rows, Member(self, positions, probabilities), fine_tuned)
+        return positions, probabilities
 
+    def _blended_last(self) -> list[str]:
+        """Name the members that held out too few rows to teach the second model."""
+        names = [name for name, member in self.members_.items() if needs_only_text(member)]
+        return names if len(names) < len(self.members_) else []
+
+    def _blend_in(self, rows: TrainingRows, others: Member, fine_tuned: list[Member]) -> None:
+        """Fit the last blend, and put its probabilities in place of the others' where it has any.
+
+        Both kinds are calibrated, so thresholds can be learnt from all the rows together.
+        """
+        shared, scores = scores_of_shared_rows([others, *fine_tuned])
+        self._last_blend = fit_last_blend(rows.Y[shared], scores[0], scores[1:])
+        places = np.argsort(others.positions)
+        places = places[np.searchsorted(others.positions, shared, sorter=places)]
+        others.scores[places] = apply_last_blend(self._last_blend, scores[0], scores[1:])
+
+    def _fit_second_model(
+        self, rows: TrainingRows, positions: Array, scores: list[Array], seed: int
+    ) -> tuple[Array, Array]:
+        """Fit to the members' scores of these rows. Return some, with their unseen scores."""
         # The number of trees is chosen on rows that the second model has not seen.
         scored = rows.take(positions)
         splits = scored.split(self.n_folds, seed)
@@ -222,23 +302,29 @@ class Stack(ProbabilityClassifier):
     def compute_top_k(self, X: Matrix, k: int) -> sparse.csr_matrix:
         if self._ranking is None or self._ranking.refines:
             return top_k_in_blocks(self, X, k)
-        return self._ranking.top_k(X, list(self.members_.values()), k)
+        return self._ranking.top_k(_terms_of(X), list(self.members_.values()), k)
 
     def compute_scores(self, X: Matrix) -> Array:
         if self._ranking is None:
             return self._score_all_labels(X)
         if self._ranking.refines:
-            return self._ranking.refined(X, self._score_all_labels(X))
+            return self._ranking.refined(_terms_of(X), self._score_all_labels(X))
         return to_dense(self.compute_top_k(X, self.n_labels_))
 
     def _score_all_labels(self, X: Matrix) -> Array:
         combiner = Combiner(Blend(self._curves, self.weights_), self._frequencies, self._trees)
-        probabilities = []
+        mixes = self._mixes or {}
+        by_block = []
         for block in blocks(X.shape[0], _ROWS_IN_A_BLOCK):
-            X_block = X[block]
-            scores = [scores_of(member, X_block) for member in self.members_.values()]
-            probabilities.append(combiner.probabilities(scores))
-        return np.vstack(probabilities)
+            X_block, scores = X[block], {}
+            for name, member in self.members_.items():
+                scores[name] = scores_of(member, features_for(mixes.get(name), X_block))
+            fine_tuned = [scores.pop(name) for name in self._blended_last()]
+            probabilities = combiner.probabilities(list(scores.values()))
+            if self._last_blend is not None:
+                probabilities = apply_last_blend(self._last_blend, probabilities, fine_tuned)
+            by_block.append(probabilities)
+        return np.vstack(by_block)
 
     def get_state(self) -> dict[str, Any]:
         state = super().get_state() | {"trees": self._trees and dict(vars(self._trees))}
@@ -248,7 +334,7 @@ class Stack(ProbabilityClassifier):
         plain = {name: value for name, value in state.items() if name not in ("trees", "ranking")}
         super().set_state(plain)
         self._ranking = CandidateRanking.restored(state["ranking"]) if "ranking" in state else None
-        n_features = N_SHARED_FEATURES + len(self.members_)
+        n_features = N_SHARED_FEATURES + len(self.members_) - len(self._blended_last())
         self._trees = Forest.restored(state["trees"], n_features) if state["trees"] else None
 
     def __sklearn_clone__(self) -> "Stack":
@@ -265,35 +351,70 @@ class Stack(ProbabilityClassifier):
     def _specs(self) -> list[MethodSpec]:
         if self.members == DEFAULT_MEMBERS:
             return [parse_built_in(text) for text in self._listed_members()]
-        return specs_of(self._listed_members(), in_process=True)
+        specs = specs_of(self._listed_members(), in_process=True)
+        for spec in specs:
+            if spec.inputs.encoder or spec.inputs.columns:
+                raise InputError(
+                    f"give the stack itself the encoder or the columns of {spec.name}."
+                )
+        return specs
 
     def _is_too_large_to_score_all(self, rows: TrainingRows) -> bool:
         if has_many_labels(*rows.labels.shape):
             return True
-        kept, _ = _those_within_limits(self._specs(), rows)
+        kept, _ = _those_within_limits(self._specs_for(rows), rows)
         return len(kept) * rows.labels.n_cells > MAX_STACKED_SCORES
 
     def _within_limits(self, rows: TrainingRows) -> tuple[list[MethodSpec], dict[str, str]]:
         """Return the members that can take these rows, and why each of the others cannot."""
         if self.members == DEFAULT_MEMBERS and self._is_too_large_to_score_all(rows):
-            return _those_within_limits([parse_built_in(DEFAULT_MEMBER_FOR_MANY_LABELS)], rows)
-        return _those_within_limits(self._specs(), rows)
+            tree = parse_built_in(DEFAULT_MEMBER_FOR_MANY_LABELS)
+            return _those_within_limits([tree], _on_terms(rows))
+        specs, reasons = _those_within_limits(self._specs_for(rows), rows)
+        may_fine_tune = self._fine_tunes and isinstance(rows.X, TextRows)
+        if may_fine_tune and not self.will_fine_tune(rows.X.encoder, rows.X.texts):
+            specs = [spec for spec in specs if spec.name != "fine-tune"]
+            reasons["fine-tune"] = _TOO_DEAR
+        return specs, reasons
 
-    def _fit_members(self, rows: TrainingRows, seed: int) -> dict[str, "_Member"]:
+    def _specs_for(self, rows: TrainingRows) -> list[MethodSpec]:
+        """Return the members, with those that an encoder adds to the default ones."""
+        specs = self._specs()
+        if not isinstance(rows.X, TextRows):
+            for spec in specs:
+                if spec.inputs.mix is not None or needs_only_text(spec.method.build(spec.fixed)):
+                    raise lack_of_encoder(f"The member {spec.name}")
+        elif self.members == DEFAULT_MEMBERS:
+            specs = [replace(spec, inputs=Inputs(mix=0.0)) for spec in specs]
+            specs += map(parse_built_in, MEMBERS_ON_VECTORS)
+            specs += [parse_built_in("fine-tune")] if self._fine_tunes else []
+        return specs
+
+    def _fit_members(self, rows: TrainingRows, seed: int) -> dict[str, Member]:
         """Tune and fit the members that are within their limits, and warn of the others."""
         specs, reasons = self._within_limits(rows)
         splits = rows.split(self.n_folds, seed)
         members = {}
         for spec in specs:
             try:
-                members[spec.name] = _fit_member(spec, rows, splits, seed)
+                members[spec.name] = fit_member(spec, rows, splits, seed)
             except TooLargeError as error:  # at one of its candidates
                 reasons[spec.name] = str(error)
             except InputError as error:
                 raise InputError(f"The member {spec.name}: {error}") from None
         _require_some(members, reasons)
+        if isinstance(rows.X, TextRows):
+            self._mixes = {spec.name: mix_of(spec, rows) for spec in specs}
         _warn_of_those_left_out(reasons)
         return members
+
+
+def _on_terms(rows: TrainingRows) -> TrainingRows:
+    return mixed_rows(rows, 0) if isinstance(rows.X, TextRows) else rows
+
+
+def _terms_of(X: Matrix) -> Matrix:
+    return X.mixed(0) if isinstance(X, TextRows) else X
 
 
 def _those_within_limits(
@@ -304,7 +425,7 @@ def _those_within_limits(
         try:
             for estimator in spec.variants():
                 require_scalable(estimator, rows.labels.shape)
-                estimator.check_size(rows)
+                estimator.check_size(rows_for(spec, rows))
             kept.append(spec)
         except TooLargeError as error:
             reasons[spec.name] = str(error)
@@ -319,78 +440,3 @@ def _warn_of_those_left_out(reasons: Mapping[str, str]) -> None:
 def _require_some(kept: Sized, reasons: Mapping[str, str]) -> None:
     if not len(kept):
         raise TooLargeError(f"Every member is past its limit. {' '.join(reasons.values())}")
-
-
-@dataclass(frozen=True)
-class _Member:
-    """A model of all the rows, and out-of-fold scores for the rows at `positions`."""
-
-    model: MultiLabelClassifier
-    positions: Array
-    scores: Array
-
-
-class _PooledPrecision:
-    """Judges a member by the average precision of all its scores in one ranking.
-
-    The second model maps all of a member's scores to probabilities by one curve, so they must be
-    comparable across rows and labels.
-    """
-
-    def measure(self, validation: Validation) -> tuple[Array, Array]:
-        return validation.labels.dense, validation.scores
-
-    def combine(self, measurements: Sequence[tuple[Array, Array]]) -> Score:
-        truth = np.vstack([truth for truth, _ in measurements])
-        scores = np.vstack([scores for _, scores in measurements])
-        precision = pooled_precision(truth, scores)
-        return Score(precision, merit=precision)
-
-
-def _fit_member(
-    spec: MethodSpec, rows: TrainingRows, splits: Sequence[Split], seed: int
-) -> _Member:
-    """Tune a member, fit it to all the rows, and score those out of fold."""
-    # Its own copy of the rows has a cache that goes when it is done.
-    trainer = spec.trainer(rows.with_labels(rows.labels), seed)
-    axes = trainer.axes(spec.search_space())
-
-    if own_scores_kind(trainer, axes):
-        own_fold = OwnFold(trainer, rows.labels)
-        settings = search(axes, [own_fold], _PooledPrecision()).best.settings if axes else {}
-        return _Member(*trainer.fit_out_of_fold(settings, draft=False))
-    if not splits:  # there is one row, or one group, so nothing can be held out
-        model = trainer.fit({})
-        return _Member(model, np.arange(len(rows.labels)), scores_of(model, rows.X))
-
-    settings, scores = _tune_on_folds(spec, axes, rows, splits, seed)
-    positions = np.concatenate([held_out for _, held_out in splits])
-    return _Member(trainer.fit(settings), positions, scores)
-
-
-def _tune_on_folds(
-    spec: MethodSpec, axes: Sequence[Axis], rows: TrainingRows, splits: Sequence[Split], seed: int
-) -> tuple[dict[str, Any], Array]:
-    """Return the best settings, and their scores for each fold's held-out rows in turn."""
-    folds = []
-    for train, held_out in splits:
-        trainer = spec.trainer(rows.take(train), seed)
-        folds.append(Fold(trainer, rows.X[held_out], rows.labels.take(held_out), (train, held_out)))
-    # A member need not be at its very best, so only one candidate goes on from a screening.
-    result = search(axes, folds, _PooledPrecision(), n_finalists=1)
-    settings = result.best.settings
-    scores = []
-    for fold, draft in zip(folds, result.drafts, strict=True):
-        scores.append(scores_of(fold.trainer.refit_if_proxy(draft, settings), fold.X))
-    return settings, np.vstack(scores)
-
-
-def _scores_of_shared_rows(members: Sequence[_Member]) -> tuple[Array, list[Array]]:
-    """Return the rising positions of the rows that every member scored, and each one's scores."""
-    shared = reduce(np.intersect1d, [np.sort(member.positions) for member in members])
-    scores = []
-    for member in members:
-        order = np.argsort(member.positions)
-        places = order[np.searchsorted(member.positions, shared, sorter=order)]
-        scores.append(member.scores[places])
-    return shared, scores

@@ -37,6 +37,11 @@ def member_left_out(member: str, reason: str) -> str:
     return f"The stack left out {member}. {reason}"
 
 
+@note("mix-left-out")
+def mix_left_out(reason: str) -> str:
+    return f"TF-IDF was too wide for it, so it saw the encoder's vectors alone. {reason}"
+
+
 @note("worker-has-other-code")
 def worker_has_other_code(modules: list[str]) -> str:
     return (

@@ -1,17 +1,20 @@
 """The registry of preprocessing steps, and the pipeline that a run makes of them."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
-from mlbench._utils.arrays import Matrix
+from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError
 from mlbench._utils.wording import counted
 from mlbench._utils.words import plain
 from mlbench.data.schema import FeatureTable, Schema
+from mlbench.estimator.text_rows import TextRows
 from mlbench.methods.persistence import with_parameters
 from mlbench.preprocessing.scaling import TypeScaler
 from mlbench.preprocessing.steps import (
@@ -23,6 +26,8 @@ from mlbench.preprocessing.steps import (
     Step,
 )
 from mlbench.preprocessing.text import LeanTextVectoriser, TextVectoriser
+from mlbench.preprocessing.vectors import TextEncoder
+from mlbench.solvers.pretrained.encoder import Encoder
 
 # In the order in which they apply. Model files hold these names.
 STEPS: dict[str, type[Step]] = {
@@ -46,11 +51,17 @@ class Preprocessing:
     columns : sklearn.pipeline.Pipeline or None
         The steps for the columns that are not text, if there are any.
     text : TextVectoriser or None
-        The step for the columns of text, if there are any. Its features come last.
+        The step for the columns of text, if there are any. Its features follow theirs.
+    vectors : TextEncoder or None, default=None
+        The step for a frozen encoder's vectors, if there is one. Its features come last.
+    mix : float or None, default=0
+        The vectors' share of the text's weight. With None, the method gets `TextRows`.
     """
 
     columns: Pipeline | None
     text: TextVectoriser | None
+    vectors: TextEncoder | None = None
+    mix: float | None = 0.0
 
     @classmethod
     def fitted(
@@ -59,23 +70,34 @@ class Preprocessing:
         scaling: Scaling,
         many_labels: bool = False,
         public_words: Collection[str] = (),
+        encoder: Encoder | None = None,
+        raw_text: bool = False,
     ) -> tuple["Preprocessing", Matrix]:
         """Fit a run's steps on these rows alone, and return them with the rows' matrix.
 
         With `many_labels`, text gets the features that suit them. It has a feature for each of the
-        `public_words`, even if no row has that word.
+        `public_words`, even if no row has that word. With an `encoder`, the rows are `TextRows`,
+        which have neither terms nor vectors if the method needs only the `raw_text`.
         """
         columns = text = numbers = terms = None
         if training.schema.names:
             steps = [(name, kind.for_run(training.schema, scaling)) for name, kind in STEPS.items()]
             columns = Pipeline([(name, step) for name, step in steps if step is not None])
             numbers = columns.fit_transform(training.values)
-        if training.schema.texts:
+        if training.schema.texts and not raw_text:
             text = LeanTextVectoriser() if many_labels else TextVectoriser()
             texts = training.beside["texts"]
             terms = text.fit_transform(texts, copies=training.copies, public_words=public_words)
 
-        X = _side_by_side(numbers, terms)
+        if encoder is not None:
+            if numbers is not None:
+                _require_moderate_values(numbers)
+            step = None if raw_text else TextEncoder(**vars(encoder))
+            vectors = step.fit_transform(training.beside["texts"]) if step else None
+            rows = _text_rows(training, numbers, terms, vectors, encoder)
+            return cls(columns, text, step, mix=None), rows
+
+        X = _text_rows(training, numbers, terms).mixed(0)
         if text is not None and X.shape[1] == 0:
             raise InputError(
                 f"No two of {counted(len(training), 'training row')} share a word or a piece of "
@@ -88,9 +110,26 @@ class Preprocessing:
     @classmethod
     def restore(cls, exported: Iterable[Mapping[str, Any]]) -> "Preprocessing":
         """Make the steps that `export` described."""
-        steps = {step["name"]: _restored(step) for step in exported}
+        by_name = {step["name"]: step for step in exported}
+        mix = by_name.pop("mix")["parameters"]["mix"] if "mix" in by_name else 0.0
+        steps = {name: _restored(step) for name, step in by_name.items()}
         text = steps.pop("text", None) or steps.pop("lean-text", None)
-        return cls(Pipeline(list(steps.items())) if steps else None, text)
+        vectors = steps.pop("vectors", None)
+        return cls(Pipeline(list(steps.items())) if steps else None, text, vectors, mix)
+
+    def mixed(self, mix: float | None) -> "Preprocessing":
+        """Settle the mix, and drop a step that it gives no weight. None changes nothing."""
+        if mix is None:
+            return self
+        text, vectors = self.text if mix < 1 else None, self.vectors if mix > 0 else None
+        return replace(self, text=text, vectors=vectors, mix=mix)
+
+    def for_new_rows(self) -> "Preprocessing":
+        """Return the same steps, but for rows that are to be left out of the cache of vectors."""
+        vectors = copy(self.vectors)
+        if vectors is not None:
+            vectors.uses_cache = False
+        return replace(self, vectors=vectors)
 
     def export(self) -> list[dict[str, Any]]:
         """Describe each fitted step by its name, its parameters and its state."""
@@ -98,10 +137,14 @@ class Preprocessing:
         if self.text is not None:
             names = {kind: name for name, kind in _TEXT_STEPS.items()}
             steps.append((names[type(self.text)], self.text))
+        if self.vectors is not None:
+            steps.append(("vectors", self.vectors))
         exported = []
         for name, step in steps:
             state = {key: value for key, value in vars(step).items() if _is_learnt(key)}
             exported.append({"name": name, "parameters": step.get_params(), "state": state})
+        if self.mix != 0:
+            exported.append({"name": "mix", "parameters": {"mix": self.mix}, "state": {}})
         return exported
 
     @property
@@ -127,7 +170,12 @@ class Preprocessing:
             numbers = steps.transform(table.values)
         if self.text is not None:
             terms = self.text.transform(table.beside["texts"])
-        return _side_by_side(numbers, terms)
+        if self.vectors is None:
+            rows = _text_rows(table, numbers, terms)
+        else:
+            vectors = self.vectors.transform(table.beside["texts"])
+            rows = _text_rows(table, numbers, terms, vectors, self.vectors.encoder)
+        return rows if self.mix is None else rows.mixed(self.mix)
 
 
 def _require_moderate_values(X: Matrix) -> None:
@@ -140,14 +188,20 @@ def _require_moderate_values(X: Matrix) -> None:
         )
 
 
-def _side_by_side(numbers: Matrix | None, text: Matrix | None) -> Matrix:
-    if numbers is None or text is None:
-        return text if numbers is None else numbers
-    return sparse.hstack([sparse.csr_matrix(numbers), text], "csr")
+def _text_rows(
+    table: FeatureTable,
+    numbers: Matrix | None,
+    terms: Matrix | None,
+    vectors: Array | None = None,
+    encoder: Encoder | None = None,
+) -> TextRows:
+    nothing = np.empty((len(table), 0))
+    texts = nothing if table.texts is None else table.texts
+    return TextRows(texts, nothing if numbers is None else numbers, terms, vectors, encoder)
 
 
 def _restored(exported: Mapping[str, Any]) -> Any:
-    known = STEPS | _TEXT_STEPS
+    known = STEPS | _TEXT_STEPS | {"vectors": TextEncoder}
     if exported["name"] not in known:
         raise InputError(
             f"The model needs the preprocessing step '{exported['name']}', which this mlbench "

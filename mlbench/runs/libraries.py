@@ -5,10 +5,18 @@ from pathlib import Path
 
 from mlbench._utils.errors import InputError
 from mlbench.methods.spec import MethodSpec
-from mlbench.runs.ledger import FolderLedger, Ledger
+from mlbench.runs.ledger import FolderLedger
 from mlbench.runs.options.models import Execution
 from mlbench.runs.tasks import Task
 from mlbench.solvers.trees.boosting import load_lightgbm
+
+
+def unfinished(tasks: Sequence[Task], folder: Path | None, execution: Execution) -> list[Task]:
+    """Return the tasks that have yet to be run into this folder."""
+    if folder is None or not tasks:
+        return list(tasks)
+    ledger = FolderLedger(folder, tasks, execution.force)
+    return [task for task in tasks if not ledger.finished(task)]
 
 
 def require_libraries(tasks: Sequence[Task], folder: Path | None, execution: Execution) -> None:
@@ -20,8 +28,7 @@ def require_libraries(tasks: Sequence[Task], folder: Path | None, execution: Exe
     if not boosting:
         return
     needy = [task for task in tasks if task.method.name in boosting]
-    ledger = Ledger() if folder is None else FolderLedger(folder, needy, execution.force)
-    pending = dict.fromkeys(task.method.name for task in needy if not ledger.finished(task))
+    pending = dict.fromkeys(task.method.name for task in unfinished(needy, folder, execution))
     if not pending:
         return
     try:

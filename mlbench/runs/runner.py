@@ -12,7 +12,7 @@ from mlbench._utils.errors import InputError, TooLargeError
 from mlbench._utils.memory import exhausted
 from mlbench.data.dataset import Dataset
 from mlbench.data.schema import FeatureTable
-from mlbench.estimator.introspection import fit_summary, plain_params
+from mlbench.estimator.introspection import fit_summary
 from mlbench.estimator.many_labels import THOSE_THAT_SCALE
 from mlbench.methods.own.code import is_library
 from mlbench.methods.spec import MethodSpec
@@ -171,7 +171,7 @@ def _outcome(trained: Trained, tested: Tested) -> dict[str, Any]:
     }
     return {
         "scale": trained.scale,
-        "parameters": plain_params(trained.model),
+        "parameters": trained.parameters,
         "search": trained.search,
         "thresholds": rules,
         "metrics": tested.metrics,

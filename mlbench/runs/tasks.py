@@ -10,6 +10,8 @@ from mlbench._utils.memory import shortfall
 from mlbench._utils.top_scores import KEPT_SCORES, has_many_labels
 from mlbench._utils.wording import counted, option
 from mlbench.data.dataset import Dataset
+from mlbench.estimator.text_rows import needs_only_text, reads_text
+from mlbench.methods.inputs import lack_of_encoder
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.registry import ALL_METRICS, PROBABILITY_METRICS, why_absent
 from mlbench.runs.options.entry import DatasetEntry, PlannedDataset
@@ -153,11 +155,31 @@ def plan_entry(experiment: Experiment, entry: DatasetEntry, data: Dataset) -> li
     seeds, folds = experiment.seeds(entry), experiment.folds(entry)
     tasks = []
     with entry.placing_errors():
+        for method in experiment.methods:
+            _require_inputs(method, data)
         for protocol, condition, seed in product(asked.protocol, asked.conditions, seeds):
             options = ProtocolOptions(protocol, seed, folds, condition=condition, **asked.choices)
             tasks += plan(planned, experiment.methods, options, outputs)
         _require_selectable(tasks[0].options, data)
     return tasks
+
+
+def _require_inputs(method: MethodSpec, data: Dataset) -> None:
+    """Refuse a method whose columns the dataset lacks, or whose encoder has no text to read."""
+    inputs, estimator = method.inputs, method.method.build(method.fixed)
+    if inputs.encoder is None and (inputs.mix is not None or needs_only_text(estimator)):
+        raise lack_of_encoder(method.name)
+    if inputs.mix is not None and reads_text(estimator):
+        raise InputError(f"{method.name} takes no mix. Leave that out.")
+    try:
+        schema = data.tables[0].with_columns(inputs.columns).schema
+    except InputError as error:
+        raise InputError(f"{method.name} on {data.name}: {error}") from None
+    if inputs.encoder is not None and not schema.texts:
+        raise InputError(
+            f"{method.name} has an encoder of text, but it sees no column of raw text in "
+            f"{data.name}. Leave out the encoder, or name such a column with {option('text')}."
+        )
 
 
 def _require_selectable(options: ProtocolOptions, data: Dataset) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import nnls
+from scipy.optimize import minimize, nnls
 from scipy.special import expit, logit
 
 from mlbench._utils.arrays import Array
@@ -21,6 +21,8 @@ _FEWEST_CANDIDATES = 20
 N_SHARED_FEATURES = 7
 # The trees must raise the average precision by this over √positives, which is its error's order.
 _MARGIN = 0.3
+# The last blend is drawn towards the stack alone as a few cells would draw it.
+_PULL = 1.0
 
 
 def pooled_precision(Y: Array, scores: Array) -> float:
@@ -194,3 +196,33 @@ def cross_fit(
         merits.append(precision - margin if size else precision)
     best = int(np.argmax(merits))
     return sizes[best], positions, held_out_probabilities(best)
+
+
+def fit_last_blend(Y: Array, probabilities: Array, log_odds: Sequence[Array]) -> Array:
+    """Weigh a stack's probabilities against further members' log-odds, all n × L.
+
+    With the stack's own log-odds as z₀ and the members' as z₁ to zₘ, it minimises the logistic loss
+    of Σⱼwⱼzⱼ + b over all the cells, with w ≥ 0. A weak pull towards the stack alone settles the
+    weights where rows are few. Returns w, and then b.
+    """
+    Z = _last_blend_inputs(probabilities, log_odds).reshape(Y.size, len(log_odds) + 2)
+    truth = Y.ravel()
+    stack_alone = np.eye(Z.shape[1])[0]
+
+    def loss_and_gradient(weights: Array) -> tuple[float, Array]:
+        z, offset = Z @ weights, weights - stack_alone
+        loss = np.logaddexp(0, z).sum() - z[truth].sum() + _PULL * offset @ offset / 2
+        return loss, Z.T @ (expit(z) - truth) + _PULL * offset
+
+    bounds = [*[(0, None)] * (Z.shape[1] - 1), (None, None)]
+    return minimize(loss_and_gradient, stack_alone, jac=True, method="L-BFGS-B", bounds=bounds).x
+
+
+def apply_last_blend(weights: Array, probabilities: Array, log_odds: Sequence[Array]) -> Array:
+    """Return the probabilities, n × L, of the blend that `fit_last_blend` gave."""
+    return expit(_last_blend_inputs(probabilities, log_odds) @ weights)
+
+
+def _last_blend_inputs(probabilities: Array, log_odds: Sequence[Array]) -> Array:
+    own_log_odds = logit(probabilities.clip(1e-9, 1 - 1e-9))
+    return np.stack([own_log_odds, *log_odds, np.ones(probabilities.shape)], axis=-1)

@@ -8,6 +8,7 @@ from mlbench.data.splits import Split
 from mlbench.estimator.adapter import gets_mask
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.search import SCREENING_ROWS, Fold, Trainer
+from mlbench.estimator.text_rows import needs_only_text
 from mlbench.methods.spec import MethodSpec
 from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.preprocessing.scaling import choose_scaling
@@ -42,7 +43,10 @@ class Job:
         # A label that no training row has can be found only if its words are features.
         label_words = set(words_of(" ".join(labels.texts))) if reads_texts else set()
         many_labels = self.options.top_k is not None
-        preprocessing, X = Preprocessing.fitted(table, self.scaling, many_labels, label_words)
+        encoder, raw_text = self.spec.inputs.found_encoder, needs_only_text(estimator)
+        preprocessing, X = Preprocessing.fitted(
+            table, self.scaling, many_labels, label_words, encoder, raw_text
+        )
         has_words = reads_texts and (labels.texts or table.schema.texts)
         spellings = preprocessing.spellings(table.schema) if has_words else []
 

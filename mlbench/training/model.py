@@ -325,6 +325,8 @@ class Model:
             X, notes = match_frame(X, schema)
             for note in notes:
                 warnings.warn(note, stacklevel=4)
+        if isinstance(X, FeatureTable) and X.schema != schema:
+            X = _without_other_columns(X, schema)
         if isinstance(X, FeatureTable) and X.schema == schema:
             return X
         matrix = X.matrix if isinstance(X, FeatureTable) else as_numbers(X, "X")
@@ -338,6 +340,13 @@ class Model:
             )
         encoded = Schema(self.feature_names, texts=schema.texts)
         return FeatureTable(encoded, matrix, texts)
+
+
+def _without_other_columns(table: FeatureTable, schema: Schema) -> FeatureTable:
+    """Cut a dataset's table down for a model that was trained on only some of its columns."""
+    needed = [*schema.names, *schema.texts]
+    has_all = {*table.schema.names, *table.schema.texts}.issuperset(needed)
+    return table.with_columns(needed) if has_all else table
 
 
 def _table_of_texts(rows: Any, schema: Schema) -> FeatureTable | pd.DataFrame:
@@ -384,9 +393,9 @@ def model_of(
 ) -> Model:
     """Return the model that a run trained. `provenance` is JSON, with `method` and `dataset`."""
     return Model(
-        schema=data.schema,
+        schema=trained.training.features.schema,
         label_names=data.label_names,
-        preprocessing=trained.preprocessing,
+        preprocessing=trained.preprocessing.for_new_rows(),
         estimator=trained.model,
         rule=trained.rules[MODEL],
         provenance=provenance,

@@ -9,14 +9,18 @@ import numpy as np
 
 from mlbench._utils.arrays import Array, Matrix, sample_rows, stack_rows
 from mlbench._utils.errors import InputError
+from mlbench.data.schema import FeatureTable
 from mlbench.estimator.base import MultiLabelClassifier
+from mlbench.estimator.introspection import plain_params
 from mlbench.estimator.many_labels import require_scalable
 from mlbench.estimator.search import Trainer
+from mlbench.estimator.text_rows import MIX, TextRows, needs_only_text
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.registry import MODEL, SET_METRICS
 from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.preprocessing.scaling import choose_scaling
 from mlbench.solvers.calibration import Calibration
+from mlbench.solvers.pretrained.encoder import Encoder
 from mlbench.training.conditions import apply_condition
 from mlbench.training.job import MOST_JUDGED_ROWS, Job
 from mlbench.training.options import ProtocolOptions
@@ -39,6 +43,8 @@ REVISION = 2
 _FOLDS_FOR_PRECISION = 10
 # With many labels, the final model scores so many of its training rows.
 _MOST_FITTED_ROWS = 5_000
+# The same for a method that reads text, since it may put each row through a network.
+_MOST_FITTED_TEXTS = 1_000
 
 # A run's bytes for each row and label, which tests hold to what `prior` is seen to take.
 _BYTES_FITTING = 11  # labels, scores and predictions
@@ -70,7 +76,7 @@ class Trained:
     search : dict or None
         The record's account of the search.
     train_hamming_loss : float
-        The Hamming loss on the training rows, or with `top_k` on a sample of them.
+        The Hamming loss on the training rows, or on a sample of them where scoring is dear.
     calibration : Calibration or None
         How scores become probabilities, if there were out-of-fold scores to learn that from.
     seconds, fit_seconds : float
@@ -97,6 +103,13 @@ class Trained:
     masked: bool | None
     top_k: int | None
 
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The model's parameters as a record has them, with any mix of TF-IDF and vectors."""
+        searched = (self.search or {}).get("settings", ())
+        mix = {MIX: self.preprocessing.mix} if self.preprocessing.mix or MIX in searched else {}
+        return mix | plain_params(self.model)
+
 
 def train(
     spec: MethodSpec,
@@ -105,15 +118,22 @@ def train(
     on_candidate: Callable[[], None] = lambda: None,
 ) -> Trained:
     """Choose scaling, settings and decision rules, and fit. No test row is within reach."""
+    given = given.with_columns(spec.inputs.columns)
     training = apply_condition(given, options.condition, options.seed)
     # Before the preprocessing, which on such data can take a minute.
     require_scalable(spec.method.build(spec.fixed), training.labels.shape)
-    started = time.perf_counter()
+    encoder = spec.inputs.found_encoder
+    is_frozen = not needs_only_text(spec.method.build(spec.fixed))
+    encoding = encoding_seconds(encoder if is_frozen else None, training.features)
+    started = time.perf_counter() - encoding
     job = Job.of(spec, training, options)
     preprocessing, trainer = job.preprocess(training)
     preprocessing_seconds = time.perf_counter() - started
 
     choice, decisions = _choose(job, trainer, on_candidate)
+    preprocessing, trainer = preprocessing.mixed(choice.mix), trainer.mixed(choice.mix)
+    if choice.mix == 0:  # its model is trained, and tags, without the encoder
+        preprocessing_seconds -= encoding
     model, final_seconds = _final_fit(trainer, choice, options)
     seconds = time.perf_counter() - started
 
@@ -136,6 +156,15 @@ def train(
         masked=_was_masked(job, trainer),
         top_k=options.top_k,
     )
+
+
+def encoding_seconds(encoder: Encoder | None, table: FeatureTable) -> float:
+    """Encode any of these rows' texts that are new, and return the time that all of them took.
+
+    A run's times include this even if the cache had the vectors. Otherwise they would depend on
+    which run came first, and would flatter an encoder many times over.
+    """
+    return encoder.seconds(table.beside["texts"].ravel().tolist()) if encoder else 0.0
 
 
 @dataclass(frozen=True)
@@ -173,11 +202,11 @@ def _choose(
     calibration = calibration_for(labels, searched.output.scores)
     if options.min_precision is None:
         return choice, _Decisions(rules, calibration)
-    refitted = _refit_on_more_folds(job, choice.settings) if choice.splits else None
+    refitted = _refit_on_more_folds(job, choice) if choice.splits else None
     return choice, _Decisions(rules, calibration, searched, refitted)
 
 
-def _refit_on_more_folds(job: Job, settings: dict[str, Any]) -> HeldOut:
+def _refit_on_more_folds(job: Job, choice: Choice) -> HeldOut:
     """Fit the chosen settings on more folds than the search has, and score their held-out rows."""
     training, table = job.training, job.training.features
     n_folds = min(_FOLDS_FOR_PRECISION, len(training))
@@ -196,10 +225,9 @@ def _refit_on_more_folds(job: Job, settings: dict[str, Any]) -> HeldOut:
 
     outputs = []
     for split in splits:
-        fold = job.fold(split)
-        outputs.append(
-            output_of(fold.trainer.fit(settings), fold.X, fold.labels, job.options.top_k)
-        )
+        fold = job.fold(split).mixed(choice.mix)
+        model = fold.trainer.fit(choice.settings)
+        outputs.append(output_of(model, fold.X, fold.labels, job.options.top_k))
     return HeldOut.of(outputs, splits, len(training), table.together)
 
 
@@ -219,11 +247,13 @@ def _final_fit(
 def _output_for_training_rows(
     model: MultiLabelClassifier, X: Matrix, job: Job, choice: Choice
 ) -> tuple[Array, Output]:
-    """Score the training rows or, with many labels, some of them. Also return their positions."""
+    """Score the training rows or, where that is dear, some. Also return their positions."""
     labels, options = job.training.labels, job.options
-    if options.top_k is None:
+    is_dear = isinstance(X, TextRows)
+    if options.top_k is None and not is_dear:
         return np.arange(len(labels)), output_of(model, X, labels)
-    sample = sample_rows(len(labels), _MOST_FITTED_ROWS, options.seed)
+    count = _MOST_FITTED_TEXTS if options.top_k is None else _MOST_FITTED_ROWS
+    sample = sample_rows(len(labels), count, options.seed)
     positions = np.unique(np.concatenate([sample, *(seen for seen, _ in choice.seen)]))
     return positions, output_of(model, X[positions], labels.take(positions), options.top_k)
 

@@ -59,6 +59,10 @@ class Part:
         """Return the rows at these positions."""
         return Part(self.features.take(rows), self.labels.take(rows), self.scale)
 
+    def with_columns(self, columns: Sequence[str]) -> "Part":
+        """Return the same rows with only these feature columns. Naming none keeps all."""
+        return replace(self, features=self.features.with_columns(columns))
+
 
 # It takes the rows, the number of folds and a seed, and gives a split for each fold.
 Splitter = Callable[[Part, int, int], Iterable[Split]]

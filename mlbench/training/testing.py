@@ -19,7 +19,7 @@ from mlbench.metrics.registry import ALL_METRICS, MODEL, TRAIN_HAMMING_LOSS, fin
 from mlbench.metrics.scores import ScoredRows, inverse_propensities
 from mlbench.training.options import ProtocolOptions
 from mlbench.training.outputs import Output, output_of, probabilities_of
-from mlbench.training.protocol import Trained
+from mlbench.training.protocol import Trained, encoding_seconds
 from mlbench.training.splits import Part
 
 
@@ -59,7 +59,11 @@ def score(trained: Trained, test: Part, options: ProtocolOptions, is_fold: bool 
 
     A fold's counts by label also hold what is needed to pool it with the other folds.
     """
-    started = time.perf_counter()
+    schema, step = trained.training.features.schema, trained.preprocessing.vectors
+    if test.features.schema != schema:
+        test = test.with_columns([*schema.names, *schema.texts])
+    encoding = encoding_seconds(step.encoder if step else None, test.features)
+    started = time.perf_counter() - encoding
     X = trained.preprocessing.transform(test.features)
     output = output_of(trained.model, X, test.labels, options.top_k)
     del X

@@ -41,6 +41,7 @@ from mlbench.metrics.sets import SetMetric
 from mlbench.notes.training import edge_of_grid
 from mlbench.solvers.stacking import pooled_precision
 from mlbench.training.job import Job
+from mlbench.training.mixing import Mix, search_mixes, trainers_by_mix
 from mlbench.training.options import ProtocolOptions
 from mlbench.training.outputs import (
     Output,
@@ -83,6 +84,8 @@ PAPER_GRIDS: dict[str, dict[str, SearchRange | None]] = {
     "max-margin": {"balance": None},
 }
 
+AxesByMix = dict[Mix, list[Axis]]
+
 
 def search_space(spec: MethodSpec, protocol: str) -> dict[str, SearchRange]:
     """Return the ranges that a protocol searches for a method, by their parameters' names."""
@@ -113,6 +116,8 @@ class Choice:
         For each of those folds, the positions of some of its training rows, and its scores of them.
     model : estimator or None
         A fit to all the rows, if the method's own scores came from one. It took `fit_seconds`.
+    mix : float or None
+        The best mix of TF-IDF and an encoder's vectors, if the method needs one.
     """
 
     settings: dict[str, Any]
@@ -121,6 +126,7 @@ class Choice:
     seen: list[tuple[Array, Matrix]] = field(default_factory=list)
     model: MultiLabelClassifier | None = None
     fit_seconds: float = 0.0
+    mix: Mix = None
 
 
 def tune(
@@ -128,17 +134,25 @@ def tune(
 ) -> tuple[Choice, list[Output]]:
     """Choose the settings. If the job needs it, also return their held-out output, fold by fold.
 
-    `trainer` has all the training rows.
+    `trainer` has all the training rows. If their TF-IDF and vectors await mixing, the method is
+    tuned afresh for each mix that is tried, since its best settings and their ranges differ.
     """
-    axes = trainer.axes(search_space(job.spec, job.options.protocol))
-    if not axes and not _needs_held_out_output(job.options):
-        return Choice({}), []
-    kind = (
-        own_scores_kind(trainer, axes) if _suits_own_scores(job.options.selecting_metric) else None
-    )
-    if kind:
-        return _tune_by_own_scores(job, trainer, axes, kind, on_candidate)
-    return _tune_on_folds(job, axes, on_candidate)
+    space = search_space(job.spec, job.options.protocol)
+    axes_by_mix, kinds = {}, set()
+    for mix, mixed in trainers_by_mix(trainer, job.spec.inputs.mix):
+        axes_by_mix[mix] = mixed.axes(space)
+        kinds.add(own_scores_kind(mixed, axes_by_mix[mix]))
+    if not _has_choice(axes_by_mix) and not _needs_held_out_output(job.options):
+        return Choice({}, mix=next(iter(axes_by_mix))), []
+    # Mixes can be compared only if all are validated alike.
+    kind = kinds.pop() if len(kinds) == 1 else None
+    if kind and (trainer.holds_out_soundly or _suits_own_scores(job.options.selecting_metric)):
+        return _tune_by_own_scores(job, trainer, axes_by_mix, kind, on_candidate)
+    return _tune_on_folds(job, axes_by_mix, on_candidate)
+
+
+def _has_choice(axes_by_mix: AxesByMix) -> bool:
+    return len(axes_by_mix) > 1 or any(axes_by_mix.values())
 
 
 def _suits_own_scores(select: str) -> bool:
@@ -148,17 +162,21 @@ def _suits_own_scores(select: str) -> bool:
 
 
 def _tune_by_own_scores(
-    job: Job, trainer: Trainer, axes: Sequence[Axis], kind: str, on_candidate: Callable[[], None]
+    job: Job, trainer: Trainer, axes_by_mix: AxesByMix, kind: str, on_candidate: Callable[[], None]
 ) -> tuple[Choice, list[Output]]:
-    fold = OwnFold(trainer, job.training.labels)
+    def folds_of(mix: Mix) -> list[OwnFold]:
+        return [OwnFold(trainer.mixed(mix), job.training.labels)]
+
     scorer = MetricScorer(job.options)
-    result = _search(axes, [fold], scorer, on_candidate) if axes else None
-    settings = result.best.settings if result else {}
+    settings: dict[str, Any] = {}
+    mix, result = next(iter(axes_by_mix)), None
+    if _has_choice(axes_by_mix):
+        mix, settings, result = _search(axes_by_mix, folds_of, scorer, on_candidate)
     if result and not _needs_held_out_output(job.options):
-        return Choice(settings, _summary(result, job.options) | {"validation": kind}), []
+        return Choice(settings, _summary(result, job.options) | {"validation": kind}, mix=mix), []
 
     started = time.perf_counter()
-    final = fold.fit(settings, draft=False)
+    final = folds_of(mix)[0].fit(settings, draft=False)
     output = _output(final, job.options.top_k)
     fit_seconds = time.perf_counter() - started
     if result is None:
@@ -167,25 +185,29 @@ def _tune_by_own_scores(
         only_trial = Trial({}, Score(value, merit=value), n_folds=1)
         result = SearchResult(only_trial, [], [only_trial])
     summary = _summary(result, job.options) | {"validation": kind}
-    choice = Choice(settings, summary, model=final.model, fit_seconds=fit_seconds)
+    choice = Choice(settings, summary, model=final.model, fit_seconds=fit_seconds, mix=mix)
     return choice, output.parts(PARTS_FOR_RULES, job.options.seed)
 
 
 def _tune_on_folds(
-    job: Job, axes: Sequence[Axis], on_candidate: Callable[[], None]
+    job: Job, axes_by_mix: AxesByMix, on_candidate: Callable[[], None]
 ) -> tuple[Choice, list[Output]]:
-    folds = job.inner_folds()
-    result = _search(axes, folds, MetricScorer(job.options), on_candidate)
-    settings, summary = result.best.settings, _summary(result, job.options)
+    unmixed = job.inner_folds()
+
+    def folds_of(mix: Mix) -> list[Fold]:
+        return [fold.mixed(mix) for fold in unmixed]
+
+    mix, settings, result = _search(axes_by_mix, folds_of, MetricScorer(job.options), on_candidate)
+    summary = _summary(result, job.options)
     if not _needs_held_out_output(job.options):
-        return Choice(settings, summary), []
+        return Choice(settings, summary, mix=mix), []
 
     outputs, seen = [], []
-    for fold, draft in zip(folds, result.drafts, strict=True):
+    for fold, draft in zip(folds_of(mix), result.drafts, strict=True):
         model = fold.trainer.refit_if_proxy(draft, settings)
         outputs.append(output_of(model, fold.X, fold.labels, job.options.top_k))
         seen.append(_scores_of_seen_rows(model, fold, job.options.top_k))
-    return Choice(settings, summary, [fold.split for fold in folds], seen), outputs
+    return Choice(settings, summary, [fold.split for fold in unmixed], seen, mix=mix), outputs
 
 
 def _scores_of_seen_rows(
@@ -200,21 +222,27 @@ def _scores_of_seen_rows(
 
 
 def _search(
-    axes: Sequence[Axis],
-    folds: Sequence[Fold | OwnFold],
+    axes_by_mix: AxesByMix,
+    folds_of: Callable[[Mix], Sequence[Fold | OwnFold]],
     scorer: "MetricScorer",
     on_candidate: Callable[[], None],
-) -> SearchResult:
-    """Search, and warn of each best value beyond which a better one could lie."""
-    result = search(axes, folds, scorer, on_candidate=on_candidate, top_k=scorer.options.top_k)
+) -> tuple[Mix, dict[str, Any], SearchResult]:
+    """Return the best mix and settings, and warn of each beyond which a better value could lie."""
+
+    def search_mix(mix: Mix) -> SearchResult:
+        axes, top_k = axes_by_mix[mix], scorer.options.top_k
+        return search(axes, folds_of(mix), scorer, on_candidate=on_candidate, top_k=top_k)
+
+    mix, result = search_mixes(list(axes_by_mix), search_mix)
+    settings = {axis.name: result.best.settings[axis.name] for axis in axes_by_mix[mix]}
     merits = {trial.score.merit for trial in result.trials}
-    if len(result.trials) > 1 and len(merits) == 1:  # no value is better than another
-        return result
-    for axis in axes:
-        value = result.best.settings[axis.name]
-        if value in axis.edges:
-            warnings.warn(edge_of_grid(axis.name, spell_value(value)), stacklevel=2)
-    return result
+    if len(result.trials) == 1 or len(merits) > 1:  # or else no value is better than another
+        for axis in axes_by_mix[mix]:
+            if settings[axis.name] in axis.edges:
+                warnings.warn(
+                    edge_of_grid(axis.name, spell_value(settings[axis.name])), stacklevel=2
+                )
+    return mix, settings, result
 
 
 def _summary(result: SearchResult, options: ProtocolOptions) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """Which records count: the newest, if what made them has not changed since."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError
 from operator import attrgetter
 
 from mlbench._utils.grouping import group_by
@@ -15,6 +17,7 @@ from mlbench.runs.records.identity import (
     scaling_revisions,
 )
 from mlbench.runs.records.record import EXTERNAL, Record
+from mlbench.solvers.pretrained import encoder
 from mlbench.training import protocol
 
 # A kind of thing that a score depends on (code, revision or library), and its name.
@@ -42,9 +45,10 @@ def current_runs(records: Sequence[Record]) -> list[Record]:
 
 
 def installed_revisions() -> dict[str, int]:
-    """Return this mlbench's revisions: of the protocol, the scaling and each built-in method."""
+    """Return this mlbench's revisions: of the protocol, its steps and each built-in method."""
     methods = {name: method.estimator.revision for name, method in METHODS.items()}
-    return {"protocol": protocol.REVISION, **scaling_revisions(), **methods}
+    steps = {"encoder": encoder.REVISION, **scaling_revisions()}
+    return {"protocol": protocol.REVISION, **steps, **methods}
 
 
 def dependencies(run: Record) -> dict[Dependency, object]:
@@ -65,7 +69,8 @@ def dependencies(run: Record) -> dict[Dependency, object]:
 
 def _libraries(run: Record) -> list[str]:
     further = (name for method in METHODS.values() for name in method.libraries)
-    return [name for name in dict.fromkeys([*LIBRARIES, *further]) if name in run.versions]
+    names = dict.fromkeys([*LIBRARIES, *further, *encoder.LIBRARIES])
+    return [name for name in names if name in run.versions]
 
 
 def newest_dependencies(records: Iterable[Record]) -> dict[Dependency, object]:
@@ -100,9 +105,10 @@ def _installed_dependencies(runs: Sequence[Record]) -> dict[Dependency, object]:
         if same_version or (("revision", name), revision) in seen:
             installed["revision", name] = revision
     for library in {name for run in runs for name in _libraries(run)}:
-        version = library_versions().get(library) or installed_version(library)
-        if (("library", library), version) in seen:
-            installed["library", library] = version
+        with suppress(PackageNotFoundError):  # an extra's, on a machine that only reads records
+            version = library_versions().get(library) or installed_version(library)
+            if (("library", library), version) in seen:
+                installed["library", library] = version
     return installed
 
 

@@ -1,0 +1,104 @@
+"""Before runs that use an encoder: encoding their texts, and saying how long training will take."""
+
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+from rich.progress import TaskProgressColumn
+
+from mlbench._utils.arrays import sample_rows
+from mlbench._utils.grouping import group_by
+from mlbench._utils.wording import counted
+from mlbench.api.messages import tell
+from mlbench.api.progress import progress_bar
+from mlbench.data.dataset import Dataset
+from mlbench.estimator.base import MultiLabelClassifier
+from mlbench.estimator.text_rows import needs_only_text
+from mlbench.methods.fine_tune import FineTune
+from mlbench.methods.stack import Stack
+from mlbench.reports.text import printable
+from mlbench.runs.options.entry import DatasetLoader
+from mlbench.runs.options.models import Execution
+from mlbench.runs.tasks import Task
+from mlbench.solvers.pretrained.encoder import Encoder
+from mlbench.training.splits import Part, every_row
+
+# Shorter work needs no word.
+_LONG_SECONDS = 30
+_TIMED_ROWS = 512
+
+
+def prepare_encoders(
+    tasks: Sequence[Task], execution: Execution, data: Dataset | None = None, n_more_fits: int = 0
+) -> None:
+    """Do once, and in view, what all these runs need. An encoder that fails stops them all.
+
+    `data` is the tasks' one dataset, if it is loaded. `n_more_fits` are made beside the tasks.
+    """
+    if execution.scheduler:  # a cluster's machines have caches and speeds of their own
+        return
+    loader = DatasetLoader()
+    with_encoders = [task for task in tasks if task.method.inputs.encoder]
+    for alike in group_by(with_encoders, lambda task: (task.data, task.method.name)).values():
+        task = alike[0]
+        method, encoder = task.method, task.method.inputs.found_encoder
+        assert encoder is not None
+        rows = every_row(data or loader.load(task.data)).with_columns(method.inputs.columns)
+        estimator = method.method.build(method.fixed)
+        if not needs_only_text(estimator):
+            texts = rows.features.beside["texts"].ravel().tolist()
+            _encode(encoder, texts, task.data.name, execution.progress)
+
+        n_train = _training_rows(task)
+        seconds = _seconds_of_fine_tuning(estimator, encoder, rows, n_train, task)
+        n_fits = len(alike) + n_more_fits
+        if execution.progress and seconds * n_fits >= _LONG_SECONDS:
+            each = f" for each of {n_fits} fits, {_spell(seconds * n_fits)} in all" * (n_fits > 1)
+            tell(
+                f"Fine-tuning for {method.name} on {task.data.name} takes {_spell(seconds)}{each}."
+            )
+
+
+def _encode(encoder: Encoder, texts: list[str], dataset: str, shows_progress: bool) -> None:
+    new = encoder.new_among(texts)
+    if not new:
+        return
+    if not shows_progress:
+        encoder.store(new)
+        return
+    what = f"Encoding {counted(len(new), 'text')} of {dataset} with {encoder.name}"
+    with progress_bar(TaskProgressColumn()) as bar:
+        if bar.disable:
+            tell(f"{what}.")
+        line = bar.add_task(printable(what), total=sum(map(len, new)))
+        encoder.store(new, lambda characters: bar.advance(line, characters))
+
+
+def _training_rows(task: Task) -> int:
+    n_rows = task.data.n_train
+    if task.folds is not None:
+        n_rows = (n_rows + (task.data.n_test or 0)) * (task.folds - 1) // task.folds
+    return max(int(n_rows * float(task.options.overrides().get("train_share", 1))), 1)
+
+
+def _seconds_of_fine_tuning(
+    estimator: MultiLabelClassifier, encoder: Encoder, rows: Part, n_train: int, task: Task
+) -> float:
+    """Time a few steps of any fine-tuning that a fit has, and scale that up. No label is used."""
+    texts = rows.features.beside["texts"]
+    tuners = [each for each in (estimator, *estimator.get_members()) if isinstance(each, FineTune)]
+    is_usual_stack = isinstance(estimator, Stack) and task.options.top_k is None
+    like_training = texts[sample_rows(len(texts), n_train, 0)]
+    if is_usual_stack and cast(Stack, estimator).will_fine_tune(encoder, like_training):
+        tuners.append(FineTune())
+    sample = texts[sample_rows(len(texts), _TIMED_ROWS, 0)]
+    shape = n_train, rows.labels.shape[1]
+    return float(np.sum([tuner.estimate_seconds(encoder, sample, shape) for tuner in tuners]))
+
+
+def _spell(seconds: float) -> str:
+    if seconds < 100:
+        return f"about {counted(max(int(round(seconds, -1)), 10), 'second')}"
+    if seconds < 6000:
+        return f"about {round(seconds / 60)} minutes"
+    return f"about {seconds / 3600:.1f} hours"

@@ -1,0 +1,1 @@
+"""Pretrained networks of text and of images. PyTorch is imported only when one is loaded."""
