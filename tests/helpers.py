@@ -14,6 +14,8 @@ import pytest
 from mlbench import Dataset
 from mlbench.analysis.options import ComparisonOptions
 from mlbench.analysis.stats import comparison
+from mlbench.estimator.text_rows import needs_only_text
+from mlbench.methods.registry import METHODS
 from mlbench.methods.spec import parse_methods
 from mlbench.notes.note import Note
 from mlbench.runs.records.current import current_runs
@@ -23,6 +25,8 @@ from mlbench.training.splits import training_part
 
 _CLOCK = count()
 needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+# The methods that learn from numbers. The one that is left reads only text, and has its own tests.
+MATRIX_METHODS = [name for name in METHODS if not needs_only_text(METHODS[name].estimator)]
 # Settings that shorten the fits of tests which go through every method.
 QUICKER = {
     "adml": "rounds=1,label_weight=0,positive_weight=0.5",

@@ -37,7 +37,7 @@ def test_methods_are_listed_with_their_search_spaces(mlbench):
     listed = {item["name"]: item for item in json.loads(mlbench("methods", "--format=json").stdout)}
     assert list(listed["lrml"]["search"]["tuned"]) == ["theta", "C"]
     assert list(listed) == [*METHODS, "kernel-ridge"]
-    assert (len(listed), listed["ecc"]["family"]) == (27, "transformations")
+    assert (len(listed), listed["ecc"]["family"]) == (28, "transformations")
     assert "other" not in {item["family"] for item in listed.values()}
     assert "Suite classic: binary-relevance," in mlbench("methods").stdout
     assert all(name in mlbench("methods").stdout for name in listed)

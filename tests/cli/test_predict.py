@@ -10,10 +10,9 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
 from mlbench import load_model
-from mlbench.methods.registry import METHODS
 from mlbench.notes.runs import models_not_saved
 from mlbench.notes.tables import unseen_categories
-from tests.helpers import QUICKER, random_problem
+from tests.helpers import MATRIX_METHODS, QUICKER, random_problem
 
 SAMPLES = Path(os.environ.get("MLBENCH_SAMPLES", "")).resolve()
 FIXED = {"adml": ",C=1,epsilon=1", "max-margin": "balance=1,logistic_ridge=0.01"}
@@ -37,7 +36,7 @@ def scores(result):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("density", [1, 0.3])
-@pytest.mark.parametrize("method", [*METHODS, "ml-fro:kernel=rbf,gamma=1"])
+@pytest.mark.parametrize("method", [*MATRIX_METHODS, "ml-fro:kernel=rbf,gamma=1"])
 def test_a_saved_model_repeats_its_runs_predictions(mlbench, method, density):
     X, Y = random_problem(90, 6, 3, density=density)
     X[::7, 2] = np.nan

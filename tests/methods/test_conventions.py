@@ -24,13 +24,12 @@ from mlbench import (
     Prior,
     RandomForest,
 )
-from mlbench.methods.registry import METHODS
-from tests.helpers import quicker
+from tests.helpers import MATRIX_METHODS, quicker
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 ESTIMATORS = [
-    *(spec.method.build(spec.fixed) for spec in map(quicker, METHODS)),
+    *(spec.method.build(spec.fixed) for spec in map(quicker, MATRIX_METHODS)),
     LRML(loss="logistic", ridge=0.01),
     LRML(solver="sgd", max_iter=30, restarts=1),
     MLTrace(loss="squared-hinge"),

@@ -15,9 +15,8 @@ from sklearn.linear_model import Ridge
 from mlbench import InputError, MLFro, Prior
 from mlbench._utils.wording import speaking
 from mlbench.methods.persistence import export_estimator, restore_estimator
-from mlbench.methods.registry import METHODS
 from mlbench.methods.spec import parse_methods
-from tests.helpers import quicker, random_problem
+from tests.helpers import MATRIX_METHODS, quicker, random_problem
 
 X, Y = random_problem(40, 5, 3, density=0.4)
 
@@ -49,7 +48,7 @@ def round_trip(estimator, trusted=()):
 @pytest.mark.parametrize(
     "spec",
     [
-        *map(quicker, METHODS),
+        *map(quicker, MATRIX_METHODS),
         *parse_methods(
             ["ml-max:kernel=rbf", "lrml:solver=sgd,max_iter=9", "stack:second_model=trees"]
         ),

@@ -13,7 +13,7 @@ from mlbench.methods import problems
 from mlbench.methods.baselines import bases
 from mlbench.methods.registry import METHODS
 from mlbench.methods.spec import parse_methods
-from tests.helpers import random_problem
+from tests.helpers import MATRIX_METHODS, random_problem
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -65,7 +65,7 @@ def scores(method, settings, rows, draft):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", MATRIX_METHODS)
 def test_for_every_setting_a_fit_after_shared_work_equals_a_fresh_one(name, monkeypatch):
     method, new_rows = METHODS[name], partial(TrainingRows, X, Y == 1)
     default, mattered = method.build({}), set()

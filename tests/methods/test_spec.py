@@ -118,9 +118,8 @@ def test_a_name_is_suggested_only_if_it_is_near(typed, suggested):
 
 def test_the_suites_and_families_name_methods_that_exist():
     every = [spec.name for spec in parse_methods(["all"])]
-    assert sorted(name for names, _ in registry.FAMILIES.values() for name in names) == sorted(
-        every
-    )
+    in_families = [name for names, _ in registry.FAMILIES.values() for name in names]
+    assert sorted(in_families) == sorted([*every, "fine-tune"])
     for suite, names in registry.SUITES.items():
         assert [spec.name for spec in parse_methods([suite])] == names
 

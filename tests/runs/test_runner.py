@@ -8,7 +8,6 @@ from sklearn.preprocessing import Normalizer, StandardScaler
 
 from mlbench import LRML, Dataset, InputError, evaluate
 from mlbench.data.splits import stratified_folds
-from mlbench.methods.registry import METHODS
 from mlbench.methods.spec import parse_methods
 from mlbench.runs import runner
 from mlbench.runs.options.entry import PlannedDataset
@@ -20,7 +19,7 @@ from mlbench.training.options import ProtocolOptions
 from mlbench.training.outputs import output_of
 from mlbench.training.protocol import train
 from mlbench.training.thresholds import choose_rules
-from tests.helpers import part_of, quicker, random_problem
+from tests.helpers import MATRIX_METHODS, part_of, quicker, random_problem
 
 X, Y = random_problem(150, 10, 5)
 
@@ -53,7 +52,7 @@ def choices(record):
 @pytest.mark.parametrize(
     ("method", "protocol"),
     [
-        *((quicker(name).name, "tuned") for name in METHODS),
+        *((quicker(name).name, "tuned") for name in MATRIX_METHODS),
         ("ecc", "tuned"),
         ("rakel:base=tree", "tuned"),
         ("ml-fro:kernel=rbf,loss=tune", "tuned"),
