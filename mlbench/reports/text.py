@@ -15,6 +15,15 @@ def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width - 1]}…"
 
 
+def shortened_method(name: str, width: int) -> str:
+    """Cut out the middle of a method's name, since its last settings may be all that differs."""
+    name = printable(name)
+    if len(name) <= width:
+        return name
+    n_last = width // 2
+    return f"{name[: width - n_last - 1]}…{name[len(name) - n_last :]}"
+
+
 def decimals_to_suit(largest: float) -> int:
     """Choose the decimals of scores up to this size."""
     if 0 < largest < 0.01:

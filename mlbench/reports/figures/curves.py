@@ -21,7 +21,7 @@ from mlbench.analysis.curves import Curves, Level, Point, spell_level
 from mlbench.analysis.scores import cells
 from mlbench.reports.figures.style import COLOURS, COLUMN_WIDTH, new_figure, our_style
 from mlbench.reports.tables.base import Number, with_best
-from mlbench.reports.text import decimals_to_suit, shortened
+from mlbench.reports.text import decimals_to_suit, shortened, shortened_method
 from mlbench.runs.records.record import Record
 
 _AXIS_LABELS = {
@@ -241,7 +241,7 @@ class Panels:
     def drawn(self, x_label: str, y_label: str) -> Iterator[list[Axes]]:
         """Yield each panel's axes to draw on. The result is then in `figure`."""
         letters_across = int(_LETTERS_AN_INCH * self._width)
-        names = [shortened(name, letters_across - 10) for name in self.legend]
+        names = [shortened_method(name, letters_across - 10) for name in self.legend]
         letters_an_entry = max(map(len, names), default=0) + 8
         legend_rows = math.ceil(len(names) / max(letters_across // letters_an_entry, 1))
         caption = textwrap.wrap(self.caption, int(1.15 * letters_across))  # its type is smaller

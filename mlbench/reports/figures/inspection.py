@@ -13,7 +13,7 @@ from matplotlib.ticker import LogLocator
 from mlbench._utils.errors import InputError
 from mlbench.metrics.probabilities import calibration_error
 from mlbench.reports.figures.style import COLOURS, new_figure, our_style
-from mlbench.reports.text import shortened
+from mlbench.reports.text import shortened, shortened_method
 
 WIDTH = 5.0
 # These tell the methods apart in grey too.
@@ -43,7 +43,7 @@ def draw_f1_by_support(labels: pd.DataFrame, width: float = WIDTH) -> Figure:
         for (method, own), look in zip(methods, _looks(), strict=False):
             style = {"alpha": 0.75, "linewidths": 0, **look}
             marks.append(axes.scatter(own["support"], own["f1"], size, **style))
-            names.append(shortened(str(method), int(11 * width)))
+            names.append(shortened_method(str(method), int(11 * width)))
         _use_logarithmic_counts(axes, shown["support"])
         axes.set(ylim=(-0.04, 1.04), xlabel=_SUPPORT, ylabel="F1")
         _name_the_worst(axes, shown, worst["label"].tolist())
@@ -64,7 +64,7 @@ def _draw_mean_f1_by_support(shown: pd.DataFrame, width: float) -> Figure:
             support = bins["support"].mean()
             marks += above.plot(support, bins["f1"].mean(), **_LINE, **look)
             below.plot(support, bins.size(), **_LINE, **look)
-            names.append(shortened(str(method), int(11 * width)))
+            names.append(shortened_method(str(method), int(11 * width)))
         _use_logarithmic_counts(below, shown["support"])
         above.set(ylim=(-0.04, 1.04), ylabel="Mean F1")
         below.set(xlabel=_SUPPORT)
@@ -97,7 +97,9 @@ def draw_reliability(
             style = {**_LINE, **look}
             marks += above.plot(expected / cells, true / cells, **style)
             below.plot(expected / cells, cells, **style)
-            names.append(f"{shortened(method, int(8 * width))} (ECE {calibration_error(own):.3f})")
+            names.append(
+                f"{shortened_method(method, int(8 * width))} (ECE {calibration_error(own):.3f})"
+            )
         above.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), ylabel="Share that is true")
         among = ", among each row's best labels" if of_best_scores else ""
         below.set(xlabel=f"Probability given{among}")

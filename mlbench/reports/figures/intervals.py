@@ -9,7 +9,7 @@ from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.overview import Overview
 from mlbench.reports.figures.style import ACCENT, COLUMN_WIDTH, new_figure, our_style
 from mlbench.reports.sentences import gap_decimals, without_a_score
-from mlbench.reports.text import confidence, shortened
+from mlbench.reports.text import confidence, shortened, shortened_method
 
 
 def draw_intervals(
@@ -19,9 +19,9 @@ def draw_intervals(
     standings = result.standings
     if not standings:
         raise InputError("Intervals are drawn for runs on one dataset.")
-    names = [shortened(standing.method, int(7 * width)) for standing in standings]
+    names = [shortened_method(standing.method, int(7 * width)) for standing in standings]
     for method, fate in without_a_score(result).items():
-        names.append(f"{shortened(method, int(5 * width))} ({fate})")
+        names.append(f"{shortened_method(method, int(5 * width))} ({fate})")
     title = shortened(result.scores.index[0], int(9 * width))
     if any(standing.test for standing in standings):
         title += f", with {confidence(result.alpha)} intervals"
@@ -51,7 +51,7 @@ def draw_ranks(overview: Overview, title: str, width: float = COLUMN_WIDTH) -> F
     methods = overview.methods
     names = []
     for method, times_last in methods["last"].items():
-        name = shortened(method, int(7 * width))
+        name = shortened_method(method, int(7 * width))
         names.append(f"{name} (last on {times_last})" if times_last else name)
     rows = range(len(names))
     low = (methods["rank"] - overview.margin).clip(1, len(names))
