@@ -41,9 +41,11 @@ def prepare_encoders(
     with_encoders = [task for task in tasks if task.method.inputs.encoder]
     for alike in group_by(with_encoders, lambda task: (task.data, task.method.name)).values():
         task = alike[0]
-        method, encoder = task.method, task.method.inputs.found_encoder
-        assert encoder is not None
-        rows = every_row(data or loader.load(task.data)).with_columns(method.inputs.columns)
+        method, encoder = task.method, task.method.inputs.used_encoder
+        if encoder is None:
+            continue
+        rows = every_row(data or loader.load(task.data))
+        rows = rows.with_columns(method.inputs.columns_in(rows.features.schema))
         estimator = method.method.build(method.fixed)
         if not needs_only_text(estimator):
             texts = rows.features.beside["texts"].ravel().tolist()

@@ -9,7 +9,6 @@ import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix, canonical, stack_rows, to_dense
-from mlbench._utils.errors import unknown_name
 
 
 @dataclass(frozen=True)
@@ -123,18 +122,6 @@ class Schema:
         dates = {new[at]: order for at, order in self.dates.items() if at in new}
         return Schema(tuple(self.names[at] for at in positions), categories, dates, self.texts)
 
-    def positions_of(self, columns: Iterable[str]) -> tuple[list[int], list[int]]:
-        """Find some columns, or whole vectors: their positions among `names` and among `texts`."""
-        wanted = set(self.with_places(columns))
-        for name in sorted(wanted.difference(self.names, self.texts)):
-            raise unknown_name(
-                "feature column", name, [*self.texts, *self.as_written(self.names)], 20
-            )
-        return (
-            [at for at, name in enumerate(self.names) if name in wanted],
-            [at for at, name in enumerate(self.texts) if name in wanted],
-        )
-
     def with_encoded(self, positions: Container[int]) -> "Schema":
         """Return the schema of a table in which these columns are already one-hot encoded."""
         names: list[str] = []
@@ -200,7 +187,9 @@ class FeatureTable:
         """Return a table of only these columns, in their present order. Naming none keeps all."""
         if not columns:
             return self
-        numeric, textual = self.schema.positions_of(columns)
+        wanted = set(columns)
+        numeric = [at for at, name in enumerate(self.schema.names) if name in wanted]
+        textual = [at for at, name in enumerate(self.schema.texts) if name in wanted]
         names = tuple(self.schema.texts[at] for at in textual)
         schema = replace(self.schema.take(numeric), texts=names)
         texts = self.beside["texts"][:, textual] if textual else None

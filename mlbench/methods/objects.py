@@ -10,9 +10,10 @@ from typing import Any
 from sklearn.base import clone
 
 from mlbench._utils.errors import InputError
+from mlbench.estimator.adapter import adapt
 from mlbench.estimator.introspection import as_python
 from mlbench.estimator.text_rows import MIX, needs_only_text
-from mlbench.methods.inputs import Inputs
+from mlbench.methods.inputs import INPUT_PREFIX, Inputs, input_keys, quoted
 from mlbench.methods.own.fingerprint import Fingerprint, import_home
 from mlbench.methods.own.importing import EstimatorSource
 from mlbench.methods.own.method import EstimatorObject
@@ -22,6 +23,7 @@ from mlbench.methods.spec import (
     check_spec,
     parse_built_in,
     parse_methods,
+    spell_method,
     spell_value,
     without_repeats,
 )
@@ -31,17 +33,17 @@ _PLAIN = bool | int | float | str | None
 
 @dataclass(frozen=True)
 class WithInputs:
-    """A method with the settings that shape its inputs. `with_inputs` makes it."""
+    """A method with the settings that shape its inputs, as text. `with_inputs` makes it."""
 
     method: Any
-    inputs: Inputs
+    settings: Mapping[str, str]
 
 
 def with_inputs(
     method: Any,
     *,
     encoder: str | os.PathLike[str] | None = None,
-    columns: str | Iterable[str] = (),
+    columns: str | Iterable[str] | None = None,
     mix: float | None = None,
 ) -> WithInputs:
     """Give a class or an estimator what `encoder=`, `columns=` and `mix=` give a method's name.
@@ -75,10 +77,29 @@ def with_inputs(
     >>> mlbench.run(method, data, progress=False).to_frame()["method"][0]
     'Ridge:columns=size'
     """
-    names = [columns] if isinstance(columns, str) else list(map(str, columns))
-    share = Inputs.parse({} if mix is None else {MIX: str(mix)}).mix
-    name = None if encoder is None else os.fspath(encoder)
-    return WithInputs(method, Inputs(tuple(sorted(set(names))), name, share))
+    settings = {}
+    if encoder is not None:
+        if not isinstance(encoder, str | os.PathLike) or not os.fspath(encoder).strip():
+            raise InputError(f"encoder must be a name or a folder, but it is {encoder!r:.80}.")
+        settings["encoder"] = quoted(os.fspath(encoder))
+    if columns is not None:
+        is_one = isinstance(columns, str) or not isinstance(columns, Iterable)
+        names = [str(columns)] if is_one else list(map(str, columns))
+        if not names or not all(map(str.strip, names)):
+            raise InputError("columns must name one column or more. Leave it out to use them all.")
+        settings["columns"] = "+".join(map(quoted, sorted(names)))
+    if mix is not None:
+        settings[MIX] = str(mix)
+    # Reading them checks them, and gives the mix the spelling that it would have if typed.
+    spelt = Inputs.parse(settings).spelt()
+    if MIX in spelt:
+        settings[MIX] = spelt[MIX]
+
+    if not isinstance(method, WithInputs):
+        return WithInputs(method, settings)
+    if repeated := settings.keys() & method.settings.keys():
+        raise InputError(f"The method has its '{min(repeated)}' already. Give it once.")
+    return WithInputs(method.method, {**method.settings, **settings})
 
 
 def specs_of(methods: object, in_process: bool = False) -> list[MethodSpec]:
@@ -98,7 +119,7 @@ def specs_of(methods: object, in_process: bool = False) -> list[MethodSpec]:
         specs += _specs(method, name, in_process)
     hashes: dict[str, dict[str, str]] = {}
     for spec in specs:
-        if hashes.setdefault(spec.name, spec.code_hashes()) != spec.code_hashes():
+        if hashes.setdefault(spec.name, spec.own_code_hashes()) != spec.own_code_hashes():
             raise InputError(f"Two methods are named '{spec.name}'. Name each, in a dict.")
     return without_repeats(specs)
 
@@ -114,12 +135,13 @@ def _has_fit(value: object) -> bool:
 
 
 def _specs(method: Any, name: str | None, in_process: bool) -> list[MethodSpec]:
+    inputs: Mapping[str, str] = {}
     if isinstance(method, WithInputs):
-        specs = [_given(spec, method.inputs) for spec in _specs(method.method, None, in_process)]
-    elif isinstance(method, str):
-        specs = parse_methods([method])
+        method, inputs = method.method, method.settings
+    if isinstance(method, str):
+        specs = parse_methods([method], _as_settings(inputs))
     elif _has_fit(method) or callable(method):
-        specs = [_spec_of_object(method, name, in_process)]
+        specs = [_spec_of_object(method, name, in_process, inputs)]
     else:
         raise InputError(
             f"methods takes names, and estimators or their classes, but got {method!r:.80}."
@@ -129,27 +151,13 @@ def _specs(method: Any, name: str | None, in_process: bool) -> list[MethodSpec]:
     return [replace(spec, name=name or spec.name) for spec in specs]
 
 
-def _given(spec: MethodSpec, inputs: Inputs) -> MethodSpec:
-    """Add these inputs to a method's, and to its name and its specification."""
-    added = inputs.spelt()
-    for key in added.keys() & spec.inputs.spelt().keys():
-        raise InputError(f"{spec.name} has its '{key}' already. Give it once.")
-    merged = replace(spec.inputs, **{key: getattr(inputs, key) for key in added})
-    name, specification = (_with_settings(text, added) for text in (spec.name, spec.specification))
-    return replace(spec, name=name, specification=specification, inputs=merged)
+def _as_settings(inputs: Mapping[str, str]) -> list[str]:
+    return [f"{INPUT_PREFIX}{setting}={text}" for setting, text in inputs.items()]
 
 
-def _with_settings(text: str, added: Mapping[str, str]) -> str:
-    """Add settings to a method's spelling, in the order that they would have if typed."""
-    before_first_value, _, _ = text.partition("=")
-    method = before_first_value.rpartition(":")[0] if "=" in text else text
-    settings = list(filter(None, text[len(method) + 1 :].split(",")))
-    settings += [f"{key}={value}" for key, value in added.items()]
-    settings.sort(key=lambda setting: setting.partition("=")[0])
-    return f"{method}:{','.join(settings)}" if settings else method
-
-
-def _spec_of_object(target: Any, name: str | None, in_process: bool) -> MethodSpec:
+def _spec_of_object(
+    target: Any, name: str | None, in_process: bool, input_texts: Mapping[str, str]
+) -> MethodSpec:
     """Describe a class, a function that returns an estimator, or an instance.
 
     An instance's settings that differ from its class's defaults are not tuned.
@@ -168,11 +176,12 @@ def _spec_of_object(target: Any, name: str | None, in_process: bool) -> MethodSp
     # Plain values go into the method's name. Any other object is part of its fingerprint.
     fixed = {key: changed[key] for key in sorted(changed) if isinstance(changed[key], _PLAIN)}
     held = sorted(changed.keys() - fixed)
-    settings = [f"{key}={spell_value(value)}" for key, value in fixed.items()]
+    settings = {key: spell_value(value) for key, value in fixed.items()}
 
     built_in = built_in_name(kind)
     if built_in and not held and own_space is None:
-        return parse_built_in(built_in, settings)
+        typed = [f"{key}={text}" for key, text in settings.items()]
+        return parse_built_in(built_in, [*typed, *_as_settings(input_texts)])
     if built_in:
         own_space = target.get_search_space()
     if is_instance:
@@ -181,11 +190,16 @@ def _spec_of_object(target: Any, name: str | None, in_process: bool) -> MethodSp
             target.search_space = own_space
         source = EstimatorSource(source.reference, target, held)
 
-    suffix = f":{','.join(settings)}" if settings else ""
-    name = name or f"{kind.__name__}{suffix}"
+    if needs_only_text(target) and isinstance(fixed.get("encoder"), str):
+        input_texts = {"encoder": quoted(fixed["encoder"]), **input_texts}
+    inputs = Inputs.parse(input_texts)
+    if input_texts:
+        keys = input_keys(adapt(source, {}))
+        settings |= {keys[setting]: text for setting, text in inputs.spelt().items()}
+
+    name = name or spell_method(kind.__name__, settings)
     method = EstimatorObject(source, name, in_process)
-    inputs = Inputs(encoder=getattr(target, "encoder", None) if needs_only_text(target) else None)
-    spec = MethodSpec(name, f"{source.reference}{suffix}", method, fixed, inputs=inputs)
+    spec = MethodSpec(name, spell_method(source.reference, settings), method, fixed, inputs=inputs)
     try:
         check_spec(spec)
     except InputError as error:

@@ -120,7 +120,10 @@ FAMILIES = {
         ["kernel-ridge", "mlp"],
         "when you want one strong model; try kernel-ridge first",
     ),
-    "pretrained": (["fine-tune"], "for raw text, with encoder=MODEL; any method takes that too"),
+    "pretrained": (
+        ["fine-tune"],
+        "for raw text, given a GPU or time; it needs encoder=MODEL",
+    ),
     "trees": (SUITES["trees"], "for tables with mixed columns, or with a few decisive features"),
     "linear": (
         [*SUITES["norms"], "llsf"],

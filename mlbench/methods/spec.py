@@ -1,5 +1,6 @@
 """Reading a method with its settings from text such as `lrml:theta=2,C=0.01`."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -22,8 +23,7 @@ from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.search import Trainer
 from mlbench.estimator.seeds import set_seed
 from mlbench.estimator.space import SearchRange, as_ranges
-from mlbench.estimator.text_rows import needs_only_text
-from mlbench.methods.inputs import INPUT_SETTINGS, Inputs
+from mlbench.methods.inputs import INPUT_PREFIX, QUOTED, Inputs, input_keys
 from mlbench.methods.own.code import is_importable
 from mlbench.methods.own.importing import Reference, look_in_current_folder
 from mlbench.methods.own.method import OwnMethod
@@ -42,6 +42,8 @@ from mlbench.methods.registry import (
 from mlbench.solvers.pretrained import encoder
 
 _WORDS = {"true": True, "false": False, "none": None}
+# All up to the next comma that is not within quotes.
+_ITEM = re.compile(rf"(?:(?<=[=+])\s*{QUOTED}|[^,])+")
 
 
 @runtime_checkable
@@ -124,8 +126,11 @@ class MethodSpec:
 
     def code_hashes(self) -> dict[str, str]:
         """Hash any encoder, and whatever code it runs that is not mlbench's, by module."""
-        found = self.inputs.found_encoder
-        hashes = {f"<encoder {found.name}>": found.sha256} if found else {}
+        return self.inputs.hashes() | self.own_code_hashes()
+
+    def own_code_hashes(self) -> dict[str, str]:
+        """Hash whatever code it runs that is not mlbench's, by module."""
+        hashes: dict[str, str] = {}
         for part in self.own_parts:
             hashes |= part.code_hashes()
         return hashes
@@ -273,7 +278,7 @@ def without_repeats(specs: Iterable[MethodSpec]) -> list[MethodSpec]:
 def _split(text: str) -> list[tuple[str, list[str]]]:
     """Split a text at its commas into methods, each with the settings that follow it."""
     methods: list[tuple[str, list[str]]] = []
-    for item in filter(None, map(str.strip, text.split(","))):
+    for item in filter(None, map(str.strip, _ITEM.findall(text))):
         if _is_setting(item):
             if not methods:
                 raise InputError(f"'{item}' follows no method. Write, for example, lrml:{item}.")
@@ -313,22 +318,26 @@ def _parse_one(
     default = method.build({})
     given = _texts_by_key(name, method, default, settings)
     alias = given.pop("name", None)
-    if implied:
-        clashes = given.keys() & implied.keys()
-        if clashes:
-            raise InputError(
-                f"{written_name} is {_spell(name, implied)}, so leave out '{min(clashes)}'."
-            )
-        alias = alias or _spell(written_name, given)
-        given |= implied
+    clashes = given.keys() & implied.keys()
+    if clashes:
+        raise InputError(
+            f"{written_name} is {spell_method(name, implied)}, so leave out '{min(clashes)}'."
+        )
 
+    keys = input_keys(default)
     try:
-        inputs = Inputs.parse({key: given[key] for key in input_keys(default) if key in given})
+        inputs = Inputs.parse(
+            {setting: given[key] for setting, key in keys.items() if key in given}
+        )
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    own = {key: text for key, text in given.items() if key not in input_keys(default)}
+    spelt_inputs = {keys[setting]: text for setting, text in inputs.spelt().items()}
+    if inputs.encoder:  # as it was typed, its path could name its owner
+        given[keys["encoder"]] = spelt_inputs[keys["encoder"]]
+    shown_name = alias or spell_method(written_name if implied else name, given)
+    own = {key: text for key, text in (given | implied).items() if key not in keys.values()}
 
-    fixed, candidates, spelt = {}, {}, own | inputs.spelt()
+    fixed, candidates, spelt = {}, {}, own | spelt_inputs
     opened = frozenset(key for key, text in own.items() if text == "tune")
     for key in sorted(own.keys() - opened):
         values = _parse_values(default, key, own[key])
@@ -338,8 +347,8 @@ def _parse_one(
         else:
             candidates[key] = values
 
-    shown_name = alias or _spell(name, given)
-    spec = MethodSpec(shown_name, _spell(name, spelt), method, fixed, opened, candidates, inputs)
+    specification = spell_method(name, spelt)
+    spec = MethodSpec(shown_name, specification, method, fixed, opened, candidates, inputs)
     try:
         check_spec(spec, alone)
     except InputError as error:
@@ -347,22 +356,16 @@ def _parse_one(
     return spec
 
 
-def input_keys(estimator: MultiLabelClassifier) -> list[str]:
-    """List the settings that shape its inputs. An estimator's own parameter keeps its name."""
-    own = set(estimator.get_params())
-    if needs_only_text(estimator):  # its `encoder` is the very same setting
-        own.discard("encoder")
-    return [key for key in INPUT_SETTINGS if key not in own]
-
-
 def _texts_by_key(
     name: str, method: Method | OwnMethod, default: MultiLabelClassifier, settings: Sequence[str]
 ) -> dict[str, str]:
     """Split settings into keys and values. Each key must be the method's, and be given once."""
+    inputs = input_keys(default)
+    usual_keys = {INPUT_PREFIX + setting: key for setting, key in inputs.items()}
     pairs = []
     for setting in settings:
-        key, _, text = setting.partition("=")
-        pairs.append((key.strip(), text.strip()))
+        key, _, text = map(str.strip, setting.partition("="))
+        pairs.append((usual_keys.get(key, key), text))
 
     # A setting that names an estimator brings that one's settings too, as in base__C.
     estimators = {}
@@ -371,7 +374,7 @@ def _texts_by_key(
         if isinstance(first_value, Reference):
             estimators[key] = first_value
     known = [*(method.build(estimators) if estimators else default).get_params(), "name"]
-    known += input_keys(default)
+    known += inputs.values()
 
     texts: dict[str, str] = {}
     for key, text in pairs:
@@ -426,7 +429,8 @@ def _require_one_space(spec: MethodSpec) -> None:
             )
 
 
-def _spell(method: str, settings: dict[str, Any]) -> str:
+def spell_method(method: str, settings: Mapping[str, Any]) -> str:
+    """Write a method with its settings, in the order of their keys."""
     joined = ",".join(f"{key}={value}" for key, value in sorted(settings.items()))
     return f"{method}:{joined}" if joined else method
 

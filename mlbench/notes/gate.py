@@ -18,6 +18,11 @@ def specification_changed(method: str, before: str, now: str) -> str:
     return f"{method} was {before}, and is now {now}."
 
 
+@note("encoder-changed")
+def encoder_changed(method: str) -> str:
+    return f"The encoder of {method} has other weights than it had in the baseline."
+
+
 @note("training-data-changed")
 def training_data_changed(dataset: str, rows_are_proven: bool) -> str:
     shared = "test rows" if rows_are_proven else "test rows' labels"
@@ -92,8 +97,8 @@ def labels_not_compared(labels: list[str]) -> str:
 @note("left-out-stale")
 def left_out_stale(count: int, example: str) -> str:
     return (
-        f"Left out {counted(count, 'stale run')}, such as {example}, whose code, revision or "
-        "libraries have changed since. Run them again."
+        f"Left out {counted(count, 'stale run')}, such as {example}, whose code, encoder, "
+        "revision or libraries have changed since. Run them again."
     )
 
 

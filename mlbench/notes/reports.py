@@ -211,7 +211,7 @@ def rows_need_predictions() -> str:
 def features_need_linear_model() -> str:
     return (
         "The strongest features need a saved linear model, such as that of ml-fro from a run "
-        f"with {option('save-models', True)}."
+        f"with {option('save-models', True)}. An encoder's vectors have no names to list."
     )
 
 

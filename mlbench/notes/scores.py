@@ -17,8 +17,9 @@ def _first_clauses(clauses: list[str]) -> str:
 
 
 def revised_part(name: str) -> str:
-    """Name what has a revision, which is a method, `the protocol` or `the scaling`."""
-    return f"the {name}" if name in ("protocol", "scaling") else name
+    """Name what has a revision, which is a method, or the protocol, scaling or encoding."""
+    steps = {"protocol": "the protocol", "scaling": "the scaling", "encoder": "the text encoding"}
+    return steps.get(name, name)
 
 
 # How a score table was read. `table` is the name of its file or DataFrame.

@@ -38,8 +38,10 @@ def member_left_out(member: str, reason: str) -> str:
 
 
 @note("mix-left-out")
-def mix_left_out(reason: str) -> str:
-    return f"TF-IDF was too wide for it, so it saw the encoder's vectors alone. {reason}"
+def mix_left_out(possible: list[float], reason: str) -> str:
+    alone = {0: "TF-IDF", 1: "the encoder's vectors"}
+    parts = " or ".join(f"{alone[mix]} alone" for mix in alone if mix in possible)
+    return f"It could take only {parts}. {reason}"
 
 
 @note("worker-has-other-code")

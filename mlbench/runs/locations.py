@@ -16,9 +16,9 @@ from typing import Any
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.writing import expand_home, json_sha256, write_file
 from mlbench.data.names import expand_names, is_path, needs_fetching
+from mlbench.data.places import find_named, private_name, relative_name
 from mlbench.data.readers.options import Reading
 from mlbench.runs.options.entry import DatasetEntry, PlannedDataset
-from mlbench.runs.records.files import find_named, private_name, relative_name
 from mlbench.runs.records.record import EXTERNAL, Record
 
 

@@ -60,11 +60,11 @@ def perform_and_keep(
 ) -> tuple[RunResult, Trained | None]:
     """Do as `perform` does, and also return the trained method if the run succeeded."""
     started, cpu_started = time.perf_counter(), time.process_time()
-    trained = None
+    trained, saved_seconds = None, 0.0
     # Standard output is for results, whatever a user's estimator prints.
     with catching_notes() as notes, redirect_stdout(sys.stderr):
         try:
-            result, trained = _train_and_test(task, data, on_candidate)
+            result, trained, saved_seconds = _train_and_test(task, data, on_candidate)
         except TooLargeError as error:
             skipped = task.record(
                 "skipped", error=_why_skipped(task, error), files=files_of(task.method)
@@ -74,11 +74,12 @@ def perform_and_keep(
         except (Exception, SystemExit) as error:
             result = failed(task, error)
 
+    # Encoding counts even if it was done earlier, as it does in the times of training and scoring.
     record = replace(
         result.record,
         warnings=list(dict.fromkeys(_as_recorded(note, task) for note in notes)),
-        seconds=round(time.perf_counter() - started, 3),
-        cpu_seconds=round(time.process_time() - cpu_started, 3),
+        seconds=round(time.perf_counter() - started + saved_seconds, 3),
+        cpu_seconds=round(time.process_time() - cpu_started + saved_seconds, 3),
     )
     return replace(result, record=record), trained
 
@@ -93,7 +94,8 @@ def _why_skipped(task: Task, error: TooLargeError) -> str:
 
 def _train_and_test(
     task: Task, data: Dataset, on_candidate: Callable[[], None]
-) -> tuple[RunResult, Trained]:
+) -> tuple[RunResult, Trained, float]:
+    """Also return the seconds of encoding that the cache of vectors has saved."""
     options = task.training_options
     training, test = outer_split(data, task.folds, task.fold, options.seed, options.stratify)
 
@@ -122,7 +124,8 @@ def _train_and_test(
     predictions = None
     if task.outputs.predictions:
         predictions = _predictions_file(tested, test.features)
-    return RunResult(record, predictions, model), trained
+    saved_seconds = trained.saved_seconds + tested.saved_seconds
+    return RunResult(record, predictions, model), trained, saved_seconds
 
 
 def _predictions_file(tested: Tested, table: FeatureTable) -> bytes:

@@ -167,15 +167,16 @@ def plan_entry(experiment: Experiment, entry: DatasetEntry, data: Dataset) -> li
 def _require_inputs(method: MethodSpec, data: Dataset) -> None:
     """Refuse a method whose columns the dataset lacks, or whose encoder has no text to read."""
     inputs, estimator = method.inputs, method.method.build(method.fixed)
-    if inputs.encoder is None and (inputs.mix is not None or needs_only_text(estimator)):
-        raise lack_of_encoder(method.name)
     if inputs.mix is not None and reads_text(estimator):
         raise InputError(f"{method.name} takes no mix. Leave that out.")
+    if inputs.encoder is None and (inputs.mix is not None or needs_only_text(estimator)):
+        raise lack_of_encoder(method.name)
     try:
-        schema = data.tables[0].with_columns(inputs.columns).schema
+        columns = inputs.columns_in(data.schema)
     except InputError as error:
         raise InputError(f"{method.name} on {data.name}: {error}") from None
-    if inputs.encoder is not None and not schema.texts:
+    texts = [name for name in data.schema.texts if name in columns or not columns]
+    if inputs.encoder is not None and not texts:
         raise InputError(
             f"{method.name} has an encoder of text, but it sees no column of raw text in "
             f"{data.name}. Leave out the encoder, or name such a column with {option('text')}."

@@ -43,7 +43,7 @@ class Job:
         # A label that no training row has can be found only if its words are features.
         label_words = set(words_of(" ".join(labels.texts))) if reads_texts else set()
         many_labels = self.options.top_k is not None
-        encoder, raw_text = self.spec.inputs.found_encoder, needs_only_text(estimator)
+        encoder, raw_text = self.spec.inputs.used_encoder, needs_only_text(estimator)
         preprocessing, X = Preprocessing.fitted(
             table, self.scaling, many_labels, label_words, encoder, raw_text
         )

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from mlbench._utils.errors import TooLargeError
 from mlbench.estimator.search import SearchResult, Trainer, Trial
-from mlbench.estimator.text_rows import MIX
 from mlbench.notes.training import mix_left_out
 
 # The vectors' share, or None where there is nothing to mix.
@@ -19,29 +18,36 @@ _MIXES = 0.0, 0.25, 0.5, 0.75, 1.0
 
 
 def trainers_by_mix(trainer: Trainer, fixed: Mix) -> Iterator[tuple[Mix, Trainer]]:
-    """Yield each mix that may be tried, with its trainer. TF-IDF is too wide for some methods."""
-    if not trainer.awaits_mix or fixed is not None:
+    """Yield each mix that may be tried, with its trainer. Some are too wide for some methods."""
+    if not trainer.awaits_mix:
+        yield None, trainer
+        return
+    if fixed is not None:
         yield fixed, trainer.mixed(fixed)
         return
-    causes = []
+    possible, errors = [], []
     has_terms = trainer.rows.X.terms.shape[1] > 0
     for mix in _MIXES if has_terms else [1.0]:
         try:
-            yield mix, trainer.mixed(mix)
+            mixed = trainer.mixed(mix)
         except TooLargeError as error:
-            if mix == 1:  # the narrowest of all
-                raise
-            causes.append(str(error))
-    if causes:
-        warnings.warn(mix_left_out(causes[0]), stacklevel=2)
+            errors.append(error)
+            continue
+        possible.append(mix)
+        yield mix, mixed
+    if not possible:
+        raise errors[-1]
+    if errors:
+        warnings.warn(mix_left_out(possible, str(errors[0])), stacklevel=2)
 
 
 def search_mixes(
-    mixes: Sequence[Mix], search_mix: Callable[[Mix], SearchResult]
+    mixes: Sequence[Mix], search_mix: Callable[[Mix], SearchResult], key: str
 ) -> tuple[Mix, SearchResult]:
     """Search at the promising mixes. Return the best, with a result that has all their trials.
 
-    Of equally good mixes the least wins, since TF-IDF alone needs no encoder.
+    Of equally good mixes the least wins, since TF-IDF alone needs no encoder. A trial's settings
+    have its mix under `key`.
     """
     if len(mixes) == 1:
         return mixes[0], search_mix(mixes[0])
@@ -56,11 +62,10 @@ def search_mixes(
             results[mix] = replace(results[mix], drafts=[])
         return best
 
+    def with_mix(mix: float, trial: Trial) -> Trial:
+        return replace(trial, settings={key: mix, **trial.settings})
+
     first = best_after(_FIRST_MIXES)
     best = best_after([first - _STEP, first + _STEP])
-    trials = [_at(mix, trial) for mix in sorted(results) for trial in results[mix].trials]
-    return best, SearchResult(_at(best, results[best].best), results[best].drafts, trials)
-
-
-def _at(mix: float, trial: Trial) -> Trial:
-    return replace(trial, settings={MIX: mix, **trial.settings})
+    trials = [with_mix(mix, trial) for mix in sorted(results) for trial in results[mix].trials]
+    return best, SearchResult(with_mix(best, results[best].best), results[best].drafts, trials)

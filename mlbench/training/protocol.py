@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from mlbench.estimator.introspection import plain_params
 from mlbench.estimator.many_labels import require_scalable
 from mlbench.estimator.search import Trainer
 from mlbench.estimator.text_rows import MIX, TextRows, needs_only_text
+from mlbench.methods.inputs import input_keys
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.registry import MODEL, SET_METRICS
 from mlbench.preprocessing.pipeline import Preprocessing
@@ -87,6 +88,8 @@ class Trained:
         Whether the method got a mask, or saw zeros. It is None if no label was unknown.
     top_k : int or None
         How many of each row's scores the rules and the calibration learnt from, if not all.
+    saved_seconds : float
+        The part of `seconds` that was spent earlier, on the vectors that the cache had.
     """
 
     training: Part
@@ -102,12 +105,13 @@ class Trained:
     counts: dict[str, int]
     masked: bool | None
     top_k: int | None
+    saved_seconds: float
 
     @property
     def parameters(self) -> dict[str, Any]:
         """The model's parameters as a record has them, with any mix of TF-IDF and vectors."""
-        searched = (self.search or {}).get("settings", ())
-        mix = {MIX: self.preprocessing.mix} if self.preprocessing.mix or MIX in searched else {}
+        key, share = input_keys(self.model)[MIX], self.preprocessing.mix
+        mix = {key: share} if share or key in (self.search or {}).get("settings", ()) else {}
         return mix | plain_params(self.model)
 
 
@@ -118,14 +122,14 @@ def train(
     on_candidate: Callable[[], None] = lambda: None,
 ) -> Trained:
     """Choose scaling, settings and decision rules, and fit. No test row is within reach."""
-    given = given.with_columns(spec.inputs.columns)
+    given = given.with_columns(spec.inputs.columns_in(given.features.schema))
     training = apply_condition(given, options.condition, options.seed)
+    estimator = spec.method.build(spec.fixed)
     # Before the preprocessing, which on such data can take a minute.
-    require_scalable(spec.method.build(spec.fixed), training.labels.shape)
-    encoder = spec.inputs.found_encoder
-    is_frozen = not needs_only_text(spec.method.build(spec.fixed))
-    encoding = encoding_seconds(encoder if is_frozen else None, training.features)
-    started = time.perf_counter() - encoding
+    require_scalable(estimator, training.labels.shape)
+    frozen_encoder = None if needs_only_text(estimator) else spec.inputs.used_encoder
+    encoding = encoding_time(frozen_encoder, training.features)
+    started = time.perf_counter() - encoding.seconds
     job = Job.of(spec, training, options)
     preprocessing, trainer = job.preprocess(training)
     preprocessing_seconds = time.perf_counter() - started
@@ -133,7 +137,7 @@ def train(
     choice, decisions = _choose(job, trainer, on_candidate)
     preprocessing, trainer = preprocessing.mixed(choice.mix), trainer.mixed(choice.mix)
     if choice.mix == 0:  # its model is trained, and tags, without the encoder
-        preprocessing_seconds -= encoding
+        preprocessing_seconds -= encoding.seconds
     model, final_seconds = _final_fit(trainer, choice, options)
     seconds = time.perf_counter() - started
 
@@ -155,16 +159,29 @@ def train(
         counts=_training_counts(training),
         masked=_was_masked(job, trainer),
         top_k=options.top_k,
+        saved_seconds=encoding.saved,
     )
 
 
-def encoding_seconds(encoder: Encoder | None, table: FeatureTable) -> float:
+class EncodingTime(NamedTuple):
+    """The `seconds` that encoding some texts took, and how many of them the cache has `saved`."""
+
+    seconds: float
+    saved: float
+
+
+def encoding_time(encoder: Encoder | None, table: FeatureTable) -> EncodingTime:
     """Encode any of these rows' texts that are new, and return the time that all of them took.
 
     A run's times include this even if the cache had the vectors. Otherwise they would depend on
     which run came first, and would flatter an encoder many times over.
     """
-    return encoder.seconds(table.beside["texts"].ravel().tolist()) if encoder else 0.0
+    if encoder is None:
+        return EncodingTime(0.0, 0.0)
+    started = time.perf_counter()
+    seconds = encoder.seconds(table.beside["texts"].ravel().tolist())
+    spent_now = time.perf_counter() - started
+    return EncodingTime(seconds, max(seconds - spent_now, 0.0))
 
 
 @dataclass(frozen=True)

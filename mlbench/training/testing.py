@@ -19,7 +19,7 @@ from mlbench.metrics.registry import ALL_METRICS, MODEL, TRAIN_HAMMING_LOSS, fin
 from mlbench.metrics.scores import ScoredRows, inverse_propensities
 from mlbench.training.options import ProtocolOptions
 from mlbench.training.outputs import Output, output_of, probabilities_of
-from mlbench.training.protocol import Trained, encoding_seconds
+from mlbench.training.protocol import Trained, encoding_time
 from mlbench.training.splits import Part
 
 
@@ -28,8 +28,8 @@ class Tested:
     """The metrics and counts of the test rows, with the output that they were computed from.
 
     `predictions` are by rule. `by_label` is a record's `labels`. `seconds` is the time from the
-    rows' columns to their scores. `keeps_precision` says that the model's rule is for a least
-    precision.
+    rows' columns to their scores, of which a cache of vectors spared the run `saved_seconds`.
+    `keeps_precision` says that the model's rule is for a least precision.
     """
 
     metrics: dict[str, float]
@@ -40,6 +40,7 @@ class Tested:
     probabilities: Matrix | None
     label_weights: Array
     seconds: float
+    saved_seconds: float
     keeps_precision: bool
 
     def metrics_of_rows(self, rows: Array) -> dict[str, float]:
@@ -62,8 +63,8 @@ def score(trained: Trained, test: Part, options: ProtocolOptions, is_fold: bool 
     schema, step = trained.training.features.schema, trained.preprocessing.vectors
     if test.features.schema != schema:
         test = test.with_columns([*schema.names, *schema.texts])
-    encoding = encoding_seconds(step.encoder if step else None, test.features)
-    started = time.perf_counter() - encoding
+    encoding = encoding_time(step.encoder if step else None, test.features)
+    started = time.perf_counter() - encoding.seconds
     X = trained.preprocessing.transform(test.features)
     output = output_of(trained.model, X, test.labels, options.top_k)
     del X
@@ -103,6 +104,7 @@ def score(trained: Trained, test: Part, options: ProtocolOptions, is_fold: bool 
         probabilities=probabilities,
         label_weights=weights,
         seconds=seconds,
+        saved_seconds=encoding.saved,
         keeps_precision=keeps_precision,
     )
 

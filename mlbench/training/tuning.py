@@ -30,6 +30,8 @@ from mlbench.estimator.search import (
     search,
 )
 from mlbench.estimator.space import Axis, SearchRange, spell_value
+from mlbench.estimator.text_rows import MIX
+from mlbench.methods.inputs import input_keys
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.names import higher_is_better
 from mlbench.metrics.pooling import Counts, pooling_of
@@ -167,11 +169,10 @@ def _tune_by_own_scores(
     def folds_of(mix: Mix) -> list[OwnFold]:
         return [OwnFold(trainer.mixed(mix), job.training.labels)]
 
-    scorer = MetricScorer(job.options)
     settings: dict[str, Any] = {}
     mix, result = next(iter(axes_by_mix)), None
     if _has_choice(axes_by_mix):
-        mix, settings, result = _search(axes_by_mix, folds_of, scorer, on_candidate)
+        mix, settings, result = _search(job, axes_by_mix, folds_of, on_candidate)
     if result and not _needs_held_out_output(job.options):
         return Choice(settings, _summary(result, job.options) | {"validation": kind}, mix=mix), []
 
@@ -181,7 +182,7 @@ def _tune_by_own_scores(
     fit_seconds = time.perf_counter() - started
     if result is None:
         # With nothing to choose, a draft would only have repeated the final fit.
-        value = scorer.measure(final).value
+        value = MetricScorer(job.options).measure(final).value
         only_trial = Trial({}, Score(value, merit=value), n_folds=1)
         result = SearchResult(only_trial, [], [only_trial])
     summary = _summary(result, job.options) | {"validation": kind}
@@ -197,7 +198,7 @@ def _tune_on_folds(
     def folds_of(mix: Mix) -> list[Fold]:
         return [fold.mixed(mix) for fold in unmixed]
 
-    mix, settings, result = _search(axes_by_mix, folds_of, MetricScorer(job.options), on_candidate)
+    mix, settings, result = _search(job, axes_by_mix, folds_of, on_candidate)
     summary = _summary(result, job.options)
     if not _needs_held_out_output(job.options):
         return Choice(settings, summary, mix=mix), []
@@ -222,18 +223,20 @@ def _scores_of_seen_rows(
 
 
 def _search(
+    job: Job,
     axes_by_mix: AxesByMix,
     folds_of: Callable[[Mix], Sequence[Fold | OwnFold]],
-    scorer: "MetricScorer",
     on_candidate: Callable[[], None],
 ) -> tuple[Mix, dict[str, Any], SearchResult]:
     """Return the best mix and settings, and warn of each beyond which a better value could lie."""
+    scorer = MetricScorer(job.options)
 
     def search_mix(mix: Mix) -> SearchResult:
-        axes, top_k = axes_by_mix[mix], scorer.options.top_k
+        axes, top_k = axes_by_mix[mix], job.options.top_k
         return search(axes, folds_of(mix), scorer, on_candidate=on_candidate, top_k=top_k)
 
-    mix, result = search_mixes(list(axes_by_mix), search_mix)
+    mix_key = input_keys(job.spec.method.build(job.spec.fixed))[MIX]
+    mix, result = search_mixes(list(axes_by_mix), search_mix, mix_key)
     settings = {axis.name: result.best.settings[axis.name] for axis in axes_by_mix[mix]}
     merits = {trial.score.merit for trial in result.trials}
     if len(result.trials) == 1 or len(merits) > 1:  # or else no value is better than another

@@ -115,6 +115,8 @@ class PairedRuns:
             notes.append(
                 say.specification_changed(run.method, old.specification, run.specification)
             )
+        elif run.encoder_hash != old.encoder_hash:
+            notes.append(say.encoder_changed(run.method))
         if self._ties.settings:
             notes.append(say.settings_tied(self.cell))
         elif self._ties.rules:

@@ -184,8 +184,7 @@ def same_code(run: Record, old: Record) -> bool:
     No hash covers an environment variable that the user's own code reads. So such code counts as
     the same only if the BLAS has changed, without which nothing else can have tipped a choice.
     """
-    has_own_code = bool(run.code.keys() - {"mlbench"})
-    if has_own_code and run.versions.get("blas") == old.versions.get("blas"):
+    if run.own_code and run.versions.get("blas") == old.versions.get("blas"):
         return False
     return (
         bool(run.code)

@@ -318,12 +318,11 @@ def _without_superseded(records: Sequence[Record], source_of: SourceOf) -> list[
 
 def _own_code(run: Record) -> dict[str, str | None]:
     """Return the hashes of the user's code, and of the files that it read."""
-    code = {name: digest for name, digest in run.code.items() if name != "mlbench"}
-    return {**code, **run.files}
+    return {**run.own_code, **run.files}
 
 
-def _identity(run: Record) -> tuple[str, frozenset[tuple[str, str | None]]]:
-    return _description(run), frozenset(_own_code(run).items())
+def _identity(run: Record) -> tuple[object, ...]:
+    return _description(run), run.encoder_hash, frozenset(_own_code(run).items())
 
 
 def _one_of_each_identity(runs: Sequence[Record]) -> list[Record]:
@@ -338,12 +337,15 @@ def _difference(one: Record, other: Record) -> str | None:
     """Say how the methods of two runs differ, if they do."""
     if _description(one) != _description(other):
         return f"{_description(one)} on {one.dataset}, and {_description(other)} on {other.dataset}"
+    between = f"between its runs on {one.dataset} and on {other.dataset}"
+    if one.encoder_hash != other.encoder_hash:
+        return f"its encoder's weights differ {between}"
     code, other_code = _own_code(one), _own_code(other)
     # One method may read different files on different datasets, so only shared names tell.
     for name in sorted(code.keys() & other_code.keys()):
         if code[name] != other_code[name]:
             part = f"its file {name}" if name in one.files else "its code"
-            return f"{part} differs between its runs on {one.dataset} and on {other.dataset}"
+            return f"{part} differs {between}"
     return None
 
 

@@ -13,6 +13,11 @@ from mlbench.reports.tables.base import Table
 from mlbench.training.options import PROTOCOLS
 from mlbench.training.tuning import search_space
 
+_INPUTS = (
+    "Any method takes columns=A+B, to see only those columns, and encoder=MODEL, to see text "
+    "through a pretrained encoder too."
+)
+
 
 def describe_methods(texts: Sequence[str] = ()) -> list[dict[str, Any]]:
     """Describe the methods given, or else all that have names, even one that cannot be loaded."""
@@ -74,8 +79,9 @@ def methods_table(methods: Sequence[dict[str, Any]]) -> Table:
     ]
     text = [f"{family.capitalize()}: {use}." for family, (_, use) in FAMILIES.items()]
     for suite, names in SUITES.items():
-        members = "every built-in method" if suite == "all" else ", ".join(names)
+        members = "every built-in method but fine-tune" if suite == "all" else ", ".join(names)
         text.append(f"Suite {suite}: {members}.")
+    text.append(_INPUTS)
     text.append("`mlbench methods NAME` lists a method's settings and search spaces.")
     return Table(["family", "method", "is", "tunes"], rows, text=text)
 

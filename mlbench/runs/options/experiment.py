@@ -145,7 +145,11 @@ def _experiment(file: YamlFile, top: "_Top", name: str, part: "_Part") -> Experi
     comparisons = [ComparisonInFile(mappings, name) for mappings in combinations]
 
     options = RunOptions().model_copy(update=keys.explicit(RunOptions))
-    return Experiment(entries, _specs_of(keys.methods), options, comparisons)
+    folder = file.path.parent
+    specs = [
+        replace(spec, inputs=spec.inputs.looking_in(folder)) for spec in _specs_of(keys.methods)
+    ]
+    return Experiment(entries, specs, options, comparisons)
 
 
 def _mappings(file: YamlFile, location: Location, part: "_Part") -> Iterator[Excerpt]:

@@ -5,8 +5,12 @@ from contextlib import suppress
 from importlib.metadata import PackageNotFoundError
 from operator import attrgetter
 
+from mlbench._utils.errors import InputError
+from mlbench._utils.files.writing import expand_home
 from mlbench._utils.grouping import group_by
 from mlbench._utils.version import __version__
+from mlbench.data.places import find_named
+from mlbench.methods.inputs import encoder_named
 from mlbench.methods.own.code import OwnCode, is_importable
 from mlbench.methods.own.importing import look_in_current_folder
 from mlbench.methods.registry import METHODS
@@ -81,19 +85,32 @@ def newest_dependencies(records: Iterable[Record]) -> dict[Dependency, object]:
 
 
 def split_stale(runs: Sequence[Record]) -> tuple[list[Record], list[Record]]:
-    """Return the fresh runs, and those whose code, revisions or libraries have changed since.
+    """Return the fresh runs, and those whose code, encoder, revisions or libraries have changed.
 
     A change shows in a later run, in the user's files, or in what is installed. Runs that all
     come from another installation are fresh, so that they can still be checked.
     """
     newest = newest_dependencies(runs) | _installed_dependencies(runs)
     look_in_current_folder()
-    for kind, module in newest:
-        if kind == "code" and module != "mlbench" and is_importable(module):
-            newest[kind, module] = OwnCode.of(module).sha256()
+    run_by_entry = {entry: run for run in oldest_first(runs) for entry in run.code}
+    for entry, run in run_by_entry.items():
+        if ("code", entry) in newest and (sha256 := _hash_now(entry, run)):
+            newest["code", entry] = sha256
 
     by_freshness = group_by(runs, lambda run: dependencies(run).items() <= newest.items())
     return by_freshness.get(True, []), by_freshness.get(False, [])
+
+
+def _hash_now(entry: str, run: Record) -> str | None:
+    """Hash the module or the encoder's folder that a run's `code` names, if that is here."""
+    name = encoder_named(entry)
+    if name is None:
+        return OwnCode.of(entry).sha256() if entry != "mlbench" and is_importable(entry) else None
+    folder = find_named(str(expand_home(name)), run.path)
+    if folder is not None and folder.is_dir():
+        with suppress(InputError):  # it holds no model, or this machine lacks the extra
+            return encoder.Encoder.find(str(folder)).sha256
+    return None
 
 
 def _installed_dependencies(runs: Sequence[Record]) -> dict[Dependency, object]:

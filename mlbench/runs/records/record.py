@@ -10,6 +10,7 @@ from types import GenericAlias
 from typing import Any, get_origin
 
 from mlbench._utils.errors import InputError, require_readable
+from mlbench.methods.inputs import encoder_named
 from mlbench.metrics.by_label import are_fold_counts
 from mlbench.migrations.records import upgrade_record
 from mlbench.notes.note import Note
@@ -118,6 +119,17 @@ class Record:
     def searched(self) -> Sequence[str]:
         """The names of the parameters that the search chose."""
         return (self.search or {}).get("settings", ())
+
+    @property
+    def own_code(self) -> dict[str, str]:
+        """The hashes of the user's code, by module."""
+        others = {name: sha256 for name, sha256 in self.code.items() if name != "mlbench"}
+        return {name: sha256 for name, sha256 in others.items() if not encoder_named(name)}
+
+    @property
+    def encoder_hash(self) -> str | None:
+        """The hash of its encoder's weights, if it had an encoder."""
+        return next((sha256 for name, sha256 in self.code.items() if encoder_named(name)), None)
 
     def revision(self, name: str) -> int:
         """Return the revision of a built-in method, or of `protocol`. An absent one is 1."""
