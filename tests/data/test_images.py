@@ -100,6 +100,7 @@ def test_it_goes_on_after_an_interruption_and_sees_an_edit(mlbench, batches):
     mlbench("features", "d/t.csv", "--batch-size=4")
     assert batches == [1, 4]
     assert load_dataset("t:dinov2-small").X_train.tolist() == [[1, 2, 3], *COLOURS[1:].tolist()]
+    assert not list(Path("data/.unfinished").iterdir())
 
 
 def test_missing_and_broken_images_are_named_and_can_be_left_out(mlbench, batches):
@@ -159,7 +160,7 @@ def test_a_mistake_is_explained(mlbench, batches, arguments, message):
 
 
 def test_without_the_extra_it_says_what_to_install(mlbench, monkeypatch):
-    monkeypatch.setattr(networks, "find_spec", lambda name: None)
+    monkeypatch.setattr("mlbench.solvers.pretrained.hub.find_spec", lambda name: None)
     assert "pip install '.[images]'" in mlbench("features", "corel5k", status=2).stderr
 
 

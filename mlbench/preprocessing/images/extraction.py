@@ -1,12 +1,9 @@
 """From a list of tagged images to a stored dataset, in a way that survives an interruption."""
 
 import hashlib
-import secrets
-import shutil
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -15,15 +12,15 @@ import numpy as np
 
 from mlbench._utils.arrays import Array
 from mlbench._utils.errors import InputError
-from mlbench._utils.files.writing import source_sha256, write_atomically
+from mlbench._utils.files.writing import source_sha256
 from mlbench._utils.wording import counted, first_few
 from mlbench.data.catalogue.registry import registry
 from mlbench.data.readers.formats.lear import Annotations, shape_mismatch
-from mlbench.data.storage import DAMAGED_NPZ, data_folder, features_path, save_features
+from mlbench.data.storage import data_folder, features_path, save_features
 from mlbench.preprocessing.images.networks import Network
 from mlbench.preprocessing.images.pictures import BrokenImageError, Pictures, decode
+from mlbench.solvers.pretrained.cache import VectorCache
 
-_SAVE_EVERY_SECONDS = 5
 _MOST_IMAGES_NAMED = 10
 
 
@@ -59,9 +56,9 @@ class Job:
 
         `advance` is told the number of files in each batch that is done.
         """
-        checkpoints = Checkpoints(self.name, network)
+        cache = self._cache(network)
         contents = self.pictures.read(dict.fromkeys(self.files.values()))
-        features, broken_files = _extract(contents, network, checkpoints, batch_size, advance)
+        features, broken_files = _extract(contents, network, cache, batch_size, advance)
         left_out = self._images_to_leave_out(broken_files)
 
         halves = []
@@ -71,8 +68,14 @@ class Job:
             halves.append((X, Y[rows]))
         origin = {"model": model, "fingerprint": network.fingerprint, "left_out": list(left_out)}
         save_features(features_path(self.name), halves, self.listing.label_names, origin)
-        checkpoints.discard()
+        cache.discard()
         return left_out
+
+    def _cache(self, network: Network) -> VectorCache:
+        """Features by the hash of their picture, so that an edited one is never taken as done."""
+        key = f"{self.name} {network.fingerprint} {source_sha256('preprocessing/images')}"
+        file_name = f"{hashlib.sha256(key.encode()).hexdigest()}.sqlite"
+        return VectorCache(data_folder() / ".unfinished" / file_name, np.float32)
 
     def _images_to_leave_out(self, broken_files: Mapping[str, str]) -> dict[str, str]:
         """Give the cause for each missing or broken image, or refuse to go on without them."""
@@ -96,73 +99,35 @@ class Job:
         )
 
 
-class Checkpoints:
-    """Features by the hash of their picture, so that an edited picture is never taken as done."""
-
-    def __init__(self, name: str, network: Network) -> None:
-        key = f"{name} {network.fingerprint} {source_sha256('preprocessing/images')}"
-        self._folder = data_folder() / ".unfinished" / hashlib.sha256(key.encode()).hexdigest()
-        self.features: dict[str, Array] = {}
-        self._unsaved: list[str] = []
-        self._saved_at = time.monotonic()
-        for path in self._folder.glob("*.npz"):
-            with suppress(*DAMAGED_NPZ), path.open("rb") as stream, np.load(stream) as stored:
-                self.features.update(zip(stored["hashes"].tolist(), stored["X"], strict=True))
-
-    def add(self, hashes: list[str], features: Array) -> None:
-        """Keep the features of a batch, and save them every few seconds."""
-        self.features.update(zip(hashes, features, strict=True))
-        self._unsaved += hashes
-        if time.monotonic() - self._saved_at > _SAVE_EVERY_SECONDS:
-            self.save()
-
-    def save(self) -> None:
-        """Write the features that are not yet on disk."""
-        if self._unsaved:
-            with write_atomically(self._folder / f"{secrets.token_hex(8)}.npz") as stream:
-                X = [self.features[digest] for digest in self._unsaved]
-                np.savez(stream, hashes=self._unsaved, X=X)
-        self._unsaved, self._saved_at = [], time.monotonic()
-
-    def discard(self) -> None:
-        """Remove the saved features, once the dataset is stored."""
-        shutil.rmtree(self._folder, ignore_errors=True)
-
-
 def _extract(
     files: Iterable[tuple[str, bytes]],
     network: Network,
-    checkpoints: Checkpoints,
+    cache: VectorCache,
     batch_size: int,
     advance: Callable[[int], None],
 ) -> tuple[dict[str, Array], dict[str, str]]:
     """Take files' names and contents. Return each one's features, or why it is broken."""
     files = iter(files)
-    hash_of_file: dict[str, str] = {}
-    cause_by_hash: dict[str, str] = {}
-    try:
-        with ThreadPoolExecutor() as threads:
-            while batch := list(islice(files, batch_size)):
-                new_contents = {}
-                for name, content in batch:
-                    hash_of_file[name] = hashlib.sha256(content).hexdigest()
-                    if hash_of_file[name] not in checkpoints.features:
-                        new_contents[hash_of_file[name]] = content
-                pictures, causes = _decode_all(new_contents, network.side, threads)
-                cause_by_hash |= causes
-                if pictures:
-                    encoded = network.encode(np.array(list(pictures.values())))
-                    checkpoints.add(list(pictures), encoded)
-                advance(len(batch))
-    finally:
-        checkpoints.save()
-
     features, broken = {}, {}
-    for name, digest in hash_of_file.items():
-        if digest in cause_by_hash:
-            broken[name] = cause_by_hash[digest]
-        else:
-            features[name] = checkpoints.features[digest]
+    with ThreadPoolExecutor() as threads:
+        while batch := list(islice(files, batch_size)):
+            hashes = {name: hashlib.sha256(content).hexdigest() for name, content in batch}
+            keys = list(hashes.values())
+            done = cache.read(keys)
+            new = {hashes[name]: content for name, content in batch if hashes[name] not in done}
+            pictures, causes = _decode_all(new, network.side, threads)
+            if pictures:
+                started = time.perf_counter()
+                encoded = network.encode(np.array(list(pictures.values())))
+                seconds = (time.perf_counter() - started) / len(pictures)
+                cache.add(list(pictures), encoded, [seconds] * len(pictures))
+                done = cache.read(keys)
+            for name, digest in hashes.items():
+                if digest in causes:
+                    broken[name] = causes[digest]
+                else:
+                    features[name] = done[digest].vector
+            advance(len(batch))
     return features, broken
 
 

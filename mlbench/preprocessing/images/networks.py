@@ -1,12 +1,8 @@
 """Pretrained networks that turn pictures into features. This needs the `images` extra."""
 
-import hashlib
-import json
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +10,9 @@ import numpy as np
 
 from mlbench._utils.arrays import Array
 from mlbench._utils.errors import InputError, unknown_name
-from mlbench._utils.files.writing import expand_home, file_sha256
+from mlbench._utils.files.writing import expand_home
+from mlbench.solvers.pretrained import hub
+from mlbench.solvers.pretrained.devices import usable_device
 
 MODELS = {
     "vgg16": "timm/vgg16.tv_in1k",
@@ -54,12 +52,7 @@ class Network:
 
 def require_extra() -> None:
     """Refuse to go on unless the libraries for image features are installed."""
-    lacking = [name for name in ("torch", "timm", "transformers") if not find_spec(name)]
-    if lacking:
-        raise InputError(
-            f"Image features need {', '.join(lacking)}. Install mlbench with its images extra: "
-            "in its folder, run pip install '.[images]'."
-        )
+    hub.require_extra("images", ("torch", "timm", "transformers"), "Image features")
 
 
 def short_name(model: str) -> str:
@@ -77,9 +70,9 @@ def load_network(model: str, device: str = "auto") -> Network:
     require_extra()
     import torch
 
-    device = _usable_device(device)
+    device = usable_device(device, "Try --device cpu.")
     folder = folder_of(model)
-    with _explaining(f"Cannot load {model} as an image model", "Choose another with --model."):
+    with hub.explaining(f"Cannot load {model} as an image model", "Choose another with --model."):
         encoder = load_encoder(folder)
         encoder.module.eval().to(device)
         # Pixels come as bytes, and the model's figures are for values from 0 to 1.
@@ -94,26 +87,11 @@ def load_network(model: str, device: str = "auto") -> Network:
         _require_sound(forward, encoder.side)
 
     def encode(pictures: Array) -> Array:
-        with _explaining(f"{model} failed on a batch", "Try a smaller --batch-size."):
+        with hub.explaining(f"{model} failed on a batch", "Try a smaller --batch-size."):
             return forward(pictures)
 
-    hashes = "".join(file_sha256(folder / name) for name in _FILES if (folder / name).exists())
-    return Network(encoder.side, hashlib.sha256(hashes.encode()).hexdigest(), device, encode)
-
-
-def _usable_device(device: str) -> str:
-    """Choose a GPU for "auto" if there is one, and make sure that the device works."""
-    import torch
-
-    if device == "auto":
-        device = "cpu"
-        if torch.cuda.is_available():
-            device = "cuda"
-        elif torch.backends.mps.is_available():
-            device = "mps"
-    with _explaining(f"Cannot use the device '{device}'", "Try --device cpu."):
-        torch.zeros(1, device=device)
-    return device
+    fingerprint = hub.fingerprint(folder / name for name in _FILES if (folder / name).exists())
+    return Network(encoder.side, fingerprint, device, encode)
 
 
 def _require_sound(forward: Callable[[Array], Array], side: int) -> None:
@@ -131,14 +109,10 @@ def _require_sound(forward: Callable[[Array], Array], side: int) -> None:
 
 def folder_of(model: str) -> Path:
     """Return the folder that holds a model's files, downloading them if need be."""
-    folder = expand_home(model)
-    if model in MODELS or not folder.is_dir():
-        from huggingface_hub import snapshot_download
-
-        repository = MODELS.get(model, model)
+    folder = None if model in MODELS else hub.folder_named(model)
+    if folder is None:
         remedy = "Check the name and the network, or give --model a folder that holds it."
-        with _explaining(f"Cannot get {repository} from Hugging Face", remedy):
-            folder = Path(snapshot_download(repository, allow_patterns=_FILES))
+        folder = hub.download(MODELS.get(model, model), remedy, allow_patterns=_FILES)
     if not (folder / _WEIGHTS).is_file():
         raise InputError(
             f"{model}: it has no {_WEIGHTS}. Weights in other formats are pickles, which are never "
@@ -149,7 +123,7 @@ def folder_of(model: str) -> Path:
 
 def load_encoder(folder: Path) -> Encoder:
     """Load the model that timm or Transformers saved in a folder."""
-    is_timm = "model_type" not in _json_in(folder / "config.json")
+    is_timm = "model_type" not in hub.json_in(folder / "config.json")
     return _from_timm(folder) if is_timm else _from_transformers(folder)
 
 
@@ -166,15 +140,11 @@ def _from_transformers(folder: Path) -> Encoder:
     import torch
     import transformers
 
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    hub.silence_transformers()
     module, report = transformers.AutoModel.from_pretrained(
         folder, use_safetensors=True, trust_remote_code=False, output_loading_info=True
     )
-    # Transformers fills missing weights at random. Only the pooler's are not used.
-    absent = sorted(name for name in report["missing_keys"] if "pooler" not in name)
-    if absent:
-        raise ValueError(f"its weights lack {absent[0]}")
+    hub.require_all_weights(report["missing_keys"])
     config = getattr(module.config, "vision_config", module.config)
     # DINOv2's configuration gives the large side of its last training, but it takes any.
     side = _SIDE if config.model_type.startswith("dinov2") else getattr(config, "image_size", _SIDE)
@@ -208,23 +178,10 @@ def _pooled(hidden: Any, registers: int) -> Any:
 
 def _normalisation(folder: Path) -> tuple[Sequence[float], Sequence[float]]:
     """Return each channel's mean and deviation. A processor of text too saves them with its own."""
-    joint = _json_in(folder / "processor_config.json").get("image_processor")
-    inputs = joint or _json_in(folder / "preprocessor_config.json")
+    joint = hub.json_in(folder / "processor_config.json").get("image_processor")
+    inputs = joint or hub.json_in(folder / "preprocessor_config.json")
     if inputs.get("do_normalize") is False:
         return [0.0] * 3, [1.0] * 3
     if not {"image_mean", "image_std"} <= inputs.keys():
         raise ValueError("it has no preprocessor_config.json that gives image_mean and image_std")
     return inputs["image_mean"], inputs["image_std"]
-
-
-def _json_in(path: Path) -> dict[str, Any]:
-    return json.loads(path.read_bytes()) if path.exists() else {}
-
-
-@contextmanager
-def _explaining(failure: str, remedy: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # these libraries share no kind of error
-        cause = next(filter(None, str(error).splitlines()), type(error).__name__)
-        raise InputError(f"{failure} ({cause[:200].rstrip('.')}). {remedy}") from None

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -51,6 +51,11 @@ class VectorCache:
         rows = zip(keys, contents, map(float, seconds), strict=True)
         with self._database() as database, database:
             database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)", rows)
+
+    def discard(self) -> None:
+        """Delete the file, if the system lets it."""
+        with suppress(OSError):
+            self.path.unlink()
 
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
