@@ -1,11 +1,9 @@
 """A pretrained encoder of text, known by its name and the hash of its weights."""
 
 import hashlib
-import json
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -13,13 +11,15 @@ from pathlib import Path
 import numpy as np
 
 from mlbench._utils.arrays import Array
-from mlbench._utils.errors import InputError
 from mlbench._utils.files.locks import wait_for_lock
 from mlbench._utils.files.writing import expand_home
 from mlbench.data.storage import data_folder
 from mlbench.solvers.pretrained import hub
 from mlbench.solvers.pretrained.cache import Entry, VectorCache
-from mlbench.solvers.pretrained.network import TextNetwork, require_safetensors, require_text_extra
+from mlbench.solvers.pretrained.devices import release_gpu
+from mlbench.solvers.pretrained.folders import hash_of, require_safe, weight_files
+from mlbench.solvers.pretrained.hub import PretrainedError
+from mlbench.solvers.pretrained.network import TextNetwork, require_text_extra
 
 # It rises when a change moves the vectors, or the scores of the runs that use an encoder.
 REVISION = 1
@@ -28,20 +28,9 @@ RECOMMENDED = "sentence-transformers/all-MiniLM-L6-v2"
 
 # No pickle and no code is ever downloaded.
 _DOWNLOADED = {
-    "allow_patterns": ["*.json", "*.txt", "*.model", "*.jinja", "*.safetensors"],
+    "allow_patterns": ["*.json", "*.txt", "*.model", "*.codes", "*.jinja", "*.safetensors"],
     "ignore_patterns": ["onnx/*", "openvino/*"],
 }
-# The files of a model, or of one of its modules, on which its vectors depend.
-_HASHED = (
-    "*.safetensors",
-    "config.json",
-    "config_sentence_transformers.json",
-    "modules.json",
-    "sentence_*_config.json",
-    "tokenizer.json",
-    "tokenizer_config.json",
-)
-_VOCABULARIES = "vocab.*", "merges.txt", "*.model"
 # Texts are encoded and stored in lots of about so many characters, which take a few seconds.
 _CHARACTERS_IN_A_LOT = 200_000
 # Half precision keeps a unit vector's direction to a cosine of 0.9999999.
@@ -70,31 +59,35 @@ class Encoder:
     def find(cls, name: str) -> "Encoder":
         """Look for a folder of this name, and otherwise download the model."""
         require_text_extra()
-        folder, commit = expand_home(name), None
-        if not folder.is_dir():
-            folder = _snapshot(name)
+        folder, commit = hub.folder_named(name), None
+        if folder is None:
+            remedy = "Check the name and the network, or give a folder that holds it."
+            folder = hub.download(_repository(name), remedy, **_DOWNLOADED)
             commit = folder.name
-        require_safetensors(folder, name)
-        return cls(name, _hash_of(folder, name), commit)
+        require_safe(folder, name)
+        return cls(name, hash_of(folder, name), commit)
 
-    def folder(self) -> Path:
-        """Return a folder that has these very weights. The network is used only if none is here."""
+    def folder(self, remedy: str = "Restore it, or train again.") -> Path:
+        """Return a folder that has these very weights. The network is used only if none is here.
+
+        `remedy` says what to do if they cannot be had.
+        """
         require_text_extra()
         if self.commit is None:
             folder = expand_home(self.name)
             if not folder.is_dir():
-                raise InputError(f"The encoder's folder {self.name} is not here. Copy it here.")
+                raise PretrainedError(f"The encoder's folder {self.name} is not here. {remedy}")
         else:
-            with suppress(InputError):
-                folder = _snapshot(self.name, revision=self.commit, local_files_only=True)
-                if _hash_of(folder, self.name) == self.sha256:
-                    return folder
-            folder = _snapshot(self.name, revision=self.commit)
-        found = _hash_of(folder, self.name)
+            repository = _repository(self.name)
+            earlier = hub.downloaded(repository, revision=self.commit, **_DOWNLOADED)
+            if earlier is not None and hash_of(earlier, self.name) == self.sha256:
+                return earlier
+            folder = hub.download(repository, remedy, revision=self.commit, **_DOWNLOADED)
+        found = hash_of(folder, self.name)
         if found != self.sha256:
-            raise InputError(
-                f"The encoder {self.name} has other weights than it had in training: their hash "
-                f"is {found[:12]}, and not {self.sha256[:12]}. Restore those, or train again."
+            raise PretrainedError(
+                f"The encoder {self.name} has other weights or settings than those that are "
+                f"needed: their hash is {found[:12]}, and not {self.sha256[:12]}. {remedy}"
             )
         return folder
 
@@ -103,7 +96,7 @@ class Encoder:
         from safetensors import safe_open
 
         sizes = []
-        for path in self.folder().rglob("*.safetensors"):
+        for path in weight_files(self.folder(), self.name):
             with safe_open(path, "numpy") as file:
                 names = file.keys()
                 sizes += [math.prod(file.get_slice(name).get_shape()) for name in names]
@@ -135,16 +128,21 @@ class Encoder:
         """Encode new texts into the cache. `advance` is told the characters of each lot."""
         # Processes take turns, so that none repeats another's work, and one at most is on the GPU.
         with wait_for_lock(self._cache.path.with_suffix(".lock")):
-            texts = self.new_among(texts)
-            for lot in _lots(texts):
-                network, new = _loaded(self), [texts[at] for at in lot]
-                started = time.perf_counter()
-                vectors = network.embed(new)
-                sizes = np.array([len(text) + 1 for text in new])
-                seconds = (time.perf_counter() - started) * sizes / sizes.sum()
-                self._cache.add([_key(text) for text in new], vectors, seconds.tolist())
-                advance(sum(map(len, new)))
-            _loaded.cache_clear()  # the runs that follow need its memory, a GPU's above all
+            try:
+                self._store(self.new_among(texts), advance)
+            finally:  # the runs that follow need the network's memory
+                _loaded.cache_clear()
+                release_gpu()
+
+    def _store(self, texts: Sequence[str], advance: Callable[[int], None]) -> None:
+        for lot in _lots(texts):
+            network, new = _loaded(self), [texts[at] for at in lot]
+            started = time.perf_counter()
+            vectors = network.embed(new)
+            sizes = np.array([len(text) + 1 for text in new])
+            seconds = (time.perf_counter() - started) * sizes / sizes.sum()
+            self._cache.add([_key(text) for text in new], vectors, seconds.tolist())
+            advance(sum(map(len, new)))
 
     def _entries(self, texts: Sequence[str]) -> list[Entry]:
         keys = [_key(text) for text in texts]
@@ -165,27 +163,9 @@ def _loaded(encoder: Encoder) -> TextNetwork:
     return TextNetwork(encoder.folder(), encoder.name)
 
 
-def _snapshot(name: str, **options: object) -> Path:
-    # As in sentence-transformers, its own models need no owner.
-    repository = name if "/" in name else f"sentence-transformers/{name}"
-    remedy = f"Check the name and the network, or give a folder that holds it. {name} is no folder."
-    return hub.download(repository, remedy, **_DOWNLOADED, **options)
-
-
-def _hash_of(folder: Path, name: str) -> str:
-    """Hash the files that decide the vectors. A model card, say, may change or be absent."""
-    places = [folder]
-    if (folder / "modules.json").exists():
-        with hub.explaining(f"Cannot read the modules.json of {name}", "Save the model again."):
-            modules = json.loads((folder / "modules.json").read_bytes())
-            places += [folder / module["path"] for module in modules if module["path"]]
-    files = []
-    for place in places:
-        # Older files of the tokeniser are read only if the newer one is absent.
-        patterns = _HASHED if (place / "tokenizer.json").exists() else (*_HASHED, *_VOCABULARIES)
-        for pattern in patterns:
-            files += sorted(place.glob(pattern) if place == folder else place.rglob(pattern))
-    return hub.fingerprint(files)
+def _repository(name: str) -> str:
+    """As in sentence-transformers, its own models need no owner."""
+    return name if "/" in name else f"sentence-transformers/{name}"
 
 
 def _lots(texts: Sequence[str]) -> Iterator[list[int]]:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import logit
 
 from mlbench._utils.arrays import Array, Matrix, known_shares, to_dense
+from mlbench.solvers.pretrained.devices import explaining_full_gpu
 from mlbench.solvers.pretrained.network import TextNetwork, Windows, limit_threads
 from mlbench.solvers.stacking import pooled_precision
 from mlbench.solvers.threads import blocks
@@ -85,6 +86,7 @@ class Tuned:
     losses: list[float]
 
 
+@explaining_full_gpu()
 def fine_tune(
     network: TextNetwork, training: Examples, held_out: Examples | None, settings: Settings
 ) -> Tuned:
@@ -107,6 +109,7 @@ def fine_tune(
     return Tuned(learner.head(), best_epoch, losses)
 
 
+@explaining_full_gpu()
 def seconds_for_a_row(network: TextNetwork, sample: Examples, settings: Settings) -> float:
     """Time a few steps on a `sample` of the rows, and return the seconds for a row in one epoch."""
     learner = _Learner(network, sample, settings)

@@ -15,8 +15,8 @@ import numpy as np
 from mlbench._utils.arrays import Array
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.writing import write_file
-from mlbench.solvers.pretrained import hub
-from mlbench.solvers.pretrained.devices import has_quick_bfloat16, usable_device
+from mlbench.solvers.pretrained import devices, hub
+from mlbench.solvers.pretrained.folders import require_safe
 from mlbench.solvers.threads import thread_count
 
 # Attention costs the square of a window's length, so a model that takes more gets no more.
@@ -52,30 +52,33 @@ class TextNetwork:
 
     def __init__(self, folder: Path, name: str, for_training: bool = False) -> None:
         require_text_extra()
-        require_safetensors(folder, name)
+        require_safe(folder, name)
         import torch
         from sentence_transformers import SentenceTransformer
 
         hub.silence_transformers()
         logging.getLogger("sentence_transformers").setLevel(logging.ERROR)
         self.name = name
-        self.device = usable_device("auto", "To do without it, set CUDA_VISIBLE_DEVICES to -1.")
-        self.uses_bfloat16 = has_quick_bfloat16(self.device)
+        self.device = devices.usable_device(
+            "auto", "To do without it, set CUDA_VISIBLE_DEVICES to -1."
+        )
+        self.uses_bfloat16 = devices.has_quick_bfloat16(self.device)
         dtype = torch.bfloat16 if self.uses_bfloat16 and not for_training else torch.float32
-        options: dict[str, Any] = {"use_safetensors": True}
+        options: dict[str, Any] = {"use_safetensors": True, "weights_only": True}
         if for_training and self.device == "cpu":  # the fused kind is slow to differentiate there
             options["attn_implementation"] = "eager"
 
-        remedy = "Choose a model that sentence-transformers loads without code of the model's own."
+        remedy = "It must be whole, and load in sentence-transformers without code of its own."
         with hub.explaining(f"Cannot load {name} as a text encoder", remedy):
             self.module = SentenceTransformer(
                 str(folder),
-                device=self.device,
+                device="cpu",
                 local_files_only=True,
                 trust_remote_code=False,
                 model_kwargs=options,
             )
-            self.module.to(dtype).eval()
+            _require_whole(self.module)
+            _convert(self.module.eval(), dtype)
             self.prompt = _prompt_of(self.module)
             self.width = self.embed(["A first text."]).shape[1]
 
@@ -85,10 +88,10 @@ class TextNetwork:
         # Some systems cannot delete weights that are still mapped into memory.
         with tempfile.TemporaryDirectory(prefix="mlbench-", ignore_cleanup_errors=True) as place:
             folder = Path(place).resolve()
-            for relative_path, content in files.items():
-                path = (folder / relative_path).resolve()
-                if folder not in path.parents:
-                    raise ValueError(f"'{relative_path}' is no path within a folder")
+            contents = {(folder / path).resolve(): content for path, content in files.items()}
+            for path, content in contents.items():
+                if folder not in path.parents or not contents.keys().isdisjoint(path.parents):
+                    raise ValueError(f"'{path.name}' is no file within the encoder's folder")
                 write_file(path, content.tobytes())
             return cls(folder, name)
 
@@ -96,18 +99,22 @@ class TextNetwork:
         """Round the weights to bfloat16, and return the bytes of each of the model's files."""
         import torch
 
+        devices.release_gpu()
+        _convert(self.module, torch.bfloat16)
         with tempfile.TemporaryDirectory(prefix="mlbench-") as place:
-            self.module.to("cpu", torch.bfloat16).save(place, create_model_card=False)
+            self.module.save(place, create_model_card=False)
             paths = sorted(path for path in Path(place).rglob("*") if path.is_file())
             return {
                 path.relative_to(place).as_posix(): np.fromfile(path, np.uint8) for path in paths
             }
 
+    @devices.explaining_full_gpu()
     def embed(self, texts: Sequence[str]) -> Array:
         """Return each text's vector, of unit length: the mean of its windows', by their lengths."""
         import torch
 
         limit_threads()
+        devices.place(self.module, self.device)
         with torch.inference_mode():
             vectors = self.pooled(self.windows(texts)).cpu().numpy()
         if not np.isfinite(vectors).all():
@@ -146,7 +153,7 @@ class TextNetwork:
         from sentence_transformers.util import batch_to_device
 
         features = batch_to_device(self.module.preprocess(texts, self.prompt), self.device)
-        return self.module(features)["sentence_embedding"].float()
+        return self.module(features)["sentence_embedding"][:, : self.module.truncate_dim].float()
 
     def _batches(self, lengths: Array) -> Iterator[Array]:
         """Group windows of like length, so that little of a batch is padding."""
@@ -175,8 +182,10 @@ class TextNetwork:
         return int(self.module.preprocess([""], self.prompt)["input_ids"].numel())
 
     @cached_property
-    def _room(self) -> int:
-        return int(min(self.module.max_seq_length or math.inf, _LONGEST_WINDOW)) - self._overhead
+    def _room(self) -> float:
+        """The most tokens of a text in one window. A table of words' vectors takes any number."""
+        longest = math.inf if self.module.transformers_model is None else _LONGEST_WINDOW
+        return float(min(self.module.max_seq_length or math.inf, longest)) - self._overhead
 
 
 def limit_threads() -> None:
@@ -186,15 +195,28 @@ def limit_threads() -> None:
     torch.set_num_threads(thread_count())
 
 
-def require_safetensors(folder: Path, name: str) -> None:
-    """Refuse a model that has any part of its weights only as a pickle."""
-    with_weights = {path.parent for path in folder.rglob("*.safetensors")}
-    with_pickles = {path.parent for path in folder.rglob("pytorch_model*")}
-    if not with_weights or with_pickles - with_weights:
-        raise InputError(
-            f"{name}: it has no weights in safetensors. Those in other formats are pickles, which "
-            "are never opened. Save the model with sentence-transformers, and give that folder."
-        )
+def _require_whole(module: Any) -> None:
+    """Refuse a model that lacks weights or words. Transformers makes up both, and says nothing."""
+    from sentence_transformers.sentence_transformer.modules import Transformer
+
+    for part in module.modules():
+        if not isinstance(part, Transformer):
+            continue
+        # sentence-transformers drops the report of the loading, but what was loaded has this mark.
+        weights = part.model.named_parameters()
+        absent = [name for name, tensor in weights if not hasattr(tensor, "_is_hf_initialized")]
+        hub.require_all_weights(absent, uses_pooler="pooler" in str(part.modality_config))
+        if part.tokenizer is None or len(part.tokenizer) <= len(part.tokenizer.all_special_ids):
+            raise ValueError("it lacks the files of its tokeniser")
+
+
+def _convert(module: Any, dtype: Any) -> None:
+    """Change the weights' type. Rotary positions keep theirs, as rounding would shift them."""
+    exact = {name: buffer for name, buffer in module.named_buffers() if "inv_freq" in name}
+    module.to(dtype)
+    for name, buffer in exact.items():
+        owner, _, attribute = name.rpartition(".")
+        setattr(module.get_submodule(owner), attribute, buffer)
 
 
 def _prompt_of(module: Any) -> str | None:
