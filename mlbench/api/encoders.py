@@ -20,6 +20,7 @@ from mlbench.reports.text import printable
 from mlbench.runs.options.entry import DatasetLoader
 from mlbench.runs.options.models import Execution
 from mlbench.runs.tasks import Task
+from mlbench.solvers.pretrained.devices import release_gpu
 from mlbench.solvers.pretrained.encoder import Encoder
 from mlbench.training.splits import Part, every_row
 
@@ -53,6 +54,7 @@ def prepare_encoders(
 
         n_train = _training_rows(task)
         seconds = _seconds_of_fine_tuning(estimator, encoder, rows, n_train, task)
+        release_gpu()
         n_fits = len(alike) + n_more_fits
         if execution.progress and seconds * n_fits >= _LONG_SECONDS:
             each = f" for each of {n_fits} fits, {_spell(seconds * n_fits)} in all" * (n_fits > 1)

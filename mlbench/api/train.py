@@ -33,6 +33,7 @@ from mlbench.methods.spec import MethodSpec
 from mlbench.notes.catching import catching_notes
 from mlbench.notes.note import Note
 from mlbench.notes.runs import folds_unused
+from mlbench.runs.backends.gpus import turn_in_this_process
 from mlbench.runs.ledger import open_ledger
 from mlbench.runs.libraries import require_libraries
 from mlbench.runs.locations import with_source
@@ -251,7 +252,8 @@ def _fit_and_test(task: Task, data: Dataset, folder: Path | None) -> tuple[Train
         raise InputError(cause)
     ledger = open_ledger(folder, [task])
     ledger.supersede(task)
-    result, trained = perform_and_keep(ledger.with_stored_outputs(task), data)
+    with turn_in_this_process(task):
+        result, trained = perform_and_keep(ledger.with_stored_outputs(task), data)
     record = ledger.store(task, result)
     if trained is None:
         raise InputError(f"{task.method.name} cannot be trained: {record.error}")
@@ -264,7 +266,7 @@ def _fit_every_row(task: Task, data: Dataset) -> tuple[Trained, list[Note]]:
     rows, labels = task.data.n_train + (task.data.n_test or 0), task.data.n_labels
     needed = least_memory(rows, 0, labels, "auto", task.data.by_time, top_k=task.options.top_k)
     require_room(f"Training on {rows:,} rows and {labels:,} labels", needed)
-    with catching_notes() as notes, redirect_stdout(sys.stderr):
+    with turn_in_this_process(task), catching_notes() as notes, redirect_stdout(sys.stderr):
         try:
             # The folds' records need what it reads, if the method keeps that and reads no more.
             with watching_method(task.method):

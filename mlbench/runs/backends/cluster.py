@@ -123,6 +123,7 @@ def run_packed(job: bytes, data: bytes) -> RunResult:
     files: Mapping[str, bytes]
     task, files, limits = pickle.loads(job)
     task = task.reading_from(pickle.loads(zlib.decompress(data)))
+    _require_encoder(task)
     # Dask starts its workers as daemons, which Python forbids to have children.
     multiprocessing.current_process().daemon = False
     with tempfile.TemporaryDirectory(prefix="mlbench-") as folder:
@@ -135,3 +136,14 @@ def run_packed(job: bytes, data: bytes) -> RunResult:
                 if getattr(worker.state.tasks.get(key), "state", "cancelled") == "cancelled":
                     raise CancelledError
             return running.result()
+
+
+def _require_encoder(task: Task) -> None:
+    """Weights are too large to travel with a task, so each worker must find them by itself."""
+    encoder = task.method.inputs.found_encoder
+    if encoder is None:
+        return
+    try:
+        encoder.folder("Give a full path or a name by which every worker finds the same encoder.")
+    except InputError as error:
+        raise InputError(f"On a worker of the cluster: {error}") from None

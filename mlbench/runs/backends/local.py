@@ -11,6 +11,7 @@ from joblib import cpu_count
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.memory import machine_memory
+from mlbench.runs.backends.gpus import turn_in_this_process
 from mlbench.runs.backends.sandbox import Limits, Sandbox
 from mlbench.runs.options.entry import DatasetLoader
 from mlbench.runs.runner import RunResult, failed, perform
@@ -50,7 +51,7 @@ class InProcess:
         except InputError as error:
             future.set_result(failed(task, error))
         else:
-            with _ONE_AT_A_TIME:
+            with _ONE_AT_A_TIME, turn_in_this_process(task):
                 future.set_result(perform(task, data, on_candidate))
         return future
 

@@ -10,7 +10,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -21,6 +21,8 @@ from typing import Any
 import psutil
 from threadpoolctl import threadpool_limits
 
+from mlbench._utils.errors import InputError
+from mlbench.runs.backends.gpus import gpus_for, turn_on
 from mlbench.runs.options.entry import DatasetLoader
 from mlbench.runs.records.identity import run_id
 from mlbench.runs.runner import RunResult, failed, perform
@@ -116,11 +118,34 @@ class Sandbox:
         self._started: float | None = None
 
     def perform(self, task: Task, on_candidate: Callable[[], None] = lambda: None) -> RunResult:
+        """A task that may fine-tune first waits for a GPU of its own, if the machine has any."""
         if cause := task.lack_of_memory(self._limits.memory):
             return failed(task, cause)
+        gpus = gpus_for(task)
+        if not gpus:
+            return self._perform(task, on_candidate, {})
+        # A process can neither change its GPU nor free all of it, so this task gets a new one.
+        self._stop()
+        try:
+            with turn_on(gpus, is_abandoned=lambda: self._closed) as gpu:
+                try:
+                    return self._perform(task, on_candidate, gpu.variables)
+                finally:
+                    self._stop()
+        except InputError as error:
+            return failed(task, error)
+
+    def close(self) -> None:
+        """Stop the worker, from any thread."""
+        self._closed = True
+        self._stop()
+
+    def _perform(
+        self, task: Task, on_candidate: Callable[[], None], variables: Mapping[str, str]
+    ) -> RunResult:
         self._started = None
         try:
-            return self._watch(task, on_candidate)
+            return self._watch(*self._running(variables), task, on_candidate)
         except _Stopped as cause:
             self._stop()
             seconds = self._started and round(time.monotonic() - self._started, 3)
@@ -129,14 +154,10 @@ class Sandbox:
             if self._limits.memory:  # what one run left behind must not count against the next
                 self._stop()
 
-    def close(self) -> None:
-        """Stop the worker, from any thread."""
-        self._closed = True
-        self._stop()
-
-    def _watch(self, task: Task, on_candidate: Callable[[], None]) -> RunResult:
+    def _watch(
+        self, process: Any, connection: Any, task: Task, on_candidate: Callable[[], None]
+    ) -> RunResult:
         """Send the task, and follow the worker's messages and its use of time and memory."""
-        process, connection = self._running()
         pause = _POLL_SECONDS_WITHOUT_LIMITS if self._limits == Limits() else _POLL_SECONDS
         try:
             connection.send(task)
@@ -166,8 +187,8 @@ class Sandbox:
         if limits.seconds and self._started and time.monotonic() - self._started > limits.seconds:
             raise _Stopped(f"It timed out after {limits.seconds:g} s.")
 
-    def _running(self) -> tuple[Any, Any]:
-        """Return the worker and its connection, and start one first if none is alive."""
+    def _running(self, variables: Mapping[str, str]) -> tuple[Any, Any]:
+        """Return the worker and its connection. If none is alive, start one with `variables`."""
         with self._lock:
             if self._closed:
                 raise _Stopped("It was interrupted.")
@@ -175,7 +196,7 @@ class Sandbox:
                 self._connection, theirs = self._context.Pipe()
                 with _STARTING, _main_module_hidden(), _environment(**self._variables):
                     process = self._context.Process(
-                        target=serve, args=(theirs, dict(os.environ), *self._arguments)
+                        target=serve, args=(theirs, {**os.environ, **variables}, *self._arguments)
                     )
                     with _environment(PYTHONSAFEPATH="1"):  # if spawned, as for the server
                         process.start()
