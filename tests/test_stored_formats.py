@@ -14,6 +14,7 @@ from mlbench.methods.registry import METHODS
 from mlbench.runs.options.experiment import read_parts
 from mlbench.runs.records.predictions import load_output
 from mlbench.runs.records.store import load_records
+from tests.encoders import require_text_extra
 from tests.stored_samples import STORED, sample_dataset
 
 FIRST = STORED / "1"
@@ -74,6 +75,18 @@ def test_a_model_of_many_labels_with_texts_and_parents_opens_whole(mlbench):
     pd.testing.assert_frame_equal(found, pd.read_csv(folder / "best.csv"), rtol=1e-4)
     model = load_model(folder / "subjects.model")
     assert (model.n_kept, model.hierarchy.depths.max()) == (100, 2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["frozen", "fine-tuned", "stack"])
+def test_a_model_with_an_encoder_opens_whole(name, monkeypatch):
+    require_text_extra()
+    monkeypatch.setattr("mlbench.solvers.pretrained.devices.has_quick_bfloat16", lambda _: False)
+    folder = STORED / "3/encoders"
+    encoder = None if name == "fine-tuned" else folder / "tiny"
+    model = load_model(folder / f"{name}.model", encoder=encoder)
+    expected = pd.read_csv(folder / f"{name}.csv").to_numpy()
+    assert model.predict_proba(pd.read_csv(folder / "new.csv")) == pytest.approx(expected, abs=5e-3)
 
 
 def test_every_method_has_a_sample():

@@ -41,6 +41,7 @@ class PredictOptions(OptionsModel):
     batch_size: Annotated[int, whole_number(1)] | None = None
     out: FilePath | None = None
     trusted: Many[Text] = ()
+    encoder: FilePath | None = None
     output_format: Annotated[str, one_of("format", ("csv", "tsv", "json", "jsonl"))] | None = None
 
     @model_validator(mode="after")
@@ -61,7 +62,7 @@ class PredictOptions(OptionsModel):
 def predict_file(options: PredictOptions, reading: Reading) -> None:
     """Write each row's tags, scores or probabilities to `out`, or else to standard output."""
     file_format = output_format(options.out, options.output_format)
-    model = load_model(options.model, trusted=options.trusted)
+    model = load_model(options.model, trusted=options.trusted, encoder=options.encoder)
     _require_ability(model, options)
     labels = model.display_names if options.names else model.label_names
     kind = kinds.predictions(labels, reading.id)

@@ -47,6 +47,11 @@ from mlbench.cli.options import (
     help="Write here, as the name says: .csv, .tsv, .json, .jsonl, .parquet, .arrow or .xlsx.  "
     "[default: print]",
 )
+@click.option(
+    "--encoder",
+    metavar="FOLDER",
+    help="Where the model's frozen encoder now lies.  [default: where it was in training]",
+)
 @trust_option
 @header_option
 @decimal_option

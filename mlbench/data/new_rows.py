@@ -26,7 +26,13 @@ from mlbench.data.readers.formats.libsvm import read_libsvm_features
 from mlbench.data.readers.formats.matlab import read_matlab
 from mlbench.data.readers.formats.named_arrays import read_npz, role_of
 from mlbench.data.readers.formats.sparse_text import read_sparse_text_parts
-from mlbench.data.readers.matching import match_arff, match_matrix, match_names, match_table
+from mlbench.data.readers.matching import (
+    match_arff,
+    match_matrix,
+    match_names,
+    match_table,
+    without_other_columns,
+)
 from mlbench.data.readers.options import Reading
 from mlbench.data.readers.paths import are_separate, parts_at
 from mlbench.data.readers.recognition import FORMATS, recognise
@@ -139,8 +145,8 @@ def _with_notes(source: Source, batches: Iterable[NewRows]) -> Iterator[NewRows]
 
 def _from_dataset(name: str, schema: Schema) -> NewRows:
     data = load(name)
-    table = data.tables[-1]
-    if not (schema.texts and data.schema == schema):
+    table = without_other_columns(data.tables[-1], schema) if schema.texts else data.tables[-1]
+    if not (schema.texts and table.schema == schema):
         table = match_matrix(name, table.matrix, data.feature_names, schema)
     return NewRows(table, notes=[notes.only_test_rows_tagged(name)] if len(data.tables) > 1 else [])
 

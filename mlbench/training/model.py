@@ -16,12 +16,12 @@ from scipy import sparse
 from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError
 from mlbench._utils.top_scores import stored_values
-from mlbench._utils.wording import first_few
+from mlbench._utils.wording import first_few, option
 from mlbench.data.dataset import Dataset
 from mlbench.data.hierarchy import Hierarchy
 from mlbench.data.labels import display_names, nonzero_cells
 from mlbench.data.readers.in_memory import as_numbers
-from mlbench.data.readers.matching import match_frame
+from mlbench.data.readers.matching import match_frame, without_other_columns
 from mlbench.data.schema import FeatureTable, Schema, text_cells
 from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.constraints import COUNT
@@ -31,6 +31,8 @@ from mlbench.metrics.pooling import pooled_metrics
 from mlbench.metrics.registry import MODEL, TRAIN_HAMMING_LOSS, under_models_rule
 from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.solvers.calibration import Calibration
+from mlbench.solvers.pretrained.encoder import Encoder
+from mlbench.solvers.pretrained.hub import PretrainedError
 from mlbench.training.learnt_rows import LearntRows
 from mlbench.training.model_format import as_damage, find_model, pack_tree, read_tree, write_tree
 from mlbench.training.outputs import judged_scores, probabilities_of, with_ancestors
@@ -90,6 +92,9 @@ class Model:
         The labels' names in words, from `label_texts`. They are `label_names` if it is empty.
     method, dataset : str
         The names of the method and of the dataset that it was trained on.
+    encoder : Encoder or None
+        The `name`, the `sha256` and any `commit` of the frozen encoder that it needs beside its
+        file. It is None if there is none, as for a model that is only fine-tuned.
     scores : dict
         What it scored on rows that it was not fitted to, by metric. Each F1 and loss is under the
         model's one rule. Macro scores pool the folds, and the others are averaged.
@@ -154,6 +159,12 @@ class Model:
         Where two labels would read the same, each has its entry of `label_names` added.
         """
         return display_names(self.label_names, self.label_texts)
+
+    @property
+    def encoder(self) -> Encoder | None:
+        """The frozen encoder that the model needs, if any."""
+        step = self.preprocessing.vectors
+        return None if step is None else step.encoder
 
     @property
     def method(self) -> str:
@@ -326,7 +337,7 @@ class Model:
             for note in notes:
                 warnings.warn(note, stacklevel=4)
         if isinstance(X, FeatureTable) and X.schema != schema:
-            X = _without_other_columns(X, schema)
+            X = without_other_columns(X, schema)
         if isinstance(X, FeatureTable) and X.schema == schema:
             return X
         matrix = X.matrix if isinstance(X, FeatureTable) else as_numbers(X, "X")
@@ -340,13 +351,6 @@ class Model:
             )
         encoded = Schema(self.feature_names, texts=schema.texts)
         return FeatureTable(encoded, matrix, texts)
-
-
-def _without_other_columns(table: FeatureTable, schema: Schema) -> FeatureTable:
-    """Cut a dataset's table down for a model that was trained on only some of its columns."""
-    needed = [*schema.names, *schema.texts]
-    has_all = {*table.schema.names, *table.schema.texts}.issuperset(needed)
-    return table.with_columns(needed) if has_all else table
 
 
 def _table_of_texts(rows: Any, schema: Schema) -> FeatureTable | pd.DataFrame:
@@ -409,7 +413,10 @@ def model_of(
 
 
 def load_model(
-    path: str | os.PathLike[str], *, trusted: Iterable[type | str] | type | str = ()
+    path: str | os.PathLike[str],
+    *,
+    trusted: Iterable[type | str] | type | str = (),
+    encoder: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Read a saved model. Nothing in the file is run or unpickled.
 
@@ -420,6 +427,9 @@ def load_model(
     trusted : iterable of classes or "module:Class" texts, default=()
         The estimator classes of your own that the model may use. A file alone can never cause an
         import.
+    encoder : str or path, default=None
+        The folder in which the model's frozen encoder now lies. It must have the same hash as in
+        training. By default the encoder is looked for where it was then, and may be downloaded.
 
     Returns
     -------
@@ -430,7 +440,7 @@ def load_model(
     ------
     InputError
         If there is no such model, it is damaged, or it needs a class that is not trusted, or a
-        later mlbench.
+        later mlbench. Also if it needs an encoder that cannot be had.
 
     Examples
     --------
@@ -451,10 +461,23 @@ def load_model(
     with as_damage(source, unless=InputError):
         estimator = restore_estimator(tree["estimator"], trusted)
         preprocessing = Preprocessing.restore(tree["preprocessing"])
-    with as_damage(source):
+    if encoder is not None:
+        _redirect_encoder(preprocessing, encoder)
+    with as_damage(source, unless=PretrainedError):
         model = _from_tree(tree, preprocessing, estimator)
+        if model.encoder is not None:
+            model.encoder.folder(f"Give the folder of the right one with {option('encoder')}.")
         _try_out(model)
     return model
+
+
+def _redirect_encoder(preprocessing: Preprocessing, folder: object) -> None:
+    """Have the step look in this folder for the weights whose hash it holds."""
+    if not isinstance(folder, str | os.PathLike) or folder == "":
+        raise InputError(f"{option('encoder')} takes the path of a folder, and not {folder!r}.")
+    if preprocessing.vectors is None:
+        raise InputError(f"This model needs no encoder beside it. Leave out {option('encoder')}.")
+    preprocessing.vectors.set_params(name=os.fspath(folder), commit=None)
 
 
 def pack_model(model: Model) -> bytes:

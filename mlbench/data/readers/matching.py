@@ -111,6 +111,13 @@ def match_frame(frame: pd.DataFrame, schema: Schema) -> tuple[FeatureTable, list
     return match_table(table, schema, Reading()), table.source.notes
 
 
+def without_other_columns(table: FeatureTable, schema: Schema) -> FeatureTable:
+    """Cut a dataset's table down for a model that was trained on only some of its columns."""
+    needed = [*schema.names, *schema.texts]
+    has_all = {*table.schema.names, *table.schema.texts}.issuperset(needed)
+    return table.with_columns(needed) if has_all else table
+
+
 def match_arff(file: Arff, schema: Schema) -> FeatureTable:
     """Return the model's columns of an ARFF file, which declares types of its own."""
     table = file.table
