@@ -140,7 +140,7 @@ def run_packed(job: bytes, data: bytes) -> RunResult:
 
 def _require_encoder(task: Task) -> None:
     """Weights are too large to travel with a task, so each worker must find them by itself."""
-    encoder = task.method.inputs.found_encoder
+    encoder = task.method.inputs.used_encoder
     if encoder is None:
         return
     try:
