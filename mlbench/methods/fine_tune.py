@@ -46,9 +46,10 @@ class FineTune(TakesMask, LogOddsClassifier):
         A model that sentence-transformers loads: its name on Hugging Face, or a folder. A member
         of a stack has the stack's.
     epochs : int or None, default=None
-        The most passes over the rows. None means those that make about 900 steps, from 3 to 12.
+        The most passes over the rows. None means those that make about 900 steps, from 3 to 12,
+        or 2 from 20,000 rows.
     learning_rate : float or None, default=None
-        The encoder's highest rate. None suits its size: 1e-4 for MiniLM, and 3.5e-5 for BERT.
+        The encoder's highest rate. None suits its size: 1.5e-4 for MiniLM, and 5e-5 for BERT.
     batch_size : int or None, default=None
         The rows in a step. None means 16, or 32 from 20,000 rows.
     random_state : int, RandomState or None, default=0

@@ -18,6 +18,8 @@ from mlbench.solvers.threads import blocks
 # Unless the epochs are given, they make about so many steps, within these bounds.
 _STEPS = 900
 _EPOCHS = 3, 12
+# From so many rows, two epochs in larger batches make steps enough, and are quicker.
+_MANY_ROWS = 20_000
 # Training stops after so many epochs in a row that are no better on the held-out rows.
 _PATIENCE = 3
 _WARM_UP_SHARE = 0.06
@@ -53,11 +55,13 @@ class Settings:
     seed: int
 
     def rows_in_a_step(self, n_rows: int) -> int:
-        """Many rows make steps enough in larger batches, which are quicker."""
-        return self.batch_size or (16 if n_rows < 20_000 else 32)
+        """Return the size of a batch, for so many rows."""
+        return self.batch_size or (16 if n_rows < _MANY_ROWS else 32)
 
     def most_epochs(self, n_rows: int) -> int:
         """Return the number of passes over so many rows, unless training stops sooner."""
+        if n_rows >= _MANY_ROWS:
+            return self.epochs or 2
         steps_in_an_epoch = math.ceil(n_rows / self.rows_in_a_step(n_rows))
         return self.epochs or int(np.clip(round(_STEPS / steps_in_an_epoch), *_EPOCHS))
 
@@ -239,5 +243,5 @@ def trained_weights(network: TextNetwork) -> list[Any]:
 
 
 def default_rate(n_weights: int) -> float:
-    """A larger network needs smaller steps: 1e-4 for 10 million weights, and 3.5e-5 for 85."""
-    return min(1e-4 * math.sqrt(1.1e7 / n_weights), 1e-3)
+    """A larger network needs smaller steps: 1.5e-4 for 11 million weights, and 5e-5 for 85."""
+    return min(1.5e-4 * math.sqrt(1.1e7 / n_weights), 1e-3)
