@@ -393,14 +393,18 @@ def run_tasks(tasks: Sequence[Task], out: Path | None, execution: Execution) -> 
 def dry_run(parts: Sequence[Experiment], execution: Execution) -> list[dict[str, Any]]:
     """List each run and its state. Nothing is downloaded, and no record is written."""
     tasks: list[Task] = []
-    after_fetching: list[tuple[str, str]] = []
+    to_fetch: dict[tuple[str, str], str] = {}
     for part in parts:
         absent = list(filter(needs_fetching, named_sources([part])))
-        tasks += _plan(part, execution, leaving_out=absent)
-        after_fetching += product(absent, [spec.name for spec in part.methods])
+        waiting = [spec.name for spec in part.methods if spec.inputs.needs_download()]
+        ready = [spec for spec in part.methods if spec.name not in waiting]
+        if ready:
+            tasks += _plan(replace(part, methods=ready), execution, leaving_out=absent)
+        to_fetch |= dict.fromkeys(product(map(_name_of, part.entries), waiting), "encoder")
+        to_fetch |= dict.fromkeys(product(absent, [spec.name for spec in part.methods]), "dataset")
     tasks = distinct(tasks)
     ledger = FolderLedger(parts[0].options.out or DEFAULT_RUNS, tasks, execution.force)
-    return plan_json({task: ledger.state(task) for task in tasks}, dict.fromkeys(after_fetching))
+    return plan_json({task: ledger.state(task) for task in tasks}, to_fetch)
 
 
 def _plan(experiment: Experiment, execution: Execution, leaving_out: Sequence[str]) -> list[Task]:

@@ -12,7 +12,7 @@ from mlbench.data.places import private_name, relative_name, without_digest
 from mlbench.data.readers.tables.columns import bare, name_finder
 from mlbench.data.schema import Schema
 from mlbench.estimator.text_rows import MIX, needs_only_text
-from mlbench.solvers.pretrained.encoder import RECOMMENDED, Encoder
+from mlbench.solvers.pretrained.encoder import RECOMMENDED, Encoder, needs_download
 
 # Every method takes these settings.
 INPUT_SETTINGS = "columns", "encoder", MIX
@@ -102,6 +102,10 @@ class Inputs:
                 raise unknown_name("feature column", wanted, written, most=20)
             names += nested
         return names
+
+    def needs_download(self) -> bool:
+        """Tell whether it has an encoder that has yet to be fetched."""
+        return self.encoder is not None and needs_download(self.source or self.encoder)
 
     # Cached, so that the weights are looked for once, and a worker knows which ones were meant.
     @cached_property

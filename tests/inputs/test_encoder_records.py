@@ -1,5 +1,6 @@
 """The cache of vectors as runs use it, and what records say of an encoder."""
 
+import json
 import re
 import shlex
 import shutil
@@ -103,6 +104,17 @@ def test_a_runs_times_include_the_encoding_that_was_done_before_it(tiny, monkeyp
 def test_a_dry_run_encodes_nothing(mlbench, frame, encoded):
     assert "0 done, 2 to run" in mlbench(*RUN, "-m", METHOD, "--dry-run").stdout
     assert encoded == []
+
+
+def test_a_dry_run_downloads_no_encoder(mlbench, frame, tiny, monkeypatch):
+    monkeypatch.setattr(hub, "download", lambda *_, **__: pytest.fail("It was downloaded."))
+    methods = "-m", "prior:encoder=nobody/nothing", "-m", "prior"
+    planned = json.loads(mlbench(*RUN, *methods, "--dry-run", "--format=json").stdout)
+    assert [(task["method"], task["state"]) for task in planned] == [
+        ("prior", "to run"),
+        ("prior", "to run"),
+        ("prior:encoder=nobody/nothing", "to run: the encoder will be fetched"),
+    ]
 
 
 def test_finished_runs_need_no_vectors(mlbench, frame, encoded, monkeypatch):

@@ -1,7 +1,7 @@
 """Runs as tables, and as the commands that repeat them."""
 
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mlbench.analysis.gathering.caveats import caveats, published_revision_notes
@@ -92,19 +92,21 @@ def evaluation_table(metrics: Mapping[str, float], counts: Mapping[str, int]) ->
 
 
 def plan_json(
-    states: Mapping[Task, str], unfetched: Iterable[tuple[str, str]]
+    states: Mapping[Task, str], to_fetch: Mapping[tuple[str, str], str]
 ) -> list[dict[str, Any]]:
     """List a dry run's tasks.
 
-    A dataset that is not fetched has no known splits, so it gets one entry for each method.
+    `to_fetch` says what some datasets and methods still lack. Their runs cannot be planned yet, so
+    each such pair gets one entry.
     """
     rows: list[tuple[Any, ...]] = []
     for task, state in states.items():
         names, options = (task.data.name, task.method.name), task.options
         condition = spell_condition(options.condition) or None
         rows.append((*names, options.protocol, options.seed, task.fold, state, condition))
-    later = "to run: the dataset will be fetched"
-    rows += [(dataset, method, None, None, None, later, None) for dataset, method in unfetched]
+    for (dataset, method), lacking in to_fetch.items():
+        state = f"to run: the {lacking} will be fetched"
+        rows.append((dataset, method, None, None, None, state, None))
     return [dict(zip(_PLAN_KEYS, row, strict=True)) for row in rows]
 
 

@@ -158,6 +158,13 @@ class Encoder:
         return VectorCache(path, _STORED_TYPE)
 
 
+def needs_download(name: str) -> bool:
+    """Tell whether a name is that of a repository which this machine has never fetched."""
+    require_text_extra()
+    is_repository = hub.folder_named(name) is None
+    return is_repository and hub.downloaded(_repository(name), **_DOWNLOADED) is None
+
+
 @lru_cache(maxsize=4)
 def _loaded(encoder: Encoder) -> TextNetwork:
     return TextNetwork(encoder.folder(), encoder.name)
