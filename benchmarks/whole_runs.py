@@ -14,7 +14,7 @@ from sklearn.datasets import dump_svmlight_file
 from benchmarks.measure import Result, growth, memory, run_python, within
 from benchmarks.training import ridge_cv_seconds
 from mlbench import load_dataset
-from mlbench.methods.registry import METHODS, SHORT_NAMES
+from mlbench.methods.registry import SUITES
 from mlbench.runs.records.record import Record
 from mlbench.runs.records.store import load_records, save_record
 
@@ -90,7 +90,7 @@ def imdb() -> Iterator[Result]:
 
 def every_run() -> Iterator[Result]:
     theirs, peer = ridge_cv_seconds("delicious"), "RidgeCV, delicious"
-    methods = [*(name for name in METHODS if name not in COSTLIER), *SHORT_NAMES]
+    methods = [name for name in SUITES["all"] if name not in COSTLIER]
     runs = {(method, name): run(method, name) for name in LARGE for method in methods}
     for method in methods:
         name = max(LARGE, key=lambda name: runs[method, name].seconds)

@@ -36,8 +36,6 @@ def prepare_encoders(
 
     `data` is the tasks' one dataset, if it is loaded. `n_more_fits` are made beside the tasks.
     """
-    if execution.scheduler:  # a cluster's machines have caches and speeds of their own
-        return
     loader = DatasetLoader()
     with_encoders = [task for task in tasks if task.method.inputs.encoder]
     for alike in group_by(with_encoders, lambda task: (task.data, task.method.name)).values():
@@ -48,7 +46,8 @@ def prepare_encoders(
         rows = every_row(data or loader.load(task.data))
         rows = rows.with_columns(method.inputs.columns_in(rows.features.schema))
         estimator = method.method.build(method.fixed)
-        if not needs_only_text(estimator):
+        # A cluster's machines have caches of their own.
+        if not needs_only_text(estimator) and not execution.scheduler:
             texts = rows.features.beside["texts"].ravel().tolist()
             _encode(encoder, texts, task.data.name, execution.progress)
 
@@ -57,9 +56,9 @@ def prepare_encoders(
         release_gpu()
         n_fits = len(alike) + n_more_fits
         if execution.progress and seconds * n_fits >= _LONG_SECONDS:
-            each = f" for each of {n_fits} fits, {_spell(seconds * n_fits)} in all" * (n_fits > 1)
             tell(
-                f"Fine-tuning for {method.name} on {task.data.name} takes {_spell(seconds)}{each}."
+                f"Fine-tuning for {method.name} on {task.data.name} would keep this machine busy "
+                f"for {_spell(seconds * n_fits)}, in {counted(n_fits, 'fit')}."
             )
 
 

@@ -19,7 +19,7 @@ _TREE_PARAMS = {"num_leaves": 15, "learning_rate": 0.1, "min_data_in_leaf": 100,
 _FEWEST_CANDIDATES = 20
 # A candidate has this many features, and one more for each member.
 N_SHARED_FEATURES = 7
-# The trees must raise the average precision by this over √positives, which is its error's order.
+# This over √positives is the order of an average precision's error.
 _MARGIN = 0.3
 # The last blend is drawn towards the stack alone as a few cells would draw it.
 _PULL = 1.0
@@ -34,6 +34,11 @@ def pooled_precision(Y: Array, scores: Array) -> float:
     hits_at_or_above = len(positive_scores) - np.searchsorted(positive_scores, positive_scores)
     cells_at_or_above = len(all_scores) - np.searchsorted(all_scores, positive_scores)
     return float(np.mean(hits_at_or_above / cells_at_or_above))
+
+
+def precision_margin(Y: Array) -> float:
+    """Return the least difference in `pooled_precision` on these labels that counts as clear."""
+    return float(_MARGIN / np.sqrt(max(Y.sum(), 1)))
 
 
 @dataclass(frozen=True)
@@ -189,7 +194,7 @@ def cross_fit(
 
     positions = np.concatenate([test for _, test in splits])
     truth = Y[positions]
-    margin = _MARGIN / np.sqrt(max(truth.sum(), 1))
+    margin = precision_margin(truth)
     merits = []
     for choice, size in enumerate(sizes):
         precision = pooled_precision(truth, held_out_probabilities(choice))

@@ -12,7 +12,7 @@ from scipy.special import logit
 from mlbench._utils.arrays import Array, Matrix, known_shares, to_dense
 from mlbench.solvers.pretrained.devices import explaining_full_gpu
 from mlbench.solvers.pretrained.network import TextNetwork, Windows, limit_threads
-from mlbench.solvers.stacking import pooled_precision
+from mlbench.solvers.stacking import pooled_precision, precision_margin
 from mlbench.solvers.threads import blocks
 
 # Unless the epochs are given, they make about so many steps, within these bounds.
@@ -20,13 +20,14 @@ _STEPS = 900
 _EPOCHS = 3, 12
 # From so many rows, two epochs in larger batches make steps enough, and are quicker.
 _MANY_ROWS = 20_000
-# Training stops after so many epochs in a row that are no better on the held-out rows.
+# Training stops after so many epochs in a row that are clearly worse on the held-out rows.
 _PATIENCE = 3
 _WARM_UP_SHARE = 0.06
 _HEAD_RATE = 5e-3
 _WEIGHT_DECAY = 0.01
-# A unit vector's places are too small for a head to learn from quickly.
-_VECTOR_SCALE = 6.0
+# Adam moves each weight by about the same amount, so it needs large inputs to learn in few steps.
+# A vector has hundreds of places that pull together, whereas one column may have to act alone.
+_VECTOR_SCALE, _COLUMN_SCALE = 6.0, 20.0
 # Rows are sorted by length within lots of so many batches.
 _BATCHES_IN_A_LOT = 32
 # A step sees a sample of a longer row's windows, which bounds its memory.
@@ -83,7 +84,7 @@ class Head:
 
 @dataclass(frozen=True)
 class Tuned:
-    """The head, the epoch at which it was best, and each epoch's mean training loss."""
+    """The head, the epoch that it is from, and each epoch's mean training loss."""
 
     head: Head
     epoch: int
@@ -97,20 +98,23 @@ def fine_tune(
     """Minimise the cross-entropy of the known labels, over a head and the network, in place.
 
     AdamW's rate rises for a few steps, and then falls in a line to zero. The weights that stay are
-    those of the epoch with the best pooled average precision on the `held_out` rows, if any.
+    those of the last epoch whose pooled average precision on the `held_out` rows is not clearly
+    below the best. On few rows, an early epoch is often the best by chance.
     """
     learner = _Learner(network, training, settings)
     n_epochs = settings.most_epochs(len(training.texts))
-    best_merit, best_epoch, best_state, losses = -np.inf, 0, None, []
+    margin = 0 if held_out is None else precision_margin(held_out.Y)
+    best_merit, kept_epoch, kept_state, losses = -np.inf, 0, None, []
     for epoch in range(1, n_epochs + 1):
         losses.append(float(np.mean([learner.step(rows) for rows in learner.batches()])))
         merit = epoch if held_out is None else learner.merit(held_out)
-        if merit >= best_merit:
-            best_merit, best_epoch, best_state = merit, epoch, learner.state()
-        elif epoch - best_epoch >= _PATIENCE:
+        best_merit = max(best_merit, merit)
+        if merit >= best_merit - margin:
+            kept_epoch, kept_state = epoch, learner.state()
+        elif epoch - kept_epoch >= _PATIENCE:
             break
-    learner.restore(best_state)
-    return Tuned(learner.head(), best_epoch, losses)
+    learner.restore(kept_state)
+    return Tuned(learner.head(), kept_epoch, losses)
 
 
 @explaining_full_gpu()
@@ -183,7 +187,8 @@ class _Learner:
         training, device = self.training, self.network.device
         with self._precision():
             vectors = self.network.pooled(self._windows_of(rows))
-        features = torch.cat([_VECTOR_SCALE * vectors, tensor(training.columns)], dim=1)
+        columns = _COLUMN_SCALE * tensor(training.columns)
+        features = torch.cat([_VECTOR_SCALE * vectors, columns], dim=1)
         known = None if training.mask is None else tensor(training.mask)
         loss = torch.nn.functional.binary_cross_entropy_with_logits(
             self.linear(features), tensor(training.Y), known, reduction="sum"
@@ -204,6 +209,7 @@ class _Learner:
     def head(self) -> Head:
         weights = self.linear.weight.detach().cpu().numpy().T.copy()
         weights[: self.network.width] *= _VECTOR_SCALE
+        weights[self.network.width :] *= _COLUMN_SCALE
         return Head(weights, self.linear.bias.detach().cpu().numpy().copy())
 
     def state(self) -> list[Any]:
