@@ -13,7 +13,7 @@ from mlbench.api.messages import tell
 from mlbench.api.progress import progress_bar
 from mlbench.data.dataset import Dataset
 from mlbench.estimator.base import MultiLabelClassifier
-from mlbench.estimator.text_rows import needs_only_text
+from mlbench.estimator.text_rows import encoded_label_texts, needs_only_text
 from mlbench.methods.fine_tune import FineTune
 from mlbench.methods.stack import Stack
 from mlbench.reports.text import printable
@@ -49,6 +49,7 @@ def prepare_encoders(
         # A cluster's machines have caches of their own.
         if not needs_only_text(estimator) and not execution.scheduler:
             texts = rows.features.beside["texts"].ravel().tolist()
+            texts += encoded_label_texts(estimator, rows.labels.texts)
             _encode(encoder, texts, task.data.name, execution.progress)
 
         n_train = _training_rows(task)

@@ -1,5 +1,6 @@
 """Rows whose text has been through a pretrained encoder, before the parts are mixed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -77,6 +78,12 @@ def side_by_side(parts: list[Matrix]) -> Matrix:
 def reads_text(estimator: object) -> bool:
     """Tell whether an estimator takes `TextRows` as they are."""
     return bool(getattr(estimator, "_reads_text", False))
+
+
+def encoded_label_texts(estimator: object, texts: Sequence[str]) -> list[str]:
+    """List those of the labels' texts that an estimator puts through a run's encoder."""
+    encodes_them = reads_text(estimator) and getattr(estimator, "reads_label_texts", False)
+    return [text for text in texts if text] if encodes_them else []
 
 
 def needs_only_text(estimator: object) -> bool:

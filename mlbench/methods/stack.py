@@ -16,7 +16,7 @@ from mlbench._utils.top_scores import has_many_labels
 from mlbench.estimator.base import MultiLabelClassifier, ProbabilityClassifier
 from mlbench.estimator.constraints import Constraint, Seed, check_each_param
 from mlbench.estimator.many_labels import require_scalable, top_k_in_blocks
-from mlbench.estimator.rows import TrainingRows, mixed_rows
+from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.text_rows import TextRows, needs_only_text
 from mlbench.estimator.validation import scores_of
 from mlbench.methods.fine_tune import FineTune
@@ -65,6 +65,10 @@ MAX_STACKED_SCORES = 100_000_000
 # The numbers of trees among which each `second_model` chooses.
 _TREE_COUNTS = {"auto": (0, 12, 25, 50, 100), "trees": (12, 25, 50, 100), "mean": (0,)}
 _TOO_DEAR = "It would take long on so much text. To train it even so, give fine_tune=true."
+_NOT_FOR_MANY_LABELS = (
+    "With so many labels, a member is fitted up to six times. To train it even so, name it, as in "
+    "members=label-tree:mix=0+fine-tune."
+)
 # Rows are scored so many at a time, since every member's scores for them are held at once.
 _ROWS_IN_A_BLOCK = 4096
 
@@ -83,7 +87,9 @@ class Stack(ProbabilityClassifier):
 
     In a run with `encoder=`, kernel ridge joins the default members twice, on the encoder's vectors
     and on their mix with TF-IDF. The fine-tuned encoder is blended in last, by the rows that it
-    held out. Members of the user's choice see the even mix, unless they have a `mix=`.
+    held out. With many labels, none of those joins, and the vectors propose candidates instead.
+    On data of any size, they are also compared with the vectors of any labels' texts. Members of
+    the user's choice see the even mix, unless they have a `mix=`.
 
     Parameters
     ----------
@@ -97,7 +103,8 @@ class Stack(ProbabilityClassifier):
         The folds for a member that has no out-of-fold scores of its own, and for that choice.
     fine_tune : bool or "auto", default="auto"
         Whether the default members include the fine-tuned encoder, in a run that has one. "auto"
-        leaves it out, with a warning, if it would take over about 20 minutes on one core.
+        leaves it out, with a warning, if it would take over about 20 minutes on one core. With
+        many labels they never include it, and True gets a warning.
     random_state : int, RandomState or None, default=0
         Seeds the folds and the members.
 
@@ -230,17 +237,21 @@ class Stack(ProbabilityClassifier):
         positions, scores = self._train_on_all_labels(rows, seed)
         if has_label_texts(rows) and len(positions):
             self._ranking, positions, scores = fit_for_label_texts(
-                _on_terms(rows), positions, scores, self._needs_lightgbm, seed
+                rows, positions, scores, self._needs_lightgbm, seed
             )
         return positions, scores
 
     def _train_on_candidates(self, rows: TrainingRows, seed: int) -> tuple[Array, Matrix]:
         specs, reasons = self._within_limits(rows)
+        if self.fine_tune is True and not any(map(_is_fine_tuned, specs)):
+            reasons.setdefault("fine-tune", _NOT_FOR_MANY_LABELS)
         _warn_of_those_left_out(reasons)
+        if isinstance(rows.X, TextRows):
+            self._mixes = {spec.name: mix_of(spec, rows) for spec in specs}
         # Tuning the default trees would cost several fits, and gain the ranker nothing.
         are_tuned = self.members != DEFAULT_MEMBERS
         self.members_, self._ranking, positions, scores = fit_for_many_labels(
-            _on_terms(rows), specs, are_tuned, self._needs_lightgbm, seed
+            rows, specs, are_tuned, self._needs_lightgbm, seed
         )
         ranker = self._ranking.ranker
         self.weights_ = ranker.blend.weights[: len(specs)]
@@ -302,13 +313,14 @@ class Stack(ProbabilityClassifier):
     def compute_top_k(self, X: Matrix, k: int) -> sparse.csr_matrix:
         if self._ranking is None or self._ranking.refines:
             return top_k_in_blocks(self, X, k)
-        return self._ranking.top_k(_terms_of(X), list(self.members_.values()), k)
+        mixes = [(self._mixes or {}).get(name) for name in self.members_]
+        return self._ranking.top_k(X, list(self.members_.values()), mixes, k)
 
     def compute_scores(self, X: Matrix) -> Array:
         if self._ranking is None:
             return self._score_all_labels(X)
         if self._ranking.refines:
-            return self._ranking.refined(_terms_of(X), self._score_all_labels(X))
+            return self._ranking.refined(X, self._score_all_labels(X))
         return to_dense(self.compute_top_k(X, self.n_labels_))
 
     def _score_all_labels(self, X: Matrix) -> Array:
@@ -369,7 +381,7 @@ class Stack(ProbabilityClassifier):
         """Return the members that can take these rows, and why each of the others cannot."""
         if self.members == DEFAULT_MEMBERS and self._is_too_large_to_score_all(rows):
             tree = parse_built_in(DEFAULT_MEMBER_FOR_MANY_LABELS)
-            return _those_within_limits([tree], _on_terms(rows))
+            return _those_within_limits([replace(tree, inputs=Inputs(mix=0.0))], rows)
         specs, reasons = _those_within_limits(self._specs_for(rows), rows)
         may_fine_tune = self._fine_tunes and isinstance(rows.X, TextRows)
         if may_fine_tune and not self.will_fine_tune(rows.X.encoder, rows.X.texts):
@@ -382,7 +394,7 @@ class Stack(ProbabilityClassifier):
         specs = self._specs()
         if not isinstance(rows.X, TextRows):
             for spec in specs:
-                if spec.inputs.mix is not None or needs_only_text(spec.method.build(spec.fixed)):
+                if spec.inputs.mix is not None or _is_fine_tuned(spec):
                     raise lack_of_encoder(f"The member {spec.name}")
         elif self.members == DEFAULT_MEMBERS:
             specs = [replace(spec, inputs=Inputs(mix=0.0)) for spec in specs]
@@ -409,12 +421,8 @@ class Stack(ProbabilityClassifier):
         return members
 
 
-def _on_terms(rows: TrainingRows) -> TrainingRows:
-    return mixed_rows(rows, 0) if isinstance(rows.X, TextRows) else rows
-
-
-def _terms_of(X: Matrix) -> Matrix:
-    return X.mixed(0) if isinstance(X, TextRows) else X
+def _is_fine_tuned(spec: MethodSpec) -> bool:
+    return needs_only_text(spec.method.build(spec.fixed))
 
 
 def _those_within_limits(

@@ -14,7 +14,9 @@ from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.many_labels import kept_scores
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.search import Fold, Score, Validation, search
+from mlbench.estimator.text_rows import TextRows
 from mlbench.methods.spec import MethodSpec
+from mlbench.methods.stack_members import features_for, mix_of, rows_for
 from mlbench.solvers.ranking.associations import TermLabels, Translations
 from mlbench.solvers.ranking.embedding import Embedding
 from mlbench.solvers.ranking.evidence import Evidence, Finding
@@ -22,11 +24,15 @@ from mlbench.solvers.ranking.label_texts import LabelTexts, starts_of_fields
 from mlbench.solvers.ranking.neighbours import LabelMeans, Neighbours
 from mlbench.solvers.ranking.pairs import CSR, unit_length
 from mlbench.solvers.ranking.ranker import Ranker, cross_fit_ranker
+from mlbench.solvers.ranking.vectors import LabelVectors, VectorMeans, centred_texts
 from mlbench.solvers.stacking import Blend, pooled_precision
 from mlbench.solvers.threads import blocks
 from mlbench.solvers.trees.forest import Forest
 
-Source = Neighbours | LabelMeans | Embedding | TermLabels | LabelTexts | Translations
+SourceOnVectors = LabelVectors | VectorMeans
+Source = (
+    Neighbours | LabelMeans | Embedding | TermLabels | LabelTexts | Translations | SourceOnVectors
+)
 # Model files hold these names.
 _SOURCES = {
     "neighbours": Neighbours,
@@ -35,6 +41,8 @@ _SOURCES = {
     "term-labels": TermLabels,
     "label-texts": LabelTexts,
     "translations": Translations,
+    "label-vectors": LabelVectors,
+    "vector-means": VectorMeans,
 }
 # Folds are held out in turn until the ranker has so many rows or positives to learn from, and it
 # takes no more than so many rows of one fold.
@@ -51,6 +59,30 @@ _BLOCK_ROWS = 2048
 
 # Gives the members' best scores for a slice of some rows.
 MemberScores = Callable[[slice], list[CSR]]
+Members = Sequence[MultiLabelClassifier]
+# Each member's mix of TF-IDF and vectors, or None if it takes the rows as they are.
+Mixes = Sequence[float | None]
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The labels' texts, in the forms that all folds share. No row's labels enter it.
+
+    `vectors` (L × d) are an encoder's, if the rows have such.
+    """
+
+    spelt: LabelTexts
+    vectors: Array | None
+
+    @classmethod
+    def of(cls, rows: TrainingRows) -> "Vocabulary":
+        """Spell the texts of these rows' labels, and encode them."""
+        texts, vectors = rows.labels.texts, None
+        if isinstance(rows.X, TextRows):
+            assert rows.X.encoder is not None
+            encoded = rows.X.encoder.vectors([text for text in texts if text])
+            vectors = centred_texts(encoded, np.array([bool(text) for text in texts]))
+        return cls(LabelTexts.spell(texts, rows.spellings), vectors)
 
 
 @dataclass(frozen=True)
@@ -63,10 +95,11 @@ class Sources:
 
     @classmethod
     def fit(
-        cls, rows: TrainingRows, texts: LabelTexts | None, texts_alone: bool, seed: int
+        cls, rows: TrainingRows, vocabulary: Vocabulary | None, texts_alone: bool, seed: int
     ) -> "Sources":
-        """Learn from these rows. `texts` is not yet fitted to any."""
-        X, Y = unit_length(rows.X), rows.labels.present
+        """Learn from these rows, and from the labels' texts if they have any."""
+        texts = None if vocabulary is None else vocabulary.spelt
+        X, Y = _terms_of(rows.X), rows.labels.present
         by_name: dict[str, Source] = {}
         if not texts_alone:
             by_name["neighbours"] = Neighbours.fit(X, Y, starts_of_fields(rows.spellings))
@@ -77,6 +110,10 @@ class Sources:
             by_name["label-texts"] = texts.fit(X, Y)
             if not texts_alone:
                 by_name["translations"] = Translations.fit(X, Y, texts.grams)
+        if isinstance(rows.X, TextRows) and not texts_alone:
+            by_name["vector-means"] = VectorMeans.fit(rows.X.vectors, Y)
+        if vocabulary is not None and vocabulary.vectors is not None:
+            by_name["label-vectors"] = LabelVectors.fit(rows.X.vectors, Y, vocabulary.vectors, seed)
         n_proposed = max(_FEWEST_PROPOSED, 3 * Y.nnz // Y.shape[0])
         return cls(by_name, Y.getnnz(axis=0), n_proposed)
 
@@ -84,8 +121,11 @@ class Sources:
         """Gather and describe the candidates of one block of rows after another."""
         for rows in blocks(X.shape[0], _BLOCK_ROWS):
             findings = [Finding.of_scores(part, self.n_proposed) for part in member_scores(rows)]
-            unit_rows = unit_length(X[rows])
-            findings += [source.find(unit_rows) for source in self.by_name.values()]
+            block = X[rows]
+            terms = _terms_of(block)
+            for source in self.by_name.values():
+                takes_vectors = isinstance(source, SourceOnVectors)
+                findings.append(source.find(block.vectors if takes_vectors else terms))
             yield Evidence.gather(findings, self.label_counts)
 
 
@@ -100,10 +140,10 @@ class CandidateRanking:
     ranker: Ranker
     refines: bool
 
-    def top_k(self, X: Matrix, members: Sequence[MultiLabelClassifier], k: int) -> CSR:
+    def top_k(self, X: Matrix, members: Members, mixes: Mixes, k: int) -> CSR:
         """Return the probabilities of each row's k likeliest candidates."""
         best = []
-        for evidence in self.sources.evidence(X, _scorer(members, X)):
+        for evidence in self.sources.evidence(X, _scorer(members, mixes, X)):
             best.append(best_of(self.ranker.probabilities(evidence), k))
         return sparse.vstack(best, "csr")
 
@@ -147,26 +187,26 @@ def fit_for_many_labels(
 
     Returns the members, the ranking, and some rows' positions with their out-of-fold scores.
     """
-    texts = LabelTexts.spell(rows.labels.texts, rows.spellings) if has_label_texts(rows) else None
+    vocabulary = Vocabulary.of(rows) if has_label_texts(rows) else None
     n_folds = int(np.clip(len(rows.labels) // _RANKER_ROWS, *_FOLD_COUNTS))
     rows_for_positives = _RANKER_POSITIVES * len(rows.labels) // max(rows.labels.present.nnz, 1)
     splits = _first_splits(rows.split(n_folds, seed), min(_RANKER_ROWS, rows_for_positives))
     splits = [(fit, out[sample_rows(len(out), _MOST_ROWS_OF_A_FOLD, seed)]) for fit, out in splits]
     tuning_split = splits[0] if splits and are_tuned else None
     settings = [_settings(spec, rows, tuning_split, seed) for spec in specs]
+    mixes = [mix_of(spec, rows) for spec in specs]
 
     def fit(part: TrainingRows) -> tuple[list[MultiLabelClassifier], Sources]:
         members = []
         for spec, chosen in zip(specs, settings, strict=True):
-            # Its own copy of the rows has a cache that goes when it is done.
-            members.append(spec.trainer(part.with_labels(part.labels), seed).fit(chosen))
-        return members, Sources.fit(part, texts, False, seed)
+            members.append(spec.trainer(rows_for(spec, part), seed).fit(chosen))
+        return members, Sources.fit(part, vocabulary, False, seed)
 
     def evidence_of(split: Split) -> list[Evidence]:
         train, held_out = split
         members, sources = fit(rows.take(train))
         X = rows.X[held_out]
-        return list(sources.evidence(X, _scorer(members, X)))
+        return list(sources.evidence(X, _scorer(members, mixes, X)))
 
     ranker, positions, scores = _fit_ranker(rows, splits, evidence_of, with_trees, seed, True)
     members, sources = fit(rows)
@@ -181,7 +221,7 @@ def fit_for_label_texts(
 
     Returns the ranking, and some rows' positions with their refined out-of-fold scores.
     """
-    texts = LabelTexts.spell(rows.labels.texts, rows.spellings)
+    vocabulary = Vocabulary.of(rows)
     place_of = np.full(len(rows.labels), -1)
     place_of[positions] = np.arange(len(positions))
     splits = [(fit, out[place_of[out] >= 0]) for fit, out in rows.split(_FOLD_COUNTS[0], seed)]
@@ -189,12 +229,12 @@ def fit_for_label_texts(
 
     def evidence_of(split: Split) -> list[Evidence]:
         train, held_out = split
-        sources = Sources.fit(rows.take(train), texts, True, seed)
+        sources = Sources.fit(rows.take(train), vocabulary, True, seed)
         member_scores = _best_of_rows(probabilities[place_of[held_out]])
         return list(sources.evidence(rows.X[held_out], member_scores))
 
     ranker, scored, scores = _fit_ranker(rows, splits, evidence_of, with_trees, seed, False)
-    ranking = CandidateRanking(Sources.fit(rows, texts, True, seed), ranker, True)
+    ranking = CandidateRanking(Sources.fit(rows, vocabulary, True, seed), ranker, True)
     return ranking, scored, _overlaid(probabilities[place_of[scored]], scores)
 
 
@@ -228,7 +268,8 @@ def _first_splits(splits: list[Split], n_rows: int) -> list[Split]:
 
 def _settings(spec: MethodSpec, rows: TrainingRows, split: Split | None, seed: int) -> dict:
     """Tune a member on a split. Without one, take the middle of each of its ranges."""
-    axes = spec.trainer(rows.with_labels(rows.labels), seed).axes(spec.search_space())
+    rows = rows_for(spec, rows)
+    axes = spec.trainer(rows, seed).axes(spec.search_space())
     if split is None or not axes:
         return {axis.name: axis.values[len(axis.values) // 2] for axis in axes}
     train, held_out = split
@@ -250,8 +291,19 @@ class _PooledPrecisionOfBest:
         return Score(precision, merit=precision)
 
 
-def _scorer(members: Sequence[MultiLabelClassifier], X: Matrix) -> MemberScores:
-    return lambda rows: [kept_scores(member, X[rows], KEPT_SCORES) for member in members]
+def _scorer(members: Members, mixes: Mixes, X: Matrix) -> MemberScores:
+    def member_scores(rows: slice) -> list[CSR]:
+        scores = []
+        for member, mix in zip(members, mixes, strict=True):
+            scores.append(kept_scores(member, features_for(mix, X[rows]), KEPT_SCORES))
+        return scores
+
+    return member_scores
+
+
+def _terms_of(X: Matrix) -> CSR:
+    """Return the rows without any encoder's vectors, with unit length."""
+    return unit_length(X.mixed(0) if isinstance(X, TextRows) else X)
 
 
 def _best_of_rows(probabilities: Array) -> MemberScores:

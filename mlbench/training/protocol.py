@@ -1,7 +1,7 @@
 """Training a method on training rows: tuning, decision rules, calibration and the final fit."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.introspection import plain_params
 from mlbench.estimator.many_labels import require_scalable
 from mlbench.estimator.search import Trainer
-from mlbench.estimator.text_rows import MIX, TextRows, needs_only_text
+from mlbench.estimator.text_rows import MIX, TextRows, encoded_label_texts, needs_only_text
 from mlbench.methods.inputs import input_keys
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.registry import MODEL, SET_METRICS
@@ -128,7 +128,8 @@ def train(
     # Before the preprocessing, which on such data can take a minute.
     require_scalable(estimator, training.labels.shape)
     frozen_encoder = None if needs_only_text(estimator) else spec.inputs.used_encoder
-    encoding = encoding_time(frozen_encoder, training.features)
+    label_texts = encoded_label_texts(estimator, training.labels.texts)
+    encoding = encoding_time(frozen_encoder, training.features, label_texts)
     started = time.perf_counter() - encoding.seconds
     job = Job.of(spec, training, options)
     preprocessing, trainer = job.preprocess(training)
@@ -170,8 +171,10 @@ class EncodingTime(NamedTuple):
     saved: float
 
 
-def encoding_time(encoder: Encoder | None, table: FeatureTable) -> EncodingTime:
-    """Encode any of these rows' texts that are new, and return the time that all of them took.
+def encoding_time(
+    encoder: Encoder | None, table: FeatureTable, label_texts: Sequence[str] = ()
+) -> EncodingTime:
+    """Encode any new texts of these rows and labels, and return the time that all of them took.
 
     A run's times include this even if the cache had the vectors. Otherwise they would depend on
     which run came first, and would flatter an encoder many times over.
@@ -179,7 +182,7 @@ def encoding_time(encoder: Encoder | None, table: FeatureTable) -> EncodingTime:
     if encoder is None:
         return EncodingTime(0.0, 0.0)
     started = time.perf_counter()
-    seconds = encoder.seconds(table.beside["texts"].ravel().tolist())
+    seconds = encoder.seconds([*table.beside["texts"].flat, *label_texts])
     spent_now = time.perf_counter() - started
     return EncodingTime(seconds, max(seconds - spent_now, 0.0))
 

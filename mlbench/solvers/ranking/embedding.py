@@ -13,6 +13,7 @@ from scipy import sparse
 
 from mlbench._utils.arrays import Array
 from mlbench._utils.top_scores import only_entries, rows_of_entries
+from mlbench.solvers.ranking.dense import dense_products_at, normalised
 from mlbench.solvers.ranking.evidence import Description, Finding
 from mlbench.solvers.ranking.pairs import CSR, arrays_of, single_precision, without_empty_columns
 from mlbench.solvers.threads import blocks, for_each
@@ -88,7 +89,7 @@ class Embedding:
                 positives = rows_of_entries(truth), places[: truth.nnz]
                 _step(features, terms, pieces, bags[labels], positives, log_chances[labels])
 
-        of_labels, _ = _normalised(bags @ pieces.vectors)
+        of_labels, _ = normalised(bags @ pieces.vectors)
         most_frequent = np.argsort(-counts, kind="stable")[:_MOST_SEARCHED]
         searched = np.sort(most_frequent[counts[most_frequent] > 0])
         return cls(features.vectors.astype(np.float16), of_labels.astype(np.float16), searched)
@@ -104,7 +105,7 @@ class Embedding:
     def find(self, X: CSR) -> Finding:
         """Propose labels for rows of unit length (m × d)."""
         X, terms = without_empty_columns(X)
-        vectors, _ = _normalised(X @ self.of_features[terms].astype(np.float32))
+        vectors, _ = normalised(X @ self.of_features[terms].astype(np.float32))
 
         # A softmax over the proposed labels alone stands in for that over all of them.
         proposed = self._nearest_labels(vectors)
@@ -115,7 +116,7 @@ class Embedding:
         def describe(candidates: CSR, leaders: CSR) -> Description:
             cosines = self._cosines(vectors, candidates)
             probabilities = np.exp(_SHARPNESS * cosines) / totals[rows_of_entries(candidates)]
-            leading, _ = _normalised(leaders @ self._label_vectors)
+            leading, _ = normalised(leaders @ self._label_vectors)
             return Description(probabilities, [cosines, self._cosines(leading, candidates)])
 
         return Finding(proposed, describe)
@@ -137,11 +138,7 @@ class Embedding:
         return sparse.csr_matrix(entries, (len(vectors), len(self.of_labels)))
 
     def _cosines(self, vectors: Array, pairs: CSR) -> Array:
-        rows, cosines = rows_of_entries(pairs), np.empty(pairs.nnz, np.float32)
-        for part in blocks(pairs.nnz, 8 * _BLOCK_ROWS):
-            of_labels = self._label_vectors[pairs.indices[part]]
-            cosines[part] = np.vecdot(vectors[rows[part]], of_labels)
-        return cosines
+        return dense_products_at(vectors, self._label_vectors, pairs)
 
 
 class _Table:
@@ -170,8 +167,8 @@ def _step(
     log_chances: Array,
 ) -> None:
     """Learn from a batch of rows (`terms`), and a sample of labels (`bags`) that has all theirs."""
-    U, row_norms = _normalised(terms @ features.vectors)
-    V, label_norms = _normalised(bags @ pieces.vectors)
+    U, row_norms = normalised(terms @ features.vectors)
+    V, label_norms = normalised(bags @ pieces.vectors)
     gradients = softmax_gradients((_SHARPNESS * U) @ V.T - log_chances, positives)
     features.descend(terms, gradients @ V, U, row_norms)
     pieces.descend(bags, gradients.T @ U, V, label_norms)
@@ -192,9 +189,3 @@ def softmax_gradients(logits: Array, positives: tuple[Array, Array]) -> Array:
     odds *= np.bincount(rows, weights / totals, len(odds)).astype(odds.dtype)[:, None]
     odds[positives] = weights * (of_positives / totals - 1)
     return odds
-
-
-def _normalised(vectors: Array) -> tuple[Array, Array]:
-    """Return the rows with unit length, and a column of their norms. A row of zeros stays so."""
-    norms = np.sqrt(np.vecdot(vectors, vectors) + 1e-12)[:, None]
-    return vectors / norms, norms
