@@ -34,7 +34,7 @@ def stack_tib_sid() -> Iterator[Result]:
         peak = peak_of_run("stack", "tib-sid", out, "--save-predictions")
         seconds = time.perf_counter() - started
         (record,), _ = load_records([Path(out)])
-        without_unseen = _ndcg_without_unseen_labels(record)
+        without_unseen = ndcg_without_unseen_labels(record)
 
     yield within("A whole stack run on tib-sid", seconds, "PECOS's fit", pecos_seconds, MOST_TIME)
     yield Result("Its memory", f"{peak:.2f} GiB", "", "", f"under {MOST_GIB} GiB", peak < MOST_GIB)
@@ -45,7 +45,7 @@ def stack_tib_sid() -> Iterator[Result]:
     yield Result(work, f"{without_unseen:.4f}", "", "", f"{GOAL} at least", met)
 
 
-def _ndcg_without_unseen_labels(record: Record) -> float:
+def ndcg_without_unseen_labels(record: Record) -> float:
     """Score the run as if it could never give a label that no training row has.
 
     The dataset names only the subjects that some record has, so each such label is right for some
