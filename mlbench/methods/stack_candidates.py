@@ -111,6 +111,7 @@ class Sources:
             if not texts_alone:
                 by_name["translations"] = Translations.fit(X, Y, texts.grams)
         if isinstance(rows.X, TextRows) and not texts_alone:
+            assert rows.X.vectors is not None
             by_name["vector-means"] = VectorMeans.fit(rows.X.vectors, Y)
         if vocabulary is not None and vocabulary.vectors is not None:
             by_name["label-vectors"] = LabelVectors.fit(rows.X.vectors, Y, vocabulary.vectors, seed)

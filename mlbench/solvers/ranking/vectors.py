@@ -185,6 +185,6 @@ def _map_to_labels(vectors: Array, Y: CSR, of_labels: Array, prior: Array) -> Ar
         gram += V.T @ V
         moments += V.T @ targets[has_target]
 
-    multiple = max(np.vdot(prior, moments), 0) / max(np.vdot(prior, gram @ prior), 1e-12)
+    multiple = np.vdot(prior, moments).clip(0) / np.vdot(prior, gram @ prior).clip(1e-12)
     gram[np.diag_indices_from(gram)] += _PENALTY
     return np.linalg.solve(gram, moments + _PENALTY * multiple * prior).astype(np.float32)
