@@ -41,6 +41,14 @@ def private_name(path: Path) -> str:
     return f"<{digest}>/{path.name}"
 
 
+def shareable_name(typed: str) -> str:
+    """Keep a name or a path as it was typed, unless it could show whose machine this is."""
+    path = Path(typed)
+    if not path.is_absolute() and ".." not in path.parts:
+        return typed
+    return relative_name(path) or private_name(path)
+
+
 def without_digest(name: str) -> str:
     """Return only the file's own name for a private name, and any other name as it is."""
     return name.partition("/")[2] if _PRIVATE_NAME.fullmatch(name) else name

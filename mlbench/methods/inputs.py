@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mlbench._utils.errors import InputError, unknown_name
-from mlbench.data.places import private_name, relative_name, without_digest
+from mlbench.data.places import shareable_name, without_digest
 from mlbench.data.readers.tables.columns import bare, name_finder
 from mlbench.data.schema import Schema
 from mlbench.estimator.text_rows import MIX, needs_only_text
@@ -60,7 +60,7 @@ class Inputs:
         if "encoder" not in texts:
             return cls(columns, mix=mix)
         source = _unquoted(texts["encoder"])
-        return cls(columns, _shareable(source), mix, source)
+        return cls(columns, shareable_name(source), mix, source)
 
     def spelt(self) -> dict[str, str]:
         """Write the settings that were given, each in its one spelling."""
@@ -169,11 +169,3 @@ def _parse_mix(text: str) -> float:
     except ValueError:
         pass
     raise InputError(f"mix must be from 0, for TF-IDF alone, to 1, but it is {text}.")
-
-
-def _shareable(source: str) -> str:
-    """Name an encoder for records, which must not show whose machine this is."""
-    path = Path(source)
-    if not path.is_absolute() and ".." not in path.parts:
-        return source
-    return relative_name(path) or private_name(path)

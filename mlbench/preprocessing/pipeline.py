@@ -138,7 +138,8 @@ class Preprocessing:
             names = {kind: name for name, kind in _TEXT_STEPS.items()}
             steps.append((names[type(self.text)], self.text))
         if self.vectors is not None:
-            steps.append(("vectors", self.vectors))
+            shareable = copy(self.vectors).set_params(name=self.vectors.name_to_save())
+            steps.append(("vectors", shareable))
         exported = []
         for name, step in steps:
             state = {key: value for key, value in vars(step).items() if _is_learnt(key)}

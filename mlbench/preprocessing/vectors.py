@@ -1,10 +1,12 @@
 """Free text as the vectors of a pretrained encoder."""
 
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from mlbench._utils.arrays import Array
+from mlbench.data.places import private_name, shareable_name
 from mlbench.preprocessing.steps import Step
 from mlbench.solvers.pretrained.encoder import Encoder
 
@@ -40,6 +42,12 @@ class TextEncoder(Step):
     def encoder(self) -> Encoder:
         """The encoder."""
         return Encoder(self.name, self.sha256, self.commit)
+
+    def name_to_save(self) -> str:
+        """Name the encoder for a model's file, which must not show whose machine this is."""
+        # Unlike a relative name, a private one is found again from any working folder.
+        path = Path(self.name)
+        return private_name(path) if path.is_absolute() else shareable_name(self.name)
 
     def fit(self, X: Array, y: None = None) -> Self:
         """Learn the means and the spread of the training rows' texts, and return the step."""

@@ -133,6 +133,27 @@ def test_an_encoder_that_has_moved_is_found_by_its_new_folder(mlbench, tiny, dat
             load_model(path, encoder=wrong)
 
 
+@pytest.mark.parametrize("working", [".", "home/alice/work"])
+def test_a_model_holds_no_absolute_path_and_still_finds_its_encoder(
+    tiny, data, tmp_path, monkeypatch, working
+):
+    monkeypatch.setattr(Path, "home", lambda: tmp_path / "home/alice")
+    folder = shutil.copytree(tiny, tmp_path / "home/alice/encoder")
+    (tmp_path / working).mkdir(exist_ok=True)
+    monkeypatch.chdir(working)
+    path = saved(f"ml-fro:encoder={folder},mix=1,C=1", data).absolute()
+    assert "alice" not in str(read_tree(find_model(path)))
+    monkeypatch.chdir(tmp_path / "tiny")
+    expected = load_model(path).decision_function(NEW)
+
+    monkeypatch.setenv("MLBENCH_DATA", str(tmp_path / "another-machine"))
+    with pytest.raises(InputError, match="folder encoder is not here"):
+        load_model(path)
+    load_model(path, encoder=folder).save("again.model")
+    assert "alice" not in str(read_tree(find_model("again.model")))
+    assert (load_model("again.model").decision_function(NEW) == expected).all()
+
+
 def test_a_folder_serves_for_an_encoder_that_was_downloaded(tiny, data):
     tree = read_tree(find_model(saved(FROZEN, data)))
     (step,) = (step for step in tree["preprocessing"] if step["name"] == "vectors")

@@ -13,6 +13,7 @@ import numpy as np
 from mlbench._utils.arrays import Array
 from mlbench._utils.files.locks import wait_for_lock
 from mlbench._utils.files.writing import expand_home
+from mlbench.data.places import path_named, without_digest
 from mlbench.data.storage import data_folder
 from mlbench.solvers.pretrained import hub
 from mlbench.solvers.pretrained.cache import Entry, VectorCache
@@ -44,7 +45,8 @@ class Encoder:
     Parameters
     ----------
     name : str
-        A repository on Hugging Face or a folder, as the user wrote it.
+        A repository on Hugging Face or a folder, as the user wrote it. A saved model may have a
+        folder's private name instead.
     sha256 : str
         The hash of its weights, its tokeniser and its configuration.
     commit : str or None
@@ -73,20 +75,21 @@ class Encoder:
         `remedy` says what to do if they cannot be had.
         """
         require_text_extra()
+        shown = without_digest(self.name)
         if self.commit is None:
-            folder = expand_home(self.name)
-            if not folder.is_dir():
-                raise PretrainedError(f"The encoder's folder {self.name} is not here. {remedy}")
+            folder = path_named(expand_home(self.name).as_posix())
+            if folder is None or not folder.is_dir():
+                raise PretrainedError(f"The encoder's folder {shown} is not here. {remedy}")
         else:
             repository = _repository(self.name)
             earlier = hub.downloaded(repository, revision=self.commit, **_DOWNLOADED)
             if earlier is not None and hash_of(earlier, self.name) == self.sha256:
                 return earlier
             folder = hub.download(repository, remedy, revision=self.commit, **_DOWNLOADED)
-        found = hash_of(folder, self.name)
+        found = hash_of(folder, shown)
         if found != self.sha256:
             raise PretrainedError(
-                f"The encoder {self.name} has other weights or settings than those that are "
+                f"The encoder {shown} has other weights or settings than those that are "
                 f"needed: their hash is {found[:12]}, and not {self.sha256[:12]}. {remedy}"
             )
         return folder
