@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mlbench._utils.arrays import Array, Matrix
+from mlbench.data.splits import Split
 from mlbench.estimator.base import LogOddsClassifier, TakesMask
 from mlbench.estimator.constraints import COUNT, NONE, Constraint, Seed
 from mlbench.estimator.rows import TrainingRows
@@ -127,10 +128,7 @@ class FineTune(TakesMask, LogOddsClassifier):
         if encoder is None:
             raise lack_of_encoder("FineTune")
         settings = self.settings()
-        every_row = np.arange(len(rows.labels))
-        fitted, held_out = next(
-            iter(rows.split(N_FOLDS, settings.seed)), (every_row, every_row[:0])
-        )
+        fitted, held_out = _split(rows, settings.seed)
         judged = _examples(rows.take(held_out)) if len(held_out) else None
 
         network = TextNetwork(encoder.folder(), encoder.name, for_training=True)
@@ -200,6 +198,20 @@ class FineTune(TakesMask, LogOddsClassifier):
 def joined(X: TextRows) -> list[str]:
     """Return each row's fields as one text, so that the encoder can read one by another."""
     return ["\n".join(filter(None, fields)) for fields in X.texts]
+
+
+def _split(rows: TrainingRows, seed: int) -> Split:
+    """Return the rows to learn from, and about a tenth to hold out if any can be."""
+    splits = rows.split(N_FOLDS, seed)
+    if not splits:
+        every_row = np.arange(len(rows.labels))
+        return every_row, every_row[:0]
+    if rows.groups is None or rows.times is not None:
+        return splits[0]
+    # The first fold has the largest group, which may be most of the rows.
+    most_held_out = 2 * len(rows.labels) / N_FOLDS
+    small_enough = [split for split in splits if len(split[1]) <= most_held_out]
+    return small_enough[0] if small_enough else min(splits, key=lambda split: len(split[1]))
 
 
 def _examples(rows: TrainingRows) -> Examples:

@@ -166,6 +166,17 @@ def test_one_fit_holds_out_whole_groups_or_the_latest_rows(encoder, fits, method
         assert role == "group" or max(learnt) < min(judged)
 
 
+@pytest.mark.parametrize(("sizes", "n_held_out"), [([40, 5, 5, 5, 5], 5), ([28, 17, 15], 15)])
+def test_a_large_group_is_learnt_from_and_not_held_out(encoder, fits, sizes, n_held_out):
+    table = tickets(70)
+    table["key"] = np.repeat(np.arange(len(sizes) + 1), [*sizes, 10])
+    one_run(
+        f"fine-tune:encoder={encoder},epochs=1", dataset(table[:60], test=table[60:], group="key")
+    )
+    ((training, held_out),) = fits
+    assert (len(training.texts), len(held_out.texts)) == (60 - n_held_out, n_held_out)
+
+
 @pytest.mark.slow
 def test_its_thresholds_and_probabilities_come_from_the_held_out_rows(encoder, fits):
     table = tickets(400)
