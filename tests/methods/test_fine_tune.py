@@ -1,6 +1,7 @@
 """Fine-tuning, alone and as a stack's member, on a tiny encoder with random weights."""
 
 import pickle
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from mlbench import FineTune, InputError
 from mlbench.api import encoders as preparing
 from mlbench.methods import fine_tune as method_module
 from mlbench.methods import stack as stack_module
-from mlbench.solvers.pretrained import fine_tuning
+from mlbench.solvers.pretrained import devices, fine_tuning
 from mlbench.solvers.pretrained.fine_tuning import Examples, Settings, fine_tune
 from mlbench.solvers.pretrained.network import TextNetwork
 from mlbench.solvers.stacking import apply_last_blend, fit_last_blend
@@ -131,6 +132,41 @@ def test_the_last_good_epoch_is_kept_and_training_stops_soon_after(encoder, monk
     assert (model.n_iter_, len(model.history_)) == (3, 6)
     assert (heads[2] == model.coef_.T).all()
     assert (heads[5] != model.coef_.T).any()
+
+
+def test_a_step_in_parts_learns_as_a_whole_one_does(encoder, monkeypatch):
+    monkeypatch.setattr(devices, "has_quick_bfloat16", lambda _: False)
+    texts, Y = texts_and_labels(16)
+    examples = Examples([f"{text} " * 4 for text in texts], np.empty((16, 0)), Y, None)
+    losses, passes = [], []
+    for most_tokens in (np.inf, 100):
+        network = TextNetwork(encoder, "tiny", for_training=True)
+        network.pooled = Mock(side_effect=network.pooled)
+        learner = fine_tuning._Learner(network, examples, Settings(4, 0.001, 16, seed=0))
+        learner.most_tokens = most_tokens
+        losses.append([learner.step(np.arange(16)) for _ in range(4)])
+        passes.append(max(call.args[0].lengths.sum() for call in network.pooled.call_args_list))
+    assert passes[1] <= 100 < passes[0]
+    assert losses[1] == pytest.approx(losses[0], rel=1e-4)
+    assert losses[0][-1] != pytest.approx(losses[0][0], rel=1e-3)
+
+
+def test_a_loss_that_is_not_finite_is_blamed_on_the_rate(encoder, monkeypatch):
+    monkeypatch.setattr(fine_tuning, "default_rate", lambda _: 1e30)
+    with pytest.raises(InputError, match="smaller learning_rate"):
+        FineTune(str(encoder), batch_size=4).fit(*texts_and_labels(40))
+
+
+def test_the_training_texts_are_not_all_tokenised_at_once(encoder, monkeypatch):
+    network = TextNetwork(encoder, "tiny")
+    texts = [f"{text} " * (1 + at % 5) for at, text in enumerate(texts_and_labels(20)[0])]
+    whole = network.windows(texts)
+    monkeypatch.setattr("mlbench.solvers.pretrained.network._TOKENISED_AT_ONCE", 8)
+    kind = type(network.module.tokenizer)
+    with patch.object(kind, "__call__", autospec=True, side_effect=kind.__call__) as tokenise:
+        in_parts = network.windows(texts)
+    assert [len(call.args[1]) for call in tokenise.call_args_list] == [6, 7, 7]
+    assert (in_parts.texts, in_parts.owners.tolist()) == (whole.texts, whole.owners.tolist())
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import logit
 
 from mlbench._utils.arrays import Array, Matrix, known_shares, to_dense
+from mlbench._utils.errors import InputError
 from mlbench.solvers.pretrained.devices import explaining_full_gpu
 from mlbench.solvers.pretrained.network import TextNetwork, Windows, limit_threads
 from mlbench.solvers.stacking import pooled_precision, precision_margin
@@ -32,6 +33,8 @@ _VECTOR_SCALE, _COLUMN_SCALE = 6.0, 20.0
 _BATCHES_IN_A_LOT = 32
 # A step sees a sample of a longer row's windows, which bounds its memory.
 _MOST_WINDOWS = 4
+# A GPU takes a step's rows in parts of so many tokens, for which BERT needs a few gigabytes.
+_TOKENS_AT_ONCE_ON_GPU = 8192
 _SCORED_AT_ONCE = 1024
 _TIMED_SECONDS = 1.5
 
@@ -130,7 +133,7 @@ def seconds_for_a_row(network: TextNetwork, sample: Examples, settings: Settings
         timed += rows.tolist()
         if time.perf_counter() - started > _TIMED_SECONDS:
             break
-    lengths = learner.row_lengths.clip(max=_MOST_WINDOWS * learner.windows.lengths.max())
+    lengths = learner.seen_lengths
     return float((time.perf_counter() - started) / lengths[timed].sum() * lengths.mean())
 
 
@@ -147,6 +150,8 @@ class _Learner:
         n_rows, n_labels = training.Y.shape
         self.first_windows = np.searchsorted(self.windows.owners, np.arange(n_rows + 1))
         self.row_lengths = np.bincount(self.windows.owners, self.windows.lengths)
+        self.seen_lengths = self.row_lengths.clip(max=_MOST_WINDOWS * self.windows.lengths.max())
+        self.most_tokens = math.inf if network.device == "cpu" else _TOKENS_AT_ONCE_ON_GPU
         self.batch_size = settings.rows_in_a_step(n_rows)
 
         # The head starts as the labels' frequencies, so the first steps do not harm the network.
@@ -179,6 +184,22 @@ class _Learner:
 
     def step(self, rows: Array) -> float:
         """Learn from these rows, and return their mean loss."""
+        rows_at_once = np.clip(self.most_tokens / self.seen_lengths[rows].max(), 1, len(rows))
+        mean_loss = 0.0
+        for part in blocks(len(rows), int(rows_at_once)):
+            loss = self._summed_loss(rows[part]) / len(rows)
+            loss.backward()
+            mean_loss += loss.item()
+        if not math.isfinite(mean_loss):
+            raise InputError(
+                "Fine-tuning diverged: its loss is NaN or infinite. Give a smaller learning_rate."
+            )
+        self.optimiser.step()
+        self.optimiser.zero_grad()
+        self.schedule.step()
+        return mean_loss
+
+    def _summed_loss(self, rows: Array) -> Any:
         import torch
 
         def tensor(values: Matrix) -> Any:
@@ -190,14 +211,9 @@ class _Learner:
         columns = _COLUMN_SCALE * tensor(training.columns)
         features = torch.cat([_VECTOR_SCALE * vectors, columns], dim=1)
         known = None if training.mask is None else tensor(training.mask)
-        loss = torch.nn.functional.binary_cross_entropy_with_logits(
+        return torch.nn.functional.binary_cross_entropy_with_logits(
             self.linear(features), tensor(training.Y), known, reduction="sum"
-        ) / len(rows)
-        loss.backward()
-        self.optimiser.step()
-        self.optimiser.zero_grad()
-        self.schedule.step()
-        return float(loss.item())
+        )
 
     def merit(self, held_out: Examples) -> float:
         """Return the average precision of one ranking of all the known cells of these rows."""

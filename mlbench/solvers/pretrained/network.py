@@ -17,7 +17,7 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.files.writing import write_file
 from mlbench.solvers.pretrained import devices, hub
 from mlbench.solvers.pretrained.folders import require_safe
-from mlbench.solvers.threads import thread_count
+from mlbench.solvers.threads import blocks, thread_count
 
 # Attention costs the square of a window's length, so a model that takes more gets no more.
 _LONGEST_WINDOW = 512
@@ -25,6 +25,8 @@ _LONGEST_WINDOW = 512
 _SPARE_TOKENS = 4
 # A processor is quickest on batches that stay in its cache, and a GPU on large ones.
 _BATCH_TOKENS, _BATCH_TOKENS_ON_GPU = 1024, 16_384
+# A tokeniser's output takes hundreds of bytes a token, so it is not held for all the rows.
+_TOKENISED_AT_ONCE = 1024
 # The names under which models list the prompt for such texts as ours, from the most apt.
 _PROMPTS = "classification", "document", "passage"
 
@@ -166,15 +168,18 @@ class TextNetwork:
             yield waiting[:count]
             waiting = waiting[count:]
 
-    def _starts_of_tokens(self, texts: list[str]) -> list[list[int]]:
-        """List where each token of each text starts. Some tokenisers cannot tell."""
-        if getattr(self.module.tokenizer, "is_fast", False):
+    def _starts_of_tokens(self, texts: list[str]) -> Iterator[list[int]]:
+        """Yield where each token of each text starts. Some tokenisers cannot tell."""
+        if not getattr(self.module.tokenizer, "is_fast", False):
+            # Few languages need more than a token for every three characters.
+            yield from (list(range(0, len(text), 3)) for text in texts)
+            return
+        for part in blocks(len(texts), _TOKENISED_AT_ONCE):
             found = self.module.tokenizer(
-                texts, add_special_tokens=False, return_offsets_mapping=True, verbose=False
+                texts[part], add_special_tokens=False, return_offsets_mapping=True, verbose=False
             )
-            return [[start for start, _ in offsets] for offsets in found["offset_mapping"]]
-        # Few languages need more than a token for every three characters.
-        return [list(range(0, len(text), 3)) for text in texts]
+            for offsets in found["offset_mapping"]:
+                yield [start for start, _ in offsets]
 
     @cached_property
     def _overhead(self) -> int:
