@@ -27,8 +27,8 @@ from mlbench.estimator.validation import (
     as_decisions,
     as_label_matrix,
     as_one_label,
-    as_text_rows,
     as_top_scores,
+    checked_texts,
     training_features,
 )
 from mlbench.notes.training import did_not_converge
@@ -605,11 +605,13 @@ def _fit_arrays(
 
 
 def _checked_features(estimator: MultiLabelClassifier, X: Matrix) -> Matrix:
-    if _needs_no_checks(estimator, X):
+    if _needs_no_checks(estimator, X) and not needs_only_text(estimator):
         return X
     check_is_fitted(estimator, "classes_")
-    if isinstance(X, TextRows) or needs_only_text(estimator):
-        return as_text_rows(X)
+    if isinstance(X, TextRows):
+        return X
+    if needs_only_text(estimator):
+        return checked_texts(estimator, X, reset=False)
     return validate_data(estimator, X, accept_sparse="csr", dtype=np.float64, reset=False)
 
 

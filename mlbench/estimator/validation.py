@@ -21,7 +21,7 @@ from mlbench.estimator.text_rows import TextRows, needs_only_text
 def training_features(estimator: Any, X: Matrix) -> Matrix:
     """Check the features of a fit. They come back as float64, dense or in canonical CSR."""
     if needs_only_text(estimator):
-        return as_text_rows(X)
+        return checked_texts(estimator, X, reset=True)
     X = validate_data(estimator, X, accept_sparse="csr", dtype=np.float64)
     if not sparse.issparse(X):
         return X
@@ -32,6 +32,14 @@ def training_features(estimator: Any, X: Matrix) -> Matrix:
         X = X.copy()  # the caller's matrix stays as it is
         X.sum_duplicates()
     return X
+
+
+def checked_texts(estimator: Any, X: Any, reset: bool) -> TextRows:
+    """Check texts. Their columns' number and names are noted if `reset`, and else compared."""
+    rows = as_text_rows(X)
+    table = X if hasattr(X, "columns") else rows.texts
+    validate_data(estimator, table, skip_check_array=True, reset=reset)
+    return rows
 
 
 def as_text_rows(X: Any) -> TextRows:

@@ -191,6 +191,12 @@ class FineTune(TakesMask, LogOddsClassifier):
         super().set_state(state)
         self._network = None
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        tags.input_tags.string = tags.input_tags.one_d_array = True
+        return tags
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_network"}
 

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 from scipy.special import expit, logit
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.utils import get_tags
 
 import mlbench
 from mlbench import FineTune, InputError
@@ -89,6 +91,24 @@ def test_it_is_a_scikit_learn_estimator_that_its_seed_settles(encoder):
     assert (clone(model).fit(texts, Y).decision_function(texts) == scores).all()
     reseeded = clone(model).set_params(random_state=1).fit(texts, Y)
     assert (reseeded.decision_function(texts) != scores).any()
+
+
+def test_it_takes_a_vector_y_and_holds_new_rows_to_the_training_columns(encoder):
+    table = tickets(30).assign(title="help")[["title", "body"]]
+    y = np.where(table["body"].str.contains("card"), "card", "other")
+    model = FineTune(str(encoder), epochs=1).fit(table, y)
+    assert (model.n_features_in_, list(model.feature_names_in_)) == (2, ["title", "body"])
+    assert model.predict_proba(table).shape == (30, 2)
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(table[["body", "title"]])
+
+    model.fit(table["body"], y)
+    assert set(model.predict(["my card"])) < {"card", "other"}
+    with pytest.raises(ValueError, match="X has 2 features"):
+        model.predict(table.to_numpy())
+    with pytest.raises(InputError, match="list of texts"):
+        model.predict(sparse.csr_matrix([[1.0]]))
+    assert get_tags(model).input_tags.string
 
 
 def test_test_rows_change_no_choice(encoder):
