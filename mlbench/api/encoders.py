@@ -7,12 +7,14 @@ import numpy as np
 from rich.progress import TaskProgressColumn
 
 from mlbench._utils.arrays import sample_rows
+from mlbench._utils.errors import TooLargeError
 from mlbench._utils.grouping import group_by
 from mlbench._utils.wording import counted
 from mlbench.api.messages import tell
 from mlbench.api.progress import progress_bar
 from mlbench.data.dataset import Dataset
 from mlbench.estimator.base import MultiLabelClassifier
+from mlbench.estimator.many_labels import require_scalable
 from mlbench.estimator.text_rows import encoded_label_texts, needs_only_text
 from mlbench.methods.fine_tune import FineTune
 from mlbench.methods.stack import Stack
@@ -46,13 +48,15 @@ def prepare_encoders(
         rows = every_row(data or loader.load(task.data))
         rows = rows.with_columns(method.inputs.columns_in(rows.features.schema))
         estimator = method.method.build(method.fixed)
+        n_train = _training_rows(task)
+        if not _can_hold(estimator, (n_train, rows.labels.shape[1])):
+            continue  # its runs will be skipped, so nothing is encoded or timed for them
         # A cluster's machines have caches of their own.
         if not needs_only_text(estimator) and not execution.scheduler:
             texts = rows.features.beside["texts"].ravel().tolist()
             texts += encoded_label_texts(estimator, rows.labels.texts)
             _encode(encoder, texts, task.data.name, execution.progress)
 
-        n_train = _training_rows(task)
         seconds = _seconds_of_fine_tuning(estimator, encoder, rows, n_train, task)
         release_gpu()
         n_fits = len(alike) + n_more_fits
@@ -61,6 +65,14 @@ def prepare_encoders(
                 f"Fine-tuning for {method.name} on {task.data.name} would keep this machine busy "
                 f"for {_spell(seconds * n_fits)}, in {counted(n_fits, 'fit')}."
             )
+
+
+def _can_hold(estimator: MultiLabelClassifier, shape: tuple[int, int]) -> bool:
+    try:
+        require_scalable(estimator, shape)
+    except TooLargeError:
+        return False
+    return True
 
 
 def _encode(encoder: Encoder, texts: list[str], dataset: str, shows_progress: bool) -> None:
@@ -97,6 +109,7 @@ def _seconds_of_fine_tuning(
         tuners.append(FineTune())
     sample = texts[sample_rows(len(texts), _TIMED_ROWS, 0)]
     shape = n_train, rows.labels.shape[1]
+    tuners = [tuner for tuner in tuners if _can_hold(tuner, shape)]
     return float(np.sum([tuner.estimate_seconds(encoder, sample, shape) for tuner in tuners]))
 
 

@@ -265,6 +265,14 @@ def test_a_long_run_is_announced_before_it_starts(encoder, monkeypatch, capsys):
     assert first_line.endswith("busy for about 5 minutes, in 2 fits.")
 
 
+@pytest.mark.parametrize("method", ["ml-fro", "fine-tune"])
+def test_a_method_with_too_many_labels_costs_no_encoding_or_timing(encoder, monkeypatch, method):
+    monkeypatch.setattr("mlbench.estimator.many_labels.MAX_DENSE_LABELS", 2)
+    monkeypatch.setattr(TextNetwork, "embed", lambda *_: pytest.fail("it used the encoder"))
+    results = mlbench.run(f"{method}:encoder={encoder}", dataset(), in_process=True, folds=2)
+    assert {record.status for record in results.records} == {"skipped"}
+
+
 def test_a_short_run_is_not_announced(encoder, monkeypatch, capsys):
     monkeypatch.setattr(preparing, "_LONG_SECONDS", 3600)
     one_run(f"fine-tune:encoder={encoder},epochs=1", dataset(), folds=2, progress=True)
