@@ -212,9 +212,9 @@ def _split(rows: TrainingRows, seed: int) -> Split:
     if not splits:
         every_row = np.arange(len(rows.labels))
         return every_row, every_row[:0]
-    if rows.groups is None or rows.times is not None:
+    if rows.times is not None:
         return splits[0]
-    # The first fold has the largest group, which may be most of the rows.
+    # The first fold has the largest group, or the most copied row, which may be most of the rows.
     most_held_out = 2 * len(rows.labels) / N_FOLDS
     small_enough = [split for split in splits if len(split[1]) <= most_held_out]
     return small_enough[0] if small_enough else min(splits, key=lambda split: len(split[1]))

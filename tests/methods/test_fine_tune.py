@@ -163,7 +163,7 @@ def test_a_step_in_parts_learns_as_a_whole_one_does(encoder, monkeypatch):
         network = TextNetwork(encoder, "tiny", for_training=True)
         network.pooled = Mock(side_effect=network.pooled)
         learner = fine_tuning._Learner(network, examples, Settings(4, 0.001, 16, seed=0))
-        learner.most_tokens = most_tokens
+        monkeypatch.setattr(fine_tuning, "_TOKENS_AT_ONCE", most_tokens)
         losses.append([learner.step(np.arange(16)) for _ in range(4)])
         passes.append(max(call.args[0].lengths.sum() for call in network.pooled.call_args_list))
     assert passes[1] <= 100 < passes[0]
@@ -231,6 +231,14 @@ def test_a_large_group_is_learnt_from_and_not_held_out(encoder, fits, sizes, n_h
     )
     ((training, held_out),) = fits
     assert (len(training.texts), len(held_out.texts)) == (60 - n_held_out, n_held_out)
+
+
+def test_the_copies_of_a_common_row_are_not_held_out():
+    copies = np.r_[np.zeros(60, int), 1 + np.arange(40)]
+    rows = mlbench.TrainingRows(np.zeros((100, 1)), texts_and_labels(100)[1], copies=copies)
+    fitted, held_out = method_module._split(rows, seed=0)
+    assert set(range(60)) <= set(fitted)
+    assert 0 < len(held_out) <= 20
 
 
 @pytest.mark.slow

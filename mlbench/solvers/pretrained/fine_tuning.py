@@ -33,8 +33,8 @@ _VECTOR_SCALE, _COLUMN_SCALE = 6.0, 20.0
 _BATCHES_IN_A_LOT = 32
 # A step sees a sample of a longer row's windows, which bounds its memory.
 _MOST_WINDOWS = 4
-# A GPU takes a step's rows in parts of so many tokens, for which BERT needs a few gigabytes.
-_TOKENS_AT_ONCE_ON_GPU = 8192
+# A step's rows go through in parts of so many tokens, for which BERT needs a few gigabytes.
+_TOKENS_AT_ONCE = 8192
 _SCORED_AT_ONCE = 1024
 _TIMED_SECONDS = 1.5
 
@@ -151,7 +151,6 @@ class _Learner:
         self.first_windows = np.searchsorted(self.windows.owners, np.arange(n_rows + 1))
         self.row_lengths = np.bincount(self.windows.owners, self.windows.lengths)
         self.seen_lengths = self.row_lengths.clip(max=_MOST_WINDOWS * self.windows.lengths.max())
-        self.most_tokens = math.inf if network.device == "cpu" else _TOKENS_AT_ONCE_ON_GPU
         self.batch_size = settings.rows_in_a_step(n_rows)
 
         # The head starts as the labels' frequencies, so the first steps do not harm the network.
@@ -184,7 +183,7 @@ class _Learner:
 
     def step(self, rows: Array) -> float:
         """Learn from these rows, and return their mean loss."""
-        rows_at_once = np.clip(self.most_tokens / self.seen_lengths[rows].max(), 1, len(rows))
+        rows_at_once = np.clip(_TOKENS_AT_ONCE / self.seen_lengths[rows].max(), 1, len(rows))
         mean_loss = 0.0
         for part in blocks(len(rows), int(rows_at_once)):
             loss = self._summed_loss(rows[part]) / len(rows)
