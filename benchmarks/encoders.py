@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from statistics import fmean
 from unittest.mock import patch
 
@@ -14,7 +15,7 @@ import mlbench
 from benchmarks.measure import Result, duration, faster, seconds
 from benchmarks.whole_runs import RECORDS
 from mlbench.runs.records.record import Record
-from mlbench.solvers.pretrained import network
+from mlbench.solvers.pretrained import devices, network
 from mlbench.solvers.pretrained.encoder import Encoder
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -32,7 +33,7 @@ def encoding() -> Iterator[Result]:
     peer = SentenceTransformer(MODEL, device="cpu")
     folder = Encoder.find(MODEL).folder()
     networks = {"bfloat16": network.TextNetwork(folder, MODEL)}
-    with patch.object(network, "has_quick_bfloat16", lambda _: False):
+    with patch.object(devices, "has_quick_bfloat16", lambda _: False):
         networks["single precision"] = network.TextNetwork(folder, MODEL)
     if not networks["bfloat16"].uses_bfloat16:
         del networks["bfloat16"]
@@ -40,10 +41,12 @@ def encoding() -> Iterator[Result]:
     for dataset in ("caves", "goemotions"):
         texts = mlbench.load_dataset(dataset).tables[0].texts[:N_ENCODED, 0].tolist()
         exact = peer.encode(texts)
-        theirs = seconds(lambda texts=texts: peer.encode(texts))
-        for precision, ours in networks.items():
+        # They take turns, since a shared machine's speed drifts.
+        calls = [peer.encode, *(ours.embed for ours in networks.values())]
+        rounds = [[seconds(partial(call, texts), 1) for call in calls] for _ in range(5)]
+        theirs, *our_times = np.median(rounds, axis=0)
+        for (precision, ours), spent in zip(networks.items(), our_times, strict=True):
             work = f"Encoding {N_ENCODED} texts of {dataset}, {precision}"
-            spent = seconds(lambda ours=ours, texts=texts: ours.embed(texts))
             factor = 3 if precision == "bfloat16" else 1.2
             yield faster(work, spent, "sentence-transformers", theirs, factor)
             is_whole = np.bincount(ours.windows(texts).owners) == 1

@@ -21,14 +21,21 @@ from mlbench._utils.arrays import Array
 from mlbench.data.splits import label_splits
 
 DATASET = "nlupp-banking"
-# With its defaults, three epochs at 5e-5, the Trainer's new head has barely begun to learn. So it
-# has our epochs and batches, and a higher rate.
-TRAINER = {"num_train_epochs": 12, "per_device_train_batch_size": 16, "learning_rate": 3e-4}
+# With its defaults, or even our twelve epochs, the Trainer learns little more than the labels'
+# frequencies. So it has many more epochs, and bfloat16 to make up for them.
+TRAINER = {
+    "num_train_epochs": 40,
+    "per_device_train_batch_size": 16,
+    "learning_rate": 2e-4,
+    "warmup_steps": 200,
+    "bf16": True,
+    "use_cpu": True,
+}
 # By default SetFit learns from all pairs of rows, which would take hours. This is ten a row.
 SETFIT = {"num_iterations": 5}
 
 
-def beside_peers() -> Iterator[Result]:
+def beside_peer(peer: str) -> Iterator[Result]:
     import setfit  # noqa: F401  # nobody's time includes the imports
 
     data = mlbench.load_dataset(DATASET)
@@ -39,22 +46,22 @@ def beside_peers() -> Iterator[Result]:
     training, test = (table.texts[:, 0] for table in data.tables)
     Y, Y_test = (labels.dense for labels in data.labels)
     fitted, held_out = label_splits(data.labels[0].present, None, 10, 0)[0]
-    for peer, fit_and_score in {"Trainer": _trainer, "SetFit": _setfit}.items():
-        started = time.perf_counter()
-        with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
-            scored = [*training[held_out], *test]
-            scores = fit_and_score(training[fitted].tolist(), Y[fitted], scored, folder)
-        their_seconds = time.perf_counter() - started
+    fit_and_score = {"Trainer": _trainer, "SetFit": _setfit}[peer]
+    started = time.perf_counter()
+    with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
+        scored = [*training[held_out], *test]
+        scores = fit_and_score(training[fitted].tolist(), Y[fitted], scored, folder)
+    their_seconds = time.perf_counter() - started
 
-        threshold = _best_threshold(Y[held_out], scores[: len(held_out)])
-        their_f1 = f1_score(Y_test, scores[len(held_out) :] > threshold, average="micro")
-        yield faster(f"fine-tune, {DATASET}", our_seconds, peer, their_seconds, 2)
-        cells = (
-            f"{our_f1:.3f}",
-            f"{peer}: {their_f1:.3f}",
-            f"{100 * (our_f1 - their_f1):+.1f} points",
-        )
-        yield Result("Its micro-F1", *cells, "as high", our_f1 >= their_f1)
+    threshold = _best_threshold(Y[held_out], scores[: len(held_out)])
+    their_f1 = f1_score(Y_test, scores[len(held_out) :] > threshold, average="micro")
+    yield faster(f"fine-tune, {DATASET}", our_seconds, peer, their_seconds, 2)
+    cells = (
+        f"{our_f1:.3f}",
+        f"{peer}: {their_f1:.3f}",
+        f"{100 * (our_f1 - their_f1):+.1f} points",
+    )
+    yield Result("Its micro-F1", *cells, "as high", our_f1 >= their_f1)
 
 
 def _best_threshold(Y: Array, probabilities: Array) -> float:
