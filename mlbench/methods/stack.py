@@ -393,6 +393,8 @@ class Stack(ProbabilityClassifier):
         """Return the members, with those that an encoder adds to the default ones."""
         specs = self._specs()
         if not isinstance(rows.X, TextRows):
+            if self.fine_tune is True:
+                raise lack_of_encoder("fine_tune=true")
             for spec in specs:
                 if spec.inputs.mix is not None or _is_fine_tuned(spec):
                     raise lack_of_encoder(f"The member {spec.name}")

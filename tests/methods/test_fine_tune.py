@@ -261,6 +261,8 @@ def test_it_takes_only_texts(X, message):
 
 
 def test_it_needs_an_encoder():
+    with pytest.raises(InputError, match="fine_tune=true needs an encoder"):
+        mlbench.Stack(fine_tune=True).fit(np.eye(4), np.eye(4))
     with pytest.raises(InputError, match="needs an encoder"):
         FineTune().fit(["a", "b"], np.eye(2))
 
@@ -290,7 +292,12 @@ def test_a_short_run_is_not_announced(encoder, monkeypatch, capsys):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("setting", "work", "is_tuned", "is_noted"),
-    [("auto", 1e12, True, False), ("auto", 1, False, True), ("true", 1, True, False)],
+    [
+        ("auto", 1e12, True, False),
+        ("auto", 1, False, True),
+        ("true", 1, True, False),
+        ("false", 1e12, False, False),
+    ],
 )
 def test_the_stack_fine_tunes_where_it_can_afford_to(
     encoder, monkeypatch, setting, work, is_tuned, is_noted

@@ -23,6 +23,11 @@ NEW = random_problem(15, 6, 4, seed=1)[0]
 VALUES = (0.6, 0.003, 1, 8, True, False, 2, "ml-fro:C=1", "prior+ml-fro:C=0.01")
 
 
+def settings_of(estimator):
+    """The stack's `fine_tune` needs an encoder, so test_fine_tune.py has its effects."""
+    return [name for name in estimator.get_params() if name != "fine_tune"]
+
+
 def values_of(estimator, name):
     constraint = constraints_of(estimator)[name]
     values = constraint.choices or [value for value in VALUES if constraint.accepts(value)][:2]
@@ -44,7 +49,7 @@ def contexts(method):
     """Yield settings under which the others matter: one for each named choice, such as a kernel."""
     default = method.build({})
     constraints = constraints_of(default)
-    named = [name for name in default.get_params() if constraints[name].choices]
+    named = [name for name in settings_of(default) if constraints[name].choices]
     choices = [
         {name: value}
         for name in named
@@ -52,7 +57,7 @@ def contexts(method):
         if value != getattr(default, name)
     ]
     for settings in [{}, *choices]:
-        for name in default.get_params():
+        for name in settings_of(default):
             changed = settings | {name: values_of(default, name)[1]}
             if name not in named and is_valid(method, changed):
                 settings = changed
@@ -77,7 +82,7 @@ def test_for_every_setting_a_fit_after_shared_work_equals_a_fresh_one(name, monk
     situations += [(situations[0][0], False)] if hasattr(default, "loss") else []
     for context, gram_fits in situations:
         monkeypatch.setattr(problems, "gram_fits", lambda _, fits=gram_fits: fits)
-        for setting in default.get_params():
+        for setting in settings_of(default):
             for value in values_of(default, setting):
                 changed = context | {setting: value}
                 if changed == context or not is_valid(method, changed):
@@ -92,7 +97,7 @@ def test_for_every_setting_a_fit_after_shared_work_equals_a_fresh_one(name, monk
                     np.testing.assert_array_equal(after, fresh, f"{setting}, after {context}")
                     if (after != before).any():
                         mattered.add(setting)
-    assert mattered == default.get_params().keys(), (
+    assert mattered == set(settings_of(default)), (
         "A setting never changed the scores, so this test says nothing of it. Extend VALUES or "
         "contexts() in this file with a case where it does."
     )

@@ -83,7 +83,9 @@ def attributes():
     }
     for name in mlbench.__all__:
         public = getattr(mlbench, name)
-        if hasattr(public, "get_params") and not inspect.isabstract(public):
+        if public is getattr(mlbench, "FineTune", None):  # a fit would need the extra `text`
+            instances[name] = public()
+        elif hasattr(public, "get_params") and not inspect.isabstract(public):
             with warnings.catch_warnings(action="ignore"):
                 instances[name] = public().fit(data.X_train[:40] / 16, data.Y_train[:40, :3])
     return {name: dir(instance) for name, instance in instances.items()}
