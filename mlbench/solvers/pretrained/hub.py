@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -51,15 +51,20 @@ def download(repository: str, remedy: str, **options: Any) -> Path:
 
     If Hugging Face does not answer, an earlier download will do.
     """
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import snapshot_download, utils
 
-    with explaining(f"Cannot get {repository} from Hugging Face", remedy):
+    with explaining(f"Cannot get {repository} from Hugging Face", remedy), ExitStack() as after:
+        earlier = downloaded(repository, **options)
         try:
             _ask_for(repository, options.get("revision"))
         except Exception:
-            if folder := downloaded(repository, **options):
-                return folder
+            if earlier:
+                return earlier
             raise
+        # Otherwise every command would show a bar for files that are here already.
+        if earlier and not utils.are_progress_bars_disabled():
+            utils.disable_progress_bars()
+            after.callback(utils.enable_progress_bars)
         return Path(snapshot_download(repository, **options))
 
 
