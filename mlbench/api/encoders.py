@@ -1,9 +1,7 @@
 """Before runs that use an encoder: encoding their texts, and saying how long training will take."""
 
 from collections.abc import Sequence
-from typing import cast
 
-import numpy as np
 from rich.progress import TaskProgressColumn
 
 from mlbench._utils.arrays import sample_rows
@@ -24,6 +22,7 @@ from mlbench.runs.options.models import Execution
 from mlbench.runs.tasks import Task
 from mlbench.solvers.pretrained.devices import release_gpu
 from mlbench.solvers.pretrained.encoder import Encoder
+from mlbench.training.conditions import rows_kept
 from mlbench.training.splits import Part, every_row
 
 # Shorter work needs no word.
@@ -39,8 +38,7 @@ def prepare_encoders(
     `data` is the tasks' one dataset, if it is loaded. `n_more_fits` are made beside the tasks.
     """
     loader = DatasetLoader()
-    with_encoders = [task for task in tasks if task.method.inputs.encoder]
-    for alike in group_by(with_encoders, lambda task: (task.data, task.method.name)).values():
+    for alike in group_by(tasks, lambda task: (task.data, task.method.name)).values():
         task = alike[0]
         method, encoder = task.method, task.method.inputs.used_encoder
         if encoder is None:
@@ -94,7 +92,7 @@ def _training_rows(task: Task) -> int:
     n_rows = task.data.n_train
     if task.folds is not None:
         n_rows = (n_rows + (task.data.n_test or 0)) * (task.folds - 1) // task.folds
-    return max(int(n_rows * float(task.options.overrides().get("train_share", 1))), 1)
+    return rows_kept(n_rows, float(task.options.overrides().get("train_share", 1)))
 
 
 def _seconds_of_fine_tuning(
@@ -103,14 +101,14 @@ def _seconds_of_fine_tuning(
     """Time a few steps of any fine-tuning that a fit has, and scale that up. No label is used."""
     texts = rows.features.beside["texts"]
     tuners = [each for each in (estimator, *estimator.get_members()) if isinstance(each, FineTune)]
-    is_usual_stack = isinstance(estimator, Stack) and task.options.top_k is None
-    like_training = texts[sample_rows(len(texts), n_train, 0)]
-    if is_usual_stack and cast(Stack, estimator).will_fine_tune(encoder, like_training):
-        tuners.append(FineTune())
+    if isinstance(estimator, Stack) and task.options.top_k is None:
+        like_training = texts[sample_rows(len(texts), n_train, 0)]
+        if estimator.will_fine_tune(encoder, like_training):
+            tuners.append(FineTune())
     sample = texts[sample_rows(len(texts), _TIMED_ROWS, 0)]
     shape = n_train, rows.labels.shape[1]
     tuners = [tuner for tuner in tuners if _can_hold(tuner, shape)]
-    return float(np.sum([tuner.estimate_seconds(encoder, sample, shape) for tuner in tuners]))
+    return sum(tuner.estimate_seconds(encoder, sample, shape) for tuner in tuners)
 
 
 def _spell(seconds: float) -> str:

@@ -246,8 +246,7 @@ class Stack(ProbabilityClassifier):
         if self.fine_tune is True and not any(map(_is_fine_tuned, specs)):
             reasons.setdefault("fine-tune", _NOT_FOR_MANY_LABELS)
         _warn_of_those_left_out(reasons)
-        if isinstance(rows.X, TextRows):
-            self._mixes = {spec.name: mix_of(spec, rows) for spec in specs}
+        self._keep_mixes(specs, rows)
         # Tuning the default trees would cost several fits, and gain the ranker nothing.
         are_tuned = self.members != DEFAULT_MEMBERS
         self.members_, self._ranking, positions, scores = fit_for_many_labels(
@@ -282,8 +281,7 @@ class Stack(ProbabilityClassifier):
         """
         shared, scores = scores_of_shared_rows([others, *fine_tuned])
         self._last_blend = fit_last_blend(rows.Y[shared], scores[0], scores[1:])
-        places = np.argsort(others.positions)
-        places = places[np.searchsorted(others.positions, shared, sorter=places)]
+        places = others.places_of(shared)
         others.scores[places] = apply_last_blend(self._last_blend, scores[0], scores[1:])
 
     def _fit_second_model(
@@ -417,10 +415,13 @@ class Stack(ProbabilityClassifier):
             except InputError as error:
                 raise InputError(f"The member {spec.name}: {error}") from None
         _require_some(members, reasons)
-        if isinstance(rows.X, TextRows):
-            self._mixes = {spec.name: mix_of(spec, rows) for spec in specs}
+        self._keep_mixes(specs, rows)
         _warn_of_those_left_out(reasons)
         return members
+
+    def _keep_mixes(self, specs: Sequence[MethodSpec], rows: TrainingRows) -> None:
+        if isinstance(rows.X, TextRows):
+            self._mixes = {spec.name: mix_of(spec, rows) for spec in specs}
 
 
 def _is_fine_tuned(spec: MethodSpec) -> bool:

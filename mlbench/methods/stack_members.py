@@ -48,6 +48,11 @@ class Member:
     positions: Array
     scores: Array
 
+    def places_of(self, positions: Array) -> Array:
+        """Find some of its rows, by their positions, among its scores."""
+        order = np.argsort(self.positions)
+        return order[np.searchsorted(self.positions, positions, sorter=order)]
+
 
 class _PooledPrecision:
     """Judges a member by the average precision of all its scores in one ranking.
@@ -105,9 +110,4 @@ def _tune_on_folds(
 def scores_of_shared_rows(members: Sequence[Member]) -> tuple[Array, list[Array]]:
     """Return the rising positions of the rows that every member scored, and each one's scores."""
     shared = reduce(np.intersect1d, [np.sort(member.positions) for member in members])
-    scores = []
-    for member in members:
-        order = np.argsort(member.positions)
-        places = order[np.searchsorted(member.positions, shared, sorter=order)]
-        scores.append(member.scores[places])
-    return shared, scores
+    return shared, [member.scores[member.places_of(shared)] for member in members]

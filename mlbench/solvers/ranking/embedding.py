@@ -15,7 +15,13 @@ from mlbench._utils.arrays import Array
 from mlbench._utils.top_scores import only_entries, rows_of_entries
 from mlbench.solvers.ranking.dense import dense_products_at, normalised
 from mlbench.solvers.ranking.evidence import Description, Finding
-from mlbench.solvers.ranking.pairs import CSR, arrays_of, single_precision, without_empty_columns
+from mlbench.solvers.ranking.pairs import (
+    CSR,
+    arrays_of,
+    most_frequent_labels,
+    single_precision,
+    without_empty_columns,
+)
 from mlbench.solvers.threads import blocks, for_each
 
 # The vectors are as long as keeps all of them within so many numbers.
@@ -90,8 +96,7 @@ class Embedding:
                 _step(features, terms, pieces, bags[labels], positives, log_chances[labels])
 
         of_labels, _ = normalised(bags @ pieces.vectors)
-        most_frequent = np.argsort(-counts, kind="stable")[:_MOST_SEARCHED]
-        searched = np.sort(most_frequent[counts[most_frequent] > 0])
+        searched = most_frequent_labels(counts, _MOST_SEARCHED)
         return cls(features.vectors.astype(np.float16), of_labels.astype(np.float16), searched)
 
     @cached_property

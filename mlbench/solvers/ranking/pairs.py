@@ -104,3 +104,9 @@ def ranks_in_row(values: Array, pairs: CSR) -> Array:
     ranks = np.empty(pairs.nnz, np.float32)
     ranks[np.lexsort((-values, rows))] = np.arange(pairs.nnz) - pairs.indptr[rows]
     return ranks
+
+
+def most_frequent_labels(counts: Array, most: int) -> Array:
+    """Return the rising positions of the `most` labels with the most rows, if they have any."""
+    leading = np.argsort(-counts, kind="stable")[:most]
+    return np.sort(leading[counts[leading] > 0])

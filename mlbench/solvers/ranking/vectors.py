@@ -19,7 +19,14 @@ from mlbench.solvers.ranking.dense import (
     weighted_sums,
 )
 from mlbench.solvers.ranking.evidence import Description, Finding
-from mlbench.solvers.ranking.pairs import CSR, ones_at, over_row, union, values_at
+from mlbench.solvers.ranking.pairs import (
+    CSR,
+    most_frequent_labels,
+    ones_at,
+    over_row,
+    union,
+    values_at,
+)
 from mlbench.solvers.threads import blocks
 
 # So many labels are proposed by a row's own vector, and as many by its mapped one.
@@ -126,8 +133,7 @@ class VectorMeans:
     def fit(cls, vectors: Array, Y: CSR) -> "VectorMeans":
         """Average rows (n × f·d), each scaled to unit length, by their labels (n × L)."""
         counts = Y.getnnz(axis=0)
-        most_frequent = np.argsort(-counts, kind="stable")[: _MOST_NUMBERS // vectors.shape[1]]
-        kept = np.sort(most_frequent[counts[most_frequent] > 0])
+        kept = most_frequent_labels(counts, _MOST_NUMBERS // vectors.shape[1])
         owners = sparse.identity(len(counts), np.float32, "csr")[kept]
 
         lengths = np.sqrt(np.vecdot(vectors, vectors)).clip(1e-6)
