@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from mlbench.methods.baselines.prior import Prior
     from mlbench.methods.baselines.rakel import RAkEL
     from mlbench.methods.fine_tune import FineTune
+    from mlbench.methods.lift import LIFT
     from mlbench.methods.linear.glocal import GLOCAL
     from mlbench.methods.linear.llsf import LLSF
     from mlbench.methods.linear.low_rank import CPLST, LEML
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
     from mlbench.methods.linear.norms import MLMax, MLNone, MLTrace
     from mlbench.methods.max_margin import MaxMargin
     from mlbench.methods.mlp import MLP
-    from mlbench.methods.neighbours import LIFT, MLKNN
+    from mlbench.methods.neighbours import MLKNN
     from mlbench.methods.objects import with_inputs
     from mlbench.methods.stack import Stack
     from mlbench.methods.trees.adaboost import AdaBoostMH

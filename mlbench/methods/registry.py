@@ -94,7 +94,7 @@ METHODS = {
     "mlp": Method("mlp:MLP", "a network with one hidden layer", 200),
     "ecc": Method("baselines.ecc:ECC", "an ensemble of chains in random orders", 120),
     "rakel": Method("baselines.rakel:RAkEL", "label powersets on random sets of labels", 120),
-    "lift": Method("neighbours:LIFT", "distances to each label's own cluster centres", 200),
+    "lift": Method("lift:LIFT", "distances to each label's own cluster centres", 200),
     "llsf": Method("linear.llsf:LLSF", "sparse weights, shared by correlated labels", 40),
     "glocal": Method("linear.glocal:GLOCAL", "latent labels, with learnt correlations", 60),
     "label-tree": Method("baselines.label_tree:LabelTree", "a probabilistic label tree", 12),
