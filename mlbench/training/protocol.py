@@ -1,6 +1,5 @@
 """Training a method on training rows: tuning, decision rules, calibration and the final fit."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlbench._utils.arrays import Array, Matrix, sample_rows, stack_rows
+from mlbench._utils.clock import work_time
 from mlbench._utils.errors import InputError
 from mlbench.data.schema import FeatureTable
 from mlbench.estimator.base import MultiLabelClassifier
@@ -130,17 +130,17 @@ def train(
     frozen_encoder = None if needs_only_text(estimator) else spec.inputs.used_encoder
     label_texts = encoded_label_texts(estimator, training.labels.texts)
     encoding = encoding_time(frozen_encoder, training.features, label_texts)
-    started = time.perf_counter() - encoding.seconds
+    started = work_time() - encoding.seconds
     job = Job.of(spec, training, options)
     preprocessing, trainer = job.preprocess(training)
-    preprocessing_seconds = time.perf_counter() - started
+    preprocessing_seconds = work_time() - started
 
     choice, decisions = _choose(job, trainer, on_candidate)
     preprocessing, trainer = preprocessing.mixed(choice.mix), trainer.mixed(choice.mix)
     if choice.mix == 0:  # its model is trained, and tags, without the encoder
         preprocessing_seconds -= encoding.seconds
     model, final_seconds = _final_fit(trainer, choice, options)
-    seconds = time.perf_counter() - started
+    seconds = work_time() - started
 
     judged, fitted = _output_for_training_rows(model, trainer.rows.X, job, choice)
     calibration = _rescaled(decisions.calibration, choice, judged, fitted)
@@ -181,9 +181,9 @@ def encoding_time(
     """
     if encoder is None:
         return EncodingTime(0.0, 0.0)
-    started = time.perf_counter()
+    started = work_time()
     seconds = encoder.seconds([*table.beside["texts"].flat, *label_texts])
-    spent_now = time.perf_counter() - started
+    spent_now = work_time() - started
     return EncodingTime(seconds, max(seconds - spent_now, 0.0))
 
 
@@ -259,9 +259,9 @@ def _final_fit(
     # asking for those must not change even the last digits of a score.
     if choice.model is not None and needs_out_of_fold(options.rule_choice):
         return choice.model, choice.fit_seconds
-    started = time.perf_counter()
+    started = work_time()
     model = trainer.fit(choice.settings)
-    return model, time.perf_counter() - started
+    return model, work_time() - started
 
 
 def _output_for_training_rows(

@@ -1,7 +1,6 @@
 """Tuning a run's method: its search space, its folds, and the metric that judges its candidates."""
 
 import math
-import time
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix, to_dense
+from mlbench._utils.clock import work_time
 from mlbench._utils.top_scores import above, stored_values
 from mlbench.data.labels import Labels
 from mlbench.data.splits import Split
@@ -176,10 +176,10 @@ def _tune_by_own_scores(
     if result and not _needs_held_out_output(job.options):
         return Choice(settings, _summary(result, job.options) | {"validation": kind}, mix=mix), []
 
-    started = time.perf_counter()
+    started = work_time()
     final = folds_of(mix)[0].fit(settings, draft=False)
     output = _output(final, job.options.top_k)
-    fit_seconds = time.perf_counter() - started
+    fit_seconds = work_time() - started
     if result is None:
         # With nothing to choose, a draft would only have repeated the final fit.
         value = MetricScorer(job.options).measure(final).value

@@ -9,9 +9,26 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from numba import njit
+from mlbench._utils.clock import COMPILING
 
-from mlbench.solvers.compiled.cache import TolerantCache
+with COMPILING:
+    from numba import njit
+    from numba.core import event
+
+    from mlbench.solvers.compiled.cache import TolerantCache
+
+
+class _PausesClocks(event.Listener):
+    """Numba holds its compiler's lock both to compile a kernel and to load one from the cache."""
+
+    def on_start(self, _: event.Event) -> None:
+        COMPILING.start()
+
+    def on_end(self, _: event.Event) -> None:
+        COMPILING.stop()
+
+
+event.register("numba:compiler_lock", _PausesClocks())
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
