@@ -13,6 +13,7 @@ from scipy import sparse
 
 # Kana and Han are written without spaces, so each of their characters is a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
+_ASCII_WORD = re.compile(r"\w+", re.ASCII)
 
 
 def plain(text: str) -> str:
@@ -22,7 +23,13 @@ def plain(text: str) -> str:
 
 def words_of(text: str) -> list[str]:
     """List a text's words, in their plain form."""
-    return word_pattern().findall(plain(text))
+    return find_words(plain(text))
+
+
+def find_words(text: str) -> list[str]:
+    """List a text's words as they are written."""
+    # The full pattern takes longer to make than a model takes to tag a row.
+    return (_ASCII_WORD if text.isascii() else word_pattern()).findall(text)
 
 
 @cache
@@ -34,15 +41,17 @@ def word_pattern() -> re.Pattern[str]:
     return re.compile(rf"{letter}+(?:[{re.escape(marks)}]+{letter}*)*|[{_UNSPACED}]")
 
 
-def number_items(lists: Iterable[Iterable[str]]) -> tuple[sparse.csr_matrix, list[str]]:
+def number_items(
+    lists: Iterable[Iterable[str]], dtype: type = float
+) -> tuple[sparse.csr_matrix, list[str]]:
     """Number the distinct items as they first appear. Return lists × items, and the items.
 
-    The matrix has an entry of 1 for each occurrence, so a cell may have several entries.
+    The matrix has an entry of 1 for each occurrence, in their order, so a cell may have several.
     """
     numbers: dict[str, int] = defaultdict(count().__next__)
     columns, row_starts = array("i"), [0]
     for items in lists:
         columns.extend(map(numbers.__getitem__, items))
         row_starts.append(len(columns))
-    entries = np.ones(len(columns)), np.array(columns, np.int32), row_starts
+    entries = np.ones(len(columns), dtype), np.array(columns, np.int32), row_starts
     return sparse.csr_matrix(entries, (len(row_starts) - 1, len(numbers))), list(numbers)

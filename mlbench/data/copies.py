@@ -68,15 +68,18 @@ def count_repeated_rows(training: FeatureTable, test: FeatureTable) -> int:
     return int(np.isin(row_keys(test), row_keys(training)).sum())
 
 
-def find_copies(table: FeatureTable) -> Array | None:
+def find_copies(table: FeatureTable, keys: Array | None = None) -> Array | None:
     """Give each row the position of its first copy, which may be itself, or None if none has one.
 
     Copies have the same features, or differ only in dates and serial numbers, or have the same
     texts. Their labels play no part. Rows that agree by chance are separate examples: new rows
     will agree with them just as often, so a model may fairly learn them.
+
+    `keys` are the table's `row_keys`, if they are at hand.
     """
-    found = [_equal_rows(table, is_part=False)]
-    found += [_equal_rows(part, is_part=True) for part in _parts_that_copies_share(table)]
+    found = [_equal_rows(table, _quick_row_keys(table) if keys is None else keys, is_part=False)]
+    for part in _parts_that_copies_share(table):
+        found.append(_equal_rows(part, _quick_row_keys(part), is_part=True))
     numberings = [numbers for numbers in found if numbers is not None]
     return first_of_linked(numberings) if numberings else None
 
@@ -154,14 +157,14 @@ def _may_be_serial(column: Matrix) -> bool:
     return is_whole and len(np.unique(cells)) >= _SERIAL * len(cells)
 
 
-def _equal_rows(table: FeatureTable, is_part: bool) -> Array | None:
+def _equal_rows(table: FeatureTable, keys: Array, is_part: bool) -> Array | None:
     """Number the rows so that only those which are equal beyond chance share a number.
 
-    `is_part` says that the table has only some of the dataset's columns.
+    Equal rows have equal `keys`. `is_part` says that the table lacks some of the dataset's columns.
     """
     # Equal rows are of one kind. These are each kind's first row, each row's kind, and their sizes.
     _, first, kind, sizes = np.unique(
-        _quick_row_keys(table), return_index=True, return_inverse=True, return_counts=True
+        keys, return_index=True, return_inverse=True, return_counts=True
     )
     repeated = np.flatnonzero(sizes > 1)
     if not repeated.size:

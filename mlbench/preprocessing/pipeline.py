@@ -3,11 +3,10 @@
 from collections.abc import Collection, Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.pipeline import Pipeline
 
 from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError
@@ -25,9 +24,13 @@ from mlbench.preprocessing.steps import (
     Scaling,
     Step,
 )
+from mlbench.preprocessing.terms import CountedTexts
 from mlbench.preprocessing.text import LeanTextVectoriser, TextVectoriser
 from mlbench.preprocessing.vectors import TextEncoder
 from mlbench.solvers.pretrained.encoder import Encoder
+
+if TYPE_CHECKING:
+    from sklearn.pipeline import Pipeline
 
 # In the order in which they apply. Model files hold these names.
 STEPS: dict[str, type[Step]] = {
@@ -58,7 +61,7 @@ class Preprocessing:
         The vectors' share of the text's weight. With None, the method gets `TextRows`.
     """
 
-    columns: Pipeline | None
+    columns: "Pipeline | None"
     text: TextVectoriser | None
     vectors: TextEncoder | None = None
     mix: float | None = 0.0
@@ -72,21 +75,23 @@ class Preprocessing:
         public_words: Collection[str] = (),
         encoder: Encoder | None = None,
         raw_text: bool = False,
+        counted_texts: CountedTexts | None = None,
     ) -> tuple["Preprocessing", Matrix]:
         """Fit a run's steps on these rows alone, and return them with the rows' matrix.
 
         With `many_labels`, text gets the features that suit them. It has a feature for each of the
         `public_words`, even if no row has that word. With an `encoder`, the rows are `TextRows`,
         which have neither terms nor vectors if the method needs only the `raw_text`.
+        `counted_texts` are these rows' texts, if others share the work of counting them.
         """
         columns = text = numbers = terms = None
         if training.schema.names:
             steps = [(name, kind.for_run(training.schema, scaling)) for name, kind in STEPS.items()]
-            columns = Pipeline([(name, step) for name, step in steps if step is not None])
+            columns = _pipeline([(name, step) for name, step in steps if step is not None])
             numbers = columns.fit_transform(training.values)
         if training.schema.texts and not raw_text:
             text = LeanTextVectoriser() if many_labels else TextVectoriser()
-            texts = training.beside["texts"]
+            texts = training.beside["texts"] if counted_texts is None else counted_texts
             terms = text.fit_transform(texts, copies=training.copies, public_words=public_words)
 
         if encoder is not None:
@@ -115,7 +120,7 @@ class Preprocessing:
         steps = {name: _restored(step) for name, step in by_name.items()}
         text = steps.pop("text", None) or steps.pop("lean-text", None)
         vectors = steps.pop("vectors", None)
-        return cls(Pipeline(list(steps.items())) if steps else None, text, vectors, mix)
+        return cls(_pipeline(list(steps.items())) if steps else None, text, vectors, mix)
 
     def mixed(self, mix: float | None) -> "Preprocessing":
         """Settle the mix, and drop a step that it gives no weight. None changes nothing."""
@@ -160,7 +165,7 @@ class Preprocessing:
             fields.insert(0, [f" {plain(name)} " for name in schema.feature_names])
         return fields
 
-    def transform(self, table: FeatureTable) -> Matrix:
+    def transform(self, table: FeatureTable, counted_texts: CountedTexts | None = None) -> Matrix:
         """Return the matrix of some rows. Their categories may be already one-hot encoded."""
         numbers = terms = None
         if self.columns is not None:
@@ -170,13 +175,20 @@ class Preprocessing:
                 steps = steps[names.index("categories") + 1 :]
             numbers = steps.transform(table.values)
         if self.text is not None:
-            terms = self.text.transform(table.beside["texts"])
+            texts = table.beside["texts"] if counted_texts is None else counted_texts
+            terms = self.text.transform(texts)
         if self.vectors is None:
             rows = _text_rows(table, numbers, terms)
         else:
             vectors = self.vectors.transform(table.beside["texts"])
             rows = _text_rows(table, numbers, terms, vectors, self.vectors.encoder)
         return rows if self.mix is None else rows.mixed(self.mix)
+
+
+def _pipeline(steps: list[tuple[str, Step]]) -> "Pipeline":
+    from sklearn.pipeline import Pipeline  # a model of text alone loads without it
+
+    return Pipeline(steps)
 
 
 def _require_moderate_values(X: Matrix) -> None:

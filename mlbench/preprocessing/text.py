@@ -1,21 +1,17 @@
 """Free text as TF-IDF of its words and characters."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import compress
-from typing import Any, Self
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from itertools import count
+from typing import Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.preprocessing import normalize
 
 from mlbench._utils.arrays import Array, Matrix
-from mlbench._utils.words import number_items, plain, word_pattern
-from mlbench.data.copies import find_copies
-from mlbench.data.schema import FeatureTable, Schema
+from mlbench._utils.words import find_words
 from mlbench.preprocessing.steps import Step
+from mlbench.preprocessing.terms import Analysis, CountedTexts, TermCounts
 
 MAX_TERMS = 30_000
 # A model is shared, and a term of a single row may be somebody's name or password.
@@ -66,7 +62,7 @@ class TextVectoriser(Step):
 
     def fit_transform(
         self,
-        X: Array,
+        X: Array | CountedTexts,
         y: None = None,
         copies: Array | None = None,
         public_words: Collection[str] = (),
@@ -77,34 +73,28 @@ class TextVectoriser(Step):
         `public_words`, such as the labels' names, are no secret: they are kept though no row has
         them.
         """
+        texts = _counted(X)
         blocks = []
         self.terms_: list[list[str]] = []
         self.weights_: list[Array] = []
-        columns = _plain_columns(X)
-        self._measure(columns)
-        for column, (texts, counters) in zip(columns, self._readings(columns), strict=True):
-            is_original = _original_rows(column, copies)
-            for count, public in zip(counters, (public_words, ()), strict=True):
-                counts, terms = count(texts, None)
-                kept = _terms_to_keep(counts, is_original, self.max_terms)
-                if public:
-                    kept = np.union1d(kept, _add_terms(counts, terms, public))
-                block = counts[:, kept]
-                blocks.append(block)
-                self.terms_.append([terms[position] for position in kept])
-                n_rows_with = np.maximum(block.getnnz(axis=0), LEAST_ROWS)
-                self.weights_.append(1 + np.log((1 + len(X)) / (1 + n_rows_with)))
+        self._measure(texts)
+        for at in range(texts.n_columns):
+            repeats = _repeated_rows(len(texts), [copies, texts.copies(at)])
+            words, pieces = texts.counts(self._analysis(at))
+            blocks.append(self._learn_block(words, repeats, public_words))
+            blocks.append(self._learn_block(pieces, repeats, ()))
+            del words, pieces
         self.__dict__.pop("_vocabularies", None)  # those of any earlier fit
         return self._weighted(blocks)
 
-    def transform(self, X: Array) -> Matrix:
+    def transform(self, X: Array | CountedTexts) -> Matrix:
         """Return the texts, rows × columns, as CSR. Terms that training did not keep are lost."""
+        texts = _counted(X)
         vocabularies = iter(self._vocabularies)
         blocks = []
-        for texts, counters in self._readings(_plain_columns(X)):
-            for count in counters:
-                counts, _ = count(texts, next(vocabularies))
-                blocks.append(counts)
+        for at in range(texts.n_columns):
+            for counts in texts.counts(self._analysis(at)):
+                blocks.append(_known_terms(counts, next(vocabularies)))
         return self._weighted(blocks)
 
     def spellings(self) -> list[list[str]]:
@@ -112,29 +102,55 @@ class TextVectoriser(Step):
         pairs = zip(self.terms_[0::2], self.terms_[1::2], strict=True)
         return [[f" {term} " for term in words] + pieces for words, pieces in pairs]
 
-    def _measure(self, columns: Sequence[list[str]]) -> None:
+    def _measure(self, texts: CountedTexts) -> None:
         """Learn whatever decides how the columns are read."""
 
-    def _readings(self, columns: Sequence[list[str]]) -> Iterator["_Reading"]:
-        """Yield each column's texts, with the counters of its words and of its characters."""
-        for column in columns:
-            yield column, (_count_words, partial(_count_characters, lengths=(2, 4)))
+    def _analysis(self, column: int) -> Analysis:
+        return Analysis((column,), has_pairs=True, piece_lengths=(2, 3, 4))
+
+    def _learn_block(self, counts: TermCounts, repeats: Array, public: Collection[str]) -> Matrix:
+        """Choose a block's terms and their weights, and return the counts of those terms."""
+        matrix = counts.matrix
+        n_rows, n_terms = matrix.shape
+        n_rows_with = np.bincount(matrix.indices, minlength=n_terms)
+        n_repeats_with = np.bincount(matrix[repeats].indices, minlength=n_terms)
+        kept = np.flatnonzero(n_rows_with - n_repeats_with >= LEAST_ROWS)
+        if len(kept) > self.max_terms:
+            totals = np.bincount(matrix.indices, matrix.data, n_terms)[kept]
+            kept = np.sort(kept[np.argsort(-totals, kind="stable")[: self.max_terms]])
+        if public:
+            kept = np.union1d(kept, np.flatnonzero(counts.look_up(dict.fromkeys(public, 0)) == 0))
+
+        # The public words that no row has come last, with empty columns.
+        terms = counts.spell(kept)
+        absent = sorted(set(public).difference(terms)) if public else []
+        self.terms_.append(terms + absent)
+        frequencies = np.maximum(np.pad(n_rows_with[kept], (0, len(absent))), LEAST_ROWS)
+        self.weights_.append(1 + np.log((1 + n_rows) / (1 + frequencies)))
+        block = matrix[:, kept]
+        block.resize(n_rows, len(frequencies))
+        return block
 
     @property
     def _n_counted_blocks(self) -> int:
         return len(self.terms_)
 
     @cached_property
-    def _vocabularies(self) -> list["_Vocabulary"]:
-        return [_Vocabulary(terms) for terms in self.terms_]
+    def _vocabularies(self) -> list[dict[str, int]]:
+        return [dict(zip(terms, count())) for terms in self.terms_]
 
     def _weighted(self, blocks: Sequence[Matrix]) -> Matrix:
+        """Turn blocks of counts into TF-IDF, in place, and join them."""
         for block, weights in zip(blocks, self.weights_, strict=True):
             block.sort_indices()
-            block.data = (1 + np.log(block.data)) * weights[block.indices]
-            if block.nnz:
-                normalize(block, copy=False)
-            block.data /= self._n_counted_blocks**0.5
+            values = np.log(block.data, dtype=float)
+            values += 1
+            values *= weights[block.indices]
+            block.data = np.square(values)
+            lengths = np.sqrt(block @ np.ones(block.shape[1]))
+            block.data = values
+            values /= np.repeat(lengths, np.diff(block.indptr))
+            values /= self._n_counted_blocks**0.5
         return sparse.hstack(blocks, "csr")
 
 
@@ -165,117 +181,46 @@ class LeanTextVectoriser(TextVectoriser):
     def __init__(self, max_terms: int = MAX_TERMS_FOR_MANY_LABELS) -> None:
         self.max_terms = max_terms
 
-    def _measure(self, columns: Sequence[list[str]]) -> None:
+    def _measure(self, texts: CountedTexts) -> None:
         self.is_long_ = []
-        for column in columns:
-            sample = column[:: len(column) // 1000 + 1]
-            n_words = sum(len(word_pattern().findall(text)) for text in sample)
+        for at in range(texts.n_columns):
+            sample = texts.column(at)[:: len(texts) // 1000 + 1]
+            n_words = sum(len(find_words(text)) for text in sample)
             self.is_long_.append(n_words > _MOST_WORDS_IF_SHORT * len(sample))
 
-    def _readings(self, columns: Sequence[list[str]]) -> Iterator["_Reading"]:
-        short = list(compress(columns, np.logical_not(self.is_long_)))
-        for column, is_long in zip(columns, self.is_long_, strict=True):
-            if is_long:
-                joined = list(map(" ".join, zip(column, *short, strict=True)))
-                yield joined, (_count_single_words, _count_nothing)
-            else:
-                yield column, (_count_words, partial(_count_characters, lengths=(5, 5)))
+    def _analysis(self, column: int) -> Analysis:
+        if not self.is_long_[column]:
+            return Analysis((column,), has_pairs=True, piece_lengths=(5,))
+        short = [at for at, is_long in enumerate(self.is_long_) if not is_long]
+        return Analysis((column, *short), has_pairs=False, piece_lengths=())
 
     @property
     def _n_counted_blocks(self) -> int:
         return len(self.terms_) - sum(self.is_long_)
 
 
-# A matrix of counts, rows × terms, and its terms.
-Counted = tuple[Matrix, list[str]]
+def _counted(texts: Array | CountedTexts) -> CountedTexts:
+    return texts if isinstance(texts, CountedTexts) else CountedTexts(texts)
 
 
-@dataclass
-class _Vocabulary:
-    """Known terms, and their counter, which takes longer to make than a few rows take to count."""
-
-    terms: list[str]
-    counter: CountVectorizer | None = None
-
-
-_Counter = Callable[[Sequence[str], _Vocabulary | None], Counted]
-_Reading = tuple[list[str], tuple[_Counter, _Counter]]
-
-
-def _count_words(texts: Sequence[str], known: _Vocabulary | None) -> Counted:
-    return _count(texts, known, token_pattern=word_pattern().pattern, ngram_range=(1, 2))
-
-
-def _count_single_words(texts: Sequence[str], known: _Vocabulary | None) -> Counted:
-    return _count_between_spaces(texts, known, analyzer=word_pattern().findall)
-
-
-def _count_characters(
-    texts: Sequence[str], known: _Vocabulary | None, lengths: tuple[int, int]
-) -> Counted:
-    return _count_between_spaces(texts, known, analyzer="char_wb", ngram_range=lengths)
-
-
-def _count_nothing(texts: Sequence[str], known: _Vocabulary | None) -> Counted:
-    return sparse.csr_matrix((len(texts), 0)), []
-
-
-def _count_between_spaces(
-    texts: Sequence[str], known: _Vocabulary | None, **analysis: Any
-) -> Counted:
-    """Count terms that span no space. Each distinct word is cut up once, however common it is."""
-    occurrences, words = number_items(map(str.split, texts))
-    in_words, terms = _count(words, known, **analysis)
-    return occurrences @ in_words, terms
-
-
-def _count(texts: Sequence[str], known: _Vocabulary | None, **analysis: Any) -> Counted:
-    """Return rows × terms counts, of the known terms or else of all, which are then sorted."""
-    options = {"lowercase": False, "dtype": float, "token_pattern": None, **analysis}
-    # scikit-learn refuses to count no terms, but a fold's texts can all be empty.
-    if known is not None:
-        if not known.terms or not texts:
-            return sparse.csr_matrix((len(texts), len(known.terms))), known.terms
-        if known.counter is None:
-            known.counter = CountVectorizer(vocabulary=known.terms, **options).fit([""])
-        return sparse.csr_matrix(known.counter.transform(texts)), known.terms
-
-    counter = CountVectorizer(**options)
-    if not any(map(counter.build_analyzer(), texts)):
-        return sparse.csr_matrix((len(texts), 0)), []
-    counts = sparse.csr_matrix(counter.fit_transform(texts))
-    return counts, counter.get_feature_names_out().tolist()
-
-
-def _original_rows(texts: Sequence[str], copies: Array | None) -> Array:
-    """Mark the rows that repeat neither an earlier row nor, beyond chance, an earlier text.
+def _repeated_rows(n_rows: int, numberings: Sequence[Array | None]) -> Array:
+    """List the rows that share a number with an earlier row, in any of these numberings of copies.
 
     A message that was sent twice is one text, even if its other columns differ. A short text such
     as "thank you" recurs by chance, and each of its rows counts.
     """
-    cells = np.array(texts, dtype=object)[:, None]
-    text_alone = FeatureTable(Schema((), texts=("text",)), np.empty((len(texts), 0)), cells)
-    is_original = np.ones(len(texts), bool)
-    for numbers in (copies, find_copies(text_alone)):
+    is_repeat = np.zeros(n_rows, bool)
+    for numbers in numberings:
         if numbers is not None:
             _, first_rows = np.unique(numbers, return_index=True)
-            is_original &= np.isin(np.arange(len(texts)), first_rows)
-    return is_original
+            is_repeat |= np.isin(np.arange(n_rows), first_rows, invert=True)
+    return np.flatnonzero(is_repeat)
 
 
-def _terms_to_keep(counts: Matrix, is_original: Array, most: int) -> Array:
-    """Return the positions of the most frequent of the terms that several rows share."""
-    shared = np.flatnonzero(counts[is_original].getnnz(axis=0) >= LEAST_ROWS)
-    totals = np.asarray(counts.sum(axis=0)).ravel()[shared]
-    return np.sort(shared[np.argsort(-totals, kind="stable")[:most]])
-
-
-def _add_terms(counts: Matrix, terms: list[str], wanted: Collection[str]) -> Array:
-    """Return the positions of the wanted terms. Those that are new get empty columns, in place."""
-    terms += sorted(set(wanted).difference(terms))
-    counts.resize(counts.shape[0], len(terms))
-    return np.flatnonzero([term in wanted for term in terms])
-
-
-def _plain_columns(texts: Array) -> list[list[str]]:
-    return [list(map(plain, column)) for column in texts.T]
+def _known_terms(counts: TermCounts, vocabulary: dict[str, int]) -> Matrix:
+    """Return the counts of a vocabulary's terms, in its columns."""
+    columns = counts.look_up(vocabulary)
+    known = np.flatnonzero(columns >= 0)
+    block = counts.matrix[:, known]
+    entries = block.data, columns[known][block.indices], block.indptr
+    return sparse.csr_matrix(entries, (block.shape[0], len(vocabulary)))

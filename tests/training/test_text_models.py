@@ -1,9 +1,16 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import mlbench
+from mlbench.methods.spec import parse_methods
+from mlbench.preprocessing import terms
 from mlbench.preprocessing.text import TextVectoriser
+from mlbench.training import job
+from mlbench.training.options import ProtocolOptions
+from mlbench.training.splits import training_part
 
 WORDS = {"billing": ["invoice", "退款", "счёт"], "login": ["password", "密码", "пароль"]}
 
@@ -32,6 +39,49 @@ def test_terms_come_from_each_folds_training_rows_once_whatever_the_candidates(m
     records = mlbench.run("ml-fro", data, folds=2, in_process=True).records
     assert records[0].search["candidates"] > 3
     assert sizes == [45, 30, 30, 30] * 2
+
+
+def test_a_run_counts_each_row_once_unless_the_counts_would_be_too_large(monkeypatch):
+    counter = Mock(side_effect=terms.count_terms)
+    monkeypatch.setattr(terms, "count_terms", counter)
+    frame = tickets()
+    data = mlbench.load_dataset(frame[:60], test=frame[60:], labels="tags:tags", text=["body"])
+    (shared,) = mlbench.run("ml-fro", data, in_process=True).records
+    assert counter.call_count == 2  # the training rows, and the test rows
+
+    counter.reset_mock()
+    monkeypatch.setattr(job, "_MOST_SHARED_CHARACTERS", 0)
+    (afresh,) = mlbench.run("ml-fro", data, in_process=True).records
+    assert counter.call_count == 2 + 2 * 3
+    assert (afresh.search, afresh.metrics) == (shared.search, shared.metrics)
+
+
+def test_held_out_texts_change_nothing_that_a_fold_is_fitted_to():
+    (spec,) = parse_methods(["prior"])
+    split = np.arange(60), np.arange(60, 90)
+
+    def fitted_matrix(frame):
+        data = mlbench.load_dataset(frame, labels="tags:tags", text=["body"])
+        work = job.Job.of(spec, training_part(data), ProtocolOptions())
+        work.preprocess(work.training)
+        return work.fold(split).trainer.rows.X.toarray()
+
+    frame, other = tickets(), tickets()
+    other.loc[60:, "body"] = [f"case{at}x new words" for at in range(30)]
+    np.testing.assert_array_equal(fitted_matrix(frame), fitted_matrix(other))
+
+
+def test_test_texts_change_nothing_that_a_saved_model_has_learnt(tmp_path):
+    frame, models = tickets(), []
+    repeating = frame[60:].assign(body=[f"case{at}x new words" for at in range(30)])
+    for out, test in (("one", frame[60:]), ("other", repeating)):
+        data = mlbench.load_dataset(frame[:60], test=test, labels="tags:tags", text=["body"])
+        mlbench.run("ml-fro", data, out=out, save_models=True, in_process=True)
+        models += map(mlbench.load_model, tmp_path.glob(f"{out}/*/*.model"))
+    one, other = models
+    assert one.preprocessing.text.terms_ == other.preprocessing.text.terms_
+    np.testing.assert_equal(one.preprocessing.text.weights_, other.preprocessing.text.weights_)
+    np.testing.assert_array_equal(*(model.decision_function(frame[60:]) for model in models))
 
 
 @pytest.mark.parametrize("drop", [[], ["amount"]])
