@@ -28,7 +28,7 @@ def impurity(Y, weights):
 @settings(max_examples=25, deadline=None)
 @given(
     st.integers(0, 1000),
-    st.sampled_from([0.1, 0.5, 1]),
+    st.sampled_from([0.1, 0.2, 0.5, 1]),
     st.sampled_from([1, 2, 7]),
     st.sampled_from([np.asarray, np.round]),
     st.sampled_from([np.asarray, sparse.csr_matrix]),
@@ -74,7 +74,41 @@ def test_features_are_drawn_as_scikit_learn_draws_them(max_features):
     assert abs(ours.predict_proba(padded[150:]) - peer.predict(padded[150:])).mean() < 0.02
 
 
-def test_storage_and_threads_change_nothing():
+@pytest.mark.slow
+@pytest.mark.parametrize("min_leaf", [1, 3])
+@pytest.mark.parametrize(
+    ("ours", "peer"), [(RandomForest, RandomForestRegressor), (ExtraTrees, ExtraTreesRegressor)]
+)
+def test_forests_on_wide_sparse_rows_score_as_scikit_learns_do(ours, peer, min_leaf):
+    """Here a small node has a table of its own, which lacks most of the features."""
+    X, Y = random_problem(250, 100, 3, density=0.1)
+    settings = {"min_samples_leaf": min_leaf, "max_features": "sqrt", "random_state": 0}
+    found = ours(1000, **settings).fit(X[:200], Y[:200]).predict_proba(X[200:])
+    expected = peer(1000, **settings).fit(X[:200], Y[:200]).predict(X[200:])
+    assert abs(found - expected).mean() < 0.02
+
+
+@settings(max_examples=20, deadline=None)
+@given(st.integers(0, 999), st.sampled_from([0.02, 0.2, 0.6]), st.booleans())
+def test_the_sums_are_those_of_a_plain_walk(seed, density, random_cuts):
+    X, Y = random_problem(70, 30, 3, seed, density)
+    X = X.astype(np.float32)
+    trees = grow_forest(X[:50], Y[:50] == 1, np.arange(4), 50, 1, 5, random_cuts)
+    counted = np.random.RandomState(seed).rand(4, 70) < 0.7
+    expected, frequencies = np.zeros((70, 3)), trees.frequencies.toarray()
+    for tree, row in np.argwhere(counted):
+        node = root = trees.nodes[:tree].sum()
+        while trees.children[node, 0] >= 0:
+            goes_right = X[row, trees.features[node]] > trees.thresholds[node]
+            node = root + trees.children[node, int(goes_right)]
+        expected[row] += frequencies[node]
+    for storage in (np.asarray, sparse.csr_matrix):
+        assert (trees.sums(storage(X), counted) == expected).all()
+
+
+@pytest.mark.parametrize("density", [0.15, 0.45])
+def test_storage_and_threads_change_nothing(density):
+    X = random_problem(200, 8, 4, density=density)[0]
     stored = sparse.coo_matrix(X)
     order = np.lexsort((-stored.col, stored.row)).repeat(2)
     starts = 2 * sparse.csr_matrix(X).indptr

@@ -78,7 +78,7 @@ class RandomForest(TreeEnsemble):
            [0, 1, 1]])
     """
 
-    revision = 2
+    revision = 3
     param_constraints: ClassVar = {
         "n_estimators": COUNT,
         "min_samples_leaf": COUNT | SHARE,
@@ -185,7 +185,7 @@ class ExtraTrees(RandomForest):
            [0, 1, 1]])
     """
 
-    revision = 1
+    revision = 2
     _has_random_cuts = True
 
     def __init__(

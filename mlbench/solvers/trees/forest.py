@@ -1,7 +1,8 @@
 """Forests of multi-label trees, with the Gini index summed over the labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,12 @@ from scipy import sparse
 from mlbench._utils.arrays import Array, Matrix, to_dense
 from mlbench.solvers.threads import blocks, for_each
 
-_BLOCK_ENTRIES = 2**23
+# A block of rows has at most so many bits of features, rows, and leaves that wait to be added.
+_BLOCK_BITS = 2**28
 _BLOCK_ROWS = 2048
+_BLOCK_LEAVES = 2**16
+# A matrix is held dense if more than this share of its values are not zero.
+_DENSE_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -80,21 +85,43 @@ class Forest:
 
         If `counted` (trees × n) is given, a row has only the trees that it marks.
         """
-        from mlbench.solvers.compiled.trees import add_leaves
+        from mlbench.solvers.compiled.leaves import add_leaves
 
         n, d = X.shape
         scores = np.zeros((n, self.frequencies.shape[1]))
         roots = np.cumsum(self.nodes) - self.nodes
         splits = self.children, self.features, self.thresholds
         leaves = self.frequencies.data, self.frequencies.indices, self.frequencies.indptr
+        is_sparse = sparse.issparse(X) and X.nnz <= _DENSE_SHARE * n * d
 
         def add(rows: slice) -> None:
-            dense = np.ascontiguousarray(to_dense(X[rows].astype(np.float32)))
-            marks = np.ones((0, 0), bool) if counted is None else counted[:, rows].copy()
-            add_leaves(dense, splits, leaves, roots, marks, scores[rows])
+            walk = _sparse_walker(X[rows]) if is_sparse else _dense_walker(X[rows])
+            n_rows = rows.stop - rows.start
+            for trees in blocks(len(roots), _BLOCK_LEAVES // n_rows):
+                reached = np.zeros((n_rows, trees.stop - trees.start), np.int64)
+                if counted is not None:
+                    reached -= ~counted[trees, rows].T
+                walk(splits, roots[trees], reached)
+                add_leaves(reached, leaves, scores[rows])
 
-        for_each(add, blocks(n, min(_BLOCK_ENTRIES // d, _BLOCK_ROWS)))
+        bits_per_row = d if is_sparse else 32 * d
+        for_each(add, blocks(n, min(_BLOCK_BITS // bits_per_row, _BLOCK_ROWS)))
         return scores
+
+
+def _dense_walker(X: Matrix) -> Callable[..., None]:
+    from mlbench.solvers.compiled.leaves import walk_dense
+
+    return partial(walk_dense, np.ascontiguousarray(to_dense(X.astype(np.float32))))
+
+
+def _sparse_walker(X: Matrix) -> Callable[..., None]:
+    from mlbench.solvers.compiled.leaves import mark_stored, walk_sparse
+
+    X = _single_precision(X)
+    is_stored = np.zeros((X.shape[1], (X.shape[0] + 7) // 8), np.uint8)
+    mark_stored(X.indptr, X.indices, is_stored)
+    return partial(walk_sparse, (X.indptr, X.indices, X.data, is_stored))
 
 
 def places_in_trees(nodes: Array) -> Array:
@@ -126,14 +153,15 @@ def grow_forest(
     from mlbench.solvers.compiled.trees import grow_tree
 
     n, L = Y.shape
-    columns = _coded_columns(X)
+    coded, table = _coded(X, is_sorted=not random_cuts)
     positives = sparse.csr_matrix(Y)
-    labels = positives.indptr.astype(np.int64), positives.indices
+    labels = positives.indptr.astype(np.uint64), positives.indices.astype(np.uint32), L
+    settings = X.shape[1], min_leaf, tries, random_cuts
 
     def grow(seed: int) -> Forest:
-        weights = np.ones(n, np.intp) if draws is None else bootstrap(n, draws, seed)
+        weights = np.ones(n) if draws is None else bootstrap(n, draws, seed)
         children, features, cuts, leaves = grow_tree(
-            columns, labels, L, weights, (min_leaf, tries, random_cuts), seed + 1
+            coded, table, labels, weights.astype(np.int32), settings, seed
         )
         # A cut is the codes of the values on either side of it, and its threshold their midpoint.
         thresholds = _flip_negatives(cuts).view(np.float32).mean(axis=1, dtype=np.float64)
@@ -144,19 +172,44 @@ def grow_forest(
     return Forest.joined(for_each(grow, seeds.tolist()))
 
 
-def _coded_columns(X: Matrix) -> tuple[Array, Array, Array]:
-    """Return the starts, rows and codes of X's columns. Dense ones are whole, and list no rows."""
-    if sparse.issparse(X):
-        X = sparse.csc_matrix(X, copy=True)
-        X.sum_duplicates()
-        X = X.astype(np.float32)
-        X.eliminate_zeros()
-        starts, rows, values = X.indptr, X.indices, X.data
-    else:
+def _coded(X: Matrix, is_sorted: bool) -> tuple[Any, Any]:
+    """Return X's `Features`, and the `Table` of all its rows.
+
+    Its share of zeros decides whether it is held dense, so that its storage changes no tree.
+    """
+    from mlbench.solvers.compiled.trees import Features, Table, sort_columns
+
+    n, d = X.shape
+    X = _single_precision(X)
+    if (X.nnz if sparse.issparse(X) else np.count_nonzero(X)) > _DENSE_SHARE * n * d:
         # Adding zero turns −0 into 0.
-        values = X.astype(np.float32).ravel("F") + np.float32(0)
-        starts, rows = len(X) * np.arange(X.shape[1] + 1), np.zeros(0)
-    return starts.astype(np.int64), rows.astype(np.int32), _flip_negatives(values.view(np.int32))
+        values = np.ascontiguousarray(to_dense(X).T) + np.float32(0)
+        dense, by_row = _flip_negatives(values.view(np.int32)), sparse.csr_matrix((n, d))
+    else:
+        dense, by_row = np.zeros((0, 0), np.int32), sparse.csr_matrix(X)
+    codes = _flip_negatives(by_row.data.view(np.int32))
+    by_column = sparse.csr_matrix((codes, by_row.indices, by_row.indptr), (n, d)).tocsc()
+
+    starts = by_column.indptr.astype(np.int64)
+    keys = by_column.data.astype(np.int64) << 32 | by_column.indices
+    if is_sorted:
+        sort_columns(starts, keys)
+    rows = by_row.indptr.astype(np.uint64), by_row.indices.astype(np.uint32), codes
+    return Features(dense, *rows), Table(starts, keys, np.arange(d, dtype=np.uint32), n)
+
+
+def _single_precision(X: Matrix) -> Matrix:
+    """Round X to float32. A sparse one becomes CSR, with no zeros or repeats among its entries."""
+    if not sparse.issparse(X):
+        return X.astype(np.float32)
+    X = sparse.csr_matrix(X)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    arrays = X.data.astype(np.float32), X.indices.copy(), X.indptr.copy()
+    rounded = sparse.csr_matrix(arrays, X.shape)
+    rounded.eliminate_zeros()
+    return rounded
 
 
 def _flip_negatives(bits: Array) -> Array:
