@@ -11,7 +11,7 @@ from mlbench._utils.wording import option
 from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.state import decode, encode
 from mlbench.methods.own.importing import look_in_current_folder
-from mlbench.methods.registry import class_reference, named_methods, registered_name
+from mlbench.methods.registry import METHODS, class_reference, named_methods, registered_name
 
 
 def export_estimator(estimator: MultiLabelClassifier) -> dict[str, Any]:
@@ -86,7 +86,8 @@ def _find_class(kind: str, trusted: list[type | str]) -> type[MultiLabelClassifi
     if ":" in kind:
         found = _trusted_class(kind, trusted)
     else:
-        method = named_methods().get(kind)
+        # Looking for other methods reads the metadata of every installed package.
+        method = METHODS.get(kind) or named_methods().get(kind)
         if method is None:
             raise InputError(
                 f"The model needs the method '{kind}', which is not installed. Install the "

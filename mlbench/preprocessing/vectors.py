@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 
 from mlbench._utils.arrays import Array
-from mlbench.data.places import private_name, shareable_name
 from mlbench.preprocessing.steps import Step
 from mlbench.solvers.pretrained.encoder import Encoder
 
@@ -45,6 +44,8 @@ class TextEncoder(Step):
 
     def name_to_save(self) -> str:
         """Name the encoder for a model's file, which must not show whose machine this is."""
+        from mlbench.data.places import private_name, shareable_name  # slow to import
+
         # Unlike a relative name, a private one is found again from any working folder.
         path = Path(self.name)
         return private_name(path) if path.is_absolute() else shareable_name(self.name)

@@ -3,32 +3,31 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.arrays import Array, Matrix, has_infinite, sample_rows
 from mlbench._utils.errors import InputError
 from mlbench._utils.top_scores import stored_values
 from mlbench._utils.wording import first_few, option
-from mlbench.data.dataset import Dataset
+from mlbench.data.dict_rows import are_dicts, match_dicts
 from mlbench.data.hierarchy import Hierarchy
 from mlbench.data.labels import display_names, nonzero_cells
-from mlbench.data.readers.in_memory import as_numbers
-from mlbench.data.readers.matching import match_frame, without_other_columns
-from mlbench.data.schema import FeatureTable, Schema, text_cells
+from mlbench.data.schema import FeatureTable, Schema, stacked, text_cells
 from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.constraints import COUNT
 from mlbench.estimator.many_labels import kept_scores, own_tags
 from mlbench.methods.persistence import export_estimator, restore_estimator
 from mlbench.metrics.pooling import pooled_metrics
 from mlbench.metrics.registry import MODEL, TRAIN_HAMMING_LOSS, under_models_rule
+from mlbench.notes.note import Note
 from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.solvers.calibration import Calibration
 from mlbench.solvers.pretrained.encoder import Encoder
@@ -36,13 +35,24 @@ from mlbench.solvers.pretrained.hub import PretrainedError
 from mlbench.training.learnt_rows import LearntRows
 from mlbench.training.model_format import as_damage, find_model, pack_tree, read_tree, write_tree
 from mlbench.training.outputs import judged_scores, probabilities_of, with_ancestors
-from mlbench.training.protocol import Trained
+from mlbench.training.rounding import rounded
 from mlbench.training.thresholds import Rule
+
+# A service that only tags rows should not wait for the code that reads datasets and trains.
+if TYPE_CHECKING:
+    from mlbench.data.dataset import Dataset
+    from mlbench.training.protocol import Trained
 
 # Rows × (labels + dense features) in one batch.
 _BATCH_ENTRIES = 2**21
 # A row of text counts as so many features.
 _TERMS_OF_A_TEXT = 500
+# Rounded weights are tried on so many rows of each half of a dataset, or so many if a pretrained
+# network may have to read them.
+_CHECKED_ROWS = 1000
+_CHECKED_TEXTS = 100
+# Rounding may move the scores by this share of their standard deviation, on average.
+_MOST_ROUNDING_ERROR = 1e-4
 _SHOWN_METRICS = ("micro-precision", "micro-recall", "micro-f1", "macro-f1")
 _SHOWN_AT_K = ("top-1", "top-5", "ndcg-5", "micro-f1")
 
@@ -113,6 +123,8 @@ class Model:
     >>> model.predict(pd.DataFrame({"colour": ["red", "blue"], "size": [1, 1]}))
     array([[0, 1],
            [0, 0]])
+    >>> model.predict_tags({"colour": "red", "size": 9})
+    [['big', 'red']]
     """
 
     schema: Schema
@@ -181,11 +193,12 @@ class Model:
 
         Parameters
         ----------
-        X : DataFrame, array-like or sparse matrix
-            A DataFrame has the columns of the training table, or those of `feature_names`. They
-            are matched by name, and others are ignored. A matrix has a column for each of
-            `feature_names`, in that order. Values may be missing. A model whose one feature is
-            text also takes a list of strings. A vector may be one column, or its places' columns.
+        X : dict, list of dict, DataFrame, array-like or sparse matrix
+            A dict is one row. Its keys, or a DataFrame's columns, are those of the training table
+            or `feature_names`. They are matched by name, and others are ignored. A matrix has a
+            column for each of `feature_names`, in that order. A missing value is None or NaN. A
+            model whose one feature is text also takes a list of strings. A vector may be one
+            column, or its places' columns.
 
         Returns
         -------
@@ -195,7 +208,7 @@ class Model:
         Raises
         ------
         InputError
-            If a column is absent, or has text where the model needs a number.
+            If a column or a key is absent, or a value is of the wrong type.
 
         Warns
         -----
@@ -210,7 +223,7 @@ class Model:
 
         Parameters
         ----------
-        X : DataFrame, array-like or sparse matrix
+        X : dict, list of dict, DataFrame, array-like or sparse matrix
             The rows, as `decision_function` takes them.
         k : int
             The most scores that a row gets.
@@ -231,7 +244,7 @@ class Model:
 
         Parameters
         ----------
-        X : DataFrame, array-like or sparse matrix
+        X : dict, list of dict, DataFrame, array-like or sparse matrix
             The rows, as `decision_function` takes them.
 
         Returns
@@ -258,7 +271,7 @@ class Model:
 
         Parameters
         ----------
-        X : DataFrame, array-like or sparse matrix
+        X : dict, list of dict, DataFrame, array-like or sparse matrix
             The rows, as `decision_function` takes them.
 
         Returns
@@ -274,7 +287,7 @@ class Model:
 
         Parameters
         ----------
-        X : DataFrame, array-like or sparse matrix
+        X : dict, list of dict, DataFrame, array-like or sparse matrix
             The rows, as `decision_function` takes them.
         names : bool, default=False
             Give the labels' `display_names`, from their vocabulary, in place of `label_names`.
@@ -282,7 +295,7 @@ class Model:
         Returns
         -------
         list of list of str
-            Each row's tags, in the order of `label_names`.
+            Each row's tags, in the order of `label_names`. One dict gives a list of one list.
         """
         tags = nonzero_cells(self._tags(self._preprocessed(X)))
         words = self.display_names if names else self.label_names
@@ -302,17 +315,20 @@ class Model:
         InputError
             If the file cannot be written, or a file of another kind is there.
         """
-        write_tree(path, _to_tree(self))
+        write_tree(path, model_tree(self))
 
     def _scores(self, features: Matrix, top_k: int | None) -> Matrix:
         return judged_scores(kept_scores(self.estimator, features, top_k), self.hierarchy, top_k)
 
     def _tags(self, features: Matrix) -> Matrix:
+        return self._tags_by(kept_scores(self.estimator, features, self.n_kept), features)
+
+    def _tags_by(self, own_scores: Matrix, features: Matrix) -> Matrix:
+        """Tag rows, given the scores as the estimator gave them."""
         if self.rule.kind == "native":
-            scores = kept_scores(self.estimator, features, self.n_kept)
-            tags = own_tags(self.estimator, features, scores)
+            tags = own_tags(self.estimator, features, own_scores)
         else:
-            tags = self.rule.cut(self._scores(features, self.n_kept))
+            tags = self.rule.cut(judged_scores(own_scores, self.hierarchy, self.n_kept))
         return with_ancestors(tags, self.hierarchy)
 
     def _preprocessed(self, X: Any) -> Matrix:
@@ -328,19 +344,12 @@ class Model:
     def _table_of(self, X: Any) -> FeatureTable:
         """Bring rows in any form to the model's columns, or to their one-hot encoding."""
         schema = self.schema
-        if schema.texts and not isinstance(X, pd.DataFrame | FeatureTable):
-            X = _table_of_texts(X, schema)
-        if isinstance(X, pd.Series) and len(schema.vectors) == 1:
-            X = X.to_frame(*schema.vectors)
-        if isinstance(X, pd.DataFrame):
-            X, notes = match_frame(X, schema)
-            for note in notes:
-                warnings.warn(note, stacklevel=4)
-        if isinstance(X, FeatureTable) and X.schema != schema:
-            X = without_other_columns(X, schema)
+        X, notes = _matched(X, schema)
+        for note in notes:
+            warnings.warn(note, stacklevel=4)
         if isinstance(X, FeatureTable) and X.schema == schema:
             return X
-        matrix = X.matrix if isinstance(X, FeatureTable) else as_numbers(X, "X")
+        matrix = X.matrix if isinstance(X, FeatureTable) else _checked_matrix(X)
         texts = X.texts if isinstance(X, FeatureTable) else None
         if schema.texts and texts is None:
             raise InputError(f"The model needs the text of '{schema.texts[0]}'. Give a table.")
@@ -353,15 +362,43 @@ class Model:
         return FeatureTable(encoded, matrix, texts)
 
 
+def _matched(X: Any, schema: Schema) -> tuple[Any, list[Note]]:
+    """Make a `FeatureTable` of any rows but a matrix. Also say what had to be assumed."""
+    if are_dicts(X):
+        return match_dicts(X, schema)
+    if schema.texts and not isinstance(X, pd.DataFrame | FeatureTable):
+        X = _table_of_texts(X, schema)
+    if isinstance(X, pd.Series) and len(schema.vectors) == 1:
+        X = X.to_frame(*schema.vectors)
+    has_other_columns = isinstance(X, FeatureTable) and X.schema != schema
+    if not (isinstance(X, pd.DataFrame) or has_other_columns):
+        return X, []
+    from mlbench.data.readers.matching import match_frame, without_other_columns  # slow to import
+
+    return (without_other_columns(X, schema), []) if has_other_columns else match_frame(X, schema)
+
+
+def _checked_matrix(X: Any) -> Matrix:
+    is_plain = type(X) in (np.ndarray, sparse.csr_matrix) and X.dtype.kind in "biuf"
+    if is_plain and X.ndim == 2 and 0 not in X.shape and not has_infinite(X):
+        return X
+    from mlbench.data.readers.in_memory import as_numbers  # slow to import
+
+    return as_numbers(X, "X")
+
+
 def _table_of_texts(rows: Any, schema: Schema) -> FeatureTable | pd.DataFrame:
     """Take a list of strings for a model whose only column is text."""
     needed = [*schema.texts, *schema.as_written(schema.names)]
     if len(needed) > 1:
-        raise InputError(f"The model reads text. Give a DataFrame with {first_few(needed)}.")
+        raise InputError(
+            f"The model reads text. Give a DataFrame with {first_few(needed)}, or dicts."
+        )
     cells = np.array(rows, dtype=object)
     if cells.ndim != 1:
         raise InputError(
-            f"The model reads text. Give a list of strings, or a DataFrame with {needed[0]}."
+            f"The model reads text. Give a list of strings, or a DataFrame with {needed[0]}, or "
+            "dicts."
         )
     if len(cells) and all(isinstance(cell, str) for cell in cells):  # a frame would cost more
         return FeatureTable(schema, np.empty((len(cells), 0)), cells[:, None])
@@ -390,12 +427,30 @@ def own_scores(metrics: Mapping[str, float | None]) -> dict[str, float]:
 
 
 def model_of(
-    trained: Trained,
-    data: Dataset,
+    trained: "Trained",
+    data: "Dataset",
     provenance: Mapping[str, Any],
     runs: Sequence[Mapping[str, Any]] = (),
 ) -> Model:
-    """Return the model that a run trained. `provenance` is JSON, with `method` and `dataset`."""
+    """Return the model that a run trained. `provenance` is JSON, with `method` and `dataset`.
+
+    Its weights are rounded to single precision, unless that changes a tag of the dataset's rows.
+    """
+    exact = exact_model(trained, data, provenance, runs, LearntRows.of(trained.training.features))
+    try:
+        return _rounded_if_harmless(exact, trained.preprocessing, data.tables)
+    except Exception:  # a method of the user's may be unable to give or to take its state
+        return exact
+
+
+def exact_model(
+    trained: "Trained",
+    data: "Dataset",
+    provenance: Mapping[str, Any],
+    runs: Sequence[Mapping[str, Any]],
+    learnt_rows: LearntRows,
+) -> Model:
+    """Return the model that a run trained, with the very estimator that it fitted."""
     return Model(
         schema=trained.training.features.schema,
         label_names=data.label_names,
@@ -405,11 +460,42 @@ def model_of(
         provenance=provenance,
         calibration=trained.calibration,
         runs=tuple(runs),
-        learnt_rows=LearntRows.of(trained.training.features),
+        learnt_rows=learnt_rows,
         label_texts=data.labels[0].texts,
         hierarchy=data.labels[0].hierarchy,
         n_kept=trained.top_k,
     )
+
+
+def _rounded_if_harmless(
+    exact: Model, preprocessing: Preprocessing, tables: Sequence[FeatureTable]
+) -> Model:
+    """Try rounded weights on a sample of the tables' rows. No label is looked at.
+
+    `preprocessing` is the run's own, which finds any encoder's vectors in the cache.
+    """
+    estimator = rounded(exact.estimator)
+    if estimator is exact.estimator:
+        return exact
+    count = _CHECKED_TEXTS if preprocessing.mix is None else _CHECKED_ROWS
+    count = min(count, rows_in_a_batch(exact))
+    sample = stacked([table.take(sample_rows(len(table), count, seed=0)) for table in tables])
+    features = preprocessing.transform(exact._table_of(sample))
+    before = kept_scores(exact.estimator, features, exact.n_kept)
+    after = kept_scores(estimator, features, exact.n_kept)
+
+    # Training rows often lie far from every threshold, so equal tags alone would prove little.
+    tolerance = _MOST_ROUNDING_ERROR * stored_values(before).std()
+    errors = abs(after - before)
+    if errors.sum() > tolerance * stored_values(before).size:
+        return exact
+    rule = exact.rule
+    if np.ndim(rule.threshold):
+        # A label's own threshold can equal a training row's score, which must stay below it.
+        rule = replace(rule, threshold=rule.threshold + min(10 * errors.max(), tolerance))
+    model = replace(exact, estimator=estimator, rule=rule)
+    changed = model._tags_by(after, features) != exact._tags_by(before, features)
+    return exact if changed.sum() else model
 
 
 def load_model(
@@ -482,10 +568,11 @@ def _redirect_encoder(preprocessing: Preprocessing, folder: object) -> None:
 
 def pack_model(model: Model) -> bytes:
     """Return the content of a model's file."""
-    return pack_tree(_to_tree(model))
+    return pack_tree(model_tree(model))
 
 
-def _to_tree(model: Model) -> dict[str, Any]:
+def model_tree(model: Model) -> dict[str, Any]:
+    """Return all that a model's file holds, as plain values and arrays."""
     return {
         "provenance": dict(model.provenance),
         "columns": model.schema.to_json(),

@@ -17,6 +17,7 @@ from mlbench.data.files.npz import read_arrays, take_csr, write_npz
 from mlbench.data.files.sources import Source
 from mlbench.data.files.trees import flatten_tree, rebuild_tree
 from mlbench.migrations.models import Tree, tree_of_version_1, upgrade_model
+from mlbench.training.small_arrays import as_arrays, expand, shrink
 
 FORMAT_VERSION = 3
 
@@ -47,6 +48,7 @@ def read_tree(source: Source) -> Tree:
     with as_damage(source):
         if version == 1:
             return upgrade_model(tree_of_version_1(_with_sparse_matrices(source, arrays)))
+        expand(arrays)
         return upgrade_model(rebuild_tree(source, arrays))
 
 
@@ -61,7 +63,8 @@ def stored_list(path: Path, key: str) -> list[Any]:
 def pack_tree(tree: Tree) -> bytes:
     """Return the content of a model's file."""
     stream = io.BytesIO()
-    write_npz(stream, {"format_version": FORMAT_VERSION, **flatten_tree(tree)}, compressed=True)
+    members = shrink(as_arrays(flatten_tree(tree)))
+    write_npz(stream, {"format_version": FORMAT_VERSION, **members}, compressed=True)
     return stream.getvalue()
 
 

@@ -11,10 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from mlbench._utils.arrays import Array
-from mlbench._utils.files.locks import wait_for_lock
 from mlbench._utils.files.writing import expand_home
-from mlbench.data.places import path_named, without_digest
-from mlbench.data.storage import data_folder
 from mlbench.solvers.pretrained import hub
 from mlbench.solvers.pretrained.cache import Entry, VectorCache
 from mlbench.solvers.pretrained.devices import release_gpu
@@ -74,6 +71,8 @@ class Encoder:
 
         `remedy` says what to do if they cannot be had.
         """
+        from mlbench.data.places import path_named, without_digest  # slow to import
+
         require_text_extra()
         shown = without_digest(self.name)
         if self.commit is None:
@@ -129,6 +128,8 @@ class Encoder:
 
     def store(self, texts: Sequence[str], advance: Callable[[int], None] = lambda _: None) -> None:
         """Encode new texts into the cache. `advance` is told the characters of each lot."""
+        from mlbench._utils.files.locks import wait_for_lock  # slow to import
+
         # Processes take turns, so that none repeats another's work, and one at most is on the GPU.
         with wait_for_lock(self._cache.path.with_suffix(".lock")):
             try:
@@ -157,6 +158,8 @@ class Encoder:
 
     @property
     def _cache(self) -> VectorCache:
+        from mlbench.data.storage import data_folder  # slow to import
+
         path = data_folder() / ".vectors" / f"{self.sha256}-{REVISION}.sqlite"
         return VectorCache(path, _STORED_TYPE)
 
