@@ -23,11 +23,16 @@ from mlbench.runs.records.record import EXTERNAL, Record
 # A dataset and a method.
 Cell = tuple[str, str]
 
-# The times of a run that can be compared as metrics, with their keys in its record.
-TIMES = {
-    name: name.replace("-", "_")
-    for name in ("seconds", "cpu-seconds", "search-seconds", "fit-seconds", "predict-seconds")
+# The times of a run that can be compared as metrics, with what a heading adds to their names.
+KINDS_OF_TIME = {
+    "seconds": " (wall, whole run)",
+    "cpu-seconds": " (processor, whole run)",
+    "search-seconds": " (wall, search)",
+    "fit-seconds": " (wall, final fit)",
+    "predict-seconds": " (wall, all test rows)",
 }
+# Their keys in a record.
+TIMES = {name: name.replace("-", "_") for name in KINDS_OF_TIME}
 # After a metric's name, this asks for its score on the test rows that repeat no training row.
 UNREPEATED = ":unrepeated"
 # The name of the scores in a table that does not say which metric they are.

@@ -13,7 +13,7 @@ from mlbench._utils.errors import InputError
 from mlbench._utils.files.writing import expand_home
 from mlbench._utils.options import Name, OptionsModel, Switch, expected, one_of
 from mlbench.analysis.comparisons import ComparisonSet, compare_metrics
-from mlbench.analysis.gathering.score_set import ScoreSet
+from mlbench.analysis.gathering.score_set import GIVEN_SECONDS, ScoreSet
 from mlbench.analysis.gathering.sources import ScoreSource, load_scores
 from mlbench.analysis.options import ComparisonOptions, ScoreOptions
 from mlbench.api.results import Results, results_of
@@ -97,7 +97,8 @@ class Comparison:
     intervals : pandas.DataFrame or None
         For runs on one dataset, a row for each method, best first: its `score` from `low` to
         `high`, its `difference` from the best with an interval and a `verdict`, its
-        `train_seconds`, and its `predict_seconds` for a row.
+        `train_seconds`, its `predict_seconds` for each row in bulk, its `single_row_seconds` and
+        its `model_bytes`. The times are wall times.
     groups : list of list of str
         The methods that each bar of the diagram joins.
     conclusion : str
@@ -252,7 +253,7 @@ class Comparison:
         ----------
         seconds : pandas.DataFrame, default=None
             The times, with datasets down and methods across. By default they are the runs'
-            processor times, or a long table's column `seconds`.
+            processor seconds, search included, or a long table's column `seconds`.
         width : float, default=3.5
             The figure's width in inches.
         caption : bool, default=True
@@ -262,8 +263,9 @@ class Comparison:
         -------
         matplotlib.figure.Figure
         """
+        time_unit = GIVEN_SECONDS
         if seconds is None:
-            seconds = self._score_set.seconds
+            seconds, time_unit = self._score_set.seconds, self._score_set.time_unit
             if seconds.isna().all(axis=None):
                 raise InputError("These scores come without times. Give them as seconds=.")
         try:
@@ -275,7 +277,7 @@ class Comparison:
                 "for each method."
             ) from None
         return draw_time_plot(
-            self._result, times, self._score_set.generated, **_style(width, caption)
+            self._result, times, self._score_set.generated, time_unit, **_style(width, caption)
         )
 
 

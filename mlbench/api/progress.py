@@ -114,7 +114,7 @@ class TerminalReporter(Reporter):
         if elsewhere:
             tell(f"{self._heading(record)}: done by another process")
         elif self._bar.disable:
-            tell(f"{self._heading(record)}: {record.seconds:.1f} s")
+            tell(f"{self._heading(record)}: {record.seconds:.1f} s of wall time")
 
 
 class NotebookReporter(Reporter):

@@ -28,7 +28,9 @@ class Method:
     summary : str
         What it is, in a few words.
     effort : float
-        Roughly its tuned run's time, as a multiple of ML-Fro's. The longest runs start first.
+        Its tuned run's usual time as a multiple of ML-Fro's, from `python -m benchmarks.efforts`.
+        It only makes the longest runs start first. The true multiple varies over tenfold with the
+        data's shape, so it is never shown to a user.
     libraries : tuple of str, default=()
         The packages whose versions its numbers depend on, beside NumPy, SciPy and scikit-learn.
     """
@@ -127,7 +129,7 @@ FAMILIES = {
     "trees": (SUITES["trees"], "for tables with mixed columns, or with a few decisive features"),
     "linear": (
         [*SUITES["norms"], "llsf"],
-        "for wide or sparse data, quick runs, and weights that can be read",
+        "for wide or sparse data, and for weights that can be read",
     ),
     "label embeddings": (
         ["cplst", "leml", "glocal", "max-margin", "adml"],

@@ -38,7 +38,9 @@ def leaderboard(study: Study) -> Artefact:
         raise NotRunError("It shows the published runs: give --published.")
     score_set = published_scores()
     results = [score_set.comparison(metric, TESTING) for metric in PAPER_METRICS]
-    overviews = [Overview.of(result, score_set.seconds) for result in results]
+    overviews = [
+        Overview.of(result, score_set.seconds, time_unit=score_set.time_unit) for result in results
+    ]
     lead, ranks = overviews[0], _ranks(results, overviews[0], for_programs=False)
     title = f"{results[0].title} on {counted(len(lead.scores), 'dataset')}"
     figures = {
@@ -49,8 +51,8 @@ def leaderboard(study: Study) -> Artefact:
     legend = [
         "A line is a 95% interval: two methods differ where theirs do not overlap. The gap is how "
         f"far a method's {lead.metric} is from each dataset's best, on average.",
-        "Seconds are of one thread, for the search, the fit and the scoring, as a geometric mean "
-        "over the datasets. A run past a limit on its size or time counts as last.",
+        "Seconds are the processor's, on one thread, for the search, the fit and the scoring, as a "
+        "geometric mean over the datasets. A run past a limit on its size or time counts as last.",
         f"No two datasets share their examples, but {len(suites()['yahoo'])} are Yahoo's, which "
         "are much alike. Every run has seed 0, and its record has any warnings.",
     ]

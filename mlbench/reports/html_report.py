@@ -21,6 +21,7 @@ from mlbench._utils.version import __version__
 from mlbench._utils.wording import counted
 from mlbench.analysis.comparisons import ComparisonSet
 from mlbench.analysis.gathering.caveats import published_and_given
+from mlbench.analysis.gathering.score_set import ScoreSet
 from mlbench.analysis.inspection import MEASURES, label_scores, label_texts, reliability_by_method
 from mlbench.analysis.kinds import (
     OTHER,
@@ -92,6 +93,7 @@ def render_report(comparisons: ComparisonSet, title: str, command: str) -> str:
         by_label=_by_label(comparisons) if is_one_dataset else None,
         explorer=None if is_one_dataset else _explorer(comparisons),
         level=confidence(results[0].alpha),
+        time_unit=score_set.time_unit,
         mixes_machines=all(published_and_given(score_set.records)),
         is_small=len(score_set.methods) <= MOST_ACROSS,
         ranks=ranks_table(results),
@@ -235,27 +237,28 @@ def _explorer(comparisons: ComparisonSet) -> dict[str, Any]:
             "family": [family for family in (*FAMILIES, OTHER) if family in families],
         },
         "seconds": score_set.seconds.round(3).to_numpy().tolist(),
+        "time_unit": score_set.time_unit.capitalize(),
         "causes": causes,
-        "metrics": [_of_metric(result, score_set.seconds, kinds) for result in comparisons.results],
+        "metrics": [_of_metric(result, score_set, kinds) for result in comparisons.results],
     }
     return finite_or_null(found)
 
 
 def _of_metric(
-    result: MetricComparison, seconds: pd.DataFrame, kinds: pd.DataFrame
+    result: MetricComparison, score_set: ScoreSet, kinds: pd.DataFrame
 ) -> dict[str, Any]:
     """Gather a metric's matrices, and a view for each choice of domain and size in `kinds`."""
     about = {"name": result.metric, "unranked": _unranked(result)}
     if not result.ranks:
         return about | {"views": {}}
-    whole, digits = Overview.of(result, seconds), decimals_for(result)
+    whole, digits = Overview.of(result, score_set.seconds), decimals_for(result)
 
     def matrix(values: pd.DataFrame) -> list[list[float]]:
         return values.reindex_like(result.scores).round(digits + 2).to_numpy().tolist()
 
     @cache  # several choices often leave the same datasets
     def view(names: tuple[str, ...]) -> dict[str, Any]:
-        overview = Overview.of(result, seconds, names)
+        overview = Overview.of(result, score_set.seconds, names, score_set.time_unit)
         table = overview.methods.round(digits + 2)
         table["at"] = result.scores.columns.get_indexer(table.index)
         table["outranked"] = table.index.isin(overview.outranked)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from statistics import geometric_mean
 
 from mlbench._utils.grouping import group_by
 from mlbench._utils.wording import counted, first_few, option
@@ -14,6 +15,7 @@ from mlbench.analysis.stats.pairs import TURNED
 from mlbench.analysis.stats.significance import Outcome, least_p
 from mlbench.analysis.stats.standings import CORRECTED, PairedDifference, Standing
 from mlbench.notes.reports import listed_briefly
+from mlbench.reports.costs import legend_of_costs
 from mlbench.reports.text import confidence, decimals_to_suit
 
 # How the control relates to another method, by the verdict.
@@ -57,7 +59,8 @@ def conclusion(result: MetricComparison) -> str:
 def basis(result: MetricComparison) -> list[str]:
     """Say what the `conclusion` rests on: the intervals' source, or the tests' statistics."""
     if result.standings:
-        return [*interval_sources(result), *_legend_of_differences(result.standings)]
+        legends = [*_legend_of_differences(result.standings), *legend_of_costs(result.standings)]
+        return [*interval_sources(result), *legends]
     if result.paired:
         return [
             "The intervals are from the paired bootstrap over the test rows. On each dataset they "
@@ -297,13 +300,24 @@ def recommendation(overview: Overview) -> str:
     advice = f"Use {best}, which has {lead}."
     if not quicker:
         return advice
-    second, seconds = quicker[0], overview.methods["seconds"]
+    second = quicker[0]
     loss = (overview.gaps[second] - overview.gaps[best]).mean()
     change = f"{abs(loss):.{gap_decimals(overview)}f} {'better' if loss < 0 else 'worse'}"
     return (
-        f"{advice} {second} is {seconds[best] / seconds[second]:,.0f} times as quick, and its "
+        f"{advice} {second} is {_times_as_quick(overview, second, best)}, and its "
         f"{overview.metric} is {change} on average."
     )
+
+
+def _times_as_quick(overview: Overview, method: str, other: str) -> str:
+    """Give the typical ratio of two methods' times, and its range over the datasets."""
+    ratios = overview.time_ratios(other, method)
+    typical, least, most = (
+        f"{ratio:,.0f}" if ratio >= 2 else f"{ratio:.2g}"
+        for ratio in (geometric_mean(ratios), ratios.min(), ratios.max())
+    )
+    spread = "" if least == most else f" (from {least} to {most} times, by dataset)"
+    return f"{typical} times as quick in {overview.time_unit}{spread}"
 
 
 def evidence(overview: Overview) -> str:

@@ -2,12 +2,12 @@
 
 import re
 import sys
-import time
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from mlbench._utils.clock import processor_time, work_time
 from mlbench._utils.errors import InputError, TooLargeError
 from mlbench._utils.memory import exhausted
 from mlbench.data.dataset import Dataset
@@ -27,8 +27,9 @@ from mlbench.runs.records.identity import hash_test_labels, hash_test_rows, scal
 from mlbench.runs.records.predictions import describe_rows, pack_predictions
 from mlbench.runs.records.record import Record
 from mlbench.runs.tasks import Task
-from mlbench.training.model import model_of, pack_model
+from mlbench.training.model import exact_model, model_of, pack_model
 from mlbench.training.protocol import Trained, train
+from mlbench.training.serving_costs import file_bytes, made_up_hashes, single_row_seconds
 from mlbench.training.splits import outer_split, safeguards_of
 from mlbench.training.testing import Tested, score, unrepeated_scores
 
@@ -59,12 +60,12 @@ def perform_and_keep(
     task: Task, data: Dataset, on_candidate: Callable[[], None] = lambda: None
 ) -> tuple[RunResult, Trained | None]:
     """Do as `perform` does, and also return the trained method if the run succeeded."""
-    started, cpu_started = time.perf_counter(), time.process_time()
-    trained, saved_seconds = None, 0.0
+    started, cpu_started = work_time(), processor_time()
+    trained, test_rows, saved_seconds = None, None, 0.0
     # Standard output is for results, whatever a user's estimator prints.
     with catching_notes() as notes, redirect_stdout(sys.stderr):
         try:
-            result, trained, saved_seconds = _train_and_test(task, data, on_candidate)
+            result, trained, test_rows, saved_seconds = _train_and_test(task, data, on_candidate)
         except TooLargeError as error:
             skipped = task.record(
                 "skipped", error=_why_skipped(task, error), files=files_of(task.method)
@@ -78,10 +79,38 @@ def perform_and_keep(
     record = replace(
         result.record,
         warnings=list(dict.fromkeys(_as_recorded(note, task) for note in notes)),
-        seconds=round(time.perf_counter() - started + saved_seconds, 3),
-        cpu_seconds=round(time.process_time() - cpu_started + saved_seconds, 3),
+        seconds=round(work_time() - started + saved_seconds, 3),
+        cpu_seconds=round(processor_time() - cpu_started + saved_seconds, 3),
     )
-    return replace(result, record=record), trained
+    result = replace(result, record=record)
+    if trained is not None and test_rows is not None:
+        with redirect_stdout(sys.stderr):
+            result = _with_serving_costs(result, task, trained, data, test_rows)
+    return result, trained
+
+
+def _with_serving_costs(
+    result: RunResult, task: Task, trained: Trained, data: Dataset, test_rows: FeatureTable
+) -> RunResult:
+    """Record what the run's model would cost a service. Whatever cannot be measured is left out."""
+    record = result.record
+    hashes = made_up_hashes(len(trained.training))
+    model = exact_model(trained, data, provenance(record), [record.to_json()], hashes)
+    # The user's method may refuse a single row, or have a state that no file can hold.
+    with suppress(Exception, SystemExit):
+        # A run takes its vectors from the cache, and loading their encoder would take seconds.
+        if model.encoder is None:
+            schema = model.schema
+            if test_rows.schema != schema:
+                test_rows = test_rows.with_columns([*schema.names, *schema.texts])
+            seconds = single_row_seconds(model, test_rows)
+            record = replace(record, single_row_seconds=round(seconds, 6))
+    with suppress(Exception, SystemExit):
+        if result.model is not None:
+            record = replace(record, model_bytes=len(result.model))
+        elif task.method.can_be_saved:
+            record = replace(record, model_bytes=file_bytes(model))
+    return replace(result, record=record)
 
 
 def _why_skipped(task: Task, error: TooLargeError) -> str:
@@ -94,8 +123,8 @@ def _why_skipped(task: Task, error: TooLargeError) -> str:
 
 def _train_and_test(
     task: Task, data: Dataset, on_candidate: Callable[[], None]
-) -> tuple[RunResult, Trained, float]:
-    """Also return the seconds of encoding that the cache of vectors has saved."""
+) -> tuple[RunResult, Trained, FeatureTable, float]:
+    """Also return the test rows, and the seconds that the cache of vectors has saved."""
     options = task.training_options
     training, test = outer_split(data, task.folds, task.fold, options.seed, options.stratify)
 
@@ -125,7 +154,7 @@ def _train_and_test(
     if task.outputs.predictions:
         predictions = _predictions_file(tested, test.features)
     saved_seconds = trained.saved_seconds + tested.saved_seconds
-    return RunResult(record, predictions, model), trained, saved_seconds
+    return RunResult(record, predictions, model), trained, test.features, saved_seconds
 
 
 def _predictions_file(tested: Tested, table: FeatureTable) -> bytes:

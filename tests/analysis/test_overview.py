@@ -51,7 +51,10 @@ def test_the_front_is_what_nothing_dominates(points):
 @pytest.mark.parametrize(
     ("seconds", "ending"),
     [
-        ((8, 1, 1, 1), ". B is 8 times as quick, and its auc is 0.1000 worse on average."),
+        (
+            (8, 1, 1, 1),
+            ". B is 8 times as quick in seconds, and its auc is 0.1000 worse on average.",
+        ),
         ((2, 1, 1, 1), "."),
         ((9, 9, 1, 1), "."),
     ],
@@ -60,6 +63,13 @@ def test_a_second_choice_is_much_quicker_and_in_the_better_half(seconds, ending)
     found = overview(agreeing_table(), agreeing_table(**dict(zip("ABCD", seconds, strict=True))))
     opening = "Use A, which has the best average rank over 10 datasets"
     assert recommendation(found) == opening + ending
+
+
+def test_a_ratio_of_times_comes_with_its_range_and_its_kind_of_seconds():
+    seconds = agreeing_table(A=[2, 50] * 5, B=1, C=1, D=1)
+    found = Overview.of(compare(agreeing_table()), seconds, time_unit="wall seconds")
+    expected = "B is 10 times as quick in wall seconds (from 2 to 50 times, by dataset), and"
+    assert expected in recommendation(found)
 
 
 @pytest.mark.parametrize(

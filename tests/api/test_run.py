@@ -23,7 +23,7 @@ QUICK = {"in_process": True, "progress": False}
 
 def untimed(records):
     return [
-        {key: record[key] for key in record if not key.endswith(("created", "seconds"))}
+        {key: record[key] for key in record if not key.endswith(("created", "seconds", "bytes"))}
         for record in records
     ]
 

@@ -162,9 +162,7 @@ def test_the_leaderboard_has_one_dataset_of_each_family_but_imdb():
 def test_the_advice_on_a_file_is_the_leaderboards(mlbench):
     scores = published_scores(["micro-f1"])
     overview = Overview.of(scores.comparison("micro-f1", TESTING), scores.seconds)
-    seconds = overview.methods["seconds"][overview.choices]
     assert list(CHOICES) == overview.choices
-    assert list(CHOICES.values()) == pytest.approx(list(seconds.iloc[0] / seconds), rel=0.15)
     Path("songs.csv").write_text("tempo,rock\n" + "90,1\n80,0\n" * 5)
     own = "datasets", "songs.csv", "--labels=rock"
     assert mlbench(*own).stdout.endswith("--method stack,kernel-ridge,ml-fro\n")

@@ -30,7 +30,8 @@ def test_json_is_what_is_stored_and_holds_no_path(mlbench, tmp_path):
 
 def test_the_table_shows_the_metrics_asked_for(mlbench):
     result = mlbench("run", *QUICK, "--metric", "top-2,auc")
-    header, _, row = result.stdout.splitlines()
+    header, _, row, _, legend = result.stdout.splitlines()
+    assert legend.startswith("seconds: the wall time")
     (record,) = stored()
     assert header.split() == ["dataset", "method", "top-2", "auc", "seconds", "chosen"]
     assert row.split()[2] == f"{record['metrics']['top-2']:.4f}"

@@ -96,7 +96,9 @@ def test_a_held_out_fold_changes_no_choice(run):
 def test_the_same_seed_gives_the_same_record(run):
     first, second = run(data=UNSPLIT, seed=3), run(data=UNSPLIT, seed=3)
     times = {
-        name: getattr(first, name) for name in vars(first) if name.endswith(("created", "seconds"))
+        name: getattr(first, name)
+        for name in vars(first)
+        if name.endswith(("created", "seconds", "bytes"))
     }
     assert replace(second, **times) == first
     assert run(data=UNSPLIT, seed=4).metrics != first.metrics

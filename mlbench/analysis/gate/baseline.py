@@ -126,7 +126,7 @@ def _as_accepted(
 def _by_slot_untimed(runs: Sequence[Record]) -> dict[tuple[Any, ...], str]:
     contents = {}
     for run in runs:
-        stored = replace(run, created="", supersedes=[], source={}).to_json()
+        stored = replace(run, created="", supersedes=[], source={}, model_bytes=None).to_json()
         untimed = {key: value for key, value in stored.items() if not key.endswith("seconds")}
         contents[run.slot] = json.dumps(untimed)
     return contents

@@ -12,6 +12,7 @@ from mlbench._utils.wording import listed, option
 from mlbench.analysis.imported.headings import is_time, known_direction
 from mlbench.analysis.imported.roles import role_option
 from mlbench.analysis.scores import (
+    KINDS_OF_TIME,
     OWN_RULE,
     TIMES,
     UNNAMED,
@@ -167,7 +168,14 @@ def _find_metric(
 
 def heading_of(metric: str, records: Sequence[Record]) -> str:
     """Name a metric as tables do, which say if it has a decision rule of its own."""
+    if metric in TIMES:
+        return metric + _kind_of_time(metric, records)
     return metric + (OWN_RULE if _has_own_rule(on_all_rows(metric), records) else "")
+
+
+def _kind_of_time(metric: str, records: Sequence[Record]) -> str:
+    """Say what a time measures, unless it comes only from tables, which may mean anything."""
+    return KINDS_OF_TIME[metric] if records else ""
 
 
 def _has_own_rule(metric: str, records: Sequence[Record]) -> bool:
@@ -189,7 +197,8 @@ def _has_own_rule(metric: str, records: Sequence[Record]) -> bool:
 def default_title(metric: str, records: Sequence[Record]) -> str:
     """Name a metric as figures and a journal's tables do."""
     if metric in TIMES:
-        return metric.replace("-", " ").capitalize().replace("Cpu", "CPU")
+        name = metric.replace("-", " ").capitalize().replace("Cpu", "CPU")
+        return name + _kind_of_time(metric, records)
     rows = " on unrepeated rows" if metric.endswith(UNREPEATED) else ""
     rule = OWN_RULE if _has_own_rule(on_all_rows(metric), records) else ""
     return title_of(on_all_rows(metric)) + rows + rule

@@ -22,7 +22,9 @@ from mlbench.analysis.stats.comparison import (
 from mlbench.data.catalogue.registry import registry
 from mlbench.metrics.names import is_known
 from mlbench.notes.note import Note
-from mlbench.runs.records.record import Record
+from mlbench.runs.records.record import EXTERNAL, Record
+
+GIVEN_SECONDS = "seconds as given"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +74,16 @@ class ScoreSet:
             for run in self.records
         ]
         return self._table([*scores_of(timed, "seconds"), *self.times])
+
+    @property
+    def time_unit(self) -> str:
+        """Say which kind of seconds `seconds` has. Only the user knows that of a table's times."""
+        timed = [run for run in self.records if run.status == "ok" and run.seconds is not None]
+        clocks = {"processor" if run.cpu_seconds else "wall" for run in timed}
+        has_given_times = self.times or any(run.protocol == EXTERNAL for run in timed)
+        if has_given_times:
+            return "processor seconds or given times" if "processor" in clocks else GIVEN_SECONDS
+        return f"{' or '.join(sorted(clocks))} seconds of a whole run".lstrip()
 
     def control(self, asked: str | None) -> str | None:
         """Find the control, which may go by its old name. The default survives renaming."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from mlbench.analysis.scores import OWN_RULE
+from mlbench.analysis.scores import KINDS_OF_TIME, OWN_RULE
 from mlbench.data.catalogue.registry import registry
 from mlbench.methods.registry import METHODS
 from mlbench.metrics.names import higher_is_better, is_known, our_spelling
@@ -31,6 +31,8 @@ _NUMBERED = re.compile(r"((fold|split|seed|run|repeat|repetition|trial|resample)
 _VALUE = re.compile(r"|value|score|mean|result")
 _NOT_TEST = re.compile(r"train(ing)?|val(id(ation)?)?|dev")
 _DEVIATION = re.compile(r"\b(std dev|stddev|stdev|std|sd|(standard )?deviation)\b")
+# What our own tables add to the name of a metric.
+_OUR_REMARKS = re.compile("|".join(map(re.escape, [OWN_RULE, *KINDS_OF_TIME.values()])))
 _TIME = re.compile(r"((fit|train|training|run|cpu|wall) ?)?(time|seconds)( s| sec| seconds)?")
 _DURATION = re.compile(r"\b((run|wall)?time|duration|elapsed|latency|(milli)?seconds|minutes)\b")
 
@@ -166,7 +168,7 @@ class MetricName:
         is_higher = None
         if direction := _DIRECTION.search(text):
             is_higher = (direction[1] or direction[2]).lower() in ("↑", "higher", "larger")
-        with_unit = _DIRECTION.sub("", text).replace(OWN_RULE, "").strip()
+        with_unit = _OUR_REMARKS.sub("", _DIRECTION.sub("", text)).strip()
         written = _PERCENT.sub("", with_unit).strip()
         # `mean` and `test` are dropped only where one of our metrics remains.
         core = our_spelling(re.sub(r"(?i)^test[\W_]+", "", without_mean(written)))

@@ -27,7 +27,7 @@ class Overview:
 
     `scores` and `seconds` are datasets × methods, and a missing score counts as last. `unranked`
     names the methods that were given but could not be ranked. `tested` is the comparison that was
-    made on just these datasets, if there is one.
+    made on just these datasets, if there is one. `time_unit` says what kind of seconds they are.
     """
 
     metric: str
@@ -37,10 +37,15 @@ class Overview:
     seconds: pd.DataFrame
     unranked: Sequence[str] = ()
     tested: MetricComparison | None = None
+    time_unit: str = "seconds"
 
     @classmethod
     def of(
-        cls, result: MetricComparison, seconds: pd.DataFrame, datasets: Sequence[str] = ()
+        cls,
+        result: MetricComparison,
+        seconds: pd.DataFrame,
+        datasets: Sequence[str] = (),
+        time_unit: str = "seconds",
     ) -> "Overview":
         """Take the methods that were ranked, on these of the ranked datasets or on all."""
         scores = result.scores.loc[list(datasets or result.datasets), list(result.ranks)]
@@ -52,6 +57,7 @@ class Overview:
             seconds=seconds.reindex_like(scores).where(scores.notna()),
             unranked=result.unranked,
             tested=result if len(scores) == len(result.datasets) else None,
+            time_unit=time_unit,
         )
 
     @cached_property
@@ -137,6 +143,11 @@ class Overview:
     def wins(self, method: str, other: str) -> int:
         """Count the datasets on which `method` beats `other`."""
         return int((self.ranks[method] < self.ranks[other]).sum())
+
+    def time_ratios(self, method: str, other: str) -> pd.Series:
+        """Divide one method's time by another's, on each dataset."""
+        seconds = self.seconds.clip(lower=_LEAST_SECONDS)
+        return seconds[method] / seconds[other]
 
     @property
     def challenger(self) -> str | None:

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from statistics import fmean
+from statistics import fmean, median
 
 import numpy as np
 import pandas as pd
@@ -56,7 +56,9 @@ class Standing:
     test, over
         BOOTSTRAP or CORRECTED, and in words what was resampled.
     train_seconds, predict_seconds
-        The time to tune and fit it, and the time to score one row.
+        The wall time to tune and fit it, and that of scoring all the test rows, for each row.
+    single_row_seconds, model_bytes
+        The wall time of a call that tags one row, and the size of its model's file.
     """
 
     method: str
@@ -72,6 +74,8 @@ class Standing:
     over: str | None = None
     train_seconds: float = math.nan
     predict_seconds: float = math.nan
+    single_row_seconds: float = math.nan
+    model_bytes: float = math.nan
 
 
 @dataclass(frozen=True)
@@ -202,6 +206,8 @@ class DatasetComparison:
             against=against,
             train_seconds=_train_seconds(runs),
             predict_seconds=_predict_seconds(runs),
+            single_row_seconds=_of_known(median, [run.single_row_seconds for run in runs]),
+            model_bytes=_of_known(fmean, [run.model_bytes for run in runs]),
         )
         sample = self._samples.get(method)
         if sample is None:
@@ -355,10 +361,14 @@ def _digest(labels: Labels) -> str:
     return hashlib.sha256(np.concatenate(parts, dtype=np.int64).tobytes()).hexdigest()
 
 
+def _of_known(average: Callable[[list[float]], float], values: Iterable[float | None]) -> float:
+    known = [value for value in values if value is not None]
+    return average(known) if known else math.nan
+
+
 def _train_seconds(runs: Sequence[Record]) -> float:
     seconds = [run.seconds if run.train_seconds is None else run.train_seconds for run in runs]
-    known = [value for value in seconds if value is not None]
-    return fmean(known) if known else math.nan
+    return _of_known(fmean, seconds)
 
 
 def _predict_seconds(runs: Sequence[Record]) -> float:
@@ -367,7 +377,7 @@ def _predict_seconds(runs: Sequence[Record]) -> float:
         for run in runs
         if run.predict_seconds is not None and run.labels
     ]
-    return fmean(for_a_row) if for_a_row else math.nan
+    return _of_known(fmean, for_a_row)
 
 
 # Intervals. Each is the estimate ± a margin, which is Student's t times a standard error.

@@ -83,7 +83,7 @@ function frontLayout(timed, count) {
 }
 
 function frontAxes({ width, height, left, top, bottom, first, last, xOf, yOf }, count) {
-  const parts = [svgText((left + width) / 2, height - 4, "middle", "Seconds"), svgText(0, 10, "start", "Average rank")];
+  const parts = [svgText((left + width) / 2, height - 4, "middle", data.time_unit), svgText(0, 10, "start", "Average rank")];
   for (let exponent = first; exponent <= last; exponent++) {
     parts.push(gridLine(`M${xOf(exponent)} ${top}V${bottom}`));
     parts.push(svgText(xOf(exponent), bottom + 16, "middle", String(Number(`1e${exponent}`))));

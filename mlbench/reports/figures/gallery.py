@@ -51,12 +51,13 @@ def drawings(
 
     generated = score_set.generated
     seconds = score_set.seconds if "time_plot" in kinds else None
+    timing = seconds, generated, score_set.time_unit
     stems = distinct_file_names((result.metric for result in results), taken=["panel"])
     for result, stem in zip(results, stems, strict=True):
         add("interval_plot", f"intervals-{stem}", result.metric, draw_intervals, result)
         add("cd_diagram", f"cd-{stem}", result.metric, draw_cd_diagram, result, generated)
         add("heat_map", f"ranks-{stem}", result.metric, draw_heat_map, result, generated)
-        add("time_plot", f"time-{stem}", result.metric, draw_time_plot, result, seconds, generated)
+        add("time_plot", f"time-{stem}", result.metric, draw_time_plot, result, *timing)
     add(
         "objective_plot",
         "objective",

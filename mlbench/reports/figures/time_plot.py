@@ -28,6 +28,7 @@ def draw_time_plot(
     result: MetricComparison,
     seconds: pd.DataFrame,
     generated: Collection[str] = (),
+    time_unit: str = "seconds",
     width: float = COLUMN_WIDTH,
     caption: bool = True,
 ) -> Figure:
@@ -43,7 +44,7 @@ def draw_time_plot(
         text += f" Lacking a time or a score: {first_and_more(untimed)}."
     with our_style([result.title, *result.scores]):
         sketch, inner = Sketch(), width - 2 * MARGIN
-        end = plot_points(sketch, points, result.title, result.higher_is_better, inner)
+        end = plot_points(sketch, points, result.title, result.higher_is_better, inner, time_unit)
         if caption:
             text += " Filled: no method is both quicker and better."
             end = sketch.paragraph(inner, end, text)
@@ -56,7 +57,7 @@ def draw_front(overview: Overview, title: str, width: float = COLUMN_WIDTH) -> F
     points = {name: (row["seconds"], row["rank"]) for name, row in timed.iterrows()}
     with our_style([title, *points]):
         sketch, inner = Sketch(), width - 2 * MARGIN
-        end = plot_points(sketch, points, title, False, inner)
+        end = plot_points(sketch, points, title, False, inner, overview.time_unit)
         return sketch.finish(inner, end)
 
 
@@ -75,7 +76,12 @@ class _Scale:
 
 
 def plot_points(
-    sketch: Sketch, points: Points, title: str, higher_is_better: bool, width: float
+    sketch: Sketch,
+    points: Points,
+    title: str,
+    higher_is_better: bool,
+    width: float,
+    time_unit: str = "seconds",
 ) -> float:
     """Draw below the origin, with the best at the top, and return the lowest height.
 
@@ -105,6 +111,11 @@ def plot_points(
         end=labels_left - 0.22,
     )
     _draw_axes(sketch, x_of, y_of, ticks)
+    axis_label = sketch.wrap(time_unit.capitalize(), width, SMALL)
+    label_height = height_of(axis_label, SMALL)
+    # Under the middle of the axis, unless it would then start outside the figure.
+    middle = max((x_of.start + x_of.end) / 2, sketch.width_of(axis_label, SMALL) / 2)
+    sketch.text(middle, bottom - 0.22 - label_height / 2, axis_label, size=SMALL)
 
     xs = [x_of(math.log10(time)) for time in times]
     ys = [y_of(score) for score in scores]
@@ -117,7 +128,7 @@ def plot_points(
     for at, label, y in zip(named, labels, label_ys, strict=True):
         sketch.line([xs[at], labels_left - 0.12, labels_left - 0.04], [ys[at], y, y], **leader)
         sketch.text(labels_left, y, label, ha="left", size=SMALL)
-    return bottom - 0.4
+    return bottom - 0.28 - label_height
 
 
 def _score_ticks(low: float, high: float) -> dict[float, str]:
@@ -141,7 +152,6 @@ def _draw_axes(sketch: Sketch, x_of: _Scale, y_of: _Scale, ticks: Mapping[float,
         sketch.line([x_of(exponent)] * 2, [bottom, bottom - 0.04])
         if count % every == 0:
             sketch.text(x_of(exponent), bottom - 0.13, f"{10.0**exponent:g}", size=SMALL)
-    sketch.text((left + right) / 2, bottom - 0.28, "Seconds", size=SMALL)
 
 
 def _spread(wanted: list[float], heights: Array, top: float, bottom: float) -> list[float]:

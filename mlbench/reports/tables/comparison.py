@@ -16,6 +16,7 @@ from mlbench.analysis.stats.pairs import best_first
 from mlbench.metrics.names import is_known
 from mlbench.notes.note import Note
 from mlbench.reports import sentences
+from mlbench.reports.costs import COSTS
 from mlbench.reports.tables.base import Table
 from mlbench.reports.tables.formats import FILE_FORMATS
 from mlbench.reports.tables.scores import (
@@ -189,7 +190,8 @@ def brief_tables(comparisons: ComparisonSet, options: TableOptions) -> list[Tabl
     if options.tables:
         return all_tables(comparisons, options)
     if score_set.is_one_dataset:
-        tables = _without_repeated_text(all_tables(comparisons, options))
+        first_table, *later = _without_repeated_text(all_tables(comparisons, options))
+        tables = [first_table, *map(_without_costs, later)]
         if len(score_set.methods) <= _BEST_METHODS or options.methods_down:
             return tables
         for at, result in enumerate(results):
@@ -267,6 +269,11 @@ def _how_to_see(kinds: Sequence[str], n_methods: int) -> Table:
     if n_methods > _BEST_METHODS:
         advice = f"These are the best of {n_methods} methods. {advice}"
     return Table([], [], text=[advice])
+
+
+def _without_costs(table: Table) -> Table:
+    """Leave out the times and sizes, which are the same under every metric."""
+    return table.with_columns([at for at, name in enumerate(table.header) if name not in COSTS])
 
 
 def _without_repeated_text(tables: Sequence[Table]) -> list[Table]:

@@ -20,9 +20,9 @@ FIGURES = {
     "distinct": 0,
     "repeated_test_rows": 0,
 }
-# The leaderboard's choices, with how many times as quick as the first each is. A test holds them to
-# the published runs, which take too long to read here.
-CHOICES = {"stack": 1, "kernel-ridge": 6, "ml-fro": 25}
+# The leaderboard's best method, and its best ones in less time. A test holds them to the published
+# runs, which take too long to read here.
+CHOICES = ("stack", "kernel-ridge", "ml-fro")
 _ADVICE_FOR_MANY_LABELS = (
     "With so many labels, stack gives the best tagger, and label-tree a quick and small one. To "
     "try them, give `mlbench run` the flag --method stack,label-tree"
@@ -74,11 +74,12 @@ def _credit(summary: Mapping[str, Any]) -> str | None:
 def _advice() -> str:
     """Name the methods to try on a user's own data.
 
-    It is the same for all data, since choosing by the most similar datasets did no better.
+    They are the same for all data, since choosing by the most similar datasets did no better. No
+    ratio of their times is given, since it varies over tenfold with the data's shape.
     """
-    best, *others = CHOICES
-    quicker = [f"{name} (about {CHOICES[name]} times as quick)" for name in others]
+    best, *quicker = CHOICES
     return (
         f"On mlbench's leaderboard, {best} has the best micro-F1. The best in less time are "
-        f"{listed(quicker)}. To try them, give `mlbench run` the flag --method {','.join(CHOICES)}"
+        f"{listed(quicker)}. How much less depends on the data, and `mlbench compare` shows it for "
+        f"yours. To try them, give `mlbench run` the flag --method {','.join(CHOICES)}"
     )

@@ -16,6 +16,7 @@ from mlbench.runs.records.record import EXTERNAL, Record
 from mlbench.runs.tasks import Task
 from mlbench.training.options import PURPOSES, spell_condition
 
+_SECONDS_LEGEND = "seconds: the wall time of whole runs, added up over any folds and seeds."
 _PLAN_KEYS = ("dataset", "method", "protocol", "seed", "fold", "state", "condition")
 
 
@@ -45,7 +46,8 @@ def runs_table(
     header = ["dataset", "method", *headings, "seconds", "chosen"]
     if with_status:
         header.append("status")
-    return Table(header, rows, notes=notes, key_columns=2)
+    text = [] if for_programs else [_SECONDS_LEGEND]
+    return Table(header, rows, text=text, notes=notes, key_columns=2)
 
 
 def unrepeated_runs_tables(records: Sequence[Record], metrics: Sequence[str]) -> list[Table]:

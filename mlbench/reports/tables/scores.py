@@ -18,6 +18,7 @@ from mlbench.analysis.stats.significance import rank
 from mlbench.analysis.stats.standings import CORRECTED, Standing
 from mlbench.notes.note import Note
 from mlbench.notes.reports import pairs_not_tallied
+from mlbench.reports.costs import COSTS
 from mlbench.reports.sentences import without_a_score
 from mlbench.reports.tables.base import MARKS, Cell, Number, Table, with_best, with_direction
 from mlbench.reports.text import confidence, decimals_to_suit
@@ -152,9 +153,9 @@ def standings_table(
         "difference low" if for_programs else "from": numbers("difference_low"),
         "difference high" if for_programs else "to": numbers("difference_high"),
         "verdict": [standing.verdict or "" for standing in everyone],
-        "train s": [Number(standing.train_seconds, 2) for standing in everyone],
-        "predict ms/row": [Number(1000 * standing.predict_seconds, 4) for standing in everyone],
     }
+    for heading, cost in COSTS.items():
+        columns[heading] = [Number(cost.of(standing), cost.decimals) for standing in everyone]
     if not for_programs:
         columns = {name: cells for name, cells in columns.items() if not _is_empty(cells)}
     title = f"{result.heading} on {result.scores.index[0]}"

@@ -71,6 +71,8 @@ class Record:
     search_seconds: float | int | None = None
     fit_seconds: float | int | None = None
     predict_seconds: float | int | None = None
+    single_row_seconds: float | int | None = None
+    model_bytes: int | None = None
     versions: dict[str, str]
     code: dict[str, str] = field(default_factory=dict)
     files: dict[str, str | None] = field(default_factory=dict)
