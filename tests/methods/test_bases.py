@@ -99,10 +99,10 @@ def test_a_powerset_on_margins_predicts_as_its_classifier_does(labels):
 def test_ecc_is_the_mean_of_scikit_learns_chains_on_bootstrap_samples(base):
     model = ECC(base=base, n_estimators=4).fit(X, Y)
     peer = LogisticRegression(solver="liblinear", tol=1e-8) if base == "logistic" else base
-    bags = list(_bags(library.TrainingRows(X, Y), 4, model.draw_seed()))
+    bags = _bags(library.TrainingRows(X, Y), 4, model.draw_seed())
     chains = [
         multioutput.ClassifierChain(peer, order=order).fit(X[drawn], Y[drawn])
-        for drawn, _, order in bags
+        for drawn, order in bags
     ]
     expected = np.mean([chain.predict_proba(NEW) for chain in chains], axis=0)
     assert abs(model.predict_proba(NEW) - expected).mean() < (2e-3 if base == "logistic" else 1e-9)

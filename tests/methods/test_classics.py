@@ -33,11 +33,11 @@ def one_by_one(monkeypatch):
     monkeypatch.setattr(liblinear, "_BATCH_WEIGHTS", 0)
 
 
-@pytest.mark.parametrize(("density", "is_a_batch"), [(0.02, False), (0.3, True)])
-def test_very_wide_rows_are_a_batch_unless_their_features_are_nearly_empty(density, is_a_batch):
+@pytest.mark.parametrize("density", [0.02, 0.3])
+def test_a_few_very_wide_rows_get_liblinears_weights(density):
     wide = sparse.random(60, 10_001, density, "csr", random_state=0)
     model = BinaryRelevance(0.1).fit(wide, Y[:60])
-    assert hasattr(model, "converged_") == is_a_batch
+    assert model.converged_
     peer = LogisticRegression(C=0.1, solver="liblinear", tol=1e-8).fit(wide, Y[:60, 0])
     np.testing.assert_allclose(model.coef_[0], peer.coef_[0], atol=1e-4)
 

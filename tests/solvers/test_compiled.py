@@ -6,21 +6,16 @@ import subprocess
 import sys
 from pathlib import Path
 
-import cvxpy as cp
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.spatial.distance import cdist
-from sklearn.preprocessing import normalize
 
 import mlbench
-from mlbench.methods.linear import ml_fro
 from mlbench.solvers import products
-from mlbench.solvers.linear.frobenius import solve_hinge
 from mlbench.solvers.neighbours import nearest_rows
-from tests.helpers import mean_loss, random_problem
 
 quick = settings(max_examples=30, deadline=None)
 seeds, sizes = st.integers(0, 1000), st.integers(1, 110)
@@ -90,41 +85,6 @@ def test_neighbours_are_those_of_a_stable_sort(n, m, seed, storage):
     k = seed % min(n + 1, 90)
     expected = np.argsort(cdist(X, known, "sqeuclidean"), kind="stable")[:, :k]
     assert (nearest_rows(storage(known), X, k) == expected).all()
-
-
-@settings(max_examples=10, deadline=None)
-@given(seeds, st.sampled_from([(60, 15), (30, 70)]), st.sampled_from([1e-3, 0.01, 0.1]))
-def test_coordinate_descent_reaches_the_hinges_minimum(seed, shape, C):
-    X, Y = random_problem(*shape, 2, seed, density=0.3)
-    X, Y = normalize(abs(X)), Y == 1
-    W, b = cp.Variable((shape[1], 2)), cp.Variable((1, 2))
-    margins = cp.multiply(2.0 * Y - 1, X @ W + np.ones((len(X), 1)) @ b)
-    goal = cp.sum_squares(cp.pos(1 - margins)) / len(X) + C * cp.sum_squares(W)
-    least = cp.Problem(cp.Minimize(goal)).solve(solver="CLARABEL")
-    start = solve_hinge(sparse.csr_matrix(X), Y, 3 * C, None, 1e-3, 100)[1]
-    for each in (None, start):
-        found = solve_hinge(sparse.csr_matrix(X), Y, C, each, 1e-9, 5000)[0]
-        assert found.converged
-        assert found.objective == pytest.approx(least, rel=1e-6)
-        np.testing.assert_allclose(found.M, np.r_[W.value, b.value], atol=1e-3)
-
-
-@pytest.mark.parametrize("passes", [600, 1], ids=["converges", "hands over"])
-def test_ml_fro_takes_coordinate_descent_on_sparse_text(passes, monkeypatch):
-    X, Y = random_problem(400, 300, 3, density=0.05)
-    X, Y, outcomes = normalize(X), np.c_[Y, np.zeros(400)], []
-
-    def watched(*arguments):
-        outcomes.append(solve_hinge(*arguments))
-        return outcomes[-1]
-
-    monkeypatch.setattr(ml_fro, "solve_hinge", watched)
-    monkeypatch.setattr(ml_fro, "_MOST_PASSES", passes)
-    model = mlbench.MLFro(1e-3, loss="squared-hinge").fit(sparse.csr_matrix(X), Y)
-    assert [solution.converged for solution, _ in outcomes] == [passes > 1]
-    reached = mean_loss("squared-hinge", model.decision_function(X), Y)
-    exact = mlbench.MLFro(1e-3, loss="squared-hinge", tol=1e-12).fit(X, Y)
-    assert reached + 1e-3 * np.sum(model.coef_**2) == pytest.approx(exact.objective_, rel=1e-4)
 
 
 def python(code, **options):

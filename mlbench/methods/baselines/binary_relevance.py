@@ -15,6 +15,7 @@ from mlbench.methods.baselines.bases import (
 )
 from mlbench.methods.baselines.liblinear import LinearFit, Order, fit_linear
 from mlbench.solvers.losses import log_odds
+from mlbench.solvers.products import times
 
 
 class BinaryRelevance(Transformation, LogOddsClassifier):
@@ -43,7 +44,7 @@ class BinaryRelevance(Transformation, LogOddsClassifier):
     classifiers_ : list
         With any other base learner, each label's classifier, or None if it never varies.
     objective_, n_iter_, converged_ : float, int, bool
-        How far the solver got, if the labels were fitted in one batch.
+        How far the solver got, unless LIBLINEAR itself fitted the labels, one by one.
     n_features_in_, n_labels_, classes_
         As for every `MultiLabelClassifier`.
 
@@ -58,7 +59,7 @@ class BinaryRelevance(Transformation, LogOddsClassifier):
            [0, 1, 1]])
     """
 
-    revision = 2
+    revision = 3
 
     def _scores_are_log_odds(self) -> bool:
         if isinstance(self.base, str):
@@ -74,7 +75,7 @@ class BinaryRelevance(Transformation, LogOddsClassifier):
 
     def compute_scores(self, X: Matrix) -> Array:
         if self.linear_loss:
-            return X @ self.coef_.T + self.intercept_
+            return times(X, self.coef_.T) + self.intercept_
         scores = np.tile(self.intercept_, (X.shape[0], 1))
         for label, fitted in enumerate(self.classifiers_):
             if fitted is not None:
@@ -82,13 +83,20 @@ class BinaryRelevance(Transformation, LogOddsClassifier):
         return scores
 
     def _fit_labels(
-        self, rows: TrainingRows, order: Order, draft: bool, loose: bool = False
+        self,
+        rows: TrainingRows,
+        order: Order,
+        draft: bool,
+        loose: bool = False,
+        sample: Array | None = None,
     ) -> None:
         self._forget("coef_", "chain_coef_", "classifiers_")
         if self.linear_loss:
-            fit = fit_linear(rows, self.linear_loss, self.C, order, draft, loose)
+            fit = fit_linear(rows, self.linear_loss, self.C, order, draft, loose, sample)
             self._keep_linear(fit, order)
             return
+        if sample is not None:
+            rows = rows.take(sample)
         self.intercept_ = log_odds(rows.Y.mean(axis=0))
         self.classifiers_: list[Any] = [None] * rows.labels.shape[1]
         for label in np.flatnonzero(varied_labels(rows.Y)).tolist():
@@ -138,7 +146,7 @@ class ClassifierChain(BinaryRelevance):
     classifiers_ : list
         With any other base learner, each label's classifier, or None if it never varies.
     objective_, n_iter_, converged_ : float, int, bool
-        How far the solver got, if the labels were fitted in one batch.
+        How far the solver got, unless LIBLINEAR itself fitted the labels, one by one.
     n_features_in_, n_labels_, classes_
         As for every `MultiLabelClassifier`.
 
@@ -155,14 +163,19 @@ class ClassifierChain(BinaryRelevance):
     array([2, 0, 1])
     """
 
-    revision = 2
+    revision = 3
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
         most_frequent_first = np.argsort(-rows.Y.sum(axis=0), kind="stable")
         self.train_in_order(rows, most_frequent_first, draft)
 
     def train_in_order(
-        self, rows: TrainingRows, order: Array, draft: bool, loose: bool = False
+        self,
+        rows: TrainingRows,
+        order: Array,
+        draft: bool,
+        loose: bool = False,
+        sample: Array | None = None,
     ) -> None:
         """Do as `train` does, with another chain.
 
@@ -175,10 +188,12 @@ class ClassifierChain(BinaryRelevance):
         draft : bool
             As for `train`.
         loose : bool, default=False
-            Whether a linear base learner stops as soon as a draft would.
+            Whether a linear base learner stops about as soon as a draft would.
+        sample : ndarray of int or None, default=None
+            The positions of the rows to learn from, which may repeat. None means all.
         """
         self.order_ = order
-        self._fit_labels(rows, tuple(order.tolist()), draft, loose)
+        self._fit_labels(rows, tuple(order.tolist()), draft, loose, sample)
 
     def compute_scores(self, X: Matrix) -> Array:
         if self.linear_loss:

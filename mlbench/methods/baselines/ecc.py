@@ -1,7 +1,6 @@
 """An ensemble of classifier chains."""
 
 import math
-from collections.abc import Iterator
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from mlbench._utils.arrays import Array, Matrix
 from mlbench.estimator.base import ProbabilityClassifier, shape_state
 from mlbench.estimator.constraints import COUNT, Seed
 from mlbench.estimator.rows import TrainingRows
+from mlbench.methods import descent
 from mlbench.methods.baselines.bases import Transformation
 from mlbench.methods.baselines.binary_relevance import ClassifierChain
 from mlbench.methods.trees.forest import FEWEST_FOR_OUT_OF_BAG
@@ -19,7 +19,7 @@ MAX_CHAIN_WEIGHTS = 200_000_000
 # A draft stops adding chains once they have this many pairs of a label and a row, or a feature.
 _DRAFT_PAIRS = 4_000_000
 _FEWEST_LINEAR_FOR_OUT_OF_BAG = 10
-# Drafts share their samples, and so their warm starts, if those hold no more feature values.
+# Drafts share copies of their samples, and so their warm starts, up to so many feature values.
 _KEPT_VALUES = 20_000_000
 
 
@@ -60,7 +60,7 @@ class ECC(Transformation, ProbabilityClassifier):
            [0, 1, 1]])
     """
 
-    revision = 1
+    revision = 2
     param_constraints: ClassVar = {"n_estimators": COUNT}
 
     def __init__(
@@ -120,34 +120,35 @@ class ECC(Transformation, ProbabilityClassifier):
     def _grow(self, rows: TrainingRows, count: int, draft: bool) -> list[Array]:
         """Fit the chains, and return the positions of the rows that each drew."""
         seed = self.draw_seed()
-        keeps_bags = draft and count * rows.X.size <= _KEPT_VALUES
-        bags = rows.cached(_kept_bags, count, seed) if keeps_bags else _bags(rows, count, seed)
+        bags = _bags(rows, count, seed)
+        # The descent weighs the rows that were drawn, and so needs no copies of them.
+        needs_copies = not (self.linear_loss and descent.suits(rows))
+        keeps_copies = draft and needs_copies and count * rows.X.size <= _KEPT_VALUES
         self.chains_ = []
-        samples = []
         for number, bag in enumerate(bags):
             chain = ClassifierChain(**self._base_params(), random_state=seed + number)
-            chain.train_in_order(bag.rows, bag.order, draft, loose=True)
+            if keeps_copies:
+                copy = rows.cached(_copies_of_bags, count, seed)[number]
+                chain.train_in_order(copy, bag.order, draft, loose=True)
+            else:
+                chain.train_in_order(rows, bag.order, draft, loose=True, sample=bag.positions)
             chain.set_state(shape_state(rows.X.shape[1], len(bag.order)))
             self.chains_.append(chain)
-            samples.append(bag.positions)
-        return samples
+        return [bag.positions for bag in bags]
 
 
 class _Bag(NamedTuple):
     """A chain's bootstrap sample, and its order of the labels."""
 
     positions: Array
-    rows: TrainingRows
     order: Array
 
 
-def _bags(rows: TrainingRows, count: int, seed: int) -> Iterator[_Bag]:
+def _bags(rows: TrainingRows, count: int, seed: int) -> list[_Bag]:
     n, L = rows.labels.shape
     random = np.random.RandomState(seed)
-    for _ in range(count):
-        positions = np.sort(random.randint(n, size=n))
-        yield _Bag(positions, rows.take(positions), random.permutation(L))
+    return [_Bag(np.sort(random.randint(n, size=n)), random.permutation(L)) for _ in range(count)]
 
 
-def _kept_bags(rows: TrainingRows, count: int, seed: int) -> list[_Bag]:
-    return list(_bags(rows, count, seed))
+def _copies_of_bags(rows: TrainingRows, count: int, seed: int) -> list[TrainingRows]:
+    return [rows.take(bag.positions) for bag in _bags(rows, count, seed)]

@@ -1,5 +1,6 @@
 """A probabilistic label tree."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -14,19 +15,20 @@ from mlbench.estimator.constraints import COUNT, POSITIVE, Constraint, Seed
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, geometric, mean_square_length
 from mlbench.methods.baselines.bases import INVERSE_PENALTIES
-from mlbench.methods.baselines.liblinear import fit_linear
+from mlbench.methods.baselines.liblinear import fit_in_primal
+from mlbench.methods.descent import LOOSE, MODERATE, WarmStarts
+from mlbench.solvers.joint_descent import Stop
 from mlbench.solvers.label_tree.clustering import Branch, cluster_labels
 from mlbench.solvers.label_tree.training import Settings, train_tree
 from mlbench.solvers.label_tree.tree import Tree
+from mlbench.solvers.lane_count import LANES
 
 # Dense features give every node a weight for each of them.
 MAX_DENSE_WEIGHTS = 250_000_000
 # With more features × labels than this, a tree on sparse features drops its small weights.
 _MOST_WEIGHTS_KEPT = 10_000_000
 _LEAST_WEIGHT = 0.34  # for rows of unit length
-_TOL = 0.01
-_PASSES = 100
-_PASSES_FOR_MANY_LABELS = 7
+_FOR_MANY_LABELS = Stop(gap=1e-3, gain=0.0, patience=0, max_passes=7)
 
 
 def _inverse_penalties(estimator: Any, rows: TrainingRows) -> Sequence[float]:
@@ -81,7 +83,7 @@ class LabelTree(ProbabilityClassifier):
            [0, 1, 1]])
     """
 
-    revision = 2
+    revision = 3
     param_constraints: ClassVar = {
         "C": POSITIVE,
         "max_leaves": Constraint.integer(2),
@@ -127,22 +129,28 @@ class LabelTree(ProbabilityClassifier):
     def train(self, rows: TrainingRows, draft: bool) -> None:
         X, rows_of_labels = _as_csr(rows.X), rows.cached(_rows_of_labels)
         shapes = rows.cached(_tree_shapes, self.max_leaves, self.n_estimators, self.draw_seed())
-        settings = self._settings(rows)
+        settings = self._settings(rows, draft)
         self._trees = [train_tree(X, rows_of_labels, branches, settings) for branches in shapes]
 
-    def _settings(self, rows: TrainingRows) -> Settings:
+    def _settings(self, rows: TrainingRows, draft: bool) -> Settings:
         """Spend less on large data, where a few passes and the largest weights rank as well."""
         least_weight = 0.0
         if sparse.issparse(rows.X) and rows.X.shape[1] * rows.labels.shape[1] > _MOST_WEIGHTS_KEPT:
             least_weight = _LEAST_WEIGHT / mean_square_length(rows) ** 0.5
-        if has_many_labels(*rows.labels.shape):
-            return Settings("squared-hinge", self.C, _TOL, _PASSES_FOR_MANY_LABELS, least_weight)
-        return Settings("logistic", self.C, _TOL, _PASSES, least_weight, self._fit_in_primal)
+        is_many = has_many_labels(*rows.labels.shape)
+        shape = self.max_leaves, self.n_estimators, self.draw_seed()
+        # A branch of few children still fills a block.
+        n_duals = self.n_estimators * rows.labels.n_cells * math.ceil(LANES / self.max_leaves)
+        descend = WarmStarts(rows, shape, n_duals, draft and not is_many).fit
+        if is_many:
+            return Settings("squared-hinge", self.C, _FOR_MANY_LABELS, least_weight, descend)
+        stop = LOOSE if draft else MODERATE
+        return Settings("logistic", self.C, stop, least_weight, descend, self._fit_in_primal)
 
     def _fit_in_primal(self, X: sparse.csr_matrix, Y: Array) -> tuple[Array, Array]:
         """Fit the nodes for which the dual is badly conditioned, as with unscaled features."""
         rows = TrainingRows(to_dense(X) if mostly_nonzero(X) else X, Y)
-        fit = fit_linear(rows, "logistic", self.C, None, draft=False, loose=True)
+        fit = fit_in_primal(rows, "logistic", self.C, None, draft=False, loose=True)
         return fit.weights.T, fit.intercepts
 
     def compute_scores(self, X: Matrix) -> Array:

@@ -11,7 +11,8 @@ from sklearn.svm import LinearSVC
 from mlbench._utils.arrays import Array, Matrix
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import mean_square_length
-from mlbench.methods import problems
+from mlbench.methods import descent, problems
+from mlbench.solvers.joint_descent import Objective
 from mlbench.solvers.linear.features import Centred, Features, Joined
 from mlbench.solvers.linear.frobenius import solve_with_penalised_intercept, uncentred_weights
 from mlbench.solvers.linear.risk import Risk
@@ -22,9 +23,6 @@ from mlbench.solvers.threads import for_each
 # All the labels are solved as one L-BFGS batch, unless LIBLINEAR would do better with each alone:
 # if there are more weights than this,
 _BATCH_WEIGHTS = 10_000_000
-# or more features than this, with fewer stored values each,
-_BATCH_FEATURES = 10_000
-_BATCH_VALUES_A_FEATURE = 10
 # or the rows' mean is so many squared spreads out, which makes the intercept's penalty stiff.
 _BATCH_OFFSET = 100
 # Past this C times a row's squared length, losses are too small for single precision.
@@ -38,7 +36,7 @@ Order = tuple[int, ...] | None
 
 @dataclass(frozen=True)
 class LinearFit:
-    """The weights, L × d or in a chain L × (d + L), the intercepts, and a batch's solution."""
+    """The weights, L × d or in a chain L × (d + L), the intercepts, and how far they got."""
 
     weights: Array
     intercepts: Array
@@ -46,13 +44,34 @@ class LinearFit:
 
 
 def fit_linear(
-    rows: TrainingRows, loss: str, C: float, order: Order, draft: bool, loose: bool = False
+    rows: TrainingRows,
+    loss: str,
+    C: float,
+    order: Order,
+    draft: bool,
+    loose: bool = False,
+    sample: Array | None = None,
 ) -> LinearFit:
     """Minimise ½(‖w‖² + b²) + C Σᵢ loss(yᵢ(wᵀxᵢ + b)) for each label.
 
-    The loss is "logistic" or "squared-hinge". A `loose` fit stops as soon as a draft does, which
-    is enough for the part of an ensemble, but takes no warm start.
+    The loss is "logistic" or "squared-hinge". A `loose` fit stops about as soon as a draft does,
+    which is enough for the part of an ensemble, but takes no warm start. A `sample` lists the rows
+    to learn from, and may repeat them.
     """
+    if descent.suits(rows):
+        stop = descent.MODERATE if loose else descent.final_stop(rows, problems.DEFAULT_TOL)
+        stop = descent.LOOSE if draft else stop
+        found = descent.fit_labels(rows, Objective(loss, C), stop, draft, not draft, order, sample)
+        if found:
+            return LinearFit(found.M[:-1].T, found.M[-1].copy(), None if draft else found)
+    sampled = rows if sample is None else rows.take(sample)
+    return fit_in_primal(sampled, loss, C, order, draft, loose)
+
+
+def fit_in_primal(
+    rows: TrainingRows, loss: str, C: float, order: Order, draft: bool, loose: bool
+) -> LinearFit:
+    """Do as `fit_linear` does, for rows that are dense or whose dual is badly conditioned."""
     if not rows.cached(_suits_a_batch, order is not None):
         return _fit_one_by_one(rows, loss, C, order, draft or loose)
     is_weakly_penalised = C * mean_square_length(rows) > _SINGLE_PRECISION_C
@@ -111,9 +130,8 @@ def _fit_label(X: Matrix, y: Array, loss: str, C: float, loose: bool) -> tuple[A
 
 def _suits_a_batch(rows: TrainingRows, chained: bool) -> bool:
     d, L = rows.X.shape[1], rows.labels.shape[1]
-    is_thin = d > max(_BATCH_FEATURES, rows.X.size / _BATCH_VALUES_A_FEATURE)
     n_inputs = d + L if chained else d
-    if is_thin or n_inputs * L > _BATCH_WEIGHTS:
+    if n_inputs * L > _BATCH_WEIGHTS:
         return False
     data = problems.centred(rows)
     return data.feature_means @ data.feature_means < _BATCH_OFFSET * data.variances().sum()

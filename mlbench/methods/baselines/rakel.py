@@ -15,13 +15,15 @@ from mlbench.estimator.base import ProbabilityClassifier, record_convergence
 from mlbench.estimator.constraints import COUNT, NONE, Constraint, Seed
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange
-from mlbench.methods import problems
+from mlbench.methods import descent, problems
 from mlbench.methods.baselines.bases import Transformation
 from mlbench.methods.baselines.label_powerset import (
     MULTINOMIAL_MAX_ITER,
     LabelPowerset,
     penalty_stages,
 )
+from mlbench.solvers.joint_descent import Fit, Objective, copy_weights
+from mlbench.solvers.lane_count import LANES
 from mlbench.solvers.linear.multinomial import solve_multinomials
 from mlbench.solvers.optimisation import Solution
 from mlbench.solvers.products import times
@@ -33,6 +35,8 @@ MAX_RAKEL_CLASSES = 500_000_000
 _BATCH_WEIGHTS = 2**20
 _BLOCK_SCORES = 2**19
 _DRAFT_TOL = 1e-3
+# The descent gives every model in a batch as many classes as the largest has.
+_MOST_CLASSES_FOR_DESCENT = 32
 
 
 class RAkEL(Transformation, ProbabilityClassifier):
@@ -79,7 +83,7 @@ class RAkEL(Transformation, ProbabilityClassifier):
            [0, 1, 1]])
     """
 
-    revision = 1
+    revision = 2
     param_constraints: ClassVar = {
         "subset_size": Constraint.integer(1, 30),
         "n_estimators": COUNT | NONE,
@@ -126,8 +130,9 @@ class RAkEL(Transformation, ProbabilityClassifier):
         # For each batch: its weights, its intercepts (classes × models) and its classes' labels.
         self._batches: list[tuple[Array, Array, Matrix]] = []
         if self.linear_loss == "logistic":
-            batches = rows.cached(_make_batches, self.subset_size, self.n_estimators, seed)
-            self._fit_batches(rows, batches, draft)
+            choice = self.subset_size, self.n_estimators, seed
+            if not (descent.suits(rows) and self._fit_by_descent(rows, choice, draft)):
+                self._fit_in_primal(rows, rows.cached(_make_batches, *choice), draft)
             return
         for labels in self.subsets_:
             model = LabelPowerset(**self._base_params(), random_state=seed)
@@ -162,7 +167,11 @@ class RAkEL(Transformation, ProbabilityClassifier):
         for labels, model in zip(self.subsets_, self.powersets_, strict=False):
             total[:, labels] += of_powerset(model)
         for W, b, class_labels in self._batches:
-            W = W.astype(float)
+            # A sparse product is limited by reading the weights, so it keeps their precision.
+            if sparse.issparse(X):
+                X = X.astype(W.dtype, copy=False)
+            else:
+                W = W.astype(float)
             labels = np.unique(class_labels.indices)
             for rows in blocks(X.shape[0], _BLOCK_SCORES // b.size):
                 logits = times(X[rows], W).reshape(-1, *b.shape) + b
@@ -170,7 +179,38 @@ class RAkEL(Transformation, ProbabilityClassifier):
                 total[rows, labels] += by_class @ class_labels[:, labels]
         return total / models_per_label
 
-    def _fit_batches(self, rows: TrainingRows, batches: list["_Batch"], draft: bool) -> None:
+    def _fit_by_descent(self, rows: TrainingRows, choice: "_Choice", draft: bool) -> bool:
+        """Fit by dual coordinate descent, and tell whether that succeeded."""
+        batches = rows.cached(_batches_for_lanes, *choice)
+        if max(batch.n_classes for batch in batches) > _MOST_CLASSES_FOR_DESCENT:
+            return False
+        (n, d), features = rows.X.shape, descent.gathered(rows)
+        n_duals = n * LANES * sum(batch.n_classes - 1 for batch in batches)
+        starts = descent.WarmStarts(rows, ("softmax", choice), n_duals, draft)
+        objective = Objective("softmax", self.C, penalises_intercept=False)
+        stop = descent.LOOSE if draft else descent.MODERATE
+        fitted = {}
+
+        def solve(number: int) -> Fit:
+            batch = batches[number]
+            K, m = batch.n_classes, batch.classes.shape[1]
+            fit = starts.fit(number, features, batch.classes, objective, stop, measures=not draft)
+            W, b = np.zeros((d, K * m), np.float32), np.zeros((K, m))
+            for k, weights in enumerate([-fit.W.sum(axis=0), *fit.W[: K - 1]]):
+                copy_weights(weights, features, np.arange(k * m, (k + 1) * m), W)
+            b[1:] = fit.intercepts[: K - 1, :m]
+            fitted[number] = W, b, batch.class_labels
+            return fit
+
+        solution = descent.solve_blocks(solve, len(batches), 1 / (n * self.C))
+        if solution is None:
+            return False
+        self._batches = [fitted[number] for number in range(len(batches))]
+        if not draft:
+            record_convergence(self, solution)
+        return True
+
+    def _fit_in_primal(self, rows: TrainingRows, batches: list["_Batch"], draft: bool) -> None:
         features = problems.features(rows, problems.DEFAULT_TOL)
         final_tol = 1e-4 if features.dtype is np.float32 else 1e-9
         tol = _DRAFT_TOL if draft else final_tol
@@ -212,6 +252,10 @@ def random_subsets(n_labels: int, size: int, wanted: int | None, seed: int) -> A
     return np.array(list(subsets)[:count])
 
 
+# What decides the sets of labels: their size, how many are wanted, and the seed.
+_Choice = tuple[int, int | None, int]
+
+
 class _Powerset(NamedTuple):
     """One model's k labels, which of them its K classes have (K × k), and the rows' classes."""
 
@@ -222,36 +266,60 @@ class _Powerset(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Batch:
-    """m models with K classes each: the rows' classes (n × m), and the classes' labels (Km × L)."""
+    """m models of up to K classes: the rows' classes (n × m), and the classes' labels (Km × L)."""
 
     classes: Array
     class_labels: Matrix
 
     @classmethod
     def of(cls, models: list[_Powerset], n_labels: int) -> "_Batch":
-        labels, label_sets, classes = map(np.array, zip(*models, strict=True))
-        m, K, _ = label_sets.shape
-        model, k, place = np.nonzero(label_sets)
-        cells = k * m + model, labels[model, place]
+        labels = np.array([model.labels for model in models])
+        m, K = len(models), max(len(model.label_sets) for model in models)
+        label_sets = np.zeros((m, K, labels.shape[1]), bool)
+        for padded, model in zip(label_sets, models, strict=True):
+            padded[: len(model.label_sets)] = model.label_sets
+        number, k, place = np.nonzero(label_sets)
+        cells = k * m + number, labels[number, place]
         class_labels = sparse.csr_matrix((np.ones(len(k)), cells), (K * m, n_labels))
-        return cls(np.ascontiguousarray(classes.T), class_labels)
+        return cls(np.stack([model.classes for model in models], axis=1), class_labels)
+
+    @property
+    def n_classes(self) -> int:
+        return self.class_labels.shape[0] // self.classes.shape[1]
+
+
+def _powersets(rows: TrainingRows, size: int, wanted: int | None, seed: int) -> list[_Powerset]:
+    """List each model's classes, from the most frequent."""
+    columns = np.ascontiguousarray(rows.Y.T)
+    models = []
+    for labels in random_subsets(len(columns), size, wanted, seed):
+        # A row's labels are read as the bits of one number. Small integers are quick to sort.
+        bits = 2 ** np.arange(len(labels), dtype=np.min_scalar_type(2 ** len(labels) - 1))
+        numbers = (bits[:, None] * columns[labels]).sum(axis=0, dtype=bits.dtype)
+        distinct, counts = np.unique(numbers, return_counts=True)
+        by_frequency = np.argsort(-counts, kind="stable")
+        class_of = np.argsort(by_frequency).astype(np.min_scalar_type(len(distinct)))
+        label_sets = (distinct[by_frequency, None] & bits) > 0
+        models.append(_Powerset(labels, label_sets, class_of[distinct.searchsorted(numbers)]))
+    return models
 
 
 def _make_batches(rows: TrainingRows, size: int, wanted: int | None, seed: int) -> list[_Batch]:
-    """Group the models that have the same number of classes, which can be solved together."""
+    """Group the models that have the same number of classes, which L-BFGS can solve together."""
     d, L = rows.X.shape[1], rows.labels.shape[1]
-    columns = np.ascontiguousarray(rows.Y.T)
-    models = []
-    for labels in random_subsets(L, size, wanted, seed):
-        # A row's labels are read as the bits of one number.
-        bits = 2 ** np.arange(len(labels))
-        numbers, classes = np.unique(bits @ columns[labels], return_inverse=True)
-        label_sets = (numbers[:, None] & bits) > 0
-        classes = classes.astype(np.min_scalar_type(len(numbers)))
-        models.append(_Powerset(labels, label_sets, classes))
-
+    models = _powersets(rows, size, wanted, seed)
     batches = []
     for K, alike in group_by(models, lambda model: len(model.label_sets)).items():
         for block in blocks(len(alike), max(32, _BATCH_WEIGHTS // (K * d))):
             batches.append(_Batch.of(alike[block], L))
     return batches
+
+
+def _batches_for_lanes(
+    rows: TrainingRows, size: int, wanted: int | None, seed: int
+) -> list[_Batch]:
+    """Fill the descent's lanes with models of like numbers of classes, and of labelled rows."""
+    models = _powersets(rows, size, wanted, seed)
+    models.sort(key=lambda model: (-len(model.label_sets), -np.count_nonzero(model.classes)))
+    L = rows.labels.shape[1]
+    return [_Batch.of(models[first : first + LANES], L) for first in range(0, len(models), LANES)]

@@ -8,7 +8,6 @@ from contextlib import suppress
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import LinAlgError
 from sklearn.utils.extmath import row_norms
 
@@ -18,7 +17,7 @@ from mlbench.estimator.constraints import NON_NEGATIVE, Seed
 from mlbench.estimator.introspection import is_users_own
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, geometric
-from mlbench.methods import problems
+from mlbench.methods import descent, problems
 from mlbench.methods.linear.base import (
     RIDGE_PATH,
     LinearClassifier,
@@ -26,9 +25,9 @@ from mlbench.methods.linear.base import (
     solve_each_label,
     tolerance,
 )
+from mlbench.solvers.joint_descent import Objective
 from mlbench.solvers.kernel import DualSolution, Nystroem, rbf, solve_dual
 from mlbench.solvers.linear.features import MAX_GRAM_SIZE
-from mlbench.solvers.linear.frobenius import solve_hinge
 from mlbench.solvers.linear.least_squares import RidgePath
 from mlbench.solvers.optimisation import Solution
 from mlbench.solvers.products import inner_products
@@ -47,14 +46,6 @@ EXACT_ROWS = 16_000
 _SAMPLE_ROWS = 2500, 5000
 # The least C, as a share of the kernel's mean diagonal, that outweighs each precision's rounding.
 _LEAST_C = {np.float32: 2e-6, np.float64: 1e-11}
-
-# For the squared hinge on sparse rows.
-# At this many times `tol`, a duality gap leaves about the error that the other solvers do.
-_GAP_PER_TOL = 30
-_MOST_PASSES = 600
-# Coordinate descent pays while LIBLINEAR's C, times a row's squared length, lies between these.
-_LEAST_HINGE_COST = 0.1
-_MOST_HINGE_COST = 20
 
 
 class MLFro(TakesMask, LinearClassifier):
@@ -117,7 +108,7 @@ class MLFro(TakesMask, LinearClassifier):
            [0, 1, 1]])
     """
 
-    revision = 2
+    revision = 3
     param_constraints: ClassVar = {"C": NON_NEGATIVE}
     search_space: ClassVar = {"C": RIDGE_PATH}
 
@@ -233,34 +224,24 @@ class MLFro(TakesMask, LinearClassifier):
     def solve(self, rows: TrainingRows, draft: bool) -> Solved:
         C = self.C + self.ridge
         if not self._is_direct(rows):
-            solved = self._solve_sparse_hinge(rows, C, draft)
+            solved = self._solve_by_descent(rows, C, draft)
             return solved or solve_each_label(rows, self.loss, C, self.tol, self.max_iter, draft)
         path = rows.cached(_ridge_path)
         # Other values of C follow a draft, and share its reduction.
         solution = path.solve(C) if draft else path.solve_once(C)
         return solution, path.weights
 
-    def _solve_sparse_hinge(self, rows: TrainingRows, C: float, draft: bool) -> Solved | None:
-        """Solve the squared hinge by coordinate descent, or return None where that is slow."""
-        if self.loss != "squared-hinge" or rows.mask is not None or not sparse.issparse(rows.X):
+    def _solve_by_descent(self, rows: TrainingRows, C: float, draft: bool) -> Solved | None:
+        """Solve by dual coordinate descent, or return None where that is slow."""
+        tol = tolerance(self.tol, draft)
+        if self.loss == "squared" or C == 0 or not descent.suits(rows, tol):
             return None
-        least_C, most_C = rows.cached(_penalties_for_descent)
-        if problems.rotates(rows) or not least_C < C < most_C:
-            return None
-        start = rows.get_warm_start(solve_hinge, self.loss) if draft else None
-        gap = _GAP_PER_TOL * tolerance(self.tol, draft)
-        passes = min(self.max_iter, _MOST_PASSES)
-        solution, duals = solve_hinge(rows.X, rows.Y, C, start, gap, passes)
-        rows.set_warm_start(solve_hinge, self.loss, duals)
-        if not solution.converged:
-            return None
-        return solution, lambda M: (M[:-1], M[-1].copy())
-
-
-def _penalties_for_descent(rows: TrainingRows) -> tuple[float, float]:
-    """Return the range of C. Below it the dual is badly conditioned; above it, no row can rest."""
-    costs = row_norms(rows.X, squared=True) / (2 * len(rows.labels))  # at C = 1
-    return float(costs.max()) / _MOST_HINGE_COST, float(costs.mean()) / _LEAST_HINGE_COST
+        # Its objective is this one over 2C.
+        objective = Objective(self.loss, 1 / (2 * len(rows.labels) * C), penalises_intercept=False)
+        stop = descent.LOOSE if draft else descent.final_stop(rows, tol)
+        stop = stop._replace(max_passes=min(stop.max_passes, int(self.max_iter)))
+        solution = descent.fit_labels(rows, objective, stop, draft, measures=True)
+        return solution and (solution, lambda M: (M[:-1], M[-1].copy()))
 
 
 def _ridge_path(rows: TrainingRows) -> RidgePath:

@@ -1,13 +1,13 @@
 """Training a label tree's nodes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array
-from mlbench.solvers.joint_descent import Block, GatheredRows, fit_jointly
+from mlbench.solvers.joint_descent import Fit, GatheredRows, Objective, Stop, large_weights
 from mlbench.solvers.label_tree.clustering import Branch
 from mlbench.solvers.label_tree.tree import Tree
 from mlbench.solvers.lane_count import LANES
@@ -22,23 +22,32 @@ _BENEFIT_OF_DOUBT = {"logistic": 0.0, "squared-hinge": 0.6}
 # The lower branches are handed to the threads in about so many runs.
 _RUNS = 48
 
+Descent = Callable[[Hashable, GatheredRows, Array, Objective, Stop], Fit]
 Solver = Callable[[sparse.csr_matrix, Array], tuple[Array, Array]]
 
 
 class Settings(NamedTuple):
-    """The arguments of `fit_jointly`, and the size up to which a weight is dropped.
+    """How the nodes are fitted, and the size up to which a weight is dropped.
 
-    C and `least_weight` are on the scale of log-odds, whatever the loss. If the descent does not
-    converge, any `fallback` gets the rows (n × d) and their labels (n × m), and returns the weights
-    (d × m) and the intercepts.
+    C and `least_weight` are on the scale of log-odds, whatever the loss. `descend` takes a key for
+    a block of nodes, and then does as `fit_jointly` does. If it does not converge, any `fallback`
+    gets the rows (n × d) and their labels (n × m), and returns the weights (d × m) and intercepts.
     """
 
     loss: str
     C: float
-    tol: float
-    max_passes: int
+    stop: Stop
     least_weight: float
+    descend: Descent
     fallback: Solver | None = None
+
+
+class Block(NamedTuple):
+    """The models of up to `LANES` nodes. A weight's place is feature × LANES + its node's lane."""
+
+    places: Array
+    weights: Array
+    intercepts: Array
 
 
 def train_tree(
@@ -107,25 +116,19 @@ def _train_branch(
     child_starts = positives.starts[np.concatenate([[0], branch.sizes.cumsum()])]
 
     scale = _LOG_ODDS_PER_MARGIN[settings.loss]
-    descent = settings.loss, settings.C / scale**2, settings.tol, settings.max_passes
-    trained = fit_jointly(rows, (child_starts, positions), *descent, settings.least_weight / scale)
-    for number, block in enumerate(trained):
-        if settings.fallback and not block.has_converged and len(rows.used):
-            starts = child_starts[number * LANES : (number + 1) * LANES + 1]
-            trained[number] = _by_fallback(
-                rows, starts, positions, settings.fallback, settings.least_weight / scale
-            )
+    objective = Objective(settings.loss, settings.C / scale**2)
+    trained = []
+    for first in range(0, len(branch.sizes), LANES):
+        starts = child_starts[first : first + LANES + 1]
+        m = len(starts) - 1
+        is_positive = np.zeros((len(reached), m), bool)
+        is_positive[positions[starts[0] : starts[-1]], np.arange(m).repeat(np.diff(starts))] = True
+
+        key = branch.labels.tobytes(), branch.sizes.tobytes(), first
+        fit = settings.descend(key, rows, is_positive, objective, settings.stop)
+        W, intercepts = fit.W[0], fit.intercepts[0, :m]
+        if settings.fallback and not fit.has_converged and len(rows.used):
+            W[:, m:] = 0
+            W[:, :m], intercepts = settings.fallback(rows.to_csr(), is_positive)
+        trained.append(Block(*large_weights(W, rows, settings.least_weight / scale), intercepts))
     return trained
-
-
-def _by_fallback(
-    rows: GatheredRows, starts: Array, positions: Array, fallback: Solver, least_weight: float
-) -> Block:
-    from mlbench.solvers.compiled.joint_descent import large_weights, mark_positives
-
-    X = rows.to_csr()
-    weights, intercepts = fallback(X, mark_positives(starts, positions, X.shape[0]))
-    W = np.zeros((X.shape[1], LANES), np.float32)
-    W[:, : len(intercepts)] = weights
-    places, kept = large_weights(W, rows.features, least_weight)
-    return Block(places, kept, intercepts, has_converged=True)

@@ -1,20 +1,14 @@
 """Any loss with a Frobenius penalty, or none. Each label is then a problem of its own."""
 
 import numpy as np
-from sklearn.utils.extmath import row_norms
 
-from mlbench._utils.arrays import Array, Matrix, varied_labels
+from mlbench._utils.arrays import Array
 from mlbench.solvers.linear.features import Features
 from mlbench.solvers.linear.risk import Risk
-from mlbench.solvers.losses import LOSSES
 from mlbench.solvers.optimisation import Minimum, Solution, minimise
-from mlbench.solvers.threads import for_each
 
 # With no penalty, at most so many iterations come first that scale every feature alike.
 _EVEN_ITERATIONS = 300
-
-# The squared hinge's dual variables (L × n), and its intercepts (L).
-Duals = tuple[Array, Array]
 
 
 def solve_frobenius(risk: Risk, C: float, start: Array, tol: float, max_iter: int) -> Solution:
@@ -121,47 +115,3 @@ def uncentred_weights(features: Features, M: Array, varied: Array) -> tuple[Arra
     constant = features.unspanned_means
     b = np.where(varied, b / (1 + constant @ constant), b)
     return W + np.outer(constant, b * varied), b
-
-
-def solve_hinge(
-    X: Matrix, Y: Array, C: float, start: Duals | None, tol: float, max_iter: int
-) -> tuple[Solution, Duals]:
-    """Minimise (1/n) Σᵢ Σₗ max(0, 1 − yᵢₗ(wₗᵀxᵢ + bₗ))² + C‖W‖²_F, for CSR X (n × d) and C > 0.
-
-    It is coordinate descent on the dual, with y = ±1. The solution's M is [W; b], (d + 1) × L. A
-    label stops at a relative duality gap of `tol`. The duals that are returned can `start` a fit
-    with another C.
-    """
-    from mlbench.solvers.compiled.hinge import descend
-
-    n, d = X.shape
-    L = Y.shape[1]
-    # The kernel minimises ½‖w‖² + cost·Σ loss, which is this objective over 2C.
-    cost = 1 / (2 * n * C)
-    # Numba tests a signed index for being negative at every use.
-    rows = X.indptr.astype(np.uint64), X.indices.astype(np.uint32), X.data
-    squared_lengths = row_norms(X, squared=True)
-    varied = varied_labels(Y)
-
-    by_label = np.zeros((L, d + 1))
-    weights, intercepts = by_label[:, :d], by_label[:, d]
-    if start is None:
-        duals = np.zeros((L, n))
-        intercepts[:] = LOSSES["squared-hinge"].best_constant(Y.mean(axis=0))
-    else:
-        duals = start[0].copy()
-        intercepts[:] = start[1]
-
-    def solve_label(label: int) -> tuple[float, int, bool]:
-        if not varied[label]:
-            return 0.0, 0, True
-        signs = np.where(Y[:, label], 1.0, -1.0)
-        state = duals[label], intercepts[label], weights[label]
-        intercepts[label], objective, passes, converged = descend(
-            rows, squared_lengths, signs, cost, *state, tol, max_iter
-        )
-        return objective, passes, converged
-
-    objectives, passes, converged = zip(*for_each(solve_label, range(L)), strict=True)
-    solution = Solution(by_label.T, 2 * C * sum(objectives), max(passes), all(converged))
-    return solution, (duals, intercepts)
