@@ -3,28 +3,24 @@
 import math
 from typing import ClassVar
 
-import numpy as np
-
 from mlbench._utils.arrays import Array, Matrix
 from mlbench.estimator.base import LogOddsClassifier
 from mlbench.estimator.constraints import COUNT, NONE, Constraint, Seed
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, mean_square_length
-from mlbench.solvers.network import Network, Settings
-from mlbench.solvers.products import times
-from mlbench.solvers.threads import blocks
+from mlbench.solvers.network import Network, Settings, network_scores
 
-# A weight takes 12 bytes with Adam's moments, in each of a search's three folds.
+# A weight takes 4 bytes, or 12 with Adam's moments, in each of a search's folds and drafts.
 MAX_NETWORK_WEIGHTS = 64_000_000
-_BLOCK_ROWS = 4096
 _DROPOUT = Constraint.number(at_least=0, below=1)
 
 
 class MLP(LogOddsClassifier):
     """A network with one hidden layer of rectified units, as in Nam et al. (2014).
 
-    Adam lowers the cross-entropy of a logistic output for each label, with dropout. On sparse
-    rows, a step moves only the weights of the features in its batch. The scores are log-odds.
+    Training lowers the cross-entropy of a logistic output for each label, with dropout. The first
+    layer's weights move by AdaGrad, with one rate for each feature, and the others by Adam. The
+    scores are log-odds.
 
     Parameters
     ----------
@@ -37,7 +33,7 @@ class MLP(LogOddsClassifier):
     input_dropout : float, default=0.2
         The same for the features.
     learning_rate : float, default=0.003
-        Adam's step.
+        Adam's step. AdaGrad's rate is 32 times as much.
     batch_size : int or None, default=None
         The rows in a step. None means an eighth of all the rows, but at most 128.
     random_state : int, RandomState or None, default=0
@@ -64,7 +60,7 @@ class MLP(LogOddsClassifier):
            [0, 1, 1]])
     """
 
-    revision = 1
+    revision = 2
     param_constraints: ClassVar = {
         "n_hidden": COUNT,
         "epochs": COUNT,
@@ -126,10 +122,5 @@ class MLP(LogOddsClassifier):
         self.n_iter_ = self.epochs
 
     def compute_scores(self, X: Matrix) -> Array:
-        A, B = (weights.astype(float) for weights in self.coefs_)
-        a, b = self.intercepts_
-        scores = []
-        for rows in blocks(X.shape[0], _BLOCK_ROWS):
-            hidden = np.maximum(times(X[rows], A) + a, 0)
-            scores.append(hidden @ B + b)
-        return np.vstack(scores)
+        (A, B), (a, b) = self.coefs_, self.intercepts_
+        return network_scores(X, A, a, B, b)
