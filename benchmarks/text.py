@@ -1,17 +1,18 @@
 """Free text as TF-IDF."""
 
 from collections.abc import Iterator
-from unittest.mock import patch
 
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import mlbench
-from benchmarks.measure import Result, seconds, within
+from benchmarks.measure import Result, faster, seconds
 from mlbench._utils.arrays import Array
+from mlbench.methods.spec import parse_methods
 from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.preprocessing.scaling import choose_scaling
-from mlbench.preprocessing.text import MAX_TERMS, TextVectoriser
-from mlbench.training.options import INNER_FOLDS
+from mlbench.preprocessing.text import MAX_TERMS
+from mlbench.training.job import Job
+from mlbench.training.options import ProtocolOptions
 from mlbench.training.splits import training_part
 
 
@@ -32,20 +33,21 @@ def one_fit() -> Iterator[Result]:
             )
         )
         theirs = seconds(lambda columns=columns: [bare_vectorisers(each) for each in columns])
-        yield within(f"Preprocessing {name}'s text", ours, "TfidfVectorizer", theirs, 1.3)
+        yield faster(f"Preprocessing {name}'s text", ours, "TfidfVectorizer", theirs, 3)
 
 
 def in_a_search() -> Iterator[Result]:
-    """The text is vectorised for each inner fold and for the final fit, and no more."""
-    fit = TextVectoriser.fit_transform
-    with patch.object(TextVectoriser, "fit_transform", autospec=True, side_effect=fit) as spy:
-        (record,) = mlbench.run("ml-fro", "reuters-21578", in_process=True, progress=False).records
-    fits, parts = spy.call_count, INNER_FOLDS + 1
-    yield Result(
-        f"Vectorising for ml-fro's {record.search['candidates']} candidates, reuters-21578",
-        f"{fits} fits",
-        f"sets of training rows: {parts}",
-        f"{fits / parts:.1f}×",
-        "1× at most",
-        fits <= parts,
-    )
+    """The training rows are counted once, for the final fit and all the inner folds."""
+    data = mlbench.load_dataset("reuters-21578")
+    (spec,) = parse_methods(["prior"])
+    rows = training_part(data)
+
+    def every_fit() -> None:
+        job = Job.of(spec, rows, ProtocolOptions())
+        job.preprocess(rows)
+        job.inner_folds()
+
+    ours = seconds(every_fit)
+    theirs = seconds(lambda: [bare_vectorisers(texts) for texts in rows.features.beside["texts"].T])
+    work = "Preprocessing reuters-21578's text for a fit and its three folds"
+    yield faster(work, ours, "TfidfVectorizer, one fit", theirs, 2)

@@ -2,16 +2,16 @@
 
 import hashlib
 import math
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix, to_dense
-from mlbench.data.schema import FeatureTable, Schema
+from mlbench._utils.words import plain
+from mlbench.data.schema import FeatureTable
 
 # Equal rows are copies if chance alone would be expected to give one of them fewer twins than this.
 _MOST_CHANCE_TWINS = 0.1
@@ -24,13 +24,15 @@ _SERIAL = 0.9
 _WIDEST_WITH_SERIALS = 64
 # A count of repeats must stand out by so many standard deviations.
 _DEVIATIONS = 2.5
-# These only save work: the columns whose chances are taken first, the columns that tell most rows
-# apart, and the multiplier that mixes their bits.
+# These only save work: the columns whose chances are taken first, the columns and the words that
+# tell most rows apart, and the multiplier that mixes those columns' bits.
 _FIRST_BLOCK_WIDTH = 64
 _SAMPLED_COLUMNS = 8
+_FIRST_WORDS = 12
 _ODD_NUMBER = np.uint64(0x9E3779B97F4A7C15)
 # Hashing copies the values three times over, so it takes only so many rows at a time.
 _ROWS_AT_ONCE = 10_000
+_TEXTS_AT_ONCE = 32
 
 
 def row_keys(table: FeatureTable) -> Array:
@@ -50,21 +52,29 @@ def _digests(matrix: Matrix, text_cells: Array | None) -> bytes:
     stored = sparse.csr_matrix(matrix, dtype=float, copy=True)
     stored.sum_duplicates()
     stored.eliminate_zeros()
-    columns = stored.indices.astype("<i8")
-    values = np.where(np.isnan(stored.data), np.inf, stored.data).astype("<f8")
+    # A column's number and a value have eight bytes each.
+    columns = stored.indices.astype("<i8").tobytes()
+    values = np.where(np.isnan(stored.data), np.inf, stored.data).astype("<f8").tobytes()
+    spans = pairwise((8 * stored.indptr.astype(np.int64)).tolist())
     texts = [()] * matrix.shape[0] if text_cells is None else text_cells.tolist()
     digests = []
-    for (start, end), cells in zip(pairwise(stored.indptr.tolist()), texts, strict=True):
-        digest = hashlib.blake2b(columns[start:end].tobytes(), digest_size=8)
-        digest.update(values[start:end].tobytes())
+    for (start, end), cells in zip(spans, texts, strict=True):
+        digest = hashlib.blake2b(columns[start:end] + values[start:end], digest_size=8)
         for text in cells:
-            digest.update(" ".join(_words(text)).encode(errors="replace") + b"\n")
+            digest.update(_spelling(_words(text)) + b"\n")
         digests.append(digest.digest())
     return b"".join(digests)
 
 
 def count_repeated_rows(training: FeatureTable, test: FeatureTable) -> int:
     """Count the test rows whose features equal those of some training row."""
+    if training.texts is not None and test.texts is not None:
+        # Only the rows that begin as some row of the other table does are hashed whole.
+        at = _shortest_column(training.texts)
+        of_training = _keys_of_beginnings(training.texts[:, at])
+        of_test = _keys_of_beginnings(test.texts[:, at])
+        training = training.take(np.flatnonzero(np.isin(of_training, of_test)))
+        test = test.take(np.flatnonzero(np.isin(of_test, of_training)))
     return int(np.isin(row_keys(test), row_keys(training)).sum())
 
 
@@ -75,11 +85,11 @@ def find_copies(table: FeatureTable, keys: Array | None = None) -> Array | None:
     texts. Their labels play no part. Rows that agree by chance are separate examples: new rows
     will agree with them just as often, so a model may fairly learn them.
 
-    `keys` are the table's `row_keys`, if they are at hand.
+    `keys` spare some work: they are these rows' `quick_row_keys`, here or in a larger table.
     """
-    found = [_equal_rows(table, _quick_row_keys(table) if keys is None else keys, is_part=False)]
+    found = [_equal_rows(table, quick_row_keys(table) if keys is None else keys, is_part=False)]
     for part in _parts_that_copies_share(table):
-        found.append(_equal_rows(part, _quick_row_keys(part), is_part=True))
+        found.append(_equal_rows(part, quick_row_keys(part), is_part=True))
     numberings = [numbers for numbers in found if numbers is not None]
     return first_of_linked(numberings) if numberings else None
 
@@ -105,7 +115,7 @@ def have_copies(copies: Array) -> Array:
 
 def has_few_possible_rows(table: FeatureTable) -> bool:
     """Return whether a table of whole numbers and categories is in effect a single category."""
-    n_different = len(np.unique(_quick_row_keys(table)))
+    n_different = len(np.unique(quick_row_keys(table)))
     return _are_few(n_different, len(table)) and _holds_only_whole_numbers(table)
 
 
@@ -201,14 +211,14 @@ def _times_copied(sizes: Array) -> int:
     return int(k[is_peak].max(initial=0))
 
 
-def _quick_row_keys(table: FeatureTable) -> Array:
-    """Give equal rows one key. A title, or a few dense columns, tell most rows apart already."""
+def quick_row_keys(table: FeatureTable) -> Array:
+    """Give equal rows one key, which holds only among this table's rows.
+
+    The first words of a text, or a few dense columns, tell most rows apart already.
+    """
     keys = np.zeros(len(table), np.uint64)
-    if table.texts is not None and table.texts.shape[1] > 1:
-        shortest = min(table.text_columns.values(), key=lambda texts: sum(map(len, texts)))
-        keys = row_keys(
-            FeatureTable(Schema(()), np.zeros((len(table), 0)), shortest[:, None])
-        ).copy()
+    if table.texts is not None:
+        keys = _keys_of_beginnings(table.texts[:, _shortest_column(table.texts)])
     elif sparse.issparse(table.values):
         return row_keys(table)
     else:
@@ -220,6 +230,19 @@ def _quick_row_keys(table: FeatureTable) -> Array:
     alike = np.flatnonzero(have_copies(keys))
     keys[alike] = row_keys(table.take(alike))
     return keys
+
+
+def _shortest_column(texts: Array) -> int:
+    return int(np.argmin([sum(map(len, column)) for column in texts.T]))
+
+
+def _keys_of_beginnings(texts: Array) -> Array:
+    """Hash each text's first words. Python's own hash is quick, but differs between processes."""
+    keys = []
+    for text in texts:
+        first_words = plain(text).split(maxsplit=_FIRST_WORDS)[:_FIRST_WORDS]
+        keys.append(hash(_spelling(first_words)))
+    return np.array(keys, np.int64).view(np.uint64)
 
 
 def _holds_only_whole_numbers(table: FeatureTable) -> bool:
@@ -236,7 +259,11 @@ def _are_empty(table: FeatureTable, rows: Array) -> Array:
 
 
 def _words(text: str) -> list[str]:
-    return unicodedata.normalize("NFKC", text).casefold().split()
+    return plain(text).split()
+
+
+def _spelling(words: list[str]) -> bytes:
+    return " ".join(words).encode(errors="replace")
 
 
 def _log_share_of_others(count: Array | int, total: int) -> Array:
@@ -256,15 +283,18 @@ def _most_log_chance(text: str) -> float:
 
 def _log_chance_of_texts(texts: Array, rows: Array) -> Array:
     """Return the log of the chance of drawing each of these rows' length, and then its words."""
+    own_words = list(map(_words, texts[rows]))
+    is_wanted = set(chain.from_iterable(own_words)).__contains__
     lengths: Counter[int] = Counter()
     counts: Counter[str] = Counter()
-    # One text at a time, since a list of all the words would take ten times the texts' memory.
-    for words in map(_words, texts):
-        lengths[len(words)] += 1
-        counts.update(words)
-    n_words = counts.total()
+    # A few texts at a time, since a list of all the words would take ten times the texts' memory.
+    for start in range(0, len(texts), _TEXTS_AT_ONCE):
+        words_by_text = list(map(str.split, map(plain, texts[start : start + _TEXTS_AT_ONCE])))
+        lengths.update(map(len, words_by_text))
+        counts.update(filter(is_wanted, chain.from_iterable(words_by_text)))
+    n_words = sum(length * n_texts for length, n_texts in lengths.items())
     chances = np.zeros(len(rows))
-    for at, words in enumerate(map(_words, texts[rows])):
+    for at, words in enumerate(own_words):
         own_counts = np.array([counts[word] for word in words], int)
         chances[at] = _log_share_of_others(lengths[len(words)], len(texts))
         chances[at] += _log_share_of_others(own_counts, n_words).sum()

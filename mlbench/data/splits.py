@@ -3,10 +3,12 @@
 They draw from RandomState, whose stream is frozen, so a seed gives the same folds with any NumPy.
 """
 
+import math
 from collections.abc import Callable
 from functools import cache
 from heapq import heapify, heappop, heappush
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -17,8 +19,8 @@ from mlbench._utils.wording import counted, option
 
 # The positions of a fold's training rows, and of its test rows.
 Split = tuple[Array, Array]
-# With fewer groups than this, Python places them in less time than Numba takes to compile.
-_FEWEST_TO_COMPILE = 200_000
+# With fewer shares × folds, Python places the groups in less time than Numba takes to compile.
+_FEWEST_TO_COMPILE = 5_000_000
 
 
 def splits_of(fold_of: Array, n_folds: int) -> list[Split]:
@@ -138,30 +140,46 @@ def group_folds(marks: Matrix, groups: Array, n_folds: int, seed: int) -> Array:
     luck = np.random.RandomState(seed).uniform(0.5, 1.5, n_groups)
     weights = np.asarray(shares.power(2).sum(axis=1)).ravel()
     order = np.argsort(-weights * luck, kind="stable")
-    placed = np.zeros((n_folds, shares.shape[1]))
-    place = _place_groups if n_groups < _FEWEST_TO_COMPILE else _compiled_place_groups()
-    return place(order, shares.indptr, shares.indices, shares.data, placed)[group_of]
+    fold_of, placed = np.zeros(n_groups, np.int64), np.zeros(n_folds * shares.shape[1])
+    arrays: list[Any] = [order, shares.indptr, shares.indices, shares.data, placed, fold_of]
+    place: Callable[..., None] = _place_groups
+    if shares.nnz * n_folds < _FEWEST_TO_COMPILE:
+        # Python reads single numbers far more quickly through a memoryview.
+        arrays = [array.data for array in arrays]
+    else:
+        place = _compiled_place_groups()
+    place(*arrays, n_folds)
+    return fold_of[group_of]
 
 
-def _place_groups(order: Array, starts: Array, marks: Array, shares: Array, placed: Array) -> Array:
-    """Give each group a fold, in this order, and add its shares to `placed` (folds × marks).
+def _place_groups(
+    order: Any, starts: Any, marks: Any, shares: Any, placed: Any, fold_of: Any, n_folds: int
+) -> None:
+    """Fill in each group's fold, in this order, and add its shares to `placed` (marks × folds).
 
-    `starts`, `marks` and `shares` are the arrays of a CSR matrix of groups × marks.
+    All are flat arrays. `starts`, `marks` and `shares` are those of a CSR matrix of groups × marks.
     """
-    fold_of = np.zeros(len(order), np.int64)
     for group in order:
-        start, end = starts[group], starts[group + 1]
-        held, share = marks[start:end], shares[start:end]
-        cost_by_fold = placed[:, held] @ share / share.sum()
-        # Rounded, so that no machine's last digit breaks a tie.
-        fold = np.rint(cost_by_fold * 1e12).argmin()
-        fold_of[group] = fold
-        placed[fold][held] += share
-    return fold_of
+        entries = range(starts[group], starts[group + 1])
+        total = 0.0
+        for at in entries:
+            total += shares[at]
+        best, least = 0, math.inf
+        for fold in range(n_folds):
+            overlap = 0.0
+            for at in entries:
+                overlap += placed[marks[at] * n_folds + fold] * shares[at]
+            # Rounded, so that no machine's last digit breaks a tie.
+            cost = round(overlap / total * 1e12)
+            if cost < least:
+                best, least = fold, cost
+        fold_of[group] = best
+        for at in entries:
+            placed[marks[at] * n_folds + best] += shares[at]
 
 
 @cache
-def _compiled_place_groups() -> Callable[..., Array]:
+def _compiled_place_groups() -> Callable[..., None]:
     from numba import njit  # slow to import
 
     return njit(_place_groups)

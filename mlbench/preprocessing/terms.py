@@ -17,7 +17,7 @@ from scipy import sparse
 
 from mlbench._utils.arrays import Array
 from mlbench._utils.words import find_words, number_items, plain
-from mlbench.data.copies import find_copies, row_keys
+from mlbench.data.copies import find_copies, quick_row_keys
 from mlbench.data.schema import FeatureTable, Schema
 
 # A string takes far more memory than a count, so only so many terms are spelt at a time.
@@ -109,7 +109,7 @@ class CountedTexts:
     def copies(self, at: int) -> Array | None:
         """Find the copies among these rows, as `find_copies` does, by one column's texts alone."""
         if at not in self._keys:
-            self._keys[at] = row_keys(_table_of(self._cells[:, at]))
+            self._keys[at] = quick_row_keys(_table_of(self._cells[:, at]))
         return find_copies(_table_of(self.column(at)), self._own_rows(self._keys[at]))
 
     def _own_rows(self, of_all: Array | sparse.csr_matrix) -> Array | sparse.csr_matrix:

@@ -20,6 +20,8 @@ LEAST_ROWS = 2
 MAX_TERMS_FOR_MANY_LABELS = 300_000
 # A column whose texts have more words than this, on average, is long.
 _MOST_WORDS_IF_SHORT = 30
+# About so many counts are weighted at a time, so that the work stays in the processor's cache.
+_ENTRIES_AT_ONCE = 2**14
 
 
 class TextVectoriser(Step):
@@ -111,12 +113,12 @@ class TextVectoriser(Step):
     def _learn_block(self, counts: TermCounts, repeats: Array, public: Collection[str]) -> Matrix:
         """Choose a block's terms and their weights, and return the counts of those terms."""
         matrix = counts.matrix
-        n_rows, n_terms = matrix.shape
-        n_rows_with = np.bincount(matrix.indices, minlength=n_terms)
-        n_repeats_with = np.bincount(matrix[repeats].indices, minlength=n_terms)
+        n_rows = matrix.shape[0]
+        n_rows_with = _rows_with_each_term(matrix)
+        n_repeats_with = _rows_with_each_term(matrix[repeats])
         kept = np.flatnonzero(n_rows_with - n_repeats_with >= LEAST_ROWS)
         if len(kept) > self.max_terms:
-            totals = np.bincount(matrix.indices, matrix.data, n_terms)[kept]
+            totals = (np.ones(n_rows, int) @ matrix)[kept]
             kept = np.sort(kept[np.argsort(-totals, kind="stable")[: self.max_terms]])
         if public:
             kept = np.union1d(kept, np.flatnonzero(counts.look_up(dict.fromkeys(public, 0)) == 0))
@@ -140,18 +142,23 @@ class TextVectoriser(Step):
         return [dict(zip(terms, count())) for terms in self.terms_]
 
     def _weighted(self, blocks: Sequence[Matrix]) -> Matrix:
-        """Turn blocks of counts into TF-IDF, in place, and join them."""
-        for block, weights in zip(blocks, self.weights_, strict=True):
-            block.sort_indices()
-            values = np.log(block.data, dtype=float)
+        """Join blocks of counts, and turn them into TF-IDF."""
+        sizes = np.column_stack([np.diff(block.indptr) for block in blocks])  # rows × blocks
+        joined = sparse.hstack(blocks, "csr")
+        joined.sort_indices()
+        weights = np.concatenate(self.weights_)
+        weighted = np.empty(joined.nnz)
+        step = _ENTRIES_AT_ONCE * len(sizes) // (joined.nnz + 1) + 1
+        for first in range(0, len(sizes), step):
+            last = min(first + step, len(sizes))
+            entries = slice(joined.indptr[first], joined.indptr[last])
+            values = np.log(joined.data[entries], dtype=float, out=weighted[entries])
             values += 1
-            values *= weights[block.indices]
-            block.data = np.square(values)
-            lengths = np.sqrt(block @ np.ones(block.shape[1]))
-            block.data = values
-            values /= np.repeat(lengths, np.diff(block.indptr))
+            values *= weights[joined.indices[entries]]
+            _to_unit_length(values, sizes[first:last].ravel())
             values /= self._n_counted_blocks**0.5
-        return sparse.hstack(blocks, "csr")
+        joined.data = weighted
+        return joined
 
 
 class LeanTextVectoriser(TextVectoriser):
@@ -203,6 +210,12 @@ def _counted(texts: Array | CountedTexts) -> CountedTexts:
     return texts if isinstance(texts, CountedTexts) else CountedTexts(texts)
 
 
+def _to_unit_length(values: Array, sizes: Array) -> None:
+    """Scale each run of values to unit length, in place. `sizes` has each run's number of them."""
+    run_of = np.repeat(np.arange(len(sizes)), sizes)
+    values /= np.sqrt(np.bincount(run_of, values * values))[run_of]
+
+
 def _repeated_rows(n_rows: int, numberings: Sequence[Array | None]) -> Array:
     """List the rows that share a number with an earlier row, in any of these numberings of copies.
 
@@ -215,6 +228,12 @@ def _repeated_rows(n_rows: int, numberings: Sequence[Array | None]) -> Array:
             _, first_rows = np.unique(numbers, return_index=True)
             is_repeat |= np.isin(np.arange(n_rows), first_rows, invert=True)
     return np.flatnonzero(is_repeat)
+
+
+def _rows_with_each_term(counts: Matrix) -> Array:
+    n_rows = np.zeros(counts.shape[1], int)
+    np.add.at(n_rows, counts.indices, 1)  # `bincount` would copy the indices at twice their size
+    return n_rows
 
 
 def _known_terms(counts: TermCounts, vocabulary: dict[str, int]) -> Matrix:

@@ -21,7 +21,7 @@ from mlbench.training.splits import Part, inner_splits
 # With many labels, no more rows than these are scored to tune a method or to describe its fit.
 MOST_JUDGED_ROWS = 20_000
 # Beyond so many characters of text, memory is dearer than time, so each fold counts its own terms.
-_MOST_SHARED_CHARACTERS = 100_000_000
+_MOST_SHARED_CHARACTERS = 250_000_000
 
 
 @dataclass(frozen=True)
@@ -88,4 +88,10 @@ class Job:
             fitted, held_out = splits[0]
             judged = sample_rows(len(held_out), MOST_JUDGED_ROWS, self.options.seed)
             splits = [(fitted, held_out[judged])]
-        return [self.fold(split) for split in splits]
+        folds = [self.fold(split) for split in splits]
+        self.forget_counts()
+        return folds
+
+    def forget_counts(self) -> None:
+        """Free the counts of terms, so that the fits have their memory. A later fold recounts."""
+        self.__dict__.pop("_counted_texts", None)

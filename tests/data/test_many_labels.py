@@ -18,7 +18,7 @@ from mlbench.data.dataset import describe
 from mlbench.data.files import streams
 from mlbench.data.loading import load
 from mlbench.data.readers.options import Reading
-from mlbench.data.schema import FeatureTable, Schema
+from mlbench.data.schema import FeatureTable, Schema, text_cells
 
 
 def plain_stratification(Y, n_folds, seed):
@@ -79,6 +79,24 @@ def test_copies_need_more_than_the_same_title():
     schema = Schema((), texts=("title", "abstract"))
     found = copies.find_copies(FeatureTable(schema, np.zeros((40, 0)), np.array(cells, object)))
     assert found.tolist() == [5 if row == 7 else row for row in range(40)]
+
+
+# Texts that agree in their first words, or but for their case and spacing.
+ALIKE = st.builds(
+    "{}{}".format, st.sampled_from(["", "w " * 11, "W  " * 11]), st.text("aA b\n", max_size=5)
+)
+
+
+@given(st.lists(ALIKE, min_size=1, max_size=8), st.lists(ALIKE, min_size=1, max_size=8))
+def test_quick_keys_tell_apart_just_the_texts_that_whole_keys_do(training, test):
+    training, test = (
+        FeatureTable(Schema((), texts=("t",)), np.zeros((len(texts), 0)), text_cells([texts]))
+        for texts in (training, test)
+    )
+    quick, whole = copies.quick_row_keys(training), copies.row_keys(training)
+    np.testing.assert_array_equal(quick[:, None] == quick, whole[:, None] == whole)
+    n_repeated = np.isin(copies.row_keys(test), whole).sum()
+    assert copies.count_repeated_rows(training, test) == n_repeated
 
 
 def test_a_rows_key_does_not_depend_on_how_many_are_hashed_at_once(monkeypatch):

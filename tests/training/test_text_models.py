@@ -1,5 +1,3 @@
-from unittest.mock import Mock
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,17 +40,24 @@ def test_terms_come_from_each_folds_training_rows_once_whatever_the_candidates(m
 
 
 def test_a_run_counts_each_row_once_unless_the_counts_would_be_too_large(monkeypatch):
-    counter = Mock(side_effect=terms.count_terms)
-    monkeypatch.setattr(terms, "count_terms", counter)
+    sizes, count_terms = [], terms.count_terms
+
+    def watched_count(*arguments):
+        words, pieces = count_terms(*arguments)
+        if words.matrix.shape[0] > 1:  # a run also times single rows
+            sizes.append(words.matrix.shape[0])
+        return words, pieces
+
+    monkeypatch.setattr(terms, "count_terms", watched_count)
     frame = tickets()
     data = mlbench.load_dataset(frame[:60], test=frame[60:], labels="tags:tags", text=["body"])
     (shared,) = mlbench.run("ml-fro", data, in_process=True).records
-    assert counter.call_count == 2  # the training rows, and the test rows
+    assert sizes == [60, 30]
 
-    counter.reset_mock()
+    sizes.clear()
     monkeypatch.setattr(job, "_MOST_SHARED_CHARACTERS", 0)
     (afresh,) = mlbench.run("ml-fro", data, in_process=True).records
-    assert counter.call_count == 2 + 2 * 3
+    assert sizes == [60, *[40, 20] * 3, 30]
     assert (afresh.search, afresh.metrics) == (shared.search, shared.metrics)
 
 
