@@ -72,7 +72,7 @@ class CountedTexts:
     """
 
     def __init__(self, cells: Array) -> None:
-        self._cells = np.frompyfunc(plain, 1, 1)(cells)
+        self._cells = np.asarray(np.frompyfunc(plain, 1, 1)(cells))
         self._rows: Array | None = None  # which stands for all
         self._counts: dict[Analysis, tuple[TermCounts, TermCounts]] = {}
         self._keys: dict[int, Array] = {}
