@@ -28,7 +28,7 @@ def is_large(array: Array) -> bool:
 
 def as_arrays(members: Mapping[str, Matrix]) -> dict[str, Array]:
     """Take each CSR matrix apart, as `write_npz` would."""
-    arrays = {}
+    arrays: dict[str, Array] = {}
     for name, member in members.items():
         if sparse.issparse(member):
             matrix = sparse.csr_matrix(member)
