@@ -26,9 +26,10 @@ _LEAST_SAMPLED_BYTES = 2**12
 _PIECES = 32
 # A member's headers in the zip, and its own header once that is compressed.
 _BYTES_A_MEMBER = 180
-# So many rows are timed, unless the time runs out after the first.
+# At most so many rows are timed. Three will do once they have taken the first of these times, and
+# fewer once they have taken the second.
 _TIMED_ROWS = 7
-_MOST_SECONDS = 0.01
+_ENOUGH_SECONDS, _MOST_SECONDS = 0.005, 0.2
 
 
 def made_up_hashes(n_rows: int) -> LearntRows:
@@ -54,7 +55,7 @@ def single_row_seconds(model: Model, rows: FeatureTable) -> float:
         seconds_for(positions[0])  # it may import modules, and build what later calls reuse
         for position in positions[1:] or positions:
             times.append(seconds_for(position))
-            if sum(times) > _MOST_SECONDS:
+            if sum(times) > (_ENOUGH_SECONDS if len(times) >= 3 else _MOST_SECONDS):
                 break
     return median(times)
 
