@@ -4,6 +4,8 @@ It is the median, over the datasets of these runs, of its processor time over ML
 and the most show how little one number says of any one dataset.
 """
 
+from pathlib import Path
+
 import click
 
 from mlbench.analysis.gathering.sources import load_scores
@@ -16,7 +18,7 @@ from mlbench.reports.tables.formats import to_markdown
 @click.command(help=__doc__)
 @click.argument("folders", nargs=-1, required=True)
 def main(folders: tuple[str, ...]) -> None:
-    seconds = load_scores(list(folders), ScoreOptions()).seconds
+    seconds = load_scores(list(map(Path, folders)), ScoreOptions()).seconds
     ratios = seconds.div(seconds["ml-fro"], axis=0)
     rows: list[list[Cell]] = []
     for name, method in METHODS.items():

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from mlbench._utils.errors import InputError, unknown_name
-from mlbench.data.places import shareable_name, without_digest
 from mlbench.data.readers.tables.columns import bare, name_finder
 from mlbench.data.schema import Schema
 from mlbench.estimator.text_rows import MIX, needs_only_text
@@ -60,6 +59,8 @@ class Inputs:
         if "encoder" not in texts:
             return cls(columns, mix=mix)
         source = _unquoted(texts["encoder"])
+        from mlbench.data.places import shareable_name  # slow to import
+
         return cls(columns, shareable_name(source), mix, source)
 
     def spelt(self) -> dict[str, str]:
@@ -68,6 +69,8 @@ class Inputs:
         if self.columns:
             texts["columns"] = "+".join(map(quoted, self.columns))
         if self.encoder:
+            from mlbench.data.places import without_digest  # slow to import
+
             texts["encoder"] = quoted(without_digest(self.encoder))
         if self.mix is not None:
             texts[MIX] = str(self.mix).removesuffix(".0")
