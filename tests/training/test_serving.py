@@ -153,6 +153,16 @@ def test_a_run_knows_its_files_size_and_the_saved_model_gives_its_tags(wide, met
     assert model.decision_function(wide.X_test) == pytest.approx(stored["scores"], abs=1e-5)
 
 
+def test_a_model_of_many_labels_is_rounded_too():
+    random = np.random.default_rng(0)
+    X, Y = random.normal(size=(60, 5)), random.random((60, 5001)) < 0.1
+    data = Dataset.from_arrays(X[:40], Y[:40], X[40:], Y[40:])
+    model = mlbench.train("means", data, progress=False)
+    (weights,) = model.estimator.parts_["weights"]
+    assert model.n_kept == 100
+    assert (weights == weights.astype(np.float32)).all()
+
+
 def test_a_false_shape_is_damage_and_claims_no_memory(wide):
     mlbench.train("means:share=0.1", wide, progress=False).save("m.model")
     members = dict(np.load("m.model"))
