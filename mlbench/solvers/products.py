@@ -1,5 +1,7 @@
 """Products with sparse matrices, compiled where they are large enough to pay for loading Numba."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
@@ -8,7 +10,6 @@ from mlbench.solvers.threads import blocks, for_each
 
 # From so many multiplications, a compiled product pays.
 _COMPILED_WORK = 2e6
-_BLOCK_ROWS = 96
 # With so many entries for each row and column, a product pays for copying its dense matrices.
 _COPIED_ENTRIES = 40
 _STRIP_WIDTH = 32
@@ -16,10 +17,15 @@ _CACHE_LINE = 64
 
 # BLAS does about this many dense multiplications in the time that SciPy takes for a sparse one.
 _DENSE_SPEEDUP = 200
-# The same for our compiled product, and the size of a dense Gram product from which it is used.
-_DENSE_SPEEDUP_COMPILED = 15
-_COMPILED_GRAM_WORK = 1e11
+# From so many dense multiplications, or their time in sparse ones, a Gram product is compiled.
+_COMPILED_GRAM_WORK = 2e10
 _GRAM_BLOCK_ROWS = 2048
+
+# For the inner products of sparse rows.
+_FEW_ROWS = 96
+_BLOCK_ROWS = 256
+# A column that more than this share of the rows have is quicker to multiply as a dense one.
+_FREQUENT_SHARE = 0.15
 
 
 def times(X: Matrix, M: Array) -> Array:
@@ -80,40 +86,97 @@ def picked_times(X: Matrix, picked: Array, M: Array) -> Array:
 
 def inner_products(A: Matrix, B: Matrix) -> Array:
     """Return ABᵀ, dense, for A m × d and B n × d of one type: both dense, or both CSR."""
-    if not sparse.issparse(B):
-        return A @ B.T
-    if B.nnz * A.shape[0] < _COMPILED_WORK:
-        return (A @ B.T).toarray()
+    return RowProducts(B).with_rows(A)
+
+
+class RowProducts:
+    """The inner products of any rows with those of B (n × d, dense or CSR), which is prepared once.
+
+    In text, a few hundred frequent terms cause most of the multiplications. Those columns go to
+    BLAS as a dense matrix, and each of the others adds to only the pairs of rows that have it.
+    """
+
+    def __init__(self, B: Matrix) -> None:
+        self._B = B
+
+    def with_rows(self, A: Matrix) -> Array:
+        """Return ABᵀ (m × n), for an A (m × d) of B's type and storage."""
+        B = self._B
+        if not sparse.issparse(B):
+            return A @ B.T
+        if B.nnz * A.shape[0] < _COMPILED_WORK:
+            return (A @ B.T).toarray()
+        product = np.empty((A.shape[0], B.shape[0]), B.dtype)
+        if A.shape[0] <= _FEW_ROWS:
+            _multiply_few_rows(A, B, product)
+            return product
+
+        columns = self._columns
+        is_own = A is B
+
+        def fill(rows: slice) -> None:
+            # BBᵀ is symmetric, so the part above its diagonal is copied from below.
+            width = rows.stop if is_own else B.shape[0]
+            columns.multiply(A[rows], product[rows], width)
+            if is_own:
+                for earlier in blocks(rows.start, _BLOCK_ROWS):
+                    product[earlier, rows] = product[rows, earlier].T
+
+        for_each(fill, blocks(A.shape[0], _BLOCK_ROWS))
+        return product
+
+    @cached_property
+    def _columns(self) -> "_SplitColumns":
+        return _SplitColumns(self._B)
+
+
+class _SplitColumns:
+    """A sparse B (n × d), as a dense copy of its frequent columns and lists of the other ones."""
+
+    def __init__(self, B: Matrix) -> None:
+        by_column = B.tocsc()
+        starts = by_column.indptr.astype(np.uint64)
+        counts = np.diff(by_column.indptr)
+        is_frequent = counts > _FREQUENT_SHARE * B.shape[0]
+        self._frequent = np.flatnonzero(is_frequent)
+        self._dense = by_column[:, self._frequent].toarray(order="F")
+        # Numba tests a signed index for being negative at every use.
+        ends = np.where(is_frequent, starts[:-1], starts[1:])
+        self._lists = starts, ends, by_column.indices.astype(np.uint32), by_column.data
+
+    def multiply(self, A: Matrix, out: Array, width: int) -> None:
+        """Set the first `width` columns of `out` (m × n) to those of ABᵀ."""
+        from mlbench.solvers.compiled.products import add_listed_products
+
+        np.matmul(A[:, self._frequent].toarray(), self._dense[:width].T, out=out[:, :width])
+        add_listed_products(A.indptr, A.indices, A.data, *self._lists, width, out)
+
+
+def _multiply_few_rows(A: Matrix, B: Matrix, out: Array) -> None:
+    """Set `out` to ABᵀ in one pass over B, which is quicker than sorting B by columns."""
     from mlbench.solvers.compiled.products import rows_times_block
 
-    product = np.empty((A.shape[0], B.shape[0]), B.dtype)
-
-    def fill(rows: slice) -> None:
-        # A few rows use few of the columns, so a dense copy of only those is small.
-        part = A[rows]
-        used = np.unique(part.indices)
-        slots = np.full(A.shape[1], -1, np.int32)
-        slots[used] = np.arange(len(used))
-        block = part[:, used].T.toarray(order="C")
-        rows_times_block(B.indptr, B.indices, B.data, slots, block, product[rows])
-
-    for_each(fill, blocks(A.shape[0], _BLOCK_ROWS))
-    return product
+    # A few rows use few of the columns, so a dense copy of only those is small.
+    used = np.unique(A.indices)
+    slots = np.full(A.shape[1], -1, np.int32)
+    slots[used] = np.arange(len(used))
+    block = A[:, used].T.toarray(order="C")
+    rows_times_block(B.indptr, B.indices, B.data, slots, block, out)
 
 
 def gram(X: Matrix) -> Array:
     """Return XᵀX, dense, by whichever is quickest: a sparse product, a compiled one or BLAS."""
     if not sparse.issparse(X):
         return X.T @ X
-    X = X.tocsr()
     n, d = X.shape
     dense_work = n * d * d
-    sparse_work = np.square(X.getnnz(axis=1), dtype=float).sum()
-    if _DENSE_SPEEDUP * sparse_work < dense_work:
-        return (X.T @ X).toarray()
-    if dense_work > max(_COMPILED_GRAM_WORK, _DENSE_SPEEDUP_COMPILED * X.nnz * d):
+    sparse_work = _DENSE_SPEEDUP * np.square(X.getnnz(axis=1), dtype=float).sum()
+    if min(dense_work, sparse_work) > _COMPILED_GRAM_WORK:
         columns = X.T.tocsr()
         return inner_products(columns, columns)
+    X = X.tocsr()
+    if sparse_work < dense_work:
+        return (X.T @ X).toarray()
     product = np.zeros((d, d))
     for start in range(0, n, _GRAM_BLOCK_ROWS):
         block = X[start : start + _GRAM_BLOCK_ROWS].toarray()

@@ -58,6 +58,33 @@ def rows_times_block(
 
 
 @kernel
+def add_listed_products(
+    starts: Array,
+    columns: Array,
+    values: Array,
+    list_starts: Array,
+    list_ends: Array,
+    listed_rows: Array,
+    listed_values: Array,
+    width: int,
+    out: Array,
+) -> None:
+    """Add AXᵀ to the first `width` columns of `out` (m × n). The CSR matrix is A.
+
+    Column j of X lists its rows, rising, and their values, from `list_starts[j]` to `list_ends[j]`.
+    """
+    for row in range(len(out)):
+        sums = out[row]
+        for at in range(starts[row], starts[row + 1]):
+            column, value = columns[at], values[at]
+            for place in range(list_starts[column], list_ends[column]):
+                other = listed_rows[place]
+                if other >= width:
+                    break
+                sums[other] += value * listed_values[place]
+
+
+@kernel
 def picked_times_dense(
     starts: Array, columns: Array, values: Array, picked: Array, M: Array, out: Array
 ) -> None:
