@@ -3,11 +3,12 @@
 import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from mlbench._utils.arrays import known_shares
+from mlbench._utils.arrays import known_shares, mostly_nonzero
 from mlbench.estimator.rows import TrainingRows
 from mlbench.solvers.kernel import default_gamma
-from mlbench.solvers.linear.features import MAX_GRAM_SIZE, Centred, Features
+from mlbench.solvers.linear.features import MAX_GRAM_SIZE, Centred, Features, bulk_variance
 from mlbench.solvers.linear.least_squares import SpectralProblem, decompose
 from mlbench.solvers.linear.risk import QuadraticRisk, Risk
 from mlbench.solvers.losses import LOSSES
@@ -18,6 +19,16 @@ DEFAULT_TOL = 1e-6
 _SMALL = 256
 # BLAS multiplies dense matrices about this many times as fast as SciPy does sparse ones.
 _SPARSE_SLOWDOWN = 20
+
+# Wide sparse data is solved in a subspace. With fewer rows, or fewer for each label, a whole
+# eigendecomposition is about as quick. The kernel of the most rows takes 1 GB in single precision.
+_LEAST_SUBSPACE_ROWS = 500
+_MOST_SUBSPACE_ROWS = 16_000
+_ROWS_A_LABEL = 20
+# L-BFGS is quicker if n³ is over this many times the multiplications in a product of X and W.
+_CUBED_ROWS_A_PRODUCT = 2e5
+# The rounding of a few large columns must not drown the rest, which need this share of the variance.
+_LEAST_BULK_SHARE = {np.float32: 0.3, np.float64: 1e-3}
 
 # Single precision pays from this many rows × features × labels, and reaches this tolerance.
 _SINGLE_PRECISION_WORK = 1e6
@@ -42,13 +53,39 @@ def centred(rows: TrainingRows) -> Centred:
     return Centred(rows.X, rows.Y, isinstance(rows, PrincipalRows))
 
 
-def spectral(rows: TrainingRows) -> SpectralProblem:
-    """Return the squared loss in the eigenbasis of the features."""
-    return rows.cached(_spectral)
+def decomposes(rows: TrainingRows, tol: float | None) -> bool:
+    """Tell whether the rows are few or narrow enough for `spectral`."""
+    return gram_fits(rows) or subspace_precision(rows, tol) is not None
 
 
-def _spectral(rows: TrainingRows) -> SpectralProblem:
-    return decompose(rows.X, rows.Y, isinstance(rows, PrincipalRows))
+def subspace_precision(rows: TrainingRows, tol: float | None) -> type | None:
+    """Return the precision in which to find a subspace for the squared loss, if that pays."""
+    (n, d), L = rows.X.shape, rows.labels.shape[1]
+    if not (_LEAST_SUBSPACE_ROWS <= n <= _MOST_SUBSPACE_ROWS and _ROWS_A_LABEL * L <= n < d):
+        return None
+    if not gram_fits(rows) and n**3 > _CUBED_ROWS_A_PRODUCT * rows.X.size * L:
+        return None
+    # Dense features may be so correlated that their small eigenvalues hold all that matters.
+    if not sparse.issparse(rows.X) or not allows_single_precision(rows, tol):
+        return None
+    share = rows.cached(_bulk_share)
+    return next((dtype for dtype, least in _LEAST_BULK_SHARE.items() if share >= least), None)
+
+
+def _bulk_share(rows: TrainingRows) -> float:
+    if mostly_nonzero(rows.X):
+        return 0.0
+    _, variances = mean_variance_axis(rows.X, axis=0)
+    return bulk_variance(variances, len(rows.labels)) / (float(variances.sum()) or 1)
+
+
+def spectral(rows: TrainingRows, tol: float | None) -> SpectralProblem:
+    """Return the squared loss in the eigenbasis of the features, or of a subspace of them."""
+    return rows.cached(_spectral, subspace_precision(rows, tol))
+
+
+def _spectral(rows: TrainingRows, subspace: type | None) -> SpectralProblem:
+    return decompose(rows.X, rows.Y, isinstance(rows, PrincipalRows), subspace)
 
 
 def features(rows: TrainingRows, tol: float, rotate: bool | None = None) -> Features:
@@ -97,7 +134,7 @@ def allows_single_precision(rows: TrainingRows, tol: float | None) -> bool:
 
 
 def _largest_value(rows: TrainingRows) -> float:
-    return float(abs(rows.X).max())
+    return float(max(rows.X.max(), -rows.X.min()))
 
 
 def allows_single_precision_kernel(rows: TrainingRows, tol: float | None, gamma: float) -> bool:

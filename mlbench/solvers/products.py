@@ -177,7 +177,7 @@ def gram(X: Matrix) -> Array:
     X = X.tocsr()
     if sparse_work < dense_work:
         return (X.T @ X).toarray()
-    product = np.zeros((d, d))
+    product = np.zeros((d, d), X.dtype)
     for start in range(0, n, _GRAM_BLOCK_ROWS):
         block = X[start : start + _GRAM_BLOCK_ROWS].toarray()
         product += block.T @ block

@@ -10,8 +10,9 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -20,6 +21,7 @@ from mlbench._utils.arrays import Array, Matrix, varied_labels
 from mlbench._utils.errors import InputError
 from mlbench.estimator.base import LogOddsClassifier, record_convergence
 from mlbench.estimator.constraints import COUNT, NON_NEGATIVE, NONE, POSITIVE, Constraint
+from mlbench.estimator.introspection import is_users_own
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, geometric
 from mlbench.methods import problems
@@ -34,16 +36,45 @@ from mlbench.solvers.kernel import (
 )
 from mlbench.solvers.linear.features import MAX_GRAM_SIZE
 from mlbench.solvers.linear.frobenius import solve_frobenius
-from mlbench.solvers.linear.least_squares import label_directions, solve_ridge
+from mlbench.solvers.linear.least_squares import SpectralWeights, label_directions, solve_ridge
 from mlbench.solvers.linear.tail_norm import TailNorm, solve_factored, solve_tail_norm, thin_svd
 from mlbench.solvers.losses import LOSSES
 from mlbench.solvers.optimisation import Solution
 
 MAX_ITERATIVE_WEIGHTS = 50_000_000
+# From so many weights, forming them takes longer than the rest of a direct draft on wide data.
+_DEFERRED_WEIGHTS = 100_000
 
 
 # A solution, and the map from its coordinates to W (d × L) and b (L).
 Solved = tuple[Solution, Callable[[Array], tuple[Array, Array]]]
+
+
+class _Fitted(NamedTuple):
+    """A solution M, its map to weights, and the labels that never vary and that any row has.
+
+    A label that never varies has no weights. Rounding would leave some, by which its rows would be
+    ranked, and differently with each BLAS.
+    """
+
+    M: Array
+    to_weights: Callable[[Array], tuple[Array, Array]]
+    is_constant: Array
+    is_present: Array
+
+    def weights(self, loss: str) -> tuple[Array, Array]:
+        """Return W (d × L) and b (L)."""
+        W, b = self.to_weights(self.M)
+        if self.is_constant.any():
+            W = np.where(self.is_constant, 0, W)
+            if loss == "squared":
+                b = np.where(self.is_constant, self.is_present, b)
+        return W, b
+
+    def scores(self, X: Matrix) -> Array:
+        """Return XW + b without forming W, for a direct solution."""
+        assert isinstance(self.to_weights, SpectralWeights)
+        return np.where(self.is_constant, self.is_present, self.to_weights.scores(X, self.M))
 
 
 # Each search range is scaled to the loss, and to the features as the solver sees them.
@@ -181,16 +212,12 @@ class LinearClassifier(LogOddsClassifier):
         solution, to_weights = self.solve(mapped, draft)
         record_convergence(self, solution)
         self._forget_weights()
-        W, self.intercept_ = to_weights(solution.M)
+        fitted = _Fitted(solution.M, to_weights, *rows.cached(_constant_labels))
+        if draft and isinstance(to_weights, SpectralWeights) and self._defers_weights(rows):
+            self._deferred = fitted
+            return
 
-        # A label that never varies has no weights. Rounding would leave some, by which its rows
-        # would be ranked, and differently with each BLAS.
-        is_constant = ~varied_labels(rows.Y, rows.mask)
-        if is_constant.any():
-            W = np.where(is_constant, 0, W)
-            if self.loss == "squared":
-                self.intercept_ = np.where(is_constant, rows.Y.any(axis=0), self.intercept_)
-
+        W, self.intercept_ = fitted.weights(self.loss)
         if kernel is None:
             self.coef_ = W.T
         else:
@@ -200,6 +227,8 @@ class LinearClassifier(LogOddsClassifier):
             self.gamma_ = kernel.gamma
 
     def compute_scores(self, X: Matrix) -> Array:
+        if "_deferred" in vars(self):
+            return self._deferred.scores(X)
         if hasattr(self, "coef_"):
             scores = X @ self.coef_.T
         else:
@@ -207,9 +236,43 @@ class LinearClassifier(LogOddsClassifier):
         scores += self.intercept_
         return scores
 
+    def get_state(self) -> dict[str, Any]:
+        self._form_weights()
+        return super().get_state()
+
+    # A fit sets these two attributes itself, unless it is a draft that has deferred them.
+
+    @cached_property
+    def coef_(self) -> Array:
+        return self._deferred_weight("coef_")
+
+    @cached_property
+    def intercept_(self) -> Array:
+        return self._deferred_weight("intercept_")
+
+    def _deferred_weight(self, name: str) -> Array:
+        self._form_weights()
+        if name not in vars(self):
+            raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
+        return vars(self)[name]
+
+    def _form_weights(self) -> None:
+        """Set any weights that a draft has deferred."""
+        if "_deferred" in vars(self):
+            W, self.intercept_ = self._deferred.weights(self.loss)
+            self.coef_ = W.T
+            del self._deferred
+
+    def _defers_weights(self, rows: TrainingRows) -> bool:
+        """Tell whether a direct draft should form its weights only if they are asked for."""
+        (n, d), L = rows.X.shape, rows.labels.shape[1]
+        is_large = self.kernel == "linear" and d > n and d * L >= _DEFERRED_WEIGHTS
+        # A subclass could set the weights without reading them.
+        return is_large and not is_users_own(self, "train")
+
     def _forget_weights(self) -> None:
         """Drop an earlier fit's weights, since this one may have another kernel."""
-        for name in ("coef_", "dual_coef_", "landmarks_", "gamma_"):
+        for name in ("coef_", "intercept_", "dual_coef_", "landmarks_", "gamma_", "_deferred"):
             self.__dict__.pop(name, None)
 
     def _map_rows(self, rows: TrainingRows) -> tuple[TrainingRows, KernelMap | PrincipalMap | None]:
@@ -227,12 +290,12 @@ class LinearClassifier(LogOddsClassifier):
     def _is_direct(self, rows: TrainingRows) -> bool:
         """Tell whether one decomposition, along the principal axes, serves every setting."""
         is_quadratic = self.loss == "squared" and rows.mask is None
-        return is_quadratic and self.rotation_invariant and problems.gram_fits(rows)
+        return is_quadratic and self.rotation_invariant and problems.decomposes(rows, self.tol)
 
     def _max_rank(self, rows: TrainingRows) -> int:
         """Return min(rank X, L). A kernel's X, or one too large to tell, counts as of full rank."""
         if self.kernel == "linear" and problems.gram_fits(rows):
-            return problems.spectral(rows).max_rank
+            return problems.spectral(rows, self.tol).max_rank
         n, L = rows.labels.shape
         return min(n - 1, rows.X.shape[1], L)
 
@@ -245,7 +308,7 @@ class LinearClassifier(LogOddsClassifier):
         L = rows.labels.shape[1]
         is_count = isinstance(value, Integral)
         if self._is_direct(rows):
-            most = problems.spectral(rows).max_rank
+            most = problems.spectral(rows, self.tol).max_rank
         elif is_count:  # the true rank is not worth a decomposition
             most = min(*rows.X.shape, L)
         else:
@@ -264,10 +327,11 @@ class LinearClassifier(LogOddsClassifier):
         tol = tolerance(self.tol, draft, direct)
         dtype = None if direct else problems.precision(rows, tol)
         # The last solution is a good start if only the penalty's weight has changed since.
-        unchanged = self.loss, dtype, self.ridge, penalty.theta, penalty.rank
+        subspace = problems.subspace_precision(rows, self.tol) if direct else None
+        unchanged = self.loss, dtype, subspace, self.ridge, penalty.theta, penalty.rank
         start = rows.get_warm_start(TailNorm, unchanged) if draft else None
         if direct:
-            problem = problems.spectral(rows)
+            problem = problems.spectral(rows, self.tol)
             if self.ridge:
                 problem = replace(problem, eigenvalues=problem.eigenvalues + self.ridge)
             if start is None and penalty.theta:
@@ -276,7 +340,7 @@ class LinearClassifier(LogOddsClassifier):
             elif start is None:
                 start = np.zeros_like(problem.G)
             solution = solve_tail_norm(problem, penalty, start, tol, self.max_iter)
-            to_weights = problem.weights
+            to_weights: Callable[[Array], tuple[Array, Array]] = problem.weights
         else:
             risk = problems.risk(rows, self.loss, tol)
             start = risk.constant if start is None else start
@@ -284,6 +348,11 @@ class LinearClassifier(LogOddsClassifier):
             to_weights = risk.features.weights
         rows.set_warm_start(TailNorm, unchanged, solution.M)
         return solution, to_weights
+
+
+def _constant_labels(rows: TrainingRows) -> tuple[Array, Array]:
+    """Mark the labels that never vary, and those that any row has."""
+    return ~varied_labels(rows.Y, rows.mask), rows.Y.any(axis=0)
 
 
 def _kernel_rows(

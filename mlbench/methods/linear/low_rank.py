@@ -106,8 +106,8 @@ class CPLST(LinearClassifier):
         C = self.C + self.ridge
         if not self._is_direct(rows):
             return self._project_ridge(rows, C, draft)
-        problem = problems.spectral(rows)
-        directions = rows.cached(_directions, C)
+        problem = problems.spectral(rows, self.tol)
+        directions = rows.cached(_directions, C, self.tol)
         return solve_ridge(problem, C, directions[:, : self.n_components_]), problem.weights
 
     def _project_ridge(self, rows: TrainingRows, C: float, draft: bool) -> Solved:
@@ -127,8 +127,8 @@ class CPLST(LinearClassifier):
         return replace(ridge, M=M, objective=objective), to_weights
 
 
-def _directions(rows: TrainingRows, C: float) -> Array:
-    return label_directions(problems.spectral(rows), C)
+def _directions(rows: TrainingRows, C: float, tol: float | None) -> Array:
+    return label_directions(problems.spectral(rows, tol), C)
 
 
 class LEML(TakesMask, LinearClassifier):

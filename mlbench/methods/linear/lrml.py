@@ -16,6 +16,7 @@ from mlbench.methods import problems
 from mlbench.methods.linear.base import RANKS, TRACE_PATH, LinearClassifier, Solved
 from mlbench.notes.methods import lrml_few_rows, lrml_unbounded
 from mlbench.solvers.linear.features import MAX_GRAM_SIZE
+from mlbench.solvers.linear.least_squares import SpectralWeights
 from mlbench.solvers.linear.stochastic import StochasticProblem, descend
 from mlbench.solvers.linear.tail_norm import TailNorm
 from mlbench.solvers.losses import LOSSES
@@ -214,7 +215,9 @@ class LRML(TakesMask, LinearClassifier):
         else:
             solution, to_weights = self._solve_low_rank(rows, penalty, draft)
         if not draft:  # for `rademacher_bound`
-            W, _ = to_weights(solution.M)
+            # A direct solution has W's singular values, and is far smaller.
+            is_direct = isinstance(to_weights, SpectralWeights)
+            W = solution.M if is_direct else to_weights(solution.M)[0]
             self._singular_values = np.linalg.svd(W, compute_uv=False)
             self._n_rows = len(rows.labels)
         return solution, to_weights

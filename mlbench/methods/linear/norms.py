@@ -250,5 +250,5 @@ class MLNone(TakesMask, LinearClassifier):
     def solve(self, rows: TrainingRows, draft: bool) -> Solved:
         if not self._is_direct(rows):
             return solve_each_label(rows, self.loss, self.ridge, self.tol, self.max_iter, draft)
-        problem = problems.spectral(rows)
+        problem = problems.spectral(rows, self.tol)
         return solve_ridge(problem, self.ridge), problem.weights

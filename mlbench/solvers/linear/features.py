@@ -9,15 +9,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import blas
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from mlbench._utils.arrays import Array, Matrix, known_shares, mostly_nonzero, to_dense
+from mlbench.solvers.linear.subspace import ridge_subspace
 from mlbench.solvers.products import gram, times
 
-# With more rows and more features than this, no Gram matrix is formed.
+# With more rows and more features than this, no Gram matrix is decomposed.
 MAX_GRAM_SIZE = 6000
 # Beyond this ratio of column variances, a Gram matrix could lose real features to rounding.
 _VARIANCE_SPREAD = 1e6
+# Columns that together have this share of the variance are safe from that, however small each is.
+_SAFE_SHARE = 1e-3
 # An eigenvalue below this share of the largest counts as zero.
 _EIGENVALUE_CUT = 1e-10
 
@@ -52,12 +56,26 @@ class Centred:
         """Return XᵀX/n, d × d."""
         return gram(self.X) / self.n - np.outer(self.offset, self.offset)
 
-    def kernel(self, columns: Array) -> Array:
+    def kernel(self, columns: Array, dtype: type = np.float64) -> Array:
         """Return XXᵀ/n, n × n, over the columns that are marked."""
         X = self.X if columns.all() else self.X[:, columns]
         offset = self.offset[columns]
         projected = X @ offset
-        return (gram(X.T) - projected - projected[:, None] + offset @ offset) / self.n
+        kernel = gram(X.astype(dtype, copy=False).T)
+        kernel -= projected.astype(dtype)
+        kernel -= (projected - offset @ offset).astype(dtype)[:, None]
+        kernel /= self.n
+        return kernel
+
+    def combine_rows(self, dual: Array) -> Array:
+        """Return XᵀA (d × m), for A n × m."""
+        W = times(self._transposed, dual)
+        # In place, since a second array of this size would take as long as the product.
+        return blas.dger(-1, dual.sum(axis=0), self.offset, a=W.T, overwrite_a=True).T
+
+    @cached_property
+    def _transposed(self) -> Matrix:
+        return self.X.T.tocsr() if sparse.issparse(self.X) else self.X.T
 
     def cross_covariance(self, mask: Array | None = None) -> Array:
         """Return XᵀY/n, d × L. With a mask, a label that is unknown stands at the known mean."""
@@ -89,6 +107,9 @@ class Centred:
     def heavy_columns(self) -> Array:
         """List the columns whose variance dwarfs another's: the largest 2n of them at most."""
         variances = self.variances()
+        # In text, the rare terms are each tiny, but together they give every row a direction.
+        if np.sort(variances)[: -self.n].sum() > _SAFE_SHARE * variances.sum():
+            return np.zeros(0, int)
         smallest = variances.min(where=variances > 0, initial=np.inf)
         heavy = np.flatnonzero(variances > _VARIANCE_SPREAD * smallest)
         return heavy[np.argsort(variances[heavy])[-2 * self.n :]]
@@ -113,7 +134,7 @@ def _shift_columns(X: Matrix) -> tuple[Matrix, Array]:
 
 
 class PrincipalAxes(NamedTuple):
-    """The decomposition XᵀX/n = VΛVᵀ, where V is d × r and r is the rank of X.
+    """Orthonormal axes V (d × r) with VᵀXᵀXV/n = Λ. If they span the rows, r is the rank of X.
 
     Attributes
     ----------
@@ -170,12 +191,29 @@ def _axes_of_wide(data: Centred) -> PrincipalAxes:
         # V = XᵀU(nΛ)^(−1/2) is never formed: it would be a dense copy of X.
         rotated = M if rotation is None else rotation @ M
         dual = vectors @ (rotated[len(heavy) :] / np.sqrt(n * values)[:, None])
-        W = X.T @ dual - np.outer(offset, dual.sum(axis=0))
+        W = data.combine_rows(dual)
         W[heavy] = rotated[: len(heavy)]
         return W
 
     labels = (data.Y - data.label_means) / np.sqrt(n)
     return PrincipalAxes(sigma**2, sigma[:, None] * (U.T @ labels), to_features)
+
+
+def relevant_axes(data: Centred, dtype: type) -> PrincipalAxes:
+    """Find the axes of only the subspace that least squares needs, for wide X and few labels."""
+    n = data.n
+    labels = (data.Y - data.label_means) / np.sqrt(n)
+    typical_eigenvalue = bulk_variance(data.variances(), n) / n
+    dual, eigenvalues, cross_covariance = ridge_subspace(
+        data.kernel(np.ones(data.d, dtype=bool), dtype), labels, typical_eigenvalue
+    )
+    dual = np.divide(dual, np.sqrt(n), dtype=np.float64)
+    return PrincipalAxes(eigenvalues, cross_covariance, lambda M: data.combine_rows(dual @ M))
+
+
+def bulk_variance(variances: Array, n_rows: int) -> float:
+    """Sum the features' variances but for the few largest, which can lift only a few eigenvalues."""
+    return float(np.sort(variances)[: len(variances) - n_rows // 20].sum())
 
 
 def _leading_eigenpairs(symmetric: Array) -> tuple[Array, Array]:

@@ -12,13 +12,62 @@ import numpy as np
 from scipy.linalg import blas, eigvalsh_tridiagonal, lapack
 
 from mlbench._utils.arrays import Array, Matrix
-from mlbench.solvers.linear.features import Centred, principal_axes
+from mlbench.solvers.linear.features import Centred, principal_axes, relevant_axes
 from mlbench.solvers.optimisation import Solution
+from mlbench.solvers.products import times
+from mlbench.solvers.threads import blocks
 
 # With fewer features, the eigendecomposition takes milliseconds, so RidgePath has nothing to save.
 _MIN_TRIDIAGONAL_FEATURES = 256
 # Below this share of the largest eigenvalue, C no longer outweighs the rounding of zero ones.
 _MIN_TRIDIAGONAL_C = 1e-7
+# New rows are projected on so many axes at a time.
+_PROJECTED_AXES = 96
+
+
+class SpectralWeights:
+    """Turns a `SpectralProblem`'s solution M into W = V·M·Qᵀ and b, or straight into scores.
+
+    `to_features` multiplies by V. A search scores the same held-out rows by many solutions. Their
+    coordinates along the r axes take as long to find as r/m scorings do, and make later scorings
+    nearly free. So they are found once half as many have been asked for.
+    """
+
+    def __init__(
+        self, data: Centred, to_features: Callable[[Array], Array], Q: Array | None
+    ) -> None:
+        self._feature_means = data.feature_means
+        self._label_means = data.label_means
+        self._to_features = to_features
+        self._Q = Q
+        self._rows: Matrix | None = None
+        self._n_scorings = 0
+        self._coordinates: Array | None = None
+
+    def __call__(self, M: Array) -> tuple[Array, Array]:
+        """Return W (d × L) and b (L)."""
+        W = self._to_labels(self._to_features(M))
+        return W, self._label_means - self._feature_means @ W
+
+    def scores(self, X: Matrix, M: Array) -> Array:
+        """Return XW + b, for rows X that nothing writes to between calls."""
+        if X is not self._rows:
+            self._rows, self._n_scorings, self._coordinates = X, 0, None
+        self._n_scorings += 1
+        r, m = M.shape
+        if self._coordinates is None and 2 * m * self._n_scorings > r > 0:
+            parts = blocks(r, _PROJECTED_AXES)
+            axes = np.eye(r)
+            self._coordinates = np.hstack([self._centred_times(X, axes[:, part]) for part in parts])
+        centred = self._centred_times(X, M) if self._coordinates is None else self._coordinates @ M
+        return self._to_labels(centred) + self._label_means
+
+    def _centred_times(self, X: Matrix, M: Array) -> Array:
+        W = self._to_features(M)
+        return times(X, W) - self._feature_means @ W
+
+    def _to_labels(self, matrix: Array) -> Array:
+        return matrix if self._Q is None else matrix @ self._Q.T
 
 
 @dataclass(frozen=True)
@@ -31,16 +80,13 @@ class SpectralProblem:
 
     where M and G are r × m and m = min(r, L). Q (L × m) has orthonormal columns, and is left
     out when m = L. M and W have the same singular values, so penalties on those carry over.
-    `eigenvalues` is Λ, and `to_features` multiplies by V.
+    `eigenvalues` is Λ, and `weights(M)` gives W and b.
     """
 
     eigenvalues: Array
     G: Array
     label_variance: float
-    feature_means: Array
-    label_means: Array
-    to_features: Callable[[Array], Array]
-    Q: Array | None
+    weights: SpectralWeights
 
     @property
     def max_rank(self) -> int:
@@ -57,31 +103,22 @@ class SpectralProblem:
         """The smallest trace-norm weight whose solution is W = 0: 2σ₁(XᵀY/n)."""
         return 2 * float(np.sqrt(np.linalg.eigvalsh(self.G.T @ self.G).max(initial=0)))
 
-    def weights(self, M: Array) -> tuple[Array, Array]:
-        """Return W (d × L) and b (L)."""
-        W = self.to_features(M)
-        if self.Q is not None:
-            W = W @ self.Q.T
-        return W, self.label_means - self.feature_means @ W
 
+def decompose(
+    X: Matrix, Y: Array, uncorrelated: bool = False, subspace: type | None = None
+) -> SpectralProblem:
+    """Write the squared loss in the eigenbasis. X is float64, dense or CSR; Y is 0 or 1.
 
-def decompose(X: Matrix, Y: Array, uncorrelated: bool = False) -> SpectralProblem:
-    """Write the squared loss in the eigenbasis. X is float64, dense or CSR; Y is 0 or 1."""
+    If `subspace` gives a precision, V spans only the part of a wide X that the solutions need.
+    """
     data = Centred(X, Y, uncorrelated)
-    eigenvalues, G, to_features = principal_axes(data)
+    eigenvalues, G, to_features = relevant_axes(data, subspace) if subspace else principal_axes(data)
     Q = None
     if G.shape[1] > G.shape[0]:  # there are more labels than the features have directions
         Q, triangle = np.linalg.qr(G.T)
         G = triangle.T
-    return SpectralProblem(
-        eigenvalues=eigenvalues,
-        G=np.ascontiguousarray(G),
-        label_variance=data.label_variance,
-        feature_means=data.feature_means,
-        label_means=data.label_means,
-        to_features=to_features,
-        Q=Q,
-    )
+    weights = SpectralWeights(data, to_features, Q)
+    return SpectralProblem(eigenvalues, np.ascontiguousarray(G), data.label_variance, weights)
 
 
 def solve_ridge(problem: SpectralProblem, C: float, directions: Array | None = None) -> Solution:

@@ -1,0 +1,177 @@
+"""A small subspace of wide features that holds the ridge regression weights for every penalty.
+
+With the squared loss and a penalty on W's singular values, each column of W, in the basis of its
+right singular vectors, solves a ridge regression. So that subspace serves all such penalties. It
+costs one Cholesky factor of the kernel, which takes a twentieth of an eigendecomposition's time.
+
+This file keeps to SciPy's BLAS, whose threads compete with NumPy's.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import eigh, get_blas_funcs, get_lapack_funcs, lapack, qr, solve_triangular
+
+from mlbench._utils.arrays import Array
+
+# These are multiples of a typical eigenvalue of the kernel. The shift lies among the lower ones of
+# text, and progress is measured at a penalty far below it, one above it and one far above.
+_SHIFT = 0.12
+_WATCHED_PENALTIES = (0.003, 1.0, 30.0)
+# A round is the last if it moves each objective by less than this share of the labels' variance.
+# About a hundredth of that is then left.
+_LEAST_GAIN = 2e-5
+# An eigenvalue counts as zero below this share of the largest.
+_EIGENVALUE_CUT = {np.float32: 1e-6, np.float64: 1e-12}
+
+
+class Subspace(NamedTuple):
+    """Orthonormal directions V = XᵀA (d × r) along which X is uncorrelated.
+
+    Attributes
+    ----------
+    dual : ndarray of shape (n, r)
+        A.
+    eigenvalues : ndarray of shape (r,)
+        The diagonal of (XV)ᵀXV, rising.
+    cross : ndarray of shape (r, L)
+        (XV)ᵀY.
+    """
+
+    dual: Array
+    eigenvalues: Array
+    cross: Array
+
+
+def ridge_subspace(K: Array, Y: Array, typical_eigenvalue: float) -> Subspace:
+    """Find a few directions that nearly span Xᵀ(K + λI)⁻¹Y for every λ ≥ 0.
+
+    K = XXᵀ (n × n) is overwritten, and sets the precision. Y is n × L. It is a rational block
+    Krylov method. A round adds three blocks of L directions: one by a product with K, which finds
+    what the large penalties need, and two by (K + sI)⁻¹, which finds the rest. Text takes about
+    four rounds.
+    """
+    varied = Y[:, Y.any(axis=0)]
+    if not varied.size:
+        return Subspace(np.zeros((len(Y), 0)), np.zeros(0), np.zeros((0, Y.shape[1])))
+    krylov = _Krylov(K, varied, _SHIFT * typical_eigenvalue)
+    penalties = typical_eigenvalue * np.array(_WATCHED_PENALTIES)
+    least_gain = _LEAST_GAIN * float(np.square(Y).sum())
+    bounds = np.zeros(len(penalties))
+    while True:
+        for solves in (False, True, True):
+            krylov.step(solves)
+        projection = krylov.projection()
+        earlier_bounds = bounds
+        bounds = np.array([_ridge_bound(projection, penalty) for penalty in penalties])
+        if krylov.is_complete or (bounds - earlier_bounds).max() < least_gain:
+            return _principal_directions(krylov.basis, projection, Y)
+
+
+class _Projection(NamedTuple):
+    """An orthonormal basis UQ (n × r) within U (n × p), on which K is known: KUQ = U·`image`.
+
+    `kernel` (r × r) is (UQ)ᵀKUQ, and `labels` (r × L) is (UQ)ᵀY.
+    """
+
+    Q: Array
+    image: Array
+    kernel: Array
+    labels: Array
+
+
+class _Krylov:
+    """An orthonormal `basis` U (n × p) that starts with Y's span, and grows a block at a time.
+
+    Each step learns a block B and its image KB, and both lie in the span of the new U. They are
+    kept as coordinates, so that all but the steps themselves is work on small matrices.
+    """
+
+    def __init__(self, K: Array, Y: Array, shift: float) -> None:
+        self._shift = shift
+        K[np.diag_indices_from(K)] += shift
+        self._factor, _ = get_lapack_funcs("potrf", [K])(K.T, lower=1, overwrite_a=1, clean=0)
+        self.basis, self._labels = qr(Y.astype(K.dtype), mode="economic")
+        self._blocks = np.zeros((self.basis.shape[1], 0))
+        self._images = np.zeros((self.basis.shape[1], 0))
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether K is known on the whole space."""
+        return bool(self._blocks.shape[1] == len(self.basis))
+
+    def step(self, solves: bool) -> None:
+        """Multiply the newest block of U by (K + sI)⁻¹ if it `solves`, and otherwise by K + sI."""
+        if self.is_complete:
+            return
+        first = self._blocks.shape[1]
+        newest = self.basis[:, first:]
+        if solves:
+            product, _ = get_lapack_funcs("potrs", [newest])(self._factor, newest, lower=1)
+        else:
+            trmm = get_blas_funcs("trmm", [newest])
+            product = trmm(1, self._factor, newest, lower=1, trans_a=1)
+            product = trmm(1, self._factor, product, lower=1, overwrite_b=1)
+
+        of_product = self._absorb(product)
+        of_newest = np.eye(*of_product.shape, -first)
+        block, shifted_image = (of_product, of_newest) if solves else (of_newest, of_product)
+        self._blocks = _with_columns(self._blocks, block)
+        self._images = _with_columns(self._images, shifted_image - self._shift * block)
+
+    def projection(self) -> _Projection:
+        """Return K on the span of the blocks so far."""
+        Q, triangle = qr(self._blocks, mode="economic")
+        image = solve_triangular(triangle, self._images.T, trans="T").T
+        kernel = _times(Q.T, image)
+        labels = _times(Q[: len(self._labels)].T, self._labels.astype(float))
+        return _Projection(Q, image, (kernel + kernel.T) / 2, labels)
+
+    def _absorb(self, block: Array) -> Array:
+        """Extend U to span a block, and return the block's coordinates in the new U."""
+        U = self.basis
+        n, size = U.shape
+        if size + block.shape[1] > n:  # what is left of the whole space is less than a block
+            self.basis = np.vstack([U.T, qr(U)[0][:, size:].T]).T
+            return _times(self.basis.T, block)
+        # One pass would leave rounding errors as large as the little that is new.
+        known = _times(U.T, block)
+        rough, triangle = qr(block - _times(U, known), mode="economic")
+        leftover = _times(U.T, rough)
+        new, correction = qr(rough - _times(U, leftover), mode="economic")
+        self.basis = np.vstack([U.T, new.T]).T
+        return np.r_[known + _times(leftover, triangle), _times(correction, triangle)]
+
+
+def _ridge_bound(projection: _Projection, penalty: float) -> float:
+    """Return a lower bound on ridge regression's objective λ⟨Y, (K + λI)⁻¹Y⟩."""
+    system = projection.kernel + penalty * np.eye(len(projection.kernel))
+    _, dual, _ = lapack.dposv(system, projection.labels)
+    return penalty * float(np.sum(projection.labels * dual))
+
+
+def _principal_directions(U: Array, projection: _Projection, Y: Array) -> Subspace:
+    """Make the directions XᵀUQ orthonormal, and then turn them so that X is uncorrelated."""
+    squared_lengths, vectors = eigh(projection.kernel, driver="evd")
+    # Repeated rows give K a null space, and a vector in that stands for no direction.
+    is_real = squared_lengths > _EIGENVALUE_CUT[U.dtype.type] * squared_lengths[-1]
+    whitening = vectors[:, is_real] / np.sqrt(squared_lengths[is_real])
+    # These are the coordinates, in U, of the rows' projections XV.
+    projected = _times(projection.image, whitening)
+    eigenvalues, rotation = eigh(_times(projected.T, projected), driver="evd")
+
+    labels = _times(U.T, Y.astype(U.dtype)).astype(float)
+    cross = _times(rotation.T, _times(projected.T, labels))
+    coefficients = _times(projection.Q, _times(whitening, rotation))
+    return Subspace(_times(U, coefficients.astype(U.dtype)), eigenvalues, cross)
+
+
+def _with_columns(matrix: Array, columns: Array) -> Array:
+    """Add columns to a matrix, which first gains rows of zeros until it is as tall as they are."""
+    return np.c_[np.pad(matrix, ((0, len(columns) - len(matrix)), (0, 0))), columns]
+
+
+def _times(A: Array, B: Array) -> Array:
+    """Return AB, in column order, with no copy of an A that is a transpose."""
+    gemm = get_blas_funcs("gemm", [A, B])
+    return gemm(1, A, B) if A.flags.f_contiguous else gemm(1, A.T, B, trans_a=True)
