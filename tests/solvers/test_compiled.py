@@ -65,6 +65,22 @@ def test_a_product_in_strips_is_the_same_to_the_last_bit(n, d, m, seed, dtype):
         assert np.array_equal(products.times(X, M.T), whole)
 
 
+@quick
+@given(sizes, sizes, sizes, seeds, types, st.sampled_from([0, 0.3, 1]))
+def test_products_of_many_rows_split_the_columns(n, d, m, seed, dtype, frequent_share):
+    A, B = untidy(n, d, seed, dtype), untidy(m, d, seed + 1, dtype)
+    close = 200 * np.finfo(dtype).eps
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(products, "_FEW_ROWS", 0)
+        patch.setattr(products, "_BLOCK_ROWS", 7)
+        patch.setattr(products, "_FREQUENT_SHARE", frequent_share)
+        prepared = products.RowProducts(B)
+        for rows in (A, B):
+            found = prepared.with_rows(rows)
+            assert found.dtype == dtype
+            np.testing.assert_allclose(found, rows @ B.toarray().T, atol=close, rtol=close)
+
+
 def test_a_large_gram_matrix_comes_from_the_compiled_product(monkeypatch):
     # A few full rows make SciPy's product slow, and the many empty ones the dense product.
     X = sparse.vstack([sparse.random(300, 40, 0.02, random_state=0), np.ones((4, 40))], "csr")

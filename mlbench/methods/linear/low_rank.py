@@ -73,7 +73,7 @@ class CPLST(LinearClassifier):
            [0, 1, 1]])
     """
 
-    revision = 2
+    revision = 3
     param_constraints: ClassVar = {"C": NON_NEGATIVE, "n_components": COUNT | SHARE | NONE}
     search_space: ClassVar = {"C": RIDGE_PATH, "n_components": RANKS}
     loss = "squared"
@@ -182,7 +182,7 @@ class LEML(TakesMask, LinearClassifier):
            [0, 1, 1]])
     """
 
-    revision = 2
+    revision = 3
     param_constraints: ClassVar = {"C": NON_NEGATIVE, "n_components": COUNT | SHARE | NONE}
     search_space: ClassVar = {"n_components": RANKS, "C": TRACE_PATH}
 

@@ -95,7 +95,7 @@ class LRML(TakesMask, LinearClassifier):
     1
     """
 
-    revision = 2
+    revision = 3
     param_constraints: ClassVar = {
         "C": NON_NEGATIVE,
         "theta": Constraint.integer(0) | SHARE,

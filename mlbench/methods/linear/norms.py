@@ -63,7 +63,7 @@ class MLTrace(TakesMask, LinearClassifier):
            [0, 1, 1]])
     """
 
-    revision = 2
+    revision = 3
     param_constraints: ClassVar = {"C": NON_NEGATIVE}
     search_space: ClassVar = {"C": TRACE_PATH}
 
@@ -224,7 +224,7 @@ class MLNone(TakesMask, LinearClassifier):
            [0, 1, 1]])
     """
 
-    revision = 2
+    revision = 3
 
     def __init__(
         self,

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import blas
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from mlbench._utils.arrays import Array, Matrix, known_shares, mostly_nonzero, to_dense
 from mlbench.solvers.linear.subspace import ridge_subspace
 from mlbench.solvers.products import gram, times
+from mlbench.solvers.threads import blocks
 
 # With more rows and more features than this, no Gram matrix is decomposed.
 MAX_GRAM_SIZE = 6000
@@ -24,6 +24,7 @@ _VARIANCE_SPREAD = 1e6
 _SAFE_SHARE = 1e-3
 # An eigenvalue below this share of the largest counts as zero.
 _EIGENVALUE_CUT = 1e-10
+_BLOCK_ROWS = 1024
 
 
 class Centred:
@@ -70,8 +71,11 @@ class Centred:
     def combine_rows(self, dual: Array) -> Array:
         """Return XᵀA (d × m), for A n × m."""
         W = times(self._transposed, dual)
-        # In place, since a second array of this size would take as long as the product.
-        return blas.dger(-1, dual.sum(axis=0), self.offset, a=W.T, overwrite_a=True).T
+        totals = dual.sum(axis=0)
+        # A second array of W's size would take as long to fill as the product does.
+        for rows in blocks(self.d, _BLOCK_ROWS):
+            W[rows] -= np.outer(self.offset[rows], totals)
+        return W
 
     @cached_property
     def _transposed(self) -> Matrix:

@@ -112,7 +112,9 @@ def decompose(
     If `subspace` gives a precision, V spans only the part of a wide X that the solutions need.
     """
     data = Centred(X, Y, uncorrelated)
-    eigenvalues, G, to_features = relevant_axes(data, subspace) if subspace else principal_axes(data)
+    eigenvalues, G, to_features = (
+        relevant_axes(data, subspace) if subspace else principal_axes(data)
+    )
     Q = None
     if G.shape[1] > G.shape[0]:  # there are more labels than the features have directions
         Q, triangle = np.linalg.qr(G.T)

@@ -135,12 +135,22 @@ class _Krylov:
             self.basis = np.vstack([U.T, qr(U)[0][:, size:].T]).T
             return _times(self.basis.T, block)
         # One pass would leave rounding errors as large as the little that is new.
-        known = _times(U.T, block)
-        rough, triangle = qr(block - _times(U, known), mode="economic")
-        leftover = _times(U.T, rough)
-        new, correction = qr(rough - _times(U, leftover), mode="economic")
+        new, _ = self._orthogonalised(block)
+        new, lengths = self._orthogonalised(new)
+        if lengths.min() < 0.5:
+            # A column had nothing new, not even rounding errors, so any direction will do for it.
+            is_lost = lengths < 0.5
+            noise = np.random.RandomState(size).normal(size=(n, is_lost.sum()))
+            new, _ = self._orthogonalised(np.c_[new[:, ~is_lost], noise].astype(U.dtype))
+            new, lengths = self._orthogonalised(new)
         self.basis = np.vstack([U.T, new.T]).T
-        return np.r_[known + _times(leftover, triangle), _times(correction, triangle)]
+        return _times(self.basis.T, block)
+
+    def _orthogonalised(self, block: Array) -> tuple[Array, Array]:
+        """Make a block's columns orthonormal to U and each other. Say how long each was by then."""
+        U = self.basis
+        columns, triangle = qr(block - _times(U, _times(U.T, block)), mode="economic")
+        return columns, abs(triangle.diagonal())
 
 
 def _ridge_bound(projection: _Projection, penalty: float) -> float:
