@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from mlbench import ECC, BinaryRelevance, ClassifierChain, LabelTree, MLFro, RAkEL, TrainingRows
 from mlbench.methods import descent
+from mlbench.methods.baselines.ecc import _bags
 from tests.helpers import random_problem
 
 ALL_X, ALL_Y = random_problem(400, 280, 36, density=0.05)
@@ -16,15 +17,14 @@ ALL_X = sparse.csr_matrix(normalize(ALL_X))
 ALL_Y = np.c_[ALL_Y, np.zeros(400), np.ones(400), np.arange(400) == 0] > 0
 X, Y, NEW = ALL_X[:300], ALL_Y[:300], ALL_X[300:]
 
-# Each has the error in a score that its own tolerance leaves.
 MODELS = {
-    "binary-relevance": (lambda C: BinaryRelevance(C), 0.01),
-    "svm": (lambda C: BinaryRelevance(C / 10, base="linear-svm"), 0.01),
-    "chain": (lambda C: ClassifierChain(C), 0.01),
-    "hinge": (lambda C: MLFro(0.01 / C, loss="squared-hinge"), 0.01),
-    "logistic": (lambda C: MLFro(0.001 / C, loss="logistic"), 0.01),
-    "ecc": (lambda C: ECC(C, n_estimators=3), 0.01),
-    "rakel": (lambda C: RAkEL(C, n_estimators=40), 0.01),
+    "binary-relevance": BinaryRelevance,
+    "svm": lambda C: BinaryRelevance(C / 10, base="linear-svm"),
+    "chain": ClassifierChain,
+    "hinge": lambda C: MLFro(0.01 / C, loss="squared-hinge"),
+    "logistic": lambda C: MLFro(0.001 / C, loss="logistic"),
+    "ecc": lambda C: ECC(C, n_estimators=3),
+    "rakel": lambda C: RAkEL(C, n_estimators=40),
 }
 
 
@@ -41,27 +41,38 @@ def fits(monkeypatch):
     return found
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "ecc"])
 def test_the_descent_agrees_with_the_primal_solver(name, fits):
-    make, error = MODELS[name]
+    make = MODELS[name]
     primal = make(3.0).fit(X.toarray(), Y)
     assert not fits
     dual = make(3.0).fit(X, Y)
     assert fits
     assert all(fit.has_converged for fit in fits)
-    # A chain's later scores jump if an earlier one is at the threshold, and ECC's fits are loose.
+    # A chain's later scores jump if an earlier one is at the threshold.
     errors = abs(dual.decision_function(NEW) - primal.decision_function(NEW))
-    assert np.quantile(errors, 0.9 if name == "ecc" else 0.99) < error
+    assert np.quantile(errors, 0.99) < 0.01
     if hasattr(primal, "objective_"):
         precision = 1e-3 if name == "rakel" else 1e-5
         assert dual.objective_ == pytest.approx(primal.objective_, rel=precision)
+
+
+def test_eccs_chains_are_those_of_copies_of_their_samples(fits):
+    model = ECC(3.0, n_estimators=3).fit(X, Y)
+    assert all(fit.has_converged for fit in fits)
+    bags = _bags(TrainingRows(X, Y), 3, model.draw_seed())
+    for chain, (drawn, order) in zip(model.chains_, bags, strict=True):
+        exact = ClassifierChain(3.0)
+        exact.train_in_order(TrainingRows(X[drawn].toarray(), Y[drawn]), order, draft=False)
+        assert chain.objective_ == pytest.approx(exact.objective_, rel=descent.MODERATE.gap)
+        assert abs(chain.coef_ - exact.coef_).mean() < 0.005
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_unscaled_rows_are_handed_to_the_primal_solver(name, fits):
     unscaled = X.toarray()
     unscaled[:, 0] = np.random.default_rng(0).normal(size=300) * 1000
-    make, _ = MODELS[name]
+    make = MODELS[name]
     found = make(1.0).fit(sparse.csr_matrix(unscaled), Y[:, :4])
     assert fits
     assert not any(fit.has_converged for fit in fits)
