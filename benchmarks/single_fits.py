@@ -119,7 +119,7 @@ def _hinge(name: str) -> Iterator[Result]:
         fitted = (model.fit(X, Y) for model in models)
         model = next(fit for fit in fitted if objective(fit.coef_.T, fit.intercept_) <= goal)
         ours = seconds(partial(model.fit, X, Y))
-        yield faster(f"ml-fro:loss=squared-hinge, one fit on {name}", ours, peer, spent, 1)
+        yield faster(f"ml-fro:loss=squared-hinge, one fit on {name}", ours, peer, spent, 8)
 
 
 def forest() -> Iterator[Result]:

@@ -30,16 +30,18 @@ from mlbench.solvers.losses import LOSSES
 from mlbench.solvers.optimisation import Solution
 from mlbench.solvers.threads import for_each
 
+_MOST_PASSES = 250
 # This is enough to rank candidates.
-LOOSE = Stop(gap=0.01, gain=5e-3, patience=0, max_passes=60)
+_DRAFT = Stop(gap=0.01, gain=5e-3, patience=0, max_passes=_MOST_PASSES)
 # This is for final scores that combine several models, and so hide each one's last digits.
-MODERATE = Stop(gap=1e-4, gain=1e-3, patience=10, max_passes=100)
-_MOST_PASSES = 300
-# From so many stored values × labels, a final fit may stop before its duality gap has closed:
-# after so many passes, once a pass gains less than so many times its tolerance.
-_LARGE_WORK = 2e7
+_LOOSE = Stop(gap=1e-4, gain=1e-3, patience=10, max_passes=_MOST_PASSES)
+# Any other final fit has these multiples of its tolerance. The gap is measured on the way through a
+# pass, which then lowers it a good deal further.
+_GAP_PER_TOL = 3.0
+_GAIN_PER_TOL = 300.0
 _PATIENCE = 30
-_GAIN_PER_TOL = 300
+# With fewer stored values × labels, L-BFGS costs little, so a final fit must close its gap.
+_LARGE_WORK = 2e6
 # A draft keeps its dual variables for the next, unless there are more than this.
 _MOST_DUALS_KEPT = 2**25
 # The duals of a C that is larger by more than this factor are no better a start than none.
@@ -53,12 +55,17 @@ def suits(rows: TrainingRows, tol: float = problems.DEFAULT_TOL) -> bool:
     return problems.allows_single_precision(rows, tol)
 
 
-def final_stop(rows: TrainingRows, tol: float) -> Stop:
-    """Return the rule for a fit whose objective should be within about `tol` of the least."""
+def stop_for(
+    rows: TrainingRows, draft: bool, loose: bool = False, tol: float = problems.DEFAULT_TOL
+) -> Stop:
+    """Say when to stop. Unless it is a draft or `loose`, a fit gets within about `tol`."""
+    if draft:
+        return _DRAFT
+    stop = (
+        _LOOSE if loose else Stop(_GAP_PER_TOL * tol, _GAIN_PER_TOL * tol, _PATIENCE, _MOST_PASSES)
+    )
     is_large = rows.X.size * rows.labels.shape[1] >= _LARGE_WORK
-    gain = _GAIN_PER_TOL * tol if is_large else 0.0
-    # The gap is measured on the way through a pass, which then lowers it a good deal further.
-    return Stop(3.0 * tol, gain, _PATIENCE, _MOST_PASSES)
+    return stop if is_large else stop._replace(gain=0.0)
 
 
 def gathered(rows: TrainingRows) -> GatheredRows:

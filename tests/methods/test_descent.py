@@ -64,7 +64,7 @@ def test_eccs_chains_are_those_of_copies_of_their_samples(fits):
     for chain, (drawn, order) in zip(model.chains_, bags, strict=True):
         exact = ClassifierChain(3.0)
         exact.train_in_order(TrainingRows(X[drawn].toarray(), Y[drawn]), order, draft=False)
-        assert chain.objective_ == pytest.approx(exact.objective_, rel=descent.MODERATE.gap)
+        assert chain.objective_ == pytest.approx(exact.objective_, rel=1e-4)
         assert abs(chain.coef_ - exact.coef_).mean() < 0.005
 
 

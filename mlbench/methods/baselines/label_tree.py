@@ -16,7 +16,7 @@ from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, geometric, mean_square_length
 from mlbench.methods.baselines.bases import INVERSE_PENALTIES
 from mlbench.methods.baselines.liblinear import fit_in_primal
-from mlbench.methods.descent import LOOSE, MODERATE, WarmStarts
+from mlbench.methods.descent import WarmStarts, stop_for
 from mlbench.solvers.joint_descent import Stop
 from mlbench.solvers.label_tree.clustering import Branch, cluster_labels
 from mlbench.solvers.label_tree.training import Settings, train_tree
@@ -28,6 +28,8 @@ MAX_DENSE_WEIGHTS = 250_000_000
 # With more features × labels than this, a tree on sparse features drops its small weights.
 _MOST_WEIGHTS_KEPT = 10_000_000
 _LEAST_WEIGHT = 0.34  # for rows of unit length
+# On dense rows the primal solver is quick, so it takes over soon.
+_PASSES_ON_DENSE_ROWS = 40
 _FOR_MANY_LABELS = Stop(gap=1e-3, gain=0.0, patience=0, max_passes=7)
 
 
@@ -144,7 +146,9 @@ class LabelTree(ProbabilityClassifier):
         descend = WarmStarts(rows, shape, n_duals, draft and not is_many).fit
         if is_many:
             return Settings("squared-hinge", self.C, _FOR_MANY_LABELS, least_weight, descend)
-        stop = LOOSE if draft else MODERATE
+        stop = stop_for(rows, draft, loose=True)
+        if not sparse.issparse(rows.X):
+            stop = stop._replace(max_passes=_PASSES_ON_DENSE_ROWS)
         return Settings("logistic", self.C, stop, least_weight, descend, self._fit_in_primal)
 
     def _fit_in_primal(self, X: sparse.csr_matrix, Y: Array) -> tuple[Array, Array]:
@@ -186,7 +190,8 @@ def _as_csr(X: Matrix) -> sparse.csr_matrix:
 
 
 def _rows_of_labels(rows: TrainingRows) -> sparse.csr_matrix:
-    return rows.labels.present.T.tocsr()
+    # In the type of the labels' means, both share one compiled kernel.
+    return rows.labels.present.T.tocsr().astype(np.float32)
 
 
 def _tree_shapes(rows: TrainingRows, max_leaves: int, count: int, seed: int) -> list[list[Branch]]:

@@ -59,8 +59,7 @@ def fit_linear(
     to learn from, and may repeat them.
     """
     if descent.suits(rows):
-        stop = descent.MODERATE if loose else descent.final_stop(rows, problems.DEFAULT_TOL)
-        stop = descent.LOOSE if draft else stop
+        stop = descent.stop_for(rows, draft, loose)
         found = descent.fit_labels(rows, Objective(loss, C), stop, draft, not draft, order, sample)
         if found:
             return LinearFit(found.M[:-1].T, found.M[-1].copy(), None if draft else found)

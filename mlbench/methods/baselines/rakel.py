@@ -188,7 +188,7 @@ class RAkEL(Transformation, ProbabilityClassifier):
         n_duals = n * LANES * sum(batch.n_classes - 1 for batch in batches)
         starts = descent.WarmStarts(rows, ("softmax", choice), n_duals, draft)
         objective = Objective("softmax", self.C, penalises_intercept=False)
-        stop = descent.LOOSE if draft else descent.MODERATE
+        stop = descent.stop_for(rows, draft, loose=True)
         fitted = {}
 
         def solve(number: int) -> Fit:

@@ -238,7 +238,7 @@ class MLFro(TakesMask, LinearClassifier):
             return None
         # Its objective is this one over 2C.
         objective = Objective(self.loss, 1 / (2 * len(rows.labels) * C), penalises_intercept=False)
-        stop = descent.LOOSE if draft else descent.final_stop(rows, tol)
+        stop = descent.stop_for(rows, draft, tol=tol)
         stop = stop._replace(max_passes=min(stop.max_passes, int(self.max_iter)))
         solution = descent.fit_labels(rows, objective, stop, draft, measures=True)
         return solution and (solution, lambda M: (M[:-1], M[-1].copy()))

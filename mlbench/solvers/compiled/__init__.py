@@ -2,7 +2,8 @@
 
 Importing Numba takes half a second, so import this package inside the function that needs it. A
 kernel releases the interpreter's lock and starts no thread: `threads.for_each` spreads the work.
-The cache sees only the kernel's own file and `lanes.py` change, so a kernel calls into no other.
+The cache sees only the kernel's own file, `lanes.py` and `vectors.py` change, so a kernel calls
+into no other.
 """
 
 from collections.abc import Callable
@@ -40,3 +41,8 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     with suppress(RuntimeError):  # neither folder can be written
         compiled._cache = TolerantCache(function)
     return compiled
+
+
+def subkernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Compile a function that only kernels call. It is quicker, with no wrapper for Python."""
+    return kernel(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)

@@ -12,8 +12,9 @@ from typing import Any
 
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
-# A kernel has the code of this file in it too, so it is stale once that changes.
-_LANES_HASH = hashlib.sha256(Path(__file__).with_name("lanes.py").read_bytes()).hexdigest()
+# A kernel has the code of these files in it too, so it is stale once they change.
+_SHARED_CODE = [Path(__file__).with_name(name) for name in ("lanes.py", "vectors.py")]
+_LANES_HASH = hashlib.sha256(b"".join(path.read_bytes() for path in _SHARED_CODE)).hexdigest()
 
 
 class TolerantCache(FunctionCache):

@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from mlbench._utils.arrays import Array
-from mlbench.solvers.compiled import kernel
-from mlbench.solvers.compiled.lanes import lowest_bit, prefetch
+from mlbench.solvers.compiled import kernel, subkernel
+from mlbench.solvers.compiled.lanes import lanes_beyond, lowest_bit, prefetch
 from mlbench.solvers.compiled.vectors import (
     exp,
     filled,
     lane_sum,
-    lanes_beyond,
     larger,
     load,
     log1p,
@@ -39,14 +38,17 @@ _PREFETCHED_ENTRIES = 64
 _BUSY = 2
 # A step is not worth taking if it gains less than this share of the last pass's mean.
 _IDLE = 0.02
+# Far from the optimum the duals may crawl at an even pace, so that pass t gains about 1/t of their
+# size. A gain must be within this share of that, to show that they have settled.
+_CRAWL = 0.3
 # A probability is never taken to be below the exponential of this, since subnormals are slow.
 _LEAST_EXPONENT = -30
 # Single precision could not tell a probability from 1 if its log-odds were higher.
 _MOST_LOG_ODDS = 15
 
 # These allocate nothing, so they need not count references, which would take longer than a step.
-_inner = kernel(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-_inlined = kernel(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
+_inner = subkernel(_nrt=False)
+_inlined = subkernel(_nrt=False, forceinline=True)
 
 
 @kernel
@@ -261,7 +263,7 @@ def _sweep(
             prefetch(links.starts, far)
             _prefetch_run(links.columns, links.starts[near], links.starts[near + 1])
             _prefetch_run(links.values, links.starts[near], links.starts[near + 1])
-            square_length += _product(links, row, block.sees_link, 0)
+            square_length += _product(links, row, block.sees_link, np.int64(0))
         if loss == _SOFTMAX:
             gap, gain = _softmax_step(block, row, C * block.counts[row], square_length)
         else:
@@ -292,7 +294,7 @@ def _resume(rows: Any, links: Any, block: Any) -> Vector:
             row = block.order[place]
             dual = load(block.duals, row * n_planes + plane)
             sizes += larger(dual, 0 - dual)
-            if lanes_beyond(dual, 0):
+            if lanes_beyond(block.duals, row * n_planes + plane, 0, LANES):
                 _add_row(rows, links, block, row, plane, dual)
     return sizes
 
@@ -327,7 +329,8 @@ def descend(
             gaps += load(block.stiffness, plane) * missing * missing
         weights = lane_share / (sizes + 1e-30)
 
-        has_slowed = is_relative and visits >= stop.patience * n and gain <= stop.gain
+        is_small = gain <= min(stop.gain, _CRAWL * n / visits)
+        has_slowed = is_relative and visits >= stop.patience * n and is_small
         has_converged = lane_sum(gaps * weights) <= stop.gap or has_slowed
         spare_visits = (stop.max_passes - 1) * n - visits
         if has_converged or spare_visits < 0:
@@ -408,7 +411,7 @@ def large_weights(W: Array, features: Array, least: float, places: Array, weight
     """
     count = 0
     for row in range(len(W)):
-        bits = lanes_beyond(load(W, row), least)
+        bits = lanes_beyond(W, row, least, LANES)
         while bits:
             lane = lowest_bit(bits)
             places[count], weights[count] = features[row] * LANES + lane, W[row, lane]

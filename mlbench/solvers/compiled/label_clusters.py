@@ -3,7 +3,7 @@
 import numpy as np
 
 from mlbench._utils.arrays import Array
-from mlbench.solvers.compiled import kernel
+from mlbench.solvers.compiled import kernel, subkernel
 from mlbench.solvers.compiled.lanes import combine
 
 # Sizes are sorted into bins by their leading bits in single precision: 16 bins to a factor of two.
@@ -24,7 +24,7 @@ def label_means(
     x_starts, x_columns, x_values = X
     sums = np.zeros(width, np.float32)
     touched, totals = np.empty(width + 1, np.uint32), np.empty(width, np.float32)
-    last_label = np.full(width, -1, np.int32)
+    last_label = np.zeros(width, np.int64)  # counted from 1
     counts = np.zeros(n_labels, np.int64)
     for label in range(n_labels):
         n_touched = 0
@@ -32,8 +32,8 @@ def label_means(
             for at in range(np.uint64(x_starts[row]), np.uint64(x_starts[row + 1])):
                 column = np.uint32(x_columns[at])
                 touched[n_touched] = column
-                n_touched += last_label[column] != label
-                last_label[column] = label
+                n_touched += last_label[column] <= label
+                last_label[column] = label + 1
                 sums[column] += x_values[at]
         for at in range(n_touched):
             totals[at], sums[touched[at]] = sums[touched[at]], 0
@@ -50,7 +50,7 @@ def label_means(
     return values[:end], columns[:end], counts
 
 
-@kernel
+@subkernel
 def _keep_largest(columns: Array, values: Array, most: int) -> int:
     """Move the entries of the largest sizes to the front, and count them.
 
@@ -58,11 +58,14 @@ def _keep_largest(columns: Array, values: Array, most: int) -> int:
     """
     if len(values) <= most:
         return len(values)
-    bins = (values.view(np.int32) & 0x7FFFFFFF) >> _IGNORED_BITS
-    depths = bins.max() - bins  # how far below the largest
+    # Plain loops compile in a fraction of the time that NumPy's expressions take.
+    bits, depths, top_bin = values.view(np.int32), np.empty(len(values), np.int32), 0
+    for at in range(len(values)):
+        depths[at] = (bits[at] & 0x7FFFFFFF) >> _IGNORED_BITS
+        top_bin = max(top_bin, depths[at])
     histogram = np.zeros(256, np.int64)
     for at in range(len(depths)):
-        depths[at] = min(depths[at], 255)
+        depths[at] = min(top_bin - depths[at], 255)  # how far below the largest
         histogram[depths[at]] += 1
     last_depth, room = 0, most
     while histogram[last_depth] < room:
@@ -127,7 +130,9 @@ def assign(
             best_group = group if best[group, vector] > best[best_group, vector] else best_group
         clusters[vector] = best_group * width + nearest[best_group, vector]
 
-    room = np.where(np.arange(n_groups * width) < k, capacity, 0)
+    room = np.zeros(n_groups * width, np.int64)
+    for cluster in range(k):
+        room[cluster] = capacity
     for vector in order:
         if not room[clusters[vector]]:
             chosen, highest = -1, np.float32(0)

@@ -153,21 +153,6 @@ def lane_sum(typing: Any, vector: Any) -> Any:
     return types.float32(_VECTOR), generate
 
 
-@intrinsic
-def lanes_beyond(typing: Any, vector: Any, limit: Any) -> Any:
-    """Return an integer with a bit for each lane whose size exceeds the limit."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        limits = _as_vector(context, builder, arguments[1], types.float32)
-        is_beyond = builder.or_(
-            builder.fcmp_ordered(">", arguments[0], limits),
-            builder.fcmp_ordered(">", builder.fneg(arguments[0]), limits),
-        )
-        return builder.zext(builder.bitcast(is_beyond, ir.IntType(LANES)), ir.IntType(64))
-
-    return types.uint64(_VECTOR, types.float32), generate
-
-
 def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
     """Evaluate by Horner's rule. The constant term comes first."""
     total = _FLOATS(coefficients[-1])
