@@ -77,3 +77,14 @@ def first_few(names: Sequence[str], most: int = 5) -> str:
 def counted(count: int, noun: str) -> str:
     """Write '1 row' or '2 rows'."""
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def spell_seconds(seconds: float) -> str:
+    """Write an estimate of time, with no more digits than it deserves."""
+    if seconds < 1:
+        return "under a second"
+    if seconds < 100:
+        return f"about {counted(round(seconds if seconds < 20 else round(seconds, -1)), 'second')}"
+    if seconds < 6000:
+        return f"about {round(seconds / 60)} minutes"
+    return f"about {seconds / 3600:.1f} hours"

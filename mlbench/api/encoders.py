@@ -7,14 +7,14 @@ from rich.progress import TaskProgressColumn
 from mlbench._utils.arrays import sample_rows
 from mlbench._utils.errors import TooLargeError
 from mlbench._utils.grouping import group_by
-from mlbench._utils.wording import counted
+from mlbench._utils.wording import counted, spell_seconds
 from mlbench.api.messages import tell
 from mlbench.api.progress import progress_bar
 from mlbench.data.dataset import Dataset
 from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.many_labels import require_scalable
 from mlbench.estimator.text_rows import encoded_label_texts, needs_only_text
-from mlbench.methods.fine_tune import FineTune
+from mlbench.methods.fine_tune import TIMED_ROWS, FineTune
 from mlbench.methods.stack import Stack
 from mlbench.reports.text import printable
 from mlbench.runs.options.entry import DatasetLoader
@@ -27,7 +27,6 @@ from mlbench.training.splits import Part, every_row
 
 # Shorter work needs no word.
 _LONG_SECONDS = 30
-_TIMED_ROWS = 512
 
 
 def prepare_encoders(
@@ -55,13 +54,15 @@ def prepare_encoders(
             texts += encoded_label_texts(estimator, rows.labels.texts)
             _encode(encoder, texts, task.data.name, execution.progress)
 
+        if task.options.budget is not None:
+            continue  # the run finds out for itself whether it has time to fine-tune
         seconds = _seconds_of_fine_tuning(estimator, encoder, rows, n_train, task)
         release_gpu()
         n_fits = len(alike) + n_more_fits
         if execution.progress and seconds * n_fits >= _LONG_SECONDS:
             tell(
                 f"Fine-tuning for {method.name} on {task.data.name} would keep this machine busy "
-                f"for {_spell(seconds * n_fits)}, in {counted(n_fits, 'fit')}."
+                f"for {spell_seconds(seconds * n_fits)}, in {counted(n_fits, 'fit')}."
             )
 
 
@@ -105,15 +106,7 @@ def _seconds_of_fine_tuning(
         like_training = texts[sample_rows(len(texts), n_train, 0)]
         if estimator.will_fine_tune(encoder, like_training):
             tuners.append(FineTune())
-    sample = texts[sample_rows(len(texts), _TIMED_ROWS, 0)]
+    sample = texts[sample_rows(len(texts), TIMED_ROWS, 0)]
     shape = n_train, rows.labels.shape[1]
     tuners = [tuner for tuner in tuners if _can_hold(tuner, shape)]
     return sum(tuner.estimate_seconds(encoder, sample, shape) for tuner in tuners)
-
-
-def _spell(seconds: float) -> str:
-    if seconds < 100:
-        return f"about {counted(max(int(round(seconds, -1)), 10), 'second')}"
-    if seconds < 6000:
-        return f"about {round(seconds / 60)} minutes"
-    return f"about {seconds / 3600:.1f} hours"

@@ -72,6 +72,7 @@ def run(
     threshold: str | float | None = None,
     rule_for: str | None = None,
     min_precision: float | None = None,
+    budget: float | str | None = None,
     hide_labels: Levels = None,
     hide_positives: Levels = None,
     flip_labels: Levels = None,
@@ -128,6 +129,9 @@ def run(
         The metric whose rule is the model's own, by which it tags rows.
     min_precision : float, optional
         In its place, the model tags as much as keeps micro-precision at this or more.
+    budget : float or str, optional
+        End with the best model found in this time: seconds, or text such as `"5m"`. Each method
+        has it on each dataset and seed, and folds share it. A record's notes say what was cut.
     hide_labels : float or list of float, optional
         Hide each training label with this chance. A method that takes a mask gets it, and the
         others see zeros. Each level of this and the next three is a condition of its own.

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import field_validator
 
+from mlbench._utils.deadline import now
 from mlbench._utils.errors import InputError
 from mlbench._utils.files import kinds
 from mlbench._utils.files.replacing import require_replaceable
@@ -61,6 +62,7 @@ def train(
     vocabulary: "str | os.PathLike[str] | pd.DataFrame | None" = None,
     rule_for: str = "micro-f1",
     min_precision: float | None = None,
+    budget: float | str | None = None,
     fit_test: bool = False,
     folds: int = DEFAULT_FOLDS,
     seed: int = 0,
@@ -92,6 +94,9 @@ def train(
     min_precision : float, optional
         In its place, tag as much as keeps micro-precision at this or more. The model's `scores`
         have the recall that this leaves.
+    budget : float or str, optional
+        End with the best model found in this time: seconds, or text such as `"5m"`. Without test
+        rows, the model and each fold that scores it have an equal share.
     fit_test : bool, default=False
         Learn from the test rows too. The scores then come from folds of all the rows.
     folds : int, default=5
@@ -121,8 +126,8 @@ def train(
     Raises
     ------
     InputError
-        If an argument or the dataset is at fault, the data is past the method's limits, or no
-        threshold gives `min_precision`.
+        If an argument or the dataset is at fault, the data is past the method's limits, no
+        threshold gives `min_precision`, or the `budget` is too short for one fit.
 
     Examples
     --------
@@ -204,6 +209,7 @@ def _train_model(
     experiment: Experiment, options: TrainOptions, execution: Execution
 ) -> tuple[Model, list[Record]]:
     """Return the model of an experiment's one method and dataset, and the runs that scored it."""
+    started = now()
     (entry,) = experiment.entries
     data = load_and_show_notes(entry)
     keeps_test_rows = data.has_test and not options.fit_test
@@ -214,6 +220,11 @@ def _train_model(
     tasks = plan_dataset(experiment, entry, data, execution)
     require_libraries(tasks, None, execution)
     prepare_encoders(tasks, execution, data, n_more_fits=0 if keeps_test_rows else 1)
+    if options.budget is not None:
+        # The folds' scores speak for the model only if they were given as much time as it was.
+        n_fits = 1 if keeps_test_rows else len(tasks) + 1
+        share = max(options.budget - (now() - started), 1e-3) / n_fits
+        tasks = [task.given_seconds(share) for task in tasks]
     first = tasks[0]
     if execution.progress:
         rows = "the training rows" if keeps_test_rows else "all the rows"

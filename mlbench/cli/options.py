@@ -193,6 +193,12 @@ training_options = together(
         metavar="P",
         help="In its place, tag as much as keeps micro-precision at P or more, such as 0.9.",
     ),
+    click.option(
+        "--budget",
+        metavar="TIME",
+        help="End with the best model found in this time, such as 90 or 5m. Each method has it on "
+        "each dataset, and folds share it.",
+    ),
 )
 
 

@@ -48,6 +48,8 @@ class TrainingRows:
     ----------
     labels : Labels
         The labels as they are held: `labels.present` is a CSR matrix of booleans.
+    n_warm_starts : int
+        How often `get_warm_start` has had a point to give. A budget judges drafts' times by it.
 
     Examples
     --------
@@ -83,6 +85,7 @@ class TrainingRows:
         # Both hold, for each function, its last key and its last result.
         self._cache: dict[Callable[..., Any], tuple[Hashable, Any]] = {}
         self._warm_starts: dict[Callable[..., Any], tuple[Hashable, Any]] = {}
+        self.n_warm_starts = 0
 
     @property
     def Y(self) -> Array:
@@ -221,7 +224,10 @@ class TrainingRows:
             The point, or None if the solver's last problem was another.
         """
         last_problem, point = self._warm_starts.get(solver, (None, None))
-        return point if last_problem == problem else None
+        if last_problem != problem or point is None:
+            return None
+        self.n_warm_starts += 1
+        return point
 
     def set_warm_start(self, solver: Callable[..., Any], problem: Hashable, point: Any) -> None:
         """Keep the point that a solver reached, in place of its last.

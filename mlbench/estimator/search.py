@@ -2,33 +2,25 @@
 
 A *candidate* is one combination of settings. `search` fits candidates on some folds, and a `Scorer`
 judges their scores for the held-out rows. Not every candidate is tried: `walk` follows each
-setting from its start until the scores fall away.
+setting from its start until the scores fall away, or until a budget has no more time.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-from scipy import sparse
-
 from mlbench._utils.arrays import Array, Matrix
-from mlbench._utils.top_scores import stored_values
-from mlbench.data.copies import have_copies
+from mlbench._utils.clock import work_time
+from mlbench._utils.deadline import OutOfTime, time_left
 from mlbench.data.labels import Labels
 from mlbench.data.splits import Split
-from mlbench.estimator.base import MultiLabelClassifier, mark_fitted
-from mlbench.estimator.constraints import check_each_param
-from mlbench.estimator.introspection import is_users_own
+from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.many_labels import kept_scores
-from mlbench.estimator.rows import TrainingRows, mixed_rows
-from mlbench.estimator.space import Axis, SearchRange, make_axis
-from mlbench.estimator.text_rows import TextRows, reads_text
-from mlbench.estimator.validation import as_label_matrix, as_top_scores, require_finite
-
-# An inherited `train_out_of_fold` mimics these, so it is wrong for a subclass that changes one.
-_MIMICKED = {"fit_rows", "train", "solve", "compute_scores", "decide"}
+from mlbench.estimator.pace import Pace, from_the_middle
+from mlbench.estimator.space import Axis
+from mlbench.estimator.trainer import Trainer
 
 # A direction is abandoned after this many values in a row that are clearly worse than the best.
 PATIENCE = 2
@@ -47,111 +39,6 @@ FEWEST_FOR_OWN_SCORES = 30
 
 # A position on each axis.
 Candidate = tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Trainer:
-    """Fits one method to the same rows with many settings, and shares what work it can.
-
-    Parameters
-    ----------
-    build : callable
-        Takes the tuned settings, and returns an unfitted estimator.
-    rows : TrainingRows
-        The data. If it is past the method's size limit, making the trainer raises TooLargeError.
-    """
-
-    build: Callable[[Mapping[str, Any]], MultiLabelClassifier]
-    rows: TrainingRows
-
-    def __post_init__(self) -> None:
-        if not self.awaits_mix:
-            self.build({}).check_size(self.rows)
-
-    @property
-    def awaits_mix(self) -> bool:
-        """Whether the rows' TF-IDF and vectors have yet to be `mixed` for the method."""
-        return isinstance(self.rows.X, TextRows) and not reads_text(self.build({}))
-
-    @property
-    def holds_out_soundly(self) -> bool:
-        """Whether the method's own held-out rows are apart from their copies, group and future.
-
-        Those that read text take them from `TrainingRows.split`.
-        """
-        return isinstance(self.rows.X, TextRows) and not self.awaits_mix
-
-    def mixed(self, mix: float | None) -> "Trainer":
-        """Prepare to fit this mix of the rows' TF-IDF and vectors. None stands for no mixing."""
-        return self if mix is None else Trainer(self.build, mixed_rows(self.rows, mix))
-
-    def axes(self, space: Mapping[str, SearchRange]) -> list[Axis]:
-        """Work out a search space's candidates for these rows. The last axis will vary fastest."""
-        model = self.build({})
-        return [make_axis(name, values, model, self.rows) for name, values in space.items()]
-
-    def fit(self, settings: Mapping[str, Any]) -> MultiLabelClassifier:
-        """Fit exactly as the estimator's own `fit` would."""
-        return self.build(settings).fit_rows(self.rows)
-
-    def fit_candidate(self, settings: Mapping[str, Any]) -> MultiLabelClassifier:
-        """Fit a draft, which may use a warm start and a looser tolerance."""
-        return self.build(settings).fit_rows(self.rows, draft=True)
-
-    def refit_if_proxy(
-        self, draft: MultiLabelClassifier, settings: Mapping[str, Any]
-    ) -> MultiLabelClassifier:
-        """Return the draft, or a full fit if the draft's scores are on another scale."""
-        return self.fit(settings) if draft.drafts_by_proxy else draft
-
-    def out_of_fold_kind(self, axes: Sequence[Axis]) -> str | None:
-        """Name the out-of-fold scores that every candidate can supply, if there are such."""
-        names = [axis.name for axis in axes]
-        shared_kind = None
-        for values in product(*(axis.values for axis in axes)):
-            model = self.build(dict(zip(names, values, strict=True)))
-            kind = _out_of_fold_kind(model, self.rows)
-            if not kind or shared_kind not in (None, kind):
-                return None
-            shared_kind = kind
-        return shared_kind
-
-    def fit_out_of_fold(
-        self, settings: Mapping[str, Any], draft: bool
-    ) -> tuple[MultiLabelClassifier, Array, Matrix]:
-        """Fit, and return the model with the positions and the scores of the rows it held out.
-
-        A row that has a copy is left out of those, since the copy was not held out with it.
-        """
-        model = self.build(settings)
-        check_each_param(model)
-        model.check_size(self.rows)
-        positions, scores = model.train_out_of_fold(self.rows, draft)
-        mark_fitted(model, self.rows)
-
-        positions = np.asarray(positions)
-        shape = len(positions), self.rows.labels.shape[1]
-        if sparse.issparse(scores) and model.scales_to_many_labels:
-            scores = as_top_scores(scores, shape, shape[1], "train_out_of_fold")
-        else:
-            scores = as_label_matrix(scores, shape, "train_out_of_fold")
-        if self.rows.copies is not None and not self.holds_out_soundly:
-            is_unseen = ~have_copies(self.rows.copies)[positions]
-            positions, scores = positions[is_unseen], scores[is_unseen]
-        require_finite(stored_values(scores), "train_out_of_fold")
-        return model, positions, scores
-
-
-def _out_of_fold_kind(estimator: MultiLabelClassifier, rows: TrainingRows) -> str | None:
-    """Name an estimator's own out-of-fold scores, unless a subclass has changed what they mimic."""
-    for cls in type(estimator).__mro__:
-        if "train_out_of_fold" in vars(cls):
-            break
-        if _MIMICKED & vars(cls).keys():
-            return None
-    if any(is_users_own(estimator, name) for name in ("fit", "decision_function", "predict")):
-        return None
-    return estimator.get_out_of_fold_kind(rows)
 
 
 @dataclass(frozen=True)
@@ -267,6 +154,7 @@ def search(
     n_finalists: int = FINALISTS,
     on_candidate: Callable[[], None] = lambda: None,
     top_k: int | None = None,
+    pace: Pace | None = None,
 ) -> SearchResult:
     """Choose the settings with the highest merit over the folds; of equal ones, the simplest.
 
@@ -284,8 +172,15 @@ def search(
         It is called after each trial.
     top_k : int or None, default=None
         How many of each held-out row's scores a draft is asked for, if not all.
+    pace : Pace, optional
+        What a fit costs. Under a budget, the search stops while the final fit still has time, and
+        sets `pace.is_cut`. The best candidate may then have drafts of only the first few folds.
     """
-    trials = _Trials(axes, scorer, on_candidate, top_k)
+    pace = pace or Pace()
+    trials = _Trials(axes, folds, scorer, on_candidate, top_k, pace)
+    has_few_rows = len(folds[0].labels) < SCREENING_ROWS
+    is_hurried = pace.is_hurried(axes, len(folds) if has_few_rows else 1)
+    route = from_the_middle(axes) if is_hurried else axes
 
     def try_on_all_folds(candidate: Candidate) -> float:
         merit = trials.run(candidate, folds)
@@ -297,32 +192,51 @@ def search(
         trials.keep_only(trials.leaders(n_finalists))
         return merit
 
-    if any(axis.exhaustive for axis in axes):
-        for candidate in product(*(range(len(axis.values)) for axis in axes)):
-            try_on_all_folds(candidate)
-    elif len(folds[0].labels) < SCREENING_ROWS:
-        walk(axes, try_on_all_folds, WIDE_MARGIN)
-    elif isinstance(folds[0], OwnFold) or top_k is not None:
-        walk(axes, try_on_all_folds, CLIMBING_MARGIN, patience=1)
-    else:
-        walk(axes, try_on_first_fold, NARROW_MARGIN)
-        leaders = trials.leaders(n_finalists)
-        peak = trials.merit(leaders[0])
-        finalists = [
-            leader for leader in leaders if not _is_behind(trials.merit(leader), peak, WIDE_MARGIN)
-        ]
-        trials.keep_only(finalists)
-        for candidate in sorted(finalists):
-            trials.run(candidate, folds[1:])
+    # In a hurry, more candidates are worth more than more folds.
+    try_candidate = try_on_first_fold if is_hurried else try_on_all_folds
+    with trials.until_out_of_time():
+        if any(axis.exhaustive for axis in axes):
+            for candidate in product(*(range(len(axis.values)) for axis in axes)):
+                try_candidate(candidate)
+        elif has_few_rows:
+            walk(route, try_candidate, WIDE_MARGIN)
+        elif isinstance(folds[0], OwnFold) or top_k is not None:
+            walk(route, try_candidate, CLIMBING_MARGIN, patience=1)
+        else:
+            walk(route, try_on_first_fold, NARROW_MARGIN)
+    trials.run_finalists(n_finalists)
     return trials.result()
+
+
+def models_of_folds(
+    folds: Sequence[Fold],
+    drafts: Sequence[MultiLabelClassifier],
+    settings: Mapping[str, Any],
+    pace: Pace,
+) -> Iterator[tuple[Fold, MultiLabelClassifier]]:
+    """Yield each fold that has a draft, with a model whose scores are on the final fit's scale.
+
+    That is the draft itself, unless it was made by proxy. A budget may leave out the later folds.
+    """
+    for fold, draft in zip(folds, drafts, strict=False):
+        if not draft.drafts_by_proxy:
+            yield fold, draft
+        elif fold is folds[0] or pace.affords(1):
+            yield fold, fold.trainer.fit(settings)
+        else:
+            return
 
 
 @dataclass
 class _Contender:
-    """What is kept of a candidate while it can still win: a measurement and a draft a fold."""
+    """What is kept of a candidate while it can still win: a measurement and a draft a fold.
+
+    `draft_seconds` is what its first draft would have taken without a warm start.
+    """
 
     measurements: list[Any] = field(default_factory=list)
     drafts: list[MultiLabelClassifier] = field(default_factory=list)
+    draft_seconds: float = 0.0
 
 
 class _Trials:
@@ -331,44 +245,124 @@ class _Trials:
     def __init__(
         self,
         axes: Sequence[Axis],
+        folds: Sequence[Fold | OwnFold],
         scorer: Scorer,
         on_candidate: Callable[[], None],
         top_k: int | None,
+        pace: Pace,
     ) -> None:
         self.axes = axes
+        self.folds = folds
         self.scorer = scorer
         self.on_candidate = on_candidate
         self.top_k = top_k
+        self.pace = pace
         self.tried: dict[Candidate, Trial] = {}
         self.contenders: dict[Candidate, _Contender] = {}
+        # The seconds of the drafts on the first fold that have each started from the one before.
+        self._path_seconds = 0.0
+
+    @contextmanager
+    def until_out_of_time(self) -> Iterator[None]:
+        """End a block quietly once the budget allows no more, if there is a candidate to choose."""
+        try:
+            yield
+        except OutOfTime:
+            if not self.contenders:
+                raise
+            self.pace.is_cut = True
 
     def run(self, candidate: Candidate, folds: Sequence[Fold | OwnFold]) -> float:
-        """Try a candidate on these folds too, and return its merit on all so far."""
+        """Try a candidate on these folds too, and return its merit on all so far.
+
+        If that raises OutOfTime, nothing has changed.
+        """
         settings = {
             axis.name: axis.values[position]
             for axis, position in zip(self.axes, candidate, strict=True)
         }
-        contender = self.contenders.setdefault(candidate, _Contender())
+        earlier = self.contenders.get(candidate, _Contender())
+        contender = _Contender([*earlier.measurements], [*earlier.drafts], earlier.draft_seconds)
         for fold in folds:
-            contender.measurements.append(self._measure(fold, settings, contender.drafts))
+            with self.pace.draft(self._seconds_kept_back(candidate)):
+                self._add_fold(contender, fold, settings)
         score = self.scorer.combine(contender.measurements)
+
+        is_rival = self.contenders and candidate not in self.contenders
+        takes_lead = is_rival and score.merit >= self.merit(*self.leaders(1))
+        if (
+            takes_lead
+            and self._seconds_to_finish(contender, self._n_untried(contender)) > time_left()
+        ):
+            raise OutOfTime  # its final fit would be too dear
+        self.contenders[candidate] = contender
         self.tried[candidate] = Trial(settings, score, len(contender.measurements))
         self.on_candidate()
         return score.merit
 
-    def _measure(
-        self, fold: Fold | OwnFold, settings: dict[str, Any], drafts: list[MultiLabelClassifier]
-    ) -> Any:
+    def run_finalists(self, count: int) -> None:
+        """Try the leaders on the folds that they lack or, if time is short, only the best."""
+        leaders = self.leaders(count)
+        best = self.contenders[leaders[0]]
+        other_folds = self.folds[len(best.measurements) :]
+        if not other_folds:
+            return
+        peak = self.merit(leaders[0])
+        finalists = [one for one in leaders if not _is_behind(self.merit(one), peak, WIDE_MARGIN)]
+        drafts_seconds = sum(self.contenders[one].draft_seconds for one in finalists)
+        if len(other_folds) * drafts_seconds + self._seconds_to_finish(best, 0) > time_left():
+            self.pace.is_cut |= len(finalists) > 1
+            finalists = finalists[:1]
+        self.keep_only(finalists)
+
+        # A lone finalist has no rival to be set against, so any number of folds will do for it.
+        steps = [other_folds] if len(finalists) > 1 else [[fold] for fold in other_folds]
+        with self.until_out_of_time():
+            for candidate, step in product(sorted(finalists), steps):
+                self.run(candidate, step)
+        # Scores on different folds cannot be compared.
+        most_folds = max(self.tried[one].n_folds for one in finalists)
+        self.keep_only([one for one in finalists if self.tried[one].n_folds == most_folds])
+
+    def _add_fold(
+        self, contender: _Contender, fold: Fold | OwnFold, settings: dict[str, Any]
+    ) -> None:
+        rows = fold.trainer.rows
+        started, n_warm_starts = work_time(), rows.n_warm_starts
         if isinstance(fold, OwnFold):
             # This draft may have learnt from a sample of the rows, so it is of no further use.
-            return self.scorer.measure(fold.fit(settings, draft=True))
-        draft = fold.trainer.fit_candidate(settings)
-        drafts.append(draft)
-        scores = kept_scores(draft, fold.X, self.top_k)
-        training_labels = fold.trainer.rows.labels
-        return self.scorer.measure(
-            Validation(draft, training_labels, fold.X, None, fold.labels, scores)
+            validation = fold.fit(settings, draft=True)
+        else:
+            draft = fold.trainer.fit_candidate(settings)
+            contender.drafts.append(draft)
+            scores = kept_scores(draft, fold.X, self.top_k)
+            validation = Validation(draft, rows.labels, fold.X, None, fold.labels, scores)
+        contender.measurements.append(self.scorer.measure(validation))
+
+        if fold is self.folds[0]:
+            # The final fit starts afresh, so it must also do the work that a warm start saved.
+            if rows.n_warm_starts == n_warm_starts:
+                self._path_seconds = 0.0
+            self._path_seconds += work_time() - started
+            contender.draft_seconds = self._path_seconds
+
+    def _seconds_kept_back(self, candidate: Candidate) -> float | None:
+        """Say how much time a draft must leave for the leader, or None before there is one."""
+        if not self.contenders:
+            return None
+        leader = self.contenders[self.leaders(1)[0]]
+        is_finalist = candidate in self.contenders
+        return self._seconds_to_finish(leader, 0 if is_finalist else self._n_untried(leader))
+
+    def _n_untried(self, contender: _Contender) -> int:
+        return len(self.folds) - len(contender.measurements)
+
+    def _seconds_to_finish(self, contender: _Contender, n_folds_left: int) -> float:
+        first = self.folds[0]
+        growth = (
+            1.0 if isinstance(first, OwnFold) else 1 + len(first.split[1]) / len(first.split[0])
         )
+        return self.pace.seconds_to_finish(contender.draft_seconds, growth, n_folds_left)
 
     def merit(self, candidate: Candidate) -> float:
         return self.tried[candidate].score.merit

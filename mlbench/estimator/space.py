@@ -26,6 +26,11 @@ class Axis:
     ordered: bool = True
     exhaustive: bool = False
 
+    @property
+    def middle(self) -> int:
+        """The position of the best guess, for when there is little or no search."""
+        return self.start if self.start or not self.ordered else len(self.values) // 2
+
 
 @dataclass(frozen=True)
 class SearchRange:
@@ -95,6 +100,11 @@ def make_axis(name: str, search_range: SearchRange, estimator: Any, rows: Traini
         ordered=search_range.ordered,
         exhaustive=search_range.exhaustive,
     )
+
+
+def middle_settings(axes: Sequence[Axis]) -> dict[str, Any]:
+    """Return the best guess of each setting."""
+    return {axis.name: axis.values[axis.middle] for axis in axes}
 
 
 def as_ranges(space: Any) -> dict[str, SearchRange]:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.arrays import Array, Matrix, sample_rows
 from mlbench.data.splits import Split
 from mlbench.estimator.base import LogOddsClassifier, TakesMask
 from mlbench.estimator.constraints import COUNT, NONE, Constraint, Seed
@@ -27,6 +27,8 @@ from mlbench.solvers.pretrained.network import TextNetwork
 
 # One of this many folds is held out.
 N_FOLDS = 10
+# So many rows are enough to time a few steps on.
+TIMED_ROWS = 512
 # The head has a weight for each label and each other feature, which are held densely.
 MAX_HEAD_WEIGHTS = 50_000_000
 
@@ -124,9 +126,7 @@ class FineTune(TakesMask, LogOddsClassifier):
 
     def _train(self, rows: TrainingRows) -> Array:
         """Train, and return the positions of the rows that were held out."""
-        encoder = rows.X.encoder or (Encoder.find(self.encoder) if self.encoder else None)
-        if encoder is None:
-            raise lack_of_encoder("FineTune")
+        encoder = self._encoder_for(rows)
         settings = self.settings()
         fitted, held_out = _split(rows, settings.seed)
         judged = _examples(rows.take(held_out)) if len(held_out) else None
@@ -186,6 +186,17 @@ class FineTune(TakesMask, LogOddsClassifier):
         )
         # Scoring a row costs about a third of learning from it.
         return a_row * settings.most_epochs(n_fitted) * (n_fitted + n_held_out / 3)
+
+    def _estimate_fit(self, rows: TrainingRows) -> float:
+        """A budget cannot time whole fits to samples, since fewer rows get more epochs."""
+        sample = rows.X.texts[sample_rows(len(rows.labels), TIMED_ROWS, 0)]
+        return self.estimate_seconds(self._encoder_for(rows), sample, rows.labels.shape)
+
+    def _encoder_for(self, rows: TrainingRows) -> Encoder:
+        encoder = rows.X.encoder or (Encoder.find(self.encoder) if self.encoder else None)
+        if encoder is None:
+            raise lack_of_encoder("FineTune")
+        return encoder
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         super().set_state(state)

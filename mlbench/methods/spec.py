@@ -20,9 +20,9 @@ from mlbench.estimator.constraints import (
 )
 from mlbench.estimator.introspection import is_users_own
 from mlbench.estimator.rows import TrainingRows
-from mlbench.estimator.search import Trainer
 from mlbench.estimator.seeds import set_seed
 from mlbench.estimator.space import SearchRange, as_ranges
+from mlbench.estimator.trainer import Trainer
 from mlbench.methods.inputs import INPUT_PREFIX, QUOTED, Inputs, input_keys
 from mlbench.methods.own.code import is_importable
 from mlbench.methods.own.importing import Reference, look_in_current_folder

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix, to_dense
+from mlbench._utils.deadline import OutOfTime, time_left, within
 from mlbench._utils.errors import InputError, TooLargeError
 from mlbench._utils.top_scores import has_many_labels
 from mlbench.estimator.base import MultiLabelClassifier, ProbabilityClassifier
@@ -23,6 +24,7 @@ from mlbench.methods.fine_tune import FineTune
 from mlbench.methods.inputs import Inputs, lack_of_encoder
 from mlbench.methods.objects import specs_of
 from mlbench.methods.spec import MethodSpec, parse_built_in
+from mlbench.methods.stack_budget import NO_TIME, Schedule, unless_out_of_time
 from mlbench.methods.stack_candidates import (
     CandidateRanking,
     fit_for_label_texts,
@@ -37,7 +39,7 @@ from mlbench.methods.stack_members import (
     rows_for,
     scores_of_shared_rows,
 )
-from mlbench.notes.training import member_left_out
+from mlbench.notes.training import member_left_out, member_searches_cut
 from mlbench.solvers.pretrained.encoder import Encoder
 from mlbench.solvers.stacking import (
     N_SHARED_FEATURES,
@@ -69,6 +71,10 @@ _NOT_FOR_MANY_LABELS = (
     "With so many labels, a member is fitted up to six times. To train it even so, name it, as in "
     "members=label-tree:mix=0+fine-tune."
 )
+# Under a budget, each step may take this share of the time that is left when it starts.
+_MEMBERS_SHARE = 0.85
+_SHARE_BEFORE_LABEL_TEXTS = 0.65
+_SHARE_BEFORE_SCORING = 0.7
 # Rows are scored so many at a time, since every member's scores for them are held at once.
 _ROWS_IN_A_BLOCK = 4096
 
@@ -79,6 +85,7 @@ class Stack(ProbabilityClassifier):
     Each member is tuned on the training rows, and its scores are turned into probabilities. Their
     weighted mean is then corrected by boosted trees, which see each of a row's likeliest labels.
     The scores are probabilities. A member that is past its size limit is left out, with a warning.
+    So is one that a run's budget has no time for.
 
     With many labels, the default member is a pair of label trees. The members, the nearest rows,
     the labels' mean rows and a learnt embedding each propose candidates, which the second model
@@ -131,7 +138,7 @@ class Stack(ProbabilityClassifier):
            [0, 1, 1]])
     """
 
-    revision = 2
+    revision = 3
     param_constraints: ClassVar = {
         "members": Constraint(
             lambda value: isinstance(value, str | list | tuple | dict) and len(value) > 0,
@@ -144,7 +151,7 @@ class Stack(ProbabilityClassifier):
     unsaved_attributes = ("_trees", "_ranking")
     drafts_by_proxy = False
     reads_label_texts = True
-    _reads_text = True
+    _reads_text = _plans_own_time = True
     # With an encoder: each member's mix, and the blend of all the others with the fine-tuned ones.
     _mixes: dict[str, float | None] | None = None
     _last_blend: Array | None = None
@@ -234,11 +241,16 @@ class Stack(ProbabilityClassifier):
             self.__dict__.pop(learnt, None)
         if self._is_too_large_to_score_all(rows):
             return self._train_on_candidates(rows, seed)
-        positions, scores = self._train_on_all_labels(rows, seed)
-        if has_label_texts(rows) and len(positions):
-            self._ranking, positions, scores = fit_for_label_texts(
-                rows, positions, scores, self._needs_lightgbm, seed
-            )
+        if not has_label_texts(rows):
+            return self._train_on_all_labels(rows, seed)
+
+        with within(_SHARE_BEFORE_LABEL_TEXTS * time_left()):
+            positions, scores = self._train_on_all_labels(rows, seed)
+        if len(positions):
+            with unless_out_of_time("the labels' texts", _SHARE_BEFORE_SCORING):
+                self._ranking, positions, scores = fit_for_label_texts(
+                    rows, positions, scores, self._needs_lightgbm, seed
+                )
         return positions, scores
 
     def _train_on_candidates(self, rows: TrainingRows, seed: int) -> tuple[Array, Matrix]:
@@ -253,13 +265,14 @@ class Stack(ProbabilityClassifier):
             rows, specs, are_tuned, self._needs_lightgbm, seed
         )
         ranker = self._ranking.ranker
-        self.weights_ = ranker.blend.weights[: len(specs)]
+        self.weights_ = ranker.blend.weights[: len(self.members_)]
         self.n_iter_ = 0 if ranker.trees is None else len(ranker.trees.nodes)
         self._trees = None
         return positions, scores
 
     def _train_on_all_labels(self, rows: TrainingRows, seed: int) -> tuple[Array, Array]:
-        members = self._fit_members(rows, seed)
+        with within(_MEMBERS_SHARE * time_left()):
+            members = self._fit_members(rows, seed)
         self.members_ = {name: member.model for name, member in members.items()}
         fine_tuned = [members.pop(name) for name in self._blended_last()]
         positions, scores = scores_of_shared_rows(list(members.values()))
@@ -291,17 +304,21 @@ class Stack(ProbabilityClassifier):
         # The number of trees is chosen on rows that the second model has not seen.
         scored = rows.take(positions)
         splits = scored.split(self.n_folds, seed)
-        if splits:
-            tree_counts = _TREE_COUNTS[self.second_model]
-            self.n_iter_, held_out, held_out_scores = cross_fit(
-                scored.Y, scores, splits, tree_counts
-            )
-        else:
-            self.n_iter_ = 0
-            held_out = positions[:0]
-            held_out_scores = np.zeros((0, rows.labels.shape[1]))
 
-        (combiner,) = fit_combiners(scored.Y, scores, [self.n_iter_])
+        def fit(tree_counts: Sequence[int]) -> tuple[Combiner, Array, Array]:
+            self.n_iter_, held_out, held_out_scores = 0, positions[:0], scores[0][:0]
+            if splits:
+                self.n_iter_, held_out, held_out_scores = cross_fit(
+                    scored.Y, scores, splits, tree_counts
+                )
+            (combiner,) = fit_combiners(scored.Y, scores, [self.n_iter_])
+            return combiner, held_out, held_out_scores
+
+        fitted = None
+        if self._needs_lightgbm:
+            with unless_out_of_time("the second model's trees", _SHARE_BEFORE_SCORING):
+                fitted = fit(_TREE_COUNTS[self.second_model])
+        combiner, held_out, held_out_scores = fitted or fit(_TREE_COUNTS["mean"])
         self.weights_ = combiner.blend.weights
         self._curves = combiner.blend.curves
         self._frequencies = combiner.frequencies
@@ -406,10 +423,18 @@ class Stack(ProbabilityClassifier):
         """Tune and fit the members that are within their limits, and warn of the others."""
         specs, reasons = self._within_limits(rows)
         splits = rows.split(self.n_folds, seed)
-        members = {}
-        for spec in specs:
+        schedule = Schedule(specs, rows, len(splits), seed)
+        members: dict[str, Member] = {}
+        hurried = []
+        for spec in schedule.order:
             try:
-                members[spec.name] = fit_member(spec, rows, splits, seed)
+                with schedule.turn(spec, is_needed=not members) as pace:
+                    members[spec.name] = fit_member(spec, rows, splits, seed, pace)
+                hurried += [spec.name] if pace.is_cut else []
+            except OutOfTime:
+                if not members:  # it is the whole stack that is being abandoned
+                    raise
+                reasons[spec.name] = NO_TIME
             except TooLargeError as error:  # at one of its candidates
                 reasons[spec.name] = str(error)
             except InputError as error:
@@ -417,7 +442,9 @@ class Stack(ProbabilityClassifier):
         _require_some(members, reasons)
         self._keep_mixes(specs, rows)
         _warn_of_those_left_out(reasons)
-        return members
+        if hurried:
+            warnings.warn(member_searches_cut(hurried), stacklevel=4)
+        return {spec.name: members[spec.name] for spec in specs if spec.name in members}
 
     def _keep_mixes(self, specs: Sequence[MethodSpec], rows: TrainingRows) -> None:
         if isinstance(rows.X, TextRows):

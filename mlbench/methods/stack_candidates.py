@@ -1,22 +1,35 @@
 """The part of a stack that ranks candidates, for many labels or for labels that have texts."""
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix, sample_rows
+from mlbench._utils.deadline import has_deadline, time_left, within
 from mlbench._utils.top_scores import KEPT_SCORES, best_of, marks_at, rows_of_entries
 from mlbench.data.splits import Split
 from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.many_labels import kept_scores
+from mlbench.estimator.pace import MARGIN, Pace, estimate_seconds, require_time
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.search import Fold, Score, Validation, search
+from mlbench.estimator.space import middle_settings
 from mlbench.estimator.text_rows import TextRows
 from mlbench.methods.spec import MethodSpec
+from mlbench.methods.stack_budget import (
+    NO_TIME,
+    affordable,
+    estimate_each,
+    estimate_member,
+    unless_out_of_time,
+)
 from mlbench.methods.stack_members import features_for, mix_of, rows_for
+from mlbench.notes.training import member_left_out, member_searches_cut
 from mlbench.solvers.ranking.associations import TermLabels, Translations
 from mlbench.solvers.ranking.embedding import Embedding
 from mlbench.solvers.ranking.evidence import Evidence, Finding
@@ -56,6 +69,10 @@ _RANKER_FOLDS = 5
 # A member proposes three times as many labels as a row has on average, but at least this many.
 _FEWEST_PROPOSED = 30
 _BLOCK_ROWS = 2048
+_ON_LABEL_TEXTS = "label-texts", "label-vectors"
+# Of a budget, the members and the sources get this share, and the trees this share of the rest.
+_SOURCES_SHARE = 0.65
+_TREES_SHARE = 0.6
 
 # Gives the members' best scores for a slice of some rows.
 MemberScores = Callable[[slice], list[CSR]]
@@ -95,26 +112,23 @@ class Sources:
 
     @classmethod
     def fit(
-        cls, rows: TrainingRows, vocabulary: Vocabulary | None, texts_alone: bool, seed: int
+        cls, rows: TrainingRows, vocabulary: Vocabulary | None, names: Sequence[str], seed: int
     ) -> "Sources":
-        """Learn from these rows, and from the labels' texts if they have any."""
-        texts = None if vocabulary is None else vocabulary.spelt
+        """Have the named sources learn from these rows, and from any texts of the labels."""
+        texts: Any = vocabulary and vocabulary.spelt
+        label_vectors: Any = vocabulary and vocabulary.vectors
         X, Y = _terms_of(rows.X), rows.labels.present
-        by_name: dict[str, Source] = {}
-        if not texts_alone:
-            by_name["neighbours"] = Neighbours.fit(X, Y, starts_of_fields(rows.spellings))
-            by_name["label-means"] = LabelMeans.fit(X, Y)
-            by_name["embedding"] = Embedding.fit(X, Y, texts and texts.of_labels, seed)
-            by_name["term-labels"] = TermLabels.fit(X, Y)
-        if texts is not None:
-            by_name["label-texts"] = texts.fit(X, Y)
-            if not texts_alone:
-                by_name["translations"] = Translations.fit(X, Y, texts.grams)
-        if isinstance(rows.X, TextRows) and not texts_alone:
-            assert rows.X.vectors is not None
-            by_name["vector-means"] = VectorMeans.fit(rows.X.vectors, Y)
-        if vocabulary is not None and vocabulary.vectors is not None:
-            by_name["label-vectors"] = LabelVectors.fit(rows.X.vectors, Y, vocabulary.vectors, seed)
+        fitters: dict[str, Callable[[], Source]] = {
+            "neighbours": lambda: Neighbours.fit(X, Y, starts_of_fields(rows.spellings)),
+            "label-means": lambda: LabelMeans.fit(X, Y),
+            "embedding": lambda: Embedding.fit(X, Y, texts and texts.of_labels, seed),
+            "term-labels": lambda: TermLabels.fit(X, Y),
+            "label-texts": lambda: texts.fit(X, Y),
+            "translations": lambda: Translations.fit(X, Y, texts.grams),
+            "vector-means": lambda: VectorMeans.fit(rows.X.vectors, Y),
+            "label-vectors": lambda: LabelVectors.fit(rows.X.vectors, Y, label_vectors, seed),
+        }
+        by_name = {name: fit() for name, fit in fitters.items() if name in names}
         n_proposed = max(_FEWEST_PROPOSED, 3 * Y.nnz // Y.shape[0])
         return cls(by_name, Y.getnnz(axis=0), n_proposed)
 
@@ -181,6 +195,49 @@ def has_label_texts(rows: TrainingRows) -> bool:
     return bool(rows.spellings) and any(rows.labels.texts)
 
 
+def _source_names(rows: TrainingRows, vocabulary: Vocabulary | None) -> list[str]:
+    """Name the sources that these rows have the means for."""
+    names = ["neighbours", "label-means", "embedding", "term-labels"]
+    if vocabulary is not None:
+        names += ["label-texts", "translations"]
+    if isinstance(rows.X, TextRows):
+        names += ["vector-means"] if vocabulary is None else ["vector-means", "label-vectors"]
+    return names
+
+
+def _within_budget(
+    rows: TrainingRows, specs: Sequence[MethodSpec], vocabulary: Vocabulary | None, seed: int
+) -> tuple[list[MethodSpec], list[str], float]:
+    """Choose the members and the sources that there is time for, and warn of the others.
+
+    Also returns the seconds that it takes to fit them all once, and to find the rows' candidates.
+    """
+    names = _source_names(rows, vocabulary)
+    if not has_deadline():
+        return list(specs), names, 0.0
+
+    def estimate_source(name: str, share: float) -> float:
+        def fit_and_find(sample: TrainingRows) -> None:
+            sources = Sources.fit(sample, vocabulary, [name], seed)
+            list(sources.evidence(sample.X[::2], lambda _: []))
+
+        return estimate_seconds(fit_and_find, rows, share)
+
+    estimates = {spec.name: partial(estimate_member, spec, rows, seed) for spec in specs}
+    estimates |= {name: partial(estimate_source, name) for name in names}
+    seconds = estimate_each(estimates)
+    first = specs[0].name
+    require_time(2 * seconds[first], f"Fitting its member {first} twice")
+    # Each part is fitted once for the ranker to learn from, and once to all the rows.
+    chosen = {first, *affordable(seconds, _SOURCES_SHARE * time_left() / 2)}
+    for name in seconds:
+        if name not in chosen:
+            warnings.warn(member_left_out(name, NO_TIME), stacklevel=2)
+    kept_specs = [spec for spec in specs if spec.name in chosen]
+    kept_names = [name for name in names if name in chosen]
+    return kept_specs, kept_names, sum(seconds[name] for name in chosen)
+
+
 def fit_for_many_labels(
     rows: TrainingRows, specs: Sequence[MethodSpec], are_tuned: bool, with_trees: bool, seed: int
 ) -> tuple[dict[str, MultiLabelClassifier], CandidateRanking, Array, CSR]:
@@ -189,19 +246,30 @@ def fit_for_many_labels(
     Returns the members, the ranking, and some rows' positions with their out-of-fold scores.
     """
     vocabulary = Vocabulary.of(rows) if has_label_texts(rows) else None
+    specs, names, fit_seconds = _within_budget(rows, specs, vocabulary, seed)
     n_folds = int(np.clip(len(rows.labels) // _RANKER_ROWS, *_FOLD_COUNTS))
     rows_for_positives = _RANKER_POSITIVES * len(rows.labels) // max(rows.labels.present.nnz, 1)
     splits = _first_splits(rows.split(n_folds, seed), min(_RANKER_ROWS, rows_for_positives))
     splits = [(fit, out[sample_rows(len(out), _MOST_ROWS_OF_A_FOLD, seed)]) for fit, out in splits]
     tuning_split = splits[0] if splits and are_tuned else None
-    settings = [_settings(spec, rows, tuning_split, seed) for spec in specs]
+    settings, hurried = [], []
+    for spec in specs:
+        pace = Pace()
+        with within((_SOURCES_SHARE * time_left() - 2 * fit_seconds) / len(specs)):
+            settings.append(_settings(spec, rows, tuning_split, seed, pace))
+        hurried += [spec.name] if pace.is_cut else []
+    if len(splits) > 1 and (len(splits) + 1) * fit_seconds > _SOURCES_SHARE * time_left():
+        splits = splits[: max(int(_SOURCES_SHARE * time_left() / fit_seconds) - 1, 1)]
+        hurried.append("the ranker")
+    if hurried:
+        warnings.warn(member_searches_cut(hurried), stacklevel=2)
     mixes = [mix_of(spec, rows) for spec in specs]
 
     def fit(part: TrainingRows) -> tuple[list[MultiLabelClassifier], Sources]:
         members = []
         for spec, chosen in zip(specs, settings, strict=True):
             members.append(spec.trainer(rows_for(spec, part), seed).fit(chosen))
-        return members, Sources.fit(part, vocabulary, False, seed)
+        return members, Sources.fit(part, vocabulary, names, seed)
 
     def evidence_of(split: Split) -> list[Evidence]:
         train, held_out = split
@@ -209,7 +277,8 @@ def fit_for_many_labels(
         X = rows.X[held_out]
         return list(sources.evidence(X, _scorer(members, mixes, X)))
 
-    ranker, positions, scores = _fit_ranker(rows, splits, evidence_of, with_trees, seed, True)
+    with within(time_left() - MARGIN * fit_seconds):
+        ranker, positions, scores = _fit_ranker(rows, splits, evidence_of, with_trees, seed, True)
     members, sources = fit(rows)
     named = {spec.name: member for spec, member in zip(specs, members, strict=True)}
     return named, CandidateRanking(sources, ranker, False), positions, best_of(scores, KEPT_SCORES)
@@ -223,6 +292,7 @@ def fit_for_label_texts(
     Returns the ranking, and some rows' positions with their refined out-of-fold scores.
     """
     vocabulary = Vocabulary.of(rows)
+    names = [name for name in _source_names(rows, vocabulary) if name in _ON_LABEL_TEXTS]
     place_of = np.full(len(rows.labels), -1)
     place_of[positions] = np.arange(len(positions))
     splits = [(fit, out[place_of[out] >= 0]) for fit, out in rows.split(_FOLD_COUNTS[0], seed)]
@@ -230,12 +300,12 @@ def fit_for_label_texts(
 
     def evidence_of(split: Split) -> list[Evidence]:
         train, held_out = split
-        sources = Sources.fit(rows.take(train), vocabulary, True, seed)
+        sources = Sources.fit(rows.take(train), vocabulary, names, seed)
         member_scores = _best_of_rows(probabilities[place_of[held_out]])
         return list(sources.evidence(rows.X[held_out], member_scores))
 
     ranker, scored, scores = _fit_ranker(rows, splits, evidence_of, with_trees, seed, False)
-    ranking = CandidateRanking(Sources.fit(rows, vocabulary, True, seed), ranker, True)
+    ranking = CandidateRanking(Sources.fit(rows, vocabulary, names, seed), ranker, True)
     return ranking, scored, _overlaid(probabilities[place_of[scored]], scores)
 
 
@@ -257,7 +327,11 @@ def _fit_ranker(
     inner = held_out.split(_RANKER_FOLDS, seed)
     if scores_few_rows:
         inner = _first_splits(inner, _SCORED_ROWS)
-    ranker, scores = cross_fit_ranker(evidence, held_out.labels.present, inner, with_trees, seed)
+    Y, fitted = held_out.labels.present, None
+    if with_trees:
+        with unless_out_of_time("the second model's trees", _TREES_SHARE):
+            fitted = cross_fit_ranker(evidence, Y, inner, True, seed)
+    ranker, scores = fitted or cross_fit_ranker(evidence, Y, inner, False, seed)
     return ranker, np.concatenate([positions[:0], *(positions[test] for _, test in inner)]), scores
 
 
@@ -267,16 +341,20 @@ def _first_splits(splits: list[Split], n_rows: int) -> list[Split]:
     return splits[: np.searchsorted(n_held_out, n_rows) + 1]
 
 
-def _settings(spec: MethodSpec, rows: TrainingRows, split: Split | None, seed: int) -> dict:
+def _settings(
+    spec: MethodSpec, rows: TrainingRows, split: Split | None, seed: int, pace: Pace
+) -> dict:
     """Tune a member on a split. Without one, take the middle of each of its ranges."""
     rows = rows_for(spec, rows)
     axes = spec.trainer(rows, seed).axes(spec.search_space())
     if split is None or not axes:
-        return {axis.name: axis.values[len(axis.values) // 2] for axis in axes}
+        return middle_settings(axes)
     train, held_out = split
     trainer = spec.trainer(rows.take(train), seed)
     fold = Fold(trainer, rows.X[held_out], rows.labels.take(held_out), split)
-    return search(axes, [fold], _PooledPrecisionOfBest(), top_k=KEPT_SCORES).best.settings
+    return search(
+        axes, [fold], _PooledPrecisionOfBest(), top_k=KEPT_SCORES, pace=pace
+    ).best.settings
 
 
 class _PooledPrecisionOfBest:

@@ -10,9 +10,18 @@ import numpy as np
 from mlbench._utils.arrays import Array, Matrix
 from mlbench.data.splits import Split
 from mlbench.estimator.base import MultiLabelClassifier
+from mlbench.estimator.pace import Pace
 from mlbench.estimator.rows import TrainingRows, mixed_rows
-from mlbench.estimator.search import Fold, OwnFold, Score, Validation, own_scores_kind, search
-from mlbench.estimator.space import Axis
+from mlbench.estimator.search import (
+    Fold,
+    OwnFold,
+    Score,
+    Validation,
+    models_of_folds,
+    own_scores_kind,
+    search,
+)
+from mlbench.estimator.space import Axis, middle_settings
 from mlbench.estimator.text_rows import TextRows, reads_text
 from mlbench.estimator.validation import scores_of
 from mlbench.methods.spec import MethodSpec
@@ -71,40 +80,49 @@ class _PooledPrecision:
         return Score(precision, merit=precision)
 
 
-def fit_member(spec: MethodSpec, rows: TrainingRows, splits: Sequence[Split], seed: int) -> Member:
+def fit_member(
+    spec: MethodSpec, rows: TrainingRows, splits: Sequence[Split], seed: int, pace: Pace
+) -> Member:
     """Tune a member, fit it to all the rows, and score those out of fold."""
     rows = rows_for(spec, rows)
     trainer = spec.trainer(rows, seed)
     axes = trainer.axes(spec.search_space())
 
     if own_scores_kind(trainer, axes):
-        own_fold = OwnFold(trainer, rows.labels)
-        settings = search(axes, [own_fold], _PooledPrecision()).best.settings if axes else {}
+        settings = middle_settings(axes)
+        if axes and pace.affords(2):  # one draft alone would choose nothing
+            own_fold = OwnFold(trainer, rows.labels)
+            settings = search(axes, [own_fold], _PooledPrecision(), pace=pace).best.settings
         return Member(*trainer.fit_out_of_fold(settings, draft=False))
     if not splits:  # there is one row, or one group, so nothing can be held out
         model = trainer.fit({})
         return Member(model, np.arange(len(rows.labels)), scores_of(model, rows.X))
 
-    settings, scores = _tune_on_folds(spec, axes, rows, splits, seed)
-    positions = np.concatenate([held_out for _, held_out in splits])
+    settings, positions, scores = _tune_on_folds(spec, axes, rows, splits, seed, pace)
     return Member(trainer.fit(settings), positions, scores)
 
 
 def _tune_on_folds(
-    spec: MethodSpec, axes: Sequence[Axis], rows: TrainingRows, splits: Sequence[Split], seed: int
-) -> tuple[dict[str, Any], Array]:
-    """Return the best settings, and their scores for each fold's held-out rows in turn."""
+    spec: MethodSpec,
+    axes: Sequence[Axis],
+    rows: TrainingRows,
+    splits: Sequence[Split],
+    seed: int,
+    pace: Pace,
+) -> tuple[dict[str, Any], Array, Array]:
+    """Return the best settings, and the positions and the scores of the folds' held-out rows."""
     folds = []
     for train, held_out in splits:
         trainer = spec.trainer(rows.take(train), seed)
         folds.append(Fold(trainer, rows.X[held_out], rows.labels.take(held_out), (train, held_out)))
     # A member need not be at its very best, so only one candidate goes on from a screening.
-    result = search(axes, folds, _PooledPrecision(), n_finalists=1)
+    result = search(axes, folds, _PooledPrecision(), n_finalists=1, pace=pace)
     settings = result.best.settings
-    scores = []
-    for fold, draft in zip(folds, result.drafts, strict=True):
-        scores.append(scores_of(fold.trainer.refit_if_proxy(draft, settings), fold.X))
-    return settings, np.vstack(scores)
+    positions, scores = [], []
+    for fold, model in models_of_folds(folds, result.drafts, settings, pace):
+        positions.append(fold.split[1])
+        scores.append(scores_of(model, fold.X))
+    return settings, np.concatenate(positions), np.vstack(scores)
 
 
 def scores_of_shared_rows(members: Sequence[Member]) -> tuple[Array, list[Array]]:

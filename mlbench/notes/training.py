@@ -37,6 +37,22 @@ def member_left_out(member: str, reason: str) -> str:
     return f"The stack left out {member}. {reason}"
 
 
+@note("search-cut")
+def search_cut(n_candidates: int, n_folds: int) -> str:
+    folds = f", and the best was validated on {counted(n_folds, 'fold')}" if n_folds else ""
+    return f"The budget cut the search short. It tried {counted(n_candidates, 'candidate')}{folds}."
+
+
+@note("member-searches-cut")
+def member_searches_cut(members: list[str]) -> str:
+    return f"The budget cut short the stack's search for {', '.join(members)}."
+
+
+@note("over-budget")
+def over_budget(share: float) -> str:
+    return f"A fit was slower than expected, so training took {share:.0%} more than its budget."
+
+
 @note("mix-left-out")
 def mix_left_out(possible: list[float], reason: str) -> str:
     alone = {0: "TF-IDF", 1: "the encoder's vectors"}

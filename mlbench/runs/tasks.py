@@ -111,6 +111,10 @@ class Task:
         what = f"A run on {rows:,} rows and {self.data.n_labels:,} labels"
         return shortfall(what, self.least_memory, limit)
 
+    def given_seconds(self, seconds: float) -> "Task":
+        """Return the same task, with another share of its budget."""
+        return replace(self, options=replace(self.options, seconds=seconds))
+
     def reading_from(self, source: str | Dataset) -> "Task":
         """Return the same task, with its rows to come from elsewhere."""
         entry = DatasetEntry(source)
@@ -128,6 +132,8 @@ def plan(
     _require_enough_rows(data, folds, options.overrides().get("train_share", 1))
     if has_many_labels(data.n_train + (data.n_test or 0), data.n_labels):
         options = replace(options, top_k=KEPT_SCORES)
+    if options.budget is not None:
+        options = replace(options, seconds=options.budget / (folds or 1))
     tasks = []
     for method in methods:
         own_code, method_revisions = method.code_hashes(), revisions(method)

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache
 from itertools import pairwise
 from typing import Any
@@ -11,6 +12,8 @@ from typing import Any
 import numpy as np
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
+
+from mlbench._utils import deadline
 
 # threadpoolctl can neither see nor limit Apple's Accelerate, which reads this as it loads.
 ACCELERATE_THREADS = "VECLIB_MAXIMUM_THREADS"
@@ -42,10 +45,20 @@ def blocks(size: int, width: int) -> list[slice]:
 
 
 def for_each(work: Callable[[Any], Any], items: Sequence[Any], threaded: bool = True) -> list[Any]:
-    """Map in threads. NumPy and SciPy's sparse products release the interpreter's lock."""
+    """Map in threads. NumPy and SciPy's sparse products release the interpreter's lock.
+
+    Most solvers pass through here often, so this is where a budget stops a draft.
+    """
+
+    def in_time(item: Any) -> Any:
+        deadline.check()
+        return work(item)
+
     threads = thread_count() if threaded and len(items) > 1 else 1
     if threads == 1:
-        return list(map(work, items))
+        return list(map(in_time, items))
+    # A new thread knows nothing of the caller's deadline.
+    context = copy_context()
     # BLAS must not start threads of its own inside ours.
     with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))
+        return list(pool.map(lambda item: context.copy().run(in_time, item), items))

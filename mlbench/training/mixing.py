@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from mlbench._utils.errors import TooLargeError
-from mlbench.estimator.search import SearchResult, Trainer, Trial
+from mlbench.estimator.pace import DRAFT_SHARE, Pace
+from mlbench.estimator.search import SearchResult, Trial
+from mlbench.estimator.trainer import Trainer
 from mlbench.notes.training import mix_left_out
 
 # The vectors' share, or None where there is nothing to mix.
@@ -41,8 +43,13 @@ def trainers_by_mix(trainer: Trainer, fixed: Mix) -> Iterator[tuple[Mix, Trainer
         warnings.warn(mix_left_out(possible, str(errors[0])), stacklevel=2)
 
 
+def likeliest_mix(mixes: Sequence[Mix]) -> Mix:
+    """Return the mix to take if there is no time to compare them: the most even one."""
+    return min(mixes, key=lambda mix: abs((mix or 0.0) - 0.5))
+
+
 def search_mixes(
-    mixes: Sequence[Mix], search_mix: Callable[[Mix], SearchResult], key: str
+    mixes: Sequence[Mix], search_mix: Callable[[Mix], SearchResult], key: str, pace: Pace
 ) -> tuple[Mix, SearchResult]:
     """Search at the promising mixes. Return the best, with a result that has all their trials.
 
@@ -55,7 +62,7 @@ def search_mixes(
 
     def best_after(trying: Sequence[float]) -> float:
         for mix in trying:
-            if mix in mixes:
+            if mix in mixes and (not results or pace.affords(DRAFT_SHARE)):
                 results[mix] = search_mix(mix)
         best = max(sorted(results), key=lambda mix: results[mix].best.score.merit)
         for mix in results.keys() - {best}:  # the others' drafts would only hold memory

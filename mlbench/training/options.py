@@ -1,5 +1,6 @@
 """What a user can choose about how methods are evaluated."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
@@ -19,7 +20,7 @@ PURPOSES = ("rule_for", "min_precision")
 # The ways of altering the training rows, each with the level that leaves them as they are.
 CONDITIONS = {"hide_labels": 0.0, "hide_positives": 0.0, "flip_labels": 0.0, "train_share": 1.0}
 # The options by which a run can depart from its protocol. A record lists those that do.
-OVERRIDABLE = ("scale", "select", "threshold", "stratify", *PURPOSES)
+OVERRIDABLE = ("scale", "select", "threshold", "stratify", *PURPOSES, "budget")
 
 Condition = tuple[str, float]
 
@@ -59,7 +60,8 @@ class ProtocolOptions:
     one rule serves the metric `rule_for`, unless there is a `min_precision`. A fixed rule needs no
     out-of-fold scores, and `calibrate` asks for them all the same. `condition` is one of the
     CONDITIONS, with its level. `top_k` is how many scores of each row are kept, if the dataset has
-    too many labels for all to be. The plan sets it, and no user does.
+    too many labels for all to be. The plan sets it, and no user does. It also sets `seconds`, which
+    is this run's share of the `budget` that all the folds have.
     """
 
     protocol: str = "tuned"
@@ -71,6 +73,8 @@ class ProtocolOptions:
     stratify: str = "labels"
     rule_for: str = PRIMARY_METRIC
     min_precision: float | None = None
+    budget: float | None = None
+    seconds: float = math.inf
     extra_metrics: tuple[str, ...] = ()
     calibrate: bool = False
     condition: Condition | None = None

@@ -1,5 +1,6 @@
 """Training a method on training rows: tuning, decision rules, calibration and the final fit."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,16 +9,19 @@ import numpy as np
 
 from mlbench._utils.arrays import Array, Matrix, sample_rows, stack_rows
 from mlbench._utils.clock import work_time
+from mlbench._utils.deadline import time_left, within
 from mlbench._utils.errors import InputError
 from mlbench.data.schema import FeatureTable
 from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.introspection import plain_params
 from mlbench.estimator.many_labels import require_scalable
-from mlbench.estimator.search import Trainer
-from mlbench.estimator.text_rows import MIX, TextRows, encoded_label_texts, needs_only_text
+from mlbench.estimator.pace import Pace
+from mlbench.estimator.text_rows import MIX, encoded_label_texts, needs_only_text, reads_text
+from mlbench.estimator.trainer import Trainer
 from mlbench.methods.inputs import input_keys
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.registry import MODEL, SET_METRICS
+from mlbench.notes.training import over_budget, search_cut
 from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.preprocessing.scaling import choose_scaling
 from mlbench.solvers.calibration import Calibration
@@ -34,7 +38,7 @@ from mlbench.training.thresholds import (
     needs_out_of_fold,
     within_limits,
 )
-from mlbench.training.tuning import PARTS_FOR_RULES, Choice, tune
+from mlbench.training.tuning import PARTS_FOR_RULES, Choice, pace_of, tune
 
 # It rises when a change to the splits, the preprocessing, the search, the decision rules or a
 # metric moves scores. That makes every finished run stale.
@@ -44,8 +48,11 @@ REVISION = 2
 _FOLDS_FOR_PRECISION = 10
 # With many labels, the final model scores so many of its training rows.
 _MOST_FITTED_ROWS = 5_000
-# The same for a method that reads text, since it may put each row through a network.
-_MOST_FITTED_TEXTS = 1_000
+# The same for the stack and `fine-tune`, which put each row through several models or a network.
+_MOST_DEAR_ROWS = 1_000
+# Of a budget, this share goes to the search and the fit, and the rest to scoring and saving.
+_TRAINING_SHARE = 0.95
+_TOLERATED_OVERRUN = 0.1
 
 # A run's bytes for each row and label, which tests hold to what `prior` is seen to take.
 _BYTES_FITTING = 11  # labels, scores and predictions
@@ -122,6 +129,16 @@ def train(
     on_candidate: Callable[[], None] = lambda: None,
 ) -> Trained:
     """Choose scaling, settings and decision rules, and fit. No test row is within reach."""
+    with within(options.seconds):
+        trained = _train(spec, given, options, on_candidate)
+        if -time_left() > _TOLERATED_OVERRUN * options.seconds:
+            warnings.warn(over_budget(round(-time_left() / options.seconds, 2)), stacklevel=2)
+    return trained
+
+
+def _train(
+    spec: MethodSpec, given: Part, options: ProtocolOptions, on_candidate: Callable[[], None]
+) -> Trained:
     given = given.with_columns(spec.inputs.columns_in(given.features.schema))
     training = apply_condition(given, options.condition, options.seed)
     estimator = spec.method.build(spec.fixed)
@@ -135,11 +152,13 @@ def train(
     preprocessing, trainer = job.preprocess(training)
     preprocessing_seconds = work_time() - started
 
-    choice, decisions = _choose(job, trainer, on_candidate)
-    preprocessing, trainer = preprocessing.mixed(choice.mix), trainer.mixed(choice.mix)
+    # The test rows have yet to be preprocessed and scored.
+    with within(_TRAINING_SHARE * time_left() - (preprocessing_seconds - encoding.seconds) / 2):
+        choice, decisions = _choose(job, trainer, on_candidate)
+        preprocessing, trainer = preprocessing.mixed(choice.mix), trainer.mixed(choice.mix)
+        model, final_seconds = _final_fit(trainer, choice, options)
     if choice.mix == 0:  # its model is trained, and tags, without the encoder
         preprocessing_seconds -= encoding.seconds
-    model, final_seconds = _final_fit(trainer, choice, options)
     seconds = work_time() - started
 
     judged, fitted = _output_for_training_rows(model, trainer.rows.X, job, choice)
@@ -205,25 +224,36 @@ def _choose(
     job: Job, trainer: Trainer, on_candidate: Callable[[], None]
 ) -> tuple[Choice, _Decisions]:
     """Do all that needs held-out rows. Their memory is free again for the final fit."""
+    pace = pace_of(job, trainer)
+    choice, outputs = tune(job, trainer, pace, on_candidate)
+    decisions = _decide(job, choice, outputs, pace)
+    if pace.is_cut:
+        n_tried = (choice.summary or {}).get("candidates", 0)
+        warnings.warn(search_cut(n_tried, len(choice.splits)), stacklevel=2)
+    return choice, decisions
+
+
+def _decide(job: Job, choice: Choice, outputs: list[Output], pace: Pace) -> _Decisions:
+    """Learn the rules and the calibration from the folds' outputs. The list is emptied."""
     options, training = job.options, job.training
-    choice, outputs = tune(job, trainer, on_candidate)
     # A kind of rule is judged on other rows than it was fitted to.
     folds = outputs[0].parts(PARTS_FOR_RULES, options.seed) if len(outputs) == 1 else outputs
     rules = choose_rules(options.rule_choice, folds, options.rule_for)
     rules[MODEL] = rules[options.rule_for]
     if not outputs:
-        return choice, _Decisions(rules)
+        return _Decisions(rules)
 
     searched = HeldOut.of(outputs, choice.splits, len(training), training.features.together)
-    del outputs, folds  # `searched` has a copy
+    del outputs[:], folds  # `searched` has a copy
     labels = searched.output.labels
     if labels.n_unknown == labels.n_cells:
         raise InputError("No held-out training label is known. Hide fewer, or give more rows.")
     calibration = calibration_for(labels, searched.output.scores)
     if options.min_precision is None:
-        return choice, _Decisions(rules, calibration)
-    refitted = _refit_on_more_folds(job, choice) if choice.splits else None
-    return choice, _Decisions(rules, calibration, searched, refitted)
+        return _Decisions(rules, calibration)
+    refits = choice.splits and pace.affords(_FOLDS_FOR_PRECISION)
+    refitted = _refit_on_more_folds(job, choice) if refits else None
+    return _Decisions(rules, calibration, searched, refitted)
 
 
 def _refit_on_more_folds(job: Job, choice: Choice) -> HeldOut:
@@ -269,10 +299,10 @@ def _output_for_training_rows(
 ) -> tuple[Array, Output]:
     """Score the training rows or, where that is dear, some. Also return their positions."""
     labels, options = job.training.labels, job.options
-    is_dear = isinstance(X, TextRows)
+    is_dear = reads_text(model)
     if options.top_k is None and not is_dear:
         return np.arange(len(labels)), output_of(model, X, labels)
-    count = _MOST_FITTED_TEXTS if options.top_k is None else _MOST_FITTED_ROWS
+    count = _MOST_DEAR_ROWS if options.top_k is None else _MOST_FITTED_ROWS
     sample = sample_rows(len(labels), count, options.seed)
     positions = np.unique(np.concatenate([sample, *(seen for seen, _ in choice.seen)]))
     return positions, output_of(model, X[positions], labels.take(positions), options.top_k)

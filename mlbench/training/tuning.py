@@ -12,25 +12,28 @@ from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix, to_dense
 from mlbench._utils.clock import work_time
+from mlbench._utils.deadline import has_deadline
 from mlbench._utils.top_scores import above, stored_values
 from mlbench.data.labels import Labels
 from mlbench.data.splits import Split
 from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.introspection import plain_value
 from mlbench.estimator.many_labels import kept_scores, own_tags
+from mlbench.estimator.pace import DRAFT_SHARE, Pace, require_time
 from mlbench.estimator.search import (
     Fold,
     OwnFold,
     Score,
     SearchResult,
-    Trainer,
     Trial,
     Validation,
+    models_of_folds,
     own_scores_kind,
     search,
 )
-from mlbench.estimator.space import Axis, SearchRange, spell_value
+from mlbench.estimator.space import Axis, SearchRange, middle_settings, spell_value
 from mlbench.estimator.text_rows import MIX
+from mlbench.estimator.trainer import Trainer
 from mlbench.methods.inputs import input_keys
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.names import higher_is_better
@@ -43,7 +46,7 @@ from mlbench.metrics.sets import SetMetric
 from mlbench.notes.training import edge_of_grid
 from mlbench.solvers.stacking import pooled_precision
 from mlbench.training.job import Job
-from mlbench.training.mixing import Mix, search_mixes, trainers_by_mix
+from mlbench.training.mixing import Mix, likeliest_mix, search_mixes, trainers_by_mix
 from mlbench.training.options import ProtocolOptions
 from mlbench.training.outputs import (
     Output,
@@ -131,8 +134,19 @@ class Choice:
     mix: Mix = None
 
 
+def pace_of(job: Job, trainer: Trainer) -> Pace:
+    """Under a budget, find what one fit costs, and refuse a budget that has no time for it."""
+    if not has_deadline():
+        return Pace()
+    mixes = [mix for mix, _ in trainers_by_mix(trainer, job.spec.inputs.mix)]
+    space = search_space(job.spec, job.options.protocol)
+    pace = Pace.of(trainer.mixed(likeliest_mix(mixes)), space)
+    require_time(pace.fit_seconds, "One fit")
+    return pace
+
+
 def tune(
-    job: Job, trainer: Trainer, on_candidate: Callable[[], None]
+    job: Job, trainer: Trainer, pace: Pace, on_candidate: Callable[[], None]
 ) -> tuple[Choice, list[Output]]:
     """Choose the settings. If the job needs it, also return their held-out output, fold by fold.
 
@@ -146,11 +160,14 @@ def tune(
         kinds.add(own_scores_kind(mixed, axes_by_mix[mix]))
     if not _has_choice(axes_by_mix) and not _needs_held_out_output(job.options):
         return Choice({}, mix=next(iter(axes_by_mix))), []
+    likeliest = likeliest_mix(list(axes_by_mix))
+    if len(axes_by_mix) > 1 and pace.is_hurried(axes_by_mix[likeliest], n_searches=3):
+        axes_by_mix, pace.is_cut = {likeliest: axes_by_mix[likeliest]}, True
     # Mixes can be compared only if all are validated alike.
     kind = kinds.pop() if len(kinds) == 1 else None
     if kind and (trainer.holds_out_soundly or _suits_own_scores(job.options.selecting_metric)):
-        return _tune_by_own_scores(job, trainer, axes_by_mix, kind, on_candidate)
-    return _tune_on_folds(job, axes_by_mix, on_candidate)
+        return _tune_by_own_scores(job, trainer, axes_by_mix, kind, pace, on_candidate)
+    return _tune_on_folds(job, axes_by_mix, pace, on_candidate)
 
 
 def _has_choice(axes_by_mix: AxesByMix) -> bool:
@@ -164,15 +181,21 @@ def _suits_own_scores(select: str) -> bool:
 
 
 def _tune_by_own_scores(
-    job: Job, trainer: Trainer, axes_by_mix: AxesByMix, kind: str, on_candidate: Callable[[], None]
+    job: Job,
+    trainer: Trainer,
+    axes_by_mix: AxesByMix,
+    kind: str,
+    pace: Pace,
+    on_candidate: Callable[[], None],
 ) -> tuple[Choice, list[Output]]:
     def folds_of(mix: Mix) -> list[OwnFold]:
         return [OwnFold(trainer.mixed(mix), job.training.labels)]
 
-    settings: dict[str, Any] = {}
     mix, result = next(iter(axes_by_mix)), None
-    if _has_choice(axes_by_mix):
-        mix, settings, result = _search(job, axes_by_mix, folds_of, on_candidate)
+    settings = middle_settings(axes_by_mix[mix])
+    # One draft alone would choose nothing.
+    if _has_choice(axes_by_mix) and pace.affords(2):
+        mix, settings, result = _search(job, axes_by_mix, folds_of, pace, on_candidate)
     if result and not _needs_held_out_output(job.options):
         return Choice(settings, _summary(result, job.options) | {"validation": kind}, mix=mix), []
 
@@ -183,7 +206,7 @@ def _tune_by_own_scores(
     if result is None:
         # With nothing to choose, a draft would only have repeated the final fit.
         value = MetricScorer(job.options).measure(final).value
-        only_trial = Trial({}, Score(value, merit=value), n_folds=1)
+        only_trial = Trial(settings, Score(value, merit=value), n_folds=1)
         result = SearchResult(only_trial, [], [only_trial])
     summary = _summary(result, job.options) | {"validation": kind}
     choice = Choice(settings, summary, model=final.model, fit_seconds=fit_seconds, mix=mix)
@@ -191,24 +214,25 @@ def _tune_by_own_scores(
 
 
 def _tune_on_folds(
-    job: Job, axes_by_mix: AxesByMix, on_candidate: Callable[[], None]
+    job: Job, axes_by_mix: AxesByMix, pace: Pace, on_candidate: Callable[[], None]
 ) -> tuple[Choice, list[Output]]:
+    require_time(pace.fit_seconds * (1 + DRAFT_SHARE), "One fit with its validation")
     unmixed = job.inner_folds()
 
     def folds_of(mix: Mix) -> list[Fold]:
         return [fold.mixed(mix) for fold in unmixed]
 
-    mix, settings, result = _search(job, axes_by_mix, folds_of, on_candidate)
+    mix, settings, result = _search(job, axes_by_mix, folds_of, pace, on_candidate)
     summary = _summary(result, job.options)
     if not _needs_held_out_output(job.options):
         return Choice(settings, summary, mix=mix), []
 
     outputs, seen = [], []
-    for fold, draft in zip(folds_of(mix), result.drafts, strict=True):
-        model = fold.trainer.refit_if_proxy(draft, settings)
+    for fold, model in models_of_folds(folds_of(mix), result.drafts, settings, pace):
         outputs.append(output_of(model, fold.X, fold.labels, job.options.top_k))
         seen.append(_scores_of_seen_rows(model, fold, job.options.top_k))
-    return Choice(settings, summary, [fold.split for fold in unmixed], seen, mix=mix), outputs
+    splits = [fold.split for fold in unmixed[: len(outputs)]]
+    return Choice(settings, summary, splits, seen, mix=mix), outputs
 
 
 def _scores_of_seen_rows(
@@ -226,6 +250,7 @@ def _search(
     job: Job,
     axes_by_mix: AxesByMix,
     folds_of: Callable[[Mix], Sequence[Fold | OwnFold]],
+    pace: Pace,
     on_candidate: Callable[[], None],
 ) -> tuple[Mix, dict[str, Any], SearchResult]:
     """Return the best mix and settings, and warn of each beyond which a better value could lie."""
@@ -233,13 +258,16 @@ def _search(
 
     def search_mix(mix: Mix) -> SearchResult:
         axes, top_k = axes_by_mix[mix], job.options.top_k
-        return search(axes, folds_of(mix), scorer, on_candidate=on_candidate, top_k=top_k)
+        return search(
+            axes, folds_of(mix), scorer, on_candidate=on_candidate, top_k=top_k, pace=pace
+        )
 
     mix_key = input_keys(job.spec.method.build(job.spec.fixed))[MIX]
-    mix, result = search_mixes(list(axes_by_mix), search_mix, mix_key)
+    mix, result = search_mixes(list(axes_by_mix), search_mix, mix_key, pace)
     settings = {axis.name: result.best.settings[axis.name] for axis in axes_by_mix[mix]}
     merits = {trial.score.merit for trial in result.trials}
-    if len(result.trials) == 1 or len(merits) > 1:  # or else no value is better than another
+    is_all_alike = len(result.trials) > 1 and len(merits) == 1
+    if not is_all_alike and not pace.is_cut:
         for axis in axes_by_mix[mix]:
             if settings[axis.name] in axis.edges:
                 warnings.warn(

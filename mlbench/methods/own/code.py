@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
 
@@ -57,7 +57,7 @@ class OwnCode:
         imported: list[str] = []
         for path, content in files.items():
             if path.endswith(".py"):
-                imported += _imports(content)
+                imported += _known_imports(content)
         return imported
 
     def sha256(self) -> str:
@@ -138,6 +138,17 @@ def _walk(path: Path, above: frozenset[Path]) -> Iterator[Path]:
                 yield from _walk(inner, above | {path.resolve()})
 
 
+@lru_cache(maxsize=4096)
+def _known_imports(source: bytes) -> tuple[str, ...]:
+    """Parsing a large package takes seconds, and a process asks about it for every run."""
+    return tuple(_imports(source))
+
+
+def _called_name(call: ast.Call) -> str:
+    """Return `f` of `f()` or of `module.f()`."""
+    return str(getattr(call.func, "attr", getattr(call.func, "id", "")))
+
+
 def _imports(source: bytes) -> Iterator[str]:
     """Name the packages that a file imports, by a statement or by a call with a literal name."""
     with suppress(SyntaxError, ValueError):  # a broken file beside it, which it does not import
@@ -146,7 +157,7 @@ def _imports(source: bytes) -> Iterator[str]:
                 yield from (_top(alias.name) for alias in node.names)
             elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
                 yield _top(node.module)
-            elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(_IMPORTERS):
+            elif isinstance(node, ast.Call) and _called_name(node).endswith(_IMPORTERS):
                 first = node.args[0] if node.args else None
                 if isinstance(first, ast.Constant) and isinstance(first.value, str):
                     yield _top(first.value)

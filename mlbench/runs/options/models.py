@@ -136,6 +136,12 @@ def _read_seconds(value: object) -> float:
     return _read_amount(value, _SECONDS_IN, "90, 10m or 2h", least=0)
 
 
+def _read_budget(value: object) -> float:
+    """Records show a budget, so five minutes are 300 and not 300.0."""
+    seconds = round(_read_seconds(value), 6)
+    return int(seconds) if seconds.is_integer() else seconds
+
+
 def _read_bytes(value: object) -> int:
     # A bare 4 or 500 is meant as gigabytes or megabytes, and never as bytes.
     return math.ceil(_read_amount(value, _BYTES_IN, "500M or 4G", least=2**20))
@@ -172,6 +178,7 @@ class TrainingChoices(OptionsModel):
     threshold: Annotated[str | float, PlainValidator(_read_threshold)] = ProtocolOptions.threshold
     rule_for: _RuleFor = ProtocolOptions.rule_for
     min_precision: Annotated[float, PlainValidator(_read_precision)] | None = None
+    budget: Annotated[float, PlainValidator(_read_budget)] | None = None
 
     @property
     def choices(self) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
+from mlbench._utils import deadline
 from mlbench._utils.arrays import Array, Matrix, known_shares, to_dense
 from mlbench._utils.errors import InputError
 from mlbench.solvers.pretrained.devices import explaining_full_gpu
@@ -183,6 +184,7 @@ class _Learner:
 
     def step(self, rows: Array) -> float:
         """Learn from these rows, and return their mean loss."""
+        deadline.check()
         rows_at_once = np.clip(_TOKENS_AT_ONCE / self.seen_lengths[rows].max(), 1, len(rows))
         mean_loss = 0.0
         for part in blocks(len(rows), int(rows_at_once)):
