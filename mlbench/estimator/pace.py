@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from mlbench._utils.arrays import sample_rows
 from mlbench._utils.clock import work_time
-from mlbench._utils.deadline import OutOfTime, abandoned_after, now, time_left, within
+from mlbench._utils.deadline import OutOfTime, abandoned_after, time_left, within
 from mlbench._utils.errors import InputError
 from mlbench._utils.top_scores import KEPT_SCORES, has_many_labels
 from mlbench._utils.wording import option, spell_seconds
@@ -23,6 +23,8 @@ _SAMPLE_SHARES = 1 / 81, 1 / 27, 1 / 9, 1 / 3
 # That may take this share of the time, or so many times more before the work is called too dear.
 PROBING_SHARE = 0.08
 _MORE_IF_DOUBTFUL = 3
+# A first call that takes more seconds than these is slow for another reason than its imports.
+_LONGEST_IMPORTS = 2.0
 # Time is taken to grow no faster than this power of the rows. A steeper rise is mostly noise.
 _STEEPEST_GROWTH = 2.2
 # The final fit's estimate is raised by this factor, which also pays for scoring the test rows.
@@ -39,32 +41,50 @@ def estimate_seconds(
     This takes about `share` of the time that is left. Work that fails on every sample is taken to
     cost nothing, so that it meets its fault on all the rows, and reports it.
     """
-    n_rows, available, started = len(rows.labels), time_left(), now()
+    n_rows, available = len(rows.labels), max(time_left(), 0)
+    usual, most = share * available, _MORE_IF_DOUBTFUL * share * available
     fewest = min(_FEWEST_ROWS, n_rows)
     larger = [round(part * n_rows) for part in _SAMPLE_SHARES if part * n_rows > 2 * fewest]
-    timings: dict[int, float] = {}
-    # The smallest sample goes twice, since the first call of anything imports what it needs.
-    for size in (fewest, fewest, *larger):
-        allowed = share * available
+
+    seconds, has_ended = _timed(work, rows, fewest, most)
+    if seconds < _LONGEST_IMPORTS:  # which the first call of anything may have spent
+        seconds, has_ended = _timed(work, rows, fewest, most)
+    timings = {fewest: seconds} if seconds else {}
+    for size in larger:
+        spent = sum(timings.values())
+        if not has_ended:
+            break
         if len(timings) > 1:
-            if _extrapolated(timings, n_rows) > available / 2:
-                allowed *= _MORE_IF_DOUBTFUL
-            if now() - started + _extrapolated(timings, size) > allowed:
+            is_doubtful = available / 2 < _extrapolated(timings, n_rows) < 4 * available
+            if spent + _extrapolated(timings, size) > (most if is_doubtful else usual):
                 break
-        sample, sample_started = rows.take(sample_rows(n_rows, size, 0)), work_time()
-        try:
-            with catching_notes(), abandoned_after(max(available, 0) / 2 if timings else math.inf):
-                work(sample)
-        except OutOfTime:
-            return (work_time() - sample_started) * n_rows / size
-        except Exception:  # it may need more rows, or a positive row of each label
-            continue
-        timings[size] = work_time() - sample_started
-    return _extrapolated(timings, n_rows) if timings else 0.0
+        seconds, has_ended = _timed(work, rows, size, most - spent)
+        # Work that was abandoned would have taken longer, which tells little unless it was long.
+        if seconds and (has_ended or seconds > _extrapolated(timings, size)):
+            timings[size] = seconds
+    return _extrapolated(timings, n_rows)
+
+
+def _timed(
+    work: Callable[[TrainingRows], object], rows: TrainingRows, size: int, most_seconds: float
+) -> tuple[float, bool]:
+    """Return the seconds of work on a sample, or 0 if it fails, and whether it ended by itself."""
+    sample = rows.take(sample_rows(len(rows.labels), size, 0))
+    started = work_time()
+    try:
+        with catching_notes(), abandoned_after(most_seconds):
+            work(sample)
+    except OutOfTime:
+        return work_time() - started, False
+    except Exception:  # it may need more rows, or a positive row of each label
+        return 0.0, True
+    return work_time() - started, True
 
 
 def _extrapolated(timings: Mapping[int, float], n_rows: int) -> float:
     """Go on from the two largest samples, by a power or along a line, whichever gives more."""
+    if not timings:
+        return 0.0
     *smaller, (size, seconds) = sorted(timings.items())
     if not smaller:
         return seconds * n_rows / size

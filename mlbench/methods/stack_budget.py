@@ -23,14 +23,14 @@ from mlbench.methods.stack_members import rows_for
 from mlbench.notes.training import member_left_out
 
 NO_TIME = "The budget has no time for it."
-# Timing the parts on samples may take this share of the time. No part is timed once twice as much
-# has gone, as it can while their code is first compiled.
+# Timing the parts on samples may take this share of the time. No part is timed once half of
+# the time has gone, as it can while their code is first compiled.
 _PROBING_SHARE = 0.12
 
 
 def estimate_each(estimates: Mapping[str, Callable[[float], float]]) -> dict[str, float]:
     """Call each estimate with its share of the time. One that there is no time for is infinite."""
-    too_late = (1 - 2 * _PROBING_SHARE) * time_left()
+    too_late = time_left() / 2
     seconds: dict[str, float] = {}
     for name, estimate in estimates.items():
         is_late = seconds and time_left() < too_late

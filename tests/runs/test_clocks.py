@@ -39,10 +39,12 @@ def test_no_time_of_a_record_has_a_compilation_in_it(monkeypatch):
 
     class Compiles(MultiLabelClassifier):
         def train(self, rows, draft):
-            now.seconds += njit(lambda: 1)()
+            njit(lambda: 1)()
+            now.seconds += 1
 
         def compute_scores(self, X):
-            now.seconds += njit(lambda: 2)()
+            njit(lambda: 2)()
+            now.seconds += 2
             return X[:, :10]
 
     with event.install_listener("numba:compile", TakesAnHour()):
