@@ -1,6 +1,8 @@
 """The command line. Each command imports its machinery when it runs, so that help is instant."""
 
+import atexit
 import errno
+import gc
 import io
 import re
 import sys
@@ -47,6 +49,8 @@ class _Group(click.Group):
         # As on standard error, a character that the encoding lacks is escaped, and is no error.
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
+        # Once Numba is loaded, the last collection of garbage takes over half a second.
+        atexit.register(gc.freeze)
         return super().main(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> Any:

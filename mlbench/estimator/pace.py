@@ -31,6 +31,8 @@ _STEEPEST_GROWTH = 2.2
 MARGIN = 1.25
 # A draft on one fold, which has fewer rows and a looser tolerance, as a share of a full fit.
 DRAFT_SHARE = 0.5
+# The least search that chooses anything, in full fits, for a method that scores its own rows.
+TWO_DRAFTS = 1.5
 
 
 def estimate_seconds(
@@ -182,8 +184,9 @@ class Pace:
     def draft(self, kept_back: float | None) -> Iterator[None]:
         """Run one draft, unless it would use the seconds `kept_back`. With None, it always runs."""
         spare = math.inf if kept_back is None else time_left() - kept_back
-        # Not every fit can be stopped, so one that is unlikely to end is not begun.
-        if spare < self._last_draft_seconds:
+        # Not every fit can be stopped, so one that is unlikely to end is not begun. It may be
+        # quicker than the last, whose work it can share.
+        if spare < self._last_draft_seconds / 2:
             raise OutOfTime
         started = work_time()
         with abandoned_after(spare), within(self.most_a_draft):

@@ -310,13 +310,13 @@ class _Trials:
         peak = self.merit(leaders[0])
         finalists = [one for one in leaders if not _is_behind(self.merit(one), peak, WIDE_MARGIN)]
         drafts_seconds = sum(self.contenders[one].draft_seconds for one in finalists)
+        steps = [other_folds]
         if len(other_folds) * drafts_seconds + self._seconds_to_finish(best, 0) > time_left():
+            # A lone finalist has no rival to be set against, so any number of folds will do.
             self.pace.is_cut |= len(finalists) > 1
-            finalists = finalists[:1]
+            finalists, steps = finalists[:1], [[fold] for fold in other_folds]
         self.keep_only(finalists)
 
-        # A lone finalist has no rival to be set against, so any number of folds will do for it.
-        steps = [other_folds] if len(finalists) > 1 else [[fold] for fold in other_folds]
         with self.until_out_of_time():
             for candidate, step in product(sorted(finalists), steps):
                 self.run(candidate, step)

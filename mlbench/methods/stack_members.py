@@ -10,7 +10,7 @@ import numpy as np
 from mlbench._utils.arrays import Array, Matrix
 from mlbench.data.splits import Split
 from mlbench.estimator.base import MultiLabelClassifier
-from mlbench.estimator.pace import Pace
+from mlbench.estimator.pace import TWO_DRAFTS, Pace
 from mlbench.estimator.rows import TrainingRows, mixed_rows
 from mlbench.estimator.search import (
     Fold,
@@ -90,7 +90,7 @@ def fit_member(
 
     if own_scores_kind(trainer, axes):
         settings = middle_settings(axes)
-        if axes and pace.affords(2):  # one draft alone would choose nothing
+        if axes and pace.affords(TWO_DRAFTS):
             own_fold = OwnFold(trainer, rows.labels)
             settings = search(axes, [own_fold], _PooledPrecision(), pace=pace).best.settings
         return Member(*trainer.fit_out_of_fold(settings, draft=False))

@@ -1,7 +1,6 @@
 """Scoring a trained method on test rows."""
 
 import math
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlbench._utils.arrays import Array, Matrix, count_missing
+from mlbench._utils.clock import work_time
 from mlbench.data.copies import count_repeated_rows
 from mlbench.data.dataset import Dataset
 from mlbench.data.labels import Labels
@@ -64,11 +64,11 @@ def score(trained: Trained, test: Part, options: ProtocolOptions, is_fold: bool 
     if test.features.schema != schema:
         test = test.with_columns([*schema.names, *schema.texts])
     encoding = encoding_time(step.encoder if step else None, test.features)
-    started = time.perf_counter() - encoding.seconds
+    started = work_time() - encoding.seconds
     X = trained.preprocessing.transform(test.features)
     output = output_of(trained.model, X, test.labels, options.top_k)
     del X
-    seconds = time.perf_counter() - started
+    seconds = work_time() - started
     predictions = {name: rule.predict(output) for name, rule in trained.rules.items()}
 
     hierarchy = test.labels.hierarchy

@@ -19,7 +19,7 @@ from mlbench.data.splits import Split
 from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.introspection import plain_value
 from mlbench.estimator.many_labels import kept_scores, own_tags
-from mlbench.estimator.pace import DRAFT_SHARE, Pace, require_time
+from mlbench.estimator.pace import DRAFT_SHARE, TWO_DRAFTS, Pace, require_time
 from mlbench.estimator.search import (
     Fold,
     OwnFold,
@@ -188,13 +188,14 @@ def _tune_by_own_scores(
     pace: Pace,
     on_candidate: Callable[[], None],
 ) -> tuple[Choice, list[Output]]:
+    job.forget_counts()
+
     def folds_of(mix: Mix) -> list[OwnFold]:
         return [OwnFold(trainer.mixed(mix), job.training.labels)]
 
     mix, result = next(iter(axes_by_mix)), None
     settings = middle_settings(axes_by_mix[mix])
-    # One draft alone would choose nothing.
-    if _has_choice(axes_by_mix) and pace.affords(2):
+    if _has_choice(axes_by_mix) and pace.affords(TWO_DRAFTS):
         mix, settings, result = _search(job, axes_by_mix, folds_of, pace, on_candidate)
     if result and not _needs_held_out_output(job.options):
         return Choice(settings, _summary(result, job.options) | {"validation": kind}, mix=mix), []

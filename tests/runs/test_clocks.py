@@ -1,5 +1,6 @@
 """A record's times leave out Numba's compilation."""
 
+from importlib import import_module
 from types import SimpleNamespace
 
 import mlbench
@@ -23,7 +24,7 @@ def test_no_time_of_a_record_has_a_compilation_in_it(monkeypatch):
     from numba import njit
     from numba.core import event
 
-    import mlbench.solvers.compiled  # noqa: F401
+    import_module("mlbench.solvers.compiled")
 
     now = SimpleNamespace(seconds=0.0)
     time = SimpleNamespace(perf_counter=lambda: now.seconds, process_time=lambda: now.seconds)

@@ -1,5 +1,6 @@
 """Budgets, on a simulated clock that only the methods' fits move."""
 
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import ClassVar
 
@@ -7,12 +8,17 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 
 import mlbench
 from mlbench import Dataset, InputError, MultiLabelClassifier, SearchRange, Stack
 from mlbench._utils import clock, deadline
 from mlbench.estimator.pace import estimate_seconds
 from mlbench.estimator.rows import TrainingRows
+from mlbench.estimator.space import middle_settings
+from mlbench.methods.registry import METHODS
+from mlbench.methods.spec import parse_methods
+from mlbench.notes.catching import catching_notes
 from mlbench.solvers.threads import for_each
 
 N_ROWS = 900
@@ -211,8 +217,13 @@ def test_the_stack_takes_the_members_that_it_can_afford(budget, left_out):
     (record,) = run(Stack(members(), second_model="mean"), budget)
     assert record.status == "ok"
     assert [fields["member"] for fields in notes(record, "member-left-out")] == left_out
-    assert notes(record, "member-searches-cut")
     assert NOW.seconds <= 1.1 * budget
+
+
+def test_the_stack_names_the_members_whose_search_was_cut():
+    (record,) = run(Stack({"a": Steps(), "b": LeavesOut()}, second_model="mean"), 80)
+    assert notes(record, "member-searches-cut") == [{"members": ["a", "b"]}]
+    assert NOW.seconds <= 80
 
 
 def test_a_stack_with_ample_time_is_the_usual_one():
@@ -256,6 +267,27 @@ def test_a_stack_of_candidates_leaves_out_a_dear_source(monkeypatch):
 def test_a_budget_must_be_a_time(budget):
     with pytest.raises(InputError, match="90, 10m or 2h"):
         run(Steps(), budget)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in METHODS if name not in ("fine-tune", "stack")])
+def test_an_abandoned_draft_leaves_nothing_that_changes_the_final_fit(monkeypatch, name):
+    (spec,) = parse_methods([name])
+    X, Y = sparse.csr_matrix(DATA.X_train[:60].clip(0)), DATA.Y_train[:60] > 0
+    trainer, fresh = (spec.trainer(TrainingRows(X, Y)) for _ in range(2))
+    chosen = middle_settings(trainer.axes(spec.search_space()))
+
+    def tick():
+        NOW.seconds += 1
+        return NOW.seconds
+
+    monkeypatch.setattr(deadline, "now", tick)
+    with catching_notes():
+        for n_checks in (0, 2, 5, 20):
+            with suppress(deadline.OutOfTime), deadline.abandoned_after(n_checks):
+                trainer.fit_candidate(chosen)
+        scores = [one.fit(chosen).decision_function(X) for one in (trainer, fresh)]
+    np.testing.assert_array_equal(*scores)
 
 
 def test_a_deadline_reaches_into_threads(monkeypatch):

@@ -114,7 +114,8 @@ def test_a_method_meets_no_leak_anywhere_in_a_run(monkeypatch, role, apart):
     monkeypatch.setattr(Spy, "met", [])
     data = mlbench.load_dataset(visits(), labels=["a", "b"], **role)
     mlbench.run(Spy, data, folds=2, scale="none", in_process=True, progress=False)
-    assert len({(tuple(a), tuple(b)) for a, b in Spy.met}) == 2 * (1 + 3)
+    # Single test rows are scored too, to time them.
+    assert len({(tuple(a), tuple(b)) for a, b in Spy.met if len(b) > 1}) == 2 * (1 + 3)
     assert all(apart(*pair) for pair in Spy.met)
 
 
