@@ -8,9 +8,11 @@ from functools import partial
 import click
 
 from benchmarks import (
+    budgets,
     comparing,
     costs,
     encoders,
+    ensembles,
     everyday,
     fine_tuning,
     grids,
@@ -68,6 +70,10 @@ BENCHMARKS = {
     "imdb": whole_runs.imdb,
     "peer-fits": partial(peers.beside_peers, "fit"),
     "peer-searches": partial(peers.beside_peers, "search"),
+    "autogluon": ensembles.beside_autogluon,
+    "boosters": ensembles.beside_boosters,
+    "budgets": budgets.kept_budgets,
+    "train-growth": budgets.train_growth,
     "label-tree": costs.label_tree,
     "extreme-peers": label_tree.beside_peers,
     "extreme-stack": stack_tib_sid.stack_tib_sid,

@@ -1,21 +1,19 @@
 """The label tree beside PECOS's XR-Linear and omikuji, on data with many labels.
 
-PECOS needs NumPy 1, so the peers have an environment of their own. MLBENCH_PEERS names its folder,
-and it is made there if it does not exist.
+PECOS needs NumPy 1, so the peers have an environment of their own.
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
-import venv
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
+from benchmarks.environments import python_with, with_threads
 from benchmarks.measure import Result, faster, within
 from mlbench import evaluate, load_dataset
 from mlbench.preprocessing.pipeline import Preprocessing
@@ -53,15 +51,7 @@ def pecos_fit_seconds(dataset: str) -> float:
 
 
 def _peers_python() -> str:
-    folder = Path(os.environ.get("MLBENCH_PEERS") or Path.home() / ".cache/mlbench-peers")
-    python = str(folder / "bin/python")
-    is_installed = [python, "-c", "import omikuji, pecos.xmc"]
-    if not folder.exists():
-        venv.create(folder, with_pip=True)
-    if subprocess.run(is_installed, capture_output=True, check=False).returncode:
-        for arguments in INSTALLS:
-            subprocess.run([python, "-m", "pip", "install", "--quiet", *arguments], check=True)
-    return python
+    return python_with("label-trees", "omikuji, pecos.xmc", INSTALLS)
 
 
 def _write_rows(dataset: str, folder: Path) -> sparse.csr_matrix:
@@ -79,10 +69,9 @@ def _write_rows(dataset: str, folder: Path) -> sparse.csr_matrix:
 def _measured(
     python: str, library: str, folder: Path, truth: sparse.csr_matrix, threads: int = 1
 ) -> dict[str, float]:
-    limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads))
     command = [python, "-m", "benchmarks.label_tree_fits", library, str(folder)]
     # omikuji draws progress bars, so the output is shown only after a failure.
-    process = subprocess.run(command, env=os.environ | limits, capture_output=True, check=False)
+    process = subprocess.run(command, env=with_threads(threads), capture_output=True, check=False)
     if process.returncode:
         raise RuntimeError(f"{library} failed:\n{process.stderr[-2000:].decode(errors='replace')}")
     accuracy = evaluate(truth, sparse.load_npz(folder / f"{library}.npz"), metrics=METRICS)
