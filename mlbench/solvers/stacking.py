@@ -1,7 +1,9 @@
 """A stack's second model: a blend of its members' scores, and boosted trees that correct it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize, nnls
@@ -150,24 +152,30 @@ class Combiner:
         return self.candidates(member_scores).probabilities(self.trees)
 
 
-def fit_combiners(Y: Array, member_scores: Sequence[Array], sizes: Sequence[int]) -> list[Combiner]:
-    """Fit to the members' out-of-fold scores (each n × L), once for each number of trees.
+def fit_combiners(
+    Y: Array, member_scores: Sequence[Array], sizes: Sequence[int]
+) -> Iterator[Combiner]:
+    """Fit to the members' out-of-fold scores (each n × L), once for each rising number of trees.
 
-    The trees lower the candidates' logistic loss, and set out from the blend's log-odds.
+    The trees lower the candidates' logistic loss, and set out from the blend's log-odds. They are
+    grown only when the next combiner is asked for.
     """
     plain = Combiner(Blend.fit(Y, member_scores), Y.mean(axis=0))
     if not max(sizes):
-        return [plain]
+        return iter([plain])
     candidates = plain.candidates(member_scores)
     data = binned(candidates.features).set_init_score(candidates.log_odds.ravel())
     is_true = np.take_along_axis(Y, candidates.labels, axis=1).ravel()
-    booster = boost(data, is_true, _TREE_PARAMS, max(sizes))
+    booster = boost(data, is_true, _TREE_PARAMS, rounds=0)
+    return _with_more_trees(plain, booster, sizes)
 
-    combiners = []
-    for size in sizes:
+
+def _with_more_trees(plain: Combiner, booster: Any, sizes: Sequence[int]) -> Iterator[Combiner]:
+    for last_size, size in pairwise([0, *sizes]):
+        for _ in range(size - last_size):
+            booster.update()
         trees = as_forest(booster, size, column=0, n_columns=1) if size else None
-        combiners.append(replace(plain, trees=trees))
-    return combiners
+        yield replace(plain, trees=trees)
 
 
 def cross_fit(
@@ -175,32 +183,35 @@ def cross_fit(
 ) -> tuple[int, Array, Array]:
     """Choose among rising numbers of trees, by combiners that have not seen the rows they score.
 
-    Returns that number, the rows that were held out, and the probabilities that it gave them.
+    It stops once more trees do worse than fewer. Returns the best number, the rows that were held
+    out, and the probabilities that it gave them.
     """
 
-    def fit_fold(split: Split) -> tuple[Candidates, list[Combiner]]:
+    def score_fold(split: Split) -> Iterator[Array]:
+        """Yield the held-out rows' probabilities by each number of trees."""
         train, test = split
-        combiners = fit_combiners(Y[train], [scores[train] for scores in member_scores], sizes)
-        # The combiners share one blend, and so their candidates.
-        return combiners[0].candidates([scores[test] for scores in member_scores]), combiners
+        candidates = None
+        for combiner in fit_combiners(Y[train], [scores[train] for scores in member_scores], sizes):
+            # The combiners share one blend, and so their candidates.
+            if candidates is None:
+                candidates = combiner.candidates([scores[test] for scores in member_scores])
+            yield candidates.probabilities(combiner.trees)
 
-    folds = for_each(fit_fold, splits)
-
-    def held_out_probabilities(choice: int) -> Array:
-        by_fold = []
-        for candidates, combiners in folds:
-            by_fold.append(candidates.probabilities(combiners[choice].trees))
-        return np.vstack(by_fold)
-
+    folds = [score_fold(split) for split in splits]
     positions = np.concatenate([test for _, test in splits])
     truth = Y[positions]
     margin = precision_margin(truth)
-    merits = []
-    for choice, size in enumerate(sizes):
-        precision = pooled_precision(truth, held_out_probabilities(choice))
-        merits.append(precision - margin if size else precision)
-    best = int(np.argmax(merits))
-    return sizes[best], positions, held_out_probabilities(best)
+    best_merit = last_merit_of_trees = -np.inf
+    for size in sizes:
+        probabilities = np.vstack(for_each(next, folds))
+        merit = pooled_precision(truth, probabilities) - (margin if size else 0)
+        if merit > best_merit:
+            best_merit, best_size, best_probabilities = merit, size, probabilities
+        if merit < last_merit_of_trees:
+            break
+        if size:
+            last_merit_of_trees = merit
+    return best_size, positions, best_probabilities
 
 
 def fit_last_blend(Y: Array, probabilities: Array, log_odds: Sequence[Array]) -> Array:

@@ -83,6 +83,20 @@ def test_the_trees_are_kept_only_where_there_is_something_to_learn(n, bias, has_
     assert (count > 0) == has_trees
 
 
+def test_trees_that_are_grown_in_stages_are_those_grown_at_once():
+    odds, truth, _ = noisy_log_odds(300, 8)
+    *_, in_stages = fit_combiners(truth, [odds], (0, 2, 7))
+    (at_once,) = fit_combiners(truth, [odds], [7])
+    assert (in_stages.probabilities([odds]) == at_once.probabilities([odds])).all()
+
+
+def test_no_more_trees_are_grown_once_they_do_worse():
+    odds, truth, _ = noisy_log_odds(600, 8)
+    splits = TrainingRows(odds, truth).split(3, 0)
+    # So many trees would never be finished.
+    assert cross_fit(truth, [odds], splits, (0, 1, 50, 10**9))[0] == 0
+
+
 def test_labels_below_the_cut_keep_their_order():
     odds, truth, _ = noisy_log_odds(300, 80)
     truth &= odds > 1
