@@ -9,12 +9,12 @@ from sklearn.utils.extmath import row_norms
 
 from mlbench._utils.arrays import Array, Matrix, to_dense
 from mlbench._utils.errors import InputError
-from mlbench.solvers.products import inner_products, times
+from mlbench.solvers.products import RowProducts, times
 from mlbench.solvers.threads import blocks, for_each
 
 # Squared distances that agree to this share of a row's squared length may count as tied.
 _TIE_BREAK = 1e-8
-_BLOCK_ROWS = 96
+_BLOCK_ROWS = 128
 _LLOYD_ITERATIONS = 15
 # More rows than this for each centre hardly move the centres.
 _ROWS_PER_CENTRE = 256
@@ -37,10 +37,11 @@ def nearest_rows(known: Matrix, X: Matrix, k: int) -> Array:
     n = len(squared_lengths)
     squared_lengths += _TIE_BREAK * (squared_lengths.mean() or 1) * np.arange(n) / n
     neighbours = np.zeros((X.shape[0], k), np.int32)
+    products = RowProducts(known)
 
     def search(rows: slice) -> None:
         block = X[rows] if is_sparse else to_dense(X[rows])
-        select_nearest(inner_products(block, known), squared_lengths, neighbours[rows])
+        select_nearest(products.with_rows(block), squared_lengths, neighbours[rows])
 
     if k:
         for_each(search, blocks(X.shape[0], _BLOCK_ROWS))

@@ -103,6 +103,14 @@ def test_neighbours_are_those_of_a_stable_sort(n, m, seed, storage):
     assert (nearest_rows(storage(known), X, k) == expected).all()
 
 
+def test_many_sparse_rows_with_ties_have_the_neighbours_of_a_stable_sort():
+    shares = np.r_[np.full(10, 0.5), np.full(190, 0.05)]  # some columns are frequent
+    X = 1.0 * (np.random.default_rng(0).random((1400, 200)) < shares)
+    expected = np.argsort(cdist(X[:500], X, "sqeuclidean"), kind="stable")[:, :40]
+    known = sparse.csr_matrix(X / 3)
+    assert (nearest_rows(known, known[:500], 40) == expected).all()
+
+
 def python(code, **options):
     return subprocess.check_output([sys.executable, "-c", code], text=True, **options).split()
 
