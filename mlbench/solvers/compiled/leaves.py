@@ -1,9 +1,5 @@
 """Finding the leaves that rows reach, and adding up their values.
 
-`splits` is a forest's children, features and thresholds, and `roots` has some of its trees.
-`reached` is rows × those trees. A row skips the trees for which it is negative, and for the others
-it gets the number of the row's leaf.
-
 Indices are unsigned, since Numba tests a signed one for being negative at every use.
 """
 
@@ -15,14 +11,42 @@ from mlbench.solvers.compiled import kernel
 
 
 @kernel
-def walk_dense(X: Array, splits: tuple, roots: Array, reached: Array) -> None:
-    """Find the leaves of dense rows (n × d)."""
+def _count_bits(word: int) -> int:
+    """Count the ones among 32 bits: in pairs, in fours, in bytes, and then in all."""
+    word -= word >> 1 & 0x55555555
+    word = (word & 0x33333333) + (word >> 2 & 0x33333333)
+    word = (word + (word >> 4)) & 0x0F0F0F0F
+    return word * 0x01010101 >> 24 & 0xFF
+
+
+@kernel
+def index_entries(starts: Array, rows: Array, index: Array) -> None:
+    """Index a CSC matrix with sorted rows, so that a cell is found without a search.
+
+    `index` is d × ⌈n/32⌉, and starts as zeros. For each feature and 32 rows, it gets the position
+    of their first entry, above a bit for each row that has an entry.
+    """
+    for feature in range(len(index)):
+        for at in range(starts[feature + 1] - 1, starts[feature] - 1, -1):
+            word, bit = uint32(rows[at] >> 5), 1 << (rows[at] & 31)
+            index[feature, word] = at << 32 | index[feature, word] & 0xFFFFFFFF | bit
+
+
+@kernel
+def find_leaves(values: Array, index: Array, splits: tuple, roots: Array, reached: Array) -> None:
+    """Write each row's leaf in each tree into `reached` (n × trees), except where it is negative.
+
+    `values` has n dense rows end to end, if `index` is empty. Otherwise it has the entries that
+    `index_entries` indexed, and then a zero. `splits` is the children, features and thresholds.
+    """
     children, features, thresholds = splits
-    walking, nodes = np.empty(len(X), uint32), np.empty(len(X), uint64)
+    n, zero = len(reached), len(values) - 1
+    d = uint64(len(values) // n)
+    walking, nodes = np.empty(n, uint32), np.empty(n, uint64)
     for tree in range(len(roots)):
         root, count = roots[tree], 0
-        for row in range(len(X)):
-            walking[count], nodes[row] = row, root
+        for row in range(n):
+            walking[uint32(count)], nodes[row] = row, root
             count += (reached[row, tree] >= 0) & (children[root, 0] >= 0)
         # All the rows go down a level together, so that none waits for its own last step.
         while count:
@@ -30,51 +54,20 @@ def walk_dense(X: Array, splits: tuple, roots: Array, reached: Array) -> None:
             for at in range(count):
                 walker = walking[at]
                 node = nodes[walker]
-                goes_right = X[walker, uint32(features[node])] > thresholds[node]
-                node = uint64(root + children[node, uint32(goes_right)])
+                feature = uint32(features[node])
+                if len(index):
+                    word, place = index[feature, walker >> uint32(5)], np.int64(walker) & 31
+                    entry = (word >> 32) + _count_bits(word & ((1 << place) - 1))
+                    cell = uint64(zero + (word >> place & 1) * (entry - zero))
+                else:
+                    cell = walker * d + feature
+                node = uint64(root + children[node, uint32(values[cell] > thresholds[node])])
                 nodes[walker], walking[uint32(still_walking)] = node, walker
                 still_walking += children[node, 0] >= 0
             count = still_walking
-        for row in range(len(X)):
+        for row in range(n):
             if reached[row, tree] >= 0:
                 reached[row, tree] = nodes[row]
-
-
-@kernel
-def mark_stored(starts: Array, columns: Array, is_stored: Array) -> None:
-    """Set a bit of `is_stored` (d × ⌈n/8⌉ bytes) for each entry of a CSR matrix."""
-    for row in range(len(starts) - 1):
-        for at in range(starts[row], starts[row + 1]):
-            is_stored[columns[at], row >> 3] |= 1 << (row & 7)
-
-
-@kernel
-def walk_sparse(X: tuple, splits: tuple, roots: Array, reached: Array) -> None:
-    """Find the leaves of sparse rows. X is a CSR matrix with sorted columns, and its `is_stored`.
-
-    Most steps meet a zero, which one bit shows. Only the others search the row for its value.
-    """
-    starts, columns, values, is_stored = X
-    children, features, thresholds = splits
-    for tree in range(len(roots)):
-        root = roots[tree]
-        for row in range(len(reached)):
-            if reached[row, tree] < 0:
-                continue
-            node, byte, bit = uint64(root), uint64(row >> 3), 1 << (row & 7)
-            while children[node, 0] >= 0:
-                feature, child = features[node], children[node, 0]
-                if is_stored[uint32(feature), byte] & bit:
-                    at, span = starts[row], starts[row + 1] - starts[row]
-                    while span > 1:
-                        half = span >> 1
-                        at += half * (columns[uint64(at + half)] <= feature)
-                        span -= half
-                    child = children[node, uint32(values[at] > thresholds[node])]
-                elif thresholds[node] < 0:
-                    child = children[node, 1]
-                node = uint64(root + child)
-            reached[row, tree] = node
 
 
 @kernel

@@ -1,8 +1,7 @@
 """Forests of multi-label trees, with the Gini index summed over the labels."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from mlbench._utils.arrays import Array, Matrix, to_dense
 from mlbench.solvers.threads import blocks, for_each
 
 # A block of rows has at most so many bits of features, rows, and leaves that wait to be added.
-_BLOCK_BITS = 2**28
+_BLOCK_BITS = 2**26
 _BLOCK_ROWS = 2048
 _BLOCK_LEAVES = 2**16
 # A matrix is held dense if more than this share of its values are not zero.
@@ -85,7 +84,7 @@ class Forest:
 
         If `counted` (trees × n) is given, a row has only the trees that it marks.
         """
-        from mlbench.solvers.compiled.leaves import add_leaves
+        from mlbench.solvers.compiled.leaves import add_leaves, find_leaves
 
         n, d = X.shape
         scores = np.zeros((n, self.frequencies.shape[1]))
@@ -95,33 +94,33 @@ class Forest:
         is_sparse = sparse.issparse(X) and X.nnz <= _DENSE_SHARE * n * d
 
         def add(rows: slice) -> None:
-            walk = _sparse_walker(X[rows]) if is_sparse else _dense_walker(X[rows])
+            values, index = _indexed(X[rows]) if is_sparse else _flattened(X[rows])
             n_rows = rows.stop - rows.start
             for trees in blocks(len(roots), _BLOCK_LEAVES // n_rows):
                 reached = np.zeros((n_rows, trees.stop - trees.start), np.int64)
                 if counted is not None:
                     reached -= ~counted[trees, rows].T
-                walk(splits, roots[trees], reached)
+                find_leaves(values, index, splits, roots[trees], reached)
                 add_leaves(reached, leaves, scores[rows])
 
-        bits_per_row = d if is_sparse else 32 * d
+        bits_per_row = 2 * d if is_sparse else 32 * d
         for_each(add, blocks(n, min(_BLOCK_BITS // bits_per_row, _BLOCK_ROWS)))
         return scores
 
 
-def _dense_walker(X: Matrix) -> Callable[..., None]:
-    from mlbench.solvers.compiled.leaves import walk_dense
+def _flattened(X: Matrix) -> tuple[Array, Array]:
+    """Return dense rows as `find_leaves` takes them."""
+    return to_dense(X.astype(np.float32)).ravel(), np.zeros((0, 0), np.int64)
 
-    return partial(walk_dense, np.ascontiguousarray(to_dense(X.astype(np.float32))))
 
+def _indexed(X: Matrix) -> tuple[Array, Array]:
+    """Return sparse rows as `find_leaves` takes them."""
+    from mlbench.solvers.compiled.leaves import index_entries
 
-def _sparse_walker(X: Matrix) -> Callable[..., None]:
-    from mlbench.solvers.compiled.leaves import mark_stored, walk_sparse
-
-    X = _single_precision(X)
-    is_stored = np.zeros((X.shape[1], (X.shape[0] + 7) // 8), np.uint8)
-    mark_stored(X.indptr, X.indices, is_stored)
-    return partial(walk_sparse, (X.indptr, X.indices, X.data, is_stored))
+    X = _single_precision(X).tocsc()
+    index = np.zeros((X.shape[1], (X.shape[0] + 31) // 32), np.int64)
+    index_entries(X.indptr, X.indices, index)
+    return np.append(X.data, np.float32(0)), index
 
 
 def places_in_trees(nodes: Array) -> Array:
