@@ -9,7 +9,7 @@ import mlbench as package
 from tests.helpers import random_problem, stored_scores, write_problem
 
 RUN = "run", "-d", "toy", "--folds=2", "--in-process"
-BOOSTING = "gradient-boosting:n_estimators=2,num_leaves=4"
+BOOSTING = "stack:members=prior+ml-knn,second_model=trees"
 STACK = "stack:members=prior+ml-fro"
 
 
@@ -48,10 +48,10 @@ def test_one_message_comes_before_any_run_and_the_others_work(mlbench, lose_open
 @pytest.mark.parametrize(
     "method",
     [
-        "stack:members=prior+gradient-boosting,second_model=mean",
+        "stack:members=prior+stack,second_model=mean",
         f"{STACK},second_model=mean|trees",
-        "binary-relevance:base=mlbench:GradientBoosting",
-        "mlbench:GradientBoosting",
+        "binary-relevance:base=mlbench:Stack",
+        "mlbench:Stack",
         "lightgbm:LGBMClassifier",
     ],
 )
@@ -64,13 +64,12 @@ def test_whatever_needs_it_is_refused(mlbench, lose_openmp, method):
     ("system", "remedy"),
     [("linux", "libgomp1"), ("darwin", "brew install libomp"), ("win32", "Redistributable")],
 )
-@pytest.mark.parametrize("estimator", [package.GradientBoosting(), package.Stack("prior")])
-def test_a_fit_names_the_systems_remedy(lose_openmp, monkeypatch, estimator, system, remedy):
+def test_a_fit_names_the_systems_remedy(lose_openmp, monkeypatch, system, remedy):
     lose_openmp()
     with monkeypatch.context() as patch:
         patch.setattr(sys, "platform", system)
         with pytest.raises(package.InputError, match=remedy):
-            estimator.fit(*random_problem(40, 4, 2))
+            package.Stack("prior").fit(*random_problem(40, 4, 2))
 
 
 def test_train_is_refused_before_it_tunes(mlbench, lose_openmp):
@@ -78,6 +77,12 @@ def test_train_is_refused_before_it_tunes(mlbench, lose_openmp):
     message = mlbench("train", "-m", STACK, "-d", "toy", "--out=m.model", status=2).stderr
     assert "OpenMP" in message
     assert "Tuning" not in message
+
+
+def test_gradient_boosting_does_not_need_it(mlbench, lose_openmp):
+    lose_openmp()
+    mlbench(*RUN, "-m", "gradient-boosting:n_estimators=2,num_leaves=4")
+    assert len(stored_scores()) == 2
 
 
 @pytest.mark.slow

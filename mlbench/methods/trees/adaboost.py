@@ -11,9 +11,10 @@ from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange
 from mlbench.solvers.losses import log_odds
 from mlbench.solvers.threads import blocks
-from mlbench.solvers.trees.adaboost import Booster, Stumps
+from mlbench.solvers.trees.adaboost import Booster
+from mlbench.solvers.trees.stumps import Stumps
 
-# A round visits each stored feature value once for each label.
+# Trying every stump visits each stored feature value once for each label.
 MAX_ROUND_WORK = 2_000_000_000
 MAX_STUMP_VALUES = 100_000_000
 _BLOCK_ROWS = 4096
@@ -24,7 +25,8 @@ class AdaBoostMH(LogOddsClassifier):
 
     It keeps a weight for each pair of a row and a label. Each round picks one stump for all the
     labels, and gives each label a value on either side of it. The scores are twice the sum of
-    those values, which estimates the log-odds.
+    those values, which estimates the log-odds. With over 64 features, most rounds choose from a
+    shortlist of those that gained most when all were last tried.
 
     Parameters
     ----------
@@ -58,7 +60,7 @@ class AdaBoostMH(LogOddsClassifier):
            [0, 1, 1]])
     """
 
-    revision = 1
+    revision = 2
     param_constraints: ClassVar = {
         "n_estimators": COUNT,
         "smoothing": Constraint.number(at_least=1e-9),
@@ -119,7 +121,7 @@ class AdaBoostMH(LogOddsClassifier):
 
 
 def _stumps(rows: TrainingRows, max_bins: int) -> Stumps:
-    return Stumps.of(rows.X, max_bins)
+    return Stumps.of(rows.X, max_bins, few=max_bins // 4)
 
 
 def _booster(rows: TrainingRows, max_bins: int, smoothing: float, rate: float) -> Booster:

@@ -1,8 +1,7 @@
 """Gradient-boosted trees for each label."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import expit
@@ -13,15 +12,16 @@ from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange
 from mlbench.methods.trees.forest import TreeEnsemble
 from mlbench.solvers.losses import log_odds
-from mlbench.solvers.threads import for_each, thread_count
-from mlbench.solvers.trees.boosting import (
-    as_forest,
-    binned_parts,
-    boost,
-    boost_until_worse,
+from mlbench.solvers.threads import for_each
+from mlbench.solvers.trees.forest import Forest
+from mlbench.solvers.trees.gradient import (
+    Binned,
+    TreeBooster,
+    TreeSettings,
+    boosting_stumps,
     most_correlated,
 )
-from mlbench.solvers.trees.forest import Forest
+from mlbench.solvers.trees.stumps import Stumps
 
 # A tree takes time for each row, and for each feature at each split.
 MAX_BOOSTED_ENTRIES = 200_000_000
@@ -30,13 +30,13 @@ _FOLDS = 5
 _PATIENCE = 10
 # On rows of one class the loss falls for ever, so they cannot say when to stop.
 _UNSTOPPED_TREES = 50
-# On raw text's 60,000 features, LightGBM takes seconds for each label before its first tree.
+# Of raw text's 60,000 features, few say anything about one label, yet all would take time.
 _WIDE = 10_000
 _SCREENED = 1000
 
 
 class GradientBoosting(TreeEnsemble):
-    """LightGBM's boosted trees for each label, with the logistic loss (Ke et al., 2017).
+    """Boosted trees for each label, with the logistic loss, as in LightGBM (Ke et al., 2017).
 
     A fifth of the training rows is held out to find each label's number of trees. That many are
     then grown on all the rows. A label that is too rare to be on both sides gets 50 trees. The
@@ -51,7 +51,7 @@ class GradientBoosting(TreeEnsemble):
     n_estimators : int, default=500
         The most trees for a label. Boosting stops once ten in a row have not helped.
     min_samples_leaf : int, default=3
-        Roughly the fewest rows in a leaf. LightGBM estimates a leaf's rows from its share of the
+        Roughly the fewest rows in a leaf. A leaf's rows are estimated from its share of the
         loss's curvature, so a leaf can hold fewer, even a single row.
     max_features : float, default=1.0
         The share of the features that each tree may use.
@@ -80,8 +80,7 @@ class GradientBoosting(TreeEnsemble):
            [0, 1, 1]])
     """
 
-    revision = 1
-    _needs_lightgbm = True
+    revision = 2
     param_constraints: ClassVar = {
         "num_leaves": Constraint.integer(2, 4096),
         "learning_rate": POSITIVE,
@@ -131,17 +130,17 @@ class GradientBoosting(TreeEnsemble):
         self.check_limit(entries, MAX_BOOSTED_ENTRIES, "(Rows + features) × labels")
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
-        labels = np.flatnonzero(varied_labels(rows.Y))
-        seed = self.draw_seed()
-        splits = rows.split(_FOLDS, seed)
-        split = splits[0] if splits else ()
-
-        n_threads = min(thread_count(), len(labels))
-        shares = [labels[first::n_threads] for first in range(n_threads)]
-        by_label: dict[int, Forest] = {}
-        for grown in for_each(lambda share: self._boost(rows, share, split, seed, draft), shares):
-            by_label |= grown
-        forests = [by_label[label] for label in labels.tolist()]
+        labels = np.flatnonzero(varied_labels(rows.Y)).tolist()
+        settings = TreeSettings(
+            self.num_leaves,
+            self.learning_rate,
+            self.min_samples_leaf,
+            self.max_features,
+            self.ridge,
+            self.draw_seed(),
+        )
+        prepared = rows.cached(_prepare, settings.seed, self._features_per_label(rows.X.shape[1]))
+        forests = for_each(lambda label: self._boost(prepared, label, settings, draft), labels)
 
         self.n_trees_ = np.zeros(rows.labels.shape[1], int)
         self.n_trees_[labels] = [len(forest.nodes) for forest in forests]
@@ -156,49 +155,64 @@ class GradientBoosting(TreeEnsemble):
             return _SCREENED if d > _WIDE else d
         return int(self.screening or d)
 
-    def _lightgbm_params(self, seed: int) -> dict[str, Any]:
-        return {
-            "num_leaves": self.num_leaves,
-            "learning_rate": self.learning_rate,
-            "min_data_in_leaf": self.min_samples_leaf,
-            "feature_fraction": self.max_features,
-            "lambda_l2": self.ridge,
-            "seed": seed,
-        }
+    def _boost(self, rows: "_Prepared", label: int, settings: TreeSettings, draft: bool) -> Forest:
+        """Find a label's number of trees, and grow them."""
+        data, y, can_stop = rows.binned(label), rows.Y[:, label], rows.can_stop[label]
+        rounds = min(_UNSTOPPED_TREES, self.n_estimators)
+        if can_stop:
+            booster = TreeBooster(data, y, rows.held_out.start, settings)
+            rounds = booster.add_until_worse(rows.held_out, self.n_estimators, _PATIENCE)
+        if not (can_stop and draft):  # a draft makes do with the trees that were stopped
+            booster = TreeBooster(data, y, len(y), settings)
+            booster.add_trees(rounds)
+        return booster.forest(rounds, label, rows.Y.shape[1])
 
-    def _boost(
-        self, rows: TrainingRows, labels: Array, split: Sequence[Array], seed: int, draft: bool
-    ) -> dict[int, Forest]:
-        """Boost some labels in one thread, which needs its own copy of the binned rows.
 
-        `split` has the positions of the rows to learn from and of those that stop it, or nothing.
-        """
-        params = self._lightgbm_params(seed)
-        d, L = rows.X.shape[1], rows.labels.shape[1]
-        n_kept = self._features_per_label(d)
-        screens = n_kept < d
-        if not screens:  # the labels share one binning of all the features
-            kept = np.arange(d)
-            whole, *sides = binned_parts(rows.X, split)
+@dataclass(frozen=True)
+class _Prepared:
+    """What all the labels and candidates share. The rows to learn from precede the `held_out`.
 
-        forests = {}
-        for label in labels.tolist():
-            y = rows.Y[:, label]
-            y_sides = [y[positions] for positions in split]
-            can_stop = bool(split) and all(side.any() and not side.all() for side in y_sides)
-            if screens:  # features chosen on the held-out rows would flatter the trees there
-                seen = split[0] if can_stop else slice(None)
-                kept = most_correlated(rows.X[seen], y[seen], n_kept)
-                whole, *sides = binned_parts(rows.X[:, kept], split)
+    A label `can_stop` if both of those have both classes. If features are screened, `kept` lists
+    each label's. Otherwise all the labels have the `shared` bins.
+    """
 
-            if can_stop:
-                booster, rounds = boost_until_worse(
-                    sides[0], y_sides[0], sides[1], y_sides[1], params, self.n_estimators, _PATIENCE
-                )
-            else:
-                rounds = min(_UNSTOPPED_TREES, self.n_estimators)
-            if not (can_stop and draft):  # a draft makes do with the trees that were stopped
-                booster = boost(whole, y, params, rounds)
-            forest = as_forest(booster, rounds, label, L)
-            forests[label] = replace(forest, features=kept[forest.features].astype(np.int32))
-        return forests
+    Y: Array
+    held_out: slice
+    can_stop: Array
+    stumps: Stumps
+    kept: dict[int, Array]
+    shared: Binned | None
+
+    def binned(self, label: int) -> Binned:
+        """Return the bins of the features that a label's trees see."""
+        if self.shared:
+            return self.shared
+        return Binned.of(self.stumps.take(self.stumps.positions_of(self.kept[label])))
+
+
+def _prepare(rows: TrainingRows, seed: int, n_kept: int) -> _Prepared:
+    """Hold some rows out, screen the features for each label, and bin those that any keeps."""
+    n, d = rows.X.shape
+    splits = rows.split(_FOLDS, seed)
+    learnt, held_out = splits[0] if splits else (np.arange(n), np.arange(0))
+    order = np.r_[learnt, held_out]
+    order = np.r_[order, np.setdiff1d(np.arange(n), order)]
+    can_stop = np.zeros(rows.labels.shape[1], bool)
+    if splits:
+        can_stop = varied_labels(rows.Y[learnt]) & varied_labels(rows.Y[held_out])
+
+    kept: dict[int, Array] = {}
+    if n_kept >= d:
+        stumps = boosting_stumps(rows.X[order])
+        shared = Binned.of(stumps)
+    else:
+        # Features chosen on the held-out rows would flatter the trees there.
+        for seen, are_labels in ((learnt, can_stop), (order, ~can_stop)):
+            if are_labels.any():
+                columns = most_correlated(rows.X[seen], rows.Y[seen][:, are_labels], n_kept)
+                kept |= zip(np.flatnonzero(are_labels).tolist(), columns, strict=True)
+        used = np.unique(np.concatenate(list(kept.values())))
+        stumps, shared = boosting_stumps(rows.X[:, used][order]), None
+        stumps = replace(stumps, features=used[stumps.features])
+    stopping = slice(len(learnt), len(learnt) + len(held_out))
+    return _Prepared(rows.Y[order], stopping, can_stop, stumps, kept, shared)

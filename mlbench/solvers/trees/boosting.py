@@ -1,18 +1,16 @@
 """LightGBM's trees for one target of 0 and 1, kept as a `Forest` that scores without LightGBM."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError
 from mlbench._utils.openmp import openmp_remedy
-from mlbench.solvers.linear.features import Centred
 from mlbench.solvers.trees.forest import Forest, places_in_trees
 
-_BINS = 63
+BINS = 63
 # A tree helps only if it lowers the held-out rows' loss by this share.
 _LEAST_GAIN = 1e-4
 # One thread and a fixed layout make a fit repeat exactly. Callers spread whole fits over threads.
@@ -23,7 +21,7 @@ _FIXED = {
     "force_row_wise": True,
     "use_missing": False,
     "feature_pre_filter": False,
-    "max_bin": _BINS,
+    "max_bin": BINS,
     "verbosity": -1,
 }
 
@@ -41,24 +39,10 @@ def load_lightgbm() -> Any:
 def binned(X: Matrix, like: Any = None) -> Any:
     """Bin features (n × d) once for any number of targets, by the bins of `like` if it is given."""
     # A rare feature gets few bins, since every split takes time for each bin.
-    params = like.get_params() if like else _FIXED | {"min_data_in_bin": X.shape[0] // _BINS or 1}
+    params = like.get_params() if like else _FIXED | {"min_data_in_bin": X.shape[0] // BINS or 1}
     targets = np.zeros(X.shape[0])
     data = load_lightgbm().Dataset(X.astype(np.float32), targets, reference=like, params=params)
     return data.construct()
-
-
-def binned_parts(X: Matrix, parts: Sequence[Array]) -> list[Any]:
-    """Bin all the rows, and then those at each list of positions by the same bins."""
-    whole = binned(X)
-    return [whole, *(binned(X[positions], whole) for positions in parts)]
-
-
-def most_correlated(X: Matrix, y: Array, count: int) -> Array:
-    """List, in order, the columns of X (n × d) whose correlation with y (n) is furthest from 0."""
-    data = Centred(X, y[:, None])
-    variances = data.variances()
-    squares = np.square(data.cross_covariance()[:, 0]) / np.where(variances > 0, variances, np.inf)
-    return np.sort(np.argsort(-squares, kind="stable")[:count])
 
 
 def boost(data: Any, y: Array, params: dict[str, Any], rounds: int) -> Any:
@@ -84,15 +68,24 @@ def boost_until_worse(
     """
     booster = _start(data, y, params)
     booster.add_valid(held_out.set_label(y_held_out), "held out")
+
+    def next_loss() -> float:
+        booster.update()
+        return booster.eval_valid()[0][2]
+
+    return booster, best_round(next_loss, rounds, patience)
+
+
+def best_round(next_loss: Callable[[], float], rounds: int, patience: int) -> int:
+    """Run rounds until `patience` in a row do not lower the loss, and return the best's number."""
     least_loss, best_count = np.inf, 1
     for count in range(1, rounds + 1):
-        booster.update()
-        loss = booster.eval_valid()[0][2]
+        loss = next_loss()
         if loss < least_loss * (1 - _LEAST_GAIN):
             least_loss, best_count = loss, count
         if count - best_count >= patience:
             break
-    return booster, best_count
+    return best_count
 
 
 def _start(data: Any, y: Array, params: dict[str, Any]) -> Any:
@@ -126,7 +119,5 @@ def as_forest(booster: Any, rounds: int, column: int, n_columns: int) -> Forest:
     thresholds = np.zeros(total)
     thresholds[is_split] = read("threshold", float)
 
-    values = read("leaf_value", float)
-    entries = values, np.full(len(values), column), np.r_[0, np.cumsum(~is_split)]
-    leaves = sparse.csr_matrix(entries, (total, n_columns))
-    return Forest(children, features, thresholds, leaves, n_nodes)
+    splits = children, features, thresholds
+    return Forest.of_one_column(splits, read("leaf_value", float), n_nodes, column, n_columns)

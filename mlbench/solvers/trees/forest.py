@@ -51,6 +51,17 @@ class Forest:
         return cls(children, features, np.zeros(1), sparse.csr_matrix(values), np.ones(1, int))
 
     @classmethod
+    def of_one_column(
+        cls, splits: tuple, values: Array, nodes: Array, column: int, n_columns: int
+    ) -> "Forest":
+        """Make trees from their children, features and thresholds, and a value for each leaf."""
+        children, features, thresholds = splits
+        is_leaf = children[:, 0] < 0
+        entries = values, np.full(len(values), column), np.r_[0, np.cumsum(is_leaf)]
+        leaves = sparse.csr_matrix(entries, (len(is_leaf), n_columns))
+        return cls(children, features, thresholds, leaves, nodes)
+
+    @classmethod
     def restored(cls, arrays: Mapping[str, Any], n_features: int) -> "Forest":
         """Rebuild a forest from its `vars`, which a file gave, and check it."""
         forest = cls(*(arrays[name] for name in cls.__dataclass_fields__))
@@ -97,9 +108,9 @@ class Forest:
             values, index = _indexed(X[rows]) if is_sparse else _flattened(X[rows])
             n_rows = rows.stop - rows.start
             for trees in blocks(len(roots), _BLOCK_LEAVES // n_rows):
-                reached = np.zeros((n_rows, trees.stop - trees.start), np.int64)
+                reached = np.zeros((trees.stop - trees.start, n_rows), np.int64)
                 if counted is not None:
-                    reached -= ~counted[trees, rows].T
+                    reached -= ~counted[trees, rows]
                 find_leaves(values, index, splits, roots[trees], reached)
                 add_leaves(reached, leaves, scores[rows])
 
