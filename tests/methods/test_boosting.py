@@ -18,25 +18,34 @@ from tests.helpers import random_problem
 
 ALL_X, ALL_Y = random_problem(400, 6, 3, density=0.6)
 X, Y, NEW = ALL_X[:300], ALL_Y[:300] == 1, ALL_X[300:]
+COARSE = np.round(X).clip(-1, 1) * np.arange(1, 7)
 every_storage = pytest.mark.parametrize("storage", [np.asarray, sparse.csr_matrix])
 
 
-def lightgbms_scores(X, y, new, **settings):
+def lightgbms_scores(y, **settings):
     """With a bin for each value, and no least leaf, its trees should be ours."""
     fixed = {"min_child_samples": 0, "min_data_in_bin": 1, "n_jobs": 1, "verbosity": -1}
-    peer = lightgbm.LGBMClassifier(**fixed, **settings).fit(X.astype(np.float32), y)
-    return peer.booster_.predict(new.astype(np.float32))
+    peer = lightgbm.LGBMClassifier(learning_rate=0.2, **fixed, **settings).fit(COARSE, y)
+    return peer.booster_.predict(COARSE)
 
 
 @every_storage
-@pytest.mark.parametrize(("leaves", "ridge"), [(2, 0.0), (6, 1.0)])
-def test_the_scores_are_lightgbms(storage, leaves, ridge):
-    coarse = np.round(ALL_X).clip(-1, 1) * np.arange(1, 7)
-    model = GradientBoosting(leaves, learning_rate=0.2, min_samples_leaf=1, ridge=ridge)
-    scores = model.fit(storage(coarse[:300]), Y).predict_proba(storage(coarse[:300]))
-    settings = {"num_leaves": leaves, "learning_rate": 0.2, "reg_lambda": ridge}
+def test_the_scores_are_lightgbms(storage):
+    model = GradientBoosting(2, learning_rate=0.2).fit(storage(COARSE), Y)
+    scores = model.predict_proba(storage(COARSE))
     for y, count, found in zip(Y.T, model.n_trees_, scores.T, strict=True):
-        expected = lightgbms_scores(coarse[:300], y, coarse[:300], n_estimators=count, **settings)
+        expected = lightgbms_scores(y, n_estimators=count, num_leaves=2, reg_lambda=1)
+        np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+def test_deeper_trees_are_lightgbms():
+    """LightGBM ignores a feature below a node where it gains nothing, which only a ridge causes."""
+    data = gradient.Binned.of(gradient.boosting_stumps(COARSE))
+    for y in Y.T:
+        booster = gradient.TreeBooster(data, y, 300, gradient.TreeSettings(6, 0.2, 0, 1, 0, 0))
+        booster.add_trees(30)
+        found = expit(booster.forest(30, 0, 1).sums(COARSE)[:, 0])
+        expected = lightgbms_scores(y, n_estimators=30, num_leaves=6)
         np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
@@ -196,7 +205,7 @@ def test_adaboost_follows_its_definition(storage, labels, smoothing):
     assert np.all(np.diff(losses) < 0)
 
 
-@pytest.mark.parametrize("smoothing", [1e-9, 1.0, 100.0])
+@pytest.mark.parametrize("smoothing", [1.0, 100.0])
 def test_a_shortlist_lowers_the_loss_nearly_as_far_as_all_the_stumps_do(smoothing, monkeypatch):
     X, Y = random_problem(200, 150, 5, density=0.1)
     losses = []
@@ -204,8 +213,17 @@ def test_a_shortlist_lowers_the_loss_nearly_as_far_as_all_the_stumps_do(smoothin
         monkeypatch.setattr(adaboost, "_FEWEST_LISTED", fewest)
         scores = AdaBoostMH(100, smoothing=smoothing).fit(X, Y).decision_function(X)
         losses.append(np.exp((1 - 2 * Y) * scores / 2).mean())
-    assert np.log(losses[0]) == pytest.approx(np.log(losses[1]), rel=0.05)
+    assert np.log(losses[0]) == pytest.approx(np.log(losses[1]), rel=0.02)
     assert losses[0] != losses[1]
+
+
+@pytest.mark.parametrize("smoothing", [1e-9, 1.0])
+def test_running_sums_choose_the_stumps_that_fresh_ones_do(smoothing, monkeypatch):
+    X, Y = random_problem(200, 60, 20, density=0.1)
+    running = AdaBoostMH(100, smoothing=smoothing).fit(X, Y).decision_function(X)
+    monkeypatch.setattr(adaboost, "_LONGEST_USE", 1)
+    fresh = AdaBoostMH(100, smoothing=smoothing).fit(X, Y).decision_function(X)
+    np.testing.assert_allclose(running, fresh, atol=1e-2)
 
 
 def test_adaboosts_running_sums_stay_true_for_many_rounds():

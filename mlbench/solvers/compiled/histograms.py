@@ -13,7 +13,7 @@ import numpy as np
 from numpy import uint64
 
 from mlbench._utils.arrays import Array
-from mlbench.solvers.compiled import kernel
+from mlbench.solvers.compiled import kernel, subkernel
 from mlbench.solvers.compiled.lanes import spread
 
 _LAST_SLOT = 2**32 - 1
@@ -23,7 +23,7 @@ _LEAST_CURVATURE = 1e-3
 _WIDEST_ODDS = 1e100
 
 # A step allocates nothing, so it need not count its arrays' references.
-_step = kernel(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_step = subkernel(_nrt=False)
 
 
 class Slots(NamedTuple):
@@ -86,7 +86,7 @@ def _best_split(
         above = fired_g * fired_g * (off_h + ridge) + off_g * off_g * (fired_h + ridge)
         gain = np.float32(above / ((fired_h + ridge) * (off_h + ridge)) - unsplit)
         is_valid = (fired_h >= least) & (off_h >= least) & (gain > 0) & is_allowed[slot]
-        key = np.int64(np.float32(gain).view(np.int32)) << 32 | _LAST_SLOT - slot
+        key = int(np.int64(np.float32(gain).view(np.int32))) << 32 | _LAST_SLOT - slot
         best = max(best, key if is_valid else 0)
     return best
 
@@ -118,7 +118,7 @@ def _part(
     return count, False
 
 
-@kernel(fastmath={"reassoc"})
+@subkernel(fastmath={"reassoc"})
 def _differentiate(y: Array, wrong_odds: Array, derivatives: Array, totals: Array) -> None:
     """Write the first rows' gradients and curvatures, and their totals with their number."""
     cells, gradient, curvature = derivatives.reshape(-1), 0.0, 0.0
@@ -132,7 +132,7 @@ def _differentiate(y: Array, wrong_odds: Array, derivatives: Array, totals: Arra
     totals[0], totals[1], totals[2] = gradient, curvature, len(derivatives)
 
 
-@kernel
+@subkernel
 def _take_steps(steps: Array, leaf_of: Array, y: Array, wrong_odds: Array) -> None:
     """Add its leaf's step to each row's log-odds."""
     factors = np.empty(2 * len(steps))

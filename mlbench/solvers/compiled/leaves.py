@@ -7,14 +7,14 @@ import numpy as np
 from numpy import uint32, uint64
 
 from mlbench._utils.arrays import Array
-from mlbench.solvers.compiled import kernel
+from mlbench.solvers.compiled import kernel, subkernel
 from mlbench.solvers.compiled.lanes import lowest_bit
 
 # So many rows' scores stay in the nearest caches while the trees add to them.
 _TILE = 8
 
 
-@kernel
+@subkernel
 def _count_bits(word: int) -> int:
     """Count the ones among 32 bits: in pairs, in fours, in bytes, and then in all."""
     word -= word >> 1 & 0x55555555
@@ -36,7 +36,7 @@ def index_entries(starts: Array, rows: Array, index: Array) -> None:
             index[feature, word] = at << 32 | index[feature, word] & 0xFFFFFFFF | bit
 
 
-@kernel
+@subkernel
 def _skip_zeros(index: Array, splits: tuple, root: int, nodes: Array) -> None:
     """Take each row down the path of zeros, to the first node whose feature it has, or its leaf.
 

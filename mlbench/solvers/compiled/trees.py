@@ -17,7 +17,7 @@ import numpy as np
 from numpy import uint32, uint64
 
 from mlbench._utils.arrays import Array
-from mlbench.solvers.compiled import kernel
+from mlbench.solvers.compiled import kernel, subkernel
 from mlbench.solvers.compiled.lanes import prefetch
 
 _ROW = 2**32 - 1
@@ -28,7 +28,7 @@ _COLUMN_COST = 20
 _BUILDING_COST = 8
 
 # A step allocates nothing. Counting its arrays' references would take longer than its work.
-_step = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_step = subkernel(_nrt=False, forceinline=True)
 
 
 class Features(NamedTuple):
@@ -81,7 +81,7 @@ def _random_bits(state: Array) -> int:
     state[0] += uint64(0x9E3779B97F4A7C15)
     bits = (state[0] ^ state[0] >> uint64(30)) * uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> uint64(27)) * uint64(0x94D049BB133111EB)
-    return np.int64(bits >> uint64(32))
+    return int(np.int64(bits >> uint64(32)))
 
 
 @_step
@@ -118,7 +118,7 @@ def sort_columns(starts: Array, keys: Array) -> None:
         _sort(keys[starts[column] :], starts[column + 1] - starts[column], spare)
 
 
-@kernel
+@subkernel
 def _make_table(X: Features, rows: Array, counts: Array, found: Array) -> Table:
     """Turn some rows into columns. `counts` (d) is zero before and after."""
     n_columns = 0
@@ -174,7 +174,7 @@ def _gather(
     for at in range(uint64(table.starts[column]), uint64(table.starts[column + 1])):
         key = table.keys[at]
         keys[uint64(count)] = key
-        count += uint32(sample.places[uint32(key)] - node.start) < size
+        count += bool(uint32(sample.places[uint32(key)] - node.start) < size)
     return count
 
 
@@ -281,7 +281,7 @@ def _draw_columns(table: Table, d: int, tries: int, order: Array, state: Array) 
     return n_found
 
 
-@kernel(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@subkernel(_nrt=False)
 def _best_split(
     dense: Array, table: Table, sample: _Sample, node: _Node, settings: tuple, scratch: tuple
 ) -> tuple[int, int, int]:
@@ -301,7 +301,7 @@ def _best_split(
                 break
             pick = at + (_random_bits(state) * (len(order) - at) >> 32)
             order[at], order[pick] = order[pick], order[at]
-        column = np.int64(order[at])
+        column = int(np.int64(order[at]))
         count = _gather(dense, table, column, sample, node, keys)
         if count < min_leaf:
             any_varies |= count > 0
@@ -422,7 +422,7 @@ def grow_tree(
             count = _keep_beyond(keys, _gather(X.dense, table, column, sample, node, keys), low)
             middle = _partition(sample, node, keys, count)
             # The rows beyond a positive cut go to the second child.
-            smaller_side = np.int64((2 * count <= size) == (low >= 0))
+            smaller_side = 1 if (2 * count <= size) == (low >= 0) else 0
             pending.append((middle, node.end, number, smaller_side, table, order))
             node = _count_in(sample, middle, node.end, np.int64(-1), node)
             parent, side = number, 1 - smaller_side
@@ -431,7 +431,7 @@ def grow_tree(
     return children[:n_nodes], chosen[:n_nodes], cuts[:n_nodes], leaves
 
 
-@kernel
+@subkernel
 def _count_to(count: int) -> Array:
     numbers = np.empty(count, uint32)
     for at in range(count):
