@@ -393,7 +393,8 @@ def walk(
     """Score the promising part of a grid, each candidate once. Higher is better.
 
     Each axis but the last is followed in turn, from the innermost out, with the others at their
-    best so far. At each of its values the last axis is followed too, from its own best so far.
+    best so far. At each of its values the last axis is followed too, from its own best so far, or
+    from its start if it is `cumulative`.
     A direction ends after `patience` values in a row that are behind the best by `margin` of it.
     """
     scores: dict[Candidate, float] = {}
@@ -409,7 +410,8 @@ def walk(
         return scores[candidate]
 
     def follow_last_axis(candidate: Candidate) -> float:
-        origin = (*candidate[:-1], best_so_far()[-1])
+        position = axes[-1].start if axes[-1].cumulative else best_so_far()[-1]
+        origin = (*candidate[:-1], position)
         return _follow(axes, last_axis, origin, score_once, margin, patience)
 
     if not axes:

@@ -25,6 +25,7 @@ class Axis:
     start: int = 0
     ordered: bool = True
     exhaustive: bool = False
+    cumulative: bool = False
 
     @property
     def middle(self) -> int:
@@ -52,6 +53,9 @@ class SearchRange:
         Whether the search may stop once it is past the peak. If not, all the values are tried.
     exhaustive : bool, default=False
         Whether every combination with the other parameters is tried.
+    cumulative : bool, default=False
+        Whether a draft goes on from that of the value before, as with epochs. The search then
+        always sets out from `start`, since each step down would train afresh.
 
     Examples
     --------
@@ -69,6 +73,7 @@ class SearchRange:
     start: int = 0
     ordered: bool = True
     exhaustive: bool = False
+    cumulative: bool = False
 
     @classmethod
     def of(cls, *values: Any, **options: Any) -> "SearchRange":
@@ -79,7 +84,7 @@ class SearchRange:
         *values : object
             The candidates.
         **options : dict
-            Any of `open_ends`, `start`, `ordered` and `exhaustive`.
+            Any of `open_ends`, `start`, `ordered`, `exhaustive` and `cumulative`.
 
         Returns
         -------
@@ -99,6 +104,7 @@ def make_axis(name: str, search_range: SearchRange, estimator: Any, rows: Traini
         start=min(search_range.start, len(values) - 1),
         ordered=search_range.ordered,
         exhaustive=search_range.exhaustive,
+        cumulative=search_range.cumulative,
     )
 
 

@@ -71,7 +71,9 @@ class MLP(LogOddsClassifier):
     }
     search_space: ClassVar = {
         "dropout": SearchRange.of(0.9, 0.75, 0.5, 0.25, start=1),
-        "epochs": SearchRange.of(1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, open_ends=(-1,)),
+        "epochs": SearchRange.of(
+            1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, open_ends=(-1,), cumulative=True
+        ),
     }
     optional_search_space: ClassVar = {
         "n_hidden": SearchRange.of(64, 128, 256, 512, 1024, open_ends=(-1,), start=3),

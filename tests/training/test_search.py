@@ -118,6 +118,15 @@ def test_a_walk_follows_a_diagonal_ridge():
     assert len(tried) < 9 * 20 / 3
 
 
+def test_a_cumulative_axis_is_only_ever_climbed():
+    axes = [Axis("x", tuple(range(4))), Axis("epochs", tuple(range(12)), cumulative=True)]
+    tried = walk(axes, lambda at: 9 - abs(at[1] - 7 + at[0]) - abs(at[0] - 2) / 5, 0.005)
+    assert max(tried, key=tried.get) == (2, 5)
+    for x in range(4):
+        epochs = [at[1] for at in tried if at[0] == x]
+        assert epochs == list(range(len(epochs)))
+
+
 def test_values_in_no_order_are_all_tried():
     curve = [0.9, 0.1, 0.1, 0.1, 1.0]
     assert len(walk([Axis("x", tuple(curve), ordered=False)], lambda at: curve[at[0]], 0.005)) == 5
