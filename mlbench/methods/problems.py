@@ -27,7 +27,7 @@ _MOST_SUBSPACE_ROWS = 16_000
 _ROWS_A_LABEL = 20
 # L-BFGS is quicker if n³ is over this many times the multiplications in a product of X and W.
 _CUBED_ROWS_A_PRODUCT = 2e5
-# The rounding of a few large columns must not drown the rest, which need this share of the variance.
+# A few large columns must not drown the rest in rounding, so those need this share of variance.
 _LEAST_BULK_SHARE = {np.float32: 0.3, np.float64: 1e-3}
 
 # Single precision pays from this many rows × features × labels, and reaches this tolerance.

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from mlbench import GLOCAL, LIFT, LLSF
 from mlbench.solvers.linear.features import Centred, Features
-from mlbench.solvers.linear.glocal import Glocal, Weights
+from mlbench.solvers.linear.glocal import Glocal, Targets, Weights
 from mlbench.solvers.neighbours import k_means
 from tests.helpers import random_problem
 
@@ -45,6 +45,17 @@ def test_llsf_reaches_cvxpys_minimum(storage, shape, alpha, is_convex):
     assert (model.coef_ == 0).any()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_llsfs_two_solvers_agree_in_single_precision(seed):
+    X, Y = random_problem(150, 400, 20, seed, density=0.05)
+    Y[:, 3] = 0
+    by_gradient = LLSF(0.005, 0.002, tol=1e-11).fit(X, Y)
+    by_coordinates = LLSF(0.005, 0.002).fit(sparse.csr_matrix(X), Y)
+    assert by_coordinates.objective_ == pytest.approx(by_gradient.objective_, rel=1e-5)
+    np.testing.assert_allclose(by_coordinates.coef_, by_gradient.coef_, atol=5e-3)
+    np.testing.assert_allclose(by_coordinates.intercept_, by_gradient.intercept_, atol=5e-3)
+
+
 def test_llsf_without_correlations_is_the_lasso():
     model, peer = LLSF(0.04, 0, tol=1e-14).fit(X, Y), Lasso(0.02, tol=1e-12).fit(X, Y)
     np.testing.assert_allclose(model.decision_function(NEW), peer.predict(NEW), atol=1e-5)
@@ -56,7 +67,8 @@ def test_glocal_falls_to_a_stationary_point_of_the_papers_objective(known):
     J = np.ones(Y.shape) if known is None else known
     signs, centred, groups = (2.0 * Y - 1) * J, X - X.mean(axis=0), np.split(np.arange(40), [15])
     features, U = Features(Centred(X, Y), np.float64, rotate=False), np.eye(5, 3) + 0.1
-    fit = Glocal(features, signs, known, groups, Weights(0.7, 0.4, 0.3, 0.2), U, seed=0)
+    targets = Targets(Y == 1, known, np.zeros(5), np.float64)
+    fit = Glocal(features, targets, known, groups, Weights(0.7, 0.4, 0.3, 0.2), U, seed=0)
     history = fit.alternate(400)
 
     def objective(flat):

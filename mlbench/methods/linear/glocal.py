@@ -12,7 +12,7 @@ from mlbench.estimator.space import SearchRange, geometric, mean_square_length
 from mlbench.methods import problems
 from mlbench.methods.linear.base import MAX_ITERATIVE_WEIGHTS
 from mlbench.solvers.linear.features import MAX_GRAM_SIZE
-from mlbench.solvers.linear.glocal import Glocal, Weights
+from mlbench.solvers.linear.glocal import Glocal, Targets, Weights
 from mlbench.solvers.neighbours import k_means, nearest_centre
 
 _MOST_TUNED_COMPONENTS = 256
@@ -74,7 +74,7 @@ class GLOCAL(TakesMask):
            [0, 1, 1]])
     """
 
-    revision = 1
+    revision = 2
     param_constraints: ClassVar = {
         "n_components": COUNT,
         "C": POSITIVE,
@@ -152,13 +152,12 @@ class GLOCAL(TakesMask):
         return X @ self.coef_.T + self.intercept_
 
 
-def _centred_labels(rows: TrainingRows, dtype: type) -> tuple[Array, Array, Array]:
+def _centred_labels(rows: TrainingRows, dtype: type) -> tuple[Targets, Array, Array]:
     """Return the known labels as ±1 less their means, those means, and a first U of full rank."""
-    known = np.broadcast_to(True if rows.mask is None else rows.mask, rows.labels.shape)
     means = 2 * known_shares(rows.Y, rows.mask) - 1
-    Y = ((2.0 * rows.Y - 1 - means) * known).astype(dtype)
+    Y = Targets(rows.Y, rows.mask, means, dtype)
     # U and V each take the square root of Y's singular values.
-    values, vectors = np.linalg.eigh((Y.T @ Y).astype(float))
+    values, vectors = np.linalg.eigh(Y.gram)
     return Y, means, (vectors * np.maximum(values, 0) ** 0.25)[:, ::-1].astype(dtype)
 
 

@@ -12,11 +12,9 @@ from mlbench.estimator.constraints import COUNT, NON_NEGATIVE
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, geometric
 from mlbench.methods import problems
-from mlbench.methods.linear.base import MAX_ITERATIVE_WEIGHTS
+from mlbench.methods.linear.base import MAX_ITERATIVE_WEIGHTS, Solved
 from mlbench.solvers.linear.features import MAX_GRAM_SIZE, Centred
-from mlbench.solvers.linear.llsf import solve_llsf
-from mlbench.solvers.linear.risk import Risk
-from mlbench.solvers.losses import LOSSES
+from mlbench.solvers.linear.llsf import SparseLasso, solve_llsf
 from mlbench.solvers.optimisation import Solution
 
 _DRAFT_TOL = 3e-5
@@ -74,7 +72,7 @@ class LLSF(MultiLabelClassifier):
            [0, 1, 1]])
     """
 
-    revision = 1
+    revision = 2
     param_constraints: ClassVar = {
         "C": NON_NEGATIVE,
         "alpha": NON_NEGATIVE,
@@ -108,39 +106,56 @@ class LLSF(MultiLabelClassifier):
         self.check_limit(d * L, MAX_ITERATIVE_WEIGHTS, "Features × labels")
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
-        risk = rows.cached(_risk, self.tol)
-        R, lowest, highest = rows.cached(_label_distances)
+        R, lowest, _ = rows.cached(_label_distances)
         # With no curvature to spare, the objective could still fall for ever along a line.
         self.ridge_ = max(0.0, -self.alpha * lowest - rows.cached(_least_variance) / 2)
-        curvatures = 2 * (rows.cached(_covariance_bound) + self.alpha * highest + self.ridge_)
+        coupling = self.alpha * R + self.ridge_ * np.eye(len(R))
 
         # A label that never varies keeps its constant.
-        labels = np.flatnonzero(varied_labels(rows.Y))
-        M = risk.constant.copy()
-        solution = Solution(M, 0.0)
-        if labels.size:
-            start = rows.get_warm_start(solve_llsf, risk) if draft else None
-            start = M[:, labels] if start is None else start
-            coupling = self.alpha * R + self.ridge_ * np.eye(len(R))
+        W = np.zeros((rows.X.shape[1], rows.labels.shape[1]))
+        self.intercept_ = rows.Y.mean(axis=0)
+        solution = Solution(W, 0.0)
+        is_varied = varied_labels(rows.Y)
+        if is_varied.any():
+            is_sparse = sparse.issparse(rows.X) and rows.X.nnz < rows.X.shape[1] ** 2
+            solve = self._solve_by_coordinates if is_sparse else self._solve_by_gradient
             tol = max(self.tol, _DRAFT_TOL) if draft else self.tol
-            solution = solve_llsf(
-                risk, labels, coupling, float(self.C), curvatures, start, tol, self.max_iter
-            )
-            rows.set_warm_start(solve_llsf, risk, solution.M)
-            M[:, labels] = solution.M
+            solution, to_weights = solve(rows, coupling, tol, draft)
+            W[:, is_varied], self.intercept_[is_varied] = to_weights(solution.M)
         record_convergence(self, solution)
-        W, self.intercept_ = risk.features.weights(M)
         self.coef_ = W.T
+
+    def _solve_by_coordinates(
+        self, rows: TrainingRows, coupling: Array, tol: float, draft: bool
+    ) -> Solved:
+        lasso = rows.cached(_sparse_lasso, problems.precision(rows, self.tol))
+        start = rows.get_warm_start(SparseLasso, lasso) if draft else None
+        solution = lasso.solve(coupling, float(self.C), start, tol, self.max_iter)
+        rows.set_warm_start(SparseLasso, lasso, solution.M)
+        return solution, lasso.weights
+
+    def _solve_by_gradient(
+        self, rows: TrainingRows, coupling: Array, tol: float, draft: bool
+    ) -> Solved:
+        # The lasso needs the features' own axes.
+        risk = problems.risk(rows, "squared", self.tol, rotate=False)
+        _, _, highest = rows.cached(_label_distances)
+        curvatures = 2 * (rows.cached(_covariance_bound) + self.alpha * highest + self.ridge_)
+        labels = np.flatnonzero(risk.varied)
+        start = rows.get_warm_start(solve_llsf, risk) if draft else None
+        start = risk.constant[:, labels] if start is None else start
+        solution = solve_llsf(
+            risk, labels, coupling, float(self.C), curvatures, start, tol, self.max_iter
+        )
+        rows.set_warm_start(solve_llsf, risk, solution.M)
+        return solution, risk.features.weights
 
     def compute_scores(self, X: Matrix) -> Array:
         return X @ self.coef_.T + self.intercept_
 
 
-def _risk(rows: TrainingRows, tol: float) -> Risk:
-    """The lasso needs the features' own axes. The Gram matrix pays only if it is small."""
-    if sparse.issparse(rows.X) and 8 * rows.X.nnz < rows.X.shape[1] ** 2:
-        return Risk(problems.features(rows, tol, rotate=False), rows.Y, LOSSES["squared"])
-    return problems.risk(rows, "squared", tol, rotate=False)
+def _sparse_lasso(rows: TrainingRows, dtype: type) -> SparseLasso:
+    return SparseLasso(problems.centred(rows), np.flatnonzero(varied_labels(rows.Y)), dtype)
 
 
 def _label_distances(rows: TrainingRows) -> tuple[Array, float, float]:

@@ -141,7 +141,7 @@ class MLMax(TakesMask, LinearClassifier):
            [0, 1, 1]])
     """
 
-    revision = 1
+    revision = 2
     param_constraints: ClassVar = {"radius": POSITIVE}
     search_space: ClassVar = {"radius": RADII}
     rotation_invariant = False

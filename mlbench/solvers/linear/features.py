@@ -216,7 +216,7 @@ def relevant_axes(data: Centred, dtype: type) -> PrincipalAxes:
 
 
 def bulk_variance(variances: Array, n_rows: int) -> float:
-    """Sum the features' variances but for the few largest, which can lift only a few eigenvalues."""
+    """Sum the features' variances but for the few largest, which lift only a few eigenvalues."""
     return float(np.sort(variances)[: len(variances) - n_rows // 20].sum())
 
 

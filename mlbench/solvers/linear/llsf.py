@@ -1,13 +1,22 @@
-"""LLSF's accelerated proximal gradient."""
+"""LLSF's two solvers.
+
+Coordinate descent needs a quarter of the iterations that accelerated proximal gradient does. But
+the latter can multiply by the Gram matrix, which is far quicker on dense or narrow data.
+"""
 
 import numpy as np
+from scipy import sparse
 
 from mlbench._utils.arrays import Array
+from mlbench.solvers.linear.features import Centred
 from mlbench.solvers.linear.risk import Risk
 from mlbench.solvers.optimisation import Solution
+from mlbench.solvers.products import times
 
 # One step of an accelerated method can gain little by chance.
 _CALM_STEPS = 3
+# Where the labels can be fitted exactly, no gain is small beside the objective, but for this.
+_ROUNDING = 1e-14
 
 
 def solve_llsf(
@@ -81,3 +90,55 @@ def solve_llsf(
         if calm_steps >= _CALM_STEPS:
             return Solution(M, value, iteration)
     return Solution(M, value, max_iter, converged=False)
+
+
+class SparseLasso:
+    """Minimises (1/n)‖Y − XW − 1bᵀ‖² + tr(WQWᵀ) + C‖W‖₁ by coordinate descent, for a sparse X.
+
+    Y (n × m) is the columns `labels` of the data's. The sum of the first two terms must be convex.
+    """
+
+    def __init__(self, data: Centred, labels: Array, dtype: type) -> None:
+        self._X = sparse.csc_matrix(data.X, dtype=dtype)
+        # Numba tests a signed index for being negative at every use.
+        self._columns = self._X.indptr.astype(np.int64), self._X.indices.astype(np.uint32)
+        self._Y = data.Y[:, labels]
+        self._means = data.offset
+        self._variances = data.variances()
+        self._feature_means = data.feature_means
+        self._label_means = data.label_means[labels]
+
+    def solve(
+        self, coupling: Array, C: float, start: Array | None, tol: float, max_iter: int
+    ) -> Solution:
+        """Return W (d × m), for Q = `coupling`. Stop once a sweep gains under `tol` of the value."""
+        from mlbench.solvers.compiled.lasso import sweep
+
+        X = self._X
+        W = np.zeros((X.shape[1], len(coupling)), X.dtype) if start is None else start.copy()
+        coupling = coupling.astype(X.dtype)
+        residuals = np.ascontiguousarray(self._Y - times(X, W))
+        value = _lasso_objective(residuals, W, coupling, C)
+        varied_features = np.flatnonzero(self._variances > 0)
+        random = np.random.RandomState(0)
+        iteration, converged = 0, False
+        while iteration < max_iter and not converged:
+            iteration += 1
+            # Neighbouring terms are often alike, and taking them in turn would be slow.
+            order = random.permutation(varied_features)
+            features = *self._columns, X.data, self._means, self._variances
+            gain = sweep(*features, order, coupling, C, W, residuals)
+            value -= gain
+            converged = gain <= tol * value + _ROUNDING
+        return Solution(W, _lasso_objective(residuals, W, coupling, C), iteration, converged)
+
+    def weights(self, W: Array) -> tuple[Array, Array]:
+        """Return W and b for the features as they were given."""
+        W = W.astype(np.float64)
+        return W, self._label_means - self._feature_means @ W
+
+
+def _lasso_objective(residuals: Array, W: Array, coupling: Array, C: float) -> float:
+    loss = residuals.var(axis=0, dtype=np.float64).sum()
+    penalty = np.vecdot(W @ coupling, W).sum(dtype=float) + C * abs(W).sum(dtype=float)
+    return float(loss + penalty)
