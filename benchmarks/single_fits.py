@@ -138,7 +138,7 @@ def factorisations() -> Iterator[Result]:
     peak = 2 * len(square) ** 3 / seconds(lambda: blas.sgemm(1, square, square))
     for work, thirds in (("fit", 1), ("fit with leave-one-out scores", 2)):
         K = rbf(X, X, default_gamma(X), np.float32)
-        spent = seconds(partial(solve_dual, K, Y != 0, 1.0, thirds == 2), 1)
+        spent = seconds(partial(solve_dual, K, Y != 0, 1.0, n if thirds == 2 else 0), 1)
         rate = (thirds * n**3 / 3 + 2 * n**2 * L) / spent
         measured = (
             f"{rate / 1e9:.0f} GFLOPS",

@@ -20,7 +20,7 @@ from sklearn.utils.extmath import row_norms
 
 from mlbench._utils.arrays import Array, Matrix, sample_rows, to_dense
 from mlbench.solvers.linear.features import Centred
-from mlbench.solvers.products import inner_products
+from mlbench.solvers.products import RowProducts, with_type
 from mlbench.solvers.threads import blocks, for_each
 
 # The kernel is expanded on all of up to so many rows, and on a sample of more.
@@ -29,6 +29,8 @@ DEFAULT_LANDMARKS = 3000
 # Entries are taken in blocks of about this many, which stay in the processor's cache.
 _BLOCK_ENTRIES = 2**17
 _BLOCK_ROWS = 2048
+# The whole kernel of so many rows takes 256 MB in single precision.
+_MOST_SYMMETRIC_ROWS = 8000
 # A lower exponent would lead to slow subnormal numbers, in the products that follow too.
 _LEAST_EXPONENT = -30
 
@@ -101,10 +103,21 @@ def default_gamma(X: Matrix) -> float:
 
 def kernel_times(X: Matrix, landmarks: Matrix, gamma: float, dual: Array) -> Array:
     """Return K(X, landmarks)·dual in the precision of `dual`, holding few rows of K at a time."""
+    distances = Distances(landmarks, dual.dtype.type)
+    # A run scores its training rows. Their kernel is symmetric, which halves the work.
+    if X.shape[0] <= _MOST_SYMMETRIC_ROWS and _are_same_sparse_rows(X, landmarks):
+        return (rbf_of(distances.among(), gamma) @ dual).astype(np.float64)
     products = []
     for rows in blocks(X.shape[0], _BLOCK_ROWS):
-        products.append(rbf(X[rows], landmarks, gamma, dual.dtype.type) @ dual)
+        products.append(rbf_of(distances.to(X[rows]), gamma) @ dual)
     return np.vstack(products, dtype=np.float64)
+
+
+def _are_same_sparse_rows(A: Matrix, B: Matrix) -> bool:
+    if not (sparse.issparse(A) and sparse.issparse(B)):
+        return False
+    parts = "indptr", "indices", "data"
+    return all(np.array_equal(getattr(A, part), getattr(B, part)) for part in parts)
 
 
 def rbf_map(X: Matrix, gamma: float, count: int | None, seed: int, symmetric: bool) -> KernelMap:
@@ -137,35 +150,75 @@ def rbf_map(X: Matrix, gamma: float, count: int | None, seed: int, symmetric: bo
 
 def rbf(X: Matrix, landmarks: Matrix, gamma: float, dtype: type) -> Array:
     """Return exp(−γ‖x − x′‖²) for the rows of X (n × d) and of `landmarks` (m × d), n × m."""
-    # Distances ignore the origin, and a far one would cost them their digits.
-    origin = np.asarray(landmarks.mean(axis=0)).ravel()
-    if sparse.issparse(landmarks):  # moving a column that is mostly zero would fill it in
-        origin[2 * landmarks.getnnz(axis=0) <= landmarks.shape[0]] = 0
+    distances = Distances(landmarks, dtype)
+    return rbf_of(distances.among() if X is landmarks else distances.to(X), gamma)
 
-    def scaled(rows: Matrix) -> Matrix:
-        if not sparse.issparse(landmarks):
-            return ((to_dense(rows) - origin) * np.sqrt(2 * gamma)).astype(dtype, copy=False)
-        ones = sparse.csr_matrix(np.ones((rows.shape[0], 1)))
-        shifted = sparse.csr_matrix(rows) - ones @ sparse.csr_matrix(origin)
-        return (shifted * np.sqrt(2 * gamma)).astype(dtype, copy=False)
 
-    # With rows a and b scaled by √(2γ), the exponent is aᵀb − ‖a‖²/2 − ‖b‖²/2.
-    B = scaled(landmarks)
-    A = B if X is landmarks else scaled(X)
-    K = inner_products(A, B)
-    half_squares_A = row_norms(A, squared=True) / 2
-    half_squares_B = row_norms(B, squared=True) / 2
+def rbf_of(squared_distances: Array, gamma: float, out: Array | None = None) -> Array:
+    """Return exp(−γ‖x − x′‖²). It takes the distances' place, unless there is an `out`."""
+    K = squared_distances if out is None else out
 
     def exponentiate(rows: slice) -> None:
-        block = K[rows]
-        block -= half_squares_B
-        block -= half_squares_A[rows, None]
+        block = np.multiply(squared_distances[rows], -float(gamma), out=K[rows])
         np.exp(np.clip(block, _LEAST_EXPONENT, 0, out=block), out=block)
 
     for_each(exponentiate, blocks(len(K), _BLOCK_ENTRIES // K.shape[1]))
-    if X is landmarks:
-        np.fill_diagonal(K, 1)
     return K
+
+
+class Distances:
+    """Squared distances to the rows of `landmarks` (m × d), in a given precision."""
+
+    def __init__(self, landmarks: Matrix, dtype: type) -> None:
+        self._dtype = dtype
+        self._is_sparse = sparse.issparse(landmarks)
+        # Distances ignore the origin, and a far one would cost them their digits.
+        self._origin = _origin_near(landmarks)
+        self._landmarks = self._moved(landmarks)
+        self._squared_lengths = row_norms(self._landmarks, squared=True)
+        self._products = RowProducts(self._landmarks)
+
+    def among(self) -> Array:
+        """Return those between the landmarks, m × m."""
+        squares = self._from_moved(self._landmarks)
+        np.fill_diagonal(squares, 0)
+        return squares
+
+    def to(self, X: Matrix) -> Array:
+        """Return those from the rows of X (n × d), n × m."""
+        return self._from_moved(self._moved(X))
+
+    def _from_moved(self, X: Matrix) -> Array:
+        squares = self._products.with_rows(X)
+        own_squared_lengths = row_norms(X, squared=True)
+
+        def expand(rows: slice) -> None:
+            block = squares[rows]
+            block *= -2
+            block += self._squared_lengths
+            block += own_squared_lengths[rows, None]
+
+        for_each(expand, blocks(len(squares), _BLOCK_ENTRIES // squares.shape[1]))
+        return squares
+
+    def _moved(self, X: Matrix) -> Matrix:
+        if not self._is_sparse:
+            return (to_dense(X) - self._origin).astype(self._dtype, copy=False)
+        X = sparse.csr_matrix(X)
+        if self._origin.any():
+            X = X - sparse.csr_matrix(np.ones((X.shape[0], 1))) @ sparse.csr_matrix(self._origin)
+        return with_type(X, self._dtype)
+
+
+def _origin_near(X: Matrix) -> Array:
+    """Return a point near the rows' mean, which fills in few entries of sparse rows."""
+    if not sparse.issparse(X):
+        return X.mean(axis=0)
+    n = X.shape[0]
+    means = X.T @ np.full(n, 1 / n)
+    if 2 * n * (means @ means) <= X.data @ X.data:  # zero is no further off than a typical row
+        return np.zeros_like(means)
+    return np.where(2 * X.getnnz(axis=0) > n, means, 0)
 
 
 # Ridge regression in the dual. It keeps to SciPy's BLAS, whose threads compete with NumPy's.
@@ -181,10 +234,11 @@ class DualSolution:
     held_out: Array | None
 
 
-def solve_dual(K: Array, Y: Array, penalty: float, leave_one_out: bool) -> DualSolution:
+def solve_dual(K: Array, Y: Array, penalty: float, n_held_out: int) -> DualSolution:
     """Minimise ‖Y − KA − 1bᵀ‖² + λ·tr(AᵀKA), for a kernel K (n × n), Y (n × L) and a free b.
 
-    λ is `penalty`. It works in the precision of K, which is overwritten.
+    λ is `penalty`. It works in the precision of K, which is overwritten. Each of the last
+    `n_held_out` rows gets its leave-one-out scores.
 
     With P = (K + λI)⁻¹ and u = P1, the solution is b = Yᵀu/1ᵀu and A = PY − ubᵀ. Leaving row i
     out gives it the scores Yᵢ − Aᵢ/(Pᵢᵢ − uᵢ²/1ᵀu). Raises LinAlgError if rounding outweighs λ.
@@ -204,11 +258,13 @@ def solve_dual(K: Array, Y: Array, penalty: float, leave_one_out: bool) -> DualS
     objective = penalty * dual[Y].sum(dtype=np.float64) / len(Y)  # λ⟨A, Y⟩, at the minimum
 
     held_out = None
-    if leave_one_out:
-        inverse_factor, _ = trtri(factor, lower=1, overwrite_c=1)
-        diagonal = np.einsum("ij,ij->j", inverse_factor, inverse_factor) - np.square(u) / u_total
-        held_out = np.ascontiguousarray(dual) / -diagonal[:, None]
-        held_out += Y
+    if n_held_out:
+        # P's last corner depends only on the factor's, so half of the rows take an eighth the work.
+        last = slice(len(Y) - n_held_out, None)
+        inverse, _ = trtri(factor[last, last], lower=1, overwrite_c=1)
+        diagonal = np.einsum("ij,ij->j", inverse, inverse) - np.square(u[last]) / u_total
+        held_out = np.ascontiguousarray(dual[last]) / -diagonal[:, None]
+        held_out += Y[last]
     return DualSolution(dual, label_means + shift, float(objective), held_out)
 
 

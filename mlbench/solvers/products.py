@@ -54,6 +54,13 @@ def times(X: Matrix, M: Array) -> Array:
     return product
 
 
+def with_type(X: Matrix, dtype: type) -> Matrix:
+    """Return X in another precision. A CSR matrix shares its positions with the result."""
+    if not sparse.issparse(X):
+        return X.astype(dtype, copy=False)
+    return sparse.csr_matrix((X.data.astype(dtype, copy=False), X.indices, X.indptr), X.shape)
+
+
 def aligned_zeros(rows: int, width: int, dtype: np.dtype) -> Array:
     """Return a matrix of zeros that starts at the start of a cache line."""
     memory = np.zeros(rows * width + _CACHE_LINE, dtype)

@@ -13,6 +13,7 @@ from mlbench import CPLST, LEML, LRML, InputError, MLFro, MLMax, MLNone, MLTrace
 from mlbench.methods import problems
 from mlbench.methods.linear import ml_fro
 from mlbench.methods.spec import parse_methods
+from mlbench.solvers.kernel import kernel_times
 from tests.helpers import random_problem
 
 
@@ -108,7 +109,7 @@ def test_a_weak_penalty_or_a_failed_factor_brings_double_precision(monkeypatch):
     exact = MLFro(1e-10, kernel="rbf").fit(X, Y)
     assert exact.dual_coef_.dtype == np.float64
     with pytest.raises(LinAlgError):
-        ml_fro.solve_dual(ml_fro.rbf(X, X, exact.gamma_, np.float32), Y == 1, 1e-7, False)
+        ml_fro.solve_dual(ml_fro.rbf(X, X, exact.gamma_, np.float32), Y == 1, 1e-7, 0)
     monkeypatch.setitem(ml_fro._LEAST_C, np.float32, 0)
     assert (MLFro(1e-10, kernel="rbf").fit(X, Y).dual_coef_ == exact.dual_coef_).all()
 
@@ -120,6 +121,28 @@ def test_a_draft_learns_from_a_sample_with_the_whole_penalty(monkeypatch):
     assert len(set(positions)) == 30
     alone = left_out(MLFro(0.03, kernel="rbf", gamma=0.1), X[positions], Y[positions])[1]
     np.testing.assert_allclose(found, alone)
+
+
+def test_a_draft_judges_by_half_of_its_sample(monkeypatch):
+    monkeypatch.setattr(ml_fro, "_LEAST_JUDGED_ROWS", 0)
+    X, Y = random_problem(90, 4, 3)
+    model = MLFro(0.01, kernel="rbf", gamma=0.1)
+    positions, found = left_out(model, X, Y, draft=True)
+    assert len(set(positions)) == 45
+    np.testing.assert_allclose(found, left_out(model, X, Y)[1][positions])
+
+
+@settings(max_examples=20, deadline=None)
+@given(st.integers(0, 100), st.sampled_from([0, 1e7]), st.booleans())
+def test_the_kernel_is_that_of_scipys_distances(seed, far, is_sparse):
+    X, _ = random_problem(30, 6, 1, seed, density=0.3)
+    X[:, 0] += far
+    storage = sparse.csr_matrix if is_sparse else np.asarray
+    dual = np.random.default_rng(seed).normal(size=(20, 2))
+    for rows in (X[:20], X[10:]):
+        found = kernel_times(storage(rows), storage(X[:20]), 0.1, dual)
+        expected = np.exp(-0.1 * cdist(rows, X[:20], "sqeuclidean")) @ dual
+        np.testing.assert_allclose(found, expected, atol=1e-7)
 
 
 def test_past_the_exact_rows_the_kernel_takes_landmarks(monkeypatch):

@@ -26,11 +26,11 @@ from mlbench.methods.linear.base import (
     tolerance,
 )
 from mlbench.solvers.joint_descent import Objective
-from mlbench.solvers.kernel import DualSolution, Nystroem, rbf, solve_dual
+from mlbench.solvers.kernel import Distances, DualSolution, Nystroem, rbf, rbf_of, solve_dual
 from mlbench.solvers.linear.features import MAX_GRAM_SIZE
-from mlbench.solvers.linear.least_squares import RidgePath
+from mlbench.solvers.linear.least_squares import RidgePath, solve_ridge
 from mlbench.solvers.optimisation import Solution
-from mlbench.solvers.products import inner_products
+from mlbench.solvers.products import inner_products, with_type
 
 # The best nC changes little with n, so a search on a sample of the rows can choose it.
 _KERNEL_RIDGES = SearchRange(
@@ -42,8 +42,14 @@ _KERNEL_RIDGES = SearchRange(
 
 # The kernel of this many rows takes 1 GB in single precision.
 EXACT_ROWS = 16_000
+# With more rows, a linear fit in the dual is quicker than a whole eigendecomposition for each fold.
+_DECOMPOSED_ROWS = 2000
 # A search learns from a third of the rows, within these bounds.
-_SAMPLE_ROWS = 2500, 5000
+_SAMPLE_ROWS = 2000, 5000
+# It judges by half of its sample, but by at least so many rows.
+_LEAST_JUDGED_ROWS = 1200
+# So many rows show how large the kernel's entries are.
+_FEW_ROWS = 128
 # The least C, as a share of the kernel's mean diagonal, that outweighs each precision's rounding.
 _LEAST_C = {np.float32: 2e-6, np.float64: 1e-11}
 
@@ -159,9 +165,18 @@ class MLFro(TakesMask, LinearClassifier):
         # The dual would bypass a subclass's own `solve`.
         if self.loss != "squared" or rows.mask is not None or is_users_own(self, "solve"):
             return False
+        if self.kernel == "linear" and not self._is_wide_and_long(rows):
+            return False
+        return self._relative_C(rows) >= _LEAST_C[np.float64]
+
+    def _is_wide_and_long(self, rows: TrainingRows) -> bool:
+        """Tell whether the linear kernel fits in memory, and a decomposition would be slower."""
         n, d = rows.X.shape
-        is_wide = not problems.gram_fits(rows) and n <= min(d, EXACT_ROWS)
-        return (self.kernel == "rbf" or is_wide) and self._relative_C(rows) >= _LEAST_C[np.float64]
+        if n > min(d, EXACT_ROWS):
+            return False
+        if not problems.gram_fits(rows):
+            return True
+        return n > _DECOMPOSED_ROWS and problems.subspace_precision(rows, self.tol) is None
 
     def _relative_C(self, rows: TrainingRows) -> float:
         """Return the penalty as a share of the kernel's mean diagonal, which is 1 for the RBF."""
@@ -191,20 +206,30 @@ class MLFro(TakesMask, LinearClassifier):
                 solution = expansion.solve(penalty, scored if leave_one_out else None)
                 self._keep_dual(solution, gamma, expansion.landmarks, origin)
                 return positions[scored], solution
-            # A sample's kernel is small enough to keep for the next penalty.
-            K = used.cached(_kernel, gamma, dtype).copy() if sample else _kernel(used, gamma, dtype)
-            solution = solve_dual(K, used.Y, penalty, leave_one_out)
+            n_judged = len(positions) if leave_one_out else 0
+            if sample:
+                n_judged = min(n_judged, max(n_judged // 2, _LEAST_JUDGED_ROWS))
+            K = (_sample_kernel if sample else _kernel)(used, gamma, dtype)
+            solution = solve_dual(K, used.Y, penalty, n_judged)
             del K  # before the weights are formed
             # A sample is a copy already. The caller's own rows could change after the fit.
             self._keep_dual(solution, gamma, X if sample else X.copy(), origin)
-            return positions, solution
+            return positions[len(positions) - n_judged :], solution
 
-        outweighs_rounding = self._relative_C(rows) * n / len(positions) >= _LEAST_C[np.float32]
-        width = gamma or 0
-        if outweighs_rounding and problems.allows_single_precision_kernel(rows, self.tol, width):
+        if self._allows_single_precision(rows, gamma, len(positions) / n):
             with suppress(LinAlgError):  # rounding may outweigh the penalty after all
                 return fit(np.float32)
         return fit(np.float64)
+
+    def _allows_single_precision(
+        self, rows: TrainingRows, gamma: float | None, used_share: float
+    ) -> bool:
+        """Tell whether the penalty outweighs the rounding of a kernel on this share of the rows."""
+        if not problems.allows_single_precision_kernel(rows, self.tol, gamma or 0):
+            return False
+        # Rounding errors grow with the kernel's top eigenvalue, which is small if it is narrow.
+        size = used_share * (_densest_share(rows, gamma) if gamma else 1)
+        return self._relative_C(rows) >= _LEAST_C[np.float32] * size
 
     def _keep_dual(
         self, solution: DualSolution, gamma: float | None, landmarks: Matrix, origin: Array
@@ -226,6 +251,9 @@ class MLFro(TakesMask, LinearClassifier):
         if not self._is_direct(rows):
             solved = self._solve_by_descent(rows, C, draft)
             return solved or solve_each_label(rows, self.loss, C, self.tol, self.max_iter, draft)
+        if rows.X.shape[1] > rows.X.shape[0]:
+            problem = problems.spectral(rows, self.tol)
+            return solve_ridge(problem, C), problem.weights
         path = rows.cached(_ridge_path)
         # Other values of C follow a draft, and share its reduction.
         solution = path.solve(C) if draft else path.solve_once(C)
@@ -255,7 +283,8 @@ def _mean_linear_diagonal(rows: TrainingRows) -> float:
 
 def _sample(rows: TrainingRows, seed: int) -> tuple[Array, TrainingRows]:
     n = len(rows.labels)
-    positions = sample_rows(n, int(np.clip(n // 3, *_SAMPLE_ROWS)), seed)
+    # The order is random too, since the last rows are those that are judged.
+    positions = np.random.RandomState(seed).permutation(n)[: np.clip(n // 3, *_SAMPLE_ROWS)]
     return positions, rows.take(positions)
 
 
@@ -269,8 +298,30 @@ def _kernel(rows: TrainingRows, gamma: float | None, dtype: type) -> Array:
     if gamma:
         return rbf(rows.X, rows.X, gamma, dtype)
     X, _ = rows.cached(_shifted)
-    X = X.astype(dtype)
+    X = with_type(X, dtype)
     return inner_products(X, X)
+
+
+def _sample_kernel(rows: TrainingRows, gamma: float | None, dtype: type) -> Array:
+    """Do as `_kernel` does, for rows so few that their products can be kept for other settings."""
+    if not gamma:
+        return rows.cached(_kernel, None, np.float64).astype(dtype)
+    squared_distances = rows.cached(_squared_distances)
+    return rbf_of(squared_distances, gamma, np.empty(squared_distances.shape, dtype))
+
+
+def _squared_distances(rows: TrainingRows) -> Array:
+    return Distances(rows.X, np.float64).among()
+
+
+def _densest_share(rows: TrainingRows, gamma: float) -> float:
+    """Estimate the RBF kernel's greatest mean over a row, which bounds its top eigenvalue over n."""
+    few = rows.cached(_few_rows)
+    return float(_sample_kernel(few, gamma, np.float64).mean(axis=1).max())
+
+
+def _few_rows(rows: TrainingRows) -> TrainingRows:
+    return rows.take(sample_rows(len(rows.labels), _FEW_ROWS, 0))
 
 
 def _nystroem(rows: TrainingRows, count: int, seed: int, gamma: float, dtype: type) -> Nystroem:

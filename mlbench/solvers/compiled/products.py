@@ -44,7 +44,9 @@ def rows_times_block(
     starts: Array, columns: Array, values: Array, slots: Array, block: Array, out: Array
 ) -> None:
     """Set `out` (m × n) to AXᵀ. Row `slots[j]` of `block` is A's column j, or −1 if empty."""
-    longest = (starts[1:] - starts[:-1]).max()
+    longest = 0
+    for row in range(out.shape[1]):  # NumPy's way takes seconds to compile
+        longest = max(longest, starts[row + 1] - starts[row])
     picked, weights = np.empty(longest, np.int32), np.empty(longest, values.dtype)
     total = np.empty((1, block.shape[1]), block.dtype)
     for row in range(out.shape[1]):

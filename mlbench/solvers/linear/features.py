@@ -13,7 +13,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from mlbench._utils.arrays import Array, Matrix, known_shares, mostly_nonzero, to_dense
 from mlbench.solvers.linear.subspace import ridge_subspace
-from mlbench.solvers.products import gram, times
+from mlbench.solvers.products import gram, times, with_type
 from mlbench.solvers.threads import blocks
 
 # With more rows and more features than this, no Gram matrix is decomposed.
@@ -62,7 +62,7 @@ class Centred:
         X = self.X if columns.all() else self.X[:, columns]
         offset = self.offset[columns]
         projected = X @ offset
-        kernel = gram(X.astype(dtype, copy=False).T)
+        kernel = gram(with_type(X, dtype).T)
         kernel -= projected.astype(dtype)
         kernel -= (projected - offset @ offset).astype(dtype)[:, None]
         kernel /= self.n

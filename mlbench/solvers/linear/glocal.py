@@ -32,7 +32,9 @@ class Targets:
     """Y (n × L): each known label as ±1, less its label's entry of `means`, and 0 if not known."""
 
     def __init__(self, labels: Array, known: Array | None, means: Array, dtype: type) -> None:
-        Y = (2 * labels.astype(dtype) - 1 - means.astype(dtype)) * (True if known is None else known)
+        Y = (2 * labels.astype(dtype) - 1 - means.astype(dtype)) * (
+            True if known is None else known
+        )
         self.shape, self.dtype = Y.shape, Y.dtype
         self.gram = (Y.T @ Y).astype(float)
         # Y is `_varying` plus `_constant` in every row, and the first is sparse if all is known.

@@ -158,7 +158,7 @@ class RidgePath:
     """Minimises (1/n)‖Y − XW − 1bᵀ‖² + C‖W‖²_F for many C, in half an eigendecomposition's time.
 
     With XᵀX/n = QTQᵀ and T tridiagonal, W = Q(T + CI)⁻¹QᵀXᵀY/n, and that inverse costs O(dL).
-    Wide or badly scaled data, and a C near 0, are left to the eigendecomposition.
+    Narrow or badly scaled data, and a C near 0, are left to the eigendecomposition.
     """
 
     def __init__(self, X: Matrix, Y: Array) -> None:
