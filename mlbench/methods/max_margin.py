@@ -98,7 +98,7 @@ class MaxMargin(MultiLabelClassifier):
            [0, 1, 1]])
     """
 
-    revision = 2
+    revision = 3
     param_constraints: ClassVar = {
         "C": POSITIVE,
         "balance": NON_NEGATIVE,

@@ -9,6 +9,7 @@ from mlbench._utils.arrays import known_shares, mostly_nonzero
 from mlbench.estimator.rows import TrainingRows
 from mlbench.solvers.kernel import default_gamma
 from mlbench.solvers.linear.features import MAX_GRAM_SIZE, Centred, Features, bulk_variance
+from mlbench.solvers.linear.lanczos import KrylovProblem, block_lanczos
 from mlbench.solvers.linear.least_squares import SpectralProblem, decompose
 from mlbench.solvers.linear.risk import QuadraticRisk, Risk
 from mlbench.solvers.losses import LOSSES
@@ -29,6 +30,12 @@ _ROWS_A_LABEL = 20
 _CUBED_ROWS_A_PRODUCT = 2e5
 # A few large columns must not drown the rest in rounding, so those need this share of variance.
 _LEAST_BULK_SHARE = {np.float32: 0.3, np.float64: 1e-3}
+
+# With more rows, a Krylov subspace has between so many blocks. It must fit in 256 MB, and be quick
+# to diagonalise.
+_KRYLOV_DEPTHS = 16, 32
+_KRYLOV_ENTRIES = 2**26
+_KRYLOV_AXES = 2000
 
 # Single precision pays from this many rows × features × labels, and reaches this tolerance.
 _SINGLE_PRECISION_WORK = 1e6
@@ -86,6 +93,22 @@ def spectral(rows: TrainingRows, tol: float | None) -> SpectralProblem:
 
 def _spectral(rows: TrainingRows, subspace: type | None) -> SpectralProblem:
     return decompose(rows.X, rows.Y, isinstance(rows, PrincipalRows), subspace)
+
+
+def krylov(rows: TrainingRows, tol: float) -> KrylovProblem | None:
+    """Return the squared loss in a subspace that may hold its solution, if one is worth a try."""
+    d, L = rows.X.shape[1], rows.labels.shape[1]
+    depth = min(_KRYLOV_DEPTHS[1], _KRYLOV_ENTRIES // (d * L), _KRYLOV_AXES // L)
+    is_large = not gram_fits(rows) and precision(rows, tol) is np.float32
+    if not is_large or not sparse.issparse(rows.X) or depth < _KRYLOV_DEPTHS[0]:
+        return None
+    if rows.cached(_bulk_share) < _LEAST_BULK_SHARE[np.float32]:
+        return None
+    return rows.cached(_krylov, depth)
+
+
+def _krylov(rows: TrainingRows, depth: int) -> KrylovProblem | None:
+    return block_lanczos(centred(rows), rows.cached(_features, np.float32, False), depth)
 
 
 def features(rows: TrainingRows, tol: float, rotate: bool | None = None) -> Features:

@@ -9,9 +9,9 @@ from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 
-from mlbench import CPLST, LEML, LRML, MLNone, MLTrace, TrainingRows
+from mlbench import CPLST, LEML, LRML, MLFro, MLNone, MLTrace, TrainingRows
 from mlbench.methods import problems
-from mlbench.methods.linear import base
+from mlbench.methods.linear import base, ml_fro
 from mlbench.solvers.linear.least_squares import decompose, solve_ridge
 
 
@@ -92,3 +92,40 @@ def test_a_draft_scores_alike_before_and_after_it_forms_its_weights(small_subspa
         np.testing.assert_allclose(scores, expected, atol=1e-10)
     assert "coef_" in MLTrace(0.01).fit_rows(rows, draft=True).get_state()
     assert not hasattr(MLTrace(), "coef_")
+
+
+@pytest.fixture
+def no_gram_matrix(monkeypatch):
+    monkeypatch.setattr(problems, "MAX_GRAM_SIZE", 0)
+    monkeypatch.setattr(problems, "_SINGLE_PRECISION_WORK", 0)
+    monkeypatch.setattr(ml_fro, "EXACT_ROWS", 0)
+
+
+@pytest.mark.parametrize("shape", [(300, 400, 3), (450, 200, 4), (12, 400, 3)])
+@pytest.mark.parametrize(
+    "model",
+    [MLFro(0.003), LRML(0.005, 1, ridge=0.003), MLTrace(0.03), CPLST(0.003, 2), LEML(0.03, 2)],
+    ids=str,
+)
+def test_a_krylov_subspace_holds_the_solution_of_a_strong_penalty(
+    model, shape, monkeypatch, request
+):
+    X, Y = texts(*shape, repeats=3)
+    Y[:, -1] = Y[:, 0]
+    exact = clone(model).set_params(tol=1e-12).fit(X, Y)
+    request.getfixturevalue("no_gram_matrix")
+    monkeypatch.setattr(problems, "risk", None)  # the iterative solvers would need it
+    found = clone(model).fit(X, Y)
+    assert found.objective_ == pytest.approx(exact.objective_, rel=1e-5)
+    np.testing.assert_allclose(found.coef_, exact.coef_, atol=2e-3)
+    np.testing.assert_allclose(found.intercept_, exact.intercept_, atol=2e-3)
+
+
+def test_a_weak_penalty_is_left_to_the_iterative_solver(no_gram_matrix, monkeypatch):
+    monkeypatch.setattr(problems, "_KRYLOV_DEPTHS", (4, 4))
+    X, Y = texts(300, 400, 3)
+    krylov = problems.krylov(TrainingRows(X, Y), 1e-6)
+    assert krylov.holds(solve_ridge(krylov.problem, 1.0), 1e-6)
+    assert not krylov.holds(solve_ridge(krylov.problem, 1e-4), 1e-6)
+    peer = Ridge(300 * 1e-4).fit(X.toarray(), Y.astype(float))
+    np.testing.assert_allclose(MLFro(1e-4).fit(X, Y).coef_, peer.coef_, atol=2e-2)

@@ -1,8 +1,9 @@
 """What the linear methods share: the loss, the kernel, the search ranges and the choice of solver.
 
 The squared loss on all the cells has a direct solver if a Gram matrix fits in memory: one
-decomposition then serves every setting. Any other case has an iterative one, which only multiplies
-by X. A draft starts from the last solution, but a final fit starts afresh, so that it repeats.
+decomposition then serves every setting. On larger sparse data, a Krylov subspace serves strong
+penalties in the same way. Any other case has an iterative solver, which only multiplies by X. A
+draft starts from the last solution, but a final fit starts afresh, so that it repeats.
 """
 
 import math
@@ -36,7 +37,7 @@ from mlbench.solvers.kernel import (
 )
 from mlbench.solvers.linear.features import MAX_GRAM_SIZE
 from mlbench.solvers.linear.frobenius import solve_frobenius
-from mlbench.solvers.linear.least_squares import SpectralWeights, label_directions, solve_ridge
+from mlbench.solvers.linear.least_squares import SpectralProblem, SpectralWeights, solve_ridge
 from mlbench.solvers.linear.tail_norm import TailNorm, solve_factored, solve_tail_norm, thin_svd
 from mlbench.solvers.losses import LOSSES
 from mlbench.solvers.optimisation import Solution
@@ -266,7 +267,8 @@ class LinearClassifier(LogOddsClassifier):
     def _defers_weights(self, rows: TrainingRows) -> bool:
         """Tell whether a direct draft should form its weights only if they are asked for."""
         (n, d), L = rows.X.shape, rows.labels.shape[1]
-        is_large = self.kernel == "linear" and d > n and d * L >= _DEFERRED_WEIGHTS
+        is_wide = self.kernel == "linear" and d > min(n, MAX_GRAM_SIZE)
+        is_large = is_wide and d * L >= _DEFERRED_WEIGHTS
         # A subclass could set the weights without reading them.
         return is_large and not is_users_own(self, "train")
 
@@ -321,33 +323,52 @@ class LinearClassifier(LogOddsClassifier):
             warnings.warn(rank_above_labels(parameter, int(value), L), stacklevel=6)
         return min(int(value), most)
 
+    def _solve_directly(
+        self, rows: TrainingRows, draft: bool, solve: Callable[[SpectralProblem], Solution]
+    ) -> Solved | None:
+        """Solve the squared loss along principal axes. Return None where no such axes serve."""
+        if self._is_direct(rows):
+            problem = problems.spectral(rows, self.tol)
+            return solve(problem), problem.weights
+        if self.loss != "squared" or rows.mask is not None:
+            return None
+        tol = tolerance(self.tol, draft)
+        krylov = problems.krylov(rows, tol)
+        if krylov is None:
+            return None
+        solution = solve(krylov.problem)
+        return (solution, krylov.problem.weights) if krylov.holds(solution, tol) else None
+
     def _solve_low_rank(self, rows: TrainingRows, penalty: TailNorm, draft: bool) -> Solved:
         """Minimise the loss, plus a penalty on the singular values, plus ridge·‖W‖²_F."""
-        direct = self._is_direct(rows)
-        tol = tolerance(self.tol, draft, direct)
-        dtype = None if direct else problems.precision(rows, tol)
         # The last solution is a good start if only the penalty's weight has changed since.
-        subspace = problems.subspace_precision(rows, self.tol) if direct else None
-        unchanged = self.loss, dtype, subspace, self.ridge, penalty.theta, penalty.rank
-        start = rows.get_warm_start(TailNorm, unchanged) if draft else None
-        if direct:
-            problem = problems.spectral(rows, self.tol)
+        settings = self.ridge, penalty.theta, penalty.rank
+
+        def solve(problem: SpectralProblem) -> Solution:
+            unchanged = problem.weights, settings
+            start = rows.get_warm_start(solve_tail_norm, unchanged) if draft else None
             if self.ridge:
                 problem = replace(problem, eigenvalues=problem.eigenvalues + self.ridge)
             if start is None and penalty.theta:
                 # The least squares of rank θ costs no penalty.
-                start = solve_ridge(problem, 0, label_directions(problem, 0)[:, : penalty.theta]).M
+                start = solve_ridge(problem, 0, problem.label_directions(0)[:, : penalty.theta]).M
             elif start is None:
                 start = np.zeros_like(problem.G)
+            tol = tolerance(self.tol, draft, direct=True)
             solution = solve_tail_norm(problem, penalty, start, tol, self.max_iter)
-            to_weights: Callable[[Array], tuple[Array, Array]] = problem.weights
-        else:
-            risk = problems.risk(rows, self.loss, tol)
-            start = risk.constant if start is None else start
-            solution = solve_factored(risk, penalty, self.ridge, start, tol, self.max_iter)
-            to_weights = risk.features.weights
-        rows.set_warm_start(TailNorm, unchanged, solution.M)
-        return solution, to_weights
+            rows.set_warm_start(solve_tail_norm, unchanged, solution.M)
+            return solution
+
+        solved = self._solve_directly(rows, draft, solve)
+        if solved:
+            return solved
+        tol = tolerance(self.tol, draft)
+        risk = problems.risk(rows, self.loss, tol)
+        start = rows.get_warm_start(solve_factored, (risk, settings)) if draft else None
+        start = risk.constant if start is None else start
+        solution = solve_factored(risk, penalty, self.ridge, start, tol, self.max_iter)
+        rows.set_warm_start(solve_factored, (risk, settings), solution.M)
+        return solution, risk.features.weights
 
 
 def _constant_labels(rows: TrainingRows) -> tuple[Array, Array]:
@@ -369,7 +390,7 @@ def _principal_rows(rows: TrainingRows, gamma: float) -> tuple[TrainingRows, Pri
 
 def tolerance(tol: float | None, draft: bool, direct: bool = False) -> float:
     """Return the tolerance to solve to. A draft needs only enough to rank the candidates."""
-    default, enough_to_rank = (1e-9, 1e-6) if direct else (problems.DEFAULT_TOL, 1e-4)
+    default, enough_to_rank = (1e-9, 1e-5) if direct else (problems.DEFAULT_TOL, 1e-4)
     tol = default if tol is None else tol
     return max(tol, enough_to_rank) if draft else tol
 

@@ -5,7 +5,6 @@ from typing import ClassVar
 
 import numpy as np
 
-from mlbench._utils.arrays import Array
 from mlbench.estimator.base import TakesMask
 from mlbench.estimator.constraints import COUNT, NON_NEGATIVE, NONE, SHARE, Seed
 from mlbench.estimator.rows import TrainingRows
@@ -18,8 +17,9 @@ from mlbench.methods.linear.base import (
     Solved,
     solve_each_label,
 )
-from mlbench.solvers.linear.least_squares import label_directions, solve_ridge
+from mlbench.solvers.linear.least_squares import SpectralProblem, solve_ridge
 from mlbench.solvers.linear.tail_norm import TailNorm
+from mlbench.solvers.optimisation import Solution
 
 
 class CPLST(LinearClassifier):
@@ -104,11 +104,11 @@ class CPLST(LinearClassifier):
     def solve(self, rows: TrainingRows, draft: bool) -> Solved:
         self.n_components_ = self._resolve_rank("n_components", rows)
         C = self.C + self.ridge
-        if not self._is_direct(rows):
-            return self._project_ridge(rows, C, draft)
-        problem = problems.spectral(rows, self.tol)
-        directions = rows.cached(_directions, C, self.tol)
-        return solve_ridge(problem, C, directions[:, : self.n_components_]), problem.weights
+
+        def solve(problem: SpectralProblem) -> Solution:
+            return solve_ridge(problem, C, problem.label_directions(C)[:, : self.n_components_])
+
+        return self._solve_directly(rows, draft, solve) or self._project_ridge(rows, C, draft)
 
     def _project_ridge(self, rows: TrainingRows, C: float, draft: bool) -> Solved:
         """Find the directions from an iterative ridge solution W, as ZᵀHZ = ZᵀXW."""
@@ -125,10 +125,6 @@ class CPLST(LinearClassifier):
         # Each direction that is dropped raises the objective by its eigenvalue.
         objective = ridge.objective + float(values[:n_dropped].sum())
         return replace(ridge, M=M, objective=objective), to_weights
-
-
-def _directions(rows: TrainingRows, C: float, tol: float | None) -> Array:
-    return label_directions(problems.spectral(rows, tol), C)
 
 
 class LEML(TakesMask, LinearClassifier):

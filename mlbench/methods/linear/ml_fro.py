@@ -248,16 +248,16 @@ class MLFro(TakesMask, LinearClassifier):
 
     def solve(self, rows: TrainingRows, draft: bool) -> Solved:
         C = self.C + self.ridge
-        if not self._is_direct(rows):
-            solved = self._solve_by_descent(rows, C, draft)
-            return solved or solve_each_label(rows, self.loss, C, self.tol, self.max_iter, draft)
-        if rows.X.shape[1] > rows.X.shape[0]:
-            problem = problems.spectral(rows, self.tol)
-            return solve_ridge(problem, C), problem.weights
-        path = rows.cached(_ridge_path)
-        # Other values of C follow a draft, and share its reduction.
-        solution = path.solve(C) if draft else path.solve_once(C)
-        return solution, path.weights
+        if self._is_direct(rows) and rows.X.shape[1] <= rows.X.shape[0]:
+            path = rows.cached(_ridge_path)
+            # Other values of C follow a draft, and share its reduction.
+            solution = path.solve(C) if draft else path.solve_once(C)
+            return solution, path.weights
+        return (
+            self._solve_directly(rows, draft, lambda problem: solve_ridge(problem, C))
+            or self._solve_by_descent(rows, C, draft)
+            or solve_each_label(rows, self.loss, C, self.tol, self.max_iter, draft)
+        )
 
     def _solve_by_descent(self, rows: TrainingRows, C: float, draft: bool) -> Solved | None:
         """Solve by dual coordinate descent, or return None where that is slow."""
@@ -315,7 +315,7 @@ def _squared_distances(rows: TrainingRows) -> Array:
 
 
 def _densest_share(rows: TrainingRows, gamma: float) -> float:
-    """Estimate the RBF kernel's greatest mean over a row, which bounds its top eigenvalue over n."""
+    """Estimate the RBF kernel's greatest mean of a row, which bounds its top eigenvalue over n."""
     few = rows.cached(_few_rows)
     return float(_sample_kernel(few, gamma, np.float64).mean(axis=1).max())
 

@@ -67,14 +67,21 @@ def sweep(
             moved[n_moved] = label
             n_moved += 1
 
-        if 8 * n_moved > m:
-            for at in range(start, end):
-                row, value = rows[at], values[at]
-                for label in range(m):
-                    residuals[row, label] -= value * steps[label]
-        else:
-            for place in range(n_moved):
-                label = moved[place]
-                for at in range(start, end):
-                    residuals[rows[at], label] -= values[at] * steps[label]
+        _subtract_steps(rows[start:end], values[start:end], steps, moved[:n_moved], residuals)
     return gain
+
+
+@kernel(fastmath={"contract"})
+def _subtract_steps(
+    rows: Array, values: Array, steps: Array, moved: Array, residuals: Array
+) -> None:
+    """Take a column's values times the steps, of which only those `moved` are not zero."""
+    if 8 * len(moved) > len(steps):  # the vector lanes take about eight labels at the cost of one
+        for at in range(len(rows)):
+            row, value = rows[at], values[at]
+            for label in range(len(steps)):
+                residuals[row, label] -= value * steps[label]
+    else:
+        for label in moved:
+            for at in range(len(rows)):
+                residuals[rows[at], label] -= values[at] * steps[label]

@@ -4,7 +4,7 @@ With a Frobenius penalty, or a bound on the rank, the minimum then has a closed 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import blas, eigvalsh_tridiagonal, lapack
 
 from mlbench._utils.arrays import Array, Matrix
-from mlbench.solvers.linear.features import Centred, principal_axes, relevant_axes
+from mlbench.solvers.linear.features import Centred, PrincipalAxes, principal_axes, relevant_axes
 from mlbench.solvers.optimisation import Solution
 from mlbench.solvers.products import times
 from mlbench.solvers.threads import blocks
@@ -21,8 +21,9 @@ from mlbench.solvers.threads import blocks
 _MIN_TRIDIAGONAL_FEATURES = 256
 # Below this share of the largest eigenvalue, C no longer outweighs the rounding of zero ones.
 _MIN_TRIDIAGONAL_C = 1e-7
-# New rows are projected on so many axes at a time.
+# New rows are projected on so many axes at a time, if their coordinates take at most 256 MB.
 _PROJECTED_AXES = 96
+_MOST_COORDINATES = 2**25
 
 
 class SpectralWeights:
@@ -55,7 +56,8 @@ class SpectralWeights:
             self._rows, self._n_scorings, self._coordinates = X, 0, None
         self._n_scorings += 1
         r, m = M.shape
-        if self._coordinates is None and 2 * m * self._n_scorings > r > 0:
+        pays = 2 * m * self._n_scorings > r and 0 < X.shape[0] * r <= _MOST_COORDINATES
+        if self._coordinates is None and pays:
             parts = blocks(r, _PROJECTED_AXES)
             axes = np.eye(r)
             self._coordinates = np.hstack([self._centred_times(X, axes[:, part]) for part in parts])
@@ -87,6 +89,7 @@ class SpectralProblem:
     G: Array
     label_variance: float
     weights: SpectralWeights
+    _last_directions: dict[float, Array] = field(default_factory=dict, init=False)
 
     @property
     def max_rank(self) -> int:
@@ -103,6 +106,18 @@ class SpectralProblem:
         """The smallest trace-norm weight whose solution is W = 0: 2σ₁(XᵀY/n)."""
         return 2 * float(np.sqrt(np.linalg.eigvalsh(self.G.T @ self.G).max(initial=0)))
 
+    def label_directions(self, C: float) -> Array:
+        """Return the eigenvectors (m × m, leading first) of Gᵀ(Λ + C)⁻¹G. The last are kept.
+
+        That matrix is YᵀHY/n, with H the ridge hat matrix: it orders the directions of label
+        space by how much of their variance the features explain.
+        """
+        if C not in self._last_directions:
+            self._last_directions.clear()
+            _, vectors = np.linalg.eigh(self.G.T @ solve_ridge(self, C).M)
+            self._last_directions[C] = vectors[:, ::-1].copy()
+        return self._last_directions[C]
+
 
 def decompose(
     X: Matrix, Y: Array, uncorrelated: bool = False, subspace: type | None = None
@@ -112,9 +127,13 @@ def decompose(
     If `subspace` gives a precision, V spans only the part of a wide X that the solutions need.
     """
     data = Centred(X, Y, uncorrelated)
-    eigenvalues, G, to_features = (
-        relevant_axes(data, subspace) if subspace else principal_axes(data)
-    )
+    axes = relevant_axes(data, subspace) if subspace else principal_axes(data)
+    return spectral_problem(data, axes)
+
+
+def spectral_problem(data: Centred, axes: PrincipalAxes) -> SpectralProblem:
+    """Write the squared loss along these axes."""
+    eigenvalues, G, to_features = axes
     Q = None
     if G.shape[1] > G.shape[0]:  # there are more labels than the features have directions
         Q, triangle = np.linalg.qr(G.T)
@@ -133,15 +152,6 @@ def solve_ridge(problem: SpectralProblem, C: float, directions: Array | None = N
     if directions is not None:
         M = M @ directions @ directions.T
     return Solution(M, max(problem.label_variance - float(np.vdot(problem.G, M)), 0.0))
-
-
-def label_directions(problem: SpectralProblem, C: float) -> Array:
-    """Return the eigenvectors (m × m, leading first) of Gᵀ(Λ + C)⁻¹G.
-
-    That matrix is YᵀHY/n, with H the ridge hat matrix: it orders the directions of label
-    space by how much of their variance the features explain.
-    """
-    return np.linalg.eigh(problem.G.T @ solve_ridge(problem, C).M)[1][:, ::-1].copy()
 
 
 class _Tridiagonal(NamedTuple):

@@ -111,7 +111,7 @@ class SparseLasso:
     def solve(
         self, coupling: Array, C: float, start: Array | None, tol: float, max_iter: int
     ) -> Solution:
-        """Return W (d × m), for Q = `coupling`. Stop once a sweep gains under `tol` of the value."""
+        """Return W (d × m), for Q = `coupling`. Stop when a sweep gains under the share `tol`."""
         from mlbench.solvers.compiled.lasso import sweep
 
         X = self._X
