@@ -1,26 +1,28 @@
 """Where a method fails: by label, by row and by feature. Folds are pooled."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mlbench._utils.arrays import Array, Matrix, to_dense
+from mlbench._utils.arrays import Array, to_dense
 from mlbench._utils.errors import InputError
 from mlbench.analysis.scores import of_lowest_seed, whole_cells
-from mlbench.data.labels import nonzero_cells
 from mlbench.estimator.validation import scores_of
 from mlbench.metrics.by_label import counts_by_label, known_cells
-from mlbench.metrics.registry import PRIMARY_METRIC, PROBABILITY_METRICS, under_models_rule
+from mlbench.metrics.registry import PRIMARY_METRIC, under_models_rule
 from mlbench.metrics.sets import f1, precision, recall
 from mlbench.runs.records.predictions import has_predictions, load_label_texts, load_output
 from mlbench.runs.records.record import Record
 from mlbench.runs.records.store import is_model
+from mlbench.training.kept_mistakes import KeptMistakes
+from mlbench.training.mistakes import Mistakes
 from mlbench.training.model import Model
-from mlbench.training.model_format import model_path, stored_list
+from mlbench.training.model_format import model_path, read_part, stored_list
 
 MEASURES = ("precision", "recall", "f1", "auc")
 COLUMNS = ("dataset", "method", "label", "support", *MEASURES)
@@ -145,35 +147,37 @@ def reliability_by_method(records: Sequence[Record]) -> dict[str, dict[str, list
 
 
 @dataclass(frozen=True)
-class Mistakes:
-    """The labels that were `missed`, and the `extra` ones that were given; both rows × labels.
+class MethodMistakes:
+    """The mistakes of one method's `runs`, in the labels of these `names`.
 
-    `surprise` is each row's log-loss, or 0 if there are no probabilities. The rows are those of
-    the `runs`, one run after another.
+    From stored predictions, `rows` has all the runs' rows, one run after another. From a model, it
+    has only those that were `kept`.
     """
 
     names: Array
-    missed: Matrix
-    extra: Matrix
-    surprise: Array
+    rows: Mistakes
     runs: Sequence[Record]
+    kept: KeptMistakes | None = None
 
-    def worst_rows(
-        self, top: int, ids: Sequence[str], texts: Sequence[str], labels: Collection[str] = ()
-    ) -> pd.DataFrame:
-        """List the rows with the most wrong labels; of equals, those that were surest of them.
+    def worst_positions(self, top: int, labels: Collection[str] = ()) -> Array:
+        """Find the rows with the most wrong labels; of equals, those that were surest of them.
 
-        `ids` and `texts` are those of all the rows. With `labels`, only mistakes in those count
-        towards the order.
+        With `labels`, only mistakes in those count towards the order.
         """
-        wrong = self.missed + self.extra
-        counts = wrong[:, self._is_among(labels)].getnnz(axis=1)
-        worst_first = np.lexsort((-self.surprise, -counts))
+        chosen = self._positions_of(labels)
+        if labels and not chosen:  # they are another dataset's
+            return np.zeros(0, int)
+        return self.rows.worst_first(chosen)[:top]
+
+    def listed_rows(
+        self, positions: Array, ids: Sequence[str], texts: Sequence[str]
+    ) -> pd.DataFrame:
+        """Tabulate the rows at these positions, which have these `ids` and `texts`."""
         rows = []
-        for row in worst_first[: min(top, np.count_nonzero(counts))]:
-            missed = self.names[self.missed[row].indices].tolist()
-            extra = self.names[self.extra[row].indices].tolist()
-            rows.append((ids[row], len(missed) + len(extra), missed, extra, texts[row]))
+        for row, name, text in zip(positions, ids, texts, strict=True):
+            missed = self.names[self.rows.missed[row].indices].tolist()
+            extra = self.names[self.rows.extra[row].indices].tolist()
+            rows.append((name, len(missed) + len(extra), missed, extra, text))
         return pd.DataFrame(rows, columns=ROW_COLUMNS)
 
     def confusions(self, top: int, labels: Collection[str] = ()) -> pd.DataFrame:
@@ -181,47 +185,56 @@ class Mistakes:
 
         `share` is of all the rows in which the first was missed.
         """
-        pairs = (self.missed.T @ self.extra).tocoo()
-        missed, given, rows = pairs.row, pairs.col, pairs.data
-        shares = rows / self.missed.getnnz(axis=0)[missed]
-        is_chosen = self._is_among(labels)
-        order = np.lexsort((given, missed, -shares, -rows))
-        order = order[is_chosen[missed[order]] | is_chosen[given[order]]][:top]
-        columns = self.names[missed[order]], self.names[given[order]], rows[order], shares[order]
+        pairs = self.rows.confusions() if self.kept is None else self.kept.confusions
+        if labels:
+            chosen = self._positions_of(labels)
+            pairs = pairs.take(np.isin(pairs.missed, chosen) | np.isin(pairs.given, chosen))
+        missed, given, rows, misses = (column[:top] for column in pairs)
+        columns = self.names[missed], self.names[given], rows, rows / misses
         return pd.DataFrame(dict(zip(CONFUSION_COLUMNS, columns, strict=True)))
 
-    def _is_among(self, labels: Collection[str]) -> Array:
-        """Mark these labels, or all if none is given."""
-        return pd.Index(self.names).isin(labels) if labels else np.ones(len(self.names), bool)
+    def may_lack(self, kind: str, top: int, labels: Collection[str] = ()) -> bool:
+        """Tell whether a model kept too little to be sure of this list of rows or confusions."""
+        chosen = self._positions_of(labels)
+        if self.kept is None or (labels and not chosen):
+            return False
+        if kind == "rows":
+            return not self.kept.has_worst_rows(top, chosen)
+        return not self.kept.has_commonest_confusions(top, chosen)
+
+    def _positions_of(self, labels: Collection[str]) -> list[int]:
+        return np.flatnonzero(pd.Index(self.names).isin(labels)).tolist()
 
 
-def mistakes_of(runs: Sequence[Record]) -> Mistakes | None:
-    """Gather the folds of one method's lowest seed, or return None without their predictions."""
+def mistakes_of(runs: Sequence[Record], models: Mapping[Any, Model]) -> MethodMistakes | None:
+    """Gather the folds of one method's lowest seed, from their predictions or from their model.
+
+    `models` has those that are in memory, by the path of their records.
+    """
     runs = of_lowest_seed(runs)
-    if not all(has_predictions(run) and PRIMARY_METRIC in run.metrics for run in runs):
+    names = np.array(stored_counts(runs[0]).get("names", ()), object)
+    if all(has_predictions(run) and PRIMARY_METRIC in run.metrics for run in runs):
+        folds = [_predicted_mistakes(run, len(names)) for run in runs]
+        return MethodMistakes(names, Mistakes.joined(folds), runs)
+
+    path, kept = runs[0].path, None
+    if path is None or any(run.path != path for run in runs):
         return None
-    names = np.array(stored_counts(runs[0])["names"], object)
-    missed, extra, surprise = [], [], []
-    for run in runs:
-        tested = load_output(run, under_models_rule(PRIMARY_METRIC))
-        if tested.labels.shape[1] != len(names):
-            raise InputError(f"{run.label}: its predictions have other labels. Run it again.")
-        truth = tested.labels.present
-        given = nonzero_cells(tested.scores) > tested.labels.unknown_cells
-        missed.append((truth > given).astype(np.int32))
-        extra.append((given > truth).astype(np.int32))
-        if "log-loss" in run.metrics:
-            probabilities = load_output(run, "log-loss").scores
-            surprise.append(PROBABILITY_METRICS["log-loss"].by_row(tested.labels, probabilities))
-        else:
-            surprise.append(np.zeros(len(tested.labels)))
-    return Mistakes(
-        names=names,
-        missed=sparse.vstack(missed, "csr"),
-        extra=sparse.vstack(extra, "csr"),
-        surprise=np.concatenate(surprise),
-        runs=runs,
-    )
+    if path in models:
+        stored = models[path].mistakes
+        kept = None if stored is None else KeptMistakes.from_json(stored, len(names))
+    elif is_model(path):
+        kept = read_part(path, "mistakes", partial(KeptMistakes.from_json, n_labels=len(names)))
+    return None if kept is None else MethodMistakes(names, kept.rows, runs, kept)
+
+
+def _predicted_mistakes(run: Record, n_labels: int) -> Mistakes:
+    tested = load_output(run, under_models_rule(PRIMARY_METRIC))
+    if tested.labels.shape[1] != n_labels:
+        raise InputError(f"{run.label}: its predictions have other labels. Run it again.")
+    probabilities = load_output(run, "log-loss").scores if "log-loss" in run.metrics else None
+    numbers = np.arange(1, len(tested.labels) + 1)
+    return Mistakes.of(numbers, tested.labels, tested.scores, probabilities)
 
 
 # The features on which a linear model's labels depend most

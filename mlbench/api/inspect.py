@@ -32,7 +32,7 @@ from mlbench.analysis.inspection import (
     FEATURE_COLUMNS,
     MEASURES,
     ROW_COLUMNS,
-    Mistakes,
+    MethodMistakes,
     label_scores,
     label_texts,
     mean_weights,
@@ -60,6 +60,7 @@ from mlbench.reports.tables.shipped import shipped_scores, shipped_tables
 from mlbench.runs.options import DEFAULT_RUNS
 from mlbench.runs.records.record import Record
 from mlbench.runs.records.store import is_model, read_records
+from mlbench.training.kept_mistakes import KEPT_BY_LABEL, KEPT_IN_ALL
 from mlbench.training.model import Model, load_model
 from mlbench.training.model_format import model_path
 
@@ -117,9 +118,10 @@ class Inspection:
         What the model's one `rule` serves, the scores under it, and those of the probabilities.
         `ece` is the expected calibration error.
     rows : pandas.DataFrame
-        The worst rows of stored predictions: each `row`, the number of `wrong` labels, the lists
-        of the `missed` and the `extra` ones, and the start of any `text`. Identifiers and texts
-        are read from the data. If that is gone or has changed, the rows have only their numbers.
+        The worst rows of stored predictions, or of a model from `train`: each `row`, the number of
+        `wrong` labels, the lists of the `missed` and the `extra` ones, and the start of any `text`.
+        Identifiers and texts are read from the data. If that is gone or has changed, the rows have
+        only their numbers.
     confusions : pandas.DataFrame
         The number of `rows` in which one label was `missed` and another wrongly `given`, and their
         `share` of the first one's misses.
@@ -195,10 +197,10 @@ class Inspection:
         """The worst rows."""
         found = {}
         for cell, mistakes in self._mistakes.items():
-            ids, texts = self._row_finder.rows_of(mistakes.runs)
-            top = self._top or _TOP_ROWS
-            found[cell] = mistakes.worst_rows(top, ids, texts, self._chosen_labels)
+            worst = mistakes.worst_positions(self._top or _TOP_ROWS, self._chosen_labels)
+            found[cell] = mistakes.listed_rows(worst, *self._row_finder.rows_of(mistakes, worst))
         self.notes += self._row_finder.notes
+        self._note_if_cut("rows")
         return _stacked(found, ROW_COLUMNS)
 
     @cached_property
@@ -208,6 +210,7 @@ class Inspection:
             cell: mistakes.confusions(self._top or _TOP_ROWS, self._chosen_labels)
             for cell, mistakes in self._mistakes.items()
         }
+        self._note_if_cut("confusions")
         return _stacked(found, CONFUSION_COLUMNS)
 
     @cached_property
@@ -292,10 +295,16 @@ class Inspection:
         return texts
 
     @cached_property
-    def _mistakes(self) -> dict[tuple[str, str], Mistakes]:
-        """The mistakes of each dataset and method whose predictions were stored."""
-        found = {cell: mistakes_of(runs) for cell, runs in self._cells.items()}
+    def _mistakes(self) -> dict[tuple[str, str], MethodMistakes]:
+        """The mistakes of each dataset and method whose predictions or model kept them."""
+        found = {cell: mistakes_of(runs, self._given_models) for cell, runs in self._cells.items()}
         return {cell: mistakes for cell, mistakes in found.items() if mistakes}
+
+    def _note_if_cut(self, kind: str) -> None:
+        """Say if a model kept too few of its `rows` or `confusions` for what is asked."""
+        top, labels = self._top or _TOP_ROWS, self._chosen_labels
+        if any(mistakes.may_lack(kind, top, labels) for mistakes in self._mistakes.values()):
+            self.notes.append(said.model_kept_few(kind, KEPT_IN_ALL, KEPT_BY_LABEL))
 
     @cached_property
     def _strongest_features(self) -> dict[tuple[str, str], pd.DataFrame]:
@@ -449,7 +458,7 @@ def inspect(
         The methods or suites to look at, in order. By default, all.
     datasets : str, Dataset or a list of these, default=None
         The datasets or suites to look at. By default, all. A Dataset also gives the rows their
-        identifiers and texts, if the runs were made from memory and are now read from a folder.
+        identifiers and texts, if a model or a folder's runs were made from it in memory.
     labels : str or list of str, default=None
         The labels to look at, with the rows in which they are wrong. By default, all.
     top : int, default=None

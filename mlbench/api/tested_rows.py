@@ -1,14 +1,16 @@
 """Finding the identifiers and texts of a run's test rows in the data, since no run stores them."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from mlbench._utils.arrays import Array
+from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError
+from mlbench.analysis.inspection import MethodMistakes
 from mlbench.api.external import read_truth_again
 from mlbench.data.dataset import Dataset
 from mlbench.data.labels import Labels
@@ -19,6 +21,7 @@ from mlbench.runs.locations import find_entry
 from mlbench.runs.options.entry import DatasetEntry, PlannedDataset
 from mlbench.runs.records.predictions import load_rows, load_truth, same_marks
 from mlbench.runs.records.record import EXTERNAL, Record
+from mlbench.training.mistakes import Mistakes
 
 EXCERPT_LENGTH = 300
 
@@ -60,37 +63,67 @@ class RowFinder:
         self._loaded: dict[tuple[str, str], Dataset] = {}
         self.notes: list[Note] = []
 
-    def rows_of(self, runs: Sequence[Record]) -> DescribedRows:
-        """Return the test rows of these runs, one run after another."""
-        ids, texts = [], []
-        for run in runs:
-            rows = self._rows_of_run(run)
-            ids += rows.ids
-            texts += rows.texts
-        return DescribedRows(ids, texts)
+    def rows_of(self, mistakes: MethodMistakes, positions: Array) -> DescribedRows:
+        """Describe the rows at these positions among a method's mistakes."""
+        if mistakes.kept is not None:
+            return self._kept_rows(mistakes.runs[0], mistakes.rows.take(positions))
+        ids, texts = np.empty(len(positions), object), np.empty(len(positions), object)
+        start = 0
+        for run in mistakes.runs:
+            truth = load_truth(run)
+            is_own = (positions >= start) & (positions < start + len(truth))
+            ids[is_own], texts[is_own] = self._rows_of_run(run, truth, positions[is_own] - start)
+            start += len(truth)
+        return DescribedRows(ids.tolist(), texts.tolist())
 
-    def _rows_of_run(self, run: Record) -> DescribedRows:
-        truth = load_truth(run)
-        no_texts = [""] * len(truth)
+    def _kept_rows(self, run: Record, rows: Mistakes) -> DescribedRows:
+        """Describe rows that a model kept, of which only the numbers and wrong labels are known."""
+
+        def agrees(present: Matrix) -> bool:
+            if present.shape != rows.missed.shape:
+                return False
+            return not ((rows.missed > present).nnz or rows.extra.multiply(present).nnz)
+
+        def find_table() -> FeatureTable:
+            return _tested_rows(self._data_of(run), run, rows.numbers - 1, agrees)
+
+        return self._described(rows.numbers, find_table, np.arange(len(rows.numbers)))
+
+    def _rows_of_run(self, run: Record, truth: Labels, wanted: Array) -> DescribedRows:
+        """Describe the rows at the `wanted` positions of a run's stored predictions."""
         stored = load_rows(run, "row_ids", len(truth))
         if stored is None:  # release 0.1.0 stored nothing of the rows
             fold = "" if run.fold is None else f" of fold {run.fold}"
-            return DescribedRows([f"{at}{fold}" for at in range(1, len(truth) + 1)], no_texts)
+            return DescribedRows([f"{row + 1}{fold}" for row in wanted], [""] * len(wanted))
         if not all(isinstance(cell, int) for cell in stored):  # release 0.2.0 stored it all
-            return DescribedRows(stored, load_rows(run, "texts", len(truth)) or no_texts)
+            texts = load_rows(run, "texts", len(truth)) or [""] * len(truth)
+            return DescribedRows([stored[row] for row in wanted], [texts[row] for row in wanted])
+        numbers = np.array(stored)
 
-        numbers = list(map(str, stored))
-        try:
+        def find_table() -> FeatureTable:
             if run.protocol == EXTERNAL:
-                table = _evaluated_rows(run)
-            else:
-                table = _tested_rows(self._data_of(run), run, np.array(stored) - 1, truth)
+                return _evaluated_rows(run)
+            agrees = partial(same_marks, truth.present)
+            return _tested_rows(self._data_of(run), run, numbers - 1, agrees)
+
+        return self._described(numbers, find_table, wanted)
+
+    def _described(
+        self, numbers: Array, find_table: Callable[[], FeatureTable], wanted: Array
+    ) -> DescribedRows:
+        """Describe the `wanted` rows of a table, or only number them if it cannot be found."""
+        ids, texts = numbers[wanted], [""] * len(wanted)
+        try:
+            table = find_table()
         except _DataUnavailableError as error:
             if error.note not in self.notes:
                 self.notes.append(error.note)
-            return DescribedRows(numbers, no_texts)
-        ids = numbers if table.ids is None else list(map(str, table.ids.tolist()))
-        return DescribedRows(ids, no_texts if table.texts is None else _excerpts(table.texts))
+        else:
+            if table.ids is not None:
+                ids = table.ids[wanted]
+            if table.texts is not None:
+                texts = _excerpts(table.texts[wanted])
+        return DescribedRows(list(map(str, ids.tolist())), texts)
 
     def _data_of(self, run: Record) -> Dataset:
         """Return the run's dataset, with the content that it had then."""
@@ -114,14 +147,19 @@ class RowFinder:
         raise _DataUnavailableError(rows_data_not_found(run.dataset, can_be_given=True))
 
 
-def _tested_rows(data: Dataset, run: Record, positions: Array, truth: Labels) -> FeatureTable:
-    """Return the rows at these positions, which are among the test rows unless it is a fold."""
+def _tested_rows(
+    data: Dataset, run: Record, positions: Array, agrees: Callable[[Matrix], bool]
+) -> FeatureTable:
+    """Return the rows at these positions, which are among the test rows unless it is a fold.
+
+    `agrees` tells whether their labels in the data are those that the run saw.
+    """
     table, labels = data.all_features, data.all_labels
     if run.fold is None:
         positions = positions + len(table) - len(data.tables[-1])
     # Showing another row's text would be worse than showing none.
     in_range = ((positions >= 0) & (positions < len(table))).all()
-    if not (in_range and same_marks(labels.present[positions], truth.present)):
+    if not (in_range and agrees(labels.present[positions])):
         raise _DataUnavailableError(rows_data_mismatch(run.dataset))
     return table.take(positions)
 

@@ -27,15 +27,17 @@ from mlbench.api.datasets import (
 )
 from mlbench.api.encoders import prepare_encoders
 from mlbench.api.messages import notes_at_the_end, tell, tell_notes
-from mlbench.api.run import Data, named_sources, plan_dataset, run_tasks
+from mlbench.api.progress import reporting
+from mlbench.api.run import Data, named_sources, plan_dataset
 from mlbench.data.dataset import Dataset
 from mlbench.methods.objects import specs_of
 from mlbench.methods.spec import MethodSpec
 from mlbench.notes.catching import catching_notes
 from mlbench.notes.note import Note
-from mlbench.notes.runs import folds_unused
+from mlbench.notes.runs import folds_unused, record_damaged
 from mlbench.runs.backends.gpus import turn_in_this_process
-from mlbench.runs.ledger import open_ledger
+from mlbench.runs.grid import complete
+from mlbench.runs.ledger import Ledger, open_ledger
 from mlbench.runs.libraries import require_libraries
 from mlbench.runs.locations import with_source
 from mlbench.runs.options.entry import DatasetEntry
@@ -46,6 +48,8 @@ from mlbench.runs.records.record import Record
 from mlbench.runs.runner import failed, perform_and_keep, provenance
 from mlbench.runs.tasks import Task
 from mlbench.training import protocol
+from mlbench.training.kept_mistakes import KeptMistakes
+from mlbench.training.mistakes import Mistakes
 from mlbench.training.model import Model, model_of
 from mlbench.training.options import DEFAULT_FOLDS
 from mlbench.training.protocol import Trained, least_memory
@@ -121,7 +125,8 @@ def train(
     Returns
     -------
     Model
-        It has the preprocessing, the calibration and the scores. Nothing is saved until `save`.
+        It has the preprocessing, the calibration, the scores and, for `inspect`, its worst
+        mistakes. Nothing is saved until `save`.
 
     Raises
     ------
@@ -232,14 +237,17 @@ def _train_model(
 
     subject = f"{first.method.name} on {data.name}"
     if keeps_test_rows:
-        trained, record = _fit_and_test(first, data, options.runs)
+        ledger = _open_ledger(tasks, options.runs)
+        trained, record = _fit_and_test(first, data, ledger)
         tell_notes(record.warnings, about=subject)
         records = [record]
     else:
         # First, since what would stop it would make the folds pointless.
         trained, notes = _fit_every_row(first, data)
         tell_notes(notes, about=subject)
-        records = run_tasks(tasks, options.runs, execution)
+        ledger = _open_ledger(tasks, options.runs)
+        with reporting(execution.progress) as reporter:
+            records = complete(tasks, ledger, execution, reporter)
     for run in records:
         if run.status != "ok":
             raise InputError(
@@ -254,14 +262,20 @@ def _train_model(
         "chosen": {name: parameters[name] for name in searched},
     }
     runs = [with_source(run, first.data).to_json() for run in records]
-    return model_of(trained, data, about, runs), records
+    mistakes = KeptMistakes.of(Mistakes.joined([ledger.mistakes(task) for task in tasks]))
+    return replace(model_of(trained, data, about, runs), mistakes=mistakes.to_json()), records
 
 
-def _fit_and_test(task: Task, data: Dataset, folder: Path | None) -> tuple[Trained, Record]:
+def _open_ledger(tasks: Sequence[Task], folder: Path | None) -> Ledger:
+    ledger = open_ledger(folder, tasks, keeps_mistakes=True)
+    tell_notes(map(record_damaged, ledger.damaged))
+    return ledger
+
+
+def _fit_and_test(task: Task, data: Dataset, ledger: Ledger) -> tuple[Trained, Record]:
     """Perform a run on a fixed test set in this process, and store its record in any folder."""
     if cause := task.lack_of_memory():
         raise InputError(cause)
-    ledger = open_ledger(folder, [task])
     ledger.supersede(task)
     with turn_in_this_process(task):
         result, trained = perform_and_keep(ledger.with_stored_outputs(task), data)

@@ -55,9 +55,9 @@ def inspect(
 ) -> None:
     """Show where methods fail: each label's scores, worst first.
 
-    A hierarchy's labels are also scored by depth, and many labels by how often they occur. Stored
-    predictions give the worst rows and the labels most often confused, and a saved linear model
-    each label's strongest features. The default DIR is results/runs.
+    A hierarchy's labels are also scored by depth, and many labels by how often they occur. A model
+    from `train`, or stored predictions, give the worst rows and the labels most often confused, and
+    a saved linear model each label's strongest features. The default DIR is results/runs.
     """
     from mlbench.api.inspect import InspectPrintoutOptions, inspection_printout
 

@@ -87,4 +87,4 @@ def train(
     with interrupted_by_sigterm():
         model, records = train_to_file(entries, parse_methods(methods), options, execution, mirror)
     show(model_tables(model, records), model_json(model, records), output_format)
-    tell(f"Wrote {options.out}. `mlbench inspect` shows each of its labels.")
+    tell(f"Wrote {options.out}. `mlbench inspect` shows where it fails.")

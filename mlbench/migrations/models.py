@@ -28,8 +28,8 @@ def upgrade_model(tree: Tree) -> Tree:
     _upgrade_label_trees(tree["estimator"])
     # Release 0.1.0 stored no calibration and no runs, and 0.2.0 no hashes of its training rows.
     tree = {"calibration": None, "runs": [], "learnt_rows": None} | tree
-    # Up to version 2, labels had neither texts nor parents, and every score was kept.
-    return {"label_texts": [], "parents": None, "top_k": None} | tree
+    # Up to version 2, labels had neither texts nor parents, every score was kept, and no mistake.
+    return {"label_texts": [], "parents": None, "top_k": None, "mistakes": None} | tree
 
 
 def _upgrade_label_trees(node: Any) -> None:

@@ -207,6 +207,14 @@ def rows_need_predictions() -> str:
     return f"The worst rows and confusions need a run with {option('save-predictions', True)}."
 
 
+@note("model-kept-few")
+def model_kept_few(kind: str, in_all: int, by_label: int) -> str:
+    return (
+        f"A model keeps its {in_all} worst {kind}, and up to {by_label} for each label, so this "
+        f"list may lack some. A run with {option('save-predictions', True)} keeps them all."
+    )
+
+
 @note("features-need-linear-model")
 def features_need_linear_model() -> str:
     return (

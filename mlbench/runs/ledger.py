@@ -14,21 +14,28 @@ from mlbench.metrics.registry import why_absent
 from mlbench.runs.locations import remember_locations
 from mlbench.runs.records import current
 from mlbench.runs.records.files import FileChecker
+from mlbench.runs.records.mistakes import load_mistakes, mistakes_path, pack_mistakes
 from mlbench.runs.records.predictions import predictions_path
 from mlbench.runs.records.record import Record, timestamp
 from mlbench.runs.records.store import read_records, record_path, save_record
 from mlbench.runs.runner import RunResult
 from mlbench.runs.tasks import Outputs, Task
+from mlbench.training.mistakes import Mistakes
 from mlbench.training.model_format import model_path
 
 UNFINISHED = "It has not finished since its code, data or settings changed. Run it again."
 
 
 class Ledger:
-    """The state of a grid that has no folder: nothing is finished, and nothing is stored."""
+    """The state of a grid that has no folder: nothing is finished, and nothing is stored.
 
-    def __init__(self) -> None:
+    With `keeps_mistakes`, a run is finished only once its mistakes can be had too.
+    """
+
+    def __init__(self, keeps_mistakes: bool = False) -> None:
         self.damaged: list[str] = []
+        self._keeps_mistakes = keeps_mistakes
+        self._mistakes: dict[Task, Mistakes] = {}
 
     def finished(self, task: Task) -> Record | None:
         """Return the task's record, unless the run failed or lacks something that is asked for."""
@@ -57,14 +64,22 @@ class Ledger:
         return task
 
     def store(self, task: Task, result: RunResult) -> Record:
+        if self._keeps_mistakes and result.mistakes is not None:
+            self._mistakes[task] = result.mistakes
         return result.record
+
+    def mistakes(self, task: Task) -> Mistakes:
+        """Return those of a run that succeeded, if the ledger keeps them."""
+        return self._mistakes[task]
 
 
 class FolderLedger(Ledger):
     """The state that a folder of records holds. `damaged` names the files that cannot be read."""
 
-    def __init__(self, folder: Path, tasks: Sequence[Task], force: bool = False) -> None:
-        super().__init__()
+    def __init__(
+        self, folder: Path, tasks: Sequence[Task], force: bool = False, keeps_mistakes: bool = False
+    ) -> None:
+        super().__init__(keeps_mistakes)
         self.folder = folder
         self._force = force
         self._placeholders = {}
@@ -179,6 +194,7 @@ class FolderLedger(Ledger):
         return replace(task, outputs=outputs)
 
     def store(self, task: Task, result: RunResult) -> Record:
+        super().store(task, result)
         path = self._paths[task]
         # A finished run is repeated only to add a metric or a file, unless it is forced.
         is_top_up = not self._force and path in self._stored and self._stored[path].status == "ok"
@@ -192,10 +208,16 @@ class FolderLedger(Ledger):
             write_file(predictions_path(path), result.predictions)
         if result.model is not None:
             write_file(model_path(path), result.model)
+        # `train` reuses only folds: on a test set, it needs the fitted method itself.
+        if result.mistakes is not None and task.folds is not None:
+            write_file(mistakes_path(path), pack_mistakes(result.mistakes))
         # The record goes last, so that where there is one, its other files are whole.
         record = replace(result.record, created=self._now(), path=path)
         save_record(self.folder, record)
         return record
+
+    def mistakes(self, task: Task) -> Mistakes:
+        return self._mistakes.get(task) or load_mistakes(mistakes_path(self._paths[task]))
 
     def _now(self) -> str:
         self._latest = timestamp(after=self._latest)
@@ -216,16 +238,20 @@ class FolderLedger(Ledger):
         path = self._paths[task]
         if task.outputs.predictions and not is_intact_npz(predictions_path(path)):
             return False
+        if self._keeps_mistakes and not is_intact_npz(mistakes_path(path)):
+            return False
         return not task.saves_model or is_intact_npz(model_path(path))
 
 
-def open_ledger(folder: Path | None, tasks: Sequence[Task], force: bool = False) -> Ledger:
+def open_ledger(
+    folder: Path | None, tasks: Sequence[Task], force: bool = False, keeps_mistakes: bool = False
+) -> Ledger:
     """Make a folder ready for these tasks' records. Without a folder, nothing is stored."""
     if folder is None:
-        return Ledger()
+        return Ledger(keeps_mistakes)
     require_writable(folder)
     remember_locations(folder, dict.fromkeys(task.data for task in tasks))
-    return FolderLedger(folder, tasks, force)
+    return FolderLedger(folder, tasks, force, keeps_mistakes)
 
 
 def _read(path: Path, damaged: list[str]) -> Record | None:

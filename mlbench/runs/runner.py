@@ -27,6 +27,7 @@ from mlbench.runs.records.identity import hash_test_labels, hash_test_rows, scal
 from mlbench.runs.records.predictions import describe_rows, pack_predictions
 from mlbench.runs.records.record import Record
 from mlbench.runs.tasks import Task
+from mlbench.training.mistakes import Mistakes
 from mlbench.training.model import exact_model, model_of, pack_model
 from mlbench.training.protocol import Trained, train
 from mlbench.training.serving_costs import file_bytes, made_up_hashes, single_row_seconds
@@ -47,6 +48,7 @@ class RunResult:
     record: Record
     predictions: bytes | None = None
     model: bytes | None = None
+    mistakes: Mistakes | None = None
 
 
 def perform(
@@ -154,7 +156,14 @@ def _train_and_test(
     if task.outputs.predictions:
         predictions = _predictions_file(tested, test.features)
     saved_seconds = trained.saved_seconds + tested.saved_seconds
-    return RunResult(record, predictions, model), trained, test.features, saved_seconds
+    result = RunResult(record, predictions, model, _mistakes(tested, test.features))
+    return result, trained, test.features, saved_seconds
+
+
+def _mistakes(tested: Tested, table: FeatureTable) -> Mistakes:
+    numbers = describe_rows(table)["row_ids"]
+    probabilities = tested.probabilities if "log-loss" in tested.metrics else None
+    return Mistakes.of(numbers, tested.output.labels, tested.predictions[MODEL], probabilities)
 
 
 def _predictions_file(tested: Tested, table: FeatureTable) -> bytes:

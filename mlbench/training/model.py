@@ -93,6 +93,9 @@ class Model:
     n_kept : int, default=None
         If the dataset had many labels, how many of each row's best labels can be tags and have
         probabilities. `predict` and `predict_proba` then give sparse matrices.
+    mistakes : dict, default=None
+        For `inspect`: the numbers and the wrong labels of its worst held-out rows, and the counts
+        of its commonest confusions. Only `train` gives a model these.
 
     Attributes
     ----------
@@ -139,6 +142,7 @@ class Model:
     label_texts: tuple[str, ...] = ()
     hierarchy: Hierarchy | None = None
     n_kept: int | None = None
+    mistakes: Mapping[str, Any] | None = None
 
     def __repr__(self) -> str:
         width = len(self.schema.names) + len(self.schema.texts)
@@ -586,6 +590,7 @@ def model_tree(model: Model) -> dict[str, Any]:
         "label_texts": model.label_texts,
         "parents": model.hierarchy and model.hierarchy.parents,
         "top_k": model.n_kept,
+        "mistakes": model.mistakes,
     }
 
 
@@ -608,6 +613,7 @@ def _from_tree(
         label_texts=tuple(map(str, tree["label_texts"])),
         hierarchy=None if tree["parents"] is None else Hierarchy(nonzero_cells(tree["parents"])),
         n_kept=tree["top_k"],
+        mistakes=tree["mistakes"],
     )
 
 

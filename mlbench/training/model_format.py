@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from mlbench._utils.arrays import Array
 from mlbench._utils.errors import InputError, require_readable
@@ -20,6 +20,7 @@ from mlbench.migrations.models import Tree, tree_of_version_1, upgrade_model
 from mlbench.training.small_arrays import as_arrays, expand, shrink
 
 FORMAT_VERSION = 3
+Part = TypeVar("Part")
 
 
 def model_path(record_file: Path) -> Path:
@@ -54,10 +55,16 @@ def read_tree(source: Source) -> Tree:
 
 def stored_list(path: Path, key: str) -> list[Any]:
     """Return a model file's `runs` or `label_names`, and read nothing of the model itself."""
+    return read_part(path, key, list) or []
+
+
+def read_part(path: Path, key: str, convert: Callable[[Any], Part]) -> Part | None:
+    """Convert a part of a model's file that has no arrays, if it is there, and read no array."""
     source = Source.of_file(path)
     arrays, _ = _read_arrays(source, lambda name: name in ("format_version", "header"))
     with as_damage(source):
-        return list(json.loads(arrays["header"].tobytes()).get(key, ()))
+        stored = json.loads(arrays["header"].tobytes()).get(key)
+        return None if stored is None else convert(stored)
 
 
 def pack_tree(tree: Tree) -> bytes:
