@@ -32,6 +32,10 @@ SAVED = {
     "methods down": "Method,yeast,scene\nA,0.815,0.25\nB,0.7,-\n",
     "known datasets across": CLEAN.T.to_csv(),
     "markdown": "| data | A | B |\n|-|-:|-:|\n| yeast | 0.815 | 0.7 |\n| scene | 0.25 | - |\n",
+    "markdown among sentences": (
+        "Scores, in full\n\n| data | A | B |\n|-|-|-|\n|yeast|.815|.7|\n|scene|.25|-|\n\n"
+        + "Friedman 2.00, 0.157, 3.\n" * 5
+    ),
     "fenced": "```markdown\n| data | A | B |\n|-|-|-|\n|yeast|.815|.7|\n|scene|.25|-|\n```\n",
     "long": "classifier_name,dataset_name,score,x\nA,yeast,.815,ok\nB,yeast,.7,\nA,scene,.25,\n",
     "long, with folds": (

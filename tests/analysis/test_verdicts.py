@@ -24,6 +24,7 @@ from mlbench.analysis.stats.significance import sign_test
 from mlbench.reports.sentences import evidence, recommendation
 from mlbench.reports.tables.formats import to_csv
 from mlbench.reports.tables.runs import runs_table
+from mlbench.runs.records.store import save_record
 from tests.helpers import agreeing_table, compare, make_record, store_table
 
 METHODS = ["best", "second", "third"]
@@ -73,8 +74,7 @@ def test_our_own_tables_rank_as_their_runs_do_when_read_again(tmp_path_factory, 
     if kind == "runs":
         path.write_text(to_csv(runs_table(results.records, ["auc"], for_programs=True)))
     elif kind == "markdown":
-        lines = direct.table("markdown").splitlines()
-        path.write_text("\n".join(line for line in lines if line.startswith("|")))
+        path.write_text(direct.table("markdown"))
     else:
         path.write_text(direct.table("csv"))
     again = pd.read_csv(path).iloc[:-1] if kind == "frame" else path
@@ -88,6 +88,28 @@ def test_compares_csv_keeps_a_failure_and_its_scores_stay_numbers(mlbench, layou
     Path("saved.csv").write_text(mlbench("compare", "--metric=auc", "--format=csv", *layout).stdout)
     assert package.compare("saved.csv", "auc").ranks == {"A": 1.5, "B": 1.5}
     assert pd.read_csv("saved.csv").iloc[:, 2].dtype == float
+
+
+@pytest.mark.parametrize("n_datasets", [1, 3])
+@pytest.mark.parametrize("layout", [[], ["--methods-down"]])
+def test_compares_markdown_is_read_again_with_its_sentences(mlbench, n_datasets, layout):
+    table = agreeing_table(n_datasets, **{"a_b|c": 0.9, "B": 0.8, "C": 0.7})
+    for method, scores in table.items():
+        for dataset, score in scores.items():
+            metrics = {"auc": score, "hamming-loss": 1 - score}
+            save_record(Path("runs"), make_record(dataset, method, metrics=metrics))
+    asked = "--metric=auc", "--metric=hamming-loss", "--format=markdown"
+    Path("saved.md").write_text(mlbench("compare", "runs", *asked, *layout).stdout, "utf-8")
+    for metric, scores in (("auc", table), ("hamming-loss", 1 - table)):
+        again = package.compare("saved.md", metric).scores.loc[table.index, table.columns]
+        assert again.to_numpy() == pytest.approx(scores.to_numpy(), abs=1e-4)
+
+
+def test_each_table_of_a_markdown_file_has_the_metric_of_its_own_heading():
+    table = "| data | A | B |\n|-|-|-|\n| yeast | {} | 0.7 |\n\nSo A wins, 1, 2, 3.\n\n"
+    Path("two.md").write_text(f"# AUC\n{table.format(0.8)}# Hamming loss\n{table.format(0.1)}")
+    assert package.compare("two.md", "auc").scores.loc["yeast", "A"] == 0.8
+    assert package.compare("two.md", "hamming-loss").scores.loc["yeast", "A"] == 0.1
 
 
 def test_a_score_whose_rivals_are_all_absent_is_not_marked_as_the_best():

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
@@ -18,6 +18,7 @@ from mlbench.analysis.imported.headings import (
     role_of,
     words,
 )
+from mlbench.analysis.imported.markdown import MarkdownTable, Row, is_markdown, markdown_tables
 from mlbench.analysis.imported.table import (
     Column,
     RawTable,
@@ -42,19 +43,15 @@ from mlbench.notes.scores import table_keys_assumed, table_text_skipped
 from mlbench.runs.records.store import is_model
 
 _MAX_BYTES = 50_000_000
-# A cell of a blank row, of Markdown's rule under a header, or of its fence around code.
+# A cell of a blank row, of a rule under a header, or of Markdown's fence around code.
 _FILLER = re.compile(r"[-: ]*|```\w*")
 
 _JSON_START = re.compile(r'\s*(\[\s*[\[{\]]|\{\s*["}])')
 # The squares of larger numbers overflow.
 _LARGEST_SCORE = 1e100
 
+_OUR_DIRECTION = re.compile(r" \((?:higher|lower) is better\)$")
 _ARROWS = {True: " ↑", False: " ↓"}
-
-
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
 
 
 def from_file(path: Path, options: ScoreOptions) -> list[RawTable]:
@@ -66,6 +63,8 @@ def from_file(path: Path, options: ScoreOptions) -> list[RawTable]:
     if is_workbook(path):
         return _of_workbook(source, options.sheet)
     if not is_json(source):
+        if is_markdown(source) and (tables := markdown_tables(source)):
+            return _of_markdown(source, tables)
         return [_of_cells(source, read_cells(source))]
 
     stored = read_json(source)
@@ -113,6 +112,22 @@ def _of_workbook(source: Source, asked: Sequence[str]) -> list[RawTable]:
     return tables
 
 
+def _of_markdown(source: Source, tables: Sequence[MarkdownTable]) -> list[RawTable]:
+    """Read each table under its own title, and pass over the sentences that follow it."""
+    for table in tables:
+        table.rows = [Row(line, list(map(_plain, cells))) for line, cells in table.rows]
+    if ours := _from_our_markdown(source, tables):
+        return [ours]
+    found = []
+    for table in tables:
+        source.notes.clear()
+        frame, title = _find_table(source, [*table.above, *table.rows])
+        if table.below:
+            source.notes.append(table_text_skipped(source.file_name, "below", table.below[0].line))
+        found.append(_raw_table(source, frame, title))
+    return found
+
+
 def _holds_scores(sheet: Sheet) -> bool:
     return any(_has_scores([str(cell) for cell in row]) for row in sheet.table)
 
@@ -123,7 +138,7 @@ def _holds_scores(sheet: Sheet) -> bool:
 def _of_cells(source: Source, cells: pd.DataFrame) -> RawTable:
     rows = []
     for line, *own in cells.itertuples():
-        rows.append(_Row(line, [_plain(cell) for cell in own if cell is not None]))
+        rows.append(Row(line, [_plain(cell) for cell in own if cell is not None]))
     ours = from_our_csv(source.label, _under_first_row(source, rows))
     return ours or _raw_table(source, *_find_table(source, rows))
 
@@ -138,12 +153,12 @@ def _plain(cell: str) -> str:
     return text
 
 
-def _as_frame(source: Source, header: Sequence[str], rows: Sequence[_Row]) -> pd.DataFrame:
+def _as_frame(source: Source, header: Sequence[str], rows: Sequence[Row]) -> pd.DataFrame:
     places = [source.line(row.line) for row in rows]
     return pd.DataFrame([row.cells for row in rows], places, list(header), dtype=object)
 
 
-def _under_first_row(source: Source, rows: Sequence[_Row]) -> pd.DataFrame:
+def _under_first_row(source: Source, rows: Sequence[Row]) -> pd.DataFrame:
     """Take the first row for the header, if all are as wide, as in the output of a program."""
     is_rectangle = len({len(row.cells) for row in rows}) == 1
     return _as_frame(source, rows[0].cells, rows[1:]) if is_rectangle else pd.DataFrame()
@@ -163,7 +178,7 @@ def _is_filler(cells: Sequence[str]) -> bool:
     return all(map(_FILLER.fullmatch, cells))
 
 
-def _find_table(source: Source, rows: list[_Row]) -> tuple[pd.DataFrame, str]:
+def _find_table(source: Source, rows: list[Row]) -> tuple[pd.DataFrame, str]:
     """Return the table and its title. The header is the last row of names above the scores."""
     rows = [row for row in rows if not _is_filler(row.cells)]
     data_rows = _positions_of_data(rows)
@@ -183,7 +198,7 @@ def _find_table(source: Source, rows: list[_Row]) -> tuple[pd.DataFrame, str]:
     footnotes = []
     while body and _is_footnote(body[-1].cells, width):
         footnotes.append(body.pop())
-    header = _of_width(source, _Row(rows[named[-1]].line, header), width).cells
+    header = _of_width(source, Row(rows[named[-1]].line, header), width).cells
     body = [_of_width(source, row, width) for row in body]
     frame = _as_frame(source, header, body)
     if header_start and heads_groups(rows[header_start - 1].cells, header):
@@ -199,19 +214,19 @@ def _find_table(source: Source, rows: list[_Row]) -> tuple[pd.DataFrame, str]:
     return frame, title
 
 
-def _has_two_headers(rows: Sequence[_Row], lower: int) -> bool:
+def _has_two_headers(rows: Sequence[Row], lower: int) -> bool:
     names = rows[lower].cells
     return not _is_mean_and_deviation(names[1:]) and heads_groups(rows[lower - 1].cells, names)
 
 
-def _of_width(source: Source, row: _Row, width: int) -> _Row:
+def _of_width(source: Source, row: Row, width: int) -> Row:
     """Drop any empty cells past the width, and refuse any other width."""
     if len(row.cells) < width or any(row.cells[width:]):
         raise wrong_width(source, row.line, len(row.cells), width)
-    return _Row(row.line, row.cells[:width])
+    return Row(row.line, row.cells[:width])
 
 
-def _positions_of_data(rows: Sequence[_Row]) -> list[int]:
+def _positions_of_data(rows: Sequence[Row]) -> list[int]:
     """Find the rows that have scores, and those that are filled in under a long table's header."""
     positions = []
     long_header, key_positions = None, []
@@ -233,7 +248,7 @@ def _has_scores(cells: Sequence[str]) -> bool:
     return any(map(is_score, cells[1:])) and not any(map(role_of, cells[:2]))
 
 
-def _names_columns(row: _Row, width: int) -> bool:
+def _names_columns(row: Row, width: int) -> bool:
     """Tell whether a row could be a header. R writes no corner, so its header is a cell short."""
     if len(row.cells) < width - 1:
         return False
@@ -241,7 +256,7 @@ def _names_columns(row: _Row, width: int) -> bool:
     return bool(role_of(row.cells[0])) or not all(map(is_missing, names))
 
 
-def _header(rows: Sequence[_Row], named: Sequence[int], width: int) -> tuple[int, list[str]]:
+def _header(rows: Sequence[Row], named: Sequence[int], width: int) -> tuple[int, list[str]]:
     """Return where the header starts, and its names. A row of `mean` and `std` joins the one above.
 
     `named` has the positions of the rows that could be a header.
@@ -384,7 +399,43 @@ def _is_list_of(value: Any, kind: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(item, kind) for item in value)
 
 
-# The CSV and JSON that `compare` prints. Nothing in them is guessed at.
+# The Markdown, CSV and JSON that `compare` prints. Nothing in them is guessed at.
+
+
+def _from_our_markdown(source: Source, tables: Sequence[MarkdownTable]) -> RawTable | None:
+    """Read the scores that `compare` printed, but not its other tables, or else return None."""
+    scores = {}
+    for table in tables:
+        title, is_ours = _OUR_DIRECTION.subn("", table.heading)
+        if not is_ours:
+            continue
+        direction = table.heading.removeprefix(title)
+        header, *body = table.rows
+        body = [_of_width(source, row, len(header.cells)) for row in body]
+        for line, dataset, method, metric, score in _our_scores(title, header.cells, body):
+            # A metric may have both a table of scores and one of intervals.
+            row = source.line(line), dataset, method, metric + direction, score, None
+            scores.setdefault((dataset, method, metric), row)
+    return _long_table(source.label, list(scores.values())) if scores else None
+
+
+def _our_scores(
+    title: str, header: Sequence[str], body: Sequence[Row]
+) -> Iterator[tuple[int, str, str, str, str]]:
+    """Yield each score of one of our tables, after its line, dataset, method and metric."""
+    if header[0] == "dataset" and body and body[-1].cells[0] == AVERAGE_RANK:
+        for line, (dataset, *cells) in body[:-1]:
+            for method, score in zip(header[1:], cells, strict=True):
+                yield line, dataset, method, title, score
+    elif header[0] == "method" and header[-1] == AVERAGE_RANK:
+        for line, (method, *cells) in body:
+            for dataset, score in zip(header[1:-1], cells[:-1], strict=True):
+                yield line, dataset, method, title, score
+    elif header[:2] == ["method", "score"] and " on " in title:
+        metric, _, dataset = title.partition(" on ")
+        for line, cells in body:
+            has_failed = dict(zip(header, cells, strict=True)).get("verdict") == FAILED
+            yield line, dataset, cells[0], metric, FAILED if has_failed else cells[1]
 
 
 def from_our_csv(source: str, frame: pd.DataFrame) -> RawTable | None:
