@@ -32,9 +32,9 @@ from mlbench.solvers.threads import for_each
 
 _MOST_PASSES = 250
 # This is enough to rank candidates.
-_DRAFT = Stop(gap=0.01, gain=5e-3, patience=0, max_passes=_MOST_PASSES)
+_DRAFT = Stop(gap=1e-3, gain=5e-3, patience=0, max_passes=_MOST_PASSES)
 # This is for final scores that combine several models, and so hide each one's last digits.
-_LOOSE = Stop(gap=1e-4, gain=1e-3, patience=10, max_passes=_MOST_PASSES)
+_LOOSE = Stop(gap=1e-4, gain=3e-3, patience=10, max_passes=_MOST_PASSES)
 # Any other final fit has these multiples of its tolerance. The gap is measured on the way through a
 # pass, which then lowers it a good deal further.
 _GAP_PER_TOL = 3.0
