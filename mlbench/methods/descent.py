@@ -42,17 +42,19 @@ _GAIN_PER_TOL = 300.0
 _PATIENCE = 30
 # With fewer stored values × labels, L-BFGS costs little, so a final fit must close its gap.
 _LARGE_WORK = 2e6
+# Beyond this, or below its inverse, the steps could overflow in single precision.
+_MOST_C = 1e12
 # A draft keeps its dual variables for the next, unless there are more than this.
 _MOST_DUALS_KEPT = 2**25
 # The duals of a C that is larger by more than this factor are no better a start than none.
 _MOST_FALL = 4
 
 
-def suits(rows: TrainingRows, tol: float = problems.DEFAULT_TOL) -> bool:
+def suits(rows: TrainingRows, C: float, tol: float = problems.DEFAULT_TOL) -> bool:
     """Tell whether to try the descent. On their principal axes, rows are quicker by L-BFGS."""
     if not sparse.issparse(rows.X) or problems.rotates(rows) or rows.mask is not None:
         return False
-    return problems.allows_single_precision(rows, tol)
+    return 1 / _MOST_C < C < _MOST_C and problems.allows_single_precision(rows, tol)
 
 
 def stop_for(
@@ -81,15 +83,19 @@ class WarmStarts:
     """The duals that the last draft left on these rows, for each block of a problem.
 
     A final fit neither takes nor leaves any, so that it repeats. `n_duals` is about how many all
-    the blocks have.
+    the blocks have. Each `member` of an ensemble has its own, for as long as there is room.
     """
 
-    def __init__(self, rows: TrainingRows, problem: Hashable, n_duals: int, draft: bool) -> None:
-        self._is_on = draft and n_duals <= _MOST_DUALS_KEPT
+    def __init__(
+        self, rows: TrainingRows, problem: Hashable, n_duals: int, draft: bool, member: Hashable = 0
+    ) -> None:
         self._duals: dict[Hashable, Duals] = {}
+        by_member = rows.get_warm_start(fit_jointly, problem) or {}
+        has_room = member in by_member or (len(by_member) + 1) * n_duals <= _MOST_DUALS_KEPT
+        self._is_on = draft and has_room
         if self._is_on:
-            self._duals = rows.get_warm_start(fit_jointly, problem) or {}
-            rows.set_warm_start(fit_jointly, problem, self._duals)
+            self._duals = by_member.setdefault(member, {})
+            rows.set_warm_start(fit_jointly, problem, by_member)
 
     def fit(
         self,
@@ -157,22 +163,24 @@ def fit_labels(
     features = gathered(rows)
     label_rows = rows.cached(_gathered_labels) if order else None
     places = np.argsort(order or ())
-    starts = WarmStarts(rows, (objective.loss, objective.penalises_intercept), n * L, draft)
-    chain = order, None if sample is None else hash(sample.tobytes())
+    n_blocks = math.ceil(len(varied) / LANES)
+    problem = objective.loss, objective.penalises_intercept
+    chain = order, None if sample is None else sample.tobytes()
+    starts = WarmStarts(rows, problem, n * n_blocks * LANES, draft, chain)
 
     def solve(number: int) -> Fit:
         labels = varied[number * LANES : (number + 1) * LANES]
         links = label_rows and Links(label_rows, places[label_rows.used, None] < places[labels])
         options = {"counts": counts, "links": links, "measures": measures}
         classes = rows.Y.take(labels, axis=1)
-        fit = starts.fit((chain, number), features, classes, objective, stop, **options)
+        fit = starts.fit(number, features, classes, objective, stop, **options)
         copy_weights(fit.W[0], features, labels, M)
         if label_rows:
             copy_weights(fit.link_weights, label_rows, labels, M[d:])
         M[-1, labels] = fit.intercepts[0, : len(labels)]
         return fit
 
-    solution = solve_blocks(solve, math.ceil(len(varied) / LANES), 1 / (n_drawn * objective.C))
+    solution = solve_blocks(solve, n_blocks, 1 / (n_drawn * objective.C))
     return solution and replace(solution, M=M)
 
 

@@ -111,3 +111,10 @@ def test_labels_that_never_vary_keep_their_values(make):
 def test_a_tolerance_beyond_single_precision_is_left_to_the_primal_solver(fits):
     assert MLFro(loss="squared-hinge", tol=1e-10).fit(X, Y[:, :3]).converged_
     assert not fits
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("C", [1e-60, 1e-11, 1e11])
+@pytest.mark.parametrize("name", MODELS)
+def test_an_extreme_penalty_leaves_the_scores_finite(name, C):
+    assert np.isfinite(MODELS[name](C).fit(X, Y[:, :3]).decision_function(NEW)).all()

@@ -122,7 +122,7 @@ class ECC(Transformation, ProbabilityClassifier):
         seed = self.draw_seed()
         bags = _bags(rows, count, seed)
         # The descent weighs the rows that were drawn, and so needs no copies of them.
-        needs_copies = not (self.linear_loss and descent.suits(rows))
+        needs_copies = not (self.linear_loss and descent.suits(rows, self.C))
         keeps_copies = draft and needs_copies and count * rows.X.size <= _KEPT_VALUES
         self.chains_ = []
         for number, bag in enumerate(bags):

@@ -58,7 +58,7 @@ def fit_linear(
     which is enough for the part of an ensemble, but takes no warm start. A `sample` lists the rows
     to learn from, and may repeat them.
     """
-    if descent.suits(rows):
+    if descent.suits(rows, C):
         stop = descent.stop_for(rows, draft, loose)
         found = descent.fit_labels(rows, Objective(loss, C), stop, draft, not draft, order, sample)
         if found:

@@ -131,7 +131,7 @@ class RAkEL(Transformation, ProbabilityClassifier):
         self._batches: list[tuple[Array, Array, Matrix]] = []
         if self.linear_loss == "logistic":
             choice = self.subset_size, self.n_estimators, seed
-            if not (descent.suits(rows) and self._fit_by_descent(rows, choice, draft)):
+            if not (descent.suits(rows, self.C) and self._fit_by_descent(rows, choice, draft)):
                 self._fit_in_primal(rows, rows.cached(_make_batches, *choice), draft)
             return
         for labels in self.subsets_:

@@ -262,10 +262,12 @@ class MLFro(TakesMask, LinearClassifier):
     def _solve_by_descent(self, rows: TrainingRows, C: float, draft: bool) -> Solved | None:
         """Solve by dual coordinate descent, or return None where that is slow."""
         tol = tolerance(self.tol, draft)
-        if self.loss == "squared" or C == 0 or not descent.suits(rows, tol):
+        if self.loss == "squared" or C == 0:
             return None
         # Its objective is this one over 2C.
         objective = Objective(self.loss, 1 / (2 * len(rows.labels) * C), penalises_intercept=False)
+        if not descent.suits(rows, objective.C, tol):
+            return None
         stop = descent.stop_for(rows, draft, tol=tol)
         stop = stop._replace(max_passes=min(stop.max_passes, int(self.max_iter)))
         solution = descent.fit_labels(rows, objective, stop, draft, measures=True)
