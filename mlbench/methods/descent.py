@@ -121,7 +121,7 @@ def solve_blocks(solve: Callable[[int], Fit], count: int, scale: float) -> Solut
 
     Returns None as soon as one does not converge.
     """
-    failures = []
+    failures: list[int] = []
 
     def solve_unless_failed(number: int) -> Solution | None:
         if failures:
@@ -181,7 +181,7 @@ def fit_labels(
         return fit
 
     solution = solve_blocks(solve, n_blocks, 1 / (n_drawn * objective.C))
-    return solution and replace(solution, M=M)
+    return None if solution is None else replace(solution, M=M)
 
 
 def _gathered_labels(rows: TrainingRows) -> GatheredRows:

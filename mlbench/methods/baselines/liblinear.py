@@ -1,4 +1,4 @@
-"""LIBLINEAR's objectives for every label, alone or in a chain, by whichever solver is quicker."""
+"""LIBLINEAR's objectives for every label, alone or in a chain, by whichever solver is quickest."""
 
 from dataclasses import dataclass
 

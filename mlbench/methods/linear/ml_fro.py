@@ -271,7 +271,7 @@ class MLFro(TakesMask, LinearClassifier):
         stop = descent.stop_for(rows, draft, tol=tol)
         stop = stop._replace(max_passes=min(stop.max_passes, int(self.max_iter)))
         solution = descent.fit_labels(rows, objective, stop, draft, measures=True)
-        return solution and (solution, lambda M: (M[:-1], M[-1].copy()))
+        return None if solution is None else (solution, lambda M: (M[:-1], M[-1].copy()))
 
 
 def _ridge_path(rows: TrainingRows) -> RidgePath:

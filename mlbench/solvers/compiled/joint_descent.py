@@ -316,7 +316,7 @@ def descend(
     # The sum of |dual| is about the size of the objective, so it makes gaps and gains relative.
     lane_share = is_lane / lane_sum(is_lane)
     weights = lane_share / (_resume(rows, links, block) + 1e-30) if is_warm else lane_share
-    is_relative, idle, visits, random = is_warm, 0.0, np.int64(0), np.uint64(1)
+    is_relative, idle, visits, random = is_warm, 0.0, 0, np.uint64(1)
     while True:
         random = _shuffle(block.order, n, random)
         gaps, sizes = _sweep(rows, links, block, loss, C, n, weights, idle)
