@@ -10,6 +10,7 @@ from mlbench.solvers.threads import blocks, for_each
 
 # From so many multiplications, a compiled product pays.
 _COMPILED_WORK = 2e6
+_COMPILED_SCORING_WORK = 5e7
 # With so many entries for each row and column, a product pays for copying its dense matrices.
 _COPIED_ENTRIES = 40
 _STRIP_WIDTH = 32
@@ -52,6 +53,11 @@ def times(X: Matrix, M: Array) -> Array:
         sparse_times_dense(X.indptr, X.indices, X.data, strip, sums)
         product[:, first : first + count] = sums[:, :count]
     return product
+
+
+def linear_scores(X: Matrix, coef: Array) -> Array:
+    """Return X·coefᵀ. A model that only scores loads Numba for none but the largest batches."""
+    return times(X, coef.T) if X.size * len(coef) > _COMPILED_SCORING_WORK else X @ coef.T
 
 
 def with_type(X: Matrix, dtype: type) -> Matrix:

@@ -41,6 +41,7 @@ from mlbench.solvers.linear.least_squares import SpectralProblem, SpectralWeight
 from mlbench.solvers.linear.tail_norm import TailNorm, solve_factored, solve_tail_norm, thin_svd
 from mlbench.solvers.losses import LOSSES
 from mlbench.solvers.optimisation import Solution
+from mlbench.solvers.products import linear_scores
 
 MAX_ITERATIVE_WEIGHTS = 50_000_000
 # From so many weights, forming them takes longer than the rest of a direct draft on wide data.
@@ -231,7 +232,7 @@ class LinearClassifier(LogOddsClassifier):
         if "_deferred" in vars(self):
             return self._deferred.scores(X)
         if hasattr(self, "coef_"):
-            scores = X @ self.coef_.T
+            scores = linear_scores(X, self.coef_)
         else:
             scores = kernel_times(X, self.landmarks_, self.gamma_, self.dual_coef_.T)
         scores += self.intercept_

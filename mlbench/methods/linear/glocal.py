@@ -14,6 +14,7 @@ from mlbench.methods.linear.base import MAX_ITERATIVE_WEIGHTS
 from mlbench.solvers.linear.features import MAX_GRAM_SIZE
 from mlbench.solvers.linear.glocal import Glocal, Targets, Weights
 from mlbench.solvers.neighbours import k_means, nearest_centre
+from mlbench.solvers.products import linear_scores
 
 _MOST_TUNED_COMPONENTS = 256
 
@@ -149,7 +150,7 @@ class GLOCAL(TakesMask):
         self.coef_ = W.T
 
     def compute_scores(self, X: Matrix) -> Array:
-        return X @ self.coef_.T + self.intercept_
+        return linear_scores(X, self.coef_) + self.intercept_
 
 
 def _centred_labels(rows: TrainingRows, dtype: type) -> tuple[Targets, Array, Array]:

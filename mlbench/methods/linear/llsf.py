@@ -16,6 +16,7 @@ from mlbench.methods.linear.base import MAX_ITERATIVE_WEIGHTS, Solved
 from mlbench.solvers.linear.features import MAX_GRAM_SIZE, Centred
 from mlbench.solvers.linear.llsf import SparseLasso, solve_llsf
 from mlbench.solvers.optimisation import Solution
+from mlbench.solvers.products import linear_scores
 
 _DRAFT_TOL = 3e-5
 
@@ -151,7 +152,7 @@ class LLSF(MultiLabelClassifier):
         return solution, risk.features.weights
 
     def compute_scores(self, X: Matrix) -> Array:
-        return X @ self.coef_.T + self.intercept_
+        return linear_scores(X, self.coef_) + self.intercept_
 
 
 def _sparse_lasso(rows: TrainingRows, dtype: type) -> SparseLasso:

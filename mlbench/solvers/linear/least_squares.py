@@ -41,9 +41,10 @@ class SpectralWeights:
         self._label_means = data.label_means
         self._to_features = to_features
         self._Q = Q
-        self._rows: Matrix | None = None
+        self._last_rows: Matrix | None = None
         self._n_scorings = 0
-        self._coordinates: Array | None = None
+        self._projected_rows: Matrix | None = None
+        self._coordinates = np.zeros((0, 0))
 
     def __call__(self, M: Array) -> tuple[Array, Array]:
         """Return W (d × L) and b (L)."""
@@ -52,16 +53,15 @@ class SpectralWeights:
 
     def scores(self, X: Matrix, M: Array) -> Array:
         """Return XW + b, for rows X that nothing writes to between calls."""
-        if X is not self._rows:
-            self._rows, self._n_scorings, self._coordinates = X, 0, None
-        self._n_scorings += 1
+        self._n_scorings = self._n_scorings + 1 if X is self._last_rows else 1
+        self._last_rows = X
         r, m = M.shape
         pays = 2 * m * self._n_scorings > r and 0 < X.shape[0] * r <= _MOST_COORDINATES
-        if self._coordinates is None and pays:
-            parts = blocks(r, _PROJECTED_AXES)
+        if pays and X is not self._projected_rows:
             axes = np.eye(r)
-            self._coordinates = np.hstack([self._centred_times(X, axes[:, part]) for part in parts])
-        centred = self._centred_times(X, M) if self._coordinates is None else self._coordinates @ M
+            parts = [self._centred_times(X, axes[:, part]) for part in blocks(r, _PROJECTED_AXES)]
+            self._projected_rows, self._coordinates = X, np.hstack(parts)
+        centred = self._coordinates @ M if X is self._projected_rows else self._centred_times(X, M)
         return self._to_labels(centred) + self._label_means
 
     def _centred_times(self, X: Matrix, M: Array) -> Array:
