@@ -4,10 +4,9 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
-from typing import Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from mlbench._utils.errors import InputError
 from mlbench._utils.files.writing import expand_home
@@ -19,11 +18,7 @@ from mlbench.analysis.options import ComparisonOptions, ScoreOptions
 from mlbench.api.results import Results, results_of
 from mlbench.api.saving import FigureStyle
 from mlbench.notes.runs import files_left_out
-from mlbench.reports.figures.cd_diagram import draw_cd_diagram
-from mlbench.reports.figures.heat_map import draw_heat_map
-from mlbench.reports.figures.intervals import draw_intervals
-from mlbench.reports.figures.style import COLUMN_WIDTH
-from mlbench.reports.figures.time_plot import draw_time_plot
+from mlbench.reports.figures import COLUMN_WIDTH
 from mlbench.reports.sentences import findings
 from mlbench.reports.tables.comparison import (
     Digits,
@@ -35,6 +30,10 @@ from mlbench.reports.tables.formats import FILE_FORMATS, as_html, as_text
 from mlbench.reports.tables.scores import journal_table, scores_table
 from mlbench.runs.records.record import finite_or_null
 from mlbench.training.model import Model
+
+# Matplotlib is slow to import, and most comparisons draw nothing.
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Scores: TypeAlias = Results | Model | pd.DataFrame | str | os.PathLike[str]
 _SCORES = "Results, a folder of runs, a score file, a DataFrame, or a list of these"
@@ -196,7 +195,7 @@ class Comparison:
             table = scores_table(self._result, style.digits)
         return FILE_FORMATS[style.format](replace(table, text=[*table.text, *self._findings]))
 
-    def cd_diagram(self, width: float = COLUMN_WIDTH, caption: bool = True) -> Figure:
+    def cd_diagram(self, width: float = COLUMN_WIDTH, caption: bool = True) -> "Figure":
         """Draw the critical-difference diagram.
 
         Parameters
@@ -210,9 +209,11 @@ class Comparison:
         -------
         matplotlib.figure.Figure
         """
+        from mlbench.reports.figures.cd_diagram import draw_cd_diagram
+
         return draw_cd_diagram(self._result, self._score_set.generated, **_style(width, caption))
 
-    def interval_plot(self, width: float = COLUMN_WIDTH, caption: bool = True) -> Figure:
+    def interval_plot(self, width: float = COLUMN_WIDTH, caption: bool = True) -> "Figure":
         """Draw each method's score and interval on one dataset.
 
         Parameters
@@ -226,9 +227,11 @@ class Comparison:
         -------
         matplotlib.figure.Figure
         """
+        from mlbench.reports.figures.intervals import draw_intervals
+
         return draw_intervals(self._result, **_style(width, caption))
 
-    def heat_map(self, width: float = COLUMN_WIDTH, caption: bool = True) -> Figure:
+    def heat_map(self, width: float = COLUMN_WIDTH, caption: bool = True) -> "Figure":
         """Draw each method's rank on each dataset.
 
         Parameters
@@ -242,11 +245,13 @@ class Comparison:
         -------
         matplotlib.figure.Figure
         """
+        from mlbench.reports.figures.heat_map import draw_heat_map
+
         return draw_heat_map(self._result, self._score_set.generated, **_style(width, caption))
 
     def time_plot(
         self, seconds: pd.DataFrame | None = None, width: float = COLUMN_WIDTH, caption: bool = True
-    ) -> Figure:
+    ) -> "Figure":
         """Draw each method's mean score against its time.
 
         Parameters
@@ -263,6 +268,8 @@ class Comparison:
         -------
         matplotlib.figure.Figure
         """
+        from mlbench.reports.figures.time_plot import draw_time_plot
+
         time_unit = GIVEN_SECONDS
         if seconds is None:
             seconds, time_unit = self._score_set.seconds, self._score_set.time_unit

@@ -5,10 +5,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeAlias
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from mlbench._utils.errors import InputError, unknown_name
 from mlbench._utils.files.writing import distinct_file_names, expand_home
@@ -50,8 +49,7 @@ from mlbench.api.tested_rows import RowFinder
 from mlbench.data.dataset import Dataset
 from mlbench.notes import reports as said
 from mlbench.notes.note import Note
-from mlbench.reports.figures.gallery import Drawing
-from mlbench.reports.figures.inspection import WIDTH, draw_f1_by_support, draw_reliability
+from mlbench.reports.figures import INSPECTION_WIDTH as WIDTH
 from mlbench.reports.tables import inspection as tabulate
 from mlbench.reports.tables.base import Table
 from mlbench.reports.tables.comparison import OutputFormat
@@ -63,6 +61,12 @@ from mlbench.runs.records.store import is_model, read_records
 from mlbench.training.kept_mistakes import KEPT_BY_LABEL, KEPT_IN_ALL
 from mlbench.training.model import Model, load_model
 from mlbench.training.model_format import model_path
+
+# Matplotlib is slow to import, and most inspections draw nothing.
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from mlbench.reports.figures.gallery import Drawing
 
 Inspected: TypeAlias = Results | Model | str | os.PathLike[str]
 Trusted: TypeAlias = Iterable[type | str] | type | str
@@ -227,7 +231,7 @@ class Inspection:
         """
         return self.labels.copy()
 
-    def f1_plot(self, dataset: str | None = None, width: float = WIDTH) -> Figure:
+    def f1_plot(self, dataset: str | None = None, width: float = WIDTH) -> "Figure":
         """Draw each label's F1 against its support. Over 1,000 labels are averaged in bins.
 
         Parameters
@@ -241,10 +245,12 @@ class Inspection:
         -------
         matplotlib.figure.Figure
         """
+        from mlbench.reports.figures.inspection import draw_f1_by_support
+
         labels = self.labels[self.labels["dataset"] == self._one_dataset(dataset)]
         return draw_f1_by_support(labels, PanelsStyle.of(width=width).width or WIDTH)
 
-    def reliability_diagram(self, dataset: str | None = None, width: float = WIDTH) -> Figure:
+    def reliability_diagram(self, dataset: str | None = None, width: float = WIDTH) -> "Figure":
         """Draw how often a label is true, against the probability that it was given.
 
         Parameters
@@ -258,6 +264,8 @@ class Inspection:
         -------
         matplotlib.figure.Figure
         """
+        from mlbench.reports.figures.inspection import draw_reliability
+
         dataset = self._one_dataset(dataset)
         runs = [run for run in self._records if run.dataset == dataset]
         width = PanelsStyle.of(width=width).width or WIDTH
@@ -530,7 +538,11 @@ def inspection_printout(
     return Printout(tables, as_json, notes=[], files=files)
 
 
-def _drawings(found: Inspection, options: InspectPrintoutOptions) -> list[Drawing]:
+def _drawings(found: Inspection, options: InspectPrintoutOptions) -> list["Drawing"]:
+    if not (options.wants_figures or options.f1_plot or options.reliability_diagram):
+        return []
+    from mlbench.reports.figures.gallery import Drawing
+
     plots = {"f1": found.f1_plot, "reliability": found.reliability_diagram}
     is_named = {"f1": options.f1_plot, "reliability": options.reliability_diagram}
     wants_any = options.wants_figures and not any(is_named.values())

@@ -1,6 +1,6 @@
 """The options of figures, and writing figures to a folder."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -54,8 +54,10 @@ class PanelsStyle(FigureStyle):
     width: Annotated[float, number_between(2.5, 100)] | None = None
 
 
-def save_figures(drawings: Iterable["Drawing"], folder: Path, formats: Sequence[str]) -> list[Path]:
+def save_figures(drawings: Sequence["Drawing"], folder: Path, formats: Sequence[str]) -> list[Path]:
     """Draw and save the figures. If none of some kind can be drawn, save nothing and say why."""
+    if not drawings:
+        return []
     from mlbench.reports.figures.style import save_figure  # Matplotlib is slow to import
 
     drawn, undrawn = [], []

@@ -87,9 +87,14 @@ def find_copies(table: FeatureTable, keys: Array | None = None) -> Array | None:
 
     `keys` spare some work: they are these rows' `quick_row_keys`, here or in a larger table.
     """
-    found = [_equal_rows(table, quick_row_keys(table) if keys is None else keys, is_part=False)]
-    for part in _parts_that_copies_share(table):
-        found.append(_equal_rows(part, quick_row_keys(part), is_part=True))
+    parts = list(_parts_that_copies_share(table))
+    # Every part has all the texts, so their beginnings are hashed once.
+    beginnings = _beginnings(table) if parts else None
+    if keys is None:
+        keys = quick_row_keys(table, beginnings)
+    found = [_equal_rows(table, keys, is_part=False)]
+    for part in parts:
+        found.append(_equal_rows(part, quick_row_keys(part, beginnings), is_part=True))
     numberings = [numbers for numbers in found if numbers is not None]
     return first_of_linked(numberings) if numberings else None
 
@@ -211,14 +216,17 @@ def _times_copied(sizes: Array) -> int:
     return int(k[is_peak].max(initial=0))
 
 
-def quick_row_keys(table: FeatureTable) -> Array:
+def quick_row_keys(table: FeatureTable, beginnings: Array | None = None) -> Array:
     """Give equal rows one key, which holds only among this table's rows.
 
-    The first words of a text, or a few dense columns, tell most rows apart already.
+    The first words of a text, or a few dense columns, tell most rows apart already. `beginnings`
+    are the hashes of those words, if they are known.
     """
     keys = np.zeros(len(table), np.uint64)
-    if table.texts is not None:
-        keys = _keys_of_beginnings(table.texts[:, _shortest_column(table.texts)])
+    if beginnings is None:
+        beginnings = _beginnings(table)
+    if beginnings is not None:
+        keys = beginnings.copy()
     elif sparse.issparse(table.values):
         return row_keys(table)
     else:
@@ -232,7 +240,16 @@ def quick_row_keys(table: FeatureTable) -> Array:
     return keys
 
 
+def _beginnings(table: FeatureTable) -> Array | None:
+    """Hash the first words of the shortest column of text, if there is any text."""
+    if table.texts is None:
+        return None
+    return _keys_of_beginnings(table.texts[:, _shortest_column(table.texts)])
+
+
 def _shortest_column(texts: Array) -> int:
+    if texts.shape[1] == 1:
+        return 0
     return int(np.argmin([sum(map(len, column)) for column in texts.T]))
 
 

@@ -266,19 +266,29 @@ def one_hot(values: Matrix, n_categories: Array) -> Matrix:
 
     A missing value is NaN in all of those, and an undeclared one is 0 in all. The result is CSR.
     """
-    stored = sparse.csc_matrix(values, dtype=float)
-    blocks, start = [], 0
-    for position in np.flatnonzero(n_categories).tolist():
-        codes = stored[:, position].toarray().ravel()
-        blocks += [stored[:, start:position], _indicators(codes, n_categories[position])]
-        start = position + 1
-    return sparse.hstack([*blocks, stored[:, start:]], "csc").tocsr()
+    widths = np.maximum(n_categories, 1)
+    firsts = np.cumsum(widths) - widths  # where each column starts in the result
+    shape = values.shape[0], int(widths.sum())
+    is_category = np.asarray(n_categories) > 0
+
+    stored = sparse.csr_matrix(values)
+    numbers = np.where(is_category[stored.indices], 0.0, stored.data).astype(float, copy=False)
+    moved = sparse.csr_matrix((numbers, firsts[stored.indices], stored.indptr), shape)
+    codes = to_dense((stored if sparse.issparse(values) else values)[:, is_category])
+    # A sum of sparse matrices stores no zero, so the categories' own cells vanish.
+    encoded = moved + _indicators(codes, firsts[is_category], widths[is_category], shape)
+    encoded.sort_indices()
+    return encoded
 
 
-def _indicators(codes: Array, count: int) -> Matrix:
-    """Turn a categorical column of n codes into n × count cells, as CSC."""
-    known, missing = np.flatnonzero(codes < count), np.flatnonzero(np.isnan(codes))
-    rows = np.concatenate([known, np.repeat(missing, count)])
-    columns = np.concatenate([codes[known].astype(int), np.tile(np.arange(count), len(missing))])
-    entries = np.concatenate([np.ones(len(known)), np.full(len(missing) * count, np.nan)])
-    return sparse.csc_matrix((entries, (rows, columns)), shape=(len(codes), count))
+def _indicators(codes: Array, firsts: Array, widths: Array, shape: tuple[int, int]) -> Matrix:
+    """Turn codes (rows × categorical columns) into CSR. Each column has a stretch of the result."""
+    is_known, is_missing = codes < widths, np.isnan(codes)
+    # A known value fills one cell of its stretch, and a missing one all of them.
+    lengths = (is_known + is_missing * widths).ravel()
+    starts = (firsts + np.where(is_known, codes, 0).astype(int)).ravel()
+    ends = np.concatenate([[0], np.cumsum(lengths)])
+    columns = np.repeat(starts - ends[:-1], lengths) + np.arange(ends[-1])
+    entries = np.repeat(np.where(is_missing, np.nan, 1.0).ravel(), lengths)
+    row_starts = ends[np.arange(shape[0] + 1) * len(widths)]
+    return sparse.csr_matrix((entries, columns, row_starts), shape)

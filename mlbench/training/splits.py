@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
@@ -119,6 +120,9 @@ SPLITTERS: dict[str, Splitter] = {
     "pairs": stratify_by_pairs,
 }
 
+# The folds that were last made of each dataset in memory, after what was asked for.
+_LAST_FOLDS: WeakKeyDictionary[Dataset, tuple[object, list[Split]]] = WeakKeyDictionary()
+
 
 def outer_split(
     data: Dataset,
@@ -134,7 +138,13 @@ def outer_split(
         _require_sound_split(data)
         return training_part(data), Part(data.tables[1], data.labels[1], data.scale)
     rows = every_row(data)
-    train, test = outer_splits(rows, folds, seed, splitter)[fold or 0]
+    # A worker does one dataset's runs in turn, and they all want the same folds.
+    asked = folds, seed, SPLITTERS[splitter]
+    last_asked, splits = _LAST_FOLDS.get(data, (None, []))
+    if asked != last_asked:
+        splits = outer_splits(rows, folds, seed, splitter)
+        _LAST_FOLDS[data] = asked, splits
+    train, test = splits[fold or 0]
     return rows.take(train), rows.take(test)
 
 

@@ -1,6 +1,8 @@
 """A model from `train` shows its worst rows and confusions, as its runs' predictions would."""
 
 import json
+import subprocess
+import sys
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -155,3 +157,13 @@ def test_a_list_is_exact_unless_the_model_says_that_it_may_not_be(seed, density,
 def test_what_is_kept_does_not_grow_with_the_rows():
     stored = KeptMistakes.of(random_mistakes(0, 20_000, 1000, 0.005)).to_json()
     assert len(json.dumps(stored)) < 150_000
+
+
+@pytest.mark.slow
+def test_matplotlib_waits_until_something_is_drawn(data):
+    package.train("prior", data, **QUIET).save("m.model")
+    script = (
+        "import sys, mlbench; from mlbench.cli import main; mlbench.compare('m.model', 'auc');"
+        "main(['inspect', 'm.model'], standalone_mode=False); sys.exit('matplotlib' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)

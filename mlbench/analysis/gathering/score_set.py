@@ -75,7 +75,7 @@ class ScoreSet:
         ]
         return self._table([*scores_of(timed, "seconds"), *self.times])
 
-    @property
+    @cached_property
     def time_unit(self) -> str:
         """Say which kind of seconds `seconds` has. Only the user knows that of a table's times."""
         timed = [run for run in self.records if run.status == "ok" and run.seconds is not None]

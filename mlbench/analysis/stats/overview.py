@@ -142,7 +142,13 @@ class Overview:
 
     def wins(self, method: str, other: str) -> int:
         """Count the datasets on which `method` beats `other`."""
-        return int((self.ranks[method] < self.ranks[other]).sum())
+        ranks = self._ranks_by_method
+        return int(np.count_nonzero(ranks[method] < ranks[other]))
+
+    @cached_property
+    def _ranks_by_method(self) -> dict[str, Array]:
+        """Plain arrays, since a report counts wins thousands of times and pandas is slow."""
+        return dict(zip(self.ranks.columns, self.ranks.to_numpy().T, strict=True))
 
     def time_ratios(self, method: str, other: str) -> pd.Series:
         """Divide one method's time by another's, on each dataset."""

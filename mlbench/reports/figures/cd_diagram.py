@@ -12,8 +12,9 @@ from mlbench._utils.wording import dialect, option
 from mlbench.analysis.options import TESTS, TESTS_OF_ALL_PAIRS
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.pairs import best_first
+from mlbench.reports.figures import COLUMN_WIDTH
 from mlbench.reports.figures.sketch import MARGIN, SIZE, SMALL, Sketch, height_of
-from mlbench.reports.figures.style import ACCENT, COLUMN_WIDTH, our_style
+from mlbench.reports.figures.style import ACCENT, our_style
 from mlbench.reports.sentences import conclusion, counted_datasets, left_out
 from mlbench.reports.text import printable
 

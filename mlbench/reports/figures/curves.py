@@ -19,7 +19,8 @@ from mlbench._utils.grouping import group_by
 from mlbench._utils.wording import option
 from mlbench.analysis.curves import Curves, Level, Point, spell_level
 from mlbench.analysis.scores import cells
-from mlbench.reports.figures.style import COLOURS, COLUMN_WIDTH, new_figure, our_style
+from mlbench.reports.figures import COLUMN_WIDTH
+from mlbench.reports.figures.style import COLOURS, new_figure, our_style
 from mlbench.reports.tables.base import Number, with_best
 from mlbench.reports.text import decimals_to_suit, shortened, shortened_method
 from mlbench.runs.records.record import Record

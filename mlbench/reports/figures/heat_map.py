@@ -12,8 +12,9 @@ from mlbench._utils.errors import InputError
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.pairs import best_first
 from mlbench.analysis.stats.significance import rank
+from mlbench.reports.figures import COLUMN_WIDTH
 from mlbench.reports.figures.sketch import MARGIN, SMALL, Sketch, height_of
-from mlbench.reports.figures.style import COLUMN_WIDTH, our_style
+from mlbench.reports.figures.style import our_style
 from mlbench.reports.sentences import counted_datasets, left_out
 
 # These lengths are in inches.

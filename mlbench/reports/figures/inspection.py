@@ -12,10 +12,10 @@ from matplotlib.ticker import LogLocator
 
 from mlbench._utils.errors import InputError
 from mlbench.metrics.probabilities import calibration_error
+from mlbench.reports.figures import INSPECTION_WIDTH as WIDTH
 from mlbench.reports.figures.style import COLOURS, new_figure, our_style
 from mlbench.reports.text import shortened, shortened_method
 
-WIDTH = 5.0
 # These tell the methods apart in grey too.
 _MARKERS = "os^Dv"
 _LINE: dict[str, Any] = {"markersize": 3.5, "linewidth": 1}

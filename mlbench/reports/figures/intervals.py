@@ -7,7 +7,8 @@ from matplotlib.figure import Figure
 from mlbench._utils.errors import InputError
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.overview import Overview
-from mlbench.reports.figures.style import ACCENT, COLUMN_WIDTH, new_figure, our_style
+from mlbench.reports.figures import COLUMN_WIDTH
+from mlbench.reports.figures.style import ACCENT, new_figure, our_style
 from mlbench.reports.sentences import gap_decimals, without_a_score
 from mlbench.reports.text import confidence, shortened, shortened_method
 

@@ -25,8 +25,6 @@ from mlbench.notes.reports import font_missing
 ACCENT = "#0b5394"
 # After Okabe and Ito, for readers who see few colours.
 COLOURS = (ACCENT, "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
-# Of one column of a two-column paper, in inches.
-COLUMN_WIDTH = 3.5
 _STYLE: dict[str, Any] = {
     "font.size": 8.5,
     "text.parse_math": False,

@@ -13,8 +13,9 @@ from mlbench._utils.arrays import Array
 from mlbench._utils.errors import InputError
 from mlbench.analysis.stats.comparison import MetricComparison
 from mlbench.analysis.stats.overview import Overview, typical_seconds, unbeaten
+from mlbench.reports.figures import COLUMN_WIDTH
 from mlbench.reports.figures.sketch import MARGIN, SMALL, Sketch, height_of
-from mlbench.reports.figures.style import ACCENT, COLUMN_WIDTH, our_style
+from mlbench.reports.figures.style import ACCENT, our_style
 from mlbench.reports.sentences import counted_datasets, first_and_more
 
 # A method's seconds and score.

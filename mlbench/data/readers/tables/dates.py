@@ -39,6 +39,7 @@ _WHOLE = re.compile(
     re.IGNORECASE,
 )
 _OFFSET = re.compile(r"[T\s].*[+-]\d")
+_ZONE_BEFORE_OFFSET = re.compile("(GMT|UTC)(?=[+-])")
 _LONGEST = 60
 _NO_DATE = MISSING | {"nat"}
 
@@ -46,10 +47,13 @@ _NO_DATE = MISSING | {"nat"}
 def are_dates(values: Collection[str]) -> bool:
     """Return whether most of a column's different values are spelt as dates."""
     n_dates = 0
-    for value in values:
+    for n_seen, value in enumerate(values, 1):
         if len(value) <= _LONGEST:
             text = value.upper()
-            n_dates += any(form.fullmatch(text) for form in (_YEAR_LAST, _SHORT_YEAR, _WHOLE))
+            if _WHOLE.fullmatch(text) or _YEAR_LAST.fullmatch(text) or _SHORT_YEAR.fullmatch(text):
+                n_dates += 1
+        if 2 * max(n_dates, n_seen - n_dates) > len(values):  # the rest cannot change the answer
+            break
     return 2 * n_dates > len(values)
 
 
@@ -136,7 +140,7 @@ def _year_first(text: str, order: str | None) -> str:
     if len(text) > _LONGEST or not _WHOLE.fullmatch(text):
         return ""
     # pandas would take GMT+1 as POSIX does, for an hour behind.
-    return re.sub("(GMT|UTC)(?=[+-])", "", text)
+    return _ZONE_BEFORE_OFFSET.sub("", text)
 
 
 def _full_year(year: str) -> str:
