@@ -1,6 +1,6 @@
 """ADML: a pair of dictionaries and an SVM for each label."""
 
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,12 +10,16 @@ from mlbench.estimator.constraints import COUNT, NON_NEGATIVE, POSITIVE, Constra
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import SearchRange, geometric, mean_square_length
 from mlbench.methods import problems
-from mlbench.solvers.adml import RidgeSystem, Weights, first_atoms, solve_adml
-from mlbench.solvers.linear.features import MAX_GRAM_SIZE
+from mlbench.methods.narrowing import columns_to_keep, narrowed
+from mlbench.solvers.adml.alternation import Weights, solve_adml
+from mlbench.solvers.adml.hat import MAX_SIDE, Hat, hat_matrix, is_wide
+from mlbench.solvers.adml.synthesis import Positives
 from mlbench.solvers.losses import CERTAIN
 from mlbench.solvers.products import gram, times
 
 MAX_DICTIONARY_ENTRIES = 50_000_000
+# Single precision can invert XᵀX + εI while the trace of XᵀX is at most so many times ε.
+_SINGLE_PRECISION_CONDITION = 1e5
 
 _POWER = Constraint.number(at_least=0, at_most=1)
 _EPSILONS = SearchRange(
@@ -34,7 +38,7 @@ class ADML(MultiLabelClassifier):
 
     Each label has a dictionary D that rebuilds its positive rows from sparse codes S, an analysis
     dictionary P that gives those codes for positives and zero for the rest, and an SVM (M, δ) on
-    P's output. The score is MPx + δ. `solvers.adml.solve_adml` gives the objective, which is
+    P's output. The score is MPx + δ. `solve_adml` gives the objective, which is
     partly reconstructed: docs/methods.md says which parts are the paper's.
 
     Parameters
@@ -73,6 +77,9 @@ class ADML(MultiLabelClassifier):
         δ, or what the line makes of it.
     dictionaries_, analysis_dictionaries_ : ndarray of shape (n_labels, n_atoms, n_features)
         D and P. A model file leaves them out.
+    columns_ : ndarray or None
+        The features that D and P have, if sparse ones were too many for the size limits. The
+        others are zero in `coef_`.
     svm_coef_ : ndarray of shape (n_labels, n_atoms)
         M.
     history_ : list of float
@@ -95,7 +102,7 @@ class ADML(MultiLabelClassifier):
            [0, 1, 1]])
     """
 
-    revision = 3
+    revision = 4
     param_constraints: ClassVar = {
         "C": POSITIVE,
         "epsilon": POSITIVE,
@@ -124,6 +131,7 @@ class ADML(MultiLabelClassifier):
         "sparsity": SearchRange.of(1.0, 0.1, 0.01, 0.0, start=2),
     }
     unsaved_attributes = ("dictionaries_", "analysis_dictionaries_")
+    columns_: Array | None = None  # which the models of earlier releases lack
 
     def __init__(
         self,
@@ -155,65 +163,76 @@ class ADML(MultiLabelClassifier):
         self.random_state = random_state
 
     def check_size(self, rows: TrainingRows) -> None:
-        self.check_limit(
-            min(rows.X.shape), MAX_GRAM_SIZE, "The lesser of the rows and the features"
-        )
-        entries = rows.labels.shape[1] * self.n_atoms * rows.X.shape[1]
-        self.check_limit(entries, MAX_DICTIONARY_ENTRIES, "Labels × atoms × features")
+        n, L = rows.labels.shape
+        d = self._n_columns(rows)
+        self.check_limit(min(n, d), MAX_SIDE, "The lesser of the rows and the features")
+        self.check_limit(L * self.n_atoms * d, MAX_DICTIONARY_ENTRIES, "Labels × atoms × features")
+
+    def _n_columns(self, rows: TrainingRows) -> int:
+        if min(rows.X.shape) > MAX_SIDE:
+            return columns_to_keep(rows, is_past_limit=True)
+        # With few rows, more columns take hardly more time, so all that fit are kept.
+        most = MAX_DICTIONARY_ENTRIES // (rows.labels.shape[1] * self.n_atoms)
+        return columns_to_keep(rows, rows.X.shape[1] > most, at_least=most)
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
-        n, d = rows.X.shape
-        L = rows.labels.shape[1]
-        dtype = problems.precision(rows, self.tol / 1e4)
+        n, L = rows.labels.shape
+        self.coef_ = np.zeros((L, rows.X.shape[1]))
+        rows, self.columns_ = narrowed(rows, self._n_columns(rows))
+        d = rows.X.shape[1]
+        dtype = _precision(rows, self.epsilon, self.tol)
         # A label that cannot be learnt keeps these: a constant score, and no atoms.
         self.intercept_ = np.where(2 * rows.Y.sum(axis=0) > n, CERTAIN, -CERTAIN)
-        self.coef_ = np.zeros((L, d))
         self.svm_coef_ = np.zeros((L, self.n_atoms))
         self.history_ = [0.0]
         if not draft:
             self.dictionaries_ = np.zeros((L, self.n_atoms, d), dtype)
             self.analysis_dictionaries_ = np.zeros((L, self.n_atoms, d), dtype)
 
-        learnable = _learnable(rows)
-        if learnable.any():
-            self._fit_labels(rows, learnable, dtype, draft)
+        if rows.cached(_learnable).any():
+            self._fit_labels(rows, dtype, draft)
         self.objective_ = self.history_[-1]
         self.n_iter_ = self.rounds
 
-    def _fit_labels(self, rows: TrainingRows, labels: Array, dtype: type, draft: bool) -> None:
-        """Fill in the attributes of the labels that are marked."""
-        space = rows.cached(_row_space, dtype)
-        system = rows.cached(_ridge_system, dtype, self.epsilon)
-        atoms = rows.cached(_first_atoms, dtype, self.n_atoms, self.draw_seed())
-        Y = rows.Y[:, labels]
+    def _fit_labels(self, rows: TrainingRows, dtype: type, draft: bool) -> None:
+        """Fill in the attributes of the labels that can be learnt."""
+        hat = rows.cached(_hat, dtype, self.epsilon)
+        positives = rows.cached(_positives, dtype)
+        first_codes = rows.cached(_first_codes, dtype, self.n_atoms, self.draw_seed())
         weights = Weights(
             self.alpha, self.tau, self.sparsity, self.C, self.label_weight, self.positive_weight
         )
-        fit = solve_adml(system, Y, atoms, weights, self.rounds, self.tol)
+        fit = solve_adml(hat, positives, first_codes, weights, self.rounds, self.tol)
 
         self.history_ = fit.history
-        self.svm_coef_[labels] = fit.M
-        self.coef_[labels] = space.to_features(fit.M[:, None] @ fit.P, rows.X)[:, 0]
-        self.intercept_[labels] = fit.delta
-        if not draft:
-            self.dictionaries_[labels] = space.to_features(fit.D, rows.X)
-            self.analysis_dictionaries_[labels] = space.to_features(fit.P, rows.X)
-        if self.calibrate:
-            lines = _least_squares_lines(rows.X, Y, self.coef_[labels])
-            self.coef_[labels], self.intercept_[labels] = lines
+        learnable = np.flatnonzero(rows.cached(_learnable))
+        for group, analysis in zip(fit.groups, fit.analyses, strict=True):
+            labels = learnable[group]
+            coef = analysis.times_dictionaries(analysis.M[:, None])[:, 0]
+            intercept = analysis.delta
+            if self.calibrate:
+                X = rows.cached(_features, dtype)
+                coef, intercept = _least_squares_lines(X, rows.Y[:, labels], coef)
+            self.coef_[labels if self.columns_ is None else np.ix_(labels, self.columns_)] = coef
+            self.intercept_[labels] = intercept
+            self.svm_coef_[labels] = analysis.M
+            if not draft:
+                identities = np.tile(np.eye(self.n_atoms), (len(labels), 1, 1))
+                self.analysis_dictionaries_[labels] = analysis.times_dictionaries(identities)
+                self.dictionaries_[labels] = [fit.synthesis.atoms(label) for label in group]
 
     def compute_scores(self, X: Matrix) -> Array:
-        return X @ self.coef_.T + self.intercept_
+        return times(X, self.coef_.T) + self.intercept_
 
 
 def _least_squares_lines(X: Matrix, Y: Array, coef: Array) -> tuple[Array, Array]:
     """Minimise ‖2y − 1 − a·Xw − b‖² for each label and its row w of `coef`; return aw and b."""
-    scores = times(X, coef.T)
+    scores = times(X, coef.T).astype(np.float64)
     means = scores.mean(axis=0)
     scores -= means
     squares = np.einsum("il,il->l", scores, scores)
     # Scores that differ only by rounding say nothing.
-    squares[squares <= 1e-20 * len(Y) * np.square(means)] = np.inf
+    squares[squares <= len(Y) * np.square(10 * np.finfo(coef.dtype).eps * means)] = np.inf
     slopes = 2 * scores.sum(axis=0, where=Y) / squares
     return slopes[:, None] * coef, 2 * Y.mean(axis=0) - 1 - slopes * means
 
@@ -223,40 +242,32 @@ def _learnable(rows: TrainingRows) -> Array:
     return varied_labels(rows.Y) & (mean_square_length(rows, if_zero=0) > 0)
 
 
-class _RowSpace(NamedTuple):
-    """The rows, in no more coordinates than there are rows, since every atom lies in their span.
-
-    `gram` is XᵀX. `axes` holds the combinations of the rows that are the new axes, or is None if
-    the features' own axes are kept.
-    """
-
-    X: Matrix
-    gram: Array
-    axes: Array | None
-
-    def to_features(self, atoms: Array, original_X: Matrix) -> Array:
-        """Write atoms (labels × k × coordinates) in the original features."""
-        if self.axes is None:
-            return atoms
-        combined = original_X.T @ (self.axes @ atoms.reshape(-1, atoms.shape[2]).T)
-        return combined.T.reshape(*atoms.shape[:2], -1)
+def _precision(rows: TrainingRows, epsilon: float, tol: float) -> type:
+    """Choose single precision where it pays, unless the ridge is too small to invert in it."""
+    trace = len(rows.labels) * rows.cached(mean_square_length)
+    if trace > _SINGLE_PRECISION_CONDITION * epsilon:
+        return np.float64
+    return problems.precision(rows, tol / 1e4)
 
 
-def _row_space(rows: TrainingRows, dtype: type) -> _RowSpace:
-    X = rows.X
-    if X.shape[1] <= X.shape[0]:
-        return _RowSpace(X.astype(dtype), gram(X), None)
-    values, vectors = np.linalg.eigh(gram(X.T))
-    kept = values > 1e-12 * values[-1]
-    lengths, vectors = np.sqrt(values[kept]), vectors[:, kept]
-    return _RowSpace((vectors * lengths).astype(dtype), np.diag(values[kept]), vectors / lengths)
+def _features(rows: TrainingRows, dtype: type) -> Matrix:
+    return rows.X.astype(dtype, copy=False)
 
 
-def _ridge_system(rows: TrainingRows, dtype: type, epsilon: float) -> RidgeSystem:
-    space = rows.cached(_row_space, dtype)
-    return RidgeSystem.of(space.X, space.gram, epsilon)
+def _smaller_gram(rows: TrainingRows, dtype: type) -> Array:
+    X = rows.cached(_features, dtype)
+    return gram(X.T if is_wide(X) else X).astype(dtype, copy=False)
 
 
-def _first_atoms(rows: TrainingRows, dtype: type, n_atoms: int, seed: int) -> Array:
-    space = rows.cached(_row_space, dtype)
-    return first_atoms(space.X, rows.Y[:, _learnable(rows)], n_atoms, seed)
+def _hat(rows: TrainingRows, dtype: type, epsilon: float) -> Hat:
+    return hat_matrix(rows.cached(_features, dtype), rows.cached(_smaller_gram, dtype), epsilon)
+
+
+def _positives(rows: TrainingRows, dtype: type) -> list[Positives]:
+    X = rows.cached(_features, dtype)
+    return [Positives(X, np.flatnonzero(y)) for y in rows.Y.T[rows.cached(_learnable)]]
+
+
+def _first_codes(rows: TrainingRows, dtype: type, n_atoms: int, seed: int) -> list[Array]:
+    random = np.random.RandomState(seed)
+    return [label.principal_codes(n_atoms, random) for label in rows.cached(_positives, dtype)]

@@ -1,8 +1,10 @@
-"""Mehrotra's interior-point method for a support vector machine on a few features.
+"""Newton's method for a support vector machine on a few features.
 
-Each row has the constraints margin + ξ − 1 = s ≥ 0 and ξ ≥ 0, with the multipliers a and b, which
-sum to its cost. At the minimum, a·s and b·ξ are zero. The code writes x for ξ, and da, ds and dx
-for the steps; b's step is −da. The loops are written out, so that they allocate nothing.
+A row's shortfall is t = 1 − its margin. The hinge max(t, 0) is smoothed to a parabola where t lies
+between 0 and a width h, so that its slope is clip(t/h, 0, 1). Only the rows in that bend add to
+the Hessian. The width shrinks until the duality gap is small enough.
+
+Passes over all the rows keep the features' precision, and are written so that they vectorise.
 """
 
 import numpy as np
@@ -10,151 +12,194 @@ import numpy as np
 from mlbench._utils.arrays import Array
 from mlbench.solvers.compiled import kernel
 
-_MAX_ITERATIONS = 60
-# A step goes at most this share of the way to the nearest bound.
-_TO_BOUND = 0.99
-_ANY_ORDER = {"reassoc", "contract"}
+_MAX_ITERATIONS = 100
+_MAX_TRIALS = 40
+_ENOUGH_ROWS = 512
+# A line search ends where the slope has fallen to this share of its first size.
+_FLAT = 0.02
+# With a small C the objective hardly depends on the weights, so they must settle to this share.
+_SETTLED = 0.05
+_FINITE = {"reassoc", "contract", "nnan", "nsz"}
 
 
-@kernel(fastmath=_ANY_ORDER)
-def _dot(first: Array, second: Array) -> float:
-    total = 0.0
-    for i in range(len(first)):
-        total += first[i] * second[i]
-    return total
-
-
-@kernel
-def _set_margins(Z: Array, w: Array, out: Array) -> None:
-    """Set `out` to Zᵀw."""
-    for i in range(len(out)):
-        out[i] = 0
-    for j in range(len(w)):
-        weight = w[j]
-        for i in range(len(out)):
+@kernel(fastmath=_FINITE)
+def _set_margins(Z: Array, costs: Array, w: Array, out: Array) -> None:
+    """Set `out` to each row's sign times its score."""
+    real = Z.dtype.type
+    k, n = Z.shape
+    for i in range(n):
+        out[i] = w[k]
+    for j in range(k):
+        weight = real(w[j])
+        for i in range(n):
             out[i] += weight * Z[j, i]
+    for i in range(n):
+        out[i] = out[i] if costs[i] > 0 else -out[i]
+
+
+@kernel(fastmath=_FINITE)
+def _set_gradient(
+    Z: Array, costs: Array, shortfalls: Array, bend: float, width: float, pulls: Array, out: Array
+) -> tuple[float, float]:
+    """Set `out` to the smoothed loss's gradient, as if the rows up to `bend` were in the bend.
+
+    Returns the hinge loss, and the part of the duality gap that the smoothing causes.
+    """
+    real = Z.dtype.type
+    zero, one, end, steepness = real(0), real(1), real(bend), real(1 / width)
+    k, n = Z.shape
+    hinge = gap = total = zero
+    for i in range(n):
+        shortfall = max(shortfalls[i], zero)
+        slope = shortfall * steepness if shortfall < end else one
+        pulls[i] = costs[i] * slope
+        total += pulls[i]
+        hinge += abs(costs[i]) * shortfall
+        gap += abs(costs[i]) * shortfall * (one - slope)
+    out[k] = -total
+    for j in range(k):
+        total = zero
+        for i in range(n):
+            total += pulls[i] * Z[j, i]
+        out[j] = -total
+    return float(hinge), float(gap)
+
+
+@kernel(fastmath=_FINITE)
+def _set_hessian(Z: Array, costs: Array, shortfalls: Array, bend: float, out: Array) -> None:
+    """Estimate the lower triangle of Σᵢ cᵢ(zᵢ, 1)(zᵢ, 1)ᵀ, over the rows with 0 < t < bend."""
+    k, n = Z.shape
+    bent = np.empty(n, np.uint32)
+    count, end = np.uint64(0), Z.dtype.type(bend)
+    for i in range(n):
+        bent[count] = i
+        count += np.uint64((shortfalls[i] > 0) & (shortfalls[i] < end))
+
+    # A rare label can have most of its negatives in the bend, and then a sample of them will do.
+    stride = np.int64(count) // _ENOUGH_ROWS + 1
+    rows = np.empty((k + 1, np.int64(count)))
+    size = turn = 0
+    for i in bent[:count]:
+        turn += costs[i] < 0
+        if costs[i] > 0 or turn == stride:
+            weight = np.sqrt(max(costs[i], -stride * costs[i]))
+            for j in range(k):
+                rows[j, size] = weight * Z[j, i]
+            rows[k, size] = weight
+            size, turn = size + 1, turn % stride
+    for j in range(k + 1):
+        for other in range(j + 1):
+            total = 0.0
+            for i in range(size):
+                total += rows[j, i] * rows[other, i]
+            out[j, other] = total
 
 
 @kernel
-def _solve_symmetric(lower: Array, vector: Array) -> None:
-    """Solve a small positive definite system in place, by elimination on its lower triangle."""
-    size, A = len(vector), lower.copy()
+def _set_newton_step(hessian: Array, gradient: Array, C: float, width: float, step: Array) -> None:
+    """Solve for the step by elimination. That destroys `hessian`, which is `_set_hessian`'s."""
+    size, A = len(step), hessian
     for j in range(size):
-        A[j, j] = max(A[j, j], 1e-15 * lower[j, j])
+        # With no row in the bend δ has no curvature, and the line search must scale its step.
+        A[j, j] = A[j, j] * (1 + 1e-12) + (width / C if j < size - 1 else 1e-3)
+        step[j] = -width * gradient[j]
+    for j in range(size):
         for i in range(j + 1, size):
             factor = A[i, j] / A[j, j]
-            vector[i] -= factor * vector[j]
-            for k in range(j + 1, i + 1):
-                A[i, k] -= factor * A[k, j]
+            step[i] -= factor * step[j]
+            for other in range(j + 1, i + 1):
+                A[i, other] -= factor * A[other, j]
     for j in range(size - 1, -1, -1):
         for i in range(j + 1, size):
-            vector[j] -= A[i, j] * vector[i]
-        vector[j] /= A[j, j]
+            step[j] -= A[i, j] * step[i]
+        step[j] /= A[j, j]
 
 
-@kernel(fastmath=_ANY_ORDER)
-def _set_residual(
-    Z: Array, costs: Array, C: float, w: Array, a: Array, margins: Array, residual: Array
+@kernel(fastmath=_FINITE)
+def _line_search(
+    costs: Array, shortfalls: Array, changes: Array, width: float, slope: float, curvature: float
+) -> float:
+    """Return how much of a step to take, if a whole one adds `changes` to the margins.
+
+    `slope` is the objective's at the start, and `curvature` is the penalty's. The method is
+    Newton's on the slope, which falls back on bisection.
+    """
+    real = costs.dtype.type
+    zero, one, steepness = real(0), real(1), real(1 / width)
+    low, high, length = 0.0, np.inf, 1.0
+    for _ in range(_MAX_TRIALS):
+        rise = bending = zero
+        share = real(length)
+        for i in range(len(costs)):
+            before = min(max(shortfalls[i] * steepness, zero), one)
+            after = (shortfalls[i] - share * changes[i]) * steepness
+            clipped = min(max(after, zero), one)
+            weighted = abs(costs[i]) * changes[i]
+            rise += weighted * (before - clipped)
+            bending += weighted * changes[i] if clipped == after else zero
+        new_slope = slope + length * curvature + rise
+        if abs(new_slope) <= -_FLAT * slope:
+            return length
+        low, high = (length, high) if new_slope < 0 else (low, length)
+        length -= new_slope / (curvature + bending / width + 1e-300)
+        if not low < length < min(high, 4 * low if low else high):
+            length = min(4 * low, (low + high) / 2) if low else high / 8
+    return low
+
+
+@kernel
+def solve_svm(
+    Z: Array, costs: Array, C: float, tol: float, w: Array, width: float
 ) -> tuple[float, float]:
-    """Set the Lagrangian's gradient in (w, δ). Return the objective over C, and that error."""
-    size = len(w)
-    value, error = 0.0, 0.0
-    for i in range(len(margins)):
-        value += costs[i] * max(1 - margins[i], 0.0)
-    for j in range(size):
-        is_weight = j < size - 1
-        penalty = w[j] / C if is_weight else 0.0
-        residual[j] = penalty - _dot(Z[j], a)
-        value += penalty * w[j] / 2
-        error += abs(residual[j] * w[j]) if is_weight else abs(residual[j])
-    return value, error
+    """Minimise ½‖M‖² + C Σᵢ cᵢ·max(0, 1 − yᵢ(Mzᵢ + δ)) to a relative duality gap of `tol`.
 
-
-@kernel(fastmath=_ANY_ORDER)
-def _set_newton_matrix(Z: Array, weights: Array, C: float, scratch: Array, matrix: Array) -> None:
-    """Set the lower triangle of Z·diag(weights)·Zᵀ, plus 1/C on the diagonal but for δ."""
-    size, n = Z.shape
-    for j in range(size):
-        for i in range(n):
-            scratch[i] = weights[i] * Z[j, i]
-        for k in range(j + 1):
-            matrix[j, k] = _dot(scratch, Z[k])
-        matrix[j, j] = (matrix[j, j] + (j < size - 1) / C) * (1 + 1e-13)
-
-
-@kernel(fastmath=_ANY_ORDER)
-def _set_steps(system: tuple, point: tuple, steps: tuple, scratch: Array, step: Array) -> float:
-    """Solve Newton's system for `step` in (w, δ) and for `steps`, and return how far to go.
-
-    On entry, ds and dx hold the aims for a·s and b·ξ, divided by a and by b.
+    Z (k × n) has the features, and `costs` (n) each cᵢyᵢ. It starts from `w`, which is M and then
+    δ, and from this `width`. It updates `w`, and returns Σᵢ cᵢ·hinge and the last width.
     """
-    Z, margins, weights, matrix, residual = system
-    over_a, over_b, s, x = point
-    da, ds, dx = steps
-    n = len(margins)
+    k, n = Z.shape
+    shortfalls, scratch = np.empty(n, Z.dtype), np.empty(n, Z.dtype)
+    gradient, step, hessian = np.empty(k + 1), np.empty(k + 1), np.empty((k + 1, k + 1))
+    _set_margins(Z, costs, w, shortfalls)
     for i in range(n):
-        scratch[i] = weights[i] * (1 - margins[i] + ds[i] - dx[i])
-    for j in range(len(step)):
-        step[j] = _dot(Z[j], scratch) - residual[j]
-    _solve_symmetric(matrix, step)
-    _set_margins(Z, step, da)
-    for i in range(n):
-        da[i] = scratch[i] - weights[i] * da[i]
-    for i in range(n):
-        ds[i] -= s[i] * (1 + over_a[i] * da[i])
-        dx[i] -= x[i] * (1 - over_b[i] * da[i])
+        shortfalls[i] = 1 - shortfalls[i]
 
-    # The largest share of itself that a whole step would take from any of a, b, s and ξ.
-    shrinking = _TO_BOUND
-    for i in range(n):
-        of_duals = max(-da[i] * over_a[i], da[i] * over_b[i])
-        shrinking = max(shrinking, max(of_duals, max(-ds[i] / s[i], -dx[i] / x[i])))
-    return _TO_BOUND / shrinking
+    bend, has_settled, is_stuck = width, False, False
+    for iteration in range(_MAX_ITERATIONS + 1):
+        hinge, smoothing_gap = _set_gradient(Z, costs, shortfalls, bend, width, scratch, gradient)
+        # From here on, the objective is divided by C.
+        value, gradient_gap = hinge, abs(gradient[k]) * (1 + abs(w[k]))
+        for j in range(k):
+            gradient[j] += w[j] / C
+            value += w[j] ** 2 / (2 * C)
+            gradient_gap += C * gradient[j] ** 2 / 2
+        if iteration == _MAX_ITERATIONS:
+            break
+        if bend == width:
+            gradient_gap = 0.0 if is_stuck else gradient_gap
+            if smoothing_gap + gradient_gap <= tol * value and (has_settled or is_stuck):
+                break
+            if smoothing_gap > max(gradient_gap, tol * value / 2):
+                width *= min(max(tol * value / (3 * smoothing_gap), 0.1), 0.5)
+                continue
 
-
-@kernel(fastmath=_ANY_ORDER)
-def solve_svm(Z: Array, costs: Array, C: float, tol: float, w: Array) -> None:
-    """Minimise ½‖w‖² + C Σᵢ cᵢ·max(0, 1 − (w, δ)ᵀzᵢ) into `w`, zero at first, which ends with δ.
-
-    Z is (k + 1) × n: each row's features and a 1, times its sign. c is `costs` (n).
-    """
-    size, n = Z.shape
-    a, b, s, x = costs / 2, costs / 2, np.ones(n), np.ones(n)
-    da, ds, dx = np.empty(n), np.empty(n), np.empty(n)
-    over_a, over_b = np.empty(n), np.empty(n)
-    margins, weights, scratch = np.empty(n), np.empty(n), np.empty(n)
-    residual, step, matrix = np.empty(size), np.empty(size), np.empty((size, size))
-    system = Z, margins, weights, matrix, residual
-    point, steps = (over_a, over_b, s, x), (da, ds, dx)
-    for _ in range(_MAX_ITERATIONS):
-        _set_margins(Z, w, margins)
-        gap = _dot(a, s) + _dot(b, x)
-        value, error = _set_residual(Z, costs, C, w, a, margins, residual)
-        if gap + error <= tol * value:
-            return
-
-        # Newton's system, with everything but (w, δ) eliminated.
-        for i in range(n):
-            over_a[i], over_b[i], ds[i], dx[i] = 1 / a[i], 1 / b[i], 0, 0
-        for i in range(n):
-            weights[i] = 1 / (s[i] * over_a[i] + x[i] * over_b[i])
-        _set_newton_matrix(Z, weights, C, scratch, matrix)
-
-        # The predictor aims at no gap. How far it gets sets the corrector's aim.
-        length = _set_steps(system, point, steps, scratch, step)
-        reached = 0.0
-        for i in range(n):
-            reached += (a[i] + length * da[i]) * (s[i] + length * ds[i])
-            reached += (b[i] - length * da[i]) * (x[i] + length * dx[i])
-        target = (reached / gap) ** 3 * gap / (2 * n)
-        for i in range(n):
-            ds[i] = (target - da[i] * ds[i]) * over_a[i]
-            dx[i] = (target + da[i] * dx[i]) * over_b[i]
-        length = _set_steps(system, point, steps, scratch, step)
-
-        for j in range(size):
+        _set_hessian(Z, costs, shortfalls, bend, hessian)
+        _set_newton_step(hessian, gradient, C, width, step)
+        _set_margins(Z, costs, step, scratch)
+        slope, step_size, size = gradient[k] * step[k], 0.0, 0.0
+        for j in range(k):
+            slope += gradient[j] * step[j]
+            step_size += step[j] ** 2
+            size += w[j] ** 2
+        # After the width shrinks, a whole step is exact if the same rows stay in the bend.
+        length = 1.0
+        if bend == width:
+            length = _line_search(costs, shortfalls, scratch, width, slope, step_size / C)
+        is_stuck = bend == width and -slope * length <= 1e-6 * tol * value
+        has_settled = step_size <= _SETTLED**2 * size
+        bend = width
+        for j in range(k + 1):
             w[j] += length * step[j]
+        share = Z.dtype.type(length)
         for i in range(n):
-            a[i], b[i] = a[i] + length * da[i], b[i] - length * da[i]
-        for i in range(n):
-            s[i], x[i] = s[i] + length * ds[i], x[i] + length * dx[i]
+            shortfalls[i] -= share * scratch[i]
+    return hinge, width
