@@ -3,6 +3,8 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import sparse
 from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
@@ -10,7 +12,9 @@ from sklearn.cluster import KMeans
 from sklearn.linear_model import Lasso, LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from mlbench import GLOCAL, LIFT, LLSF
+from mlbench import GLOCAL, LIFT, LLSF, TrainingRows
+from mlbench.methods import lift
+from mlbench.solvers.lift import solve_logistic
 from mlbench.solvers.linear.features import Centred, Features
 from mlbench.solvers.linear.glocal import Glocal, Targets, Weights
 from mlbench.solvers.neighbours import k_means
@@ -124,3 +128,55 @@ def test_lift_is_logistic_regression_on_distances_to_each_classs_centres(storage
         peer = LogisticRegression(C=3.0, solver="newton-cholesky", tol=1e-10)
         expected = peer.fit(cdist(X, centres), y).predict_proba(cdist(NEW, centres))[:, 1]
         np.testing.assert_allclose(found, expected, atol=2e-3)
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 999), st.sampled_from([1, 5, 12, 32, 70]))
+def test_k_means_on_sparse_rows_lowers_the_error_as_on_dense_ones(seed, k):
+    rows = sparse.random(300, 20, 0.4, "csr", random_state=seed)
+    errors = []
+    for stored in (rows, rows.toarray()):
+        centres = k_means(stored, np.arange(20, 260), k, np.random.RandomState(seed))
+        errors.append(cdist(rows[20:260].toarray(), centres, "sqeuclidean").min(axis=1).sum())
+    assert errors[0] == pytest.approx(errors[1], rel=0.01)
+
+
+@every_storage
+def test_k_means_keeps_every_centre_among_copies(storage):
+    rows = np.repeat([[0.0, 0], [1, 2]], 6, axis=0)
+    centres = k_means(storage(rows), np.arange(12), 9, np.random.RandomState(0))
+    assert centres.shape == (9, 2)
+    assert cdist(rows, centres).min(axis=1) == pytest.approx(0)
+
+
+@settings(max_examples=15)
+@given(
+    st.integers(0, 999),
+    st.sampled_from([2, 30, 130]),
+    st.sampled_from([1e-2, 10, 1e4]),
+    st.sampled_from([np.float32, np.float64]),
+)
+def test_lifts_logistic_regression_is_scikit_learns_from_any_start(seed, k, C, dtype):
+    centres = np.random.default_rng(seed).normal(size=(k, X.shape[1]))
+    features, y = cdist(X, centres), Y[:, seed % 6] == 1
+    features -= features.mean(axis=0)
+    peer = LogisticRegression(C=C, solver="newton-cholesky", tol=1e-10).fit(features, y)
+    errors = np.where(y, -1, 1) * peer.decision_function(features)
+    least = (np.logaddexp(0, errors).sum() + np.sum(peer.coef_**2) / (2 * C)) / len(y)
+    F = np.ascontiguousarray(features.T, dtype)
+    for start in (None, solve_logistic(F, y, 1000 / C, None, 1e-4, 500)):
+        fit = solve_logistic(F, y, C, start, 1e-7, 500)
+        assert fit.converged
+        assert fit.objective == pytest.approx(least, rel=1e-4)
+
+
+@every_storage
+def test_lifts_drafts_are_its_fits_whether_or_not_distances_are_kept(storage, monkeypatch):
+    expected = LIFT(3.0).fit(storage(X), Y).predict_proba(NEW)
+    monkeypatch.setattr(lift, "_GROUP_CENTRES", 20)
+    for kept in (0, 10**6):
+        monkeypatch.setattr(lift, "_KEPT_DISTANCES", kept)
+        rows = TrainingRows(storage(X), Y == 1)
+        LIFT(0.3).fit_rows(rows, draft=True)
+        draft = LIFT(3.0).fit_rows(rows, draft=True)
+        np.testing.assert_allclose(draft.predict_proba(NEW), expected, atol=2e-3)
