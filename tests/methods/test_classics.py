@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from scipy.special import log_softmax
 from sklearn import multioutput
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -21,6 +22,8 @@ from mlbench import (
 )
 from mlbench.methods.baselines import liblinear
 from mlbench.methods.spec import parse_methods
+from mlbench.solvers.linear.features import Centred, Features
+from mlbench.solvers.linear.multinomial import solve_multinomial
 from tests.helpers import random_problem
 
 ALL_X, ALL_Y = random_problem(160, 8, 4, density=0.45)
@@ -133,6 +136,19 @@ def test_label_powerset_does_not_stop_far_from_its_minimum(C, size):
     peer = LogisticRegression(C=C, solver="newton-cg", tol=1e-7, max_iter=500).fit(X, classes)
     least = log_loss(classes, peer.predict_proba(X)) + np.sum(peer.coef_**2) / (2 * 400 * C)
     assert model.objective_ == pytest.approx(least, rel=5e-3)
+
+
+@pytest.mark.parametrize("size", [1, 30, 1000])
+def test_the_powersets_objective_holds_for_scores_of_any_size(size):
+    X, _ = random_problem(200, 5, 1)
+    classes = np.arange(200) % 150
+    features = Features(Centred(X, classes[:, None] > 0), np.float64, rotate=False)
+    M = np.random.default_rng(0).normal(size=(6, 150))
+    M[:, 70:] *= size
+    scores = np.c_[X - X.mean(axis=0), np.ones(200)] @ M
+    expected = 0.1 * np.sum(M[:-1] ** 2) - log_softmax(scores, axis=1)[range(200), classes].mean()
+    found = solve_multinomial(features, classes, 0.1, M, 1e-3, max_iter=0)
+    assert found.objective == pytest.approx(expected, rel=1e-12)
 
 
 def test_label_powerset_refuses_too_many_sets():

@@ -13,7 +13,9 @@ from mlbench.estimator.space import mean_square_length
 from mlbench.methods import problems
 from mlbench.methods.baselines.bases import Transformation, class_probabilities, fit_base
 from mlbench.methods.baselines.binary_relevance import BinaryRelevance
+from mlbench.methods.narrowing import columns_to_keep, narrowed, with_columns
 from mlbench.solvers.linear.multinomial import solve_multinomial
+from mlbench.solvers.products import times
 from mlbench.solvers.threads import blocks
 
 MAX_POWERSET_SCORES = 50_000_000
@@ -46,6 +48,8 @@ class LabelPowerset(Transformation, ProbabilityClassifier):
     ----------
     label_sets_ : ndarray of shape (n_sets, n_labels)
         The distinct label sets, as booleans.
+    columns_ : ndarray or None
+        The features that a linear base learner got, if sparse ones were too many for the limit.
     classifier_ : estimator or None
         With a base learner other than the default, its fit, or None if there is only one set.
     objective_, n_iter_, converged_ : float, int, bool
@@ -64,19 +68,24 @@ class LabelPowerset(Transformation, ProbabilityClassifier):
            [0, 1, 1]])
     """
 
-    revision = 2
+    revision = 3
+    columns_: Array | None = None  # which the models of earlier releases lack
 
     def check_size(self, rows: TrainingRows) -> None:
-        n, d = rows.X.shape
-        sets = len(np.unique(np.packbits(rows.Y, axis=1), axis=0))
+        n, sets = len(rows.labels), rows.cached(_count_sets)
         self.check_limit(n * sets, MAX_POWERSET_SCORES, f"With {sets:,} label sets, rows × sets")
         if self.linear_loss:
             what = f"With {sets:,} label sets, features × sets"
-            self.check_limit(d * sets, MAX_POWERSET_WEIGHTS, what)
+            self.check_limit(self._n_columns(rows) * sets, MAX_POWERSET_WEIGHTS, what)
         super().check_size(rows)
+
+    def _n_columns(self, rows: TrainingRows) -> int:
+        n_weights = rows.X.shape[1] * rows.cached(_count_sets) if self.linear_loss else 0
+        return columns_to_keep(rows, n_weights > MAX_POWERSET_WEIGHTS)
 
     def train(self, rows: TrainingRows, draft: bool) -> None:
         self._forget("classifier_", "_weights", "_intercepts")
+        rows, self.columns_ = narrowed(rows, self._n_columns(rows))
         self.label_sets_, classes = rows.cached(_label_sets)
         if self.linear_loss == "logistic":
             self._fit_multinomial(rows, classes, draft)
@@ -110,12 +119,13 @@ class LabelPowerset(Transformation, ProbabilityClassifier):
 
     def _by_block(self, X: Matrix, read: Callable[[Array], Array]) -> Array:
         """Apply `read` to the sets' probabilities, which are held for few rows at a time."""
+        X = with_columns(X, self.columns_)
         return np.vstack([read(self._shares(X[rows])) for rows in blocks(X.shape[0], _BLOCK_ROWS)])
 
     def _shares(self, X: Matrix) -> Array:
         """Return each set's probability."""
         if self.linear_loss == "logistic":
-            return softmax(X @ self._weights + self._intercepts, axis=1)
+            return softmax(times(X, self._weights) + self._intercepts, axis=1)
         if self.classifier_ is None:
             return np.ones((X.shape[0], 1))
         return class_probabilities(self.classifier_, X, len(self.label_sets_))
@@ -139,8 +149,13 @@ def penalty_stages(
 
 def _label_sets(rows: TrainingRows) -> tuple[Array, Array]:
     """Return the distinct label sets, and each row's class: the position of its set."""
-    sets, classes = np.unique(rows.Y, axis=0, return_inverse=True)
-    return sets, classes.ravel()
+    packed = np.packbits(rows.Y, axis=1)  # which sort in the same order, and much sooner
+    _, firsts, classes = np.unique(packed, axis=0, return_index=True, return_inverse=True)
+    return rows.Y[firsts], classes.ravel()
+
+
+def _count_sets(rows: TrainingRows) -> int:
+    return len(rows.cached(_label_sets)[0])
 
 
 def _by_set(rows: TrainingRows) -> TrainingRows:

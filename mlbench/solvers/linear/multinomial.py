@@ -12,6 +12,8 @@ from mlbench.solvers.optimisation import Solution, minimise
 from mlbench.solvers.threads import blocks, for_each
 
 _BLOCK_CLASSES = 64
+# Smaller probabilities would lead to subnormal numbers, which are slow.
+_LEAST_SHARE = 1e-17
 _BLOCK_PROBLEMS = 32
 # With millions of weights, a longer history costs more than it saves.
 _HISTORY = 4
@@ -41,8 +43,20 @@ class _ClassBlock(NamedTuple):
     true_cells: tuple[Array, Array]
 
 
+class _Powers(NamedTuple):
+    """A block's exp(score − shift), each row's shift and sum, and its true cells' total score."""
+
+    values: Array
+    shifts: Array
+    sums: Array
+    true_total: float
+
+
 class _ManyClasses:
-    """The objective of `solve_multinomial`, which works on a block of classes in each thread."""
+    """The objective of `solve_multinomial`, which works on a block of classes in each thread.
+
+    The scores fill far more than the processor's cache, so each block's are visited only twice.
+    """
 
     def __init__(self, features: Features, classes: Array, n_classes: int, C: float) -> None:
         self._features = features
@@ -61,36 +75,46 @@ class _ManyClasses:
         penalty = float(np.vecdot(gradient, M).sum(dtype=np.float64)) / 2
         curvatures = np.empty(M.shape[1], features.dtype)
 
-        # Each block's scores become their exponentials, and then the slopes, in place.
-        scores = for_each(lambda block: features.times(M[:, block.classes]), self._blocks)
-        row_maxima = np.max([values.max(axis=1) for values in scores], axis=0)[:, None]
-
-        def exponentiate(index: int) -> tuple[float, Array]:
-            values = scores[index]
-            values -= row_maxima
-            true_total = values[self._blocks[index].true_cells].sum(dtype=np.float64)
-            np.exp(np.maximum(values, LEAST_EXPONENT, out=values), out=values)
-            return true_total, np.einsum("ik->i", values)
-
-        true_totals, row_sums = zip(*for_each(exponentiate, range(len(scores))), strict=True)
-        partition = np.sum(row_sums, axis=0, dtype=np.float64)
-        inverse_partition = (1 / partition).astype(features.dtype)[:, None]
+        powers = for_each(lambda block: self._exponentiate(M, block), self._blocks)
+        shifts = np.array([block.shifts for block in powers], np.float64)
+        top_shifts = shifts.max(axis=0)
+        factors = np.exp(np.maximum(shifts - top_shifts, 2 * LEAST_EXPONENT))
+        partition = np.einsum("bi,bi->i", factors, [block.sums for block in powers])
+        factors /= partition
 
         def differentiate(index: int) -> None:
             classes, true_cells = self._blocks[index]
-            p = scores[index]
-            p *= inverse_partition
-            curvatures[classes] = np.einsum("ik,ik->k", p, 1 - p) / n + 1e-12
-            # A class that has lost its own rows has no curvature, but its step must be finite.
+            p = powers[index].values
+            p *= factors[index].astype(p.dtype)[:, None]
+            if p.min() < _LEAST_SHARE:
+                np.maximum(p, _LEAST_SHARE, out=p)
             missed = np.bincount(true_cells[1], 1 - p[true_cells], p.shape[1])
-            curvatures[classes] += 0.05 * missed / n
             p[true_cells] -= 1
-            gradient[:, classes] += features.transposed_times(p)
+            slopes = features.transposed_times(p)
+            gradient[:, classes] += slopes
+            # Σ p(1 − p) is Σ |s| − s² for the slopes s, which are negative in only the true cells.
+            spread = n * slopes[-1] + 2 * missed - np.einsum("ik,ik->k", p, p)
+            # A class that has lost its own rows has no curvature, but its step must be finite.
+            curvatures[classes] = (np.maximum(spread, 0) + 0.05 * missed) / n + 1e-12
 
-        for_each(differentiate, range(len(scores)))
-        value = (np.log(partition).sum() - sum(true_totals)) / n + penalty
-        diagonal = self._variances * curvatures + self._penalty_curvatures
+        for_each(differentiate, range(len(powers)))
+        true_total = sum(block.true_total for block in powers)
+        value = (np.sum(np.log(partition) + top_shifts) - true_total) / n + penalty
+        diagonal = self._variances * curvatures
+        diagonal += self._penalty_curvatures
         return np.array([value]), gradient.reshape(1, -1), diagonal.reshape(1, -1)
+
+    def _exponentiate(self, M: Array, block: _ClassBlock) -> _Powers:
+        values = self._features.times(M[:, block.classes])
+        true_total = float(values[block.true_cells].sum(dtype=np.float64))
+        shifts = np.zeros(len(values), values.dtype)
+        # Finding each row's greatest score is slow, and moderate scores need no shift.
+        if values.max() > -LEAST_EXPONENT or values.min() < LEAST_EXPONENT:
+            shifts = values.max(axis=1)
+            values -= shifts[:, None]
+            np.maximum(values, LEAST_EXPONENT, out=values)
+        np.exp(values, out=values)
+        return _Powers(values, shifts, values @ np.ones_like(values[0]), true_total)
 
 
 def _levelled(variances: Array) -> Array:
