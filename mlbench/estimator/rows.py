@@ -208,6 +208,10 @@ class TrainingRows:
             self._cache[function] = key, function(self, *arguments)
         return self._cache[function][1]
 
+    def _forget_shared_work(self) -> None:
+        self._cache.clear()
+        self._warm_starts.clear()
+
     def get_warm_start(self, solver: Callable[..., Any], problem: Hashable) -> Any:
         """Return the point that a solver last reached. Only a draft may start from it.
 

@@ -1,6 +1,7 @@
 """Fitting one method to the same rows with many settings."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.deadline import OutOfTime
 from mlbench._utils.top_scores import stored_values
 from mlbench.data.copies import have_copies
 from mlbench.estimator.base import MultiLabelClassifier, mark_fitted
@@ -70,7 +72,17 @@ class Trainer:
 
     def fit_candidate(self, settings: Mapping[str, Any]) -> MultiLabelClassifier:
         """Fit a draft, which may use a warm start and a looser tolerance."""
-        return self.build(settings).fit_rows(self.rows, draft=True)
+        with self._safe_to_abandon():
+            return self.build(settings).fit_rows(self.rows, draft=True)
+
+    @contextmanager
+    def _safe_to_abandon(self) -> Iterator[None]:
+        """A fit that a budget stops may leave the work that fits share half done."""
+        try:
+            yield
+        except OutOfTime:
+            self.rows._forget_shared_work()
+            raise
 
     def out_of_fold_kind(self, axes: Sequence[Axis]) -> str | None:
         """Name the out-of-fold scores that every candidate can supply, if there are such."""
@@ -94,7 +106,8 @@ class Trainer:
         model = self.build(settings)
         check_each_param(model)
         model.check_size(self.rows)
-        positions, scores = model.train_out_of_fold(self.rows, draft)
+        with self._safe_to_abandon():
+            positions, scores = model.train_out_of_fold(self.rows, draft)
         mark_fitted(model, self.rows)
 
         positions = np.asarray(positions)

@@ -90,7 +90,7 @@ METHODS = {
     "random-forest": Method("trees.forest:RandomForest", "one forest for all the labels", 80),
     "extra-trees": Method("trees.forest:ExtraTrees", "a forest with random cuts", 80),
     "gradient-boosting": Method(
-        "trees.gradient_boosting:GradientBoosting", "LightGBM for each label", 600, ("lightgbm",)
+        "trees.gradient_boosting:GradientBoosting", "boosted trees for each label", 600
     ),
     "adaboost-mh": Method("trees.adaboost:AdaBoostMH", "boosted stumps that labels share", 300),
     "mlp": Method("mlp:MLP", "a network with one hidden layer", 200),

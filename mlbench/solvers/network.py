@@ -20,6 +20,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from mlbench._utils import deadline
 from mlbench._utils.arrays import Array, Matrix
 from mlbench.solvers.lane_count import LANES
 from mlbench.solvers.losses import log_odds
@@ -184,6 +185,7 @@ class Network:
     def weights_after(self, epochs: int) -> list[Array]:
         """Train until so many epochs are done, and return copies of A, a, B and b."""
         while self.epochs < epochs:
+            deadline.check()
             self._train_one_epoch()
             self.epochs += 1
         h, L = self.settings.n_hidden, self._Y.shape[1]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mlbench._utils import deadline
 from mlbench._utils.arrays import Array, Matrix
 from mlbench.solvers.threads import for_each
 from mlbench.solvers.trees.stumps import Stumps
@@ -73,6 +74,7 @@ class Booster:
     def first_rounds(self, rounds: int) -> tuple[Array, Array]:
         """Return the first rounds' stumps, and their values (rounds × 2 × L): off, and fired."""
         while len(self._chosen) < rounds:
+            deadline.check()
             self._add(self._choose())
         return np.array(self._chosen[:rounds]), np.array(self._values[:rounds])
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mlbench._utils import deadline
 from mlbench._utils.arrays import Array, Matrix
 from mlbench._utils.errors import InputError
 from mlbench._utils.openmp import openmp_remedy
@@ -49,6 +50,7 @@ def boost(data: Any, y: Array, params: dict[str, Any], rounds: int) -> Any:
     """Lower the logistic loss of y (n) on binned rows by so many trees, and return the booster."""
     booster = _start(data, y, params)
     for _ in range(rounds):
+        deadline.check()
         booster.update()
     return booster
 
@@ -80,6 +82,7 @@ def best_round(next_loss: Callable[[], float], rounds: int, patience: int) -> in
     """Run rounds until `patience` in a row do not lower the loss, and return the best's number."""
     least_loss, best_count = np.inf, 1
     for count in range(1, rounds + 1):
+        deadline.check()
         loss = next_loss()
         if loss < least_loss * (1 - _LEAST_GAIN):
             least_loss, best_count = loss, count
