@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
+from threadpoolctl import threadpool_limits
 
 from mlbench import CPLST, LEML, LRML, MLFro, MLNone, MLTrace, TrainingRows
 from mlbench.methods import problems
@@ -71,6 +72,15 @@ def test_a_huge_column_or_a_tight_tolerance_brings_the_whole_decomposition(small
     assert problems.subspace_precision(TrainingRows(X, Y), 1e-9) is None
     with_price = sparse.hstack([X, 1e4 * np.arange(100.0)[:, None] / 100], "csr")
     assert problems.subspace_precision(TrainingRows(with_price, Y), None) is None
+
+
+def test_the_subspace_does_not_depend_on_the_threads():
+    X, Y = texts(600, 900, 4)
+    fits = []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            fits.append(MLTrace(0.01).fit(X, Y).coef_)
+    np.testing.assert_allclose(*fits, atol=1e-11, rtol=0)
 
 
 def test_labels_that_never_vary_need_no_direction(small_subspaces):

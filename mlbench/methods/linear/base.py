@@ -374,7 +374,7 @@ class LinearClassifier(LogOddsClassifier):
 
 def _constant_labels(rows: TrainingRows) -> tuple[Array, Array]:
     """Mark the labels that never vary, and those that any row has."""
-    return ~varied_labels(rows.Y, rows.mask), rows.Y.any(axis=0)
+    return ~varied_labels(rows.Y, rows.mask), np.asarray(rows.Y.any(axis=0))
 
 
 def _kernel_rows(

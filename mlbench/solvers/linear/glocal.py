@@ -32,14 +32,14 @@ class Targets:
     """Y (n × L): each known label as ±1, less its label's entry of `means`, and 0 if not known."""
 
     def __init__(self, labels: Array, known: Array | None, means: Array, dtype: type) -> None:
-        Y = (2 * labels.astype(dtype) - 1 - means.astype(dtype)) * (
+        Y: Array = (2 * labels.astype(dtype) - 1 - means.astype(dtype)) * (
             True if known is None else known
         )
         self.shape, self.dtype = Y.shape, Y.dtype
         self.gram = (Y.T @ Y).astype(float)
         # Y is `_varying` plus `_constant` in every row, and the first is sparse if all is known.
         self._varying = sparse.csr_matrix(labels, dtype=dtype) * 2 if known is None else Y
-        self._constant = (-1 - means if known is None else 0 * means).astype(dtype)
+        self._constant: Array = (-1 - means if known is None else 0 * means).astype(dtype)
 
     def times(self, U: Array) -> Array:
         """Return YU."""

@@ -1,5 +1,7 @@
 """Any loss under a bound on the max-norm."""
 
+from functools import reduce
+
 import numpy as np
 
 from mlbench._utils.arrays import Array
@@ -116,8 +118,8 @@ class _OnSpheres:
             units, squares = _onto_spheres(vectors[rows], gradients[rows], diagonals[rows])
             return penalty, slopes.T @ units, self._variances_and_ones[rows].T @ squares
 
-        parts = for_each(differentiate, self._blocks)
-        penalty, gradient_B, along_A = map(sum, zip(*parts, strict=True))
+        parts = zip(*for_each(differentiate, self._blocks), strict=True)
+        penalty, gradient_B, along_A = (reduce(np.add, part) for part in parts)
         of_B = slice(self._d, None)
         gradients[of_B] = self._radius * gradient_B
         diagonals[of_B] = np.outer(label_curvatures, along_A[0]) + twice_ridge * along_A[1]

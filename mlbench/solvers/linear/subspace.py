@@ -3,14 +3,13 @@
 With the squared loss and a penalty on W's singular values, each column of W, in the basis of its
 right singular vectors, solves a ridge regression. So that subspace serves all such penalties. It
 costs one Cholesky factor of the kernel, which takes a twentieth of an eigendecomposition's time.
-
-This file keeps to SciPy's BLAS, whose threads compete with NumPy's.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh, get_blas_funcs, get_lapack_funcs, lapack, qr, solve_triangular
+from threadpoolctl import threadpool_limits
 
 from mlbench._utils.arrays import Array
 
@@ -54,7 +53,15 @@ def ridge_subspace(K: Array, Y: Array, typical_eigenvalue: float) -> Subspace:
     varied = Y[:, Y.any(axis=0)]
     if not varied.size:
         return Subspace(np.zeros((len(Y), 0)), np.zeros(0), np.zeros((0, Y.shape[1])))
-    krylov = _Krylov(K, varied, _SHIFT * typical_eigenvalue)
+    # LAPACK's rounding depends on its threads, and in single precision that would show in scores.
+    with threadpool_limits(1, "blas"):
+        krylov = _Krylov(K, varied, _SHIFT * typical_eigenvalue)
+        projection = _grow(krylov, Y, typical_eigenvalue)
+        return _principal_directions(krylov.basis, projection, Y)
+
+
+def _grow(krylov: "_Krylov", Y: Array, typical_eigenvalue: float) -> "_Projection":
+    """Add rounds until they gain little at every watched penalty."""
     penalties = typical_eigenvalue * np.array(_WATCHED_PENALTIES)
     least_gain = _LEAST_GAIN * float(np.square(Y).sum())
     bounds = np.zeros(len(penalties))
@@ -65,7 +72,7 @@ def ridge_subspace(K: Array, Y: Array, typical_eigenvalue: float) -> Subspace:
         earlier_bounds = bounds
         bounds = np.array([_ridge_bound(projection, penalty) for penalty in penalties])
         if krylov.is_complete or (bounds - earlier_bounds).max() < least_gain:
-            return _principal_directions(krylov.basis, projection, Y)
+            return projection
 
 
 class _Projection(NamedTuple):
@@ -114,7 +121,7 @@ class _Krylov:
             product = trmm(1, self._factor, product, lower=1, overwrite_b=1)
 
         of_product = self._absorb(product)
-        of_newest = np.eye(*of_product.shape, -first)
+        of_newest = np.eye(len(of_product), newest.shape[1], -first)
         block, shifted_image = (of_product, of_newest) if solves else (of_newest, of_product)
         self._blocks = _with_columns(self._blocks, block)
         self._images = _with_columns(self._images, shifted_image - self._shift * block)
@@ -123,8 +130,8 @@ class _Krylov:
         """Return K on the span of the blocks so far."""
         Q, triangle = qr(self._blocks, mode="economic")
         image = solve_triangular(triangle, self._images.T, trans="T").T
-        kernel = _times(Q.T, image)
-        labels = _times(Q[: len(self._labels)].T, self._labels.astype(float))
+        kernel = Q.T @ image
+        labels = Q[: len(self._labels)].T @ self._labels
         return _Projection(Q, image, (kernel + kernel.T) / 2, labels)
 
     def _absorb(self, block: Array) -> Array:
@@ -133,7 +140,7 @@ class _Krylov:
         n, size = U.shape
         if size + block.shape[1] > n:  # what is left of the whole space is less than a block
             self.basis = np.vstack([U.T, qr(U)[0][:, size:].T]).T
-            return _times(self.basis.T, block)
+            return self.basis.T @ block
         # One pass would leave rounding errors as large as the little that is new.
         new, _ = self._orthogonalised(block)
         new, lengths = self._orthogonalised(new)
@@ -144,12 +151,12 @@ class _Krylov:
             new, _ = self._orthogonalised(np.c_[new[:, ~is_lost], noise].astype(U.dtype))
             new, lengths = self._orthogonalised(new)
         self.basis = np.vstack([U.T, new.T]).T
-        return _times(self.basis.T, block)
+        return self.basis.T @ block
 
     def _orthogonalised(self, block: Array) -> tuple[Array, Array]:
         """Make a block's columns orthonormal to U and each other. Say how long each was by then."""
         U = self.basis
-        columns, triangle = qr(block - _times(U, _times(U.T, block)), mode="economic")
+        columns, triangle = qr(block - U @ (U.T @ block), mode="economic")
         return columns, abs(triangle.diagonal())
 
 
@@ -167,21 +174,15 @@ def _principal_directions(U: Array, projection: _Projection, Y: Array) -> Subspa
     is_real = squared_lengths > _EIGENVALUE_CUT[U.dtype.type] * squared_lengths[-1]
     whitening = vectors[:, is_real] / np.sqrt(squared_lengths[is_real])
     # These are the coordinates, in U, of the rows' projections XV.
-    projected = _times(projection.image, whitening)
-    eigenvalues, rotation = eigh(_times(projected.T, projected), driver="evd")
+    projected = projection.image @ whitening
+    eigenvalues, rotation = eigh(projected.T @ projected, driver="evd")
 
-    labels = _times(U.T, Y.astype(U.dtype)).astype(float)
-    cross = _times(rotation.T, _times(projected.T, labels))
-    coefficients = _times(projection.Q, _times(whitening, rotation))
-    return Subspace(_times(U, coefficients.astype(U.dtype)), eigenvalues, cross)
+    labels = U.T @ Y.astype(U.dtype)
+    cross = rotation.T @ (projected.T @ labels)
+    coefficients = projection.Q @ whitening @ rotation
+    return Subspace(U @ coefficients.astype(U.dtype), eigenvalues, cross)
 
 
 def _with_columns(matrix: Array, columns: Array) -> Array:
     """Add columns to a matrix, which first gains rows of zeros until it is as tall as they are."""
     return np.c_[np.pad(matrix, ((0, len(columns) - len(matrix)), (0, 0))), columns]
-
-
-def _times(A: Array, B: Array) -> Array:
-    """Return AB, in column order, with no copy of an A that is a transpose."""
-    gemm = get_blas_funcs("gemm", [A, B])
-    return gemm(1, A, B) if A.flags.f_contiguous else gemm(1, A.T, B, trans_a=True)
