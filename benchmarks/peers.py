@@ -130,7 +130,8 @@ def verdict(peer: Measured, ours: list[Measured]) -> Result:
     if peer.kind == "fit":
         target, met = "as accurate, quicker", own.lead(peer) >= 0 and is_quicker
     elif peer.name == "LibMultiLabel":
-        target, met = "more accurate, quicker", own.lead(peer) > 0 and is_quicker
+        target = "more accurate, in half the time"
+        met = own.lead(peer) > 0 and 2 * own.seconds <= peer.seconds
     else:
         target, met = "more accurate", own.lead(peer) > 0
     work, ratio = f"{peer.dataset}, {peer.kind}", f"{own.seconds / peer.seconds:.2f}× its time"
