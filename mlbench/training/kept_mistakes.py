@@ -83,7 +83,8 @@ class KeptMistakes:
     def from_json(cls, stored: Mapping[str, Any], n_labels: int) -> "KeptMistakes":
         """Undo `to_json`. Damage raises an error of any kind."""
         numbers = np.array(stored["numbers"], int)
-        missed, extra = _marks(*stored["missed"], n_labels), _marks(*stored["extra"], n_labels)
+        missed = _marks(stored["missed"][0], stored["missed"][1], n_labels)
+        extra = _marks(stored["extra"][0], stored["extra"][1], n_labels)
         confusions = Confusions(*np.array(stored["confusions"], int))
         row_lengths, confusion_lengths = np.array(stored["lengths"], int).reshape(2, n_labels + 1)
         confused = np.concatenate([confusions.missed, confusions.given])

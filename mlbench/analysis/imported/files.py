@@ -404,7 +404,7 @@ def _is_list_of(value: Any, kind: Any) -> bool:
 
 def _from_our_markdown(source: Source, tables: Sequence[MarkdownTable]) -> RawTable | None:
     """Read the scores that `compare` printed, but not its other tables, or else return None."""
-    scores = {}
+    scores: dict[tuple[str, str, str], tuple[Any, ...]] = {}
     for table in tables:
         title, is_ours = _OUR_DIRECTION.subn("", table.heading)
         if not is_ours:
