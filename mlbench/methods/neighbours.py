@@ -107,7 +107,7 @@ class MLKNN(ProbabilityClassifier):
            [0, 1, 1]])
     """
 
-    revision = 1
+    revision = 2
     param_constraints: ClassVar = {"n_neighbors": COUNT, "smoothing": POSITIVE}
     search_space: ClassVar = {"n_neighbors": _NEIGHBOURS}
     unsaved_attributes = ("_last_query", "_neighbourhood", "_ranking")

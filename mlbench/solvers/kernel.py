@@ -3,6 +3,7 @@
 Each of the last two is exact, or expanded on some of the rows by Nyström's method.
 """
 
+import weakref
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +34,9 @@ _BLOCK_ROWS = 2048
 _MOST_SYMMETRIC_ROWS = 8000
 # A lower exponent would lead to slow subnormal numbers, in the products that follow too.
 _LEAST_EXPONENT = -30
+# A service asks for a few rows at a time. What it needs is kept for as long as the landmarks are.
+_MOST_ROWS_OF_A_REQUEST = 32
+_KEPT_DISTANCES: dict[tuple[int, type], "Distances"] = {}
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,8 @@ def default_gamma(X: Matrix) -> float:
 
 def kernel_times(X: Matrix, landmarks: Matrix, gamma: float, dual: Array) -> Array:
     """Return K(X, landmarks)·dual in the precision of `dual`, holding few rows of K at a time."""
-    distances = Distances(landmarks, dual.dtype.type)
+    is_request = X.shape[0] <= _MOST_ROWS_OF_A_REQUEST
+    distances = (_kept_distances if is_request else Distances)(landmarks, dual.dtype.type)
     # A run scores its training rows. Their kernel is symmetric, which halves the work.
     if X.shape[0] <= _MOST_SYMMETRIC_ROWS and _are_same_sparse_rows(X, landmarks):
         return (rbf_of(distances.among(), gamma) @ dual).astype(np.float64)
@@ -111,6 +116,15 @@ def kernel_times(X: Matrix, landmarks: Matrix, gamma: float, dual: Array) -> Arr
     for rows in blocks(X.shape[0], _BLOCK_ROWS):
         products.append(rbf_of(distances.to(X[rows]), gamma) @ dual)
     return np.vstack(products, dtype=np.float64)
+
+
+def _kept_distances(landmarks: Matrix, dtype: type) -> "Distances":
+    """Prepare a model's landmarks once, since that takes longer than scoring a few rows does."""
+    key = id(landmarks), dtype
+    if key not in _KEPT_DISTANCES:
+        _KEPT_DISTANCES[key] = Distances(landmarks, dtype)
+        weakref.finalize(landmarks, _KEPT_DISTANCES.pop, key, None)
+    return _KEPT_DISTANCES[key]
 
 
 def _are_same_sparse_rows(A: Matrix, B: Matrix) -> bool:

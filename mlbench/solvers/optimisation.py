@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlbench._utils import deadline
 from mlbench._utils.arrays import Array
 
 # It takes m points (m × p) and the numbers of their problems (m). It returns the values (m), the
@@ -103,6 +104,7 @@ def minimise(
     batch = _Batch(objective, start, max_history)
     values = batch.value.copy()
     for iteration in range(max_iter + 1):
+        deadline.check()
         unsolved = (batch.calm_steps < _CALM_STEPS) & (batch.value >= floor)
         if iteration == max_iter or unsolved.mean() < _UNSOLVED_SHARE:
             points[batch.problems] = batch.x

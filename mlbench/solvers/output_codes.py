@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
+from mlbench._utils import deadline
 from mlbench._utils.arrays import Array
 from mlbench.solvers.optimisation import Solution, solve_box_qp
 from mlbench.solvers.threads import blocks, for_each
@@ -62,6 +63,7 @@ def learn_metric(predicted: Array, Y: Array, C: float, tol: float, max_iter: int
     worst = np.clip(predicted, 0, 1)
     previous = np.inf
     for iteration in range(1, max_iter + 1):
+        deadline.check()
         budget = _FIRST_QP_ITERATIONS if iteration == 1 else _LATER_QP_ITERATIONS
         worst = worst_labels(Q, predicted, Y, worst, tol / 10, budget)
         phi = predicted - worst

@@ -57,6 +57,11 @@ def times(X: Matrix, M: Array) -> Array:
 
 def linear_scores(X: Matrix, coef: Array) -> Array:
     """Return X·coefᵀ. A model that only scores loads Numba for none but the largest batches."""
+    if sparse.issparse(X) and X.nnz < X.shape[1] // 8:
+        # SciPy would copy all the weights for a few rows, to give them its own type and order.
+        X = X.tocsr()
+        entries = sparse.csr_matrix((X.data, np.arange(X.nnz), X.indptr), (X.shape[0], X.nnz))
+        return entries @ coef.T[X.indices]
     return times(X, coef.T) if X.size * len(coef) > _COMPILED_SCORING_WORK else X @ coef.T
 
 
@@ -82,18 +87,6 @@ def times_transposed(A: Array, X: Matrix) -> Array:
 
     product = np.empty((len(A), X.shape[0]), A.dtype)
     dense_times_transposed(np.ascontiguousarray(A), X.indptr, X.indices, X.data, product)
-    return product
-
-
-def picked_times(X: Matrix, picked: Array, M: Array) -> Array:
-    """Return X[picked[j]]·M[j] for each j, given `picked` (k × p) and M (k × d × m) of X's type."""
-    if not sparse.issparse(X):
-        return np.stack([X[rows] @ weights for rows, weights in zip(picked, M, strict=True)])
-    from mlbench.solvers.compiled.products import picked_times_dense
-
-    product = np.empty((*picked.shape, M.shape[2]), M.dtype)
-    # The copies are in row order, which the kernel needs.
-    picked_times_dense(X.indptr, X.indices, X.data, picked.copy(), M.copy(), product)
     return product
 
 

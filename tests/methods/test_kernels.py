@@ -13,6 +13,7 @@ from mlbench import CPLST, LEML, LRML, InputError, MLFro, MLMax, MLNone, MLTrace
 from mlbench.methods import problems
 from mlbench.methods.linear import ml_fro
 from mlbench.methods.spec import parse_methods
+from mlbench.solvers import kernel
 from mlbench.solvers.kernel import kernel_times
 from tests.helpers import random_problem
 
@@ -174,3 +175,16 @@ def test_distant_clusters_keep_their_digits(kind):
         for tol in (None, 1e-9)
     )
     np.testing.assert_allclose(found, exact, atol=1e-6)
+
+
+@pytest.mark.parametrize("storage", [np.array, sparse.csr_matrix])
+def test_landmarks_are_prepared_once_for_single_rows_and_freed_with_them(storage):
+    random = np.random.default_rng(0)
+    landmarks, X, dual = storage(random.random((9, 4))), random.random((40, 4)), np.eye(9)
+    before = len(kernel._KEPT_DISTANCES)
+    singly = [kernel_times(storage(row[None]), landmarks, 0.5, dual) for row in X]
+    np.testing.assert_allclose(np.vstack(singly), rbf_kernel(X, landmarks, gamma=0.5))
+    assert len(kernel._KEPT_DISTANCES) == before + 1
+    key = id(landmarks), np.float64
+    del landmarks
+    assert key not in kernel._KEPT_DISTANCES

@@ -43,13 +43,12 @@ def always_compiled():
 def test_products_are_numpys(n, d, m, seed, dtype):
     A, B = untidy(n, d, seed, dtype), untidy(m, d, seed + 1, dtype)
     expected, close = A.toarray() @ B.toarray().T, 200 * np.finfo(dtype).eps
-    picked = np.random.default_rng(seed).integers(0, n, (2, 5))
     for found, wanted in (
         (products.times(A, B.toarray().T), expected),
         (products.inner_products(A, B), expected),
         (products.times_transposed(A.toarray(), B), expected),
         (products.times_transposed(A.toarray(), B.toarray()), expected),
-        (products.picked_times(A, picked, np.stack([B.toarray().T] * 2)), expected[picked]),
+        (products.linear_scores(A, B.toarray()), expected),
     ):
         assert found.dtype == dtype
         np.testing.assert_allclose(found, wanted, atol=close, rtol=close)

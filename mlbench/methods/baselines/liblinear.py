@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 from sklearn import config_context
-from sklearn.linear_model import LogisticRegression
-from sklearn.svm import LinearSVC
 
 from mlbench._utils.arrays import Array, Matrix
 from mlbench.estimator.rows import TrainingRows
@@ -114,6 +112,10 @@ def _fit_one_by_one(
 
 
 def _fit_label(X: Matrix, y: Array, loss: str, C: float, loose: bool) -> tuple[Array, float]:
+    # These are slow to import, and a loaded model has no use for them.
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.svm import LinearSVC
+
     if y.all() or not y.any():
         return np.zeros(X.shape[1]), float(LOSSES[loss].best_constant(y.mean()))
     # LIBLINEAR's own default is enough to rank candidates; the other is scikit-learn's.

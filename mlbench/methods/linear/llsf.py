@@ -4,7 +4,6 @@ from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.metrics.pairwise import cosine_distances
 
 from mlbench._utils.arrays import Array, Matrix, varied_labels
 from mlbench.estimator.base import MultiLabelClassifier, record_convergence
@@ -161,6 +160,8 @@ def _sparse_lasso(rows: TrainingRows, dtype: type) -> SparseLasso:
 
 def _label_distances(rows: TrainingRows) -> tuple[Array, float, float]:
     """Return R for the labels that vary, and its lowest and highest eigenvalue."""
+    from sklearn.metrics.pairwise import cosine_distances  # a loaded model has no use for it
+
     columns = sparse.csr_matrix(rows.Y.T[varied_labels(rows.Y)], dtype=float)
     R = cosine_distances(columns) if columns.shape[0] else np.zeros((1, 1))
     eigenvalues = np.linalg.eigvalsh(R)

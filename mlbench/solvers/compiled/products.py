@@ -84,14 +84,3 @@ def add_listed_products(
                 if other >= width:
                     break
                 sums[other] += value * listed_values[place]
-
-
-@kernel
-def picked_times_dense(
-    starts: Array, columns: Array, values: Array, picked: Array, M: Array, out: Array
-) -> None:
-    """Set each `out[j]` (p × m) to the product of X's rows `picked[j]` with `M[j]` (d × m)."""
-    for j in range(len(out)):
-        own, weights = out[j], M[j]
-        for at, row in enumerate(picked[j]):
-            combine(own, at, weights, columns, values, starts[row], starts[row + 1])

@@ -7,6 +7,7 @@ the latter can multiply by the Gram matrix, which is far quicker on dense or nar
 import numpy as np
 from scipy import sparse
 
+from mlbench._utils import deadline
 from mlbench._utils.arrays import Array
 from mlbench.solvers.linear.features import Centred
 from mlbench.solvers.linear.risk import Risk
@@ -72,6 +73,7 @@ def solve_llsf(
     t = 1.0  # FISTA's sequence, which sets the momentum
     calm_steps = 0
     for iteration in range(1, max_iter + 1):
+        deadline.check()
         next_t = (1 + np.sqrt(1 + 4 * t**2)) / 2
         # The gradient is affine, so the step from the extrapolated point is extrapolated too.
         target = stepped + float((t - 1) / next_t) * (stepped - previous_stepped)

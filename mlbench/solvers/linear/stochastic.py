@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, svds
 from sklearn.utils.extmath import row_norms
 
+from mlbench._utils import deadline
 from mlbench._utils.arrays import Array, known_shares
 from mlbench.solvers.linear.features import Centred
 from mlbench.solvers.linear.tail_norm import TailNorm, thin_svd
@@ -223,6 +224,7 @@ def descend(
     history = [(0, problem.objective(point))]
     converged = False
     for iteration in range(1, max_iter + 1):
+        deadline.check()
         batch = random.choice(data.n, min(batch_size, data.n), replace=False)
         loss, slopes = problem.mean_loss(point, batch)
         batch_gradient = problem.gradient(point, batch, slopes, None)
