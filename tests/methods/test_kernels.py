@@ -7,6 +7,7 @@ from scipy.linalg import LinAlgError
 from scipy.spatial.distance import cdist
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import Ridge
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from mlbench import CPLST, LEML, LRML, InputError, MLFro, MLMax, MLNone, MLTrace, TrainingRows

@@ -12,7 +12,7 @@ from tests.stored_samples import STORED
 # blend gives weight to both members.
 PINNED = {
     "ml-fro:mix=0.75,C=1": (
-        {"ml-fro": 2},
+        {"ml-fro": 3},
         [[0.4087, 0.5506, 0.5058], [0.3989, 0.5565, 0.4904], [0.4087, 0.5442, 0.4951]],
     ),
     "fine-tune:epochs=4": (
@@ -20,7 +20,7 @@ PINNED = {
         [[-0.1896, 0.1845, -0.0614], [-0.3057, 0.1701, -0.0300], [-0.4181, 0.2305, -0.0167]],
     ),
     "stack:second_model=mean,members=ml-fro:C=0.1+fine-tune:epochs=12": (
-        {"stack": 2, "ml-fro": 2, "fine-tune": 1},
+        {"stack": 3, "ml-fro": 3, "fine-tune": 1},
         [[0.2402, 0.6569, 0.6481], [0.2331, 0.8948, 0.4224], [0.2594, 0.5043, 0.5739]],
     ),
 }
