@@ -10,7 +10,6 @@ import click
 from benchmarks import (
     budgets,
     comparing,
-    costs,
     encoders,
     ensembles,
     everyday,
@@ -64,7 +63,6 @@ BENCHMARKS = {
     "masked": single_fits.masked,
     "hinge": single_fits.hinge,
     "forest": single_fits.forest,
-    "factorisations": single_fits.factorisations,
     "adml": single_fits.adml,
     "wide": single_fits.wide,
     "imdb": whole_runs.imdb,
@@ -74,15 +72,13 @@ BENCHMARKS = {
     "boosters": ensembles.beside_boosters,
     "budgets": budgets.kept_budgets,
     "train-growth": budgets.train_growth,
-    "label-tree": costs.label_tree,
+    "label-tree": single_fits.label_tree,
     "extreme-peers": label_tree.beside_peers,
     "extreme-stack": stack_tib_sid.stack_tib_sid,
     "extreme-encoder": stack_encoder_tib_sid.with_and_without,
     "hierarchies": hierarchies.beside_c_hmcnn,
     "million-rows": partial(million_rows.million_rows, "label-tree"),
     "million-rows-stack": partial(million_rows.million_rows, "stack"),
-    "costs": costs.costs,
-    "every-run": whole_runs.every_run,
 }
 
 

@@ -171,7 +171,8 @@ def draw(table: pd.DataFrame, width: float = 4.2, gap: float = 0.25) -> Figure:
             for column, metric in enumerate(METRICS):
                 sketch.origin = column * (width + gap), top
                 points = {row["name"]: (row["seconds"], row[metric]) for _, row in rows.iterrows()}
-                end = plot_points(sketch, points, f"{metric} on {dataset}", True, width)
+                title = f"{metric} on {dataset}"
+                end = plot_points(sketch, points, title, True, width, "wall seconds")
             top += end - gap / 2
         sketch.origin, whole = (0, top), 2 * width + gap
         end = sketch.paragraph(whole, 0, "Filled: nothing is both quicker and better.")

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import blas
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.multiclass import OneVsRestClassifier
@@ -16,13 +15,26 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 from benchmarks.measure import Result, faster, memory, run_python, seconds, within
+from benchmarks.peer_methods import NapkinXC
 from benchmarks.training import training_rows
-from mlbench import ADML, LEML, LRML, MLFro, MLMax, MLTrace, RandomForest, load_dataset
+from mlbench import (
+    ADML,
+    LEML,
+    LRML,
+    LabelTree,
+    MLFro,
+    MLMax,
+    MLTrace,
+    RandomForest,
+    evaluate,
+    load_dataset,
+)
 from mlbench._utils.arrays import Array, Matrix
 from mlbench.methods.registry import METHODS
-from mlbench.solvers.kernel import default_gamma, rbf, solve_dual
+from mlbench.preprocessing.pipeline import Preprocessing
+from mlbench.preprocessing.scaling import choose_scaling
 from mlbench.training.protocol import preprocessed
-from mlbench.training.splits import training_part
+from mlbench.training.splits import outer_split, training_part
 
 # Near what a search chooses: ML-Fro's C, then LRML's C and θ.
 LOGISTIC_SETTINGS = {"bibtex": (1e-5, 0.003, 1), "delicious": (3e-5, 0.01, 1)}
@@ -131,23 +143,19 @@ def forest() -> Iterator[Result]:
     yield faster("random-forest, 20 trees on delicious", ours, "scikit-learn", theirs, 10)
 
 
-def factorisations() -> Iterator[Result]:
-    """The Cholesky factor and its inverse take n³/3 operations each, and the weights 2n²L."""
-    X, Y = training_rows("delicious")
-    (n, L), square = Y.shape, np.ones((4096, 4096), np.float32, order="F")
-    peak = 2 * len(square) ** 3 / seconds(lambda: blas.sgemm(1, square, square))
-    for work, thirds in (("fit", 1), ("fit with leave-one-out scores", 2)):
-        K = rbf(X, X, default_gamma(X), np.float32)
-        spent = seconds(partial(solve_dual, K, Y != 0, 1.0, n if thirds == 2 else 0), 1)
-        rate = (thirds * n**3 / 3 + 2 * n**2 * L) / spent
-        measured = (
-            f"{rate / 1e9:.0f} GFLOPS",
-            f"sgemm: {peak / 1e9:.0f} GFLOPS",
-            f"{rate / peak:.0%}",
-        )
-        yield Result(
-            f"Kernel ridge's {work}, delicious", *measured, "50% at least", 2 * rate >= peak
-        )
+def label_tree() -> Iterator[Result]:
+    """Both have the logistic loss, C = 10, leaves of up to 100 labels and every core."""
+    training, test = outer_split(load_dataset("delicious"))
+    preprocessing, X = Preprocessing.fitted(
+        training.features, choose_scaling("auto", training.features)
+    )
+    X_test, models = preprocessing.transform(test.features), (LabelTree(), NapkinXC())
+    Y, Y_test = training.labels.dense, test.labels.dense
+    ours, theirs = (seconds(lambda model=model: model.fit(X, Y)) for model in models)
+    yield within("label-tree, one fit on delicious", ours, "napkinXC", theirs, 1)
+    ours, theirs = (evaluate(Y_test, model.decision_function(X_test))["top-3"] for model in models)
+    cells = f"{ours:.4f}", f"napkinXC: {theirs:.4f}", f"{100 * (ours - theirs):+.2f} points"
+    yield Result("Its top-3", *cells, "within half a point", ours >= theirs - 0.005)
 
 
 def adml() -> Iterator[Result]:

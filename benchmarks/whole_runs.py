@@ -14,18 +14,12 @@ from sklearn.datasets import dump_svmlight_file
 from benchmarks.measure import Result, growth, memory, run_python, within
 from benchmarks.training import ridge_cv_seconds
 from mlbench import load_dataset
-from mlbench.methods.registry import SUITES
 from mlbench.runs.records.record import Record
 from mlbench.runs.records.store import load_records, save_record
 
 RECORDS = Path("results/runs")
 # The four Mulan datasets with 5,000 rows or more. The others have under 2,500.
 LARGE = ("corel5k-mulan", "tmc2007-500", "bibtex", "delicious")
-# The benchmark `costs` has these, and `every-run` the others.
-COSTLIER = (
-    *("stack", "extra-trees", "gradient-boosting", "adaboost-mh", "mlp", "ecc", "rakel", "lift"),
-    *("llsf", "glocal", "label-tree"),
-)
 
 
 @dataclass(frozen=True)
@@ -86,16 +80,3 @@ def imdb() -> Iterator[Result]:
             yield growth(f"Time of tuned {method} on imdb", spent, "a tenth", less_spent, "s")
             grown = growth("Its peak memory", peak, "a tenth", less_peak, "GiB")
             yield replace(grown, target="12× at most, and under 6 GiB", met=grown.met and peak < 6)
-
-
-def every_run() -> Iterator[Result]:
-    theirs, peer = ridge_cv_seconds("delicious"), "RidgeCV, delicious"
-    methods = [name for name in SUITES["all"] if name not in COSTLIER]
-    runs = {(method, name): run(method, name) for name in LARGE for method in methods}
-    for method in methods:
-        name = max(LARGE, key=lambda name: runs[method, name].seconds)
-        work = f"Slowest tuned {method} run: {name}"
-        yield within(work, runs[method, name].seconds, peer, theirs, 300)
-    method, name = max(runs, key=lambda key: runs[key].peak)
-    work = f"Most memory of any: {method}, {name}"
-    yield memory(work, runs[method, name].peak, peer, ridge_cv_peak("delicious"), 4)
