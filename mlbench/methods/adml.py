@@ -196,11 +196,13 @@ class ADML(MultiLabelClassifier):
 
     def _fit_labels(self, rows: TrainingRows, dtype: type, draft: bool) -> None:
         """Fill in the attributes of the labels that can be learnt."""
-        hat = rows.cached(_hat, dtype, self.epsilon)
+        # Unlike Python's numbers, NumPy's would turn single-precision arrays into double.
+        epsilon, tau = float(self.epsilon), float(self.tau)
+        hat = rows.cached(_hat, dtype, epsilon)
         positives = rows.cached(_positives, dtype)
         first_codes = rows.cached(_first_codes, dtype, self.n_atoms, self.draw_seed())
         weights = Weights(
-            self.alpha, self.tau, self.sparsity, self.C, self.label_weight, self.positive_weight
+            self.alpha, tau, self.sparsity, self.C, self.label_weight, self.positive_weight
         )
         fit = solve_adml(hat, positives, first_codes, weights, self.rounds, self.tol)
 

@@ -36,11 +36,12 @@ def times(X: Matrix, M: Array) -> Array:
     from mlbench.solvers.compiled.products import sparse_times_dense
 
     X = X.tocsr()
+    entries = [np.ascontiguousarray(array) for array in (X.indptr, X.indices, X.data)]
     n, d = X.shape
     m = M.shape[1]
     product = np.empty((n, m), M.dtype)
     if m == 1 or X.nnz < _COPIED_ENTRIES * (n + d):
-        sparse_times_dense(X.indptr, X.indices, X.data, np.ascontiguousarray(M), product)
+        sparse_times_dense(*entries, np.ascontiguousarray(M), product)
         return product
 
     # A strip of columns stays in the cache, and its padding lets one pass over a row sum them all.
@@ -50,7 +51,7 @@ def times(X: Matrix, M: Array) -> Array:
         strip = aligned_zeros(d, padded, M.dtype)
         strip[:, :count] = M[:, first : first + count]
         sums = np.empty((n, padded), M.dtype)
-        sparse_times_dense(X.indptr, X.indices, X.data, strip, sums)
+        sparse_times_dense(*entries, strip, sums)
         product[:, first : first + count] = sums[:, :count]
     return product
 

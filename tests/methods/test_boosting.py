@@ -1,5 +1,7 @@
 """Gradient boosting against LightGBM itself, and AdaBoost.MH against its definition."""
 
+import itertools
+
 import lightgbm
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
 from mlbench import AdaBoostMH, GradientBoosting, TrainingRows
+from mlbench._utils.deadline import OutOfTime
 from mlbench.methods.trees import gradient_boosting
 from mlbench.solvers.trees import adaboost, boosting, gradient
 from mlbench.solvers.trees.stumps import Stumps
@@ -262,3 +265,21 @@ def test_more_rounds_go_on_from_fewer():
 def test_a_label_with_one_row_is_not_boosted_for_ever():
     rare = np.c_[Y[:, 0], np.eye(300, 5, dtype=bool)]
     assert GradientBoosting(4).fit(X, rare).n_trees_[1:].tolist() == [50] * 5
+
+
+@pytest.mark.parametrize("stopped_at", [1, 2, 3])
+def test_adaboost_goes_on_as_it_would_have_if_a_budget_stopped_it(stopped_at, monkeypatch):
+    X, Y = random_problem(100, 6, 20)
+    stumps, calls = Stumps.of(X, 8, few=0), itertools.count()
+    whole, stopped = (adaboost.Booster(stumps, Y == 1, 0.1, 0.2) for _ in range(2))
+
+    def stop_once(stumps, block):
+        if next(calls) == stopped_at:
+            raise OutOfTime
+        return adaboost.Booster._bin_sums(stopped, stumps, block)
+
+    monkeypatch.setattr(stopped, "_bin_sums", stop_once)
+    with pytest.raises(OutOfTime):
+        stopped.first_rounds(80)
+    for found, expected in zip(stopped.first_rounds(80), whole.first_rounds(80), strict=True):
+        np.testing.assert_array_equal(found, expected)

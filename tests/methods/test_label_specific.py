@@ -13,6 +13,7 @@ from sklearn.linear_model import Lasso, LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from mlbench import GLOCAL, LIFT, LLSF, TrainingRows
+from mlbench._utils import deadline
 from mlbench.methods import lift
 from mlbench.solvers.lift import solve_logistic
 from mlbench.solvers.linear.features import Centred, Features
@@ -180,3 +181,9 @@ def test_lifts_drafts_are_its_fits_whether_or_not_distances_are_kept(storage, mo
         LIFT(0.3).fit_rows(rows, draft=True)
         draft = LIFT(3.0).fit_rows(rows, draft=True)
         np.testing.assert_allclose(draft.predict_proba(NEW), expected, atol=2e-3)
+
+
+def test_llsfs_coordinate_descent_stops_when_its_time_is_up():
+    wide, labels = random_problem(30, 50, 3, density=0.1)
+    with deadline.abandoned_after(-1), pytest.raises(deadline.OutOfTime):
+        LLSF().fit(sparse.csr_matrix(wide), labels)

@@ -219,3 +219,13 @@ def test_single_precision_gives_the_model_of_double(shape, monkeypatch):
     assert model.dictionaries_.dtype == np.float32
     monkeypatch.setattr(problems, "precision", lambda *_: np.float64)
     np.testing.assert_allclose(single, model.fit(X, Y).decision_function(X), atol=0.02)
+
+
+@pytest.mark.parametrize("name", ["epsilon", "tau"])
+def test_numpys_numbers_give_the_model_of_pythons(name, monkeypatch):
+    monkeypatch.setattr(problems, "precision", lambda *_: np.float32)
+    X, Y = random_problem(30, 50, 3, density=0.2)
+    X = sparse.csr_matrix(X)
+    found, expected = (ADML(**{name: kind(2)}).fit(X, Y) for kind in (np.float64, float))
+    assert found.dictionaries_.dtype == np.float32
+    np.testing.assert_array_equal(found.coef_, expected.coef_)

@@ -143,3 +143,10 @@ def test_kernels_work_where_the_package_cannot_be_written(tmp_path, has_cache_fo
     found, file = python(code, cwd=tmp_path, env=environment)
     assert (found, Path(file).is_relative_to(tmp_path)) == ("2", True)
     assert any(tmp_path.rglob("*.nbc")) == has_cache_folder
+
+
+def test_a_compiled_product_takes_rows_whose_values_are_not_contiguous(monkeypatch):
+    monkeypatch.setattr(products, "_COMPILED_WORK", 0)
+    X, M = sparse.csr_matrix(np.arange(12.0).reshape(4, 3)), np.arange(6.0).reshape(3, 2)
+    X.data = np.repeat(X.data, 2)[::2]
+    np.testing.assert_array_equal(products.times(X, M), X.toarray() @ M)

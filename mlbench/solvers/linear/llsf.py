@@ -125,6 +125,7 @@ class SparseLasso:
         random = np.random.RandomState(0)
         iteration, converged = 0, False
         while iteration < max_iter and not converged:
+            deadline.check()
             iteration += 1
             # Neighbouring terms are often alike, and taking them in turn would be slow.
             order = random.permutation(varied_features)

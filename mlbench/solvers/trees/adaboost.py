@@ -90,6 +90,7 @@ class Booster:
             best_gain = gains.max() * np.sqrt(scales[0, 0] * scales[0, BLOCK_LABELS])
             if best_gain >= listed.rival:
                 return int(gains.argmax())
+        listed.age = _LONGEST_USE  # if a budget stops the renewal, the next round does it again
         listed = self._shortlist = self._try_all()
         return int(stump_gains(listed.sums, self._totals, listed.stumps.depths).argmax())
 
@@ -128,11 +129,11 @@ class Booster:
 
         def gains_in(block: int) -> Array:
             rescale(self._weights[block], self._scales[block], self._totals[block])
+            self._scales[block] = 1
             sums = self._bin_sums(stumps, block)
             return stump_gains(sums[None], self._totals[block, None], stumps.depths)
 
         gains = np.sum(for_each(gains_in, blocks, is_threaded), axis=0)
-        self._scales[:] = 1
 
         features, firsts = np.unique(stumps.features, return_index=True)
         by_feature = np.maximum.reduceat(gains, firsts)
