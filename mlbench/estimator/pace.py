@@ -10,7 +10,7 @@ from mlbench._utils.clock import work_time
 from mlbench._utils.deadline import OutOfTime, abandoned_after, time_left, within
 from mlbench._utils.errors import InputError
 from mlbench._utils.top_scores import KEPT_SCORES, has_many_labels
-from mlbench._utils.wording import option, spell_seconds
+from mlbench._utils.wording import spell_seconds
 from mlbench.estimator.many_labels import kept_scores
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import Axis, SearchRange, middle_settings
@@ -47,6 +47,8 @@ def estimate_seconds(
     usual, most = share * available, _MORE_IF_DOUBTFUL * share * available
     fewest = min(_FEWEST_ROWS, n_rows)
     larger = [round(part * n_rows) for part in _SAMPLE_SHARES if part * n_rows > 2 * fewest]
+    if not larger and n_rows > 2 * fewest:
+        larger = [2 * fewest]
 
     seconds, has_ended = _timed(work, rows, fewest, most)
     if seconds < _LONGEST_IMPORTS:  # which the first call of anything may have spent
@@ -64,6 +66,12 @@ def estimate_seconds(
         # Work that was abandoned would have taken longer, which tells little unless it was long.
         if seconds and (has_ended or seconds > _extrapolated(timings, size)):
             timings[size] = seconds
+    # By one sample alone, a fixed cost would seem to grow with the rows. A smaller one is cheap.
+    is_alone = timings.keys() == {_FEWEST_ROWS} and timings[_FEWEST_ROWS] < most
+    if is_alone and n_rows > fewest and _extrapolated(timings, n_rows) > available / 2:
+        seconds, has_ended = _timed(work, rows, fewest // 4, most)
+        if seconds and has_ended:
+            timings[fewest // 4] = seconds
     return _extrapolated(timings, n_rows)
 
 
@@ -120,10 +128,12 @@ def estimate_fit(
 def require_time(seconds: float, what: str) -> None:
     """Refuse at once a budget that the least work would overrun. `what` starts a sentence."""
     if seconds > time_left():
+        needed, left = spell_seconds(seconds), spell_seconds(time_left())
+        # No option is spelt, since a worker does not know how its caller would write one.
         raise InputError(
-            f"{what} would take {spell_seconds(seconds)}, and the budget leaves "
-            f"{spell_seconds(time_left())} for it. Folds share a budget equally. Raise "
-            f"{option('budget')}, or choose a quicker method."
+            f"{what} would take {needed}, and the budget leaves "
+            f"{'less' if left == needed else left} for it. Folds share a budget equally. Raise "
+            "the budget, or choose a quicker method."
         )
 
 

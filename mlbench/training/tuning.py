@@ -219,6 +219,7 @@ def _tune_on_folds(
 ) -> tuple[Choice, list[Output]]:
     require_time(pace.fit_seconds * (1 + DRAFT_SHARE), "One fit with its validation")
     unmixed = job.inner_folds()
+    pace.most_a_draft /= len(unmixed)  # a candidate's time is for its drafts on all the folds
 
     def folds_of(mix: Mix) -> list[Fold]:
         return [fold.mixed(mix) for fold in unmixed]

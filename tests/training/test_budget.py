@@ -121,6 +121,13 @@ def test_a_fit_is_estimated_from_samples_in_a_small_part_of_its_time(power, fixe
     assert NOW.seconds <= 50
 
 
+@pytest.mark.parametrize("n_rows", [230, 900])
+def test_a_fixed_cost_is_not_taken_to_grow_with_the_rows(n_rows):
+    rows = TrainingRows(np.zeros((n_rows, 1)), np.zeros((n_rows, 1), bool))
+    with deadline.within(8):
+        assert estimate_seconds(lambda sample: spend(1), rows) == pytest.approx(1)
+
+
 @settings(
     max_examples=40,
     derandomize=True,
@@ -184,9 +191,14 @@ def test_the_budget_of_train_covers_the_model_and_its_scoring(has_test):
 
 
 def test_train_refuses_a_budget_that_is_too_short_for_one_fit():
-    with pytest.raises(InputError, match=r"One fit would take about 17 minutes.* Raise budget="):
+    with pytest.raises(InputError, match=r"One fit would take about 17 minutes.* Raise the budget"):
         mlbench.train(Steps(seconds=1000.0), DATA, budget="5m", progress=False)
     assert NOW.seconds < 100
+
+
+def test_a_refusal_does_not_give_two_times_that_read_the_same():
+    (record,) = run(Steps(seconds=0.5), 0.4)
+    assert "would take under a second, and the budget leaves less for it" in record.error
 
 
 def test_a_least_precision_does_without_its_further_folds():
@@ -229,6 +241,13 @@ def test_the_stack_names_the_members_whose_search_was_cut():
 def test_a_stack_with_ample_time_is_the_usual_one():
     (free,), (ample,) = (run(Stack(members()), budget) for budget in (None, "1d"))
     assert (ample.metrics, ample.warnings) == (free.metrics, [])
+
+
+def test_a_stack_that_is_validated_on_folds_keeps_time_for_its_final_fit():
+    few = Dataset.from_arrays(DATA.X_train[:25], DATA.Y_train[:25], DATA.X_test, DATA.Y_test)
+    (record,) = run(Stack({"a": Steps(), "b": LeavesOut()}, second_model="mean"), 4, few)
+    assert record.status == "ok"
+    assert NOW.seconds <= 4.4
 
 
 def test_a_stack_says_if_it_can_afford_no_member():
