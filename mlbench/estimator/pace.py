@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 
 from mlbench._utils.arrays import sample_rows
@@ -125,12 +125,16 @@ def estimate_fit(
     return estimate_seconds(fit_and_score, rows, share)
 
 
+class BudgetError(InputError, OutOfTime):
+    """There is no time for the least work. That stops a run, unless the work was a draft's."""
+
+
 def require_time(seconds: float, what: str) -> None:
     """Refuse at once a budget that the least work would overrun. `what` starts a sentence."""
     if seconds > time_left():
         needed, left = spell_seconds(seconds), spell_seconds(time_left())
         # No option is spelt, since a worker does not know how its caller would write one.
-        raise InputError(
+        raise BudgetError(
             f"{what} would take {needed}, and the budget leaves "
             f"{'less' if left == needed else left} for it. Folds share a budget equally. Raise "
             "the budget, or choose a quicker method."
@@ -199,7 +203,9 @@ class Pace:
         if spare < self._last_draft_seconds / 2:
             raise OutOfTime
         started = work_time()
-        with abandoned_after(spare), within(self.most_a_draft):
+        # What a hurried draft of a stack leaves out says nothing of the final fit.
+        quietly = catching_notes() if self.most_a_draft < math.inf else nullcontext()
+        with abandoned_after(spare), within(self.most_a_draft), quietly:
             yield
         self._last_draft_seconds = work_time() - started
 

@@ -320,9 +320,9 @@ class _Trials:
         with self.until_out_of_time():
             for candidate, step in product(sorted(finalists), steps):
                 self.run(candidate, step)
-        # Scores on different folds cannot be compared.
-        most_folds = max(self.tried[one].n_folds for one in finalists)
-        self.keep_only([one for one in finalists if self.tried[one].n_folds == most_folds])
+        # If time ran out, only those with the leader's folds can be compared with it.
+        n_folds = self.tried[leaders[0]].n_folds
+        self.keep_only([one for one in finalists if self.tried[one].n_folds == n_folds])
 
     def _add_fold(
         self, contender: _Contender, fold: Fold | OwnFold, settings: dict[str, Any]

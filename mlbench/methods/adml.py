@@ -18,6 +18,8 @@ from mlbench.solvers.losses import CERTAIN
 from mlbench.solvers.products import gram, times
 
 MAX_DICTIONARY_ENTRIES = 50_000_000
+# `coef_` has a place for every feature, also for those that are not kept.
+MAX_WEIGHTS = 50_000_000
 # Single precision can invert XᵀX + εI while the trace of XᵀX is at most so many times ε.
 _SINGLE_PRECISION_CONDITION = 1e5
 
@@ -167,6 +169,7 @@ class ADML(MultiLabelClassifier):
         d = self._n_columns(rows)
         self.check_limit(min(n, d), MAX_SIDE, "The lesser of the rows and the features")
         self.check_limit(L * self.n_atoms * d, MAX_DICTIONARY_ENTRIES, "Labels × atoms × features")
+        self.check_limit(L * rows.X.shape[1], MAX_WEIGHTS, "Features × labels")
 
     def _n_columns(self, rows: TrainingRows) -> int:
         if min(rows.X.shape) > MAX_SIDE:

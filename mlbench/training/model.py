@@ -301,6 +301,8 @@ class Model:
         list of list of str
             Each row's tags, in the order of `label_names`. One dict gives a list of one list.
         """
+        if _is_empty_list(X):
+            return []
         tags = nonzero_cells(self._tags(self._preprocessed(X)))
         words = self.display_names if names else self.label_names
         tagged = [words[label] for label in tags.indices.tolist()]
@@ -347,6 +349,8 @@ class Model:
 
     def _table_of(self, X: Any) -> FeatureTable:
         """Bring rows in any form to the model's columns, or to their one-hot encoding."""
+        if _is_empty_list(X):
+            raise InputError("The list has no rows. Give one or more.")
         schema = self.schema
         X, notes = _matched(X, schema)
         for note in notes:
@@ -364,6 +368,10 @@ class Model:
             )
         encoded = Schema(self.feature_names, texts=schema.texts)
         return FeatureTable(encoded, matrix, texts)
+
+
+def _is_empty_list(X: Any) -> bool:
+    return isinstance(X, list | tuple) and not X
 
 
 def _matched(X: Any, schema: Schema) -> tuple[Any, list[Note]]:

@@ -55,3 +55,9 @@ def test_past_a_limit_a_method_is_itself_on_the_kept_columns(
     for fitted in (narrow, restore_estimator(export_estimator(narrow))):
         for stored in (rows, X):
             np.testing.assert_allclose(fitted.decision_function(stored), expected, atol=1e-9)
+
+
+def test_adml_refuses_weights_that_keeping_fewer_columns_would_not_shrink():
+    X, Y = sparse.eye(20, 2**20, format="csr"), np.ones((20, 50), bool)
+    with pytest.raises(InputError, match="Features × labels"):
+        ADML().fit(X, Y)

@@ -216,3 +216,10 @@ def test_a_plot_of_times_names_their_clock(cpu_seconds, unit):
     figure = mlbench.compare("runs", "auc").time_plot()
     texts = [text.get_text() for text in figure.findobj(Text)]
     assert f"{unit.capitalize()} seconds of a whole run" in texts
+
+
+def test_an_empty_batch_has_no_tags_and_no_scores():
+    model = mlbench.train("prior", "digits-few", progress=False)
+    assert model.predict_tags([]) == []
+    with pytest.raises(mlbench.InputError, match="no rows"):
+        model.predict([])

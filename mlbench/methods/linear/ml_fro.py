@@ -76,7 +76,8 @@ class MLFro(TakesMask, LinearClassifier):
         of up to 16000 rows, and 6000 of more. With another loss, these numbers are 5000 and 3000.
     tol : float or None, default=None
         The solver stops when an iteration lowers the objective by less than this share of it. None
-        means 1e-9 where the squared loss is solved directly, and 1e-6 elsewhere.
+        means 1e-9 where the squared loss is solved directly, and 1e-6 elsewhere. On large text, the
+        other losses stop once the scores settle, which with a weak penalty is short of the minimum.
     max_iter : int, default=2000
         The solver stops, and warns, after this many iterations.
     random_state : int, RandomState or None, default=0
