@@ -621,7 +621,7 @@ def _from_tree(
         label_texts=tuple(map(str, tree["label_texts"])),
         hierarchy=None if tree["parents"] is None else Hierarchy(nonzero_cells(tree["parents"])),
         n_kept=tree["top_k"],
-        mistakes=tree["mistakes"],
+        mistakes=None if tree["mistakes"] is None else dict(tree["mistakes"]),
     )
 
 

@@ -105,7 +105,7 @@ def test_the_message_names_just_the_methods_that_scale():
 
 def test_the_stacks_revision_rises_with_that_of_its_member_for_many_labels():
     """A run's identity names only the members for small data, so nothing else would notice."""
-    stacks_revision_by_trees = {2: 2}
+    stacks_revision_by_trees = {2: 2, 3: 3}
     assert mlbench.Stack.revision >= stacks_revision_by_trees[mlbench.LabelTree.revision]
 
 
