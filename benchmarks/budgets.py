@@ -19,7 +19,7 @@ BUDGETED = (
     ("run", "stack", "reuters-21578", 30),
     ("run", "stack", "citeulike-t", 20),
     ("run", "mlp", "delicious", 20),
-    ("run", "gradient-boosting", "bibtex", 15),
+    ("run", "gradient-boosting", "delicious", 30),
     ("train", "stack", "corel16k-001", 30),
     ("train", "stack", "xed-en", 40),
 )

@@ -156,6 +156,8 @@ class Pace:
         The estimate of a fit to all the rows, with their scoring.
     needs_all_folds : bool
         Whether time is kept to fit the best candidate on every fold, and not on the first alone.
+    is_optional : bool
+        Whether the method is better left out than scored on only some of the folds.
     most_a_draft : float
         The seconds that each draft is given, if the method plans its own time.
     is_cut : bool
@@ -164,6 +166,7 @@ class Pace:
 
     fit_seconds: float = 0.0
     needs_all_folds: bool = False
+    is_optional: bool = False
     most_a_draft: float = math.inf
     is_cut: bool = False
     _last_draft_seconds: float = 0.0

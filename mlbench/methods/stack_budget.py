@@ -104,7 +104,10 @@ class Schedule:
         """Run a member's fit in its time. Unless it `is_needed`, it may end in OutOfTime."""
         cost, left = self._costs[spec.name], time_left()
         if cost.least > left and not is_needed:
-            raise OutOfTime
+            # An estimate can be twice too high, and a built-in method stops when it is told to.
+            if cost.least > 2 * left or cost.fit > left or spec.built_in_name is None:
+                raise OutOfTime
+            cost = _Cost(cost.fit * left / cost.least, left, cost.search)
         spare, all_searches = left - cost.least, cost.search
         for later in self.order[self.order.index(spec) + 1 :]:
             later_cost = self._costs[later.name]
@@ -113,7 +116,7 @@ class Schedule:
                 all_searches += later_cost.search
         share = cost.search / all_searches if cost.search else 1.0
         with abandoned_after(math.inf if is_needed else left), within(cost.least + share * spare):
-            yield Pace(cost.fit, needs_all_folds=True)
+            yield Pace(cost.fit, needs_all_folds=True, is_optional=not is_needed)
 
 
 def _cost(spec: MethodSpec, rows: TrainingRows, n_splits: int, fit: float, seed: int) -> _Cost:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlbench._utils.arrays import Array, Matrix
+from mlbench._utils.deadline import OutOfTime
 from mlbench.data.splits import Split
 from mlbench.estimator.base import MultiLabelClassifier
 from mlbench.estimator.pace import TWO_DRAFTS, Pace
@@ -122,6 +123,9 @@ def _tune_on_folds(
     for fold, model in models_of_folds(folds, result.drafts, settings, pace):
         positions.append(fold.split[1])
         scores.append(scores_of(model, fold.X))
+    # The second model learns only from the rows that every member has scored.
+    if pace.is_optional and len(scores) < len(folds):
+        raise OutOfTime
     return settings, np.concatenate(positions), np.vstack(scores)
 
 

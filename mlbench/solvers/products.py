@@ -1,5 +1,6 @@
 """Products with sparse matrices, compiled where they are large enough to pay for loading Numba."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -39,8 +40,12 @@ def times(X: Matrix, M: Array) -> Array:
     entries = [np.ascontiguousarray(array) for array in (X.indptr, X.indices, X.data)]
     n, d = X.shape
     m = M.shape[1]
-    product = np.empty((n, m), M.dtype)
+    # A row that straddles cache lines takes more loads, and a product is often the next one's M.
+    product = _aligned(np.empty, n, m, M.dtype)
     if m == 1 or X.nnz < _COPIED_ENTRIES * (n + d):
+        if M.ctypes.data % _CACHE_LINE and X.nnz > _COPIED_ENTRIES * d:
+            unaligned, M = M, _aligned(np.empty, d, m, M.dtype)
+            M[:] = unaligned
         sparse_times_dense(*entries, np.ascontiguousarray(M), product)
         return product
 
@@ -75,7 +80,11 @@ def with_type(X: Matrix, dtype: type) -> Matrix:
 
 def aligned_zeros(rows: int, width: int, dtype: np.dtype) -> Array:
     """Return a matrix of zeros that starts at the start of a cache line."""
-    memory = np.zeros(rows * width + _CACHE_LINE, dtype)
+    return _aligned(np.zeros, rows, width, dtype)
+
+
+def _aligned(allocate: Callable[..., Array], rows: int, width: int, dtype: np.dtype) -> Array:
+    memory = allocate(rows * width + _CACHE_LINE, dtype)
     first = -memory.ctypes.data % _CACHE_LINE // memory.itemsize
     return memory[first : first + rows * width].reshape(rows, width)
 

@@ -255,6 +255,19 @@ def test_a_stack_says_if_it_can_afford_no_member():
     assert "Its quickest member" in record.error
 
 
+@pytest.mark.parametrize(("estimate", "left_out"), [(40, []), (100, ["ml-fro"])])
+def test_spare_time_goes_to_a_built_in_member_whose_estimate_may_be_too_high(
+    monkeypatch, estimate, left_out
+):
+    def estimate_member(spec, *_):
+        return estimate if spec.name == "ml-fro" else 2.0
+
+    monkeypatch.setattr("mlbench.methods.stack_budget.estimate_member", estimate_member)
+    both = {"first": LeavesOut(seconds=2.0), "ml-fro": "ml-fro"}
+    (record,) = run(Stack(both, second_model="mean"), 100)
+    assert [fields["member"] for fields in notes(record, "member-left-out")] == left_out
+
+
 def test_a_member_that_overruns_is_abandoned():
     class Surprising(Steps):
         def train(self, rows, draft):
