@@ -88,7 +88,9 @@ def _peer(library: str, dataset: str, timeout: float | None) -> Measured | None:
         np.savez(f"{folder}/rows.npz", X=X, Y=data.Y_train, X_test=X_test)
         command = [python, "-m", "benchmarks.ensemble_fits", library, folder, str(SECONDS)]
         with suppress(subprocess.TimeoutExpired):
-            subprocess.run(command, env=with_threads(1), timeout=timeout, check=True)
+            # AutoGluon prints its libraries' warnings, which would break our table.
+            quiet = subprocess.DEVNULL
+            subprocess.run(command, env=with_threads(1), stdout=quiet, timeout=timeout, check=True)
         if not Path(folder, f"{library}.npz").exists():
             return None
         with np.load(f"{folder}/{library}.npz") as found:

@@ -53,5 +53,6 @@ def number_items(
     for items in lists:
         columns.extend(map(numbers.__getitem__, items))
         row_starts.append(len(columns))
-    entries = np.ones(len(columns), dtype), np.array(columns, np.int32), row_starts
+    ones: np.ndarray = np.ones(len(columns), dtype)
+    entries = ones, np.array(columns, np.int32), row_starts
     return sparse.csr_matrix(entries, (len(row_starts) - 1, len(numbers))), list(numbers)

@@ -104,7 +104,7 @@ class ADML(MultiLabelClassifier):
            [0, 1, 1]])
     """
 
-    revision = 4
+    revision = 5
     param_constraints: ClassVar = {
         "C": POSITIVE,
         "epsilon": POSITIVE,

@@ -113,3 +113,20 @@ def test_worker_processes_repair_empty_files_and_get_the_same_scores():
         path.write_bytes(b"")
     assert metrics() == before
     assert {bool(path.stat().st_size) for path in files} == {True}
+
+
+FITS = """
+import numpy as np, mlbench
+random = np.random.default_rng(0)
+X = random.normal(size=(150, 12))
+Y = X @ random.normal(size=(12, 3)) + random.normal(size=(150, 3)) > 0
+for model in mlbench.ADML(), mlbench.GradientBoosting(n_estimators=10):
+    print(model.fit(X, Y).decision_function(X).tobytes().hex())
+"""
+
+
+def test_kernels_that_reorder_sums_give_the_same_bits_new_and_from_the_cache():
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(CACHE.absolute())}
+    command = [sys.executable, "-c", FITS]
+    compiled, loaded = (subprocess.check_output(command, env=environment) for _ in range(2))
+    assert compiled == loaded

@@ -44,5 +44,10 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
 
 
 def subkernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
-    """Compile a function that only kernels call. It is quicker, with no wrapper for Python."""
+    """Compile a function that only kernels call. It is quicker, with no wrapper for Python.
+
+    One with `fastmath` is inlined. Otherwise it has two copies, whose sums can be in different
+    orders, and a caller gets one when it has just been compiled and the other from the cache.
+    """
+    options["forceinline"] = "fastmath" in options
     return kernel(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mlbench._utils.arrays import Array
-from mlbench.solvers.compiled import kernel
+from mlbench.solvers.compiled import kernel, subkernel
 from mlbench.solvers.compiled.lanes import combine
 
 
@@ -71,7 +71,7 @@ def sweep(
     return gain
 
 
-@kernel(fastmath={"contract"})
+@subkernel(fastmath={"contract"})
 def _subtract_steps(
     rows: Array, values: Array, steps: Array, moved: Array, residuals: Array
 ) -> None:

@@ -8,14 +8,14 @@ strip c // LANES.
 import numpy as np
 
 from mlbench._utils.arrays import Array
-from mlbench.solvers.compiled import kernel
+from mlbench.solvers.compiled import kernel, subkernel
 from mlbench.solvers.compiled.lanes import combine
 from mlbench.solvers.lane_count import LANES
 
 _FAR = 1e30
 
 
-@kernel(fastmath={"nnan", "nsz"})
+@subkernel(fastmath={"nnan", "nsz"})
 def _find_nearest(
     X: tuple, rows: Array, sums: Array, sizes: Array, squares: Array, nearest: Array
 ) -> None:

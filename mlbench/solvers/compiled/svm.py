@@ -10,7 +10,7 @@ Passes over all the rows keep the features' precision, and are written so that t
 import numpy as np
 
 from mlbench._utils.arrays import Array
-from mlbench.solvers.compiled import kernel
+from mlbench.solvers.compiled import kernel, subkernel
 
 _MAX_ITERATIONS = 100
 _MAX_TRIALS = 40
@@ -22,7 +22,7 @@ _SETTLED = 0.05
 _FINITE = {"reassoc", "contract", "nnan", "nsz"}
 
 
-@kernel(fastmath=_FINITE)
+@subkernel(fastmath=_FINITE)
 def _set_margins(Z: Array, costs: Array, w: Array, out: Array) -> None:
     """Set `out` to each row's sign times its score."""
     real = Z.dtype.type
@@ -37,7 +37,7 @@ def _set_margins(Z: Array, costs: Array, w: Array, out: Array) -> None:
         out[i] = out[i] if costs[i] > 0 else -out[i]
 
 
-@kernel(fastmath=_FINITE)
+@subkernel(fastmath=_FINITE)
 def _set_gradient(
     Z: Array, costs: Array, shortfalls: Array, bend: float, width: float, pulls: Array, out: Array
 ) -> tuple[float, float]:
@@ -65,7 +65,7 @@ def _set_gradient(
     return float(hinge), float(gap)
 
 
-@kernel(fastmath=_FINITE)
+@subkernel(fastmath=_FINITE)
 def _set_hessian(Z: Array, costs: Array, shortfalls: Array, bend: float, out: Array) -> None:
     """Estimate the lower triangle of Σᵢ cᵢ(zᵢ, 1)(zᵢ, 1)ᵀ, over the rows with 0 < t < bend."""
     k, n = Z.shape
@@ -115,7 +115,7 @@ def _set_newton_step(hessian: Array, gradient: Array, C: float, width: float, st
         step[j] /= A[j, j]
 
 
-@kernel(fastmath=_FINITE)
+@subkernel(fastmath=_FINITE)
 def _line_search(
     costs: Array, shortfalls: Array, changes: Array, width: float, slope: float, curvature: float
 ) -> float:
