@@ -32,6 +32,9 @@ def autogluon(X: np.ndarray, Y: np.ndarray, X_test: np.ndarray) -> np.ndarray:
 def boomer(X: np.ndarray, Y: np.ndarray, X_test: np.ndarray) -> np.ndarray:
     from mlrl.boosting import BoomerClassifier
 
+    # It stops learning at the first rule whose sampled features are all constant.
+    varies = np.ptp(X, axis=0) > 0
+    X, X_test = X[:, varies], X_test[:, varies]
     serial = "parallel_rule_refinement", "parallel_statistic_update", "parallel_prediction"
     model = BoomerClassifier(**dict.fromkeys(serial, "false")).fit(X, Y)
     return model.predict(X_test, predict_scores=True)
