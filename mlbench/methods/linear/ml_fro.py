@@ -45,9 +45,9 @@ EXACT_ROWS = 16_000
 # With more rows, a linear fit in the dual is quicker than a whole eigendecomposition for each fold.
 _DECOMPOSED_ROWS = 2000
 # A search learns from a third of the rows, within these bounds.
-_SAMPLE_ROWS = 2000, 5000
-# It judges by half of its sample, but by at least so many rows.
-_LEAST_JUDGED_ROWS = 1200
+_SAMPLE_ROWS = 2500, 5000
+# It judges by so many rows of its sample. With half as many it chose worse, and more are slow.
+_JUDGED_ROWS = 2500
 # So many rows show how large the kernel's entries are.
 _FEW_ROWS = 128
 # The least C, as a share of the kernel's mean diagonal, that outweighs each precision's rounding.
@@ -209,7 +209,7 @@ class MLFro(TakesMask, LinearClassifier):
                 return positions[scored], solution
             n_judged = len(positions) if leave_one_out else 0
             if sample:
-                n_judged = min(n_judged, max(n_judged // 2, _LEAST_JUDGED_ROWS))
+                n_judged = min(n_judged, _JUDGED_ROWS)
             K = (_sample_kernel if sample else _kernel)(used, gamma, dtype)
             solution = solve_dual(K, used.Y, penalty, n_judged)
             del K  # before the weights are formed
