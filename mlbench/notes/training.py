@@ -48,6 +48,14 @@ def member_searches_cut(members: list[str]) -> str:
     return f"The budget cut short the stack's search for {', '.join(members)}."
 
 
+@note("final-fit-cut")
+def final_fit_cut(n_fitted: int, n_rows: int) -> str:
+    return (
+        f"The budget ran out during the final fit, so the model is the search's best, which learnt "
+        f"from {n_fitted:,} of the {n_rows:,} training rows."
+    )
+
+
 @note("over-budget")
 def over_budget(share: float) -> str:
     return f"A fit was slower than expected, so training took {share:.0%} more than its budget."

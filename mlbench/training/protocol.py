@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from mlbench._utils.arrays import Array, Matrix, sample_rows, stack_rows
 from mlbench._utils.clock import work_time
-from mlbench._utils.deadline import time_left, within
+from mlbench._utils.deadline import OutOfTime, abandoned_after, time_left, within
 from mlbench._utils.errors import InputError
 from mlbench.data.schema import FeatureTable
 from mlbench.estimator.base import MultiLabelClassifier
@@ -21,7 +22,7 @@ from mlbench.estimator.trainer import Trainer
 from mlbench.methods.inputs import input_keys
 from mlbench.methods.spec import MethodSpec
 from mlbench.metrics.registry import MODEL, SET_METRICS
-from mlbench.notes.training import over_budget, search_cut
+from mlbench.notes.training import final_fit_cut, over_budget, search_cut
 from mlbench.preprocessing.pipeline import Preprocessing
 from mlbench.preprocessing.scaling import choose_scaling
 from mlbench.solvers.calibration import Calibration
@@ -51,7 +52,7 @@ _MOST_FITTED_ROWS = 5_000
 # The same for the stack and `fine-tune`, which put each row through several models or a network.
 _MOST_DEAR_ROWS = 1_000
 # Of a budget, this share goes to the search and the fit, and the rest to scoring and saving.
-_TRAINING_SHARE = 0.95
+_TRAINING_SHARE = 0.92
 _TOLERATED_OVERRUN = 0.1
 
 # A run's bytes for each row and label, which tests hold to what `prior` is seen to take.
@@ -156,12 +157,17 @@ def _train(
     with within(_TRAINING_SHARE * time_left() - (preprocessing_seconds - encoding.seconds) / 2):
         choice, decisions = _choose(job, trainer, on_candidate)
         preprocessing, trainer = preprocessing.mixed(choice.mix), trainer.mixed(choice.mix)
-        model, final_seconds = _final_fit(trainer, choice, options)
+        final, final_seconds = _final_fit(trainer, choice, options)
+    if final is None:
+        model, preprocessing, X = _first_fold_instead(job, choice)
+    else:
+        model, X = final, trainer.rows.X
     if choice.mix == 0:  # its model is trained, and tags, without the encoder
         preprocessing_seconds -= encoding.seconds
     seconds = work_time() - started
 
-    judged, fitted = _output_for_training_rows(model, trainer.rows.X, job, choice)
+    is_dear = final is None or reads_text(model)
+    judged, fitted = _output_for_training_rows(model, X, job, choice, is_dear)
     calibration = _rescaled(decisions.calibration, choice, judged, fitted)
     rules = _final_rules(decisions, calibration, fitted, options)
     predictions = rules["hamming-loss"].predict(fitted)
@@ -283,23 +289,38 @@ def _refit_on_more_folds(job: Job, choice: Choice) -> HeldOut:
 
 def _final_fit(
     trainer: Trainer, choice: Choice, options: ProtocolOptions
-) -> tuple[MultiLabelClassifier, float]:
-    """Return a model of all the training rows, and the seconds that its fit took."""
+) -> tuple[MultiLabelClassifier | None, float]:
+    """Return a model of all the training rows, or None if time ran out, and the seconds spent."""
     # Under a fixed rule, a fit with out-of-fold scores was made only for the probabilities, and
     # asking for those must not change even the last digits of a score.
     if choice.model is not None and needs_out_of_fold(options.rule_choice):
         return choice.model, choice.fit_seconds
-    started = work_time()
-    model = trainer.fit(choice.settings)
+    started, model = work_time(), None
+    if choice.first_fold_model is None:
+        model = trainer.fit(choice.settings)
+    else:
+        with suppress(OutOfTime), abandoned_after(time_left()):
+            model = trainer.fit(choice.settings)
     return model, work_time() - started
 
 
+def _first_fold_instead(
+    job: Job, choice: Choice
+) -> tuple[MultiLabelClassifier, Preprocessing, Matrix]:
+    """Return the first fold's model, its preprocessing, and the training rows as it sees them."""
+    assert choice.first_fold_model is not None
+    fitted, _ = choice.splits[0]
+    warnings.warn(final_fit_cut(len(fitted), len(job.training)), stacklevel=2)
+    preprocessing, _ = job.preprocess(job.training.take(fitted))
+    preprocessing = preprocessing.mixed(choice.mix)
+    return choice.first_fold_model, preprocessing, preprocessing.transform(job.training.features)
+
+
 def _output_for_training_rows(
-    model: MultiLabelClassifier, X: Matrix, job: Job, choice: Choice
+    model: MultiLabelClassifier, X: Matrix, job: Job, choice: Choice, is_dear: bool
 ) -> tuple[Array, Output]:
     """Score the training rows or, where that is dear, some. Also return their positions."""
     labels, options = job.training.labels, job.options
-    is_dear = reads_text(model)
     if options.top_k is None and not is_dear:
         return np.arange(len(labels)), output_of(model, X, labels)
     count = _MOST_DEAR_ROWS if options.top_k is None else _MOST_FITTED_ROWS

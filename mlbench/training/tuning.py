@@ -121,6 +121,8 @@ class Choice:
         For each of those folds, the positions of some of its training rows, and its scores of them.
     model : estimator or None
         A fit to all the rows, if the method's own scores came from one. It took `fit_seconds`.
+    first_fold_model : estimator or None
+        Under a budget, the model of the first of the `splits`, in case the final fit is too slow.
     mix : float or None
         The best mix of TF-IDF and an encoder's vectors, if the method needs one.
     """
@@ -131,6 +133,7 @@ class Choice:
     seen: list[tuple[Array, Matrix]] = field(default_factory=list)
     model: MultiLabelClassifier | None = None
     fit_seconds: float = 0.0
+    first_fold_model: MultiLabelClassifier | None = None
     mix: Mix = None
 
 
@@ -229,12 +232,14 @@ def _tune_on_folds(
     if not _needs_held_out_output(job.options):
         return Choice(settings, summary, mix=mix), []
 
-    outputs, seen = [], []
+    outputs, seen, spare = [], [], None
     for fold, model in models_of_folds(folds_of(mix), result.drafts, settings, pace):
+        if has_deadline() and not outputs:
+            spare = model
         outputs.append(output_of(model, fold.X, fold.labels, job.options.top_k))
         seen.append(_scores_of_seen_rows(model, fold, job.options.top_k))
     splits = [fold.split for fold in unmixed[: len(outputs)]]
-    return Choice(settings, summary, splits, seen, mix=mix), outputs
+    return Choice(settings, summary, splits, seen, first_fold_model=spare, mix=mix), outputs
 
 
 def _scores_of_seen_rows(

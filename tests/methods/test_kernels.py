@@ -125,8 +125,8 @@ def test_a_draft_learns_from_a_sample_with_the_whole_penalty(monkeypatch):
     np.testing.assert_allclose(found, alone)
 
 
-def test_a_draft_judges_by_half_of_its_sample(monkeypatch):
-    monkeypatch.setattr(ml_fro, "_LEAST_JUDGED_ROWS", 0)
+def test_a_draft_judges_by_part_of_its_sample(monkeypatch):
+    monkeypatch.setattr(ml_fro, "_JUDGED_ROWS", 45)
     X, Y = random_problem(90, 4, 3)
     model = MLFro(0.01, kernel="rbf", gamma=0.1)
     positions, found = left_out(model, X, Y, draft=True)

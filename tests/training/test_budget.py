@@ -16,10 +16,12 @@ from mlbench._utils import clock, deadline
 from mlbench.estimator.pace import estimate_seconds
 from mlbench.estimator.rows import TrainingRows
 from mlbench.estimator.space import middle_settings
+from mlbench.estimator.trainer import Trainer
 from mlbench.methods.registry import METHODS
 from mlbench.methods.spec import parse_methods
 from mlbench.notes.catching import catching_notes
 from mlbench.solvers.threads import for_each
+from tests.encoders import tickets
 
 N_ROWS = 900
 NOW = SimpleNamespace(seconds=0.0)
@@ -207,11 +209,43 @@ def test_a_least_precision_does_without_its_further_folds():
     assert record.metrics["micro-precision"] > 0.75
 
 
-def test_a_final_fit_that_overruns_is_kept_and_noted():
+def test_the_best_draft_stands_in_for_a_final_fit_that_would_overrun():
+    class Surprising(Steps):
+        def train(self, rows, draft):
+            for _ in range(10 if len(rows.labels) == N_ROWS else 0):
+                spend(10)
+            super().train(rows, draft)
+
+    (record,) = run(Surprising(), 50)
+    (cut,) = notes(record, "final-fit-cut")
+    assert cut == {"n_fitted": pytest.approx(600, abs=20), "n_rows": N_ROWS}
+    assert record.metrics["auc"] > 0.9
+    assert NOW.seconds <= 50
+
+
+def test_a_draft_that_stands_in_keeps_its_own_terms(monkeypatch):
+    data = mlbench.load_dataset(
+        tickets(150), test=tickets(190)[150:], text="body", labels="tags:tags"
+    )
+    (free,) = run("binary-relevance", None, data)
+
+    def never_ends(trainer, settings, fit=Trainer.fit):
+        if len(trainer.rows.labels) > 120:
+            raise deadline.OutOfTime
+        return fit(trainer, settings)
+
+    monkeypatch.setattr(Trainer, "fit", never_ends)
+    mlbench.train("binary-relevance", data, budget=50, progress=False).save("m.model")
+    model = mlbench.load_model("m.model")
+    assert "final-fit-cut" in str(model.runs[0]["notes"])
+    assert model.scores["auc"] == pytest.approx(free.metrics["auc"], abs=0.1)
+
+
+def test_a_final_fit_that_cannot_be_stopped_is_kept_and_noted():
     class Surprising(Steps):
         def train(self, rows, draft):
             super().train(rows, draft)
-            spend(100 if len(rows.labels) == N_ROWS else 0)
+            NOW.seconds += 100 if len(rows.labels) == N_ROWS else 0
 
     (record,) = run(Surprising(), 50)
     assert record.status == "ok"
