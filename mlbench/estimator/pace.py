@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from mlbench._utils.arrays import sample_rows
 from mlbench._utils.clock import work_time
-from mlbench._utils.deadline import OutOfTime, abandoned_after, time_left, within
+from mlbench._utils.deadline import OutOfTime, abandoned_after, now, time_left, within
 from mlbench._utils.errors import InputError
 from mlbench._utils.top_scores import KEPT_SCORES, has_many_labels
 from mlbench._utils.wording import spell_seconds
@@ -133,11 +133,13 @@ def require_time(seconds: float, what: str) -> None:
     """Refuse at once a budget that the least work would overrun. `what` starts a sentence."""
     if seconds > time_left():
         needed, left = spell_seconds(seconds), spell_seconds(time_left())
+        has_compiled = now() - work_time() > _LONGEST_IMPORTS
+        again = " Compiling took some of the time, so a second try may do." if has_compiled else ""
         # No option is spelt, since a worker does not know how its caller would write one.
         raise BudgetError(
             f"{what} would take {needed}, and the budget leaves "
             f"{'less' if left == needed else left} for it. Folds share a budget equally. Raise "
-            "the budget, or choose a quicker method."
+            f"the budget, or choose a quicker method.{again}"
         )
 
 

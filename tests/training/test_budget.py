@@ -203,6 +203,17 @@ def test_a_refusal_does_not_give_two_times_that_read_the_same():
     assert "would take under a second, and the budget leaves less for it" in record.error
 
 
+def test_a_refusal_says_if_compiling_took_the_time():
+    class Compiling(Steps):
+        def train(self, rows, draft):
+            with clock.COMPILING:
+                NOW.seconds = max(NOW.seconds, 45)
+            super().train(rows, draft)
+
+    assert "Compiling" not in run(Steps(), 5)[0].error
+    assert "Compiling took some of the time" in run(Compiling(), 50)[0].error
+
+
 def test_a_least_precision_does_without_its_further_folds():
     (record,) = run(Steps(), 60, min_precision=0.8)
     assert NOW.seconds <= 60
