@@ -232,7 +232,8 @@ def _tune_on_folds(
     if not _needs_held_out_output(job.options):
         return Choice(settings, summary, mix=mix), []
 
-    outputs, seen, spare = [], [], None
+    outputs: list[Output] = []
+    seen, spare = [], None
     for fold, model in models_of_folds(folds_of(mix), result.drafts, settings, pace):
         if has_deadline() and not outputs:
             spare = model
