@@ -130,3 +130,13 @@ def test_kernels_that_reorder_sums_give_the_same_bits_new_and_from_the_cache():
     command = [sys.executable, "-c", FITS]
     compiled, loaded = (subprocess.check_output(command, env=environment) for _ in range(2))
     assert compiled == loaded
+
+
+@pytest.mark.parametrize(
+    ("options", "is_inlined"),
+    [({}, False), ({"forceinline": True}, True), ({"fastmath": True}, True)],
+)
+def test_a_subkernel_is_inlined_if_it_asks_to_be_or_may_reorder_sums(options, is_inlined):
+    from mlbench.solvers.compiled import subkernel
+
+    assert subkernel(**options)(lambda x: x).targetoptions["forceinline"] is is_inlined

@@ -49,5 +49,5 @@ def subkernel(function: Callable[..., Any] | None = None, **options: Any) -> Any
     One with `fastmath` is inlined. Otherwise it has two copies, whose sums can be in different
     orders, and a caller gets one when it has just been compiled and the other from the cache.
     """
-    options["forceinline"] = "fastmath" in options
+    options.setdefault("forceinline", "fastmath" in options)
     return kernel(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
